@@ -1,0 +1,24 @@
+# The front door. CMake does the building, and scripts/setup the installing.
+MAKEFLAGS += --no-print-directory
+STRICT := -DKSYM_TESTS=ON -DKSYM_WERROR=ON
+CTEST := ctest --output-on-failure --no-tests=error -j $(shell nproc)
+
+.PHONY: all test lint clean
+
+all:
+	scripts/setup build
+	cmake -B build -G Ninja
+	cmake --build build --target ksym
+
+test:
+	scripts/setup test
+	cmake -B build -G Ninja $(STRICT)
+	cmake --build build
+	scripts/lint
+	$(CTEST) --test-dir build
+	cmake -B build-asan -G Ninja $(STRICT) -DCMAKE_C_COMPILER=clang -DKSYM_SANITIZE=address,undefined
+	cmake --build build-asan
+	$(CTEST) --test-dir build-asan -L 'unit|cli|corpus'
+
+clean:
+	rm -rf build build-*/

@@ -1,0 +1,17 @@
+# Finds the libraries. It never installs them: scripts/setup does.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+set(KSYM_LIBRARY_MODULES libdw libelf libzstd liblzma zlib libtraceevent)
+pkg_check_modules(LIBRARY_PACKAGES REQUIRED IMPORTED_TARGET ${KSYM_LIBRARY_MODULES})
+pkg_check_modules(PROGRAM_PACKAGES REQUIRED IMPORTED_TARGET ncursesw)
+
+# xxHash is used as a header alone.
+find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+include_directories(SYSTEM ${XXHASH_INCLUDE_DIR} ${IBERTY_INCLUDE_DIR})
+
+set(KSYM_LIBRARY_DEPENDENCIES
+	PkgConfig::LIBRARY_PACKAGES ${IBERTY_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+set(KSYM_PROGRAM_DEPENDENCIES PkgConfig::PROGRAM_PACKAGES m)

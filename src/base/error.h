@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/* Errors are returned objects, and NULL means success. Making one never fails. */
+#ifndef KSYM_BASE_ERROR_H
+#define KSYM_BASE_ERROR_H
+
+#include <errno.h>
+
+#include "base/util.h"
+#include "ksym.h"
+
+#define KSYM_MAKES_ERROR __attribute__((returns_nonnull, cold)) KSYM_MUST_USE
+
+/* Bad input or a bad request: the code is EINVAL. */
+KSYM_MAKES_ERROR struct ksym_error *ksym_error_new(const char *format, ...) KSYM_PRINTF(1, 2);
+/* With an errno value as its code, and the message as given. */
+KSYM_MAKES_ERROR struct ksym_error *ksym_error_coded(int code, const char *format, ...)
+	KSYM_PRINTF(2, 3);
+/* A failed system call: appends ": " and the text for `code`. */
+KSYM_MAKES_ERROR struct ksym_error *ksym_error_os(int code, const char *format, ...)
+	KSYM_PRINTF(2, 3);
+KSYM_MAKES_ERROR struct ksym_error *ksym_error_nomem(void);
+/* Puts context and ": " before the message of `cause`, which it consumes. */
+KSYM_MAKES_ERROR struct ksym_error *ksym_error_wrap(struct ksym_error *cause, const char *format,
+						    ...) KSYM_PRINTF(2, 3);
+
+KSYM_DEFINE_CLEANUP(struct ksym_error, ksym_error_free);
+
+/* Returns from the calling function if `call` fails. */
+#define KSYM_TRY(call)                               \
+	do {                                         \
+		struct ksym_error *failed_ = (call); \
+		if (unlikely(failed_))               \
+			return failed_;              \
+	} while (0)
+
+/* Returns from the calling function if an allocation gave NULL or false. */
+#define KSYM_TRY_ALLOC(allocation)                 \
+	do {                                       \
+		if (unlikely(!(allocation)))       \
+			return ksym_error_nomem(); \
+	} while (0)
+
+#endif

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: MIT */
+/* Whole files in memory. */
+#ifndef KSYM_BASE_FILE_H
+#define KSYM_BASE_FILE_H
+
+#include <sys/stat.h>
+
+#include "base/error.h"
+
+/* The most that is read or unpacked into memory from one file. Mapped files may be larger. */
+#define KSYM_MAX_FILE_SIZE ((size_t)2 << 30)
+
+/* A file's bytes, private to this process and writable. All zeros is empty. */
+struct ksym_blob {
+	uint8_t *data;
+	size_t size;
+	bool mapped;
+};
+
+enum ksym_file_flags {
+	/* The user named this path, so it may be a pipe, as in --kallsyms <(ssh ...). */
+	KSYM_FILE_ANY_KIND = 1 << 0,
+	/* Unpack gzip, xz and zstd, recognised by their contents. */
+	KSYM_FILE_UNPACK = 1 << 1,
+	/* Never map; `data[size]` is then a NUL. */
+	KSYM_FILE_STRING = 1 << 2,
+};
+
+/*
+ * Opens a file to read. Without KSYM_FILE_ANY_KIND, anything but a regular file is refused
+ * before it is opened: a path from a recording must not block on a FIFO or wake a device.
+ * Errors name the path, and a missing file has the code ENOENT.
+ */
+struct ksym_error *ksym_file_open(const char *path, unsigned int flags, int *fd, struct stat *info);
+
+struct ksym_error *ksym_file_load(const char *path, unsigned int flags, struct ksym_blob *out);
+/* The same for an open file, which stays open. `name` is for messages. */
+struct ksym_error *ksym_file_load_fd(int fd, const char *name, unsigned int flags,
+				     struct ksym_blob *out);
+void ksym_blob_free(struct ksym_blob *blob);
+
+/* Writes all the bytes, through interruptions and short writes. */
+struct ksym_error *ksym_write_all(int fd, const char *name, const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+#include "base/hash.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+	FIRST_SLOTS = 16
+};
+
+uint64_t ksym_hash_bytes(const void *bytes, size_t len, uint64_t seed)
+{
+	return XXH3_64bits_withSeed(bytes, len, seed);
+}
+
+static void place(struct ksym_index *index, struct ksym_index_slot slot)
+{
+	size_t at = slot.hash & index->mask;
+
+	while (index->slots[at].item)
+		at = (at + 1) & index->mask;
+	index->slots[at] = slot;
+}
+
+static bool grow(struct ksym_index *index)
+{
+	size_t old_size = index->slots ? index->mask + 1 : 0;
+	size_t size = old_size ? old_size * 2 : FIRST_SLOTS;
+	struct ksym_index grown = { calloc(size, sizeof(*grown.slots)), size - 1, index->count };
+
+	if (!grown.slots)
+		return false;
+	for (size_t i = 0; i < old_size; i++) {
+		if (index->slots[i].item)
+			place(&grown, index->slots[i]);
+	}
+	free(index->slots);
+	*index = grown;
+	return true;
+}
+
+bool ksym_index_add(struct ksym_index *index, uint64_t hash, void *item)
+{
+	if (index->count >= index->mask - index->mask / 3 && !grow(index))
+		return false;
+	place(index, (struct ksym_index_slot){ hash, item });
+	index->count++;
+	return true;
+}
+
+void ksym_index_remove(struct ksym_index *index, uint64_t hash, const void *item)
+{
+	size_t at = hash & index->mask;
+
+	if (!index->slots)
+		return;
+	for (; index->slots[at].item != item || index->slots[at].hash != hash;
+	     at = (at + 1) & index->mask) {
+		if (!index->slots[at].item)
+			return;
+	}
+	index->slots[at].item = NULL;
+	index->count--;
+	/* A probe stops at the first free slot, so the rest of the run must close the hole. */
+	for (at = (at + 1) & index->mask; index->slots[at].item; at = (at + 1) & index->mask) {
+		struct ksym_index_slot moved = index->slots[at];
+
+		index->slots[at].item = NULL;
+		place(index, moved);
+	}
+}
+
+void ksym_index_free(struct ksym_index *index)
+{
+	free(index->slots);
+	*index = (struct ksym_index){ 0 };
+}
+
+bool ksym_map_put(struct ksym_map *map, uint64_t key, void *value)
+{
+	struct ksym_index *index = &map->index;
+	uint64_t hash = ksym_hash_u64(key);
+	size_t probe = 0;
+
+	if (!ksym_index_next(index, hash, &probe))
+		return ksym_index_add(index, hash, value);
+	index->slots[(hash + probe - 1) & index->mask].item = value;
+	return true;
+}
+
+void ksym_map_remove(struct ksym_map *map, uint64_t key)
+{
+	const void *value = ksym_map_get(map, key);
+
+	if (value)
+		ksym_index_remove(&map->index, ksym_hash_u64(key), value);
+}
+
+void ksym_map_free(struct ksym_map *map)
+{
+	ksym_index_free(&map->index);
+}
+
+const char *ksym_strings_intern(struct ksym_strings *strings, const char *text, size_t len)
+{
+	uint64_t hash = ksym_hash_bytes(text, len, 0);
+	char *copy;
+
+	ksym_index_for_each(copy, &strings->index, hash) {
+		if (strncmp(copy, text, len) == 0 && !copy[len])
+			return copy;
+	}
+	copy = ksym_arena_strndup(&strings->arena, text, len);
+	return copy && ksym_index_add(&strings->index, hash, copy) ? copy : NULL;
+}
+
+void ksym_strings_free(struct ksym_strings *strings)
+{
+	ksym_index_free(&strings->index);
+	ksym_arena_free(&strings->arena);
+}

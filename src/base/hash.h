@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+/* Hash functions, and three tables built on one scheme. For each table, all zeros is empty. */
+#ifndef KSYM_BASE_HASH_H
+#define KSYM_BASE_HASH_H
+
+#include "base/arena.h"
+
+uint64_t ksym_hash_bytes(const void *bytes, size_t len, uint64_t seed);
+
+static inline uint64_t ksym_hash_u64(uint64_t value)
+{
+	value = (value ^ (value >> 32)) * UINT64_C(0x9e3779b97f4a7c15);
+	value = (value ^ (value >> 29)) * UINT64_C(0xbf58476d1ce4e5b9);
+	return value ^ (value >> 32);
+}
+
+static inline uint64_t ksym_hash_mix(uint64_t hash, uint64_t value)
+{
+	return ksym_hash_u64(hash * UINT64_C(0xd6e8feb86659fd93) + value);
+}
+
+static inline uint64_t ksym_hash_string(const char *text)
+{
+	return ksym_hash_bytes(text, strlen(text), 0);
+}
+
+/*
+ * An index from hashes to items that live elsewhere. It knows nothing of keys: a lookup visits
+ * the items with an equal hash, and the caller compares them.
+ */
+struct ksym_index {
+	struct ksym_index_slot {
+		uint64_t hash;
+		void *item; /* NULL: free */
+	} * slots;
+	size_t mask, count;
+};
+
+KSYM_MUST_USE bool ksym_index_add(struct ksym_index *index, uint64_t hash, void *item);
+void ksym_index_remove(struct ksym_index *index, uint64_t hash, const void *item);
+void ksym_index_free(struct ksym_index *index);
+
+static inline void *ksym_index_next(const struct ksym_index *index, uint64_t hash, size_t *probe)
+{
+	while (index->slots) {
+		const struct ksym_index_slot *slot =
+			&index->slots[(hash + (*probe)++) & index->mask];
+
+		if (!slot->item || slot->hash == hash)
+			return slot->item;
+	}
+	return NULL;
+}
+
+/* Sets `item`, a pointer that the caller declared, to each item with that hash; then to NULL. */
+#define ksym_index_for_each(item, index, hash) \
+	for (size_t probe_ = 0; ((item) = ksym_index_next(index, hash, &probe_));)
+
+/* From 64-bit keys to pointers other than NULL. */
+struct ksym_map {
+	struct ksym_index
+		index; /* ksym_hash_u64() is one to one, so equal hashes mean equal keys */
+};
+
+static inline void *ksym_map_get(const struct ksym_map *map, uint64_t key)
+{
+	size_t probe = 0;
+
+	return ksym_index_next(&map->index, ksym_hash_u64(key), &probe);
+}
+
+/* Replaces the key's value if it has one. */
+KSYM_MUST_USE bool ksym_map_put(struct ksym_map *map, uint64_t key, void *value);
+void ksym_map_remove(struct ksym_map *map, uint64_t key);
+void ksym_map_free(struct ksym_map *map);
+
+/* Sets `value` to each item of an index (for a map, pass `&map->index`), in no useful order. */
+#define ksym_map_for_each(value, table)                                           \
+	for (size_t slot_ = 0; (table)->slots && slot_ <= (table)->mask; slot_++) \
+		if (((value) = (table)->slots[slot_].item))
+
+/* One copy of each distinct string, so that equal strings are equal pointers. */
+struct ksym_strings {
+	struct ksym_index index;
+	struct ksym_arena arena;
+};
+
+/* `text` holds no NUL in its first `len` bytes. Gives NULL when memory is short. */
+const char *ksym_strings_intern(struct ksym_strings *strings, const char *text, size_t len);
+void ksym_strings_free(struct ksym_strings *strings);
+
+#endif

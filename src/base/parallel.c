@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: MIT
+#include "base/parallel.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <stdatomic.h>
+
+struct team {
+	ksym_task_fn *task;
+	void *context;
+	size_t count;
+	atomic_size_t next;
+	atomic_bool failed;
+};
+
+struct worker {
+	struct team *team;
+	unsigned int number;
+	pthread_t thread;
+	struct ksym_error *error;
+	size_t error_index;
+};
+
+unsigned int ksym_default_jobs(void)
+{
+	cpu_set_t allowed;
+	long cores;
+
+	if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0)
+		cores = CPU_COUNT(&allowed);
+	else
+		cores = sysconf(_SC_NPROCESSORS_ONLN);
+	return cores < 1 ? 1 : (unsigned int)KSYM_MIN(cores, KSYM_MAX_JOBS);
+}
+
+static void *work(void *argument)
+{
+	struct worker *worker = argument;
+	struct team *team = worker->team;
+
+	while (!atomic_load(&team->failed)) {
+		size_t index = atomic_fetch_add(&team->next, 1);
+
+		if (index >= team->count)
+			break;
+		worker->error = team->task(team->context, worker->number, index);
+		if (worker->error) {
+			worker->error_index = index;
+			atomic_store(&team->failed, true);
+		}
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_parallel_for(unsigned int jobs, size_t count, ksym_task_fn *task,
+				     void *context)
+{
+	struct team team = { .task = task, .context = context, .count = count };
+	struct worker workers[KSYM_MAX_JOBS], *first = &workers[0];
+	unsigned int started = 1;
+
+	*first = (struct worker){ .team = &team };
+	/* If a thread cannot be had, the others do its share. */
+	for (; started < jobs && started < count && started < KSYM_MAX_JOBS; started++) {
+		workers[started] = (struct worker){ .team = &team, .number = started };
+		if (pthread_create(&workers[started].thread, NULL, work, &workers[started]))
+			break;
+	}
+	work(first);
+
+	for (struct worker *worker = &workers[1]; worker < workers + started; worker++) {
+		pthread_join(worker->thread, NULL);
+		if (worker->error && (!first->error || worker->error_index < first->error_index)) {
+			ksym_error_free(first->error);
+			first = worker;
+		} else {
+			ksym_error_free(worker->error);
+		}
+	}
+	return first->error;
+}

@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: MIT
+#include "base/unpack.h"
+
+#include <lzma.h>
+#define ZLIB_CONST
+#include <zlib.h>
+#include <zstd.h>
+
+enum {
+	OUTPUT_STEP = 64 << 10,
+	XZ_MEMORY_LIMIT = 256 << 20,
+	GZIP_WINDOW_BITS = 16 + MAX_WBITS,
+};
+
+struct job {
+	const char *format;
+	const uint8_t *data;
+	size_t size, limit;
+	struct ksym_buf *out;
+};
+
+static struct ksym_error *make_room(const struct job *job)
+{
+	if (job->out->len > job->limit)
+		return ksym_error_coded(EFBIG,
+					"the %s data unpacks to more than the limit of %zu MiB",
+					job->format, job->limit >> 20);
+	KSYM_TRY_ALLOC(ksym_buf_reserve(job->out, OUTPUT_STEP));
+	return NULL;
+}
+
+static struct ksym_error *broken(const struct job *job, bool cut_short)
+{
+	return ksym_error_new("the %s data is %s", job->format,
+			      cut_short ? "cut short" : "damaged");
+}
+
+static struct ksym_error *unpack_gzip(const struct job *job)
+{
+	KSYM_AUTO(inflateEnd) z_stream stream = { .next_in = job->data };
+
+	stream.avail_in = (uInt)KSYM_MIN(job->size, UINT32_MAX);
+	KSYM_TRY_ALLOC(inflateInit2(&stream, GZIP_WINDOW_BITS) == Z_OK);
+	for (;;) {
+		int status;
+
+		KSYM_TRY(make_room(job));
+		stream.next_out = (uint8_t *)job->out->data + job->out->len;
+		stream.avail_out = OUTPUT_STEP;
+		status = inflate(&stream, Z_NO_FLUSH);
+		job->out->len += OUTPUT_STEP - stream.avail_out;
+		if (status == Z_STREAM_END) {
+			/* gzip files may be concatenated. */
+			if (!ksym_is_packed(stream.next_in, stream.avail_in))
+				return NULL;
+			inflateReset(&stream);
+		} else if (status != Z_OK) {
+			return broken(job, status == Z_BUF_ERROR);
+		}
+	}
+}
+
+static struct ksym_error *unpack_xz(const struct job *job)
+{
+	KSYM_AUTO(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
+	lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY_LIMIT, LZMA_CONCATENATED);
+
+	stream.next_in = job->data;
+	stream.avail_in = job->size;
+	while (status == LZMA_OK) {
+		KSYM_TRY(make_room(job));
+		stream.next_out = (uint8_t *)job->out->data + job->out->len;
+		stream.avail_out = OUTPUT_STEP;
+		status = lzma_code(&stream, LZMA_FINISH);
+		job->out->len += OUTPUT_STEP - stream.avail_out;
+	}
+	KSYM_TRY_ALLOC(status != LZMA_MEM_ERROR);
+	return status == LZMA_STREAM_END ? NULL : broken(job, status == LZMA_BUF_ERROR);
+}
+
+KSYM_DEFINE_CLEANUP(ZSTD_DCtx, ZSTD_freeDCtx);
+
+static struct ksym_error *unpack_zstd(const struct job *job)
+{
+	KSYM_AUTO(ZSTD_freeDCtxp) ZSTD_DCtx *stream = ZSTD_createDCtx();
+	ZSTD_inBuffer in = { job->data, job->size, 0 };
+
+	KSYM_TRY_ALLOC(stream);
+	for (;;) {
+		ZSTD_outBuffer out = { .size = OUTPUT_STEP };
+		size_t unfinished;
+
+		KSYM_TRY(make_room(job));
+		out.dst = job->out->data + job->out->len;
+		unfinished = ZSTD_decompressStream(stream, &out, &in);
+		if (ZSTD_isError(unfinished))
+			return broken(job, false);
+		job->out->len += out.pos;
+		if (in.pos == in.size && (!unfinished || out.pos < out.size))
+			return unfinished ? broken(job, true) : NULL;
+	}
+}
+
+static const struct format {
+	const char *name, *magic;
+	size_t magic_size;
+	struct ksym_error *(*unpack)(const struct job *job);
+} formats[] = {
+	{ "gzip", "\x1f\x8b\x08", 3, unpack_gzip },
+	{ "xz", "\3757zXZ", 6, unpack_xz },
+	{ "zstd", "\x28\xb5\x2f\xfd", 4, unpack_zstd },
+};
+
+static const struct format *format_of(const void *data, size_t size)
+{
+	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats);
+	     format++) {
+		if (size >= format->magic_size && !memcmp(data, format->magic, format->magic_size))
+			return format;
+	}
+	return NULL;
+}
+
+bool ksym_is_packed(const void *data, size_t size)
+{
+	return format_of(data, size) != NULL;
+}
+
+struct ksym_error *ksym_unpack(const void *data, size_t size, size_t limit, struct ksym_buf *out)
+{
+	const struct format *format = format_of(data, size);
+	struct job job = { .data = data, .size = size, .limit = limit, .out = out };
+
+	if (!format)
+		return ksym_error_new("the data is not gzip, xz or zstd");
+	job.format = format->name;
+	KSYM_TRY(format->unpack(&job));
+	return out->len > limit ? make_room(&job) : NULL;
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* gzip, xz and zstd data, recognised by its first bytes. */
+#ifndef KSYM_BASE_UNPACK_H
+#define KSYM_BASE_UNPACK_H
+
+#include "base/buf.h"
+#include "base/error.h"
+
+bool ksym_is_packed(const void *data, size_t size);
+
+/* Appends the plain bytes to `out`; fails with EFBIG once it holds more than `limit`. */
+struct ksym_error *ksym_unpack(const void *data, size_t size, size_t limit, struct ksym_buf *out);
+
+#endif

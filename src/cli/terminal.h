@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: MIT */
+/* Standard output, and what a terminal adds to it: a pager, colour and a progress line. */
+#ifndef KSYM_CLI_TERMINAL_H
+#define KSYM_CLI_TERMINAL_H
+
+#include "base/error.h"
+
+/* Writes past stdio's buffer, after what that holds. It fits ksym_visitor's `emit`. */
+struct ksym_error *stdout_write(void *unused, const char *text, size_t size);
+struct ksym_error *stdout_flush(void);
+bool stdout_failed(void);
+
+/* Whether the user sees standard output on a terminal, directly or through the pager. */
+bool stdout_is_terminal(void);
+bool stdout_wants_colour(void);
+
+void pager_disable(void);
+/* On a terminal, sends standard output through the user's pager. */
+void pager_start(void);
+/* Waits until the user has left the pager, so that what is said next stays in view. */
+void pager_stop(void);
+
+/* Shows on a terminal how far a long read has come. It fits ksym_visitor's `progress`. */
+void progress_show(void *unused, uint64_t done, uint64_t total);
+void progress_clear(void);
+
+#endif

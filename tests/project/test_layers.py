@@ -1,0 +1,52 @@
+"""Dependencies between folders point one way, and the library keeps to itself."""
+
+import re
+
+from support.programs import BUILD, ROOT, run
+
+# A folder may use these, and whatever they may use.
+USES = {
+    "base": [],
+    "symbols": ["base"],
+    "space": ["symbols"],
+    "locate": ["symbols"],
+    "kernel": ["space", "locate"],
+    "user": ["space", "locate"],
+    "perfdata": ["base"],
+    "timeline": ["perfdata", "kernel", "user"],
+    "capture": ["perfdata", "kernel", "user"],
+    "probe": ["kernel", "user"],
+    "profile": ["timeline"],
+    "annotate": ["profile"],
+    "inject": ["timeline"],
+    "output": ["profile", "annotate"],
+    "cli": ["output", "inject", "probe", "capture"],
+}
+
+
+def reach(folder):
+    return {folder}.union(*map(reach, USES[folder]))
+
+
+def test_includes_point_one_way():
+    sources = sorted((ROOT / "src").rglob("*.[ch]"))
+    wrong = []
+    for source in sources:
+        folder = source.relative_to(ROOT / "src").parts[0]
+        for used in re.findall(r'^#include "([^/"]+)/', source.read_text(), re.MULTILINE):
+            if used not in reach(folder):
+                wrong.append(f"{source.relative_to(ROOT)} uses {used}")
+    assert sources and not wrong
+
+
+def test_library_never_prints_exits_or_starts_a_program():
+    called = set(re.findall(r" U (\w+)", run("nm", BUILD / "libksym_core.a").stdout))
+    banned = {"stdout", "stderr", "printf", "puts", "perror", "exit", "_exit", "abort", "system", "popen",
+              "fork", "posix_spawn", "posix_spawnp", "execve", "execvp", "__assert_fail"}
+    assert "malloc" in called and not called & banned
+
+
+def test_library_has_no_global_state():
+    table = run("objdump", "-t", BUILD / "libksym_core.a").stdout
+    variables = re.findall(r" O \.t?(?:data|bss)(?!\.rel\.ro)\S*\s+\w+ (?:\.hidden )?(\S+)", table)
+    assert not [name for name in variables if not name.startswith("__")]
