@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* What the commands that read a recording share: the flags, the opening and the last word. */
+#ifndef KSYM_CLI_SESSION_H
+#define KSYM_CLI_SESSION_H
+
+#include "cli/symbol_args.h"
+#include "timeline/timeline.h"
+
+/* All zeros is the default. It must not move once it is open. */
+struct session {
+	const char *input;
+	struct symbol_args symbols;
+	struct ksym_timeline *timeline;
+};
+
+/* -i, -f, -v, -q and the symbol flags, for a struct session. */
+extern const struct option_spec session_options[];
+/* --time, -C, -c, --pid, --tid, -d and -S, for a struct ksym_filter. */
+extern const struct option_spec filter_options[];
+
+#define OPT_SESSION(args, field) OPT_GROUP(args, field, session_options, "The recording")
+#define OPT_FILTER(args, field) OPT_GROUP(args, field, filter_options, "Which samples")
+
+/* Opens the input: without -i, standard input if that is a pipe, else perf.data. */
+struct ksym_error *session_open(struct session *session);
+
+/*
+ * Ends the output. Then prints the library's notes, and either `err` or a summary of the samples
+ * that have no name. Frees the session and the error, and returns the exit status.
+ */
+int session_finish(struct session *session, struct ksym_error *err);
+
+#endif

@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+#include "cli/symbol_args.h"
+
+#include <sys/stat.h>
+
+#include "base/parallel.h"
+
+#define ARGS struct symbol_args
+
+const struct option_spec symbol_options[] = {
+	OPT_STRING(0, "kallsyms", ARGS, sources.kallsyms, "FILE",
+		   "a copy of the recorded machine's /proc/kallsyms, or its System.map"),
+	OPT_STRING(0, "vmlinux", ARGS, sources.vmlinux, "FILE", "the kernel's ELF file"),
+	OPT_STRING(0, "proc-modules", ARGS, sources.proc_modules, "FILE",
+		   "a copy of the recorded machine's /proc/modules"),
+	OPT_STRINGS(0, "module-path", ARGS, sources.module_paths, "PATH",
+		    "a .ko file, or a build tree to search for modules; may be repeated"),
+	OPT_STRING(0, "symfs", ARGS, sources.symfs, "DIR",
+		   "a copy of the recorded machine's file tree, to search instead of /"),
+	OPT_STRING(0, "guestkallsyms", ARGS, sources.guest_kallsyms, "FILE",
+		   "a copy of a guest's /proc/kallsyms"),
+	OPT_STRING(0, "guestmodules", ARGS, sources.guest_modules, "FILE",
+		   "a copy of a guest's /proc/modules"),
+	OPT_STRING(0, "guestvmlinux", ARGS, sources.guest_vmlinux, "FILE",
+		   "a guest kernel's ELF file"),
+	OPT_STRING(0, "guestmount", ARGS, sources.guest_mount, "DIR",
+		   "holds each guest's file tree, under the pid of its VMM"),
+	OPT_STRING(0, "buildid-dir", ARGS, sources.buildid_dir, "DIR",
+		   "the build-id cache (default: ~/.debug)"),
+	OPT_FLAG(0, "trust-symbols", ARGS, sources.trust_symbols,
+		 "use symbol files even if they are from another build"),
+	OPT_FLAG(0, "no-demangle", ARGS, no_demangle, "leave C++ and Rust names as they are"),
+	OPT_UINT(0, "jobs", ARGS, jobs, "N",
+		 "the most threads to use (default: one for each core)"),
+	OPT_END,
+};
+
+static struct ksym_error *check_folder(const char *flag, const char *path)
+{
+	struct stat info;
+
+	if (path && stat(path, &info))
+		return ksym_error_os(errno, "%s %s", flag, path);
+	if (path && !S_ISDIR(info.st_mode))
+		return ksym_error_os(ENOTDIR, "%s %s", flag, path);
+	return NULL;
+}
+
+static const char *get_setting(const char *name)
+{
+	const char *value = getenv(name);
+
+	return value && *value ? value : NULL;
+}
+
+struct ksym_error *symbol_args_prepare(struct symbol_args *args)
+{
+	struct ksym_sources *sources = &args->sources;
+	const char *home = get_setting("HOME");
+
+	args->notes = KSYM_NOTES_INIT;
+	args->jobs = args->jobs ? KSYM_MIN(args->jobs, (unsigned int)KSYM_MAX_JOBS)
+				: ksym_default_jobs();
+	sources->notes = &args->notes;
+	sources->demangle = !args->no_demangle;
+	sources->debuginfod_urls = get_setting("DEBUGINFOD_URLS");
+	if (!sources->buildid_dir)
+		sources->buildid_dir = get_setting("PERF_BUILDID_DIR");
+	if (!sources->buildid_dir && home) {
+		args->default_buildid_dir = ksym_format("%s/.debug", home);
+		KSYM_TRY_ALLOC(args->default_buildid_dir);
+		sources->buildid_dir = args->default_buildid_dir;
+	}
+	KSYM_TRY(check_folder("--symfs", sources->symfs));
+	return check_folder("--guestmount", sources->guest_mount);
+}
+
+void symbol_args_show_notes(struct symbol_args *args)
+{
+	struct ksym_note note;
+
+	for (; ksym_notes_get(&args->notes, args->notes_shown, &note); args->notes_shown++) {
+		if (!args->quiet && (note.level == KSYM_NOTE_WARNING || args->verbose))
+			say("%s", note.text);
+	}
+}
+
+void symbol_args_free(struct symbol_args *args)
+{
+	ksym_vec_free(&args->sources.module_paths);
+	ksym_notes_free(&args->notes);
+	free(KSYM_TAKE(args->default_buildid_dir));
+}

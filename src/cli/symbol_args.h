@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: MIT */
+/* The flags that say where names come from, and how much to say about it. All commands share them.
+ */
+#ifndef KSYM_CLI_SYMBOL_ARGS_H
+#define KSYM_CLI_SYMBOL_ARGS_H
+
+#include "cli/command.h"
+#include "locate/sources.h"
+
+/* All zeros is the default. It must not move once it is prepared. */
+struct symbol_args {
+	struct ksym_sources sources;
+	bool no_demangle;
+	unsigned int jobs;
+	unsigned int verbose;
+	bool quiet;
+
+	struct ksym_notes notes;
+	size_t notes_shown;
+	char *default_buildid_dir;
+};
+
+/* Long names only: a command gives -k, -v and the like the meaning that perf gives them there. */
+extern const struct option_spec symbol_options[];
+
+#define OPT_SYMBOLS(args, field) OPT_GROUP(args, field, symbol_options, "Where names come from")
+
+/* After parsing: fills in the defaults, and checks that the named folders exist. */
+struct ksym_error *symbol_args_prepare(struct symbol_args *args);
+/* Prints the library's notes that have not been shown yet. */
+void symbol_args_show_notes(struct symbol_args *args);
+void symbol_args_free(struct symbol_args *args);
+
+#endif

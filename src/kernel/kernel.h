@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * One kernel over time, the host's or a guest's. It is told what a recording says, finds and
+ * judges the files, and then locates addresses. No single piece of evidence is a precondition.
+ *
+ * One thread adds evidence and settles. Between those calls, any number of threads may ask.
+ * Images live as long as the kernel does, through any later settling.
+ */
+#ifndef KSYM_KERNEL_KERNEL_H
+#define KSYM_KERNEL_KERNEL_H
+
+#include "locate/sources.h"
+#include "space/space.h"
+#include "symbols/arch.h"
+
+/* As a time: after everything that is known. */
+#define KSYM_TIME_END UINT64_MAX
+
+enum ksym_kernel_role {
+	/* No recording: the files that the sources name, or without any, the running kernel. */
+	KSYM_KERNEL_STANDALONE,
+	KSYM_KERNEL_HOST,
+	KSYM_KERNEL_GUEST,
+};
+
+/* What is known before the first record. Strings may be NULL, and are copied. */
+struct ksym_kernel_facts {
+	enum ksym_kernel_role role;
+	int32_t vmm_pid;     /* of a guest */
+	const char *release; /* of the host, like the next three */
+	const char *machine; /* as uname gives it; a guest is taken to have the same */
+	const char *kcore_dir;
+	int64_t recorded_at; /* seconds since 1970, or 0 */
+};
+
+/* A kernel-mode MMAP or MMAP2 record, as perf wrote it. */
+struct ksym_kernel_map {
+	uint64_t time, start, size, pgoff;
+	const char *path;
+	struct ksym_build_id build_id;
+};
+
+/* A KSYMBOL record. */
+struct ksym_kernel_code {
+	uint64_t time, start, size;
+	const char *name;
+	bool is_bpf, removed;
+};
+
+struct ksym_kernel;
+
+struct ksym_error *ksym_kernel_new(const struct ksym_sources *sources,
+				   const struct ksym_kernel_facts *facts, struct ksym_kernel **out);
+void ksym_kernel_free(struct ksym_kernel *kernel);
+KSYM_DEFINE_CLEANUP(struct ksym_kernel, ksym_kernel_free);
+
+/* Evidence, in time order as far as that is known. All of it is copied. Time 0 is the start. */
+struct ksym_error *ksym_kernel_add_map(struct ksym_kernel *kernel,
+				       const struct ksym_kernel_map *map);
+/* An entry of the build-id table: "[kernel.kallsyms]", "[guest.kernel.kallsyms]", or a module. */
+struct ksym_error *ksym_kernel_add_build_id(struct ksym_kernel *kernel, const char *path,
+					    const struct ksym_build_id *id);
+struct ksym_error *ksym_kernel_add_code(struct ksym_kernel *kernel,
+					const struct ksym_kernel_code *code);
+/* From the BPF_PROG_INFO header: the kernel's own name for a program that was there at the start.
+ */
+struct ksym_error *ksym_kernel_add_bpf_name(struct ksym_kernel *kernel, uint64_t start,
+					    uint64_t size, const char *name);
+/* A module:module_load or module:module_free sample. */
+struct ksym_error *ksym_kernel_add_module_event(struct ksym_kernel *kernel, uint64_t time,
+						const char *name, bool loaded);
+/* A whole snapshot piece, as kernel/snapshot.h makes it. A damaged one costs a warning. */
+struct ksym_error *ksym_kernel_add_snapshot(struct ksym_kernel *kernel, struct ksym_bytes piece);
+
+/*
+ * Brings the layout up to date with the evidence, and costs nothing if there is no news. It
+ * fails if a file that the user named cannot be opened. A file that is unfit gets a warning.
+ */
+struct ksym_error *ksym_kernel_settle(struct ksym_kernel *kernel);
+/* For the running kernel: reads again what modules and generated code there are, and settles. */
+struct ksym_error *ksym_kernel_refresh(struct ksym_kernel *kernel);
+
+/* No lock, allocation or file. */
+struct ksym_location ksym_kernel_locate(const struct ksym_kernel *kernel, uint64_t time,
+					uint64_t address);
+/* A key for caches: while it is the same, so is every location in this kernel. */
+uint64_t ksym_kernel_epoch(const struct ksym_kernel *kernel, uint64_t time);
+
+/* What the evidence says that the kernel is. Valid until it settles again. */
+struct ksym_kernel_identity {
+	const char *release; /* NULL if unknown */
+	const struct ksym_arch *arch;
+	struct ksym_build_id build_id;
+	bool slide_known;
+	uint64_t slide; /* the address at run time minus that in vmlinux */
+	bool running;	/* this very boot runs the program */
+};
+
+const struct ksym_kernel_identity *ksym_kernel_identity(const struct ksym_kernel *kernel);
+
+/* A stretch of code, from `born` until just before `died`. */
+struct ksym_kernel_region {
+	struct ksym_region region;
+	uint64_t born, died;
+	const char *section;   /* NULL if unknown, or if it holds several */
+	const char *placed_by; /* "recording", "snapshot", "sysfs", "kallsyms", "replay", ... */
+};
+
+/* The images, the core kernel first, and the regions by address. Valid until it settles again. */
+struct ksym_image *const *ksym_kernel_images(const struct ksym_kernel *kernel, size_t *count);
+const struct ksym_kernel_region *ksym_kernel_regions(const struct ksym_kernel *kernel,
+						     size_t *count);
+
+/* Returns false to stop. `symbol->start` is the address at run time. */
+typedef bool ksym_kernel_symbol_fn(void *context, struct ksym_image *image,
+				   const struct ksym_symbol *symbol);
+
+/*
+ * Visits the symbols that were loaded at `time`, of one owner ("vmlinux", or a module with "-"
+ * and "_" alike) or with NULL of all, and of one name as in ksym_table_find_name() or with NULL
+ * of any.
+ */
+struct ksym_error *ksym_kernel_each_symbol(const struct ksym_kernel *kernel, uint64_t time,
+					   const char *owner, const char *name,
+					   ksym_kernel_symbol_fn *visit, void *context);
+
+#endif

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Where the user says that symbols may come from. Every command fills this from the same flags. */
+#ifndef KSYM_LOCATE_SOURCES_H
+#define KSYM_LOCATE_SOURCES_H
+
+#include "base/notes.h"
+
+KSYM_DEFINE_VEC(ksym_paths, const char *);
+
+/* NULL means "not given". It outlives all that is made from it. */
+struct ksym_sources {
+	const char *vmlinux;
+	const char *kallsyms; /* or a System.map */
+	const char *proc_modules;
+	const char *symfs;		/* a copy of the host's file tree; never serves a guest */
+	struct ksym_paths module_paths; /* .ko files and build trees */
+
+	const char *guest_vmlinux;
+	const char *guest_kallsyms;
+	const char *guest_modules;
+	const char *guest_mount; /* holds a tree for each guest, named by its VMM's pid */
+
+	const char *buildid_dir;     /* perf's cache; NULL: use none */
+	const char *debuginfod_urls; /* NULL: touch no network */
+
+	bool trust_symbols; /* use files that the identity checks reject */
+	bool demangle;
+	bool force; /* use recordings and JIT maps that belong to another user */
+
+	struct ksym_notes *notes;
+};
+
+#endif

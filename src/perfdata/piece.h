@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Pieces are what ksym adds to a recording. Each is cut into records of a retired type that
+ * other readers skip. This is only the envelope; the folder that made a piece checks its contents.
+ */
+#ifndef KSYM_PERFDATA_PIECE_H
+#define KSYM_PERFDATA_PIECE_H
+
+#include "base/buf.h"
+#include "perfdata/record.h"
+
+/* These numbers are on disk, and are never reused. */
+enum ksym_piece_kind {
+	KSYM_PIECE_KERNEL = 1,	     /* kernel/snapshot.h */
+	KSYM_PIECE_USER_SYMBOLS = 2, /* the symbols of one user file */
+};
+
+struct ksym_piece {
+	uint32_t kind;
+	int32_t machine; /* -1 for the host, else a guest's VMM */
+	struct ksym_bytes bytes;
+};
+
+/* Appends the records of a piece, to be written in this order with no other piece between. */
+void ksym_piece_encode(const struct ksym_piece *piece, bool swap, struct ksym_buf *records);
+
+/* All zeros is empty. */
+struct ksym_piece_joiner {
+	struct ksym_piece piece;
+	struct ksym_buf bytes;
+};
+
+/*
+ * Takes a record of type KSYM_PERF_RECORD_EVENT_TYPE. If it completes a piece, `*out` is that
+ * piece until the next call; else NULL. Foreign records and stray parts are passed over.
+ */
+struct ksym_error *ksym_piece_join(struct ksym_piece_joiner *joiner,
+				   const struct ksym_perf_record *record, bool swap,
+				   const struct ksym_piece **out);
+void ksym_piece_joiner_free(struct ksym_piece_joiner *joiner);
+
+#endif

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: MIT */
+/* Reads a recording in bounded chunks, from a file, a folder or a pipe. One thread at a time. */
+#ifndef KSYM_PERFDATA_READER_H
+#define KSYM_PERFDATA_READER_H
+
+#include "base/notes.h"
+#include "perfdata/header.h"
+
+/*
+ * About a megabyte of whole records, back to back, each at least as long as its header.
+ * Compressed records are unpacked, and the data that trails an AUXTRACE or TRACING_DATA record
+ * is stepped over. A chunk stays valid until it is released, which any thread may do.
+ */
+struct ksym_perf_chunk {
+	const uint8_t *data;
+	size_t size;  /* 0: the stream has ended */
+	void *memory; /* the reader's business, like the next */
+	size_t memory_size;
+};
+
+void ksym_perf_chunk_release(struct ksym_perf_chunk *chunk);
+
+struct ksym_perf_reader;
+
+/*
+ * "-" is standard input. Without `force`, a file of another user than the caller or root is
+ * refused. From a pipe it reads the leading attributes and features too, so that the header is
+ * as whole as it can be.
+ */
+struct ksym_error *ksym_perf_reader_open(const char *path, bool force, struct ksym_notes *notes,
+					 struct ksym_perf_reader **out);
+/* Takes the descriptor over, also on failure. `name` is for messages. */
+struct ksym_error *ksym_perf_reader_open_fd(int fd, const char *name, struct ksym_notes *notes,
+					    struct ksym_perf_reader **out);
+void ksym_perf_reader_free(struct ksym_perf_reader *reader);
+KSYM_DEFINE_CLEANUP(struct ksym_perf_reader, ksym_perf_reader_free);
+
+const struct ksym_perf_header *ksym_perf_reader_header(const struct ksym_perf_reader *reader);
+const char *ksym_perf_reader_name(const struct ksym_perf_reader *reader);
+/* The kcore_dir of a folder that has one, or NULL. */
+const char *ksym_perf_reader_kcore_dir(const struct ksym_perf_reader *reader);
+
+/* 1, but for a --threads folder, where each data.N follows as a stream of its own. */
+size_t ksym_perf_reader_streams(const struct ksym_perf_reader *reader);
+
+/*
+ * The stream's next chunk. Records that describe the recording (attributes, features, build ids,
+ * tracing data) have been taken into the header by then. A pipe gives what has arrived, and waits
+ * only if that is no whole record. A stream that is cut short or damaged ends at its last whole
+ * record, with a warning.
+ */
+struct ksym_error *ksym_perf_reader_next(struct ksym_perf_reader *reader, size_t stream,
+					 struct ksym_perf_chunk *out);
+
+/* After a rewind, every stream gives the very same chunks again, and the header stays as it is. */
+bool ksym_perf_reader_can_rewind(const struct ksym_perf_reader *reader);
+struct ksym_error *ksym_perf_reader_rewind(struct ksym_perf_reader *reader);
+
+/* Stored bytes read since the last rewind, and in all (0 for a pipe). */
+void ksym_perf_reader_progress(const struct ksym_perf_reader *reader, uint64_t *done,
+			       uint64_t *total);
+
+#endif

@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/* A recording's samples, counted by distinct stack. Tables, trees and exports are made from it. */
+#ifndef KSYM_PROFILE_PROFILE_H
+#define KSYM_PROFILE_PROFILE_H
+
+#include "timeline/timeline.h"
+
+/* What tells two samples apart, besides their event and their frames. */
+enum ksym_profile_detail {
+	KSYM_BY_COMM = 1 << 0,
+	KSYM_BY_PID = 1 << 1,
+	KSYM_BY_TID = 1 << 2,
+	KSYM_BY_CPU = 1 << 3,
+};
+
+/* Samples that are alike in all that was asked for. The rest is NULL or -1. Frames are named. */
+struct ksym_stack {
+	uint64_t samples, period;
+	const char *comm;
+	const char *label;
+	const struct ksym_frame *leaf;
+	uint32_t event; /* an index into the header's events */
+	int32_t pid, tid, cpu;
+	bool cut;
+	uint32_t depth; /* 0 without a call chain; then `leaf` is the only frame */
+	const struct ksym_frame *frames[]; /* from the leaf outwards */
+};
+
+struct ksym_profile_opts {
+	unsigned int details;	/* enum ksym_profile_detail */
+	unsigned int max_depth; /* as in struct ksym_visitor, like the filter */
+	struct ksym_filter filter;
+	void *context;
+	/* Optional: text that also tells samples apart, such as a tracepoint's fields. */
+	struct ksym_error *(*label)(void *context, struct ksym_worker *worker,
+				    const struct ksym_sample *sample, struct ksym_buf *out);
+	void (*progress)(void *context, uint64_t done, uint64_t total);
+};
+
+struct ksym_event_total {
+	uint64_t samples, period;
+};
+
+/* The timeline outlives it. */
+struct ksym_profile {
+	struct ksym_timeline *timeline;
+	/* Each distinct stack once, in an order that depends on the threads' timing. */
+	KSYM_VEC(struct ksym_stack *) stacks;
+	KSYM_VEC(struct ksym_event_total) totals; /* by event */
+	size_t frame_count;			  /* every frame's id is below it */
+	KSYM_VEC(struct ksym_arena) memory;
+};
+
+struct ksym_error *ksym_profile_collect(struct ksym_timeline *timeline,
+					const struct ksym_profile_opts *opts,
+					struct ksym_profile **out);
+void ksym_profile_free(struct ksym_profile *profile);
+KSYM_DEFINE_CLEANUP(struct ksym_profile, ksym_profile_free);
+
+#endif

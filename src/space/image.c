@@ -1,0 +1,80 @@
+// SPDX-License-Identifier: MIT
+#include "space/image.h"
+
+void ksym_image_init(struct ksym_image *image, const struct ksym_image_ops *ops,
+		     enum ksym_image_kind kind)
+{
+	*image = (struct ksym_image){
+		.ops = ops,
+		.kind = kind,
+		.dso = "[unknown]",
+		.path = "[unknown]",
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+	};
+}
+
+void ksym_image_destroy(struct ksym_image *image)
+{
+	ksym_vec_free(&image->verdicts);
+}
+
+struct ksym_error *ksym_image_load(struct ksym_image *image)
+{
+	struct ksym_error *err = NULL;
+
+	if (!image->ops->load || atomic_load_explicit(&image->loaded, memory_order_acquire))
+		return NULL;
+	pthread_mutex_lock(&image->lock);
+	if (!atomic_load_explicit(&image->loaded, memory_order_relaxed)) {
+		err = image->ops->load(image);
+		atomic_store_explicit(&image->loaded, !err, memory_order_release);
+	}
+	pthread_mutex_unlock(&image->lock);
+	return err;
+}
+
+struct ksym_error *ksym_image_name(struct ksym_image *image, uint64_t offset,
+				   struct ksym_answer *answer)
+{
+	KSYM_TRY(ksym_image_load(image));
+	*answer = (struct ksym_answer){ 0 };
+	image->ops->name(image, offset, answer);
+	return NULL;
+}
+
+struct ksym_error *ksym_image_each_symbol(struct ksym_image *image, const char *name,
+					  ksym_image_symbol_fn *visit, void *context)
+{
+	if (!image->ops->each_symbol)
+		return NULL;
+	KSYM_TRY(ksym_image_load(image));
+	return image->ops->each_symbol(image, name, visit, context);
+}
+
+struct ksym_error *ksym_image_object(struct ksym_image *image, uint64_t offset,
+				     enum ksym_object_use use, struct ksym_object *out)
+{
+	struct ksym_error *err;
+
+	if (!image->ops->object)
+		return ksym_error_coded(ENOENT, "no file holds the code of %s", image->dso);
+	KSYM_TRY(ksym_image_load(image));
+	pthread_mutex_lock(&image->lock);
+	err = image->ops->object(image, offset, use, out);
+	pthread_mutex_unlock(&image->lock);
+	return err;
+}
+
+static void give_reason(const struct ksym_image *image, uint64_t offset KSYM_UNUSED,
+			struct ksym_answer *answer)
+{
+	answer->reason = container_of(image, struct ksym_nameless_image, image)->reason;
+}
+
+void ksym_nameless_image_init(struct ksym_nameless_image *nameless, enum ksym_reason reason)
+{
+	static const struct ksym_image_ops ops = { .name = give_reason };
+
+	ksym_image_init(&nameless->image, &ops, KSYM_IMAGE_UNKNOWN);
+	nameless->reason = reason;
+}

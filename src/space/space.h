@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * An address space over time. Each change makes a new layout that shares most of its memory with
+ * the last, so nothing is erased, a fork copies nothing, and a lookup at any time takes a
+ * logarithmic number of steps. One thread changes a space; between changes any number may read.
+ */
+#ifndef KSYM_SPACE_SPACE_H
+#define KSYM_SPACE_SPACE_H
+
+#include "base/arena.h"
+#include "space/image.h"
+
+struct ksym_region {
+	uint64_t start, end;
+	uint64_t bias; /* the image's offset is the address minus this */
+	struct ksym_image *image;
+};
+
+/* The regions at one moment, which never change. NULL is the empty layout. */
+struct ksym_layout;
+
+/* The memory behind a family of spaces, which may share layouts. All zeros is empty. */
+struct ksym_space_store {
+	struct ksym_arena arena;
+	uint64_t random;
+	uint32_t edition;
+};
+
+struct ksym_space_version {
+	uint64_t time;
+	const struct ksym_layout *layout;
+};
+
+/* All zeros is empty. */
+struct ksym_space {
+	KSYM_VEC(struct ksym_space_version) versions;
+};
+
+/*
+ * Each change holds from `time` on. They come in time order: an earlier time counts as that of
+ * the last change. A new region shadows what it overlaps; one without an image makes a hole.
+ */
+struct ksym_error *ksym_space_map(struct ksym_space_store *store, struct ksym_space *space,
+				  uint64_t time, const struct ksym_region *region);
+/* Replaces all regions, as fork and exec do. */
+struct ksym_error *ksym_space_reset(struct ksym_space *space, uint64_t time,
+				    const struct ksym_layout *layout);
+void ksym_space_free(struct ksym_space *space);
+void ksym_space_store_free(struct ksym_space_store *store);
+
+const struct ksym_layout *ksym_space_at(const struct ksym_space *space, uint64_t time);
+const struct ksym_region *ksym_layout_find(const struct ksym_layout *layout, uint64_t address);
+/* The lowest region that ends above `address`; for walking a layout. */
+const struct ksym_region *ksym_layout_next(const struct ksym_layout *layout, uint64_t address);
+
+static inline struct ksym_location ksym_region_locate(const struct ksym_region *region,
+						      uint64_t address)
+{
+	return (struct ksym_location){ region->image, address - region->bias };
+}
+
+#endif

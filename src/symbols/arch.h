@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* Architecture rules are data, chosen by the recording or the file, never by the host. */
+#ifndef KSYM_SYMBOLS_ARCH_H
+#define KSYM_SYMBOLS_ARCH_H
+
+#include "base/util.h"
+
+struct ksym_arch {
+	const char *name;
+	uint16_t elf_machine;
+	uint8_t address_bits;
+	uint64_t code_address_mask; /* clears the bits of a function's value that are no address */
+};
+
+/* These never give NULL: an unknown machine has neutral rules, and `elf_machine` is EM_NONE. */
+const struct ksym_arch *ksym_arch_from_uname(const char *machine);
+const struct ksym_arch *ksym_arch_from_elf(uint16_t machine, bool is_64);
+
+/* Mapping symbols ($a, $d, $t, $x) and local labels (.L), which neither name code nor end it. */
+bool ksym_name_is_marker(const char *name, size_t len);
+
+#endif

@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A symbol table: flat, sorted, disjoint ranges with one block of names. It knows nothing of
+ * machines or time. Once built it is immutable, and safe to read from any thread.
+ */
+#ifndef KSYM_SYMBOLS_TABLE_H
+#define KSYM_SYMBOLS_TABLE_H
+
+#include "base/error.h"
+
+enum ksym_symbol_flags {
+	KSYM_SYMBOL_FUNCTION = 1 << 0, /* typed as a function, as opposed to a bare label */
+	KSYM_SYMBOL_DATA = 1 << 1,     /* ends the code before it, and is found by name only */
+	KSYM_SYMBOL_GLOBAL = 1 << 2,
+	KSYM_SYMBOL_WEAK = 1 << 3,
+	KSYM_SYMBOL_SIZED = 1 << 4, /* `size` is the file's word, not the distance to the next */
+};
+
+struct ksym_symbol {
+	const char *name;
+	uint64_t start, size;
+	unsigned int flags;
+};
+
+struct ksym_table;
+struct ksym_table_builder;
+
+/* `expected` is a hint at the number of symbols. Gives NULL when memory is short. */
+struct ksym_table_builder *ksym_table_builder_new(size_t expected);
+void ksym_table_builder_free(struct ksym_table_builder *builder);
+KSYM_DEFINE_CLEANUP(struct ksym_table_builder, ksym_table_builder_free);
+
+/* In any order. The name is copied. `size` counts only with KSYM_SYMBOL_SIZED. */
+struct ksym_error *ksym_table_add(struct ksym_table_builder *builder, const char *name,
+				  size_t name_len, uint64_t start, uint64_t size,
+				  unsigned int flags);
+/* The end of a section or region: no unsized symbol that starts below `address` reaches it. */
+struct ksym_error *ksym_table_add_limit(struct ksym_table_builder *builder, uint64_t address);
+
+/*
+ * Computes the extents, and leaves the builder empty.
+ *  - A sized symbol ends at its size. An unsized one runs to the next symbol or limit; with
+ *    neither above it, it covers nothing.
+ *  - A label inside a sized function names the code from there to that function's end.
+ *  - Among aliases the choice does not depend on the order of adding, and a function beats a
+ *    section marker.
+ */
+struct ksym_error *ksym_table_build(struct ksym_table_builder *builder, struct ksym_table **out);
+void ksym_table_free(struct ksym_table *table);
+KSYM_DEFINE_CLEANUP(struct ksym_table, ksym_table_free);
+
+/* The symbol that covers `address`, never a neighbour. No lock and no allocation. */
+bool ksym_table_find(const struct ksym_table *table, uint64_t address, struct ksym_symbol *out);
+
+/* Every symbol that was added, aliases and data too, by address and then by preference. */
+size_t ksym_table_count(const struct ksym_table *table);
+struct ksym_symbol ksym_table_at(const struct ksym_table *table, size_t index);
+
+/* Returns false to stop. */
+typedef bool ksym_symbol_fn(void *context, const struct ksym_symbol *symbol);
+
+/*
+ * Visits the symbols called `name` and those that add a compiler's suffix to it (".isra.0",
+ * ".llvm.123"), by address. The first call builds an index.
+ */
+struct ksym_error *ksym_table_find_name(const struct ksym_table *table, const char *name,
+					ksym_symbol_fn *visit, void *context);
+
+#endif

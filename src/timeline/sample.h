@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* A sample as commands see it: with its thread known and its addresses located. */
+#ifndef KSYM_TIMELINE_SAMPLE_H
+#define KSYM_TIMELINE_SAMPLE_H
+
+#include "perfdata/record.h"
+#include "space/image.h"
+
+/* Where the processor was. It follows the recording, never the address. */
+enum ksym_mode {
+	KSYM_MODE_KERNEL,
+	KSYM_MODE_USER,
+	KSYM_MODE_GUEST_KERNEL,
+	KSYM_MODE_GUEST_USER,
+	KSYM_MODE_HYPERVISOR,
+	KSYM_MODE_UNKNOWN,
+};
+
+/* The letter in perf's "[k]". */
+static inline char ksym_mode_mark(enum ksym_mode mode)
+{
+	return "k.guH?"[mode];
+}
+
+/*
+ * One distinct place in the code. Equal places are one frame, which lives as long as the timeline.
+ * Ids count from 0, to index tables by. They depend on the threads' timing: never order by them.
+ */
+struct ksym_frame {
+	struct ksym_location
+		location; /* what is looked up: for a caller, one byte before the return */
+	uint64_t address; /* as perf prints it: at run time for kernel code, else the image's offset
+			   */
+	uint32_t id;
+	uint8_t mode; /* enum ksym_mode */
+	bool is_caller;
+	atomic_bool named;
+
+	/* Valid once it is named. */
+	struct ksym_answer answer; /* its offset is that of `address` */
+	const char *name;	   /* the symbol as shown, demangled if wanted; or NULL */
+};
+
+/* It lasts until the function that it was given to returns; `comm` and the frames last on. */
+struct ksym_sample {
+	struct ksym_perf_sample fields;
+	const char *comm; /* equal names are equal pointers */
+	struct ksym_frame *leaf;
+	/* The call chain from the leaf outwards, without markers; empty if none was recorded. */
+	struct ksym_frame **frames;
+	uint32_t depth;
+	bool cut; /* the unwinder could not reach the outermost frame */
+};
+
+#endif

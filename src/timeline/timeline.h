@@ -1,0 +1,112 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A recording's machines, threads and maps over time. It applies every side-band record itself,
+ * so a command sees only located samples.
+ */
+#ifndef KSYM_TIMELINE_TIMELINE_H
+#define KSYM_TIMELINE_TIMELINE_H
+
+#include "base/buf.h"
+#include "kernel/kernel.h"
+#include "perfdata/reader.h"
+#include "timeline/filter.h"
+
+struct ksym_timeline;
+
+/* Takes the reader over, also on failure. `jobs` is the most threads to use. */
+struct ksym_error *ksym_timeline_new(struct ksym_perf_reader *reader,
+				     const struct ksym_sources *sources, unsigned int jobs,
+				     struct ksym_timeline **out);
+void ksym_timeline_free(struct ksym_timeline *timeline);
+KSYM_DEFINE_CLEANUP(struct ksym_timeline, ksym_timeline_free);
+
+const struct ksym_perf_header *ksym_timeline_header(const struct ksym_timeline *timeline);
+const struct ksym_sources *ksym_timeline_sources(const struct ksym_timeline *timeline);
+const char *ksym_timeline_path(const struct ksym_timeline *timeline);
+unsigned int ksym_timeline_jobs(const struct ksym_timeline *timeline);
+
+enum ksym_order {
+	/* On every worker at once, in no order. Frames come unnamed, to be named at the end. */
+	KSYM_ORDER_ANY,
+	/* On every worker at once, each with a run of samples. The text is emitted in time order.
+	 */
+	KSYM_ORDER_TEXT,
+	/* In time order, on the calling thread alone. */
+	KSYM_ORDER_SERIAL,
+};
+
+/* The thread that a visitor runs on. */
+struct ksym_worker {
+	unsigned int number;  /* below ksym_timeline_jobs(), to index the visitor's own state by */
+	struct ksym_buf text; /* for `emit`, in the two ordered modes */
+};
+
+struct ksym_visitor {
+	enum ksym_order order;
+	struct ksym_filter filter;
+	unsigned int max_depth; /* the most frames of a call chain that are wanted; 0: none */
+	void *context;
+
+	/* In the two ordered modes, the sample's frames are named. Only this one is required. */
+	struct ksym_error *(*sample)(void *context, struct ksym_worker *worker,
+				     const struct ksym_sample *sample);
+	/* In the ordered modes: the kernel's other records, among the samples. */
+	struct ksym_error *(*sideband)(void *context, struct ksym_worker *worker,
+				       const struct ksym_perf_sideband *record, const char *comm);
+	struct ksym_error *(*emit)(void *context, const char *text, size_t size);
+	/*
+	 * While no worker runs: before the first sample, and from a pipe after each batch too. The
+	 * header is whole for the samples that follow. An error ends the replay.
+	 */
+	struct ksym_error *(*between)(void *context);
+	/* Now and then, from one thread at a time. `total` is 0 for a pipe. */
+	void (*progress)(void *context, uint64_t done, uint64_t total);
+};
+
+#define KSYM_WHOLE_CHAIN UINT32_MAX
+
+/* Gives the visitor every sample that its filter wants. A pipe can be replayed only once. */
+struct ksym_error *ksym_timeline_replay(struct ksym_timeline *timeline,
+					const struct ksym_visitor *visitor);
+
+/* Names every frame so far, on every core, and returns how many frames there are. */
+struct ksym_error *ksym_timeline_name_frames(struct ksym_timeline *timeline, size_t *count);
+/* Names one frame. Safe from any thread, and cheap the second time. */
+struct ksym_error *ksym_timeline_name(struct ksym_timeline *timeline, struct ksym_frame *frame);
+/* While no worker runs. */
+struct ksym_frame *ksym_timeline_frame(const struct ksym_timeline *timeline, uint32_t id);
+
+/* From a visitor: the named frame for another address of this sample, such as a call site. */
+struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct ksym_sample *sample,
+				      enum ksym_mode mode, uint64_t address, bool is_caller,
+				      struct ksym_frame **out);
+
+/* The host's kernel (`vmm_pid` -1) or a guest's, settled. Reads the whole recording if need be. */
+struct ksym_error *ksym_timeline_kernel(struct ksym_timeline *timeline, int32_t vmm_pid,
+					struct ksym_kernel **out);
+/* The VMM pids of the guests seen so far, in rising order. */
+const int32_t *ksym_timeline_guests(const struct ksym_timeline *timeline, size_t *count);
+
+struct ksym_totals {
+	uint64_t samples;      /* that the last replay gave its visitor */
+	uint64_t lost_samples; /* by the LOST and LOST_SAMPLES records */
+	uint64_t lost_chunks;  /* the number of LOST records */
+	uint64_t malformed;    /* records that could not be decoded */
+};
+
+struct ksym_totals ksym_timeline_totals(const struct ksym_timeline *timeline);
+
+/* The samples of the last replay whose own address lay in one image and has one reason. */
+struct ksym_tally {
+	struct ksym_image *image;
+	enum ksym_mode mode;
+	enum ksym_reason reason; /* KSYM_REASON_NONE for those with a name */
+	uint64_t samples;
+};
+
+KSYM_DEFINE_VEC(ksym_tallies, struct ksym_tally);
+
+/* While no worker runs. The most samples come first; the caller frees the vector. */
+struct ksym_error *ksym_timeline_tally(struct ksym_timeline *timeline, struct ksym_tallies *out);
+
+#endif

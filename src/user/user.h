@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* The images of user code: ELF files, the vdso, and generated code with a JIT map. */
+#ifndef KSYM_USER_USER_H
+#define KSYM_USER_USER_H
+
+#include "locate/sources.h"
+#include "space/space.h"
+
+/* An MMAP or MMAP2 record of a process. What the record lacks is zero. */
+struct ksym_user_map {
+	int32_t pid;
+	uint64_t start, size, pgoff;
+	const char *path;
+	bool executable;
+	struct ksym_build_id build_id;
+	uint32_t device_major, device_minor;
+	uint64_t inode, inode_generation;
+};
+
+/* What is known of the recorded machine. Strings may be NULL, and are copied. */
+struct ksym_user_facts {
+	const char *release, *machine, *hostname;
+	int64_t recorded_at; /* seconds since 1970, or 0 */
+};
+
+/* One thread adds to it, while no other uses its images. It owns the images. */
+struct ksym_user_images;
+
+struct ksym_error *ksym_user_images_new(const struct ksym_sources *sources,
+					const struct ksym_user_facts *facts,
+					struct ksym_user_images **out);
+void ksym_user_images_free(struct ksym_user_images *images);
+
+/* An entry of the build-id table. It may come before or after the maps of that path. */
+struct ksym_error *ksym_user_images_add_build_id(struct ksym_user_images *images, const char *path,
+						 const struct ksym_build_id *id);
+/* The region that a record stands for. Maps of one file share an image. It opens no file. */
+struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,
+					const struct ksym_user_map *map, struct ksym_region *out);
+
+#endif
