@@ -1,0 +1,51 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Text as people save it, turned into clean lines: with or without a byte order mark, in UTF-8
+ * or UTF-16, with LF, CRLF or CR, and perhaps quoted in a mail. Compression is base/file.h's job.
+ */
+#ifndef KSYM_BASE_TEXT_H
+#define KSYM_BASE_TEXT_H
+
+#include "base/error.h"
+
+/* All zeros is empty. */
+struct ksym_text {
+	const char *at, *end; /* what is left to read, in UTF-8 */
+	char *decoded;	      /* NULL if the text lies in the caller's bytes */
+	size_t line_number;   /* of the last line given, from 1 */
+	char newline;	      /* '\n', or '\r' in a text that has no other */
+};
+
+/* Not terminated, and never empty. It lives as long as the text and the bytes behind it. */
+struct ksym_text_line {
+	const char *start, *end;
+	bool unfinished; /* the text ends here without a line end */
+};
+
+/* Fails only when memory is short. */
+struct ksym_error *ksym_text_open(struct ksym_text *text, const void *bytes, size_t size);
+void ksym_text_free(struct ksym_text *text);
+
+/* The next line that is not blank, without mail quoting and the blanks around it. */
+bool ksym_text_next_line(struct ksym_text *text, struct ksym_text_line *line);
+
+/* Takes the first word off a line, with the blanks after it. False if nothing is left. */
+bool ksym_text_take_word(struct ksym_text_line *line, struct ksym_text_line *word);
+/* Whether the whole word is a 64-bit number: hexadecimal in either case with or without 0x. */
+bool ksym_text_hex(const struct ksym_text_line *word, uint64_t *value);
+bool ksym_text_decimal(const struct ksym_text_line *word, uint64_t *value);
+
+static inline size_t ksym_text_length(const struct ksym_text_line *line)
+{
+	return (size_t)(line->end - line->start);
+}
+
+/* The codes of the errors for a file that should hold a list. ENOMEM is the only other. */
+enum ksym_list_fault {
+	KSYM_LIST_EMPTY = ENODATA,
+	KSYM_LIST_HIDDEN = EPERM, /* every address is zero (kptr_restrict) */
+	KSYM_LIST_CUT_SHORT = EBADMSG,
+	KSYM_LIST_FOREIGN = EINVAL, /* not that kind of list, or damaged in its middle */
+};
+
+#endif
