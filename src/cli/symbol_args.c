@@ -27,6 +27,10 @@ const struct option_spec symbol_options[] = {
 		   "holds each guest's file tree, under the pid of its VMM"),
 	OPT_STRING(0, "buildid-dir", ARGS, sources.buildid_dir, "DIR",
 		   "the build-id cache (default: ~/.debug)"),
+	OPT_STRINGS(0, "source", ARGS, sources.source_dirs, "DIR",
+		    "a tree to search for source files; may be repeated"),
+	OPT_STRINGS(0, "prefix-map", ARGS, sources.prefix_maps, "OLD=NEW",
+		    "read source files that were built under OLD from NEW; may be repeated"),
 	OPT_FLAG(0, "trust-symbols", ARGS, sources.trust_symbols,
 		 "use symbol files even if they are from another build"),
 	OPT_FLAG(0, "no-demangle", ARGS, no_demangle, "leave C++ and Rust names as they are"),
@@ -71,6 +75,12 @@ struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 		KSYM_TRY_ALLOC(args->default_buildid_dir);
 		sources->buildid_dir = args->default_buildid_dir;
 	}
+	ksym_vec_for_each(dir, &sources->source_dirs)
+		KSYM_TRY(check_folder("--source", *dir));
+	ksym_vec_for_each(map, &sources->prefix_maps) {
+		if (!strchr(*map, '='))
+			return ksym_error_new("--prefix-map %s: expected OLD=NEW", *map);
+	}
 	KSYM_TRY(check_folder("--symfs", sources->symfs));
 	return check_folder("--guestmount", sources->guest_mount);
 }
@@ -88,6 +98,8 @@ void symbol_args_show_notes(struct symbol_args *args)
 void symbol_args_free(struct symbol_args *args)
 {
 	ksym_vec_free(&args->sources.module_paths);
+	ksym_vec_free(&args->sources.source_dirs);
+	ksym_vec_free(&args->sources.prefix_maps);
 	ksym_notes_free(&args->notes);
 	free(KSYM_TAKE(args->default_buildid_dir));
 }

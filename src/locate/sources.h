@@ -20,6 +20,9 @@ struct ksym_sources {
 	const char *guest_modules;
 	const char *guest_mount; /* holds a tree for each guest, named by its VMM's pid */
 
+	struct ksym_paths source_dirs; /* trees of source files */
+	struct ksym_paths prefix_maps; /* "OLD=NEW", for the paths of source files */
+
 	const char *buildid_dir;     /* perf's cache; NULL: use none */
 	const char *debuginfod_urls; /* NULL: touch no network */
 

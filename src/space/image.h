@@ -81,6 +81,7 @@ struct ksym_image {
 
 	pthread_mutex_t lock;
 	atomic_bool loaded;
+	struct ksym_image_lines *_Atomic lines; /* made by the first question; see space/lines.h */
 };
 
 void ksym_image_init(struct ksym_image *image, const struct ksym_image_ops *ops,

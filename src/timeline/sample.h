@@ -39,6 +39,8 @@ struct ksym_frame {
 	/* Valid once it is named. */
 	struct ksym_answer answer; /* its offset is that of `address` */
 	const char *name;	   /* the symbol as shown, demangled if wanted; or NULL */
+
+	const struct ksym_lines *_Atomic lines; /* NULL at first; use timeline/lines.h */
 };
 
 /* It lasts until the function that it was given to returns; `comm` and the frames last on. */

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/* Bytes to instructions, by running objdump or the cross one, with no shell between. */
+#ifndef KSYM_ANNOTATE_DISASSEMBLE_H
+#define KSYM_ANNOTATE_DISASSEMBLE_H
+
+#include "base/arena.h"
+#include "base/cursor.h"
+#include "base/error.h"
+#include "base/vec.h"
+#include "symbols/arch.h"
+
+struct ksym_code {
+	const struct ksym_arch *arch;
+	bool big_endian;	 /* the byte order of the instructions */
+	bool thumb;		 /* on arm */
+	uint64_t address;	 /* of the first byte */
+	struct ksym_bytes bytes; /* as they lie in memory */
+	const char *objdump;	 /* the program to run; NULL: choose by the architecture */
+	const char *style;	 /* for objdump -M, such as "intel"; or NULL */
+};
+
+struct ksym_instruction {
+	uint64_t address;
+	uint32_t size;
+	const char *text; /* printable, without tabs: "mov    %rsp,%rbp" */
+};
+
+/* All zeros is empty. */
+struct ksym_disassembly {
+	KSYM_VEC(struct ksym_instruction) instructions;
+	struct ksym_arena arena;
+};
+
+/* Appends to `out`. Fails with ENOENT, naming the package to install, if objdump is missing. */
+struct ksym_error *ksym_disassemble(const struct ksym_code *code, struct ksym_disassembly *out);
+void ksym_disassembly_free(struct ksym_disassembly *disassembly);
+
+#endif

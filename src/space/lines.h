@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Source lines and inline frames for the offsets of an image. The first question opens its DWARF.
+ * Every call is safe from any thread, and its answer lives as long as the image. Missing or damaged
+ * debug information is an answer with a reason: a call fails only when memory is short.
+ *
+ * For a return address, ask for the offset minus one.
+ */
+#ifndef KSYM_SPACE_LINES_H
+#define KSYM_SPACE_LINES_H
+
+#include "space/image.h"
+#include "symbols/line.h"
+
+struct ksym_error *ksym_image_lines(struct ksym_image *image, uint64_t offset,
+				    const struct ksym_lines **out);
+
+/* Fills `out[i]` for each of `locations[i]`, unit by unit on up to `jobs` threads. */
+struct ksym_error *ksym_locations_lines(const struct ksym_location *locations, size_t count,
+					unsigned int jobs, const struct ksym_lines **out);
+
+/* For ksym_image_destroy(). */
+void ksym_image_lines_free(struct ksym_image_lines *lines);
+
+#endif
