@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* The counting behind ksym_profile_collect(), for a command that replays a timeline itself. */
+#ifndef KSYM_PROFILE_COUNTER_H
+#define KSYM_PROFILE_COUNTER_H
+
+#include "profile/profile.h"
+
+struct ksym_counter;
+
+/* Of `opts` it uses the details and the label. Filtering is the visitor's business. */
+struct ksym_error *ksym_counter_new(struct ksym_timeline *timeline,
+				    const struct ksym_profile_opts *opts,
+				    struct ksym_counter **out);
+void ksym_counter_free(struct ksym_counter *counter);
+KSYM_DEFINE_CLEANUP(struct ksym_counter, ksym_counter_free);
+
+/* From a visitor's `sample`, on any worker. It takes no lock. */
+struct ksym_error *ksym_counter_add(struct ksym_counter *counter, struct ksym_worker *worker,
+				    const struct ksym_sample *sample);
+
+/* While no worker runs, as in `between`: hands over the counts so far, and starts from zero. */
+struct ksym_error *ksym_counter_take(struct ksym_counter *counter, struct ksym_profile **out);
+
+#endif

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+#include "profile/profile.h"
+
+#include "profile/counter.h"
+
+struct collection {
+	const struct ksym_profile_opts *opts;
+	struct ksym_counter *counter;
+};
+
+static struct ksym_error *count_sample(void *context, struct ksym_worker *worker,
+				       const struct ksym_sample *sample)
+{
+	const struct collection *collection = context;
+
+	return ksym_counter_add(collection->counter, worker, sample);
+}
+
+static void show_progress(void *context, uint64_t done, uint64_t total)
+{
+	const struct ksym_profile_opts *opts = ((const struct collection *)context)->opts;
+
+	if (opts->progress)
+		opts->progress(opts->context, done, total);
+}
+
+struct ksym_error *ksym_profile_collect(struct ksym_timeline *timeline,
+					const struct ksym_profile_opts *opts,
+					struct ksym_profile **out)
+{
+	KSYM_AUTO(ksym_counter_freep) struct ksym_counter *counter = NULL;
+	struct collection collection = { .opts = opts };
+	const struct ksym_visitor visitor = {
+		.order = KSYM_ORDER_ANY,
+		.filter = opts->filter,
+		.max_depth = opts->max_depth,
+		.context = &collection,
+		.sample = count_sample,
+		.progress = show_progress,
+	};
+
+	KSYM_TRY(ksym_counter_new(timeline, opts, &counter));
+	collection.counter = counter;
+	KSYM_TRY(ksym_timeline_replay(timeline, &visitor));
+	return ksym_counter_take(counter, out);
+}
+
+void ksym_profile_free(struct ksym_profile *profile)
+{
+	if (!profile)
+		return;
+	ksym_vec_for_each(arena, &profile->memory)
+		ksym_arena_free(arena);
+	ksym_vec_free(&profile->memory);
+	ksym_vec_free(&profile->stacks);
+	ksym_vec_free(&profile->totals);
+	free(profile);
+}
