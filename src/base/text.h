@@ -13,7 +13,6 @@ struct ksym_text {
 	const char *at, *end; /* what is left to read, in UTF-8 */
 	char *decoded;	      /* NULL if the text lies in the caller's bytes */
 	size_t line_number;   /* of the last line given, from 1 */
-	char newline;	      /* '\n', or '\r' in a text that has no other */
 };
 
 /* Not terminated, and never empty. It lives as long as the text and the bytes behind it. */
@@ -34,10 +33,17 @@ bool ksym_text_take_word(struct ksym_text_line *line, struct ksym_text_line *wor
 /* Whether the whole word is a 64-bit number: hexadecimal in either case with or without 0x. */
 bool ksym_text_hex(const struct ksym_text_line *word, uint64_t *value);
 bool ksym_text_decimal(const struct ksym_text_line *word, uint64_t *value);
+/* An address as the kernel lists it: at least eight hexadecimal digits, or "(null)". */
+bool ksym_text_address(const struct ksym_text_line *word, uint64_t *value);
 
 static inline size_t ksym_text_length(const struct ksym_text_line *line)
 {
 	return (size_t)(line->end - line->start);
+}
+
+static inline bool ksym_text_equals(const struct ksym_text_line *word, const char *text)
+{
+	return ksym_text_length(word) == strlen(text) && !memcmp(word->start, text, strlen(text));
 }
 
 /* The codes of the errors for a file that should hold a list. ENOMEM is the only other. */
@@ -47,5 +53,22 @@ enum ksym_list_fault {
 	KSYM_LIST_CUT_SHORT = EBADMSG,
 	KSYM_LIST_FOREIGN = EINVAL, /* not that kind of list, or damaged in its middle */
 };
+
+/* What a parser saw of such a list. It starts as all zeros. */
+struct ksym_list_check {
+	size_t items;
+	uint64_t any_address; /* the items' addresses, or-ed */
+	size_t cut_line;      /* the last line, if it is only the start of an item */
+
+	bool has_other_lines;
+	size_t stray_line, items_before_stray;
+};
+
+/* Other lines may stand above and below the items. Between them, they may hide lost ones. */
+void ksym_list_note_other(struct ksym_list_check *check, const struct ksym_text *text,
+			  const struct ksym_text_line *line);
+/* The list's fault, if any. `what` is such as "symbol list", and `form` shows one line. */
+struct ksym_error *ksym_list_judge(const struct ksym_list_check *check, const char *name,
+				   const char *what, const char *form);
 
 #endif

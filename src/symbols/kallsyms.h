@@ -28,7 +28,8 @@ struct ksym_kallsyms {
 	KSYM_VEC(struct ksym_kallsyms_entry) entries; /* in the order of the file */
 	/* "" for the core kernel, then each distinct column without brackets: "ext4", "bpf". */
 	KSYM_VEC(const char *) owners;
-	/* It has _stext and no _etext, so it was probably cut between two lines: worth a warning. */
+	/* It has _stext and no _etext, so it was probably cut between two lines: worth a warning.
+	 */
 	bool lacks_etext;
 
 	struct ksym_text text;
