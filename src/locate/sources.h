@@ -3,9 +3,18 @@
 #ifndef KSYM_LOCATE_SOURCES_H
 #define KSYM_LOCATE_SOURCES_H
 
+#include <stdatomic.h>
+
 #include "base/notes.h"
 
 KSYM_DEFINE_VEC(ksym_paths, const char *);
+
+/* What all downloads from symbol servers share. All zeros is the default. */
+struct ksym_downloads {
+	/* Any thread may call it. `total` is 0 while unknown; the last call has `finished`. */
+	void (*progress)(const char *what, uint64_t done, uint64_t total, bool finished);
+	atomic_bool stalled; /* a server ran into the time limit, so none is asked again */
+};
 
 /* NULL means "not given". It outlives all that is made from it. */
 struct ksym_sources {
@@ -25,6 +34,7 @@ struct ksym_sources {
 
 	const char *buildid_dir;     /* perf's cache; NULL: use none */
 	const char *debuginfod_urls; /* NULL: touch no network */
+	struct ksym_downloads *downloads; /* may be NULL */
 
 	bool trust_symbols; /* use files that the identity checks reject */
 	bool demangle;

@@ -41,6 +41,8 @@ struct ksym_elf {
 
 /* `flags` are those of ksym_file_load(); unpacking is implied. */
 struct ksym_error *ksym_elf_open(const char *path, unsigned int flags, struct ksym_elf **out);
+/* The same for an open file, which stays open. */
+struct ksym_error *ksym_elf_from_fd(int fd, const char *path, struct ksym_elf **out);
 /* Takes the blob over, also on failure. `name` becomes the path. */
 struct ksym_error *ksym_elf_from_blob(struct ksym_blob *blob, const char *name,
 				      struct ksym_elf **out);
@@ -52,6 +54,19 @@ const struct ksym_elf_section *ksym_elf_section_named(const struct ksym_elf *elf
 struct ksym_bytes ksym_elf_section_bytes(const struct ksym_elf *elf,
 					 const struct ksym_elf_section *section);
 
+/* The first section of a type, or NULL. */
+const struct ksym_elf_section *ksym_elf_section_of_type(const struct ksym_elf *elf, uint32_t type);
+
+/* A cursor over a section's bytes, in the file's byte order. */
+struct ksym_cursor ksym_elf_section_cursor(const struct ksym_elf *elf,
+					   const struct ksym_elf_section *section);
+
+/* Reads an address or a size, whose width depends on the file's class. */
+static inline uint64_t ksym_elf_word(const struct ksym_elf *elf, struct ksym_cursor *in)
+{
+	return elf->is_64 ? ksym_cursor_u64(in) : ksym_cursor_u32(in);
+}
+
 /* An entry of a symbol table, as the file has it. */
 struct ksym_elf_symbol {
 	const char *name;
@@ -59,6 +74,19 @@ struct ksym_elf_symbol {
 	uint32_t section; /* an index, extended ones resolved; 0 unless defined in a section */
 	uint8_t type, binding, other;
 };
+
+/* A symbol table, ready for reading by index. */
+struct ksym_elf_symbols {
+	const struct ksym_elf *elf;
+	size_t count;
+	struct ksym_bytes entries, names, extended_indexes;
+};
+
+/* The SHT_SYMTAB or SHT_DYNSYM section. It is empty if there is none, and fails if damaged. */
+struct ksym_error *ksym_elf_symbols_open(const struct ksym_elf *elf, uint32_t section_type,
+					 struct ksym_elf_symbols *out);
+/* `index` is below the count. */
+struct ksym_elf_symbol ksym_elf_symbol_at(const struct ksym_elf_symbols *symbols, size_t index);
 
 typedef struct ksym_error *ksym_elf_symbol_fn(void *context, const struct ksym_elf_symbol *symbol);
 

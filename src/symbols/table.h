@@ -8,6 +8,12 @@
 
 #include "base/error.h"
 
+/* The most that one table holds. Past either, adding fails with EFBIG. */
+enum {
+	KSYM_MAX_SYMBOLS = 1 << 25,
+	KSYM_MAX_NAME_BYTES = 1 << 30,
+};
+
 enum ksym_symbol_flags {
 	KSYM_SYMBOL_FUNCTION = 1 << 0, /* typed as a function, as opposed to a bare label */
 	KSYM_SYMBOL_DATA = 1 << 1,     /* ends the code before it, and is found by name only */
@@ -30,7 +36,7 @@ struct ksym_table_builder *ksym_table_builder_new(size_t expected);
 void ksym_table_builder_free(struct ksym_table_builder *builder);
 KSYM_DEFINE_CLEANUP(struct ksym_table_builder, ksym_table_builder_free);
 
-/* In any order. The name is copied. `size` counts only with KSYM_SYMBOL_SIZED. */
+/* In any order. The name is copied. `size` counts only with KSYM_SYMBOL_SIZED, and if not 0. */
 struct ksym_error *ksym_table_add(struct ksym_table_builder *builder, const char *name,
 				  size_t name_len, uint64_t start, uint64_t size,
 				  unsigned int flags);
@@ -41,7 +47,8 @@ struct ksym_error *ksym_table_add_limit(struct ksym_table_builder *builder, uint
  * Computes the extents, and leaves the builder empty.
  *  - A sized symbol ends at its size. An unsized one runs to the next symbol or limit; with
  *    neither above it, it covers nothing.
- *  - A label inside a sized function names the code from there to that function's end.
+ *  - A label inside a sized function names the code from there to the next symbol, or to
+ *    that function's end. Where a symbol inside another ends, the outer one resumes.
  *  - Among aliases the choice does not depend on the order of adding, and a function beats a
  *    section marker.
  */

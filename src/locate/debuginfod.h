@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Files from symbol servers. libdebuginfod is loaded only when there is a server to ask. */
+#ifndef KSYM_LOCATE_DEBUGINFOD_H
+#define KSYM_LOCATE_DEBUGINFOD_H
+
+#include "locate/sources.h"
+#include "symbols/elf_file.h"
+
+enum ksym_fetch_kind {
+	KSYM_FETCH_DEBUG, /* the symbol table and DWARF */
+	KSYM_FETCH_CODE,  /* the file that ran */
+};
+
+static inline bool ksym_debuginfod_can_fetch(const struct ksym_sources *sources,
+					     const struct ksym_build_id *id)
+{
+	return sources->debuginfod_urls && id->size;
+}
+
+/*
+ * Gives a file that has this build id; `what` names it in messages. Any failure but ENOMEM is
+ * only a reason, worded for a verdict: ENOENT if no server has the file, EBADMSG if one sent
+ * another, ETIMEDOUT if one stalled. What the user should know is also added to the notes.
+ */
+struct ksym_error *ksym_debuginfod_fetch(const struct ksym_sources *sources,
+					 const struct ksym_build_id *id, enum ksym_fetch_kind kind,
+					 const char *what, struct ksym_elf **out);
+
+#endif

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+/* Lookups in a finished table, by address and by name. */
+#include "base/hash.h"
+#include "symbols/table_internal.h"
+
+/* Chains of entries, in address order, by the hash of their names' stems. */
+struct ksym_name_index {
+	size_t mask;
+	uint32_t *next;
+	uint32_t heads[];
+};
+
+void ksym_table_free(struct ksym_table *table)
+{
+	if (!table)
+		return;
+	free(table->entries);
+	free(table->names);
+	free(table->keys);
+	free(table->range_entry);
+	free(atomic_load(&table->by_name));
+	free(table);
+}
+
+bool ksym_table_find(const struct ksym_table *table, uint64_t address, struct ksym_symbol *out)
+{
+	size_t index = 0;
+	uint32_t entry;
+
+	/* No range includes it, and it would match the padding. */
+	if (unlikely(address == UINT64_MAX))
+		return false;
+
+	/* A node's first key is never above the address. Counting the rest takes no branch. */
+	for (unsigned int level = table->levels; level--;) {
+		const uint64_t *node = table->level[level] + index * KSYM_TABLE_FANOUT;
+
+		index *= KSYM_TABLE_FANOUT;
+#pragma GCC unroll 8
+		for (unsigned int i = 1; i < KSYM_TABLE_FANOUT; i++)
+			index += node[i] <= address;
+	}
+
+	entry = table->range_entry[index];
+	if (entry == KSYM_TABLE_NO_ENTRY)
+		return false;
+	*out = ksym_table_at(table, entry);
+	return true;
+}
+
+size_t ksym_table_count(const struct ksym_table *table)
+{
+	return table->count;
+}
+
+struct ksym_symbol ksym_table_at(const struct ksym_table *table, size_t index)
+{
+	return ksym_table_entry_symbol(&table->entries[index], table->names);
+}
+
+static uint64_t hash_stem(const char *name)
+{
+	return ksym_hash_bytes(name, *name ? 1 + strcspn(name + 1, ".@") : 0, 0);
+}
+
+static struct ksym_name_index *make_name_index(const struct ksym_table *table)
+{
+	struct ksym_name_index *index;
+	size_t buckets = 1;
+
+	while (buckets < table->count)
+		buckets *= 2;
+	index = malloc(sizeof(*index) + (buckets + table->count) * sizeof(uint32_t));
+	if (!index)
+		return NULL;
+	index->mask = buckets - 1;
+	index->next = index->heads + buckets;
+	memset(index->heads, 0xff, buckets * sizeof(uint32_t));
+
+	for (size_t i = table->count; i--;) {
+		uint32_t *head =
+			&index->heads[hash_stem(ksym_table_at(table, i).name) & index->mask];
+
+		index->next[i] = *head;
+		*head = (uint32_t)i;
+	}
+	return index;
+}
+
+/* Threads may race to make it; all but one throw theirs away. */
+static const struct ksym_name_index *name_index(const struct ksym_table *table)
+{
+	struct ksym_name_index *_Atomic *slot = &((struct ksym_table *)table)->by_name;
+	struct ksym_name_index *index = atomic_load(slot), *winner = NULL;
+
+	if (index)
+		return index;
+	index = make_name_index(table);
+	if (atomic_compare_exchange_strong(slot, &winner, index))
+		return index;
+	free(index);
+	return winner;
+}
+
+/* "@@" comes before the default version of a shared library's symbol. */
+static bool is_suffix(const char *rest)
+{
+	return !*rest || *rest == '.' || ksym_starts_with(rest, "@@");
+}
+
+struct ksym_error *ksym_table_find_name(const struct ksym_table *table, const char *name,
+					ksym_symbol_fn *visit, void *context)
+{
+	const struct ksym_name_index *index = name_index(table);
+	size_t len = strlen(name);
+
+	KSYM_TRY_ALLOC(index);
+	for (uint32_t i = index->heads[hash_stem(name) & index->mask]; i != KSYM_TABLE_NO_ENTRY;
+	     i = index->next[i]) {
+		struct ksym_symbol symbol = ksym_table_at(table, i);
+
+		if (strncmp(symbol.name, name, len) == 0 && is_suffix(symbol.name + len) &&
+		    !visit(context, &symbol))
+			break;
+	}
+	return NULL;
+}
