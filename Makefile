@@ -3,7 +3,7 @@ MAKEFLAGS += --no-print-directory
 STRICT := -DKSYM_TESTS=ON -DKSYM_WERROR=ON
 CTEST := ctest --output-on-failure --no-tests=error -j $(shell nproc)
 
-.PHONY: all test lint clean
+.PHONY: all test test-full lint clean
 
 all:
 	scripts/setup build
@@ -15,10 +15,18 @@ test:
 	cmake -B build -G Ninja $(STRICT)
 	cmake --build build
 	scripts/lint
-	$(CTEST) --test-dir build
+	$(CTEST) --test-dir build -LE slow
 	cmake -B build-asan -G Ninja $(STRICT) -DCMAKE_C_COMPILER=clang -DKSYM_SANITIZE=address,undefined
 	cmake --build build-asan
 	$(CTEST) --test-dir build-asan -L 'unit|cli|corpus'
+
+# What `make test` leaves out: the slow tests, and those on real kernels with a newer one.
+test-full:
+	scripts/setup full
+	cmake -B build -G Ninja $(STRICT)
+	cmake --build build
+	$(CTEST) --test-dir build -L 'slow|vm'
+	KSYM_VM_KERNEL=6.12 $(CTEST) --test-dir build -L vm
 
 clean:
 	rm -rf build build-*/

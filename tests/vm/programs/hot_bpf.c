@@ -1,0 +1,88 @@
+// SPDX-License-Identifier: MIT
+/*
+ * usage: hot_bpf MILLISECONDS [NAME]
+ * Loads a slow socket filter, prints its line of /proc/kallsyms, and sends packets through it.
+ */
+#include <err.h>
+#include <linux/bpf.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define ALU(operation, reg, value)                                    \
+	{                                                             \
+		BPF_ALU64 | (operation) | BPF_K, (reg), 0, 0, (value) \
+	}
+#define JUMP(test, reg, value, distance)                                \
+	{                                                               \
+		BPF_JMP | (test) | BPF_K, (reg), 0, (distance), (value) \
+	}
+
+static int load_filter(const char *name)
+{
+	static const struct bpf_insn code[] = {
+		ALU(BPF_MOV, BPF_REG_0, 0),
+		ALU(BPF_MOV, BPF_REG_2, 0),
+		JUMP(BPF_JGT, BPF_REG_2, 2000, 1),
+		ALU(BPF_ADD, BPF_REG_0, 3),
+		ALU(BPF_ADD, BPF_REG_2, 1),
+		JUMP(BPF_JLT, BPF_REG_2, 4000, -4),
+		ALU(BPF_MOV, BPF_REG_0, 0), /* drop the packet, so that nobody need read it */
+		{ BPF_JMP | BPF_EXIT },
+	};
+	union bpf_attr attr = {
+		.prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
+		.insns = (unsigned long)code,
+		.insn_cnt = sizeof(code) / sizeof(code[0]),
+		.license = (unsigned long)"Dual MIT/GPL",
+	};
+
+	strncpy(attr.prog_name, name, sizeof(attr.prog_name) - 1);
+	return syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
+}
+
+static void print_symbol(const char *name)
+{
+	FILE *kallsyms = fopen("/proc/kallsyms", "r");
+	char line[1024];
+
+	if (!kallsyms)
+		err(1, "/proc/kallsyms");
+	while (fgets(line, sizeof(line), kallsyms))
+		if (strstr(line, " bpf_prog_") && strstr(line, name))
+			fputs(line, stdout);
+	fclose(kallsyms);
+	fflush(stdout);
+}
+
+static long now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+int main(int argc, char **argv)
+{
+	const char *name = argc > 2 ? argv[2] : "hot_filter";
+	int filter, sockets[2];
+
+	if (argc < 2)
+		errx(2, "usage: hot_bpf MILLISECONDS [NAME]");
+	filter = load_filter(name);
+	if (filter < 0 || socketpair(AF_UNIX, SOCK_DGRAM, 0, sockets) ||
+	    setsockopt(sockets[1], SOL_SOCKET, SO_ATTACH_BPF, &filter, sizeof(filter)))
+		err(1, "cannot attach the filter");
+	print_symbol(name);
+
+	for (long end = now_ms() + atol(argv[1]); now_ms() < end;)
+		for (int i = 0; i < 50; i++)
+			if (write(sockets[0], "x", 1) < 0)
+				err(1, "write");
+	return 0;
+}
