@@ -17,7 +17,10 @@
 #define KSYM_TIME_END UINT64_MAX
 
 enum ksym_kernel_role {
-	/* No recording: the files that the sources name, or without any, the running kernel. */
+	/*
+	 * No recording: the files that the sources name, or if they name only modules, the
+	 * running kernel. To pair a vmlinux with that, name /proc/kallsyms too.
+	 */
 	KSYM_KERNEL_STANDALONE,
 	KSYM_KERNEL_HOST,
 	KSYM_KERNEL_GUEST,
@@ -92,8 +95,9 @@ struct ksym_kernel_identity {
 	const struct ksym_arch *arch;
 	struct ksym_build_id build_id;
 	bool slide_known;
-	uint64_t slide; /* the address at run time minus that in vmlinux */
-	bool running;	/* this very boot runs the program */
+	uint64_t slide;	      /* the address at run time minus that in vmlinux */
+	bool running;	      /* this very boot runs the program */
+	const char *kallsyms; /* the path of the symbol list in use, or NULL */
 };
 
 const struct ksym_kernel_identity *ksym_kernel_identity(const struct ksym_kernel *kernel);
@@ -111,6 +115,19 @@ struct ksym_image *const *ksym_kernel_images(const struct ksym_kernel *kernel, s
 const struct ksym_kernel_region *ksym_kernel_regions(const struct ksym_kernel *kernel,
 						     size_t *count);
 
+/* A code section of the core kernel or of a module, at its address at run time. */
+struct ksym_kernel_section {
+	const char *name;
+	uint64_t start, end;
+	const char *placed_by; /* as for a region; NULL if nothing places it */
+	uint32_t index;	       /* in the ELF file that described it, or 0 */
+};
+
+/* Loads the image. The sections live as long as it does; there may be none. */
+struct ksym_error *ksym_kernel_image_sections(struct ksym_image *image,
+					      const struct ksym_kernel_section **sections,
+					      size_t *count);
+
 /* Returns false to stop. `symbol->start` is the address at run time. */
 typedef bool ksym_kernel_symbol_fn(void *context, struct ksym_image *image,
 				   const struct ksym_symbol *symbol);
@@ -118,7 +135,7 @@ typedef bool ksym_kernel_symbol_fn(void *context, struct ksym_image *image,
 /*
  * Visits the symbols that were loaded at `time`, of one owner ("vmlinux", or a module with "-"
  * and "_" alike) or with NULL of all, and of one name as in ksym_table_find_name() or with NULL
- * of any.
+ * of any. A .ko among the module paths that is not loaded has its code laid out from address 0.
  */
 struct ksym_error *ksym_kernel_each_symbol(const struct ksym_kernel *kernel, uint64_t time,
 					   const char *owner, const char *name,

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Code as the kernel prints it, "func+0x1a/0x90 [module]", and the way back from that to a place. */
+/* Code as the kernel prints it, "func+0x1a/0x90 [module]", and the way back from that to a place.
+ */
 #ifndef KSYM_KERNEL_REFERENCE_H
 #define KSYM_KERNEL_REFERENCE_H
 
@@ -57,7 +58,8 @@ KSYM_DEFINE_CLEANUP(struct ksym_reference_finder, ksym_reference_finder_free);
 
 /*
  * A reference with a size and no module is the kernel's own word for the core kernel; a bare
- * name may lie anywhere. The offset may equal the size, as a return address does after a final call.
+ * name may lie anywhere. The offset may equal the size, as a return address does after a final
+ * call.
  */
 struct ksym_error *ksym_reference_find(struct ksym_reference_finder *finder,
 				       const struct ksym_reference *reference,
