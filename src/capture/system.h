@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: MIT */
+/* The machine that is recorded: its pseudo file systems and its one system call. */
+#ifndef KSYM_CAPTURE_SYSTEM_H
+#define KSYM_CAPTURE_SYSTEM_H
+
+#include <linux/perf_event.h>
+
+#include "base/error.h"
+#include "base/vec.h"
+
+/* The arguments of perf_event_open(2) besides the attributes. */
+struct ksym_open_request {
+	int pid, cpu, group_fd;
+	unsigned long flags;
+};
+
+/* Tests make up a machine by filling this differently. */
+struct ksym_system {
+	const char *sysfs, *procfs;
+	const char *tracefs; /* NULL: look for it */
+	/* Gives a descriptor, or a negative errno value. */
+	int (*open_event)(void *context, struct perf_event_attr *attr,
+			  const struct ksym_open_request *request);
+	void *context;
+};
+
+extern const struct ksym_system ksym_this_system;
+
+/* The contents of a small file such as those of sysfs, without the line break at the end. */
+struct ksym_setting {
+	char text[4096];
+};
+
+/* Each takes the path as a format, and gives false with errno set if it cannot be read. */
+bool ksym_read_setting(struct ksym_setting *out, const char *format, ...) KSYM_PRINTF(2, 3);
+bool ksym_read_number(int64_t *out, const char *format, ...) KSYM_PRINTF(2, 3);
+
+/* A number in /proc/sys/kernel, or `otherwise`. */
+int64_t ksym_kernel_limit(const struct ksym_system *system, const char *name, int64_t otherwise);
+
+/* Strings from malloc(). All zeros is empty. */
+KSYM_DEFINE_VEC(ksym_names, char *);
+
+/* The names in a folder, in order, without those that start with a dot. */
+struct ksym_error *ksym_list_folder(struct ksym_names *out, const char *format, ...)
+	KSYM_PRINTF(2, 3);
+/* The same, where a folder that cannot be read counts as empty. */
+struct ksym_error *ksym_list_folder_if_any(struct ksym_names *out, const char *format, ...)
+	KSYM_PRINTF(2, 3);
+void ksym_names_free(struct ksym_names *names);
+/* For sorting an array of strings. */
+int ksym_compare_names(const void *a, const void *b);
+
+/* Process, thread or CPU numbers, sorted and distinct. All zeros is empty. */
+KSYM_DEFINE_VEC(ksym_numbers, int);
+
+KSYM_MUST_USE bool ksym_numbers_add(struct ksym_numbers *numbers, int number);
+bool ksym_numbers_has(const struct ksym_numbers *numbers, int number);
+/* Adds a list such as "0-3,8". */
+struct ksym_error *ksym_numbers_parse(struct ksym_numbers *numbers, const char *list);
+/* Adds those names in a folder that are numbers. A folder that cannot be read has none. */
+struct ksym_error *ksym_numbers_from_folder(struct ksym_numbers *numbers, const char *format, ...)
+	KSYM_PRINTF(2, 3);
+
+struct ksym_error *ksym_online_cpus(const struct ksym_system *system, struct ksym_numbers *out);
+
+/* Where the first file system of a type is mounted, with `option` unless that is NULL. */
+bool ksym_find_mount(const struct ksym_system *system, const char *type, const char *option,
+		     struct ksym_setting *out);
+
+#endif

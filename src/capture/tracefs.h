@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* The running kernel's tracepoints. */
+#ifndef KSYM_CAPTURE_TRACEFS_H
+#define KSYM_CAPTURE_TRACEFS_H
+
+#include "base/buf.h"
+#include "capture/system.h"
+
+/*
+ * Where tracefs is. If it is not mounted, this mounts it in its usual place when it may. The
+ * error says what is missing, and gives the command that fixes it.
+ */
+struct ksym_error *ksym_tracefs_find(const struct ksym_system *system, struct ksym_setting *root);
+/* The same, but it mounts nothing. */
+bool ksym_tracefs_is_mounted(const struct ksym_system *system, struct ksym_setting *root);
+
+/* Appends "system:name" for each tracepoint that matches both shell patterns. */
+struct ksym_error *ksym_tracepoints_match(const char *root, const char *system, const char *name,
+					  struct ksym_names *out);
+
+/* `tracepoint` is "system:name". The id is an event's `config`. */
+struct ksym_error *ksym_tracepoint_id(const char *root, const char *tracepoint, uint64_t *id);
+/* Where a field starts in the tracepoint's raw data; false if there is none. */
+bool ksym_tracepoint_field(const char *root, const char *tracepoint, const char *field,
+			   uint32_t *offset);
+
+/* Appends what a recording needs to decode these tracepoints: perf's "tracing data". */
+struct ksym_error *ksym_tracing_data(const char *root, const char *const *tracepoints, size_t count,
+				     struct ksym_buf *out);
+
+#endif
