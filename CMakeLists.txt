@@ -20,7 +20,7 @@ function(ksym_sources out)
 endfunction()
 
 # The library, with its internals in reach of the program and the tests.
-ksym_sources(core_sources base symbols space locate kernel user perfdata timeline)
+ksym_sources(core_sources base symbols space locate kernel user perfdata timeline api)
 add_library(ksym_core STATIC ${core_sources})
 target_include_directories(ksym_core PUBLIC include src)
 target_link_libraries(ksym_core PUBLIC ${KSYM_LIBRARY_DEPENDENCIES})

@@ -42,6 +42,17 @@ struct ksym_error *ksym_file_open(const char *path, unsigned int flags, int *fd,
 	return NULL;
 }
 
+struct ksym_error *ksym_check_folder(const char *role, const char *path)
+{
+	struct stat info;
+
+	if (path && stat(path, &info))
+		return ksym_error_os(errno, "%s %s", role, path);
+	if (path && !S_ISDIR(info.st_mode))
+		return ksym_error_os(ENOTDIR, "%s %s", role, path);
+	return NULL;
+}
+
 static struct ksym_error *take_buf(struct ksym_buf *buf, struct ksym_blob *out)
 {
 	size_t size = buf->len;

@@ -33,6 +33,9 @@ enum ksym_file_flags {
  */
 struct ksym_error *ksym_file_open(const char *path, unsigned int flags, int *fd, struct stat *info);
 
+/* Fails unless `path` is NULL or a folder. `role`, such as a flag, starts the message. */
+struct ksym_error *ksym_check_folder(const char *role, const char *path);
+
 struct ksym_error *ksym_file_load(const char *path, unsigned int flags, struct ksym_blob *out);
 /* The same for an open file, which stays open. `name` is for messages. */
 struct ksym_error *ksym_file_load_fd(int fd, const char *name, unsigned int flags,

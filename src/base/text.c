@@ -37,6 +37,11 @@ static enum encoding detect_encoding(const uint8_t *bytes, size_t size)
 	return big > units / 2 ? UTF16_BIG : UTF8;
 }
 
+bool ksym_text_is_utf16(const void *bytes, size_t size)
+{
+	return detect_encoding(bytes, size) != UTF8;
+}
+
 static char *put_utf8(char *out, uint32_t point)
 {
 	static const uint8_t lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
@@ -178,6 +183,21 @@ bool ksym_text_hex(const struct ksym_text_line *word, uint64_t *value)
 bool ksym_text_decimal(const struct ksym_text_line *word, uint64_t *value)
 {
 	return parse_digits(word->start, word->end, 10, value);
+}
+
+bool ksym_text_seconds(const struct ksym_text_line *word, uint64_t *nanoseconds)
+{
+	const char *point = memchr(word->start, '.', ksym_text_length(word));
+	ptrdiff_t decimals = point ? word->end - point - 1 : 0;
+	uint64_t whole, fraction = 0;
+
+	if (!parse_digits(word->start, point ? point : word->end, 10, &whole) || decimals > 9 ||
+	    (decimals && !parse_digits(point + 1, word->end, 10, &fraction)))
+		return false;
+	for (; decimals < 9; decimals++)
+		fraction *= 10;
+	return !__builtin_mul_overflow(whole, KSYM_NSEC_PER_SEC, &whole) &&
+	       !__builtin_add_overflow(whole, fraction, nanoseconds);
 }
 
 bool ksym_text_address(const struct ksym_text_line *word, uint64_t *value)

@@ -24,6 +24,8 @@ struct ksym_text_line {
 /* Fails only when memory is short. */
 struct ksym_error *ksym_text_open(struct ksym_text *text, const void *bytes, size_t size);
 void ksym_text_free(struct ksym_text *text);
+/* By the first bytes. Such text cannot be split into lines before it is opened. */
+bool ksym_text_is_utf16(const void *bytes, size_t size);
 
 /* The next line that is not blank, without mail quoting and the blanks around it. */
 bool ksym_text_next_line(struct ksym_text *text, struct ksym_text_line *line);
@@ -33,8 +35,15 @@ bool ksym_text_take_word(struct ksym_text_line *line, struct ksym_text_line *wor
 /* Whether the whole word is a 64-bit number: hexadecimal in either case with or without 0x. */
 bool ksym_text_hex(const struct ksym_text_line *word, uint64_t *value);
 bool ksym_text_decimal(const struct ksym_text_line *word, uint64_t *value);
+/* Seconds with up to nine decimals, as perf prints times. */
+bool ksym_text_seconds(const struct ksym_text_line *word, uint64_t *nanoseconds);
 /* An address as the kernel lists it: at least eight hexadecimal digits, or "(null)". */
 bool ksym_text_address(const struct ksym_text_line *word, uint64_t *value);
+
+static inline struct ksym_text_line ksym_text_of(const char *string)
+{
+	return (struct ksym_text_line){ .start = string, .end = string + strlen(string) };
+}
 
 static inline size_t ksym_text_length(const struct ksym_text_line *line)
 {

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/symbol_args.h"
 
-#include <sys/stat.h>
-
+#include "base/file.h"
 #include "base/parallel.h"
 
 #define ARGS struct symbol_args
@@ -39,17 +38,6 @@ const struct option_spec symbol_options[] = {
 	OPT_END,
 };
 
-static struct ksym_error *check_folder(const char *flag, const char *path)
-{
-	struct stat info;
-
-	if (path && stat(path, &info))
-		return ksym_error_os(errno, "%s %s", flag, path);
-	if (path && !S_ISDIR(info.st_mode))
-		return ksym_error_os(ENOTDIR, "%s %s", flag, path);
-	return NULL;
-}
-
 static const char *get_setting(const char *name)
 {
 	const char *value = getenv(name);
@@ -76,13 +64,13 @@ struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 		sources->buildid_dir = args->default_buildid_dir;
 	}
 	ksym_vec_for_each(dir, &sources->source_dirs)
-		KSYM_TRY(check_folder("--source", *dir));
+		KSYM_TRY(ksym_check_folder("--source", *dir));
 	ksym_vec_for_each(map, &sources->prefix_maps) {
 		if (!strchr(*map, '='))
 			return ksym_error_new("--prefix-map %s: expected OLD=NEW", *map);
 	}
-	KSYM_TRY(check_folder("--symfs", sources->symfs));
-	return check_folder("--guestmount", sources->guest_mount);
+	KSYM_TRY(ksym_check_folder("--symfs", sources->symfs));
+	return ksym_check_folder("--guestmount", sources->guest_mount);
 }
 
 void symbol_args_show_notes(struct symbol_args *args)

@@ -6,16 +6,6 @@
 #include "perfdata/record.h"
 #include "space/image.h"
 
-/* Where the processor was. It follows the recording, never the address. */
-enum ksym_mode {
-	KSYM_MODE_KERNEL,
-	KSYM_MODE_USER,
-	KSYM_MODE_GUEST_KERNEL,
-	KSYM_MODE_GUEST_USER,
-	KSYM_MODE_HYPERVISOR,
-	KSYM_MODE_UNKNOWN,
-};
-
 /* The letter in perf's "[k]". */
 static inline char ksym_mode_mark(enum ksym_mode mode)
 {

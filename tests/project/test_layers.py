@@ -14,13 +14,14 @@ USES = {
     "user": ["space", "locate"],
     "perfdata": ["base"],
     "timeline": ["perfdata", "kernel", "user"],
+    "api": ["timeline"],
     "capture": ["perfdata", "kernel", "user"],
     "probe": ["kernel", "user"],
     "profile": ["timeline"],
     "annotate": ["profile"],
     "inject": ["timeline"],
     "output": ["profile", "annotate"],
-    "cli": ["output", "inject", "probe", "capture"],
+    "cli": ["api", "output", "inject", "probe", "capture"],
 }
 
 

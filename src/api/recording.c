@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: MIT
+#include "api/resolver.h"
+#include "api/result.h"
+#include "timeline/timeline.h"
+
+struct ksym_recording {
+	struct ksym_settings settings;
+	struct ksym_timeline *timeline;
+};
+
+KSYM_DEFINE_CLEANUP(struct ksym_recording, ksym_recording_close);
+
+struct ksym_error *ksym_recording_open(const char *path, const struct ksym_options *options,
+				       struct ksym_recording **out)
+{
+	KSYM_AUTO(ksym_recording_closep) struct ksym_recording *recording = NULL;
+	const struct ksym_sources *sources;
+	struct ksym_perf_reader *reader;
+
+	recording = calloc(1, sizeof(*recording));
+	KSYM_TRY_ALLOC(recording);
+	KSYM_TRY(ksym_settings_init(&recording->settings, options));
+	sources = &recording->settings.sources;
+
+	/* One job: a library should not start threads behind its caller's back. */
+	KSYM_TRY(ksym_perf_reader_open(path, sources->force, sources->notes, &reader));
+	KSYM_TRY(ksym_timeline_new(reader, sources, 1, &recording->timeline));
+	*out = KSYM_TAKE(recording);
+	return NULL;
+}
+
+void ksym_recording_close(struct ksym_recording *recording)
+{
+	if (!recording)
+		return;
+	ksym_timeline_freep(&recording->timeline);
+	ksym_settings_free(&recording->settings);
+	free(recording);
+}
+
+const char *ksym_recording_warning(const struct ksym_recording *recording, size_t index)
+{
+	return ksym_settings_warning(&recording->settings, index);
+}
+
+struct ksym_error *ksym_recording_resolver(struct ksym_recording *recording, int32_t vmm_pid,
+					   uint64_t time_ns, struct ksym_resolver **out)
+{
+	struct ksym_resolver *resolver;
+	struct ksym_kernel *kernel;
+
+	KSYM_TRY(ksym_timeline_kernel(recording->timeline, vmm_pid, &kernel));
+	resolver = malloc(sizeof(*resolver));
+	KSYM_TRY_ALLOC(resolver);
+
+	*resolver =
+		(struct ksym_resolver){ kernel, time_ns, &recording->settings, .is_view = true };
+	*out = resolver;
+	return NULL;
+}
+
+struct sample_walk {
+	ksym_named_sample_fn *visit;
+	void *context;
+	bool stopped;
+	KSYM_VEC(struct ksym_stack_frame) frames;
+	/* The caller gets pointers, so that a frame may grow in later releases. */
+	KSYM_VEC(const struct ksym_stack_frame *) pointers;
+};
+
+static void add_frame(struct sample_walk *walk, const struct ksym_frame *frame)
+{
+	struct ksym_stack_frame *added = &walk->frames.at[walk->frames.len];
+
+	added->mode = frame->mode;
+	added->result = ksym_result_make(frame->address, frame->location, &frame->answer);
+	walk->pointers.at[walk->frames.len++] = added;
+}
+
+static struct ksym_error *collect_frames(struct sample_walk *walk, const struct ksym_sample *sample)
+{
+	size_t most = (size_t)sample->depth + 1;
+
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&walk->frames, most) &&
+		       ksym_vec_reserve(&walk->pointers, most));
+	walk->frames.len = 0;
+
+	/* A chain repeats the sampled instruction, but not after skid or if it is of user code
+	 * only. */
+	add_frame(walk, sample->leaf);
+	for (uint32_t i = 0; i < sample->depth; i++) {
+		if (i || sample->frames[i] != sample->leaf)
+			add_frame(walk, sample->frames[i]);
+	}
+	return NULL;
+}
+
+static struct ksym_error *visit_sample(void *context, struct ksym_worker *worker KSYM_UNUSED,
+				       const struct ksym_sample *sample)
+{
+	const struct ksym_perf_sample *fields = &sample->fields;
+	struct sample_walk *walk = context;
+	struct ksym_named_sample named;
+
+	KSYM_TRY(collect_frames(walk, sample));
+	named = (struct ksym_named_sample){
+		.time_ns = fields->time,
+		.period = fields->period,
+		.ip = fields->ip,
+		.event = fields->event->name,
+		.comm = sample->comm,
+		.frames = walk->pointers.at,
+		.depth = (uint32_t)walk->frames.len,
+		.pid = fields->pid,
+		.tid = fields->tid,
+		.cpu = fields->cpu,
+	};
+
+	walk->stopped = !walk->visit(walk->context, &named);
+	return walk->stopped ? ksym_error_coded(ECANCELED, "stopped by the caller") : NULL;
+}
+
+struct ksym_error *ksym_recording_each_sample(struct ksym_recording *recording,
+					      ksym_named_sample_fn *visit, void *context)
+{
+	struct sample_walk walk = { visit, context };
+	const struct ksym_visitor visitor = {
+		.order = KSYM_ORDER_SERIAL,
+		.max_depth = KSYM_WHOLE_CHAIN,
+		.context = &walk,
+		.sample = visit_sample,
+	};
+	struct ksym_error *err = ksym_timeline_replay(recording->timeline, &visitor);
+
+	ksym_vec_free(&walk.frames);
+	ksym_vec_free(&walk.pointers);
+	if (walk.stopped)
+		ksym_error_free(KSYM_TAKE(err));
+	return err;
+}

@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: MIT */
+/* The inside of the public resolver. The program makes its own over a kernel that it has opened. */
+#ifndef KSYM_API_RESOLVER_H
+#define KSYM_API_RESOLVER_H
+
+#include "api/settings.h"
+#include "kernel/kernel.h"
+
+struct ksym_resolver {
+	struct ksym_kernel *kernel;
+	uint64_t time;
+	struct ksym_settings *settings;
+	bool is_view; /* the kernel and the settings belong to something else */
+};
+
+KSYM_DEFINE_CLEANUP(struct ksym_resolver, ksym_resolver_close);
+
+/* The settled kernel of the files that `sources` name or, without any, the running one. */
+struct ksym_error *ksym_standalone_kernel(const struct ksym_sources *sources,
+					  struct ksym_kernel **out);
+
+#endif
