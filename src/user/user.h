@@ -3,6 +3,7 @@
 #ifndef KSYM_USER_USER_H
 #define KSYM_USER_USER_H
 
+#include "base/buf.h"
 #include "locate/sources.h"
 #include "space/space.h"
 
@@ -17,7 +18,10 @@ struct ksym_user_map {
 	uint64_t inode, inode_generation;
 };
 
-/* What is known of the recorded machine. Strings may be NULL, and are copied. */
+/*
+ * What is known of the recorded machine. Strings may be NULL, and are copied. For live
+ * samples, give this machine's: a file without a build id is used only where it was recorded.
+ */
 struct ksym_user_facts {
 	const char *release, *machine, *hostname;
 	int64_t recorded_at; /* seconds since 1970, or 0 */
@@ -30,6 +34,7 @@ struct ksym_error *ksym_user_images_new(const struct ksym_sources *sources,
 					const struct ksym_user_facts *facts,
 					struct ksym_user_images **out);
 void ksym_user_images_free(struct ksym_user_images *images);
+KSYM_DEFINE_CLEANUP(struct ksym_user_images, ksym_user_images_free);
 
 /* An entry of the build-id table. It may come before or after the maps of that path. */
 struct ksym_error *ksym_user_images_add_build_id(struct ksym_user_images *images, const char *path,
@@ -37,5 +42,21 @@ struct ksym_error *ksym_user_images_add_build_id(struct ksym_user_images *images
 /* The region that a record stands for. Maps of one file share an image. It opens no file. */
 struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,
 					const struct ksym_user_map *map, struct ksym_region *out);
+/* The image of an ELF file that the user named, with no recording. Fails if it cannot be read. */
+struct ksym_error *ksym_user_images_open(struct ksym_user_images *images, const char *path,
+					 struct ksym_image **out);
+
+/* All images, in the order of their first maps. Valid until the next is added. */
+struct ksym_image *const *ksym_user_images_all(const struct ksym_user_images *images,
+					       size_t *count);
+
+/*
+ * Loads a user image and appends its symbols as the payload of a KSYM_PIECE_USER_SYMBOLS. It
+ * appends nothing for an image that has none, or that is not user code.
+ */
+struct ksym_error *ksym_user_image_encode(struct ksym_image *image, struct ksym_buf *piece);
+/* Takes such a payload, before or after the maps that it serves. A damaged one costs a warning. */
+struct ksym_error *ksym_user_images_add_symbols(struct ksym_user_images *images,
+						struct ksym_bytes piece);
 
 #endif
