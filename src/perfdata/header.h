@@ -3,16 +3,18 @@
 #ifndef KSYM_PERFDATA_HEADER_H
 #define KSYM_PERFDATA_HEADER_H
 
-#include <linux/perf_event.h>
-
 #include "base/build_id.h"
-#include "base/cursor.h"
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/vec.h"
+#include "perfdata/format.h"
 
-enum {
-	KSYM_PERF_FEATURE_COUNT = 256
+/* Where an event's records hold their fixed fields, in bytes. 0: they lack that field. */
+struct ksym_perf_layout {
+	uint8_t ip, tid, time, addr, id, cpu, period; /* from the start of a sample */
+	uint8_t fixed_size;
+	uint8_t trailer_tid, trailer_time, trailer_id, trailer_cpu; /* from the end of the others */
+	uint8_t trailer_size;
 };
 
 struct ksym_perf_event {
@@ -22,6 +24,10 @@ struct ksym_perf_event {
 	uint32_t leader;	/* the index of its group's leader; its own if it has no group */
 	const char *group_name; /* of a leader with members; else NULL */
 	KSYM_VEC(uint64_t) ids;
+	struct ksym_perf_layout layout;
+
+	bool is_named;		      /* by the recording, rather than from `attr` */
+	struct ksym_perf_event *twin; /* an earlier event of the same tracepoint */
 };
 
 struct ksym_perf_build_id {
@@ -43,6 +49,9 @@ struct ksym_perf_header {
 	bool is_pipe;
 	KSYM_VEC(struct ksym_perf_event *) events;
 	struct ksym_map events_by_id;
+	struct ksym_map events_by_tracepoint; /* the last of each */
+	struct ksym_map machines_by_id;	      /* to an int32_t: see `machine_pid` of a sample */
+	size_t id_count;
 
 	const char *hostname, *release, *machine, *perf_version; /* each may be NULL */
 	int64_t recorded_at; /* seconds since 1970 by the file's time stamp, or 0 */
@@ -54,5 +63,48 @@ struct ksym_perf_header {
 
 	struct ksym_arena arena;
 };
+
+/* An empty feature section has data, too. */
+static inline bool ksym_perf_has_feature(const struct ksym_perf_header *header,
+					 unsigned int feature)
+{
+	return header->features[feature].data;
+}
+
+static inline struct ksym_cursor ksym_perf_feature_cursor(const struct ksym_perf_header *header,
+							  unsigned int feature)
+{
+	return ksym_cursor_make(header->features[feature].data, header->features[feature].size,
+				header->swap);
+}
+
+/* The rest is for those who make a header. All zeros is empty. */
+
+struct ksym_perf_record;
+
+/* `attr` and `ids` are as stored, in the header's byte order. */
+struct ksym_error *ksym_perf_header_add_event(struct ksym_perf_header *header,
+					      struct ksym_bytes attr, struct ksym_bytes ids);
+struct ksym_error *ksym_perf_header_add_ids(struct ksym_perf_header *header,
+					    struct ksym_perf_event *event, struct ksym_bytes ids);
+struct ksym_error *ksym_perf_header_name_event(struct ksym_perf_header *header,
+					       struct ksym_perf_event *event, const char *name);
+/* Names those events of a tracepoint that have no name yet. */
+struct ksym_error *ksym_perf_header_name_tracepoint(struct ksym_perf_header *header, uint64_t id,
+						    const char *name, size_t len);
+/* Copies a feature section, and takes in what it says. The first of each kind counts. */
+struct ksym_error *ksym_perf_header_add_feature(struct ksym_perf_header *header,
+						unsigned int feature, struct ksym_bytes bytes);
+struct ksym_error *ksym_perf_header_add_build_id(struct ksym_perf_header *header,
+						 const struct ksym_perf_record *record);
+/* Fills `bpf_functions`, once all the features are there. */
+struct ksym_error *ksym_perf_header_read_bpf(struct ksym_perf_header *header);
+/* Takes in a record that describes the recording, and passes over any other. */
+struct ksym_error *ksym_perf_header_add_record(struct ksym_perf_header *header,
+					       const struct ksym_perf_record *record);
+/* Fails if `size` more bytes would take the header past its limit. */
+struct ksym_error *ksym_perf_header_check_room(const struct ksym_perf_header *header,
+					       uint64_t size);
+void ksym_perf_header_free(struct ksym_perf_header *header);
 
 #endif

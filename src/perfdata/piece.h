@@ -13,6 +13,7 @@
 enum ksym_piece_kind {
 	KSYM_PIECE_KERNEL = 1,	     /* kernel/snapshot.h */
 	KSYM_PIECE_USER_SYMBOLS = 2, /* the symbols of one user file */
+	KSYM_PIECE_FEATURES = 16,    /* feature sections, in case the recorder never writes them */
 };
 
 struct ksym_piece {
@@ -29,6 +30,9 @@ struct ksym_piece_joiner {
 	struct ksym_piece piece;
 	struct ksym_buf bytes;
 };
+
+/* Whether a record of type KSYM_PERF_RECORD_EVENT_TYPE is part of a piece. */
+bool ksym_piece_is_part(const struct ksym_perf_record *record);
 
 /*
  * Takes a record of type KSYM_PERF_RECORD_EVENT_TYPE. If it completes a piece, `*out` is that

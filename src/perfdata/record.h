@@ -5,16 +5,6 @@
 
 #include "perfdata/header.h"
 
-/* Types that <linux/perf_event.h> may lack: newer ones, and those that perf itself writes. */
-enum {
-	KSYM_PERF_RECORD_CALLCHAIN_DEFERRED = 22,
-	KSYM_PERF_RECORD_FIRST_USER_TYPE = 64,
-	KSYM_PERF_RECORD_EVENT_TYPE = 65, /* retired; carries snapshot pieces */
-	KSYM_PERF_RECORD_FINISHED_ROUND = 68,
-};
-
-#define KSYM_PERF_CONTEXT_USER_DEFERRED ((uint64_t)-640)
-
 struct ksym_perf_record {
 	const uint8_t *data; /* its first byte; in the recording's byte order, and not aligned */
 	uint32_t type;
@@ -27,6 +17,13 @@ static inline struct ksym_perf_record ksym_perf_record_at(const uint8_t *data, b
 	return (struct ksym_perf_record){ data, ksym_load_u32(data, swap),
 					  ksym_load_u16(data + 4, swap),
 					  ksym_load_u16(data + 6, swap) };
+}
+
+static inline struct ksym_cursor ksym_perf_record_body(const struct ksym_perf_record *record,
+						       bool swap)
+{
+	return ksym_cursor_make(record->data + KSYM_PERF_RECORD_HEADER_SIZE,
+				record->size - KSYM_PERF_RECORD_HEADER_SIZE, swap);
 }
 
 /* An array of 64-bit words inside a record. */
@@ -46,6 +43,8 @@ struct ksym_perf_sample {
 	const struct ksym_perf_event *event;
 	uint64_t ip, time, period, id, addr;
 	int32_t pid, tid, cpu;
+	int32_t machine_pid; /* the VMM, for a sample that `perf inject` brought from a guest; or 0
+			      */
 	uint16_t misc;
 	struct ksym_perf_words callchain; /* with its context markers */
 	struct ksym_perf_words read;	  /* laid out as `attr.read_format` says */
@@ -56,6 +55,8 @@ struct ksym_perf_sample {
 	struct ksym_bytes user_stack; /* the part that was filled */
 	uint64_t weight, data_src, phys_addr, cgroup;
 };
+
+struct ksym_perf_layout ksym_perf_layout_of(const struct perf_event_attr *attr);
 
 /* False if the record is shorter than its fields, or belongs to no known event. */
 bool ksym_perf_sample_decode(const struct ksym_perf_header *header,
@@ -71,7 +72,7 @@ struct ksym_perf_sideband {
 	uint16_t misc;
 	const struct ksym_perf_event *event; /* by the trailing sample id, like the next; or NULL */
 	uint64_t time;			     /* 0 if absent or ~0 */
-	int32_t id_pid, id_tid, cpu;
+	int32_t id_pid, id_tid, cpu, machine_pid;
 	int32_t pid, tid; /* of the body, where it has them; else those of the sample id */
 	union {
 		struct {

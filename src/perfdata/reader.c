@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: MIT
+#include "perfdata/reader.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "perfdata/file_header.h"
+
+struct ksym_perf_reader {
+	struct ksym_perf_header header;
+	struct ksym_notes *notes;
+	KSYM_VEC(struct ksym_stream) streams;
+	const char *name, *kcore_dir;
+	struct ksym_arena arena;
+};
+
+/* Takes the descriptor over. */
+static struct ksym_error *add_stream(struct ksym_perf_reader *reader, int fd, const char *name)
+{
+	KSYM_AUTO(ksym_closep) int owned = fd;
+	struct ksym_stream stream = { &reader->header, reader->notes, name, { .fd = fd } };
+	struct stat info;
+
+	if (fstat(fd, &info))
+		return ksym_error_os(errno, "%s", name);
+	stream.input.seekable = S_ISREG(info.st_mode) && lseek(fd, 0, SEEK_CUR) == 0;
+	stream.input.end = stream.input.seekable ? (uint64_t)info.st_size : UINT64_MAX;
+	if (!reader->streams.len && stream.input.seekable)
+		reader->header.recorded_at = info.st_mtime;
+	KSYM_TRY_ALLOC(ksym_vec_push(&reader->streams, stream));
+	owned = -1;
+	return NULL;
+}
+
+static struct ksym_error *add_file(struct ksym_perf_reader *reader, const char *path,
+				   unsigned int flags, bool force)
+{
+	struct stat info;
+	int fd;
+
+	KSYM_TRY(ksym_file_open(path, flags, &fd, &info));
+	KSYM_TRY(add_stream(reader, fd, path));
+	if (!force && info.st_uid && info.st_uid != geteuid())
+		return ksym_error_coded(
+			EPERM, "%s: is owned by neither you nor root (-f reads it anyway)", path);
+	return NULL;
+}
+
+static int compare_numbers(const void *a, const void *b)
+{
+	return KSYM_COMPARE(*(const unsigned long *)a, *(const unsigned long *)b);
+}
+
+KSYM_DEFINE_CLEANUP(DIR, closedir);
+KSYM_DEFINE_VEC(numbers, unsigned long);
+
+/* The N of each data.N, in rising order. */
+static struct ksym_error *list_parts(const char *folder, struct numbers *out)
+{
+	KSYM_AUTO(closedirp) DIR *listing = opendir(folder);
+	const struct dirent *entry;
+
+	if (!listing)
+		return ksym_error_os(errno, "%s", folder);
+	while ((entry = readdir(listing))) {
+		char canonical[32];
+		unsigned long number;
+
+		if (!ksym_starts_with(entry->d_name, "data."))
+			continue;
+		number = strtoul(entry->d_name + strlen("data."), NULL, 10);
+		snprintf(canonical, sizeof(canonical), "data.%lu", number);
+		if (!ksym_streq(canonical, entry->d_name))
+			continue;
+		if (out->len == KSYM_PERF_MAX_STREAMS)
+			return ksym_error_coded(EFBIG, "%s: has more files than the limit of %d",
+						folder, KSYM_PERF_MAX_STREAMS);
+		KSYM_TRY_ALLOC(ksym_vec_push(out, number));
+	}
+	ksym_vec_sort(out, compare_numbers);
+	return NULL;
+}
+
+static struct ksym_error *add_folder(struct ksym_perf_reader *reader, bool force)
+{
+	KSYM_AUTO(ksym_vec_free) struct numbers parts = { 0 };
+	const char *data = ksym_arena_printf(&reader->arena, "%s/data", reader->name);
+	const char *kcore_dir = ksym_arena_printf(&reader->arena, "%s/kcore_dir", reader->name);
+	struct stat info;
+
+	KSYM_TRY_ALLOC(data && kcore_dir);
+	if (stat(data, &info) && errno == ENOENT)
+		return ksym_error_coded(
+			ENOENT, "%s: is a directory with no recording (no file \"data\") in it",
+			reader->name);
+	KSYM_TRY(add_file(reader, data, 0, force));
+	if (!stat(kcore_dir, &info) && S_ISDIR(info.st_mode))
+		reader->kcore_dir = kcore_dir;
+
+	KSYM_TRY(list_parts(reader->name, &parts));
+	ksym_vec_for_each(number, &parts) {
+		const char *path = ksym_arena_printf(&reader->arena, "%s.%lu", data, *number);
+
+		KSYM_TRY_ALLOC(path);
+		KSYM_TRY(add_file(reader, path, 0, force));
+	}
+	if (parts.len && *ksym_vec_last(&parts) != parts.len - 1)
+		ksym_warn(reader->notes,
+			  "%s: some of its data.N files are missing, with their samples",
+			  reader->name);
+	return NULL;
+}
+
+static struct ksym_error *read_header(struct ksym_perf_reader *reader)
+{
+	struct ksym_stream *first = &reader->streams.at[0];
+
+	if (isatty(first->input.fd))
+		return ksym_error_new("is a terminal, not a recording");
+	KSYM_TRY(ksym_perf_read_file_header(first));
+	if (first->lacks_features)
+		KSYM_TRY(ksym_stream_read_ahead(first));
+	/* Later pieces are none of the header's business. */
+	first->lacks_features = false;
+	if (!reader->header.events.len)
+		return ksym_error_new("describes no events: it is cut short or damaged");
+
+	ksym_vec_for_each(stream, &reader->streams)
+		stream->is_unfinished = first->is_unfinished;
+	if (reader->streams.len == 1 &&
+	    ksym_perf_has_feature(&reader->header, KSYM_PERF_FEATURE_DIR_FORMAT))
+		ksym_warn(
+			reader->notes,
+			"%s: its samples are in data.N files: name the folder that holds them all",
+			first->name);
+	return ksym_perf_header_read_bpf(&reader->header);
+}
+
+static struct ksym_perf_reader *new_reader(const char *name, struct ksym_notes *notes)
+{
+	KSYM_AUTO(ksym_perf_reader_freep)
+	struct ksym_perf_reader *reader = calloc(1, sizeof(*reader));
+
+	if (!reader)
+		return NULL;
+	reader->notes = notes;
+	reader->name = ksym_arena_strdup(&reader->arena, name);
+	return reader->name ? KSYM_TAKE(reader) : NULL;
+}
+
+static struct ksym_error *with_name(const struct ksym_stream *stream, struct ksym_error *err)
+{
+	return err ? ksym_error_wrap(err, "%s", stream->name) : NULL;
+}
+
+struct ksym_error *ksym_perf_reader_open_fd(int fd, const char *name, struct ksym_notes *notes,
+					    struct ksym_perf_reader **out)
+{
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = new_reader(name, notes);
+
+	if (!reader) {
+		close(fd);
+		return ksym_error_nomem();
+	}
+	KSYM_TRY(add_stream(reader, fd, reader->name));
+	KSYM_TRY(with_name(&reader->streams.at[0], read_header(reader)));
+	*out = KSYM_TAKE(reader);
+	return NULL;
+}
+
+struct ksym_error *ksym_perf_reader_open(const char *path, bool force, struct ksym_notes *notes,
+					 struct ksym_perf_reader **out)
+{
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
+	struct stat info;
+
+	if (ksym_streq(path, "-")) {
+		int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
+
+		if (fd < 0)
+			return ksym_error_os(errno, "standard input");
+		return ksym_perf_reader_open_fd(fd, "standard input", notes, out);
+	}
+
+	reader = new_reader(path, notes);
+	KSYM_TRY_ALLOC(reader);
+	if (!stat(path, &info) && S_ISDIR(info.st_mode))
+		KSYM_TRY(add_folder(reader, force));
+	else
+		KSYM_TRY(add_file(reader, reader->name, KSYM_FILE_ANY_KIND, force));
+	KSYM_TRY(with_name(&reader->streams.at[0], read_header(reader)));
+	*out = KSYM_TAKE(reader);
+	return NULL;
+}
+
+void ksym_perf_reader_free(struct ksym_perf_reader *reader)
+{
+	if (!reader)
+		return;
+	ksym_vec_for_each(stream, &reader->streams)
+		ksym_stream_close(stream);
+	ksym_vec_free(&reader->streams);
+	ksym_perf_header_free(&reader->header);
+	ksym_arena_free(&reader->arena);
+	free(reader);
+}
+
+const struct ksym_perf_header *ksym_perf_reader_header(const struct ksym_perf_reader *reader)
+{
+	return &reader->header;
+}
+
+const char *ksym_perf_reader_name(const struct ksym_perf_reader *reader)
+{
+	return reader->name;
+}
+
+const char *ksym_perf_reader_kcore_dir(const struct ksym_perf_reader *reader)
+{
+	return reader->kcore_dir;
+}
+
+size_t ksym_perf_reader_streams(const struct ksym_perf_reader *reader)
+{
+	return reader->streams.len;
+}
+
+struct ksym_error *ksym_perf_reader_next(struct ksym_perf_reader *reader, size_t stream,
+					 struct ksym_perf_chunk *out)
+{
+	struct ksym_stream *chosen = &reader->streams.at[stream];
+
+	*out = (struct ksym_perf_chunk){ 0 };
+	return with_name(chosen, ksym_stream_next(chosen, out));
+}
+
+bool ksym_perf_reader_can_rewind(const struct ksym_perf_reader *reader)
+{
+	return reader->streams.at[0].input.seekable;
+}
+
+struct ksym_error *ksym_perf_reader_rewind(struct ksym_perf_reader *reader)
+{
+	if (!ksym_perf_reader_can_rewind(reader))
+		return ksym_error_coded(ESPIPE, "%s: a pipe can be read only once", reader->name);
+	ksym_vec_for_each(stream, &reader->streams)
+		ksym_stream_rewind(stream);
+	return NULL;
+}
+
+void ksym_perf_reader_progress(const struct ksym_perf_reader *reader, uint64_t *done,
+			       uint64_t *total)
+{
+	*done = *total = 0;
+	ksym_vec_for_each(stream, &reader->streams) {
+		*done += stream->input.offset - stream->start;
+		if (stream->input.seekable)
+			*total += stream->input.end - stream->start;
+	}
+}

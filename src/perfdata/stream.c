@@ -1,0 +1,338 @@
+// SPDX-License-Identifier: MIT
+#include "perfdata/stream.h"
+
+#include <inttypes.h>
+#include <sys/mman.h>
+
+enum {
+	CHUNK_SIZE = 1 << 20,
+	LONGEST_READ_AHEAD = 64 << 20,
+};
+
+void ksym_perf_chunk_release(struct ksym_perf_chunk *chunk)
+{
+	if (chunk->memory_size)
+		munmap(chunk->memory, chunk->memory_size);
+	else
+		free(chunk->memory);
+	*chunk = (struct ksym_perf_chunk){ 0 };
+}
+
+static bool is_compressed(uint32_t type)
+{
+	return type == KSYM_PERF_RECORD_COMPRESSED || type == KSYM_PERF_RECORD_COMPRESSED2;
+}
+
+static bool has_trailing_data(uint32_t type)
+{
+	return type == KSYM_PERF_RECORD_AUXTRACE || type == KSYM_PERF_RECORD_TRACING_DATA;
+}
+
+/* Each section is its number and size, 32 bits each, then its bytes. */
+static struct ksym_error *take_spare_features(struct ksym_stream *stream,
+					      const struct ksym_perf_record *record)
+{
+	const struct ksym_piece *piece;
+	struct ksym_cursor in;
+
+	KSYM_TRY(ksym_piece_join(&stream->joiner, record, stream->header->swap, &piece));
+	if (!piece || piece->kind != KSYM_PIECE_FEATURES)
+		return NULL;
+
+	in = ksym_cursor_make(piece->bytes.data, piece->bytes.size, stream->header->swap);
+	while (in.left) {
+		uint32_t feature = ksym_cursor_u32(&in);
+		struct ksym_cursor bytes = ksym_cursor_split(&in, ksym_cursor_u32(&in));
+
+		if (!in.failed && feature < KSYM_PERF_FEATURE_COUNT)
+			KSYM_TRY(ksym_perf_header_add_feature(
+				stream->header, feature,
+				(struct ksym_bytes){ bytes.at, bytes.left }));
+	}
+	stream->lacks_features = false;
+	ksym_piece_joiner_free(&stream->joiner);
+	return NULL;
+}
+
+/* Shows the header a record that ends at the stored offset `end`, unless an earlier pass did. */
+static struct ksym_error *describe(struct ksym_stream *stream,
+				   const struct ksym_perf_record *record, uint64_t end)
+{
+	uint64_t position = end + stream->unpacker.plain_total;
+
+	if (position <= stream->described)
+		return NULL;
+	stream->described = position;
+	if (stream->lacks_features && record->type == KSYM_PERF_RECORD_EVENT_TYPE)
+		KSYM_TRY(take_spare_features(stream, record));
+	return ksym_perf_header_add_record(stream->header, record);
+}
+
+static bool map_window(const struct ksym_input *input, size_t size, int flags,
+		       struct ksym_perf_chunk *out)
+{
+	size_t lead = input->offset % (uint64_t)sysconf(_SC_PAGESIZE);
+	uint8_t *memory = mmap(NULL, lead + size, PROT_READ, MAP_PRIVATE | flags, input->fd,
+			       (off_t)(input->offset - lead));
+
+	if (memory == MAP_FAILED)
+		return false;
+	*out = (struct ksym_perf_chunk){ memory + lead, size, memory, lead + size };
+	return true;
+}
+
+/* Shortens a window to the whole, plain records at its start. */
+static struct ksym_error *keep_plain_records(struct ksym_stream *stream,
+					     struct ksym_perf_chunk *window)
+{
+	const bool swap = stream->header->swap;
+	size_t size = 0;
+
+	while (window->size - size >= KSYM_PERF_RECORD_HEADER_SIZE) {
+		struct ksym_perf_record record = ksym_perf_record_at(window->data + size, swap);
+
+		if (record.size < KSYM_PERF_RECORD_HEADER_SIZE || record.size > window->size - size)
+			break;
+		if (unlikely(record.type >= KSYM_PERF_RECORD_FIRST_USER_TYPE)) {
+			if (is_compressed(record.type) || has_trailing_data(record.type))
+				break;
+			KSYM_TRY(describe(stream, &record,
+					  stream->input.offset + size + record.size));
+		}
+		size += record.size;
+	}
+	window->size = size;
+	return NULL;
+}
+
+static struct ksym_error *map_new_span(struct ksym_stream *stream, struct ksym_perf_chunk *out)
+{
+	struct ksym_input *input = &stream->input;
+	size_t size = KSYM_MIN(input->end - input->offset, (uint64_t)CHUNK_SIZE);
+
+	if (!size || !map_window(input, size, MAP_POPULATE, out))
+		return NULL;
+	KSYM_TRY(keep_plain_records(stream, out));
+	if (out->size)
+		KSYM_TRY_ALLOC(ksym_vec_push(
+			&stream->spans, (struct ksym_stream_span){ input->offset, out->size }));
+	return NULL;
+}
+
+/* Leaves `out` without records if the next ones must be copied. */
+static struct ksym_error *map_chunk(struct ksym_stream *stream, struct ksym_perf_chunk *out)
+{
+	struct ksym_input *input = &stream->input;
+
+	if (stream->next_span == stream->spans.len) {
+		KSYM_TRY(map_new_span(stream, out));
+	} else {
+		const struct ksym_stream_span *span = &stream->spans.at[stream->next_span];
+
+		if (span->offset == input->offset && !map_window(input, span->size, 0, out))
+			return ksym_error_os(errno, "cannot map");
+	}
+	if (out->size) {
+		stream->next_span++;
+		ksym_input_seek(input, input->offset + out->size);
+	}
+	return NULL;
+}
+
+static void end_early(struct ksym_stream *stream, const char *state, uint64_t offset)
+{
+	ksym_warn(stream->notes, "%s: %s at byte %" PRIu64 "; the records before that are used",
+		  stream->name, state, offset);
+	stream->ended = true;
+}
+
+static void end_cut_short(struct ksym_stream *stream)
+{
+	if (!stream->is_unfinished)
+		end_early(stream, "cut short", stream->input.end);
+	stream->ended = true;
+}
+
+static struct ksym_error *copy_record(struct ksym_stream *stream,
+				      const struct ksym_perf_record *record)
+{
+	ksym_buf_put(&stream->copied, record->data, record->size);
+	KSYM_TRY_ALLOC(!stream->copied.failed);
+	if (likely(record->type < KSYM_PERF_RECORD_FIRST_USER_TYPE))
+		return NULL;
+	return describe(stream, record, stream->input.offset);
+}
+
+static struct ksym_error *copy_unpacked(struct ksym_stream *stream)
+{
+	while (stream->copied.len < CHUNK_SIZE) {
+		struct ksym_perf_record record;
+
+		KSYM_TRY(ksym_unpacker_next(&stream->unpacker, stream->header->swap, &record));
+		if (!record.data) {
+			if (stream->unpacker.damaged)
+				end_early(stream, "its compressed data is damaged",
+					  stream->input.offset);
+			break;
+		}
+		KSYM_TRY(copy_record(stream, &record));
+	}
+	return NULL;
+}
+
+static struct ksym_error *take_trailing_data(struct ksym_stream *stream,
+					     const struct ksym_perf_record *record)
+{
+	struct ksym_cursor body = ksym_perf_record_body(record, stream->header->swap);
+	bool is_tracing = record->type == KSYM_PERF_RECORD_TRACING_DATA;
+	uint64_t size = is_tracing ? ksym_cursor_u32(&body) : ksym_cursor_u64(&body);
+	struct ksym_input *input = &stream->input;
+	uint64_t end = ksym_add_saturated(input->offset, size);
+
+	if (is_tracing && end <= input->end && !stream->header->tracing_data.data) {
+		KSYM_TRY(ksym_perf_header_check_room(stream->header, size));
+		KSYM_TRY(ksym_input_fill(input, size, true));
+		size = KSYM_MIN(size, ksym_input_buffered(input));
+		KSYM_TRY(ksym_perf_header_add_feature(
+			stream->header, KSYM_PERF_FEATURE_TRACING_DATA,
+			(struct ksym_bytes){ ksym_input_at(input), size }));
+	}
+	KSYM_TRY(ksym_input_skip(input, size));
+	if (input->offset < end)
+		end_cut_short(stream);
+	return NULL;
+}
+
+/* Buffers the next stored record. `out->data` is NULL if the stream ends or a pipe must wait. */
+static struct ksym_error *peek_stored(struct ksym_stream *stream, bool wait,
+				      struct ksym_perf_record *out)
+{
+	struct ksym_input *input = &stream->input;
+	struct ksym_perf_record record = { .size = KSYM_PERF_RECORD_HEADER_SIZE };
+
+	*out = (struct ksym_perf_record){ 0 };
+	KSYM_TRY(ksym_input_fill(input, record.size, wait));
+	if (ksym_input_buffered(input) >= record.size) {
+		record = ksym_perf_record_at(ksym_input_at(input), stream->header->swap);
+		if (record.size < KSYM_PERF_RECORD_HEADER_SIZE) {
+			end_early(stream, "damaged", input->offset);
+			return NULL;
+		}
+		KSYM_TRY(ksym_input_fill(input, record.size, wait));
+		record.data = ksym_input_at(input);
+	}
+
+	if (ksym_input_buffered(input) >= record.size) {
+		*out = record;
+	} else if (!ksym_input_is_drained(input)) {
+		return NULL;
+	} else if (is_compressed(record.type)) {
+		/* Its whole blocks can still be unpacked. */
+		end_cut_short(stream);
+		record.size = ksym_input_buffered(input);
+		*out = record;
+	} else if (ksym_input_buffered(input) ||
+		   stream->unpacker.plain.len > stream->unpacker.taken) {
+		end_cut_short(stream);
+	} else {
+		stream->ended = true;
+	}
+	return NULL;
+}
+
+static struct ksym_error *take_stored(struct ksym_stream *stream,
+				      const struct ksym_perf_record *record)
+{
+	ksym_input_take(&stream->input, record->size);
+	if (is_compressed(record->type))
+		return ksym_unpacker_feed(&stream->unpacker, record, stream->header->swap);
+	KSYM_TRY(copy_record(stream, record));
+	return has_trailing_data(record->type) ? take_trailing_data(stream, record) : NULL;
+}
+
+static struct ksym_error *copy_chunk(struct ksym_stream *stream, struct ksym_perf_chunk *out)
+{
+	while (stream->copied.len < CHUNK_SIZE) {
+		struct ksym_perf_record record = { 0 };
+
+		if (stream->unpacker.has_more) {
+			KSYM_TRY(copy_unpacked(stream));
+			continue;
+		}
+		if (!stream->ended)
+			KSYM_TRY(peek_stored(stream, !stream->copied.len, &record));
+		if (!record.data)
+			break;
+		KSYM_TRY(take_stored(stream, &record));
+	}
+	if (stream->copied.len) {
+		*out = (struct ksym_perf_chunk){ (uint8_t *)stream->copied.data, stream->copied.len,
+						 stream->copied.data, 0 };
+		stream->copied = (struct ksym_buf){ 0 };
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_stream_read_ahead(struct ksym_stream *stream)
+{
+	while (!stream->ended && stream->copied.len < LONGEST_READ_AHEAD) {
+		struct ksym_perf_record record;
+
+		KSYM_TRY(peek_stored(stream, true, &record));
+		if (record.type < KSYM_PERF_RECORD_FIRST_USER_TYPE || is_compressed(record.type))
+			break;
+		KSYM_TRY(take_stored(stream, &record));
+		if (record.type == KSYM_PERF_RECORD_FINISHED_INIT ||
+		    record.type == KSYM_PERF_RECORD_FINISHED_ROUND)
+			break;
+	}
+	if (stream->input.seekable)
+		ksym_stream_rewind(stream);
+	else if (!stream->unpacker.zstd && ksym_input_buffered(&stream->input))
+		stream->ended =
+			false; /* a last compressed record, cut short, is still to be read */
+	return NULL;
+}
+
+/* A folder has hundreds of streams, and each would keep its window of zstd history. */
+static void free_buffers(struct ksym_stream *stream)
+{
+	ksym_unpacker_free(&stream->unpacker);
+	ksym_buf_free(&stream->copied);
+	ksym_buf_free(&stream->input.buffer);
+	stream->input.taken = 0;
+}
+
+struct ksym_error *ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_chunk *out)
+{
+	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
+
+	if (stream->input.seekable && !stream->unpacker.zstd && !stream->ended)
+		KSYM_TRY(map_chunk(stream, &chunk));
+	if (!chunk.size) {
+		ksym_perf_chunk_release(&chunk);
+		KSYM_TRY(copy_chunk(stream, &chunk));
+	}
+	if (!chunk.size)
+		free_buffers(stream);
+
+	*out = chunk;
+	chunk = (struct ksym_perf_chunk){ 0 };
+	return NULL;
+}
+
+void ksym_stream_rewind(struct ksym_stream *stream)
+{
+	free_buffers(stream);
+	ksym_input_seek(&stream->input, stream->start);
+	stream->next_span = 0;
+	stream->ended = false;
+}
+
+void ksym_stream_close(struct ksym_stream *stream)
+{
+	free_buffers(stream);
+	ksym_input_close(&stream->input);
+	ksym_piece_joiner_free(&stream->joiner);
+	ksym_vec_free(&stream->spans);
+}
