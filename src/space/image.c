@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "space/image.h"
 
+#include "space/lines.h"
+
 void ksym_image_init(struct ksym_image *image, const struct ksym_image_ops *ops,
 		     enum ksym_image_kind kind)
 {
@@ -16,6 +18,8 @@ void ksym_image_init(struct ksym_image *image, const struct ksym_image_ops *ops,
 void ksym_image_destroy(struct ksym_image *image)
 {
 	ksym_vec_free(&image->verdicts);
+	ksym_image_lines_free(image->lines);
+	image->lines = NULL;
 }
 
 struct ksym_error *ksym_image_load(struct ksym_image *image)

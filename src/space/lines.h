@@ -15,7 +15,7 @@
 struct ksym_error *ksym_image_lines(struct ksym_image *image, uint64_t offset,
 				    const struct ksym_lines **out);
 
-/* Fills `out[i]` for each of `locations[i]`, unit by unit on up to `jobs` threads. */
+/* Fills `out[i]` for each of `locations[i]`, in the order of the code, on up to `jobs` threads. */
 struct ksym_error *ksym_locations_lines(const struct ksym_location *locations, size_t count,
 					unsigned int jobs, const struct ksym_lines **out);
 

@@ -23,6 +23,7 @@ struct ksym_line {
 struct ksym_lines {
 	const struct ksym_line *at;
 	uint32_t count;
+	bool damaged;	 /* the debug information is there, but cannot be used */
 	const char *why; /* a clause; NULL exactly when `count` is not 0 */
 };
 

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: MIT
+#include "locate/source_file.h"
+
+#include "base/buf.h"
+
+enum {
+	MAX_SOURCE_SIZE = 64 << 20
+};
+
+/* The debug information may name any file, and no file of the kernel's own is source code. */
+static bool is_worth_reading(const struct stat *info)
+{
+	return info->st_size > 0 && info->st_size <= MAX_SOURCE_SIZE;
+}
+
+/* Does nothing once the file is found. */
+static struct ksym_error *try_path(const char *folder, const char *rest,
+				   struct ksym_source_file *out)
+{
+	KSYM_AUTO(ksym_freep) char *path = NULL;
+	KSYM_AUTO(ksym_closep) int fd = -1;
+	struct ksym_error *err;
+	struct stat info;
+
+	if (out->path)
+		return NULL;
+	path = ksym_format("%s%s%s", folder, *folder && *rest && *rest != '/' ? "/" : "", rest);
+	KSYM_TRY_ALLOC(path);
+
+	err = ksym_file_open(path, 0, &fd, &info);
+	if (!err && is_worth_reading(&info))
+		err = ksym_file_load_fd(fd, path, KSYM_FILE_STRING, &out->blob);
+	if (err && ksym_error_code(err) == ENOMEM)
+		return err;
+	ksym_error_free(err);
+	if (out->blob.data)
+		out->path = KSYM_TAKE(path);
+	return NULL;
+}
+
+/* Whether the path, taken from some folder, leads out of that folder. */
+static bool climbs_out(const char *path)
+{
+	int depth = 0;
+
+	while (depth >= 0 && *(path += strspn(path, "/"))) {
+		size_t len = strcspn(path, "/");
+
+		if (len == 2 && ksym_starts_with(path, ".."))
+			depth--;
+		else if (len != 1 || *path != '.')
+			depth++;
+		path += len;
+	}
+	return depth < 0;
+}
+
+static struct ksym_error *try_below(const char *folder, const char *rest,
+				    struct ksym_source_file *out)
+{
+	return climbs_out(rest) ? NULL : try_path(folder, rest, out);
+}
+
+static struct ksym_error *try_prefix_map(const char *map, const char *path,
+					 struct ksym_source_file *out)
+{
+	size_t len = strcspn(map, "=");
+	const char *replacement = map + len + (map[len] == '=');
+
+	while (len && map[len - 1] == '/')
+		len--;
+	if (strncmp(path, map, len) != 0 || (len && path[len] && path[len] != '/'))
+		return NULL;
+	return try_path(replacement, path + len, out);
+}
+
+/* The longest end of the path wins. A bare name could be any file, unless that is all of `file`. */
+static struct ksym_error *try_tree(const char *tree, const char *path, const char *file,
+				   struct ksym_source_file *out)
+{
+	if (file)
+		KSYM_TRY(try_below(tree, file, out));
+	for (const char *end = path; strchr(end, '/'); end = strchr(end, '/') + 1)
+		KSYM_TRY(try_below(tree, end, out));
+	return NULL;
+}
+
+static struct ksym_error *split_lines(struct ksym_source_file *source)
+{
+	char *at = (char *)source->blob.data, *end = at + source->blob.size;
+
+	while (at < end) {
+		char *stop = memchr(at, '\n', (size_t)(end - at));
+
+		KSYM_TRY_ALLOC(ksym_vec_push(&source->lines, at));
+		stop = stop ? stop : end;
+		if (stop > at && stop[-1] == '\r')
+			stop[-1] = '\0';
+		*stop = '\0';
+		at = stop + 1;
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_source_file_open(const struct ksym_sources *sources, const char *path,
+					 const char *file, struct ksym_source_file *out)
+{
+	KSYM_AUTO(ksym_source_file_free) struct ksym_source_file source = { 0 };
+
+	ksym_vec_for_each(map, &sources->prefix_maps)
+		KSYM_TRY(try_prefix_map(*map, path, &source));
+	ksym_vec_for_each(tree, &sources->source_dirs)
+		KSYM_TRY(try_tree(*tree, path, file, &source));
+	KSYM_TRY(sources->symfs ? try_below(sources->symfs, path, &source)
+				: try_path("", path, &source));
+	if (!source.path)
+		return ksym_error_coded(
+			ENOENT, "%s: source file not found; use --source or --prefix-map", path);
+
+	KSYM_TRY(split_lines(&source));
+	*out = source;
+	source = (struct ksym_source_file){ 0 };
+	return NULL;
+}
+
+void ksym_source_file_free(struct ksym_source_file *source)
+{
+	free(KSYM_TAKE(source->path));
+	ksym_blob_free(&source->blob);
+	ksym_vec_free(&source->lines);
+}

@@ -1,0 +1,192 @@
+// SPDX-License-Identifier: MIT
+#include "space/lines.h"
+
+#include "base/hash.h"
+#include "base/parallel.h"
+#include "symbols/line_index.h"
+
+enum {
+	/* Neighbours mostly share a unit, so a thread takes a run of them. */
+	LOCATIONS_PER_TASK = 64
+};
+
+struct debug_file {
+	const struct ksym_elf *elf;
+	struct ksym_line_index *index; /* or NULL, with a reason in `failure` */
+	struct ksym_lines failure;
+};
+
+struct ksym_image_lines {
+	pthread_mutex_t lock;
+	KSYM_VEC(struct debug_file) files;
+	struct ksym_map answers; /* by offset */
+	struct ksym_strings reasons;
+	struct ksym_arena arena;
+};
+
+void ksym_image_lines_free(struct ksym_image_lines *lines)
+{
+	if (!lines)
+		return;
+	ksym_vec_for_each(file, &lines->files)
+		ksym_line_index_free(file->index);
+	ksym_vec_free(&lines->files);
+	ksym_map_free(&lines->answers);
+	ksym_strings_free(&lines->reasons);
+	ksym_arena_free(&lines->arena);
+	free(lines);
+}
+
+static struct ksym_image_lines *lines_of(struct ksym_image *image)
+{
+	struct ksym_image_lines *known = image->lines, *fresh;
+
+	if (known)
+		return known;
+	fresh = malloc(sizeof(*fresh));
+	if (!fresh)
+		return NULL;
+	*fresh = (struct ksym_image_lines){ .lock = PTHREAD_MUTEX_INITIALIZER };
+	if (atomic_compare_exchange_strong(&image->lines, &known, fresh))
+		return fresh;
+	free(fresh);
+	return known;
+}
+
+/* Under the lock, like the next two. Consumes `cause`. */
+static struct ksym_error *keep_reason(struct ksym_image_lines *lines, struct ksym_error *cause,
+				      struct ksym_lines *out)
+{
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = cause;
+	const char *text = ksym_error_message(err);
+
+	if (ksym_error_code(err) == ENOMEM)
+		return KSYM_TAKE(err);
+	*out = (struct ksym_lines){
+		.why = ksym_strings_intern(&lines->reasons, text, strlen(text)),
+		.damaged = ksym_error_code(err) != ENOENT,
+	};
+	KSYM_TRY_ALLOC(out->why);
+	return NULL;
+}
+
+static struct ksym_error *open_file(struct ksym_image_lines *lines, const struct ksym_elf *elf,
+				    struct debug_file *out)
+{
+	struct ksym_error *err;
+
+	ksym_vec_for_each(file, &lines->files) {
+		if (file->elf == elf) {
+			*out = *file;
+			return NULL;
+		}
+	}
+
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&lines->files, lines->files.len + 1));
+	out->elf = elf;
+	err = ksym_line_index_new(elf, &out->index);
+	if (err)
+		KSYM_TRY(keep_reason(lines, err, &out->failure));
+	lines->files.at[lines->files.len++] = *out;
+	return NULL;
+}
+
+static struct ksym_error *keep_answer(struct ksym_image_lines *lines, uint64_t offset,
+				      const struct ksym_lines *answer,
+				      const struct ksym_lines **out)
+{
+	struct ksym_lines *kept = ksym_map_get(&lines->answers, offset);
+
+	if (!kept) {
+		KSYM_TRY_ALLOC(kept = ksym_arena_copy(&lines->arena, answer, sizeof(*answer)));
+		KSYM_TRY_ALLOC(ksym_map_put(&lines->answers, offset, kept));
+	}
+	*out = kept;
+	return NULL;
+}
+
+static struct ksym_error *look_up(struct ksym_image *image, struct ksym_image_lines *lines,
+				  uint64_t offset, struct ksym_lines *out)
+{
+	struct debug_file file = { 0 };
+	struct ksym_object object = { 0 };
+	struct ksym_error *err = ksym_image_object(image, offset, KSYM_OBJECT_DEBUG, &object);
+
+	pthread_mutex_lock(&lines->lock);
+	err = err ? keep_reason(lines, err, &file.failure) : open_file(lines, object.elf, &file);
+	pthread_mutex_unlock(&lines->lock);
+
+	*out = file.failure;
+	if (err || !file.index)
+		return err;
+	return ksym_line_index_find(file.index, object.section, object.address, out);
+}
+
+struct ksym_error *ksym_image_lines(struct ksym_image *image, uint64_t offset,
+				    const struct ksym_lines **out)
+{
+	static const struct ksym_lines no_code = { .why = "no known code lies at the address" };
+	struct ksym_image_lines *lines;
+	struct ksym_lines answer;
+	struct ksym_error *err;
+
+	if (image->kind == KSYM_IMAGE_UNKNOWN) {
+		*out = &no_code;
+		return NULL;
+	}
+	KSYM_TRY_ALLOC(lines = lines_of(image));
+
+	pthread_mutex_lock(&lines->lock);
+	*out = ksym_map_get(&lines->answers, offset);
+	pthread_mutex_unlock(&lines->lock);
+	if (*out)
+		return NULL;
+
+	KSYM_TRY(look_up(image, lines, offset, &answer));
+	pthread_mutex_lock(&lines->lock);
+	err = keep_answer(lines, offset, &answer, out);
+	pthread_mutex_unlock(&lines->lock);
+	return err;
+}
+
+struct request {
+	struct ksym_location location;
+	const struct ksym_lines **out;
+};
+
+KSYM_DEFINE_VEC(requests, struct request);
+
+static int by_place(const void *a, const void *b)
+{
+	const struct ksym_location *left = a, *right = b;
+
+	if (left->image != right->image)
+		return KSYM_COMPARE((uintptr_t)left->image, (uintptr_t)right->image);
+	return KSYM_COMPARE(left->offset, right->offset);
+}
+
+static struct ksym_error *serve_run(void *context, unsigned int worker KSYM_UNUSED, size_t task)
+{
+	const struct requests *requests = context;
+	size_t first = task * LOCATIONS_PER_TASK;
+
+	for (size_t i = first; i < requests->len && i < first + LOCATIONS_PER_TASK; i++) {
+		const struct request *request = &requests->at[i];
+
+		KSYM_TRY(ksym_image_lines(request->location.image, request->location.offset,
+					  request->out));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_locations_lines(const struct ksym_location *locations, size_t count,
+					unsigned int jobs, const struct ksym_lines **out)
+{
+	KSYM_AUTO(ksym_vec_free) struct requests requests = { 0 };
+
+	for (size_t i = 0; i < count; i++)
+		KSYM_TRY_ALLOC(ksym_vec_push(&requests, (struct request){ locations[i], &out[i] }));
+	ksym_vec_sort(&requests, by_place);
+	return ksym_parallel_for(jobs, (count + LOCATIONS_PER_TASK - 1) / LOCATIONS_PER_TASK,
+				 serve_run, &requests);
+}

@@ -1,0 +1,122 @@
+// SPDX-License-Identifier: MIT
+/*
+ * libdw reads an ELF file, and would unpack sections in place, once for each handle. So it is
+ * shown a file of headers alone, whose sections are then pointed at the prepared bytes.
+ */
+#include <gelf.h>
+
+#include "symbols/dwarf/sections.h"
+
+enum {
+	FIRST_SECTION = 2, /* after the null section and the names */
+	NAME_ROOM = 24,
+};
+
+struct headers {
+	Elf64_Ehdr file;
+	Elf64_Shdr sections[FIRST_SECTION + KSYM_DWARF_SECTION_KINDS];
+	char names[1 + KSYM_DWARF_SECTION_KINDS][NAME_ROOM];
+};
+
+/* Both classes have the same fields, in different sizes. */
+#define DEFINE_HEADER_WRITER(bits)                                                                \
+	static void write_headers##bits(const struct ksym_dwarf *dwarf, struct headers *out)      \
+	{                                                                                         \
+		Elf##bits##_Ehdr file = {                                                         \
+			.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS##bits,          \
+				     dwarf->elf->big_endian ? ELFDATA2MSB : ELFDATA2LSB,          \
+				     EV_CURRENT },                                                \
+			.e_type = ET_EXEC,                                                        \
+			.e_machine = dwarf->elf->machine,                                         \
+			.e_version = EV_CURRENT,                                                  \
+			.e_flags = dwarf->elf->flags,                                             \
+			.e_ehsize = sizeof(file),                                                 \
+			.e_shoff = offsetof(struct headers, sections),                            \
+			.e_shentsize = sizeof(Elf##bits##_Shdr),                                  \
+			.e_shnum = (uint16_t)(FIRST_SECTION + dwarf->section_count),              \
+			.e_shstrndx = 1,                                                          \
+		};                                                                                \
+		Elf##bits##_Shdr sections[ARRAY_SIZE(out->sections)] = { 0 };                     \
+                                                                                                  \
+		for (unsigned int i = 1; i < file.e_shnum; i++)                                   \
+			sections[i] = (Elf##bits##_Shdr){                                         \
+				.sh_name = (i - 1) * NAME_ROOM,                                   \
+				.sh_type = i == 1 ? SHT_STRTAB : SHT_PROGBITS,                    \
+				.sh_offset = offsetof(struct headers, names),                     \
+				.sh_size = sizeof(out->names),                                    \
+			};                                                                        \
+		translate(elf##bits##_xlatetof, ELF_T_EHDR, &file, &out->file, sizeof(file),      \
+			  file.e_ident[EI_DATA]);                                                 \
+		translate(elf##bits##_xlatetof, ELF_T_SHDR, sections, out->sections,              \
+			  sizeof(sections), file.e_ident[EI_DATA]);                               \
+	}                                                                                         \
+	struct ksym_swallow_semicolon
+
+static void translate(Elf_Data *(*to_file)(Elf_Data *, const Elf_Data *, unsigned int),
+		      Elf_Type type, void *from, void *to, size_t size, unsigned int byte_order)
+{
+	Elf_Data source = { .d_buf = from, .d_type = type, .d_version = EV_CURRENT, .d_size = size };
+	Elf_Data target = source;
+
+	target.d_buf = to;
+	to_file(&target, &source, byte_order);
+}
+
+DEFINE_HEADER_WRITER(32);
+DEFINE_HEADER_WRITER(64);
+
+static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, struct ksym_libdw *out)
+{
+	struct headers *headers = calloc(1, sizeof(*headers));
+
+	KSYM_TRY_ALLOC(out->headers = headers);
+	elf_version(EV_CURRENT);
+	(dwarf->elf->is_64 ? write_headers64 : write_headers32)(dwarf, headers);
+	for (size_t i = 0; i < dwarf->section_count; i++)
+		snprintf(headers->names[1 + i], NAME_ROOM, "%s", dwarf->sections[i].name);
+
+	KSYM_TRY_ALLOC(out->elf = elf_memory((char *)headers, sizeof(*headers)));
+	for (size_t i = 0; i < dwarf->section_count; i++) {
+		Elf_Data *data = elf_getdata(elf_getscn(out->elf, FIRST_SECTION + i), NULL);
+
+		KSYM_TRY_ALLOC(data);
+		data->d_buf = (void *)dwarf->sections[i].bytes.data;
+		data->d_size = dwarf->sections[i].bytes.size;
+	}
+
+	errno = 0;
+	out->dw = dwarf_begin_elf(out->elf, DWARF_C_READ, NULL);
+	KSYM_TRY_ALLOC(out->dw || errno != ENOMEM);
+	return out->dw ? NULL : ksym_error_new("%s: %s", dwarf->elf->path, dwarf_errmsg(-1));
+}
+
+struct ksym_error *ksym_libdw_open(const struct ksym_dwarf *dwarf, struct ksym_libdw *out)
+{
+	KSYM_AUTO(ksym_libdw_close) struct ksym_libdw libdw = { 0 };
+
+	KSYM_TRY(open_one(dwarf, &libdw));
+	if (dwarf->supplement) {
+		KSYM_TRY_ALLOC(libdw.supplement = calloc(1, sizeof(*libdw.supplement)));
+		KSYM_TRY(open_one(dwarf->supplement, libdw.supplement));
+		dwarf_setalt(libdw.dw, libdw.supplement->dw);
+	}
+	*out = libdw;
+	libdw = (struct ksym_libdw){ 0 };
+	return NULL;
+}
+
+static void close_one(struct ksym_libdw *libdw)
+{
+	dwarf_end(libdw->dw);
+	elf_end(libdw->elf);
+	free(libdw->headers);
+}
+
+void ksym_libdw_close(struct ksym_libdw *libdw)
+{
+	close_one(libdw);
+	if (libdw->supplement)
+		close_one(libdw->supplement);
+	free(libdw->supplement);
+	*libdw = (struct ksym_libdw){ 0 };
+}

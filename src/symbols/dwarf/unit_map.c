@@ -1,0 +1,108 @@
+// SPDX-License-Identifier: MIT
+#include "symbols/dwarf/unit_map.h"
+
+#include <dwarf.h>
+
+#include "symbols/dwarf/encoding.h"
+#include "symbols/dwarf/sections.h"
+
+static struct ksym_error *read_arange_set(const struct ksym_dwarf *dwarf, struct ksym_cursor *in,
+					  struct ksym_spans *map)
+{
+	const uint8_t *first_byte = in->at;
+	size_t offset_size, address_size, header_size;
+	struct ksym_cursor set = ksym_cursor_unit(in, &offset_size);
+	uint16_t version = ksym_cursor_u16(&set);
+	uint64_t unit = ksym_cursor_sized(&set, offset_size);
+
+	address_size = ksym_cursor_u8(&set);
+	if (ksym_cursor_u8(&set) || set.failed || version != 2)
+		return NULL;
+	header_size = (size_t)(set.at - first_byte);
+	ksym_cursor_take(&set, ksym_align_up(header_size, 2 * address_size) - header_size);
+
+	while (set.left) {
+		uint64_t start = ksym_cursor_sized(&set, address_size);
+		uint64_t size = ksym_cursor_sized(&set, address_size);
+
+		if (start >= dwarf->lowest_code)
+			KSYM_TRY(ksym_spans_add(map, start, start + size, unit));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_unit_map_from_aranges(const struct ksym_dwarf *dwarf,
+					      struct ksym_spans *map)
+{
+	struct ksym_bytes section = ksym_dwarf_section(dwarf, ".debug_aranges");
+	struct ksym_cursor in =
+		ksym_cursor_make(section.data, section.size, ksym_dwarf_swaps(dwarf->elf));
+
+	while (in.left)
+		KSYM_TRY(read_arange_set(dwarf, &in, map));
+	return ksym_spans_flatten(map);
+}
+
+struct ksym_error *ksym_unit_entry(Dwarf *dw, uint64_t offset, Dwarf_Die *out)
+{
+	Dwarf_Off next;
+	size_t header_size;
+
+	if (dwarf_next_unit(dw, offset, &next, &header_size, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    !dwarf_offdie(dw, offset + header_size, out) || dwarf_tag(out) <= 0)
+		return ksym_error_new("its header is damaged");
+	return NULL;
+}
+
+struct ksym_error *ksym_unit_read_lines(const struct ksym_dwarf *dwarf, Dwarf_Die *unit,
+					struct ksym_line_table *table)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word offset;
+
+	if (!dwarf_attr(unit, DW_AT_stmt_list, &attribute))
+		return NULL;
+	if (dwarf_formudata(&attribute, &offset))
+		return ksym_libdw_error();
+	return ksym_line_table_read(dwarf, offset,
+				    dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute)),
+				    table);
+}
+
+static struct ksym_error *add_unit(const struct ksym_dwarf *dwarf, Dwarf *dw, uint64_t offset,
+				   struct ksym_spans *map)
+{
+	KSYM_AUTO(ksym_line_table_free) struct ksym_line_table table = { 0 };
+	Dwarf_Die unit;
+
+	KSYM_TRY(ksym_unit_entry(dw, offset, &unit));
+	if (dwarf_hasattr(&unit, DW_AT_high_pc) || dwarf_hasattr(&unit, DW_AT_ranges))
+		return ksym_spans_add_entry(map, dwarf, &unit, offset);
+	if (dwarf_tag(&unit) != DW_TAG_compile_unit)
+		return NULL;
+
+	/* Some assemblers say nothing of a unit with several sections, except in its lines. */
+	KSYM_TRY(ksym_unit_read_lines(dwarf, &unit, &table));
+	ksym_vec_for_each(sequence, &table.sequences)
+		KSYM_TRY(ksym_spans_add(map, sequence->start, sequence->end, offset));
+	return NULL;
+}
+
+struct ksym_error *ksym_unit_map_from_units(const struct ksym_dwarf *dwarf, Dwarf *dw,
+					    struct ksym_spans *map, bool *damaged)
+{
+	Dwarf_Off offset = 0, next;
+
+	for (; !dwarf_next_unit(dw, offset, &next, NULL, NULL, NULL, NULL, NULL, NULL, NULL) &&
+	       next > offset;
+	     offset = next) {
+		struct ksym_error *err = add_unit(dwarf, dw, offset, map);
+
+		if (err && ksym_error_code(err) == ENOMEM)
+			return err;
+		*damaged |= err != NULL;
+		ksym_error_free(err);
+	}
+	*damaged |= offset != ksym_dwarf_section(dwarf, ".debug_info").size;
+	return ksym_spans_flatten(map);
+}
