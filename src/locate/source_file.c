@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "locate/source_file.h"
 
-#include "base/buf.h"
+#include "locate/path.h"
 
 enum {
 	MAX_SOURCE_SIZE = 64 << 20
@@ -13,19 +13,17 @@ static bool is_worth_reading(const struct stat *info)
 	return info->st_size > 0 && info->st_size <= MAX_SOURCE_SIZE;
 }
 
-/* Does nothing once the file is found. */
-static struct ksym_error *try_path(const char *folder, const char *rest,
-				   struct ksym_source_file *out)
+/* Takes `wanted` over. Does nothing once the file is found. */
+static struct ksym_error *try_path(char *wanted, struct ksym_source_file *out)
 {
-	KSYM_AUTO(ksym_freep) char *path = NULL;
+	KSYM_AUTO(ksym_freep) char *path = wanted;
 	KSYM_AUTO(ksym_closep) int fd = -1;
 	struct ksym_error *err;
 	struct stat info;
 
+	KSYM_TRY_ALLOC(path);
 	if (out->path)
 		return NULL;
-	path = ksym_format("%s%s%s", folder, *folder && *rest && *rest != '/' ? "/" : "", rest);
-	KSYM_TRY_ALLOC(path);
 
 	err = ksym_file_open(path, 0, &fd, &info);
 	if (!err && is_worth_reading(&info))
@@ -38,27 +36,10 @@ static struct ksym_error *try_path(const char *folder, const char *rest,
 	return NULL;
 }
 
-/* Whether the path, taken from some folder, leads out of that folder. */
-static bool climbs_out(const char *path)
-{
-	int depth = 0;
-
-	while (depth >= 0 && *(path += strspn(path, "/"))) {
-		size_t len = strcspn(path, "/");
-
-		if (len == 2 && ksym_starts_with(path, ".."))
-			depth--;
-		else if (len != 1 || *path != '.')
-			depth++;
-		path += len;
-	}
-	return depth < 0;
-}
-
 static struct ksym_error *try_below(const char *folder, const char *rest,
 				    struct ksym_source_file *out)
 {
-	return climbs_out(rest) ? NULL : try_path(folder, rest, out);
+	return try_path(ksym_path_under(folder, "%s", rest), out);
 }
 
 static struct ksym_error *try_prefix_map(const char *map, const char *path,
@@ -71,7 +52,7 @@ static struct ksym_error *try_prefix_map(const char *map, const char *path,
 		len--;
 	if (strncmp(path, map, len) != 0 || (len && path[len] && path[len] != '/'))
 		return NULL;
-	return try_path(replacement, path + len, out);
+	return try_path(ksym_format("%s/%s", replacement, path + len + (path[len] == '/')), out);
 }
 
 /* The longest end of the path wins. A bare name could be any file, unless that is all of `file`. */
@@ -112,7 +93,7 @@ struct ksym_error *ksym_source_file_open(const struct ksym_sources *sources, con
 	ksym_vec_for_each(tree, &sources->source_dirs)
 		KSYM_TRY(try_tree(*tree, path, file, &source));
 	KSYM_TRY(sources->symfs ? try_below(sources->symfs, path, &source)
-				: try_path("", path, &source));
+				: try_path(strdup(path), &source));
 	if (!source.path)
 		return ksym_error_coded(
 			ENOENT, "%s: source file not found; use --source or --prefix-map", path);

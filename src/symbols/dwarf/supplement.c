@@ -14,11 +14,8 @@ struct link {
 static struct ksym_cursor section_cursor(const struct ksym_elf *elf, const char *name)
 {
 	const struct ksym_elf_section *section = ksym_elf_section_named(elf, name);
-	struct ksym_bytes bytes = { 0 };
 
-	if (section)
-		bytes = ksym_elf_section_bytes(elf, section);
-	return ksym_cursor_make(bytes.data, bytes.size, ksym_dwarf_swaps(elf));
+	return section ? ksym_elf_section_cursor(elf, section) : (struct ksym_cursor){ 0 };
 }
 
 /* DWARF 5's form of the link. A supplement has the section too, with the same checksum. */
