@@ -24,4 +24,18 @@ size_t ksym_perf_record_begin(struct ksym_buf *out, uint32_t type, uint16_t misc
 /* Pads the record to whole words and fills in its size. One that is too long fails the buffer. */
 void ksym_perf_record_end(struct ksym_buf *out, size_t start, bool swap);
 
+/* A record with no body, such as FINISHED_ROUND or FINISHED_INIT. */
+void ksym_perf_marker_encode(uint32_t type, bool swap, struct ksym_buf *out);
+
+/*
+ * The reverse of ksym_perf_sideband_decode(), for MMAP (and MMAP2), COMM, FORK, EXIT, LOST,
+ * LOST_SAMPLES, KSYMBOL and CALLCHAIN_DEFERRED. The trailer is that of `record->event`, with its
+ * first id; or, for NULL, that of the header's first event, with the id 0.
+ */
+void ksym_perf_sideband_encode(const struct ksym_perf_header *header,
+			       const struct ksym_perf_sideband *record, struct ksym_buf *out);
+
+void ksym_perf_build_id_encode(const struct ksym_perf_build_id *entry, bool swap,
+			       struct ksym_buf *out);
+
 #endif

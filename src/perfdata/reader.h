@@ -16,6 +16,7 @@ struct ksym_perf_chunk {
 	size_t size;  /* 0: the stream has ended */
 	void *memory; /* the reader's business, like the next */
 	size_t memory_size;
+	size_t aux_size; /* if it is kept: the data of the last record, an AUXTRACE, after `size` */
 };
 
 void ksym_perf_chunk_release(struct ksym_perf_chunk *chunk);
@@ -39,6 +40,9 @@ const struct ksym_perf_header *ksym_perf_reader_header(const struct ksym_perf_re
 const char *ksym_perf_reader_name(const struct ksym_perf_reader *reader);
 /* The kcore_dir of a folder that has one, or NULL. */
 const char *ksym_perf_reader_kcore_dir(const struct ksym_perf_reader *reader);
+
+/* Before the first chunk: hand out the data of AUXTRACE records, for a faithful copy. */
+void ksym_perf_reader_keep_aux(struct ksym_perf_reader *reader);
 
 /* 1, but for a --threads folder, where each data.N follows as a stream of its own. */
 size_t ksym_perf_reader_streams(const struct ksym_perf_reader *reader);

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Makes the header of a new recording. Start from all zeros, and end with ksym_perf_header_free().
+ * Set the sample times directly. Tracing data, and any other section that is already encoded,
+ * goes in through ksym_perf_header_add_feature().
+ */
+#ifndef KSYM_PERFDATA_COMPOSE_H
+#define KSYM_PERFDATA_COMPOSE_H
+
+#include <time.h>
+
+#include "base/buf.h"
+#include "perfdata/header.h"
+
+/* `leader` is the index of its group's leader, or its own. A group's members follow their leader.
+ */
+struct ksym_error *ksym_perf_compose_event(struct ksym_perf_header *header,
+					   const struct perf_event_attr *attr, const char *name,
+					   uint32_t leader, const uint64_t *ids, size_t id_count);
+/* This machine (name, release, architecture, processors, memory), ksym's version, the command. */
+struct ksym_error *ksym_perf_compose_host(struct ksym_perf_header *header, int argc,
+					  const char *const *argv);
+/* For events with `use_clockid`: the clock's resolution, and its reading at this time of day. */
+struct ksym_error *ksym_perf_compose_clock(struct ksym_perf_header *header, clockid_t clock);
+struct ksym_error *ksym_perf_compose_string(struct ksym_perf_header *header, unsigned int feature,
+					    const char *text);
+/* Copies the entry. */
+struct ksym_error *ksym_perf_compose_build_id(struct ksym_perf_header *header,
+					      const struct ksym_perf_build_id *entry);
+/* All of another header, in its byte order, but for what describes the layout of its file. */
+struct ksym_error *ksym_perf_compose_copy(struct ksym_perf_header *header,
+					  const struct ksym_perf_header *from);
+
+/* Appends a feature section as it is to be written. False if the header has no such feature. */
+bool ksym_perf_feature_encode(const struct ksym_perf_header *header, unsigned int feature,
+			      struct ksym_buf *out);
+
+#endif
