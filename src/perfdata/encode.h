@@ -38,4 +38,11 @@ void ksym_perf_sideband_encode(const struct ksym_perf_header *header,
 void ksym_perf_build_id_encode(const struct ksym_perf_build_id *entry, bool swap,
 			       struct ksym_buf *out);
 
+/* The one size that all of a header's attributes are written with. */
+size_t ksym_perf_stored_attr_size(const struct ksym_perf_header *header);
+void ksym_perf_attr_encode(const struct ksym_perf_event *event, size_t size, bool swap,
+			   struct ksym_buf *out);
+void ksym_perf_ids_encode(const struct ksym_perf_event *event, size_t most, bool swap,
+			  struct ksym_buf *out);
+
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The feature sections that matter to names. A damaged one gives what precedes the damage. */
-#include "base/buf.h"
+#include "perfdata/compose.h"
 #include "perfdata/record.h"
 #include "perfdata/tracing.h"
 
@@ -16,7 +16,7 @@ struct ksym_error *ksym_perf_header_add_build_id(struct ksym_perf_header *header
 	const uint8_t *bytes = ksym_cursor_take(&in, KSYM_PERF_BUILD_ID_FIELD_SIZE);
 	const char *path = ksym_cursor_string(&in);
 	size_t size = KSYM_BUILD_ID_MAX;
-	struct ksym_perf_build_id *entry;
+	struct ksym_perf_build_id entry;
 
 	if (in.failed)
 		return NULL;
@@ -24,16 +24,13 @@ struct ksym_error *ksym_perf_header_add_build_id(struct ksym_perf_header *header
 		size = KSYM_MIN(size, bytes[KSYM_BUILD_ID_MAX]);
 
 	KSYM_TRY(ksym_perf_header_check_room(header, record->size));
-	entry = ksym_arena_alloc(&header->arena, sizeof(*entry));
-	KSYM_TRY_ALLOC(entry);
-	*entry = (struct ksym_perf_build_id){
-		.path = ksym_arena_strdup(&header->arena, path),
+	entry = (struct ksym_perf_build_id){
+		.path = path,
 		.id = ksym_build_id_make(bytes, size),
 		.pid = pid,
 		.cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK,
 	};
-	KSYM_TRY_ALLOC(entry->path && ksym_vec_push(&header->build_ids, entry));
-	return NULL;
+	return ksym_perf_compose_build_id(header, &entry);
 }
 
 static struct ksym_error *take_build_ids(struct ksym_perf_header *header, struct ksym_cursor *in)
@@ -68,9 +65,11 @@ static struct ksym_error *take_event_names(struct ksym_perf_header *header, stru
 			break;
 
 		KSYM_TRY(ksym_perf_header_name_event(header, event, name));
-		if (!event->ids.len)
-			KSYM_TRY(ksym_perf_header_add_ids(header, event,
-							  (struct ksym_bytes){ ids.at, ids.left }));
+		/* A pipe's own record for the event may have held none of them, or only the first.
+		 */
+		ksym_cursor_take_array(&ids, event->ids.len, 8);
+		KSYM_TRY(ksym_perf_header_add_ids(header, event,
+						  (struct ksym_bytes){ ids.at, ids.left }));
 	}
 	return NULL;
 }
@@ -88,7 +87,9 @@ static void take_groups(struct ksym_perf_header *header, struct ksym_cursor *in)
 			break;
 		if (end - leader > 1)
 			header->events.at[leader]->group_name =
-				ksym_streq(name, KSYM_PERF_ANONYMOUS_GROUP) ? "anon group" : name;
+				ksym_streq(name, KSYM_PERF_ANONYMOUS_GROUP)
+					? KSYM_PERF_ANONYMOUS_GROUP_SHOWN
+					: name;
 		for (first_free = leader; first_free < end; first_free++)
 			header->events.at[first_free]->leader = leader;
 	}

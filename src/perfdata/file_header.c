@@ -201,6 +201,8 @@ static struct ksym_error *read_file_format(struct ksym_stream *stream, uint64_t 
 	KSYM_TRY(read_events(stream, &file));
 	KSYM_TRY(read_event_types(stream, file.event_types));
 
+	stream->header->data_offset = file.data.offset;
+	stream->header->data_size = file.data.size;
 	data_end = ksym_add_saturated(file.data.offset, file.data.size);
 	if (file.data.size && data_end <= input->end) {
 		KSYM_TRY(read_features(stream, &file));

@@ -27,6 +27,7 @@ enum {
 	KSYM_PERF_MAX_STREAMS = 1 << 14,
 	KSYM_PERF_MAX_HEADER_SIZE = 512 << 20, /* features, names and build ids together */
 	KSYM_PERF_MAX_PIECE_SIZE = 256 << 20,
+	KSYM_PERF_MAX_AUX_SIZE = 1 << 30, /* of one record, if its data is kept */
 	KSYM_PERF_MAX_UNPACK_RATIO = 8192,
 };
 
@@ -88,6 +89,7 @@ enum ksym_perf_feature {
 #define KSYM_PERF_BRANCH_COUNTERS (UINT64_C(1) << 19) /* in `branch_sample_type` */
 #define KSYM_PERF_MISC_BUILD_ID_SIZE (1U << 15)
 #define KSYM_PERF_ANONYMOUS_GROUP "{anon_group}"
+#define KSYM_PERF_ANONYMOUS_GROUP_SHOWN "anon group"
 
 /* Turns an attribute structure of the other byte order into the host's. */
 void ksym_perf_attr_to_host(struct perf_event_attr *attr);

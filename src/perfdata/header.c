@@ -57,8 +57,10 @@ struct ksym_error *ksym_perf_header_add_event(struct ksym_perf_header *header,
 		return ksym_error_coded(EFBIG, "it has more events than the limit of %d",
 					KSYM_PERF_MAX_EVENTS);
 	event = ksym_arena_alloc(&header->arena, sizeof(*event));
-	KSYM_TRY_ALLOC(event);
+	attr.data = ksym_arena_copy(&header->arena, attr.data, attr.size);
+	KSYM_TRY_ALLOC(event && attr.data);
 
+	event->stored_attr = attr;
 	memcpy(&event->attr, attr.data, KSYM_MIN(attr.size, sizeof(event->attr)));
 	if (header->swap)
 		ksym_perf_attr_to_host(&event->attr);
@@ -114,7 +116,7 @@ static struct ksym_error *take_attr(struct ksym_perf_header *header, struct ksym
 	struct ksym_bytes attr = { .size = size ? size : PERF_ATTR_SIZE_VER0 };
 
 	attr.data = ksym_cursor_take(in, attr.size);
-	if (in->failed || attr.size < PERF_ATTR_SIZE_VER0)
+	if (in->failed || attr.size < PERF_ATTR_SIZE_VER0 || attr.size > KSYM_PERF_MAX_ATTR_SIZE)
 		return ksym_error_new("the description of event %zu is damaged",
 				      header->events.len);
 	return ksym_perf_header_add_event(header, attr, (struct ksym_bytes){ in->at, in->left });

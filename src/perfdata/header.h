@@ -25,6 +25,7 @@ struct ksym_perf_event {
 	const char *group_name; /* of a leader with members; else NULL */
 	KSYM_VEC(uint64_t) ids;
 	struct ksym_perf_layout layout;
+	struct ksym_bytes stored_attr;
 
 	bool is_named;		      /* by the recording, rather than from `attr` */
 	struct ksym_perf_event *twin; /* an earlier event of the same tracepoint */
@@ -47,6 +48,7 @@ struct ksym_perf_bpf_function {
 struct ksym_perf_header {
 	bool swap; /* the records' byte order is not the host's */
 	bool is_pipe;
+	uint64_t data_offset, data_size; /* as the file claims them */
 	KSYM_VEC(struct ksym_perf_event *) events;
 	struct ksym_map events_by_id;
 	struct ksym_map events_by_tracepoint; /* the last of each */

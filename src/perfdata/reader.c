@@ -115,6 +115,7 @@ static struct ksym_error *add_folder(struct ksym_perf_reader *reader, bool force
 static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 {
 	struct ksym_stream *first = &reader->streams.at[0];
+	struct ksym_cursor folder_version;
 
 	if (isatty(first->input.fd))
 		return ksym_error_new("is a terminal, not a recording");
@@ -128,8 +129,8 @@ static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 
 	ksym_vec_for_each(stream, &reader->streams)
 		stream->is_unfinished = first->is_unfinished;
-	if (reader->streams.len == 1 &&
-	    ksym_perf_has_feature(&reader->header, KSYM_PERF_FEATURE_DIR_FORMAT))
+	folder_version = ksym_perf_feature_cursor(&reader->header, KSYM_PERF_FEATURE_DIR_FORMAT);
+	if (reader->streams.len == 1 && ksym_cursor_u64(&folder_version))
 		ksym_warn(
 			reader->notes,
 			"%s: its samples are in data.N files: name the folder that holds them all",
@@ -219,6 +220,12 @@ const char *ksym_perf_reader_name(const struct ksym_perf_reader *reader)
 const char *ksym_perf_reader_kcore_dir(const struct ksym_perf_reader *reader)
 {
 	return reader->kcore_dir;
+}
+
+void ksym_perf_reader_keep_aux(struct ksym_perf_reader *reader)
+{
+	ksym_vec_for_each(stream, &reader->streams)
+		stream->keeps_aux = true;
 }
 
 size_t ksym_perf_reader_streams(const struct ksym_perf_reader *reader)

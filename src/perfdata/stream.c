@@ -180,6 +180,26 @@ static struct ksym_error *copy_unpacked(struct ksym_stream *stream)
 	return NULL;
 }
 
+/* A record whose data is cut short is dropped. */
+static struct ksym_error *keep_aux(struct ksym_stream *stream, size_t record_size, uint64_t size)
+{
+	struct ksym_input *input = &stream->input;
+
+	if (size > KSYM_PERF_MAX_AUX_SIZE)
+		return ksym_error_coded(EFBIG,
+					"a block of trace data is larger than the limit of %d MiB",
+					KSYM_PERF_MAX_AUX_SIZE >> 20);
+	KSYM_TRY(ksym_input_fill(input, size, true));
+	if (ksym_input_buffered(input) < size) {
+		stream->copied.len -= record_size;
+		return NULL;
+	}
+	ksym_buf_put(&stream->copied, ksym_input_at(input), size);
+	KSYM_TRY_ALLOC(!stream->copied.failed);
+	stream->aux_size = size;
+	return NULL;
+}
+
 static struct ksym_error *take_trailing_data(struct ksym_stream *stream,
 					     const struct ksym_perf_record *record)
 {
@@ -197,6 +217,8 @@ static struct ksym_error *take_trailing_data(struct ksym_stream *stream,
 			stream->header, KSYM_PERF_FEATURE_TRACING_DATA,
 			(struct ksym_bytes){ ksym_input_at(input), size }));
 	}
+	if (!is_tracing && stream->keeps_aux)
+		KSYM_TRY(keep_aux(stream, record->size, size));
 	KSYM_TRY(ksym_input_skip(input, size));
 	if (input->offset < end)
 		end_cut_short(stream);
@@ -252,7 +274,7 @@ static struct ksym_error *take_stored(struct ksym_stream *stream,
 
 static struct ksym_error *copy_chunk(struct ksym_stream *stream, struct ksym_perf_chunk *out)
 {
-	while (stream->copied.len < CHUNK_SIZE) {
+	while (stream->copied.len < CHUNK_SIZE && !stream->aux_size) {
 		struct ksym_perf_record record = { 0 };
 
 		if (stream->unpacker.has_more) {
@@ -266,8 +288,10 @@ static struct ksym_error *copy_chunk(struct ksym_stream *stream, struct ksym_per
 		KSYM_TRY(take_stored(stream, &record));
 	}
 	if (stream->copied.len) {
-		*out = (struct ksym_perf_chunk){ (uint8_t *)stream->copied.data, stream->copied.len,
-						 stream->copied.data, 0 };
+		*out = (struct ksym_perf_chunk){ (uint8_t *)stream->copied.data,
+						 stream->copied.len - stream->aux_size,
+						 stream->copied.data, 0, stream->aux_size };
+		stream->aux_size = 0;
 		stream->copied = (struct ksym_buf){ 0 };
 	}
 	return NULL;
@@ -279,7 +303,8 @@ struct ksym_error *ksym_stream_read_ahead(struct ksym_stream *stream)
 		struct ksym_perf_record record;
 
 		KSYM_TRY(peek_stored(stream, true, &record));
-		if (record.type < KSYM_PERF_RECORD_FIRST_USER_TYPE || is_compressed(record.type))
+		if (record.type < KSYM_PERF_RECORD_FIRST_USER_TYPE || is_compressed(record.type) ||
+		    record.type == KSYM_PERF_RECORD_AUXTRACE)
 			break;
 		KSYM_TRY(take_stored(stream, &record));
 		if (record.type == KSYM_PERF_RECORD_FINISHED_INIT ||

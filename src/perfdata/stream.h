@@ -23,13 +23,14 @@ struct ksym_stream {
 	struct ksym_input input;
 	uint64_t start;
 	bool is_unfinished; /* a warning has already said that it may end anywhere */
-	bool lacks_features;
+	bool lacks_features, keeps_aux;
 
 	struct ksym_unpacker unpacker;
 	struct ksym_piece_joiner joiner;
 	struct ksym_buf copied;			 /* the chunk in the making */
 	KSYM_VEC(struct ksym_stream_span) spans; /* the chunks that were mapped */
 	size_t next_span;
+	size_t aux_size;    /* of the bytes at the end of `copied` */
 	uint64_t described; /* the header has seen the records up to this position */
 	bool ended;
 };
