@@ -101,17 +101,32 @@ void ksym_map_free(struct ksym_map *map)
 	ksym_index_free(&map->index);
 }
 
-const char *ksym_strings_intern(struct ksym_strings *strings, const char *text, size_t len)
+static char *find_string(const struct ksym_strings *strings, const char *text, size_t len,
+			 uint64_t hash)
 {
-	uint64_t hash = ksym_hash_bytes(text, len, 0);
 	char *copy;
 
 	ksym_index_for_each(copy, &strings->index, hash) {
 		if (strncmp(copy, text, len) == 0 && !copy[len])
-			return copy;
+			break;
 	}
+	return copy;
+}
+
+const char *ksym_strings_intern(struct ksym_strings *strings, const char *text, size_t len)
+{
+	uint64_t hash = ksym_hash_bytes(text, len, 0);
+	char *copy = find_string(strings, text, len, hash);
+
+	if (copy)
+		return copy;
 	copy = ksym_arena_strndup(&strings->arena, text, len);
 	return copy && ksym_index_add(&strings->index, hash, copy) ? copy : NULL;
+}
+
+bool ksym_strings_hold(const struct ksym_strings *strings, const char *text)
+{
+	return find_string(strings, text, strlen(text), ksym_hash_string(text)) != NULL;
 }
 
 void ksym_strings_free(struct ksym_strings *strings)

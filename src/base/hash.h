@@ -87,6 +87,7 @@ struct ksym_strings {
 
 /* `text` holds no NUL in its first `len` bytes. Gives NULL when memory is short. */
 const char *ksym_strings_intern(struct ksym_strings *strings, const char *text, size_t len);
+bool ksym_strings_hold(const struct ksym_strings *strings, const char *text);
 void ksym_strings_free(struct ksym_strings *strings);
 
 #endif

@@ -67,6 +67,16 @@ struct ksym_perf_header {
 };
 
 /* An empty feature section has data, too. */
+/* Whether some event records one of these sample fields. */
+static inline bool ksym_perf_any_event_has(const struct ksym_perf_header *header, uint64_t fields)
+{
+	ksym_vec_for_each(event, &header->events) {
+		if ((*event)->attr.sample_type & fields)
+			return true;
+	}
+	return false;
+}
+
 static inline bool ksym_perf_has_feature(const struct ksym_perf_header *header,
 					 unsigned int feature)
 {

@@ -150,19 +150,9 @@ void ksym_space_store_free(struct ksym_space_store *store)
 
 const struct ksym_layout *ksym_space_at(const struct ksym_space *space, uint64_t time)
 {
-	size_t low = 0, high = space->versions.len;
+	size_t above = ksym_upper_bound_by_time(&space->versions, time);
 
-	if (high && ksym_vec_last(&space->versions)->time <= time)
-		low = high;
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (space->versions.at[middle].time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low ? space->versions.at[low - 1].layout : NULL;
+	return above ? space->versions.at[above - 1].layout : NULL;
 }
 
 const struct ksym_region *ksym_layout_next(const struct ksym_layout *layout, uint64_t address)

@@ -53,6 +53,26 @@ const struct ksym_region *ksym_layout_find(const struct ksym_layout *layout, uin
 /* The lowest region that ends above `address`; for walking a layout. */
 const struct ksym_region *ksym_layout_next(const struct ksym_layout *layout, uint64_t address);
 
+/* In a vector whose elements start with a rising time: the index of the first one after `time`. */
+#define ksym_upper_bound_by_time(vec, time) \
+	ksym_history_search((vec)->at, (vec)->len, sizeof(*(vec)->at), time)
+
+static inline size_t ksym_history_search(const void *entries, size_t count, size_t size,
+					 uint64_t time)
+{
+	size_t low = 0;
+
+	/* The last entry is tried first: most questions are about the time since the last change.
+	 */
+	for (size_t middle = count - 1; low < count; middle = low + (count - low) / 2) {
+		if (*(const uint64_t *)((const char *)entries + middle * size) <= time)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
 static inline struct ksym_location ksym_region_locate(const struct ksym_region *region,
 						      uint64_t address)
 {

@@ -17,10 +17,10 @@ static inline char ksym_mode_mark(enum ksym_mode mode)
  * Ids count from 0, to index tables by. They depend on the threads' timing: never order by them.
  */
 struct ksym_frame {
-	struct ksym_location
-		location; /* what is looked up: for a caller, one byte before the return */
-	uint64_t address; /* as perf prints it: at run time for kernel code, else the image's offset
-			   */
+	/* What is looked up: for a caller, one byte before the return address. */
+	struct ksym_location location;
+	/* As perf prints it: at run time for kernel code, else the image's offset. */
+	uint64_t address;
 	uint32_t id;
 	uint8_t mode; /* enum ksym_mode */
 	bool is_caller;
@@ -31,6 +31,7 @@ struct ksym_frame {
 	const char *name;	   /* the symbol as shown, demangled if wanted; or NULL */
 
 	const struct ksym_lines *_Atomic lines; /* NULL at first; use timeline/lines.h */
+	void *_Atomic memo; /* NULL at first; for the command to keep what it made of the frame */
 };
 
 /* It lasts until the function that it was given to returns; `comm` and the frames last on. */

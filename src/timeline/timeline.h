@@ -10,6 +10,7 @@
 #include "kernel/kernel.h"
 #include "perfdata/reader.h"
 #include "timeline/filter.h"
+#include "timeline/tracepoint.h"
 
 struct ksym_timeline;
 
@@ -23,6 +24,7 @@ KSYM_DEFINE_CLEANUP(struct ksym_timeline, ksym_timeline_free);
 const struct ksym_perf_header *ksym_timeline_header(const struct ksym_timeline *timeline);
 const struct ksym_sources *ksym_timeline_sources(const struct ksym_timeline *timeline);
 const char *ksym_timeline_path(const struct ksym_timeline *timeline);
+struct ksym_tracepoints *ksym_timeline_tracepoints(const struct ksym_timeline *timeline);
 unsigned int ksym_timeline_jobs(const struct ksym_timeline *timeline);
 
 enum ksym_order {
@@ -50,6 +52,9 @@ struct ksym_visitor {
 	/* In the two ordered modes, the sample's frames are named. Only this one is required. */
 	struct ksym_error *(*sample)(void *context, struct ksym_worker *worker,
 				     const struct ksym_sample *sample);
+	/* A sample in the time and on a CPU that is wanted, which the rest of the filter drops. */
+	struct ksym_error *(*skipped)(void *context, struct ksym_worker *worker,
+				      const struct ksym_perf_sample *sample);
 	/* In the ordered modes: the kernel's other records, among the samples. */
 	struct ksym_error *(*sideband)(void *context, struct ksym_worker *worker,
 				       const struct ksym_perf_sideband *record, const char *comm);
@@ -80,6 +85,11 @@ struct ksym_frame *ksym_timeline_frame(const struct ksym_timeline *timeline, uin
 struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct ksym_sample *sample,
 				      enum ksym_mode mode, uint64_t address, bool is_caller,
 				      struct ksym_frame **out);
+/* From a visitor: appends a tracepoint's text, with its addresses named by the recorded kernel. */
+struct ksym_error *ksym_worker_print_trace(struct ksym_worker *worker,
+					   const struct ksym_sample *sample,
+					   struct ksym_tracepoint *tracepoint,
+					   struct ksym_buf *out);
 
 /* The host's kernel (`vmm_pid` -1) or a guest's, settled. Reads the whole recording if need be. */
 struct ksym_error *ksym_timeline_kernel(struct ksym_timeline *timeline, int32_t vmm_pid,

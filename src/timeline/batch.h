@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* Records that wait, with the chunks that hold them, until no earlier one can come. */
+#ifndef KSYM_TIMELINE_BATCH_H
+#define KSYM_TIMELINE_BATCH_H
+
+#include "timeline/replay.h"
+
+struct ksym_held_chunk {
+	struct ksym_perf_chunk chunk;
+	uint64_t last_moment;
+};
+
+struct ksym_batch {
+	struct ksym_replay *replay;
+	struct ksym_queue queue;
+	KSYM_VEC(struct ksym_held_chunk) held;
+	struct ksym_counters counters;
+};
+
+static inline bool ksym_batch_wants(const struct ksym_batch *batch, uint32_t type)
+{
+	return type == PERF_RECORD_SAMPLE ||
+	       (batch->replay->visitor->sideband && type < KSYM_PERF_RECORD_FIRST_USER_TYPE);
+}
+
+/* Takes over a chunk whose wanted records are all in the queue. */
+struct ksym_error *ksym_batch_hold(struct ksym_batch *batch, struct ksym_perf_chunk *chunk,
+				   uint64_t last_moment);
+/* Visits the records up to that moment, and releases the chunks that have no later one. */
+struct ksym_error *ksym_batch_deliver(struct ksym_batch *batch, uint64_t up_to);
+void ksym_batch_free(struct ksym_batch *batch);
+
+#endif

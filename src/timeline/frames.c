@@ -1,0 +1,241 @@
+// SPDX-License-Identifier: MIT
+#include "timeline/frames.h"
+
+#include "base/parallel.h"
+#include "symbols/demangle.h"
+
+enum {
+	FRAMES_PER_TASK = 1024
+};
+
+void ksym_frames_init(struct ksym_frames *frames, bool demangle)
+{
+	*frames = (struct ksym_frames){ .demangle = demangle };
+	for (size_t i = 0; i < KSYM_FRAME_SHARDS; i++)
+		pthread_mutex_init(&frames->shards[i].lock, NULL);
+}
+
+void ksym_frames_free(struct ksym_frames *frames)
+{
+	for (size_t i = 0; i < KSYM_FRAME_SHARDS; i++) {
+		ksym_index_free(&frames->shards[i].index);
+		ksym_arena_free(&frames->shards[i].arena);
+		ksym_vec_free(&frames->shards[i].unlisted);
+	}
+	ksym_vec_free(&frames->by_id);
+}
+
+static uint64_t hash_frame(const struct ksym_frame *frame)
+{
+	return ksym_hash_mix((uintptr_t)frame->location.image + frame->mode,
+			     frame->location.offset);
+}
+
+static struct ksym_frame_shard *shard_of(struct ksym_frames *frames, uint64_t hash)
+{
+	return &frames->shards[(hash >> 48) % KSYM_FRAME_SHARDS];
+}
+
+static bool same_frame(const struct ksym_frame *a, const struct ksym_frame *b)
+{
+	return a->location.image == b->location.image && a->location.offset == b->location.offset &&
+	       a->address == b->address && a->mode == b->mode && a->is_caller == b->is_caller;
+}
+
+static struct ksym_frame *find_or_add(struct ksym_frames *frames, struct ksym_frame_shard *shard,
+				      const struct ksym_frame *like, uint64_t hash)
+{
+	struct ksym_frame *frame;
+
+	ksym_index_for_each(frame, &shard->index, hash) {
+		if (same_frame(frame, like))
+			return frame;
+	}
+	frame = ksym_arena_copy(&shard->arena, like, sizeof(*like));
+	if (!frame || !ksym_vec_reserve(&shard->unlisted, shard->unlisted.len + 1) ||
+	    !ksym_index_add(&shard->index, hash, frame))
+		return NULL;
+	frame->id = atomic_fetch_add(&frames->count, 1);
+	shard->unlisted.at[shard->unlisted.len++] = frame;
+	return frame;
+}
+
+struct ksym_error *ksym_frames_intern(struct ksym_frames *frames, const struct ksym_frame *like,
+				      struct ksym_frame **out)
+{
+	uint64_t hash = hash_frame(like);
+	struct ksym_frame_shard *shard = shard_of(frames, hash);
+
+	pthread_mutex_lock(&shard->lock);
+	*out = find_or_add(frames, shard, like, hash);
+	pthread_mutex_unlock(&shard->lock);
+	KSYM_TRY_ALLOC(*out);
+	return NULL;
+}
+
+/* A pattern that ends in "*" matches every name that starts with the rest. */
+static bool matches_any(const char *name, const char *const *patterns)
+{
+	for (; name && *patterns; patterns++) {
+		size_t len = strcspn(*patterns, "*");
+
+		if (strncmp(name, *patterns, len) == 0 && ((*patterns)[len] || !name[len]))
+			return true;
+	}
+	return false;
+}
+
+bool ksym_frame_is_trap_entry(const struct ksym_frame *frame)
+{
+	/* clang-format off */
+	static const char *const entries[] = {
+		/* x86, since 5.8 and before */
+		"asm_sysvec_*", "asm_exc_*", "asm_common_interrupt", "asm_spurious_interrupt",
+		"asm_fred_entrypoint_kernel", "end_repeat_nmi",
+		"ret_from_intr", "apic_timer_interrupt", "call_function_interrupt",
+		"call_function_single_interrupt", "reschedule_interrupt", "page_fault",
+		"async_page_fault",
+		/* arm64 and arm */
+		"el1h_64_irq", "el1h_64_fiq", "el1h_64_sync", "el1_irq", "el1_sync", "el1_da",
+		"__irq_svc", "__dabt_svc", "__pabt_svc", "__und_svc",
+		/* ppc64 and s390 */
+		"hardware_interrupt_common*", "decrementer_common*", "data_access_common*",
+		"h_virt_irq_common*", "doorbell_super_common*",
+		"ext_int_handler", "io_int_handler", "pgm_check_handler",
+		/* riscv and i386 */
+		"handle_exception", "ret_from_exception",
+		NULL,
+	};
+	/* clang-format on */
+
+	return frame->location.image->kind == KSYM_IMAGE_KERNEL &&
+	       matches_any(frame->answer.symbol, entries);
+}
+
+/* Some return addresses were planted, not pushed by a call. They point at a function's start. */
+static bool is_planted(const struct ksym_answer *before, const struct ksym_answer *at)
+{
+	static const char *const padding[] = { "__pfx_*", "__cfi_*", NULL };
+	static const char *const trampolines[] = {
+		"__restore_rt",
+		"__restore",
+		"__kernel_rt_sigreturn",
+		"__kernel_sigreturn",
+		"__kernel_sigtramp*",
+		"__vdso_rt_sigreturn",
+		"__start_context",
+		"ret_from_fork*",
+		"return_to_handler",
+		"kretprobe_trampoline",
+		"__kretprobe_trampoline",
+		"arch_rethook_trampoline",
+		NULL,
+	};
+
+	return at->symbol && !at->offset &&
+	       (matches_any(at->symbol, trampolines) || matches_any(before->symbol, padding));
+}
+
+static struct ksym_error *answer_for(const struct ksym_frame *frame, struct ksym_answer *answer)
+{
+	struct ksym_image *image = frame->location.image;
+	struct ksym_answer next;
+
+	KSYM_TRY(ksym_image_name(image, frame->location.offset, answer));
+	if (!frame->is_caller)
+		return NULL;
+	if (answer->symbol && ++answer->offset < answer->size)
+		return NULL;
+	KSYM_TRY(ksym_image_name(image, frame->location.offset + 1, &next));
+	if (is_planted(answer, &next))
+		*answer = next;
+	return NULL;
+}
+
+struct ksym_error *ksym_frames_name_slowly(struct ksym_frames *frames, struct ksym_frame *frame)
+{
+	struct ksym_frame_shard *shard = shard_of(frames, hash_frame(frame));
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
+	struct ksym_answer answer;
+	bool demangled, named;
+
+	/* The slow part needs no lock; if two threads race, they find the same. */
+	KSYM_TRY(answer_for(frame, &answer));
+	demangled = answer.symbol && frames->demangle && ksym_demangle(answer.symbol, &plain);
+	KSYM_TRY_ALLOC(!plain.failed);
+
+	pthread_mutex_lock(&shard->lock);
+	named = atomic_load_explicit(&frame->named, memory_order_relaxed);
+	if (!named) {
+		frame->answer = answer;
+		frame->name = demangled ? ksym_arena_strndup(&shard->arena, plain.data, plain.len)
+					: answer.symbol;
+		named = frame->name || !answer.symbol;
+		atomic_store_explicit(&frame->named, named, memory_order_release);
+	}
+	pthread_mutex_unlock(&shard->lock);
+	KSYM_TRY_ALLOC(named);
+	return NULL;
+}
+
+struct naming {
+	struct ksym_frames *frames;
+	size_t first;
+	KSYM_VEC(struct ksym_image *) images;
+};
+
+static struct ksym_error *load_image(void *context, unsigned int worker KSYM_UNUSED, size_t index)
+{
+	const struct naming *naming = context;
+
+	return ksym_image_load(naming->images.at[index]);
+}
+
+static struct ksym_error *name_some(void *context, unsigned int worker KSYM_UNUSED, size_t index)
+{
+	const struct naming *naming = context;
+	struct ksym_frames *frames = naming->frames;
+	size_t first = naming->first + index * FRAMES_PER_TASK;
+
+	for (size_t id = first; id < frames->count && id < first + FRAMES_PER_TASK; id++)
+		KSYM_TRY(ksym_frames_name(frames, frames->by_id.at[id]));
+	return NULL;
+}
+
+static struct ksym_error *list_new_frames(struct naming *naming)
+{
+	KSYM_AUTO(ksym_map_free) struct ksym_map seen = { 0 };
+	struct ksym_frames *frames = naming->frames;
+
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&frames->by_id, frames->count));
+	for (size_t i = 0; i < KSYM_FRAME_SHARDS; i++) {
+		ksym_vec_for_each(frame, &frames->shards[i].unlisted)
+			frames->by_id.at[(*frame)->id] = *frame;
+		ksym_vec_free(&frames->shards[i].unlisted);
+	}
+	for (size_t id = naming->first; id < frames->count; id++) {
+		struct ksym_image *image = frames->by_id.at[id]->location.image;
+
+		if (!ksym_map_get(&seen, (uintptr_t)image))
+			KSYM_TRY_ALLOC(ksym_map_put(&seen, (uintptr_t)image, image) &&
+				       ksym_vec_push(&naming->images, image));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_frames_name_all(struct ksym_frames *frames, unsigned int jobs)
+{
+	struct naming naming = { .frames = frames, .first = frames->by_id.len };
+	size_t tasks = (frames->count - naming.first + FRAMES_PER_TASK - 1) / FRAMES_PER_TASK;
+	struct ksym_error *err = list_new_frames(&naming);
+
+	/* Images first, one to a thread: else all threads would queue for the same large file. */
+	if (!err)
+		err = ksym_parallel_for(jobs, naming.images.len, load_image, &naming);
+	if (!err)
+		err = ksym_parallel_for(jobs, tasks, name_some, &naming);
+	if (!err)
+		frames->by_id.len = frames->count;
+	ksym_vec_free(&naming.images);
+	return err;
+}

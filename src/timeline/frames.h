@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* The distinct frames of a recording, and their names. Any thread may add and name. */
+#ifndef KSYM_TIMELINE_FRAMES_H
+#define KSYM_TIMELINE_FRAMES_H
+
+#include "timeline/sample.h"
+
+enum {
+	KSYM_FRAME_SHARDS = 64
+};
+
+struct ksym_frames {
+	/* Each with a lock of its own, so that workers seldom meet. */
+	struct ksym_frame_shard {
+		pthread_mutex_t lock;
+		struct ksym_index index;
+		struct ksym_arena arena;
+		KSYM_VEC(struct ksym_frame *) unlisted;
+	} shards[KSYM_FRAME_SHARDS];
+	atomic_uint count;
+	KSYM_VEC(struct ksym_frame *) by_id;
+	bool demangle;
+};
+
+void ksym_frames_init(struct ksym_frames *frames, bool demangle);
+void ksym_frames_free(struct ksym_frames *frames);
+
+/* The one frame with the location, address, mode and `is_caller` of `like`. */
+struct ksym_error *ksym_frames_intern(struct ksym_frames *frames, const struct ksym_frame *like,
+				      struct ksym_frame **out);
+
+struct ksym_error *ksym_frames_name_slowly(struct ksym_frames *frames, struct ksym_frame *frame);
+
+static inline struct ksym_error *ksym_frames_name(struct ksym_frames *frames,
+						  struct ksym_frame *frame)
+{
+	if (likely(atomic_load_explicit(&frame->named, memory_order_acquire)))
+		return NULL;
+	return ksym_frames_name_slowly(frames, frame);
+}
+
+/* While no thread adds: brings `by_id` up to date, and names every frame. */
+struct ksym_error *ksym_frames_name_all(struct ksym_frames *frames, unsigned int jobs);
+
+/* Whether the kernel enters this named frame by an interrupt or exception, and not by a call. */
+bool ksym_frame_is_trap_entry(const struct ksym_frame *frame);
+
+#endif

@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: MIT */
+/* The timeline's state, for the files of this folder alone. */
+#ifndef KSYM_TIMELINE_INTERNAL_H
+#define KSYM_TIMELINE_INTERNAL_H
+
+#include "perfdata/piece.h"
+#include "timeline/counters.h"
+#include "timeline/deferred.h"
+#include "timeline/frames.h"
+#include "timeline/machines.h"
+#include "timeline/queue.h"
+#include "timeline/tasks.h"
+#include "timeline/timeline.h"
+#include "user/user.h"
+
+/* What a first walk learnt about one chunk. */
+struct ksym_chunk_plan {
+	uint64_t position;	   /* of its first byte, counted over all streams */
+	struct ksym_range moments; /* of its records; `first` is above `last` if none has a time */
+	uint64_t earliest_to_come; /* in this chunk or a later one of its stream */
+};
+
+KSYM_DEFINE_VEC(ksym_stream_plan, struct ksym_chunk_plan);
+
+/* What the events have in common. From a pipe, events may still be added. */
+struct ksym_event_traits {
+	size_t events_seen;
+	bool timed;	  /* without times, a record's position in the file is its moment */
+	bool reads_group; /* one sample stands for each counter that has moved */
+	bool watches_modules;
+};
+
+/* Side-band records between being found and being applied. */
+struct ksym_sideband {
+	struct ksym_queue waiting;	 /* copies of the records */
+	struct ksym_map first_positions; /* by moment, to order a sample with the same time stamp */
+	struct ksym_piece_joiner joiner;
+	size_t build_ids_seen, bpf_functions_seen;
+	uint64_t first_loss; /* the moment from which records may be missing */
+	uint64_t lost_in_rings, lost_by_counters, lost_chunks, malformed;
+};
+
+struct ksym_timeline {
+	struct ksym_perf_reader *reader;
+	const struct ksym_perf_header *header;
+	const struct ksym_sources *sources;
+	unsigned int jobs;
+
+	struct ksym_event_traits traits;
+	struct ksym_sideband sideband;
+	struct ksym_deferred deferred;
+	struct ksym_tracepoints *tracepoints;
+	struct ksym_machines machines;
+	struct ksym_user_images *user_images;
+	struct ksym_tasks tasks;
+	struct ksym_frames frames;
+	struct ksym_nameless_image unmapped, unrecorded, guest_user;
+	pthread_mutex_t made_up_comms_lock;
+	struct ksym_strings made_up_comms;
+
+	bool started; /* the survey of a file, or the one replay of a pipe */
+	bool surveyed;
+	KSYM_VEC(struct ksym_stream_plan) plans;
+	struct ksym_range sample_times;
+	struct ksym_replay_worker
+		*workers; /* one for each job; they keep the last replay's counts */
+};
+
+/* sideband.c: finds the records that change the machines, and applies them in time order. */
+
+struct ksym_error *ksym_sideband_take_header(struct ksym_timeline *timeline);
+/* Notes any record at `position`, and gives its moment: 0 if it has none. */
+struct ksym_error *ksym_sideband_note(struct ksym_timeline *timeline,
+				      const struct ksym_perf_record *record, uint64_t position,
+				      uint64_t *moment);
+struct ksym_error *ksym_sideband_apply(struct ksym_timeline *timeline, uint64_t up_to);
+void ksym_sideband_free(struct ksym_sideband *sideband);
+
+/* The moment at which to look a sample up. `fallback` serves one without a time among others. */
+static inline uint64_t ksym_sample_moment(const struct ksym_timeline *timeline, uint64_t time,
+					  uint64_t position, uint64_t fallback)
+{
+	uintptr_t rival;
+
+	if (!timeline->traits.timed)
+		return position;
+	if (!time || time == UINT64_MAX)
+		return fallback;
+	rival = (uintptr_t)ksym_map_get(&timeline->sideband.first_positions, time);
+	return rival > (uintptr_t)position ? time - 1 : time;
+}
+
+/* survey.c: the first walk over a file, which applies all its side-band records. */
+
+struct ksym_error *ksym_timeline_survey(struct ksym_timeline *timeline,
+					const struct ksym_visitor *visitor);
+
+/* The second walk relies on the first one's checks, but must end even if the file has changed. */
+static inline bool ksym_record_fits(const struct ksym_perf_record *record, size_t room)
+{
+	return record->size >= sizeof(struct perf_event_header) && record->size <= room;
+}
+
+struct ksym_error *ksym_timeline_changed(const struct ksym_timeline *timeline);
+
+/* Positions start here, so that none is 0. */
+enum {
+	KSYM_FIRST_POSITION = 1
+};
+/* The survey counts for one of these parts of the progress, and the samples for the rest. */
+enum {
+	KSYM_PROGRESS_PARTS = 5
+};
+
+#endif

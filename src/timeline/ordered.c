@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Time order for a surveyed file. The survey knows the earliest moment still to come, so the order
+ * is exact without the recorder's round markers, and only overlapping chunks are held at once.
+ */
+#include "timeline/batch.h"
+
+/* Enough for every core to have work, and little enough to stay in the cache. */
+enum {
+	BATCH_BYTES = 4 << 20
+};
+
+static struct ksym_error *queue_chunk(struct ksym_batch *batch, size_t stream,
+				      const struct ksym_chunk_plan *plan, size_t *bytes)
+{
+	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
+	const struct ksym_timeline *timeline = batch->replay->timeline;
+	const struct ksym_perf_header *header = timeline->header;
+	struct ksym_perf_record record;
+
+	KSYM_TRY(ksym_perf_reader_next(timeline->reader, stream, &chunk));
+	for (size_t at = 0; at < chunk.size; at += record.size) {
+		struct ksym_perf_sideband sideband;
+		uint64_t moment = 0;
+
+		record = ksym_perf_record_at(chunk.data + at, header->swap);
+		if (!ksym_record_fits(&record, chunk.size - at))
+			return ksym_timeline_changed(timeline);
+		if (!ksym_batch_wants(batch, record.type))
+			continue;
+		if (record.type == PERF_RECORD_SAMPLE) {
+			ksym_perf_sample_peek(header, &record, &moment);
+			moment = ksym_sample_moment(timeline, moment, plan->position + at,
+						    plan->moments.last);
+		} else if (ksym_perf_sideband_decode(header, &record, &sideband)) {
+			moment = timeline->traits.timed ? sideband.time : plan->position + at;
+		}
+		KSYM_TRY_ALLOC(ksym_queue_add(&batch->queue, KSYM_MIN(moment, plan->moments.last),
+					      record.data));
+	}
+	*bytes += chunk.size;
+	return ksym_batch_hold(batch, &chunk, plan->moments.last);
+}
+
+/* The plan of the unread chunk that may hold the earliest moment, or NULL at the end. */
+static const struct ksym_chunk_plan *next_plan(const struct ksym_timeline *timeline,
+					       const size_t *chunks_read, size_t *stream)
+{
+	const struct ksym_chunk_plan *best = NULL;
+
+	for (size_t i = 0; i < timeline->plans.len; i++) {
+		const struct ksym_stream_plan *plans = &timeline->plans.at[i];
+
+		if (chunks_read[i] < plans->len &&
+		    (!best ||
+		     plans->at[chunks_read[i]].earliest_to_come < best->earliest_to_come)) {
+			best = &plans->at[chunks_read[i]];
+			*stream = i;
+		}
+	}
+	return best;
+}
+
+struct ksym_error *ksym_replay_ordered(struct ksym_replay *replay)
+{
+	KSYM_AUTO(ksym_batch_free) struct ksym_batch batch = { .replay = replay };
+	const struct ksym_timeline *timeline = replay->timeline;
+	KSYM_AUTO(ksym_freep) size_t *chunks_read = calloc(timeline->plans.len, sizeof(size_t));
+	const struct ksym_chunk_plan *plan;
+	size_t stream, bytes = 0, left_over = 0;
+
+	KSYM_TRY_ALLOC(chunks_read);
+	while ((plan = next_plan(timeline, chunks_read, &stream))) {
+		/* What stays behind is sorted again, so it must not outweigh what is new. */
+		if (bytes >= BATCH_BYTES && batch.queue.items.len >= 2 * left_over) {
+			KSYM_TRY(ksym_batch_deliver(&batch, plan->earliest_to_come));
+			ksym_visit_progress(replay);
+			left_over = batch.queue.items.len;
+			bytes = 0;
+		}
+		KSYM_TRY(queue_chunk(&batch, stream, plan, &bytes));
+		chunks_read[stream]++;
+	}
+	return ksym_batch_deliver(&batch, UINT64_MAX);
+}

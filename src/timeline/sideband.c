@@ -1,0 +1,337 @@
+// SPDX-License-Identifier: MIT
+/* Every record that changes a machine is applied here, and nowhere else. */
+#include "timeline/internal.h"
+
+/* Flags that older kernel headers lack. */
+enum {
+	MISC_FORK_EXEC = 1 << 13,
+	KSYMBOL_TYPE_BPF = 1,
+	KSYMBOL_UNREGISTER = 1 << 0,
+	MODULE_NAME_MAX = 256,
+};
+
+static bool is_module_event(const struct ksym_perf_event *event)
+{
+	return event->attr.type == PERF_TYPE_TRACEPOINT &&
+	       (ksym_starts_with(event->name, "module:module_load") ||
+		ksym_starts_with(event->name, "module:module_free"));
+}
+
+static void learn_traits(struct ksym_event_traits *traits, const struct ksym_perf_header *header)
+{
+	for (; traits->events_seen < header->events.len; traits->events_seen++) {
+		const struct ksym_perf_event *event = header->events.at[traits->events_seen];
+
+		traits->timed |=
+			(event->attr.sample_type & PERF_SAMPLE_TIME) && event->attr.sample_id_all;
+		traits->reads_group |= ksym_event_reads_counters(event);
+		/* In a pipe, a tracepoint may get its name only later. */
+		traits->watches_modules |=
+			is_module_event(event) ||
+			(header->is_pipe && event->attr.type == PERF_TYPE_TRACEPOINT);
+	}
+}
+
+static struct ksym_error *add_build_id(struct ksym_timeline *timeline,
+				       const struct ksym_perf_build_id *entry)
+{
+	struct ksym_kernel_map map = { .path = entry->path, .build_id = entry->id };
+
+	if (!entry->id.size)
+		return NULL;
+	switch (entry->cpumode) {
+	case PERF_RECORD_MISC_KERNEL:
+		return ksym_machines_add_map(&timeline->machines, KSYM_HOST, &map);
+	case PERF_RECORD_MISC_GUEST_KERNEL:
+		return ksym_machines_add_map(&timeline->machines, KSYM_MAX(entry->pid, 0), &map);
+	case PERF_RECORD_MISC_GUEST_USER:
+		return NULL;
+	default:
+		return ksym_user_images_add_build_id(timeline->user_images, entry->path,
+						     &entry->id);
+	}
+}
+
+struct ksym_error *ksym_sideband_take_header(struct ksym_timeline *timeline)
+{
+	const struct ksym_perf_header *header = timeline->header;
+	struct ksym_sideband *state = &timeline->sideband;
+	struct ksym_kernel *host;
+
+	learn_traits(&timeline->traits, header);
+	while (state->build_ids_seen < header->build_ids.len)
+		KSYM_TRY(add_build_id(timeline, header->build_ids.at[state->build_ids_seen++]));
+	while (state->bpf_functions_seen < header->bpf_functions.len) {
+		const struct ksym_perf_bpf_function *function =
+			header->bpf_functions.at[state->bpf_functions_seen++];
+
+		KSYM_TRY(ksym_machines_for_evidence(&timeline->machines, KSYM_HOST, &host));
+		KSYM_TRY(ksym_kernel_add_bpf_name(host, function->start, function->size,
+						  function->name));
+	}
+	return NULL;
+}
+
+static struct ksym_error *take_piece(struct ksym_timeline *timeline,
+				     const struct ksym_perf_record *record)
+{
+	const struct ksym_piece *piece;
+
+	KSYM_TRY(ksym_piece_join(&timeline->sideband.joiner, record, timeline->header->swap,
+				 &piece));
+	if (piece && piece->kind == KSYM_PIECE_USER_SYMBOLS)
+		return ksym_user_images_add_symbols(timeline->user_images, piece->bytes);
+	if (!piece || piece->kind != KSYM_PIECE_KERNEL)
+		return NULL;
+	return ksym_machines_add_snapshot(&timeline->machines, piece->machine, piece->bytes);
+}
+
+static struct ksym_error *enqueue(struct ksym_sideband *state,
+				  const struct ksym_perf_record *record, uint64_t position,
+				  uint64_t moment)
+{
+	uint8_t *copy = malloc(record->size);
+
+	if (!copy || !ksym_queue_add(&state->waiting, moment, copy)) {
+		free(copy);
+		return ksym_error_nomem();
+	}
+	memcpy(copy, record->data, record->size);
+	if (moment && !ksym_map_get(&state->first_positions, moment))
+		KSYM_TRY_ALLOC(
+			ksym_map_put(&state->first_positions, moment, (void *)(uintptr_t)position));
+	return NULL;
+}
+
+static void count_loss(struct ksym_sideband *state, const struct ksym_perf_sideband *record,
+		       uint64_t moment)
+{
+	if (record->type == PERF_RECORD_LOST_SAMPLES) {
+		state->lost_by_counters =
+			ksym_add_saturated(state->lost_by_counters, record->lost.count);
+		return;
+	}
+	state->lost_in_rings = ksym_add_saturated(state->lost_in_rings, record->lost.count);
+	state->lost_chunks++;
+	state->first_loss = KSYM_MIN(state->first_loss, moment);
+}
+
+static struct ksym_error *note_kernel_record(struct ksym_timeline *timeline,
+					     const struct ksym_perf_record *record,
+					     uint64_t position, uint64_t *moment)
+{
+	struct ksym_sideband *state = &timeline->sideband;
+	struct ksym_perf_sideband decoded;
+
+	if (!ksym_perf_sideband_decode(timeline->header, record, &decoded)) {
+		state->malformed++;
+		return NULL;
+	}
+	*moment = timeline->traits.timed ? decoded.time : position;
+	switch (decoded.type) {
+	case PERF_RECORD_MMAP:
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+	case PERF_RECORD_KSYMBOL:
+		return enqueue(state, record, position, *moment);
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+		count_loss(state, &decoded, *moment);
+		return NULL;
+	case KSYM_PERF_RECORD_CALLCHAIN_DEFERRED:
+		return ksym_deferred_add(&timeline->deferred, decoded.tid, decoded.deferred.cookie,
+					 &decoded.deferred.callchain);
+	default:
+		return NULL;
+	}
+}
+
+struct ksym_error *ksym_sideband_note(struct ksym_timeline *timeline,
+				      const struct ksym_perf_record *record, uint64_t position,
+				      uint64_t *moment)
+{
+	const struct ksym_perf_event *event;
+
+	*moment = 0;
+	if (record->type == KSYM_PERF_RECORD_EVENT_TYPE)
+		return take_piece(timeline, record);
+	if (record->type >= KSYM_PERF_RECORD_FIRST_USER_TYPE)
+		return NULL;
+	if (record->type != PERF_RECORD_SAMPLE)
+		return note_kernel_record(timeline, record, position, moment);
+
+	event = ksym_perf_sample_peek(timeline->header, record, moment);
+	if (!timeline->traits.timed)
+		*moment = position;
+	if (event && is_module_event(event))
+		return enqueue(&timeline->sideband, record, position, *moment);
+	return NULL;
+}
+
+static struct ksym_error *map_kernel(struct ksym_timeline *timeline, int32_t vmm_pid,
+				     const struct ksym_perf_sideband *record)
+{
+	struct ksym_kernel_map map = {
+		.time = timeline->traits.timed ? record->time : 0,
+		.start = record->mmap.start,
+		.size = record->mmap.size,
+		.pgoff = record->mmap.pgoff,
+		.path = record->mmap.path,
+		.build_id = record->mmap.build_id,
+	};
+
+	return ksym_machines_add_map(&timeline->machines, vmm_pid, &map);
+}
+
+static struct ksym_error *map_user(struct ksym_timeline *timeline, uint64_t moment,
+				   const struct ksym_perf_sideband *record)
+{
+	struct ksym_user_map map = {
+		.pid = record->pid,
+		.start = record->mmap.start,
+		.size = record->mmap.size,
+		.pgoff = record->mmap.pgoff,
+		.path = record->mmap.path,
+		.executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA),
+		.build_id = record->mmap.build_id,
+		.device_major = record->mmap.major,
+		.device_minor = record->mmap.minor,
+		.inode = record->mmap.inode,
+		.inode_generation = record->mmap.inode_generation,
+	};
+	struct ksym_region region;
+
+	if (record->misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT)
+		KSYM_TRY(ksym_tasks_mark_incomplete(&timeline->tasks, record->pid));
+	KSYM_TRY(ksym_user_images_map(timeline->user_images, &map, &region));
+	return ksym_tasks_map(&timeline->tasks, moment, record->pid, &region);
+}
+
+static struct ksym_error *apply_map(struct ksym_timeline *timeline, uint64_t moment,
+				    const struct ksym_perf_sideband *record)
+{
+	switch (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_KERNEL:
+		return map_kernel(timeline, KSYM_HOST, record);
+	case PERF_RECORD_MISC_GUEST_KERNEL:
+		return map_kernel(timeline, KSYM_MAX(record->pid, 0), record);
+	case PERF_RECORD_MISC_GUEST_USER:
+		return NULL;
+	default:
+		return map_user(timeline, moment, record);
+	}
+}
+
+/* A record made inside a guest and merged in: its pids and its kernel are not the host's. */
+static struct ksym_error *apply_merged(struct ksym_timeline *timeline,
+				       const struct ksym_perf_sideband *record)
+{
+	uint16_t cpumode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+	if (record->type != PERF_RECORD_MMAP ||
+	    (cpumode != PERF_RECORD_MISC_KERNEL && cpumode != PERF_RECORD_MISC_GUEST_KERNEL))
+		return NULL;
+	return map_kernel(timeline, record->machine_pid, record);
+}
+
+static struct ksym_error *apply_ksymbol(struct ksym_timeline *timeline, uint64_t moment,
+					const struct ksym_perf_sideband *record)
+{
+	struct ksym_kernel_code code = {
+		.time = moment,
+		.start = record->ksymbol.start,
+		.size = record->ksymbol.size,
+		.name = record->ksymbol.name,
+		.is_bpf = record->ksymbol.type == KSYMBOL_TYPE_BPF,
+		.removed = record->ksymbol.flags & KSYMBOL_UNREGISTER,
+	};
+	struct ksym_kernel *host;
+
+	KSYM_TRY(ksym_machines_for_evidence(&timeline->machines, KSYM_HOST, &host));
+	return ksym_kernel_add_code(host, &code);
+}
+
+static struct ksym_error *apply_module_event(struct ksym_timeline *timeline, uint64_t moment,
+					     const struct ksym_perf_record *record)
+{
+	struct ksym_tracepoint *tracepoint;
+	struct ksym_perf_sample sample;
+	char name[MODULE_NAME_MAX];
+	struct ksym_kernel *host;
+	struct ksym_bytes field;
+
+	if (!ksym_perf_sample_decode(timeline->header, record, &sample) || sample.machine_pid)
+		return NULL;
+	KSYM_TRY(ksym_tracepoints_get(timeline->tracepoints, sample.event, &tracepoint));
+	if (!tracepoint)
+		return NULL;
+	field = ksym_trace_bytes(ksym_tracepoint_field_named(tracepoint, "name"), sample.raw);
+	if (!field.size)
+		return NULL;
+	snprintf(name, sizeof(name), "%.*s", (int)field.size, (const char *)field.data);
+	KSYM_TRY(ksym_machines_for_evidence(&timeline->machines, KSYM_HOST, &host));
+	return ksym_kernel_add_module_event(
+		host, moment, name, ksym_streq(ksym_tracepoint_name(tracepoint), "module_load"));
+}
+
+static struct ksym_error *apply_record(struct ksym_timeline *timeline,
+				       const struct ksym_queued *item)
+{
+	struct ksym_perf_record raw = ksym_perf_record_at(item->record, timeline->header->swap);
+	struct ksym_tasks *tasks = &timeline->tasks;
+	struct ksym_perf_sideband record;
+	struct ksym_task_id task;
+
+	if (raw.type == PERF_RECORD_SAMPLE)
+		return apply_module_event(timeline, item->time, &raw);
+	if (!ksym_perf_sideband_decode(timeline->header, &raw, &record))
+		return NULL;
+	if (record.machine_pid)
+		return apply_merged(timeline, &record);
+	task = (struct ksym_task_id){ record.pid, record.tid };
+	switch (record.type) {
+	case PERF_RECORD_MMAP:
+		return apply_map(timeline, item->time, &record);
+	case PERF_RECORD_COMM:
+		if (record.misc & PERF_RECORD_MISC_COMM_EXEC)
+			KSYM_TRY(ksym_tasks_exec(tasks, item->time, task.pid));
+		return ksym_tasks_rename(tasks, item->time, task, record.comm.name);
+	case PERF_RECORD_FORK:
+		return ksym_tasks_fork(tasks, item->time, task,
+				       (struct ksym_task_id){ record.task.ppid, record.task.ptid },
+				       (record.misc & MISC_FORK_EXEC) || !item->time);
+	case PERF_RECORD_EXIT:
+		ksym_tasks_exit(tasks, item->time, task.tid);
+		return NULL;
+	default:
+		return apply_ksymbol(timeline, item->time, &record);
+	}
+}
+
+static void drop_waiting(struct ksym_sideband *state, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		free((void *)state->waiting.items.at[i].record);
+	ksym_queue_drop(&state->waiting, count);
+}
+
+struct ksym_error *ksym_sideband_apply(struct ksym_timeline *timeline, uint64_t up_to)
+{
+	struct ksym_sideband *state = &timeline->sideband;
+	size_t due;
+
+	KSYM_TRY(ksym_queue_sort(&state->waiting, up_to, &due));
+	for (size_t i = 0; i < due; i++)
+		KSYM_TRY(apply_record(timeline, &state->waiting.items.at[i]));
+	drop_waiting(state, due);
+	return NULL;
+}
+
+void ksym_sideband_free(struct ksym_sideband *sideband)
+{
+	drop_waiting(sideband, sideband->waiting.items.len);
+	ksym_queue_free(&sideband->waiting);
+	ksym_map_free(&sideband->first_positions);
+	ksym_piece_joiner_free(&sideband->joiner);
+}

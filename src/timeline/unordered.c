@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+/* The fast way through a surveyed file: each worker takes whole chunks, as they come. */
+#include "base/parallel.h"
+#include "timeline/replay.h"
+
+struct dealer {
+	struct ksym_replay *replay;
+	pthread_mutex_t lock;
+	size_t stream, chunks_dealt;
+};
+
+static struct ksym_error *deal_chunk(struct dealer *dealer, struct ksym_perf_chunk *chunk,
+				     const struct ksym_chunk_plan **plan)
+{
+	struct ksym_timeline *timeline = dealer->replay->timeline;
+	struct ksym_error *err;
+
+	pthread_mutex_lock(&dealer->lock);
+	while (dealer->chunks_dealt == timeline->plans.at[dealer->stream].len) {
+		dealer->stream++;
+		dealer->chunks_dealt = 0;
+	}
+	*plan = &timeline->plans.at[dealer->stream].at[dealer->chunks_dealt++];
+	err = ksym_perf_reader_next(timeline->reader, dealer->stream, chunk);
+	ksym_visit_progress(dealer->replay);
+	pthread_mutex_unlock(&dealer->lock);
+	return err;
+}
+
+static struct ksym_error *visit_chunk(void *context, unsigned int number, size_t index KSYM_UNUSED)
+{
+	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
+	struct dealer *dealer = context;
+	const struct ksym_replay *replay = dealer->replay;
+	const struct ksym_timeline *timeline = replay->timeline;
+	struct ksym_replay_worker *worker = &timeline->workers[number];
+	const struct ksym_chunk_plan *plan;
+	struct ksym_perf_record record;
+	uint64_t moment;
+
+	KSYM_TRY(deal_chunk(dealer, &chunk, &plan));
+	for (size_t at = 0; at < chunk.size; at += record.size) {
+		struct ksym_sample sample;
+
+		record = ksym_perf_record_at(chunk.data + at, timeline->header->swap);
+		if (!ksym_record_fits(&record, chunk.size - at))
+			return ksym_timeline_changed(timeline);
+		if (record.type != PERF_RECORD_SAMPLE ||
+		    !ksym_visit_decode(replay, worker, &record, &sample))
+			continue;
+		moment = ksym_sample_moment(timeline, sample.fields.time, plan->position + at,
+					    plan->moments.last);
+		KSYM_TRY(ksym_visit_sample(replay, worker, &sample, moment));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_replay_unordered(struct ksym_replay *replay)
+{
+	struct dealer dealer = { .replay = replay, .lock = PTHREAD_MUTEX_INITIALIZER };
+	size_t chunks = 0;
+
+	ksym_vec_for_each(plans, &replay->timeline->plans)
+		chunks += plans->len;
+	return ksym_parallel_for(replay->timeline->jobs, chunks, visit_chunk, &dealer);
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: MIT
+#include "timeline/replay.h"
+
+bool ksym_visit_decode(const struct ksym_replay *replay, struct ksym_replay_worker *worker,
+		       const struct ksym_perf_record *record, struct ksym_sample *sample)
+{
+	bool decoded = ksym_perf_sample_decode(replay->timeline->header, record, &sample->fields);
+
+	worker->malformed += !decoded;
+	return decoded;
+}
+
+static bool is_in_view(const struct ksym_matcher *matcher, uint16_t misc, uint64_t time,
+		       int32_t cpu)
+{
+	enum ksym_mode mode = ksym_mode_of(misc);
+	bool is_guest = mode == KSYM_MODE_GUEST_KERNEL || mode == KSYM_MODE_GUEST_USER;
+
+	return !(is_guest ? matcher->no_guest : matcher->no_host) &&
+	       ksym_ranges_want(&matcher->times, time) &&
+	       ksym_ranges_want(&matcher->cpus, (uint32_t)cpu);
+}
+
+static struct ksym_error *count_leaf(struct ksym_replay_worker *worker, uint32_t id)
+{
+	__auto_type counts = &worker->samples_by_leaf;
+
+	if (unlikely(id >= counts->len)) {
+		KSYM_TRY_ALLOC(ksym_vec_reserve(counts, (size_t)id + 1));
+		memset(counts->at + counts->len, 0, (id + 1 - counts->len) * sizeof(*counts->at));
+		counts->len = (size_t)id + 1;
+	}
+	counts->at[id]++;
+	return NULL;
+}
+
+static struct ksym_error *find_leaf_if_wanted(const struct ksym_replay *replay,
+					      struct ksym_locator *locator,
+					      struct ksym_sample *sample, uint64_t moment,
+					      bool *wanted)
+{
+	const struct ksym_perf_sample *fields = &sample->fields;
+
+	KSYM_TRY(ksym_locator_comm(locator, fields->tid, moment, &sample->comm));
+	*wanted = ksym_matcher_wants_task(&replay->matcher, fields->pid, fields->tid, sample->comm);
+	if (!*wanted)
+		return NULL;
+	KSYM_TRY(ksym_locator_leaf(locator, sample, moment));
+	if (ksym_matcher_asks_for_code(&replay->matcher)) {
+		KSYM_TRY(ksym_frames_name(&replay->timeline->frames, sample->leaf));
+		*wanted = ksym_matcher_wants_code(&replay->matcher, sample->leaf);
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_visit_sample(const struct ksym_replay *replay,
+				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
+				     uint64_t moment)
+{
+	const struct ksym_visitor *visitor = replay->visitor;
+	const struct ksym_perf_sample *fields = &sample->fields;
+	struct ksym_frames *frames = &replay->timeline->frames;
+	bool wanted;
+
+	if (!visitor->sample ||
+	    !is_in_view(&replay->matcher, fields->misc, fields->time, fields->cpu))
+		return NULL;
+	KSYM_TRY(find_leaf_if_wanted(replay, &worker->locator, sample, moment, &wanted));
+	if (!wanted)
+		return visitor->skipped
+			       ? visitor->skipped(visitor->context, &worker->visible, fields)
+			       : NULL;
+	KSYM_TRY(count_leaf(worker, sample->leaf->id));
+
+	sample->frames = NULL;
+	sample->depth = 0;
+	sample->cut = false;
+	if (visitor->max_depth)
+		KSYM_TRY(ksym_locator_chain(&worker->locator, sample, visitor->max_depth));
+	if (visitor->order != KSYM_ORDER_ANY) {
+		KSYM_TRY(ksym_frames_name(frames, sample->leaf));
+		for (uint32_t i = 0; i < sample->depth; i++)
+			KSYM_TRY(ksym_frames_name(frames, sample->frames[i]));
+	}
+	return visitor->sample(visitor->context, &worker->visible, sample);
+}
+
+struct ksym_error *ksym_visit_sideband(const struct ksym_replay *replay,
+				       struct ksym_replay_worker *worker,
+				       const struct ksym_perf_record *record, uint64_t moment)
+{
+	const struct ksym_visitor *visitor = replay->visitor;
+	struct ksym_perf_sideband sideband;
+	const char *comm;
+
+	if (!ksym_perf_sideband_decode(replay->timeline->header, record, &sideband) ||
+	    (sideband.time && !is_in_view(&replay->matcher, 0, sideband.time, sideband.cpu)))
+		return NULL;
+	KSYM_TRY(ksym_locator_comm(&worker->locator, sideband.tid, moment, &comm));
+	if (!ksym_matcher_wants_task(&replay->matcher, sideband.pid, sideband.tid, comm))
+		return NULL;
+	return visitor->sideband(visitor->context, &worker->visible, &sideband, comm);
+}
+
+struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct ksym_sample *sample,
+				      enum ksym_mode mode, uint64_t address, bool is_caller,
+				      struct ksym_frame **out)
+{
+	struct ksym_locator *locator =
+		&container_of(worker, struct ksym_replay_worker, visible)->locator;
+
+	KSYM_TRY(ksym_locator_frame(locator, sample, mode, address, is_caller, out));
+	return ksym_frames_name(&locator->timeline->frames, *out);
+}
+
+struct traced {
+	struct ksym_worker *worker;
+	const struct ksym_sample *sample;
+};
+
+static struct ksym_error *name_traced(void *context, uint64_t address, const char **symbol,
+				      uint64_t *offset)
+{
+	const struct traced *traced = context;
+	struct ksym_frame *frame;
+
+	KSYM_TRY(ksym_worker_locate(traced->worker, traced->sample, KSYM_MODE_KERNEL, address,
+				    false, &frame));
+	*symbol = frame->name;
+	*offset = frame->answer.offset;
+	return NULL;
+}
+
+struct ksym_error *ksym_worker_print_trace(struct ksym_worker *worker,
+					   const struct ksym_sample *sample,
+					   struct ksym_tracepoint *tracepoint, struct ksym_buf *out)
+{
+	struct traced traced = { worker, sample };
+	struct ksym_trace_namer namer = { name_traced, &traced };
+
+	return ksym_tracepoint_print(tracepoint, sample->fields.raw, &namer, out);
+}
+
+void ksym_visit_progress(const struct ksym_replay *replay)
+{
+	uint64_t done, total;
+
+	if (!replay->visitor->progress)
+		return;
+	ksym_perf_reader_progress(replay->timeline->reader, &done, &total);
+	replay->visitor->progress(replay->visitor->context,
+				  total + done * (KSYM_PROGRESS_PARTS - 1),
+				  total * KSYM_PROGRESS_PARTS);
+}
+
+struct ksym_error *ksym_visit_between(const struct ksym_replay *replay)
+{
+	return replay->visitor->between ? replay->visitor->between(replay->visitor->context) : NULL;
+}
