@@ -11,6 +11,7 @@ struct session {
 	const char *input;
 	struct symbol_args symbols;
 	struct ksym_timeline *timeline;
+	bool shows_no_names; /* so missing ones need no summary */
 };
 
 /* -i, -f, -v, -q and the symbol flags, for a struct session. */
@@ -23,6 +24,13 @@ extern const struct option_spec filter_options[];
 
 /* Opens the input: without -i, standard input if that is a pipe, else perf.data. */
 struct ksym_error *session_open(struct session *session);
+/* The same without a timeline, for a command that only reads records. */
+struct ksym_error *session_open_reader(struct session *session, struct ksym_perf_reader **out);
+
+/* For --header, once the session is open. */
+struct ksym_error *session_print_header(const struct session *session);
+/* For -D, in place of opening the session. */
+struct ksym_error *session_dump(struct session *session);
 
 /*
  * Ends the output. Then prints the library's notes, and either `err` or a summary of the samples

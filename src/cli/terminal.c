@@ -46,6 +46,15 @@ struct ksym_error *stdout_write(void *unused KSYM_UNUSED, const char *text, size
 	return err;
 }
 
+struct ksym_error *stdout_drain(struct ksym_buf *buf)
+{
+	size_t size = buf->len;
+
+	KSYM_TRY_ALLOC(!buf->failed);
+	buf->len = 0;
+	return stdout_write(NULL, buf->data, size);
+}
+
 bool stdout_failed(void)
 {
 	return output_failed;

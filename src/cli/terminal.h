@@ -3,10 +3,13 @@
 #ifndef KSYM_CLI_TERMINAL_H
 #define KSYM_CLI_TERMINAL_H
 
+#include "base/buf.h"
 #include "base/error.h"
 
 /* Writes past stdio's buffer, after what that holds. It fits ksym_visitor's `emit`. */
 struct ksym_error *stdout_write(void *unused, const char *text, size_t size);
+/* Writes and empties `buf`; fails if the buffer had run out of memory. */
+struct ksym_error *stdout_drain(struct ksym_buf *buf);
 struct ksym_error *stdout_flush(void);
 bool stdout_failed(void);
 

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: MIT
+#include "cli/session.h"
+#include "cli/terminal.h"
+#include "output/script.h"
+
+struct script_args {
+	struct session session;
+	struct ksym_script_opts opts;
+	bool hide_chains, header, header_only, dump, no_itrace;
+};
+
+static struct ksym_error *choose_fields(void *target, const char *value, bool negated KSYM_UNUSED)
+{
+	return ksym_script_fields_parse(target, value);
+}
+
+static struct ksym_error *refuse_itrace(void *target KSYM_UNUSED, const char *value KSYM_UNUSED,
+					bool negated)
+{
+	return negated ? NULL : ksym_error_new("ksym does not decode instruction traces");
+}
+
+#define ARGS struct script_args
+
+static const struct option_spec script_options[] = {
+	OPT_CALL(
+		'F', "fields", ARGS, opts.fields, "LIST", choose_fields,
+		"the fields to print, of comm pid tid cpu misc time period event trace addr weight "
+		"ip sym symoff dso dsoff srcline brstack brstacksym phys_addr; +FIELD and -FIELD "
+		"change the default; hw:, sw:, trace:, raw: or break: in front limits the list to one "
+		"type of event"),
+	OPT_FLAG(0, "ns", ARGS, opts.nanoseconds, "print times in nanoseconds"),
+	OPT_FLAG('G', "hide-call-graph", ARGS, hide_chains, "print no call chains"),
+	OPT_UINT(0, "max-stack", ARGS, opts.max_depth, "N", "print at most N frames of each chain"),
+	OPT_FLAG(0, "inline", ARGS, opts.style.inlines, "add a frame for each inlined function"),
+	OPT_FLAG(0, "full-source-path", ARGS, opts.style.full_source_path,
+		 "print the whole path of source files"),
+	OPT_FLAG(0, "header", ARGS, header, "print what the recording says of itself first"),
+	OPT_FLAG(0, "header-only", ARGS, header_only, "print only that"),
+	OPT_FLAG(0, "show-mmap-events", ARGS, opts.shown.maps, "print the records of mappings"),
+	OPT_FLAG(0, "show-task-events", ARGS, opts.shown.tasks,
+		 "print the records of forks, execs, renames and exits"),
+	OPT_FLAG(0, "show-lost-events", ARGS, opts.shown.losses, "print the records of losses"),
+	OPT_FLAG('D', "dump-raw-trace", ARGS, dump, "print every record as it is stored"),
+	OPT_STRING('k', NULL, ARGS, session.symbols.sources.vmlinux, "FILE",
+		   "the same as --vmlinux"),
+	OPT_CALL(0, "itrace", ARGS, no_itrace, NULL, refuse_itrace, NULL, .flags = OPTION_HIDDEN),
+	OPT_FILTER(ARGS, opts.filter),
+	OPT_SESSION(ARGS, session),
+	OPT_REFUSED('s', "script", "try 'ksym export --format json'"),
+	OPT_REFUSED('g', "gen-script", "try 'ksym export --format json'"),
+	OPT_REFUSED('l', "list", NULL),
+	OPT_REFUSED('a', "all-cpus", NULL),
+	OPT_REFUSED('L', "Latency", NULL),
+	OPT_REFUSED('I', "show-info", "try --header"),
+	OPT_REFUSED(0, "reltime", NULL),
+	OPT_REFUSED(0, "deltatime", NULL),
+	OPT_REFUSED(0, "dlfilter", NULL),
+	OPT_REFUSED(0, "insn-trace", NULL),
+	OPT_REFUSED(0, "call-trace", NULL),
+	OPT_REFUSED(0, "per-event-dump", NULL),
+	OPT_REFUSED(0, "show-kernel-path", "try 'ksym explain'"),
+	OPT_REFUSED(0, "show-switch-events", NULL),
+	OPT_REFUSED(0, "stitch-lbr", NULL),
+	OPT_REFUSED(0, "guest-code", NULL),
+	OPT_END,
+};
+
+static struct ksym_error *print_script(struct script_args *args)
+{
+	struct session *session = &args->session;
+	bool shows_names;
+
+	if (args->dump)
+		return session_dump(session);
+	KSYM_TRY(session_open(session));
+	pager_start();
+	if (args->header || args->header_only)
+		KSYM_TRY(session_print_header(session));
+	if (args->header_only)
+		return NULL;
+	KSYM_TRY(ksym_script_write(session->timeline, &args->opts, &shows_names));
+	session->shows_no_names = !shows_names;
+	return NULL;
+}
+
+extern const struct command cmd_script;
+
+static int run_script(struct words *words)
+{
+	struct script_args args = {
+		.opts = { .max_depth = KSYM_WHOLE_CHAIN,
+			  .emit = stdout_write,
+			  .progress = progress_show },
+	};
+	struct ksym_error *err;
+
+	command_parse_flags(&cmd_script, &args, words);
+	err = ksym_filter_check(&args.opts.filter);
+	if (err)
+		exit(fail_usage(&cmd_script, err));
+	if (args.hide_chains)
+		args.opts.max_depth = 0;
+	return session_finish(&args.session, print_script(&args));
+}
+
+const struct command cmd_script = {
+	.name = "script",
+	.summary = "print a recording's samples, one by one",
+	.usage = "[FLAGS]",
+	.description =
+		"Prints each sample of a recording in time order, with its call chain if it has one, in\n"
+		"the format of perf script. Flame graph tools and the Firefox Profiler read this text.\n"
+		"An address without a name is [unknown], and a summary on standard error says why.\n"
+		"\n"
+		"    ksym script -F comm,pid,time,ip,sym --time 10%/1",
+	.options = script_options,
+	.run = run_script,
+};

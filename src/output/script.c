@@ -1,0 +1,334 @@
+// SPDX-License-Identifier: MIT
+#include "output/script.h"
+
+#include "base/escape.h"
+#include "output/script_frame.h"
+#include "perfdata/describe.h"
+#include "timeline/tracepoint.h"
+
+/* Seven columns for an id, as in newer perf: with five, collapsers misread a short comm. */
+enum {
+	COMM_COLUMNS = 16,
+	ID_COLUMNS = 7,
+	PERIOD_COLUMNS = 10,
+	MISC_COLUMNS = 6,
+	WORD_COLUMNS = 16
+};
+
+struct event_form {
+	unsigned int fields;
+	bool has_chain;
+	const char *label;		    /* the padded name and its colon */
+	struct ksym_tracepoint *tracepoint; /* if its fields are shown */
+};
+
+struct scribe {
+	struct ksym_script_pen pen;
+	const char *comm; /* the last one, which `shown_comm` holds in printable form */
+	struct ksym_buf shown_comm;
+	char padding[128]; /* so that no two workers write to one cache line */
+};
+
+struct script {
+	struct ksym_timeline *timeline;
+	const struct ksym_script_opts *opts;
+	KSYM_VEC(struct event_form) forms; /* by event */
+	struct ksym_arena labels;
+	struct scribe *scribes; /* by worker */
+	bool shows_names;
+};
+
+/* What starts the line of a sample or of another record. */
+struct line_start {
+	const char *comm;
+	int32_t pid, tid, cpu;
+	uint64_t time;
+	uint32_t type;
+	uint16_t misc;
+};
+
+static void put_id(struct ksym_buf *out, int32_t id, unsigned int columns)
+{
+	if (likely(id >= 0))
+		ksym_buf_put_decimal(out, (uint64_t)id, columns, ' ');
+	else
+		ksym_buf_printf(out, "%*d", (int)columns, id);
+}
+
+static void pad_from(struct ksym_buf *out, size_t start, size_t columns)
+{
+	ksym_buf_fill(out, ' ', columns - KSYM_MIN(out->len - start, columns));
+}
+
+static void put_comm(struct scribe *scribe, struct ksym_buf *out, const char *comm, bool has_chain)
+{
+	struct ksym_buf *shown = &scribe->shown_comm;
+
+	if (comm != scribe->comm) {
+		scribe->comm = comm;
+		shown->len = 0;
+		ksym_buf_put_printable(shown, comm);
+		out->failed |= shown->failed;
+	}
+	if (!has_chain && shown->len < COMM_COLUMNS)
+		ksym_buf_fill(out, ' ', COMM_COLUMNS - shown->len);
+	ksym_buf_put(out, shown->data, shown->len);
+	ksym_buf_putc(out, ' ');
+}
+
+static void put_task(struct ksym_buf *out, const struct line_start *line, unsigned int fields)
+{
+	put_id(out, fields & KSYM_FIELD_PID ? line->pid : line->tid, ID_COLUMNS);
+	if ((fields & KSYM_FIELD_PID) && (fields & KSYM_FIELD_TID)) {
+		size_t start = out->len + 1;
+
+		ksym_buf_putc(out, '/');
+		put_id(out, line->tid, 0);
+		pad_from(out, start, ID_COLUMNS);
+	}
+	ksym_buf_putc(out, ' ');
+}
+
+static void put_misc(struct ksym_buf *out, const struct line_start *line)
+{
+	static const char *const modes[] = { "", "K", "U", "H", "G", "g", "", "" };
+	size_t start = out->len;
+
+	ksym_buf_puts(out, modes[line->misc & PERF_RECORD_MISC_CPUMODE_MASK]);
+	if (line->type == PERF_RECORD_MMAP && (line->misc & PERF_RECORD_MISC_MMAP_DATA))
+		ksym_buf_putc(out, 'M');
+	if (line->type == PERF_RECORD_COMM && (line->misc & PERF_RECORD_MISC_COMM_EXEC))
+		ksym_buf_putc(out, 'E');
+	pad_from(out, start, MISC_COLUMNS);
+}
+
+static void put_time(struct ksym_buf *out, uint64_t time, bool nanoseconds)
+{
+	uint64_t fraction = time % KSYM_NSEC_PER_SEC;
+
+	ksym_buf_put_decimal(out, time / KSYM_NSEC_PER_SEC, 5, ' ');
+	ksym_buf_putc(out, '.');
+	if (nanoseconds)
+		ksym_buf_put_decimal(out, fraction, 9, '0');
+	else
+		ksym_buf_put_decimal(out, fraction / 1000, 6, '0');
+	ksym_buf_puts(out, ": ");
+}
+
+static void put_line_start(const struct script *script, struct ksym_worker *worker,
+			   const struct event_form *form, const struct line_start *line)
+{
+	struct ksym_buf *out = &worker->text;
+	unsigned int fields = form->fields;
+
+	if (fields & KSYM_FIELD_COMM)
+		put_comm(&script->scribes[worker->number], out, line->comm, form->has_chain);
+	if (fields & (KSYM_FIELD_PID | KSYM_FIELD_TID))
+		put_task(out, line, fields);
+	if (fields & KSYM_FIELD_CPU) {
+		ksym_buf_putc(out, '[');
+		ksym_buf_put_decimal(out, (uint64_t)KSYM_MAX(line->cpu, 0), 3, '0');
+		ksym_buf_puts(out, "] ");
+	}
+	if (fields & KSYM_FIELD_MISC)
+		put_misc(out, line);
+	if (fields & KSYM_FIELD_TIME)
+		put_time(out, line->time, script->opts->nanoseconds);
+}
+
+static struct ksym_error *put_trace(struct scribe *scribe, struct ksym_worker *worker,
+				    const struct ksym_sample *sample, const struct event_form *form)
+{
+	struct ksym_buf *trace = &scribe->pen.scratch;
+
+	trace->len = 0;
+	KSYM_TRY(ksym_worker_print_trace(worker, sample, form->tracepoint, trace));
+	ksym_buf_put_printable(&worker->text, ksym_buf_string(trace));
+	KSYM_TRY_ALLOC(!trace->failed);
+	return NULL;
+}
+
+static struct ksym_error *put_addresses(struct ksym_script_pen *pen, struct ksym_worker *worker,
+					const struct ksym_sample *sample,
+					const struct event_form *form)
+{
+	unsigned int fields = form->fields;
+
+	if (fields & KSYM_FIELD_ADDR)
+		KSYM_TRY(ksym_script_put_data_address(worker, sample, fields));
+	if (fields & KSYM_FIELD_WEIGHT)
+		ksym_buf_put_decimal(&worker->text, sample->fields.weight, WORD_COLUMNS, ' ');
+	if (form->has_chain) {
+		ksym_buf_putc(&worker->text, '\n');
+		KSYM_TRY(ksym_script_put_chain(pen, worker, sample, fields));
+	} else if (fields & KSYM_FIELD_IP) {
+		KSYM_TRY(ksym_script_put_leaf(pen, worker, sample, fields));
+	}
+	if (fields & (KSYM_FIELD_BRSTACK | KSYM_FIELD_BRSTACKSYM))
+		KSYM_TRY(ksym_script_put_branches(worker, sample, fields));
+	if (fields & KSYM_FIELD_PHYS_ADDR)
+		ksym_buf_put_hex(&worker->text, sample->fields.phys_addr, WORD_COLUMNS, ' ');
+	return NULL;
+}
+
+static struct ksym_error *put_sample(void *context, struct ksym_worker *worker,
+				     const struct ksym_sample *sample)
+{
+	const struct script *script = context;
+	const struct ksym_perf_sample *fields = &sample->fields;
+	const struct event_form *form = &script->forms.at[fields->event->index];
+	struct line_start line = { sample->comm, fields->pid,	     fields->tid, fields->cpu,
+				   fields->time, PERF_RECORD_SAMPLE, fields->misc };
+
+	if (!form->fields)
+		return NULL;
+	put_line_start(script, worker, form, &line);
+	if (form->fields & KSYM_FIELD_PERIOD) {
+		ksym_buf_put_decimal(&worker->text, fields->period, PERIOD_COLUMNS, ' ');
+		ksym_buf_putc(&worker->text, ' ');
+	}
+	if (form->fields & KSYM_FIELD_EVENT)
+		ksym_buf_puts(&worker->text, form->label);
+	if (form->tracepoint)
+		KSYM_TRY(put_trace(&script->scribes[worker->number], worker, sample, form));
+	KSYM_TRY(put_addresses(&script->scribes[worker->number].pen, worker, sample, form));
+	ksym_buf_putc(&worker->text, '\n');
+	return NULL;
+}
+
+static bool is_shown(const struct ksym_script_shown *shown, uint32_t type)
+{
+	switch (type) {
+	case PERF_RECORD_MMAP:
+		return shown->maps;
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		return shown->tasks;
+	case PERF_RECORD_LOST:
+		return shown->losses;
+	default:
+		return false;
+	}
+}
+
+static struct ksym_error *put_record(void *context, struct ksym_worker *worker,
+				     const struct ksym_perf_sideband *record, const char *comm)
+{
+	const struct script *script = context;
+	struct line_start line = {
+		comm,	      KSYM_MAX(record->pid, 0),
+		record->tid,  record->cpu,
+		record->time, record->type,
+		record->misc,
+	};
+
+	if (!is_shown(&script->opts->shown, record->type) || !script->forms.len)
+		return NULL;
+	put_line_start(script, worker, &script->forms.at[record->event ? record->event->index : 0],
+		       &line);
+	ksym_perf_describe_sideband(record, &worker->text);
+	return NULL;
+}
+
+static bool records_chains(const struct ksym_perf_event *event)
+{
+	return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+}
+
+static struct ksym_error *add_form(struct script *script, const struct ksym_perf_event *event,
+				   size_t name_columns)
+{
+	const struct ksym_perf_header *header = ksym_timeline_header(script->timeline);
+	const struct ksym_perf_event *leader = header->events.at[event->leader];
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf label = { 0 };
+	struct event_form form = { 0 };
+	struct ksym_error *err;
+
+	/* With leader sampling, the members' samples have what the leader recorded. */
+	const struct ksym_perf_event *source =
+		leader->attr.sample_type & PERF_SAMPLE_READ ? leader : event;
+
+	form.has_chain = script->opts->max_depth && records_chains(source);
+	err = ksym_script_fields_for(&script->opts->fields, header, event, form.has_chain,
+				     &form.fields);
+	if (err)
+		return ksym_error_wrap(err, "%s", ksym_timeline_path(script->timeline));
+	form.has_chain &= (form.fields & KSYM_FIELD_IP) != 0;
+	script->shows_names |= (form.fields & KSYM_FIELD_SYM) && (form.fields & KSYM_FIELD_IP);
+	if (form.fields & KSYM_FIELD_TRACE)
+		KSYM_TRY(ksym_tracepoints_get(ksym_timeline_tracepoints(script->timeline), event,
+					      &form.tracepoint));
+
+	ksym_buf_fill(&label, ' ', name_columns - strlen(event->name));
+	ksym_buf_put_printable(&label, event->name);
+	form.label = ksym_arena_printf(&script->labels, "%s: ", ksym_buf_string(&label));
+	KSYM_TRY_ALLOC(form.label && !label.failed && ksym_vec_push(&script->forms, form));
+	return NULL;
+}
+
+static struct ksym_error *add_forms(void *context)
+{
+	struct script *script = context;
+	const struct ksym_perf_header *header = ksym_timeline_header(script->timeline);
+	size_t name_columns = 0;
+
+	if (script->forms.len == header->events.len)
+		return NULL;
+	ksym_vec_for_each(event, &header->events)
+		name_columns = KSYM_MAX(name_columns, strlen((*event)->name));
+	while (script->forms.len < header->events.len)
+		KSYM_TRY(add_form(script, header->events.at[script->forms.len], name_columns));
+	return NULL;
+}
+
+static struct ksym_error *emit(void *context, const char *text, size_t size)
+{
+	const struct script *script = context;
+
+	return script->opts->emit(script->opts->context, text, size);
+}
+
+static void progress(void *context, uint64_t done, uint64_t total)
+{
+	const struct script *script = context;
+
+	script->opts->progress(script->opts->context, done, total);
+}
+
+static void script_free(struct script *script)
+{
+	for (unsigned int i = 0; script->scribes && i < ksym_timeline_jobs(script->timeline); i++) {
+		ksym_script_pen_free(&script->scribes[i].pen);
+		ksym_buf_free(&script->scribes[i].shown_comm);
+	}
+	free(script->scribes);
+	ksym_vec_free(&script->forms);
+	ksym_arena_free(&script->labels);
+}
+
+struct ksym_error *ksym_script_write(struct ksym_timeline *timeline,
+				     const struct ksym_script_opts *opts, bool *shows_names)
+{
+	KSYM_AUTO(script_free) struct script script = { .timeline = timeline, .opts = opts };
+	const struct ksym_script_shown *shown = &opts->shown;
+	struct ksym_visitor visitor = {
+		.order = KSYM_ORDER_TEXT,
+		.filter = opts->filter,
+		.max_depth = opts->max_depth,
+		.context = &script,
+		.sample = put_sample,
+		.sideband = shown->maps || shown->tasks || shown->losses ? put_record : NULL,
+		.emit = emit,
+		.between = add_forms,
+		.progress = opts->progress ? progress : NULL,
+	};
+
+	script.scribes = calloc(ksym_timeline_jobs(timeline), sizeof(*script.scribes));
+	KSYM_TRY_ALLOC(script.scribes);
+	for (unsigned int i = 0; i < ksym_timeline_jobs(timeline); i++)
+		script.scribes[i].pen = (struct ksym_script_pen){ timeline, opts->style };
+	KSYM_TRY(ksym_timeline_replay(timeline, &visitor));
+	*shows_names = script.shows_names;
+	return NULL;
+}

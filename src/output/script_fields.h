@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: MIT */
+/* Which fields script prints for each event, as -F chooses them. */
+#ifndef KSYM_OUTPUT_SCRIPT_FIELDS_H
+#define KSYM_OUTPUT_SCRIPT_FIELDS_H
+
+#include "perfdata/header.h"
+
+enum ksym_script_field {
+	KSYM_FIELD_COMM = 1 << 0,
+	KSYM_FIELD_PID = 1 << 1,
+	KSYM_FIELD_TID = 1 << 2,
+	KSYM_FIELD_CPU = 1 << 3,
+	KSYM_FIELD_MISC = 1 << 4,
+	KSYM_FIELD_TIME = 1 << 5,
+	KSYM_FIELD_PERIOD = 1 << 6,
+	KSYM_FIELD_EVENT = 1 << 7,
+	KSYM_FIELD_TRACE = 1 << 8,
+	KSYM_FIELD_ADDR = 1 << 9,
+	KSYM_FIELD_WEIGHT = 1 << 10,
+	KSYM_FIELD_IP = 1 << 11,
+	KSYM_FIELD_SYM = 1 << 12,
+	KSYM_FIELD_SYMOFF = 1 << 13,
+	KSYM_FIELD_DSO = 1 << 14,
+	KSYM_FIELD_DSOFF = 1 << 15,
+	KSYM_FIELD_SRCLINE = 1 << 16,
+	KSYM_FIELD_BRSTACK = 1 << 17,
+	KSYM_FIELD_BRSTACKSYM = 1 << 18,
+	KSYM_FIELD_PHYS_ADDR = 1 << 19,
+};
+
+enum {
+	KSYM_SCRIPT_EVENT_KINDS = PERF_TYPE_BREAKPOINT + 1
+};
+
+/* By the type of event. All zeros is the default. */
+struct ksym_script_fields {
+	struct ksym_script_choice {
+		bool replaced; /* `added` is the whole list */
+		unsigned int added, removed;
+	} by_kind[KSYM_SCRIPT_EVENT_KINDS];
+};
+
+/* Takes one -F: "comm,pid", "+pid,-period", or either after "trace:", "sw:", "hw:" and the like. */
+struct ksym_error *ksym_script_fields_parse(struct ksym_script_fields *fields, const char *text);
+
+/*
+ * The fields for one event, without those that it did not record. `has_chain` is whether its call
+ * chains are shown. Fails if a field was asked for by name that no event of the recording has.
+ */
+struct ksym_error *ksym_script_fields_for(const struct ksym_script_fields *fields,
+					  const struct ksym_perf_header *header,
+					  const struct ksym_perf_event *event, bool has_chain,
+					  unsigned int *out);
+
+#endif

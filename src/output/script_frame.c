@@ -1,0 +1,265 @@
+// SPDX-License-Identifier: MIT
+#include "output/script_frame.h"
+
+#include "base/escape.h"
+#include "timeline/lines.h"
+
+#define FRAME_FIELDS                                                              \
+	(KSYM_FIELD_SYM | KSYM_FIELD_SYMOFF | KSYM_FIELD_DSO | KSYM_FIELD_DSOFF | \
+	 KSYM_FIELD_SRCLINE)
+
+enum {
+	ADDRESS_COLUMNS = 16,
+	/* With KSYM_FIELD_IP, which no other form has: whole lines of a call chain. */
+	FORM_CHAIN = KSYM_FIELD_IP,
+};
+
+/* A frame's text is made once for each form that it takes. Nearly always, that is one. */
+struct frame_text {
+	const struct frame_text *other;
+	uint32_t form, len;
+	char text[];
+};
+
+static void put_symbol(struct ksym_buf *out, const struct ksym_frame *frame, const char *name,
+		       bool with_offset)
+{
+	ksym_buf_put_printable(out, name ? name : "[unknown]");
+	if (with_offset && frame->name) {
+		ksym_buf_puts(out, "+0x");
+		ksym_buf_put_hex(out, frame->answer.offset, 0, ' ');
+	}
+}
+
+static void put_dso(struct ksym_buf *out, const struct ksym_frame *frame, unsigned int fields)
+{
+	ksym_buf_putc(out, '(');
+	ksym_buf_put_printable(out, frame->location.image->path);
+	if ((fields & KSYM_FIELD_DSOFF) && frame->location.image->kind != KSYM_IMAGE_UNKNOWN) {
+		ksym_buf_puts(out, "+0x");
+		ksym_buf_put_hex(out, frame->address, 0, ' ');
+	}
+	ksym_buf_putc(out, ')');
+}
+
+static void put_code(struct ksym_buf *out, const struct ksym_frame *frame, const char *name,
+		     unsigned int fields)
+{
+	if (fields & KSYM_FIELD_SYM) {
+		ksym_buf_putc(out, ' ');
+		put_symbol(out, frame, name, fields & KSYM_FIELD_SYMOFF);
+	}
+	if (fields & KSYM_FIELD_DSO) {
+		ksym_buf_putc(out, ' ');
+		put_dso(out, frame, fields);
+	}
+}
+
+static void put_source_line(struct ksym_script_pen *pen, const struct ksym_frame *frame,
+			    const struct ksym_line *line)
+{
+	const struct ksym_image *image = frame->location.image;
+	struct ksym_buf *out = &pen->scratch;
+
+	if (line) {
+		ksym_buf_puts(out, "\n  ");
+		ksym_buf_put_printable(
+			out, pen->style.full_source_path ? line->path : ksym_basename(line->path));
+		ksym_buf_printf(out, ":%u", line->line);
+	} else if (image->kind != KSYM_IMAGE_UNKNOWN) {
+		ksym_buf_puts(out, "\n  ");
+		ksym_buf_put_printable(out, image->dso);
+		ksym_buf_putc(out, '[');
+		ksym_buf_put_hex(out, frame->address, 0, ' ');
+		ksym_buf_putc(out, ']');
+	}
+}
+
+static struct ksym_error *format_frame(struct ksym_script_pen *pen, const struct ksym_frame *frame,
+				       unsigned int form)
+{
+	bool demangle = ksym_timeline_sources(pen->timeline)->demangle;
+	bool expand = pen->style.inlines && (form & FORM_CHAIN) && frame->name;
+	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
+	struct ksym_buf *out = &pen->scratch;
+	uint32_t levels;
+
+	if (expand || (form & KSYM_FIELD_SRCLINE))
+		KSYM_TRY(ksym_frame_lines(pen->timeline, frame, &lines));
+	levels = expand && lines->count ? lines->count : 1;
+	for (uint32_t level = 0; level < levels; level++) {
+		const struct ksym_line *line = lines->count ? &lines->at[level] : NULL;
+		bool inlined = level + 1 < levels;
+
+		if (form & FORM_CHAIN) {
+			ksym_buf_putc(out, '\t');
+			ksym_buf_put_hex(out, frame->address, ADDRESS_COLUMNS, ' ');
+		}
+		if (inlined)
+			put_code(out, frame, ksym_line_function(line, demangle),
+				 form & ~(unsigned int)KSYM_FIELD_DSO);
+		else
+			put_code(out, frame, frame->name, form);
+		if (form & KSYM_FIELD_SRCLINE)
+			put_source_line(pen, frame, line);
+		if (form & FORM_CHAIN)
+			ksym_buf_puts(out, inlined ? " (inlined)\n" : "\n");
+	}
+	return NULL;
+}
+
+static struct ksym_error *make_text(struct ksym_script_pen *pen, struct ksym_frame *frame,
+				    unsigned int form, const struct frame_text **out)
+{
+	struct frame_text *made;
+
+	pen->scratch.len = 0;
+	KSYM_TRY(format_frame(pen, frame, form));
+	made = ksym_arena_alloc(&pen->texts, sizeof(*made) + pen->scratch.len);
+	KSYM_TRY_ALLOC(made && ksym_buf_reserve(&pen->scratch, 0) && !pen->scratch.failed);
+	made->form = form;
+	made->len = (uint32_t)pen->scratch.len;
+	memcpy(made->text, pen->scratch.data, made->len);
+	/* If two workers race, one's text is forgotten, and may be made again. */
+	made->other = atomic_load_explicit(&frame->memo, memory_order_acquire);
+	atomic_store_explicit(&frame->memo, made, memory_order_release);
+	*out = made;
+	return NULL;
+}
+
+static inline struct ksym_error *put_frame(struct ksym_script_pen *pen, struct ksym_buf *out,
+					   struct ksym_frame *frame, unsigned int form)
+{
+	const struct frame_text *text = atomic_load_explicit(&frame->memo, memory_order_acquire);
+
+	while (text && text->form != form)
+		text = text->other;
+	if (unlikely(!text))
+		KSYM_TRY(make_text(pen, frame, form, &text));
+	ksym_buf_put(out, text->text, text->len);
+	return NULL;
+}
+
+struct ksym_error *ksym_script_put_chain(struct ksym_script_pen *pen, struct ksym_worker *worker,
+					 const struct ksym_sample *sample, unsigned int fields)
+{
+	unsigned int form = (fields & FRAME_FIELDS) | FORM_CHAIN;
+
+	/* A guest's sample has an empty chain. Without its own frame, collapsers would drop it. */
+	if (!sample->depth)
+		return put_frame(pen, &worker->text, sample->leaf, form);
+	for (uint32_t i = 0; i < sample->depth; i++)
+		KSYM_TRY(put_frame(pen, &worker->text, sample->frames[i], form));
+	if (sample->cut)
+		ksym_buf_printf(&worker->text, "\tffffffffffffffff%s%s\n",
+				fields & KSYM_FIELD_SYM ? " [unknown]" : "",
+				fields & KSYM_FIELD_DSO ? " ([cut])" : "");
+	return NULL;
+}
+
+struct ksym_error *ksym_script_put_leaf(struct ksym_script_pen *pen, struct ksym_worker *worker,
+					const struct ksym_sample *sample, unsigned int fields)
+{
+	ksym_buf_putc(&worker->text, ' ');
+	ksym_buf_put_hex(&worker->text, sample->fields.ip, ADDRESS_COLUMNS, ' ');
+	return put_frame(pen, &worker->text, sample->leaf, fields & FRAME_FIELDS);
+}
+
+/* A branch or a data address may lie on the other side of the boundary from its sample. */
+static struct ksym_error *locate_anywhere(struct ksym_worker *worker,
+					  const struct ksym_sample *sample, uint64_t address,
+					  struct ksym_frame **out)
+{
+	enum ksym_mode mode = sample->leaf->mode;
+
+	if (mode != KSYM_MODE_KERNEL && mode != KSYM_MODE_USER)
+		return ksym_worker_locate(worker, sample, mode, address, false, out);
+	KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_USER, address, false, out));
+	if ((*out)->location.image->kind != KSYM_IMAGE_UNKNOWN)
+		return NULL;
+	return ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL, address, false, out);
+}
+
+struct ksym_error *ksym_script_put_data_address(struct ksym_worker *worker,
+						const struct ksym_sample *sample,
+						unsigned int fields)
+{
+	const struct perf_event_attr *attr = &sample->fields.event->attr;
+	struct ksym_frame *frame;
+
+	ksym_buf_put_hex(&worker->text, sample->fields.addr, ADDRESS_COLUMNS, ' ');
+	if (attr->type != PERF_TYPE_SOFTWARE || (attr->config != PERF_COUNT_SW_PAGE_FAULTS &&
+						 attr->config != PERF_COUNT_SW_PAGE_FAULTS_MIN &&
+						 attr->config != PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+		return NULL;
+	KSYM_TRY(locate_anywhere(worker, sample, sample->fields.addr, &frame));
+	put_code(&worker->text, frame, frame->name, fields);
+	return NULL;
+}
+
+static struct ksym_error *put_branch_end(struct ksym_worker *worker,
+					 const struct ksym_sample *sample, uint64_t address,
+					 unsigned int fields)
+{
+	struct ksym_frame *frame = NULL;
+
+	if (fields & (KSYM_FIELD_BRSTACKSYM | KSYM_FIELD_DSO))
+		KSYM_TRY(locate_anywhere(worker, sample, address, &frame));
+	if (fields & KSYM_FIELD_BRSTACKSYM) {
+		put_symbol(&worker->text, frame, frame->name, true);
+	} else {
+		ksym_buf_puts(&worker->text, "0x");
+		ksym_buf_put_hex(&worker->text, address, 0, ' ');
+	}
+	if (fields & KSYM_FIELD_DSO)
+		put_dso(&worker->text, frame, fields);
+	ksym_buf_putc(&worker->text, '/');
+	return NULL;
+}
+
+/* The flags are C bit fields, which a big-endian machine fills from the top. */
+static unsigned int branch_flag(uint64_t flags, bool big_endian, int first, int bits)
+{
+	return (flags >> (big_endian ? 64 - first - bits : first)) & ((1U << bits) - 1);
+}
+
+static void put_branch_flags(struct ksym_buf *out, uint64_t flags, bool big_endian)
+{
+	static const char *const kinds[16] = {
+		"",	  "COND",      "UNCOND",   "IND",  "CALL", "IND_CALL", "RET",	"SYSCALL",
+		"SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ",  "SERROR",   "NO_TX", "",
+	};
+	const char *prediction = branch_flag(flags, big_endian, 1, 1)	? "P"
+				 : branch_flag(flags, big_endian, 0, 1) ? "M"
+									: "-";
+
+	ksym_buf_printf(out, "%s/%c/%c/%u/%s ", prediction,
+			branch_flag(flags, big_endian, 2, 1) ? 'X' : '-',
+			branch_flag(flags, big_endian, 3, 1) ? 'A' : '-',
+			branch_flag(flags, big_endian, 4, 16),
+			kinds[branch_flag(flags, big_endian, 20, 4)]);
+}
+
+struct ksym_error *ksym_script_put_branches(struct ksym_worker *worker,
+					    const struct ksym_sample *sample, unsigned int fields)
+{
+	const struct ksym_perf_words *words = &sample->fields.branches;
+
+	if (fields & KSYM_FIELD_BRSTACK)
+		fields &= ~(unsigned int)KSYM_FIELD_BRSTACKSYM;
+	for (uint32_t i = 0; i + 2 < words->count; i += 3) {
+		if (fields & KSYM_FIELD_BRSTACK)
+			ksym_buf_putc(&worker->text, ' ');
+		KSYM_TRY(put_branch_end(worker, sample, ksym_perf_word(words, i), fields));
+		KSYM_TRY(put_branch_end(worker, sample, ksym_perf_word(words, i + 1), fields));
+		put_branch_flags(&worker->text, ksym_perf_word(words, i + 2),
+				 words->swap != KSYM_HOST_BIG_ENDIAN);
+	}
+	return NULL;
+}
+
+void ksym_script_pen_free(struct ksym_script_pen *pen)
+{
+	ksym_arena_free(&pen->texts);
+	ksym_buf_free(&pen->scratch);
+}

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: MIT */
+/* Addresses in script's output: the frames of a stack, data addresses and branches. */
+#ifndef KSYM_OUTPUT_SCRIPT_FRAME_H
+#define KSYM_OUTPUT_SCRIPT_FRAME_H
+
+#include "output/script.h"
+
+/* One worker's. The texts that it makes serve all workers, until it is freed. */
+struct ksym_script_pen {
+	struct ksym_timeline *timeline;
+	struct ksym_script_style style;
+	struct ksym_arena texts;
+	struct ksym_buf scratch;
+};
+
+/* Each appends to the worker's text, with the fields that are set in `fields`. */
+
+/* The call chain, a frame a line. */
+struct ksym_error *ksym_script_put_chain(struct ksym_script_pen *pen, struct ksym_worker *worker,
+					 const struct ksym_sample *sample, unsigned int fields);
+/* The sample's own address, on the line of its header. */
+struct ksym_error *ksym_script_put_leaf(struct ksym_script_pen *pen, struct ksym_worker *worker,
+					const struct ksym_sample *sample, unsigned int fields);
+struct ksym_error *ksym_script_put_data_address(struct ksym_worker *worker,
+						const struct ksym_sample *sample,
+						unsigned int fields);
+struct ksym_error *ksym_script_put_branches(struct ksym_worker *worker,
+					    const struct ksym_sample *sample, unsigned int fields);
+
+void ksym_script_pen_free(struct ksym_script_pen *pen);
+
+#endif
