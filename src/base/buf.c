@@ -51,6 +51,13 @@ void ksym_buf_put_decimal(struct ksym_buf *buf, uint64_t value, unsigned int wid
 		*--end = (char)('0' + value % 10);
 }
 
+void ksym_buf_put_seconds(struct ksym_buf *buf, uint64_t nanoseconds)
+{
+	ksym_buf_put_decimal(buf, nanoseconds / KSYM_NSEC_PER_SEC, 0, ' ');
+	ksym_buf_putc(buf, '.');
+	ksym_buf_put_decimal(buf, nanoseconds % KSYM_NSEC_PER_SEC, 9, '0');
+}
+
 void ksym_buf_put_hex(struct ksym_buf *buf, uint64_t value, unsigned int width, char pad)
 {
 	unsigned int digits = (67 - (unsigned int)__builtin_clzll(value | 1)) / 4;

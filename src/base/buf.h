@@ -55,6 +55,8 @@ static inline void ksym_buf_fill(struct ksym_buf *buf, char c, size_t count)
 /* Numbers without printf's cost, right-aligned with `pad` in at least `width` columns. */
 void ksym_buf_put_decimal(struct ksym_buf *buf, uint64_t value, unsigned int width, char pad);
 void ksym_buf_put_hex(struct ksym_buf *buf, uint64_t value, unsigned int width, char pad);
+/* Nanoseconds as seconds with nine decimals. */
+void ksym_buf_put_seconds(struct ksym_buf *buf, uint64_t nanoseconds);
 
 void ksym_buf_printf(struct ksym_buf *buf, const char *format, ...) KSYM_PRINTF(2, 3);
 void ksym_buf_vprintf(struct ksym_buf *buf, const char *format, va_list args) KSYM_PRINTF(2, 0);

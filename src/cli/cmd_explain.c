@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+#include "cli/explain/explanation.h"
+#include "cli/terminal.h"
+
+struct explain_args {
+	struct subject subject;
+	bool json;
+};
+
+#define ARGS struct explain_args
+
+static const struct option_spec explain_options[] = {
+	OPT_FLAG(0, "json", ARGS, json, "print JSON: one object, or one a line for addresses"),
+	OPT_GROUP(ARGS, subject, subject_options, NULL),
+	OPT_END,
+};
+
+extern const struct command cmd_explain;
+
+/* Like report, it takes perf.data. Where there is none, addresses and files stand by themselves. */
+static bool is_about_recording(struct session *session, const struct words *words)
+{
+	const struct ksym_sources *sources = &session->symbols.sources;
+
+	if (session->input)
+		return true;
+	if (!words->count && !sources->kallsyms && !sources->vmlinux && !sources->symfs)
+		return true;
+	if (access("perf.data", F_OK))
+		return false;
+	session->input = "perf.data";
+	return true;
+}
+
+static struct ksym_error *check_usage(const struct subject *subject, const struct words *words,
+				      bool recording)
+{
+	if (!recording)
+		return subject_check_standalone(subject);
+	if (!words->count && (subject->time != KSYM_TIME_END || subject->vmm_pid != KSYM_HOST))
+		return ksym_error_new("--time and --guest need an address to explain");
+	return NULL;
+}
+
+static struct ksym_error *explain(struct explain_args *args, const struct words *words,
+				  bool recording)
+{
+	KSYM_AUTO(explanation_free) struct explanation explanation = { .subject = &args->subject };
+	KSYM_AUTO(replies_free) struct replies replies = { .subject = &args->subject };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf out = { 0 };
+
+	if (recording)
+		KSYM_TRY(session_open(&args->subject.session));
+	if (recording && !words->count) {
+		KSYM_TRY(explanation_of_recording(&explanation));
+	} else {
+		KSYM_TRY(subject_open(&args->subject));
+		KSYM_TRY(replies_ask_words(&replies, words));
+		KSYM_TRY(explanation_of_kernel(&explanation, &replies));
+	}
+
+	if (args->json) {
+		explanation_put_json(&out, &explanation);
+	} else {
+		explanation_put_text(&out, &explanation);
+		pager_start();
+	}
+	KSYM_TRY_ALLOC(!out.failed);
+	return stdout_write(NULL, out.data, out.len);
+}
+
+static int run_explain(struct words *words)
+{
+	struct explain_args args = { .subject = SUBJECT_INIT };
+	bool recording;
+	int status;
+
+	command_parse(&cmd_explain, &args, words);
+	recording = is_about_recording(&args.subject.session, words);
+	status = fail_usage(&cmd_explain, check_usage(&args.subject, words, recording));
+	if (status)
+		exit(status);
+	return subject_finish(&args.subject, explain(&args, words, recording));
+}
+
+const struct command cmd_explain = {
+	.name = "explain",
+	.summary = "show where names come from, why some are missing, and what to do",
+	.usage = "[FLAGS]\n[FLAGS] ADDRESS...",
+	.description =
+		"Shows a recording's kernels, each piece of code with its addresses, each file that\n"
+		"was considered with its verdict, and the samples without a name by reason, with the\n"
+		"command that would fix each. Give it the same symbol flags as the report in question.\n"
+		"\n"
+		"Given an address, or any query that resolve takes, it shows how that one was decided.\n"
+		"Where there is no recording, it explains the running kernel or the files that flags\n"
+		"name.\n"
+		"\n"
+		"    ksym explain -i perf.data --symfs copied-root\n"
+		"    ksym explain --time 2338.294512 0xffffffffc0401020\n"
+		"    ksym explain --kallsyms kallsyms --vmlinux vmlinux",
+	.options = explain_options,
+	.run = run_explain,
+};

@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+#include "base/json.h"
+#include "cli/resolve/input.h"
+#include "cli/resolve/reply_format.h"
+#include "cli/terminal.h"
+
+enum {
+	/* Source lines are found much faster for many addresses at once. */
+	MAX_PENDING_REPLIES = 16384
+};
+
+struct resolve_args {
+	struct subject subject;
+	bool json, lines;
+
+	struct replies replies;
+	bool asked, answered;
+};
+
+#define ARGS struct resolve_args
+
+static const struct option_spec resolve_options[] = {
+	OPT_FLAG(0, "json", ARGS, json, "print one JSON object a line"),
+	OPT_FLAG('l', "lines", ARGS, lines, "add source lines and inlined calls"),
+	OPT_GROUP(ARGS, subject, subject_options, NULL),
+	OPT_END,
+};
+
+extern const struct command cmd_resolve;
+
+/* A reason is an answer too, unless it is that there was nothing to look in. */
+static bool is_answer(const struct reply *reply)
+{
+	return !reply->fault && reply->result.reason != KSYM_REASON_UNREADABLE;
+}
+
+static struct ksym_error *print_replies(struct resolve_args *args)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf out = { 0 };
+	struct symbol_args *symbols = &args->subject.session.symbols;
+
+	if (args->lines)
+		KSYM_TRY(replies_add_lines(&args->replies));
+	ksym_vec_for_each(reply, &args->replies.list) {
+		args->asked = true;
+		args->answered |= is_answer(reply);
+		if (args->json) {
+			ksym_json_open(&out, NULL, '{');
+			reply_put_json_members(&out, reply, symbols->sources.demangle);
+			ksym_buf_puts(&out, "}\n");
+		} else {
+			reply_put_text(&out, reply, symbols->sources.demangle);
+		}
+	}
+	replies_clear(&args->replies);
+
+	KSYM_TRY_ALLOC(!out.failed);
+	symbol_args_show_notes(symbols);
+	return stdout_write(NULL, out.data, out.len);
+}
+
+static struct ksym_error *answer_lines(void *context, struct ksym_text *lines)
+{
+	struct resolve_args *args = context;
+	struct ksym_text_line line;
+
+	while (ksym_text_next_line(lines, &line)) {
+		KSYM_TRY(replies_ask(&args->replies, line));
+		if (args->replies.list.len >= MAX_PENDING_REPLIES)
+			KSYM_TRY(print_replies(args));
+	}
+	return print_replies(args);
+}
+
+static struct ksym_error *resolve(struct resolve_args *args, const struct words *words)
+{
+	if (args->subject.session.input)
+		KSYM_TRY(session_open(&args->subject.session));
+	KSYM_TRY(subject_open(&args->subject));
+
+	if (words->count) {
+		KSYM_TRY(replies_ask_words(&args->replies, words));
+		KSYM_TRY(print_replies(args));
+	} else {
+		symbol_args_show_notes(&args->subject.session.symbols);
+		KSYM_TRY(input_each_run(answer_lines, args));
+	}
+	return args->asked && !args->answered ? ksym_error_new("nothing could be resolved") : NULL;
+}
+
+static struct ksym_error *check_usage(const struct resolve_args *args, const struct words *words)
+{
+	const char *input = args->subject.session.input;
+
+	if (!input)
+		return subject_check_standalone(&args->subject);
+	if (ksym_streq(input, "-") && !words->count)
+		return ksym_error_new("with -i -, give the addresses as arguments");
+	return NULL;
+}
+
+static int run_resolve(struct words *words)
+{
+	struct resolve_args args = { .subject = SUBJECT_INIT, .replies.subject = &args.subject };
+	struct ksym_error *err;
+	int status;
+
+	command_parse(&cmd_resolve, &args, words);
+	status = fail_usage(&cmd_resolve, check_usage(&args, words));
+	if (status)
+		exit(status);
+
+	err = resolve(&args, words);
+	replies_free(&args.replies);
+	return subject_finish(&args.subject, err);
+}
+
+const struct command cmd_resolve = {
+	.name = "resolve",
+	.summary = "turn kernel addresses into names, and names into addresses",
+	.usage = "[FLAGS] [QUERY...]",
+	.description =
+		"Looks up each query in the running kernel, in the files that flags name, or with -i\n"
+		"in a recording. A query is a hexadecimal address, NAME, MODULE:NAME, or code as the\n"
+		"kernel prints it, where the size chooses among functions of one name. A name finds\n"
+		"all its symbols, with compiler suffixes such as .isra.0 too. An address without a\n"
+		"name gets the reason why.\n"
+		"\n"
+		"Without arguments the queries come from standard input, and each line is answered at\n"
+		"once, so that another program can keep ksym running as a co-process.\n"
+		"\n"
+		"    ksym resolve 0xffffffff813a61f0 vfs_read ext4:ext4_map_blocks\n"
+		"    ksym resolve --lines -k vmlinux 'vfs_read+0x9d/0x310'\n"
+		"    ksym resolve --kallsyms kallsyms.gz --json <addresses\n"
+		"    ksym resolve -i perf.data --time 2338.294512 0xffffffffc0401020",
+	.options = resolve_options,
+	.run = run_resolve,
+};

@@ -1,0 +1,218 @@
+// SPDX-License-Identifier: MIT
+#include "base/json.h"
+#include "cli/explain/explanation.h"
+#include "cli/resolve/reply_format.h"
+#include "space/reason.h"
+
+static const char *const kind_names[] = {
+	[KSYM_IMAGE_UNKNOWN] = "unknown",
+	[KSYM_IMAGE_KERNEL] = "kernel",
+	[KSYM_IMAGE_MODULE] = "module",
+	[KSYM_IMAGE_BPF] = "bpf",
+	[KSYM_IMAGE_TRAMPOLINE] = "trampoline",
+	[KSYM_IMAGE_USER] = "user",
+	[KSYM_IMAGE_VDSO] = "vdso",
+	[KSYM_IMAGE_JIT] = "jit",
+};
+
+static const char *const mode_names[] = {
+	[KSYM_MODE_KERNEL] = "kernel",
+	[KSYM_MODE_USER] = "user",
+	[KSYM_MODE_GUEST_KERNEL] = "guest-kernel",
+	[KSYM_MODE_GUEST_USER] = "guest-user",
+	[KSYM_MODE_HYPERVISOR] = "hypervisor",
+	[KSYM_MODE_UNKNOWN] = "unknown",
+};
+
+static void put_number_if(struct ksym_buf *out, const char *key, uint64_t value, bool known)
+{
+	if (known)
+		ksym_json_number(out, key, value);
+	else
+		ksym_json_null(out, key);
+}
+
+static void put_address_if(struct ksym_buf *out, const char *key, uint64_t value, bool known)
+{
+	if (known)
+		ksym_json_address(out, key, value);
+	else
+		ksym_json_null(out, key);
+}
+
+static void put_build_id(struct ksym_buf *out, const struct ksym_build_id *id)
+{
+	ksym_json_string(out, "build_id", id->size ? ksym_build_id_format(id).hex : NULL);
+}
+
+static void put_regions(struct ksym_buf *out, const struct explained_regions *regions)
+{
+	ksym_json_open(out, "regions", '[');
+	ksym_vec_for_each(each, regions) {
+		const struct ksym_kernel_region *region = *each;
+
+		ksym_json_open(out, NULL, '{');
+		ksym_json_string(out, "owner", region->region.image->owner);
+		ksym_json_address(out, "start", region->region.start);
+		ksym_json_address(out, "end", region->region.end);
+		ksym_json_string(out, "section", region->section);
+		ksym_json_string(out, "placed_by", region->placed_by);
+		put_number_if(out, "from_ns", region->born, region->born);
+		put_number_if(out, "until_ns", region->died, region->died != KSYM_TIME_END);
+		ksym_buf_putc(out, '}');
+	}
+	ksym_buf_putc(out, ']');
+}
+
+static void put_sections(struct ksym_buf *out, const struct explained_image *image)
+{
+	ksym_json_open(out, "sections", '[');
+	for (size_t i = 0; i < image->section_count; i++) {
+		const struct ksym_kernel_section *section = &image->sections[i];
+
+		ksym_json_open(out, NULL, '{');
+		ksym_json_string(out, "name", section->name);
+		put_address_if(out, "start", section->start, section->placed_by);
+		put_address_if(out, "end", section->end, section->placed_by);
+		ksym_json_string(out, "placed_by", section->placed_by);
+		ksym_buf_putc(out, '}');
+	}
+	ksym_buf_putc(out, ']');
+}
+
+static void put_files(struct ksym_buf *out, const struct ksym_verdicts *verdicts)
+{
+	ksym_json_open(out, "files", '[');
+	ksym_vec_for_each(verdict, verdicts) {
+		ksym_json_open(out, NULL, '{');
+		ksym_json_string(out, "kind", verdict->kind);
+		ksym_json_string(out, "path", verdict->path);
+		ksym_json_string(out, "verdict", ksym_trust_name(verdict->trust));
+		ksym_json_bool(out, "used", verdict->used);
+		ksym_json_string(out, "why", verdict->why);
+		ksym_buf_putc(out, '}');
+	}
+	ksym_buf_putc(out, ']');
+}
+
+static void put_image(struct ksym_buf *out, const char *key,
+		      const struct explained_image *explained, bool counted)
+{
+	const struct ksym_image *image = explained->image;
+
+	ksym_json_open(out, key, '{');
+	ksym_json_string(out, "dso", image->path);
+	ksym_json_string(out, "owner", image->owner);
+	ksym_json_string(out, "kind", kind_names[image->kind]);
+	put_build_id(out, &image->build_id);
+	put_number_if(out, "samples", explained->samples, counted);
+	put_number_if(out, "unnamed", explained->unnamed, counted);
+	put_regions(out, &explained->regions);
+	put_sections(out, explained);
+	put_files(out, &image->verdicts);
+	ksym_buf_putc(out, '}');
+}
+
+static void put_images(struct ksym_buf *out, const char *key, const struct explained_images *images,
+		       bool counted)
+{
+	ksym_json_open(out, key, '[');
+	ksym_vec_for_each(image, images)
+		put_image(out, NULL, *image, counted);
+	ksym_buf_putc(out, ']');
+}
+
+static void put_identity_members(struct ksym_buf *out, const struct explained_kernel *kernel)
+{
+	const struct ksym_kernel_identity *identity = kernel->identity;
+
+	put_number_if(out, "vmm_pid", (uint64_t)kernel->vmm_pid, kernel->vmm_pid != KSYM_HOST);
+	ksym_json_string(out, "release", identity->release);
+	ksym_json_string(out, "machine", identity->arch->name);
+	put_build_id(out, &identity->build_id);
+	put_address_if(out, "slide", identity->slide, identity->slide_known);
+	ksym_json_bool(out, "running", identity->running);
+}
+
+static void put_fix(struct ksym_buf *out, const struct explained_fix *fix)
+{
+	if (!fix->advice) {
+		ksym_json_null(out, "remedy");
+		return;
+	}
+	ksym_json_open(out, "remedy", '{');
+	ksym_json_string(out, "advice", fix->advice);
+	ksym_json_string(out, "prepare", fix->copying);
+	ksym_json_string(out, "prepare_where", fix->where);
+	ksym_json_string(out, "command", fix->command);
+	ksym_buf_putc(out, '}');
+}
+
+static void put_misses(struct ksym_buf *out, const struct explanation *explanation)
+{
+	ksym_json_open(out, "reasons", '[');
+	ksym_vec_for_each(miss, &explanation->misses) {
+		ksym_json_open(out, NULL, '{');
+		ksym_json_number(out, "samples", miss->tally.samples);
+		ksym_json_string(out, "mode", mode_names[miss->tally.mode]);
+		ksym_json_string(out, "dso", miss->tally.image->path);
+		ksym_json_string(out, "reason", ksym_reason_name(miss->tally.reason));
+		ksym_json_string(out, "why", ksym_reason_text(miss->tally.reason));
+		put_fix(out, &miss->fix);
+		ksym_buf_putc(out, '}');
+	}
+	ksym_buf_putc(out, ']');
+}
+
+static void put_overview(struct ksym_buf *out, const struct explanation *explanation)
+{
+	bool counted = explanation->recording;
+
+	ksym_json_open(out, NULL, '{');
+	ksym_json_string(out, "recording", explanation->recording);
+	put_number_if(out, "samples", explanation->totals.samples, counted);
+	put_number_if(out, "unnamed", explanation->unnamed, counted);
+	put_number_if(out, "lost", explanation->totals.lost_samples, counted);
+
+	ksym_json_open(out, "kernels", '[');
+	ksym_vec_for_each(kernel, &explanation->kernels) {
+		ksym_json_open(out, NULL, '{');
+		put_identity_members(out, kernel);
+		put_images(out, "images", &kernel->images, counted);
+		ksym_buf_putc(out, '}');
+	}
+	ksym_buf_putc(out, ']');
+
+	put_images(out, "user_images", &explanation->user_images, counted);
+	put_misses(out, explanation);
+	ksym_buf_puts(out, "}\n");
+}
+
+static void put_reply(struct ksym_buf *out, const struct explanation *explanation,
+		      const struct explained_reply *explained)
+{
+	ksym_json_open(out, NULL, '{');
+	reply_put_json_members(out, explained->reply,
+			       explanation->subject->session.symbols.sources.demangle);
+	ksym_json_string(out, "recording", explanation->recording);
+
+	ksym_json_open(out, "kernel", '{');
+	put_identity_members(out, &explanation->kernels.at[0]);
+	ksym_buf_putc(out, '}');
+
+	put_regions(out, &explained->history);
+	if (explained->image)
+		put_image(out, "image", explained->image, false);
+	else
+		ksym_json_null(out, "image");
+	put_fix(out, &explained->fix);
+	ksym_buf_puts(out, "}\n");
+}
+
+void explanation_put_json(struct ksym_buf *out, const struct explanation *explanation)
+{
+	if (!explanation->replies.len)
+		put_overview(out, explanation);
+	ksym_vec_for_each(reply, &explanation->replies)
+		put_reply(out, explanation, reply);
+}

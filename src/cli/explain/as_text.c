@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: MIT
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "cli/explain/explanation.h"
+#include "cli/resolve/reply_format.h"
+#include "space/reason.h"
+
+/* Adds to the current line. Nearly everything here holds a stranger's words. */
+static KSYM_PRINTF(2, 3) void put(struct ksym_buf *out, const char *format, ...)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+	va_list args;
+
+	va_start(args, format);
+	ksym_buf_vprintf(&text, format, args);
+	va_end(args);
+
+	ksym_buf_put_printable(out, ksym_buf_string(&text));
+	out->failed |= text.failed;
+}
+
+#define put_line(out, ...) (put(out, __VA_ARGS__), ksym_buf_putc(out, '\n'))
+
+static void put_samples(struct ksym_buf *out, uint64_t samples, uint64_t unnamed)
+{
+	put(out, "%" PRIu64 " sample%s", samples, samples == 1 ? "" : "s");
+	if (unnamed)
+		put(out, ", %" PRIu64 " without a name", unnamed);
+	else if (samples)
+		put(out, ", all named");
+}
+
+static void put_identity(struct ksym_buf *out, const struct explanation *explanation,
+			 const struct explained_kernel *kernel)
+{
+	const struct ksym_kernel_identity *identity = kernel->identity;
+
+	if (kernel->vmm_pid != KSYM_HOST)
+		put_line(out, "Kernel of the guest with VMM pid %d", kernel->vmm_pid);
+	else if (explanation->recording)
+		put_line(out, "Recorded kernel%s", identity->running ? " (running here now)" : "");
+	else
+		put_line(out, "%s", identity->running ? "Running kernel" : "Kernel in the files");
+
+	put_line(out, "  release   %s", identity->release ? identity->release : "unknown");
+	put_line(out, "  machine   %s", identity->arch->name);
+	put_line(out, "  build id  %s",
+		 identity->build_id.size ? ksym_build_id_format(&identity->build_id).hex
+					 : "unknown");
+	if (identity->slide_known)
+		put_line(out, "  slide     0x%" PRIx64, identity->slide);
+	else
+		put_line(out, "  slide     unknown");
+}
+
+static void put_region(struct ksym_buf *out, const struct ksym_kernel_region *region)
+{
+	put(out, "0x%" PRIx64 "-0x%" PRIx64, region->region.start, region->region.end);
+	if (region->section)
+		put(out, " %s", region->section);
+	if (region->placed_by)
+		put(out, ", placed by %s", region->placed_by);
+	if (region->born) {
+		put(out, ", from ");
+		ksym_buf_put_seconds(out, region->born);
+	}
+	if (region->died != KSYM_TIME_END) {
+		put(out, ", until ");
+		ksym_buf_put_seconds(out, region->died);
+	}
+	ksym_buf_putc(out, '\n');
+}
+
+static void put_section(struct ksym_buf *out, const struct ksym_kernel_section *section)
+{
+	if (section->placed_by)
+		put_line(out, "    section   0x%" PRIx64 "-0x%" PRIx64 " %s, placed by %s",
+			 section->start, section->end, section->name, section->placed_by);
+	else
+		put_line(out, "    section   %s, which nothing places", section->name);
+}
+
+static void put_verdict(struct ksym_buf *out, const struct ksym_verdict *verdict)
+{
+	put(out, "    %-9s %s %s: %s", verdict->used ? "used" : "not used", verdict->kind,
+	    verdict->path ? verdict->path : "", ksym_trust_name(verdict->trust));
+	if (verdict->why && *verdict->why)
+		put(out, ", %s", verdict->why);
+	ksym_buf_putc(out, '\n');
+}
+
+static void put_image(struct ksym_buf *out, const struct explained_image *explained)
+{
+	const struct ksym_image *image = explained->image;
+
+	put(out, "  %s", image->path);
+	if (explained->samples) {
+		put(out, ": ");
+		put_samples(out, explained->samples, explained->unnamed);
+	}
+	ksym_buf_putc(out, '\n');
+
+	if (image->build_id.size)
+		put_line(out, "    build id  %s", ksym_build_id_format(&image->build_id).hex);
+	ksym_vec_for_each(region, &explained->regions) {
+		put(out, "    region    ");
+		put_region(out, *region);
+	}
+	for (size_t i = 0; i < explained->section_count; i++)
+		put_section(out, &explained->sections[i]);
+	ksym_vec_for_each(verdict, &image->verdicts)
+		put_verdict(out, verdict);
+}
+
+static void put_fix(struct ksym_buf *out, const struct explained_fix *fix)
+{
+	put_line(out, "    Remedy: %s.", fix->advice);
+	if (fix->copying) {
+		put_line(out, "    First, %s:", fix->where);
+		put_line(out, "        %s", fix->copying);
+		put_line(out, "    Then, here:");
+	}
+	if (fix->command)
+		put_line(out, "        %s", fix->command);
+}
+
+static void put_misses(struct ksym_buf *out, const struct explanation *explanation)
+{
+	ksym_buf_puts(out, "\nSamples without a name\n");
+	ksym_vec_for_each(miss, &explanation->misses) {
+		const struct ksym_tally *tally = &miss->tally;
+
+		put_line(out, "  %" PRIu64 " in [%c] %s: %s (%s)", tally->samples,
+			 ksym_mode_mark(tally->mode), tally->image->path,
+			 ksym_reason_name(tally->reason), ksym_reason_text(tally->reason));
+		/* Neighbours with one remedy share it. */
+		if (miss == ksym_vec_last(&explanation->misses) ||
+		    !ksym_streq(miss[1].fix.advice, miss->fix.advice))
+			put_fix(out, &miss->fix);
+	}
+}
+
+static void put_overview(struct ksym_buf *out, const struct explanation *explanation)
+{
+	const struct ksym_totals *totals = &explanation->totals;
+
+	if (explanation->recording) {
+		put(out, "%s: ", explanation->recording);
+		put_samples(out, totals->samples, explanation->unnamed);
+		if (totals->lost_samples)
+			put(out, "; %" PRIu64 " more were lost", totals->lost_samples);
+		if (totals->malformed)
+			put(out, "; %" PRIu64 " records are malformed", totals->malformed);
+		ksym_buf_putc(out, '\n');
+	}
+	ksym_vec_for_each(kernel, &explanation->kernels) {
+		if (explanation->recording)
+			ksym_buf_putc(out, '\n');
+		put_identity(out, explanation, kernel);
+		ksym_buf_putc(out, '\n');
+		ksym_vec_for_each(image, &kernel->images)
+			put_image(out, *image);
+	}
+
+	if (explanation->user_images.len)
+		ksym_buf_puts(out, "\nUser code\n");
+	ksym_vec_for_each(image, &explanation->user_images)
+		put_image(out, *image);
+	if (explanation->misses.len)
+		put_misses(out, explanation);
+}
+
+static void put_reply(struct ksym_buf *out, const struct explained_reply *explained, bool demangle)
+{
+	const struct ksym_result *result = &explained->reply->result;
+
+	ksym_buf_putc(out, '\n');
+	reply_put_text(out, explained->reply, demangle);
+	ksym_vec_for_each(region, &explained->history) {
+		put(out, "  lies in %s ", (*region)->region.image->path);
+		put_region(out, *region);
+	}
+	if (explained->reply->has_address && !explained->history.len)
+		put_line(out, "  lies in no known region");
+
+	if (result->symbol && result->section)
+		put_line(out, "  in section %s", result->section);
+	if (result->symbol && result->source)
+		put_line(out, "  named by %s (%s)", result->source, ksym_trust_name(result->trust));
+	if (explained->image)
+		put_image(out, explained->image);
+	if (explained->fix.advice)
+		put_fix(out, &explained->fix);
+}
+
+void explanation_put_text(struct ksym_buf *out, const struct explanation *explanation)
+{
+	const struct subject *subject = explanation->subject;
+
+	if (!explanation->replies.len) {
+		put_overview(out, explanation);
+		return;
+	}
+
+	if (explanation->recording) {
+		put(out, "%s, at ", explanation->recording);
+		if (subject->time == KSYM_TIME_END)
+			put(out, "its end");
+		else
+			ksym_buf_put_seconds(out, subject->time);
+		ksym_buf_puts(out, "\n\n");
+	}
+	put_identity(out, explanation, &explanation->kernels.at[0]);
+	ksym_vec_for_each(reply, &explanation->replies)
+		put_reply(out, reply, subject->session.symbols.sources.demangle);
+}

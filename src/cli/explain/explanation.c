@@ -1,0 +1,237 @@
+// SPDX-License-Identifier: MIT
+#include "cli/explain/explanation.h"
+
+#include <inttypes.h>
+
+#include "api/result.h"
+#include "cli/terminal.h"
+
+static struct explained_image *find_image(const struct explanation *explanation,
+					  const struct ksym_image *image)
+{
+	return ksym_map_get(&explanation->by_image, (uintptr_t)image);
+}
+
+/* Gives NULL when memory is short. */
+static struct explained_image *add_image(struct explanation *explanation,
+					 struct explained_images *list, struct ksym_image *image)
+{
+	struct explained_image *added = ksym_arena_alloc(&explanation->arena, sizeof(*added));
+
+	if (!added || !ksym_map_put(&explanation->by_image, (uintptr_t)image, added) ||
+	    !ksym_vec_push(list, added))
+		return NULL;
+	added->image = image;
+	return added;
+}
+
+static struct ksym_error *add_kernel(struct explanation *explanation, int32_t vmm_pid,
+				     const struct ksym_kernel *kernel)
+{
+	struct explained_kernel added = { vmm_pid, ksym_kernel_identity(kernel) };
+	size_t image_count, region_count;
+	struct ksym_image *const *images = ksym_kernel_images(kernel, &image_count);
+	const struct ksym_kernel_region *regions = ksym_kernel_regions(kernel, &region_count);
+
+	KSYM_TRY_ALLOC(ksym_vec_push(&explanation->kernels, added));
+	for (size_t i = 0; i < image_count; i++)
+		KSYM_TRY_ALLOC(add_image(explanation, &ksym_vec_last(&explanation->kernels)->images,
+					 images[i]));
+
+	for (size_t i = 0; i < region_count; i++) {
+		struct explained_image *owner = find_image(explanation, regions[i].region.image);
+
+		if (owner)
+			KSYM_TRY_ALLOC(ksym_vec_push(&owner->regions, &regions[i]));
+	}
+	return NULL;
+}
+
+/* Only loading an image brings out its sections and all its verdicts. */
+static struct ksym_error *load_image(struct explained_image *explained)
+{
+	struct ksym_image *image = explained->image;
+
+	if (image->kind != KSYM_IMAGE_KERNEL && image->kind != KSYM_IMAGE_MODULE)
+		return ksym_image_load(image);
+	return ksym_kernel_image_sections(image, &explained->sections, &explained->section_count);
+}
+
+static struct ksym_error *keep_text(struct explanation *explanation, struct ksym_buf *text,
+				    const char **out)
+{
+	*out = ksym_arena_strdup(&explanation->arena, ksym_buf_string(text));
+	KSYM_TRY_ALLOC(*out && !text->failed);
+	text->len = 0;
+	return NULL;
+}
+
+/* The command repeats the user's request with the new files; for `reply` it is that address. */
+static struct ksym_error *spell_out_fix(struct explanation *explanation,
+					const struct ksym_tally *tally, const struct reply *reply,
+					struct explained_fix *fix)
+{
+	const struct subject *subject = explanation->subject;
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+	const struct remedy *remedy = remedy_find(tally);
+
+	*fix = (struct explained_fix){ .where = remedy->where, .command = remedy->command };
+	remedy_put(&text, &subject->session, tally);
+	KSYM_TRY(keep_text(explanation, &text, &fix->advice));
+	if (!remedy->where)
+		return NULL;
+
+	remedy_put_copying(&text, remedy);
+	KSYM_TRY(keep_text(explanation, &text, &fix->copying));
+
+	ksym_buf_puts(&text, reply ? "ksym resolve" : "ksym report");
+	remedy_put_flags(&text, &subject->session, remedy);
+	if (subject->vmm_pid != KSYM_HOST && reply)
+		ksym_buf_printf(&text, " --guest %d", subject->vmm_pid);
+	if (subject->time != KSYM_TIME_END && reply) {
+		ksym_buf_puts(&text, " --time ");
+		ksym_buf_put_seconds(&text, subject->time);
+	}
+	if (reply)
+		ksym_buf_printf(&text, " 0x%" PRIx64, reply->result.address);
+	return keep_text(explanation, &text, &fix->command);
+}
+
+static struct ksym_error *add_tally(struct explanation *explanation, const struct ksym_tally *tally)
+{
+	struct explained_image *image = find_image(explanation, tally->image);
+	struct explained_miss miss = { .tally = *tally };
+
+	if (!image && tally->image->kind != KSYM_IMAGE_UNKNOWN) {
+		image = add_image(explanation, &explanation->user_images, tally->image);
+		KSYM_TRY_ALLOC(image);
+	}
+	if (image) {
+		image->samples += tally->samples;
+		image->unnamed += tally->reason ? tally->samples : 0;
+		KSYM_TRY(load_image(image));
+	}
+	if (!tally->reason)
+		return NULL;
+
+	explanation->unnamed += tally->samples;
+	KSYM_TRY(spell_out_fix(explanation, tally, NULL, &miss.fix));
+	KSYM_TRY_ALLOC(ksym_vec_push(&explanation->misses, miss));
+	return NULL;
+}
+
+static struct ksym_error *add_recorded_kernel(struct explanation *explanation, int32_t vmm_pid)
+{
+	struct ksym_kernel *kernel;
+	struct explained_images *images;
+
+	KSYM_TRY(ksym_timeline_kernel(explanation->subject->session.timeline, vmm_pid, &kernel));
+	KSYM_TRY(add_kernel(explanation, vmm_pid, kernel));
+
+	/* Of the modules, only those with samples are worth opening. */
+	images = &ksym_vec_last(&explanation->kernels)->images;
+	return images->len ? load_image(images->at[0]) : NULL;
+}
+
+/* The timeline itself counts the samples by image and reason. */
+static struct ksym_error *pass_sample(void *context KSYM_UNUSED,
+				      struct ksym_worker *worker KSYM_UNUSED,
+				      const struct ksym_sample *sample KSYM_UNUSED)
+{
+	return NULL;
+}
+
+struct ksym_error *explanation_of_recording(struct explanation *explanation)
+{
+	const struct ksym_visitor visitor = { .sample = pass_sample, .progress = progress_show };
+	struct ksym_timeline *timeline = explanation->subject->session.timeline;
+	KSYM_AUTO(ksym_vec_free) struct ksym_tallies tallies = { 0 };
+	const int32_t *guests;
+	size_t guest_count;
+
+	KSYM_TRY(ksym_timeline_replay(timeline, &visitor));
+	KSYM_TRY(ksym_timeline_tally(timeline, &tallies));
+	explanation->recording = ksym_timeline_path(timeline);
+	explanation->totals = ksym_timeline_totals(timeline);
+
+	KSYM_TRY(add_recorded_kernel(explanation, KSYM_HOST));
+	guests = ksym_timeline_guests(timeline, &guest_count);
+	for (size_t i = 0; i < guest_count; i++)
+		KSYM_TRY(add_recorded_kernel(explanation, guests[i]));
+
+	ksym_vec_for_each(tally, &tallies)
+		KSYM_TRY(add_tally(explanation, tally));
+	return NULL;
+}
+
+static struct ksym_error *fill_reply(struct explanation *explanation, struct explained_reply *out)
+{
+	const struct ksym_result *result = &out->reply->result;
+	const struct subject *subject = explanation->subject;
+	const struct ksym_tally tally = {
+		.image = ksym_result_location(result).image,
+		.mode = subject->vmm_pid == KSYM_HOST ? KSYM_MODE_KERNEL : KSYM_MODE_GUEST_KERNEL,
+		.reason = result->reason,
+	};
+	size_t count;
+	const struct ksym_kernel_region *regions =
+		ksym_kernel_regions(subject->resolver.kernel, &count);
+
+	for (size_t i = 0; out->reply->has_address && i < count; i++) {
+		if (regions[i].region.start <= result->address &&
+		    result->address < regions[i].region.end)
+			KSYM_TRY_ALLOC(ksym_vec_push(&out->history, &regions[i]));
+	}
+
+	/* Where no code is known, the core kernel's files tell why. */
+	out->image = find_image(explanation, tally.image);
+	if (!out->image && !result->symbol && explanation->kernels.at[0].images.len)
+		out->image = explanation->kernels.at[0].images.at[0];
+	if (out->image)
+		KSYM_TRY(load_image(out->image));
+
+	/* Recording again is no advice for someone without a recording. */
+	if (!result->reason || (!explanation->recording && remedy_find(&tally)->command))
+		return NULL;
+	return spell_out_fix(explanation, &tally, out->reply, &out->fix);
+}
+
+struct ksym_error *explanation_of_kernel(struct explanation *explanation,
+					 const struct replies *replies)
+{
+	const struct subject *subject = explanation->subject;
+
+	if (subject->session.timeline)
+		explanation->recording = ksym_timeline_path(subject->session.timeline);
+	KSYM_TRY(add_kernel(explanation, subject->vmm_pid, subject->resolver.kernel));
+
+	ksym_vec_for_each(reply, &replies->list) {
+		KSYM_TRY_ALLOC(
+			ksym_vec_push(&explanation->replies, (struct explained_reply){ reply }));
+		KSYM_TRY(fill_reply(explanation, ksym_vec_last(&explanation->replies)));
+	}
+	if (!replies->list.len) {
+		ksym_vec_for_each(image, &explanation->kernels.at[0].images)
+			KSYM_TRY(load_image(*image));
+	}
+	return NULL;
+}
+
+void explanation_free(struct explanation *explanation)
+{
+	struct explained_image *image;
+
+	ksym_map_for_each(image, &explanation->by_image.index)
+		ksym_vec_free(&image->regions);
+	ksym_vec_for_each(kernel, &explanation->kernels)
+		ksym_vec_free(&kernel->images);
+	ksym_vec_for_each(reply, &explanation->replies)
+		ksym_vec_free(&reply->history);
+
+	ksym_vec_free(&explanation->kernels);
+	ksym_vec_free(&explanation->user_images);
+	ksym_vec_free(&explanation->misses);
+	ksym_vec_free(&explanation->replies);
+	ksym_map_free(&explanation->by_image);
+	ksym_arena_free(&explanation->arena);
+}

@@ -1,0 +1,258 @@
+// SPDX-License-Identifier: MIT
+#include "cli/resolve/query.h"
+
+#include "api/result.h"
+#include "space/lines.h"
+
+/* One query, while its replies are made. */
+struct asking {
+	struct replies *replies;
+	const char *text;
+	size_t first_reply;
+	bool out_of_memory;
+};
+
+static bool add_match(struct asking *asking, const struct ksym_result *result, bool has_address)
+{
+	struct reply reply = { asking->text, .has_address = has_address, .result = *result };
+
+	asking->out_of_memory |= !ksym_vec_push(&asking->replies->list, reply);
+	return !asking->out_of_memory;
+}
+
+static struct ksym_error *add_fault(struct asking *asking, enum query_fault fault, const char *why)
+{
+	struct reply reply = { asking->text, .fault = fault };
+
+	reply.why = ksym_arena_strdup(&asking->replies->texts, why);
+	KSYM_TRY_ALLOC(reply.why && ksym_vec_push(&asking->replies->list, reply));
+	return NULL;
+}
+
+/* Without --time the end counts, which may not be the moment that the user has in mind. */
+static void warn_if_reused(struct subject *subject, const struct ksym_result *result)
+{
+	struct ksym_image *first;
+
+	if (!subject->session.timeline || subject->time != KSYM_TIME_END)
+		return;
+	first = ksym_kernel_locate(subject->resolver.kernel, 0, result->address).image;
+	if (first->owner && first != ksym_result_location(result).image)
+		ksym_warn(subject->session.symbols.sources.notes,
+			  "the addresses of %s changed hands during the recording; answers are for "
+			  "its end, unless --time says otherwise",
+			  first->dso);
+}
+
+static struct ksym_error *ask_address(struct asking *asking, uint64_t address)
+{
+	struct subject *subject = asking->replies->subject;
+	struct ksym_result result;
+
+	KSYM_TRY(ksym_resolve(&subject->resolver, address, &result, sizeof(result)));
+	warn_if_reused(subject, &result);
+	add_match(asking, &result, true);
+	return NULL;
+}
+
+static bool add_named(void *context, const struct ksym_result *result)
+{
+	return add_match(context, result, true);
+}
+
+static struct ksym_error *ask_name(struct asking *asking, const struct ksym_reference *reference)
+{
+	struct replies *replies = asking->replies;
+	uint64_t address;
+
+	KSYM_TRY(ksym_resolve_name(&replies->subject->resolver,
+				   *reference->module ? reference->module : NULL, reference->name,
+				   add_named, asking));
+	if (replies->list.len > asking->first_reply)
+		return NULL;
+
+	/* A short word such as "f00" is an address only if it is no name. */
+	if (!*reference->module && strpbrk(reference->name, "0123456789") &&
+	    ksym_text_hex(
+		    &(struct ksym_text_line){ reference->name, strchr(reference->name, '\0') },
+		    &address))
+		return ask_address(asking, address);
+	return add_fault(asking, QUERY_NO_SUCH_SYMBOL, "no symbol has that name");
+}
+
+static struct ksym_error *ask_reference(struct asking *asking,
+					const struct ksym_reference *reference)
+{
+	static const enum query_fault faults[] = {
+		[KSYM_REFERENCE_UNKNOWN] = QUERY_NO_SUCH_SYMBOL,
+		[KSYM_REFERENCE_OTHER_BUILD] = QUERY_OTHER_BUILD,
+		[KSYM_REFERENCE_PAST_END] = QUERY_PAST_END,
+	};
+	KSYM_AUTO(ksym_reference_result_free) struct ksym_reference_result found = { 0 };
+	struct replies *replies = asking->replies;
+	const struct subject *subject = replies->subject;
+
+	if (!replies->finder)
+		replies->finder =
+			ksym_reference_finder_new(subject->resolver.kernel, subject->time,
+						  subject->session.symbols.sources.trust_symbols);
+	KSYM_TRY_ALLOC(replies->finder);
+	KSYM_TRY(ksym_reference_find(replies->finder, reference, &found));
+	if (found.fault)
+		return add_fault(asking, faults[found.fault], found.why);
+
+	ksym_vec_for_each(match, &found.matches) {
+		/* An offset that equals the size is a return address: the call lies before it. */
+		bool is_return = reference->offset && reference->offset == reference->size;
+		struct ksym_location location = match->location;
+		struct ksym_answer answer;
+		struct ksym_result result;
+
+		location.offset -= is_return;
+		KSYM_TRY(ksym_image_name(location.image, location.offset, &answer));
+		answer.offset += is_return;
+		result = ksym_result_make(match->address, location, &answer);
+		add_match(asking, &result, match->has_address);
+	}
+	return NULL;
+}
+
+/* A number that is unlikely to be a name; also as "[<...>]" or before a colon, as in logs. */
+static bool parse_address(struct ksym_text_line word, uint64_t *address)
+{
+	while (word.start < word.end && strchr("[<(\"", *word.start))
+		word.start++;
+	while (word.start < word.end && strchr("]>)\":", word.end[-1]))
+		word.end--;
+
+	return ksym_text_hex(&word, address) &&
+	       (*word.start <= '9' || ksym_text_length(&word) >= 8);
+}
+
+/* "[MODULE:]NAME[+OFFSET[/SIZE]][ [MODULE]]". Returns the bytes that it took, or 0. */
+static size_t parse_reference(struct ksym_text_line line, struct ksym_text_line word,
+			      struct ksym_reference *reference)
+{
+	const char *colon = memchr(word.start, ':', ksym_text_length(&word));
+	size_t prefix = colon && colon + 1 < word.end ? (size_t)(colon + 1 - word.start) : 0;
+	size_t taken = ksym_reference_parse(line.start + prefix, ksym_text_length(&line) - prefix,
+					    reference);
+
+	if (!taken || prefix + taken < ksym_text_length(&word) ||
+	    prefix > sizeof(reference->module) || (prefix && *reference->module))
+		return 0;
+	if (prefix) {
+		memcpy(reference->module, word.start, prefix - 1);
+		reference->module[prefix - 1] = '\0';
+	}
+	return prefix + taken;
+}
+
+static bool is_separator(char c)
+{
+	return c == ' ' || c == '\t' || c == '\n' || c == '\r' || c == ',' || c == ';';
+}
+
+/* Takes the first query off a line that starts with one. */
+static struct ksym_error *ask_first(struct asking *asking, struct ksym_text_line *line)
+{
+	struct ksym_text_line word = { line->start, line->start };
+	struct ksym_reference reference;
+	size_t reference_len = 0;
+	uint64_t address;
+	bool is_address;
+
+	while (word.end < line->end && !is_separator(*word.end))
+		word.end++;
+	is_address = parse_address(word, &address);
+	if (!is_address)
+		reference_len = parse_reference(*line, word, &reference);
+
+	line->start = reference_len ? word.start + reference_len : word.end;
+	asking->text = ksym_arena_strndup(&asking->replies->texts, word.start,
+					  (size_t)(line->start - word.start));
+	KSYM_TRY_ALLOC(asking->text);
+
+	if (is_address)
+		return ask_address(asking, address);
+	if (!reference_len)
+		return add_fault(asking, QUERY_MALFORMED,
+				 "neither a 64-bit address nor NAME[+OFFSET[/SIZE]]");
+	return reference.has_offset ? ask_reference(asking, &reference)
+				    : ask_name(asking, &reference);
+}
+
+struct ksym_error *replies_ask(struct replies *replies, struct ksym_text_line line)
+{
+	while (line.start < line.end && *line.start != '#') {
+		struct asking asking = { replies, .first_reply = replies->list.len };
+		size_t count;
+
+		/* An oops puts a question mark before a frame that it is unsure of. */
+		if (is_separator(*line.start) || *line.start == '?') {
+			line.start++;
+			continue;
+		}
+		KSYM_TRY(ask_first(&asking, &line));
+		KSYM_TRY_ALLOC(!asking.out_of_memory);
+
+		count = replies->list.len - asking.first_reply;
+		for (size_t i = 0; i < count; i++) {
+			struct reply *reply = &replies->list.at[asking.first_reply + i];
+
+			reply->match = reply->fault ? 0 : (uint32_t)i + 1;
+			reply->matches = reply->fault ? 0 : (uint32_t)count;
+		}
+	}
+	return NULL;
+}
+
+struct ksym_error *replies_ask_words(struct replies *replies, const struct words *words)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf line = { 0 };
+	const char *text;
+
+	for (int i = 0; i < words->count; i++)
+		ksym_buf_printf(&line, "%s ", words->at[i]);
+	text = ksym_buf_string(&line);
+	KSYM_TRY_ALLOC(!line.failed);
+	return replies_ask(replies, ksym_text_of(text));
+}
+
+struct ksym_error *replies_add_lines(struct replies *replies)
+{
+	KSYM_AUTO(ksym_vec_free) KSYM_VEC(struct ksym_location) locations = { 0 };
+	KSYM_AUTO(ksym_freep) const struct ksym_lines **lines = NULL;
+	size_t next = 0;
+
+	ksym_vec_for_each(reply, &replies->list) {
+		if (reply->result.private_image)
+			KSYM_TRY_ALLOC(
+				ksym_vec_push(&locations, ksym_result_location(&reply->result)));
+	}
+	if (!locations.len)
+		return NULL;
+
+	lines = calloc(locations.len, sizeof(const struct ksym_lines *));
+	KSYM_TRY_ALLOC(lines);
+	KSYM_TRY(ksym_locations_lines(locations.at, locations.len,
+				      replies->subject->session.symbols.jobs, lines));
+	ksym_vec_for_each(reply, &replies->list) {
+		if (reply->result.private_image)
+			reply->lines = lines[next++];
+	}
+	return NULL;
+}
+
+void replies_clear(struct replies *replies)
+{
+	replies->list.len = 0;
+	ksym_arena_free(&replies->texts);
+}
+
+void replies_free(struct replies *replies)
+{
+	ksym_vec_free(&replies->list);
+	ksym_arena_free(&replies->texts);
+	ksym_reference_finder_freep(&replies->finder);
+}

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: MIT
+#include "cli/resolve/reply_format.h"
+
+#include "base/json.h"
+#include "space/reason.h"
+#include "symbols/demangle.h"
+
+static const char *reason_name(const struct reply *reply)
+{
+	static const char *const faults[] = {
+		[QUERY_NO_SUCH_SYMBOL] = "no-such-symbol",
+		[QUERY_OTHER_BUILD] = "other-build",
+		[QUERY_PAST_END] = "past-end",
+		[QUERY_MALFORMED] = "malformed",
+	};
+
+	if (reply->fault)
+		return faults[reply->fault];
+	return reply->result.symbol ? NULL : ksym_reason_name(reply->result.reason);
+}
+
+static const char *reason_text(const struct reply *reply)
+{
+	if (reply->fault)
+		return reply->why;
+	return reply->result.symbol ? NULL : ksym_reason_text(reply->result.reason);
+}
+
+/* The result may lie in `scratch`. */
+static const char *shown_name(const char *symbol, bool demangle, struct ksym_buf *scratch)
+{
+	if (symbol && demangle && ksym_demangle(symbol, scratch) && !scratch->failed)
+		return ksym_buf_string(scratch);
+	return symbol;
+}
+
+static void put_lines_text(struct ksym_buf *out, const struct ksym_lines *lines, bool demangle)
+{
+	for (uint32_t i = 0; i < lines->count; i++) {
+		const char *function = ksym_line_function(&lines->at[i], demangle);
+
+		ksym_buf_puts(out, "    ");
+		ksym_buf_put_printable(out, function ? function : "??");
+		ksym_buf_puts(out, " at ");
+		ksym_buf_put_printable(out, lines->at[i].file);
+		ksym_buf_putc(out, ':');
+		ksym_buf_put_decimal(out, lines->at[i].line, 0, ' ');
+		ksym_buf_puts(out, i + 1 < lines->count ? " (inlined)\n" : "\n");
+	}
+	if (!lines->count) {
+		ksym_buf_puts(out, "    no source line: ");
+		ksym_buf_put_printable(out, lines->why);
+		ksym_buf_putc(out, '\n');
+	}
+}
+
+static void put_symbol_text(struct ksym_buf *out, const struct ksym_result *result, bool demangle)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf scratch = { 0 };
+
+	ksym_buf_put_printable(out, shown_name(result->symbol, demangle, &scratch));
+	ksym_buf_puts(out, "+0x");
+	ksym_buf_put_hex(out, result->offset, 0, '0');
+	if (result->size) {
+		ksym_buf_puts(out, "/0x");
+		ksym_buf_put_hex(out, result->size, 0, '0');
+	}
+}
+
+void reply_put_text(struct ksym_buf *out, const struct reply *reply, bool demangle)
+{
+	const struct ksym_result *result = &reply->result;
+
+	if (reply->has_address) {
+		ksym_buf_puts(out, "0x");
+		ksym_buf_put_hex(out, result->address, 0, '0');
+	} else {
+		ksym_buf_put_printable(out, reply->fault ? reply->query : "[unplaced]");
+	}
+	ksym_buf_putc(out, ' ');
+
+	if (result->symbol)
+		put_symbol_text(out, result, demangle);
+	else
+		ksym_buf_puts(out, "[unknown]");
+	if (result->owner && !ksym_streq(result->owner, "vmlinux")) {
+		ksym_buf_puts(out, " [");
+		ksym_buf_put_printable(out, result->owner);
+		ksym_buf_putc(out, ']');
+	}
+
+	if (!result->symbol) {
+		ksym_buf_printf(out, " (%s: ", reason_name(reply));
+		ksym_buf_put_printable(out, reason_text(reply));
+		ksym_buf_putc(out, ')');
+	}
+	if (reply->matches > 1)
+		ksym_buf_printf(out, " (%u of %u)", reply->match, reply->matches);
+	ksym_buf_putc(out, '\n');
+
+	if (reply->lines && (reply->lines->count || result->symbol))
+		put_lines_text(out, reply->lines, demangle);
+}
+
+static void put_lines_json(struct ksym_buf *out, const struct ksym_lines *lines, bool demangle)
+{
+	ksym_json_open(out, "lines", '[');
+	for (uint32_t i = 0; i < lines->count; i++) {
+		const struct ksym_line *line = &lines->at[i];
+
+		ksym_json_open(out, NULL, '{');
+		ksym_json_string(out, "function", ksym_line_function(line, demangle));
+		ksym_json_string(out, "path", line->path);
+		ksym_json_number(out, "line", line->line);
+		ksym_json_number(out, "column", line->column);
+		ksym_json_bool(out, "inlined", i + 1 < lines->count);
+		ksym_buf_putc(out, '}');
+	}
+	ksym_buf_putc(out, ']');
+	ksym_json_string(out, "why_no_lines", lines->why);
+}
+
+void reply_put_json_members(struct ksym_buf *out, const struct reply *reply, bool demangle)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf scratch = { 0 };
+	const struct ksym_result *result = &reply->result;
+
+	ksym_json_string(out, "query", reply->query);
+	if (reply->has_address)
+		ksym_json_address(out, "address", result->address);
+	else
+		ksym_json_null(out, "address");
+
+	ksym_json_string(out, "symbol", shown_name(result->symbol, demangle, &scratch));
+	if (result->symbol) {
+		ksym_json_number(out, "offset", result->offset);
+		ksym_json_number(out, "size", result->size);
+	} else {
+		ksym_json_null(out, "offset");
+		ksym_json_null(out, "size");
+	}
+
+	ksym_json_string(out, "owner", result->owner);
+	ksym_json_string(out, "section", result->section);
+	ksym_json_string(out, "source", result->source);
+	ksym_json_string(out, "trust", result->trust ? ksym_trust_name(result->trust) : NULL);
+	ksym_json_string(out, "reason", reason_name(reply));
+	ksym_json_string(out, "why", reason_text(reply));
+	ksym_json_number(out, "match", reply->match);
+	ksym_json_number(out, "matches", reply->matches);
+	if (reply->lines)
+		put_lines_json(out, reply->lines, demangle);
+}
