@@ -3,12 +3,19 @@ MAKEFLAGS += --no-print-directory
 STRICT := -DKSYM_TESTS=ON -DKSYM_WERROR=ON
 CTEST := ctest --output-on-failure --no-tests=error -j $(shell nproc)
 
-.PHONY: all test test-full lint clean
+.PHONY: all package test test-full lint clean
 
 all:
 	scripts/setup build
 	cmake -B build -G Ninja
-	cmake --build build --target ksym
+	cmake --build build --target product
+
+# A .deb, in build-package/.
+package:
+	scripts/setup build
+	cmake -B build-package -G Ninja -DCMAKE_INSTALL_PREFIX=/usr \
+		-DKSYM_ZSH_DIR=share/zsh/vendor-completions
+	cmake --build build-package --target package
 
 test:
 	scripts/setup test

@@ -54,7 +54,8 @@ void command_print_help(const struct command *command, FILE *out)
 	for (const char *lead = "usage:"; form; lead = "      ") {
 		int len = (int)strcspn(form, "\n");
 
-		fprintf(out, "%s ksym %s %.*s\n", lead, command->name, len, form);
+		fprintf(out, "%s ksym %s%s%.*s\n", lead, command->name, *command->name ? " " : "",
+			len, form);
 		form = form[len] ? form + len + 1 : NULL;
 	}
 	fprintf(out, "\n%s\n", command->description);

@@ -31,6 +31,14 @@ struct command {
 /* All commands in the order of their names, and a NULL. */
 extern const struct command *const all_commands[];
 
+/* "top" for "kvm top". */
+static inline const char *command_last_word(const struct command *command)
+{
+	const char *blank = strrchr(command->name, ' ');
+
+	return blank ? blank + 1 : command->name;
+}
+
 /* Parses the flags into `args`. Exits after --help, and after reporting a mistake. */
 void command_parse(const struct command *command, void *args, struct words *words);
 /* The same, for a command that takes no operands. */

@@ -251,7 +251,7 @@ static void print_wrapped(const char *text, int column, FILE *out)
 
 static void print_option(const struct option_spec *spec, FILE *out)
 {
-	bool optional = spec->flags & (OPTION_ATTACHED_VALUE | OPTION_OPTIONAL_VALUE);
+	bool optional = option_value_is_optional(spec);
 	int column = spec->letter ? fprintf(out, "  -%c", spec->letter) : fprintf(out, "    ");
 
 	if (spec->name)
@@ -264,21 +264,46 @@ static void print_option(const struct option_spec *spec, FILE *out)
 	print_wrapped(spec->help, HELP_COLUMN - 1, out);
 }
 
+/* A group without a title lists its flags as the table's own. */
+static void each_own_flag(const struct option_spec *spec, option_visitor_fn *visit, void *context)
+{
+	for (; spec->kind != OPTION_END; spec++) {
+		if (spec->kind == OPTION_GROUP && !spec->help)
+			each_own_flag(spec->group, visit, context);
+		else if (spec->kind < OPTION_GROUP && !(spec->flags & OPTION_HIDDEN))
+			visit(context, spec);
+	}
+}
+
+static void each_titled_group(const struct option_spec *spec, option_visitor_fn *visit,
+			      void *context)
+{
+	for (; spec->kind != OPTION_END; spec++) {
+		if (spec->kind != OPTION_GROUP || (spec->flags & OPTION_HIDDEN))
+			continue;
+		if (spec->help) {
+			visit(context, spec);
+			each_own_flag(spec->group, visit, context);
+		}
+		each_titled_group(spec->group, visit, context);
+	}
+}
+
+void options_each_shown(const struct option_spec *options, option_visitor_fn *visit, void *context)
+{
+	each_own_flag(options, visit, context);
+	each_titled_group(options, visit, context);
+}
+
+static void print_flag_or_title(void *out, const struct option_spec *spec)
+{
+	if (spec->kind == OPTION_GROUP)
+		fprintf(out, "\n%s:\n", spec->help);
+	else
+		print_option(spec, out);
+}
+
 void options_print_help(const struct option_spec *options, FILE *out)
 {
-	const struct option_spec *spec;
-
-	/* A group without a title lists its flags as the table's own. */
-	for (spec = options; spec->kind != OPTION_END; spec++) {
-		if (spec->kind == OPTION_GROUP && !spec->help)
-			options_print_help(spec->group, out);
-		else if (spec->kind < OPTION_GROUP && !(spec->flags & OPTION_HIDDEN))
-			print_option(spec, out);
-	}
-	for (spec = options; spec->kind != OPTION_END; spec++) {
-		if (spec->kind == OPTION_GROUP && spec->help) {
-			fprintf(out, "\n%s:\n", spec->help);
-			options_print_help(spec->group, out);
-		}
-	}
+	options_each_shown(options, print_flag_or_title, out);
 }

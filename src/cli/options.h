@@ -98,6 +98,16 @@ struct parse_rules {
 struct ksym_error *options_parse(const struct parse_rules *rules, void *args, struct words *words,
 				 bool *help);
 
+static inline bool option_value_is_optional(const struct option_spec *spec)
+{
+	return spec->flags & (OPTION_ATTACHED_VALUE | OPTION_OPTIONAL_VALUE);
+}
+
+typedef void option_visitor_fn(void *context, const struct option_spec *spec);
+
+/* Visits the flags that the help shows, in its order, and each group with a title before its own.
+ */
+void options_each_shown(const struct option_spec *options, option_visitor_fn *visit, void *context);
 void options_print_help(const struct option_spec *options, FILE *out);
 
 /* A whole non-negative number, decimal or with 0x. */

@@ -38,6 +38,11 @@ static void *find_function(const char *name)
 	return function;
 }
 
+bool ksym_debuginfod_is_installed(void)
+{
+	return find_function("debuginfod_begin");
+}
+
 static bool load_library(enum ksym_fetch_kind kind, struct library *library)
 {
 	library->begin = find_function("debuginfod_begin");

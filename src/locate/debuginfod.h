@@ -17,6 +17,9 @@ static inline bool ksym_debuginfod_can_fetch(const struct ksym_sources *sources,
 	return sources->debuginfod_urls && id->size;
 }
 
+/* Whether this machine has libdebuginfod. */
+bool ksym_debuginfod_is_installed(void);
+
 /*
  * Gives a file that has this build id; `what` names it in messages. Any failure but ENOMEM is
  * only a reason, worded for a verdict: ENOENT if no server has the file, EBADMSG if one sent

@@ -22,6 +22,7 @@ USES = {
     "inject": ["timeline"],
     "output": ["profile", "annotate"],
     "cli": ["api", "output", "inject", "probe", "capture"],
+    "manual": ["cli"],
 }
 
 
@@ -41,13 +42,13 @@ def test_includes_point_one_way():
 
 
 def test_library_never_prints_exits_or_starts_a_program():
-    called = set(re.findall(r" U (\w+)", run("nm", BUILD / "libksym_core.a").stdout))
+    called = set(re.findall(r" U (\w+)", run("nm", BUILD / "libksym.a").stdout))
     banned = {"stdout", "stderr", "printf", "puts", "perror", "exit", "_exit", "abort", "system", "popen",
               "fork", "posix_spawn", "posix_spawnp", "execve", "execvp", "__assert_fail"}
     assert "malloc" in called and not called & banned
 
 
 def test_library_has_no_global_state():
-    table = run("objdump", "-t", BUILD / "libksym_core.a").stdout
+    table = run("objdump", "-t", BUILD / "libksym.a").stdout
     variables = re.findall(r" O \.t?(?:data|bss)(?!\.rel\.ro)\S*\s+\w+ (?:\.hidden )?(\S+)", table)
     assert not [name for name in variables if not name.startswith("__")]

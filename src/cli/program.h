@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* The program as a whole: its own flags, its version, and the choice of a command. */
+#ifndef KSYM_CLI_PROGRAM_H
+#define KSYM_CLI_PROGRAM_H
+
+#include "cli/command.h"
+
+/* Its subcommands are all the commands. It has no `run`. */
+extern const struct command whole_program;
+
+/* `called_as` is argv[0]. Returns the exit status. */
+int program_run(const char *called_as, struct words *words);
+
+#endif
