@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "api/resolver.h"
 #include "api/result.h"
-#include "timeline/timeline.h"
+
+enum {
+	GUESTS_IN_MESSAGE = 8
+};
 
 struct ksym_recording {
 	struct ksym_settings settings;
@@ -43,13 +46,36 @@ const char *ksym_recording_warning(const struct ksym_recording *recording, size_
 	return ksym_settings_warning(&recording->settings, index);
 }
 
+struct ksym_error *ksym_recorded_kernel(struct ksym_timeline *timeline, int32_t vmm_pid,
+					struct ksym_kernel **out)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf others = { 0 };
+	const int32_t *guests;
+	size_t count;
+
+	KSYM_TRY(ksym_timeline_kernel(timeline, KSYM_HOST, out));
+	if (vmm_pid == KSYM_HOST)
+		return NULL;
+
+	guests = ksym_timeline_guests(timeline, &count);
+	for (size_t i = 0; i < count; i++) {
+		if (guests[i] == vmm_pid)
+			return ksym_timeline_kernel(timeline, vmm_pid, out);
+		if (i < GUESTS_IN_MESSAGE)
+			ksym_buf_printf(&others, "%s%d", i ? ", " : "; it has ", guests[i]);
+	}
+	return ksym_error_coded(ENOENT, "%s: has no guest with VMM pid %d%s%s",
+				ksym_timeline_path(timeline), vmm_pid, ksym_buf_string(&others),
+				count > GUESTS_IN_MESSAGE ? " and more" : "");
+}
+
 struct ksym_error *ksym_recording_resolver(struct ksym_recording *recording, int32_t vmm_pid,
 					   uint64_t time_ns, struct ksym_resolver **out)
 {
 	struct ksym_resolver *resolver;
 	struct ksym_kernel *kernel;
 
-	KSYM_TRY(ksym_timeline_kernel(recording->timeline, vmm_pid, &kernel));
+	KSYM_TRY(ksym_recorded_kernel(recording->timeline, vmm_pid, &kernel));
 	resolver = malloc(sizeof(*resolver));
 	KSYM_TRY_ALLOC(resolver);
 

@@ -4,7 +4,7 @@
 #define KSYM_API_RESOLVER_H
 
 #include "api/settings.h"
-#include "kernel/kernel.h"
+#include "timeline/timeline.h"
 
 struct ksym_resolver {
 	struct ksym_kernel *kernel;
@@ -18,5 +18,8 @@ KSYM_DEFINE_CLEANUP(struct ksym_resolver, ksym_resolver_close);
 /* The settled kernel of the files that `sources` name or, without any, the running one. */
 struct ksym_error *ksym_standalone_kernel(const struct ksym_sources *sources,
 					  struct ksym_kernel **out);
+/* As ksym_timeline_kernel(), but a guest that the recording lacks is an error. */
+struct ksym_error *ksym_recorded_kernel(struct ksym_timeline *timeline, int32_t vmm_pid,
+					struct ksym_kernel **out);
 
 #endif

@@ -65,8 +65,7 @@ static struct ksym_error *explain(struct explain_args *args, const struct words 
 		explanation_put_text(&out, &explanation);
 		pager_start();
 	}
-	KSYM_TRY_ALLOC(!out.failed);
-	return stdout_write(NULL, out.data, out.len);
+	return stdout_drain(&out);
 }
 
 static int run_explain(struct words *words)

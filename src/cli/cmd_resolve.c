@@ -54,9 +54,8 @@ static struct ksym_error *print_replies(struct resolve_args *args)
 	}
 	replies_clear(&args->replies);
 
-	KSYM_TRY_ALLOC(!out.failed);
 	symbol_args_show_notes(symbols);
-	return stdout_write(NULL, out.data, out.len);
+	return stdout_drain(&out);
 }
 
 static struct ksym_error *answer_lines(void *context, struct ksym_text *lines)

@@ -2,7 +2,6 @@
 #include "cli/resolve/subject.h"
 
 #include "base/text.h"
-#include "cli/terminal.h"
 
 static struct ksym_error *parse_time(void *target, const char *value, bool negated KSYM_UNUSED)
 {
@@ -57,7 +56,7 @@ struct ksym_error *subject_open(struct subject *subject)
 
 	*resolver = (struct ksym_resolver){ .time = subject->time, .is_view = true };
 	if (session->timeline)
-		return ksym_timeline_kernel(session->timeline, subject->vmm_pid, &resolver->kernel);
+		return ksym_recorded_kernel(session->timeline, subject->vmm_pid, &resolver->kernel);
 
 	KSYM_TRY(symbol_args_prepare(&session->symbols));
 	return ksym_standalone_kernel(&session->symbols.sources, &resolver->kernel);
@@ -65,16 +64,8 @@ struct ksym_error *subject_open(struct subject *subject)
 
 int subject_finish(struct subject *subject, struct ksym_error *err)
 {
-	struct session *session = &subject->session;
-
-	progress_clear();
-	pager_stop();
-	symbol_args_show_notes(&session->symbols);
-
-	if (session->timeline)
-		ksym_timeline_free(session->timeline);
-	else
+	if (!subject->session.timeline)
 		ksym_kernel_freep(&subject->resolver.kernel);
-	symbol_args_free(&session->symbols);
-	return fail(err);
+	subject->session.shows_no_names = true;
+	return session_finish(&subject->session, err);
 }
