@@ -21,6 +21,7 @@ struct library {
 struct download {
 	const char *what;
 	struct ksym_downloads *shared;
+	long calls;
 	uint64_t done, total;
 	uint64_t started_ns, progressed_ns;
 	uint64_t silence_limit, total_limit;
@@ -77,10 +78,10 @@ static int on_progress(debuginfod_client *client, long done, long total)
 	struct download *download = get(client);
 	uint64_t now = ksym_now_ns();
 
-	/* Until the size is known, `done` may count rounds of waiting instead of bytes. */
-	if (total > 0 && done > 0 && (uint64_t)done != download->done) {
+	/* Until a server answers, `done` counts the calls instead of the bytes. */
+	if (done > ++download->calls && (uint64_t)done != download->done) {
 		download->done = (uint64_t)done;
-		download->total = (uint64_t)total;
+		download->total = total > 0 ? (uint64_t)total : 0;
 		download->progressed_ns = now;
 	}
 	report(download, false);

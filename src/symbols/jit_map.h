@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* The /tmp/perf-PID.map in which a runtime lists the code it generated: "START SIZE NAME" a line. */
+#ifndef KSYM_SYMBOLS_JIT_MAP_H
+#define KSYM_SYMBOLS_JIT_MAP_H
+
+#include "symbols/table.h"
+
+/*
+ * Where lines overlap, the later one wins, since runtimes reuse their memory. Lines of another
+ * form are passed over, as is a last line that is still being written.
+ */
+struct ksym_error *ksym_jit_map_parse(const void *bytes, size_t size, struct ksym_table **out);
+
+#endif

@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: MIT
+/* The search for the file that ran. */
+#include <inttypes.h>
+
+#include "locate/cache.h"
+#include "locate/debuginfod.h"
+#include "locate/path.h"
+#include "user/find.h"
+#include "user/judge.h"
+#include "user/process.h"
+
+struct search {
+	struct ksym_user_image *user;
+	const struct ksym_sources *sources;
+	struct ksym_build_id id; /* as recorded */
+	struct ksym_elf *rejected; /* the first, for --trust-symbols */
+};
+
+static const char *kind_of(const struct ksym_user_image *user)
+{
+	return user->image.kind == KSYM_IMAGE_VDSO ? "vdso" : "elf";
+}
+
+static void adopt(struct ksym_user_image *user, struct ksym_elf *elf, enum ksym_trust trust)
+{
+	user->code = elf;
+	user->trust = trust;
+	if (trust != KSYM_TRUST_REJECTED && !user->image.build_id.size)
+		user->image.build_id = elf->build_id;
+}
+
+/* Takes `*elf` over if it is of any use. */
+static struct ksym_error *consider(struct search *search, struct ksym_elf **elf, int fd,
+				   enum ksym_user_origin origin)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf why = { 0 };
+	struct ksym_user_image *user = search->user;
+	struct ksym_verdict verdict = { .kind = kind_of(user), .path = (*elf)->path };
+	const struct ksym_elf_section *text = ksym_elf_section_named(*elf, ".text");
+
+	if (text && text->type == SHT_NOBITS)
+		return ksym_user_add_failure(user, verdict.kind, verdict.path,
+					     ksym_error_coded(ENOENT, "is only a debug file"));
+
+	verdict.trust = ksym_user_judge(user, &(struct ksym_user_candidate){ *elf, fd, origin }, &why);
+	verdict.used = verdict.trust != KSYM_TRUST_REJECTED;
+	verdict.why = ksym_buf_string(&why);
+	KSYM_TRY_ALLOC(!why.failed);
+	KSYM_TRY(ksym_user_add_verdict(user, verdict));
+
+	if (verdict.trust == KSYM_TRUST_UNREFUTED && origin == KSYM_FROM_SYMFS)
+		ksym_warn(search->sources->notes,
+			  "the recording lacks some programs' build ids, so their files under %s "
+			  "are taken on trust",
+			  search->sources->symfs);
+	if (verdict.used)
+		adopt(user, KSYM_TAKE(*elf), verdict.trust);
+	else if (!search->rejected)
+		search->rejected = KSYM_TAKE(*elf);
+	return NULL;
+}
+
+/* A recording can name any file, such as a huge archive or /proc/kmsg, which reading would empty. */
+struct ksym_error *ksym_user_open_elf(const char *path, int *fd, struct ksym_elf **out)
+{
+	char magic[SELFMAG];
+	struct stat info;
+
+	KSYM_TRY(ksym_file_open(path, 0, fd, &info));
+	if (info.st_size < SELFMAG || pread(*fd, magic, SELFMAG, 0) != SELFMAG ||
+	    memcmp(magic, ELFMAG, SELFMAG) != 0)
+		return ksym_error_coded(ENOEXEC, "%s: not an ELF file", path);
+	return ksym_elf_from_fd(*fd, path, out);
+}
+
+/* Consumes `path`, which is NULL when memory was short. */
+static struct ksym_error *try_path(struct search *search, char *path, enum ksym_user_origin origin)
+{
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	KSYM_AUTO(ksym_freep) char *owned = path;
+	KSYM_AUTO(ksym_closep) int fd = -1;
+	struct ksym_error *err;
+
+	KSYM_TRY_ALLOC(owned);
+	if (search->user->code)
+		return NULL;
+	err = ksym_user_open_elf(owned, &fd, &elf);
+	if (err)
+		return ksym_user_add_failure(search->user, kind_of(search->user), owned, err);
+	return consider(search, &elf, fd, origin);
+}
+
+static struct ksym_error *try_tree(struct search *search, const char *root,
+				   enum ksym_user_origin origin)
+{
+	const char *path = search->user->key.path;
+
+	return try_path(search, ksym_path_under(root, "%.*s", ksym_user_path_length(path), path),
+			origin);
+}
+
+/* Like perf, it also looks for a cache at the top of the --symfs tree. */
+static struct ksym_error *find_cached(const struct search *search, const struct ksym_build_id *id,
+				      char **path)
+{
+	enum ksym_cache_kind kind =
+		search->user->image.kind == KSYM_IMAGE_VDSO ? KSYM_CACHE_VDSO : KSYM_CACHE_ELF;
+	KSYM_AUTO(ksym_freep) char *in_tree = NULL;
+
+	KSYM_TRY(ksym_cache_find(search->sources->buildid_dir, id, kind, path));
+	if (*path || !search->sources->symfs)
+		return NULL;
+	in_tree = ksym_path_under(search->sources->symfs, ".debug");
+	KSYM_TRY_ALLOC(in_tree);
+	return ksym_cache_find(in_tree, id, kind, path);
+}
+
+static struct ksym_error *try_cached(struct search *search, const struct ksym_build_id *id)
+{
+	char *path = NULL;
+
+	if (!search->user->code)
+		KSYM_TRY(find_cached(search, id, &path));
+	return path ? try_path(search, path, KSYM_FROM_CACHE) : NULL;
+}
+
+/* Where the id is in doubt, an entry that is a hard link can still prove itself by its inode. */
+static struct ksym_error *try_cache(struct search *search)
+{
+	if (search->id.size)
+		return try_cached(search, &search->id);
+	ksym_vec_for_each(id, &ksym_user_listed_path(search->user)->ids)
+		KSYM_TRY(try_cached(search, id));
+	return NULL;
+}
+
+/* A living process leads into its container, and to a file that has been deleted. */
+static struct ksym_error *try_processes(struct search *search)
+{
+	struct ksym_user_image *user = search->user;
+
+	if (user->images->host == KSYM_DIFFERENT)
+		return NULL;
+	for (size_t i = 0; i < ksym_user_kept_maps(user) && !user->code; i++) {
+		const struct ksym_user_mapping *map = &user->maps[i];
+		const char *root;
+
+		if (!ksym_process_lives_on(map->pid, user->images->facts.recorded_at))
+			continue;
+		root = ksym_arena_printf(&user->arena, "/proc/%d/root", map->pid);
+		KSYM_TRY_ALLOC(root);
+		KSYM_TRY(try_tree(search, root, KSYM_FROM_MACHINE));
+		KSYM_TRY(try_path(search,
+				  ksym_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, map->pid,
+					      map->start, map->start + map->size),
+				  KSYM_FROM_MACHINE));
+		if (user->code)
+			user->root = root;
+	}
+	return NULL;
+}
+
+static struct ksym_error *try_own_vdso(struct search *search)
+{
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	const char *name = "the running kernel's vdso";
+	struct ksym_blob blob;
+	struct ksym_error *err = ksym_own_vdso(&blob) ?: ksym_elf_from_blob(&blob, name, &elf);
+
+	if (err)
+		return ksym_user_add_failure(search->user, "vdso", name, err);
+	return consider(search, &elf, -1, KSYM_FROM_OWN_VDSO);
+}
+
+/* Leaves `*out` NULL unless the cache has a sound file with that id. */
+static struct ksym_error *open_cached(const struct search *search, const struct ksym_build_id *id,
+				      struct ksym_elf **out)
+{
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	KSYM_AUTO(ksym_freep) char *path = NULL;
+
+	KSYM_TRY(find_cached(search, id, &path));
+	err = path ? ksym_elf_open(path, 0, &elf) : NULL;
+	if (elf && ksym_build_id_equal(&elf->build_id, id))
+		*out = KSYM_TAKE(elf);
+	return err && ksym_error_code(err) == ENOMEM ? KSYM_TAKE(err) : NULL;
+}
+
+/* If the table lists every file that had this name, and the mapping fits just one, it is that. */
+static struct ksym_error *try_elimination(struct search *search)
+{
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *match = NULL;
+	struct ksym_user_image *user = search->user;
+	const struct ksym_user_path *path = ksym_user_listed_path(user);
+	uint64_t distance;
+
+	if (path->ids.len < path->files)
+		return NULL;
+	ksym_vec_for_each(id, &path->ids) {
+		KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+		bool fits;
+
+		KSYM_TRY(open_cached(search, id, &elf));
+		fits = elf && ksym_user_place_segment(user, elf, &distance);
+		if (!elf || (fits && match))
+			return NULL;
+		if (fits)
+			match = KSYM_TAKE(elf);
+	}
+	if (!match)
+		return NULL;
+
+	KSYM_TRY(ksym_user_add_verdict(
+		user, (struct ksym_verdict){ "elf", match->path, KSYM_TRUST_VERIFIED, true,
+					     "of the builds listed under this name, only it has "
+					     "code of the mapped size" }));
+	adopt(user, KSYM_TAKE(match), KSYM_TRUST_VERIFIED);
+	return NULL;
+}
+
+static struct ksym_error *try_everywhere(struct search *search)
+{
+	const char *symfs = search->sources->symfs;
+	struct ksym_user_image *user = search->user;
+
+	if (user->image.kind == KSYM_IMAGE_VDSO) {
+		KSYM_TRY(try_cache(search));
+		return user->code ? NULL : try_own_vdso(search);
+	}
+
+	KSYM_TRY(try_tree(search, symfs, symfs ? KSYM_FROM_SYMFS : KSYM_FROM_MACHINE));
+	if (!symfs)
+		KSYM_TRY(try_processes(search));
+	KSYM_TRY(try_cache(search));
+	return user->code || search->id.size ? NULL : try_elimination(search);
+}
+
+static void settle_for_rejected(struct search *search)
+{
+	struct ksym_user_image *user = search->user;
+	bool in_doubt = !search->id.size && ksym_user_listed_path(user)->ids.len;
+
+	user->reason = in_doubt ? KSYM_REASON_AMBIGUOUS : KSYM_REASON_REJECTED;
+	if (!search->sources->trust_symbols)
+		return;
+
+	ksym_vec_for_each(verdict, &user->image.verdicts) {
+		if (ksym_streq(verdict->path, search->rejected->path)) {
+			verdict->used = true;
+			ksym_warn(search->sources->notes, "using %s as told, although %s",
+				  verdict->path, verdict->why);
+		}
+	}
+	adopt(user, KSYM_TAKE(search->rejected), KSYM_TRUST_REJECTED);
+}
+
+struct ksym_error *ksym_user_find_code(struct ksym_user_image *user)
+{
+	struct search search = { user, user->images->sources, ksym_user_recorded_id(user), NULL };
+	struct ksym_error *err;
+
+	if (user->code || user->code_sought)
+		return NULL;
+	err = try_everywhere(&search);
+	if (!err && !user->code && search.rejected)
+		settle_for_rejected(&search);
+	ksym_elf_free(search.rejected);
+	user->code_sought = !err;
+	return err;
+}
+
+struct ksym_error *ksym_user_fetch_code(struct ksym_user_image *user)
+{
+	const struct ksym_sources *sources = user->images->sources;
+	struct ksym_build_id id = ksym_user_recorded_id(user);
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	struct ksym_error *err;
+
+	KSYM_TRY(ksym_user_find_code(user));
+	if (user->code || user->code_fetched || !ksym_debuginfod_can_fetch(sources, &id))
+		return NULL;
+
+	err = ksym_debuginfod_fetch(sources, &id, KSYM_FETCH_CODE, user->image.dso, &elf);
+	if (err) {
+		KSYM_TRY(ksym_user_add_failure(user, kind_of(user), sources->debuginfod_urls, err));
+	} else {
+		KSYM_TRY(ksym_user_add_verdict(
+			user, (struct ksym_verdict){ kind_of(user), elf->path, KSYM_TRUST_VERIFIED,
+						     true, "fetched by its build id" }));
+		adopt(user, KSYM_TAKE(elf), KSYM_TRUST_VERIFIED);
+	}
+	user->code_fetched = true;
+	return NULL;
+}

@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+/* The search for a separate debug file. */
+#include "locate/cache.h"
+#include "locate/debug_file.h"
+#include "locate/debuginfod.h"
+#include "locate/path.h"
+#include "user/find.h"
+#include "user/judge.h"
+
+struct search {
+	struct ksym_user_image *user;
+	struct ksym_build_id id;
+	ksym_elf_test_fn *is_useful;
+	struct ksym_elf **found;
+	struct ksym_paths places;
+	struct ksym_arena arena;
+};
+
+static void free_search(struct search *search)
+{
+	ksym_vec_free(&search->places);
+	ksym_arena_free(&search->arena);
+}
+
+/* Consumes `path`, which may be NULL. */
+static struct ksym_error *add_place(struct search *search, char *path)
+{
+	KSYM_AUTO(ksym_freep) char *owned = path;
+	const char *copy = owned ? ksym_arena_strdup(&search->arena, owned) : NULL;
+
+	KSYM_TRY_ALLOC(!owned || (copy && ksym_vec_push(&search->places, copy)));
+	return NULL;
+}
+
+static struct ksym_error *add_tree(struct search *search, const char *root)
+{
+	const struct ksym_user_image *user = search->user;
+	const char *path = ksym_arena_printf(&search->arena, "%.*s",
+					     ksym_user_path_length(user->key.path), user->key.path);
+
+	KSYM_TRY_ALLOC(path);
+	return ksym_debug_candidates(root, path, &search->id, user->code, &search->arena,
+				     &search->places);
+}
+
+/* The cache's copy of the file itself may be from before the file was stripped. */
+static struct ksym_error *add_cache(struct search *search, const char *dir)
+{
+	char *path;
+
+	KSYM_TRY(ksym_cache_find(dir, &search->id, KSYM_CACHE_DEBUG, &path));
+	KSYM_TRY(add_place(search, path));
+	KSYM_TRY(ksym_cache_find(dir, &search->id, KSYM_CACHE_ELF, &path));
+	return add_place(search, path);
+}
+
+static struct ksym_error *list_places(struct search *search)
+{
+	const struct ksym_sources *sources = search->user->images->sources;
+	KSYM_AUTO(ksym_freep) char *in_tree = ksym_path_under(sources->symfs, ".debug");
+
+	KSYM_TRY_ALLOC(in_tree);
+	KSYM_TRY(add_tree(search, sources->symfs));
+	if (search->user->root)
+		KSYM_TRY(add_tree(search, search->user->root));
+	KSYM_TRY(add_cache(search, sources->buildid_dir));
+	return sources->symfs ? add_cache(search, in_tree) : NULL;
+}
+
+/* Prelinking and the like move a file's code, and leave its build id as it was. */
+static bool has_same_addresses(const struct ksym_elf *code, const struct ksym_elf *debug)
+{
+	const struct ksym_elf_section *own = code ? ksym_elf_section_named(code, ".text") : NULL;
+	const struct ksym_elf_section *other = ksym_elf_section_named(debug, ".text");
+
+	return !own || !other || own->address == other->address;
+}
+
+static enum ksym_trust judge(const struct search *search, const struct ksym_elf *debug,
+			     struct ksym_buf *why)
+{
+	const struct ksym_user_image *user = search->user;
+	bool matches;
+
+	if (search->id.size && !ksym_build_id_equal(&debug->build_id, &search->id))
+		return ksym_user_judge_id(&debug->build_id, &search->id, why);
+	if (!has_same_addresses(user->code, debug)) {
+		ksym_buf_puts(why, "its code is linked at other addresses");
+		return KSYM_TRUST_REJECTED;
+	}
+	if (search->id.size)
+		return ksym_user_judge_id(&debug->build_id, &search->id, why);
+
+	matches = ksym_debuglink_matches(user->code, debug);
+	ksym_buf_puts(why, matches ? "it has the checksum in the debuglink"
+				   : "there is no build id, and no debuglink has its checksum");
+	return matches ? KSYM_TRUST_VERIFIED : KSYM_TRUST_REJECTED;
+}
+
+static struct ksym_error *consider(struct search *search, struct ksym_elf **elf)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf why = { 0 };
+	struct ksym_verdict verdict = { .kind = "debug", .path = (*elf)->path };
+
+	if (!search->is_useful(*elf))
+		return NULL;
+	verdict.trust = judge(search, *elf, &why);
+	verdict.used = verdict.trust != KSYM_TRUST_REJECTED;
+	verdict.why = ksym_buf_string(&why);
+	KSYM_TRY_ALLOC(!why.failed);
+	KSYM_TRY(ksym_user_add_verdict(search->user, verdict));
+
+	if (verdict.used)
+		*search->found = KSYM_TAKE(*elf);
+	return NULL;
+}
+
+static struct ksym_error *try_place(struct search *search, const char *path)
+{
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	KSYM_AUTO(ksym_closep) int fd = -1;
+	struct ksym_error *err = ksym_user_open_elf(path, &fd, &elf);
+
+	if (!err)
+		return consider(search, &elf);
+
+	/* Of the places that are empty, only the usual one is worth a verdict. */
+	if (ksym_error_code(err) == ENOENT && path != search->places.at[0]) {
+		ksym_error_free(err);
+		return NULL;
+	}
+	return ksym_user_add_failure(search->user, "debug", path, err);
+}
+
+static struct ksym_error *try_servers(struct search *search)
+{
+	const struct ksym_sources *sources = search->user->images->sources;
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	struct ksym_error *err;
+
+	if (!ksym_debuginfod_can_fetch(sources, &search->id))
+		return NULL;
+	err = ksym_debuginfod_fetch(sources, &search->id, KSYM_FETCH_DEBUG, search->user->image.dso,
+				    &elf);
+	if (err)
+		return ksym_user_add_failure(search->user, "debug", sources->debuginfod_urls, err);
+	return consider(search, &elf);
+}
+
+struct ksym_error *ksym_user_find_debug(struct ksym_user_image *user, ksym_elf_test_fn *is_useful,
+					struct ksym_elf **out)
+{
+	KSYM_AUTO(free_search)
+	struct search search = {
+		.user = user,
+		.id = user->code ? user->code->build_id : ksym_user_recorded_id(user),
+		.is_useful = is_useful,
+		.found = out,
+	};
+
+	if (!user->code && !search.id.size)
+		return NULL;
+	KSYM_TRY(list_places(&search));
+	for (size_t i = 0; i < search.places.len && !*out; i++)
+		KSYM_TRY(try_place(&search, search.places.at[i]));
+	return *out ? NULL : try_servers(&search);
+}

@@ -1,0 +1,110 @@
+/* SPDX-License-Identifier: MIT */
+/* What the files of this folder share: the set of images, and one image. */
+#ifndef KSYM_USER_IMAGE_H
+#define KSYM_USER_IMAGE_H
+
+#include "user/names.h"
+#include "user/user.h"
+
+enum {
+	KSYM_USER_KEPT_MAPS = 4,
+	KSYM_USER_IDS_PER_PATH = 16,
+};
+
+/* All that a map record says about which code it maps. */
+struct ksym_user_key {
+	const char *path;
+	struct ksym_build_id build_id;
+	uint32_t device_major, device_minor;
+	uint64_t inode, inode_generation;
+	bool low_vdso; /* below 4 GiB, so of a 32-bit process */
+};
+
+/* A name in the recording. Over time, and across containers, it may stand for several files. */
+struct ksym_user_path {
+	const char *text;
+	KSYM_VEC(struct ksym_build_id) ids; /* from the build-id table, which goes by name alone */
+	struct ksym_user_image *first;	    /* of the images whose records have no build id */
+	size_t files;			    /* how many of those are different files */
+};
+
+struct ksym_user_mapping {
+	int32_t pid;
+	uint64_t start, size, pgoff;
+};
+
+struct ksym_user_image {
+	struct ksym_image image;
+	const struct ksym_user_images *images;
+	struct ksym_user_key key;
+	const struct ksym_user_path *path;
+
+	/* The first executable mapping, and the latest few. */
+	struct ksym_user_mapping maps[KSYM_USER_KEPT_MAPS];
+	size_t maps_seen;
+
+	/* The rest is written under the image's lock. */
+	struct ksym_user_names names;
+	enum ksym_reason reason; /* why there is no table */
+	struct ksym_elf *code, *debug;
+	enum ksym_trust trust; /* of those two */
+	const char *root;      /* of the tree where the code was found, if that is a process's */
+	bool code_sought, code_fetched, dwarf_sought;
+	struct ksym_arena arena;
+};
+
+enum ksym_likeness {
+	KSYM_UNKNOWN,
+	KSYM_SAME,
+	KSYM_DIFFERENT,
+};
+
+struct ksym_user_images {
+	const struct ksym_sources *sources;
+	struct ksym_user_facts facts;
+	enum ksym_likeness host, release; /* the recorded ones against this machine's */
+
+	KSYM_VEC(struct ksym_image *) all;
+	struct ksym_index by_key, paths;
+	struct ksym_index stored; /* of struct ksym_stored_symbols */
+	struct ksym_arena arena;
+};
+
+extern const struct ksym_image_ops ksym_user_elf_ops, ksym_user_jit_ops, ksym_user_unbacked_ops;
+
+static inline struct ksym_user_image *ksym_user_image_of(const struct ksym_image *image)
+{
+	return container_of(image, struct ksym_user_image, image);
+}
+
+static inline size_t ksym_user_kept_maps(const struct ksym_user_image *user)
+{
+	return KSYM_MIN(user->maps_seen, (size_t)KSYM_USER_KEPT_MAPS);
+}
+
+uint64_t ksym_user_key_hash(const struct ksym_user_key *key);
+bool ksym_user_key_equal(const struct ksym_user_key *a, const struct ksym_user_key *b);
+
+/* The entry for the build-id table's ids that may be this image's. */
+const struct ksym_user_path *ksym_user_listed_path(const struct ksym_user_image *user);
+/* The build id that the recording gives this image beyond doubt; else unknown. */
+struct ksym_build_id ksym_user_recorded_id(const struct ksym_user_image *user);
+
+/* Records what became of a file, and copies the strings. A later verdict replaces an earlier. */
+struct ksym_error *ksym_user_add_verdict(struct ksym_user_image *user, struct ksym_verdict verdict);
+/* The verdict on a file that could not be read. It consumes `cause`, but passes ENOMEM on. */
+struct ksym_error *ksym_user_add_failure(struct ksym_user_image *user, const char *kind,
+					 const char *path, struct ksym_error *cause);
+
+/* The operations that all kinds of image share. */
+void ksym_user_image_name(const struct ksym_image *image, uint64_t offset,
+			  struct ksym_answer *answer);
+struct ksym_error *ksym_user_image_each_symbol(struct ksym_image *image, const char *name,
+					       ksym_image_symbol_fn *visit, void *context);
+void ksym_user_image_destroy(struct ksym_user_image *user);
+
+/* Fills the empty `names` from the recording's own copy of the image's symbols, if it has one. */
+struct ksym_error *ksym_user_read_stored(struct ksym_user_image *user,
+					 struct ksym_user_names *names);
+
+#endif

@@ -1,0 +1,345 @@
+// SPDX-License-Identifier: MIT
+/* From map records to images. Nothing here opens a file that a recording names. */
+#include <sys/utsname.h>
+
+#include "user/image.h"
+
+static enum ksym_likeness compare_fact(const char *recorded, const char *own)
+{
+	if (!recorded || !*recorded)
+		return KSYM_UNKNOWN;
+	return ksym_streq(recorded, own) ? KSYM_SAME : KSYM_DIFFERENT;
+}
+
+static bool copy_fact(struct ksym_arena *arena, const char **fact)
+{
+	return !*fact || (*fact = ksym_arena_strdup(arena, *fact));
+}
+
+struct ksym_error *ksym_user_images_new(const struct ksym_sources *sources,
+					const struct ksym_user_facts *facts,
+					struct ksym_user_images **out)
+{
+	KSYM_AUTO(ksym_user_images_freep)
+	struct ksym_user_images *images = calloc(1, sizeof(*images));
+	struct utsname own = { 0 };
+
+	KSYM_TRY_ALLOC(images);
+	images->sources = sources;
+	images->facts = facts ? *facts : (struct ksym_user_facts){ 0 };
+	KSYM_TRY_ALLOC(copy_fact(&images->arena, &images->facts.release) &&
+		       copy_fact(&images->arena, &images->facts.machine) &&
+		       copy_fact(&images->arena, &images->facts.hostname));
+
+	uname(&own);
+	images->host = compare_fact(images->facts.hostname, own.nodename);
+	images->release = compare_fact(images->facts.release, own.release);
+	*out = KSYM_TAKE(images);
+	return NULL;
+}
+
+void ksym_user_images_free(struct ksym_user_images *images)
+{
+	struct ksym_user_path *path;
+
+	if (!images)
+		return;
+	ksym_vec_for_each(image, &images->all)
+		ksym_user_image_destroy(ksym_user_image_of(*image));
+	ksym_map_for_each(path, &images->paths)
+		ksym_vec_free(&path->ids);
+	ksym_vec_free(&images->all);
+	ksym_index_free(&images->by_key);
+	ksym_index_free(&images->paths);
+	ksym_index_free(&images->stored);
+	ksym_arena_free(&images->arena);
+	free(images);
+}
+
+struct ksym_image *const *ksym_user_images_all(const struct ksym_user_images *images, size_t *count)
+{
+	*count = images->all.len;
+	return images->all.at;
+}
+
+static struct ksym_user_path *find_path(const struct ksym_user_images *images, const char *text)
+{
+	uint64_t hash = ksym_hash_string(text);
+	struct ksym_user_path *path;
+
+	ksym_index_for_each(path, &images->paths, hash) {
+		if (ksym_streq(path->text, text))
+			break;
+	}
+	return path;
+}
+
+static struct ksym_user_path *intern_path(struct ksym_user_images *images, const char *text)
+{
+	struct ksym_user_path *path = find_path(images, text);
+
+	if (path)
+		return path;
+	path = ksym_arena_alloc(&images->arena, sizeof(*path));
+	if (!path || !(path->text = ksym_arena_strdup(&images->arena, text)) ||
+	    !ksym_index_add(&images->paths, ksym_hash_string(text), path))
+		return NULL;
+	return path;
+}
+
+const struct ksym_user_path *ksym_user_listed_path(const struct ksym_user_image *user)
+{
+	return (user->key.low_vdso ? find_path(user->images, "[vdso32]") : NULL) ?: user->path;
+}
+
+struct ksym_build_id ksym_user_recorded_id(const struct ksym_user_image *user)
+{
+	const struct ksym_user_path *path = ksym_user_listed_path(user);
+
+	if (!user->key.build_id.size && path->ids.len == 1 && path->files <= 1)
+		return path->ids.at[0];
+	return user->key.build_id;
+}
+
+/* A loaded image keeps the id that it was judged by. */
+static void update_build_id(struct ksym_user_image *user)
+{
+	if (user && !atomic_load(&user->image.loaded))
+		user->image.build_id = ksym_user_recorded_id(user);
+}
+
+struct ksym_error *ksym_user_images_add_build_id(struct ksym_user_images *images, const char *path,
+						 const struct ksym_build_id *id)
+{
+	struct ksym_user_path *known = intern_path(images, path);
+
+	KSYM_TRY_ALLOC(known);
+	ksym_vec_for_each(other, &known->ids) {
+		if (ksym_build_id_equal(other, id))
+			return NULL;
+	}
+	if (id->size && known->ids.len < KSYM_USER_IDS_PER_PATH)
+		KSYM_TRY_ALLOC(ksym_vec_push(&known->ids, *id));
+	update_build_id(known->first);
+	return NULL;
+}
+
+uint64_t ksym_user_key_hash(const struct ksym_user_key *key)
+{
+	uint64_t hash = ksym_hash_bytes(key->build_id.bytes, sizeof(key->build_id.bytes),
+					ksym_hash_string(key->path));
+
+	hash = ksym_hash_mix(hash, (uint64_t)key->device_major << 32 | key->device_minor);
+	return ksym_hash_mix(ksym_hash_mix(hash, key->inode), key->inode_generation);
+}
+
+bool ksym_user_key_equal(const struct ksym_user_key *a, const struct ksym_user_key *b)
+{
+	return a->inode == b->inode && a->inode_generation == b->inode_generation &&
+	       a->device_major == b->device_major && a->device_minor == b->device_minor &&
+	       a->low_vdso == b->low_vdso && ksym_streq(a->path, b->path) &&
+	       memcmp(a->build_id.bytes, b->build_id.bytes, sizeof(a->build_id.bytes)) == 0;
+}
+
+/* The records that are made from /proc, for processes that already ran, have no generation. */
+static bool is_same_inode(const struct ksym_user_key *a, const struct ksym_user_key *b)
+{
+	return a->inode == b->inode && (a->inode_generation == b->inode_generation ||
+					!a->inode_generation || !b->inode_generation);
+}
+
+static struct ksym_user_image *find_image(const struct ksym_user_images *images,
+					  const struct ksym_user_key *key)
+{
+	uint64_t hash = ksym_user_key_hash(key);
+	struct ksym_user_image *user;
+
+	ksym_index_for_each(user, &images->by_key, hash) {
+		if (ksym_user_key_equal(&user->key, key))
+			break;
+	}
+	return user;
+}
+
+/* The image that stands for the key's file already, under a key with less or more detail. */
+static struct ksym_user_image *find_twin(const struct ksym_user_path *path,
+					 const struct ksym_user_key *key)
+{
+	struct ksym_user_image *first = path->first;
+
+	if (first && !key->build_id.size && path->files == 1 && is_same_inode(&first->key, key) &&
+	    first->key.device_major == key->device_major &&
+	    first->key.device_minor == key->device_minor && first->key.low_vdso == key->low_vdso)
+		return first;
+	return NULL;
+}
+
+static struct ksym_user_image *new_image(struct ksym_user_images *images,
+					 const struct ksym_user_path *path,
+					 const struct ksym_image_ops *ops, enum ksym_image_kind kind)
+{
+	struct ksym_user_image *user = ksym_arena_alloc(&images->arena, sizeof(*user));
+
+	if (!user || !ksym_vec_push(&images->all, &user->image))
+		return NULL;
+	ksym_image_init(&user->image, ops, kind);
+	user->image.path = user->key.path = path->text;
+	user->image.dso = user->image.owner = ksym_basename(path->text);
+	user->images = images;
+	user->path = path;
+	user->reason = KSYM_REASON_NO_SYMBOLS;
+	return user;
+}
+
+/* Counts the different files behind a name. The device tells nothing: overlays each have one. */
+static void count_file(struct ksym_user_path *path, struct ksym_user_image *user)
+{
+	if (!path->first) {
+		path->first = user;
+		path->files = 1;
+	} else if (!is_same_inode(&path->first->key, &user->key)) {
+		path->files++;
+		update_build_id(path->first);
+	}
+}
+
+static struct ksym_error *get_image(struct ksym_user_images *images, struct ksym_user_key key,
+				    const struct ksym_image_ops *ops, enum ksym_image_kind kind,
+				    struct ksym_user_image **out)
+{
+	struct ksym_user_image *user = find_image(images, &key);
+	struct ksym_user_path *path = user ? NULL : intern_path(images, key.path);
+
+	KSYM_TRY_ALLOC(user || path);
+	if (!user && (user = find_twin(path, &key)) && !user->key.inode_generation)
+		user->key.inode_generation = key.inode_generation;
+	if (!user) {
+		user = new_image(images, path, ops, kind);
+		KSYM_TRY_ALLOC(user);
+		key.path = path->text;
+		user->key = key;
+		KSYM_TRY_ALLOC(ksym_index_add(&images->by_key, ksym_user_key_hash(&key), user));
+		if (!key.build_id.size)
+			count_file(path, user);
+		update_build_id(user);
+	}
+	*out = user;
+	return NULL;
+}
+
+static bool is_anonymous(const struct ksym_user_images *images, const struct ksym_user_map *map)
+{
+	static const char *const prefixes[] = {
+		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[stack", "[heap]", "[anon",
+	};
+	const struct ksym_user_path *listed;
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (ksym_starts_with(map->path, prefixes[i]))
+			return true;
+	}
+	if (!ksym_starts_with(map->path, "/memfd:") || map->build_id.size)
+		return false;
+
+	/* A memfd with a build id holds a program, not generated code. */
+	listed = find_path(images, map->path);
+	return !listed || !listed->ids.len;
+}
+
+static struct ksym_error *get_jit_image(struct ksym_user_images *images, int32_t pid,
+					struct ksym_user_image **out)
+{
+	char path[sizeof("/tmp/perf--2147483648.map")];
+	/* No file has this device, so a process that maps the map file gets another image. */
+	struct ksym_user_key key = { path, .device_major = UINT32_MAX };
+	struct ksym_user_image *user;
+
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
+	KSYM_TRY(get_image(images, key, &ksym_user_jit_ops, KSYM_IMAGE_JIT, &user));
+	if (!user->maps_seen) {
+		const char *dso = ksym_arena_printf(&images->arena, "[JIT] tid %d", pid);
+
+		KSYM_TRY_ALLOC(dso);
+		user->image.dso = user->image.owner = dso;
+	}
+	*out = user;
+	return NULL;
+}
+
+/* Sets the region's image and bias. Code that no file holds goes by its address. */
+static struct ksym_error *classify(struct ksym_user_images *images, const struct ksym_user_map *map,
+				   struct ksym_user_image **user, uint64_t *bias)
+{
+	struct ksym_user_key key = { .path = map->path };
+	bool anonymous = is_anonymous(images, map);
+
+	*bias = anonymous ? 0 : map->start - map->pgoff;
+	if (anonymous && map->executable)
+		return get_jit_image(images, map->pid, user);
+
+	if (ksym_streq(map->path, "[vdso]")) {
+		*bias = map->start;
+		key.build_id = map->build_id;
+		key.low_vdso = map->start <= UINT32_MAX;
+		return get_image(images, key, &ksym_user_elf_ops, KSYM_IMAGE_VDSO, user);
+	}
+	if (anonymous || map->path[0] != '/')
+		return get_image(images, key, &ksym_user_unbacked_ops, KSYM_IMAGE_USER, user);
+
+	key.build_id = map->build_id;
+	if (!key.build_id.size) {
+		key.device_major = map->device_major;
+		key.device_minor = map->device_minor;
+		key.inode = map->inode;
+		key.inode_generation = map->inode_generation;
+	}
+	return get_image(images, key, &ksym_user_elf_ops, KSYM_IMAGE_USER, user);
+}
+
+static void keep_mapping(struct ksym_user_image *user, const struct ksym_user_map *map)
+{
+	size_t slot = user->maps_seen ? 1 + (user->maps_seen - 1) % (KSYM_USER_KEPT_MAPS - 1) : 0;
+
+	user->maps[slot] =
+		(struct ksym_user_mapping){ map->pid, map->start, map->size, map->pgoff };
+	user->maps_seen++;
+}
+
+struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,
+					const struct ksym_user_map *map, struct ksym_region *out)
+{
+	struct ksym_user_image *user;
+	uint64_t bias;
+
+	KSYM_TRY(classify(images, map, &user, &bias));
+	if (map->executable)
+		keep_mapping(user, map);
+	*out = (struct ksym_region){ map->start, ksym_add_saturated(map->start, map->size), bias,
+				     &user->image };
+	return NULL;
+}
+
+struct ksym_error *ksym_user_images_open(struct ksym_user_images *images, const char *path,
+					 struct ksym_image **out)
+{
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	KSYM_AUTO(ksym_freep) char *real = realpath(path, NULL);
+	struct ksym_verdict verdict = { "elf", path, KSYM_TRUST_UNREFUTED, true, "named by the user" };
+	const struct ksym_user_path *known;
+	struct ksym_user_image *user;
+
+	if (!real)
+		return ksym_error_os(errno, "%s", path);
+	KSYM_TRY(ksym_elf_open(real, 0, &elf));
+	known = intern_path(images, real);
+	KSYM_TRY_ALLOC(known);
+	user = new_image(images, known, &ksym_user_elf_ops, KSYM_IMAGE_USER);
+	KSYM_TRY_ALLOC(user);
+
+	user->image.build_id = user->key.build_id = elf->build_id;
+	user->code = KSYM_TAKE(elf);
+	user->code_sought = true;
+	user->trust = verdict.trust;
+	*out = &user->image;
+	return ksym_user_add_verdict(user, verdict);
+}

@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: MIT
+/* The image of the code that one process generated, named by its /tmp/perf-PID.map. */
+#include <fcntl.h>
+
+#include "locate/path.h"
+#include "symbols/jit_map.h"
+#include "user/image.h"
+#include "user/process.h"
+
+#define KIND "jit-map"
+
+/* A map may well be newer than the recording: tools often write it afterwards. */
+static bool is_of_later_process(const struct ksym_user_image *user, const struct statx *info)
+{
+	int64_t recorded_at = user->images->facts.recorded_at, booted = ksym_boot_time();
+	int32_t pid = user->maps[0].pid;
+
+	if (!recorded_at || info->stx_mtime.tv_sec <= recorded_at)
+		return false;
+	if (recorded_at < booted)
+		return info->stx_mtime.tv_sec >= booted;
+	return !ksym_process_lives_on(pid, recorded_at) &&
+	       ksym_process_lives_on(pid, info->stx_mtime.tv_sec);
+}
+
+/* Anyone can write to /tmp. Gives why the map is not this process's, or NULL. */
+static const char *objection(const struct ksym_user_image *user, const char *path, int fd,
+			     bool is_copy)
+{
+	const struct ksym_user_images *images = user->images;
+	struct statx info = { 0 };
+	struct stat link = { 0 };
+	uid_t self = geteuid();
+
+	lstat(path, &link);
+	statx(fd, "", AT_EMPTY_PATH, STATX_UID | STATX_MTIME, &info);
+	if (!images->sources->force &&
+	    ((info.stx_uid && info.stx_uid != self) || (link.st_uid && link.st_uid != self)))
+		return "it belongs to another user (-f uses it all the same)";
+	if (is_copy || images->sources->trust_symbols)
+		return NULL;
+	if (images->host == KSYM_DIFFERENT)
+		return "the recording is from another host";
+
+	return is_of_later_process(user, &info) ? "a later process with the same pid wrote it" : NULL;
+}
+
+static struct ksym_error *read_map(struct ksym_user_image *user, const char *path, bool is_copy)
+{
+	struct ksym_verdict verdict = { KIND, path, KSYM_TRUST_REJECTED, false, NULL };
+	KSYM_AUTO(ksym_table_freep) struct ksym_table *table = NULL;
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
+	KSYM_AUTO(ksym_closep) int fd = -1;
+	struct stat info;
+
+	KSYM_TRY(ksym_file_open(path, 0, &fd, &info));
+	verdict.why = objection(user, path, fd, is_copy);
+	if (verdict.why)
+		return ksym_user_add_verdict(user, verdict);
+
+	/* Read, not mapped: the process may still truncate it. */
+	if (info.st_size)
+		KSYM_TRY(ksym_file_load_fd(fd, path, KSYM_FILE_STRING, &blob));
+	KSYM_TRY(ksym_jit_map_parse(blob.size ? (const char *)blob.data : "", blob.size, &table));
+	if (!ksym_table_count(table))
+		return ksym_error_new("%s: has no line of the form \"START SIZE NAME\"", path);
+
+	verdict = (struct ksym_verdict){ KIND, path, KSYM_TRUST_UNREFUTED, true,
+					 "it has the pid of the process" };
+	KSYM_TRY(ksym_user_add_verdict(user, verdict));
+	user->names.source = ksym_arena_strdup(&user->arena, path);
+	KSYM_TRY_ALLOC(user->names.source);
+	user->names.table = KSYM_TAKE(table);
+	user->names.trust = verdict.trust;
+	user->names.complete = true;
+	return NULL;
+}
+
+/* Consumes `path`, which is NULL when memory was short. */
+static struct ksym_error *try_path(struct ksym_user_image *user, char *path, bool is_copy)
+{
+	KSYM_AUTO(ksym_freep) char *owned = path;
+	struct ksym_error *err;
+
+	KSYM_TRY_ALLOC(owned);
+	err = user->names.table ? NULL : read_map(user, owned, is_copy);
+	return err ? ksym_user_add_failure(user, KIND, owned, err) : NULL;
+}
+
+/* A link in a container would be resolved outside it, among the host's files. */
+static struct ksym_error *try_container(struct ksym_user_image *user, int32_t pid)
+{
+	KSYM_AUTO(ksym_freep)
+	char *path = ksym_format("/proc/%d/root/tmp/perf-%d.map", pid, ksym_process_inner_pid(pid));
+	struct stat inner, outer;
+
+	KSYM_TRY_ALLOC(path);
+	if (lstat(path, &inner) || !S_ISREG(inner.st_mode))
+		return NULL;
+	if (stat(user->key.path, &outer) == 0 && outer.st_dev == inner.st_dev &&
+	    outer.st_ino == inner.st_ino)
+		return NULL;
+	return try_path(user, KSYM_TAKE(path), false);
+}
+
+static struct ksym_error *load(struct ksym_image *image)
+{
+	struct ksym_user_image *user = ksym_user_image_of(image);
+	const struct ksym_user_images *images = user->images;
+	const char *symfs = images->sources->symfs;
+	int32_t pid = user->maps[0].pid;
+
+	user->reason = KSYM_REASON_NO_JIT_MAP;
+	ksym_user_names_free(&user->names);
+	KSYM_TRY(ksym_user_read_stored(user, &user->names));
+	if (symfs)
+		KSYM_TRY(try_path(user, ksym_path_under(symfs, "%s", user->key.path), true));
+	if (images->host != KSYM_DIFFERENT && ksym_process_lives_on(pid, images->facts.recorded_at))
+		KSYM_TRY(try_container(user, pid));
+	return try_path(user, strdup(user->key.path), false);
+}
+
+const struct ksym_image_ops ksym_user_jit_ops = {
+	.load = load,
+	.name = ksym_user_image_name,
+	.each_symbol = ksym_user_image_each_symbol,
+};

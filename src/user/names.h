@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* The names of one piece of user code, by offset in its file, and how they are read from ELF. */
+#ifndef KSYM_USER_NAMES_H
+#define KSYM_USER_NAMES_H
+
+#include "symbols/elf_file.h"
+#include "symbols/table.h"
+
+/* A stretch of a file that holds code. */
+struct ksym_code_range {
+	uint64_t offset, address, size;
+	const char *section; /* NULL if unknown */
+};
+
+/* Sorted and disjoint by address. */
+KSYM_DEFINE_VEC(ksym_code_ranges, struct ksym_code_range);
+
+/* All zeros is empty. */
+struct ksym_user_names {
+	struct ksym_table *table;
+	struct ksym_code_ranges ranges;
+	bool complete; /* not just what a stripped file exports */
+	const char *source;
+	enum ksym_trust trust;
+	struct ksym_arena arena;
+};
+
+void ksym_user_names_free(struct ksym_user_names *names);
+
+/* The range that holds a file offset, or NULL. */
+const struct ksym_code_range *ksym_code_range_at(const struct ksym_code_ranges *ranges,
+						 uint64_t offset);
+
+/* Fills `names->ranges`. With a `distance`, each offset is the address minus that. */
+struct ksym_error *ksym_user_names_read_ranges(struct ksym_user_names *names,
+					       const struct ksym_elf *elf, const uint64_t *distance);
+
+/* Whether the file has a full symbol table, as opposed to the dynamic one alone. */
+bool ksym_elf_has_symtab(const struct ksym_elf *elf);
+
+/*
+ * Builds `names->table` for `names->ranges`, from the file that ran, its debug file, or both.
+ * The table is the debug file's, else the code's own, else its MiniDebugInfo and its exports.
+ */
+struct ksym_error *ksym_user_names_read(struct ksym_user_names *names, const struct ksym_elf *code,
+					const struct ksym_elf *debug);
+
+#endif
