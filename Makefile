@@ -3,7 +3,7 @@ MAKEFLAGS += --no-print-directory
 STRICT := -DKSYM_TESTS=ON -DKSYM_WERROR=ON
 CTEST := ctest --output-on-failure --no-tests=error -j $(shell nproc)
 
-.PHONY: all package test test-full lint clean
+.PHONY: all package test test-full bench clean
 
 all:
 	scripts/setup build
@@ -34,6 +34,13 @@ test-full:
 	cmake --build build
 	$(CTEST) --test-dir build -L 'slow|vm'
 	KSYM_VM_KERNEL=6.12 $(CTEST) --test-dir build -L vm
+
+# For some parts only: make bench PARTS='reading library'
+bench:
+	scripts/setup bench
+	cmake -B build -G Ninja $(STRICT)
+	cmake --build build --target ksym bench_programs
+	bench/run $(PARTS)
 
 clean:
 	rm -rf build build-*/

@@ -1,0 +1,97 @@
+"""Runs commands in turn, and prints their medians beside the targets."""
+
+import os
+import statistics
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Sequence, Union
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("KSYM_BUILD", ROOT / "build")).resolve()
+KSYM = BUILD / "ksym"
+WORK = BUILD / "bench-data"
+
+Command = Sequence[Union[str, Path]]
+
+
+@dataclass
+class Cost:
+    wall: float
+    cpu: float
+    megabytes: float
+    output: Path  # of the last run
+
+
+def program(name: str) -> Path:
+    return BUILD / "bench" / f"bench_{name}"
+
+
+def environment() -> dict[str, str]:
+    """A home of its own, whose build-id cache both tools share; and no symbol server."""
+    return {"PATH": os.environ["PATH"], "HOME": str(WORK), "LC_ALL": "C"}
+
+
+def output_of(command: Command) -> str:
+    result = subprocess.run(command, env=environment(), cwd=WORK, stdin=subprocess.DEVNULL,
+                            capture_output=True, text=True, errors="replace")
+    if result.returncode:
+        sys.exit(f"bench: {' '.join(map(str, command))} failed:\n{result.stderr}")
+    return result.stdout
+
+
+def run_once(command: Command, output: Path, source: Union[Path, str], piped: bool) -> list[float]:
+    figures = WORK / "figures"
+    output.unlink(missing_ok=True)
+    with open(source) as stdin, open(output, "w") as stdout, open(WORK / "stderr", "w") as stderr:
+        process = subprocess.Popen([program("measure"), figures, *command], env=environment(), cwd=WORK,
+                                   stdin=stdin, stdout=subprocess.PIPE if piped else stdout, stderr=stderr)
+        if process.stdout:
+            with process.stdout:
+                subprocess.run(["wc", "-l"], stdin=process.stdout, stdout=stdout, check=True)
+        if process.wait():
+            sys.exit(f"bench: {' '.join(map(str, command))} failed:\n{(WORK / 'stderr').read_text()}")
+    return [float(word) for word in figures.read_text().split()]
+
+
+def measure(*commands: Command, runs: int, source: Union[Path, str] = os.devnull,
+            piped: bool = False) -> list[Cost]:
+    """Each command's medians. The commands take turns, so that a busy moment costs all alike."""
+    outputs = [WORK / f"output.{index}" for index in range(len(commands))]
+    rounds = [[run_once(command, output, source, piped) for command, output in zip(commands, outputs)]
+              for _ in range(runs)]
+    costs = []
+    for figures, output in zip(zip(*rounds), outputs):
+        wall, cpu, kibibytes = map(statistics.median, zip(*figures))
+        costs.append(Cost(wall, cpu, kibibytes / 1024, output))
+    return costs
+
+
+class Table:
+    """Prints a row as soon as it is known, and remembers what fell short."""
+
+    def __init__(self) -> None:
+        self.faults: list[str] = []
+
+    @staticmethod
+    def title(text: str, ours: str = "ksym", theirs: str = "perf") -> None:
+        print(f"\n{text:46}{ours:>12}{theirs:>12}{'ratio':>8}{'target':>8}", flush=True)
+
+    def row(self, job: str, ours: float, theirs: float, unit: str, target: float = 0) -> None:
+        """The ratio is theirs to ours, and should be at least the target."""
+        missed = theirs / ours < target
+        digits = 4 if unit == "s" else 1
+        print(f"  {job:44}{ours:9.{digits}f} {unit:2}{theirs:9.{digits}f} {unit:2}{theirs / ours:8.2f}"
+              f"{f'{target:.3g}' if target else '':>8}{'  MISSED' if missed else ''}", flush=True)
+        if missed:
+            self.faults.append(f"{job}: missed its target")
+
+    def costs(self, job: str, ours: Cost, theirs: Cost, target: float = 0) -> None:
+        self.row(job, ours.wall, theirs.wall, "s", target)
+        self.row("  peak memory", ours.megabytes, theirs.megabytes, "MB", 2 if target else 0)
+
+    def agree(self, job: str, agreed: bool, detail: str) -> None:
+        print(f"    {'agree' if agreed else 'DISAGREE'}: {detail}", flush=True)
+        if not agreed:
+            self.faults.append(f"{job}: the answers disagree")
