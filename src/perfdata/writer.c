@@ -96,13 +96,19 @@ static struct ksym_error *write_pending(struct ksym_perf_writer *writer)
 	return ksym_perf_writer_put_plain(writer, writer->pending.data, size);
 }
 
+static void put_record_header(struct ksym_buf *out, uint32_t type, size_t body_size, bool swap)
+{
+	ksym_put_u32(out, type, swap);
+	ksym_put_u16(out, 0, swap);
+	ksym_put_u16(out, KSYM_PERF_RECORD_HEADER_SIZE + body_size, swap);
+}
+
 static struct ksym_error *pack_record(struct ksym_perf_writer *writer, const void *bytes,
 				      size_t size)
 {
 	struct ksym_buf *out = &writer->pending;
 	ZSTD_inBuffer plain = { bytes, size, 0 };
 	ZSTD_outBuffer packed = { .size = LARGEST_BODY };
-	bool swap = writer->header->swap;
 	size_t left;
 
 	KSYM_TRY_ALLOC(ksym_buf_reserve(out, KSYM_PERF_MAX_RECORD_SIZE));
@@ -115,9 +121,7 @@ static struct ksym_error *pack_record(struct ksym_perf_writer *writer, const voi
 	}
 
 	/* This type has no padding: every byte of its body is part of the stream. */
-	ksym_put_u32(out, KSYM_PERF_RECORD_COMPRESSED, swap);
-	ksym_put_u16(out, 0, swap);
-	ksym_put_u16(out, KSYM_PERF_RECORD_HEADER_SIZE + packed.pos, swap);
+	put_record_header(out, KSYM_PERF_RECORD_COMPRESSED, packed.pos, writer->header->swap);
 	out->len += packed.pos;
 	writer->written.plain += size;
 	writer->written.packed += packed.pos;
@@ -181,11 +185,13 @@ static struct ksym_error *put_spare_features(struct ksym_perf_writer *writer,
 static void put_feature_record(struct ksym_buf *out, uint32_t number, const char *bytes,
 			       size_t size, bool swap)
 {
-	size_t start = ksym_perf_record_begin(out, KSYM_PERF_RECORD_FEATURE, 0, swap);
+	/* perf tells this one's version by its size, and would take padding for more fields. */
+	size_t padded = number == KSYM_PERF_FEATURE_CPU_TOPOLOGY ? size : ksym_align_up(size, 8);
 
+	put_record_header(out, KSYM_PERF_RECORD_FEATURE, sizeof(uint64_t) + padded, swap);
 	ksym_put_u64(out, number, swap);
 	ksym_buf_put(out, bytes, size);
-	ksym_perf_record_end(out, start, swap);
+	ksym_buf_fill(out, 0, padded - size);
 }
 
 static void put_tracing_data(struct ksym_buf *out, struct ksym_bytes data, bool swap)
