@@ -11,6 +11,7 @@ struct session {
 	const char *input;
 	struct symbol_args symbols;
 	struct ksym_timeline *timeline;
+	bool names_itself;   /* in the summary, as one of several */
 	bool shows_no_names; /* so missing ones need no summary */
 };
 

@@ -14,6 +14,7 @@ struct worker_counts {
 	struct ksym_index shards[SHARDS];
 	struct ksym_arena arena;
 	struct ksym_buf label;
+	KSYM_VEC(struct ksym_event_total) skipped;
 };
 
 struct ksym_counter {
@@ -47,6 +48,7 @@ static void reset(struct ksym_counter *counter)
 			ksym_index_free(&counts->shards[shard]);
 		ksym_arena_free(&counts->arena);
 		ksym_buf_free(&counts->label);
+		ksym_vec_free(&counts->skipped);
 		*counts = (struct worker_counts){ 0 };
 	}
 }
@@ -143,6 +145,18 @@ struct ksym_error *ksym_counter_add(struct ksym_counter *counter, struct ksym_wo
 	return NULL;
 }
 
+struct ksym_error *ksym_counter_skip(struct ksym_counter *counter, struct ksym_worker *worker,
+				     const struct ksym_perf_sample *sample)
+{
+	struct worker_counts *counts = &counter->workers[worker->number];
+
+	while (counts->skipped.len <= sample->event->index)
+		KSYM_TRY_ALLOC(ksym_vec_push(&counts->skipped, (struct ksym_event_total){ 0 }));
+	counts->skipped.at[sample->event->index].samples++;
+	counts->skipped.at[sample->event->index].period += sample->period;
+	return NULL;
+}
+
 /* Gathers one shard of every worker in the first worker's. */
 static struct ksym_error *merge_shard(void *context, unsigned int worker KSYM_UNUSED, size_t shard)
 {
@@ -189,8 +203,10 @@ static struct ksym_error *move_stacks(struct ksym_counter *counter, struct ksym_
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&profile->stacks, count_stacks(counter)));
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&profile->memory, counter->jobs));
-	while (profile->totals.len < events)
+	while (profile->totals.len < events) {
 		KSYM_TRY_ALLOC(ksym_vec_push(&profile->totals, (struct ksym_event_total){ 0 }));
+		KSYM_TRY_ALLOC(ksym_vec_push(&profile->skipped, (struct ksym_event_total){ 0 }));
+	}
 
 	for (size_t shard = 0; shard < SHARDS; shard++) {
 		ksym_map_for_each(stack, &counter->workers[0].shards[shard]) {
@@ -200,8 +216,14 @@ static struct ksym_error *move_stacks(struct ksym_counter *counter, struct ksym_
 		}
 	}
 	for (unsigned int i = 0; i < counter->jobs; i++) {
-		profile->memory.at[profile->memory.len++] = counter->workers[i].arena;
-		counter->workers[i].arena = (struct ksym_arena){ 0 };
+		struct worker_counts *counts = &counter->workers[i];
+
+		for (size_t event = 0; event < counts->skipped.len; event++) {
+			profile->skipped.at[event].samples += counts->skipped.at[event].samples;
+			profile->skipped.at[event].period += counts->skipped.at[event].period;
+		}
+		profile->memory.at[profile->memory.len++] = counts->arena;
+		counts->arena = (struct ksym_arena){ 0 };
 	}
 	reset(counter);
 	return NULL;

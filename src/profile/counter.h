@@ -17,6 +17,9 @@ KSYM_DEFINE_CLEANUP(struct ksym_counter, ksym_counter_free);
 /* From a visitor's `sample`, on any worker. It takes no lock. */
 struct ksym_error *ksym_counter_add(struct ksym_counter *counter, struct ksym_worker *worker,
 				    const struct ksym_sample *sample);
+/* From a visitor's `skipped`. */
+struct ksym_error *ksym_counter_skip(struct ksym_counter *counter, struct ksym_worker *worker,
+				     const struct ksym_perf_sample *sample);
 
 /* While no worker runs, as in `between`: hands over the counts so far, and starts from zero. */
 struct ksym_error *ksym_counter_take(struct ksym_counter *counter, struct ksym_profile **out);

@@ -16,6 +16,14 @@ static struct ksym_error *count_sample(void *context, struct ksym_worker *worker
 	return ksym_counter_add(collection->counter, worker, sample);
 }
 
+static struct ksym_error *count_skipped(void *context, struct ksym_worker *worker,
+					const struct ksym_perf_sample *sample)
+{
+	const struct collection *collection = context;
+
+	return ksym_counter_skip(collection->counter, worker, sample);
+}
+
 static void show_progress(void *context, uint64_t done, uint64_t total)
 {
 	const struct ksym_profile_opts *opts = ((const struct collection *)context)->opts;
@@ -36,6 +44,7 @@ struct ksym_error *ksym_profile_collect(struct ksym_timeline *timeline,
 		.max_depth = opts->max_depth,
 		.context = &collection,
 		.sample = count_sample,
+		.skipped = count_skipped,
 		.progress = show_progress,
 	};
 
@@ -54,5 +63,6 @@ void ksym_profile_free(struct ksym_profile *profile)
 	ksym_vec_free(&profile->memory);
 	ksym_vec_free(&profile->stacks);
 	ksym_vec_free(&profile->totals);
+	ksym_vec_free(&profile->skipped);
 	free(profile);
 }

@@ -46,8 +46,9 @@ struct ksym_profile {
 	struct ksym_timeline *timeline;
 	/* Each distinct stack once, in an order that depends on the threads' timing. */
 	KSYM_VEC(struct ksym_stack *) stacks;
-	KSYM_VEC(struct ksym_event_total) totals; /* by event */
-	size_t frame_count;			  /* every frame's id is below it */
+	KSYM_VEC(struct ksym_event_total) totals;  /* by event */
+	KSYM_VEC(struct ksym_event_total) skipped; /* by event: dropped for their thread or code */
+	size_t frame_count;			   /* every frame's id is below it */
 	KSYM_VEC(struct ksym_arena) memory;
 };
 

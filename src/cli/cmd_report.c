@@ -1,0 +1,278 @@
+// SPDX-License-Identifier: MIT
+#include <inttypes.h>
+
+#include "cli/session.h"
+#include "cli/table_args.h"
+#include "cli/terminal.h"
+#include "output/record_stats.h"
+
+struct report_args {
+	struct session session;
+	struct ksym_filter filter;
+	struct table_args table;
+	struct ksym_zoom zoom;
+	bool stdio, json, header, header_only, stats, dump, no_skip_empty, modules;
+
+	struct ksym_error *mistake; /* of the user's, found only once the recording was open */
+};
+
+static struct ksym_error *set_inverted(void *target, const char *value KSYM_UNUSED, bool negated)
+{
+	struct table_args *table = target;
+
+	table->view.graph.callers_first = !negated;
+	table->order_given = true;
+	return NULL;
+}
+
+static struct ksym_error *set_time_quantum(void *target, const char *value,
+					   bool negated KSYM_UNUSED)
+{
+	static const struct {
+		const char *suffix;
+		uint64_t nanoseconds;
+	} units[] = {
+		{ "", 1 }, { "ns", 1 }, { "us", 1000 }, { "ms", 1000000 }, { "s", 1000000000 }
+	};
+	char *suffix;
+	uint64_t count = strtoull(value, &suffix, 10);
+
+	for (size_t i = 0; i < ARRAY_SIZE(units) && count && value[0] != '-'; i++) {
+		if (ksym_streq(suffix + strspn(suffix, " "), units[i].suffix) &&
+		    !__builtin_mul_overflow(count, units[i].nanoseconds, (uint64_t *)target))
+			return NULL;
+	}
+	return ksym_error_new("'%s' is not a length of time such as 10ms", value);
+}
+
+#define ARGS struct report_args
+
+static const struct option_spec options[] = {
+	OPT_FLAG(0, "stdio", ARGS, stdio, "print text, even on a terminal"),
+	OPT_FLAG(0, "json", ARGS, json, "print each row as a line of JSON"),
+	OPT_CALL(
+		'g', "call-graph", ARGS, table, "HOW", table_args_set_graph,
+		"any of: graph, fractal, flat, folded or none; a threshold in percent; then the most "
+		"branches to show; caller or callee first; by function, address or srcline; percent, "
+		"period or count (default: graph,0.5,caller,function,percent; callee with "
+		"--no-children)",
+		.flags = OPTION_OPTIONAL_VALUE),
+	OPT_CALL('G', "inverted", ARGS, table, NULL, set_inverted, "callers first in call graphs"),
+	OPT_STRING(
+		'F', "fields", ARGS, table.fields.fields, "FIELDS",
+		"the columns: sort keys, overhead, overhead_children, overhead_sys, overhead_us, "
+		"overhead_guest_sys, overhead_guest_us, sample and period"),
+	OPT_FLAG(0, "show-cpu-utilization", ARGS, table.fields.cpu_modes,
+		 "add the shares of kernel and user mode"),
+	OPT_STRING('t', "field-separator", ARGS, table.style.separator, "TEXT",
+		   "put this between cells; in names, it becomes a dot"),
+	OPT_FLAG('U', "hide-unresolved", ARGS, table.view.hide_unnamed,
+		 "leave out samples and frames that have no name"),
+	OPT_STRING('p', "parent", ARGS, table.view.parent, "REGEX",
+		   "add a column with the caller that matches"),
+	OPT_FLAG('x', "exclude-other", ARGS, table.view.hide_orphans,
+		 "leave out samples that have no such caller"),
+	OPT_STRING(0, "symbol-filter", ARGS, zoom.search, "TEXT",
+		   "show only symbols that contain this"),
+	OPT_CALL(0, "time-quantum", ARGS, table.view.time_quantum, "TIME", set_time_quantum,
+		 "the step of the time key (default: 100ms)"),
+	OPT_FLAG(0, "ns", ARGS, table.view.nanoseconds, "give the time key in nanoseconds"),
+	OPT_FLAG(0, "no-skip-empty", ARGS, no_skip_empty, "show events without samples too"),
+	OPT_FLAG(0, "no-host", ARGS, filter.no_host, "leave out the host's samples"),
+	OPT_FLAG(0, "no-guest", ARGS, filter.no_guest, "leave out guests' samples"),
+	OPT_FLAG(0, "header", ARGS, header, "first print what the recording says about itself"),
+	OPT_FLAG(0, "header-only", ARGS, header_only, "print nothing else"),
+	OPT_FLAG(0, "stats", ARGS, stats, "count the records of each type instead"),
+	OPT_FLAG('D', "dump-raw-trace", ARGS, dump, "print every record instead"),
+	OPT_STRING('k', NULL, ARGS, session.symbols.sources.vmlinux, "FILE",
+		   "the same as --vmlinux"),
+	OPT_FLAG('m', "modules", ARGS, modules, "name modules' code, as ksym always does"),
+	OPT_TABLE(ARGS, table),
+	OPT_FILTER(ARGS, filter),
+	OPT_SESSION(ARGS, session),
+	OPT_REFUSED('b', "branch-stack", NULL),
+	OPT_REFUSED(0, "branch-history", NULL),
+	OPT_REFUSED(0, "total-cycles", NULL),
+	OPT_REFUSED(0, "stitch-lbr", NULL),
+	OPT_REFUSED(0, "mem-mode", NULL),
+	OPT_REFUSED(0, "itrace", NULL),
+	OPT_REFUSED(0, "gtk", "try 'ksym flamegraph'"),
+	OPT_REFUSED('I', "show-info", "try --header"),
+	OPT_REFUSED('T', "threads", "try --sort pid"),
+	OPT_REFUSED(0, "tasks", "try 'ksym script --show-task-events'"),
+	OPT_REFUSED(0, "mmaps", "try 'ksym script --show-mmap-events'"),
+	OPT_REFUSED(0, "raw-trace", NULL),
+	OPT_REFUSED(0, "socket-filter", "try --cpu"),
+	OPT_REFUSED(0, "switch-on", "try --time"),
+	OPT_REFUSED(0, "switch-off", "try --time"),
+	OPT_REFUSED(0, "show-ref-call-graph", NULL),
+	OPT_REFUSED(0, "ignore-vmlinux", NULL),
+	OPT_REFUSED(0, "demangle-kernel", NULL),
+	OPT_END,
+};
+
+extern const struct command cmd_report;
+
+static struct ksym_error *print_stats(struct report_args *args)
+{
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+
+	KSYM_TRY(session_open_reader(&args->session, &reader));
+	KSYM_TRY(ksym_record_stats_put(reader, !args->no_skip_empty, &text));
+	return stdout_drain(&text);
+}
+
+static struct ksym_error *print_preamble(struct report_args *args)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+
+	/* Parsers of perf's output look for this very line. */
+	if (args->header)
+		KSYM_TRY(session_print_header(&args->session));
+	else
+		ksym_buf_puts(&text, "# To display the perf.data header info, please use "
+				     "--header/--header-only options.\n#\n");
+	table_args_hide_filtered(&args->table, &args->filter, &text);
+	ksym_buf_printf(&text, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
+			ksym_timeline_totals(args->session.timeline).lost_samples);
+	return args->table.style.quiet ? NULL : stdout_drain(&text);
+}
+
+static bool has_samples(const struct ksym_profile *profile, struct ksym_event_range events)
+{
+	for (uint32_t i = events.first; i < events.first + events.count; i++) {
+		if (profile->totals.at[i].samples || profile->skipped.at[i].samples)
+			return true;
+	}
+	return false;
+}
+
+static struct ksym_error *print_tables(struct report_args *args, const struct ksym_profile *profile)
+{
+	const struct ksym_perf_header *header = ksym_timeline_header(profile->timeline);
+	const struct ksym_text_sink sink = { stdout_write };
+	struct ksym_event_range events;
+
+	pager_start();
+	if (!args->json)
+		KSYM_TRY(print_preamble(args));
+
+	for (uint32_t first = 0; first < header->events.len; first += events.count) {
+		KSYM_AUTO(ksym_rows_freep) struct ksym_rows *rows = NULL;
+
+		events = table_args_events(&args->table, header, first);
+		if (!has_samples(profile, events) && !args->no_skip_empty)
+			continue;
+		KSYM_TRY(ksym_rows_new(profile, &args->table.view, events, &args->zoom, &rows));
+		KSYM_TRY((args->json ? ksym_table_print_json
+				     : ksym_table_print)(rows, &args->table.style, &sink));
+	}
+	return NULL;
+}
+
+static struct ksym_error *check_samples(const struct report_args *args,
+					const struct ksym_profile *profile)
+{
+	const struct ksym_filter *filter = &args->filter;
+	const char *which = "";
+
+	if (has_samples(profile, (struct ksym_event_range){ 0, (uint32_t)profile->totals.len }))
+		return NULL;
+	if (filter->time || filter->cpus)
+		which = " at that time or on those CPUs";
+	else if (filter->no_host)
+		which = " of a guest; --host shows the host's";
+	else if (filter->no_guest)
+		which = " of the host";
+	return ksym_error_new("%s has no samples%s", ksym_timeline_path(profile->timeline), which);
+}
+
+static struct ksym_error *report(struct report_args *args)
+{
+	KSYM_AUTO(ksym_labeler_freep) struct ksym_labeler *labeler = NULL;
+	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = NULL;
+	struct ksym_profile_opts opts = { .filter = args->filter };
+	struct session *session = &args->session;
+
+	if (args->dump)
+		return session_dump(session);
+	if (args->stats)
+		return print_stats(args);
+
+	KSYM_TRY(session_open(session));
+	if (args->header_only)
+		return session_print_header(session);
+	args->mistake = table_args_settle(&args->table, session->timeline, &labeler, &opts);
+	if (args->mistake)
+		return NULL;
+
+	KSYM_TRY(ksym_profile_collect(session->timeline, &opts, &profile));
+	KSYM_TRY(check_samples(args, profile));
+	return print_tables(args, profile);
+}
+
+static struct ksym_error *settle_json(struct report_args *args)
+{
+	struct table_args *table = &args->table;
+
+	if (table->view.hierarchy || table->group == CHOICE_YES || table->style.separator ||
+	    (table->graph_given && table->view.graph.style != KSYM_GRAPH_NONE) || args->header ||
+	    args->header_only || args->stats || args->dump)
+		return ksym_error_new(
+			"--json gives flat rows alone; for call chains, see 'ksym export'");
+	table->view.graph.style = KSYM_GRAPH_NONE;
+	table->group = CHOICE_NO;
+	return NULL;
+}
+
+static struct ksym_error *settle_flags(struct report_args *args, const struct words *operands)
+{
+	const struct ksym_sources *sources = &args->session.symbols.sources;
+
+	if (operands->count > 1)
+		return ksym_error_new("unexpected argument '%s'", operands->at[1]);
+	if (operands->count)
+		args->zoom.search = operands->at[0];
+
+	args->table.style.quiet = args->session.symbols.quiet;
+	args->table.style.time_range = args->filter.time;
+	args->table.fields.guest_modes = args->filter.no_host || sources->guest_kallsyms ||
+					 sources->guest_vmlinux || sources->guest_mount;
+	if (args->json)
+		KSYM_TRY(settle_json(args));
+	return ksym_filter_check(&args->filter);
+}
+
+static int run(struct words *words)
+{
+	struct report_args args = { .table = TABLE_ARGS_INIT };
+	int status;
+
+	command_parse(&cmd_report, &args, words);
+	args.mistake = settle_flags(&args, words);
+	if (args.mistake)
+		exit(fail_usage(&cmd_report, args.mistake));
+
+	status = session_finish(&args.session, report(&args));
+	return fail_usage(&cmd_report, args.mistake) ?: status;
+}
+
+const struct command cmd_report = {
+	.name = "report",
+	.summary = "show where a recording's samples fell",
+	.usage = "[FLAGS] [SYMBOL-TEXT]",
+	.description =
+		"Sums a recording's samples by command, object and symbol, or by other keys, in\n"
+		"perf's layout. With call chains, Children is the share of a function and all that it\n"
+		"called, Self its own, and a call graph follows each row.\n"
+		"\n"
+		"An address without a name stays an address, and a summary on standard error says why.\n"
+		"\n"
+		"    ksym report --stdio --no-children -g none\n"
+		"    ksym report --sort pid,symbol --percent-limit 1\n"
+		"    ksym report -g folded,0.5,callee --kallsyms kallsyms.txt\n"
+		"    ksym report --sort srcline --vmlinux vmlinux",
+	.options = options,
+	.run = run,
+};

@@ -1,0 +1,282 @@
+// SPDX-License-Identifier: MIT
+#include "output/table_text.h"
+
+#include "base/escape.h"
+#include "base/parallel.h"
+#include "output/call_graph.h"
+
+enum {
+	ROWS_PER_BATCH = 2048, /* bounds the text that is held at once */
+	LEVEL_INDENT = 3,
+};
+
+struct printer {
+	const struct ksym_rows *rows;
+	struct ksym_columns columns;
+	size_t first; /* the row that the batch begins with */
+	struct ksym_buf *texts;
+	struct ksym_buf out;
+};
+
+static void printer_free(struct printer *printer)
+{
+	for (size_t i = 0; printer->texts && i < ROWS_PER_BATCH; i++)
+		ksym_buf_free(&printer->texts[i]);
+	free(printer->texts);
+	ksym_buf_free(&printer->out);
+}
+
+struct ksym_error *ksym_text_flush(const struct ksym_text_sink *sink, struct ksym_buf *text)
+{
+	size_t len = text->len;
+
+	KSYM_TRY_ALLOC(!text->failed);
+	text->len = 0;
+	return len ? sink->emit(sink->context, text->data, len) : NULL;
+}
+
+static struct ksym_event_total sum_totals(const struct ksym_rows *rows)
+{
+	struct ksym_event_total sum = { 0 };
+
+	for (uint32_t i = 0; i < rows->events.count; i++) {
+		sum.samples += rows->totals[i].samples;
+		sum.period += rows->totals[i].period;
+	}
+	return sum;
+}
+
+static void put_event_names(const struct ksym_rows *rows, struct ksym_buf *out)
+{
+	struct ksym_perf_event *const *events =
+		ksym_timeline_header(rows->timeline)->events.at + rows->events.first;
+	const char *group = events[0]->group_name;
+	bool recorded_as_group = rows->events.count > 1 &&
+				 events[rows->events.count - 1]->leader == rows->events.first;
+
+	if (recorded_as_group) {
+		bool named = group && *group && !ksym_streq(group, "{anon_group}");
+
+		ksym_buf_put_printable(out, named ? group : "anon group");
+		ksym_buf_puts(out, " { ");
+	}
+	for (uint32_t i = 0; i < rows->events.count; i++) {
+		ksym_buf_puts(out, i ? ", " : "");
+		ksym_buf_put_printable(out, events[i]->name);
+	}
+	ksym_buf_puts(out, recorded_as_group ? " }" : "");
+}
+
+void ksym_table_put_samples(const struct ksym_rows *rows, struct ksym_buf *out)
+{
+	double samples = (double)sum_totals(rows).samples;
+	const char *unit = " KMG";
+
+	for (; samples > 1000 && unit[1]; unit++)
+		samples /= 1000;
+	ksym_buf_printf(out, "Samples: %llu%c of event%s '", (unsigned long long)samples, *unit,
+			rows->events.count > 1 ? "s" : "");
+	put_event_names(rows, out);
+	ksym_buf_putc(out, '\'');
+}
+
+static void put_totals(const struct ksym_rows *rows, const struct ksym_table_style *style,
+		       struct ksym_buf *out)
+{
+	ksym_buf_puts(out, "# ");
+	ksym_table_put_samples(rows, out);
+	if (style->time_range) {
+		ksym_buf_puts(out, " (time slices: ");
+		ksym_buf_put_printable(out, style->time_range);
+		ksym_buf_putc(out, ')');
+	}
+	ksym_buf_printf(out, "\n# Event count (approx.): %llu\n#\n",
+			(unsigned long long)sum_totals(rows).period);
+}
+
+static void put_flat_titles(const struct ksym_columns *columns, struct ksym_buf *out)
+{
+	ksym_buf_puts(out, "# ");
+	ksym_columns_put_titles(columns, out);
+	if (!columns->style->separator) {
+		ksym_buf_puts(out, "\n# ");
+		ksym_columns_put_dots(columns, out);
+		ksym_buf_puts(out, "\n#");
+	}
+	ksym_buf_putc(out, '\n');
+}
+
+/* In a hierarchy the measures stand side by side, and each level shows one key after them. */
+static struct ksym_columns only_measures(const struct ksym_columns *columns)
+{
+	struct ksym_columns measures = { .view = columns->view, .style = columns->style };
+
+	for (size_t i = 0; i < columns->len; i++) {
+		if (ksym_field_is_measure(columns->at[i].field->kind))
+			measures.at[measures.len++] = columns->at[i];
+	}
+	return measures;
+}
+
+static size_t indent_for(const struct ksym_columns *columns, size_t levels)
+{
+	return columns->style->separator ? 0 : levels * LEVEL_INDENT;
+}
+
+static void put_hierarchy_titles(const struct ksym_columns *columns, struct ksym_buf *out)
+{
+	const struct ksym_fields *keys = &columns->view->keys;
+	struct ksym_columns measures = only_measures(columns);
+	size_t indent = indent_for(columns, keys->len - 1), keys_width = 0;
+
+	ksym_buf_puts(out, "# ");
+	ksym_buf_fill(out, ' ', indent);
+	ksym_columns_put_titles(&measures, out);
+	for (size_t i = 0; i < keys->len; i++) {
+		const char *title = ksym_field_title(columns->view, &keys->at[i]);
+
+		ksym_buf_puts(out, i ? " / " : ksym_columns_joint(columns));
+		ksym_buf_puts(out, title + strspn(title, " "));
+	}
+
+	ksym_buf_puts(out, "\n# ");
+	ksym_buf_fill(out, '.', indent);
+	for (size_t i = 0; i < measures.len; i++) {
+		ksym_buf_puts(out, i ? columns->style->separator ?: ".." : "");
+		ksym_buf_fill(out, '.', measures.at[i].width);
+	}
+	for (const struct ksym_column *column = columns->at; column < columns->at + columns->len;
+	     column++) {
+		size_t width = column->width + (size_t)column->field->key * LEVEL_INDENT;
+
+		if (!ksym_field_is_measure(column->field->kind))
+			keys_width = KSYM_MAX(keys_width, width);
+	}
+	ksym_buf_puts(out, ksym_columns_joint(columns));
+	ksym_buf_fill(out, '.', keys_width);
+	ksym_buf_puts(out, "\n#\n");
+}
+
+static void trim_start(struct ksym_buf *out, size_t start)
+{
+	size_t end = start;
+
+	while (end < out->len && out->data[end] == ' ')
+		end++;
+	if (end > start)
+		memmove(out->data + start, out->data + end, out->len - end);
+	out->len -= end - start;
+}
+
+static bool has_shown_subrow(const struct printer *printer, size_t index)
+{
+	const struct ksym_rows *rows = printer->rows;
+	uint32_t level = rows->rows.at[index]->level;
+
+	while (++index < rows->rows.len && rows->rows.at[index]->level > level) {
+		if (ksym_row_is_shown(rows, rows->rows.at[index], printer->columns.style))
+			return true;
+	}
+	return false;
+}
+
+static void put_hierarchy_row(const struct printer *printer, size_t index, struct ksym_buf *out)
+{
+	const struct ksym_columns *columns = &printer->columns;
+	const struct ksym_row *row = printer->rows->rows.at[index];
+	const struct ksym_column *key = NULL;
+	size_t levels = columns->view->keys.len, width = 0;
+
+	ksym_buf_fill(out, ' ', (size_t)row->level * LEVEL_INDENT);
+	for (const struct ksym_column *column = columns->at; column < columns->at + columns->len;
+	     column++) {
+		if (!ksym_field_is_measure(column->field->kind)) {
+			key = column->field->key == row->level ? column : key;
+			continue;
+		}
+		ksym_buf_puts(out, width || !columns->style->separator ? ksym_columns_joint(columns)
+								       : "");
+		ksym_columns_put_cell(columns, column, printer->rows, row, true, out);
+		width += column->width + 2;
+	}
+
+	ksym_buf_fill(out, ' ', indent_for(columns, levels - 1));
+	ksym_buf_puts(out, ksym_columns_joint(columns));
+	if (key) {
+		size_t start = out->len;
+
+		ksym_columns_put_cell(columns, key, printer->rows, row, false, out);
+		trim_start(out, start);
+	}
+
+	if (row->has_subrows && !has_shown_subrow(printer, index)) {
+		ksym_buf_putc(out, '\n');
+		ksym_buf_fill(out, ' ', indent_for(columns, levels + row->level) + width + 2);
+		ksym_buf_printf(out, "no entry >= %.2f%%", columns->style->percent_limit);
+	}
+}
+
+static struct ksym_error *format_row(void *context, unsigned int worker KSYM_UNUSED, size_t index)
+{
+	const struct printer *printer = context;
+	const struct ksym_table_style *style = printer->columns.style;
+	const struct ksym_row *row = printer->rows->rows.at[printer->first + index];
+	/* A copy, since the buffers of neighbouring rows share a cache line. */
+	struct ksym_buf out = printer->texts[index];
+	struct ksym_error *err;
+
+	if (!ksym_row_is_shown(printer->rows, row, style))
+		return NULL;
+	if (printer->rows->view->hierarchy) {
+		put_hierarchy_row(printer, printer->first + index, &out);
+	} else {
+		ksym_buf_puts(&out, style->separator ? "" : "  ");
+		ksym_columns_put_row(&printer->columns, printer->rows, row, &out);
+	}
+	ksym_buf_putc(&out, '\n');
+
+	err = ksym_call_graph_put(printer->rows, row, style, &out);
+	printer->texts[index] = out;
+	return err;
+}
+
+static struct ksym_error *print_batch(struct printer *printer, const struct ksym_text_sink *sink)
+{
+	const struct ksym_rows *rows = printer->rows;
+	size_t count = KSYM_MIN(rows->rows.len - printer->first, (size_t)ROWS_PER_BATCH);
+	bool has_graphs = rows->view->graph.style != KSYM_GRAPH_NONE;
+	unsigned int jobs =
+		has_graphs || count == ROWS_PER_BATCH ? ksym_timeline_jobs(rows->timeline) : 1;
+
+	KSYM_TRY(ksym_parallel_for(jobs, count, format_row, printer));
+	for (struct ksym_buf *text = printer->texts; text < printer->texts + count; text++) {
+		KSYM_TRY_ALLOC(!text->failed);
+		ksym_buf_put(&printer->out, text->data, text->len);
+		text->len = 0;
+		if (printer->out.len >= KSYM_TEXT_PIECE)
+			KSYM_TRY(ksym_text_flush(sink, &printer->out));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_table_print(const struct ksym_rows *rows,
+				    const struct ksym_table_style *style,
+				    const struct ksym_text_sink *sink)
+{
+	KSYM_AUTO(printer_free) struct printer printer = { .rows = rows };
+
+	KSYM_TRY_ALLOC(printer.texts = calloc(ROWS_PER_BATCH, sizeof(*printer.texts)));
+	ksym_columns_for_rows(&printer.columns, rows, style);
+	if (!style->quiet) {
+		put_totals(rows, style, &printer.out);
+		if (rows->view->hierarchy)
+			put_hierarchy_titles(&printer.columns, &printer.out);
+		else
+			put_flat_titles(&printer.columns, &printer.out);
+	}
+
+	for (; printer.first < rows->rows.len; printer.first += ROWS_PER_BATCH)
+		KSYM_TRY(print_batch(&printer, sink));
+	ksym_buf_puts(&printer.out, "\n\n");
+	return ksym_text_flush(sink, &printer.out);
+}

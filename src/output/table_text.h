@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* A table as `report --stdio` prints it, or as JSON. */
+#ifndef KSYM_OUTPUT_TABLE_TEXT_H
+#define KSYM_OUTPUT_TABLE_TEXT_H
+
+#include "output/columns.h"
+
+/* Takes the output, piece by piece and in order. */
+struct ksym_text_sink {
+	struct ksym_error *(*emit)(void *context, const char *text, size_t size);
+	void *context;
+};
+
+enum {
+	KSYM_TEXT_PIECE = 1 << 16 /* about how much text to gather before a flush */
+};
+
+/* Hands `text` to the sink, and empties it. */
+struct ksym_error *ksym_text_flush(const struct ksym_text_sink *sink, struct ksym_buf *text);
+
+/* The totals, the titles, and the rows with their call graphs, which it formats on every core. */
+struct ksym_error *ksym_table_print(const struct ksym_rows *rows,
+				    const struct ksym_table_style *style,
+				    const struct ksym_text_sink *sink);
+
+/* One line of JSON for each row. */
+struct ksym_error *ksym_table_print_json(const struct ksym_rows *rows,
+					 const struct ksym_table_style *style,
+					 const struct ksym_text_sink *sink);
+
+/* Such as "Samples: 5K of event 'cycles'". */
+void ksym_table_put_samples(const struct ksym_rows *rows, struct ksym_buf *out);
+
+static inline bool ksym_row_is_shown(const struct ksym_rows *rows, const struct ksym_row *row,
+				     const struct ksym_table_style *style)
+{
+	return ksym_percent(ksym_row_period(rows, row), rows->totals[0].period) >=
+	       style->percent_limit;
+}
+
+#endif

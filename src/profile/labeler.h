@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Counts samples as finely as a view's keys need, and no finer. */
+#ifndef KSYM_PROFILE_LABELER_H
+#define KSYM_PROFILE_LABELER_H
+
+#include "profile/profile.h"
+#include "profile/view.h"
+
+struct ksym_labeler;
+
+/*
+ * Sets the details, the label and the context in `opts`; the view and the labeler outlive the
+ * counting. Fails for a key that is neither known nor a field of the recording's tracepoints.
+ */
+struct ksym_error *ksym_labeler_new(struct ksym_timeline *timeline, const struct ksym_view *view,
+				    struct ksym_labeler **out, struct ksym_profile_opts *opts);
+void ksym_labeler_free(struct ksym_labeler *labeler);
+KSYM_DEFINE_CLEANUP(struct ksym_labeler, ksym_labeler_free);
+
+#endif

@@ -1,0 +1,41 @@
+/* SPDX-License-Identifier: MIT */
+/* A row's call tree. A branch is worked out only when it is expanded. */
+#ifndef KSYM_PROFILE_TREE_H
+#define KSYM_PROFILE_TREE_H
+
+#include "profile/rows.h"
+
+/* One function, as it is reached through those above it. */
+struct ksym_branch {
+	const struct ksym_value *label; /* NULL for the root, which stands for the row */
+	const struct ksym_frame *frame; /* any one of its frames; NULL for the root and "[cut]" */
+	struct ksym_branch *parent;
+	struct ksym_event_total all; /* of the chains that pass through it */
+
+	/* Valid once it is expanded. */
+	struct ksym_event_total own;  /* of the chains that end in it */
+	struct ksym_branch *children; /* the heaviest first */
+	uint32_t child_count;
+	bool expanded;
+
+	struct ksym_path_cursor *cursors;
+	size_t cursor_count;
+};
+
+/* The table outlives it, and it must not move. Threads may grow a tree each, of one table. */
+struct ksym_tree {
+	struct ksym_branch root;
+	struct ksym_arena arena;
+};
+
+/* The view has a call graph. Call ksym_tree_free() after a failure too. */
+struct ksym_error *ksym_tree_init(struct ksym_tree *tree, const struct ksym_row *row);
+struct ksym_error *ksym_tree_expand(struct ksym_tree *tree, struct ksym_branch *branch);
+void ksym_tree_free(struct ksym_tree *tree);
+
+static inline bool ksym_row_has_tree(const struct ksym_row *row)
+{
+	return row->starts.len;
+}
+
+#endif
