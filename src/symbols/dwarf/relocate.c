@@ -2,6 +2,7 @@
 /* The relocations that compilers put into debug sections, for every host and every target. */
 #include "symbols/dwarf/encoding.h"
 #include "symbols/dwarf/sections.h"
+#include "symbols/relocation.h"
 
 enum {
 	MACHINE_LOONGARCH = 258,
@@ -81,11 +82,6 @@ static const struct rule {
 	{ MACHINE_LOONGARCH, 108, SUBTRACT, ULEB128 },
 };
 
-struct relocation {
-	uint64_t offset, addend;
-	uint32_t symbol, type;
-};
-
 static const struct rule *find_rule(uint16_t machine, uint32_t type)
 {
 	for (const struct rule *rule = rules; rule < rules + ARRAY_SIZE(rules); rule++) {
@@ -93,27 +89,6 @@ static const struct rule *find_rule(uint16_t machine, uint32_t type)
 			return rule;
 	}
 	return NULL;
-}
-
-static struct relocation read_relocation(const struct ksym_elf *elf, bool has_addend,
-					 struct ksym_cursor *in)
-{
-	size_t word = elf->is_64 ? 8 : 4;
-	struct relocation entry = { .offset = ksym_cursor_sized(in, word) };
-
-	if (elf->is_64 && elf->machine == EM_MIPS) {
-		entry.symbol = ksym_cursor_u32(in);
-		ksym_cursor_take(in, 3);
-		entry.type = ksym_cursor_u8(in);
-	} else {
-		uint64_t info = ksym_cursor_sized(in, word);
-
-		entry.symbol = (uint32_t)(elf->is_64 ? ELF64_R_SYM(info) : ELF32_R_SYM(info));
-		entry.type = (uint32_t)(elf->is_64 ? ELF64_R_TYPE(info) : ELF32_R_TYPE(info));
-	}
-	if (has_addend)
-		entry.addend = ksym_cursor_sized(in, word);
-	return entry;
 }
 
 static uint64_t read_field(struct ksym_cursor *in, unsigned int bits)
@@ -164,15 +139,14 @@ struct ksym_error *ksym_dwarf_relocate(const struct ksym_elf *elf,
 				       const struct ksym_symbol_values *symbols, uint8_t *target,
 				       size_t size)
 {
-	struct ksym_bytes bytes = ksym_elf_section_bytes(elf, relocations);
-	struct ksym_cursor in = ksym_cursor_make(bytes.data, bytes.size, ksym_dwarf_swaps(elf));
+	struct ksym_cursor in = ksym_elf_section_cursor(elf, relocations);
 	bool has_addend = relocations->type == SHT_RELA;
 	const struct rule *rule = NULL;
 
-	if (bytes.size != relocations->size)
+	if (in.left != relocations->size)
 		return ksym_error_new("its relocations lie outside the file");
 	while (in.left) {
-		struct relocation entry = read_relocation(elf, has_addend, &in);
+		struct ksym_relocation entry = ksym_relocation_read(elf, has_addend, &in);
 
 		if (!entry.type && !in.failed)
 			continue;

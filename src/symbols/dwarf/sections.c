@@ -5,6 +5,7 @@
 
 #include "base/unpack.h"
 #include "symbols/dwarf/encoding.h"
+#include "symbols/relocation.h"
 
 enum {
 	COMPRESS_ZSTD = 2,	/* ELFCOMPRESS_ZSTD, which older headers lack */
@@ -119,17 +120,16 @@ static struct ksym_error *relocate_section(const struct ksym_elf *elf,
 					   const struct ksym_symbol_values *symbols,
 					   struct ksym_dwarf_section *out)
 {
-	ksym_vec_for_each(other, &elf->sections) {
-		if ((other->type != SHT_REL && other->type != SHT_RELA) ||
-		    other->info != (size_t)(section - elf->sections.at))
-			continue;
-		if (!out->copy) {
-			KSYM_TRY_ALLOC(out->copy = malloc(out->bytes.size));
-			out->bytes.data = memcpy(out->copy, out->bytes.data, out->bytes.size);
-		}
-		return ksym_dwarf_relocate(elf, other, symbols, out->copy, out->bytes.size);
+	const struct ksym_elf_section *relocations =
+		ksym_relocations_of(elf, (uint32_t)(section - elf->sections.at));
+
+	if (!relocations)
+		return NULL;
+	if (!out->copy) {
+		KSYM_TRY_ALLOC(out->copy = malloc(out->bytes.size));
+		out->bytes.data = memcpy(out->copy, out->bytes.data, out->bytes.size);
 	}
-	return NULL;
+	return ksym_dwarf_relocate(elf, relocations, symbols, out->copy, out->bytes.size);
 }
 
 static struct ksym_error *load_section(struct ksym_dwarf *dwarf, const struct section_kind *kind,

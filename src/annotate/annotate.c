@@ -1,0 +1,290 @@
+// SPDX-License-Identifier: MIT
+#include "annotate/annotate.h"
+
+#include "annotate/unlinked.h"
+#include "base/escape.h"
+#include "locate/source_file.h"
+#include "space/lines.h"
+#include "symbols/demangle.h"
+
+struct source {
+	const char *path;
+	struct ksym_source_file file; /* empty if it was not found */
+};
+
+struct ksym_annotator {
+	struct ksym_timeline *timeline;
+	const struct ksym_sources *sources;
+	struct ksym_annotate_opts opts;
+	struct ksym_kernel *live;
+	struct ksym_index source_files;
+	bool missed_source;
+};
+
+struct ksym_error *ksym_annotator_new(struct ksym_timeline *timeline,
+				      const struct ksym_annotate_opts *opts,
+				      struct ksym_annotator **out)
+{
+	KSYM_TRY_ALLOC(*out = malloc(sizeof(**out)));
+	**out = (struct ksym_annotator){ timeline, ksym_timeline_sources(timeline), *opts };
+	return NULL;
+}
+
+void ksym_annotator_free(struct ksym_annotator *annotator)
+{
+	struct source *source;
+
+	ksym_map_for_each(source, &annotator->source_files) {
+		ksym_source_file_free(&source->file);
+		free(source);
+	}
+	ksym_index_free(&annotator->source_files);
+	ksym_kernel_freep(&annotator->live);
+	free(annotator);
+}
+
+static struct ksym_error *find_source(struct ksym_annotator *annotator, const struct ksym_line *line,
+				      const char **text)
+{
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
+	uint64_t hash = ksym_hash_string(line->path);
+	struct source *source;
+
+	ksym_index_for_each(source, &annotator->source_files, hash) {
+		if (ksym_streq(source->path, line->path))
+			break;
+	}
+	if (!source) {
+		KSYM_TRY_ALLOC(source = calloc(1, sizeof(*source)));
+		source->path = line->path;
+		if (!ksym_index_add(&annotator->source_files, hash, source)) {
+			free(source);
+			return ksym_error_nomem();
+		}
+		err = ksym_source_file_open(annotator->sources, line->path, line->file,
+					    &source->file);
+	}
+	if (err) {
+		ksym_notes_add(annotator->sources->notes,
+			       annotator->missed_source ? KSYM_NOTE_DETAIL : KSYM_NOTE_WARNING, "%s",
+			       ksym_error_message(err));
+		annotator->missed_source = true;
+	}
+	*text = ksym_source_file_line(&source->file, line->line);
+	return NULL;
+}
+
+static struct ksym_error *add_lines(struct ksym_annotator *annotator,
+				    struct ksym_annotation *annotation)
+{
+	struct ksym_location start = annotation->function->start;
+	const struct ksym_line *last = NULL;
+
+	ksym_vec_for_each(row, &annotation->instructions) {
+		uint64_t into = row->address - annotation->instructions.at[0].address;
+		const struct ksym_lines *lines;
+
+		KSYM_TRY(ksym_image_lines(start.image, start.offset + into, &lines));
+		if (lines->why && (lines->damaged || !into))
+			ksym_notes_add(annotator->sources->notes,
+				       lines->damaged ? KSYM_NOTE_WARNING : KSYM_NOTE_DETAIL,
+				       "source lines are missing for %s: %s", start.image->dso,
+				       lines->why);
+		if (lines->why || !lines->at->line)
+			continue;
+
+		row->lines = lines;
+		row->starts_line = !last || last->line != lines->at->line ||
+				   !ksym_streq(last->path, lines->at->path);
+		last = lines->at;
+		if (!annotator->opts.no_source)
+			KSYM_TRY(find_source(annotator, last, &row->source));
+	}
+	return NULL;
+}
+
+/* The instruction that holds `address`, or NULL. */
+static struct ksym_annotated *instruction_at(const struct ksym_annotation *annotation,
+					     uint64_t address)
+{
+	size_t low = 0, high = annotation->instructions.len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+		struct ksym_annotated *row = &annotation->instructions.at[middle];
+
+		if (address - row->address < row->bytes.size)
+			return row;
+		if (address < row->address)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return NULL;
+}
+
+/* What the instructions of one function are named with. */
+struct naming {
+	struct ksym_annotation *annotation;
+	const struct ksym_function_code *code;
+	struct ksym_unlinked unlinked;
+	bool demangle;
+	struct ksym_buf text, name;
+};
+
+static void end_naming(struct naming *naming)
+{
+	ksym_unlinked_free(&naming->unlinked);
+	ksym_buf_free(&naming->text);
+	ksym_buf_free(&naming->name);
+}
+
+static void put_name(struct naming *naming, const char *symbol, uint64_t offset)
+{
+	bool backwards = (int64_t)offset < 0;
+
+	naming->name.len = 0;
+	if (naming->demangle && ksym_demangle(symbol, &naming->name))
+		symbol = ksym_buf_string(&naming->name);
+	ksym_buf_putc(&naming->text, '<');
+	ksym_buf_put_printable(&naming->text, symbol);
+	if (offset) {
+		ksym_buf_puts(&naming->text, backwards ? "-0x" : "+0x");
+		ksym_buf_put_hex(&naming->text, backwards ? -offset : offset, 0, ' ');
+	}
+	ksym_buf_putc(&naming->text, '>');
+}
+
+static void set_target(struct naming *naming, struct ksym_annotated *row, uint64_t address)
+{
+	const struct ksym_function_code *code = naming->code;
+	struct ksym_location start = naming->annotation->function->start;
+	struct ksym_annotated *inside = instruction_at(naming->annotation, address);
+
+	row->target = start;
+	row->target.offset += address - code->code.address;
+	if (code->kernel && !inside)
+		row->target = ksym_kernel_locate(code->kernel, code->time, address);
+	if (inside && row->link == KSYM_LINK_JUMP) {
+		row->jumps_to = inside;
+		inside->is_jump_target = true;
+	}
+}
+
+/* objdump's address is that of a blank, so the name takes its place. */
+static void name_by_relocation(struct naming *naming, struct ksym_annotated *row,
+			       const struct ksym_operand *operand,
+			       const struct ksym_unlinked_target *target)
+{
+	ksym_buf_put(&naming->text, row->text, (size_t)operand->start);
+	if (!operand->link) {
+		ksym_buf_puts(&naming->text, "        # ");
+		row->link = KSYM_LINK_REFERENCE;
+	}
+	put_name(naming, target->symbol, target->offset);
+	if (target->in_section)
+		set_target(naming, row, target->address);
+}
+
+static struct ksym_error *name_by_address(struct naming *naming, struct ksym_annotated *row,
+					  const struct ksym_operand *operand)
+{
+	struct ksym_answer answer = { 0 };
+
+	ksym_buf_put(&naming->text, row->text, (size_t)operand->end);
+	if (!operand->link || (operand->link == KSYM_LINK_REFERENCE && naming->unlinked.code))
+		return NULL;
+	set_target(naming, row, operand->address);
+	KSYM_TRY(ksym_image_name(row->target.image, row->target.offset, &answer));
+
+	/* Data has no names here, and may lie where code does in the file: take only a start. */
+	if (answer.symbol && (operand->link != KSYM_LINK_REFERENCE || !answer.offset)) {
+		ksym_buf_putc(&naming->text, ' ');
+		put_name(naming, answer.symbol, answer.offset);
+	}
+	return NULL;
+}
+
+static struct ksym_error *name_targets(struct naming *naming)
+{
+	KSYM_TRY(ksym_unlinked_open(naming->code, &naming->unlinked));
+	ksym_vec_for_each(row, &naming->annotation->instructions) {
+		struct ksym_instruction plain = { row->address, (uint32_t)row->bytes.size };
+		struct ksym_operand operand = ksym_operand_parse(naming->code->code.arch, row->text);
+		struct ksym_unlinked_target target;
+
+		naming->text.len = 0;
+		row->link = operand.link;
+		if (ksym_unlinked_target(&naming->unlinked, &plain, &operand, &target))
+			name_by_relocation(naming, row, &operand, &target);
+		else
+			KSYM_TRY(name_by_address(naming, row, &operand));
+		ksym_buf_puts(&naming->text, row->text + operand.end);
+
+		row->text = ksym_arena_strdup(&naming->annotation->arena,
+					      ksym_buf_string(&naming->text));
+		KSYM_TRY_ALLOC(row->text && !naming->text.failed && !naming->name.failed);
+	}
+	return NULL;
+}
+
+static struct ksym_error *add_instructions(const struct ksym_code *code,
+					   const struct ksym_disassembly *listing,
+					   struct ksym_annotation *out)
+{
+	const struct ksym_hot_function *function = out->function;
+	const uint8_t *bytes = ksym_arena_copy(&out->arena, code->bytes.data, code->bytes.size);
+
+	KSYM_TRY_ALLOC(bytes);
+	ksym_vec_for_each(instruction, &listing->instructions) {
+		struct ksym_annotated row = {
+			.address = instruction->address,
+			.bytes = { bytes + (instruction->address - code->address),
+				   instruction->size },
+			.text = instruction->text,
+		};
+
+		KSYM_TRY_ALLOC(ksym_vec_push(&out->instructions, row));
+	}
+
+	/* The kernel patches its code, so a sample may lie inside what the file has there. */
+	for (size_t i = 0; i < function->hit_count; i++) {
+		const struct ksym_hit *hit = &function->hits[i];
+		struct ksym_annotated *row =
+			instruction_at(out, code->address + hit->frame->answer.offset);
+
+		if (row) {
+			row->samples += hit->samples;
+			row->period = ksym_add_saturated(row->period, hit->period);
+		}
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
+				 const struct ksym_hot_function *function,
+				 struct ksym_annotation *out)
+{
+	KSYM_AUTO(ksym_function_code_free) struct ksym_function_code code = { 0 };
+	KSYM_AUTO(ksym_disassembly_free) struct ksym_disassembly listing = { 0 };
+	KSYM_AUTO(end_naming) struct naming naming = { out, &code };
+
+	out->function = function;
+	KSYM_TRY(ksym_function_code_read(annotator->timeline, function, &annotator->live, &code));
+	KSYM_TRY_ALLOC(out->origin = ksym_arena_strdup(&out->arena, code.origin));
+
+	code.code.objdump = annotator->opts.objdump;
+	code.code.style = annotator->opts.style;
+	KSYM_TRY(ksym_disassemble(&code.code, &listing));
+	KSYM_TRY(add_instructions(&code.code, &listing, out));
+
+	naming.demangle = annotator->sources->demangle;
+	KSYM_TRY(name_targets(&naming));
+	return annotator->opts.no_lines ? NULL : add_lines(annotator, out);
+}
+
+void ksym_annotation_free(struct ksym_annotation *annotation)
+{
+	ksym_vec_free(&annotation->instructions);
+	ksym_arena_free(&annotation->arena);
+}

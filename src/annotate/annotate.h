@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/* A function's instructions with their samples, source lines and targets, for any view to show. */
+#ifndef KSYM_ANNOTATE_ANNOTATE_H
+#define KSYM_ANNOTATE_ANNOTATE_H
+
+#include "annotate/functions.h"
+#include "annotate/operand.h"
+#include "symbols/line.h"
+
+/* All zeros is the default. */
+struct ksym_annotate_opts {
+	const char *objdump, *style; /* as in struct ksym_code */
+	bool no_lines;		     /* open no debug information */
+	bool no_source;		     /* open no source file */
+};
+
+/* Text is printable where it says so; names and source lines are foreign. */
+struct ksym_annotated {
+	uint64_t address;
+	struct ksym_bytes bytes;
+	const char *text; /* printable, with the target's name: "call   0x1139 <leaf>" */
+	uint64_t samples, period;
+
+	enum ksym_link link;
+	struct ksym_location target; /* `image` is NULL if the target is known by name alone */
+	const struct ksym_annotated *jumps_to; /* if the target is one of these instructions */
+	bool is_jump_target;
+
+	const struct ksym_lines *lines; /* NULL if it has none */
+	bool starts_line;		/* the instruction before it came from another line */
+	const char *source;		/* the text of its own line, or NULL */
+};
+
+/* All zeros is empty. It must not outlive its annotator. */
+struct ksym_annotation {
+	const struct ksym_hot_function *function;
+	const char *origin; /* the file that the bytes came from */
+	KSYM_VEC(struct ksym_annotated) instructions;
+	struct ksym_arena arena;
+};
+
+/* It keeps the source files that it has read, and serves one thread. */
+struct ksym_annotator;
+
+struct ksym_error *ksym_annotator_new(struct ksym_timeline *timeline,
+				      const struct ksym_annotate_opts *opts,
+				      struct ksym_annotator **out);
+void ksym_annotator_free(struct ksym_annotator *annotator);
+KSYM_DEFINE_CLEANUP(struct ksym_annotator, ksym_annotator_free);
+
+/*
+ * Fails, saying what is missing, without the code or objdump. Missing lines and source files only
+ * add to the timeline's notes. Free `out` after a failure too.
+ */
+struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
+				 const struct ksym_hot_function *function,
+				 struct ksym_annotation *out);
+void ksym_annotation_free(struct ksym_annotation *annotation);
+
+#endif

@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: MIT */
+/* In a module's file, targets outside the section are blanks that relocations fill. */
+#ifndef KSYM_ANNOTATE_UNLINKED_H
+#define KSYM_ANNOTATE_UNLINKED_H
+
+#include "annotate/code.h"
+#include "annotate/operand.h"
+#include "symbols/relocation.h"
+
+/* All zeros has no relocations. */
+struct ksym_unlinked {
+	const struct ksym_function_code *code;
+	bool has_addends;
+	KSYM_VEC(struct ksym_relocation) relocations; /* of the function, by offset */
+	size_t next;
+	struct ksym_elf_symbols symbols;
+	struct ksym_table *sized; /* by section << 32 | offset */
+};
+
+struct ksym_unlinked_target {
+	const char *symbol;
+	uint64_t offset;
+	bool in_section; /* it lies in the function's own section, at `address` */
+	uint64_t address;
+};
+
+/* Finds nothing to do unless the code came from a relocatable file. */
+struct ksym_error *ksym_unlinked_open(const struct ksym_function_code *code,
+				      struct ksym_unlinked *out);
+void ksym_unlinked_free(struct ksym_unlinked *unlinked);
+
+/* False if no relocation changes the instruction. Ask in the order of the addresses. */
+bool ksym_unlinked_target(struct ksym_unlinked *unlinked, const struct ksym_instruction *instruction,
+			  const struct ksym_operand *operand, struct ksym_unlinked_target *out);
+
+#endif
