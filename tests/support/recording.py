@@ -1,0 +1,80 @@
+"""Makes small perf.data files with exactly the records that a test needs.
+
+    recording = Recording(release="6.1.0-toy")
+    recording.kernel_map(0xffffffff81000000, 0x1000)
+    recording.sample(0xffffffff81000010, time=1000)
+    recording.write("perf.data")
+"""
+
+import struct
+from pathlib import Path
+
+KERNEL, USER, GUEST_KERNEL, GUEST_USER = 1, 2, 4, 5
+CONTEXTS = {KERNEL: -128, USER: -512, GUEST_KERNEL: -2176, GUEST_USER: -2560}
+MMAP, LOST, COMM, SAMPLE, KSYMBOL = 1, 2, 3, 9, 17
+IP_TID_TIME_CALLCHAIN_CPU_PERIOD = 0x1a7
+SAMPLE_ID_ALL = 1 << 18
+BUILD_ID_FEATURE, RELEASE_FEATURE, MACHINE_FEATURE = 2, 4, 6
+
+
+def padded(text):
+    data = text.encode(errors="surrogateescape")
+    return data + bytes(8 - len(data) % 8)
+
+
+def record(kind, misc, body):
+    return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+
+
+class Recording:
+    """One cpu-clock event. Times are in nanoseconds, and a guest's pid is that of its VMM."""
+
+    def __init__(self, release="6.1.0-toy", machine="x86_64"):
+        self.records = []
+        self.features = {feature: struct.pack("<I", len(padded(text))) + padded(text)
+                         for feature, text in ((RELEASE_FEATURE, release), (MACHINE_FEATURE, machine))}
+
+    def sideband(self, kind, misc, body, pid=0, time=0):
+        self.records.append(record(kind, misc, body + struct.pack("<iiQQ", pid, pid, time, 0)))
+
+    def map(self, path, start, size, *, pid, pgoff=0, mode=USER, time=0):
+        self.sideband(MMAP, mode, struct.pack("<iiQQQ", pid, pid, start, size, pgoff) + padded(str(path)),
+                      pid, time)
+
+    def kernel_map(self, start, size):
+        self.map("[kernel.kallsyms]_text", start, size, pid=-1, pgoff=start, mode=KERNEL)
+
+    def module_map(self, name, start, size):
+        self.map(f"[{name}]", start, size, pid=-1, mode=KERNEL)
+
+    def build_id(self, path, hex_id, *, pid=-1, mode=KERNEL):
+        entry = record(0, mode, struct.pack("<i24s", pid, bytes.fromhex(hex_id)) + padded(str(path)))
+        self.features[BUILD_ID_FEATURE] = self.features.get(BUILD_ID_FEATURE, b"") + entry
+
+    def bpf_program(self, name, start, size, *, time, removed=False):
+        self.sideband(KSYMBOL, 0, struct.pack("<QIHH", start, size, 1, removed) + padded(name), time=time)
+
+    def comm(self, pid, name, *, time=0):
+        self.sideband(COMM, 0, struct.pack("<ii", pid, pid) + padded(name), pid, time)
+
+    def lost(self, count, *, time):
+        self.sideband(LOST, 0, struct.pack("<QQ", 0, count), time=time)
+
+    def sample(self, ip, *callers, time, pid=1, mode=KERNEL, period=1):
+        body = struct.pack("<QiiQQQ", ip, pid, pid, time, 0, period)
+        chain = struct.pack(f"<Qq{1 + len(callers)}Q", 2 + len(callers), CONTEXTS[mode], ip, *callers)
+        self.records.append(record(SAMPLE, mode, body + chain))
+
+    def write(self, path):
+        attr = struct.pack("<IIQQQQQ", 1, 128, 0, 1, IP_TID_TIME_CALLCHAIN_CPU_PERIOD, 0, SAMPLE_ID_ALL)
+        attr, data = attr.ljust(128 + 16, b"\0"), b"".join(self.records)
+        header = struct.pack("<8s8Q4Q", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr),
+                             len(data), 0, 0, sum(1 << feature for feature in self.features), 0, 0, 0)
+
+        table, sections = b"", b""
+        start = len(header + attr + data) + 16 * len(self.features)
+        for _, section in sorted(self.features.items()):
+            table += struct.pack("<QQ", start + len(sections), len(section))
+            sections += section
+        Path(path).write_bytes(header + attr + data + table + sections)
+        return Path(path)
