@@ -68,6 +68,15 @@ void command_print_help(const struct command *command, FILE *out)
 	options_print_help(command->options, out);
 }
 
+const struct command *command_find(const struct command *const *commands, const char *word)
+{
+	for (; commands && *commands; commands++) {
+		if (ksym_streq(command_last_word(*commands), word))
+			return *commands;
+	}
+	return NULL;
+}
+
 void command_parse(const struct command *command, void *args, struct words *words)
 {
 	struct parse_rules rules = { command->options, command->stop_at_operand };

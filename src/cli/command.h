@@ -39,6 +39,9 @@ static inline const char *command_last_word(const struct command *command)
 	return blank ? blank + 1 : command->name;
 }
 
+/* By its last word, or NULL. `commands` ends with a NULL, or is one. */
+const struct command *command_find(const struct command *const *commands, const char *word);
+
 /* Parses the flags into `args`. Exits after --help, and after reporting a mistake. */
 void command_parse(const struct command *command, void *args, struct words *words);
 /* The same, for a command that takes no operands. */

@@ -16,6 +16,8 @@ struct choice {
 
 struct parser {
 	KSYM_VEC(struct choice) choices;
+	const struct parse_rules *rules;
+	void *args;
 	char **next;
 	bool *help;
 };
@@ -49,12 +51,16 @@ struct ksym_error *parse_number(const char *text, uint64_t most, uint64_t *out)
 	return NULL;
 }
 
-static struct ksym_error *store(const struct choice *choice, const char *value)
+static struct ksym_error *store(const struct parser *parser, const struct choice *choice,
+				const char *value)
 {
 	KSYM_VEC(const char *) strings;
 	void *target = choice->target;
 	uint64_t number;
 	char *end;
+
+	if (parser->rules->intercept)
+		return parser->rules->intercept(parser->args, choice->spec, value, choice->negated);
 
 	switch (choice->spec->kind) {
 	case OPTION_FLAG:
@@ -98,15 +104,15 @@ static struct ksym_error *take_value(struct parser *parser, const struct choice 
 		return ksym_error_new("ksym does not support this flag of perf's%s%s",
 				      spec->help ? "; " : "", spec->help ? spec->help : "");
 	if (!spec->value_name || choice->negated)
-		return attached ? ksym_error_new("takes no value") : store(choice, NULL);
+		return attached ? ksym_error_new("takes no value") : store(parser, choice, NULL);
 	if (attached || (spec->flags & OPTION_ATTACHED_VALUE))
-		return store(choice, attached);
+		return store(parser, choice, attached);
 	if ((spec->flags & OPTION_OPTIONAL_VALUE) && (!next || next[0] == '-'))
-		return store(choice, NULL);
+		return store(parser, choice, NULL);
 	if (!next)
 		return ksym_error_new("needs a value");
 	parser->next++;
-	return store(choice, next);
+	return store(parser, choice, next);
 }
 
 static struct ksym_error *parse_letters(struct parser *parser, const char *letters)
@@ -207,7 +213,7 @@ static struct ksym_error *parse_name(struct parser *parser, const char *word)
 struct ksym_error *options_parse(const struct parse_rules *rules, void *args, struct words *words,
 				 bool *help)
 {
-	struct parser parser = { .next = words->at, .help = help };
+	struct parser parser = { .rules = rules, .args = args, .next = words->at, .help = help };
 	struct ksym_error *err = flatten(&parser, rules->options, args) ? NULL : ksym_error_nomem();
 	bool flags_ended = false;
 

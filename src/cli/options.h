@@ -89,6 +89,9 @@ struct words {
 struct parse_rules {
 	const struct option_spec *options;
 	bool stop_at_operand; /* the first operand starts a workload or a subcommand */
+	/* Optional: takes each flag in place of storing it, for a command that passes flags on. */
+	struct ksym_error *(*intercept)(void *args, const struct option_spec *spec,
+					const char *value, bool negated);
 };
 
 /*

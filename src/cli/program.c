@@ -87,21 +87,13 @@ static int refuse_command(const char *name)
 	return STATUS_OUTPUT;
 }
 
-static const struct command *find_subcommand(const struct command *parent, const char *word)
-{
-	for (const struct command *const *sub = parent->subcommands; sub && *sub; sub++) {
-		if (ksym_streq(command_last_word(*sub), word))
-			return *sub;
-	}
-	return NULL;
-}
-
 /* `words` name a command, and perhaps one of its own. */
 static int print_help(const struct words *words)
 {
 	const struct command *command = &whole_program, *sub;
 
-	for (int i = 0; i < words->count && (sub = find_subcommand(command, words->at[i])); i++)
+	for (int i = 0;
+	     i < words->count && (sub = command_find(command->subcommands, words->at[i])); i++)
 		command = sub;
 	if (words->count && command == &whole_program)
 		return refuse_command(words->at[0]);
@@ -134,7 +126,7 @@ int program_run(const char *called_as, struct words *words)
 	rest = (struct words){ words->at + 1, words->count - 1 };
 	if (ksym_streq(words->at[0], "help"))
 		return print_help(&rest);
-	command = find_subcommand(&whole_program, words->at[0]);
+	command = command_find(whole_program.subcommands, words->at[0]);
 	if (!command)
 		return refuse_command(words->at[0]);
 
