@@ -69,6 +69,7 @@ struct ksym_error *ksym_settings_init(struct ksym_settings *settings,
 		KSYM_TRY(read_options(options, &known));
 
 	settings->sources.notes = &settings->notes;
+	settings->sources.downloads = &settings->downloads;
 	settings->sources.trust_symbols = known.flags & KSYM_OPEN_TRUST_SYMBOLS;
 	settings->sources.force = known.flags & KSYM_OPEN_ANY_OWNER;
 	KSYM_TRY(ksym_check_folder("symfs", known.symfs));

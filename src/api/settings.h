@@ -9,6 +9,7 @@
 /* It must not move once it is filled. */
 struct ksym_settings {
 	struct ksym_sources sources;
+	struct ksym_downloads downloads;
 	struct ksym_notes notes;
 	struct ksym_arena strings;
 };

@@ -3,6 +3,7 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
+#include "cli/terminal.h"
 
 #define ARGS struct symbol_args
 
@@ -54,6 +55,8 @@ struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 	args->jobs = args->jobs ? KSYM_MIN(args->jobs, (unsigned int)KSYM_MAX_JOBS)
 				: ksym_default_jobs();
 	sources->notes = &args->notes;
+	args->downloads.progress = progress_show_download;
+	sources->downloads = &args->downloads;
 	sources->demangle = !args->no_demangle;
 	sources->debuginfod_urls = get_setting("DEBUGINFOD_URLS");
 	if (!sources->buildid_dir)

@@ -15,6 +15,7 @@ struct symbol_args {
 	unsigned int verbose;
 	bool quiet;
 
+	struct ksym_downloads downloads;
 	struct ksym_notes notes;
 	size_t notes_shown;
 	char *default_buildid_dir;

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 #include <sys/wait.h>
 
+#include "base/escape.h"
 #include "base/file.h"
 
 #define PROGRESS_DELAY_NS (KSYM_NSEC_PER_SEC / 2)
@@ -154,6 +155,26 @@ void progress_show(void *unused KSYM_UNUSED, uint64_t done, uint64_t total)
 		return;
 	fprintf(stderr, "\rksym: reading the recording, %.0f%%\033[K",
 		100.0 * (double)done / (double)total);
+	progress.shown = true;
+}
+
+void progress_show_download(const char *what, uint64_t done, uint64_t total, bool finished)
+{
+	static _Atomic uint64_t due;
+	uint64_t now = ksym_now_ns();
+
+	if (finished)
+		progress_clear();
+	if (finished || now < due || !isatty(STDERR_FILENO))
+		return;
+	due = now + PROGRESS_STEP_NS;
+
+	what = ksym_is_printable(what) ? what : "a file";
+	if (total)
+		fprintf(stderr, "\rksym: fetching %.40s, %.1f of %.1f MB\033[K", what,
+			(double)done / 1e6, (double)total / 1e6);
+	else
+		fprintf(stderr, "\rksym: asking the symbol servers for %.40s\033[K", what);
 	progress.shown = true;
 }
 

@@ -25,6 +25,8 @@ void pager_stop(void);
 
 /* Shows on a terminal how far a long read has come. It fits ksym_visitor's `progress`. */
 void progress_show(void *unused, uint64_t done, uint64_t total);
+/* The same for a download. It fits ksym_downloads' `progress`. */
+void progress_show_download(const char *what, uint64_t done, uint64_t total, bool finished);
 void progress_clear(void);
 
 #endif

@@ -86,13 +86,29 @@ static struct ksym_error *move_into_place(const char *temporary, const char *pat
 	return err;
 }
 
+/* The link is about to lead to another folder, which must not hide the build's other files. */
+static struct ksym_error *carry_over(const char *link, const char *folder)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++) {
+		KSYM_AUTO(ksym_freep) char *from = ksym_format("%s/%s", link, file_names[i]);
+		KSYM_AUTO(ksym_freep) char *to = ksym_format("%s/%s", folder, file_names[i]);
+
+		KSYM_TRY_ALLOC(from && to);
+		if (linkat(AT_FDCWD, from, AT_FDCWD, to, 0) && errno == ENOSPC)
+			return ksym_error_os(errno, "%s", to);
+	}
+	return NULL;
+}
+
 static struct ksym_error *link_entry(const char *dir, const struct ksym_cache_entry *entry)
 {
+	KSYM_AUTO(ksym_freep) char *folder = folder_path(dir, entry);
 	KSYM_AUTO(ksym_freep) char *link = link_path(dir, &entry->id);
 	KSYM_AUTO(ksym_freep) char *target = folder_path("../..", entry);
 	KSYM_AUTO(ksym_freep) char *temporary = link ? temporary_path(link) : NULL;
 
-	KSYM_TRY_ALLOC(target && temporary);
+	KSYM_TRY_ALLOC(folder && target && temporary);
+	KSYM_TRY(carry_over(link, folder));
 	KSYM_TRY(ksym_path_make_parents(link));
 	if (symlink(target, temporary))
 		return ksym_error_os(errno, "%s", link);
@@ -212,7 +228,7 @@ static bool is_entry(const FTSENT *node, struct ksym_build_id *id)
 	return false;
 }
 
-static int compare_entries(const void *left, const void *right)
+int ksym_cache_entry_compare(const void *left, const void *right)
 {
 	const struct ksym_cache_entry *a = left, *b = right;
 
@@ -249,6 +265,6 @@ struct ksym_error *ksym_cache_list(const char *dir, const char *name, struct ksy
 						strlen(own_name) - node->fts_namelen - 1);
 		KSYM_TRY_ALLOC(entry.name && ksym_vec_push(out, entry));
 	}
-	ksym_vec_sort(out, compare_entries);
+	ksym_vec_sort(out, ksym_cache_entry_compare);
 	return NULL;
 }

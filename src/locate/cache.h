@@ -42,6 +42,9 @@ struct ksym_error *ksym_cache_remove(const char *dir, const struct ksym_cache_en
 
 KSYM_DEFINE_VEC(ksym_cache_entries, struct ksym_cache_entry);
 
+/* For qsort(): by name, then by id. */
+int ksym_cache_entry_compare(const void *left, const void *right);
+
 /* Appends the entries of one name, or with NULL all, by name and id. Names go in the arena. */
 struct ksym_error *ksym_cache_list(const char *dir, const char *name, struct ksym_arena *arena,
 				   struct ksym_cache_entries *out);

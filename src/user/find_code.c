@@ -36,9 +36,8 @@ static struct ksym_error *consider(struct search *search, struct ksym_elf **elf,
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf why = { 0 };
 	struct ksym_user_image *user = search->user;
 	struct ksym_verdict verdict = { .kind = kind_of(user), .path = (*elf)->path };
-	const struct ksym_elf_section *text = ksym_elf_section_named(*elf, ".text");
 
-	if (text && text->type == SHT_NOBITS)
+	if (ksym_elf_is_debug_file(*elf))
 		return ksym_user_add_failure(user, verdict.kind, verdict.path,
 					     ksym_error_coded(ENOENT, "is only a debug file"));
 

@@ -37,39 +37,52 @@ static struct ksym_error *add_path(const char *cache_dir, const struct ksym_cach
 }
 
 static struct ksym_error *keep_debug_file(const char *cache_dir,
-					  const struct ksym_cache_entry *entry, const char *root,
-					  bool replace)
+					  const struct ksym_cache_entry *entry, const char *root)
 {
 	KSYM_AUTO(ksym_freep) char *path = ksym_debug_path_by_id(root, &entry->id);
-	bool cached = false, found;
+	bool cached, found = false;
 
 	KSYM_TRY_ALLOC(path);
-	KSYM_TRY(has_build_id(path, &entry->id, &found));
-	if (found && !replace)
-		KSYM_TRY(is_cached(cache_dir, &entry->id, KSYM_CACHE_DEBUG, &cached));
-	return found && !cached ? add_path(cache_dir, entry, KSYM_CACHE_DEBUG, path) : NULL;
+	KSYM_TRY(is_cached(cache_dir, &entry->id, KSYM_CACHE_DEBUG, &cached));
+	if (!cached)
+		KSYM_TRY(has_build_id(path, &entry->id, &found));
+	return found ? add_path(cache_dir, entry, KSYM_CACHE_DEBUG, path) : NULL;
+}
+
+static enum ksym_cache_kind kind_of(const char *name, const struct ksym_elf *elf)
+{
+	if (ksym_streq(name, "[vdso]"))
+		return KSYM_CACHE_VDSO;
+	return ksym_elf_is_debug_file(elf) ? KSYM_CACHE_DEBUG : KSYM_CACHE_ELF;
+}
+
+/* A process that has just ended takes its paths with it, but the bytes are still here. */
+static struct ksym_error *add_elf(const char *cache_dir, const struct ksym_cache_entry *entry,
+				  const struct ksym_elf *elf)
+{
+	enum ksym_cache_kind kind = kind_of(entry->name, elf);
+	bool still_there = false;
+
+	if (!elf->packed)
+		KSYM_TRY(has_build_id(elf->path, &entry->id, &still_there));
+	if (still_there)
+		return add_path(cache_dir, entry, kind, elf->path);
+	return ksym_cache_add_bytes(cache_dir, entry, kind,
+				    (struct ksym_bytes){ elf->blob.data, elf->blob.size });
 }
 
 struct ksym_error *ksym_user_keep_file(const char *cache_dir, const char *name,
 				       const struct ksym_elf *elf, const char *root, bool replace)
 {
-	enum ksym_cache_kind kind = ksym_streq(name, "[vdso]") ? KSYM_CACHE_VDSO : KSYM_CACHE_ELF;
-	struct ksym_bytes bytes = { elf->blob.data, elf->blob.size };
+	enum ksym_cache_kind kind = kind_of(name, elf);
 	struct ksym_cache_entry entry = { name, elf->build_id };
 	bool cached = false;
 
 	if (!replace)
 		KSYM_TRY(is_cached(cache_dir, &entry.id, kind, &cached));
-	if (!cached) {
-		/* A short-lived process may have taken the path with it, but the bytes are here. */
-		bool still_there = false;
-
-		if (!elf->packed)
-			KSYM_TRY(has_build_id(elf->path, &entry.id, &still_there));
-		KSYM_TRY(still_there ? add_path(cache_dir, &entry, kind, elf->path)
-				     : ksym_cache_add_bytes(cache_dir, &entry, kind, bytes));
-	}
-	return kind == KSYM_CACHE_ELF ? keep_debug_file(cache_dir, &entry, root, replace) : NULL;
+	if (!cached)
+		KSYM_TRY(add_elf(cache_dir, &entry, elf));
+	return kind == KSYM_CACHE_ELF ? keep_debug_file(cache_dir, &entry, root) : NULL;
 }
 
 struct ksym_error *ksym_user_keep(const struct ksym_user_map *map, const char *cache_dir,

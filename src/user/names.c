@@ -109,6 +109,13 @@ struct ksym_error *ksym_user_names_read_ranges(struct ksym_user_names *names,
 	return NULL;
 }
 
+bool ksym_elf_is_debug_file(const struct ksym_elf *elf)
+{
+	const struct ksym_elf_section *text = ksym_elf_section_named(elf, ".text");
+
+	return text && text->type == SHT_NOBITS;
+}
+
 bool ksym_elf_has_symtab(const struct ksym_elf *elf)
 {
 	return elf && ksym_elf_section_of_type(elf, SHT_SYMTAB);
