@@ -7,7 +7,8 @@
 #include "symbols/dwarf/sections.h"
 
 enum {
-	MAX_NESTING = 512
+	MAX_NESTING = 512,
+	MAX_ORIGINS = 16,
 };
 
 struct walk {
@@ -160,20 +161,43 @@ static struct ksym_error *read_inlines(const struct ksym_dwarf *dwarf, Dwarf *dw
 	return NULL;
 }
 
-static const char *name_of(Dwarf_Die *entry)
+static const char *string_of(Dwarf_Die *entry, unsigned int name)
 {
-	static const unsigned int names[] = { DW_AT_linkage_name, DW_AT_MIPS_linkage_name,
-					      DW_AT_name };
+	Dwarf_Attribute attribute;
+	const char *text = dwarf_formstring(dwarf_attr(entry, name, &attribute));
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		Dwarf_Attribute attribute;
-		const char *name =
-			dwarf_formstring(dwarf_attr_integrate(entry, names[i], &attribute));
+	return text && *text ? text : NULL;
+}
 
-		if (name && *name)
-			return name;
+/* Steps from a copy or a definition to the entry that it completes. */
+static bool step_to_origin(Dwarf_Die *entry)
+{
+	Dwarf_Attribute link;
+
+	if (!dwarf_attr(entry, DW_AT_abstract_origin, &link) &&
+	    !dwarf_attr(entry, DW_AT_specification, &link))
+		return false;
+	/* elfutils 0.188 does not follow DWARF 5's form into the dwz file, but the older one. */
+	if (link.form == DW_FORM_ref_sup4)
+		link.form = DW_FORM_GNU_ref_alt;
+	return link.form != DW_FORM_ref_sup8 && dwarf_formref_die(&link, entry);
+}
+
+static const char *name_of(Dwarf_Die entry)
+{
+	const char *plain = NULL;
+
+	for (int steps = 0; steps < MAX_ORIGINS; steps++) {
+		const char *linked = string_of(&entry, DW_AT_linkage_name)
+					     ?: string_of(&entry, DW_AT_MIPS_linkage_name);
+
+		if (linked)
+			return linked;
+		plain = plain ?: string_of(&entry, DW_AT_name);
+		if (!step_to_origin(&entry))
+			break;
 	}
-	return NULL;
+	return plain;
 }
 
 static struct ksym_error *describe_scope(Dwarf *dw, struct ksym_scope *scope,
@@ -190,7 +214,7 @@ static struct ksym_error *describe_scope(Dwarf *dw, struct ksym_scope *scope,
 		.column = number_of(&entry, DW_AT_call_column, 0),
 	};
 
-	scope->function = scope->mangled = name_of(&entry);
+	scope->function = scope->mangled = name_of(entry);
 	if (scope->mangled && ksym_demangle(scope->mangled, &demangled))
 		KSYM_TRY_ALLOC(scope->function =
 				       ksym_arena_strdup(names, ksym_buf_string(&demangled)));

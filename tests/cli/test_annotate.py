@@ -1,0 +1,113 @@
+"""ksym annotate, on a program whose hot line is known and on the running kernel."""
+
+import collections
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.annotation import instructions
+from support.programs import ROOT, ksym, need_sampling, run
+
+SOURCE = ROOT / "tests/data/source/hot.c"
+HOT, CALLER = (next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1)
+                    if f"mark: {mark}" in line) for mark in ("hot", "caller"))
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A recorded program that was built in /nowhere/src, and its source in tree/src."""
+    need_sampling()
+    folder = tmp_path_factory.mktemp("annotate")
+    (folder / "tree/src").mkdir(parents=True)
+    shutil.copy(SOURCE, folder / "tree/src")
+    run("gcc", "-O2", "-g", f"-fdebug-prefix-map={folder}/tree=/nowhere", "src/hot.c", "-o", "../hot",
+        cwd=folder / "tree")
+    run("perf", "record", "-N", "-e", "cpu-clock:u", "./hot", cwd=folder)
+    return folder
+
+
+def annotate(folder, *args, **options):
+    return ksym("annotate", "-i", folder / "perf.data", *args, **options)
+
+
+def test_each_instruction_has_the_samples_that_perf_saw_there(folder):
+    script = run("perf", "script", "-i", folder / "perf.data", "-F", "ip,sym,symoff").stdout
+    wanted = collections.Counter(int(offset, 16) for offset in re.findall(r" hot\+(\w+)", script))
+    rows = instructions(annotate(folder, "--stdio", "-n", "hot").stdout)
+    assert wanted and {row.address - rows[0].address: row.weight for row in rows if row.weight} == wanted
+
+    listing = run("objdump", "--disassemble=hot", "--no-show-raw-insn", folder / "hot").stdout
+    assert [(row.address, row.text.split()[0]) for row in rows] == [
+        (int(address, 16), mnemonic) for address, mnemonic in re.findall(r"(\w+):\t(\S+)", listing)]
+
+
+@pytest.mark.parametrize("flags", ["--source {}/tree", "--prefix-map /nowhere={}/tree"])
+def test_source_lines_are_interleaved(folder, flags):
+    result = annotate(folder, "-s", "hot", *flags.format(folder).split())
+    rows = instructions(result.stdout)
+    hottest = max(rows, key=lambda row: row.weight)
+    assert re.fullmatch(rf"{HOT} +return ~value .* // hot.c:{HOT} in divide, inlined at hot.c:{CALLER}",
+                        hottest.source)
+    assert sum(row.weight for row in rows) == pytest.approx(100, abs=0.2)
+    assert "not found" not in result.stderr
+
+
+def test_without_the_source_file_the_lines_are_still_named(folder):
+    result = annotate(folder, "-P", "--prefix-map", f"/now={folder}/tree", "hot")
+    assert f"// /nowhere/src/hot.c:{HOT} in divide" in result.stdout and "~value" not in result.stdout
+    assert "/nowhere/src/hot.c: source file not found; use --source" in result.stderr
+
+
+def test_a_fifo_is_no_source_file(folder):
+    os.mkdir("src")
+    os.mkfifo("src/hot.c")
+    assert "not found" in annotate(folder, "--source", ".", "hot", timeout=30).stderr
+
+
+def test_targets_are_named(folder):
+    output = annotate(folder, "--no-source", "hot").stdout
+    assert re.search(r"(call|bl) +0x\w+ <seldom>", output) and re.search(r" <hot\+0x\w+>", output)
+    assert "hot.c" not in output
+
+
+def test_the_summary_starts_with_the_hot_line(folder):
+    share, place = re.search(r"Sorted summary.*\n-+\n\n +(\S+) (\S+)", annotate(folder, "-l", "hot").stdout).groups()
+    assert place == f"hot.c:{HOT}" and float(share) > 60
+
+
+def test_stdio2_marks_jumps_and_their_targets(folder):
+    output = annotate(folder, "--stdio2", "hot").stdout
+    offset = re.search(r"↑ .*<hot\+0x(\w+)>", output)[1]
+    assert re.search(rf" {offset}: ", output) and re.search(r"→ .*<seldom>", output)
+
+
+def test_without_a_name_the_hottest_function_comes_first(folder):
+    assert re.search(r"<(\w+)>:", annotate(folder, "-d", "hot").stdout)[1] == "hot"
+    assert annotate(folder, "--percent-limit", "50").stdout.count(">:\n") == 1
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="the style is one of x86")
+def test_style_and_raw_bytes(folder):
+    output = annotate(folder, "-M", "intel", "--asm-raw", "hot").stdout
+    assert re.search(r":   48 f7 f\w +div +r", output) and re.search(r"call +0x\w+ <seldom>", output)
+
+
+def test_failures_say_what_is_missing(folder):
+    assert "no samples in absent" in annotate(folder, "absent", status=255).stderr
+    assert "install the package binutils" in annotate(folder, "hot", status=255, env={"PATH": "/nowhere"}).stderr
+    assert "cannot run a;b" in annotate(folder, "--objdump", "a;b", "hot", status=255).stderr
+    assert "false failed" in annotate(folder, "--objdump", "false", "hot", status=255).stderr
+    annotate(folder, "hot", "main", status=129)
+
+
+def test_damaged_debug_information_costs_only_the_lines(folder):
+    copy = Path("copy") / str(folder).lstrip("/") / "hot"
+    copy.parent.mkdir(parents=True)
+    Path("junk").write_bytes(b"\x7f" * 64)
+    run("objcopy", "--update-section", ".debug_line=junk", folder / "hot", copy)
+    result = annotate(folder, "--symfs", "copy", "hot")
+    assert "<seldom>" in result.stdout and "hot.c" not in result.stdout
+    assert f"{copy}: the debug information is damaged" in result.stderr
