@@ -11,10 +11,13 @@ from pathlib import Path
 
 KERNEL, USER, GUEST_KERNEL, GUEST_USER = 1, 2, 4, 5
 CONTEXTS = {KERNEL: -128, USER: -512, GUEST_KERNEL: -2176, GUEST_USER: -2560}
-MMAP, LOST, COMM, SAMPLE, KSYMBOL = 1, 2, 3, 9, 17
+MMAP, LOST, COMM, EXIT, FORK, SAMPLE, KSYMBOL, DEFERRED_CHAIN = 1, 2, 3, 4, 7, 9, 17, 22
+ATTR, FINISHED_ROUND, FEATURE = 64, 68, 80
+COMM_EXEC = 1 << 13
 IP_TID_TIME_CALLCHAIN_CPU_PERIOD = 0x1a7
 SAMPLE_ID_ALL = 1 << 18
 BUILD_ID_FEATURE, RELEASE_FEATURE, MACHINE_FEATURE = 2, 4, 6
+EVENT = struct.pack("<IIQQQQQ80x", 1, 128, 0, 1, IP_TID_TIME_CALLCHAIN_CPU_PERIOD, 0, SAMPLE_ID_ALL)
 
 
 def padded(text):
@@ -57,6 +60,21 @@ class Recording:
     def comm(self, pid, name, *, time=0):
         self.sideband(COMM, 0, struct.pack("<ii", pid, pid) + padded(name), pid, time)
 
+    def exec(self, pid, name, *, time):
+        self.sideband(COMM, COMM_EXEC, struct.pack("<ii", pid, pid) + padded(name), pid, time)
+
+    def fork(self, pid, parent, *, time):
+        self.sideband(FORK, 0, struct.pack("<iiiiQ", pid, parent, pid, parent, time), parent, time)
+
+    def exit(self, pid, *, time):
+        self.sideband(EXIT, 0, struct.pack("<iiiiQ", pid, 1, pid, 1, time), pid, time)
+
+    def deferred_chain(self, cookie, *frames, pid, time):
+        self.sideband(DEFERRED_CHAIN, 0, struct.pack(f"<QQ{len(frames)}Q", cookie, len(frames), *frames), pid, time)
+
+    def end_round(self):
+        self.records.append(record(FINISHED_ROUND, 0, b""))
+
     def lost(self, count, *, time):
         self.sideband(LOST, 0, struct.pack("<QQ", 0, count), time=time)
 
@@ -65,9 +83,13 @@ class Recording:
         chain = struct.pack(f"<Qq{1 + len(callers)}Q", 2 + len(callers), CONTEXTS[mode], ip, *callers)
         self.records.append(record(SAMPLE, mode, body + chain))
 
+    def as_pipe(self):
+        features = [record(FEATURE, 0, struct.pack("<Q", feature) + section)
+                    for feature, section in self.features.items()]
+        return b"".join([struct.pack("<8sQ", b"PERFILE2", 16), record(ATTR, 0, EVENT), *features, *self.records])
+
     def write(self, path):
-        attr = struct.pack("<IIQQQQQ", 1, 128, 0, 1, IP_TID_TIME_CALLCHAIN_CPU_PERIOD, 0, SAMPLE_ID_ALL)
-        attr, data = attr.ljust(128 + 16, b"\0"), b"".join(self.records)
+        attr, data = EVENT + bytes(16), b"".join(self.records)
         header = struct.pack("<8s8Q4Q", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr),
                              len(data), 0, 0, sum(1 << feature for feature in self.features), 0, 0, 0)
 

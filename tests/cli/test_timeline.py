@@ -1,0 +1,155 @@
+"""A sample is named by what was mapped when it was taken, from a file and from a pipe alike."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+from support.programs import ksym
+from support.recording import CONTEXTS, GUEST_USER, USER, Recording
+
+TEXT = 0xffffffff81000000
+IN_USER, DEFERRED = CONTEXTS[USER] % 2**64, -640 % 2**64
+KERNEL_SYMBOLS = ["_text", "handler", "asm_sysvec_apic_timer_interrupt", "never_returns", "interrupted",
+                  "__pfx_ret_from_fork_asm", "ret_from_fork_asm", "_etext"]
+
+
+def at(symbol):
+    return TEXT + 0x100 * KERNEL_SYMBOLS.index(symbol)
+
+
+@pytest.fixture(params=["file", "pipe"])
+def script(request):
+    Path("kallsyms").write_text("".join(f"{at(name):x} T {name}\n" for name in KERNEL_SYMBOLS))
+
+    def run(recording, *flags):
+        flags = ["script", "--kallsyms", "kallsyms", *flags]
+        if request.param == "file":
+            result = ksym(*flags, "-i", recording.write("perf.data"), text=False)
+        else:
+            result = ksym(*flags, input=recording.as_pipe(), text=False)
+        run.stderr = result.stderr.decode()
+        return [" ".join(line.split()) for line in result.stdout.decode().splitlines() if line]
+    return run
+
+
+@pytest.fixture
+def recording():
+    made = Recording()
+    made.kernel_map(TEXT, at("_etext") - TEXT)
+    return made
+
+
+def last_words(lines):
+    return [line.split()[-1] for line in lines]
+
+
+def random_history(seed, steps):
+    """A recording whose rings overlap in time, and by a naive model, what each sample hit."""
+    chance, recording, wanted = random.Random(seed), Recording(), []
+    maps = {pid: [] for pid in range(1, 6)}
+    comms = {pid: f":{pid}" for pid in maps}
+    rings, written = [[], [], []], []
+    for time in range(1, steps):
+        pid, start = chance.choice(list(maps)), chance.randrange(1, 30) * 0x1000
+        action = chance.choices(["sample", "map", "fork", "exec", "exit"], [70, 20, 3, 3, 4])[0]
+        recording.records = chance.choice(rings)
+        if action == "sample":
+            recording.sample(start, time=time, pid=pid, mode=USER)
+            path = next((path for low, high, path in reversed(maps[pid]) if low <= start < high), "[unknown]")
+            wanted.append(f"{comms[pid]} {pid} {start:x} ({path})")
+        elif action == "map":
+            maps[pid] = maps[pid] + [(start, start + chance.randrange(1, 9) * 0x1000, f"/gone/{time}")]
+            recording.map(f"/gone/{time}", start, maps[pid][-1][1] - start, pid=pid, time=time)
+        elif action == "fork":
+            parent = chance.choice([other for other in maps if other != pid])
+            maps[pid], comms[pid] = maps[parent], comms[parent] if comms[parent][0] != ":" else f":{pid}"
+            recording.fork(pid, parent, time=time)
+        elif action == "exec":
+            maps[pid], comms[pid] = [], f"program{time}"
+            recording.exec(pid, comms[pid], time=time)
+        else:
+            recording.exit(pid, time=time)
+        if chance.random() < 0.01 or time == steps - 1:
+            recording.records = written
+            for ring in rings:
+                written += ring
+                ring.clear()
+            recording.end_round()
+    return recording, wanted
+
+
+@pytest.mark.parametrize("seed, steps", [(1, 500), (2, 2000), (3, 2000), (4, 90_000)])
+def test_random_histories_agree_with_a_naive_model(script, seed, steps):
+    recording, wanted = random_history(seed, steps)
+    assert script(recording, "-G", "-F", "comm,pid,ip,dso", "--jobs", seed) == wanted
+
+
+def test_a_record_at_the_same_time_counts_by_its_position(script, recording):
+    recording.map("/old", 0x1000, 0x1000, pid=1)
+    recording.sample(0x1800, time=50, mode=USER)
+    recording.map("/new", 0x1000, 0x1000, pid=1, time=60)
+    recording.sample(0x1800, time=60, mode=USER)
+    assert last_words(script(recording, "-G", "-F", "ip,dso")) == ["(/old)", "(/new)"]
+
+
+def test_samples_inside_execve_have_the_old_programs_frames(script, recording):
+    recording.map("/old", 0x400000, 0x1000, pid=1)
+    recording.exec(1, "new", time=10)
+    recording.sample(at("handler"), IN_USER, 0x400010, time=11)
+    recording.map("/new", 0x400000, 0x1000, pid=1, time=12)
+    recording.sample(at("handler"), IN_USER, 0x400010, time=13)
+    recording.map("[vdso]", 0x7000000, 0x1000, pid=1, time=14)
+    recording.sample(at("handler"), IN_USER, 0x400010, time=15)
+    assert last_words(script(recording, "-F", "ip,dso"))[1::2] == ["(/old)", "(/old)", "(/new)"]
+
+
+def test_a_caller_is_named_by_its_call_and_an_interrupted_frame_exactly(script, recording):
+    recording.sample(at("handler"), at("asm_sysvec_apic_timer_interrupt") + 0x16, at("interrupted"),
+                     at("interrupted"), at("ret_from_fork_asm"), time=1)
+    assert last_words(script(recording, "-F", "ip,sym,symoff")) == [
+        "handler+0x0", "asm_sysvec_apic_timer_interrupt+0x16", "interrupted+0x0", "never_returns+0x100",
+        "ret_from_fork_asm+0x0"]
+
+
+def test_deferred_user_frames_join_their_sample(script, recording):
+    recording.map("/program", 0x1000, 0x1000, pid=1)
+    recording.sample(at("handler"), DEFERRED, 77, time=5)
+    recording.sample(at("handler"), DEFERRED, 78, time=6)
+    recording.deferred_chain(77, 0x1010, 0x1020, pid=1, time=9)
+    assert script(recording, "-F", "ip,dso") == [
+        f"{at('handler'):x} ([kernel.kallsyms])", "10 (/program)", "20 (/program)",
+        f"{at('handler'):x} ([kernel.kallsyms])"]
+
+
+def test_a_guests_user_address_is_not_looked_up_in_its_vmm(script, recording):
+    recording.map("/usr/bin/qemu", 0x1000, 0x1000, pid=1)
+    recording.sample(0x1010, time=1, mode=GUEST_USER)
+    assert script(recording, "-G", "-F", "ip,sym,dso") == ["1010 [unknown] ([unknown])"]
+    assert "guest's processes" in script.stderr
+
+
+def test_lost_records_are_counted_and_are_a_reason(script, recording):
+    recording.sample(0x1010, time=1, mode=USER)
+    recording.lost(7, time=2)
+    recording.sample(0x1010, time=3, mode=USER)
+    recording.sample(0x1010, time=4, mode=USER)
+    script(recording)
+    assert "7 records were lost" in script.stderr and "3 of 3 samples" in script.stderr
+    assert "2: the record of its mapping may be lost" in script.stderr
+    assert "1: no known code" in script.stderr
+
+
+def test_a_long_pipe_forgets_only_the_processes_that_have_ended(script, recording):
+    recording.comm(1, "daemon")
+    recording.map("/daemon", 0x1000, 0x1000, pid=1)
+    for pid in range(2, 20_000):
+        time = pid * 10**7
+        recording.fork(pid, 1, time=time)
+        recording.map("/library", 0x5000, 0x1000, pid=pid, time=time + 1)
+        recording.exit(pid, time=time + 2)
+        recording.sample(0x5010, time=time + 3, pid=pid, mode=USER)
+        recording.sample(0x1010, time=time + 4, pid=1, mode=USER)
+        if pid % 50 == 0:
+            recording.end_round()
+    assert script(recording, "-G", "-F", "comm,ip,dso") == ["daemon 5010 (/library)", "daemon 1010 (/daemon)"] * 19_998
