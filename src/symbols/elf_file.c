@@ -276,6 +276,7 @@ void ksym_elf_free(struct ksym_elf *elf)
 {
 	if (!elf)
 		return;
+	ksym_elf_free(elf->supplement);
 	ksym_blob_free(&elf->blob);
 	ksym_vec_free(&elf->sections);
 	ksym_vec_free(&elf->segments);

@@ -37,6 +37,8 @@ struct ksym_elf {
 	KSYM_VEC(struct ksym_elf_section) sections; /* by ELF index, the null section included */
 	KSYM_VEC(struct ksym_elf_segment) segments;
 	struct ksym_arena arena;
+	/* Its dwz file, if that came from a symbol server; set before its DWARF is opened. */
+	struct ksym_elf *supplement;
 };
 
 /* `flags` are those of ksym_file_load(); unpacking is implied. */

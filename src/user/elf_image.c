@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The image of a program, a library or the vdso. */
+#include "locate/debuginfod.h"
+#include "symbols/dwarf/supplement.h"
 #include "user/find.h"
 #include "user/judge.h"
 
@@ -87,13 +89,32 @@ static struct ksym_error *load(struct ksym_image *image)
 	return NULL;
 }
 
+/* A debug file from a symbol server is of no use without its dwz file, which is there too. */
+static struct ksym_error *fetch_supplement(const struct ksym_sources *sources, struct ksym_elf *elf)
+{
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *local = NULL;
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
+	struct ksym_build_id id = ksym_supplement_id(elf);
+
+	if (!ksym_debuginfod_can_fetch(sources, &id))
+		return NULL;
+	ksym_error_free(ksym_supplement_find(elf, &local));
+	if (!local)
+		err = ksym_debuginfod_fetch(sources, &id, KSYM_FETCH_DEBUG, "a dwz file",
+					    &elf->supplement);
+	return err && ksym_error_code(err) == ENOMEM ? KSYM_TAKE(err) : NULL;
+}
+
 static struct ksym_error *find_dwarf(struct ksym_user_image *user, const struct ksym_elf **out)
 {
-	if (!has_dwarf(user->code) && !user->debug && !user->dwarf_sought) {
-		KSYM_TRY(ksym_user_find_debug(user, has_dwarf, &user->debug));
-		user->dwarf_sought = true;
-	}
-	*out = has_dwarf(user->code) ? user->code : user->debug;
+	struct ksym_elf **elf = has_dwarf(user->code) ? &user->code : &user->debug;
+
+	if (!*elf && !user->dwarf_sought)
+		KSYM_TRY(ksym_user_find_debug(user, has_dwarf, elf));
+	if (*elf && !user->dwarf_sought)
+		KSYM_TRY(fetch_supplement(user->images->sources, *elf));
+	user->dwarf_sought = true;
+	*out = *elf;
 	return NULL;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/unpack.h"
 #include "symbols/dwarf/encoding.h"
+#include "symbols/dwarf/supplement.h"
 #include "symbols/relocation.h"
 
 enum {
@@ -238,10 +239,11 @@ struct ksym_error *ksym_dwarf_open(const struct ksym_elf *elf, unsigned int part
 		return ksym_error_coded(ENOENT, "%s has no debug information", elf->path);
 	KSYM_TRY(load_sections(elf, parts, &dwarf));
 
-	if (wants_units)
-		KSYM_TRY(ksym_dwarf_find_supplement(elf, &dwarf->supplement_elf));
-	if (dwarf->supplement_elf)
-		KSYM_TRY(load_sections(dwarf->supplement_elf, parts, &dwarf->supplement));
+	if (wants_units && !elf->supplement)
+		KSYM_TRY(ksym_supplement_find(elf, &dwarf->supplement_elf));
+	if (wants_units && (elf->supplement || dwarf->supplement_elf))
+		KSYM_TRY(load_sections(elf->supplement ?: dwarf->supplement_elf, parts,
+				       &dwarf->supplement));
 	*out = KSYM_TAKE(dwarf);
 	return NULL;
 }

@@ -23,7 +23,7 @@ struct ksym_dwarf {
 	uint64_t lowest_code; /* linkers move the ranges of discarded code below this */
 
 	struct ksym_dwarf *supplement;
-	struct ksym_elf *supplement_elf;
+	struct ksym_elf *supplement_elf; /* unless `elf` has it */
 };
 
 static inline bool ksym_dwarf_swaps(const struct ksym_elf *elf)
@@ -39,8 +39,5 @@ struct ksym_error *ksym_dwarf_relocate(const struct ksym_elf *elf,
 				       const struct ksym_elf_section *relocations,
 				       const struct ksym_symbol_values *symbols, uint8_t *target,
 				       size_t size);
-
-/* Finds and verifies the file that dwz split off. Leaves `*out` alone if `elf` needs none. */
-struct ksym_error *ksym_dwarf_find_supplement(const struct ksym_elf *elf, struct ksym_elf **out);
 
 #endif

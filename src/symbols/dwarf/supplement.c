@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* dwz moves what several debug files have in common into one more, which each of them names. */
+#include "symbols/dwarf/supplement.h"
+
 #include "base/buf.h"
 #include "symbols/dwarf/encoding.h"
-#include "symbols/dwarf/sections.h"
 
 #define DEBUG_ROOT "/usr/lib/debug/"
 
@@ -40,6 +40,11 @@ static struct link read_link(const struct ksym_elf *elf)
 	if (!in.left)
 		return read_debug_sup(elf);
 	return (struct link){ path, ksym_build_id_make(in.at, in.left) };
+}
+
+struct ksym_build_id ksym_supplement_id(const struct ksym_elf *elf)
+{
+	return read_link(elf).id;
 }
 
 struct search {
@@ -95,7 +100,7 @@ static struct ksym_error *try_paths(struct search *search, const char *debug_fil
 			id.hex, id.hex + 2);
 }
 
-struct ksym_error *ksym_dwarf_find_supplement(const struct ksym_elf *elf, struct ksym_elf **out)
+struct ksym_error *ksym_supplement_find(const struct ksym_elf *elf, struct ksym_elf **out)
 {
 	struct search search = { .link = read_link(elf) };
 	KSYM_AUTO(ksym_freep) char *real_path = NULL;
