@@ -43,8 +43,8 @@ void ksym_annotator_free(struct ksym_annotator *annotator)
 	free(annotator);
 }
 
-static struct ksym_error *find_source(struct ksym_annotator *annotator, const struct ksym_line *line,
-				      const char **text)
+static struct ksym_error *find_source(struct ksym_annotator *annotator,
+				      const struct ksym_line *line, const char **text)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 	uint64_t hash = ksym_hash_string(line->path);
@@ -66,8 +66,8 @@ static struct ksym_error *find_source(struct ksym_annotator *annotator, const st
 	}
 	if (err) {
 		ksym_notes_add(annotator->sources->notes,
-			       annotator->missed_source ? KSYM_NOTE_DETAIL : KSYM_NOTE_WARNING, "%s",
-			       ksym_error_message(err));
+			       annotator->missed_source ? KSYM_NOTE_DETAIL : KSYM_NOTE_WARNING,
+			       "%s", ksym_error_message(err));
 		annotator->missed_source = true;
 	}
 	*text = ksym_source_file_line(&source->file, line->line);
@@ -210,7 +210,8 @@ static struct ksym_error *name_targets(struct naming *naming)
 	KSYM_TRY(ksym_unlinked_open(naming->code, &naming->unlinked));
 	ksym_vec_for_each(row, &naming->annotation->instructions) {
 		struct ksym_instruction plain = { row->address, (uint32_t)row->bytes.size };
-		struct ksym_operand operand = ksym_operand_parse(naming->code->code.arch, row->text);
+		struct ksym_operand operand =
+			ksym_operand_parse(naming->code->code.arch, row->text);
 		struct ksym_unlinked_target target;
 
 		naming->text.len = 0;

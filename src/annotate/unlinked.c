@@ -39,7 +39,8 @@ struct ksym_error *ksym_unlinked_open(const struct ksym_function_code *code,
 	const struct ksym_elf_section *section;
 	struct ksym_cursor in;
 
-	section = elf && elf->type == ET_REL ? ksym_relocations_of(elf, code->object.section) : NULL;
+	section =
+		elf && elf->type == ET_REL ? ksym_relocations_of(elf, code->object.section) : NULL;
 	if (!section)
 		return NULL;
 	out->code = code;
@@ -86,7 +87,8 @@ static uint64_t distance(const struct ksym_unlinked *unlinked, const struct ksym
 	return entry->addend;
 }
 
-bool ksym_unlinked_target(struct ksym_unlinked *unlinked, const struct ksym_instruction *instruction,
+bool ksym_unlinked_target(struct ksym_unlinked *unlinked,
+			  const struct ksym_instruction *instruction,
 			  const struct ksym_operand *operand, struct ksym_unlinked_target *out)
 {
 	const struct ksym_function_code *code = unlinked->code;

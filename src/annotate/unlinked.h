@@ -30,7 +30,8 @@ struct ksym_error *ksym_unlinked_open(const struct ksym_function_code *code,
 void ksym_unlinked_free(struct ksym_unlinked *unlinked);
 
 /* False if no relocation changes the instruction. Ask in the order of the addresses. */
-bool ksym_unlinked_target(struct ksym_unlinked *unlinked, const struct ksym_instruction *instruction,
+bool ksym_unlinked_target(struct ksym_unlinked *unlinked,
+			  const struct ksym_instruction *instruction,
 			  const struct ksym_operand *operand, struct ksym_unlinked_target *out);
 
 #endif

@@ -102,8 +102,9 @@ static struct ksym_error *put_summary(const struct writer *writer)
 
 	ksym_vec_for_each(row, &writer->annotation->instructions) {
 		if (row->lines && row->samples)
-			KSYM_TRY_ALLOC(ksym_vec_push(
-				&lines, (struct hot_line){ row->lines->at, weight_of(writer, row) }));
+			KSYM_TRY_ALLOC(
+				ksym_vec_push(&lines, (struct hot_line){ row->lines->at,
+									 weight_of(writer, row) }));
 	}
 	ksym_vec_sort(&lines, by_place);
 	for (size_t i = 1; i < lines.len; i++) {
@@ -229,7 +230,8 @@ static void put_instruction(const struct writer *writer, const struct ksym_annot
 	else
 		ksym_buf_printf(out, " :   %" PRIx64 ":   ", row->address);
 
-	for (size_t i = 0; style->raw_bytes && i < KSYM_MAX(row->bytes.size, RAW_BYTES_SHOWN); i++) {
+	for (size_t i = 0; style->raw_bytes && i < KSYM_MAX(row->bytes.size, RAW_BYTES_SHOWN);
+	     i++) {
 		if (i < row->bytes.size)
 			ksym_buf_printf(out, "%02x ", row->bytes.data[i]);
 		else

@@ -13,7 +13,7 @@ struct ksym_annotation_style {
 		KSYM_SHOW_SAMPLES,
 		KSYM_SHOW_PERIOD,
 	} weight;
-	bool of_event; /* percentages are of the event's total, not the function's */
+	bool of_event;	 /* percentages are of the event's total, not the function's */
 	bool by_samples; /* and of samples, not of periods */
 	bool source;	 /* source lines between the instructions */
 	bool summary;	 /* the hottest lines first, and each hot instruction's line */

@@ -128,7 +128,8 @@ static bool step(const struct ksym_unwind_arch *arch, const struct ksym_rule *ru
 
 	if (rule->kind == KSYM_RULE_CALL) {
 		/* The stack must shrink, unless the function had yet to touch it. */
-		if (state->values[arch->sp] < sp || (state->values[arch->sp] == sp && !frame->exact))
+		if (state->values[arch->sp] < sp ||
+		    (state->values[arch->sp] == sp && !frame->exact))
 			return false;
 		state->known &= ~BIT(rule->return_register);
 	}

@@ -15,9 +15,9 @@ struct ksym_unwind_arch {
 
 	/* The rest is zero where only the first frame can be had. */
 	uint8_t register_count, sp, pc;
-	uint8_t link;		/* holds the return address after a call; 0: the stack does */
-	uint64_t preserved;	/* a bit for each register that a call keeps */
-	bool signs_addresses;	/* return addresses may carry a signature in their top bits */
+	uint8_t link;	      /* holds the return address after a call; 0: the stack does */
+	uint64_t preserved;   /* a bit for each register that a call keeps */
+	bool signs_addresses; /* return addresses may carry a signature in their top bits */
 	uint8_t perf_bits[KSYM_UNWIND_REGISTERS];
 
 	/* The two instructions that a signal handler returns to, which may lack a table. */

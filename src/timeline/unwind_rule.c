@@ -260,8 +260,8 @@ static void draft_plt(const struct ksym_unwind_arch *arch, const struct ksym_obj
 	uint64_t offset;
 	const struct ksym_elf_section *section = ksym_object_section(object, &offset);
 
-	if (!section || (!ksym_starts_with(section->name, ".plt") &&
-			 !ksym_streq(section->name, ".iplt")))
+	if (!section ||
+	    (!ksym_starts_with(section->name, ".plt") && !ksym_streq(section->name, ".iplt")))
 		return;
 	if ((ksym_streq(section->name, ".plt") && offset < arch->plt_header_size) ||
 	    (arch->plt_stub_size && offset % arch->plt_stub_size))

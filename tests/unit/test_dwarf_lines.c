@@ -69,8 +69,8 @@ static struct ksym_object find_label(const struct ksym_elf *elf, const char *lab
 }
 
 /* Each function of the chain has a mark of the same name. */
-static void check_chain(const struct ksym_elf *elf, struct ksym_line_index *index, const char *label,
-			const char *const *functions, uint32_t count)
+static void check_chain(const struct ksym_elf *elf, struct ksym_line_index *index,
+			const char *label, const char *const *functions, uint32_t count)
 {
 	struct ksym_object spot = find_label(elf, label);
 	struct ksym_lines lines;
@@ -242,8 +242,9 @@ TEST(a_batch_gives_the_answers_of_single_questions)
 	open_image(&together, elf);
 	open_image(&alone, elf);
 	for (size_t i = 0; i < COUNT; i++)
-		places[i] = (struct ksym_location){ &together.image, alone.spot.address - 400 +
-									     random_below(&seed, 800) };
+		places[i] =
+			(struct ksym_location){ &together.image, alone.spot.address - 400 +
+									 random_below(&seed, 800) };
 	assert_ok(ksym_locations_lines(places, COUNT, 8, batch));
 
 	for (size_t i = 0; i < COUNT; i++) {
@@ -305,7 +306,8 @@ TEST(the_highest_span_wins)
 		uint64_t painted[128] = { 0 };
 
 		for (uint64_t value = 1, last = random_below(&seed, 30); value <= last; value++) {
-			uint64_t start = random_below(&seed, 100), end = start + random_below(&seed, 28);
+			uint64_t start = random_below(&seed, 100),
+				 end = start + random_below(&seed, 28);
 
 			assert_ok(ksym_spans_add(&spans, start, end, value));
 			while (start < end)

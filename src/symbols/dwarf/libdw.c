@@ -19,43 +19,45 @@ struct headers {
 };
 
 /* Both classes have the same fields, in different sizes. */
-#define DEFINE_HEADER_WRITER(bits)                                                                \
-	static void write_headers##bits(const struct ksym_dwarf *dwarf, struct headers *out)      \
-	{                                                                                         \
-		Elf##bits##_Ehdr file = {                                                         \
-			.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS##bits,          \
-				     dwarf->elf->big_endian ? ELFDATA2MSB : ELFDATA2LSB,          \
-				     EV_CURRENT },                                                \
-			.e_type = ET_EXEC,                                                        \
-			.e_machine = dwarf->elf->machine,                                         \
-			.e_version = EV_CURRENT,                                                  \
-			.e_flags = dwarf->elf->flags,                                             \
-			.e_ehsize = sizeof(file),                                                 \
-			.e_shoff = offsetof(struct headers, sections),                            \
-			.e_shentsize = sizeof(Elf##bits##_Shdr),                                  \
-			.e_shnum = (uint16_t)(FIRST_SECTION + dwarf->section_count),              \
-			.e_shstrndx = 1,                                                          \
-		};                                                                                \
-		Elf##bits##_Shdr sections[ARRAY_SIZE(out->sections)] = { 0 };                     \
-                                                                                                  \
-		for (unsigned int i = 1; i < file.e_shnum; i++)                                   \
-			sections[i] = (Elf##bits##_Shdr){                                         \
-				.sh_name = (i - 1) * NAME_ROOM,                                   \
-				.sh_type = i == 1 ? SHT_STRTAB : SHT_PROGBITS,                    \
-				.sh_offset = offsetof(struct headers, names),                     \
-				.sh_size = sizeof(out->names),                                    \
-			};                                                                        \
-		translate(elf##bits##_xlatetof, ELF_T_EHDR, &file, &out->file, sizeof(file),      \
-			  file.e_ident[EI_DATA]);                                                 \
-		translate(elf##bits##_xlatetof, ELF_T_SHDR, sections, out->sections,              \
-			  sizeof(sections), file.e_ident[EI_DATA]);                               \
-	}                                                                                         \
+#define DEFINE_HEADER_WRITER(bits)                                                           \
+	static void write_headers##bits(const struct ksym_dwarf *dwarf, struct headers *out) \
+	{                                                                                    \
+		Elf##bits##_Ehdr file = {                                                    \
+			.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS##bits,     \
+				     dwarf->elf->big_endian ? ELFDATA2MSB : ELFDATA2LSB,     \
+				     EV_CURRENT },                                           \
+			.e_type = ET_EXEC,                                                   \
+			.e_machine = dwarf->elf->machine,                                    \
+			.e_version = EV_CURRENT,                                             \
+			.e_flags = dwarf->elf->flags,                                        \
+			.e_ehsize = sizeof(file),                                            \
+			.e_shoff = offsetof(struct headers, sections),                       \
+			.e_shentsize = sizeof(Elf##bits##_Shdr),                             \
+			.e_shnum = (uint16_t)(FIRST_SECTION + dwarf->section_count),         \
+			.e_shstrndx = 1,                                                     \
+		};                                                                           \
+		Elf##bits##_Shdr sections[ARRAY_SIZE(out->sections)] = { 0 };                \
+                                                                                             \
+		for (unsigned int i = 1; i < file.e_shnum; i++)                              \
+			sections[i] = (Elf##bits##_Shdr){                                    \
+				.sh_name = (i - 1) * NAME_ROOM,                              \
+				.sh_type = i == 1 ? SHT_STRTAB : SHT_PROGBITS,               \
+				.sh_offset = offsetof(struct headers, names),                \
+				.sh_size = sizeof(out->names),                               \
+			};                                                                   \
+		translate(elf##bits##_xlatetof, ELF_T_EHDR, &file, &out->file, sizeof(file), \
+			  file.e_ident[EI_DATA]);                                            \
+		translate(elf##bits##_xlatetof, ELF_T_SHDR, sections, out->sections,         \
+			  sizeof(sections), file.e_ident[EI_DATA]);                          \
+	}                                                                                    \
 	struct ksym_swallow_semicolon
 
 static void translate(Elf_Data *(*to_file)(Elf_Data *, const Elf_Data *, unsigned int),
 		      Elf_Type type, void *from, void *to, size_t size, unsigned int byte_order)
 {
-	Elf_Data source = { .d_buf = from, .d_type = type, .d_version = EV_CURRENT, .d_size = size };
+	Elf_Data source = {
+		.d_buf = from, .d_type = type, .d_version = EV_CURRENT, .d_size = size
+	};
 	Elf_Data target = source;
 
 	target.d_buf = to;

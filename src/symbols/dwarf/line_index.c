@@ -207,7 +207,8 @@ static struct ksym_error *ask_unit(const struct ksym_dwarf *dwarf, Dwarf *dw, st
 			return KSYM_TAKE(err);
 		KSYM_TRY_ALLOC(why = ksym_arena_printf(
 				       &unit->answers,
-				       "%s: the debug information is damaged: unit 0x%" PRIx64 ": %s",
+				       "%s: the debug information is damaged: unit 0x%" PRIx64
+				       ": %s",
 				       ksym_dwarf_elf(dwarf)->path, unit->offset,
 				       ksym_error_message(err)));
 	}

@@ -49,8 +49,7 @@ static struct ksym_error *walk_children(struct walk *walk, Dwarf_Die *entry, uin
 
 	if (++walk->nesting > MAX_NESTING)
 		return ksym_error_new("its entries nest deeper than the limit of %d", MAX_NESTING);
-	for (status = dwarf_child(entry, &child); !status;
-	     status = dwarf_siblingof(&child, &child))
+	for (status = dwarf_child(entry, &child); !status; status = dwarf_siblingof(&child, &child))
 		KSYM_TRY(walk->visit(walk, &child, dwarf_tag(&child), parent));
 	walk->nesting--;
 	return status < 0 ? ksym_libdw_error() : NULL;

@@ -39,8 +39,8 @@ struct ksym_scopes {
 };
 
 /*
- * Finds the innermost scope, `(*all)[*index]`, and describes it and its parents. `*all` is NULL if no
- * function covers the address.
+ * Finds the innermost scope, `(*all)[*index]`, and describes it and its parents. `*all` is NULL if
+ * no function covers the address.
  */
 struct ksym_error *ksym_scopes_find(struct ksym_scopes *scopes, const struct ksym_dwarf *dwarf,
 				    Dwarf_Die *unit, uint64_t address, struct ksym_arena *names,

@@ -20,20 +20,13 @@ static const struct section_kind {
 	unsigned int parts;
 	bool holds_strings;
 } kinds[KSYM_DWARF_SECTION_KINDS] = {
-	{ ".debug_info", KSYM_DWARF_UNITS },
-	{ ".debug_abbrev", KSYM_DWARF_UNITS },
-	{ ".debug_aranges", KSYM_DWARF_UNITS },
-	{ ".debug_addr", KSYM_DWARF_UNITS },
-	{ ".debug_line", KSYM_DWARF_UNITS },
-	{ ".debug_line_str", KSYM_DWARF_UNITS, true },
-	{ ".debug_ranges", KSYM_DWARF_UNITS },
-	{ ".debug_rnglists", KSYM_DWARF_UNITS },
-	{ ".debug_str", KSYM_DWARF_UNITS, true },
-	{ ".debug_str_offsets", KSYM_DWARF_UNITS },
-	{ ".debug_types", KSYM_DWARF_UNITS },
-	{ ".debug_loc", KSYM_DWARF_LOCATIONS },
-	{ ".debug_loclists", KSYM_DWARF_LOCATIONS },
-	{ ".debug_frame", KSYM_DWARF_FRAMES },
+	{ ".debug_info", KSYM_DWARF_UNITS },	     { ".debug_abbrev", KSYM_DWARF_UNITS },
+	{ ".debug_aranges", KSYM_DWARF_UNITS },	     { ".debug_addr", KSYM_DWARF_UNITS },
+	{ ".debug_line", KSYM_DWARF_UNITS },	     { ".debug_line_str", KSYM_DWARF_UNITS, true },
+	{ ".debug_ranges", KSYM_DWARF_UNITS },	     { ".debug_rnglists", KSYM_DWARF_UNITS },
+	{ ".debug_str", KSYM_DWARF_UNITS, true },    { ".debug_str_offsets", KSYM_DWARF_UNITS },
+	{ ".debug_types", KSYM_DWARF_UNITS },	     { ".debug_loc", KSYM_DWARF_LOCATIONS },
+	{ ".debug_loclists", KSYM_DWARF_LOCATIONS }, { ".debug_frame", KSYM_DWARF_FRAMES },
 };
 
 static const struct ksym_elf_section *find_section(const struct ksym_elf *elf, const char *name)

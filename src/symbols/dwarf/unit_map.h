@@ -5,7 +5,8 @@
 
 #include "symbols/dwarf/scopes.h"
 
-/* From .debug_aranges, which is quick to read but may leave any unit out. Damage is left out too. */
+/* From .debug_aranges, which is quick to read but may leave any unit out. Damage is left out too.
+ */
 struct ksym_error *ksym_unit_map_from_aranges(const struct ksym_dwarf *dwarf,
 					      struct ksym_spans *map);
 /* From the units themselves. Sets `*damaged` if some could not be read. */

@@ -135,7 +135,8 @@ static void take_sample(int number, siginfo_t *info, void *context)
 
 static void prepare(char **words)
 {
-	unsigned long handler[4] = { (unsigned long)on_signal, 0x04000000, (unsigned long)restorer };
+	unsigned long handler[4] = { (unsigned long)on_signal, 0x04000000,
+				     (unsigned long)restorer };
 	struct sigaction sampler = { .sa_sigaction = take_sample, .sa_flags = SA_SIGINFO };
 	struct itimerval often = { { 0, 1000 }, { 0, 1000 } };
 
