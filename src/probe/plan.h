@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* From expressions to the definitions that the kernel takes. It changes nothing in the kernel. */
+#ifndef KSYM_PROBE_PLAN_H
+#define KSYM_PROBE_PLAN_H
+
+#include "probe/events.h"
+#include "probe/sites.h"
+
+/* The caller sets all but `definitions`, and frees those. */
+struct ksym_probe_plan {
+	struct ksym_probe_target *target;
+	struct ksym_probe_rules rules;
+	const struct ksym_probe_definitions *existing;
+	bool force;	/* a name that is taken gets a number */
+	bool can_share; /* one event may have several places */
+
+	struct ksym_probe_definitions definitions;
+};
+
+struct ksym_error *ksym_probe_plan_add(struct ksym_probe_plan *plan,
+				       const struct ksym_probe_expression *expression);
+
+/* Whether probes go into such a group by default. */
+bool ksym_probe_is_default_group(const char *group);
+
+#endif

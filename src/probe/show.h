@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: MIT */
+/* What can be probed and what is, as text in perf's forms. */
+#ifndef KSYM_PROBE_SHOW_H
+#define KSYM_PROBE_SHOW_H
+
+#include "probe/events.h"
+#include "probe/filter.h"
+#include "probe/sites.h"
+
+/* The target's own functions, sorted, one a line. */
+struct ksym_error *ksym_probe_show_functions(const struct ksym_probe_target *target,
+					     const struct ksym_name_filter *filter,
+					     struct ksym_buf *out);
+
+/* The source of a range, with a number before each line that can be probed. */
+struct ksym_error *ksym_probe_show_lines(struct ksym_probe_target *target,
+					 const struct ksym_probe_expression *range,
+					 struct ksym_buf *out);
+
+/* The variables that can be fetched at each site of a place; with `externs`, the file's too. */
+struct ksym_error *ksym_probe_show_variables(struct ksym_probe_target *target,
+					     const struct ksym_probe_expression *expression,
+					     struct ksym_probe_rules rules,
+					     const struct ksym_name_filter *filter, bool externs,
+					     struct ksym_buf *out);
+
+/* "  probe:vfs_read       (on vfs_read with count)". Without a `target` of its kind, the place
+ * stays raw. */
+struct ksym_error *ksym_probe_show_definition(const struct ksym_probe_target *target,
+					      const struct ksym_probe_definition *definition,
+					      struct ksym_buf *out);
+
+#endif

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* The instructions that a probe's place stands for, and how the kernel is told of each. */
+#ifndef KSYM_PROBE_SITES_H
+#define KSYM_PROBE_SITES_H
+
+#include "probe/expression.h"
+#include "probe/target.h"
+
+struct ksym_probe_site {
+	struct ksym_location location;
+	const char *function; /* that was asked for, or whose line it is; a symbol or NULL */
+	bool is_entry;	      /* the first instruction of a function that is not inlined */
+
+	/* Only if `instance.debug` is set. */
+	struct ksym_probe_instance instance;
+	uint64_t pc;
+};
+
+KSYM_DEFINE_VEC(ksym_probe_sites, struct ksym_probe_site);
+
+struct ksym_probe_rules {
+	bool no_inlines;
+	unsigned int most_sites;
+	bool with_variables; /* each site is to have its instance, or else it fails */
+	bool any_section;    /* keep the sites that the kernel would refuse */
+};
+
+/* Finds at least one, in the order of their addresses, or fails and says why there is none. */
+struct ksym_error *ksym_probe_find_sites(struct ksym_probe_target *target,
+					 const struct ksym_probe_expression *expression,
+					 const struct ksym_probe_rules *rules,
+					 struct ksym_probe_sites *out);
+
+/* The instances of the expression's function or file, in whichever images have it. There is one at
+ * least. */
+struct ksym_error *ksym_probe_find_source(struct ksym_probe_target *target,
+					  const struct ksym_probe_expression *expression,
+					  struct ksym_probe_instances *out);
+
+/* Appends the place for people: "func", or "func+12" if it is not the start or `always_offset`. */
+struct ksym_error *ksym_probe_put_name(const struct ksym_probe_target *target,
+				       struct ksym_location location, bool always_offset,
+				       struct ksym_buf *out);
+/* Appends the place for the kernel: "_text+8194352", "ext4:ext4_sync_fs+0" or "/usr/bin/ls:0x4d20".
+ */
+struct ksym_error *ksym_probe_put_place(const struct ksym_probe_target *target,
+					const struct ksym_probe_site *site, struct ksym_buf *out);
+
+#endif

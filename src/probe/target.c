@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+#include "probe/target.h"
+
+#include "symbols/alias.h"
+#include "symbols/demangle.h"
+
+struct collection {
+	struct ksym_probe_symbols *out;
+	bool failed;
+};
+
+static bool collect(void *context, struct ksym_image *image, const struct ksym_symbol *symbol)
+{
+	struct collection *collection = context;
+	bool is_generated = image->kind == KSYM_IMAGE_BPF || image->kind == KSYM_IMAGE_TRAMPOLINE;
+
+	collection->failed =
+		!is_generated &&
+		!ksym_vec_push(collection->out, (struct ksym_probe_symbol){ image, *symbol });
+	return !collection->failed;
+}
+
+static bool note_image(void *context, struct ksym_image *image,
+		       const struct ksym_symbol *symbol KSYM_UNUSED)
+{
+	*(struct ksym_image **)context = image;
+	return false;
+}
+
+struct ksym_error *ksym_probe_target_kernel(const struct ksym_sources *sources, const char *module,
+					    struct ksym_probe_target *out)
+{
+	struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE };
+
+	*out = (struct ksym_probe_target){ sources };
+	KSYM_TRY(ksym_kernel_new(sources, &facts, &out->kernel));
+	KSYM_TRY(ksym_kernel_settle(out->kernel));
+	KSYM_TRY(ksym_kernel_each_symbol(out->kernel, KSYM_TIME_END, module ? module : "vmlinux",
+					 NULL, note_image, &out->image));
+	if (out->image)
+		return NULL;
+	if (module)
+		return ksym_error_coded(
+			ENOENT,
+			"there are no symbols of a module %s; give the path of its .ko file to -m",
+			module);
+	return ksym_error_coded(
+		ENOENT,
+		"there are no symbols of the kernel; run as root, or name a file with --vmlinux or --kallsyms");
+}
+
+static char *find_file(const char *path)
+{
+	const char *folder = getenv("PATH");
+	char *found = realpath(path, NULL);
+
+	while (!found && !strchr(path, '/') && folder && *folder) {
+		int len = (int)strcspn(folder, ":");
+		KSYM_AUTO(ksym_freep) char *candidate = ksym_format("%.*s/%s", len, folder, path);
+
+		found = candidate ? realpath(candidate, NULL) : NULL;
+		folder += len + (folder[len] == ':');
+	}
+	return found;
+}
+
+struct ksym_error *ksym_probe_target_file(const struct ksym_sources *sources, const char *path,
+					  struct ksym_probe_target *out)
+{
+	struct ksym_user_facts facts = { 0 };
+	struct ksym_image *has_symbols = NULL;
+
+	*out = (struct ksym_probe_target){ sources, .path = find_file(path) };
+	if (!out->path)
+		return ksym_error_os(errno, "%s", path);
+	KSYM_TRY(ksym_user_images_new(sources, &facts, &out->user));
+	KSYM_TRY(ksym_user_images_open(out->user, out->path, &out->image));
+	KSYM_TRY(ksym_image_each_symbol(out->image, NULL, note_image, &has_symbols));
+	if (!has_symbols)
+		ksym_warn(sources->notes, "%s has no symbols", out->path);
+	return NULL;
+}
+
+void ksym_probe_target_free(struct ksym_probe_target *target)
+{
+	ksym_vec_for_each(debug, &target->debugs)
+		ksym_probe_debug_free(*debug);
+	ksym_vec_free(&target->debugs);
+	ksym_vec_free(&target->bans);
+	ksym_kernel_freep(&target->kernel);
+	ksym_user_images_freep(&target->user);
+	free(target->path);
+	*target = (struct ksym_probe_target){ 0 };
+}
+
+struct ksym_error *ksym_probe_find_symbols(const struct ksym_probe_target *target,
+					   struct ksym_image *image, const char *name,
+					   struct ksym_probe_symbols *out)
+{
+	struct collection collection = { out };
+
+	if (!image && target->image->kind == KSYM_IMAGE_KERNEL)
+		KSYM_TRY(ksym_kernel_each_symbol(target->kernel, KSYM_TIME_END, NULL, name, collect,
+						 &collection));
+	else
+		KSYM_TRY(ksym_image_each_symbol(image ? image : target->image, name, collect,
+						&collection));
+	KSYM_TRY_ALLOC(!collection.failed);
+	return NULL;
+}
+
+struct ksym_error *ksym_probe_count_symbols(const struct ksym_probe_target *target,
+					    struct ksym_image *image, const char *name,
+					    size_t *count, uint64_t *first)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_probe_symbols symbols = { 0 };
+
+	*count = 0;
+	KSYM_TRY(ksym_probe_find_symbols(target, image, name, &symbols));
+	ksym_vec_for_each(found, &symbols) {
+		if (ksym_streq(found->symbol.name, name) && !(*count)++ && first)
+			*first = found->symbol.start;
+	}
+	return NULL;
+}
+
+bool ksym_probe_is_function(const struct ksym_symbol *symbol)
+{
+	return !(symbol->flags & KSYM_SYMBOL_DATA) && !ksym_name_is_section_bound(symbol->name) &&
+	       !ksym_starts_with(symbol->name, "__pfx_") &&
+	       !ksym_starts_with(symbol->name, "__cfi_");
+}
+
+const char *ksym_probe_plain_name(const struct ksym_probe_target *target, const char *name,
+				  struct ksym_buf *scratch)
+{
+	scratch->len = 0;
+	return target->sources->demangle && ksym_demangle(name, scratch) ? ksym_buf_string(scratch)
+									 : name;
+}
+
+struct ksym_error *ksym_probe_target_debug(struct ksym_probe_target *target,
+					   struct ksym_image *image, struct ksym_probe_debug **out)
+{
+	ksym_vec_for_each(debug, &target->debugs) {
+		*out = *debug;
+		if ((*debug)->image == image)
+			return NULL;
+	}
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&target->debugs, target->debugs.len + 1));
+	KSYM_TRY(ksym_probe_debug_open(image, out));
+	target->debugs.at[target->debugs.len++] = *out;
+	return NULL;
+}

@@ -1,0 +1,67 @@
+/* SPDX-License-Identifier: MIT */
+/* What is probed: a kernel, one of its modules, or a user file. */
+#ifndef KSYM_PROBE_TARGET_H
+#define KSYM_PROBE_TARGET_H
+
+#include "base/buf.h"
+#include "kernel/kernel.h"
+#include "probe/debug.h"
+#include "user/user.h"
+
+/* Addresses at which the kernel allows no probe. */
+struct ksym_probe_ban {
+	uint64_t start, end;
+	const char *why;
+};
+
+struct ksym_probe_target {
+	const struct ksym_sources *sources;
+	struct ksym_image *image; /* the core kernel, the module or the user file */
+
+	struct ksym_kernel *kernel; /* NULL for a user file */
+	struct ksym_user_images *user;
+	char *path; /* of the user file, absolute */
+
+	KSYM_VEC(struct ksym_probe_debug *) debugs;
+	KSYM_VEC(struct ksym_probe_ban) bans;
+	bool has_bans, has_live_blacklist;
+};
+
+/* `module` is a name, or NULL for the whole kernel. The target must be freed after a failure, too.
+ */
+struct ksym_error *ksym_probe_target_kernel(const struct ksym_sources *sources, const char *module,
+					    struct ksym_probe_target *out);
+/* A `path` without a slash that is not in this folder is looked for in $PATH. */
+struct ksym_error *ksym_probe_target_file(const struct ksym_sources *sources, const char *path,
+					  struct ksym_probe_target *out);
+void ksym_probe_target_free(struct ksym_probe_target *target);
+
+struct ksym_probe_symbol {
+	struct ksym_image *image;
+	struct ksym_symbol symbol; /* `start` is an offset of the image */
+};
+
+KSYM_DEFINE_VEC(ksym_probe_symbols, struct ksym_probe_symbol);
+
+/*
+ * Appends the symbols of a name, as in ksym_table_find_name(), or with NULL all. They come from
+ * `image`, or with NULL from the target, and the whole kernel includes its loaded modules.
+ */
+struct ksym_error *ksym_probe_find_symbols(const struct ksym_probe_target *target,
+					   struct ksym_image *image, const char *name,
+					   struct ksym_probe_symbols *out);
+/* How many have exactly that name, and unless `first` is NULL, where the first of them starts. */
+struct ksym_error *ksym_probe_count_symbols(const struct ksym_probe_target *target,
+					    struct ksym_image *image, const char *name,
+					    size_t *count, uint64_t *first);
+/* Whether the symbol is the start of code that can be called. */
+bool ksym_probe_is_function(const struct ksym_symbol *symbol);
+/* The symbol's name as people write it, valid until `scratch` changes. */
+const char *ksym_probe_plain_name(const struct ksym_probe_target *target, const char *name,
+				  struct ksym_buf *scratch);
+
+/* It lives as long as the target. Fails with ENOENT if the image has no debug information. */
+struct ksym_error *ksym_probe_target_debug(struct ksym_probe_target *target,
+					   struct ksym_image *image, struct ksym_probe_debug **out);
+
+#endif

@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: MIT
+#include "probe/variable.h"
+
+#include <dwarf.h>
+#include <inttypes.h>
+
+enum {
+	/* An endbr and the call to __fentry__, which gcc may leave out of a parameter's range. */
+	X86_ENTRY_HOOK_SIZE = 9
+};
+
+/* The kernel's names for the registers, in the order of their DWARF numbers. */
+static const struct {
+	uint16_t machine;
+	const char *prefix; /* of those that are just numbered, from 0 */
+	unsigned int numbered;
+	const char *others;
+} register_names[] = {
+	{ EM_X86_64, NULL, 0, "ax dx cx bx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15" },
+	{ EM_386, NULL, 0, "ax cx dx bx sp bp si di" },
+	{ EM_AARCH64, "x", 31, "sp" },
+	{ EM_ARM, "r", 11, "fp ip sp lr pc" },
+	{ EM_PPC64, "gpr", 32, "" },
+	{ EM_PPC, "gpr", 32, "" },
+	{ EM_S390, "r", 16, "" },
+	{ EM_RISCV, NULL, 0,
+	  "zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6" },
+};
+
+static struct ksym_error *add_variable(Dwarf_Die *die, bool is_global,
+				       struct ksym_probe_variables *out)
+{
+	struct ksym_probe_variable variable = { dwarf_diename(die), *die, is_global };
+
+	if (!variable.name)
+		return NULL;
+	ksym_vec_for_each(known, out) {
+		if (!ksym_streq(known->name, variable.name))
+			continue;
+		/* An inner one hides an outer one, and a definition follows its declaration. */
+		if (!is_global || (known->is_global && dwarf_hasattr(die, DW_AT_location)))
+			*known = variable;
+		return NULL;
+	}
+	KSYM_TRY_ALLOC(ksym_vec_push(out, variable));
+	return NULL;
+}
+
+static struct ksym_error *add_scope(Dwarf_Die *scope, bool parameters_only, bool is_global,
+				    struct ksym_probe_variables *out)
+{
+	Dwarf_Die child;
+
+	ksym_dwarf_for_each_child(child, scope)
+	{
+		int tag = dwarf_tag(&child);
+
+		if (tag == DW_TAG_formal_parameter || (tag == DW_TAG_variable && !parameters_only))
+			KSYM_TRY(add_variable(&child, is_global, out));
+	}
+	return NULL;
+}
+
+static bool enter_block(Dwarf_Die *scope, uint64_t pc)
+{
+	Dwarf_Die child;
+
+	ksym_dwarf_for_each_child(child, scope)
+	{
+		if (dwarf_tag(&child) == DW_TAG_lexical_block && dwarf_haspc(&child, pc) > 0) {
+			*scope = child;
+			return true;
+		}
+	}
+	return false;
+}
+
+struct ksym_error *ksym_probe_find_variables(struct ksym_probe_site *site,
+					     enum ksym_probe_scope scope,
+					     struct ksym_probe_variables *out)
+{
+	Dwarf_Die block = site->instance.die, origin;
+	Dwarf_Attribute attribute;
+	bool parameters_only = scope == KSYM_SCOPE_PARAMETERS;
+
+	/* The origin has the order, and the variables that this copy lost. */
+	if (dwarf_formref_die(dwarf_attr(&block, DW_AT_abstract_origin, &attribute), &origin))
+		KSYM_TRY(add_scope(&origin, parameters_only, false, out));
+	do
+		KSYM_TRY(add_scope(&block, parameters_only, false, out));
+	while (!parameters_only && enter_block(&block, site->pc));
+	return scope == KSYM_SCOPE_UNIT ? add_scope(&site->instance.unit, false, true, out) : NULL;
+}
+
+static bool needs_prologue(struct ksym_probe_instance *instance)
+{
+	Dwarf_Attribute location;
+	Dwarf_Die child;
+	Dwarf_Op *ops;
+	size_t count;
+	bool on_stack = false;
+
+	ksym_dwarf_for_each_child(child, &instance->die)
+	{
+		if (dwarf_tag(&child) != DW_TAG_formal_parameter ||
+		    !dwarf_attr(&child, DW_AT_location, &location))
+			continue;
+		if (dwarf_getlocation(&location, &ops, &count))
+			return false; /* a list, which says where it is at each instruction */
+		on_stack |= count && (ops->atom == DW_OP_fbreg ||
+				      (ops->atom >= DW_OP_breg0 && ops->atom <= DW_OP_breg31));
+	}
+	return on_stack;
+}
+
+struct ksym_error *ksym_probe_skip_prologue(struct ksym_probe_site *site)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_probe_statements statements = { 0 };
+	const struct ksym_probe_statement *first = NULL;
+	uint64_t offset;
+
+	if (!site->is_entry || !needs_prologue(&site->instance))
+		return NULL;
+	KSYM_TRY(ksym_probe_find_statements(&site->instance, &statements));
+	ksym_vec_for_each(statement, &statements) {
+		if (statement->pc > site->pc && (!first || statement->pc < first->pc))
+			first = statement;
+	}
+	if (first && ksym_probe_debug_offset(site->instance.debug, first->pc, &offset)) {
+		site->pc = first->pc;
+		site->location.offset = offset;
+		site->is_entry = false;
+	}
+	return NULL;
+}
+
+static uint16_t machine_of(const struct ksym_probe_site *site)
+{
+	return ksym_dwarf_elf(site->instance.debug->dwarf)->machine;
+}
+
+static struct ksym_error *put_register(const struct ksym_probe_site *site, uint64_t number,
+				       struct ksym_buf *out)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(register_names); i++) {
+		const char *name = register_names[i].others;
+
+		if (register_names[i].machine != machine_of(site))
+			continue;
+		if (number < register_names[i].numbered) {
+			ksym_buf_printf(out, "%%%s%" PRIu64, register_names[i].prefix, number);
+			return NULL;
+		}
+		for (uint64_t skipped = register_names[i].numbered; skipped < number && *name;
+		     skipped++) {
+			name += strcspn(name, " ");
+			name += *name == ' ';
+		}
+		if (*name) {
+			ksym_buf_printf(out, "%%%.*s", (int)strcspn(name, " "), name);
+			return NULL;
+		}
+	}
+	return ksym_error_coded(ENODATA, "is in a register that probes cannot read");
+}
+
+/* A register, or a register plus an offset. Returns false for any other operation. */
+static bool read_register(const Dwarf_Op *op, uint64_t *number, struct ksym_probe_value *value)
+{
+	bool is_based =
+		op->atom == DW_OP_bregx || (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31);
+
+	if (op->atom == DW_OP_regx || op->atom == DW_OP_bregx)
+		*number = op->number;
+	else if (op->atom >= DW_OP_reg0 && op->atom <= DW_OP_breg31)
+		*number = op->atom - (is_based ? DW_OP_breg0 : DW_OP_reg0);
+	else
+		return false;
+	value->kind = is_based ? KSYM_VALUE_MEMORY : KSYM_VALUE_DIRECT;
+	if (is_based)
+		value->offset = (int64_t)(op->atom == DW_OP_bregx ? op->number2 : op->number);
+	return true;
+}
+
+static bool read_frame_base(struct ksym_probe_site *site, uint64_t *number,
+			    struct ksym_probe_value *value)
+{
+	struct ksym_probe_debug *debug = site->instance.debug;
+	KSYM_AUTO(ksym_freep) Dwarf_Frame *frame = NULL;
+	Dwarf_Attribute base;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_getlocation_addr(dwarf_attr(&site->instance.outer, DW_AT_frame_base, &base),
+				   site->pc, &ops, &count, 1) <= 0 ||
+	    count != 1)
+		return false;
+	if (ops->atom == DW_OP_call_frame_cfa &&
+	    ((dwarf_cfi_addrframe(debug->eh_frame, site->pc, &frame) &&
+	      dwarf_cfi_addrframe(dwarf_getcfi(debug->libdw.dw), site->pc, &frame)) ||
+	     dwarf_frame_cfa(frame, &ops, &count) || count != 1))
+		return false;
+	return read_register(ops, number, value);
+}
+
+/* The kernel finds a variable by its name, and a user file's by its distance from the probe. */
+static struct ksym_error *locate_static(const struct ksym_probe_target *target,
+					const struct ksym_probe_site *site,
+					const struct ksym_probe_variable *variable,
+					uint64_t address, struct ksym_probe_value *out)
+{
+	size_t own, anywhere;
+
+	out->kind = KSYM_VALUE_SYMBOL;
+	if (!target->kernel) {
+		out->offset = (int64_t)(address - site->pc + site->location.offset);
+		ksym_buf_putc(&out->base, '@');
+		return NULL;
+	}
+	KSYM_TRY(
+		ksym_probe_count_symbols(target, site->location.image, variable->name, &own, NULL));
+	KSYM_TRY(ksym_probe_count_symbols(target, NULL, variable->name, &anywhere, NULL));
+	if (!variable->is_global || own > 1 || anywhere > 1)
+		return ksym_error_coded(
+			ENODATA,
+			"is static, and has no unique name by which the kernel could find it");
+	ksym_buf_printf(&out->base, "@%s", variable->name);
+	return NULL;
+}
+
+static struct ksym_error *read_location(struct ksym_probe_site *site, const Dwarf_Op *ops,
+					size_t count, struct ksym_probe_value *out)
+{
+	bool is_value = count == 2 && ops[1].atom == DW_OP_stack_value;
+	uint64_t number;
+
+	if (is_value && ops->atom >= DW_OP_lit0 && ops->atom <= DW_OP_lit31) {
+		ksym_buf_printf(&out->base, "\\%d", ops->atom - DW_OP_lit0);
+		return NULL;
+	}
+	if (is_value && ops->atom >= DW_OP_const1u && ops->atom <= DW_OP_consts) {
+		ksym_buf_printf(&out->base, "\\%" PRId64, (int64_t)ops->number);
+		return NULL;
+	}
+	if (ops->atom == DW_OP_entry_value || ops->atom == DW_OP_GNU_entry_value)
+		return ksym_error_coded(ENODATA, "is optimised out");
+	if (count != 1 && !is_value)
+		return ksym_error_coded(ENODATA, "has to be computed, which a probe cannot do");
+
+	if (ops->atom == DW_OP_fbreg) {
+		if (!read_frame_base(site, &number, out))
+			return ksym_error_coded(
+				ENODATA,
+				"is in a stack frame that the unwind tables do not describe");
+		out->kind = KSYM_VALUE_MEMORY;
+		out->offset = (int64_t)((uint64_t)out->offset + ops->number);
+	} else if (!read_register(ops, &number, out)) {
+		return ksym_error_coded(ENODATA, "has to be computed, which a probe cannot do");
+	}
+	out->kind = is_value ? KSYM_VALUE_DIRECT : out->kind;
+	return put_register(site, number, &out->base);
+}
+
+static bool find_location(const struct ksym_probe_target *target,
+			  const struct ksym_probe_site *site, Dwarf_Die *die,
+			  Dwarf_Attribute *location, Dwarf_Op **ops, size_t *count)
+{
+	bool may_be_late = target->kernel && site->is_entry && machine_of(site) == EM_X86_64 &&
+			   dwarf_tag(die) == DW_TAG_formal_parameter;
+	Dwarf_Addr base, start, end;
+
+	if (!dwarf_attr(die, DW_AT_location, location))
+		return false;
+	if (dwarf_getlocation_addr(location, site->pc, ops, count, 1) > 0)
+		return *count;
+	return may_be_late &&
+	       dwarf_getlocations(location, 0, &base, &start, &end, ops, count) > 0 &&
+	       (start - site->pc == X86_ENTRY_HOOK_SIZE ||
+		start - site->pc == X86_ENTRY_HOOK_SIZE - 4) &&
+	       *count == 1;
+}
+
+struct ksym_error *ksym_probe_locate(const struct ksym_probe_target *target,
+				     struct ksym_probe_site *site,
+				     struct ksym_probe_variable *variable,
+				     struct ksym_probe_value *out)
+{
+	Dwarf_Attribute attribute, indexed;
+	Dwarf_Addr address;
+	Dwarf_Word constant;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (ksym_dwarf_number(&variable->die, DW_AT_const_value, &constant)) {
+		ksym_buf_printf(&out->base, "\\%" PRId64, (int64_t)constant);
+		return NULL;
+	}
+	if (!find_location(target, site, &variable->die, &attribute, &ops, &count)) {
+		if (target->kernel && variable->is_global &&
+		    dwarf_hasattr(&variable->die, DW_AT_external))
+			return locate_static(target, site, variable, 0, out);
+		return ksym_error_coded(ENODATA, "is optimised out");
+	}
+	if (count == 1 && ops->atom == DW_OP_addr)
+		return locate_static(target, site, variable, ops->number, out);
+	if (count == 1 && ops->atom == DW_OP_addrx &&
+	    !dwarf_getlocation_attr(&attribute, ops, &indexed) &&
+	    !dwarf_formaddr(&indexed, &address))
+		return locate_static(target, site, variable, address, out);
+	return read_location(site, ops, count, out);
+}

@@ -1,0 +1,53 @@
+/* SPDX-License-Identifier: MIT */
+/* The variables at a site, and where each one is. */
+#ifndef KSYM_PROBE_VARIABLE_H
+#define KSYM_PROBE_VARIABLE_H
+
+#include "probe/sites.h"
+
+enum ksym_probe_scope {
+	KSYM_SCOPE_PARAMETERS,
+	KSYM_SCOPE_LOCALS, /* and the parameters */
+	KSYM_SCOPE_UNIT,   /* and the locals */
+};
+
+struct ksym_probe_variable {
+	const char *name;
+	Dwarf_Die die;
+	bool is_global;
+};
+
+KSYM_DEFINE_VEC(ksym_probe_variables, struct ksym_probe_variable);
+
+/* Those in scope, in the order of the source. One that another hides is left out. */
+struct ksym_error *ksym_probe_find_variables(struct ksym_probe_site *site,
+					     enum ksym_probe_scope scope,
+					     struct ksym_probe_variables *out);
+
+/* Without optimisation, parameters are described only once the prologue has stored them. */
+struct ksym_error *ksym_probe_skip_prologue(struct ksym_probe_site *site);
+
+/* A value in the kernel's syntax for fetching. All zeros is empty. */
+struct ksym_probe_value {
+	enum {
+		KSYM_VALUE_DIRECT, /* it is `base` plus `offset` */
+		KSYM_VALUE_MEMORY, /* that sum is its address */
+		KSYM_VALUE_SYMBOL, /* it lies `offset` bytes behind `base`, which starts with "@" */
+	} kind;
+	struct ksym_buf base;
+	int64_t offset;
+};
+
+/* Fails with ENODATA, and a clause on the variable, if the kernel could not fetch it at the site.
+ */
+struct ksym_error *ksym_probe_locate(const struct ksym_probe_target *target,
+				     struct ksym_probe_site *site,
+				     struct ksym_probe_variable *variable,
+				     struct ksym_probe_value *out);
+
+static inline void ksym_probe_value_free(struct ksym_probe_value *value)
+{
+	ksym_buf_free(&value->base);
+}
+
+#endif
