@@ -97,7 +97,7 @@ struct ksym_options {
 	const char *guest_mount;
 
 	const char *buildid_dir;     /* perf's cache of files, usually $HOME/.debug */
-	const char *debuginfod_urls; /* symbol servers; without any, no network is touched */
+	const char *debuginfod_urls; /* $DEBUGINFOD_URLS, to use it; NULL touches no network */
 };
 
 enum ksym_open_flags {

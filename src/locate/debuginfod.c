@@ -56,6 +56,14 @@ static bool load_library(enum ksym_fetch_kind kind, struct library *library)
 	       library->set_user_data;
 }
 
+/* libdebuginfod takes its servers from there alone, and a library must not change it. */
+static bool environment_names(const char *urls)
+{
+	const char *set = getenv(DEBUGINFOD_URLS_ENV_VAR);
+
+	return set && ksym_streq(set, urls);
+}
+
 static uint64_t read_limit(const char *variable, uint64_t fallback)
 {
 	const char *text = getenv(variable);
@@ -170,6 +178,10 @@ struct ksym_error *ksym_debuginfod_fetch(const struct ksym_sources *sources,
 		return ksym_error_coded(ENOENT, "no symbol server was asked");
 	if (sources->downloads && atomic_load(&sources->downloads->stalled))
 		return explain_failure(sources, ETIMEDOUT);
+	if (!environment_names(sources->debuginfod_urls)) {
+		ksym_warn(sources->notes, "symbol servers are asked only if DEBUGINFOD_URLS names them");
+		return ksym_error_coded(ENOENT, "DEBUGINFOD_URLS names other symbol servers");
+	}
 	if (!load_library(kind, &library)) {
 		ksym_warn(sources->notes,
 			  "DEBUGINFOD_URLS is set, but " DEBUGINFOD_SONAME " is not installed");
