@@ -30,8 +30,8 @@ struct extent {
 	uint64_t start, end;
 };
 
-static struct ksym_error *measure_images(const struct ksym_kernel *kernel,
-					 struct ksym_arena *arena, struct ksym_map *extents)
+static struct ksym_error *measure_images(const struct ksym_kernel *kernel, struct ksym_arena *arena,
+					 struct ksym_map *extents)
 {
 	size_t count;
 	const struct ksym_kernel_region *regions = ksym_kernel_regions(kernel, &count);
@@ -82,12 +82,11 @@ static struct ksym_error *list_places_tried(const struct ksym_kernel_identity *i
 		if (ksym_streq(verdict->kind, "vmlinux"))
 			ksym_buf_printf(&places, "\n%s: %s", verdict->path, verdict->why);
 	}
-	return ksym_error_coded(ENOENT, "no vmlinux matches kernel %s (build id %s)%s%s",
-				identity->release ? identity->release : "of unknown release",
-				identity->build_id.size
-					? ksym_build_id_format(&identity->build_id).hex
-					: "unknown",
-				places.len ? "; tried" : "", ksym_buf_string(&places));
+	return ksym_error_coded(
+		ENOENT, "no vmlinux matches kernel %s (build id %s)%s%s",
+		identity->release ? identity->release : "of unknown release",
+		identity->build_id.size ? ksym_build_id_format(&identity->build_id).hex : "unknown",
+		places.len ? "; tried" : "", ksym_buf_string(&places));
 }
 
 /* One with debug information is preferred, as scripts mostly want it for a debugger. */
@@ -196,7 +195,8 @@ static int run(struct words *words)
 	if (words->count)
 		args.session.input = words->at[0];
 
-	return session_finish(&args.session, questions ? describe_kernel(&args) : list_builds(&args));
+	return session_finish(&args.session,
+			      questions ? describe_kernel(&args) : list_builds(&args));
 }
 
 const struct command cmd_buildid_list = {

@@ -45,7 +45,8 @@ static struct ksym_error *find_exactly(const char *dir, const struct ksym_build_
 				       enum ksym_cache_kind kind, char **path)
 {
 	KSYM_AUTO(ksym_freep) char *link = link_path(dir, id);
-	KSYM_AUTO(ksym_freep) char *file = link ? ksym_format("%s/%s", link, file_names[kind]) : NULL;
+	KSYM_AUTO(ksym_freep)
+	char *file = link ? ksym_format("%s/%s", link, file_names[kind]) : NULL;
 
 	KSYM_TRY_ALLOC(file);
 	if (is_regular(file))
@@ -209,7 +210,8 @@ struct ksym_error *ksym_cache_remove(const char *dir, const struct ksym_cache_en
 	return NULL;
 }
 
-/* Whether a node is NAME/ID: a folder with one of the cache's files, or in the old layout a file. */
+/* Whether a node is NAME/ID: a folder with one of the cache's files, or in the old layout a file.
+ */
 static bool is_entry(const FTSENT *node, struct ksym_build_id *id)
 {
 	KSYM_AUTO(ksym_closep) int folder = -1;
@@ -246,7 +248,8 @@ struct ksym_error *ksym_cache_list(const char *dir, const char *name, struct ksy
 	KSYM_AUTO(fts_closep) FTS *walk = NULL;
 
 	KSYM_TRY_ALLOC(top && start);
-	walk = fts_open((char *[]){ start, NULL }, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR, NULL);
+	walk = fts_open((char *[]){ start, NULL }, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR,
+			NULL);
 	KSYM_TRY_ALLOC(walk);
 
 	for (FTSENT *node; (node = fts_read(walk));) {

@@ -77,7 +77,7 @@ struct ksym_error *ksym_debug_candidates(const char *root, const char *path,
 
 	/* Packages that were made before /lib became a link to /usr/lib. */
 	if (ksym_starts_with(path, "/usr/"))
-		KSYM_TRY(add_candidate(ksym_path_under(root, DEBUG_ROOT "%s", path + strlen("/usr")),
-				       arena, out));
+		KSYM_TRY(add_candidate(
+			ksym_path_under(root, DEBUG_ROOT "%s", path + strlen("/usr")), arena, out));
 	return NULL;
 }

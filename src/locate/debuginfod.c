@@ -179,7 +179,8 @@ struct ksym_error *ksym_debuginfod_fetch(const struct ksym_sources *sources,
 	if (sources->downloads && atomic_load(&sources->downloads->stalled))
 		return explain_failure(sources, ETIMEDOUT);
 	if (!environment_names(sources->debuginfod_urls)) {
-		ksym_warn(sources->notes, "symbol servers are asked only if DEBUGINFOD_URLS names them");
+		ksym_warn(sources->notes,
+			  "symbol servers are asked only if DEBUGINFOD_URLS names them");
 		return ksym_error_coded(ENOENT, "DEBUGINFOD_URLS names other symbol servers");
 	}
 	if (!load_library(kind, &library)) {

@@ -32,8 +32,8 @@ struct ksym_sources {
 	struct ksym_paths source_dirs; /* trees of source files */
 	struct ksym_paths prefix_maps; /* "OLD=NEW", for the paths of source files */
 
-	const char *buildid_dir;     /* perf's cache; NULL: use none */
-	const char *debuginfod_urls; /* NULL: touch no network */
+	const char *buildid_dir;	  /* perf's cache; NULL: use none */
+	const char *debuginfod_urls;	  /* NULL: touch no network */
 	struct ksym_downloads *downloads; /* may be NULL */
 
 	bool trust_symbols; /* use files that the identity checks reject */

@@ -7,8 +7,9 @@
 
 static bool has_dwarf(const struct ksym_elf *elf)
 {
-	return elf && (ksym_elf_section_bytes(elf, ksym_elf_section_named(elf, ".debug_info")).size ||
-		       ksym_elf_section_named(elf, ".zdebug_info"));
+	return elf &&
+	       (ksym_elf_section_bytes(elf, ksym_elf_section_named(elf, ".debug_info")).size ||
+		ksym_elf_section_named(elf, ".zdebug_info"));
 }
 
 /* Without the file that ran, the mapping tells where in it the debug file's sections lay. */
@@ -141,7 +142,8 @@ static struct ksym_error *object(struct ksym_image *image, uint64_t offset,
 	if (use == KSYM_OBJECT_DEBUG)
 		KSYM_TRY(find_dwarf(user, &elf));
 	if (!elf || !ranges->len)
-		return explain_absence(user, use == KSYM_OBJECT_CODE ? "file" : "debug information");
+		return explain_absence(user,
+				       use == KSYM_OBJECT_CODE ? "file" : "debug information");
 
 	/* An offset outside the code still leads to the file, for those who want only that. */
 	range = ksym_code_range_at(ranges, offset) ?: ranges->at;

@@ -24,7 +24,8 @@ struct ksym_error *ksym_user_find_debug(struct ksym_user_image *user, ksym_elf_t
 /* The length of a recorded path without the kernel's " (deleted)". */
 static inline int ksym_user_path_length(const char *path)
 {
-	return (int)(strlen(path) - (ksym_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0));
+	return (int)(strlen(path) -
+		     (ksym_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0));
 }
 
 #endif

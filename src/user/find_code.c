@@ -12,7 +12,7 @@
 struct search {
 	struct ksym_user_image *user;
 	const struct ksym_sources *sources;
-	struct ksym_build_id id; /* as recorded */
+	struct ksym_build_id id;   /* as recorded */
 	struct ksym_elf *rejected; /* the first, for --trust-symbols */
 };
 
@@ -41,7 +41,8 @@ static struct ksym_error *consider(struct search *search, struct ksym_elf **elf,
 		return ksym_user_add_failure(user, verdict.kind, verdict.path,
 					     ksym_error_coded(ENOENT, "is only a debug file"));
 
-	verdict.trust = ksym_user_judge(user, &(struct ksym_user_candidate){ *elf, fd, origin }, &why);
+	verdict.trust =
+		ksym_user_judge(user, &(struct ksym_user_candidate){ *elf, fd, origin }, &why);
 	verdict.used = verdict.trust != KSYM_TRUST_REJECTED;
 	verdict.why = ksym_buf_string(&why);
 	KSYM_TRY_ALLOC(!why.failed);
@@ -59,7 +60,8 @@ static struct ksym_error *consider(struct search *search, struct ksym_elf **elf,
 	return NULL;
 }
 
-/* A recording can name any file, such as a huge archive or /proc/kmsg, which reading would empty. */
+/* A recording can name any file, such as a huge archive or /proc/kmsg, which reading would empty.
+ */
 struct ksym_error *ksym_user_open_elf(const char *path, int *fd, struct ksym_elf **out)
 {
 	char magic[SELFMAG];

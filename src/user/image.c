@@ -11,7 +11,8 @@ struct ksym_error *ksym_user_add_verdict(struct ksym_user_image *user, struct ks
 		ksym_detail(user->images->sources->notes, "%s: %s", verdict.path, verdict.why);
 
 	ksym_vec_for_each(known, &user->image.verdicts) {
-		if (ksym_streq(known->path, verdict.path) && ksym_streq(known->kind, verdict.kind)) {
+		if (ksym_streq(known->path, verdict.path) &&
+		    ksym_streq(known->kind, verdict.kind)) {
 			if (!known->used || verdict.trust == KSYM_TRUST_NONE)
 				*known = verdict;
 			return NULL;
@@ -32,7 +33,8 @@ struct ksym_error *ksym_user_add_failure(struct ksym_user_image *user, const cha
 	if (ksym_error_code(err) != ENOENT && user->reason == KSYM_REASON_NO_SYMBOLS)
 		user->reason = KSYM_REASON_UNREADABLE;
 
-	if (ksym_starts_with(verdict.why, path) && ksym_starts_with(verdict.why + strlen(path), ": "))
+	if (ksym_starts_with(verdict.why, path) &&
+	    ksym_starts_with(verdict.why + strlen(path), ": "))
 		verdict.why += strlen(path) + strlen(": ");
 	return ksym_user_add_verdict(user, verdict);
 }

@@ -176,7 +176,8 @@ static struct ksym_user_image *find_twin(const struct ksym_user_path *path,
 
 static struct ksym_user_image *new_image(struct ksym_user_images *images,
 					 const struct ksym_user_path *path,
-					 const struct ksym_image_ops *ops, enum ksym_image_kind kind)
+					 const struct ksym_image_ops *ops,
+					 enum ksym_image_kind kind)
 {
 	struct ksym_user_image *user = ksym_arena_alloc(&images->arena, sizeof(*user));
 
@@ -324,7 +325,8 @@ struct ksym_error *ksym_user_images_open(struct ksym_user_images *images, const 
 {
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
 	KSYM_AUTO(ksym_freep) char *real = realpath(path, NULL);
-	struct ksym_verdict verdict = { "elf", path, KSYM_TRUST_UNREFUTED, true, "named by the user" };
+	struct ksym_verdict verdict = { "elf", path, KSYM_TRUST_UNREFUTED, true,
+					"named by the user" };
 	const struct ksym_user_path *known;
 	struct ksym_user_image *user;
 

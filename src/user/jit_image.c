@@ -42,7 +42,8 @@ static const char *objection(const struct ksym_user_image *user, const char *pat
 	if (images->host == KSYM_DIFFERENT)
 		return "the recording is from another host";
 
-	return is_of_later_process(user, &info) ? "a later process with the same pid wrote it" : NULL;
+	return is_of_later_process(user, &info) ? "a later process with the same pid wrote it"
+						: NULL;
 }
 
 static struct ksym_error *read_map(struct ksym_user_image *user, const char *path, bool is_copy)

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* For a recorder on this machine: finding the files that processes have mapped, and keeping them. */
+/* For a recorder on this machine: finding the files that processes have mapped, and keeping them.
+ */
 #ifndef KSYM_USER_KEEP_H
 #define KSYM_USER_KEEP_H
 

@@ -94,8 +94,8 @@ struct ksym_error *ksym_user_names_read_ranges(struct ksym_user_names *names,
 			continue;
 		if (distance)
 			range.offset = range.address - *distance;
-		range.section =
-			ksym_arena_strndup(&names->arena, section->name, strnlen(section->name, NAME_MAX));
+		range.section = ksym_arena_strndup(&names->arena, section->name,
+						   strnlen(section->name, NAME_MAX));
 		KSYM_TRY_ALLOC(range.section && ksym_vec_push(ranges, range));
 	}
 	ksym_vec_for_each(segment, &elf->segments) {

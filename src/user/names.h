@@ -33,7 +33,8 @@ const struct ksym_code_range *ksym_code_range_at(const struct ksym_code_ranges *
 
 /* Fills `names->ranges`. With a `distance`, each offset is the address minus that. */
 struct ksym_error *ksym_user_names_read_ranges(struct ksym_user_names *names,
-					       const struct ksym_elf *elf, const uint64_t *distance);
+					       const struct ksym_elf *elf,
+					       const uint64_t *distance);
 
 /* Whether it has the headers of its code, but not the code itself. */
 bool ksym_elf_is_debug_file(const struct ksym_elf *elf);

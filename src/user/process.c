@@ -44,9 +44,9 @@ bool ksym_process_lives_on(int32_t pid, int64_t recorded_at)
 	for (int i = 0; field && i <= START_TIME_FIELD; i++)
 		field = strchr(field + 1, ' ');
 
-	return field && (!recorded_at ||
-			 ksym_boot_time() + strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK) <=
-				 recorded_at);
+	return field &&
+	       (!recorded_at ||
+		ksym_boot_time() + strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK) <= recorded_at);
 }
 
 int32_t ksym_process_inner_pid(int32_t pid)

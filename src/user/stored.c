@@ -180,7 +180,8 @@ static struct ksym_error *remember(struct ksym_user_images *images,
 		return NULL;
 	}
 	slot = ksym_arena_copy(&images->arena, stored, sizeof(*stored));
-	KSYM_TRY_ALLOC(slot && ksym_index_add(&images->stored, ksym_user_key_hash(&slot->key), slot));
+	KSYM_TRY_ALLOC(slot &&
+		       ksym_index_add(&images->stored, ksym_user_key_hash(&slot->key), slot));
 	return NULL;
 }
 
@@ -202,9 +203,10 @@ struct ksym_error *ksym_user_images_add_symbols(struct ksym_user_images *images,
 		return NULL;
 	}
 	if (version != FORMAT_VERSION) {
-		ksym_warn(images->sources->notes,
-			  "the recording has program symbols in format %u, which needs a newer ksym",
-			  version);
+		ksym_warn(
+			images->sources->notes,
+			"the recording has program symbols in format %u, which needs a newer ksym",
+			version);
 		return NULL;
 	}
 
@@ -295,6 +297,7 @@ struct ksym_error *ksym_user_read_stored(struct ksym_user_image *user,
 	names->source = SOURCE;
 	names->complete = stored->flags & STORED_COMPLETE;
 	names->trust = stored->flags & STORED_VERIFIED ? KSYM_TRUST_VERIFIED : KSYM_TRUST_UNREFUTED;
-	return ksym_user_add_verdict(user, (struct ksym_verdict){ "snapshot", SOURCE, names->trust,
-								  true, "stored with the samples" });
+	return ksym_user_add_verdict(user,
+				     (struct ksym_verdict){ "snapshot", SOURCE, names->trust, true,
+							    "stored with the samples" });
 }

@@ -210,7 +210,8 @@ TEST(the_better_alias_wins)
 
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(pairs); i++) {
 		const struct ksym_symbol both[] = { pairs[i / 2][i % 2], pairs[i / 2][!(i % 2)] };
-		KSYM_AUTO(ksym_table_freep) struct ksym_table *table = make_table(both, 2, &limit, 1);
+		KSYM_AUTO(ksym_table_freep)
+		struct ksym_table *table = make_table(both, 2, &limit, 1);
 
 		assert_string_equal(name_at(table, 9), pairs[i / 2][0].name);
 	}
@@ -225,7 +226,7 @@ static bool collect(void *text, const struct ksym_symbol *symbol)
 TEST(names_are_found_with_their_suffixes)
 {
 	static const struct ksym_symbol symbols[] = {
-		{ "show.isra.0", 30, 0, 0 }, { "show", 20, 0, 0 },	 { "show_all", 5, 0, 0 },
+		{ "show.isra.0", 30, 0, 0 }, { "show", 20, 0, 0 },	{ "show_all", 5, 0, 0 },
 		{ "show", 10, 0, 0 },	     { "show@@V_2", 40, 0, 0 }, { "show@plt", 50, 0, 0 },
 	};
 	static const char *const cases[][2] = {
@@ -255,8 +256,9 @@ TEST(later_lines_of_a_jit_map_win)
 
 		memset(painted, 0, sizeof(painted));
 		ksym_buf_puts(&text, "not a line\n");
-		for (char mark = 'A'; mark < 'A' + (int)(round % 50); mark++) {
-			uint64_t start = random_below(&seed, SPAN / 2), size = random_below(&seed, 60);
+		for (int mark = 'A'; mark < 'A' + (int)(round % 50); mark++) {
+			uint64_t start = random_below(&seed, SPAN / 2),
+				 size = random_below(&seed, 60);
 
 			ksym_buf_printf(&text, "%s%" PRIx64 " %" PRIx64 " LazyCompile:* %c\n",
 					mark % 2 ? "0x" : "", start, size, mark);
@@ -276,7 +278,8 @@ TEST(names_are_demangled_as_perf_shows_them)
 {
 	static const char *const cases[][2] = {
 		{ "_ZN2ns5Shape4areaEi", "ns::Shape::area" },
-		{ "_ZNSt6vectorIiSaIiEE5clearEv.cold", "std::vector<int, std::allocator<int> >::clear" },
+		{ "_ZNSt6vectorIiSaIiEE5clearEv.cold",
+		  "std::vector<int, std::allocator<int> >::clear" },
 		{ "_Znwm@plt", "operator new@plt" },
 		{ "_ZN4core3fmt5write17h0123456789abcdefE", "core::fmt::write" },
 		{ "_ZN3app10$LT$T$GT$x3run17h0123456789abcdefE.llvm.42", "app::<T>x::run" },

@@ -133,7 +133,8 @@ TEST(a_kept_file_is_found_by_its_id)
 	map.path = "/no/such/file";
 
 	assert_string_equal(name_main(&fixture, &map).symbol, "main");
-	assert_ok(ksym_image_object(image_of(&fixture, &map), map.pgoff, KSYM_OBJECT_CODE, &object));
+	assert_ok(
+		ksym_image_object(image_of(&fixture, &map), map.pgoff, KSYM_OBJECT_CODE, &object));
 	assert_true(ksym_starts_with(object.elf->path, fixture.sources.buildid_dir));
 }
 
@@ -215,7 +216,8 @@ TEST(damaged_files_give_an_answer_or_an_error)
 
 	assert_ok(ksym_file_load("/bin/true", KSYM_FILE_STRING, &good));
 	for (size_t round = 0; round < 1500; round++) {
-		KSYM_AUTO(ksym_freep) uint8_t *bad = memcpy(malloc(good.size), good.data, good.size);
+		KSYM_AUTO(ksym_freep)
+		uint8_t *bad = memcpy(malloc(good.size), good.data, good.size);
 		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 		KSYM_AUTO(tear_down) struct fixture fixture;
 		struct ksym_answer answer;
