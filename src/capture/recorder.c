@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: MIT
+#include "capture/recorder.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/wait.h>
+
+#include "capture/describe.h"
+#include "capture/prologue.h"
+#include "capture/recorder_internal.h"
+#include "capture/scan.h"
+
+enum {
+	/* What the kernel lets any user lock for each CPU, by default. */
+	SMALL_RING = 512 << 10,
+	/* For stack copies and tracepoints, as long as all rings together stay in the budget. */
+	LARGE_RING = 4 << 20,
+	RING_BUDGET = 256 << 20,
+};
+
+static size_t default_ring_size(const struct ksym_recorder *recorder)
+{
+	size_t size = SMALL_RING;
+
+	ksym_vec_for_each(event, &recorder->options->events->list) {
+		if (event->attr.sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_RAW))
+			size = LARGE_RING;
+	}
+	while (size > SMALL_RING && size * recorder->target.online.len > RING_BUDGET)
+		size /= 2;
+	return size;
+}
+
+/* Unless the user chose the size, a smaller one will do. */
+static struct ksym_error *map_rings(struct ksym_recorder *recorder)
+{
+	size_t chosen = recorder->options->ring_size;
+	size_t size = chosen ? chosen : default_ring_size(recorder);
+
+	for (;; size /= 2) {
+		struct ksym_error *err = ksym_rings_map(&recorder->rings, &recorder->counters, size);
+
+		recorder->totals.ring_size = size;
+		if (!err || chosen || size <= (size_t)sysconf(_SC_PAGESIZE) ||
+		    (ksym_error_code(err) != EPERM && ksym_error_code(err) != ENOMEM))
+			return err;
+		ksym_error_free(err);
+		ksym_rings_unmap(&recorder->rings);
+	}
+}
+
+static struct ksym_error *open_events(struct ksym_recorder *recorder)
+{
+	const struct ksym_recorder_options *options = recorder->options;
+	struct ksym_notes *notes = options->sources->notes;
+	struct ksym_events *events = options->events;
+
+	KSYM_TRY(ksym_events_configure(events, &options->sampling, &recorder->target, notes));
+	if (options->no_bpf || ksym_watch_has_symbols(recorder->watch))
+		ksym_events_tracker(events)->attr.ksymbol = 0;
+	KSYM_TRY(ksym_counters_open(&recorder->counters, events, &recorder->target, notes));
+	KSYM_TRY(ksym_counters_set_filters(&recorder->counters, events));
+	KSYM_TRY(map_rings(recorder));
+	return ksym_describe_recording(options, &recorder->counters, &recorder->header);
+}
+
+static void warn_if_hidden(const struct ksym_recorder *recorder, const struct ksym_snapshot *host)
+{
+	const struct ksym_events *events = recorder->options->events;
+	int64_t restriction = ksym_kernel_limit(events->system, "kptr_restrict", 0);
+	struct ksym_notes *notes = recorder->options->sources->notes;
+	struct ksym_snapshot_map core;
+	bool samples_kernel = false;
+
+	ksym_vec_for_each(event, &events->list)
+		samples_kernel |= !event->attr.exclude_kernel && !event->attr.exclude_host;
+	if (!samples_kernel || (ksym_snapshot_map(host, 0, &core) && core.start))
+		return;
+
+	if (restriction >= 2)
+		ksym_warn(notes,
+			  "kernel.kptr_restrict is %" PRId64 ", which hides kernel addresses even from "
+			  "root, so kernel code will have no names; to show them:\n"
+			  "sudo sysctl kernel.kptr_restrict=%d",
+			  restriction, geteuid() == 0);
+	else
+		ksym_warn(notes,
+			  "kernel.kptr_restrict is %" PRId64 " and ksym lacks CAP_SYSLOG, so kernel "
+			  "addresses are hidden and kernel code will have no names; use sudo, or:\n"
+			  "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1",
+			  restriction);
+}
+
+/* Sampling starts only once the snapshot is ready, so that no sample is written without it. */
+static struct ksym_error *prepare(struct ksym_recorder *recorder)
+{
+	const struct ksym_recorder_options *options = recorder->options;
+	const struct ksym_system *system = options->events->system;
+	KSYM_AUTO(ksym_prologue_free) struct ksym_prologue prologue = { 0 };
+
+	if (options->workload)
+		KSYM_TRY(ksym_workload_fork(&recorder->workload, options->workload,
+					    !options->path && options->fd == STDOUT_FILENO));
+	KSYM_TRY(ksym_bell_new(&recorder->bell));
+	if (options->control)
+		KSYM_TRY(ksym_control_open(&recorder->control, options->control));
+	KSYM_TRY(ksym_target_resolve(system, &options->target, recorder->workload.pid,
+				     &recorder->target));
+	KSYM_TRY(ksym_watch_new(system, &options->sampling, !options->no_bpf,
+				options->sources->notes, &recorder->watch));
+
+	KSYM_TRY(ksym_prologue_begin(&prologue, options->sampling.guest ? options->sources : NULL));
+	KSYM_TRY(open_events(recorder));
+	KSYM_TRY(ksym_prologue_wait(&prologue));
+
+	warn_if_hidden(recorder, prologue.pieces.at[0].snapshot);
+	KSYM_TRY(ksym_watch_start(recorder->watch, prologue.pieces.at[0].snapshot, &recorder->header,
+				  recorder->bell));
+	KSYM_TRY(ksym_prologue_encode(&prologue, &recorder->header, !options->no_build_ids,
+				      &recorder->files.history));
+	return options->no_bpf ? NULL : ksym_scan_bpf(&recorder->header, &recorder->files.history);
+}
+
+struct ksym_error *ksym_recorder_new(const struct ksym_recorder_options *options,
+				     struct ksym_recorder **out)
+{
+	struct ksym_recorder *recorder = calloc(1, sizeof(*recorder));
+	struct ksym_error *err;
+
+	KSYM_TRY_ALLOC(recorder);
+	recorder->options = options;
+	recorder->control = KSYM_CONTROL_INIT;
+	recorder->bell = -1;
+	recorder->files = (struct ksym_files){ options, &recorder->target, &recorder->header,
+					       KSYM_DESTINATION_INIT };
+	err = prepare(recorder);
+	if (err)
+		ksym_recorder_free(recorder);
+	else
+		*out = recorder;
+	return err;
+}
+
+struct ksym_recorder_totals ksym_recorder_totals(const struct ksym_recorder *recorder)
+{
+	return recorder->totals;
+}
+
+int ksym_recorder_wait(struct ksym_recorder *recorder)
+{
+	int status = ksym_workload_reap(&recorder->workload);
+
+	return recorder->ended_workload && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM
+		       ? 0
+		       : status;
+}
+
+void ksym_recorder_free(struct ksym_recorder *recorder)
+{
+	if (!recorder)
+		return;
+	ksym_watch_free(recorder->watch);
+	ksym_files_free(&recorder->files);
+	ksym_rings_unmap(&recorder->rings);
+	ksym_counters_close(&recorder->counters);
+	ksym_workload_reap(&recorder->workload);
+	ksym_control_close(&recorder->control);
+	ksym_perf_header_free(&recorder->header);
+	ksym_target_free(&recorder->target);
+	ksym_closep(&recorder->bell);
+	free(recorder);
+}
+
+void ksym_recorder_stop(struct ksym_recorder *recorder)
+{
+	recorder->wants_stop = true;
+	ksym_bell_ring(recorder->bell);
+}
+
+void ksym_recorder_switch(struct ksym_recorder *recorder)
+{
+	recorder->wants_switch = true;
+	ksym_bell_ring(recorder->bell);
+}
