@@ -66,8 +66,6 @@ static void find_and_cache(const struct ksym_keeper *keeper, struct ksym_kept_fi
 	}
 }
 
-KSYM_DEFINE_CLEANUP(struct ksym_user_images, ksym_user_images_free);
-
 static struct ksym_error *pack_symbols(const struct ksym_sources *sources,
 				       const struct ksym_kept_file *file, struct ksym_buf *out)
 {
