@@ -43,7 +43,8 @@ static bool went_offline(const struct ksym_system *system, int cpu)
 {
 	int64_t online;
 
-	return ksym_read_number(&online, "%s/devices/system/cpu/cpu%d/online", system->sysfs, cpu) &&
+	return ksym_read_number(&online, "%s/devices/system/cpu/cpu%d/online", system->sysfs,
+				cpu) &&
 	       !online;
 }
 
@@ -202,7 +203,8 @@ struct ksym_error *ksym_counters_set_filters(const struct ksym_counters *counter
 		const struct ksym_event *event = &events->list.at[counter->event];
 
 		if (event->filter && ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, event->filter))
-			return ksym_error_os(errno, "event '%s': the kernel refuses the filter '%s'",
+			return ksym_error_os(errno,
+					     "event '%s': the kernel refuses the filter '%s'",
 					     event->name, event->filter);
 	}
 	return NULL;

@@ -30,8 +30,8 @@ static bool is_recording_folder(const char *path)
 static void remove_recording(const char *path)
 {
 	KSYM_AUTO(ksym_closep) int folder = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-	KSYM_AUTO(ksym_closep) int kcore_dir =
-		openat(folder, "kcore_dir", O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	KSYM_AUTO(ksym_closep)
+	int kcore_dir = openat(folder, "kcore_dir", O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	KSYM_AUTO(ksym_names_free) struct ksym_names names = { 0 };
 
 	if (folder >= 0 && is_recording_folder(path)) {
@@ -108,11 +108,13 @@ struct ksym_error *ksym_destination_open(struct ksym_destination *destination, c
 	struct stat info;
 
 	if (!path) {
-		*destination = (struct ksym_destination){ fd, .is_stream = true, .path = "the pipe" };
+		*destination =
+			(struct ksym_destination){ fd, .is_stream = true, .path = "the pipe" };
 		return NULL;
 	}
 	*destination = (struct ksym_destination){ .fd = -1, .owns_fd = true, .path = path };
-	if (!stat(path, &info) && can_write_in_place(&info) && !(as_folder && S_ISREG(info.st_mode)))
+	if (!stat(path, &info) && can_write_in_place(&info) &&
+	    !(as_folder && S_ISREG(info.st_mode)))
 		return open_in_place(destination);
 	return open_temporary(destination, as_folder);
 }

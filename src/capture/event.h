@@ -30,9 +30,9 @@ struct ksym_event_terms {
 	uint64_t period, frequency, branches;
 	struct ksym_call_graph call_graph;
 	bool inherit, no_inherit;
-	bool names_levels;  /* :u, :k or :h */
-	bool names_machine; /* :G or :H */
-	bool most_precise;  /* :P */
+	bool names_levels;   /* :u, :k or :h */
+	bool names_machine;  /* :G or :H */
+	bool most_precise;   /* :P */
 	bool leader_samples; /* :S */
 	bool weak_group;     /* :W */
 };

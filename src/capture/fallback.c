@@ -172,15 +172,17 @@ struct ksym_error *ksym_fallback_accept(const struct ksym_fallback *fallback,
 		ksym_warn(notes, "this machine has no PMU that samples cycles; using cpu-clock");
 		KSYM_TRY(rename_as_clock(fallback->events, event));
 	} else if (got->precise_ip != wanted->precise_ip && !event->terms.most_precise) {
-		ksym_warn(notes, "event '%s': the PMU allows only precision %u, not %u", event->name,
-			  (unsigned int)got->precise_ip, (unsigned int)wanted->precise_ip);
+		ksym_warn(notes, "event '%s': the PMU allows only precision %u, not %u",
+			  event->name, (unsigned int)got->precise_ip,
+			  (unsigned int)wanted->precise_ip);
 	}
 
 	if (got->exclude_kernel != wanted->exclude_kernel) {
 		bool bare = !*event->modifiers && !ksym_ends_with(event->name, "/");
 
 		ksym_warn(notes,
-			  "kernel.perf_event_paranoid is %" PRId64 " and ksym lacks CAP_PERFMON, so "
+			  "kernel.perf_event_paranoid is %" PRId64
+			  " and ksym lacks CAP_PERFMON, so "
 			  "the profile will lack all kernel code; to include it, use sudo, or:\n"
 			  "sudo sysctl kernel.perf_event_paranoid=1 kernel.kptr_restrict=0",
 			  paranoia(fallback));
@@ -249,8 +251,10 @@ static struct ksym_error *explain(const struct ksym_fallback *fallback,
 	if (means_unsupported(code))
 		return ksym_error_coded(code, "this machine does not have it; see 'ksym list'");
 	if (code == EINVAL && pmu && !pmu->is_core)
-		return ksym_error_coded(code, "the PMU %s refuses it; such PMUs often cannot "
-					      "sample, or need -a", pmu->name);
+		return ksym_error_coded(code,
+					"the PMU %s refuses it; such PMUs often cannot "
+					"sample, or need -a",
+					pmu->name);
 	return ksym_error_os(code, "the kernel refuses it with these settings");
 }
 

@@ -29,7 +29,8 @@ static struct ksym_error *begin_file(struct ksym_files *files)
 	KSYM_TRY_ALLOC(!files->history.failed && !files->tasks.failed);
 	files->header->first_sample_time = files->header->last_sample_time = 0;
 	KSYM_TRY(ksym_perf_writer_new(files->header, &options, &files->writer));
-	KSYM_TRY(ksym_perf_writer_put_plain(files->writer, files->history.data, files->history.len));
+	KSYM_TRY(
+		ksym_perf_writer_put_plain(files->writer, files->history.data, files->history.len));
 	KSYM_TRY(ksym_perf_writer_put(files->writer, files->tasks.data, files->tasks.len));
 	files->start_size = ksym_perf_writer_written(files->writer).total;
 
@@ -215,8 +216,8 @@ static struct ksym_error *mind_sizes(struct ksym_files *files, const struct ksym
 	uint64_t size = ksym_perf_writer_written(files->writer).total;
 	bool is_full = options->switch_size && size - files->start_size >= options->switch_size;
 
-	files->totals.hit_max_size |= options->max_size &&
-				      files->totals.bytes + size >= options->max_size;
+	files->totals.hit_max_size |=
+		options->max_size && files->totals.bytes + size >= options->max_size;
 	if (!options->may_switch)
 		return NULL;
 	files->is_switch_due |= batch->wants_switch;

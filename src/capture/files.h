@@ -31,8 +31,8 @@ struct ksym_files {
 	struct ksym_perf_writer *writer;
 	struct ksym_keeper *keeper;
 	struct ksym_hits *hits;
-	uint64_t start_size;	   /* of this file, before its first sample */
-	uint64_t scanned_at;	   /* while a switch is under way; else 0 */
+	uint64_t start_size;	  /* of this file, before its first sample */
+	uint64_t scanned_at;	  /* while a switch is under way; else 0 */
 	unsigned int rounds_owed; /* until a reader has used every sample */
 	bool is_switch_due, has_kernel_samples;
 };

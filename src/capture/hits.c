@@ -148,7 +148,8 @@ static struct ksym_error *add_map(struct ksym_hits *hits, struct process *proces
 	}
 
 	if (!file)
-		KSYM_TRY_ALLOC((file = new_file(hits, map)) && ksym_map_put(&hits->files, key, file));
+		KSYM_TRY_ALLOC((file = new_file(hits, map)) &&
+			       ksym_map_put(&hits->files, key, file));
 	if (file->was_missing)
 		file->was_missing = file->is_queued = false;
 	return add_waiting(hits, process, (struct waiting_map){ map->start, map->size, file });
@@ -219,11 +220,13 @@ static struct ksym_error *visit(struct ksym_hits *hits, struct process *process,
 	}
 	process->maps.len = kept;
 	if (may_retry && hits->retries.len < MAX_RETRIES)
-		KSYM_TRY_ALLOC(ksym_vec_push(&hits->retries, (struct place){ process->pid, address }));
+		KSYM_TRY_ALLOC(
+			ksym_vec_push(&hits->retries, (struct place){ process->pid, address }));
 	return NULL;
 }
 
-static struct ksym_error *visit_sample(struct ksym_hits *hits, const struct ksym_perf_record *record)
+static struct ksym_error *visit_sample(struct ksym_hits *hits,
+				       const struct ksym_perf_record *record)
 {
 	struct ksym_perf_sample sample;
 	struct process *process;
@@ -280,7 +283,8 @@ static void forget_exited(struct ksym_hits *hits, size_t count)
 	}
 	hits->exited.len -= count;
 	if (hits->exited.len)
-		memmove(hits->exited.at, hits->exited.at + count, hits->exited.len * sizeof(int32_t));
+		memmove(hits->exited.at, hits->exited.at + count,
+			hits->exited.len * sizeof(int32_t));
 }
 
 struct ksym_error *ksym_hits_add(struct ksym_hits *hits, const struct ksym_buf *records)

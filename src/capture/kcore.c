@@ -50,8 +50,10 @@ static struct ksym_error *open_kcore(const struct ksym_system *system, struct co
 	KSYM_TRY_ALLOC(path);
 	copy->kcore = open(path, O_RDONLY | O_CLOEXEC);
 	if (copy->kcore < 0)
-		return ksym_error_os(errno, "--kcore takes root, and a kernel that has %s and is not "
-					    "locked down", path);
+		return ksym_error_os(errno,
+				     "--kcore takes root, and a kernel that has %s and is not "
+				     "locked down",
+				     path);
 	if (pread(copy->kcore, &copy->header, sizeof(*header), 0) != sizeof(*header) ||
 	    header->e_phentsize != sizeof(ElfW(Phdr)))
 		return ksym_error_new("%s is not for this program's architecture", path);
@@ -150,9 +152,10 @@ static struct ksym_error *write_kcore(const struct copy *copy, const char *folde
 	KSYM_TRY_ALLOC(ksym_buf_reserve(&bytes, COPY_STEP));
 	ksym_vec_for_each(segment, &copy->wanted) {
 		for (uint64_t done = 0; done < segment->p_filesz;) {
-			ssize_t size = pread(copy->kcore, bytes.data,
-					     KSYM_MIN(segment->p_filesz - done, (uint64_t)COPY_STEP),
-					     (off_t)(segment->p_offset + done));
+			ssize_t size =
+				pread(copy->kcore, bytes.data,
+				      KSYM_MIN(segment->p_filesz - done, (uint64_t)COPY_STEP),
+				      (off_t)(segment->p_offset + done));
 
 			if (size <= 0)
 				return ksym_error_os(size ? errno : EIO, "cannot read kcore");

@@ -60,8 +60,9 @@ static void find_and_cache(const struct ksym_keeper *keeper, struct ksym_kept_fi
 		err = ksym_user_keep(&inherited, cache, &file->id);
 	}
 	if (err && cache) {
-		ksym_warn(sources->notes, "cannot add to the build-id cache %s: %s; -N leaves it alone",
-			  cache, strerror(ksym_error_code(err)));
+		ksym_warn(sources->notes,
+			  "cannot add to the build-id cache %s: %s; -N leaves it alone", cache,
+			  strerror(ksym_error_code(err)));
 		ksym_detail(sources->notes, "%s", ksym_error_message(err));
 	}
 }

@@ -13,8 +13,8 @@
 /* Its owner sets the first two, and leaves them alone from when it is added until collected. */
 struct ksym_kept_file {
 	struct ksym_user_map map;
-	int32_t parent; /* shares the process's root, and may outlive it */
-	bool is_queued; /* it has been given to the keeper */
+	int32_t parent;	  /* shares the process's root, and may outlive it */
+	bool is_queued;	  /* it has been given to the keeper */
 	bool was_missing; /* it has been collected, and another process may yet lead to it */
 	bool is_listed;	  /* in the header */
 	struct ksym_build_id id;

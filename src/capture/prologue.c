@@ -22,7 +22,7 @@ static struct ksym_error *take_guests(struct ksym_prologue *prologue)
 	const struct ksym_sources *sources = prologue->guests;
 
 	/* What lies under pid 0 serves any guest that has nothing of its own. */
-	if (sources->guest_kallsyms)
+	if (sources->guest_kallsyms || sources->guest_modules || sources->guest_vmlinux)
 		KSYM_TRY(take(prologue, 0));
 	if (sources->guest_mount)
 		KSYM_TRY(ksym_numbers_from_folder(&mounted, "%s", sources->guest_mount));
@@ -102,9 +102,9 @@ static struct ksym_error *put_maps(const struct ksym_first_piece *piece,
 		name_map(piece->machine, i == 0, map.name, &path);
 		if (build_ids && map.build_id.size)
 			KSYM_TRY(ksym_perf_compose_build_id(
-				header, &(struct ksym_perf_build_id){ ksym_buf_string(&path),
-								      map.build_id, piece->machine,
-								      mode }));
+				header,
+				&(struct ksym_perf_build_id){ ksym_buf_string(&path), map.build_id,
+							      piece->machine, mode }));
 		if (!map.start)
 			continue;
 
@@ -122,7 +122,7 @@ static struct ksym_error *put_maps(const struct ksym_first_piece *piece,
 
 struct ksym_error *ksym_prologue_encode(struct ksym_prologue *prologue,
 					struct ksym_perf_header *header, bool build_ids,
- struct ksym_buf *records)
+					struct ksym_buf *records)
 {
 	ksym_vec_for_each(piece, &prologue->pieces) {
 		KSYM_TRY(put_maps(piece, header, build_ids, records));

@@ -38,7 +38,8 @@ static struct ksym_error *map_rings(struct ksym_recorder *recorder)
 	size_t size = chosen ? chosen : default_ring_size(recorder);
 
 	for (;; size /= 2) {
-		struct ksym_error *err = ksym_rings_map(&recorder->rings, &recorder->counters, size);
+		struct ksym_error *err =
+			ksym_rings_map(&recorder->rings, &recorder->counters, size);
 
 		recorder->totals.ring_size = size;
 		if (!err || chosen || size <= (size_t)sysconf(_SC_PAGESIZE) ||
@@ -79,13 +80,15 @@ static void warn_if_hidden(const struct ksym_recorder *recorder, const struct ks
 
 	if (restriction >= 2)
 		ksym_warn(notes,
-			  "kernel.kptr_restrict is %" PRId64 ", which hides kernel addresses even from "
+			  "kernel.kptr_restrict is %" PRId64
+			  ", which hides kernel addresses even from "
 			  "root, so kernel code will have no names; to show them:\n"
 			  "sudo sysctl kernel.kptr_restrict=%d",
 			  restriction, geteuid() == 0);
 	else
 		ksym_warn(notes,
-			  "kernel.kptr_restrict is %" PRId64 " and ksym lacks CAP_SYSLOG, so kernel "
+			  "kernel.kptr_restrict is %" PRId64
+			  " and ksym lacks CAP_SYSLOG, so kernel "
 			  "addresses are hidden and kernel code will have no names; use sudo, or:\n"
 			  "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1",
 			  restriction);
@@ -114,8 +117,8 @@ static struct ksym_error *prepare(struct ksym_recorder *recorder)
 	KSYM_TRY(ksym_prologue_wait(&prologue));
 
 	warn_if_hidden(recorder, prologue.pieces.at[0].snapshot);
-	KSYM_TRY(ksym_watch_start(recorder->watch, prologue.pieces.at[0].snapshot, &recorder->header,
-				  recorder->bell));
+	KSYM_TRY(ksym_watch_start(recorder->watch, prologue.pieces.at[0].snapshot,
+				  &recorder->header, recorder->bell));
 	KSYM_TRY(ksym_prologue_encode(&prologue, &recorder->header, !options->no_build_ids,
 				      &recorder->files.history));
 	return options->no_bpf ? NULL : ksym_scan_bpf(&recorder->header, &recorder->files.history);

@@ -37,9 +37,9 @@ struct ksym_recorder_options {
 	const char *path; /* NULL: the pipe format, to `fd`, which stays open */
 	int fd;
 	int zstd_level;
-	bool kcore;	   /* `path` is a folder, with a copy of the kernel's code */
-	bool stamp_names;  /* each finished file moves to PATH.TIMESTAMP */
-	bool may_switch;   /* there may be several files; it implies `stamp_names` */
+	bool kcore;	  /* `path` is a folder, with a copy of the kernel's code */
+	bool stamp_names; /* each finished file moves to PATH.TIMESTAMP */
+	bool may_switch;  /* there may be several files; it implies `stamp_names` */
 	uint64_t switch_size, switch_ms;
 	unsigned int max_files;
 	uint64_t max_size; /* stop once this many bytes are written */

@@ -90,8 +90,10 @@ static struct ksym_error *open_output(struct ksym_recorder *recorder)
 	struct ksym_destination *destination = &recorder->files.destination;
 
 	KSYM_TRY(ksym_destination_open(destination, options->path, options->fd, options->kcore));
-	if (destination->is_stream && (options->kcore || options->may_switch || options->stamp_names))
-		return ksym_error_new("%s cannot take a folder or several files", destination->path);
+	if (destination->is_stream &&
+	    (options->kcore || options->may_switch || options->stamp_names))
+		return ksym_error_new("%s cannot take a folder or several files",
+				      destination->path);
 	return options->kcore ? ksym_kcore_copy(options->events->system, destination->temporary)
 			      : NULL;
 }
@@ -101,7 +103,8 @@ static struct ksym_error *describe_tasks(struct ksym_recorder *recorder)
 {
 	const struct ksym_target *target = &recorder->target;
 	struct ksym_perf_sideband name = { PERF_RECORD_COMM, .pid = recorder->workload.pid,
-					   .tid = recorder->workload.pid, .comm.name = "ksym-exec" };
+					   .tid = recorder->workload.pid,
+					   .comm.name = "ksym-exec" };
 
 	if (target->is_workload) {
 		ksym_perf_sideband_encode(&recorder->header, &name, &recorder->files.tasks);

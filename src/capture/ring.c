@@ -17,10 +17,11 @@ static struct ksym_error *map_ring(struct ksym_rings *rings, const struct ksym_c
 	KSYM_TRY_ALLOC(ksym_vec_reserve(rings, rings->len + 1));
 	memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, counter->fd, 0);
 	if (memory == MAP_FAILED && errno == EPERM)
-		return ksym_error_coded(EPERM,
-					"this user may not lock %zu KiB for each CPU; use a smaller "
-					"-m, or:\nsudo sysctl kernel.perf_event_mlock_kb=%zu",
-					size >> 10, (size + page_size()) >> 10);
+		return ksym_error_coded(
+			EPERM,
+			"this user may not lock %zu KiB for each CPU; use a smaller "
+			"-m, or:\nsudo sysctl kernel.perf_event_mlock_kb=%zu",
+			size >> 10, (size + page_size()) >> 10);
 	if (memory == MAP_FAILED)
 		return ksym_error_os(errno, "cannot map a buffer of %zu KiB for CPU %d", size >> 10,
 				     counter->cpu);

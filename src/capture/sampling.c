@@ -129,8 +129,8 @@ static void set_fields(const struct ksym_sampling *sampling, struct ksym_event *
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		attr->sample_type |= fields[i].wanted ? fields[i].bits : 0;
 
-	attr->branch_sample_type = event->terms.branches ? event->terms.branches
-							 : sampling->branches;
+	attr->branch_sample_type =
+		event->terms.branches ? event->terms.branches : sampling->branches;
 	set_call_graph(sampling, event);
 	if (attr->branch_sample_type)
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
@@ -171,8 +171,8 @@ static void set_reading(const struct setup *setup, struct ksym_event *event, boo
 	if (has_members(setup->events, event->leader))
 		attr->read_format |= PERF_FORMAT_GROUP;
 	if (setup->sampling->running_time)
-		attr->read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED |
-				     PERF_FORMAT_TOTAL_TIME_RUNNING;
+		attr->read_format |=
+			PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	if (!is_leader) {
 		attr->freq = 0;
 		attr->sample_period = 0;

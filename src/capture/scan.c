@@ -29,7 +29,8 @@ static void put_thread(const struct scan *scan, int pid, int tid, int parent)
 	struct ksym_perf_sideband record = { .type = PERF_RECORD_FORK, .pid = pid, .tid = tid };
 	struct ksym_setting name;
 
-	if (!ksym_read_setting(&name, "%s/%d/task/%d/comm", scan->options->system->procfs, pid, tid))
+	if (!ksym_read_setting(&name, "%s/%d/task/%d/comm", scan->options->system->procfs, pid,
+			       tid))
 		return;
 	name.text[15] = '\0'; /* for kernel threads, /proc adds to what a record holds */
 
@@ -80,8 +81,8 @@ static struct ksym_error *put_map(struct scan *scan, int pid, const char *line)
 	record.misc |= access[2] == 'x' ? 0 : PERF_RECORD_MISC_MMAP_DATA;
 	record.mmap.is_mmap2 = true;
 	record.mmap.size = end - record.mmap.start;
-	record.mmap.prot = (access[0] == 'r' ? PROT_READ : 0) | (access[1] == 'w' ? PROT_WRITE : 0) |
-			   (access[2] == 'x' ? PROT_EXEC : 0);
+	record.mmap.prot = (access[0] == 'r' ? PROT_READ : 0) |
+			   (access[1] == 'w' ? PROT_WRITE : 0) | (access[2] == 'x' ? PROT_EXEC : 0);
 	record.mmap.flags = access[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
 	record.mmap.path = line[path_start] ? line + path_start : "//anon";
 	if (strlen(record.mmap.path) >= PATH_MAX)
@@ -95,8 +96,8 @@ static struct ksym_error *put_map(struct scan *scan, int pid, const char *line)
 static struct ksym_error *load_maps(const struct scan *scan, int pid, int tid,
 				    struct ksym_blob *out)
 {
-	KSYM_AUTO(ksym_freep) char *path =
-		ksym_format("%s/%d/task/%d/maps", scan->options->system->procfs, pid, tid);
+	KSYM_AUTO(ksym_freep)
+	char *path = ksym_format("%s/%d/task/%d/maps", scan->options->system->procfs, pid, tid);
 
 	KSYM_TRY_ALLOC(path);
 	ksym_blob_free(out);
@@ -155,9 +156,10 @@ struct ksym_error *ksym_scan_processes(const struct ksym_scan_options *options,
 		KSYM_TRY(put_process(&scan, *pid));
 
 	if (scan.unreadable)
-		ksym_warn(options->notes,
-			  "ksym may not read the maps of some running processes, so their user code "
-			  "will have no names; use sudo");
+		ksym_warn(
+			options->notes,
+			"ksym may not read the maps of some running processes, so their user code "
+			"will have no names; use sudo");
 	KSYM_TRY_ALLOC(!out->failed);
 	return NULL;
 }

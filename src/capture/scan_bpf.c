@@ -78,10 +78,10 @@ static bool read_program(uint32_t id, struct program *program)
 /* The bytes that follow a type's common part. */
 static size_t type_tail_size(uint32_t info)
 {
-	static const uint8_t fixed[BTF_KIND_NEWEST + 1] = {
-		[BTF_KIND_INT] = 4, [BTF_KIND_ARRAY] = 12, [BTF_KIND_VAR] = 4,
-		[BTF_KIND_DECL_TAG] = 4
-	};
+	static const uint8_t fixed[BTF_KIND_NEWEST + 1] = { [BTF_KIND_INT] = 4,
+							    [BTF_KIND_ARRAY] = 12,
+							    [BTF_KIND_VAR] = 4,
+							    [BTF_KIND_DECL_TAG] = 4 };
 	static const uint8_t each[BTF_KIND_NEWEST + 1] = {
 		[BTF_KIND_STRUCT] = 12,	   [BTF_KIND_UNION] = 12,   [BTF_KIND_ENUM] = 8,
 		[BTF_KIND_FUNC_PROTO] = 8, [BTF_KIND_DATASEC] = 12, [BTF_KIND_ENUM64] = 12

@@ -91,7 +91,8 @@ static struct ksym_error *choose_cpus(const struct ksym_system *system, const ch
 	KSYM_TRY(ksym_numbers_parse(&target->cpus, list));
 	ksym_vec_for_each(cpu, &target->cpus) {
 		if (!ksym_numbers_has(&target->online, *cpu))
-			return ksym_error_coded(ENODEV, "CPU %d is offline, or does not exist", *cpu);
+			return ksym_error_coded(ENODEV, "CPU %d is offline, or does not exist",
+						*cpu);
 	}
 	return NULL;
 }

@@ -89,8 +89,8 @@ struct ksym_error *ksym_branch_filter_parse(const char *text, uint64_t *out)
 {
 	/* In the order of the kernel's bits. */
 	static const char *const names[] = {
-		"u",	    "k",	"hv",	     "any",	  "any_call", "any_ret", "ind_call",
-		"abort_tx", "in_tx",	"no_tx",     "cond",	  "stack",    "ind_jmp", "call",
+		"u",	    "k",	 "hv",	      "any",	  "any_call", "any_ret", "ind_call",
+		"abort_tx", "in_tx",	 "no_tx",     "cond",	  "stack",    "ind_jmp", "call",
 		"no_flags", "no_cycles", "save_type", "hw_index", "priv",
 	};
 	KSYM_AUTO(ksym_freep) char *copy = strdup(text);

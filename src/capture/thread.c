@@ -4,7 +4,8 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
-struct ksym_error *ksym_thread_start(struct ksym_thread *thread, void *(*run)(void *), void *context)
+struct ksym_error *ksym_thread_start(struct ksym_thread *thread, void *(*run)(void *),
+				     void *context)
 {
 	sigset_t all, before;
 	int code;

@@ -14,7 +14,8 @@ struct ksym_thread {
 };
 
 /* It takes no signals, so a write to a closed pipe or past a size limit just fails. */
-struct ksym_error *ksym_thread_start(struct ksym_thread *thread, void *(*run)(void *), void *context);
+struct ksym_error *ksym_thread_start(struct ksym_thread *thread, void *(*run)(void *),
+				     void *context);
 void ksym_thread_join(struct ksym_thread *thread);
 
 /* A bell is a descriptor that is readable from when it is rung until it is cleared. */

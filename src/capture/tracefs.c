@@ -97,9 +97,9 @@ static struct ksym_error *load_part(const char *root, const char *tracepoint, co
 				    struct ksym_blob *out)
 {
 	int len = system_length(tracepoint);
-	KSYM_AUTO(ksym_freep) char *path =
-		ksym_format("%s/events/%.*s/%s/%s", root, len, tracepoint,
-			    tracepoint + len + (tracepoint[len] == ':'), part);
+	KSYM_AUTO(ksym_freep)
+	char *path = ksym_format("%s/events/%.*s/%s/%s", root, len, tracepoint,
+				 tracepoint + len + (tracepoint[len] == ':'), part);
 
 	KSYM_TRY_ALLOC(path);
 	return ksym_file_load(path, KSYM_FILE_STRING, out);
@@ -118,8 +118,8 @@ bool ksym_tracepoint_field(const char *root, const char *tracepoint, const char 
 			   uint32_t *offset)
 {
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob format = { 0 };
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *err =
-		load_part(root, tracepoint, "format", &format);
+	KSYM_AUTO(ksym_error_freep)
+	struct ksym_error *err = load_part(root, tracepoint, "format", &format);
 	KSYM_AUTO(ksym_freep) char *wanted = ksym_format(" %s;\toffset:", field);
 	const char *found = err || !wanted ? NULL : strstr((const char *)format.data, wanted);
 

@@ -261,7 +261,8 @@ static void *run_watch(void *context)
 	struct ksym_watch *watch = context;
 	int period = watch->events.has_modules ? LIST_MS_WITH_TRACEPOINTS : LIST_MS_ALONE;
 	KSYM_AUTO(ksym_vec_free) KSYM_VEC(struct pollfd) fds = { 0 };
-	bool is_last = false, can_wait = ksym_vec_push(&fds, (struct pollfd){ watch->own_bell, POLLIN });
+	bool is_last = false,
+	     can_wait = ksym_vec_push(&fds, (struct pollfd){ watch->own_bell, POLLIN });
 
 	ksym_vec_for_each(ring, &watch->events.rings)
 		can_wait &= ksym_vec_push(&fds, (struct pollfd){ ring->fd, POLLIN });

@@ -53,7 +53,8 @@ static bool open_everywhere(struct ksym_watch_events *events, struct perf_event_
 static bool open_tracepoint(struct ksym_watch_events *events, const char *root, const char *name,
 			    const struct ksym_numbers *cpus, struct ksym_module_tracepoint *out)
 {
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = ksym_tracepoint_id(root, name, &out->id);
+	KSYM_AUTO(ksym_error_freep)
+	struct ksym_error *err = ksym_tracepoint_id(root, name, &out->id);
 	struct perf_event_attr attr = basic_attr(events);
 
 	attr.type = PERF_TYPE_TRACEPOINT;
@@ -67,7 +68,8 @@ static bool open_tracepoint(struct ksym_watch_events *events, const char *root, 
 static bool open_modules(struct ksym_watch_events *events, const struct ksym_numbers *cpus)
 {
 	struct ksym_setting root;
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = ksym_tracefs_find(events->system, &root);
+	KSYM_AUTO(ksym_error_freep)
+	struct ksym_error *err = ksym_tracefs_find(events->system, &root);
 
 	if (!err && open_tracepoint(events, root.text, "module:module_load", cpus, &events->load) &&
 	    open_tracepoint(events, root.text, "module:module_free", cpus, &events->unload))

@@ -117,8 +117,10 @@ static struct ksym_error *pass_defaults(struct kvm_args *args, const struct subc
 {
 	if (!args->host && !args->guest)
 		return ksym_error_new("--no-guest leaves nothing without --host");
-	if (sub->picks_machines && !(args->host && args->guest))
-		KSYM_TRY(pass(args, args->host ? "--no-guest" : "--no-host"));
+	if (sub->picks_machines)
+		KSYM_TRY(pass(args, !args->host	  ? "--no-host"
+				    : args->guest ? "--guest"
+						  : "--no-guest"));
 	if (!sub->file_flag)
 		return NULL;
 	KSYM_TRY(pass(args, sub->file_flag));

@@ -50,7 +50,8 @@ static enum ksym_event_kind kind_named(const char *word)
 static bool wants_kind(const struct words *words, enum ksym_event_kind kind)
 {
 	for (int i = 0; i < words->count; i++) {
-		if (kind_named(words->at[i]) == kind || kind_named(words->at[i]) == KSYM_EVENT_KINDS)
+		if (kind_named(words->at[i]) == kind ||
+		    kind_named(words->at[i]) == KSYM_EVENT_KINDS)
 			return true;
 	}
 	return !words->count;

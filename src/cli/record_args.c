@@ -139,8 +139,8 @@ static struct ksym_error *parse_switch(void *target, const char *value, bool neg
 	options->switch_size = value ? with_unit(value, size_units) : 0;
 	options->switch_ms = value ? with_unit(value, time_units) : 0;
 	if (!args->switch_on_signal && !options->switch_size && !options->switch_ms)
-		return ksym_error_new("'%s' is not 'signal', a size such as 64M or a time such as 30s",
-				      value);
+		return ksym_error_new(
+			"'%s' is not 'signal', a size such as 64M or a time such as 30s", value);
 	return NULL;
 }
 
@@ -201,8 +201,8 @@ static struct ksym_error *parse_clock(void *target, const char *value, bool nega
 		sampling->clock = clocks[i].id;
 		return NULL;
 	}
-	return ksym_error_new("'%s' is none of monotonic, monotonic_raw, realtime, boottime and tai",
-			      value);
+	return ksym_error_new(
+		"'%s' is none of monotonic, monotonic_raw, realtime, boottime and tai", value);
 }
 
 static struct ksym_error *parse_level(void *target, const char *value, bool negated KSYM_UNUSED)
@@ -246,6 +246,9 @@ static const struct option_spec target_options[] = {
 		 "only these cgroups, one for each event before it or one for all; implies -a"),
 	OPT_CALL('i', "no-inherit", ARGS, events, NULL, set_no_inherit,
 		 "leave out the threads and processes that the target starts"),
+	OPT_FLAG(0, "guest", ARGS, SAMPLING(guest),
+		 "sample inside KVM guests too, as 'ksym kvm' does"),
+	OPT_FLAG(0, "no-host", ARGS, SAMPLING(no_host), "sample only inside KVM guests"),
 	OPT_END,
 };
 
@@ -311,7 +314,8 @@ static const struct option_spec output_options[] = {
 		 "start a new file at SIGUSR2 ('signal', the default), at a size such as 64M, or "
 		 "after a time such as 30s",
 		 .flags = OPTION_ATTACHED_VALUE),
-	OPT_UINT(0, "switch-max-files", ARGS, recorder.max_files, "N", "keep only the last N files"),
+	OPT_UINT(0, "switch-max-files", ARGS, recorder.max_files, "N",
+		 "keep only the last N files"),
 	OPT_FLAG(0, "timestamp-filename", ARGS, recorder.stamp_names,
 		 "add the time to the finished file's name"),
 	OPT_CALL(0, "max-size", ARGS, recorder.max_size, "SIZE", parse_size,
@@ -319,7 +323,8 @@ static const struct option_spec output_options[] = {
 	OPT_FLAG(0, "no-buffering", ARGS, SAMPLING(no_buffering), "write each sample at once"),
 	OPT_FLAG('B', "no-buildid", ARGS, recorder.no_build_ids,
 		 "write no table of build ids, and leave the cache alone"),
-	OPT_FLAG('N', "no-buildid-cache", ARGS, recorder.no_cache, "leave the build-id cache alone"),
+	OPT_FLAG('N', "no-buildid-cache", ARGS, recorder.no_cache,
+		 "leave the build-id cache alone"),
 	OPT_FLAG(0, "buildid-all", ARGS, recorder.all_build_ids,
 		 "treat every mapped file as if it were hit"),
 	OPT_CALL(0, "buildid-mmap", ARGS, SAMPLING(no_mmap_build_ids), NULL, set_opposite,
@@ -329,6 +334,18 @@ static const struct option_spec output_options[] = {
 	OPT_FLAG(0, "no-bpf-event", ARGS, recorder.no_bpf, "do not follow BPF programs"),
 	OPT_CALL(0, "timestamp-boundary", ARGS, events, NULL, keep_always, NULL,
 		 .flags = OPTION_HIDDEN),
+	OPT_END,
+};
+
+static const struct option_spec guest_options[] = {
+	OPT_STRING(0, "guestkallsyms", ARGS, symbols.sources.guest_kallsyms, "FILE",
+		   "a copy of a guest's /proc/kallsyms"),
+	OPT_STRING(0, "guestmodules", ARGS, symbols.sources.guest_modules, "FILE",
+		   "a copy of a guest's /proc/modules"),
+	OPT_STRING(0, "guestvmlinux", ARGS, symbols.sources.guest_vmlinux, "FILE",
+		   "a guest kernel's ELF file"),
+	OPT_STRING(0, "guestmount", ARGS, symbols.sources.guest_mount, "DIR",
+		   "holds each guest's file tree, under the pid of its VMM"),
 	OPT_END,
 };
 
@@ -375,9 +392,10 @@ const struct option_spec record_options[] = {
 	OPT_FLAG(0, "all-user", ARGS, SAMPLING(all_user), "sample only user code"),
 	OPT_FLAG(0, "strict-freq", ARGS, SAMPLING(strict_frequency),
 		 "fail if the kernel does not allow the frequency"),
-	OPT_CALL('D', "delay", ARGS, recorder, "MS", parse_delay,
-		 "start this much later, or sample only in ranges such as 100-200,500-900; -1 waits "
-		 "for --control"),
+	OPT_CALL(
+		'D', "delay", ARGS, recorder, "MS", parse_delay,
+		"start this much later, or sample only in ranges such as 100-200,500-900; -1 waits "
+		"for --control"),
 	OPT_STRING(0, "control", ARGS, recorder.control, "WHERE",
 		   "take enable, disable, stop and ping from fifo:CTL[,ACK] or fd:CTL[,ACK]"),
 	OPT_FLAG(0, "dry-run", ARGS, dry_run, "only check the flags and events"),
@@ -385,6 +403,7 @@ const struct option_spec record_options[] = {
 	OPT_COUNT('v', "verbose", ARGS, symbols.verbose, "say which events were opened, and more"),
 	OPT_GROUP(ARGS, events, field_options, "What else to record"),
 	OPT_GROUP(ARGS, events, output_options, "The output"),
+	OPT_GROUP(ARGS, events, guest_options, "With --guest, the symbols to store"),
 	OPT_GROUP(ARGS, events, refused_options, NULL),
 	OPT_END,
 };
@@ -425,6 +444,9 @@ struct ksym_error *record_args_check(struct record_args *args)
 {
 	const struct ksym_recorder_options *options = &args->recorder;
 	const struct ksym_sampling *sampling = &options->sampling;
+	const struct ksym_sources *sources = options->sources;
+	bool names_guests = sources->guest_kallsyms || sources->guest_modules ||
+			    sources->guest_vmlinux || sources->guest_mount;
 	const struct {
 		bool clash;
 		const char *message;
@@ -441,6 +463,8 @@ struct ksym_error *record_args_check(struct record_args *args)
 		  "--switch-max-files needs --switch-output" },
 		{ options->no_build_ids && options->all_build_ids,
 		  "give -B or --buildid-all, not both" },
+		{ names_guests && !sampling->guest && !sampling->no_host,
+		  "a guest's symbols need --guest" },
 		{ args->output && !*args->output, "-o needs a name" },
 	};
 
@@ -448,6 +472,7 @@ struct ksym_error *record_args_check(struct record_args *args)
 		if (rules[i].clash)
 			return ksym_error_new("%s", rules[i].message);
 	}
+	args->recorder.sampling.guest |= sampling->no_host;
 	return check_target(args);
 }
 

@@ -31,7 +31,8 @@ static void set_handlers(void (*handler)(int))
 
 	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++) {
 		sigaction(ending_signals[i], NULL, &before);
-		/* nohup is obeyed. A shell ignores SIGINT for its jobs, which scripts send anyway. */
+		/* nohup is obeyed. A shell ignores SIGINT for its jobs, which scripts send anyway.
+		 */
 		if (ending_signals[i] != SIGHUP || before.sa_handler != SIG_IGN)
 			sigaction(ending_signals[i], &action, NULL);
 	}
@@ -89,11 +90,13 @@ static void show_losses(const struct record_args *args, const struct ksym_record
 	double share = 100.0 * (double)totals->lost / (double)(totals->lost + totals->samples);
 
 	if (totals->lost && totals->writer_lagged)
-		say("lost %" PRIu64 " samples (%.2f%%), as the output was too slow; try a lower -F, "
+		say("lost %" PRIu64
+		    " samples (%.2f%%), as the output was too slow; try a lower -F, "
 		    "%s, or -o on a faster disk",
 		    totals->lost, share, args->recorder.zstd_level ? "a lower -z" : "-z");
 	else if (totals->lost)
-		say("lost %" PRIu64 " samples (%.2f%%), as a buffer of %zu KiB was full; try -m %zuM, "
+		say("lost %" PRIu64
+		    " samples (%.2f%%), as a buffer of %zu KiB was full; try -m %zuM, "
 		    "a lower -F, or --realtime 1",
 		    totals->lost, share, totals->ring_size >> 10,
 		    KSYM_MAX(totals->ring_size * 4 >> 20, (size_t)2));
