@@ -16,7 +16,6 @@ struct ksym_annotator {
 	struct ksym_timeline *timeline;
 	const struct ksym_sources *sources;
 	struct ksym_annotate_opts opts;
-	struct ksym_kernel *live;
 	struct ksym_index source_files;
 	bool missed_source;
 };
@@ -39,7 +38,6 @@ void ksym_annotator_free(struct ksym_annotator *annotator)
 		free(source);
 	}
 	ksym_index_free(&annotator->source_files);
-	ksym_kernel_freep(&annotator->live);
 	free(annotator);
 }
 
@@ -234,9 +232,8 @@ static struct ksym_error *add_instructions(const struct ksym_code *code,
 					   struct ksym_annotation *out)
 {
 	const struct ksym_hot_function *function = out->function;
-	const uint8_t *bytes = ksym_arena_copy(&out->arena, code->bytes.data, code->bytes.size);
+	const uint8_t *bytes = code->bytes.data;
 
-	KSYM_TRY_ALLOC(bytes);
 	ksym_vec_for_each(instruction, &listing->instructions) {
 		struct ksym_annotated row = {
 			.address = instruction->address,
@@ -266,13 +263,13 @@ struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
 				 const struct ksym_hot_function *function,
 				 struct ksym_annotation *out)
 {
-	KSYM_AUTO(ksym_function_code_free) struct ksym_function_code code = { 0 };
+	struct ksym_function_code code;
 	KSYM_AUTO(ksym_disassembly_free) struct ksym_disassembly listing = { 0 };
 	KSYM_AUTO(end_naming) struct naming naming = { out, &code };
 
 	out->function = function;
-	KSYM_TRY(ksym_function_code_read(annotator->timeline, function, &annotator->live, &code));
-	KSYM_TRY_ALLOC(out->origin = ksym_arena_strdup(&out->arena, code.origin));
+	KSYM_TRY(ksym_function_code_read(annotator->timeline, function, &code));
+	out->origin = code.object.elf->path;
 
 	code.code.objdump = annotator->opts.objdump;
 	code.code.style = annotator->opts.style;

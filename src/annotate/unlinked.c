@@ -40,7 +40,7 @@ struct ksym_error *ksym_unlinked_open(const struct ksym_function_code *code,
 	struct ksym_cursor in;
 
 	section =
-		elf && elf->type == ET_REL ? ksym_relocations_of(elf, code->object.section) : NULL;
+		elf->type == ET_REL ? ksym_relocations_of(elf, code->object.section) : NULL;
 	if (!section)
 		return NULL;
 	out->code = code;

@@ -95,11 +95,6 @@ const struct ksym_sources *ksym_timeline_sources(const struct ksym_timeline *tim
 	return timeline->sources;
 }
 
-const char *ksym_timeline_kcore_dir(const struct ksym_timeline *timeline)
-{
-	return ksym_perf_reader_kcore_dir(timeline->reader);
-}
-
 const char *ksym_timeline_path(const struct ksym_timeline *timeline)
 {
 	return ksym_perf_reader_name(timeline->reader);

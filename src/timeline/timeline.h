@@ -25,7 +25,6 @@ const struct ksym_perf_header *ksym_timeline_header(const struct ksym_timeline *
 const struct ksym_sources *ksym_timeline_sources(const struct ksym_timeline *timeline);
 const char *ksym_timeline_path(const struct ksym_timeline *timeline);
 struct ksym_tracepoints *ksym_timeline_tracepoints(const struct ksym_timeline *timeline);
-const char *ksym_timeline_kcore_dir(const struct ksym_timeline *timeline); /* or NULL */
 unsigned int ksym_timeline_jobs(const struct ksym_timeline *timeline);
 
 enum ksym_order {

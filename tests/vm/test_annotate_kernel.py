@@ -18,15 +18,15 @@ SCRIPT = """
     ksym record -e cpu-clock -F 1000 -- sh -c "$work"
     perf script -F ip | oracle >sampled
     perf record --kcore -o with-kcore -e cpu-clock -F 1000 -- sh -c "$work"
-    step copy ksym annotate -i with-kcore hot_noinstr
-    rm -r with-kcore
 
-    step live ksym annotate -d '[kernel.kallsyms]' --percent-limit 0.5
     find /lib/modules -name 'ksym_hot.ko*' | xargs rm
+    step live ksym annotate -d '[kernel.kallsyms]' --percent-limit 0.5
     step live_module ksym annotate -n hot_noinstr
     rmmod ksym_hot
     modprobe ksym_next
     step replaced ksym annotate hot_text
+    step copy ksym annotate -i with-kcore hot_noinstr
+    rm -r with-kcore
 """
 
 
@@ -73,10 +73,10 @@ def test_kcore_serves_where_there_is_no_file(machine):
     assert samples_by_offset(instructions(module)) == sampled(machine, "hot_noinstr")
 
 
-def test_the_recordings_kcore_comes_first(machine):
+def test_a_recordings_kcore_outlasts_the_module(machine):
     output = machine.step("copy").stdout
-    assert "Disassembly of kcore" in output and "spin.h:" in output
+    assert "Disassembly of kcore" in output and "<hot_noinstr+0x" in output
 
 
 def test_kcore_never_shows_code_that_took_the_place(machine):
-    assert "no longer has that code" in machine.step("replaced", status=255).stderr
+    assert "cannot annotate hot_text" in machine.step("replaced", status=255).stderr
