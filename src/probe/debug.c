@@ -152,6 +152,20 @@ const char *ksym_probe_debug_section(const struct ksym_probe_debug *debug, uint6
 	return elf->sections.at[section].name;
 }
 
+const char *ksym_dwarf_source_file(Dwarf_Die *die)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Files *files;
+	Dwarf_Word index;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr_integrate(die, DW_AT_decl_file, &attribute), &index) ||
+	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL) ||
+	    dwarf_getsrcfiles(&unit, &files, NULL))
+		return NULL;
+	return dwarf_filesrc(files, index, NULL, NULL);
+}
+
 bool ksym_probe_path_matches(const char *path, const char *file)
 {
 	while (ksym_starts_with(file, "./"))
@@ -175,7 +189,7 @@ static bool find_entry(Dwarf_Die *die, uint64_t *entry)
 static bool is_wanted(const struct search *search, Dwarf_Die *die)
 {
 	return (!search->function || ksym_dwarf_is_named(die, search->function)) &&
-	       (!search->file || ksym_probe_path_matches(dwarf_decl_file(die), search->file));
+	       (!search->file || ksym_probe_path_matches(ksym_dwarf_source_file(die), search->file));
 }
 
 /* `function` is the innermost one around `scope`, or NULL. */
@@ -393,7 +407,7 @@ static struct ksym_error *add_calls(const struct source *source, Dwarf_Files *fi
 struct ksym_error *ksym_probe_find_statements(struct ksym_probe_instance *instance,
 					      struct ksym_probe_statements *out)
 {
-	struct source source = { dwarf_decl_file(&instance->die), 0, out };
+	struct source source = { ksym_dwarf_source_file(&instance->die), 0, out };
 	Dwarf_Addr base, start, end;
 	Dwarf_Files *files;
 

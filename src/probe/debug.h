@@ -79,6 +79,9 @@ struct ksym_error *ksym_probe_find_statements(struct ksym_probe_instance *instan
 	for (int over_ = dwarf_child(die, &(child)); !over_; \
 	     over_ = dwarf_siblingof(&(child), &(child)))
 
+/* Where the entry is declared, or NULL. dwarf_decl_file() misses DWARF 5's file 0 in older elfutils. */
+const char *ksym_dwarf_source_file(Dwarf_Die *die);
+
 /* A constant attribute, of the entry or of its origin. */
 static inline bool ksym_dwarf_number(Dwarf_Die *die, unsigned int name, Dwarf_Word *value)
 {

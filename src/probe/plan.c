@@ -30,6 +30,7 @@ struct job {
 
 	struct ksym_buf arguments, layout; /* of the site at hand */
 	size_t argument_count;
+	bool lacks_variable;
 };
 
 bool ksym_probe_is_default_group(const char *group)
@@ -133,6 +134,7 @@ static struct ksym_error *add_variable(struct job *job, struct ksym_probe_site *
 	if (ksym_error_code(err) != ENODATA)
 		return KSYM_TAKE(err);
 
+	job->lacks_variable = true;
 	ksym_buf_puts(&text, "at ");
 	KSYM_TRY(ksym_probe_put_name(job->plan->target, site->location, true, &text));
 	ksym_buf_printf(&text, ", %s %s", argument->value, ksym_error_message(err));
@@ -143,6 +145,7 @@ static struct ksym_error *add_variable(struct job *job, struct ksym_probe_site *
 static struct ksym_error *add_arguments(struct job *job, struct ksym_probe_site *site)
 {
 	job->arguments.len = job->layout.len = job->argument_count = 0;
+	job->lacks_variable = false;
 
 	for (size_t i = 0; i < job->expression->arguments.len; i++) {
 		const struct ksym_probe_argument *argument = &job->expression->arguments.at[i];
@@ -216,7 +219,7 @@ static struct ksym_error *choose_event(struct job *job, const char *wanted, cons
 	return NULL;
 }
 
-static struct ksym_error *add_site(struct job *job, struct ksym_probe_site *site)
+static struct ksym_error *add_site(struct job *job, const struct ksym_probe_site *site)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf place = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf name = { 0 };
@@ -224,7 +227,6 @@ static struct ksym_error *add_site(struct job *job, struct ksym_probe_site *site
 	struct ksym_probe_definition definition = { job->group, .is_user = !plan->target->kernel,
 						    .on_return = job->expression->on_return };
 
-	KSYM_TRY(add_arguments(job, site));
 	KSYM_TRY(ksym_probe_put_place(plan->target, site, &place));
 	put_default_name(job, site, &name);
 	KSYM_TRY(choose_event(
@@ -235,6 +237,16 @@ static struct ksym_error *add_site(struct job *job, struct ksym_probe_site *site
 	definition.arguments = keep(job, &job->arguments);
 	KSYM_TRY_ALLOC(definition.place && definition.arguments && !name.failed);
 	KSYM_TRY_ALLOC(ksym_vec_push(&plan->definitions.list, definition));
+	return NULL;
+}
+
+static struct ksym_error *add_sites(struct job *job, struct ksym_probe_sites *sites, bool lacking)
+{
+	ksym_vec_for_each(site, sites) {
+		KSYM_TRY(add_arguments(job, site));
+		if (job->lacks_variable == lacking)
+			KSYM_TRY(add_site(job, site));
+	}
 	return NULL;
 }
 
@@ -251,7 +263,7 @@ static struct ksym_error *report_missing(const struct job *job)
 						  "%s; -V shows what is there", job->missing[i]);
 		if (job->missing[i])
 			ksym_warn(job->plan->target->sources->notes,
-				  "%s; such places get an event of their own, without it",
+				  "%s; such places get a numbered event without it",
 				  job->missing[i]);
 	}
 	return NULL;
@@ -287,8 +299,10 @@ static struct ksym_error *run_job(struct job *job)
 	ksym_vec_for_each(site, &sites) {
 		if (rules.with_variables && !expression->has_offset && !expression->has_address)
 			KSYM_TRY(ksym_probe_skip_prologue(site));
-		KSYM_TRY(add_site(job, site));
 	}
+	/* Those with all the variables come first, and so get the plain name. */
+	KSYM_TRY(add_sites(job, &sites, false));
+	KSYM_TRY(add_sites(job, &sites, true));
 	return report_missing(job);
 }
 

@@ -71,7 +71,7 @@ static struct ksym_error *open_source(const struct ksym_sources *sources,
 				      struct ksym_probe_instance *instance,
 				      struct ksym_source_file *out)
 {
-	const char *file = dwarf_decl_file(&instance->die), *folder;
+	const char *file = ksym_dwarf_source_file(&instance->die), *folder;
 	KSYM_AUTO(ksym_freep) char *path = NULL;
 	Dwarf_Attribute attribute;
 
@@ -95,7 +95,7 @@ struct excerpt {
 
 static bool is_part_of(const struct excerpt *excerpt, struct ksym_probe_instance *instance)
 {
-	const char *file = dwarf_decl_file(&instance->die);
+	const char *file = ksym_dwarf_source_file(&instance->die);
 	int line = 0;
 
 	dwarf_decl_line(&instance->die, &line);
@@ -186,7 +186,7 @@ struct ksym_error *ksym_probe_show_lines(struct ksym_probe_target *target,
 	struct ksym_error *err = ksym_probe_find_source(target, range, &instances);
 
 	while (!err && instances.len) {
-		struct excerpt excerpt = { range, dwarf_decl_file(&instances.at->die) };
+		struct excerpt excerpt = { range, ksym_dwarf_source_file(&instances.at->die) };
 
 		if (!excerpt.file ||
 		    (range->function &&

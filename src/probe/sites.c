@@ -197,7 +197,7 @@ static struct ksym_error *add_symbol_site(struct search *search, struct ksym_pro
 			    : ksym_error_new("the debug information of %s does not describe %s",
 					     debug->image->owner,
 					     site.function ? site.function : "that address");
-	if (file && !ksym_probe_path_matches(dwarf_decl_file(&site.instance.die), file))
+	if (file && !ksym_probe_path_matches(ksym_dwarf_source_file(&site.instance.die), file))
 		return NULL;
 	return add_site(search, &site);
 }
