@@ -16,7 +16,8 @@ void ksym_table_free(struct ksym_table *table)
 		return;
 	free(table->entries);
 	free(table->names);
-	free(table->keys);
+	ksym_finder_free(&table->finder);
+	free(table->range_start);
 	free(table->range_entry);
 	free(atomic_load(&table->by_name));
 	free(table);
@@ -24,24 +25,13 @@ void ksym_table_free(struct ksym_table *table)
 
 bool ksym_table_find(const struct ksym_table *table, uint64_t address, struct ksym_symbol *out)
 {
-	size_t index = 0;
 	uint32_t entry;
 
 	/* No range includes it, and it would match the padding. */
 	if (unlikely(address == UINT64_MAX))
 		return false;
 
-	/* A node's first key is never above the address. Counting the rest takes no branch. */
-	for (unsigned int level = table->levels; level--;) {
-		const uint64_t *node = table->level[level] + index * KSYM_TABLE_FANOUT;
-
-		index *= KSYM_TABLE_FANOUT;
-#pragma GCC unroll 8
-		for (unsigned int i = 1; i < KSYM_TABLE_FANOUT; i++)
-			index += node[i] <= address;
-	}
-
-	entry = table->range_entry[index];
+	entry = table->range_entry[ksym_finder_find(&table->finder, address)];
 	if (entry == KSYM_TABLE_NO_ENTRY)
 		return false;
 	*out = ksym_table_at(table, entry);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* From symbols in any order to sorted entries, their extents, and the search tree. */
+/* From symbols in any order to sorted entries, their extents, and their index. */
 #include "base/buf.h"
 #include "base/vec.h"
 #include "symbols/alias.h"
@@ -8,7 +8,6 @@
 enum {
 	TYPICAL_NAME_SIZE = 28,
 	LARGEST_HINT = 1 << 20,
-	CACHE_LINE = 64,
 };
 
 struct ksym_table_builder {
@@ -142,9 +141,9 @@ static void begin_range(struct sweep *sweep, uint64_t start, uint32_t entry)
 {
 	struct ksym_table *table = sweep->table;
 
-	if (sweep->ranges && table->keys[sweep->ranges - 1] == start)
+	if (sweep->ranges && table->range_start[sweep->ranges - 1] == start)
 		sweep->ranges--;
-	table->keys[sweep->ranges] = start;
+	table->range_start[sweep->ranges] = start;
 	table->range_entry[sweep->ranges++] = entry;
 }
 
@@ -229,32 +228,11 @@ static struct ksym_error *cut_ranges(struct sweep *sweep)
 static struct ksym_error *allocate_ranges(struct ksym_table *table)
 {
 	size_t ranges = 2 * table->count + 1;
-	size_t keys = ranges + ranges / (KSYM_TABLE_FANOUT - 1) +
-		      (size_t)KSYM_TABLE_MAX_LEVELS * (KSYM_TABLE_FANOUT + 1);
 
-	table->keys = aligned_alloc(CACHE_LINE, ksym_align_up(keys * sizeof(uint64_t), CACHE_LINE));
+	table->range_start = malloc((ranges + KSYM_FINDER_PADDING) * sizeof(*table->range_start));
 	table->range_entry = malloc(ranges * sizeof(*table->range_entry));
-	KSYM_TRY_ALLOC(table->keys && table->range_entry);
+	KSYM_TRY_ALLOC(table->range_start && table->range_entry);
 	return NULL;
-}
-
-static void build_tree(struct ksym_table *table, size_t count)
-{
-	for (uint64_t *level = table->keys;;) {
-		uint64_t *above;
-
-		while (count % KSYM_TABLE_FANOUT)
-			level[count++] = UINT64_MAX;
-		table->level[table->levels++] = level;
-		if (count == KSYM_TABLE_FANOUT)
-			return;
-
-		above = level + count;
-		count /= KSYM_TABLE_FANOUT;
-		for (size_t i = 0; i < count; i++)
-			above[i] = level[i * KSYM_TABLE_FANOUT];
-		level = above;
-	}
 }
 
 static struct ksym_error *build(struct ksym_table_builder *builder, struct ksym_table **out)
@@ -276,7 +254,7 @@ static struct ksym_error *build(struct ksym_table_builder *builder, struct ksym_
 	err = cut_ranges(&sweep);
 	ksym_vec_free(&sweep.open);
 	KSYM_TRY(err);
-	build_tree(table, sweep.ranges);
+	KSYM_TRY(ksym_finder_init(&table->finder, table->range_start, sweep.ranges));
 	*out = KSYM_TAKE(table);
 	return NULL;
 }

@@ -5,14 +5,10 @@
 
 #include <stdatomic.h>
 
+#include "symbols/finder.h"
 #include "symbols/table.h"
 
 #define KSYM_TABLE_NO_ENTRY UINT32_MAX
-
-enum {
-	KSYM_TABLE_FANOUT = 8, /* the keys in a cache line */
-	KSYM_TABLE_MAX_LEVELS = 11,
-};
 
 struct ksym_table_entry {
 	uint64_t start, size;
@@ -20,19 +16,15 @@ struct ksym_table_entry {
 	uint32_t flags;
 };
 
-/*
- * The address space is cut into ranges from 0 up, each with one entry or none. Their starts are
- * level 0 of a static B+ tree; each level above holds every eighth key of the one below.
- */
+/* The address space is cut into ranges from 0 up, each with one entry or none. */
 struct ksym_table {
 	struct ksym_table_entry *entries;
 	size_t count;
 	char *names;
 
-	uint64_t *keys; /* all the levels, each padded to whole nodes with UINT64_MAX */
+	uint64_t *range_start;
 	uint32_t *range_entry;
-	const uint64_t *level[KSYM_TABLE_MAX_LEVELS];
-	unsigned int levels;
+	struct ksym_finder finder;
 
 	struct ksym_name_index *_Atomic by_name;
 };

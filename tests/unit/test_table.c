@@ -168,7 +168,14 @@ TEST(lookups_match_the_model_in_any_order)
 	}
 }
 
-/* Counts on both sides of each size at which the search tree gains a level. */
+static uint64_t random_gap(uint64_t *seed)
+{
+	unsigned int bits = random_below(seed, 2000) ? (unsigned int)random_below(seed, 12) : 50;
+
+	return random_below(seed, UINT64_C(1) << bits);
+}
+
+/* In clusters, with crowded and empty stretches, so that every path of the search is taken. */
 TEST(every_symbol_of_a_large_table_is_found)
 {
 	static const size_t counts[] = { 1, 3, 4, 31, 32, 255, 256, 2047, 2048, 40000 };
@@ -178,13 +185,16 @@ TEST(every_symbol_of_a_large_table_is_found)
 		KSYM_AUTO(ksym_freep) struct ksym_symbol *all = calloc(counts[i], sizeof(*all));
 		KSYM_AUTO(ksym_table_freep) struct ksym_table *table = NULL;
 		struct ksym_symbol found;
+		uint64_t at = 0;
 
 		for (size_t j = 0; j < counts[i]; j++)
-			all[j] = (struct ksym_symbol){ "f", 16 + 16 * j, 9, SIZED };
+			all[j] = (struct ksym_symbol){ "f", at += 16 + random_gap(&seed), 9, SIZED };
 		shuffle(all + counts[i] / 3, counts[i] - counts[i] / 3, &seed);
 		table = make_table(all, counts[i], NULL, 0);
 
-		for (uint64_t start = 16; start <= 16 * counts[i]; start += 16) {
+		for (size_t j = 0; j < counts[i]; j++) {
+			uint64_t start = all[j].start;
+
 			assert_true(ksym_table_find(table, start + 8, &found));
 			assert_int_equal(found.start, start);
 			assert_false(ksym_table_find(table, start + 9, &found));
