@@ -213,10 +213,10 @@ static struct ksym_error *try_elimination(struct search *search)
 		return NULL;
 
 	KSYM_TRY(ksym_user_add_verdict(
-		user, (struct ksym_verdict){ "elf", match->path, KSYM_TRUST_VERIFIED, true,
+		user, (struct ksym_verdict){ "elf", match->path, KSYM_TRUST_UNREFUTED, true,
 					     "of the builds listed under this name, only it has "
 					     "code of the mapped size" }));
-	adopt(user, KSYM_TAKE(match), KSYM_TRUST_VERIFIED);
+	adopt(user, KSYM_TAKE(match), KSYM_TRUST_UNREFUTED);
 	return NULL;
 }
 
