@@ -50,6 +50,12 @@ struct ksym_libdw {
 };
 
 struct ksym_error *ksym_libdw_open(const struct ksym_dwarf *dwarf, struct ksym_libdw *out);
+/*
+ * To reach a unit, libdw reads the header of every unit before it. This handle's .debug_info starts
+ * at the unit instead: offsets count from there, and DW_FORM_ref_addr must not be followed.
+ */
+struct ksym_error *ksym_libdw_open_unit(const struct ksym_dwarf *dwarf, uint64_t unit,
+					struct ksym_libdw *out);
 /* Accepts all zeros; meant for KSYM_AUTO. */
 void ksym_libdw_close(struct ksym_libdw *libdw);
 

@@ -67,7 +67,7 @@ static void translate(Elf_Data *(*to_file)(Elf_Data *, const Elf_Data *, unsigne
 DEFINE_HEADER_WRITER(32);
 DEFINE_HEADER_WRITER(64);
 
-static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, struct ksym_libdw *out)
+static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, uint64_t unit, struct ksym_libdw *out)
 {
 	struct headers *headers = calloc(1, sizeof(*headers));
 
@@ -80,10 +80,14 @@ static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, struct ksym_l
 	KSYM_TRY_ALLOC(out->elf = elf_memory((char *)headers, sizeof(*headers)));
 	for (size_t i = 0; i < dwarf->section_count; i++) {
 		Elf_Data *data = elf_getdata(elf_getscn(out->elf, FIRST_SECTION + i), NULL);
+		struct ksym_bytes bytes = dwarf->sections[i].bytes;
+		uint64_t start = ksym_streq(dwarf->sections[i].name, ".debug_info") ? unit : 0;
 
 		KSYM_TRY_ALLOC(data);
-		data->d_buf = (void *)dwarf->sections[i].bytes.data;
-		data->d_size = dwarf->sections[i].bytes.size;
+		if (start && start >= bytes.size)
+			return ksym_error_new("it lies outside .debug_info");
+		data->d_buf = (void *)(bytes.data + start);
+		data->d_size = bytes.size - start;
 	}
 
 	errno = 0;
@@ -92,19 +96,24 @@ static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, struct ksym_l
 	return out->dw ? NULL : ksym_error_new("%s: %s", dwarf->elf->path, dwarf_errmsg(-1));
 }
 
-struct ksym_error *ksym_libdw_open(const struct ksym_dwarf *dwarf, struct ksym_libdw *out)
+struct ksym_error *ksym_libdw_open_unit(const struct ksym_dwarf *dwarf, uint64_t unit, struct ksym_libdw *out)
 {
 	KSYM_AUTO(ksym_libdw_close) struct ksym_libdw libdw = { 0 };
 
-	KSYM_TRY(open_one(dwarf, &libdw));
+	KSYM_TRY(open_one(dwarf, unit, &libdw));
 	if (dwarf->supplement) {
 		KSYM_TRY_ALLOC(libdw.supplement = calloc(1, sizeof(*libdw.supplement)));
-		KSYM_TRY(open_one(dwarf->supplement, libdw.supplement));
+		KSYM_TRY(open_one(dwarf->supplement, 0, libdw.supplement));
 		dwarf_setalt(libdw.dw, libdw.supplement->dw);
 	}
 	*out = libdw;
 	libdw = (struct ksym_libdw){ 0 };
 	return NULL;
+}
+
+struct ksym_error *ksym_libdw_open(const struct ksym_dwarf *dwarf, struct ksym_libdw *out)
+{
+	return ksym_libdw_open_unit(dwarf, 0, out);
 }
 
 static void close_one(struct ksym_libdw *libdw)

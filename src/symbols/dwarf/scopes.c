@@ -3,7 +3,6 @@
 
 #include <dwarf.h>
 
-#include "symbols/demangle.h"
 #include "symbols/dwarf/sections.h"
 
 enum {
@@ -168,63 +167,41 @@ static const char *string_of(Dwarf_Die *entry, unsigned int name)
 	return text && *text ? text : NULL;
 }
 
-/* Steps from a copy or a definition to the entry that it completes. */
-static bool step_to_origin(Dwarf_Die *entry)
+bool ksym_entry_name(Dwarf_Die entry, bool one_unit, const char **out)
 {
-	Dwarf_Attribute link;
-
-	if (!dwarf_attr(entry, DW_AT_abstract_origin, &link) &&
-	    !dwarf_attr(entry, DW_AT_specification, &link))
-		return false;
-	/* elfutils 0.188 does not follow DWARF 5's form into the dwz file, but the older one. */
-	if (link.form == DW_FORM_ref_sup4)
-		link.form = DW_FORM_GNU_ref_alt;
-	return link.form != DW_FORM_ref_sup8 && dwarf_formref_die(&link, entry);
-}
-
-static const char *name_of(Dwarf_Die entry)
-{
-	const char *plain = NULL;
-
+	*out = NULL;
 	for (int steps = 0; steps < MAX_ORIGINS; steps++) {
 		const char *linked = string_of(&entry, DW_AT_linkage_name)
 					     ?: string_of(&entry, DW_AT_MIPS_linkage_name);
+		Dwarf_Attribute link;
 
-		if (linked)
-			return linked;
-		plain = plain ?: string_of(&entry, DW_AT_name);
-		if (!step_to_origin(&entry))
+		*out = linked ?: *out ?: string_of(&entry, DW_AT_name);
+		if (linked || (!dwarf_attr(&entry, DW_AT_abstract_origin, &link) &&
+			       !dwarf_attr(&entry, DW_AT_specification, &link)))
+			break;
+
+		/* elfutils 0.188 follows only the older of these two forms into the dwz file. */
+		if (link.form == DW_FORM_ref_sup4)
+			link.form = DW_FORM_GNU_ref_alt;
+		if (one_unit && (link.form == DW_FORM_ref_addr || link.form == DW_FORM_GNU_ref_alt))
+			return false;
+		if (link.form == DW_FORM_ref_sup8 || !dwarf_formref_die(&link, &entry))
 			break;
 	}
-	return plain;
+	return true;
 }
 
-static struct ksym_error *describe_scope(Dwarf *dw, struct ksym_scope *scope,
-					 struct ksym_arena *names)
+struct ksym_position ksym_entry_call(Dwarf_Die *entry)
 {
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf demangled = { 0 };
-	Dwarf_Die entry;
-
-	if (!dwarf_offdie(dw, scope->entry, &entry))
-		return ksym_libdw_error();
-	scope->call = (struct ksym_position){
-		.file = number_of(&entry, DW_AT_call_file, UINT32_MAX),
-		.line = number_of(&entry, DW_AT_call_line, 0),
-		.column = number_of(&entry, DW_AT_call_column, 0),
+	return (struct ksym_position){
+		.file = number_of(entry, DW_AT_call_file, UINT32_MAX),
+		.line = number_of(entry, DW_AT_call_line, 0),
+		.column = number_of(entry, DW_AT_call_column, 0),
 	};
-
-	scope->function = scope->mangled = name_of(entry);
-	if (scope->mangled && ksym_demangle(scope->mangled, &demangled))
-		KSYM_TRY_ALLOC(scope->function =
-				       ksym_arena_strdup(names, ksym_buf_string(&demangled)));
-	KSYM_TRY_ALLOC(!demangled.failed);
-	scope->described = true;
-	return NULL;
 }
 
 struct ksym_error *ksym_scopes_find(struct ksym_scopes *scopes, const struct ksym_dwarf *dwarf,
-				    Dwarf_Die *unit, uint64_t address, struct ksym_arena *names,
-				    const struct ksym_scope **all, uint32_t *index)
+				    Dwarf_Die *unit, uint64_t address, struct ksym_scope **all, uint32_t *index)
 {
 	struct walk outer = { dwarf, visit_for_functions, .functions = &scopes->outer };
 	struct walk nested = { dwarf, visit_for_functions, .functions = &scopes->all,
@@ -243,13 +220,6 @@ struct ksym_error *ksym_scopes_find(struct ksym_scopes *scopes, const struct ksy
 	if (!function->read)
 		KSYM_TRY(read_inlines(dwarf, dw, function));
 	ksym_spans_find(&function->spans, address, &innermost);
-	for (struct ksym_scope *scope = &function->scopes.at[innermost];;
-	     scope = &function->scopes.at[scope->parent]) {
-		if (!scope->described)
-			KSYM_TRY(describe_scope(dw, scope, names));
-		if (!scope->depth)
-			break;
-	}
 	*all = function->scopes.at;
 	*index = (uint32_t)innermost;
 	return NULL;

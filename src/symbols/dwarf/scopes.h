@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * One unit's functions by address, and what was inlined into each. Only the functions that are
- * asked about are read. Nothing here points into a libdw handle, so any handle may continue.
+ * asked about are read.
  */
 #ifndef KSYM_SYMBOLS_DWARF_SCOPES_H
 #define KSYM_SYMBOLS_DWARF_SCOPES_H
@@ -10,10 +10,10 @@
 
 /* A function, or an inlined copy of one. */
 struct ksym_scope {
-	uint64_t entry;		/* its offset in .debug_info */
+	uint64_t entry;		/* its offset in the unit's handle */
 	uint32_t parent, depth; /* the function itself is scope 0, with depth 0 */
 
-	bool described;
+	bool described; /* the rest is left to the caller */
 	struct ksym_position call; /* where the parent called it */
 	const char *function, *mangled;
 };
@@ -38,14 +38,15 @@ struct ksym_scopes {
 	struct ksym_functions all;
 };
 
-/*
- * Finds the innermost scope, `(*all)[*index]`, and describes it and its parents. `*all` is NULL if
- * no function covers the address.
- */
+/* The innermost scope is `(*all)[*index]`. `*all` is NULL if no function covers the address. */
 struct ksym_error *ksym_scopes_find(struct ksym_scopes *scopes, const struct ksym_dwarf *dwarf,
-				    Dwarf_Die *unit, uint64_t address, struct ksym_arena *names,
-				    const struct ksym_scope **all, uint32_t *index);
+				    Dwarf_Die *unit, uint64_t address, struct ksym_scope **all, uint32_t *index);
 void ksym_scopes_free(struct ksym_scopes *scopes);
+
+/* The mangled name, or NULL. With `one_unit`, false if the name lies in another unit. */
+bool ksym_entry_name(Dwarf_Die entry, bool one_unit, const char **out);
+/* Where an inlined copy was called. */
+struct ksym_position ksym_entry_call(Dwarf_Die *entry);
 
 /* Adds the address ranges of an entry, but for those of discarded code. */
 struct ksym_error *ksym_spans_add_entry(struct ksym_spans *spans, const struct ksym_dwarf *dwarf,
