@@ -244,7 +244,8 @@ static void put_simple_feature(unsigned int feature, struct ksym_cursor *in, str
 		ksym_buf_printf(out, forms[feature].number_format, ksym_cursor_u64(in));
 	else if (forms[feature].sentence)
 		ksym_buf_puts(out, forms[feature].sentence);
-	else if (feature > KSYM_PERF_FEATURE_BUILD_ID)
+	else if (feature > KSYM_PERF_FEATURE_BUILD_ID &&
+		 feature != KSYM_PERF_FEATURE_BPF_PROG_INFO && feature != KSYM_PERF_FEATURE_BPF_BTF)
 		ksym_buf_printf(out, "# %s info available\n", feature_names[feature]);
 }
 

@@ -5,8 +5,6 @@
 #include <pthread.h>
 #include <trace-seq.h>
 
-#include "timeline/trace_syntax.h"
-
 enum {
 	/* No offset and length that 16 bits can hold lead out of this, whatever they are added to.
 	 */
@@ -52,8 +50,21 @@ static char *name_function(void *context, unsigned long long *address, char **mo
 	return (char *)symbol;
 }
 
+/* Some versions of the library look an address up without minding its byte order. */
+static struct ksym_error *add_constant(struct ksym_trace_printer *printer, const char *text,
+				       uint64_t address)
+{
+	uint64_t swapped = __builtin_bswap64(address) >> (64 - 8 * tep_get_long_size(printer->tep));
+
+	KSYM_TRY_ALLOC(!tep_register_print_string(printer->tep, text, address));
+	if (printer->swap)
+		KSYM_TRY_ALLOC(!tep_register_print_string(printer->tep, text, swapped));
+	return NULL;
+}
+
 /* Each line is 0xADDRESS : "TEXT". The library reads outside a text of under two characters. */
-static struct ksym_error *add_constant_strings(struct tep_handle *tep, struct ksym_bytes table)
+static struct ksym_error *add_constant_strings(struct ksym_trace_printer *printer,
+					       struct ksym_bytes table)
 {
 	for (size_t at = 0, len; at < table.size; at += len + 1) {
 		const uint8_t *end = memchr(table.data + at, '\n', table.size - at);
@@ -67,8 +78,7 @@ static struct ksym_error *add_constant_strings(struct tep_handle *tep, struct ks
 		line[len] = '\0';
 		address = strtoull(line, &rest, 16);
 		if (ksym_starts_with(rest, " : \"") && strlen(rest) >= strlen(" : \"ab\""))
-			KSYM_TRY_ALLOC(
-				!tep_register_print_string(tep, rest + strlen(" : "), address));
+			KSYM_TRY(add_constant(printer, rest + strlen(" : "), address));
 	}
 	return NULL;
 }
@@ -92,7 +102,7 @@ struct ksym_error *ksym_trace_printer_new(const struct ksym_tracing *tracing,
 			       tracing->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 	tep_set_long_size(printer->tep, tracing->long_size == 4 ? 4 : 8);
 	KSYM_TRY_ALLOC(!tep_set_function_resolver(printer->tep, name_function, printer));
-	KSYM_TRY(add_constant_strings(printer->tep, tracing->printk_formats));
+	KSYM_TRY(add_constant_strings(printer, tracing->printk_formats));
 	*out = KSYM_TAKE(printer);
 	return NULL;
 }
@@ -135,6 +145,11 @@ static bool is_bounded(const struct tep_print_arg *arg, struct tep_event *event,
 	return true;
 }
 
+static bool is_array(const struct tep_print_arg *arg)
+{
+	return arg && (arg->type == TEP_PRINT_FIELD || arg->type == TEP_PRINT_DYNAMIC_ARRAY);
+}
+
 /* Whether working out `arg` can neither divide by zero nor read outside the padded sample. */
 static bool is_safe(const struct tep_print_arg *arg, struct tep_event *event,
 		    struct ksym_trace_recipe *recipe)
@@ -163,10 +178,11 @@ static bool is_safe(const struct tep_print_arg *arg, struct tep_event *event,
 		return is_safe(arg->symbol.field, event, recipe);
 	case TEP_PRINT_HEX:
 	case TEP_PRINT_HEX_STR:
-		return is_safe(arg->hex.field, event, recipe) &&
+		return is_array(arg->hex.field) && is_safe(arg->hex.field, event, recipe) &&
 		       is_bounded(arg->hex.size, event, recipe);
 	case TEP_PRINT_INT_ARRAY:
-		return is_safe(arg->int_array.field, event, recipe) &&
+		return is_array(arg->int_array.field) &&
+		       is_safe(arg->int_array.field, event, recipe) &&
 		       is_bounded(arg->int_array.count, event, recipe) &&
 		       is_constant_within(arg->int_array.el_size, 1, 8);
 	case TEP_PRINT_OP:
@@ -186,22 +202,25 @@ static bool is_safe(const struct tep_print_arg *arg, struct tep_event *event,
 
 struct ksym_error *ksym_trace_printer_add(struct ksym_trace_printer *printer,
 					  const struct ksym_tracing_format *format,
+					  const struct ksym_trace_fields *fields,
 					  const struct ksym_trace_recipe **out)
 {
 	struct ksym_trace_recipe recipe = { .id = format->id };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	struct tep_event *event = NULL;
 	enum tep_errno failure;
 
 	*out = NULL;
-	if (format->id > UINT16_MAX || !ksym_trace_format_is_plain(format->text))
+	if (!ksym_trace_format_rewrite(format, fields, tep_get_long_size(printer->tep), &text))
 		return NULL;
+	KSYM_TRY_ALLOC(!text.failed);
+
 	/* Under its own system's name, an event of ftrace would take its format from the sample. */
 	pthread_mutex_lock(&parser_lock);
-	failure = tep_parse_format(printer->tep, &event, (const char *)format->text.data,
-				   format->text.size, "recorded");
+	failure = tep_parse_format(printer->tep, &event, text.data, text.len, "recorded");
 	pthread_mutex_unlock(&parser_lock);
 	KSYM_TRY_ALLOC(failure != TEP_ERRNO__MEM_ALLOC_FAILED);
-	if (failure || !event || event->id != recipe.id || (event->flags & TEP_EVENT_FL_FAILED))
+	if (failure || !event || (event->flags & TEP_EVENT_FL_FAILED))
 		return NULL;
 
 	for (const struct tep_print_arg *arg = event->print_fmt.args; arg; arg = arg->next) {

@@ -6,8 +6,7 @@
 #ifndef KSYM_TIMELINE_TRACE_PRINTER_H
 #define KSYM_TIMELINE_TRACE_PRINTER_H
 
-#include "perfdata/tracing.h"
-#include "timeline/tracepoint.h"
+#include "timeline/trace_grammar.h"
 
 struct ksym_trace_printer;
 
@@ -18,9 +17,10 @@ struct ksym_error *ksym_trace_printer_new(const struct ksym_tracing *tracing,
 					  struct ksym_trace_printer **out);
 void ksym_trace_printer_free(struct ksym_trace_printer *printer);
 
-/* Once for each format, whose fields are known to be sound. `*out` is NULL if the rest is not. */
+/* Once for each format. `*out` is NULL if it cannot be followed safely. */
 struct ksym_error *ksym_trace_printer_add(struct ksym_trace_printer *printer,
 					  const struct ksym_tracing_format *format,
+					  const struct ksym_trace_fields *fields,
 					  const struct ksym_trace_recipe **out);
 
 /* Sets `*printed`, unless the sample's lengths are unsound. */

@@ -1,21 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "timeline/trace_syntax.h"
 
-#include <ctype.h>
-
+static const char field_label[] = "\tfield:";
 static const char print_label[] = "\nprint fmt: ";
 
 enum {
 	LONGEST_FIELD_LINE = 512,
-	DEEPEST_NESTING = 64,
-	/* The library's parser goes a level deeper for each operator of a chain. */
-	LONGEST_CHAIN = 512,
 };
-
-static bool is_word_char(char c)
-{
-	return isalnum((unsigned char)c) || c == '_';
-}
 
 static bool take_number(const char **at, const char *label, uint32_t *out)
 {
@@ -39,7 +30,7 @@ static bool parse_declaration(char *text, struct ksym_trace_field *field)
 	if (ksym_ends_with(text, "]") && field->is_array)
 		end = strchr(text, '[');
 	*end = '\0';
-	for (name = end; name > text && is_word_char(name[-1]);)
+	for (name = end; name > text && ksym_trace_is_word_char(name[-1]);)
 		name--;
 	if (name == text || name == end)
 		return false;
@@ -64,7 +55,7 @@ static bool parse_field(char *line, struct ksym_trace_field *field)
 	const char *at = end;
 	uint32_t is_signed = 0;
 
-	if (!ksym_starts_with(line, "\tfield:") || !end ||
+	if (!ksym_starts_with(line, field_label) || !end ||
 	    !take_number(&at, ";\toffset:", &field->offset) ||
 	    !take_number(&at, "\tsize:", &field->size))
 		return false;
@@ -72,7 +63,7 @@ static bool parse_field(char *line, struct ksym_trace_field *field)
 		return false;
 	field->is_signed = is_signed;
 	*end = '\0';
-	return parse_declaration(line + strlen("\tfield:"), field);
+	return parse_declaration(line + strlen(field_label), field);
 }
 
 static const char *find(struct ksym_bytes text, const char *wanted)
@@ -101,83 +92,18 @@ struct ksym_error *ksym_trace_format_fields(struct ksym_bytes text, bool swap,
 			break;
 		}
 		field.name = ksym_arena_strdup(names, field.name);
-		KSYM_TRY_ALLOC(field.name && ksym_vec_push(out, field));
+		field.declaration = ksym_arena_strndup(
+			names, at + strlen(field_label),
+			(size_t)((const char *)memchr(at, ';', len) - at) - strlen(field_label));
+		KSYM_TRY_ALLOC(field.name && field.declaration && ksym_vec_push(out, field));
 		at += len;
 	}
 	return NULL;
 }
 
-/* `at` follows a '%'. A width from the sample, or a long one, could ask for gigabytes of blanks. */
-static bool is_modest_conversion(const char *at, const char *end)
+const char *ksym_trace_find_print_format(struct ksym_bytes text)
 {
-	size_t len = 0;
+	const char *label = find(text, print_label);
 
-	while (at + len < end && strchr("0123456789#-+ .*", at[len]))
-		len++;
-	if (memchr(at, '*', len))
-		return end - at >= 3 && memcmp(at, ".*s", 3) == 0;
-	for (size_t i = 0, digits = 0; i < len; i++) {
-		digits = isdigit((unsigned char)at[i]) ? digits + 1 : 0;
-		if (digits > 3)
-			return false;
-	}
-	return len < 10;
-}
-
-/* Gives the closing quote of the string or character that starts at `at`, or NULL. */
-static const char *skip_quoted(const char *at, const char *end)
-{
-	for (char quote = *at++; at < end; at++) {
-		if (*at == quote)
-			return at;
-		if (*at == '%' && !is_modest_conversion(at + 1, end))
-			break;
-		at += *at == '\\';
-	}
-	return NULL;
-}
-
-static bool is_balanced(const char *at, const char *end)
-{
-	char closers[DEEPEST_NESTING];
-	size_t chain_before[DEEPEST_NESTING], depth = 0, chain = 0;
-
-	for (; at < end; at++) {
-		if (*at == '"' || *at == '\'') {
-			at = skip_quoted(at, end);
-			if (!at)
-				return false;
-		} else if (strchr("([{", *at)) {
-			if (depth == DEEPEST_NESTING)
-				return false;
-			chain_before[depth] = chain;
-			closers[depth++] = *at == '(' ? ')' : *at == '[' ? ']' : '}';
-		} else if (strchr(")]}", *at)) {
-			if (!depth || closers[--depth] != *at)
-				return false;
-			chain = chain_before[depth] + (*at != '}');
-		} else if (*at == ',') {
-			chain = depth ? chain_before[depth - 1] : 0;
-		} else if (ispunct((unsigned char)*at) && *at != '_') {
-			chain++;
-		}
-		if (chain > LONGEST_CHAIN)
-			return false;
-	}
-	return !depth;
-}
-
-bool ksym_trace_format_is_plain(struct ksym_bytes text)
-{
-	const char *start = find(text, print_label);
-
-	if (!start ||
-	    !find(text, "\nformat:\n\tfield:unsigned short common_type;\toffset:0;\tsize:2;"))
-		return false;
-	for (size_t i = 0; i < text.size; i++) {
-		if ((text.data[i] < ' ' || text.data[i] > '~') && text.data[i] != '\t' &&
-		    text.data[i] != '\n')
-			return false;
-	}
-	return is_balanced(start + strlen(print_label), (const char *)text.data + text.size);
+	return label ? label + strlen(print_label) : NULL;
 }

@@ -3,6 +3,8 @@
 #ifndef KSYM_TIMELINE_TRACE_SYNTAX_H
 #define KSYM_TIMELINE_TRACE_SYNTAX_H
 
+#include <ctype.h>
+
 #include "timeline/tracepoint.h"
 
 enum {
@@ -17,7 +19,12 @@ struct ksym_error *ksym_trace_format_fields(struct ksym_bytes text, bool swap,
 					    struct ksym_arena *names,
 					    struct ksym_trace_fields *out);
 
-/* Whether the `print fmt` is of the regular kind that kernels write, and within fixed bounds. */
-bool ksym_trace_format_is_plain(struct ksym_bytes text);
+/* What follows "print fmt: ", or NULL. */
+const char *ksym_trace_find_print_format(struct ksym_bytes text);
+
+static inline bool ksym_trace_is_word_char(char c)
+{
+	return isalnum((unsigned char)c) || c == '_';
+}
 
 #endif

@@ -4,7 +4,6 @@
 #include <pthread.h>
 
 #include "timeline/trace_printer.h"
-#include "timeline/trace_syntax.h"
 
 struct ksym_tracepoint {
 	struct ksym_tracepoints *owner;
@@ -250,7 +249,7 @@ static struct ksym_error *print_locked(struct ksym_tracepoint *tracepoint, struc
 	if (!tracepoint->has_met_printer) {
 		tracepoint->has_met_printer = true;
 		KSYM_TRY(ksym_trace_printer_add(owner->printer, tracepoint->format,
-						&tracepoint->recipe));
+						&tracepoint->fields, &tracepoint->recipe));
 	}
 	if (!tracepoint->recipe)
 		return NULL;

@@ -35,7 +35,7 @@ enum ksym_trace_place {
 };
 
 struct ksym_trace_field {
-	const char *name;
+	const char *name, *declaration;
 	uint32_t offset, size;
 	enum ksym_trace_place place;
 	bool is_signed, is_array, is_string;

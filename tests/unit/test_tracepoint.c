@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: MIT
+#include "support/check.h"
+#include "support/recording.h"
+#include "timeline/tracepoint.h"
+
+/* clang-format off */
+static const char fields[] = FORMAT_START("example", 7)
+	FORMAT_FIELD("unsigned long site", 8, 8, 0)
+	FORMAT_FIELD("short delta", 16, 2, 1)
+	FORMAT_FIELD("char comm[6]", 18, 6, 0)
+	FORMAT_FIELD("__data_loc char[] path", 24, 4, 0)
+	FORMAT_FIELD("__rel_loc char[] near", 28, 4, 0)
+	FORMAT_FIELD("const char * label", 32, 8, 0)
+	FORMAT_FIELD("u32 big", 40, 4, 0);
+/* clang-format on */
+
+static const char each_field[] =
+	"site=0x1010 delta=-2 comm=sixsix path=/etc near=tc label=0x500 big=4000000000";
+
+struct example {
+	struct recording recording;
+	struct ksym_tracepoints *tracepoints;
+	struct ksym_tracepoint *tracepoint;
+	struct ksym_bytes raw;
+	struct ksym_buf text;
+};
+
+static void example_free(struct example *example)
+{
+	ksym_tracepoints_free(example->tracepoints);
+	recording_free(&example->recording);
+	ksym_buf_free(&example->text);
+}
+
+#define AUTO_EXAMPLE KSYM_AUTO(example_free) struct example
+
+static void make_from(struct example *example, bool swap, const char *format)
+{
+	struct ksym_buf *raw = &example->recording.records;
+	const struct ksym_perf_event *event;
+
+	example->recording.header.swap = swap;
+	event = recording_add_event(&example->recording, "",
+				    (struct perf_event_attr){ PERF_TYPE_TRACEPOINT, .config = 7 });
+	recording_add_formats(&example->recording, "test", &format, 1,
+			      "0x500 : \"constant\"\n0x9 : \"\"\n:\n");
+	assert_ok(ksym_tracepoints_new(&example->recording.header, &example->tracepoints));
+	assert_ok(ksym_tracepoints_get(example->tracepoints, event, &example->tracepoint));
+
+	ksym_put_u64(raw, 0, swap);
+	ksym_put_u64(raw, 0x1010, swap);
+	ksym_put_u16(raw, -2, swap);
+	ksym_buf_puts(raw, "sixsix");
+	ksym_put_u32(raw, 5 << 16 | 44, swap);
+	ksym_put_u32(raw, 3 << 16 | 14, swap);
+	ksym_put_u64(raw, 0x500, swap);
+	ksym_put_u32(raw, 4000000000, swap);
+	ksym_buf_put(raw, "/etc", 5);
+	example->raw = (struct ksym_bytes){ (uint8_t *)raw->data, raw->len };
+}
+
+static void make(struct example *example, bool swap, const char *print)
+{
+	KSYM_AUTO(ksym_freep) char *format = ksym_format("%s\nprint fmt: %s\n", fields, print);
+
+	make_from(example, swap, format);
+	assert_non_null(example->tracepoint);
+}
+
+static struct ksym_error *name_one(void *context KSYM_UNUSED, uint64_t address, const char **symbol,
+				   uint64_t *offset)
+{
+	if (address >= 0x1000 && address < 0x2000) {
+		*symbol = "function";
+		*offset = address - 0x1000;
+	}
+	return NULL;
+}
+
+static const char *print(struct example *example)
+{
+	example->text.len = 0;
+	assert_ok(ksym_tracepoint_print(example->tracepoint, example->raw,
+					&(struct ksym_trace_namer){ name_one }, &example->text));
+	return ksym_buf_string(&example->text);
+}
+
+static void assert_prints(const char *format, const char *wanted)
+{
+	for (int swap = 0; swap < 2; swap++) {
+		AUTO_EXAMPLE example = { 0 };
+
+		make(&example, swap, format);
+		assert_string_equal(print(&example), wanted);
+	}
+}
+
+TEST(fields_are_read_only_from_inside_the_sample)
+{
+	AUTO_EXAMPLE example = { 0 };
+	const struct ksym_trace_field *delta, *path;
+
+	make(&example, true, "\"\"");
+	assert_string_equal(example.recording.header.events.at[0]->name, "test:example");
+	assert_null(ksym_tracepoint_field_named(example.tracepoint, "absent"));
+	delta = ksym_tracepoint_field_named(example.tracepoint, "delta");
+	path = ksym_tracepoint_field_named(example.tracepoint, "path");
+	assert_int_equal(ksym_trace_number(delta, example.raw), -2);
+	assert_int_equal(ksym_trace_bytes(path, example.raw).size, 4);
+
+	example.raw.size--;
+	assert_int_equal(ksym_trace_bytes(path, example.raw).size, 0);
+	example.raw.size = 17;
+	assert_int_equal(ksym_trace_number(delta, example.raw), 0);
+}
+
+TEST(the_format_prints_the_sample)
+{
+	assert_prints("\"%pS %ps %pS\", (void *)REC->site, REC->site, REC->label",
+		      "function+0x10 function 0x500");
+	assert_prints("\"%hd %s %s %s\", REC->delta, REC->comm, __get_str(path), REC->label",
+		      "-2 sixsix /etc constant");
+	assert_prints(
+		"\"%s\", __print_flags(REC->site, \"|\", { 0x10, \"A\" }, { 1 << 12, \"B\" })",
+		"A|B");
+	assert_prints("\"%u %s\", REC->big / 1000, __print_hex(REC->comm, 2)", "4000000 73 69");
+}
+
+TEST(what_cannot_be_printed_safely_is_shown_field_by_field)
+{
+	static const char *const formats[] = {
+		"\"%d\", REC->big / REC->common_pid",
+		"\"%d\", REC->big % 0",
+		"\"%d\", 1 / 2 * 0",
+		"\"%s\", __print_array(1 > 2, 2, 2)",
+		"\"%d\", REC->comm[REC->big]",
+		"\"%s\", __print_hex(REC->comm, REC->big)",
+		"\"%s\", __print_array(REC->comm, 2000000, 8)",
+		"\"%*d\", REC->big, 1",
+		"\"%2000000000d\", 1",
+		"\"%d\", REC->absent",
+		"\"%s\", unknown_helper(REC->big)",
+		"\"%d\", (REC->big",
+		"\"%d\", REC->big ? 1",
+		"\"%d\", REC->big +",
+		"\"unfinished",
+	};
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf deep = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		assert_prints(formats[i], each_field);
+	ksym_buf_puts(&deep, "\"%d\", ");
+	ksym_buf_fill(&deep, '!', 100000);
+	ksym_buf_puts(&deep, "1");
+	assert_prints(ksym_buf_string(&deep), each_field);
+}
+
+TEST(a_format_with_unsound_fields_is_no_format)
+{
+	static const char *const formats[] = {
+		FORMAT_START("a", 7)
+			FORMAT_FIELD("int far", 4000000000, 4, 0) "\nprint fmt: \"\"\n",
+		FORMAT_START("a", 7)
+			FORMAT_FIELD("__data_loc char[] odd", 8, 3, 0) "\nprint fmt: \"\"\n",
+		FORMAT_START("a", 7) FORMAT_FIELD("", 8, 4, 0) "\nprint fmt: \"\"\n",
+		FORMAT_START("a", 7),
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++) {
+		AUTO_EXAMPLE example = { 0 };
+
+		make_from(&example, false, formats[i]);
+		assert_null(example.tracepoint);
+	}
+}
+
+static void damage(struct ksym_buf *text, uint64_t *seed)
+{
+	static const char *const scraps[] = {
+		"(",
+		")",
+		"()",
+		"[",
+		"]",
+		"[]",
+		"{",
+		"}",
+		"{}",
+		",",
+		"\"",
+		"'",
+		"?",
+		":",
+		"-",
+		"/",
+		"%",
+		"*",
+		"<<",
+		"!",
+		".",
+		"=",
+		"0",
+		"9999999999",
+		" ",
+		"REC->",
+		"REC->big",
+		"sizeof",
+		"(int)",
+		"%s",
+		"%p",
+		"%pI6",
+		"%pU",
+		"%*ph",
+		"__get_str(big)",
+		"__get_bitmask(path)",
+		"__get_dynamic_array(big)",
+		"__print_symbolic",
+		"\\",
+	};
+	KSYM_AUTO(ksym_freep) char *old = strdup(ksym_buf_string(text));
+	size_t at = random_below(seed, text->len),
+	       cut = random_below(seed, 3) ? 0 : random_below(seed, 12);
+
+	text->len = at;
+	if (!cut || random_below(seed, 2))
+		ksym_buf_puts(text, scraps[random_below(seed, ARRAY_SIZE(scraps))]);
+	ksym_buf_puts(text, old + KSYM_MIN(at + cut, strlen(old)));
+}
+
+TEST(damaged_formats_print_something_of_modest_length)
+{
+	uint64_t seed = 3;
+
+	for (size_t round = 0; round < 2000; round++) {
+		KSYM_AUTO(ksym_buf_free) struct ksym_buf format = { 0 };
+		AUTO_EXAMPLE example = { 0 };
+
+		ksym_buf_printf(
+			&format, "%s\nprint fmt: %s\n", fields,
+			"\"%pS %s %s %d %s %s %.*s %s\", (void *)REC->site, __get_str(path), REC->big ? "
+			"__print_flags(REC->big & ~3, \"|\", { (unsigned long)(1 << 2), \"A\" }) : \"none\", "
+			"REC->comm[1] * 2 / sizeof(int), __print_symbolic(REC->delta, { -2, \"B\" }, { 'c', \"C\" }), "
+			"__print_hex(__get_dynamic_array(path), __get_dynamic_array_len(path)), 2, "
+			"__get_rel_str(near), __print_array(REC->comm, 2, 2)");
+		for (size_t times = 1 + round % 3; times; times--)
+			damage(&format, &seed);
+		make_from(&example, round % 2, ksym_buf_string(&format));
+		if (example.tracepoint)
+			assert_in_range(strlen(print(&example)), 0, 1 << 20);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(fields_are_read_only_from_inside_the_sample),
+		cmocka_unit_test(the_format_prints_the_sample),
+		cmocka_unit_test(what_cannot_be_printed_safely_is_shown_field_by_field),
+		cmocka_unit_test(a_format_with_unsound_fields_is_no_format),
+		cmocka_unit_test(damaged_formats_print_something_of_modest_length),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
