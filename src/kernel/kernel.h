@@ -19,7 +19,8 @@
 enum ksym_kernel_role {
 	/*
 	 * No recording: the files that the sources name, or if they name only modules, the
-	 * running kernel. To pair a vmlinux with that, name /proc/kallsyms too.
+	 * running kernel. To pair a vmlinux with that, name /proc/kallsyms too. A `release` among
+	 * the facts stands for the installed files of that release, unless it is running.
 	 */
 	KSYM_KERNEL_STANDALONE,
 	KSYM_KERNEL_HOST,
@@ -127,6 +128,13 @@ struct ksym_kernel_section {
 struct ksym_error *ksym_kernel_image_sections(struct ksym_image *image,
 					      const struct ksym_kernel_section **sections,
 					      size_t *count);
+
+/*
+ * A module's image with its symbols, whether or not it is loaded: if not, its file's code is laid
+ * out from address 0. It counts as settling. Fails with ENOENT, and says what is missing.
+ */
+struct ksym_error *ksym_kernel_module(struct ksym_kernel *kernel, const char *name,
+				      struct ksym_image **out);
 
 /* Returns false to stop. `symbol->start` is the address at run time. */
 typedef bool ksym_kernel_symbol_fn(void *context, struct ksym_image *image,

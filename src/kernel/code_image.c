@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/code_image.h"
+
+static int compare_sections(const void *left, const void *right)
+{
+	const struct ksym_kernel_section *a = left, *b = right;
+
+	return KSYM_COMPARE(!a->placed_by, !b->placed_by)
+		       ?: KSYM_COMPARE(a->start, b->start)
+		       ?: KSYM_COMPARE(a->end, b->end)
+		       ?: KSYM_COMPARE(a->index, b->index) ?: strcmp(a->name, b->name);
+}
+
+void ksym_sections_sort(struct ksym_sections *sections)
+{
+	ksym_vec_sort(sections, compare_sections);
+}
+
+const struct ksym_kernel_section *ksym_sections_find(const struct ksym_sections *sections,
+						     uint64_t address)
+{
+	size_t low = 0, high = sections->len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (sections->at[middle].placed_by && sections->at[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < sections->at[low - 1].end ? &sections->at[low - 1] : NULL;
+}
+
+void ksym_code_image_destroy(struct ksym_code_image *code)
+{
+	ksym_image_destroy(&code->image);
+	ksym_table_freep(&code->table);
+	ksym_vec_free(&code->sections);
+	ksym_kcore_copies_free(&code->copies);
+}
+
+void ksym_code_image_name(const struct ksym_image *image, uint64_t address,
+			  struct ksym_answer *answer)
+{
+	const struct ksym_code_image *code = ksym_code_image_of(image);
+	const struct ksym_kernel_section *section = ksym_sections_find(&code->sections, address);
+	struct ksym_symbol symbol;
+
+	if (section && *section->name)
+		answer->section = section->name;
+	if (!code->table) {
+		answer->reason = code->reason;
+		return;
+	}
+
+	answer->source = code->source;
+	answer->trust = code->trust;
+	if (ksym_table_find(code->table, address, &symbol)) {
+		answer->symbol = symbol.name;
+		answer->offset = address - symbol.start;
+		answer->size = symbol.size;
+	} else {
+		answer->reason = KSYM_REASON_GAP;
+	}
+}
+
+struct visitor {
+	struct ksym_image *image;
+	ksym_image_symbol_fn *visit;
+	void *context;
+};
+
+static bool visit_match(void *context, const struct ksym_symbol *symbol)
+{
+	const struct visitor *visitor = context;
+
+	return visitor->visit(visitor->context, visitor->image, symbol);
+}
+
+struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const char *name,
+					       ksym_image_symbol_fn *visit, void *context)
+{
+	const struct ksym_table *table = ksym_code_image_of(image)->table;
+
+	if (!table)
+		return NULL;
+	if (name)
+		return ksym_table_find_name(table, name, visit_match,
+					    &(struct visitor){ image, visit, context });
+
+	for (size_t i = 0; i < ksym_table_count(table); i++) {
+		struct ksym_symbol symbol = ksym_table_at(table, i);
+
+		if (!visit(context, image, &symbol))
+			break;
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,
+					  struct ksym_table_builder *builder)
+{
+	ksym_vec_for_each(section, &code->sections)
+		if (section->placed_by)
+			KSYM_TRY(ksym_table_add_limit(builder, section->end));
+	return ksym_table_build(builder, &code->table);
+}
+
+struct ksym_error *ksym_code_image_blame(struct ksym_code_image *code, struct ksym_error *failure)
+{
+	if (failure && ksym_error_code(failure) != ENOMEM) {
+		ksym_warn(code->found->sources->notes, "%s: not used: %s", code->source,
+			  ksym_error_clause(failure, code->source));
+		code->reason = KSYM_REASON_UNREADABLE;
+	}
+	return ksym_error_only_nomem(failure);
+}
+
+bool ksym_is_code_section(const struct ksym_elf_section *section)
+{
+	if (!(section->flags & SHF_ALLOC) || !(section->flags & SHF_EXECINSTR))
+		return false;
+	/* One stray instruction makes the linker call all of .data executable. */
+	return !(section->flags & SHF_WRITE) || !strstr(section->name, ".data");
+}
+
+struct ksym_error *ksym_add_elf_symbol(struct ksym_table_builder *builder,
+				       const struct ksym_elf_symbol *symbol, uint64_t address,
+				       bool is_code)
+{
+	size_t len = strlen(symbol->name);
+	unsigned int flags = KSYM_SYMBOL_SIZED;
+
+	if (!len || symbol->type == STT_SECTION || symbol->type == STT_FILE ||
+	    ksym_name_is_marker(symbol->name, len))
+		return NULL;
+	if (!is_code)
+		flags |= KSYM_SYMBOL_DATA;
+	else if (symbol->type == STT_FUNC)
+		flags |= KSYM_SYMBOL_FUNCTION;
+	if (symbol->binding != STB_LOCAL)
+		flags |= symbol->binding == STB_WEAK ? KSYM_SYMBOL_WEAK : KSYM_SYMBOL_GLOBAL;
+	return ksym_table_add(builder, symbol->name, len, address, symbol->size, flags);
+}
+
+struct ksym_error *ksym_add_entry(struct ksym_table_builder *builder, const struct ksym_unit *unit,
+				  const struct ksym_entry *entry, uint64_t address)
+{
+	const char *name = ksym_entry_name(unit, entry);
+
+	return ksym_table_add(builder, name, strlen(name), address, entry->size, entry->flags);
+}
+
+const char *ksym_snapshot_source(struct ksym_shelf *shelf, const struct ksym_unit *unit)
+{
+	return unit->source ? ksym_shelf_text(shelf, "snapshot of %s", unit->source) : "snapshot";
+}

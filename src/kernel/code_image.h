@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: MIT */
+/* What the images of the core kernel and of modules share. Their offsets are run-time addresses. */
+#ifndef KSYM_KERNEL_CODE_IMAGE_H
+#define KSYM_KERNEL_CODE_IMAGE_H
+
+#include "kernel/findings.h"
+#include "kernel/kcore.h"
+
+/* Those that are placed come first, by address. */
+KSYM_DEFINE_VEC(ksym_sections, struct ksym_kernel_section);
+
+void ksym_sections_sort(struct ksym_sections *sections);
+const struct ksym_kernel_section *ksym_sections_find(const struct ksym_sections *sections,
+						     uint64_t address);
+
+struct ksym_code_image {
+	struct ksym_image image;
+	const struct ksym_findings *found;
+
+	struct ksym_table *table; /* NULL: `reason` says why */
+	struct ksym_sections sections;
+	const char *source;
+	enum ksym_trust trust;
+	enum ksym_reason reason;
+
+	struct ksym_kcore_copies copies;
+};
+
+static inline struct ksym_code_image *ksym_code_image_of(const struct ksym_image *image)
+{
+	return container_of(image, struct ksym_code_image, image);
+}
+
+void ksym_code_image_destroy(struct ksym_code_image *code);
+
+/* For struct ksym_image_ops. Where no symbol covers an address, the reason is GAP. */
+void ksym_code_image_name(const struct ksym_image *image, uint64_t address,
+			  struct ksym_answer *answer);
+struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const char *name,
+					       ksym_image_symbol_fn *visit, void *context);
+
+/* Builds the table, in which no symbol reaches past its section. */
+struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,
+					  struct ksym_table_builder *builder);
+
+/* Turns a failure to build the table into the answers' reason; only ENOMEM passes. */
+struct ksym_error *ksym_code_image_blame(struct ksym_code_image *code, struct ksym_error *failure);
+
+bool ksym_is_code_section(const struct ksym_elf_section *section);
+/* Adds the symbol at `address`, unless it is of a kind that names nothing. */
+struct ksym_error *ksym_add_elf_symbol(struct ksym_table_builder *builder,
+				       const struct ksym_elf_symbol *symbol, uint64_t address,
+				       bool is_code);
+struct ksym_error *ksym_add_entry(struct ksym_table_builder *builder, const struct ksym_unit *unit,
+				  const struct ksym_entry *entry, uint64_t address);
+
+/* How the answers name a snapshot's unit. Gives NULL when memory is short. */
+const char *ksym_snapshot_source(struct ksym_shelf *shelf, const struct ksym_unit *unit);
+
+#endif

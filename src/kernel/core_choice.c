@@ -1,0 +1,140 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/core_choice.h"
+
+#include "kernel/vmlinux.h"
+#include "locate/path.h"
+
+/* A tree that does not say its release may still hold the modules of only one. */
+static struct ksym_error *guess_release(struct ksym_findings *found, const char *root)
+{
+	static const char *const folders[] = { "lib/modules", "usr/lib/debug/lib/modules" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(folders) && !found->identity.release; i++) {
+		KSYM_AUTO(ksym_freep) char *path = ksym_path_under(root, "%s", folders[i]);
+		KSYM_AUTO(ksym_folder_closep) DIR *folder = NULL;
+		const char *release = NULL;
+		size_t count = 0;
+
+		KSYM_TRY_ALLOC(path);
+		KSYM_TRY(ksym_folder_open(path, &folder));
+		for (struct dirent *entry; folder && count < 2 && (entry = readdir(folder));)
+			if (entry->d_name[0] != '.' && !count++)
+				KSYM_TRY_ALLOC(release = ksym_shelf_text(found->shelf, "%s",
+									 entry->d_name));
+		if (count == 1)
+			found->identity.release = release;
+	}
+	return NULL;
+}
+
+static struct ksym_error *hear_system_maps(struct ksym_hearing *hearing, const char *root)
+{
+	static const char *const places[] = {
+		"usr/lib/debug/boot/System.map-%s",
+		"boot/System.map-%s",
+		"lib/modules/%s/build/System.map",
+		"lib/modules/%s/System.map",
+	};
+	struct ksym_findings *found = hearing->found;
+
+	for (size_t i = 0;
+	     i < ARRAY_SIZE(places) && found->identity.release && !ksym_has_listing(found); i++) {
+		KSYM_AUTO(ksym_freep)
+		char *path = ksym_path_under(root, places[i], found->identity.release);
+
+		KSYM_TRY_ALLOC(path);
+		KSYM_TRY(ksym_summon(hearing,
+				     &(struct ksym_summons){
+					     .paths = { KSYM_WITNESS_SYSTEM_MAP, NULL, path },
+					     .origin = KSYM_ORIGIN_SUPPLIED,
+					     .for_symbols = true,
+				     }));
+	}
+	return NULL;
+}
+
+/* A vmlinux of another build shows that the modules beside it are of that build, too. */
+static void distrust_trees(struct ksym_hearing *hearing)
+{
+	struct ksym_findings *found = hearing->found;
+
+	for (struct ksym_tree *tree = found->trees; tree < found->trees + found->tree_count; tree++)
+		ksym_vec_for_each(verdict, &hearing->verdicts)
+			if (verdict->trust == KSYM_TRUST_REJECTED && !verdict->used &&
+			    ksym_streq(verdict->kind, "vmlinux") &&
+			    tree->testimony.trust != KSYM_TRUST_VERIFIED &&
+			    ksym_starts_with(verdict->path, tree->root))
+				tree->supplied = false;
+}
+
+static void use_vmlinux(struct ksym_findings *found, const struct ksym_vmlinux_search *vmlinux,
+			struct ksym_core_source *source)
+{
+	const struct ksym_elf *elf = vmlinux->search.elf;
+
+	source->elf = elf;
+	source->slide = found->identity.slide = vmlinux->slide;
+	source->trust = vmlinux->search.trust;
+	found->identity.slide_known = true;
+	ksym_adopt_identity(found, &elf->build_id, source->trust, vmlinux->release);
+	if (found->facts->role != KSYM_KERNEL_HOST || !found->identity.arch->elf_machine)
+		found->identity.arch = ksym_arch_from_elf(elf->machine, elf->is_64);
+}
+
+static struct ksym_error *set_aside(struct ksym_hearing *hearing, const struct ksym_search *search,
+				    const char *why)
+{
+	ksym_vec_for_each(verdict, &hearing->verdicts)
+		if (verdict->used && ksym_streq(verdict->kind, "vmlinux"))
+			verdict->used = false;
+	return ksym_shelf_verdict(
+		hearing->found->shelf, &hearing->verdicts,
+		(struct ksym_verdict){ "vmlinux", search->elf->path, search->trust, false, why });
+}
+
+static const struct ksym_testimony *best_list(const struct ksym_findings *found)
+{
+	if (ksym_has_symbols(&found->listing))
+		return &found->listing;
+	return ksym_has_symbols(&found->snapshot) ? &found->snapshot : NULL;
+}
+
+struct ksym_error *ksym_choose_core(struct ksym_hearing *hearing, const struct ksym_tree *tree,
+				    struct ksym_core_source *source)
+{
+	struct ksym_findings *found = hearing->found;
+	const struct ksym_testimony *list = best_list(found);
+	bool placed = found->expected.anchor ||
+		      (ksym_is_standalone(found) ? !found->identity.running && !list
+						 : found->sources->trust_symbols);
+	struct ksym_vmlinux_search vmlinux;
+	struct ksym_search *search = &vmlinux.search;
+
+	if (tree)
+		KSYM_TRY(guess_release(found, tree->root));
+	ksym_vmlinux_search_init(&vmlinux, found, KSYM_NEED_SYMBOLS, &hearing->verdicts);
+	KSYM_TRY(ksym_vmlinux_find_given(&vmlinux, tree));
+	if (!list && placed)
+		KSYM_TRY(ksym_vmlinux_find(&vmlinux));
+	if (!search->elf)
+		distrust_trees(hearing);
+
+	if (search->elf && !placed) {
+		search->reason = KSYM_REASON_UNPLACED;
+		KSYM_TRY(set_aside(hearing, search, "nothing says where the kernel was loaded"));
+	} else if (search->elf && list && search->trust < list->trust &&
+		   search->trust != KSYM_TRUST_REJECTED) {
+		KSYM_TRY(set_aside(hearing, search,
+				   "a symbol list with a surer identity is at hand"));
+	} else if (search->elf) {
+		use_vmlinux(found, &vmlinux, source);
+	}
+	found->reason = search->reason;
+
+	if (!source->elf && !list && tree && tree->supplied)
+		KSYM_TRY(hear_system_maps(hearing, tree->root));
+	source->testimony = best_list(found);
+	if (source->testimony && !source->elf)
+		source->trust = source->testimony->trust;
+	return NULL;
+}

@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/core_image.h"
+
+#include "kernel/vmlinux.h"
+#include "symbols/alias.h"
+
+enum {
+	/* Outside the marked text, symbols further apart than this are not neighbours. */
+	MAX_STRAY_FUNCTION = 64 << 10,
+};
+
+struct core_image {
+	struct ksym_code_image code;
+	struct ksym_core_source from;
+	struct {
+		bool sought;
+		struct ksym_vmlinux_search vmlinux;
+	} objects[2]; /* by enum ksym_object_use */
+};
+
+static struct core_image *core_of(const struct ksym_image *image)
+{
+	return container_of(image, struct core_image, code.image);
+}
+
+static struct ksym_error *add_section(struct core_image *core, const char *name, uint64_t start,
+				      uint64_t end, const char *placed_by)
+{
+	if (start < end)
+		KSYM_TRY_ALLOC(
+			ksym_vec_push(&core->code.sections,
+				      (struct ksym_kernel_section){ name, start, end, placed_by }));
+	return NULL;
+}
+
+static struct ksym_error *place_from_elf(struct core_image *core)
+{
+	ksym_vec_for_each(section, &core->from.elf->sections) {
+		uint64_t start = section->address + core->from.slide;
+
+		if (ksym_is_code_section(section))
+			KSYM_TRY(add_section(core, section->name, start, start + section->size,
+					     "vmlinux"));
+	}
+	return NULL;
+}
+
+/*
+ * Code outside the marked text, such as Arm's vectors or the exit text, or all of it in a list
+ * without marks. Returns the index after the run that starts at `first`, and sets its end.
+ */
+static size_t stray_run(const struct ksym_unit *unit, size_t first, uint64_t limit, uint64_t *end)
+{
+	const struct ksym_entries *symbols = &unit->symbols;
+
+	for (size_t i = first;; i++) {
+		const struct ksym_entry *symbol = &symbols->at[i];
+		uint64_t next = i + 1 < symbols->len ? symbol[1].address : UINT64_MAX;
+
+		if (next - symbol->address <= MAX_STRAY_FUNCTION && next < limit &&
+		    i + 1 < symbols->len && ksym_entry_is_code(&symbol[1]))
+			continue;
+		if (ksym_name_is_section_bound(ksym_entry_name(unit, symbol)))
+			*end = symbol->address;
+		else if (next == limit && next - symbol->address <= MAX_STRAY_FUNCTION)
+			*end = next;
+		else
+			*end = KSYM_MIN(KSYM_MIN(next, limit), ksym_page_end(symbol->address));
+		return i + 1;
+	}
+}
+
+static struct ksym_error *place_strays(struct core_image *core, uint64_t from, uint64_t limit,
+				       const char *placed_by)
+{
+	const struct ksym_unit *unit = core->from.testimony->witness->core;
+	uint64_t shift = core->from.testimony->shift;
+
+	for (size_t i = ksym_entries_from(&unit->symbols, from);
+	     i < unit->symbols.len && unit->symbols.at[i].address < limit;) {
+		const struct ksym_entry *symbol = &unit->symbols.at[i];
+		uint64_t end;
+
+		if (!ksym_entry_is_code(symbol) || !symbol->address ||
+		    ksym_name_is_section_bound(ksym_entry_name(unit, symbol))) {
+			i++;
+			continue;
+		}
+		i = stray_run(unit, i, limit, &end);
+		KSYM_TRY(add_section(core, "", symbol->address + shift, end + shift, placed_by));
+	}
+	return NULL;
+}
+
+static struct ksym_error *place_from_list(struct core_image *core)
+{
+	const struct ksym_witness *witness = core->from.testimony->witness;
+	const struct ksym_unit *unit = witness->core;
+	const char *placed_by =
+		witness->paths.kind == KSYM_WITNESS_SNAPSHOT ? "snapshot" : "kallsyms";
+	uint64_t shift = core->from.testimony->shift, from = 0;
+	struct ksym_kernel_section marked[] = {
+		{ ".text", ksym_unit_text_start(unit),
+		  ksym_unit_find(unit, &unit->symbols, "_etext") },
+		{ ".init.text", ksym_unit_find(unit, &unit->symbols, "_sinittext"),
+		  ksym_unit_find(unit, &unit->symbols, "_einittext") },
+	};
+
+	ksym_vec_for_each(section, &unit->sections)
+		KSYM_TRY(add_section(core, ksym_entry_name(unit, section), section->address + shift,
+				     section->address + section->size + shift, placed_by));
+	if (unit->sections.len)
+		return NULL;
+
+	/* RISC-V may have its init text between _text and _stext; the run of strays covers that. */
+	for (size_t i = 0; i < ARRAY_SIZE(marked); i++) {
+		if (!marked[i].start || marked[i].start < from || marked[i].end <= marked[i].start)
+			continue;
+		KSYM_TRY(place_strays(core, from, marked[i].start, placed_by));
+		KSYM_TRY(add_section(core, marked[i].name, marked[i].start + shift,
+				     marked[i].end + shift, placed_by));
+		from = marked[i].end + 1;
+	}
+	return place_strays(core, from, UINT64_MAX, placed_by);
+}
+
+struct elf_reader {
+	const struct core_image *core;
+	const struct ksym_arch *arch;
+	struct ksym_table_builder *builder;
+};
+
+static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_symbol *symbol)
+{
+	const struct elf_reader *reader = context;
+	const struct ksym_core_source *from = &reader->core->from;
+	const struct ksym_elf_section *section;
+	uint64_t value = symbol->value;
+
+	if (!symbol->section || symbol->section >= from->elf->sections.len)
+		return NULL;
+	section = &from->elf->sections.at[symbol->section];
+	/* Per-CPU symbols are offsets where their section is linked at zero. */
+	if (!(section->flags & SHF_ALLOC) || (!section->address && !ksym_is_code_section(section)))
+		return NULL;
+
+	if (symbol->type == STT_FUNC)
+		value &= reader->arch->code_address_mask;
+	return ksym_add_elf_symbol(reader->builder, symbol, value + from->slide,
+				   ksym_is_code_section(section));
+}
+
+static struct ksym_error *read_elf(struct core_image *core, struct ksym_table_builder *builder)
+{
+	const struct ksym_elf *elf = core->from.elf;
+	struct elf_reader reader = { core, ksym_arch_from_elf(elf->machine, elf->is_64), builder };
+
+	if (core->code.trust == KSYM_TRUST_UNREFUTED)
+		ksym_warn_unrefuted(core->code.found, elf->path);
+	/* A witness may have placed it. */
+	if (core->from.testimony)
+		ksym_testimony_warn(core->code.found, core->from.testimony, KSYM_TRUST_VERIFIED);
+	return ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader);
+}
+
+static struct ksym_error *read_list(struct core_image *core, struct ksym_table_builder *builder)
+{
+	const struct ksym_testimony *testimony = core->from.testimony;
+	const struct ksym_unit *unit = testimony->witness->core;
+
+	ksym_testimony_warn(core->code.found, testimony, testimony->trust);
+	ksym_vec_for_each(symbol, &unit->symbols)
+		KSYM_TRY(ksym_add_entry(builder, unit, symbol, symbol->address + testimony->shift));
+	return NULL;
+}
+
+static struct ksym_error *load(struct ksym_image *image)
+{
+	struct core_image *core = core_of(image);
+	const struct ksym_core_source *from = &core->from;
+	KSYM_AUTO(ksym_table_builder_freep) struct ksym_table_builder *builder = NULL;
+	struct ksym_error *err;
+
+	if (!from->elf && !from->testimony)
+		return NULL;
+	KSYM_TRY_ALLOC(builder = ksym_table_builder_new(
+			       from->elf ? 0 : from->testimony->witness->core->symbols.len));
+	err = from->elf ? read_elf(core, builder) : read_list(core, builder);
+	return ksym_code_image_blame(&core->code,
+				     err ?: ksym_code_image_finish(&core->code, builder));
+}
+
+static struct ksym_error *find_object(struct ksym_image *image, uint64_t address,
+				      enum ksym_object_use use, struct ksym_object *out)
+{
+	struct core_image *core = core_of(image);
+	struct ksym_vmlinux_search *vmlinux = &core->objects[use].vmlinux;
+	const struct ksym_findings *found = core->code.found;
+	const struct ksym_kernel_section *section =
+		ksym_sections_find(&core->code.sections, address);
+
+	if (!core->objects[use].sought) {
+		ksym_vmlinux_search_init(vmlinux, found, ksym_need_for(use), &image->verdicts);
+		KSYM_TRY(ksym_vmlinux_find(vmlinux));
+		core->objects[use].sought = true;
+	}
+	if (vmlinux->search.elf && !found->expected.anchor && !core->from.elf)
+		return ksym_error_coded(ENOENT, "nothing says where %s was loaded",
+					vmlinux->search.elf->path);
+	if (vmlinux->search.elf) {
+		if (vmlinux->search.trust == KSYM_TRUST_UNREFUTED)
+			ksym_warn_unrefuted(found, vmlinux->search.elf->path);
+		*out = (struct ksym_object){ vmlinux->search.elf, 0, address - vmlinux->slide };
+		return NULL;
+	}
+
+	out->elf = NULL;
+	if (use == KSYM_OBJECT_CODE && section)
+		KSYM_TRY(ksym_kcore_object(found, &core->code.copies, section->start, section->end,
+					   address, out));
+	return out->elf ? NULL : ksym_search_failure(&vmlinux->search);
+}
+
+static const struct ksym_image_ops ops = {
+	.load = load,
+	.name = ksym_code_image_name,
+	.each_symbol = ksym_code_image_each_symbol,
+	.object = find_object,
+};
+
+static struct ksym_error *describe(struct core_image *core)
+{
+	const struct ksym_findings *found = core->code.found;
+	const struct ksym_core_source *from = &core->from;
+	struct ksym_image *image = &core->code.image;
+
+	image->owner = "vmlinux";
+	image->build_id = found->identity.build_id;
+	if (found->facts->role != KSYM_KERNEL_GUEST)
+		image->dso = "[kernel.kallsyms]";
+	else if (!found->sources->guest_mount)
+		image->dso = "[guest.kernel.kallsyms]";
+	else
+		KSYM_TRY_ALLOC(image->dso =
+				       ksym_shelf_text(found->shelf, "[guest.kernel.kallsyms.%d]",
+						       found->facts->vmm_pid));
+	image->path = image->dso;
+
+	core->code.reason = found->reason;
+	core->code.trust = from->trust;
+	if (from->elf) {
+		core->code.source = from->elf->path;
+		return place_from_elf(core);
+	}
+	if (from->testimony) {
+		core->code.source = from->testimony->source;
+		return place_from_list(core);
+	}
+	return add_section(core, "", found->expected.address, found->expected.end, "recording");
+}
+
+KSYM_DEFINE_CLEANUP(struct ksym_image, ksym_core_image_free);
+
+struct ksym_error *ksym_core_image_new(const struct ksym_findings *found,
+				       const struct ksym_core_source *source,
+				       struct ksym_verdicts *verdicts, struct ksym_image **out)
+{
+	struct core_image *core = calloc(1, sizeof(*core));
+	KSYM_AUTO(ksym_core_image_freep) struct ksym_image *image = NULL;
+
+	KSYM_TRY_ALLOC(core);
+	image = &core->code.image;
+	ksym_image_init(image, &ops, KSYM_IMAGE_KERNEL);
+	core->code.found = found;
+	core->from = *source;
+	KSYM_TRY(describe(core));
+	ksym_sections_sort(&core->code.sections);
+
+	image->verdicts = *verdicts;
+	*verdicts = (struct ksym_verdicts){ 0 };
+	*out = KSYM_TAKE(image);
+	return NULL;
+}
+
+void ksym_core_image_free(struct ksym_image *image)
+{
+	ksym_code_image_destroy(&core_of(image)->code);
+	free(core_of(image));
+}

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: MIT
+/* Takes down what a recording says about its kernel. Nothing is decided until it settles. */
+#include "kernel/internal.h"
+#include "kernel/snapshot_format.h"
+
+struct ksym_error *ksym_kernel_module_named(struct ksym_kernel *kernel, const char *name,
+					    struct ksym_module **out)
+{
+	struct ksym_modules_state *modules = &kernel->modules;
+	struct ksym_module_name spelt = ksym_module_name(name);
+	uint64_t hash = ksym_hash_string(spelt.text);
+	struct ksym_module *module;
+
+	ksym_index_for_each(*out, &modules->by_name, hash)
+		if (ksym_streq((*out)->name, spelt.text))
+			return NULL;
+
+	KSYM_TRY_ALLOC(module = ksym_arena_alloc(&kernel->arena, sizeof(*module)));
+	KSYM_TRY_ALLOC(module->name = ksym_arena_strdup(&kernel->arena, spelt.text));
+	KSYM_TRY_ALLOC(module->dso = ksym_arena_printf(&kernel->arena, "[%s]", spelt.text));
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&modules->list, modules->list.len + 1));
+	KSYM_TRY_ALLOC(ksym_index_add(&modules->by_name, hash, module));
+	*out = modules->list.at[modules->list.len++] = module;
+	return NULL;
+}
+
+struct ksym_error *ksym_kernel_keep_unit(struct ksym_kernel *kernel, struct ksym_unit *unit,
+					 const struct ksym_unit **out)
+{
+	KSYM_AUTO(ksym_unit_freep) struct ksym_unit *owned = unit;
+	uint64_t hash = ksym_unit_hash(unit);
+
+	ksym_index_for_each(*out, &kernel->units, hash)
+		if (ksym_unit_equal(*out, unit))
+			return NULL;
+	KSYM_TRY_ALLOC(ksym_index_add(&kernel->units, hash, unit));
+	*out = KSYM_TAKE(owned);
+	return NULL;
+}
+
+static struct ksym_error *add_event(struct ksym_kernel *kernel, const char *name,
+				    struct ksym_module_event event)
+{
+	if (name)
+		KSYM_TRY(ksym_kernel_module_named(kernel, name, &event.module));
+	event.order = kernel->modules.events.len;
+	KSYM_TRY_ALLOC(ksym_vec_push(&kernel->modules.events, event));
+
+	if (name && event.change == KSYM_MODULE_CAME)
+		event.module->was_loaded = true;
+	else if (name)
+		event.module->was_freed = true;
+	kernel->has_news = true;
+	return NULL;
+}
+
+struct ksym_error *ksym_kernel_add_module_event(struct ksym_kernel *kernel, uint64_t time,
+						const char *name, bool loaded)
+{
+	return add_event(kernel, name,
+			 (struct ksym_module_event){ time, .change = loaded ? KSYM_MODULE_CAME
+									    : KSYM_MODULE_WENT });
+}
+
+/* "[kernel.kallsyms]" or "[guest.kernel.kallsyms.123]", perhaps with a symbol after it. */
+static bool names_core(const char *path)
+{
+	const char *bracket = strchr(path, ']');
+
+	if (path[0] != '[')
+		return ksym_starts_with(ksym_basename(path), "vmlinux");
+	return bracket && (bracket[1] || ksym_starts_with(path, "[kernel.") ||
+			   ksym_starts_with(path, "[guest.kernel"));
+}
+
+static bool names_module(const char *path)
+{
+	if (path[0] != '[')
+		return ksym_module_suffix(path);
+	return ksym_ends_with(path, "]") && !ksym_starts_with(path, "[vdso");
+}
+
+/* Without a guest mount, perf gives a guest's module the path and build id of the host's file. */
+static bool is_own_file(const struct ksym_kernel *kernel, const char *path)
+{
+	char mount[32];
+
+	snprintf(mount, sizeof(mount), "/%d/lib/modules/", kernel->facts.vmm_pid);
+	return kernel->facts.role != KSYM_KERNEL_GUEST || path[0] == '[' || strstr(path, mount);
+}
+
+struct ksym_error *ksym_kernel_add_build_id(struct ksym_kernel *kernel, const char *path,
+					    const struct ksym_build_id *id)
+{
+	struct ksym_expected *core = &kernel->recorded.core;
+	struct ksym_module *module;
+
+	if (!id->size)
+		return NULL;
+	if (names_core(path) && !ksym_module_suffix(path)) {
+		if (!core->build_id.size) {
+			core->build_id = *id;
+			core->id_trust = KSYM_TRUST_VERIFIED;
+			kernel->has_news = kernel->identity_changed = true;
+		}
+	} else if (names_module(path) && is_own_file(kernel, path)) {
+		KSYM_TRY(ksym_kernel_module_named(kernel, path, &module));
+		if (!module->build_id.size)
+			module->build_id = *id;
+	}
+	return NULL;
+}
+
+/* The name of the map ends in that of a symbol, whose address is the map's offset. */
+static struct ksym_error *add_core_map(struct ksym_kernel *kernel,
+				       const struct ksym_kernel_map *map)
+{
+	struct ksym_expected *core = &kernel->recorded.core;
+	const char *bracket = strchr(map->path, ']');
+	const char *anchor = bracket && bracket[1] ? bracket + 1 : "_text";
+
+	if (core->anchor || !map->pgoff)
+		return NULL;
+	KSYM_TRY_ALLOC(core->anchor = ksym_arena_strdup(&kernel->arena, anchor));
+	core->address = map->pgoff;
+	kernel->core_map_end = map->start == map->pgoff ? map->start + map->size : 0;
+	kernel->has_news = kernel->identity_changed = true;
+	return NULL;
+}
+
+/* Once addresses have been answered, a map is news of a load. */
+static struct ksym_error *add_late_map(struct ksym_kernel *kernel,
+				       const struct ksym_kernel_map *map)
+{
+	struct ksym_module_event event = { map->time, .change = KSYM_MODULE_CAME };
+	struct ksym_unit *unit = ksym_unit_new(KSYM_UNIT_MODULE, ksym_module_name(map->path).text);
+
+	KSYM_TRY_ALLOC(unit);
+	unit->base = map->start;
+	unit->size = map->size;
+	unit->build_id = map->build_id;
+	unit->trust = KSYM_TRUST_VERIFIED;
+	KSYM_TRY(ksym_kernel_keep_unit(kernel, unit, &event.unit));
+	return add_event(kernel, map->path, event);
+}
+
+struct ksym_error *ksym_kernel_add_map(struct ksym_kernel *kernel,
+				       const struct ksym_kernel_map *map)
+{
+	struct ksym_module *module;
+
+	if (names_core(map->path) && !ksym_module_suffix(map->path)) {
+		KSYM_TRY(ksym_kernel_add_build_id(kernel, map->path, &map->build_id));
+		return add_core_map(kernel, map);
+	}
+	if (!names_module(map->path) || !map->start || !map->size)
+		return NULL;
+
+	KSYM_TRY(ksym_kernel_module_named(kernel, map->path, &module));
+	if (module->start == map->start && !module->was_freed)
+		return NULL;
+	if (module->start || module->was_freed ||
+	    (!kernel->layout_stale && kernel->redrawn_for_maps >= KSYM_MAX_REDRAWS))
+		return add_late_map(kernel, map);
+
+	if (map->path[0] != '[' && kernel->facts.role != KSYM_KERNEL_GUEST)
+		KSYM_TRY_ALLOC(module->path = ksym_arena_strdup(&kernel->arena, map->path));
+	module->start = map->start;
+	module->size = map->size;
+	module->size_is_bound = map->size >= KSYM_MAX_MODULE_SIZE;
+	kernel->redrawn_for_maps += !kernel->layout_stale;
+	kernel->has_news = kernel->layout_stale = true;
+	return ksym_kernel_add_build_id(kernel, map->path, &map->build_id);
+}
+
+/* The first that has symbols stands: a second can only repeat it. */
+static struct ksym_error *add_first_piece(struct ksym_kernel *kernel, struct ksym_snapshot *piece)
+{
+	const struct ksym_witness *known = kernel->recorded.snapshot;
+
+	if (known && (known->core->symbols.len || !piece->witness->core->symbols.len))
+		return NULL;
+	KSYM_TRY_ALLOC(ksym_vec_push(&kernel->witnesses, piece->witness));
+	kernel->recorded.snapshot = KSYM_TAKE(piece->witness);
+	kernel->has_news = kernel->identity_changed = true;
+	return NULL;
+}
+
+struct ksym_error *ksym_kernel_add_snapshot(struct ksym_kernel *kernel, struct ksym_bytes bytes)
+{
+	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *piece = NULL;
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *damage = ksym_snapshot_unpack(bytes, &piece);
+	struct ksym_module_event event = { .is_piece = true };
+
+	if (damage) {
+		KSYM_TRY_ALLOC(ksym_error_code(damage) != ENOMEM);
+		ksym_warn(kernel->sources->notes,
+			  "a piece of the recording's snapshot is not used: %s",
+			  ksym_error_message(damage));
+	}
+	if (!piece) {
+		event.time = kernel->last_piece_time;
+		event.change = KSYM_MODULE_UNREADABLE;
+		return add_event(kernel, NULL, event);
+	}
+	if (piece->kind == KSYM_SNAPSHOT_FIRST)
+		return piece->witness ? add_first_piece(kernel, piece) : NULL;
+
+	event.time = kernel->last_piece_time = piece->time;
+	event.change = piece->kind == KSYM_SNAPSHOT_LOAD ? KSYM_MODULE_CAME : KSYM_MODULE_WENT;
+	if (piece->unit)
+		KSYM_TRY(ksym_kernel_keep_unit(kernel, KSYM_TAKE(piece->unit), &event.unit));
+	return add_event(kernel, piece->module.text, event);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Calls the witnesses in order of preference, and chooses the core kernel's source of names. */
+#ifndef KSYM_KERNEL_GATHER_H
+#define KSYM_KERNEL_GATHER_H
+
+#include "kernel/module.h"
+
+KSYM_DEFINE_VEC(ksym_witnesses, struct ksym_witness *);
+
+/* What the recording has said. */
+struct ksym_recorded {
+	struct ksym_expected core;
+	struct ksym_witness *snapshot;
+	const struct ksym_module_list *modules;
+};
+
+/*
+ * Fills findings that have their sources, facts and files. `witnesses` holds all that were ever
+ * read, and owns them. It fails if a file that the user named cannot be opened.
+ */
+struct ksym_error *ksym_gather(struct ksym_findings *found, const struct ksym_recorded *recorded,
+			       struct ksym_witnesses *witnesses);
+
+#endif

@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: MIT
+/* A kernel's life: made, settled, refreshed and freed. */
+#include "kernel/core_image.h"
+#include "kernel/internal.h"
+#include "kernel/module_files.h"
+
+/* The largest kernels have a tenth of this. A longer map is perf's way to say "unknown". */
+#define MAX_CORE_SIZE (UINT64_C(1) << 30)
+
+static bool copy_string(struct ksym_kernel *kernel, const char **text)
+{
+	if (*text && !**text)
+		*text = NULL;
+	return !*text || (*text = ksym_arena_strdup(&kernel->arena, *text));
+}
+
+struct ksym_error *ksym_kernel_new(const struct ksym_sources *sources,
+				   const struct ksym_kernel_facts *facts, struct ksym_kernel **out)
+{
+	KSYM_AUTO(ksym_kernel_freep) struct ksym_kernel *kernel = calloc(1, sizeof(*kernel));
+
+	KSYM_TRY_ALLOC(kernel);
+	kernel->sources = sources;
+	kernel->facts = *facts;
+	kernel->shelf = KSYM_SHELF_INIT;
+	kernel->recorded.modules = &kernel->modules.list;
+	kernel->has_news = kernel->identity_changed = kernel->layout_stale = true;
+	ksym_nameless_image_init(&kernel->unmapped, KSYM_REASON_UNMAPPED);
+	ksym_nameless_image_init(&kernel->unloaded, KSYM_REASON_UNLOADED);
+	ksym_nameless_image_init(&kernel->unplaced, KSYM_REASON_UNPLACED);
+	ksym_nameless_image_init(&kernel->ambiguous, KSYM_REASON_AMBIGUOUS);
+
+	if (facts->role == KSYM_KERNEL_GUEST)
+		kernel->facts.kcore_dir = NULL;
+	KSYM_TRY_ALLOC(copy_string(kernel, &kernel->facts.release) &&
+		       copy_string(kernel, &kernel->facts.machine) &&
+		       copy_string(kernel, &kernel->facts.kcore_dir));
+	kernel->unsettled.arch = ksym_arch_from_uname(facts->machine);
+	*out = KSYM_TAKE(kernel);
+	return NULL;
+}
+
+static void free_image(struct ksym_image *image)
+{
+	if (image->kind == KSYM_IMAGE_KERNEL)
+		ksym_core_image_free(image);
+	else if (image->kind == KSYM_IMAGE_MODULE)
+		ksym_module_image_free(ksym_module_image_of(image));
+	else
+		ksym_generated_image_free(image);
+}
+
+static void free_images(struct ksym_kernel *kernel)
+{
+	ksym_vec_for_each(image, &kernel->images)
+		free_image(*image);
+	ksym_vec_for_each(image, &kernel->retired)
+		free_image(*image);
+	ksym_vec_free(&kernel->images);
+	ksym_vec_free(&kernel->retired);
+	ksym_vec_free(&kernel->loose);
+	ksym_index_free(&kernel->image_index);
+	ksym_image_destroy(&kernel->unmapped.image);
+	ksym_image_destroy(&kernel->unloaded.image);
+	ksym_image_destroy(&kernel->unplaced.image);
+	ksym_image_destroy(&kernel->ambiguous.image);
+}
+
+static void free_layouts(struct ksym_kernel *kernel)
+{
+	ksym_modules_clear(&kernel->modules);
+	ksym_vec_free(&kernel->modules.list);
+	ksym_vec_free(&kernel->modules.events);
+	ksym_index_free(&kernel->modules.by_name);
+	ksym_vec_free(&kernel->generated.pending);
+	ksym_arena_free(&kernel->generated.names);
+	ksym_map_free(&kernel->generated.places);
+	ksym_chart_free(&kernel->generated.chart);
+	ksym_vec_free(&kernel->regions);
+}
+
+void ksym_kernel_free(struct ksym_kernel *kernel)
+{
+	struct ksym_unit *unit;
+
+	if (!kernel)
+		return;
+	free_images(kernel);
+	free_layouts(kernel);
+	ksym_map_for_each(unit, &kernel->units)
+		ksym_unit_free(unit);
+	ksym_index_free(&kernel->units);
+	ksym_vec_for_each(witness, &kernel->witnesses)
+		ksym_witness_free(*witness);
+	ksym_vec_free(&kernel->witnesses);
+	ksym_shelf_free(&kernel->shelf);
+	ksym_arena_free(&kernel->arena);
+	free(kernel);
+}
+
+/* Where perf saw no _etext, it ran the map to the first module or to the top of memory. */
+static uint64_t measured_end(const struct ksym_kernel *kernel)
+{
+	uint64_t start = kernel->recorded.core.address, end = kernel->core_map_end;
+
+	if (end <= start || end - start >= MAX_CORE_SIZE || (end - 1) >> 1 == UINT32_MAX >> 1 ||
+	    ksym_page_start(end) == ksym_page_start(UINT64_MAX))
+		return 0;
+	ksym_vec_for_each(module, &kernel->modules.list)
+		if ((*module)->start == end)
+			return 0;
+	return end;
+}
+
+/* Others may still hold the images of the last findings. Recorded generated code carries over. */
+static void retire_images(struct ksym_kernel *kernel, struct ksym_image *core)
+{
+	size_t kept = 1;
+
+	ksym_vec_for_each(image, &kernel->images) {
+		if (ksym_generated_is_from_record(*image))
+			kernel->images.at[kept++] = *image;
+		else
+			kernel->retired.at[kernel->retired.len++] = *image;
+	}
+	kernel->images.at[0] = core;
+	kernel->images.len = kept;
+	ksym_index_free(&kernel->image_index);
+}
+
+static struct ksym_error *find_anew(struct ksym_kernel *kernel)
+{
+	struct ksym_findings *found = ksym_arena_alloc(&kernel->arena, sizeof(*found));
+
+	KSYM_TRY_ALLOC(
+		found && ksym_vec_reserve(&kernel->images, 1) &&
+		ksym_vec_reserve(&kernel->retired, kernel->retired.len + kernel->images.len));
+	found->sources = kernel->sources;
+	found->facts = &kernel->facts;
+	found->shelf = &kernel->shelf;
+	kernel->recorded.core.end = measured_end(kernel);
+	KSYM_TRY(ksym_gather(found, &kernel->recorded, &kernel->witnesses));
+
+	retire_images(kernel, found->core);
+	kernel->found = found;
+	kernel->identity_changed = false;
+	kernel->layout_stale = true;
+	return NULL;
+}
+
+struct ksym_error *ksym_kernel_module(struct ksym_kernel *kernel, const char *name,
+				      struct ksym_image **out)
+{
+	struct ksym_stay stay = { 0 };
+	struct ksym_module_image *image;
+	const struct ksym_search *search;
+
+	KSYM_TRY(ksym_kernel_settle(kernel));
+	KSYM_TRY(ksym_kernel_module_named(kernel, name, &stay.module));
+	image = stay.module->image;
+	if (!image)
+		KSYM_TRY(ksym_stay_image(kernel, &stay, &image));
+	KSYM_TRY(ksym_image_load(&image->code.image));
+
+	search =
+		&(struct ksym_search){ kernel->found, "module", stay.module->name,
+				       KSYM_NEED_SYMBOLS, .verdicts = &image->code.image.verdicts };
+	if (!image->code.table)
+		return ksym_search_failure(search);
+	*out = &image->code.image;
+	return NULL;
+}
+
+static struct ksym_error *add_loose_modules(struct ksym_kernel *kernel)
+{
+	kernel->loose.len = 0;
+	ksym_vec_for_each(path, &kernel->sources->module_paths) {
+		struct ksym_module_image *image;
+		struct ksym_module_name name;
+		struct ksym_stay stay = { 0 };
+		bool repeated = false;
+
+		if (ksym_is_folder(*path))
+			continue;
+		KSYM_TRY(ksym_module_file_name(&kernel->shelf, *path, &name));
+		KSYM_TRY(ksym_kernel_module_named(kernel, name.text, &stay.module));
+		if (stay.module->image)
+			continue;
+
+		KSYM_TRY(ksym_stay_image(kernel, &stay, &image));
+		ksym_vec_for_each(known, &kernel->loose)
+			repeated |= *known == &image->code.image;
+		KSYM_TRY_ALLOC(repeated || ksym_vec_push(&kernel->loose, &image->code.image));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_kernel_settle(struct ksym_kernel *kernel)
+{
+	bool anew;
+
+	if (!kernel->has_news)
+		return NULL;
+	kernel->edition++;
+	kernel->regions.len = 0;
+	kernel->settled = false;
+	if (kernel->identity_changed)
+		KSYM_TRY(find_anew(kernel));
+	KSYM_TRY(ksym_generated_advance(kernel));
+
+	/* A layout that memory ran short for is drawn anew. */
+	anew = kernel->layout_stale;
+	kernel->layout_stale = true;
+	KSYM_TRY(ksym_modules_advance(kernel, anew));
+	if (anew && kernel->facts.role == KSYM_KERNEL_STANDALONE)
+		KSYM_TRY(add_loose_modules(kernel));
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&kernel->regions,
+					ksym_code_image_of(kernel->found->core)->sections.len +
+						kernel->modules.chart.history.len +
+						kernel->generated.chart.history.len));
+	kernel->has_news = kernel->layout_stale = false;
+	kernel->settled = true;
+	return NULL;
+}
+
+struct ksym_error *ksym_kernel_refresh(struct ksym_kernel *kernel)
+{
+	KSYM_AUTO(ksym_witness_freep) struct ksym_witness *fresh = NULL;
+	struct ksym_witness *running;
+
+	KSYM_TRY(ksym_kernel_settle(kernel));
+	running = kernel->found->listing.witness;
+	if (kernel->facts.role != KSYM_KERNEL_STANDALONE || !running ||
+	    running->paths.kind != KSYM_WITNESS_RUNNING)
+		return NULL;
+
+	KSYM_TRY(ksym_witness_new(&running->paths, &fresh));
+	KSYM_TRY(ksym_witness_read(fresh, true, kernel->sources->notes));
+	if (!fresh->core)
+		return ksym_error_new("%s: %s", fresh->paths.kallsyms, fresh->fault_text);
+	KSYM_TRY(ksym_witness_update(running, fresh));
+	kernel->has_news = kernel->layout_stale = true;
+	return ksym_kernel_settle(kernel);
+}

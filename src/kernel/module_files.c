@@ -1,0 +1,177 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/module_files.h"
+
+#include "kernel/module_layout.h"
+#include "locate/path.h"
+
+struct hunt {
+	struct ksym_search search;
+	const struct ksym_module_image *image;
+	struct ksym_sections sections; /* of the file that was judged last */
+};
+
+static void free_hunt(struct hunt *hunt)
+{
+	ksym_vec_free(&hunt->sections);
+}
+
+static struct ksym_error *judge(struct ksym_search *search, const struct ksym_elf *elf,
+				struct ksym_ruling *ruling)
+{
+	struct hunt *hunt = container_of(search, struct hunt, search);
+	const char *vermagic = ksym_modinfo(elf, "vermagic");
+	struct ksym_ruling fit = { .trust = KSYM_TRUST_UNREFUTED };
+	char release[128] = "";
+
+	if (vermagic)
+		snprintf(release, sizeof(release), "%.*s", (int)strcspn(vermagic, " "), vermagic);
+	*ruling = ksym_judge_identity(&hunt->image->expected, &elf->build_id,
+				      *release ? release : NULL);
+	ksym_judge_elf(search->found, elf, true, ruling);
+
+	KSYM_TRY(ksym_module_layout(hunt->image, elf, &hunt->sections, &fit));
+	if (fit.trust == KSYM_TRUST_REJECTED && ruling->trust == KSYM_TRUST_UNREFUTED)
+		*ruling = fit;
+	return NULL;
+}
+
+struct ksym_error *ksym_module_file_name(struct ksym_shelf *shelf, const char *path,
+					 struct ksym_module_name *out)
+{
+	const struct ksym_elf *elf = NULL;
+	const char *name;
+
+	KSYM_TRY(ksym_error_only_nomem(ksym_shelf_elf(shelf, path, KSYM_FILE_ANY_KIND, &elf)));
+	name = elf ? ksym_modinfo(elf, "name") : NULL;
+	*out = ksym_module_name(name ?: path);
+	return NULL;
+}
+
+static struct ksym_error *find_below(struct ksym_search *search, const char *folder,
+				     enum ksym_origin origin)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_paths paths = { 0 };
+
+	if (search->elf)
+		return NULL;
+	KSYM_TRY_ALLOC(folder);
+	KSYM_TRY(ksym_shelf_modules(search->found->shelf, folder, search->owner, &paths));
+	ksym_vec_for_each(path, &paths)
+		KSYM_TRY(ksym_search_file(search, *path, origin));
+	return NULL;
+}
+
+static struct ksym_error *find_in_module_paths(struct ksym_search *search)
+{
+	const struct ksym_findings *found = search->found;
+
+	ksym_vec_for_each(path, &found->sources->module_paths) {
+		/* A guest's module may be among them, but only its build id could show that. */
+		bool is_guest = found->facts->role == KSYM_KERNEL_GUEST;
+		struct ksym_module_name name;
+
+		if (ksym_is_folder(*path)) {
+			KSYM_TRY(find_below(search, *path,
+					    is_guest ? KSYM_ORIGIN_FOUND : KSYM_ORIGIN_SUPPLIED));
+			continue;
+		}
+		KSYM_TRY(ksym_module_file_name(found->shelf, *path, &name));
+		if (ksym_streq(name.text, search->owner))
+			KSYM_TRY(ksym_search_file(
+				search, *path, is_guest ? KSYM_ORIGIN_FOUND : KSYM_ORIGIN_NAMED));
+	}
+	return NULL;
+}
+
+/* The file may have been packed or unpacked since. Trying its twins spares the walk of a tree. */
+static struct ksym_error *find_at_recorded_path(struct ksym_search *search, const char *root,
+						const char *path, enum ksym_origin origin)
+{
+	static const char *const suffixes[] = { NULL, ".ko", ".ko.xz", ".ko.zst", ".ko.gz" };
+	int stem = (int)(strlen(path) - ksym_module_suffix(path));
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes) && !search->elf; i++) {
+		KSYM_AUTO(ksym_freep)
+		char *twin =
+			ksym_path_under(root, "%.*s%s", stem, path, suffixes[i] ?: path + stem);
+
+		KSYM_TRY_ALLOC(twin);
+		if (!i || !access(twin, F_OK))
+			KSYM_TRY(ksym_search_file(search, twin, origin));
+	}
+	return NULL;
+}
+
+static struct ksym_error *find_in_tree(struct hunt *hunt, const char *root, enum ksym_origin origin)
+{
+	static const char *const folders[] = {
+		"lib/modules/%s",
+		"usr/lib/modules/%s",
+		"usr/lib/debug/lib/modules/%s",
+		"usr/lib/debug/usr/lib/modules/%s",
+	};
+	struct ksym_search *search = &hunt->search;
+	const char *release = search->found->identity.release;
+	const char *path = hunt->image->stay.module->path;
+
+	if (origin == KSYM_ORIGIN_FOUND && !search->id->size)
+		return NULL;
+	if (path)
+		KSYM_TRY(find_at_recorded_path(search, root, path, origin));
+	for (size_t i = 0; i < ARRAY_SIZE(folders) && (release || root); i++) {
+		KSYM_AUTO(ksym_freep)
+		char *folder = ksym_path_under(root, folders[i], release ?: "");
+
+		KSYM_TRY(find_below(search, folder, origin));
+	}
+	return NULL;
+}
+
+static struct ksym_error *find_in_system(struct hunt *hunt)
+{
+	struct ksym_search *search = &hunt->search;
+	const char *release = search->found->identity.release;
+	KSYM_AUTO(ksym_freep) char *build_tree = NULL;
+
+	KSYM_TRY(ksym_search_by_id(search));
+	KSYM_TRY(find_in_tree(hunt, NULL, ksym_search_system_origin(search)));
+	if (release && search->id->size) {
+		build_tree = ksym_path_under(NULL, "lib/modules/%s/build", release);
+		KSYM_TRY(find_below(search, build_tree, KSYM_ORIGIN_FOUND));
+	}
+	return ksym_search_servers(search);
+}
+
+struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum ksym_need need,
+					 bool everywhere, struct ksym_search *search,
+					 struct ksym_module_file *out)
+{
+	const struct ksym_findings *found = image->code.found;
+	KSYM_AUTO(free_hunt) struct hunt hunt = {
+		.image = image,
+		.search = {
+			.found = found,
+			.kind = "module",
+			.owner = image->stay.module->name,
+			.need = need,
+			.id = &image->expected.build_id,
+			.judge = judge,
+			.verdicts = &image->code.image.verdicts,
+		},
+	};
+
+	KSYM_TRY(find_in_module_paths(&hunt.search));
+	for (const struct ksym_tree *tree = found->trees; tree < found->trees + found->tree_count;
+	     tree++)
+		if (tree->supplied || (everywhere && !ksym_streq(tree->root, "/")))
+			KSYM_TRY(find_in_tree(&hunt, tree->root, ksym_tree_origin(tree)));
+	if (everywhere)
+		KSYM_TRY(find_in_system(&hunt));
+
+	*search = hunt.search;
+	if (search->elf) {
+		*out = (struct ksym_module_file){ search->elf, search->trust, hunt.sections };
+		hunt.sections = (struct ksym_sections){ 0 };
+	}
+	return NULL;
+}

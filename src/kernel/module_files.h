@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the .ko, or the debug file, of the module that an image stands for. */
+#ifndef KSYM_KERNEL_MODULE_FILES_H
+#define KSYM_KERNEL_MODULE_FILES_H
+
+#include "kernel/module.h"
+#include "kernel/search.h"
+
+/*
+ * Looks where the user pointed and, with `everywhere`, in the system's places and on symbol
+ * servers. `search` is set up here and tells the outcome; `out` is filled if a file passed.
+ */
+struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum ksym_need need,
+					 bool everywhere, struct ksym_search *search,
+					 struct ksym_module_file *out);
+
+/* The name of the module in a file that a flag names: its own word, else the file's name. */
+struct ksym_error *ksym_module_file_name(struct ksym_shelf *shelf, const char *path,
+					 struct ksym_module_name *out);
+
+#endif

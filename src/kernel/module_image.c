@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/module.h"
+#include "kernel/module_evidence.h"
+#include "kernel/module_files.h"
+#include "kernel/module_table.h"
+
+/* Whether the listed symbols leave something that only a .ko could tell. */
+static bool wants_file(const struct ksym_module_image *image)
+{
+	const struct ksym_range *init = &image->stay.init;
+	uint64_t shift = image->symbols.shift;
+
+	if (!image->symbols.unit)
+		return true;
+	if (image->code.found->identity.arch->stub_sections && !image->sections.unit)
+		return true;
+	return init->end &&
+	       !ksym_unit_first_code(image->symbols.unit, init->start - shift, init->end - shift);
+}
+
+static struct ksym_error *warn_unrefuted_file(const struct ksym_findings *found, const char *path)
+{
+	const char *folder = NULL, *source = path;
+
+	/* One line for a tree, however many modules come from it. */
+	for (size_t i = 0; i < found->tree_count; i++)
+		if (found->trees[i].supplied && ksym_starts_with(path, found->trees[i].root))
+			folder = found->trees[i].root;
+	ksym_vec_for_each(module_path, &found->sources->module_paths)
+		if (ksym_starts_with(path, *module_path) && !ksym_streq(path, *module_path))
+			folder = *module_path;
+	if (folder)
+		KSYM_TRY_ALLOC(source = ksym_shelf_text(found->shelf, "the modules in %s", folder));
+	ksym_warn_unrefuted(found, source);
+	return NULL;
+}
+
+static struct ksym_error *load_from_file(struct ksym_module_image *image,
+					 const struct ksym_module_file *file)
+{
+	struct ksym_code_image *code = &image->code;
+
+	code->sections = file->sections;
+	code->source = file->elf->path;
+	/* A file that has every listed symbol in its place is as good as the list. */
+	if (file->trust != KSYM_TRUST_UNREFUTED || code->trust != KSYM_TRUST_VERIFIED)
+		code->trust = file->trust;
+	if (code->trust == KSYM_TRUST_UNREFUTED)
+		KSYM_TRY(warn_unrefuted_file(code->found, file->elf->path));
+
+	if (!image->expected.build_id.size) {
+		image->expected.build_id = file->elf->build_id;
+		image->expected.id_trust = file->trust;
+	}
+	return ksym_module_table_from_elf(image, file->elf);
+}
+
+static struct ksym_error *load_from_list(struct ksym_module_image *image)
+{
+	const struct ksym_code_image *code = &image->code;
+
+	if (image->stay.by)
+		ksym_testimony_warn(code->found, image->stay.by, code->trust);
+	else if (code->trust < KSYM_TRUST_VERIFIED)
+		ksym_warn_unrefuted(code->found, code->source);
+	return ksym_module_table_from_list(image);
+}
+
+/* A load that ran out of memory is tried again, from the start. */
+static void forget(struct ksym_module_image *image)
+{
+	ksym_vec_free(&image->code.sections);
+	ksym_unit_free(KSYM_TAKE(image->sysfs));
+	image->symbols = image->sections = (struct ksym_shifted){ 0 };
+	image->code.trust = KSYM_TRUST_NONE;
+}
+
+static struct ksym_error *load(struct ksym_image *base)
+{
+	struct ksym_module_image *image = ksym_module_image_of(base);
+	const struct ksym_stay *stay = &image->stay;
+	struct ksym_code_image *code = &image->code;
+	struct ksym_module_file file = { 0 };
+	struct ksym_search search;
+
+	forget(image);
+	code->reason = stay->reason ?: KSYM_REASON_NO_SYMBOLS;
+	if (stay->reason)
+		return NULL;
+	KSYM_TRY(ksym_module_hear_witnesses(image));
+	if (code->reason == KSYM_REASON_AMBIGUOUS)
+		return NULL;
+	if (code->found->facts->kcore_dir)
+		image->in_kcore = stay->recorded;
+
+	KSYM_TRY(
+		ksym_module_find_file(image, KSYM_NEED_SYMBOLS, wants_file(image), &search, &file));
+	if (file.elf)
+		return ksym_code_image_blame(code, load_from_file(image, &file));
+	if (image->symbols.unit)
+		return ksym_code_image_blame(code, load_from_list(image));
+
+	ksym_reason_refine(&code->reason, search.reason ?: code->found->module_reason);
+	return NULL;
+}
+
+/* Why no symbol covers an address of a module that has symbols. */
+static enum ksym_reason reason_for_miss(const struct ksym_module_image *image, uint64_t address)
+{
+	const struct ksym_sections *sections = &image->code.sections;
+	const struct ksym_kernel_section *section = ksym_sections_find(sections, address);
+	const struct ksym_arch *arch = image->code.found->identity.arch;
+	const struct ksym_stay *stay = &image->stay;
+	uint64_t end = 0;
+
+	if (section)
+		return ksym_arch_is_stub_section(arch, section->name) ? KSYM_REASON_STUB
+								      : KSYM_REASON_GAP;
+	if (address >= stay->init.start && address < stay->init.end && wants_file(image))
+		return KSYM_REASON_UNLOADED;
+
+	for (size_t i = sections->len; i-- && !end;) {
+		section = &sections->at[i];
+		if (section->placed_by && section->start < stay->code.end)
+			end = section->end;
+		else if (!section->placed_by && !ksym_arch_is_stub_section(arch, section->name) &&
+			 !ksym_starts_with(section->name, ".init"))
+			return KSYM_REASON_UNPLACED;
+	}
+	if (arch->stubs_come_first &&
+	    address < KSYM_MAX(stay->address, end ? sections->at[0].start : 0))
+		return KSYM_REASON_STUB;
+	/* With no addresses from sysfs, the stubs are what follows the code. */
+	if (arch->stub_sections && !image->sections.unit && end && address >= end)
+		return KSYM_REASON_STUB;
+	return KSYM_REASON_GAP;
+}
+
+static void name(const struct ksym_image *base, uint64_t address, struct ksym_answer *answer)
+{
+	ksym_code_image_name(base, address, answer);
+	if (answer->reason == KSYM_REASON_GAP)
+		answer->reason = reason_for_miss(ksym_module_image_of(base), address);
+}
+
+static struct ksym_error *find_object(struct ksym_image *base, uint64_t address,
+				      enum ksym_object_use use, struct ksym_object *out)
+{
+	struct ksym_module_image *image = ksym_module_image_of(base);
+	struct ksym_module_file *file = &image->objects[use].file;
+	struct ksym_search *search = &image->objects[use].search;
+	const struct ksym_range *range = &image->stay.code;
+	const struct ksym_kernel_section *section;
+
+	if (image->code.reason == KSYM_REASON_AMBIGUOUS)
+		return ksym_error_coded(ENOENT, "it is not certain that %s lay here", base->dso);
+	if (!search->found)
+		KSYM_TRY(ksym_module_find_file(image, ksym_need_for(use), true, search, file));
+
+	section = ksym_sections_find(&file->sections, address);
+	if (section) {
+		if (file->trust == KSYM_TRUST_UNREFUTED)
+			KSYM_TRY(warn_unrefuted_file(image->code.found, file->elf->path));
+		*out = (struct ksym_object){ file->elf, section->index, address - section->start };
+		return NULL;
+	}
+
+	out->elf = NULL;
+	if (use == KSYM_OBJECT_CODE && image->in_kcore)
+		KSYM_TRY(ksym_kcore_object(image->code.found, &image->code.copies, range->start,
+					   range->end, address, out));
+	if (out->elf)
+		return NULL;
+	if (file->elf)
+		return ksym_error_coded(ENOENT, "no section of %s holds the address",
+					file->elf->path);
+	return ksym_search_failure(search);
+}
+
+static const struct ksym_image_ops ops = {
+	.load = load,
+	.name = name,
+	.each_symbol = ksym_code_image_each_symbol,
+	.object = find_object,
+};
+
+struct ksym_module_image *ksym_module_image_new(const struct ksym_findings *found,
+						const struct ksym_stay *stay)
+{
+	struct ksym_module_image *image = calloc(1, sizeof(*image));
+	struct ksym_image *base;
+
+	if (!image)
+		return NULL;
+	base = &image->code.image;
+	ksym_image_init(base, &ops, KSYM_IMAGE_MODULE);
+	base->owner = stay->module->name;
+	base->dso = base->path = stay->module->dso;
+	if (stay->recorded)
+		base->build_id = stay->module->build_id;
+	if (!base->build_id.size && stay->unit)
+		base->build_id = stay->unit->build_id;
+
+	image->code.found = found;
+	image->stay = *stay;
+	return image;
+}
+
+void ksym_module_image_free(struct ksym_module_image *image)
+{
+	ksym_code_image_destroy(&image->code);
+	ksym_unit_free(image->sysfs);
+	for (size_t i = 0; i < ARRAY_SIZE(image->objects); i++)
+		ksym_vec_free(&image->objects[i].file.sections);
+	free(image);
+}

@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: MIT */
+/* Where each code section of a module was loaded: by sysfs, else by kallsyms, else by replay. */
+#ifndef KSYM_KERNEL_MODULE_LAYOUT_H
+#define KSYM_KERNEL_MODULE_LAYOUT_H
+
+#include "kernel/judge.h"
+#include "kernel/module.h"
+
+/*
+ * Replaces `out` with the code sections of a .ko, as they lay during the image's stay. If the file
+ * contradicts what is known of that, it says how in a rejection; else `ruling` is left alone.
+ */
+struct ksym_error *ksym_module_layout(const struct ksym_module_image *image,
+				      const struct ksym_elf *elf, struct ksym_sections *out,
+				      struct ksym_ruling *ruling);
+
+/* The value of "KEY=" in the .modinfo section, or NULL. */
+const char *ksym_modinfo(const struct ksym_elf *elf, const char *key);
+
+#endif

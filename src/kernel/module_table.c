@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/module_table.h"
+
+enum {
+	/* Exit functions are short, so one that comes last does not own the pages that follow. */
+	MAX_EXIT_FUNCTION = 1024,
+};
+
+static bool holds(struct ksym_range range, uint64_t address)
+{
+	return address >= range.start && address < range.end;
+}
+
+static struct ksym_error *add_listed(const struct ksym_module_image *image, bool with_code,
+				     struct ksym_table_builder *builder)
+{
+	const struct ksym_unit *unit = image->symbols.unit;
+	uint64_t mask = image->code.found->identity.arch->code_address_mask;
+
+	ksym_vec_for_each(symbol, &unit->symbols) {
+		uint64_t address = symbol->address + image->symbols.shift;
+		bool inside = holds(image->stay.code, address);
+
+		/* Data may lie apart from the code, and then it has moved by a distance of its own.
+		 */
+		if (!ksym_entry_is_code(symbol) && (inside || !image->symbols.shift))
+			KSYM_TRY(ksym_add_entry(builder, unit, symbol, address));
+		else if (with_code && (inside || holds(image->stay.init, address)))
+			KSYM_TRY(ksym_add_entry(builder, unit, symbol, address & mask));
+	}
+	return NULL;
+}
+
+struct elf_reader {
+	const struct ksym_elf *elf;
+	const struct ksym_kernel_section **by_index;
+	uint64_t mask;
+	struct ksym_table_builder *builder;
+};
+
+static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_symbol *symbol)
+{
+	const struct elf_reader *reader = context;
+	const struct ksym_kernel_section *section = symbol->section < reader->elf->sections.len
+							    ? reader->by_index[symbol->section]
+							    : NULL;
+	uint64_t value = symbol->type == STT_FUNC ? symbol->value & reader->mask : symbol->value;
+
+	/* A label at the very end would name what follows the section. */
+	if (!section || value >= section->end - section->start)
+		return NULL;
+	return ksym_add_elf_symbol(reader->builder, symbol, section->start + value, true);
+}
+
+struct ksym_error *ksym_module_table_from_elf(struct ksym_module_image *image,
+					      const struct ksym_elf *elf)
+{
+	KSYM_AUTO(ksym_table_builder_freep)
+	struct ksym_table_builder *builder = ksym_table_builder_new(0);
+	KSYM_AUTO(ksym_freep)
+	const struct ksym_kernel_section **by_index = calloc(elf->sections.len, sizeof(void *));
+	struct elf_reader reader = {
+		elf, by_index, ksym_arch_from_elf(elf->machine, elf->is_64)->code_address_mask,
+		builder
+	};
+
+	KSYM_TRY_ALLOC(builder && by_index);
+	ksym_vec_for_each(section, &image->code.sections)
+		if (section->placed_by)
+			by_index[section->index] = section;
+	KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader));
+	if (image->symbols.unit)
+		KSYM_TRY(add_listed(image, false, builder));
+	return ksym_code_image_finish(&image->code, builder);
+}
+
+/* A module's size counts its data too, which since Linux 6.4 lies elsewhere. */
+static uint64_t data_outside(const struct ksym_unit *unit)
+{
+	uint64_t bytes = 0, page = 0;
+
+	ksym_vec_for_each(symbol, &unit->symbols) {
+		if (ksym_entry_is_code(symbol) || symbol->address - unit->base < unit->size ||
+		    ksym_page_start(symbol->address) == page)
+			continue;
+		page = ksym_page_start(symbol->address);
+		bytes += KSYM_PAGE;
+	}
+	return bytes;
+}
+
+/* How far the last function may reach. */
+static uint64_t text_end(const struct ksym_module_image *image)
+{
+	const struct ksym_unit *unit = image->symbols.unit;
+	const struct ksym_range *code = &image->stay.code;
+	uint64_t shift = image->symbols.shift, end = code->end - shift;
+	uint64_t last = ksym_unit_last_code(unit, code->start - shift, end);
+	uint64_t bound = UINT64_MAX;
+
+	if (last == ksym_unit_find(unit, &unit->symbols, "cleanup_module"))
+		bound = ksym_page_end(last + MAX_EXIT_FUNCTION);
+	else if (unit->base && unit->size > data_outside(unit))
+		bound = KSYM_MAX(unit->base + unit->size - data_outside(unit), ksym_page_end(last));
+	return KSYM_MIN(end, bound) + shift;
+}
+
+/* sysfs gives neither sizes nor flags: a section runs to the next, and is code if it holds some. */
+static struct ksym_error *add_sections(struct ksym_module_image *image, uint64_t code_end)
+{
+	const struct ksym_stay *stay = &image->stay;
+	struct ksym_shifted from = image->sections, symbols = image->symbols;
+
+	ksym_vec_for_each(entry, &from.unit->sections) {
+		uint64_t next = ksym_entries_next(&from.unit->sections, entry->address);
+		struct ksym_kernel_section section = {
+			.name = ksym_entry_name(from.unit, entry),
+			.start = entry->address + from.shift,
+			.placed_by = from.unit == stay->unit && !stay->by ? "snapshot" : "sysfs",
+		};
+		bool is_stub =
+			ksym_arch_is_stub_section(image->code.found->identity.arch, section.name);
+		uint64_t limit = holds(stay->init, section.start)    ? stay->init.end
+				 : !holds(stay->code, section.start) ? 0
+				 : is_stub			     ? stay->code.end
+								     : code_end;
+
+		if (limit <= section.start)
+			continue;
+		section.end =
+			section.start +
+			(entry->size ?: KSYM_MIN(next - entry->address, limit - section.start));
+		if (is_stub || ksym_unit_first_code(symbols.unit, section.start - symbols.shift,
+						    section.end - symbols.shift))
+			KSYM_TRY_ALLOC(ksym_vec_push(&image->code.sections, section));
+	}
+	ksym_sections_sort(&image->code.sections);
+	return NULL;
+}
+
+struct ksym_error *ksym_module_table_from_list(struct ksym_module_image *image)
+{
+	KSYM_AUTO(ksym_table_builder_freep)
+	struct ksym_table_builder *builder =
+		ksym_table_builder_new(image->symbols.unit->symbols.len);
+	uint64_t end = text_end(image);
+
+	KSYM_TRY_ALLOC(builder);
+	if (image->sections.unit)
+		KSYM_TRY(add_sections(image, end));
+	KSYM_TRY(add_listed(image, true, builder));
+	KSYM_TRY(ksym_table_add_limit(builder, end));
+	KSYM_TRY(ksym_table_add_limit(builder, image->stay.init.end));
+	return ksym_code_image_finish(&image->code, builder);
+}

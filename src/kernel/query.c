@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: MIT
+/* The questions that a settled kernel answers. */
+#include "kernel/internal.h"
+
+static const struct ksym_sections *core_sections(const struct ksym_kernel *kernel)
+{
+	return &ksym_code_image_of(kernel->found->core)->sections;
+}
+
+/* What an address that no region holds is put down to. */
+static const struct ksym_image *blame(const struct ksym_kernel *kernel, uint64_t time,
+				      uint64_t address)
+{
+	const struct ksym_expected *expected = &kernel->found->expected;
+
+	if (!core_sections(kernel)->len && address >= expected->address)
+		return kernel->found->core;
+	return ksym_modules_any_unplaced(&kernel->modules, time) ? &kernel->unplaced.image
+								 : &kernel->unmapped.image;
+}
+
+static const struct ksym_image *image_at(const struct ksym_kernel *kernel, uint64_t time,
+					 uint64_t address)
+{
+	const struct ksym_region *generated, *region;
+
+	if (!kernel->found)
+		return &kernel->unmapped.image;
+	if (ksym_sections_find(core_sections(kernel), address))
+		return kernel->found->core;
+
+	/* A record's bounds are exact. A module's are upper bounds, and a listed program's a guess.
+	 */
+	generated = ksym_chart_find(&kernel->generated.chart, time, address);
+	if (generated && generated->image->kind != KSYM_IMAGE_UNKNOWN)
+		return generated->image;
+	region = ksym_chart_find(&kernel->modules.chart, time, address);
+	if (!region || (generated && region->image->kind != KSYM_IMAGE_MODULE))
+		region = generated;
+
+	if (!region)
+		return blame(kernel, time, address);
+	if (region->image == &kernel->unloaded.image &&
+	    ksym_modules_any_unplaced(&kernel->modules, time))
+		return &kernel->unplaced.image;
+	return region->image;
+}
+
+struct ksym_location ksym_kernel_locate(const struct ksym_kernel *kernel, uint64_t time,
+					uint64_t address)
+{
+	return (struct ksym_location){ (struct ksym_image *)image_at(kernel, time, address),
+				       address };
+}
+
+uint64_t ksym_kernel_epoch(const struct ksym_kernel *kernel, uint64_t time)
+{
+	const struct ksym_modules_state *modules = &kernel->modules;
+
+	return (kernel->edition << 32) + ksym_chart_changes(&modules->chart, time) +
+	       ksym_chart_changes(&kernel->generated.chart, time) +
+	       ksym_upper_bound_u64(modules->unplaced_turns.at, modules->unplaced_turns.len, time);
+}
+
+const struct ksym_kernel_identity *ksym_kernel_identity(const struct ksym_kernel *kernel)
+{
+	return kernel->found ? &kernel->found->identity : &kernel->unsettled;
+}
+
+struct ksym_image *const *ksym_kernel_images(const struct ksym_kernel *kernel, size_t *count)
+{
+	*count = kernel->images.len;
+	return kernel->images.at;
+}
+
+static int compare_regions(const void *left, const void *right)
+{
+	const struct ksym_kernel_region *a = left, *b = right;
+
+	return KSYM_COMPARE(a->region.start, b->region.start)
+		       ?: KSYM_COMPARE(a->born, b->born)
+		       ?: KSYM_COMPARE(a->died, b->died)
+		       ?: KSYM_COMPARE(a->region.end, b->region.end)
+		       ?: strcmp(a->region.image->dso, b->region.image->dso);
+}
+
+/* Settling made room for them. */
+static void list_regions(struct ksym_kernel *kernel)
+{
+	struct ksym_kernel_region_list *list = &kernel->regions;
+
+	ksym_vec_for_each(section, core_sections(kernel))
+		list->at[list->len++] = (struct ksym_kernel_region){
+			.region = { section->start, section->end, 0, kernel->found->core },
+			.died = KSYM_TIME_END,
+			.section = *section->name ? section->name : NULL,
+			.placed_by = section->placed_by,
+		};
+	ksym_vec_for_each(entry, &kernel->modules.chart.history)
+		list->at[list->len++] = *entry;
+	ksym_vec_for_each(entry, &kernel->generated.chart.history)
+		list->at[list->len++] = *entry;
+	ksym_vec_sort(list, compare_regions);
+}
+
+const struct ksym_kernel_region *ksym_kernel_regions(const struct ksym_kernel *kernel,
+						     size_t *count)
+{
+	struct ksym_kernel *owner = (struct ksym_kernel *)kernel;
+
+	pthread_mutex_lock(&owner->shelf.lock);
+	if (!kernel->regions.len && kernel->settled)
+		list_regions(owner);
+	*count = kernel->regions.len;
+	pthread_mutex_unlock(&owner->shelf.lock);
+	return kernel->regions.at;
+}
+
+struct ksym_error *ksym_kernel_image_sections(struct ksym_image *image,
+					      const struct ksym_kernel_section **sections,
+					      size_t *count)
+{
+	*sections = NULL;
+	*count = 0;
+	if (image->kind != KSYM_IMAGE_KERNEL && image->kind != KSYM_IMAGE_MODULE)
+		return NULL;
+	KSYM_TRY(ksym_image_load(image));
+	*sections = ksym_code_image_of(image)->sections.at;
+	*count = ksym_code_image_of(image)->sections.len;
+	return NULL;
+}
+
+struct walk {
+	const struct ksym_kernel *kernel;
+	uint64_t time;
+	const char *owner, *name;
+	ksym_kernel_symbol_fn *visit;
+	void *context;
+	bool checks_place, stopped;
+};
+
+static bool visit_symbol(void *context, struct ksym_image *image, const struct ksym_symbol *symbol)
+{
+	struct walk *walk = context;
+
+	/* Init code goes before its module does, and any code may be overwritten unannounced. */
+	if (walk->checks_place && !(symbol->flags & KSYM_SYMBOL_DATA) &&
+	    image_at(walk->kernel, walk->time, symbol->start) != image)
+		return true;
+	walk->stopped = !walk->visit(walk->context, image, symbol);
+	return !walk->stopped;
+}
+
+static struct ksym_error *visit_image(struct walk *walk, struct ksym_image *image)
+{
+	if (walk->stopped || (walk->owner && !ksym_streq(walk->owner, image->owner)))
+		return NULL;
+	return ksym_image_each_symbol(image, walk->name, visit_symbol, walk);
+}
+
+static struct ksym_error *visit_chart(struct walk *walk, const struct ksym_chart *chart)
+{
+	ksym_vec_for_each(entry, &chart->history) {
+		bool alive = entry->born <= walk->time &&
+			     (walk->time < entry->died || entry->died == KSYM_TIME_END);
+
+		/* The region of a module's init code names its section; the main one does not. */
+		if (alive && !entry->section)
+			KSYM_TRY(visit_image(walk, entry->region.image));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_kernel_each_symbol(const struct ksym_kernel *kernel, uint64_t time,
+					   const char *owner, const char *name,
+					   ksym_kernel_symbol_fn *visit, void *context)
+{
+	struct ksym_module_name spelt = ksym_module_name(owner ?: "");
+	struct walk walk = { kernel, time, owner ? spelt.text : NULL, name, visit, context };
+
+	if (!kernel->found)
+		return NULL;
+	KSYM_TRY(visit_image(&walk, kernel->found->core));
+
+	walk.checks_place = true;
+	KSYM_TRY(visit_chart(&walk, &kernel->modules.chart));
+	KSYM_TRY(visit_chart(&walk, &kernel->generated.chart));
+
+	walk.checks_place = false;
+	ksym_vec_for_each(image, &kernel->loose)
+		KSYM_TRY(visit_image(&walk, *image));
+	return NULL;
+}

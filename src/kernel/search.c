@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/search.h"
+
+#include "locate/cache.h"
+#include "locate/debug_file.h"
+
+static const char *const need_names[] = {
+	[KSYM_NEED_SYMBOLS] = "symbol table",
+	[KSYM_NEED_CODE] = "code",
+	[KSYM_NEED_DEBUG] = "debug information",
+};
+
+static bool holds(const struct ksym_elf *elf, enum ksym_need need)
+{
+	ksym_vec_for_each(section, &elf->sections) {
+		if (!ksym_elf_section_bytes(elf, section).size)
+			continue;
+		if (need == KSYM_NEED_SYMBOLS && section->type == SHT_SYMTAB)
+			return true;
+		if (need == KSYM_NEED_CODE && (section->flags & SHF_EXECINSTR))
+			return true;
+		if (need == KSYM_NEED_DEBUG && ksym_ends_with(section->name, "debug_info"))
+			return true;
+	}
+	return false;
+}
+
+static struct ksym_error *consider(struct ksym_search *search, const struct ksym_elf *elf,
+				   struct ksym_candidate candidate)
+{
+	struct ksym_ruling ruling;
+	bool admitted;
+
+	KSYM_TRY(search->judge(search, elf, &ruling));
+	admitted = ksym_judge_admits(search->found, candidate.origin, ruling.trust) ||
+		   ksym_build_id_equal(&elf->build_id, search->id);
+	admitted &= ruling.trust != KSYM_TRUST_NONE;
+
+	if (!admitted) {
+		if (ruling.trust == KSYM_TRUST_UNREFUTED)
+			ruling = ksym_rule(ruling.trust,
+					   "no build id to compare; name it to use it");
+		else if (ruling.trust == KSYM_TRUST_NONE)
+			ksym_reason_refine(&search->reason, holds(elf, KSYM_NEED_SYMBOLS)
+								    ? KSYM_REASON_UNREADABLE
+								    : KSYM_REASON_STRIPPED);
+		else
+			ksym_reason_refine(&search->reason, KSYM_REASON_REJECTED);
+	} else if (!holds(elf, search->need)) {
+		admitted = false;
+		ruling = ksym_rule(ruling.trust, "it holds no %s", need_names[search->need]);
+		ksym_reason_refine(&search->reason, KSYM_REASON_STRIPPED);
+	}
+
+	KSYM_TRY(ksym_judge_record(search->found, search->verdicts, &candidate, &ruling, admitted));
+	if (admitted) {
+		search->elf = elf;
+		search->trust = ruling.trust;
+	}
+	return NULL;
+}
+
+static struct ksym_error *note_failure(struct ksym_search *search, struct ksym_candidate candidate,
+				       const struct ksym_error *failure)
+{
+	bool missing = ksym_error_code(failure) == ENOENT;
+	struct ksym_ruling ruling =
+		ksym_rule(KSYM_TRUST_NONE, "%s",
+			  missing ? "not found" : ksym_error_clause(failure, candidate.path));
+
+	KSYM_TRY_ALLOC(ksym_error_code(failure) != ENOMEM);
+	if (missing)
+		candidate.origin = KSYM_ORIGIN_FOUND;
+	else
+		ksym_reason_refine(&search->reason, KSYM_REASON_UNREADABLE);
+	return ksym_judge_record(search->found, search->verdicts, &candidate, &ruling, false);
+}
+
+struct ksym_error *ksym_search_file(struct ksym_search *search, const char *path,
+				    enum ksym_origin origin)
+{
+	struct ksym_candidate candidate = { search->kind, path, origin };
+	unsigned int flags = origin == KSYM_ORIGIN_NAMED ? KSYM_FILE_ANY_KIND : 0;
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *failure = NULL;
+	const struct ksym_elf *elf;
+
+	if (search->elf)
+		return NULL;
+	failure = ksym_shelf_elf(search->found->shelf, path, flags, &elf);
+	return failure ? note_failure(search, candidate, failure)
+		       : consider(search, elf, candidate);
+}
+
+struct ksym_error *ksym_search_made(struct ksym_search *search, char *path, enum ksym_origin origin)
+{
+	KSYM_AUTO(ksym_freep) char *owned = path;
+
+	KSYM_TRY_ALLOC(owned);
+	return ksym_search_file(search, owned, origin);
+}
+
+struct ksym_error *ksym_search_by_id(struct ksym_search *search)
+{
+	static const enum ksym_cache_kind kinds[] = { KSYM_CACHE_ELF, KSYM_CACHE_DEBUG };
+	const struct ksym_findings *found = search->found;
+
+	if (search->elf || !search->id->size)
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		char *path;
+
+		KSYM_TRY(ksym_cache_find(found->sources->buildid_dir, search->id, kinds[i], &path));
+		if (path)
+			KSYM_TRY(ksym_search_made(search, path, KSYM_ORIGIN_FOUND));
+	}
+	for (size_t i = 0; i <= found->tree_count; i++) {
+		const char *root = i < found->tree_count ? found->trees[i].root : NULL;
+
+		KSYM_TRY(ksym_search_made(search, ksym_debug_path_by_id(root, search->id),
+					  KSYM_ORIGIN_FOUND));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_search_servers(struct ksym_search *search)
+{
+	const struct ksym_findings *found = search->found;
+	struct ksym_candidate candidate = { search->kind, "debuginfod", KSYM_ORIGIN_FOUND };
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *failure = NULL;
+	enum ksym_reason reason = search->reason;
+	const struct ksym_elf *elf;
+
+	if (search->elf || !ksym_debuginfod_can_fetch(found->sources, search->id))
+		return NULL;
+	failure = ksym_shelf_fetch(found->shelf, found->sources, search->id,
+				   search->need == KSYM_NEED_CODE ? KSYM_FETCH_CODE
+								  : KSYM_FETCH_DEBUG,
+				   search->owner, &elf);
+	if (!failure) {
+		candidate.path = elf->path;
+		return consider(search, elf, candidate);
+	}
+
+	/* A server that is down makes no file unreadable. */
+	KSYM_TRY(note_failure(search, candidate, failure));
+	search->reason = reason;
+	return NULL;
+}
+
+enum ksym_origin ksym_search_system_origin(const struct ksym_search *search)
+{
+	return ksym_is_standalone(search->found) && !search->id->size ? KSYM_ORIGIN_SUPPLIED
+								      : KSYM_ORIGIN_FOUND;
+}
+
+struct ksym_error *ksym_search_failure(const struct ksym_search *search)
+{
+	bool is_core = ksym_streq(search->kind, "vmlinux");
+	bool is_guest = search->found->facts->role == KSYM_KERNEL_GUEST;
+	const char *flag = !is_core ? "--module-path" : is_guest ? "--guestvmlinux" : "--vmlinux";
+	const char *suffix = is_core ? "" : ".ko", *need = need_names[search->need];
+
+	ksym_vec_for_each(verdict, search->verdicts)
+		if (verdict->trust == KSYM_TRUST_REJECTED && !verdict->used)
+			return ksym_error_coded(
+				ENOENT, "no %s%s with %s fits (%s: %s); name one with %s",
+				search->owner, suffix, need, verdict->path, verdict->why, flag);
+	return ksym_error_coded(
+		ENOENT, "no %s%s with %s was found; name one with %s, or install the debug package",
+		search->owner, suffix, need, flag);
+}

@@ -1,0 +1,317 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/snapshot_format.h"
+
+#include <endian.h>
+#include <zstd.h>
+
+#include "base/unpack.h"
+#include "space/reason.h"
+
+enum {
+	VERSION = 1,
+	/* The fastest that still codes entropy: a recorder waits for it. */
+	ZSTD_LEVEL = 1,
+	/* More than any kernel has modules. */
+	MAX_UNITS = 1 << 20,
+	SMALLEST_ENTRY = 4,
+};
+
+struct ksym_snapshot *ksym_snapshot_new(enum ksym_snapshot_kind kind, const char *module,
+					uint64_t time)
+{
+	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *piece = calloc(1, sizeof(*piece));
+
+	if (!piece)
+		return NULL;
+	*piece = (struct ksym_snapshot){ .kind = kind,
+					 .time = time,
+					 .module = ksym_module_name(module) };
+	if (kind == KSYM_SNAPSHOT_FIRST)
+		ksym_error_free(ksym_witness_new(
+			&(struct ksym_witness_paths){ KSYM_WITNESS_SNAPSHOT }, &piece->witness));
+	return kind != KSYM_SNAPSHOT_FIRST || piece->witness ? KSYM_TAKE(piece) : NULL;
+}
+
+void ksym_snapshot_free(struct ksym_snapshot *snapshot)
+{
+	if (!snapshot)
+		return;
+	ksym_witness_free(snapshot->witness);
+	ksym_unit_free(snapshot->unit);
+	free(snapshot);
+}
+
+static void put_number(struct ksym_buf *out, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		ksym_buf_putc(out, (char)(value | 0x80));
+	ksym_buf_putc(out, (char)value);
+}
+
+static void put_checksum(struct ksym_buf *out, const void *bytes, size_t size)
+{
+	uint64_t checksum = htole64(ksym_hash_bytes(bytes, size, 0));
+
+	ksym_buf_put(out, &checksum, sizeof(checksum));
+}
+
+static void put_string(struct ksym_buf *out, const char *text)
+{
+	ksym_buf_put(out, text ?: "", strlen(text ?: "") + 1);
+}
+
+/* Column by column, which compresses better and faster than row by row. */
+static void put_entries(struct ksym_buf *out, const struct ksym_unit *unit,
+			const struct ksym_entries *list)
+{
+	uint64_t previous = 0;
+
+	put_number(out, list->len);
+	ksym_vec_for_each(entry, list) {
+		put_number(out, entry->address - previous);
+		previous = entry->address;
+	}
+	ksym_vec_for_each(entry, list)
+		put_number(out, entry->size);
+	ksym_vec_for_each(entry, list)
+		ksym_buf_putc(out, (char)entry->flags);
+	ksym_vec_for_each(entry, list)
+		put_string(out, ksym_entry_name(unit, entry));
+}
+
+static void put_unit(struct ksym_buf *out, const struct ksym_unit *unit)
+{
+	put_number(out, unit->kind);
+	put_string(out, unit->name);
+	put_string(out, unit->source);
+	put_number(out, unit->trust);
+	put_number(out, unit->reason);
+	put_number(out, unit->build_id.size);
+	ksym_buf_put(out, unit->build_id.bytes, unit->build_id.size);
+	put_number(out, unit->base);
+	put_number(out, unit->size);
+	put_entries(out, unit, &unit->sections);
+	put_entries(out, unit, &unit->symbols);
+}
+
+static void put_contents(struct ksym_buf *out, const struct ksym_snapshot *piece)
+{
+	const struct ksym_witness *witness = piece->witness;
+
+	if (piece->unit)
+		put_unit(out, piece->unit);
+	if (!witness)
+		return;
+
+	ksym_buf_reserve(out, witness->core->names.len + 6 * witness->core->symbols.len);
+	put_string(out, witness->release);
+	put_string(out, witness->machine);
+	put_unit(out, witness->core);
+	put_number(out, witness->modules.len + witness->generated.len);
+	ksym_vec_for_each(unit, &witness->modules)
+		put_unit(out, *unit);
+	ksym_vec_for_each(unit, &witness->generated)
+		put_unit(out, *unit);
+}
+
+static struct ksym_error *compress(const struct ksym_buf *plain, struct ksym_buf *out)
+{
+	size_t size = ZSTD_compressBound(plain->len);
+
+	KSYM_TRY_ALLOC(!plain->failed);
+	if (plain->len > KSYM_MAX_SNAPSHOT_SIZE)
+		return ksym_error_coded(
+			EFBIG, "the kernel's symbols exceed the snapshot's limit of %zu MiB",
+			KSYM_MAX_SNAPSHOT_SIZE >> 20);
+	if (!plain->len)
+		return NULL;
+
+	KSYM_TRY_ALLOC(ksym_buf_reserve(out, size));
+	size = ZSTD_compress(out->data, size, plain->data, plain->len, ZSTD_LEVEL);
+	/* With that much room, nothing else can go wrong. */
+	KSYM_TRY_ALLOC(!ZSTD_isError(size));
+	out->len = size;
+	return NULL;
+}
+
+struct ksym_error *ksym_snapshot_pack(const struct ksym_snapshot *snapshot, struct ksym_buf *piece)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf packed = { 0 };
+	size_t start = piece->len;
+
+	put_contents(&plain, snapshot);
+	KSYM_TRY(compress(&plain, &packed));
+
+	put_number(piece, VERSION);
+	put_number(piece, snapshot->kind);
+	put_number(piece, snapshot->time);
+	put_string(piece, snapshot->module.text);
+	put_number(piece, plain.len);
+	put_number(piece, packed.len);
+	put_checksum(piece, packed.data, packed.len);
+	KSYM_TRY_ALLOC(!piece->failed);
+	put_checksum(piece, piece->data + start, piece->len - start);
+	ksym_buf_put(piece, packed.data, packed.len);
+	KSYM_TRY_ALLOC(!piece->failed);
+	return NULL;
+}
+
+static uint64_t get_number(struct ksym_cursor *in)
+{
+	uint64_t value = 0;
+
+	for (unsigned int shift = 0; shift < 64; shift += 7) {
+		uint8_t byte = ksym_cursor_u8(in);
+
+		value |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return value;
+	}
+	in->failed = true;
+	return 0;
+}
+
+static uint64_t get_at_most(struct ksym_cursor *in, uint64_t limit)
+{
+	uint64_t value = get_number(in);
+
+	in->failed |= value > limit;
+	return in->failed ? 0 : value;
+}
+
+static struct ksym_error *get_entries(struct ksym_cursor *in, struct ksym_unit *unit,
+				      struct ksym_entries *list)
+{
+	size_t count =
+		get_at_most(in, KSYM_MIN(in->left / SMALLEST_ENTRY, (size_t)KSYM_MAX_SYMBOLS));
+	const uint8_t *names;
+	uint64_t address = 0;
+
+	KSYM_TRY_ALLOC(ksym_vec_reserve(list, count));
+	list->len = count;
+	ksym_vec_for_each(entry, list) {
+		address += get_at_most(in, UINT64_MAX - address);
+		entry->address = address;
+	}
+	ksym_vec_for_each(entry, list)
+		entry->size = (uint32_t)get_at_most(
+			in, KSYM_MIN(UINT32_MAX, UINT64_MAX - entry->address));
+	ksym_vec_for_each(entry, list)
+		entry->flags = ksym_cursor_u8(in) & (2 * KSYM_SYMBOL_SIZED - 1);
+
+	names = in->at;
+	ksym_vec_for_each(entry, list) {
+		entry->name = (uint32_t)(unit->names.len + (size_t)(in->at - names));
+		ksym_cursor_string(in);
+	}
+	ksym_buf_put(&unit->names, names, (size_t)(in->at - names));
+	KSYM_TRY_ALLOC(!unit->names.failed);
+	return NULL;
+}
+
+static struct ksym_error *malformed(void)
+{
+	return ksym_error_coded(EBADMSG, "its contents are malformed");
+}
+
+static struct ksym_error *get_unit(struct ksym_cursor *in, struct ksym_unit **out)
+{
+	enum ksym_unit_kind kind = get_at_most(in, KSYM_UNIT_GENERATED);
+	KSYM_AUTO(ksym_unit_freep)
+	struct ksym_unit *unit = ksym_unit_new(kind, ksym_module_name(ksym_cursor_string(in)).text);
+	const char *source = ksym_cursor_string(in);
+	const void *id;
+	size_t id_size;
+
+	KSYM_TRY_ALLOC(unit && (!*source || (unit->source = strdup(source))));
+	unit->trust = get_at_most(in, KSYM_TRUST_VERIFIED);
+	unit->reason = get_at_most(in, KSYM_REASON_COUNT - 1);
+	id_size = get_at_most(in, KSYM_BUILD_ID_MAX);
+	id = ksym_cursor_take(in, id_size);
+	if (id)
+		unit->build_id = ksym_build_id_make(id, id_size);
+	unit->base = get_number(in);
+	unit->size = get_number(in);
+	KSYM_TRY(get_entries(in, unit, &unit->sections));
+	KSYM_TRY(get_entries(in, unit, &unit->symbols));
+
+	if (in->failed || !unit->trust)
+		return malformed();
+	*out = KSYM_TAKE(unit);
+	return NULL;
+}
+
+static struct ksym_error *get_text(struct ksym_cursor *in, struct ksym_witness *witness,
+				   const char **out)
+{
+	const char *text = ksym_cursor_string(in);
+
+	KSYM_TRY_ALLOC(!*text || (*out = ksym_arena_strdup(&witness->arena, text)));
+	return NULL;
+}
+
+static struct ksym_error *get_witness(struct ksym_cursor *in, struct ksym_witness *witness)
+{
+	KSYM_TRY(get_text(in, witness, &witness->release));
+	KSYM_TRY(get_text(in, witness, &witness->machine));
+	KSYM_TRY(get_unit(in, &witness->core));
+	witness->build_id = witness->core->build_id;
+
+	for (uint64_t count = get_at_most(in, MAX_UNITS); count; count--) {
+		KSYM_AUTO(ksym_unit_freep) struct ksym_unit *unit = NULL;
+
+		KSYM_TRY(get_unit(in, &unit));
+		if (unit->kind == KSYM_UNIT_CORE)
+			return malformed();
+		KSYM_TRY(ksym_witness_add(witness, KSYM_TAKE(unit)));
+	}
+	return in->failed ? malformed() : NULL;
+}
+
+static struct ksym_error *get_contents(struct ksym_snapshot *piece, struct ksym_cursor packed,
+				       uint64_t checksum, uint64_t size)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
+	struct ksym_cursor in;
+
+	if (packed.failed || ksym_hash_bytes(packed.at, packed.left, 0) != checksum)
+		return ksym_error_coded(EBADMSG, "it is damaged: its checksum does not match");
+	if (size > KSYM_MAX_SNAPSHOT_SIZE)
+		return ksym_error_coded(EFBIG, "it exceeds the limit of %zu MiB",
+					KSYM_MAX_SNAPSHOT_SIZE >> 20);
+	if (size)
+		KSYM_TRY(ksym_unpack(packed.at, packed.left, size, &plain));
+	if (plain.len != size)
+		return malformed();
+
+	in = ksym_cursor_make(plain.data, plain.len, false);
+	if (piece->kind == KSYM_SNAPSHOT_FIRST)
+		return get_witness(&in, piece->witness);
+	return piece->kind == KSYM_SNAPSHOT_LOAD && size ? get_unit(&in, &piece->unit) : NULL;
+}
+
+struct ksym_error *ksym_snapshot_unpack(struct ksym_bytes bytes, struct ksym_snapshot **out)
+{
+	struct ksym_cursor in = ksym_cursor_make(bytes.data, bytes.size, KSYM_HOST_BIG_ENDIAN);
+	uint64_t version = get_number(&in), kind = get_number(&in), time = get_number(&in);
+	const char *module = ksym_cursor_string(&in);
+	uint64_t size = get_number(&in), packed_size = get_number(&in);
+	uint64_t checksum = ksym_cursor_u64(&in);
+	uint64_t header_checksum = ksym_hash_bytes(bytes.data, bytes.size - in.left, 0);
+	struct ksym_error *err;
+
+	if (ksym_cursor_u64(&in) != header_checksum || in.failed)
+		return ksym_error_coded(EBADMSG,
+					"it is damaged: the checksum of its header does not match");
+	if (version != VERSION || kind < KSYM_SNAPSHOT_FIRST || kind > KSYM_SNAPSHOT_UNLOAD)
+		return ksym_error_coded(ENOTSUP,
+					"it is of format %llu, kind %llu, which needs a newer ksym",
+					(unsigned long long)version, (unsigned long long)kind);
+
+	KSYM_TRY_ALLOC(*out = ksym_snapshot_new(kind, module, time));
+	err = get_contents(*out, ksym_cursor_split(&in, packed_size), checksum, size);
+	if (err)
+		ksym_witness_free(KSYM_TAKE((*out)->witness));
+	return err;
+}

@@ -1,0 +1,271 @@
+// SPDX-License-Identifier: MIT
+/* Pieces from a kernel as it runs, or from the files that a guest shows. */
+#include <sys/utsname.h>
+
+#include "kernel/shelf.h"
+#include "kernel/snapshot_format.h"
+#include "kernel/sysfs.h"
+#include "locate/path.h"
+
+struct ksym_module_watch {
+	uint64_t core_bytes; /* where the modules start in /proc/kallsyms; 0 if it is hidden */
+	int kallsyms;	     /* wound forward to just before that, or -1 */
+};
+
+static struct ksym_error *mark_captured(struct ksym_unit *unit, const char *source)
+{
+	unit->trust = KSYM_TRUST_VERIFIED;
+	KSYM_TRY_ALLOC(!source || (unit->source = strdup(source)));
+	return NULL;
+}
+
+/* Gives the witness a core, and each module what sysfs knows of it. */
+static struct ksym_error *complete(struct ksym_witness *witness, const char *source)
+{
+	if (!witness->core) {
+		KSYM_TRY(ksym_witness_add(witness, ksym_unit_new(KSYM_UNIT_CORE, "vmlinux")));
+		witness->core->reason = witness->fault;
+	}
+	witness->core->build_id = witness->build_id;
+	KSYM_TRY(mark_captured(witness->core, source));
+
+	ksym_vec_for_each(unit, &witness->generated)
+		KSYM_TRY(mark_captured(*unit, source));
+	ksym_vec_for_each(unit, &witness->modules) {
+		KSYM_TRY(mark_captured(*unit, source));
+		if (witness->paths.root)
+			KSYM_TRY(ksym_sysfs_module(witness->paths.root, *unit));
+	}
+	return NULL;
+}
+
+static struct ksym_error *take_first(const struct ksym_witness_paths *paths,
+				     struct ksym_notes *notes, struct ksym_snapshot **out)
+{
+	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *piece = calloc(1, sizeof(*piece));
+
+	KSYM_TRY_ALLOC(piece);
+	piece->kind = KSYM_SNAPSHOT_FIRST;
+	KSYM_TRY(ksym_witness_new(paths, &piece->witness));
+	KSYM_TRY(ksym_witness_read(piece->witness, true, notes));
+	*out = KSYM_TAKE(piece);
+	return NULL;
+}
+
+struct ksym_error *ksym_snapshot_take(struct ksym_snapshot **out)
+{
+	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *piece = NULL;
+	struct ksym_witness *witness;
+	struct utsname names;
+
+	KSYM_TRY(take_first(&(struct ksym_witness_paths){ KSYM_WITNESS_RUNNING, "/" }, NULL,
+			    &piece));
+	witness = piece->witness;
+	if (!uname(&names))
+		KSYM_TRY_ALLOC(witness->machine =
+				       ksym_arena_strdup(&witness->arena, names.machine));
+	KSYM_TRY(complete(witness, NULL));
+	*out = KSYM_TAKE(piece);
+	return NULL;
+}
+
+struct ksym_error *ksym_snapshot_take_guest(const struct ksym_sources *sources, int32_t vmm_pid,
+					    struct ksym_snapshot **out)
+{
+	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *piece = NULL;
+	struct ksym_witness_paths paths = { KSYM_WITNESS_SUPPLIED };
+	KSYM_AUTO(ksym_freep) char *root = NULL;
+	struct ksym_witness *witness;
+
+	if (sources->guest_mount) {
+		KSYM_TRY_ALLOC(paths.root = root =
+				       ksym_path_under(sources->guest_mount, "%d", vmm_pid));
+		KSYM_TRY(take_first(&paths, sources->notes, &piece));
+	}
+	if ((!piece || !piece->witness->core) && sources->guest_kallsyms) {
+		ksym_snapshot_free(KSYM_TAKE(piece));
+		free(KSYM_TAKE(root));
+		KSYM_TRY(ksym_witness_root_of(sources->guest_kallsyms, &root));
+		paths = (struct ksym_witness_paths){
+			KSYM_WITNESS_SUPPLIED,	root, sources->guest_kallsyms,
+			sources->guest_modules, true, sources->guest_modules
+		};
+		KSYM_TRY(take_first(&paths, sources->notes, &piece));
+	}
+	if (!piece)
+		return ksym_error_coded(ENOENT,
+					"the guest's symbols need --guestmount or --guestkallsyms");
+
+	witness = piece->witness;
+	if (!witness->core)
+		return ksym_error_coded(ENOENT, "%s: %s", witness->paths.kallsyms,
+					witness->fault_text);
+	KSYM_TRY(complete(witness, witness->paths.kallsyms));
+	*out = KSYM_TAKE(piece);
+	return NULL;
+}
+
+static struct ksym_snapshot_map core_map(const struct ksym_unit *core)
+{
+	uint64_t end = ksym_unit_find(core, &core->symbols, "_etext");
+	struct ksym_snapshot_map map = { "_text", ksym_unit_find(core, &core->symbols, "_text"),
+					 .build_id = core->build_id };
+
+	if (!map.start && core->symbols.len) {
+		map.name = "_stext";
+		map.start = ksym_unit_text_start(core);
+	}
+	if (map.start)
+		map.size = end > map.start ? end - map.start : UINT64_MAX - map.start;
+	return map;
+}
+
+bool ksym_snapshot_map(const struct ksym_snapshot *snapshot, size_t index,
+		       struct ksym_snapshot_map *out)
+{
+	const struct ksym_witness *witness = snapshot->witness;
+	const struct ksym_unit *unit;
+	uint64_t text;
+
+	if (index > witness->modules.len)
+		return false;
+	if (!index) {
+		*out = core_map(witness->core);
+		return true;
+	}
+
+	unit = witness->modules.at[index - 1];
+	*out = (struct ksym_snapshot_map){ unit->name, unit->base, unit->base ? unit->size : 0,
+					   unit->build_id };
+	/* Like perf, start at .text where a GOT comes before it. */
+	text = ksym_unit_find(unit, &unit->sections, ".text");
+	if (ksym_arch_from_uname(witness->machine)->stubs_come_first &&
+	    text - out->start < out->size) {
+		out->size -= text - out->start;
+		out->start = text;
+	}
+	return true;
+}
+
+struct ksym_error *ksym_module_watch_new(const struct ksym_snapshot *first,
+					 struct ksym_module_watch **out)
+{
+	KSYM_TRY_ALLOC(*out = malloc(sizeof(**out)));
+	**out = (struct ksym_module_watch){ first->witness->core_bytes, -1 };
+	return NULL;
+}
+
+void ksym_module_watch_free(struct ksym_module_watch *watch)
+{
+	if (watch)
+		ksym_closep(&watch->kallsyms);
+	free(watch);
+}
+
+/*
+ * The kernel makes the lines of this file one by one as they are read. A reader that stops at the
+ * core's last byte therefore sees, when it goes on, the modules as they are then.
+ */
+void ksym_module_watch_prepare(struct ksym_module_watch *watch)
+{
+	KSYM_AUTO(ksym_closep) int fd = -1;
+
+	if (watch->kallsyms >= 0 || !watch->core_bytes)
+		return;
+	ksym_error_free(ksym_file_open("/proc/kallsyms", 0, &fd, NULL));
+	if (fd >= 0 && lseek(fd, (off_t)watch->core_bytes - 1, SEEK_SET) >= 0) {
+		watch->kallsyms = fd;
+		fd = -1;
+	}
+}
+
+/* Appends the lines of one module. They stand together, and the newest module's come first. */
+static struct ksym_error *read_lines_of(int fd, const char *module, struct ksym_buf *lines)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+	char column[sizeof(struct ksym_module_name) + sizeof("\t[]\n")];
+	size_t column_len = (size_t)snprintf(column, sizeof(column), "\t[%s]\n", module);
+
+	for (;;) {
+		const char *line, *end;
+		ssize_t got;
+
+		KSYM_TRY_ALLOC(ksym_buf_reserve(&text, KSYM_PAGE) && !lines->failed);
+		got = read(fd, text.data + text.len, KSYM_PAGE);
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got <= 0)
+			return NULL;
+		text.len += (size_t)got;
+
+		for (line = text.data;
+		     (end = memchr(line, '\n', text.len - (size_t)(line - text.data)));
+		     line = end + 1) {
+			size_t len = (size_t)(end + 1 - line);
+
+			if (len > column_len && !memcmp(end + 1 - column_len, column, column_len))
+				ksym_buf_put(lines, line, len);
+			else if (lines->len)
+				return NULL;
+		}
+		text.len -= (size_t)(line - text.data);
+		memmove(text.data, line, text.len);
+	}
+}
+
+static struct ksym_error *read_module(struct ksym_module_watch *watch, const char *name,
+				      struct ksym_unit **out)
+{
+	KSYM_AUTO(ksym_witness_freep) struct ksym_witness *witness = NULL;
+	KSYM_AUTO(ksym_unit_freep) struct ksym_unit *unit = NULL;
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf lines = { 0 };
+	KSYM_AUTO(ksym_closep) int fd = -1;
+	const struct ksym_unit *listed;
+	uint64_t text;
+
+	/* The symbols first: those of init code go as soon as it returns. */
+	ksym_module_watch_prepare(watch);
+	fd = watch->kallsyms;
+	watch->kallsyms = -1;
+	if (fd >= 0)
+		KSYM_TRY(read_lines_of(fd, name, &lines));
+	KSYM_TRY_ALLOC(!lines.failed && (unit = ksym_unit_new(KSYM_UNIT_MODULE, name)));
+	KSYM_TRY(ksym_sysfs_module("/", unit));
+
+	KSYM_TRY(ksym_witness_new(&(struct ksym_witness_paths){ KSYM_WITNESS_RUNNING, NULL,
+								"/proc/kallsyms", "/proc/modules" },
+				  &witness));
+	if (lines.len)
+		KSYM_TRY(ksym_error_only_nomem(ksym_witness_parse(witness, lines.data, lines.len)));
+	KSYM_TRY(ksym_witness_read(witness, false, NULL));
+	listed = ksym_witness_module(witness, name);
+	text = ksym_unit_find(unit, &unit->sections, ".text");
+
+	/* It may have gone, and even come back elsewhere, between these reads. */
+	if (!listed || !listed->base || (text && text - listed->base >= listed->size))
+		return NULL;
+	KSYM_TRY(ksym_unit_copy_symbols(unit, listed));
+	unit->trust = KSYM_TRUST_VERIFIED;
+	*out = KSYM_TAKE(unit);
+	return NULL;
+}
+
+struct ksym_error *ksym_snapshot_take_load(struct ksym_module_watch *watch, const char *module,
+					   uint64_t time, struct ksym_snapshot **out)
+{
+	KSYM_AUTO(ksym_snapshot_freep)
+	struct ksym_snapshot *piece = ksym_snapshot_new(KSYM_SNAPSHOT_LOAD, module, time);
+
+	KSYM_TRY_ALLOC(piece);
+	if (watch)
+		KSYM_TRY(read_module(watch, piece->module.text, &piece->unit));
+	*out = KSYM_TAKE(piece);
+	return NULL;
+}
+
+struct ksym_error *ksym_snapshot_take_unload(const char *module, uint64_t time,
+					     struct ksym_snapshot **out)
+{
+	KSYM_TRY_ALLOC(*out = ksym_snapshot_new(KSYM_SNAPSHOT_UNLOAD, module, time));
+	return NULL;
+}

@@ -1,0 +1,199 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/unit.h"
+
+#include "base/hash.h"
+
+struct ksym_unit *ksym_unit_new(enum ksym_unit_kind kind, const char *name)
+{
+	KSYM_AUTO(ksym_unit_freep) struct ksym_unit *unit = calloc(1, sizeof(*unit));
+
+	if (!unit)
+		return NULL;
+	unit->kind = kind;
+	unit->name = strdup(name);
+	return unit->name ? KSYM_TAKE(unit) : NULL;
+}
+
+void ksym_unit_free(struct ksym_unit *unit)
+{
+	if (!unit)
+		return;
+	ksym_vec_free(&unit->symbols);
+	ksym_vec_free(&unit->sections);
+	ksym_buf_free(&unit->names);
+	free(unit->name);
+	free(unit->source);
+	free(unit);
+}
+
+struct ksym_error *ksym_unit_add(struct ksym_unit *unit, struct ksym_entries *list,
+				 const char *name, size_t name_len, struct ksym_entry entry)
+{
+	if (list->len >= KSYM_MAX_SYMBOLS || unit->names.len + name_len >= KSYM_MAX_NAME_BYTES)
+		return ksym_error_coded(EFBIG,
+					"%s has more than %d symbols, or %d MiB of their names",
+					unit->name, KSYM_MAX_SYMBOLS, KSYM_MAX_NAME_BYTES >> 20);
+
+	entry.name = (uint32_t)unit->names.len;
+	ksym_buf_put(&unit->names, name, name_len);
+	ksym_buf_putc(&unit->names, '\0');
+	KSYM_TRY_ALLOC(!unit->names.failed && ksym_vec_push(list, entry));
+	return NULL;
+}
+
+struct ksym_error *ksym_unit_copy_symbols(struct ksym_unit *unit, const struct ksym_unit *from)
+{
+	unit->base = from->base;
+	unit->size = from->size;
+	ksym_vec_for_each(symbol, &from->symbols) {
+		const char *name = ksym_entry_name(from, symbol);
+
+		KSYM_TRY(ksym_unit_add(unit, &unit->symbols, name, strlen(name), *symbol));
+	}
+	return NULL;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct ksym_entry *a = left, *b = right;
+
+	return KSYM_COMPARE(a->address, b->address) ?: KSYM_COMPARE(a->name, b->name);
+}
+
+static void sort_entries(struct ksym_entries *list)
+{
+	/* The core kernel's list comes sorted, and is long. */
+	for (size_t i = 1; i < list->len; i++) {
+		if (list->at[i - 1].address > list->at[i].address) {
+			ksym_vec_sort(list, compare_entries);
+			return;
+		}
+	}
+}
+
+void ksym_unit_sort(struct ksym_unit *unit)
+{
+	sort_entries(&unit->symbols);
+	sort_entries(&unit->sections);
+}
+
+uint64_t ksym_unit_hash(const struct ksym_unit *unit)
+{
+	uint64_t hash = ksym_hash_mix(ksym_hash_string(unit->name), unit->base);
+
+	hash = ksym_hash_bytes(unit->build_id.bytes, sizeof(unit->build_id.bytes), hash);
+	hash = ksym_hash_bytes(unit->names.data, unit->names.len, hash + unit->size);
+	ksym_vec_for_each(symbol, &unit->symbols)
+		hash = ksym_hash_mix(hash, symbol->address + symbol->size);
+	ksym_vec_for_each(section, &unit->sections)
+		hash = ksym_hash_mix(hash, section->address + section->size);
+	return unit->source ? ksym_hash_mix(hash, ksym_hash_string(unit->source)) : hash;
+}
+
+static bool entries_equal(const struct ksym_entries *a, const struct ksym_entries *b)
+{
+	if (a->len != b->len)
+		return false;
+	for (size_t i = 0; i < a->len; i++)
+		if (compare_entries(&a->at[i], &b->at[i]) || a->at[i].size != b->at[i].size ||
+		    a->at[i].flags != b->at[i].flags)
+			return false;
+	return true;
+}
+
+bool ksym_unit_equal(const struct ksym_unit *a, const struct ksym_unit *b)
+{
+	return a->kind == b->kind && a->base == b->base && a->size == b->size &&
+	       a->trust == b->trust && a->reason == b->reason && ksym_streq(a->name, b->name) &&
+	       ksym_streq(a->source ?: "", b->source ?: "") &&
+	       !memcmp(&a->build_id, &b->build_id, sizeof(a->build_id)) &&
+	       entries_equal(&a->symbols, &b->symbols) &&
+	       entries_equal(&a->sections, &b->sections) && a->names.len == b->names.len &&
+	       (!a->names.len || !memcmp(a->names.data, b->names.data, a->names.len));
+}
+
+size_t ksym_entries_from(const struct ksym_entries *list, uint64_t address)
+{
+	size_t low = 0, high = list->len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (list->at[middle].address < address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+uint64_t ksym_entries_next(const struct ksym_entries *list, uint64_t address)
+{
+	size_t next = ksym_entries_from(list, ksym_add_saturated(address, 1));
+
+	return next < list->len ? list->at[next].address : UINT64_MAX;
+}
+
+uint64_t ksym_unit_find(const struct ksym_unit *unit, const struct ksym_entries *list,
+			const char *name)
+{
+	ksym_vec_for_each(entry, list) {
+		const char *candidate = ksym_entry_name(unit, entry);
+
+		if (candidate[0] == name[0] && ksym_streq(candidate, name))
+			return entry->address;
+	}
+	return 0;
+}
+
+uint64_t ksym_unit_text_start(const struct ksym_unit *core)
+{
+	return ksym_unit_find(core, &core->symbols, "_stext")
+		       ?: ksym_unit_find(core, &core->symbols, "_text");
+}
+
+uint64_t ksym_unit_first_code(const struct ksym_unit *unit, uint64_t start, uint64_t end)
+{
+	const struct ksym_entries *list = unit ? &unit->symbols : &(struct ksym_entries){ 0 };
+
+	for (size_t i = ksym_entries_from(list, start); i < list->len && list->at[i].address < end;
+	     i++)
+		if (ksym_entry_is_code(&list->at[i]))
+			return list->at[i].address;
+	return 0;
+}
+
+uint64_t ksym_unit_last_code(const struct ksym_unit *unit, uint64_t start, uint64_t end)
+{
+	const struct ksym_entries *list = unit ? &unit->symbols : &(struct ksym_entries){ 0 };
+
+	for (size_t i = ksym_entries_from(list, end); i-- && list->at[i].address >= start;)
+		if (ksym_entry_is_code(&list->at[i]))
+			return list->at[i].address;
+	return 0;
+}
+
+size_t ksym_module_suffix(const char *path)
+{
+	static const char *const suffixes[] = { ".ko", ".ko.xz", ".ko.zst", ".ko.gz", ".ko.debug" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
+		if (ksym_ends_with(path, suffixes[i]))
+			return strlen(suffixes[i]);
+	return 0;
+}
+
+struct ksym_module_name ksym_module_name(const char *text)
+{
+	struct ksym_module_name name = { 0 };
+	const char *start = ksym_basename(text);
+	size_t len = strlen(start) - ksym_module_suffix(start);
+
+	if (len >= 2 && start[0] == '[' && start[len - 1] == ']') {
+		start++;
+		len -= 2;
+	}
+	for (size_t i = 0; i < len && i < sizeof(name.text) - 1; i++)
+		name.text[i] = (char)(start[i] == '-' ? '_' : start[i]);
+	return name;
+}

@@ -1,0 +1,108 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A unit is what one source says about one owner of code: the core kernel, a module, or all the
+ * BPF programs. Its addresses are those of the boot that the source saw. It owns all its memory.
+ */
+#ifndef KSYM_KERNEL_UNIT_H
+#define KSYM_KERNEL_UNIT_H
+
+#include "base/buf.h"
+#include "base/build_id.h"
+#include "base/vec.h"
+#include "symbols/table.h"
+
+/* These numbers are in snapshots, and are never reused. */
+enum ksym_unit_kind {
+	KSYM_UNIT_CORE = 0,
+	KSYM_UNIT_MODULE = 1,
+	KSYM_UNIT_GENERATED = 2,
+};
+
+/* A symbol or a section. */
+struct ksym_entry {
+	uint64_t address;
+	uint32_t size; /* 0: unknown */
+	uint32_t name; /* an offset into the unit's names */
+	uint8_t flags; /* enum ksym_symbol_flags */
+};
+
+KSYM_DEFINE_VEC(ksym_entries, struct ksym_entry);
+
+struct ksym_unit {
+	enum ksym_unit_kind kind;
+	char *name;
+	struct ksym_build_id build_id;
+	uint64_t base, size;		       /* as in /proc/modules; 0: unknown */
+	struct ksym_entries symbols, sections; /* by address, once sorted */
+	struct ksym_buf names;
+
+	/* Only in a snapshot: where it came from, and what was decided about it. */
+	char *source;
+	enum ksym_trust trust;
+	enum ksym_reason reason; /* why it has no symbols, if that is known */
+};
+
+/* Gives NULL when memory is short. */
+struct ksym_unit *ksym_unit_new(enum ksym_unit_kind kind, const char *name);
+void ksym_unit_free(struct ksym_unit *unit);
+KSYM_DEFINE_CLEANUP(struct ksym_unit, ksym_unit_free);
+
+/* Appends to the unit's symbols or sections. The entry's own `name` is ignored. */
+struct ksym_error *ksym_unit_add(struct ksym_unit *unit, struct ksym_entries *list,
+				 const char *name, size_t name_len, struct ksym_entry entry);
+/* Takes the base, the size and the symbols of another unit. */
+struct ksym_error *ksym_unit_copy_symbols(struct ksym_unit *unit, const struct ksym_unit *from);
+void ksym_unit_sort(struct ksym_unit *unit);
+
+uint64_t ksym_unit_hash(const struct ksym_unit *unit);
+bool ksym_unit_equal(const struct ksym_unit *a, const struct ksym_unit *b);
+
+static inline const char *ksym_entry_name(const struct ksym_unit *unit,
+					  const struct ksym_entry *entry)
+{
+	return unit->names.data + entry->name;
+}
+
+static inline bool ksym_entry_is_code(const struct ksym_entry *entry)
+{
+	return !(entry->flags & KSYM_SYMBOL_DATA);
+}
+
+/* The index of the first entry at or above `address`, or the count. */
+size_t ksym_entries_from(const struct ksym_entries *list, uint64_t address);
+/* The address of the first entry above `address`, or UINT64_MAX. */
+uint64_t ksym_entries_next(const struct ksym_entries *list, uint64_t address);
+
+/* The address of the first symbol or section with that name, or 0. It scans the list. */
+uint64_t ksym_unit_find(const struct ksym_unit *unit, const struct ksym_entries *list,
+			const char *name);
+/* The address of _stext, else of _text, or 0. */
+uint64_t ksym_unit_text_start(const struct ksym_unit *core);
+/* The address of the lowest or highest code symbol in [start, end), or 0. `unit` may be NULL. */
+uint64_t ksym_unit_first_code(const struct ksym_unit *unit, uint64_t start, uint64_t end);
+uint64_t ksym_unit_last_code(const struct ksym_unit *unit, uint64_t start, uint64_t end);
+
+/* No architecture has smaller pages, and the kernel allocates code in whole ones. */
+#define KSYM_PAGE UINT64_C(0x1000)
+
+static inline uint64_t ksym_page_start(uint64_t address)
+{
+	return address & ~(KSYM_PAGE - 1);
+}
+
+static inline uint64_t ksym_page_end(uint64_t address)
+{
+	return ksym_add_saturated(ksym_page_start(address), KSYM_PAGE);
+}
+
+/* A module's name as the kernel spells it, with "_" for "-". */
+struct ksym_module_name {
+	char text[128];
+};
+
+/* From a name, "[name]", or the path of a file such as name.ko.xz. */
+struct ksym_module_name ksym_module_name(const char *text);
+/* The length of ".ko", ".ko.xz" or the like at the end of a path, or 0. */
+size_t ksym_module_suffix(const char *path);
+
+#endif

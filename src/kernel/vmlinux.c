@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/vmlinux.h"
+
+#include "kernel/sysfs.h"
+#include "locate/path.h"
+
+/* Where distributions and builds put it. "%s" is the release. */
+static const char *const places[] = {
+	"vmlinux",
+	"boot/vmlinux-%s",
+	"boot/vmlinux",
+	"usr/lib/debug/boot/vmlinux-%s",
+	"usr/lib/debug/boot/vmlinux-%s.debug",
+	"usr/lib/debug/lib/modules/%s/vmlinux",
+	"usr/lib/debug/usr/lib/modules/%s/vmlinux.debug",
+	"lib/modules/%s/build/vmlinux",
+	"lib/modules/%s/vmlinux",
+	"lib/modules/%s/vmlinux.xz",
+	"boot/vmlinux-%s.gz",
+	"boot/vmlinux-%s.xz",
+};
+
+struct scan {
+	const char *anchor;
+	struct ksym_landmarks marks;
+	struct ksym_elf_symbol banner;
+	bool has_stext;
+};
+
+static struct ksym_error *scan_symbol(void *context, const struct ksym_elf_symbol *symbol)
+{
+	struct scan *scan = context;
+	const char *name = symbol->name;
+
+	if (scan->anchor && name[0] == scan->anchor[0] && ksym_streq(name, scan->anchor))
+		scan->marks.anchor = symbol->value;
+	if (name[0] == 'l' && ksym_streq(name, "linux_banner"))
+		scan->banner = *symbol;
+	if (name[0] != '_' || name[1] == '_')
+		return NULL;
+
+	if (ksym_streq(name, "_etext"))
+		scan->marks.etext = symbol->value;
+	else if (ksym_streq(name, "_edata"))
+		scan->marks.edata = symbol->value;
+	else if (ksym_streq(name, "_stext") || ksym_streq(name, "_text"))
+		scan->has_stext = true;
+	return NULL;
+}
+
+static struct ksym_error *read_release(struct ksym_vmlinux_search *vmlinux,
+				       const struct ksym_elf *elf,
+				       const struct ksym_elf_symbol *banner)
+{
+	const struct ksym_elf_section *section;
+	struct ksym_cursor in;
+	const char *start;
+	size_t len;
+
+	vmlinux->release = NULL;
+	if (!banner->section || banner->section >= elf->sections.len)
+		return NULL;
+	section = &elf->sections.at[banner->section];
+	in = ksym_elf_section_cursor(elf, section);
+	ksym_cursor_take(&in, banner->value - section->address);
+
+	len = ksym_banner_release((const char *)in.at, KSYM_MIN(in.left, 256U), &start);
+	if (len)
+		KSYM_TRY_ALLOC(vmlinux->release = ksym_shelf_text(vmlinux->search.found->shelf,
+								  "%.*s", (int)len, start));
+	return NULL;
+}
+
+static struct ksym_error *judge(struct ksym_search *search, const struct ksym_elf *elf,
+				struct ksym_ruling *ruling)
+{
+	struct ksym_vmlinux_search *vmlinux = container_of(search, typeof(*vmlinux), search);
+	const struct ksym_findings *found = search->found;
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *damage = NULL;
+	struct scan scan = { .anchor = found->expected.anchor };
+
+	*ruling = ksym_judge_identity(&found->expected, &elf->build_id, NULL);
+	if (ruling->trust == KSYM_TRUST_REJECTED && !found->sources->trust_symbols)
+		return NULL;
+
+	damage = ksym_elf_each_symbol(elf, SHT_SYMTAB, scan_symbol, &scan);
+	if (damage) {
+		KSYM_TRY_ALLOC(ksym_error_code(damage) != ENOMEM);
+		*ruling = ksym_rule(KSYM_TRUST_NONE, "%s", ksym_error_clause(damage, elf->path));
+		return NULL;
+	}
+	if (!scan.has_stext || (scan.anchor && !scan.marks.anchor)) {
+		if (ruling->trust != KSYM_TRUST_REJECTED || scan.anchor)
+			*ruling = ksym_rule(KSYM_TRUST_NONE,
+					    "it lacks the symbol %s: it is stripped, or no kernel",
+					    scan.anchor ?: "_stext");
+		return NULL;
+	}
+
+	KSYM_TRY(read_release(vmlinux, elf, &scan.banner));
+	*ruling = ksym_judge_identity(&found->expected, &elf->build_id, vmlinux->release);
+	ksym_judge_elf(found, elf, false, ruling);
+	ksym_judge_text(found, &scan.marks, ruling);
+	vmlinux->slide = found->expected.address - scan.marks.anchor;
+	return NULL;
+}
+
+void ksym_vmlinux_search_init(struct ksym_vmlinux_search *vmlinux,
+			      const struct ksym_findings *found, enum ksym_need need,
+			      struct ksym_verdicts *verdicts)
+{
+	*vmlinux = (struct ksym_vmlinux_search){
+		.search = {
+			.found = found,
+			.kind = "vmlinux",
+			.owner = "vmlinux",
+			.need = need,
+			.id = &found->expected.build_id,
+			.judge = judge,
+			.verdicts = verdicts,
+		},
+	};
+}
+
+static struct ksym_error *find_in_tree(struct ksym_search *search, const char *root,
+				       enum ksym_origin origin)
+{
+	const char *release = search->found->identity.release;
+	bool is_system = !root || ksym_streq(root, "/");
+
+	for (size_t i = 0; i < ARRAY_SIZE(places) && !search->elf; i++) {
+		bool has_release = strchr(places[i], '%');
+
+		if (release || !has_release)
+			KSYM_TRY(ksym_search_made(search, ksym_path_under(root, places[i], release),
+						  is_system && !has_release ? KSYM_ORIGIN_FOUND
+									    : origin));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_vmlinux_find_given(struct ksym_vmlinux_search *vmlinux,
+					   const struct ksym_tree *tree)
+{
+	struct ksym_search *search = &vmlinux->search;
+	const struct ksym_findings *found = search->found;
+
+	if (found->vmlinux_flag)
+		KSYM_TRY(ksym_search_file(search, found->vmlinux_flag, KSYM_ORIGIN_NAMED));
+	return tree ? find_in_tree(search, tree->root, ksym_tree_origin(tree)) : NULL;
+}
+
+struct ksym_error *ksym_vmlinux_find(struct ksym_vmlinux_search *vmlinux)
+{
+	struct ksym_search *search = &vmlinux->search;
+	const struct ksym_findings *found = search->found;
+
+	KSYM_TRY(ksym_vmlinux_find_given(vmlinux, NULL));
+	for (size_t i = 0; i < found->tree_count; i++)
+		KSYM_TRY(find_in_tree(search, found->trees[i].root,
+				      ksym_tree_origin(&found->trees[i])));
+
+	/* Without a build id, nothing could verify a file in the other places. */
+	if (search->id->size) {
+		ksym_vec_for_each(path, &found->sources->module_paths)
+			if (!ksym_module_suffix(*path))
+				KSYM_TRY(ksym_search_made(search, ksym_path_under(*path, "vmlinux"),
+							  KSYM_ORIGIN_FOUND));
+		KSYM_TRY(ksym_search_file(search, "vmlinux", KSYM_ORIGIN_FOUND));
+		KSYM_TRY(ksym_search_by_id(search));
+	}
+	if (search->id->size || (ksym_is_standalone(found) && !found->vmlinux_flag))
+		KSYM_TRY(find_in_tree(search, NULL, ksym_search_system_origin(search)));
+	return ksym_search_servers(search);
+}

@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the vmlinux of a kernel, and the slide that takes its addresses to the recorded ones. */
+#ifndef KSYM_KERNEL_VMLINUX_H
+#define KSYM_KERNEL_VMLINUX_H
+
+#include "kernel/search.h"
+
+struct ksym_vmlinux_search {
+	struct ksym_search search;
+
+	/* Of the file that passed. */
+	uint64_t slide; /* 0 where nothing places the kernel */
+	const char *release;
+};
+
+void ksym_vmlinux_search_init(struct ksym_vmlinux_search *vmlinux,
+			      const struct ksym_findings *found, enum ksym_need need,
+			      struct ksym_verdicts *verdicts);
+
+/* The file that a flag names, and the usual places in a tree, which may be NULL. */
+struct ksym_error *ksym_vmlinux_find_given(struct ksym_vmlinux_search *vmlinux,
+					   const struct ksym_tree *tree);
+/* Everywhere, symbol servers last. */
+struct ksym_error *ksym_vmlinux_find(struct ksym_vmlinux_search *vmlinux);
+
+#endif

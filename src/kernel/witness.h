@@ -1,0 +1,83 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A witness is one view of one boot: a symbol list, with whatever lies beside it to say which
+ * kernel it is and where the modules were. This only reads; judge.h decides whether it counts.
+ */
+#ifndef KSYM_KERNEL_WITNESS_H
+#define KSYM_KERNEL_WITNESS_H
+
+#include "base/hash.h"
+#include "base/notes.h"
+#include "kernel/unit.h"
+
+enum ksym_witness_kind {
+	KSYM_WITNESS_SUPPLIED,	 /* files that the user named, or a tree */
+	KSYM_WITNESS_SYSTEM_MAP, /* link-time addresses */
+	KSYM_WITNESS_SNAPSHOT,
+	KSYM_WITNESS_KCORE_DIR,
+	KSYM_WITNESS_CACHE,
+	KSYM_WITNESS_RUNNING,
+};
+
+/* Where its files are. Each may be NULL. */
+struct ksym_witness_paths {
+	enum ksym_witness_kind kind;
+	const char *root; /* of a tree with proc/ and sys/; it stands in for the next two */
+	const char *kallsyms, *modules;
+	bool kallsyms_named, modules_named; /* by a flag: it must exist, and may be a pipe */
+};
+
+KSYM_DEFINE_VEC(ksym_unit_list, struct ksym_unit *);
+
+enum {
+	/* Owners of generated code, such as "bpf". The kernel has three. */
+	KSYM_MAX_GENERATORS = 16,
+};
+
+struct ksym_witness {
+	struct ksym_witness_paths paths;
+	const char *release, *machine; /* NULL if unknown */
+	struct ksym_build_id build_id;
+
+	struct ksym_unit *core; /* NULL without symbols */
+	struct ksym_unit_list modules, generated;
+	struct ksym_unit_list former; /* what an update replaced; images may still use it */
+	uint64_t core_bytes;	      /* the length of the core's lines in the file */
+	bool cut_short;		      /* the list lacks _etext */
+	bool lists_read, symbols_read;
+
+	/* Why there are no symbols; NO_SYMBOLS if the file is just not there. */
+	enum ksym_reason fault;
+	const char *fault_text;
+
+	struct ksym_index by_name;
+	struct ksym_arena arena;
+};
+
+/* Reads only the release and the build id, which is cheap. */
+struct ksym_error *ksym_witness_new(const struct ksym_witness_paths *paths,
+				    struct ksym_witness **out);
+void ksym_witness_free(struct ksym_witness *witness);
+KSYM_DEFINE_CLEANUP(struct ksym_witness, ksym_witness_free);
+
+/*
+ * Reads the list of modules and, if asked, the symbols, each once. An unfit file sets `fault` or
+ * costs a warning; the call fails only if a named file cannot be opened.
+ */
+struct ksym_error *ksym_witness_read(struct ksym_witness *witness, bool symbols,
+				     struct ksym_notes *notes);
+/* Adds the modules and generated code among these lines of kallsyms. */
+struct ksym_error *ksym_witness_parse(struct ksym_witness *witness, const void *bytes, size_t size);
+
+/* Takes the modules and generated code of a later reading. Those that are the same stay put. */
+struct ksym_error *ksym_witness_update(struct ksym_witness *witness, struct ksym_witness *later);
+
+/* Takes the unit over, also on failure. */
+struct ksym_error *ksym_witness_add(struct ksym_witness *witness, struct ksym_unit *unit);
+/* `witness` may be NULL. */
+struct ksym_unit *ksym_witness_module(const struct ksym_witness *witness, const char *name);
+
+/* The tree whose proc/kallsyms is at `path`, from malloc(); NULL if it lies in none. */
+struct ksym_error *ksym_witness_root_of(const char *path, char **root);
+
+#endif
