@@ -189,14 +189,29 @@ static struct ksym_error *add_probes(struct probe_args *args)
 	return err;
 }
 
-/* Another program's probe goes only if the pattern spells its group out. */
-static bool is_doomed(const struct ksym_probe_definition *definition, const char *pattern)
+static bool is_labelled(const char *text, const char *label)
 {
-	bool names_group = ksym_starts_with(pattern, definition->group) &&
-			   pattern[strlen(definition->group)] == ':';
+	return ksym_starts_with(text, label) && text[strlen(label)] == ':';
+}
 
-	return ksym_probe_matches(definition, pattern) &&
-	       (names_group || ksym_probe_is_default_group(definition->group));
+/* With -m or -x, -d and -l see only the probes in that code, whose places start with its name. */
+static bool is_selected(const struct probe_args *args,
+			const struct ksym_probe_definition *definition, const char *pattern)
+{
+	const struct ksym_probe_target *target = &args->target;
+	const char *name = args->file ? target->path : args->module ? target->image->owner : NULL;
+
+	return (!name || is_labelled(definition->place, name)) &&
+	       (!pattern || ksym_probe_matches(definition, pattern));
+}
+
+/* Another program's probe goes only if the pattern spells its group out. */
+static bool is_doomed(const struct probe_args *args, const struct ksym_probe_definition *definition,
+		      const char *pattern)
+{
+	return is_selected(args, definition, pattern) &&
+	       (is_labelled(pattern, definition->group) ||
+		ksym_probe_is_default_group(definition->group));
 }
 
 static struct ksym_error *delete_probes(struct probe_args *args, const char *pattern)
@@ -204,7 +219,7 @@ static struct ksym_error *delete_probes(struct probe_args *args, const char *pat
 	size_t count = args->existing.list.len, kept = 0;
 
 	ksym_vec_for_each(definition, &args->existing.list) {
-		if (!is_doomed(definition, pattern) ||
+		if (!is_doomed(args, definition, pattern) ||
 		    !ksym_probe_is_first(&args->existing, definition))
 			continue;
 		if (!args->dry_run)
@@ -215,7 +230,7 @@ static struct ksym_error *delete_probes(struct probe_args *args, const char *pat
 				definition->event);
 	}
 	ksym_vec_for_each(definition, &args->existing.list) {
-		if (!is_doomed(definition, pattern))
+		if (!is_doomed(args, definition, pattern))
 			args->existing.list.at[kept++] = *definition;
 	}
 	args->existing.list.len = kept;
@@ -232,7 +247,7 @@ static struct ksym_error *delete_probes(struct probe_args *args, const char *pat
 static struct ksym_error *change_probes(struct probe_args *args)
 {
 	KSYM_TRY(read_existing(args));
-	if (args->additions.len)
+	if (args->additions.len || args->module || args->file)
 		KSYM_TRY(open_target(args, !args->dry_run));
 	ksym_vec_for_each(pattern, &args->deletions)
 		KSYM_TRY(delete_probes(args, *pattern));
@@ -258,10 +273,11 @@ static struct ksym_error *list_probe(struct probe_args *args,
 
 static struct ksym_error *list_probes(struct probe_args *args)
 {
-	args->module = args->file = NULL;
 	KSYM_TRY(read_existing(args));
+	if (args->module || args->file)
+		KSYM_TRY(open_target(args, true));
 	ksym_vec_for_each(definition, &args->existing.list) {
-		if (!args->list.value || ksym_probe_matches(definition, args->list.value))
+		if (is_selected(args, definition, args->list.value))
 			KSYM_TRY(list_probe(args, definition));
 	}
 	return NULL;

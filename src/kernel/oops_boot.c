@@ -97,7 +97,8 @@ static void read_offset(struct ksym_text_line rest, struct ksym_oops_facts *fact
 	facts->has_offset =
 		ksym_text_equals(&word, "disabled") || (ksym_text_hex(&word, &facts->offset) &&
 							!(rest.unfinished && word.end == rest.end));
-	if (ksym_text_take_word(&rest, &word) && ksym_text_take_word(&rest, &word))
+	rest.start = ksym_oops_after(&rest, "from ");
+	if (rest.start && ksym_text_take_word(&rest, &word))
 		ksym_text_hex(&word, &facts->base);
 }
 

@@ -1,15 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* One image's DWARF, searched by source: functions, their inlined copies, and their statements. */
+/* One image's DWARF, and the way between its addresses and the image's offsets. */
 #ifndef KSYM_PROBE_DEBUG_H
 #define KSYM_PROBE_DEBUG_H
 
 #include "space/image.h"
 #include "symbols/dwarf.h"
-
-enum {
-	/* How deeply scopes and types may nest. */
-	KSYM_PROBE_MAX_DEPTH = 128
-};
 
 /* Code that lies in the image as it does in a section of the file. */
 struct ksym_probe_stretch {
@@ -38,63 +33,5 @@ bool ksym_probe_debug_pc(const struct ksym_probe_debug *debug, uint64_t offset, 
 bool ksym_probe_debug_offset(const struct ksym_probe_debug *debug, uint64_t pc, uint64_t *offset);
 /* In a module, the name of the section; else NULL. */
 const char *ksym_probe_debug_section(const struct ksym_probe_debug *debug, uint64_t pc);
-
-/* One copy of a function's code. */
-struct ksym_probe_instance {
-	struct ksym_probe_debug *debug;
-	Dwarf_Die unit;
-	Dwarf_Die outer; /* the function that has the stack frame; `die` itself unless inlined */
-	Dwarf_Die die;
-	bool inlined;
-	bool continues; /* the rest of a function that the compiler split, inlined into its start */
-	uint64_t entry;
-};
-
-KSYM_DEFINE_VEC(ksym_probe_instances, struct ksym_probe_instance);
-
-/* Appends the copies of the functions with that name in a file with that ending. Either may be
- * NULL. */
-struct ksym_error *ksym_probe_find_instances(struct ksym_probe_debug *debug, const char *function,
-					     const char *file, struct ksym_probe_instances *out);
-/* The function, not inlined, whose code holds `pc`. */
-bool ksym_probe_instance_at(struct ksym_probe_debug *debug, uint64_t pc,
-			    struct ksym_probe_instance *out);
-/* Whether `file` is the end of `path`, in whole components. */
-bool ksym_probe_path_matches(const char *path, const char *file);
-
-struct ksym_probe_statement {
-	uint64_t pc;
-	uint32_t line;
-	bool is_call; /* known only as the line that calls an inlined function */
-};
-
-KSYM_DEFINE_VEC(ksym_probe_statements, struct ksym_probe_statement);
-
-/* Replaces `out` with the statements of the instance that lie in its own source. */
-struct ksym_error *ksym_probe_find_statements(struct ksym_probe_instance *instance,
-					      struct ksym_probe_statements *out);
-
-/* `child` is each of the entry's children in turn. */
-#define ksym_dwarf_for_each_child(child, die)                \
-	for (int over_ = dwarf_child(die, &(child)); !over_; \
-	     over_ = dwarf_siblingof(&(child), &(child)))
-
-/* Where the entry is declared, or NULL. dwarf_decl_file() misses DWARF 5's file 0 in older elfutils. */
-const char *ksym_dwarf_source_file(Dwarf_Die *die);
-
-/* A constant attribute, of the entry or of its origin. */
-static inline bool ksym_dwarf_number(Dwarf_Die *die, unsigned int name, Dwarf_Word *value)
-{
-	Dwarf_Attribute attribute;
-
-	return !dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), value);
-}
-
-static inline bool ksym_dwarf_is_named(Dwarf_Die *die, const char *name)
-{
-	const char *own = dwarf_diename(die);
-
-	return own && ksym_streq(own, name);
-}
 
 #endif

@@ -4,6 +4,7 @@
 #define KSYM_PROBE_SITES_H
 
 #include "probe/expression.h"
+#include "probe/instance.h"
 #include "probe/target.h"
 
 struct ksym_probe_site {
