@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "perfdata/compose.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
@@ -82,6 +83,46 @@ static struct ksym_error *compose_processor(struct ksym_perf_header *header)
 	return NULL;
 }
 
+/* Gives false for a node that is not there. Its amounts of memory are left as zero. */
+static bool put_node(struct ksym_buf *out, unsigned int node, bool swap)
+{
+	KSYM_AUTO(ksym_closep) int fd = -1;
+	char path[64], cpus[4096] = "";
+
+	snprintf(path, sizeof(path), "/sys/devices/system/node/node%u/cpulist", node);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0 || read(fd, cpus, sizeof(cpus) - 1) < 0)
+		return false;
+	cpus[strcspn(cpus, "\n")] = '\0';
+	ksym_put_u32(out, node, swap);
+	ksym_buf_fill(out, 0, 2 * sizeof(uint64_t));
+	put_string(out, cpus, swap);
+	return true;
+}
+
+KSYM_DEFINE_CLEANUP(DIR, closedir);
+
+/* Which CPUs lie in which NUMA node. */
+static struct ksym_error *compose_nodes(struct ksym_perf_header *header)
+{
+	KSYM_AUTO(closedirp) DIR *listing = opendir("/sys/devices/system/node");
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf section = { 0 };
+	const struct dirent *entry;
+	uint32_t count = 0;
+
+	ksym_put_u32(&section, 0, header->swap);
+	while (listing && (entry = readdir(listing))) {
+		if (ksym_starts_with(entry->d_name, "node"))
+			count += put_node(&section,
+					  strtoul(entry->d_name + strlen("node"), NULL, 10),
+					  header->swap);
+	}
+	KSYM_TRY_ALLOC(!section.failed);
+	count = ksym_load_u32(&count, header->swap);
+	memcpy(section.data, &count, sizeof(count));
+	return count ? add_section(header, KSYM_PERF_FEATURE_NUMA_TOPOLOGY, &section) : NULL;
+}
+
 struct ksym_error *ksym_perf_compose_host(struct ksym_perf_header *header, int argc,
 					  const char *const *argv)
 {
@@ -96,6 +137,7 @@ struct ksym_error *ksym_perf_compose_host(struct ksym_perf_header *header, int a
 	KSYM_TRY(ksym_perf_compose_string(header, KSYM_PERF_FEATURE_VERSION, "ksym " KSYM_VERSION));
 	KSYM_TRY(ksym_perf_compose_string(header, KSYM_PERF_FEATURE_ARCH, names.machine));
 	KSYM_TRY(compose_processor(header));
+	KSYM_TRY(compose_nodes(header));
 
 	ksym_put_u32(&section, get_nprocs_conf(), header->swap);
 	ksym_put_u32(&section, get_nprocs(), header->swap);

@@ -146,7 +146,7 @@ static bool take_table(struct scanner *in)
 	in->in_table = true;
 	do {
 		sound = take(in, "{") && take_expression(in) && take(in, ",") &&
-			take_expression(in) && take(in, "}");
+			(take_strings(in) || take_expression(in)) && take(in, "}");
 	} while (sound && take(in, ","));
 	in->in_table = false;
 	return sound;
@@ -242,14 +242,14 @@ static bool take_sizeof(struct scanner *in)
 
 static bool take_index(struct scanner *in)
 {
-	return !take(in, "[") || (!in->in_table && take_expression(in) && take(in, "]"));
+	return !take(in, "[") || (!in->in_table && take_plain_word(in) && take(in, "]"));
 }
 
 static bool take_primary(struct scanner *in)
 {
 	if (take(in, "("))
 		return take_expression(in) && take(in, ")") && take_index(in);
-	if (take_strings(in) || take_quoted(in, '\'') || take_plain_word(in))
+	if ((!in->in_table && take_strings(in)) || take_quoted(in, '\'') || take_plain_word(in))
 		return true;
 	if (sees(in, "sizeof"))
 		return take_sizeof(in);
@@ -316,6 +316,25 @@ static bool take_operator(struct scanner *in)
 	return false;
 }
 
+static void insert(struct scanner *in, char c)
+{
+	ksym_buf_put(in->out, in->copied, (size_t)(in->at - in->copied));
+	ksym_buf_putc(in->out, c);
+	in->copied = in->at;
+}
+
+/* Without parentheses, the library ends a branch after its first field, or crashes on an index. */
+static bool take_branch(struct scanner *in)
+{
+	if (!sees(in, "REC->") && !sees(in, "("))
+		return take_expression(in);
+	insert(in, '(');
+	if (!take_expression(in))
+		return false;
+	insert(in, ')');
+	return true;
+}
+
 static bool take_expression(struct scanner *in)
 {
 	unsigned int depth = in->depth;
@@ -326,7 +345,7 @@ static bool take_expression(struct scanner *in)
 		if (in->depth >= DEEPEST_NESTING || !take_primary(in))
 			return false;
 	} while (take_operator(in));
-	if (take(in, "?") && !(take_expression(in) && take(in, ":") && take_expression(in)))
+	if (take(in, "?") && !(take_branch(in) && take(in, ":") && take_branch(in)))
 		return false;
 	in->depth = depth;
 	return true;

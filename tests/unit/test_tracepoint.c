@@ -124,6 +124,9 @@ TEST(the_format_prints_the_sample)
 		"\"%s\", __print_flags(REC->site, \"|\", { 0x10, \"A\" }, { 1 << 12, \"B\" })",
 		"A|B");
 	assert_prints("\"%u %s\", REC->big / 1000, __print_hex(REC->comm, 2)", "4000000 73 69");
+	assert_prints(
+		"\"%d %d\", REC->big ? 1 : REC->comm[1], REC->big ? REC->comm[1] / sizeof(u16) : 0",
+		"1 52");
 }
 
 TEST(what_cannot_be_printed_safely_is_shown_field_by_field)
