@@ -182,12 +182,12 @@ struct ksym_error *ksym_counters_open(struct ksym_counters *counters, struct ksy
 	for (size_t i = 0; i < events->list.len; i++)
 		KSYM_TRY(open_event(&opener, i, &fallback, notes));
 
-	if (counters->len && !events->list.at[counters->at[0].event].is_tracking)
-		return NULL;
 	if (!counters->len)
 		return ksym_error_coded(ESRCH, "the target has exited");
-	return ksym_error_coded(ENODEV, "event '%s' does not count on any of the chosen CPUs",
-				events->list.at[0].name);
+	if (events->list.at[counters->at[0].event].is_tracking)
+		return ksym_error_coded(ENODEV, "event '%s' does not count on any of the chosen CPUs",
+					events->list.at[0].name);
+	return NULL;
 }
 
 void ksym_counters_close(struct ksym_counters *counters)
