@@ -96,7 +96,7 @@ struct ksym_error *ksym_user_keep(const struct ksym_user_map *map, const char *c
 	struct ksym_user_image *user;
 	struct ksym_region region;
 
-	*id = map->build_id;
+	*id = (struct ksym_build_id){ 0 };
 	uname(&own);
 	KSYM_TRY(ksym_user_images_new(&sources, &facts, &images));
 	KSYM_TRY(ksym_user_images_map(images, map, &region));

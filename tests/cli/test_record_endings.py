@@ -1,0 +1,133 @@
+"""However a recording ends, or fails to begin, nothing is lost."""
+
+import os
+import random
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from support.programs import KSYM, ksym, need, need_sampling, run
+from support.recorder import (assert_all_named, build_busy, captured, count_samples, record, recording,
+                              symbols, wait_until)
+
+
+@pytest.fixture(scope="module")
+def busy(tmp_path_factory):
+    need_sampling()
+    return build_busy(tmp_path_factory.mktemp("busy"))
+
+
+def test_the_status_is_the_workloads(busy):
+    record("sh", "-c", "exit 7", status=7)
+    record("sh", "-c", "kill -USR1 $$", status=-signal.SIGUSR1)
+    assert run("perf", "report", "--header-only").stderr == ""
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_finishes_the_file_and_ends_the_workload(busy, number):
+    with recording(busy, 600_000) as recorder:
+        wait_until(count_samples)
+        recorder.send_signal(number)
+        stderr = recorder.communicate(timeout=60)[1]
+    assert recorder.returncode == -number
+    result = run("perf", "script", "-F", "comm")
+    assert result.stderr == "" and len(result.stdout.splitlines()) == captured(stderr)
+
+
+def test_even_rare_samples_reach_the_file_while_it_runs(busy):
+    with recording("-F", 10, "sh", "-c", f"{busy} 300; sleep 600"):
+        wait_until(count_samples)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_sigkill_at_any_moment_leaves_every_sample_with_its_name(busy, seed):
+    compressed = seed % 3 == 2
+    with recording("-g", *["-z"] * compressed, busy, 600_000) as recorder:
+        wait_until(lambda: os.path.exists("perf.data") and ksym("script", status=None).stdout)
+        time.sleep(random.Random(seed).uniform(0, 0.3))
+        recorder.kill()
+        recorder.wait()
+    counts = symbols()
+    assert_all_named(counts)
+    assert compressed or sum(counts.values()) == count_samples()
+    assert counts["busy_loop", str(busy)] > 0 or sum(counts.values()) < 50
+
+
+@pytest.mark.parametrize("words, status, message", [
+    (["no-such-program"], 255, "cannot run 'no-such-program': No such file"),
+    (["/"], 255, "cannot run '/'"),
+    (["-e", "cylces", "true"], 129, "event 'cylces'"),
+    (["-e", "cpu-clock/max-stack=60000/", "true"], 255, "perf_event_max_stack"),
+    (["-p", "2147483000"], 255, "there is no process"),
+    (["-C", "60000", "true"], 255, "CPU 60000 is offline"),
+])
+def test_a_mistake_leaves_earlier_recordings_alone(busy, words, status, message):
+    earlier = {"perf.data": "new", "perf.data.old": "old"}
+    for name, text in earlier.items():
+        Path(name).write_text(text)
+    assert message in record(*words, status=status).stderr
+    assert {path.name: path.read_text() for path in Path().glob("perf*")} == earlier
+
+
+def test_the_workload_does_not_run_if_the_output_cannot_be_made(busy):
+    os.makedirs("folder/mine")
+    assert "No such file" in record("-o", "missing/out", "touch", "ran", status=255).stderr
+    assert "not a recording" in record("-o", "folder", "touch", "ran", status=255).stderr
+    assert not os.path.exists("ran") and os.path.isdir("folder/mine")
+
+
+def test_a_device_or_an_empty_file_is_written_in_place(busy):
+    os.symlink("/dev/null", "null")
+    record("-o", "null", "true")
+    with open("held", "w+b") as held:
+        record("-o", "held", "true")
+        assert held.read(8) == b"PERFILE2" and os.stat("held").st_mode & 0o777 == 0o600
+    assert sorted(os.listdir()) == ["held", "home", "null"] and os.path.islink("null")
+
+
+def test_a_reader_that_leaves_ends_it_silently(busy):
+    with recording("-q", busy, 600_000, stdout=subprocess.PIPE) as recorder:
+        recorder.stdout.buffer.read(100)
+        recorder.stdout.close()
+        assert recorder.wait(60) == -signal.SIGPIPE
+        assert "ksym" not in recorder.stderr.read()
+
+
+def test_a_full_disk_keeps_what_reached_it(busy):
+    need("unshare")
+    os.mkdir("disk")
+    if run("unshare", "-m", "mount", "-t", "tmpfs", "none", "disk", status=None).returncode:
+        pytest.skip("this user may not make a mount namespace")
+    record("-o", "empty", "true")
+    script = f"""mount -t tmpfs -o size={os.path.getsize("empty") + 100_000} none disk
+        {KSYM} record -g -o disk/perf.data {busy} 600000; status=$?
+        cp disk/perf.data . && exit $status"""
+    stderr = run("unshare", "-m", "sh", "-c", script, status=255).stderr
+    assert "disk/perf.data: No space left on device" in stderr
+    counts = symbols()
+    assert sum(counts.values()) == count_samples() > 100 and counts["busy_loop", str(busy)] > 0
+    assert_all_named(counts)
+
+
+def test_an_unprivileged_user_is_told_what_is_missing(busy):
+    if os.geteuid() or Path("/proc/sys/kernel/perf_event_paranoid").read_text() != "2\n":
+        pytest.skip("this takes root, and kernel.perf_event_paranoid=2")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chown(folder, 65534, 65534)
+        for program in (KSYM, busy):
+            shutil.copy(program, folder)
+        options = dict(user=65534, group=65534, extra_groups=[], cwd=folder, stdout=subprocess.DEVNULL,
+                       env={**os.environ, "HOME": folder})
+        stderr = run("./ksym", "record", "./busy", 50, **options).stderr
+        assert re.search(r"perf_event_paranoid is 2 .*CAP_PERFMON.* lack all kernel code.*\n *sudo sysctl", stderr)
+        counts = symbols(f"{folder}/perf.data", "-f")
+        assert counts["busy_loop", f"{folder}/busy"] > 0
+        assert "[kernel.kallsyms]" not in {dso for _, dso in counts}
+        stderr = run("./ksym", "record", "-e", "cs:k", "true", status=255, **options).stderr
+        assert "sudo sysctl kernel.perf_event_paranoid=1" in stderr

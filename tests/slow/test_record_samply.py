@@ -1,0 +1,21 @@
+"""samply, which shares no code with perf, reads ksym's files. It is on conda-forge."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support.programs import need, need_sampling, run
+from support.recorder import build_busy, captured, record
+
+
+@pytest.mark.parametrize("flags", [[], ["-g"], ["--self-contained", "-D", "10"]])
+def test_samply_finds_every_sample(tmp_path, flags):
+    need("samply")
+    need_sampling()
+    count = captured(record("-e", "cpu-clock", *flags, build_busy(tmp_path), 200).stderr)
+    result = run("samply", "import", "--save-only", "--no-open", "-o", "profile.json", "perf.data")
+    assert result.stderr == ""
+    profile = json.loads(Path("profile.json").read_text())
+    assert sum(thread["samples"]["length"] for thread in profile["threads"]) == count > 0
+    assert {"busy", "[kernel.kallsyms]"} <= {library["name"] for library in profile["libs"]}

@@ -1,0 +1,211 @@
+"""Recordings of a real kernel whose code comes and goes, read outside it with no flag."""
+
+import collections
+import re
+
+import pytest
+
+from support import vm
+from support.programs import ksym, run
+from support.recorder import assert_all_named, build_busy, captured, symbols
+
+LONG_NAME = "a_filter_with_a_very_long_name"
+
+# Each phase notes the time, and the kernel's name for every address of the code that it has loaded.
+SCRIPT = f"""
+    cat >/tmp/phases <<'END'
+        ask() {{ cat >/proc/ksym_oracle; cat /proc/ksym_oracle; }}
+        ask_module() {{ echo $(cat /sys/module/$1/sections/.text) 2000 | ask; }}
+        modprobe ksym_hot init_ms=${{INIT_MS:-0}}
+        for loop in text noinstr unlikely custom; do echo $loop 200 >/proc/ksym_hot; done
+        ask_module ksym_hot >$1.ksym_hot
+        rmmod ksym_hot
+        modprobe ksym_next
+        echo 400 >/proc/ksym_next
+        ask_module ksym_next >$1.ksym_next
+        rmmod ksym_next
+    END
+    hot_bpf 600000 {LONG_NAME} >early &
+    early=$!
+    until [ -s early ]; do sleep 0.1; done
+    kill -STOP $early
+    INIT_MS=300 step moving ksym record -a -g -F 500 -k mono -o moving.data -- sh -c "
+        kill -CONT $early; sleep 0.5; kill -STOP $early
+        sh /tmp/phases moving; hot_bpf 500 late_filter >late"
+    perf script -G -F ip,sym -i moving.data >moving.perf 2>moving.perf.stderr
+    grep -o 'ffffffff[0-9a-f]*' moving.perf | sort -u | oracle >moving.core
+    kill -KILL $early
+
+    ksym record -F 500 -o - -- sh /tmp/phases piped | tee piped.data | ksym script -F ip,sym,symoff,dso >piped.txt
+    step switched ksym record -F 500 --switch-output=1s -o switched.data -- sh /tmp/phases switched
+
+    umount /sys/kernel/tracing /sys/kernel/debug
+    mount -t tmpfs none /sys/kernel/debug
+    sysctl -w kernel.perf_event_paranoid=1
+    mkfifo /tmp/go
+    step polled su user -c "ksym record -N -F 500 -o polled.data -- sh -c 'cat /tmp/go; echo 500 >/proc/ksym_next'" &
+    modprobe ksym_hot
+    exec 3>/tmp/go
+    rmmod ksym_hot
+    modprobe ksym_next
+    sleep 3
+    exec 3>&-
+    wait $!
+    echo $(cat /sys/module/ksym_next/sections/.text) 2000 | oracle >polled.ksym_next
+    step user_all su user -c 'ksym record -a -o denied.data true'
+    step user_tracepoint su user -c 'ksym record -e sched:sched_switch -o denied.data true'
+
+    perf record -F 500 -o stock.data -- sh -c 'echo 300 >/proc/ksym_next'
+    step stock ksym report --stdio -i stock.data
+    step kcore ksym record -F 500 --kcore -o kcore.data -- sh -c 'echo 300 >/proc/ksym_next'
+    step kcore_perf perf report -v --stdio -i kcore.data
+
+    mkdir /sys/fs/cgroup/chosen
+    step cgroup ksym record -F 500 -e cpu-clock -G chosen -o cgroup.data -- sh -c '
+        busy 300; echo $$ >/sys/fs/cgroup/chosen/cgroup.procs; echo 300 >/proc/ksym_next'
+
+    su user -c 'exec busy 600000' >running &
+    busy=$!
+    until [ -s running ]; do sleep 0.1; done
+    step uid ksym record -F 500 -u user --self-contained -o uid.data sleep 0.5
+    kill $busy
+
+    step offline ksym record -a -F 500 -o offline.data -- sh -c '
+        taskset 2 busy 200; echo 0 >/sys/devices/system/cpu/cpu1/online; echo 300 >/proc/ksym_next'
+    step one_cpu ksym record -a -F 500 -o one_cpu.data busy 100
+    step gone_cpu ksym record -C 1 -o denied.data true
+
+    sysctl -w kernel.kptr_restrict=2
+    step hidden ksym record -F 500 -o hidden.data -- sh -c 'echo 300 >/proc/ksym_next'
+"""
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("vm")
+    busy = build_busy(folder)
+    booted = vm.boot(folder, SCRIPT, programs=[busy], cpus=2)
+    busy.unlink()
+    return booted
+
+
+def answers(text):
+    """The oracle's lines, as {address: (symbol, offset)}."""
+    return {int(address, 16): (name, offset)
+            for address, name, offset in re.findall(r"^(\w+) (\S+)\+(0x\w+)/", text, re.MULTILINE)}
+
+
+def kernel_samples(text):
+    """From `script`: the address, (symbol, offset) and object of each sample in the kernel."""
+    for address, name, dso in re.findall(r"^ *(ffff\w{12}) (\S+) \((.*)\)$", text, re.MULTILINE):
+        yield int(address, 16), tuple(name.split("+")), dso
+
+
+def script(path):
+    return ksym("script", "-i", path, "-G", "-F", "ip,sym,symoff,dso").stdout
+
+
+def check_modules(machine, name, text):
+    """Compare each sample in a test module with the kernel's word, and count them by function."""
+    counts = collections.Counter()
+    for address, found, dso in kernel_samples(text):
+        module = re.search(r"ksym_(hot|next)", dso)
+        if module and found[0] not in ("hot_init", "hot_load", "init_module"):
+            assert found == answers(machine.read(f"{name}.{module[0]}"))[address]
+        counts[found[0]] += 1
+    return counts
+
+
+def test_every_sample_has_the_kernels_own_name(machine):
+    text = script(machine.out / "moving.data")
+    counts = check_modules(machine, "moving", text)
+    assert all(counts[name] for name in ("hot_text", "hot_noinstr", "hot_unlikely", "hot_custom", "next_text"))
+
+    core = answers(machine.read("moving.core"))
+    init_loop = int(re.search(r"init loop at (\w+)", machine.read("dmesg"))[1], 16)
+    filters = {machine.read(name).split()[2] for name in ("early", "late")}
+    for address, found, dso in kernel_samples(text):
+        if found[0] == "[unknown]" or found[0] == "hot_init":
+            assert address >> 12 == init_loop >> 12
+        elif "bpf_prog" in found[0]:
+            assert found[0] in filters
+        elif not re.search(r"ksym_(hot|next)", dso):
+            assert found == core[address]
+    assert all(counts[name] for name in filters)
+
+
+def test_a_successor_never_gets_the_samples_of_its_addresses_earlier_owner(machine):
+    hot, successor = (answers(machine.read(f"moving.{module}")) for module in ("ksym_hot", "ksym_next"))
+    samples = [sample for sample in kernel_samples(script(machine.out / "moving.data")) if "ksym_" in sample[2]]
+    assert any(address in successor for address, _, dso in samples if "ksym_hot" in dso)
+    assert any(address in hot for address, _, dso in samples if "ksym_next" in dso)
+    owners = [dso for _, _, dso in samples if "oracle" not in dso]
+    assert owners == sorted(owners)
+
+
+def test_perf_reads_it_with_the_full_name_of_an_earlier_bpf_program(machine):
+    assert machine.read("moving.perf.stderr") == ""
+    assert len(machine.read("moving.perf").splitlines()) == captured(machine.step("moving").stderr)
+    name = machine.read("early").split()[2]
+    assert name.endswith(LONG_NAME) and f" {name}\n" in machine.read("moving.perf")
+
+
+def test_a_pipes_reader_has_each_piece_in_time(machine):
+    counts = check_modules(machine, "piped", machine.read("piped.txt"))
+    assert counts["hot_text"] and counts["next_text"] and not counts["[unknown]"]
+    assert counts == check_modules(machine, "piped", script(machine.out / "piped.data"))
+
+
+def test_each_switched_file_knows_the_modules_loaded_before_it(machine):
+    files = sorted(machine.out.glob("switched.data.*"))
+    counts = check_modules(machine, "switched", "".join(map(script, files)))
+    assert len(files) > 1 and counts["hot_custom"] and counts["next_text"] and not counts["[unknown]"]
+
+
+def test_without_tracepoints_modules_are_still_followed(machine):
+    machine.step("polled")
+    assert check_modules(machine, "polled", script(machine.out / "polled.data"))["next_text"]
+
+
+def test_a_user_is_given_the_command_that_would_help(machine):
+    assert "sudo sysctl kernel.perf_event_paranoid=0" in machine.step("user_all", status=255).stderr
+    assert "sudo mount" in machine.step("user_tracepoint", status=129).stderr
+    assert not list(machine.out.glob("denied*"))
+
+
+def test_perfs_own_recording_gets_module_names_too(machine):
+    assert re.search(r"\[k\] next_text$", machine.step("stock").stdout, re.MULTILINE)
+
+
+def test_kcore_is_copied_for_perf(machine):
+    machine.step("kcore")
+    assert "kcore_dir/kcore for kernel" in machine.step("kcore_perf").stderr
+    assert "next_text" in machine.step("kcore_perf").stdout and "next_text" in script(machine.out / "kcore.data")
+    start = min(address for address, found in answers(machine.read("polled.ksym_next")).items()
+                if found[0] == "next_text")
+    code = run("objdump", "-d", f"--start-address={start}", f"--stop-address={start + 200}",
+               machine.out / "kcore.data/kcore_dir/kcore").stdout
+    assert re.search(r"\tj\w+ ", code)
+
+
+def test_only_the_chosen_cgroup_is_sampled(machine):
+    text = script(machine.out / "cgroup.data")
+    assert "next_text" in text and "busy_loop" not in text and "/busy)" not in text
+
+
+def test_a_users_processes_with_their_symbols(machine):
+    assert symbols(machine.out / "uid.data")["busy_loop", "/usr/bin/busy"] > 0
+
+
+def test_a_cpu_that_goes_offline(machine):
+    rows = ksym("script", "-i", machine.out / "offline.data", "-F", "cpu,ip,sym").stdout
+    assert len(rows.splitlines()) == captured(machine.step("offline").stderr)
+    assert "[001]" in rows and re.search(r"\[000\] +\w+ next_text", rows)
+    assert_all_named(symbols(machine.out / "one_cpu.data"))
+    assert "CPU 1 is offline" in machine.step("gone_cpu", status=255).stderr
+
+
+def test_hidden_addresses_are_explained_and_never_guessed(machine):
+    assert re.search(r"kptr_restrict is 2.* no names.*\n *sudo sysctl kernel.kptr_restrict=1",
+                     machine.step("hidden").stderr)
+    assert {found for _, found, _ in kernel_samples(script(machine.out / "hidden.data"))} == {("[unknown]",)}
