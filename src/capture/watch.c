@@ -130,7 +130,7 @@ static struct ksym_error *add_piece(struct ksym_watch *watch, const struct ksym_
 	pthread_mutex_lock(&watch->lock);
 	ksym_buf_put(&watch->ready, records.data, records.len);
 	pthread_mutex_unlock(&watch->lock);
-	return set_known(watch, event->name, 0, event->is_load);
+	return set_known(watch, event->name, event->address, event->is_load);
 }
 
 static void note_failure(const struct ksym_watch *watch, struct ksym_error *err)
@@ -184,9 +184,9 @@ static bool is_listed(const struct ksym_modules *list, struct known_module *modu
 	return false;
 }
 
-static bool add_change(struct ksym_module_events *changes, const char *name, bool is_load)
+static bool add_change(struct ksym_module_events *changes, const char *name, uint64_t address, bool is_load)
 {
-	struct ksym_module_event event = { .is_load = is_load };
+	struct ksym_module_event event = { .address = address, .is_load = is_load };
 
 	snprintf(event.name, sizeof(event.name), "%s", name);
 	return ksym_vec_push(changes, event);
@@ -197,7 +197,7 @@ static struct ksym_error *find_changes(struct ksym_watch *watch, const struct ks
 {
 	ksym_vec_for_each(module, &watch->known) {
 		if (!is_listed(list, module))
-			KSYM_TRY_ALLOC(add_change(changes, module->name, false));
+			KSYM_TRY_ALLOC(add_change(changes, module->name, 0, false));
 	}
 	ksym_vec_for_each(entry, &list->entries) {
 		const struct known_module *module = find_known(watch, entry->name);
@@ -205,7 +205,7 @@ static struct ksym_error *find_changes(struct ksym_watch *watch, const struct ks
 		/* A module is listed before its sections are in sysfs and its tracepoint fires. */
 		if (entry->state == KSYM_MODULE_LIVE &&
 		    (!module || module->address != entry->address))
-			KSYM_TRY_ALLOC(add_change(changes, entry->name, true));
+			KSYM_TRY_ALLOC(add_change(changes, entry->name, entry->address, true));
 	}
 	return NULL;
 }
@@ -272,6 +272,8 @@ static void *run_watch(void *context)
 		if (watch->events.has_modules && !is_stopping(watch))
 			ksym_module_watch_prepare(watch->reader);
 		poll(fds.at, can_wait ? fds.len : 0, period);
+		ksym_vec_for_each(polled, &fds)
+			polled->fd = polled->revents & (POLLHUP | POLLERR) ? -1 : polled->fd;
 		is_last = is_stopping(watch);
 		serve_all(watch);
 		if (is_last || ksym_now_ns() - watch->listed_at >= period * UINT64_C(1000000))
@@ -313,6 +315,10 @@ bool ksym_watch_take(struct ksym_watch *watch, struct ksym_buf *out)
 	ksym_buf_put(out, watch->ready.data, watch->ready.len);
 	out->failed |= watch->ready.failed;
 	watch->ready.len = 0;
+	if (watch->events.has_lost)
+		ksym_warn(watch->notes, "kernel code came and went too fast to follow, so the names "
+					"of some modules and BPF programs may be missing or stale");
+	watch->events.has_lost = false;
 	pthread_mutex_unlock(&watch->lock);
 	return settled;
 }

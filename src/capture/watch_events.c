@@ -8,7 +8,7 @@
 #include "perfdata/encode.h"
 
 enum {
-	RING_PAGES = 8
+	RING_PAGES = 16
 };
 
 static struct perf_event_attr basic_attr(const struct ksym_watch_events *events)
@@ -161,6 +161,7 @@ void ksym_watch_events_read(struct ksym_watch_events *events, struct ksym_module
 	events->scratch.len = 0;
 	ksym_rings_drain(&events->rings, &events->scratch);
 	ksym_records_for_each(record, &events->scratch) {
+		events->has_lost |= record.type == PERF_RECORD_LOST;
 		if (record.type == PERF_RECORD_KSYMBOL)
 			forward_symbol(&record, header, out);
 		else if (record.type == PERF_RECORD_SAMPLE)

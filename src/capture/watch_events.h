@@ -8,6 +8,7 @@
 
 struct ksym_module_event {
 	uint64_t time;
+	uint64_t address; /* of a load that was found in /proc/modules; else 0 */
 	bool is_load;
 	char name[64];
 };
@@ -27,6 +28,7 @@ struct ksym_watch_events {
 		uint32_t name_offset;
 	} load, unload;
 	struct ksym_buf scratch;
+	bool has_lost;
 };
 
 /* Opens as much of what is asked for as the kernel allows. */

@@ -5,6 +5,7 @@
  */
 #include <err.h>
 #include <linux/bpf.h>
+#include <linux/btf.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,33 @@
 	{                                                               \
 		BPF_JMP | (test) | BPF_K, (reg), 0, (distance), (value) \
 	}
+
+/* Describes "int NAME(void)" as type 3. */
+static int load_types(const char *name)
+{
+	struct types {
+		struct btf_header header;
+		unsigned int words[10];
+		char strings[128];
+	} types = {
+		.header = { .magic = BTF_MAGIC,
+			    .version = BTF_VERSION,
+			    .hdr_len = sizeof(types.header),
+			    .type_len = sizeof(types.words),
+			    .str_off = sizeof(types.words),
+			    .str_len = sizeof(types.strings) },
+		.words = { 1, BTF_KIND_INT << 24, 4, 32, 0, BTF_KIND_FUNC_PROTO << 24, 1, 5,
+			   BTF_KIND_FUNC << 24, 2 },
+		.strings = "\0int",
+	};
+	union bpf_attr attr;
+
+	snprintf(types.strings + 5, sizeof(types.strings) - 5, "%s", name);
+	memset(&attr, 0, sizeof(attr));
+	attr.btf = (unsigned long)&types;
+	attr.btf_size = sizeof(types);
+	return syscall(SYS_bpf, BPF_BTF_LOAD, &attr, sizeof(attr));
+}
 
 static int load_filter(const char *name)
 {
@@ -40,7 +68,15 @@ static int load_filter(const char *name)
 		.insn_cnt = sizeof(code) / sizeof(code[0]),
 		.license = (unsigned long)"Dual MIT/GPL",
 	};
+	static const struct bpf_func_info function = { .type_id = 3 };
 
+	/* A longer name than the program's own field holds is known only from its types. */
+	if (strlen(name) >= sizeof(attr.prog_name)) {
+		attr.prog_btf_fd = load_types(name);
+		attr.func_info = (unsigned long)&function;
+		attr.func_info_rec_size = sizeof(function);
+		attr.func_info_cnt = 1;
+	}
 	strncpy(attr.prog_name, name, sizeof(attr.prog_name) - 1);
 	return syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
 }
