@@ -185,7 +185,8 @@ struct ksym_error *ksym_counters_open(struct ksym_counters *counters, struct ksy
 	if (!counters->len)
 		return ksym_error_coded(ESRCH, "the target has exited");
 	if (events->list.at[counters->at[0].event].is_tracking)
-		return ksym_error_coded(ENODEV, "event '%s' does not count on any of the chosen CPUs",
+		return ksym_error_coded(ENODEV,
+					"event '%s' does not count on any of the chosen CPUs",
 					events->list.at[0].name);
 	return NULL;
 }

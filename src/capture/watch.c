@@ -184,7 +184,8 @@ static bool is_listed(const struct ksym_modules *list, struct known_module *modu
 	return false;
 }
 
-static bool add_change(struct ksym_module_events *changes, const char *name, uint64_t address, bool is_load)
+static bool add_change(struct ksym_module_events *changes, const char *name, uint64_t address,
+		       bool is_load)
 {
 	struct ksym_module_event event = { .address = address, .is_load = is_load };
 
@@ -316,8 +317,9 @@ bool ksym_watch_take(struct ksym_watch *watch, struct ksym_buf *out)
 	out->failed |= watch->ready.failed;
 	watch->ready.len = 0;
 	if (watch->events.has_lost)
-		ksym_warn(watch->notes, "kernel code came and went too fast to follow, so the names "
-					"of some modules and BPF programs may be missing or stale");
+		ksym_warn(watch->notes,
+			  "kernel code came and went too fast to follow, so the names "
+			  "of some modules and BPF programs may be missing or stale");
 	watch->events.has_lost = false;
 	pthread_mutex_unlock(&watch->lock);
 	return settled;

@@ -34,11 +34,13 @@ TEST(names_of_every_kind)
 {
 	static const char *const cases[][2] = {
 		{ "cycles,instructions:u, cs", "cycles=0:0 instructions:u=0:1 cs=1:3" },
-		{ "L1-dcache-load-misses,LLC-stores", "L1-dcache-load-misses=3:10000 LLC-stores=3:102" },
+		{ "L1-dcache-load-misses,LLC-stores",
+		  "L1-dcache-load-misses=3:10000 LLC-stores=3:102" },
 		{ "r1a8:k,r0x3c", "r1a8:k=4:1a8 r0x3c=4:3c" },
 		{ "sched:sched_*", "sched:sched_switch=2:13c sched:sched_waking=2:13f" },
 		{ "*:*_entry:k", "irq:softirq_entry=2:8c" },
-		{ "cpu/event=0x1c2,umask=3,inv/,cs", "cpu/event=0x1c2,umask=3,inv/=4:1008003c2 cs=1:3" },
+		{ "cpu/event=0x1c2,umask=3,inv/,cs",
+		  "cpu/event=0x1c2,umask=3,inv/=4:1008003c2 cs=1:3" },
 		{ "cpu/mem-loads/pp,mem-loads", "cpu/mem-loads/pp=4:1cd mem-loads=4:1cd" },
 		{ "cpu/umask=2,per-core/", "cpu/umask=2,per-core/=4:211" },
 		{ "cpu/r1a8,name='a/b,c'/", "a/b,c=4:1a8" },
@@ -53,7 +55,8 @@ TEST(names_of_every_kind)
 TEST(a_hybrid_cpu_gets_each_hardware_event_on_each_core_pmu)
 {
 	static const char *const cases[][2] = {
-		{ "cycles:u,cs", "cpu_core/cycles/u=0:400000000 cpu_atom/cycles/u=0:a00000000 cs=1:3" },
+		{ "cycles:u,cs",
+		  "cpu_core/cycles/u=0:400000000 cpu_atom/cycles/u=0:a00000000 cs=1:3" },
 		{ "r3c", "cpu_core/r3c/=4:3c cpu_atom/r3c/=10:3c" },
 		{ "LLC-loads", "cpu_core/LLC-loads/=3:400000002 cpu_atom/LLC-loads/=3:a00000002" },
 		{ "cpu_atom/instructions/", "cpu_atom/instructions/=0:a00000001" },
@@ -126,8 +129,8 @@ TEST(mistakes_are_named)
 
 TEST(any_text_gives_an_error_or_whole_groups)
 {
-	static const char *const parts[] = { "cycles", "cpu", "/", "/",	  ",",	 ",",	"{", "}",
-					     ":",      "u",   "'", "=",	  "inv", "r1",	" ", "*",
+	static const char *const parts[] = { "cycles", "cpu", "/", "/",	   ",",	  ",",	  "{", "}",
+					     ":",      "u",   "'", "=",	   "inv", "r1",	  " ", "*",
 					     "mem:",   "1",   "S", "name", "cs",  "sched" };
 	size_t accepted = 0;
 	uint64_t seed = 4;
@@ -178,7 +181,8 @@ TEST(tracing_data_holds_each_format_once)
 	uint32_t offset = 0;
 
 	assert_ok(ksym_tracing_data(plain.tracefs, names, ARRAY_SIZE(names), &data));
-	assert_ok(ksym_tracing_parse((struct ksym_bytes){ (uint8_t *)data.data, data.len }, &parsed));
+	assert_ok(
+		ksym_tracing_parse((struct ksym_bytes){ (uint8_t *)data.data, data.len }, &parsed));
 	assert_int_equal(parsed.formats.len, 2);
 	assert_string_equal(parsed.formats.at[1].system, "sched");
 	assert_int_equal(parsed.formats.at[1].id, SWITCH_TRACEPOINT);
