@@ -298,6 +298,18 @@ static struct ksym_error *gather(struct search *search, const struct ksym_refere
 
 	KSYM_TRY(ksym_kernel_each_symbol(finder->kernel, finder->time, owner, search->name,
 					 add_candidate, search));
+	if (!search->candidates.len && *reference->module && !ksym_streq(owner, "vmlinux")) {
+		struct ksym_image *module;
+		KSYM_AUTO(ksym_error_freep)
+		struct ksym_error *err = ksym_kernel_module(finder->kernel, owner, &module);
+
+		if (err && ksym_error_code(err) == ENOMEM)
+			return KSYM_TAKE(err);
+		if (err)
+			return set_fault(result, KSYM_REFERENCE_UNKNOWN, "%s",
+					 ksym_error_message(err));
+		KSYM_TRY(ksym_image_each_symbol(module, search->name, add_candidate, search));
+	}
 	KSYM_TRY_ALLOC(!search->failed);
 	if (!search->candidates.len)
 		return set_fault(result, KSYM_REFERENCE_UNKNOWN, "%s has no symbol %s",

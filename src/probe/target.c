@@ -35,15 +35,13 @@ struct ksym_error *ksym_probe_target_kernel(const struct ksym_sources *sources, 
 	*out = (struct ksym_probe_target){ sources };
 	KSYM_TRY(ksym_kernel_new(sources, &facts, &out->kernel));
 	KSYM_TRY(ksym_kernel_settle(out->kernel));
-	KSYM_TRY(ksym_kernel_each_symbol(out->kernel, KSYM_TIME_END, module ? module : "vmlinux",
-					 NULL, note_image, &out->image));
+	if (module)
+		return ksym_kernel_module(out->kernel, module, &out->image);
+
+	KSYM_TRY(ksym_kernel_each_symbol(out->kernel, KSYM_TIME_END, "vmlinux", NULL, note_image,
+					 &out->image));
 	if (out->image)
 		return NULL;
-	if (module)
-		return ksym_error_coded(
-			ENOENT,
-			"there are no symbols of a module %s; give the path of its .ko file to -m",
-			module);
 	return ksym_error_coded(
 		ENOENT,
 		"there are no symbols of the kernel; run as root, or name a file with --vmlinux or --kallsyms");

@@ -1,0 +1,190 @@
+"""ksym decode, on logs in each architecture's form that are made for a tiny kernel."""
+
+import gzip
+import os
+import re
+import select
+import subprocess
+
+import pytest
+
+from support import toy
+from support.programs import KSYM, ksym
+
+HEADER = f"CPU: 0 PID: 7 Comm: sh Tainted: G           OE      {toy.RELEASE} #1 Debian 6.1.0-1\n"
+
+# {pc} is a faulting instruction and {lr} a return address; _at gives the address for the name.
+FORMS = {
+    "x86-64": ("RIP: 0010:{pc}\nCode: 55 48 89 e5 <0f> 0b c3\nCall Trace:\n <TASK>\n ? {pc}\n {lr}\n", "ud2"),
+    "i386": ("EIP: {pc}\nCode: 55 89 e5 <40> c3\nCall Trace:\n {lr}\n", "inc"),
+    "arm": ("PC is at {pc}\nLR is at {lr}\npc : [<{pc_at:08x}>]    lr : [<{lr_at:08x}>]    psr: 60000013\n"
+            " toy_crash from {lr}\n[<{pc_at:08x}>] (toy_crash) from [<{lr_at:08x}>] ({lr})\n"
+            "Code: e1a00000 e3a03000 (e5832000) e12fff1e \n", "str"),
+    "arm64": ("pstate: 60400005 (nZCv daif)\npc : {pc}\nlr : {lr}\nCall trace:\n {pc}\n {lr}\n"
+              "Code: d503201f d2800000 (b9000001) d65f03c0 \n", "str"),
+    "ppc64": ("NIP:  {pc_at:016x} LR: {lr_at:016x} CTR: 0\nNIP [{pc_at:016x}] {pc}\nLR [{lr_at:016x}] {lr}\n"
+              "[c00000000cafe000] [{lr_at:016x}] {lr} (unreliable)\nInstruction dump:\n"
+              "XXXXXXXX XXXXXXXX 60000000 60000000 60000000 60000000 60000000 60000000 \n"
+              "60000000 60000000 60000000 39200000 <90890000> 4e800020 60000000 60000000 \n", "stw"),
+    "s390x": ("Krnl PSW : 0704c00180000000 {pc_at:016x} ({pc})\nKrnl Code: {pc_at:016x}: 50302000\tst\n"
+              "Call Trace:\n [<{pc_at:016x}>] {pc} \n([<{lr_at:016x}>] {lr})\n", None),
+    "riscv64": ("epc : {pc}\n ra : {lr}\nepc : {pc_at:016x} ra : {lr_at:016x} sp : ffffffc80cafe000\n"
+                "[<{pc_at:016x}>] {pc}\n[<{lr_at:016x}>] {lr}\nCode: 0001 4781 (a023) 00b7 8082 \n", "sw"),
+}
+
+
+class Crash:
+    """A log of toy_crash, called from toy_read. The return address is the first byte of another line."""
+
+    def __init__(self, kernel):
+        self.kernel = kernel
+        self.lr_at = kernel.line_range("toy_read", "call")[1] + 1
+        self.store_at = kernel.line_range("toy_crash", "store")[0]
+        self.pc, self.lr = kernel.frame(self.store_at), kernel.frame(self.lr_at)
+
+    def fill(self, form):
+        return form.format(pc=self.pc, lr=self.lr, pc_at=self.store_at, lr_at=self.lr_at)
+
+    def decode(self, log, *flags, **options):
+        return ksym("decode", "-k", self.kernel.path, *flags, input=log, **options)
+
+
+@pytest.fixture(scope="module")
+def crash(tmp_path_factory):
+    return Crash(toy.kernel(tmp_path_factory.mktemp("toy")))
+
+
+def without_additions(output):
+    output = re.sub(rb"(?m)^(?:[> \t]*\w+ \w+\.[ch]:\d+ \[inline\]|[> ]+[0-9a-f]+:  [0-9a-f].*)\r?\n", b"", output)
+    return re.sub(rb" \w+\.[ch]:\d+", b"", output)
+
+
+@pytest.mark.parametrize("arch", FORMS)
+def test_each_architecture(tmp_path, arch):
+    crash = Crash(toy.kernel(tmp_path, arch))
+    form, mnemonic = FORMS[arch]
+    log = "".join(f"[   12.345678] {line}" for line in (HEADER + crash.fill(form)).splitlines(True))
+    result = crash.decode(log)
+
+    assert not result.stderr
+    assert result.stdout.count(f"{crash.pc} {toy.place('crash')}") >= form.count("{pc}")
+    assert result.stdout.count(f" store {toy.place('store')} [inline]\n") >= form.count("{pc}")
+    assert result.stdout.count(f"{crash.lr} {toy.place('call')}") == form.count("{lr}")
+    assert result.stdout.count("<-- faulting") == bool(mnemonic)
+    assert not mnemonic or re.search(rf" {mnemonic}\s.*<-- faulting instruction", result.stdout)
+
+
+def test_thumb_code():
+    output = ksym("decode", input="pc : 0 psr: 60000033\nCode: bf00 2300 (f8c3) 2004 4770\n").stdout
+    assert re.search(r"f8c3 2004 +str\.w\s+r2, \[r3, #4\].*<-- faulting", output)
+
+
+@pytest.mark.parametrize("form, exact", [
+    ("RIP: 0010:{}", True), ("pc : {}", True), ("NIP [c000000000001234] {}", True),
+    ("WARNING: CPU: 0 PID: 1 at a.c:1 {}", True), ("--- interrupt: 900 at {}", True), (" {} (P)", True),
+    ("  cat-12 [000] ..... 5.1: myprobe: ({}) arg1=0x1", True), (" el1h_64_irq+0x64/0x68\n {}", True),
+    ("RIP: 0010:{0}\nCall Trace:\n ? {0}", True), (" => asm_sysvec_apic_timer_interrupt+0x1/0x2\n => {}", True),
+    (" {}", False), ("lr : {}", False), ("[<0>] {}", False), (" => {}", False),
+    ("BUG: KASAN: use-after-free in {}", False), (" #0: ffff8880 (&lock){{+.+.}}-{{3:3}}, at: {}", False),
+    ("kmalloc: call_site={} ptr=0", False), (" ? asm_exc_page_fault+0x22/0x30\n {}", False),
+    (" asm_exc_page_fault+0x22/0x30\nRIP: 0033:0x7f0000001000\n\n {}", False),
+])
+def test_a_return_address_gives_the_line_of_the_call(crash, form, exact):
+    last = crash.decode(form.format(crash.lr) + "\n").stdout.splitlines()[-1]
+    line = re.search(rf"{re.escape(crash.lr)} (toy\.c:\d+)", last)[1]
+    assert (line == toy.place("call")) != exact
+
+
+@pytest.mark.parametrize("prefix", [
+    b"", b"<4>[    5.123456][  T123] ", b"> > [ 5.1] ", b"Dec 25 08:00:01 h\xc3\xb6st kernel: [ 5.1] ",
+    b"4,512,5123456,-;", b"2026-12-25T08:00:01+0000 host kernel: ", b"\xef\xbb\xbf", b"\xff\x00\x80 ",
+    b"\x1b[32m[    5.123456] \x1b[0m",
+])
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+def test_every_other_byte_passes_through(crash, prefix, ending):
+    lines = ["", *(HEADER + crash.fill(FORMS["x86-64"][0])).splitlines(), crash.lr, "the end"]
+    log = ending.join(prefix + line.encode() for line in lines)
+    output = crash.decode(log, text=False).stdout
+
+    assert output.count(f"{crash.lr} {toy.place('call')}".encode()) == 2 and b"<-- faulting" in output
+    assert without_additions(output) == log
+    assert output.count(b"\n") == output.count(ending)
+    assert not prefix.startswith(b">") or all(line.startswith(b"> > ") for line in output.splitlines())
+
+
+@pytest.mark.parametrize("save", [gzip.compress, lambda log: log.decode().encode("utf-16"),
+                                  lambda log: gzip.compress(log.decode().encode("utf-16-be"))])
+def test_saved_forms(crash, tmp_path, save):
+    log = f"{HEADER} {crash.lr}\n"
+    (tmp_path / "log").write_bytes(save(log.encode()))
+    assert crash.decode("", "log").stdout.lstrip("\ufeff") == f"{HEADER} {crash.lr} {toy.place('call')}\n"
+
+
+def test_the_size_chooses_among_namesakes(crash):
+    frames = [crash.kernel.frame(start) for start in crash.kernel.addresses("twin")]
+    assert frames[0] != frames[1]
+    result = crash.decode(f" {frames[1]}\n {frames[0]}\n twin+0x0\n")
+    assert re.findall(r" (\w+\.c):", result.stdout) == ["other.c", "toy.c"]
+    assert "any of 2 functions" in result.stderr
+
+
+@pytest.mark.parametrize("evidence, message", [
+    (" other_entry+0x1/0x777\n", "other_entry was printed with size 0x777"),
+    (HEADER.replace("toy", "else"), "the log has release 6.1.0-else, and they have 6.1.0-toy"),
+    ("pstate: 60400005\n", "the log has architecture arm64"),
+])
+def test_files_of_another_build_give_no_line(crash, evidence, message):
+    log = f" {crash.lr}\n{evidence}"
+    result = crash.decode(log, status=255)
+    assert result.stdout == log and "another build" in result.stderr and message in result.stderr
+    assert toy.place("call") in crash.decode(log, "--trust-symbols").stdout
+
+
+def test_each_boot_is_judged_by_itself(crash):
+    report = f"------------[ cut here ]------------\nBUG: in {crash.lr}\n{{}} {crash.lr}\n"
+    other = report.format(HEADER.replace("toy", "else"))
+    result = crash.decode(other + report.format(HEADER) + other)
+    decoded = [toy.place("call") in line for line in result.stdout.splitlines() if crash.lr in line]
+    assert decoded == [False, False, True, True, False, False]
+
+
+def test_a_log_that_is_cut_keeps_its_lines(crash):
+    assert toy.place("call") in crash.decode(f" {crash.lr}\n {crash.lr[:-1]}").stdout
+
+
+def test_raw_addresses(crash):
+    def panic(slide, offset_line=True):
+        log = f"RIP: 0010:{crash.store_at + slide:#x}\n [<{crash.lr_at + slide:x}>]\n ? 0xffffffffc0001000\n"
+        return log + offset_line * f"Kernel Offset: {slide:#x} from 0xffffffff81000000 (relocation range: 0x0)\n"
+
+    def names(output):
+        return re.findall(r"(\w+\+\w+) (\S+)$", output, re.MULTILINE)
+
+    wanted = [(crash.pc.split("/")[0], toy.place("crash")), (crash.lr.split("/")[0], toy.place("call"))]
+    assert names(crash.decode(panic(0x1e000000) + panic(0x200000)).stdout) == wanted * 2
+    assert names(crash.decode(panic(0x400000, False), "--kernel-offset", "400000").stdout) == wanted
+    assert names(crash.decode(panic(0, False) + "Kernel Offset: disabled\n").stdout) == wanted
+
+    paired = f" [<{crash.lr_at + 0x400000:x}>] {crash.lr}\n"
+    assert names(crash.decode(panic(0x400000, False) + paired).stdout) == wanted
+
+    unknown = crash.decode(panic(0x200000) + panic(0x200000, False))
+    assert names(unknown.stdout) == wanted and "--kernel-offset" in unknown.stderr
+
+
+def test_a_pipe_is_decoded_as_it_comes(crash):
+    with subprocess.Popen([KSYM, "decode", "-k", crash.kernel.path], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as decoder:
+        for _ in range(2):
+            os.write(decoder.stdin.fileno(), f" {crash.lr}\n".encode())
+            assert select.select([decoder.stdout], [], [], 60)[0]
+            assert toy.place("call") in decoder.stdout.readline().decode()
+    assert decoder.returncode == 0
+
+
+def test_what_is_missing_is_named(crash):
+    result = crash.decode(f" {crash.lr}\n f+0x1/0x2 [absent]\nCode: <0f> 0b\n", "--objdump", "/none")
+    assert "absent" in result.stderr and "not disassembled" in result.stderr
+    assert "nothing to decode" in ksym("decode", input="hello\n").stderr
+    assert "none.txt" in ksym("decode", "none.txt", status=255).stderr
+    assert "nowhere" in ksym("decode", "-k", "nowhere", input=f" {crash.lr}\n", status=255).stderr
