@@ -118,8 +118,8 @@ struct ksym_result {
 	enum ksym_trust trust;
 
 	/* For ksym_result_lines(). */
-	void *private_image;
 	uint64_t private_offset;
+	void *private_image;
 };
 
 /* One kernel at one time. */

@@ -18,6 +18,14 @@ foreach(source ${unit_tests})
 	set_tests_properties(${test} PROPERTIES LABELS unit TIMEOUT 300)
 endforeach()
 
+# Uses the library as a stranger would, with an allocator that can fail. cli/test_library.py runs it.
+file(GLOB tour_sources CONFIGURE_DEPENDS library/*.c)
+add_executable(library_tour ${tour_sources})
+target_link_libraries(library_tour PRIVATE ksym_core)
+foreach(function malloc calloc aligned_alloc realloc reallocarray strdup strndup free)
+	target_link_options(library_tour PRIVATE LINKER:--wrap=${function})
+endforeach()
+
 file(GLOB program_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(source ${program_tests})
 	string(REGEX REPLACE "/test_(.*)\\.py$" "/\\1" test ${source})

@@ -4,7 +4,7 @@
 #include "api/result.h"
 
 /* No caller's structure is smaller than that of the first release. */
-#define FIRST_RESULT_SIZE (offsetof(struct ksym_result, private_offset) + sizeof(uint64_t))
+#define FIRST_RESULT_SIZE (offsetof(struct ksym_result, private_image) + sizeof(void *))
 
 struct ksym_error *ksym_standalone_kernel(const struct ksym_sources *sources,
 					  struct ksym_kernel **out)

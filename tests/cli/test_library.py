@@ -1,0 +1,72 @@
+"""libksym gives the same answers on many threads, and whichever of its allocations fails."""
+
+import gzip
+import re
+from pathlib import Path
+
+import pytest
+from support.programs import BUILD, ksym, need_sampling, run
+from support.recording import USER
+from support.toy_kernel import BPF, MODULE, SLIDE, VMM_PID
+
+
+def tour(mode, *words):
+    result = run(BUILD / "tests/library_tour", mode, *words, timeout=600)
+    assert mode != "starved" or int(re.search(r"survived (\d+) failures", result.stderr)[1]) > 10
+    return result.stdout
+
+
+@pytest.fixture(params=["starved", "threads"])
+def mode(request):
+    return request.param
+
+
+def test_kallsyms(toy, mode):
+    Path("kallsyms.gz").write_bytes(gzip.compress((toy / "proc/kallsyms").read_text().encode("utf-16")))
+    address = toy.address["vfs_read"]
+    answers = tour(mode, "kallsyms=kallsyms.gz", f"modules={toy / 'proc/modules'}",
+                   hex(address + 1), "toy_fs:toy_read", "0x10")
+    assert answers.splitlines() == [f"{address + 1:#x} vfs_read+0x1 vmlinux none",
+                                    f"{MODULE + 0x100:#x} toy_read+0x0 toy_fs none", "0x10 -+0x0 - unmapped"]
+
+
+def test_vmlinux_with_lines(toy, mode):
+    assert tour(mode, f"vmlinux={toy / 'vmlinux'}", "schedule").splitlines() == [
+        f"{toy.address['schedule'] - SLIDE:#x} schedule+0x0 vmlinux none",
+        f"  line tick {toy / 'toy.c'}:3 inlined", f"  line schedule {toy / 'toy.c'}:6"]
+
+
+def test_recording(toy, mode):
+    answers = tour(mode, f"recording={toy / 'perf.data'}", f"symfs={toy.folder}",
+                   f"vmlinux={toy / 'vmlinux'}", f"time={15 * 10**8}", hex(BPF), hex(MODULE), "vfs_read")
+    assert re.findall(r"^0x\w+ (\w+)\+", answers, re.MULTILINE)[:3] == [
+        "bpf_prog_1111111111111111_first", "toy_open", "vfs_read"]
+    if mode == "starved":
+        first = answers.split("sample ")[1]
+        assert first.startswith("init 1 1000 cpu-clock")
+        assert re.findall(r" (\w+\+0x\w+) vmlinux", first) == ["schedule+0x0", "vfs_read+0x5"]
+        assert answers.count("sample ") == 5 and "toy_read+0x10 toy_fs" in answers
+
+
+def test_guest(toy, mode):
+    answers = tour(mode, f"recording={toy / 'guest.data'}", f"guestkallsyms={toy / 'proc/kallsyms'}",
+                   f"guest={VMM_PID}", hex(toy.address["schedule"]))
+    assert "schedule+0x0 vmlinux" in answers
+
+
+def test_user_code(toy):
+    Path("user.cc").write_text("namespace farm { int feed(int n) { return n; } }")
+    run("c++", "-g", "-shared", "-nostdlib", "-Wl,--build-id", "user.cc", "-o", "user.so")
+    symbols = run("nm", "user.so").stdout
+    recording = toy.recording()
+    recording.map(Path("user.so").resolve(), 0x400000, 0x20000, pid=1)
+    recording.build_id(Path("user.so").resolve(), run("readelf", "-n", "user.so").stdout.split()[-1], mode=USER)
+    recording.sample(0x400000 + int(re.search(r"(\w+) T _ZN4farm", symbols)[1], 16), time=1, mode=USER)
+    answers = tour("starved", f"recording={recording.write('perf.data')}")
+    assert "farm::feed+0x0 user.so none" in answers and "user.cc:1" in answers
+
+
+def test_running_kernel_on_many_threads():
+    need_sampling()
+    address = ksym("resolve", "vfs_read").stdout.split()[0]
+    assert tour("threads", address, "vfs_read").count(" vfs_read+0x0 vmlinux none") == 2
