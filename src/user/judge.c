@@ -26,6 +26,26 @@ static uint64_t page_span(const struct ksym_elf_segment *segment, uint64_t page)
 	return ksym_align_up(segment->address % page + segment->memory_size, page);
 }
 
+/* Where the code comes first, the loader's mapping of the whole file is the only record of it. */
+static bool maps_segment(const struct ksym_user_mapping *map, const struct ksym_elf *elf,
+			 const struct ksym_elf_segment *code, uint64_t page)
+{
+	struct ksym_elf_segment whole = *code;
+
+	if ((map->start | map->pgoff) % page)
+		return false;
+	if (map->size == page_span(code, page))
+		return true;
+
+	ksym_vec_for_each(segment, &elf->segments) {
+		if (segment->type == PT_LOAD && segment->address < code->address)
+			return false;
+		if (segment->type == PT_LOAD)
+			whole.memory_size = segment->address + segment->memory_size - code->address;
+	}
+	return !map->pgoff && map->size == page_span(&whole, page);
+}
+
 bool ksym_user_place_segment(const struct ksym_user_image *user, const struct ksym_elf *elf,
 			     uint64_t *distance)
 {
@@ -44,8 +64,7 @@ bool ksym_user_place_segment(const struct ksym_user_image *user, const struct ks
 		for (size_t j = 0; j < ARRAY_SIZE(page_sizes); j++) {
 			uint64_t page = page_sizes[j];
 
-			if (map->size == page_span(code, page) &&
-			    (map->start | map->pgoff) % page == 0) {
+			if (maps_segment(map, elf, code, page)) {
 				*distance = code->address - code->address % page - map->pgoff;
 				return true;
 			}

@@ -81,9 +81,9 @@ def test_each_tool_names_samples_from_the_others_cache():
         return hits(run("perf", "script", "-F", "ip,sym,dso").stdout, program).most_common(1)[0][0]
 
     ksym("buildid-cache", "--add", "app")
+    assert cached() == lines(run("perf", "buildid-cache", "-l"))
     program.unlink()
     assert perfs() == "spin"
-    assert set(cached()) <= set(lines(run("perf", "buildid-cache", "-l")))
 
     ksym("buildid-cache", "--purge", "app")
     assert perfs() == hottest(program) == "[unknown]"

@@ -12,7 +12,7 @@ LIBRARY = """
 int first(void), second(void), taken(void);
 static int chosen(void) { return 1; }
 static void *choose(void) { return chosen; }
-__attribute__((ifunc("choose"), visibility("hidden"))) int indirect(void);
+__attribute__((ifunc("choose"))) int indirect(void);
 int (*pointer(void))(void) { return taken; }
 int calls(void) { return first() + second() + taken() + indirect(); }
 """
@@ -54,9 +54,13 @@ def test_names_agree_with_objdump(case):
     need("clang", linker, f"{tools}-objdump")
     library, machine = Path("lib.so").resolve(), case.split("-")[0]
     run("clang", f"--target={target}", "-O1", "-fPIC", *flags, "-c", "-xc", "-", "-o", "lib.o", input=LIBRARY)
-    run(linker, "-shared", "--build-id=sha1", *link_flags, "lib.o", "-o", library)
+    Path("exports").write_text("{ local: indirect; };")
+    run(linker, "-shared", "--build-id=sha1", "--version-script=exports", *link_flags, "lib.o",
+        "-o", library)
 
     wanted = instructions_by_label(run(f"{tools}-objdump", "-d", library).stdout)
+    if case == "ppc64":  # objdump makes up names inside the lazy-binding code
+        wanted = {address: name for address, name in wanted.items() if "@plt" not in name}
     sample_at(library, wanted, machine=machine)
     assert names()[0] == list(wanted.values())
     assert {"calls", "pointer"} <= set(wanted.values())

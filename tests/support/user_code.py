@@ -53,7 +53,7 @@ def need_user_sampling():
         pytest.skip("this user may not sample")
 
 
-PERF_RECORD = ("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock:u")
+PERF_RECORD = ("perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock:u", "-o", "perf.data")
 
 
 def perf_record(*words, **options):
