@@ -88,6 +88,7 @@ static const struct remedy *for_user_code(enum ksym_reason reason)
 		return &readable_file;
 	case KSYM_REASON_NO_SYMBOLS:
 	case KSYM_REASON_REJECTED:
+	case KSYM_REASON_UNPLACED:
 		return &same_file;
 	default:
 		return &no_map;
