@@ -173,20 +173,28 @@ static struct ksym_error *find_name(const struct parser *parser, const char *wor
 				    struct choice *out)
 {
 	const struct option_spec *rival = NULL;
+	struct choice reversed = { 0 };
 
 	*out = (struct choice){ 0 };
 	ksym_vec_for_each(known, &parser->choices) {
 		struct choice choice = *known;
 		enum match match = match_name(&choice, word, len);
 
-		if (match == MATCH_WHOLE) {
+		if (match == MATCH_WHOLE && !choice.negated) {
 			*out = choice;
 			return NULL;
 		}
+		/* A flag's own name comes first: --source DIR is not the reverse of --no-source. */
+		if (match == MATCH_WHOLE && !reversed.spec)
+			reversed = choice;
 		if (match && out->spec && !ksym_streq(out->spec->name, choice.spec->name))
 			rival = choice.spec;
 		else if (match && !out->spec)
 			*out = choice;
+	}
+	if (reversed.spec) {
+		*out = reversed;
+		return NULL;
 	}
 	if (!out->spec)
 		return ksym_error_new("unknown flag --%.*s", (int)len, word);

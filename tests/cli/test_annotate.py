@@ -25,7 +25,7 @@ def folder(tmp_path_factory):
     shutil.copy(SOURCE, folder / "tree/src")
     run("gcc", "-O2", "-g", f"-fdebug-prefix-map={folder}/tree=/nowhere", "src/hot.c", "-o", "../hot",
         cwd=folder / "tree")
-    run("perf", "record", "-N", "-e", "cpu-clock:u", "./hot", cwd=folder)
+    run("perf", "record", "-o", "perf.data", "-N", "-e", "cpu-clock:u", "./hot", cwd=folder)
     return folder
 
 

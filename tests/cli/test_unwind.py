@@ -26,7 +26,8 @@ def compile_calls(*flags, compiler="gcc"):
 
 def record(recorder="perf", size=16384, seconds=0.3):
     need_sampling()
-    run(recorder, "record", "-e", "cpu-clock", "-F", "2000", f"--call-graph=dwarf,{size}", "./calls", seconds)
+    run(recorder, "record", "-o", "perf.data", "-e", "cpu-clock", "-F", "2000",
+        f"--call-graph=dwarf,{size}", "./calls", seconds)
 
 
 def stacks(*flags):
@@ -133,5 +134,5 @@ def test_arm64_on_any_host(protection):
                   compiler="aarch64-linux-gnu-gcc")
     dump = run("qemu-aarch64", "-cpu", "max,pauth-impdef=on,sve=off", "./calls", 1, text=False).stdout
     Path("perf.data").write_bytes(arm64_recording(Path("calls").resolve(), dump))
-    working = check_structure(stacks(), PATHS)
+    working = check_structure(stacks("--symfs", "/"), PATHS)
     assert any(symbol == "restorer" for stack in working for symbol, _ in stack)
