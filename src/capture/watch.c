@@ -268,6 +268,7 @@ static void *run_watch(void *context)
 	ksym_vec_for_each(ring, &watch->events.rings)
 		can_wait &= ksym_vec_push(&fds, (struct pollfd){ ring->fd, POLLIN });
 
+	note_failure(watch, compare_with_list(watch));
 	while (!is_last) {
 		serve_all(watch);
 		if (watch->events.has_modules && !is_stopping(watch))

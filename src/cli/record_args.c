@@ -435,7 +435,8 @@ static struct ksym_error *check_target(struct record_args *args)
 	target->all_cpus = true;
 	if (!args->events.list.len)
 		KSYM_TRY(ksym_events_add_default(&args->events));
-	if (args->events.list.at[0].cgroup && strchr(args->cgroups, ','))
+	if (ksym_vec_last(&args->events.list)->cgroup ||
+	    (args->events.list.at[0].cgroup && strchr(args->cgroups, ',')))
 		return NULL;
 	return ksym_events_set_cgroups(&args->events, args->cgroups);
 }

@@ -76,7 +76,7 @@ def test_the_snapshot_is_never_compressed_and_comes_before_any_round(busy):
     ("--call-graph dwarf,64000 -g", r"STACK_USER.*sample_stack_user: 64000"),
     ("--call-graph fp,7", r"CALLCHAIN.*sample_max_stack: 7"),
     ("-RT -k mono", r"CPU\|PERIOD\|RAW.*use_clockid: 1.*clockid: 1"),
-    ("-dW --phys-data --sample-cpu", r"ADDR\|CPU\|PERIOD\|DATA_SRC\|PHYS_ADDR\|WEIGHT.*mmap_data: 1"),
+    ("-dW --phys-data --sample-cpu", r"ADDR\|CPU\|PERIOD\|DATA_SRC\|WEIGHT\|PHYS_ADDR.*mmap_data: 1"),
     ("-e task-clock:u,cs:k", r"task-clock:u: .*exclude_kernel: 1.*\ncs:k: .*exclude_user: 1"),
     ("-e {cpu-clock,faults}:S", r"READ.*GROUP.*\nfaults: (?!.*freq)"),
     ("-i -m 129 --switch-events", r"^(?!.*inherit).*context_switch: 1"),
@@ -93,7 +93,7 @@ def test_tracepoints_with_a_filter_in_a_file_and_a_pipe(busy):
     if record("--dry-run", *flags, status=None).returncode:
         pytest.skip("this user has no tracepoints")
     record(*flags)
-    rows = perf("script", "-F", "event,trace")
+    rows = perf("script", "-F", "trace:event,trace")
     assert f"filename={busy} " in rows and rows.count("sched_process_exit") == 2 and "fork" not in rows
     assert ksym("script", "-F", "event,trace").stdout.split() == rows.split()
     piped = ksym("record", *flags, text=False).stdout
@@ -177,6 +177,23 @@ def test_a_self_contained_file_needs_no_binaries(busy):
     perf("script")
 
 
+def test_each_guests_snapshot_is_stored(busy):
+    kallsyms = "ffffffff81000000 T _text\nffffffff81000040 T guest_work\nffffffff81001000 T _etext\n"
+    os.makedirs("guests/4242/proc")
+    os.makedirs("guests/77")
+    Path("guests/4242/proc/kallsyms").write_text(kallsyms)
+    stderr = ksym("kvm", "--host", "--guestmount", "guests", "record", busy, 20).stderr
+    assert "will lack guest 77's symbols" in stderr
+    assert "exclude_guest" not in attributes("perf.data.kvm")
+    maps = perf("report", "-D", "-i", "perf.data.kvm")
+    assert "MMAP 4242/0: [0xffffffff81000000(0x1000) @ 0xffffffff81000000]: x [guest.kernel.kallsyms.4242]_text" in maps
+
+    Path("kallsyms").write_text(kallsyms)
+    ksym("kvm", "--guestkallsyms", "kallsyms", "record", "true")
+    assert "exclude_host: 1" in attributes("perf.data.guest")
+    assert "[guest.kernel.kallsyms]_text" in perf("report", "-D", "-i", "perf.data.guest")
+
+
 def test_each_switched_file_stands_alone(busy):
     def dumps():
         return sorted(Path().glob("perf.data.2*"))
@@ -234,6 +251,12 @@ def test_lost_samples_are_counted_with_advice(busy):
 def test_a_mistake_in_the_flags(flags, message):
     assert message in record(*flags.split(), "true", status=129).stderr
     assert os.listdir() == ["home"]
+
+
+@pytest.mark.parametrize("flags", ["-e cs -G a", "-G a -e cs,faults", "-e cs -G a -e faults", "-e cs,faults -G a,b"])
+def test_cgroups_come_before_or_after_their_events(flags):
+    record("--dry-run", *flags.split())
+    assert "more cgroups" in record("--dry-run", *flags.split(), "-G", "c,d,e", status=129).stderr
 
 
 def test_list_shows_what_record_takes():

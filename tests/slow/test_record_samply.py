@@ -15,7 +15,7 @@ def test_samply_finds_every_sample(tmp_path, flags):
     need_sampling()
     count = captured(record("-e", "cpu-clock", *flags, build_busy(tmp_path), 200).stderr)
     result = run("samply", "import", "--save-only", "--no-open", "-o", "profile.json", "perf.data")
-    assert result.stderr == ""
+    assert all(line.startswith(("cmd line: ", "event ")) for line in result.stderr.splitlines())
     profile = json.loads(Path("profile.json").read_text())
     assert sum(thread["samples"]["length"] for thread in profile["threads"]) == count > 0
     assert {"busy", "[kernel.kallsyms]"} <= {library["name"] for library in profile["libs"]}

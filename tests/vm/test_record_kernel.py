@@ -1,6 +1,7 @@
 """Recordings of a real kernel whose code comes and goes, read outside it with no flag."""
 
 import collections
+import functools
 import re
 
 import pytest
@@ -89,10 +90,15 @@ def machine(tmp_path_factory):
     return booted
 
 
+@functools.cache
 def answers(text):
-    """The oracle's lines, as {address: (symbol, offset)}."""
-    return {int(address, 16): (name, offset)
-            for address, name, offset in re.findall(r"^(\w+) (\S+)\+(0x\w+)/", text, re.MULTILINE)}
+    """The oracle's lines, as {address: (symbol, offset)} for all the addresses of each symbol."""
+    names = {}
+    for address, name, offset, size in re.findall(r"^(\w+) (\S+)\+(0x\w+)/(0x\w{1,4})\b", text, re.MULTILINE):
+        start = int(address, 16) - int(offset, 16)
+        if start not in names:
+            names.update({start + at: (name, hex(at)) for at in range(int(size, 16))})
+    return names
 
 
 def kernel_samples(text):
@@ -105,12 +111,20 @@ def script(path):
     return ksym("script", "-i", path, "-G", "-F", "ip,sym,symoff,dso").stdout
 
 
+def in_init_code(machine, address):
+    loops = re.findall(r"init loop at (\w+)", machine.read("dmesg"))
+    return address >> 12 in {int(loop, 16) >> 12 for loop in loops}
+
+
 def check_modules(machine, name, text):
     """Compare each sample in a test module with the kernel's word, and count them by function."""
     counts = collections.Counter()
     for address, found, dso in kernel_samples(text):
         module = re.search(r"ksym_(hot|next)", dso)
-        if module and found[0] not in ("hot_init", "hot_load", "init_module"):
+        if in_init_code(machine, address):
+            assert re.fullmatch(r"(hot|next)_(init|load)|init_module|\[unknown\]", found[0])
+            continue
+        if module:
             assert found == answers(machine.read(f"{name}.{module[0]}"))[address]
         counts[found[0]] += 1
     return counts
@@ -122,14 +136,11 @@ def test_every_sample_has_the_kernels_own_name(machine):
     assert all(counts[name] for name in ("hot_text", "hot_noinstr", "hot_unlikely", "hot_custom", "next_text"))
 
     core = answers(machine.read("moving.core"))
-    init_loop = int(re.search(r"init loop at (\w+)", machine.read("dmesg"))[1], 16)
-    filters = {machine.read(name).split()[2] for name in ("early", "late")}
+    filters = {line[2]: int(line[0], 16) for line in (machine.read(name).split() for name in ("early", "late"))}
     for address, found, dso in kernel_samples(text):
-        if found[0] == "[unknown]" or found[0] == "hot_init":
-            assert address >> 12 == init_loop >> 12
-        elif "bpf_prog" in found[0]:
-            assert found[0] in filters
-        elif not re.search(r"ksym_(hot|next)", dso):
+        if "bpf_prog" in found[0]:
+            assert address - int(found[1], 16) == filters[found[0]]
+        elif not re.search(r"ksym_(hot|next)", dso) and not in_init_code(machine, address):
             assert found == core[address]
     assert all(counts[name] for name in filters)
 
