@@ -193,7 +193,7 @@ struct ksym_recording;
 
 /*
  * `options` may be NULL. The path "-" is standard input. A pipe can be read only once: visit its
- * samples before asking for a resolver.
+ * samples, all of them, before asking for a resolver.
  */
 KSYM_API struct ksym_error *ksym_recording_open(const char *path,
 						const struct ksym_options *options,

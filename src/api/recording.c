@@ -9,6 +9,8 @@ enum {
 struct ksym_recording {
 	struct ksym_settings settings;
 	struct ksym_timeline *timeline;
+	bool is_pipe;
+	bool abandoned; /* a pipe was not read to its end, so its kernels lack evidence */
 };
 
 KSYM_DEFINE_CLEANUP(struct ksym_recording, ksym_recording_close);
@@ -19,15 +21,22 @@ struct ksym_error *ksym_recording_open(const char *path, const struct ksym_optio
 	KSYM_AUTO(ksym_recording_closep) struct ksym_recording *recording = NULL;
 	const struct ksym_sources *sources;
 	struct ksym_perf_reader *reader;
+	struct ksym_kernel *host;
 
 	recording = calloc(1, sizeof(*recording));
 	KSYM_TRY_ALLOC(recording);
 	KSYM_TRY(ksym_settings_init(&recording->settings, options));
 	sources = &recording->settings.sources;
 
-	/* One job: a library should not start threads behind its caller's back. */
 	KSYM_TRY(ksym_perf_reader_open(path, sources->force, sources->notes, &reader));
+	recording->is_pipe = !ksym_perf_reader_can_rewind(reader);
+	/* One job: a library should not start threads behind its caller's back. */
 	KSYM_TRY(ksym_timeline_new(reader, sources, 1, &recording->timeline));
+
+	/* The first pass over a file cannot be resumed, so it must not fail once there is a handle.
+	 */
+	if (!recording->is_pipe)
+		KSYM_TRY(ksym_timeline_kernel(recording->timeline, KSYM_HOST, &host));
 	*out = KSYM_TAKE(recording);
 	return NULL;
 }
@@ -46,27 +55,50 @@ const char *ksym_recording_warning(const struct ksym_recording *recording, size_
 	return ksym_settings_warning(&recording->settings, index);
 }
 
-struct ksym_error *ksym_recorded_kernel(struct ksym_timeline *timeline, int32_t vmm_pid,
-					struct ksym_kernel **out)
+static struct ksym_error *pass_sample(void *context KSYM_UNUSED,
+				      struct ksym_worker *worker KSYM_UNUSED,
+				      const struct ksym_sample *sample KSYM_UNUSED)
 {
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf others = { 0 };
-	const int32_t *guests;
+	return NULL;
+}
+
+const struct ksym_visitor ksym_idle_visitor = { .order = KSYM_ORDER_ANY, .sample = pass_sample };
+
+static bool has_guest(const struct ksym_timeline *timeline, int32_t vmm_pid)
+{
 	size_t count;
+	const int32_t *guests = ksym_timeline_guests(timeline, &count);
 
-	KSYM_TRY(ksym_timeline_kernel(timeline, KSYM_HOST, out));
-	if (vmm_pid == KSYM_HOST)
-		return NULL;
-
-	guests = ksym_timeline_guests(timeline, &count);
 	for (size_t i = 0; i < count; i++) {
 		if (guests[i] == vmm_pid)
-			return ksym_timeline_kernel(timeline, vmm_pid, out);
-		if (i < GUESTS_IN_MESSAGE)
-			ksym_buf_printf(&others, "%s%d", i ? ", " : "; it has ", guests[i]);
+			return true;
 	}
+	return false;
+}
+
+static struct ksym_error *no_such_guest(const struct ksym_timeline *timeline, int32_t vmm_pid)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf others = { 0 };
+	size_t count;
+	const int32_t *guests = ksym_timeline_guests(timeline, &count);
+
+	for (size_t i = 0; i < count && i < GUESTS_IN_MESSAGE; i++)
+		ksym_buf_printf(&others, "%s%d", i ? ", " : "; it has ", guests[i]);
 	return ksym_error_coded(ENOENT, "%s: has no guest with VMM pid %d%s%s",
 				ksym_timeline_path(timeline), vmm_pid, ksym_buf_string(&others),
 				count > GUESTS_IN_MESSAGE ? " and more" : "");
+}
+
+struct ksym_error *ksym_recorded_kernel(struct ksym_timeline *timeline, int32_t vmm_pid,
+					struct ksym_kernel **out)
+{
+	/* A guest may show in nothing but its samples. */
+	if (vmm_pid != KSYM_HOST && !has_guest(timeline, vmm_pid)) {
+		KSYM_TRY(ksym_timeline_replay(timeline, &ksym_idle_visitor));
+		if (!has_guest(timeline, vmm_pid))
+			return no_such_guest(timeline, vmm_pid);
+	}
+	return ksym_timeline_kernel(timeline, vmm_pid, out);
 }
 
 struct ksym_error *ksym_recording_resolver(struct ksym_recording *recording, int32_t vmm_pid,
@@ -74,8 +106,15 @@ struct ksym_error *ksym_recording_resolver(struct ksym_recording *recording, int
 {
 	struct ksym_resolver *resolver;
 	struct ksym_kernel *kernel;
+	struct ksym_error *err;
 
-	KSYM_TRY(ksym_recorded_kernel(recording->timeline, vmm_pid, &kernel));
+	if (recording->abandoned)
+		return ksym_error_new("%s: was not read to its end",
+				      ksym_timeline_path(recording->timeline));
+	err = ksym_recorded_kernel(recording->timeline, vmm_pid, &kernel);
+	recording->abandoned = err && recording->is_pipe && ksym_error_code(err) != ENOENT;
+	KSYM_TRY(err);
+
 	resolver = malloc(sizeof(*resolver));
 	KSYM_TRY_ALLOC(resolver);
 
@@ -158,6 +197,7 @@ struct ksym_error *ksym_recording_each_sample(struct ksym_recording *recording,
 	};
 	struct ksym_error *err = ksym_timeline_replay(recording->timeline, &visitor);
 
+	recording->abandoned |= err && recording->is_pipe;
 	ksym_vec_free(&walk.frames);
 	ksym_vec_free(&walk.pointers);
 	if (walk.stopped)

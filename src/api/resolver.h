@@ -18,6 +18,9 @@ KSYM_DEFINE_CLEANUP(struct ksym_resolver, ksym_resolver_close);
 /* The settled kernel of the files that `sources` name or, without any, the running one. */
 struct ksym_error *ksym_standalone_kernel(const struct ksym_sources *sources,
 					  struct ksym_kernel **out);
+/* For a replay that is run for what the timeline itself learns: its guests and its tallies. */
+extern const struct ksym_visitor ksym_idle_visitor;
+
 /* As ksym_timeline_kernel(), but a guest that the recording lacks is an error. */
 struct ksym_error *ksym_recorded_kernel(struct ksym_timeline *timeline, int32_t vmm_pid,
 					struct ksym_kernel **out);

@@ -98,6 +98,10 @@ static struct ksym_error *parse_all(struct ksym_text *text, const char *name,
 		check.items++;
 		check.any_address |= module.entry.address;
 	}
+	if (!check.items && !check.has_other_lines)
+		return ksym_error_coded(
+			KSYM_LIST_EMPTY,
+			"%s: is empty: no module was loaded, or it was not copied with cat", name);
 	return ksym_list_judge(&check, name, "copy of /proc/modules",
 			       "NAME SIZE USES USERS STATE ADDRESS");
 }

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 from support.programs import BUILD, ksym, need_sampling, run
 from support.toy_kernel import BPF, LINKED_AT, MODULE, SLIDE, VMM_PID
@@ -12,13 +13,14 @@ def explain(*args):
     return json.loads(ksym("explain", "--json", *args).stdout)
 
 
-def shell(command):
-    return run("sh", "-c", command, env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"})
+def shell(command, status=0):
+    return run("sh", "-c", command, status=status, env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"})
 
 
 def follow(remedy, machine=""):
     """`machine` is a folder that stands for the recorded machine's root."""
-    shell(remedy["prepare"].replace("/proc/", f"{machine}/proc/"))
+    # A kernel without module support has no /proc/modules.
+    shell(remedy["prepare"].replace("/proc/", f"{machine}/proc/"), status=None)
     return shell(remedy["command"])
 
 
@@ -54,7 +56,8 @@ def test_a_rejected_file_is_shown_with_both_build_ids(toy):
 
     shown = explain("-k", toy / "vmlinux")
     assert set(unnamed(shown)) == {("kernel", "[kernel.kallsyms]", "rejected")}
-    [file] = [file for file in shown["kernels"][0]["images"][0]["files"] if file["kind"] == "vmlinux"]
+    files = shown["kernels"][0]["images"][0]["files"]
+    [file] = [file for file in files if file["path"] == str(toy / "vmlinux")]
     assert not file["used"] and toy.build_id in file["why"] and "ab" * 20 in file["why"]
 
 
@@ -80,11 +83,13 @@ def test_the_remedy_for_a_guest_gives_names(toy):
 
 def test_the_remedy_works_word_for_word_on_a_real_recording():
     need_sampling()
-    run("perf", "record", "-N", "-e", "cpu-clock:k", "dd", "if=/dev/zero", "of=/dev/null", "bs=64",
+    run("perf", "record", "-B", "-o", "perf.data", "-e", "cpu-clock:k", "dd", "if=/dev/zero", "of=/dev/null", "bs=64",
         "count=200000")
-    os.mkdir("bare tree")
-    before = explain("--symfs", "bare tree")
-    miss = unnamed(before)["kernel", "[kernel.kallsyms]", "no-symbols"]
+    # Without a build id or a release that it knows, ksym cannot tell that this is the recorded kernel.
+    release = os.uname().release.encode()
+    Path("perf.data").write_bytes(Path("perf.data").read_bytes().replace(release, b"9" * len(release)))
+    before = explain()
+    [miss] = [miss for miss in before["reasons"] if miss["dso"] == "[kernel.kallsyms]"]
     assert miss["samples"] > before["samples"] / 2
 
     assert "[k] vfs_" in follow(miss["remedy"]).stdout

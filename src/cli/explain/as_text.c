@@ -75,8 +75,9 @@ static void put_region(struct ksym_buf *out, const struct ksym_kernel_region *re
 static void put_section(struct ksym_buf *out, const struct ksym_kernel_section *section)
 {
 	if (section->placed_by)
-		put_line(out, "    section   0x%" PRIx64 "-0x%" PRIx64 " %s, placed by %s",
-			 section->start, section->end, section->name, section->placed_by);
+		put_line(out, "    section   0x%" PRIx64 "-0x%" PRIx64 "%s%s, placed by %s",
+			 section->start, section->end, *section->name ? " " : "", section->name,
+			 section->placed_by);
 	else
 		put_line(out, "    section   %s, which nothing places", section->name);
 }
@@ -90,7 +91,38 @@ static void put_verdict(struct ksym_buf *out, const struct ksym_verdict *verdict
 	ksym_buf_putc(out, '\n');
 }
 
-static void put_image(struct ksym_buf *out, const struct explained_image *explained)
+/* Once a file serves, the places where there was none are only noise. */
+static void put_verdicts(struct ksym_buf *out, const struct ksym_verdicts *verdicts, bool verbose)
+{
+	bool any_used = false;
+	size_t left_out = 0;
+
+	ksym_vec_for_each(verdict, verdicts)
+		any_used |= verdict->used;
+	ksym_vec_for_each(verdict, verdicts) {
+		if (verbose || !any_used || verdict->trust != KSYM_TRUST_NONE)
+			put_verdict(out, verdict);
+		else
+			left_out++;
+	}
+	if (left_out)
+		put_line(out, "    not used  %zu more, missing or unreadable; -v lists them",
+			 left_out);
+}
+
+static bool is_a_region(const struct explained_image *image,
+			const struct ksym_kernel_section *section)
+{
+	/* Both are in the order of their addresses, but for the sections that nothing places. */
+	size_t index = (size_t)(section - image->sections);
+
+	return section->placed_by && index < image->regions.len &&
+	       image->regions.at[index]->region.start == section->start &&
+	       image->regions.at[index]->region.end == section->end &&
+	       (image->regions.at[index]->section || !*section->name);
+}
+
+static void put_image(struct ksym_buf *out, const struct explained_image *explained, bool verbose)
 {
 	const struct ksym_image *image = explained->image;
 
@@ -107,10 +139,11 @@ static void put_image(struct ksym_buf *out, const struct explained_image *explai
 		put(out, "    region    ");
 		put_region(out, *region);
 	}
-	for (size_t i = 0; i < explained->section_count; i++)
-		put_section(out, &explained->sections[i]);
-	ksym_vec_for_each(verdict, &image->verdicts)
-		put_verdict(out, verdict);
+	for (size_t i = 0; i < explained->section_count; i++) {
+		if (!is_a_region(explained, &explained->sections[i]))
+			put_section(out, &explained->sections[i]);
+	}
+	put_verdicts(out, &image->verdicts, verbose);
 }
 
 static void put_fix(struct ksym_buf *out, const struct explained_fix *fix)
@@ -144,6 +177,7 @@ static void put_misses(struct ksym_buf *out, const struct explanation *explanati
 static void put_overview(struct ksym_buf *out, const struct explanation *explanation)
 {
 	const struct ksym_totals *totals = &explanation->totals;
+	bool verbose = explanation->subject->session.symbols.verbose;
 
 	if (explanation->recording) {
 		put(out, "%s: ", explanation->recording);
@@ -160,23 +194,24 @@ static void put_overview(struct ksym_buf *out, const struct explanation *explana
 		put_identity(out, explanation, kernel);
 		ksym_buf_putc(out, '\n');
 		ksym_vec_for_each(image, &kernel->images)
-			put_image(out, *image);
+			put_image(out, *image, verbose);
 	}
 
 	if (explanation->user_images.len)
 		ksym_buf_puts(out, "\nUser code\n");
 	ksym_vec_for_each(image, &explanation->user_images)
-		put_image(out, *image);
+		put_image(out, *image, verbose);
 	if (explanation->misses.len)
 		put_misses(out, explanation);
 }
 
-static void put_reply(struct ksym_buf *out, const struct explained_reply *explained, bool demangle)
+static void put_reply(struct ksym_buf *out, const struct explained_reply *explained,
+		      const struct symbol_args *args)
 {
 	const struct ksym_result *result = &explained->reply->result;
 
 	ksym_buf_putc(out, '\n');
-	reply_put_text(out, explained->reply, demangle);
+	reply_put_text(out, explained->reply, args->sources.demangle);
 	ksym_vec_for_each(region, &explained->history) {
 		put(out, "  lies in %s ", (*region)->region.image->path);
 		put_region(out, *region);
@@ -189,7 +224,7 @@ static void put_reply(struct ksym_buf *out, const struct explained_reply *explai
 	if (result->symbol && result->source)
 		put_line(out, "  named by %s (%s)", result->source, ksym_trust_name(result->trust));
 	if (explained->image)
-		put_image(out, explained->image);
+		put_image(out, explained->image, args->verbose);
 	if (explained->fix.advice)
 		put_fix(out, &explained->fix);
 }
@@ -213,5 +248,5 @@ void explanation_put_text(struct ksym_buf *out, const struct explanation *explan
 	}
 	put_identity(out, explanation, &explanation->kernels.at[0]);
 	ksym_vec_for_each(reply, &explanation->replies)
-		put_reply(out, reply, subject->session.symbols.sources.demangle);
+		put_reply(out, reply, &subject->session.symbols);
 }

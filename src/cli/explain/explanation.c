@@ -133,22 +133,15 @@ static struct ksym_error *add_recorded_kernel(struct explanation *explanation, i
 	return images->len ? load_image(images->at[0]) : NULL;
 }
 
-/* The timeline itself counts the samples by image and reason. */
-static struct ksym_error *pass_sample(void *context KSYM_UNUSED,
-				      struct ksym_worker *worker KSYM_UNUSED,
-				      const struct ksym_sample *sample KSYM_UNUSED)
-{
-	return NULL;
-}
-
 struct ksym_error *explanation_of_recording(struct explanation *explanation)
 {
-	const struct ksym_visitor visitor = { .sample = pass_sample, .progress = progress_show };
+	struct ksym_visitor visitor = ksym_idle_visitor;
 	struct ksym_timeline *timeline = explanation->subject->session.timeline;
 	KSYM_AUTO(ksym_vec_free) struct ksym_tallies tallies = { 0 };
 	const int32_t *guests;
 	size_t guest_count;
 
+	visitor.progress = progress_show;
 	KSYM_TRY(ksym_timeline_replay(timeline, &visitor));
 	KSYM_TRY(ksym_timeline_tally(timeline, &tallies));
 	explanation->recording = ksym_timeline_path(timeline);
@@ -185,7 +178,8 @@ static struct ksym_error *fill_reply(struct explanation *explanation, struct exp
 
 	/* Where no code is known, the core kernel's files tell why. */
 	out->image = find_image(explanation, tally.image);
-	if (!out->image && !result->symbol && explanation->kernels.at[0].images.len)
+	if (!out->image && !result->symbol && !out->history.len &&
+	    explanation->kernels.at[0].images.len)
 		out->image = explanation->kernels.at[0].images.at[0];
 	if (out->image)
 		KSYM_TRY(load_image(out->image));

@@ -29,19 +29,42 @@ static struct ksym_error *add_fault(struct asking *asking, enum query_fault faul
 	return NULL;
 }
 
-/* Without --time the end counts, which may not be the moment that the user has in mind. */
-static void warn_if_reused(struct subject *subject, const struct ksym_result *result)
+static struct ksym_error *find_vacated(struct replies *replies)
 {
-	struct ksym_image *first;
+	size_t count;
+	const struct ksym_kernel_region *regions =
+		ksym_kernel_regions(replies->subject->resolver.kernel, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct ksym_region *region = &regions[i].region;
+		uint64_t *last = replies->vacated.len ? ksym_vec_last(&replies->vacated) : NULL;
+
+		if (regions[i].died == KSYM_TIME_END)
+			continue;
+		if (last && region->start <= *last)
+			*last = KSYM_MAX(*last, region->end);
+		else
+			KSYM_TRY_ALLOC(ksym_vec_push(&replies->vacated, region->start) &&
+				       ksym_vec_push(&replies->vacated, region->end));
+	}
+	replies->vacated_known = true;
+	return NULL;
+}
+
+/* Without --time the end counts, which may not be the moment that the user has in mind. */
+static struct ksym_error *warn_if_vacated(struct replies *replies, uint64_t address)
+{
+	const struct subject *subject = replies->subject;
 
 	if (!subject->session.timeline || subject->time != KSYM_TIME_END)
-		return;
-	first = ksym_kernel_locate(subject->resolver.kernel, 0, result->address).image;
-	if (first->owner && first != ksym_result_location(result).image)
+		return NULL;
+	if (!replies->vacated_known)
+		KSYM_TRY(find_vacated(replies));
+	if (ksym_upper_bound_u64(replies->vacated.at, replies->vacated.len, address) % 2)
 		ksym_warn(subject->session.symbols.sources.notes,
-			  "the addresses of %s changed hands during the recording; answers are for "
-			  "its end, unless --time says otherwise",
-			  first->dso);
+			  "an address held other code earlier in the recording; answers are for "
+			  "its end, unless --time says otherwise");
+	return NULL;
 }
 
 static struct ksym_error *ask_address(struct asking *asking, uint64_t address)
@@ -50,9 +73,8 @@ static struct ksym_error *ask_address(struct asking *asking, uint64_t address)
 	struct ksym_result result;
 
 	KSYM_TRY(ksym_resolve(&subject->resolver, address, &result, sizeof(result)));
-	warn_if_reused(subject, &result);
 	add_match(asking, &result, true);
-	return NULL;
+	return warn_if_vacated(asking->replies, address);
 }
 
 static bool add_named(void *context, const struct ksym_result *result)
@@ -254,5 +276,6 @@ void replies_free(struct replies *replies)
 {
 	ksym_vec_free(&replies->list);
 	ksym_arena_free(&replies->texts);
+	ksym_vec_free(&replies->vacated);
 	ksym_reference_finder_freep(&replies->finder);
 }

@@ -34,6 +34,9 @@ struct replies {
 	KSYM_VEC(struct reply) list;
 	struct ksym_arena texts;
 	struct ksym_reference_finder *finder;
+	/* Where code was unloaded during the recording: starts and ends by turns, rising. */
+	KSYM_VEC(uint64_t) vacated;
+	bool vacated_known;
 };
 
 /* Appends the replies to each query on a line. A line that starts with "#" has none. */
