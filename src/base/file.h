@@ -3,6 +3,7 @@
 #ifndef KSYM_BASE_FILE_H
 #define KSYM_BASE_FILE_H
 
+#include <dirent.h>
 #include <sys/stat.h>
 
 #include "base/error.h"
@@ -41,6 +42,8 @@ struct ksym_error *ksym_file_load(const char *path, unsigned int flags, struct k
 struct ksym_error *ksym_file_load_fd(int fd, const char *name, unsigned int flags,
 				     struct ksym_blob *out);
 void ksym_blob_free(struct ksym_blob *blob);
+
+KSYM_DEFINE_CLEANUP(DIR, closedir);
 
 /* Writes all the bytes, through interruptions and short writes. */
 struct ksym_error *ksym_write_all(int fd, const char *name, const void *bytes, size_t size);

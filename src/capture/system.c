@@ -9,6 +9,8 @@
 #include <stdarg.h>
 #include <sys/syscall.h>
 
+#include "base/file.h"
+
 /* Far more than any machine has CPUs. */
 enum {
 	MAX_RANGE = 1 << 16
@@ -85,8 +87,6 @@ int ksym_compare_names(const void *a, const void *b)
 {
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
-
-KSYM_DEFINE_CLEANUP(DIR, closedir);
 
 static struct ksym_error *list_folder(const char *path, bool required, struct ksym_names *out)
 {

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "perfdata/compose.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
+#include "base/file.h"
 #include "perfdata/encode.h"
 
 enum {
@@ -99,8 +99,6 @@ static bool put_node(struct ksym_buf *out, unsigned int node, bool swap)
 	put_string(out, cpus, swap);
 	return true;
 }
-
-KSYM_DEFINE_CLEANUP(DIR, closedir);
 
 /* Which CPUs lie in which NUMA node. */
 static struct ksym_error *compose_nodes(struct ksym_perf_header *header)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "perfdata/reader.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 
 #include "base/file.h"
@@ -52,7 +51,6 @@ static int compare_numbers(const void *a, const void *b)
 	return KSYM_COMPARE(*(const unsigned long *)a, *(const unsigned long *)b);
 }
 
-KSYM_DEFINE_CLEANUP(DIR, closedir);
 KSYM_DEFINE_VEC(numbers, unsigned long);
 
 /* The N of each data.N, in rising order. */

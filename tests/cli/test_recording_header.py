@@ -10,7 +10,7 @@ from support.programs import ksym, need_sampling, run
 @pytest.mark.parametrize("flags", [[], ["-z", "-k", "mono", "-e", "{cpu-clock,task-clock}"]])
 def test_the_header_has_the_lines_of_perf(flags):
     need_sampling()
-    run("perf", "record", "-N", "--no-bpf-event", *flags, "true")
+    run("perf", "record", "-Noperf.data", "--no-bpf-event", *flags, "true")
     ours, perfs = (set(text.replace(", use -I to display", "").splitlines()) for text in
                    (ksym("script", "--header-only").stdout, run("perf", "report", "--header-only").stdout))
     stable = ("# captured", "# data", "# host", "# os", "# arch", "# nrcpus", "# cmdline", "# group", "# compr")
@@ -22,7 +22,7 @@ def test_tracepoints_print_as_in_perf():
     need_sampling()
     if not os.access("/sys/kernel/tracing/events/sched/sched_process_exec/id", os.R_OK):
         pytest.skip("this user may not read tracepoints")
-    run("perf", "record", "-N", "--no-bpf-event", "-e", "sched:sched_process_*,raw_syscalls:*,kmem:mm_page_alloc",
+    run("perf", "record", "-Noperf.data", "--no-bpf-event", "-e", "sched:sched_process_*,raw_syscalls:*,kmem:mm_page_alloc",
         "sh", "-c", "ls; ls")
     ours, perfs = ([line.split() for line in text.splitlines()] for text in
                    (ksym("script", "-F", "event,trace").stdout, run("perf", "script", "-F", "event,trace").stdout))
