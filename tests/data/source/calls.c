@@ -121,7 +121,8 @@ static char *stack_top;
 
 /* Like the one in arm64's vdso, it has no unwind table. */
 void restorer(void);
-__asm__(".text; nop; .type restorer, %function; restorer: mov x8, #139; svc #0; .size restorer, 8");
+__asm__(".text; .globl restorer; .type restorer, %function; nop\n"
+	"restorer: mov x8, #139; svc #0; .size restorer, 8");
 
 static void take_sample(int number, siginfo_t *info, void *context)
 {
