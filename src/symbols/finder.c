@@ -30,14 +30,15 @@ static size_t find_clusters(const uint64_t *keys, size_t count, size_t starts[KS
 	return clusters;
 }
 
-/* Uses at most two buckets for each key from `first` to `last`, and one more to end them. */
+/* For the keys from `first` to `last`. One more bucket ends them. */
 static void fill_buckets(struct ksym_finder *finder, struct ksym_finder_cluster *cluster,
 			 size_t first, size_t last)
 {
 	const uint64_t *keys = finder->keys, base = keys[first];
 	uint32_t *buckets = finder->buckets + cluster->first_bucket, latest = 0;
 
-	while ((keys[last] - base) >> cluster->shift > 2 * (last - first))
+	while ((keys[last] - base) >> cluster->shift >
+	       (last - first) / KSYM_FINDER_KEYS_A_BUCKET + 1)
 		cluster->shift++;
 	cluster->last_bucket = (uint32_t)((keys[last] - base) >> cluster->shift);
 
@@ -49,16 +50,17 @@ static void fill_buckets(struct ksym_finder *finder, struct ksym_finder_cluster 
 		buckets[i] = latest = KSYM_MAX(latest, buckets[i]);
 }
 
-struct ksym_error *ksym_finder_init(struct ksym_finder *finder, uint64_t *keys, size_t count)
+struct ksym_error *ksym_finder_init(struct ksym_finder *finder, const uint64_t *keys,
+				    const struct ksym_finder_slot *slots, size_t count)
 {
 	size_t starts[KSYM_FINDER_CLUSTERS + 1];
 	size_t clusters = find_clusters(keys, count, starts);
 	uint32_t used = 0;
 
-	*finder = (struct ksym_finder){ .keys = keys };
-	finder->buckets = calloc(2 * count, sizeof(*finder->buckets));
+	*finder = (struct ksym_finder){ .keys = keys, .slots = slots };
+	finder->buckets =
+		calloc(count / KSYM_FINDER_KEYS_A_BUCKET + 3 * clusters, sizeof(*finder->buckets));
 	KSYM_TRY_ALLOC(finder->buckets);
-	memset(keys + count, 0xff, KSYM_FINDER_PADDING * sizeof(*keys));
 	memset(finder->bases, 0xff, sizeof(finder->bases));
 
 	starts[clusters] = count;

@@ -18,23 +18,30 @@ void ksym_table_free(struct ksym_table *table)
 	free(table->names);
 	ksym_finder_free(&table->finder);
 	free(table->range_start);
-	free(table->range_entry);
+	free(table->ranges);
 	free(atomic_load(&table->by_name));
 	free(table);
 }
 
 bool ksym_table_find(const struct ksym_table *table, uint64_t address, struct ksym_symbol *out)
 {
-	uint32_t entry;
+	const struct ksym_finder_slot *range;
 
-	/* No range includes it, and it would match the padding. */
+	/* No range includes it, and it would match the unused clusters. */
 	if (unlikely(address == UINT64_MAX))
 		return false;
 
-	entry = table->range_entry[ksym_finder_find(&table->finder, address)];
-	if (entry == KSYM_TABLE_NO_ENTRY)
+	range = &table->ranges[ksym_finder_find(&table->finder, address)];
+	if (likely(range->value & KSYM_PACKED)) {
+		out->name = table->names + range->value % (1U << KSYM_PACKED_NAME_BITS);
+		out->start = address - ((uint32_t)address - range->low);
+		out->size = range[1].low - range->low;
+		out->flags = (range->value & ~KSYM_PACKED) >> KSYM_PACKED_NAME_BITS;
+		return true;
+	}
+	if (range->value == KSYM_TABLE_NO_ENTRY)
 		return false;
-	*out = ksym_table_at(table, entry);
+	*out = ksym_table_at(table, range->value);
 	return true;
 }
 
@@ -65,7 +72,8 @@ static struct ksym_name_index *make_name_index(const struct ksym_table *table)
 		return NULL;
 	index->mask = buckets - 1;
 	index->next = index->heads + buckets;
-	memset(index->heads, 0xff, buckets * sizeof(uint32_t));
+	for (size_t i = 0; i < buckets; i++)
+		index->heads[i] = KSYM_TABLE_NO_ENTRY;
 
 	for (size_t i = table->count; i--;) {
 		uint32_t *head =

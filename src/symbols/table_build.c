@@ -144,7 +144,7 @@ static void begin_range(struct sweep *sweep, uint64_t start, uint32_t entry)
 	if (sweep->ranges && table->range_start[sweep->ranges - 1] == start)
 		sweep->ranges--;
 	table->range_start[sweep->ranges] = start;
-	table->range_entry[sweep->ranges++] = entry;
+	table->ranges[sweep->ranges++] = (struct ksym_finder_slot){ (uint32_t)start, entry };
 }
 
 /* Where a symbol ends, the one around it resumes. */
@@ -224,14 +224,31 @@ static struct ksym_error *cut_ranges(struct sweep *sweep)
 	return NULL;
 }
 
+static void pack_ranges(struct ksym_table *table, size_t count)
+{
+	for (size_t i = 0; i + 1 < count; i++) {
+		uint32_t *value = &table->ranges[i].value;
+		const struct ksym_table_entry *entry;
+
+		if (*value == KSYM_TABLE_NO_ENTRY)
+			continue;
+		entry = &table->entries[*value];
+		if (entry->start == table->range_start[i] &&
+		    entry->size == table->range_start[i + 1] - entry->start &&
+		    entry->size <= UINT32_MAX && !(entry->name >> KSYM_PACKED_NAME_BITS) &&
+		    !(entry->flags >> KSYM_PACKED_FLAG_BITS))
+			*value = KSYM_PACKED | entry->flags << KSYM_PACKED_NAME_BITS | entry->name;
+	}
+}
+
 /* Each entry starts at most one range and ends at most one. Unused room is never touched. */
 static struct ksym_error *allocate_ranges(struct ksym_table *table)
 {
 	size_t ranges = 2 * table->count + 1;
 
-	table->range_start = malloc((ranges + KSYM_FINDER_PADDING) * sizeof(*table->range_start));
-	table->range_entry = malloc(ranges * sizeof(*table->range_entry));
-	KSYM_TRY_ALLOC(table->range_start && table->range_entry);
+	table->range_start = malloc(ranges * sizeof(*table->range_start));
+	table->ranges = malloc(ranges * sizeof(*table->ranges));
+	KSYM_TRY_ALLOC(table->range_start && table->ranges);
 	return NULL;
 }
 
@@ -254,7 +271,8 @@ static struct ksym_error *build(struct ksym_table_builder *builder, struct ksym_
 	err = cut_ranges(&sweep);
 	ksym_vec_free(&sweep.open);
 	KSYM_TRY(err);
-	KSYM_TRY(ksym_finder_init(&table->finder, table->range_start, sweep.ranges));
+	pack_ranges(table, sweep.ranges);
+	KSYM_TRY(ksym_finder_init(&table->finder, table->range_start, table->ranges, sweep.ranges));
 	*out = KSYM_TAKE(table);
 	return NULL;
 }

@@ -8,7 +8,18 @@
 #include "symbols/finder.h"
 #include "symbols/table.h"
 
-#define KSYM_TABLE_NO_ENTRY UINT32_MAX
+#define KSYM_TABLE_NO_ENTRY ((uint32_t)INT32_MAX)
+
+/*
+ * Most ranges are exactly one symbol. Such a range holds the symbol's flags and the offset of its
+ * name instead of an index, which saves a lookup the cache miss for the entry.
+ */
+enum {
+	KSYM_PACKED_NAME_BITS = 26,
+	KSYM_PACKED_FLAG_BITS = 5,
+};
+
+#define KSYM_PACKED (UINT32_C(1) << (KSYM_PACKED_NAME_BITS + KSYM_PACKED_FLAG_BITS))
 
 struct ksym_table_entry {
 	uint64_t start, size;
@@ -23,7 +34,7 @@ struct ksym_table {
 	char *names;
 
 	uint64_t *range_start;
-	uint32_t *range_entry;
+	struct ksym_finder_slot *ranges; /* a value is an entry's index, or a packed symbol */
 	struct ksym_finder finder;
 
 	struct ksym_name_index *_Atomic by_name;
