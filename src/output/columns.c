@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "output/columns.h"
 
+#include <math.h>
+
 enum {
 	PERCENT_WIDTH = 8,
 	NUMBER_WIDTH = 12,
@@ -12,7 +14,24 @@ enum {
 #define HOT_PERCENT 5.0
 #define WARM_PERCENT 0.5
 
-size_t ksym_put_percent(struct ksym_buf *out, double percent, size_t width, bool colour)
+/* As printf's "%*.2f", which is only asked where the rounding is close. */
+static void put_hundredths(struct ksym_buf *out, double value, size_t width)
+{
+	double scaled = value * 100, rounded = floor(scaled + 0.5);
+	uint64_t hundredths;
+
+	if (value > 100 || fabs(scaled - rounded) > 0.499999) {
+		ksym_buf_printf(out, "%*.2f", (int)width, value);
+		return;
+	}
+	hundredths = (uint64_t)rounded;
+	ksym_buf_put_decimal(out, hundredths / 100, width > 3 ? (unsigned int)width - 3 : 0, ' ');
+	ksym_buf_putc(out, '.');
+	ksym_buf_put_decimal(out, hundredths % 100, 2, '0');
+}
+
+static size_t put_percent(struct ksym_buf *out, const char *lead, double percent, size_t width,
+			  bool colour)
 {
 	size_t start;
 
@@ -20,11 +39,18 @@ size_t ksym_put_percent(struct ksym_buf *out, double percent, size_t width, bool
 	if (colour)
 		ksym_buf_puts(out, percent >= HOT_PERCENT ? "\033[31m" : "\033[32m");
 	start = out->len;
-	ksym_buf_printf(out, "%*.2f%%", width ? (int)width - 1 : 0, percent);
+	ksym_buf_puts(out, lead);
+	put_hundredths(out, percent, width ? width - 1 : 0);
+	ksym_buf_putc(out, '%');
 	width = out->len - start;
 	if (colour)
 		ksym_buf_puts(out, "\033[m");
 	return width;
+}
+
+size_t ksym_put_percent(struct ksym_buf *out, double percent, size_t width, bool colour)
+{
+	return put_percent(out, "", percent, width, colour);
 }
 
 static bool is_number(enum ksym_field_kind kind)
@@ -162,14 +188,14 @@ static size_t put_measure(const struct ksym_columns *columns, const struct ksym_
 		uint64_t value = row->measures[event].of[kind];
 		size_t start = out->len;
 
-		ksym_buf_putc(out, ' ');
 		if (is_number(kind)) {
+			ksym_buf_putc(out, ' ');
 			ksym_buf_put_decimal(out, value, (unsigned int)width, ' ');
 			len += out->len - start;
 		} else {
-			len += 1 + ksym_put_percent(out,
-						    ksym_percent(value, rows->totals[event].period),
-						    width, columns->style->colour);
+			len += put_percent(out, " ",
+					   ksym_percent(value, rows->totals[event].period), width,
+					   columns->style->colour);
 		}
 	}
 	return len;

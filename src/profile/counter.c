@@ -8,11 +8,24 @@ enum {
 	SHARD_BITS = 6,
 	SHARDS = 1 << SHARD_BITS,
 	STACKS_PER_MERGING_THREAD = 8192,
+	PENDING_SAMPLES = 32,
+	CACHE_LINE = 64,
 };
 
 struct worker_counts {
 	struct ksym_index shards[SHARDS];
+	KSYM_VEC(struct ksym_stack *)
+		stacks; /* in the order of their memory, for those who walk it */
 	struct ksym_arena arena;
+
+	/* The tables outgrow the caches. Counting samples in batches lets their misses overlap. */
+	struct pending {
+		uint64_t hash;
+		size_t offset; /* of its stack in `pending_stacks` */
+	} pending[PENDING_SAMPLES];
+	size_t pending_count;
+	struct ksym_buf pending_stacks;
+
 	struct ksym_buf label;
 	KSYM_VEC(struct ksym_event_total) skipped;
 };
@@ -46,7 +59,9 @@ static void reset(struct ksym_counter *counter)
 
 		for (size_t shard = 0; shard < SHARDS; shard++)
 			ksym_index_free(&counts->shards[shard]);
+		ksym_vec_free(&counts->stacks);
 		ksym_arena_free(&counts->arena);
+		ksym_buf_free(&counts->pending_stacks);
 		ksym_buf_free(&counts->label);
 		ksym_vec_free(&counts->skipped);
 		*counts = (struct worker_counts){ 0 };
@@ -60,22 +75,26 @@ void ksym_counter_free(struct ksym_counter *counter)
 	free(counter);
 }
 
-static uint64_t hash_stack(const struct ksym_stack *key, const void *frames)
+static size_t frames_size(const struct ksym_stack *stack)
 {
-	const uint64_t words[] = {
-		(uintptr_t)key->leaf,
-		(uintptr_t)key->comm,
-		(uint64_t)key->event << 32 | (uint32_t)key->cpu,
-		(uint64_t)(uint32_t)key->pid << 32 | (uint32_t)key->tid,
-		key->label ? ksym_hash_string(key->label) : 0,
-		key->depth ? ksym_hash_bytes(frames, key->depth * sizeof(key->frames[0]), 0) : 0,
-	};
+	return stack->depth * sizeof(stack->frames[0]);
+}
 
-	return ksym_hash_bytes(words, sizeof(words), 0);
+static uint64_t hash_stack(const struct ksym_stack *key)
+{
+	uint64_t hash = ksym_hash_mix((uintptr_t)key->leaf, (uintptr_t)key->comm + key->event);
+
+	hash = ksym_hash_mix(hash, (uint64_t)(uint32_t)key->pid << 32 | (uint32_t)key->tid);
+	hash = ksym_hash_mix(hash, (uint32_t)key->cpu);
+	if (key->label)
+		hash = ksym_hash_mix(hash, ksym_hash_string(key->label));
+	if (key->depth)
+		hash = ksym_hash_mix(hash, ksym_hash_bytes(key->frames, frames_size(key), 0));
+	return hash;
 }
 
 static struct ksym_stack *find_stack(const struct ksym_index *index, uint64_t hash,
-				     const struct ksym_stack *key, const void *frames)
+				     const struct ksym_stack *key)
 {
 	struct ksym_stack *stack;
 
@@ -85,27 +104,81 @@ static struct ksym_stack *find_stack(const struct ksym_index *index, uint64_t ha
 		    stack->tid == key->tid && stack->cpu == key->cpu && stack->cut == key->cut &&
 		    stack->depth == key->depth &&
 		    (!key->label || ksym_streq(stack->label, key->label)) &&
-		    (!key->depth ||
-		     memcmp(stack->frames, frames, key->depth * sizeof(key->frames[0])) == 0))
+		    (!key->depth || memcmp(stack->frames, key->frames, frames_size(key)) == 0))
 			break;
 	}
 	return stack;
 }
 
-static struct ksym_stack *copy_stack(struct ksym_arena *arena, const struct ksym_stack *key,
-				     const void *frames)
+static struct ksym_index *shard_of(struct worker_counts *counts, uint64_t hash)
 {
-	size_t frames_size = key->depth * sizeof(key->frames[0]);
-	struct ksym_stack *stack = ksym_arena_alloc(arena, sizeof(*stack) + frames_size);
+	return &counts->shards[hash >> (64 - SHARD_BITS)];
+}
 
-	if (!stack)
+static struct ksym_error *count_stack(struct worker_counts *counts, uint64_t hash,
+				      const struct ksym_stack *key)
+{
+	struct ksym_stack *stack = find_stack(shard_of(counts, hash), hash, key);
+
+	if (stack) {
+		stack->samples += key->samples;
+		stack->period += key->period;
 		return NULL;
-	*stack = *key;
-	if (frames_size)
-		memcpy(stack->frames, frames, frames_size);
+	}
+	stack = ksym_arena_copy(&counts->arena, key, sizeof(*key) + frames_size(key));
+	KSYM_TRY_ALLOC(stack);
 	if (key->label)
-		stack->label = ksym_arena_strdup(arena, key->label);
-	return key->label && !stack->label ? NULL : stack;
+		KSYM_TRY_ALLOC(stack->label = ksym_arena_strdup(&counts->arena, key->label));
+	KSYM_TRY_ALLOC(ksym_index_add(shard_of(counts, hash), hash, stack) &&
+		       ksym_vec_push(&counts->stacks, stack));
+	return NULL;
+}
+
+static struct ksym_error *count_pending(struct worker_counts *counts)
+{
+	const struct pending *end = counts->pending + counts->pending_count;
+
+	counts->pending_count = counts->pending_stacks.len = 0;
+	for (const struct pending *each = counts->pending; each < end; each++) {
+		size_t probe = 0;
+		const char *stack =
+			ksym_index_next(shard_of(counts, each->hash), each->hash, &probe);
+
+		for (size_t line = 0; stack && line < 3; line++)
+			__builtin_prefetch(stack + line * CACHE_LINE);
+	}
+	for (const struct pending *each = counts->pending; each < end; each++)
+		KSYM_TRY(count_stack(counts, each->hash,
+				     (const void *)(counts->pending_stacks.data + each->offset)));
+	return NULL;
+}
+
+/* The sample as a stack of its own, at the end of the pending ones. */
+static struct ksym_stack *put_pending(struct ksym_buf *pending, unsigned int details,
+				      const struct ksym_sample *sample)
+{
+	struct ksym_stack *key;
+	size_t size = sizeof(*key) + sample->depth * sizeof(key->frames[0]);
+
+	if (!ksym_buf_reserve(pending, size))
+		return NULL;
+	key = (void *)(pending->data + pending->len);
+	pending->len += size;
+	*key = (struct ksym_stack){
+		.samples = 1,
+		.period = sample->fields.period,
+		.comm = details & KSYM_BY_COMM ? sample->comm : NULL,
+		.pid = details & KSYM_BY_PID ? sample->fields.pid : -1,
+		.tid = details & KSYM_BY_TID ? sample->fields.tid : -1,
+		.cpu = details & KSYM_BY_CPU ? sample->fields.cpu : -1,
+		.event = sample->fields.event->index,
+		.leaf = sample->leaf,
+		.cut = sample->cut,
+		.depth = sample->depth,
+	};
+	if (key->depth)
+		memcpy(key->frames, sample->frames, frames_size(key));
+	return key;
 }
 
 struct ksym_error *ksym_counter_add(struct ksym_counter *counter, struct ksym_worker *worker,
@@ -113,36 +186,24 @@ struct ksym_error *ksym_counter_add(struct ksym_counter *counter, struct ksym_wo
 {
 	const struct ksym_profile_opts *opts = &counter->opts;
 	struct worker_counts *counts = &counter->workers[worker->number];
-	struct ksym_stack *stack, key = {
-		.comm = opts->details & KSYM_BY_COMM ? sample->comm : NULL,
-		.pid = opts->details & KSYM_BY_PID ? sample->fields.pid : -1,
-		.tid = opts->details & KSYM_BY_TID ? sample->fields.tid : -1,
-		.cpu = opts->details & KSYM_BY_CPU ? sample->fields.cpu : -1,
-		.event = sample->fields.event->index,
-		.leaf = sample->leaf,
-		.cut = sample->cut,
-		.depth = sample->depth,
-	};
-	struct ksym_index *shard;
-	uint64_t hash;
+	struct pending pending = { .offset = counts->pending_stacks.len };
+	struct ksym_stack *key = put_pending(&counts->pending_stacks, opts->details, sample);
 
+	KSYM_TRY_ALLOC(key);
 	if (opts->label) {
 		counts->label.len = 0;
 		KSYM_TRY(opts->label(opts->context, worker, sample, &counts->label));
-		key.label = ksym_buf_string(&counts->label);
+		key->label = ksym_buf_string(&counts->label);
 		KSYM_TRY_ALLOC(!counts->label.failed);
 	}
 
-	hash = hash_stack(&key, sample->frames);
-	shard = &counts->shards[hash >> (64 - SHARD_BITS)];
-	stack = find_stack(shard, hash, &key, sample->frames);
-	if (!stack) {
-		stack = copy_stack(&counts->arena, &key, sample->frames);
-		KSYM_TRY_ALLOC(stack && ksym_index_add(shard, hash, stack));
-	}
-	stack->samples++;
-	stack->period += sample->fields.period;
-	return NULL;
+	pending.hash = hash_stack(key);
+	ksym_index_prefetch(shard_of(counts, pending.hash), pending.hash);
+	counts->pending[counts->pending_count++] = pending;
+
+	/* A label cannot wait, as the next one takes its place. */
+	return key->label || counts->pending_count == PENDING_SAMPLES ? count_pending(counts)
+								      : NULL;
 }
 
 struct ksym_error *ksym_counter_skip(struct ksym_counter *counter, struct ksym_worker *worker,
@@ -157,7 +218,7 @@ struct ksym_error *ksym_counter_skip(struct ksym_counter *counter, struct ksym_w
 	return NULL;
 }
 
-/* Gathers one shard of every worker in the first worker's. */
+/* Gathers one shard of every worker in the first worker's. A duplicate is left without samples. */
 static struct ksym_error *merge_shard(void *context, unsigned int worker KSYM_UNUSED, size_t shard)
 {
 	struct ksym_counter *counter = context;
@@ -172,10 +233,11 @@ static struct ksym_error *merge_shard(void *context, unsigned int worker KSYM_UN
 
 			if (!stack)
 				continue;
-			twin = find_stack(into, hash, stack, stack->frames);
+			twin = find_stack(into, hash, stack);
 			if (twin) {
 				twin->samples += stack->samples;
 				twin->period += stack->period;
+				stack->samples = 0;
 			} else {
 				KSYM_TRY_ALLOC(ksym_index_add(into, hash, stack));
 			}
@@ -199,7 +261,6 @@ static size_t count_stacks(const struct ksym_counter *counter)
 static struct ksym_error *move_stacks(struct ksym_counter *counter, struct ksym_profile *profile)
 {
 	size_t events = ksym_timeline_header(counter->timeline)->events.len;
-	struct ksym_stack *stack;
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&profile->stacks, count_stacks(counter)));
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&profile->memory, counter->jobs));
@@ -208,16 +269,16 @@ static struct ksym_error *move_stacks(struct ksym_counter *counter, struct ksym_
 		KSYM_TRY_ALLOC(ksym_vec_push(&profile->skipped, (struct ksym_event_total){ 0 }));
 	}
 
-	for (size_t shard = 0; shard < SHARDS; shard++) {
-		ksym_map_for_each(stack, &counter->workers[0].shards[shard]) {
-			profile->stacks.at[profile->stacks.len++] = stack;
-			profile->totals.at[stack->event].samples += stack->samples;
-			profile->totals.at[stack->event].period += stack->period;
-		}
-	}
 	for (unsigned int i = 0; i < counter->jobs; i++) {
 		struct worker_counts *counts = &counter->workers[i];
 
+		ksym_vec_for_each(stack, &counts->stacks) {
+			if (!(*stack)->samples)
+				continue;
+			profile->stacks.at[profile->stacks.len++] = *stack;
+			profile->totals.at[(*stack)->event].samples += (*stack)->samples;
+			profile->totals.at[(*stack)->event].period += (*stack)->period;
+		}
 		for (size_t event = 0; event < counts->skipped.len; event++) {
 			profile->skipped.at[event].samples += counts->skipped.at[event].samples;
 			profile->skipped.at[event].period += counts->skipped.at[event].period;
@@ -236,6 +297,8 @@ struct ksym_error *ksym_counter_take(struct ksym_counter *counter, struct ksym_p
 
 	KSYM_TRY_ALLOC(profile);
 	profile->timeline = counter->timeline;
+	for (unsigned int i = 0; i < counter->jobs; i++)
+		KSYM_TRY(count_pending(&counter->workers[i]));
 	KSYM_TRY(ksym_parallel_for((unsigned int)KSYM_MIN(threads, counter->jobs), SHARDS,
 				   merge_shard, counter));
 	KSYM_TRY(move_stacks(counter, profile));

@@ -154,7 +154,7 @@ static struct ksym_error *add_stack(struct finder *finder, const struct ksym_sta
 	struct ksym_path *path;
 	bool shown;
 
-	if (wanted.event >= rows->events.count || (rows->view->hide_unnamed && !stack->leaf->name))
+	if (rows->view->hide_unnamed && !stack->leaf->name)
 		return NULL;
 	KSYM_TRY(walk_stack(finder, stack));
 	shown = is_in_zoom(finder->steps.zoom, stack) &&
@@ -177,21 +177,26 @@ static struct ksym_error *add_stack(struct finder *finder, const struct ksym_sta
 	return NULL;
 }
 
-struct ksym_error *ksym_paths_find(struct ksym_rows *rows, const struct ksym_profile *profile,
-				   const struct ksym_zoom *zoom, struct ksym_call_paths *out)
+static void prefetch_frames(const struct ksym_stack *stack)
+{
+	__builtin_prefetch(&stack->leaf->id);
+	for (uint32_t i = 0; i < stack->depth; i++)
+		__builtin_prefetch(&stack->frames[i]->id);
+}
+
+struct ksym_error *ksym_paths_find(struct ksym_rows *rows, const struct ksym_stack_list *stacks,
+				   size_t frame_count, const struct ksym_zoom *zoom,
+				   struct ksym_call_paths *out)
 {
 	KSYM_AUTO(finder_free) struct finder finder = { .out = out };
 
-	KSYM_TRY(ksym_steps_init(&finder.steps, rows, zoom, profile->frame_count));
-	for (uint32_t i = 0; i < rows->events.count && !rows->view->relative; i++) {
-		if (rows->events.first + i < profile->skipped.len)
-			rows->totals[i] = profile->skipped.at[rows->events.first + i];
-	}
-
-	for (size_t i = 0; i < profile->stacks.len; i++) {
-		if (i + PREFETCH_DISTANCE < profile->stacks.len)
-			__builtin_prefetch(&profile->stacks.at[i + PREFETCH_DISTANCE]->depth);
-		KSYM_TRY(add_stack(&finder, profile->stacks.at[i]));
+	KSYM_TRY(ksym_steps_init(&finder.steps, rows, zoom, frame_count));
+	for (size_t i = 0; i < stacks->len; i++) {
+		if (i + PREFETCH_DISTANCE < stacks->len) {
+			__builtin_prefetch(&stacks->at[i + PREFETCH_DISTANCE]->depth);
+			prefetch_frames(stacks->at[i + PREFETCH_DISTANCE / 2]);
+		}
+		KSYM_TRY(add_stack(&finder, stacks->at[i]));
 	}
 	return NULL;
 }

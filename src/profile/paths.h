@@ -6,7 +6,7 @@
 #ifndef KSYM_PROFILE_PATHS_H
 #define KSYM_PROFILE_PATHS_H
 
-#include "profile/rows.h"
+#include "profile/partition.h"
 
 /* The values of either the frame keys or the sample keys; the others are NULL. */
 struct ksym_tuple {
@@ -35,8 +35,9 @@ struct ksym_path {
 
 KSYM_DEFINE_VEC(ksym_call_paths, struct ksym_path *);
 
-/* Adds the paths to `out` and sets the totals. Their memory belongs to `rows`. */
-struct ksym_error *ksym_paths_find(struct ksym_rows *rows, const struct ksym_profile *profile,
-				   const struct ksym_zoom *zoom, struct ksym_call_paths *out);
+/* The stacks are of the table's events. Adds to its totals; the paths' memory is the table's. */
+struct ksym_error *ksym_paths_find(struct ksym_rows *rows, const struct ksym_stack_list *stacks,
+				   size_t frame_count, const struct ksym_zoom *zoom,
+				   struct ksym_call_paths *out);
 
 #endif

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "profile/rows.h"
 
+#include "base/parallel.h"
 #include "profile/paths.h"
+#include "timeline/lines.h"
 
 static struct ksym_row *new_row(struct ksym_rows *rows)
 {
@@ -179,29 +181,114 @@ static struct ksym_error *add_upper_levels(struct ksym_rows *rows)
 	return NULL;
 }
 
-struct ksym_error *ksym_rows_new(const struct ksym_profile *profile, const struct ksym_view *view,
-				 struct ksym_event_range events, const struct ksym_zoom *zoom,
-				 struct ksym_rows **out)
+static struct ksym_rows *new_table(struct ksym_timeline *timeline, const struct ksym_view *view,
+				   struct ksym_event_range events)
 {
-	KSYM_AUTO(ksym_rows_freep) struct ksym_rows *rows = calloc(1, sizeof(*rows));
+	struct ksym_rows *rows = calloc(1, sizeof(*rows));
+
+	if (!rows)
+		return NULL;
+	*rows = (struct ksym_rows){ .view = view, .timeline = timeline, .events = events };
+	rows->totals = ksym_arena_alloc(&rows->arena, events.count * sizeof(*rows->totals));
+	if (!rows->totals)
+		free(KSYM_TAKE(rows));
+	return rows;
+}
+
+/* Each part of the stacks becomes a sorted table on a thread of its own. Then pairs are merged. */
+struct builder {
+	const struct ksym_profile *profile;
+	const struct ksym_zoom *zoom;
+	const struct ksym_partition *partition;
+	struct ksym_rows *tables[KSYM_MAX_JOBS]; /* the first ends up owning the others */
+	size_t stride;
+};
+
+static struct ksym_error *build_part(void *context, unsigned int worker KSYM_UNUSED, size_t index)
+{
+	const struct builder *builder = context;
 	KSYM_AUTO(ksym_vec_free) struct ksym_call_paths paths = { 0 };
 	KSYM_AUTO(ksym_map_free) struct ksym_map known = { 0 };
-	static const struct ksym_zoom everything;
+	struct ksym_rows *rows = builder->tables[index];
 
-	KSYM_TRY_ALLOC(rows);
-	*rows = (struct ksym_rows){ .view = view, .timeline = profile->timeline, .events = events };
-	rows->totals = ksym_arena_alloc(&rows->arena, events.count * sizeof(*rows->totals));
-	KSYM_TRY_ALLOC(rows->totals);
-
-	KSYM_TRY(ksym_paths_find(rows, profile, zoom ? zoom : &everything, &paths));
+	KSYM_TRY(ksym_paths_find(rows, &builder->partition->parts[index],
+				 builder->profile->frame_count, builder->zoom, &paths));
 	ksym_vec_for_each(path, &paths)
 		KSYM_TRY(count_path(rows, &known, *path));
-	if (view->hierarchy)
+	if (rows->view->hierarchy)
 		KSYM_TRY(add_upper_levels(rows));
 	if (rows->rows.len)
 		qsort_r(rows->rows.at, rows->rows.len, sizeof(rows->rows.at[0]), compare_rows,
 			rows);
+	return NULL;
+}
 
+static struct ksym_error *merge_pair(void *context, unsigned int worker KSYM_UNUSED, size_t pair)
+{
+	const struct builder *builder = context;
+	struct ksym_rows *into = builder->tables[2 * pair * builder->stride];
+	struct ksym_rows *from = builder->tables[(2 * pair + 1) * builder->stride];
+	size_t own = into->rows.len, other = from->rows.len;
+
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&into->rows, own + other));
+	into->rows.len += other;
+	from->rows.len = 0;
+	for (size_t last = into->rows.len; other;) {
+		bool own_is_later = own && compare_rows(&into->rows.at[own - 1],
+							&from->rows.at[other - 1], into) > 0;
+
+		into->rows.at[--last] =
+			own_is_later ? into->rows.at[--own] : from->rows.at[--other];
+	}
+
+	for (uint32_t i = 0; i < into->events.count; i++) {
+		into->totals[i].samples += from->totals[i].samples;
+		into->totals[i].period += from->totals[i].period;
+	}
+	return NULL;
+}
+
+static struct ksym_error *build(struct builder *builder, struct ksym_rows *rows)
+{
+	unsigned int count = builder->partition->count;
+
+	builder->tables[0] = rows;
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&rows->parts, count));
+	for (size_t i = 1; i < count; i++) {
+		builder->tables[i] = new_table(rows->timeline, rows->view, rows->events);
+		KSYM_TRY_ALLOC(builder->tables[i]);
+		rows->parts.at[rows->parts.len++] = builder->tables[i];
+	}
+
+	KSYM_TRY(ksym_parallel_for(count, count, build_part, builder));
+	for (builder->stride = 1; builder->stride < count; builder->stride *= 2) {
+		size_t pairs = (count + builder->stride - 1) / (2 * builder->stride);
+
+		KSYM_TRY(ksym_parallel_for(count, pairs, merge_pair, builder));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_rows_new(const struct ksym_profile *profile, const struct ksym_view *view,
+				 struct ksym_event_range events, const struct ksym_zoom *zoom,
+				 struct ksym_rows **out)
+{
+	static const struct ksym_zoom everything;
+	KSYM_AUTO(ksym_rows_freep)
+	struct ksym_rows *rows = new_table(profile->timeline, view, events);
+	KSYM_AUTO(ksym_partition_free) struct ksym_partition partition = { 0 };
+	struct builder builder = { profile, zoom ? zoom : &everything, &partition };
+
+	KSYM_TRY_ALLOC(rows);
+	for (uint32_t i = 0; i < events.count && !view->relative; i++) {
+		if (events.first + i < profile->skipped.len)
+			rows->totals[i] = profile->skipped.at[events.first + i];
+	}
+	if (ksym_view_needs_lines(view))
+		KSYM_TRY(ksym_timeline_load_lines(profile->timeline));
+
+	KSYM_TRY(ksym_partition_init(&partition, profile, view, events));
+	KSYM_TRY(build(&builder, rows));
 	*out = KSYM_TAKE(rows);
 	return NULL;
 }
@@ -213,6 +300,9 @@ void ksym_rows_free(struct ksym_rows *rows)
 	ksym_vec_for_each(row, &rows->rows)
 		ksym_vec_free(&(*row)->starts);
 	ksym_vec_free(&rows->rows);
+	ksym_vec_for_each(part, &rows->parts)
+		ksym_rows_free(*part);
+	ksym_vec_free(&rows->parts);
 	ksym_values_free(&rows->values);
 	ksym_arena_free(&rows->arena);
 	free(rows);

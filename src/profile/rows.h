@@ -54,6 +54,8 @@ struct ksym_rows {
 	struct ksym_event_total *totals;  /* by event of the range: what percentages are of */
 	KSYM_VEC(struct ksym_row *) rows; /* in order, which depends on their content alone */
 
+	KSYM_VEC(struct ksym_rows *)
+		parts; /* hold the memory of the rows that other threads made */
 	struct ksym_values values;
 	struct ksym_arena arena;
 };

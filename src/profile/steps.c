@@ -188,8 +188,7 @@ struct ksym_error *ksym_steps_init(struct ksym_steps *steps, struct ksym_rows *r
 
 	if (view->hide_orphans || ksym_fields_find(&view->keys, KSYM_FIELD_PARENT))
 		KSYM_TRY(compile(&steps->parent, view->parent ? view->parent : DEFAULT_PARENT));
-	KSYM_TRY(compile(&steps->ignore_callees, view->ignore_callees));
-	return steps->wants_lines ? ksym_timeline_load_lines(rows->timeline) : NULL;
+	return compile(&steps->ignore_callees, view->ignore_callees);
 }
 
 void ksym_steps_free(struct ksym_steps *steps)

@@ -104,8 +104,8 @@ def test_a_chain_that_forks_at_every_frame_ends():
 @pytest.mark.parametrize("flags", [[], ["-g", "fractal,5", "-s", "pid,sym"], ["--hierarchy"], ["--json"]])
 def test_output_is_the_same_for_any_jobs_and_any_order_of_samples(flags):
     seeded = random.Random(7)
-    chains = [(seeded.choices([*KERNEL.starts, NOWHERE], k=seeded.randint(1, 5)), seeded.randint(1, 2))
-              for _ in range(30000)]
+    chains = [(seeded.choices([*KERNEL.starts, NOWHERE], k=seeded.randint(1, 8)), seeded.randint(1, 7))
+              for _ in range(12000)]
     outputs = set()
     for jobs in (1, 3, 16):
         recording = KERNEL.recording()
