@@ -188,7 +188,8 @@ TEST(every_symbol_of_a_large_table_is_found)
 		uint64_t at = 0;
 
 		for (size_t j = 0; j < counts[i]; j++)
-			all[j] = (struct ksym_symbol){ "f", at += 16 + random_gap(&seed), 9, SIZED };
+			all[j] =
+				(struct ksym_symbol){ "f", at += 16 + random_gap(&seed), 9, SIZED };
 		shuffle(all + counts[i] / 3, counts[i] - counts[i] / 3, &seed);
 		table = make_table(all, counts[i], NULL, 0);
 
