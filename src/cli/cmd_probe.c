@@ -236,6 +236,8 @@ static struct ksym_error *delete_probes(struct probe_args *args, const char *pat
 	args->existing.list.len = kept;
 
 	/* Scripts clean up with '*', whether or not there is anything. */
+	if (kept == count && strchr(pattern, '*'))
+		ksym_warn(&args->symbols.notes, "no probe matches %s", pattern);
 	if (kept < count || strchr(pattern, '*'))
 		return NULL;
 	return ksym_error_coded(

@@ -47,6 +47,23 @@ struct ksym_error *ksym_module_file_name(struct ksym_shelf *shelf, const char *p
 	return NULL;
 }
 
+struct ksym_error *ksym_named_module_release(const struct ksym_sources *sources, char **out)
+{
+	*out = NULL;
+	ksym_vec_for_each(path, &sources->module_paths) {
+		KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+		const char *vermagic;
+
+		KSYM_TRY(ksym_error_only_nomem(ksym_elf_open(*path, 0, &elf)));
+		vermagic = elf ? ksym_modinfo(elf, "vermagic") : NULL;
+		if (vermagic) {
+			KSYM_TRY_ALLOC(*out = strndup(vermagic, strcspn(vermagic, " /")));
+			break;
+		}
+	}
+	return NULL;
+}
+
 static struct ksym_error *find_below(struct ksym_search *search, const char *folder,
 				     enum ksym_origin origin)
 {

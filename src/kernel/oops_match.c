@@ -54,12 +54,17 @@ static struct ksym_error *open_kernel(struct ksym_oops_matcher *matcher)
 	const char *release = sources->vmlinux || sources->kallsyms ? "" : matcher->facts.release;
 	struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE,
 					   .release = *release ? release : NULL };
+	KSYM_AUTO(ksym_freep) char *of_modules = NULL;
 
 	if (matcher->finder && ksym_streq(matcher->opened_for, release))
 		return NULL;
 
 	close_kernel(matcher);
 	memcpy(matcher->opened_for, release, strlen(release) + 1);
+	if (!sources->vmlinux && !sources->kallsyms && !*release) {
+		KSYM_TRY(ksym_named_module_release(sources, &of_modules));
+		facts.release = of_modules;
+	}
 	KSYM_TRY(ksym_kernel_new(sources, &facts, &matcher->kernel));
 	KSYM_TRY(ksym_kernel_settle(matcher->kernel));
 	matcher->finder =

@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "base/text.h"
+#include "kernel/shelf.h"
 
 enum {
 	MAX_SIZES_SHOWN = 4
@@ -202,15 +203,26 @@ static bool ends_at_a_symbol(const struct starts *starts, uint64_t start, uint64
 	       starts->functions.at[next] >= end;
 }
 
-/* Whether no code of the same section follows. */
+/* Whether the distance to the next symbol depends on choices of the loader that no file shows. */
 static struct ksym_error *is_last(struct ksym_location start, uint64_t next, bool *last)
 {
 	struct ksym_answer own, following;
+	struct ksym_object object = { 0 };
+	const struct ksym_arch *arch;
 
 	KSYM_TRY(ksym_image_name(start.image, start.offset, &own));
 	KSYM_TRY(ksym_image_name(start.image, next, &following));
-	*last = !following.symbol ||
-		(own.section && following.section && !ksym_streq(own.section, following.section));
+	*last = !following.symbol;
+	if (*last || !own.section || !following.section ||
+	    ksym_streq(own.section, following.section))
+		return NULL;
+
+	KSYM_TRY(ksym_error_only_nomem(
+		ksym_image_object(start.image, start.offset, KSYM_OBJECT_DEBUG, &object)));
+	arch = object.elf ? ksym_arch_from_elf(object.elf->machine, object.elf->is_64) : NULL;
+	*last = !arch || !arch->replays_layout || arch->stub_sections ||
+		ksym_starts_with(own.section, ".init") ||
+		ksym_starts_with(following.section, ".init");
 	return NULL;
 }
 
@@ -288,6 +300,31 @@ static KSYM_PRINTF(3, 4) struct ksym_error *set_fault(struct ksym_reference_resu
 	return NULL;
 }
 
+static bool note_any(void *context, struct ksym_image *image KSYM_UNUSED,
+		     const struct ksym_symbol *symbol KSYM_UNUSED)
+{
+	*(bool *)context = true;
+	return false;
+}
+
+static struct ksym_error *report_unknown(const struct search *search, const char *owner,
+					 struct ksym_reference_result *result)
+{
+	const struct ksym_reference_finder *finder = search->finder;
+	const char *release = ksym_kernel_identity(finder->kernel)->release;
+	bool has_symbols = owner && !ksym_streq(owner, "vmlinux");
+
+	if (!has_symbols)
+		KSYM_TRY(ksym_kernel_each_symbol(finder->kernel, finder->time, owner, NULL,
+						 note_any, &has_symbols));
+	if (has_symbols)
+		return set_fault(result, KSYM_REFERENCE_UNKNOWN, "%s has no symbol %s",
+				 owner ? owner : "the kernel", search->name);
+	return set_fault(result, KSYM_REFERENCE_UNKNOWN,
+			 "no symbols of kernel %s were found; name its vmlinux with --vmlinux",
+			 release ? release : "code");
+}
+
 static struct ksym_error *gather(struct search *search, const struct ksym_reference *reference,
 				 struct ksym_reference_result *result)
 {
@@ -311,10 +348,7 @@ static struct ksym_error *gather(struct search *search, const struct ksym_refere
 		KSYM_TRY(ksym_image_each_symbol(module, search->name, add_candidate, search));
 	}
 	KSYM_TRY_ALLOC(!search->failed);
-	if (!search->candidates.len)
-		return set_fault(result, KSYM_REFERENCE_UNKNOWN, "%s has no symbol %s",
-				 owner ? owner : "the kernel", search->name);
-	return NULL;
+	return search->candidates.len ? NULL : report_unknown(search, owner, result);
 }
 
 static struct ksym_error *report_sizes(const struct search *search, uint64_t size,
@@ -331,22 +365,38 @@ static struct ksym_error *report_sizes(const struct search *search, uint64_t siz
 			 search->name, size, ksym_buf_string(&sizes));
 }
 
+/* If only a kallsyms named the module, its build id is that of the file that would give the lines.
+ */
+static struct ksym_error *compare_build_id(struct ksym_location place,
+					   const struct ksym_reference *reference,
+					   struct ksym_reference_result *result)
+{
+	const struct ksym_build_id *id = &place.image->build_id;
+	struct ksym_object object = { 0 };
+
+	if (!id->size)
+		KSYM_TRY(ksym_error_only_nomem(
+			ksym_image_object(place.image, place.offset, KSYM_OBJECT_DEBUG, &object)));
+	id = object.elf ? &object.elf->build_id : id;
+	if (!id->size || ksym_build_id_equal(&reference->build_id, id))
+		return NULL;
+
+	result->other_build = place.image;
+	return set_fault(result, KSYM_REFERENCE_OTHER_BUILD,
+			 "%s was printed with build id %s, but its file has %s", reference->module,
+			 ksym_build_id_format(&reference->build_id).hex,
+			 ksym_build_id_format(id).hex);
+}
+
 /* Gives each candidate its fit, and finds the best. */
 static struct ksym_error *judge(struct ksym_reference_finder *finder, struct search *search,
 				const struct ksym_reference *reference, enum fit *best,
 				struct ksym_reference_result *result)
 {
-	struct ksym_image *image = search->candidates.at[0].start.location.image;
-
-	if (!finder->trust && reference->build_id.size && image->build_id.size &&
-	    !ksym_build_id_equal(&reference->build_id, &image->build_id)) {
-		result->other_build = image;
-		return set_fault(result, KSYM_REFERENCE_OTHER_BUILD,
-				 "%s was printed with build id %s, but its file has %s",
-				 reference->module, ksym_build_id_format(&reference->build_id).hex,
-				 ksym_build_id_format(&image->build_id).hex);
-	}
-	if (!reference->size)
+	if (!finder->trust && reference->build_id.size)
+		KSYM_TRY(compare_build_id(search->candidates.at[0].start.location, reference,
+					  result));
+	if (result->fault || !reference->size)
 		return NULL;
 
 	ksym_vec_for_each(candidate, &search->candidates) {

@@ -89,8 +89,8 @@ static struct ksym_error *decode_frame(struct draft *draft, const struct ksym_oo
 	struct ksym_location location;
 	struct ksym_answer answer;
 
-	decoder->frames_seen += frame->has_name && frame->reference.size;
 	KSYM_TRY(ksym_oops_matcher_place(decoder->matcher, frame, &location));
+	decoder->frames_seen += location.image || (frame->has_name && frame->reference.size);
 	if (!location.image)
 		return NULL;
 

@@ -2,6 +2,7 @@
 #include "probe/instance.h"
 
 #include <dwarf.h>
+#include <limits.h>
 
 struct search {
 	const char *function, *file;
@@ -74,6 +75,7 @@ static struct ksym_error *search_scope(struct search *search, Dwarf_Die *scope, 
 		if (is_wanted(search, &child)) {
 			current->die = child;
 			current->inlined = function;
+			current->caller = function ? *function : child;
 			current->continues = function && dwarf_diename(function) &&
 					     ksym_dwarf_is_named(&child, dwarf_diename(function));
 			KSYM_TRY_ALLOC(ksym_vec_push(search->out, *current));
@@ -187,10 +189,56 @@ bool ksym_probe_instance_at(struct ksym_probe_debug *debug, uint64_t pc,
 	return false;
 }
 
+/* In one file, where the last function starts that does not start below a line. */
+struct owner {
+	const char *file;
+	int first_line;
+};
+
+KSYM_DEFINE_VEC(owners, struct owner);
+
+static struct owner *owner_in(const struct owners *owners, const char *file)
+{
+	ksym_vec_for_each(owner, owners) {
+		if (ksym_streq(owner->file, file))
+			return owner;
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_probe_keep_owners(struct ksym_probe_instances *instances, uint32_t line)
+{
+	KSYM_AUTO(ksym_vec_free) struct owners owners = { 0 };
+	size_t kept = 0;
+
+	ksym_vec_for_each(instance, instances) {
+		struct owner own = { ksym_dwarf_source_file(&instance->die) };
+		struct owner *best = owner_in(&owners, own.file);
+
+		if (!best) {
+			KSYM_TRY_ALLOC(ksym_vec_push(&owners, own));
+			best = ksym_vec_last(&owners);
+		}
+		if (!dwarf_decl_line(&instance->die, &own.first_line) &&
+		    (uint32_t)own.first_line <= line)
+			best->first_line = KSYM_MAX(best->first_line, own.first_line);
+	}
+	ksym_vec_for_each(instance, instances) {
+		const struct owner *best =
+			owner_in(&owners, ksym_dwarf_source_file(&instance->die));
+		int first;
+
+		if (best && !dwarf_decl_line(&instance->die, &first) && first == best->first_line)
+			instances->at[kept++] = *instance;
+	}
+	instances->len = kept;
+	return NULL;
+}
+
 /* The part of an instance's source in which its statements lie. */
 struct source {
 	const char *file;
-	int first_line;
+	int first_line, end_line;
 	struct ksym_probe_statements *out;
 };
 
@@ -199,7 +247,8 @@ static struct ksym_error *add_statement(const struct source *source, const char 
 {
 	struct ksym_probe_statement statement = { pc, (uint32_t)line, is_call };
 
-	if (file && line >= source->first_line && ksym_streq(file, source->file))
+	if (file && line >= source->first_line && line < source->end_line &&
+	    ksym_streq(file, source->file))
 		KSYM_TRY_ALLOC(ksym_vec_push(source->out, statement));
 	return NULL;
 }
@@ -262,10 +311,22 @@ static struct ksym_error *add_calls(const struct source *source, Dwarf_Files *fi
 	return NULL;
 }
 
+/* An inlined function's addresses have rows of its callers too, and those may follow it in the
+ * file. */
+static void end_before(struct source *source, Dwarf_Die *caller)
+{
+	const char *file = ksym_dwarf_source_file(caller);
+	int line;
+
+	if (file && ksym_streq(file, source->file) && !dwarf_decl_line(caller, &line) &&
+	    line > source->first_line)
+		source->end_line = KSYM_MIN(source->end_line, line);
+}
+
 struct ksym_error *ksym_probe_find_statements(struct ksym_probe_instance *instance,
 					      struct ksym_probe_statements *out)
 {
-	struct source source = { ksym_dwarf_source_file(&instance->die), 0, out };
+	struct source source = { ksym_dwarf_source_file(&instance->die), 0, INT_MAX, out };
 	Dwarf_Addr base, start, end;
 	Dwarf_Files *files;
 
@@ -273,6 +334,10 @@ struct ksym_error *ksym_probe_find_statements(struct ksym_probe_instance *instan
 	if (!source.file || dwarf_decl_line(&instance->die, &source.first_line) ||
 	    dwarf_getsrcfiles(&instance->unit, &files, NULL))
 		return NULL;
+
+	end_before(&source, &instance->outer);
+	if (instance->inlined)
+		end_before(&source, &instance->caller);
 
 	for (ptrdiff_t next = 0;
 	     (next = dwarf_ranges(&instance->die, next, &base, &start, &end)) > 0;)

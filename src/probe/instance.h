@@ -19,6 +19,7 @@ struct ksym_probe_instance {
 	bool inlined;
 	bool continues; /* the rest of a function that the compiler split, inlined into its start */
 	uint64_t entry;
+	Dwarf_Die caller; /* the function around it, if it is inlined */
 };
 
 KSYM_DEFINE_VEC(ksym_probe_instances, struct ksym_probe_instance);
@@ -27,6 +28,8 @@ KSYM_DEFINE_VEC(ksym_probe_instances, struct ksym_probe_instance);
  * NULL. */
 struct ksym_error *ksym_probe_find_instances(struct ksym_probe_debug *debug, const char *function,
 					     const char *file, struct ksym_probe_instances *out);
+/* Of instances that were found by their file, keeps those of the function that has the line. */
+struct ksym_error *ksym_probe_keep_owners(struct ksym_probe_instances *instances, uint32_t line);
 /* The function, not inlined, whose code holds `pc`. */
 bool ksym_probe_instance_at(struct ksym_probe_debug *debug, uint64_t pc,
 			    struct ksym_probe_instance *out);

@@ -157,6 +157,8 @@ static struct ksym_error *find_lines(struct search *search)
 	const struct ksym_probe_expression *expression = search->expression;
 
 	KSYM_TRY(ksym_probe_find_source(search->target, expression, &instances));
+	if (!expression->function)
+		KSYM_TRY(ksym_probe_keep_owners(&instances, expression->line));
 	ksym_vec_for_each(instance, &instances) {
 		const struct ksym_probe_statement *chosen;
 		int first = 0;
@@ -164,7 +166,7 @@ static struct ksym_error *find_lines(struct search *search)
 
 		dwarf_decl_line(&instance->die, &first);
 		line = expression->line + (expression->function ? (uint32_t)first : 0);
-		if (line < (uint32_t)first || (instance->inlined && search->rules->no_inlines))
+		if (instance->inlined && search->rules->no_inlines)
 			continue;
 
 		KSYM_TRY(ksym_probe_find_statements(instance, &statements));

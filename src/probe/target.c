@@ -31,8 +31,13 @@ struct ksym_error *ksym_probe_target_kernel(const struct ksym_sources *sources, 
 					    struct ksym_probe_target *out)
 {
 	struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE };
+	KSYM_AUTO(ksym_freep) char *release = NULL;
 
 	*out = (struct ksym_probe_target){ sources };
+	/* A module's file alone may be of any kernel. */
+	if (module && !sources->vmlinux && !sources->kallsyms)
+		KSYM_TRY(ksym_named_module_release(sources, &release));
+	facts.release = release;
 	KSYM_TRY(ksym_kernel_new(sources, &facts, &out->kernel));
 	KSYM_TRY(ksym_kernel_settle(out->kernel));
 	if (module)

@@ -185,6 +185,8 @@ def test_a_pipe_is_decoded_as_it_comes(crash):
 def test_what_is_missing_is_named(crash):
     result = crash.decode(f" {crash.lr}\n f+0x1/0x2 [absent]\nCode: <0f> 0b\n", "--objdump", "/none")
     assert "absent" in result.stderr and "not disassembled" in result.stderr
+    unknown = ksym("decode", input=f"{HEADER} {crash.lr}\n {crash.pc}\n", status=255).stderr
+    assert unknown.count(f"no symbols of kernel {toy.RELEASE} were found") == 1
     assert "nothing to decode" in ksym("decode", input="hello\n").stderr
     assert "none.txt" in ksym("decode", "none.txt", status=255).stderr
     assert "nowhere" in ksym("decode", "-k", "nowhere", input=f" {crash.lr}\n", status=255).stderr
