@@ -43,6 +43,8 @@ static struct ksym_error *read_files(struct ksym_user_image *user, const struct 
 	KSYM_TRY_ALLOC(names->source);
 
 	err = ksym_user_names_read(names, user->code, debug);
+	if (err && ksym_error_code(err) != ENOMEM)
+		user->reason = KSYM_REASON_UNREADABLE;
 	return err ? ksym_user_add_failure(user, debug ? "debug" : "elf", source->path, err) : NULL;
 }
 

@@ -86,6 +86,10 @@ static struct ksym_error *try_path(struct search *search, char *path, enum ksym_
 	if (search->user->code)
 		return NULL;
 	err = ksym_user_open_elf(owned, &fd, &elf);
+
+	/* A process that is exiting, or is another user's, says nothing about the file. */
+	if (err && ksym_error_code(err) != ENOENT && origin != KSYM_FROM_PROCESS)
+		search->user->reason = KSYM_REASON_UNREADABLE;
 	if (err)
 		return ksym_user_add_failure(search->user, kind_of(search->user), owned, err);
 	return consider(search, &elf, fd, origin);
@@ -150,11 +154,11 @@ static struct ksym_error *try_processes(struct search *search)
 			continue;
 		root = ksym_arena_printf(&user->arena, "/proc/%d/root", map->pid);
 		KSYM_TRY_ALLOC(root);
-		KSYM_TRY(try_tree(search, root, KSYM_FROM_MACHINE));
+		KSYM_TRY(try_tree(search, root, KSYM_FROM_PROCESS));
 		KSYM_TRY(try_path(search,
 				  ksym_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, map->pid,
 					      map->start, map->start + map->size),
-				  KSYM_FROM_MACHINE));
+				  KSYM_FROM_PROCESS));
 		if (user->code)
 			user->root = root;
 	}

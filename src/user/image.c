@@ -30,8 +30,6 @@ struct ksym_error *ksym_user_add_failure(struct ksym_user_image *user, const cha
 
 	if (ksym_error_code(err) == ENOMEM)
 		return KSYM_TAKE(err);
-	if (ksym_error_code(err) != ENOENT && user->reason == KSYM_REASON_NO_SYMBOLS)
-		user->reason = KSYM_REASON_UNREADABLE;
 
 	if (ksym_starts_with(verdict.why, path) &&
 	    ksym_starts_with(verdict.why + strlen(path), ": "))

@@ -6,7 +6,8 @@
 #include "user/image.h"
 
 enum ksym_user_origin {
-	KSYM_FROM_MACHINE, /* at the recorded path here, or through a living process */
+	KSYM_FROM_MACHINE, /* at the recorded path here */
+	KSYM_FROM_PROCESS,
 	KSYM_FROM_SYMFS,
 	KSYM_FROM_CACHE,
 	KSYM_FROM_OWN_VDSO,

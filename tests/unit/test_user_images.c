@@ -104,6 +104,18 @@ TEST(a_file_without_a_recorded_id_must_be_the_very_file)
 	assert_int_equal(reason_for(&map, "", 0), KSYM_REASON_REJECTED);
 }
 
+/* Pid 2 is the parent of the kernel's threads, whose entries in /proc fail in several ways. */
+TEST(only_the_file_itself_can_be_unreadable)
+{
+	struct ksym_user_map map = own_map((uintptr_t)main);
+
+	map.pid = 2;
+	map.path = "/no/such/file";
+	assert_int_equal(reason_for(&map, NULL, 0), KSYM_REASON_NO_SYMBOLS);
+	map.path = scratch_file("cut", ELFMAG, SELFMAG);
+	assert_int_equal(reason_for(&map, NULL, 0), KSYM_REASON_UNREADABLE);
+}
+
 TEST(a_name_that_stood_for_two_files_does_not_lend_its_id)
 {
 	struct ksym_user_map map = own_map((uintptr_t)main), other = map;
@@ -288,6 +300,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_file_without_a_recorded_id_must_be_the_very_file),
+		cmocka_unit_test(only_the_file_itself_can_be_unreadable),
 		cmocka_unit_test(a_name_that_stood_for_two_files_does_not_lend_its_id),
 		cmocka_unit_test(a_kept_file_is_found_by_its_id),
 		cmocka_unit_test(the_vdso_is_kept_too),
