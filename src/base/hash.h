@@ -52,13 +52,6 @@ static inline void *ksym_index_next(const struct ksym_index *index, uint64_t has
 	return NULL;
 }
 
-/* Starts to load the slot where a lookup of `hash` will begin. */
-static inline void ksym_index_prefetch(const struct ksym_index *index, uint64_t hash)
-{
-	if (index->slots)
-		__builtin_prefetch(&index->slots[hash & index->mask]);
-}
-
 /* Sets `item`, a pointer that the caller declared, to each item with that hash; then to NULL. */
 #define ksym_index_for_each(item, index, hash) \
 	for (size_t probe_ = 0; ((item) = ksym_index_next(index, hash, &probe_));)

@@ -252,7 +252,7 @@ struct ksym_error *ksym_annotation_write(const struct ksym_profile *profile,
 					 struct ksym_buf *out)
 {
 	const struct ksym_hot_function *function = annotation->function;
-	struct ksym_event_total total = { function->samples, function->period };
+	struct ksym_count total = { function->samples, function->period };
 	struct writer writer = { annotation, style, .out = out };
 
 	if (style->of_event)

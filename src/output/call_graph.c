@@ -34,7 +34,7 @@ static void printer_free(struct printer *printer)
 	ksym_buf_free(&printer->indent);
 }
 
-static void put_value(const struct printer *printer, struct ksym_event_total value, uint64_t whole)
+static void put_value(const struct printer *printer, struct ksym_count value, uint64_t whole)
 {
 	if (printer->opts->value == KSYM_GRAPH_PERCENT)
 		ksym_put_percent(printer->out, ksym_percent(value.period, whole), 0,
@@ -63,10 +63,10 @@ static bool runs_on(const struct ksym_branch *branch)
 	return branch->child_count == 1 && !branch->own.samples;
 }
 
-static struct ksym_event_total sum_below(const struct ksym_branch *branch)
+static struct ksym_count sum_below(const struct ksym_branch *branch)
 {
-	return (struct ksym_event_total){ branch->all.samples - branch->own.samples,
-					  branch->all.period - branch->own.period };
+	return (struct ksym_count){ branch->all.samples - branch->own.samples,
+				    branch->all.period - branch->own.period };
 }
 
 static uint32_t count_above_threshold(const struct printer *printer, const struct ksym_branch *fork)
@@ -116,7 +116,7 @@ static struct ksym_error *put_branch(struct printer *printer, struct ksym_branch
 	return NULL;
 }
 
-static void put_rest(const struct printer *printer, struct ksym_event_total rest, uint64_t whole)
+static void put_rest(const struct printer *printer, struct ksym_count rest, uint64_t whole)
 {
 	if (printer->opts->value == KSYM_GRAPH_COUNT && !rest.samples)
 		return;
@@ -129,7 +129,7 @@ static void put_rest(const struct printer *printer, struct ksym_event_total rest
 static struct ksym_error *put_fork(struct printer *printer, const struct ksym_branch *fork,
 				   uint64_t whole)
 {
-	struct ksym_event_total rest = { sum_below(fork).samples, whole };
+	struct ksym_count rest = { sum_below(fork).samples, whole };
 	bool fractal = printer->opts->style == KSYM_GRAPH_FRACTAL;
 	uint32_t count = count_above_threshold(printer, fork);
 

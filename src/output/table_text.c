@@ -35,9 +35,9 @@ struct ksym_error *ksym_text_flush(const struct ksym_text_sink *sink, struct ksy
 	return len ? sink->emit(sink->context, text->data, len) : NULL;
 }
 
-static struct ksym_event_total sum_totals(const struct ksym_rows *rows)
+static struct ksym_count sum_totals(const struct ksym_rows *rows)
 {
-	struct ksym_event_total sum = { 0 };
+	struct ksym_count sum = { 0 };
 
 	for (uint32_t i = 0; i < rows->events.count; i++) {
 		sum.samples += rows->totals[i].samples;

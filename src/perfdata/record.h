@@ -26,6 +26,14 @@ static inline struct ksym_cursor ksym_perf_record_body(const struct ksym_perf_re
 				record->size - KSYM_PERF_RECORD_HEADER_SIZE, swap);
 }
 
+/* For a walk over records: each one's size leads to the next, which the processor cannot foresee.
+ */
+static inline void ksym_perf_read_ahead(const uint8_t *record)
+{
+	for (uintptr_t ahead = 1536; ahead < 1536 + 192; ahead += 64)
+		__builtin_prefetch((const void *)((uintptr_t)record + ahead));
+}
+
 /* An array of 64-bit words inside a record. */
 struct ksym_perf_words {
 	const uint8_t *data;

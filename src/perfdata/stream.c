@@ -91,6 +91,7 @@ static struct ksym_error *keep_plain_records(struct ksym_stream *stream,
 	while (window->size - size >= KSYM_PERF_RECORD_HEADER_SIZE) {
 		struct ksym_perf_record record = ksym_perf_record_at(window->data + size, swap);
 
+		ksym_perf_read_ahead(record.data);
 		if (record.size < KSYM_PERF_RECORD_HEADER_SIZE || record.size > window->size - size)
 			break;
 		if (unlikely(record.type >= KSYM_PERF_RECORD_FIRST_USER_TYPE)) {

@@ -8,26 +8,15 @@ enum {
 	SHARD_BITS = 6,
 	SHARDS = 1 << SHARD_BITS,
 	STACKS_PER_MERGING_THREAD = 8192,
-	PENDING_SAMPLES = 32,
-	CACHE_LINE = 64,
 };
 
 struct worker_counts {
 	struct ksym_index shards[SHARDS];
-	KSYM_VEC(struct ksym_stack *)
-		stacks; /* in the order of their memory, for those who walk it */
+	/* In the order of their memory, for those who walk it. */
+	KSYM_VEC(struct ksym_stack *) stacks;
 	struct ksym_arena arena;
-
-	/* The tables outgrow the caches. Counting samples in batches lets their misses overlap. */
-	struct pending {
-		uint64_t hash;
-		size_t offset; /* of its stack in `pending_stacks` */
-	} pending[PENDING_SAMPLES];
-	size_t pending_count;
-	struct ksym_buf pending_stacks;
-
-	struct ksym_buf label;
-	KSYM_VEC(struct ksym_event_total) skipped;
+	struct ksym_buf key, label; /* of the sample at hand */
+	KSYM_VEC(struct ksym_count) skipped;
 };
 
 struct ksym_counter {
@@ -61,7 +50,7 @@ static void reset(struct ksym_counter *counter)
 			ksym_index_free(&counts->shards[shard]);
 		ksym_vec_free(&counts->stacks);
 		ksym_arena_free(&counts->arena);
-		ksym_buf_free(&counts->pending_stacks);
+		ksym_buf_free(&counts->key);
 		ksym_buf_free(&counts->label);
 		ksym_vec_free(&counts->skipped);
 		*counts = (struct worker_counts){ 0 };
@@ -115,55 +104,37 @@ static struct ksym_index *shard_of(struct worker_counts *counts, uint64_t hash)
 	return &counts->shards[hash >> (64 - SHARD_BITS)];
 }
 
-static struct ksym_error *count_stack(struct worker_counts *counts, uint64_t hash,
-				      const struct ksym_stack *key)
+static struct ksym_error *count_stack(struct worker_counts *counts, const struct ksym_stack *key,
+				      struct ksym_count **counted)
 {
+	uint64_t hash = hash_stack(key);
 	struct ksym_stack *stack = find_stack(shard_of(counts, hash), hash, key);
 
 	if (stack) {
 		stack->samples += key->samples;
 		stack->period += key->period;
-		return NULL;
+	} else {
+		stack = ksym_arena_copy(&counts->arena, key, sizeof(*key) + frames_size(key));
+		KSYM_TRY_ALLOC(stack);
+		if (key->label)
+			KSYM_TRY_ALLOC(stack->label =
+					       ksym_arena_strdup(&counts->arena, key->label));
+		KSYM_TRY_ALLOC(ksym_index_add(shard_of(counts, hash), hash, stack) &&
+			       ksym_vec_push(&counts->stacks, stack));
 	}
-	stack = ksym_arena_copy(&counts->arena, key, sizeof(*key) + frames_size(key));
-	KSYM_TRY_ALLOC(stack);
-	if (key->label)
-		KSYM_TRY_ALLOC(stack->label = ksym_arena_strdup(&counts->arena, key->label));
-	KSYM_TRY_ALLOC(ksym_index_add(shard_of(counts, hash), hash, stack) &&
-		       ksym_vec_push(&counts->stacks, stack));
+	*counted = &stack->count;
 	return NULL;
 }
 
-static struct ksym_error *count_pending(struct worker_counts *counts)
-{
-	const struct pending *end = counts->pending + counts->pending_count;
-
-	counts->pending_count = counts->pending_stacks.len = 0;
-	for (const struct pending *each = counts->pending; each < end; each++) {
-		size_t probe = 0;
-		const char *stack =
-			ksym_index_next(shard_of(counts, each->hash), each->hash, &probe);
-
-		for (size_t line = 0; stack && line < 3; line++)
-			__builtin_prefetch(stack + line * CACHE_LINE);
-	}
-	for (const struct pending *each = counts->pending; each < end; each++)
-		KSYM_TRY(count_stack(counts, each->hash,
-				     (const void *)(counts->pending_stacks.data + each->offset)));
-	return NULL;
-}
-
-/* The sample as a stack of its own, at the end of the pending ones. */
-static struct ksym_stack *put_pending(struct ksym_buf *pending, unsigned int details,
-				      const struct ksym_sample *sample)
+/* The sample as a stack of its own, in `memory`. */
+static struct ksym_stack *make_key(struct ksym_buf *memory, unsigned int details,
+				   const struct ksym_sample *sample)
 {
 	struct ksym_stack *key;
-	size_t size = sizeof(*key) + sample->depth * sizeof(key->frames[0]);
 
-	if (!ksym_buf_reserve(pending, size))
+	if (!ksym_buf_reserve(memory, sizeof(*key) + sample->depth * sizeof(key->frames[0])))
 		return NULL;
-	key = (void *)(pending->data + pending->len);
-	pending->len += size;
+	key = (void *)memory->data;
 	*key = (struct ksym_stack){
 		.samples = 1,
 		.period = sample->fields.period,
@@ -186,8 +157,7 @@ struct ksym_error *ksym_counter_add(struct ksym_counter *counter, struct ksym_wo
 {
 	const struct ksym_profile_opts *opts = &counter->opts;
 	struct worker_counts *counts = &counter->workers[worker->number];
-	struct pending pending = { .offset = counts->pending_stacks.len };
-	struct ksym_stack *key = put_pending(&counts->pending_stacks, opts->details, sample);
+	struct ksym_stack *key = make_key(&counts->key, opts->details, sample);
 
 	KSYM_TRY_ALLOC(key);
 	if (opts->label) {
@@ -197,13 +167,7 @@ struct ksym_error *ksym_counter_add(struct ksym_counter *counter, struct ksym_wo
 		KSYM_TRY_ALLOC(!counts->label.failed);
 	}
 
-	pending.hash = hash_stack(key);
-	ksym_index_prefetch(shard_of(counts, pending.hash), pending.hash);
-	counts->pending[counts->pending_count++] = pending;
-
-	/* A label cannot wait, as the next one takes its place. */
-	return key->label || counts->pending_count == PENDING_SAMPLES ? count_pending(counts)
-								      : NULL;
+	return count_stack(counts, key, &worker->count);
 }
 
 struct ksym_error *ksym_counter_skip(struct ksym_counter *counter, struct ksym_worker *worker,
@@ -212,7 +176,7 @@ struct ksym_error *ksym_counter_skip(struct ksym_counter *counter, struct ksym_w
 	struct worker_counts *counts = &counter->workers[worker->number];
 
 	while (counts->skipped.len <= sample->event->index)
-		KSYM_TRY_ALLOC(ksym_vec_push(&counts->skipped, (struct ksym_event_total){ 0 }));
+		KSYM_TRY_ALLOC(ksym_vec_push(&counts->skipped, (struct ksym_count){ 0 }));
 	counts->skipped.at[sample->event->index].samples++;
 	counts->skipped.at[sample->event->index].period += sample->period;
 	return NULL;
@@ -265,8 +229,8 @@ static struct ksym_error *move_stacks(struct ksym_counter *counter, struct ksym_
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&profile->stacks, count_stacks(counter)));
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&profile->memory, counter->jobs));
 	while (profile->totals.len < events) {
-		KSYM_TRY_ALLOC(ksym_vec_push(&profile->totals, (struct ksym_event_total){ 0 }));
-		KSYM_TRY_ALLOC(ksym_vec_push(&profile->skipped, (struct ksym_event_total){ 0 }));
+		KSYM_TRY_ALLOC(ksym_vec_push(&profile->totals, (struct ksym_count){ 0 }));
+		KSYM_TRY_ALLOC(ksym_vec_push(&profile->skipped, (struct ksym_count){ 0 }));
 	}
 
 	for (unsigned int i = 0; i < counter->jobs; i++) {
@@ -297,8 +261,6 @@ struct ksym_error *ksym_counter_take(struct ksym_counter *counter, struct ksym_p
 
 	KSYM_TRY_ALLOC(profile);
 	profile->timeline = counter->timeline;
-	for (unsigned int i = 0; i < counter->jobs; i++)
-		KSYM_TRY(count_pending(&counter->workers[i]));
 	KSYM_TRY(ksym_parallel_for((unsigned int)KSYM_MIN(threads, counter->jobs), SHARDS,
 				   merge_shard, counter));
 	KSYM_TRY(move_stacks(counter, profile));

@@ -6,14 +6,14 @@
 /* Chance alone moves a row further than this many standard errors once in a hundred times. */
 #define NOISE_STANDARD_ERRORS 2.576
 
-struct ksym_event_total ksym_diff_count(const struct ksym_diff_row *row, size_t side)
+struct ksym_count ksym_diff_count(const struct ksym_diff_row *row, size_t side)
 {
 	const struct ksym_row *own = row->sides[side];
 
 	if (!own)
-		return (struct ksym_event_total){ 0 };
-	return (struct ksym_event_total){ own->measures[0].of[KSYM_FIELD_SAMPLES],
-					  own->measures[0].of[KSYM_FIELD_PERIOD] };
+		return (struct ksym_count){ 0 };
+	return (struct ksym_count){ own->measures[0].of[KSYM_FIELD_SAMPLES],
+				    own->measures[0].of[KSYM_FIELD_PERIOD] };
 }
 
 /* The test of two proportions. */
@@ -38,10 +38,9 @@ static double variance_of(double sum, uint64_t samples)
 struct ksym_change ksym_diff_change(const struct ksym_diff *diff, const struct ksym_diff_row *row,
 				    size_t side)
 {
-	struct ksym_event_total before = ksym_diff_count(row, 0),
-				after = ksym_diff_count(row, side);
-	const struct ksym_event_total *all_before = diff->tables[0]->totals;
-	const struct ksym_event_total *all_after = diff->tables[side]->totals;
+	struct ksym_count before = ksym_diff_count(row, 0), after = ksym_diff_count(row, side);
+	const struct ksym_count *all_before = diff->tables[0]->totals;
+	const struct ksym_count *all_after = diff->tables[side]->totals;
 	struct ksym_change change = { .defined = row->sides[0] || row->sides[side] };
 	double from = (double)before.period, to = (double)after.period;
 

@@ -37,7 +37,7 @@ struct ksym_diff {
 struct ksym_error *ksym_diff_pair_rows(struct ksym_diff *diff);
 void ksym_diff_free(struct ksym_diff *diff);
 
-struct ksym_event_total ksym_diff_count(const struct ksym_diff_row *row, size_t side);
+struct ksym_count ksym_diff_count(const struct ksym_diff_row *row, size_t side);
 
 struct ksym_change {
 	bool defined; /* not if both rows are missing, nor for a ratio to nothing */

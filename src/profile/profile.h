@@ -5,17 +5,14 @@
 
 #include "timeline/timeline.h"
 
-/* What tells two samples apart, besides their event and their frames. */
-enum ksym_profile_detail {
-	KSYM_BY_COMM = 1 << 0,
-	KSYM_BY_PID = 1 << 1,
-	KSYM_BY_TID = 1 << 2,
-	KSYM_BY_CPU = 1 << 3,
-};
-
 /* Samples that are alike in all that was asked for. The rest is NULL or -1. Frames are named. */
 struct ksym_stack {
-	uint64_t samples, period;
+	union {
+		struct ksym_count count;
+		struct {
+			uint64_t samples, period;
+		};
+	};
 	const char *comm;
 	const char *label;
 	const struct ksym_frame *leaf;
@@ -27,7 +24,7 @@ struct ksym_stack {
 };
 
 struct ksym_profile_opts {
-	unsigned int details;	/* enum ksym_profile_detail */
+	unsigned int details;	/* enum ksym_sample_detail */
 	unsigned int max_depth; /* as in struct ksym_visitor, like the filter */
 	struct ksym_filter filter;
 	void *context;
@@ -37,18 +34,14 @@ struct ksym_profile_opts {
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };
 
-struct ksym_event_total {
-	uint64_t samples, period;
-};
-
 /* The timeline outlives it. */
 struct ksym_profile {
 	struct ksym_timeline *timeline;
 	/* Each distinct stack once, in an order that depends on the threads' timing. */
 	KSYM_VEC(struct ksym_stack *) stacks;
-	KSYM_VEC(struct ksym_event_total) totals;  /* by event */
-	KSYM_VEC(struct ksym_event_total) skipped; /* by event: dropped for their thread or code */
-	size_t frame_count;			   /* every frame's id is below it */
+	KSYM_VEC(struct ksym_count) totals;  /* by event */
+	KSYM_VEC(struct ksym_count) skipped; /* by event: dropped for their thread or code */
+	size_t frame_count;		     /* every frame's id is below it */
 	KSYM_VEC(struct ksym_arena) memory;
 };
 

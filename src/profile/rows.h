@@ -51,7 +51,7 @@ struct ksym_rows {
 	const struct ksym_view *view;
 	struct ksym_timeline *timeline;
 	struct ksym_event_range events;
-	struct ksym_event_total *totals;  /* by event of the range: what percentages are of */
+	struct ksym_count *totals;	  /* by event of the range: what percentages are of */
 	KSYM_VEC(struct ksym_row *) rows; /* in order, which depends on their content alone */
 
 	KSYM_VEC(struct ksym_rows *)

@@ -88,7 +88,7 @@ struct ksym_error *ksym_tree_expand(struct ksym_tree *tree, struct ksym_branch *
 	for (size_t i = 0; i < branch->cursor_count; i++) {
 		struct ksym_path_cursor *cursor = &branch->cursors[i];
 		const struct ksym_value *label = next_label(cursor);
-		struct ksym_event_total *sum = &branch->own;
+		struct ksym_count *sum = &branch->own;
 
 		if (label && (!child || child->label != label)) {
 			child = &branch->children[branch->child_count++];

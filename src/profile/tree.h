@@ -10,10 +10,10 @@ struct ksym_branch {
 	const struct ksym_value *label; /* NULL for the root, which stands for the row */
 	const struct ksym_frame *frame; /* any one of its frames; NULL for the root and "[cut]" */
 	struct ksym_branch *parent;
-	struct ksym_event_total all; /* of the chains that pass through it */
+	struct ksym_count all; /* of the chains that pass through it */
 
 	/* Valid once it is expanded. */
-	struct ksym_event_total own;  /* of the chains that end in it */
+	struct ksym_count own;	      /* of the chains that end in it */
 	struct ksym_branch *children; /* the heaviest first */
 	uint32_t child_count;
 	bool expanded;

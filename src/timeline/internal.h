@@ -35,6 +35,7 @@ struct ksym_sideband {
 	struct ksym_queue waiting;	 /* copies of the records */
 	struct ksym_map first_positions; /* by moment, to order a sample with the same time stamp */
 	struct ksym_piece_joiner joiner;
+	bool has_pieces, has_snapshot; /* of the host */
 	size_t build_ids_seen, bpf_functions_seen;
 	uint64_t first_loss; /* the moment from which records may be missing */
 	uint64_t lost_in_rings, lost_by_counters, lost_chunks, malformed;
@@ -59,7 +60,8 @@ struct ksym_timeline {
 	struct ksym_strings made_up_comms;
 
 	bool started; /* the survey of a file, or the one replay of a pipe */
-	bool surveyed;
+	bool warmed_up, surveyed;
+	size_t cache_entries; /* for each worker; a power of two, which a small file keeps low */
 	KSYM_VEC(struct ksym_stream_plan) plans;
 	struct ksym_range sample_times;
 	struct ksym_replay_worker
@@ -102,6 +104,11 @@ static inline bool ksym_record_fits(const struct ksym_perf_record *record, size_
 }
 
 struct ksym_error *ksym_timeline_changed(const struct ksym_timeline *timeline);
+
+enum {
+	KSYM_FEWEST_CACHE_ENTRIES = 1 << 10,
+	KSYM_MOST_CACHE_ENTRIES = 1 << 16
+};
 
 /* Positions start here, so that none is 0. */
 enum {

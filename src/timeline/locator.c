@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "timeline/locator.h"
 
+#include "base/pages.h"
 #include "timeline/unwind.h"
-
-enum {
-	CACHE_BITS = 14
-};
 
 struct ksym_cached_frame {
 	uint64_t address, key;
@@ -154,6 +151,9 @@ static struct ksym_error *locate(struct ksym_locator *locator, const struct ksym
 	}
 	KSYM_TRY(ksym_frames_intern(frames, &like, &entry->frame));
 
+	if (locator->names)
+		KSYM_TRY(ksym_frames_name(frames, entry->frame));
+
 	/* Only the name tells whether the frame above this one was interrupted. */
 	if (is_caller && like.location.image->kind == KSYM_IMAGE_KERNEL) {
 		KSYM_TRY(ksym_frames_name(frames, entry->frame));
@@ -169,7 +169,8 @@ static inline struct ksym_error *look_up(struct ksym_locator *locator,
 	uint32_t tag =
 		scope->owner << 8 | (uint32_t)scope->mode << 2 | (uint32_t)is_caller << 1 | 1;
 	uint64_t hash = (address + scope->key * 0x10001 + tag) * UINT64_C(0x9e3779b97f4a7c15);
-	struct ksym_cached_frame *entry = &locator->cache[hash >> (64 - CACHE_BITS)];
+	struct ksym_cached_frame *entry =
+		&locator->cache[(hash >> 40) & (locator->timeline->cache_entries - 1)];
 
 	if (unlikely(entry->address != address || entry->key != scope->key || entry->tag != tag)) {
 		*entry = (struct ksym_cached_frame){ .address = address, .key = scope->key };
@@ -192,11 +193,52 @@ struct ksym_error *ksym_locator_frame(struct ksym_locator *locator,
 	return NULL;
 }
 
+/* Whether it stays on the host, in the modes whose keys are taken for a sample in `mode`. */
+static bool is_plain_chain(const struct ksym_perf_words *chain, enum ksym_mode mode)
+{
+	for (uint32_t i = 0; i < chain->count; i++) {
+		uint64_t word = ksym_perf_word(chain, i);
+
+		if (word >= PERF_CONTEXT_MAX && word != PERF_CONTEXT_USER &&
+		    (word != PERF_CONTEXT_KERNEL || mode != KSYM_MODE_KERNEL))
+			return false;
+	}
+	return true;
+}
+
+struct ksym_error *ksym_locator_keys(struct ksym_locator *locator,
+				     const struct ksym_perf_sample *fields, uint64_t moment,
+				     bool with_chain, uint64_t keys[2], bool *simple)
+{
+	enum ksym_mode mode = ksym_mode_of(fields->misc);
+	const struct ksym_scope *user = &locator->scopes[KSYM_MODE_USER];
+
+	*simple = (mode == KSYM_MODE_KERNEL || mode == KSYM_MODE_USER) && !fields->machine_pid;
+	if (with_chain && *simple)
+		*simple = !fields->user_regs.count && !fields->branches.count &&
+			  is_plain_chain(&fields->callchain, mode);
+	if (!*simple)
+		return NULL;
+
+	locator->moment = moment;
+	locator->scopes_known = 0;
+	if (mode == KSYM_MODE_KERNEL) {
+		KSYM_TRY(find_scope(locator, fields, mode));
+		keys[0] = locator->scopes[mode].key;
+	}
+	if (mode == KSYM_MODE_USER || with_chain) {
+		KSYM_TRY(find_scope(locator, fields, KSYM_MODE_USER));
+		keys[1] = user->key + user->owner; /* a layout's address is even */
+	}
+	return NULL;
+}
+
 struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_sample *sample,
 				     uint64_t moment)
 {
 	if (unlikely(!locator->cache)) {
-		locator->cache = calloc((size_t)1 << CACHE_BITS, sizeof(*locator->cache));
+		locator->cache = ksym_pages_alloc(locator->timeline->cache_entries *
+						  sizeof(*locator->cache));
 		KSYM_TRY_ALLOC(locator->cache);
 	}
 	locator->moment = moment;

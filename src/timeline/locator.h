@@ -22,6 +22,7 @@ struct ksym_locator {
 	struct ksym_machine *last_guest;
 	struct ksym_unwinder *unwinder;
 	KSYM_VEC(struct ksym_frame *) chain;
+	bool names; /* each frame that it finds */
 
 	/* Of the sample at hand. */
 	uint64_t moment;
@@ -37,6 +38,14 @@ enum ksym_mode ksym_mode_of(uint16_t misc);
 
 struct ksym_error *ksym_locator_comm(struct ksym_locator *locator, int32_t tid, uint64_t moment,
 				     const char **out);
+
+/*
+ * Two keys that, with the sample's mode, address and (if wanted) recorded chain, decide its frames.
+ * `*simple` is false if more does, as for a guest or a stack that must be unwound.
+ */
+struct ksym_error *ksym_locator_keys(struct ksym_locator *locator,
+				     const struct ksym_perf_sample *fields, uint64_t moment,
+				     bool with_chain, uint64_t keys[2], bool *simple);
 
 /* Starts on a sample whose fields are decoded, and finds its leaf. */
 struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_sample *sample,

@@ -18,10 +18,34 @@ struct ksym_error *ksym_machines_init(struct ksym_machines *machines,
 	return ksym_kernel_new(sources, facts, &machines->host.kernel);
 }
 
+/* An error is dropped here, since it comes again when the kernel is needed. */
+static void *warm_up(void *kernel)
+{
+	struct ksym_error *err = ksym_kernel_settle(kernel);
+	size_t count;
+
+	ksym_error_free(err ? err : ksym_image_load(ksym_kernel_images(kernel, &count)[0]));
+	return NULL;
+}
+
+void ksym_machines_warm_up(struct ksym_machines *machines)
+{
+	machines->warming =
+		!pthread_create(&machines->warmer, NULL, warm_up, machines->host.kernel);
+}
+
+static void wait_for_warm_up(struct ksym_machines *machines)
+{
+	if (machines->warming)
+		pthread_join(machines->warmer, NULL);
+	machines->warming = false;
+}
+
 void ksym_machines_free(struct ksym_machines *machines)
 {
 	struct ksym_machine *guest;
 
+	wait_for_warm_up(machines);
 	ksym_map_for_each(guest, &machines->guests.index)
 		ksym_kernel_freep(&guest->kernel);
 	ksym_kernel_freep(&machines->host.kernel);
@@ -64,6 +88,7 @@ static struct ksym_error *add_guest(struct ksym_machines *machines, int32_t vmm_
 static struct ksym_error *find_or_add(struct ksym_machines *machines, int32_t vmm_pid,
 				      struct ksym_machine **out)
 {
+	wait_for_warm_up(machines);
 	*out = vmm_pid == KSYM_HOST ? &machines->host
 				    : ksym_map_get(&machines->guests, (uint32_t)vmm_pid);
 	return *out ? NULL : add_guest(machines, vmm_pid, out);

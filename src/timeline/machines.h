@@ -29,6 +29,8 @@ struct ksym_machines {
 	const struct ksym_sources *sources;
 	struct ksym_kernel_facts facts;
 	struct ksym_machine host;
+	pthread_t warmer;
+	bool warming;
 
 	pthread_mutex_t lock; /* for the guests, and for settling */
 	struct ksym_map guests;
@@ -52,6 +54,9 @@ struct ksym_error *ksym_machines_add_map(struct ksym_machines *machines, int32_t
 					 const struct ksym_kernel_map *map);
 struct ksym_error *ksym_machines_add_snapshot(struct ksym_machines *machines, int32_t vmm_pid,
 					      struct ksym_bytes piece);
+
+/* Settles the host and loads its symbols on another thread. Every other call waits for that. */
+void ksym_machines_warm_up(struct ksym_machines *machines);
 
 /* From any thread: a machine whose kernel is settled. */
 struct ksym_error *ksym_machines_get(struct ksym_machines *machines, int32_t vmm_pid,

@@ -23,6 +23,7 @@ static struct ksym_error *queue_chunk(struct ksym_batch *batch, size_t stream,
 		struct ksym_perf_sideband sideband;
 		uint64_t moment = 0;
 
+		ksym_perf_read_ahead(chunk.data + at);
 		record = ksym_perf_record_at(chunk.data + at, header->swap);
 		if (!ksym_record_fits(&record, chunk.size - at))
 			return ksym_timeline_changed(timeline);

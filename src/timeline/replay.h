@@ -9,6 +9,7 @@ struct ksym_replay_worker {
 	struct ksym_worker visible;
 	struct ksym_locator locator;
 	KSYM_VEC(uint64_t) samples_by_leaf; /* by frame id */
+	struct ksym_repeat *repeats;
 	uint64_t malformed;
 	char padding[128]; /* so that no two workers write to one cache line */
 };
@@ -21,6 +22,14 @@ struct ksym_replay {
 
 /* visit.c: from one record to the visitor. */
 
+/* The two halves of ksym_visit_sample(): the thread and the filters that need no frame; the rest.
+ */
+struct ksym_error *ksym_visit_screen(const struct ksym_replay *replay,
+				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
+				     uint64_t moment, bool *wanted);
+struct ksym_error *ksym_visit_wanted(const struct ksym_replay *replay,
+				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
+				     uint64_t moment);
 struct ksym_error *ksym_visit_sample(const struct ksym_replay *replay,
 				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
 				     uint64_t moment);

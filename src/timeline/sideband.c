@@ -79,10 +79,12 @@ static struct ksym_error *take_piece(struct ksym_timeline *timeline,
 
 	KSYM_TRY(ksym_piece_join(&timeline->sideband.joiner, record, timeline->header->swap,
 				 &piece));
+	timeline->sideband.has_pieces = true;
 	if (piece && piece->kind == KSYM_PIECE_USER_SYMBOLS)
 		return ksym_user_images_add_symbols(timeline->user_images, piece->bytes);
 	if (!piece || piece->kind != KSYM_PIECE_KERNEL)
 		return NULL;
+	timeline->sideband.has_snapshot |= piece->machine == KSYM_HOST;
 	return ksym_machines_add_snapshot(&timeline->machines, piece->machine, piece->bytes);
 }
 

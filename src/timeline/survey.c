@@ -5,6 +5,33 @@
  */
 #include "timeline/internal.h"
 
+enum {
+	BYTES_PER_CACHE_ENTRY = 256, /* of records: about two samples */
+};
+
+/*
+ * Reading a kernel's symbols takes about as long as surveying a large file, so the two run side by
+ * side, once the records that say which kernel it is have been seen.
+ */
+static struct ksym_error *warm_kernel_up(struct ksym_timeline *timeline)
+{
+	const struct ksym_sideband *sideband = &timeline->sideband;
+	bool samples_kernel = false;
+
+	ksym_vec_for_each(event, &timeline->header->events)
+		samples_kernel |= !(*event)->attr.exclude_kernel;
+	if (timeline->warmed_up || timeline->jobs == 1 || !samples_kernel ||
+	    !timeline->traits.timed || timeline->traits.watches_modules ||
+	    timeline->header->is_pipe ||
+	    timeline->sample_times.first > timeline->sample_times.last ||
+	    (sideband->has_pieces && !sideband->has_snapshot))
+		return NULL;
+	timeline->warmed_up = true;
+	KSYM_TRY(ksym_sideband_apply(timeline, 0));
+	ksym_machines_warm_up(&timeline->machines);
+	return NULL;
+}
+
 static struct ksym_error *survey_chunk(struct ksym_timeline *timeline,
 				       const struct ksym_perf_chunk *chunk,
 				       struct ksym_chunk_plan *plan)
@@ -50,6 +77,8 @@ static struct ksym_error *survey_stream(struct ksym_timeline *timeline, size_t s
 		if (!chunk.size)
 			break;
 		KSYM_TRY(ksym_sideband_take_header(timeline));
+		if (plans->len)
+			KSYM_TRY(warm_kernel_up(timeline));
 		KSYM_TRY(survey_chunk(timeline, &chunk, &plan));
 		KSYM_TRY_ALLOC(ksym_vec_push(plans, plan));
 		*position += chunk.size;
@@ -81,6 +110,9 @@ struct ksym_error *ksym_timeline_survey(struct ksym_timeline *timeline,
 	KSYM_TRY(ksym_sideband_take_header(timeline));
 	KSYM_TRY(ksym_sideband_apply(timeline, UINT64_MAX));
 	ksym_queue_free(&timeline->sideband.waiting);
+	while (timeline->cache_entries > KSYM_FEWEST_CACHE_ENTRIES &&
+	       timeline->cache_entries * timeline->jobs * BYTES_PER_CACHE_ENTRY > position)
+		timeline->cache_entries /= 2;
 	timeline->surveyed = true;
 	return NULL;
 }

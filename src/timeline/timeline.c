@@ -18,6 +18,7 @@ static struct ksym_error *set_up(struct ksym_timeline *timeline)
 		.recorded_at = header->recorded_at,
 	};
 
+	timeline->cache_entries = KSYM_MOST_CACHE_ENTRIES;
 	timeline->sideband.first_loss = UINT64_MAX;
 	ksym_frames_init(&timeline->frames, timeline->sources->demangle);
 	ksym_nameless_image_init(&timeline->unmapped, KSYM_REASON_UNMAPPED);
@@ -169,6 +170,8 @@ struct ksym_error *ksym_timeline_replay(struct ksym_timeline *timeline,
 		timeline->workers[i].samples_by_leaf.len = 0;
 		timeline->workers[i].visible.text.len = 0;
 		timeline->workers[i].malformed = 0;
+		timeline->workers[i].locator.names = visitor->order != KSYM_ORDER_ANY;
+		ksym_locator_forget(&timeline->workers[i].locator, true);
 	}
 	err = run(&replay);
 	ksym_matcher_free(&replay.matcher);

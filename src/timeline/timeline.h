@@ -37,16 +37,36 @@ enum ksym_order {
 	KSYM_ORDER_SERIAL,
 };
 
+/* What tells two samples apart, besides their event and their frames. */
+enum ksym_sample_detail {
+	KSYM_BY_COMM = 1 << 0,
+	KSYM_BY_PID = 1 << 1,
+	KSYM_BY_TID = 1 << 2,
+	KSYM_BY_CPU = 1 << 3,
+};
+
+struct ksym_count {
+	uint64_t samples, period;
+};
+
 /* The thread that a visitor runs on. */
 struct ksym_worker {
 	unsigned int number;  /* below ksym_timeline_jobs(), to index the visitor's own state by */
 	struct ksym_buf text; /* for `emit`, in the two ordered modes */
+	struct ksym_count *count; /* see the visitor's `counts` */
 };
 
 struct ksym_visitor {
 	enum ksym_order order;
 	struct ksym_filter filter;
 	unsigned int max_depth; /* the most frames of a call chain that are wanted; 0: none */
+	/*
+	 * For KSYM_ORDER_ANY: `sample` only counts, by event, frames and `counts_by`, and points
+	 * the worker's `count` at where it did. Samples that are alike may then be added there
+	 * unseen.
+	 */
+	bool counts;
+	unsigned int counts_by; /* enum ksym_sample_detail */
 	void *context;
 
 	/* In the two ordered modes, the sample's frames are named. Only this one is required. */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The fast way through a surveyed file: each worker takes whole chunks, as they come. */
 #include "base/parallel.h"
-#include "timeline/replay.h"
+#include "timeline/repeats.h"
 
 struct dealer {
 	struct ksym_replay *replay;
@@ -36,31 +36,50 @@ static struct ksym_error *visit_chunk(void *context, unsigned int number, size_t
 	struct ksym_replay_worker *worker = &timeline->workers[number];
 	const struct ksym_chunk_plan *plan;
 	struct ksym_perf_record record;
-	uint64_t moment;
+	struct ksym_decoded_sample batch[KSYM_REPEATS_BATCH];
+	size_t count = 0;
 
 	KSYM_TRY(deal_chunk(dealer, &chunk, &plan));
 	for (size_t at = 0; at < chunk.size; at += record.size) {
-		struct ksym_sample sample;
+		struct ksym_sample *sample = &batch[count].sample;
 
+		ksym_perf_read_ahead(chunk.data + at);
 		record = ksym_perf_record_at(chunk.data + at, timeline->header->swap);
 		if (!ksym_record_fits(&record, chunk.size - at))
 			return ksym_timeline_changed(timeline);
 		if (record.type != PERF_RECORD_SAMPLE ||
-		    !ksym_visit_decode(replay, worker, &record, &sample))
+		    !ksym_visit_decode(replay, worker, &record, sample))
 			continue;
-		moment = ksym_sample_moment(timeline, sample.fields.time, plan->position + at,
-					    plan->moments.last);
-		KSYM_TRY(ksym_visit_sample(replay, worker, &sample, moment));
+		batch[count++].moment = ksym_sample_moment(timeline, sample->fields.time,
+							   plan->position + at, plan->moments.last);
+		if (count == KSYM_REPEATS_BATCH) {
+			KSYM_TRY(ksym_repeats_visit(replay, worker, batch, count));
+			count = 0;
+		}
 	}
+	return ksym_repeats_visit(replay, worker, batch, count);
+}
+
+static struct ksym_error *finish_worker(void *context, unsigned int number KSYM_UNUSED,
+					size_t index)
+{
+	const struct ksym_replay *replay = context;
+
+	ksym_repeats_finish(replay, &replay->timeline->workers[index]);
 	return NULL;
 }
 
 struct ksym_error *ksym_replay_unordered(struct ksym_replay *replay)
 {
 	struct dealer dealer = { .replay = replay, .lock = PTHREAD_MUTEX_INITIALIZER };
+	unsigned int jobs = replay->timeline->jobs;
+	struct ksym_error *err;
 	size_t chunks = 0;
 
 	ksym_vec_for_each(plans, &replay->timeline->plans)
 		chunks += plans->len;
-	return ksym_parallel_for(replay->timeline->jobs, chunks, visit_chunk, &dealer);
+	jobs = (unsigned int)KSYM_MIN(jobs, chunks);
+	err = ksym_parallel_for(jobs, chunks, visit_chunk, &dealer);
+	ksym_error_free(ksym_parallel_for(jobs, jobs, finish_worker, replay));
+	return err;
 }

@@ -34,42 +34,41 @@ static struct ksym_error *count_leaf(struct ksym_replay_worker *worker, uint32_t
 	return NULL;
 }
 
-static struct ksym_error *find_leaf_if_wanted(const struct ksym_replay *replay,
-					      struct ksym_locator *locator,
-					      struct ksym_sample *sample, uint64_t moment,
-					      bool *wanted)
+static struct ksym_error *skip(const struct ksym_visitor *visitor,
+			       struct ksym_replay_worker *worker, const struct ksym_sample *sample)
+{
+	return visitor->skipped
+		       ? visitor->skipped(visitor->context, &worker->visible, &sample->fields)
+		       : NULL;
+}
+
+struct ksym_error *ksym_visit_screen(const struct ksym_replay *replay,
+				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
+				     uint64_t moment, bool *wanted)
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
 
-	KSYM_TRY(ksym_locator_comm(locator, fields->tid, moment, &sample->comm));
-	*wanted = ksym_matcher_wants_task(&replay->matcher, fields->pid, fields->tid, sample->comm);
+	*wanted = replay->visitor->sample &&
+		  is_in_view(&replay->matcher, fields->misc, fields->time, fields->cpu);
 	if (!*wanted)
 		return NULL;
-	KSYM_TRY(ksym_locator_leaf(locator, sample, moment));
-	if (ksym_matcher_asks_for_code(&replay->matcher)) {
-		KSYM_TRY(ksym_frames_name(&replay->timeline->frames, sample->leaf));
-		*wanted = ksym_matcher_wants_code(&replay->matcher, sample->leaf);
-	}
-	return NULL;
+	KSYM_TRY(ksym_locator_comm(&worker->locator, fields->tid, moment, &sample->comm));
+	*wanted = ksym_matcher_wants_task(&replay->matcher, fields->pid, fields->tid, sample->comm);
+	return *wanted ? NULL : skip(replay->visitor, worker, sample);
 }
 
-struct ksym_error *ksym_visit_sample(const struct ksym_replay *replay,
+struct ksym_error *ksym_visit_wanted(const struct ksym_replay *replay,
 				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
 				     uint64_t moment)
 {
 	const struct ksym_visitor *visitor = replay->visitor;
-	const struct ksym_perf_sample *fields = &sample->fields;
-	struct ksym_frames *frames = &replay->timeline->frames;
-	bool wanted;
 
-	if (!visitor->sample ||
-	    !is_in_view(&replay->matcher, fields->misc, fields->time, fields->cpu))
-		return NULL;
-	KSYM_TRY(find_leaf_if_wanted(replay, &worker->locator, sample, moment, &wanted));
-	if (!wanted)
-		return visitor->skipped
-			       ? visitor->skipped(visitor->context, &worker->visible, fields)
-			       : NULL;
+	KSYM_TRY(ksym_locator_leaf(&worker->locator, sample, moment));
+	if (ksym_matcher_asks_for_code(&replay->matcher)) {
+		KSYM_TRY(ksym_frames_name(&replay->timeline->frames, sample->leaf));
+		if (!ksym_matcher_wants_code(&replay->matcher, sample->leaf))
+			return skip(visitor, worker, sample);
+	}
 	KSYM_TRY(count_leaf(worker, sample->leaf->id));
 
 	sample->frames = NULL;
@@ -77,12 +76,17 @@ struct ksym_error *ksym_visit_sample(const struct ksym_replay *replay,
 	sample->cut = false;
 	if (visitor->max_depth)
 		KSYM_TRY(ksym_locator_chain(&worker->locator, sample, visitor->max_depth));
-	if (visitor->order != KSYM_ORDER_ANY) {
-		KSYM_TRY(ksym_frames_name(frames, sample->leaf));
-		for (uint32_t i = 0; i < sample->depth; i++)
-			KSYM_TRY(ksym_frames_name(frames, sample->frames[i]));
-	}
 	return visitor->sample(visitor->context, &worker->visible, sample);
+}
+
+struct ksym_error *ksym_visit_sample(const struct ksym_replay *replay,
+				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
+				     uint64_t moment)
+{
+	bool wanted;
+
+	KSYM_TRY(ksym_visit_screen(replay, worker, sample, moment, &wanted));
+	return wanted ? ksym_visit_wanted(replay, worker, sample, moment) : NULL;
 }
 
 struct ksym_error *ksym_visit_sideband(const struct ksym_replay *replay,

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* Memory for large tables that are read at random. */
+#ifndef KSYM_BASE_PAGES_H
+#define KSYM_BASE_PAGES_H
+
+#include "base/util.h"
+
+/*
+ * Zeroed and aligned to a cache line; for free(). From 2 MiB on it asks for huge pages, which
+ * spare a page fault for every 4 KiB and most misses in the TLB. Gives NULL when memory is short.
+ */
+void *ksym_pages_alloc(size_t size);
+
+#endif
