@@ -16,22 +16,6 @@ void ksym_sections_sort(struct ksym_sections *sections)
 	ksym_vec_sort(sections, compare_sections);
 }
 
-const struct ksym_kernel_section *ksym_sections_find(const struct ksym_sections *sections,
-						     uint64_t address)
-{
-	size_t low = 0, high = sections->len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (sections->at[middle].placed_by && sections->at[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && address < sections->at[low - 1].end ? &sections->at[low - 1] : NULL;
-}
-
 void ksym_code_image_destroy(struct ksym_code_image *code)
 {
 	ksym_image_destroy(&code->image);

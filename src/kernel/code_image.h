@@ -10,8 +10,22 @@
 KSYM_DEFINE_VEC(ksym_sections, struct ksym_kernel_section);
 
 void ksym_sections_sort(struct ksym_sections *sections);
-const struct ksym_kernel_section *ksym_sections_find(const struct ksym_sections *sections,
-						     uint64_t address);
+
+static inline const struct ksym_kernel_section *
+ksym_sections_find(const struct ksym_sections *sections, uint64_t address)
+{
+	size_t low = 0, high = sections->len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (sections->at[middle].placed_by && sections->at[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && address < sections->at[low - 1].end ? &sections->at[low - 1] : NULL;
+}
 
 struct ksym_code_image {
 	struct ksym_image image;

@@ -37,15 +37,6 @@ struct ksym_error *ksym_image_load(struct ksym_image *image)
 	return err;
 }
 
-struct ksym_error *ksym_image_name(struct ksym_image *image, uint64_t offset,
-				   struct ksym_answer *answer)
-{
-	KSYM_TRY(ksym_image_load(image));
-	*answer = (struct ksym_answer){ 0 };
-	image->ops->name(image, offset, answer);
-	return NULL;
-}
-
 struct ksym_error *ksym_image_each_symbol(struct ksym_image *image, const char *name,
 					  ksym_image_symbol_fn *visit, void *context)
 {

@@ -90,8 +90,17 @@ void ksym_image_destroy(struct ksym_image *image);
 
 /* Fails only when memory is short. */
 struct ksym_error *ksym_image_load(struct ksym_image *image);
-struct ksym_error *ksym_image_name(struct ksym_image *image, uint64_t offset,
-				   struct ksym_answer *answer);
+
+static inline struct ksym_error *ksym_image_name(struct ksym_image *image, uint64_t offset,
+						 struct ksym_answer *answer)
+{
+	if (unlikely(!atomic_load_explicit(&image->loaded, memory_order_acquire)))
+		KSYM_TRY(ksym_image_load(image));
+	*answer = (struct ksym_answer){ 0 };
+	image->ops->name(image, offset, answer);
+	return NULL;
+}
+
 /* Visits the symbols that ksym_table_find_name() would, or with a NULL name, all of them. */
 struct ksym_error *ksym_image_each_symbol(struct ksym_image *image, const char *name,
 					  ksym_image_symbol_fn *visit, void *context);
