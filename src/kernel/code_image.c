@@ -53,33 +53,47 @@ struct visitor {
 	struct ksym_image *image;
 	ksym_image_symbol_fn *visit;
 	void *context;
+	bool stopped;
 };
 
 static bool visit_match(void *context, const struct ksym_symbol *symbol)
 {
-	const struct visitor *visitor = context;
+	struct visitor *visitor = context;
 
-	return visitor->visit(visitor->context, visitor->image, symbol);
+	visitor->stopped = !visitor->visit(visitor->context, visitor->image, symbol);
+	return !visitor->stopped;
+}
+
+static struct ksym_error *visit_table(const struct ksym_table *table, const char *name,
+				      struct visitor *visitor)
+{
+	if (!table || visitor->stopped)
+		return NULL;
+	if (name)
+		return ksym_table_find_name(table, name, visit_match, visitor);
+
+	for (size_t i = 0; i < ksym_table_count(table) && !visitor->stopped; i++) {
+		struct ksym_symbol symbol = ksym_table_at(table, i);
+
+		visit_match(visitor, &symbol);
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct ksym_table *more,
+					 const char *name, ksym_image_symbol_fn *visit,
+					 void *context)
+{
+	struct visitor visitor = { image, visit, context };
+
+	KSYM_TRY(visit_table(ksym_code_image_of(image)->table, name, &visitor));
+	return visit_table(more, name, &visitor);
 }
 
 struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const char *name,
 					       ksym_image_symbol_fn *visit, void *context)
 {
-	const struct ksym_table *table = ksym_code_image_of(image)->table;
-
-	if (!table)
-		return NULL;
-	if (name)
-		return ksym_table_find_name(table, name, visit_match,
-					    &(struct visitor){ image, visit, context });
-
-	for (size_t i = 0; i < ksym_table_count(table); i++) {
-		struct ksym_symbol symbol = ksym_table_at(table, i);
-
-		if (!visit(context, image, &symbol))
-			break;
-	}
-	return NULL;
+	return ksym_code_image_visit(image, NULL, name, visit, context);
 }
 
 struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,

@@ -52,6 +52,10 @@ void ksym_code_image_name(const struct ksym_image *image, uint64_t address,
 			  struct ksym_answer *answer);
 struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const char *name,
 					       ksym_image_symbol_fn *visit, void *context);
+/* The same, and then the symbols of `more`, which may be NULL. */
+struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct ksym_table *more,
+					 const char *name, ksym_image_symbol_fn *visit,
+					 void *context);
 
 /* Builds the table, in which no symbol reaches past its section. */
 struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,

@@ -12,6 +12,9 @@ enum {
 struct core_image {
 	struct ksym_code_image code;
 	struct ksym_core_source from;
+	/* Most of a vmlinux's symbols, which only a search by name needs. Under the image's lock.
+	 */
+	struct ksym_table *variables;
 	struct {
 		bool sought;
 		struct ksym_vmlinux_search vmlinux;
@@ -128,6 +131,7 @@ struct elf_reader {
 	const struct core_image *core;
 	const struct ksym_arch *arch;
 	struct ksym_table_builder *builder;
+	bool variables; /* those alone; else code, and the linker's marks such as _edata */
 };
 
 static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_symbol *symbol)
@@ -136,6 +140,7 @@ static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_sy
 	const struct ksym_core_source *from = &reader->core->from;
 	const struct ksym_elf_section *section;
 	uint64_t value = symbol->value;
+	bool is_code;
 
 	if (!symbol->section || symbol->section >= from->elf->sections.len)
 		return NULL;
@@ -144,10 +149,14 @@ static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_sy
 	if (!(section->flags & SHF_ALLOC) || (!section->address && !ksym_is_code_section(section)))
 		return NULL;
 
+	is_code = ksym_is_code_section(section);
+	if (reader->variables !=
+	    (!is_code && (symbol->type != STT_NOTYPE || symbol->binding == STB_LOCAL)))
+		return NULL;
+
 	if (symbol->type == STT_FUNC)
 		value &= reader->arch->code_address_mask;
-	return ksym_add_elf_symbol(reader->builder, symbol, value + from->slide,
-				   ksym_is_code_section(section));
+	return ksym_add_elf_symbol(reader->builder, symbol, value + from->slide, is_code);
 }
 
 static struct ksym_error *read_elf(struct core_image *core, struct ksym_table_builder *builder)
@@ -190,15 +199,49 @@ static struct ksym_error *load(struct ksym_image *image)
 				     err ?: ksym_code_image_finish(&core->code, builder));
 }
 
+static struct ksym_error *read_variables(struct core_image *core)
+{
+	KSYM_AUTO(ksym_table_builder_freep)
+	struct ksym_table_builder *builder = ksym_table_builder_new(0);
+	const struct ksym_elf *elf = core->from.elf;
+	struct elf_reader reader = { core, ksym_arch_from_elf(elf->machine, elf->is_64), builder,
+				     true };
+
+	KSYM_TRY_ALLOC(builder);
+	KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader));
+	return ksym_table_build(builder, &core->variables);
+}
+
+static struct ksym_error *each_symbol(struct ksym_image *image, const char *name,
+				      ksym_image_symbol_fn *visit, void *context)
+{
+	struct core_image *core = core_of(image);
+	struct ksym_error *err = NULL;
+
+	pthread_mutex_lock(&image->lock);
+	if (core->from.elf && core->code.table && !core->variables)
+		err = read_variables(core);
+	pthread_mutex_unlock(&image->lock);
+	return err ?: ksym_code_image_visit(image, core->variables, name, visit, context);
+}
+
 static struct ksym_error *find_object(struct ksym_image *image, uint64_t address,
 				      enum ksym_object_use use, struct ksym_object *out)
 {
 	struct core_image *core = core_of(image);
 	struct ksym_vmlinux_search *vmlinux = &core->objects[use].vmlinux;
 	const struct ksym_findings *found = core->code.found;
+	const struct ksym_elf *named_by = core->from.elf;
 	const struct ksym_kernel_section *section =
 		ksym_sections_find(&core->code.sections, address);
 
+	/* The file that gave the names has been judged already. */
+	if (use == KSYM_OBJECT_DEBUG && named_by &&
+	    ksym_elf_section_bytes(named_by, ksym_elf_section_named(named_by, ".debug_info"))
+		    .size) {
+		*out = (struct ksym_object){ named_by, 0, address - core->from.slide };
+		return NULL;
+	}
 	if (!core->objects[use].sought) {
 		ksym_vmlinux_search_init(vmlinux, found, ksym_need_for(use), &image->verdicts);
 		KSYM_TRY(ksym_vmlinux_find(vmlinux));
@@ -224,7 +267,7 @@ static struct ksym_error *find_object(struct ksym_image *image, uint64_t address
 static const struct ksym_image_ops ops = {
 	.load = load,
 	.name = ksym_code_image_name,
-	.each_symbol = ksym_code_image_each_symbol,
+	.each_symbol = each_symbol,
 	.object = find_object,
 };
 
@@ -285,5 +328,6 @@ struct ksym_error *ksym_core_image_new(const struct ksym_findings *found,
 void ksym_core_image_free(struct ksym_image *image)
 {
 	ksym_code_image_destroy(&core_of(image)->code);
+	ksym_table_freep(&core_of(image)->variables);
 	free(core_of(image));
 }
