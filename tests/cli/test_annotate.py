@@ -1,4 +1,4 @@
-"""ksym annotate, on a program whose hot line is known and on the running kernel."""
+"""ksym annotate, on a program whose hot line is known, and on modules of every architecture."""
 
 import collections
 import os
@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from support.annotation import instructions
-from support.programs import ROOT, ksym, need_sampling, run
+from support.programs import ROOT, ksym, need, need_sampling, run
+from support.recording import Recording
 
 SOURCE = ROOT / "tests/data/source/hot.c"
 HOT, CALLER = (next(number for number, line in enumerate(SOURCE.read_text().splitlines(), 1)
@@ -111,3 +112,34 @@ def test_damaged_debug_information_costs_only_the_lines(folder):
     result = annotate(folder, "--symfs", "copy", "hot")
     assert "<seldom>" in result.stdout and "hot.c" not in result.stdout
     assert f"{copy}: the debug information is damaged" in result.stderr
+
+
+@pytest.mark.parametrize("target, machine", [
+    ("x86_64", "x86_64"), ("i686", "i686"), ("aarch64", "aarch64"), ("armv7", "armv7l"),
+    ("powerpc64le", "ppc64le"), ("s390x", "s390x"), ("riscv64", "riscv64"),
+])
+def test_a_modules_targets_are_named_from_its_relocations(target, machine):
+    need("clang")
+    Path("toy.c").write_text("""
+        void imported(void);
+        static __attribute__((noinline, section(".text.cold"))) void before(void) { imported(); imported(); }
+        static __attribute__((noinline, section(".text.cold"))) void aside(void) { before(); before(); }
+        int caller(void) { before(); aside(); imported(); return 1; }
+    """)
+    run("clang", f"--target={target}-linux-gnu", "-O1", "-g", "-fno-pic", "-c", "toy.c", "-o", "toy.ko")
+    base = 0xbf000000 if machine in ("i686", "armv7l") else 0xffffffffc0000000
+    Path("kallsyms").write_text(f"{base - 0x100000:x} T _text\n{base - 0x1000:x} T _etext\n{base:x} t caller\t[toy]\n")
+    recording = Recording(machine=machine)
+    recording.kernel_map(base - 0x100000, 0xff000)
+    recording.module_map("toy", base, 0x1000)
+    recording.sample(base, time=1)
+    recording.write("perf.data")
+
+    result = ksym("annotate", "--kallsyms", "kallsyms", "--module-path", "toy.ko", "caller", status=None)
+    if "install the package" in result.stderr:
+        pytest.skip(result.stderr)
+    rows = instructions(result.stdout)
+    assert rows and rows[0].weight == 100, result.stderr
+    calls = [row for row in rows if re.search(r"<(before|aside|imported)", row.text)]
+    assert [re.search(r"<(.*)>", row.text)[1] for row in calls] == ["before", "aside", "imported"]
+    assert all(row.source.endswith("// toy.c:5") for row in calls)
