@@ -25,6 +25,15 @@ KSYM_MAKES_ERROR struct ksym_error *ksym_error_wrap(struct ksym_error *cause, co
 
 KSYM_DEFINE_CLEANUP(struct ksym_error, ksym_error_free);
 
+/* For a step that may well fail: consumes every error but ENOMEM. */
+static inline struct ksym_error *ksym_error_only_nomem(struct ksym_error *err)
+{
+	if (!err || ksym_error_code(err) == ENOMEM)
+		return err;
+	ksym_error_free(err);
+	return NULL;
+}
+
 /* Returns from the calling function if `call` fails. */
 #define KSYM_TRY(call)                               \
 	do {                                         \

@@ -1,6 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/chart.h"
 
+enum {
+	/*
+	 * So many later regions may lie on top of one and outlive it. More end with it, which no
+	 * real kernel causes, and which keeps a made-up history from taking quadratic time.
+	 */
+	MAX_OVERLAID = 256,
+};
+
 /* News that comes late holds only from the last change on, since the past has been answered. */
 static uint64_t no_earlier_than_last(const struct ksym_chart *chart, uint64_t time)
 {
@@ -33,6 +41,7 @@ struct ksym_error *ksym_chart_end(struct ksym_chart *chart, size_t handle, uint6
 	const struct ksym_layout *layout = ksym_space_at(&chart->space, KSYM_TIME_END);
 	struct ksym_kernel_region *entry = handle ? &chart->history.at[handle - 1] : NULL;
 	const struct ksym_region *part;
+	size_t others = 0;
 
 	if (!entry || entry->died != KSYM_TIME_END)
 		return NULL;
@@ -43,8 +52,9 @@ struct ksym_error *ksym_chart_end(struct ksym_chart *chart, size_t handle, uint6
 		struct ksym_region rest = { KSYM_MAX(part->start, entry->region.start),
 					    KSYM_MIN(part->end, entry->region.end), 0, successor };
 
-		if (part->image == entry->region.image)
-			KSYM_TRY(ksym_space_map(&chart->store, &chart->space, time, &rest));
+		if (part->image != entry->region.image && ++others <= MAX_OVERLAID)
+			continue;
+		KSYM_TRY(ksym_space_map(&chart->store, &chart->space, time, &rest));
 	}
 	entry->died = time;
 	return NULL;

@@ -115,7 +115,7 @@ static struct ksym_error *place_from_list(struct core_image *core)
 	if (unit->sections.len)
 		return NULL;
 
-	/* RISC-V may have its init text between _text and _stext; the run of strays covers that. */
+	/* Init text that comes before _stext is found as a run of strays. */
 	for (size_t i = 0; i < ARRAY_SIZE(marked); i++) {
 		if (!marked[i].start || marked[i].start < from || marked[i].end <= marked[i].start)
 			continue;

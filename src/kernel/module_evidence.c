@@ -197,6 +197,10 @@ static struct ksym_error *hear_unit(struct ksym_module_image *image, const struc
 	candidate.path =
 		stay->by ? stay->by->source : ksym_snapshot_source(image->code.found->shelf, unit);
 	KSYM_TRY_ALLOC(candidate.path);
+	if (stay->by && !unit->symbols.len) {
+		candidate.kind = "sysfs";
+		candidate.path = stay->by->witness->paths.root;
+	}
 	KSYM_TRY(hear(image, &account, candidate, &trust));
 	if (!trust)
 		return NULL;

@@ -35,27 +35,7 @@ static struct ksym_error *warn_unrefuted_file(const struct ksym_findings *found,
 	return NULL;
 }
 
-static struct ksym_error *load_from_file(struct ksym_module_image *image,
-					 const struct ksym_module_file *file)
-{
-	struct ksym_code_image *code = &image->code;
-
-	code->sections = file->sections;
-	code->source = file->elf->path;
-	/* A file that has every listed symbol in its place is as good as the list. */
-	if (file->trust != KSYM_TRUST_UNREFUTED || code->trust != KSYM_TRUST_VERIFIED)
-		code->trust = file->trust;
-	if (code->trust == KSYM_TRUST_UNREFUTED)
-		KSYM_TRY(warn_unrefuted_file(code->found, file->elf->path));
-
-	if (!image->expected.build_id.size) {
-		image->expected.build_id = file->elf->build_id;
-		image->expected.id_trust = file->trust;
-	}
-	return ksym_module_table_from_elf(image, file->elf);
-}
-
-static struct ksym_error *load_from_list(struct ksym_module_image *image)
+static void warn_of_list(const struct ksym_module_image *image)
 {
 	const struct ksym_code_image *code = &image->code;
 
@@ -63,7 +43,28 @@ static struct ksym_error *load_from_list(struct ksym_module_image *image)
 		ksym_testimony_warn(code->found, image->stay.by, code->trust);
 	else if (code->trust < KSYM_TRUST_VERIFIED)
 		ksym_warn_unrefuted(code->found, code->source);
-	return ksym_module_table_from_list(image);
+}
+
+static struct ksym_error *load_from_file(struct ksym_module_image *image,
+					 const struct ksym_module_file *file)
+{
+	struct ksym_code_image *code = &image->code;
+
+	code->sections = file->sections;
+	/* A file that has every listed symbol in its place is as good as the list. */
+	if (file->trust != KSYM_TRUST_UNREFUTED || code->trust != KSYM_TRUST_VERIFIED)
+		code->trust = file->trust;
+	if (image->symbols.unit)
+		warn_of_list(image);
+	else if (code->trust == KSYM_TRUST_UNREFUTED)
+		KSYM_TRY(warn_unrefuted_file(code->found, file->elf->path));
+	code->source = file->elf->path;
+
+	if (!image->expected.build_id.size) {
+		image->expected.build_id = file->elf->build_id;
+		image->expected.id_trust = file->trust;
+	}
+	return ksym_module_table_from_elf(image, file->elf);
 }
 
 /* A load that ran out of memory is tried again, from the start. */
@@ -97,8 +98,10 @@ static struct ksym_error *load(struct ksym_image *base)
 		ksym_module_find_file(image, KSYM_NEED_SYMBOLS, wants_file(image), &search, &file));
 	if (file.elf)
 		return ksym_code_image_blame(code, load_from_file(image, &file));
-	if (image->symbols.unit)
-		return ksym_code_image_blame(code, load_from_list(image));
+	if (image->symbols.unit) {
+		warn_of_list(image);
+		return ksym_code_image_blame(code, ksym_module_table_from_list(image));
+	}
 
 	ksym_reason_refine(&code->reason, search.reason ?: code->found->module_reason);
 	return NULL;

@@ -46,15 +46,6 @@ static inline void ksym_folder_closep(DIR **folder)
 		closedir(*folder);
 }
 
-/* For files that may well be missing or unfit: consumes every error but ENOMEM. */
-static inline struct ksym_error *ksym_error_only_nomem(struct ksym_error *err)
-{
-	if (!err || ksym_error_code(err) == ENOMEM)
-		return err;
-	ksym_error_free(err);
-	return NULL;
-}
-
 /* The message without the "PATH: " at its start. */
 const char *ksym_error_clause(const struct ksym_error *err, const char *path);
 

@@ -12,9 +12,9 @@ struct ksym_module_watch {
 	int kallsyms;	     /* wound forward to just before that, or -1 */
 };
 
-static struct ksym_error *mark_captured(struct ksym_unit *unit, const char *source)
+static struct ksym_error *mark(struct ksym_unit *unit, const char *source, enum ksym_trust trust)
 {
-	unit->trust = KSYM_TRUST_VERIFIED;
+	unit->trust = trust;
 	KSYM_TRY_ALLOC(!source || (unit->source = strdup(source)));
 	return NULL;
 }
@@ -22,17 +22,21 @@ static struct ksym_error *mark_captured(struct ksym_unit *unit, const char *sour
 /* Gives the witness a core, and each module what sysfs knows of it. */
 static struct ksym_error *complete(struct ksym_witness *witness, const char *source)
 {
+	/* A guest's mount shows it as it runs. A file that a flag names may be of any age. */
+	enum ksym_trust trust =
+		witness->paths.kallsyms_named ? KSYM_TRUST_UNREFUTED : KSYM_TRUST_VERIFIED;
+
 	if (!witness->core) {
 		KSYM_TRY(ksym_witness_add(witness, ksym_unit_new(KSYM_UNIT_CORE, "vmlinux")));
 		witness->core->reason = witness->fault;
 	}
 	witness->core->build_id = witness->build_id;
-	KSYM_TRY(mark_captured(witness->core, source));
+	KSYM_TRY(mark(witness->core, source, trust));
 
 	ksym_vec_for_each(unit, &witness->generated)
-		KSYM_TRY(mark_captured(*unit, source));
+		KSYM_TRY(mark(*unit, source, trust));
 	ksym_vec_for_each(unit, &witness->modules) {
-		KSYM_TRY(mark_captured(*unit, source));
+		KSYM_TRY(mark(*unit, source, trust));
 		if (witness->paths.root)
 			KSYM_TRY(ksym_sysfs_module(witness->paths.root, *unit));
 	}

@@ -1,0 +1,235 @@
+"""Which files name a recorded kernel, how each is judged, and where a module's sections are put."""
+
+import gzip
+import json
+import lzma
+import os
+from pathlib import Path
+
+import pytest
+
+from support import kernel_files as files
+from support.kernel_files import RELEASE, Section
+from support.programs import ksym
+from support.recording import GUEST_KERNEL, KERNEL, Recording
+
+LINKED, TEXT, SIZE, BASE = 0xffffffff81000000, 0xffffffff8aa00000, 0x1000, 0xffffffffc0100000
+CORE_ID, MODULE_ID, OTHER_ID = "c0" * 20, "d1" * 20, "e2" * 20
+CORE = {"start": (0, 0x80), "inner_label": (0x40, 0), "schedule": (0x100, 0x80)}
+SECTIONS = [Section(".text", 0x110, {"hot": (0, 0x110)}), Section(".init.text", 0x40, {"hot_init": (0, 0x40)}),
+            Section(".noinstr.text", 0x30, {"quiet": (0, 0x20)}, align=256)]
+KO = f"/lib/modules/{RELEASE}/kernel/hot-mod.ko"
+
+
+def record(core_id=CORE_ID, module_id=MODULE_ID, machine="x86_64", base=BASE):
+    recording = Recording(machine=machine)
+    recording.kernel_map(TEXT, SIZE)
+    recording.map(KO, base, 0x4000, pid=-1, mode=KERNEL)
+    for path, build_id in (("[kernel.kallsyms]", core_id), (KO, module_id)):
+        if build_id:
+            recording.build_id(path, build_id)
+    recording.sample(TEXT, time=1)
+    recording.write("perf.data")
+
+
+def kallsyms(path, text=TEXT, size=SIZE, base=BASE, owner="hot_mod", name="schedule"):
+    return files.write(path, f"{text:x} T _text\n{text + 0x100:x} T {name}\n{text + size:x} T _etext\n"
+                             f"{base:x} t hot\t[{owner}]\n{base + 0x200:x} t quiet\t[{owner}]\n")
+
+
+def ask(*queries, flags=(), recording=("-i", "perf.data")):
+    result = ksym("resolve", "--json", *recording, *flags, *(q if isinstance(q, str) else hex(q) for q in queries),
+                  status=None)
+    return [json.loads(line) for line in result.stdout.splitlines()], result.stderr
+
+
+def names(*addresses, **options):
+    answers, stderr = ask(*addresses, **options)
+    return [answer["symbol"] or f"({answer['reason']})" for answer in answers], stderr
+
+
+@pytest.mark.parametrize("place", ["vmlinux", f"boot/vmlinux-{RELEASE}", f"usr/lib/debug/boot/vmlinux-{RELEASE}",
+                                   f"usr/lib/debug/lib/modules/{RELEASE}/vmlinux",
+                                   f"lib/modules/{RELEASE}/build/vmlinux",
+                                   f"usr/lib/debug/.build-id/c0/{CORE_ID[2:]}.debug"])
+def test_a_vmlinux_in_a_usual_place_is_slid_and_gives_sizes(place):
+    record()
+    files.vmlinux(f"tree/{place}", LINKED, SIZE, CORE, CORE_ID)
+    assert names(TEXT + 0x3f, TEXT + 0x7f, TEXT + 0x80, TEXT + 0x100, LINKED, flags=["--symfs", "tree"]) == (
+        ["start", "inner_label", "(gap)", "schedule", "(unmapped)"], "")
+
+
+@pytest.mark.parametrize("place, pack", [(KO, bytes), (KO + ".xz", lzma.compress),
+                                         (f"/lib/modules/{RELEASE}/updates/hot_mod.ko.gz", gzip.compress),
+                                         (f"/usr/lib/debug{KO}.debug", bytes)])
+def test_a_module_is_found_under_its_release(place, pack):
+    record()
+    path = files.module(f"tree{place}", "hot_mod", SECTIONS, MODULE_ID)
+    path.write_bytes(pack(path.read_bytes()))
+    answers, stderr = ask(BASE + 0x204, flags=["--symfs", "tree"])
+    assert [answers[0][key] for key in ("symbol", "offset", "owner", "section", "trust")] == [
+        "quiet", 4, "hot_mod", ".noinstr.text", "verified"]
+    assert stderr == ""
+
+
+def test_a_build_tree_may_hold_stale_twins_loops_and_fifos():
+    record()
+    files.module("build/a/hot-mod.ko", "hot_mod", [Section(".text", 0x300, {"stale": (0, 0x300)})], OTHER_ID)
+    files.module("build/z/deep/hot-mod.ko", "hot_mod", SECTIONS, MODULE_ID)
+    os.symlink("..", "build/a/loop")
+    os.mkfifo("build/hot_mod.ko")
+    assert names(BASE, flags=["--module-path", "build"])[0] == ["hot"]
+
+
+@pytest.mark.parametrize("flag, address, name, recorded", [("--vmlinux", TEXT + 0x100, "schedule", CORE_ID),
+                                                           ("--module-path", BASE, "hot", MODULE_ID)])
+def test_another_build_is_refused_with_both_ids_unless_forced(flag, address, name, recorded):
+    record()
+    path = (files.vmlinux("vmlinux.new", LINKED, SIZE, CORE, OTHER_ID) if flag == "--vmlinux" else
+            files.module("renamed.ko", "hot_mod", SECTIONS, OTHER_ID))
+    found, stderr = names(address, flags=[flag, path])
+    assert found == ["(rejected)"] and OTHER_ID in stderr and recorded in stderr and "not found" not in stderr
+
+    answers, stderr = ask(address, flags=[flag, path, "--trust-symbols"])
+    assert (answers[0]["symbol"], answers[0]["trust"]) == (name, "rejected") and "--trust-symbols" in stderr
+
+
+@pytest.mark.parametrize("change, cause", [({"size": 0x3000}, "0x3000 bytes long"), ({"text": TEXT + 0x1000}, "slide")])
+def test_a_lone_kallsyms_is_refuted_by_its_shape(change, cause):
+    record()
+    found, stderr = names(TEXT + 0x100, BASE, flags=["--kallsyms", kallsyms("list", **change)])
+    assert found == ["(rejected)"] * 2 and cause in stderr
+
+
+def test_a_tree_speaks_for_its_kallsyms():
+    record()
+    flags = ["--kallsyms", kallsyms("tree/proc/kallsyms")]
+    found, stderr = names(TEXT + 0x100, BASE, flags=flags)
+    assert found == ["schedule", "hot"] and len(stderr.splitlines()) == 1 and "unverified" in stderr
+
+    files.identify("tree", release="6.2.0-other")
+    assert names(TEXT + 0x100, flags=flags)[0] == ["(rejected)"]
+    files.identify("tree", CORE_ID)
+    assert names(TEXT + 0x100, BASE, flags=flags) == (["schedule", "hot"], "")
+
+    files.sysfs_module("tree", "hot_mod", {".text": BASE}, OTHER_ID)
+    found, stderr = names(TEXT + 0x100, BASE, flags=flags)
+    assert found == ["schedule", "(rejected)"] and OTHER_ID in stderr
+
+
+@pytest.mark.parametrize("sections, options, cause", [
+    (SECTIONS, {"release": "6.2.0-other"}, "6.2.0-other"),
+    (SECTIONS, {"machine": "aarch64"}, "arm64"),
+    ([Section(".text", 0x5000, {"hot": (0, 0x5000)})], {}, "only 0x4000"),
+])
+def test_a_module_without_an_id_to_compare_is_refuted_by_the_rest(sections, options, cause):
+    record(module_id=None)
+    found, stderr = names(BASE, flags=["--module-path", files.module("hot.ko", "hot_mod", sections, **options)])
+    assert found == ["(rejected)"] and cause in stderr
+
+
+def test_a_module_file_that_disagrees_with_kallsyms_leaves_the_naming_to_it():
+    record(module_id=None)
+    path = files.module("hot.ko", "hot_mod", [Section(".text", 0x400, {"hot": (0, 0x300), "quiet": (0x300, 0x20)})])
+    found, stderr = names(BASE + 0x200, flags=["--module-path", path, "--kallsyms", kallsyms("list")])
+    assert found == ["quiet"] and "hot.ko: not used" in stderr
+
+
+def test_modules_beside_another_builds_vmlinux_are_not_taken_on_trust():
+    record(module_id=None)
+    files.module(f"tree{KO}", "hot_mod", SECTIONS)
+    assert names(BASE, flags=["--symfs", "tree"])[0] == ["hot"]
+    files.vmlinux("tree/vmlinux", LINKED, SIZE, CORE, OTHER_ID)
+    assert names(BASE, flags=["--symfs", "tree"])[0] != ["hot"]
+
+
+def test_a_system_map_in_the_tree_serves_the_core():
+    record()
+    files.write(f"tree/boot/System.map-{RELEASE}",
+                f"{LINKED:x} T _text\n{LINKED + 0x100:x} T schedule\n{LINKED + SIZE:x} T _etext\n")
+    assert names(TEXT + 0x100, BASE, flags=["--symfs", "tree"])[0] == ["schedule", "(no-symbols)"]
+
+
+def test_link_addresses_place_nothing_in_a_recording_without_a_map():
+    recording = Recording()
+    recording.sample(LINKED + 0x100, time=1)
+    recording.write("perf.data")
+    for flags in (["--vmlinux", files.vmlinux("vmlinux", LINKED, SIZE, CORE)],
+                  ["--kallsyms", kallsyms("System.map", text=LINKED)]):
+        assert names(LINKED + 0x100, flags=flags)[0] == ["(unplaced)"]
+        assert names(LINKED + 0x100, flags=flags, recording=())[0] == ["schedule"]
+
+
+def test_the_caches_kallsyms_is_moved_and_vouches_only_for_the_kernels_own_modules():
+    record()
+    cached = kallsyms(f"home/.debug/[kernel.kallsyms]/{CORE_ID}/kallsyms", text=LINKED, base=BASE + 0x8000)
+    os.utime(cached, (0, 0))
+    Path("home/.debug/.build-id/c0").mkdir(parents=True)
+    os.symlink(f"../../[kernel.kallsyms]/{CORE_ID}", f"home/.debug/.build-id/c0/{CORE_ID[2:]}")
+    assert names(TEXT + 0x100, BASE + 0x200) == (["schedule", "quiet"], "")
+
+    Path("perf.data").write_bytes(Path("perf.data").read_bytes().replace(b"/kernel/hot", b"/extras/hot"))
+    assert names(TEXT + 0x100, BASE + 0x200)[0] == ["schedule", "(no-symbols)"]
+
+
+def test_a_newcomer_in_a_recorded_modules_place_silences_both():
+    record()
+    flags = ["--kallsyms", kallsyms("list", owner="newcomer"),
+             "--module-path", files.module("hot.ko", "hot_mod", SECTIONS, MODULE_ID)]
+    found, stderr = names(BASE, flags=flags)
+    assert found == ["(ambiguous)"] and "newcomer" in stderr
+
+
+@pytest.mark.parametrize("machine, base, expected", [
+    ("x86_64", BASE, ["hot", "quiet", "(gap)"]),
+    ("i686", 0xf0800000, ["hot", "quiet", "(gap)"]),
+    ("armv7l", 0xbf000000, ["hot", "quiet", "(stub)"]),
+    ("aarch64", BASE, ["hot", "quiet", "(stub)"]),
+    ("ppc64le", BASE, ["hot", "quiet", "(stub)"]),
+    ("s390x", 0x3ff80000000, ["(unplaced)"] * 3),  # the base is that of the GOT
+    ("riscv64", BASE, ["hot", "(unplaced)", "(unplaced)"]),
+])
+def test_the_loader_is_replayed_only_where_its_rule_is_known(machine, base, expected):
+    record(machine=machine, base=base)
+    flags = ["--module-path", files.module("hot.ko", "hot_mod", SECTIONS, MODULE_ID, machine)]
+    assert names(base, base + 0x200, base + 0x240, flags=flags)[0] == expected
+
+
+def test_code_behind_the_loaders_stubs_needs_sysfs():
+    record(machine="aarch64")
+    sections = [SECTIONS[0], Section(".plt", 1), SECTIONS[2]]
+    files.module(f"tree{KO}", "hot_mod", sections, MODULE_ID, "aarch64")
+    assert names(BASE + 0x200, BASE + 0x400, flags=["--symfs", "tree"])[0] == ["(unplaced)"] * 2
+
+    files.sysfs_module("tree", "hot_mod", {".text": BASE, ".plt": BASE + 0x140, ".noinstr.text": BASE + 0x400,
+                                           ".init.text": BASE + 0x800})
+    assert names(BASE + 0x200, BASE + 0x400, BASE + 0x800, flags=["--symfs", "tree"])[0] == ["(stub)", "quiet", "(gap)"]
+
+
+def test_a_thumb_function_starts_at_its_even_address():
+    record(machine="armv7l", base=0xbf000000)
+    sections = [Section(".text", 0x40, {"first": (1, 0x20), "$t": (0, 0), "second": (0x21, 0x20)})]
+    flags = ["--module-path", files.module("hot.ko", "hot_mod", sections, MODULE_ID, "armv7l")]
+    assert names(0xbf00001f, 0xbf000020, flags=flags)[0] == ["first", "second"]
+
+
+def test_a_lone_module_is_looked_up_by_name():
+    flags = ["--module-path", files.module("hot.ko", "hot_mod", SECTIONS), "--kallsyms", kallsyms("list", owner="x")]
+    answers, _ = ask("hot-mod:quiet", "hot_init", flags=flags, recording=())
+    assert [(answer["symbol"], answer["owner"]) for answer in answers] == [("quiet", "hot_mod"), ("hot_init", "hot_mod")]
+
+
+def test_each_guest_has_its_own_tree_before_the_shared_list_and_never_the_hosts():
+    recording = Recording()
+    for pid in (7, 8):
+        recording.sample(TEXT + 0x100, time=pid, pid=pid, mode=GUEST_KERNEL)
+    recording.write("perf.data")
+    kallsyms("mount/7/proc/kallsyms", name="own")
+    kallsyms("host/proc/kallsyms", name="hosts")
+
+    def named(*flags):
+        output = ksym("script", "-G", "-F", "ip,sym", "--symfs", "host", "--guestmount", "mount", *flags).stdout
+        return [line.split()[1] for line in output.splitlines()]
+
+    assert named() == ["own", "[unknown]"]
+    assert named("--guestkallsyms", kallsyms("list", name="shared")) == ["own", "shared"]

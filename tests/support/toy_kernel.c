@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: MIT
+#include "support/toy_kernel.h"
+
+#define TOY_RELEASE "6.1.0-toy"
+
+void toy_open(struct toy *toy, enum ksym_kernel_role role)
+{
+	struct ksym_kernel_facts facts = { .role = role, .machine = "x86_64" };
+
+	if (role != KSYM_KERNEL_STANDALONE)
+		facts.release = TOY_RELEASE;
+	toy->notes = KSYM_NOTES_INIT;
+	toy->sources.notes = &toy->notes;
+	assert_ok(ksym_kernel_new(&toy->sources, &facts, &toy->kernel));
+}
+
+void toy_close(struct toy *toy)
+{
+	ksym_kernel_free(toy->kernel);
+	ksym_notes_free(&toy->notes);
+	*toy = (struct toy){ 0 };
+}
+
+struct ksym_answer toy_ask(const struct toy *toy, uint64_t time, uint64_t address)
+{
+	struct ksym_location location;
+	struct ksym_answer answer;
+
+	assert_ok(ksym_kernel_settle(toy->kernel));
+	location = ksym_kernel_locate(toy->kernel, time, address);
+	assert_ok(ksym_image_name(location.image, location.offset, &answer));
+	assert_true(!answer.symbol != !answer.reason);
+	return answer;
+}
+
+const char *toy_name(const struct toy *toy, uint64_t time, uint64_t address)
+{
+	struct ksym_answer answer = toy_ask(toy, time, address);
+	static char reason[32];
+
+	snprintf(reason, sizeof(reason), "(%s)", ksym_reason_name(answer.reason));
+	return answer.symbol ?: reason;
+}
+
+bool toy_warned(struct toy *toy, const char *text)
+{
+	struct ksym_note note;
+
+	for (size_t i = 0; ksym_notes_get(&toy->notes, i, &note); i++)
+		if (note.level == KSYM_NOTE_WARNING && strstr(note.text, text))
+			return true;
+	return false;
+}
+
+void toy_add_symbol(struct ksym_unit *unit, const char *name, uint64_t address)
+{
+	assert_ok(ksym_unit_add(unit, &unit->symbols, name, strlen(name),
+				(struct ksym_entry){ address }));
+	ksym_unit_sort(unit);
+}
+
+void toy_add_section(struct ksym_unit *unit, const char *name, uint64_t address)
+{
+	assert_ok(ksym_unit_add(unit, &unit->sections, name, strlen(name),
+				(struct ksym_entry){ address }));
+	ksym_unit_sort(unit);
+}
+
+static struct ksym_unit *new_unit(enum ksym_unit_kind kind, const char *name)
+{
+	struct ksym_unit *unit = ksym_unit_new(kind, name);
+
+	assert_non_null(unit);
+	unit->trust = KSYM_TRUST_VERIFIED;
+	return unit;
+}
+
+struct ksym_unit *toy_module(const char *name, uint64_t base, unsigned int pages)
+{
+	struct ksym_unit *unit = new_unit(KSYM_UNIT_MODULE, name);
+	char symbol[64];
+
+	unit->base = base;
+	unit->size = pages * KSYM_PAGE;
+	toy_add_section(unit, ".text", base);
+	for (unsigned int page = 0; page < pages; page++) {
+		snprintf(symbol, sizeof(symbol), "%s_%u", name, page);
+		toy_add_symbol(unit, symbol, base + page * KSYM_PAGE);
+	}
+	return unit;
+}
+
+static void pack(struct ksym_snapshot *piece, struct ksym_buf *out)
+{
+	out->len = 0;
+	assert_ok(ksym_snapshot_pack(piece, out));
+	ksym_snapshot_free(piece);
+}
+
+void toy_pack_first(struct ksym_unit *module, struct ksym_buf *out)
+{
+	struct ksym_snapshot *piece = ksym_snapshot_new(KSYM_SNAPSHOT_FIRST, "", 0);
+	struct ksym_unit *core = new_unit(KSYM_UNIT_CORE, "vmlinux");
+
+	assert_non_null(piece);
+	toy_add_symbol(core, "_text", TOY_TEXT);
+	toy_add_symbol(core, "schedule", TOY_TEXT + 0x100);
+	toy_add_symbol(core, "_etext", TOY_TEXT + 0x1000);
+	piece->witness->release = TOY_RELEASE;
+	assert_ok(ksym_witness_add(piece->witness, core));
+	if (module)
+		assert_ok(ksym_witness_add(piece->witness, module));
+	pack(piece, out);
+}
+
+void toy_pack_load(struct ksym_unit *module, uint64_t time, struct ksym_buf *out)
+{
+	struct ksym_snapshot *piece;
+
+	assert_ok(ksym_snapshot_take_load(NULL, module->name, time, &piece));
+	piece->unit = module;
+	pack(piece, out);
+}
+
+void toy_pack_unload(const char *module, uint64_t time, struct ksym_buf *out)
+{
+	struct ksym_snapshot *piece;
+
+	assert_ok(ksym_snapshot_take_unload(module, time, &piece));
+	pack(piece, out);
+}
+
+void toy_feed(struct toy *toy, const struct ksym_buf *piece)
+{
+	assert_ok(ksym_kernel_add_snapshot(
+		toy->kernel, (struct ksym_bytes){ (const uint8_t *)piece->data, piece->len }));
+}
