@@ -216,7 +216,7 @@ def test_a_thumb_function_starts_at_its_even_address():
 def test_a_lone_module_is_looked_up_by_name():
     flags = ["--module-path", files.module("hot.ko", "hot_mod", SECTIONS), "--kallsyms", kallsyms("list", owner="x")]
     answers, _ = ask("hot-mod:quiet", "hot_init", flags=flags, recording=())
-    assert [(answer["symbol"], answer["owner"]) for answer in answers] == [("quiet", "hot_mod"), ("hot_init", "hot_mod")]
+    assert [f"{answer['owner']}:{answer['symbol']}" for answer in answers] == ["hot_mod:quiet", "hot_mod:hot_init"]
 
 
 def test_each_guest_has_its_own_tree_before_the_shared_list_and_never_the_hosts():

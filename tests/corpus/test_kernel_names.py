@@ -3,6 +3,7 @@
 import json
 import re
 from collections import defaultdict
+from itertools import takewhile
 from pathlib import Path
 
 import pytest
@@ -61,16 +62,18 @@ def test_offsets_and_owners(name):
 ] + [(name, "page.data", ["--kallsyms", "root/proc/kallsyms"]) for name in ("kmem-6.1", "kmem-new")])
 def test_call_chains(name, recording, flags):
     case = corpus_case(name)
-    truth = {address: (owner, aliases.split(","), offset) for address, owner, aliases, offset in rows(case / "frames.tsv")}
+    truth = {address: rest for address, *rest in rows(case / "frames.tsv")}
     output = ksym(*FIELDS, "-i", recording, *flags, cwd=case).stdout
-    frames = {match.groups() for match in map(FRAME.match, output.splitlines()) if match and match[1] in truth}
+    # A chain's user part may hold any number, a kernel address too.
+    frames = {frame for sample in output.split("\n\n") for frame in takewhile(
+        lambda frame: frame[0] in truth, (match.groups() for match in map(FRAME.match, sample.split("\n")) if match))}
 
     assert len(frames) > 20
     for address, symbol, offset, dso in frames:
         owner, aliases, true_offset = truth[address]
         # A call that never returns may end its function: the caller is then the symbol before.
         if true_offset != "0":
-            assert (owner_of(dso), symbol in aliases, offset) == (owner, True, true_offset), (address, symbol)
+            assert (owner_of(dso), symbol in aliases.split(","), offset) == (owner, True, true_offset), (address, symbol)
 
 
 def placed_sections(case, *args):
