@@ -246,6 +246,10 @@ static struct ksym_error *explain(const struct ksym_fallback *fallback,
 	if (event->attr.branch_sample_type && (means_unsupported(code) || code == EINVAL))
 		return ksym_error_coded(code, "this machine cannot record branches with it, as -b, "
 					      "-j and --call-graph lbr need");
+	if (code == ENOENT && event->cgroup && *event->cgroup &&
+	    event->attr.type != PERF_TYPE_HARDWARE)
+		return ksym_error_coded(code, "the cgroup '%s' lacks the perf_event controller",
+					event->cgroup);
 	if (code == EOPNOTSUPP)
 		return ksym_error_coded(code, "its PMU can count it, but not sample it");
 	if (means_unsupported(code))

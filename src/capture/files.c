@@ -91,6 +91,7 @@ struct ksym_error *ksym_files_begin(struct ksym_files *files)
 	ksym_buf_put(&tasks, files->tasks.data, files->tasks.len);
 	KSYM_TRY_ALLOC(!tasks.failed);
 	KSYM_TRY(begin_file(files));
+	KSYM_TRY(ksym_destination_commit(&files->destination));
 
 	if (!options->no_build_ids || options->self_contained)
 		KSYM_TRY(ksym_keeper_new(&keeping, &files->keeper));

@@ -40,6 +40,7 @@ struct ksym_files {
 /* Fills `tasks` with these processes as they are now; for NULL, with all. */
 struct ksym_error *ksym_files_scan(struct ksym_files *files, const struct ksym_numbers *pids);
 
+/* Commits the destination too: replacing a large file can take longer than a ring lasts. */
 struct ksym_error *ksym_files_begin(struct ksym_files *files);
 struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_batch *batch);
 struct ksym_error *ksym_files_finish(struct ksym_files *files);

@@ -13,7 +13,7 @@
 enum {
 	/* What the kernel lets any user lock for each CPU, by default. */
 	SMALL_RING = 512 << 10,
-	/* For stack copies and tracepoints, as long as all rings together stay in the budget. */
+	/* For stack copies, tracepoints and high rates, if all rings stay in the budget. */
 	LARGE_RING = 4 << 20,
 	RING_BUDGET = 256 << 20,
 };
@@ -23,7 +23,10 @@ static size_t default_ring_size(const struct ksym_recorder *recorder)
 	size_t size = SMALL_RING;
 
 	ksym_vec_for_each(event, &recorder->options->events->list) {
-		if (event->attr.sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_RAW))
+		const struct perf_event_attr *attr = &event->attr;
+
+		if ((attr->sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_RAW)) ||
+		    (attr->freq && attr->sample_freq > KSYM_DEFAULT_FREQUENCY))
 			size = LARGE_RING;
 	}
 	while (size > SMALL_RING && size * recorder->target.online.len > RING_BUDGET)

@@ -141,7 +141,6 @@ static struct ksym_error *start(struct run *run)
 	run->started_at = ksym_now_ns();
 	run->next_switch_ms = options->switch_ms ? options->switch_ms : UINT64_MAX;
 
-	KSYM_TRY(ksym_destination_commit(&recorder->files.destination));
 	KSYM_TRY(ksym_sink_new(&recorder->files, recorder->bell, &run->sink));
 	tell(recorder, KSYM_RECORDER_STARTED);
 	if (options->sampling.starts_disabled)

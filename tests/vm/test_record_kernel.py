@@ -61,6 +61,7 @@ SCRIPT = f"""
     step kcore ksym record -F 500 --kcore -o kcore.data -- sh -c 'echo 300 >/proc/ksym_next'
     step kcore_perf perf report -v --stdio -i kcore.data
 
+    echo +cpu >/sys/fs/cgroup/cgroup.subtree_control  # this brings the perf_event controller along
     mkdir /sys/fs/cgroup/chosen
     step cgroup ksym record -F 500 -e cpu-clock -G chosen -o cgroup.data -- sh -c '
         busy 300; echo $$ >/sys/fs/cgroup/chosen/cgroup.procs; echo 300 >/proc/ksym_next'
