@@ -125,7 +125,7 @@ def test_a_terminal_gets_colour_and_the_pager():
         text += os.read(ours, 1 << 16).decode()
     os.close(ours)
     os.close(theirs)
-    assert "paged:   \x1b[31m 60.00%\x1b[m" in text
+    assert "paged:  \x1b[31m  60.00%\x1b[m" in text
     assert "\x1b" not in report(*FLAT).stdout
 
 
