@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from support.programs import ksym
+from support.programs import ksym, need_sampling
 from support.toy_profile import ToyKernel, rows_of
 
 HOST, GUEST = ToyKernel(["host_work"]), ToyKernel(["guest_work", "guest_idle"])
@@ -59,6 +59,12 @@ def test_diff_compares_guests():
     record("perf.data.guest", "guest_idle")
     rows = rows_of(ksym("kvm", "--guestkallsyms", "guest.txt", "diff", "--no-noise", "-s", "sym").stdout)
     assert rows == [["100.00%", "-100.00%", "[g]", "guest_work"], ["+100.00%", "[g]", "guest_idle"]]
+
+
+def test_record_leaves_the_workloads_words_alone():
+    need_sampling()
+    assert ksym("kvm", "record", "--host", "-q", "echo", "--no-guest").stdout == "--no-guest\n"
+    assert "COMM events" in ksym("kvm", "--host", "report", "--stats").stdout
 
 
 @pytest.mark.parametrize("words, message", [

@@ -77,7 +77,7 @@ def test_report_is_perfs_to_the_byte(made_up, flags):
 
 
 @pytest.mark.parametrize("flags", ["", "-c delta", "-c ratio -p", "-c wdiff:2,3 -F", "-F -o 0", "-s comm,sym",
-                                   "-t ,", "-C one", "-o 2 c.data"])
+                                   "-t ,", "-C one -s comm,sym", "-o 2 c.data"])
 def test_diff_is_perfs_to_the_byte(made_up, monkeypatch, flags):
     monkeypatch.chdir(made_up)
     words = ["--kallsyms", "kallsyms", "a.data", "b.data", *flags.split()]
