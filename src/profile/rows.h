@@ -54,8 +54,7 @@ struct ksym_rows {
 	struct ksym_count *totals;	  /* by event of the range: what percentages are of */
 	KSYM_VEC(struct ksym_row *) rows; /* in order, which depends on their content alone */
 
-	KSYM_VEC(struct ksym_rows *)
-		parts; /* hold the memory of the rows that other threads made */
+	KSYM_VEC(struct ksym_rows *) parts; /* own the rows that other threads made */
 	struct ksym_values values;
 	struct ksym_arena arena;
 };
