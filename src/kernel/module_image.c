@@ -3,6 +3,7 @@
 #include "kernel/module_evidence.h"
 #include "kernel/module_files.h"
 #include "kernel/module_table.h"
+#include "kernel/sysfs.h"
 
 /* Whether the listed symbols leave something that only a .ko could tell. */
 static bool wants_file(const struct ksym_module_image *image)
@@ -146,6 +147,27 @@ static void name(const struct ksym_image *base, uint64_t address, struct ksym_an
 		answer->reason = reason_for_miss(ksym_module_image_of(base), address);
 }
 
+/* A snapshot leaves sysfs unread, but only that can tell whether the module is still there. */
+static struct ksym_error *check_still_loaded(struct ksym_module_image *image)
+{
+	const struct ksym_findings *found = image->code.found;
+	const struct ksym_unit *then = image->stay.unit;
+	KSYM_AUTO(ksym_unit_freep) struct ksym_unit *now = NULL;
+	uint64_t text;
+
+	if (image->in_kcore || !then || !found->identity.running || found->facts->kcore_dir)
+		return NULL;
+	KSYM_TRY_ALLOC(now = ksym_unit_new(KSYM_UNIT_MODULE, image->stay.module->name));
+	KSYM_TRY(ksym_sysfs_module("/", now));
+
+	text = ksym_unit_find(now, &now->sections, ".text");
+	image->in_kcore =
+		ksym_build_id_equal(&now->build_id, &then->build_id) && text &&
+		text == ksym_unit_find(then, &then->sections, ".text") &&
+		text - image->stay.code.start < image->stay.code.end - image->stay.code.start;
+	return NULL;
+}
+
 static struct ksym_error *find_object(struct ksym_image *base, uint64_t address,
 				      enum ksym_object_use use, struct ksym_object *out)
 {
@@ -169,6 +191,8 @@ static struct ksym_error *find_object(struct ksym_image *base, uint64_t address,
 	}
 
 	out->elf = NULL;
+	if (use == KSYM_OBJECT_CODE)
+		KSYM_TRY(check_still_loaded(image));
 	if (use == KSYM_OBJECT_CODE && image->in_kcore)
 		KSYM_TRY(ksym_kcore_object(image->code.found, &image->code.copies, range->start,
 					   range->end, address, out));

@@ -274,6 +274,18 @@ static void draft_plt(const struct ksym_unwind_arch *arch, const struct ksym_obj
 			(struct ksym_recipe){ .target = arch->pc, .base = arch->sp, .loads = true };
 }
 
+/* The dynamic loader's entry code has no table to say that nothing called it. */
+static struct ksym_error *draft_entry(struct ksym_location location, struct draft *draft)
+{
+	struct ksym_answer answer;
+
+	KSYM_TRY(ksym_image_name(location.image, location.offset, &answer));
+	if (answer.symbol &&
+	    (ksym_streq(answer.symbol, "_start") || ksym_streq(answer.symbol, "_dl_start_user")))
+		draft->kind = KSYM_RULE_OUTERMOST;
+	return NULL;
+}
+
 static struct ksym_error *make_draft(struct ksym_rules *rules, struct ksym_location location,
 				     bool exact, struct draft *draft)
 {
@@ -295,6 +307,8 @@ static struct ksym_error *make_draft(struct ksym_rules *rules, struct ksym_locat
 	}
 	if (row.frame)
 		draft_from_row(rules->arch, &row, draft);
+	else if (draft->kind == KSYM_RULE_UNKNOWN)
+		KSYM_TRY(draft_entry(location, draft));
 	return NULL;
 }
 
