@@ -115,7 +115,8 @@ static int compare_aliases(const void *a, const void *b, void *names)
 	struct ksym_symbol first = ksym_table_entry_symbol(a, names);
 	struct ksym_symbol second = ksym_table_entry_symbol(b, names);
 
-	/* Data names no code, so any fixed order will do; a vmlinux has thousands at one address. */
+	/* Data names no code, so any fixed order will do; a vmlinux has thousands at one address.
+	 */
 	if (first.flags & second.flags & KSYM_SYMBOL_DATA)
 		return strcmp(first.name, second.name) ?: KSYM_COMPARE(second.size, first.size);
 	return ksym_alias_compare(&first, &second);

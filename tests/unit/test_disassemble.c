@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The real objdump on a few instructions of each architecture, and the targets read from its text. */
+/* The real objdump on a few instructions of each architecture, and the targets read from its text.
+ */
 #include "annotate/disassemble.h"
 #include "annotate/operand.h"
 #include "support/check.h"
@@ -11,37 +12,46 @@ static const struct example {
 	const char *machine;
 	struct ksym_code code;
 } examples[] = {
-	{ "x86_64", { CODE("\xe8\x3b\0\0\0"
-			   "\x2e\x75\xf8"
-			   "\xff\x14\x25\x10\0\0\0") } },
-	{ "x86_64", { CODE("\xe8\x3b\0\0\0"
-			   "\x75\xf9"
-			   "\xb8\x10\0\0\0"),
-		      .style = "intel" } },
-	{ "i686", { CODE("\xe8\x3b\0\0\0"
-			 "\xeb\xf9"
-			 "\xa1\x10\0\0\0") } },
-	{ "aarch64", { CODE("\x10\0\0\x94"
-			    "\xe0\xff\x0f\x37"
-			    "\0\0\0\x90") } },
-	{ "armv7l", { CODE("\x0e\0\0\xeb"
-			   "\xfd\xff\xff\x9a"
-			   "\x71\0\x20\xe1") } },
-	{ "armv7l", { CODE("\0\xf0\x1e\xf8"
-			   "\xfc\xdd"
-			   "\x01\xbe"),
-		      .thumb = true } },
-	{ "ppc64", { CODE("\x48\0\0\x41"
-			  "\x40\x9e\xff\xfc"
-			  "\x60\0\0\0"),
-		     .big_endian = true } },
-	{ "s390x", { CODE("\xc0\xe5\0\0\0\x20"
-			  "\xa7\x74\xff\xfd"
-			  "\xc0\x10\0\0\0\x10"),
-		     .big_endian = true } },
-	{ "riscv64", { CODE("\xef\0\0\x04"
-			    "\x75\xfd"
-			    "\x05\x65") } },
+	{ "x86_64",
+	  { CODE("\xe8\x3b\0\0\0"
+		 "\x2e\x75\xf8"
+		 "\xff\x14\x25\x10\0\0\0") } },
+	{ "x86_64",
+	  { CODE("\xe8\x3b\0\0\0"
+		 "\x75\xf9"
+		 "\xb8\x10\0\0\0"),
+	    .style = "intel" } },
+	{ "i686",
+	  { CODE("\xe8\x3b\0\0\0"
+		 "\xeb\xf9"
+		 "\xa1\x10\0\0\0") } },
+	{ "aarch64",
+	  { CODE("\x10\0\0\x94"
+		 "\xe0\xff\x0f\x37"
+		 "\0\0\0\x90") } },
+	{ "armv7l",
+	  { CODE("\x0e\0\0\xeb"
+		 "\xfd\xff\xff\x9a"
+		 "\x71\0\x20\xe1") } },
+	{ "armv7l",
+	  { CODE("\0\xf0\x1e\xf8"
+		 "\xfc\xdd"
+		 "\x01\xbe"),
+	    .thumb = true } },
+	{ "ppc64",
+	  { CODE("\x48\0\0\x41"
+		 "\x40\x9e\xff\xfc"
+		 "\x60\0\0\0"),
+	    .big_endian = true } },
+	{ "s390x",
+	  { CODE("\xc0\xe5\0\0\0\x20"
+		 "\xa7\x74\xff\xfd"
+		 "\xc0\x10\0\0\0\x10"),
+	    .big_endian = true } },
+	{ "riscv64",
+	  { CODE("\xef\0\0\x04"
+		 "\x75\xfd"
+		 "\x05\x65") } },
 };
 
 static void check_example(const struct example *example)

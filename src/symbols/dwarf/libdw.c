@@ -67,7 +67,8 @@ static void translate(Elf_Data *(*to_file)(Elf_Data *, const Elf_Data *, unsigne
 DEFINE_HEADER_WRITER(32);
 DEFINE_HEADER_WRITER(64);
 
-static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, uint64_t unit, struct ksym_libdw *out)
+static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, uint64_t unit,
+				   struct ksym_libdw *out)
 {
 	struct headers *headers = calloc(1, sizeof(*headers));
 
@@ -96,7 +97,8 @@ static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, uint64_t unit
 	return out->dw ? NULL : ksym_error_new("%s: %s", dwarf->elf->path, dwarf_errmsg(-1));
 }
 
-struct ksym_error *ksym_libdw_open_unit(const struct ksym_dwarf *dwarf, uint64_t unit, struct ksym_libdw *out)
+struct ksym_error *ksym_libdw_open_unit(const struct ksym_dwarf *dwarf, uint64_t unit,
+					struct ksym_libdw *out)
 {
 	KSYM_AUTO(ksym_libdw_close) struct ksym_libdw libdw = { 0 };
 

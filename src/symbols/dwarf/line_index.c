@@ -25,7 +25,7 @@ struct ksym_line_index {
 	struct ksym_dwarf *dwarf;
 	struct ksym_spans aranges;
 
-	pthread_mutex_t lock; /* for all that follows */
+	pthread_mutex_t lock;	 /* for all that follows */
 	struct ksym_libdw whole; /* for what crosses units */
 	struct ksym_map units;
 	bool scanned; /* only an address that `aranges` lacks is worth a look at every unit */
@@ -74,7 +74,8 @@ static struct ksym_error *scan_units(struct ksym_line_index *index)
 	struct ksym_error *err;
 
 	ksym_vec_free(&index->scanned_units);
-	err = ksym_unit_map_from_units(index->dwarf, index->whole.dw, &index->scanned_units, &damaged);
+	err = ksym_unit_map_from_units(index->dwarf, index->whole.dw, &index->scanned_units,
+				       &damaged);
 	if (err && ksym_error_code(err) == ENOMEM)
 		return err;
 	if (err) {

@@ -201,7 +201,8 @@ struct ksym_position ksym_entry_call(Dwarf_Die *entry)
 }
 
 struct ksym_error *ksym_scopes_find(struct ksym_scopes *scopes, const struct ksym_dwarf *dwarf,
-				    Dwarf_Die *unit, uint64_t address, struct ksym_scope **all, uint32_t *index)
+				    Dwarf_Die *unit, uint64_t address, struct ksym_scope **all,
+				    uint32_t *index)
 {
 	struct walk outer = { dwarf, visit_for_functions, .functions = &scopes->outer };
 	struct walk nested = { dwarf, visit_for_functions, .functions = &scopes->all,

@@ -13,7 +13,7 @@ struct ksym_scope {
 	uint64_t entry;		/* its offset in the unit's handle */
 	uint32_t parent, depth; /* the function itself is scope 0, with depth 0 */
 
-	bool described; /* the rest is left to the caller */
+	bool described;		   /* the rest is left to the caller */
 	struct ksym_position call; /* where the parent called it */
 	const char *function, *mangled;
 };
@@ -40,7 +40,8 @@ struct ksym_scopes {
 
 /* The innermost scope is `(*all)[*index]`. `*all` is NULL if no function covers the address. */
 struct ksym_error *ksym_scopes_find(struct ksym_scopes *scopes, const struct ksym_dwarf *dwarf,
-				    Dwarf_Die *unit, uint64_t address, struct ksym_scope **all, uint32_t *index);
+				    Dwarf_Die *unit, uint64_t address, struct ksym_scope **all,
+				    uint32_t *index);
 void ksym_scopes_free(struct ksym_scopes *scopes);
 
 /* The mangled name, or NULL. With `one_unit`, false if the name lies in another unit. */
