@@ -26,7 +26,7 @@ struct ksym_error *ksym_counters_set_filters(const struct ksym_counters *counter
 /* Starts or stops either the event that only tracks, or all the others. */
 void ksym_counters_enable(const struct ksym_counters *counters, const struct ksym_events *events,
 			  bool tracker, bool enable);
-/* How many records found their ring full; 0 before Linux 6.0. */
+/* How many records the kernel has not delivered; 0 before Linux 6.0. */
 uint64_t ksym_counters_lost(const struct ksym_counters *counters, const struct ksym_events *events);
 
 /* Makes room for `count` more descriptors, as far as this process may. */

@@ -152,17 +152,24 @@ static void review(struct ksym_files *files, const struct ksym_buf *records)
 	}
 }
 
-/* The kernel reports a loss with the ring's next record, and at the end there is none. */
-static struct ksym_error *put_last_loss(struct ksym_files *files, uint64_t total)
+/*
+ * The kernel reports a full ring with that ring's next record, and at the end there is none. Its
+ * own count also has samples that it dropped for other reasons, which perf calls LOST_SAMPLES.
+ */
+static struct ksym_error *put_last_loss(struct ksym_files *files, const struct ksym_batch *batch)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf record = { 0 };
-	struct ksym_perf_sideband lost = { PERF_RECORD_LOST,
-					   .time = files->header->last_sample_time };
+	struct ksym_recorder_totals *totals = &files->totals;
+	struct ksym_perf_sideband lost = {
+		.type = batch->were_full ? PERF_RECORD_LOST : PERF_RECORD_LOST_SAMPLES,
+		.event = files->header->events.at[0],
+		.time = files->header->last_sample_time,
+	};
 
-	if (total <= files->totals.lost)
+	if (batch->lost <= totals->lost + totals->dropped)
 		return NULL;
-	lost.lost.count = total - files->totals.lost;
-	files->totals.lost = total;
+	lost.lost.count = batch->lost - totals->lost - totals->dropped;
+	*(batch->were_full ? &totals->lost : &totals->dropped) += lost.lost.count;
 	ksym_perf_sideband_encode(files->header, &lost, &record);
 	return ksym_perf_writer_put(files->writer, record.data, record.len);
 }
@@ -240,7 +247,7 @@ struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_
 	KSYM_TRY(ksym_perf_writer_put(files->writer, batch->records.data, batch->records.len));
 	KSYM_TRY_ALLOC(!batch->records.failed);
 	review(files, &batch->records);
-	KSYM_TRY(put_last_loss(files, batch->lost));
+	KSYM_TRY(put_last_loss(files, batch));
 	if (files->hits)
 		KSYM_TRY(ksym_hits_add(files->hits, &batch->records));
 	KSYM_TRY(put_kept(files, false, &owes_pieces));

@@ -14,6 +14,7 @@ struct ksym_batch {
 	struct ksym_buf kernel_code; /* the watch's records */
 	uint64_t drained_at;	     /* by ksym_now_ns(), just before the last pass */
 	uint64_t lost;		     /* all that the kernel has counted; 0 until the end */
+	bool were_full;		     /* the rings, when they were last emptied */
 	bool is_settled;	     /* no piece is owed for these records */
 	bool wants_switch, is_last;
 };

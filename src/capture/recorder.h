@@ -56,7 +56,9 @@ struct ksym_recorder_options {
 };
 
 struct ksym_recorder_totals {
-	uint64_t wakeups, samples, lost, throttles;
+	uint64_t wakeups, samples, throttles;
+	uint64_t lost;		/* for lack of room in a ring */
+	uint64_t dropped;	/* by the kernel, for reasons of its own */
 	uint64_t bytes;		/* in all files */
 	uint64_t plain, packed; /* what was compressed, before and after */
 	size_t ring_size;

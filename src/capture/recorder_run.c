@@ -160,6 +160,7 @@ static bool drain(const struct run *run, bool is_last)
 	batch->is_settled = ksym_watch_take(recorder->watch, &batch->kernel_code);
 	batch->wants_switch |= atomic_exchange(&recorder->wants_switch, false);
 	batch->is_last = is_last;
+	batch->were_full = ksym_rings_were_full(&recorder->rings);
 	if (is_last)
 		batch->lost = ksym_counters_lost(&recorder->counters, recorder->options->events);
 	recorder->totals.wakeups += batch->records.len > before;

@@ -64,7 +64,7 @@ void ksym_rings_unmap(struct ksym_rings *rings)
 	ksym_vec_free(rings);
 }
 
-void ksym_rings_drain(const struct ksym_rings *rings, struct ksym_buf *out)
+void ksym_rings_drain(struct ksym_rings *rings, struct ksym_buf *out)
 {
 	ksym_vec_for_each(ring, rings) {
 		uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
@@ -74,8 +74,18 @@ void ksym_rings_drain(const struct ksym_rings *rings, struct ksym_buf *out)
 
 		if (!size || !ksym_buf_reserve(out, size))
 			continue;
+		ring->was_full = ring->size - size <= KSYM_MIN(ring->size / 2, (size_t)UINT16_MAX);
 		ksym_buf_put(out, ring->data + start, before_wrap);
 		ksym_buf_put(out, ring->data, size - before_wrap);
 		__atomic_store_n(&ring->page->data_tail, head, __ATOMIC_RELEASE);
 	}
+}
+
+bool ksym_rings_were_full(const struct ksym_rings *rings)
+{
+	ksym_vec_for_each(ring, rings) {
+		if (ring->was_full)
+			return true;
+	}
+	return false;
 }

@@ -11,6 +11,7 @@ struct ksym_ring {
 	const uint8_t *data;
 	size_t size; /* of the data; a power of two */
 	int fd, cpu;
+	bool was_full; /* when it last held anything, so the kernel may yet report a loss */
 };
 
 /* All zeros is empty. */
@@ -22,6 +23,7 @@ struct ksym_error *ksym_rings_map(struct ksym_rings *rings, const struct ksym_co
 void ksym_rings_unmap(struct ksym_rings *rings);
 
 /* Moves the waiting records to `out`. If memory is short, they stay where they are. */
-void ksym_rings_drain(const struct ksym_rings *rings, struct ksym_buf *out);
+void ksym_rings_drain(struct ksym_rings *rings, struct ksym_buf *out);
+bool ksym_rings_were_full(const struct ksym_rings *rings);
 
 #endif

@@ -100,6 +100,9 @@ static void show_losses(const struct record_args *args, const struct ksym_record
 		    "a lower -F, or --realtime 1",
 		    totals->lost, share, totals->ring_size >> 10,
 		    KSYM_MAX(totals->ring_size * 4 >> 20, (size_t)2));
+	if (totals->dropped && (args->symbols.verbose || totals->dropped > totals->samples / 100))
+		say("the kernel dropped %" PRIu64 " samples, though its buffers had room",
+		    totals->dropped);
 	if (totals->throttles)
 		say("the kernel paused sampling %" PRIu64 " times, as samples came too fast; try a "
 		    "lower -F or a higher -c",
