@@ -3,12 +3,15 @@ MAKEFLAGS += --no-print-directory
 STRICT := -DKSYM_TESTS=ON -DKSYM_WERROR=ON
 CTEST := ctest --output-on-failure --no-tests=error -j $(shell nproc)
 
-.PHONY: all package test test-full bench clean
+.PHONY: all demo package test test-full bench clean
 
 all:
 	scripts/setup build
 	cmake -B build -G Ninja
 	cmake --build build --target product
+
+demo: all
+	scripts/demo
 
 # A .deb, in build-package/.
 package:
