@@ -186,10 +186,11 @@ static struct ksym_error *add_first_piece(struct ksym_kernel *kernel, struct ksy
 	return NULL;
 }
 
-struct ksym_error *ksym_kernel_add_snapshot(struct ksym_kernel *kernel, struct ksym_bytes bytes)
+struct ksym_error *ksym_kernel_add_snapshot(struct ksym_kernel *kernel, struct ksym_bytes piece)
 {
-	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *piece = NULL;
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *damage = ksym_snapshot_unpack(bytes, &piece);
+	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *parsed = NULL;
+	KSYM_AUTO(ksym_error_freep)
+	struct ksym_error *damage = ksym_snapshot_unpack(piece, &parsed);
 	struct ksym_module_event event = { .is_piece = true };
 
 	if (damage) {
@@ -198,17 +199,17 @@ struct ksym_error *ksym_kernel_add_snapshot(struct ksym_kernel *kernel, struct k
 			  "a piece of the recording's snapshot is not used: %s",
 			  ksym_error_message(damage));
 	}
-	if (!piece) {
+	if (!parsed) {
 		event.time = kernel->last_piece_time;
 		event.change = KSYM_MODULE_UNREADABLE;
 		return add_event(kernel, NULL, event);
 	}
-	if (piece->kind == KSYM_SNAPSHOT_FIRST)
-		return piece->witness ? add_first_piece(kernel, piece) : NULL;
+	if (parsed->kind == KSYM_SNAPSHOT_FIRST)
+		return parsed->witness ? add_first_piece(kernel, parsed) : NULL;
 
-	event.time = kernel->last_piece_time = piece->time;
-	event.change = piece->kind == KSYM_SNAPSHOT_LOAD ? KSYM_MODULE_CAME : KSYM_MODULE_WENT;
-	if (piece->unit)
-		KSYM_TRY(ksym_kernel_keep_unit(kernel, KSYM_TAKE(piece->unit), &event.unit));
-	return add_event(kernel, piece->module.text, event);
+	event.time = kernel->last_piece_time = parsed->time;
+	event.change = parsed->kind == KSYM_SNAPSHOT_LOAD ? KSYM_MODULE_CAME : KSYM_MODULE_WENT;
+	if (parsed->unit)
+		KSYM_TRY(ksym_kernel_keep_unit(kernel, KSYM_TAKE(parsed->unit), &event.unit));
+	return add_event(kernel, parsed->module.text, event);
 }

@@ -16,28 +16,36 @@ static struct ksym_error *set_source(struct ksym_unit *unit, const char *source,
 	return NULL;
 }
 
-static struct ksym_error *add_symbol(struct ksym_unit *unit, const struct ksym_symbol *symbol)
+struct copier {
+	struct ksym_unit *unit;
+	struct ksym_error *err;
+};
+
+static bool add_symbol(void *context, struct ksym_image *image KSYM_UNUSED,
+		       const struct ksym_symbol *symbol)
 {
+	struct copier *copier = context;
 	bool sized = (symbol->flags & KSYM_SYMBOL_SIZED) && symbol->size <= UINT32_MAX;
 	struct ksym_entry entry = { symbol->start, sized ? (uint32_t)symbol->size : 0,
 				    .flags = (uint8_t)symbol->flags };
 
-	return ksym_unit_add(unit, &unit->symbols, symbol->name, strlen(symbol->name), entry);
+	copier->err = ksym_unit_add(copier->unit, &copier->unit->symbols, symbol->name,
+				    strlen(symbol->name), entry);
+	return !copier->err;
 }
 
 static struct ksym_error *copy_image(struct ksym_code_image *code, struct ksym_unit *unit)
 {
+	struct copier copier = { unit };
+
 	KSYM_TRY(ksym_image_load(&code->image));
 	if (!code->table) {
 		unit->reason = code->reason;
 		return set_source(unit, NULL, KSYM_TRUST_UNREFUTED);
 	}
 
-	for (size_t i = 0; i < ksym_table_count(code->table); i++) {
-		struct ksym_symbol symbol = ksym_table_at(code->table, i);
-
-		KSYM_TRY(add_symbol(unit, &symbol));
-	}
+	KSYM_TRY(ksym_image_each_symbol(&code->image, NULL, add_symbol, &copier));
+	KSYM_TRY(copier.err);
 	ksym_vec_for_each(section, &code->sections) {
 		struct ksym_entry entry = { section->start,
 					    (uint32_t)(section->end - section->start) };

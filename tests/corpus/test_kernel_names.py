@@ -65,15 +65,17 @@ def test_call_chains(name, recording, flags):
     truth = {address: rest for address, *rest in rows(case / "frames.tsv")}
     output = ksym(*FIELDS, "-i", recording, *flags, cwd=case).stdout
     # A chain's user part may hold any number, a kernel address too.
-    frames = {frame for sample in output.split("\n\n") for frame in takewhile(
-        lambda frame: frame[0] in truth, (match.groups() for match in map(FRAME.match, sample.split("\n")) if match))}
+    frames = set()
+    for sample in output.split("\n\n"):
+        matches = filter(None, map(FRAME.match, sample.splitlines()))
+        frames.update(match.groups() for match in takewhile(lambda match: match[1] in truth, matches))
 
     assert len(frames) > 20
     for address, symbol, offset, dso in frames:
         owner, aliases, true_offset = truth[address]
         # A call that never returns may end its function: the caller is then the symbol before.
         if true_offset != "0":
-            assert (owner_of(dso), symbol in aliases.split(","), offset) == (owner, True, true_offset), (address, symbol)
+            assert symbol in aliases.split(",") and (owner_of(dso), offset) == (owner, true_offset), address
 
 
 def placed_sections(case, *args):

@@ -34,10 +34,9 @@ static void announce(struct history *history, struct toy *toy, unsigned int tena
 	snprintf(name, sizeof(name), "t%u", tenant);
 	for (unsigned int i = 0; i < pages; i++)
 		snprintf(history->names[time][first + i], sizeof(**history->names),
-			 !loaded      ? ""
-			 : tenant % 2 ? "%s"
-				      : "%s_%u",
-			 name, i);
+			 tenant % 2 ? "%s" : "%s_%u", name, i);
+	if (!loaded)
+		memset(&history->names[time][first], 0, pages * sizeof(**history->names));
 
 	if (tenant % 2) {
 		assert_ok(ksym_kernel_add_code(
