@@ -160,7 +160,8 @@ typedef bool ksym_result_fn(void *context, const struct ksym_result *result);
 
 /*
  * Visits each symbol called `name`, data too, and each that adds a compiler's suffix to it
- * (".isra.0", ".llvm.123"). `owner` is "vmlinux", a module, or NULL for any.
+ * (".isra.0", ".llvm.123"). `owner` is "vmlinux", a module, or NULL for any. In a .ko among the
+ * module paths that is not loaded, the result's address is 0.
  */
 KSYM_API struct ksym_error *ksym_resolve_name(const struct ksym_resolver *resolver,
 					      const char *owner, const char *name,

@@ -122,13 +122,21 @@ static void describe_data(struct ksym_image *image, struct ksym_result *result)
 static bool visit_match(void *context, struct ksym_image *image, const struct ksym_symbol *symbol)
 {
 	struct name_search *search = context;
+	const struct ksym_resolver *resolver = search->resolver;
+	struct ksym_location location = { image, symbol->start };
+	struct ksym_answer answer;
 	struct ksym_result result;
 
-	search->err = look_up(search->resolver, symbol->start, &result);
+	search->err = ksym_image_name(image, location.offset, &answer);
 	if (search->err)
 		return false;
-	if (!result.symbol || result.private_image != image)
+	result = ksym_result_make(symbol->start, location, &answer);
+
+	if (!result.symbol)
 		describe_data(image, &result);
+	else if (image->kind == KSYM_IMAGE_MODULE &&
+		 ksym_kernel_locate(resolver->kernel, resolver->time, symbol->start).image != image)
+		result.address = 0;
 
 	/* The lookup may have chosen an alias. */
 	result.symbol = symbol->name;

@@ -36,6 +36,12 @@ def test_vmlinux_with_lines(toy, mode):
         f"  line tick {toy / 'toy.c'}:3 inlined", f"  line schedule {toy / 'toy.c'}:6"]
 
 
+def test_module_file(toy, mode):
+    answers = tour(mode, f"vmlinux={toy / 'vmlinux'}", f"module={toy / 'spare.ko'}", "spare_second")
+    assert answers.splitlines() == ["0x0 spare_second+0x0 spare none",
+                                    f"  line spare_second {toy / 'spare.c'}:3"]
+
+
 def test_recording(toy, mode):
     answers = tour(mode, f"recording={toy / 'perf.data'}", f"symfs={toy.folder}",
                    f"vmlinux={toy / 'vmlinux'}", f"time={15 * 10**8}", hex(BPF), hex(MODULE), "vfs_read")

@@ -184,6 +184,13 @@ def test_lines_show_inlined_calls(toy):
     assert reply["lines"] == [] and reply["why_no_lines"]
 
 
+def test_a_module_that_is_not_loaded_has_lines_but_no_address(toy):
+    found = replies("--lines", "-k", toy / "vmlinux", "--module-path", toy / "spare.ko",
+                    "spare_second", "spare:spare_second+0")
+    assert [(reply["address"], reply["owner"], reply["lines"][0]["line"]) for reply in found] == [
+        (None, "spare", 3)] * 2
+
+
 @pytest.mark.parametrize("time, symbol, reason", [
     (["--time", "1.5"], "bpf_prog_1111111111111111_first", None),
     (["--time", "2.000000001:"], None, "unloaded"),

@@ -26,6 +26,11 @@ void vfs_read(void) {
     ticks++;
 }
 """
+MODULE_SOURCE = """\
+const char info[] __attribute__((section(".modinfo"))) = "name=spare";
+int spare_first(int n) { return n + 1; }
+int spare_second(int n) { return n + 2; }
+"""
 SCRIPT = f"""SECTIONS {{
     . = {LINKED_AT:#x};
     .text : {{ _text = .; _stext = .; . += 64; *(.text*) . = ALIGN({TEXT_SIZE}); _etext = .; }}
@@ -37,7 +42,7 @@ SCRIPT = f"""SECTIONS {{
 
 @dataclass(frozen=True)
 class ToyKernel:
-    """`folder` holds vmlinux, proc/kallsyms, proc/modules, perf.data and guest.data."""
+    """`folder` holds vmlinux, spare.ko (not loaded), proc/kallsyms, proc/modules, perf.data and guest.data."""
     folder: Path
     build_id: str
     address: dict  # of each symbol, at run time
@@ -78,6 +83,8 @@ def build(folder):
     (folder / "toy.lds").write_text(SCRIPT)
     run("cc", "-g", "-O1", "-fpie", "-fcf-protection=none", "-fno-asynchronous-unwind-tables", "-nostdlib",
         "-static", "-Wl,--build-id,-T,toy.lds,-e,_text", "toy.c", "-o", "vmlinux", cwd=folder)
+    (folder / "spare.c").write_text(MODULE_SOURCE)
+    run("cc", "-g", "-O1", "-c", "spare.c", "-o", "spare.ko", cwd=folder)
 
     symbols = [(int(value, 16) + SLIDE, kind, name) for value, kind, name in
                map(str.split, run("nm", "-n", folder / "vmlinux").stdout.splitlines())]

@@ -79,7 +79,7 @@ static struct ksym_error *ask_address(struct asking *asking, uint64_t address)
 
 static bool add_named(void *context, const struct ksym_result *result)
 {
-	return add_match(context, result, true);
+	return add_match(context, result, result->address != 0);
 }
 
 static struct ksym_error *ask_name(struct asking *asking, const struct ksym_reference *reference)
