@@ -272,3 +272,20 @@ def test_list_has_perfs_tracepoints():
     need_sampling()
     ours = set(ksym("list", "--raw-dump", "tracepoint").stdout.split())
     assert ours == set(run("perf", "list", "--raw-dump", "tracepoint").stdout.split())
+
+
+def test_a_self_contained_file_keeps_the_names_of_generated_code(busy):
+    if os.uname().machine != "x86_64":
+        pytest.skip("the generated code is for x86-64")
+    program = """if True:
+        import ctypes, mmap, os
+        page = mmap.mmap(-1, 4096, mmap.MAP_PRIVATE, mmap.PROT_READ | mmap.PROT_WRITE | mmap.PROT_EXEC)
+        page.write(bytes.fromhex("b9 00000008 ff c9 75 fc c3"))  # count down from 2**27
+        start = ctypes.addressof(ctypes.c_char.from_buffer(page))
+        ctypes.CFUNCTYPE(None)(start)()
+        with open(f"/tmp/perf-{os.getpid()}.map", "w") as names:
+            print(f"{start:x} a count_down", file=names)
+        print(names.name)"""
+    names = ksym("record", "--self-contained", "-o", "perf.data", "python3", "-c", program).stdout.strip()
+    os.remove(names)
+    assert symbols()["count_down", names] > 0
