@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "capture/describe.h"
@@ -97,6 +98,17 @@ static void warn_if_hidden(const struct ksym_recorder *recorder, const struct ks
 			  restriction);
 }
 
+static bool writes_to_stdout(const struct ksym_recorder_options *options)
+{
+	struct stat output, standard;
+
+	if (!options->path)
+		return options->fd == STDOUT_FILENO;
+	return !stat(options->path, &output) && !fstat(STDOUT_FILENO, &standard) &&
+	       output.st_dev == standard.st_dev && output.st_ino == standard.st_ino &&
+	       !S_ISCHR(output.st_mode);
+}
+
 /* Sampling starts only once the snapshot is ready, so that no sample is written without it. */
 static struct ksym_error *prepare(struct ksym_recorder *recorder)
 {
@@ -106,7 +118,7 @@ static struct ksym_error *prepare(struct ksym_recorder *recorder)
 
 	if (options->workload)
 		KSYM_TRY(ksym_workload_fork(&recorder->workload, options->workload,
-					    !options->path && options->fd == STDOUT_FILENO));
+					    writes_to_stdout(options)));
 	KSYM_TRY(ksym_bell_new(&recorder->bell));
 	if (options->control)
 		KSYM_TRY(ksym_control_open(&recorder->control, options->control));

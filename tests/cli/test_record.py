@@ -55,8 +55,9 @@ def test_the_last_two_lines_and_the_file_are_as_perfs(busy):
     assert sorted(os.listdir()) == ["home", "perf.data", "perf.data.old"]
 
 
-def test_a_pipe_on_standard_output_gets_the_recording_and_nothing_else(busy):
-    result = ksym("record", busy, 30, text=False)
+@pytest.mark.parametrize("flags", [[], ["-o", "/dev/stdout"]])
+def test_a_pipe_on_standard_output_gets_the_recording_and_nothing_else(busy, flags):
+    result = ksym("record", *flags, busy, 30, text=False)
     assert b"running\n" in result.stderr and not os.path.exists("perf.data")
     rows = ksym("script", "-F", "comm", input=result.stdout, text=False).stdout
     assert len(rows.splitlines()) == captured(result.stderr.decode())
