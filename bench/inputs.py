@@ -53,7 +53,7 @@ def compressed() -> Path:
 
 
 def dwarf() -> Path:
-    return record("dwarf", ["--call-graph", "dwarf", "-F", "2000"], "mixed", 5)
+    return record("dwarf", ["--call-graph", "dwarf"], "mixed", 5)
 
 
 def tiny() -> Path:

@@ -206,10 +206,13 @@ static struct ksym_error *summarise(const struct session *session)
 	struct ksym_totals totals = ksym_timeline_totals(session->timeline);
 	const char *path = ksym_timeline_path(session->timeline);
 
-	if (totals.lost_samples)
+	if (totals.lost_chunks)
 		say("%s: %" PRIu64
 		    " records were lost while recording; a larger -m or a lower -F would help",
 		    path, totals.lost_samples);
+	else if (totals.lost_samples)
+		say("%s: the kernel dropped %" PRIu64 " samples, though it had room for them", path,
+		    totals.lost_samples);
 	if (totals.malformed)
 		say("%s: %" PRIu64 " damaged records were skipped", path, totals.malformed);
 	return session->shows_no_names ? NULL : summarise_unnamed(session, totals.samples);

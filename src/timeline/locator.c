@@ -131,53 +131,63 @@ static struct ksym_error *find_scope(struct ksym_locator *locator,
 	return NULL;
 }
 
-static struct ksym_error *locate(struct ksym_locator *locator, const struct ksym_scope *scope,
-				 uint64_t address, bool is_caller, struct ksym_cached_frame *entry)
+static struct ksym_error *fill_entry(struct ksym_locator *locator, const struct ksym_frame *like,
+				     struct ksym_cached_frame *entry)
 {
-	struct ksym_frame like = { .address = address,
-				   .mode = scope->mode,
-				   .is_caller = is_caller };
 	struct ksym_frames *frames = &locator->timeline->frames;
-	uint64_t target = address - is_caller;
-	const struct ksym_region *region = ksym_layout_find(scope->layout, target);
-
-	if (scope->kernel) {
-		like.location = ksym_kernel_locate(scope->kernel, locator->moment, target);
-	} else if (region) {
-		like.location = ksym_region_locate(region, target);
-		like.address = like.location.offset + is_caller;
-	} else {
-		like.location = (struct ksym_location){ scope->missing, target };
-	}
-	KSYM_TRY(ksym_frames_intern(frames, &like, &entry->frame));
-
-	if (locator->names)
-		KSYM_TRY(ksym_frames_name(frames, entry->frame));
-
 	/* Only the name tells whether the frame above this one was interrupted. */
-	if (is_caller && like.location.image->kind == KSYM_IMAGE_KERNEL) {
+	bool may_trap = like->is_caller && like->location.image->kind == KSYM_IMAGE_KERNEL;
+
+	KSYM_TRY(ksym_frames_intern(frames, like, &entry->frame));
+	if (locator->names || may_trap)
 		KSYM_TRY(ksym_frames_name(frames, entry->frame));
-		entry->is_trap_entry = ksym_frame_is_trap_entry(entry->frame);
-	}
+	entry->is_trap_entry = may_trap && ksym_frame_is_trap_entry(entry->frame);
 	return NULL;
 }
 
-static inline struct ksym_error *look_up(struct ksym_locator *locator,
-					 const struct ksym_scope *scope, uint64_t address,
-					 bool is_caller, const struct ksym_cached_frame **out)
+static inline struct ksym_location locate_in_process(struct ksym_scope *scope, uint64_t address)
 {
-	uint32_t tag =
-		scope->owner << 8 | (uint32_t)scope->mode << 2 | (uint32_t)is_caller << 1 | 1;
-	uint64_t hash = (address + scope->key * 0x10001 + tag) * UINT64_C(0x9e3779b97f4a7c15);
-	struct ksym_cached_frame *entry =
-		&locator->cache[(hash >> 40) & (locator->timeline->cache_entries - 1)];
+	const struct ksym_region *region = scope->last_region;
 
-	if (unlikely(entry->address != address || entry->key != scope->key || entry->tag != tag)) {
-		*entry = (struct ksym_cached_frame){ .address = address, .key = scope->key };
-		KSYM_TRY(locate(locator, scope, address, is_caller, entry));
-		entry->tag = tag;
+	if (!region || address < region->start || address >= region->end)
+		region = scope->last_region = ksym_layout_find(scope->layout, address);
+	return region ? ksym_region_locate(region, address)
+		      : (struct ksym_location){ scope->missing, address };
+}
+
+/*
+ * A kernel's frames are remembered by address and epoch. A process's layouts come and go too fast
+ * for that, so its frames are remembered by location, which all processes share.
+ */
+static inline struct ksym_error *look_up(struct ksym_locator *locator, struct ksym_scope *scope,
+					 uint64_t address, bool is_caller,
+					 const struct ksym_cached_frame **out)
+{
+	struct ksym_location location = { NULL, address - is_caller };
+	uint32_t tag = (uint32_t)scope->mode << 2 | (uint32_t)is_caller << 1 | 1;
+	uint64_t key = scope->key, hash;
+	struct ksym_cached_frame *entry;
+
+	if (scope->kernel) {
+		tag |= scope->owner << 8;
+	} else {
+		location = locate_in_process(scope, location.offset);
+		address = location.offset + is_caller;
+		key = (uintptr_t)location.image;
 	}
-	*out = entry;
+	hash = (address + key * 0x10001 + tag) * UINT64_C(0x9e3779b97f4a7c15);
+	*out = entry = &locator->cache[(hash >> 40) & (locator->timeline->cache_entries - 1)];
+	if (likely(entry->address == address && entry->key == key && entry->tag == tag))
+		return NULL;
+
+	if (scope->kernel)
+		location = ksym_kernel_locate(scope->kernel, locator->moment, location.offset);
+	*entry = (struct ksym_cached_frame){ .address = address, .key = key };
+	KSYM_TRY(fill_entry(locator,
+			    &(struct ksym_frame){ location, address, .mode = scope->mode,
+						  .is_caller = is_caller },
+			    entry));
+	entry->tag = tag;
 	return NULL;
 }
 
@@ -273,7 +283,7 @@ static struct ksym_error *add_words(struct ksym_locator *locator,
 				    uint32_t max_depth, const struct ksym_perf_words **deferred)
 {
 	size_t depth = locator->chain.len;
-	const struct ksym_scope *scope = NULL;
+	struct ksym_scope *scope = NULL;
 	bool is_caller = false;
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&locator->chain, depth + words.count));

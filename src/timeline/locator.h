@@ -13,6 +13,7 @@ struct ksym_scope {
 	uint8_t mode;
 	const struct ksym_kernel *kernel;
 	const struct ksym_layout *layout;
+	const struct ksym_region *last_region;
 	struct ksym_image *missing; /* where an address that is in neither leads */
 };
 
