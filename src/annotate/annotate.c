@@ -227,6 +227,18 @@ static struct ksym_error *name_targets(struct naming *naming)
 	return NULL;
 }
 
+/* The kernel patches its code, so a sample may lie inside what the file has there. */
+void ksym_annotation_count(struct ksym_annotation *annotation, uint64_t offset,
+			   struct ksym_count count)
+{
+	struct ksym_annotated *row = instruction_at(annotation, annotation->start + offset);
+
+	if (row) {
+		row->samples += count.samples;
+		row->period = ksym_add_saturated(row->period, count.period);
+	}
+}
+
 static struct ksym_error *add_instructions(const struct ksym_code *code,
 					   const struct ksym_disassembly *listing,
 					   struct ksym_annotation *out)
@@ -245,16 +257,11 @@ static struct ksym_error *add_instructions(const struct ksym_code *code,
 		KSYM_TRY_ALLOC(ksym_vec_push(&out->instructions, row));
 	}
 
-	/* The kernel patches its code, so a sample may lie inside what the file has there. */
 	for (size_t i = 0; i < function->hit_count; i++) {
 		const struct ksym_hit *hit = &function->hits[i];
-		struct ksym_annotated *row =
-			instruction_at(out, code->address + hit->frame->answer.offset);
 
-		if (row) {
-			row->samples += hit->samples;
-			row->period = ksym_add_saturated(row->period, hit->period);
-		}
+		ksym_annotation_count(out, hit->frame->answer.offset,
+				      (struct ksym_count){ hit->samples, hit->period });
 	}
 	return NULL;
 }
@@ -270,6 +277,7 @@ struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
 	out->function = function;
 	KSYM_TRY(ksym_function_code_read(annotator->timeline, function, &code));
 	out->origin = code.object.elf->path;
+	out->start = code.code.address;
 
 	code.code.objdump = annotator->opts.objdump;
 	code.code.style = annotator->opts.style;

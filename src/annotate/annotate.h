@@ -35,6 +35,7 @@ struct ksym_annotated {
 struct ksym_annotation {
 	const struct ksym_hot_function *function;
 	const char *origin; /* the file that the bytes came from */
+	uint64_t start;	    /* the address of its first byte */
 	KSYM_VEC(struct ksym_annotated) instructions;
 	struct ksym_arena arena;
 };
@@ -55,6 +56,9 @@ KSYM_DEFINE_CLEANUP(struct ksym_annotator, ksym_annotator_free);
 struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
 				 const struct ksym_hot_function *function,
 				 struct ksym_annotation *out);
+/* Adds samples that were taken that far into the function. */
+void ksym_annotation_count(struct ksym_annotation *annotation, uint64_t offset,
+			   struct ksym_count count);
 void ksym_annotation_free(struct ksym_annotation *annotation);
 
 #endif

@@ -288,8 +288,7 @@ static struct ksym_error *compare(struct diff_args *args)
 	args->style.list_files = args->symbols.verbose;
 	pager_start();
 	ksym_vec_for_each(event, &header_of(args, 0)->events) {
-		if ((*event)->attr.type != PERF_TYPE_SOFTWARE ||
-		    (*event)->attr.config != PERF_COUNT_SW_DUMMY)
+		if (!ksym_perf_event_is_dummy(*event))
 			KSYM_TRY(compare_event(args, *event, &printed));
 	}
 	return printed ? NULL : ksym_error_new("the recordings have no sampled event in common");

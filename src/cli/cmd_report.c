@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
 
+#include "cli/browse.h"
 #include "cli/session.h"
 #include "cli/table_args.h"
 #include "cli/terminal.h"
@@ -11,7 +12,8 @@ struct report_args {
 	struct ksym_filter filter;
 	struct table_args table;
 	struct ksym_zoom zoom;
-	bool stdio, json, header, header_only, stats, dump, no_skip_empty, modules;
+	struct ksym_annotate_opts annotate;
+	bool stdio, tui, json, header, header_only, stats, dump, no_skip_empty, modules;
 
 	struct ksym_error *mistake; /* of the user's, found only once the recording was open */
 };
@@ -49,6 +51,7 @@ static struct ksym_error *set_time_quantum(void *target, const char *value,
 
 static const struct option_spec options[] = {
 	OPT_FLAG(0, "stdio", ARGS, stdio, "print text, even on a terminal"),
+	OPT_FLAG(0, "tui", ARGS, tui, "open the browser (default, on a terminal)"),
 	OPT_FLAG(0, "json", ARGS, json, "print each row as a line of JSON"),
 	OPT_CALL(
 		'g', "call-graph", ARGS, table, "HOW", table_args_set_graph,
@@ -88,6 +91,7 @@ static const struct option_spec options[] = {
 		   "the same as --vmlinux"),
 	OPT_FLAG('m', "modules", ARGS, modules, "name modules' code, as ksym always does"),
 	OPT_TABLE(ARGS, table),
+	OPT_BROWSER(ARGS, annotate),
 	OPT_FILTER(ARGS, filter),
 	OPT_SESSION(ARGS, session),
 	OPT_REFUSED('b', "branch-stack", NULL),
@@ -171,6 +175,29 @@ static struct ksym_error *print_tables(struct report_args *args, const struct ks
 	return NULL;
 }
 
+static struct ksym_error *browse(struct report_args *args, const struct ksym_profile *profile,
+				 unsigned int details)
+{
+	const struct ksym_perf_header *header = ksym_timeline_header(profile->timeline);
+	KSYM_AUTO(browse_opts_free) struct ksym_browser_opts opts = { 0 };
+	KSYM_AUTO(ksym_browser_freep) struct ksym_browser *browser = NULL;
+	struct ksym_event_range events;
+
+	browse_opts_init(&opts, &args->session, &args->table, details);
+	opts.title = ksym_basename(ksym_timeline_path(profile->timeline));
+	opts.search = args->zoom.search;
+	opts.annotate = args->annotate;
+	for (uint32_t first = 0; first < header->events.len; first += events.count) {
+		events = table_args_events(&args->table, header, first);
+		if (has_samples(profile, events) || args->no_skip_empty)
+			KSYM_TRY_ALLOC(ksym_vec_push(&opts.events, events));
+	}
+
+	KSYM_TRY(ksym_browser_new(&opts, &browser));
+	KSYM_TRY(ksym_browser_show(browser, profile));
+	return ksym_browser_run(browser);
+}
+
 static struct ksym_error *check_samples(const struct report_args *args,
 					const struct ksym_profile *profile)
 {
@@ -207,9 +234,11 @@ static struct ksym_error *report(struct report_args *args)
 	if (args->mistake)
 		return NULL;
 
+	if (args->tui)
+		opts.details |= KSYM_BROWSER_DETAILS;
 	KSYM_TRY(ksym_profile_collect(session->timeline, &opts, &profile));
 	KSYM_TRY(check_samples(args, profile));
-	return print_tables(args, profile);
+	return args->tui ? browse(args, profile, opts.details) : print_tables(args, profile);
 }
 
 static struct ksym_error *settle_json(struct report_args *args)
@@ -241,6 +270,10 @@ static struct ksym_error *settle_flags(struct report_args *args, const struct wo
 					 sources->guest_vmlinux || sources->guest_mount;
 	if (args->json)
 		KSYM_TRY(settle_json(args));
+	KSYM_TRY(browse_choose(&args->table,
+			       args->stdio || args->json || args->header || args->header_only ||
+				       args->stats || args->dump,
+			       &args->tui));
 	return ksym_filter_check(&args->filter);
 }
 
@@ -267,6 +300,7 @@ const struct command cmd_report = {
 		"perf's layout. With call chains, Children is the share of a function and all that it\n"
 		"called, Self its own, and a call graph follows each row.\n"
 		"\n"
+		"On a terminal it opens a browser, where ? lists the keys. --stdio and pipes get text.\n"
 		"An address without a name stays an address, and a summary on standard error says why.\n"
 		"\n"
 		"    ksym report --stdio --no-children -g none\n"

@@ -189,7 +189,7 @@ static bool has_only_tracepoints(const struct ksym_perf_header *header)
 
 		if (attr->type == PERF_TYPE_TRACEPOINT && (attr->sample_type & PERF_SAMPLE_RAW))
 			any = true;
-		else if (attr->type != PERF_TYPE_SOFTWARE || attr->config != PERF_COUNT_SW_DUMMY)
+		else if (!ksym_perf_event_is_dummy(*event))
 			return false;
 	}
 	return any;

@@ -4,15 +4,13 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
+#include "output/columns.h"
 
 enum {
 	TAB_WIDTH = 8,
 	SOURCE_WIDTH = 64,
 	RAW_BYTES_SHOWN = 7, /* longer instructions push their text to the right */
 };
-
-#define WARM_PERCENT 0.5
-#define HOT_PERCENT 5.0
 
 struct writer {
 	const struct ksym_annotation *annotation;
@@ -118,10 +116,10 @@ static struct ksym_error *put_summary(const struct writer *writer)
 	ksym_buf_puts(out, "\nSorted summary for file ");
 	ksym_buf_put_printable(out, writer->annotation->origin);
 	ksym_buf_puts(out, "\n----------------------------------------------\n\n");
-	if (!lines.len || percent_of(writer, lines.at[0].weight) <= WARM_PERCENT)
-		ksym_buf_printf(out, " Nothing higher than %.1f%%\n", WARM_PERCENT);
+	if (!lines.len || percent_of(writer, lines.at[0].weight) <= KSYM_WARM_PERCENT)
+		ksym_buf_printf(out, " Nothing higher than %.1f%%\n", KSYM_WARM_PERCENT);
 	ksym_vec_for_each(hot, &lines) {
-		if (percent_of(writer, hot->weight) <= WARM_PERCENT)
+		if (percent_of(writer, hot->weight) <= KSYM_WARM_PERCENT)
 			break;
 		ksym_buf_printf(out, " %7.2f ", percent_of(writer, hot->weight));
 		put_place(hot->line, writer->style, out);
@@ -189,11 +187,11 @@ static void put_weight(const struct writer *writer, const struct ksym_annotated 
 {
 	const struct ksym_annotation_style *style = writer->style;
 	double percent = percent_of(writer, weight_of(writer, row));
-	bool coloured = style->colour && percent >= WARM_PERCENT;
+	bool coloured = style->colour && percent >= KSYM_WARM_PERCENT;
 	struct ksym_buf *out = writer->out;
 
 	if (coloured)
-		ksym_buf_puts(out, percent >= HOT_PERCENT ? "\033[31m" : "\033[32m");
+		ksym_buf_puts(out, percent >= KSYM_HOT_PERCENT ? "\033[31m" : "\033[32m");
 	if (style->compact && !row->samples)
 		ksym_buf_fill(out, ' ', (size_t)writer->weight_width);
 	else if (style->weight == KSYM_SHOW_PERCENT)
@@ -239,7 +237,7 @@ static void put_instruction(const struct writer *writer, const struct ksym_annot
 	}
 	ksym_buf_puts(out, row->text);
 	if (style->summary && row->lines &&
-	    percent_of(writer, weight_of(writer, row)) > WARM_PERCENT) {
+	    percent_of(writer, weight_of(writer, row)) > KSYM_WARM_PERCENT) {
 		ksym_buf_puts(out, " // ");
 		put_place(row->lines->at, style, out);
 	}

@@ -11,9 +11,6 @@ enum {
 	ADDRESS_WIDTH = 16, /* the least for objects, once a row shows an address */
 };
 
-#define HOT_PERCENT 5.0
-#define WARM_PERCENT 0.5
-
 /* As printf's "%*.2f", which is only asked where the rounding is close. */
 static void put_hundredths(struct ksym_buf *out, double value, size_t width)
 {
@@ -35,9 +32,9 @@ static size_t put_percent(struct ksym_buf *out, const char *lead, double percent
 {
 	size_t start;
 
-	colour = colour && percent > WARM_PERCENT;
+	colour = colour && percent > KSYM_WARM_PERCENT;
 	if (colour)
-		ksym_buf_puts(out, percent >= HOT_PERCENT ? "\033[31m" : "\033[32m");
+		ksym_buf_puts(out, percent >= KSYM_HOT_PERCENT ? "\033[31m" : "\033[32m");
 	start = out->len;
 	ksym_buf_puts(out, lead);
 	put_hundredths(out, percent, width ? width - 1 : 0);

@@ -5,13 +5,19 @@
 
 #include "profile/rows.h"
 
+/* Shares from these up are coloured. */
+#define KSYM_HOT_PERCENT 5.0
+#define KSYM_WARM_PERCENT 0.5
+
 /* All zeros is the default. */
 struct ksym_table_style {
 	const char *separator;		      /* between cells, for scripts */
 	unsigned int widths[KSYM_MAX_FIELDS]; /* by the view's columns; 0: as wide as need be */
 	uint32_t hidden_kinds;		      /* a bit for each kind of field to leave out */
 	double percent_limit;		      /* rows below it are left out */
+	size_t max_rows;		      /* as text; 0: all */
 	bool colour;
+	bool brief;		/* no sum of the periods, and fewer blank lines */
 	bool quiet;		/* no titles and totals */
 	bool omit_first_frame;	/* of a call graph, as perf does if the symbol is the first key */
 	const char *time_range; /* for the totals, or NULL */

@@ -90,6 +90,10 @@ static void put_totals(const struct ksym_rows *rows, const struct ksym_table_sty
 		ksym_buf_put_printable(out, style->time_range);
 		ksym_buf_putc(out, ')');
 	}
+	if (style->brief) {
+		ksym_buf_putc(out, '\n');
+		return;
+	}
 	ksym_buf_printf(out, "\n# Event count (approx.): %llu\n#\n",
 			(unsigned long long)sum_totals(rows).period);
 }
@@ -101,7 +105,7 @@ static void put_flat_titles(const struct ksym_columns *columns, struct ksym_buf 
 	if (!columns->style->separator) {
 		ksym_buf_puts(out, "\n# ");
 		ksym_columns_put_dots(columns, out);
-		ksym_buf_puts(out, "\n#");
+		ksym_buf_puts(out, columns->style->brief ? "" : "\n#");
 	}
 	ksym_buf_putc(out, '\n');
 }
@@ -263,8 +267,12 @@ struct ksym_error *ksym_table_print(const struct ksym_rows *rows,
 				    const struct ksym_table_style *style,
 				    const struct ksym_text_sink *sink)
 {
-	KSYM_AUTO(printer_free) struct printer printer = { .rows = rows };
+	struct ksym_rows head = *rows;
+	KSYM_AUTO(printer_free) struct printer printer = { .rows = &head };
 
+	if (style->max_rows)
+		head.rows.len = KSYM_MIN(head.rows.len, style->max_rows);
+	rows = &head;
 	KSYM_TRY_ALLOC(printer.texts = calloc(ROWS_PER_BATCH, sizeof(*printer.texts)));
 	ksym_columns_for_rows(&printer.columns, rows, style);
 	if (!style->quiet) {
@@ -277,6 +285,6 @@ struct ksym_error *ksym_table_print(const struct ksym_rows *rows,
 
 	for (; printer.first < rows->rows.len; printer.first += ROWS_PER_BATCH)
 		KSYM_TRY(print_batch(&printer, sink));
-	ksym_buf_puts(&printer.out, "\n\n");
+	ksym_buf_puts(&printer.out, style->brief ? "\n" : "\n\n");
 	return ksym_text_flush(sink, &printer.out);
 }

@@ -66,7 +66,12 @@ struct ksym_perf_header {
 	struct ksym_arena arena;
 };
 
-/* An empty feature section has data, too. */
+/* It has no samples, and only carries the records of tasks and maps. */
+static inline bool ksym_perf_event_is_dummy(const struct ksym_perf_event *event)
+{
+	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
 /* Whether some event records one of these sample fields. */
 static inline bool ksym_perf_any_event_has(const struct ksym_perf_header *header, uint64_t fields)
 {
@@ -77,6 +82,7 @@ static inline bool ksym_perf_any_event_has(const struct ksym_perf_header *header
 	return false;
 }
 
+/* An empty feature section has data, too. */
 static inline bool ksym_perf_has_feature(const struct ksym_perf_header *header,
 					 unsigned int feature)
 {

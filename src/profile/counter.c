@@ -170,6 +170,14 @@ struct ksym_error *ksym_counter_add(struct ksym_counter *counter, struct ksym_wo
 	return count_stack(counts, key, &worker->count);
 }
 
+struct ksym_error *ksym_counter_add_stack(struct ksym_counter *counter,
+					  const struct ksym_stack *stack)
+{
+	struct ksym_count *counted;
+
+	return count_stack(&counter->workers[0], stack, &counted);
+}
+
 struct ksym_error *ksym_counter_skip(struct ksym_counter *counter, struct ksym_worker *worker,
 				     const struct ksym_perf_sample *sample)
 {

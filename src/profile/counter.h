@@ -21,6 +21,10 @@ struct ksym_error *ksym_counter_add(struct ksym_counter *counter, struct ksym_wo
 struct ksym_error *ksym_counter_skip(struct ksym_counter *counter, struct ksym_worker *worker,
 				     const struct ksym_perf_sample *sample);
 
+/* While no worker runs: counts a stack of an earlier profile again. */
+struct ksym_error *ksym_counter_add_stack(struct ksym_counter *counter,
+					  const struct ksym_stack *stack);
+
 /* While no worker runs, as in `between`: hands over the counts so far, and starts from zero. */
 struct ksym_error *ksym_counter_take(struct ksym_counter *counter, struct ksym_profile **out);
 

@@ -173,6 +173,29 @@ struct ksym_error *ksym_labeler_new(struct ksym_timeline *timeline, const struct
 	return NULL;
 }
 
+struct ksym_error *ksym_labeler_check_view(const struct ksym_view *counted, unsigned int details,
+					   const struct ksym_view *view)
+{
+	const struct ksym_field *line = counted->keys.at, *end = line + counted->keys.len;
+
+	for (const struct ksym_field *key = view->keys.at; key < view->keys.at + view->keys.len;
+	     key++) {
+		bool known = !(details_for(key->kind) & ~details);
+
+		/* A label's lines are found by their order. */
+		if (ksym_field_is_in_label(key->kind)) {
+			while (line < end && !ksym_field_is_in_label(line->kind))
+				line++;
+			known = line < end && ksym_streq(line++->name, key->name);
+		}
+		if (!known)
+			return ksym_error_new("the samples were not counted by '%s'; if that is a "
+					      "key, start with it in --sort",
+					      key->name);
+	}
+	return NULL;
+}
+
 void ksym_labeler_free(struct ksym_labeler *labeler)
 {
 	for (unsigned int i = 0; labeler && i < labeler->jobs; i++) {

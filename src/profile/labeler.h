@@ -14,6 +14,9 @@ struct ksym_labeler;
  */
 struct ksym_error *ksym_labeler_new(struct ksym_timeline *timeline, const struct ksym_view *view,
 				    struct ksym_labeler **out, struct ksym_profile_opts *opts);
+/* Whether samples that were counted for one view, with these details, can fill another too. */
+struct ksym_error *ksym_labeler_check_view(const struct ksym_view *counted, unsigned int details,
+					   const struct ksym_view *view);
 void ksym_labeler_free(struct ksym_labeler *labeler);
 KSYM_DEFINE_CLEANUP(struct ksym_labeler, ksym_labeler_free);
 

@@ -52,7 +52,8 @@ static bool count_below(const struct ksym_rows *rows, struct ksym_row *row,
 static struct ksym_error *count_path(struct ksym_rows *rows, struct ksym_map *known,
 				     const struct ksym_path *path)
 {
-	struct ksym_row *row;
+	bool callees_only = rows->view->graph.from_row && rows->view->graph.callers_first;
+	struct ksym_row *row, *own = NULL;
 
 	if (path->leaf->place) {
 		uint64_t *measures;
@@ -64,7 +65,10 @@ static struct ksym_error *count_path(struct ksym_rows *rows, struct ksym_map *kn
 		measures[KSYM_FIELD_SAMPLES] += path->samples;
 		if (path->mode <= KSYM_MODE_GUEST_USER)
 			measures[KSYM_FIELD_SYS + path->mode] += path->period;
-		KSYM_TRY_ALLOC(count_below(rows, row, path, 0));
+		if (callees_only)
+			own = row;
+		else
+			KSYM_TRY_ALLOC(count_below(rows, row, path, 0));
 	}
 
 	for (uint32_t i = 0; rows->view->children && i < path->depth; i++) {
@@ -73,6 +77,8 @@ static struct ksym_error *count_path(struct ksym_rows *rows, struct ksym_map *kn
 		KSYM_TRY_ALLOC(row = find_row(rows, known, path->context, path->steps[i]));
 		KSYM_TRY_ALLOC(count_below(rows, row, path, i));
 	}
+	/* A chain need not hold its own sample's address. */
+	KSYM_TRY_ALLOC(!own || count_below(rows, own, path, (uint32_t)path->depth));
 	return NULL;
 }
 

@@ -88,6 +88,7 @@ struct ksym_graph_opts {
 		KSYM_GRAPH_COUNT,
 	} value;
 	bool callers_first;
+	bool from_row;	    /* with those and children: even a row's own samples omit its callers */
 	double threshold;   /* in percent */
 	unsigned int limit; /* the most branches of one fork; 0: all */
 };

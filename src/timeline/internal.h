@@ -59,6 +59,9 @@ struct ksym_timeline {
 	pthread_mutex_t made_up_comms_lock;
 	struct ksym_strings made_up_comms;
 
+	struct ksym_tallies past_tallies; /* of the frames that a renewal dropped */
+	size_t size_when_renewed;
+
 	bool started; /* the survey of a file, or the one replay of a pipe */
 	bool warmed_up, surveyed;
 	size_t cache_entries; /* for each worker; a power of two, which a small file keeps low */

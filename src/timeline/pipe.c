@@ -74,8 +74,11 @@ struct ksym_error *ksym_replay_pipe(struct ksym_replay *replay)
 	struct rounds rounds = { .batch.replay = replay, .position = KSYM_FIRST_POSITION };
 	struct ksym_error *err = NULL;
 
-	for (bool ended = false; !ended && !err;)
+	for (bool ended = false; !ended && !err;) {
 		err = take_chunk(&rounds, &ended);
+		if (!err && !ended && replay->visitor->wait)
+			err = replay->visitor->wait(replay->visitor->context);
+	}
 	if (!err)
 		err = catch_up(&rounds, UINT64_MAX);
 	ksym_batch_free(&rounds.batch);

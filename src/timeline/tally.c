@@ -17,6 +17,8 @@ struct ksym_totals ksym_timeline_totals(const struct ksym_timeline *timeline)
 		ksym_vec_for_each(count, &timeline->workers[i].samples_by_leaf)
 			totals.samples += *count;
 	}
+	ksym_vec_for_each(past, &timeline->past_tallies)
+		totals.samples += past->samples;
 	return totals;
 }
 
@@ -42,6 +44,24 @@ static int compare_tallies(const void *left, const void *right)
 	return strcmp(a->image->path, b->image->path);
 }
 
+static struct ksym_error *add_tally(struct ksym_index *index, struct ksym_arena *arena,
+				    const struct ksym_tally *more)
+{
+	uint64_t hash = ksym_hash_mix((uintptr_t)more->image, more->reason << 8 | more->mode);
+	struct ksym_tally *tally;
+
+	ksym_index_for_each(tally, index, hash) {
+		if (tally->image == more->image && tally->mode == more->mode &&
+		    tally->reason == more->reason) {
+			tally->samples += more->samples;
+			return NULL;
+		}
+	}
+	tally = ksym_arena_copy(arena, more, sizeof(*more));
+	KSYM_TRY_ALLOC(tally && ksym_index_add(index, hash, tally));
+	return NULL;
+}
+
 struct ksym_error *ksym_timeline_tally(struct ksym_timeline *timeline, struct ksym_tallies *out)
 {
 	KSYM_AUTO(ksym_arena_free) struct ksym_arena arena = { 0 };
@@ -50,25 +70,15 @@ struct ksym_error *ksym_timeline_tally(struct ksym_timeline *timeline, struct ks
 	size_t count;
 
 	KSYM_TRY(ksym_timeline_name_frames(timeline, &count));
+	ksym_vec_for_each(past, &timeline->past_tallies)
+		KSYM_TRY(add_tally(&index, &arena, past));
 	for (size_t id = 0; id < count; id++) {
 		const struct ksym_frame *frame = timeline->frames.by_id.at[id];
-		struct ksym_tally like = { frame->location.image, frame->mode,
-					   frame->answer.reason };
-		uint64_t hash = ksym_hash_mix((uintptr_t)like.image, like.reason << 8 | like.mode);
-		uint64_t samples = samples_at(timeline, id);
+		struct ksym_tally more = { frame->location.image, frame->mode, frame->answer.reason,
+					   samples_at(timeline, id) };
 
-		if (!samples)
-			continue;
-		ksym_index_for_each(tally, &index, hash) {
-			if (tally->image == like.image && tally->mode == like.mode &&
-			    tally->reason == like.reason)
-				break;
-		}
-		if (!tally) {
-			tally = ksym_arena_copy(&arena, &like, sizeof(like));
-			KSYM_TRY_ALLOC(tally && ksym_index_add(&index, hash, tally));
-		}
-		tally->samples += samples;
+		if (more.samples)
+			KSYM_TRY(add_tally(&index, &arena, &more));
 	}
 
 	*out = (struct ksym_tallies){ 0 };

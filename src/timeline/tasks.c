@@ -273,3 +273,20 @@ struct ksym_error *ksym_tasks_compact(struct ksym_tasks *tasks, uint64_t now, bo
 	*moved = true;
 	return NULL;
 }
+
+struct ksym_error *ksym_tasks_renew_comms(struct ksym_tasks *tasks, struct ksym_strings *old)
+{
+	struct thread *thread;
+
+	*old = tasks->comms;
+	tasks->comms = (struct ksym_strings){ 0 };
+	ksym_map_for_each(thread, &tasks->threads.index) {
+		ksym_vec_for_each(comm, &thread->comms) {
+			if (comm->name)
+				KSYM_TRY_ALLOC(
+					comm->name = ksym_strings_intern(&tasks->comms, comm->name,
+									 strlen(comm->name)));
+		}
+	}
+	return NULL;
+}

@@ -58,4 +58,7 @@ struct ksym_process_view ksym_tasks_view(const struct ksym_tasks *tasks, int32_t
  */
 struct ksym_error *ksym_tasks_compact(struct ksym_tasks *tasks, uint64_t now, bool *moved);
 
+/* Keeps only the names that a thread has or had. `old` gets the others, for the caller to free. */
+struct ksym_error *ksym_tasks_renew_comms(struct ksym_tasks *tasks, struct ksym_strings *old);
+
 #endif

@@ -74,6 +74,7 @@ void ksym_timeline_free(struct ksym_timeline *timeline)
 	ksym_image_destroy(&timeline->unmapped.image);
 	ksym_image_destroy(&timeline->unrecorded.image);
 	ksym_image_destroy(&timeline->guest_user.image);
+	ksym_vec_free(&timeline->past_tallies);
 	ksym_frames_free(&timeline->frames);
 	ksym_tasks_free(&timeline->tasks);
 	if (timeline->user_images)

@@ -84,6 +84,8 @@ struct ksym_visitor {
 	 * header is whole for the samples that follow. An error ends the replay.
 	 */
 	struct ksym_error *(*between)(void *context);
+	/* From a pipe, while no worker runs: the next read may block. An error ends the replay. */
+	struct ksym_error *(*wait)(void *context);
 	/* Now and then, from one thread at a time. `total` is 0 for a pipe. */
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };

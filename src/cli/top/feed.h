@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* A recorder on a thread of its own, which writes into a pipe. */
+#ifndef KSYM_CLI_TOP_FEED_H
+#define KSYM_CLI_TOP_FEED_H
+
+#include "capture/recorder.h"
+#include "capture/thread.h"
+#include "perfdata/reader.h"
+
+/* It must not move once it has started. */
+struct feed {
+	struct ksym_recorder *recorder;
+	struct ksym_thread thread;
+	struct ksym_error *error;
+	int input,
+		output; /* the pipe's ends; `input` is to be polled, and read by the reader alone */
+};
+
+#define FEED_INIT                         \
+	{                                 \
+		.input = -1, .output = -1 \
+	}
+
+/* Sets the output in `options`. Call feed_stop() after a failure too. */
+struct ksym_error *feed_start(struct feed *feed, struct ksym_recorder_options *options,
+			      struct ksym_perf_reader **out);
+/* Drops what is unread. Gives the recorder's error, which explains any of the reader's. */
+struct ksym_error *feed_stop(struct feed *feed);
+
+#endif

@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* A table's rows and call trees as a list of lines, as far as they are unfolded. */
+#ifndef KSYM_OUTPUT_BROWSER_OUTLINE_H
+#define KSYM_OUTPUT_BROWSER_OUTLINE_H
+
+#include "output/columns.h"
+#include "profile/tree.h"
+
+enum ksym_fold {
+	KSYM_FOLD_NONE, /* there is nothing below the line */
+	KSYM_FOLD_CLOSED,
+	KSYM_FOLD_OPEN,
+	KSYM_FOLD_DEEP, /* open, like all below it that the user has not folded */
+};
+
+struct ksym_outline_line {
+	uint64_t id; /* from the names on the way to it, so it is the same in the next table */
+	const struct ksym_row *row;
+	const struct ksym_branch *branch; /* NULL on the row's own line */
+	uint32_t depth;			  /* of a branch: the forks above it, from 1 */
+	enum ksym_fold fold;
+	bool runs_on; /* every chain of the line before goes on to it */
+};
+
+/* All zeros is empty, with every row closed. */
+struct ksym_outline {
+	KSYM_VEC(struct ksym_outline_line) lines;
+	bool is_cut; /* it has too many lines to unfold more */
+
+	bool all_open;
+	struct ksym_map folds; /* the user's choices, by id */
+	KSYM_VEC(struct ksym_tree *) trees;
+};
+
+/* The table outlives the lines. `max_rows` may be 0. */
+struct ksym_error *ksym_outline_lay_out(struct ksym_outline *outline, const struct ksym_rows *rows,
+					const struct ksym_table_style *style, size_t max_rows);
+/* These two show once it is laid out again. */
+struct ksym_error *ksym_outline_fold(struct ksym_outline *outline, size_t line,
+				     enum ksym_fold fold);
+void ksym_outline_fold_all(struct ksym_outline *outline, bool open);
+void ksym_outline_free(struct ksym_outline *outline);
+
+#endif

@@ -1,0 +1,161 @@
+// SPDX-License-Identifier: MIT
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "output/browser/page.h"
+#include "perfdata/describe.h"
+#include "space/reason.h"
+
+enum {
+	MOST_TALLIES = 50
+};
+
+static const char table_keys[] = "\n\tThe table\n"
+				 "Enter      unfold or fold; with nothing to unfold, the menu\n"
+				 "+  e       unfold or fold one level; every level\n"
+				 "E  C       unfold all rows; fold all rows\n"
+				 "c          turn the trees round: callers or callees\n"
+				 "a          annotate the function\n"
+				 "w          why it has this name, or none\n"
+				 "t  d  k    zoom into the thread, the object, the kernel; or out\n"
+				 "Esc        undo one zoom or filter\n"
+				 "/          show only symbols that contain some text\n"
+				 "s          sort by other keys\n"
+				 "o          order by Children or by Self\n"
+				 "Tab        the next event; Shift-Tab, the one before\n"
+				 "0-9        order by that event of a group\n"
+				 "F          shares of all samples, or of those shown\n"
+				 "L          hide rows below a share\n"
+				 "V          show objects in the trees\n"
+				 "m  i       the menu; the recording's header\n";
+
+static const char live_keys[] =
+	"\n\tWhile sampling\n"
+	"p  f       pause, or go on\n"
+	"z          start from zero at each update, or let old samples fade\n"
+	"K  U       leave out new samples of the kernel; of user code\n";
+
+static const char other_keys[] = "\n\tInstructions\n"
+				 "Enter      follow a jump or a call\n"
+				 "H  Tab     the hottest instruction; the next hottest\n"
+				 "s  o  t    show source; whole addresses; sample counts\n"
+				 "/  n       search; search again\n"
+				 "\n\tEverywhere\n"
+				 "Arrows, PgUp, PgDn, Space, Home and End move\n"
+				 "q          go back, or quit\n";
+
+struct ksym_error *ksym_help_page_open(struct ksym_browser *browser)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+
+	ksym_buf_printf(&text, "%s%s%s", browser->opts->live ? live_keys : "", table_keys,
+			other_keys);
+	return ksym_text_page_open(browser, "Keys", &text);
+}
+
+struct ksym_error *ksym_header_page_open(struct ksym_browser *browser)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+
+	ksym_perf_describe_header(ksym_timeline_header(browser->opts->timeline), &text);
+	return ksym_text_page_open(browser, "Header", &text);
+}
+
+/* One line, whatever the names in it hold. */
+KSYM_PRINTF(2, 3) static void put_line(struct ksym_buf *out, const char *format, ...)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf line = { 0 };
+	va_list args;
+
+	va_start(args, format);
+	ksym_buf_vprintf(&line, format, args);
+	va_end(args);
+	ksym_buf_put_printable(out, ksym_buf_string(&line));
+	ksym_buf_putc(out, '\n');
+	out->failed |= line.failed;
+}
+
+static void put_answer(const struct ksym_browser *browser, const struct ksym_frame *frame,
+		       struct ksym_buf *out)
+{
+	const struct ksym_answer *answer = &frame->answer;
+	const struct ksym_tally tally = { frame->location.image, frame->mode, answer->reason };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf advice = { 0 };
+
+	ksym_buf_putc(out, '\n');
+	put_line(out, "Object:  %s", tally.image->path);
+	if (frame->name) {
+		put_line(out, "Name:    %s, %" PRIu64 " bytes%s%s", frame->name, answer->size,
+			 answer->section ? " in " : "", answer->section ? answer->section : "");
+		put_line(out, "Source:  %s (%s)", answer->source ? answer->source : "the recording",
+			 ksym_trust_name(answer->trust));
+		return;
+	}
+	browser->opts->advise(browser->opts->context, &tally, &advice);
+	put_line(out, "Address: %#" PRIx64, frame->address);
+	put_line(out, "Reason:  %s (%s)", ksym_reason_text(tally.reason),
+		 ksym_reason_name(tally.reason));
+	put_line(out, "Remedy:  %s", ksym_buf_string(&advice));
+}
+
+static void put_verdicts(const struct ksym_image *image, struct ksym_buf *out)
+{
+	if (image->verdicts.len)
+		ksym_buf_puts(out, "\n\tFiles considered\n");
+	ksym_vec_for_each(verdict, &image->verdicts) {
+		const char *why = verdict->why ? verdict->why : "";
+
+		put_line(out, "%-8s %s %s: %s%s%s", verdict->used ? "used" : "not used",
+			 verdict->kind, verdict->path ? verdict->path : "",
+			 ksym_trust_name(verdict->trust), *why ? ", " : "", why);
+	}
+}
+
+static struct ksym_error *put_unnamed(struct ksym_timeline *timeline, struct ksym_buf *out)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_tallies tallies = { 0 };
+	size_t shown = 0;
+
+	KSYM_TRY(ksym_timeline_tally(timeline, &tallies));
+	ksym_buf_puts(out, "\n\tAll samples without a name\n");
+	ksym_vec_for_each(tally, &tallies) {
+		if (tally->reason != KSYM_REASON_NONE && shown++ < MOST_TALLIES)
+			put_line(out, "%8" PRIu64 " in [%c] %s: %s", tally->samples,
+				 ksym_mode_mark(tally->mode), tally->image->dso,
+				 ksym_reason_text(tally->reason));
+	}
+	if (shown > MOST_TALLIES)
+		put_line(out, "and %zu smaller groups", shown - MOST_TALLIES);
+	ksym_buf_puts(out, shown ? "" : "There are none.\n");
+	return NULL;
+}
+
+static void put_warnings(struct ksym_notes *notes, struct ksym_buf *out)
+{
+	const char *subheading = "\n\tWarnings\n";
+	struct ksym_note note;
+
+	for (size_t i = 0; notes && ksym_notes_get(notes, i, &note); i++) {
+		if (note.level != KSYM_NOTE_WARNING)
+			continue;
+		ksym_buf_puts(out, subheading);
+		subheading = "";
+		put_line(out, "%s", note.text);
+	}
+}
+
+struct ksym_error *ksym_why_page_open(struct ksym_browser *browser, const struct ksym_frame *frame)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+	struct ksym_timeline *timeline = browser->opts->timeline;
+	const char *heading = "Names";
+
+	if (frame) {
+		heading = frame->name ? "Why it has this name" : "Why it has no name";
+		put_answer(browser, frame, &text);
+		put_verdicts(frame->location.image, &text);
+	}
+	KSYM_TRY(put_unnamed(timeline, &text));
+	put_warnings(ksym_timeline_sources(timeline)->notes, &text);
+	return ksym_text_page_open(browser, heading, &text);
+}

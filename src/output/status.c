@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+#include "output/status.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "profile/rows.h"
+#include "space/reason.h"
+
+struct ksym_error *ksym_status_put(struct ksym_timeline *timeline, struct ksym_buf *out,
+				   bool *has_losses)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_tallies tallies = { 0 };
+	struct ksym_totals totals = ksym_timeline_totals(timeline);
+	uint64_t by_reason[KSYM_REASON_COUNT] = { 0 }, unnamed;
+	const struct ksym_tally *chief = NULL;
+
+	KSYM_TRY(ksym_timeline_tally(timeline, &tallies));
+	ksym_vec_for_each(tally, &tallies)
+		by_reason[tally->reason] += tally->samples;
+	ksym_vec_for_each(tally, &tallies) {
+		if (tally->reason != KSYM_REASON_NONE &&
+		    (!chief || by_reason[tally->reason] > by_reason[chief->reason]))
+			chief = tally;
+	}
+	unnamed = totals.samples - by_reason[KSYM_REASON_NONE];
+
+	ksym_buf_printf(out, "%" PRIu64 " lost; %" PRIu64 " of %" PRIu64 " samples unnamed",
+			totals.lost_samples, unnamed, totals.samples);
+	if (chief) {
+		ksym_buf_printf(out, " (%.1f%%)%s: %s", ksym_percent(unnamed, totals.samples),
+				by_reason[chief->reason] < unnamed ? ", mainly" : "",
+				ksym_reason_text(chief->reason));
+		if (chief->image->kind != KSYM_IMAGE_UNKNOWN) {
+			ksym_buf_puts(out, chief->samples < unnamed ? " (e.g. " : " (");
+			ksym_buf_put_printable(out, chief->image->dso);
+			ksym_buf_putc(out, ')');
+		}
+	}
+	*has_losses = unnamed || totals.lost_samples;
+	KSYM_TRY_ALLOC(!out->failed);
+	return NULL;
+}
