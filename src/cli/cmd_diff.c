@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "cli/session.h"
+#include "cli/comparison.h"
 #include "cli/table_args.h"
 #include "cli/terminal.h"
 #include "output/diff_text.h"
@@ -94,41 +94,14 @@ static const struct option_spec options[] = {
 
 extern const struct command cmd_diff;
 
-static bool name_the_same_files(struct ksym_sources a, struct ksym_sources b)
-{
-	/* The list of paths only grows, and may move as it does. */
-	a.module_paths = (struct ksym_paths){ .len = a.module_paths.len };
-	b.module_paths = (struct ksym_paths){ .len = b.module_paths.len };
-	return a.trust_symbols == b.trust_symbols &&
-	       memcmp(&a, &b, offsetof(struct ksym_sources, trust_symbols)) == 0;
-}
-
-/* Symbol flags between the files serve the files after them. Otherwise they serve all. */
 static struct ksym_error *share_symbol_flags(struct diff_args *args)
 {
-	const struct ksym_sources *final = &args->symbols.sources;
-	struct recording *last = &args->recordings[args->count - 1];
-	bool by_position = false;
+	KSYM_AUTO(ksym_freep) struct session **sessions = calloc(args->count, sizeof(sessions[0]));
 
-	for (struct recording *each = args->recordings; each < last; each++)
-		by_position |= !name_the_same_files(each->session.symbols.sources,
-						    last->session.symbols.sources);
-	if (by_position && !name_the_same_files(last->session.symbols.sources, *final))
-		return ksym_error_new("a recording's own symbol flags go before its name");
-
-	for (struct recording *each = args->recordings; each <= last; each++) {
-		struct symbol_args *symbols = &each->session.symbols;
-		struct ksym_sources sources = by_position ? symbols->sources : *final;
-
-		*symbols = args->symbols;
-		symbols->sources = sources;
-		symbols->sources.force = final->force;
-		symbols->sources.module_paths = (struct ksym_paths){ 0 };
-		for (size_t i = 0; i < sources.module_paths.len; i++)
-			KSYM_TRY_ALLOC(ksym_vec_push(&symbols->sources.module_paths,
-						     final->module_paths.at[i]));
-	}
-	return NULL;
+	KSYM_TRY_ALLOC(sessions);
+	for (size_t i = 0; i < args->count; i++)
+		sessions[i] = &args->recordings[i].session;
+	return comparison_share_flags(&args->symbols, sessions, args->count);
 }
 
 static void add_recording(struct diff_args *args, const char *path)
@@ -325,7 +298,7 @@ static int run(struct words *words)
 	for (size_t i = 0; i < args.count; i++)
 		free(args.recordings[i].time);
 	free(args.recordings);
-	ksym_vec_free(&args.symbols.sources.module_paths);
+	symbol_args_free(&args.symbols);
 	return status;
 }
 

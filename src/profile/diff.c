@@ -3,9 +3,6 @@
 
 #include <math.h>
 
-/* Chance alone moves a row further than this many standard errors once in a hundred times. */
-#define NOISE_STANDARD_ERRORS 2.576
-
 struct ksym_count ksym_diff_count(const struct ksym_diff_row *row, size_t side)
 {
 	const struct ksym_row *own = row->sides[side];
@@ -17,8 +14,8 @@ struct ksym_count ksym_diff_count(const struct ksym_diff_row *row, size_t side)
 }
 
 /* The test of two proportions. */
-static bool shares_are_alike(double before, double after, uint64_t samples_before,
-			     uint64_t samples_after)
+bool ksym_shares_are_alike(double before, double after, uint64_t samples_before,
+			   uint64_t samples_after)
 {
 	double n = (double)samples_before, m = (double)samples_after, pooled;
 
@@ -26,7 +23,7 @@ static bool shares_are_alike(double before, double after, uint64_t samples_befor
 		return true;
 	pooled = (before * n + after * m) / (n + m);
 	return fabs(after - before) <=
-	       NOISE_STANDARD_ERRORS * sqrt(fabs(pooled * (1 - pooled)) * (1 / n + 1 / m));
+	       KSYM_NOISE_STANDARD_ERRORS * sqrt(fabs(pooled * (1 - pooled)) * (1 / n + 1 / m));
 }
 
 /* A sum of `samples` equal parts, whose number follows Poisson's law. */
@@ -48,8 +45,8 @@ struct ksym_change ksym_diff_change(const struct ksym_diff *diff, const struct k
 		from = ksym_percent(before.period, all_before->period);
 		to = ksym_percent(after.period, all_after->period);
 		change.value = to - from;
-		change.is_noise = shares_are_alike(from / 100, to / 100, all_before->samples,
-						   all_after->samples);
+		change.is_noise = ksym_shares_are_alike(from / 100, to / 100, all_before->samples,
+							all_after->samples);
 		return change;
 	}
 
@@ -61,9 +58,9 @@ struct ksym_change ksym_diff_change(const struct ksym_diff *diff, const struct k
 		change.defined = before.period;
 		change.value = before.period ? to / from : 0;
 	}
-	change.is_noise =
-		fabs(to - from) <= NOISE_STANDARD_ERRORS * sqrt(variance_of(from, before.samples) +
-								variance_of(to, after.samples));
+	change.is_noise = fabs(to - from) <=
+			  KSYM_NOISE_STANDARD_ERRORS * sqrt(variance_of(from, before.samples) +
+							    variance_of(to, after.samples));
 	return change;
 }
 
@@ -148,7 +145,7 @@ static const struct ksym_perf_event *find_named(const struct ksym_perf_header *h
 	return NULL;
 }
 
-static bool is_clock(const struct perf_event_attr *attr)
+bool ksym_counts_time(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
 						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
@@ -159,7 +156,7 @@ static bool count_the_same(const struct perf_event_attr *a, const struct perf_ev
 {
 	if (a->exclude_user != b->exclude_user || a->exclude_kernel != b->exclude_kernel)
 		return false;
-	return (is_clock(a) && is_clock(b)) ||
+	return (ksym_counts_time(a) && ksym_counts_time(b)) ||
 	       (a->type == b->type && a->config == b->config && a->type < PERF_TYPE_BREAKPOINT &&
 		a->type != PERF_TYPE_TRACEPOINT);
 }

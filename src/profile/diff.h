@@ -39,6 +39,13 @@ void ksym_diff_free(struct ksym_diff *diff);
 
 struct ksym_count ksym_diff_count(const struct ksym_diff_row *row, size_t side);
 
+/* Chance alone moves a row further than this many standard errors once in a hundred times. */
+#define KSYM_NOISE_STANDARD_ERRORS 2.576
+
+/* Whether two shares, from 0 to 1, of so many samples in all are within noise of each other. */
+bool ksym_shares_are_alike(double before, double after, uint64_t samples_before,
+			   uint64_t samples_after);
+
 struct ksym_change {
 	bool defined; /* not if both rows are missing, nor for a ratio to nothing */
 	bool is_noise;
@@ -48,6 +55,9 @@ struct ksym_change {
 /* Of recording `side` against the baseline. */
 struct ksym_change ksym_diff_change(const struct ksym_diff *diff, const struct ksym_diff_row *row,
 				    size_t side);
+
+/* Whether an event is cpu-clock or task-clock, whose periods are nanoseconds. */
+bool ksym_counts_time(const struct perf_event_attr *attr);
 
 /*
  * The event of `other` that measures what `event` of `baseline` does, or NULL: the one of that

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+#include "cli/comparison.h"
+#include "cli/output_file.h"
+#include "cli/selection_args.h"
+#include "output/flame/flame.h"
+
+struct flame_args {
+	struct session flags; /* never opened */
+	struct output_file output;
+	struct ksym_selection selection;
+	const char *format, *title;
+	bool inverted;
+
+	struct session sessions[2]; /* the subject is the last */
+	size_t count;
+};
+
+#define ARGS struct flame_args
+
+static const struct option_spec options[] = {
+	OPT_STRING('o', "output", ARGS, output.path, "FILE",
+		   "the file to write; - is standard output (default: flamegraph.html or .svg)"),
+	OPT_STRING(
+		0, "format", ARGS, format, "html|svg",
+		"an interactive page, or a plain picture (default: by the file's name, else html)"),
+	OPT_STRING(0, "title", ARGS, title, "TEXT", "the heading (default: the recording's name)"),
+	OPT_FLAG(0, "inverted", ARGS, inverted,
+		 "start from the sampled functions, and hang their callers below them"),
+	OPT_SELECTION(ARGS, selection),
+	OPT_STRING('k', NULL, ARGS, flags.symbols.sources.vmlinux, "FILE", "the same as --vmlinux"),
+	OPT_SESSION(ARGS, flags),
+	OPT_END,
+};
+
+extern const struct command cmd_flamegraph;
+
+static bool wants_svg(const struct flame_args *args)
+{
+	return args->format ? ksym_streq(args->format, "svg")
+			    : args->output.path && ksym_ends_with(args->output.path, ".svg");
+}
+
+static struct ksym_error *parse(struct flame_args *args, struct words *words)
+{
+	for (command_parse(&cmd_flamegraph, args, words); words->count;
+	     command_parse(&cmd_flamegraph, args, words)) {
+		if (args->count == ARRAY_SIZE(args->sessions))
+			return ksym_error_new("'%s': at most two recordings", words->at[0]);
+		args->sessions[args->count++] =
+			(struct session){ words->at[0], args->flags.symbols };
+		*words = (struct words){ words->at + 1, words->count - 1 };
+	}
+	if (args->count && args->flags.input)
+		return ksym_error_new("name recordings either with -i or without it");
+	if (!args->count)
+		args->sessions[args->count++] = args->flags;
+
+	if (args->format && !wants_svg(args) && !ksym_streq(args->format, "html"))
+		return ksym_error_new("--format: '%s' is neither html nor svg", args->format);
+	if (!args->output.path)
+		args->output.path = wants_svg(args) ? "flamegraph.svg" : "flamegraph.html";
+	KSYM_TRY(ksym_filter_check(&args->selection.filter));
+	return comparison_share_flags(
+		&args->flags.symbols,
+		(struct session *[]){ &args->sessions[0], &args->sessions[1] }, args->count);
+}
+
+static struct session *subject_of(struct flame_args *args)
+{
+	return &args->sessions[args->count - 1];
+}
+
+static const char *name_of(const struct session *session)
+{
+	return ksym_basename(ksym_timeline_path(session->timeline));
+}
+
+static void describe(struct flame_args *args, struct ksym_buf *out)
+{
+	const struct ksym_perf_header *header = ksym_timeline_header(subject_of(args)->timeline);
+
+	if (args->count > 1)
+		ksym_buf_printf(out, "compared with %s", name_of(&args->sessions[0]));
+	if (header->release)
+		ksym_buf_printf(out, "%sLinux %s", out->len ? " · " : "", header->release);
+	if (header->last_sample_time > header->first_sample_time && !args->selection.filter.time)
+		ksym_buf_printf(out, "%s%.1f s", out->len ? " · " : "",
+				(double)(header->last_sample_time - header->first_sample_time) /
+					(double)KSYM_NSEC_PER_SEC);
+}
+
+static void warn_of_missing_events(struct flame_args *args, const struct ksym_fold *fold,
+				   const struct ksym_profile *subject)
+{
+	struct ksym_notes *notes = subject_of(args)->symbols.sources.notes;
+
+	for (uint32_t event = 0; event < subject->totals.len; event++) {
+		const struct ksym_fold_event *own = &fold->events.at[event];
+
+		if (!subject->totals.at[event].samples)
+			continue;
+		if (!own->totals[KSYM_FOLD_SUBJECT].samples)
+			ksym_warn(notes, "'%s' is not compared: %s has no samples of it",
+				  own->event->name, args->sessions[0].input);
+		else if (wants_svg(args) && event != fold->stacks.at[0]->event)
+			ksym_warn(notes, "'%s' is not drawn: an SVG shows one event; see --event",
+				  own->event->name);
+	}
+}
+
+static struct ksym_error *collect(struct flame_args *args, struct session *session,
+				  struct ksym_profile **out)
+{
+	struct ksym_selection selection = args->selection;
+	/* Processes are told apart only where one can be chosen. Two recordings share no pids. */
+	bool by_pid = args->count == 1 && !wants_svg(args);
+
+	/* The baseline may call the same event by another name. */
+	if (session != subject_of(args))
+		selection.event = NULL;
+	KSYM_TRY(ksym_selection_collect(&selection, session->timeline,
+					KSYM_BY_COMM | (by_pid ? KSYM_BY_PID : 0), out));
+	if (!(*out)->stacks.len)
+		return ksym_error_new("%s has no samples to draw",
+				      ksym_timeline_path(session->timeline));
+	return NULL;
+}
+
+static struct ksym_error *draw(struct flame_args *args)
+{
+	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *subject = NULL;
+	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *baseline = NULL;
+	KSYM_AUTO(ksym_fold_free) struct ksym_fold fold = { 0 };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf subtitle = { 0 };
+	const struct ksym_text_sink sink = { output_write, &args->output };
+	struct ksym_flame flame = { &fold, .inverted = args->inverted };
+
+	for (size_t i = 0; i < args->count; i++) {
+		KSYM_TRY(session_open(&args->sessions[i]));
+		KSYM_TRY(output_check_distinct(&args->output, &args->sessions[i]));
+	}
+	KSYM_TRY(output_open(&args->output, OUTPUT_PUBLIC));
+
+	if (args->count > 1)
+		KSYM_TRY(collect(args, &args->sessions[0], &baseline));
+	KSYM_TRY(collect(args, subject_of(args), &subject));
+	fold.functions.inlines = args->selection.inlines;
+	KSYM_TRY(ksym_fold_make(&fold, subject, baseline));
+	if (!fold.stacks.len)
+		return ksym_error_new("the recordings have no sampled event in common");
+	warn_of_missing_events(args, &fold, subject);
+
+	describe(args, &subtitle);
+	flame.title = args->title ? args->title : name_of(subject_of(args));
+	flame.subtitle = ksym_buf_string(&subtitle);
+	return wants_svg(args) ? ksym_flame_write_svg(&flame, &sink)
+			       : ksym_flame_write_page(&flame, &sink);
+}
+
+static int finish(struct flame_args *args, struct ksym_error *err)
+{
+	int status;
+
+	if (args->count > 1) {
+		args->sessions[0].names_itself = args->sessions[1].names_itself = true;
+		args->sessions[0].shows_no_names = err;
+		session_finish(&args->sessions[0], NULL);
+	}
+	status = output_finish(&args->output, subject_of(args), err);
+	if (status == STATUS_OK && !args->flags.symbols.quiet &&
+	    !ksym_streq(args->output.path, "-"))
+		say("wrote %s", args->output.path);
+	return status;
+}
+
+static int run(struct words *words)
+{
+	struct flame_args args = { .selection = SELECTION_INIT };
+	int status = fail_usage(&cmd_flamegraph, parse(&args, words));
+
+	if (status == STATUS_OK)
+		status = finish(&args, draw(&args));
+	symbol_args_free(&args.flags.symbols);
+	return status;
+}
+
+const struct command cmd_flamegraph = {
+	.name = "flamegraph",
+	.summary = "draw a recording, or the difference of two, as a flame graph",
+	.usage = "[FLAGS] [[BASELINE] FILE]",
+	.description =
+		"Writes one HTML file that works offline, with zoom, search, an inverted view and a\n"
+		"choice of event and process; or a plain SVG. A frame is as wide as its share of the\n"
+		"samples' periods. Its colour tells user, kernel, module, BPF and guest code apart.\n"
+		"Record with -g to get stacks.\n"
+		"\n"
+		"With two recordings, the colour shows how each share has changed since the first.\n"
+		"Symbol flags between the files serve the file after them; otherwise they serve both.\n"
+		"\n"
+		"    ksym record -g -- make && ksym flamegraph\n"
+		"    ksym flamegraph before.data after.data -o change.svg",
+	.options = options,
+	.stop_at_operand = true,
+	.run = run,
+};

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/* A recording in the formats of other tools. docs/export.md describes each. */
+#ifndef KSYM_OUTPUT_EXPORT_EXPORT_H
+#define KSYM_OUTPUT_EXPORT_EXPORT_H
+
+#include "output/flame/selection.h"
+#include "output/table_text.h"
+
+struct ksym_export {
+	struct ksym_timeline *timeline;
+	struct ksym_selection selection;
+	bool periods; /* folded stacks count these instead of samples */
+	struct ksym_text_sink sink;
+};
+
+typedef struct ksym_error *ksym_export_fn(const struct ksym_export *job);
+
+struct ksym_error *ksym_export_folded(const struct ksym_export *job);
+struct ksym_error *ksym_export_pprof(const struct ksym_export *job);
+struct ksym_error *ksym_export_firefox(const struct ksym_export *job);
+struct ksym_error *ksym_export_json(const struct ksym_export *job);
+/* The schema of `perf data convert --to-json`. */
+struct ksym_error *ksym_export_perf_json(const struct ksym_export *job);
+
+#endif

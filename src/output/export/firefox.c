@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: MIT
+/* The Gecko profile format. The Firefox Profiler upgrades old versions, so one is enough. */
+#include "base/json.h"
+#include "output/export/clock.h"
+#include "output/export/export.h"
+#include "output/flame/functions.h"
+
+enum {
+	GECKO_VERSION = 24,
+	NSEC_PER_MSEC = 1000000,
+};
+
+/* A thread's samples of one event. Its maps give rows of its tables, counted from 1. */
+struct track {
+	const struct ksym_perf_event *event;
+	int32_t pid, tid;
+	const char *comm;	      /* the last */
+	KSYM_VEC(uint32_t) functions; /* one for each frame, and for each string */
+	struct ksym_map frame_rows, stack_rows;
+	struct ksym_buf stacks, samples;
+};
+
+struct writer {
+	const struct ksym_export *job;
+	struct ksym_functions functions;
+	KSYM_VEC(struct track *) tracks;
+	struct ksym_index index;
+	uint64_t first_time, last_time;
+	struct ksym_buf out, text;
+};
+
+static void writer_free(struct writer *writer)
+{
+	ksym_vec_for_each(track, &writer->tracks) {
+		ksym_vec_free(&(*track)->functions);
+		ksym_map_free(&(*track)->frame_rows);
+		ksym_map_free(&(*track)->stack_rows);
+		ksym_buf_free(&(*track)->stacks);
+		ksym_buf_free(&(*track)->samples);
+	}
+	ksym_vec_free(&writer->tracks);
+	ksym_index_free(&writer->index);
+	ksym_functions_free(&writer->functions);
+	ksym_buf_free(&writer->out);
+	ksym_buf_free(&writer->text);
+}
+
+static uint64_t hash_track(const struct ksym_perf_event *event, int32_t pid, int32_t tid)
+{
+	return ksym_hash_mix(event->index, (uint64_t)(uint32_t)pid << 32 | (uint32_t)tid);
+}
+
+static struct track *find_track(const struct writer *writer, const struct ksym_perf_event *event,
+				int32_t pid, int32_t tid)
+{
+	struct track *track;
+
+	ksym_index_for_each(track, &writer->index, hash_track(event, pid, tid)) {
+		if (track->event == event && track->pid == pid && track->tid == tid)
+			break;
+	}
+	return track;
+}
+
+static struct track *add_track(struct writer *writer, const struct ksym_perf_sample *fields)
+{
+	const struct track empty = { fields->event, fields->pid, fields->tid };
+	struct track *track = ksym_arena_copy(&writer->functions.arena, &empty, sizeof(empty));
+
+	if (!track || !ksym_vec_push(&writer->tracks, track) ||
+	    !ksym_index_add(&writer->index, hash_track(empty.event, empty.pid, empty.tid), track))
+		return NULL;
+	return track;
+}
+
+/* Moves `*stack`, which is 0 at the root, to its callee. */
+static struct ksym_error *descend(struct track *track, uint32_t function, uintptr_t *stack)
+{
+	uint64_t key = (uint64_t)*stack << 32 | function;
+	uintptr_t prefix = *stack, frame;
+
+	*stack = (uintptr_t)ksym_map_get(&track->stack_rows, key);
+	if (*stack)
+		return NULL;
+
+	frame = (uintptr_t)ksym_map_get(&track->frame_rows, function);
+	if (!frame) {
+		KSYM_TRY_ALLOC(ksym_vec_push(&track->functions, function));
+		frame = track->functions.len;
+		KSYM_TRY_ALLOC(ksym_map_put(&track->frame_rows, function, (void *)frame));
+	}
+	*stack = track->stack_rows.index.count + 1;
+	KSYM_TRY_ALLOC(ksym_map_put(&track->stack_rows, key, (void *)*stack));
+
+	ksym_json_open(&track->stacks, NULL, '[');
+	if (prefix)
+		ksym_json_number(&track->stacks, NULL, prefix - 1);
+	else
+		ksym_json_null(&track->stacks, NULL);
+	ksym_json_number(&track->stacks, NULL, frame - 1);
+	ksym_buf_putc(&track->stacks, ']');
+	return NULL;
+}
+
+static struct ksym_error *find_stack(struct writer *writer, struct track *track,
+				     const struct ksym_sample *sample, uintptr_t *stack)
+{
+	uint32_t depth, cut;
+	struct ksym_frame *const *frames = ksym_sample_frames(sample, &depth);
+
+	if (sample->cut) {
+		KSYM_TRY(ksym_functions_of_mark(&writer->functions, KSYM_CUT_MARK, &cut));
+		KSYM_TRY(descend(track, cut, stack));
+	}
+	while (depth--) {
+		const struct ksym_function_chain *chain;
+
+		KSYM_TRY(ksym_functions_of_frame(&writer->functions, frames[depth], &chain));
+		for (uint32_t level = chain->count; level--;)
+			KSYM_TRY(descend(track, chain->ids[level], stack));
+	}
+	return NULL;
+}
+
+static void put_milliseconds(struct ksym_buf *out, const char *key, uint64_t nanoseconds)
+{
+	ksym_json_number(out, key, nanoseconds / NSEC_PER_MSEC);
+	ksym_buf_putc(out, '.');
+	ksym_buf_put_decimal(out, nanoseconds % NSEC_PER_MSEC, 6, '0');
+}
+
+static struct ksym_error *add_sample(void *context, struct ksym_worker *worker KSYM_UNUSED,
+				     const struct ksym_sample *sample)
+{
+	const struct ksym_perf_sample *fields = &sample->fields;
+	struct writer *writer = context;
+	struct track *track;
+	uintptr_t stack = 0;
+
+	if (!ksym_selection_has_event(&writer->job->selection, fields->event))
+		return NULL;
+	if (!writer->tracks.len)
+		writer->first_time = fields->time;
+	/* The format wants rising times, which a late record would break. */
+	writer->last_time = KSYM_MAX(writer->last_time, fields->time);
+
+	track = find_track(writer, fields->event, fields->pid, fields->tid);
+	KSYM_TRY_ALLOC(track = track ? track : add_track(writer, fields));
+	track->comm = sample->comm;
+	KSYM_TRY(find_stack(writer, track, sample, &stack));
+
+	ksym_json_open(&track->samples, NULL, '[');
+	ksym_json_number(&track->samples, NULL, stack - 1);
+	put_milliseconds(&track->samples, NULL, writer->last_time - writer->first_time);
+	ksym_buf_puts(&track->samples, ",0]");
+	return NULL;
+}
+
+static void put_meta(struct writer *writer)
+{
+	const struct ksym_perf_header *header = ksym_timeline_header(writer->job->timeline);
+	uint64_t interval =
+		writer->tracks.len ? ksym_event_interval(writer->tracks.at[0]->event) : 0;
+	struct ksym_buf *out = &writer->out;
+
+	ksym_json_open(out, "meta", '{');
+	ksym_json_number(out, "version", GECKO_VERSION);
+	put_milliseconds(out, "interval", interval ? interval : NSEC_PER_MSEC);
+	put_milliseconds(out, "startTime",
+			 ksym_wall_time(header, writer->first_time,
+					KSYM_MAX(writer->last_time, header->last_sample_time)));
+	ksym_buf_puts(out, ",\"shutdownTime\":null,\"product\":\"ksym\",\"processType\":0,"
+			   "\"stackwalk\":1,\"debug\":0,\"gcpoison\":0,\"asyncstack\":0,"
+			   "\"presymbolicated\":true,\"markerSchema\":[]");
+
+	ksym_json_open(out, "categories", '[');
+	for (size_t kind = 0; kind < KSYM_CODE_KINDS; kind++) {
+		ksym_json_open(out, NULL, '{');
+		ksym_json_string(out, "name",
+				 kind == KSYM_CODE_NONE ? "Other" : ksym_code_styles[kind].title);
+		ksym_json_string(out, "color", ksym_code_styles[kind].colour_name);
+		ksym_buf_puts(out, ",\"subcategories\":[\"Other\"]}");
+	}
+	ksym_buf_puts(out, "]}");
+}
+
+static void put_names(struct writer *writer, const struct track *track, bool with_event)
+{
+	const struct track *leader = find_track(writer, track->event, track->pid, track->pid);
+	struct ksym_buf *out = &writer->out;
+
+	writer->text.len = 0;
+	ksym_buf_printf(&writer->text, with_event ? "%s (%s)" : "%s", track->comm,
+			track->event->name);
+	ksym_json_string(out, "name", ksym_buf_string(&writer->text));
+	ksym_json_string(out, "processName", (leader ? leader : track)->comm);
+	ksym_buf_printf(out,
+			",\"pid\":%d,\"tid\":%d,\"processType\":\"default\",\"registerTime\":0,"
+			"\"unregisterTime\":null",
+			track->pid, track->tid);
+}
+
+static void put_frames(struct writer *writer, const struct track *track)
+{
+	struct ksym_buf *out = &writer->out;
+
+	ksym_buf_puts(out, ",\"frameTable\":{\"schema\":{\"location\":0,\"relevantForJS\":1,"
+			   "\"innerWindowID\":2,\"implementation\":3,\"optimizations\":4,"
+			   "\"line\":5,\"column\":6,\"category\":7,\"subcategory\":8},\"data\":[");
+	for (size_t row = 0; row < track->functions.len; row++)
+		ksym_buf_printf(out, "%s[%zu,false,0,null,null,null,null,%d,0]", row ? "," : "",
+				row, writer->functions.list.at[track->functions.at[row]]->kind);
+	ksym_buf_puts(out, "]}");
+
+	/* The Firefox Profiler takes the library from this form of a name. */
+	ksym_json_open(out, "stringTable", '[');
+	ksym_vec_for_each(id, &track->functions) {
+		const struct ksym_function *function = writer->functions.list.at[*id];
+
+		writer->text.len = 0;
+		ksym_buf_printf(&writer->text, *function->object ? "%s (in %s)" : "%s",
+				function->name, function->object);
+		ksym_json_string(out, NULL, ksym_buf_string(&writer->text));
+	}
+	ksym_buf_putc(out, ']');
+}
+
+static struct ksym_error *put_track(struct writer *writer, struct track *track, bool with_event)
+{
+	const struct ksym_text_sink *sink = &writer->job->sink;
+	struct ksym_buf *out = &writer->out;
+
+	ksym_buf_putc(out, '{');
+	put_names(writer, track, with_event);
+	put_frames(writer, track);
+	KSYM_TRY_ALLOC(!writer->text.failed);
+
+	ksym_buf_puts(out, ",\"markers\":{\"schema\":{\"name\":0,\"startTime\":1,\"endTime\":2,"
+			   "\"phase\":3,\"category\":4,\"data\":5},\"data\":[]},"
+			   "\"stackTable\":{\"schema\":{\"prefix\":0,\"frame\":1},\"data\":[");
+	KSYM_TRY(ksym_text_flush(sink, out));
+	KSYM_TRY(ksym_text_flush(sink, &track->stacks));
+	ksym_buf_puts(out, "]},\"samples\":{\"schema\":{\"stack\":0,\"time\":1,"
+			   "\"responsiveness\":2},\"data\":[");
+	KSYM_TRY(ksym_text_flush(sink, out));
+	KSYM_TRY(ksym_text_flush(sink, &track->samples));
+	ksym_buf_puts(out, "]}}");
+	return NULL;
+}
+
+struct ksym_error *ksym_export_firefox(const struct ksym_export *job)
+{
+	KSYM_AUTO(writer_free) struct writer writer = { job };
+	struct ksym_visitor visitor =
+		ksym_selection_visitor(&job->selection, KSYM_ORDER_SERIAL, &writer);
+	bool several_events = false;
+
+	writer.functions.inlines = job->selection.inlines;
+	ksym_functions_use(&writer.functions, job->timeline);
+	visitor.sample = add_sample;
+	KSYM_TRY(ksym_timeline_replay(job->timeline, &visitor));
+	KSYM_TRY(ksym_selection_check_event(&job->selection, job->timeline));
+	ksym_vec_for_each(track, &writer.tracks)
+		several_events |= (*track)->event != writer.tracks.at[0]->event;
+
+	ksym_buf_putc(&writer.out, '{');
+	put_meta(&writer);
+	ksym_buf_puts(&writer.out,
+		      ",\"libs\":[],\"processes\":[],\"pausedRanges\":[],\"threads\":[");
+	for (size_t i = 0; i < writer.tracks.len; i++) {
+		ksym_buf_puts(&writer.out, i ? ",\n" : "\n");
+		KSYM_TRY(put_track(&writer, writer.tracks.at[i], several_events));
+	}
+	ksym_buf_puts(&writer.out, "]}\n");
+	return ksym_text_flush(&job->sink, &writer.out);
+}

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+#include "base/escape.h"
+#include "output/export/export.h"
+#include "output/flame/fold.h"
+
+/* Whether a reader would take the last word for the count of a differential line. */
+static bool is_number(const char *word)
+{
+	return *word && !word[strspn(word, "0123456789.")];
+}
+
+/* Keeps a name within one frame. A root loses all its blanks, as with stackcollapse-perf. */
+static void defuse(char *name, bool is_root)
+{
+	char *last_blank = strrchr(name, ' ');
+
+	if (last_blank && (!last_blank[1] || is_number(last_blank + 1)))
+		*last_blank = '_';
+	if (is_root && *name == '#') /* starts a comment */
+		*name = '_';
+	for (; *name; name++) {
+		if (*name == ';')
+			*name = ':';
+		else if (*name == ' ' && is_root)
+			*name = '_';
+	}
+}
+
+static void put_root(struct ksym_buf *out, const char *name)
+{
+	size_t start = out->len;
+
+	ksym_buf_put_printable(out, name);
+	ksym_buf_string(out);
+	if (!out->failed)
+		defuse(out->data + start, true);
+}
+
+/* Each function's text as a later frame, with the semicolon before it. */
+static struct ksym_error *spell_frames(struct ksym_fold *fold, struct ksym_bytes **out)
+{
+	KSYM_TRY_ALLOC(*out = calloc(fold->functions.list.len + 1, sizeof(**out)));
+	ksym_vec_for_each(function, &fold->functions.list) {
+		size_t len = strlen((*function)->name);
+		char *text = ksym_arena_alloc(&fold->arena, len + 2);
+
+		KSYM_TRY_ALLOC(text);
+		text[0] = ';';
+		defuse(memcpy(text + 1, (*function)->name, len + 1), false);
+		(*out)[(*function)->id] = (struct ksym_bytes){ (uint8_t *)text, len + 1 };
+	}
+	return NULL;
+}
+
+static struct ksym_error *write_stacks(const struct ksym_export *job, struct ksym_fold *fold)
+{
+	bool several_events = fold->stacks.at[0]->event != (*ksym_vec_last(&fold->stacks))->event;
+	KSYM_AUTO(ksym_freep) struct ksym_bytes *frames = NULL;
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf out = { 0 };
+
+	KSYM_TRY(spell_frames(fold, &frames));
+	ksym_vec_for_each(each, &fold->stacks) {
+		const struct ksym_folded_stack *stack = *each;
+		struct ksym_count count = stack->counts[KSYM_FOLD_SUBJECT];
+
+		if (several_events) {
+			put_root(&out, fold->events.at[stack->event].event->name);
+			ksym_buf_putc(&out, ';');
+		}
+		put_root(&out, fold->functions.list.at[stack->ids[0]]->name);
+		for (uint32_t i = 1; i < stack->depth; i++)
+			ksym_buf_put(&out, frames[stack->ids[i]].data, frames[stack->ids[i]].size);
+		ksym_buf_putc(&out, ' ');
+		ksym_buf_put_decimal(&out, job->periods ? count.period : count.samples, 0, ' ');
+		ksym_buf_putc(&out, '\n');
+		if (out.len >= KSYM_TEXT_PIECE)
+			KSYM_TRY(ksym_text_flush(&job->sink, &out));
+	}
+	return ksym_text_flush(&job->sink, &out);
+}
+
+struct ksym_error *ksym_export_folded(const struct ksym_export *job)
+{
+	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = NULL;
+	KSYM_AUTO(ksym_fold_free) struct ksym_fold fold = { 0 };
+
+	fold.functions.inlines = job->selection.inlines;
+	fold.functions.names_only = true;
+	KSYM_TRY(ksym_selection_collect(&job->selection, job->timeline, KSYM_BY_COMM, &profile));
+	KSYM_TRY(ksym_fold_make(&fold, profile, NULL));
+	return fold.stacks.len ? write_stacks(job, &fold) : NULL;
+}

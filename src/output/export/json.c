@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+/* One sample a line. */
+#include "base/json.h"
+
+#include "output/export/stream.h"
+#include "output/flame/functions.h"
+#include "timeline/lines.h"
+
+static struct ksym_error *put_lines(const struct ksym_export *job, const struct ksym_frame *frame,
+				    struct ksym_buf *out)
+{
+	bool demangle = ksym_timeline_sources(job->timeline)->demangle;
+	const struct ksym_lines *lines;
+
+	KSYM_TRY(ksym_frame_lines(job->timeline, frame, &lines));
+	ksym_json_open(out, "lines", '[');
+	for (const struct ksym_line *line = lines->at; line && line < lines->at + lines->count;
+	     line++) {
+		ksym_json_open(out, NULL, '{');
+		ksym_json_string(out, "function", ksym_line_function(line, demangle));
+		ksym_json_string(out, "file", line->path);
+		ksym_json_number(out, "line", line->line);
+		ksym_buf_putc(out, '}');
+	}
+	ksym_buf_putc(out, ']');
+	return NULL;
+}
+
+static struct ksym_error *put_frame(const struct ksym_export *job, const struct ksym_frame *frame,
+				    struct ksym_buf *out)
+{
+	const struct ksym_image *image = frame->location.image;
+
+	ksym_buf_putc(out, '{');
+	ksym_json_address(out, "address", frame->address);
+	ksym_json_string(out, "symbol", frame->name);
+	if (frame->name)
+		ksym_json_number(out, "offset", frame->answer.offset);
+	else
+		ksym_json_string(out, "reason", ksym_reason_name(frame->answer.reason));
+	ksym_json_string(out, "dso", image->path);
+	ksym_json_string(out, "kind", ksym_code_styles[ksym_code_kind_of(frame)].word);
+	if (job->selection.inlines)
+		KSYM_TRY(put_lines(job, frame, out));
+	ksym_buf_putc(out, '}');
+	return NULL;
+}
+
+static void put_optional(struct ksym_buf *out, const char *key, bool is_known, uint64_t value)
+{
+	if (is_known)
+		ksym_json_number(out, key, value);
+	else
+		ksym_json_null(out, key);
+}
+
+static struct ksym_error *put_sample(struct ksym_export_stream *stream, struct ksym_worker *worker,
+				     const struct ksym_sample *sample)
+{
+	const struct ksym_perf_sample *fields = &sample->fields;
+	struct ksym_buf *out = &worker->text;
+	uint32_t depth;
+	struct ksym_frame *const *frames = ksym_sample_frames(sample, &depth);
+	const char *trace;
+
+	ksym_buf_putc(out, '{');
+	ksym_json_string(out, "event", fields->event->name);
+	put_optional(out, "time", fields->event->attr.sample_type & PERF_SAMPLE_TIME, fields->time);
+	put_optional(out, "pid", fields->pid >= 0, (uint64_t)fields->pid);
+	put_optional(out, "tid", fields->tid >= 0, (uint64_t)fields->tid);
+	put_optional(out, "cpu", fields->cpu >= 0, (uint64_t)fields->cpu);
+	ksym_json_string(out, "comm", sample->comm);
+	ksym_json_number(out, "period", fields->period);
+	KSYM_TRY(ksym_stream_trace(stream, worker, sample, &trace));
+	if (trace)
+		ksym_json_string(out, "trace", trace);
+
+	ksym_json_bool(out, "cut", sample->cut);
+	ksym_json_open(out, "frames", '[');
+	for (uint32_t i = 0; i < depth; i++) {
+		if (i)
+			ksym_buf_putc(out, ',');
+		KSYM_TRY(ksym_stream_put_frame(stream, worker, frames[i]));
+	}
+	ksym_buf_puts(out, "]}\n");
+	return NULL;
+}
+
+struct ksym_error *ksym_export_json(const struct ksym_export *job)
+{
+	static const struct ksym_stream_format format = {
+		.sample = put_sample, .frame = put_frame, .separator = "", .closing = ""
+	};
+
+	return ksym_export_stream(job, &format);
+}

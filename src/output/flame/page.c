@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+/* Fills in page.html. tree.js describes the data. */
+#include "base/json.h"
+#include "output/flame/flame.h"
+#include "profile/diff.h"
+#include "space/reason.h"
+
+static const char page[] = {
+#include "page.html.inc"
+	0
+};
+
+static const char style[] = {
+#include "page.css.inc"
+	0
+};
+
+static const char script[] = {
+#include "page.js.inc"
+#include "painter.js.inc"
+#include "tree.js.inc"
+	0
+};
+
+static void put_text(struct ksym_buf *out, const char *key, const char *text)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf printable = { 0 };
+
+	ksym_buf_put_printable(&printable, text);
+	ksym_json_string(out, key, ksym_buf_string(&printable));
+	out->failed |= printable.failed;
+}
+
+static void put_vocabulary(struct ksym_buf *out)
+{
+	ksym_json_open(out, "kinds", '[');
+	for (size_t kind = 0; kind < KSYM_CODE_KINDS; kind++) {
+		ksym_json_open(out, NULL, '{');
+		ksym_json_string(out, "title", ksym_code_styles[kind].title);
+		ksym_json_number(out, "colour", ksym_code_styles[kind].colour);
+		ksym_buf_putc(out, '}');
+	}
+	ksym_buf_putc(out, ']');
+
+	ksym_json_open(out, "reasons", '[');
+	for (enum ksym_reason reason = 0; reason < (int)KSYM_REASON_COUNT; reason++) {
+		ksym_json_open(out, NULL, '{');
+		ksym_json_string(out, "name", ksym_reason_name(reason));
+		ksym_json_string(out, "text", ksym_reason_text(reason));
+		ksym_buf_putc(out, '}');
+	}
+	ksym_buf_putc(out, ']');
+}
+
+static void put_comparison(struct ksym_buf *out)
+{
+	ksym_json_open(out, "comparison", '{');
+	ksym_json_number(out, "rise", KSYM_FLAME_RISE);
+	ksym_json_number(out, "fall", KSYM_FLAME_FALL);
+	ksym_json_number(out, "noise", KSYM_FLAME_NOISE);
+	ksym_buf_printf(out, ",\"standardErrors\":%g}", KSYM_NOISE_STANDARD_ERRORS);
+}
+
+static void put_functions(struct ksym_buf *out, const struct ksym_functions *functions)
+{
+	ksym_json_open(out, "functions", '[');
+	ksym_vec_for_each(function, &functions->list) {
+		ksym_json_open(out, NULL, '[');
+		ksym_json_string(out, NULL, (*function)->name);
+		ksym_json_string(out, NULL, (*function)->object);
+		ksym_json_number(out, NULL, (*function)->kind);
+		ksym_json_number(out, NULL, (*function)->reason);
+		ksym_json_number(out, NULL, (*function)->inlined);
+		ksym_buf_putc(out, ']');
+	}
+	ksym_buf_putc(out, ']');
+}
+
+static struct ksym_error *put_stacks(struct ksym_buf *out, const struct ksym_fold *fold,
+				     const struct ksym_text_sink *sink)
+{
+	const struct ksym_folded_stack *previous = NULL;
+
+	ksym_json_open(out, "stacks", '[');
+	ksym_vec_for_each(each, &fold->stacks) {
+		const struct ksym_folded_stack *stack = *each;
+		uint32_t shared = ksym_fold_shared_depth(previous, stack);
+
+		if (out->len >= KSYM_TEXT_PIECE) {
+			ksym_buf_puts(out, previous ? ",\n" : "");
+			KSYM_TRY(ksym_text_flush(sink, out));
+		}
+		ksym_json_number(out, NULL, stack->event);
+		ksym_json_number(out, NULL, stack->pid < 0 ? 0 : (uint64_t)stack->pid + 1);
+		for (int side = 0; side < (fold->compares ? KSYM_FOLD_SIDES : 1); side++) {
+			ksym_json_number(out, NULL, stack->counts[side].samples);
+			ksym_json_number(out, NULL, stack->counts[side].period);
+		}
+		ksym_json_number(out, NULL, shared);
+		ksym_json_number(out, NULL, stack->depth - shared);
+		for (uint32_t i = shared; i < stack->depth; i++)
+			ksym_json_number(out, NULL, stack->ids[i]);
+		previous = stack;
+	}
+	ksym_buf_putc(out, ']');
+	return NULL;
+}
+
+static struct ksym_error *put_data(struct ksym_buf *out, const struct ksym_flame *flame,
+				   const struct ksym_text_sink *sink)
+{
+	ksym_buf_putc(out, '{');
+	ksym_json_bool(out, "inverted", flame->inverted);
+	put_vocabulary(out);
+	if (flame->fold->compares)
+		put_comparison(out);
+
+	ksym_json_open(out, "events", '[');
+	ksym_vec_for_each(event, &flame->fold->events)
+		put_text(out, NULL, event->event->name);
+	ksym_buf_putc(out, ']');
+
+	put_functions(out, &flame->fold->functions);
+	KSYM_TRY(put_stacks(out, flame->fold, sink));
+	ksym_buf_putc(out, '}');
+	return NULL;
+}
+
+struct ksym_error *ksym_flame_write_page(const struct ksym_flame *flame,
+					 const struct ksym_text_sink *sink)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf out = { 0 };
+	const char *rest = page;
+
+	for (const char *slot; (slot = strstr(rest, "{{")); rest = strstr(slot, "}}") + 2) {
+		ksym_buf_put(&out, rest, (size_t)(slot - rest));
+		if (ksym_starts_with(slot, "{{title}}"))
+			ksym_flame_put_markup(&out, flame->title);
+		else if (ksym_starts_with(slot, "{{subtitle}}"))
+			ksym_flame_put_markup(&out, flame->subtitle);
+		else if (ksym_starts_with(slot, "{{style}}"))
+			ksym_buf_puts(&out, style);
+		else if (ksym_starts_with(slot, "{{script}}"))
+			ksym_buf_puts(&out, script);
+		else
+			KSYM_TRY(put_data(&out, flame, sink));
+	}
+	ksym_buf_puts(&out, rest);
+	return ksym_text_flush(sink, &out);
+}
