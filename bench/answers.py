@@ -8,13 +8,20 @@ REPORT_ROW = re.compile(r" +([\d.]+)% +(?:([\d.]+)% +)?(\S+) +(\S+) +\[.\] (.*?)
 SCRIPT_FRAME = re.compile(r"\t *[0-9a-f]+ (.*?)(?:\+0x[0-9a-f]+)? \(.*\)")
 
 
+def plain(name: str) -> str:
+    """Without the known differences: the choice of alias, and the caller of the loader's start."""
+    name = re.sub(r"^__pi_|^__GI_(__)?|^__libc_|@.*", "", name)
+    return "_start" if name == "_dl_start_user" else name
+
+
 def shares(report: Path) -> dict[tuple[str, ...], float]:
     """The first percentage of each named row that is large enough to compare."""
     rows: dict[tuple[str, ...], float] = {}
     with open(report, errors="replace") as lines:
         for row in filter(None, (REPORT_ROW.fullmatch(line.rstrip("\n")) for line in lines)):
             if not re.match(r"0x|0+$", row[5]):
-                rows[row.groups()[2:]] = rows.get(row.groups()[2:], 0) + float(row[1])
+                key = row[3], row[4], plain(row[5])
+                rows[key] = rows.get(key, 0) + float(row[1])
     return rows
 
 
@@ -38,7 +45,7 @@ def stacks_of_script(script: Path) -> Counter[str]:
             elif line[0] == "\t" and not line.endswith("([cut])\n"):
                 if line not in names:
                     frame = SCRIPT_FRAME.match(line)
-                    names[line] = frame[1] if frame else line
+                    names[line] = plain(frame[1]) if frame else line
                 frames.append(names[line])
     return stacks
 

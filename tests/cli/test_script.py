@@ -97,6 +97,12 @@ def test_a_terminal_gets_the_pager(toy, monkeypatch):
         assert "first" in shown and ("paged:" in shown) == paged
 
 
+def plain(name):
+    """Without the offset, and the known differences: the choice of alias, and the caller of ld.so's start."""
+    name = re.sub(r"^__pi_|^__GI_(__)?|^__libc_|@.*|\+0x[\da-f]+$", "", name)
+    return "_start" if name == "_dl_start_user" else name
+
+
 def folded(script):
     """The stacks that FlameGraph's rules make of a script: thread, then frames without offsets."""
     stacks = Counter()
@@ -104,7 +110,7 @@ def folded(script):
         header, *frames = sample.split("\n")
         comm = re.match(r"(\S.+?)\s+(\d+)/*(\d+)*\s+", header)[1].strip()
         parts = [re.fullmatch(r"\s*(\w+)\s*(.+) \((.*)\)", frame).groups() for frame in frames]
-        stacks[(comm, *(f"[{Path(dso).name}]" if name == "[unknown]" else re.sub(r"\+0x[\da-f]+$", "", name)
+        stacks[(comm, *(f"[{Path(dso).name}]" if name == "[unknown]" else plain(name)
                         for _, name, dso in reversed(parts)))] += 1
     return stacks
 
@@ -115,7 +121,7 @@ def test_stacks_equal_perfs():
     text = ksym("script").stdout
     ours, theirs = folded(text), folded(run("perf", "script", "--no-inline").stdout)
     assert ours.total() == theirs.total() > 100
-    # docs/script.md lists the kinds of stack that differ.
+    # Some stacks hold stray words that frame-pointer walks pick up, which only perf names.
     assert (ours & theirs).total() >= 0.95 * theirs.total(), (ours - theirs, theirs - ours)
     assert all(ksym("script", "--jobs", jobs).stdout == text for jobs in (1, 7))
 
