@@ -2,8 +2,9 @@
 MAKEFLAGS += --no-print-directory
 STRICT := -DKSYM_TESTS=ON -DKSYM_WERROR=ON
 CTEST := ctest --output-on-failure --no-tests=error -j $(shell nproc)
+FUZZ_SECONDS ?= 600
 
-.PHONY: all demo package test test-full bench clean
+.PHONY: all demo package test test-full fuzz bench clean
 
 all:
 	scripts/setup build
@@ -28,7 +29,7 @@ test:
 	$(CTEST) --test-dir build -LE slow
 	cmake -B build-asan -G Ninja $(STRICT) -DCMAKE_C_COMPILER=clang -DKSYM_SANITIZE=address,undefined
 	cmake --build build-asan
-	$(CTEST) --test-dir build-asan -L 'unit|cli|corpus'
+	$(CTEST) --test-dir build-asan -L 'unit|cli|corpus|fuzz'
 
 # What `make test` leaves out: the slow tests, and those on real kernels with a newer one.
 test-full:
@@ -37,6 +38,14 @@ test-full:
 	cmake --build build
 	$(CTEST) --test-dir build -L 'slow|vm'
 	KSYM_VM_KERNEL=6.12 $(CTEST) --test-dir build -L vm
+
+# For some targets only: make fuzz FUZZ_TARGETS='elf dwarf'
+fuzz:
+	scripts/setup test
+	cmake -B build-fuzz -G Ninja -DKSYM_TESTS=ON -DCMAKE_C_COMPILER=clang \
+		-DKSYM_SANITIZE=address,undefined,fuzzer-no-link
+	cmake --build build-fuzz --target fuzzers
+	cd tests && KSYM_BUILD=../build-fuzz /usr/bin/python3 -m fuzz.search $(FUZZ_SECONDS) $(FUZZ_TARGETS)
 
 # For some parts only: make bench PARTS='reading library'
 bench:

@@ -26,6 +26,8 @@ foreach(function malloc calloc aligned_alloc realloc reallocarray strdup strndup
 	target_link_options(library_tour PRIVATE LINKER:--wrap=${function})
 endforeach()
 
+add_subdirectory(fuzz)
+
 file(GLOB program_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)
 foreach(source ${program_tests})
 	string(REGEX REPLACE "/test_(.*)\\.py$" "/\\1" test ${source})

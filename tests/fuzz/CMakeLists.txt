@@ -1,0 +1,22 @@
+# Each fuzz_NAME.c is a program. With libFuzzer it searches; without, it replays the files it is given.
+add_library(fuzz_harness STATIC harness.c questions.c)
+target_link_libraries(fuzz_harness PUBLIC test_support)
+
+add_executable(make_recordings make_recordings.c)
+target_link_libraries(make_recordings PRIVATE test_support)
+add_custom_target(fuzzers)
+add_dependencies(fuzzers make_recordings)
+
+file(GLOB fuzzers CONFIGURE_DEPENDS fuzz_*.c)
+foreach(source ${fuzzers})
+	cmake_path(GET source STEM name)
+	add_executable(${name} ${source})
+	target_link_libraries(${name} PRIVATE fuzz_harness)
+	add_dependencies(fuzzers ${name})
+	if(KSYM_SANITIZE MATCHES fuzzer)
+		target_sources(${name} PRIVATE mutate.c)
+		target_link_options(${name} PRIVATE -fsanitize=fuzzer)
+	else()
+		target_sources(${name} PRIVATE replay.c)
+	endif()
+endforeach()

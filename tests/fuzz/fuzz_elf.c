@@ -1,0 +1,42 @@
+// SPDX-License-Identifier: MIT
+/* An ELF file as a program, a vmlinux or a module; then kallsyms and /proc/modules to place it. */
+#include "fuzz/harness.h"
+#include "kernel/module_layout.h"
+#include "user/names.h"
+
+static void read_as_program(const struct ksym_elf *elf)
+{
+	KSYM_AUTO(ksym_user_names_free) struct ksym_user_names names = { 0 };
+
+	if (succeeds(ksym_user_names_read_ranges(&names, elf, NULL)) &&
+	    succeeds(ksym_user_names_read(&names, elf, NULL)) && names.table)
+		question_table(names.table);
+}
+
+void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
+{
+	const struct ksym_kernel_facts facts = { KSYM_KERNEL_HOST, .release = FUZZ_RELEASE };
+	struct ksym_bytes file = take_part(&input), symbols = take_part(&input);
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = as_elf(file);
+	KSYM_AUTO(ksym_kernel_freep) struct ksym_kernel *kernel = NULL;
+	struct ksym_image *module;
+	const char *name;
+
+	if (!elf)
+		return;
+	read_as_program(elf);
+
+	name = ksym_modinfo(elf, "name");
+	if (elf->type == ET_REL)
+		require(ksym_vec_push(&sources->module_paths, as_file(file)));
+	else
+		sources->vmlinux = as_file(file);
+	sources->kallsyms = symbols.size ? as_file(symbols) : NULL;
+	sources->proc_modules = input.size ? as_file(input) : NULL;
+
+	require_ok(ksym_kernel_new(sources, &facts, &kernel));
+	question_kernel(kernel);
+	if (name && succeeds(ksym_kernel_module(kernel, name, &module)))
+		question_image(module);
+	ksym_vec_free(&sources->module_paths);
+}

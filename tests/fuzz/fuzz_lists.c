@@ -1,0 +1,38 @@
+// SPDX-License-Identifier: MIT
+/* Lists in text: kallsyms or a JIT map, then /proc/modules. */
+#include "fuzz/harness.h"
+#include "symbols/jit_map.h"
+#include "symbols/kallsyms.h"
+#include "symbols/modules.h"
+
+static void parse_each(struct ksym_bytes symbols, struct ksym_bytes loaded)
+{
+	KSYM_AUTO(ksym_kallsyms_free) struct ksym_kallsyms kallsyms = { 0 };
+	KSYM_AUTO(ksym_modules_free) struct ksym_modules modules = { 0 };
+	KSYM_AUTO(ksym_table_freep) struct ksym_table *table = NULL;
+
+	succeeds(ksym_kallsyms_parse(symbols.data, symbols.size, "kallsyms", &kallsyms));
+	ksym_vec_for_each(entry, &kallsyms.entries)
+		require(entry->owner < kallsyms.owners.len &&
+			!memchr(entry->name, '\n', entry->name_len));
+
+	succeeds(ksym_modules_parse(loaded.data, loaded.size, "modules", &modules));
+	ksym_vec_for_each(entry, &modules.entries)
+		touch(entry->name);
+
+	if (succeeds(ksym_jit_map_parse(symbols.data, symbols.size, &table)))
+		question_table(table);
+}
+
+void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
+{
+	const struct ksym_kernel_facts facts = { KSYM_KERNEL_HOST, .release = FUZZ_RELEASE };
+	KSYM_AUTO(ksym_kernel_freep) struct ksym_kernel *kernel = NULL;
+	struct ksym_bytes symbols = take_part(&input), loaded = take_part(&input);
+
+	parse_each(symbols, loaded);
+	sources->kallsyms = as_file(symbols);
+	sources->proc_modules = loaded.size ? as_file(loaded) : NULL;
+	require_ok(ksym_kernel_new(sources, &facts, &kernel));
+	question_kernel(kernel);
+}

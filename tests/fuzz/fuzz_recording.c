@@ -1,0 +1,52 @@
+// SPDX-License-Identifier: MIT
+/* A perf.data of any form, through the commands that read one. */
+#include "cli/command.h"
+#include "fuzz/harness.h"
+
+enum {
+	PIPE_HEADER_SIZE = 16,
+	MOST_WORDS = 32,
+};
+
+static const char *const command_lines[] = {
+	"script --header --show-mmap-events --show-task-events --show-lost-events -F+misc,+dsoff",
+	"script -D",
+	"report --stdio",
+	"report --stdio --group --no-children -g folded --sort pid,cpu,time,srcline,trace",
+	"explain",
+	"kmem --caller --alloc stat",
+};
+
+static void run(const char *command_line, const char *path, const char *symfs)
+{
+	KSYM_AUTO(ksym_freep) char *text = strdup(command_line);
+	char *words[MOST_WORDS] = {
+		NULL, "-i", (char *)path, "--symfs", (char *)symfs, "--jobs=1"
+	};
+	char *rest = text;
+	int count = 6;
+
+	require(text);
+	words[0] = strsep(&rest, " ");
+	while (rest)
+		words[count++] = strsep(&rest, " ");
+	command_find(all_commands, words[0])->run(&(struct words){ words + 1, count - 1 });
+}
+
+static bool is_for_a_pipe(struct ksym_bytes input)
+{
+	return input.size >= PIPE_HEADER_SIZE &&
+	       (input.data[8] == PIPE_HEADER_SIZE || input.data[15] == PIPE_HEADER_SIZE);
+}
+
+void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
+{
+	const char *path = as_file(input);
+
+	for (size_t i = 0; i < ARRAY_SIZE(command_lines); i++)
+		run(command_lines[i], path, sources->symfs);
+	if (is_for_a_pipe(input)) {
+		run(command_lines[0], as_pipe(input), sources->symfs);
+		run("report --stdio", as_pipe(input), sources->symfs);
+	}
+}
