@@ -15,10 +15,13 @@ static const char style[] = {
 	0
 };
 
+/* Each part needs those before it. */
 static const char script[] = {
-#include "page.js.inc"
-#include "painter.js.inc"
 #include "tree.js.inc"
+	'\n',
+#include "painter.js.inc"
+	'\n',
+#include "page.js.inc"
 	0
 };
 
