@@ -72,10 +72,11 @@ function describe(node) {
 	const total = which =>
 		`${percent(tree.shareOf(node, which))}, ${samplesText(node.samples[which])}`;
 	const self = tree.selfOf(node, side);
+	const where = inlined ? "inlined in" : "in";
 	const lines = [name];
 
 	if (kind)
-		lines.push(`${data.kinds[kind].title} code, ${inlined ? "inlined " : ""}in ${object}`);
+		lines.push(`${data.kinds[kind].title} code, ${where} ${object}`);
 	if (reason)
 		lines.push(`No name: ${data.reasons[reason].text}`);
 	if (data.comparison) {
@@ -137,8 +138,9 @@ function showLegend() {
 function showMatched() {
 	const { matches, zoom } = view;
 	const share = matches ? shareInView(stack => stack.path.some(id => matches[id])) : 0;
+	const scope = zoom.parent ? " of the zoom" : "";
 
-	fill("matched", matches ? `Matched ${percent(share)}${zoom.parent ? " of the zoom" : ""}` : "");
+	fill("matched", matches ? `Matched ${percent(share)}${scope}` : "");
 }
 
 /** @param {TreeNode | null} node */
@@ -170,7 +172,7 @@ function showTree(inverted) {
 	view.tree = new Tree(chosen, inverted);
 	view.side = Number(sideChoice.value);
 	invertButton.setAttribute("aria-pressed", String(inverted));
-	fill("totals", `${samplesText(view.tree.root.samples[view.side])} of ${data.events[event]}`);
+	fill("totals", samplesText(view.tree.root.samples[view.side]), " of ", data.events[event]);
 	zoomTo(view.tree.root);
 }
 

@@ -83,6 +83,7 @@ class Painter {
 		this.rows = [];
 		this.hangs = false;
 		this.height = 0;
+		this.scrollRange = 0;
 		this.largestChange = 0;
 	}
 
@@ -93,13 +94,15 @@ class Painter {
 	layOut(view) {
 		const { scroller } = this;
 		const sheet = /** @type {HTMLElement} */ (this.canvas.parentElement);
-		const rootTop = this.topOf(0);
+		const { scrollTop } = scroller;
+		const fromRoot = this.hangs ? scrollTop : Math.max(this.scrollRange - scrollTop, 0);
 
 		this.hangs = view.tree.inverted;
 		this.fillRows(view, scroller.clientWidth);
 		this.height = Math.max(this.rows.length * ROW, scroller.clientHeight);
 		sheet.style.height = `${this.height}px`;
-		scroller.scrollTop += this.topOf(0) - rootTop;
+		this.scrollRange = this.height - scroller.clientHeight;
+		scroller.scrollTop = this.hangs ? fromRoot : this.scrollRange - fromRoot;
 	}
 
 	/**
@@ -117,10 +120,10 @@ class Painter {
 			this.rows.push(row);
 			row = row.flatMap(({ node: parent, left }) =>
 				tree.childrenOf(parent).map(node => {
-					const box = { node, left, width: node.weights[side] * scale };
+					const start = left;
 
-					left += box.width;
-					return box;
+					left += node.weights[side] * scale;
+					return { node, left: start, width: left - start };
 				}).filter(box => box.width >= NARROWEST));
 		}
 
@@ -170,10 +173,10 @@ class Painter {
 
 		if (comparison) {
 			const { value, isNoise } = tree.changeOf(node, comparison);
-			const strength = isNoise ? 0 : 0.25 + 0.75 * Math.abs(value) / this.largestChange;
+			const strength = 0.25 + 0.75 * Math.abs(value) / this.largestChange;
 
 			return blend(blend(comparison.noise, 0, dark ? 0.25 : 0),
-				value > 0 ? comparison.rise : comparison.fall, strength);
+				value > 0 ? comparison.rise : comparison.fall, isNoise ? 0 : strength);
 		}
 		if (node.id < 0)
 			return kinds[0].colour;
@@ -202,8 +205,9 @@ class Painter {
 		const top = this.topOf(node.depth), inner = width > 2 ? width - 1 : width;
 		const matched = view.matches && view.matches[node.id];
 		const room = Math.floor((width - 2 * PADDING) / letterWidth);
+		const fades = node.depth < view.zoom.depth || (view.matches && !matched);
 
-		pen.globalAlpha = node.depth < view.zoom.depth || (view.matches && !matched) ? 0.6 : 1;
+		pen.globalAlpha = fades ? 0.6 : 1;
 		pen.fillStyle = cssColour(matched ? MATCH : this.ownColour(view, node));
 		pen.fillRect(left, top, inner, ROW - 1);
 		if (node.id >= 0 && this.data.functions[node.id][3]) {
