@@ -43,6 +43,8 @@ def test_trees_show_callees_and_callers(flags):
         window.wait_for(r"\] lock$", without="Filter|% read")
         window.press("E")
         window.wait_for(r"\] lock\n.*25\.00% write\n +main$")
+        window.press("C", "c", "o", "Home", "Enter")
+        window.wait_for("Trees: callers$", "Overhead", r"50\.00% .* copy\n.* 30\.00% read$")
         window.press("q")
         assert "10 of 100 samples (10.0%) have no name" in window.wait_for_end()
 
@@ -123,6 +125,18 @@ def test_a_signal_gives_the_terminal_back(flags, number):
         window.wait_for("help")
         window.kill(number)
         window.wait_for_end(128 + number)
+
+
+def test_it_can_be_suspended(flags):
+    with terminal("sh", "-mc", '"$@"; echo stopped; read line; fg >/dev/null', "sh", KSYM, "report", *flags) as window:
+        window.wait_for("help")
+        window.press("C-z")
+        window.wait_for("^stopped")
+        assert window.variable("alternate_on") == "0"
+        window.press("Enter")
+        window.wait_for("help", "copy")
+        window.press("q")
+        window.wait_for_end()
 
 
 @pytest.mark.parametrize("term, more", [("dumb", []), ("no-such-terminal", ["--tui"]), ("xterm", ["--stdio"]),

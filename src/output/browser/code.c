@@ -284,7 +284,7 @@ static struct ksym_error *load(struct code_page *code, struct ksym_location plac
 struct ksym_error *ksym_code_page_open(struct ksym_browser *browser, struct ksym_location place)
 {
 	static const struct ksym_page_ops ops = {
-		"? help Enter follow H hottest Tab next s source o addresses / search q back ",
+		"? help q back Enter follow H hottest Tab next s source o addresses / search ",
 		true,
 		put_heading,
 		put_line,

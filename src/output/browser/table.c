@@ -245,8 +245,11 @@ static struct ksym_error *change_trees(struct ksym_table_page *table, int key)
 		return ksym_error_new("There are no call chains; sample with -g.");
 	if (key == 'o' && view->hierarchy)
 		return ksym_error_new("A hierarchy has no Children column.");
-	if (key == 'o')
+	if (key == 'o') {
+		/* A row's own samples have callers, but no callees. */
+		view->graph.callers_first = !view->children;
 		return set_sort(table, table->sort, !view->children);
+	}
 	view->graph.callers_first = !view->graph.callers_first;
 	return refresh(&table->page);
 }
@@ -352,7 +355,7 @@ static void free_page(struct ksym_page *page)
 struct ksym_error *ksym_table_page_open(struct ksym_browser *browser)
 {
 	static const struct ksym_page_ops ops = {
-		"? help Enter unfold a annotate w why / filter s sort t,d zoom c callers q quit ",
+		"? help q quit Enter unfold a annotate w why / filter s sort t,d zoom c callers ",
 		true,
 		ksym_table_page_put_heading,
 		ksym_table_page_put_line,
