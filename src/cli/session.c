@@ -194,10 +194,10 @@ static struct ksym_error *summarise_unnamed(const struct session *session, uint6
 	if (causes.len > SUMMARY_LINES)
 		ksym_buf_printf(&text, "\nthe rest for %zu other reasons",
 				causes.len - SUMMARY_LINES);
-	say("%s%s%" PRIu64 " of %" PRIu64
-	    " samples (%.1f%%) have no name; 'ksym explain' says more%s",
+	say("%s%s%" PRIu64 " of %" PRIu64 " samples (%.1f%%) have no name%s%s",
 	    session->names_itself ? session->input : "", session->names_itself ? ": " : "", unnamed,
-	    samples, 100.0 * (double)unnamed / (double)samples, ksym_buf_string(&text));
+	    samples, 100.0 * (double)unnamed / (double)samples,
+	    session->input ? "; 'ksym explain' says more" : "", ksym_buf_string(&text));
 	return NULL;
 }
 

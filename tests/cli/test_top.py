@@ -72,6 +72,14 @@ def test_text_ends_with_the_process(busy):
     assert max(len(rows_of("#" + picture)) for picture in text.split("ksym top: ")) <= 2
 
 
+def test_text_fits_a_terminal(busy):
+    with started(busy, 600000) as work, ksym_in_terminal("top", "--stdio", "-g", "-p", work.pid, "-d", 0.2,
+                                                         lines=10, columns=160) as window:
+        window.wait_for(r"\A# ksym top: ", "Children +Self", r"\d% .*\[[k.]\] ")
+        window.press("C-c")
+        window.wait_for_end()
+
+
 def test_text_counts_unnamed_samples_and_ends_at_an_interrupt(busy, tmp_path):
     run("strip", "-o", tmp_path / "bare", busy)
     run("objcopy", "-R", ".note.gnu.build-id", tmp_path / "bare")

@@ -18,7 +18,7 @@
 enum {
 	LONGEST_WAIT_MS = 250, /* as a signal just before a wait does not interrupt it */
 	USUAL_ENTRIES = 20,
-	LINES_BESIDE_ROWS = 6,
+	LINES_BESIDE_TABLES = 2, /* the status, and the cursor's */
 };
 
 struct watch {
@@ -59,15 +59,24 @@ static struct ksym_error *count_sample(void *context, struct ksym_worker *worker
 	return ksym_counter_add(watch->live.counter, worker, sample);
 }
 
-static size_t rows_to_print(const struct watch *watch)
+/* Each event's share of a screen that is not to scroll, or SIZE_MAX. */
+static size_t lines_for_table(const struct watch *watch)
 {
 	struct winsize size;
 
-	if (watch->args->entries)
-		return watch->args->entries;
-	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) || !size.ws_row)
-		return USUAL_ENTRIES;
-	return (size_t)KSYM_MAX(size.ws_row / (int)watch->opts.events.len - LINES_BESIDE_ROWS, 1);
+	if (watch->args->entries || ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) ||
+	    size.ws_row <= LINES_BESIDE_TABLES)
+		return SIZE_MAX;
+	return (size_t)(size.ws_row - LINES_BESIDE_TABLES) / watch->opts.events.len;
+}
+
+static struct ksym_error *write_lines(void *context, const char *text, size_t size)
+{
+	size_t *lines_left = context, taken = 0;
+
+	while (taken < size && *lines_left)
+		*lines_left -= text[taken++] == '\n';
+	return stdout_write(NULL, text, taken);
 }
 
 static struct ksym_error *print_table(const struct watch *watch, struct ksym_event_range events)
@@ -75,11 +84,14 @@ static struct ksym_error *print_table(const struct watch *watch, struct ksym_eve
 	const struct table_args *table = &watch->args->table;
 	KSYM_AUTO(ksym_rows_freep) struct ksym_rows *rows = NULL;
 	struct ksym_table_style style = table->style;
+	size_t lines = lines_for_table(watch);
 
 	KSYM_TRY(ksym_rows_new(watch->live.profile, &table->view, events, NULL, &rows));
-	style.max_rows = rows_to_print(watch);
+	style.max_rows = lines == SIZE_MAX ? USUAL_ENTRIES : lines;
+	if (watch->args->entries)
+		style.max_rows = watch->args->entries;
 	style.brief = true;
-	return ksym_table_print(rows, &style, &(struct ksym_text_sink){ stdout_write });
+	return ksym_table_print(rows, &style, &(struct ksym_text_sink){ write_lines, &lines });
 }
 
 static struct ksym_error *print_picture(const struct watch *watch)

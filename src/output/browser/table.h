@@ -21,6 +21,7 @@ struct ksym_table_page {
 	struct ksym_outline outline;
 	struct ksym_columns columns;
 	int widths[KSYM_MAX_FIELDS]; /* on the screen, by column */
+	uint64_t full_bar;	     /* the period of the heaviest row */
 };
 
 static inline struct ksym_table_page *ksym_table_page_of(const struct ksym_page *page)

@@ -24,6 +24,10 @@ void ksym_table_page_fit(struct ksym_table_page *table)
 	struct ksym_columns *columns = &table->columns;
 	int widest = KSYM_MAX(ksym_screen_width() / 4, NARROWEST_KEY);
 
+	table->full_bar = 0;
+	ksym_vec_for_each(row, &table->rows->rows)
+		table->full_bar = KSYM_MAX(table->full_bar, ksym_row_period(table->rows, *row));
+
 	ksym_columns_for_rows(columns, table->rows, &table->style);
 	for (size_t i = 0; i < columns->len; i++) {
 		const struct ksym_column *column = &columns->at[i];
@@ -83,13 +87,13 @@ static bool has_bars(const struct ksym_table_page *table)
 	       is_measure(table->columns.at);
 }
 
-static void put_bar(struct ksym_pen *pen, double percent)
+static void put_bar(struct ksym_pen *pen, enum ksym_ink ink, double percent)
 {
 	static const char *const eighths[] = { " ", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█" };
 	int left = (int)(KSYM_MIN(percent, 100) * BAR_WIDTH * 8 / 100 + 0.5);
 
 	for (int i = 0; i < BAR_WIDTH; i++, left -= KSYM_MIN(left, 8))
-		ksym_pen_put(pen, ksym_ink_of_share(percent), eighths[KSYM_MIN(left, 8)]);
+		ksym_pen_put(pen, ink, eighths[KSYM_MIN(left, 8)]);
 }
 
 static void put_mark(struct ksym_pen *pen, enum ksym_fold fold)
@@ -176,14 +180,18 @@ static void put_row(const struct ksym_table_page *table, const struct ksym_row *
 	}
 }
 
+static uint64_t period_of(const struct ksym_table_page *table, const struct ksym_outline_line *line)
+{
+	return line->branch ? line->branch->all.period : ksym_row_period(table->rows, line->row);
+}
+
 static double share_of(const struct ksym_table_page *table, const struct ksym_outline_line *line)
 {
 	const struct ksym_branch *branch = line->branch;
 
 	if (branch && table->view.graph.style == KSYM_GRAPH_FRACTAL)
 		return ksym_percent(branch->all.period, branch->parent->all.period);
-	return ksym_percent(branch ? branch->all.period : ksym_row_period(table->rows, line->row),
-			    table->rows->totals[0].period);
+	return ksym_percent(period_of(table, line), table->rows->totals[0].period);
 }
 
 static void put_branch(const struct ksym_table_page *table, const struct ksym_outline_line *line,
@@ -221,7 +229,8 @@ void ksym_table_page_put_line(const struct ksym_page *page, size_t index, struct
 
 	if (has_bars(table) && !line->runs_on) {
 		ksym_pen_skip(pen, 1);
-		put_bar(pen, share_of(table, line));
+		put_bar(pen, ksym_ink_of_share(share_of(table, line)),
+			ksym_percent(period_of(table, line), table->full_bar));
 		ksym_pen_skip(pen, 1);
 	} else {
 		put_left_margin(table, pen);
