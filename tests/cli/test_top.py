@@ -83,7 +83,8 @@ def test_text_fits_a_terminal(busy):
 def test_text_counts_unnamed_samples_and_ends_at_an_interrupt(busy, tmp_path):
     run("strip", "-o", tmp_path / "bare", busy)
     run("objcopy", "-R", ".note.gnu.build-id", tmp_path / "bare")
-    with started(tmp_path / "bare", 600000) as work, started(KSYM, "top", "-p", work.pid, "-d", 0.2, stdout=PIPE) as top:
+    with started(tmp_path / "bare", 600000) as work, \
+            started(KSYM, "top", "-p", work.pid, "-d", 0.2, stdout=PIPE) as top:
         while not re.search(r"[1-9]\d* of \d+ samples unnamed .*: the file is stripped .*bare",
                             top.stdout.readline() or pytest.fail(top.stderr.read())):
             pass
