@@ -1,10 +1,12 @@
 # The front door. CMake does the building, and scripts/setup the installing.
 MAKEFLAGS += --no-print-directory
 STRICT := -DKSYM_TESTS=ON -DKSYM_WERROR=ON
+SANITIZED := $(STRICT) -DKSYM_MANUAL=OFF -DCMAKE_C_COMPILER=clang -DKSYM_SANITIZE
+THREADED := unit/api|unit/base|cli/(threads|record|top)
 CTEST := ctest --output-on-failure --no-tests=error -j $(shell nproc)
 FUZZ_SECONDS ?= 600
 
-.PHONY: all demo package test test-full fuzz bench clean
+.PHONY: all demo package test test-full coverage fuzz bench clean
 
 all:
 	scripts/setup build
@@ -27,9 +29,12 @@ test:
 	cmake --build build
 	scripts/lint
 	$(CTEST) --test-dir build -LE slow
-	cmake -B build-asan -G Ninja $(STRICT) -DCMAKE_C_COMPILER=clang -DKSYM_SANITIZE=address,undefined
+	cmake -B build-asan -G Ninja $(SANITIZED)=address,undefined
 	cmake --build build-asan
 	$(CTEST) --test-dir build-asan -L 'unit|cli|corpus|fuzz'
+	cmake -B build-tsan -G Ninja $(SANITIZED)=thread
+	cmake --build build-tsan --target ksym test_api test_base
+	setarch -R $(CTEST) --test-dir build-tsan -R '^($(THREADED))$$'
 
 # What `make test` leaves out: the slow tests, and those on real kernels with a newer one.
 test-full:
@@ -39,6 +44,7 @@ test-full:
 	$(CTEST) --test-dir build -L 'slow|vm'
 	KSYM_VM_KERNEL=6.12 $(CTEST) --test-dir build -L vm
 
+<<<<<<< HEAD
 # For some targets only: make fuzz FUZZ_TARGETS='elf dwarf'
 fuzz:
 	scripts/setup test
@@ -46,6 +52,16 @@ fuzz:
 		-DKSYM_SANITIZE=address,undefined,fuzzer-no-link
 	cmake --build build-fuzz --target fuzzers
 	cd tests && KSYM_BUILD=../build-fuzz /usr/bin/python3 -m fuzz.search $(FUZZ_SECONDS) $(FUZZ_TARGETS)
+=======
+# Which lines of the library the quick tests reach.
+coverage:
+	scripts/setup full
+	cmake -B build-coverage -G Ninja $(STRICT) -DCMAKE_BUILD_TYPE=None \
+		-DCMAKE_C_FLAGS='-Og --coverage -fprofile-update=atomic'
+	cmake --build build-coverage
+	$(CTEST) --test-dir build-coverage -L 'unit|cli|corpus'
+	gcovr --root . --filter src/ --fail-under-line 85 build-coverage/CMakeFiles/ksym_core.dir
+>>>>>>> 7f57454 (Write the README and the page for perf's users)
 
 # For some parts only: make bench PARTS='reading library'
 bench:
