@@ -2,12 +2,16 @@
 #include "symbols/demangle.h"
 
 #include <demangle.h>
+#include <errno.h>
 #include <setjmp.h>
 
 enum {
 	LONGEST_MANGLED = 4096,
 	LONGEST_DEMANGLED = 64 << 10,
+	MOST_COMPONENTS = 64 << 10,
 };
+
+static const char base62[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
 
 typedef int demangler_fn(const char *name, int options, demangle_callbackref emit, void *context);
 
@@ -39,6 +43,99 @@ static bool run(demangler_fn *demangle, const char *name, struct ksym_buf *out)
 	return false;
 }
 
+/*
+ * libiberty counts through the lifetimes of a binder, "FG" or "DG" and a number, even where it
+ * prints nothing. Those letters may also be part of a word or a hash. Only then does the name
+ * still parse with the G of each large number spoilt.
+ */
+static bool has_huge_binder(const char *name, struct ksym_buf *out)
+{
+	char spoilt[LONGEST_MANGLED];
+	size_t len = strlen(name), start = out->len;
+	bool parses;
+
+	memcpy(spoilt, name, len + 1);
+	for (char *at = spoilt + 1; (at = strchr(at, 'G')); at++) {
+		if ((at[-1] == 'F' || at[-1] == 'D') && strspn(at + 1, base62) > 1)
+			*at = 'H';
+	}
+	if (ksym_streq(spoilt, name))
+		return false;
+
+	parses = run(rust_demangle_callback, spoilt, out);
+	out->len = start;
+	return !parses;
+}
+
+static bool run_rust(const char *name, struct ksym_buf *out)
+{
+	return !(name[1] == 'R' && has_huge_binder(name, out)) &&
+	       run(rust_demangle_callback, name, out);
+}
+
+struct tree {
+	void *memory; /* holds all the components, at most two for a letter */
+	size_t size, visits;
+};
+
+static bool is_small(struct tree *tree, const struct demangle_component *part)
+{
+	/* NULL, or the data of a kind of leaf that a later libiberty has added. */
+	if ((uintptr_t)part - (uintptr_t)tree->memory >= tree->size)
+		return true;
+	if (++tree->visits > MOST_COMPONENTS)
+		return false;
+
+	switch (part->type) {
+	case DEMANGLE_COMPONENT_NAME:
+	case DEMANGLE_COMPONENT_OPERATOR:
+	case DEMANGLE_COMPONENT_BUILTIN_TYPE:
+	case DEMANGLE_COMPONENT_SUB_STD:
+	case DEMANGLE_COMPONENT_TEMPLATE_PARAM:
+	case DEMANGLE_COMPONENT_FUNCTION_PARAM:
+	case DEMANGLE_COMPONENT_CHARACTER:
+	case DEMANGLE_COMPONENT_NUMBER:
+	case DEMANGLE_COMPONENT_UNNAMED_TYPE:
+	case DEMANGLE_COMPONENT_EXTENDED_OPERATOR:
+	case DEMANGLE_COMPONENT_CTOR:
+	case DEMANGLE_COMPONENT_DTOR:
+		return true;
+	case DEMANGLE_COMPONENT_LAMBDA:
+	case DEMANGLE_COMPONENT_DEFAULT_ARG:
+		return is_small(tree, part->u.s_unary_num.sub);
+	default:
+		return is_small(tree, part->u.s_binary.left) &&
+		       is_small(tree, part->u.s_binary.right);
+	}
+}
+
+/* To find a parameter pack, libiberty follows every back-reference before it prints anything. */
+static bool run_cplus(const char *name, struct ksym_buf *out)
+{
+	/* In "_GLOBAL__I__Z...", it also prints the parameters. */
+	const char *inner = strstr(name, "_Z");
+
+	/* libiberty's own guard for the stack, which it leaves out when it only parses. */
+	if (2 * strlen(name) > DEMANGLE_RECURSION_LIMIT)
+		return false;
+	if (inner) {
+		struct tree tree = { .size = 2 * strlen(inner) *
+					     sizeof(struct demangle_component) };
+		const struct demangle_component *root;
+		bool small;
+
+		errno = 0;
+		root = cplus_demangle_v3_components(
+			inner, inner == name ? DMGL_NO_OPTS : DMGL_PARAMS, &tree.memory);
+		out->failed |= !root && errno == ENOMEM;
+		small = root && is_small(&tree, root);
+		free(tree.memory);
+		if (!small)
+			return false;
+	}
+	return run(cplus_demangle_v3_callback, name, out);
+}
+
 bool ksym_demangle(const char *name, struct ksym_buf *out)
 {
 	char mangled[LONGEST_MANGLED];
@@ -54,8 +151,7 @@ bool ksym_demangle(const char *name, struct ksym_buf *out)
 	mangled[len] = '\0';
 
 	/* Rust goes first, since its older names are valid C++ names too. */
-	if (!run(rust_demangle_callback, mangled, out) &&
-	    !run(cplus_demangle_v3_callback, mangled, out))
+	if (!run_rust(mangled, out) && !run_cplus(mangled, out))
 		return false;
 	ksym_buf_puts(out, name + len);
 	return true;

@@ -16,7 +16,7 @@ from fuzz import seeds
 from support.programs import BUILD
 
 FLAGS = ["-max_len=32768", "-timeout=25", "-rss_limit_mb=2048", "-malloc_limit_mb=512", "-close_fd_mask=3",
-         "-len_control=20", "-print_final_stats=1"]
+         "-len_control=20", "-entropic=0", "-print_final_stats=1"]
 
 
 def quote(word):

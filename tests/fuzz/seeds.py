@@ -111,7 +111,8 @@ def lists(_):
     return [parts(KALLSYMS, MODULES), quoted, parts(KALLSYMS.encode("utf-16"), MODULES.encode("utf-16")),
             KALLSYMS.replace("ffffffff", ""), gzip.compress(KALLSYMS.encode(), mtime=0),
             lzma.compress(KALLSYMS.encode(), preset=0),
-            "1000 80 LazyCompile:~main app.js:1\n0x1040 0x80 _ZN3toy4readEv\n1000 10 _RNvC3toy4main\n"]
+            "1000 80 LazyCompile:~main app.js:1\n0x1040 0x80 _ZN3toy4readEv\n1000 10 _RNvC3toy4main\n",
+            "1000 10 _ZZ1fIJi1aIS0_S0_EEEvDpT_ENKUlvE_clEv\n2000 10 _RNvMINvCs1_1a1bFG0_RL0_eEuEDNtB4_1cEL_u8gdel_5qa\n"]
 
 
 def compiled(scratch, name, *flags):
