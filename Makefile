@@ -44,7 +44,6 @@ test-full:
 	$(CTEST) --test-dir build -L 'slow|vm'
 	KSYM_VM_KERNEL=6.12 $(CTEST) --test-dir build -L vm
 
-<<<<<<< HEAD
 # For some targets only: make fuzz FUZZ_TARGETS='elf dwarf'
 fuzz:
 	scripts/setup test
@@ -52,7 +51,7 @@ fuzz:
 		-DKSYM_SANITIZE=address,undefined,fuzzer-no-link
 	cmake --build build-fuzz --target fuzzers
 	cd tests && KSYM_BUILD=../build-fuzz /usr/bin/python3 -m fuzz.search $(FUZZ_SECONDS) $(FUZZ_TARGETS)
-=======
+
 # Which lines of the library the quick tests reach.
 coverage:
 	scripts/setup full
@@ -61,7 +60,6 @@ coverage:
 	cmake --build build-coverage
 	$(CTEST) --test-dir build-coverage -L 'unit|cli|corpus'
 	gcovr --root . --filter src/ --fail-under-line 85 build-coverage/CMakeFiles/ksym_core.dir
->>>>>>> 7f57454 (Write the README and the page for perf's users)
 
 # For some parts only: make bench PARTS='reading library'
 bench:
