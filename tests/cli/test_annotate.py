@@ -49,9 +49,11 @@ def test_each_instruction_has_the_samples_that_perf_saw_there(folder):
 def test_source_lines_are_interleaved(folder, flags):
     result = annotate(folder, "-s", "hot", *flags.format(folder).split())
     rows = instructions(result.stdout)
-    hottest = max(rows, key=lambda row: row.weight)
+    by_line = collections.Counter()
+    for row in rows:
+        by_line[row.source] += row.weight
     assert re.fullmatch(rf"{HOT} +return ~value .* // hot.c:{HOT} in divide, inlined at hot.c:{CALLER}",
-                        hottest.source)
+                        by_line.most_common(1)[0][0])
     assert sum(row.weight for row in rows) == pytest.approx(100, abs=0.2)
     assert "not found" not in result.stderr
 
