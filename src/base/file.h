@@ -43,6 +43,15 @@ struct ksym_error *ksym_file_load_fd(int fd, const char *name, unsigned int flag
 				     struct ksym_blob *out);
 void ksym_blob_free(struct ksym_blob *blob);
 
+typedef struct ksym_error *ksym_lines_fn(void *context, const void *bytes, size_t size);
+
+/*
+ * Reads a text file to its end through a small window, and visits runs of whole lines. Text that
+ * is compressed or in UTF-16 comes in one run, unpacked.
+ */
+struct ksym_error *ksym_file_each_run(int fd, const char *name, ksym_lines_fn *visit,
+				      void *context);
+
 KSYM_DEFINE_CLEANUP(DIR, closedir);
 
 /* Writes all the bytes, through interruptions and short writes. */

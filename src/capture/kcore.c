@@ -87,28 +87,37 @@ static struct ksym_error *want_range(struct copy *copy, uint64_t start, uint64_t
 	return NULL;
 }
 
+KSYM_DEFINE_VEC(addresses, uint64_t);
+
+static struct ksym_error *add_if_code(void *context, const struct ksym_kallsyms_line *line)
+{
+	struct addresses *code = context;
+
+	KSYM_TRY_ALLOC(!strchr("tTwW", line->type) || ksym_vec_push(code, line->address));
+	return NULL;
+}
+
 static int compare_addresses(const void *a, const void *b)
 {
-	const struct ksym_kallsyms_entry *left = a, *right = b;
-
-	return KSYM_COMPARE(left->address, right->address);
+	return KSYM_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
 /* Each run of code symbols, in whole pages, with room for the body of its last function. */
-static struct ksym_error *choose_ranges(struct copy *copy, struct ksym_kallsyms *symbols)
+static struct ksym_error *choose_ranges(struct copy *copy, const struct ksym_blob *kallsyms)
 {
+	KSYM_AUTO(ksym_vec_free) struct addresses code = { 0 };
+	struct ksym_kallsyms_reader reader = { add_if_code, &code };
 	uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), start = 0, last = 0;
 
-	ksym_vec_sort(&symbols->entries, compare_addresses);
-	ksym_vec_for_each(entry, &symbols->entries) {
-		if (!strchr("tTwW", entry->type))
-			continue;
-		if (start && entry->address - last > MAX_GAP) {
+	KSYM_TRY(ksym_kallsyms_parse(kallsyms->data, kallsyms->size, "/proc/kallsyms", &reader));
+	ksym_vec_sort(&code, compare_addresses);
+	ksym_vec_for_each(address, &code) {
+		if (start && *address - last > MAX_GAP) {
 			KSYM_TRY(want_range(copy, start, ksym_align_up(last + MAX_GAP / 4, page)));
 			start = 0;
 		}
-		start = start ? start : entry->address & ~(page - 1);
-		last = entry->address;
+		start = start ? start : *address & ~(page - 1);
+		last = *address;
 	}
 	return start ? want_range(copy, start, ksym_align_up(last + MAX_GAP / 4, page)) : NULL;
 }
@@ -181,15 +190,13 @@ struct ksym_error *ksym_kcore_copy(const struct ksym_system *system, const char 
 	KSYM_AUTO(ksym_freep) char *kcore_dir = ksym_format("%s/kcore_dir", folder);
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob kallsyms = { 0 };
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob modules = { 0 };
-	KSYM_AUTO(ksym_kallsyms_free) struct ksym_kallsyms symbols = { 0 };
 	KSYM_AUTO(free_copy) struct copy copy = { .kcore = -1 };
 
 	KSYM_TRY_ALLOC(kcore_dir);
 	KSYM_TRY(open_kcore(system, &copy));
 	KSYM_TRY(load(system, "kallsyms", &kallsyms));
 	ksym_error_free(load(system, "modules", &modules)); /* a kernel may have none */
-	KSYM_TRY(ksym_kallsyms_parse(kallsyms.data, kallsyms.size, "/proc/kallsyms", &symbols));
-	KSYM_TRY(choose_ranges(&copy, &symbols));
+	KSYM_TRY(choose_ranges(&copy, &kallsyms));
 
 	if (mkdir(kcore_dir, 0700))
 		return ksym_error_os(errno, "%s", kcore_dir);
@@ -202,14 +209,14 @@ static struct ksym_error *cache_kallsyms(const struct ksym_system *system, const
 					 const struct ksym_cache_entry *entry)
 {
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob text = { 0 };
-	KSYM_AUTO(ksym_kallsyms_free) struct ksym_kallsyms symbols = { 0 };
 	KSYM_AUTO(ksym_freep) char *found = NULL;
 
 	KSYM_TRY(ksym_cache_find(cache, &entry->id, KSYM_CACHE_KALLSYMS, &found));
 	if (found)
 		return NULL;
 	KSYM_TRY(load(system, "kallsyms", &text));
-	KSYM_TRY(ksym_kallsyms_parse(text.data, text.size, "/proc/kallsyms", &symbols));
+	KSYM_TRY(ksym_kallsyms_parse(text.data, text.size, "/proc/kallsyms",
+				     &(struct ksym_kallsyms_reader){ 0 }));
 	return ksym_cache_add_bytes(cache, entry, KSYM_CACHE_KALLSYMS,
 				    (struct ksym_bytes){ text.data, text.size });
 }

@@ -96,12 +96,19 @@ struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const c
 	return ksym_code_image_visit(image, NULL, name, visit, context);
 }
 
-struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,
-					  struct ksym_table_builder *builder)
+struct ksym_error *ksym_code_image_limit(const struct ksym_code_image *code,
+					 struct ksym_table_builder *builder)
 {
 	ksym_vec_for_each(section, &code->sections)
 		if (section->placed_by)
 			KSYM_TRY(ksym_table_add_limit(builder, section->end));
+	return NULL;
+}
+
+struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,
+					  struct ksym_table_builder *builder)
+{
+	KSYM_TRY(ksym_code_image_limit(code, builder));
 	return ksym_table_build(builder, &code->table);
 }
 

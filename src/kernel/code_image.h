@@ -57,6 +57,9 @@ struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct 
 					 const char *name, ksym_image_symbol_fn *visit,
 					 void *context);
 
+/* Makes each placed section end the symbols in it. */
+struct ksym_error *ksym_code_image_limit(const struct ksym_code_image *code,
+					 struct ksym_table_builder *builder);
 /* Builds the table, in which no symbol reaches past its section. */
 struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,
 					  struct ksym_table_builder *builder);

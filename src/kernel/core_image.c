@@ -12,9 +12,8 @@ enum {
 struct core_image {
 	struct ksym_code_image code;
 	struct ksym_core_source from;
-	/* Most of a vmlinux's symbols, which only a search by name needs. Under the image's lock.
-	 */
-	struct ksym_table *variables;
+	/* For searches by name: a vmlinux's variables, or all of a list. Under the image's lock. */
+	struct ksym_table *rest;
 	struct {
 		bool sought;
 		struct ksym_vmlinux_search vmlinux;
@@ -159,57 +158,61 @@ static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_sy
 	return ksym_add_elf_symbol(reader->builder, symbol, value + from->slide, is_code);
 }
 
-static struct ksym_error *read_elf(struct core_image *core, struct ksym_table_builder *builder)
+static struct ksym_error *read_elf(struct core_image *core, bool variables, struct ksym_table **out)
 {
+	KSYM_AUTO(ksym_table_builder_freep) struct ksym_table_builder *builder = NULL;
 	const struct ksym_elf *elf = core->from.elf;
-	struct elf_reader reader = { core, ksym_arch_from_elf(elf->machine, elf->is_64), builder };
+	struct elf_reader reader = { core, ksym_arch_from_elf(elf->machine, elf->is_64), NULL,
+				     variables };
+	struct ksym_elf_symbols symbols;
 
-	if (core->code.trust == KSYM_TRUST_UNREFUTED)
-		ksym_warn_unrefuted(core->code.found, elf->path);
-	/* A witness may have placed it. */
-	if (core->from.testimony)
-		ksym_testimony_warn(core->code.found, core->from.testimony, KSYM_TRUST_VERIFIED);
-	return ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader);
+	KSYM_TRY(ksym_elf_symbols_open(elf, SHT_SYMTAB, &symbols));
+	reader.builder = builder =
+		ksym_table_builder_over((const char *)symbols.names.data, symbols.count);
+	KSYM_TRY_ALLOC(builder);
+	KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader));
+	if (!variables)
+		KSYM_TRY(ksym_code_image_limit(&core->code, builder));
+	return ksym_table_build(builder, out);
 }
 
-static struct ksym_error *read_list(struct core_image *core, struct ksym_table_builder *builder)
+static struct ksym_error *read_list(struct core_image *core, bool by_name, struct ksym_table **out)
 {
-	const struct ksym_testimony *testimony = core->from.testimony;
-	const struct ksym_unit *unit = testimony->witness->core;
+	const struct ksym_unit *unit = core->from.testimony->witness->core;
+	uint64_t shift = core->from.testimony->shift;
+	KSYM_AUTO(ksym_table_builder_freep)
+	struct ksym_table_builder *builder =
+		ksym_table_builder_over(unit->names.data, by_name ? unit->symbols.len : 0);
 
-	ksym_testimony_warn(core->code.found, testimony, testimony->trust);
+	KSYM_TRY_ALLOC(builder);
+	KSYM_TRY(ksym_code_image_limit(&core->code, builder));
+	if (!by_name)
+		return ksym_table_build_from(builder, &unit->symbols, shift, out);
+
 	ksym_vec_for_each(symbol, &unit->symbols)
-		KSYM_TRY(ksym_add_entry(builder, unit, symbol, symbol->address + testimony->shift));
-	return NULL;
+		KSYM_TRY(ksym_add_entry(builder, unit, symbol, symbol->address + shift));
+	return ksym_table_build(builder, out);
+}
+
+static struct ksym_error *read_table(struct core_image *core, bool rest, struct ksym_table **out)
+{
+	return core->from.elf ? read_elf(core, rest, out) : read_list(core, rest, out);
 }
 
 static struct ksym_error *load(struct ksym_image *image)
 {
 	struct core_image *core = core_of(image);
 	const struct ksym_core_source *from = &core->from;
-	KSYM_AUTO(ksym_table_builder_freep) struct ksym_table_builder *builder = NULL;
-	struct ksym_error *err;
 
 	if (!from->elf && !from->testimony)
 		return NULL;
-	KSYM_TRY_ALLOC(builder = ksym_table_builder_new(
-			       from->elf ? 0 : from->testimony->witness->core->symbols.len));
-	err = from->elf ? read_elf(core, builder) : read_list(core, builder);
-	return ksym_code_image_blame(&core->code,
-				     err ?: ksym_code_image_finish(&core->code, builder));
-}
-
-static struct ksym_error *read_variables(struct core_image *core)
-{
-	KSYM_AUTO(ksym_table_builder_freep)
-	struct ksym_table_builder *builder = ksym_table_builder_new(0);
-	const struct ksym_elf *elf = core->from.elf;
-	struct elf_reader reader = { core, ksym_arch_from_elf(elf->machine, elf->is_64), builder,
-				     true };
-
-	KSYM_TRY_ALLOC(builder);
-	KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader));
-	return ksym_table_build(builder, &core->variables);
+	if (from->elf && core->code.trust == KSYM_TRUST_UNREFUTED)
+		ksym_warn_unrefuted(core->code.found, from->elf->path);
+	/* A witness may only have placed the vmlinux. */
+	if (from->testimony)
+		ksym_testimony_warn(core->code.found, from->testimony,
+				    from->elf ? KSYM_TRUST_VERIFIED : from->testimony->trust);
+	return ksym_code_image_blame(&core->code, read_table(core, false, &core->code.table));
 }
 
 static struct ksym_error *each_symbol(struct ksym_image *image, const char *name,
@@ -219,10 +222,10 @@ static struct ksym_error *each_symbol(struct ksym_image *image, const char *name
 	struct ksym_error *err = NULL;
 
 	pthread_mutex_lock(&image->lock);
-	if (core->from.elf && core->code.table && !core->variables)
-		err = read_variables(core);
+	if (core->code.table && !core->rest)
+		err = read_table(core, true, &core->rest);
 	pthread_mutex_unlock(&image->lock);
-	return err ?: ksym_code_image_visit(image, core->variables, name, visit, context);
+	return err ?: ksym_code_image_visit(image, core->rest, name, visit, context);
 }
 
 static struct ksym_error *find_object(struct ksym_image *image, uint64_t address,
@@ -328,6 +331,6 @@ struct ksym_error *ksym_core_image_new(const struct ksym_findings *found,
 void ksym_core_image_free(struct ksym_image *image)
 {
 	ksym_code_image_destroy(&core_of(image)->code);
-	ksym_table_freep(&core_of(image)->variables);
+	ksym_table_freep(&core_of(image)->rest);
 	free(core_of(image));
 }

@@ -202,8 +202,13 @@ static struct ksym_error *get_entries(struct ksym_cursor *in, struct ksym_unit *
 
 	names = in->at;
 	ksym_vec_for_each(entry, list) {
-		entry->name = (uint32_t)(unit->names.len + (size_t)(in->at - names));
-		ksym_cursor_string(in);
+		size_t offset = unit->names.len + (size_t)(in->at - names);
+		const char *name = ksym_cursor_string(in);
+
+		in->failed |= offset >= KSYM_MAX_ENTRY_NAMES;
+		entry->name = (uint32_t)offset;
+		if (list == &unit->symbols)
+			ksym_unit_note_landmark(unit, name, entry->address);
 	}
 	ksym_buf_put(&unit->names, names, (size_t)(in->at - names));
 	KSYM_TRY_ALLOC(!unit->names.failed);

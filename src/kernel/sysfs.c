@@ -101,12 +101,26 @@ struct ksym_error *ksym_sysfs_module(const char *root, struct ksym_unit *module)
 	return NULL;
 }
 
+struct search {
+	const char *name;
+	uint64_t address;
+};
+
+static struct ksym_error *match_line(void *context, const struct ksym_kallsyms_line *line)
+{
+	struct search *search = context;
+
+	if (!search->address && ksym_kallsyms_is(line, search->name))
+		search->address = line->address;
+	return NULL;
+}
+
 struct ksym_error *ksym_running_address(const char *symbol, uint64_t *out)
 {
-	KSYM_AUTO(ksym_kallsyms_free) struct ksym_kallsyms list = { 0 };
 	KSYM_AUTO(ksym_freep) char *head = malloc(KALLSYMS_HEAD);
 	KSYM_AUTO(ksym_closep) int fd = -1;
-	const struct ksym_kallsyms_entry *entry;
+	struct search search = { symbol };
+	struct ksym_kallsyms_reader reader = { match_line, &search };
 	size_t size = 0;
 
 	KSYM_TRY_ALLOC(head);
@@ -116,9 +130,8 @@ struct ksym_error *ksym_running_address(const char *symbol, uint64_t *out)
 	while (size && head[size - 1] != '\n')
 		size--;
 
-	KSYM_TRY(ksym_error_only_nomem(ksym_kallsyms_parse(head, size, "/proc/kallsyms", &list)));
-	entry = ksym_kallsyms_find(&list, symbol);
-	*out = entry ? entry->address : 0;
+	KSYM_TRY(ksym_error_only_nomem(ksym_kallsyms_parse(head, size, "/proc/kallsyms", &reader)));
+	*out = search.address;
 	return NULL;
 }
 

@@ -26,18 +26,48 @@ void ksym_unit_free(struct ksym_unit *unit)
 	free(unit);
 }
 
+/* An index into a unit's landmarks, or -1. */
+static inline int landmark_of(const char *name)
+{
+	static const char *const names[KSYM_LANDMARKS] = {
+		"_text", "_stext", "_etext", "_edata", "_sinittext", "_einittext",
+	};
+
+	/* One test, since the first letter alone is hard to predict. */
+	if (!*name || likely((name[0] != '_') | (name[1] == '_')))
+		return -1;
+	for (int i = 0; i < KSYM_LANDMARKS; i++)
+		if (ksym_streq(name, names[i]))
+			return i;
+	return -1;
+}
+
+void ksym_unit_note_landmark(struct ksym_unit *unit, const char *name, uint64_t address)
+{
+	int index = landmark_of(name);
+
+	if (index >= 0 && (!unit->landmarks[index] || address < unit->landmarks[index]))
+		unit->landmarks[index] = address;
+}
+
 struct ksym_error *ksym_unit_add(struct ksym_unit *unit, struct ksym_entries *list,
 				 const char *name, size_t name_len, struct ksym_entry entry)
 {
-	if (list->len >= KSYM_MAX_SYMBOLS || unit->names.len + name_len >= KSYM_MAX_NAME_BYTES)
+	struct ksym_buf *names = &unit->names;
+	char *copy;
+
+	if (list->len >= KSYM_MAX_SYMBOLS || names->len + name_len >= KSYM_MAX_ENTRY_NAMES)
 		return ksym_error_coded(EFBIG,
 					"%s has more than %d symbols, or %d MiB of their names",
-					unit->name, KSYM_MAX_SYMBOLS, KSYM_MAX_NAME_BYTES >> 20);
+					unit->name, KSYM_MAX_SYMBOLS, KSYM_MAX_ENTRY_NAMES >> 20);
 
-	entry.name = (uint32_t)unit->names.len;
-	ksym_buf_put(&unit->names, name, name_len);
-	ksym_buf_putc(&unit->names, '\0');
-	KSYM_TRY_ALLOC(!unit->names.failed && ksym_vec_push(list, entry));
+	entry.name = (uint32_t)names->len;
+	KSYM_TRY_ALLOC(ksym_buf_reserve(names, name_len + 1) && ksym_vec_push(list, entry));
+	copy = memcpy(names->data + names->len, name, name_len);
+	copy[name_len] = '\0';
+	names->len += name_len + 1;
+	if (list == &unit->symbols)
+		ksym_unit_note_landmark(unit, copy, entry.address);
 	return NULL;
 }
 
@@ -57,7 +87,7 @@ static int compare_entries(const void *left, const void *right)
 {
 	const struct ksym_entry *a = left, *b = right;
 
-	return KSYM_COMPARE(a->address, b->address) ?: KSYM_COMPARE(a->name, b->name);
+	return KSYM_COMPARE(a->address, b->address) ?: (int)a->name - (int)b->name;
 }
 
 static void sort_entries(struct ksym_entries *list)
@@ -112,31 +142,12 @@ bool ksym_unit_equal(const struct ksym_unit *a, const struct ksym_unit *b)
 	       (!a->names.len || !memcmp(a->names.data, b->names.data, a->names.len));
 }
 
-size_t ksym_entries_from(const struct ksym_entries *list, uint64_t address)
-{
-	size_t low = 0, high = list->len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (list->at[middle].address < address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-uint64_t ksym_entries_next(const struct ksym_entries *list, uint64_t address)
-{
-	size_t next = ksym_entries_from(list, ksym_add_saturated(address, 1));
-
-	return next < list->len ? list->at[next].address : UINT64_MAX;
-}
-
 uint64_t ksym_unit_find(const struct ksym_unit *unit, const struct ksym_entries *list,
 			const char *name)
 {
+	if (list == &unit->symbols && landmark_of(name) >= 0)
+		return unit->landmarks[landmark_of(name)];
+
 	ksym_vec_for_each(entry, list) {
 		const char *candidate = ksym_entry_name(unit, entry);
 

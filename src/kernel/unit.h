@@ -18,15 +18,9 @@ enum ksym_unit_kind {
 	KSYM_UNIT_GENERATED = 2,
 };
 
-/* A symbol or a section. */
-struct ksym_entry {
-	uint64_t address;
-	uint32_t size; /* 0: unknown */
-	uint32_t name; /* an offset into the unit's names */
-	uint8_t flags; /* enum ksym_symbol_flags */
+enum {
+	KSYM_LANDMARKS = 6,
 };
-
-KSYM_DEFINE_VEC(ksym_entries, struct ksym_entry);
 
 struct ksym_unit {
 	enum ksym_unit_kind kind;
@@ -35,6 +29,7 @@ struct ksym_unit {
 	uint64_t base, size;		       /* as in /proc/modules; 0: unknown */
 	struct ksym_entries symbols, sections; /* by address, once sorted */
 	struct ksym_buf names;
+	uint64_t landmarks[KSYM_LANDMARKS]; /* _stext and its kin, which are often sought */
 
 	/* Only in a snapshot: where it came from, and what was decided about it. */
 	char *source;
@@ -50,6 +45,8 @@ KSYM_DEFINE_CLEANUP(struct ksym_unit, ksym_unit_free);
 /* Appends to the unit's symbols or sections. The entry's own `name` is ignored. */
 struct ksym_error *ksym_unit_add(struct ksym_unit *unit, struct ksym_entries *list,
 				 const char *name, size_t name_len, struct ksym_entry entry);
+/* For a symbol that came into the unit in another way. */
+void ksym_unit_note_landmark(struct ksym_unit *unit, const char *name, uint64_t address);
 /* Takes the base, the size and the symbols of another unit. */
 struct ksym_error *ksym_unit_copy_symbols(struct ksym_unit *unit, const struct ksym_unit *from);
 void ksym_unit_sort(struct ksym_unit *unit);
@@ -68,12 +65,7 @@ static inline bool ksym_entry_is_code(const struct ksym_entry *entry)
 	return !(entry->flags & KSYM_SYMBOL_DATA);
 }
 
-/* The index of the first entry at or above `address`, or the count. */
-size_t ksym_entries_from(const struct ksym_entries *list, uint64_t address);
-/* The address of the first entry above `address`, or UINT64_MAX. */
-uint64_t ksym_entries_next(const struct ksym_entries *list, uint64_t address);
-
-/* The address of the first symbol or section with that name, or 0. It scans the list. */
+/* The address of the first symbol or section with that name, or 0. Most take a scan. */
 uint64_t ksym_unit_find(const struct ksym_unit *unit, const struct ksym_entries *list,
 			const char *name);
 /* The address of _stext, else of _text, or 0. */

@@ -27,24 +27,45 @@ struct scan {
 	bool has_stext;
 };
 
-static struct ksym_error *scan_symbol(void *context, const struct ksym_elf_symbol *symbol)
+static void note_mark(uint64_t *mark, const struct ksym_elf_symbol *symbol, const char *name)
 {
-	struct scan *scan = context;
+	if (!*mark && symbol->name[0] == name[0] && ksym_streq(symbol->name, name))
+		*mark = symbol->value;
+}
+
+static void scan_symbol(struct scan *scan, const struct ksym_elf_symbol *symbol)
+{
 	const char *name = symbol->name;
 
-	if (scan->anchor && name[0] == scan->anchor[0] && ksym_streq(name, scan->anchor))
-		scan->marks.anchor = symbol->value;
-	if (name[0] == 'l' && ksym_streq(name, "linux_banner"))
+	if (scan->anchor)
+		note_mark(&scan->marks.anchor, symbol, scan->anchor);
+	if (!scan->banner.name && name[0] == 'l' && ksym_streq(name, "linux_banner"))
 		scan->banner = *symbol;
 	if (name[0] != '_' || name[1] == '_')
-		return NULL;
+		return;
 
-	if (ksym_streq(name, "_etext"))
-		scan->marks.etext = symbol->value;
-	else if (ksym_streq(name, "_edata"))
-		scan->marks.edata = symbol->value;
-	else if (ksym_streq(name, "_stext") || ksym_streq(name, "_text"))
-		scan->has_stext = true;
+	note_mark(&scan->marks.etext, symbol, "_etext");
+	note_mark(&scan->marks.edata, symbol, "_edata");
+	scan->has_stext |= ksym_streq(name, "_stext") || ksym_streq(name, "_text");
+}
+
+static bool is_complete(const struct scan *scan)
+{
+	return scan->has_stext && scan->marks.etext && scan->marks.edata && scan->banner.name &&
+	       (!scan->anchor || scan->marks.anchor);
+}
+
+/* From the end, where the few global symbols are. */
+static struct ksym_error *scan_symbols(const struct ksym_elf *elf, struct scan *scan)
+{
+	struct ksym_elf_symbols symbols;
+
+	KSYM_TRY(ksym_elf_symbols_open(elf, SHT_SYMTAB, &symbols));
+	for (size_t i = symbols.count; i-- && !is_complete(scan);) {
+		struct ksym_elf_symbol symbol = ksym_elf_symbol_at(&symbols, i);
+
+		scan_symbol(scan, &symbol);
+	}
 	return NULL;
 }
 
@@ -83,7 +104,7 @@ static struct ksym_error *judge(struct ksym_search *search, const struct ksym_el
 	if (ruling->trust == KSYM_TRUST_REJECTED && !found->sources->trust_symbols)
 		return NULL;
 
-	damage = ksym_elf_each_symbol(elf, SHT_SYMTAB, scan_symbol, &scan);
+	damage = scan_symbols(elf, &scan);
 	if (damage) {
 		KSYM_TRY_ALLOC(ksym_error_code(damage) != ENOMEM);
 		*ruling = ksym_rule(KSYM_TRUST_NONE, "%s", ksym_error_clause(damage, elf->path));

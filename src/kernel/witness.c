@@ -8,6 +8,12 @@
 #include "symbols/kallsyms.h"
 #include "symbols/modules.h"
 
+enum {
+	/* Real lines average about 42 bytes. */
+	SHORT_LINE = 32,
+	LARGEST_HINT = 64 << 20,
+};
+
 /* Copies the path into the witness; without one, the tree's own file stands in. */
 static struct ksym_error *keep_path(struct ksym_witness *witness, const char **path,
 				    const char *in_tree)
@@ -114,13 +120,22 @@ static bool is_generator(const char *owner)
 	return ksym_streq(owner, "bpf") || ksym_starts_with(owner, "__builtin__");
 }
 
+static struct ksym_unit *find_generator(const struct ksym_witness *witness, const char *name)
+{
+	ksym_vec_for_each(unit, &witness->generated)
+		if (ksym_streq((*unit)->name, name))
+			return *unit;
+	return NULL;
+}
+
 static struct ksym_error *unit_of(struct ksym_witness *witness, const char *owner,
 				  struct ksym_unit **out)
 {
 	struct ksym_module_name name = ksym_module_name(owner);
 	bool generated = is_generator(owner);
-	struct ksym_unit *unit =
-		generated || !*owner ? NULL : ksym_witness_module(witness, name.text);
+	struct ksym_unit *unit = !*owner     ? witness->core
+				 : generated ? find_generator(witness, name.text)
+					     : ksym_witness_module(witness, name.text);
 
 	if (!unit) {
 		if (*owner)
@@ -137,83 +152,98 @@ static struct ksym_error *unit_of(struct ksym_witness *witness, const char *owne
 /* The flags for one of nm's letters, or -1 for a constant or another thing with no place. */
 static int flags_of(char type)
 {
-	switch (type) {
-	case 't':
-		return 0;
-	case 'T':
-		return KSYM_SYMBOL_GLOBAL;
-	case 'w':
-	case 'W':
+	int global = type < 'a' ? KSYM_SYMBOL_GLOBAL : 0;
+
+	if ((type | 0x20) == 't')
+		return global;
+	if (type == 'w' || type == 'W')
 		return KSYM_SYMBOL_WEAK;
-	case 'a':
-	case 'A':
-	case 'U':
-	case 'N':
-		return -1;
-	default:
-		return KSYM_SYMBOL_DATA | (type < 'a' ? KSYM_SYMBOL_GLOBAL : 0);
-	}
+	return strchr("aAUN", type) ? -1 : KSYM_SYMBOL_DATA | global;
 }
 
-static struct ksym_error *add_symbols(struct ksym_witness *witness,
-				      const struct ksym_kallsyms *list)
+/* Deals the lines of a list out to the witness's units. */
+struct dealer {
+	struct ksym_witness *witness;
+	size_t file_size;	/* 0 if unknown */
+	struct ksym_buf owner;	/* of the line before */
+	struct ksym_unit *unit; /* that owner's */
+};
+
+static struct ksym_error *change_owner(struct dealer *dealer, const struct ksym_kallsyms_line *line)
 {
-	KSYM_AUTO(ksym_freep) struct ksym_unit **units = calloc(list->owners.len, sizeof(void *));
+	size_t hint = KSYM_MIN(dealer->file_size, (size_t)LARGEST_HINT);
+	const char *owner;
 
-	KSYM_TRY_ALLOC(units);
-	ksym_vec_for_each(line, &list->entries) {
-		struct ksym_unit **unit = &units[line->owner];
-		int flags = flags_of(line->type);
+	dealer->owner.len = 0;
+	ksym_buf_put(&dealer->owner, line->owner, line->owner_len);
+	owner = ksym_buf_string(&dealer->owner);
+	KSYM_TRY_ALLOC(!dealer->owner.failed);
+	KSYM_TRY(unit_of(dealer->witness, owner, &dealer->unit));
 
-		if (flags < 0 || ksym_name_is_marker(line->name, line->name_len))
-			continue;
-		if (!*unit)
-			KSYM_TRY(unit_of(witness, list->owners.at[line->owner], unit));
-		KSYM_TRY(ksym_unit_add(
-			*unit, &(*unit)->symbols, line->name, line->name_len,
-			(struct ksym_entry){ line->address, .flags = (uint8_t)flags }));
-	}
-	for (size_t i = 0; i < list->owners.len; i++)
-		if (units[i])
-			ksym_unit_sort(units[i]);
+	/* Growing would copy, while room that is never touched costs nothing. */
+	if (!*owner && !dealer->unit->symbols.len)
+		KSYM_TRY_ALLOC(ksym_buf_reserve(&dealer->unit->names, hint) &&
+			       ksym_vec_reserve(&dealer->unit->symbols, hint / SHORT_LINE));
 	return NULL;
 }
 
-/* The kernel lists its own symbols first, and only the others have a column after a tab. */
-static size_t core_length(const char *text, size_t size)
+static struct ksym_error *deal_line(void *context, const struct ksym_kallsyms_line *line)
 {
-	const char *end = memchr(text, '\t', size);
+	struct dealer *dealer = context;
+	int flags = flags_of(line->type);
 
-	if (!end)
-		return size;
-	end = memrchr(text, '\n', (size_t)(end - text));
-	return end ? (size_t)(end - text) + 1 : 0;
+	if (flags < 0 || ksym_name_is_marker(line->name, line->name_len))
+		return NULL;
+	if (!dealer->unit || line->owner_len != dealer->owner.len ||
+	    (line->owner_len && memcmp(line->owner, dealer->owner.data, line->owner_len) != 0))
+		KSYM_TRY(change_owner(dealer, line));
+	return ksym_unit_add(dealer->unit, &dealer->unit->symbols, line->name, line->name_len,
+			     (struct ksym_entry){ line->address, .flags = (uint8_t)flags });
+}
+
+static struct ksym_error *finish_dealing(const struct ksym_kallsyms_reader *reader,
+					 struct ksym_error *err)
+{
+	struct dealer *dealer = reader->context;
+	struct ksym_witness *witness = dealer->witness;
+
+	ksym_buf_free(&dealer->owner);
+	if (err) {
+		forget_lists(witness);
+		return err;
+	}
+
+	if (witness->core)
+		ksym_unit_sort(witness->core);
+	ksym_vec_for_each(unit, &witness->modules)
+		ksym_unit_sort(*unit);
+	ksym_vec_for_each(unit, &witness->generated)
+		ksym_unit_sort(*unit);
+	witness->core_bytes = reader->core_bytes;
+	witness->cut_short = reader->lacks_etext;
+	return NULL;
 }
 
 struct ksym_error *ksym_witness_parse(struct ksym_witness *witness, const void *bytes, size_t size)
 {
-	KSYM_AUTO(ksym_kallsyms_free) struct ksym_kallsyms list = { 0 };
+	struct ksym_kallsyms_reader reader = { deal_line, &(struct dealer){ witness, size } };
 
-	KSYM_TRY(ksym_kallsyms_parse(bytes, size, witness->paths.kallsyms, &list));
-	KSYM_TRY(add_symbols(witness, &list));
-	witness->core_bytes = core_length(bytes, size);
-	witness->cut_short = list.lacks_etext;
-	return NULL;
+	return finish_dealing(&reader,
+			      ksym_kallsyms_parse(bytes, size, witness->paths.kallsyms, &reader));
 }
 
-/* Leaves the blob without data if the file is not there, and need not be. */
-static struct ksym_error *load_list(const char *path, bool named, struct ksym_blob *out,
+/* Leaves `fd` alone if the file is unfit, or is not there and need not be. */
+static struct ksym_error *open_list(const char *path, bool named, int *fd, struct stat *info,
 				    struct ksym_error **unfit)
 {
-	KSYM_AUTO(ksym_closep) int fd = -1;
-	struct ksym_error *err = ksym_file_open(path, named ? KSYM_FILE_ANY_KIND : 0, &fd, NULL);
+	struct ksym_error *err = ksym_file_open(path, named ? KSYM_FILE_ANY_KIND : 0, fd, info);
 
 	if (err && named)
 		return err;
 	if (err && ksym_error_code(err) == ENOENT)
 		ksym_error_free(err);
 	else
-		*unfit = err ?: ksym_file_load_fd(fd, path, KSYM_FILE_UNPACK, out);
+		*unfit = err;
 	return NULL;
 }
 
@@ -221,13 +251,17 @@ static struct ksym_error *read_symbols(struct ksym_witness *witness)
 {
 	const struct ksym_witness_paths *paths = &witness->paths;
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *unfit = NULL;
-	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
+	KSYM_AUTO(ksym_closep) int fd = -1;
+	struct stat info;
 
-	KSYM_TRY(load_list(paths->kallsyms, paths->kallsyms_named, &blob, &unfit));
-	if (blob.data)
-		unfit = ksym_witness_parse(witness, blob.data, blob.size);
-	if (blob.data && !unfit)
+	KSYM_TRY(open_list(paths->kallsyms, paths->kallsyms_named, &fd, &info, &unfit));
+	if (fd >= 0) {
+		struct dealer dealer = { witness, (size_t)info.st_size };
+		struct ksym_kallsyms_reader reader = { deal_line, &dealer };
+
+		unfit = finish_dealing(&reader, ksym_kallsyms_read(fd, paths->kallsyms, &reader));
 		witness->fault_text = "it lists only modules";
+	}
 	if (!unfit)
 		return NULL;
 
@@ -259,8 +293,11 @@ static struct ksym_error *read_modules(struct ksym_witness *witness, struct ksym
 	KSYM_AUTO(ksym_modules_free) struct ksym_modules list = { 0 };
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *unfit = NULL;
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
+	KSYM_AUTO(ksym_closep) int fd = -1;
 
-	KSYM_TRY(load_list(paths->modules, paths->modules_named, &blob, &unfit));
+	KSYM_TRY(open_list(paths->modules, paths->modules_named, &fd, NULL, &unfit));
+	if (fd >= 0)
+		unfit = ksym_file_load_fd(fd, paths->modules, KSYM_FILE_UNPACK, &blob);
 	if (blob.data)
 		unfit = ksym_modules_parse(blob.data, blob.size, paths->modules, &list);
 	if (unfit) {

@@ -66,7 +66,7 @@ KSYM_DEFINE_CLEANUP(struct ksym_witness, ksym_witness_free);
  */
 struct ksym_error *ksym_witness_read(struct ksym_witness *witness, bool symbols,
 				     struct ksym_notes *notes);
-/* Adds the modules and generated code among these lines of kallsyms. */
+/* Adds the modules and generated code among these lines of kallsyms. A failure leaves none. */
 struct ksym_error *ksym_witness_parse(struct ksym_witness *witness, const void *bytes, size_t size);
 
 /* Takes the modules and generated code of a later reading. Those that are the same stay put. */

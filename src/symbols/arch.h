@@ -26,6 +26,17 @@ const struct ksym_arch *ksym_arch_from_elf(uint16_t machine, bool is_64);
 bool ksym_arch_is_stub_section(const struct ksym_arch *arch, const char *name);
 
 /* Mapping symbols ($a, $d, $t, $x) and local labels (.L), which neither name code nor end it. */
-bool ksym_name_is_marker(const char *name, size_t len);
+static inline bool ksym_name_is_marker(const char *name, size_t len)
+{
+	if (len < 2)
+		return false;
+	/* Any suffix: RISC-V appends its ISA string to $x, with no dot. */
+	if (name[0] == '$')
+		return name[1] == 'a' || name[1] == 'd' || name[1] == 't' || name[1] == 'x';
+	/* The assembler's own labels start with ".L", or are "L0" and a control character. */
+	if (name[0] == 'L')
+		return len > 2 && name[1] == '0' && (unsigned char)name[2] < ' ';
+	return name[0] == '.' && name[1] == 'L';
+}
 
 #endif

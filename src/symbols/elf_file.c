@@ -343,29 +343,31 @@ static uint32_t resolve_section(const struct ksym_elf_symbols *symbols, size_t i
 	return section < symbols->elf->sections.len ? section : 0;
 }
 
+#define FIELD(entry, is_64, name) \
+	((entry) + ((is_64) ? offsetof(Elf64_Sym, name) : offsetof(Elf32_Sym, name)))
+
+static inline struct ksym_elf_symbol read_symbol(const struct ksym_elf_symbols *symbols,
+						 size_t index)
+{
+	const uint8_t *entry = symbols->entries.data + index * symbol_entry_size(symbols->elf);
+	bool is_64 = symbols->elf->is_64, swap = needs_swap(symbols->elf);
+	const uint8_t *value = FIELD(entry, is_64, st_value), *size = FIELD(entry, is_64, st_size);
+
+	return (struct ksym_elf_symbol){
+		.name = string_at(symbols->names, ksym_load_u32(entry, swap)),
+		.value = is_64 ? ksym_load_u64(value, swap) : ksym_load_u32(value, swap),
+		.size = is_64 ? ksym_load_u64(size, swap) : ksym_load_u32(size, swap),
+		.section = resolve_section(symbols, index,
+					   ksym_load_u16(FIELD(entry, is_64, st_shndx), swap)),
+		.type = ELF64_ST_TYPE(*FIELD(entry, is_64, st_info)),
+		.binding = ELF64_ST_BIND(*FIELD(entry, is_64, st_info)),
+		.other = *FIELD(entry, is_64, st_other),
+	};
+}
+
 struct ksym_elf_symbol ksym_elf_symbol_at(const struct ksym_elf_symbols *symbols, size_t index)
 {
-	const struct ksym_elf *elf = symbols->elf;
-	size_t size = symbol_entry_size(elf);
-	struct ksym_cursor in =
-		ksym_cursor_make(symbols->entries.data + index * size, size, needs_swap(elf));
-	struct ksym_elf_symbol symbol = { .name = string_at(symbols->names, ksym_cursor_u32(&in)) };
-	uint8_t info;
-
-	if (!elf->is_64) {
-		symbol.value = ksym_cursor_u32(&in);
-		symbol.size = ksym_cursor_u32(&in);
-	}
-	info = ksym_cursor_u8(&in);
-	symbol.type = ELF64_ST_TYPE(info);
-	symbol.binding = ELF64_ST_BIND(info);
-	symbol.other = ksym_cursor_u8(&in);
-	symbol.section = resolve_section(symbols, index, ksym_cursor_u16(&in));
-	if (elf->is_64) {
-		symbol.value = ksym_cursor_u64(&in);
-		symbol.size = ksym_cursor_u64(&in);
-	}
-	return symbol;
+	return read_symbol(symbols, index);
 }
 
 struct ksym_error *ksym_elf_each_symbol(const struct ksym_elf *elf, uint32_t section_type,
@@ -375,7 +377,7 @@ struct ksym_error *ksym_elf_each_symbol(const struct ksym_elf *elf, uint32_t sec
 
 	KSYM_TRY(ksym_elf_symbols_open(elf, section_type, &symbols));
 	for (size_t i = 0; i < symbols.count; i++) {
-		struct ksym_elf_symbol symbol = ksym_elf_symbol_at(&symbols, i);
+		struct ksym_elf_symbol symbol = read_symbol(&symbols, i);
 
 		KSYM_TRY(visit(context, &symbol));
 	}

@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #include "base/cursor.h"
+#include "base/file.h"
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
@@ -12,51 +13,22 @@ enum {
 	SHORT_LINE = 32,
 };
 
-struct owner {
-	uint32_t index, len;
-	char name[];
-};
-
 struct parser {
-	struct ksym_kallsyms *list;
+	struct ksym_kallsyms_reader *reader;
+	const char *name;
+	struct ksym_text text;
 	struct ksym_list_check check;
-	struct ksym_index owners;
-	const struct owner *last_owner;
-	bool ends_unfinished; /* the last entry has no line end */
+	bool has_stext, has_etext, past_core;
+
+	bool ends_unfinished; /* the last item has no line end */
+	bool has_owner;	      /* of the last item */
+	/* Runs of items with an owner or without, and the items before the last of them. */
+	size_t runs, before_run;
 };
 
 static bool is_type(char c)
 {
 	return (unsigned int)((c | 0x20) - 'a') < 26 || c == '?';
-}
-
-static bool is_owner(const struct owner *owner, const char *name, size_t len)
-{
-	return owner->len == len && !memcmp(owner->name, name, len);
-}
-
-/* Gives NULL when memory is short. */
-static const struct owner *intern_owner(struct parser *parser, const char *name, size_t len)
-{
-	uint64_t hash = ksym_hash_bytes(name, len, 0);
-	struct ksym_kallsyms *list = parser->list;
-	struct owner *owner;
-
-	ksym_index_for_each(owner, &parser->owners, hash) {
-		if (is_owner(owner, name, len))
-			return owner;
-	}
-
-	owner = ksym_arena_alloc(&list->arena, sizeof(*owner) + len + 1);
-	if (!owner)
-		return NULL;
-	owner->index = (uint32_t)list->owners.len;
-	owner->len = (uint32_t)len;
-	memcpy(owner->name, name, len);
-	if (!ksym_vec_push(&list->owners, owner->name) ||
-	    !ksym_index_add(&parser->owners, hash, owner))
-		return NULL;
-	return owner;
 }
 
 /* Eight lower-case hexadecimal digits at once. */
@@ -91,87 +63,67 @@ static inline const char *find_word_end(const char *at, const char *end)
 }
 
 /*
- * Nearly every line is exactly as the kernel prints it, and has the owner of the line before.
- * Returns the start of the next line, or NULL to leave this one to parse_line().
+ * Nearly every line is exactly as the kernel prints it. Returns the start of the next line, or
+ * NULL to leave this one to parse_line().
  */
 static inline const char *parse_plain_line(const char *at, const char *end,
-					   const struct owner *owner,
-					   struct ksym_kallsyms_entry *entry)
+					   struct ksym_kallsyms_line *out)
 {
 	uint64_t low;
 
-	if (end - at < SHORT_LINE || !load_hex32(at, &entry->address))
+	if (end - at < SHORT_LINE || !load_hex32(at, &out->address))
 		return NULL;
 	at += 8;
 	if (load_hex32(at, &low)) {
-		entry->address = entry->address << 32 | low;
+		out->address = out->address << 32 | low;
 		at += 8;
 	}
 	if (at[0] != ' ' || !is_type(at[1]) || at[2] != ' ' || at[3] == '[')
 		return NULL;
-	entry->type = at[1];
-	entry->name = at + 3;
+	out->type = at[1];
+	out->name = at + 3;
 
-	at = find_word_end(entry->name, end);
-	if (!at || at == entry->name || at - entry->name > KSYM_KALLSYMS_MAX_NAME)
+	at = find_word_end(out->name, end);
+	if (!at || at == out->name || at - out->name > KSYM_KALLSYMS_MAX_NAME)
 		return NULL;
-	entry->name_len = (uint16_t)(at - entry->name);
-	entry->owner = KSYM_KALLSYMS_CORE;
+	out->name_len = (size_t)(at - out->name);
+	out->owner_len = 0;
 	if (*at == '\n')
 		return at + 1;
 
-	if (!owner || (size_t)(end - at) < owner->len + 4 || memcmp(at, "\t[", 2) != 0 ||
-	    !is_owner(owner, at + 2, owner->len) || memcmp(at + 2 + owner->len, "]\n", 2) != 0)
+	if (end - at < 2 || memcmp(at, "\t[", 2) != 0)
 		return NULL;
-	entry->owner = owner->index;
-	return at + owner->len + 4;
+	out->owner = at + 2;
+	at = find_word_end(out->owner, end);
+	if (!at || *at != '\n' || at[-1] != ']' || at - out->owner < 2 ||
+	    at - out->owner >= KSYM_KALLSYMS_MAX_NAME)
+		return NULL;
+	out->owner_len = (size_t)(at - 1 - out->owner);
+	return at + 1;
 }
 
-/* Takes plain lines for as long as they come and there is room. */
-static void take_plain_lines(struct parser *parser)
+static bool parse_line(struct ksym_text_line line, struct ksym_kallsyms_line *out)
 {
-	struct ksym_kallsyms *list = parser->list;
-	const char *at = list->text.at, *end = list->text.end, *next;
-	struct ksym_kallsyms_entry *entries = list->entries.at;
-	size_t count = list->entries.len, room = list->entries.cap;
-	uint64_t any_address = 0;
-
-	while (count < room &&
-	       (next = parse_plain_line(at, end, parser->last_owner, &entries[count]))) {
-		any_address |= entries[count++].address;
-		at = next;
-	}
-
-	list->text.at = at;
-	list->text.line_number += count - list->entries.len;
-	list->entries.len = parser->check.items = count;
-	parser->check.any_address |= any_address;
-}
-
-/* `owner` gets the text between the brackets, or stays empty. */
-static bool parse_line(struct ksym_text_line line, struct ksym_kallsyms_entry *entry,
-		       struct ksym_text_line *owner)
-{
-	struct ksym_text_line address, type, name;
+	struct ksym_text_line address, type, name, owner;
 
 	if (memchr(line.start, '\0', ksym_text_length(&line)) ||
-	    !ksym_text_take_word(&line, &address) ||
-	    !ksym_text_address(&address, &entry->address) || !ksym_text_take_word(&line, &type) ||
-	    ksym_text_length(&type) != 1 || !is_type(*type.start) ||
-	    !ksym_text_take_word(&line, &name) || *name.start == '[' ||
+	    !ksym_text_take_word(&line, &address) || !ksym_text_address(&address, &out->address) ||
+	    !ksym_text_take_word(&line, &type) || ksym_text_length(&type) != 1 ||
+	    !is_type(*type.start) || !ksym_text_take_word(&line, &name) || *name.start == '[' ||
 	    ksym_text_length(&name) > KSYM_KALLSYMS_MAX_NAME)
 		return false;
-	entry->type = *type.start;
-	entry->name = name.start;
-	entry->name_len = (uint16_t)ksym_text_length(&name);
+	out->type = *type.start;
+	out->name = name.start;
+	out->name_len = ksym_text_length(&name);
+	out->owner_len = 0;
 
-	if (!ksym_text_take_word(&line, owner))
+	if (!ksym_text_take_word(&line, &owner))
 		return true;
-	if (line.start != line.end || ksym_text_length(owner) < 3 || *owner->start != '[' ||
-	    owner->end[-1] != ']' || ksym_text_length(owner) > KSYM_KALLSYMS_MAX_NAME)
+	if (line.start != line.end || ksym_text_length(&owner) < 3 || *owner.start != '[' ||
+	    owner.end[-1] != ']' || ksym_text_length(&owner) > KSYM_KALLSYMS_MAX_NAME)
 		return false;
-	owner->start++;
-	owner->end--;
+	out->owner = owner.start + 1;
+	out->owner_len = ksym_text_length(&owner) - 2;
 	return true;
 }
 
@@ -185,128 +137,120 @@ static void note_other_line(struct parser *parser, struct ksym_text_line line)
 	if (ksym_text_length(&first) == 1 && strchr("Uvw", *first.start) && rest.start != rest.end)
 		return;
 	if (line.unfinished && parser->check.items && ksym_text_hex(&first, &value))
-		parser->check.cut_line = parser->list->text.line_number;
-	ksym_list_note_other(&parser->check, &parser->list->text, &line);
+		parser->check.cut_line = parser->text.line_number;
+	ksym_list_note_other(&parser->check, &parser->text, &line);
 }
 
-static struct ksym_error *take_line(struct parser *parser, struct ksym_text_line line)
+static inline struct ksym_error *take_item(struct parser *parser,
+					   const struct ksym_kallsyms_line *item)
 {
-	struct ksym_kallsyms_entry entry = { .owner = KSYM_KALLSYMS_CORE };
-	struct ksym_text_line owner = { 0 };
+	const struct ksym_kallsyms_reader *reader = parser->reader;
 
-	if (!parse_line(line, &entry, &owner)) {
-		note_other_line(parser, line);
-		return NULL;
+	if (!parser->runs || parser->has_owner != (item->owner_len != 0)) {
+		parser->has_owner = item->owner_len;
+		parser->before_run = parser->check.items;
+		parser->runs++;
 	}
-	if (owner.start != owner.end) {
-		parser->last_owner = intern_owner(parser, owner.start, ksym_text_length(&owner));
-		KSYM_TRY_ALLOC(parser->last_owner);
-		entry.owner = parser->last_owner->index;
-	}
-
-	KSYM_TRY_ALLOC(ksym_vec_push(&parser->list->entries, entry));
+	parser->has_stext |= ksym_kallsyms_is(item, "_stext");
+	parser->has_etext |= ksym_kallsyms_is(item, "_etext");
 	parser->check.items++;
-	parser->check.any_address |= entry.address;
-	parser->ends_unfinished = line.unfinished;
-	return NULL;
+	parser->check.any_address |= item->address;
+	return reader->visit ? reader->visit(reader->context, item) : NULL;
 }
 
-static bool lacks_etext(const struct ksym_kallsyms *list)
+static struct ksym_error *take_lines(struct parser *parser)
 {
-	bool has_stext = false;
+	struct ksym_text *text = &parser->text;
+	struct ksym_kallsyms_line item = { 0 };
+	struct ksym_text_line line;
 
-	ksym_vec_for_each(entry, &list->entries) {
-		if (entry->name_len != strlen("_etext") || entry->owner != KSYM_KALLSYMS_CORE)
-			continue;
-		if (ksym_kallsyms_is_named(entry, "_etext"))
-			return false;
-		has_stext |= ksym_kallsyms_is_named(entry, "_stext");
+	for (;;) {
+		const char *at = text->at, *next;
+
+		for (; (next = parse_plain_line(at, text->end, &item)); at = next) {
+			text->line_number++;
+			KSYM_TRY(take_item(parser, &item));
+		}
+		text->at = at;
+
+		if (!ksym_text_next_line(text, &line))
+			return NULL;
+		if (parse_line(line, &item)) {
+			parser->ends_unfinished = line.unfinished;
+			KSYM_TRY(take_item(parser, &item));
+		} else {
+			note_other_line(parser, line);
+		}
 	}
-	return has_stext;
+}
+
+/* The kernel lists its own symbols first, and only the others have a column after a tab. */
+static void measure_core(struct parser *parser, const char *bytes, size_t size)
+{
+	const char *end = memchr(bytes, '\t', size);
+
+	if (end) {
+		parser->past_core = true;
+		end = memrchr(bytes, '\n', (size_t)(end - bytes));
+		size = end ? (size_t)(end - bytes) + 1 : 0;
+	}
+	parser->reader->core_bytes += size;
+}
+
+static struct ksym_error *take_run(void *context, const void *bytes, size_t size)
+{
+	struct parser *parser = context;
+	size_t lines = parser->text.line_number;
+
+	if (!size)
+		return NULL;
+	if (!lines && size >= SELFMAG && !memcmp(bytes, ELFMAG, SELFMAG))
+		return ksym_error_coded(KSYM_LIST_FOREIGN, "%s: is an ELF file, not a symbol list",
+					parser->name);
+	if (!parser->past_core)
+		measure_core(parser, bytes, size);
+
+	ksym_text_free(&parser->text);
+	KSYM_TRY(ksym_text_open(&parser->text, bytes, size));
+	parser->text.line_number = lines;
+	return take_lines(parser);
 }
 
 /*
  * A last line without its end may be whole, as editors save it, or may stop inside the name. It
  * stops there if the core kernel is incomplete, or if it alone among the modules has no owner.
  */
-static bool last_name_is_cut(const struct ksym_kallsyms *list)
+static bool last_name_is_cut(const struct parser *parser)
 {
-	size_t index = list->entries.len - 1;
-
-	if (list->entries.at[index].owner != KSYM_KALLSYMS_CORE)
+	if (!parser->ends_unfinished || parser->has_owner)
 		return false;
-	if (list->owners.len == 1)
-		return list->lacks_etext;
-
-	while (index && list->entries.at[index - 1].owner != KSYM_KALLSYMS_CORE)
-		index--;
-	while (index && list->entries.at[index - 1].owner == KSYM_KALLSYMS_CORE)
-		index--;
-	return index == 0 && list->entries.at[0].owner == KSYM_KALLSYMS_CORE;
+	if (parser->runs == 1)
+		return parser->reader->lacks_etext;
+	return parser->runs == 3 && parser->before_run == parser->check.items - 1;
 }
 
-static struct ksym_error *parse_all(struct parser *parser, const char *name)
+static struct ksym_error *finish(struct parser *parser, struct ksym_error *err)
 {
-	struct ksym_kallsyms *list = parser->list;
-	struct ksym_text_line line;
-
-	KSYM_TRY_ALLOC(ksym_vec_push(&list->owners, ""));
-	while (list->text.at != list->text.end) {
-		/* The first entry shows that this is a list, so that room for all is not wasted. */
-		if (list->entries.len == 1)
-			KSYM_TRY_ALLOC(ksym_vec_reserve(&list->entries,
-							(size_t)(list->text.end - list->text.at) /
-								SHORT_LINE));
-		take_plain_lines(parser);
-		if (ksym_text_next_line(&list->text, &line))
-			KSYM_TRY(take_line(parser, line));
-	}
-
-	list->lacks_etext = lacks_etext(list);
-	if (parser->ends_unfinished && last_name_is_cut(list))
-		parser->check.cut_line = list->text.line_number;
-	return ksym_list_judge(&parser->check, name, "symbol list", "ADDRESS TYPE NAME [MODULE]");
+	parser->reader->lacks_etext = parser->has_stext && !parser->has_etext;
+	if (last_name_is_cut(parser))
+		parser->check.cut_line = parser->text.line_number;
+	ksym_text_free(&parser->text);
+	KSYM_TRY(err);
+	return ksym_list_judge(&parser->check, parser->name, "symbol list",
+			       "ADDRESS TYPE NAME [MODULE]");
 }
 
 struct ksym_error *ksym_kallsyms_parse(const void *bytes, size_t size, const char *name,
-				       struct ksym_kallsyms *out)
+				       struct ksym_kallsyms_reader *reader)
 {
-	struct parser parser = { .list = out };
-	struct ksym_error *err;
+	struct parser parser = { reader, name };
 
-	*out = (struct ksym_kallsyms){ 0 };
-	if (size >= SELFMAG && !memcmp(bytes, ELFMAG, SELFMAG))
-		return ksym_error_coded(KSYM_LIST_FOREIGN, "%s: is an ELF file, not a symbol list",
-					name);
-	KSYM_TRY(ksym_text_open(&out->text, bytes, size));
-
-	err = parse_all(&parser, name);
-	ksym_index_free(&parser.owners);
-	if (err)
-		ksym_kallsyms_free(out);
-	return err;
+	return finish(&parser, take_run(&parser, bytes, size));
 }
 
-void ksym_kallsyms_free(struct ksym_kallsyms *kallsyms)
+struct ksym_error *ksym_kallsyms_read(int fd, const char *name, struct ksym_kallsyms_reader *reader)
 {
-	ksym_vec_free(&kallsyms->entries);
-	ksym_vec_free(&kallsyms->owners);
-	ksym_text_free(&kallsyms->text);
-	ksym_arena_free(&kallsyms->arena);
-	*kallsyms = (struct ksym_kallsyms){ 0 };
-}
+	struct parser parser = { reader, name };
 
-const struct ksym_kallsyms_entry *ksym_kallsyms_find(const struct ksym_kallsyms *kallsyms,
-						     const char *name)
-{
-	const struct ksym_kallsyms_entry *lowest = NULL;
-	size_t len = strlen(name);
-
-	ksym_vec_for_each(entry, &kallsyms->entries) {
-		if (entry->name_len == len && entry->owner == KSYM_KALLSYMS_CORE &&
-		    !memcmp(entry->name, name, len) &&
-		    (!lowest || entry->address < lowest->address))
-			lowest = entry;
-	}
-	return lowest;
+	return finish(&parser, ksym_file_each_run(fd, name, take_run, &parser));
 }

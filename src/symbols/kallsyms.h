@@ -1,56 +1,54 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The lines of /proc/kallsyms, System.map or nm, in any form that base/text.h reads. This only
- * parses: which entries name code, and how far each reaches, is for the caller to decide.
+ * parses: which lines name code, and how far each reaches, is for the caller to decide.
  */
 #ifndef KSYM_SYMBOLS_KALLSYMS_H
 #define KSYM_SYMBOLS_KALLSYMS_H
 
-#include "base/hash.h"
 #include "base/text.h"
-#include "base/vec.h"
 
 enum {
-	KSYM_KALLSYMS_CORE = 0, /* the owner of a line without a [module] column */
 	KSYM_KALLSYMS_MAX_NAME = UINT16_MAX,
 };
 
-struct ksym_kallsyms_entry {
+/* Its texts are not terminated, and last only for the visit. */
+struct ksym_kallsyms_line {
 	uint64_t address;
-	const char *name; /* not terminated */
-	uint32_t owner;	  /* an index into `owners` */
-	uint16_t name_len;
-	char type; /* nm's letter */
+	const char *name;
+	const char *owner; /* the column without its brackets: "ext4", "bpf" */
+	size_t name_len;
+	size_t owner_len; /* 0 for the core kernel */
+	char type;	  /* nm's letter */
 };
 
-/* All zeros is empty. Names point into the parsed bytes, which must outlive it. */
-struct ksym_kallsyms {
-	KSYM_VEC(struct ksym_kallsyms_entry) entries; /* in the order of the file */
-	/* "" for the core kernel, then each distinct column without brackets: "ext4", "bpf". */
-	KSYM_VEC(const char *) owners;
-	/* It has _stext and no _etext, so it was probably cut between two lines: worth a warning.
-	 */
-	bool lacks_etext;
+struct ksym_kallsyms_reader {
+	/* Gets the lines in the order of the file. It may be NULL. */
+	struct ksym_error *(*visit)(void *context, const struct ksym_kallsyms_line *line);
+	void *context;
 
-	struct ksym_text text;
-	struct ksym_arena arena;
+	/* It has _stext and no _etext, so it was probably cut between two lines. */
+	bool lacks_etext;
+	/* The length of the kernel's own lines, which come first. */
+	uint64_t core_bytes;
 };
 
 /*
- * Lines above and below the list, such as a prompt, are skipped. An error has a code from
- * enum ksym_list_fault and a message that starts with `name`; `out` is then empty.
+ * Lines above and below the list, such as a prompt, are skipped. A fault of the list has a code
+ * from enum ksym_list_fault and a message that starts with `name`. It is known only at the end,
+ * and the caller must then drop all that it was given.
  */
 struct ksym_error *ksym_kallsyms_parse(const void *bytes, size_t size, const char *name,
-				       struct ksym_kallsyms *out);
-void ksym_kallsyms_free(struct ksym_kallsyms *kallsyms);
+				       struct ksym_kallsyms_reader *reader);
+/* The same for an open file, which may be compressed. A plain one is never in memory whole. */
+struct ksym_error *ksym_kallsyms_read(int fd, const char *name,
+				      struct ksym_kallsyms_reader *reader);
 
-/* The lowest entry of the core kernel with that name, or NULL. It scans all the entries. */
-const struct ksym_kallsyms_entry *ksym_kallsyms_find(const struct ksym_kallsyms *kallsyms,
-						     const char *name);
-
-static inline bool ksym_kallsyms_is_named(const struct ksym_kallsyms_entry *entry, const char *name)
+/* Whether it is the core kernel's symbol of that name. */
+static inline bool ksym_kallsyms_is(const struct ksym_kallsyms_line *line, const char *name)
 {
-	return entry->name_len == strlen(name) && !memcmp(entry->name, name, entry->name_len);
+	return line->name_len == strlen(name) && !line->owner_len &&
+	       !memcmp(line->name, name, strlen(name));
 }
 
 #endif

@@ -14,24 +14,18 @@ void ksym_table_free(struct ksym_table *table)
 {
 	if (!table)
 		return;
-	free(table->entries);
-	free(table->names);
-	ksym_finder_free(&table->finder);
-	free(table->range_start);
-	free(table->ranges);
+	ksym_vec_free(&table->entries);
+	free(table->own_names);
+	ksym_finder_free(&table->ranges);
+	ksym_vec_free(&table->uneven);
 	free(atomic_load(&table->by_name));
 	free(table);
 }
 
 bool ksym_table_find(const struct ksym_table *table, uint64_t address, struct ksym_symbol *out)
 {
-	const struct ksym_finder_slot *range;
+	const struct ksym_finder_slot *range = ksym_finder_find(&table->ranges, address);
 
-	/* No range includes it, and it would match the unused clusters. */
-	if (unlikely(address == UINT64_MAX))
-		return false;
-
-	range = &table->ranges[ksym_finder_find(&table->finder, address)];
 	if (likely(range->value & KSYM_PACKED)) {
 		out->name = table->names + range->value % (1U << KSYM_PACKED_NAME_BITS);
 		out->start = address - ((uint32_t)address - range->low);
@@ -41,18 +35,18 @@ bool ksym_table_find(const struct ksym_table *table, uint64_t address, struct ks
 	}
 	if (range->value == KSYM_TABLE_NO_ENTRY)
 		return false;
-	*out = ksym_table_at(table, range->value);
+	*out = ksym_table_entry_symbol(&table->uneven.at[range->value], table->names);
 	return true;
 }
 
 size_t ksym_table_count(const struct ksym_table *table)
 {
-	return table->count;
+	return table->entries.len;
 }
 
 struct ksym_symbol ksym_table_at(const struct ksym_table *table, size_t index)
 {
-	return ksym_table_entry_symbol(&table->entries[index], table->names);
+	return ksym_table_entry_symbol(&table->entries.at[index], table->names);
 }
 
 static uint64_t hash_stem(const char *name)
@@ -65,9 +59,9 @@ static struct ksym_name_index *make_name_index(const struct ksym_table *table)
 	struct ksym_name_index *index;
 	size_t buckets = 1;
 
-	while (buckets < table->count)
+	while (buckets < table->entries.len)
 		buckets *= 2;
-	index = malloc(sizeof(*index) + (buckets + table->count) * sizeof(uint32_t));
+	index = malloc(sizeof(*index) + (buckets + table->entries.len) * sizeof(uint32_t));
 	if (!index)
 		return NULL;
 	index->mask = buckets - 1;
@@ -75,7 +69,7 @@ static struct ksym_name_index *make_name_index(const struct ksym_table *table)
 	for (size_t i = 0; i < buckets; i++)
 		index->heads[i] = KSYM_TABLE_NO_ENTRY;
 
-	for (size_t i = table->count; i--;) {
+	for (size_t i = table->entries.len; i--;) {
 		uint32_t *head =
 			&index->heads[hash_stem(ksym_table_at(table, i).name) & index->mask];
 

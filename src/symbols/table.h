@@ -7,6 +7,7 @@
 #define KSYM_SYMBOLS_TABLE_H
 
 #include "base/error.h"
+#include "symbols/entries.h"
 
 /* The most that one table holds. Past either, adding fails with EFBIG. */
 enum {
@@ -33,10 +34,15 @@ struct ksym_table_builder;
 
 /* `expected` is a hint at the number of symbols. Gives NULL when memory is short. */
 struct ksym_table_builder *ksym_table_builder_new(size_t expected);
+/* The same for names that lie terminated in one block, which outlives the table: none is copied. */
+struct ksym_table_builder *ksym_table_builder_over(const char *names, size_t expected);
 void ksym_table_builder_free(struct ksym_table_builder *builder);
 KSYM_DEFINE_CLEANUP(struct ksym_table_builder, ksym_table_builder_free);
 
-/* In any order. The name is copied. `size` counts only with KSYM_SYMBOL_SIZED, and if not 0. */
+/*
+ * In any order. The name is copied, or else lies in the builder's block and needs no `name_len`.
+ * `size` counts only with KSYM_SYMBOL_SIZED, and if not 0.
+ */
 struct ksym_error *ksym_table_add(struct ksym_table_builder *builder, const char *name,
 				  size_t name_len, uint64_t start, uint64_t size,
 				  unsigned int flags);
@@ -53,6 +59,13 @@ struct ksym_error *ksym_table_add_limit(struct ksym_table_builder *builder, uint
  *    section marker.
  */
 struct ksym_error *ksym_table_build(struct ksym_table_builder *builder, struct ksym_table **out);
+/*
+ * The same for a sorted list that is moved by `shift`, in a builder over its names that has only
+ * limits. The table is a quarter of the size: it finds addresses, but counts no symbols.
+ */
+struct ksym_error *ksym_table_build_from(struct ksym_table_builder *builder,
+					 const struct ksym_entries *list, uint64_t shift,
+					 struct ksym_table **out);
 void ksym_table_free(struct ksym_table *table);
 KSYM_DEFINE_CLEANUP(struct ksym_table, ksym_table_free);
 

@@ -11,19 +11,31 @@ enum {
 };
 
 struct ksym_table_builder {
-	KSYM_VEC(struct ksym_table_entry) entries;
+	struct ksym_table_entries entries;
 	KSYM_VEC(uint64_t) limits;
 	struct ksym_buf names;
+	const char *borrowed_names;
 };
 
-struct ksym_table_builder *ksym_table_builder_new(size_t expected)
+struct ksym_table_builder *ksym_table_builder_over(const char *names, size_t expected)
 {
 	KSYM_AUTO(ksym_table_builder_freep)
 	struct ksym_table_builder *builder = calloc(1, sizeof(*builder));
 
-	expected = KSYM_MIN(expected, (size_t)LARGEST_HINT);
-	if (!builder || !ksym_vec_reserve(&builder->entries, expected) ||
-	    !ksym_buf_reserve(&builder->names, expected * TYPICAL_NAME_SIZE))
+	if (!builder ||
+	    !ksym_vec_reserve(&builder->entries, KSYM_MIN(expected, (size_t)LARGEST_HINT)))
+		return NULL;
+	builder->borrowed_names = names;
+	return KSYM_TAKE(builder);
+}
+
+struct ksym_table_builder *ksym_table_builder_new(size_t expected)
+{
+	KSYM_AUTO(ksym_table_builder_freep)
+	struct ksym_table_builder *builder = ksym_table_builder_over(NULL, expected);
+
+	if (!builder ||
+	    !ksym_buf_reserve(&builder->names, builder->entries.cap * TYPICAL_NAME_SIZE))
 		return NULL;
 	return KSYM_TAKE(builder);
 }
@@ -43,30 +55,37 @@ void ksym_table_builder_free(struct ksym_table_builder *builder)
 	free(builder);
 }
 
+static struct ksym_table_entry make_entry(uint64_t start, uint64_t size, size_t name,
+					  unsigned int flags)
+{
+	if (!(flags & KSYM_SYMBOL_SIZED) || !size)
+		return (struct ksym_table_entry){ start, 0, (uint32_t)name,
+						  flags & ~KSYM_SYMBOL_SIZED };
+	return (struct ksym_table_entry){ start, KSYM_MIN(size, UINT64_MAX - start), (uint32_t)name,
+					  flags };
+}
+
 struct ksym_error *ksym_table_add(struct ksym_table_builder *builder, const char *name,
 				  size_t name_len, uint64_t start, uint64_t size,
 				  unsigned int flags)
 {
 	struct ksym_buf *names = &builder->names;
-	struct ksym_table_entry entry = { start, 0, (uint32_t)names->len,
-					  flags & ~KSYM_SYMBOL_SIZED };
+	size_t offset =
+		builder->borrowed_names ? (size_t)(name - builder->borrowed_names) : names->len;
 
 	if (unlikely(builder->entries.len >= KSYM_MAX_SYMBOLS))
 		return ksym_error_coded(EFBIG, "more than the limit of %d symbols",
 					KSYM_MAX_SYMBOLS);
-	if (unlikely(name_len >= KSYM_MAX_NAME_BYTES - names->len))
+	if (unlikely(ksym_add_saturated(offset, name_len) >= KSYM_MAX_NAME_BYTES))
 		return ksym_error_coded(EFBIG, "symbol names take more than the limit of %d MiB",
 					KSYM_MAX_NAME_BYTES >> 20);
-	if ((flags & KSYM_SYMBOL_SIZED) && size) {
-		entry.size = KSYM_MIN(size, UINT64_MAX - start);
-		entry.flags = flags;
-	}
 
-	KSYM_TRY_ALLOC(ksym_buf_reserve(names, name_len + 1));
-	KSYM_TRY_ALLOC(ksym_vec_push(&builder->entries, entry));
-	memcpy(names->data + names->len, name, name_len);
-	names->data[names->len + name_len] = '\0';
-	names->len += name_len + 1;
+	if (!builder->borrowed_names) {
+		KSYM_TRY_ALLOC(ksym_buf_reserve(names, name_len + 1));
+		*(char *)mempcpy(names->data + offset, name, name_len) = '\0';
+		names->len += name_len + 1;
+	}
+	KSYM_TRY_ALLOC(ksym_vec_push(&builder->entries, make_entry(start, size, offset, flags)));
 	return NULL;
 }
 
@@ -99,14 +118,14 @@ static void merge_sort(struct ksym_table_entry *entries, size_t count,
 	memcpy(out, left, (size_t)(left_end - left) * sizeof(*out));
 }
 
-static struct ksym_error *sort_entries(struct ksym_table *table)
+static struct ksym_error *sort_entries(struct ksym_table_entries *entries)
 {
 	KSYM_AUTO(ksym_freep)
-	struct ksym_table_entry *spare = malloc((table->count / 2 + 1) * sizeof(*spare));
+	struct ksym_table_entry *spare = malloc((entries->len / 2 + 1) * sizeof(*spare));
 
 	KSYM_TRY_ALLOC(spare);
-	if (table->count > 1)
-		merge_sort(table->entries, table->count, spare);
+	if (entries->len > 1)
+		merge_sort(entries->at, entries->len, spare);
 	return NULL;
 }
 
@@ -130,161 +149,202 @@ static int compare_addresses(const void *a, const void *b)
 /* One pass up the address space. */
 struct sweep {
 	struct ksym_table *table;
-	size_t ranges;
+	uint64_t at; /* the ranges reach to here */
 	const uint64_t *limits;
 	size_t limits_left;
-	KSYM_VEC(uint32_t) open; /* entries that have started; the last names the code */
+	struct ksym_table_entries open; /* symbols that cover `at`; the last names the code */
+	bool failed;			/* memory was short */
 };
 
-static uint64_t end_of(const struct sweep *sweep, uint32_t index)
+static uint64_t end_of(const struct ksym_table_entry *entry)
 {
-	return sweep->table->entries[index].start + sweep->table->entries[index].size;
+	return entry->start + entry->size;
 }
 
-static void begin_range(struct sweep *sweep, uint64_t start, uint32_t entry)
+/* Gives the addresses up to `end` to a symbol. */
+static inline void add_range(struct sweep *sweep, uint64_t end,
+			     const struct ksym_table_entry *entry)
 {
 	struct ksym_table *table = sweep->table;
+	uint32_t value = KSYM_PACKED | entry->flags << KSYM_PACKED_NAME_BITS | entry->name;
 
-	if (sweep->ranges && table->range_start[sweep->ranges - 1] == start)
-		sweep->ranges--;
-	table->range_start[sweep->ranges] = start;
-	table->ranges[sweep->ranges++] = (struct ksym_finder_slot){ (uint32_t)start, entry };
+	if (entry->start != sweep->at || end_of(entry) != end || entry->size > UINT32_MAX ||
+	    entry->name >> KSYM_PACKED_NAME_BITS || entry->flags >> KSYM_PACKED_FLAG_BITS) {
+		value = (uint32_t)table->uneven.len;
+		sweep->failed |= !ksym_vec_push(&table->uneven, *entry);
+	}
+	sweep->failed |= !ksym_finder_add(&table->ranges, sweep->at, value);
+	sweep->at = end;
+}
+
+static void add_gap(struct sweep *sweep, uint64_t end)
+{
+	struct ksym_finder *ranges = &sweep->table->ranges;
+
+	if (!ranges->slots.len || ksym_vec_last(&ranges->slots)->value != KSYM_TABLE_NO_ENTRY)
+		sweep->failed |= !ksym_finder_add(ranges, sweep->at, KSYM_TABLE_NO_ENTRY);
+	sweep->at = end;
 }
 
 /* Where a symbol ends, the one around it resumes. */
-static void close_until(struct sweep *sweep, uint64_t address)
+static void advance(struct sweep *sweep, uint64_t address)
 {
-	while (sweep->open.len && end_of(sweep, *ksym_vec_last(&sweep->open)) <= address) {
-		uint64_t end = end_of(sweep, *ksym_vec_last(&sweep->open));
+	while (sweep->open.len && sweep->at < address) {
+		const struct ksym_table_entry *inner = ksym_vec_last(&sweep->open);
 
-		while (sweep->open.len && end_of(sweep, *ksym_vec_last(&sweep->open)) <= end)
+		add_range(sweep, KSYM_MIN(end_of(inner), address), inner);
+		while (sweep->open.len && end_of(ksym_vec_last(&sweep->open)) <= sweep->at)
 			sweep->open.len--;
-		begin_range(sweep, end,
-			    sweep->open.len ? *ksym_vec_last(&sweep->open) : KSYM_TABLE_NO_ENTRY);
 	}
+	if (sweep->at < address)
+		add_gap(sweep, address);
 }
 
-/* The distance from a label to whatever ends it. `next` is the first entry above it. */
-static uint64_t label_size(struct sweep *sweep, uint64_t start, size_t next)
+/* The distance from a label to whatever ends it. `next` is where the next symbol starts. */
+static inline uint64_t label_size(struct sweep *sweep, uint64_t next)
 {
-	uint64_t end = UINT64_MAX;
-
-	while (sweep->limits_left && *sweep->limits <= start) {
+	while (sweep->limits_left && *sweep->limits <= sweep->at) {
 		sweep->limits++;
 		sweep->limits_left--;
 	}
 	if (sweep->limits_left)
-		end = *sweep->limits;
-	else if (next == sweep->table->count && !sweep->open.len)
-		return 0;
-
-	if (next < sweep->table->count)
-		end = KSYM_MIN(end, sweep->table->entries[next].start);
+		next = KSYM_MIN(next, *sweep->limits);
 	if (sweep->open.len)
-		end = KSYM_MIN(end, end_of(sweep, *ksym_vec_last(&sweep->open)));
-	return end - start;
+		next = KSYM_MIN(next, end_of(ksym_vec_last(&sweep->open)));
+	return next == UINT64_MAX ? 0 : next - sweep->at;
 }
 
-/* Takes the entries from `first` up to `next`, which share their address. */
-static struct ksym_error *open_aliases(struct sweep *sweep, size_t first, size_t next)
+static bool names_code(const struct ksym_table_entry *entry)
 {
-	struct ksym_table_entry *entries = sweep->table->entries, *best = &entries[first];
-	size_t depth = sweep->open.len;
-	uint64_t size;
+	return !(entry->flags & KSYM_SYMBOL_DATA) && entry->size;
+}
 
-	if (next - first > 1)
-		qsort_r(best, next - first, sizeof(*best), compare_aliases, sweep->table->names);
-	size = best->flags & KSYM_SYMBOL_SIZED ? best->size : label_size(sweep, best->start, next);
+/* Takes a symbol that has no alias, and gives it its size. */
+static inline void take_symbol(struct sweep *sweep, struct ksym_table_entry *entry, uint64_t next)
+{
+	if (sweep->at < entry->start)
+		advance(sweep, entry->start);
+	if (!(entry->flags & KSYM_SYMBOL_SIZED))
+		entry->size = label_size(sweep, next);
 
-	for (size_t i = next; i-- > first;) {
-		struct ksym_table_entry *entry = &entries[i];
+	if (names_code(entry) && !sweep->open.len && end_of(entry) <= next)
+		add_range(sweep, end_of(entry), entry);
+	else if (names_code(entry))
+		sweep->failed |= !ksym_vec_push(&sweep->open, *entry);
+}
+
+/* The same for the symbols at one address, which it sorts. */
+static void take_aliases(struct sweep *sweep, struct ksym_table_entry *best, size_t count,
+			 uint64_t next)
+{
+	qsort_r(best, count, sizeof(*best), compare_aliases, (char *)sweep->table->names);
+	advance(sweep, best->start);
+	if (!(best->flags & KSYM_SYMBOL_SIZED))
+		best->size = label_size(sweep, next);
+
+	while (count--) {
+		struct ksym_table_entry *entry = &best[count];
 
 		if (!(entry->flags & KSYM_SYMBOL_SIZED))
-			entry->size = size;
+			entry->size = best->size;
 		/* An alias that is longer than the best one names the rest. */
-		if (!(entry->flags & KSYM_SYMBOL_DATA) && entry->size &&
-		    (entry == best || entry->size > size))
-			KSYM_TRY_ALLOC(ksym_vec_push(&sweep->open, (uint32_t)i));
-	}
-	if (sweep->open.len > depth)
-		begin_range(sweep, best->start, *ksym_vec_last(&sweep->open));
-	return NULL;
-}
-
-static struct ksym_error *cut_ranges(struct sweep *sweep)
-{
-	const struct ksym_table *table = sweep->table;
-
-	begin_range(sweep, 0, KSYM_TABLE_NO_ENTRY);
-	for (size_t first = 0, next = 0; first < table->count; first = next) {
-		uint64_t start = table->entries[first].start;
-
-		while (next < table->count && table->entries[next].start == start)
-			next++;
-		close_until(sweep, start);
-		KSYM_TRY(open_aliases(sweep, first, next));
-	}
-	close_until(sweep, UINT64_MAX);
-	return NULL;
-}
-
-static void pack_ranges(struct ksym_table *table, size_t count)
-{
-	for (size_t i = 0; i + 1 < count; i++) {
-		uint32_t *value = &table->ranges[i].value;
-		const struct ksym_table_entry *entry;
-
-		if (*value == KSYM_TABLE_NO_ENTRY)
-			continue;
-		entry = &table->entries[*value];
-		if (entry->start == table->range_start[i] &&
-		    entry->size == table->range_start[i + 1] - entry->start &&
-		    entry->size <= UINT32_MAX && !(entry->name >> KSYM_PACKED_NAME_BITS) &&
-		    !(entry->flags >> KSYM_PACKED_FLAG_BITS))
-			*value = KSYM_PACKED | entry->flags << KSYM_PACKED_NAME_BITS | entry->name;
+		if (names_code(entry) && (entry == best || entry->size > best->size))
+			sweep->failed |= !ksym_vec_push(&sweep->open, *entry);
 	}
 }
 
-/* Each entry starts at most one range and ends at most one. Unused room is never touched. */
-static struct ksym_error *allocate_ranges(struct ksym_table *table)
+static void sweep_entries(struct sweep *sweep, struct ksym_table_entries *entries)
 {
-	size_t ranges = 2 * table->count + 1;
+	for (size_t first = 0, end = 0; first < entries->len; first = end) {
+		uint64_t next;
 
-	table->range_start = malloc(ranges * sizeof(*table->range_start));
-	table->ranges = malloc(ranges * sizeof(*table->ranges));
-	KSYM_TRY_ALLOC(table->range_start && table->ranges);
-	return NULL;
+		while (end < entries->len && entries->at[end].start == entries->at[first].start)
+			end++;
+		next = end < entries->len ? entries->at[end].start : UINT64_MAX;
+		if (end - first == 1)
+			take_symbol(sweep, &entries->at[first], next);
+		else
+			take_aliases(sweep, &entries->at[first], end - first, next);
+	}
 }
 
-static struct ksym_error *build(struct ksym_table_builder *builder, struct ksym_table **out)
+/* For the part of a list from `first` to `end`, after which the next symbol is at `above`. */
+static void sweep_list(struct sweep *sweep, const struct ksym_entries *list, size_t first,
+		       size_t end, uint64_t shift, uint64_t above)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_table_entries aliases = { 0 };
+
+	for (size_t i = first; i < end; i++) {
+		const struct ksym_entry *listed = &list->at[i];
+		struct ksym_table_entry entry = make_entry(listed->address + shift, listed->size,
+							   listed->name, listed->flags);
+		uint64_t next = i + 1 < end ? listed[1].address + shift : above;
+
+		if (next != entry.start && !aliases.len) {
+			take_symbol(sweep, &entry, next);
+		} else if (!ksym_vec_push(&aliases, entry)) {
+			sweep->failed = true;
+		} else if (next != entry.start) {
+			take_aliases(sweep, aliases.at, aliases.len, next);
+			aliases.len = 0;
+		}
+	}
+}
+
+/* The entries that the shift carries past the top of the address space come first. */
+static void sweep_shifted(struct sweep *sweep, const struct ksym_entries *list, uint64_t shift)
+{
+	size_t wrap = shift ? ksym_entries_from(list, -shift) : 0;
+
+	sweep_list(sweep, list, wrap, list->len, shift,
+		   wrap ? list->at[0].address + shift : UINT64_MAX);
+	sweep_list(sweep, list, 0, wrap, shift, UINT64_MAX);
+}
+
+static struct ksym_error *build(struct ksym_table_builder *builder, const struct ksym_entries *list,
+				uint64_t shift, struct ksym_table **out)
 {
 	KSYM_AUTO(ksym_table_freep) struct ksym_table *table = calloc(1, sizeof(*table));
 	struct sweep sweep = { .table = table,
 			       .limits = builder->limits.at,
 			       .limits_left = builder->limits.len };
-	struct ksym_error *err;
 
 	KSYM_TRY_ALLOC(table);
-	table->count = builder->entries.len;
-	table->entries = KSYM_TAKE(builder->entries.at);
-	table->names = KSYM_TAKE(builder->names.data);
+	table->entries = builder->entries;
+	builder->entries = (struct ksym_table_entries){ 0 };
+	table->own_names = KSYM_TAKE(builder->names.data);
+	table->names = builder->borrowed_names ?: table->own_names;
 	ksym_vec_sort(&builder->limits, compare_addresses);
-	KSYM_TRY(sort_entries(table));
-	KSYM_TRY(allocate_ranges(table));
+	KSYM_TRY(sort_entries(&table->entries));
 
-	err = cut_ranges(&sweep);
+	/* A symbol starts at most one range and ends at most one. Unused room is never touched. */
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&table->ranges.slots,
+					2 * (list ? list->len : table->entries.len) + 1));
+	if (list)
+		sweep_shifted(&sweep, list, shift);
+	else
+		sweep_entries(&sweep, &table->entries);
+	advance(&sweep, UINT64_MAX);
+	add_gap(&sweep, UINT64_MAX);
 	ksym_vec_free(&sweep.open);
-	KSYM_TRY(err);
-	pack_ranges(table, sweep.ranges);
-	KSYM_TRY(ksym_finder_init(&table->finder, table->range_start, table->ranges, sweep.ranges));
+
+	KSYM_TRY_ALLOC(!sweep.failed);
+	KSYM_TRY(ksym_finder_finish(&table->ranges));
 	*out = KSYM_TAKE(table);
 	return NULL;
 }
 
-struct ksym_error *ksym_table_build(struct ksym_table_builder *builder, struct ksym_table **out)
+struct ksym_error *ksym_table_build_from(struct ksym_table_builder *builder,
+					 const struct ksym_entries *list, uint64_t shift,
+					 struct ksym_table **out)
 {
-	struct ksym_error *err = build(builder, out);
+	struct ksym_error *err = build(builder, list, shift, out);
 
 	empty_builder(builder);
 	return err;
+}
+
+struct ksym_error *ksym_table_build(struct ksym_table_builder *builder, struct ksym_table **out)
+{
+	return ksym_table_build_from(builder, NULL, 0, out);
 }

@@ -12,7 +12,7 @@
 
 /*
  * Most ranges are exactly one symbol. Such a range holds the symbol's flags and the offset of its
- * name instead of an index, which saves a lookup the cache miss for the entry.
+ * name, which saves a lookup a second cache miss. Any other holds an index into `uneven`.
  */
 enum {
 	KSYM_PACKED_NAME_BITS = 26,
@@ -27,15 +27,16 @@ struct ksym_table_entry {
 	uint32_t flags;
 };
 
-/* The address space is cut into ranges from 0 up, each with one entry or none. */
-struct ksym_table {
-	struct ksym_table_entry *entries;
-	size_t count;
-	char *names;
+KSYM_DEFINE_VEC(ksym_table_entries, struct ksym_table_entry);
 
-	uint64_t *range_start;
-	struct ksym_finder_slot *ranges; /* a value is an entry's index, or a packed symbol */
-	struct ksym_finder finder;
+struct ksym_table {
+	struct ksym_table_entries entries;
+	const char *names;
+	char *own_names; /* NULL if they are borrowed */
+
+	/* The address space is cut into ranges from 0 up, each with one symbol or none. */
+	struct ksym_finder ranges;
+	struct ksym_table_entries uneven;
 
 	struct ksym_name_index *_Atomic by_name;
 };

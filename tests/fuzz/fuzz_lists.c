@@ -5,16 +5,21 @@
 #include "symbols/kallsyms.h"
 #include "symbols/modules.h"
 
+static struct ksym_error *check_line(void *context KSYM_UNUSED,
+				     const struct ksym_kallsyms_line *line)
+{
+	require(line->name_len && !memchr(line->name, '\n', line->name_len));
+	require(!line->owner_len || !memchr(line->owner, '\n', line->owner_len));
+	return NULL;
+}
+
 static void parse_each(struct ksym_bytes symbols, struct ksym_bytes loaded)
 {
-	KSYM_AUTO(ksym_kallsyms_free) struct ksym_kallsyms kallsyms = { 0 };
+	struct ksym_kallsyms_reader reader = { check_line };
 	KSYM_AUTO(ksym_modules_free) struct ksym_modules modules = { 0 };
 	KSYM_AUTO(ksym_table_freep) struct ksym_table *table = NULL;
 
-	succeeds(ksym_kallsyms_parse(symbols.data, symbols.size, "kallsyms", &kallsyms));
-	ksym_vec_for_each(entry, &kallsyms.entries)
-		require(entry->owner < kallsyms.owners.len &&
-			!memchr(entry->name, '\n', entry->name_len));
+	succeeds(ksym_kallsyms_parse(symbols.data, symbols.size, "kallsyms", &reader));
 
 	succeeds(ksym_modules_parse(loaded.data, loaded.size, "modules", &modules));
 	ksym_vec_for_each(entry, &modules.entries)

@@ -4,8 +4,10 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <sys/mman.h>
 
 #include "base/buf.h"
+#include "base/file.h"
 #include "symbols/kallsyms.h"
 #include "symbols/modules.h"
 
@@ -94,35 +96,84 @@ static struct form random_form(uint64_t *seed)
 	};
 }
 
-static void assert_prints_as(const struct ksym_kallsyms *list, const char *wanted)
+static struct ksym_error *print_line(void *out, const struct ksym_kallsyms_line *line)
 {
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf out = { 0 };
+	ksym_buf_printf(out, "%016" PRIx64 " %c %.*s", line->address, line->type,
+			(int)line->name_len, line->name);
+	if (line->owner_len)
+		ksym_buf_printf(out, "\t[%.*s]", (int)line->owner_len, line->owner);
+	ksym_buf_putc(out, '\n');
+	return NULL;
+}
 
-	ksym_vec_for_each(entry, &list->entries) {
-		ksym_buf_printf(&out, "%016" PRIx64 " %c %.*s", entry->address, entry->type,
-				entry->name_len, entry->name);
-		if (entry->owner != KSYM_KALLSYMS_CORE)
-			ksym_buf_printf(&out, "\t[%s]", list->owners.at[entry->owner]);
-		ksym_buf_putc(&out, '\n');
-	}
-	assert_string_equal(ksym_buf_string(&out), wanted);
+static struct ksym_error *read_as_file(const struct ksym_buf *file,
+				       struct ksym_kallsyms_reader *reader)
+{
+	KSYM_AUTO(ksym_closep) int fd = memfd_create("k", 0);
+
+	assert_ok(ksym_write_all(fd, "k", file->data, file->len));
+	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
+	return ksym_kallsyms_read(fd, "k", reader);
 }
 
 TEST(every_form_of_kallsyms_reads_the_same)
 {
 	for (uint64_t round = 0, seed = 1; round < 2000; round++) {
-		KSYM_AUTO(ksym_kallsyms_free) struct ksym_kallsyms list = { 0 };
+		KSYM_AUTO(ksym_buf_free) struct ksym_buf printed = { 0 };
 		KSYM_AUTO(ksym_buf_free) struct ksym_buf file = { 0 };
+		struct ksym_kallsyms_reader reader = { print_line, &printed };
 		struct form form = random_form(&seed);
 
 		save_as(&file, &form, symbols);
-		assert_ok(ksym_kallsyms_parse(file.data, file.len, "k", &list));
-		assert_prints_as(&list, symbols);
-		assert_int_equal(list.owners.len, 3);
-		assert_false(list.lacks_etext);
-		assert_int_equal(ksym_kallsyms_find(&list, "_etext")->address, 0xffffffff81200000);
-		assert_null(ksym_kallsyms_find(&list, "wheel_spin"));
+		assert_ok(round % 2 ? ksym_kallsyms_parse(file.data, file.len, "k", &reader)
+				    : read_as_file(&file, &reader));
+		assert_string_equal(ksym_buf_string(&printed), symbols);
+		assert_false(reader.lacks_etext);
 	}
+}
+
+/* Gives the length of the core kernel's lines. */
+static size_t make_long_list(struct ksym_buf *out, uint64_t *seed)
+{
+	size_t core_bytes = 0;
+
+	for (unsigned int line = 0; line < 8000; line++) {
+		ksym_buf_printf(out, "ffffffff81%06x t f", line * 16);
+		ksym_buf_fill(out, 'x',
+			      line == 3000 ? KSYM_KALLSYMS_MAX_NAME - 1 : random_below(seed, 40));
+		ksym_buf_puts(out, line < 6000 ? "\n" : "\t[wheel]\n");
+		if (line < 6000)
+			core_bytes = out->len;
+	}
+	return core_bytes;
+}
+
+TEST(a_long_file_reads_the_same_in_every_form)
+{
+	for (uint64_t round = 0, seed = 3; round < 30; round++) {
+		KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
+		KSYM_AUTO(ksym_buf_free) struct ksym_buf printed = { 0 };
+		KSYM_AUTO(ksym_buf_free) struct ksym_buf file = { 0 };
+		struct ksym_kallsyms_reader reader = { print_line, &printed };
+		struct form form = random_form(&seed);
+
+		make_long_list(&plain, &seed);
+		save_as(&file, &form, ksym_buf_string(&plain));
+		assert_ok(read_as_file(&file, &reader));
+		assert_string_equal(ksym_buf_string(&printed), plain.data);
+	}
+}
+
+TEST(lines_and_bytes_are_counted_through_a_long_file)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf file = { 0 };
+	struct ksym_kallsyms_reader reader = { 0 };
+	size_t core_bytes = make_long_list(&file, &(uint64_t){ 4 });
+
+	assert_ok(read_as_file(&file, &reader));
+	assert_int_equal(reader.core_bytes, core_bytes);
+	file.data[core_bytes] = '!';
+	assert_fails_with(read_as_file(&file, &reader), "line 6001 is damaged");
 }
 
 TEST(every_form_of_modules_reads_the_same)
@@ -154,9 +205,7 @@ static int take_code(struct ksym_error *err)
 
 static int kallsyms_fault(const char *text, size_t size)
 {
-	KSYM_AUTO(ksym_kallsyms_free) struct ksym_kallsyms list = { 0 };
-
-	return take_code(ksym_kallsyms_parse(text, size, "k", &list));
+	return take_code(ksym_kallsyms_parse(text, size, "k", &(struct ksym_kallsyms_reader){ 0 }));
 }
 
 TEST(only_hexadecimal_digits_make_an_address)
@@ -216,10 +265,10 @@ TEST(each_fault_has_its_code_and_message)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		size_t size = strlen(cases[i].text);
-		struct ksym_kallsyms list;
+		struct ksym_kallsyms_reader reader = { 0 };
 
 		assert_int_equal(kallsyms_fault(cases[i].text, size), cases[i].code);
-		assert_fails_with(ksym_kallsyms_parse(cases[i].text, size, "k", &list),
+		assert_fails_with(ksym_kallsyms_parse(cases[i].text, size, "k", &reader),
 				  cases[i].message);
 	}
 }
@@ -236,18 +285,19 @@ TEST(hidden_modules_keep_their_names)
 
 TEST(long_names_and_the_output_of_nm_are_read)
 {
-	KSYM_AUTO(ksym_kallsyms_free) struct ksym_kallsyms list = { 0 };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf printed = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf file = { 0 };
+	struct ksym_kallsyms_reader reader = { print_line, &printed };
 
 	ksym_buf_puts(&file, "c0008000 T _stext\n         U missing\nc0008100 T _R");
 	ksym_buf_fill(&file, 'N', 2000);
 	ksym_buf_puts(&file, "\nbf000000 t .L0 \t[wheel]\n");
 
-	assert_ok(ksym_kallsyms_parse(file.data, file.len, "k", &list));
-	assert_int_equal(list.entries.len, 3);
-	assert_int_equal(list.entries.at[1].name_len, 2002);
-	assert_int_equal(list.entries.at[1].address, 0xc0008100);
-	assert_true(list.lacks_etext);
+	assert_ok(ksym_kallsyms_parse(file.data, file.len, "k", &reader));
+	assert_non_null(strstr(ksym_buf_string(&printed), " _stext\n00000000c0008100 T _RN"));
+	assert_int_equal(strspn(strchr(printed.data, 'N'), "N"), 2000);
+	assert_true(ksym_ends_with(printed.data, "N\n00000000bf000000 t .L0\t[wheel]\n"));
+	assert_true(reader.lacks_etext);
 }
 
 TEST(unicode_survives_utf16)
@@ -265,6 +315,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_form_of_kallsyms_reads_the_same),
+		cmocka_unit_test(a_long_file_reads_the_same_in_every_form),
+		cmocka_unit_test(lines_and_bytes_are_counted_through_a_long_file),
 		cmocka_unit_test(every_form_of_modules_reads_the_same),
 		cmocka_unit_test(only_hexadecimal_digits_make_an_address),
 		cmocka_unit_test(a_cut_inside_a_line_never_gives_half_a_name_or_address),

@@ -134,7 +134,6 @@ static void shuffle(struct ksym_symbol *symbols, size_t count, uint64_t *seed)
 static void check_against_model(const struct model *model, const struct ksym_table *table,
 				uint64_t base)
 {
-	assert_int_equal(ksym_table_count(table), model->count);
 	for (uint64_t address = base; address < base + SPAN; address++) {
 		const struct ksym_symbol *wanted = model_find(model, address, address + 1, false);
 		struct ksym_symbol found;
@@ -161,10 +160,43 @@ TEST(lookups_match_the_model_in_any_order)
 			struct ksym_table *table = make_table(model.symbols, model.count,
 							      model.limits, model.limit_count);
 
+			assert_int_equal(ksym_table_count(table), model.count);
 			check_against_model(&model, table, base);
 			assert_string_equal(name_at(table, UINT64_MAX), "-");
 			shuffle(model.symbols, model.count, &seed);
 		}
+	}
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+	return KSYM_COMPARE(((const struct ksym_entry *)a)->address,
+			    ((const struct ksym_entry *)b)->address);
+}
+
+TEST(a_shifted_list_matches_the_model_even_where_it_wraps)
+{
+	for (uint64_t round = 0, seed = 7; round < 150; round++) {
+		uint64_t base = 0x400000, shift = round % 3 ? base + random_below(&seed, SPAN) : 0;
+		struct ksym_entry entries[MOST_SYMBOLS];
+		struct ksym_entries list = { entries };
+		struct model model;
+		KSYM_AUTO(ksym_table_builder_freep)
+		struct ksym_table_builder *builder = ksym_table_builder_over(model.names[0], 0);
+		KSYM_AUTO(ksym_table_freep) struct ksym_table *table = NULL;
+
+		fill_model(&model, base, &seed);
+		for (const struct ksym_symbol *s = model.symbols; list.len < model.count; s++)
+			entries[list.len++] =
+				(struct ksym_entry){ s->start - shift, (uint32_t)s->size,
+						     (uint32_t)(s->name - model.names[0]),
+						     s->flags };
+		ksym_vec_sort(&list, compare_entries);
+		for (size_t i = 0; i < model.limit_count; i++)
+			assert_ok(ksym_table_add_limit(builder, model.limits[i]));
+
+		assert_ok(ksym_table_build_from(builder, &list, shift, &table));
+		check_against_model(&model, table, base);
 	}
 }
 
@@ -336,6 +368,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lookups_match_the_model_in_any_order),
+		cmocka_unit_test(a_shifted_list_matches_the_model_even_where_it_wraps),
 		cmocka_unit_test(every_symbol_of_a_large_table_is_found),
 		cmocka_unit_test(the_better_alias_wins),
 		cmocka_unit_test(names_are_found_with_their_suffixes),
