@@ -29,6 +29,7 @@ class Page:
         driver.get_log("performance")
         self.address = Path("flamegraph.html").resolve().as_uri()
         driver.get(self.address)
+        self.wait_for_frame()
 
     def element(self, name):
         return self.driver.find_element("id", name)
@@ -61,6 +62,9 @@ class Page:
     def choose(self, name, start):
         next(option for option in self.element(name).find_elements("tag name", "option")
              if option.text.startswith(start)).click()
+
+    def wait_for_frame(self):
+        self.driver.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
 
     def requests(self):
         messages = [json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance")]
@@ -179,8 +183,12 @@ def test_kinds_of_code_differ_in_colour_and_unnamed_frames_say_why(show):
 
 def test_a_deep_stack_scrolls(show):
     page = show(*toy(counts={";".join(["entry"] * 3000 + ["lock"]): 1}))
-    assert page.hover(0.5, 0)[0] == "all"
+    for height in (600, 800):
+        page.driver.set_window_size(1200, height)
+        page.wait_for_frame()
+        assert page.hover(0.5, 0)[0] == "all"
     page.driver.execute_script("arguments[0].scrollTop = 0", page.element("scroller"))
+    page.wait_for_frame()
     height = page.element("graph").rect["height"]
     assert page.hover(0.5, (height - ROW) / ROW)[0] == "lock"
 

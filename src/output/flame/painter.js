@@ -95,7 +95,9 @@ class Painter {
 		const { scroller } = this;
 		const sheet = /** @type {HTMLElement} */ (this.canvas.parentElement);
 		const { scrollTop } = scroller;
-		const fromRoot = this.hangs ? scrollTop : Math.max(this.scrollRange - scrollTop, 0);
+		// If the window has grown, the browser has already scrolled to suit it.
+		const range = Math.min(this.scrollRange, this.height - scroller.clientHeight);
+		const fromRoot = this.hangs ? scrollTop : Math.max(range - scrollTop, 0);
 
 		this.hangs = view.tree.inverted;
 		this.fillRows(view, scroller.clientWidth);
@@ -174,9 +176,10 @@ class Painter {
 		if (comparison) {
 			const { value, isNoise } = tree.changeOf(node, comparison);
 			const strength = 0.25 + 0.75 * Math.abs(value) / this.largestChange;
+			const colour = value > 0 ? comparison.rise : comparison.fall;
 
 			return blend(blend(comparison.noise, 0, dark ? 0.25 : 0),
-				value > 0 ? comparison.rise : comparison.fall, isNoise ? 0 : strength);
+				colour, isNoise ? 0 : strength);
 		}
 		if (node.id < 0)
 			return kinds[0].colour;
@@ -207,7 +210,7 @@ class Painter {
 		const room = Math.floor((width - 2 * PADDING) / letterWidth);
 		const fades = node.depth < view.zoom.depth || (view.matches && !matched);
 
-		pen.globalAlpha = fades ? 0.6 : 1;
+		pen.globalAlpha = fades ? 0.45 : 1;
 		pen.fillStyle = cssColour(matched ? MATCH : this.ownColour(view, node));
 		pen.fillRect(left, top, inner, ROW - 1);
 		if (node.id >= 0 && this.data.functions[node.id][3]) {
@@ -220,7 +223,7 @@ class Painter {
 			const label = this.labelOf(node);
 			const shown = label.length > room ? label.slice(0, room - 1) + "…" : label;
 
-			pen.fillStyle = INK;
+			pen.fillStyle = fades && view.dark ? "#ffffff" : INK;
 			pen.fillText(shown, left + PADDING, top + ROW / 2, width - PADDING);
 		}
 		if (node === view.selected) {
