@@ -23,8 +23,8 @@ struct output_file {
 struct ksym_error *output_check_distinct(const struct output_file *output,
 					 const struct session *session);
 struct ksym_error *output_open(struct output_file *output, mode_t mode);
-/* It fits a sink's `emit`. */
-struct ksym_error *output_write(void *output, const char *bytes, size_t size);
+/* It fits a sink's `emit`, with the output as its context. */
+struct ksym_error *output_write(void *context, const char *bytes, size_t size);
 
 /* Keeps the file unless there is an error, and then does what session_finish() does. */
 int output_finish(struct output_file *output, struct session *session, struct ksym_error *err);
