@@ -59,6 +59,9 @@ struct ksym_error *session_open_reader(struct session *session, struct ksym_perf
 				ENOENT,
 				"perf.data: No such file or directory; run 'ksym record' first, or name a file with -i");
 	}
+	if (session->rereads)
+		return ksym_perf_reader_open_rewindable(session->input, sources->force,
+							sources->notes, out);
 	return ksym_perf_reader_open(session->input, sources->force, sources->notes, out);
 }
 

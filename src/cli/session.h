@@ -12,6 +12,7 @@ struct session {
 	struct symbol_args symbols;
 	struct ksym_timeline *timeline;
 	bool names_itself;   /* in the summary, as one of several */
+	bool rereads;	     /* even a pipe must be read more than once */
 	bool shows_no_names; /* so missing ones need no summary */
 };
 

@@ -49,6 +49,13 @@ bool ksym_piece_is_part(const struct ksym_perf_record *record)
 	       memcmp(record->data + KSYM_PERF_RECORD_HEADER_SIZE, magic, sizeof(magic)) == 0;
 }
 
+uint32_t ksym_piece_kind_of(const struct ksym_perf_record *record, bool swap)
+{
+	if (!ksym_piece_is_part(record))
+		return 0;
+	return ksym_load_u32(record->data + KSYM_PERF_RECORD_HEADER_SIZE + sizeof(magic), swap);
+}
+
 static bool continues(const struct ksym_piece_joiner *joiner, const struct ksym_piece *piece,
 		      uint32_t offset)
 {

@@ -33,6 +33,8 @@ struct ksym_piece_joiner {
 
 /* Whether a record of type KSYM_PERF_RECORD_EVENT_TYPE is part of a piece. */
 bool ksym_piece_is_part(const struct ksym_perf_record *record);
+/* The kind of the piece that such a record is part of, or 0. */
+uint32_t ksym_piece_kind_of(const struct ksym_perf_record *record, bool swap);
 
 /*
  * Takes a record of type KSYM_PERF_RECORD_EVENT_TYPE. If it completes a piece, `*out` is that

@@ -168,29 +168,50 @@ struct ksym_error *ksym_perf_reader_open_fd(int fd, const char *name, struct ksy
 	return NULL;
 }
 
-struct ksym_error *ksym_perf_reader_open(const char *path, bool force, struct ksym_notes *notes,
-					 struct ksym_perf_reader **out)
+static struct ksym_error *add_path(struct ksym_perf_reader *reader, const char *path, bool force)
 {
-	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
 	struct stat info;
 
 	if (ksym_streq(path, "-")) {
 		int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
 
-		if (fd < 0)
-			return ksym_error_os(errno, "standard input");
-		return ksym_perf_reader_open_fd(fd, "standard input", notes, out);
+		return fd < 0 ? ksym_error_os(errno, "%s", reader->name)
+			      : add_stream(reader, fd, reader->name);
 	}
-
-	reader = new_reader(path, notes);
-	KSYM_TRY_ALLOC(reader);
 	if (!stat(path, &info) && S_ISDIR(info.st_mode))
-		KSYM_TRY(add_folder(reader, force));
-	else
-		KSYM_TRY(add_file(reader, reader->name, KSYM_FILE_ANY_KIND, force));
-	KSYM_TRY(with_name(&reader->streams.at[0], read_header(reader)));
+		return add_folder(reader, force);
+	return add_file(reader, reader->name, KSYM_FILE_ANY_KIND, force);
+}
+
+static struct ksym_error *open_path(const char *path, bool force, bool rewindable,
+				    struct ksym_notes *notes, struct ksym_perf_reader **out)
+{
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
+	struct ksym_stream *first;
+
+	reader = new_reader(ksym_streq(path, "-") ? "standard input" : path, notes);
+	KSYM_TRY_ALLOC(reader);
+	KSYM_TRY(add_path(reader, path, force));
+
+	first = &reader->streams.at[0];
+	if (rewindable && !first->input.seekable && !isatty(first->input.fd))
+		KSYM_TRY(with_name(first, ksym_input_spool(&first->input)));
+	KSYM_TRY(with_name(first, read_header(reader)));
 	*out = KSYM_TAKE(reader);
 	return NULL;
+}
+
+struct ksym_error *ksym_perf_reader_open(const char *path, bool force, struct ksym_notes *notes,
+					 struct ksym_perf_reader **out)
+{
+	return open_path(path, force, false, notes, out);
+}
+
+struct ksym_error *ksym_perf_reader_open_rewindable(const char *path, bool force,
+						    struct ksym_notes *notes,
+						    struct ksym_perf_reader **out)
+{
+	return open_path(path, force, true, notes, out);
 }
 
 void ksym_perf_reader_free(struct ksym_perf_reader *reader)

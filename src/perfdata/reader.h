@@ -30,6 +30,10 @@ struct ksym_perf_reader;
  */
 struct ksym_error *ksym_perf_reader_open(const char *path, bool force, struct ksym_notes *notes,
 					 struct ksym_perf_reader **out);
+/* The same, but a pipe is first read to its end, into a file without a name under $TMPDIR. */
+struct ksym_error *ksym_perf_reader_open_rewindable(const char *path, bool force,
+						    struct ksym_notes *notes,
+						    struct ksym_perf_reader **out);
 /* Takes the descriptor over, also on failure. `name` is for messages. */
 struct ksym_error *ksym_perf_reader_open_fd(int fd, const char *name, struct ksym_notes *notes,
 					    struct ksym_perf_reader **out);

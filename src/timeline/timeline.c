@@ -216,3 +216,9 @@ const int32_t *ksym_timeline_guests(const struct ksym_timeline *timeline, size_t
 	*count = timeline->machines.guest_pids.len;
 	return timeline->machines.guest_pids.at;
 }
+
+struct ksym_image *const *ksym_timeline_user_images(const struct ksym_timeline *timeline,
+						    size_t *count)
+{
+	return ksym_user_images_all(timeline->user_images, count);
+}

@@ -118,6 +118,9 @@ struct ksym_error *ksym_timeline_kernel(struct ksym_timeline *timeline, int32_t 
 					struct ksym_kernel **out);
 /* The VMM pids of the guests seen so far, in rising order. */
 const int32_t *ksym_timeline_guests(const struct ksym_timeline *timeline, size_t *count);
+/* The images of user code seen so far, in the order of their first maps. */
+struct ksym_image *const *ksym_timeline_user_images(const struct ksym_timeline *timeline,
+						    size_t *count);
 
 struct ksym_totals {
 	uint64_t samples;      /* that the last replay gave its visitor */

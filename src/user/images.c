@@ -228,17 +228,25 @@ static struct ksym_error *get_image(struct ksym_user_images *images, struct ksym
 	return NULL;
 }
 
-static bool is_anonymous(const struct ksym_user_images *images, const struct ksym_user_map *map)
+bool ksym_user_path_is_anonymous(const char *path)
 {
 	static const char *const prefixes[] = {
 		"//anon", "/dev/zero", "/anon_hugepage", "/SYSV", "[stack", "[heap]", "[anon",
 	};
-	const struct ksym_user_path *listed;
 
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (ksym_starts_with(map->path, prefixes[i]))
+		if (ksym_starts_with(path, prefixes[i]))
 			return true;
 	}
+	return false;
+}
+
+static bool is_anonymous(const struct ksym_user_images *images, const struct ksym_user_map *map)
+{
+	const struct ksym_user_path *listed;
+
+	if (ksym_user_path_is_anonymous(map->path))
+		return true;
 	if (!ksym_starts_with(map->path, "/memfd:") || map->build_id.size)
 		return false;
 

@@ -27,6 +27,9 @@ struct ksym_user_facts {
 	int64_t recorded_at; /* seconds since 1970, or 0 */
 };
 
+/* Whether a map's path is one of the kernel's names for memory that no file backs. */
+bool ksym_user_path_is_anonymous(const char *path);
+
 /* One thread adds to it, while no other uses its images. It owns the images. */
 struct ksym_user_images;
 

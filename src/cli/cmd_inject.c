@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: MIT
+#include "cli/session.h"
+#include "cli/terminal.h"
+#include "inject/inject.h"
+
+struct inject_args {
+	struct session session;
+	const char *output;
+	struct ksym_inject_options inject;
+};
+
+#define ARGS struct inject_args
+
+static const struct option_spec options[] = {
+	OPT_STRING('o', "output", ARGS, output, "FILE",
+		   "the copy; - is standard output, in the pipe format (default: -)"),
+	OPT_FLAG('b', "build-ids", ARGS, inject.build_ids,
+		 "add the build ids of the code that has samples"),
+	OPT_FLAG(0, "buildid-all", ARGS, inject.all_build_ids,
+		 "add the build ids of all code that was mapped"),
+	OPT_FLAG(0, "snapshot", ARGS, inject.snapshot,
+		 "add the symbols of the kernel, of guests and of the sampled programs"),
+	OPT_FLAG('j', "jit", ARGS, inject.jit, "merge the jitdump files that the processes wrote"),
+	OPT_STRING('k', NULL, ARGS, session.symbols.sources.vmlinux, "FILE",
+		   "the same as --vmlinux"),
+	OPT_SESSION(ARGS, session),
+	OPT_REFUSED('s', "sched-stat", NULL),
+	OPT_REFUSED(0, "itrace", NULL),
+	OPT_REFUSED(0, "strip", NULL),
+	OPT_REFUSED(0, "known-build-ids", NULL),
+	OPT_REFUSED(0, "guest-data", NULL),
+	OPT_REFUSED(0, "ignore-vmlinux", NULL),
+	OPT_REFUSED(0, "vm-time-correlation", NULL),
+	OPT_END,
+};
+
+extern const struct command cmd_inject;
+
+/* As with perf, "inject <FILE" reads that file. */
+static bool stdin_is_file(void)
+{
+	struct stat info;
+
+	return fstat(STDIN_FILENO, &info) == 0 && S_ISREG(info.st_mode) && info.st_size;
+}
+
+static struct ksym_error *inject(struct inject_args *args)
+{
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
+	KSYM_AUTO(ksym_outfile_discard) struct ksym_outfile output = { 0 };
+	bool to_stdout = ksym_streq(args->output, "-");
+
+	KSYM_TRY(session_open_reader(&args->session, &reader));
+	KSYM_TRY(ksym_outfile_check_distinct(to_stdout ? "/dev/stdout" : args->output,
+					     args->session.input));
+	KSYM_TRY(ksym_outfile_open(&output, args->output, 0600));
+
+	args->inject.sources = &args->session.symbols.sources;
+	args->inject.jobs = args->session.symbols.jobs;
+	args->inject.progress = progress_show;
+	KSYM_TRY(ksym_inject(KSYM_TAKE(reader), &args->inject, &output));
+	return ksym_outfile_commit(&output);
+}
+
+static int run(struct words *words)
+{
+	struct inject_args args = { .session.rereads = true, .output = "-" };
+
+	command_parse_flags(&cmd_inject, &args, words);
+	if (!args.session.input && stdin_is_file())
+		args.session.input = "-";
+	if (ksym_streq(args.output, "-") && isatty(STDOUT_FILENO))
+		return fail_usage(
+			&cmd_inject,
+			ksym_error_new("standard output is a terminal; name a file with -o"));
+	return session_finish(&args.session, inject(&args));
+}
+
+const struct command cmd_inject = {
+	.name = "inject",
+	.summary = "copy a recording, adding build ids, symbols or JIT code",
+	.usage = "[FLAGS]",
+	.description =
+		"Copies a recording, from and to a file or a pipe, with every record and header\n"
+		"section, known or not. The copy appears whole or not at all, and never replaces\n"
+		"its input.\n"
+		"\n"
+		"--snapshot lets a recording of perf's be read anywhere with no flags. Its symbols\n"
+		"come from the running kernel or from the given files, once they pass the identity\n"
+		"checks; what was only taken on trust stays marked so.\n"
+		"\n"
+		"--jit names generated code, in ksym and in perf. Record with -k mono for it.\n"
+		"\n"
+		"    ksym inject --snapshot -i perf.data -o shared.data\n"
+		"    perf record -o - make | ksym inject -b -o perf.data\n"
+		"    ksym record -k mono node --perf-prof app.js; ksym inject --jit -o jit.data",
+	.options = options,
+	.run = run,
+};

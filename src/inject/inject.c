@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: MIT
+#include "inject/inject.h"
+
+#include "inject/jit.h"
+#include "inject/usage.h"
+#include "perfdata/compose.h"
+
+struct injection {
+	const struct ksym_inject_options *options;
+	struct ksym_perf_reader *reader; /* the timeline's */
+	struct ksym_usage usage;
+	struct ksym_jit jit;
+	struct ksym_edits edits;
+};
+
+static void free_injection(struct injection *injection)
+{
+	ksym_edits_free(&injection->edits);
+	ksym_jit_free(&injection->jit);
+	ksym_usage_free(&injection->usage);
+}
+
+static struct ksym_error *note_record(void *context, const struct ksym_perf_record *record,
+				      struct ksym_bytes aux KSYM_UNUSED)
+{
+	struct injection *injection = context;
+
+	if (record->type == KSYM_PERF_RECORD_AUXTRACE)
+		injection->usage.hits_all = true;
+	return injection->options->jit ? ksym_jit_note(&injection->jit, record) : NULL;
+}
+
+static struct ksym_error *plan(struct injection *injection)
+{
+	const struct ksym_perf_header *header = ksym_perf_reader_header(injection->reader);
+	const struct ksym_inject_options *options = injection->options;
+	bool lists = options->build_ids || options->all_build_ids;
+
+	/* Branches, like hardware traces, lead into code where no sample lies. */
+	injection->usage.hits_all = ksym_perf_any_event_has(header, PERF_SAMPLE_BRANCH_STACK);
+	/* This pass also completes the header, which a pipe may send in parts. */
+	KSYM_TRY(ksym_each_record(injection->reader, note_record, injection));
+	KSYM_TRY(ksym_perf_compose_copy(&injection->edits.header, header));
+
+	if (lists || options->snapshot)
+		KSYM_TRY(ksym_usage_find(&injection->usage, options->progress));
+	if (options->snapshot)
+		KSYM_TRY(ksym_inject_snapshot(&injection->usage, &injection->edits));
+	if (lists)
+		KSYM_TRY(ksym_inject_build_ids(&injection->usage, options->all_build_ids,
+					       &injection->edits));
+	return options->jit ? ksym_jit_merge(&injection->jit, &injection->edits) : NULL;
+}
+
+/* Readers distrust files that are newer than the recording, and go by its time stamp. */
+static struct ksym_error *keep_age(const struct ksym_outfile *output, int64_t recorded_at)
+{
+	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = recorded_at } };
+
+	if (output->temporary && recorded_at && futimens(output->fd, times))
+		return ksym_error_os(errno, "%s: cannot set its time", output->path);
+	return NULL;
+}
+
+struct ksym_error *ksym_inject(struct ksym_perf_reader *reader,
+			       const struct ksym_inject_options *options,
+			       const struct ksym_outfile *output)
+{
+	const struct ksym_perf_header *header = ksym_perf_reader_header(reader);
+	KSYM_AUTO(free_injection)
+	struct injection injection = { options, reader, .jit = { header, options->sources } };
+
+	ksym_perf_reader_keep_aux(reader);
+	KSYM_TRY(ksym_timeline_new(reader, options->sources, options->jobs,
+				   &injection.usage.timeline));
+	if (ksym_perf_reader_kcore_dir(reader) && !options->snapshot)
+		ksym_warn(options->sources->notes,
+			  "%s is not copied; --snapshot would keep its symbols",
+			  ksym_perf_reader_kcore_dir(reader));
+
+	KSYM_TRY(plan(&injection));
+	KSYM_TRY(ksym_edits_apply(&injection.edits, reader, output));
+	return keep_age(output, header->recorded_at);
+}

@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+#include "inject/usage.h"
+#include "kernel/snapshot_format.h"
+#include "user/user.h"
+
+struct kernel_pieces {
+	struct ksym_edits *edits;
+	int32_t machine;
+	bool has_first;
+};
+
+/* A load's piece goes where the load happened, as a reader of a pipe needs it to. */
+static struct ksym_error *add_kernel_piece(void *context, struct ksym_bytes bytes)
+{
+	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *load = NULL;
+	struct kernel_pieces *pieces = context;
+
+	if (pieces->has_first)
+		KSYM_TRY(ksym_snapshot_unpack(bytes, &load));
+	pieces->has_first = true;
+	return ksym_edits_add_piece(
+		pieces->edits, load ? load->time : 0,
+		&(struct ksym_piece){ KSYM_PIECE_KERNEL, pieces->machine, bytes });
+}
+
+static bool has_samples(const struct ksym_usage *usage, const struct ksym_kernel *kernel)
+{
+	size_t count;
+	struct ksym_image *const *images = ksym_kernel_images(kernel, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (ksym_usage_hits(usage, images[i]))
+			return true;
+	}
+	return false;
+}
+
+/* One kernel without symbols costs a warning. If none has any, the snapshot has failed. */
+static struct ksym_error *add_kernels(const struct ksym_usage *usage, struct ksym_edits *edits)
+{
+	struct ksym_notes *notes = ksym_timeline_sources(usage->timeline)->notes;
+	bool any_taken = false, any_wanted = false;
+
+	ksym_vec_for_each(used, &usage->kernels) {
+		struct kernel_pieces pieces = { edits, used->vmm_pid };
+		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
+
+		err = ksym_snapshot_kernel(used->kernel, add_kernel_piece, &pieces);
+		if (err && ksym_error_code(err) != ENOENT)
+			return KSYM_TAKE(err);
+		any_taken |= !err;
+		if (!err || (used->vmm_pid < 0 && !has_samples(usage, used->kernel)))
+			continue;
+
+		any_wanted = true;
+		if (used->vmm_pid < 0)
+			ksym_warn(notes,
+				  "%s; give the host's files with --symfs, --kallsyms or --vmlinux",
+				  ksym_error_message(err));
+		else
+			ksym_warn(
+				notes,
+				"guest %d: %s; give its files with --guestmount or --guestkallsyms",
+				used->vmm_pid, ksym_error_message(err));
+	}
+	if (any_wanted && !any_taken)
+		return ksym_error_coded(
+			ENOENT, "%s: there are no kernel symbols to add; 'ksym explain' says why",
+			ksym_timeline_path(usage->timeline));
+	return NULL;
+}
+
+struct ksym_error *ksym_inject_user_symbols(struct ksym_image *image, struct ksym_edits *edits)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf bytes = { 0 };
+	struct ksym_piece piece = { KSYM_PIECE_USER_SYMBOLS, -1 };
+
+	KSYM_TRY(ksym_user_image_encode(image, &bytes));
+	piece.bytes = (struct ksym_bytes){ (uint8_t *)bytes.data, bytes.len };
+	return bytes.len ? ksym_edits_add_piece(edits, 0, &piece) : NULL;
+}
+
+struct ksym_error *ksym_inject_snapshot(const struct ksym_usage *usage, struct ksym_edits *edits)
+{
+	size_t count;
+	struct ksym_image *const *images = ksym_timeline_user_images(usage->timeline, &count);
+
+	KSYM_TRY(add_kernels(usage, edits));
+	for (size_t i = 0; i < count; i++) {
+		if (ksym_usage_hits(usage, images[i]))
+			KSYM_TRY(ksym_inject_user_symbols(images[i], edits));
+	}
+	return NULL;
+}
