@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import kernel_files as files
+from support.injected import script_checks
 from support.programs import KSYM, SHARED, corpus_case, ksym, run
 
 CASES = sorted(path.parent.name for path in SHARED.glob("corpus/*/case.json")) or ["none"]
@@ -24,10 +25,6 @@ def rows(path):
 
 def owner_of(dso):
     return "vmlinux" if re.fullmatch(r"\[(guest\.)?kernel\.kallsyms(\.\d+)?\]", dso) else dso.strip("[]")
-
-
-def script_checks(case):
-    return [check for check in json.loads((case / "case.json").read_text())["checks"] if check["kind"] == "script"]
 
 
 def samples(case, args):

@@ -40,6 +40,10 @@ SCRIPT = f"""
     ksym record -F 500 -o - -- sh /tmp/phases piped | tee piped.data | ksym script -F ip,sym,symoff,dso >piped.txt
     step switched ksym record -F 500 --switch-output=1s -o switched.data -- sh /tmp/phases switched
 
+    step kmem ksym kmem --slab --page record -o kmem.data -- dd if=/dev/vda of=/dev/null bs=1M count=2
+    step kmem_stat ksym kmem stat --slab --caller -i kmem.data
+    ksym kmem stat --slab --caller --raw-ip -i kmem.data | grep -o 'ffffffff[0-9a-f]*' | oracle >kmem.sites
+
     umount /sys/kernel/tracing /sys/kernel/debug
     mount -t tmpfs none /sys/kernel/debug
     sysctl -w kernel.perf_event_paranoid=1
@@ -221,3 +225,20 @@ def test_hidden_addresses_are_explained_and_never_guessed(machine):
     assert re.search(r"kptr_restrict is 2.* no names.*\n *sudo sysctl kernel.kptr_restrict=1",
                      machine.step("hidden").stderr)
     assert {found for _, found, _ in kernel_samples(script(machine.out / "hidden.data"))} == {("[unknown]",)}
+
+
+def call_sites(table):
+    return set(re.findall(r"^ *(\S+)\+([0-9a-f]+) +\|", table, re.MULTILINE))
+
+
+def test_kmem_names_call_sites_in_the_core_and_in_modules(machine):
+    machine.step("kmem")
+    truth = machine.read("kmem.sites")
+    outside = ksym("kmem", "stat", "--slab", "--caller", "-i", machine.out / "kmem.data").stdout
+
+    assert "[virtio_ring]" in truth and re.search(r"/0x\w+$", truth, re.MULTILINE)
+    assert call_sites(outside) == set(re.findall(r"^\w+ (\S+)\+0x(\w+)/", truth, re.MULTILINE))
+    assert outside == machine.step("kmem_stat").stdout
+
+    pages = ksym("kmem", "stat", "--page", "--caller", "-i", machine.out / "kmem.data").stdout
+    assert "SUMMARY (page allocator)" in pages and "page_cache_ra" in pages and "ffffffff" not in pages
