@@ -184,6 +184,16 @@ struct ksym_error *ksym_perf_compose_build_id(struct ksym_perf_header *header,
 	return NULL;
 }
 
+/* Newer fields that are all unused would only keep older readers out. */
+static struct ksym_bytes without_unused_fields(struct ksym_bytes attr)
+{
+	for (size_t i = WRITTEN_ATTR_SIZE; i < attr.size; i++) {
+		if (attr.data[i])
+			return attr;
+	}
+	return (struct ksym_bytes){ attr.data, KSYM_MIN(attr.size, (size_t)WRITTEN_ATTR_SIZE) };
+}
+
 static struct ksym_error *copy_event(struct ksym_perf_header *header,
 				     const struct ksym_perf_event *from)
 {
@@ -191,7 +201,7 @@ static struct ksym_error *copy_event(struct ksym_perf_header *header,
 
 	ksym_perf_ids_encode(from, SIZE_MAX, header->swap, &ids);
 	KSYM_TRY_ALLOC(!ids.failed);
-	KSYM_TRY(ksym_perf_header_add_event(header, from->stored_attr,
+	KSYM_TRY(ksym_perf_header_add_event(header, without_unused_fields(from->stored_attr),
 					    (struct ksym_bytes){ (uint8_t *)ids.data, ids.len }));
 	return ksym_perf_header_name_event(header, *ksym_vec_last(&header->events), from->name);
 }

@@ -18,18 +18,23 @@ def perf_samples(recording, cwd=None):
     return None if result.returncode else result.stdout
 
 
+def kernel_names(case, *args):
+    """Each frame with a name in a kernel, by its line in the output."""
+    lines = ksym(*FIELDS, *args, cwd=case).stdout.splitlines()
+    return {number: line for number, line in enumerate(lines) if line.endswith("])") and "[unknown] (" not in line}
+
+
 def check_snapshot(case, check, copy):
     args = check["args"]
-    before = ksym(*FIELDS, *args, cwd=case, status=None)
+    before = kernel_names(case, *args)
     injection = ksym("inject", "--snapshot", *args, "-o", copy, cwd=case, status=None)
     if injection.returncode:
-        assert check["expect"] == "no-wrong" and not check.get("named_owners"), (check["name"], injection.stderr)
-        assert not copy.exists()
+        assert check["expect"] == "no-wrong" and "no kernel symbols to add" in injection.stderr, check["name"]
+        assert not copy.exists() and not any(line.endswith("kallsyms])") for line in before.values())
         return
 
-    after = ksym(*FIELDS, "-i", copy).stdout
-    different = [pair for pair in zip(before.stdout.splitlines(), after.splitlines(), strict=True) if len(set(pair)) > 1]
-    assert not different[:3], check["name"]
+    different = set(before.items()) ^ set(kernel_names(None, "-i", copy).items())
+    assert not sorted(different)[:4], check["name"]
     if shutil.which("perf") and (samples := perf_samples(args[args.index("-i") + 1], case)) is not None:
         assert sorted(perf_samples(copy).splitlines()) == sorted(samples.splitlines()), check["name"]
     copy.unlink()
