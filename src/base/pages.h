@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Memory for large tables that are read at random. */
+/* Memory for large tables. */
 #ifndef KSYM_BASE_PAGES_H
 #define KSYM_BASE_PAGES_H
 
@@ -10,5 +10,8 @@
  * spare a page fault for every 4 KiB and most misses in the TLB. Gives NULL when memory is short.
  */
 void *ksym_pages_alloc(size_t size);
+
+/* Says that this memory is about to be filled, so that one call replaces its page faults. */
+void ksym_pages_touch(void *start, size_t size);
 
 #endif

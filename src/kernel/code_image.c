@@ -134,11 +134,10 @@ struct ksym_error *ksym_add_elf_symbol(struct ksym_table_builder *builder,
 				       const struct ksym_elf_symbol *symbol, uint64_t address,
 				       bool is_code)
 {
-	size_t len = strlen(symbol->name);
 	unsigned int flags = KSYM_SYMBOL_SIZED;
 
-	if (!len || symbol->type == STT_SECTION || symbol->type == STT_FILE ||
-	    ksym_name_is_marker(symbol->name, len))
+	if (!*symbol->name || symbol->type == STT_SECTION || symbol->type == STT_FILE ||
+	    ksym_name_is_marker(symbol->name, KSYM_WHOLE_NAME))
 		return NULL;
 	if (!is_code)
 		flags |= KSYM_SYMBOL_DATA;
@@ -146,15 +145,14 @@ struct ksym_error *ksym_add_elf_symbol(struct ksym_table_builder *builder,
 		flags |= KSYM_SYMBOL_FUNCTION;
 	if (symbol->binding != STB_LOCAL)
 		flags |= symbol->binding == STB_WEAK ? KSYM_SYMBOL_WEAK : KSYM_SYMBOL_GLOBAL;
-	return ksym_table_add(builder, symbol->name, len, address, symbol->size, flags);
+	return ksym_table_add(builder, symbol->name, KSYM_WHOLE_NAME, address, symbol->size, flags);
 }
 
 struct ksym_error *ksym_add_entry(struct ksym_table_builder *builder, const struct ksym_unit *unit,
 				  const struct ksym_entry *entry, uint64_t address)
 {
-	const char *name = ksym_entry_name(unit, entry);
-
-	return ksym_table_add(builder, name, strlen(name), address, entry->size, entry->flags);
+	return ksym_table_add(builder, ksym_entry_name(unit, entry), KSYM_WHOLE_NAME, address,
+			      entry->size, entry->flags);
 }
 
 const char *ksym_snapshot_source(struct ksym_shelf *shelf, const struct ksym_unit *unit)

@@ -3,8 +3,9 @@
 
 #include <endian.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
-#include "base/unpack.h"
+#include "base/pages.h"
 #include "space/reason.h"
 
 enum {
@@ -14,6 +15,8 @@ enum {
 	/* More than any kernel has modules. */
 	MAX_UNITS = 1 << 20,
 	SMALLEST_ENTRY = 4,
+	/* More than symbols compress by. */
+	USUAL_RATIO = 8,
 };
 
 struct ksym_snapshot *ksym_snapshot_new(enum ksym_snapshot_kind kind, const char *module,
@@ -157,7 +160,7 @@ struct ksym_error *ksym_snapshot_pack(const struct ksym_snapshot *snapshot, stru
 	return NULL;
 }
 
-static uint64_t get_number(struct ksym_cursor *in)
+static inline uint64_t get_number(struct ksym_cursor *in)
 {
 	uint64_t value = 0;
 
@@ -172,7 +175,7 @@ static uint64_t get_number(struct ksym_cursor *in)
 	return 0;
 }
 
-static uint64_t get_at_most(struct ksym_cursor *in, uint64_t limit)
+static inline uint64_t get_at_most(struct ksym_cursor *in, uint64_t limit)
 {
 	uint64_t value = get_number(in);
 
@@ -187,8 +190,10 @@ static struct ksym_error *get_entries(struct ksym_cursor *in, struct ksym_unit *
 		get_at_most(in, KSYM_MIN(in->left / SMALLEST_ENTRY, (size_t)KSYM_MAX_SYMBOLS));
 	const uint8_t *names;
 	uint64_t address = 0;
+	size_t size;
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(list, count));
+	ksym_pages_touch(list->at, count * sizeof(*list->at));
 	list->len = count;
 	ksym_vec_for_each(entry, list) {
 		address += get_at_most(in, UINT64_MAX - address);
@@ -210,8 +215,11 @@ static struct ksym_error *get_entries(struct ksym_cursor *in, struct ksym_unit *
 		if (list == &unit->symbols)
 			ksym_unit_note_landmark(unit, name, entry->address);
 	}
-	ksym_buf_put(&unit->names, names, (size_t)(in->at - names));
-	KSYM_TRY_ALLOC(!unit->names.failed);
+
+	size = (size_t)(in->at - names);
+	KSYM_TRY_ALLOC(ksym_buf_reserve(&unit->names, size));
+	ksym_pages_touch(unit->names.data + unit->names.len, size);
+	ksym_buf_put(&unit->names, names, size);
 	return NULL;
 }
 
@@ -274,6 +282,16 @@ static struct ksym_error *get_witness(struct ksym_cursor *in, struct ksym_witnes
 	return in->failed ? malformed() : NULL;
 }
 
+/* In one step, which needs no window and no copy. */
+static struct ksym_error *decompress(struct ksym_cursor packed, size_t size, struct ksym_buf *out)
+{
+	KSYM_TRY_ALLOC(ksym_buf_reserve(out, size));
+	ksym_pages_touch(out->data, KSYM_MIN(size, USUAL_RATIO * packed.left));
+	out->len = ZSTD_decompress(out->data, size, packed.at, packed.left);
+	KSYM_TRY_ALLOC(ZSTD_getErrorCode(out->len) != ZSTD_error_memory_allocation);
+	return out->len == size ? NULL : malformed();
+}
+
 static struct ksym_error *get_contents(struct ksym_snapshot *piece, struct ksym_cursor packed,
 				       uint64_t checksum, uint64_t size)
 {
@@ -286,9 +304,7 @@ static struct ksym_error *get_contents(struct ksym_snapshot *piece, struct ksym_
 		return ksym_error_coded(EFBIG, "it exceeds the limit of %zu MiB",
 					KSYM_MAX_SNAPSHOT_SIZE >> 20);
 	if (size)
-		KSYM_TRY(ksym_unpack(packed.at, packed.left, size, &plain));
-	if (plain.len != size)
-		return malformed();
+		KSYM_TRY(decompress(packed, size, &plain));
 
 	in = ksym_cursor_make(plain.data, plain.len, false);
 	if (piece->kind == KSYM_SNAPSHOT_FIRST)

@@ -33,8 +33,7 @@ static inline int landmark_of(const char *name)
 		"_text", "_stext", "_etext", "_edata", "_sinittext", "_einittext",
 	};
 
-	/* One test, since the first letter alone is hard to predict. */
-	if (!*name || likely((name[0] != '_') | (name[1] == '_')))
+	if (name[0] != '_' || name[1] == '_')
 		return -1;
 	for (int i = 0; i < KSYM_LANDMARKS; i++)
 		if (ksym_streq(name, names[i]))
@@ -66,7 +65,7 @@ struct ksym_error *ksym_unit_add(struct ksym_unit *unit, struct ksym_entries *li
 	copy = memcpy(names->data + names->len, name, name_len);
 	copy[name_len] = '\0';
 	names->len += name_len + 1;
-	if (list == &unit->symbols)
+	if (name_len <= strlen("_sinittext") && list == &unit->symbols)
 		ksym_unit_note_landmark(unit, copy, entry.address);
 	return NULL;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/witness.h"
 
+#include "base/pages.h"
 #include "kernel/shelf.h"
 #include "kernel/sysfs.h"
 #include "locate/path.h"
@@ -9,8 +10,9 @@
 #include "symbols/modules.h"
 
 enum {
-	/* Real lines average about 42 bytes. */
+	/* Real lines average about 42 bytes, of which the name is a half or more. */
 	SHORT_LINE = 32,
+	LONG_LINE = 48,
 	LARGEST_HINT = 64 << 20,
 };
 
@@ -169,9 +171,20 @@ struct dealer {
 	struct ksym_unit *unit; /* that owner's */
 };
 
+/* Growing would copy, while room that is never touched costs nothing. */
+static struct ksym_error *make_room(struct ksym_unit *core, size_t file_size)
+{
+	size_t size = KSYM_MIN(file_size, (size_t)LARGEST_HINT);
+
+	KSYM_TRY_ALLOC(ksym_buf_reserve(&core->names, size) &&
+		       ksym_vec_reserve(&core->symbols, size / SHORT_LINE));
+	ksym_pages_touch(core->names.data, size / 2);
+	ksym_pages_touch(core->symbols.at, size / LONG_LINE * sizeof(struct ksym_entry));
+	return NULL;
+}
+
 static struct ksym_error *change_owner(struct dealer *dealer, const struct ksym_kallsyms_line *line)
 {
-	size_t hint = KSYM_MIN(dealer->file_size, (size_t)LARGEST_HINT);
 	const char *owner;
 
 	dealer->owner.len = 0;
@@ -179,12 +192,8 @@ static struct ksym_error *change_owner(struct dealer *dealer, const struct ksym_
 	owner = ksym_buf_string(&dealer->owner);
 	KSYM_TRY_ALLOC(!dealer->owner.failed);
 	KSYM_TRY(unit_of(dealer->witness, owner, &dealer->unit));
-
-	/* Growing would copy, while room that is never touched costs nothing. */
-	if (!*owner && !dealer->unit->symbols.len)
-		KSYM_TRY_ALLOC(ksym_buf_reserve(&dealer->unit->names, hint) &&
-			       ksym_vec_reserve(&dealer->unit->symbols, hint / SHORT_LINE));
-	return NULL;
+	return *owner || dealer->unit->symbols.len ? NULL
+						   : make_room(dealer->unit, dealer->file_size);
 }
 
 static struct ksym_error *deal_line(void *context, const struct ksym_kallsyms_line *line)

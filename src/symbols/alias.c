@@ -1,18 +1,32 @@
 // SPDX-License-Identifier: MIT
 #include "symbols/alias.h"
 
+/* Most names differ within three letters, sooner than a call of strncmp() could start. */
+static size_t common_length(const char *name, const char *word)
+{
+	size_t len = 0;
+
+	while (word[len] && name[len] == word[len])
+		len++;
+	return len;
+}
+
 static bool starts_with_any(const char *name, const char *const *prefixes)
 {
-	while (*prefixes && !ksym_starts_with(name, *prefixes))
+	while (*prefixes && (*prefixes)[common_length(name, *prefixes)])
 		prefixes++;
 	return *prefixes;
 }
 
 static bool is_any(const char *name, const char *const *names)
 {
-	while (*names && !ksym_streq(name, *names))
-		names++;
-	return *names;
+	for (; *names; names++) {
+		size_t len = common_length(name, *names);
+
+		if (name[len] == (*names)[len])
+			return true;
+	}
+	return false;
 }
 
 bool ksym_name_is_section_bound(const char *name)

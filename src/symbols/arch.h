@@ -35,7 +35,7 @@ static inline bool ksym_name_is_marker(const char *name, size_t len)
 		return name[1] == 'a' || name[1] == 'd' || name[1] == 't' || name[1] == 'x';
 	/* The assembler's own labels start with ".L", or are "L0" and a control character. */
 	if (name[0] == 'L')
-		return len > 2 && name[1] == '0' && (unsigned char)name[2] < ' ';
+		return len > 2 && name[1] == '0' && name[2] && (unsigned char)name[2] < ' ';
 	return name[0] == '.' && name[1] == 'L';
 }
 

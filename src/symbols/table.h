@@ -32,17 +32,17 @@ struct ksym_symbol {
 struct ksym_table;
 struct ksym_table_builder;
 
-/* `expected` is a hint at the number of symbols. Gives NULL when memory is short. */
+/* It copies names. `expected` hints at the number of symbols. Gives NULL when memory is short. */
 struct ksym_table_builder *ksym_table_builder_new(size_t expected);
 /* The same for names that lie terminated in one block, which outlives the table: none is copied. */
 struct ksym_table_builder *ksym_table_builder_over(const char *names, size_t expected);
 void ksym_table_builder_free(struct ksym_table_builder *builder);
 KSYM_DEFINE_CLEANUP(struct ksym_table_builder, ksym_table_builder_free);
 
-/*
- * In any order. The name is copied, or else lies in the builder's block and needs no `name_len`.
- * `size` counts only with KSYM_SYMBOL_SIZED, and if not 0.
- */
+/* For `name_len`: up to the terminator, which is not sought if the name is not copied. */
+#define KSYM_WHOLE_NAME SIZE_MAX
+
+/* In any order. `size` counts only with KSYM_SYMBOL_SIZED, and if not 0. */
 struct ksym_error *ksym_table_add(struct ksym_table_builder *builder, const char *name,
 				  size_t name_len, uint64_t start, uint64_t size,
 				  unsigned int flags);

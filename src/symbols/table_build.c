@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* From symbols in any order to sorted entries, their extents, and their index. */
 #include "base/buf.h"
-#include "base/vec.h"
+#include "base/pages.h"
 #include "symbols/alias.h"
 #include "symbols/table_internal.h"
 
@@ -73,6 +73,8 @@ struct ksym_error *ksym_table_add(struct ksym_table_builder *builder, const char
 	size_t offset =
 		builder->borrowed_names ? (size_t)(name - builder->borrowed_names) : names->len;
 
+	if (name_len == KSYM_WHOLE_NAME)
+		name_len = builder->borrowed_names ? 0 : strlen(name);
 	if (unlikely(builder->entries.len >= KSYM_MAX_SYMBOLS))
 		return ksym_error_coded(EFBIG, "more than the limit of %d symbols",
 					KSYM_MAX_SYMBOLS);
@@ -95,37 +97,48 @@ struct ksym_error *ksym_table_add_limit(struct ksym_table_builder *builder, uint
 	return NULL;
 }
 
-/* A merge sort that moves only what is out of place. `spare` has room for half the entries. */
-static void merge_sort(struct ksym_table_entry *entries, size_t count,
-		       struct ksym_table_entry *spare)
+/* A stable pass of a radix sort, by the byte of the addresses at `shift`. */
+static void sort_by_byte(const struct ksym_table_entries *from, struct ksym_table_entry *to,
+			 unsigned int shift)
 {
-	struct ksym_table_entry *right = entries + count / 2, *end = entries + count;
-	struct ksym_table_entry *out = entries + 1, *left = spare, *left_end;
+	uint32_t places[UINT8_MAX + 1] = { 0 }, total = 0;
 
-	while (out < end && out[-1].start <= out->start)
-		out++;
-	if (out >= end)
-		return;
-	if (out < right)
-		merge_sort(entries, count / 2, spare);
-	merge_sort(right, count - count / 2, spare);
-
-	for (out = right; out > entries && out[-1].start > right->start;)
-		out--;
-	left_end = mempcpy(spare, out, (size_t)(right - out) * sizeof(*out));
-	while (left < left_end && right < end)
-		*out++ = right->start < left->start ? *right++ : *left++;
-	memcpy(out, left, (size_t)(left_end - left) * sizeof(*out));
+	for (size_t i = 0; i < from->len; i++)
+		places[(uint8_t)(from->at[i].start >> shift)]++;
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		total += places[i];
+		places[i] = total - places[i];
+	}
+	for (size_t i = 0; i < from->len; i++)
+		to[places[(uint8_t)(from->at[i].start >> shift)]++] = from->at[i];
 }
 
+/* An ELF file has its global symbols in no order, where comparing would miss every other branch. */
 static struct ksym_error *sort_entries(struct ksym_table_entries *entries)
 {
-	KSYM_AUTO(ksym_freep)
-	struct ksym_table_entry *spare = malloc((entries->len / 2 + 1) * sizeof(*spare));
+	KSYM_AUTO(ksym_freep) struct ksym_table_entry *spare = NULL;
+	uint64_t varying = 0;
+	bool sorted = true;
 
-	KSYM_TRY_ALLOC(spare);
-	if (entries->len > 1)
-		merge_sort(entries->at, entries->len, spare);
+	for (size_t i = 1; i < entries->len; i++) {
+		varying |= entries->at[i - 1].start ^ entries->at[i].start;
+		sorted &= entries->at[i - 1].start <= entries->at[i].start;
+	}
+	if (sorted)
+		return NULL;
+
+	KSYM_TRY_ALLOC(spare = malloc(entries->len * sizeof(*spare)));
+	ksym_pages_touch(spare, entries->len * sizeof(*spare));
+	entries->cap = entries->len;
+	while (varying) {
+		unsigned int shift = (unsigned int)__builtin_ctzll(varying);
+		struct ksym_table_entry *filled = spare;
+
+		sort_by_byte(entries, filled, shift);
+		spare = entries->at;
+		entries->at = filled;
+		varying &= ~((uint64_t)UINT8_MAX << shift);
+	}
 	return NULL;
 }
 
@@ -156,6 +169,12 @@ struct sweep {
 	bool failed;			/* memory was short */
 };
 
+static void check(struct sweep *sweep, bool allocated)
+{
+	if (unlikely(!allocated))
+		sweep->failed = true;
+}
+
 static uint64_t end_of(const struct ksym_table_entry *entry)
 {
 	return entry->start + entry->size;
@@ -171,9 +190,9 @@ static inline void add_range(struct sweep *sweep, uint64_t end,
 	if (entry->start != sweep->at || end_of(entry) != end || entry->size > UINT32_MAX ||
 	    entry->name >> KSYM_PACKED_NAME_BITS || entry->flags >> KSYM_PACKED_FLAG_BITS) {
 		value = (uint32_t)table->uneven.len;
-		sweep->failed |= !ksym_vec_push(&table->uneven, *entry);
+		check(sweep, ksym_vec_push(&table->uneven, *entry));
 	}
-	sweep->failed |= !ksym_finder_add(&table->ranges, sweep->at, value);
+	check(sweep, ksym_finder_add(&table->ranges, sweep->at, value));
 	sweep->at = end;
 }
 
@@ -182,7 +201,7 @@ static void add_gap(struct sweep *sweep, uint64_t end)
 	struct ksym_finder *ranges = &sweep->table->ranges;
 
 	if (!ranges->slots.len || ksym_vec_last(&ranges->slots)->value != KSYM_TABLE_NO_ENTRY)
-		sweep->failed |= !ksym_finder_add(ranges, sweep->at, KSYM_TABLE_NO_ENTRY);
+		check(sweep, ksym_finder_add(ranges, sweep->at, KSYM_TABLE_NO_ENTRY));
 	sweep->at = end;
 }
 
@@ -230,7 +249,7 @@ static inline void take_symbol(struct sweep *sweep, struct ksym_table_entry *ent
 	if (names_code(entry) && !sweep->open.len && end_of(entry) <= next)
 		add_range(sweep, end_of(entry), entry);
 	else if (names_code(entry))
-		sweep->failed |= !ksym_vec_push(&sweep->open, *entry);
+		check(sweep, ksym_vec_push(&sweep->open, *entry));
 }
 
 /* The same for the symbols at one address, which it sorts. */
@@ -249,7 +268,7 @@ static void take_aliases(struct sweep *sweep, struct ksym_table_entry *best, siz
 			entry->size = best->size;
 		/* An alias that is longer than the best one names the rest. */
 		if (names_code(entry) && (entry == best || entry->size > best->size))
-			sweep->failed |= !ksym_vec_push(&sweep->open, *entry);
+			check(sweep, ksym_vec_push(&sweep->open, *entry));
 	}
 }
 
@@ -305,6 +324,7 @@ static struct ksym_error *build(struct ksym_table_builder *builder, const struct
 				uint64_t shift, struct ksym_table **out)
 {
 	KSYM_AUTO(ksym_table_freep) struct ksym_table *table = calloc(1, sizeof(*table));
+	size_t count = list ? list->len : builder->entries.len;
 	struct sweep sweep = { .table = table,
 			       .limits = builder->limits.at,
 			       .limits_left = builder->limits.len };
@@ -318,8 +338,8 @@ static struct ksym_error *build(struct ksym_table_builder *builder, const struct
 	KSYM_TRY(sort_entries(&table->entries));
 
 	/* A symbol starts at most one range and ends at most one. Unused room is never touched. */
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&table->ranges.slots,
-					2 * (list ? list->len : table->entries.len) + 1));
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&table->ranges.slots, 2 * count + 1));
+	ksym_pages_touch(table->ranges.slots.at, count * sizeof(struct ksym_finder_slot));
 	if (list)
 		sweep_shifted(&sweep, list, shift);
 	else
