@@ -139,6 +139,27 @@ static bool take_strings(struct scanner *in)
 	return taken;
 }
 
+/*
+ * The library reads every field as unsigned, where C widens a signed char or short to an int. That
+ * is spelt out only for a whole operand, since the library regroups those of other operators.
+ */
+static bool take_narrow_field(struct scanner *in)
+{
+	struct scanner ahead = *in;
+	const struct ksym_trace_field *field = take(&ahead, "REC->") ? take_field(&ahead) : NULL;
+	unsigned int sign;
+
+	if (!field || !field->is_signed || (field->size != 1 && field->size != 2) ||
+	    strchr(field->declaration, '[') || (ahead.at < ahead.end && !strchr(",:)", *ahead.at)))
+		return false;
+
+	sign = 1U << (8 * field->size - 1);
+	ksym_buf_printf(in->out, "%.*s(((REC->%s + %u) & %u) - %u)", (int)(in->at - in->copied),
+			in->copied, field->name, sign, 2 * sign - 1, sign);
+	in->at = in->copied = ahead.at;
+	return true;
+}
+
 static bool take_table(struct scanner *in)
 {
 	bool sound;
@@ -296,11 +317,12 @@ static bool sees_divisor(const struct scanner *in)
 	return !sees(&ahead, "*") && !sees(&ahead, "/") && !sees(&ahead, "%");
 }
 
+/* Not "^", which some versions of the library work out as 0. */
 static bool take_operator(struct scanner *in)
 {
 	static const char *const operators[] = { "<<", ">>", "<=", ">=", "==", "!=",
 						 "&&", "||", "<",  ">",	 "&",  "|",
-						 "^",  "+",  "-",  "*",	 "/",  "%" };
+						 "+",  "-",  "*",  "/",	 "%" };
 	struct scanner ahead = *in;
 
 	if (sees(in, "--") || sees(in, "++"))
@@ -326,6 +348,8 @@ static void insert(struct scanner *in, char c)
 /* Without parentheses, the library ends a branch after its first field, or crashes on an index. */
 static bool take_branch(struct scanner *in)
 {
+	if (take_narrow_field(in))
+		return true;
 	if (!sees(in, "REC->") && !sees(in, "("))
 		return take_expression(in);
 	insert(in, '(');
@@ -408,7 +432,7 @@ bool ksym_trace_format_rewrite(const struct ksym_tracing_format *format,
 	if (!take_strings(&in))
 		return false;
 	while (take(&in, ",")) {
-		if (!take_expression(&in))
+		if (!take_narrow_field(&in) && !take_expression(&in))
 			return false;
 	}
 	ksym_buf_printf(out, "%.*s\n", (int)(in.at - in.copied), in.copied);

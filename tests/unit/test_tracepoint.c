@@ -129,6 +129,13 @@ TEST(the_format_prints_the_sample)
 		"1 52");
 }
 
+TEST(a_signed_short_is_widened_as_in_c)
+{
+	assert_prints("\"%d %x %hx %d\", REC->delta, REC->delta, REC->delta, REC->delta",
+		      "-2 fffffffe fffe -2");
+	assert_prints("\"%d %d\", REC->big ? REC->delta : 1, !REC->big ? 1 : REC->delta", "-2 -2");
+}
+
 TEST(what_cannot_be_printed_safely_is_shown_field_by_field)
 {
 	static const char *const formats[] = {
@@ -142,6 +149,7 @@ TEST(what_cannot_be_printed_safely_is_shown_field_by_field)
 		"\"%*d\", REC->big, 1",
 		"\"%2000000000d\", 1",
 		"\"%d\", REC->absent",
+		"\"%d\", REC->big ^ 1",
 		"\"%s\", unknown_helper(REC->big)",
 		"\"%d\", (REC->big",
 		"\"%d\", REC->big ? 1",
@@ -258,6 +266,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(fields_are_read_only_from_inside_the_sample),
 		cmocka_unit_test(the_format_prints_the_sample),
+		cmocka_unit_test(a_signed_short_is_widened_as_in_c),
 		cmocka_unit_test(what_cannot_be_printed_safely_is_shown_field_by_field),
 		cmocka_unit_test(a_format_with_unsound_fields_is_no_format),
 		cmocka_unit_test(damaged_formats_print_something_of_modest_length),
