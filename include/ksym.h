@@ -59,7 +59,7 @@ enum ksym_reason {
 	KSYM_REASON_HIDDEN,	  /* the kernel hid its addresses (kptr_restrict) */
 	KSYM_REASON_UNPLACED,	  /* nothing says where the code was loaded */
 	KSYM_REASON_UNLOADED,	  /* the code had been unloaded or freed */
-	KSYM_REASON_AMBIGUOUS,	  /* the evidence disagrees on what lay there */
+	KSYM_REASON_AMBIGUOUS,	  /* the evidence leaves open what lay there */
 	KSYM_REASON_LOST_RECORDS, /* the record of its mapping may have been lost */
 	KSYM_REASON_NO_JIT_MAP,	  /* generated user code without a usable map */
 	KSYM_REASON_GUEST_USER,	  /* a guest's user code, which no recording describes */

@@ -105,7 +105,8 @@ static void mention_unnamed_sites(const struct kmem_args *args, const struct ksy
 
 		if (site && !site->name && !unnamed++)
 			first = (struct ksym_tally){ site->location.image, site->mode,
-						     site->answer.reason };
+						     site->answer.reason,
+						     .trust = site->answer.trust };
 	}
 	if (!unnamed || args->layout.raw_addresses || args->session.symbols.quiet)
 		return;

@@ -39,6 +39,29 @@ static const struct remedy record_again = {
 	.command = "ksym record -a -g -- sleep 10",
 };
 
+static const struct remedy too_brief = {
+	.advice = "the code was gone before the recorder could read it; keep it loaded for longer",
+};
+
+static const struct remedy unannounced = {
+	.advice = "nothing to do: the kernel listed no code there while it was recorded",
+};
+
+static const struct remedy module_file = {
+	.advice =
+		"add --module-path with its .ko, which tells its last function from the stubs behind it",
+};
+
+static const struct remedy init_symbols = {
+	.advice = "add --module-path with its .ko, as the kernel drops the names of init code",
+};
+
+static const struct remedy suspect_build = {
+	.advice = "the symbols may be another build's; use those of the recorded kernel",
+	.where = "as root, on a machine that runs the recorded kernel",
+	HOST_COPIES,
+};
+
 static const struct remedy larger_buffer = {
 	.advice = "record again with a larger buffer (-m) or a lower frequency (-F)",
 	.command = "ksym record -m 16M -F 999 -a -g -- sleep 10",
@@ -46,6 +69,20 @@ static const struct remedy larger_buffer = {
 
 static const struct remedy same_file = {
 	.advice = "add --symfs with a tree that holds the recorded build of this file",
+};
+
+static const struct remedy same_vdso = {
+	.advice =
+		"copy ~/.debug from the recording machine, or record with ksym, which keeps the names",
+};
+
+static const struct remedy tell_files_apart = {
+	.advice = "record with ksym, which tells apart files that had the same path",
+	.command = "ksym record -a -g -- sleep 10",
+};
+
+static const struct remedy no_file = {
+	.advice = "nothing to do: no file holds this code",
 };
 
 static const struct remedy debug_file = {
@@ -79,31 +116,57 @@ static const struct remedy *const by_reason[KSYM_REASON_COUNT] = {
 	[KSYM_REASON_NO_JIT_MAP] = &jit_map, [KSYM_REASON_GUEST_USER] = &inside_guest,
 };
 
-static const struct remedy *for_user_code(enum ksym_reason reason)
+static const struct remedy *for_user_code(const struct ksym_tally *tally)
 {
-	switch (reason) {
+	switch (tally->reason) {
 	case KSYM_REASON_STRIPPED:
 		return &debug_file;
 	case KSYM_REASON_UNREADABLE:
 		return &readable_file;
+	case KSYM_REASON_AMBIGUOUS:
+		return &tell_files_apart;
 	case KSYM_REASON_NO_SYMBOLS:
 	case KSYM_REASON_REJECTED:
 	case KSYM_REASON_UNPLACED:
-		return &same_file;
+		if (tally->image->kind == KSYM_IMAGE_VDSO)
+			return &same_vdso;
+		return tally->image->path[0] == '/' ? &same_file : &no_file;
 	default:
 		return &no_map;
 	}
 }
 
-static const struct remedy *for_host_kernel(enum ksym_reason reason, enum ksym_image_kind kind)
+/* All false without a recording. */
+static struct ksym_kernel_identity recorded_host(const struct session *session)
 {
-	switch (reason) {
+	struct ksym_kernel *kernel = NULL;
+
+	if (session->timeline)
+		ksym_error_free(ksym_timeline_kernel(session->timeline, KSYM_HOST, &kernel));
+	return kernel ? *ksym_kernel_identity(kernel) : (struct ksym_kernel_identity){ 0 };
+}
+
+static const struct remedy *for_host_kernel(const struct session *session,
+					    const struct ksym_tally *tally)
+{
+	struct ksym_kernel_identity host = recorded_host(session);
+	enum ksym_image_kind kind = tally->image->kind;
+
+	switch (tally->reason) {
 	case KSYM_REASON_UNMAPPED:
+		return host.has_snapshot ? &unannounced : &record_again;
 	case KSYM_REASON_UNLOADED:
+		if (kind == KSYM_IMAGE_MODULE)
+			return &init_symbols;
+		return host.has_snapshot ? &too_brief : &record_again;
 	case KSYM_REASON_AMBIGUOUS:
-		return &record_again;
-	case KSYM_REASON_HIDDEN:
+		return tally->trust ? &module_file : &record_again;
 	case KSYM_REASON_UNPLACED:
+		/* A list that is made now lacks the modules that have gone. */
+		if (kind == KSYM_IMAGE_UNKNOWN && !host.has_unplaced_module)
+			return host.has_snapshot ? &too_brief : &record_again;
+		return &same_boot;
+	case KSYM_REASON_HIDDEN:
 		return &same_boot;
 	default:
 		if (kind == KSYM_IMAGE_KERNEL)
@@ -112,15 +175,25 @@ static const struct remedy *for_host_kernel(enum ksym_reason reason, enum ksym_i
 	}
 }
 
-const struct remedy *remedy_find(const struct ksym_tally *tally)
+const struct remedy *remedy_find(const struct session *session, const struct ksym_tally *tally)
 {
+	/* Code does not run between functions, so such samples speak against an unproven file. */
+	if (tally->reason == KSYM_REASON_GAP && tally->mode == KSYM_MODE_KERNEL &&
+	    tally->trust != KSYM_TRUST_VERIFIED && tally->samples)
+		return &suspect_build;
 	if (by_reason[tally->reason])
 		return by_reason[tally->reason];
-	if (tally->mode == KSYM_MODE_GUEST_KERNEL)
+
+	switch (tally->mode) {
+	case KSYM_MODE_GUEST_KERNEL:
 		return &guest;
-	if (tally->mode == KSYM_MODE_KERNEL)
-		return for_host_kernel(tally->reason, tally->image->kind);
-	return for_user_code(tally->reason);
+	case KSYM_MODE_KERNEL:
+		return for_host_kernel(session, tally);
+	case KSYM_MODE_USER:
+		return for_user_code(tally);
+	default:
+		return &no_file;
+	}
 }
 
 void remedy_put_copying(struct ksym_buf *out, const struct remedy *remedy)
@@ -187,14 +260,16 @@ void remedy_put_flags(struct ksym_buf *out, const struct session *session,
 void remedy_put(struct ksym_buf *out, const struct session *session, const struct ksym_tally *tally)
 {
 	const struct ksym_sources *sources = &session->symbols.sources;
-	const struct remedy *remedy = remedy_find(tally);
+	const struct remedy *remedy = remedy_find(session, tally);
 	const char *given = remedy == &guest ? sources->guest_kallsyms : sources->kallsyms;
 
 	/* Do not tell the user to add a flag that is there. */
-	if (!given || !remedy->where) {
+	if (!given || !remedy->where || remedy == &suspect_build) {
 		ksym_buf_puts(out, remedy->advice);
 		return;
 	}
+	if (remedy == &same_module)
+		ksym_buf_puts(out, "add --module-path with its .ko; or ");
 	ksym_buf_printf(out, "for %s, copy /proc/kallsyms %s", remedy->copies[0].flag,
 			remedy->where);
 }

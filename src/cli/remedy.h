@@ -22,8 +22,8 @@ struct remedy {
 	const char *command; /* one that helps with no copy, or NULL */
 };
 
-/* Never NULL. The tally's count does not matter. */
-const struct remedy *remedy_find(const struct ksym_tally *tally);
+/* Never NULL. A count of 0 stands for an address that was asked for, not sampled. */
+const struct remedy *remedy_find(const struct session *session, const struct ksym_tally *tally);
 
 /* The shell command that makes the remedy's copies. */
 void remedy_put_copying(struct ksym_buf *out, const struct remedy *remedy);

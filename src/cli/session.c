@@ -135,13 +135,14 @@ static void add_image(struct cause *cause, const char *name)
 	cause->images++;
 }
 
-static bool add_tally(struct causes *causes, const struct ksym_tally *tally)
+static bool add_tally(const struct session *session, struct causes *causes,
+		      const struct ksym_tally *tally)
 {
 	struct cause *found = NULL;
 
 	ksym_vec_for_each(cause, causes) {
 		if (cause->largest->reason == tally->reason &&
-		    remedy_find(cause->largest) == remedy_find(tally))
+		    remedy_find(session, cause->largest) == remedy_find(session, tally))
 			found = cause;
 	}
 	if (!found && !ksym_vec_push(causes, (struct cause){ .largest = tally }))
@@ -185,7 +186,7 @@ static struct ksym_error *summarise_unnamed(const struct session *session, uint6
 	ksym_vec_for_each(tally, &tallies) {
 		if (tally->reason == KSYM_REASON_NONE)
 			continue;
-		KSYM_TRY_ALLOC(add_tally(&causes, tally));
+		KSYM_TRY_ALLOC(add_tally(session, &causes, tally));
 		unnamed += tally->samples;
 	}
 	if (!unnamed)
@@ -195,8 +196,9 @@ static struct ksym_error *summarise_unnamed(const struct session *session, uint6
 	for (size_t i = 0; i < causes.len && i < SUMMARY_LINES; i++)
 		put_cause(&text, session, &causes.at[i]);
 	if (causes.len > SUMMARY_LINES)
-		ksym_buf_printf(&text, "\nthe rest for %zu other reasons",
-				causes.len - SUMMARY_LINES);
+		ksym_buf_printf(&text, "\nthe rest for %zu other reason%s",
+				causes.len - SUMMARY_LINES,
+				causes.len > SUMMARY_LINES + 1 ? "s" : "");
 	say("%s%s%" PRIu64 " of %" PRIu64 " samples (%.1f%%) have no name%s%s",
 	    session->names_itself ? session->input : "", session->names_itself ? ": " : "", unnamed,
 	    samples, 100.0 * (double)unnamed / (double)samples,
@@ -216,6 +218,8 @@ static struct ksym_error *summarise(const struct session *session)
 	else if (totals.lost_samples)
 		say("%s: the kernel dropped %" PRIu64 " samples, though it had room for them", path,
 		    totals.lost_samples);
+	if (ksym_timeline_header(session->timeline)->is_partial)
+		say("%s: %" PRIu64 " of its samples are used", path, totals.samples);
 	if (totals.malformed)
 		say("%s: %" PRIu64 " damaged records were skipped", path, totals.malformed);
 	return session->shows_no_names ? NULL : summarise_unnamed(session, totals.samples);

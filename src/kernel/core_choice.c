@@ -67,6 +67,23 @@ static void distrust_trees(struct ksym_hearing *hearing)
 				tree->supplied = false;
 }
 
+/* The build id came from a tree, and the vmlinux with that id is not the kernel that ran. */
+static void disown_identity(struct ksym_findings *found)
+{
+	for (struct ksym_tree *tree = found->trees; tree < found->trees + found->tree_count;
+	     tree++) {
+		const struct ksym_witness *witness = tree->testimony.witness;
+
+		if (!witness || !ksym_build_id_equal(&witness->build_id, &found->expected.build_id))
+			continue;
+		if (found->listing.witness == witness)
+			found->listing = (struct ksym_testimony){ 0 };
+		*tree = (struct ksym_tree){ .root = tree->root };
+	}
+	found->identity.build_id = found->expected.build_id = (struct ksym_build_id){ 0 };
+	ksym_reason_refine(&found->module_reason, KSYM_REASON_REJECTED);
+}
+
 static void use_vmlinux(struct ksym_findings *found, const struct ksym_vmlinux_search *vmlinux,
 			struct ksym_core_source *source)
 {
@@ -118,6 +135,8 @@ struct ksym_error *ksym_choose_core(struct ksym_hearing *hearing, const struct k
 		KSYM_TRY(ksym_vmlinux_find(&vmlinux));
 	if (!search->elf)
 		distrust_trees(hearing);
+	if (!search->elf && vmlinux.refutes_id && !found->snapshot.witness)
+		disown_identity(found);
 
 	if (search->elf && !placed) {
 		search->reason = KSYM_REASON_UNPLACED;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/gather.h"
 
+#include <limits.h>
 #include <sys/utsname.h>
 
 #include "kernel/core_choice.h"
@@ -46,6 +47,23 @@ static struct ksym_error *read_flags(struct ksym_findings *found, struct given *
 	return NULL;
 }
 
+/* The path need not spell its tree out: the user may stand in the tree's proc/. */
+static struct ksym_error *find_root(const char *path, char **root)
+{
+	const char *name = ksym_basename(path);
+	KSYM_AUTO(ksym_freep) char *folder = ksym_format("%.*s.", (int)(name - path), path);
+	KSYM_AUTO(ksym_freep) char *whole = NULL;
+	char real[PATH_MAX];
+
+	KSYM_TRY_ALLOC(folder);
+	KSYM_TRY(ksym_witness_root_of(path, root));
+	if (*root || !realpath(folder, real))
+		return NULL;
+
+	KSYM_TRY_ALLOC(whole = ksym_format("%s/%s", real, name));
+	return ksym_witness_root_of(whole, root);
+}
+
 static struct ksym_error *hear_named_list(struct ksym_hearing *hearing, const struct given *given)
 {
 	KSYM_AUTO(ksym_freep) char *root = NULL;
@@ -56,7 +74,7 @@ static struct ksym_error *hear_named_list(struct ksym_hearing *hearing, const st
 		.for_symbols = true,
 	};
 
-	KSYM_TRY(ksym_witness_root_of(given->kallsyms, &root));
+	KSYM_TRY(find_root(given->kallsyms, &root));
 	summons.paths.root = root;
 	if (ksym_starts_with(ksym_basename(given->kallsyms), "System.map"))
 		summons.paths = (struct ksym_witness_paths){ KSYM_WITNESS_SYSTEM_MAP, NULL,
@@ -191,14 +209,28 @@ static struct ksym_error *recognise_running(struct ksym_findings *found,
 	int64_t recorded_at = found->facts->recorded_at;
 	uint64_t address = 0;
 
-	if (ruling.trust == KSYM_TRUST_REJECTED || !expected->anchor ||
-	    (ruling.trust != KSYM_TRUST_VERIFIED && !(expected->release && running->release)))
+	if (ruling.trust == KSYM_TRUST_REJECTED || !expected->anchor)
 		return NULL;
 	KSYM_TRY(ksym_running_address(expected->anchor, &address));
-	if (address == expected->address) {
-		summons->vouched = "it has the recorded release and address";
-		found->identity.running = !recorded_at || recorded_at >= ksym_running_since();
+	if (address != expected->address)
+		return NULL;
+
+	/* perf writes the release and the build id last, so a recorder that was killed leaves none.
+	 */
+	if (ruling.trust != KSYM_TRUST_VERIFIED && !(expected->release && running->release)) {
+		if (!ksym_has_listing(found) && !found->vmlinux_flag)
+			ksym_warn(found->sources->notes,
+				  "the recording does not say which kernel it is from; "
+				  "if it is the running one, add --kallsyms /proc/kallsyms");
+		return NULL;
 	}
+
+	/* Without KASLR, a kernel that was rebuilt and booted since has the same of both. */
+	found->identity.running = !recorded_at || recorded_at >= ksym_running_since();
+	if (found->identity.running)
+		summons->vouched = "it has the recorded release and address";
+	else if (ruling.trust != KSYM_TRUST_VERIFIED)
+		summons->origin = KSYM_ORIGIN_SUPPLIED;
 	return NULL;
 }
 
@@ -255,6 +287,10 @@ static void sum_up(struct ksym_findings *found)
 
 	ksym_reason_refine(&found->module_reason, KSYM_REASON_NO_SYMBOLS);
 	ksym_reason_refine(&found->reason, found->module_reason);
+	found->identity.anchor = found->expected.anchor;
+	found->identity.address = found->expected.address;
+	found->identity.has_list = ksym_has_listing(found);
+	found->identity.has_snapshot = ksym_has_symbols(&found->snapshot);
 	if (ksym_has_symbols(listing)) {
 		found->identity.kallsyms = listing->source;
 		if (listing->witness->paths.kind == KSYM_WITNESS_SYSTEM_MAP) {

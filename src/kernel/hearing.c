@@ -2,6 +2,8 @@
 #include "kernel/hearing.h"
 
 #include "kernel/sysfs.h"
+#include "locate/cache.h"
+#include "locate/path.h"
 
 enum {
 	/* Enough modules to tell one boot from another, where each costs a folder of sysfs. */
@@ -63,7 +65,7 @@ static struct ksym_error *find_module(const struct ksym_witness *witness, const 
 
 	KSYM_TRY_ALLOC(sysfs = ksym_unit_new(KSYM_UNIT_MODULE, name));
 	KSYM_TRY(ksym_sysfs_module(witness->paths.root, sysfs));
-	*code = ksym_unit_find(sysfs, &sysfs->sections, ".text");
+	*code = ksym_unit_first_section(sysfs);
 	*sysfs_budget -= *code != 0;
 	return NULL;
 }
@@ -83,7 +85,9 @@ static struct ksym_error *compare_boots(const struct ksym_hearing *hearing,
 		if (!(*module)->start)
 			continue;
 		KSYM_TRY(find_module(witness, (*module)->name, &budget, &base, &code));
-		if (code || (base && !arch->stubs_come_first))
+		if (!base && arch->stub_sections && code - (*module)->start < (*module)->size)
+			moved--;
+		else if (code || (base && !arch->stubs_come_first))
 			moved += ksym_module_shift(arch, base, code, (*module)->start) ? 1 : -1;
 	}
 
@@ -151,6 +155,21 @@ static struct ksym_error *accept_symbols(struct ksym_hearing *hearing,
 	return NULL;
 }
 
+/* As when a copy was appended to that of an earlier boot. */
+static bool mixes_boots(const struct ksym_unit *core)
+{
+	uint64_t first = ksym_unit_find(core, &core->symbols, "_stext");
+
+	for (size_t i = ksym_entries_from(&core->symbols, first + 1);
+	     first && i < core->symbols.len; i++) {
+		const char *name = ksym_entry_name(core, &core->symbols.at[i]);
+
+		if (name[0] == '_' && name[1] == 's' && ksym_streq(name, "_stext"))
+			return true;
+	}
+	return false;
+}
+
 /* Rules on the symbols of a witness whose identity has passed. */
 static enum ksym_reason rule_on_symbols(const struct ksym_findings *found,
 					struct ksym_testimony *testimony,
@@ -169,8 +188,51 @@ static enum ksym_reason rule_on_symbols(const struct ksym_findings *found,
 				    "does not say where the kernel was");
 		return KSYM_REASON_UNPLACED;
 	}
+	if (witness->paths.kallsyms_named && mixes_boots(witness->core)) {
+		*ruling = ksym_rule(KSYM_TRUST_REJECTED,
+				    "it has _stext at two addresses, so it mixes kernels or boots");
+		return KSYM_REASON_UNREADABLE;
+	}
 	judge_symbols(found, testimony, ruling);
 	return KSYM_REASON_REJECTED;
+}
+
+/* Builds can agree in release and length. A list that is known to be right tells them apart. */
+static struct ksym_error *cross_examine(struct ksym_hearing *hearing,
+					const struct ksym_testimony *testimony,
+					struct ksym_ruling *ruling)
+{
+	const struct ksym_findings *found = hearing->found;
+	struct ksym_testimony proof = found->snapshot;
+	struct ksym_ruling fit = { .trust = KSYM_TRUST_VERIFIED };
+	KSYM_AUTO(ksym_freep) char *path = NULL;
+
+	if (ksym_has_symbols(&proof) && proof.trust == KSYM_TRUST_VERIFIED) {
+		ksym_judge_against(testimony, &proof, ruling);
+		return NULL;
+	}
+
+	if (found->facts->kcore_dir)
+		KSYM_TRY_ALLOC(path = ksym_path_under(found->facts->kcore_dir, "kallsyms"));
+	else
+		KSYM_TRY(ksym_cache_find(found->sources->buildid_dir,
+					 &hearing->recorded->core.build_id, KSYM_CACHE_KALLSYMS,
+					 &path));
+	if (!path || !found->expected.anchor)
+		return NULL;
+
+	proof = (struct ksym_testimony){ .source = path };
+	KSYM_TRY(ksym_hearing_call(hearing,
+				   &(struct ksym_witness_paths){ KSYM_WITNESS_CACHE, NULL, path },
+				   &proof.witness));
+	KSYM_TRY(ksym_witness_read(proof.witness, true, found->sources->notes));
+	if (!ksym_has_symbols(&proof))
+		return NULL;
+
+	judge_symbols(found, &proof, &fit);
+	if (fit.trust == KSYM_TRUST_VERIFIED)
+		ksym_judge_against(testimony, &proof, ruling);
+	return NULL;
 }
 
 static struct ksym_candidate candidate_for(const struct ksym_summons *summons,
@@ -208,6 +270,8 @@ struct ksym_error *ksym_hear(struct ksym_hearing *hearing, const struct ksym_sum
 					   found->sources->notes));
 	if (admitted && summons->for_symbols) {
 		reason = rule_on_symbols(found, &testimony, &ruling);
+		if (ruling.trust == KSYM_TRUST_UNREFUTED && !summons->vouched)
+			KSYM_TRY(cross_examine(hearing, &testimony, &ruling));
 		testimony.trust = ruling.trust ?: testimony.trust;
 	}
 	if (summons->vouched && testimony.trust == KSYM_TRUST_UNREFUTED) {

@@ -3,6 +3,11 @@
 
 #include <inttypes.h>
 
+enum {
+	/* Lists of one build differ a little: kallsyms leaves out a few of System.map's labels. */
+	SYMBOLS_PER_STRAY = 20,
+};
+
 struct ksym_ruling ksym_rule(enum ksym_trust trust, const char *format, ...)
 {
 	struct ksym_ruling ruling = { .trust = trust };
@@ -66,6 +71,28 @@ void ksym_judge_text(const struct ksym_findings *found, const struct ksym_landma
 				  "its text is %#" PRIx64 " bytes long, but the map of the kernel "
 				  "that ran is %#" PRIx64,
 				  marks->etext - marks->anchor, length);
+}
+
+void ksym_judge_against(const struct ksym_testimony *list, const struct ksym_testimony *proof,
+			struct ksym_ruling *ruling)
+{
+	const struct ksym_unit *core = list->witness->core, *known = proof->witness->core;
+	uint64_t start = ksym_unit_text_start(known);
+	uint64_t end = ksym_unit_find(known, &known->symbols, "_etext");
+	size_t compared = 0, misplaced = 0;
+
+	ksym_vec_for_each(symbol, &core->symbols) {
+		uint64_t address = symbol->address + list->shift - proof->shift;
+
+		if (!ksym_entry_is_code(symbol) || address < start || address >= end)
+			continue;
+		compared++;
+		misplaced += !ksym_unit_first_code(known, address, address + 1);
+	}
+	if (misplaced > compared / SYMBOLS_PER_STRAY)
+		*ruling = ksym_rule(KSYM_TRUST_REJECTED,
+				    "%zu of its %zu functions start where %.200s has none",
+				    misplaced, compared, proof->source);
 }
 
 void ksym_judge_elf(const struct ksym_findings *found, const struct ksym_elf *elf, bool is_module,

@@ -212,6 +212,7 @@ struct ksym_error *ksym_kernel_settle(struct ksym_kernel *kernel)
 	anew = kernel->layout_stale;
 	kernel->layout_stale = true;
 	KSYM_TRY(ksym_modules_advance(kernel, anew));
+	kernel->found->identity.has_unplaced_module = kernel->modules.unplaced;
 	if (anew && kernel->facts.role == KSYM_KERNEL_STANDALONE)
 		KSYM_TRY(add_loose_modules(kernel));
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&kernel->regions,

@@ -99,6 +99,12 @@ struct ksym_kernel_identity {
 	uint64_t slide;	      /* the address at run time minus that in vmlinux */
 	bool running;	      /* this very boot runs the program */
 	const char *kallsyms; /* the path of the symbol list in use, or NULL */
+	const char *anchor;   /* the symbol by which it was placed, or NULL */
+	uint64_t address;     /* of that symbol, at run time */
+	bool has_list;	      /* a kallsyms or a snapshot gives addresses that need no slide */
+	bool has_snapshot;
+	bool has_unplaced_module; /* one that is still loaded at the end, so a list could place it
+				   */
 };
 
 const struct ksym_kernel_identity *ksym_kernel_identity(const struct ksym_kernel *kernel);

@@ -60,6 +60,11 @@ static inline bool ksym_module_is_in_tree(const struct ksym_module *module)
 uint64_t ksym_module_shift(const struct ksym_arch *arch, uint64_t base, uint64_t code,
 			   uint64_t address);
 
+/* Where a module's .text lies, or its stubs if the linker put them first; or 0. */
+uint64_t ksym_unit_first_section(const struct ksym_unit *unit);
+/* Whether stubs may lie before the unit's first symbol, while nothing gives its base. */
+bool ksym_module_base_is_in_doubt(const struct ksym_arch *arch, const struct ksym_unit *unit);
+
 /* A unit whose addresses are to be shifted. `unit` may be NULL. */
 struct ksym_shifted {
 	const struct ksym_unit *unit;
@@ -81,6 +86,7 @@ struct ksym_module_image {
 	struct ksym_shifted symbols, sections;
 	struct ksym_unit *sysfs;
 	struct ksym_expected expected;
+	struct ksym_range doubtful; /* the last function, or the stubs behind it */
 	bool in_kcore;
 	struct {
 		struct ksym_search search;

@@ -10,6 +10,8 @@
 enum {
 	/* perf fills its cache as it closes the recording, within this many seconds. */
 	CACHE_DELAY = 60,
+	/* A ppc64 module's kallsyms gives a function's local entry, just past its start. */
+	LOCAL_ENTRY = 16,
 };
 
 /* One witness's account of the module. */
@@ -26,6 +28,12 @@ uint64_t ksym_module_shift(const struct ksym_arch *arch, uint64_t base, uint64_t
 	uint64_t from = base && !(arch->stubs_come_first && code) ? base : code;
 
 	return base == address || !from ? 0 : ksym_page_start(address) - ksym_page_start(from);
+}
+
+bool ksym_module_base_is_in_doubt(const struct ksym_arch *arch, const struct ksym_unit *unit)
+{
+	return arch->stub_sections && !unit->base &&
+	       ksym_unit_first_code(unit, 0, UINT64_MAX) % KSYM_PAGE > LOCAL_ENTRY;
 }
 
 /* perf may cut a map short at the next module, and on s390 it starts the map at .text. */
@@ -90,6 +98,12 @@ static struct ksym_ruling judge(const struct ksym_module_image *image,
 	const struct ksym_testimony *by = account->by;
 	bool in_place;
 
+	if (account->shift && account->unit &&
+	    ksym_module_base_is_in_doubt(image->code.found->identity.arch, account->unit))
+		return ksym_rule(
+			KSYM_TRUST_NONE,
+			"it has %s elsewhere, and only /proc/modules would say by how much",
+			module->name);
 	if (stay->recorded && module->build_id.size && account->build_id.size)
 		return ksym_judge_identity(
 			&(struct ksym_expected){ module->build_id, KSYM_TRUST_VERIFIED },
@@ -167,9 +181,9 @@ static struct ksym_error *hear_sysfs(struct ksym_module_image *image, const stru
 		return NULL;
 
 	account.build_id = sysfs->build_id;
-	account.shift = ksym_module_shift(
-		image->code.found->identity.arch, account.unit ? account.unit->base : 0,
-		ksym_unit_find(sysfs, &sysfs->sections, ".text"), stay->address);
+	account.shift = ksym_module_shift(image->code.found->identity.arch,
+					  account.unit ? account.unit->base : 0,
+					  ksym_unit_first_section(sysfs), stay->address);
 	KSYM_TRY(hear(image, &account, (struct ksym_candidate){ "sysfs", path }, &trust));
 	if (!trust)
 		return NULL;

@@ -74,6 +74,7 @@ static void forget(struct ksym_module_image *image)
 	ksym_vec_free(&image->code.sections);
 	ksym_unit_free(KSYM_TAKE(image->sysfs));
 	image->symbols = image->sections = (struct ksym_shifted){ 0 };
+	image->doubtful = (struct ksym_range){ 0 };
 	image->code.trust = KSYM_TRUST_NONE;
 }
 
@@ -120,6 +121,8 @@ static enum ksym_reason reason_for_miss(const struct ksym_module_image *image, u
 	if (section)
 		return ksym_arch_is_stub_section(arch, section->name) ? KSYM_REASON_STUB
 								      : KSYM_REASON_GAP;
+	if (address >= image->doubtful.start && address < image->doubtful.end)
+		return KSYM_REASON_AMBIGUOUS;
 	if (address >= stay->init.start && address < stay->init.end && wants_file(image))
 		return KSYM_REASON_UNLOADED;
 

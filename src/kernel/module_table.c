@@ -105,6 +105,30 @@ static uint64_t text_end(const struct ksym_module_image *image)
 	return KSYM_MIN(end, bound) + shift;
 }
 
+/*
+ * The loader's stubs follow the last function, and a list does not show where. If that is the init
+ * or exit function, or cold code behind them, a sample there is nearly always in a stub.
+ */
+static struct ksym_range doubtful_tail(const struct ksym_module_image *image, uint64_t end)
+{
+	static const char *const seldom_run[] = { "init_module", "cleanup_module" };
+	const struct ksym_unit *unit = image->symbols.unit;
+	uint64_t shift = image->symbols.shift, start = image->stay.code.start - shift;
+	uint64_t last = ksym_unit_last_code(unit, start, end - shift);
+
+	if (!image->code.found->identity.arch->stub_sections || image->sections.unit ||
+	    ksym_is_standalone(image->code.found))
+		return (struct ksym_range){ 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(seldom_run); i++) {
+		uint64_t address = ksym_unit_find(unit, &unit->symbols, seldom_run[i]);
+
+		if (address >= start && address <= last)
+			return (struct ksym_range){ last + shift + 1, end };
+	}
+	return (struct ksym_range){ 0 };
+}
+
 /* sysfs gives neither sizes nor flags: a section runs to the next, and is code if it holds some. */
 static struct ksym_error *add_sections(struct ksym_module_image *image, uint64_t code_end)
 {
@@ -149,7 +173,8 @@ struct ksym_error *ksym_module_table_from_list(struct ksym_module_image *image)
 	if (image->sections.unit)
 		KSYM_TRY(add_sections(image, end));
 	KSYM_TRY(add_listed(image, true, builder));
-	KSYM_TRY(ksym_table_add_limit(builder, end));
+	image->doubtful = doubtful_tail(image, end);
+	KSYM_TRY(ksym_table_add_limit(builder, image->doubtful.start ?: end));
 	KSYM_TRY(ksym_table_add_limit(builder, image->stay.init.end));
 	return ksym_code_image_finish(&image->code, builder);
 }

@@ -38,6 +38,23 @@ static const struct ksym_testimony *choose_roster(const struct ksym_findings *fo
 	return NULL;
 }
 
+/*
+ * Without /proc/modules, a module's first symbol stands for its base. But stubs may lie before
+ * that, and while the module's init runs, so may its init code.
+ */
+static bool is_unmoved(const struct ksym_arch *arch, const struct ksym_stay *stay)
+{
+	const struct ksym_unit *unit = stay->unit;
+	uint64_t init = ksym_unit_find(unit, &unit->symbols, "init_module");
+
+	if (unit->base || !stay->by || stay->by->shift)
+		return false;
+	if (init && init < stay->address && !arch->keeps_init_text)
+		return ksym_unit_first_code(unit, stay->address, ksym_page_end(stay->address));
+	return stay->by->same_boot && ksym_module_base_is_in_doubt(arch, unit) &&
+	       ksym_unit_first_code(unit, 0, UINT64_MAX) - stay->address < stay->module->size;
+}
+
 /* Sets the stay's unit to the best account of its module. */
 static void find_unit(const struct ksym_findings *found, struct ksym_stay *stay)
 {
@@ -52,11 +69,13 @@ static void find_unit(const struct ksym_findings *found, struct ksym_stay *stay)
 		stay->unit = unit;
 		stay->by = unless_snapshot(found, choices[i]);
 	}
-	if (stay->unit)
+	if (stay->unit && !is_unmoved(found->identity.arch, stay))
 		stay->shift = ksym_module_shift(
 			found->identity.arch, stay->unit->base,
 			ksym_unit_first_code(stay->unit, stay->unit->base, UINT64_MAX),
 			stay->address);
+	else
+		stay->shift = 0;
 }
 
 static struct ksym_error *add_recorded(const struct ksym_kernel *kernel,

@@ -32,9 +32,10 @@ static struct ksym_error *consider(struct ksym_search *search, const struct ksym
 	bool admitted;
 
 	KSYM_TRY(search->judge(search, elf, &ruling));
+	/* The id that is sought may itself be only unrefuted, so a match overrules nothing. */
 	admitted = ksym_judge_admits(search->found, candidate.origin, ruling.trust) ||
-		   ksym_build_id_equal(&elf->build_id, search->id);
-	admitted &= ruling.trust != KSYM_TRUST_NONE;
+		   (ruling.trust == KSYM_TRUST_UNREFUTED &&
+		    ksym_build_id_equal(&elf->build_id, search->id));
 
 	if (!admitted) {
 		if (ruling.trust == KSYM_TRUST_UNREFUTED)

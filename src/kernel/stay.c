@@ -8,10 +8,22 @@ enum {
 	MAX_LAST_INIT_FUNCTION = 1024,
 };
 
+uint64_t ksym_unit_first_section(const struct ksym_unit *unit)
+{
+	ksym_vec_for_each(section, &unit->sections) {
+		const char *name = ksym_entry_name(unit, section);
+
+		if (ksym_streq(name, ".text") || ksym_streq(name, ".plt") ||
+		    ksym_streq(name, ".stubs"))
+			return section->address;
+	}
+	return 0;
+}
+
 uint64_t ksym_unit_address(const struct ksym_unit *unit)
 {
 	return unit->base
-		       ?: ksym_page_start(ksym_unit_find(unit, &unit->sections, ".text")
+		       ?: ksym_page_start(ksym_unit_first_section(unit)
 						  ?: ksym_unit_first_code(unit, 1, UINT64_MAX));
 }
 

@@ -122,6 +122,8 @@ static struct ksym_error *judge(struct ksym_search *search, const struct ksym_el
 	*ruling = ksym_judge_identity(&found->expected, &elf->build_id, vmlinux->release);
 	ksym_judge_elf(found, elf, false, ruling);
 	ksym_judge_text(found, &scan.marks, ruling);
+	vmlinux->refutes_id |= ruling->trust == KSYM_TRUST_REJECTED &&
+			       ksym_build_id_equal(&elf->build_id, &found->expected.build_id);
 	vmlinux->slide = found->expected.address - scan.marks.anchor;
 	return NULL;
 }

@@ -11,6 +11,8 @@ struct ksym_vmlinux_search {
 	/* Of the file that passed. */
 	uint64_t slide; /* 0 where nothing places the kernel */
 	const char *release;
+
+	bool refutes_id; /* a file with the expected build id did not fit the recording */
 };
 
 void ksym_vmlinux_search_init(struct ksym_vmlinux_search *vmlinux,

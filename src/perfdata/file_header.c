@@ -208,7 +208,7 @@ static struct ksym_error *read_file_format(struct ksym_stream *stream, uint64_t 
 		KSYM_TRY(read_features(stream, &file));
 		input->end = data_end;
 	} else {
-		stream->is_unfinished = stream->lacks_features = true;
+		stream->is_unfinished = stream->lacks_features = stream->header->is_partial = true;
 		ksym_warn(stream->notes, "%s: %s; every whole record in it is used", stream->name,
 			  file.data.size ? "cut short"
 					 : "unfinished, as its recorder was killed or still runs");

@@ -48,6 +48,7 @@ struct ksym_perf_bpf_function {
 struct ksym_perf_header {
 	bool swap; /* the records' byte order is not the host's */
 	bool is_pipe;
+	bool is_partial;		 /* it is cut short, as far as it has been read */
 	uint64_t data_offset, data_size; /* as the file claims them */
 	KSYM_VEC(struct ksym_perf_event *) events;
 	struct ksym_map events_by_id;

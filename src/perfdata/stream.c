@@ -144,7 +144,7 @@ static void end_early(struct ksym_stream *stream, const char *state, uint64_t of
 {
 	ksym_warn(stream->notes, "%s: %s at byte %" PRIu64 "; the records before that are used",
 		  stream->name, state, offset);
-	stream->ended = true;
+	stream->ended = stream->header->is_partial = true;
 }
 
 static void end_cut_short(struct ksym_stream *stream)

@@ -15,7 +15,7 @@ static const struct {
 	[KSYM_REASON_HIDDEN] = { "hidden", "the kernel hid its addresses (kptr_restrict)" },
 	[KSYM_REASON_UNPLACED] = { "unplaced", "nothing says where the code was loaded" },
 	[KSYM_REASON_UNLOADED] = { "unloaded", "the code had been unloaded" },
-	[KSYM_REASON_AMBIGUOUS] = { "ambiguous", "the evidence disagrees on what lay there" },
+	[KSYM_REASON_AMBIGUOUS] = { "ambiguous", "the evidence leaves open what lay there" },
 	[KSYM_REASON_LOST_RECORDS] = { "lost-records", "the record of its mapping may be lost" },
 	[KSYM_REASON_NO_JIT_MAP] = { "no-jit-map",
 				     "the code was generated, and has no usable map" },

@@ -75,7 +75,7 @@ struct ksym_error *ksym_timeline_tally(struct ksym_timeline *timeline, struct ks
 	for (size_t id = 0; id < count; id++) {
 		const struct ksym_frame *frame = timeline->frames.by_id.at[id];
 		struct ksym_tally more = { frame->location.image, frame->mode, frame->answer.reason,
-					   samples_at(timeline, id) };
+					   samples_at(timeline, id), frame->answer.trust };
 
 		if (more.samples)
 			KSYM_TRY(add_tally(&index, &arena, &more));

@@ -137,6 +137,7 @@ struct ksym_tally {
 	enum ksym_mode mode;
 	enum ksym_reason reason; /* KSYM_REASON_NONE for those with a name */
 	uint64_t samples;
+	enum ksym_trust trust; /* of the image's symbols; KSYM_TRUST_NONE if it has none */
 };
 
 KSYM_DEFINE_VEC(ksym_tallies, struct ksym_tally);

@@ -11,7 +11,7 @@ import pytest
 from support import kernel_files as files
 from support.kernel_files import RELEASE, Section
 from support.programs import ksym
-from support.recording import GUEST_KERNEL, KERNEL, Recording
+from support.recording import GUEST_KERNEL, KERNEL, RELEASE_FEATURE, USER, Recording
 
 LINKED, TEXT, SIZE, BASE = 0xffffffff81000000, 0xffffffff8aa00000, 0x1000, 0xffffffffc0100000
 CORE_ID, MODULE_ID, OTHER_ID = "c0" * 20, "d1" * 20, "e2" * 20
@@ -35,6 +35,12 @@ def record(core_id=CORE_ID, module_id=MODULE_ID, machine="x86_64", base=BASE):
 def kallsyms(path, text=TEXT, size=SIZE, base=BASE, owner="hot_mod", name="schedule"):
     return files.write(path, f"{text:x} T _text\n{text + 0x100:x} T {name}\n{text + size:x} T _etext\n"
                              f"{base:x} t hot\t[{owner}]\n{base + 0x200:x} t quiet\t[{owner}]\n")
+
+
+def cache_kallsyms(text):
+    Path("home/.debug/.build-id/c0").mkdir(parents=True)
+    os.symlink(f"../../[kernel.kallsyms]/{CORE_ID}", f"home/.debug/.build-id/c0/{CORE_ID[2:]}")
+    return files.write(f"home/.debug/[kernel.kallsyms]/{CORE_ID}/kallsyms", text)
 
 
 def ask(*queries, flags=(), recording=("-i", "perf.data")):
@@ -162,10 +168,7 @@ def test_link_addresses_place_nothing_in_a_recording_without_a_map():
 
 def test_the_caches_kallsyms_is_moved_and_vouches_only_for_the_kernels_own_modules():
     record()
-    cached = kallsyms(f"home/.debug/[kernel.kallsyms]/{CORE_ID}/kallsyms", text=LINKED, base=BASE + 0x8000)
-    os.utime(cached, (0, 0))
-    Path("home/.debug/.build-id/c0").mkdir(parents=True)
-    os.symlink(f"../../[kernel.kallsyms]/{CORE_ID}", f"home/.debug/.build-id/c0/{CORE_ID[2:]}")
+    os.utime(cache_kallsyms(kallsyms("list", text=LINKED, base=BASE + 0x8000).read_text()), (0, 0))
     assert names(TEXT + 0x100, BASE + 0x200) == (["schedule", "quiet"], "")
 
     Path("perf.data").write_bytes(Path("perf.data").read_bytes().replace(b"/kernel/hot", b"/extras/hot"))
@@ -233,3 +236,141 @@ def test_each_guest_has_its_own_tree_before_the_shared_list_and_never_the_hosts(
 
     assert named() == ["own", "[unknown]"]
     assert named("--guestkallsyms", kallsyms("list", name="shared")) == ["own", "shared"]
+
+
+def test_a_file_with_the_build_id_of_a_refuted_tree_is_refuted_too():
+    record(core_id=None, module_id=None)
+    files.write("tree/sys/kernel/notes", files.note(OTHER_ID))
+    files.vmlinux("tree/vmlinux", LINKED, 3 * SIZE, CORE, OTHER_ID)
+    files.module(f"tree{KO}", "hot_mod", SECTIONS, MODULE_ID)
+    files.sysfs_module("tree", "hot_mod", {".text": BASE}, MODULE_ID)
+    found, stderr = names(TEXT + 0x100, BASE, flags=["--symfs", "tree"])
+    assert found == ["(rejected)"] * 2 and "not used" in stderr and "--trust-symbols" not in stderr
+
+
+def test_a_list_of_the_same_length_is_refuted_by_a_verified_one():
+    record()
+    right = kallsyms("right").read_text()
+    cache_kallsyms(right)
+    files.write("other", right.replace(f"{TEXT + 0x100:x} T schedule", f"{TEXT + 0xc0:x} T wrong"))
+    found, stderr = names(TEXT + 0x100, flags=["--kallsyms", "other"])
+    assert found == ["schedule"] and "other: not used" in stderr and "has none" in stderr
+    assert names(TEXT + 0x100, flags=["--kallsyms", "other", "--trust-symbols"])[0] == ["wrong"]
+    assert names(TEXT + 0x100, flags=["--kallsyms", kallsyms("edited", name="renamed")])[0] == ["renamed"]
+
+
+def test_samples_between_functions_cast_doubt_on_an_unverified_file():
+    for build_id, advice in ((None, "may be another build's"), (CORE_ID, "nothing to do")):
+        recording = Recording()
+        recording.kernel_map(TEXT, SIZE)
+        if build_id:
+            recording.build_id("[kernel.kallsyms]", build_id)
+        recording.sample(TEXT + 0x90, time=1)
+        recording.write("perf.data")
+        assert advice in ksym("script", "--vmlinux", files.vmlinux("image", LINKED, SIZE, CORE, CORE_ID)).stderr
+
+
+def module_list(base, *symbols):
+    core = f"{TEXT:x} T _text\n{TEXT + SIZE:x} T _etext\n"
+    return files.write("list", core + "".join(f"{base + at:x} t {name}\t[hot_mod]\n" for at, name in symbols))
+
+
+@pytest.mark.parametrize("machine, last, expected", [("aarch64", "cleanup_module", "(ambiguous)"),
+                                                     ("ppc64le", "init_module", "(ambiguous)"),
+                                                     ("aarch64", "busy", "busy"),
+                                                     ("x86_64", "cleanup_module", "cleanup_module")])
+def test_stubs_do_not_take_the_name_of_a_seldom_run_last_function(machine, last, expected):
+    record(machine=machine)
+    flags = ["--kallsyms", module_list(BASE, (0, "hot"), (0x200, last))]
+    assert names(BASE + 0x1f0, BASE + 0x300, flags=flags)[0] == ["hot", expected]
+    if expected == "(ambiguous)":
+        assert "--module-path" in ksym("explain", "-i", "perf.data", *flags, hex(BASE + 0x300)).stdout
+
+
+def test_stubs_before_the_first_symbol_are_no_move_of_the_module():
+    record(machine="aarch64")
+    symbols = [(0x1540, "first"), (0x1600, "second"), (0x2600, "third"), (0x2700, "fourth")]
+    queries = [BASE + 0x600, BASE + 0x1600]
+    assert names(*queries, flags=["--kallsyms", module_list(BASE, *symbols)])[0] == ["(gap)", "second"]
+
+    moved = ["--kallsyms", module_list(BASE + 0x80000, *symbols)]
+    assert names(*queries, flags=moved)[0] == ["(no-symbols)"] * 2
+    files.write("modules", f"hot_mod 16384 0 - Live {BASE + 0x80000:#x}\n")
+    assert names(*queries, flags=[*moved, "--proc-modules", "modules"])[0] == ["(gap)", "second"]
+
+
+def test_sysfs_with_stubs_before_text_is_not_shifted():
+    record(machine="aarch64")
+    files.module(f"tree{KO}", "hot_mod", [Section(".plt", 1), SECTIONS[0]], MODULE_ID, "aarch64")
+    files.sysfs_module("tree", "hot_mod", {".plt": BASE, ".text": BASE + 0x1540})
+    assert names(BASE + 0x540, BASE + 0x1540, flags=["--symfs", "tree"])[0] == ["(stub)", "hot"]
+
+
+def test_without_a_build_id_the_running_kernel_needs_the_release_and_the_boot():
+    with open("/proc/kallsyms") as lines:
+        marks = {name: int(address, 16) for address, _, name, *_ in map(str.split, lines)
+                 if name in ("_text", "_etext", "schedule")}
+    if not marks.get("_text"):
+        pytest.skip("the running kernel's addresses are hidden")
+    recording = Recording(release=os.uname().release, machine=os.uname().machine)
+    recording.kernel_map(marks["_text"], marks["_etext"] - marks["_text"])
+    recording.write("perf.data")
+    assert names(marks["schedule"]) == (["schedule"], "")
+
+    os.utime("perf.data", (1, 1))
+    found, stderr = names(marks["schedule"])
+    assert found == ["schedule"] and "unverified" in stderr
+
+    del recording.features[RELEASE_FEATURE]
+    recording.write("perf.data")
+    found, stderr = names(marks["schedule"])
+    assert found == ["(no-symbols)"] and "--kallsyms /proc/kallsyms" in stderr
+    assert names(marks["schedule"], flags=["--kallsyms", "/proc/kallsyms"])[0] == ["schedule"]
+
+
+def test_explain_says_that_a_list_needs_no_slide():
+    record()
+    output = ksym("explain", "-i", "perf.data", "--kallsyms", kallsyms("list")).stdout
+    assert f"placed by _text at {TEXT:#x}" in output and "slide     not needed" in output
+
+
+@pytest.mark.parametrize("path, advice", [("[vdso]", "~/.debug"), ("[uprobes]", "no file holds"),
+                                          ("/absent", "--symfs")])
+def test_symfs_is_advised_only_for_code_that_a_tree_can_hold(path, advice):
+    recording = Recording()
+    recording.map(path, 0x7f0000000000, 0x1000, pid=1)
+    recording.sample(0x7f0000000010, time=1, mode=USER)
+    recording.write("perf.data")
+    assert advice in ksym("script").stderr
+
+
+def test_a_tree_speaks_for_a_kallsyms_in_the_working_folder(monkeypatch):
+    record()
+    kallsyms("tree/proc/kallsyms")
+    files.identify("tree", OTHER_ID)
+    monkeypatch.chdir("tree/proc")
+    found, stderr = names(TEXT + 0x100, flags=["--kallsyms", "kallsyms"], recording=("-i", "../../perf.data"))
+    assert found == ["(rejected)"] and OTHER_ID in stderr
+
+
+def test_a_list_of_two_boots_is_refused():
+    record()
+    one, other = (kallsyms("list", text=text).read_text() + f"{text:x} T _stext\n" for text in (TEXT, LINKED))
+    assert names(TEXT + 0x100, flags=["--kallsyms", files.write("list", one + one)])[0] == ["schedule"]
+    found, stderr = names(TEXT + 0x100, flags=["--kallsyms", files.write("list", one + other)])
+    assert found == ["(unreadable)"] and "two addresses" in stderr
+
+
+def test_a_recording_that_is_cut_short_says_how_many_samples_are_left():
+    recording = Recording()
+    for time in range(1, 4):
+        recording.sample(TEXT, time=time)
+    whole = recording.write("perf.data").read_bytes()
+    Path("perf.data").write_bytes(whole[:whole.index(recording.records[-1]) + 8])
+    assert "2 of its samples are used" in ksym("script").stderr
+
+
+def test_init_code_below_a_loading_module_is_no_move_of_it():
+    record()
+    path = module_list(BASE, (-0x5000, "init_module"), (0, "hot"), (0x200, "quiet"))
+    assert names(BASE + 0x10, flags=["--kallsyms", path])[0] == ["hot"]

@@ -110,3 +110,22 @@ def test_the_replay_agrees_with_the_layouts_of_many_modules(name):
     output = ksym("resolve", "--json", "--proc-modules", "modules", "--module-path", "build", *wanted).stdout
     assert len(wanted) > 300
     assert [json.loads(line)["symbol"] for line in output.splitlines()] == list(wanted.values())
+
+
+@pytest.mark.parametrize("name", ["arm64", "ppc64el"])
+def test_a_lone_kallsyms_gives_no_stub_a_name(name):
+    case = corpus_case(name)
+    given = samples(case, ["-i", "perf.data", "--kallsyms", files.write(Path("list").resolve(),
+                                                                       (case / "root/proc/kallsyms").read_bytes())])
+    truth = [(given[int(time), ip.lstrip("0")][0], aliases) for time, ip, _, _, aliases, _ in rows(case / "truth.tsv")]
+    assert all(symbol in aliases.split(",") for symbol, aliases in truth if aliases != "-")
+    stubs = [symbol for symbol, aliases in truth if aliases == "-"]
+    # What remains lies behind a last function that does run.
+    assert stubs.count("[unknown]") > 0.8 * len(stubs)
+
+
+def test_the_remedy_for_init_code_gives_names():
+    case = corpus_case("module-reload")
+    flags = ["script", "-i", "traced.data", "--kallsyms", "traced-after/proc/kallsyms"]
+    assert "in [tenant_b]: the code had been unloaded; add --module-path" in ksym(*flags, cwd=case).stderr
+    assert "[tenant_b]" not in ksym(*flags, "--module-path", "ko-only", cwd=case).stderr

@@ -199,6 +199,21 @@ TEST(a_piece_that_comes_after_the_unload_revives_nothing)
 	toy_close(&toy);
 }
 
+TEST(only_a_module_that_is_still_loaded_can_yet_be_placed)
+{
+	struct toy toy = { 0 };
+
+	toy_open(&toy, KSYM_KERNEL_HOST);
+	assert_ok(ksym_kernel_add_module_event(toy.kernel, 1, "brief", true));
+	assert_ok(ksym_kernel_settle(toy.kernel));
+	assert_true(ksym_kernel_identity(toy.kernel)->has_unplaced_module);
+
+	assert_ok(ksym_kernel_add_module_event(toy.kernel, 2, "brief", false));
+	assert_ok(ksym_kernel_settle(toy.kernel));
+	assert_false(ksym_kernel_identity(toy.kernel)->has_unplaced_module);
+	toy_close(&toy);
+}
+
 TEST(perfs_made_up_name_gives_way_to_the_oldest_program_at_the_address)
 {
 	struct ksym_kernel_code code = { 0, TOY_MODULES, 41, "bpf_prog_0123456789abcdef_F", true };
@@ -282,6 +297,7 @@ int main(void)
 		cmocka_unit_test(a_size_that_counts_data_hides_no_neighbour),
 		cmocka_unit_test(init_code_ends_when_another_module_may_have_its_place),
 		cmocka_unit_test(a_piece_that_comes_after_the_unload_revives_nothing),
+		cmocka_unit_test(only_a_module_that_is_still_loaded_can_yet_be_placed),
 		cmocka_unit_test(perfs_made_up_name_gives_way_to_the_oldest_program_at_the_address),
 		cmocka_unit_test(a_hundred_thousand_programs),
 		cmocka_unit_test(a_hundred_thousand_reloads_share_their_images),

@@ -48,8 +48,12 @@ static void put_identity(struct ksym_buf *out, const struct explanation *explana
 	put_line(out, "  build id  %s",
 		 identity->build_id.size ? ksym_build_id_format(&identity->build_id).hex
 					 : "unknown");
+	if (identity->anchor)
+		put_line(out, "  placed by %s at 0x%" PRIx64, identity->anchor, identity->address);
 	if (identity->slide_known)
 		put_line(out, "  slide     0x%" PRIx64, identity->slide);
+	else if (identity->has_list)
+		put_line(out, "  slide     not needed: the symbols have run-time addresses");
 	else
 		put_line(out, "  slide     unknown");
 }

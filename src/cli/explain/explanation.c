@@ -73,7 +73,7 @@ static struct ksym_error *spell_out_fix(struct explanation *explanation,
 {
 	const struct subject *subject = explanation->subject;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
-	const struct remedy *remedy = remedy_find(tally);
+	const struct remedy *remedy = remedy_find(&subject->session, tally);
 
 	*fix = (struct explained_fix){ .where = remedy->where, .command = remedy->command };
 	remedy_put(&text, &subject->session, tally);
@@ -165,6 +165,7 @@ static struct ksym_error *fill_reply(struct explanation *explanation, struct exp
 		.image = ksym_result_location(result).image,
 		.mode = subject->vmm_pid == KSYM_HOST ? KSYM_MODE_KERNEL : KSYM_MODE_GUEST_KERNEL,
 		.reason = result->reason,
+		.trust = result->trust,
 	};
 	size_t count;
 	const struct ksym_kernel_region *regions =
@@ -185,7 +186,8 @@ static struct ksym_error *fill_reply(struct explanation *explanation, struct exp
 		KSYM_TRY(load_image(out->image));
 
 	/* Recording again is no advice for someone without a recording. */
-	if (!result->reason || (!explanation->recording && remedy_find(&tally)->command))
+	if (!result->reason ||
+	    (!explanation->recording && remedy_find(&subject->session, &tally)->command))
 		return NULL;
 	return spell_out_fix(explanation, &tally, out->reply, &out->fix);
 }

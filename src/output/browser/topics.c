@@ -79,7 +79,8 @@ static void put_answer(const struct ksym_browser *browser, const struct ksym_fra
 		       struct ksym_buf *out)
 {
 	const struct ksym_answer *answer = &frame->answer;
-	const struct ksym_tally tally = { frame->location.image, frame->mode, answer->reason };
+	const struct ksym_tally tally = { frame->location.image, frame->mode, answer->reason,
+					  .trust = answer->trust };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf advice = { 0 };
 
 	ksym_buf_putc(out, '\n');
