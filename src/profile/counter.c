@@ -1,17 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "profile/counter.h"
 
-#include "base/parallel.h"
-
-/* Each worker splits its table by the hash's top bits, so that the parts merge independently. */
+/* The workers share one table, so that memory does not grow with their number. */
 enum {
-	SHARD_BITS = 6,
-	SHARDS = 1 << SHARD_BITS,
-	STACKS_PER_MERGING_THREAD = 8192,
+	SHARD_BITS = 8,
+	SHARDS = 1 << SHARD_BITS
 };
 
+struct shard {
+	pthread_mutex_t lock;
+	struct ksym_index index;
+};
+
+/* What one worker added. */
 struct worker_counts {
-	struct ksym_index shards[SHARDS];
 	/* In the order of their memory, for those who walk it. */
 	KSYM_VEC(struct ksym_stack *) stacks;
 	struct ksym_arena arena;
@@ -23,6 +25,7 @@ struct ksym_counter {
 	struct ksym_timeline *timeline;
 	struct ksym_profile_opts opts;
 	unsigned int jobs;
+	struct shard shards[SHARDS];
 	struct worker_counts workers[];
 };
 
@@ -37,17 +40,19 @@ struct ksym_error *ksym_counter_new(struct ksym_timeline *timeline,
 	counter->timeline = timeline;
 	counter->opts = *opts;
 	counter->jobs = jobs;
+	for (size_t i = 0; i < SHARDS; i++)
+		pthread_mutex_init(&counter->shards[i].lock, NULL);
 	*out = counter;
 	return NULL;
 }
 
 static void reset(struct ksym_counter *counter)
 {
+	for (size_t i = 0; i < SHARDS; i++)
+		ksym_index_free(&counter->shards[i].index);
 	for (unsigned int i = 0; i < counter->jobs; i++) {
 		struct worker_counts *counts = &counter->workers[i];
 
-		for (size_t shard = 0; shard < SHARDS; shard++)
-			ksym_index_free(&counts->shards[shard]);
 		ksym_vec_free(&counts->stacks);
 		ksym_arena_free(&counts->arena);
 		ksym_buf_free(&counts->key);
@@ -99,30 +104,36 @@ static struct ksym_stack *find_stack(const struct ksym_index *index, uint64_t ha
 	return stack;
 }
 
-static struct ksym_index *shard_of(struct worker_counts *counts, uint64_t hash)
+/* Gives NULL when memory is short. */
+static struct ksym_stack *add_stack(struct worker_counts *counts, struct ksym_index *index,
+				    uint64_t hash, const struct ksym_stack *key)
 {
-	return &counts->shards[hash >> (64 - SHARD_BITS)];
+	struct ksym_stack *stack =
+		ksym_arena_copy(&counts->arena, key, sizeof(*key) + frames_size(key));
+
+	if (!stack ||
+	    (key->label && !(stack->label = ksym_arena_strdup(&counts->arena, key->label))))
+		return NULL;
+	return ksym_vec_push(&counts->stacks, stack) && ksym_index_add(index, hash, stack) ? stack
+											   : NULL;
 }
 
-static struct ksym_error *count_stack(struct worker_counts *counts, const struct ksym_stack *key,
-				      struct ksym_count **counted)
+static struct ksym_error *count_stack(struct ksym_counter *counter, struct ksym_worker *worker,
+				      const struct ksym_stack *key)
 {
 	uint64_t hash = hash_stack(key);
-	struct ksym_stack *stack = find_stack(shard_of(counts, hash), hash, key);
+	struct shard *shard = &counter->shards[hash >> (64 - SHARD_BITS)];
+	struct ksym_stack *stack;
 
-	if (stack) {
-		stack->samples += key->samples;
-		stack->period += key->period;
-	} else {
-		stack = ksym_arena_copy(&counts->arena, key, sizeof(*key) + frames_size(key));
-		KSYM_TRY_ALLOC(stack);
-		if (key->label)
-			KSYM_TRY_ALLOC(stack->label =
-					       ksym_arena_strdup(&counts->arena, key->label));
-		KSYM_TRY_ALLOC(ksym_index_add(shard_of(counts, hash), hash, stack) &&
-			       ksym_vec_push(&counts->stacks, stack));
-	}
-	*counted = &stack->count;
+	pthread_mutex_lock(&shard->lock);
+	stack = find_stack(&shard->index, hash, key);
+	if (stack)
+		ksym_count_add_shared(&stack->count, key->count);
+	else
+		stack = add_stack(&counter->workers[worker->number], &shard->index, hash, key);
+	pthread_mutex_unlock(&shard->lock);
+	KSYM_TRY_ALLOC(stack);
+	worker->count = &stack->count;
 	return NULL;
 }
 
@@ -167,15 +178,13 @@ struct ksym_error *ksym_counter_add(struct ksym_counter *counter, struct ksym_wo
 		KSYM_TRY_ALLOC(!counts->label.failed);
 	}
 
-	return count_stack(counts, key, &worker->count);
+	return count_stack(counter, worker, key);
 }
 
 struct ksym_error *ksym_counter_add_stack(struct ksym_counter *counter,
 					  const struct ksym_stack *stack)
 {
-	struct ksym_count *counted;
-
-	return count_stack(&counter->workers[0], stack, &counted);
+	return count_stack(counter, &(struct ksym_worker){ .number = 0 }, stack);
 }
 
 struct ksym_error *ksym_counter_skip(struct ksym_counter *counter, struct ksym_worker *worker,
@@ -190,43 +199,12 @@ struct ksym_error *ksym_counter_skip(struct ksym_counter *counter, struct ksym_w
 	return NULL;
 }
 
-/* Gathers one shard of every worker in the first worker's. A duplicate is left without samples. */
-static struct ksym_error *merge_shard(void *context, unsigned int worker KSYM_UNUSED, size_t shard)
-{
-	struct ksym_counter *counter = context;
-	struct ksym_index *into = &counter->workers[0].shards[shard];
-
-	for (unsigned int i = 1; i < counter->jobs; i++) {
-		struct ksym_index *from = &counter->workers[i].shards[shard];
-
-		for (size_t slot = 0; from->slots && slot <= from->mask; slot++) {
-			struct ksym_stack *stack = from->slots[slot].item, *twin;
-			uint64_t hash = from->slots[slot].hash;
-
-			if (!stack)
-				continue;
-			twin = find_stack(into, hash, stack);
-			if (twin) {
-				twin->samples += stack->samples;
-				twin->period += stack->period;
-				stack->samples = 0;
-			} else {
-				KSYM_TRY_ALLOC(ksym_index_add(into, hash, stack));
-			}
-		}
-		ksym_index_free(from);
-	}
-	return NULL;
-}
-
 static size_t count_stacks(const struct ksym_counter *counter)
 {
 	size_t count = 0;
 
-	for (unsigned int i = 0; i < counter->jobs; i++) {
-		for (size_t shard = 0; shard < SHARDS; shard++)
-			count += counter->workers[i].shards[shard].count;
-	}
+	for (unsigned int i = 0; i < counter->jobs; i++)
+		count += counter->workers[i].stacks.len;
 	return count;
 }
 
@@ -245,8 +223,6 @@ static struct ksym_error *move_stacks(struct ksym_counter *counter, struct ksym_
 		struct worker_counts *counts = &counter->workers[i];
 
 		ksym_vec_for_each(stack, &counts->stacks) {
-			if (!(*stack)->samples)
-				continue;
 			profile->stacks.at[profile->stacks.len++] = *stack;
 			profile->totals.at[(*stack)->event].samples += (*stack)->samples;
 			profile->totals.at[(*stack)->event].period += (*stack)->period;
@@ -265,12 +241,9 @@ static struct ksym_error *move_stacks(struct ksym_counter *counter, struct ksym_
 struct ksym_error *ksym_counter_take(struct ksym_counter *counter, struct ksym_profile **out)
 {
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = calloc(1, sizeof(*profile));
-	size_t threads = 1 + count_stacks(counter) / STACKS_PER_MERGING_THREAD;
 
 	KSYM_TRY_ALLOC(profile);
 	profile->timeline = counter->timeline;
-	KSYM_TRY(ksym_parallel_for((unsigned int)KSYM_MIN(threads, counter->jobs), SHARDS,
-				   merge_shard, counter));
 	KSYM_TRY(move_stacks(counter, profile));
 	KSYM_TRY(ksym_timeline_name_frames(counter->timeline, &profile->frame_count));
 	*out = KSYM_TAKE(profile);

@@ -14,7 +14,7 @@ struct ksym_error *ksym_counter_new(struct ksym_timeline *timeline,
 void ksym_counter_free(struct ksym_counter *counter);
 KSYM_DEFINE_CLEANUP(struct ksym_counter, ksym_counter_free);
 
-/* From a visitor's `sample`, on any worker. It takes no lock. */
+/* From a visitor's `sample`, on any worker. */
 struct ksym_error *ksym_counter_add(struct ksym_counter *counter, struct ksym_worker *worker,
 				    const struct ksym_sample *sample);
 /* From a visitor's `skipped`. */

@@ -11,6 +11,12 @@ struct ksym_cached_frame {
 	bool is_trap_entry;
 };
 
+/* There are fewer distinct frames than distinct samples. */
+static size_t cache_size(const struct ksym_locator *locator)
+{
+	return locator->timeline->cache_entries / 2;
+}
+
 void ksym_locator_forget(struct ksym_locator *locator, bool moved)
 {
 	locator->last_guest = NULL;
@@ -176,7 +182,7 @@ static inline struct ksym_error *look_up(struct ksym_locator *locator, struct ks
 		key = (uintptr_t)location.image;
 	}
 	hash = (address + key * 0x10001 + tag) * UINT64_C(0x9e3779b97f4a7c15);
-	*out = entry = &locator->cache[(hash >> 40) & (locator->timeline->cache_entries - 1)];
+	*out = entry = &locator->cache[(hash >> 40) & (cache_size(locator) - 1)];
 	if (likely(entry->address == address && entry->key == key && entry->tag == tag))
 		return NULL;
 
@@ -247,8 +253,7 @@ struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_s
 				     uint64_t moment)
 {
 	if (unlikely(!locator->cache)) {
-		locator->cache = ksym_pages_alloc(locator->timeline->cache_entries *
-						  sizeof(*locator->cache));
+		locator->cache = ksym_pages_alloc(cache_size(locator) * sizeof(*locator->cache));
 		KSYM_TRY_ALLOC(locator->cache);
 	}
 	locator->moment = moment;

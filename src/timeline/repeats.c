@@ -26,16 +26,14 @@ struct lookup {
 
 static size_t line_count(const struct ksym_replay *replay)
 {
-	/* There are more distinct chains than distinct addresses. */
-	return replay->timeline->cache_entries * (replay->visitor->max_depth ? 2 : 1) / WAYS;
+	return replay->timeline->cache_entries / WAYS;
 }
 
 static void release(struct ksym_replay_worker *worker, struct ksym_repeat *entry)
 {
 	if (!entry->samples)
 		return;
-	entry->count->samples += entry->samples;
-	entry->count->period += entry->period;
+	ksym_count_add_shared(entry->count, (struct ksym_count){ entry->samples, entry->period });
 	worker->samples_by_leaf.at[entry->leaf] += entry->samples;
 	entry->samples = 0;
 	entry->period = 0;

@@ -49,6 +49,13 @@ struct ksym_count {
 	uint64_t samples, period;
 };
 
+/* For a count that other threads add to as well. */
+static inline void ksym_count_add_shared(struct ksym_count *sum, struct ksym_count more)
+{
+	__atomic_fetch_add(&sum->samples, more.samples, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&sum->period, more.period, __ATOMIC_RELAXED);
+}
+
 /* The thread that a visitor runs on. */
 struct ksym_worker {
 	unsigned int number;  /* below ksym_timeline_jobs(), to index the visitor's own state by */
@@ -62,8 +69,8 @@ struct ksym_visitor {
 	unsigned int max_depth; /* the most frames of a call chain that are wanted; 0: none */
 	/*
 	 * For KSYM_ORDER_ANY: `sample` only counts, by event, frames and `counts_by`, and points
-	 * the worker's `count` at where it did. Samples that are alike may then be added there
-	 * unseen.
+	 * the worker's `count` at where it did. Samples that are alike may then be added there,
+	 * atomically and unseen.
 	 */
 	bool counts;
 	unsigned int counts_by; /* enum ksym_sample_detail */
