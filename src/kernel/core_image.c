@@ -144,11 +144,11 @@ static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_sy
 	if (!symbol->section || symbol->section >= from->elf->sections.len)
 		return NULL;
 	section = &from->elf->sections.at[symbol->section];
+	is_code = ksym_is_code_section(section);
 	/* Per-CPU symbols are offsets where their section is linked at zero. */
-	if (!(section->flags & SHF_ALLOC) || (!section->address && !ksym_is_code_section(section)))
+	if (!(section->flags & SHF_ALLOC) || (!section->address && !is_code))
 		return NULL;
 
-	is_code = ksym_is_code_section(section);
 	if (reader->variables !=
 	    (!is_code && (symbol->type != STT_NOTYPE || symbol->binding == STB_LOCAL)))
 		return NULL;

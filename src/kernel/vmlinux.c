@@ -55,16 +55,19 @@ static bool is_complete(const struct scan *scan)
 	       (!scan->anchor || scan->marks.anchor);
 }
 
-/* From the end, where the few global symbols are. */
+/* From the end, where the few global symbols are. Most are functions, and a mark rarely is. */
 static struct ksym_error *scan_symbols(const struct ksym_elf *elf, struct scan *scan)
 {
 	struct ksym_elf_symbols symbols;
 
 	KSYM_TRY(ksym_elf_symbols_open(elf, SHT_SYMTAB, &symbols));
-	for (size_t i = symbols.count; i-- && !is_complete(scan);) {
-		struct ksym_elf_symbol symbol = ksym_elf_symbol_at(&symbols, i);
+	for (int functions = 0; functions <= 1; functions++) {
+		for (size_t i = symbols.count; i-- && !is_complete(scan);) {
+			struct ksym_elf_symbol symbol = ksym_elf_symbol_at(&symbols, i);
 
-		scan_symbol(scan, &symbol);
+			if ((symbol.type == STT_FUNC) == functions)
+				scan_symbol(scan, &symbol);
+		}
 	}
 	return NULL;
 }

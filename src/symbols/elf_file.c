@@ -3,6 +3,7 @@
 
 enum {
 	MAX_SECTIONS = 1 << 22,
+	NAMES_AHEAD = 16,
 	/* Real files have a handful of short notes. These bound the search in a hostile one. */
 	MAX_NOTE_AREAS = 64,
 	MAX_NOTE_AREA_SIZE = 1 << 20,
@@ -346,8 +347,8 @@ static uint32_t resolve_section(const struct ksym_elf_symbols *symbols, size_t i
 #define FIELD(entry, is_64, name) \
 	((entry) + ((is_64) ? offsetof(Elf64_Sym, name) : offsetof(Elf32_Sym, name)))
 
-static inline struct ksym_elf_symbol read_symbol(const struct ksym_elf_symbols *symbols,
-						 size_t index)
+static inline __attribute__((always_inline)) struct ksym_elf_symbol
+read_symbol(const struct ksym_elf_symbols *symbols, size_t index)
 {
 	const uint8_t *entry = symbols->entries.data + index * symbol_entry_size(symbols->elf);
 	bool is_64 = symbols->elf->is_64, swap = needs_swap(symbols->elf);
@@ -379,6 +380,9 @@ struct ksym_error *ksym_elf_each_symbol(const struct ksym_elf *elf, uint32_t sec
 	for (size_t i = 0; i < symbols.count; i++) {
 		struct ksym_elf_symbol symbol = read_symbol(&symbols, i);
 
+		/* The names lie in no order. */
+		if (i + NAMES_AHEAD < symbols.count)
+			__builtin_prefetch(read_symbol(&symbols, i + NAMES_AHEAD).name);
 		KSYM_TRY(visit(context, &symbol));
 	}
 	return NULL;

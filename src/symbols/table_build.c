@@ -8,6 +8,8 @@
 enum {
 	TYPICAL_NAME_SIZE = 28,
 	LARGEST_HINT = 1 << 20,
+	TOUCHED_AT_ONCE = 4096, /* entries */
+	DIGITS = 1 << 11,
 };
 
 struct ksym_table_builder {
@@ -87,6 +89,10 @@ struct ksym_error *ksym_table_add(struct ksym_table_builder *builder, const char
 		*(char *)mempcpy(names->data + offset, name, name_len) = '\0';
 		names->len += name_len + 1;
 	}
+	if (builder->entries.len % TOUCHED_AT_ONCE == 0 &&
+	    builder->entries.cap - builder->entries.len >= TOUCHED_AT_ONCE)
+		ksym_pages_touch(builder->entries.at + builder->entries.len,
+				 TOUCHED_AT_ONCE * sizeof(struct ksym_table_entry));
 	KSYM_TRY_ALLOC(ksym_vec_push(&builder->entries, make_entry(start, size, offset, flags)));
 	return NULL;
 }
@@ -97,20 +103,20 @@ struct ksym_error *ksym_table_add_limit(struct ksym_table_builder *builder, uint
 	return NULL;
 }
 
-/* A stable pass of a radix sort, by the byte of the addresses at `shift`. */
-static void sort_by_byte(const struct ksym_table_entries *from, struct ksym_table_entry *to,
-			 unsigned int shift)
+/* A stable pass of a radix sort, by the digit of the addresses at `shift`. */
+static void sort_by_digit(const struct ksym_table_entries *from, struct ksym_table_entry *to,
+			  unsigned int shift)
 {
-	uint32_t places[UINT8_MAX + 1] = { 0 }, total = 0;
+	uint32_t places[DIGITS] = { 0 }, total = 0;
 
 	for (size_t i = 0; i < from->len; i++)
-		places[(uint8_t)(from->at[i].start >> shift)]++;
+		places[(from->at[i].start >> shift) % DIGITS]++;
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
 		total += places[i];
 		places[i] = total - places[i];
 	}
 	for (size_t i = 0; i < from->len; i++)
-		to[places[(uint8_t)(from->at[i].start >> shift)]++] = from->at[i];
+		to[places[(from->at[i].start >> shift) % DIGITS]++] = from->at[i];
 }
 
 /* An ELF file has its global symbols in no order, where comparing would miss every other branch. */
@@ -134,10 +140,10 @@ static struct ksym_error *sort_entries(struct ksym_table_entries *entries)
 		unsigned int shift = (unsigned int)__builtin_ctzll(varying);
 		struct ksym_table_entry *filled = spare;
 
-		sort_by_byte(entries, filled, shift);
+		sort_by_digit(entries, filled, shift);
 		spare = entries->at;
 		entries->at = filled;
-		varying &= ~((uint64_t)UINT8_MAX << shift);
+		varying &= ~((uint64_t)(DIGITS - 1) << shift);
 	}
 	return NULL;
 }
