@@ -17,12 +17,16 @@ def test_a_snapshot_stands_in_for_the_files(name, wanted, tmp_path):
     check_snapshot(case, check, tmp_path / "copy.data")
 
 
-def test_perf_decodes_the_same_trace_from_a_copy():
-    packed = SHARED / "public/perf.data.intel_pt-4.14.xz"
+def unpack_public(name):
+    packed = SHARED / f"public/perf.data.{name}.xz"
     if not packed.exists():
         pytest.skip("../shared is not there")
     need("perf")
     Path("original").write_bytes(lzma.decompress(packed.read_bytes()))
+
+
+def test_perf_decodes_the_same_trace_from_a_copy():
+    unpack_public("intel_pt-4.14")
     pipe = ksym("inject", "-i", "original", text=False).stdout
     ksym("inject", "-i", "-", "-o", "copy", input=pipe, text=False)
 
@@ -32,3 +36,9 @@ def test_perf_decodes_the_same_trace_from_a_copy():
 
     packets = decoded("original")
     assert len(packets) > 1000 and decoded("copy") == packets and decoded("-", input=pipe) == packets
+
+
+def test_perf_reads_the_pipe_of_a_file_with_an_empty_feature():
+    unpack_public("armv7.perf_3.14-3.8")
+    pipe = ksym("inject", "-i", "original", text=False).stdout
+    assert run("perf", "script", "-i", "-", input=pipe, text=False).stdout.count(b" cycles") == 700

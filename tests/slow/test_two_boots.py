@@ -9,7 +9,7 @@ SCRIPT = """
     modprobe ksym_hot
     grep -e ' _text$' -e ' hot_text' /proc/kallsyms >places
     ksym record -F 500 -e cpu-clock:k -- sh -c '
-        for loop in text noinstr unlikely; do echo $loop 500 >/proc/ksym_hot; done
+        for loop in text noinstr unlikely; do echo $loop 1500 >/proc/ksym_hot; done
         dd if=/dev/urandom of=/dev/null bs=1M count=32'
 """
 
@@ -29,7 +29,9 @@ def test_diff_pairs_every_function(tmp_path_factory):
     assert sorted((dso, name) for _, dso, name in rows) == sorted(before | after)
     assert not [name for _, _, name in rows if name.startswith("0x")]
 
-    paired = {(dso, name) for numbers, dso, name in rows if numbers.count("%") == 2}
+    # A function that only the first boot has loses all of its share.
+    shares = {(dso, name): [*map(float, re.findall(r"(\S+)%", numbers))] for numbers, dso, name in rows}
+    paired = {function for function, numbers in shares.items() if len(numbers) == 2 and sum(numbers)}
     assert paired == before & after
     assert {("[ksym_hot]", f"hot_{loop}") for loop in ("text", "noinstr", "unlikely")} < paired
     assert any("chacha" in name for _, name in paired)

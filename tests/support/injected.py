@@ -1,6 +1,7 @@
 """Holds a corpus recording's copy with a snapshot to the answers that its files gave."""
 
 import json
+import re
 import shutil
 
 from .programs import ksym, run
@@ -20,7 +21,8 @@ def perf_samples(recording, cwd=None):
 
 def kernel_names(case, *args):
     """Each frame with a name in a kernel, by its line in the output."""
-    lines = ksym(*FIELDS, *args, cwd=case).stdout.splitlines()
+    text = ksym(*FIELDS, *args, cwd=case).stdout
+    lines = re.sub(r"kallsyms\.\d+", "kallsyms", text).splitlines()  # only --guestmount adds the pid
     return {number: line for number, line in enumerate(lines) if line.endswith("])") and "[unknown] (" not in line}
 
 
