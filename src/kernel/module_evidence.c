@@ -241,7 +241,7 @@ struct ksym_error *ksym_module_hear_witnesses(struct ksym_module_image *image)
 	struct ksym_build_id id = { 0 };
 
 	image->expected = (struct ksym_expected){ .release = found->identity.release };
-	if (stay->recorded)
+	if (stay->recorded || !stay->address)
 		expect(image, &stay->module->build_id, KSYM_TRUST_VERIFIED);
 	if (!stay->address)
 		return NULL;

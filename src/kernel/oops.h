@@ -52,7 +52,8 @@ struct ksym_oops_reader {
 	const char *machine; /* for the caller to set, if it knows */
 	struct ksym_text_line rest;
 	bool line_had_frame;
-	bool interrupted;      /* the last frame was an entry from an interrupt or an exception */
+	bool next_is_exact;    /* as after an entry from an interrupt or an exception */
+	bool psw_is_past;      /* s390: the report's PSW is behind the instruction that trapped */
 	uint64_t exact_digest; /* of the last exact frame, which the call trace may repeat */
 };
 

@@ -64,6 +64,16 @@ static bool copy_release(const struct ksym_text_line *word, struct ksym_oops_fac
 	return true;
 }
 
+/* "#1", or with a distribution's mark, "#101-Ubuntu" or "#26~22.04.1-Ubuntu". */
+static bool read_build_number(const struct ksym_text_line *word, struct ksym_oops_facts *facts)
+{
+	struct ksym_text_line digits = { word->start + 1, word->start + 1 };
+
+	while (digits.end < word->end && is_digit(*digits.end))
+		digits.end++;
+	return *word->start == '#' && ksym_text_decimal(&digits, &facts->build_number);
+}
+
 /* "... Not tainted 6.1.0-59-amd64 #1 Debian 6.1.195-1 [BUILD-ID]", or the same from lockdep. */
 static void read_release(struct ksym_text_line rest, struct ksym_oops_facts *facts)
 {
@@ -78,9 +88,7 @@ static void read_release(struct ksym_text_line rest, struct ksym_oops_facts *fac
 			if (ksym_text_length(&word) == 2 * (size_t)KSYM_BUILD_ID_MAX)
 				ksym_build_id_parse(word.start, ksym_text_length(&word),
 						    &facts->build_id);
-		} else if (*word.start == '#' &&
-			   ksym_text_decimal(&(struct ksym_text_line){ word.start + 1, word.end },
-					     &facts->build_number)) {
+		} else if (read_build_number(&word, facts)) {
 			copy_release(&previous, facts);
 		}
 	}

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The frames in a line of a log, and whether each is an instruction or a return address. */
 #include <elf.h>
+#include <fnmatch.h>
 
 #include "kernel/oops.h"
 
@@ -11,14 +12,47 @@ enum {
 
 /* What comes after one of these is the instruction that was running. */
 static const char *const exact_labels[] = {
-	"IP: ",	     "EIP is at ", "NIP ",	    "pc : ",
-	"PC is at ", "Krnl PSW",   "--- interrupt", "--- Exception",
+	"IP: ",
+	"EIP is at ",
+	"NIP ",
+	"pc : ",
+	"PC is at ",
+	"--- interrupt",
+	"--- Exception",
+	"Faulting instruction address: ",
+	/* arm's entries from an interrupt or an exception, as in "(__irq_svc) from" */
+	"_svc) from ",
+	"_svc from ",
+	/* KFENCE, as in "use-after-free read in" */
+	" read in ",
+	" write in ",
 };
 
 /* The frame below one of these was broken into, so it made no call. */
-static const char *const entry_prefixes[] = {
-	"asm_exc_",	"asm_sysvec_",	 "asm_common_interrupt", "el1h_64_irq",	     "el1h_64_fiq",
-	"el1h_64_sync", "el1h_64_error", "ret_from_exception",	 "handle_exception",
+static const char *const entry_patterns[] = {
+	/* x86 */
+	"asm_exc_*",
+	"asm_sysvec_*",
+	"asm_common_interrupt",
+	/* arm */
+	"__irq_svc",
+	"__[dp]abt_svc",
+	"__und_svc*",
+	/* arm64 */
+	"el1h_64_irq",
+	"el1h_64_fiq",
+	"el1h_64_sync",
+	"el1h_64_error",
+	"el1_irq",
+	"el1_sync",
+	"el1_da",
+	/* s390 */
+	"ext_int_handler",
+	"io_int_handler",
+	/* riscv */
+	"ret_from_exception",
+	"handle_exception",
+	"*new_vmalloc_restore_context_a0",
 };
 
 static bool is_word_char(char c)
@@ -71,6 +105,13 @@ static const char *take_address(const char *at, const char *end, const char *ope
 	return digits.end + strlen(close);
 }
 
+/* A mailer may break a line inside a number, which would give a wrong line or a wrong size. */
+static bool is_cut(const struct ksym_oops_frame *frame, const char *end)
+{
+	return (frame->reference.size && frame->reference.offset > frame->reference.size) ||
+	       (frame->end + 1 == end && *frame->end == '=' && frame->end[-1] != ']');
+}
+
 static bool take_name(const char *at, const char *end, struct ksym_oops_frame *frame)
 {
 	const char *plus = at < end && is_word_char(*at) ? skip_token(at, end) : at;
@@ -81,8 +122,8 @@ static bool take_name(const char *at, const char *end, struct ksym_oops_frame *f
 	len = ksym_reference_parse(at, (size_t)(end - at), &frame->reference);
 	frame->start = at;
 	frame->end = at + len;
-	frame->has_name = len;
-	return len;
+	frame->has_name = len && !is_cut(frame, end);
+	return frame->has_name;
 }
 
 /* "[<ADDRESS>]" or "[ADDRESS]", alone or before its name. A second copy of it may stand between. */
@@ -132,18 +173,23 @@ static bool take_bare(const struct ksym_text_line *before, const char *end,
 	frame->has_address = last == before->start || (last[-1] && strchr("]?>:(", last[-1])) ||
 			     ksym_oops_after(before, " is at ") ||
 			     ksym_oops_after(before, "\033[0m");
-	return frame->has_address && !ksym_oops_after(before, "Kernel Offset:");
+	/* These two segments of x86 hold user code. */
+	return frame->has_address && !ksym_oops_after(before, "Kernel Offset:") &&
+	       !ksym_oops_after(before, "RIP: 0033:") && !ksym_oops_after(before, "RIP: 0023:");
 }
 
 static bool is_entry(const char *name)
 {
-	if (ksym_ends_with(name, "_handler"))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(entry_prefixes); i++) {
-		if (ksym_starts_with(name, entry_prefixes[i]))
+	for (size_t i = 0; i < ARRAY_SIZE(entry_patterns); i++) {
+		if (!fnmatch(entry_patterns[i], name, 0))
 			return true;
 	}
 	return false;
+}
+
+static bool is_arm(const struct ksym_oops_reader *reader)
+{
+	return ksym_arch_from_uname(reader->machine)->elf_machine == EM_ARM;
 }
 
 static bool is_labelled_exact(const struct ksym_oops_reader *reader,
@@ -156,9 +202,11 @@ static bool is_labelled_exact(const struct ksym_oops_reader *reader,
 		if (ksym_oops_after(before, exact_labels[i]))
 			return true;
 	}
-	/* A warning is a trap, but on arm a call. */
+	if (ksym_oops_after(before, "Krnl PSW"))
+		return !reader->psw_is_past;
+	/* A warning is a trap; but a call on arm, and in old kernels, which put "()" behind it. */
 	if (ksym_oops_after(before, "WARNING: "))
-		return ksym_arch_from_uname(reader->machine)->elf_machine != EM_ARM;
+		return !is_arm(reader) && !starts_with(frame->end, end, "()");
 	/* arm64 marks a saved pc, and ftrace shows a kprobe as "event: (func+0x1a/0x90)". */
 	return starts_with(frame->end, end, " (P)") ||
 	       (ksym_text_length(before) >= 3 && starts_with(before->end - 3, end, ": (") &&
@@ -168,29 +216,51 @@ static bool is_labelled_exact(const struct ksym_oops_reader *reader,
 static void judge_exactness(struct ksym_oops_reader *reader, struct ksym_oops_frame *frame)
 {
 	struct ksym_text_line before = { reader->rest.start, frame->start };
-	bool is_guess = ksym_oops_after(&before, " ? ");
+	/* x86 marks its guesses, and lockdep lists places that have not called each other. */
+	bool is_in_trace = !ksym_oops_after(&before, " ? ") && !ksym_oops_after(&before, " at (") &&
+			   !ksym_oops_after(&before, ", at: ");
+	bool is_entry_frame = frame->has_name && is_entry(frame->reference.name);
 	uint64_t digest = frame->has_name ? ksym_hash_mix(ksym_hash_string(frame->reference.name),
 							  frame->reference.offset)
 					  : frame->address;
 
-	if (is_labelled_exact(reader, &before, frame)) {
+	if (is_labelled_exact(reader, &before, frame) ||
+	    (reader->next_is_exact && is_in_trace && !is_entry_frame)) {
 		reader->exact_digest = digest;
 		frame->exact = true;
 	} else {
 		frame->exact = digest == reader->exact_digest ||
-			       (reader->interrupted && !is_guess) ||
 			       (frame->has_name && !frame->reference.offset);
 	}
-	if (!is_guess)
-		reader->interrupted = frame->has_name && is_entry(frame->reference.name);
+	if (is_in_trace)
+		reader->next_is_exact = is_entry_frame;
+}
+
+/*
+ * On s390 only a page fault or an interrupt leaves the PSW on the instruction. A warning, a BUG()
+ * and any other program check leave it behind, like a return address.
+ */
+static void follow_s390(struct ksym_oops_reader *reader, const struct ksym_text_line *line)
+{
+	if (ksym_oops_after(line, " ilc:"))
+		reader->psw_is_past = !ksym_oops_after(line, "Oops: ");
+	else if (ksym_oops_after(line, "WARNING: "))
+		reader->psw_is_past = true;
+	else if (ksym_oops_after(line, "Call Trace:") || ksym_oops_after(line, "Krnl GPRS"))
+		reader->psw_is_past = false;
+
+	/* The next line has the address of a branch. */
+	if (ksym_oops_after(line, "Last Breaking-Event-Address:"))
+		reader->next_is_exact = reader->line_had_frame = true;
 }
 
 void ksym_oops_start_line(struct ksym_oops_reader *reader, const struct ksym_text_line *line)
 {
 	/* Any other line ends the trace; x86 gives the frame that was broken into a label. */
-	reader->interrupted &= reader->line_had_frame;
+	reader->next_is_exact &= reader->line_had_frame;
 	reader->line_had_frame = false;
 	reader->rest = *line;
+	follow_s390(reader, line);
 }
 
 bool ksym_oops_next_frame(struct ksym_oops_reader *reader, struct ksym_oops_frame *frame)
@@ -212,6 +282,13 @@ bool ksym_oops_next_frame(struct ksym_oops_reader *reader, struct ksym_oops_fram
 
 		/* /proc/PID/stack hides its addresses as zeros. */
 		frame->has_address = frame->has_address && frame->address;
+		if (!frame->has_name && !frame->has_address)
+			continue;
+		/* A return to Thumb code has bit 0 set. */
+		if (is_arm(reader)) {
+			frame->reference.offset &= ~UINT64_C(1);
+			frame->address &= ~UINT64_C(1);
+		}
 		judge_exactness(reader, frame);
 		reader->rest.start = frame->end;
 		reader->line_had_frame = true;

@@ -10,6 +10,7 @@ struct ksym_oops_matcher {
 	struct ksym_kernel *kernel; /* opened at the first frame */
 	struct ksym_reference_finder *finder;
 	char opened_for[KSYM_OOPS_MAX_RELEASE];
+	struct ksym_build_id opened_id;
 
 	/* What this boot's lines have shown. */
 	bool other_kernel;
@@ -47,25 +48,29 @@ void ksym_oops_matcher_free(struct ksym_oops_matcher *matcher)
 	free(matcher);
 }
 
-/* Files that the user named serve every release. Any others are chosen by it. */
+/* Files that the user named serve every release. Any others are chosen by it and its id. */
 static struct ksym_error *open_kernel(struct ksym_oops_matcher *matcher)
 {
 	const struct ksym_sources *sources = matcher->sources;
 	const char *release = sources->vmlinux || sources->kallsyms ? "" : matcher->facts.release;
 	struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE,
 					   .release = *release ? release : NULL };
+	struct ksym_build_id id = *release ? matcher->facts.build_id : (struct ksym_build_id){ 0 };
 	KSYM_AUTO(ksym_freep) char *of_modules = NULL;
 
-	if (matcher->finder && ksym_streq(matcher->opened_for, release))
+	if (matcher->finder && ksym_streq(matcher->opened_for, release) &&
+	    (!id.size || ksym_build_id_equal(&id, &matcher->opened_id)))
 		return NULL;
 
 	close_kernel(matcher);
+	matcher->opened_id = id;
 	memcpy(matcher->opened_for, release, strlen(release) + 1);
 	if (!sources->vmlinux && !sources->kallsyms && !*release) {
 		KSYM_TRY(ksym_named_module_release(sources, &of_modules));
 		facts.release = of_modules;
 	}
 	KSYM_TRY(ksym_kernel_new(sources, &facts, &matcher->kernel));
+	KSYM_TRY(ksym_kernel_add_build_id(matcher->kernel, "[kernel.kallsyms]", &id));
 	KSYM_TRY(ksym_kernel_settle(matcher->kernel));
 	matcher->finder =
 		ksym_reference_finder_new(matcher->kernel, KSYM_TIME_END, sources->trust_symbols);
@@ -103,12 +108,26 @@ static void compare_identity(struct ksym_oops_matcher *matcher)
 		differ(matcher, "architecture", arch->name, files->arch->name);
 }
 
+/* With its build id, a module's file can come from the cache or from a symbol server. */
+static struct ksym_error *tell_module_id(struct ksym_oops_matcher *matcher,
+					 const struct ksym_reference *reference)
+{
+	char dso[sizeof(reference->module) + sizeof("[]")];
+
+	if (!matcher->opened_id.size || matcher->sources->module_paths.len ||
+	    ksym_kernel_identity(matcher->kernel)->running)
+		return NULL;
+	snprintf(dso, sizeof(dso), "[%s]", reference->module);
+	return ksym_kernel_add_build_id(matcher->kernel, dso, &reference->build_id);
+}
+
 static struct ksym_error *study_frame(struct ksym_oops_matcher *matcher,
 				      const struct ksym_oops_frame *frame)
 {
 	KSYM_AUTO(ksym_reference_result_free) struct ksym_reference_result found = { 0 };
 	const struct ksym_reference_match *match;
 
+	KSYM_TRY(tell_module_id(matcher, &frame->reference));
 	KSYM_TRY(ksym_reference_find(matcher->finder, &frame->reference, &found));
 	if (found.other_build &&
 	    !ksym_map_get(&matcher->other_images, (uintptr_t)found.other_build)) {

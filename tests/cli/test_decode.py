@@ -84,15 +84,46 @@ def test_thumb_code():
     ("WARNING: CPU: 0 PID: 1 at a.c:1 {}", True), ("--- interrupt: 900 at {}", True), (" {} (P)", True),
     ("  cat-12 [000] ..... 5.1: myprobe: ({}) arg1=0x1", True), (" el1h_64_irq+0x64/0x68\n {}", True),
     ("RIP: 0010:{0}\nCall Trace:\n ? {0}", True), (" => asm_sysvec_apic_timer_interrupt+0x1/0x2\n => {}", True),
+    ("Faulting instruction address: {}", True), ("BUG: KFENCE: use-after-free read in {}", True),
+    ("[<c0000b78>] (__dabt_svc) from [<c0001234>] ({})", True), (" __irq_svc from {}", True),
+    (" el1_irq+0xb8/0x140\n {}", True), (" [<000000001234>] io_int_handler+0xc4/0xf0\n {}", True),
+    ("Last Breaking-Event-Address:\n {}", True),
     (" {}", False), ("lr : {}", False), ("[<0>] {}", False), (" => {}", False),
     ("BUG: KASAN: use-after-free in {}", False), (" #0: ffff8880 (&lock){{+.+.}}-{{3:3}}, at: {}", False),
     ("kmalloc: call_site={} ptr=0", False), (" ? asm_exc_page_fault+0x22/0x30\n {}", False),
+    ("WARNING: CPU: 0 PID: 1 at a.c:1 {}()", False), (" el1h_64_irq_handler+0x18/0x24\n {}", False),
+    ("hardirqs last  enabled at (7): asm_sysvec_call_function+0x1a/0x20\nhardirqs last disabled at (8): {}", False),
     (" asm_exc_page_fault+0x22/0x30\nRIP: 0033:0x7f0000001000\n\n {}", False),
 ])
 def test_a_return_address_gives_the_line_of_the_call(crash, form, exact):
     last = crash.decode(form.format(crash.lr) + "\n").stdout.splitlines()[-1]
     line = re.search(rf"{re.escape(crash.lr)} (toy\.c:\d+)", last)[1]
     assert (line == toy.place("call")) != exact
+
+
+def test_the_psw_of_s390_is_past_all_but_a_fault(tmp_path):
+    crash = Crash(toy.kernel(tmp_path, "s390x"))
+    psw = f"Krnl PSW : 0704c00180000000 {crash.lr_at:016x} ({crash.lr})\nCall Trace:\n {crash.lr}\n"
+    for cause, is_past in (("monitor event: 0040 ilc:2 [#1] SMP\n", True), ("WARNING: CPU: 0 PID: 1\n", True),
+                           ("illegal operation: 0001 ilc:1 [#1]\n", True), ("Oops: 0038 ilc:3 [#1]\n", False),
+                           ("WARNING: CPU: 0 PID: 1\nCall Trace:\nwatchdog: BUG: soft lockup\n", False)):
+        assert crash.decode(cause + HEADER + psw).stdout.count(toy.place("call")) == 2 * is_past, cause
+
+
+def test_a_return_to_thumb_code_gives_the_line_of_the_call(tmp_path):
+    crash = Crash(toy.kernel(tmp_path, "arm"))
+    log = f"LR is at {crash.kernel.frame(crash.lr_at + 1)}\nlr : [<{crash.lr_at + 1:08x}>]\n"
+    assert crash.decode(log).stdout.count(toy.place("call")) == 2
+
+
+def test_a_frame_that_a_mailer_broke_gets_no_line_and_costs_no_other(crash):
+    broken = f" {crash.lr[:-1]}=\n toy_read+0x1=\n toy_read+0x12/0x1\n"
+    result = crash.decode(f"{broken} {crash.lr}\n")
+    assert result.stdout == f"{broken} {crash.lr} {toy.place('call')}\n" and not result.stderr
+
+
+def test_user_addresses_and_the_end_of_a_stack_raise_no_warning(crash):
+    assert not crash.decode(f" {crash.lr}\nRIP: 0033:0x7f0000001000\n [<0000000000000000>] 0x0\n").stderr
 
 
 @pytest.mark.parametrize("prefix", [
@@ -131,6 +162,7 @@ def test_the_size_chooses_among_namesakes(crash):
 @pytest.mark.parametrize("evidence, message", [
     (" other_entry+0x1/0x777\n", "other_entry was printed with size 0x777"),
     (HEADER.replace("toy", "else"), "the log has release 6.1.0-else, and they have 6.1.0-toy"),
+    ("CPU: 0 PID: 7 Comm: sh Not tainted 6.5.0-9-generic #9~22.04.1-Ubuntu\n", "the log has release 6.5.0-9-generic"),
     ("pstate: 60400005\n", "the log has architecture arm64"),
 ])
 def test_files_of_another_build_give_no_line(crash, evidence, message):
