@@ -123,7 +123,7 @@ struct ksym_error *ksym_search_by_id(struct ksym_search *search)
 	return NULL;
 }
 
-struct ksym_error *ksym_search_servers(struct ksym_search *search)
+static struct ksym_error *ask_servers(struct ksym_search *search, enum ksym_fetch_kind kind)
 {
 	const struct ksym_findings *found = search->found;
 	struct ksym_candidate candidate = { search->kind, "debuginfod", KSYM_ORIGIN_FOUND };
@@ -133,10 +133,8 @@ struct ksym_error *ksym_search_servers(struct ksym_search *search)
 
 	if (search->elf || !ksym_debuginfod_can_fetch(found->sources, search->id))
 		return NULL;
-	failure = ksym_shelf_fetch(found->shelf, found->sources, search->id,
-				   search->need == KSYM_NEED_CODE ? KSYM_FETCH_CODE
-								  : KSYM_FETCH_DEBUG,
-				   search->owner, &elf);
+	failure = ksym_shelf_fetch(found->shelf, found->sources, search->id, kind, search->owner,
+				   &elf);
 	if (!failure) {
 		candidate.path = elf->path;
 		return consider(search, elf, candidate);
@@ -146,6 +144,15 @@ struct ksym_error *ksym_search_servers(struct ksym_search *search)
 	KSYM_TRY(note_failure(search, candidate, failure));
 	search->reason = reason;
 	return NULL;
+}
+
+/* debuginfod takes no module for an executable, but serves an unstripped one as debug information.
+ */
+struct ksym_error *ksym_search_servers(struct ksym_search *search)
+{
+	if (search->need == KSYM_NEED_CODE)
+		KSYM_TRY(ask_servers(search, KSYM_FETCH_CODE));
+	return ask_servers(search, KSYM_FETCH_DEBUG);
 }
 
 enum ksym_origin ksym_search_system_origin(const struct ksym_search *search)

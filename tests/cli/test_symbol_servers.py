@@ -1,5 +1,6 @@
 """Fetching by build id, from a real debuginfod and from servers that misbehave, all on loopback."""
 
+import contextlib
 import http.server
 import shutil
 import socket
@@ -11,9 +12,13 @@ from pathlib import Path
 
 import pytest
 
+from support import toy
 from support.programs import ksym, need
 from support.recording import USER, Recording
 from support.user_code import BASE, address_of, build_id, names, sample_at, spinner, split_debug
+
+CORE_ID, MODULE_ID = "c0" * 20, "d1" * 20
+SLIDE, MODULE_BASE = 0x9a00000, 0xffffffffc0100000
 
 
 @pytest.fixture(autouse=True)
@@ -44,20 +49,48 @@ def wait_for(url):
     pytest.fail(f"{url} was never served")
 
 
-@pytest.fixture
-def debuginfod(program, monkeypatch):
+@contextlib.contextmanager
+def serving(monkeypatch, *ids):
+    """A real server of the folder "served", once it has these builds."""
     need("debuginfod")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     with subprocess.Popen(["debuginfod", "-p", str(port), "-d", "index", "-F", Path("served").resolve()],
                           stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
         try:
-            for kind in "debuginfo", "executable":
-                wait_for(f"http://127.0.0.1:{port}/buildid/{build_id(program)}/{kind}")
+            for wanted in ids:
+                for kind in ["debuginfo"] + ["executable"] * (wanted != MODULE_ID):  # a .ko is none
+                    wait_for(f"http://127.0.0.1:{port}/buildid/{wanted}/{kind}")
             monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{port}")
             yield
         finally:
             server.kill()
+
+
+@pytest.fixture
+def debuginfod(program, monkeypatch):
+    with serving(monkeypatch, build_id(program)):
+        yield
+
+
+@pytest.fixture
+def kernel():
+    """A sample in a moved kernel and one in a module, of which this machine has no file at all."""
+    served = Path("served").resolve()
+    served.mkdir()
+    core = toy.kernel(served, build_id=CORE_ID)
+    module = toy.module(served / "toy.ko", MODULE_ID)
+
+    recording = Recording()
+    recording.kernel_map(core.address("_text") + SLIDE, core.address("_etext") - core.address("_text"))
+    recording.module_map("toy", MODULE_BASE, 0x4000)
+    recording.build_id("[kernel.kallsyms]", CORE_ID)
+    recording.build_id("[toy]", MODULE_ID)
+    store = core.line_range("toy_crash", "store")[0]
+    recording.sample(store + SLIDE, time=1)
+    recording.sample(store - core.address("toy_crash") + module.address("toy_crash") + MODULE_BASE, time=2)
+    recording.write("perf.data")
+    return core
 
 
 @pytest.fixture
@@ -114,6 +147,30 @@ def test_a_wrong_file_is_refused_and_not_remembered(program, impostor):
 
     impostor.reply = Path("served/app.debug").read_bytes()
     assert names() == (["spin"], "")
+
+
+def test_vmlinux_and_modules_come_from_the_server(kernel, monkeypatch):
+    assert names()[0] == ["[unknown]"] * 2
+    with serving(monkeypatch, CORE_ID, MODULE_ID):
+        assert names() == (["toy_crash"] * 2, "")
+        assert ksym("script", "--no-inline", "-F", "ip,sym,srcline").stdout.count(toy.place("store")) == 2
+        assert ksym("annotate", "toy_crash").stdout.count("100.00") == 2
+        assert Path(ksym("buildid-list", "--find-vmlinux", "-i", "perf.data").stdout.strip()).samefile(
+            next(Path("fetched").glob(f"{CORE_ID}/debuginfo")))
+
+
+def test_a_log_with_build_ids_is_decoded_from_the_server(kernel, monkeypatch):
+    frame = kernel.frame(kernel.line_range("toy_crash", "store")[0])
+    log = (f"CPU: 0 PID: 7 Comm: sh Not tainted {toy.RELEASE} #1 {CORE_ID}\n"
+           f"RIP: 0010:{frame}\nRIP: 0010:{frame} [toy {MODULE_ID}]\n")
+    with serving(monkeypatch, CORE_ID, MODULE_ID):
+        assert ksym("decode", input=log).stdout.count(toy.place("crash")) == 2
+
+
+def test_another_kernel_from_the_server_gives_no_name(kernel, impostor):
+    impostor.reply = toy.kernel(Path.cwd(), build_id="e2" * 20).path.read_bytes()
+    found, said = names()
+    assert found == ["[unknown]"] * 2 and "e2" * 20 in said and CORE_ID in said
 
 
 def test_nothing_is_asked_for_a_file_that_has_its_names(impostor):

@@ -58,16 +58,22 @@ def read_symbols(path):
     return Toy(path, [(int(row[0], 16), row[2]) for row in rows if len(row) == 3 and row[2][0] not in "$."])
 
 
-def kernel(folder, arch="x86-64"):
+def kernel(folder, arch="x86-64", build_id=None):
     target, linker, address = TARGETS[arch]
     need("clang", "eu-addr2line", linker[0])
     for name in ("toy", "other"):
         run("clang", f"--target={target}", *FLAGS.get(arch, []), "-O2", "-g", "-gdwarf-aranges", "-fno-pic",
             "-ffreestanding", "-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-c", f"{name}.c",
             "-o", folder / f"{name}.o", cwd=SOURCES)
-    run(*linker, "-T", SOURCES / "kernel.lds", f"-Ttext={address:#x}", "--build-id=none", "-o", "vmlinux",
-        "toy.o", "other.o", cwd=folder)
+    run(*linker, "-T", SOURCES / "kernel.lds", f"-Ttext={address:#x}", "-o", "vmlinux",
+        f"--build-id=0x{build_id}" if build_id else "--build-id=none", "toy.o", "other.o", cwd=folder)
     return read_symbols(folder / "vmlinux")
+
+
+def module(path, build_id):
+    """The same code as a .ko for x86-64, made of what kernel() left in its folder."""
+    run("x86_64-linux-gnu-ld", "-r", f"--build-id=0x{build_id}", "-o", path, "toy.o", cwd=path.parent)
+    return read_symbols(path)
 
 
 def program(path, compiler="gcc", flags=("-O2",)):
