@@ -26,6 +26,10 @@ static struct ksym_error *take_guests(struct ksym_prologue *prologue)
 		KSYM_TRY(take(prologue, 0));
 	if (sources->guest_mount)
 		KSYM_TRY(ksym_numbers_from_folder(&mounted, "%s", sources->guest_mount));
+	if (sources->guest_mount && !mounted.len)
+		ksym_warn(sources->notes,
+			  "%s holds no guest: each needs PID/proc/kallsyms there, by its VMM's pid",
+			  sources->guest_mount);
 
 	ksym_vec_for_each(pid, &mounted) {
 		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = take(prologue, *pid);

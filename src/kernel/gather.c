@@ -302,6 +302,18 @@ static void sum_up(struct ksym_findings *found)
 		found->identity.arch = ksym_arch_from_uname(names.machine);
 }
 
+/* A kallsyms that is there but unfit has had its own warning. */
+static struct ksym_error *warn_of_bare_mount(const struct ksym_findings *found, const char *tree)
+{
+	KSYM_AUTO(ksym_freep) char *path = ksym_path_under(tree, "proc/kallsyms");
+
+	KSYM_TRY_ALLOC(path);
+	if (access(path, F_OK))
+		ksym_warn(found->sources->notes, "guest %d has no symbols: %s is missing",
+			  found->facts->vmm_pid, path);
+	return NULL;
+}
+
 static void free_hearing(struct ksym_hearing *hearing)
 {
 	ksym_vec_free(&hearing->verdicts);
@@ -334,6 +346,9 @@ struct ksym_error *ksym_gather(struct ksym_findings *found, const struct ksym_re
 		KSYM_TRY(hear_running_alone(&hearing));
 
 	KSYM_TRY(ksym_choose_core(&hearing, ksym_find_tree(found, given.tree), &source));
+	if (facts->role == KSYM_KERNEL_GUEST && facts->vmm_pid > 0 && given.tree && !source.elf &&
+	    !source.testimony)
+		KSYM_TRY(warn_of_bare_mount(found, given.tree));
 	sum_up(found);
 	return ksym_core_image_new(found, &source, &hearing.verdicts, &found->core);
 }

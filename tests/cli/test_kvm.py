@@ -67,6 +67,14 @@ def test_record_leaves_the_workloads_words_alone():
     assert "COMM events" in ksym("kvm", "--host", "report", "--stats").stdout
 
 
+def test_a_mount_without_the_guests_files_says_what_is_missing(tmp_path):
+    (tmp_path / "mount").mkdir()
+    result = ksym("kvm", "--guestmount", "mount", "report", "-i", "mixed.data")
+    assert "mount/2/proc/kallsyms is missing" in result.stderr
+    need_sampling()
+    assert "mount holds no guest" in ksym("kvm", "--guestmount", "mount", "record", "true").stderr
+
+
 @pytest.mark.parametrize("words, message", [
     ([], "subcommand"),
     (["stat", "report"], "kvm stat"),
