@@ -1,6 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "probe/debug.h"
 
+enum {
+	/* One file has all of the core kernel, so these are enough to know that it is missing. */
+	MAX_CORE_MISSES = 256
+};
+
 struct survey {
 	struct ksym_probe_debug *debug;
 	KSYM_VEC(uint64_t) starts;
@@ -50,6 +55,9 @@ static struct ksym_error *survey_symbols(struct survey *survey)
 			first_failure = err;
 		else
 			ksym_error_free(err);
+		if (!survey->debug->dwarf && image->kind == KSYM_IMAGE_KERNEL &&
+		    start - survey->starts.at >= MAX_CORE_MISSES)
+			break;
 	}
 	if (survey->debug->dwarf)
 		return NULL;

@@ -10,6 +10,7 @@ from support.programs import ksym
 
 BUILDS = {"gcc_0": ("gcc", "-O0"), "gcc_2": ("gcc", "-O2"), "clang_0": ("clang", "-O0")}
 
+# Each command that needs the kernel's symbols reads /proc/kallsyms, which is slow under emulation.
 SCRIPT = f"""
     events=/sys/kernel/tracing/kprobe_events
     echo 'p:theirs/vfs_write vfs_write' >>$events
@@ -47,9 +48,9 @@ SCRIPT = f"""
     for build in {" ".join(BUILDS)}; do
         ksym probe -x $build -a 'toy_read size label:string file->count file->inode->mode file->grid[1][2]
             file->high total' -a 'twin%return $retval:s64' -a 'toy_read:5 sum'
-        ksym record -o $build.data -e "probe_$build:*" $build
-        step $build ksym script -i $build.data -F event,trace
     done
+    ksym record -o programs.data -e 'probe_*:*' sh -c '{"; ".join(BUILDS)}'
+    step programs ksym script -i programs.data -F event,trace
     step user_list ksym probe -x gcc_2 -l 'toy*'
     ksym probe -d '*:*'
     cat $events /sys/kernel/tracing/uprobe_events >left
@@ -63,9 +64,9 @@ def machine(tmp_path_factory):
     return vm.boot(folder, SCRIPT, programs=programs)
 
 
-def hits(machine, step, event):
+def hits(machine, step, event, group="probe"):
     """The fields of each sample of the event."""
-    return re.findall(rf":{event}: \(.*?\) ?(.*)", machine.step(step).stdout)
+    return re.findall(rf"{group}:{event}: \(.*?\) ?(.*)", machine.step(step).stdout)
 
 
 def test_a_probe_in_the_core_kernel_fires(machine):
@@ -132,7 +133,7 @@ def test_deleting_all_spares_other_programs(machine):
 
 @pytest.mark.parametrize("build", BUILDS)
 def test_probes_in_a_program(machine, build):
-    assert hits(machine, build, "toy_read") == [
+    assert hits(machine, "programs", "toy_read", f"probe_{build}") == [
         'size=42 label_string="a label" count=-3 mode=0x1a4 grid=6 high=17 total=1000']
-    assert hits(machine, build, "toy_read_L5") == ["sum=15883"]
-    assert hits(machine, build, "twin__return") == ["arg1=15882", "arg1=31762"]
+    assert hits(machine, "programs", "toy_read_L5", f"probe_{build}") == ["sum=15883"]
+    assert hits(machine, "programs", "twin__return", f"probe_{build}") == ["arg1=15882", "arg1=31762"]
