@@ -276,6 +276,14 @@ struct ksym_error *ksym_files_finish(struct ksym_files *files)
 	return NULL;
 }
 
+void ksym_files_cache_modules(const struct ksym_files *files,
+			      const struct ksym_seen_modules *modules)
+{
+	if (fills_cache(files->options))
+		ksym_modules_cache(modules, files->options->all_build_ids ? NULL : files->hits,
+				   files->options->sources);
+}
+
 void ksym_files_free(struct ksym_files *files)
 {
 	if (files->writer)

@@ -5,6 +5,7 @@
 
 #include "capture/destination.h"
 #include "capture/hits.h"
+#include "capture/module_cache.h"
 #include "capture/recorder.h"
 #include "perfdata/writer.h"
 
@@ -45,6 +46,9 @@ struct ksym_error *ksym_files_scan(struct ksym_files *files, const struct ksym_n
 struct ksym_error *ksym_files_begin(struct ksym_files *files);
 struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_batch *batch);
 struct ksym_error *ksym_files_finish(struct ksym_files *files);
+/* After that: puts the files of those modules that were hit into the build-id cache. */
+void ksym_files_cache_modules(const struct ksym_files *files,
+			      const struct ksym_seen_modules *modules);
 void ksym_files_free(struct ksym_files *files);
 
 #endif

@@ -35,6 +35,7 @@ struct ksym_hits {
 	bool all;
 
 	struct ksym_map processes, files;
+	struct ksym_map kernel_pages; /* a set */
 	struct ksym_arena arena;
 	uint64_t last_version;
 	KSYM_VEC(struct ksym_kept_file *) generated;
@@ -73,6 +74,7 @@ void ksym_hits_free(struct ksym_hits *hits)
 		free_process(process);
 	ksym_map_free(&hits->processes);
 	ksym_map_free(&hits->files);
+	ksym_map_free(&hits->kernel_pages);
 	ksym_arena_free(&hits->arena);
 	ksym_vec_free(&hits->generated);
 	ksym_vec_free(&hits->changes);
@@ -225,28 +227,43 @@ static struct ksym_error *visit(struct ksym_hits *hits, struct process *process,
 	return NULL;
 }
 
+static struct ksym_error *visit_kernel(struct ksym_hits *hits, uint64_t address)
+{
+	uint64_t page = address >> PAGE_BITS;
+
+	KSYM_TRY_ALLOC(ksym_map_get(&hits->kernel_pages, page) ||
+		       ksym_map_put(&hits->kernel_pages, page, hits));
+	return NULL;
+}
+
 static struct ksym_error *visit_sample(struct ksym_hits *hits,
 				       const struct ksym_perf_record *record)
 {
 	struct ksym_perf_sample sample;
 	struct process *process;
-	bool in_user = false;
+	uint64_t context = 0;
+	unsigned int mode;
 
-	if (!ksym_perf_sample_decode(hits->header, record, &sample) ||
-	    !(process = find_process(hits, sample.pid)))
+	if (!ksym_perf_sample_decode(hits->header, record, &sample))
 		return NULL;
-	if ((sample.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER)
+	process = hits->all ? NULL : find_process(hits, sample.pid);
+	mode = sample.misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	if (mode == PERF_RECORD_MISC_KERNEL)
+		KSYM_TRY(visit_kernel(hits, sample.ip));
+	else if (mode == PERF_RECORD_MISC_USER && process)
 		KSYM_TRY(visit(hits, process, sample.ip, true));
 
 	for (size_t i = 0; i < sample.callchain.count; i++) {
 		uint64_t word = ksym_perf_word(&sample.callchain, i);
 
 		if (word >= (uint64_t)PERF_CONTEXT_MAX)
-			in_user = word == (uint64_t)PERF_CONTEXT_USER;
-		else if (in_user)
+			context = word;
+		else if (context == (uint64_t)PERF_CONTEXT_KERNEL)
+			KSYM_TRY(visit_kernel(hits, word));
+		else if (context == (uint64_t)PERF_CONTEXT_USER && process)
 			KSYM_TRY(visit(hits, process, word, true));
 	}
-	for (size_t i = 0; i < sample.branches.count; i += 3)
+	for (size_t i = 0; process && i < sample.branches.count; i += 3)
 		KSYM_TRY(visit(hits, process, ksym_perf_word(&sample.branches, i), true));
 	return NULL;
 }
@@ -292,7 +309,7 @@ struct ksym_error *ksym_hits_add(struct ksym_hits *hits, const struct ksym_buf *
 	size_t exited_earlier = hits->exited.len;
 
 	KSYM_TRY(apply_changes(hits, records));
-	if (hits->keeper && !hits->all)
+	if (hits->keeper)
 		KSYM_TRY(visit_all(hits, records));
 	forget_exited(hits, exited_earlier);
 	return NULL;
@@ -303,6 +320,15 @@ struct ksym_error *ksym_hits_keep_generated_code(struct ksym_hits *hits)
 	ksym_vec_for_each(file, &hits->generated)
 		KSYM_TRY(ksym_keeper_add(hits->keeper, *file));
 	return NULL;
+}
+
+bool ksym_hits_in_kernel(const struct ksym_hits *hits, uint64_t start, uint64_t size)
+{
+	for (uint64_t at = 0; at < size; at += 1 << PAGE_BITS) {
+		if (ksym_map_get(&hits->kernel_pages, (start + at) >> PAGE_BITS))
+			return true;
+	}
+	return false;
 }
 
 struct ksym_error *ksym_hits_processes(const struct ksym_hits *hits, struct ksym_numbers *out)

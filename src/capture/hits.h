@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Follows a recording as it is written, to learn which user files are hit. It ignores the time at
+ * Follows a recording as it is written, to learn which files are hit. It ignores the time at
  * which a map was made, since one file too many does no harm.
  */
 #ifndef KSYM_CAPTURE_HITS_H
@@ -22,6 +22,8 @@ void ksym_hits_free(struct ksym_hits *hits);
 struct ksym_error *ksym_hits_add(struct ksym_hits *hits, const struct ksym_buf *records);
 /* Gives the keeper the generated code of each process, whose JIT map is now as long as it gets. */
 struct ksym_error *ksym_hits_keep_generated_code(struct ksym_hits *hits);
+/* Whether a sample or its call chain has touched a page of this kernel memory. */
+bool ksym_hits_in_kernel(const struct ksym_hits *hits, uint64_t start, uint64_t size);
 /* The processes that have been seen and may still run. */
 struct ksym_error *ksym_hits_processes(const struct ksym_hits *hits, struct ksym_numbers *out);
 

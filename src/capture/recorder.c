@@ -177,11 +177,12 @@ void ksym_recorder_free(struct ksym_recorder *recorder)
 {
 	if (!recorder)
 		return;
-	ksym_watch_free(recorder->watch);
 	ksym_files_free(&recorder->files);
 	ksym_rings_unmap(&recorder->rings);
 	ksym_counters_close(&recorder->counters);
 	ksym_workload_reap(&recorder->workload);
+	/* After the counters: its child must not keep a probe busy that the user removes next. */
+	ksym_watch_free(recorder->watch);
 	ksym_control_close(&recorder->control);
 	ksym_perf_header_free(&recorder->header);
 	ksym_target_free(&recorder->target);

@@ -259,6 +259,8 @@ static struct ksym_error *finish(const struct run *run)
 	ksym_watch_stop(recorder->watch);
 	drain(run, true);
 	err = ksym_sink_close(run->sink, &lagged);
+	if (!err)
+		ksym_files_cache_modules(&recorder->files, ksym_watch_modules(recorder->watch));
 	ksym_files_free(&recorder->files);
 
 	totals->wakeups = recorder->totals.wakeups;

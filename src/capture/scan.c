@@ -159,7 +159,9 @@ struct ksym_error *ksym_scan_processes(const struct ksym_scan_options *options,
 		ksym_warn(
 			options->notes,
 			"ksym may not read the maps of some running processes, so their user code "
-			"will have no names; use sudo");
+			"will have no names; %s",
+			geteuid() ? "use sudo"
+				  : "that takes CAP_SYS_PTRACE, which even root may lack");
 	KSYM_TRY_ALLOC(!out->failed);
 	return NULL;
 }

@@ -2,6 +2,7 @@
 #include "capture/watch.h"
 
 #include <poll.h>
+#include <sys/resource.h>
 
 #include "base/file.h"
 #include "capture/prologue.h"
@@ -28,6 +29,7 @@ struct ksym_watch {
 	/* The thread's own. */
 	struct ksym_module_watch *reader;
 	KSYM_VEC(struct known_module) known;
+	struct ksym_seen_modules seen;
 	uint64_t listed_at; /* by ksym_now_ns() */
 
 	pthread_mutex_t lock;
@@ -118,18 +120,34 @@ static struct ksym_error *take_load(struct ksym_watch *watch, const struct ksym_
 	return ksym_snapshot_take_load(NULL, event->name, event->time, out);
 }
 
+/* A module may be short-lived, so reading it goes before other work, if this user may ask that. */
+static struct ksym_error *take_load_urgently(struct ksym_watch *watch,
+					     const struct ksym_module_event *event,
+					     struct ksym_snapshot **out)
+{
+	id_t thread = (id_t)gettid();
+	int usual = getpriority(PRIO_PROCESS, thread);
+	struct ksym_error *err;
+
+	setpriority(PRIO_PROCESS, thread, PRIO_MIN);
+	err = take_load(watch, event, out);
+	setpriority(PRIO_PROCESS, thread, usual);
+	return err;
+}
+
 static struct ksym_error *add_piece(struct ksym_watch *watch, const struct ksym_module_event *event)
 {
 	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *snapshot = NULL;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf records = { 0 };
 
-	KSYM_TRY(event->is_load ? take_load(watch, event, &snapshot)
+	KSYM_TRY(event->is_load ? take_load_urgently(watch, event, &snapshot)
 				: ksym_snapshot_take_unload(event->name, event->time, &snapshot));
 	KSYM_TRY(ksym_snapshot_put(snapshot, -1, &records));
 
 	pthread_mutex_lock(&watch->lock);
 	ksym_buf_put(&watch->ready, records.data, records.len);
 	pthread_mutex_unlock(&watch->lock);
+	KSYM_TRY(ksym_seen_modules_add(&watch->seen, snapshot, 0));
 	return set_known(watch, event->name, event->address, event->is_load);
 }
 
@@ -270,10 +288,11 @@ static void *run_watch(void *context)
 
 	note_failure(watch, compare_with_list(watch));
 	while (!is_last) {
+		bool has_work;
+
 		serve_all(watch);
-		if (watch->events.has_modules && !is_stopping(watch))
-			ksym_module_watch_prepare(watch->reader);
-		poll(fds.at, can_wait ? fds.len : 0, period);
+		has_work = watch->events.has_modules && ksym_module_watch_prepare(watch->reader);
+		poll(fds.at, can_wait ? fds.len : 0, has_work ? 0 : period);
 		ksym_vec_for_each(polled, &fds)
 			polled->fd = polled->revents & (POLLHUP | POLLERR) ? -1 : polled->fd;
 		is_last = is_stopping(watch);
@@ -296,8 +315,10 @@ struct ksym_error *ksym_watch_start(struct ksym_watch *watch, const struct ksym_
 	    !map.start)
 		return NULL;
 
-	for (size_t i = 1; ksym_snapshot_map(first, i, &map); i++)
+	for (size_t i = 1; ksym_snapshot_map(first, i, &map); i++) {
 		KSYM_TRY(set_known(watch, map.name, 0, true));
+		KSYM_TRY(ksym_seen_modules_add(&watch->seen, first, i));
+	}
 	KSYM_TRY(ksym_module_watch_new(first, &watch->reader));
 	return ksym_thread_start(&watch->thread, run_watch, watch);
 }
@@ -337,6 +358,11 @@ void ksym_watch_stop(struct ksym_watch *watch)
 	ksym_thread_join(&watch->thread);
 }
 
+const struct ksym_seen_modules *ksym_watch_modules(const struct ksym_watch *watch)
+{
+	return &watch->seen;
+}
+
 void ksym_watch_free(struct ksym_watch *watch)
 {
 	if (!watch)
@@ -345,6 +371,7 @@ void ksym_watch_free(struct ksym_watch *watch)
 	ksym_watch_events_close(&watch->events);
 	ksym_module_watch_free(watch->reader);
 	ksym_vec_free(&watch->known);
+	ksym_vec_free(&watch->seen);
 	ksym_vec_free(&watch->queue);
 	ksym_buf_free(&watch->ready);
 	ksym_closep(&watch->own_bell);

@@ -6,6 +6,7 @@
 #ifndef KSYM_CAPTURE_WATCH_H
 #define KSYM_CAPTURE_WATCH_H
 
+#include "capture/module_cache.h"
 #include "capture/sampling.h"
 #include "kernel/snapshot.h"
 #include "perfdata/header.h"
@@ -34,5 +35,7 @@ struct ksym_error *ksym_watch_start(struct ksym_watch *watch, const struct ksym_
 bool ksym_watch_take(struct ksym_watch *watch, struct ksym_buf *out);
 /* Makes the pieces that are owed, and ends the thread. */
 void ksym_watch_stop(struct ksym_watch *watch);
+/* Once it has stopped: the modules that were loaded at any time. */
+const struct ksym_seen_modules *ksym_watch_modules(const struct ksym_watch *watch);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "capture/watch_events.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 
 #include "capture/records.h"
@@ -61,8 +62,11 @@ static bool open_tracepoint(struct ksym_watch_events *events, const char *root, 
 	attr.config = out->id;
 	attr.sample_type |= PERF_SAMPLE_RAW;
 	attr.exclude_kernel = 0;
-	return !err && ksym_tracepoint_field(root, name, "name", &out->name_offset) &&
-	       open_everywhere(events, attr, cpus);
+	if (err || !cpus->len || !ksym_tracepoint_field(root, name, "name", &out->name_offset) ||
+	    !open_everywhere(events, attr, cpus))
+		return false;
+	out->fd = ksym_vec_last(&events->counters)->fd;
+	return true;
 }
 
 static bool open_modules(struct ksym_watch_events *events, const struct ksym_numbers *cpus)
@@ -102,10 +106,35 @@ struct ksym_error *ksym_watch_events_open(struct ksym_watch_events *events, bool
 	return NULL;
 }
 
+/*
+ * Whoever closes a tracepoint's last counter waits for RCU grace periods, even on exit. So a child
+ * holds one of each, and nothing else, until the descriptor that this returns is closed.
+ */
+static int leave_tracepoints_to_child(const struct ksym_watch_events *events)
+{
+	int ends[2];
+	char byte;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return -1;
+	if (fork() == 0) {
+		dup2(ends[0], 0);
+		dup2(events->load.fd, 1);
+		dup2(events->unload.fd, 2);
+		closefrom(3);
+		_exit(read(0, &byte, 1) != 0);
+	}
+	close(ends[0]);
+	return ends[1];
+}
+
 void ksym_watch_events_close(struct ksym_watch_events *events)
 {
+	int child = events->has_modules ? leave_tracepoints_to_child(events) : -1;
+
 	ksym_rings_unmap(&events->rings);
 	ksym_counters_close(&events->counters);
+	ksym_closep(&child);
 	ksym_buf_free(&events->scratch);
 	events->has_modules = events->has_symbols = false;
 }

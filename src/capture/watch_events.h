@@ -26,6 +26,7 @@ struct ksym_watch_events {
 	struct ksym_module_tracepoint {
 		uint64_t id;
 		uint32_t name_offset;
+		int fd; /* one of its counters */
 	} load, unload;
 	struct ksym_buf scratch;
 	bool has_lost;

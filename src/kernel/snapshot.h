@@ -34,7 +34,10 @@ struct ksym_snapshot_map {
 	struct ksym_build_id build_id;
 };
 
-/* Of a first piece: the core kernel at index 0, then each module. False past the last. */
+/*
+ * Of a first piece: the core kernel at index 0, then each module. Of a load: its module, if that
+ * was seen. False past the last.
+ */
 bool ksym_snapshot_map(const struct ksym_snapshot *snapshot, size_t index,
 		       struct ksym_snapshot_map *out);
 
@@ -48,11 +51,11 @@ void ksym_module_watch_free(struct ksym_module_watch *watch);
 KSYM_DEFINE_CLEANUP(struct ksym_module_watch, ksym_module_watch_free);
 
 /*
- * Winds /proc/kallsyms forward to where the modules start, which takes as long as reading it.
- * The next load is then read in a moment, while its init code may still run. Optional, and free
- * if already done: call it when idle, at the start and after each load.
+ * Winds /proc/kallsyms a short step towards where the modules start; the whole way takes as long
+ * as reading it. The next load is then read in a moment, while its init code may still run.
+ * Optional: call it when idle, for as long as it returns true.
  */
-void ksym_module_watch_prepare(struct ksym_module_watch *watch);
+bool ksym_module_watch_prepare(struct ksym_module_watch *watch);
 
 /*
  * The piece for a module:module_load event. If the module is gone already, the piece says only

@@ -7,9 +7,22 @@
 #include "kernel/sysfs.h"
 #include "locate/path.h"
 
+enum {
+	/* Loads come in bursts, and each uses up a reader. */
+	MAX_READERS = 3,
+	WIND_STEP = 64 << 10,
+};
+
+/* /proc/kallsyms, on its way to just before the modules. */
+struct reader {
+	int fd; /* or -1 */
+	uint64_t left;
+};
+
 struct ksym_module_watch {
 	uint64_t core_bytes; /* where the modules start in /proc/kallsyms; 0 if it is hidden */
-	int kallsyms;	     /* wound forward to just before that, or -1 */
+	struct reader readers[MAX_READERS]; /* the furthest first */
+	size_t wanted;
 };
 
 static struct ksym_error *mark(struct ksym_unit *unit, const char *source, enum ksym_trust trust)
@@ -124,6 +137,12 @@ static struct ksym_snapshot_map core_map(const struct ksym_unit *core)
 	return map;
 }
 
+static struct ksym_snapshot_map module_map(const struct ksym_unit *unit)
+{
+	return (struct ksym_snapshot_map){ unit->name, unit->base, unit->base ? unit->size : 0,
+					   unit->build_id };
+}
+
 bool ksym_snapshot_map(const struct ksym_snapshot *snapshot, size_t index,
 		       struct ksym_snapshot_map *out)
 {
@@ -131,6 +150,12 @@ bool ksym_snapshot_map(const struct ksym_snapshot *snapshot, size_t index,
 	const struct ksym_unit *unit;
 	uint64_t text;
 
+	if (snapshot->kind != KSYM_SNAPSHOT_FIRST) {
+		if (index || !snapshot->unit)
+			return false;
+		*out = module_map(snapshot->unit);
+		return true;
+	}
 	if (index > witness->modules.len)
 		return false;
 	if (!index) {
@@ -139,8 +164,7 @@ bool ksym_snapshot_map(const struct ksym_snapshot *snapshot, size_t index,
 	}
 
 	unit = witness->modules.at[index - 1];
-	*out = (struct ksym_snapshot_map){ unit->name, unit->base, unit->base ? unit->size : 0,
-					   unit->build_id };
+	*out = module_map(unit);
 	/* Like perf, start at .text where a GOT comes before it. */
 	text = ksym_unit_find(unit, &unit->sections, ".text");
 	if (ksym_arch_from_uname(witness->machine)->stubs_come_first &&
@@ -155,32 +179,70 @@ struct ksym_error *ksym_module_watch_new(const struct ksym_snapshot *first,
 					 struct ksym_module_watch **out)
 {
 	KSYM_TRY_ALLOC(*out = malloc(sizeof(**out)));
-	**out = (struct ksym_module_watch){ first->witness->core_bytes, -1 };
+	**out = (struct ksym_module_watch){ first->witness->core_bytes, .wanted = 1 };
+	for (size_t i = 0; i < MAX_READERS; i++)
+		(*out)->readers[i].fd = -1;
 	return NULL;
 }
 
 void ksym_module_watch_free(struct ksym_module_watch *watch)
 {
-	if (watch)
-		ksym_closep(&watch->kallsyms);
+	for (size_t i = 0; watch && i < MAX_READERS; i++)
+		ksym_closep(&watch->readers[i].fd);
 	free(watch);
 }
 
-/*
- * The kernel makes the lines of this file one by one as they are read. A reader that stops at the
- * core's last byte therefore sees, when it goes on, the modules as they are then.
- */
-void ksym_module_watch_prepare(struct ksym_module_watch *watch)
+static bool is_ready(const struct reader *reader)
 {
-	KSYM_AUTO(ksym_closep) int fd = -1;
+	return reader->fd >= 0 && !reader->left;
+}
 
-	if (watch->kallsyms >= 0 || !watch->core_bytes)
-		return;
-	ksym_error_free(ksym_file_open("/proc/kallsyms", 0, &fd, NULL));
-	if (fd >= 0 && lseek(fd, (off_t)watch->core_bytes - 1, SEEK_SET) >= 0) {
-		watch->kallsyms = fd;
-		fd = -1;
+/*
+ * The kernel makes the lines of this file one by one as they are read. A reader that stops in the
+ * core's last lines therefore sees, when it goes on, the modules as they are then. It must stop
+ * well short: the kernel looks one line ahead, and remembers if it has found no module there.
+ * False if it cannot go on.
+ */
+static bool wind(const struct ksym_module_watch *watch, struct reader *reader)
+{
+	char text[KSYM_PAGE];
+
+	if (reader->fd < 0 && watch->core_bytes) {
+		ksym_error_free(ksym_file_open("/proc/kallsyms", 0, &reader->fd, NULL));
+		reader->left = watch->core_bytes - KSYM_MIN(watch->core_bytes, sizeof(text));
 	}
+	for (size_t done = 0; reader->fd >= 0 && reader->left && done < WIND_STEP;) {
+		ssize_t got = TEMP_FAILURE_RETRY(
+			read(reader->fd, text, KSYM_MIN(reader->left, sizeof(text))));
+
+		reader->left = got > 0 ? reader->left - (size_t)got : 0;
+		done += sizeof(text);
+	}
+	return reader->fd >= 0;
+}
+
+bool ksym_module_watch_prepare(struct ksym_module_watch *watch)
+{
+	for (size_t i = 0; i < watch->wanted; i++) {
+		if (!is_ready(&watch->readers[i]))
+			return wind(watch, &watch->readers[i]);
+	}
+	return false;
+}
+
+/* The descriptor of a reader that is ready, or -1. */
+static int take_reader(struct ksym_module_watch *watch)
+{
+	struct reader *first = watch->readers;
+	int fd;
+
+	while (!is_ready(first) && wind(watch, first))
+		continue;
+	fd = first->fd;
+	memmove(first, first + 1, (MAX_READERS - 1) * sizeof(*first));
+	first[MAX_READERS - 1].fd = -1;
+	watch->wanted = MAX_READERS;
+	return fd;
 }
 
 /* Appends the lines of one module. They stand together, and the newest module's come first. */
@@ -217,30 +279,24 @@ static struct ksym_error *read_lines_of(int fd, const char *module, struct ksym_
 	}
 }
 
-static struct ksym_error *read_module(struct ksym_module_watch *watch, const char *name,
-				      struct ksym_unit **out)
+/* Replaces `*out` if the module is there. `lines` are its own in kallsyms, and may be empty. */
+static struct ksym_error *describe_module(const char *name, const struct ksym_buf *lines,
+					  struct ksym_unit **out)
 {
 	KSYM_AUTO(ksym_witness_freep) struct ksym_witness *witness = NULL;
 	KSYM_AUTO(ksym_unit_freep) struct ksym_unit *unit = NULL;
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf lines = { 0 };
-	KSYM_AUTO(ksym_closep) int fd = -1;
 	const struct ksym_unit *listed;
 	uint64_t text;
 
-	/* The symbols first: those of init code go as soon as it returns. */
-	ksym_module_watch_prepare(watch);
-	fd = watch->kallsyms;
-	watch->kallsyms = -1;
-	if (fd >= 0)
-		KSYM_TRY(read_lines_of(fd, name, &lines));
-	KSYM_TRY_ALLOC(!lines.failed && (unit = ksym_unit_new(KSYM_UNIT_MODULE, name)));
+	KSYM_TRY_ALLOC(!lines->failed && (unit = ksym_unit_new(KSYM_UNIT_MODULE, name)));
 	KSYM_TRY(ksym_sysfs_module("/", unit));
 
 	KSYM_TRY(ksym_witness_new(&(struct ksym_witness_paths){ KSYM_WITNESS_RUNNING, NULL,
 								"/proc/kallsyms", "/proc/modules" },
 				  &witness));
-	if (lines.len)
-		KSYM_TRY(ksym_error_only_nomem(ksym_witness_parse(witness, lines.data, lines.len)));
+	if (lines->len)
+		KSYM_TRY(ksym_error_only_nomem(
+			ksym_witness_parse(witness, lines->data, lines->len)));
 	KSYM_TRY(ksym_witness_read(witness, false, NULL));
 	listed = ksym_witness_module(witness, name);
 	text = ksym_unit_find(unit, &unit->sections, ".text");
@@ -250,8 +306,27 @@ static struct ksym_error *read_module(struct ksym_module_watch *watch, const cha
 		return NULL;
 	KSYM_TRY(ksym_unit_copy_symbols(unit, listed));
 	unit->trust = KSYM_TRUST_VERIFIED;
+	ksym_unit_freep(out);
 	*out = KSYM_TAKE(unit);
 	return NULL;
+}
+
+/*
+ * The symbols come first, as those of init code go as soon as it returns. But if they are far
+ * off, the module may not last until then, and its sections and build id let its file name it.
+ */
+static struct ksym_error *read_module(struct ksym_module_watch *watch, const char *name,
+				      struct ksym_unit **out)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf lines = { 0 };
+	KSYM_AUTO(ksym_closep) int fd = -1;
+
+	if (!is_ready(watch->readers))
+		KSYM_TRY(describe_module(name, &lines, out));
+	fd = take_reader(watch);
+	if (fd >= 0)
+		KSYM_TRY(read_lines_of(fd, name, &lines));
+	return describe_module(name, &lines, out);
 }
 
 struct ksym_error *ksym_snapshot_take_load(struct ksym_module_watch *watch, const char *module,

@@ -39,10 +39,23 @@ SCRIPT = f"""
 
     ksym record -F 500 -o - -- sh /tmp/phases piped | tee piped.data | ksym script -F ip,sym,symoff,dso >piped.txt
     step switched ksym record -F 500 --switch-output=1s -o switched.data -- sh /tmp/phases switched
+    ksym buildid-cache -l >cached
 
     step kmem ksym kmem --slab --page record -o kmem.data -- dd if=/dev/vda of=/dev/null bs=1M count=2
     step kmem_stat ksym kmem stat --slab --caller -i kmem.data
     ksym kmem stat --slab --caller --raw-ip -i kmem.data | grep -o 'ffffffff[0-9a-f]*' | oracle >kmem.sites
+
+    mv /lib/modules /lib/hidden
+    step cached_code ksym annotate --no-source -i moving.data hot_noinstr
+    mv /lib/hidden /lib/modules
+
+    loaded=$(cut -d ' ' -f 1 /proc/modules)
+    rmmod $loaded
+    step brief taskset 1 ksym record -F 500 -o brief.data -- sh -c '
+        for round in 1 2; do modprobe ksym_next; echo 500 >/proc/ksym_next; rmmod ksym_next; done'
+    step first ksym record -F 500 -o first.data -- sh -c 'sleep 2; modprobe ksym_next; echo 900 >/proc/ksym_next'
+    rmmod ksym_next
+    modprobe -a $loaded
 
     umount /sys/kernel/tracing /sys/kernel/debug
     mount -t tmpfs none /sys/kernel/debug
@@ -90,7 +103,7 @@ SCRIPT = f"""
 def machine(tmp_path_factory):
     folder = tmp_path_factory.mktemp("vm")
     busy = build_busy(folder)
-    booted = vm.boot(folder, SCRIPT, programs=[busy], cpus=2)
+    booted = vm.boot(folder, SCRIPT, programs=[busy, "objdump"], cpus=2)
     busy.unlink()
     return booted
 
@@ -176,6 +189,24 @@ def test_each_switched_file_knows_the_modules_loaded_before_it(machine):
     files = sorted(machine.out.glob("switched.data.*"))
     counts = check_modules(machine, "switched", "".join(map(script, files)))
     assert len(files) > 1 and counts["hot_custom"] and counts["next_text"] and not counts["[unknown]"]
+
+
+def test_modules_that_were_hit_are_cached(machine):
+    assert re.search(r"^\w{40} /lib/modules/\S+/ksym_hot\.ko$", machine.read("cached"), re.MULTILINE)
+    assert "virtio_blk" not in machine.read("cached")
+    assert "Disassembly of elf " in machine.step("cached_code").stdout  # its name in the cache
+
+
+def test_a_module_that_is_soon_gone_is_named_from_its_file_at_the_worst(machine):
+    machine.step("brief")
+    counts = symbols(machine.out / "brief.data", "--module-path", machine.kernel.test_module("ksym_next"))
+    assert counts["next_text", "[ksym_next]"] and not counts["[unknown]", "[ksym_next]"]
+    assert_all_named(counts)
+
+
+def test_the_first_module_of_a_kernel_that_had_none(machine):
+    machine.step("first")
+    assert symbols(machine.out / "first.data")["next_text", "[ksym_next]"]
 
 
 def test_without_tracepoints_modules_are_still_followed(machine):

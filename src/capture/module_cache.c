@@ -1,0 +1,70 @@
+// SPDX-License-Identifier: MIT
+#include "capture/module_cache.h"
+
+#include <sys/utsname.h>
+
+#include "kernel/shelf.h"
+#include "locate/cache.h"
+#include "user/keep.h"
+
+enum {
+	/* Only a loop of reloads gets here, and that brings no new file. */
+	MAX_SEEN = 1 << 14
+};
+
+struct ksym_error *ksym_seen_modules_add(struct ksym_seen_modules *modules,
+					 const struct ksym_snapshot *piece, size_t index)
+{
+	struct ksym_seen_module module;
+	struct ksym_snapshot_map map;
+
+	if (modules->len == MAX_SEEN || !ksym_snapshot_map(piece, index, &map) ||
+	    !map.build_id.size)
+		return NULL;
+
+	module = (struct ksym_seen_module){ "", map.start, map.size, map.build_id };
+	snprintf(module.name, sizeof(module.name), "%s", map.name);
+	KSYM_TRY_ALLOC(ksym_vec_push(modules, module));
+	return NULL;
+}
+
+static struct ksym_error *cache_module(struct ksym_shelf *shelf, const char *folder,
+				       const struct ksym_seen_module *module, const char *cache)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_paths paths = { 0 };
+	KSYM_AUTO(ksym_freep) char *cached = NULL;
+
+	KSYM_TRY(ksym_cache_find(cache, &module->id, KSYM_CACHE_ELF, &cached));
+	if (cached)
+		return NULL;
+
+	KSYM_TRY(ksym_shelf_modules(shelf, folder, module->name, &paths));
+	ksym_vec_for_each(path, &paths) {
+		KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+
+		KSYM_TRY(ksym_error_only_nomem(ksym_elf_open(*path, 0, &elf)));
+		if (elf && ksym_build_id_equal(&elf->build_id, &module->id))
+			return ksym_user_keep_file(cache, *path, elf, NULL, false);
+	}
+	return ksym_error_new("%s has no file of that build", folder);
+}
+
+void ksym_modules_cache(const struct ksym_seen_modules *modules, const struct ksym_hits *hits,
+			const struct ksym_sources *sources)
+{
+	KSYM_AUTO(ksym_shelf_free) struct ksym_shelf shelf = KSYM_SHELF_INIT;
+	struct utsname host = { 0 };
+	char folder[sizeof("/lib/modules/") + sizeof(host.release)];
+
+	uname(&host);
+	snprintf(folder, sizeof(folder), "/lib/modules/%s", host.release);
+	ksym_vec_for_each(module, modules) {
+		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
+
+		if (!hits || ksym_hits_in_kernel(hits, module->start, module->size))
+			err = cache_module(&shelf, folder, module, sources->buildid_dir);
+		if (err)
+			ksym_detail(sources->notes, "module %s is not in the build-id cache: %s",
+				    module->name, ksym_error_message(err));
+	}
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Keeps the files of the modules that were hit. The snapshot has their names, but their code and
+ * lines, and perf's names for them, would go with the next upgrade of the kernel.
+ */
+#ifndef KSYM_CAPTURE_MODULE_CACHE_H
+#define KSYM_CAPTURE_MODULE_CACHE_H
+
+#include "capture/hits.h"
+#include "kernel/snapshot.h"
+
+struct ksym_seen_module {
+	char name[64];
+	uint64_t start, size;
+	struct ksym_build_id id;
+};
+
+KSYM_DEFINE_VEC(ksym_seen_modules, struct ksym_seen_module);
+
+/* Adds the module that ksym_snapshot_map() gives for the index, if there is one. */
+struct ksym_error *ksym_seen_modules_add(struct ksym_seen_modules *modules,
+					 const struct ksym_snapshot *piece, size_t index);
+
+/* Puts the installed files of those in `hits`, or with NULL of all, into the build-id cache. */
+void ksym_modules_cache(const struct ksym_seen_modules *modules, const struct ksym_hits *hits,
+			const struct ksym_sources *sources);
+
+#endif
