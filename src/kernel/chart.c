@@ -70,15 +70,5 @@ void ksym_chart_free(struct ksym_chart *chart)
 
 size_t ksym_chart_changes(const struct ksym_chart *chart, uint64_t time)
 {
-	size_t low = 0, high = chart->space.versions.len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (chart->space.versions.at[middle].time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return ksym_upper_bound_by_time(&chart->space.versions, time);
 }

@@ -151,6 +151,16 @@ struct ksym_error *ksym_tasks_exec(struct ksym_tasks *tasks, uint64_t time, int3
 	return start_over(process, exec, NULL);
 }
 
+/* Programs map the same anonymous memory again and again, and its unmapping is never recorded. */
+static bool changes_nothing(const struct process *process, const struct ksym_region *region)
+{
+	const struct ksym_region *old =
+		ksym_layout_find(ksym_space_at(&process->space, UINT64_MAX), region->start);
+
+	return old && old->end >= region->end && old->image == region->image &&
+	       old->bias == region->bias;
+}
+
 struct ksym_error *ksym_tasks_map(struct ksym_tasks *tasks, uint64_t time, int32_t pid,
 				  const struct ksym_region *region)
 {
@@ -160,6 +170,8 @@ struct ksym_error *ksym_tasks_map(struct ksym_tasks *tasks, uint64_t time, int32
 	if (region->image && region->image->kind == KSYM_IMAGE_VDSO && process->execs.len &&
 	    !ksym_vec_last(&process->execs)->loaded)
 		ksym_vec_last(&process->execs)->loaded = time;
+	if (changes_nothing(process, region))
+		return NULL;
 	return ksym_space_map(&tasks->store, &process->space, time, region);
 }
 
