@@ -115,8 +115,8 @@ def test_the_replay_agrees_with_the_layouts_of_many_modules(name):
 @pytest.mark.parametrize("name", ["arm64", "ppc64el"])
 def test_a_lone_kallsyms_gives_no_stub_a_name(name):
     case = corpus_case(name)
-    given = samples(case, ["-i", "perf.data", "--kallsyms", files.write(Path("list").resolve(),
-                                                                       (case / "root/proc/kallsyms").read_bytes())])
+    copy = files.write(Path("list").resolve(), (case / "root/proc/kallsyms").read_bytes())
+    given = samples(case, ["-i", "perf.data", "--kallsyms", copy])
     truth = [(given[int(time), ip.lstrip("0")][0], aliases) for time, ip, _, _, aliases, _ in rows(case / "truth.tsv")]
     assert all(symbol in aliases.split(",") for symbol, aliases in truth if aliases != "-")
     stubs = [symbol for symbol, aliases in truth if aliases == "-"]
