@@ -58,13 +58,24 @@ static struct ksym_error *open_tables(struct ksym_rules *rules, const struct ksy
 	return NULL;
 }
 
+static struct ksym_error *get_debug_frame(void *context)
+{
+	struct tables *tables = context;
+
+	tables->debug_frame = dwarf_getcfi(tables->libdw.dw);
+	return NULL;
+}
+
 static struct ksym_error *open_debug_frame(const struct ksym_elf *elf, struct tables *tables)
 {
 	if (!tables->dwarf)
 		KSYM_TRY(unless_nomem(ksym_dwarf_open(elf, KSYM_DWARF_FRAMES, &tables->dwarf)));
+	ksym_libdw_close(&tables->libdw);
 	if (tables->dwarf)
 		KSYM_TRY(unless_nomem(ksym_libdw_open(tables->dwarf, &tables->libdw)));
-	tables->debug_frame = dwarf_getcfi(tables->libdw.dw);
+	/* Reading the table later reports a lack of memory like any other failure. */
+	if (tables->libdw.dw)
+		KSYM_TRY(ksym_libdw_guard(&tables->libdw, get_debug_frame, tables));
 	tables->tried_debug_frame = true;
 	return NULL;
 }

@@ -51,5 +51,5 @@ def test_library_never_prints_exits_or_starts_a_program():
 def test_library_has_no_global_state():
     table = run("objdump", "-t", BUILD / "libksym.a").stdout
     variables = re.findall(r" O \.t?(?:data|bss)(?!\.rel\.ro)\S*\s+\w+ (?:\.hidden )?(\S+)", table)
-    # The one exception guards libtraceevent's parser, whose own state is global.
+    # The exceptions: libtraceevent's parser has global state, and libdw's handler takes no argument.
     assert [name for name in variables if not name.startswith("__")] == ["parser_lock"]

@@ -4,6 +4,7 @@
  * shown a file of headers alone, whose sections are then pointed at the prepared bytes.
  */
 #include <gelf.h>
+#include <setjmp.h>
 
 #include "symbols/dwarf/sections.h"
 
@@ -66,6 +67,33 @@ static void translate(Elf_Data *(*to_file)(Elf_Data *, const Elf_Data *, unsigne
 
 DEFINE_HEADER_WRITER(32);
 DEFINE_HEADER_WRITER(64);
+
+/* libdw's handler takes no argument, and may not return. */
+static _Thread_local jmp_buf *innermost_guard;
+
+static __attribute__((noreturn)) void leave_libdw(void)
+{
+	longjmp(*innermost_guard, 1);
+}
+
+struct ksym_error *ksym_libdw_guard(const struct ksym_libdw *libdw,
+				    struct ksym_error *(*work)(void *context), void *context)
+{
+	jmp_buf here, *outer = innermost_guard;
+	struct ksym_error *err;
+
+	dwarf_new_oom_handler(libdw->dw, leave_libdw);
+	if (libdw->supplement)
+		dwarf_new_oom_handler(libdw->supplement->dw, leave_libdw);
+
+	innermost_guard = &here;
+	if (setjmp(here))
+		err = ksym_error_nomem();
+	else
+		err = work(context);
+	innermost_guard = outer;
+	return err;
+}
 
 static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, uint64_t unit,
 				   struct ksym_libdw *out)

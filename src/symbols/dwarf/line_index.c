@@ -68,8 +68,23 @@ void ksym_line_index_free(struct ksym_line_index *index)
 	free(index);
 }
 
-static struct ksym_error *scan_units(struct ksym_line_index *index)
+/* Under the index's lock. */
+static struct ksym_error *use_whole(struct ksym_line_index *index,
+				    struct ksym_error *(*work)(void *context), void *context)
 {
+	struct ksym_error *err;
+
+	if (!index->whole.dw)
+		KSYM_TRY(ksym_libdw_open(index->dwarf, &index->whole));
+	err = ksym_libdw_guard(&index->whole, work, context);
+	if (err)
+		ksym_libdw_close(&index->whole);
+	return err;
+}
+
+static struct ksym_error *scan_units(void *context)
+{
+	struct ksym_line_index *index = context;
 	bool damaged = false;
 	struct ksym_error *err;
 
@@ -100,7 +115,7 @@ static struct ksym_error *find_unit(struct ksym_line_index *index, uint64_t addr
 
 	if (!ksym_spans_find(&index->aranges, address, &offset)) {
 		if (!index->scanned)
-			KSYM_TRY(scan_units(index));
+			KSYM_TRY(use_whole(index, scan_units, index));
 		if (!ksym_spans_find(&index->scanned_units, address, &offset))
 			return NULL;
 	}
@@ -115,14 +130,35 @@ static struct ksym_error *find_unit(struct ksym_line_index *index, uint64_t addr
 	return NULL;
 }
 
-static struct ksym_error *open_unit(const struct ksym_dwarf *dwarf, struct unit *unit)
+struct question {
+	struct ksym_line_index *index;
+	struct unit *unit;
+	uint64_t address;
+	struct ksym_lines *out;
+	struct ksym_scope *scope; /* whose name lies in another unit */
+};
+
+static struct ksym_error *read_unit(const struct ksym_dwarf *dwarf, struct unit *unit)
 {
-	ksym_libdw_close(&unit->libdw);
+	if (!unit->entry.addr)
+		KSYM_TRY(ksym_unit_entry(unit->libdw.dw, 0, &unit->entry));
+	if (unit->is_open)
+		return NULL;
+
 	ksym_line_table_free(&unit->table);
-	KSYM_TRY(ksym_libdw_open_unit(dwarf, unit->offset, &unit->libdw));
-	KSYM_TRY(ksym_unit_entry(unit->libdw.dw, 0, &unit->entry));
 	KSYM_TRY(ksym_unit_read_lines(dwarf, &unit->entry, &unit->table));
 	unit->is_open = true;
+	return NULL;
+}
+
+static struct ksym_error *name_across_units(void *context)
+{
+	const struct question *question = context;
+	struct ksym_scope *scope = question->scope;
+	Dwarf_Die entry;
+
+	if (dwarf_offdie(question->index->whole.dw, question->unit->offset + scope->entry, &entry))
+		ksym_entry_name(entry, false, &scope->mangled);
 	return NULL;
 }
 
@@ -136,10 +172,13 @@ static struct ksym_error *describe_scope(struct ksym_line_index *index, struct u
 		return ksym_libdw_error();
 	scope->call = ksym_entry_call(&entry);
 	if (!ksym_entry_name(entry, true, &scope->mangled)) {
+		struct ksym_error *err;
+
 		pthread_mutex_lock(&index->lock);
-		if (dwarf_offdie(index->whole.dw, unit->offset + scope->entry, &entry))
-			ksym_entry_name(entry, false, &scope->mangled);
+		err = use_whole(index, name_across_units,
+				&(struct question){ index, unit, .scope = scope });
 		pthread_mutex_unlock(&index->lock);
+		KSYM_TRY(err);
 	}
 
 	scope->function = scope->mangled;
@@ -150,16 +189,18 @@ static struct ksym_error *describe_scope(struct ksym_line_index *index, struct u
 	return NULL;
 }
 
-static struct ksym_error *read_answer(struct ksym_line_index *index, struct unit *unit,
-				      uint64_t address, struct ksym_lines *out)
+static struct ksym_error *read_answer(void *context)
 {
+	const struct question *question = context;
+	struct ksym_line_index *index = question->index;
+	struct unit *unit = question->unit;
+	uint64_t address = question->address;
 	struct ksym_scope no_function = { .described = true }, *scopes, *scope;
 	const struct ksym_position *position;
 	uint32_t innermost = 0, count;
 	struct ksym_line *chain;
 
-	if (!unit->is_open)
-		KSYM_TRY(open_unit(index->dwarf, unit));
+	KSYM_TRY(read_unit(index->dwarf, unit));
 	position = ksym_line_table_find(&unit->table, address);
 	if (!position)
 		return NULL;
@@ -179,8 +220,23 @@ static struct ksym_error *read_answer(struct ksym_line_index *index, struct unit
 		position = &scope->call;
 		scope = &scopes[scope->parent];
 	}
-	*out = (struct ksym_lines){ chain, count };
+	*question->out = (struct ksym_lines){ chain, count };
 	return NULL;
+}
+
+static struct ksym_error *read_guarded(struct question question)
+{
+	struct unit *unit = question.unit;
+	struct ksym_error *err;
+
+	if (!unit->libdw.dw) {
+		unit->entry = (Dwarf_Die){ 0 };
+		KSYM_TRY(ksym_libdw_open_unit(question.index->dwarf, unit->offset, &unit->libdw));
+	}
+	err = ksym_libdw_guard(&unit->libdw, read_answer, &question);
+	if (err && ksym_error_code(err) == ENOMEM)
+		ksym_libdw_close(&unit->libdw);
+	return err;
 }
 
 /* Under the unit's lock. */
@@ -191,7 +247,7 @@ static struct ksym_error *ask_unit(struct ksym_line_index *index, struct unit *u
 	const char *why = unit->damage;
 
 	if (!why) {
-		err = read_answer(index, unit, address, out);
+		err = read_guarded((struct question){ index, unit, address, out });
 		if (!err || ksym_error_code(err) == ENOMEM)
 			return KSYM_TAKE(err);
 		KSYM_TRY_ALLOC(why = ksym_arena_printf(
