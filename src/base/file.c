@@ -2,7 +2,9 @@
 #include "base/file.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/vfs.h>
 
 #include "base/text.h"
 #include "base/unpack.h"
@@ -23,6 +25,24 @@ static struct ksym_error *check_kind(const char *path, unsigned int flags, const
 	return NULL;
 }
 
+static bool is_kernel_interface(const char *path)
+{
+	static const uint32_t kinds[] = {
+		PROC_SUPER_MAGIC, SYSFS_MAGIC,	 DEBUGFS_MAGIC,	     TRACEFS_MAGIC,
+		SECURITYFS_MAGIC, BPF_FS_MAGIC,	 CGROUP_SUPER_MAGIC, CGROUP2_SUPER_MAGIC,
+		EFIVARFS_MAGIC,	  SELINUX_MAGIC, PSTOREFS_MAGIC,     NSFS_MAGIC,
+	};
+	struct statfs info;
+
+	if (statfs(path, &info))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if ((uint32_t)info.f_type == kinds[i])
+			return true;
+	}
+	return false;
+}
+
 struct ksym_error *ksym_file_open(const char *path, unsigned int flags, int *fd, struct stat *info)
 {
 	int mode = O_RDONLY | O_CLOEXEC | O_NOCTTY | (flags & KSYM_FILE_ANY_KIND ? 0 : O_NONBLOCK);
@@ -34,6 +54,8 @@ struct ksym_error *ksym_file_open(const char *path, unsigned int flags, int *fd,
 	if (stat(path, info))
 		return ksym_error_os(errno == ENOTDIR ? ENOENT : errno, "%s", path);
 	KSYM_TRY(check_kind(path, flags, info));
+	if ((flags & KSYM_FILE_STORED) && is_kernel_interface(path))
+		return ksym_error_new("%s: is an interface of the kernel, not a stored file", path);
 	opened = open(path, mode);
 	if (opened < 0 || fstat(opened, info))
 		return ksym_error_os(errno, "%s", path);

@@ -25,6 +25,8 @@ enum ksym_file_flags {
 	KSYM_FILE_UNPACK = 1 << 1,
 	/* Never map; `data[size]` is then a NUL. */
 	KSYM_FILE_STRING = 1 << 2,
+	/* Refuse the files of /proc, /sys and their kin: opening or reading some has effects. */
+	KSYM_FILE_STORED = 1 << 3,
 };
 
 /*

@@ -13,9 +13,15 @@ uint64_t ksym_hash_bytes(const void *bytes, size_t len, uint64_t seed)
 	return XXH3_64bits_withSeed(bytes, len, seed);
 }
 
+uint64_t ksym_hash_foreign(const char *text, size_t len)
+{
+	/* The loader puts the code at a random address. */
+	return ksym_hash_bytes(text, len, (uintptr_t)ksym_hash_foreign);
+}
+
 static void place(struct ksym_index *index, struct ksym_index_slot slot)
 {
-	size_t at = slot.hash & index->mask;
+	size_t at = ksym_index_home(index, slot.hash) & index->mask;
 
 	while (index->slots[at].item)
 		at = (at + 1) & index->mask;
@@ -30,6 +36,7 @@ static bool grow(struct ksym_index *index)
 
 	if (!grown.slots)
 		return false;
+	grown.scatter = index->scatter ?: ksym_hash_u64((uintptr_t)grown.slots) | 1;
 	for (size_t i = 0; i < old_size; i++) {
 		if (index->slots[i].item)
 			place(&grown, index->slots[i]);
@@ -50,7 +57,7 @@ bool ksym_index_add(struct ksym_index *index, uint64_t hash, void *item)
 
 void ksym_index_remove(struct ksym_index *index, uint64_t hash, const void *item)
 {
-	size_t at = hash & index->mask;
+	size_t at = ksym_index_home(index, hash) & index->mask;
 
 	if (!index->slots)
 		return;
@@ -84,7 +91,7 @@ bool ksym_map_put(struct ksym_map *map, uint64_t key, void *value)
 
 	if (!ksym_index_next(index, hash, &probe))
 		return ksym_index_add(index, hash, value);
-	index->slots[(hash + probe - 1) & index->mask].item = value;
+	index->slots[(ksym_index_home(index, hash) + probe - 1) & index->mask].item = value;
 	return true;
 }
 
@@ -115,7 +122,7 @@ static char *find_string(const struct ksym_strings *strings, const char *text, s
 
 const char *ksym_strings_intern(struct ksym_strings *strings, const char *text, size_t len)
 {
-	uint64_t hash = ksym_hash_bytes(text, len, 0);
+	uint64_t hash = ksym_hash_foreign(text, len);
 	char *copy = find_string(strings, text, len, hash);
 
 	if (copy)
@@ -126,7 +133,9 @@ const char *ksym_strings_intern(struct ksym_strings *strings, const char *text, 
 
 bool ksym_strings_hold(const struct ksym_strings *strings, const char *text)
 {
-	return find_string(strings, text, strlen(text), ksym_hash_string(text)) != NULL;
+	size_t len = strlen(text);
+
+	return find_string(strings, text, len, ksym_hash_foreign(text, len)) != NULL;
 }
 
 void ksym_strings_free(struct ksym_strings *strings)

@@ -24,6 +24,9 @@ static inline uint64_t ksym_hash_string(const char *text)
 	return ksym_hash_bytes(text, strlen(text), 0);
 }
 
+/* For text from a file. It differs from run to run, so that no file can hold colliding names. */
+uint64_t ksym_hash_foreign(const char *text, size_t len);
+
 /*
  * An index from hashes to items that live elsewhere. It knows nothing of keys: a lookup visits
  * the items with an equal hash, and the caller compares them.
@@ -34,17 +37,23 @@ struct ksym_index {
 		void *item; /* NULL: free */
 	} * slots;
 	size_t mask, count;
+	uint64_t scatter; /* random, so that no file can aim its keys at one run of slots */
 };
 
 KSYM_MUST_USE bool ksym_index_add(struct ksym_index *index, uint64_t hash, void *item);
 void ksym_index_remove(struct ksym_index *index, uint64_t hash, const void *item);
 void ksym_index_free(struct ksym_index *index);
 
+static inline size_t ksym_index_home(const struct ksym_index *index, uint64_t hash)
+{
+	return (hash * index->scatter) >> 32;
+}
+
 static inline void *ksym_index_next(const struct ksym_index *index, uint64_t hash, size_t *probe)
 {
 	while (index->slots) {
 		const struct ksym_index_slot *slot =
-			&index->slots[(hash + (*probe)++) & index->mask];
+			&index->slots[(ksym_index_home(index, hash) + (*probe)++) & index->mask];
 
 		if (!slot->item || slot->hash == hash)
 			return slot->item;

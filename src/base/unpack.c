@@ -5,11 +5,17 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 enum {
 	OUTPUT_STEP = 64 << 10,
 	XZ_MEMORY_LIMIT = 256 << 20,
+	ZSTD_WINDOW_LIMIT = 128 << 20, /* the library's default */
 	GZIP_WINDOW_BITS = 16 + MAX_WBITS,
+
+	/* Symbol lists and ELF files pack to a thirtieth at best. */
+	MAX_RATIO = 256,
+	ALWAYS_UNPACKED = 4 << 20,
 };
 
 struct job {
@@ -25,6 +31,10 @@ static struct ksym_error *make_room(const struct job *job)
 		return ksym_error_coded(EFBIG,
 					"the %s data unpacks to more than the limit of %zu MiB",
 					job->format, job->limit >> 20);
+	if (job->out->len > ALWAYS_UNPACKED + (uint64_t)job->size * MAX_RATIO)
+		return ksym_error_coded(
+			EFBIG, "the %s data unpacks to more than the limit of %d times its size",
+			job->format, MAX_RATIO);
 	KSYM_TRY_ALLOC(ksym_buf_reserve(job->out, OUTPUT_STEP));
 	return NULL;
 }
@@ -33,6 +43,13 @@ static struct ksym_error *broken(const struct job *job, bool cut_short)
 {
 	return ksym_error_new("the %s data is %s", job->format,
 			      cut_short ? "cut short" : "damaged");
+}
+
+static struct ksym_error *window_too_large(const struct job *job, int limit)
+{
+	return ksym_error_coded(
+		EFBIG, "the %s data needs a window above the limit of %d MiB; unpack it first",
+		job->format, limit >> 20);
 }
 
 static struct ksym_error *unpack_gzip(const struct job *job)
@@ -49,6 +66,7 @@ static struct ksym_error *unpack_gzip(const struct job *job)
 		stream.avail_out = OUTPUT_STEP;
 		status = inflate(&stream, Z_NO_FLUSH);
 		job->out->len += OUTPUT_STEP - stream.avail_out;
+		KSYM_TRY_ALLOC(status != Z_MEM_ERROR);
 		if (status == Z_STREAM_END) {
 			/* gzip files may be concatenated. */
 			if (!ksym_is_packed(stream.next_in, stream.avail_in))
@@ -75,6 +93,8 @@ static struct ksym_error *unpack_xz(const struct job *job)
 		job->out->len += OUTPUT_STEP - stream.avail_out;
 	}
 	KSYM_TRY_ALLOC(status != LZMA_MEM_ERROR);
+	if (status == LZMA_MEMLIMIT_ERROR)
+		return window_too_large(job, XZ_MEMORY_LIMIT);
 	return status == LZMA_STREAM_END ? NULL : broken(job, status == LZMA_BUF_ERROR);
 }
 
@@ -93,6 +113,9 @@ static struct ksym_error *unpack_zstd(const struct job *job)
 		KSYM_TRY(make_room(job));
 		out.dst = job->out->data + job->out->len;
 		unfinished = ZSTD_decompressStream(stream, &out, &in);
+		KSYM_TRY_ALLOC(ZSTD_getErrorCode(unfinished) != ZSTD_error_memory_allocation);
+		if (ZSTD_getErrorCode(unfinished) == ZSTD_error_frameParameter_windowTooLarge)
+			return window_too_large(job, ZSTD_WINDOW_LIMIT);
 		if (ZSTD_isError(unfinished))
 			return broken(job, false);
 		job->out->len += out.pos;
@@ -109,6 +132,7 @@ static const struct format {
 	{ "gzip", "\x1f\x8b\x08", 3, unpack_gzip },
 	{ "xz", "\3757zXZ", 6, unpack_xz },
 	{ "zstd", "\x28\xb5\x2f\xfd", 4, unpack_zstd },
+	{ "zstd", "\x50\x2a\x4d\x18", 4, unpack_zstd }, /* pzstd starts with a skippable frame */
 };
 
 static const struct format *format_of(const void *data, size_t size)

@@ -8,7 +8,10 @@
 
 bool ksym_is_packed(const void *data, size_t size);
 
-/* Appends the plain bytes to `out`; fails with EFBIG once it holds more than `limit`. */
+/*
+ * Appends the plain bytes to `out`. Fails with EFBIG once it holds more than `limit`, or far more
+ * than honest data of that size can.
+ */
 struct ksym_error *ksym_unpack(const void *data, size_t size, size_t limit, struct ksym_buf *out);
 
 #endif

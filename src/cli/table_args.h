@@ -23,11 +23,16 @@ struct table_args {
 	bool graph_given, order_given;
 };
 
-#define TABLE_ARGS_INIT                                                                  \
-	{                                                                                \
-		.view = { .graph = { .style = KSYM_GRAPH_ABSOLUTE, .threshold = 0.5 },   \
-			  .time_quantum = KSYM_NSEC_PER_SEC / 10 },                      \
-		.fields.default_sort = "comm,dso,symbol", .max_stack = KSYM_WHOLE_CHAIN, \
+/* With Children each frame has a row that shows all below it, so text grows with the square. */
+enum {
+	DEFAULT_MAX_STACK = 1024
+};
+
+#define TABLE_ARGS_INIT                                                                   \
+	{                                                                                 \
+		.view = { .graph = { .style = KSYM_GRAPH_ABSOLUTE, .threshold = 0.5 },    \
+			  .time_quantum = KSYM_NSEC_PER_SEC / 10 },                       \
+		.fields.default_sort = "comm,dso,symbol", .max_stack = DEFAULT_MAX_STACK, \
 	}
 
 /* Those that perf's report and top spell alike, for a struct table_args. */

@@ -156,7 +156,7 @@ static struct ksym_error *read_dump(const struct ksym_jit *jit,
 	struct stat info;
 
 	KSYM_TRY_ALLOC(path);
-	KSYM_TRY(ksym_file_open(path, 0, &fd, &info));
+	KSYM_TRY(ksym_file_open(path, KSYM_FILE_STORED, &fd, &info));
 	if (!jit->sources->force && info.st_uid && info.st_uid != geteuid())
 		return ksym_error_coded(
 			EPERM, "%s: belongs to another user (-f uses it all the same)", path);

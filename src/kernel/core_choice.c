@@ -38,7 +38,8 @@ static struct ksym_error *hear_system_maps(struct ksym_hearing *hearing, const c
 	struct ksym_findings *found = hearing->found;
 
 	for (size_t i = 0;
-	     i < ARRAY_SIZE(places) && found->identity.release && !ksym_has_listing(found); i++) {
+	     i < ARRAY_SIZE(places) && ksym_release_for_paths(found) && !ksym_has_listing(found);
+	     i++) {
 		KSYM_AUTO(ksym_freep)
 		char *path = ksym_path_under(root, places[i], found->identity.release);
 

@@ -3,18 +3,25 @@
 #include "kernel/internal.h"
 #include "kernel/snapshot_format.h"
 
+enum {
+	MAX_MODULES = 1 << 18
+};
+
 struct ksym_error *ksym_kernel_module_named(struct ksym_kernel *kernel, const char *name,
 					    struct ksym_module **out)
 {
 	struct ksym_modules_state *modules = &kernel->modules;
 	struct ksym_module_name spelt = ksym_module_name(name);
-	uint64_t hash = ksym_hash_string(spelt.text);
+	uint64_t hash = ksym_hash_foreign(spelt.text, strlen(spelt.text));
 	struct ksym_module *module;
 
 	ksym_index_for_each(*out, &modules->by_name, hash)
 		if (ksym_streq((*out)->name, spelt.text))
 			return NULL;
 
+	if (modules->list.len == MAX_MODULES)
+		return ksym_error_coded(EFBIG, "it names more modules than the limit of %d",
+					MAX_MODULES);
 	KSYM_TRY_ALLOC(module = ksym_arena_alloc(&kernel->arena, sizeof(*module)));
 	KSYM_TRY_ALLOC(module->name = ksym_arena_strdup(&kernel->arena, spelt.text));
 	KSYM_TRY_ALLOC(module->dso = ksym_arena_printf(&kernel->arena, "[%s]", spelt.text));

@@ -156,8 +156,9 @@ static bool same_code(const struct ksym_generated *a, const struct ksym_generate
 struct ksym_error *ksym_generated_image(struct ksym_kernel *kernel,
 					const struct ksym_generated *code, struct ksym_image **out)
 {
-	uint64_t hash =
-		ksym_hash_mix(ksym_hash_mix(ksym_hash_string(code->name), code->start), code->end);
+	uint64_t hash = ksym_hash_mix(
+		ksym_hash_mix(ksym_hash_foreign(code->name, strlen(code->name)), code->start),
+		code->end);
 	KSYM_AUTO(ksym_generated_image_freep) struct ksym_image *made = NULL;
 
 	ksym_index_for_each(*out, &kernel->image_index, hash)

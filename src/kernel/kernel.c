@@ -182,7 +182,7 @@ static struct ksym_error *add_loose_modules(struct ksym_kernel *kernel)
 
 		if (ksym_is_folder(*path))
 			continue;
-		KSYM_TRY(ksym_module_file_name(&kernel->shelf, *path, &name));
+		KSYM_TRY(ksym_module_file_name(kernel->found, *path, &name));
 		KSYM_TRY(ksym_kernel_module_named(kernel, name.text, &stay.module));
 		if (stay.module->image)
 			continue;

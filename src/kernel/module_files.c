@@ -35,13 +35,14 @@ static struct ksym_error *judge(struct ksym_search *search, const struct ksym_el
 	return NULL;
 }
 
-struct ksym_error *ksym_module_file_name(struct ksym_shelf *shelf, const char *path,
+struct ksym_error *ksym_module_file_name(const struct ksym_findings *found, const char *path,
 					 struct ksym_module_name *out)
 {
 	const struct ksym_elf *elf = NULL;
 	const char *name;
 
-	KSYM_TRY(ksym_error_only_nomem(ksym_shelf_elf(shelf, path, KSYM_FILE_ANY_KIND, &elf)));
+	KSYM_TRY(ksym_error_only_nomem(
+		ksym_shelf_elf(found->shelf, found->sources, path, KSYM_FILE_ANY_KIND, &elf)));
 	name = elf ? ksym_modinfo(elf, "name") : NULL;
 	*out = ksym_module_name(name ?: path);
 	return NULL;
@@ -92,7 +93,7 @@ static struct ksym_error *find_in_module_paths(struct ksym_search *search)
 					    is_guest ? KSYM_ORIGIN_FOUND : KSYM_ORIGIN_SUPPLIED));
 			continue;
 		}
-		KSYM_TRY(ksym_module_file_name(found->shelf, *path, &name));
+		KSYM_TRY(ksym_module_file_name(found, *path, &name));
 		if (ksym_streq(name.text, search->owner))
 			KSYM_TRY(ksym_search_file(
 				search, *path, is_guest ? KSYM_ORIGIN_FOUND : KSYM_ORIGIN_NAMED));
@@ -128,7 +129,7 @@ static struct ksym_error *find_in_tree(struct hunt *hunt, const char *root, enum
 		"usr/lib/debug/usr/lib/modules/%s",
 	};
 	struct ksym_search *search = &hunt->search;
-	const char *release = search->found->identity.release;
+	const char *release = ksym_release_for_paths(search->found);
 	const char *path = hunt->image->stay.module->path;
 
 	if (origin == KSYM_ORIGIN_FOUND && !search->id->size)
@@ -147,7 +148,7 @@ static struct ksym_error *find_in_tree(struct hunt *hunt, const char *root, enum
 static struct ksym_error *find_in_system(struct hunt *hunt)
 {
 	struct ksym_search *search = &hunt->search;
-	const char *release = search->found->identity.release;
+	const char *release = ksym_release_for_paths(search->found);
 	KSYM_AUTO(ksym_freep) char *build_tree = NULL;
 
 	KSYM_TRY(ksym_search_by_id(search));

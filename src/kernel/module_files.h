@@ -15,7 +15,7 @@ struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum k
 					 struct ksym_module_file *out);
 
 /* The name of the module in a file that a flag names: its own word, else the file's name. */
-struct ksym_error *ksym_module_file_name(struct ksym_shelf *shelf, const char *path,
+struct ksym_error *ksym_module_file_name(const struct ksym_findings *found, const char *path,
 					 struct ksym_module_name *out);
 
 #endif

@@ -87,7 +87,7 @@ struct ksym_error *ksym_search_file(struct ksym_search *search, const char *path
 
 	if (search->elf)
 		return NULL;
-	failure = ksym_shelf_elf(search->found->shelf, path, flags, &elf);
+	failure = ksym_shelf_elf(search->found->shelf, search->found->sources, path, flags, &elf);
 	return failure ? note_failure(search, candidate, failure)
 		       : consider(search, elf, candidate);
 }
@@ -153,6 +153,13 @@ struct ksym_error *ksym_search_servers(struct ksym_search *search)
 	if (search->need == KSYM_NEED_CODE)
 		KSYM_TRY(ask_servers(search, KSYM_FETCH_CODE));
 	return ask_servers(search, KSYM_FETCH_DEBUG);
+}
+
+const char *ksym_release_for_paths(const struct ksym_findings *found)
+{
+	const char *release = found->identity.release;
+
+	return release && release[0] != '.' && !strchr(release, '/') ? release : NULL;
 }
 
 enum ksym_origin ksym_search_system_origin(const struct ksym_search *search)

@@ -2,6 +2,7 @@
 #include "kernel/shelf.h"
 
 #include "kernel/unit.h"
+#include "locate/path.h"
 
 enum {
 	/* A built kernel tree with every option on has a fifth of this. */
@@ -105,7 +106,7 @@ struct ksym_error *ksym_shelf_verdict(struct ksym_shelf *shelf, struct ksym_verd
 	return NULL;
 }
 
-/* A file on disk, or with `sources`, one on a server. */
+/* A file on disk, or with `id`, one on a server. */
 struct request {
 	const char *name;
 	unsigned int flags;
@@ -121,11 +122,14 @@ static struct ksym_error *open_new(struct ksym_shelf *shelf, const char *key,
 
 	KSYM_TRY_ALLOC(opened);
 	opened->key = key;
-	if (request->sources)
+	if (request->id)
 		opened->failure = ksym_debuginfod_fetch(request->sources, request->id,
 							request->kind, request->name, &opened->elf);
 	else
 		opened->failure = ksym_elf_open(request->name, request->flags, &opened->elf);
+	if (opened->elf)
+		opened->elf->tree_length =
+			ksym_path_tree_length(request->sources, opened->elf->path);
 	KSYM_TRY_ALLOC(!opened->failure || ksym_error_code(opened->failure) != ENOMEM);
 	KSYM_TRY_ALLOC(ksym_index_add(&shelf->elves, ksym_hash_string(key), opened));
 	*out = KSYM_TAKE(opened);
@@ -154,10 +158,10 @@ static struct ksym_error *open_once(struct ksym_shelf *shelf, const char *key,
 	return NULL;
 }
 
-struct ksym_error *ksym_shelf_elf(struct ksym_shelf *shelf, const char *path, unsigned int flags,
-				  const struct ksym_elf **out)
+struct ksym_error *ksym_shelf_elf(struct ksym_shelf *shelf, const struct ksym_sources *sources,
+				  const char *path, unsigned int flags, const struct ksym_elf **out)
 {
-	return open_once(shelf, path, &(struct request){ .name = path, .flags = flags }, out);
+	return open_once(shelf, path, &(struct request){ path, flags, sources }, out);
 }
 
 struct ksym_error *ksym_shelf_fetch(struct ksym_shelf *shelf, const struct ksym_sources *sources,

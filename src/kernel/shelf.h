@@ -26,7 +26,8 @@ struct ksym_error *ksym_shelf_verdict(struct ksym_shelf *shelf, struct ksym_verd
 				      struct ksym_verdict verdict);
 
 /* These two remember failures, too. */
-struct ksym_error *ksym_shelf_elf(struct ksym_shelf *shelf, const char *path, unsigned int flags,
+struct ksym_error *ksym_shelf_elf(struct ksym_shelf *shelf, const struct ksym_sources *sources,
+				  const char *path, unsigned int flags,
 				  const struct ksym_elf **out);
 struct ksym_error *ksym_shelf_fetch(struct ksym_shelf *shelf, const struct ksym_sources *sources,
 				    const struct ksym_build_id *id, enum ksym_fetch_kind kind,

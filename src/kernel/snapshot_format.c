@@ -17,6 +17,9 @@ enum {
 	SMALLEST_ENTRY = 4,
 	/* More than symbols compress by. */
 	USUAL_RATIO = 8,
+	/* Tighter than for a file, as a recording may hold any number of pieces. */
+	MAX_RATIO = 256,
+	ALWAYS_UNPACKED = 64 << 10,
 };
 
 struct ksym_snapshot *ksym_snapshot_new(enum ksym_snapshot_kind kind, const char *module,
@@ -303,6 +306,9 @@ static struct ksym_error *get_contents(struct ksym_snapshot *piece, struct ksym_
 	if (size > KSYM_MAX_SNAPSHOT_SIZE)
 		return ksym_error_coded(EFBIG, "it exceeds the limit of %zu MiB",
 					KSYM_MAX_SNAPSHOT_SIZE >> 20);
+	if (size > ALWAYS_UNPACKED + (uint64_t)packed.left * MAX_RATIO)
+		return ksym_error_coded(
+			EFBIG, "it unpacks to more than the limit of %d times its size", MAX_RATIO);
 	if (size)
 		KSYM_TRY(decompress(packed, size, &plain));
 

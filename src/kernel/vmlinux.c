@@ -151,7 +151,7 @@ void ksym_vmlinux_search_init(struct ksym_vmlinux_search *vmlinux,
 static struct ksym_error *find_in_tree(struct ksym_search *search, const char *root,
 				       enum ksym_origin origin)
 {
-	const char *release = search->found->identity.release;
+	const char *release = ksym_release_for_paths(search->found);
 	bool is_system = !root || ksym_streq(root, "/");
 
 	for (size_t i = 0; i < ARRAY_SIZE(places) && !search->elf; i++) {

@@ -3,41 +3,19 @@
 
 #include <sys/stat.h>
 
-#include "base/buf.h"
-
-static void append_components(struct ksym_buf *out, const char *path)
+static size_t length_if_below(const char *root, const char *path)
 {
-	size_t floor = out->len;
+	size_t len = root ? strlen(root) : 0;
 
-	for (size_t len; *(path += strspn(path, "/")); path += len) {
-		len = strcspn(path, "/");
-		if (len == 2 && ksym_starts_with(path, "..")) {
-			while (out->len > floor && out->data[--out->len] != '/')
-				;
-		} else if (len != 1 || *path != '.') {
-			ksym_buf_putc(out, '/');
-			ksym_buf_put(out, path, len);
-		}
-	}
+	while (len && root[len - 1] == '/')
+		len--;
+	return len && !strncmp(path, root, len) && path[len] == '/' ? len : 0;
 }
 
-char *ksym_path_under(const char *root, const char *format, ...)
+size_t ksym_path_tree_length(const struct ksym_sources *sources, const char *path)
 {
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf path = { 0 };
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf out = { 0 };
-	va_list args;
-
-	va_start(args, format);
-	ksym_buf_vprintf(&path, format, args);
-	va_end(args);
-
-	ksym_buf_puts(&out, root ? root : "");
-	while (out.len && out.data[out.len - 1] == '/')
-		out.len--;
-	append_components(&out, ksym_buf_string(&path));
-	if (!out.len)
-		ksym_buf_putc(&out, '/');
-	return path.failed ? NULL : ksym_buf_take_string(&out);
+	return KSYM_MAX(length_if_below(sources->symfs, path),
+			length_if_below(sources->guest_mount, path));
 }
 
 struct ksym_error *ksym_path_make_parents(const char *path)

@@ -1,16 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Paths that are made from a recording's words, which must not lead out of their tree. */
+/* The trees in which files are looked for and kept. */
 #ifndef KSYM_LOCATE_PATH_H
 #define KSYM_LOCATE_PATH_H
 
 #include "base/error.h"
+#include "base/path.h"
+#include "locate/sources.h"
 
-/*
- * The formatted path, under `root` (NULL: "/"). Its ".." components are resolved as text and stop
- * at the root, so only links that lie in the tree can lead out of it. From malloc(); NULL when
- * memory is short.
- */
-char *ksym_path_under(const char *root, const char *format, ...) KSYM_PRINTF(2, 3);
+/* How much of `path` is the --symfs or --guestmount folder; 0 if it lies in neither. */
+size_t ksym_path_tree_length(const struct ksym_sources *sources, const char *path);
 
 /* Makes the folders above `path` that are missing. */
 struct ksym_error *ksym_path_make_parents(const char *path);

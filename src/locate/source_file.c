@@ -7,7 +7,6 @@ enum {
 	MAX_SOURCE_SIZE = 64 << 20
 };
 
-/* The debug information may name any file, and no file of the kernel's own is source code. */
 static bool is_worth_reading(const struct stat *info)
 {
 	return info->st_size > 0 && info->st_size <= MAX_SOURCE_SIZE;
@@ -25,7 +24,7 @@ static struct ksym_error *try_path(char *wanted, struct ksym_source_file *out)
 	if (out->path)
 		return NULL;
 
-	err = ksym_file_open(path, 0, &fd, &info);
+	err = ksym_file_open(path, KSYM_FILE_STORED, &fd, &info);
 	if (!err && is_worth_reading(&info))
 		err = ksym_file_load_fd(fd, path, KSYM_FILE_STRING, &out->blob);
 	if (err && ksym_error_code(err) == ENOMEM)

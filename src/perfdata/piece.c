@@ -73,7 +73,8 @@ struct ksym_error *ksym_piece_join(struct ksym_piece_joiner *joiner,
 	uint32_t offset;
 
 	*out = NULL;
-	if (!ksym_piece_is_part(record))
+	joiner->lost_part = ksym_piece_is_part(record);
+	if (!joiner->lost_part)
 		return NULL;
 	ksym_cursor_take(&in, sizeof(magic));
 	piece.kind = ksym_cursor_u32(&in);
@@ -86,9 +87,12 @@ struct ksym_error *ksym_piece_join(struct ksym_piece_joiner *joiner,
 		return NULL;
 
 	if (!offset) {
+		joiner->lost_part = joiner->bytes.len < joiner->piece.bytes.size;
 		joiner->piece = piece;
 		joiner->bytes.len = 0;
-	} else if (!continues(joiner, &piece, offset)) {
+	} else if (continues(joiner, &piece, offset)) {
+		joiner->lost_part = false;
+	} else {
 		return NULL;
 	}
 	KSYM_TRY_ALLOC(ksym_buf_reserve(&joiner->bytes, part.left));

@@ -148,6 +148,40 @@ void ksym_space_store_free(struct ksym_space_store *store)
 	ksym_arena_free(&store->arena);
 }
 
+/* The depth is logarithmic, since the priorities are random. */
+static struct ksym_layout *copy_tree(struct change *change, struct ksym_map *copies,
+				     const struct ksym_layout *tree)
+{
+	struct ksym_layout *copy;
+
+	if (!tree || change->failed)
+		return NULL;
+	copy = ksym_map_get(copies, (uintptr_t)tree);
+	if (copy)
+		return copy;
+
+	copy = ksym_arena_copy(&change->store->arena, tree, sizeof(*tree));
+	if (!copy || !ksym_map_put(copies, (uintptr_t)tree, copy)) {
+		change->failed = true;
+		return NULL;
+	}
+	copy->edition = change->store->edition;
+	copy->below = copy_tree(change, copies, tree->below);
+	copy->above = copy_tree(change, copies, tree->above);
+	return copy;
+}
+
+struct ksym_error *ksym_layout_copy(struct ksym_space_store *store, struct ksym_map *copies,
+				    const struct ksym_layout *layout,
+				    const struct ksym_layout **out)
+{
+	struct change change = { .store = store };
+
+	*out = copy_tree(&change, copies, layout);
+	KSYM_TRY_ALLOC(!change.failed);
+	return NULL;
+}
+
 const struct ksym_layout *ksym_space_at(const struct ksym_space *space, uint64_t time)
 {
 	size_t above = ksym_upper_bound_by_time(&space->versions, time);

@@ -8,6 +8,7 @@
 #define KSYM_SPACE_SPACE_H
 
 #include "base/arena.h"
+#include "base/hash.h"
 #include "space/image.h"
 
 struct ksym_region {
@@ -47,6 +48,14 @@ struct ksym_error *ksym_space_reset(struct ksym_space *space, uint64_t time,
 				    const struct ksym_layout *layout);
 void ksym_space_free(struct ksym_space *space);
 void ksym_space_store_free(struct ksym_space_store *store);
+
+/*
+ * Copies a layout into another store. `copies` remembers what earlier calls copied, so that layouts
+ * which shared memory still do.
+ */
+struct ksym_error *ksym_layout_copy(struct ksym_space_store *store, struct ksym_map *copies,
+				    const struct ksym_layout *layout,
+				    const struct ksym_layout **out);
 
 const struct ksym_layout *ksym_space_at(const struct ksym_space *space, uint64_t time);
 const struct ksym_region *ksym_layout_find(const struct ksym_layout *layout, uint64_t address);

@@ -269,6 +269,8 @@ struct ksym_error *ksym_elf_open(const char *path, unsigned int flags, struct ks
 {
 	KSYM_AUTO(ksym_closep) int fd = -1;
 
+	if (!(flags & KSYM_FILE_ANY_KIND))
+		flags |= KSYM_FILE_STORED;
 	KSYM_TRY(ksym_file_open(path, flags, &fd, NULL));
 	return ksym_elf_from_fd(fd, path, out);
 }

@@ -32,7 +32,8 @@ struct ksym_event_traits {
 
 /* Side-band records between being found and being applied. */
 struct ksym_sideband {
-	struct ksym_queue waiting;	 /* copies of the records */
+	struct ksym_queue waiting;
+	size_t waiting_maps;		 /* copies of the records */
 	struct ksym_map first_positions; /* by moment, to order a sample with the same time stamp */
 	struct ksym_piece_joiner joiner;
 	bool has_pieces, has_snapshot; /* of the host */

@@ -2,7 +2,10 @@
 #include "timeline/machines.h"
 
 enum {
-	ANY_GUEST = 0
+	ANY_GUEST = 0,
+	/* Each guest gets a copy of what was recorded for any guest. This bounds them together. */
+	MAX_SHARED_COPIES = 1 << 20,
+	PIECE_BYTES_A_COPY = 256,
 };
 
 struct ksym_error *ksym_machines_init(struct ksym_machines *machines,
@@ -149,13 +152,24 @@ struct ksym_error *ksym_machines_add_snapshot(struct ksym_machines *machines, in
 	return add_evidence(machines, vmm_pid, (struct ksym_evidence){ .piece = piece });
 }
 
+static struct ksym_error *give_shared(struct ksym_machines *machines, struct ksym_machine *machine,
+				      const struct ksym_evidence *evidence)
+{
+	machines->shared_copies += 1 + evidence->piece.size / PIECE_BYTES_A_COPY;
+	if (machines->shared_copies > MAX_SHARED_COPIES)
+		return ksym_error_coded(
+			EFBIG, "the recording's guests share more maps than the limit of %d",
+			MAX_SHARED_COPIES);
+	return give(machine, evidence);
+}
+
 static struct ksym_error *settle(struct ksym_machines *machines, struct ksym_machine *machine)
 {
 	bool shares = machine->vmm_pid != KSYM_HOST && !machine->has_own_evidence;
 	size_t *given = &machine->shared_evidence_given;
 
 	for (; shares && *given < machines->shared_evidence.len; ++*given)
-		KSYM_TRY(give(machine, &machines->shared_evidence.at[*given]));
+		KSYM_TRY(give_shared(machines, machine, &machines->shared_evidence.at[*given]));
 	if (!machine->settled)
 		KSYM_TRY(ksym_kernel_settle(machine->kernel));
 	machine->settled = true;

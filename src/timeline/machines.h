@@ -37,6 +37,7 @@ struct ksym_machines {
 	KSYM_VEC(int32_t) guest_pids; /* sorted */
 	/* What was recorded under pid 0 serves each guest that has nothing of its own. */
 	KSYM_VEC(struct ksym_evidence) shared_evidence;
+	size_t shared_copies;
 	struct ksym_arena arena;
 };
 

@@ -7,8 +7,23 @@ enum {
 	MISC_FORK_EXEC = 1 << 13,
 	KSYMBOL_TYPE_BPF = 1,
 	KSYMBOL_UNREGISTER = 1 << 0,
+	MISC_LOST_SAMPLES_BPF = 1 << 15,
 	MODULE_NAME_MAX = 256,
 };
+
+/* In a file all of them wait; in a pipe, those of two rounds. */
+enum {
+	MAX_WAITING_MAPS = 1 << 24
+};
+
+/* The limits on counts are kept by parts that do not know the recording's name. */
+static struct ksym_error *name_if_too_large(const struct ksym_timeline *timeline,
+					    struct ksym_error *err)
+{
+	if (!err || ksym_error_code(err) != EFBIG)
+		return err;
+	return ksym_error_wrap(err, "%s", ksym_timeline_path(timeline));
+}
 
 static bool is_module_event(const struct ksym_perf_event *event)
 {
@@ -75,10 +90,15 @@ struct ksym_error *ksym_sideband_take_header(struct ksym_timeline *timeline)
 static struct ksym_error *take_piece(struct ksym_timeline *timeline,
 				     const struct ksym_perf_record *record)
 {
+	struct ksym_piece_joiner *joiner = &timeline->sideband.joiner;
 	const struct ksym_piece *piece;
 
-	KSYM_TRY(ksym_piece_join(&timeline->sideband.joiner, record, timeline->header->swap,
-				 &piece));
+	KSYM_TRY(ksym_piece_join(joiner, record, timeline->header->swap, &piece));
+	if (joiner->lost_part) {
+		ksym_warn(timeline->sources->notes,
+			  "%s: a piece of its symbols is damaged or too large, and is not used",
+			  ksym_timeline_path(timeline));
+	}
 	timeline->sideband.has_pieces = true;
 	if (piece && piece->kind == KSYM_PIECE_USER_SYMBOLS)
 		return ksym_user_images_add_symbols(timeline->user_images, piece->bytes);
@@ -109,6 +129,9 @@ static void count_loss(struct ksym_sideband *state, const struct ksym_perf_sideb
 		       uint64_t moment)
 {
 	if (record->type == PERF_RECORD_LOST_SAMPLES) {
+		/* The user's own filter dropped these. */
+		if (record->misc & MISC_LOST_SAMPLES_BPF)
+			return;
 		state->lost_by_counters =
 			ksym_add_saturated(state->lost_by_counters, record->lost.count);
 		return;
@@ -129,6 +152,9 @@ static struct ksym_error *note_kernel_record(struct ksym_timeline *timeline,
 		state->malformed++;
 		return NULL;
 	}
+	if (decoded.type == PERF_RECORD_MMAP && ++state->waiting_maps > MAX_WAITING_MAPS)
+		return ksym_error_coded(EFBIG, "%s: it has more maps than the limit of %d",
+					ksym_timeline_path(timeline), MAX_WAITING_MAPS);
 	*moment = timeline->traits.timed ? decoded.time : position;
 	switch (decoded.type) {
 	case PERF_RECORD_MMAP:
@@ -289,6 +315,8 @@ static struct ksym_error *apply_record(struct ksym_timeline *timeline,
 		return apply_module_event(timeline, item->time, &raw);
 	if (!ksym_perf_sideband_decode(timeline->header, &raw, &record))
 		return NULL;
+	timeline->sideband.waiting_maps -= record.type == PERF_RECORD_MMAP;
+	KSYM_TRY(ksym_tasks_check_count(tasks));
 	if (record.machine_pid)
 		return apply_merged(timeline, &record);
 	task = (struct ksym_task_id){ record.pid, record.tid };
@@ -325,7 +353,8 @@ struct ksym_error *ksym_sideband_apply(struct ksym_timeline *timeline, uint64_t 
 
 	KSYM_TRY(ksym_queue_sort(&state->waiting, up_to, &due));
 	for (size_t i = 0; i < due; i++)
-		KSYM_TRY(apply_record(timeline, &state->waiting.items.at[i]));
+		KSYM_TRY(name_if_too_large(timeline,
+					   apply_record(timeline, &state->waiting.items.at[i])));
 	drop_waiting(state, due);
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #define EXIT_GRACE_NS KSYM_NSEC_PER_SEC
 
 enum {
+	MAX_TASKS = 1 << 22, /* the kernel has no more ids than this */
 	COMPACT_ABOVE = 4 << 20,
 	BYTES_PER_THREAD = 200, /* roughly, with its process */
 };
@@ -62,6 +63,13 @@ static struct process *get_process(struct ksym_tasks *tasks, int32_t pid)
 	if (process)
 		process->pid = pid;
 	return process;
+}
+
+struct ksym_error *ksym_tasks_check_count(const struct ksym_tasks *tasks)
+{
+	if (KSYM_MAX(tasks->threads.index.count, tasks->processes.index.count) <= MAX_TASKS)
+		return NULL;
+	return ksym_error_coded(EFBIG, "it has more threads than the limit of %d", MAX_TASKS);
 }
 
 static void free_histories(struct ksym_tasks *tasks)
@@ -218,16 +226,15 @@ struct ksym_process_view ksym_tasks_view(const struct ksym_tasks *tasks, int32_t
 	return view;
 }
 
-static struct ksym_error *copy_layout(struct ksym_tasks *to, struct ksym_space *space,
-				      const struct ksym_layout *layout)
+static struct ksym_error *copy_layout(struct ksym_tasks *to, struct ksym_map *copies,
+				      struct ksym_space *space, const struct ksym_layout *layout)
 {
-	for (const struct ksym_region *region = ksym_layout_next(layout, 0); region;
-	     region = ksym_layout_next(layout, region->end))
-		KSYM_TRY(ksym_space_map(&to->store, space, 0, region));
-	return NULL;
+	KSYM_TRY(ksym_layout_copy(&to->store, copies, layout, &layout));
+	return ksym_space_reset(space, 0, layout);
 }
 
-static struct ksym_error *copy_process(struct ksym_tasks *to, const struct process *old)
+static struct ksym_error *copy_process(struct ksym_tasks *to, struct ksym_map *copies,
+				       const struct process *old)
 {
 	struct process *process;
 
@@ -237,15 +244,17 @@ static struct ksym_error *copy_process(struct ksym_tasks *to, const struct proce
 	KSYM_TRY_ALLOC(process);
 	process->incomplete = old->incomplete;
 	if (old->execs.len && !ksym_vec_last(&old->execs)->loaded) {
-		KSYM_TRY(copy_layout(to, &process->space, ksym_vec_last(&old->execs)->before));
+		KSYM_TRY(copy_layout(to, copies, &process->space,
+				     ksym_vec_last(&old->execs)->before));
 		KSYM_TRY(ksym_tasks_exec(to, 0, old->pid));
 	}
-	return copy_layout(to, &process->space, ksym_space_at(&old->space, UINT64_MAX));
+	return copy_layout(to, copies, &process->space, ksym_space_at(&old->space, UINT64_MAX));
 }
 
 static struct ksym_error *copy_living(struct ksym_tasks *to, const struct ksym_tasks *from,
 				      uint64_t now)
 {
+	KSYM_AUTO(ksym_map_free) struct ksym_map copies = { 0 };
 	const struct process *process;
 	const struct thread *thread;
 
@@ -254,12 +263,12 @@ static struct ksym_error *copy_living(struct ksym_tasks *to, const struct ksym_t
 			continue;
 		KSYM_TRY(set_comm(to, 0, thread->id, ksym_tasks_comm(from, thread->id.tid, now)));
 		ksym_tasks_exit(to, thread->exited, thread->id.tid);
-		KSYM_TRY(copy_process(to, find_process(from, thread->id.pid)));
+		KSYM_TRY(copy_process(to, &copies, find_process(from, thread->id.pid)));
 	}
 	/* Of a process without a known main thread, nothing says that it has ended. */
 	ksym_map_for_each(process, &from->processes.index) {
 		if (!find_thread(from, process->pid))
-			KSYM_TRY(copy_process(to, process));
+			KSYM_TRY(copy_process(to, &copies, process));
 	}
 	return NULL;
 }

@@ -22,6 +22,8 @@ struct ksym_task_id {
 };
 
 void ksym_tasks_free(struct ksym_tasks *tasks);
+/* Fails once there are more than any kernel can have. */
+struct ksym_error *ksym_tasks_check_count(const struct ksym_tasks *tasks);
 
 /* `was_running`: the recorder made the record up, for a task that it found in /proc. */
 struct ksym_error *ksym_tasks_fork(struct ksym_tasks *tasks, uint64_t time,

@@ -60,18 +60,20 @@ static struct ksym_error *consider(struct search *search, struct ksym_elf **elf,
 	return NULL;
 }
 
-/* A recording can name any file, such as a huge archive or /proc/kmsg, which reading would empty.
- */
-struct ksym_error *ksym_user_open_elf(const char *path, int *fd, struct ksym_elf **out)
+/* A recording can name any file, such as a huge archive. */
+struct ksym_error *ksym_user_open_elf(const struct ksym_sources *sources, const char *path, int *fd,
+				      struct ksym_elf **out)
 {
 	char magic[SELFMAG];
 	struct stat info;
 
-	KSYM_TRY(ksym_file_open(path, 0, fd, &info));
+	KSYM_TRY(ksym_file_open(path, KSYM_FILE_STORED, fd, &info));
 	if (info.st_size < SELFMAG || pread(*fd, magic, SELFMAG, 0) != SELFMAG ||
 	    memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return ksym_error_coded(ENOEXEC, "%s: not an ELF file", path);
-	return ksym_elf_from_fd(*fd, path, out);
+	KSYM_TRY(ksym_elf_from_fd(*fd, path, out));
+	(*out)->tree_length = ksym_path_tree_length(sources, path);
+	return NULL;
 }
 
 /* Consumes `path`, which is NULL when memory was short. */
@@ -85,7 +87,7 @@ static struct ksym_error *try_path(struct search *search, char *path, enum ksym_
 	KSYM_TRY_ALLOC(owned);
 	if (search->user->code)
 		return NULL;
-	err = ksym_user_open_elf(owned, &fd, &elf);
+	err = ksym_user_open_elf(search->sources, owned, &fd, &elf);
 
 	/* A process that is exiting, or is another user's, says nothing about the file. */
 	if (err && ksym_error_code(err) != ENOENT && origin != KSYM_FROM_PROCESS)

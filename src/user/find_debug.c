@@ -119,7 +119,7 @@ static struct ksym_error *try_place(struct search *search, const char *path)
 {
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
 	KSYM_AUTO(ksym_closep) int fd = -1;
-	struct ksym_error *err = ksym_user_open_elf(path, &fd, &elf);
+	struct ksym_error *err = ksym_user_open_elf(search->user->images->sources, path, &fd, &elf);
 
 	if (!err)
 		return consider(search, &elf);

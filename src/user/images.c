@@ -4,6 +4,10 @@
 
 #include "user/image.h"
 
+enum {
+	MAX_FILES = 1 << 22
+};
+
 static enum ksym_likeness compare_fact(const char *recorded, const char *own)
 {
 	if (!recorded || !*recorded)
@@ -64,7 +68,7 @@ struct ksym_image *const *ksym_user_images_all(const struct ksym_user_images *im
 
 static struct ksym_user_path *find_path(const struct ksym_user_images *images, const char *text)
 {
-	uint64_t hash = ksym_hash_string(text);
+	uint64_t hash = ksym_hash_foreign(text, strlen(text));
 	struct ksym_user_path *path;
 
 	ksym_index_for_each(path, &images->paths, hash) {
@@ -82,7 +86,7 @@ static struct ksym_user_path *intern_path(struct ksym_user_images *images, const
 		return path;
 	path = ksym_arena_alloc(&images->arena, sizeof(*path));
 	if (!path || !(path->text = ksym_arena_strdup(&images->arena, text)) ||
-	    !ksym_index_add(&images->paths, ksym_hash_string(text), path))
+	    !ksym_index_add(&images->paths, ksym_hash_foreign(text, strlen(text)), path))
 		return NULL;
 	return path;
 }
@@ -127,7 +131,7 @@ struct ksym_error *ksym_user_images_add_build_id(struct ksym_user_images *images
 uint64_t ksym_user_key_hash(const struct ksym_user_key *key)
 {
 	uint64_t hash = ksym_hash_bytes(key->build_id.bytes, sizeof(key->build_id.bytes),
-					ksym_hash_string(key->path));
+					ksym_hash_foreign(key->path, strlen(key->path)));
 
 	hash = ksym_hash_mix(hash, (uint64_t)key->device_major << 32 | key->device_minor);
 	return ksym_hash_mix(ksym_hash_mix(hash, key->inode), key->inode_generation);
@@ -215,6 +219,9 @@ static struct ksym_error *get_image(struct ksym_user_images *images, struct ksym
 	if (!user && (user = find_twin(path, &key)) && !user->key.inode_generation)
 		user->key.inode_generation = key.inode_generation;
 	if (!user) {
+		if (images->all.len >= MAX_FILES)
+			return ksym_error_coded(EFBIG, "it maps more files than the limit of %d",
+						MAX_FILES);
 		user = new_image(images, path, ops, kind);
 		KSYM_TRY_ALLOC(user);
 		key.path = path->text;

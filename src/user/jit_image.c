@@ -54,7 +54,7 @@ static struct ksym_error *read_map(struct ksym_user_image *user, const char *pat
 	KSYM_AUTO(ksym_closep) int fd = -1;
 	struct stat info;
 
-	KSYM_TRY(ksym_file_open(path, 0, &fd, &info));
+	KSYM_TRY(ksym_file_open(path, KSYM_FILE_STORED, &fd, &info));
 	verdict.why = objection(user, path, fd, is_copy);
 	if (verdict.why)
 		return ksym_user_add_verdict(user, verdict);

@@ -2,6 +2,7 @@
 #include "symbols/dwarf/supplement.h"
 
 #include "base/buf.h"
+#include "base/path.h"
 #include "symbols/dwarf/encoding.h"
 
 #define DEBUG_ROOT "/usr/lib/debug/"
@@ -49,6 +50,7 @@ struct ksym_build_id ksym_supplement_id(const struct ksym_elf *elf)
 
 struct search {
 	struct link link;
+	const char *tree; /* that all paths are below, or NULL */
 	struct ksym_elf *found;
 	bool saw_another;
 };
@@ -57,6 +59,7 @@ static KSYM_PRINTF(2, 3) struct ksym_error *try_path(struct search *search, cons
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf path = { 0 };
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	KSYM_AUTO(ksym_freep) char *below = NULL;
 	struct ksym_error *err;
 	struct link own;
 	va_list args;
@@ -67,8 +70,10 @@ static KSYM_PRINTF(2, 3) struct ksym_error *try_path(struct search *search, cons
 	ksym_buf_vprintf(&path, format, args);
 	va_end(args);
 	KSYM_TRY_ALLOC(*ksym_buf_string(&path));
+	if (search->tree)
+		KSYM_TRY_ALLOC(below = ksym_path_under(search->tree, "%s", path.data));
 
-	err = ksym_elf_open(ksym_buf_string(&path), 0, &elf);
+	err = ksym_elf_open(below ?: path.data, 0, &elf);
 	if (err && ksym_error_code(err) == ENOMEM)
 		return err;
 	ksym_error_free(err);
@@ -100,24 +105,50 @@ static struct ksym_error *try_paths(struct search *search, const char *debug_fil
 			id.hex, id.hex + 2);
 }
 
+/* Leaves `*out` NULL if the path leads nowhere. */
+static struct ksym_error *find_real_path(const char *path, char **out)
+{
+	*out = path ? realpath(path, NULL) : NULL;
+	KSYM_TRY_ALLOC(!path || *out || errno != ENOMEM);
+	return NULL;
+}
+
+/* A relative link counts from the file itself, not from a symbolic link to it. */
+static struct ksym_error *try_real_paths(struct search *search, const char *debug_file)
+{
+	KSYM_AUTO(ksym_freep) char *file = NULL;
+	KSYM_AUTO(ksym_freep) char *tree = NULL;
+	size_t len;
+
+	KSYM_TRY(find_real_path(debug_file, &file));
+	KSYM_TRY(find_real_path(search->tree, &tree));
+	if (!file)
+		return NULL;
+
+	/* If the user's own link has led out of the tree, there is none to stay in. */
+	len = tree ? strlen(tree) : 0;
+	if (!tree || !ksym_starts_with(file, tree) || file[len] != '/') {
+		search->tree = NULL;
+		len = 0;
+	}
+	return try_paths(search, file + len);
+}
+
 struct ksym_error *ksym_supplement_find(const struct ksym_elf *elf, struct ksym_elf **out)
 {
 	struct search search = { .link = read_link(elf) };
-	KSYM_AUTO(ksym_freep) char *real_path = NULL;
+	KSYM_AUTO(ksym_freep) char *tree = NULL;
 
 	if (!search.link.path)
 		return NULL;
 	if (!search.link.id.size)
 		return ksym_error_new("%s: the link to its dwz file is damaged", elf->path);
 
-	/* A relative link counts from the file itself, not from a symbolic link to it. */
-	KSYM_TRY(try_paths(&search, elf->path));
-	if (!search.found) {
-		real_path = realpath(elf->path, NULL);
-		KSYM_TRY_ALLOC(real_path || errno != ENOMEM);
-	}
-	if (real_path)
-		KSYM_TRY(try_paths(&search, real_path));
+	if (elf->tree_length)
+		KSYM_TRY_ALLOC(search.tree = tree = strndup(elf->path, elf->tree_length));
+	KSYM_TRY(try_paths(&search, elf->path + elf->tree_length));
+	if (!search.found)
+		KSYM_TRY(try_real_paths(&search, elf->path));
 
 	if (!search.found)
 		return ksym_error_new("%s: its dwz file %s (build id %s) %s", elf->path,
