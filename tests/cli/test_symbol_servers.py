@@ -3,17 +3,14 @@
 import contextlib
 import http.server
 import shutil
-import socket
-import subprocess
+import sys
 import threading
-import time
-import urllib.request
 from pathlib import Path
 
 import pytest
 
-from support import toy
-from support.programs import ksym, need
+from support import network, toy
+from support.programs import ksym, need, run
 from support.recording import USER, Recording
 from support.user_code import BASE, address_of, build_id, names, sample_at, spinner, split_debug
 
@@ -39,38 +36,34 @@ def program():
     return path
 
 
-def wait_for(url):
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    for _ in range(600):
-        try:
-            return opener.open(url).close()
-        except OSError:
-            time.sleep(0.1)
-    pytest.fail(f"{url} was never served")
+FETCH = """
+import sys, time, urllib.request
+for _ in range(600):
+    try:
+        sys.exit(urllib.request.urlopen(sys.argv[1]).close())
+    except OSError:
+        time.sleep(0.1)
+sys.exit("never served")
+"""
 
 
 @contextlib.contextmanager
 def serving(monkeypatch, *ids):
-    """A real server of the folder "served", once it has these builds."""
+    """A real server of the folder "served", once it has these builds. Gives the options that reach it."""
     need("debuginfod")
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with subprocess.Popen(["debuginfod", "-p", str(port), "-d", "index", "-F", Path("served").resolve()],
-                          stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
-        try:
-            for wanted in ids:
-                for kind in ["debuginfo"] + ["executable"] * (wanted != MODULE_ID):  # a .ko is none
-                    wait_for(f"http://127.0.0.1:{port}/buildid/{wanted}/{kind}")
-            monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{port}")
-            yield
-        finally:
-            server.kill()
+    url = "http://127.0.0.1:8002"
+    with network.isolated(["debuginfod", "-p", "8002", "-d", "index", "-F", Path("served").resolve()]) as inside:
+        for wanted in ids:
+            for kind in ["debuginfo"] + ["executable"] * (wanted != MODULE_ID):  # a .ko is none
+                run(sys.executable, "-c", FETCH, f"{url}/buildid/{wanted}/{kind}", **inside)
+        monkeypatch.setenv("DEBUGINFOD_URLS", url)
+        yield inside
 
 
 @pytest.fixture
 def debuginfod(program, monkeypatch):
-    with serving(monkeypatch, build_id(program)):
-        yield
+    with serving(monkeypatch, build_id(program)) as inside:
+        yield inside
 
 
 @pytest.fixture
@@ -119,21 +112,21 @@ def impostor(monkeypatch):
 
 
 def test_names_and_lines_come_from_the_server(program, debuginfod, monkeypatch):
-    assert names() == (["spin"], "")
-    assert "stdin>:" in ksym("script", "-F", "ip,sym,srcline").stdout
+    assert names(**debuginfod) == (["spin"], "")
+    assert "stdin>:" in ksym("script", "-F", "ip,sym,srcline", **debuginfod).stdout
     program.unlink()
-    assert names() == (["spin"], "")
+    assert names(**debuginfod) == (["spin"], "")
 
     monkeypatch.delenv("DEBUGINFOD_URLS")
-    assert names()[0] == ["[unknown]"]
+    assert names(**debuginfod)[0] == ["[unknown]"]
 
 
 def test_a_file_that_the_server_lacks(debuginfod):
     other = spinner("other", "elsewhere", pages=1)
     sample_at(other, [address_of(other, "elsewhere")])
     other.unlink()
-    assert names()[0] == ["[unknown]"]
-    assert "no symbol server has it" in ksym("explain").stdout
+    assert names(**debuginfod)[0] == ["[unknown]"]
+    assert "no symbol server has it" in ksym("explain", **debuginfod).stdout
 
 
 def test_a_wrong_file_is_refused_and_not_remembered(program, impostor):
@@ -151,11 +144,12 @@ def test_a_wrong_file_is_refused_and_not_remembered(program, impostor):
 
 def test_vmlinux_and_modules_come_from_the_server(kernel, monkeypatch):
     assert names()[0] == ["[unknown]"] * 2
-    with serving(monkeypatch, CORE_ID, MODULE_ID):
-        assert names() == (["toy_crash"] * 2, "")
-        assert ksym("script", "--no-inline", "-F", "ip,sym,srcline").stdout.count(toy.place("store")) == 2
-        assert ksym("annotate", "toy_crash").stdout.count("100.00") == 2
-        assert Path(ksym("buildid-list", "--find-vmlinux", "-i", "perf.data").stdout.strip()).samefile(
+    with serving(monkeypatch, CORE_ID, MODULE_ID) as inside:
+        assert names(**inside) == (["toy_crash"] * 2, "")
+        lines = ksym("script", "--no-inline", "-F", "ip,sym,srcline", **inside).stdout
+        assert lines.count(toy.place("store")) == 2
+        assert ksym("annotate", "toy_crash", **inside).stdout.count("100.00") == 2
+        assert Path(ksym("buildid-list", "--find-vmlinux", "-i", "perf.data", **inside).stdout.strip()).samefile(
             next(Path("fetched").glob(f"{CORE_ID}/debuginfo")))
 
 
@@ -163,8 +157,8 @@ def test_a_log_with_build_ids_is_decoded_from_the_server(kernel, monkeypatch):
     frame = kernel.frame(kernel.line_range("toy_crash", "store")[0])
     log = (f"CPU: 0 PID: 7 Comm: sh Not tainted {toy.RELEASE} #1 {CORE_ID}\n"
            f"RIP: 0010:{frame}\nRIP: 0010:{frame} [toy {MODULE_ID}]\n")
-    with serving(monkeypatch, CORE_ID, MODULE_ID):
-        assert ksym("decode", input=log).stdout.count(toy.place("crash")) == 2
+    with serving(monkeypatch, CORE_ID, MODULE_ID) as inside:
+        assert ksym("decode", input=log, **inside).stdout.count(toy.place("crash")) == 2
 
 
 def test_another_kernel_from_the_server_gives_no_name(kernel, impostor):
