@@ -1,13 +1,17 @@
 """libksym gives the same answers on many threads, and whichever of its allocations fails."""
 
 import gzip
+import os
 import re
 from pathlib import Path
 
 import pytest
+from support import crowds, kernel_files, snapshot
+from support.caps import is_sanitized
 from support.programs import BUILD, ksym, need_sampling, run
-from support.recording import USER
+from support.recording import USER, Recording
 from support.toy_kernel import BPF, MODULE, SLIDE, VMM_PID
+from support.user_code import compile_c
 
 
 def tour(mode, *words):
@@ -70,6 +74,65 @@ def test_user_code(toy):
     recording.sample(0x400000 + int(re.search(r"(\w+) T _ZN4farm", symbols)[1], 16), time=1, mode=USER)
     answers = tour("starved", f"recording={recording.write('perf.data')}")
     assert "farm::feed+0x0 user.so none" in answers and "user.cc:1" in answers
+
+
+@pytest.mark.parametrize("form", ["plain", "compressed"])
+def test_snapshot(form):
+    recording = crowds.start()
+    recording.sample(crowds.TEXT + 16, time=1)
+    for n in 1, 2:
+        crowds.module_reloads(recording, n)
+    if form == "compressed":
+        recording.records = snapshot.compressed(snapshot.zstd(b"".join(recording.records)))
+    answers = tour("starved", f"recording={recording.write('perf.data')}", "time=4", "again:f1")
+    assert re.findall(r" (\w+)\+0x0 (\w+) none", answers) == [
+        ("f1", "again"), ("idle", "vmlinux"), ("f1", "again"), ("f2", "again")]
+
+
+def test_symfs_tree(mode):
+    text, base, release = crowds.TEXT, crowds.MODULES, kernel_files.RELEASE
+    kernel_files.identify("tree", "11" * 20)
+    kernel_files.vmlinux(f"tree/boot/vmlinux-{release}", text, 0x1000, {"in_core": (16, 16)}, "11" * 20)
+    module = kernel_files.module("a.ko", "a", [kernel_files.Section(".text", 64, {"in_module": (0, 64)})], "22" * 20)
+    kernel_files.write(f"tree/lib/modules/{release}/kernel/fs/a.ko.gz", gzip.compress(module.read_bytes()))
+    kernel_files.sysfs_module("tree", "a", {".text": base}, "22" * 20)
+    kernel_files.write("tree/proc/modules", f"a 4096 0 - Live {base:#x}\n")
+    kernel_files.write("tree/tmp/perf-1.map", f"{crowds.CODE:x} 10 generated\n")
+
+    recording = Recording()
+    recording.kernel_map(text, 0x1000)
+    recording.module_map("a", base, 0x1000)
+    recording.map("//anon", crowds.CODE, 0x1000, pid=1)
+    recording.sample(crowds.CODE, time=1, mode=USER)
+    answers = tour(mode, f"recording={recording.write('perf.data')}", "symfs=tree", hex(text + 16), hex(base))
+    assert re.findall(r" (\w+)\+0x0", answers) == ["in_core", "in_module"] + ["generated"] * (mode == "starved")
+
+
+# libdw takes its memory a page at a time, and by default ends the process when it gets none.
+FAILING_PAGES = """
+#define _GNU_SOURCE
+#include <dlfcn.h>
+#include <string.h>
+void *__libc_malloc(size_t size);
+void *malloc(size_t size)
+{
+    static int pages;
+    Dl_info caller;
+    if (size > 3900 && size <= 4096 && dladdr(__builtin_return_address(0), &caller) &&
+        strstr(caller.dli_fname, "libdw") && ++pages == 1)
+        return NULL;
+    return __libc_malloc(size);
+}
+"""
+
+
+def test_libdw_lacking_memory_is_an_error_and_no_exit(toy):
+    if is_sanitized():
+        pytest.skip("the sanitizer has its own malloc")
+    environment = {**os.environ, "LD_PRELOAD": str(compile_c("failing.so", FAILING_PAGES, "-shared", "-fpic"))}
+    result = run(BUILD / "tests/library_tour", "once", f"vmlinux={toy / 'vmlinux'}", "schedule", env=environment,
+                 status=2)
+    assert result.stderr == "attempt 1: out of memory\n"
 
 
 def test_running_kernel_on_many_threads():

@@ -138,3 +138,12 @@ def test_lines_equal_perfs(flags, fields):
     ours, theirs = ([line.split() for line in run(tool, "script", "--ns", "-F", fields).stdout.splitlines()]
                     for tool in (KSYM, "perf"))
     assert ours and ours == theirs
+
+
+@pytest.mark.parametrize("misc, warns", [(0, True), (1 << 15, False)], ids=["lost", "dropped by a BPF filter"])
+def test_lost_samples(misc, warns):
+    lost_samples = 13
+    recording = Recording()
+    recording.sample(TEXT, time=1)
+    recording.sideband(lost_samples, misc, (7).to_bytes(8, "little"), time=2)
+    assert (" 7 " in ksym("script", "-i", recording.write("perf.data")).stderr) == warns

@@ -1,0 +1,111 @@
+"""Recordings with very many of one thing. Each has `count` samples."""
+
+import struct
+
+from . import snapshot
+from .recording import ATTR, COMM, EVENT, GUEST_KERNEL, USER, Recording, padded, record
+
+TEXT, MODULES, BPF, CODE = 0xffffffff81000000, 0xffffffffa0000000, 0xffffffffc0000000, 0x10000000
+PAGE = 0x1000
+PID = 1 << 22  # no living process has it
+
+
+def start(symbols=None):
+    recording = Recording()
+    recording.kernel_map(TEXT, 0x1000000)
+    recording.records += snapshot.first({TEXT: "_text", TEXT + 16: "idle", TEXT + 0x1000000: "_etext",
+                                         **(symbols or {})})
+    return recording
+
+
+def maps(recording, n):
+    recording.map("/gone/one", CODE + n * PAGE, PAGE, pid=PID, time=n)
+    recording.sample(CODE + n * PAGE, time=n, pid=PID, mode=USER)
+
+
+def files(recording, n):
+    recording.map(f"/gone/{n}", CODE + n * PAGE, PAGE, pid=PID, time=n)
+    recording.sample(CODE + n * PAGE, time=n, pid=PID, mode=USER)
+
+
+def threads(recording, n):
+    recording.sideband(COMM, 0, struct.pack("<ii", 1, n) + padded(f"thread-{n}"), n, n)
+    recording.sample(TEXT + 16, time=n, pid=n)
+
+
+def forks_of_a_large_process(recording, n):
+    recording.map("/gone/one", CODE + n * PAGE, PAGE, pid=PID, time=n)
+    recording.fork(n + 1, PID, time=n)
+    recording.sample(CODE + n * PAGE, time=n, pid=n + 1, mode=USER)
+
+
+def bpf_programs(recording, n):
+    recording.bpf_program(f"bpf_prog_{n:016x}_p", BPF + n * 64, 64, time=n)
+    recording.sample(BPF + n * 64, time=n)
+
+
+def bpf_reloads(recording, n):
+    recording.bpf_program(f"bpf_prog_{n:016x}_p", BPF, 64, time=3 * n)
+    recording.sample(BPF, time=3 * n + 1)
+    recording.bpf_program(f"bpf_prog_{n:016x}_p", BPF, 64, time=3 * n + 2, removed=True)
+
+
+def modules(recording, n):
+    recording.module_map(f"m{n}", MODULES + n * PAGE, PAGE)
+    recording.sample(MODULES + n * PAGE, time=n)
+
+
+def module_reloads(recording, n):
+    base = MODULES + n % 1000 * PAGE
+    recording.records += snapshot.load("again", base, f"f{n}", time=3 * n)
+    recording.sample(base, time=3 * n + 1)
+    recording.records += snapshot.unload("again", time=3 * n + 2)
+
+
+def events(recording, n):
+    if n < 1 << 16:
+        recording.records.append(record(ATTR, 0, EVENT + struct.pack("<Q", n)))
+    recording.sample(TEXT + 16, time=n)
+
+
+def guests(recording, n):
+    recording.sample(TEXT + n, time=n, pid=1 + n % 1000, mode=GUEST_KERNEL)
+
+
+def unhash(value):
+    """The inverse of the hash function for numbers."""
+    for shift, factor in (32, 0xbf58476d1ce4e5b9), (29, 0x9e3779b97f4a7c15):
+        value ^= value >> shift ^ value >> 2 * shift
+        value = value * INVERSES[factor] % 2**64
+    return value ^ value >> 32
+
+
+INVERSES = {factor: pow(factor, -1, 2**64) for factor in (0xbf58476d1ce4e5b9, 0x9e3779b97f4a7c15)}
+
+
+def colliding_addresses(recording, n):
+    recording.bpf_program("bpf_prog_p", unhash(n << 32), 1, time=n)
+    recording.sample(TEXT + 16, time=n)
+
+
+KINDS = [maps, files, threads, forks_of_a_large_process, bpf_programs, bpf_reloads, modules, module_reloads, events,
+         guests, colliding_addresses]
+
+
+def crowd(kind, count):
+    """Each step is a round of its own."""
+    recording = start()
+    for n in range(1, count + 1):
+        kind(recording, n)
+        recording.end_round()
+    return recording
+
+
+def deep_stacks(depth, count, functions):
+    """Each sample leaves the same chain at another depth, so the tree forks again and again."""
+    addresses = [TEXT + 32 + 16 * n for n in range(functions + 1)]
+    recording = start({address: f"f{n}" for n, address in enumerate(addresses)})
+    chain = [addresses[n % functions] + 1 for n in range(depth)]
+    for n in range(count):
+        recording.sample(addresses[-1], *chain[n * depth // count:], time=n + 1)
+    return recording
