@@ -15,9 +15,12 @@ static const char *const command_lines[] = {
 	"report --stdio --group --no-children -g folded --sort pid,cpu,time,srcline,trace",
 	"explain",
 	"kmem --caller --alloc stat",
+	"export --format pprof -o -",
+	"export --format firefox -o -",
+	"flamegraph -o -",
 };
 
-static void run(const char *command_line, const char *path, const char *symfs)
+static int run(const char *command_line, const char *path, const char *symfs)
 {
 	KSYM_AUTO(ksym_freep) char *text = strdup(command_line);
 	char *words[MOST_WORDS] = {
@@ -30,7 +33,7 @@ static void run(const char *command_line, const char *path, const char *symfs)
 	words[0] = strsep(&rest, " ");
 	while (rest)
 		words[count++] = strsep(&rest, " ");
-	command_find(all_commands, words[0])->run(&(struct words){ words + 1, count - 1 });
+	return command_find(all_commands, words[0])->run(&(struct words){ words + 1, count - 1 });
 }
 
 static bool is_for_a_pipe(struct ksym_bytes input)
@@ -43,10 +46,13 @@ void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
 {
 	const char *path = as_file(input);
 
-	for (size_t i = 0; i < ARRAY_SIZE(command_lines); i++)
-		run(command_lines[i], path, sources->symfs);
 	if (is_for_a_pipe(input)) {
 		run(command_lines[0], as_pipe(input), sources->symfs);
 		run("report --stdio", as_pipe(input), sources->symfs);
 	}
+	/* What the first command refuses, the others do too. */
+	if (run(command_lines[0], path, sources->symfs) != STATUS_OK)
+		return;
+	for (size_t i = 1; i < ARRAY_SIZE(command_lines); i++)
+		run(command_lines[i], path, sources->symfs);
 }

@@ -13,7 +13,7 @@ import tempfile
 from pathlib import Path
 
 from fuzz import seeds
-from support.programs import BUILD
+from support.programs import BUILD, run
 
 FLAGS = ["-max_len=32768", "-timeout=25", "-rss_limit_mb=2048", "-malloc_limit_mb=512", "-close_fd_mask=3",
          "-len_control=20", "-entropic=0", "-print_final_stats=1"]
@@ -23,10 +23,22 @@ def quote(word):
     return "".join(f"\\x{byte:02x}" for byte in word)
 
 
+def add_recordings_by_perf(corpus):
+    """Only perf writes every feature. With another release, they lead to none of this machine's symbols."""
+    release = os.uname().release.encode()
+    for index, flags in enumerate(["-e {cpu-clock,task-clock}:S -k mono -s -d --switch-events --namespaces",
+                                   "-e cpu-clock -F 9999 -z --call-graph dwarf,64"]):
+        path = corpus / f"by-perf-{index}"
+        if not run("perf", "record", "-qBN", "-o", path, *flags.split(), "true", status=None).returncode:
+            path.write_bytes(path.read_bytes().replace(release, b"9" * len(release)))
+
+
 def start(target, seconds):
     folder = BUILD / "fuzz" / target
     with tempfile.TemporaryDirectory() as scratch:
         seeds.write(target, folder / "corpus", Path(scratch))
+    if target == "recording":
+        add_recordings_by_perf(folder / "corpus")
     for finding in seeds.findings(target):
         (folder / "corpus" / finding.name).write_bytes(finding.read_bytes())
     (folder / "words").write_text("".join(f'"{quote(word)}"\n' for word in seeds.words(target)))

@@ -115,6 +115,14 @@ def lists(_):
             "1000 10 _ZZ1fIJi1aIS0_S0_EEEvDpT_ENKUlvE_clEv\n2000 10 _RNvMINvCs1_1a1bFG0_RL0_eEuEDNtB4_1cEL_u8gdel_5qa\n"]
 
 
+def jitdump(_):
+    for order in "<>":
+        load = struct.pack(f"{order}2I4Q8s4s", 1, 1, 0x1000, 0x1000, 4, 7, b"main", b"code")
+        move = struct.pack(f"{order}2I5Q", 1, 1, 0x2000, 0x1000, 0x2000, 4, 7)
+        yield struct.pack(f"{order}6I2Q", 0x4a695444, 1, 40, 62, 0, 1, 0, 0) + b"".join(
+            struct.pack(f"{order}IIQ", kind, 16 + len(body), 5) + body for kind, body in enumerate([load, move, b""]))
+
+
 def compiled(scratch, name, *flags):
     need("clang", "ld.lld")
     run("clang", "-O2", "-ffreestanding", "-nostdlib", *flags, "toy.c", "-o", scratch / name, cwd=toy.SOURCES)
@@ -188,7 +196,8 @@ def expressions(_):
             "schedule+0x10%return $retval", "fs/read.c:10-20", "!(vfs_*|[a-c]?)&*read"]
 
 
-TARGETS = {seeds.__name__: seeds for seeds in (recording, pieces, lists, elf, dwarf, tracepoint, oops, expressions)}
+TARGETS = {seeds.__name__: seeds
+           for seeds in (recording, pieces, lists, jitdump, elf, dwarf, tracepoint, oops, expressions)}
 WORDS = {"tracepoint": """
     ( ) [0] [8000] {1,"a"} , "" 'c' ?1:2 - ~ ! /2 %3 *2 <<64 >> && || == 0 -1 0x8000000000000000 (int) (char*) (u8)
     REC->n REC->comm REC->path REC->label REC->site sizeof(int) __get_str(path) __get_cpumask(path) __print_hex_str(

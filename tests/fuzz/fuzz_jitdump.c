@@ -1,0 +1,29 @@
+// SPDX-License-Identifier: MIT
+/* A jitdump file. The shared object that is made of each function must be one that ksym reads. */
+#include "fuzz/harness.h"
+#include "inject/jitdump.h"
+
+static void check_object(const struct ksym_jitdump *dump, const struct ksym_jit_function *function,
+			 bool is_64)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf file = { 0 };
+	struct ksym_build_id id = ksym_jit_elf(dump, function, is_64, &file);
+	KSYM_AUTO(ksym_elf_freep)
+	struct ksym_elf *elf = as_elf((struct ksym_bytes){ (uint8_t *)file.data, file.len });
+
+	require(elf && ksym_build_id_equal(&elf->build_id, &id));
+	require(!memcmp(file.data + KSYM_JIT_ELF_CODE_OFFSET, function->code.data,
+			function->code.size));
+}
+
+void fuzz(struct ksym_bytes input, struct ksym_sources *sources KSYM_UNUSED)
+{
+	KSYM_AUTO(ksym_jitdump_free) struct ksym_jitdump dump = { 0 };
+
+	if (!succeeds(ksym_jitdump_parse(input, &dump)))
+		return;
+	ksym_vec_for_each(placement, &dump.placements)
+		require(placement->function < dump.functions.len);
+	ksym_vec_for_each(function, &dump.functions)
+		check_object(&dump, function, function->index % 2);
+}
