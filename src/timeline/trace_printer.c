@@ -10,15 +10,18 @@ enum {
 	 */
 	PADDED_SIZE = 1 << 20,
 	LARGEST_COUNT = 0xffff,
-	MOST_COUNT_FIELDS = 8,
+	MOST_CHECKED_FIELDS = 8,
 	LONGEST_CONSTANT_STRING = 1024,
 };
 
 struct ksym_trace_recipe {
 	uint16_t id;
-	/* Fields that give the length of an array. They are checked in each sample. */
-	struct tep_format_field *counts[MOST_COUNT_FIELDS];
-	size_t count_fields;
+	/* Fields that the library trusts. They are checked in each sample. */
+	struct check {
+		struct tep_format_field *field;
+		bool is_cpumask; /* else it gives the length of an array */
+	} checks[MOST_CHECKED_FIELDS];
+	size_t check_count;
 };
 
 struct ksym_trace_printer {
@@ -130,19 +133,22 @@ static bool is_constant_within(const struct tep_print_arg *arg, uint64_t least, 
 	return value >= least && value <= most;
 }
 
+static bool add_check(struct ksym_trace_recipe *recipe, struct tep_format_field *field,
+		      bool is_cpumask)
+{
+	if (!field || recipe->check_count == MOST_CHECKED_FIELDS)
+		return false;
+	recipe->checks[recipe->check_count++] = (struct check){ field, is_cpumask };
+	return true;
+}
+
 static bool is_bounded(const struct tep_print_arg *arg, struct tep_event *event,
 		       struct ksym_trace_recipe *recipe)
 {
-	struct tep_format_field *field;
-
 	if (!arg || arg->type != TEP_PRINT_FIELD)
 		return is_constant_within(arg, 0, LARGEST_COUNT) ||
 		       (arg && arg->type == TEP_PRINT_DYNAMIC_ARRAY_LEN);
-	field = tep_find_any_field(event, arg->field.name);
-	if (!field || recipe->count_fields == MOST_COUNT_FIELDS)
-		return false;
-	recipe->counts[recipe->count_fields++] = field;
-	return true;
+	return add_check(recipe, tep_find_any_field(event, arg->field.name), false);
 }
 
 static bool is_array(const struct tep_print_arg *arg)
@@ -165,8 +171,9 @@ static bool is_safe(const struct tep_print_arg *arg, struct tep_event *event,
 	case TEP_PRINT_STRING:
 		return tep_find_any_field(event, arg->string.string);
 	case TEP_PRINT_BITMASK:
-	case TEP_PRINT_CPUMASK:
 		return tep_find_any_field(event, arg->bitmask.bitmask);
+	case TEP_PRINT_CPUMASK:
+		return add_check(recipe, tep_find_any_field(event, arg->bitmask.bitmask), true);
 	case TEP_PRINT_DYNAMIC_ARRAY:
 	case TEP_PRINT_DYNAMIC_ARRAY_LEN:
 		return arg->dynarray.field;
@@ -232,13 +239,26 @@ struct ksym_error *ksym_trace_printer_add(struct ksym_trace_printer *printer,
 	return NULL;
 }
 
-static bool has_sound_counts(const struct ksym_trace_recipe *recipe, const uint8_t *padded,
-			     size_t size)
+/* The library takes a mask outside the sample to be empty, and asks for 3 GB to print that. */
+static bool is_whole_cpumask(const struct tep_format_field *field, uint64_t place, size_t size)
 {
-	for (size_t i = 0; i < recipe->count_fields; i++) {
-		unsigned long long count;
+	uint64_t start = place & 0xffff, len = place >> 16;
 
-		if (tep_read_number_field(recipe->counts[i], padded, &count) || count > size)
+	if (field->flags & TEP_FIELD_IS_RELATIVE)
+		start += (uint64_t)field->offset + (uint64_t)field->size;
+	return len && start + len <= size && (size_t)field->offset + (size_t)field->size <= size;
+}
+
+static bool passes_checks(const struct ksym_trace_recipe *recipe, const uint8_t *padded,
+			  size_t size)
+{
+	for (size_t i = 0; i < recipe->check_count; i++) {
+		const struct check *check = &recipe->checks[i];
+		unsigned long long value;
+
+		if (tep_read_number_field(check->field, padded, &value))
+			return false;
+		if (check->is_cpumask ? !is_whole_cpumask(check->field, value, size) : value > size)
 			return false;
 	}
 	return true;
@@ -260,7 +280,7 @@ struct ksym_error *ksym_trace_printer_print(struct ksym_trace_printer *printer,
 	memcpy(printer->padded, raw.data, raw.size);
 	memcpy(printer->padded, &id, sizeof(id));
 
-	*printed = has_sound_counts(recipe, printer->padded, raw.size);
+	*printed = passes_checks(recipe, printer->padded, raw.size);
 	if (*printed) {
 		printer->namer = namer;
 		trace_seq_reset(&printer->text);

@@ -166,6 +166,16 @@ TEST(what_cannot_be_printed_safely_is_shown_field_by_field)
 	assert_prints(ksym_buf_string(&deep), each_field);
 }
 
+TEST(a_cpumask_is_printed_only_from_inside_the_sample)
+{
+	AUTO_EXAMPLE example = { 0 };
+
+	make(&example, false, "\"%s\", __get_cpumask(path)");
+	assert_non_null(strstr(print(&example), "0-3,5,"));
+	example.raw.size--;
+	assert_non_null(strstr(print(&example), "site="));
+}
+
 TEST(a_format_with_unsound_fields_is_no_format)
 {
 	static const char *const formats[] = {
@@ -268,6 +278,7 @@ int main(void)
 		cmocka_unit_test(the_format_prints_the_sample),
 		cmocka_unit_test(a_signed_short_is_widened_as_in_c),
 		cmocka_unit_test(what_cannot_be_printed_safely_is_shown_field_by_field),
+		cmocka_unit_test(a_cpumask_is_printed_only_from_inside_the_sample),
 		cmocka_unit_test(a_format_with_unsound_fields_is_no_format),
 		cmocka_unit_test(damaged_formats_print_something_of_modest_length),
 	};
