@@ -13,6 +13,7 @@ from support.recording import ATTR, GUEST_KERNEL, SAMPLE, USER, Recording, recor
 PROGRAMS = BUILD / "tests/fuzz"
 PART = b"<PART>"
 TEXT, MODULE = 0xffffffff81000000, 0xffffffffc0000000
+BPF_PROG_INFO, BPF_BTF = 25, 26
 BUILD_ID = "0123456789abcdef0123456789abcdef01234567"
 
 KALLSYMS = f"""\
@@ -55,8 +56,19 @@ def every_sample_field():
     return pipe[:16] + record(ATTR, 0, attr + struct.pack("<Q", 9)) + pipe[16 + 8 + len(attr):]
 
 
+def bpf_features():
+    """One program with one function, whose name is in its BTF."""
+    info, data = bytearray(232), struct.pack("<QI2I", MODULE + 0x4000, 0x80, 0, 1)
+    for offset, value in {104: 1, 108: 1, 112: 0, 120: 8, 128: 5, 132: 8, 136: 12, 144: 1}.items():
+        struct.pack_into("<I", info, offset, value)
+    btf = struct.pack("<HBB5I3I8s", 0xeb9f, 1, 0, 24, 0, 12, 12, 8, 1, 12 << 24, 0, b"\0count")
+    return {BPF_PROG_INFO: struct.pack("<3IQ", 1, len(info), len(data), 0x38) + info + data,
+            BPF_BTF: struct.pack("<3I", 1, 5, len(btf)) + btf}
+
+
 def recording(scratch):
     story = Recording()
+    story.features |= bpf_features()
     story.build_id("[kernel.kallsyms]", BUILD_ID)
     story.build_id("/bin/toy", BUILD_ID, mode=USER)
     story.kernel_map(TEXT, 0x1000)
@@ -65,7 +77,7 @@ def recording(scratch):
     for index, path in enumerate(["/bin/toy", "//anon", "[vdso]"]):
         story.map(path, 0x400000 + 0x1000 * index, 0x2000, pid=1, time=2)
     story.fork(2, 1, time=3)
-    story.bpf_program("bpf_prog_0123456789abcdef_count", MODULE + 0x4000, 0x80, time=4)
+    story.bpf_program("bpf_prog_0123456789abcdef_count", MODULE + 0x4000, 0x80, time=0)
     story.sample(MODULE + 0x4004, MODULE + 8, TEXT + 8, 2**64 - 640, 77, time=5, pid=2)
     story.deferred_chain(77, 0x400010, 0x401010, pid=2, time=6)
     story.end_round()
@@ -112,7 +124,8 @@ def lists(_):
             KALLSYMS.replace("ffffffff", ""), gzip.compress(KALLSYMS.encode(), mtime=0),
             lzma.compress(KALLSYMS.encode(), preset=0),
             "1000 80 LazyCompile:~main app.js:1\n0x1040 0x80 _ZN3toy4readEv\n1000 10 _RNvC3toy4main\n",
-            "1000 10 _ZZ1fIJi1aIS0_S0_EEEvDpT_ENKUlvE_clEv\n2000 10 _RNvMINvCs1_1a1bFG0_RL0_eEuEDNtB4_1cEL_u8gdel_5qa\n"]
+            "1000 10 _ZZ1fIJi1aIS0_S0_EEEvDpT_ENKUlvE_clEv\n"
+            "2000 10 _RNvMINvCs1_1a1bFG0_RL0_eEuEDNtB4_1cEL_u8gdel_5qa\n"]
 
 
 def jitdump(_):
