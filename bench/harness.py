@@ -63,7 +63,7 @@ def measure(*commands: Command, runs: int, source: Union[Path, str] = os.devnull
               for _ in range(runs)]
     costs = []
     for figures, output in zip(zip(*rounds), outputs):
-        wall, cpu, kibibytes = map(statistics.median, zip(*figures))
+        wall, cpu, kibibytes = (statistics.median(map(float, column)) for column in zip(*figures))
         costs.append(Cost(wall, cpu, kibibytes / 1024, output))
     return costs
 

@@ -186,11 +186,6 @@ struct ksym_error *ksym_timeline_name_frames(struct ksym_timeline *timeline, siz
 	return NULL;
 }
 
-struct ksym_error *ksym_timeline_name(struct ksym_timeline *timeline, struct ksym_frame *frame)
-{
-	return ksym_frames_name(&timeline->frames, frame);
-}
-
 struct ksym_frame *ksym_timeline_frame(const struct ksym_timeline *timeline, uint32_t id)
 {
 	return timeline->frames.by_id.at[id];

@@ -105,8 +105,6 @@ struct ksym_error *ksym_timeline_replay(struct ksym_timeline *timeline,
 
 /* Names every frame so far, on every core, and returns how many frames there are. */
 struct ksym_error *ksym_timeline_name_frames(struct ksym_timeline *timeline, size_t *count);
-/* Names one frame. Safe from any thread, and cheap the second time. */
-struct ksym_error *ksym_timeline_name(struct ksym_timeline *timeline, struct ksym_frame *frame);
 /* While no worker runs. */
 struct ksym_frame *ksym_timeline_frame(const struct ksym_timeline *timeline, uint32_t id);
 

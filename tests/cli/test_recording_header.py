@@ -22,7 +22,8 @@ def test_tracepoints_print_as_in_perf():
     need_sampling()
     if not os.access("/sys/kernel/tracing/events/sched/sched_process_exec/id", os.R_OK):
         pytest.skip("this user may not read tracepoints")
-    run("perf", "record", "-Noperf.data", "--no-bpf-event", "-e", "sched:sched_process_*,raw_syscalls:*,kmem:mm_page_alloc",
+    run("perf", "record", "-Noperf.data", "--no-bpf-event",
+        "-e", "sched:sched_process_*,raw_syscalls:*,kmem:mm_page_alloc",
         "sh", "-c", "ls; ls")
     ours, perfs = ([line.split() for line in text.splitlines()] for text in
                    (ksym("script", "-F", "event,trace").stdout, run("perf", "script", "-F", "event,trace").stdout))

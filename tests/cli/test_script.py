@@ -38,7 +38,7 @@ def test_default_format(toy):
         "\tffffffff81000011 inner+0x1 ([kernel.kallsyms])\n"
         "\tffffffff81000046 outer+0x6 ([kernel.kallsyms])\n\n"
         "second\\x1b\\x0a      22 [000]     2.000000:          1 cpu-clock: \n"
-        "\t            2010 [unknown] (/gone/program)\n\n").replace("cpu-clock", toy("-F", "event").stdout.split(": ")[0])
+        "\t            2010 [unknown] (/gone/program)\n\n")
 
 
 def test_fields_keep_their_order_and_can_be_changed(toy):
