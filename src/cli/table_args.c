@@ -181,6 +181,15 @@ static bool has_call_chains(const struct ksym_perf_header *header)
 	return false;
 }
 
+static bool has_groups(const struct ksym_perf_header *header)
+{
+	ksym_vec_for_each(event, &header->events) {
+		if ((*event)->leader != (*event)->index)
+			return true;
+	}
+	return false;
+}
+
 static bool has_only_tracepoints(const struct ksym_perf_header *header)
 {
 	bool any = false;
@@ -258,12 +267,9 @@ struct ksym_event_range table_args_events(const struct table_args *args,
 					  const struct ksym_perf_header *header, uint32_t first)
 {
 	struct ksym_event_range range = { first, 1 };
-	bool any_group = false;
 
-	ksym_vec_for_each(event, &header->events)
-		any_group |= (*event)->leader != (*event)->index;
-	if (args->group == CHOICE_YES && !any_group)
-		range.count = (uint32_t)header->events.len - first;
+	if (args->group == CHOICE_YES && !first && !has_groups(header))
+		range.count = (uint32_t)header->events.len;
 
 	while (args->group != CHOICE_NO && first + range.count < header->events.len &&
 	       header->events.at[first + range.count]->leader == first)

@@ -208,6 +208,25 @@ static size_t count_stacks(const struct ksym_counter *counter)
 	return count;
 }
 
+/* A counting sort, so that the table of one event need not look at the stacks of all. */
+static struct ksym_error *sort_by_event(struct ksym_profile *profile)
+{
+	KSYM_AUTO(ksym_freep) size_t *next = calloc(profile->totals.len + 1, sizeof(*next));
+	KSYM_AUTO(ksym_vec_free) __auto_type unsorted = profile->stacks;
+
+	memset(&profile->stacks, 0, sizeof(profile->stacks));
+	KSYM_TRY_ALLOC(next && ksym_vec_reserve(&profile->stacks, unsorted.len));
+	profile->stacks.len = unsorted.len;
+
+	ksym_vec_for_each(stack, &unsorted)
+		next[(*stack)->event + 1]++;
+	for (size_t event = 1; event < profile->totals.len; event++)
+		next[event] += next[event - 1];
+	ksym_vec_for_each(stack, &unsorted)
+		profile->stacks.at[next[(*stack)->event]++] = *stack;
+	return NULL;
+}
+
 static struct ksym_error *move_stacks(struct ksym_counter *counter, struct ksym_profile *profile)
 {
 	size_t events = ksym_timeline_header(counter->timeline)->events.len;
@@ -245,6 +264,8 @@ struct ksym_error *ksym_counter_take(struct ksym_counter *counter, struct ksym_p
 	KSYM_TRY_ALLOC(profile);
 	profile->timeline = counter->timeline;
 	KSYM_TRY(move_stacks(counter, profile));
+	if (profile->totals.len > 1)
+		KSYM_TRY(sort_by_event(profile));
 	KSYM_TRY(ksym_timeline_name_frames(counter->timeline, &profile->frame_count));
 	*out = KSYM_TAKE(profile);
 	return NULL;

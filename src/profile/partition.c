@@ -3,7 +3,6 @@
 
 enum {
 	BUCKETS = 1024,
-	OTHER_EVENT = BUCKETS,
 	STACKS_PER_THREAD = 4096,
 };
 
@@ -60,32 +59,44 @@ static struct ksym_error *deal_buckets(struct ksym_partition *partition, struct 
 	return NULL;
 }
 
+static size_t stacks_before(const struct ksym_profile *profile, uint32_t event)
+{
+	size_t low = 0, high = profile->stacks.len;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (profile->stacks.at[middle]->event < event)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 struct ksym_error *ksym_partition_init(struct ksym_partition *partition,
 				       const struct ksym_profile *profile,
 				       const struct ksym_view *view, struct ksym_event_range events)
 {
-	KSYM_AUTO(ksym_freep) uint16_t *numbers = calloc(profile->stacks.len + 1, sizeof(*numbers));
-	size_t most_parts = KSYM_MIN(1 + profile->stacks.len / STACKS_PER_THREAD,
-				     ksym_timeline_jobs(profile->timeline));
-	struct bucket buckets[BUCKETS + 1] = { 0 };
+	size_t first = stacks_before(profile, events.first);
+	size_t count = stacks_before(profile, events.first + events.count) - first;
+	KSYM_AUTO(ksym_freep) uint16_t *numbers = calloc(count + 1, sizeof(*numbers));
+	size_t most_parts =
+		KSYM_MIN(1 + count / STACKS_PER_THREAD, ksym_timeline_jobs(profile->timeline));
+	struct bucket buckets[BUCKETS] = { 0 };
 	uint8_t part_of[BUCKETS] = { 0 };
 
 	KSYM_TRY_ALLOC(numbers);
-	for (size_t i = 0; i < profile->stacks.len; i++) {
-		const struct ksym_stack *stack = profile->stacks.at[i];
-		bool wanted = stack->event - events.first < events.count;
-
-		numbers[i] = wanted ? bucket_of(view, stack) : OTHER_EVENT;
+	for (size_t i = 0; i < count; i++) {
+		numbers[i] = bucket_of(view, profile->stacks.at[first + i]);
 		buckets[numbers[i]].number = numbers[i];
 		buckets[numbers[i]].stacks++;
 	}
 	KSYM_TRY(deal_buckets(partition, buckets, most_parts, part_of));
 
-	for (size_t i = 0; i < profile->stacks.len; i++) {
-		if (numbers[i] != OTHER_EVENT)
-			KSYM_TRY_ALLOC(ksym_vec_push(&partition->parts[part_of[numbers[i]]],
-						     profile->stacks.at[i]));
-	}
+	for (size_t i = 0; i < count; i++)
+		KSYM_TRY_ALLOC(ksym_vec_push(&partition->parts[part_of[numbers[i]]],
+					     profile->stacks.at[first + i]));
 	return NULL;
 }
 

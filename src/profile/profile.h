@@ -37,7 +37,7 @@ struct ksym_profile_opts {
 /* The timeline outlives it. */
 struct ksym_profile {
 	struct ksym_timeline *timeline;
-	/* Each distinct stack once, in an order that depends on the threads' timing. */
+	/* Each distinct stack once: by event, then in an order that depends on timing. */
 	KSYM_VEC(struct ksym_stack *) stacks;
 	KSYM_VEC(struct ksym_count) totals;  /* by event */
 	KSYM_VEC(struct ksym_count) skipped; /* by event: dropped for their thread or code */

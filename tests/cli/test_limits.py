@@ -12,7 +12,7 @@ from support import crowds, kernel_files, snapshot
 from support.caps import capped, refusal
 from support.crowds import MODULES, TEXT
 from support.programs import need, run
-from support.recording import ATTR, EVENT, GUEST_KERNEL, USER, Recording, record
+from support.recording import ATTR, EVENT, GUEST_KERNEL, KERNEL, SAMPLE, USER, Recording, record
 
 ATTRS_SIZE_AT, HEADER_SIZE = 32, 104
 
@@ -185,6 +185,17 @@ def test_nothing_is_quadratic(kind):
     piped = capped("script", "-i", "-", "-F", "tid", input=recording.as_pipe(), text=False, seconds=3)
     assert piped.stdout.count(b"\n") == count
     assert f"{count} samples" in capped("explain", seconds=3).stdout.replace(",", "")
+
+
+def test_a_table_for_each_of_many_events():
+    """Without sample_id_all, and with each sample's event in its IDENTIFIER field."""
+    count, identifier_and_ip = 10000, 1 << 16 | 1
+    attr = struct.pack("<IIQQQ96x", 1, 128, 0, 1, identifier_and_ip)
+    Path("perf.data").write_bytes(b"".join([
+        struct.pack("<8sQ", b"PERFILE2", 16),
+        *(record(ATTR, 0, attr + struct.pack("<Q", n + 1)) for n in range(65536)),
+        *(record(SAMPLE, KERNEL, struct.pack("<QQ", 1 + n % count, TEXT + n % 7)) for n in range(7 * count))]))
+    assert capped("report", "--stdio", seconds=3).stdout.count("# Samples: 7 ") == count
 
 
 def test_deep_stacks():
