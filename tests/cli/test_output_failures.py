@@ -54,3 +54,9 @@ def test_record(closed_pipe):
     with open("/dev/full", "w") as full:
         assert "No space left on device" in ksym(*command, stdout=full, status=255).stderr
     assert ksym(*command, stdout=closed_pipe, status=None).returncode in (255, -signal.SIGPIPE)
+
+
+def test_inject(toy, closed_pipe):
+    command = words("inject -b {data} -o", toy)
+    assert "/dev/full: No space left on device" in ksym(*command, "/dev/full", status=255).stderr
+    ksym(*command, "-", stdout=closed_pipe, status=-signal.SIGPIPE)

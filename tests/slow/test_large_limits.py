@@ -51,4 +51,4 @@ def test_symbols():
             file.write(line * BATCH)
     said = refusal("resolve", "--kallsyms", "kallsyms", "0xffffffff81000000", seconds=30, megabytes=4096)
     Path("kallsyms").unlink()
-    assert "limit of 33554432" in said
+    assert "more than 33554432 symbols" in said
