@@ -8,7 +8,7 @@
 enum {
 	LONGEST_MANGLED = 4096,
 	LONGEST_DEMANGLED = 64 << 10,
-	MOST_COMPONENTS = 64 << 10,
+	MOST_COMPONENTS = 16 << 10,
 };
 
 static const char base62[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
@@ -76,15 +76,22 @@ static bool run_rust(const char *name, struct ksym_buf *out)
 struct tree {
 	void *memory; /* holds all the components, at most two for a letter */
 	size_t size, visits;
+	struct demangle_component filler; /* takes the place of each empty pack */
+	bool was_filled;
 };
 
-static bool is_small(struct tree *tree, const struct demangle_component *part)
+static bool is_small(struct tree *tree, struct demangle_component *part)
 {
 	/* NULL, or the data of a kind of leaf that a later libiberty has added. */
 	if ((uintptr_t)part - (uintptr_t)tree->memory >= tree->size)
 		return true;
 	if (++tree->visits > MOST_COMPONENTS)
 		return false;
+
+	if (part->type == DEMANGLE_COMPONENT_TEMPLATE_ARGLIST && !part->u.s_binary.left) {
+		part->u.s_binary.left = &tree->filler;
+		tree->was_filled = true;
+	}
 
 	switch (part->type) {
 	case DEMANGLE_COMPONENT_NAME:
@@ -109,7 +116,41 @@ static bool is_small(struct tree *tree, const struct demangle_component *part)
 	}
 }
 
-/* To find a parameter pack, libiberty follows every back-reference before it prints anything. */
+static bool prints_within_limit(struct demangle_component *root, struct ksym_buf *out)
+{
+	struct sink sink = { .out = out, .start = out->len };
+
+	if (setjmp(sink.too_long) == 0) {
+		if (cplus_demangle_print_callback(DMGL_NO_OPTS, root, append, &sink)) {
+			out->len = sink.start;
+			return true;
+		}
+	}
+	out->len = sink.start;
+	return false;
+}
+
+/*
+ * libiberty works without printing in two places. To find a parameter pack it follows every
+ * back-reference, so the tree must be small. And it may repeat an empty pack without end, which
+ * shows in a trial where such packs hold a word.
+ */
+static bool is_modest(const char *name, int options, struct ksym_buf *out)
+{
+	struct tree tree = { .size = 2 * strlen(name) * sizeof(struct demangle_component) };
+	struct demangle_component *root;
+	bool modest;
+
+	cplus_demangle_fill_name(&tree.filler, "pack", strlen("pack"));
+	errno = 0;
+	root = cplus_demangle_v3_components(name, options, &tree.memory);
+	out->failed |= !root && errno == ENOMEM;
+	modest = root && is_small(&tree, root) &&
+		 (!tree.was_filled || prints_within_limit(root, out));
+	free(tree.memory);
+	return modest;
+}
+
 static bool run_cplus(const char *name, struct ksym_buf *out)
 {
 	/* In "_GLOBAL__I__Z...", it also prints the parameters. */
@@ -118,21 +159,8 @@ static bool run_cplus(const char *name, struct ksym_buf *out)
 	/* libiberty's own guard for the stack, which it leaves out when it only parses. */
 	if (2 * strlen(name) > DEMANGLE_RECURSION_LIMIT)
 		return false;
-	if (inner) {
-		struct tree tree = { .size = 2 * strlen(inner) *
-					     sizeof(struct demangle_component) };
-		const struct demangle_component *root;
-		bool small;
-
-		errno = 0;
-		root = cplus_demangle_v3_components(
-			inner, inner == name ? DMGL_NO_OPTS : DMGL_PARAMS, &tree.memory);
-		out->failed |= !root && errno == ENOMEM;
-		small = root && is_small(&tree, root);
-		free(tree.memory);
-		if (!small)
-			return false;
-	}
+	if (inner && !is_modest(inner, inner == name ? DMGL_NO_OPTS : DMGL_PARAMS, out))
+		return false;
 	return run(cplus_demangle_v3_callback, name, out);
 }
 

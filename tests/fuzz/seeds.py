@@ -176,7 +176,8 @@ def tracepoint(_):
               ("short n", 16, 2), ("char comm[6]", 18, 6), ("__data_loc char[] path", 24, 4),
               ("__rel_loc char[] near", 28, 4), ("const char * label", 32, 8), ("u8 ip[16]", 40, 16)]
     start = "name: toy\nID: 7\nformat:\n" + "".join(
-        f"\tfield:{text};\toffset:{offset};\tsize:{size};\tsigned:0;\n" for text, offset, size in fields)
+        f"\tfield:{text};\toffset:{offset};\tsize:{size};\tsigned:{size < 4 < offset:d};\n"
+        for text, offset, size in fields)
     raw = struct.pack("<QQh6sIIQ16s6s", 7, 0x1010, 2, b"sixsix", 5 << 16 | 56, 3 << 16 | 26, 0x500, b"\x20\1", b"/etc")
     return [parts(f"{start}\nprint fmt: {text}\n", raw, '0x500 : "constant"\n') for text in [
         '"%pS %ps %hd %s %-8s", (void *)REC->site, REC->site, REC->n, REC->comm, REC->label',

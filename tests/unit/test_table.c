@@ -330,6 +330,7 @@ TEST(names_are_demangled_as_perf_shows_them)
 		{ "_RNvCs1FG234_10CFGBuilder3run", "CFGBuilder::run" },
 		{ "_RINvC1a1bFG0_EuE", "a::b::<for<'a, 'b> fn()>" },
 		{ "_ZZ1fIJiEEvDpT_ENKUlvE_clEv", "f<int>(int)::{lambda()#1}::operator()" },
+		{ "_ZZ1fIJEEvDpT_E1x", "f<>()::x" },
 		{ "_GLOBAL__I__Z1fi", "global constructors keyed to f(int)" },
 		{ "_Z", "" },
 		{ "_RET_IP_", "" },
