@@ -85,6 +85,16 @@ static bool leave_kernel_out(struct ksym_event *event)
 	return true;
 }
 
+/* Newer kernels deny a chain that could hold kernel frames, even in samples of user code. */
+static bool leave_kernel_frames_out(struct perf_event_attr *attr)
+{
+	if (!attr->exclude_kernel || !(attr->sample_type & PERF_SAMPLE_CALLCHAIN) ||
+	    attr->exclude_callchain_kernel)
+		return false;
+	attr->exclude_callchain_kernel = 1;
+	return true;
+}
+
 /* Some PMUs cannot tell guests apart, and some only at a lower precision. */
 static bool suit_pmu(const struct ksym_fallback *fallback, struct ksym_event *event)
 {
@@ -134,7 +144,7 @@ static bool means_unsupported(int code)
 bool ksym_fallback_next(struct ksym_fallback *fallback, struct ksym_event *event, int code)
 {
 	if (code == EACCES || code == EPERM)
-		return leave_kernel_out(event);
+		return leave_kernel_out(event) || leave_kernel_frames_out(&event->attr);
 	if (code == EINVAL || code == E2BIG)
 		return suit_older_kernel(fallback, &event->attr) || suit_pmu(fallback, event);
 	if (!means_unsupported(code))

@@ -59,6 +59,11 @@ struct ksym_error *session_open_reader(struct session *session, struct ksym_perf
 				ENOENT,
 				"perf.data: No such file or directory; run 'ksym record' first, or name a file with -i");
 	}
+	if (!ksym_streq(session->input, "-") && stat(session->input, &info) == 0 &&
+	    info.st_uid != geteuid() && euidaccess(session->input, R_OK) && errno == EACCES)
+		return ksym_error_coded(EACCES,
+					"%s: Permission denied, as it is another user's; use sudo",
+					session->input);
 	if (session->rereads)
 		return ksym_perf_reader_open_rewindable(session->input, sources->force,
 							sources->notes, out);

@@ -129,5 +129,10 @@ def test_an_unprivileged_user_is_told_what_is_missing(busy):
         counts = symbols(f"{folder}/perf.data", "-f")
         assert counts["busy_loop", f"{folder}/busy"] > 0
         assert "[kernel.kallsyms]" not in {dso for _, dso in counts}
+        for flags in (["-g"], ["--call-graph", "dwarf"], ["-g", "-e", "cpu-clock:u"]):
+            run("./ksym", "record", *flags, "./busy", 50, **options)
+            assert ";busy_loop" in run(KSYM, "export", "--format", "folded", "-f", "-i", f"{folder}/perf.data").stdout
+        os.chown(f"{folder}/perf.data", 0, 0)
+        assert "use sudo" in run("./ksym", "report", status=255, **options).stderr
         stderr = run("./ksym", "record", "-e", "cs:k", "true", status=255, **options).stderr
         assert "sudo sysctl kernel.perf_event_paranoid=1" in stderr
