@@ -145,6 +145,7 @@ static struct ksym_error *draw(struct flame_args *args)
 		KSYM_TRY(collect(args, &args->sessions[0], &baseline));
 	KSYM_TRY(collect(args, subject_of(args), &subject));
 	fold.functions.inlines = args->selection.inlines;
+	fold.functions.compares = baseline;
 	KSYM_TRY(ksym_fold_make(&fold, subject, baseline));
 	if (!fold.stacks.len)
 		return ksym_error_new("the recordings have no sampled event in common");

@@ -284,7 +284,7 @@ static struct ksym_error *describe(struct core_image *core)
 	image->build_id = found->identity.build_id;
 	if (found->facts->role != KSYM_KERNEL_GUEST)
 		image->dso = "[kernel.kallsyms]";
-	else if (!found->sources->guest_mount)
+	else if (!found->sources->guest_mount && !found->facts->has_own_snapshot)
 		image->dso = "[guest.kernel.kallsyms]";
 	else
 		KSYM_TRY_ALLOC(image->dso =

@@ -220,3 +220,9 @@ struct ksym_error *ksym_kernel_add_snapshot(struct ksym_kernel *kernel, struct k
 		KSYM_TRY(ksym_kernel_keep_unit(kernel, KSYM_TAKE(parsed->unit), &event.unit));
 	return add_event(kernel, parsed->module.text, event);
 }
+
+struct ksym_error *ksym_kernel_add_own_snapshot(struct ksym_kernel *kernel, struct ksym_bytes piece)
+{
+	kernel->facts.has_own_snapshot = true;
+	return ksym_kernel_add_snapshot(kernel, piece);
+}

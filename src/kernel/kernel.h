@@ -34,7 +34,8 @@ struct ksym_kernel_facts {
 	const char *release; /* of the host, like the next three */
 	const char *machine; /* as uname gives it; a guest is taken to have the same */
 	const char *kcore_dir;
-	int64_t recorded_at; /* seconds since 1970, or 0 */
+	int64_t recorded_at;   /* seconds since 1970, or 0 */
+	bool has_own_snapshot; /* a guest's, and not one that serves any guest */
 };
 
 /* A kernel-mode MMAP or MMAP2 record, as perf wrote it. */
@@ -75,6 +76,9 @@ struct ksym_error *ksym_kernel_add_module_event(struct ksym_kernel *kernel, uint
 						const char *name, bool loaded);
 /* A whole snapshot piece, as kernel/snapshot.h makes it. A damaged one costs a warning. */
 struct ksym_error *ksym_kernel_add_snapshot(struct ksym_kernel *kernel, struct ksym_bytes piece);
+/* The same, for a piece that is this machine's alone. A guest's name then carries its pid. */
+struct ksym_error *ksym_kernel_add_own_snapshot(struct ksym_kernel *kernel,
+						struct ksym_bytes piece);
 
 /*
  * Brings the layout up to date with the evidence, and costs nothing if there is no news. It

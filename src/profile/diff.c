@@ -176,3 +176,13 @@ const struct ksym_perf_event *ksym_diff_pair_event(const struct ksym_perf_header
 	}
 	return NULL;
 }
+
+const char *ksym_diff_object_name(const struct ksym_image *image)
+{
+	if (ksym_starts_with(image->dso, "[guest.kernel.kallsyms."))
+		return "[guest.kernel.kallsyms]";
+	if (image->kind == KSYM_IMAGE_JIT ||
+	    (ksym_starts_with(image->dso, "jitted-") && ksym_ends_with(image->dso, ".so")))
+		return "[JIT]";
+	return image->dso;
+}

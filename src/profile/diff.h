@@ -67,4 +67,7 @@ const struct ksym_perf_event *ksym_diff_pair_event(const struct ksym_perf_header
 						   const struct ksym_perf_event *event,
 						   const struct ksym_perf_header *other);
 
+/* The image's name without the pid that some have, which another run would not share. */
+const char *ksym_diff_object_name(const struct ksym_image *image);
+
 #endif

@@ -2,6 +2,7 @@
 #include "profile/value.h"
 
 #include "base/escape.h"
+#include "profile/diff.h"
 
 static int compare_text(const char *a, const char *b)
 {
@@ -59,6 +60,13 @@ const struct ksym_value *ksym_value_of_text(struct ksym_values *values, const ch
 	return intern(values, &(struct ksym_value){ 0 });
 }
 
+static const char *object_of(const struct ksym_view *view, const struct ksym_frame *frame)
+{
+	const struct ksym_image *image = frame->location.image;
+
+	return view->by_name ? ksym_diff_object_name(image) : image->dso;
+}
+
 static struct ksym_value identify_function(const struct ksym_view *view,
 					   const struct ksym_site *site)
 {
@@ -66,7 +74,7 @@ static struct ksym_value identify_function(const struct ksym_view *view,
 	struct ksym_value value = {
 		.number = !site->name,
 		.name = site->name,
-		.dso = frame->location.image->dso,
+		.dso = object_of(view, frame),
 		.mode = frame->mode,
 		.inlined = site->inlined,
 	};
@@ -140,7 +148,7 @@ static struct ksym_value describe_line(struct ksym_buf *text, const struct ksym_
 		return (struct ksym_value){ .name = source_file(view, site->line),
 					    .address = site->line->line };
 	}
-	ksym_buf_put_printable(text, site->name ? site->name : frame->location.image->dso);
+	ksym_buf_put_printable(text, site->name ? site->name : object_of(view, frame));
 	if (site->name)
 		ksym_buf_printf(text, "+%llu", (unsigned long long)frame->answer.offset);
 	else if (!view->by_name)
@@ -156,7 +164,7 @@ const struct ksym_value *ksym_value_of_site(struct ksym_values *values,
 	struct ksym_value value = { 0 };
 
 	if (kind == KSYM_FIELD_DSO) {
-		value.name = site->frame->location.image->dso;
+		value.name = object_of(view, site->frame);
 		ksym_buf_put_printable(text, value.name);
 	} else if (kind == KSYM_FIELD_SYMBOL || kind == KSYM_FIELD_SYMOFF) {
 		value = describe_symbol(text, view, site, kind == KSYM_FIELD_SYMOFF);

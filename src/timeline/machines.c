@@ -113,6 +113,8 @@ static struct ksym_error *give(struct ksym_machine *machine, const struct ksym_e
 	const struct ksym_kernel_map *map = &evidence->map;
 
 	machine->settled = false;
+	if (!map->path && machine->has_own_evidence)
+		return ksym_kernel_add_own_snapshot(machine->kernel, evidence->piece);
 	if (!map->path)
 		return ksym_kernel_add_snapshot(machine->kernel, evidence->piece);
 	if (!map->size && map->build_id.size)

@@ -1,6 +1,7 @@
 """kvm chooses the machines and the files, and takes its flags on either side of the subcommand."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -59,6 +60,30 @@ def test_diff_compares_guests():
     record("perf.data.guest", "guest_idle")
     rows = rows_of(ksym("kvm", "--guestkallsyms", "guest.txt", "diff", "--no-noise", "-s", "sym").stdout)
     assert rows == [["100.00%", "-100.00%", "[g]", "guest_work"], ["+100.00%", "[g]", "guest_idle"]]
+
+
+def record_guests(path, pids):
+    recording = HOST.recording()
+    for pid in pids:
+        Path(f"mount/{pid}/proc").mkdir(parents=True)
+        GUEST.write_kallsyms(f"mount/{pid}/proc/kallsyms")
+        GUEST.add(recording, "guest_work", guest=True, pid=pid)
+    recording.write("plain.data")
+    ksym("inject", "--snapshot", "--guestmount", "mount", "-i", "plain.data", "-o", path)
+
+
+def test_guests_with_their_own_snapshots_stay_apart():
+    record_guests("perf.data.guest", [7, 8])
+    assert rows_of(ksym("kvm", "report", "-g", "none", "--no-children", "-s", "dso,sym").stdout) == [
+        ["50.00%", f"[guest.kernel.kallsyms.{pid}]", "[g]", "guest_work"] for pid in (7, 8)]
+
+
+def test_a_guest_pairs_with_its_next_boot():
+    record_guests("old.data", [7])
+    record_guests("new.data", [8])
+    assert rows_of(ksym("kvm", "diff", "--no-noise", "old.data", "new.data").stdout) == [
+        ["100.00%", "+0.00%", "[guest.kernel.kallsyms]", "[g]", "guest_work"]]
+    assert "kallsyms.8" not in ksym("flamegraph", "old.data", "new.data", "-o", "-").stdout
 
 
 def test_record_leaves_the_workloads_words_alone():

@@ -183,6 +183,17 @@ def test_jit_map(memory):
     assert hottest(jit_map) == "[unknown]"
 
 
+def test_generated_code_pairs_between_runs():
+    program = compile_c("jit", GENERATOR, "-fno-stack-protector")
+    maps = [Path(perf_record(program, "anonymous").stdout.strip()) for _ in range(2)]
+    try:
+        rows = [line.split() for line in ksym("diff", "--no-noise").stdout.splitlines() if "JS:*hot" in line]
+        assert [row[2:] for row in rows] == [["[JIT]", "[.]", "JS:*hot", "app.js:7"]]
+    finally:
+        for jit_map in maps:
+            jit_map.unlink()
+
+
 def container(program, *words):
     """The shell command that runs a copy of a program as /tmp/app, as pid 1 with a /tmp of its own."""
     need("unshare")

@@ -2,6 +2,7 @@
 #include "output/flame/functions.h"
 
 #include "base/escape.h"
+#include "profile/diff.h"
 #include "timeline/lines.h"
 
 const struct ksym_code_style ksym_code_styles[KSYM_CODE_KINDS] = {
@@ -111,7 +112,8 @@ static struct ksym_error *make_chain(struct ksym_functions *functions,
 {
 	bool demangle = ksym_timeline_sources(functions->timeline)->demangle;
 	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
-	const char *object = frame->location.image->dso;
+	const struct ksym_image *image = frame->location.image;
+	const char *object = functions->compares ? ksym_diff_object_name(image) : image->dso;
 	const struct ksym_function own = { frame->name ? frame->name : object, object,
 					   ksym_code_kind_of(frame), frame->answer.reason };
 	struct ksym_function_chain *chain;

@@ -49,6 +49,7 @@ struct ksym_function_chain {
 struct ksym_functions {
 	bool inlines;	 /* give inlined functions too */
 	bool names_only; /* functions of one name are one, and have no other field */
+	bool compares;	 /* two recordings, so objects' names hold no pids */
 
 	KSYM_VEC(struct ksym_function *) list;
 
