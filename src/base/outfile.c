@@ -88,9 +88,11 @@ struct ksym_error *ksym_outfile_check_distinct(const char *output, const char *i
 	struct stat info;
 
 	KSYM_TRY_ALLOC(folder);
-	if (ksym_streq(output, "-") ||
-	    (ksym_streq(input, "-") ? fstat(STDIN_FILENO, &info) : stat(input, &info)))
+	if (ksym_streq(input, "-") ? fstat(STDIN_FILENO, &info) : stat(input, &info))
 		return NULL;
+	if (ksym_streq(output, "-"))
+		return S_ISREG(info.st_mode) ? ksym_outfile_check_distinct("/dev/stdout", input)
+					     : NULL;
 	if ((S_ISREG(info.st_mode) && is_file(output, &info)) ||
 	    (S_ISDIR(info.st_mode) && is_file(dirname(folder), &info)))
 		return ksym_error_new("%s: the output would overwrite the input %s", output, input);

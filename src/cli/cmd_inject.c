@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: MIT
-#include "cli/session.h"
+#include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "inject/inject.h"
 
 struct inject_args {
 	struct session session;
-	const char *output;
+	struct output_file output;
 	struct ksym_inject_options inject;
 };
 
 #define ARGS struct inject_args
 
 static const struct option_spec options[] = {
-	OPT_STRING('o', "output", ARGS, output, "FILE",
+	OPT_STRING('o', "output", ARGS, output.path, "FILE",
 		   "the copy; - is standard output, in the pipe format (default: -)"),
 	OPT_FLAG('b', "build-ids", ARGS, inject.build_ids,
 		 "add the build ids of the code that has samples"),
@@ -44,36 +44,43 @@ static bool stdin_is_file(void)
 	return fstat(STDIN_FILENO, &info) == 0 && S_ISREG(info.st_mode) && info.st_size;
 }
 
+static bool has_no_room(const struct ksym_outfile *file, const struct ksym_error *err)
+{
+	int code = ksym_error_code(err);
+
+	return (code == ENOSPC || code == EDQUOT || code == EFBIG) &&
+	       strstr(ksym_error_message(err), file->path);
+}
+
 static struct ksym_error *inject(struct inject_args *args)
 {
 	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
-	KSYM_AUTO(ksym_outfile_discard) struct ksym_outfile output = { 0 };
-	bool to_stdout = ksym_streq(args->output, "-");
+	struct ksym_error *err;
 
 	KSYM_TRY(session_open_reader(&args->session, &reader));
-	KSYM_TRY(ksym_outfile_check_distinct(to_stdout ? "/dev/stdout" : args->output,
-					     args->session.input));
-	KSYM_TRY(ksym_outfile_open(&output, args->output, 0600));
+	KSYM_TRY(output_check_distinct(&args->output, &args->session));
+	KSYM_TRY(output_open(&args->output, OUTPUT_WITH_ADDRESSES));
 
 	args->inject.sources = &args->session.symbols.sources;
 	args->inject.jobs = args->session.symbols.jobs;
 	args->inject.progress = progress_show;
-	KSYM_TRY(ksym_inject(KSYM_TAKE(reader), &args->inject, &output));
-	return ksym_outfile_commit(&output);
+	err = ksym_inject(KSYM_TAKE(reader), &args->inject, &args->output.file);
+	args->output.failed = err && has_no_room(&args->output.file, err);
+	return err;
 }
 
 static int run(struct words *words)
 {
-	struct inject_args args = { .session.rereads = true, .output = "-" };
+	struct inject_args args = { .session.rereads = true, .output.path = "-" };
 
 	command_parse_flags(&cmd_inject, &args, words);
 	if (!args.session.input && stdin_is_file())
 		args.session.input = "-";
-	if (ksym_streq(args.output, "-") && isatty(STDOUT_FILENO))
+	if (ksym_streq(args.output.path, "-") && isatty(STDOUT_FILENO))
 		return fail_usage(
 			&cmd_inject,
 			ksym_error_new("standard output is a terminal; name a file with -o"));
-	return session_finish(&args.session, inject(&args));
+	return output_finish(&args.output, &args.session, inject(&args));
 }
 
 const struct command cmd_inject = {

@@ -40,6 +40,12 @@ struct ksym_error *output_check_distinct(const struct output_file *output,
 		if (inputs[i])
 			KSYM_TRY(ksym_outfile_check_distinct(output->path, inputs[i]));
 	}
+	ksym_vec_for_each(path, &sources->module_paths) {
+		struct stat info;
+
+		if (stat(*path, &info) == 0 && S_ISREG(info.st_mode))
+			KSYM_TRY(ksym_outfile_check_distinct(output->path, *path));
+	}
 	return NULL;
 }
 

@@ -236,6 +236,8 @@ def test_an_output_never_replaces_an_input():
     before = {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
     for victim in ("perf.data", "./alias", "kallsyms"):
         assert "overwrite the input" in ksym("export", "--format", "json", "-o", victim, *flags, status=255).stderr
+    with open("perf.data", "a") as appended:
+        assert "overwrite the input" in ksym("export", "--format", "json", *flags, stdout=appended, status=255).stderr
     assert before == {path: path.read_bytes() for path in Path().iterdir() if path.is_file()}
 
 

@@ -50,13 +50,30 @@ def test_the_input_is_never_overwritten(toy, output):
     assert Path("perf.data").read_bytes() == original
 
 
+def test_a_symbol_file_is_never_overwritten(toy):
+    original = (toy / "proc/kallsyms").read_text()
+    Path("kallsyms").write_text(original)
+    flags = ["--snapshot", "-i", toy / "perf.data", "--kallsyms", "kallsyms", "-o", "kallsyms"]
+    assert "would overwrite" in ksym("inject", *flags, status=255).stderr
+    assert Path("kallsyms").read_text() == original
+
+
+def test_a_signal_leaves_no_part_of_the_copy(toy):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+
+    ksym("inject", "-i", toy / "perf.data", "-o", "copy.data", preexec_fn=limit_file_size, status=-signal.SIGXFSZ)
+    assert os.listdir() == ["home"]
+
+
 def test_a_failed_write_leaves_the_old_output(toy):
     def limit_file_size():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
         resource.setrlimit(resource.RLIMIT_FSIZE, (600, 600))
 
     Path("copy.data").write_text("old")
-    result = ksym("inject", "-i", toy / "perf.data", "-o", "copy.data", preexec_fn=limit_file_size, status=255)
+    result = ksym("inject", "-i", toy / "perf.data", "-o", "copy.data", preexec_fn=limit_file_size, status=1)
     assert "copy.data: File too large" in result.stderr
     assert sorted(os.listdir()) == ["copy.data", "home"] and Path("copy.data").read_text() == "old"
 
