@@ -179,18 +179,18 @@ static int run(struct words *words)
 const struct command cmd_annotate = {
 	.name = "annotate",
 	.summary = "show a function's instructions with their samples and source lines",
-	.usage = "[OPTIONS] [FUNCTION]",
+	.usage = "[FLAGS] [FUNCTION]",
 	.description =
-		"Disassembles a function, and shows each instruction's share of its samples, with "
-		"source lines between them and the targets of calls and jumps named. Without a "
-		"name it shows every function that has samples, the hottest first.\n"
+		"Disassembles a function, and shows each instruction's share of its samples, with\n"
+		"source lines between them and the targets of calls and jumps named. Without a name\n"
+		"it shows every function that has samples, the hottest first.\n"
 		"\n"
-		"Kernel code comes from vmlinux or the module's file, else from the recording's "
-		"kcore, else from /proc/kcore if the recorded boot is still running. It runs "
+		"Kernel code comes from vmlinux or the module's file, else from the recording's\n"
+		"kcore, else from /proc/kcore if the recorded boot is still running. It runs\n"
 		"objdump, or the cross objdump of the recording's architecture.\n"
 		"\n"
-		"  ksym annotate -k vmlinux --source ~/linux vfs_read\n"
-		"  ksym annotate --module-path . -l -d '[mydriver]'",
+		"    ksym annotate -k vmlinux --source ~/linux vfs_read\n"
+		"    ksym annotate --module-path . -l -d '[mydriver]'",
 	.options = options,
 	.run = run,
 };

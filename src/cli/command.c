@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/command.h"
 
+#include <unistd.h>
+
 #include "base/escape.h"
 #include "cli/terminal.h"
 
@@ -77,12 +79,29 @@ const struct command *command_find(const struct command *const *commands, const 
 	return NULL;
 }
 
+static void find_input_flag(void *found, const struct option_spec *spec)
+{
+	*(bool *)found |= spec->name && ksym_streq(spec->name, "input");
+}
+
+/* Taken as a symbol's name, the word would give an empty result, or one of another recording. */
+static bool is_stray_recording(const struct command *command, const char *word)
+{
+	bool has_input_flag = false;
+
+	options_each_shown(command->options, find_input_flag, &has_input_flag);
+	return has_input_flag && !command->stop_at_operand && strstr(word, ".data") &&
+	       access(word, F_OK) == 0;
+}
+
 void command_parse(const struct command *command, void *args, struct words *words)
 {
 	struct parse_rules rules = { command->options, command->stop_at_operand };
 	bool help;
 	struct ksym_error *err = options_parse(&rules, args, words, &help);
 
+	if (!err && !help && words->count && is_stray_recording(command, words->at[0]))
+		err = ksym_error_new("to read the recording %s, put -i before it", words->at[0]);
 	if (err)
 		exit(fail_usage(command, err));
 	if (help) {

@@ -301,8 +301,9 @@ static const struct option_spec field_options[] = {
 };
 
 static const struct option_spec output_options[] = {
-	OPT_STRING('o', "output", ARGS, output, "FILE",
-		   "where to write, or '-' for standard output (default: perf.data)"),
+	OPT_STRING(
+		'o', "output", ARGS, output, "FILE",
+		"where to write, or '-' for standard output (default: perf.data; standard output if that is a pipe)"),
 	OPT_CALL('z', "compression-level", ARGS, recorder.zstd_level, "LEVEL", parse_level,
 		 "compress with zstd, at a level up to 22 (default: 1)",
 		 .flags = OPTION_ATTACHED_VALUE),

@@ -43,3 +43,9 @@ def test_a_command_that_only_perf_has_is_refused_by_name(perf, command):
 
 def test_a_flag_that_only_perf_has_is_refused_by_name():
     assert "--exec-path: ksym does not support" in ksym("--exec-path", status=129).stderr
+
+
+@pytest.mark.parametrize("command", ["report", "script", "annotate", "explain", "export", "inject"])
+def test_a_recording_without_its_flag_is_not_taken_for_a_symbol(command, tmp_path):
+    (tmp_path / "old.data").touch()
+    assert "put -i before it" in ksym(command, tmp_path / "old.data", status=129).stderr

@@ -88,8 +88,10 @@ static void put_section(struct ksym_buf *out, const struct ksym_kernel_section *
 
 static void put_verdict(struct ksym_buf *out, const struct ksym_verdict *verdict)
 {
-	put(out, "    %-9s %s %s: %s", verdict->used ? "used" : "not used", verdict->kind,
-	    verdict->path ? verdict->path : "", ksym_trust_name(verdict->trust));
+	put(out, "    %-9s %s", verdict->used ? "used" : "not used", verdict->kind);
+	if (verdict->path && !ksym_streq(verdict->path, verdict->kind))
+		put(out, " %s", verdict->path);
+	put(out, ": %s", ksym_trust_name(verdict->trust));
 	if (verdict->why && *verdict->why)
 		put(out, ", %s", verdict->why);
 	ksym_buf_putc(out, '\n');

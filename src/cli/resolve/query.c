@@ -99,7 +99,7 @@ static struct ksym_error *ask_name(struct asking *asking, const struct ksym_refe
 		    &(struct ksym_text_line){ reference->name, strchr(reference->name, '\0') },
 		    &address))
 		return ask_address(asking, address);
-	return add_fault(asking, QUERY_NO_SUCH_SYMBOL, "no symbol has that name");
+	return add_fault(asking, QUERY_NO_SUCH_SYMBOL, "no symbol at hand has that name");
 }
 
 static struct ksym_error *ask_reference(struct asking *asking,
