@@ -58,5 +58,5 @@ def test_record(closed_pipe):
 
 def test_inject(toy, closed_pipe):
     command = words("inject -b {data} -o", toy)
-    assert "/dev/full: No space left on device" in ksym(*command, "/dev/full", status=255).stderr
+    assert "/dev/full: No space left on device" in ksym(*command, "/dev/full", status=1).stderr
     ksym(*command, "-", stdout=closed_pipe, status=-signal.SIGPIPE)
