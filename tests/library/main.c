@@ -75,6 +75,7 @@ static bool starve(const struct tour *tour, struct transcript wanted)
 		}
 	} while (allocator_has_failed());
 
+	allocator_fail_nth(0); /* what runs at exit may allocate too */
 	fprintf(stderr, "\nsurvived %zu failures\n", nth - 1);
 	return true;
 }
