@@ -178,6 +178,8 @@ static inline struct ksym_error *look_up(struct ksym_locator *locator, struct ks
 		tag |= scope->owner << 8;
 	} else {
 		location = locate_in_process(scope, location.offset);
+		if (locator->merges_strays && location.image == scope->missing)
+			location.offset = 0;
 		address = location.offset + is_caller;
 		key = (uintptr_t)location.image;
 	}

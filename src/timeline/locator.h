@@ -24,6 +24,7 @@ struct ksym_locator {
 	struct ksym_unwinder *unwinder;
 	KSYM_VEC(struct ksym_frame *) chain;
 	bool names; /* each frame that it finds */
+	bool merges_strays;
 
 	/* Of the sample at hand. */
 	uint64_t moment;

@@ -172,6 +172,7 @@ struct ksym_error *ksym_timeline_replay(struct ksym_timeline *timeline,
 		timeline->workers[i].visible.text.len = 0;
 		timeline->workers[i].malformed = 0;
 		timeline->workers[i].locator.names = visitor->order != KSYM_ORDER_ANY;
+		timeline->workers[i].locator.merges_strays = visitor->counts_by & KSYM_MERGE_STRAYS;
 		ksym_locator_forget(&timeline->workers[i].locator, true);
 	}
 	err = run(&replay);

@@ -43,6 +43,8 @@ enum ksym_sample_detail {
 	KSYM_BY_PID = 1 << 1,
 	KSYM_BY_TID = 1 << 2,
 	KSYM_BY_CPU = 1 << 3,
+	/* Frame-pointer walks pick up many stray words. This makes the unmapped ones one frame. */
+	KSYM_MERGE_STRAYS = 1 << 4,
 };
 
 struct ksym_count {

@@ -86,7 +86,8 @@ struct ksym_error *ksym_export_folded(const struct ksym_export *job)
 
 	fold.functions.inlines = job->selection.inlines;
 	fold.functions.names_only = true;
-	KSYM_TRY(ksym_selection_collect(&job->selection, job->timeline, KSYM_BY_COMM, &profile));
+	KSYM_TRY(ksym_selection_collect(&job->selection, job->timeline,
+					KSYM_BY_COMM | KSYM_MERGE_STRAYS, &profile));
 	KSYM_TRY(ksym_fold_make(&fold, profile, NULL));
 	return fold.stacks.len ? write_stacks(job, &fold) : NULL;
 }
