@@ -431,6 +431,9 @@ bool ksym_trace_format_rewrite(const struct ksym_tracing_format *format,
 	ksym_buf_puts(out, "\nprint fmt: ");
 	if (!take_strings(&in))
 		return false;
+	/* The kernel's arguments have their tabs escaped. At a raw one, the library leaks. */
+	if (memchr(in.at, '\t', (size_t)(in.end - in.at)))
+		return false;
 	while (take(&in, ",")) {
 		if (!take_narrow_field(&in) && !take_expression(&in))
 			return false;
