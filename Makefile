@@ -4,6 +4,7 @@ STRICT := -DKSYM_TESTS=ON -DKSYM_WERROR=ON
 SANITIZED := $(STRICT) -DKSYM_MANUAL=OFF -DCMAKE_C_COMPILER=clang -DKSYM_SANITIZE
 THREADED := unit/api|unit/base|cli/(threads|record|top)
 CTEST := ctest --output-on-failure --no-tests=error -j $(shell nproc)
+SHOW_SKIPPED := @grep -E '^SKIPPED|^\[ +SKIPPED' build/Testing/Temporary/LastTest.log || echo 'No test was skipped.'
 FUZZ_SECONDS ?= 600
 
 .PHONY: all demo package test test-full coverage fuzz bench clean
@@ -35,6 +36,7 @@ test:
 	cmake -B build-tsan -G Ninja $(SANITIZED)=thread
 	cmake --build build-tsan --target ksym test_api test_base
 	setarch -R $(CTEST) --test-dir build-tsan -R '^($(THREADED))$$'
+	$(SHOW_SKIPPED)
 
 # What `make test` leaves out: the slow tests, and those on real kernels with a newer one.
 test-full:
@@ -42,6 +44,7 @@ test-full:
 	cmake -B build -G Ninja $(STRICT)
 	cmake --build build
 	$(CTEST) --test-dir build -L 'slow|vm'
+	$(SHOW_SKIPPED)
 	KSYM_VM_KERNEL=6.12 $(CTEST) --test-dir build -L vm
 
 # For some targets only: make fuzz FUZZ_TARGETS='elf dwarf'

@@ -35,4 +35,10 @@ foreach(source ${program_tests})
 	add_test(NAME ${test} COMMAND ${PYTEST} -q tests/${source} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 	set_tests_properties(${test} PROPERTIES LABELS ${label} TIMEOUT 900
 		ENVIRONMENT "KSYM_BUILD=${PROJECT_BINARY_DIR}")
+	# The corpus has one unpacked copy, which each use lays anew.
+	if(label MATCHES "corpus|slow")
+		set_tests_properties(${test} PROPERTIES RESOURCE_LOCK corpus COST 2 TIMEOUT 3600)
+	elseif(label STREQUAL "vm")
+		set_tests_properties(${test} PROPERTIES COST 1)
+	endif()
 endforeach()
