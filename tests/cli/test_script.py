@@ -34,10 +34,10 @@ def toy():
 
 def test_default_format(toy):
     assert toy("--time", ",2").stdout == (
-        "first       1 [000]     1.000001:        250 cpu-clock: \n"
+        "first       1 [000]     1.000001:        250 cpu-clock:HG: \n"
         "\tffffffff81000011 inner+0x1 ([kernel.kallsyms])\n"
         "\tffffffff81000046 outer+0x6 ([kernel.kallsyms])\n\n"
-        "second\\x1b\\x0a      22 [000]     2.000000:          1 cpu-clock: \n"
+        "second\\x1b\\x0a      22 [000]     2.000000:          1 cpu-clock:HG: \n"
         "\t            2010 [unknown] (/gone/program)\n\n")
 
 

@@ -13,15 +13,19 @@ from support.recorder import assert_all_named, build_busy, captured, symbols
 LONG_NAME = "a_filter_with_a_very_long_name"
 
 # Each phase notes the time, and the kernel's name for every address of the code that it has loaded.
+# The pauses are for the recorder: under emulation, it takes seconds to get through /proc/kallsyms.
 SCRIPT = f"""
     cat >/tmp/phases <<'END'
         ask() {{ cat >/proc/ksym_oracle; cat /proc/ksym_oracle; }}
         ask_module() {{ echo $(cat /sys/module/$1/sections/.text) 2000 | ask; }}
+        sleep 3
         modprobe ksym_hot init_ms=${{INIT_MS:-0}}
+        sleep 2
         for loop in text noinstr unlikely custom; do echo $loop 200 >/proc/ksym_hot; done
         ask_module ksym_hot >$1.ksym_hot
         rmmod ksym_hot
         modprobe ksym_next
+        sleep 2
         echo 400 >/proc/ksym_next
         ask_module ksym_next >$1.ksym_next
         rmmod ksym_next
