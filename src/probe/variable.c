@@ -211,6 +211,14 @@ static struct ksym_error *locate_static(const struct ksym_probe_target *target,
 {
 	size_t own, anywhere;
 
+	/* Some kernels, such as Debian's 6.1.0-50, read zero for "@+OFFSET". This form all get
+	 * right. */
+	if (!target->kernel && machine_of(site) == EM_X86_64) {
+		out->kind = KSYM_VALUE_MEMORY;
+		out->offset = (int64_t)(address - site->pc);
+		ksym_buf_puts(&out->base, "%ip");
+		return NULL;
+	}
 	out->kind = KSYM_VALUE_SYMBOL;
 	if (!target->kernel) {
 		out->offset = (int64_t)(address - site->pc + site->location.offset);
