@@ -3,6 +3,11 @@
 
 #include <sys/mman.h>
 
+#ifndef MADV_POPULATE_READ
+#define MADV_POPULATE_READ 22
+#define MADV_POPULATE_WRITE 23
+#endif
+
 enum {
 	CACHE_LINE = 64,
 	WORTH_A_CALL = 64 << 10,
@@ -22,13 +27,20 @@ void *ksym_pages_alloc(size_t size)
 }
 
 /* Before Linux 5.14 the call fails, and the faults do the work. */
-void ksym_pages_touch(void *start KSYM_UNUSED, size_t size KSYM_UNUSED)
+static void populate(const void *start, size_t size, int advice)
 {
-#ifdef MADV_POPULATE_WRITE
-	if (size >= WORTH_A_CALL) {
-		size_t into_page = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+	size_t into_page = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
 
-		madvise((char *)start - into_page, into_page + size, MADV_POPULATE_WRITE);
-	}
-#endif
+	if (size >= WORTH_A_CALL)
+		madvise((char *)start - into_page, into_page + size, advice);
+}
+
+void ksym_pages_touch(void *start, size_t size)
+{
+	populate(start, size, MADV_POPULATE_WRITE);
+}
+
+void ksym_pages_touch_to_read(const void *start, size_t size)
+{
+	populate(start, size, MADV_POPULATE_READ);
 }

@@ -10,6 +10,8 @@
 #include "base/escape.h"
 #include "base/file.h"
 
+/* A pipe of the usual 64 KiB makes the workers wait for its reader several times in each write. */
+#define PIPE_BYTES (1 << 20)
 #define PROGRESS_DELAY_NS (KSYM_NSEC_PER_SEC / 2)
 #define PROGRESS_STEP_NS (KSYM_NSEC_PER_SEC / 10)
 
@@ -34,12 +36,20 @@ struct ksym_error *stdout_flush(void)
 	return ksym_error_os(errno ? errno : EIO, "standard output");
 }
 
+static void begin_output(void)
+{
+	if (stdout_is_terminal())
+		progress_clear();
+	else if (fcntl(STDOUT_FILENO, F_GETPIPE_SZ) < PIPE_BYTES)
+		fcntl(STDOUT_FILENO, F_SETPIPE_SZ, PIPE_BYTES);
+}
+
 struct ksym_error *stdout_write(void *unused KSYM_UNUSED, const char *text, size_t size)
 {
 	struct ksym_error *err;
 
-	if (!atomic_exchange(&output_begun, true) && stdout_is_terminal())
-		progress_clear();
+	if (!atomic_exchange(&output_begun, true))
+		begin_output();
 	KSYM_TRY(stdout_flush());
 	err = ksym_write_all(STDOUT_FILENO, "standard output", text, size);
 	if (err)

@@ -3,11 +3,13 @@
  * Time order for a surveyed file. The survey knows the earliest moment still to come, so the order
  * is exact without the recorder's round markers, and only overlapping chunks are held at once.
  */
+#include "base/pages.h"
 #include "timeline/batch.h"
 
 /* Enough for every core to have work, and little enough to stay in the cache. */
 enum {
-	BATCH_BYTES = 4 << 20
+	BATCH_BYTES = 4 << 20,
+	BATCH_RECORDS = 2048, /* which takes more bytes if each holds a copy of the stack */
 };
 
 static struct ksym_error *queue_chunk(struct ksym_batch *batch, size_t stream,
@@ -19,6 +21,7 @@ static struct ksym_error *queue_chunk(struct ksym_batch *batch, size_t stream,
 	struct ksym_perf_record record;
 
 	KSYM_TRY(ksym_perf_reader_next(timeline->reader, stream, &chunk));
+	ksym_pages_touch_to_read(chunk.data, chunk.size);
 	for (size_t at = 0; at < chunk.size; at += record.size) {
 		struct ksym_perf_sideband sideband;
 		uint64_t moment = 0;
@@ -62,6 +65,15 @@ static const struct ksym_chunk_plan *next_plan(const struct ksym_timeline *timel
 	return best;
 }
 
+/* What stays behind is sorted again, so it must not outweigh what is new. */
+static bool is_due(const struct ksym_batch *batch, size_t bytes, size_t left_over)
+{
+	size_t records = batch->queue.items.len;
+
+	return bytes >= (records < BATCH_RECORDS ? 4 : 1) * (size_t)BATCH_BYTES &&
+	       records >= 2 * left_over;
+}
+
 struct ksym_error *ksym_replay_ordered(struct ksym_replay *replay)
 {
 	KSYM_AUTO(ksym_batch_free) struct ksym_batch batch = { .replay = replay };
@@ -72,8 +84,7 @@ struct ksym_error *ksym_replay_ordered(struct ksym_replay *replay)
 
 	KSYM_TRY_ALLOC(chunks_read);
 	while ((plan = next_plan(timeline, chunks_read, &stream))) {
-		/* What stays behind is sorted again, so it must not outweigh what is new. */
-		if (bytes >= BATCH_BYTES && batch.queue.items.len >= 2 * left_over) {
+		if (is_due(&batch, bytes, left_over)) {
 			KSYM_TRY(ksym_batch_deliver(&batch, plan->earliest_to_come));
 			ksym_visit_progress(replay);
 			left_over = batch.queue.items.len;

@@ -39,41 +39,60 @@ static void release(struct ksym_replay_worker *worker, struct ksym_repeat *entry
 	entry->period = 0;
 }
 
+/* All that tells samples apart but their addresses. Those in a batch mostly share it. */
+struct context {
+	uint64_t event_and_mode, comm, task, cpu, keys[2];
+};
+
+struct context_print {
+	struct context context;
+	XXH128_hash_t print;
+	bool known;
+};
+
+static inline XXH128_hash_t print_context(struct context_print *last, struct context context)
+{
+	const struct context *old = &last->context;
+
+	if (!last->known || old->event_and_mode != context.event_and_mode ||
+	    old->comm != context.comm || old->task != context.task || old->cpu != context.cpu ||
+	    old->keys[0] != context.keys[0] || old->keys[1] != context.keys[1]) {
+		last->context = context;
+		last->print = XXH3_128bits(old, sizeof(*old));
+		last->known = true;
+	}
+	return last->print;
+}
+
 static struct ksym_error *start_lookup(const struct ksym_replay *replay,
 				       struct ksym_replay_worker *worker,
-				       struct ksym_decoded_sample *decoded, struct lookup *out)
+				       const struct ksym_decoded_sample *decoded,
+				       struct context_print last[2], struct lookup *out)
 {
 	const struct ksym_perf_sample *fields = &decoded->sample.fields;
-	unsigned int details = replay->visitor->counts_by;
-	bool with_chain = replay->visitor->max_depth && fields->callchain.count;
-	uint64_t words[] = {
-		fields->ip,
-		(uint64_t)fields->event->index << 32 |
-			(fields->misc & PERF_RECORD_MISC_CPUMODE_MASK),
-		details & KSYM_BY_COMM ? (uintptr_t)decoded->sample.comm : 0,
-		(uint64_t)(details & KSYM_BY_PID ? (uint32_t)fields->pid : 0) << 32 |
+	unsigned int details = replay->visitor->counts_by,
+		     mode = fields->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	bool with_chain = replay->visitor->max_depth, simple;
+	struct context context = {
+		.event_and_mode = (uint64_t)fields->event->index << 32 | mode,
+		.comm = details & KSYM_BY_COMM ? (uintptr_t)decoded->sample.comm : 0,
+		.task = (uint64_t)(details & KSYM_BY_PID ? (uint32_t)fields->pid : 0) << 32 |
 			(details & KSYM_BY_TID ? (uint32_t)fields->tid : 0),
-		details & KSYM_BY_CPU ? (uint32_t)fields->cpu : 0,
-		0,
-		0,
-		0,
-		0,
+		.cpu = details & KSYM_BY_CPU ? (uint32_t)fields->cpu : 0,
 	};
-	XXH128_hash_t print;
-	bool simple;
+	XXH128_hash_t print, chain = { 0 };
 
-	KSYM_TRY(ksym_locator_keys(&worker->locator, fields, decoded->moment,
-				   replay->visitor->max_depth != 0, &words[5], &simple));
+	KSYM_TRY(ksym_locator_keys(&worker->locator, fields, decoded->moment, with_chain,
+				   context.keys, &simple));
 	if (!simple)
 		return NULL;
-	if (with_chain) {
-		print = XXH3_128bits(fields->callchain.data, (size_t)8 * fields->callchain.count);
-		words[7] = print.low64;
-		words[8] = print.high64;
-	}
-	print = XXH3_128bits(words, sizeof(words));
-	out->line = &worker->repeats[(print.low64 & (line_count(replay) - 1)) * WAYS];
-	out->check = print.high64;
+	print = print_context(&last[mode == PERF_RECORD_MISC_USER], context);
+	if (with_chain && fields->callchain.count)
+		chain = XXH3_128bits(fields->callchain.data, (size_t)8 * fields->callchain.count);
+	out->line = &worker->repeats[(ksym_hash_u64(fields->ip ^ print.low64 ^ chain.low64) &
+				      (line_count(replay) - 1)) *
+				     WAYS];
+	out->check = fields->ip ^ print.high64 ^ chain.high64;
 	__builtin_prefetch(out->line, 1);
 	return NULL;
 }
@@ -110,6 +129,7 @@ struct ksym_error *ksym_repeats_visit(const struct ksym_replay *replay,
 				      struct ksym_decoded_sample *batch, size_t count)
 {
 	struct lookup lookups[KSYM_REPEATS_BATCH] = { 0 };
+	struct context_print last[2] = { 0 }; /* of kernel samples, and of user ones */
 	bool wanted[KSYM_REPEATS_BATCH];
 
 	if (!worker->repeats && replay->visitor->counts) {
@@ -121,7 +141,7 @@ struct ksym_error *ksym_repeats_visit(const struct ksym_replay *replay,
 		KSYM_TRY(ksym_visit_screen(replay, worker, &batch[i].sample, batch[i].moment,
 					   &wanted[i]));
 		if (wanted[i] && worker->repeats)
-			KSYM_TRY(start_lookup(replay, worker, &batch[i], &lookups[i]));
+			KSYM_TRY(start_lookup(replay, worker, &batch[i], last, &lookups[i]));
 	}
 	for (size_t i = 0; i < count; i++) {
 		if (wanted[i])

@@ -9,7 +9,7 @@
 #include "timeline/replay.h"
 
 enum {
-	KSYM_REPEATS_BATCH = 16
+	KSYM_REPEATS_BATCH = 32
 };
 
 struct ksym_decoded_sample {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The fast way through a surveyed file: each worker takes whole chunks, as they come. */
+#include "base/pages.h"
 #include "base/parallel.h"
 #include "timeline/repeats.h"
 
@@ -40,6 +41,7 @@ static struct ksym_error *visit_chunk(void *context, unsigned int number, size_t
 	size_t count = 0;
 
 	KSYM_TRY(deal_chunk(dealer, &chunk, &plan));
+	ksym_pages_touch_to_read(chunk.data, chunk.size);
 	for (size_t at = 0; at < chunk.size; at += record.size) {
 		struct ksym_sample *sample = &batch[count].sample;
 
