@@ -1,6 +1,7 @@
-"""The benchmark's recordings, made by perf and kept between runs. Its build-id cache keeps their files."""
+"""The benchmark's recordings, made by perf and kept between runs."""
 
 import functools
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,7 +13,10 @@ PERIOD_NS = 25_000
 
 def workload(kind: str, seconds: float) -> Command:
     (WORK / "scratch").mkdir(exist_ok=True)
-    return [program("workload"), kind, str(seconds), WORK / "scratch"]
+    # A copy, since a rebuilt program no longer names the recordings that were kept.
+    if not (WORK / "bench_workload").exists():
+        shutil.copy(program("workload"), WORK)
+    return [WORK / "bench_workload", kind, str(seconds), WORK / "scratch"]
 
 
 @functools.cache
