@@ -283,15 +283,20 @@ static struct ksym_error *read_symbols(struct ksym_witness *witness)
 	return NULL;
 }
 
-/* Only init code lies apart from a module's base, and only while the module is loading. */
-static bool agrees_with_symbols(const struct ksym_unit *unit,
+/*
+ * Only init code lies apart from a module's base, and only while the module is loading. In the
+ * running kernel, it may have finished between the reading of the two lists.
+ */
+static bool agrees_with_symbols(const struct ksym_witness *witness, const struct ksym_unit *unit,
 				const struct ksym_modules_entry *entry)
 {
+	bool may_list_init =
+		entry->state == KSYM_MODULE_LOADING || witness->paths.kind == KSYM_WITNESS_RUNNING;
 	uint64_t end = ksym_add_saturated(entry->address, entry->size);
 
 	if (!entry->address || !ksym_unit_first_code(unit, 0, UINT64_MAX))
 		return true;
-	if (entry->state != KSYM_MODULE_LOADING && ksym_unit_first_code(unit, 0, entry->address))
+	if (!may_list_init && ksym_unit_first_code(unit, 0, entry->address))
 		return false;
 	return ksym_unit_first_code(unit, entry->address, end);
 }
@@ -323,7 +328,7 @@ static struct ksym_error *read_modules(struct ksym_witness *witness, struct ksym
 		if (!*entry->name || is_generator(entry->name))
 			continue;
 		KSYM_TRY(unit_of(witness, entry->name, &unit));
-		if (agrees_with_symbols(unit, entry)) {
+		if (agrees_with_symbols(witness, unit, entry)) {
 			unit->base = entry->address;
 			unit->size = entry->size;
 		} else if (paths->kind == KSYM_WITNESS_SUPPLIED) {
