@@ -39,6 +39,7 @@ SCRIPT = f"""
         sh /tmp/phases moving; hot_bpf 500 late_filter >late"
     perf script -G -F ip,sym -i moving.data >moving.perf 2>moving.perf.stderr
     grep -o 'ffffffff[0-9a-f]*' moving.perf | sort -u | oracle >moving.core
+    cat /proc/kallsyms >moving.kallsyms
     kill -KILL $early
 
     ksym record -F 500 -o - -- sh /tmp/phases piped | tee piped.data | ksym script -F ip,sym,symoff,dso >piped.txt
@@ -123,6 +124,14 @@ def answers(text):
     return names
 
 
+def aliases(kallsyms):
+    """{address: names}. The kernel prints the first name at an address, and ksym the best."""
+    names = collections.defaultdict(set)
+    for address, _, name, *_ in map(str.split, kallsyms.splitlines()):
+        names[int(address, 16)].add(name)
+    return names
+
+
 def kernel_samples(text):
     """From `script`: the address, (symbol, offset) and object of each sample in the kernel."""
     for address, name, dso in re.findall(r"^ *(ffff\w{12}) (\S+) \((.*)\)$", text, re.MULTILINE):
@@ -158,12 +167,14 @@ def test_every_sample_has_the_kernels_own_name(machine):
     assert all(counts[name] for name in ("hot_text", "hot_noinstr", "hot_unlikely", "hot_custom", "next_text"))
 
     core = answers(machine.read("moving.core"))
+    names_at = aliases(machine.read("moving.kallsyms"))
     filters = {line[2]: int(line[0], 16) for line in (machine.read(name).split() for name in ("early", "late"))}
     for address, found, dso in kernel_samples(text):
         if "bpf_prog" in found[0]:
             assert address - int(found[1], 16) == filters[found[0]]
         elif not re.search(r"ksym_(hot|next)", dso) and not in_init_code(machine, address):
-            assert found == core[address]
+            name, offset = core[address]
+            assert found[1] == offset and {found[0], name} <= names_at[address - int(offset, 16)]
     assert all(counts[name] for name in filters)
 
 
