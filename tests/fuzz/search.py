@@ -1,4 +1,4 @@
-"""Runs libFuzzer targets side by side, for `make fuzz`. From tests/:
+"""Runs libFuzzer targets, each on a core of its own, for `make fuzz`. From tests/:
 
     KSYM_BUILD=../build-fuzz /usr/bin/python3 -m fuzz.search SECONDS [TARGET...]
 
@@ -10,6 +10,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from fuzz import seeds
@@ -58,5 +59,6 @@ def finish(target, fuzzer):
 
 
 if __name__ == "__main__":
-    fuzzers = {target: start(target, sys.argv[1]) for target in sys.argv[2:] or seeds.TARGETS}
-    sys.exit(any([finish(target, fuzzer) for target, fuzzer in fuzzers.items()]))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as cores:
+        statuses = cores.map(lambda target: finish(target, start(target, sys.argv[1])), sys.argv[2:] or seeds.TARGETS)
+    sys.exit(any(statuses))
