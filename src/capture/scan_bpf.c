@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <linux/bpf.h>
-#include <linux/btf.h>
 #include <sys/syscall.h>
 
 #include "capture/scan.h"
+#include "perfdata/bpf_names.h"
 
 enum {
-	MAX_FUNCTIONS = 512, /* of one program; the verifier allows 256 */
-	MAX_NAME = 512,	     /* the kernel's limit for a symbol */
-	BTF_KIND_NEWEST = 19,
+	MAX_FUNCTIONS = 512 /* of one program; the verifier allows 256 */
 };
 
 struct program {
@@ -17,12 +15,6 @@ struct program {
 	uint32_t sizes[MAX_FUNCTIONS];
 	uint8_t tags[MAX_FUNCTIONS][BPF_TAG_SIZE];
 	struct bpf_func_info functions[MAX_FUNCTIONS];
-};
-
-/* The names of a program's types, by id from 1. */
-struct type_names {
-	struct ksym_buf btf;
-	KSYM_VEC(const char *) names;
 };
 
 static int call_bpf(enum bpf_cmd command, union bpf_attr *attr)
@@ -75,105 +67,60 @@ static bool read_program(uint32_t id, struct program *program)
 	return get_info(BPF_PROG_GET_FD_BY_ID, id, info, sizeof(*info));
 }
 
-/* The bytes that follow a type's common part. */
-static size_t type_tail_size(uint32_t info)
-{
-	static const uint8_t fixed[BTF_KIND_NEWEST + 1] = { [BTF_KIND_INT] = 4,
-							    [BTF_KIND_ARRAY] = 12,
-							    [BTF_KIND_VAR] = 4,
-							    [BTF_KIND_DECL_TAG] = 4 };
-	static const uint8_t each[BTF_KIND_NEWEST + 1] = {
-		[BTF_KIND_STRUCT] = 12,	   [BTF_KIND_UNION] = 12,   [BTF_KIND_ENUM] = 8,
-		[BTF_KIND_FUNC_PROTO] = 8, [BTF_KIND_DATASEC] = 12, [BTF_KIND_ENUM64] = 12
-	};
-	uint32_t kind = BTF_INFO_KIND(info);
-
-	return kind > BTF_KIND_NEWEST ? SIZE_MAX : fixed[kind] + each[kind] * BTF_INFO_VLEN(info);
-}
-
-static struct ksym_cursor btf_section(const struct ksym_buf *btf, uint64_t offset, uint32_t size)
-{
-	struct ksym_cursor in = ksym_cursor_make(btf->data, btf->len, false);
-
-	ksym_cursor_take(&in, offset);
-	return ksym_cursor_split(&in, size);
-}
-
-static struct ksym_error *read_type_names(uint32_t btf_id, struct type_names *out)
+/* Leaves `out` empty if the types cannot be read. */
+static struct ksym_error *read_btf(uint32_t id, struct ksym_buf *out)
 {
 	struct bpf_btf_info info = { 0 };
-	struct ksym_cursor types, strings;
-	struct btf_header header;
+	uint32_t size;
 
-	if (!get_info(BPF_BTF_GET_FD_BY_ID, btf_id, &info, sizeof(info)))
+	if (!get_info(BPF_BTF_GET_FD_BY_ID, id, &info, sizeof(info)))
 		return NULL;
-	KSYM_TRY_ALLOC(ksym_buf_reserve(&out->btf, info.btf_size));
-	info = (struct bpf_btf_info){ .btf = (uintptr_t)out->btf.data, .btf_size = info.btf_size };
-	out->btf.len = info.btf_size;
-	if (info.btf_size < sizeof(header) ||
-	    !get_info(BPF_BTF_GET_FD_BY_ID, btf_id, &info, sizeof(info)))
-		return NULL;
-
-	memcpy(&header, out->btf.data, sizeof(header));
-	types = btf_section(&out->btf, (uint64_t)header.hdr_len + header.type_off, header.type_len);
-	strings = btf_section(&out->btf, (uint64_t)header.hdr_len + header.str_off, header.str_len);
-	while (types.left) {
-		struct ksym_cursor name = strings;
-		uint32_t kind_and_count;
-
-		ksym_cursor_take(&name, ksym_cursor_u32(&types));
-		kind_and_count = ksym_cursor_u32(&types);
-		ksym_cursor_u32(&types);
-		ksym_cursor_take(&types, type_tail_size(kind_and_count));
-		KSYM_TRY_ALLOC(ksym_vec_push(&out->names, ksym_cursor_string(&name)));
-	}
+	size = info.btf_size;
+	KSYM_TRY_ALLOC(ksym_buf_reserve(out, size));
+	info = (struct bpf_btf_info){ .btf = (uintptr_t)out->data, .btf_size = size };
+	if (get_info(BPF_BTF_GET_FD_BY_ID, id, &info, sizeof(info)))
+		out->len = KSYM_MIN(size, info.btf_size);
 	return NULL;
 }
 
-static void free_type_names(struct type_names *types)
+struct output {
+	const struct ksym_perf_header *header;
+	struct ksym_buf *records;
+};
+
+static struct ksym_error *put_function(void *context, const struct ksym_perf_bpf_function *function)
 {
-	ksym_buf_free(&types->btf);
-	ksym_vec_free(&types->names);
-}
+	const struct output *output = context;
+	const struct ksym_perf_sideband record = {
+		.type = PERF_RECORD_KSYMBOL,
+		.ksymbol = { function->start, function->size, PERF_RECORD_KSYMBOL_TYPE_BPF,
+			     .name = function->name },
+	};
 
-/* What follows the tag in the kernel's name for the function; NULL if that cannot be known. */
-static const char *function_name(const struct program *program, const struct type_names *types,
-				 uint32_t index)
-{
-	uint32_t type = program->functions[index].type_id;
-
-	if (!program->info.nr_func_info)
-		return program->info.nr_jited_ksyms > 1 ? "F" : program->info.name;
-	return type && type <= types->names.len ? types->names.at[type - 1] : NULL;
-}
-
-static struct ksym_error *put_program(const struct ksym_perf_header *header,
-				      const struct program *program, struct ksym_buf *out)
-{
-	KSYM_AUTO(free_type_names) struct type_names types = { 0 };
-	const struct bpf_prog_info *info = &program->info;
-
-	if (info->nr_func_info)
-		KSYM_TRY(read_type_names(info->btf_id, &types));
-
-	for (uint32_t i = 0; i < info->nr_jited_ksyms; i++) {
-		const char *function = function_name(program, &types, i);
-		const uint8_t *tag = info->nr_prog_tags ? program->tags[i] : info->tag;
-		struct ksym_perf_sideband record = { .type = PERF_RECORD_KSYMBOL };
-		char name[MAX_NAME];
-
-		if (!function || !program->starts[i])
-			continue;
-		snprintf(name, sizeof(name), "bpf_prog_%016llx%s%s",
-			 (unsigned long long)ksym_load_u64(tag, !KSYM_HOST_BIG_ENDIAN),
-			 *function ? "_" : "", function);
-		record.ksymbol.start = program->starts[i];
-		record.ksymbol.size = program->sizes[i];
-		record.ksymbol.type = PERF_RECORD_KSYMBOL_TYPE_BPF;
-		record.ksymbol.name = name;
-		ksym_perf_sideband_encode(header, &record, out);
-	}
+	ksym_perf_sideband_encode(output->header, &record, output->records);
 	return NULL;
+}
+
+#define CURSOR_OVER(object) ksym_cursor_make(&(object), sizeof(object), false)
+
+static struct ksym_error *put_program(const struct program *program, struct output *output)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf types = { 0 };
+	KSYM_AUTO(ksym_btf_free) struct ksym_btf btf = { 0 };
+	struct ksym_bpf_program parts = {
+		.info = CURSOR_OVER(program->info),
+		.addresses = CURSOR_OVER(program->starts),
+		.lengths = CURSOR_OVER(program->sizes),
+		.func_info = CURSOR_OVER(program->functions),
+		.btf = &btf,
+	};
+
+	if (program->info.nr_prog_tags)
+		parts.tags = CURSOR_OVER(program->tags);
+	if (program->info.nr_func_info)
+		KSYM_TRY(read_btf(program->info.btf_id, &types));
+	KSYM_TRY(ksym_btf_parse(ksym_cursor_make(types.data, types.len, false), &btf));
+	return ksym_bpf_each_function(parts, put_function, output);
 }
 
 struct ksym_error *ksym_scan_bpf(const struct ksym_perf_header *header, struct ksym_buf *out)
@@ -185,7 +132,7 @@ struct ksym_error *ksym_scan_bpf(const struct ksym_perf_header *header, struct k
 	for (uint32_t id = 0; call_bpf(BPF_PROG_GET_NEXT_ID, with_id(&attr, id)) == 0;) {
 		id = attr.next_id;
 		if (read_program(id, program))
-			KSYM_TRY(put_program(header, program, out));
+			KSYM_TRY(put_program(program, &(struct output){ header, out }));
 	}
 	KSYM_TRY_ALLOC(!out->failed);
 	return NULL;
