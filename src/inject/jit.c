@@ -212,13 +212,14 @@ static struct ksym_error *add_function(const struct ksym_jit *jit, const struct 
 	return store_symbol(jit, &entry, edits);
 }
 
-static struct ksym_error *add_map(const struct ksym_perf_sideband *like,
+static struct ksym_error *add_map(const struct ksym_perf_sideband *like, int32_t pid,
 				  const struct ksym_jit_placement *placement, uint64_t size,
 				  const char *path, struct ksym_edits *edits)
 {
 	struct ksym_perf_sideband record = *like;
 
 	record.misc = PERF_RECORD_MISC_USER;
+	record.pid = record.tid = record.id_pid = record.id_tid = pid;
 	record.time = KSYM_MAX(placement->time, like->time);
 	record.mmap = (__typeof__(record.mmap)){
 		.start = placement->address,
@@ -232,8 +233,24 @@ static struct ksym_error *add_map(const struct ksym_perf_sideband *like,
 	return ksym_edits_add_record(edits, &record);
 }
 
-static struct ksym_error *merge_dump(const struct ksym_jit *jit,
-				     const struct ksym_perf_sideband *map,
+/* The recorded pid of a function's process; 0 for a child in a container, where it is not known. */
+static int32_t owner_of(const struct ksym_jit_function *function, const struct ksym_jitdump *dump,
+			const struct ksym_perf_sideband *map)
+{
+	if (function->pid == dump->pid)
+		return map->pid;
+	return dump->pid == (uint32_t)map->pid ? (int32_t)function->pid : 0;
+}
+
+static struct ksym_error *note_merged(struct ksym_jit *jit, int32_t pid,
+				      struct ksym_perf_sideband *map)
+{
+	KSYM_TRY_ALLOC(ksym_map_get(&jit->merged, (uint32_t)pid) ||
+		       ksym_map_put(&jit->merged, (uint32_t)pid, map));
+	return NULL;
+}
+
+static struct ksym_error *merge_dump(struct ksym_jit *jit, struct ksym_perf_sideband *map,
 				     const struct ksym_jitdump *dump, struct ksym_edits *edits)
 {
 	int folder_length = (int)(ksym_basename(map->mmap.path) - map->mmap.path);
@@ -241,18 +258,20 @@ static struct ksym_error *merge_dump(const struct ksym_jit *jit,
 
 	ksym_vec_for_each(placement, &dump->placements) {
 		const struct ksym_jit_function *function = &dump->functions.at[placement->function];
+		int32_t pid = owner_of(function, dump, map);
 		KSYM_AUTO(ksym_freep) char *path = NULL;
 
-		if (placement->time > jit->end)
+		if (pid <= 0 || placement->time > jit->end)
 			continue;
 		path = ksym_format("%.*sjitted-%d-%" PRIu64 ".so", folder_length, map->mmap.path,
-				   map->pid, function->index);
+				   pid, function->index);
 		KSYM_TRY_ALLOC(path);
 		if (placement->function >= added) {
 			KSYM_TRY(add_function(jit, dump, function, path, edits));
 			added = placement->function + 1;
 		}
-		KSYM_TRY(add_map(map, placement, function->code.size, path, edits));
+		KSYM_TRY(add_map(map, pid, placement, function->code.size, path, edits));
+		KSYM_TRY(note_merged(jit, pid, map));
 	}
 	ksym_detail(jit->sources->notes, "%s: %zu functions", map->mmap.path, added);
 	return NULL;
@@ -292,8 +311,6 @@ struct ksym_error *ksym_jit_merge(struct ksym_jit *jit, struct ksym_edits *edits
 		}
 
 		KSYM_TRY(merge_dump(jit, *map, &dump, edits));
-		if (!ksym_map_get(&jit->merged, (uint32_t)(*map)->pid))
-			KSYM_TRY_ALLOC(ksym_map_put(&jit->merged, (uint32_t)(*map)->pid, *map));
 		edits->drops = hides_functions;
 		edits->context = jit;
 	}

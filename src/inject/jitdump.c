@@ -5,7 +5,7 @@
 
 enum {
 	MAGIC = 0x4a695444,
-	VERSION = 1,
+	NEWEST_VERSION = 2, /* that of the specification; most runtimes write 1 */
 	FILE_HEADER_SIZE = 40,
 	RECORD_HEADER_SIZE = 16,
 	FLAG_COUNTS_CYCLES = 1 << 0,
@@ -33,7 +33,7 @@ static struct ksym_error *take_header(struct ksym_cursor *in, struct ksym_jitdum
 	if (size < FILE_HEADER_SIZE || !ksym_cursor_take(in, size - FILE_HEADER_SIZE) || in->failed)
 		return ksym_error_new("its header is cut short or damaged");
 
-	if (version > VERSION || (flags & ~(uint64_t)FLAG_COUNTS_CYCLES))
+	if (version > NEWEST_VERSION || (flags & ~(uint64_t)FLAG_COUNTS_CYCLES))
 		return ksym_error_new("is in a newer jitdump format (version %u)", version);
 	dump->counts_cycles = flags & FLAG_COUNTS_CYCLES;
 	return NULL;
@@ -49,12 +49,15 @@ static struct ksym_error *place(struct ksym_jitdump *dump, struct ksym_jit_place
 }
 
 /* Both kinds of record start with a pid, a tid, and an address that is given again later. */
-static void skip_common_fields(struct ksym_cursor *body)
+static uint32_t take_pid(struct ksym_cursor *body)
 {
-	ksym_cursor_take(body, 2 * sizeof(uint32_t) + sizeof(uint64_t));
+	uint32_t pid = ksym_cursor_u32(body);
+
+	ksym_cursor_take(body, sizeof(uint32_t) + sizeof(uint64_t));
+	return pid;
 }
 
-/* `numbers` maps the runtime's index to a function's position plus one. */
+/* `numbers` maps a pid and an index to a function's position plus one. */
 static struct ksym_error *take_load(struct ksym_cursor *body, uint64_t time,
 				    struct ksym_map *numbers, struct ksym_jitdump *dump)
 {
@@ -62,7 +65,7 @@ static struct ksym_error *take_load(struct ksym_cursor *body, uint64_t time,
 	struct ksym_jit_function function;
 	uint64_t size;
 
-	skip_common_fields(body);
+	function.pid = take_pid(body);
 	placement.address = ksym_cursor_u64(body);
 	size = ksym_cursor_u64(body);
 	function.index = ksym_cursor_u64(body);
@@ -73,23 +76,23 @@ static struct ksym_error *take_load(struct ksym_cursor *body, uint64_t time,
 
 	/* The code ends the record: some runtimes pad the name. */
 	function.code = (struct ksym_bytes){ body->at + body->left - size, size };
-	KSYM_TRY_ALLOC(
-		ksym_vec_push(&dump->functions, function) &&
-		ksym_map_put(numbers, function.index, (void *)(uintptr_t)dump->functions.len));
+	KSYM_TRY_ALLOC(ksym_vec_push(&dump->functions, function));
+	KSYM_TRY_ALLOC(ksym_map_put(numbers, ksym_hash_mix(function.index, function.pid),
+				    (void *)(uintptr_t)dump->functions.len));
 	return place(dump, placement);
 }
 
 static struct ksym_error *take_move(struct ksym_cursor *body, uint64_t time,
 				    const struct ksym_map *numbers, struct ksym_jitdump *dump)
 {
+	uint32_t pid = take_pid(body);
 	uint64_t address;
 	size_t number;
 
-	skip_common_fields(body);
 	ksym_cursor_u64(body); /* the old address */
 	address = ksym_cursor_u64(body);
 	ksym_cursor_u64(body); /* the size, which stays the same */
-	number = (uintptr_t)ksym_map_get(numbers, ksym_cursor_u64(body));
+	number = (uintptr_t)ksym_map_get(numbers, ksym_hash_mix(ksym_cursor_u64(body), pid));
 	if (body->failed || !number)
 		return NULL;
 	return place(dump, (struct ksym_jit_placement){ time, address, number - 1 });

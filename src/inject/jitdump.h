@@ -18,6 +18,7 @@ enum {
 /* Its pointers lead into the dump's bytes. */
 struct ksym_jit_function {
 	uint64_t index; /* the runtime's number for it */
+	uint32_t pid;	/* a forked child may go on writing to its parent's dump */
 	const char *name;
 	struct ksym_bytes code;
 };

@@ -17,15 +17,15 @@ X86_64, I386 = 62, 3
 
 
 class Dump:
-    def __init__(self, order="<", machine=X86_64, cycles=False):
+    def __init__(self, order="<", machine=X86_64, cycles=False, version=1):
         self.order = order
-        self.data = struct.pack(order + "6I2Q", 0x4a695444, 1, 40, machine, 0, PID, 0, cycles)
+        self.data = struct.pack(order + "6I2Q", 0x4a695444, version, 40, machine, 0, PID, 0, cycles)
 
     def add(self, kind, time, body):
         self.data += struct.pack(self.order + "IIQ", kind, 16 + len(body), time) + body
 
-    def load(self, index, name, address, time):
-        self.add(0, time, struct.pack(self.order + "2I4Q", PID, PID, address, address, 32, index)
+    def load(self, index, name, address, time, pid=PID):
+        self.add(0, time, struct.pack(self.order + "2I4Q", pid, pid, address, address, 32, index)
                  + name.encode() + b"\0" + b"\x90" * 32)
 
     def move(self, index, old, new, time):
@@ -80,6 +80,27 @@ def test_functions_come_and_move(monotonic, order, machine):
 def test_processor_cycles_are_converted():
     expected = history(Dump(cycles=True), lambda time: (time - 1000) * 2)
     assert injected_names() == expected
+
+
+def test_the_version_of_the_specification(monotonic):
+    expected = history(Dump(version=2))
+    assert injected_names() == expected
+
+
+@pytest.mark.parametrize("parent, in_child", [(PID, "childs+0x0"), (1 << 22, "[unknown]")], ids=["host", "container"])
+def test_a_child_that_writes_to_its_parents_dump(monotonic, parent, in_child):
+    dump, child = Dump(), PID + 1
+    dump.load(1, "parents", CODE, START + 100)
+    dump.load(2, "childs", CODE + 0x100, START + 300, pid=child)
+    Path(f"jit-{PID}.dump").write_bytes(dump.data)
+
+    recording = Recording()
+    recording.map(Path(f"jit-{PID}.dump").resolve(), 0x10000, 0x1000, pid=parent, time=START)
+    recording.fork(child, parent, time=START + 200)
+    for pid, address in (parent, CODE), (parent, CODE + 0x100), (child, CODE), (child, CODE + 0x100):
+        recording.sample(address, time=START + 400, pid=pid, mode=USER)
+    recording.write("perf.data")
+    assert injected_names() == ["parents+0x0", "[unknown]", "parents+0x0", in_child]
 
 
 def refusal():
