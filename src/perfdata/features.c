@@ -74,6 +74,18 @@ static struct ksym_error *take_event_names(struct ksym_perf_header *header, stru
 	return NULL;
 }
 
+static void form_group(struct ksym_perf_header *header, uint32_t leader, uint32_t end)
+{
+	bool has_branch_counters = false;
+
+	for (uint32_t i = leader; i < end; i++)
+		has_branch_counters |= header->events.at[i]->has_branch_counters;
+	for (uint32_t i = leader; i < end; i++) {
+		header->events.at[i]->leader = leader;
+		header->events.at[i]->has_branch_counters = has_branch_counters;
+	}
+}
+
 static void take_groups(struct ksym_perf_header *header, struct ksym_cursor *in)
 {
 	uint64_t first_free = 0;
@@ -90,8 +102,8 @@ static void take_groups(struct ksym_perf_header *header, struct ksym_cursor *in)
 				ksym_streq(name, KSYM_PERF_ANONYMOUS_GROUP)
 					? KSYM_PERF_ANONYMOUS_GROUP_SHOWN
 					: name;
-		for (first_free = leader; first_free < end; first_free++)
-			header->events.at[first_free]->leader = leader;
+		form_group(header, leader, end);
+		first_free = end;
 	}
 }
 

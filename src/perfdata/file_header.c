@@ -7,6 +7,7 @@
 
 enum {
 	HEADER_SIZE_WITHOUT_FEATURES = 72,
+	LARGEST_HEADER_SIZE = 4096, /* a later version may add fields */
 	EVENT_TYPE_NAME_SIZE = 64,
 };
 
@@ -52,7 +53,7 @@ static struct ksym_error *read_section(struct ksym_stream *stream, struct sectio
 static bool is_header_size(uint64_t size)
 {
 	return size == KSYM_PERF_PIPE_HEADER_SIZE ||
-	       (size >= HEADER_SIZE_WITHOUT_FEATURES && size <= KSYM_PERF_MAX_ATTR_SIZE);
+	       (size >= HEADER_SIZE_WITHOUT_FEATURES && size <= LARGEST_HEADER_SIZE);
 }
 
 static struct ksym_error *read_magic(struct ksym_stream *stream, uint64_t *header_size)
@@ -113,12 +114,8 @@ static struct ksym_error *read_fixed_part(struct ksym_stream *stream, uint64_t s
 	file->data = take_section(&in);
 	file->event_types = take_section(&in);
 	take_feature_bits(&in, file->features, ARRAY_SIZE(file->features));
-
-	if (file->attr_size < PERF_ATTR_SIZE_VER0 + KSYM_PERF_SECTION_SIZE ||
-	    file->attr_size > KSYM_PERF_MAX_ATTR_SIZE)
-		return ksym_error_new("its header is damaged: events of %" PRIu64 " bytes each",
-				      file->attr_size);
-	return NULL;
+	return ksym_perf_check_attr_size(
+		file->attr_size - KSYM_MIN(file->attr_size, (uint64_t)KSYM_PERF_SECTION_SIZE));
 }
 
 static struct ksym_error *read_events(struct ksym_stream *stream, const struct file_header *file)

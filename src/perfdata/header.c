@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "perfdata/header.h"
 
+#include <inttypes.h>
+
 #include "perfdata/event_name.h"
 #include "perfdata/piece.h"
 
@@ -48,6 +50,19 @@ static const char *default_name(struct ksym_perf_header *header, const struct pe
 	return name.failed ? NULL : ksym_arena_strndup(&header->arena, name.data, name.len);
 }
 
+struct ksym_error *ksym_perf_check_attr_size(uint64_t size)
+{
+	if (size < PERF_ATTR_SIZE_VER0)
+		return ksym_error_new("the description of an event is damaged: it claims %" PRIu64
+				      " bytes",
+				      size);
+	if (size > KSYM_PERF_MAX_ATTR_SIZE)
+		return ksym_error_coded(
+			EFBIG, "the description of an event is larger than the limit of %d bytes",
+			KSYM_PERF_MAX_ATTR_SIZE);
+	return NULL;
+}
+
 struct ksym_error *ksym_perf_header_add_event(struct ksym_perf_header *header,
 					      struct ksym_bytes attr, struct ksym_bytes ids)
 {
@@ -66,6 +81,7 @@ struct ksym_error *ksym_perf_header_add_event(struct ksym_perf_header *header,
 		ksym_perf_attr_to_host(&event->attr);
 	event->index = event->leader = header->events.len;
 	event->layout = ksym_perf_layout_of(&event->attr);
+	event->has_branch_counters = event->attr.branch_sample_type & KSYM_PERF_BRANCH_COUNTERS;
 	event->name = default_name(header, &event->attr);
 	KSYM_TRY_ALLOC(event->name && ksym_vec_push(&header->events, event));
 
@@ -115,8 +131,9 @@ static struct ksym_error *take_attr(struct ksym_perf_header *header, struct ksym
 	uint32_t size = in->left >= 8 ? ksym_load_u32(in->at + 4, in->swap) : 0;
 	struct ksym_bytes attr = { .size = size ? size : PERF_ATTR_SIZE_VER0 };
 
+	KSYM_TRY(ksym_perf_check_attr_size(attr.size));
 	attr.data = ksym_cursor_take(in, attr.size);
-	if (in->failed || attr.size < PERF_ATTR_SIZE_VER0 || attr.size > KSYM_PERF_MAX_ATTR_SIZE)
+	if (in->failed)
 		return ksym_error_new("the description of event %zu is damaged",
 				      header->events.len);
 	return ksym_perf_header_add_event(header, attr, (struct ksym_bytes){ in->at, in->left });

@@ -25,6 +25,7 @@ struct ksym_perf_event {
 	const char *group_name; /* of a leader with members; else NULL */
 	KSYM_VEC(uint64_t) ids;
 	struct ksym_perf_layout layout;
+	bool has_branch_counters; /* it or another of its group asks for them */
 	struct ksym_bytes stored_attr;
 
 	bool is_named;		      /* by the recording, rather than from `attr` */
@@ -101,6 +102,7 @@ static inline struct ksym_cursor ksym_perf_feature_cursor(const struct ksym_perf
 
 struct ksym_perf_record;
 
+struct ksym_error *ksym_perf_check_attr_size(uint64_t size);
 /* `attr` and `ids` are as stored, in the header's byte order. */
 struct ksym_error *ksym_perf_header_add_event(struct ksym_perf_header *header,
 					      struct ksym_bytes attr, struct ksym_bytes ids);

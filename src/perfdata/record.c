@@ -130,15 +130,16 @@ static struct ksym_perf_words take_counts(struct ksym_cursor *in, uint64_t forma
 	return (struct ksym_perf_words){ start, (in->at - start) / 8, in->swap };
 }
 
-static struct ksym_perf_words take_branches(struct ksym_cursor *in, uint64_t branch_type)
+static struct ksym_perf_words take_branches(struct ksym_cursor *in,
+					    const struct ksym_perf_event *event)
 {
 	uint64_t count = ksym_cursor_u64(in);
 	struct ksym_perf_words branches;
 
-	if (branch_type & PERF_SAMPLE_BRANCH_HW_INDEX)
+	if (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX)
 		ksym_cursor_u64(in);
 	branches = take_words(in, count, 3);
-	if (branch_type & KSYM_PERF_BRANCH_COUNTERS)
+	if (event->has_branch_counters)
 		take_words(in, count, 1);
 	return branches;
 }
@@ -170,7 +171,7 @@ static bool take_rare_fields(struct ksym_cursor in, const struct perf_event_attr
 	uint64_t type = attr->sample_type, abi;
 
 	if (type & PERF_SAMPLE_BRANCH_STACK)
-		out->branches = take_branches(&in, attr->branch_sample_type);
+		out->branches = take_branches(&in, out->event);
 	if (type & PERF_SAMPLE_REGS_USER)
 		out->user_regs = take_registers(&in, attr->sample_regs_user, &out->user_regs_abi);
 	if (type & PERF_SAMPLE_STACK_USER)

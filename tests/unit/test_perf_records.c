@@ -88,6 +88,31 @@ TEST(every_field_of_a_sample_is_found_in_either_byte_order)
 	}
 }
 
+/* As for -e '{cpu/branches,branch_type=any/,cpu/branch-misses,branch_type=counter/}'. */
+TEST(branches_have_counters_if_any_of_the_group_asks)
+{
+	const struct {
+		uint32_t count, name_size;
+		char name[4];
+		uint32_t leader, members;
+	} group = { 1, 4, "two", 0, 2 };
+	struct perf_event_attr attr = { .sample_type =
+						PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_WEIGHT };
+	AUTO_RECORDING made = { 0 };
+	struct ksym_perf_sample sample;
+	struct ksym_perf_record record;
+
+	recording_add_event(&made, "leader", attr);
+	attr.branch_sample_type = KSYM_PERF_BRANCH_COUNTERS;
+	recording_add_event(&made, "member", attr);
+	assert_ok(ksym_perf_header_add_feature(
+		&made.header, KSYM_PERF_FEATURE_GROUP_DESC,
+		(struct ksym_bytes){ (const uint8_t *)&group, sizeof(group) }));
+	record = make_record(&made, PERF_RECORD_SAMPLE, WORDS(1, 0x30, 0x40, 0, 5, 77));
+	assert_true(ksym_perf_sample_decode(&made.header, &record, &sample));
+	assert_true(sample.event->index == 0 && sample.weight == 77);
+}
+
 TEST(absent_fields_have_their_defaults_and_huge_counts_fail)
 {
 	AUTO_RECORDING made = { 0 };
@@ -356,6 +381,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_field_of_a_sample_is_found_in_either_byte_order),
+		cmocka_unit_test(branches_have_counters_if_any_of_the_group_asks),
 		cmocka_unit_test(absent_fields_have_their_defaults_and_huge_counts_fail),
 		cmocka_unit_test(side_band_records_read_back_and_print_as_in_perf),
 		cmocka_unit_test(big_endian_bit_fields_keep_their_meaning),
