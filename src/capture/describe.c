@@ -3,7 +3,7 @@
 
 #include <sys/ioctl.h>
 
-#include "capture/tracefs.h"
+#include "capture/tracing_data.h"
 #include "perfdata/compose.h"
 #include "perfdata/encode.h"
 
@@ -29,14 +29,6 @@ static struct ksym_error *add_events(const struct ksym_events *events,
 	return NULL;
 }
 
-static struct ksym_error *add_feature(struct ksym_perf_header *header, unsigned int feature,
-				      const struct ksym_buf *bytes)
-{
-	KSYM_TRY_ALLOC(!bytes->failed);
-	return ksym_perf_header_add_feature(
-		header, feature, (struct ksym_bytes){ (const uint8_t *)bytes->data, bytes->len });
-}
-
 static struct ksym_error *add_tracing_data(const struct ksym_events *events,
 					   struct ksym_perf_header *header)
 {
@@ -50,7 +42,7 @@ static struct ksym_error *add_tracing_data(const struct ksym_events *events,
 	if (!tracepoints.len)
 		return NULL;
 	KSYM_TRY(ksym_tracing_data(events->tracefs.text, tracepoints.at, tracepoints.len, &data));
-	return add_feature(header, KSYM_PERF_FEATURE_TRACING_DATA, &data);
+	return ksym_perf_compose_section(header, KSYM_PERF_FEATURE_TRACING_DATA, &data);
 }
 
 /* The types of PMUs differ from boot to boot. */
@@ -61,14 +53,11 @@ static struct ksym_error *add_pmu_names(const struct ksym_pmus *pmus,
 
 	ksym_put_u32(&data, (uint32_t)pmus->len, false);
 	ksym_vec_for_each(pmu, pmus) {
-		size_t len = strlen(pmu->name), padded = ksym_align_up(len + 1, 8);
-
 		ksym_put_u32(&data, pmu->type, false);
-		ksym_put_u32(&data, (uint32_t)padded, false);
-		ksym_buf_puts(&data, pmu->name);
-		ksym_buf_fill(&data, '\0', padded - len);
+		ksym_perf_string_encode(pmu->name, false, &data);
 	}
-	return pmus->len ? add_feature(header, KSYM_PERF_FEATURE_PMU_MAPPINGS, &data) : NULL;
+	return pmus->len ? ksym_perf_compose_section(header, KSYM_PERF_FEATURE_PMU_MAPPINGS, &data)
+			 : NULL;
 }
 
 struct ksym_error *ksym_describe_recording(const struct ksym_recorder_options *options,
@@ -81,7 +70,7 @@ struct ksym_error *ksym_describe_recording(const struct ksym_recorder_options *o
 	if (options->sampling.use_clock)
 		KSYM_TRY(ksym_perf_compose_clock(header, options->sampling.clock));
 	if (options->sampling.branches)
-		KSYM_TRY(add_feature(header, KSYM_PERF_FEATURE_BRANCH_STACK,
-				     &(struct ksym_buf){ .data = (char[]){ 0 } }));
+		KSYM_TRY(ksym_perf_compose_section(header, KSYM_PERF_FEATURE_BRANCH_STACK,
+						   &(struct ksym_buf){ 0 }));
 	return ksym_perf_compose_host(header, options->argc, options->argv);
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "capture/files.h"
 
-#include "capture/kcore.h"
 #include "capture/records.h"
 #include "capture/scan.h"
 

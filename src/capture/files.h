@@ -5,7 +5,7 @@
 
 #include "capture/destination.h"
 #include "capture/hits.h"
-#include "capture/module_cache.h"
+#include "capture/kernel_cache.h"
 #include "capture/recorder.h"
 #include "perfdata/writer.h"
 

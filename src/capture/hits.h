@@ -11,8 +11,7 @@
 
 struct ksym_hits;
 
-/* Each file goes to `keeper`, which may be NULL, at its first hit; with `all`, when it is mapped.
- */
+/* Each file goes to `keeper`, if any, at its first hit; with `all`, when it is mapped. */
 struct ksym_error *ksym_hits_new(const struct ksym_perf_header *header, struct ksym_keeper *keeper,
 				 bool all, struct ksym_hits **out);
 /* Only after the keeper is gone. */

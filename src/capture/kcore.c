@@ -4,9 +4,7 @@
 #include <fcntl.h>
 #include <link.h>
 
-#include "base/file.h"
 #include "base/outfile.h"
-#include "locate/cache.h"
 #include "symbols/kallsyms.h"
 
 enum {
@@ -30,15 +28,6 @@ static void free_copy(struct copy *copy)
 	ksym_closep(&copy->kcore);
 	ksym_vec_free(&copy->all);
 	ksym_vec_free(&copy->wanted);
-}
-
-static struct ksym_error *load(const struct ksym_system *system, const char *name,
-			       struct ksym_blob *out)
-{
-	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/%s", system->procfs, name);
-
-	KSYM_TRY_ALLOC(path);
-	return ksym_file_load(path, KSYM_FILE_STRING, out);
 }
 
 static struct ksym_error *open_kcore(const struct ksym_system *system, struct copy *copy)
@@ -194,8 +183,8 @@ struct ksym_error *ksym_kcore_copy(const struct ksym_system *system, const char 
 
 	KSYM_TRY_ALLOC(kcore_dir);
 	KSYM_TRY(open_kcore(system, &copy));
-	KSYM_TRY(load(system, "kallsyms", &kallsyms));
-	ksym_error_free(load(system, "modules", &modules)); /* a kernel may have none */
+	KSYM_TRY(ksym_proc_load(system, "kallsyms", &kallsyms));
+	ksym_error_free(ksym_proc_load(system, "modules", &modules)); /* a kernel may have none */
 	KSYM_TRY(choose_ranges(&copy, &kallsyms));
 
 	if (mkdir(kcore_dir, 0700))
@@ -203,35 +192,4 @@ struct ksym_error *ksym_kcore_copy(const struct ksym_system *system, const char 
 	KSYM_TRY(write_text(kcore_dir, "kallsyms", &kallsyms));
 	KSYM_TRY(write_text(kcore_dir, "modules", &modules));
 	return write_kcore(&copy, kcore_dir);
-}
-
-static struct ksym_error *cache_kallsyms(const struct ksym_system *system, const char *cache,
-					 const struct ksym_cache_entry *entry)
-{
-	KSYM_AUTO(ksym_blob_free) struct ksym_blob text = { 0 };
-	KSYM_AUTO(ksym_freep) char *found = NULL;
-
-	KSYM_TRY(ksym_cache_find(cache, &entry->id, KSYM_CACHE_KALLSYMS, &found));
-	if (found)
-		return NULL;
-	KSYM_TRY(load(system, "kallsyms", &text));
-	KSYM_TRY(ksym_kallsyms_parse(text.data, text.size, "/proc/kallsyms",
-				     &(struct ksym_kallsyms_reader){ 0 }));
-	return ksym_cache_add_bytes(cache, entry, KSYM_CACHE_KALLSYMS,
-				    (struct ksym_bytes){ text.data, text.size });
-}
-
-void ksym_kallsyms_cache(const struct ksym_system *system, const struct ksym_perf_header *header,
-			 const struct ksym_sources *sources)
-{
-	ksym_vec_for_each(listed, &header->build_ids) {
-		struct ksym_cache_entry entry = { (*listed)->path, (*listed)->id };
-		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
-
-		if (ksym_streq(entry.name, "[kernel.kallsyms]"))
-			err = cache_kallsyms(system, sources->buildid_dir, &entry);
-		if (err)
-			ksym_detail(sources->notes, "kallsyms is not in the build-id cache: %s",
-				    ksym_error_message(err));
-	}
 }

@@ -1,20 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "capture/system.h"
 
-#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <mntent.h>
 #include <stdarg.h>
 #include <sys/syscall.h>
-
-#include "base/file.h"
-
-/* Far more than any machine has CPUs. */
-enum {
-	MAX_RANGE = 1 << 16
-};
 
 static int call_kernel(void *context KSYM_UNUSED, struct perf_event_attr *attr,
 		       const struct ksym_open_request *request)
@@ -83,6 +75,15 @@ int64_t ksym_kernel_limit(const struct ksym_system *system, const char *name, in
 										  : otherwise;
 }
 
+struct ksym_error *ksym_proc_load(const struct ksym_system *system, const char *name,
+				  struct ksym_blob *out)
+{
+	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/%s", system->procfs, name);
+
+	KSYM_TRY_ALLOC(path);
+	return ksym_file_load(path, KSYM_FILE_STRING, out);
+}
+
 int ksym_compare_names(const void *a, const void *b)
 {
 	return strcmp(*(char *const *)a, *(char *const *)b);
@@ -127,75 +128,6 @@ void ksym_names_free(struct ksym_names *names)
 	ksym_vec_free(names);
 }
 
-/* The index of the first number that is not below `number`. */
-static size_t place_of(const struct ksym_numbers *numbers, int number)
-{
-	size_t low = 0, high = numbers->len;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (numbers->at[middle] < number)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
-bool ksym_numbers_has(const struct ksym_numbers *numbers, int number)
-{
-	size_t place = place_of(numbers, number);
-
-	return place < numbers->len && numbers->at[place] == number;
-}
-
-bool ksym_numbers_add(struct ksym_numbers *numbers, int number)
-{
-	size_t place = place_of(numbers, number);
-
-	if (place < numbers->len && numbers->at[place] == number)
-		return true;
-	if (!ksym_vec_push(numbers, number))
-		return false;
-	memmove(numbers->at + place + 1, numbers->at + place,
-		(numbers->len - 1 - place) * sizeof(int));
-	numbers->at[place] = number;
-	return true;
-}
-
-static bool take_number(const char **text, long *out)
-{
-	char *end;
-
-	if (!isdigit((unsigned char)**text))
-		return false;
-	*out = strtol(*text, &end, 10);
-	*text = end;
-	return *out < INT_MAX;
-}
-
-struct ksym_error *ksym_numbers_parse(struct ksym_numbers *numbers, const char *list)
-{
-	const char *at = list;
-
-	do {
-		long first = 0, last;
-		bool valid = take_number(&at, &first);
-
-		last = first;
-		if (valid && *at == '-') {
-			at++;
-			valid = take_number(&at, &last);
-		}
-		if (!valid || last < first || last - first > MAX_RANGE || (*at && *at != ','))
-			return ksym_error_new("'%s' is not a list of numbers such as 1,4-6", list);
-		for (long number = first; number <= last; number++)
-			KSYM_TRY_ALLOC(ksym_numbers_add(numbers, (int)number));
-	} while (*at++);
-	return NULL;
-}
-
 struct ksym_error *ksym_numbers_from_folder(struct ksym_numbers *numbers, const char *format, ...)
 {
 	KSYM_AUTO(closedirp) DIR *folder = NULL;
@@ -208,7 +140,7 @@ struct ksym_error *ksym_numbers_from_folder(struct ksym_numbers *numbers, const 
 		const char *name = entry->d_name;
 		long number;
 
-		if (take_number(&name, &number) && !*name)
+		if (ksym_take_number(&name, &number) && !*name)
 			KSYM_TRY_ALLOC(ksym_numbers_add(numbers, (int)number));
 	}
 	return NULL;

@@ -5,8 +5,8 @@
 
 #include <linux/perf_event.h>
 
-#include "base/error.h"
-#include "base/vec.h"
+#include "base/file.h"
+#include "capture/numbers.h"
 
 /* The arguments of perf_event_open(2) besides the attributes. */
 struct ksym_open_request {
@@ -38,6 +38,10 @@ bool ksym_read_number(int64_t *out, const char *format, ...) KSYM_PRINTF(2, 3);
 /* A number in /proc/sys/kernel, or `otherwise`. */
 int64_t ksym_kernel_limit(const struct ksym_system *system, const char *name, int64_t otherwise);
 
+/* A whole file of /proc, as a string. */
+struct ksym_error *ksym_proc_load(const struct ksym_system *system, const char *name,
+				  struct ksym_blob *out);
+
 /* Strings from malloc(). All zeros is empty. */
 KSYM_DEFINE_VEC(ksym_names, char *);
 
@@ -51,13 +55,6 @@ void ksym_names_free(struct ksym_names *names);
 /* For sorting an array of strings. */
 int ksym_compare_names(const void *a, const void *b);
 
-/* Process, thread or CPU numbers, sorted and distinct. All zeros is empty. */
-KSYM_DEFINE_VEC(ksym_numbers, int);
-
-KSYM_MUST_USE bool ksym_numbers_add(struct ksym_numbers *numbers, int number);
-bool ksym_numbers_has(const struct ksym_numbers *numbers, int number);
-/* Adds a list such as "0-3,8". */
-struct ksym_error *ksym_numbers_parse(struct ksym_numbers *numbers, const char *list);
 /* Adds those names in a folder that are numbers. A folder that cannot be read has none. */
 struct ksym_error *ksym_numbers_from_folder(struct ksym_numbers *numbers, const char *format, ...)
 	KSYM_PRINTF(2, 3);

@@ -3,7 +3,7 @@
 #ifndef KSYM_CAPTURE_TRACEFS_H
 #define KSYM_CAPTURE_TRACEFS_H
 
-#include "base/buf.h"
+#include "base/file.h"
 #include "capture/system.h"
 
 /*
@@ -18,14 +18,13 @@ bool ksym_tracefs_is_mounted(const struct ksym_system *system, struct ksym_setti
 struct ksym_error *ksym_tracepoints_match(const char *root, const char *system, const char *name,
 					  struct ksym_names *out);
 
-/* `tracepoint` is "system:name". The id is an event's `config`. */
+/* `tracepoint` is "system:name", and `part` a file in its folder. */
+struct ksym_error *ksym_tracepoint_load(const char *root, const char *tracepoint, const char *part,
+					struct ksym_blob *out);
+/* The id is an event's `config`. */
 struct ksym_error *ksym_tracepoint_id(const char *root, const char *tracepoint, uint64_t *id);
 /* Where a field starts in the tracepoint's raw data; false if there is none. */
 bool ksym_tracepoint_field(const char *root, const char *tracepoint, const char *field,
 			   uint32_t *offset);
-
-/* Appends what a recording needs to decode these tracepoints: perf's "tracing data". */
-struct ksym_error *ksym_tracing_data(const char *root, const char *const *tracepoints, size_t count,
-				     struct ksym_buf *out);
 
 #endif

@@ -4,7 +4,6 @@
 #include <poll.h>
 #include <sys/resource.h>
 
-#include "base/file.h"
 #include "capture/prologue.h"
 #include "capture/watch_events.h"
 #include "symbols/modules.h"
@@ -182,12 +181,10 @@ static bool serve_one(struct ksym_watch *watch)
 
 static struct ksym_error *read_list(const struct ksym_watch *watch, struct ksym_modules *out)
 {
-	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/modules", watch->events.system->procfs);
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob text = { 0 };
 
-	KSYM_TRY_ALLOC(path);
-	KSYM_TRY(ksym_file_load(path, KSYM_FILE_STRING, &text));
-	return text.size ? ksym_modules_parse(text.data, text.size, path, out) : NULL;
+	KSYM_TRY(ksym_proc_load(watch->events.system, "modules", &text));
+	return text.size ? ksym_modules_parse(text.data, text.size, "/proc/modules", out) : NULL;
 }
 
 static bool is_listed(const struct ksym_modules *list, struct known_module *module)

@@ -6,7 +6,7 @@
 #ifndef KSYM_CAPTURE_WATCH_H
 #define KSYM_CAPTURE_WATCH_H
 
-#include "capture/module_cache.h"
+#include "capture/kernel_cache.h"
 #include "capture/sampling.h"
 #include "kernel/snapshot.h"
 #include "perfdata/header.h"

@@ -14,7 +14,7 @@ struct record_args {
 	const char *output;	    /* -o; NULL: `default_output`, or a pipe on standard output */
 	const char *default_output;
 	const char *cgroups;
-	bool inherit_is_set, switch_on_signal, dry_run;
+	bool inherit_is_set, dry_run;
 };
 
 /*

@@ -131,14 +131,13 @@ static struct ksym_error *parse_ring_size(void *target, const char *value, bool 
 
 static struct ksym_error *parse_switch(void *target, const char *value, bool negated KSYM_UNUSED)
 {
-	struct record_args *args = all_args(target);
-	struct ksym_recorder_options *options = &args->recorder;
+	struct ksym_recorder_options *options = target;
+	bool by_signal = !value || ksym_streq(value, "signal");
 
 	options->may_switch = true;
-	args->switch_on_signal = !value || ksym_streq(value, "signal");
 	options->switch_size = value ? with_unit(value, size_units) : 0;
 	options->switch_ms = value ? with_unit(value, time_units) : 0;
-	if (!args->switch_on_signal && !options->switch_size && !options->switch_ms)
+	if (!by_signal && !options->switch_size && !options->switch_ms)
 		return ksym_error_new(
 			"'%s' is not 'signal', a size such as 64M or a time such as 30s", value);
 	return NULL;
@@ -311,7 +310,7 @@ static const struct option_spec output_options[] = {
 		 "store the symbols of the user files that were hit, too"),
 	OPT_FLAG(0, "kcore", ARGS, recorder.kcore,
 		 "write a folder that also holds a copy of the kernel's code"),
-	OPT_CALL(0, "switch-output", ARGS, events, "WHEN", parse_switch,
+	OPT_CALL(0, "switch-output", ARGS, recorder, "WHEN", parse_switch,
 		 "start a new file at SIGUSR2 ('signal', the default), at a size such as 64M, or "
 		 "after a time such as 30s",
 		 .flags = OPTION_ATTACHED_VALUE),

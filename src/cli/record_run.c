@@ -31,8 +31,7 @@ static void set_handlers(void (*handler)(int))
 
 	for (size_t i = 0; i < ARRAY_SIZE(ending_signals); i++) {
 		sigaction(ending_signals[i], NULL, &before);
-		/* nohup is obeyed. A shell ignores SIGINT for its jobs, which scripts send anyway.
-		 */
+		/* Only nohup is obeyed: scripts send SIGINT to jobs that would ignore it. */
 		if (ending_signals[i] != SIGHUP || before.sa_handler != SIG_IGN)
 			sigaction(ending_signals[i], &action, NULL);
 	}

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Every later reader takes a listed id as fact, so none comes from a file that is taken on trust.
- */
+/* Later readers take a listed id as fact, so none comes from a file that is taken on trust. */
 #include "inject/usage.h"
 #include "perfdata/compose.h"
 #include "user/find.h"

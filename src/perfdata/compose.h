@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Makes the header of a new recording. Start from all zeros, and end with ksym_perf_header_free().
- * Set the sample times directly. Tracing data, and any other section that is already encoded,
- * goes in through ksym_perf_header_add_feature().
+ * Set the sample times directly.
  */
 #ifndef KSYM_PERFDATA_COMPOSE_H
 #define KSYM_PERFDATA_COMPOSE_H
@@ -12,8 +11,7 @@
 #include "base/buf.h"
 #include "perfdata/header.h"
 
-/* `leader` is the index of its group's leader, or its own. A group's members follow their leader.
- */
+/* `leader` is the index of its group's leader, or its own. Members follow their leader. */
 struct ksym_error *ksym_perf_compose_event(struct ksym_perf_header *header,
 					   const struct perf_event_attr *attr, const char *name,
 					   uint32_t leader, const uint64_t *ids, size_t id_count);
@@ -24,6 +22,9 @@ struct ksym_error *ksym_perf_compose_host(struct ksym_perf_header *header, int a
 struct ksym_error *ksym_perf_compose_clock(struct ksym_perf_header *header, clockid_t clock);
 struct ksym_error *ksym_perf_compose_string(struct ksym_perf_header *header, unsigned int feature,
 					    const char *text);
+/* Adds a section that is already encoded, and empties the buffer for the next one. */
+struct ksym_error *ksym_perf_compose_section(struct ksym_perf_header *header, unsigned int feature,
+					     struct ksym_buf *section);
 /* Copies the entry. */
 struct ksym_error *ksym_perf_compose_build_id(struct ksym_perf_header *header,
 					      const struct ksym_perf_build_id *entry);

@@ -43,6 +43,15 @@ static void put_name(struct ksym_buf *out, const char *text)
 	ksym_buf_putc(out, '\0');
 }
 
+void ksym_perf_string_encode(const char *text, bool swap, struct ksym_buf *out)
+{
+	size_t len = strlen(text), size = ksym_align_up(len + 1, 8);
+
+	ksym_put_u32(out, size, swap);
+	ksym_buf_put(out, text, len);
+	ksym_buf_fill(out, 0, size - len);
+}
+
 static void put_pair(struct ksym_buf *out, uint32_t first, uint32_t second, bool swap)
 {
 	ksym_put_u32(out, first, swap);

@@ -35,6 +35,9 @@ void ksym_perf_marker_encode(uint32_t type, bool swap, struct ksym_buf *out);
 void ksym_perf_sideband_encode(const struct ksym_perf_header *header,
 			       const struct ksym_perf_sideband *record, struct ksym_buf *out);
 
+/* The reverse of ksym_perf_cursor_string(). */
+void ksym_perf_string_encode(const char *text, bool swap, struct ksym_buf *out);
+
 void ksym_perf_build_id_encode(const struct ksym_perf_build_id *entry, bool swap,
 			       struct ksym_buf *out);
 

@@ -65,8 +65,7 @@ static struct ksym_error *take_event_names(struct ksym_perf_header *header, stru
 			break;
 
 		KSYM_TRY(ksym_perf_header_name_event(header, event, name));
-		/* A pipe's own record for the event may have held none of them, or only the first.
-		 */
+		/* A pipe's own record for the event may have held only the first, or none. */
 		ksym_cursor_take_array(&ids, event->ids.len, 8);
 		KSYM_TRY(ksym_perf_header_add_ids(header, event,
 						  (struct ksym_bytes){ ids.at, ids.left }));

@@ -29,8 +29,7 @@ void ksym_piece_encode(const struct ksym_piece *piece, bool swap, struct ksym_bu
 struct ksym_piece_joiner {
 	struct ksym_piece piece;
 	struct ksym_buf bytes;
-	bool lost_part; /* by the last call: it was a stray, or it left the piece before unfinished
-			 */
+	bool lost_part; /* the last part was a stray, or left the piece before it unfinished */
 };
 
 /* Whether a record of type KSYM_PERF_RECORD_EVENT_TYPE is part of a piece. */

@@ -26,8 +26,7 @@ static inline struct ksym_cursor ksym_perf_record_body(const struct ksym_perf_re
 				record->size - KSYM_PERF_RECORD_HEADER_SIZE, swap);
 }
 
-/* For a walk over records: each one's size leads to the next, which the processor cannot foresee.
- */
+/* For a walk over records, whose steps the processor cannot foresee. */
 static inline void ksym_perf_read_ahead(const uint8_t *record)
 {
 	for (uintptr_t ahead = 1536; ahead < 1536 + 192; ahead += 64)
@@ -51,8 +50,7 @@ struct ksym_perf_sample {
 	const struct ksym_perf_event *event;
 	uint64_t ip, time, period, id, addr;
 	int32_t pid, tid, cpu;
-	int32_t machine_pid; /* the VMM, for a sample that `perf inject` brought from a guest; or 0
-			      */
+	int32_t machine_pid; /* the VMM, if `perf inject` brought it from a guest; or 0 */
 	uint16_t misc;
 	struct ksym_perf_words callchain; /* with its context markers */
 	struct ksym_perf_words read;	  /* laid out as `attr.read_format` says */

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "timeline/counters.h"
 
-#define FORMAT_LOST (UINT64_C(1) << 4) /* older kernel headers lack it */
-
 static struct ksym_error *add_step(struct ksym_counters *counters,
 				   const struct ksym_perf_header *header,
 				   const struct ksym_perf_sample *sample, uint64_t id,
@@ -33,7 +31,7 @@ static struct ksym_error *add_steps(struct ksym_counters *counters,
 	uint64_t format = sample->event->attr.read_format;
 	size_t times = !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) +
 		       !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
-	size_t stride = format & FORMAT_LOST ? 3 : 2;
+	size_t stride = format & PERF_FORMAT_LOST ? 3 : 2;
 
 	if (!(format & PERF_FORMAT_GROUP)) {
 		if (words->count < times + 2)

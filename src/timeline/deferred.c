@@ -10,7 +10,7 @@ struct ksym_error *ksym_deferred_add(struct ksym_deferred *deferred, int32_t tid
 
 	if (!size)
 		return NULL;
-	hash = ksym_hash_bytes(chain->data, size, 0);
+	hash = ksym_hash_foreign((const char *)chain->data, size);
 	ksym_index_for_each(kept, &deferred->distinct, hash) {
 		if (kept->count == chain->count && memcmp(kept->data, chain->data, size) == 0)
 			break;

@@ -2,18 +2,10 @@
 /* Every record that changes a machine is applied here, and nowhere else. */
 #include "timeline/internal.h"
 
-/* Flags that older kernel headers lack. */
 enum {
-	MISC_FORK_EXEC = 1 << 13,
-	KSYMBOL_TYPE_BPF = 1,
-	KSYMBOL_UNREGISTER = 1 << 0,
-	MISC_LOST_SAMPLES_BPF = 1 << 15,
+	MISC_LOST_SAMPLES_BPF = 1 << 15, /* perf's own flag */
 	MODULE_NAME_MAX = 256,
-};
-
-/* In a file all of them wait; in a pipe, those of two rounds. */
-enum {
-	MAX_WAITING_MAPS = 1 << 24
+	MAX_WAITING_MAPS = 1 << 24, /* in a file all of them wait; in a pipe, those of two rounds */
 };
 
 /* The limits on counts are kept by parts that do not know the recording's name. */
@@ -271,8 +263,8 @@ static struct ksym_error *apply_ksymbol(struct ksym_timeline *timeline, uint64_t
 		.start = record->ksymbol.start,
 		.size = record->ksymbol.size,
 		.name = record->ksymbol.name,
-		.is_bpf = record->ksymbol.type == KSYMBOL_TYPE_BPF,
-		.removed = record->ksymbol.flags & KSYMBOL_UNREGISTER,
+		.is_bpf = record->ksymbol.type == PERF_RECORD_KSYMBOL_TYPE_BPF,
+		.removed = record->ksymbol.flags & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER,
 	};
 	struct ksym_kernel *host;
 
@@ -330,7 +322,7 @@ static struct ksym_error *apply_record(struct ksym_timeline *timeline,
 	case PERF_RECORD_FORK:
 		return ksym_tasks_fork(tasks, item->time, task,
 				       (struct ksym_task_id){ record.task.ppid, record.task.ptid },
-				       (record.misc & MISC_FORK_EXEC) || !item->time);
+				       (record.misc & PERF_RECORD_MISC_FORK_EXEC) || !item->time);
 	case PERF_RECORD_EXIT:
 		ksym_tasks_exit(tasks, item->time, task.tid);
 		return NULL;

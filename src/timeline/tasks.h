@@ -45,8 +45,7 @@ const char *ksym_tasks_comm(const struct ksym_tasks *tasks, int32_t tid, uint64_
 struct ksym_process_view {
 	const struct ksym_layout *layout;
 	bool incomplete;
-	/* Set if the process has run execve: its layout before that, and whether it is still
-	 * inside. */
+	/* After an execve: the layout before it, and whether the process is still inside it. */
 	const struct ksym_layout *before_exec;
 	bool loading;
 };

@@ -238,8 +238,7 @@ static unsigned int size_of_type(const struct scanner *type, const char *end)
 	return 0;
 }
 
-/* Writes the size in its place: the library's own `sizeof` reads freed memory, even when it is
- * right. */
+/* Writes the size in its place: the library's own `sizeof` reads freed memory. */
 static bool take_sizeof(struct scanner *in)
 {
 	const char *start = in->at;
@@ -402,8 +401,7 @@ static bool put_fields(const struct ksym_trace_fields *fields, struct ksym_buf *
 	ksym_vec_for_each(field, fields) {
 		if (!is_regular_declaration(field))
 			return false;
-		/* A blank line ends the common fields, of which the library needs only the first.
-		 */
+		/* A blank line ends the common fields. The library needs only the first. */
 		ksym_buf_printf(out, "\tfield:%s;\toffset:%u;\tsize:%u;\tsigned:%d;\n%s",
 				field->declaration, field->offset, field->size, field->is_signed,
 				field == fields->at ? "\n" : "");

@@ -6,8 +6,7 @@
 #include <trace-seq.h>
 
 enum {
-	/* No offset and length that 16 bits can hold lead out of this, whatever they are added to.
-	 */
+	/* No sum of offsets and lengths of 16 bits leads out of this. */
 	PADDED_SIZE = 1 << 20,
 	LARGEST_COUNT = 0xffff,
 	MOST_CHECKED_FIELDS = 8,

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The fields of tracepoint samples, by the formats that the recording carries. Safe from any
- * thread. */
+/* The fields of tracepoint samples, by the recording's formats. Safe from any thread. */
 #ifndef KSYM_TIMELINE_TRACEPOINT_H
 #define KSYM_TIMELINE_TRACEPOINT_H
 

@@ -4,6 +4,7 @@
 #include "capture/catalog.h"
 #include "capture/event.h"
 #include "capture/tracefs.h"
+#include "capture/tracing_data.h"
 #include "perfdata/tracing.h"
 #include "support/check.h"
 #include "support/made_up_machine.h"

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Keeps the files of the modules that were hit. The snapshot has their names, but their code and
- * lines, and perf's names for them, would go with the next upgrade of the kernel.
+ * Keeps kallsyms, and the files of the modules that were hit. The snapshot has their names, but
+ * their code and lines, and perf's names for them, would go with the next upgrade of the kernel.
  */
-#ifndef KSYM_CAPTURE_MODULE_CACHE_H
-#define KSYM_CAPTURE_MODULE_CACHE_H
+#ifndef KSYM_CAPTURE_KERNEL_CACHE_H
+#define KSYM_CAPTURE_KERNEL_CACHE_H
 
 #include "capture/hits.h"
 #include "kernel/snapshot.h"
@@ -24,5 +24,9 @@ struct ksym_error *ksym_seen_modules_add(struct ksym_seen_modules *modules,
 /* Puts the installed files of those in `hits`, or with NULL of all, into the build-id cache. */
 void ksym_modules_cache(const struct ksym_seen_modules *modules, const struct ksym_hits *hits,
 			const struct ksym_sources *sources);
+
+/* Puts kallsyms into the build-id cache, under the header's id, unless one is there. */
+void ksym_kallsyms_cache(const struct ksym_system *system, const struct ksym_perf_header *header,
+			 const struct ksym_sources *sources);
 
 #endif

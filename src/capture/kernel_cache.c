@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "capture/module_cache.h"
+#include "capture/kernel_cache.h"
 
 #include <sys/utsname.h>
 
 #include "kernel/shelf.h"
 #include "locate/cache.h"
+#include "symbols/kallsyms.h"
 #include "user/keep.h"
 
 enum {
@@ -66,5 +67,36 @@ void ksym_modules_cache(const struct ksym_seen_modules *modules, const struct ks
 		if (err)
 			ksym_detail(sources->notes, "module %s is not in the build-id cache: %s",
 				    module->name, ksym_error_message(err));
+	}
+}
+
+static struct ksym_error *cache_kallsyms(const struct ksym_system *system, const char *cache,
+					 const struct ksym_cache_entry *entry)
+{
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob text = { 0 };
+	KSYM_AUTO(ksym_freep) char *found = NULL;
+
+	KSYM_TRY(ksym_cache_find(cache, &entry->id, KSYM_CACHE_KALLSYMS, &found));
+	if (found)
+		return NULL;
+	KSYM_TRY(ksym_proc_load(system, "kallsyms", &text));
+	KSYM_TRY(ksym_kallsyms_parse(text.data, text.size, "/proc/kallsyms",
+				     &(struct ksym_kallsyms_reader){ 0 }));
+	return ksym_cache_add_bytes(cache, entry, KSYM_CACHE_KALLSYMS,
+				    (struct ksym_bytes){ text.data, text.size });
+}
+
+void ksym_kallsyms_cache(const struct ksym_system *system, const struct ksym_perf_header *header,
+			 const struct ksym_sources *sources)
+{
+	ksym_vec_for_each(listed, &header->build_ids) {
+		struct ksym_cache_entry entry = { (*listed)->path, (*listed)->id };
+		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
+
+		if (ksym_streq(entry.name, "[kernel.kallsyms]"))
+			err = cache_kallsyms(system, sources->buildid_dir, &entry);
+		if (err)
+			ksym_detail(sources->notes, "kallsyms is not in the build-id cache: %s",
+				    ksym_error_message(err));
 	}
 }
