@@ -98,25 +98,39 @@ void ksym_text_free(struct ksym_text *text)
 	*text = (struct ksym_text){ 0 };
 }
 
-static bool is_blank(char c)
+void ksym_text_skip_blanks(struct ksym_text_line *line)
 {
-	return c == ' ' || c == '\t';
+	for (size_t size; (size = ksym_text_blank_size(line->start, line->end));)
+		line->start += size;
+}
+
+static void trim_end(struct ksym_text_line *line)
+{
+	while (line->start < line->end) {
+		if (ksym_text_blank_size(line->end - 1, line->end))
+			line->end--;
+		else if (ksym_text_length(line) >= 2 &&
+			 ksym_text_blank_size(line->end - 2, line->end) == 2)
+			line->end -= 2;
+		else
+			break;
+	}
 }
 
 /* A mark can start any line of files that were joined, and Ctrl-Z ends a DOS file. */
-static void trim(struct ksym_text_line *line)
+static void trim_start(struct ksym_text_line *line)
 {
+	ksym_text_skip_blanks(line);
 	while (line->start < line->end) {
-		if (is_blank(*line->start) || *line->start == '>' || *line->start == '\x1a')
+		if (*line->start == '>' || *line->start == '\x1a')
 			line->start++;
 		else if (ksym_text_length(line) >= UTF8_MARK_SIZE &&
 			 !memcmp(line->start, UTF8_MARK, UTF8_MARK_SIZE))
 			line->start += UTF8_MARK_SIZE;
 		else
 			break;
+		ksym_text_skip_blanks(line);
 	}
-	while (line->start < line->end && is_blank(line->end[-1]))
-		line->end--;
 }
 
 bool ksym_text_next_line(struct ksym_text *text, struct ksym_text_line *line)
@@ -133,7 +147,8 @@ bool ksym_text_next_line(struct ksym_text *text, struct ksym_text_line *line)
 		text->at = line->unfinished ? end : end + 1;
 		text->line_number++;
 
-		trim(line);
+		trim_start(line);
+		trim_end(line);
 		if (line->start < line->end)
 			return true;
 	}
@@ -144,13 +159,12 @@ bool ksym_text_take_word(struct ksym_text_line *line, struct ksym_text_line *wor
 {
 	const char *at = line->start;
 
-	while (at < line->end && !is_blank(*at))
+	while (at < line->end && !ksym_text_blank_size(at, line->end))
 		at++;
 	*word = (struct ksym_text_line){ .start = line->start, .end = at };
 
-	while (at < line->end && is_blank(*at))
-		at++;
 	line->start = at;
+	ksym_text_skip_blanks(line);
 	return word->start < word->end;
 }
 
@@ -225,10 +239,12 @@ void ksym_list_note_other(struct ksym_list_check *check, const struct ksym_text 
 struct ksym_error *ksym_list_judge(const struct ksym_list_check *check, const char *name,
 				   const char *what, const char *form)
 {
-	if (check->stray_line && check->items > check->items_before_stray)
+	size_t damaged = check->items > check->items_before_stray ? check->stray_line : 0;
+
+	if (damaged || (check->mangled_line && !check->cut_line))
 		return ksym_error_coded(KSYM_LIST_FOREIGN,
 					"%s: line %zu is damaged: it does not read '%s'", name,
-					check->stray_line, form);
+					damaged ?: check->mangled_line, form);
 	if (check->cut_line)
 		return ksym_error_coded(KSYM_LIST_CUT_SHORT,
 					"%s: is cut short (truncated) in line %zu; copy it again",

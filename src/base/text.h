@@ -30,6 +30,16 @@ bool ksym_text_is_utf16(const void *bytes, size_t size);
 /* The next line that is not blank, without mail quoting and the blanks around it. */
 bool ksym_text_next_line(struct ksym_text *text, struct ksym_text_line *line);
 
+/* The bytes of the blank at `at`, or 0. Mailers and web pages put in no-break spaces. */
+static inline size_t ksym_text_blank_size(const char *at, const char *end)
+{
+	if (at < end && (*at == ' ' || *at == '\t' || *at == '\f'))
+		return 1;
+	return end - at >= 2 && at[0] == '\xc2' && at[1] == '\xa0' ? 2 : 0;
+}
+
+/* Removes the blanks at the start of a line. */
+void ksym_text_skip_blanks(struct ksym_text_line *line);
 /* Takes the first word off a line, with the blanks after it. False if nothing is left. */
 bool ksym_text_take_word(struct ksym_text_line *line, struct ksym_text_line *word);
 /* Whether the whole word is a 64-bit number: hexadecimal in either case with or without 0x. */
@@ -68,6 +78,7 @@ struct ksym_list_check {
 	size_t items;
 	uint64_t any_address; /* the items' addresses, or-ed */
 	size_t cut_line;      /* the last line, if it is only the start of an item */
+	size_t mangled_line;  /* one that was an item before something changed it */
 
 	bool has_other_lines;
 	size_t stray_line, items_before_stray;

@@ -49,12 +49,12 @@ static inline bool load_hex32(const char *text, uint64_t *value)
 	return true;
 }
 
-/* The first blank or control character, or NULL if there is none well before `end`. */
+/* The first blank, control or non-ASCII byte, or NULL if there is none well before `end`. */
 static inline const char *find_word_end(const char *at, const char *end)
 {
 	for (; end - at >= 8; at += 8) {
 		uint64_t chars = ksym_load_u64(at, KSYM_HOST_BIG_ENDIAN);
-		uint64_t found = (chars - EACH_BYTE('!')) & ~chars & EACH_BYTE(0x80);
+		uint64_t found = ((chars - EACH_BYTE('!')) | chars) & EACH_BYTE(0x80);
 
 		if (found)
 			return at + __builtin_ctzll(found) / 8;
@@ -84,7 +84,7 @@ static inline const char *parse_plain_line(const char *at, const char *end,
 	out->name = at + 3;
 
 	at = find_word_end(out->name, end);
-	if (!at || at == out->name || at - out->name > KSYM_KALLSYMS_MAX_NAME)
+	if (!at || at == out->name || at[-1] == ']' || at - out->name > KSYM_KALLSYMS_MAX_NAME)
 		return NULL;
 	out->name_len = (size_t)(at - out->name);
 	out->owner_len = 0;
@@ -110,7 +110,7 @@ static bool parse_line(struct ksym_text_line line, struct ksym_kallsyms_line *ou
 	    !ksym_text_take_word(&line, &address) || !ksym_text_address(&address, &out->address) ||
 	    !ksym_text_take_word(&line, &type) || ksym_text_length(&type) != 1 ||
 	    !is_type(*type.start) || !ksym_text_take_word(&line, &name) || *name.start == '[' ||
-	    ksym_text_length(&name) > KSYM_KALLSYMS_MAX_NAME)
+	    name.end[-1] == ']' || ksym_text_length(&name) > KSYM_KALLSYMS_MAX_NAME)
 		return false;
 	out->type = *type.start;
 	out->name = name.start;
@@ -129,7 +129,7 @@ static bool parse_line(struct ksym_text_line line, struct ksym_kallsyms_line *ou
 
 static void note_other_line(struct parser *parser, struct ksym_text_line line)
 {
-	struct ksym_text_line rest = line, first;
+	struct ksym_text_line rest = line, first, second;
 	uint64_t value;
 
 	ksym_text_take_word(&rest, &first);
@@ -138,6 +138,10 @@ static void note_other_line(struct parser *parser, struct ksym_text_line line)
 		return;
 	if (line.unfinished && parser->check.items && ksym_text_hex(&first, &value))
 		parser->check.cut_line = parser->text.line_number;
+	if (parser->check.items && !parser->check.mangled_line &&
+	    ksym_text_address(&first, &value) && ksym_text_take_word(&rest, &second) &&
+	    ksym_text_length(&second) == 1)
+		parser->check.mangled_line = parser->text.line_number;
 	ksym_list_note_other(&parser->check, &parser->text, &line);
 }
 
@@ -205,8 +209,10 @@ static struct ksym_error *take_run(void *context, const void *bytes, size_t size
 	if (!size)
 		return NULL;
 	if (!lines && size >= SELFMAG && !memcmp(bytes, ELFMAG, SELFMAG))
-		return ksym_error_coded(KSYM_LIST_FOREIGN, "%s: is an ELF file, not a symbol list",
-					parser->name);
+		return ksym_error_coded(
+			KSYM_LIST_FOREIGN,
+			"%s: is an ELF file, not a symbol list; name a kernel's with --vmlinux",
+			parser->name);
 	if (!parser->past_core)
 		measure_core(parser, bytes, size);
 

@@ -49,6 +49,16 @@ static bool parse_line(struct ksym_text_line line, struct module_line *out)
 	return ksym_text_address(&word, &out->entry.address);
 }
 
+static bool is_module_name(const struct ksym_text_line *word)
+{
+	for (const char *at = word->start; at < word->end; at++) {
+		if (*at != '_' && *at != '-' && *at != '.' && (*at < '0' || *at > '9') &&
+		    (unsigned int)((*at | 0x20) - 'a') >= 26)
+			return false;
+	}
+	return true;
+}
+
 /* Whether a line that is no module could be the start of one, as opposed to a prompt. */
 static bool starts_like_module(struct ksym_text_line line)
 {
@@ -56,11 +66,8 @@ static bool starts_like_module(struct ksym_text_line line)
 	uint64_t size;
 
 	ksym_text_take_word(&line, &word);
-	for (const char *at = word.start; at < word.end; at++) {
-		if (*at != '_' && (*at < '0' || *at > '9') &&
-		    (unsigned int)((*at | 0x20) - 'a') >= 26)
-			return false;
-	}
+	if (!is_module_name(&word))
+		return false;
 	return !ksym_text_take_word(&line, &word) || ksym_text_decimal(&word, &size);
 }
 
@@ -90,6 +97,8 @@ static struct ksym_error *parse_all(struct ksym_text *text, const char *name,
 		}
 		if (line.unfinished && module.ends_at_address && address_is_cut(&module, digits))
 			check.cut_line = text->line_number;
+		if (!is_module_name(&module.name) && !check.mangled_line)
+			check.mangled_line = text->line_number;
 		digits = module.address_digits;
 
 		module.entry.name = ksym_arena_strndup(&out->arena, module.name.start,

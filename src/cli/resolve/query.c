@@ -142,9 +142,9 @@ static struct ksym_error *ask_reference(struct asking *asking,
 /* A number that is unlikely to be a name; also as "[<...>]" or before a colon, as in logs. */
 static bool parse_address(struct ksym_text_line word, uint64_t *address)
 {
-	while (word.start < word.end && strchr("[<(\"", *word.start))
+	while (word.start < word.end && strchr("[<(", *word.start))
 		word.start++;
-	while (word.start < word.end && strchr("]>)\":", word.end[-1]))
+	while (word.start < word.end && strchr("]>):", word.end[-1]))
 		word.end--;
 
 	return ksym_text_hex(&word, address) &&
@@ -170,9 +170,10 @@ static size_t parse_reference(struct ksym_text_line line, struct ksym_text_line 
 	return prefix + taken;
 }
 
-static bool is_separator(char c)
+/* In bytes, or 0. The quotes are those of a spreadsheet's cells. */
+static size_t separator_size(const char *at, const char *end)
 {
-	return c == ' ' || c == '\t' || c == '\n' || c == '\r' || c == ',' || c == ';';
+	return *at && strchr("\n\r,;\"", *at) ? 1 : ksym_text_blank_size(at, end);
 }
 
 /* Takes the first query off a line that starts with one. */
@@ -184,7 +185,7 @@ static struct ksym_error *ask_first(struct asking *asking, struct ksym_text_line
 	uint64_t address;
 	bool is_address;
 
-	while (word.end < line->end && !is_separator(*word.end))
+	while (word.end < line->end && !separator_size(word.end, line->end))
 		word.end++;
 	is_address = parse_address(word, &address);
 	if (!is_address)
@@ -208,13 +209,13 @@ struct ksym_error *replies_ask(struct replies *replies, struct ksym_text_line li
 {
 	while (line.start < line.end && *line.start != '#') {
 		struct asking asking = { replies, .first_reply = replies->list.len };
+		/* An oops puts a question mark before a frame that it is unsure of. */
+		size_t skipped = *line.start == '?' ? 1 : separator_size(line.start, line.end);
 		size_t count;
 
-		/* An oops puts a question mark before a frame that it is unsure of. */
-		if (is_separator(*line.start) || *line.start == '?') {
-			line.start++;
+		line.start += skipped;
+		if (skipped)
 			continue;
-		}
 		KSYM_TRY(ask_first(&asking, &line));
 		KSYM_TRY_ALLOC(!asking.out_of_memory);
 
