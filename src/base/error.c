@@ -84,6 +84,15 @@ const char *ksym_error_message(const struct ksym_error *err)
 	return err->message;
 }
 
+const char *ksym_error_clause(const struct ksym_error *err, const char *path)
+{
+	const char *message = ksym_error_message(err);
+
+	if (ksym_starts_with(message, path) && ksym_starts_with(message + strlen(path), ": "))
+		return message + strlen(path) + strlen(": ");
+	return message;
+}
+
 int ksym_error_code(const struct ksym_error *err)
 {
 	return err->code;

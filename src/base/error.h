@@ -25,6 +25,9 @@ KSYM_MAKES_ERROR struct ksym_error *ksym_error_wrap(struct ksym_error *cause, co
 
 KSYM_DEFINE_CLEANUP(struct ksym_error, ksym_error_free);
 
+/* The message without the "PATH: " at its start. */
+const char *ksym_error_clause(const struct ksym_error *err, const char *path);
+
 /* For a step that may well fail: consumes every error but ENOMEM. */
 static inline struct ksym_error *ksym_error_only_nomem(struct ksym_error *err)
 {

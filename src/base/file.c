@@ -77,6 +77,20 @@ struct ksym_error *ksym_check_folder(const char *role, const char *path)
 	return NULL;
 }
 
+bool ksym_is_folder(const char *path)
+{
+	struct stat info;
+
+	return !stat(path, &info) && S_ISDIR(info.st_mode);
+}
+
+struct ksym_error *ksym_folder_open(const char *path, DIR **out)
+{
+	*out = opendir(path);
+	KSYM_TRY_ALLOC(*out || errno != ENOMEM);
+	return NULL;
+}
+
 static struct ksym_error *take_buf(struct ksym_buf *buf, struct ksym_blob *out)
 {
 	size_t size = buf->len;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Whole files in memory. */
+/* Opening files and folders, and reading files whole or by lines. */
 #ifndef KSYM_BASE_FILE_H
 #define KSYM_BASE_FILE_H
 
@@ -38,6 +38,10 @@ struct ksym_error *ksym_file_open(const char *path, unsigned int flags, int *fd,
 
 /* Fails unless `path` is NULL or a folder. `role`, such as a flag, starts the message. */
 struct ksym_error *ksym_check_folder(const char *role, const char *path);
+bool ksym_is_folder(const char *path);
+/* Gives NULL for a folder that cannot be read; fails only when memory is short. */
+struct ksym_error *ksym_folder_open(const char *path, DIR **out);
+KSYM_DEFINE_CLEANUP(DIR, closedir);
 
 struct ksym_error *ksym_file_load(const char *path, unsigned int flags, struct ksym_blob *out);
 /* The same for an open file, which stays open. `name` is for messages. */
@@ -53,8 +57,6 @@ typedef struct ksym_error *ksym_lines_fn(void *context, const void *bytes, size_
  */
 struct ksym_error *ksym_file_each_run(int fd, const char *name, ksym_lines_fn *visit,
 				      void *context);
-
-KSYM_DEFINE_CLEANUP(DIR, closedir);
 
 /* Writes all the bytes, through interruptions and short writes. */
 struct ksym_error *ksym_write_all(int fd, const char *name, const void *bytes, size_t size);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/code_image.h"
 
+#include "space/image_table.h"
+
 static int compare_sections(const void *left, const void *right)
 {
 	const struct ksym_kernel_section *a = left, *b = right;
@@ -29,7 +31,6 @@ void ksym_code_image_name(const struct ksym_image *image, uint64_t address,
 {
 	const struct ksym_code_image *code = ksym_code_image_of(image);
 	const struct ksym_kernel_section *section = ksym_sections_find(&code->sections, address);
-	struct ksym_symbol symbol;
 
 	if (section && *section->name)
 		answer->section = section->name;
@@ -40,54 +41,17 @@ void ksym_code_image_name(const struct ksym_image *image, uint64_t address,
 
 	answer->source = code->source;
 	answer->trust = code->trust;
-	if (ksym_table_find(code->table, address, &symbol)) {
-		answer->symbol = symbol.name;
-		answer->offset = address - symbol.start;
-		answer->size = symbol.size;
-	} else {
-		answer->reason = KSYM_REASON_GAP;
-	}
-}
-
-struct visitor {
-	struct ksym_image *image;
-	ksym_image_symbol_fn *visit;
-	void *context;
-	bool stopped;
-};
-
-static bool visit_match(void *context, const struct ksym_symbol *symbol)
-{
-	struct visitor *visitor = context;
-
-	visitor->stopped = !visitor->visit(visitor->context, visitor->image, symbol);
-	return !visitor->stopped;
-}
-
-static struct ksym_error *visit_table(const struct ksym_table *table, const char *name,
-				      struct visitor *visitor)
-{
-	if (!table || visitor->stopped)
-		return NULL;
-	if (name)
-		return ksym_table_find_name(table, name, visit_match, visitor);
-
-	for (size_t i = 0; i < ksym_table_count(table) && !visitor->stopped; i++) {
-		struct ksym_symbol symbol = ksym_table_at(table, i);
-
-		visit_match(visitor, &symbol);
-	}
-	return NULL;
+	ksym_answer_from_table(answer, code->table, address, KSYM_REASON_GAP);
 }
 
 struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct ksym_table *more,
 					 const char *name, ksym_image_symbol_fn *visit,
 					 void *context)
 {
-	struct visitor visitor = { image, visit, context };
+	struct ksym_symbol_walk walk = { image, name, visit, context };
 
-	KSYM_TRY(visit_table(ksym_code_image_of(image)->table, name, &visitor));
-	return visit_table(more, name, &visitor);
+	KSYM_TRY(ksym_symbol_walk_table(&walk, ksym_code_image_of(image)->table));
+	return ksym_symbol_walk_table(&walk, more);
 }
 
 struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const char *name,

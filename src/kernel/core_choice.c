@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/core_choice.h"
 
-#include "kernel/vmlinux.h"
+#include "kernel/cross_check.h"
 #include "locate/path.h"
 
 /* A tree that does not say its release may still hold the modules of only one. */
@@ -11,7 +11,7 @@ static struct ksym_error *guess_release(struct ksym_findings *found, const char 
 
 	for (size_t i = 0; i < ARRAY_SIZE(folders) && !found->identity.release; i++) {
 		KSYM_AUTO(ksym_freep) char *path = ksym_path_under(root, "%s", folders[i]);
-		KSYM_AUTO(ksym_folder_closep) DIR *folder = NULL;
+		KSYM_AUTO(closedirp) DIR *folder = NULL;
 		const char *release = NULL;
 		size_t count = 0;
 
@@ -110,36 +110,87 @@ static struct ksym_error *set_aside(struct ksym_hearing *hearing, const struct k
 		(struct ksym_verdict){ "vmlinux", search->elf->path, search->trust, false, why });
 }
 
-static const struct ksym_testimony *best_list(const struct ksym_findings *found)
+/* Its tree goes with it, and so does the kernel's place if nothing else gave that. */
+static void dismiss_listing(struct ksym_hearing *hearing)
 {
-	if (ksym_has_symbols(&found->listing))
-		return &found->listing;
-	return ksym_has_symbols(&found->snapshot) ? &found->snapshot : NULL;
+	struct ksym_findings *found = hearing->found;
+
+	for (struct ksym_tree *tree = found->trees; tree < found->trees + found->tree_count; tree++)
+		if (tree->testimony.witness == found->listing.witness)
+			*tree = (struct ksym_tree){ .root = tree->root };
+	found->listing = (struct ksym_testimony){ 0 };
+	ksym_reason_refine(&found->module_reason, KSYM_REASON_REJECTED);
+
+	if (!hearing->recorded->core.anchor && !ksym_has_symbols(&found->snapshot)) {
+		found->expected.anchor = NULL;
+		found->expected.address = found->expected.end = 0;
+	}
+}
+
+static struct ksym_error *review_listing(struct ksym_hearing *hearing,
+					 struct ksym_vmlinux_search *vmlinux)
+{
+	struct ksym_findings *found = hearing->found;
+	struct ksym_testimony *list = &found->listing;
+	struct ksym_candidate candidate = { ksym_list_kind(&list->witness->paths), list->source,
+					    KSYM_ORIGIN_SUPPLIED };
+	struct ksym_ruling ruling = { list->trust };
+	bool admitted;
+
+	if (ksym_expects_proven_id(&found->expected))
+		KSYM_TRY(ksym_vmlinux_find_local(vmlinux));
+	KSYM_TRY(ksym_check_by_vmlinux(list, vmlinux, &ruling));
+	if (ruling.trust != KSYM_TRUST_REJECTED)
+		return NULL;
+
+	list->trust = ruling.trust;
+	admitted = ksym_judge_admits(found, candidate.origin, ruling.trust);
+	if (!admitted)
+		dismiss_listing(hearing);
+	return ksym_judge_record(found, &hearing->verdicts, &candidate, &ruling, admitted);
+}
+
+/* Whether it is known where a vmlinux would lie. */
+static bool is_placed(const struct ksym_findings *found)
+{
+	if (found->expected.anchor)
+		return true;
+	return ksym_is_standalone(found) ? !found->identity.running && !ksym_has_listing(found)
+					 : found->sources->trust_symbols;
+}
+
+static struct ksym_error *seek_vmlinux(struct ksym_hearing *hearing, const struct ksym_tree *tree,
+				       struct ksym_vmlinux_search *vmlinux)
+{
+	struct ksym_findings *found = hearing->found;
+
+	if (tree)
+		KSYM_TRY(guess_release(found, tree->root));
+	ksym_vmlinux_search_init(vmlinux, found, KSYM_NEED_SYMBOLS, &hearing->verdicts);
+	KSYM_TRY(ksym_vmlinux_find_given(vmlinux, tree));
+	if (!ksym_has_listing(found) && is_placed(found))
+		KSYM_TRY(ksym_vmlinux_find(vmlinux));
+	if (ksym_has_symbols(&found->listing) && found->listing.trust == KSYM_TRUST_UNREFUTED)
+		KSYM_TRY(review_listing(hearing, vmlinux));
+
+	if (!vmlinux->search.elf)
+		distrust_trees(hearing);
+	if (!vmlinux->search.elf && vmlinux->refutes_id && !found->snapshot.witness)
+		disown_identity(found);
+	return NULL;
 }
 
 struct ksym_error *ksym_choose_core(struct ksym_hearing *hearing, const struct ksym_tree *tree,
 				    struct ksym_core_source *source)
 {
 	struct ksym_findings *found = hearing->found;
-	const struct ksym_testimony *list = best_list(found);
-	bool placed = found->expected.anchor ||
-		      (ksym_is_standalone(found) ? !found->identity.running && !list
-						 : found->sources->trust_symbols);
 	struct ksym_vmlinux_search vmlinux;
 	struct ksym_search *search = &vmlinux.search;
+	const struct ksym_testimony *list;
 
-	if (tree)
-		KSYM_TRY(guess_release(found, tree->root));
-	ksym_vmlinux_search_init(&vmlinux, found, KSYM_NEED_SYMBOLS, &hearing->verdicts);
-	KSYM_TRY(ksym_vmlinux_find_given(&vmlinux, tree));
-	if (!list && placed)
-		KSYM_TRY(ksym_vmlinux_find(&vmlinux));
-	if (!search->elf)
-		distrust_trees(hearing);
-	if (!search->elf && vmlinux.refutes_id && !found->snapshot.witness)
-		disown_identity(found);
-
-	if (search->elf && !placed) {
+	KSYM_TRY(seek_vmlinux(hearing, tree, &vmlinux));
+	list = ksym_best_list(found);
+	if (search->elf && !is_placed(found)) {
 		search->reason = KSYM_REASON_UNPLACED;
 		KSYM_TRY(set_aside(hearing, search, "nothing says where the kernel was loaded"));
 	} else if (search->elf && list && search->trust < list->trust &&
@@ -153,7 +204,7 @@ struct ksym_error *ksym_choose_core(struct ksym_hearing *hearing, const struct k
 
 	if (!source->elf && !list && tree && tree->supplied)
 		KSYM_TRY(hear_system_maps(hearing, tree->root));
-	source->testimony = best_list(found);
+	source->testimony = ksym_best_list(found);
 	if (source->testimony && !source->elf)
 		source->trust = source->testimony->trust;
 	return NULL;

@@ -20,6 +20,11 @@ struct ksym_expected {
 	uint64_t end; /* that of _etext or _edata */
 };
 
+static inline bool ksym_expects_proven_id(const struct ksym_expected *expected)
+{
+	return expected->build_id.size && expected->id_trust == KSYM_TRUST_VERIFIED;
+}
+
 /* A witness that was accepted, or with a NULL `witness`, none. */
 struct ksym_testimony {
 	struct ksym_witness *witness;
@@ -29,6 +34,19 @@ struct ksym_testimony {
 	bool same_boot;
 	const char *caveat; /* the warning that is due when it names something, or NULL */
 };
+
+static inline bool ksym_has_symbols(const struct ksym_testimony *testimony)
+{
+	return testimony->witness && testimony->witness->core &&
+	       testimony->witness->core->symbols.len;
+}
+
+/* Whether it may say what was loaded. The cache's list can be from any time of any boot. */
+static inline bool ksym_saw_the_boot(const struct ksym_testimony *testimony)
+{
+	return testimony->witness && testimony->same_boot &&
+	       testimony->witness->paths.kind != KSYM_WITNESS_CACHE;
+}
 
 /* A copy of a machine's file tree, or the running one's. */
 struct ksym_tree {
@@ -64,6 +82,14 @@ struct ksym_findings {
 static inline bool ksym_is_standalone(const struct ksym_findings *found)
 {
 	return found->facts->role == KSYM_KERNEL_STANDALONE;
+}
+
+/* The core kernel's symbol list, or NULL. */
+static inline const struct ksym_testimony *ksym_best_list(const struct ksym_findings *found)
+{
+	if (ksym_has_symbols(&found->listing))
+		return &found->listing;
+	return ksym_has_symbols(&found->snapshot) ? &found->snapshot : NULL;
 }
 
 /* Keeps the reason that says more: any other beats NO_SYMBOLS, and the first of those stands. */

@@ -76,7 +76,7 @@ static struct ksym_error *hear_named_list(struct ksym_hearing *hearing, const st
 
 	KSYM_TRY(find_root(given->kallsyms, &root));
 	summons.paths.root = root;
-	if (ksym_starts_with(ksym_basename(given->kallsyms), "System.map"))
+	if (!strncasecmp(ksym_basename(given->kallsyms), "System.map", strlen("System.map")))
 		summons.paths = (struct ksym_witness_paths){ KSYM_WITNESS_SYSTEM_MAP, NULL,
 							     given->kallsyms, NULL, true };
 	if (root && ksym_streq(root, "/")) {
@@ -206,7 +206,6 @@ static struct ksym_error *recognise_running(struct ksym_findings *found,
 	const struct ksym_expected *expected = &found->expected;
 	struct ksym_ruling ruling =
 		ksym_judge_identity(expected, &running->build_id, running->release);
-	int64_t recorded_at = found->facts->recorded_at;
 	uint64_t address = 0;
 
 	if (ruling.trust == KSYM_TRUST_REJECTED || !expected->anchor)
@@ -215,8 +214,7 @@ static struct ksym_error *recognise_running(struct ksym_findings *found,
 	if (address != expected->address)
 		return NULL;
 
-	/* perf writes the release and the build id last, so a recorder that was killed leaves none.
-	 */
+	/* perf writes the release and the build id last, so a killed one leaves neither. */
 	if (ruling.trust != KSYM_TRUST_VERIFIED && !(expected->release && running->release)) {
 		if (!ksym_has_listing(found) && !found->vmlinux_flag)
 			ksym_warn(found->sources->notes,
@@ -226,7 +224,7 @@ static struct ksym_error *recognise_running(struct ksym_findings *found,
 	}
 
 	/* Without KASLR, a kernel that was rebuilt and booted since has the same of both. */
-	found->identity.running = !recorded_at || recorded_at >= ksym_running_since();
+	found->identity.running = !ksym_has_booted_since(found->facts->recorded_at);
 	if (found->identity.running)
 		summons->vouched = "it has the recorded release and address";
 	else if (ruling.trust != KSYM_TRUST_VERIFIED)

@@ -61,7 +61,7 @@ static struct ksym_error *each_symbol(struct ksym_image *image, const char *want
 /* The name that a witness of the recorded boot has at exactly that address, or NULL. */
 static const char *listed_name(const struct ksym_testimony *by, uint64_t address)
 {
-	if (!by->witness || !by->same_boot || by->witness->paths.kind == KSYM_WITNESS_CACHE)
+	if (!ksym_saw_the_boot(by))
 		return NULL;
 	ksym_vec_for_each(unit, &by->witness->generated) {
 		const struct ksym_entries *symbols = &(*unit)->symbols;
@@ -210,8 +210,7 @@ struct ksym_error *ksym_kernel_add_bpf_name(struct ksym_kernel *kernel, uint64_t
 {
 	struct place *place;
 
-	/* The header lists programs as they were loaded, so the first at an address is the oldest.
-	 */
+	/* The header lists programs as they were loaded: the first at an address is the oldest. */
 	KSYM_TRY(place_at(kernel, start, &place));
 	if (!place->true_name) {
 		KSYM_TRY_ALLOC(place->true_name = ksym_arena_strdup(&kernel->arena, true_name));

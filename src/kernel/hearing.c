@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/hearing.h"
 
+#include <ctype.h>
+#include <fnmatch.h>
+
+#include "kernel/cross_check.h"
 #include "kernel/sysfs.h"
-#include "locate/cache.h"
-#include "locate/path.h"
 
 enum {
 	/* Enough modules to tell one boot from another, where each costs a folder of sysfs. */
@@ -92,8 +94,9 @@ static struct ksym_error *compare_boots(const struct ksym_hearing *hearing,
 	}
 
 	if (witness->paths.kind == KSYM_WITNESS_RUNNING)
-		testimony->same_boot =
-			hearing->found->identity.running || witness->paths.kallsyms_named;
+		testimony->same_boot = hearing->found->identity.running ||
+				       (witness->paths.kallsyms_named &&
+					!ksym_has_booted_since(hearing->found->facts->recorded_at));
 	else
 		testimony->same_boot = witness->paths.kind != KSYM_WITNESS_SYSTEM_MAP && moved <= 0;
 	testimony->same_boot &= !testimony->shift;
@@ -170,22 +173,52 @@ static bool mixes_boots(const struct ksym_unit *core)
 	return false;
 }
 
+/* The RELEASE of "System.map-RELEASE", if that is neither `recorded` nor short for it. */
+static const char *other_release_in_name(const char *path, const char *recorded)
+{
+	const char *release = strchr(ksym_basename(path), '-');
+	size_t same = 0;
+
+	if (!recorded || !release || fnmatch("[1-9].[0-9]*.[0-9]*", ++release, 0))
+		return NULL;
+	while (release[same] && release[same] == recorded[same])
+		same++;
+	if (isdigit((unsigned char)recorded[same]))
+		return release;
+	/* An extension may follow, such as ".gz". */
+	return !release[same] || !fnmatch(".[a-z]*", release + same, 0) ? NULL : release;
+}
+
+/* Why a list cannot place a kernel that the recording does not place, or NULL. */
+static const char *why_unable_to_place(const struct ksym_findings *found,
+				       const struct ksym_witness *witness)
+{
+	if (found->expected.anchor || ksym_is_standalone(found))
+		return NULL;
+	if (witness->paths.kind == KSYM_WITNESS_SYSTEM_MAP)
+		return "it has link-time addresses";
+	if (witness->paths.kind == KSYM_WITNESS_RUNNING &&
+	    ksym_has_booted_since(found->facts->recorded_at))
+		return "it is of a later boot";
+	return NULL;
+}
+
 /* Rules on the symbols of a witness whose identity has passed. */
 static enum ksym_reason rule_on_symbols(const struct ksym_findings *found,
 					struct ksym_testimony *testimony,
 					struct ksym_ruling *ruling)
 {
 	const struct ksym_witness *witness = testimony->witness;
+	const char *unable = why_unable_to_place(found, witness), *release = NULL;
 
 	if (!witness->core) {
 		*ruling = ksym_rule(KSYM_TRUST_NONE, "%s", witness->fault_text);
 		return witness->fault;
 	}
-	if (witness->paths.kind == KSYM_WITNESS_SYSTEM_MAP && !found->expected.anchor &&
-	    !ksym_is_standalone(found)) {
+	if (unable) {
 		*ruling = ksym_rule(KSYM_TRUST_REJECTED,
-				    "it has link-time addresses, and the recording "
-				    "does not say where the kernel was");
+				    "%s, and the recording does not say where the kernel was",
+				    unable);
 		return KSYM_REASON_UNPLACED;
 	}
 	if (witness->paths.kallsyms_named && mixes_boots(witness->core)) {
@@ -193,46 +226,13 @@ static enum ksym_reason rule_on_symbols(const struct ksym_findings *found,
 				    "it has _stext at two addresses, so it mixes kernels or boots");
 		return KSYM_REASON_UNREADABLE;
 	}
+
+	if (witness->paths.kind == KSYM_WITNESS_SYSTEM_MAP)
+		release = other_release_in_name(witness->paths.kallsyms, found->expected.release);
+	if (release)
+		*ruling = ksym_judge_identity(&found->expected, &witness->build_id, release);
 	judge_symbols(found, testimony, ruling);
 	return KSYM_REASON_REJECTED;
-}
-
-/* Builds can agree in release and length. A list that is known to be right tells them apart. */
-static struct ksym_error *cross_examine(struct ksym_hearing *hearing,
-					const struct ksym_testimony *testimony,
-					struct ksym_ruling *ruling)
-{
-	const struct ksym_findings *found = hearing->found;
-	struct ksym_testimony proof = found->snapshot;
-	struct ksym_ruling fit = { .trust = KSYM_TRUST_VERIFIED };
-	KSYM_AUTO(ksym_freep) char *path = NULL;
-
-	if (ksym_has_symbols(&proof) && proof.trust == KSYM_TRUST_VERIFIED) {
-		ksym_judge_against(testimony, &proof, ruling);
-		return NULL;
-	}
-
-	if (found->facts->kcore_dir)
-		KSYM_TRY_ALLOC(path = ksym_path_under(found->facts->kcore_dir, "kallsyms"));
-	else
-		KSYM_TRY(ksym_cache_find(found->sources->buildid_dir,
-					 &hearing->recorded->core.build_id, KSYM_CACHE_KALLSYMS,
-					 &path));
-	if (!path || !found->expected.anchor)
-		return NULL;
-
-	proof = (struct ksym_testimony){ .source = path };
-	KSYM_TRY(ksym_hearing_call(hearing,
-				   &(struct ksym_witness_paths){ KSYM_WITNESS_CACHE, NULL, path },
-				   &proof.witness));
-	KSYM_TRY(ksym_witness_read(proof.witness, true, found->sources->notes));
-	if (!ksym_has_symbols(&proof))
-		return NULL;
-
-	judge_symbols(found, &proof, &fit);
-	if (fit.trust == KSYM_TRUST_VERIFIED)
-		ksym_judge_against(testimony, &proof, ruling);
-	return NULL;
 }
 
 static struct ksym_candidate candidate_for(const struct ksym_summons *summons,
@@ -241,9 +241,7 @@ static struct ksym_candidate candidate_for(const struct ksym_summons *summons,
 	if (!summons->for_symbols)
 		return (struct ksym_candidate){ paths->root ? "tree" : "modules",
 						paths->root ?: paths->modules, summons->origin };
-	return (struct ksym_candidate){ paths->kind == KSYM_WITNESS_SYSTEM_MAP ? "System.map"
-									       : "kallsyms",
-					paths->kallsyms, summons->origin };
+	return (struct ksym_candidate){ ksym_list_kind(paths), paths->kallsyms, summons->origin };
 }
 
 struct ksym_error *ksym_hear(struct ksym_hearing *hearing, const struct ksym_summons *summons,
@@ -271,7 +269,7 @@ struct ksym_error *ksym_hear(struct ksym_hearing *hearing, const struct ksym_sum
 	if (admitted && summons->for_symbols) {
 		reason = rule_on_symbols(found, &testimony, &ruling);
 		if (ruling.trust == KSYM_TRUST_UNREFUTED && !summons->vouched)
-			KSYM_TRY(cross_examine(hearing, &testimony, &ruling));
+			KSYM_TRY(ksym_check_by_lists(hearing, &testimony, &ruling));
 		testimony.trust = ruling.trust ?: testimony.trust;
 	}
 	if (summons->vouched && testimony.trust == KSYM_TRUST_UNREFUTED) {

@@ -24,6 +24,12 @@ struct ksym_summons {
 	const char *vouched; /* why it counts as verified without a build id, or NULL */
 };
 
+/* As verdicts call its symbol list. */
+static inline const char *ksym_list_kind(const struct ksym_witness_paths *paths)
+{
+	return paths->kind == KSYM_WITNESS_SYSTEM_MAP ? "System.map" : "kallsyms";
+}
+
 /* `out->witness` is NULL if it is another kernel's. Its symbols count if it has a `core`. */
 struct ksym_error *ksym_hear(struct ksym_hearing *hearing, const struct ksym_summons *summons,
 			     struct ksym_testimony *out);
@@ -31,15 +37,9 @@ struct ksym_error *ksym_hear(struct ksym_hearing *hearing, const struct ksym_sum
 struct ksym_error *ksym_summon(struct ksym_hearing *hearing, const struct ksym_summons *summons);
 struct ksym_error *ksym_hear_snapshot(struct ksym_hearing *hearing);
 
-static inline bool ksym_has_symbols(const struct ksym_testimony *testimony)
-{
-	return testimony->witness && testimony->witness->core &&
-	       testimony->witness->core->symbols.len;
-}
-
 static inline bool ksym_has_listing(const struct ksym_findings *found)
 {
-	return ksym_has_symbols(&found->listing) || ksym_has_symbols(&found->snapshot);
+	return ksym_best_list(found);
 }
 
 /* The tree at `root`, however that is spelt, or NULL. `root` may be NULL. */

@@ -128,8 +128,7 @@ static struct ksym_error *ask_witness(struct ksym_kernel *kernel, const struct k
 	KSYM_AUTO(ksym_unit_freep) struct ksym_unit *unit = NULL;
 	uint64_t address;
 
-	if (stay->unit || !by->witness || !by->same_boot ||
-	    by->witness->paths.kind == KSYM_WITNESS_CACHE)
+	if (stay->unit || !ksym_saw_the_boot(by))
 		return NULL;
 	KSYM_TRY_ALLOC(unit = ksym_unit_new(KSYM_UNIT_MODULE, name));
 	if (listed)

@@ -3,11 +3,6 @@
 
 #include <inttypes.h>
 
-enum {
-	/* Lists of one build differ a little: kallsyms leaves out a few of System.map's labels. */
-	SYMBOLS_PER_STRAY = 20,
-};
-
 struct ksym_ruling ksym_rule(enum ksym_trust trust, const char *format, ...)
 {
 	struct ksym_ruling ruling = { .trust = trust };
@@ -38,8 +33,7 @@ struct ksym_ruling ksym_judge_identity(const struct ksym_expected *expected,
 			 "no build id to compare, and nothing else disagrees");
 }
 
-/* perf's map of the kernel ends at _etext or, in newer versions, at _edata. Either may be rounded
- * up. */
+/* perf's map of the kernel ends at _etext or, in newer versions, _edata; perhaps rounded up. */
 static bool ends_at(uint64_t length, uint64_t start, uint64_t end)
 {
 	return end && (length == end - start || length == ksym_align_up(end, KSYM_PAGE) - start);
@@ -71,28 +65,6 @@ void ksym_judge_text(const struct ksym_findings *found, const struct ksym_landma
 				  "its text is %#" PRIx64 " bytes long, but the map of the kernel "
 				  "that ran is %#" PRIx64,
 				  marks->etext - marks->anchor, length);
-}
-
-void ksym_judge_against(const struct ksym_testimony *list, const struct ksym_testimony *proof,
-			struct ksym_ruling *ruling)
-{
-	const struct ksym_unit *core = list->witness->core, *known = proof->witness->core;
-	uint64_t start = ksym_unit_text_start(known);
-	uint64_t end = ksym_unit_find(known, &known->symbols, "_etext");
-	size_t compared = 0, misplaced = 0;
-
-	ksym_vec_for_each(symbol, &core->symbols) {
-		uint64_t address = symbol->address + list->shift - proof->shift;
-
-		if (!ksym_entry_is_code(symbol) || address < start || address >= end)
-			continue;
-		compared++;
-		misplaced += !ksym_unit_first_code(known, address, address + 1);
-	}
-	if (misplaced > compared / SYMBOLS_PER_STRAY)
-		*ruling = ksym_rule(KSYM_TRUST_REJECTED,
-				    "%zu of its %zu functions start where %.200s has none",
-				    misplaced, compared, proof->source);
 }
 
 void ksym_judge_elf(const struct ksym_findings *found, const struct ksym_elf *elf, bool is_module,
@@ -155,6 +127,12 @@ void ksym_testimony_warn(const struct ksym_findings *found, const struct ksym_te
 {
 	if (testimony->caveat)
 		ksym_warn(found->sources->notes, "%s", testimony->caveat);
+	else if (trust == KSYM_TRUST_UNREFUTED && testimony->shift && !ksym_is_standalone(found))
+		ksym_warn(
+			found->sources->notes,
+			"%s: used unverified, and its addresses are not those of the recorded boot; "
+			"if it is of another build, the names are wrong",
+			testimony->source);
 	else if (trust == KSYM_TRUST_UNREFUTED)
 		ksym_warn_unrefuted(found, testimony->source);
 }

@@ -24,9 +24,6 @@ struct ksym_ruling ksym_judge_identity(const struct ksym_expected *expected,
 /* Goes on from that ruling, with the slide and the length of the text. */
 void ksym_judge_text(const struct ksym_findings *found, const struct ksym_landmarks *marks,
 		     struct ksym_ruling *ruling);
-/* Rejects a list whose functions do not start where those of a surer one do. Names may differ. */
-void ksym_judge_against(const struct ksym_testimony *list, const struct ksym_testimony *proof,
-			struct ksym_ruling *ruling);
 /* Rejects a file of another type than a kernel's or a module's, or for another machine. */
 void ksym_judge_elf(const struct ksym_findings *found, const struct ksym_elf *elf, bool is_module,
 		    struct ksym_ruling *ruling);

@@ -67,8 +67,7 @@ struct ksym_error *ksym_kernel_add_build_id(struct ksym_kernel *kernel, const ch
 					    const struct ksym_build_id *id);
 struct ksym_error *ksym_kernel_add_code(struct ksym_kernel *kernel,
 					const struct ksym_kernel_code *code);
-/* From the BPF_PROG_INFO header: the kernel's own name for a program that was there at the start.
- */
+/* From the BPF_PROG_INFO header: the kernel's name for a program that was there at the start. */
 struct ksym_error *ksym_kernel_add_bpf_name(struct ksym_kernel *kernel, uint64_t start,
 					    uint64_t size, const char *name);
 /* A module:module_load or module:module_free sample. */
@@ -107,8 +106,7 @@ struct ksym_kernel_identity {
 	uint64_t address;     /* of that symbol, at run time */
 	bool has_list;	      /* a kallsyms or a snapshot gives addresses that need no slide */
 	bool has_snapshot;
-	bool has_unplaced_module; /* one that is still loaded at the end, so a list could place it
-				   */
+	bool has_unplaced_module; /* one still loaded at the end, which a list could place */
 };
 
 const struct ksym_kernel_identity *ksym_kernel_identity(const struct ksym_kernel *kernel);

@@ -76,6 +76,7 @@ struct ksym_module_file {
 	const struct ksym_elf *elf;
 	enum ksym_trust trust;
 	struct ksym_sections sections;
+	bool refutes_list; /* the listed symbols are another build's, and have placed nothing */
 };
 
 struct ksym_module_image {

@@ -7,12 +7,34 @@
 struct hunt {
 	struct ksym_search search;
 	const struct ksym_module_image *image;
-	struct ksym_sections sections; /* of the file that was judged last */
+	struct ksym_module_file file; /* the one that was judged last */
 };
 
 static void free_hunt(struct hunt *hunt)
 {
-	ksym_vec_free(&hunt->sections);
+	ksym_vec_free(&hunt->file.sections);
+}
+
+/* Where a file and the listed symbols disagree, the file is at fault unless it is proven. */
+static struct ksym_error *lay_out(struct hunt *hunt, const struct ksym_elf *elf,
+				  struct ksym_ruling *ruling)
+{
+	const struct ksym_module_image *image = hunt->image;
+	bool is_proven = ruling->trust == KSYM_TRUST_VERIFIED;
+	struct ksym_ruling fit = { KSYM_TRUST_UNREFUTED };
+
+	if (is_proven && image->code.trust == KSYM_TRUST_VERIFIED)
+		fit.trust = KSYM_TRUST_VERIFIED;
+	KSYM_TRY(ksym_module_layout(image, image->symbols, elf, &hunt->file.sections, &fit));
+	if (fit.trust == KSYM_TRUST_REJECTED && ruling->trust == KSYM_TRUST_UNREFUTED)
+		*ruling = fit;
+
+	hunt->file.refutes_list =
+		fit.trust == KSYM_TRUST_REJECTED && is_proven && image->symbols.unit;
+	if (!hunt->file.refutes_list)
+		return NULL;
+	return ksym_module_layout(image, (struct ksym_shifted){ 0 }, elf, &hunt->file.sections,
+				  &fit);
 }
 
 static struct ksym_error *judge(struct ksym_search *search, const struct ksym_elf *elf,
@@ -20,7 +42,6 @@ static struct ksym_error *judge(struct ksym_search *search, const struct ksym_el
 {
 	struct hunt *hunt = container_of(search, struct hunt, search);
 	const char *vermagic = ksym_modinfo(elf, "vermagic");
-	struct ksym_ruling fit = { .trust = KSYM_TRUST_UNREFUTED };
 	char release[128] = "";
 
 	if (vermagic)
@@ -28,11 +49,7 @@ static struct ksym_error *judge(struct ksym_search *search, const struct ksym_el
 	*ruling = ksym_judge_identity(&hunt->image->expected, &elf->build_id,
 				      *release ? release : NULL);
 	ksym_judge_elf(search->found, elf, true, ruling);
-
-	KSYM_TRY(ksym_module_layout(hunt->image, elf, &hunt->sections, &fit));
-	if (fit.trust == KSYM_TRUST_REJECTED && ruling->trust == KSYM_TRUST_UNREFUTED)
-		*ruling = fit;
-	return NULL;
+	return lay_out(hunt, elf, ruling);
 }
 
 struct ksym_error *ksym_module_file_name(const struct ksym_findings *found, const char *path,
@@ -157,11 +174,11 @@ static struct ksym_error *find_in_system(struct hunt *hunt)
 		build_tree = ksym_path_under(NULL, "lib/modules/%s/build", release);
 		KSYM_TRY(find_below(search, build_tree, KSYM_ORIGIN_FOUND));
 	}
-	return ksym_search_servers(search);
+	return NULL;
 }
 
 struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum ksym_need need,
-					 bool everywhere, struct ksym_search *search,
+					 enum ksym_scope scope, struct ksym_search *search,
 					 struct ksym_module_file *out)
 {
 	const struct ksym_findings *found = image->code.found;
@@ -181,15 +198,19 @@ struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum k
 	KSYM_TRY(find_in_module_paths(&hunt.search));
 	for (const struct ksym_tree *tree = found->trees; tree < found->trees + found->tree_count;
 	     tree++)
-		if (tree->supplied || (everywhere && !ksym_streq(tree->root, "/")))
+		if (tree->supplied || (scope >= KSYM_SCOPE_LOCAL && !ksym_streq(tree->root, "/")))
 			KSYM_TRY(find_in_tree(&hunt, tree->root, ksym_tree_origin(tree)));
-	if (everywhere)
+	if (scope >= KSYM_SCOPE_LOCAL)
 		KSYM_TRY(find_in_system(&hunt));
+	if (scope == KSYM_SCOPE_ALL)
+		KSYM_TRY(ksym_search_servers(&hunt.search));
 
 	*search = hunt.search;
 	if (search->elf) {
-		*out = (struct ksym_module_file){ search->elf, search->trust, hunt.sections };
-		hunt.sections = (struct ksym_sections){ 0 };
+		*out = hunt.file;
+		out->elf = search->elf;
+		out->trust = search->trust;
+		hunt.file.sections = (struct ksym_sections){ 0 };
 	}
 	return NULL;
 }

@@ -6,12 +6,15 @@
 #include "kernel/module.h"
 #include "kernel/search.h"
 
-/*
- * Looks where the user pointed and, with `everywhere`, in the system's places and on symbol
- * servers. `search` is set up here and tells the outcome; `out` is filled if a file passed.
- */
+enum ksym_scope {
+	KSYM_SCOPE_GIVEN, /* where the user pointed */
+	KSYM_SCOPE_LOCAL, /* also the system's places */
+	KSYM_SCOPE_ALL,	  /* also symbol servers */
+};
+
+/* `search` is set up here and tells the outcome; `out` is filled if a file passed. */
 struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum ksym_need need,
-					 bool everywhere, struct ksym_search *search,
+					 enum ksym_scope scope, struct ksym_search *search,
 					 struct ksym_module_file *out);
 
 /* The name of the module in a file that a flag names: its own word, else the file's name. */

@@ -19,6 +19,16 @@ static bool wants_file(const struct ksym_module_image *image)
 	       !ksym_unit_first_code(image->symbols.unit, init->start - shift, init->end - shift);
 }
 
+/* The file with the recorded build id is worth a look where the list is not proven. */
+static enum ksym_scope scope_for(const struct ksym_module_image *image)
+{
+	if (wants_file(image))
+		return KSYM_SCOPE_ALL;
+	if (image->code.trust == KSYM_TRUST_UNREFUTED && ksym_expects_proven_id(&image->expected))
+		return KSYM_SCOPE_LOCAL;
+	return KSYM_SCOPE_GIVEN;
+}
+
 static struct ksym_error *warn_unrefuted_file(const struct ksym_findings *found, const char *path)
 {
 	const char *folder = NULL, *source = path;
@@ -46,12 +56,28 @@ static void warn_of_list(const struct ksym_module_image *image)
 		ksym_warn_unrefuted(code->found, code->source);
 }
 
+static struct ksym_error *dismiss_list(struct ksym_module_image *image, const struct ksym_elf *elf)
+{
+	struct ksym_code_image *code = &image->code;
+	struct ksym_candidate candidate = { image->stay.by ? "kallsyms" : "snapshot", code->source,
+					    KSYM_ORIGIN_SUPPLIED };
+	struct ksym_ruling ruling =
+		ksym_rule(KSYM_TRUST_REJECTED,
+			  "its symbols of %.60s do not fit %.200s, which is the recorded build",
+			  code->image.owner, elf->path);
+
+	image->symbols = (struct ksym_shifted){ 0 };
+	return ksym_judge_record(code->found, &code->image.verdicts, &candidate, &ruling, false);
+}
+
 static struct ksym_error *load_from_file(struct ksym_module_image *image,
 					 const struct ksym_module_file *file)
 {
 	struct ksym_code_image *code = &image->code;
 
 	code->sections = file->sections;
+	if (file->refutes_list)
+		KSYM_TRY(dismiss_list(image, file->elf));
 	/* A file that has every listed symbol in its place is as good as the list. */
 	if (file->trust != KSYM_TRUST_UNREFUTED || code->trust != KSYM_TRUST_VERIFIED)
 		code->trust = file->trust;
@@ -96,8 +122,7 @@ static struct ksym_error *load(struct ksym_image *base)
 	if (code->found->facts->kcore_dir)
 		image->in_kcore = stay->recorded;
 
-	KSYM_TRY(
-		ksym_module_find_file(image, KSYM_NEED_SYMBOLS, wants_file(image), &search, &file));
+	KSYM_TRY(ksym_module_find_file(image, KSYM_NEED_SYMBOLS, scope_for(image), &search, &file));
 	if (file.elf)
 		return ksym_code_image_blame(code, load_from_file(image, &file));
 	if (image->symbols.unit) {
@@ -183,7 +208,8 @@ static struct ksym_error *find_object(struct ksym_image *base, uint64_t address,
 	if (image->code.reason == KSYM_REASON_AMBIGUOUS)
 		return ksym_error_coded(ENOENT, "it is not certain that %s lay here", base->dso);
 	if (!search->found)
-		KSYM_TRY(ksym_module_find_file(image, ksym_need_for(use), true, search, file));
+		KSYM_TRY(ksym_module_find_file(image, ksym_need_for(use), KSYM_SCOPE_ALL, search,
+					       file));
 
 	section = ksym_sections_find(&file->sections, address);
 	if (section) {

@@ -162,17 +162,15 @@ static struct ksym_error *place_by_symbol(void *context, const struct ksym_elf_s
 	return NULL;
 }
 
-static struct ksym_error *place_by_kallsyms(struct layout *layout)
+static struct ksym_error *place_by_kallsyms(struct layout *layout, struct ksym_shifted from)
 {
-	struct ksym_shifted from = layout->image->symbols;
-
 	if (!from.unit || !ksym_elf_section_of_type(layout->elf, SHT_SYMTAB))
 		return NULL;
 	KSYM_TRY(index_code(&layout->symbols, from, &from.unit->symbols));
 	KSYM_TRY(ksym_error_only_nomem(
 		ksym_elf_each_symbol(layout->elf, SHT_SYMTAB, place_by_symbol, layout)));
 	ksym_vec_for_each(item, &layout->symbols.items)
-		if (!item->matched)
+		if (!item->matched && layout->ruling->trust == KSYM_TRUST_UNREFUTED)
 			*layout->ruling = ksym_rule(KSYM_TRUST_REJECTED,
 						    "it lacks %.150s, which the loaded module had",
 						    item->name);
@@ -261,8 +259,8 @@ static void free_layout(struct layout *layout)
 }
 
 struct ksym_error *ksym_module_layout(const struct ksym_module_image *image,
-				      const struct ksym_elf *elf, struct ksym_sections *out,
-				      struct ksym_ruling *ruling)
+				      struct ksym_shifted listed, const struct ksym_elf *elf,
+				      struct ksym_sections *out, struct ksym_ruling *ruling)
 {
 	const char *vermagic = ksym_modinfo(elf, "vermagic");
 	KSYM_AUTO(free_layout)
@@ -287,7 +285,7 @@ struct ksym_error *ksym_module_layout(const struct ksym_module_image *image,
 
 	if (image->stay.address) {
 		KSYM_TRY(place_by_sysfs(&layout));
-		KSYM_TRY(place_by_kallsyms(&layout));
+		KSYM_TRY(place_by_kallsyms(&layout, listed));
 		place_by_replay(&layout);
 	} else {
 		place_anywhere(&layout);

@@ -9,10 +9,11 @@
 /*
  * Replaces `out` with the code sections of a .ko, as they lay during the image's stay. If the file
  * contradicts what is known of that, it says how in a rejection; else `ruling` is left alone.
+ * If that comes as verified, the file may lack listed symbols: it was stripped since.
  */
 struct ksym_error *ksym_module_layout(const struct ksym_module_image *image,
-				      const struct ksym_elf *elf, struct ksym_sections *out,
-				      struct ksym_ruling *ruling);
+				      struct ksym_shifted listed, const struct ksym_elf *elf,
+				      struct ksym_sections *out, struct ksym_ruling *ruling);
 
 /* The value of "KEY=" in the .modinfo section, or NULL. */
 const char *ksym_modinfo(const struct ksym_elf *elf, const char *key);

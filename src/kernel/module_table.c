@@ -21,8 +21,7 @@ static struct ksym_error *add_listed(const struct ksym_module_image *image, bool
 		uint64_t address = symbol->address + image->symbols.shift;
 		bool inside = holds(image->stay.code, address);
 
-		/* Data may lie apart from the code, and then it has moved by a distance of its own.
-		 */
+		/* Data that lies apart from the code has moved by a distance of its own. */
 		if (!ksym_entry_is_code(symbol) && (inside || !image->symbols.shift))
 			KSYM_TRY(ksym_add_entry(builder, unit, symbol, address));
 		else if (with_code && (inside || holds(image->stay.init, address)))

@@ -73,8 +73,7 @@ struct ksym_oops_code {
 
 /* Takes each line in turn. True if it is a "Code:" line, or the last of an "Instruction dump:". */
 bool ksym_oops_read_code(struct ksym_oops_code *code, const struct ksym_text_line *line);
-/* The architecture that prints such a line: `machine`, a name from uname or NULL, if that one does.
- */
+/* The architecture that prints such a line; `machine`, from uname or NULL, settles a doubt. */
 const struct ksym_arch *ksym_oops_code_arch(const struct ksym_oops_code *code, const char *machine);
 
 /* What follows the first `key` in the line, or NULL. */

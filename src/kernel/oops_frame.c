@@ -150,8 +150,7 @@ static bool take_bracketed(const char *at, const char *end, struct ksym_oops_fra
 	again = take_address(next, end, "0x", "", 1, &copy);
 	frame->start = at;
 	frame->end = again && copy == frame->address ? again : after;
-	/* arm names a function that it gives no offset for, as in "[<c0108d10>] (show_stack) from".
-	 */
+	/* arm may name a function without an offset, as in "[<c0108d10>] (show_stack) from". */
 	frame->has_address = frame->end == again || (is_code && next[-1] != '(');
 	return frame->has_address;
 }

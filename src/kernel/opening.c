@@ -31,8 +31,8 @@ static const struct ksym_testimony *choose_roster(const struct ksym_findings *fo
 	for (size_t i = 0; i < 3 + found->tree_count; i++) {
 		const struct ksym_witness *witness = choices[i]->witness;
 
-		if (witness && (witness->modules.len || witness->generated.len) &&
-		    choices[i]->same_boot && witness->paths.kind != KSYM_WITNESS_CACHE)
+		if (ksym_saw_the_boot(choices[i]) &&
+		    (witness->modules.len || witness->generated.len))
 			return choices[i];
 	}
 	return NULL;
@@ -188,8 +188,7 @@ static void settle_dispute(const struct ksym_findings *found, struct tenant *rec
 	struct ksym_stay *stay = &recorded->stay;
 
 	newcomer->dropped = true;
-	/* The running kernel is seen so long after that its changes say nothing of the recording.
-	 */
+	/* The running kernel is seen so late that its changes say nothing of the recording. */
 	if (newcomer->generated || !by || by->witness->paths.kind == KSYM_WITNESS_RUNNING ||
 	    stay->module->was_freed)
 		return;

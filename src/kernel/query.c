@@ -29,8 +29,7 @@ static const struct ksym_image *image_at(const struct ksym_kernel *kernel, uint6
 	if (ksym_sections_find(core_sections(kernel), address))
 		return kernel->found->core;
 
-	/* A record's bounds are exact. A module's are upper bounds, and a listed program's a guess.
-	 */
+	/* A record's bounds are exact, a module's upper bounds, and a listed program's a guess. */
 	generated = ksym_chart_find(&kernel->generated.chart, time, address);
 	if (generated && generated->image->kind != KSYM_IMAGE_UNKNOWN)
 		return generated->image;

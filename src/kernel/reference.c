@@ -34,8 +34,7 @@ enum fit {
 struct candidate {
 	struct ksym_reference_match start;
 	struct ksym_symbol symbol;
-	uint64_t reach; /* the size that the kernel would print, or the nearest to it that is known
-			 */
+	uint64_t reach; /* the size that the kernel would print, as nearly as is known */
 	enum fit fit;
 };
 
@@ -92,8 +91,7 @@ static bool take_module(struct ksym_text_line *text, struct ksym_reference *out)
 {
 	char id[2 * KSYM_BUILD_ID_MAX + 1];
 
-	while (take(text, ' ') || take(text, '\t'))
-		;
+	ksym_text_skip_blanks(text);
 	if (!take(text, '[') || !take_name(text, true, out->module, sizeof(out->module)))
 		return false;
 	if (take(text, ' ') && !(take_name(text, false, id, sizeof(id)) &&
@@ -365,8 +363,7 @@ static struct ksym_error *report_sizes(const struct search *search, uint64_t siz
 			 search->name, size, ksym_buf_string(&sizes));
 }
 
-/* If only a kallsyms named the module, its build id is that of the file that would give the lines.
- */
+/* A module that only a kallsyms named has the build id of the file that would give its lines. */
 static struct ksym_error *compare_build_id(struct ksym_location place,
 					   const struct ksym_reference *reference,
 					   struct ksym_reference_result *result)

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Code as the kernel prints it, "func+0x1a/0x90 [module]", and the way back from that to a place.
- */
+/* Code as the kernel prints it, "func+0x1a/0x90 [module]", and the way back to its place. */
 #ifndef KSYM_KERNEL_REFERENCE_H
 #define KSYM_KERNEL_REFERENCE_H
 

@@ -70,6 +70,10 @@ static struct ksym_error *note_failure(struct ksym_search *search, struct ksym_c
 			  missing ? "not found" : ksym_error_clause(failure, candidate.path));
 
 	KSYM_TRY_ALLOC(ksym_error_code(failure) != ENOMEM);
+	if (ksym_error_code(failure) == ENOEXEC && strstr(ksym_basename(candidate.path), "vmlinuz"))
+		ruling = ksym_rule(
+			KSYM_TRUST_NONE,
+			"it is a boot image, which has no symbol table; the kernel's debug package has the vmlinux");
 	if (missing)
 		candidate.origin = KSYM_ORIGIN_FOUND;
 	else
@@ -146,8 +150,7 @@ static struct ksym_error *ask_servers(struct ksym_search *search, enum ksym_fetc
 	return NULL;
 }
 
-/* debuginfod takes no module for an executable, but serves an unstripped one as debug information.
- */
+/* To debuginfod a module is no executable, but an unstripped one is debug information. */
 struct ksym_error *ksym_search_servers(struct ksym_search *search)
 {
 	if (search->need == KSYM_NEED_CODE)

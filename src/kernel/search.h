@@ -53,8 +53,7 @@ static inline enum ksym_need ksym_need_for(enum ksym_object_use use)
 	return use == KSYM_OBJECT_CODE ? KSYM_NEED_CODE : KSYM_NEED_DEBUG;
 }
 
-/* The kernel's release as part of a path: NULL if it is unknown, or would lead to another folder.
- */
+/* The kernel's release for a path: NULL if it is unknown, or would lead to another folder. */
 const char *ksym_release_for_paths(const struct ksym_findings *found);
 
 #endif

@@ -97,7 +97,7 @@ struct ksym_error *ksym_shelf_verdict(struct ksym_shelf *shelf, struct ksym_verd
 	KSYM_TRY_ALLOC(verdict.why = intern(locked, verdict.why));
 	ksym_vec_for_each(known, verdicts) {
 		if (known->path == verdict.path) {
-			if (!known->used)
+			if (!known->used || verdict.trust == KSYM_TRUST_REJECTED)
 				*known = verdict;
 			return NULL;
 		}
@@ -174,20 +174,6 @@ struct ksym_error *ksym_shelf_fetch(struct ksym_shelf *shelf, const struct ksym_
 	return open_once(shelf, key, &request, out);
 }
 
-bool ksym_is_folder(const char *path)
-{
-	struct stat info;
-
-	return !stat(path, &info) && S_ISDIR(info.st_mode);
-}
-
-struct ksym_error *ksym_folder_open(const char *path, DIR **out)
-{
-	*out = opendir(path);
-	KSYM_TRY_ALLOC(*out || errno != ENOMEM);
-	return NULL;
-}
-
 struct walk {
 	struct folder *folder;
 	struct ksym_paths pending;
@@ -210,8 +196,7 @@ static struct ksym_error *visit_entry(struct walk *walk, const char *parent,
 
 	if (entry->d_name[0] == '.' || (!is_module && entry->d_type == DT_REG))
 		return NULL;
-	/* In /lib/modules/RELEASE these lead to a whole kernel tree, which is a place of its own.
-	 */
+	/* In /lib/modules/RELEASE these lead to a whole kernel tree, which is searched apart. */
 	if (entry->d_type == DT_LNK &&
 	    (ksym_streq(entry->d_name, "build") || ksym_streq(entry->d_name, "source")))
 		return NULL;
@@ -228,7 +213,7 @@ static struct ksym_error *visit_entry(struct walk *walk, const char *parent,
 
 static struct ksym_error *visit_folder(struct walk *walk, const char *path)
 {
-	KSYM_AUTO(ksym_folder_closep) DIR *folder = NULL;
+	KSYM_AUTO(closedirp) DIR *folder = NULL;
 	struct stat info;
 	uint64_t key;
 
@@ -306,13 +291,4 @@ struct ksym_error *ksym_shelf_modules(struct ksym_shelf *shelf, const char *path
 	     i < folder->files.len && ksym_streq(folder->files.at[i].module, module); i++)
 		KSYM_TRY_ALLOC(ksym_vec_push(out, folder->files.at[i].path));
 	return NULL;
-}
-
-const char *ksym_error_clause(const struct ksym_error *err, const char *path)
-{
-	const char *message = ksym_error_message(err);
-
-	if (ksym_starts_with(message, path) && ksym_starts_with(message + strlen(path), ": "))
-		return message + strlen(path) + strlen(": ");
-	return message;
 }

@@ -3,8 +3,7 @@
 #ifndef KSYM_KERNEL_SHELF_H
 #define KSYM_KERNEL_SHELF_H
 
-#include <dirent.h>
-
+#include "base/file.h"
 #include "locate/debuginfod.h"
 #include "symbols/verdict.h"
 
@@ -21,7 +20,7 @@ void ksym_shelf_free(struct ksym_shelf *shelf);
 /* A string that lives as long as the files, or NULL when memory is short. */
 const char *ksym_shelf_text(struct ksym_shelf *shelf, const char *format, ...) KSYM_PRINTF(2, 3);
 
-/* Adds a verdict with copies of its strings, or updates the one that its path has. */
+/* Copies the strings. It replaces its path's verdict; one of use, only if it is a rejection. */
 struct ksym_error *ksym_shelf_verdict(struct ksym_shelf *shelf, struct ksym_verdicts *verdicts,
 				      struct ksym_verdict verdict);
 
@@ -36,18 +35,5 @@ struct ksym_error *ksym_shelf_fetch(struct ksym_shelf *shelf, const struct ksym_
 /* Appends the files of a module that lie anywhere below `path`, which is walked once. */
 struct ksym_error *ksym_shelf_modules(struct ksym_shelf *shelf, const char *path,
 				      const char *module, struct ksym_paths *out);
-
-bool ksym_is_folder(const char *path);
-/* Gives NULL for a folder that cannot be read; fails only when memory is short. */
-struct ksym_error *ksym_folder_open(const char *path, DIR **out);
-
-static inline void ksym_folder_closep(DIR **folder)
-{
-	if (*folder)
-		closedir(*folder);
-}
-
-/* The message without the "PATH: " at its start. */
-const char *ksym_error_clause(const struct ksym_error *err, const char *path);
 
 #endif

@@ -78,8 +78,7 @@ static struct ksym_error *copy_module(struct ksym_module_image *image, struct ks
 static struct ksym_error *copy_generated(const struct ksym_testimony *by,
 					 struct ksym_witness *witness)
 {
-	if (!by->witness || !by->same_boot || by->witness->paths.kind == KSYM_WITNESS_CACHE ||
-	    witness->generated.len)
+	if (!ksym_saw_the_boot(by) || witness->generated.len)
 		return NULL;
 	ksym_vec_for_each(known, &by->witness->generated) {
 		struct ksym_unit *unit = ksym_unit_new(KSYM_UNIT_GENERATED, (*known)->name);

@@ -2,11 +2,11 @@
 #include "kernel/sysfs.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <time.h>
 
-#include "kernel/shelf.h"
+#include "base/file.h"
 #include "locate/path.h"
+#include "symbols/elf_file.h"
 #include "symbols/kallsyms.h"
 
 enum {
@@ -86,7 +86,7 @@ struct ksym_error *ksym_sysfs_module(const char *root, struct ksym_unit *module)
 {
 	KSYM_AUTO(ksym_freep)
 	char *folder = ksym_path_under(root, "sys/module/%s/sections", module->name);
-	KSYM_AUTO(ksym_folder_closep) DIR *sections = NULL;
+	KSYM_AUTO(closedirp) DIR *sections = NULL;
 
 	KSYM_TRY_ALLOC(folder);
 	KSYM_TRY(load_build_id(

@@ -19,6 +19,12 @@ struct ksym_error *ksym_running_address(const char *symbol, uint64_t *out);
 /* In seconds since 1970. */
 int64_t ksym_running_since(void);
 
+/* `time` is in the same seconds, or 0 if it is unknown. */
+static inline bool ksym_has_booted_since(int64_t time)
+{
+	return time && time < ksym_running_since();
+}
+
 /* The length of the release in "Linux version RELEASE ...", and its start; 0 if there is none. */
 size_t ksym_banner_release(const char *banner, size_t size, const char **start);
 

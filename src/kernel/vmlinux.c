@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/vmlinux.h"
 
+#include "kernel/collate.h"
 #include "kernel/sysfs.h"
 #include "locate/path.h"
 
@@ -95,6 +96,25 @@ static struct ksym_error *read_release(struct ksym_vmlinux_search *vmlinux,
 	return NULL;
 }
 
+static struct ksym_error *judge_by_list(struct ksym_vmlinux_search *vmlinux,
+					const struct ksym_elf *elf, struct ksym_ruling *ruling)
+{
+	const struct ksym_testimony *list = ksym_best_list(vmlinux->search.found);
+	KSYM_AUTO(ksym_unit_freep) struct ksym_unit *unit = NULL;
+	struct ksym_collation collation;
+
+	if (!list || list->trust == KSYM_TRUST_REJECTED)
+		return NULL;
+	KSYM_TRY(ksym_unit_of_vmlinux(elf, &unit));
+	KSYM_TRY(ksym_collate(ksym_core_list_of(list), (struct ksym_core_list){ unit, elf->path },
+			      &collation));
+	if (ksym_collation_objects(&collation))
+		*ruling = collation.objection;
+	if (collation.agreement == KSYM_AGREEMENT_NONE)
+		vmlinux->dispute = collation.objection;
+	return NULL;
+}
+
 static struct ksym_error *judge(struct ksym_search *search, const struct ksym_elf *elf,
 				struct ksym_ruling *ruling)
 {
@@ -104,8 +124,10 @@ static struct ksym_error *judge(struct ksym_search *search, const struct ksym_el
 	struct scan scan = { .anchor = found->expected.anchor };
 
 	*ruling = ksym_judge_identity(&found->expected, &elf->build_id, NULL);
-	if (ruling->trust == KSYM_TRUST_REJECTED && !found->sources->trust_symbols)
+	if (ruling->trust == KSYM_TRUST_REJECTED && !found->sources->trust_symbols) {
+		vmlinux->other_build = vmlinux->other_build ?: elf;
 		return NULL;
+	}
 
 	damage = scan_symbols(elf, &scan);
 	if (damage) {
@@ -128,7 +150,7 @@ static struct ksym_error *judge(struct ksym_search *search, const struct ksym_el
 	vmlinux->refutes_id |= ruling->trust == KSYM_TRUST_REJECTED &&
 			       ksym_build_id_equal(&elf->build_id, &found->expected.build_id);
 	vmlinux->slide = found->expected.address - scan.marks.anchor;
-	return NULL;
+	return ruling->trust == KSYM_TRUST_UNREFUTED ? judge_by_list(vmlinux, elf, ruling) : NULL;
 }
 
 void ksym_vmlinux_search_init(struct ksym_vmlinux_search *vmlinux,
@@ -176,7 +198,7 @@ struct ksym_error *ksym_vmlinux_find_given(struct ksym_vmlinux_search *vmlinux,
 	return tree ? find_in_tree(search, tree->root, ksym_tree_origin(tree)) : NULL;
 }
 
-struct ksym_error *ksym_vmlinux_find(struct ksym_vmlinux_search *vmlinux)
+struct ksym_error *ksym_vmlinux_find_local(struct ksym_vmlinux_search *vmlinux)
 {
 	struct ksym_search *search = &vmlinux->search;
 	const struct ksym_findings *found = search->found;
@@ -197,5 +219,11 @@ struct ksym_error *ksym_vmlinux_find(struct ksym_vmlinux_search *vmlinux)
 	}
 	if (search->id->size || (ksym_is_standalone(found) && !found->vmlinux_flag))
 		KSYM_TRY(find_in_tree(search, NULL, ksym_search_system_origin(search)));
-	return ksym_search_servers(search);
+	return NULL;
+}
+
+struct ksym_error *ksym_vmlinux_find(struct ksym_vmlinux_search *vmlinux)
+{
+	KSYM_TRY(ksym_vmlinux_find_local(vmlinux));
+	return ksym_search_servers(&vmlinux->search);
 }

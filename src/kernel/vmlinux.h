@@ -13,6 +13,8 @@ struct ksym_vmlinux_search {
 	const char *release;
 
 	bool refutes_id; /* a file with the expected build id did not fit the recording */
+	const struct ksym_elf *other_build; /* the first file that had another build id */
+	struct ksym_ruling dispute; /* of an unproven file that contradicts the symbol list */
 };
 
 void ksym_vmlinux_search_init(struct ksym_vmlinux_search *vmlinux,
@@ -22,7 +24,9 @@ void ksym_vmlinux_search_init(struct ksym_vmlinux_search *vmlinux,
 /* The file that a flag names, and the usual places in a tree, which may be NULL. */
 struct ksym_error *ksym_vmlinux_find_given(struct ksym_vmlinux_search *vmlinux,
 					   const struct ksym_tree *tree);
-/* Everywhere, symbol servers last. */
+/* Everywhere on this machine. */
+struct ksym_error *ksym_vmlinux_find_local(struct ksym_vmlinux_search *vmlinux);
+/* The same, and then on symbol servers. */
 struct ksym_error *ksym_vmlinux_find(struct ksym_vmlinux_search *vmlinux);
 
 #endif

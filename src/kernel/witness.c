@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/witness.h"
 
+#include "base/file.h"
 #include "base/pages.h"
-#include "kernel/shelf.h"
 #include "kernel/sysfs.h"
 #include "locate/path.h"
 #include "symbols/arch.h"

@@ -71,8 +71,7 @@ static inline size_t ksym_history_search(const void *entries, size_t count, size
 {
 	size_t low = 0;
 
-	/* The last entry is tried first: most questions are about the time since the last change.
-	 */
+	/* The last entry comes first: most questions are about the time since the last change. */
 	for (size_t middle = count - 1; low < count; middle = low + (count - low) / 2) {
 		if (*(const uint64_t *)((const char *)entries + middle * size) <= time)
 			low = middle + 1;

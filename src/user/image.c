@@ -2,6 +2,8 @@
 /* What all user images do alike: keep verdicts, and answer from a table. */
 #include "user/image.h"
 
+#include "space/image_table.h"
+
 struct ksym_error *ksym_user_add_verdict(struct ksym_user_image *user, struct ksym_verdict verdict)
 {
 	verdict.path = ksym_arena_strdup(&user->arena, verdict.path);
@@ -26,14 +28,10 @@ struct ksym_error *ksym_user_add_failure(struct ksym_user_image *user, const cha
 					 const char *path, struct ksym_error *cause)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = cause;
-	struct ksym_verdict verdict = { kind, path, .why = ksym_error_message(err) };
+	struct ksym_verdict verdict = { kind, path, .why = ksym_error_clause(err, path) };
 
 	if (ksym_error_code(err) == ENOMEM)
 		return KSYM_TAKE(err);
-
-	if (ksym_starts_with(verdict.why, path) &&
-	    ksym_starts_with(verdict.why + strlen(path), ": "))
-		verdict.why += strlen(path) + strlen(": ");
 	return ksym_user_add_verdict(user, verdict);
 }
 
@@ -43,7 +41,6 @@ void ksym_user_image_name(const struct ksym_image *image, uint64_t offset,
 	const struct ksym_user_image *user = ksym_user_image_of(image);
 	const struct ksym_user_names *names = &user->names;
 	const struct ksym_code_range *range = ksym_code_range_at(&names->ranges, offset);
-	struct ksym_symbol symbol;
 
 	if (!names->table) {
 		answer->reason = user->reason;
@@ -52,45 +49,16 @@ void ksym_user_image_name(const struct ksym_image *image, uint64_t offset,
 	answer->section = range ? range->section : NULL;
 	answer->source = names->source;
 	answer->trust = names->trust;
-
-	if (ksym_table_find(names->table, offset, &symbol)) {
-		answer->symbol = symbol.name;
-		answer->offset = offset - symbol.start;
-		answer->size = symbol.size;
-	} else {
-		answer->reason = names->complete ? KSYM_REASON_GAP : KSYM_REASON_STRIPPED;
-	}
-}
-
-struct visit {
-	struct ksym_image *image;
-	ksym_image_symbol_fn *call;
-	void *context;
-};
-
-static bool pass_on(void *context, const struct ksym_symbol *symbol)
-{
-	const struct visit *visit = context;
-
-	return visit->call(visit->context, visit->image, symbol);
+	ksym_answer_from_table(answer, names->table, offset,
+			       names->complete ? KSYM_REASON_GAP : KSYM_REASON_STRIPPED);
 }
 
 struct ksym_error *ksym_user_image_each_symbol(struct ksym_image *image, const char *name,
 					       ksym_image_symbol_fn *visit, void *context)
 {
-	const struct ksym_table *table = ksym_user_image_of(image)->names.table;
+	struct ksym_symbol_walk walk = { image, name, visit, context };
 
-	if (table && name)
-		return ksym_table_find_name(table, name, pass_on,
-					    &(struct visit){ image, visit, context });
-
-	for (size_t i = 0; table && i < ksym_table_count(table); i++) {
-		struct ksym_symbol symbol = ksym_table_at(table, i);
-
-		if (!visit(context, image, &symbol))
-			break;
-	}
-	return NULL;
+	return ksym_symbol_walk_table(&walk, ksym_user_image_of(image)->names.table);
 }
 
 void ksym_user_image_destroy(struct ksym_user_image *user)

@@ -85,9 +85,9 @@ def test_the_remedy_works_word_for_word_on_a_real_recording():
     need_sampling()
     run("perf", "record", "-B", "-o", "perf.data", "-e", "cpu-clock:k", "dd", "if=/dev/zero", "of=/dev/null", "bs=64",
         "count=200000")
-    # Without a build id or a release that it knows, ksym cannot tell that this is the recorded kernel.
+    # Without a build id or a release, ksym cannot tell that this is the recorded kernel.
     release = os.uname().release.encode()
-    Path("perf.data").write_bytes(Path("perf.data").read_bytes().replace(release, b"9" * len(release)))
+    Path("perf.data").write_bytes(Path("perf.data").read_bytes().replace(release, bytes(len(release))))
     before = explain()
     [miss] = [miss for miss in before["reasons"] if miss["dso"] == "[kernel.kallsyms]"]
     assert miss["samples"] > before["samples"] / 2
