@@ -33,8 +33,7 @@ struct ksym_error *ksym_recording_open(const char *path, const struct ksym_optio
 	/* One job: a library should not start threads behind its caller's back. */
 	KSYM_TRY(ksym_timeline_new(reader, sources, 1, &recording->timeline));
 
-	/* The first pass over a file cannot be resumed, so it must not fail once there is a handle.
-	 */
+	/* The first pass over a file cannot be resumed, so it runs before there is a handle. */
 	if (!recording->is_pipe)
 		KSYM_TRY(ksym_timeline_kernel(recording->timeline, KSYM_HOST, &host));
 	*out = KSYM_TAKE(recording);
@@ -150,8 +149,7 @@ static struct ksym_error *collect_frames(struct sample_walk *walk, const struct 
 		       ksym_vec_reserve(&walk->pointers, most));
 	walk->frames.len = 0;
 
-	/* A chain repeats the sampled instruction, but not after skid or if it is of user code
-	 * only. */
+	/* A chain repeats the sampled instruction, but not after skid, or if it is user-only. */
 	add_frame(walk, sample->leaf);
 	for (uint32_t i = 0; i < sample->depth; i++) {
 		if (i || sample->frames[i] != sample->leaf)

@@ -67,6 +67,19 @@ void ksym_buf_put_printable(struct ksym_buf *buf, const char *text)
 	}
 }
 
+void ksym_buf_printf_printable(struct ksym_buf *buf, const char *format, ...)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+	va_list args;
+
+	va_start(args, format);
+	ksym_buf_vprintf(&text, format, args);
+	va_end(args);
+
+	ksym_buf_put_printable(buf, ksym_buf_string(&text));
+	buf->failed |= text.failed;
+}
+
 void ksym_buf_put_json(struct ksym_buf *buf, const char *text)
 {
 	if (!text) {

@@ -37,6 +37,22 @@ void ksym_json_address(struct ksym_buf *out, const char *key, uint64_t value)
 	ksym_buf_putc(out, '"');
 }
 
+void ksym_json_number_if(struct ksym_buf *out, const char *key, uint64_t value, bool known)
+{
+	if (known)
+		ksym_json_number(out, key, value);
+	else
+		ksym_json_null(out, key);
+}
+
+void ksym_json_address_if(struct ksym_buf *out, const char *key, uint64_t value, bool known)
+{
+	if (known)
+		ksym_json_address(out, key, value);
+	else
+		ksym_json_null(out, key);
+}
+
 void ksym_json_bool(struct ksym_buf *out, const char *key, bool value)
 {
 	start_value(out, key);

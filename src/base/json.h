@@ -12,6 +12,9 @@ void ksym_json_string(struct ksym_buf *out, const char *key, const char *value);
 void ksym_json_number(struct ksym_buf *out, const char *key, uint64_t value);
 /* As a string with 0x, since most readers keep only 53 bits of a number. */
 void ksym_json_address(struct ksym_buf *out, const char *key, uint64_t value);
+/* These two write null unless the value is `known`. */
+void ksym_json_number_if(struct ksym_buf *out, const char *key, uint64_t value, bool known);
+void ksym_json_address_if(struct ksym_buf *out, const char *key, uint64_t value, bool known);
 void ksym_json_bool(struct ksym_buf *out, const char *key, bool value);
 void ksym_json_null(struct ksym_buf *out, const char *key);
 

@@ -11,8 +11,7 @@
 struct ksym_outfile {
 	int fd;
 	char *path;	 /* NULL once closed */
-	char *temporary; /* NULL for standard output, pipes and devices, which are written directly
-			  */
+	char *temporary; /* NULL where it is written directly: standard output, pipes, devices */
 };
 
 /* "-" is standard output. `mode` is reduced by the umask. */

@@ -1,21 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "cli/builds.h"
 
+#include "api/resolver.h"
 #include "base/escape.h"
 #include "cli/terminal.h"
 
-static struct ksym_error *ignore_sample(void *context KSYM_UNUSED,
-					struct ksym_worker *worker KSYM_UNUSED,
-					const struct ksym_sample *sample KSYM_UNUSED)
-{
-	return NULL;
-}
-
 static struct ksym_error *find_hits(struct ksym_timeline *timeline, struct ksym_cache_entries *hits)
 {
-	const struct ksym_visitor visitor = { .sample = ignore_sample, .progress = progress_show };
+	struct ksym_visitor visitor = ksym_idle_visitor;
 	KSYM_AUTO(ksym_vec_free) struct ksym_tallies tallies = { 0 };
 
+	visitor.progress = progress_show;
 	KSYM_TRY(ksym_timeline_replay(timeline, &visitor));
 	KSYM_TRY(ksym_timeline_tally(timeline, &tallies));
 	ksym_vec_for_each(tally, &tallies) {

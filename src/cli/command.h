@@ -18,12 +18,12 @@ struct command {
 	const char *name;
 	const char *summary; /* one line, in lower case */
 	const char *usage;   /* what follows "ksym NAME"; several forms on several lines */
-	const char *
-		description; /* paragraphs for --help and the manual; indented lines are examples */
+	/* Paragraphs for --help and the manual; indented lines are examples. */
+	const char *description;
 	const struct option_spec *options;
 	bool stop_at_operand;
-	const struct command *const
-		*subcommands; /* ends with NULL; their names are like "kvm top" */
+	/* Ends with NULL. Their names are like "kvm top". */
+	const struct command *const *subcommands;
 	/* `words` are those after the command's name. Returns the exit status. */
 	int (*run)(struct words *words);
 };

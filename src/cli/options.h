@@ -108,8 +108,7 @@ static inline bool option_value_is_optional(const struct option_spec *spec)
 
 typedef void option_visitor_fn(void *context, const struct option_spec *spec);
 
-/* Visits the flags that the help shows, in its order, and each group with a title before its own.
- */
+/* Visits the flags that the help shows, in its order; a group with a title before its own. */
 void options_each_shown(const struct option_spec *options, option_visitor_fn *visit, void *context);
 void options_print_help(const struct option_spec *options, FILE *out);
 

@@ -57,12 +57,6 @@ static void put_indent(const struct printer *printer)
 	ksym_buf_put(printer->out, printer->indent.data, printer->indent.len);
 }
 
-/* All chains go on from it to one function, so the two are printed without a fork. */
-static bool runs_on(const struct ksym_branch *branch)
-{
-	return branch->child_count == 1 && !branch->own.samples;
-}
-
 static struct ksym_count sum_below(const struct ksym_branch *branch)
 {
 	return (struct ksym_count){ branch->all.samples - branch->own.samples,
@@ -102,7 +96,7 @@ static struct ksym_error *put_branch(struct printer *printer, struct ksym_branch
 	for (;; branch = branch->children) {
 		put_label_line(printer, branch);
 		KSYM_TRY(ksym_tree_expand(&printer->tree, branch));
-		if (!runs_on(branch))
+		if (!ksym_branch_runs_on(branch))
 			break;
 		put_indent(printer);
 	}
@@ -168,7 +162,7 @@ static struct ksym_error *put_trunk(struct printer *printer, struct ksym_branch 
 			ksym_buf_puts(&printer->indent, "   ");
 		}
 		put_label_line(printer, *branch);
-	} while (runs_on(*branch));
+	} while (ksym_branch_runs_on(*branch));
 	return NULL;
 }
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One line on what a timeline's samples lack: how many have no name and why, and how many are lost.
- */
+/* One line on a timeline's samples: how many have no name and why, and how many are lost. */
 #ifndef KSYM_OUTPUT_STATUS_H
 #define KSYM_OUTPUT_STATUS_H
 

@@ -5,19 +5,13 @@
 /* -1 means that it was not recorded. */
 static void put_id(struct ksym_buf *out, const char *name, int64_t id)
 {
-	if (id < 0)
-		ksym_json_null(out, name);
-	else
-		ksym_json_number(out, name, (uint64_t)id);
+	ksym_json_number_if(out, name, (uint64_t)id, id >= 0);
 }
 
 static void put_symbol(struct ksym_buf *out, const struct ksym_value *value)
 {
-	static const char *const modes[] = { "kernel",	   "user",	 "guest-kernel",
-					     "guest-user", "hypervisor", "unknown" };
-
 	ksym_json_string(out, "symbol", value->name);
-	ksym_json_string(out, "mode", modes[value->mode]);
+	ksym_json_string(out, "mode", ksym_mode_name(value->mode));
 	if (value->inlined)
 		ksym_json_bool(out, "inlined", true);
 	if (!value->name) {

@@ -33,6 +33,12 @@ struct ksym_error *ksym_tree_init(struct ksym_tree *tree, const struct ksym_row 
 struct ksym_error *ksym_tree_expand(struct ksym_tree *tree, struct ksym_branch *branch);
 void ksym_tree_free(struct ksym_tree *tree);
 
+/* All chains go on from it to one function, so the two are shown without a fork. */
+static inline bool ksym_branch_runs_on(const struct ksym_branch *branch)
+{
+	return branch->child_count == 1 && !branch->own.samples;
+}
+
 static inline bool ksym_row_has_tree(const struct ksym_row *row)
 {
 	return row->starts.len;

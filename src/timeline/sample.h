@@ -12,6 +12,16 @@ static inline char ksym_mode_mark(enum ksym_mode mode)
 	return "k.guH?"[mode];
 }
 
+/* As JSON has it. */
+static inline const char *ksym_mode_name(enum ksym_mode mode)
+{
+	static const char *const names[] = {
+		"kernel", "user", "guest-kernel", "guest-user", "hypervisor", "unknown",
+	};
+
+	return names[mode];
+}
+
 /*
  * One distinct place in the code. Equal places are one frame, which lives as long as the timeline.
  * Ids count from 0, to index tables by. They depend on the threads' timing: never order by them.

@@ -15,31 +15,6 @@ static const char *const kind_names[] = {
 	[KSYM_IMAGE_JIT] = "jit",
 };
 
-static const char *const mode_names[] = {
-	[KSYM_MODE_KERNEL] = "kernel",
-	[KSYM_MODE_USER] = "user",
-	[KSYM_MODE_GUEST_KERNEL] = "guest-kernel",
-	[KSYM_MODE_GUEST_USER] = "guest-user",
-	[KSYM_MODE_HYPERVISOR] = "hypervisor",
-	[KSYM_MODE_UNKNOWN] = "unknown",
-};
-
-static void put_number_if(struct ksym_buf *out, const char *key, uint64_t value, bool known)
-{
-	if (known)
-		ksym_json_number(out, key, value);
-	else
-		ksym_json_null(out, key);
-}
-
-static void put_address_if(struct ksym_buf *out, const char *key, uint64_t value, bool known)
-{
-	if (known)
-		ksym_json_address(out, key, value);
-	else
-		ksym_json_null(out, key);
-}
-
 static void put_build_id(struct ksym_buf *out, const struct ksym_build_id *id)
 {
 	ksym_json_string(out, "build_id", id->size ? ksym_build_id_format(id).hex : NULL);
@@ -57,8 +32,8 @@ static void put_regions(struct ksym_buf *out, const struct explained_regions *re
 		ksym_json_address(out, "end", region->region.end);
 		ksym_json_string(out, "section", region->section);
 		ksym_json_string(out, "placed_by", region->placed_by);
-		put_number_if(out, "from_ns", region->born, region->born);
-		put_number_if(out, "until_ns", region->died, region->died != KSYM_TIME_END);
+		ksym_json_number_if(out, "from_ns", region->born, region->born);
+		ksym_json_number_if(out, "until_ns", region->died, region->died != KSYM_TIME_END);
 		ksym_buf_putc(out, '}');
 	}
 	ksym_buf_putc(out, ']');
@@ -72,8 +47,8 @@ static void put_sections(struct ksym_buf *out, const struct explained_image *ima
 
 		ksym_json_open(out, NULL, '{');
 		ksym_json_string(out, "name", section->name);
-		put_address_if(out, "start", section->start, section->placed_by);
-		put_address_if(out, "end", section->end, section->placed_by);
+		ksym_json_address_if(out, "start", section->start, section->placed_by);
+		ksym_json_address_if(out, "end", section->end, section->placed_by);
 		ksym_json_string(out, "placed_by", section->placed_by);
 		ksym_buf_putc(out, '}');
 	}
@@ -105,8 +80,8 @@ static void put_image(struct ksym_buf *out, const char *key,
 	ksym_json_string(out, "owner", image->owner);
 	ksym_json_string(out, "kind", kind_names[image->kind]);
 	put_build_id(out, &image->build_id);
-	put_number_if(out, "samples", explained->samples, counted);
-	put_number_if(out, "unnamed", explained->unnamed, counted);
+	ksym_json_number_if(out, "samples", explained->samples, counted);
+	ksym_json_number_if(out, "unnamed", explained->unnamed, counted);
 	put_regions(out, &explained->regions);
 	put_sections(out, explained);
 	put_files(out, &image->verdicts);
@@ -126,11 +101,12 @@ static void put_identity_members(struct ksym_buf *out, const struct explained_ke
 {
 	const struct ksym_kernel_identity *identity = kernel->identity;
 
-	put_number_if(out, "vmm_pid", (uint64_t)kernel->vmm_pid, kernel->vmm_pid != KSYM_HOST);
+	ksym_json_number_if(out, "vmm_pid", (uint64_t)kernel->vmm_pid,
+			    kernel->vmm_pid != KSYM_HOST);
 	ksym_json_string(out, "release", identity->release);
 	ksym_json_string(out, "machine", identity->arch->name);
 	put_build_id(out, &identity->build_id);
-	put_address_if(out, "slide", identity->slide, identity->slide_known);
+	ksym_json_address_if(out, "slide", identity->slide, identity->slide_known);
 	ksym_json_bool(out, "running", identity->running);
 }
 
@@ -154,7 +130,7 @@ static void put_misses(struct ksym_buf *out, const struct explanation *explanati
 	ksym_vec_for_each(miss, &explanation->misses) {
 		ksym_json_open(out, NULL, '{');
 		ksym_json_number(out, "samples", miss->tally.samples);
-		ksym_json_string(out, "mode", mode_names[miss->tally.mode]);
+		ksym_json_string(out, "mode", ksym_mode_name(miss->tally.mode));
 		ksym_json_string(out, "dso", miss->tally.image->path);
 		ksym_json_string(out, "reason", ksym_reason_name(miss->tally.reason));
 		ksym_json_string(out, "why", ksym_reason_text(miss->tally.reason));
@@ -170,9 +146,9 @@ static void put_overview(struct ksym_buf *out, const struct explanation *explana
 
 	ksym_json_open(out, NULL, '{');
 	ksym_json_string(out, "recording", explanation->recording);
-	put_number_if(out, "samples", explanation->totals.samples, counted);
-	put_number_if(out, "unnamed", explanation->unnamed, counted);
-	put_number_if(out, "lost", explanation->totals.lost_samples, counted);
+	ksym_json_number_if(out, "samples", explanation->totals.samples, counted);
+	ksym_json_number_if(out, "unnamed", explanation->unnamed, counted);
+	ksym_json_number_if(out, "lost", explanation->totals.lost_samples, counted);
 
 	ksym_json_open(out, "kernels", '[');
 	ksym_vec_for_each(kernel, &explanation->kernels) {

@@ -6,20 +6,8 @@
 #include "cli/resolve/reply_format.h"
 #include "space/reason.h"
 
-/* Adds to the current line. Nearly everything here holds a stranger's words. */
-static KSYM_PRINTF(2, 3) void put(struct ksym_buf *out, const char *format, ...)
-{
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
-	va_list args;
-
-	va_start(args, format);
-	ksym_buf_vprintf(&text, format, args);
-	va_end(args);
-
-	ksym_buf_put_printable(out, ksym_buf_string(&text));
-	out->failed |= text.failed;
-}
-
+/* Nearly everything here holds a stranger's words. */
+#define put ksym_buf_printf_printable
 #define put_line(out, ...) (put(out, __VA_ARGS__), ksym_buf_putc(out, '\n'))
 
 static void put_samples(struct ksym_buf *out, uint64_t samples, uint64_t unnamed)

@@ -126,20 +126,10 @@ void reply_put_json_members(struct ksym_buf *out, const struct reply *reply, boo
 	const struct ksym_result *result = &reply->result;
 
 	ksym_json_string(out, "query", reply->query);
-	if (reply->has_address)
-		ksym_json_address(out, "address", result->address);
-	else
-		ksym_json_null(out, "address");
-
+	ksym_json_address_if(out, "address", result->address, reply->has_address);
 	ksym_json_string(out, "symbol", shown_name(result->symbol, demangle, &scratch));
-	if (result->symbol) {
-		ksym_json_number(out, "offset", result->offset);
-		ksym_json_number(out, "size", result->size);
-	} else {
-		ksym_json_null(out, "offset");
-		ksym_json_null(out, "size");
-	}
-
+	ksym_json_number_if(out, "offset", result->offset, result->symbol);
+	ksym_json_number_if(out, "size", result->size, result->symbol);
 	ksym_json_string(out, "owner", result->owner);
 	ksym_json_string(out, "section", result->section);
 	ksym_json_string(out, "source", result->source);

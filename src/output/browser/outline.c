@@ -29,11 +29,6 @@ static enum ksym_fold fold_of(const struct ksym_outline *outline, uint64_t id, b
 	return chosen ? chosen : is_below_deep ? KSYM_FOLD_DEEP : KSYM_FOLD_CLOSED;
 }
 
-static bool runs_on(const struct ksym_branch *branch)
-{
-	return branch->child_count == 1 && !branch->own.samples;
-}
-
 static uint32_t count_shown(const struct layout *layout, const struct ksym_branch *fork)
 {
 	uint32_t limit = layout->rows->view->graph.limit, count = 0;
@@ -69,7 +64,7 @@ static struct ksym_error *add_branch(struct layout *layout, struct ksym_branch *
 	if (line.fold < KSYM_FOLD_OPEN)
 		return NULL;
 
-	for (struct ksym_outline_line next = line; runs_on(branch);) {
+	for (struct ksym_outline_line next = line; ksym_branch_runs_on(branch);) {
 		branch = branch->children;
 		next = (struct ksym_outline_line){ mix_value(next.id, branch->label), line.row,
 						   branch, line.depth, .runs_on = true };

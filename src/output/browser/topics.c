@@ -62,18 +62,7 @@ struct ksym_error *ksym_header_page_open(struct ksym_browser *browser)
 }
 
 /* One line, whatever the names in it hold. */
-KSYM_PRINTF(2, 3) static void put_line(struct ksym_buf *out, const char *format, ...)
-{
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf line = { 0 };
-	va_list args;
-
-	va_start(args, format);
-	ksym_buf_vprintf(&line, format, args);
-	va_end(args);
-	ksym_buf_put_printable(out, ksym_buf_string(&line));
-	ksym_buf_putc(out, '\n');
-	out->failed |= line.failed;
-}
+#define put_line(out, ...) (ksym_buf_printf_printable(out, __VA_ARGS__), ksym_buf_putc(out, '\n'))
 
 static void put_answer(const struct ksym_browser *browser, const struct ksym_frame *frame,
 		       struct ksym_buf *out)

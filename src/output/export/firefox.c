@@ -93,10 +93,7 @@ static struct ksym_error *descend(struct track *track, uint32_t function, uintpt
 	KSYM_TRY_ALLOC(ksym_map_put(&track->stack_rows, key, (void *)*stack));
 
 	ksym_json_open(&track->stacks, NULL, '[');
-	if (prefix)
-		ksym_json_number(&track->stacks, NULL, prefix - 1);
-	else
-		ksym_json_null(&track->stacks, NULL);
+	ksym_json_number_if(&track->stacks, NULL, prefix - 1, prefix);
 	ksym_json_number(&track->stacks, NULL, frame - 1);
 	ksym_buf_putc(&track->stacks, ']');
 	return NULL;

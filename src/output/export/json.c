@@ -46,14 +46,6 @@ static struct ksym_error *put_frame(const struct ksym_export *job, const struct 
 	return NULL;
 }
 
-static void put_optional(struct ksym_buf *out, const char *key, bool is_known, uint64_t value)
-{
-	if (is_known)
-		ksym_json_number(out, key, value);
-	else
-		ksym_json_null(out, key);
-}
-
 static struct ksym_error *put_sample(struct ksym_export_stream *stream, struct ksym_worker *worker,
 				     const struct ksym_sample *sample)
 {
@@ -65,10 +57,11 @@ static struct ksym_error *put_sample(struct ksym_export_stream *stream, struct k
 
 	ksym_buf_putc(out, '{');
 	ksym_json_string(out, "event", fields->event->name);
-	put_optional(out, "time", fields->event->attr.sample_type & PERF_SAMPLE_TIME, fields->time);
-	put_optional(out, "pid", fields->pid >= 0, (uint64_t)fields->pid);
-	put_optional(out, "tid", fields->tid >= 0, (uint64_t)fields->tid);
-	put_optional(out, "cpu", fields->cpu >= 0, (uint64_t)fields->cpu);
+	ksym_json_number_if(out, "time", fields->time,
+			    fields->event->attr.sample_type & PERF_SAMPLE_TIME);
+	ksym_json_number_if(out, "pid", (uint64_t)fields->pid, fields->pid >= 0);
+	ksym_json_number_if(out, "tid", (uint64_t)fields->tid, fields->tid >= 0);
+	ksym_json_number_if(out, "cpu", (uint64_t)fields->cpu, fields->cpu >= 0);
 	ksym_json_string(out, "comm", sample->comm);
 	ksym_json_number(out, "period", fields->period);
 	KSYM_TRY(ksym_stream_trace(stream, worker, sample, &trace));

@@ -41,8 +41,8 @@ struct writer {
 	const struct ksym_export *job;
 	const struct ksym_perf_header *header;
 	struct ksym_profile *profile;
-	struct ksym_buf out, message, part, function,
-		text; /* `out.failed` stands for all failures */
+	/* `out.failed` stands for all failures. */
+	struct ksym_buf out, message, part, function, text;
 
 	struct ksym_functions names;
 	struct ksym_strings strings;

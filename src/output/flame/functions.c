@@ -40,7 +40,6 @@ void ksym_functions_use(struct ksym_functions *functions, struct ksym_timeline *
 	functions->timeline = timeline;
 	functions->by_frame.len = 0;
 	ksym_map_free(&functions->by_symbol);
-	functions->by_symbol = (struct ksym_map){ 0 };
 }
 
 static int compare(const struct ksym_function *a, const struct ksym_function *b)
