@@ -108,7 +108,8 @@ static struct ksym_error *put_vmlinux(const struct ksym_kernel *kernel, struct k
 
 		if (err && ksym_error_code(err) == ENOMEM)
 			return err;
-		if (!err && object.elf->type != ET_CORE) {
+		/* The code may also have come from the kernel's memory. */
+		if (!err && ksym_elf_section_of_type(object.elf, SHT_SYMTAB)) {
 			ksym_buf_put_printable(text, object.elf->path);
 			ksym_buf_putc(text, '\n');
 			return NULL;
@@ -136,7 +137,7 @@ static struct ksym_error *describe_kernel(struct list_args *args)
 
 	if (session->input) {
 		KSYM_TRY(session_open(session));
-		KSYM_TRY(ksym_recorded_kernel(session->timeline, -1, &kernel));
+		KSYM_TRY(ksym_recorded_kernel(session->timeline, KSYM_HOST, &kernel));
 	} else {
 		/* A named vmlinux is a candidate here, and not the kernel that is asked about. */
 		if (sources->vmlinux && !sources->kallsyms && !sources->symfs)

@@ -64,13 +64,10 @@ static struct ksym_error *decode_text(struct decode_args *args, const char *text
 	return NULL;
 }
 
-static struct ksym_error *needs_conversion(const struct ksym_buf *start, bool *needed)
+static bool needs_conversion(const struct ksym_buf *start)
 {
-	KSYM_AUTO(ksym_text_free) struct ksym_text text = { 0 };
-
-	KSYM_TRY(ksym_text_open(&text, start->data, start->len));
-	*needed = text.decoded || ksym_is_packed(start->data, start->len);
-	return NULL;
+	return ksym_text_is_utf16(start->data, start->len) ||
+	       ksym_is_packed(start->data, start->len);
 }
 
 /* Compressed and UTF-16 logs are saved files, so nobody waits for their next line. */
@@ -100,11 +97,9 @@ static struct ksym_error *decode_converted(struct decode_args *args, struct inpu
 static struct ksym_error *decode_stream(struct decode_args *args, struct input *input)
 {
 	struct ksym_buf *pending = &input->pending;
-	bool converted;
 
 	KSYM_TRY(read_batch(input));
-	KSYM_TRY(needs_conversion(pending, &converted));
-	if (converted)
+	if (needs_conversion(pending))
 		return decode_converted(args, input);
 
 	while (!input->ended) {
@@ -141,6 +136,8 @@ static struct ksym_error *decode_all(struct decode_args *args, const struct word
 {
 	KSYM_TRY(symbol_args_prepare(&args->symbols));
 	args->decoder.sources = &args->symbols.sources;
+	if (!paths->count && isatty(STDIN_FILENO) && !args->symbols.quiet)
+		say("paste a kernel log; Ctrl-D ends");
 	if (!paths->count)
 		KSYM_TRY(decode_file(args, "-"));
 	for (int i = 0; i < paths->count; i++)
@@ -168,13 +165,13 @@ static int run(struct words *words)
 	return fail(err);
 }
 
-static struct ksym_error *set_offset(void *target, const char *value, bool negated)
+static struct ksym_error *set_offset(void *target, const char *value, bool negated KSYM_UNUSED)
 {
+	struct ksym_text_line word = ksym_text_of(value);
 	struct ksym_decoder *decoder = target;
 
-	decoder->has_offset = !negated;
-	if (!negated && !ksym_text_hex(&(struct ksym_text_line){ value, value + strlen(value) },
-				       &decoder->offset))
+	decoder->has_offset = true;
+	if (!ksym_text_hex(&word, &decoder->offset))
 		return ksym_error_new("'%s' is not a hexadecimal number", value);
 	return NULL;
 }

@@ -19,6 +19,7 @@ struct diff_args {
 
 	struct recording *recordings;
 	size_t count;
+	bool has_default_baseline;
 	struct ksym_error *mistake; /* of the user's, found only once a recording was open */
 };
 
@@ -141,6 +142,7 @@ static struct ksym_error *parse(struct diff_args *args, struct words *words)
 	if (args->count == 1) {
 		args->recordings[args->count++] = args->recordings[0];
 		args->recordings[0].session.input = "perf.data.old";
+		args->has_default_baseline = true;
 	}
 	if (args->opts.order >= args->count)
 		return ksym_error_new("--order %u: there are only recordings 0 to %zu",
@@ -245,6 +247,9 @@ static struct ksym_error *compare(struct diff_args *args)
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf unused = { 0 };
 	size_t printed = 0;
 
+	if (args->has_default_baseline && access(args->recordings[0].session.input, F_OK))
+		return ksym_error_new("%s: %s; record a second time, or name two recordings",
+				      args->recordings[0].session.input, strerror(errno));
 	args->table.style.quiet = args->symbols.quiet;
 	/* The fields are given as columns too, which leaves the overheads out. */
 	args->table.fields.fields = "";

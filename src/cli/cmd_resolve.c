@@ -73,6 +73,8 @@ static struct ksym_error *answer_lines(void *context, struct ksym_text *lines)
 
 static struct ksym_error *resolve(struct resolve_args *args, const struct words *words)
 {
+	bool quiet = args->subject.session.symbols.quiet;
+
 	if (args->subject.session.input)
 		KSYM_TRY(session_open(&args->subject.session));
 	KSYM_TRY(subject_open(&args->subject));
@@ -82,8 +84,12 @@ static struct ksym_error *resolve(struct resolve_args *args, const struct words 
 		KSYM_TRY(print_replies(args));
 	} else {
 		symbol_args_show_notes(&args->subject.session.symbols);
+		if (isatty(STDIN_FILENO) && !quiet)
+			say("type addresses or names; Ctrl-D ends");
 		KSYM_TRY(input_each_run(answer_lines, args));
 	}
+	if (!args->asked && !quiet)
+		say("nothing to resolve: no address or name was given");
 	return args->asked && !args->answered ? ksym_error_new("nothing could be resolved") : NULL;
 }
 

@@ -15,15 +15,26 @@ static void remove_and_die(int number)
 	raise(number);
 }
 
-static void remove_on_signals(const char *path)
+/* The signals wait while the file is made, or one could leave it behind. */
+static struct ksym_error *open_until_signal(struct output_file *output, mode_t mode)
 {
 	static const int endings[] = { SIGHUP, SIGINT, SIGTERM, SIGXFSZ };
+	struct ksym_error *err;
+	sigset_t held, before;
 
-	unfinished = path;
+	sigemptyset(&held);
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
+		sigaddset(&held, endings[i]);
+	pthread_sigmask(SIG_BLOCK, &held, &before);
+
+	err = ksym_outfile_open(&output->file, output->path, mode);
+	unfinished = output->file.temporary;
 	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
 		if (signal(endings[i], remove_and_die) == SIG_IGN)
 			signal(endings[i], SIG_IGN);
 	}
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	return err;
 }
 
 struct ksym_error *output_check_distinct(const struct output_file *output,
@@ -57,9 +68,12 @@ static struct ksym_error *note(struct output_file *output, struct ksym_error *er
 
 struct ksym_error *output_open(struct output_file *output, mode_t mode)
 {
-	KSYM_TRY(note(output, ksym_outfile_open(&output->file, output->path, mode)));
-	remove_on_signals(output->file.temporary);
-	return NULL;
+	struct stat info;
+
+	/* A FIFO is written directly, and opening it may wait for ever. */
+	if (stat(output->path, &info) == 0 && !S_ISREG(info.st_mode))
+		return note(output, ksym_outfile_open(&output->file, output->path, mode));
+	return note(output, open_until_signal(output, mode));
 }
 
 struct ksym_error *output_write(void *context, const char *bytes, size_t size)

@@ -46,6 +46,34 @@ static const char *get_setting(const char *name)
 	return value && *value ? value : NULL;
 }
 
+/* At once, as a file may be needed only after hours, or not at all. */
+static struct ksym_error *check_paths(const struct ksym_sources *sources)
+{
+	const struct {
+		const char *flag, *path;
+	} files[] = {
+		{ "--kallsyms", sources->kallsyms },
+		{ "--vmlinux", sources->vmlinux },
+		{ "--proc-modules", sources->proc_modules },
+		{ "--guestkallsyms", sources->guest_kallsyms },
+		{ "--guestvmlinux", sources->guest_vmlinux },
+		{ "--guestmodules", sources->guest_modules },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		if (files[i].path && access(files[i].path, F_OK))
+			return ksym_error_os(errno, "%s %s", files[i].flag, files[i].path);
+	}
+	ksym_vec_for_each(path, &sources->module_paths) {
+		if (access(*path, F_OK))
+			return ksym_error_os(errno, "--module-path %s", *path);
+	}
+	ksym_vec_for_each(dir, &sources->source_dirs)
+		KSYM_TRY(ksym_check_folder("--source", *dir));
+	KSYM_TRY(ksym_check_folder("--symfs", sources->symfs));
+	return ksym_check_folder("--guestmount", sources->guest_mount);
+}
+
 struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 {
 	struct ksym_sources *sources = &args->sources;
@@ -66,14 +94,11 @@ struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 		KSYM_TRY_ALLOC(args->default_buildid_dir);
 		sources->buildid_dir = args->default_buildid_dir;
 	}
-	ksym_vec_for_each(dir, &sources->source_dirs)
-		KSYM_TRY(ksym_check_folder("--source", *dir));
 	ksym_vec_for_each(map, &sources->prefix_maps) {
 		if (!strchr(*map, '='))
 			return ksym_error_new("--prefix-map %s: expected OLD=NEW", *map);
 	}
-	KSYM_TRY(ksym_check_folder("--symfs", sources->symfs));
-	return ksym_check_folder("--guestmount", sources->guest_mount);
+	return check_paths(sources);
 }
 
 void symbol_args_show_notes(struct symbol_args *args)

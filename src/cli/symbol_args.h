@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The flags that say where names come from, and how much to say about it. All commands share them.
- */
+/* The flags that all commands share: where names come from, and how much to say about it. */
 #ifndef KSYM_CLI_SYMBOL_ARGS_H
 #define KSYM_CLI_SYMBOL_ARGS_H
 
@@ -26,7 +25,7 @@ extern const struct option_spec symbol_options[];
 
 #define OPT_SYMBOLS(args, field) OPT_GROUP(args, field, symbol_options, "Where names come from")
 
-/* After parsing: fills in the defaults, and checks that the named folders exist. */
+/* After parsing: fills in the defaults, and checks that what the flags name exists. */
 struct ksym_error *symbol_args_prepare(struct symbol_args *args);
 /* Prints the library's notes that have not been shown yet. */
 void symbol_args_show_notes(struct symbol_args *args);

@@ -132,7 +132,7 @@ static struct ksym_error *set_widths(void *target, const char *value, bool negat
 		style->widths[i] = (unsigned int)width;
 		next = end + (*end == ',');
 	}
-	return NULL;
+	return *next ? ksym_error_new("takes at most %zu widths", ARRAY_SIZE(style->widths)) : NULL;
 }
 
 #define ARGS struct table_args

@@ -269,7 +269,6 @@ def test_an_interrupted_export_leaves_nothing():
         while not os.listdir("home") and time.monotonic() < deadline:
             time.sleep(0.05)
         started = os.listdir("home")
-        time.sleep(0.2)
         child.terminate()
         assert child.wait() == -signal.SIGTERM
     assert started and not os.listdir("home")
