@@ -66,6 +66,15 @@ class Page:
     def wait_for_frame(self):
         self.driver.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
 
+    def resize(self, height):
+        """The page learns of it later than the window does."""
+        before = self.driver.execute_script("return innerHeight")
+        self.driver.set_window_size(1200, height)
+        self.driver.execute_async_script(
+            "const [before, done] = arguments;"
+            "(function poll() { innerHeight === before ? setTimeout(poll, 10) : done(); })()", before)
+        self.wait_for_frame()
+
     def requests(self):
         messages = [json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance")]
         addresses = {message["params"]["request"]["url"] for message in messages
@@ -184,8 +193,7 @@ def test_kinds_of_code_differ_in_colour_and_unnamed_frames_say_why(show):
 def test_a_deep_stack_scrolls(show):
     page = show(*toy(counts={";".join(["entry"] * 3000 + ["lock"]): 1}))
     for height in (600, 800):
-        page.driver.set_window_size(1200, height)
-        page.wait_for_frame()
+        page.resize(height)
         assert page.hover(0.5, 0)[0] == "all"
     page.driver.execute_script("arguments[0].scrollTop = 0", page.element("scroller"))
     page.wait_for_frame()

@@ -98,14 +98,27 @@ def record(*words):
     run("perf", "record", "-q", "-N", "-o", "perf.data", *words)
 
 
-def counts_by_symbol(text):
-    """Kernel symbols go by address and libraries as wholes: the tools choose among aliases differently."""
+def alias_groups():
+    """The tools choose among aliases differently, and a name may recur: each stands for all that it is linked to."""
+    leaders = {}
+
+    def leader(key):
+        while leaders.setdefault(key, key) != key:
+            key = leaders[key]
+        return key
+
     with open("/proc/kallsyms") as kallsyms:
-        addresses = {words[2]: words[0] for words in map(str.split, kallsyms)}
+        for address, _, name, *_ in map(str.split, kallsyms):
+            leaders[leader(int(address, 16))] = leader(name)
+    return leader
+
+
+def counts_by_symbol(text, group_of):
+    """Libraries count as wholes. Modules and generated code, which the tools name differently, count together."""
     counts = collections.Counter()
     for samples, dso, mark, name in (row[:4] for row in rows_of(text)):
         if mark == "[k]":
-            counts[dso, addresses.get(name)] += int(samples)
+            counts[group_of(name) if dso == "[kernel.kallsyms]" else None] += int(samples)
         else:
             counts[dso, name if dso == "workload" and name in ("work", "main") else None] += int(samples)
     return counts
@@ -114,8 +127,11 @@ def counts_by_symbol(text):
 def test_counts_by_symbol_are_perfs(workload):
     record("-e", "cpu-clock", "-g", workload)
     words = ["report", "--stdio", "--no-inline", "--no-children", "-g", "none", "-F", "sample,dso,sym"]
-    ours = counts_by_symbol(ksym(*words).stdout)
-    assert ours["workload", "work"] and ours == counts_by_symbol(perf(*words))
+    group_of = alias_groups()
+    ours, theirs = (counts_by_symbol(text, group_of) for text in (ksym(*words).stdout, perf(*words)))
+    assert ours["workload", "work"] and ours.total() == theirs.total()
+    # perf may put down to the core kernel what lies outside it.
+    assert not {key: (count, theirs[key]) for key, count in ours.items() if key and count != theirs[key]}
 
 
 @pytest.mark.parametrize("events, flags", [
