@@ -1,9 +1,11 @@
 """buildid-list and buildid-cache, and the cache that ksym and perf share."""
 
 import shutil
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from support import kernel_files
 from support.programs import ksym, need, need_sampling, run
 from support.recording import Recording
 from support.user_code import build_id, hits, hottest, perf_record, spinner, split_debug
@@ -46,6 +48,18 @@ def test_the_running_kernel():
     assert lines(ksym("buildid-list", "-k")) == digits
     core = lines(ksym("buildid-list", "-m"))[0].split()
     assert [core[0], core[3]] == [*digits, "[kernel.kallsyms]"] and core[1] < core[2]
+
+
+def test_a_copy_of_the_kernels_memory_is_no_vmlinux():
+    text = 0xffffffff81000000
+    header = struct.pack("<16sHHI3QI6H", b"\x7fELF\2\1\1", 4, 62, 1, 0, 64, 0, 0, 64, 56, 1, 0, 0, 0)
+    segment = struct.pack("<II6Q", 1, 7, 120, text, 0, 64, 64, 1)
+    kernel_files.write("perf.data/kcore_dir/kcore", header + segment + bytes(64))
+    kernel_files.write("perf.data/kcore_dir/kallsyms", f"{text:x} T _text\n{text + 64:x} T _etext\n")
+    recording = Recording()
+    recording.kernel_map(text, 64)
+    recording.write("perf.data/data")
+    assert "no vmlinux matches" in ksym("buildid-list", "--find-vmlinux", "-i", "perf.data", status=255).stderr
 
 
 def test_finding_the_recorded_vmlinux():

@@ -3,6 +3,7 @@
 import json
 import os
 import resource
+import shutil
 import signal
 from pathlib import Path
 
@@ -81,7 +82,8 @@ def test_a_failed_write_leaves_the_old_output(toy):
 @pytest.mark.parametrize("flag, file, trust", [("--vmlinux", "vmlinux", "verified"),
                                                ("--kallsyms", "proc/kallsyms", "unrefuted")])
 def test_a_snapshot_keeps_the_names_and_their_verdict(toy, flag, file, trust):
-    given = ["-i", toy / "perf.data", flag, toy / file]
+    # A copy, as the files around the original would verify it.
+    given = ["-i", toy / "perf.data", flag, shutil.copy(toy / file, "copy")]
     ksym("inject", "--snapshot", *given, "-o", "perf.data")
 
     assert ksym(*NAMES).stdout == ksym(*NAMES, *given).stdout
