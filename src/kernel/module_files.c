@@ -15,7 +15,23 @@ static void free_hunt(struct hunt *hunt)
 	ksym_vec_free(&hunt->file.sections);
 }
 
-/* Where a file and the listed symbols disagree, the file is at fault unless it is proven. */
+/* If the file fits once the listed symbols are left out, those are at fault. */
+static struct ksym_error *lay_out_without_list(struct hunt *hunt, const struct ksym_elf *elf)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_sections sections = { 0 };
+	struct ksym_sections with_list = hunt->file.sections;
+	struct ksym_ruling fit = { KSYM_TRUST_VERIFIED };
+
+	KSYM_TRY(ksym_module_layout(hunt->image, (struct ksym_shifted){ 0 }, elf, &sections, &fit));
+	if (fit.trust == KSYM_TRUST_REJECTED)
+		return NULL;
+	hunt->file.refutes_list = true;
+	hunt->file.sections = sections;
+	sections = with_list;
+	return NULL;
+}
+
+/* A file that contradicts what is known of the module is rejected, unless it is proven. */
 static struct ksym_error *lay_out(struct hunt *hunt, const struct ksym_elf *elf,
 				  struct ksym_ruling *ruling)
 {
@@ -25,16 +41,14 @@ static struct ksym_error *lay_out(struct hunt *hunt, const struct ksym_elf *elf,
 
 	if (is_proven && image->code.trust == KSYM_TRUST_VERIFIED)
 		fit.trust = KSYM_TRUST_VERIFIED;
+	hunt->file.refutes_list = false;
 	KSYM_TRY(ksym_module_layout(image, image->symbols, elf, &hunt->file.sections, &fit));
-	if (fit.trust == KSYM_TRUST_REJECTED && ruling->trust == KSYM_TRUST_UNREFUTED)
-		*ruling = fit;
-
-	hunt->file.refutes_list =
-		fit.trust == KSYM_TRUST_REJECTED && is_proven && image->symbols.unit;
-	if (!hunt->file.refutes_list)
+	if (fit.trust != KSYM_TRUST_REJECTED)
 		return NULL;
-	return ksym_module_layout(image, (struct ksym_shifted){ 0 }, elf, &hunt->file.sections,
-				  &fit);
+
+	if (ruling->trust == KSYM_TRUST_UNREFUTED)
+		*ruling = fit;
+	return is_proven && image->symbols.unit ? lay_out_without_list(hunt, elf) : NULL;
 }
 
 static struct ksym_error *judge(struct ksym_search *search, const struct ksym_elf *elf,
