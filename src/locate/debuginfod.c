@@ -15,7 +15,6 @@ struct library {
 	__typeof__(debuginfod_end) *end;
 	__typeof__(debuginfod_find_debuginfo) *find;
 	__typeof__(debuginfod_set_progressfn) *set_progressfn;
-	__typeof__(debuginfod_set_user_data) *set_user_data;
 };
 
 struct download {
@@ -25,7 +24,7 @@ struct download {
 	uint64_t done, total;
 	uint64_t started_ns, progressed_ns;
 	uint64_t silence_limit, total_limit;
-	uint64_t exceeded; /* the limit that ended it, or 0 */
+	bool exceeded; /* one of those ended it */
 };
 
 /* It stays loaded: the libraries behind it do not all survive being unloaded. */
@@ -51,9 +50,7 @@ static bool load_library(enum ksym_fetch_kind kind, struct library *library)
 	library->find = find_function(kind == KSYM_FETCH_CODE ? "debuginfod_find_executable"
 							      : "debuginfod_find_debuginfo");
 	library->set_progressfn = find_function("debuginfod_set_progressfn");
-	library->set_user_data = find_function("debuginfod_set_user_data");
-	return library->begin && library->end && library->find && library->set_progressfn &&
-	       library->set_user_data;
+	return library->begin && library->end && library->find && library->set_progressfn;
 }
 
 /* libdebuginfod takes its servers from there alone, and a library must not change it. */
@@ -79,26 +76,27 @@ static void report(const struct download *download, bool finished)
 					   finished);
 }
 
+/* libdebuginfod calls back on the thread that asked. */
+static _Thread_local struct download *current_download;
+
 /* Called at least once a second. Anything but 0 ends the download. */
-static int on_progress(debuginfod_client *client, long done, long total)
+static int on_progress(debuginfod_client *client KSYM_UNUSED, long done, long total)
 {
-	__typeof__(debuginfod_get_user_data) *get = find_function("debuginfod_get_user_data");
-	struct download *download = get(client);
+	struct download *download = current_download;
 	uint64_t now = ksym_now_ns();
 
-	/* Until a server answers, `done` counts the calls instead of the bytes. */
-	if (done > ++download->calls && (uint64_t)done != download->done) {
+	/* Until a server answers there is no total, and `done` counts calls instead of bytes. */
+	if ((done > ++download->calls || total > 0) && (uint64_t)done != download->done) {
 		download->done = (uint64_t)done;
 		download->total = total > 0 ? (uint64_t)total : 0;
 		download->progressed_ns = now;
 	}
 	report(download, false);
 
-	if ((now - download->progressed_ns) / KSYM_NSEC_PER_SEC >= download->silence_limit)
-		download->exceeded = download->silence_limit;
-	if ((now - download->started_ns) / KSYM_NSEC_PER_SEC >= download->total_limit)
-		download->exceeded = download->total_limit;
-	return download->exceeded != 0;
+	download->exceeded =
+		(now - download->progressed_ns) / KSYM_NSEC_PER_SEC >= download->silence_limit ||
+		(now - download->started_ns) / KSYM_NSEC_PER_SEC >= download->total_limit;
+	return download->exceeded;
 }
 
 /* Gives a descriptor, or a negative errno value. */
@@ -114,12 +112,45 @@ static int run_download(const struct library *library, const struct ksym_build_i
 	download->total_limit = read_limit(DEBUGINFOD_MAXTIME_ENV_VAR, DEFAULT_TOTAL_LIMIT);
 	download->started_ns = download->progressed_ns = ksym_now_ns();
 
-	library->set_user_data(client, download);
+	current_download = download;
 	library->set_progressfn(client, on_progress);
 	fd = library->find(client, id->bytes, id->size, path);
 	library->end(client);
+	current_download = NULL;
 	report(download, true);
 	return fd < 0 && download->exceeded ? -ETIMEDOUT : fd;
+}
+
+/* By the rules of debuginfod-client-config(7). Gives NULL when memory is short. */
+static char *client_cache(void)
+{
+	const char *given = getenv(DEBUGINFOD_CACHE_PATH_ENV_VAR), *xdg = getenv("XDG_CACHE_HOME");
+	const char *home = getenv("HOME") ?: "/";
+	KSYM_AUTO(ksym_freep) char *old = ksym_format("%s/.debuginfod_client_cache", home);
+
+	if (given && *given)
+		return strdup(given);
+	if (!old || access(old, F_OK) == 0)
+		return KSYM_TAKE(old);
+	return xdg && *xdg ? ksym_format("%s/debuginfod_client", xdg)
+			   : ksym_format("%s/.cache/debuginfod_client", home);
+}
+
+/*
+ * libdebuginfod 0.188 notes a download that was given up as "no server has it", in an empty file.
+ * For ten minutes a longer time limit would then be of no use.
+ */
+static void forget_miss(const struct ksym_build_id *id, enum ksym_fetch_kind kind)
+{
+	KSYM_AUTO(ksym_freep) char *cache = client_cache();
+	KSYM_AUTO(ksym_freep) char *path = NULL;
+	struct stat info;
+
+	if (cache)
+		path = ksym_format("%s/%s/%s", cache, ksym_build_id_format(id).hex,
+				   kind == KSYM_FETCH_CODE ? "executable" : "debuginfo");
+	if (path && lstat(path, &info) == 0 && S_ISREG(info.st_mode) && !info.st_size)
+		unlink(path);
 }
 
 static struct ksym_error *explain_failure(const struct ksym_sources *sources, int code)
@@ -133,7 +164,7 @@ static struct ksym_error *explain_failure(const struct ksym_sources *sources, in
 			atomic_store(&sources->downloads->stalled, true);
 		ksym_warn(sources->notes,
 			  "a symbol server (%s) ran into the time limit, so no more files are "
-			  "fetched; DEBUGINFOD_TIMEOUT=SECONDS waits longer",
+			  "fetched; DEBUGINFOD_TIMEOUT and DEBUGINFOD_MAXTIME set the seconds",
 			  sources->debuginfod_urls);
 		return ksym_error_coded(ETIMEDOUT, "a symbol server ran into the time limit");
 	}
@@ -190,6 +221,8 @@ struct ksym_error *ksym_debuginfod_fetch(const struct ksym_sources *sources,
 	}
 
 	fd = run_download(&library, id, &download, &path);
+	if (fd < 0 && download.exceeded)
+		forget_miss(id, kind);
 	if (fd < 0)
 		return explain_failure(sources, -fd);
 	err = open_verified(fd, path, id, out);

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import network, toy
+from support.caps import capped
 from support.programs import ksym, need, run
 from support.recording import USER, Recording
 from support.user_code import BASE, address_of, build_id, names, sample_at, spinner, split_debug
@@ -100,10 +101,14 @@ def impostor(monkeypatch):
             self.send_response(200)
             self.send_header("Content-Length", str(len(server.reply)))
             self.end_headers()
-            self.wfile.write(server.reply)
+            if not server.trickles:
+                self.wfile.write(server.reply)
+            with contextlib.suppress(OSError):
+                while server.trickles and not over.wait(0.1):
+                    self.wfile.write(b"x")
 
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.reply = [], None
+        server.requests, server.reply, server.trickles = [], None, False
         threading.Thread(target=server.serve_forever, args=[0.05]).start()
         monkeypatch.setenv("DEBUGINFOD_URLS", f"http://127.0.0.1:{server.server_port}")
         yield server
@@ -185,3 +190,16 @@ def test_a_stalled_server_costs_one_wait(impostor, monkeypatch):
     found, said = names("--jobs", "1")
     assert found == ["[unknown]"] * 29 and said.count("time limit") == 1
     assert len(set(impostor.requests)) <= 1
+
+
+@pytest.mark.parametrize("limit", ["DEBUGINFOD_TIMEOUT", "DEBUGINFOD_MAXTIME"])
+def test_a_wait_is_limited_and_not_remembered_as_a_miss(program, impostor, monkeypatch, limit):
+    if limit == "DEBUGINFOD_MAXTIME":
+        impostor.reply, impostor.trickles = bytes(1 << 20), True
+    monkeypatch.setenv(limit, "1")
+    result = capped("script", "-G", "-F", "ip,sym")
+    assert "[unknown]" in result.stdout and "time limit" in result.stderr
+
+    monkeypatch.delenv(limit)
+    impostor.reply, impostor.trickles = Path("served/app.debug").read_bytes(), False
+    assert names() == (["spin"], "")
