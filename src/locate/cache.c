@@ -210,8 +210,7 @@ struct ksym_error *ksym_cache_remove(const char *dir, const struct ksym_cache_en
 	return NULL;
 }
 
-/* Whether a node is NAME/ID: a folder with one of the cache's files, or in the old layout a file.
- */
+/* Whether a node is NAME/ID: a folder with one of the cache's files, or an old layout's file. */
 static bool is_entry(const FTSENT *node, struct ksym_build_id *id)
 {
 	KSYM_AUTO(ksym_closep) int folder = -1;

@@ -49,6 +49,8 @@ static struct ksym_error *survey_symbols(struct survey *survey)
 		struct ksym_error *err =
 			ksym_image_object(image, *start, KSYM_OBJECT_DEBUG, &object);
 
+		if (err && ksym_error_code(err) == ENOMEM)
+			return err;
 		if (!err)
 			KSYM_TRY(add_stretch(survey->debug, *start, &object));
 		else if (!first_failure)
@@ -105,8 +107,7 @@ void ksym_probe_debug_free(struct ksym_probe_debug *debug)
 		dwarf_cfi_end(debug->eh_frame);
 	elf_end(debug->code);
 	ksym_libdw_close(&debug->libdw);
-	if (debug->dwarf)
-		ksym_dwarf_free(debug->dwarf);
+	ksym_dwarf_free(debug->dwarf);
 	ksym_vec_free(&debug->stretches);
 	free(debug);
 }

@@ -128,8 +128,7 @@ static int write_command(const char *root, bool is_user, struct ksym_buf *comman
 	return write(fd, command->data, command->len) < 0 ? errno : 0;
 }
 
-/* The log has "[TIME] SOURCE: error: MESSAGE", "  Command: COMMAND" and a caret for each failure.
- */
+/* Each failure is logged as "[TIME] SOURCE: error: MESSAGE", "  Command: COMMAND" and a caret. */
 static void put_logged_error(const char *root, const char *command, struct ksym_buf *out)
 {
 	static const char error_label[] = " error: ", command_label[] = "  Command: ";

@@ -125,8 +125,7 @@ static bool find_member(struct walk *walk, Dwarf_Die *type, const char *name, in
 {
 	Dwarf_Die child, inner;
 
-	ksym_dwarf_for_each_child(child, type)
-	{
+	ksym_dwarf_for_each_child(child, type) {
 		Dwarf_Word own = 0;
 		int tag = dwarf_tag(&child);
 
@@ -185,8 +184,7 @@ static struct ksym_error *step_to_member(struct walk *walk, const struct ksym_pr
 	return NULL;
 }
 
-/* The elements in the dimensions from `first` on; 0 if that is unknown. It counts all dimensions.
- */
+/* The elements in the dimensions from `first` on, or 0 if unknown. `dimensions` counts all. */
 static uint64_t count_elements(Dwarf_Die *array, unsigned int first, unsigned int *dimensions)
 {
 	uint64_t elements = 1;
@@ -194,8 +192,7 @@ static uint64_t count_elements(Dwarf_Die *array, unsigned int first, unsigned in
 	Dwarf_Die child;
 
 	*dimensions = 0;
-	ksym_dwarf_for_each_child(child, array)
-	{
+	ksym_dwarf_for_each_child(child, array) {
 		if (dwarf_tag(&child) != DW_TAG_subrange_type || (*dimensions)++ < first)
 			continue;
 		if (ksym_dwarf_number(&child, DW_AT_upper_bound, &length))

@@ -60,8 +60,7 @@ static struct ksym_error *search_scope(struct search *search, Dwarf_Die *scope, 
 
 	if (depth > KSYM_PROBE_MAX_DEPTH)
 		return NULL;
-	ksym_dwarf_for_each_child(child, scope)
-	{
+	ksym_dwarf_for_each_child(child, scope) {
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_namespace || tag == DW_TAG_lexical_block)
@@ -85,16 +84,14 @@ static struct ksym_error *search_scope(struct search *search, Dwarf_Die *scope, 
 	return NULL;
 }
 
-/* In C, a unit lists at its top each function that it defines or inlines, unless the linker made
- * it. */
+/* A C unit lists at its top each function that it defines or inlines, unless LTO made it. */
 static bool may_hold_function(Dwarf_Die *unit, const char *function)
 {
 	Dwarf_Die child;
 
 	if (ksym_dwarf_is_named(unit, "<artificial>"))
 		return true;
-	ksym_dwarf_for_each_child(child, unit)
-	{
+	ksym_dwarf_for_each_child(child, unit) {
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_namespace || tag == DW_TAG_imported_unit)
@@ -157,8 +154,7 @@ static bool find_function(Dwarf_Die *scope, uint64_t pc, int depth, Dwarf_Die *o
 {
 	Dwarf_Die child;
 
-	ksym_dwarf_for_each_child(child, scope)
-	{
+	ksym_dwarf_for_each_child(child, scope) {
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_namespace && depth < KSYM_PROBE_MAX_DEPTH &&
@@ -298,8 +294,7 @@ static struct ksym_error *add_calls(const struct source *source, Dwarf_Files *fi
 	Dwarf_Die child;
 	uint64_t entry;
 
-	ksym_dwarf_for_each_child(child, scope)
-	{
+	ksym_dwarf_for_each_child(child, scope) {
 		if (dwarf_tag(&child) == DW_TAG_lexical_block && depth < KSYM_PROBE_MAX_DEPTH)
 			KSYM_TRY(add_calls(source, files, &child, depth + 1));
 		if (dwarf_tag(&child) == DW_TAG_inlined_subroutine && find_entry(&child, &entry) &&
@@ -311,8 +306,7 @@ static struct ksym_error *add_calls(const struct source *source, Dwarf_Files *fi
 	return NULL;
 }
 
-/* An inlined function's addresses have rows of its callers too, and those may follow it in the
- * file. */
+/* An inlined function's addresses also have rows of its callers, which may be further down. */
 static void end_before(struct source *source, Dwarf_Die *caller)
 {
 	const char *file = ksym_dwarf_source_file(caller);

@@ -24,8 +24,7 @@ struct ksym_probe_instance {
 
 KSYM_DEFINE_VEC(ksym_probe_instances, struct ksym_probe_instance);
 
-/* Appends the copies of the functions with that name in a file with that ending. Either may be
- * NULL. */
+/* Appends the copies of the functions of that name in a file that ends so. Either may be NULL. */
 struct ksym_error *ksym_probe_find_instances(struct ksym_probe_debug *debug, const char *function,
 					     const char *file, struct ksym_probe_instances *out);
 /* Of instances that were found by their file, keeps those of the function that has the line. */
@@ -53,8 +52,7 @@ struct ksym_error *ksym_probe_find_statements(struct ksym_probe_instance *instan
 	for (int over_ = dwarf_child(die, &(child)); !over_; \
 	     over_ = dwarf_siblingof(&(child), &(child)))
 
-/* Where the entry is declared, or NULL. dwarf_decl_file() misses DWARF 5's file 0 in older
- * elfutils. */
+/* Where the entry is declared, or NULL. An older dwarf_decl_file() misses DWARF 5's file 0. */
 const char *ksym_dwarf_source_file(Dwarf_Die *die);
 
 /* A constant attribute, of the entry or of its origin. */

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Spelling a site. The kernel looks a name up by itself, so each name given to it must be unique.
- */
+/* Spelling a site. The kernel looks names up by itself, so each one must be unique. */
 #include <inttypes.h>
 
 #include "base/escape.h"

@@ -250,8 +250,7 @@ static struct ksym_error *add_sites(struct job *job, struct ksym_probe_sites *si
 	return NULL;
 }
 
-/* A made-up value would be wrong and a dropped site would lose hits, so such sites only lack the
- * field. */
+/* A made-up value would be wrong and a dropped site would lose hits, so only the field goes. */
 static struct ksym_error *report_missing(const struct job *job)
 {
 	const struct ksym_probe_expression *expression = job->expression;

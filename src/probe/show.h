@@ -24,8 +24,7 @@ struct ksym_error *ksym_probe_show_variables(struct ksym_probe_target *target,
 					     const struct ksym_name_filter *filter, bool externs,
 					     struct ksym_buf *out);
 
-/* "  probe:vfs_read       (on vfs_read with count)". Without a `target` of its kind, the place
- * stays raw. */
+/* "  probe:vfs_read       (on vfs_read with count)". Without a `target`, the place stays raw. */
 struct ksym_error *ksym_probe_show_definition(const struct ksym_probe_target *target,
 					      const struct ksym_probe_definition *definition,
 					      struct ksym_buf *out);

@@ -32,8 +32,7 @@ struct ksym_error *ksym_probe_find_sites(struct ksym_probe_target *target,
 					 const struct ksym_probe_rules *rules,
 					 struct ksym_probe_sites *out);
 
-/* The instances of the expression's function or file, in whichever images have it. There is one at
- * least. */
+/* The instances of the expression's function or file, from all images. There is at least one. */
 struct ksym_error *ksym_probe_find_source(struct ksym_probe_target *target,
 					  const struct ksym_probe_expression *expression,
 					  struct ksym_probe_instances *out);
@@ -42,8 +41,7 @@ struct ksym_error *ksym_probe_find_source(struct ksym_probe_target *target,
 struct ksym_error *ksym_probe_put_name(const struct ksym_probe_target *target,
 				       struct ksym_location location, bool always_offset,
 				       struct ksym_buf *out);
-/* Appends the place for the kernel: "_text+8194352", "ext4:ext4_sync_fs+0" or "/usr/bin/ls:0x4d20".
- */
+/* Appends the place for the kernel: "_text+8194352", "ext4:ext4_sync_fs+0" or "/bin/ls:0x4d20". */
 struct ksym_error *ksym_probe_put_place(const struct ksym_probe_target *target,
 					const struct ksym_probe_site *site, struct ksym_buf *out);
 

@@ -27,8 +27,7 @@ struct ksym_probe_target {
 	bool has_bans, has_live_blacklist;
 };
 
-/* `module` is a name, or NULL for the whole kernel. The target must be freed after a failure, too.
- */
+/* `module` is a name, or NULL for the whole kernel. Free the target after a failure, too. */
 struct ksym_error *ksym_probe_target_kernel(const struct ksym_sources *sources, const char *module,
 					    struct ksym_probe_target *out);
 /* A `path` without a slash that is not in this folder is looked for in $PATH. */

@@ -51,8 +51,7 @@ static struct ksym_error *add_scope(Dwarf_Die *scope, bool parameters_only, bool
 {
 	Dwarf_Die child;
 
-	ksym_dwarf_for_each_child(child, scope)
-	{
+	ksym_dwarf_for_each_child(child, scope) {
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_formal_parameter || (tag == DW_TAG_variable && !parameters_only))
@@ -65,8 +64,7 @@ static bool enter_block(Dwarf_Die *scope, uint64_t pc)
 {
 	Dwarf_Die child;
 
-	ksym_dwarf_for_each_child(child, scope)
-	{
+	ksym_dwarf_for_each_child(child, scope) {
 		if (dwarf_tag(&child) == DW_TAG_lexical_block && dwarf_haspc(&child, pc) > 0) {
 			*scope = child;
 			return true;
@@ -100,8 +98,7 @@ static bool needs_prologue(struct ksym_probe_instance *instance)
 	size_t count;
 	bool on_stack = false;
 
-	ksym_dwarf_for_each_child(child, &instance->die)
-	{
+	ksym_dwarf_for_each_child(child, &instance->die) {
 		if (dwarf_tag(&child) != DW_TAG_formal_parameter ||
 		    !dwarf_attr(&child, DW_AT_location, &location))
 			continue;
@@ -211,8 +208,7 @@ static struct ksym_error *locate_static(const struct ksym_probe_target *target,
 {
 	size_t own, anywhere;
 
-	/* Some kernels, such as Debian's 6.1.0-50, read zero for "@+OFFSET". This form all get
-	 * right. */
+	/* Some kernels, such as Debian's 6.1.0-50, read zero for "@+OFFSET". All read this form. */
 	if (!target->kernel && machine_of(site) == EM_X86_64) {
 		out->kind = KSYM_VALUE_MEMORY;
 		out->offset = (int64_t)(address - site->pc);

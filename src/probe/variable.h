@@ -38,8 +38,7 @@ struct ksym_probe_value {
 	int64_t offset;
 };
 
-/* Fails with ENODATA, and a clause on the variable, if the kernel could not fetch it at the site.
- */
+/* Fails with ENODATA, and a clause on the variable, if the kernel could not fetch it there. */
 struct ksym_error *ksym_probe_locate(const struct ksym_probe_target *target,
 				     struct ksym_probe_site *site,
 				     struct ksym_probe_variable *variable,

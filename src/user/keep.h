@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* For a recorder on this machine: finding the files that processes have mapped, and keeping them.
- */
+/* For a recorder on this machine: finding and keeping the files that processes have mapped. */
 #ifndef KSYM_USER_KEEP_H
 #define KSYM_USER_KEEP_H
 
