@@ -25,16 +25,22 @@ struct job {
 	struct ksym_buf *out;
 };
 
+struct ksym_error *ksym_unpack_check_ratio(const char *format, uint64_t packed, uint64_t plain)
+{
+	if (plain <= ALWAYS_UNPACKED + packed * MAX_RATIO)
+		return NULL;
+	return ksym_error_coded(EFBIG,
+				"the %s data unpacks to more than the limit of %d times its size",
+				format, MAX_RATIO);
+}
+
 static struct ksym_error *make_room(const struct job *job)
 {
 	if (job->out->len > job->limit)
 		return ksym_error_coded(EFBIG,
 					"the %s data unpacks to more than the limit of %zu MiB",
 					job->format, job->limit >> 20);
-	if (job->out->len > ALWAYS_UNPACKED + (uint64_t)job->size * MAX_RATIO)
-		return ksym_error_coded(
-			EFBIG, "the %s data unpacks to more than the limit of %d times its size",
-			job->format, MAX_RATIO);
+	KSYM_TRY(ksym_unpack_check_ratio(job->format, job->size, job->out->len));
 	KSYM_TRY_ALLOC(ksym_buf_reserve(job->out, OUTPUT_STEP));
 	return NULL;
 }

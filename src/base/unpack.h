@@ -13,5 +13,7 @@ bool ksym_is_packed(const void *data, size_t size);
  * than honest data of that size can.
  */
 struct ksym_error *ksym_unpack(const void *data, size_t size, size_t limit, struct ksym_buf *out);
+/* Its limit on the ratio of the two sizes, for data that is unpacked elsewhere. */
+struct ksym_error *ksym_unpack_check_ratio(const char *format, uint64_t packed, uint64_t plain);
 
 #endif

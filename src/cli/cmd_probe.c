@@ -300,8 +300,10 @@ static struct ksym_error *show(struct probe_args *args)
 	return NULL;
 }
 
-static struct ksym_error *act(struct probe_args *args)
+static struct ksym_error *act(void *context)
 {
+	struct probe_args *args = context;
+
 	KSYM_TRY(symbol_args_prepare(&args->symbols));
 	if (args->additions.len || args->deletions.len)
 		return change_probes(args);
@@ -342,7 +344,7 @@ static int run(struct words *words)
 	if (err)
 		return fail_usage(&cmd_probe, err);
 
-	err = act(&args);
+	err = ksym_libdw_guard(NULL, act, &args);
 	pager_stop();
 	symbol_args_show_notes(&args.symbols);
 	return fail(err);

@@ -7,6 +7,8 @@
 enum {
 	/* Outside the marked text, symbols further apart than this are not neighbours. */
 	MAX_STRAY_FUNCTION = 64 << 10,
+	/* Together they cost a fraction of the table that they may spare. */
+	MAX_SCANS = 4,
 };
 
 struct core_image {
@@ -14,6 +16,10 @@ struct core_image {
 	struct ksym_core_source from;
 	/* For searches by name: a vmlinux's variables, or all of a list. Under the image's lock. */
 	struct ksym_table *rest;
+	/* While set, the table is still to be built, and lookups scan the vmlinux's symbols. */
+	atomic_bool deferred;
+	atomic_uint scans;
+	struct ksym_elf_symbols symbols;
 	struct {
 		bool sought;
 		struct ksym_vmlinux_search vmlinux;
@@ -158,22 +164,46 @@ static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_sy
 	return ksym_add_elf_symbol(reader->builder, symbol, value + from->slide, is_code);
 }
 
+static struct elf_reader make_reader(const struct core_image *core,
+				     struct ksym_table_builder *builder, bool variables)
+{
+	const struct ksym_elf *elf = core->from.elf;
+
+	return (struct elf_reader){ core, ksym_arch_from_elf(elf->machine, elf->is_64), builder,
+				    variables };
+}
+
 static struct ksym_error *read_elf(struct core_image *core, bool variables, struct ksym_table **out)
 {
-	KSYM_AUTO(ksym_table_builder_freep) struct ksym_table_builder *builder = NULL;
-	const struct ksym_elf *elf = core->from.elf;
-	struct elf_reader reader = { core, ksym_arch_from_elf(elf->machine, elf->is_64), NULL,
-				     variables };
-	struct ksym_elf_symbols symbols;
+	KSYM_AUTO(ksym_table_builder_freep)
+	struct ksym_table_builder *builder = ksym_table_builder_over(
+		(const char *)core->symbols.names.data, core->symbols.count);
+	struct elf_reader reader = make_reader(core, builder, variables);
 
-	KSYM_TRY(ksym_elf_symbols_open(elf, SHT_SYMTAB, &symbols));
-	reader.builder = builder =
-		ksym_table_builder_over((const char *)symbols.names.data, symbols.count);
 	KSYM_TRY_ALLOC(builder);
-	KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader));
+	KSYM_TRY(ksym_elf_each_symbol(core->from.elf, SHT_SYMTAB, add_elf_symbol, &reader));
 	if (!variables)
 		KSYM_TRY(ksym_code_image_limit(&core->code, builder));
 	return ksym_table_build(builder, out);
+}
+
+static struct ksym_error *read_elf_between(void *context, struct ksym_table_builder *builder,
+					   uint64_t low, uint64_t high)
+{
+	const struct core_image *core = context;
+	const struct ksym_elf_symbols *symbols = &core->symbols;
+	struct elf_reader reader = make_reader(core, builder, false);
+
+	/* The value of a Thumb function is one above its start. */
+	high = ksym_add_saturated(high, 1) - core->from.slide;
+	low -= core->from.slide;
+	for (size_t i = 0; (i = ksym_elf_symbol_between(symbols, i, low, high)) < symbols->count;
+	     i++) {
+		struct ksym_elf_symbol symbol = ksym_elf_symbol_at(symbols, i);
+
+		KSYM_TRY(add_elf_symbol(&reader, &symbol));
+	}
+	return ksym_code_image_limit(&core->code, builder);
 }
 
 static struct ksym_error *read_list(struct core_image *core, bool by_name, struct ksym_table **out)
@@ -199,6 +229,14 @@ static struct ksym_error *read_table(struct core_image *core, bool rest, struct 
 	return core->from.elf ? read_elf(core, rest, out) : read_list(core, rest, out);
 }
 
+static struct ksym_error *open_symbols(struct core_image *core)
+{
+	if (core->from.elf)
+		KSYM_TRY(ksym_elf_symbols_open(core->from.elf, SHT_SYMTAB, &core->symbols));
+	core->deferred = core->from.elf && core->code.found->sources->few_lookups;
+	return core->deferred ? NULL : read_table(core, false, &core->code.table);
+}
+
 static struct ksym_error *load(struct ksym_image *image)
 {
 	struct core_image *core = core_of(image);
@@ -212,7 +250,52 @@ static struct ksym_error *load(struct ksym_image *image)
 	if (from->testimony)
 		ksym_testimony_warn(core->code.found, from->testimony,
 				    from->elf ? KSYM_TRUST_VERIFIED : from->testimony->trust);
-	return ksym_code_image_blame(&core->code, read_table(core, false, &core->code.table));
+	return ksym_code_image_blame(&core->code, open_symbols(core));
+}
+
+static struct ksym_error *build_deferred(struct core_image *core)
+{
+	struct ksym_error *err = NULL;
+
+	pthread_mutex_lock(&core->code.image.lock);
+	if (core->deferred) {
+		err = read_table(core, false, &core->code.table);
+		core->deferred = err != NULL;
+	}
+	pthread_mutex_unlock(&core->code.image.lock);
+	return err;
+}
+
+/* If there is no memory for the table, scanning goes on. */
+static void name_or_scan(const struct ksym_image *image, uint64_t address,
+			 struct ksym_answer *answer)
+{
+	struct core_image *core = core_of(image);
+	struct ksym_table_source source = { read_elf_between, core,
+					    (const char *)core->symbols.names.data };
+	const struct ksym_kernel_section *section;
+	struct ksym_symbol symbol;
+
+	if (core->deferred && core->scans++ >= MAX_SCANS)
+		ksym_error_free(build_deferred(core));
+	if (!core->deferred) {
+		ksym_code_image_name(image, address, answer);
+		return;
+	}
+
+	section = ksym_sections_find(&core->code.sections, address);
+	*answer = (struct ksym_answer){
+		.section = section && *section->name ? section->name : NULL,
+		.source = core->code.source,
+		.trust = core->code.trust,
+	};
+	if (ksym_table_scan(&source, address, &symbol)) {
+		answer->symbol = symbol.name;
+		answer->offset = address - symbol.start;
+		answer->size = symbol.size;
+	} else {
+		answer->reason = KSYM_REASON_GAP;
+	}
 }
 
 static struct ksym_error *each_symbol(struct ksym_image *image, const char *name,
@@ -221,6 +304,7 @@ static struct ksym_error *each_symbol(struct ksym_image *image, const char *name
 	struct core_image *core = core_of(image);
 	struct ksym_error *err = NULL;
 
+	KSYM_TRY(build_deferred(core));
 	pthread_mutex_lock(&image->lock);
 	if (core->code.table && !core->rest)
 		err = read_table(core, true, &core->rest);
@@ -274,6 +358,13 @@ static const struct ksym_image_ops ops = {
 	.object = find_object,
 };
 
+static const struct ksym_image_ops scanning_ops = {
+	.load = load,
+	.name = name_or_scan,
+	.each_symbol = each_symbol,
+	.object = find_object,
+};
+
 static struct ksym_error *describe(struct core_image *core)
 {
 	const struct ksym_findings *found = core->code.found;
@@ -316,7 +407,8 @@ struct ksym_error *ksym_core_image_new(const struct ksym_findings *found,
 
 	KSYM_TRY_ALLOC(core);
 	image = &core->code.image;
-	ksym_image_init(image, &ops, KSYM_IMAGE_KERNEL);
+	ksym_image_init(image, found->sources->few_lookups ? &scanning_ops : &ops,
+			KSYM_IMAGE_KERNEL);
 	core->code.found = found;
 	core->from = *source;
 	KSYM_TRY(describe(core));

@@ -38,7 +38,8 @@ struct ksym_sources {
 
 	bool trust_symbols; /* use files that the identity checks reject */
 	bool demangle;
-	bool force; /* use recordings and JIT maps that belong to another user */
+	bool few_lookups; /* are likely, so the first ones need not pay for a vmlinux's table */
+	bool force;	  /* use recordings and JIT maps that belong to another user */
 
 	struct ksym_notes *notes;
 };

@@ -57,12 +57,15 @@ struct ksym_error *ksym_libdw_open(const struct ksym_dwarf *dwarf, struct ksym_l
 struct ksym_error *ksym_libdw_open_unit(const struct ksym_dwarf *dwarf, uint64_t unit,
 					struct ksym_libdw *out);
 /*
- * When libdw lacks memory it ends the process. Inside `work` it ends only that, with ENOMEM and no
- * cleanup: so `work` holds no lock or memory of its own across calls to libdw. The handle is then
- * fit only to be closed. Once guarded, a handle needs the guard for every dwarf_*() call on it.
+ * Every dwarf_*() call on a handle runs inside some `work`. Where libdw would end the process for
+ * lack of memory, it ends only that, with ENOMEM and no cleanup: so `work` holds no lock across
+ * such calls. The handle is then fit only to be closed. `shared` names it if several threads have
+ * used it, and may else be NULL.
  */
-struct ksym_error *ksym_libdw_guard(const struct ksym_libdw *libdw,
+struct ksym_error *ksym_libdw_guard(struct ksym_libdw *shared,
 				    struct ksym_error *(*work)(void *context), void *context);
+/* What libdw last found wrong in that `work`. */
+KSYM_MAKES_ERROR struct ksym_error *ksym_libdw_error(void);
 /* Accepts all zeros; meant for KSYM_AUTO. */
 void ksym_libdw_close(struct ksym_libdw *libdw);
 

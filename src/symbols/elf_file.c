@@ -2,8 +2,7 @@
 #include "symbols/elf_file.h"
 
 enum {
-	MAX_SECTIONS = 1 << 22,
-	NAMES_AHEAD = 16,
+	MAX_HEADERS = 1 << 22,
 	/* Real files have a handful of short notes. These bound the search in a hostile one. */
 	MAX_NOTE_AREAS = 64,
 	MAX_NOTE_AREA_SIZE = 1 << 20,
@@ -14,11 +13,6 @@ struct header_table {
 	uint64_t offset, count;
 	uint16_t entry_size;
 };
-
-static bool needs_swap(const struct ksym_elf *elf)
-{
-	return elf->big_endian != KSYM_HOST_BIG_ENDIAN;
-}
 
 static struct ksym_bytes file_bytes(const struct ksym_elf *elf, uint64_t offset, uint64_t size)
 {
@@ -40,11 +34,10 @@ struct ksym_cursor ksym_elf_section_cursor(const struct ksym_elf *elf,
 {
 	struct ksym_bytes bytes = ksym_elf_section_bytes(elf, section);
 
-	return ksym_cursor_make(bytes.data, bytes.size, needs_swap(elf));
+	return ksym_cursor_make(bytes.data, bytes.size, ksym_elf_swaps(elf));
 }
 
-/* Cut after its last terminator, so that any offset inside gives a whole string. */
-static struct ksym_bytes string_table(const struct ksym_elf *elf, uint32_t index)
+struct ksym_bytes ksym_elf_strings(const struct ksym_elf *elf, uint32_t index)
 {
 	struct ksym_bytes strings = { 0 };
 
@@ -55,11 +48,6 @@ static struct ksym_bytes string_table(const struct ksym_elf *elf, uint32_t index
 	return strings;
 }
 
-static const char *string_at(struct ksym_bytes strings, uint32_t offset)
-{
-	return offset < strings.size ? (const char *)strings.data + offset : "";
-}
-
 static struct ksym_cursor table_entry(const struct ksym_elf *elf, const struct header_table *table,
 				      uint64_t index)
 {
@@ -67,7 +55,7 @@ static struct ksym_cursor table_entry(const struct ksym_elf *elf, const struct h
 		file_bytes(elf, ksym_add_saturated(table->offset, index * table->entry_size),
 			   table->entry_size);
 
-	return ksym_cursor_make(bytes.data, bytes.size, needs_swap(elf));
+	return ksym_cursor_make(bytes.data, bytes.size, ksym_elf_swaps(elf));
 }
 
 static struct ksym_elf_section read_section(const struct ksym_elf *elf, struct ksym_cursor *in)
@@ -99,8 +87,8 @@ static struct ksym_error *read_sections(struct ksym_elf *elf, struct header_tabl
 		table.count = first.size;
 	if (names_index == SHN_XINDEX)
 		names_index = first.link;
-	if (table.count > MAX_SECTIONS)
-		return ksym_error_coded(EFBIG, "more than the limit of %d sections", MAX_SECTIONS);
+	if (table.count > MAX_HEADERS)
+		return ksym_error_coded(EFBIG, "more than the limit of %d sections", MAX_HEADERS);
 	if (in.failed || !file_bytes(elf, table.offset, table.count * table.entry_size).data)
 		return ksym_error_new("cut short or damaged: its section headers are missing");
 
@@ -110,10 +98,10 @@ static struct ksym_error *read_sections(struct ksym_elf *elf, struct header_tabl
 		elf->sections.at[elf->sections.len++] = read_section(elf, &in);
 	}
 
-	names = string_table(elf, names_index);
+	names = ksym_elf_strings(elf, names_index);
 	for (size_t i = 0; i < table.count; i++) {
 		in = table_entry(elf, &table, i);
-		elf->sections.at[i].name = string_at(names, ksym_cursor_u32(&in));
+		elf->sections.at[i].name = ksym_elf_string_at(names, ksym_cursor_u32(&in));
 	}
 	return NULL;
 }
@@ -122,6 +110,8 @@ static struct ksym_error *read_segments(struct ksym_elf *elf, struct header_tabl
 {
 	if (table.count == PN_XNUM && elf->sections.len)
 		table.count = elf->sections.at[0].info;
+	if (table.count > MAX_HEADERS)
+		return ksym_error_coded(EFBIG, "more than the limit of %d segments", MAX_HEADERS);
 
 	for (uint64_t i = 0; i < table.count; i++) {
 		struct ksym_cursor in = table_entry(elf, &table, i);
@@ -182,13 +172,13 @@ static void find_build_id(struct ksym_elf *elf)
 	ksym_vec_for_each(section, &elf->sections) {
 		if (section->type == SHT_NOTE && !elf->build_id.size && areas++ < MAX_NOTE_AREAS)
 			elf->build_id = scan_notes(ksym_elf_section_bytes(elf, section),
-						   needs_swap(elf), section->alignment);
+						   ksym_elf_swaps(elf), section->alignment);
 	}
 	ksym_vec_for_each(segment, &elf->segments) {
 		struct ksym_bytes notes = file_bytes(elf, segment->offset, segment->file_size);
 
 		if (segment->type == PT_NOTE && !elf->build_id.size && areas++ < MAX_NOTE_AREAS)
-			elf->build_id = scan_notes(notes, needs_swap(elf), 4);
+			elf->build_id = scan_notes(notes, ksym_elf_swaps(elf), 4);
 	}
 }
 
@@ -206,7 +196,7 @@ static struct ksym_error *read_headers(struct ksym_elf *elf)
 		return ksym_error_new("damaged: its ELF class or byte order is unknown");
 	elf->is_64 = ident[EI_CLASS] == ELFCLASS64;
 	elf->big_endian = ident[EI_DATA] == ELFDATA2MSB;
-	in.swap = needs_swap(elf);
+	in.swap = ksym_elf_swaps(elf);
 
 	elf->type = ksym_cursor_u16(&in);
 	elf->machine = ksym_cursor_u16(&in);
@@ -301,91 +291,6 @@ const struct ksym_elf_section *ksym_elf_section_of_type(const struct ksym_elf *e
 	ksym_vec_for_each(section, &elf->sections) {
 		if (section->type == type)
 			return section;
-	}
-	return NULL;
-}
-
-static size_t symbol_entry_size(const struct ksym_elf *elf)
-{
-	return elf->is_64 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
-}
-
-struct ksym_error *ksym_elf_symbols_open(const struct ksym_elf *elf, uint32_t section_type,
-					 struct ksym_elf_symbols *out)
-{
-	const struct ksym_elf_section *table = ksym_elf_section_of_type(elf, section_type);
-
-	*out = (struct ksym_elf_symbols){ .elf = elf };
-	if (!table || !table->size)
-		return NULL;
-
-	out->entries = ksym_elf_section_bytes(elf, table);
-	out->names = string_table(elf, table->link);
-	if (!out->entries.size || !out->names.size)
-		return ksym_error_new("%s: cut short or damaged: its symbol table is missing",
-				      elf->path);
-	if ((table->flags | elf->sections.at[table->link].flags) & SHF_COMPRESSED)
-		return ksym_error_new("%s: its symbol table is compressed", elf->path);
-	out->count = out->entries.size / symbol_entry_size(elf);
-
-	ksym_vec_for_each(section, &elf->sections) {
-		if (section->type == SHT_SYMTAB_SHNDX && section->link == table - elf->sections.at)
-			out->extended_indexes = ksym_elf_section_bytes(elf, section);
-	}
-	return NULL;
-}
-
-static uint32_t resolve_section(const struct ksym_elf_symbols *symbols, size_t index,
-				uint32_t section)
-{
-	if (section == SHN_XINDEX && index < symbols->extended_indexes.size / sizeof(uint32_t))
-		section = ksym_load_u32(symbols->extended_indexes.data + index * sizeof(uint32_t),
-					needs_swap(symbols->elf));
-	else if (section >= SHN_LORESERVE)
-		return 0;
-	return section < symbols->elf->sections.len ? section : 0;
-}
-
-#define FIELD(entry, is_64, name) \
-	((entry) + ((is_64) ? offsetof(Elf64_Sym, name) : offsetof(Elf32_Sym, name)))
-
-static inline __attribute__((always_inline)) struct ksym_elf_symbol
-read_symbol(const struct ksym_elf_symbols *symbols, size_t index)
-{
-	const uint8_t *entry = symbols->entries.data + index * symbol_entry_size(symbols->elf);
-	bool is_64 = symbols->elf->is_64, swap = needs_swap(symbols->elf);
-	const uint8_t *value = FIELD(entry, is_64, st_value), *size = FIELD(entry, is_64, st_size);
-
-	return (struct ksym_elf_symbol){
-		.name = string_at(symbols->names, ksym_load_u32(entry, swap)),
-		.value = is_64 ? ksym_load_u64(value, swap) : ksym_load_u32(value, swap),
-		.size = is_64 ? ksym_load_u64(size, swap) : ksym_load_u32(size, swap),
-		.section = resolve_section(symbols, index,
-					   ksym_load_u16(FIELD(entry, is_64, st_shndx), swap)),
-		.type = ELF64_ST_TYPE(*FIELD(entry, is_64, st_info)),
-		.binding = ELF64_ST_BIND(*FIELD(entry, is_64, st_info)),
-		.other = *FIELD(entry, is_64, st_other),
-	};
-}
-
-struct ksym_elf_symbol ksym_elf_symbol_at(const struct ksym_elf_symbols *symbols, size_t index)
-{
-	return read_symbol(symbols, index);
-}
-
-struct ksym_error *ksym_elf_each_symbol(const struct ksym_elf *elf, uint32_t section_type,
-					ksym_elf_symbol_fn *visit, void *context)
-{
-	struct ksym_elf_symbols symbols;
-
-	KSYM_TRY(ksym_elf_symbols_open(elf, section_type, &symbols));
-	for (size_t i = 0; i < symbols.count; i++) {
-		struct ksym_elf_symbol symbol = read_symbol(&symbols, i);
-
-		/* The names lie in no order. */
-		if (i + NAMES_AHEAD < symbols.count)
-			__builtin_prefetch(read_symbol(&symbols, i + NAMES_AHEAD).name);
-		KSYM_TRY(visit(context, &symbol));
 	}
 	return NULL;
 }

@@ -64,6 +64,19 @@ const struct ksym_elf_section *ksym_elf_section_of_type(const struct ksym_elf *e
 struct ksym_cursor ksym_elf_section_cursor(const struct ksym_elf *elf,
 					   const struct ksym_elf_section *section);
 
+/* A section of strings, cut after its last terminator: any offset in it gives a whole one. */
+struct ksym_bytes ksym_elf_strings(const struct ksym_elf *elf, uint32_t index);
+
+static inline const char *ksym_elf_string_at(struct ksym_bytes strings, uint32_t offset)
+{
+	return offset < strings.size ? (const char *)strings.data + offset : "";
+}
+
+static inline bool ksym_elf_swaps(const struct ksym_elf *elf)
+{
+	return elf->big_endian != KSYM_HOST_BIG_ENDIAN;
+}
+
 /* Reads an address or a size, whose width depends on the file's class. */
 static inline uint64_t ksym_elf_word(const struct ksym_elf *elf, struct ksym_cursor *in)
 {
@@ -85,11 +98,17 @@ struct ksym_elf_symbols {
 	struct ksym_bytes entries, names, extended_indexes;
 };
 
-/* The SHT_SYMTAB or SHT_DYNSYM section. It is empty if there is none, and fails if damaged. */
+/* The SHT_SYMTAB or SHT_DYNSYM section. Empty if there is none; fails if damaged or too large. */
 struct ksym_error *ksym_elf_symbols_open(const struct ksym_elf *elf, uint32_t section_type,
 					 struct ksym_elf_symbols *out);
 /* `index` is below the count. */
 struct ksym_elf_symbol ksym_elf_symbol_at(const struct ksym_elf_symbols *symbols, size_t index);
+/*
+ * From `index` on, the first entry that starts in or reaches into `low` to `high`; else the count.
+ * The range may wrap around. No name is touched, which makes it quick.
+ */
+size_t ksym_elf_symbol_between(const struct ksym_elf_symbols *symbols, size_t index, uint64_t low,
+			       uint64_t high);
 
 typedef struct ksym_error *ksym_elf_symbol_fn(void *context, const struct ksym_elf_symbol *symbol);
 

@@ -70,8 +70,7 @@ static inline const struct ksym_finder_slot *ksym_finder_find(const struct ksym_
 	/* The run may straddle two cache lines, which can be fetched at once. */
 	__builtin_prefetch(slot);
 	__builtin_prefetch(slot + count);
-	/* Halving, for a fixed number of steps in all but crowded buckets, has no branch to miss.
-	 */
+	/* A fixed number of halvings, in all but crowded buckets, has no branch to miss. */
 	for (size_t steps = KSYM_FINDER_SCAN; steps > 1 || count > 1; steps /= 2) {
 		size_t half = count / 2;
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The /tmp/perf-PID.map in which a runtime lists the code it generated: "START SIZE NAME" a line.
- */
+/* /tmp/perf-PID.map, where a runtime lists the code it generated: "START SIZE NAME" a line. */
 #ifndef KSYM_SYMBOLS_JIT_MAP_H
 #define KSYM_SYMBOLS_JIT_MAP_H
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Source lines and inline frames for one ELF file. It reads only the units that it is asked about.
- */
+/* Source lines and inline frames for one ELF file. It reads only the units asked about. */
 #ifndef KSYM_SYMBOLS_LINE_INDEX_H
 #define KSYM_SYMBOLS_LINE_INDEX_H
 

@@ -143,7 +143,7 @@ static struct ksym_error *decode_section(const struct ksym_elf *elf, const struc
 	struct ksym_bytes bytes = ksym_elf_section_bytes(elf, section);
 	size_t first = stubs->len;
 
-	for (size_t at = 0; at < bytes.size && stubs->len < MAX_STUBS; at += rules->step) {
+	for (size_t at = 0; at < bytes.size; at += rules->step) {
 		struct site site = {
 			.code = ksym_cursor_make(bytes.data + at, bytes.size - at,
 						 rules->big_endian_code != KSYM_HOST_BIG_ENDIAN),
@@ -164,6 +164,8 @@ static struct ksym_error *decode_section(const struct ksym_elf *elf, const struc
 			continue;
 		if (last)
 			last->size = KSYM_MIN(last->size, stub.address - last->address);
+		if (stubs->len == MAX_STUBS)
+			break;
 		KSYM_TRY_ALLOC(ksym_vec_push(stubs, stub));
 	}
 	return NULL;

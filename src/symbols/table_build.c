@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* From symbols in any order to sorted entries, their extents, and their index. */
-#include "base/buf.h"
 #include "base/pages.h"
 #include "symbols/alias.h"
 #include "symbols/table_internal.h"
@@ -10,13 +9,6 @@ enum {
 	LARGEST_HINT = 1 << 20,
 	TOUCHED_AT_ONCE = 4096, /* entries */
 	DIGITS = 1 << 11,
-};
-
-struct ksym_table_builder {
-	struct ksym_table_entries entries;
-	KSYM_VEC(uint64_t) limits;
-	struct ksym_buf names;
-	const char *borrowed_names;
 };
 
 struct ksym_table_builder *ksym_table_builder_over(const char *names, size_t expected)
@@ -74,7 +66,13 @@ struct ksym_error *ksym_table_add(struct ksym_table_builder *builder, const char
 	struct ksym_buf *names = &builder->names;
 	size_t offset =
 		builder->borrowed_names ? (size_t)(name - builder->borrowed_names) : names->len;
+	struct ksym_table_entry entry = make_entry(start, size, offset, flags);
 
+	if (unlikely(builder->scan)) {
+		ksym_table_scan_symbol(builder->scan,
+				       ksym_table_entry_symbol(&entry, builder->borrowed_names));
+		return NULL;
+	}
 	if (name_len == KSYM_WHOLE_NAME)
 		name_len = builder->borrowed_names ? 0 : strlen(name);
 	if (unlikely(builder->entries.len >= KSYM_MAX_SYMBOLS))
@@ -93,13 +91,16 @@ struct ksym_error *ksym_table_add(struct ksym_table_builder *builder, const char
 	    builder->entries.cap - builder->entries.len >= TOUCHED_AT_ONCE)
 		ksym_pages_touch(builder->entries.at + builder->entries.len,
 				 TOUCHED_AT_ONCE * sizeof(struct ksym_table_entry));
-	KSYM_TRY_ALLOC(ksym_vec_push(&builder->entries, make_entry(start, size, offset, flags)));
+	KSYM_TRY_ALLOC(ksym_vec_push(&builder->entries, entry));
 	return NULL;
 }
 
 struct ksym_error *ksym_table_add_limit(struct ksym_table_builder *builder, uint64_t address)
 {
-	KSYM_TRY_ALLOC(ksym_vec_push(&builder->limits, address));
+	if (builder->scan)
+		ksym_table_scan_limit(builder->scan, address);
+	else
+		KSYM_TRY_ALLOC(ksym_vec_push(&builder->limits, address));
 	return NULL;
 }
 
@@ -153,8 +154,7 @@ static int compare_aliases(const void *a, const void *b, void *names)
 	struct ksym_symbol first = ksym_table_entry_symbol(a, names);
 	struct ksym_symbol second = ksym_table_entry_symbol(b, names);
 
-	/* Data names no code, so any fixed order will do; a vmlinux has thousands at one address.
-	 */
+	/* Data names no code, so any fixed order will do. Thousands may share an address. */
 	if (first.flags & second.flags & KSYM_SYMBOL_DATA)
 		return strcmp(first.name, second.name) ?: KSYM_COMPARE(second.size, first.size);
 	return ksym_alias_compare(&first, &second);

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "base/buf.h"
 #include "symbols/finder.h"
 #include "symbols/table.h"
 
@@ -28,6 +29,17 @@ struct ksym_table_entry {
 };
 
 KSYM_DEFINE_VEC(ksym_table_entries, struct ksym_table_entry);
+
+struct ksym_table_builder {
+	struct ksym_table_entries entries;
+	KSYM_VEC(uint64_t) limits;
+	struct ksym_buf names;
+	const char *borrowed_names;
+	struct ksym_table_scan *scan; /* if set, it gets what is added, and nothing is kept */
+};
+
+void ksym_table_scan_symbol(struct ksym_table_scan *scan, struct ksym_symbol symbol);
+void ksym_table_scan_limit(struct ksym_table_scan *scan, uint64_t limit);
 
 struct ksym_table {
 	struct ksym_table_entries entries;

@@ -7,8 +7,7 @@
 #include "ksym.h"
 
 struct ksym_verdict {
-	const char
-		*kind; /* "kallsyms", "vmlinux", "System.map", "module", "elf", "snapshot", ... */
+	const char *kind; /* "kallsyms", "vmlinux", "module", "elf", "snapshot", ... */
 	const char *path;
 	enum ksym_trust trust; /* KSYM_TRUST_NONE: missing or unreadable */
 	bool used;

@@ -7,8 +7,8 @@
 #include "space/lines.h"
 #include "support/check.h"
 #include "symbols/dwarf.h"
-#include "symbols/dwarf/spans.h"
 #include "symbols/line_index.h"
+#include "symbols/spans.h"
 
 #define SOURCE TEST_DATA_DIR "/source/inlined.c"
 #define PROGRAM "gcc -O2 -DPROGRAM inlined.c -o "
@@ -313,12 +313,14 @@ TEST(the_highest_span_wins)
 			while (start < end)
 				painted[start++] = value;
 		}
-		assert_ok(ksym_spans_flatten(&spans));
-		for (uint64_t address = 0; address < ARRAY_SIZE(painted); address++) {
-			uint64_t value = 0;
+		for (int flat = 0; flat <= 1; flat++) {
+			for (uint64_t address = 0; address < ARRAY_SIZE(painted); address++) {
+				uint64_t value = 0;
 
-			ksym_spans_find(&spans, address, &value);
-			assert_int_equal(value, painted[address]);
+				(flat ? ksym_spans_find : ksym_spans_scan)(&spans, address, &value);
+				assert_int_equal(value, painted[address]);
+			}
+			assert_ok(ksym_spans_flatten(&spans));
 		}
 	}
 }

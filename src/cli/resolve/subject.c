@@ -59,6 +59,7 @@ struct ksym_error *subject_open(struct subject *subject)
 		return ksym_recorded_kernel(session->timeline, subject->vmm_pid, &resolver->kernel);
 
 	KSYM_TRY(symbol_args_prepare(&session->symbols));
+	session->symbols.sources.few_lookups = true;
 	return ksym_standalone_kernel(&session->symbols.sources, &resolver->kernel);
 }
 

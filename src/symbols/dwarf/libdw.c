@@ -76,23 +76,35 @@ static __attribute__((noreturn)) void leave_libdw(void)
 	longjmp(*innermost_guard, 1);
 }
 
-struct ksym_error *ksym_libdw_guard(const struct ksym_libdw *libdw,
+/* If a second thread's first allocation fails, libdw drops a list that dwarf_end() would walk. */
+static void abandon(struct ksym_libdw *libdw)
+{
+	for (; libdw; libdw = libdw->supplement)
+		libdw->dw = NULL;
+}
+
+struct ksym_error *ksym_libdw_guard(struct ksym_libdw *shared,
 				    struct ksym_error *(*work)(void *context), void *context)
 {
 	jmp_buf here, *outer = innermost_guard;
 	struct ksym_error *err;
 
-	dwarf_new_oom_handler(libdw->dw, leave_libdw);
-	if (libdw->supplement)
-		dwarf_new_oom_handler(libdw->supplement->dw, leave_libdw);
-
 	innermost_guard = &here;
-	if (setjmp(here))
+	errno = 0;
+	if (setjmp(here)) {
+		abandon(shared);
 		err = ksym_error_nomem();
-	else
+	} else {
 		err = work(context);
+	}
 	innermost_guard = outer;
 	return err;
+}
+
+/* libdw's own error codes are private. */
+struct ksym_error *ksym_libdw_error(void)
+{
+	return errno == ENOMEM ? ksym_error_nomem() : ksym_error_new("%s", dwarf_errmsg(-1));
 }
 
 static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, uint64_t unit,
@@ -121,8 +133,10 @@ static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, uint64_t unit
 
 	errno = 0;
 	out->dw = dwarf_begin_elf(out->elf, DWARF_C_READ, NULL);
-	KSYM_TRY_ALLOC(out->dw || errno != ENOMEM);
-	return out->dw ? NULL : ksym_error_new("%s: %s", dwarf->elf->path, dwarf_errmsg(-1));
+	if (!out->dw)
+		return ksym_error_wrap(ksym_libdw_error(), "%s", dwarf->elf->path);
+	dwarf_new_oom_handler(out->dw, leave_libdw);
+	return NULL;
 }
 
 struct ksym_error *ksym_libdw_open_unit(const struct ksym_dwarf *dwarf, uint64_t unit,

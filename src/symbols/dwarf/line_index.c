@@ -9,6 +9,11 @@
 #include "symbols/demangle.h"
 #include "symbols/dwarf/unit_map.h"
 
+enum {
+	/* So many looks at every range cost less than sorting them. */
+	MAX_UNSORTED_LOOKUPS = 16
+};
+
 struct unit {
 	pthread_mutex_t lock;
 	uint64_t offset;
@@ -23,12 +28,14 @@ struct unit {
 
 struct ksym_line_index {
 	struct ksym_dwarf *dwarf;
-	struct ksym_spans aranges;
 
 	pthread_mutex_t lock;	 /* for all that follows */
 	struct ksym_libdw whole; /* for what crosses units */
+	struct ksym_spans aranges;
+	unsigned int lookups; /* counts until `aranges` is flattened */
 	struct ksym_map units;
-	bool scanned; /* only an address that `aranges` lacks is worth a look at every unit */
+	bool scanned; /* only an address that `aranges` lacks is worth a look at other units */
+	struct ksym_map listed_units;
 	struct ksym_spans scanned_units;
 	char *scan_damage;
 };
@@ -62,6 +69,7 @@ void ksym_line_index_free(struct ksym_line_index *index)
 	ksym_libdw_close(&index->whole);
 	ksym_map_free(&index->units);
 	ksym_vec_free(&index->aranges);
+	ksym_map_free(&index->listed_units);
 	ksym_vec_free(&index->scanned_units);
 	ksym_dwarf_free(index->dwarf);
 	free(index->scan_damage);
@@ -89,8 +97,9 @@ static struct ksym_error *scan_units(void *context)
 	struct ksym_error *err;
 
 	ksym_vec_free(&index->scanned_units);
-	err = ksym_unit_map_from_units(index->dwarf, index->whole.dw, &index->scanned_units,
-				       &damaged);
+	KSYM_TRY(ksym_unit_map_find_listed(index->dwarf, &index->listed_units));
+	err = ksym_unit_map_from_units(index->dwarf, index->whole.dw, &index->listed_units,
+				       &index->scanned_units, &damaged);
 	if (err && ksym_error_code(err) == ENOMEM)
 		return err;
 	if (err) {
@@ -106,14 +115,27 @@ static struct ksym_error *scan_units(void *context)
 	return NULL;
 }
 
+static struct ksym_error *find_in_aranges(struct ksym_line_index *index, uint64_t address,
+					  uint64_t *offset, bool *found)
+{
+	if (index->lookups == MAX_UNSORTED_LOOKUPS)
+		KSYM_TRY(ksym_spans_flatten(&index->aranges));
+	index->lookups += index->lookups <= MAX_UNSORTED_LOOKUPS;
+	*found = (index->lookups > MAX_UNSORTED_LOOKUPS ? ksym_spans_find : ksym_spans_scan)(
+		&index->aranges, address, offset);
+	return NULL;
+}
+
 /* Under the index's lock. Leaves `*out` alone if no unit covers the address. */
 static struct ksym_error *find_unit(struct ksym_line_index *index, uint64_t address,
 				    struct unit **out)
 {
 	KSYM_AUTO(ksym_freep) struct unit *fresh = NULL;
 	uint64_t offset;
+	bool is_listed;
 
-	if (!ksym_spans_find(&index->aranges, address, &offset)) {
+	KSYM_TRY(find_in_aranges(index, address, &offset, &is_listed));
+	if (!is_listed) {
 		if (!index->scanned)
 			KSYM_TRY(use_whole(index, scan_units, index));
 		if (!ksym_spans_find(&index->scanned_units, address, &offset))

@@ -264,7 +264,7 @@ struct ksym_error *ksym_line_table_read(const struct ksym_dwarf *dwarf, uint64_t
 {
 	struct ksym_bytes section = ksym_dwarf_section(dwarf, ".debug_line");
 	struct ksym_cursor in =
-		ksym_cursor_make(section.data, section.size, ksym_dwarf_swaps(dwarf->elf));
+		ksym_cursor_make(section.data, section.size, ksym_elf_swaps(dwarf->elf));
 	struct header header = { .dwarf = dwarf };
 
 	table->working_folder = working_folder ? working_folder : "";

@@ -8,8 +8,8 @@
 
 #include "base/arena.h"
 #include "symbols/dwarf.h"
-#include "symbols/dwarf/spans.h"
 #include "symbols/line.h"
+#include "symbols/spans.h"
 
 /* A place in the source; `file` is an index into the unit's table. */
 struct ksym_position {

@@ -121,7 +121,7 @@ static bool apply(const struct ksym_elf *elf, const struct rule *rule, bool has_
 		LONGEST_FIELD = 16
 	};
 	struct ksym_cursor field =
-		ksym_cursor_make(at, KSYM_MIN(room, LONGEST_FIELD), ksym_dwarf_swaps(elf));
+		ksym_cursor_make(at, KSYM_MIN(room, LONGEST_FIELD), ksym_elf_swaps(elf));
 	uint64_t old = read_field(&field, rule->bits);
 
 	if (field.failed)

@@ -20,11 +20,6 @@ struct walk {
 	struct ksym_function_scopes *function;
 };
 
-struct ksym_error *ksym_libdw_error(void)
-{
-	return ksym_error_new("%s", dwarf_errmsg(-1));
-}
-
 struct ksym_error *ksym_spans_add_entry(struct ksym_spans *spans, const struct ksym_dwarf *dwarf,
 					Dwarf_Die *entry, uint64_t value)
 {

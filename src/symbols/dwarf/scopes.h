@@ -52,7 +52,5 @@ struct ksym_position ksym_entry_call(Dwarf_Die *entry);
 /* Adds the address ranges of an entry, but for those of discarded code. */
 struct ksym_error *ksym_spans_add_entry(struct ksym_spans *spans, const struct ksym_dwarf *dwarf,
 					Dwarf_Die *entry, uint64_t value);
-/* What libdw last found wrong. */
-KSYM_MAKES_ERROR struct ksym_error *ksym_libdw_error(void);
 
 #endif

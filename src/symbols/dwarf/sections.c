@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "symbols/dwarf/sections.h"
 
-#include <zlib.h>
+#include <libdeflate.h>
 
+#include "base/pages.h"
 #include "base/unpack.h"
 #include "symbols/dwarf/encoding.h"
 #include "symbols/dwarf/supplement.h"
 #include "symbols/relocation.h"
 
 enum {
-	COMPRESS_ZSTD = 2,	/* ELFCOMPRESS_ZSTD, which older headers lack */
-	ZLIB_BEST_RATIO = 1032, /* deflate can do no better */
-	SECTION_GAP = 64,	/* keeps the end of one section from being the start of the next */
+	COMPRESS_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
+	SECTION_GAP = 64,  /* keeps the end of one section from being the start of the next */
 	FIRST_BASE = 0x10000,
 };
 
@@ -43,19 +43,29 @@ static const struct ksym_elf_section *find_section(const struct ksym_elf *elf, c
 	return NULL;
 }
 
+/* Of a section that is to be copied. One that is used where it is mapped has no limit. */
+static struct ksym_error *check_size(uint64_t size)
+{
+	if (size <= KSYM_MAX_FILE_SIZE)
+		return NULL;
+	return ksym_error_new("it is larger than the limit of %zu MiB", KSYM_MAX_FILE_SIZE >> 20);
+}
+
+/* With the whole size known, libdeflate takes less than half of zlib's time. */
 static struct ksym_error *inflate_section(struct ksym_cursor in, uint64_t size,
 					  struct ksym_dwarf_section *out)
 {
-	uLongf got = size;
-	int status;
+	struct libdeflate_decompressor *inflater;
+	enum libdeflate_result result;
 
-	if (size / ZLIB_BEST_RATIO > in.left)
-		return ksym_error_new("the zlib data is cut short");
+	KSYM_TRY(ksym_unpack_check_ratio("zlib", in.left, size));
 	KSYM_TRY_ALLOC(out->copy = malloc(size + 1));
+	ksym_pages_touch(out->copy, size);
 
-	status = uncompress(out->copy, &got, in.at, in.left);
-	KSYM_TRY_ALLOC(status != Z_MEM_ERROR);
-	if (status != Z_OK || got != size)
+	KSYM_TRY_ALLOC(inflater = libdeflate_alloc_decompressor());
+	result = libdeflate_zlib_decompress(inflater, in.at, in.left, out->copy, size, NULL);
+	libdeflate_free_decompressor(inflater);
+	if (result != LIBDEFLATE_SUCCESS)
 		return ksym_error_new("the zlib data is damaged");
 	out->bytes = (struct ksym_bytes){ out->copy, size };
 	return NULL;
@@ -79,7 +89,7 @@ static struct ksym_error *unpack_section(const struct ksym_elf *elf,
 					 struct ksym_dwarf_section *out)
 {
 	struct ksym_cursor in =
-		ksym_cursor_make(out->bytes.data, out->bytes.size, ksym_dwarf_swaps(elf));
+		ksym_cursor_make(out->bytes.data, out->bytes.size, ksym_elf_swaps(elf));
 	size_t word = elf->is_64 ? 8 : 4;
 	uint32_t method = ELFCOMPRESS_ZLIB;
 	uint64_t size;
@@ -99,9 +109,7 @@ static struct ksym_error *unpack_section(const struct ksym_elf *elf,
 
 	if (in.failed)
 		return ksym_error_new("the compression header is cut short");
-	if (size > KSYM_MAX_FILE_SIZE)
-		return ksym_error_new("it unpacks to more than the limit of %zu MiB",
-				      KSYM_MAX_FILE_SIZE >> 20);
+	KSYM_TRY(check_size(size));
 	if (method == ELFCOMPRESS_ZLIB)
 		return inflate_section(in, size, out);
 	if (method == COMPRESS_ZSTD)
@@ -120,6 +128,7 @@ static struct ksym_error *relocate_section(const struct ksym_elf *elf,
 	if (!relocations)
 		return NULL;
 	if (!out->copy) {
+		KSYM_TRY(check_size(out->bytes.size));
 		KSYM_TRY_ALLOC(out->copy = malloc(out->bytes.size));
 		out->bytes.data = memcpy(out->copy, out->bytes.data, out->bytes.size);
 	}

@@ -26,11 +26,6 @@ struct ksym_dwarf {
 	struct ksym_elf *supplement_elf; /* unless `elf` has it */
 };
 
-static inline bool ksym_dwarf_swaps(const struct ksym_elf *elf)
-{
-	return elf->big_endian != KSYM_HOST_BIG_ENDIAN;
-}
-
 /* The symbols of a relocatable file, at the addresses that `bases` gives them. */
 KSYM_DEFINE_VEC(ksym_symbol_values, uint64_t);
 

@@ -14,9 +14,7 @@ struct link {
 
 static struct ksym_cursor section_cursor(const struct ksym_elf *elf, const char *name)
 {
-	const struct ksym_elf_section *section = ksym_elf_section_named(elf, name);
-
-	return section ? ksym_elf_section_cursor(elf, section) : (struct ksym_cursor){ 0 };
+	return ksym_elf_section_cursor(elf, ksym_elf_section_named(elf, name));
 }
 
 /* DWARF 5's form of the link. A supplement has the section too, with the same checksum. */
@@ -60,7 +58,6 @@ static KSYM_PRINTF(2, 3) struct ksym_error *try_path(struct search *search, cons
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf path = { 0 };
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
 	KSYM_AUTO(ksym_freep) char *below = NULL;
-	struct ksym_error *err;
 	struct link own;
 	va_list args;
 
@@ -73,10 +70,7 @@ static KSYM_PRINTF(2, 3) struct ksym_error *try_path(struct search *search, cons
 	if (search->tree)
 		KSYM_TRY_ALLOC(below = ksym_path_under(search->tree, "%s", path.data));
 
-	err = ksym_elf_open(below ?: path.data, 0, &elf);
-	if (err && ksym_error_code(err) == ENOMEM)
-		return err;
-	ksym_error_free(err);
+	KSYM_TRY(ksym_error_only_nomem(ksym_elf_open(below ?: path.data, 0, &elf)));
 	if (!elf)
 		return NULL;
 

@@ -6,41 +6,68 @@
 #include "symbols/dwarf/encoding.h"
 #include "symbols/dwarf/sections.h"
 
-static struct ksym_error *read_arange_set(const struct ksym_dwarf *dwarf, struct ksym_cursor *in,
-					  struct ksym_spans *map)
+/* The ranges of one unit in .debug_aranges. */
+struct arange_set {
+	uint64_t unit;
+	size_t address_size;
+	struct ksym_cursor ranges;
+};
+
+static struct ksym_cursor aranges_cursor(const struct ksym_dwarf *dwarf)
 {
-	const uint8_t *first_byte = in->at;
-	size_t offset_size, address_size, header_size;
-	struct ksym_cursor set = ksym_cursor_unit(in, &offset_size);
-	uint16_t version = ksym_cursor_u16(&set);
-	uint64_t unit = ksym_cursor_sized(&set, offset_size);
+	struct ksym_bytes section = ksym_dwarf_section(dwarf, ".debug_aranges");
 
-	address_size = ksym_cursor_u8(&set);
-	if (ksym_cursor_u8(&set) || set.failed || version != 2)
-		return NULL;
-	header_size = (size_t)(set.at - first_byte);
-	ksym_cursor_take(&set, ksym_align_up(header_size, 2 * address_size) - header_size);
+	return ksym_cursor_make(section.data, section.size, ksym_elf_swaps(dwarf->elf));
+}
 
-	while (set.left) {
-		uint64_t start = ksym_cursor_sized(&set, address_size);
-		uint64_t size = ksym_cursor_sized(&set, address_size);
+/* Skips those that are damaged, or of an unknown form. */
+static bool next_set(struct ksym_cursor *in, struct arange_set *out)
+{
+	while (in->left) {
+		const uint8_t *first_byte = in->at;
+		size_t offset_size, header_size, range_size;
+		struct ksym_cursor set = ksym_cursor_unit(in, &offset_size);
+		uint16_t version = ksym_cursor_u16(&set);
 
-		if (start >= dwarf->lowest_code)
-			KSYM_TRY(ksym_spans_add(map, start, start + size, unit));
+		out->unit = ksym_cursor_sized(&set, offset_size);
+		out->address_size = ksym_cursor_u8(&set);
+		range_size = 2 * out->address_size;
+		if (ksym_cursor_u8(&set) || set.failed || version != 2 ||
+		    (out->address_size != 4 && out->address_size != 8))
+			continue;
+
+		header_size = (size_t)(set.at - first_byte);
+		ksym_cursor_take(&set, ksym_align_up(header_size, range_size) - header_size);
+		out->ranges = set;
+		return true;
 	}
-	return NULL;
+	return false;
 }
 
 struct ksym_error *ksym_unit_map_from_aranges(const struct ksym_dwarf *dwarf,
 					      struct ksym_spans *map)
 {
-	struct ksym_bytes section = ksym_dwarf_section(dwarf, ".debug_aranges");
-	struct ksym_cursor in =
-		ksym_cursor_make(section.data, section.size, ksym_dwarf_swaps(dwarf->elf));
+	struct arange_set set;
 
-	while (in.left)
-		KSYM_TRY(read_arange_set(dwarf, &in, map));
-	return ksym_spans_flatten(map);
+	for (struct ksym_cursor in = aranges_cursor(dwarf); next_set(&in, &set);) {
+		while (set.ranges.left) {
+			uint64_t start = ksym_cursor_sized(&set.ranges, set.address_size);
+			uint64_t size = ksym_cursor_sized(&set.ranges, set.address_size);
+
+			if (start >= dwarf->lowest_code)
+				KSYM_TRY(ksym_spans_add(map, start, start + size, set.unit));
+		}
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_unit_map_find_listed(const struct ksym_dwarf *dwarf, struct ksym_map *out)
+{
+	struct arange_set set;
+
+	for (struct ksym_cursor in = aranges_cursor(dwarf); next_set(&in, &set);)
+		KSYM_TRY_ALLOC(ksym_map_put(out, set.unit, out));
+	return NULL;
 }
 
 struct ksym_error *ksym_unit_entry(Dwarf *dw, uint64_t offset, Dwarf_Die *out)
@@ -50,7 +77,8 @@ struct ksym_error *ksym_unit_entry(Dwarf *dw, uint64_t offset, Dwarf_Die *out)
 
 	if (dwarf_next_unit(dw, offset, &next, &header_size, NULL, NULL, NULL, NULL, NULL, NULL) ||
 	    !dwarf_offdie(dw, offset + header_size, out) || dwarf_tag(out) <= 0)
-		return ksym_error_new("its header is damaged");
+		return errno == ENOMEM ? ksym_error_nomem()
+				       : ksym_error_new("its header is damaged");
 	return NULL;
 }
 
@@ -89,14 +117,16 @@ static struct ksym_error *add_unit(const struct ksym_dwarf *dwarf, Dwarf *dw, ui
 }
 
 struct ksym_error *ksym_unit_map_from_units(const struct ksym_dwarf *dwarf, Dwarf *dw,
-					    struct ksym_spans *map, bool *damaged)
+					    const struct ksym_map *listed, struct ksym_spans *map,
+					    bool *damaged)
 {
 	Dwarf_Off offset = 0, next;
 
 	for (; !dwarf_next_unit(dw, offset, &next, NULL, NULL, NULL, NULL, NULL, NULL, NULL) &&
 	       next > offset;
 	     offset = next) {
-		struct ksym_error *err = add_unit(dwarf, dw, offset, map);
+		struct ksym_error *err =
+			ksym_map_get(listed, offset) ? NULL : add_unit(dwarf, dw, offset, map);
 
 		if (err && ksym_error_code(err) == ENOMEM)
 			return err;

@@ -3,15 +3,18 @@
 #ifndef KSYM_SYMBOLS_DWARF_UNIT_MAP_H
 #define KSYM_SYMBOLS_DWARF_UNIT_MAP_H
 
+#include "base/hash.h"
 #include "symbols/dwarf/scopes.h"
 
-/* From .debug_aranges, which is quick to read but may leave any unit out. Damage is left out too.
- */
+/* From .debug_aranges: quick, but any unit may be missing, as is damage. It is not flattened. */
 struct ksym_error *ksym_unit_map_from_aranges(const struct ksym_dwarf *dwarf,
 					      struct ksym_spans *map);
-/* From the units themselves. Sets `*damaged` if some could not be read. */
+/* The set of the units that .debug_aranges speaks for. */
+struct ksym_error *ksym_unit_map_find_listed(const struct ksym_dwarf *dwarf, struct ksym_map *out);
+/* From the units that are not `listed`. Sets `*damaged` if some could not be read. */
 struct ksym_error *ksym_unit_map_from_units(const struct ksym_dwarf *dwarf, Dwarf *dw,
-					    struct ksym_spans *map, bool *damaged);
+					    const struct ksym_map *listed, struct ksym_spans *map,
+					    bool *damaged);
 
 /* The first entry of the unit whose header is at `offset`. */
 struct ksym_error *ksym_unit_entry(Dwarf *dw, uint64_t offset, Dwarf_Die *out);

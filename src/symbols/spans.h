@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* Address ranges with a number each. Where they overlap, the highest number wins. */
-#ifndef KSYM_SYMBOLS_DWARF_SPANS_H
-#define KSYM_SYMBOLS_DWARF_SPANS_H
+#ifndef KSYM_SYMBOLS_SPANS_H
+#define KSYM_SYMBOLS_SPANS_H
 
 #include "base/error.h"
 #include "base/vec.h"
@@ -16,8 +16,10 @@ KSYM_DEFINE_VEC(ksym_spans, struct ksym_span);
 /* An empty range is left out. */
 struct ksym_error *ksym_spans_add(struct ksym_spans *spans, uint64_t start, uint64_t end,
 				  uint64_t value);
-/* Makes the ranges sorted and disjoint, as ksym_spans_find() needs them. */
+/* Makes the ranges sorted and disjoint, for ksym_spans_find(). Equal neighbours are joined. */
 struct ksym_error *ksym_spans_flatten(struct ksym_spans *spans);
 bool ksym_spans_find(const struct ksym_spans *spans, uint64_t address, uint64_t *value);
+/* Gives the same answer before they are flattened, by a look at each. */
+bool ksym_spans_scan(const struct ksym_spans *spans, uint64_t address, uint64_t *value);
 
 #endif

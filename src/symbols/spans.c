@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "symbols/dwarf/spans.h"
+#include "symbols/spans.h"
 
 /* Entries may share one list of ranges, so a small file could claim any number. */
 enum {
@@ -46,6 +46,16 @@ static void heap_pop(struct ksym_spans *heap)
 	heap->at[at] = moved;
 }
 
+static bool append(struct ksym_spans *flat, struct ksym_span piece)
+{
+	struct ksym_span *last = flat->len ? ksym_vec_last(flat) : NULL;
+
+	if (!last || last->end != piece.start || last->value != piece.value)
+		return ksym_vec_push(flat, piece);
+	last->end = piece.end;
+	return true;
+}
+
 struct ksym_error *ksym_spans_flatten(struct ksym_spans *spans)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_spans open = { 0 }, flat = { 0 };
@@ -65,7 +75,7 @@ struct ksym_error *ksym_spans_flatten(struct ksym_spans *spans)
 		piece = (struct ksym_span){ at, open.at[0].end, open.at[0].value };
 		if (next < given.len)
 			piece.end = KSYM_MIN(piece.end, given.at[next].start);
-		KSYM_TRY_ALLOC(ksym_vec_push(&flat, piece));
+		KSYM_TRY_ALLOC(append(&flat, piece));
 
 		at = piece.end;
 		while (open.len && open.at[0].end <= at)
@@ -93,4 +103,18 @@ bool ksym_spans_find(const struct ksym_spans *spans, uint64_t address, uint64_t 
 		}
 	}
 	return false;
+}
+
+bool ksym_spans_scan(const struct ksym_spans *spans, uint64_t address, uint64_t *value)
+{
+	const struct ksym_span *best = NULL;
+
+	ksym_vec_for_each(span, spans) {
+		if (address - span->start < span->end - span->start &&
+		    (!best || span->value > best->value))
+			best = span;
+	}
+	if (best)
+		*value = best->value;
+	return best;
 }
