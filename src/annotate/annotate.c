@@ -62,6 +62,8 @@ static struct ksym_error *find_source(struct ksym_annotator *annotator,
 		err = ksym_source_file_open(annotator->sources, line->path, line->file,
 					    &source->file);
 	}
+	if (err && ksym_error_code(err) == ENOMEM)
+		return KSYM_TAKE(err);
 	if (err) {
 		ksym_notes_add(annotator->sources->notes,
 			       annotator->missed_source ? KSYM_NOTE_DETAIL : KSYM_NOTE_WARNING,

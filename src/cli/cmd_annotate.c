@@ -107,6 +107,8 @@ static struct ksym_error *print_function(struct annotate_args *args,
 		KSYM_TRY(ksym_annotation_write(profile, &annotation, &args->style, &text));
 		return stdout_write(NULL, text.data, text.len);
 	}
+	if (ksym_error_code(err) == ENOMEM)
+		return KSYM_TAKE(err);
 
 	err = ksym_error_wrap(err, "cannot annotate %s",
 			      args->symbol ? function->name : function->start.image->dso);

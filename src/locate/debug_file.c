@@ -3,9 +3,14 @@
 
 #include <zlib.h>
 
+#include "base/unpack.h"
 #include "locate/path.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
+
+enum {
+	MAX_MINI_DEBUG_INFO = 256 << 20
+};
 
 struct debuglink {
 	const char *name; /* NULL if there is none */
@@ -80,4 +85,20 @@ struct ksym_error *ksym_debug_candidates(const char *root, const char *path,
 		KSYM_TRY(add_candidate(
 			ksym_path_under(root, DEBUG_ROOT "%s", path + strlen("/usr")), arena, out));
 	return NULL;
+}
+
+struct ksym_error *ksym_mini_debug_info_open(const struct ksym_elf *elf, struct ksym_elf **out)
+{
+	struct ksym_bytes packed =
+		ksym_elf_section_bytes(elf, ksym_elf_section_named(elf, ".gnu_debugdata"));
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
+	struct ksym_blob blob = { 0 };
+
+	if (!packed.size)
+		return NULL;
+	KSYM_TRY(ksym_unpack(packed.data, packed.size, MAX_MINI_DEBUG_INFO, &plain));
+	blob.size = plain.len;
+	blob.data = (uint8_t *)ksym_buf_take_string(&plain);
+	KSYM_TRY_ALLOC(blob.data);
+	return ksym_elf_from_blob(&blob, elf->path, out);
 }

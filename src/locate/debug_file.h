@@ -21,4 +21,7 @@ struct ksym_error *ksym_debug_candidates(const char *root, const char *path,
 /* For files without a build id: whether `debug` has the checksum in the debuglink of `elf`. */
 bool ksym_debuglink_matches(const struct ksym_elf *elf, const struct ksym_elf *debug);
 
+/* The small debug file that is packed into a stripped one. Leaves `*out` alone if there is none. */
+struct ksym_error *ksym_mini_debug_info_open(const struct ksym_elf *elf, struct ksym_elf **out);
+
 #endif

@@ -7,29 +7,25 @@ enum {
 	MAX_SOURCE_SIZE = 64 << 20
 };
 
-static bool is_worth_reading(const struct stat *info)
-{
-	return info->st_size > 0 && info->st_size <= MAX_SOURCE_SIZE;
-}
-
 /* Takes `wanted` over. Does nothing once the file is found. */
 static struct ksym_error *try_path(char *wanted, struct ksym_source_file *out)
 {
 	KSYM_AUTO(ksym_freep) char *path = wanted;
 	KSYM_AUTO(ksym_closep) int fd = -1;
-	struct ksym_error *err;
 	struct stat info;
 
 	KSYM_TRY_ALLOC(path);
 	if (out->path)
 		return NULL;
 
-	err = ksym_file_open(path, KSYM_FILE_STORED, &fd, &info);
-	if (!err && is_worth_reading(&info))
-		err = ksym_file_load_fd(fd, path, KSYM_FILE_STRING, &out->blob);
-	if (err && ksym_error_code(err) == ENOMEM)
-		return err;
-	ksym_error_free(err);
+	KSYM_TRY(ksym_error_only_nomem(ksym_file_open(path, KSYM_FILE_STORED, &fd, &info)));
+	if (fd < 0 || !info.st_size)
+		return NULL;
+	if (info.st_size > MAX_SOURCE_SIZE)
+		return ksym_error_coded(EFBIG,
+					"%s: larger than the limit of %d MiB for a source file",
+					path, MAX_SOURCE_SIZE >> 20);
+	KSYM_TRY(ksym_error_only_nomem(ksym_file_load_fd(fd, path, KSYM_FILE_STRING, &out->blob)));
 	if (out->blob.data)
 		out->path = KSYM_TAKE(path);
 	return NULL;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The image of a program, a library or the vdso. */
+#include "locate/debug_file.h"
 #include "locate/debuginfod.h"
 #include "symbols/dwarf/supplement.h"
 #include "user/find.h"
@@ -25,10 +26,19 @@ static struct ksym_error *find_ranges(const struct ksym_user_image *user,
 	return NULL;
 }
 
+/* Without it, the file's exports are still good. */
+static struct ksym_error *open_mini_debug_info(struct ksym_user_image *user, struct ksym_elf **out)
+{
+	struct ksym_error *err = ksym_mini_debug_info_open(user->code, out);
+
+	return err ? ksym_user_add_failure(user, "minidebuginfo", user->code->path, err) : NULL;
+}
+
 /* Leaves `names` without a table if the files turn out to be damaged. */
 static struct ksym_error *read_files(struct ksym_user_image *user, const struct ksym_elf *debug,
 				     struct ksym_user_names *names)
 {
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *mini = NULL;
 	const struct ksym_elf *source = debug ? debug : user->code;
 	struct ksym_error *err;
 
@@ -42,7 +52,9 @@ static struct ksym_error *read_files(struct ksym_user_image *user, const struct 
 	names->source = ksym_arena_strdup(&names->arena, source->path);
 	KSYM_TRY_ALLOC(names->source);
 
-	err = ksym_user_names_read(names, user->code, debug);
+	if (!ksym_elf_has_symtab(source))
+		KSYM_TRY(open_mini_debug_info(user, &mini));
+	err = ksym_user_names_read(names, user->code, debug, mini);
 	if (err && ksym_error_code(err) != ENOMEM)
 		user->reason = KSYM_REASON_UNREADABLE;
 	return err ? ksym_user_add_failure(user, debug ? "debug" : "elf", source->path, err) : NULL;
@@ -96,16 +108,15 @@ static struct ksym_error *load(struct ksym_image *image)
 static struct ksym_error *fetch_supplement(const struct ksym_sources *sources, struct ksym_elf *elf)
 {
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *local = NULL;
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 	struct ksym_build_id id = ksym_supplement_id(elf);
 
 	if (!ksym_debuginfod_can_fetch(sources, &id))
 		return NULL;
-	ksym_error_free(ksym_supplement_find(elf, &local));
-	if (!local)
-		err = ksym_debuginfod_fetch(sources, &id, KSYM_FETCH_DEBUG, "a dwz file",
-					    &elf->supplement);
-	return err && ksym_error_code(err) == ENOMEM ? KSYM_TAKE(err) : NULL;
+	KSYM_TRY(ksym_error_only_nomem(ksym_supplement_find(elf, &local)));
+	if (local)
+		return NULL;
+	return ksym_error_only_nomem(ksym_debuginfod_fetch(sources, &id, KSYM_FETCH_DEBUG,
+							   "a dwz file", &elf->supplement));
 }
 
 static struct ksym_error *find_dwarf(struct ksym_user_image *user, const struct ksym_elf **out)

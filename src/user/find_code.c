@@ -183,15 +183,15 @@ static struct ksym_error *try_own_vdso(struct search *search)
 static struct ksym_error *open_cached(const struct search *search, const struct ksym_build_id *id,
 				      struct ksym_elf **out)
 {
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
 	KSYM_AUTO(ksym_freep) char *path = NULL;
 
 	KSYM_TRY(find_cached(search, id, &path));
-	err = path ? ksym_elf_open(path, 0, &elf) : NULL;
+	if (path)
+		KSYM_TRY(ksym_error_only_nomem(ksym_elf_open(path, 0, &elf)));
 	if (elf && ksym_build_id_equal(&elf->build_id, id))
 		*out = KSYM_TAKE(elf);
-	return err && ksym_error_code(err) == ENOMEM ? KSYM_TAKE(err) : NULL;
+	return NULL;
 }
 
 /* If the table lists every file that had this name, and the mapping fits just one, it is that. */

@@ -32,6 +32,9 @@ struct ksym_error *ksym_user_add_failure(struct ksym_user_image *user, const cha
 
 	if (ksym_error_code(err) == ENOMEM)
 		return KSYM_TAKE(err);
+	if (ksym_error_code(err) == EFBIG)
+		ksym_warn(user->images->sources->notes, "%s (%s): not used: %s", path, kind,
+			  verdict.why);
 	return ksym_user_add_verdict(user, verdict);
 }
 

@@ -11,11 +11,11 @@
 static struct ksym_error *has_build_id(const char *path, const struct ksym_build_id *id, bool *out)
 {
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 
-	err = path ? ksym_elf_open(path, 0, &elf) : NULL;
+	if (path)
+		KSYM_TRY(ksym_error_only_nomem(ksym_elf_open(path, 0, &elf)));
 	*out = elf && ksym_build_id_equal(&elf->build_id, id);
-	return err && ksym_error_code(err) == ENOMEM ? KSYM_TAKE(err) : NULL;
+	return NULL;
 }
 
 static struct ksym_error *is_cached(const char *cache_dir, const struct ksym_build_id *id,

@@ -4,13 +4,9 @@
 #include <inttypes.h>
 #include <limits.h>
 
-#include "base/unpack.h"
+#include "base/buf.h"
 #include "symbols/arch.h"
 #include "symbols/plt.h"
-
-enum {
-	MAX_MINI_DEBUG_INFO = 256 << 20,
-};
 
 void ksym_user_names_free(struct ksym_user_names *names)
 {
@@ -212,32 +208,9 @@ static struct ksym_error *add_table(struct reader *reader, const struct ksym_elf
 	return ksym_elf_each_symbol(elf, section_type, add_symbol, reader);
 }
 
-static struct ksym_error *open_mini_debug_info(const struct ksym_elf *code, struct ksym_elf **out)
-{
-	struct ksym_bytes packed =
-		ksym_elf_section_bytes(code, ksym_elf_section_named(code, ".gnu_debugdata"));
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
-	struct ksym_blob blob = { 0 };
-
-	if (!ksym_is_packed(packed.data, packed.size))
-		return NULL;
-	KSYM_TRY(ksym_unpack(packed.data, packed.size, MAX_MINI_DEBUG_INFO, &plain));
-	blob.size = plain.len;
-	blob.data = (uint8_t *)ksym_buf_take_string(&plain);
-	KSYM_TRY_ALLOC(blob.data);
-	return ksym_elf_from_blob(&blob, code->path, out);
-}
-
 /* MiniDebugInfo holds just the functions that the file does not export. */
-static struct ksym_error *add_stripped_file(struct reader *reader)
+static struct ksym_error *add_stripped_file(struct reader *reader, const struct ksym_elf *mini)
 {
-	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *mini = NULL;
-	struct ksym_error *err = open_mini_debug_info(reader->code, &mini);
-
-	if (err && ksym_error_code(err) == ENOMEM)
-		return err;
-	ksym_error_free(err);
-
 	reader->names->complete = ksym_elf_has_symtab(mini);
 	if (mini)
 		KSYM_TRY(add_table(reader, mini, SHT_SYMTAB));
@@ -272,7 +245,7 @@ static struct ksym_error *add_stubs(struct reader *reader)
 }
 
 struct ksym_error *ksym_user_names_read(struct ksym_user_names *names, const struct ksym_elf *code,
-					const struct ksym_elf *debug)
+					const struct ksym_elf *debug, const struct ksym_elf *mini)
 {
 	KSYM_AUTO(ksym_table_builder_freep)
 	struct ksym_table_builder *symbols = ksym_table_builder_new(0);
@@ -289,7 +262,7 @@ struct ksym_error *ksym_user_names_read(struct ksym_user_names *names, const str
 	if (names->complete)
 		KSYM_TRY(add_table(&reader, full, SHT_SYMTAB));
 	else if (code)
-		KSYM_TRY(add_stripped_file(&reader));
+		KSYM_TRY(add_stripped_file(&reader, mini));
 	if (code)
 		KSYM_TRY(add_stubs(&reader));
 

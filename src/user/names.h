@@ -43,9 +43,9 @@ bool ksym_elf_has_symtab(const struct ksym_elf *elf);
 
 /*
  * Builds `names->table` for `names->ranges`, from the file that ran, its debug file, or both.
- * The table is the debug file's, else the code's own, else its MiniDebugInfo and its exports.
+ * The table is the debug file's, else the code's own, else its exports and `mini`, if any.
  */
 struct ksym_error *ksym_user_names_read(struct ksym_user_names *names, const struct ksym_elf *code,
-					const struct ksym_elf *debug);
+					const struct ksym_elf *debug, const struct ksym_elf *mini);
 
 #endif

@@ -2,14 +2,17 @@
 /* An ELF file as a program, a vmlinux or a module; then kallsyms and /proc/modules to place it. */
 #include "fuzz/harness.h"
 #include "kernel/module_layout.h"
+#include "locate/debug_file.h"
 #include "user/names.h"
 
 static void read_as_program(const struct ksym_elf *elf)
 {
 	KSYM_AUTO(ksym_user_names_free) struct ksym_user_names names = { 0 };
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *mini = NULL;
 
+	succeeds(ksym_mini_debug_info_open(elf, &mini));
 	if (succeeds(ksym_user_names_read_ranges(&names, elf, NULL)) &&
-	    succeeds(ksym_user_names_read(&names, elf, NULL)) && names.table)
+	    succeeds(ksym_user_names_read(&names, elf, NULL, mini)) && names.table)
 		question_table(names.table);
 }
 
