@@ -410,20 +410,20 @@ static bool put_fields(const struct ksym_trace_fields *fields, struct ksym_buf *
 	       !fields->at->offset && fields->at->size == 2 && fields->len > 1;
 }
 
-bool ksym_trace_format_rewrite(const struct ksym_tracing_format *format,
+bool ksym_trace_format_rewrite(struct ksym_bytes text, uint16_t id,
 			       const struct ksym_trace_fields *fields, unsigned int long_size,
 			       struct ksym_buf *out)
 {
-	const char *start = ksym_trace_find_print_format(format->text);
-	const char *end = (const char *)format->text.data + format->text.size;
+	const char *start = ksym_trace_find_print_format(text);
+	const char *end = (const char *)text.data + text.size;
 	struct scanner in = { start, end - (end[-1] == '\n'), fields, out, start, long_size };
 
 	for (const char *at = start; at < in.end; at++) {
 		if ((*at < ' ' || *at > '~') && *at != '\t' && *at != '\n')
 			return false;
 	}
-	ksym_buf_printf(out, "name: event\nID: %u\nformat:\n", (uint16_t)format->id);
-	if (format->id > UINT16_MAX || !put_fields(fields, out))
+	ksym_buf_printf(out, "name: event\nID: %u\nformat:\n", id);
+	if (!put_fields(fields, out))
 		return false;
 
 	ksym_buf_puts(out, "\nprint fmt: ");

@@ -10,7 +10,7 @@
 #include "timeline/trace_syntax.h"
 
 /* Writes a format anew, from the `fields` that were found in it. False if it is irregular. */
-bool ksym_trace_format_rewrite(const struct ksym_tracing_format *format,
+bool ksym_trace_format_rewrite(struct ksym_bytes text, uint16_t id,
 			       const struct ksym_trace_fields *fields, unsigned int long_size,
 			       struct ksym_buf *out);
 

@@ -28,6 +28,8 @@ struct ksym_trace_printer {
 	struct trace_seq text;
 	uint8_t *padded; /* zero between calls */
 	bool swap;
+	/* Ids are our own, and fall: for each format, the library looks at all with a lower one. */
+	uint16_t last_id;
 	struct ksym_arena arena;
 
 	const struct ksym_trace_namer *namer; /* during a call, like the next */
@@ -211,13 +213,14 @@ struct ksym_error *ksym_trace_printer_add(struct ksym_trace_printer *printer,
 					  const struct ksym_trace_fields *fields,
 					  const struct ksym_trace_recipe **out)
 {
-	struct ksym_trace_recipe recipe = { .id = format->id };
+	struct ksym_trace_recipe recipe = { .id = --printer->last_id };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	struct tep_event *event = NULL;
 	enum tep_errno failure;
 
 	*out = NULL;
-	if (!ksym_trace_format_rewrite(format, fields, tep_get_long_size(printer->tep), &text))
+	if (!ksym_trace_format_rewrite(format->text, recipe.id, fields,
+				       tep_get_long_size(printer->tep), &text))
 		return NULL;
 	KSYM_TRY_ALLOC(!text.failed);
 
