@@ -67,7 +67,9 @@ struct ksym_error *ksym_sideband_take_header(struct ksym_timeline *timeline)
 
 	learn_traits(&timeline->traits, header);
 	while (state->build_ids_seen < header->build_ids.len)
-		KSYM_TRY(add_build_id(timeline, header->build_ids.at[state->build_ids_seen++]));
+		KSYM_TRY(name_if_too_large(
+			timeline,
+			add_build_id(timeline, header->build_ids.at[state->build_ids_seen++])));
 	while (state->bpf_functions_seen < header->bpf_functions.len) {
 		const struct ksym_perf_bpf_function *function =
 			header->bpf_functions.at[state->bpf_functions_seen++];
@@ -175,7 +177,7 @@ struct ksym_error *ksym_sideband_note(struct ksym_timeline *timeline,
 
 	*moment = 0;
 	if (record->type == KSYM_PERF_RECORD_EVENT_TYPE)
-		return take_piece(timeline, record);
+		return name_if_too_large(timeline, take_piece(timeline, record));
 	if (record->type >= KSYM_PERF_RECORD_FIRST_USER_TYPE)
 		return NULL;
 	if (record->type != PERF_RECORD_SAMPLE)

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from support import recording as perf_data
 from support.programs import ksym, need, need_sampling, run
-from support.recording import USER, Recording, record
+from support.recording import EVENT, SAMPLE_ID_ALL, USER, Recording, record
 
 PID, CODE, START = 4321, 0x7f0000100000, 5_000_000_000
 USE_CLOCKID, CLOCK_MONOTONIC, TIME_CONV = 1 << 25, 1, 79
 X86_64, I386 = 62, 3
+MONOTONIC = EVENT[:40] + struct.pack("<Q44xi32x", SAMPLE_ID_ALL | USE_CLOCKID, CLOCK_MONOTONIC)
 
 
 class Dump:
@@ -32,15 +32,7 @@ class Dump:
         self.add(1, time, struct.pack(self.order + "2I5Q", PID, PID, new, old, new, 32, index))
 
 
-@pytest.fixture
-def monotonic(monkeypatch):
-    event = bytearray(perf_data.EVENT)
-    struct.pack_into("<Q", event, 40, perf_data.SAMPLE_ID_ALL | USE_CLOCKID)
-    struct.pack_into("<i", event, 92, CLOCK_MONOTONIC)
-    monkeypatch.setattr(perf_data, "EVENT", bytes(event))
-
-
-def history(dump, to_dump_time=lambda time: time):
+def history(dump, to_dump_time=lambda time: time, event=MONOTONIC):
     """One function is replaced by another, which then moves. Returns the names that the samples need."""
     dump.load(1, "first", CODE, to_dump_time(START + 100))
     dump.add(4, to_dump_time(START + 200), bytes(24))
@@ -48,7 +40,7 @@ def history(dump, to_dump_time=lambda time: time):
     dump.move(2, CODE, CODE + 0x100, to_dump_time(START + 500))
     Path(f"jit-{PID}.dump").write_bytes(dump.data)
 
-    recording = Recording()
+    recording = Recording(event=event)
     recording.records.append(record(TIME_CONV, 0, struct.pack("<3Q", 4, 8, 1000)))
     recording.map(Path(f"jit-{PID}.dump").resolve(), 0x10000, 0x1000, pid=PID, time=START)
     recording.map("//anon", CODE, 0x1000, pid=PID, time=START + 150)
@@ -67,7 +59,7 @@ def injected_names():
 
 
 @pytest.mark.parametrize("order, machine", [("<", X86_64), (">", X86_64), ("<", I386)])
-def test_functions_come_and_move(monotonic, order, machine):
+def test_functions_come_and_move(order, machine):
     expected = history(Dump(order, machine))
     assert injected_names() == expected
 
@@ -78,23 +70,23 @@ def test_functions_come_and_move(monotonic, order, machine):
 
 
 def test_processor_cycles_are_converted():
-    expected = history(Dump(cycles=True), lambda time: (time - 1000) * 2)
+    expected = history(Dump(cycles=True), lambda time: (time - 1000) * 2, EVENT)
     assert injected_names() == expected
 
 
-def test_the_version_of_the_specification(monotonic):
+def test_the_version_of_the_specification():
     expected = history(Dump(version=2))
     assert injected_names() == expected
 
 
 @pytest.mark.parametrize("parent, in_child", [(PID, "childs+0x0"), (1 << 22, "[unknown]")], ids=["host", "container"])
-def test_a_child_that_writes_to_its_parents_dump(monotonic, parent, in_child):
+def test_a_child_that_writes_to_its_parents_dump(parent, in_child):
     dump, child = Dump(), PID + 1
     dump.load(1, "parents", CODE, START + 100)
     dump.load(2, "childs", CODE + 0x100, START + 300, pid=child)
     Path(f"jit-{PID}.dump").write_bytes(dump.data)
 
-    recording = Recording()
+    recording = Recording(event=MONOTONIC)
     recording.map(Path(f"jit-{PID}.dump").resolve(), 0x10000, 0x1000, pid=parent, time=START)
     recording.fork(child, parent, time=START + 200)
     for pid, address in (parent, CODE), (parent, CODE + 0x100), (child, CODE), (child, CODE + 0x100):
@@ -110,24 +102,24 @@ def refusal():
 
 
 def test_another_clock_is_refused():
-    history(Dump())
+    history(Dump(), event=EVENT)
     assert "-k mono" in refusal()
 
 
 @pytest.mark.parametrize("shift", [-3_000_000_000, 3_000_000_000])
-def test_a_dump_of_another_run_is_refused(monotonic, shift):
+def test_a_dump_of_another_run_is_refused(shift):
     history(Dump(), lambda time: time + shift)
     assert "another run" in refusal()
 
 
-def test_a_fifo_is_not_opened(monotonic):
+def test_a_fifo_is_not_opened():
     history(Dump())
     os.unlink(f"jit-{PID}.dump")
     os.mkfifo(f"jit-{PID}.dump")
     refusal()
 
 
-def test_damaged_dumps(monotonic):
+def test_damaged_dumps():
     dump, path, chance = Dump(), Path(f"jit-{PID}.dump"), random.Random(7)
     expected = history(dump)
     path.write_bytes(dump.data[:-10])

@@ -2,19 +2,22 @@
 
 import gzip
 import lzma
+import os
+import platform
 import re
 import struct
 from pathlib import Path
 
 import pytest
 
-from support import crowds, kernel_files, snapshot
+from support import crowds, kernel_files, snapshot, user_code
 from support.caps import capped, refusal
 from support.crowds import MODULES, TEXT
 from support.programs import need, run
-from support.recording import ATTR, EVENT, GUEST_KERNEL, KERNEL, SAMPLE, USER, Recording, record
+from support.recording import ATTR, EVENT, GUEST_KERNEL, KERNEL, SAMPLE, USER, Recording, record, string_feature
 
 ATTRS_SIZE_AT, HEADER_SIZE = 32, 104
+AUXTRACE, HOSTNAME_FEATURE = 71, 3
 
 
 def sparse(path, size, start=b""):
@@ -42,7 +45,7 @@ def test_events():
     (ATTRS_SIZE_AT, 1 << 40, "cut short or damaged inside its list of events"),
     (ATTRS_SIZE_AT, 600 << 20, "header is larger than the limit of 512 MiB"),
     (HEADER_SIZE + len(EVENT) + 8, 40 << 20, "more event ids than the limit of 4194304"),
-    (16, 1 << 20, "events of 1048576 bytes each"),
+    (16, 1 << 20, "description of an event is larger than the limit of 4096 bytes"),
     (8, 1 << 62, "its header is damaged"),
 ])
 def test_sizes_that_a_header_claims(at, size, said):
@@ -50,6 +53,56 @@ def test_sizes_that_a_header_claims(at, size, said):
     struct.pack_into("<Q", data, at, size)
     sparse("perf.data", 1 << 30, data)
     assert said in refusal("script", megabytes=256)
+
+
+def test_the_largest_record():
+    recording = Recording()
+    recording.records.append(record(200, 0, bytes(65535 - 8)))
+    recording.sample(TEXT, time=1)
+    recording.write("perf.data")
+    assert capped("script", "-F", "tid").stdout.split() == ["1"]
+    assert capped("script", "-F", "tid", input=recording.as_pipe(), text=False).stdout.split() == [b"1"]
+
+
+@pytest.mark.parametrize("size", [4096, 4104])
+def test_the_description_of_an_event(size):
+    recording = Recording(event=(EVENT[:4] + struct.pack("<I", size) + EVENT[8:]).ljust(size, b"\0"))
+    recording.sample(TEXT, time=1)
+    recording.write("file")
+    Path("pipe").write_bytes(recording.as_pipe())
+    for path in "file", "pipe":
+        if size == 4096:
+            assert capped("script", "-i", path, "-F", "tid").stdout.split() == ["1"]
+        else:
+            assert "larger than the limit of 4096 bytes" in refusal("script", "-i", path)
+
+
+def test_a_block_of_hardware_trace():
+    size, recording = (1 << 30) + 8, Recording()
+    recording.sample(TEXT, time=1)
+    recording.records.append(record(AUXTRACE, 0, struct.pack("<Q32x", size)))
+    sparse("perf.data", len(recording.as_pipe()) + size, recording.as_pipe())
+    assert "larger than the limit of 1024 MiB" in refusal("inject", "-o", "copy.data", megabytes=128)
+    assert capped("script", "-F", "tid", megabytes=128).stdout.split() == ["1"]
+
+
+@pytest.mark.parametrize("earlier, trust", [(15, "verified"), (16, "unrefuted")])
+def test_build_ids_for_one_path(earlier, trust):
+    program, recording = user_code.spinner("program"), Recording(platform.release(), platform.machine())
+    recording.features[HOSTNAME_FEATURE] = string_feature(platform.node())
+    for n in range(earlier):
+        recording.build_id(program, f"{n + 1:040x}", mode=USER)
+    recording.build_id(program, user_code.build_id(program), mode=USER)
+    recording.map(program, crowds.CODE, 4096, pid=crowds.PID, pgoff=4096)
+    recording.sample(crowds.CODE, time=1, pid=crowds.PID, mode=USER)
+    os.utime(recording.write("perf.data"), (0, 1 << 32))
+    assert trust in capped("explain").stdout
+
+
+@pytest.mark.parametrize("fields, size, shown", [(512, 128 << 10, True), (513, 0, False), (2, (128 << 10) + 1, False)])
+def test_the_format_of_a_tracepoint(fields, size, shown):
+    Path("perf.data").write_bytes(crowds.tracepoints([crowds.trace_format(1, fields, size)]))
+    assert capped("script", "-F", "event,trace").stdout.split() == ["toy:t1:", "seven=7"][:1 + shown]
 
 
 def test_files_of_a_folder():
@@ -205,3 +258,35 @@ def test_deep_stacks():
 
     crowds.deep_stacks(8000, 1, 8000).write("perf.data")
     assert len(re.findall(r"\[k\] f\d+", capped("report", "--stdio").stdout)) == 1024
+
+
+def test_the_most_frames_that_a_record_holds():
+    recording = crowds.deep_stacks(8181, 1, 3)
+    assert len(recording.records[-1]) == 65520
+    recording.write("perf.data")
+    assert len(capped("script", "--max-stack", "9000", "-F", "ip").stdout.split()) == 8182
+
+
+def test_forks_of_a_call_tree():
+    crowds.deep_stacks(1100, 1100, 3).write("perf.data")
+    tree = capped("report", "--stdio", "--no-children", "--max-stack", "9000", "-g", "graph,0,caller").stdout
+    assert tree.count("--[...]") == 1
+
+
+def test_unwinding_that_never_ends():
+    """A signal frame need not move the stack pointer, and this one returns to itself."""
+    if platform.machine() != "x86_64":
+        pytest.skip("the frame is for x86-64")
+    run("gcc", "-xassembler", "-", "-o", "loop", "-static", "-nostdlib", "-Wl,-Ttext=0x401000", input="""
+        .globl _start
+        .type _start, @function
+        _start: .cfi_startproc; .cfi_signal_frame; .cfi_def_cfa rsp, 0; .cfi_offset rip, 0
+        nop; nop; .cfi_endproc; .size _start, 2
+        """)
+    ip_tid_chain_registers_stack, sp_and_ip, pc = 0x3023, 3 << 7, 0x401001
+    recording = Recording(event=struct.pack("<IIQQQ48xQI36x", 1, 128, 0, 1, ip_tid_chain_registers_stack, sp_and_ip, 8))
+    recording.map(Path("loop").resolve(), 0x401000, 4096, pid=7, pgoff=4096)
+    recording.records.append(record(SAMPLE, USER, struct.pack("<Qii7Q", pc, 7, 7, 0, 2, 0x7000, pc, 8, pc, 8)))
+    recording.write("perf.data")
+    rows = capped("script", "--symfs", "/", "--max-stack", "9000", "-F", "ip,sym,dso").stdout.strip().splitlines()
+    assert len(rows) == 8193 and " _start " in rows[-2] and "[cut]" in rows[-1]

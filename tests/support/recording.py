@@ -25,6 +25,10 @@ def padded(text):
     return data + bytes(8 - len(data) % 8)
 
 
+def string_feature(text):
+    return struct.pack("<I", len(padded(text))) + padded(text)
+
+
 def record(kind, misc, body):
     return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
 
@@ -32,10 +36,10 @@ def record(kind, misc, body):
 class Recording:
     """One cpu-clock event. Times are in nanoseconds, and a guest's pid is that of its VMM."""
 
-    def __init__(self, release="6.1.0-toy", machine="x86_64"):
+    def __init__(self, release="6.1.0-toy", machine="x86_64", event=EVENT):
+        self.event = event
         self.records = []
-        self.features = {feature: struct.pack("<I", len(padded(text))) + padded(text)
-                         for feature, text in ((RELEASE_FEATURE, release), (MACHINE_FEATURE, machine))}
+        self.features = {RELEASE_FEATURE: string_feature(release), MACHINE_FEATURE: string_feature(machine)}
 
     def sideband(self, kind, misc, body, pid=0, time=0):
         self.records.append(record(kind, misc, body + struct.pack("<iiQQ", pid, pid, time, 0)))
@@ -86,10 +90,10 @@ class Recording:
     def as_pipe(self):
         features = [record(FEATURE, 0, struct.pack("<Q", feature) + section)
                     for feature, section in self.features.items()]
-        return b"".join([struct.pack("<8sQ", b"PERFILE2", 16), record(ATTR, 0, EVENT), *features, *self.records])
+        return b"".join([struct.pack("<8sQ", b"PERFILE2", 16), record(ATTR, 0, self.event), *features, *self.records])
 
     def write(self, path):
-        attr, data = EVENT + bytes(16), b"".join(self.records)
+        attr, data = self.event + bytes(16), b"".join(self.records)
         header = struct.pack("<8s8Q4Q", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr),
                              len(data), 0, 0, sum(1 << feature for feature in self.features), 0, 0, 0)
 

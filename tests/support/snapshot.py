@@ -10,6 +10,7 @@ ZSTD.ZSTD_compress.restype = ctypes.c_size_t
 XXHASH.XXH3_64bits.restype = ctypes.c_uint64
 
 PART, COMPRESSED = 65, 81
+KERNEL_SYMBOLS, USER_SYMBOLS = 1, 2
 FIRST, LOAD, UNLOAD = 1, 2, 3
 CORE, MODULE = 0, 1
 VERIFIED, GLOBAL_FUNCTION = 3, 5
@@ -52,10 +53,13 @@ def piece(kind, contents=b"", *, time=0, module="", claimed_size=None, part_size
     packed = zstd(contents) if contents else b""
     header = (number(1) + number(kind) + number(time) + string(module) + number(claimed_size or len(contents))
               + number(len(packed)) + checksum(packed))
-    whole = header + checksum(header) + packed
-    parts = [(at, whole[at:at + part_size]) for at in range(0, len(whole), part_size)]
-    return [record(PART, 0, (struct.pack("<8sIiIII", b"ksympart", 1, machine, len(whole), at, len(part))
-                             + part + bytes(-(len(part) + 4) % 8)).ljust(72, b"\0")) for at, part in parts]
+    return parts(KERNEL_SYMBOLS, header + checksum(header) + packed, part_size, machine)
+
+
+def parts(kind, whole, part_size=LARGEST_PART, machine=-1):
+    slices = [(at, whole[at:at + part_size]) for at in range(0, len(whole), part_size)]
+    return [record(PART, 0, (struct.pack("<8sIiIII", b"ksympart", kind, machine, len(whole), at, len(part))
+                             + part + bytes(-(len(part) + 4) % 8)).ljust(72, b"\0")) for at, part in slices]
 
 
 def first(symbols, *modules, **options):
