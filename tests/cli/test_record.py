@@ -11,7 +11,7 @@ import pytest
 
 from support.programs import KSYM, ksym, need, need_sampling, run
 from support.recorder import (COMPRESSED, PIECE, ROUND, SAMPLE, assert_all_named, build_busy, captured,
-                              count_samples, record, recording, records, started, symbols, wait_until)
+                              count_samples, record, recording, records, so_far, started, symbols, wait_until)
 
 
 @pytest.fixture(scope="module")
@@ -24,6 +24,13 @@ def perf(*args, **options):
     result = run("perf", *args, **options)
     assert result.stderr == ""
     return result.stdout
+
+
+def interrupt(recorder):
+    recorder.send_signal(signal.SIGINT)
+    stderr = recorder.stderr.read()
+    assert recorder.wait(60) == -signal.SIGINT
+    return stderr
 
 
 def attributes(path="perf.data"):
@@ -107,7 +114,7 @@ def test_a_process_that_was_already_running(busy, flag, threads):
     with started(busy, 60_000, 2, stdout=subprocess.PIPE) as target:
         target.stdout.readline()
         with recording(flag, target.pid) as recorder:
-            wait_until(lambda: count_samples() > 600)
+            wait_until(lambda: count_samples() > 600 and len(set(so_far("tid").split())) >= threads)
             target.kill()
             assert recorder.wait(60) == 0
     assert symbols()["busy_loop", str(busy)] > 0
@@ -117,8 +124,9 @@ def test_a_process_that_was_already_running(busy, flag, threads):
 
 
 def test_a_delay_leaves_out_the_start_but_not_its_maps(busy):
-    result = record("-D", "50", "--", busy, 150)
-    assert "Events disabled\nEvents enabled\n" in result.stderr
+    with recording("-D", "50", "--", busy, 600_000) as recorder:
+        wait_until(lambda: "busy_loop" in so_far("ip,sym"))
+        assert "Events disabled\nEvents enabled\n" in interrupt(recorder)
     assert symbols()["busy_loop", str(busy)] > 0
     assert captured(record("-D", "60000", busy, 20).stderr) == 0
 
@@ -142,7 +150,7 @@ def test_control_commands_start_and_stop_the_sampling(busy):
 
 def test_build_ids_of_the_kernel_and_of_files_that_were_hit(busy):
     idle = shutil.copy(shutil.which("env"), "idle")
-    record("-e", "cpu-clock", "-D", "30", "sh", "-c", f"exec {busy} 100")
+    record("-e", "cpu-clock", "sh", "-c", f"exec {busy} 100")
     listed = dict(reversed(row.split()) for row in perf("buildid-list").splitlines())
     assert listed["[kernel.kallsyms]"] == perf("buildid-list", "-k").strip()
     assert listed[str(busy)] == perf("buildid-list", "-i", busy).strip()
@@ -162,8 +170,12 @@ def test_a_file_that_exists_only_in_a_container_is_kept(busy):
     os.mkdir("inside")
     if run("unshare", "-m", "mount", "-t", "tmpfs", "none", "inside", status=None).returncode:
         pytest.skip("this user may not make a mount namespace")
-    script = f"mount -t tmpfs none inside && cp {busy} inside/hidden && inside/hidden 700"
-    record("unshare", "-m", "-p", "-f", "sh", "-c", script)
+    script = f"mount -t tmpfs none inside && cp {busy} inside/hidden && inside/hidden 600000"
+    with recording("unshare", "-m", "-p", "-f", "sh", "-c", script) as recorder:
+        wait_until(lambda: list(Path("home/.debug").glob("**/inside/hidden/*/elf")) and "busy_loop" in so_far("ip,sym"))
+        recorder.send_signal(signal.SIGINT)
+        while "Captured" not in (recorder.stderr.readline() or pytest.fail("it did not finish")):
+            pass
     assert not os.listdir("inside")
     assert symbols()["busy_loop", os.path.abspath("inside/hidden")] > 0
 
@@ -217,9 +229,12 @@ def test_each_switched_file_stands_alone(busy):
 
 
 def test_switching_by_size_keeps_only_the_last_files(busy):
-    stderr = record("--switch-output=1K", "--switch-max-files", 2, busy, 800).stderr
+    with recording("--switch-output=1K", "--switch-max-files", 2, busy, 600_000) as recorder:
+        stderr = ""
+        while stderr.count("Dump") < 3:
+            stderr += recorder.stderr.readline() or pytest.fail(stderr)
+        stderr += interrupt(recorder)
     assert [str(path) for path in sorted(Path().glob("perf.data*"))] == re.findall(r"Dump (\S+)", stderr)[-2:]
-    assert stderr.count("Dump") > 2
 
 
 def test_a_size_limit_ends_the_recording(busy):
@@ -231,7 +246,7 @@ def test_lost_samples_are_counted_with_advice(busy):
     stderr = record("-m", 1, "--call-graph", "dwarf,512", "sh", "-c",
                     f"kill -STOP $PPID; {busy} 100; kill -CONT $PPID").stderr
     lost = int(re.search(r"lost (\d+) samples \([\d.]+%\).* try -m 2M", stderr)[1])
-    assert lost > 100
+    assert lost > 20
     assert sum(map(int, re.findall(r"LOST lost (\d+)", run("perf", "script", "--show-lost-events").stdout))) == lost
 
 

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import KSYM, ksym, need, need_sampling, run
-from support.recorder import (assert_all_named, build_busy, captured, count_samples, record, recording,
+from support.programs import KSYM, need, need_sampling, run
+from support.recorder import (assert_all_named, build_busy, captured, count_samples, record, recording, so_far,
                               symbols, wait_until)
 
 
@@ -41,7 +41,7 @@ def test_a_signal_finishes_the_file_and_ends_the_workload(busy, number):
 
 
 def test_even_rare_samples_reach_the_file_while_it_runs(busy):
-    with recording("-F", 10, "sh", "-c", f"{busy} 300; sleep 600"):
+    with recording("-F", 10, busy, 600_000):
         wait_until(count_samples)
 
 
@@ -49,14 +49,14 @@ def test_even_rare_samples_reach_the_file_while_it_runs(busy):
 def test_sigkill_at_any_moment_leaves_every_sample_with_its_name(busy, seed):
     compressed = seed % 3 == 2
     with recording("-g", *["-z"] * compressed, busy, 600_000) as recorder:
-        wait_until(lambda: os.path.exists("perf.data") and ksym("script", status=None).stdout)
+        wait_until(lambda: "busy_loop" in so_far("ip,sym"))
         time.sleep(random.Random(seed).uniform(0, 0.3))
         recorder.kill()
         recorder.wait()
     counts = symbols()
     assert_all_named(counts)
     assert compressed or sum(counts.values()) == count_samples()
-    assert counts["busy_loop", str(busy)] > 0 or sum(counts.values()) < 50
+    assert counts["busy_loop", str(busy)] > 0
 
 
 @pytest.mark.parametrize("words, status, message", [

@@ -87,6 +87,11 @@ def count_samples(path="perf.data"):
     return sum(kind == SAMPLE for kind, _ in records(path)) if os.path.exists(path) else 0
 
 
+def so_far(fields):
+    """What `script` shows of a recording that is still being made."""
+    return ksym("script", "-G", "-F", fields, status=None).stdout
+
+
 def wait_until(condition):
     deadline = time.monotonic() + 60
     while not condition():
