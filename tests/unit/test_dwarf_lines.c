@@ -120,6 +120,23 @@ TEST(compressed_sections)
 	check_build("gcc -O2 -g -gz=zlib -c inlined.c -o out");
 }
 
+TEST(both_of_libelfs_views_hold_the_section)
+{
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	KSYM_AUTO(ksym_dwarf_freep) struct ksym_dwarf *dwarf = NULL;
+	KSYM_AUTO(ksym_libdw_close) struct ksym_libdw libdw = { 0 };
+	Elf_Scn *first;
+
+	check_build(PROGRAM "out -g");
+	assert_ok(ksym_elf_open("out", 0, &elf));
+	assert_ok(ksym_dwarf_open(elf, KSYM_DWARF_UNITS, &dwarf));
+	assert_ok(ksym_libdw_open(dwarf, &libdw));
+	first = elf_getscn(libdw.elf, 2);
+	assert_ptr_equal(elf_getdata(first, NULL)->d_buf,
+			 ksym_dwarf_section(dwarf, ".debug_info").data);
+	assert_ptr_equal(elf_rawdata(first, NULL)->d_buf, elf_getdata(first, NULL)->d_buf);
+}
+
 TEST(units_that_aranges_leave_out)
 {
 	check_build(PROGRAM "out -g ; objcopy -R .debug_aranges out");
@@ -341,6 +358,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_version_of_dwarf),
 		cmocka_unit_test(compressed_sections),
+		cmocka_unit_test(both_of_libelfs_views_hold_the_section),
 		cmocka_unit_test(units_that_aranges_leave_out),
 		cmocka_unit_test(discarded_code_lends_no_lines),
 		cmocka_unit_test(modules_of_every_architecture),

@@ -107,6 +107,17 @@ struct ksym_error *ksym_libdw_error(void)
 	return errno == ENOMEM ? ksym_error_nomem() : ksym_error_new("%s", dwarf_errmsg(-1));
 }
 
+/* libelf has two views of a section, and which one libdw takes depends on its release. */
+static struct ksym_error *point_at(Elf_Scn *section, const uint8_t *bytes, size_t size)
+{
+	Elf_Data *raw = elf_rawdata(section, NULL), *converted = elf_getdata(section, NULL);
+
+	KSYM_TRY_ALLOC(raw && converted);
+	raw->d_buf = converted->d_buf = (void *)bytes;
+	raw->d_size = converted->d_size = size;
+	return NULL;
+}
+
 static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, uint64_t unit,
 				   struct ksym_libdw *out)
 {
@@ -120,15 +131,13 @@ static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, uint64_t unit
 
 	KSYM_TRY_ALLOC(out->elf = elf_memory((char *)headers, sizeof(*headers)));
 	for (size_t i = 0; i < dwarf->section_count; i++) {
-		Elf_Data *data = elf_getdata(elf_getscn(out->elf, FIRST_SECTION + i), NULL);
 		struct ksym_bytes bytes = dwarf->sections[i].bytes;
 		uint64_t start = ksym_streq(dwarf->sections[i].name, ".debug_info") ? unit : 0;
 
-		KSYM_TRY_ALLOC(data);
 		if (start && start >= bytes.size)
 			return ksym_error_new("it lies outside .debug_info");
-		data->d_buf = (void *)(bytes.data + start);
-		data->d_size = bytes.size - start;
+		KSYM_TRY(point_at(elf_getscn(out->elf, FIRST_SECTION + i), bytes.data + start,
+				  bytes.size - start));
 	}
 
 	errno = 0;
