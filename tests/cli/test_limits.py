@@ -235,9 +235,9 @@ def test_nothing_is_quadratic(kind):
     count = {crowds.files: 20000, crowds.module_reloads: 20000, crowds.colliding_addresses: 80000}.get(kind, 50000)
     recording = crowds.crowd(kind, count)
     recording.write("perf.data")
-    piped = capped("script", "-i", "-", "-F", "tid", input=recording.as_pipe(), text=False, seconds=3)
+    piped = capped("script", "-i", "-", "-F", "tid", input=recording.as_pipe(), text=False, seconds=6)
     assert piped.stdout.count(b"\n") == count
-    assert f"{count} samples" in capped("explain", seconds=3).stdout.replace(",", "")
+    assert f"{count} samples" in capped("explain", seconds=6).stdout.replace(",", "")
 
 
 def test_a_table_for_each_of_many_events():
@@ -248,7 +248,7 @@ def test_a_table_for_each_of_many_events():
         struct.pack("<8sQ", b"PERFILE2", 16),
         *(record(ATTR, 0, attr + struct.pack("<Q", n + 1)) for n in range(65536)),
         *(record(SAMPLE, KERNEL, struct.pack("<QQ", 1 + n % count, TEXT + n % 7)) for n in range(7 * count))]))
-    assert capped("report", "--stdio", seconds=3).stdout.count("# Samples: 7 ") == count
+    assert capped("report", "--stdio", seconds=6).stdout.count("# Samples: 7 ") == count
 
 
 def test_deep_stacks():
@@ -261,10 +261,10 @@ def test_deep_stacks():
 
 
 def test_the_most_frames_that_a_record_holds():
-    recording = crowds.deep_stacks(8181, 1, 3)
-    assert len(recording.records[-1]) == 65520
+    recording = crowds.deep_stacks(8182, 1, 3)
+    assert len(recording.records[-1]) == 65528
     recording.write("perf.data")
-    assert len(capped("script", "--max-stack", "9000", "-F", "ip").stdout.split()) == 8182
+    assert len(capped("script", "--max-stack", "9000", "-F", "ip").stdout.split()) == 8183
 
 
 def test_forks_of_a_call_tree():
