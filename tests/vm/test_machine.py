@@ -7,6 +7,7 @@ import pytest
 from support import vm
 
 SCRIPT = """
+    sleep 1  # until the earlier modules' init code is freed, which would move the second one
     modprobe ksym_hot init_ms=10
     cd /sys/module/ksym_hot/sections
     cat .text .noinstr.text .text.unlikely .ksym.text | oracle >/out/sections

@@ -11,6 +11,7 @@ from support.programs import ksym, run
 from support.recorder import assert_all_named, build_busy, captured, symbols
 
 LONG_NAME = "a_filter_with_a_very_long_name"
+MODULE_AREA = 0xffffffffc0000000
 
 # Each phase notes the time, and the kernel's name for every address of the code that it has loaded.
 # The pauses are for the recorder: under emulation, it takes seconds to get through /proc/kallsyms.
@@ -138,8 +139,8 @@ def kernel_samples(text):
         yield int(address, 16), tuple(name.split("+")), dso
 
 
-def script(path):
-    return ksym("script", "-i", path, "-G", "-F", "ip,sym,symoff,dso").stdout
+def script(path, *flags):
+    return ksym("script", "-i", path, "-G", "-F", "ip,sym,symoff,dso", *flags).stdout
 
 
 def in_init_code(machine, address):
@@ -156,7 +157,9 @@ def check_modules(machine, name, text):
             assert re.fullmatch(r"(hot|next)_(init|load)|init_module|\[unknown\]", found[0])
             continue
         if module:
-            assert found == answers(machine.read(f"{name}.{module[0]}"))[address]
+            symbol, offset = answers(machine.read(f"{name}.{module[0]}"))[address]
+            assert found[1:] == (offset,)
+            assert found[0] == symbol or {found[0], symbol} == {f"{module[1]}_unload", "cleanup_module"}
         counts[found[0]] += 1
     return counts
 
@@ -214,9 +217,11 @@ def test_modules_that_were_hit_are_cached(machine):
 
 def test_a_module_that_is_soon_gone_is_named_from_its_file_at_the_worst(machine):
     machine.step("brief")
-    counts = symbols(machine.out / "brief.data", "--module-path", machine.kernel.test_module("ksym_next"))
-    assert counts["next_text", "[ksym_next]"] and not counts["[unknown]", "[ksym_next]"]
-    assert_all_named(counts)
+    text = script(machine.out / "brief.data", "--module-path", machine.kernel.test_module("ksym_next"))
+    pages = {address >> 12 for address, found, _ in kernel_samples(text) if found[0] == "next_text"}
+    unnamed = [address for address, found, _ in kernel_samples(text) if found == ("[unknown]",)]
+    # That leaves the module's init code, which may be gone before anyone can ask where it was.
+    assert pages and not [address for address in unnamed if address < MODULE_AREA or address >> 12 in pages]
 
 
 def test_the_first_module_of_a_kernel_that_had_none(machine):
@@ -283,7 +288,10 @@ def test_kmem_names_call_sites_in_the_core_and_in_modules(machine):
     outside = ksym("kmem", "stat", "--slab", "--caller", "-i", machine.out / "kmem.data").stdout
 
     assert "[virtio_ring]" in truth and re.search(r"/0x\w+$", truth, re.MULTILINE)
-    assert call_sites(outside) == set(re.findall(r"^\w+ (\S+)\+0x(\w+)/", truth, re.MULTILINE))
+    names_at = aliases(machine.read("moving.kallsyms"))
+    sites = [{(name, offset) for name in names_at[int(address, 16) - int(offset, 16)]}
+             for address, offset in re.findall(r"^(\w+) \S+\+0x(\w+)/", truth, re.MULTILINE)]
+    assert call_sites(outside) <= set().union(*sites) and all(site & call_sites(outside) for site in sites)
     assert outside == machine.step("kmem_stat").stdout
 
     pages = ksym("kmem", "stat", "--page", "--caller", "-i", machine.out / "kmem.data").stdout

@@ -2,6 +2,8 @@
 /*
  * usage: hot_bpf MILLISECONDS [NAME]
  * Loads a slow socket filter, prints its line of /proc/kallsyms, and sends packets through it.
+ * The filter has a second function, which never runs, so that its entry has two tags to choose
+ * from.
  */
 #include <err.h>
 #include <linux/bpf.h>
@@ -23,12 +25,12 @@
 		BPF_JMP | (test) | BPF_K, (reg), 0, (distance), (value) \
 	}
 
-/* Describes "int NAME(void)" as type 3. */
+/* Describes "int NAME(void)" as type 3, and "int spare(void)" as type 4. */
 static int load_types(const char *name)
 {
 	struct types {
 		struct btf_header header;
-		unsigned int words[10];
+		unsigned int words[13];
 		char strings[128];
 	} types = {
 		.header = { .magic = BTF_MAGIC,
@@ -37,13 +39,13 @@ static int load_types(const char *name)
 			    .type_len = sizeof(types.words),
 			    .str_off = sizeof(types.words),
 			    .str_len = sizeof(types.strings) },
-		.words = { 1, BTF_KIND_INT << 24, 4, 32, 0, BTF_KIND_FUNC_PROTO << 24, 1, 5,
-			   BTF_KIND_FUNC << 24, 2 },
-		.strings = "\0int",
+		.words = { 1, BTF_KIND_INT << 24, 4, 32, 0, BTF_KIND_FUNC_PROTO << 24, 1, 11,
+			   BTF_KIND_FUNC << 24, 2, 5, BTF_KIND_FUNC << 24, 2 },
+		.strings = "\0int\0spare",
 	};
 	union bpf_attr attr;
 
-	snprintf(types.strings + 5, sizeof(types.strings) - 5, "%s", name);
+	snprintf(types.strings + 11, sizeof(types.strings) - 11, "%s", name);
 	memset(&attr, 0, sizeof(attr));
 	attr.btf = (unsigned long)&types;
 	attr.btf_size = sizeof(types);
@@ -53,6 +55,9 @@ static int load_types(const char *name)
 static int load_filter(const char *name)
 {
 	static const struct bpf_insn code[] = {
+		{ BPF_LDX | BPF_MEM | BPF_W, BPF_REG_2, BPF_REG_1 }, /* the packet's length */
+		JUMP(BPF_JLT, BPF_REG_2, 1000, 1),
+		{ BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_CALL, 0, 8 },
 		ALU(BPF_MOV, BPF_REG_0, 0),
 		ALU(BPF_MOV, BPF_REG_2, 0),
 		JUMP(BPF_JGT, BPF_REG_2, 2000, 1),
@@ -61,6 +66,8 @@ static int load_filter(const char *name)
 		JUMP(BPF_JLT, BPF_REG_2, 4000, -4),
 		ALU(BPF_MOV, BPF_REG_0, 0), /* drop the packet, so that nobody need read it */
 		{ BPF_JMP | BPF_EXIT },
+		ALU(BPF_MOV, BPF_REG_0, 0),
+		{ BPF_JMP | BPF_EXIT },
 	};
 	union bpf_attr attr = {
 		.prog_type = BPF_PROG_TYPE_SOCKET_FILTER,
@@ -68,14 +75,14 @@ static int load_filter(const char *name)
 		.insn_cnt = sizeof(code) / sizeof(code[0]),
 		.license = (unsigned long)"Dual MIT/GPL",
 	};
-	static const struct bpf_func_info function = { .type_id = 3 };
+	static const struct bpf_func_info functions[] = { { 0, 3 }, { 11, 4 } };
 
 	/* A longer name than the program's own field holds is known only from its types. */
 	if (strlen(name) >= sizeof(attr.prog_name)) {
 		attr.prog_btf_fd = load_types(name);
-		attr.func_info = (unsigned long)&function;
-		attr.func_info_rec_size = sizeof(function);
-		attr.func_info_cnt = 1;
+		attr.func_info = (unsigned long)functions;
+		attr.func_info_rec_size = sizeof(functions[0]);
+		attr.func_info_cnt = 2;
 	}
 	strncpy(attr.prog_name, name, sizeof(attr.prog_name) - 1);
 	return syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr));
