@@ -3,8 +3,7 @@
 
 #include <sys/mman.h>
 
-#ifndef MADV_POPULATE_READ
-#define MADV_POPULATE_READ 22
+#ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
 #endif
 
@@ -27,20 +26,10 @@ void *ksym_pages_alloc(size_t size)
 }
 
 /* Before Linux 5.14 the call fails, and the faults do the work. */
-static void populate(const void *start, size_t size, int advice)
+void ksym_pages_touch(void *start, size_t size)
 {
 	size_t into_page = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
 
 	if (size >= WORTH_A_CALL)
-		madvise((char *)start - into_page, into_page + size, advice);
-}
-
-void ksym_pages_touch(void *start, size_t size)
-{
-	populate(start, size, MADV_POPULATE_WRITE);
-}
-
-void ksym_pages_touch_to_read(const void *start, size_t size)
-{
-	populate(start, size, MADV_POPULATE_READ);
+		madvise((char *)start - into_page, into_page + size, MADV_POPULATE_WRITE);
 }

@@ -13,8 +13,5 @@ void *ksym_pages_alloc(size_t size);
 
 /* Says that this memory is about to be filled, so that one call replaces its page faults. */
 void ksym_pages_touch(void *start, size_t size);
-/* The same for a mapped file that is about to be read. A prefetch does nothing for an absent page.
- */
-void ksym_pages_touch_to_read(const void *start, size_t size);
 
 #endif

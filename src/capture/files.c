@@ -3,6 +3,7 @@
 
 #include "capture/records.h"
 #include "capture/scan.h"
+#include "perfdata/glance.h"
 
 struct ksym_error *ksym_files_scan(struct ksym_files *files, const struct ksym_numbers *pids)
 {

@@ -118,9 +118,9 @@ static struct ksym_error *collect(struct flame_args *args, struct session *sessi
 	/* The baseline may call the same event by another name. */
 	if (session != subject_of(args))
 		selection.event = NULL;
-	KSYM_TRY(ksym_selection_collect(
-		&selection, session->timeline,
-		KSYM_MERGE_STRAYS | KSYM_BY_COMM | (by_pid ? KSYM_BY_PID : 0), out));
+	selection.merges_strays = true;
+	KSYM_TRY(ksym_selection_collect(&selection, session->timeline,
+					KSYM_BY_COMM | (by_pid ? KSYM_BY_PID : 0), out));
 	if (!(*out)->stacks.len)
 		return ksym_error_new("%s has no samples to draw",
 				      ksym_timeline_path(session->timeline));

@@ -11,6 +11,7 @@
 #include "locate/cache.h"
 #include "locate/path.h"
 #include "perfdata/compose.h"
+#include "perfdata/glance.h"
 #include "user/process.h"
 #include "user/user.h"
 

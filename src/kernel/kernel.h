@@ -92,6 +92,8 @@ struct ksym_location ksym_kernel_locate(const struct ksym_kernel *kernel, uint64
 					uint64_t address);
 /* A key for caches: while it is the same, so is every location in this kernel. */
 uint64_t ksym_kernel_epoch(const struct ksym_kernel *kernel, uint64_t time);
+/* When the epoch after that of `time` starts, or UINT64_MAX. */
+uint64_t ksym_kernel_next_epoch(const struct ksym_kernel *kernel, uint64_t time);
 
 /* What the evidence says that the kernel is. Valid until it settles again. */
 struct ksym_kernel_identity {

@@ -61,6 +61,16 @@ uint64_t ksym_kernel_epoch(const struct ksym_kernel *kernel, uint64_t time)
 	       ksym_upper_bound_u64(modules->unplaced_turns.at, modules->unplaced_turns.len, time);
 }
 
+uint64_t ksym_kernel_next_epoch(const struct ksym_kernel *kernel, uint64_t time)
+{
+	uint64_t modules = ksym_next_change(&kernel->modules.chart.space.versions, time);
+	uint64_t generated = ksym_next_change(&kernel->generated.chart.space.versions, time);
+	uint64_t unplaced = ksym_next_change(&kernel->modules.unplaced_turns, time);
+	uint64_t placed = KSYM_MIN(modules, generated);
+
+	return KSYM_MIN(placed, unplaced);
+}
+
 const struct ksym_kernel_identity *ksym_kernel_identity(const struct ksym_kernel *kernel)
 {
 	return kernel->found ? &kernel->found->identity : &kernel->unsettled;

@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "perfdata/describe.h"
+#include "perfdata/glance.h"
 
 /* Higher types are counted with type 0, which is unknown too. */
 enum {

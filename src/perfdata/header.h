@@ -13,6 +13,7 @@
 struct ksym_perf_layout {
 	uint8_t ip, tid, time, addr, id, cpu, period; /* from the start of a sample */
 	uint8_t fixed_size;
+	bool has_more; /* than the fixed fields and a call chain */
 	uint8_t trailer_tid, trailer_time, trailer_id, trailer_cpu; /* from the end of the others */
 	uint8_t trailer_size;
 };

@@ -252,6 +252,11 @@ size_t ksym_perf_reader_streams(const struct ksym_perf_reader *reader)
 	return reader->streams.len;
 }
 
+struct ksym_stream *ksym_perf_reader_stream(struct ksym_perf_reader *reader, size_t stream)
+{
+	return &reader->streams.at[stream];
+}
+
 struct ksym_error *ksym_perf_reader_next(struct ksym_perf_reader *reader, size_t stream,
 					 struct ksym_perf_chunk *out)
 {

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "perfdata/record.h"
 
+#include "perfdata/glance.h"
+
 /* The fields that follow the raw data. */
 #define RARE_FIELDS                                                                  \
 	(PERF_SAMPLE_WEIGHT_TYPE | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_TRANSACTION |  \
@@ -37,6 +39,7 @@ struct ksym_perf_layout ksym_perf_layout_of(const struct perf_event_attr *attr)
 	at.cpu = place_field(type & PERF_SAMPLE_CPU, &at.fixed_size);
 	at.period = place_field(type & PERF_SAMPLE_PERIOD, &at.fixed_size);
 	at.id = identifier ? identifier : id;
+	at.has_more = type & (PERF_SAMPLE_READ | PERF_SAMPLE_RAW | RARE_FIELDS);
 	if (!attr->sample_id_all)
 		return at;
 
@@ -50,16 +53,6 @@ struct ksym_perf_layout ksym_perf_layout_of(const struct perf_event_attr *attr)
 	return at;
 }
 
-/* Made-up records have the id 0, and some old pipes list no ids: the first event stands in. */
-static const struct ksym_perf_event *event_by_id(const struct ksym_perf_header *header, uint64_t id)
-{
-	const struct ksym_perf_event *event = ksym_map_get(&header->events_by_id, id);
-
-	if (likely(event))
-		return event;
-	return !id || !header->events_by_id.index.count ? header->events.at[0] : NULL;
-}
-
 static int32_t machine_by_id(const struct ksym_perf_header *header, uint64_t id)
 {
 	const int32_t *pid;
@@ -68,39 +61,6 @@ static int32_t machine_by_id(const struct ksym_perf_header *header, uint64_t id)
 		return 0;
 	pid = ksym_map_get(&header->machines_by_id, id);
 	return pid ? *pid : 0;
-}
-
-/* All events of a recording keep their id at one place. The sample holds all its fixed fields. */
-static inline const struct ksym_perf_event *sample_event(const struct ksym_perf_header *header,
-							 const struct ksym_perf_record *record)
-{
-	const struct ksym_perf_event *event;
-
-	if (unlikely(!header->events.len))
-		return NULL;
-	event = header->events.at[0];
-	if (header->events.len > 1 && event->layout.id) {
-		if (unlikely(record->size < event->layout.id + 8))
-			return NULL;
-		event = event_by_id(header,
-				    ksym_load_u64(record->data + event->layout.id, header->swap));
-	}
-	return likely(event && record->size >= event->layout.fixed_size) ? event : NULL;
-}
-
-static inline uint64_t word_at(const uint8_t *data, uint8_t offset, bool swap)
-{
-	return offset ? ksym_load_u64(data + offset, swap) : 0;
-}
-
-const struct ksym_perf_event *ksym_perf_sample_peek(const struct ksym_perf_header *header,
-						    const struct ksym_perf_record *record,
-						    uint64_t *time)
-{
-	const struct ksym_perf_event *event = sample_event(header, record);
-
-	*time = event ? word_at(record->data, event->layout.time, header->swap) : 0;
-	return event;
 }
 
 static inline struct ksym_perf_words take_words(struct ksym_cursor *in, uint64_t count, size_t each)
@@ -198,11 +158,11 @@ static inline void take_fixed_fields(const uint8_t *data, const struct ksym_perf
 	const struct ksym_perf_layout at = event->layout;
 
 	out->event = event;
-	out->ip = word_at(data, at.ip, swap);
-	out->time = word_at(data, at.time, swap);
+	out->ip = ksym_perf_field(data, at.ip, swap);
+	out->time = ksym_perf_field(data, at.time, swap);
 	out->period = at.period ? ksym_load_u64(data + at.period, swap) : event->attr.sample_period;
-	out->id = word_at(data, at.id, swap);
-	out->addr = word_at(data, at.addr, swap);
+	out->id = ksym_perf_field(data, at.id, swap);
+	out->addr = ksym_perf_field(data, at.addr, swap);
 	out->pid = at.tid ? (int32_t)ksym_load_u32(data + at.tid, swap) : -1;
 	out->tid = at.tid ? (int32_t)ksym_load_u32(data + at.tid + 4, swap) : -1;
 	out->cpu = at.cpu ? (int32_t)ksym_load_u32(data + at.cpu, swap) : -1;
@@ -214,7 +174,7 @@ static inline void take_fixed_fields(const uint8_t *data, const struct ksym_perf
 bool ksym_perf_sample_decode(const struct ksym_perf_header *header,
 			     const struct ksym_perf_record *record, struct ksym_perf_sample *out)
 {
-	const struct ksym_perf_event *event = sample_event(header, record);
+	const struct ksym_perf_event *event = ksym_perf_sample_event(header, record);
 	struct ksym_cursor in;
 	uint64_t type;
 
@@ -327,7 +287,7 @@ static void take_trailer(const struct ksym_perf_header *header, const struct ksy
 		uint64_t id = ksym_load_u64(end - at.trailer_id, rest->swap);
 
 		if (header->events.len > 1)
-			event = event_by_id(header, id);
+			event = ksym_perf_event_by_id(header, id);
 		if (event)
 			at = event->layout;
 		out->machine_pid = machine_by_id(header, id);

@@ -26,11 +26,11 @@ static inline struct ksym_cursor ksym_perf_record_body(const struct ksym_perf_re
 				record->size - KSYM_PERF_RECORD_HEADER_SIZE, swap);
 }
 
-/* For a walk over records, whose steps the processor cannot foresee. */
-static inline void ksym_perf_read_ahead(const uint8_t *record)
+/* For a walk over small records: each size leads to the next, which no processor can foresee. */
+static inline void ksym_perf_read_ahead(const struct ksym_perf_record *record)
 {
 	for (uintptr_t ahead = 1536; ahead < 1536 + 192; ahead += 64)
-		__builtin_prefetch((const void *)((uintptr_t)record + ahead));
+		__builtin_prefetch((const void *)((uintptr_t)record->data + ahead));
 }
 
 /* An array of 64-bit words inside a record. */
@@ -67,10 +67,6 @@ struct ksym_perf_layout ksym_perf_layout_of(const struct perf_event_attr *attr);
 /* False if the record is shorter than its fields, or belongs to no known event. */
 bool ksym_perf_sample_decode(const struct ksym_perf_header *header,
 			     const struct ksym_perf_record *record, struct ksym_perf_sample *out);
-/* Only a sample's event (or NULL) and time (or 0): the fast path for a walk over all records. */
-const struct ksym_perf_event *ksym_perf_sample_peek(const struct ksym_perf_header *header,
-						    const struct ksym_perf_record *record,
-						    uint64_t *time);
 
 /* Any other record that the kernel writes. */
 struct ksym_perf_sideband {

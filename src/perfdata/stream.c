@@ -18,16 +18,6 @@ void ksym_perf_chunk_release(struct ksym_perf_chunk *chunk)
 	*chunk = (struct ksym_perf_chunk){ 0 };
 }
 
-static bool is_compressed(uint32_t type)
-{
-	return type == KSYM_PERF_RECORD_COMPRESSED || type == KSYM_PERF_RECORD_COMPRESSED2;
-}
-
-static bool has_trailing_data(uint32_t type)
-{
-	return type == KSYM_PERF_RECORD_AUXTRACE || type == KSYM_PERF_RECORD_TRACING_DATA;
-}
-
 /* Each section is its number and size, 32 bits each, then its bytes. */
 static struct ksym_error *take_spare_features(struct ksym_stream *stream,
 					      const struct ksym_perf_record *record)
@@ -55,12 +45,12 @@ static struct ksym_error *take_spare_features(struct ksym_stream *stream,
 }
 
 /* Shows the header a record that ends at the stored offset `end`, unless an earlier pass did. */
-static struct ksym_error *describe(struct ksym_stream *stream,
-				   const struct ksym_perf_record *record, uint64_t end)
+struct ksym_error *ksym_stream_describe(struct ksym_stream *stream,
+					const struct ksym_perf_record *record, uint64_t end)
 {
 	uint64_t position = end + stream->unpacker.plain_total;
 
-	if (position <= stream->described)
+	if (record->type < KSYM_PERF_RECORD_FIRST_USER_TYPE || position <= stream->described)
 		return NULL;
 	stream->described = position;
 	if (stream->lacks_features && record->type == KSYM_PERF_RECORD_EVENT_TYPE)
@@ -68,76 +58,96 @@ static struct ksym_error *describe(struct ksym_stream *stream,
 	return ksym_perf_header_add_record(stream->header, record);
 }
 
-static bool map_window(const struct ksym_input *input, size_t size, int flags,
-		       struct ksym_perf_chunk *out)
+/* Without MAP_POPULATE: it holds the lock that other threads need to map, and faults do not. */
+static bool map_span(const struct ksym_input *input, struct ksym_stream_span span,
+		     struct ksym_perf_chunk *out)
 {
-	size_t lead = input->offset % (uint64_t)sysconf(_SC_PAGESIZE);
-	uint8_t *memory = mmap(NULL, lead + size, PROT_READ, MAP_PRIVATE | flags, input->fd,
-			       (off_t)(input->offset - lead));
+	size_t lead = span.offset % (uint64_t)sysconf(_SC_PAGESIZE);
+	uint8_t *memory = mmap(NULL, lead + span.size, PROT_READ, MAP_PRIVATE, input->fd,
+			       (off_t)(span.offset - lead));
 
 	if (memory == MAP_FAILED)
 		return false;
-	*out = (struct ksym_perf_chunk){ memory + lead, size, memory, lead + size };
+	*out = (struct ksym_perf_chunk){ memory + lead, span.size, memory, lead + span.size };
 	return true;
 }
 
-/* Shortens a window to the whole, plain records at its start. */
-static struct ksym_error *keep_plain_records(struct ksym_stream *stream,
-					     struct ksym_perf_chunk *window)
+static bool maps_records(const struct ksym_stream *stream)
 {
-	const bool swap = stream->header->swap;
-	size_t size = 0;
+	return stream->input.seekable && !stream->unpacker.zstd && !stream->ended;
+}
 
-	while (window->size - size >= KSYM_PERF_RECORD_HEADER_SIZE) {
-		struct ksym_perf_record record = ksym_perf_record_at(window->data + size, swap);
+size_t ksym_stream_windows_left(const struct ksym_stream *stream)
+{
+	const struct ksym_input *input = &stream->input;
 
-		ksym_perf_read_ahead(record.data);
-		if (record.size < KSYM_PERF_RECORD_HEADER_SIZE || record.size > window->size - size)
-			break;
-		if (unlikely(record.type >= KSYM_PERF_RECORD_FIRST_USER_TYPE)) {
-			if (is_compressed(record.type) || has_trailing_data(record.type))
-				break;
-			KSYM_TRY(describe(stream, &record,
-					  stream->input.offset + size + record.size));
-		}
-		size += record.size;
-	}
-	window->size = size;
+	if (!maps_records(stream) || input->offset >= input->end)
+		return 0;
+	return (input->end - 1) / CHUNK_SIZE - input->offset / CHUNK_SIZE + 1;
+}
+
+bool ksym_stream_map_window(const struct ksym_stream *stream, size_t ahead,
+			    struct ksym_stream_window *out)
+{
+	const struct ksym_input *input = &stream->input;
+	uint64_t end = (input->offset / CHUNK_SIZE + ahead + 1) * CHUNK_SIZE;
+	uint64_t start = KSYM_MAX(input->offset, end - CHUNK_SIZE);
+	uint64_t size = KSYM_MIN(input->end, end + UINT16_MAX) - start;
+
+	if (size < KSYM_PERF_RECORD_HEADER_SIZE)
+		return false;
+	out->offset = start;
+	out->starts = KSYM_MIN(end - start, size - KSYM_PERF_RECORD_HEADER_SIZE + 1);
+	return map_span(input, (struct ksym_stream_span){ start, size }, &out->bytes);
+}
+
+struct ksym_error *ksym_stream_pass_span(struct ksym_stream *stream, size_t size)
+{
+	struct ksym_stream_span span = { stream->input.offset, size };
+
+	if (stream->next_span == stream->spans.len)
+		KSYM_TRY_ALLOC(ksym_vec_push(&stream->spans, span));
+	stream->next_span++;
+	ksym_input_seek(&stream->input, span.offset + size);
 	return NULL;
 }
 
+/* Gives the whole, plain records at the start of the next window. */
 static struct ksym_error *map_new_span(struct ksym_stream *stream, struct ksym_perf_chunk *out)
 {
-	struct ksym_input *input = &stream->input;
-	size_t size = KSYM_MIN(input->end - input->offset, (uint64_t)CHUNK_SIZE);
+	struct ksym_stream_window window;
+	size_t size = 0;
 
-	if (!size || !map_window(input, size, MAP_POPULATE, out))
+	if (!ksym_stream_map_window(stream, 0, &window))
 		return NULL;
-	KSYM_TRY(keep_plain_records(stream, out));
-	if (out->size)
-		KSYM_TRY_ALLOC(ksym_vec_push(
-			&stream->spans, (struct ksym_stream_span){ input->offset, out->size }));
+	*out = window.bytes;
+	while (size < window.starts) {
+		struct ksym_perf_record record =
+			ksym_perf_record_at(out->data + size, stream->header->swap);
+
+		ksym_perf_read_ahead(&record);
+		if (record.size < KSYM_PERF_RECORD_HEADER_SIZE || record.size > out->size - size ||
+		    !ksym_stream_can_map(record.type))
+			break;
+		size += record.size;
+		KSYM_TRY(ksym_stream_describe(stream, &record, window.offset + size));
+	}
+	out->size = size;
 	return NULL;
 }
 
 /* Leaves `out` without records if the next ones must be copied. */
 static struct ksym_error *map_chunk(struct ksym_stream *stream, struct ksym_perf_chunk *out)
 {
-	struct ksym_input *input = &stream->input;
-
 	if (stream->next_span == stream->spans.len) {
 		KSYM_TRY(map_new_span(stream, out));
 	} else {
-		const struct ksym_stream_span *span = &stream->spans.at[stream->next_span];
+		struct ksym_stream_span span = stream->spans.at[stream->next_span];
 
-		if (span->offset == input->offset && !map_window(input, span->size, 0, out))
+		if (span.offset == stream->input.offset && !map_span(&stream->input, span, out))
 			return ksym_error_os(errno, "cannot map");
 	}
-	if (out->size) {
-		stream->next_span++;
-		ksym_input_seek(input, input->offset + out->size);
-	}
-	return NULL;
+	return out->size ? ksym_stream_pass_span(stream, out->size) : NULL;
 }
 
 static void end_early(struct ksym_stream *stream, const char *state, uint64_t offset)
@@ -159,9 +169,7 @@ static struct ksym_error *copy_record(struct ksym_stream *stream,
 {
 	ksym_buf_put(&stream->copied, record->data, record->size);
 	KSYM_TRY_ALLOC(!stream->copied.failed);
-	if (likely(record->type < KSYM_PERF_RECORD_FIRST_USER_TYPE))
-		return NULL;
-	return describe(stream, record, stream->input.offset);
+	return ksym_stream_describe(stream, record, stream->input.offset);
 }
 
 static struct ksym_error *copy_unpacked(struct ksym_stream *stream)
@@ -249,7 +257,7 @@ static struct ksym_error *peek_stored(struct ksym_stream *stream, bool wait,
 		*out = record;
 	} else if (!ksym_input_is_drained(input)) {
 		return NULL;
-	} else if (is_compressed(record.type)) {
+	} else if (ksym_perf_is_compressed(record.type)) {
 		/* Its whole blocks can still be unpacked. */
 		end_cut_short(stream);
 		record.size = ksym_input_buffered(input);
@@ -267,10 +275,11 @@ static struct ksym_error *take_stored(struct ksym_stream *stream,
 				      const struct ksym_perf_record *record)
 {
 	ksym_input_take(&stream->input, record->size);
-	if (is_compressed(record->type))
+	if (ksym_perf_is_compressed(record->type))
 		return ksym_unpacker_feed(&stream->unpacker, record, stream->header->swap);
 	KSYM_TRY(copy_record(stream, record));
-	return has_trailing_data(record->type) ? take_trailing_data(stream, record) : NULL;
+	return ksym_perf_has_trailing_data(record->type) ? take_trailing_data(stream, record)
+							 : NULL;
 }
 
 static struct ksym_error *copy_chunk(struct ksym_stream *stream, struct ksym_perf_chunk *out)
@@ -304,7 +313,8 @@ struct ksym_error *ksym_stream_read_ahead(struct ksym_stream *stream)
 		struct ksym_perf_record record;
 
 		KSYM_TRY(peek_stored(stream, true, &record));
-		if (record.type < KSYM_PERF_RECORD_FIRST_USER_TYPE || is_compressed(record.type) ||
+		if (record.type < KSYM_PERF_RECORD_FIRST_USER_TYPE ||
+		    ksym_perf_is_compressed(record.type) ||
 		    record.type == KSYM_PERF_RECORD_AUXTRACE)
 			break;
 		KSYM_TRY(take_stored(stream, &record));
@@ -312,11 +322,12 @@ struct ksym_error *ksym_stream_read_ahead(struct ksym_stream *stream)
 		    record.type == KSYM_PERF_RECORD_FINISHED_ROUND)
 			break;
 	}
-	if (stream->input.seekable)
+	if (stream->input.seekable) {
 		ksym_stream_rewind(stream);
-	else if (!stream->unpacker.zstd && ksym_input_buffered(&stream->input))
-		stream->ended =
-			false; /* a last compressed record, cut short, is still to be read */
+	} else if (!stream->unpacker.zstd && ksym_input_buffered(&stream->input)) {
+		/* A last compressed record, cut short, is still to be read. */
+		stream->ended = false;
+	}
 	return NULL;
 }
 
@@ -333,7 +344,7 @@ struct ksym_error *ksym_stream_next(struct ksym_stream *stream, struct ksym_perf
 {
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
 
-	if (stream->input.seekable && !stream->unpacker.zstd && !stream->ended)
+	if (maps_records(stream))
 		KSYM_TRY(map_chunk(stream, &chunk));
 	if (!chunk.size) {
 		ksym_perf_chunk_release(&chunk);

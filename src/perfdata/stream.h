@@ -35,10 +35,52 @@ struct ksym_stream {
 	bool ended;
 };
 
+static inline bool ksym_perf_is_compressed(uint32_t type)
+{
+	return type == KSYM_PERF_RECORD_COMPRESSED || type == KSYM_PERF_RECORD_COMPRESSED2;
+}
+
+static inline bool ksym_perf_has_trailing_data(uint32_t type)
+{
+	return type == KSYM_PERF_RECORD_AUXTRACE || type == KSYM_PERF_RECORD_TRACING_DATA;
+}
+
+static inline bool ksym_stream_can_map(uint32_t type)
+{
+	return likely(type < KSYM_PERF_RECORD_FIRST_USER_TYPE) ||
+	       !(ksym_perf_is_compressed(type) || ksym_perf_has_trailing_data(type));
+}
+
+struct ksym_stream *ksym_perf_reader_stream(struct ksym_perf_reader *reader, size_t stream);
+
 /* Reads as far as the first record of the kernel's, for the header's sake. No record is used up. */
 struct ksym_error *ksym_stream_read_ahead(struct ksym_stream *stream);
 struct ksym_error *ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_chunk *out);
 void ksym_stream_rewind(struct ksym_stream *stream);
 void ksym_stream_close(struct ksym_stream *stream);
+
+/* A file is cut into windows at fixed offsets. A mapped chunk is the records that start in one. */
+struct ksym_stream_window {
+	struct ksym_perf_chunk bytes; /* reach as far as its last record can */
+	uint64_t offset;
+	size_t starts; /* a record of this window starts below here; there, its header is whole */
+};
+
+/* 0 if the next records cannot be mapped. */
+size_t ksym_stream_windows_left(const struct ksym_stream *stream);
+/* The rest of the current window, or a later one. Several threads may do this at once. */
+bool ksym_stream_map_window(const struct ksym_stream *stream, size_t ahead,
+			    struct ksym_stream_window *out);
+
+static inline void ksym_stream_window_release(struct ksym_stream_window *window)
+{
+	ksym_perf_chunk_release(&window->bytes);
+}
+
+/* Shows the header a record that ends at `end`, unless an earlier walk has. */
+struct ksym_error *ksym_stream_describe(struct ksym_stream *stream,
+					const struct ksym_perf_record *record, uint64_t end);
+/* Steps over one mapped chunk, which every later walk gets alike. */
+struct ksym_error *ksym_stream_pass_span(struct ksym_stream *stream, size_t size);
 
 #endif

@@ -6,7 +6,7 @@
 #include "base/parallel.h"
 #include "profile/rows.h"
 
-KSYM_DEFINE_VEC(ksym_stack_list, const struct ksym_stack *);
+KSYM_DEFINE_VEC(ksym_stack_list, struct ksym_stack *);
 
 /* All zeros is empty. */
 struct ksym_partition {

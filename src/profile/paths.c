@@ -4,8 +4,7 @@
 #include "profile/steps.h"
 
 enum {
-	RECENT_CONTEXTS = 1024,
-	PREFETCH_DISTANCE = 8,
+	RECENT_CONTEXTS = 1024
 };
 
 struct finder {
@@ -177,13 +176,6 @@ static struct ksym_error *add_stack(struct finder *finder, const struct ksym_sta
 	return NULL;
 }
 
-static void prefetch_frames(const struct ksym_stack *stack)
-{
-	__builtin_prefetch(&stack->leaf->id);
-	for (uint32_t i = 0; i < stack->depth; i++)
-		__builtin_prefetch(&stack->frames[i]->id);
-}
-
 struct ksym_error *ksym_paths_find(struct ksym_rows *rows, const struct ksym_stack_list *stacks,
 				   size_t frame_count, const struct ksym_zoom *zoom,
 				   struct ksym_call_paths *out)
@@ -191,12 +183,9 @@ struct ksym_error *ksym_paths_find(struct ksym_rows *rows, const struct ksym_sta
 	KSYM_AUTO(finder_free) struct finder finder = { .out = out };
 
 	KSYM_TRY(ksym_steps_init(&finder.steps, rows, zoom, frame_count));
-	for (size_t i = 0; i < stacks->len; i++) {
-		if (i + PREFETCH_DISTANCE < stacks->len) {
-			__builtin_prefetch(&stacks->at[i + PREFETCH_DISTANCE]->depth);
-			prefetch_frames(stacks->at[i + PREFETCH_DISTANCE / 2]);
-		}
-		KSYM_TRY(add_stack(&finder, stacks->at[i]));
+	ksym_vec_for_each(stack, stacks) {
+		ksym_stacks_prefetch(stack, stacks->at + stacks->len);
+		KSYM_TRY(add_stack(&finder, *stack));
 	}
 	return NULL;
 }

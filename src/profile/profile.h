@@ -23,9 +23,27 @@ struct ksym_stack {
 	const struct ksym_frame *frames[]; /* from the leaf outwards */
 };
 
+/* For a walk over a list of stacks that looks at their frames' ids, on reaching `*stack`. */
+static inline void ksym_stacks_prefetch(struct ksym_stack *const *stack,
+					struct ksym_stack *const *end)
+{
+	enum {
+		DISTANCE = 4
+	};
+
+	if (end - stack <= 2L * DISTANCE)
+		return;
+	for (uintptr_t at = 0; at < 4 * 64; at += 64)
+		__builtin_prefetch((const void *)((uintptr_t)stack[2 * DISTANCE] + at));
+	__builtin_prefetch(&stack[DISTANCE]->leaf->id);
+	for (uint32_t i = 0; i < stack[DISTANCE]->depth; i++)
+		__builtin_prefetch(&stack[DISTANCE]->frames[i]->id);
+}
+
 struct ksym_profile_opts {
 	unsigned int details;	/* enum ksym_sample_detail */
-	unsigned int max_depth; /* as in struct ksym_visitor, like the filter */
+	unsigned int max_depth; /* as in struct ksym_visitor, like the next two */
+	bool merges_strays;
 	struct ksym_filter filter;
 	void *context;
 	/* Optional: text that also tells samples apart, such as a tracepoint's fields. */

@@ -81,6 +81,18 @@ static inline size_t ksym_history_search(const void *entries, size_t count, size
 	return low;
 }
 
+/* In such a vector: the time of that element, or UINT64_MAX if there is none. */
+#define ksym_next_change(vec, time) \
+	ksym_history_next((vec)->at, (vec)->len, sizeof(*(vec)->at), time)
+
+static inline uint64_t ksym_history_next(const void *entries, size_t count, size_t size,
+					 uint64_t time)
+{
+	size_t next = ksym_history_search(entries, count, size, time);
+
+	return next < count ? *(const uint64_t *)((const char *)entries + next * size) : UINT64_MAX;
+}
+
 static inline struct ksym_location ksym_region_locate(const struct ksym_region *region,
 						      uint64_t address)
 {

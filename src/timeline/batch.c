@@ -6,13 +6,15 @@
 /* A slice's text should stay in the processor's cache until it is written. */
 enum {
 	SMALLEST_SLICE = 32,
-	LARGEST_SLICE = 256
+	LARGEST_SLICE = 256,
+	FETCH_AHEAD = 2, /* records */
 };
 
 /* The due records, cut into slices. Workers visit slices at once, and emit their text in turn. */
 struct delivery {
 	struct ksym_batch *batch;
-	size_t count, slice_size;
+	size_t slice_size;
+	size_t stale_chunks; /* the first of the spent ones, which no due record lies in */
 	pthread_mutex_t lock;
 	pthread_cond_t turn_passed;
 	size_t turn;
@@ -23,7 +25,7 @@ static struct ksym_error *visit_item(const struct ksym_batch *batch,
 				     struct ksym_replay_worker *worker, size_t index)
 {
 	const struct ksym_replay *replay = batch->replay;
-	const struct ksym_queued *item = &batch->queue.items.at[index];
+	const struct ksym_queued *item = &batch->due.at[index];
 	struct ksym_perf_record record =
 		ksym_perf_record_at(item->record, replay->timeline->header->swap);
 	const struct ksym_counter_step *steps;
@@ -45,6 +47,12 @@ static struct ksym_error *visit_item(const struct ksym_batch *batch,
 		KSYM_TRY(ksym_visit_sample(replay, worker, &sample, item->time));
 	}
 	return NULL;
+}
+
+static void fetch_record(const uint8_t *record)
+{
+	for (uintptr_t at = 0; at < 256; at += 64)
+		__builtin_prefetch((const void *)((uintptr_t)record + at));
 }
 
 static struct ksym_error *emit_in_turn(struct delivery *delivery, size_t slice,
@@ -71,32 +79,66 @@ static struct ksym_error *emit_in_turn(struct delivery *delivery, size_t slice,
 	return err;
 }
 
-static struct ksym_error *visit_slice(void *context, unsigned int number, size_t slice)
+static struct ksym_error *visit_slice(struct delivery *delivery, unsigned int number, size_t slice)
 {
-	struct delivery *delivery = context;
-	const struct ksym_replay *replay = delivery->batch->replay;
+	const struct ksym_batch *batch = delivery->batch;
+	const struct ksym_replay *replay = batch->replay;
 	struct ksym_replay_worker *worker = &replay->timeline->workers[number];
 	size_t first = slice * delivery->slice_size;
-	size_t end = KSYM_MIN(first + delivery->slice_size, delivery->count);
+	size_t end = KSYM_MIN(first + delivery->slice_size, batch->due.len);
 	struct ksym_error *err = NULL;
 
-	for (size_t index = first; index < end && !err; index++)
-		err = visit_item(delivery->batch, worker, index);
+	for (size_t index = first; index < end && !err; index++) {
+		if (index + FETCH_AHEAD < end)
+			fetch_record(batch->due.at[index + FETCH_AHEAD].record);
+		err = visit_item(batch, worker, index);
+	}
 	return replay->visitor->emit ? emit_in_turn(delivery, slice, &worker->visible.text, err)
 				     : err;
 }
 
-static void release_chunks(struct ksym_batch *batch, uint64_t up_to)
+static void release_spent(struct ksym_batch *batch, size_t count)
 {
-	size_t kept = 0;
+	for (size_t i = 0; i < count; i++)
+		ksym_perf_chunk_release(&batch->spent.at[i]);
+	batch->spent.len -= count;
+	if (count)
+		memmove(batch->spent.at, batch->spent.at + count,
+			batch->spent.len * sizeof(*batch->spent.at));
+}
+
+/* The first task does what cannot be divided, while the others visit. */
+static struct ksym_error *run_task(void *context, unsigned int number, size_t task)
+{
+	struct delivery *delivery = context;
+	struct ksym_batch *batch = delivery->batch;
+
+	if (task)
+		return visit_slice(delivery, number, task - 1);
+	release_spent(batch, delivery->stale_chunks);
+	return batch->refill ? batch->refill(batch) : NULL;
+}
+
+static struct ksym_error *take_due(struct ksym_batch *batch, uint64_t up_to)
+{
+	size_t count, kept = 0;
+
+	KSYM_TRY(ksym_queue_sort(&batch->queue, up_to, &count));
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&batch->due, count) &&
+		       ksym_vec_reserve(&batch->spent, batch->spent.len + batch->held.len));
+	batch->due.len = count;
+	if (count)
+		memcpy(batch->due.at, batch->queue.items.at, count * sizeof(*batch->due.at));
+	ksym_queue_drop(&batch->queue, count);
 
 	ksym_vec_for_each(held, &batch->held) {
 		if (held->last_moment <= up_to)
-			ksym_perf_chunk_release(&held->chunk);
+			batch->spent.at[batch->spent.len++] = held->chunk;
 		else
 			batch->held.at[kept++] = *held;
 	}
 	batch->held.len = kept;
+	return NULL;
 }
 
 struct ksym_error *ksym_batch_deliver(struct ksym_batch *batch, uint64_t up_to)
@@ -105,22 +147,20 @@ struct ksym_error *ksym_batch_deliver(struct ksym_batch *batch, uint64_t up_to)
 	unsigned int jobs = batch->replay->visitor->order == KSYM_ORDER_SERIAL ? 1 : timeline->jobs;
 	struct delivery delivery = {
 		.batch = batch,
+		.stale_chunks = batch->spent.len,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.turn_passed = PTHREAD_COND_INITIALIZER,
 	};
-	size_t size;
+	size_t size, slices;
 
-	KSYM_TRY(ksym_queue_sort(&batch->queue, up_to, &delivery.count));
+	KSYM_TRY(take_due(batch, up_to));
 	if (timeline->traits.reads_group)
-		KSYM_TRY(ksym_counters_advance(&batch->counters, timeline->header,
-					       batch->queue.items.at, delivery.count));
-	size = KSYM_MIN(delivery.count / (4 * jobs), (size_t)LARGEST_SLICE);
+		KSYM_TRY(ksym_counters_advance(&batch->counters, timeline->header, batch->due.at,
+					       batch->due.len));
+	size = KSYM_MIN(batch->due.len / (8 * jobs), (size_t)LARGEST_SLICE);
 	size = delivery.slice_size = KSYM_MAX(size, (size_t)SMALLEST_SLICE);
-	KSYM_TRY(ksym_parallel_for(jobs, (delivery.count + size - 1) / size, visit_slice,
-				   &delivery));
-	ksym_queue_drop(&batch->queue, delivery.count);
-	release_chunks(batch, up_to);
-	return NULL;
+	slices = (batch->due.len + size - 1) / size;
+	return ksym_parallel_for(slices > 1 ? jobs : 1, 1 + slices, run_task, &delivery);
 }
 
 struct ksym_error *ksym_batch_hold(struct ksym_batch *batch, struct ksym_perf_chunk *chunk,
@@ -134,8 +174,12 @@ struct ksym_error *ksym_batch_hold(struct ksym_batch *batch, struct ksym_perf_ch
 
 void ksym_batch_free(struct ksym_batch *batch)
 {
-	release_chunks(batch, UINT64_MAX);
+	release_spent(batch, batch->spent.len);
+	ksym_vec_free(&batch->spent);
+	ksym_vec_for_each(held, &batch->held)
+		ksym_perf_chunk_release(&held->chunk);
 	ksym_vec_free(&batch->held);
+	ksym_vec_free(&batch->due);
 	ksym_queue_free(&batch->queue);
 	ksym_counters_free(&batch->counters);
 }

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "timeline/frames.h"
 
-#include "base/parallel.h"
 #include "symbols/demangle.h"
 
 enum {
@@ -19,8 +18,11 @@ void ksym_frames_free(struct ksym_frames *frames)
 {
 	for (size_t i = 0; i < KSYM_FRAME_SHARDS; i++) {
 		ksym_index_free(&frames->shards[i].index);
-		ksym_arena_free(&frames->shards[i].arena);
-		ksym_vec_free(&frames->shards[i].unlisted);
+		ksym_arena_free(&frames->shards[i].names);
+	}
+	for (size_t i = 0; i < KSYM_MAX_JOBS; i++) {
+		ksym_arena_free(&frames->pools[i].arena);
+		ksym_vec_free(&frames->pools[i].unlisted);
 	}
 	ksym_vec_free(&frames->by_id);
 }
@@ -43,7 +45,8 @@ static bool same_frame(const struct ksym_frame *a, const struct ksym_frame *b)
 }
 
 static struct ksym_frame *find_or_add(struct ksym_frames *frames, struct ksym_frame_shard *shard,
-				      const struct ksym_frame *like, uint64_t hash)
+				      struct ksym_frame_pool *pool, const struct ksym_frame *like,
+				      uint64_t hash)
 {
 	struct ksym_frame *frame;
 
@@ -51,23 +54,23 @@ static struct ksym_frame *find_or_add(struct ksym_frames *frames, struct ksym_fr
 		if (same_frame(frame, like))
 			return frame;
 	}
-	frame = ksym_arena_copy(&shard->arena, like, sizeof(*like));
-	if (!frame || !ksym_vec_reserve(&shard->unlisted, shard->unlisted.len + 1) ||
+	frame = ksym_arena_copy(&pool->arena, like, sizeof(*like));
+	if (!frame || !ksym_vec_reserve(&pool->unlisted, pool->unlisted.len + 1) ||
 	    !ksym_index_add(&shard->index, hash, frame))
 		return NULL;
 	frame->id = atomic_fetch_add(&frames->count, 1);
-	shard->unlisted.at[shard->unlisted.len++] = frame;
+	pool->unlisted.at[pool->unlisted.len++] = frame;
 	return frame;
 }
 
-struct ksym_error *ksym_frames_intern(struct ksym_frames *frames, const struct ksym_frame *like,
-				      struct ksym_frame **out)
+struct ksym_error *ksym_frames_intern(struct ksym_frames *frames, unsigned int worker,
+				      const struct ksym_frame *like, struct ksym_frame **out)
 {
 	uint64_t hash = hash_frame(like);
 	struct ksym_frame_shard *shard = shard_of(frames, hash);
 
 	pthread_mutex_lock(&shard->lock);
-	*out = find_or_add(frames, shard, like, hash);
+	*out = find_or_add(frames, shard, &frames->pools[worker], like, hash);
 	pthread_mutex_unlock(&shard->lock);
 	KSYM_TRY_ALLOC(*out);
 	return NULL;
@@ -77,9 +80,12 @@ struct ksym_error *ksym_frames_intern(struct ksym_frames *frames, const struct k
 static bool matches_any(const char *name, const char *const *patterns)
 {
 	for (; name && *patterns; patterns++) {
-		size_t len = strcspn(*patterns, "*");
+		const char *pattern = *patterns;
+		size_t len = 0;
 
-		if (strncmp(name, *patterns, len) == 0 && ((*patterns)[len] || !name[len]))
+		while (pattern[len] && pattern[len] == name[len])
+			len++;
+		if (pattern[len] == '*' || pattern[len] == name[len])
 			return true;
 	}
 	return false;
@@ -168,7 +174,7 @@ struct ksym_error *ksym_frames_name_slowly(struct ksym_frames *frames, struct ks
 	named = atomic_load_explicit(&frame->named, memory_order_relaxed);
 	if (!named) {
 		frame->answer = answer;
-		frame->name = demangled ? ksym_arena_strndup(&shard->arena, plain.data, plain.len)
+		frame->name = demangled ? ksym_arena_strndup(&shard->names, plain.data, plain.len)
 					: answer.symbol;
 		named = frame->name || !answer.symbol;
 		atomic_store_explicit(&frame->named, named, memory_order_release);
@@ -208,10 +214,10 @@ static struct ksym_error *list_new_frames(struct naming *naming)
 	struct ksym_frames *frames = naming->frames;
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&frames->by_id, frames->count));
-	for (size_t i = 0; i < KSYM_FRAME_SHARDS; i++) {
-		ksym_vec_for_each(frame, &frames->shards[i].unlisted)
+	for (size_t i = 0; i < KSYM_MAX_JOBS; i++) {
+		ksym_vec_for_each(frame, &frames->pools[i].unlisted)
 			frames->by_id.at[(*frame)->id] = *frame;
-		ksym_vec_free(&frames->shards[i].unlisted);
+		ksym_vec_free(&frames->pools[i].unlisted);
 	}
 	for (size_t id = naming->first; id < frames->count; id++) {
 		struct ksym_image *image = frames->by_id.at[id]->location.image;

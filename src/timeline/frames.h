@@ -3,6 +3,7 @@
 #ifndef KSYM_TIMELINE_FRAMES_H
 #define KSYM_TIMELINE_FRAMES_H
 
+#include "base/parallel.h"
 #include "timeline/sample.h"
 
 enum {
@@ -14,9 +15,13 @@ struct ksym_frames {
 	struct ksym_frame_shard {
 		pthread_mutex_t lock;
 		struct ksym_index index;
+		struct ksym_arena names;
+	} shards[KSYM_FRAME_SHARDS];
+	/* One for each worker, so that frames lie in memory in about the order of their ids. */
+	struct ksym_frame_pool {
 		struct ksym_arena arena;
 		KSYM_VEC(struct ksym_frame *) unlisted;
-	} shards[KSYM_FRAME_SHARDS];
+	} pools[KSYM_MAX_JOBS];
 	atomic_uint count;
 	KSYM_VEC(struct ksym_frame *) by_id;
 	bool demangle;
@@ -26,8 +31,8 @@ void ksym_frames_init(struct ksym_frames *frames, bool demangle);
 void ksym_frames_free(struct ksym_frames *frames);
 
 /* The one frame with the location, address, mode and `is_caller` of `like`. */
-struct ksym_error *ksym_frames_intern(struct ksym_frames *frames, const struct ksym_frame *like,
-				      struct ksym_frame **out);
+struct ksym_error *ksym_frames_intern(struct ksym_frames *frames, unsigned int worker,
+				      const struct ksym_frame *like, struct ksym_frame **out);
 
 struct ksym_error *ksym_frames_name_slowly(struct ksym_frames *frames, struct ksym_frame *frame);
 

@@ -3,6 +3,7 @@
 #ifndef KSYM_TIMELINE_INTERNAL_H
 #define KSYM_TIMELINE_INTERNAL_H
 
+#include "perfdata/glance.h"
 #include "perfdata/piece.h"
 #include "timeline/counters.h"
 #include "timeline/deferred.h"
@@ -75,6 +76,8 @@ struct ksym_timeline {
 /* sideband.c: finds the records that change the machines, and applies them in time order. */
 
 struct ksym_error *ksym_sideband_take_header(struct ksym_timeline *timeline);
+/* True of the tracepoints that tell of modules. */
+bool ksym_sideband_wants_samples(const struct ksym_perf_event *event);
 /* Notes any record at `position`, and gives its moment: 0 if it has none. */
 struct ksym_error *ksym_sideband_note(struct ksym_timeline *timeline,
 				      const struct ksym_perf_record *record, uint64_t position,

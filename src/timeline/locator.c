@@ -11,17 +11,9 @@ struct ksym_cached_frame {
 	bool is_trap_entry;
 };
 
-/* There are fewer distinct frames than distinct samples. */
-static size_t cache_size(const struct ksym_locator *locator)
+void ksym_locator_forget(struct ksym_locator *locator)
 {
-	return locator->timeline->cache_entries / 2;
-}
-
-void ksym_locator_forget(struct ksym_locator *locator, bool moved)
-{
-	locator->last_guest = NULL;
-	if (moved)
-		free(KSYM_TAKE(locator->cache));
+	free(KSYM_TAKE(locator->cache));
 }
 
 void ksym_locator_free(struct ksym_locator *locator)
@@ -137,14 +129,21 @@ static struct ksym_error *find_scope(struct ksym_locator *locator,
 	return NULL;
 }
 
-static struct ksym_error *fill_entry(struct ksym_locator *locator, const struct ksym_frame *like,
-				     struct ksym_cached_frame *entry)
+static __attribute__((noinline)) struct ksym_error *fill_entry(struct ksym_locator *locator,
+							       const struct ksym_scope *scope,
+							       struct ksym_frame like,
+							       struct ksym_cached_frame *entry)
 {
 	struct ksym_frames *frames = &locator->timeline->frames;
-	/* Only the name tells whether the frame above this one was interrupted. */
-	bool may_trap = like->is_caller && like->location.image->kind == KSYM_IMAGE_KERNEL;
+	bool may_trap;
 
-	KSYM_TRY(ksym_frames_intern(frames, like, &entry->frame));
+	if (scope->kernel)
+		like.location =
+			ksym_kernel_locate(scope->kernel, locator->moment, like.location.offset);
+	/* Only the name tells whether the frame above this one was interrupted. */
+	may_trap = like.is_caller && like.location.image->kind == KSYM_IMAGE_KERNEL;
+
+	KSYM_TRY(ksym_frames_intern(frames, locator->worker, &like, &entry->frame));
 	if (locator->names || may_trap)
 		KSYM_TRY(ksym_frames_name(frames, entry->frame));
 	entry->is_trap_entry = may_trap && ksym_frame_is_trap_entry(entry->frame);
@@ -165,9 +164,9 @@ static inline struct ksym_location locate_in_process(struct ksym_scope *scope, u
  * A kernel's frames are remembered by address and epoch. A process's layouts come and go too fast
  * for that, so its frames are remembered by location, which all processes share.
  */
-static inline struct ksym_error *look_up(struct ksym_locator *locator, struct ksym_scope *scope,
-					 uint64_t address, bool is_caller,
-					 const struct ksym_cached_frame **out)
+static inline __attribute__((always_inline)) struct ksym_error *
+look_up(struct ksym_locator *locator, struct ksym_scope *scope, uint64_t address, bool is_caller,
+	const struct ksym_cached_frame **out)
 {
 	struct ksym_location location = { NULL, address - is_caller };
 	uint32_t tag = (uint32_t)scope->mode << 2 | (uint32_t)is_caller << 1 | 1;
@@ -183,17 +182,16 @@ static inline struct ksym_error *look_up(struct ksym_locator *locator, struct ks
 		address = location.offset + is_caller;
 		key = (uintptr_t)location.image;
 	}
-	hash = (address + key * 0x10001 + tag) * UINT64_C(0x9e3779b97f4a7c15);
-	*out = entry = &locator->cache[(hash >> 40) & (cache_size(locator) - 1)];
+	/* Not of `is_caller`, which in a chain must wait for the entry before. */
+	hash = (address + key * 0x10001 + scope->owner) * UINT64_C(0x9e3779b97f4a7c15);
+	*out = entry = &locator->cache[(hash >> 40) & locator->cache_mask];
 	if (likely(entry->address == address && entry->key == key && entry->tag == tag))
 		return NULL;
 
-	if (scope->kernel)
-		location = ksym_kernel_locate(scope->kernel, locator->moment, location.offset);
 	*entry = (struct ksym_cached_frame){ .address = address, .key = key };
-	KSYM_TRY(fill_entry(locator,
-			    &(struct ksym_frame){ location, address, .mode = scope->mode,
-						  .is_caller = is_caller },
+	KSYM_TRY(fill_entry(locator, scope,
+			    (struct ksym_frame){ location, address, .mode = scope->mode,
+						 .is_caller = is_caller },
 			    entry));
 	entry->tag = tag;
 	return NULL;
@@ -211,51 +209,16 @@ struct ksym_error *ksym_locator_frame(struct ksym_locator *locator,
 	return NULL;
 }
 
-/* Whether it stays on the host, in the modes whose keys are taken for a sample in `mode`. */
-static bool is_plain_chain(const struct ksym_perf_words *chain, enum ksym_mode mode)
-{
-	for (uint32_t i = 0; i < chain->count; i++) {
-		uint64_t word = ksym_perf_word(chain, i);
-
-		if (word >= PERF_CONTEXT_MAX && word != PERF_CONTEXT_USER &&
-		    (word != PERF_CONTEXT_KERNEL || mode != KSYM_MODE_KERNEL))
-			return false;
-	}
-	return true;
-}
-
-struct ksym_error *ksym_locator_keys(struct ksym_locator *locator,
-				     const struct ksym_perf_sample *fields, uint64_t moment,
-				     bool with_chain, uint64_t keys[2], bool *simple)
-{
-	enum ksym_mode mode = ksym_mode_of(fields->misc);
-	const struct ksym_scope *user = &locator->scopes[KSYM_MODE_USER];
-
-	*simple = (mode == KSYM_MODE_KERNEL || mode == KSYM_MODE_USER) && !fields->machine_pid;
-	if (with_chain && *simple)
-		*simple = !fields->user_regs.count && !fields->branches.count &&
-			  is_plain_chain(&fields->callchain, mode);
-	if (!*simple)
-		return NULL;
-
-	locator->moment = moment;
-	locator->scopes_known = 0;
-	if (mode == KSYM_MODE_KERNEL) {
-		KSYM_TRY(find_scope(locator, fields, mode));
-		keys[0] = locator->scopes[mode].key;
-	}
-	if (mode == KSYM_MODE_USER || with_chain) {
-		KSYM_TRY(find_scope(locator, fields, KSYM_MODE_USER));
-		keys[1] = user->key + user->owner; /* a layout's address is even */
-	}
-	return NULL;
-}
-
 struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_sample *sample,
 				     uint64_t moment)
 {
 	if (unlikely(!locator->cache)) {
-		locator->cache = ksym_pages_alloc(cache_size(locator) * sizeof(*locator->cache));
+		/* There are fewer distinct frames than distinct samples. */
+		size_t entries = locator->sees_no_repeats ? KSYM_FEWEST_CACHE_ENTRIES
+							  : locator->timeline->cache_entries / 2;
+
+		locator->cache_mask = entries - 1;
+		locator->cache = ksym_pages_alloc(entries * sizeof(*locator->cache));
 		KSYM_TRY_ALLOC(locator->cache);
 	}
 	locator->moment = moment;
@@ -344,9 +307,15 @@ static struct ksym_error *add_unwound(struct ksym_locator *locator, struct ksym_
 	KSYM_TRY(find_scope(locator, &sample->fields, KSYM_MODE_USER));
 	KSYM_TRY(ksym_unwind(locator->unwinder, &sample->fields,
 			     locator->scopes[KSYM_MODE_USER].layout, room, &unwound));
-	for (uint32_t i = 0; i < unwound.depth; i++)
-		KSYM_TRY(add_user_frame(locator, sample, unwound.frames[i].address,
-					!unwound.frames[i].exact));
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&locator->chain, locator->chain.len + unwound.depth));
+	for (uint32_t i = 0; i < unwound.depth; i++) {
+		const struct ksym_unwound_frame *frame = &unwound.frames[i];
+		const struct ksym_cached_frame *entry;
+
+		KSYM_TRY(look_up(locator, &locator->scopes[KSYM_MODE_USER], frame->address,
+				 !frame->exact && frame->address, &entry));
+		locator->chain.at[locator->chain.len++] = entry->frame;
+	}
 	sample->cut = unwound.cut;
 	return NULL;
 }

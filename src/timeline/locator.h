@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* One worker's way from a sample's fields to its thread and its frames. It remembers what it found.
- */
+/* One worker's way from a sample's fields to its thread and frames. It keeps what it found. */
 #ifndef KSYM_TIMELINE_LOCATOR_H
 #define KSYM_TIMELINE_LOCATOR_H
 
@@ -19,12 +18,15 @@ struct ksym_scope {
 
 struct ksym_locator {
 	struct ksym_timeline *timeline;
+	unsigned int worker;
 	struct ksym_cached_frame *cache;
+	size_t cache_mask;
 	struct ksym_machine *last_guest;
 	struct ksym_unwinder *unwinder;
 	KSYM_VEC(struct ksym_frame *) chain;
 	bool names; /* each frame that it finds */
 	bool merges_strays;
+	bool sees_no_repeats; /* of a frame, so that a large cache would only cost */
 
 	/* Of the sample at hand. */
 	uint64_t moment;
@@ -32,22 +34,14 @@ struct ksym_locator {
 	struct ksym_scope scopes[KSYM_MODE_UNKNOWN + 1];
 };
 
-/* While no worker runs: kernels may have changed, and with `moved`, layouts are gone. */
-void ksym_locator_forget(struct ksym_locator *locator, bool moved);
+/* While no worker runs: drops every frame that it remembers. */
+void ksym_locator_forget(struct ksym_locator *locator);
 void ksym_locator_free(struct ksym_locator *locator);
 
 enum ksym_mode ksym_mode_of(uint16_t misc);
 
 struct ksym_error *ksym_locator_comm(struct ksym_locator *locator, int32_t tid, uint64_t moment,
 				     const char **out);
-
-/*
- * Two keys that, with the sample's mode, address and (if wanted) recorded chain, decide its frames.
- * `*simple` is false if more does, as for a guest or a stack that must be unwound.
- */
-struct ksym_error *ksym_locator_keys(struct ksym_locator *locator,
-				     const struct ksym_perf_sample *fields, uint64_t moment,
-				     bool with_chain, uint64_t keys[2], bool *simple);
 
 /* Starts on a sample whose fields are decoded, and finds its leaf. */
 struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_sample *sample,

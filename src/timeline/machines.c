@@ -22,22 +22,22 @@ struct ksym_error *ksym_machines_init(struct ksym_machines *machines,
 }
 
 /* An error is dropped here, since it comes again when the kernel is needed. */
-static void *warm_up(void *kernel)
+static void *warm_up(void *machines)
 {
-	struct ksym_error *err = ksym_kernel_settle(kernel);
+	struct ksym_machine *host;
+	struct ksym_error *err = ksym_machines_get(machines, KSYM_HOST, &host);
 	size_t count;
 
-	ksym_error_free(err ? err : ksym_image_load(ksym_kernel_images(kernel, &count)[0]));
+	ksym_error_free(err ? err : ksym_image_load(ksym_kernel_images(host->kernel, &count)[0]));
 	return NULL;
 }
 
 void ksym_machines_warm_up(struct ksym_machines *machines)
 {
-	machines->warming =
-		!pthread_create(&machines->warmer, NULL, warm_up, machines->host.kernel);
+	machines->warming = !pthread_create(&machines->warmer, NULL, warm_up, machines);
 }
 
-static void wait_for_warm_up(struct ksym_machines *machines)
+void ksym_machines_wait(struct ksym_machines *machines)
 {
 	if (machines->warming)
 		pthread_join(machines->warmer, NULL);
@@ -48,7 +48,7 @@ void ksym_machines_free(struct ksym_machines *machines)
 {
 	struct ksym_machine *guest;
 
-	wait_for_warm_up(machines);
+	ksym_machines_wait(machines);
 	ksym_map_for_each(guest, &machines->guests.index)
 		ksym_kernel_freep(&guest->kernel);
 	ksym_kernel_freep(&machines->host.kernel);
@@ -91,7 +91,6 @@ static struct ksym_error *add_guest(struct ksym_machines *machines, int32_t vmm_
 static struct ksym_error *find_or_add(struct ksym_machines *machines, int32_t vmm_pid,
 				      struct ksym_machine **out)
 {
-	wait_for_warm_up(machines);
 	*out = vmm_pid == KSYM_HOST ? &machines->host
 				    : ksym_map_get(&machines->guests, (uint32_t)vmm_pid);
 	return *out ? NULL : add_guest(machines, vmm_pid, out);
@@ -102,6 +101,7 @@ struct ksym_error *ksym_machines_for_evidence(struct ksym_machines *machines, in
 {
 	struct ksym_machine *machine;
 
+	ksym_machines_wait(machines);
 	KSYM_TRY(find_or_add(machines, vmm_pid, &machine));
 	machine->settled = false;
 	*out = machine->kernel;
@@ -128,6 +128,7 @@ static struct ksym_error *add_evidence(struct ksym_machines *machines, int32_t v
 	struct ksym_machine *machine;
 
 	if (vmm_pid != ANY_GUEST) {
+		ksym_machines_wait(machines);
 		KSYM_TRY(find_or_add(machines, vmm_pid, &machine));
 		machine->has_own_evidence |= evidence.map.size || evidence.piece.size;
 		return give(machine, &evidence);

@@ -46,8 +46,7 @@ struct ksym_error *ksym_machines_init(struct ksym_machines *machines,
 				      const struct ksym_kernel_facts *facts);
 void ksym_machines_free(struct ksym_machines *machines);
 
-/* While no worker runs: the kernel to give evidence to. It will settle again before its next use.
- */
+/* While no worker runs: the kernel to give evidence to. It settles again before its next use. */
 struct ksym_error *ksym_machines_for_evidence(struct ksym_machines *machines, int32_t vmm_pid,
 					      struct ksym_kernel **out);
 /* The same for a map, or with a size of 0, for an entry of the build-id table. */
@@ -56,8 +55,9 @@ struct ksym_error *ksym_machines_add_map(struct ksym_machines *machines, int32_t
 struct ksym_error *ksym_machines_add_snapshot(struct ksym_machines *machines, int32_t vmm_pid,
 					      struct ksym_bytes piece);
 
-/* Settles the host and loads its symbols on another thread. Every other call waits for that. */
+/* Settles the host and loads its symbols on another thread. New evidence waits for that. */
 void ksym_machines_warm_up(struct ksym_machines *machines);
+void ksym_machines_wait(struct ksym_machines *machines);
 
 /* From any thread: a machine whose kernel is settled. */
 struct ksym_error *ksym_machines_get(struct ksym_machines *machines, int32_t vmm_pid,

@@ -3,13 +3,18 @@
  * Time order for a surveyed file. The survey knows the earliest moment still to come, so the order
  * is exact without the recorder's round markers, and only overlapping chunks are held at once.
  */
-#include "base/pages.h"
 #include "timeline/batch.h"
 
 /* Enough for every core to have work, and little enough to stay in the cache. */
 enum {
-	BATCH_BYTES = 4 << 20,
+	BATCH_BYTES = 2 << 20,
 	BATCH_RECORDS = 2048, /* which takes more bytes if each holds a copy of the stack */
+};
+
+struct merger {
+	struct ksym_batch batch;
+	size_t *chunks_read;  /* of each stream */
+	uint64_t whole_up_to; /* the batch has every record up to this moment */
 };
 
 static struct ksym_error *queue_chunk(struct ksym_batch *batch, size_t stream,
@@ -21,13 +26,12 @@ static struct ksym_error *queue_chunk(struct ksym_batch *batch, size_t stream,
 	struct ksym_perf_record record;
 
 	KSYM_TRY(ksym_perf_reader_next(timeline->reader, stream, &chunk));
-	ksym_pages_touch_to_read(chunk.data, chunk.size);
 	for (size_t at = 0; at < chunk.size; at += record.size) {
 		struct ksym_perf_sideband sideband;
 		uint64_t moment = 0;
 
-		ksym_perf_read_ahead(chunk.data + at);
 		record = ksym_perf_record_at(chunk.data + at, header->swap);
+		ksym_perf_read_ahead(&record);
 		if (!ksym_record_fits(&record, chunk.size - at))
 			return ksym_timeline_changed(timeline);
 		if (!ksym_batch_wants(batch, record.type))
@@ -74,24 +78,35 @@ static bool is_due(const struct ksym_batch *batch, size_t bytes, size_t left_ove
 	       records >= 2 * left_over;
 }
 
+static struct ksym_error *refill(struct ksym_batch *batch)
+{
+	struct merger *merger = container_of(batch, struct merger, batch);
+	size_t stream, bytes = 0, left_over = batch->queue.items.len, due;
+	const struct ksym_chunk_plan *plan;
+
+	while ((plan = next_plan(batch->replay->timeline, merger->chunks_read, &stream)) &&
+	       !is_due(batch, bytes, left_over)) {
+		KSYM_TRY(queue_chunk(batch, stream, plan, &bytes));
+		merger->chunks_read[stream]++;
+	}
+	merger->whole_up_to = plan ? plan->earliest_to_come : UINT64_MAX;
+	return ksym_queue_sort(&batch->queue, merger->whole_up_to, &due);
+}
+
 struct ksym_error *ksym_replay_ordered(struct ksym_replay *replay)
 {
-	KSYM_AUTO(ksym_batch_free) struct ksym_batch batch = { .replay = replay };
-	const struct ksym_timeline *timeline = replay->timeline;
-	KSYM_AUTO(ksym_freep) size_t *chunks_read = calloc(timeline->plans.len, sizeof(size_t));
-	const struct ksym_chunk_plan *plan;
-	size_t stream, bytes = 0, left_over = 0;
+	struct merger merger = {
+		.batch = { .replay = replay, .refill = refill },
+		.chunks_read = calloc(replay->timeline->plans.len, sizeof(size_t)),
+	};
+	struct ksym_error *err = merger.chunks_read ? refill(&merger.batch) : ksym_error_nomem();
 
-	KSYM_TRY_ALLOC(chunks_read);
-	while ((plan = next_plan(timeline, chunks_read, &stream))) {
-		if (is_due(&batch, bytes, left_over)) {
-			KSYM_TRY(ksym_batch_deliver(&batch, plan->earliest_to_come));
-			ksym_visit_progress(replay);
-			left_over = batch.queue.items.len;
-			bytes = 0;
-		}
-		KSYM_TRY(queue_chunk(&batch, stream, plan, &bytes));
-		chunks_read[stream]++;
+	for (uint64_t up_to = 0; !err && up_to != UINT64_MAX;) {
+		up_to = merger.whole_up_to;
+		ksym_visit_progress(replay);
+		err = ksym_batch_deliver(&merger.batch, up_to);
 	}
-	return ksym_batch_deliver(&batch, UINT64_MAX);
+	ksym_batch_free(&merger.batch);
+	free(merger.chunks_read);
+	return err;
 }

@@ -16,7 +16,6 @@ static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
 {
 	struct ksym_replay *replay = rounds->batch.replay;
 	struct ksym_timeline *timeline = replay->timeline;
-	bool moved;
 
 	KSYM_TRY(ksym_sideband_apply(timeline, up_to));
 	if (rounds->events_announced != timeline->header->events.len) {
@@ -26,10 +25,11 @@ static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
 	KSYM_TRY(ksym_batch_deliver(&rounds->batch, up_to));
 
 	/* The input may have no end, and no sample from before this moment can still come. */
-	KSYM_TRY(ksym_tasks_compact(&timeline->tasks, KSYM_MIN(up_to, rounds->newest), &moved));
+	KSYM_TRY(ksym_tasks_compact(&timeline->tasks, KSYM_MIN(up_to, rounds->newest)));
 	ksym_map_free(&timeline->sideband.first_positions);
+	/* A guest may have got new evidence, and must then settle again. */
 	for (unsigned int i = 0; i < timeline->jobs; i++)
-		ksym_locator_forget(&timeline->workers[i].locator, moved);
+		timeline->workers[i].locator.last_guest = NULL;
 	return ksym_visit_between(replay);
 }
 

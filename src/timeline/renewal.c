@@ -38,7 +38,7 @@ static struct ksym_error *let_frames_go(struct ksym_timeline *timeline)
 	timeline->past_tallies = tallies;
 	for (unsigned int i = 0; i < timeline->jobs; i++) {
 		timeline->workers[i].samples_by_leaf.len = 0;
-		ksym_locator_forget(&timeline->workers[i].locator, true);
+		ksym_locator_forget(&timeline->workers[i].locator);
 	}
 	return NULL;
 }
@@ -77,7 +77,7 @@ struct ksym_error *ksym_renewal_keep_frame(struct ksym_renewal *renewal,
 						 .mode = old->mode,
 						 .is_caller = old->is_caller };
 
-		KSYM_TRY(ksym_frames_intern(&renewal->timeline->frames, &like, successor));
+		KSYM_TRY(ksym_frames_intern(&renewal->timeline->frames, 0, &like, successor));
 	}
 	*frame = *successor;
 	return NULL;

@@ -5,13 +5,16 @@
 #include <xxhash.h>
 
 #include "base/pages.h"
+#include "perfdata/glance.h"
+#include "timeline/setting.h"
 
-/* Two entries fill a cache line, and either may hold a sample. */
 enum {
-	WAYS = 2
+	WAYS = 2,   /* Two entries fill a cache line, and either may hold a sample. */
+	BATCH = 32, /* samples, whose cache misses overlap */
+	SETTING_BITS = 8,
 };
 
-struct ksym_repeat {
+struct repeat {
 	uint64_t check; /* the half of the fingerprint that did not choose the line */
 	struct ksym_count *count;
 	uint64_t period; /* of the repeats that are held back, like the next */
@@ -19,17 +22,109 @@ struct ksym_repeat {
 	uint32_t leaf;
 };
 
-struct lookup {
-	struct ksym_repeat *line; /* NULL if the sample cannot be told by a fingerprint */
-	uint64_t check;
+struct ksym_repeats {
+	struct repeat *entries;
+	size_t line_mask;
+	struct ksym_setting settings[1 << SETTING_BITS];
 };
 
-static size_t line_count(const struct ksym_replay *replay)
+/* A sample on its way. */
+struct lookup {
+	const uint8_t *record;
+	struct repeat *line; /* NULL if it cannot be told by a fingerprint */
+	uint64_t check, period;
+};
+
+struct walk {
+	const struct ksym_replay *replay;
+	const struct ksym_perf_header *header;
+	struct ksym_replay_worker *worker;
+	const struct ksym_perf_chunk *chunk;
+	const struct ksym_chunk_plan *plan;
+};
+
+static uint64_t position_of(const struct walk *walk, const uint8_t *record)
 {
-	return replay->timeline->cache_entries / WAYS;
+	return walk->plan->position + (uint64_t)(record - walk->chunk->data);
 }
 
-static void release(struct ksym_replay_worker *worker, struct ksym_repeat *entry)
+static uint64_t moment_of(const struct walk *walk, const uint8_t *record, uint64_t time)
+{
+	return ksym_sample_moment(walk->replay->timeline, time, position_of(walk, record),
+				  walk->plan->moments.last);
+}
+
+static __attribute__((noinline)) struct ksym_error *
+renew_setting(const struct walk *walk, const uint8_t *data, struct ksym_setting *setting)
+{
+	struct ksym_perf_record record = ksym_perf_record_at(data, walk->header->swap);
+	struct ksym_sample sample;
+
+	if (!ksym_perf_sample_decode(walk->header, &record, &sample.fields))
+		return ksym_timeline_changed(walk->replay->timeline);
+	return ksym_setting_find(walk->replay, walk->worker, &sample,
+				 moment_of(walk, data, sample.fields.time), setting);
+}
+
+static inline struct ksym_error *find_setting(const struct walk *walk,
+					      const struct ksym_perf_record *record,
+					      const struct ksym_perf_event *event, uint64_t time,
+					      const struct ksym_setting **out)
+{
+	uint64_t event_and_mode =
+		(uint64_t)event->index << 3 | (record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
+	uint64_t task = ksym_perf_field(record->data, event->layout.tid, false);
+	uint64_t cpu = ksym_perf_field(record->data, event->layout.cpu, false);
+	uint64_t hash =
+		(task + cpu * 0x10001 + event_and_mode * 0x101) * UINT64_C(0x9e3779b97f4a7c15);
+	struct ksym_setting *setting =
+		&walk->worker->repeats->settings[hash >> (64 - SETTING_BITS)];
+	/* The exact moment may be one less, so this must lie strictly inside. */
+	uint64_t moment =
+		walk->replay->timeline->traits.timed ? time : position_of(walk, record->data);
+
+	*out = setting;
+	if (likely(setting->event_and_mode == event_and_mode && setting->task == task &&
+		   setting->cpu == cpu && moment > setting->after && moment < setting->before))
+		return NULL;
+	*setting = (struct ksym_setting){ event_and_mode, task, cpu };
+	return renew_setting(walk, record->data, setting);
+}
+
+static inline struct ksym_error *
+start_lookup(const struct walk *walk, const struct ksym_perf_record *record, struct lookup *out)
+{
+	const struct ksym_perf_header *header = walk->header;
+	struct ksym_repeats *repeats = walk->worker->repeats;
+	const struct ksym_perf_event *event;
+	const struct ksym_setting *setting;
+	struct ksym_perf_words chain;
+	XXH128_hash_t print = { 0 };
+	uint64_t time, ip;
+
+	*out = (struct lookup){ record->data };
+	event = ksym_perf_sample_peek(header, record, &time);
+	if (!repeats || !event || !ksym_perf_sample_chain(header, record, event, &chain) ||
+	    !ksym_ranges_want(&walk->replay->matcher.times, time))
+		return NULL;
+	KSYM_TRY(find_setting(walk, record, event, time, &setting));
+	if (!setting->is_plain)
+		return NULL;
+
+	if (walk->replay->visitor->max_depth && chain.count)
+		print = XXH3_128bits(chain.data, (size_t)8 * chain.count);
+	ip = ksym_perf_field(record->data, event->layout.ip, false);
+	out->line = &repeats->entries[WAYS * (ksym_hash_u64(ip ^ setting->print[0] ^ print.low64) &
+					      repeats->line_mask)];
+	out->check = ip ^ setting->print[1] ^ print.high64;
+	out->period = event->layout.period
+			      ? ksym_perf_field(record->data, event->layout.period, header->swap)
+			      : event->attr.sample_period;
+	__builtin_prefetch(out->line, 1);
+	return NULL;
+}
+
+static void release(struct ksym_replay_worker *worker, struct repeat *entry)
 {
 	if (!entry->samples)
 		return;
@@ -39,120 +134,104 @@ static void release(struct ksym_replay_worker *worker, struct ksym_repeat *entry
 	entry->period = 0;
 }
 
-/* All that tells samples apart but their addresses. Those in a batch mostly share it. */
-struct context {
-	uint64_t event_and_mode, comm, task, cpu, keys[2];
-};
-
-struct context_print {
-	struct context context;
-	XXH128_hash_t print;
-	bool known;
-};
-
-static inline XXH128_hash_t print_context(struct context_print *last, struct context context)
+static __attribute__((noinline)) struct ksym_error *visit_new(const struct walk *walk,
+							      const struct lookup *lookup)
 {
-	const struct context *old = &last->context;
+	struct ksym_perf_record record = ksym_perf_record_at(lookup->record, walk->header->swap);
+	struct ksym_replay_worker *worker = walk->worker;
+	struct repeat *entry = lookup->line;
+	struct ksym_sample sample;
 
-	if (!last->known || old->event_and_mode != context.event_and_mode ||
-	    old->comm != context.comm || old->task != context.task || old->cpu != context.cpu ||
-	    old->keys[0] != context.keys[0] || old->keys[1] != context.keys[1]) {
-		last->context = context;
-		last->print = XXH3_128bits(old, sizeof(*old));
-		last->known = true;
-	}
-	return last->print;
-}
-
-static struct ksym_error *start_lookup(const struct ksym_replay *replay,
-				       struct ksym_replay_worker *worker,
-				       const struct ksym_decoded_sample *decoded,
-				       struct context_print last[2], struct lookup *out)
-{
-	const struct ksym_perf_sample *fields = &decoded->sample.fields;
-	unsigned int details = replay->visitor->counts_by,
-		     mode = fields->misc & PERF_RECORD_MISC_CPUMODE_MASK;
-	bool with_chain = replay->visitor->max_depth, simple;
-	struct context context = {
-		.event_and_mode = (uint64_t)fields->event->index << 32 | mode,
-		.comm = details & KSYM_BY_COMM ? (uintptr_t)decoded->sample.comm : 0,
-		.task = (uint64_t)(details & KSYM_BY_PID ? (uint32_t)fields->pid : 0) << 32 |
-			(details & KSYM_BY_TID ? (uint32_t)fields->tid : 0),
-		.cpu = details & KSYM_BY_CPU ? (uint32_t)fields->cpu : 0,
-	};
-	XXH128_hash_t print, chain = { 0 };
-
-	KSYM_TRY(ksym_locator_keys(&worker->locator, fields, decoded->moment, with_chain,
-				   context.keys, &simple));
-	if (!simple)
+	if (!ksym_visit_decode(walk->replay, worker, &record, &sample))
 		return NULL;
-	print = print_context(&last[mode == PERF_RECORD_MISC_USER], context);
-	if (with_chain && fields->callchain.count)
-		chain = XXH3_128bits(fields->callchain.data, (size_t)8 * fields->callchain.count);
-	out->line = &worker->repeats[(ksym_hash_u64(fields->ip ^ print.low64 ^ chain.low64) &
-				      (line_count(replay) - 1)) *
-				     WAYS];
-	out->check = fields->ip ^ print.high64 ^ chain.high64;
-	__builtin_prefetch(out->line, 1);
+	worker->visible.count = NULL;
+	KSYM_TRY(ksym_visit_sample(walk->replay, worker, &sample,
+				   moment_of(walk, record.data, sample.fields.time)));
+	if (!entry || !worker->visible.count ||
+	    (walk->replay->visitor->max_depth && !ksym_setting_covers_chain(&sample.fields)))
+		return NULL;
+
+	/* The entry with fewer repeats gives way. */
+	entry += entry[0].count && (!entry[1].count || entry[1].samples < entry[0].samples);
+	release(worker, entry);
+	*entry = (struct repeat){ lookup->check, worker->visible.count, .leaf = sample.leaf->id };
 	return NULL;
 }
 
-static struct ksym_error *finish_lookup(const struct ksym_replay *replay,
-					struct ksym_replay_worker *worker,
-					struct ksym_decoded_sample *decoded, struct lookup lookup)
+static struct ksym_error *finish_lookups(const struct walk *walk, const struct lookup *lookups,
+					 size_t count)
 {
-	struct ksym_repeat *line = lookup.line;
+	for (const struct lookup *lookup = lookups; lookup < lookups + count; lookup++) {
+		struct repeat *entry = lookup->line;
 
-	for (struct ksym_repeat *entry = line; line && entry < line + WAYS; entry++) {
-		if (entry->check != lookup.check || !entry->count)
-			continue;
-		entry->period += decoded->sample.fields.period;
-		if (++entry->samples == UINT32_MAX)
-			release(worker, entry);
-		return NULL;
+		if (entry)
+			entry += entry->check != lookup->check;
+		if (entry && entry->check == lookup->check && entry->count) {
+			entry->period += lookup->period;
+			if (unlikely(++entry->samples == UINT32_MAX))
+				release(walk->worker, entry);
+		} else {
+			KSYM_TRY(visit_new(walk, lookup));
+		}
 	}
+	return NULL;
+}
 
-	worker->visible.count = NULL;
-	KSYM_TRY(ksym_visit_wanted(replay, worker, &decoded->sample, decoded->moment));
-	if (!line || !worker->visible.count)
-		return NULL;
-	/* The entry with fewer repeats gives way. */
-	line += line[0].count && (!line[1].count || line[1].samples < line[0].samples);
-	release(worker, line);
-	*line = (struct ksym_repeat){ lookup.check, worker->visible.count,
-				      .leaf = decoded->sample.leaf->id };
+static struct ksym_error *set_up(const struct ksym_timeline *timeline, struct ksym_repeats **out)
+{
+	KSYM_AUTO(ksym_freep) struct ksym_repeats *repeats = calloc(1, sizeof(*repeats));
+
+	KSYM_TRY_ALLOC(repeats);
+	repeats->line_mask = timeline->cache_entries / WAYS - 1;
+	repeats->entries = ksym_pages_alloc(timeline->cache_entries * sizeof(*repeats->entries));
+	KSYM_TRY_ALLOC(repeats->entries);
+	*out = KSYM_TAKE(repeats);
 	return NULL;
 }
 
 struct ksym_error *ksym_repeats_visit(const struct ksym_replay *replay,
 				      struct ksym_replay_worker *worker,
-				      struct ksym_decoded_sample *batch, size_t count)
+				      const struct ksym_perf_chunk *chunk,
+				      const struct ksym_chunk_plan *plan)
 {
-	struct lookup lookups[KSYM_REPEATS_BATCH] = { 0 };
-	struct context_print last[2] = { 0 }; /* of kernel samples, and of user ones */
-	bool wanted[KSYM_REPEATS_BATCH];
+	const struct walk walk = { replay, replay->timeline->header, worker, chunk, plan };
+	struct lookup lookups[BATCH];
+	size_t count = 0;
 
 	if (!worker->repeats && replay->visitor->counts) {
-		worker->repeats =
-			ksym_pages_alloc(line_count(replay) * WAYS * sizeof(*worker->repeats));
-		KSYM_TRY_ALLOC(worker->repeats);
+		KSYM_TRY(set_up(replay->timeline, &worker->repeats));
+		worker->locator.sees_no_repeats = !replay->visitor->max_depth;
 	}
-	for (size_t i = 0; i < count; i++) {
-		KSYM_TRY(ksym_visit_screen(replay, worker, &batch[i].sample, batch[i].moment,
-					   &wanted[i]));
-		if (wanted[i] && worker->repeats)
-			KSYM_TRY(start_lookup(replay, worker, &batch[i], last, &lookups[i]));
+	for (size_t at = 0; at < chunk->size;) {
+		struct ksym_perf_record record =
+			ksym_perf_record_at(chunk->data + at, walk.header->swap);
+
+		ksym_perf_read_ahead(&record);
+		if (!ksym_record_fits(&record, chunk->size - at))
+			return ksym_timeline_changed(replay->timeline);
+		at += record.size;
+		if (record.type != PERF_RECORD_SAMPLE)
+			continue;
+		KSYM_TRY(start_lookup(&walk, &record, &lookups[count]));
+		if (++count == BATCH) {
+			KSYM_TRY(finish_lookups(&walk, lookups, count));
+			count = 0;
+		}
 	}
-	for (size_t i = 0; i < count; i++) {
-		if (wanted[i])
-			KSYM_TRY(finish_lookup(replay, worker, &batch[i], lookups[i]));
-	}
-	return NULL;
+	return finish_lookups(&walk, lookups, count);
 }
 
 void ksym_repeats_finish(const struct ksym_replay *replay, struct ksym_replay_worker *worker)
 {
-	for (size_t i = 0; worker->repeats && i < line_count(replay) * WAYS; i++)
-		release(worker, &worker->repeats[i]);
-	free(KSYM_TAKE(worker->repeats));
+	KSYM_AUTO(ksym_freep) struct ksym_repeats *repeats = KSYM_TAKE(worker->repeats);
+	size_t count = replay->timeline->cache_entries;
+
+	if (!repeats)
+		return;
+	for (size_t i = 0; i < count; i++) {
+		if (i + BATCH < count && repeats->entries[i + BATCH].samples)
+			__builtin_prefetch(repeats->entries[i + BATCH].count, 1);
+		release(worker, &repeats->entries[i]);
+	}
+	free(repeats->entries);
 }

@@ -9,7 +9,7 @@ struct ksym_replay_worker {
 	struct ksym_worker visible;
 	struct ksym_locator locator;
 	KSYM_VEC(uint64_t) samples_by_leaf; /* by frame id */
-	struct ksym_repeat *repeats;
+	struct ksym_repeats *repeats;
 	uint64_t malformed;
 	char padding[128]; /* so that no two workers write to one cache line */
 };
@@ -22,14 +22,8 @@ struct ksym_replay {
 
 /* visit.c: from one record to the visitor. */
 
-/* The two halves of ksym_visit_sample(): the thread and the filters that need no frame; the rest.
- */
-struct ksym_error *ksym_visit_screen(const struct ksym_replay *replay,
-				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
-				     uint64_t moment, bool *wanted);
-struct ksym_error *ksym_visit_wanted(const struct ksym_replay *replay,
-				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
-				     uint64_t moment);
+/* Whether the filter wants records of that cpumode and CPU. */
+bool ksym_visit_wants_place(const struct ksym_matcher *matcher, uint16_t misc, int32_t cpu);
 struct ksym_error *ksym_visit_sample(const struct ksym_replay *replay,
 				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
 				     uint64_t moment);
@@ -42,8 +36,7 @@ bool ksym_visit_decode(const struct ksym_replay *replay, struct ksym_replay_work
 void ksym_visit_progress(const struct ksym_replay *replay);
 struct ksym_error *ksym_visit_between(const struct ksym_replay *replay);
 
-/* unordered.c and ordered.c: the two ways through a surveyed file. pipe.c: the one through a pipe.
- */
+/* unordered.c and ordered.c are the ways through a surveyed file, and pipe.c through a pipe. */
 
 struct ksym_error *ksym_replay_unordered(struct ksym_replay *replay);
 struct ksym_error *ksym_replay_ordered(struct ksym_replay *replay);

@@ -17,7 +17,7 @@ static struct ksym_error *name_if_too_large(const struct ksym_timeline *timeline
 	return ksym_error_wrap(err, "%s", ksym_timeline_path(timeline));
 }
 
-static bool is_module_event(const struct ksym_perf_event *event)
+bool ksym_sideband_wants_samples(const struct ksym_perf_event *event)
 {
 	return event->attr.type == PERF_TYPE_TRACEPOINT &&
 	       (ksym_starts_with(event->name, "module:module_load") ||
@@ -34,7 +34,7 @@ static void learn_traits(struct ksym_event_traits *traits, const struct ksym_per
 		traits->reads_group |= ksym_event_reads_counters(event);
 		/* In a pipe, a tracepoint may get its name only later. */
 		traits->watches_modules |=
-			is_module_event(event) ||
+			ksym_sideband_wants_samples(event) ||
 			(header->is_pipe && event->attr.type == PERF_TYPE_TRACEPOINT);
 	}
 }
@@ -186,7 +186,7 @@ struct ksym_error *ksym_sideband_note(struct ksym_timeline *timeline,
 	event = ksym_perf_sample_peek(timeline->header, record, moment);
 	if (!timeline->traits.timed)
 		*moment = position;
-	if (event && is_module_event(event))
+	if (event && ksym_sideband_wants_samples(event))
 		return enqueue(&timeline->sideband, record, position, *moment);
 	return NULL;
 }

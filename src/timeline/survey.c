@@ -3,6 +3,7 @@
  * A file is walked twice. The first walk reads little but record headers, and applies every
  * side-band record. After it, any sample can be located, in any order and on any thread.
  */
+#include "perfdata/skim.h"
 #include "timeline/internal.h"
 
 enum {
@@ -32,60 +33,63 @@ static struct ksym_error *warm_kernel_up(struct ksym_timeline *timeline)
 	return NULL;
 }
 
+static void widen(struct ksym_range *range, uint64_t first, uint64_t last)
+{
+	range->first = KSYM_MIN(range->first, first);
+	range->last = KSYM_MAX(range->last, last);
+}
+
 static struct ksym_error *survey_chunk(struct ksym_timeline *timeline,
-				       const struct ksym_perf_chunk *chunk,
+				       const struct ksym_perf_digest *digest,
 				       struct ksym_chunk_plan *plan)
 {
-	struct ksym_range moments = { UINT64_MAX, 0 }, samples = timeline->sample_times;
-	bool plain_samples = timeline->traits.timed && !timeline->traits.watches_modules;
-	struct ksym_perf_record record;
+	const uint8_t *kept = (const uint8_t *)digest->kept.data;
 
-	for (size_t at = 0; at < chunk->size; at += record.size) {
+	widen(&timeline->sample_times, digest->earliest, digest->latest);
+	if (timeline->traits.timed)
+		plan->moments = (struct ksym_range){ digest->earliest, digest->latest };
+	else
+		plan->moments =
+			(struct ksym_range){ plan->position, plan->position + digest->size - 1 };
+
+	ksym_vec_for_each(place, &digest->places) {
+		struct ksym_perf_record record = ksym_perf_record_at(kept, timeline->header->swap);
 		uint64_t moment;
 
-		record = ksym_perf_record_at(chunk->data + at, timeline->header->swap);
-		if (record.type == PERF_RECORD_SAMPLE && plain_samples)
-			ksym_perf_sample_peek(timeline->header, &record, &moment);
-		else
-			KSYM_TRY(ksym_sideband_note(timeline, &record, plan->position + at,
-						    &moment));
-		if (!moment || moment == UINT64_MAX)
-			continue;
-		moments.first = KSYM_MIN(moments.first, moment);
-		moments.last = KSYM_MAX(moments.last, moment);
-		if (record.type == PERF_RECORD_SAMPLE) {
-			samples.first = KSYM_MIN(samples.first, moment);
-			samples.last = KSYM_MAX(samples.last, moment);
-		}
+		KSYM_TRY(ksym_sideband_note(timeline, &record, plan->position + *place, &moment));
+		if (moment && moment != UINT64_MAX)
+			widen(&plan->moments, moment, moment);
+		kept += record.size;
 	}
-	plan->moments = moments;
-	timeline->sample_times = samples;
 	return NULL;
 }
 
 static struct ksym_error *survey_stream(struct ksym_timeline *timeline, size_t stream,
 					const struct ksym_visitor *visitor, uint64_t *position)
 {
+	KSYM_AUTO(ksym_perf_skimmer_free)
+	struct ksym_perf_skimmer skimmer = { timeline->reader, stream, timeline->jobs,
+					     ksym_sideband_wants_samples };
 	struct ksym_stream_plan *plans = &timeline->plans.at[stream];
 	uint64_t earliest = UINT64_MAX, done, total;
 
 	for (;;) {
-		KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
 		struct ksym_chunk_plan plan = { .position = *position };
+		const struct ksym_perf_digest *digest;
 
-		KSYM_TRY(ksym_perf_reader_next(timeline->reader, stream, &chunk));
-		if (!chunk.size)
+		KSYM_TRY(ksym_perf_skim(&skimmer, &digest));
+		if (!digest->size)
 			break;
 		KSYM_TRY(ksym_sideband_take_header(timeline));
-		if (plans->len)
-			KSYM_TRY(warm_kernel_up(timeline));
-		KSYM_TRY(survey_chunk(timeline, &chunk, &plan));
+		KSYM_TRY(survey_chunk(timeline, digest, &plan));
 		KSYM_TRY_ALLOC(ksym_vec_push(plans, plan));
-		*position += chunk.size;
-		if (visitor && visitor->progress) {
-			ksym_perf_reader_progress(timeline->reader, &done, &total);
+		*position += digest->size;
+
+		ksym_perf_reader_progress(timeline->reader, &done, &total);
+		if (done < total)
+			KSYM_TRY(warm_kernel_up(timeline));
+		if (visitor && visitor->progress)
 			visitor->progress(visitor->context, done, total * KSYM_PROGRESS_PARTS);
-		}
 	}
 	for (size_t i = plans->len; i--;) {
 		/* A sample is looked up a nanosecond early if it ties with a later record. */

@@ -226,6 +226,29 @@ struct ksym_process_view ksym_tasks_view(const struct ksym_tasks *tasks, int32_t
 	return view;
 }
 
+uint64_t ksym_tasks_next_comm(const struct ksym_tasks *tasks, int32_t tid, uint64_t time)
+{
+	const struct thread *thread = find_thread(tasks, tid);
+
+	return thread ? ksym_next_change(&thread->comms, time) : UINT64_MAX;
+}
+
+uint64_t ksym_tasks_next_view(const struct ksym_tasks *tasks, int32_t pid, uint64_t time)
+{
+	const struct process *process = find_process(tasks, pid);
+	uint64_t map, exec, next, loaded;
+	size_t above;
+
+	if (!process)
+		return UINT64_MAX;
+	map = ksym_next_change(&process->space.versions, time);
+	exec = ksym_next_change(&process->execs, time);
+	next = KSYM_MIN(map, exec);
+	above = ksym_upper_bound_by_time(&process->execs, time);
+	loaded = above ? process->execs.at[above - 1].loaded : 0;
+	return loaded > time ? KSYM_MIN(next, loaded) : next;
+}
+
 static struct ksym_error *copy_layout(struct ksym_tasks *to, struct ksym_map *copies,
 				      struct ksym_space *space, const struct ksym_layout *layout)
 {
@@ -278,11 +301,10 @@ static size_t size_of(const struct ksym_tasks *tasks)
 	return tasks->store.arena.total + tasks->threads.index.count * BYTES_PER_THREAD;
 }
 
-struct ksym_error *ksym_tasks_compact(struct ksym_tasks *tasks, uint64_t now, bool *moved)
+struct ksym_error *ksym_tasks_compact(struct ksym_tasks *tasks, uint64_t now)
 {
 	KSYM_AUTO(free_histories) struct ksym_tasks living = { 0 };
 
-	*moved = false;
 	if (size_of(tasks) < 2 * tasks->size_when_compacted + COMPACT_ABOVE)
 		return NULL;
 	KSYM_TRY(copy_living(&living, tasks, now));
@@ -291,7 +313,6 @@ struct ksym_error *ksym_tasks_compact(struct ksym_tasks *tasks, uint64_t now, bo
 	living.size_when_compacted = size_of(&living);
 	*tasks = living;
 	living = (struct ksym_tasks){ 0 };
-	*moved = true;
 	return NULL;
 }
 

@@ -53,11 +53,15 @@ struct ksym_process_view {
 struct ksym_process_view ksym_tasks_view(const struct ksym_tasks *tasks, int32_t pid,
 					 uint64_t time);
 
+/* The first time after `time` at which each of those two may give another answer, or UINT64_MAX. */
+uint64_t ksym_tasks_next_comm(const struct ksym_tasks *tasks, int32_t tid, uint64_t time);
+uint64_t ksym_tasks_next_view(const struct ksym_tasks *tasks, int32_t pid, uint64_t time);
+
 /*
  * For endless input: once enough has piled up, drops the past and the tasks that exited well
- * before `now`. If it did, `*moved` is set, and no earlier layout is valid.
+ * before `now`. No earlier layout is valid after this.
  */
-struct ksym_error *ksym_tasks_compact(struct ksym_tasks *tasks, uint64_t now, bool *moved);
+struct ksym_error *ksym_tasks_compact(struct ksym_tasks *tasks, uint64_t now);
 
 /* Keeps only the names that a thread has or had. `old` gets the others, for the caller to free. */
 struct ksym_error *ksym_tasks_renew_comms(struct ksym_tasks *tasks, struct ksym_strings *old);

@@ -31,6 +31,7 @@ static struct ksym_error *set_up(struct ksym_timeline *timeline)
 	for (unsigned int i = 0; i < timeline->jobs; i++) {
 		timeline->workers[i].visible.number = i;
 		timeline->workers[i].locator.timeline = timeline;
+		timeline->workers[i].locator.worker = i;
 	}
 	KSYM_TRY(ksym_tracepoints_new(header, &timeline->tracepoints));
 	KSYM_TRY(ksym_machines_init(&timeline->machines, timeline->sources, &kernel));
@@ -161,21 +162,27 @@ static struct ksym_error *run(struct ksym_replay *replay)
 	return ksym_replay_ordered(replay);
 }
 
+static void reset_worker(struct ksym_replay_worker *worker, const struct ksym_visitor *visitor)
+{
+	worker->samples_by_leaf.len = 0;
+	worker->visible.text.len = 0;
+	worker->malformed = 0;
+	worker->locator.names = visitor->order != KSYM_ORDER_ANY;
+	worker->locator.merges_strays = visitor->merges_strays;
+	worker->locator.sees_no_repeats = false;
+	ksym_locator_forget(&worker->locator);
+}
+
 struct ksym_error *ksym_timeline_replay(struct ksym_timeline *timeline,
 					const struct ksym_visitor *visitor)
 {
 	struct ksym_replay replay = { .timeline = timeline, .visitor = visitor };
 	struct ksym_error *err;
 
-	for (unsigned int i = 0; i < timeline->jobs; i++) {
-		timeline->workers[i].samples_by_leaf.len = 0;
-		timeline->workers[i].visible.text.len = 0;
-		timeline->workers[i].malformed = 0;
-		timeline->workers[i].locator.names = visitor->order != KSYM_ORDER_ANY;
-		timeline->workers[i].locator.merges_strays = visitor->counts_by & KSYM_MERGE_STRAYS;
-		ksym_locator_forget(&timeline->workers[i].locator, true);
-	}
+	for (unsigned int i = 0; i < timeline->jobs; i++)
+		reset_worker(&timeline->workers[i], visitor);
 	err = run(&replay);
+	ksym_machines_wait(&timeline->machines);
 	ksym_matcher_free(&replay.matcher);
 	return err;
 }
@@ -202,6 +209,7 @@ struct ksym_error *ksym_timeline_kernel(struct ksym_timeline *timeline, int32_t 
 		KSYM_TRY(ksym_perf_reader_can_rewind(timeline->reader)
 				 ? ksym_timeline_survey(timeline, NULL)
 				 : ksym_timeline_replay(timeline, &no_samples));
+	ksym_machines_wait(&timeline->machines);
 	KSYM_TRY(ksym_machines_get(&timeline->machines, vmm_pid, &machine));
 	*out = machine->kernel;
 	return NULL;

@@ -30,8 +30,7 @@ unsigned int ksym_timeline_jobs(const struct ksym_timeline *timeline);
 enum ksym_order {
 	/* On every worker at once, in no order. Frames come unnamed, to be named at the end. */
 	KSYM_ORDER_ANY,
-	/* On every worker at once, each with a run of samples. The text is emitted in time order.
-	 */
+	/* On every worker at once, each with a run of samples. Text is emitted in time order. */
 	KSYM_ORDER_TEXT,
 	/* In time order, on the calling thread alone. */
 	KSYM_ORDER_SERIAL,
@@ -43,13 +42,17 @@ enum ksym_sample_detail {
 	KSYM_BY_PID = 1 << 1,
 	KSYM_BY_TID = 1 << 2,
 	KSYM_BY_CPU = 1 << 3,
-	/* Frame-pointer walks pick up many stray words. This makes the unmapped ones one frame. */
-	KSYM_MERGE_STRAYS = 1 << 4,
 };
 
 struct ksym_count {
 	uint64_t samples, period;
 };
+
+static inline void ksym_count_add(struct ksym_count *sum, struct ksym_count more)
+{
+	sum->samples += more.samples;
+	sum->period += more.period;
+}
 
 /* For a count that other threads add to as well. */
 static inline void ksym_count_add_shared(struct ksym_count *sum, struct ksym_count more)
@@ -69,6 +72,8 @@ struct ksym_visitor {
 	enum ksym_order order;
 	struct ksym_filter filter;
 	unsigned int max_depth; /* the most frames of a call chain that are wanted; 0: none */
+	/* Frame-pointer walks pick up many stray words. This makes the unmapped ones one frame. */
+	bool merges_strays;
 	/*
 	 * For KSYM_ORDER_ANY: `sample` only counts, by event, frames and `counts_by`, and points
 	 * the worker's `count` at where it did. Samples that are alike may then be added there,

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* The fast way through a surveyed file: each worker takes whole chunks, as they come. */
-#include "base/pages.h"
 #include "base/parallel.h"
 #include "timeline/repeats.h"
 
@@ -33,33 +32,10 @@ static struct ksym_error *visit_chunk(void *context, unsigned int number, size_t
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
 	struct dealer *dealer = context;
 	const struct ksym_replay *replay = dealer->replay;
-	const struct ksym_timeline *timeline = replay->timeline;
-	struct ksym_replay_worker *worker = &timeline->workers[number];
 	const struct ksym_chunk_plan *plan;
-	struct ksym_perf_record record;
-	struct ksym_decoded_sample batch[KSYM_REPEATS_BATCH];
-	size_t count = 0;
 
 	KSYM_TRY(deal_chunk(dealer, &chunk, &plan));
-	ksym_pages_touch_to_read(chunk.data, chunk.size);
-	for (size_t at = 0; at < chunk.size; at += record.size) {
-		struct ksym_sample *sample = &batch[count].sample;
-
-		ksym_perf_read_ahead(chunk.data + at);
-		record = ksym_perf_record_at(chunk.data + at, timeline->header->swap);
-		if (!ksym_record_fits(&record, chunk.size - at))
-			return ksym_timeline_changed(timeline);
-		if (record.type != PERF_RECORD_SAMPLE ||
-		    !ksym_visit_decode(replay, worker, &record, sample))
-			continue;
-		batch[count++].moment = ksym_sample_moment(timeline, sample->fields.time,
-							   plan->position + at, plan->moments.last);
-		if (count == KSYM_REPEATS_BATCH) {
-			KSYM_TRY(ksym_repeats_visit(replay, worker, batch, count));
-			count = 0;
-		}
-	}
-	return ksym_repeats_visit(replay, worker, batch, count);
+	return ksym_repeats_visit(replay, &replay->timeline->workers[number], &chunk, plan);
 }
 
 static struct ksym_error *finish_worker(void *context, unsigned int number KSYM_UNUSED,

@@ -12,6 +12,8 @@ enum {
 
 struct ksym_unwinder {
 	struct ksym_rules rules;
+	uint64_t sampled;   /* perf's mask of registers */
+	uint8_t places[64]; /* of each of its bits in a sample, counted from 1 */
 	KSYM_VEC(struct ksym_unwound_frame) frames;
 };
 
@@ -34,27 +36,42 @@ void ksym_unwinder_free(struct ksym_unwinder *unwinder)
 	free(unwinder);
 }
 
-static bool sampled_register(const struct ksym_perf_sample *sample, unsigned int bit, uint64_t *out)
+/* Registers are stored in the order of their bits, with no room for those left out. */
+static void learn_places(struct ksym_unwinder *unwinder, uint64_t sampled)
 {
-	uint64_t present = sample->event->attr.sample_regs_user;
-	size_t index = (size_t)__builtin_popcountll(present & (BIT(bit) - 1));
+	if (unwinder->sampled == sampled)
+		return;
+	unwinder->sampled = sampled;
+	for (unsigned int bit = 0, place = 0; bit < ARRAY_SIZE(unwinder->places); bit++)
+		unwinder->places[bit] = sampled & BIT(bit) ? ++place : 0;
+}
 
-	if (!(present & BIT(bit)) || index >= sample->user_regs.count)
+static inline bool sampled_register(const struct ksym_unwinder *unwinder,
+				    const struct ksym_perf_sample *sample, unsigned int bit,
+				    uint64_t *out)
+{
+	unsigned int place = unwinder->places[bit];
+
+	if (!place || place > sample->user_regs.count)
 		return false;
-	*out = ksym_perf_word(&sample->user_regs, index);
+	*out = ksym_perf_word(&sample->user_regs, place - 1);
 	return true;
 }
 
-static bool start_state(const struct ksym_unwind_arch *arch, const struct ksym_perf_sample *sample,
+static bool start_state(const struct ksym_unwinder *unwinder, const struct ksym_perf_sample *sample,
 			struct ksym_unwind_state *state)
 {
+	const struct ksym_unwind_arch *arch = unwinder->rules.arch;
+	uint64_t known = 0;
+
 	if (sample->user_regs_abi != PERF_SAMPLE_REGS_ABI_64)
 		return false;
-	state->known = 0;
 	for (unsigned int number = 0; number < arch->register_count; number++) {
-		if (sampled_register(sample, arch->perf_bits[number], &state->values[number]))
-			state->known |= BIT(number);
+		if (sampled_register(unwinder, sample, arch->perf_bits[number],
+				     &state->values[number]))
+			known |= BIT(number);
 	}
+	state->known = known;
 	state->stack = sample->user_stack;
 	state->swap = sample->user_regs.swap;
 	return ksym_unwind_register(state, arch->sp, &state->stack_start);
@@ -74,6 +91,22 @@ static inline bool follow(const struct ksym_unwind_state *state, const struct ks
 	return !recipe->loads || ksym_unwind_load(state, *out, out);
 }
 
+/* False, with nothing changed, unless the copy of the stack holds all that the function pushed. */
+static inline bool pop_registers(const struct ksym_rule *rule, uint64_t cfa,
+				 struct ksym_unwind_state *state)
+{
+	uint64_t top = cfa - state->stack_start;
+	const uint8_t *stack = state->stack.data;
+	bool swap = state->swap;
+
+	if (!rule->pushed || top > state->stack.size || top < rule->pushed_size)
+		return false;
+	for (const struct ksym_recipe *recipe = rule->registers, *end = recipe + rule->count;
+	     recipe < end; recipe++)
+		state->values[recipe->target] = ksym_load_u64(stack + (top + recipe->offset), swap);
+	return true;
+}
+
 /* Turns the registers into the caller's. Those that cannot be recovered become unknown. */
 static bool apply_rule(const struct ksym_unwind_arch *arch, const struct ksym_rule *rule,
 		       struct ksym_unwind_state *state)
@@ -83,6 +116,12 @@ static bool apply_rule(const struct ksym_unwind_arch *arch, const struct ksym_ru
 
 	if (!follow(state, &rule->cfa, &cfa))
 		return false;
+	if (likely(pop_registers(rule, cfa, state))) {
+		state->values[arch->sp] = cfa;
+		state->known = (state->known & kept) | BIT(arch->sp) | rule->pushed;
+		return true;
+	}
+
 	state->values[KSYM_UNWIND_CFA] = cfa;
 	state->known |= BIT(KSYM_UNWIND_CFA);
 	for (unsigned int i = 0; i < rule->count; i++) {
@@ -186,12 +225,14 @@ struct ksym_error *ksym_unwind(struct ksym_unwinder *unwinder,
 	struct ksym_unwind_state state;
 
 	*out = (struct ksym_unwound){ .cut = sample->user_regs.count && max_depth };
-	if (!out->cut || !arch || !sampled_register(sample, arch->perf_ip, &first.address))
+	learn_places(unwinder, sample->event->attr.sample_regs_user);
+	if (!out->cut || !arch ||
+	    !sampled_register(unwinder, sample, arch->perf_ip, &first.address))
 		return NULL;
 
 	unwinder->frames.len = 0;
 	KSYM_TRY_ALLOC(ksym_vec_push(&unwinder->frames, first));
-	if (start_state(arch, sample, &state))
+	if (start_state(unwinder, sample, &state))
 		KSYM_TRY(walk(unwinder, &state, layout, max_depth, &out->cut));
 	out->frames = unwinder->frames.at;
 	out->depth = (uint32_t)unwinder->frames.len;

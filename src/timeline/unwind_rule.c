@@ -208,6 +208,13 @@ static bool was_popped(const struct ksym_unwind_arch *arch, const struct row *ro
 	return false;
 }
 
+/* Without a recipe, the caller's stack pointer is the CFA anyway. */
+static bool is_implied(const struct ksym_unwind_arch *arch, const struct ksym_recipe *recipe)
+{
+	return recipe->target == arch->sp && !recipe->ops && recipe->base == KSYM_UNWIND_CFA &&
+	       !recipe->loads && !recipe->offset;
+}
+
 static void draft_from_row(const struct ksym_unwind_arch *arch, const struct row *row,
 			   struct draft *draft)
 {
@@ -228,7 +235,7 @@ static void draft_from_row(const struct ksym_unwind_arch *arch, const struct row
 			draft->kind = KSYM_RULE_OUTERMOST;
 			return;
 		}
-		if (fate == FATE_SAVED &&
+		if (fate == FATE_SAVED && !is_implied(arch, recipe) &&
 		    !(lies_below_stack(arch, &draft->cfa, recipe) && was_popped(arch, row, recipe)))
 			draft->count++;
 	}
@@ -323,6 +330,22 @@ static struct ksym_error *make_draft(struct ksym_rules *rules, struct ksym_locat
 	return NULL;
 }
 
+static void note_pushes(const struct ksym_unwind_arch *arch, struct ksym_rule *rule)
+{
+	uint64_t pushed = 0, size = 0;
+
+	for (const struct ksym_recipe *recipe = rule->registers;
+	     recipe < rule->registers + rule->count; recipe++) {
+		if (recipe->ops || recipe->base != KSYM_UNWIND_CFA || !recipe->loads ||
+		    recipe->target == arch->sp || -recipe->offset < sizeof(uint64_t))
+			return;
+		pushed |= UINT64_C(1) << recipe->target;
+		size = KSYM_MAX(size, -recipe->offset);
+	}
+	rule->pushed = pushed;
+	rule->pushed_size = size;
+}
+
 static __attribute__((noinline)) struct ksym_error *add_rule(struct ksym_rules *rules,
 							     struct ksym_location location,
 							     bool exact, uint64_t hash,
@@ -345,6 +368,7 @@ static __attribute__((noinline)) struct ksym_error *add_rule(struct ksym_rules *
 		.cfa = draft.cfa,
 	};
 	memcpy(rule->registers, draft.registers, size);
+	note_pushes(rules->arch, rule);
 
 	KSYM_TRY_ALLOC(ksym_index_add(&rules->known, hash, rule));
 	*out = rule;

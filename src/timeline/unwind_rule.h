@@ -38,6 +38,8 @@ struct ksym_rule {
 	enum ksym_rule_kind kind;
 	uint8_t return_register;
 	uint8_t count;
+	/* Set if every register that changes was simply pushed: their bits, and how far down. */
+	uint64_t pushed, pushed_size;
 	struct ksym_recipe cfa;
 	struct ksym_recipe registers[]; /* those that change */
 };

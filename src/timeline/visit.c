@@ -10,15 +10,20 @@ bool ksym_visit_decode(const struct ksym_replay *replay, struct ksym_replay_work
 	return decoded;
 }
 
-static bool is_in_view(const struct ksym_matcher *matcher, uint16_t misc, uint64_t time,
-		       int32_t cpu)
+bool ksym_visit_wants_place(const struct ksym_matcher *matcher, uint16_t misc, int32_t cpu)
 {
 	enum ksym_mode mode = ksym_mode_of(misc);
 	bool is_guest = mode == KSYM_MODE_GUEST_KERNEL || mode == KSYM_MODE_GUEST_USER;
 
 	return !(is_guest ? matcher->no_guest : matcher->no_host) &&
-	       ksym_ranges_want(&matcher->times, time) &&
 	       ksym_ranges_want(&matcher->cpus, (uint32_t)cpu);
+}
+
+static bool is_in_view(const struct ksym_matcher *matcher, uint16_t misc, uint64_t time,
+		       int32_t cpu)
+{
+	return ksym_visit_wants_place(matcher, misc, cpu) &&
+	       ksym_ranges_want(&matcher->times, time);
 }
 
 static struct ksym_error *count_leaf(struct ksym_replay_worker *worker, uint32_t id)
@@ -42,26 +47,19 @@ static struct ksym_error *skip(const struct ksym_visitor *visitor,
 		       : NULL;
 }
 
-struct ksym_error *ksym_visit_screen(const struct ksym_replay *replay,
-				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
-				     uint64_t moment, bool *wanted)
-{
-	const struct ksym_perf_sample *fields = &sample->fields;
-
-	*wanted = replay->visitor->sample &&
-		  is_in_view(&replay->matcher, fields->misc, fields->time, fields->cpu);
-	if (!*wanted)
-		return NULL;
-	KSYM_TRY(ksym_locator_comm(&worker->locator, fields->tid, moment, &sample->comm));
-	*wanted = ksym_matcher_wants_task(&replay->matcher, fields->pid, fields->tid, sample->comm);
-	return *wanted ? NULL : skip(replay->visitor, worker, sample);
-}
-
-struct ksym_error *ksym_visit_wanted(const struct ksym_replay *replay,
+struct ksym_error *ksym_visit_sample(const struct ksym_replay *replay,
 				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
 				     uint64_t moment)
 {
+	const struct ksym_perf_sample *fields = &sample->fields;
 	const struct ksym_visitor *visitor = replay->visitor;
+
+	if (!visitor->sample ||
+	    !is_in_view(&replay->matcher, fields->misc, fields->time, fields->cpu))
+		return NULL;
+	KSYM_TRY(ksym_locator_comm(&worker->locator, fields->tid, moment, &sample->comm));
+	if (!ksym_matcher_wants_task(&replay->matcher, fields->pid, fields->tid, sample->comm))
+		return skip(visitor, worker, sample);
 
 	KSYM_TRY(ksym_locator_leaf(&worker->locator, sample, moment));
 	if (ksym_matcher_asks_for_code(&replay->matcher)) {
@@ -77,16 +75,6 @@ struct ksym_error *ksym_visit_wanted(const struct ksym_replay *replay,
 	if (visitor->max_depth)
 		KSYM_TRY(ksym_locator_chain(&worker->locator, sample, visitor->max_depth));
 	return visitor->sample(visitor->context, &worker->visible, sample);
-}
-
-struct ksym_error *ksym_visit_sample(const struct ksym_replay *replay,
-				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
-				     uint64_t moment)
-{
-	bool wanted;
-
-	KSYM_TRY(ksym_visit_screen(replay, worker, sample, moment, &wanted));
-	return wanted ? ksym_visit_wanted(replay, worker, sample, moment) : NULL;
 }
 
 struct ksym_error *ksym_visit_sideband(const struct ksym_replay *replay,

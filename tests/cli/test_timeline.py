@@ -8,7 +8,7 @@ import pytest
 from support.programs import ksym
 from support.recording import CONTEXTS, GUEST_USER, USER, Recording
 
-TEXT = 0xffffffff81000000
+TEXT, BPF = 0xffffffff81000000, 0xffffffffc0000000
 IN_USER, DEFERRED = CONTEXTS[USER] % 2**64, -640 % 2**64
 KERNEL_SYMBOLS = ["_text", "handler", "asm_sysvec_apic_timer_interrupt", "never_returns", "interrupted",
                   "__pfx_ret_from_fork_asm", "ret_from_fork_asm", "_etext"]
@@ -83,6 +83,46 @@ def random_history(seed, steps):
 def test_random_histories_agree_with_a_naive_model(script, seed, steps):
     recording, wanted = random_history(seed, steps)
     assert script(recording, "-G", "-F", "comm,pid,ip,dso", "--jobs", seed) == wanted
+
+
+def repetitive_history(seed):
+    """A few samples again and again, while all that decides their names changes, often at a sample's very time."""
+    chance, recording, bpf = random.Random(seed), Recording(), None
+    recording.kernel_map(TEXT, at("_etext") - TEXT)
+    time = 1
+    for step in range(12_000):
+        pid = chance.randrange(1, 4)
+        time += chance.random() < 0.8
+        action = chance.choices(["sample", "map", "vdso", "comm", "exec", "fork", "bpf"], [300, 2, 1, 1, 1, 1, 2])[0]
+        if step == 9000:
+            recording.lost(1, time=time)
+        elif action == "sample" and chance.random() < 0.5:
+            recording.sample(chance.choice([0x1800, 0x9000]), 0x1900, time=time, pid=pid, mode=USER, period=pid)
+        elif action == "sample":
+            recording.sample(chance.choice([at("handler"), BPF]), IN_USER, 0x1800, time=time, pid=pid)
+        elif action in ("map", "vdso"):
+            recording.map(*((f"/gone/{step}", 0x1000) if action == "map" else ("[vdso]", 0x7000)), 0x1000,
+                          pid=pid, time=time)
+        elif action in ("comm", "exec"):
+            getattr(recording, action)(pid, f"name{step}", time=time)
+        elif action == "fork":
+            recording.fork(pid, pid % 3 + 1, time=time)
+        else:
+            recording.bpf_program(bpf or f"bpf_prog_{step}", BPF, 0x100, time=time, removed=bool(bpf))
+            bpf = None if bpf else f"bpf_prog_{step}"
+    return recording
+
+
+@pytest.mark.parametrize("command", ["report -n -g none --no-children", "report -n -g folded --sort pid,dso",
+                                     "export --format folded", "report -g none --time 0.000002,0.000005 --pid 2"])
+def test_repeats_are_counted_as_if_each_were_looked_up(command):
+    """A file's samples go through the table of repeats, and a pipe's do not."""
+    Path("kallsyms").write_text("".join(f"{at(name):x} T {name}\n" for name in KERNEL_SYMBOLS))
+    recording, flags = repetitive_history(len(command)), [*command.split(), "--kallsyms", "kallsyms"]
+    from_file = ksym(*flags, "-i", recording.write("perf.data"), text=False)
+    from_pipe = ksym(*flags, input=recording.as_pipe(), text=False)
+    assert from_file.stdout.count(b"bpf_prog") > 1 and from_file.stdout == from_pipe.stdout
+    assert from_file.stderr.replace(b"perf.data", b"standard input") == from_pipe.stderr
 
 
 def test_a_record_at_the_same_time_counts_by_its_position(script, recording):

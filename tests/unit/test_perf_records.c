@@ -5,6 +5,7 @@
 
 #include "perfdata/describe.h"
 #include "perfdata/event_name.h"
+#include "perfdata/glance.h"
 #include "perfdata/piece.h"
 #include "support/check.h"
 #include "support/recording.h"

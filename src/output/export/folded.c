@@ -83,11 +83,12 @@ struct ksym_error *ksym_export_folded(const struct ksym_export *job)
 {
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = NULL;
 	KSYM_AUTO(ksym_fold_free) struct ksym_fold fold = { 0 };
+	struct ksym_selection selection = job->selection;
 
 	fold.functions.inlines = job->selection.inlines;
 	fold.functions.names_only = true;
-	KSYM_TRY(ksym_selection_collect(&job->selection, job->timeline,
-					KSYM_BY_COMM | KSYM_MERGE_STRAYS, &profile));
+	selection.merges_strays = true;
+	KSYM_TRY(ksym_selection_collect(&selection, job->timeline, KSYM_BY_COMM, &profile));
 	KSYM_TRY(ksym_fold_make(&fold, profile, NULL));
 	return fold.stacks.len ? write_stacks(job, &fold) : NULL;
 }

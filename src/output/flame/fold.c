@@ -118,6 +118,7 @@ static struct ksym_error *add_profile(struct folding *folding, const struct ksym
 		KSYM_TRY(ksym_timeline_load_lines(profile->timeline));
 
 	ksym_vec_for_each(stack, &profile->stacks) {
+		ksym_stacks_prefetch(stack, profile->stacks.at + profile->stacks.len);
 		if (folding->events.at[(*stack)->event] == LEFT_OUT)
 			continue;
 		KSYM_TRY(make_key(folding, *stack));

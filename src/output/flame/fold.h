@@ -52,10 +52,4 @@ void ksym_fold_free(struct ksym_fold *fold);
 uint32_t ksym_fold_shared_depth(const struct ksym_folded_stack *a,
 				const struct ksym_folded_stack *b);
 
-static inline void ksym_count_add(struct ksym_count *sum, struct ksym_count more)
-{
-	sum->samples += more.samples;
-	sum->period += more.period;
-}
-
 #endif

@@ -57,6 +57,7 @@ struct ksym_error *ksym_selection_collect(const struct ksym_selection *selection
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = NULL;
 	const struct ksym_profile_opts opts = { .details = details,
 						.max_depth = selection->max_depth,
+						.merges_strays = selection->merges_strays,
 						.filter = selection->filter,
 						.progress = selection->progress };
 

@@ -10,6 +10,7 @@ struct ksym_selection {
 	const char *event; /* its name, with or without modifiers; NULL: all */
 	unsigned int max_depth;
 	bool inlines;
+	bool merges_strays; /* as in struct ksym_visitor */
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };
 

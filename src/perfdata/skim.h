@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A first walk over a stream, which wants little of the samples but their times.
+ *
+ * Only the record before it tells where a record starts. To divide the walk all the same, workers
+ * guess where their chunks start, and a guess counts once the chunk before has ended there.
+ */
+#ifndef KSYM_PERFDATA_SKIM_H
+#define KSYM_PERFDATA_SKIM_H
+
+#include "base/buf.h"
+#include "perfdata/reader.h"
+#include "perfdata/record.h"
+
+/* What is left of a chunk. */
+struct ksym_perf_digest {
+	uint64_t offset; /* in its file, if it was guessed */
+	size_t size;	 /* 0: the stream has ended */
+	size_t samples;
+	uint64_t earliest, latest; /* of the samples with a time; crossed if there is none */
+	struct ksym_buf kept;	   /* the other records and the wanted samples, back to back */
+	KSYM_VEC(uint32_t) places; /* of those, in the chunk */
+};
+
+/* Its owner fills in the first group of fields, and zeroes the rest. */
+struct ksym_perf_skimmer {
+	struct ksym_perf_reader *reader;
+	size_t stream;
+	unsigned int jobs;
+	bool (*wants_tracepoint)(const struct ksym_perf_event *event);
+
+	KSYM_VEC(struct ksym_perf_digest) guessed;
+	size_t next_guess;
+	struct ksym_perf_digest certain;
+	size_t chunks, chunks_guessed; /* so far */
+};
+
+/* In place of ksym_perf_reader_next(), before any rewind. The digest lasts until the next call. */
+struct ksym_error *ksym_perf_skim(struct ksym_perf_skimmer *skimmer,
+				  const struct ksym_perf_digest **out);
+void ksym_perf_skimmer_free(struct ksym_perf_skimmer *skimmer);
+
+#endif

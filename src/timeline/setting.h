@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A sample's setting is all that decides where it is counted, but for its addresses: its event,
+ * its thread, and the address spaces of that moment. Thousands of samples in a row share one.
+ */
+#ifndef KSYM_TIMELINE_SETTING_H
+#define KSYM_TIMELINE_SETTING_H
+
+#include "timeline/replay.h"
+
+struct ksym_setting {
+	/* It holds for samples that agree in these three, and lie between the two moments. */
+	uint64_t event_and_mode, task, cpu;
+	uint64_t after, before;
+
+	uint64_t print[2];
+	/* False if the samples are filtered out, or if more than their addresses tells them apart.
+	 */
+	bool is_plain;
+};
+
+/* Fills in the moments and what follows them, from one sample. */
+struct ksym_error *ksym_setting_find(const struct ksym_replay *replay,
+				     struct ksym_replay_worker *worker, struct ksym_sample *sample,
+				     uint64_t moment, struct ksym_setting *setting);
+
+/* Whether the chain stays within the address spaces that the sample's setting covers. */
+bool ksym_setting_covers_chain(const struct ksym_perf_sample *fields);
+
+#endif

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: MIT
+/* The first walk guesses where chunks start. Right or wrong, it must see what a plain walk sees. */
+#include <fcntl.h>
+
+#include "base/file.h"
+#include "perfdata/glance.h"
+#include "perfdata/skim.h"
+#include "support/check.h"
+#include "support/recording.h"
+
+enum {
+	SAMPLES = 1500,
+	CHAIN_WORDS = 505, /* so that a sample takes 4,104 bytes, and the file six chunks */
+	SAMPLE_SIZE = 8 * (CHAIN_WORDS + 8),
+};
+
+struct seen {
+	uint64_t chunks, samples, times, others;
+};
+
+static bool wants_none(const struct ksym_perf_event *event KSYM_UNUSED)
+{
+	return false;
+}
+
+/* With `decoy`, each word of each chain is a record header that leads to another one. */
+static const char *make(bool decoy, unsigned int form)
+{
+	KSYM_AUTO(recording_free) struct recording made = { 0 };
+	const struct perf_event_header fake = { PERF_RECORD_SAMPLE, 0, SAMPLE_SIZE };
+	uint64_t chain[CHAIN_WORDS] = { 0 };
+
+	recording_add_event(&made, "cycles", (struct perf_event_attr){ .sample_type = USUAL_FIELDS | PERF_SAMPLE_CALLCHAIN });
+	for (size_t i = 0; decoy && i < CHAIN_WORDS; i++)
+		memcpy(&chain[i], &fake, sizeof(fake));
+	for (uint64_t time = 1; time <= SAMPLES; time++) {
+		recording_add_sample(&made, (struct ksym_perf_sample){ .time = time, .callchain = { (const uint8_t *)chain, CHAIN_WORDS } });
+		if (time % 400 == 0)
+			recording_end_round(&made);
+	}
+	return recording_save(&made, "made", form);
+}
+
+static void note_other(struct seen *seen, const struct ksym_perf_record *record, size_t place)
+{
+	seen->others = ksym_hash_bytes(record->data, record->size, seen->others + place);
+}
+
+static struct seen walk(struct ksym_perf_reader *reader)
+{
+	for (struct seen seen = { 0 };;) {
+		KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
+		uint64_t earliest = UINT64_MAX, latest = 0;
+		struct ksym_perf_record record;
+
+		assert_ok(ksym_perf_reader_next(reader, 0, &chunk));
+		if (!chunk.size)
+			return seen;
+		for (size_t at = 0; at < chunk.size; at += record.size) {
+			record = ksym_perf_record_at(chunk.data + at, false);
+			if (record.type != PERF_RECORD_SAMPLE) {
+				note_other(&seen, &record, at);
+				continue;
+			}
+			ksym_perf_sample_peek(ksym_perf_reader_header(reader), &record, &latest);
+			earliest = KSYM_MIN(earliest, latest);
+			seen.samples++;
+		}
+		seen.chunks = ksym_hash_mix(seen.chunks, chunk.size);
+		seen.times = ksym_hash_mix(seen.times + earliest, latest);
+	}
+}
+
+static struct seen skim(struct ksym_perf_skimmer *skimmer)
+{
+	for (struct seen seen = { 0 };;) {
+		const struct ksym_perf_digest *digest;
+		const uint8_t *kept;
+
+		assert_ok(ksym_perf_skim(skimmer, &digest));
+		if (!digest->size)
+			return seen;
+		kept = (const uint8_t *)digest->kept.data;
+		ksym_vec_for_each(place, &digest->places) {
+			struct ksym_perf_record record = ksym_perf_record_at(kept, false);
+
+			note_other(&seen, &record, *place);
+			kept += record.size;
+		}
+		seen.samples += digest->samples;
+		seen.chunks = ksym_hash_mix(seen.chunks, digest->size);
+		seen.times = ksym_hash_mix(seen.times + digest->earliest, digest->latest);
+	}
+}
+
+/* Gives the number of chunks whose start was guessed right. */
+static size_t compare(const char *path, unsigned int jobs)
+{
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *plain = NULL;
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
+	KSYM_AUTO(ksym_perf_skimmer_free) struct ksym_perf_skimmer skimmer = { 0 };
+	struct seen wanted, skimmed, again;
+
+	assert_ok(ksym_perf_reader_open(path, false, NULL, &plain));
+	assert_ok(ksym_perf_reader_open(path, false, NULL, &reader));
+	skimmer = (struct ksym_perf_skimmer){ reader, 0, jobs, wants_none };
+	wanted = walk(plain);
+	skimmed = skim(&skimmer);
+	assert_ok(ksym_perf_reader_rewind(reader));
+	again = walk(reader);
+
+	assert_true(wanted.samples > SAMPLES / 2);
+	assert_memory_equal(&skimmed, &wanted, sizeof(wanted));
+	assert_memory_equal(&again, &wanted, sizeof(wanted));
+	return skimmer.chunks_guessed;
+}
+
+TEST(every_chunk_after_the_first_is_guessed)
+{
+	assert_int_equal(compare(make(false, RECORDING_FILE), 1), 5);
+	assert_int_equal(compare(make(false, RECORDING_FILE), 7), 5);
+}
+
+TEST(data_that_looks_like_records_misleads_nothing)
+{
+	assert_in_range(compare(make(true, RECORDING_FILE), 7), 1, 4);
+}
+
+TEST(other_forms_are_walked_in_turn)
+{
+	assert_int_equal(compare(make(false, RECORDING_PIPE), 3), 0);
+	assert_int_equal(compare(make(false, RECORDING_ZSTD), 3), 0);
+}
+
+TEST(nothing_after_a_damaged_record_is_guessed)
+{
+	const char *path = make(false, RECORDING_FILE);
+	KSYM_AUTO(ksym_closep) int fd = open(path, O_WRONLY | O_CLOEXEC);
+	static const char zeros[2 * SAMPLE_SIZE];
+
+	assert_int_equal(pwrite(fd, zeros, sizeof(zeros), 7 << 19), sizeof(zeros));
+	assert_int_equal(compare(path, 7), 2);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_chunk_after_the_first_is_guessed),
+		cmocka_unit_test(data_that_looks_like_records_misleads_nothing),
+		cmocka_unit_test(other_forms_are_walked_in_turn),
+		cmocka_unit_test(nothing_after_a_damaged_record_is_guessed),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
