@@ -5,18 +5,51 @@
  */
 #include "timeline/batch.h"
 
+struct arrival {
+	uint64_t moment, position;
+	const uint8_t *record;
+	bool is_sample;
+};
+
 struct rounds {
 	struct ksym_batch batch;
+	KSYM_VEC(struct arrival) arrivals;
 	size_t events_announced;
 	uint64_t position;
 	uint64_t newest, newest_a_round_ago;
 };
+
+/* A sample's moment is known only once every record with the same time stamp has been seen. */
+static struct ksym_error *queue_due(struct rounds *rounds, uint64_t up_to)
+{
+	struct ksym_timeline *timeline = rounds->batch.replay->timeline;
+	size_t kept = 0;
+
+	ksym_vec_for_each(arrival, &rounds->arrivals) {
+		uint64_t moment = arrival->moment;
+
+		if (moment > up_to) {
+			rounds->arrivals.at[kept++] = *arrival;
+			continue;
+		}
+		if (arrival->is_sample)
+			moment = ksym_sample_moment(timeline, moment, arrival->position, moment);
+		KSYM_TRY_ALLOC(ksym_queue_add(&rounds->batch.queue, moment, arrival->record));
+	}
+	rounds->arrivals.len = kept;
+
+	ksym_vec_for_each(waiting, &timeline->sideband.waiting.items)
+		if (waiting->time <= up_to)
+			ksym_map_remove(&timeline->sideband.first_positions, waiting->time);
+	return NULL;
+}
 
 static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
 {
 	struct ksym_replay *replay = rounds->batch.replay;
 	struct ksym_timeline *timeline = replay->timeline;
 
+	KSYM_TRY(queue_due(rounds, up_to));
 	KSYM_TRY(ksym_sideband_apply(timeline, up_to));
 	if (rounds->events_announced != timeline->header->events.len) {
 		rounds->events_announced = timeline->header->events.len;
@@ -26,7 +59,6 @@ static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
 
 	/* The input may have no end, and no sample from before this moment can still come. */
 	KSYM_TRY(ksym_tasks_compact(&timeline->tasks, KSYM_MIN(up_to, rounds->newest)));
-	ksym_map_free(&timeline->sideband.first_positions);
 	/* A guest may have got new evidence, and must then settle again. */
 	for (unsigned int i = 0; i < timeline->jobs; i++)
 		timeline->workers[i].locator.last_guest = NULL;
@@ -36,19 +68,25 @@ static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
 static struct ksym_error *take_record(struct rounds *rounds, const struct ksym_perf_record *record)
 {
 	struct ksym_timeline *timeline = rounds->batch.replay->timeline;
-	uint64_t moment;
+	struct arrival arrival = {
+		.position = rounds->position,
+		.record = record->data,
+		.is_sample = record->type == PERF_RECORD_SAMPLE,
+	};
 
 	if (record->type == KSYM_PERF_RECORD_FINISHED_ROUND) {
-		moment = timeline->traits.timed ? rounds->newest_a_round_ago : rounds->newest;
+		uint64_t up_to =
+			timeline->traits.timed ? rounds->newest_a_round_ago : rounds->newest;
+
 		rounds->newest_a_round_ago = rounds->newest;
-		return catch_up(rounds, moment);
+		return catch_up(rounds, up_to);
 	}
-	KSYM_TRY(ksym_sideband_note(timeline, record, rounds->position, &moment));
-	if (record->type == PERF_RECORD_SAMPLE)
-		moment = ksym_sample_moment(timeline, moment, rounds->position, rounds->newest);
-	rounds->newest = KSYM_MAX(rounds->newest, moment);
+	KSYM_TRY(ksym_sideband_note(timeline, record, arrival.position, &arrival.moment));
+	if (arrival.is_sample && (!arrival.moment || arrival.moment == UINT64_MAX))
+		arrival.moment = rounds->newest;
+	rounds->newest = KSYM_MAX(rounds->newest, arrival.moment);
 	if (ksym_batch_wants(&rounds->batch, record->type))
-		KSYM_TRY_ALLOC(ksym_queue_add(&rounds->batch.queue, moment, record->data));
+		KSYM_TRY_ALLOC(ksym_vec_push(&rounds->arrivals, arrival));
 	return NULL;
 }
 
@@ -81,6 +119,7 @@ struct ksym_error *ksym_replay_pipe(struct ksym_replay *replay)
 	}
 	if (!err)
 		err = catch_up(&rounds, UINT64_MAX);
+	ksym_vec_free(&rounds.arrivals);
 	ksym_batch_free(&rounds.batch);
 	return err;
 }

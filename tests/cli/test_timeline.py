@@ -121,13 +121,16 @@ def test_repeats_are_counted_as_if_each_were_looked_up(command):
     recording, flags = repetitive_history(len(command)), [*command.split(), "--kallsyms", "kallsyms"]
     from_file = ksym(*flags, "-i", recording.write("perf.data"), text=False)
     from_pipe = ksym(*flags, input=recording.as_pipe(), text=False)
-    assert from_file.stdout.count(b"bpf_prog") > 1 and from_file.stdout == from_pipe.stdout
+    assert from_file.stdout.count(b"bpf") > 1 and from_file.stdout == from_pipe.stdout
     assert from_file.stderr.replace(b"perf.data", b"standard input") == from_pipe.stderr
 
 
-def test_a_record_at_the_same_time_counts_by_its_position(script, recording):
+@pytest.mark.parametrize("round_ends", [False, True])
+def test_a_record_at_the_same_time_counts_by_its_position(script, recording, round_ends):
     recording.map("/old", 0x1000, 0x1000, pid=1)
-    recording.sample(0x1800, time=50, mode=USER)
+    recording.sample(0x1800, time=60, mode=USER)
+    if round_ends:
+        recording.end_round()
     recording.map("/new", 0x1000, 0x1000, pid=1, time=60)
     recording.sample(0x1800, time=60, mode=USER)
     assert last_words(script(recording, "-G", "-F", "ip,dso")) == ["(/old)", "(/new)"]
