@@ -164,7 +164,6 @@ enum fate {
 	FATE_SAVED,
 };
 
-/* An expression that simplify() leaves as it is lives as long as the table. */
 static enum fate read_register(const struct row *row, uint8_t number, struct ksym_recipe *out)
 {
 	Dwarf_Op room[3], *ops;
@@ -304,6 +303,16 @@ static struct ksym_error *draft_entry(struct ksym_location location, struct draf
 	return NULL;
 }
 
+/* libdw promises an expression only for as long as its row. */
+static struct ksym_error *keep_expression(struct ksym_rules *rules, struct ksym_recipe *recipe)
+{
+	if (recipe->ops)
+		KSYM_TRY_ALLOC(recipe->ops =
+				       ksym_arena_copy(&rules->arena, recipe->ops,
+						       recipe->op_count * sizeof(*recipe->ops)));
+	return NULL;
+}
+
 static struct ksym_error *make_draft(struct ksym_rules *rules, struct ksym_location location,
 				     bool exact, struct draft *draft)
 {
@@ -327,7 +336,10 @@ static struct ksym_error *make_draft(struct ksym_rules *rules, struct ksym_locat
 		draft_from_row(rules->arch, &row, draft);
 	else if (draft->kind == KSYM_RULE_UNKNOWN)
 		KSYM_TRY(draft_entry(location, draft));
-	return NULL;
+
+	for (uint8_t i = 0; i < draft->count; i++)
+		KSYM_TRY(keep_expression(rules, &draft->registers[i]));
+	return keep_expression(rules, &draft->cfa);
 }
 
 static void note_pushes(const struct ksym_unwind_arch *arch, struct ksym_rule *rule)
