@@ -9,7 +9,8 @@
 
 enum {
 	OUTPUT_STEP = 64 << 10,
-	XZ_MEMORY_LIMIT = 256 << 20,
+	XZ_WINDOW_LIMIT = 256 << 20,
+	XZ_OWN_MEMORY = 1 << 20,       /* more than the decoder needs beside its window */
 	ZSTD_WINDOW_LIMIT = 128 << 20, /* the library's default */
 	GZIP_WINDOW_BITS = 16 + MAX_WBITS,
 
@@ -87,7 +88,8 @@ static struct ksym_error *unpack_gzip(const struct job *job)
 static struct ksym_error *unpack_xz(const struct job *job)
 {
 	KSYM_AUTO(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
-	lzma_ret status = lzma_stream_decoder(&stream, XZ_MEMORY_LIMIT, LZMA_CONCATENATED);
+	lzma_ret status =
+		lzma_stream_decoder(&stream, XZ_WINDOW_LIMIT + XZ_OWN_MEMORY, LZMA_CONCATENATED);
 
 	stream.next_in = job->data;
 	stream.avail_in = job->size;
@@ -100,7 +102,7 @@ static struct ksym_error *unpack_xz(const struct job *job)
 	}
 	KSYM_TRY_ALLOC(status != LZMA_MEM_ERROR);
 	if (status == LZMA_MEMLIMIT_ERROR)
-		return window_too_large(job, XZ_MEMORY_LIMIT);
+		return window_too_large(job, XZ_WINDOW_LIMIT);
 	return status == LZMA_STREAM_END ? NULL : broken(job, status == LZMA_BUF_ERROR);
 }
 

@@ -70,9 +70,12 @@ static struct ksym_error *take_load(struct ksym_cursor *body, uint64_t time,
 	size = ksym_cursor_u64(body);
 	function.index = ksym_cursor_u64(body);
 	function.name = ksym_cursor_string(body);
-	body->failed |= size > body->left || size > KSYM_JITDUMP_MAX_CODE_SIZE;
+	body->failed |= size > body->left;
 	if (body->failed || !size)
 		return NULL;
+	if (size > KSYM_JITDUMP_MAX_CODE_SIZE)
+		return ksym_error_coded(EFBIG, "has a function larger than the limit of %d MiB",
+					KSYM_JITDUMP_MAX_CODE_SIZE >> 20);
 
 	/* The code ends the record: some runtimes pad the name. */
 	function.code = (struct ksym_bytes){ body->at + body->left - size, size };

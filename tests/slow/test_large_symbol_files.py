@@ -63,8 +63,9 @@ def test_address_ranges():
 def test_a_function_in_a_jitdump():
     size = (1 << 30) + 1
     oversized.jitdump([oversized.jit_load(size)], hole=size)
-    said = capped("inject", "--jit", "-o", "copy.data", seconds=30, megabytes=3072).stderr
-    assert "jit-7.dump: cut short or damaged after 0 functions" in said and not list(Path().glob("jitted-*"))
+    said = refusal("inject", "--jit", "-o", "copy.data", seconds=30, megabytes=3072)
+    assert "jit-7.dump: has a function larger than the limit of 1024 MiB" in said
+    assert not list(Path().glob("jitted-*"))
 
 
 def test_functions_in_a_jitdump():
