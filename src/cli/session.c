@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "capture/counters.h"
 #include "cli/remedy.h"
 #include "cli/terminal.h"
 #include "perfdata/describe.h"
@@ -64,6 +65,8 @@ struct ksym_error *session_open_reader(struct session *session, struct ksym_perf
 		return ksym_error_coded(EACCES,
 					"%s: Permission denied, as it is another user's; use sudo",
 					session->input);
+	if (stat(session->input, &info) == 0 && S_ISDIR(info.st_mode))
+		ksym_reserve_descriptors(KSYM_PERF_MAX_STREAMS);
 	if (session->rereads)
 		return ksym_perf_reader_open_rewindable(session->input, sources->force,
 							sources->notes, out);

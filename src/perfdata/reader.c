@@ -114,6 +114,7 @@ static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 {
 	struct ksym_stream *first = &reader->streams.at[0];
 	struct ksym_cursor folder_version;
+	uint64_t bytes = 0;
 
 	if (isatty(first->input.fd))
 		return ksym_error_new("is a terminal, not a recording");
@@ -125,8 +126,11 @@ static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 	if (!reader->header.events.len)
 		return ksym_error_new("describes no events: it is cut short or damaged");
 
-	ksym_vec_for_each(stream, &reader->streams)
+	ksym_vec_for_each(stream, &reader->streams) {
 		stream->is_unfinished = first->is_unfinished;
+		stream->bytes_before = bytes;
+		bytes += stream->input.end - stream->start;
+	}
 	folder_version = ksym_perf_feature_cursor(&reader->header, KSYM_PERF_FEATURE_DIR_FORMAT);
 	if (reader->streams.len == 1 && ksym_cursor_u64(&folder_version))
 		ksym_warn(
@@ -280,13 +284,12 @@ struct ksym_error *ksym_perf_reader_rewind(struct ksym_perf_reader *reader)
 	return NULL;
 }
 
-void ksym_perf_reader_progress(const struct ksym_perf_reader *reader, uint64_t *done,
+void ksym_perf_reader_progress(const struct ksym_perf_reader *reader, size_t stream, uint64_t *done,
 			       uint64_t *total)
 {
-	*done = *total = 0;
-	ksym_vec_for_each(stream, &reader->streams) {
-		*done += stream->input.offset - stream->start;
-		if (stream->input.seekable)
-			*total += stream->input.end - stream->start;
-	}
+	const struct ksym_stream *current = &reader->streams.at[stream];
+	const struct ksym_stream *last = ksym_vec_last(&reader->streams);
+
+	*done = current->bytes_before + current->input.offset - current->start;
+	*total = last->input.seekable ? last->bytes_before + last->input.end - last->start : 0;
 }

@@ -64,8 +64,8 @@ struct ksym_error *ksym_perf_reader_next(struct ksym_perf_reader *reader, size_t
 bool ksym_perf_reader_can_rewind(const struct ksym_perf_reader *reader);
 struct ksym_error *ksym_perf_reader_rewind(struct ksym_perf_reader *reader);
 
-/* Stored bytes read since the last rewind, and in all (0 for a pipe). */
-void ksym_perf_reader_progress(const struct ksym_perf_reader *reader, uint64_t *done,
+/* Stored bytes up to where that stream stands, and in all (0 for a pipe). */
+void ksym_perf_reader_progress(const struct ksym_perf_reader *reader, size_t stream, uint64_t *done,
 			       uint64_t *total);
 
 #endif

@@ -22,7 +22,8 @@ struct ksym_stream {
 	const char *name;
 	struct ksym_input input;
 	uint64_t start;
-	bool is_unfinished; /* a warning has already said that it may end anywhere */
+	uint64_t bytes_before; /* in the recording's earlier streams */
+	bool is_unfinished;    /* a warning has already said that it may end anywhere */
 	bool lacks_features, keeps_aux;
 
 	struct ksym_unpacker unpacker;

@@ -16,12 +16,13 @@
 
 /* What a first walk learnt about one chunk. */
 struct ksym_chunk_plan {
+	size_t stream;
 	uint64_t position;	   /* of its first byte, counted over all streams */
 	struct ksym_range moments; /* of its records; `first` is above `last` if none has a time */
 	uint64_t earliest_to_come; /* in this chunk or a later one of its stream */
 };
 
-KSYM_DEFINE_VEC(ksym_stream_plan, struct ksym_chunk_plan);
+KSYM_DEFINE_VEC(ksym_chunk_plans, struct ksym_chunk_plan);
 
 /* What the events have in common. From a pipe, events may still be added. */
 struct ksym_event_traits {
@@ -33,8 +34,8 @@ struct ksym_event_traits {
 
 /* Side-band records between being found and being applied. */
 struct ksym_sideband {
-	struct ksym_queue waiting;
-	size_t waiting_maps;		 /* copies of the records */
+	struct ksym_queue waiting; /* copies of the records */
+	size_t waiting_maps;
 	struct ksym_map first_positions; /* by moment, to order a sample with the same time stamp */
 	struct ksym_piece_joiner joiner;
 	bool has_pieces, has_snapshot; /* of the host */
@@ -67,7 +68,7 @@ struct ksym_timeline {
 	bool started; /* the survey of a file, or the one replay of a pipe */
 	bool warmed_up, surveyed;
 	size_t cache_entries; /* for each worker; a power of two, which a small file keeps low */
-	KSYM_VEC(struct ksym_stream_plan) plans;
+	struct ksym_chunk_plans plans; /* stream by stream */
 	struct ksym_range sample_times;
 	struct ksym_replay_worker
 		*workers; /* one for each job; they keep the last replay's counts */

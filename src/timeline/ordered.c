@@ -13,19 +13,20 @@ enum {
 
 struct merger {
 	struct ksym_batch batch;
-	size_t *chunks_read;  /* of each stream */
+	struct ksym_chunk_plans plans; /* in the order of reading */
+	size_t chunks_read;
 	uint64_t whole_up_to; /* the batch has every record up to this moment */
 };
 
-static struct ksym_error *queue_chunk(struct ksym_batch *batch, size_t stream,
-				      const struct ksym_chunk_plan *plan, size_t *bytes)
+static struct ksym_error *queue_chunk(struct ksym_batch *batch, const struct ksym_chunk_plan *plan,
+				      size_t *bytes)
 {
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
 	const struct ksym_timeline *timeline = batch->replay->timeline;
 	const struct ksym_perf_header *header = timeline->header;
 	struct ksym_perf_record record;
 
-	KSYM_TRY(ksym_perf_reader_next(timeline->reader, stream, &chunk));
+	KSYM_TRY(ksym_perf_reader_next(timeline->reader, plan->stream, &chunk));
 	for (size_t at = 0; at < chunk.size; at += record.size) {
 		struct ksym_perf_sideband sideband;
 		uint64_t moment = 0;
@@ -50,23 +51,13 @@ static struct ksym_error *queue_chunk(struct ksym_batch *batch, size_t stream,
 	return ksym_batch_hold(batch, &chunk, plan->moments.last);
 }
 
-/* The plan of the unread chunk that may hold the earliest moment, or NULL at the end. */
-static const struct ksym_chunk_plan *next_plan(const struct ksym_timeline *timeline,
-					       const size_t *chunks_read, size_t *stream)
+/* This keeps each stream's chunks in their order. */
+static int compare_plans(const void *left, const void *right)
 {
-	const struct ksym_chunk_plan *best = NULL;
+	const struct ksym_chunk_plan *a = left, *b = right;
 
-	for (size_t i = 0; i < timeline->plans.len; i++) {
-		const struct ksym_stream_plan *plans = &timeline->plans.at[i];
-
-		if (chunks_read[i] < plans->len &&
-		    (!best ||
-		     plans->at[chunks_read[i]].earliest_to_come < best->earliest_to_come)) {
-			best = &plans->at[chunks_read[i]];
-			*stream = i;
-		}
-	}
-	return best;
+	return KSYM_COMPARE(a->earliest_to_come, b->earliest_to_come)
+		       ?: KSYM_COMPARE(a->position, b->position);
 }
 
 /* What stays behind is sorted again, so it must not outweigh what is new. */
@@ -81,32 +72,40 @@ static bool is_due(const struct ksym_batch *batch, size_t bytes, size_t left_ove
 static struct ksym_error *refill(struct ksym_batch *batch)
 {
 	struct merger *merger = container_of(batch, struct merger, batch);
-	size_t stream, bytes = 0, left_over = batch->queue.items.len, due;
-	const struct ksym_chunk_plan *plan;
+	size_t bytes = 0, left_over = batch->queue.items.len, due;
+	const struct ksym_chunk_plans *plans = &merger->plans;
 
-	while ((plan = next_plan(batch->replay->timeline, merger->chunks_read, &stream)) &&
-	       !is_due(batch, bytes, left_over)) {
-		KSYM_TRY(queue_chunk(batch, stream, plan, &bytes));
-		merger->chunks_read[stream]++;
-	}
-	merger->whole_up_to = plan ? plan->earliest_to_come : UINT64_MAX;
+	while (merger->chunks_read < plans->len && !is_due(batch, bytes, left_over))
+		KSYM_TRY(queue_chunk(batch, &plans->at[merger->chunks_read++], &bytes));
+	merger->whole_up_to = merger->chunks_read < plans->len
+				      ? plans->at[merger->chunks_read].earliest_to_come
+				      : UINT64_MAX;
 	return ksym_queue_sort(&batch->queue, merger->whole_up_to, &due);
+}
+
+static struct ksym_error *merge(struct merger *merger)
+{
+	const struct ksym_replay *replay = merger->batch.replay;
+
+	ksym_vec_for_each(plan, &replay->timeline->plans)
+		KSYM_TRY_ALLOC(ksym_vec_push(&merger->plans, *plan));
+	ksym_vec_sort(&merger->plans, compare_plans);
+
+	KSYM_TRY(refill(&merger->batch));
+	for (uint64_t up_to = 0; up_to != UINT64_MAX;) {
+		up_to = merger->whole_up_to;
+		ksym_visit_progress(replay, merger->chunks_read);
+		KSYM_TRY(ksym_batch_deliver(&merger->batch, up_to));
+	}
+	return NULL;
 }
 
 struct ksym_error *ksym_replay_ordered(struct ksym_replay *replay)
 {
-	struct merger merger = {
-		.batch = { .replay = replay, .refill = refill },
-		.chunks_read = calloc(replay->timeline->plans.len, sizeof(size_t)),
-	};
-	struct ksym_error *err = merger.chunks_read ? refill(&merger.batch) : ksym_error_nomem();
+	struct merger merger = { .batch = { .replay = replay, .refill = refill } };
+	struct ksym_error *err = merge(&merger);
 
-	for (uint64_t up_to = 0; !err && up_to != UINT64_MAX;) {
-		up_to = merger.whole_up_to;
-		ksym_visit_progress(replay);
-		err = ksym_batch_deliver(&merger.batch, up_to);
-	}
 	ksym_batch_free(&merger.batch);
-	free(merger.chunks_read);
+	ksym_vec_free(&merger.plans);
 	return err;
 }

@@ -33,7 +33,7 @@ struct ksym_error *ksym_visit_sideband(const struct ksym_replay *replay,
 /* Counts the record as malformed if it cannot be decoded. */
 bool ksym_visit_decode(const struct ksym_replay *replay, struct ksym_replay_worker *worker,
 		       const struct ksym_perf_record *record, struct ksym_sample *sample);
-void ksym_visit_progress(const struct ksym_replay *replay);
+void ksym_visit_progress(const struct ksym_replay *replay, size_t chunks_read);
 struct ksym_error *ksym_visit_between(const struct ksym_replay *replay);
 
 /* unordered.c and ordered.c are the ways through a surveyed file, and pipe.c through a pipe. */

@@ -70,11 +70,12 @@ static struct ksym_error *survey_stream(struct ksym_timeline *timeline, size_t s
 	KSYM_AUTO(ksym_perf_skimmer_free)
 	struct ksym_perf_skimmer skimmer = { timeline->reader, stream, timeline->jobs,
 					     ksym_sideband_wants_samples };
-	struct ksym_stream_plan *plans = &timeline->plans.at[stream];
+	struct ksym_chunk_plans *plans = &timeline->plans;
+	size_t first_plan = plans->len;
 	uint64_t earliest = UINT64_MAX, done, total;
 
 	for (;;) {
-		struct ksym_chunk_plan plan = { .position = *position };
+		struct ksym_chunk_plan plan = { stream, *position };
 		const struct ksym_perf_digest *digest;
 
 		KSYM_TRY(ksym_perf_skim(&skimmer, &digest));
@@ -85,13 +86,13 @@ static struct ksym_error *survey_stream(struct ksym_timeline *timeline, size_t s
 		KSYM_TRY_ALLOC(ksym_vec_push(plans, plan));
 		*position += digest->size;
 
-		ksym_perf_reader_progress(timeline->reader, &done, &total);
+		ksym_perf_reader_progress(timeline->reader, stream, &done, &total);
 		if (done < total)
 			KSYM_TRY(warm_kernel_up(timeline));
 		if (visitor && visitor->progress)
 			visitor->progress(visitor->context, done, total * KSYM_PROGRESS_PARTS);
 	}
-	for (size_t i = plans->len; i--;) {
+	for (size_t i = plans->len; i-- > first_plan;) {
 		/* A sample is looked up a nanosecond early if it ties with a later record. */
 		earliest = KSYM_MIN(earliest, plans->at[i].moments.first - 1);
 		plans->at[i].earliest_to_come = earliest;
@@ -107,10 +108,8 @@ struct ksym_error *ksym_timeline_survey(struct ksym_timeline *timeline,
 
 	timeline->started = true;
 	timeline->sample_times = (struct ksym_range){ UINT64_MAX, 0 };
-	for (size_t stream = 0; stream < streams; stream++) {
-		KSYM_TRY_ALLOC(ksym_vec_push(&timeline->plans, (struct ksym_stream_plan){ 0 }));
+	for (size_t stream = 0; stream < streams; stream++)
 		KSYM_TRY(survey_stream(timeline, stream, visitor, &position));
-	}
 	KSYM_TRY(ksym_sideband_take_header(timeline));
 	KSYM_TRY(ksym_sideband_apply(timeline, UINT64_MAX));
 	ksym_queue_free(&timeline->sideband.waiting);

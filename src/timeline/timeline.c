@@ -68,8 +68,6 @@ void ksym_timeline_free(struct ksym_timeline *timeline)
 		ksym_vec_free(&timeline->workers[i].samples_by_leaf);
 	}
 	free(timeline->workers);
-	ksym_vec_for_each(plans, &timeline->plans)
-		ksym_vec_free(plans);
 	ksym_vec_free(&timeline->plans);
 	ksym_strings_free(&timeline->made_up_comms);
 	ksym_image_destroy(&timeline->unmapped.image);

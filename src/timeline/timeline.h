@@ -100,7 +100,7 @@ struct ksym_visitor {
 	struct ksym_error *(*between)(void *context);
 	/* From a pipe, while no worker runs: the next read may block. An error ends the replay. */
 	struct ksym_error *(*wait)(void *context);
-	/* Now and then, from one thread at a time. `total` is 0 for a pipe. */
+	/* Now and then, from one thread at a time. Only the ratio counts; a pipe has none. */
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };
 

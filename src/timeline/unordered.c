@@ -6,7 +6,7 @@
 struct dealer {
 	struct ksym_replay *replay;
 	pthread_mutex_t lock;
-	size_t stream, chunks_dealt;
+	size_t chunks_dealt;
 };
 
 static struct ksym_error *deal_chunk(struct dealer *dealer, struct ksym_perf_chunk *chunk,
@@ -16,13 +16,9 @@ static struct ksym_error *deal_chunk(struct dealer *dealer, struct ksym_perf_chu
 	struct ksym_error *err;
 
 	pthread_mutex_lock(&dealer->lock);
-	while (dealer->chunks_dealt == timeline->plans.at[dealer->stream].len) {
-		dealer->stream++;
-		dealer->chunks_dealt = 0;
-	}
-	*plan = &timeline->plans.at[dealer->stream].at[dealer->chunks_dealt++];
-	err = ksym_perf_reader_next(timeline->reader, dealer->stream, chunk);
-	ksym_visit_progress(dealer->replay);
+	*plan = &timeline->plans.at[dealer->chunks_dealt++];
+	err = ksym_perf_reader_next(timeline->reader, (*plan)->stream, chunk);
+	ksym_visit_progress(dealer->replay, dealer->chunks_dealt);
 	pthread_mutex_unlock(&dealer->lock);
 	return err;
 }
@@ -50,14 +46,10 @@ static struct ksym_error *finish_worker(void *context, unsigned int number KSYM_
 struct ksym_error *ksym_replay_unordered(struct ksym_replay *replay)
 {
 	struct dealer dealer = { .replay = replay, .lock = PTHREAD_MUTEX_INITIALIZER };
-	unsigned int jobs = replay->timeline->jobs;
-	struct ksym_error *err;
-	size_t chunks = 0;
+	size_t chunks = replay->timeline->plans.len;
+	unsigned int jobs = (unsigned int)KSYM_MIN(replay->timeline->jobs, chunks);
+	struct ksym_error *err = ksym_parallel_for(jobs, chunks, visit_chunk, &dealer);
 
-	ksym_vec_for_each(plans, &replay->timeline->plans)
-		chunks += plans->len;
-	jobs = (unsigned int)KSYM_MIN(jobs, chunks);
-	err = ksym_parallel_for(jobs, chunks, visit_chunk, &dealer);
 	ksym_error_free(ksym_parallel_for(jobs, jobs, finish_worker, replay));
 	return err;
 }

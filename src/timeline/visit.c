@@ -133,16 +133,15 @@ struct ksym_error *ksym_worker_print_trace(struct ksym_worker *worker,
 	return ksym_tracepoint_print(tracepoint, sample->fields.raw, &namer, out);
 }
 
-void ksym_visit_progress(const struct ksym_replay *replay)
+void ksym_visit_progress(const struct ksym_replay *replay, size_t chunks_read)
 {
-	uint64_t done, total;
+	const struct ksym_visitor *visitor = replay->visitor;
+	uint64_t chunks = replay->timeline->plans.len;
 
-	if (!replay->visitor->progress)
-		return;
-	ksym_perf_reader_progress(replay->timeline->reader, &done, &total);
-	replay->visitor->progress(replay->visitor->context,
-				  total + done * (KSYM_PROGRESS_PARTS - 1),
-				  total * KSYM_PROGRESS_PARTS);
+	if (visitor->progress)
+		visitor->progress(visitor->context,
+				  chunks + (uint64_t)chunks_read * (KSYM_PROGRESS_PARTS - 1),
+				  chunks * KSYM_PROGRESS_PARTS);
 }
 
 struct ksym_error *ksym_visit_between(const struct ksym_replay *replay)

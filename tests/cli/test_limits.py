@@ -5,6 +5,7 @@ import lzma
 import os
 import platform
 import re
+import resource
 import struct
 from pathlib import Path
 
@@ -113,6 +114,18 @@ def test_files_of_a_folder():
     assert "more files than the limit of 16384" in refusal("script")
 
 
+def test_a_folder_of_more_files_than_may_be_open_at_first():
+    count = min(16384, resource.getrlimit(resource.RLIMIT_NOFILE)[1] - 100)
+    Path("perf.data").mkdir()
+    Recording().write("perf.data/data")
+    for n in range(count):
+        part = Recording()
+        part.sample(0x1000, time=count - n, pid=n + 1)
+        Path(f"perf.data/data.{n}").write_bytes(part.records[-1])
+    printed = capped("script", "-G", "-F", "pid", open_files=256).stdout
+    assert printed.split() == [str(pid) for pid in range(count, 0, -1)]
+
+
 def test_compressed_records():
     """A frame of run-length blocks, whose bytes make records of an unknown type."""
     block = (128 << 13 | 2).to_bytes(3, "little") + b"\x80"
@@ -160,6 +173,15 @@ def test_a_compressed_file(pack):
     Path("bomb").write_bytes(pack(b"\n" * (2 << 20)) * 20)
     result = capped(*resolve("bomb"), megabytes=128, status=None)
     assert result.returncode == 255 and "bomb: " in result.stderr and "limit of 256 times its size" in result.stderr
+
+
+@pytest.mark.parametrize("megabytes, is_read", [(256, True), (384, False)])
+def test_the_window_of_an_xz_file(megabytes, is_read):
+    window = {"id": lzma.FILTER_LZMA2, "dict_size": megabytes << 20, "mf": lzma.MF_HC3}
+    Path("long").write_bytes(lzma.compress(kallsyms("only").encode(), filters=[window]))
+    result = capped(*resolve("long"), status=None)
+    assert ("only+" in result.stdout) == is_read
+    assert ("needs a window above the limit of 256 MiB" in result.stderr) != is_read
 
 
 def test_the_window_of_a_compressed_file():

@@ -16,7 +16,7 @@ def is_sanitized():
     return b"__asan_init" in program or b"__tsan_init" in program
 
 
-def capped(*args, seconds=2, megabytes=512, **options):
+def capped(*args, seconds=2, megabytes=512, open_files=None, **options):
     """CPU time does not depend on how busy the machine is. A cap that is hit shows in the status."""
     environment = {**os.environ, "MALLOC_ARENA_MAX": "1"}
     if is_sanitized():
@@ -28,6 +28,8 @@ def capped(*args, seconds=2, megabytes=512, **options):
     def set_caps():
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # each thread's stack counts
         resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+        if open_files:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
         if not is_sanitized():
             resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
 

@@ -128,7 +128,8 @@ TEST(every_form_reads_back_twice_alike)
 						&notes, &reader));
 		check_header(ksym_perf_reader_header(reader));
 		first = read_all(reader);
-		ksym_perf_reader_progress(reader, &done, &total);
+		ksym_perf_reader_progress(reader, ksym_perf_reader_streams(reader) - 1, &done,
+					  &total);
 		assert_ok(ksym_perf_reader_rewind(reader));
 		second = read_all(reader);
 

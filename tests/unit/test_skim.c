@@ -30,11 +30,16 @@ static const char *make(bool decoy, unsigned int form)
 	const struct perf_event_header fake = { PERF_RECORD_SAMPLE, 0, SAMPLE_SIZE };
 	uint64_t chain[CHAIN_WORDS] = { 0 };
 
-	recording_add_event(&made, "cycles", (struct perf_event_attr){ .sample_type = USUAL_FIELDS | PERF_SAMPLE_CALLCHAIN });
+	recording_add_event(
+		&made, "cycles",
+		(struct perf_event_attr){ .sample_type = USUAL_FIELDS | PERF_SAMPLE_CALLCHAIN });
 	for (size_t i = 0; decoy && i < CHAIN_WORDS; i++)
 		memcpy(&chain[i], &fake, sizeof(fake));
 	for (uint64_t time = 1; time <= SAMPLES; time++) {
-		recording_add_sample(&made, (struct ksym_perf_sample){ .time = time, .callchain = { (const uint8_t *)chain, CHAIN_WORDS } });
+		recording_add_sample(
+			&made, (struct ksym_perf_sample){
+				       .time = time,
+				       .callchain = { (const uint8_t *)chain, CHAIN_WORDS } });
 		if (time % 400 == 0)
 			recording_end_round(&made);
 	}
