@@ -31,7 +31,8 @@ static void parse_each(struct ksym_bytes symbols, struct ksym_bytes loaded)
 
 void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
 {
-	const struct ksym_kernel_facts facts = { KSYM_KERNEL_HOST, .release = FUZZ_RELEASE };
+	/* A host's list would be held against the running kernel's, which is slow. */
+	const struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE, .release = FUZZ_RELEASE };
 	KSYM_AUTO(ksym_kernel_freep) struct ksym_kernel *kernel = NULL;
 	struct ksym_bytes symbols = take_part(&input), loaded = take_part(&input);
 
