@@ -279,8 +279,10 @@ struct ksym_error *ksym_perf_reader_rewind(struct ksym_perf_reader *reader)
 {
 	if (!ksym_perf_reader_can_rewind(reader))
 		return ksym_error_coded(ESPIPE, "%s: a pipe can be read only once", reader->name);
-	ksym_vec_for_each(stream, &reader->streams)
+	ksym_vec_for_each(stream, &reader->streams) {
+		stream->walked_to = KSYM_MAX(stream->walked_to, stream->input.offset);
 		ksym_stream_rewind(stream);
+	}
 	return NULL;
 }
 

@@ -6,10 +6,11 @@
 #include "perfdata/stream.h"
 
 enum {
-	ALIGNMENT = 8,		 /* of the records that the kernel and perf write */
-	TYPE_BOUND = 128,	 /* well above every record type */
-	MOST_TRIES = 16,	 /* so that no chunk takes more than a few walks */
-	MOST_GUESSES_A_JOB = 16, /* at a time, which bounds the memory for kept records */
+	ALIGNMENT = 8,		      /* of the records that the kernel and perf write */
+	TYPE_BOUND = 128,	      /* well above every record type */
+	MOST_TRIES = 16,	      /* so that no chunk takes more than a few walks */
+	MOST_GUESSES_A_JOB = 16,      /* at a time */
+	KEPT_BYTES_A_JOB = 512 << 10, /* past which no further guess is begun */
 };
 
 static void digest_free(struct ksym_perf_digest *digest)
@@ -23,6 +24,7 @@ static void drop_guesses(struct ksym_perf_skimmer *skimmer)
 	ksym_vec_for_each(digest, &skimmer->guessed)
 		digest_free(digest);
 	skimmer->guessed.len = skimmer->next_guess = 0;
+	skimmer->kept_bytes = 0;
 }
 
 void ksym_perf_skimmer_free(struct ksym_perf_skimmer *skimmer)
@@ -36,7 +38,7 @@ static void start_digest(struct ksym_perf_digest *digest)
 {
 	digest->size = digest->samples = digest->kept.len = digest->places.len = 0;
 	digest->earliest = UINT64_MAX;
-	digest->latest = 0;
+	digest->latest = digest->cpumodes = 0;
 }
 
 /* False when memory is short. */
@@ -53,6 +55,7 @@ static inline bool add_record(const struct ksym_perf_skimmer *skimmer,
 		const struct ksym_perf_event *event = ksym_perf_sample_peek(header, record, &time);
 
 		digest->samples++;
+		digest->cpumodes |= 1u << (record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
 		if (likely(time && time != UINT64_MAX)) {
 			digest->earliest = KSYM_MIN(digest->earliest, time);
 			digest->latest = KSYM_MAX(digest->latest, time);
@@ -114,17 +117,22 @@ static struct ksym_error *try_start(const struct ksym_perf_skimmer *skimmer,
 	return NULL;
 }
 
+static bool has_kept_enough(const struct ksym_perf_skimmer *skimmer)
+{
+	return skimmer->kept_bytes >= (size_t)KEPT_BYTES_A_JOB * skimmer->jobs;
+}
+
 /* Leaves the digest empty if no start leads to the window's end. */
 static struct ksym_error *guess_chunk(void *context, unsigned int worker KSYM_UNUSED, size_t index)
 {
-	const struct ksym_perf_skimmer *skimmer = context;
+	struct ksym_perf_skimmer *skimmer = context;
 	const struct ksym_stream *stream =
 		ksym_perf_reader_stream(skimmer->reader, skimmer->stream);
 	KSYM_AUTO(ksym_stream_window_release) struct ksym_stream_window window = { 0 };
 	KSYM_AUTO(digest_free) struct ksym_perf_digest digest = { 0 };
 	unsigned int tries = 0;
 
-	if (!ksym_stream_map_window(stream, index, &window))
+	if (has_kept_enough(skimmer) || !ksym_stream_map_window(stream, index, &window))
 		return NULL;
 	for (size_t start = (stream->input.offset - window.offset) % ALIGNMENT;
 	     start < KSYM_MIN(window.starts, (size_t)UINT16_MAX) && tries < MOST_TRIES;
@@ -133,6 +141,7 @@ static struct ksym_error *guess_chunk(void *context, unsigned int worker KSYM_UN
 		tries += digest.size != 0;
 		if (start + digest.size >= window.starts) {
 			digest.offset = window.offset + start;
+			skimmer->kept_bytes += digest.kept.len;
 			skimmer->guessed.at[index] = digest;
 			digest = (struct ksym_perf_digest){ 0 };
 			break;
@@ -144,6 +153,7 @@ static struct ksym_error *guess_chunk(void *context, unsigned int worker KSYM_UN
 static struct ksym_error *guess_more(struct ksym_perf_skimmer *skimmer,
 				     const struct ksym_stream *stream)
 {
+	/* It starts with none and then more, so that the kernel's records are seen early. */
 	size_t count = KSYM_MIN(skimmer->chunks, (size_t)MOST_GUESSES_A_JOB) * skimmer->jobs;
 
 	drop_guesses(skimmer);
@@ -151,7 +161,12 @@ static struct ksym_error *guess_more(struct ksym_perf_skimmer *skimmer,
 	count = stream->header->is_pipe ? 0 : KSYM_MIN(count, ksym_stream_windows_left(stream));
 	while (skimmer->guessed.len < count)
 		KSYM_TRY_ALLOC(ksym_vec_push(&skimmer->guessed, (struct ksym_perf_digest){ 0 }));
-	return ksym_parallel_for(skimmer->jobs, count, guess_chunk, skimmer);
+	KSYM_TRY(ksym_parallel_for(skimmer->jobs, count, guess_chunk, skimmer));
+
+	/* Those that were never begun get their turn next time. */
+	while (has_kept_enough(skimmer) && !ksym_vec_last(&skimmer->guessed)->size)
+		skimmer->guessed.len--;
+	return NULL;
 }
 
 static struct ksym_error *adopt(struct ksym_stream *stream, const struct ksym_perf_digest *digest)

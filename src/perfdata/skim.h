@@ -8,6 +8,8 @@
 #ifndef KSYM_PERFDATA_SKIM_H
 #define KSYM_PERFDATA_SKIM_H
 
+#include <stdatomic.h>
+
 #include "base/buf.h"
 #include "perfdata/reader.h"
 #include "perfdata/record.h"
@@ -17,6 +19,7 @@ struct ksym_perf_digest {
 	uint64_t offset; /* in its file, if it was guessed */
 	size_t size;	 /* 0: the stream has ended */
 	size_t samples;
+	unsigned int cpumodes;	   /* a bit for each that they have */
 	uint64_t earliest, latest; /* of the samples with a time; crossed if there is none */
 	struct ksym_buf kept;	   /* the other records and the wanted samples, back to back */
 	KSYM_VEC(uint32_t) places; /* of those, in the chunk */
@@ -31,6 +34,7 @@ struct ksym_perf_skimmer {
 
 	KSYM_VEC(struct ksym_perf_digest) guessed;
 	size_t next_guess;
+	atomic_size_t kept_bytes; /* by those guesses */
 	struct ksym_perf_digest certain;
 	size_t chunks, chunks_guessed; /* so far */
 };

@@ -44,7 +44,6 @@ static struct ksym_error *take_spare_features(struct ksym_stream *stream,
 	return NULL;
 }
 
-/* Shows the header a record that ends at the stored offset `end`, unless an earlier pass did. */
 struct ksym_error *ksym_stream_describe(struct ksym_stream *stream,
 					const struct ksym_perf_record *record, uint64_t end)
 {
@@ -140,7 +139,9 @@ static struct ksym_error *map_new_span(struct ksym_stream *stream, struct ksym_p
 static struct ksym_error *map_chunk(struct ksym_stream *stream, struct ksym_perf_chunk *out)
 {
 	if (stream->next_span == stream->spans.len) {
-		KSYM_TRY(map_new_span(stream, out));
+		/* What an earlier walk could not map, this one must copy too. */
+		if (stream->input.offset >= stream->walked_to)
+			KSYM_TRY(map_new_span(stream, out));
 	} else {
 		struct ksym_stream_span span = stream->spans.at[stream->next_span];
 

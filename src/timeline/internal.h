@@ -38,7 +38,8 @@ struct ksym_sideband {
 	size_t waiting_maps;
 	struct ksym_map first_positions; /* by moment, to order a sample with the same time stamp */
 	struct ksym_piece_joiner joiner;
-	bool has_pieces, has_snapshot; /* of the host */
+	bool has_pieces;
+	bool has_snapshot, has_kernel_map; /* of the host */
 	size_t build_ids_seen, bpf_functions_seen;
 	uint64_t first_loss; /* the moment from which records may be missing */
 	uint64_t lost_in_rings, lost_by_counters, lost_chunks, malformed;

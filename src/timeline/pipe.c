@@ -16,7 +16,7 @@ struct rounds {
 	KSYM_VEC(struct arrival) arrivals;
 	size_t events_announced;
 	uint64_t position;
-	uint64_t newest, newest_a_round_ago;
+	uint64_t newest, newest_a_round_ago, caught_up_to;
 };
 
 /* A sample's moment is known only once every record with the same time stamp has been seen. */
@@ -37,11 +37,20 @@ static struct ksym_error *queue_due(struct rounds *rounds, uint64_t up_to)
 		KSYM_TRY_ALLOC(ksym_queue_add(&rounds->batch.queue, moment, arrival->record));
 	}
 	rounds->arrivals.len = kept;
-
-	ksym_vec_for_each(waiting, &timeline->sideband.waiting.items)
-		if (waiting->time <= up_to)
-			ksym_map_remove(&timeline->sideband.first_positions, waiting->time);
 	return NULL;
+}
+
+/* No sample can still tie with a record before `up_to`, but one can with a record at it. */
+static void forget_ties(struct rounds *rounds, uint64_t up_to)
+{
+	struct ksym_sideband *sideband = &rounds->batch.replay->timeline->sideband;
+
+	if (rounds->caught_up_to < up_to)
+		ksym_map_remove(&sideband->first_positions, rounds->caught_up_to);
+	rounds->caught_up_to = up_to;
+	ksym_vec_for_each(waiting, &sideband->waiting.items)
+		if (waiting->time < up_to)
+			ksym_map_remove(&sideband->first_positions, waiting->time);
 }
 
 static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
@@ -50,6 +59,7 @@ static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
 	struct ksym_timeline *timeline = replay->timeline;
 
 	KSYM_TRY(queue_due(rounds, up_to));
+	forget_ties(rounds, up_to);
 	KSYM_TRY(ksym_sideband_apply(timeline, up_to));
 	if (rounds->events_announced != timeline->header->events.len) {
 		rounds->events_announced = timeline->header->events.len;

@@ -73,6 +73,7 @@ static inline struct ksym_error *find_setting(const struct walk *walk,
 {
 	uint64_t event_and_mode =
 		(uint64_t)event->index << 3 | (record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
+	/* Fields that are only compared or hashed may stay in the file's byte order. */
 	uint64_t task = ksym_perf_field(record->data, event->layout.tid, false);
 	uint64_t cpu = ksym_perf_field(record->data, event->layout.cpu, false);
 	uint64_t hash =

@@ -9,13 +9,12 @@
 #include "timeline/replay.h"
 
 struct ksym_setting {
-	/* It holds for samples that agree in these three, and lie between the two moments. */
+	/* It holds for samples that agree in these three, strictly between the two moments. */
 	uint64_t event_and_mode, task, cpu;
 	uint64_t after, before;
 
 	uint64_t print[2];
-	/* False if the samples are filtered out, or if more than their addresses tells them apart.
-	 */
+	/* False if the samples are filtered out, or differ in more than their addresses. */
 	bool is_plain;
 };
 

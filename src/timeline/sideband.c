@@ -150,6 +150,9 @@ static struct ksym_error *note_kernel_record(struct ksym_timeline *timeline,
 		return ksym_error_coded(EFBIG, "%s: it has more maps than the limit of %d",
 					ksym_timeline_path(timeline), MAX_WAITING_MAPS);
 	*moment = timeline->traits.timed ? decoded.time : position;
+	state->has_kernel_map |=
+		decoded.type == PERF_RECORD_MMAP && !*moment &&
+		(decoded.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 	switch (decoded.type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_COMM:

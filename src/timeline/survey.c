@@ -12,24 +12,24 @@ enum {
 
 /*
  * Reading a kernel's symbols takes about as long as surveying a large file, so the two run side by
- * side, once the records that say which kernel it is have been seen.
+ * side, once the records say which kernel it is and that its symbols are needed.
  */
-static struct ksym_error *warm_kernel_up(struct ksym_timeline *timeline)
+static struct ksym_error *warm_kernel_up(struct ksym_timeline *timeline,
+					 const struct ksym_perf_digest *digest)
 {
 	const struct ksym_sideband *sideband = &timeline->sideband;
-	bool samples_kernel = false;
 
-	ksym_vec_for_each(event, &timeline->header->events)
-		samples_kernel |= !(*event)->attr.exclude_kernel;
-	if (timeline->warmed_up || timeline->jobs == 1 || !samples_kernel ||
+	if (timeline->warmed_up || !(digest->cpumodes & 1u << PERF_RECORD_MISC_KERNEL) ||
+	    !sideband->has_kernel_map || (sideband->has_pieces && !sideband->has_snapshot) ||
 	    !timeline->traits.timed || timeline->traits.watches_modules ||
-	    timeline->header->is_pipe ||
-	    timeline->sample_times.first > timeline->sample_times.last ||
-	    (sideband->has_pieces && !sideband->has_snapshot))
+	    timeline->header->is_pipe)
 		return NULL;
 	timeline->warmed_up = true;
 	KSYM_TRY(ksym_sideband_apply(timeline, 0));
 	ksym_machines_warm_up(&timeline->machines);
+	/* One job does it too, so that the warnings are the same for any number. */
+	if (timeline->jobs == 1)
+		ksym_machines_wait(&timeline->machines);
 	return NULL;
 }
 
@@ -64,6 +64,21 @@ static struct ksym_error *survey_chunk(struct ksym_timeline *timeline,
 	return NULL;
 }
 
+/* For the plans from `first` on, which are those of one stream. */
+static void note_earliest_to_come(struct ksym_chunk_plans *plans, size_t first)
+{
+	uint64_t earliest = UINT64_MAX;
+
+	for (size_t i = plans->len; i-- > first;) {
+		/* A sample is looked up a nanosecond early if it ties with a later record. */
+		earliest = KSYM_MIN(earliest, plans->at[i].moments.first - 1);
+		plans->at[i].earliest_to_come = earliest;
+	}
+	/* A recording opens with the records stamped 0, which precede those of every stream. */
+	for (size_t i = 0; !first && i < plans->len && !(i && plans->at[i - 1].moments.last); i++)
+		plans->at[i].earliest_to_come = 0;
+}
+
 static struct ksym_error *survey_stream(struct ksym_timeline *timeline, size_t stream,
 					const struct ksym_visitor *visitor, uint64_t *position)
 {
@@ -72,7 +87,7 @@ static struct ksym_error *survey_stream(struct ksym_timeline *timeline, size_t s
 					     ksym_sideband_wants_samples };
 	struct ksym_chunk_plans *plans = &timeline->plans;
 	size_t first_plan = plans->len;
-	uint64_t earliest = UINT64_MAX, done, total;
+	uint64_t done, total;
 
 	for (;;) {
 		struct ksym_chunk_plan plan = { stream, *position };
@@ -88,15 +103,11 @@ static struct ksym_error *survey_stream(struct ksym_timeline *timeline, size_t s
 
 		ksym_perf_reader_progress(timeline->reader, stream, &done, &total);
 		if (done < total)
-			KSYM_TRY(warm_kernel_up(timeline));
+			KSYM_TRY(warm_kernel_up(timeline, digest));
 		if (visitor && visitor->progress)
 			visitor->progress(visitor->context, done, total * KSYM_PROGRESS_PARTS);
 	}
-	for (size_t i = plans->len; i-- > first_plan;) {
-		/* A sample is looked up a nanosecond early if it ties with a later record. */
-		earliest = KSYM_MIN(earliest, plans->at[i].moments.first - 1);
-		plans->at[i].earliest_to_come = earliest;
-	}
+	note_earliest_to_come(plans, first_plan);
 	return NULL;
 }
 

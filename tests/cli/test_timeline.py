@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.programs import ksym
-from support.recording import CONTEXTS, GUEST_USER, USER, Recording
+from support.recording import CONTEXTS, GUEST_USER, KERNEL, USER, Recording
 
 TEXT, BPF = 0xffffffff81000000, 0xffffffffc0000000
 IN_USER, DEFERRED = CONTEXTS[USER] % 2**64, -640 % 2**64
@@ -134,6 +134,40 @@ def test_a_record_at_the_same_time_counts_by_its_position(script, recording, rou
     recording.map("/new", 0x1000, 0x1000, pid=1, time=60)
     recording.sample(0x1800, time=60, mode=USER)
     assert last_words(script(recording, "-G", "-F", "ip,dso")) == ["(/old)", "(/new)"]
+
+
+def test_a_time_stamp_may_come_again_after_its_round(script, recording):
+    recording.map("/old", 0x1000, 0x1000, pid=1, time=10)
+    recording.map("/new", 0x1000, 0x1000, pid=1, time=60)
+    recording.end_round()
+    recording.end_round()
+    recording.sample(0x1800, time=60, mode=USER)
+    recording.comm(2, "other", time=60)
+    assert last_words(script(recording, "-G", "-F", "ip,dso")) == ["(/new)"]
+
+
+@pytest.mark.parametrize("mode, maps_first", [(USER, True), (KERNEL, True), (KERNEL, False)])
+def test_warnings_are_true_for_any_number_of_jobs(mode, maps_first):
+    Path("kallsyms").write_text("".join(f"{at(name):x} T {name}\n" for name in KERNEL_SYMBOLS))
+    recording = Recording()
+    for time in range(1, 50_000):
+        if time == (1 if maps_first else 49_000):
+            recording.kernel_map(TEXT, at("_etext") - TEXT)
+        recording.sample(at("handler") if mode == KERNEL else 0x1000, time=time, mode=mode)
+    recording.write("perf.data")
+    alone, shared = (ksym("report", "--kallsyms", "kallsyms", "--jobs", jobs).stderr for jobs in (1, 2))
+    assert alone == shared and "does not say where" not in shared
+    assert ("used unverified" in shared) == (mode == KERNEL)
+
+
+def test_the_opening_records_of_a_folder_come_first(recording):
+    Path("perf.data").mkdir()
+    recording.write("perf.data/data")
+    part = Recording()
+    for time in range(1, 200_000):
+        part.sample(0x1000, time=time, mode=USER)
+    Path("perf.data/data.0").write_bytes(b"".join(part.records))
+    assert "PERF_RECORD_MMAP" in ksym("script", "-G", "--show-mmap-events").stdout.partition("\n")[0]
 
 
 def test_samples_inside_execve_have_the_old_programs_frames(script, recording):
