@@ -26,6 +26,8 @@ foreach(function malloc calloc aligned_alloc realloc reallocarray strdup strndup
 	target_link_options(library_tour PRIVATE LINKER:--wrap=${function})
 endforeach()
 
+target_link_options(test_skim PRIVATE LINKER:--wrap=mmap64)
+
 add_subdirectory(fuzz)
 
 file(GLOB program_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */test_*.py)

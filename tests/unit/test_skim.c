@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The first walk guesses where chunks start. Right or wrong, it must see what a plain walk sees. */
 #include <fcntl.h>
+#include <sys/mman.h>
 
 #include "base/file.h"
 #include "perfdata/glance.h"
@@ -18,6 +19,24 @@ struct seen {
 	uint64_t chunks, samples, times, others;
 };
 
+static bool refuse_maps;
+
+/* The linker sends the library's calls here. */
+void *__real_mmap64(void *address, size_t size, int protection, int flags, int fd, off_t offset);
+void *__wrap_mmap64(void *address, size_t size, int protection, int flags, int fd, off_t offset);
+
+void *__wrap_mmap64(void *address, size_t size, int protection, int flags, int fd, off_t offset)
+{
+	if (refuse_maps)
+		return MAP_FAILED;
+	return __real_mmap64(address, size, protection, flags, fd, offset);
+}
+
+static bool wants_all(const struct ksym_perf_event *event KSYM_UNUSED)
+{
+	return true;
+}
+
 static bool wants_none(const struct ksym_perf_event *event KSYM_UNUSED)
 {
 	return false;
@@ -31,8 +50,9 @@ static const char *make(bool decoy, unsigned int form)
 	uint64_t chain[CHAIN_WORDS] = { 0 };
 
 	recording_add_event(
-		&made, "cycles",
-		(struct perf_event_attr){ .sample_type = USUAL_FIELDS | PERF_SAMPLE_CALLCHAIN });
+		&made, "a:tracepoint",
+		(struct perf_event_attr){ .type = PERF_TYPE_TRACEPOINT,
+					  .sample_type = USUAL_FIELDS | PERF_SAMPLE_CALLCHAIN });
 	for (size_t i = 0; decoy && i < CHAIN_WORDS; i++)
 		memcpy(&chain[i], &fake, sizeof(fake));
 	for (uint64_t time = 1; time <= SAMPLES; time++) {
@@ -147,6 +167,40 @@ TEST(nothing_after_a_damaged_record_is_guessed)
 	assert_int_equal(compare(path, 7), 2);
 }
 
+TEST(what_could_not_be_mapped_is_read_again_whole)
+{
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
+	struct seen first, second;
+
+	assert_ok(ksym_perf_reader_open(make(false, RECORDING_FILE), false, NULL, &reader));
+	refuse_maps = true;
+	first = walk(reader);
+	refuse_maps = false;
+	assert_ok(ksym_perf_reader_rewind(reader));
+	second = walk(reader);
+
+	assert_int_equal(first.samples, SAMPLES);
+	assert_memory_equal(&first, &second, sizeof(first));
+}
+
+TEST(guesses_wait_while_much_is_kept)
+{
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
+	KSYM_AUTO(ksym_perf_skimmer_free) struct ksym_perf_skimmer skimmer = { 0 };
+	const struct ksym_perf_digest *digest;
+	size_t samples = 0;
+
+	assert_ok(ksym_perf_reader_open(make(false, RECORDING_FILE), false, NULL, &reader));
+	skimmer = (struct ksym_perf_skimmer){ reader, 0, 1, wants_all };
+	do {
+		assert_ok(ksym_perf_skim(&skimmer, &digest));
+		assert_true(skimmer.kept_bytes < (1 << 20) + SAMPLE_SIZE * 2);
+		samples += digest->samples;
+	} while (digest->size);
+	assert_int_equal(samples, SAMPLES);
+	assert_int_equal(skimmer.chunks_guessed, 5);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -154,6 +208,8 @@ int main(void)
 		cmocka_unit_test(data_that_looks_like_records_misleads_nothing),
 		cmocka_unit_test(other_forms_are_walked_in_turn),
 		cmocka_unit_test(nothing_after_a_damaged_record_is_guessed),
+		cmocka_unit_test(what_could_not_be_mapped_is_read_again_whole),
+		cmocka_unit_test(guesses_wait_while_much_is_kept),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
