@@ -109,6 +109,22 @@ static inline size_t ksym_upper_bound_u64(const uint64_t *values, size_t count, 
 	return (size_t)(base - values) + (*base <= key);
 }
 
+/* The same for elements of `size` bytes that start with their key. */
+static inline size_t ksym_upper_bound_keyed(const void *entries, size_t count, size_t size,
+					    uint64_t key)
+{
+	size_t low = 0;
+
+	/* The last one comes first: in a history, most questions are about the latest change. */
+	for (size_t middle = count - 1; low < count; middle = low + (count - low) / 2) {
+		if (*(const uint64_t *)((const char *)entries + middle * size) <= key)
+			low = middle + 1;
+		else
+			count = middle;
+	}
+	return low;
+}
+
 /* qsort(), but an empty array may be NULL. */
 static inline void ksym_sort(void *base, size_t count, size_t size,
 			     int (*compare)(const void *, const void *))

@@ -67,16 +67,13 @@ static struct ksym_error *survey_symbols(struct survey *survey)
 			     : ksym_error_coded(ENOENT, "%s has no symbols", image->owner);
 }
 
-static void open_eh_frame(struct ksym_probe_debug *debug, uint64_t offset)
+static struct ksym_error *open_eh_frame(struct ksym_probe_debug *debug, uint64_t offset)
 {
 	struct ksym_object object;
 	struct ksym_error *err = ksym_image_object(debug->image, offset, KSYM_OBJECT_CODE, &object);
 
-	if (!err)
-		debug->code = elf_memory((char *)object.elf->blob.data, object.elf->blob.size);
-	if (debug->code)
-		debug->eh_frame = dwarf_getcfi_elf(debug->code);
-	ksym_error_free(err);
+	return err ? ksym_error_only_nomem(err)
+		   : ksym_cfi_open_eh_frame(object.elf, &debug->eh_frame);
 }
 
 struct ksym_error *ksym_probe_debug_open(struct ksym_image *image, struct ksym_probe_debug **out)
@@ -91,8 +88,10 @@ struct ksym_error *ksym_probe_debug_open(struct ksym_image *image, struct ksym_p
 	err = survey_symbols(&survey);
 	if (!err)
 		err = ksym_libdw_open(debug->dwarf, &debug->libdw);
+	if (!err)
+		err = ksym_cfi_open_debug_frame(debug->dwarf, &debug->debug_frame);
 	if (!err && image->kind == KSYM_IMAGE_USER)
-		open_eh_frame(debug, survey.starts.at[0]);
+		err = open_eh_frame(debug, survey.starts.at[0]);
 	ksym_vec_free(&survey.starts);
 	if (!err)
 		*out = KSYM_TAKE(debug);
@@ -103,9 +102,8 @@ void ksym_probe_debug_free(struct ksym_probe_debug *debug)
 {
 	if (!debug)
 		return;
-	if (debug->eh_frame)
-		dwarf_cfi_end(debug->eh_frame);
-	elf_end(debug->code);
+	ksym_cfi_close(&debug->eh_frame);
+	ksym_cfi_close(&debug->debug_frame);
 	ksym_libdw_close(&debug->libdw);
 	ksym_dwarf_free(debug->dwarf);
 	ksym_vec_free(&debug->stretches);

@@ -4,7 +4,7 @@
 #define KSYM_PROBE_DEBUG_H
 
 #include "space/image.h"
-#include "symbols/dwarf.h"
+#include "symbols/cfi.h"
 
 /* Code that lies in the image as it does in a section of the file. */
 struct ksym_probe_stretch {
@@ -19,8 +19,8 @@ struct ksym_probe_debug {
 	struct ksym_libdw libdw;
 	KSYM_VEC(struct ksym_probe_stretch) stretches;
 
-	Elf *code; /* a user file, for its .eh_frame */
-	Dwarf_CFI *eh_frame;
+	struct ksym_cfi debug_frame;
+	struct ksym_cfi eh_frame; /* of a user file */
 };
 
 /* Fails with ENOENT, and says what is missing, if the image has no debug information. */

@@ -183,7 +183,7 @@ static bool read_frame_base(struct ksym_probe_site *site, uint64_t *number,
 			    struct ksym_probe_value *value)
 {
 	struct ksym_probe_debug *debug = site->instance.debug;
-	KSYM_AUTO(ksym_freep) Dwarf_Frame *frame = NULL;
+	struct ksym_cfi_row row;
 	Dwarf_Attribute base;
 	Dwarf_Op *ops;
 	size_t count;
@@ -192,12 +192,15 @@ static bool read_frame_base(struct ksym_probe_site *site, uint64_t *number,
 				   site->pc, &ops, &count, 1) <= 0 ||
 	    count != 1)
 		return false;
-	if (ops->atom == DW_OP_call_frame_cfa &&
-	    ((dwarf_cfi_addrframe(debug->eh_frame, site->pc, &frame) &&
-	      dwarf_cfi_addrframe(dwarf_getcfi(debug->libdw.dw), site->pc, &frame)) ||
-	     dwarf_frame_cfa(frame, &ops, &count) || count != 1))
+	if (ops->atom != DW_OP_call_frame_cfa)
+		return read_register(ops, number, value);
+
+	if (!ksym_cfi_row_at(&debug->eh_frame, site->pc, &row) &&
+	    !ksym_cfi_row_at(&debug->debug_frame, site->pc, &row))
 		return false;
-	return read_register(ops, number, value);
+	*number = row.cfa_register;
+	value->offset = (int64_t)row.cfa_offset;
+	return !row.cfa_expression.size;
 }
 
 /* The kernel finds a variable by its name, and a user file's by its distance from the probe. */

@@ -64,22 +64,7 @@ const struct ksym_region *ksym_layout_next(const struct ksym_layout *layout, uin
 
 /* In a vector whose elements start with a rising time: the index of the first one after `time`. */
 #define ksym_upper_bound_by_time(vec, time) \
-	ksym_history_search((vec)->at, (vec)->len, sizeof(*(vec)->at), time)
-
-static inline size_t ksym_history_search(const void *entries, size_t count, size_t size,
-					 uint64_t time)
-{
-	size_t low = 0;
-
-	/* The last entry comes first: most questions are about the time since the last change. */
-	for (size_t middle = count - 1; low < count; middle = low + (count - low) / 2) {
-		if (*(const uint64_t *)((const char *)entries + middle * size) <= time)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
-}
+	ksym_upper_bound_keyed((vec)->at, (vec)->len, sizeof(*(vec)->at), time)
 
 /* In such a vector: the time of that element, or UINT64_MAX if there is none. */
 #define ksym_next_change(vec, time) \
@@ -88,7 +73,7 @@ static inline size_t ksym_history_search(const void *entries, size_t count, size
 static inline uint64_t ksym_history_next(const void *entries, size_t count, size_t size,
 					 uint64_t time)
 {
-	size_t next = ksym_history_search(entries, count, size, time);
+	size_t next = ksym_upper_bound_keyed(entries, count, size, time);
 
 	return next < count ? *(const uint64_t *)((const char *)entries + next * size) : UINT64_MAX;
 }

@@ -14,7 +14,7 @@
 enum ksym_dwarf_parts {
 	KSYM_DWARF_UNITS = 1 << 0,     /* entries, types, ranges and lines */
 	KSYM_DWARF_LOCATIONS = 1 << 1, /* where variables are */
-	KSYM_DWARF_FRAMES = 1 << 2,    /* .debug_frame, for dwarf_getcfi() */
+	KSYM_DWARF_FRAMES = 1 << 2,    /* .debug_frame */
 	KSYM_DWARF_ALL = (1 << 3) - 1,
 };
 

@@ -80,8 +80,8 @@ static bool start_state(const struct ksym_unwinder *unwinder, const struct ksym_
 static inline bool follow(const struct ksym_unwind_state *state, const struct ksym_recipe *recipe,
 			  uint64_t *out)
 {
-	if (unlikely(recipe->ops)) {
-		if (!ksym_unwind_evaluate(state, recipe->ops, recipe->op_count, out))
+	if (unlikely(recipe->expression)) {
+		if (!ksym_unwind_evaluate(state, recipe, out))
 			return false;
 	} else {
 		if (!ksym_unwind_register(state, recipe->base, out))

@@ -2,10 +2,12 @@
 /* The DWARF expressions of call frame information: PLTs, signal frames and realigned stacks. */
 #include <dwarf.h>
 
+#include "symbols/dwarf/encoding.h"
 #include "timeline/unwind_rule.h"
 
 enum {
-	MAX_OPERANDS = 32
+	MAX_OPERANDS = 32,
+	LONGEST_EXPRESSION = 1024, /* bytes; it is run for every sample */
 };
 
 struct operands {
@@ -31,7 +33,8 @@ static bool push_register(struct operands *stack, const struct ksym_unwind_state
 {
 	uint64_t value;
 
-	return ksym_unwind_register(state, number, &value) && push(stack, value + offset);
+	return number != KSYM_UNWIND_CFA && ksym_unwind_register(state, number, &value) &&
+	       push(stack, value + offset);
 }
 
 static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
@@ -63,16 +66,16 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
 	return true;
 }
 
-static bool change_top(const struct ksym_unwind_state *state, const Dwarf_Op *op,
+static bool change_top(const struct ksym_unwind_state *state, uint8_t atom, struct ksym_cursor *in,
 		       struct operands *stack)
 {
 	uint64_t *top = &stack->at[stack->len - 1], was = *top;
 
-	switch (op->atom) {
+	switch (atom) {
 	case DW_OP_deref:
 		return ksym_unwind_load(state, was, top);
 	case DW_OP_plus_uconst:
-		*top += op->number;
+		*top += ksym_cursor_uleb128(in);
 		return true;
 	case DW_OP_neg:
 		*top = -was;
@@ -90,43 +93,75 @@ static bool change_top(const struct ksym_unwind_state *state, const Dwarf_Op *op
 		top[-1] = was;
 		return true;
 	default:
-		return --stack->len && combine(op->atom, top - 1, was);
+		return --stack->len && combine(atom, top - 1, was);
 	}
 }
 
-static bool run(const struct ksym_unwind_state *state, const Dwarf_Op *op, struct operands *stack)
+static uint64_t take_constant(uint8_t atom, struct ksym_cursor *in)
 {
-	switch (op->atom) {
+	switch (atom) {
+	case DW_OP_const1u:
+		return ksym_cursor_u8(in);
+	case DW_OP_const1s:
+		return (uint64_t)(int8_t)ksym_cursor_u8(in);
+	case DW_OP_const2u:
+		return ksym_cursor_u16(in);
+	case DW_OP_const2s:
+		return (uint64_t)(int16_t)ksym_cursor_u16(in);
+	case DW_OP_const4u:
+		return ksym_cursor_u32(in);
+	case DW_OP_const4s:
+		return (uint64_t)(int32_t)ksym_cursor_u32(in);
+	case DW_OP_const8u:
+	case DW_OP_const8s:
+		return ksym_cursor_u64(in);
+	default:
+		return ksym_cursor_leb128(in, atom == DW_OP_consts);
+	}
+}
+
+static bool run(const struct ksym_unwind_state *state, struct ksym_cursor *in,
+		struct operands *stack)
+{
+	uint8_t atom = ksym_cursor_u8(in);
+	uint64_t number;
+
+	switch (atom) {
 	case DW_OP_lit0 ... DW_OP_lit31:
-		return push(stack, op->atom - DW_OP_lit0);
+		return push(stack, atom - DW_OP_lit0);
 	case DW_OP_const1u ... DW_OP_consts:
-		return push(stack, op->number);
+		return push(stack, take_constant(atom, in));
 	case DW_OP_breg0 ... DW_OP_breg31:
-		return push_register(stack, state, op->atom - DW_OP_breg0, op->number);
 	case DW_OP_bregx:
-		return push_register(stack, state, op->number, op->number2);
-	case DW_OP_call_frame_cfa:
-		return push_register(stack, state, KSYM_UNWIND_CFA, 0);
+		number = atom == DW_OP_bregx ? ksym_cursor_uleb128(in)
+					     : (uint64_t)atom - DW_OP_breg0;
+		return push_register(stack, state, number, ksym_cursor_leb128(in, true));
 	case DW_OP_dup:
 		return push_copy(stack, 0);
 	case DW_OP_over:
 		return push_copy(stack, 1);
 	case DW_OP_pick:
-		return push_copy(stack, op->number);
+		return push_copy(stack, ksym_cursor_u8(in));
 	case DW_OP_nop:
 		return true;
 	default:
-		return stack->len && change_top(state, op, stack);
+		return stack->len && change_top(state, atom, in, stack);
 	}
 }
 
-bool ksym_unwind_evaluate(const struct ksym_unwind_state *state, const Dwarf_Op *ops, size_t count,
+bool ksym_unwind_evaluate(const struct ksym_unwind_state *state, const struct ksym_recipe *recipe,
 			  uint64_t *out)
 {
+	struct ksym_cursor in =
+		ksym_cursor_make(recipe->expression, recipe->expression_size, state->swap);
 	struct operands stack = { 0 };
 
-	for (size_t i = 0; i < count; i++) {
-		if (!run(state, &ops[i], &stack))
+	if (in.left > LONGEST_EXPRESSION)
+		return false;
+	stack.len = recipe->base == KSYM_UNWIND_CFA &&
+		    ksym_unwind_register(state, recipe->base, stack.at);
+	while (in.left) {
+		if (!run(state, &in, &stack) || in.failed)
 			return false;
 	}
 	if (stack.len)

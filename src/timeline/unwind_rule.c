@@ -1,22 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "timeline/unwind_rule.h"
 
-#include <dwarf.h>
-
 #include "space/object.h"
 
 enum {
-	MAX_EXPRESSION_OPS = 256,
+	NO_REGISTER = UINT8_MAX,
 	LONGEST_EPILOGUE = 48, /* bytes */
 };
 
+_Static_assert((int)KSYM_UNWIND_REGISTERS <= (int)KSYM_CFI_REGISTERS, "a row has every register");
+
 /* One file's tables. .debug_frame is opened only for code that .eh_frame leaves out. */
 struct tables {
-	Elf *elf;
-	Dwarf_CFI *eh_frame, *debug_frame;
+	struct ksym_cfi eh_frame, debug_frame;
 	bool tried_debug_frame;
 	struct ksym_dwarf *dwarf;
-	struct ksym_libdw libdw;
 };
 
 /* A rule in the making. */
@@ -26,58 +24,30 @@ struct draft {
 	struct ksym_recipe cfa, registers[KSYM_UNWIND_REGISTERS];
 };
 
-/* A row of a table, and where it was found. */
+/* A row, and where it was found. */
 struct row {
-	Dwarf_Frame *frame;
-	Dwarf_CFI *table;
+	const struct ksym_cfi *table; /* NULL if none was */
 	uint64_t address;
+	struct ksym_cfi_row says;
 };
-
-/* A missing or damaged file only cuts the stack. */
-static struct ksym_error *unless_nomem(struct ksym_error *err)
-{
-	if (err && ksym_error_code(err) == ENOMEM)
-		return err;
-	ksym_error_free(err);
-	return NULL;
-}
 
 static struct ksym_error *open_tables(struct ksym_rules *rules, const struct ksym_elf *elf,
 				      struct tables **out)
 {
-	struct tables *tables = ksym_map_get(&rules->tables, (uintptr_t)elf);
-
-	if (!tables) {
-		KSYM_TRY_ALLOC(tables = ksym_arena_alloc(&rules->arena, sizeof(*tables)));
-		KSYM_TRY_ALLOC(ksym_map_put(&rules->tables, (uintptr_t)elf, tables));
-		elf_version(EV_CURRENT);
-		tables->elf = elf_memory((char *)elf->blob.data, elf->blob.size);
-		tables->eh_frame = dwarf_getcfi_elf(tables->elf);
-	}
-	*out = tables;
-	return NULL;
-}
-
-static struct ksym_error *get_debug_frame(void *context)
-{
-	struct tables *tables = context;
-
-	tables->debug_frame = dwarf_getcfi(tables->libdw.dw);
-	return NULL;
+	*out = ksym_map_get(&rules->tables, (uintptr_t)elf);
+	if (*out)
+		return NULL;
+	KSYM_TRY_ALLOC(*out = ksym_arena_alloc(&rules->arena, sizeof(**out)));
+	KSYM_TRY_ALLOC(ksym_map_put(&rules->tables, (uintptr_t)elf, *out));
+	return ksym_cfi_open_eh_frame(elf, &(*out)->eh_frame);
 }
 
 static struct ksym_error *open_debug_frame(const struct ksym_elf *elf, struct tables *tables)
 {
-	if (!tables->dwarf)
-		KSYM_TRY(unless_nomem(ksym_dwarf_open(elf, KSYM_DWARF_FRAMES, &tables->dwarf)));
-	ksym_libdw_close(&tables->libdw);
-	if (tables->dwarf)
-		KSYM_TRY(unless_nomem(ksym_libdw_open(tables->dwarf, &tables->libdw)));
-	/* Reading the table later reports a lack of memory like any other failure. */
-	if (tables->libdw.dw)
-		KSYM_TRY(ksym_libdw_guard(&tables->libdw, get_debug_frame, tables));
 	tables->tried_debug_frame = true;
-	return NULL;
+	KSYM_TRY(ksym_error_only_nomem(ksym_dwarf_open(elf, KSYM_DWARF_FRAMES, &tables->dwarf)));
+	return tables->dwarf ? ksym_cfi_open_debug_frame(tables->dwarf, &tables->debug_frame)
+			     : NULL;
 }
 
 void ksym_rules_free(struct ksym_rules *rules)
@@ -85,9 +55,8 @@ void ksym_rules_free(struct ksym_rules *rules)
 	struct tables *tables;
 
 	ksym_map_for_each(tables, &rules->tables.index) {
-		dwarf_cfi_end(tables->eh_frame);
-		elf_end(tables->elf);
-		ksym_libdw_close(&tables->libdw);
+		ksym_cfi_close(&tables->eh_frame);
+		ksym_cfi_close(&tables->debug_frame);
 		ksym_dwarf_free(tables->dwarf);
 	}
 	ksym_map_free(&rules->tables);
@@ -95,15 +64,11 @@ void ksym_rules_free(struct ksym_rules *rules)
 	ksym_arena_free(&rules->arena);
 }
 
-static bool read_row(Dwarf_CFI *table, uint64_t address, struct row *out)
+static bool read_row(const struct ksym_cfi *table, uint64_t address, struct row *out)
 {
-	*out = (struct row){ .table = table, .address = address };
-	return table && dwarf_cfi_addrframe(table, address, &out->frame) == 0;
-}
-
-static void free_row(struct row *row)
-{
-	free(row->frame);
+	out->address = address;
+	out->table = ksym_cfi_row_at(table, address, &out->says) ? table : NULL;
+	return out->table;
 }
 
 static struct ksym_error *find_row(struct ksym_rules *rules, const struct ksym_object *object,
@@ -114,131 +79,119 @@ static struct ksym_error *find_row(struct ksym_rules *rules, const struct ksym_o
 	if (!object->elf || object->elf->machine != rules->arch->elf_machine)
 		return NULL;
 	KSYM_TRY(open_tables(rules, object->elf, &tables));
-	if (read_row(tables->eh_frame, object->address, out))
+	if (read_row(&tables->eh_frame, object->address, out))
 		return NULL;
 	if (!tables->tried_debug_frame)
 		KSYM_TRY(open_debug_frame(object->elf, tables));
-	read_row(tables->debug_frame, object->address, out);
+	read_row(&tables->debug_frame, object->address, out);
 	return NULL;
 }
 
-/* libdw gives every rule as an expression. Nearly all are a register plus an offset. */
-static struct ksym_recipe simplify(const Dwarf_Op *ops, size_t count, bool loads)
+static uint8_t as_base(uint64_t number)
 {
-	struct ksym_recipe recipe = { .loads = loads };
+	return number < KSYM_UNWIND_REGISTERS ? (uint8_t)number : NO_REGISTER;
+}
 
-	if (count > 1 && ops[count - 1].atom == DW_OP_stack_value) {
-		recipe.loads = false;
-		count--;
-	}
-	if (count == 1 && (ops->atom == DW_OP_regx || ops->atom == DW_OP_bregx)) {
-		recipe.base = ops->number < KSYM_UNWIND_CFA ? (uint8_t)ops->number : UINT8_MAX;
-		recipe.offset = ops->atom == DW_OP_bregx ? ops->number2 : 0;
-		recipe.loads &= ops->atom == DW_OP_bregx;
-	} else if (ops->atom == DW_OP_call_frame_cfa &&
-		   (count == 1 || (count == 2 && ops[1].atom == DW_OP_plus_uconst))) {
-		recipe.base = KSYM_UNWIND_CFA;
-		recipe.offset = count == 2 ? ops[1].number : 0;
+static struct ksym_recipe recipe_for_cfa(const struct ksym_cfi_row *says)
+{
+	struct ksym_bytes expression = says->cfa_expression;
+
+	if (expression.size)
+		return (struct ksym_recipe){ .expression_size = (uint32_t)expression.size,
+					     .expression = expression.data };
+	return (struct ksym_recipe){ .base = as_base(says->cfa_register),
+				     .offset = says->cfa_offset };
+}
+
+static struct ksym_recipe recipe_for(uint8_t number, const struct ksym_cfi_rule *rule)
+{
+	struct ksym_recipe recipe = { number, KSYM_UNWIND_CFA };
+
+	recipe.loads = rule->how == KSYM_CFI_AT_OFFSET || rule->how == KSYM_CFI_AT_EXPRESSION;
+	if (rule->how == KSYM_CFI_AT_OFFSET || rule->how == KSYM_CFI_IS_OFFSET) {
+		recipe.offset = rule->number;
+	} else if (rule->how == KSYM_CFI_AT_EXPRESSION || rule->how == KSYM_CFI_IS_EXPRESSION) {
+		recipe.expression = rule->expression.data;
+		recipe.expression_size = (uint32_t)rule->expression.size;
 	} else {
-		recipe.ops = ops;
-		recipe.op_count = count <= MAX_EXPRESSION_OPS ? (uint16_t)count : 0;
+		recipe.base =
+			rule->how == KSYM_CFI_IN_REGISTER ? as_base(rule->number) : NO_REGISTER;
 	}
 	return recipe;
 }
 
-static bool read_cfa(const struct row *row, struct ksym_recipe *out)
+static bool lies_below_stack(const struct ksym_unwind_arch *arch, const struct ksym_cfi_row *says,
+			     uint8_t number)
 {
-	Dwarf_Op *ops;
-	size_t count;
+	const struct ksym_cfi_rule *slot = &says->registers[number];
 
-	if (dwarf_frame_cfa(row->frame, &ops, &count) || !count)
-		return false;
-	*out = simplify(ops, count, false);
-	return true;
-}
-
-enum fate {
-	FATE_UNREADABLE,
-	FATE_UNDEFINED, /* or never mentioned: libdw cannot tell */
-	FATE_SAME,
-	FATE_SAVED,
-};
-
-static enum fate read_register(const struct row *row, uint8_t number, struct ksym_recipe *out)
-{
-	Dwarf_Op room[3], *ops;
-	size_t count;
-
-	if (dwarf_frame_register(row->frame, number, room, &ops, &count))
-		return FATE_UNREADABLE;
-	if (!count)
-		return ops ? FATE_UNDEFINED : FATE_SAME;
-	*out = simplify(ops, count, true);
-	out->target = number;
-	return out->ops == room ? FATE_UNREADABLE : FATE_SAVED;
-}
-
-static bool lies_below_stack(const struct ksym_unwind_arch *arch, const struct ksym_recipe *cfa,
-			     const struct ksym_recipe *slot)
-{
-	return !cfa->ops && cfa->base == arch->sp && !slot->ops && slot->loads &&
-	       slot->base == KSYM_UNWIND_CFA && (int64_t)(cfa->offset + slot->offset) < 0;
+	return !says->cfa_expression.size && says->cfa_register == arch->sp &&
+	       slot->how == KSYM_CFI_AT_OFFSET && (int64_t)(says->cfa_offset + slot->number) < 0;
 }
 
 /*
  * After a pop, x86 tables go on naming the slot, which a sample does not hold. If the slot was
  * inside the stack a moment ago, the register has its value back; else it is in the red zone.
  */
-static bool was_popped(const struct ksym_unwind_arch *arch, const struct row *row,
-		       const struct ksym_recipe *slot)
+static uint64_t find_popped(const struct ksym_unwind_arch *arch, const struct row *row)
 {
-	for (unsigned int back = 1; back <= LONGEST_EPILOGUE; back++) {
-		KSYM_AUTO(free_row) struct row earlier = { 0 };
-		struct ksym_recipe cfa, same;
+	uint64_t doubtful = 0, popped = 0;
+	struct ksym_cfi_row earlier;
 
-		if (!read_row(row->table, row->address - back, &earlier) ||
-		    !read_cfa(&earlier, &cfa) ||
-		    read_register(&earlier, slot->target, &same) != FATE_SAVED ||
-		    same.offset != slot->offset)
-			return false;
-		if (!lies_below_stack(arch, &cfa, &same))
-			return true;
+	for (uint8_t number = 0; number < arch->register_count; number++)
+		doubtful |= (uint64_t)lies_below_stack(arch, &row->says, number) << number;
+
+	for (unsigned int back = 1; doubtful && back <= LONGEST_EPILOGUE; back++) {
+		if (!ksym_cfi_row_at(row->table, row->address - back, &earlier))
+			break;
+		for (uint64_t left = doubtful; left; left &= left - 1) {
+			uint8_t number = (uint8_t)__builtin_ctzll(left);
+			const struct ksym_cfi_rule *slot = &earlier.registers[number];
+
+			if (slot->how != KSYM_CFI_AT_OFFSET ||
+			    slot->number != row->says.registers[number].number)
+				doubtful &= ~(UINT64_C(1) << number);
+			else if (!lies_below_stack(arch, &earlier, number))
+				popped |= UINT64_C(1) << number;
+		}
+		doubtful &= ~popped;
 	}
-	return false;
+	return popped;
 }
 
-/* Without a recipe, the caller's stack pointer is the CFA anyway. */
-static bool is_implied(const struct ksym_unwind_arch *arch, const struct ksym_recipe *recipe)
+/* Without a recipe a register stays as it is, but for the stack pointer, which becomes the CFA. */
+static bool needs_recipe(const struct ksym_unwind_arch *arch, uint8_t number,
+			 const struct ksym_cfi_rule *rule)
 {
-	return recipe->target == arch->sp && !recipe->ops && recipe->base == KSYM_UNWIND_CFA &&
-	       !recipe->loads && !recipe->offset;
+	if (number == arch->sp && rule->how == KSYM_CFI_IS_OFFSET)
+		return rule->number;
+	if (rule->how == KSYM_CFI_UNDEFINED)
+		return number != arch->sp;
+	return rule->how != KSYM_CFI_UNSAID && rule->how != KSYM_CFI_SAME;
 }
 
 static void draft_from_row(const struct ksym_unwind_arch *arch, const struct row *row,
 			   struct draft *draft)
 {
-	bool is_signal = false;
-	int returns = dwarf_frame_info(row->frame, NULL, NULL, &is_signal);
+	const struct ksym_cfi_row *says = &row->says;
+	uint64_t popped;
 
-	if (returns < 0 || returns >= arch->register_count || !read_cfa(row, &draft->cfa))
+	if (says->return_register >= arch->register_count)
 		return;
-	draft->return_register = (uint8_t)returns;
-
-	for (uint8_t number = 0; number < arch->register_count; number++) {
-		struct ksym_recipe *recipe = &draft->registers[draft->count];
-		enum fate fate = read_register(row, number, recipe);
-
-		if (fate == FATE_UNREADABLE)
-			return;
-		if (fate == FATE_UNDEFINED && number == returns) {
-			draft->kind = KSYM_RULE_OUTERMOST;
-			return;
-		}
-		if (fate == FATE_SAVED && !is_implied(arch, recipe) &&
-		    !(lies_below_stack(arch, &draft->cfa, recipe) && was_popped(arch, row, recipe)))
-			draft->count++;
+	if (says->registers[says->return_register].how == KSYM_CFI_UNDEFINED) {
+		draft->kind = KSYM_RULE_OUTERMOST;
+		return;
 	}
-	draft->kind = is_signal ? KSYM_RULE_SIGNAL : KSYM_RULE_CALL;
+
+	draft->kind = says->is_signal ? KSYM_RULE_SIGNAL : KSYM_RULE_CALL;
+	draft->return_register = (uint8_t)says->return_register;
+	draft->cfa = recipe_for_cfa(says);
+	popped = find_popped(arch, row);
+	for (uint8_t number = 0; number < arch->register_count; number++) {
+		if (needs_recipe(arch, number, &says->registers[number]) && !(popped >> number & 1))
+			draft->registers[draft->count++] =
+				recipe_for(number, &says->registers[number]);
+	}
 }
 
 static bool has_sigreturn_at(const struct ksym_unwind_arch *arch, struct ksym_object object,
@@ -303,43 +256,31 @@ static struct ksym_error *draft_entry(struct ksym_location location, struct draf
 	return NULL;
 }
 
-/* libdw promises an expression only for as long as its row. */
-static struct ksym_error *keep_expression(struct ksym_rules *rules, struct ksym_recipe *recipe)
-{
-	if (recipe->ops)
-		KSYM_TRY_ALLOC(recipe->ops =
-				       ksym_arena_copy(&rules->arena, recipe->ops,
-						       recipe->op_count * sizeof(*recipe->ops)));
-	return NULL;
-}
-
 static struct ksym_error *make_draft(struct ksym_rules *rules, struct ksym_location location,
 				     bool exact, struct draft *draft)
 {
-	KSYM_AUTO(free_row) struct row row = { 0 };
+	struct row row = { 0 };
 	struct ksym_object code = { 0 }, debug = { 0 };
 
-	KSYM_TRY(unless_nomem(
+	/* A missing or damaged file only cuts the stack. */
+	KSYM_TRY(ksym_error_only_nomem(
 		ksym_image_object(location.image, location.offset, KSYM_OBJECT_CODE, &code)));
 	if (code.elf && draft_sigreturn(rules->arch, &code, exact, draft))
 		return NULL;
 	KSYM_TRY(find_row(rules, &code, &row));
-	if (!row.frame && code.elf && exact)
+	if (!row.table && code.elf && exact)
 		draft_plt(rules->arch, &code, draft);
 
-	if (!row.frame && draft->kind == KSYM_RULE_UNKNOWN) {
-		KSYM_TRY(unless_nomem(ksym_image_object(location.image, location.offset,
-							KSYM_OBJECT_DEBUG, &debug)));
+	if (!row.table && draft->kind == KSYM_RULE_UNKNOWN) {
+		KSYM_TRY(ksym_error_only_nomem(ksym_image_object(location.image, location.offset,
+								 KSYM_OBJECT_DEBUG, &debug)));
 		KSYM_TRY(find_row(rules, &debug, &row));
 	}
-	if (row.frame)
+	if (row.table)
 		draft_from_row(rules->arch, &row, draft);
 	else if (draft->kind == KSYM_RULE_UNKNOWN)
 		KSYM_TRY(draft_entry(location, draft));
-
-	for (uint8_t i = 0; i < draft->count; i++)
-		KSYM_TRY(keep_expression(rules, &draft->registers[i]));
-	return keep_expression(rules, &draft->cfa);
+	return NULL;
 }
 
 static void note_pushes(const struct ksym_unwind_arch *arch, struct ksym_rule *rule)
@@ -348,7 +289,7 @@ static void note_pushes(const struct ksym_unwind_arch *arch, struct ksym_rule *r
 
 	for (const struct ksym_recipe *recipe = rule->registers;
 	     recipe < rule->registers + rule->count; recipe++) {
-		if (recipe->ops || recipe->base != KSYM_UNWIND_CFA || !recipe->loads ||
+		if (recipe->expression || recipe->base != KSYM_UNWIND_CFA || !recipe->loads ||
 		    recipe->target == arch->sp || -recipe->offset < sizeof(uint64_t))
 			return;
 		pushed |= UINT64_C(1) << recipe->target;

@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "space/image.h"
-#include "symbols/dwarf.h"
+#include "symbols/cfi.h"
 #include "timeline/unwind_arch.h"
 
 enum {
@@ -13,14 +13,14 @@ enum {
 	KSYM_UNWIND_CFA = KSYM_UNWIND_REGISTERS
 };
 
-/* A value: a register plus an offset or, if there are `ops`, the result of an expression. */
+/* A value: a register plus an offset, or the result of an expression. */
 struct ksym_recipe {
 	uint8_t target; /* the register that gets it */
-	uint8_t base;
-	bool loads; /* the value is the word at that address */
-	uint16_t op_count;
+	uint8_t base;	/* for an expression: if this is the CFA, that starts on its stack */
+	bool loads;	/* the value is the word at that address */
+	uint32_t expression_size;
 	uint64_t offset;
-	const Dwarf_Op *ops;
+	const uint8_t *expression;
 };
 
 enum ksym_rule_kind {
@@ -87,7 +87,7 @@ static inline bool ksym_unwind_load(const struct ksym_unwind_state *state, uint6
 }
 
 /* False if the expression needs what the sample lacks, or has an operation that is not known. */
-bool ksym_unwind_evaluate(const struct ksym_unwind_state *state, const Dwarf_Op *ops, size_t count,
+bool ksym_unwind_evaluate(const struct ksym_unwind_state *state, const struct ksym_recipe *recipe,
 			  uint64_t *out);
 
 #endif

@@ -52,8 +52,8 @@ static void ask_for_rule(struct ksym_rules *rules, struct ksym_location location
 		const struct ksym_recipe *recipe = i < 0 ? &rule->cfa : &rule->registers[i];
 
 		require(recipe->target <= KSYM_UNWIND_CFA);
-		if (recipe->ops)
-			ksym_unwind_evaluate(&state, recipe->ops, recipe->op_count, &value);
+		if (recipe->expression)
+			ksym_unwind_evaluate(&state, recipe, &value);
 	}
 }
 
