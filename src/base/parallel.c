@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "base/parallel.h"
 
-#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+
+#include "base/helper.h"
 
 struct team {
 	ksym_task_fn *task;
@@ -16,7 +17,7 @@ struct team {
 struct worker {
 	struct team *team;
 	unsigned int number;
-	pthread_t thread;
+	struct ksym_helper thread;
 	struct ksym_error *error;
 	size_t error_index;
 };
@@ -33,7 +34,7 @@ unsigned int ksym_default_jobs(void)
 	return cores < 1 ? 1 : (unsigned int)KSYM_MIN(cores, KSYM_MAX_JOBS);
 }
 
-static void *work(void *argument)
+static void work(void *argument)
 {
 	struct worker *worker = argument;
 	struct team *team = worker->team;
@@ -49,7 +50,6 @@ static void *work(void *argument)
 			atomic_store(&team->failed, true);
 		}
 	}
-	return NULL;
 }
 
 struct ksym_error *ksym_parallel_for(unsigned int jobs, size_t count, ksym_task_fn *task,
@@ -63,13 +63,13 @@ struct ksym_error *ksym_parallel_for(unsigned int jobs, size_t count, ksym_task_
 	/* If a thread cannot be had, the others do its share. */
 	for (; started < jobs && started < count && started < KSYM_MAX_JOBS; started++) {
 		workers[started] = (struct worker){ .team = &team, .number = started };
-		if (pthread_create(&workers[started].thread, NULL, work, &workers[started]))
+		if (!ksym_helper_start(&workers[started].thread, work, &workers[started]))
 			break;
 	}
 	work(first);
 
 	for (struct worker *worker = &workers[1]; worker < workers + started; worker++) {
-		pthread_join(worker->thread, NULL);
+		ksym_helper_join(&worker->thread);
 		if (worker->error && (!first->error || worker->error_index < first->error_index)) {
 			ksym_error_free(first->error);
 			first = worker;

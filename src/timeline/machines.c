@@ -22,25 +22,24 @@ struct ksym_error *ksym_machines_init(struct ksym_machines *machines,
 }
 
 /* An error is dropped here, since it comes again when the kernel is needed. */
-static void *warm_up(void *machines)
+static void warm_up(void *machines)
 {
 	struct ksym_machine *host;
 	struct ksym_error *err = ksym_machines_get(machines, KSYM_HOST, &host);
 	size_t count;
 
 	ksym_error_free(err ? err : ksym_image_load(ksym_kernel_images(host->kernel, &count)[0]));
-	return NULL;
 }
 
 void ksym_machines_warm_up(struct ksym_machines *machines)
 {
-	machines->warming = !pthread_create(&machines->warmer, NULL, warm_up, machines);
+	machines->warming = ksym_helper_start(&machines->warmer, warm_up, machines);
 }
 
 void ksym_machines_wait(struct ksym_machines *machines)
 {
 	if (machines->warming)
-		pthread_join(machines->warmer, NULL);
+		ksym_helper_join(&machines->warmer);
 	machines->warming = false;
 }
 

@@ -3,6 +3,7 @@
 #ifndef KSYM_TIMELINE_MACHINES_H
 #define KSYM_TIMELINE_MACHINES_H
 
+#include "base/helper.h"
 #include "kernel/kernel.h"
 #include "perfdata/header.h"
 
@@ -29,7 +30,7 @@ struct ksym_machines {
 	const struct ksym_sources *sources;
 	struct ksym_kernel_facts facts;
 	struct ksym_machine host;
-	pthread_t warmer;
+	struct ksym_helper warmer;
 	bool warming;
 
 	pthread_mutex_t lock; /* for the guests, and for settling */
