@@ -1,11 +1,14 @@
 """Every command ends with status 1 when its output is full, and by SIGPIPE when nobody reads it."""
 
 import os
+import resource
 import signal
+from pathlib import Path
 
 import pytest
 
 from support.programs import ksym, need_sampling
+from support.recording import USER, Recording
 
 COMMANDS = [
     "--help", "--version", "help report", "report --help", "list", "script {data}", "script -D {data}",
@@ -60,3 +63,34 @@ def test_inject(toy, closed_pipe):
     command = words("inject -b {data} -o", toy)
     assert "/dev/full: No space left on device" in ksym(*command, "/dev/full", status=1).stderr
     ksym(*command, "-", stdout=closed_pipe, status=-signal.SIGPIPE)
+
+
+@pytest.fixture
+def long_script():
+    """Its pieces of text are at first smaller than the blocks in which a file is written, and then larger."""
+    recording = Recording()
+    for time in range(1, 8000):
+        recording.sample(*range(0x1000, 0x1001 + time // 100), time=time, mode=USER)
+    return "script", "--header", "-i", recording.write("perf.data")
+
+
+@pytest.mark.parametrize("earlier", [b"", b"x" * 1000, b"x" * (128 << 10)], ids=len)
+def test_a_file_gets_what_a_pipe_gets(long_script, earlier):
+    Path("text").write_bytes(earlier)
+    with open("text", "ab") as text:
+        ksym(*long_script, stdout=text)
+    assert Path("text").read_bytes() == earlier + ksym(*long_script, text=False).stdout
+
+
+@pytest.mark.parametrize("missing", [1, 1 << 20])
+def test_a_file_that_cannot_grow_keeps_the_start_of_the_text(long_script, missing):
+    fitting = ksym(*long_script, text=False).stdout[:-missing]
+
+    def limit():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(fitting), len(fitting)))
+
+    with open("text", "wb") as text:
+        said = ksym(*long_script, stdout=text, preexec_fn=limit, status=1).stderr
+    assert said.count("standard output: File too large") == 1
+    assert Path("text").read_bytes() == fitting
