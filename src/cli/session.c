@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "capture/counters.h"
+#include "cli/heap.h"
 #include "cli/remedy.h"
 #include "cli/terminal.h"
 #include "perfdata/describe.h"
@@ -76,8 +77,11 @@ struct ksym_error *session_open_reader(struct session *session, struct ksym_perf
 struct ksym_error *session_open(struct session *session)
 {
 	struct ksym_perf_reader *reader;
+	uint64_t done, total;
 
 	KSYM_TRY(session_open_reader(session, &reader));
+	ksym_perf_reader_progress(reader, 0, &done, &total);
+	heap_prepare(total, session->symbols.jobs);
 	return ksym_timeline_new(reader, &session->symbols.sources, session->symbols.jobs,
 				 &session->timeline);
 }
