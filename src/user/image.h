@@ -66,7 +66,8 @@ struct ksym_user_images {
 
 	KSYM_VEC(struct ksym_image *) all;
 	struct ksym_index by_key, paths;
-	struct ksym_index stored; /* of struct ksym_stored_symbols */
+	struct ksym_user_image *last_anonymous; /* of the maps of data, most are like the last */
+	struct ksym_index stored;		/* of struct ksym_stored_symbols */
 	struct ksym_arena arena;
 };
 

@@ -324,12 +324,16 @@ static void keep_mapping(struct ksym_user_image *user, const struct ksym_user_ma
 struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,
 					const struct ksym_user_map *map, struct ksym_region *out)
 {
-	struct ksym_user_image *user;
-	uint64_t bias;
+	struct ksym_user_image *user = images->last_anonymous;
+	uint64_t bias = 0;
 
-	KSYM_TRY(classify(images, map, &user, &bias));
-	if (map->executable)
-		keep_mapping(user, map);
+	if (map->executable || !user || !ksym_streq(map->path, user->key.path)) {
+		KSYM_TRY(classify(images, map, &user, &bias));
+		if (map->executable)
+			keep_mapping(user, map);
+		else if (ksym_user_path_is_anonymous(map->path))
+			images->last_anonymous = user;
+	}
 	*out = (struct ksym_region){ map->start, ksym_add_saturated(map->start, map->size), bias,
 				     &user->image };
 	return NULL;
