@@ -2,7 +2,7 @@
 MAKEFLAGS += --no-print-directory
 STRICT := -DKSYM_TESTS=ON -DKSYM_WERROR=ON
 SANITIZED := $(STRICT) -DKSYM_MANUAL=OFF -DCMAKE_C_COMPILER=clang -DKSYM_SANITIZE
-THREADED := unit/api|unit/base|cli/(threads|record|top)
+THREADED := unit/(api|base|ordering)|cli/(threads|record|top)
 CTEST := ctest --output-on-failure --no-tests=error -j $(shell nproc)
 SHOW_SKIPPED := @grep -E '^SKIPPED|^\[ +SKIPPED' build/Testing/Temporary/LastTest.log || echo 'No test was skipped.'
 FUZZ_SECONDS ?= 600
@@ -34,7 +34,7 @@ test:
 	cmake --build build-asan
 	$(CTEST) --test-dir build-asan -L 'unit|cli|corpus|fuzz'
 	cmake -B build-tsan -G Ninja $(SANITIZED)=thread
-	cmake --build build-tsan --target ksym test_api test_base
+	cmake --build build-tsan --target ksym test_api test_base test_ordering
 	setarch -R $(CTEST) --test-dir build-tsan -R '^($(THREADED))$$'
 	$(SHOW_SKIPPED)
 

@@ -47,6 +47,14 @@
 	}                                         \
 	struct ksym_swallow_semicolon
 
+/* Any address will do. GCC drops calls to a function that only prefetches, hence the asm. */
+static inline void ksym_prefetch(const void *base, size_t offset, size_t size)
+{
+	for (size_t at = offset; at < offset + size; at += 64)
+		__builtin_prefetch((const void *)((uintptr_t)base + at));
+	__asm__ volatile("");
+}
+
 static inline void ksym_freep(void *ptr)
 {
 	free(*(void **)ptr);

@@ -149,6 +149,9 @@ struct ksym_error *ksym_script_put_chain(struct ksym_script_pen *pen, struct ksy
 	if (!sample->depth)
 		return put_frame(pen, &worker->text, sample->leaf, form);
 	for (uint32_t i = 0; i < sample->depth; i++)
+		ksym_prefetch(atomic_load_explicit(&sample->frames[i]->memo, memory_order_relaxed),
+			      0, 128);
+	for (uint32_t i = 0; i < sample->depth; i++)
 		KSYM_TRY(put_frame(pen, &worker->text, sample->frames[i], form));
 	if (sample->cut)
 		ksym_buf_printf(&worker->text, "\tffffffffffffffff%s%s\n",

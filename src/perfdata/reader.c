@@ -131,6 +131,9 @@ static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 		stream->bytes_before = bytes;
 		bytes += stream->input.end - stream->start;
 	}
+	/* The streams of a folder are mapped side by side, so their windows stay small. */
+	first->has_large_samples = reader->streams.len == 1 &&
+				   ksym_perf_any_event_has(&reader->header, PERF_SAMPLE_STACK_USER);
 	folder_version = ksym_perf_feature_cursor(&reader->header, KSYM_PERF_FEATURE_DIR_FORMAT);
 	if (reader->streams.len == 1 && ksym_cursor_u64(&folder_version))
 		ksym_warn(

@@ -29,8 +29,7 @@ static inline struct ksym_cursor ksym_perf_record_body(const struct ksym_perf_re
 /* For a walk over small records: each size leads to the next, which no processor can foresee. */
 static inline void ksym_perf_read_ahead(const struct ksym_perf_record *record)
 {
-	for (uintptr_t ahead = 1536; ahead < 1536 + 192; ahead += 64)
-		__builtin_prefetch((const void *)((uintptr_t)record->data + ahead));
+	ksym_prefetch(record->data, 1536, 192);
 }
 
 /* An array of 64-bit words inside a record. */

@@ -17,6 +17,7 @@ static void digest_free(struct ksym_perf_digest *digest)
 {
 	ksym_buf_free(&digest->kept);
 	ksym_vec_free(&digest->places);
+	ksym_vec_free(&digest->marks);
 }
 
 static void drop_guesses(struct ksym_perf_skimmer *skimmer)
@@ -31,12 +32,16 @@ void ksym_perf_skimmer_free(struct ksym_perf_skimmer *skimmer)
 {
 	drop_guesses(skimmer);
 	ksym_vec_free(&skimmer->guessed);
+	ksym_vec_for_each(pane, &skimmer->panes)
+		ksym_pane_free(pane);
+	ksym_vec_free(&skimmer->panes);
 	digest_free(&skimmer->certain);
 }
 
 static void start_digest(struct ksym_perf_digest *digest)
 {
 	digest->size = digest->samples = digest->kept.len = digest->places.len = 0;
+	digest->marks.len = 0;
 	digest->earliest = UINT64_MAX;
 	digest->latest = digest->cpumodes = 0;
 }
@@ -60,6 +65,10 @@ static inline bool add_record(const struct ksym_perf_skimmer *skimmer,
 			digest->earliest = KSYM_MIN(digest->earliest, time);
 			digest->latest = KSYM_MAX(digest->latest, time);
 		}
+		if (skimmer->marks_samples &&
+		    !ksym_vec_push(&digest->marks,
+				   (struct ksym_perf_mark){ time, (uint32_t)place }))
+			return false;
 		if (!event || event->attr.type != PERF_TYPE_TRACEPOINT ||
 		    !skimmer->wants_tracepoint(event))
 			return true;
@@ -96,21 +105,38 @@ static inline bool is_plausible(const struct ksym_perf_record *record, size_t ro
 	       ksym_stream_can_map(record->type);
 }
 
+static inline bool find_record(const struct ksym_pane *pane, uint64_t offset, bool swap,
+			       struct ksym_perf_record *out)
+{
+	const uint8_t *data = ksym_pane_at(pane, offset, KSYM_PERF_RECORD_HEADER_SIZE);
+
+	if (!data)
+		return false;
+	*out = ksym_perf_record_at(data, swap);
+	return ksym_pane_at(pane, offset, out->size);
+}
+
 /* Digests the records from `start` on, as long as they look like records. */
 static struct ksym_error *try_start(const struct ksym_perf_skimmer *skimmer,
 				    const struct ksym_stream_window *window, size_t start,
-				    struct ksym_perf_digest *digest)
+				    struct ksym_pane *pane, struct ksym_perf_digest *digest)
 {
-	const struct ksym_perf_header *header = ksym_perf_reader_header(skimmer->reader);
-	const struct ksym_perf_chunk *bytes = &window->bytes;
+	const struct ksym_stream *stream =
+		ksym_perf_reader_stream(skimmer->reader, skimmer->stream);
+	const struct ksym_perf_header *header = stream->header;
 
 	start_digest(digest);
 	for (size_t at = start; at < window->starts; at = start + digest->size) {
-		struct ksym_perf_record record =
-			ksym_perf_record_at(bytes->data + at, header->swap);
+		uint64_t offset = window->offset + at;
+		struct ksym_perf_record record;
 
-		ksym_perf_read_ahead(&record);
-		if (!is_plausible(&record, bytes->size - at))
+		if (unlikely(!find_record(pane, offset, header->swap, &record))) {
+			KSYM_TRY_ALLOC(ksym_pane_slide(pane, stream->input.fd, offset,
+						       window->offset + window->size));
+			if (!find_record(pane, offset, header->swap, &record))
+				break;
+		}
+		if (!is_plausible(&record, window->size - at))
 			break;
 		KSYM_TRY_ALLOC(add_record(skimmer, header, &record, digest));
 	}
@@ -123,21 +149,21 @@ static bool has_kept_enough(const struct ksym_perf_skimmer *skimmer)
 }
 
 /* Leaves the digest empty if no start leads to the window's end. */
-static struct ksym_error *guess_chunk(void *context, unsigned int worker KSYM_UNUSED, size_t index)
+static struct ksym_error *guess_chunk(void *context, unsigned int worker, size_t index)
 {
 	struct ksym_perf_skimmer *skimmer = context;
 	const struct ksym_stream *stream =
 		ksym_perf_reader_stream(skimmer->reader, skimmer->stream);
-	KSYM_AUTO(ksym_stream_window_release) struct ksym_stream_window window = { 0 };
 	KSYM_AUTO(digest_free) struct ksym_perf_digest digest = { 0 };
+	struct ksym_stream_window window;
 	unsigned int tries = 0;
 
-	if (has_kept_enough(skimmer) || !ksym_stream_map_window(stream, index, &window))
+	if (has_kept_enough(skimmer) || !ksym_stream_find_window(stream, index, &window))
 		return NULL;
 	for (size_t start = (stream->input.offset - window.offset) % ALIGNMENT;
 	     start < KSYM_MIN(window.starts, (size_t)UINT16_MAX) && tries < MOST_TRIES;
 	     start += ALIGNMENT) {
-		KSYM_TRY(try_start(skimmer, &window, start, &digest));
+		KSYM_TRY(try_start(skimmer, &window, start, &skimmer->panes.at[worker], &digest));
 		tries += digest.size != 0;
 		if (start + digest.size >= window.starts) {
 			digest.offset = window.offset + start;
@@ -157,10 +183,17 @@ static struct ksym_error *guess_more(struct ksym_perf_skimmer *skimmer,
 	size_t count = KSYM_MIN(skimmer->chunks, (size_t)MOST_GUESSES_A_JOB) * skimmer->jobs;
 
 	drop_guesses(skimmer);
-	/* A recording made for a pipe may describe its events at any point. */
-	count = stream->header->is_pipe ? 0 : KSYM_MIN(count, ksym_stream_windows_left(stream));
+	count = KSYM_MIN(count, ksym_stream_windows_left(stream));
+	/*
+	 * A recording made for a pipe may describe its events at any point. And later walks map
+	 * what was guessed, so the file must have shown that it can be mapped.
+	 */
+	if (stream->header->is_pipe || !stream->spans.len)
+		count = 0;
 	while (skimmer->guessed.len < count)
 		KSYM_TRY_ALLOC(ksym_vec_push(&skimmer->guessed, (struct ksym_perf_digest){ 0 }));
+	while (skimmer->panes.len < skimmer->jobs)
+		KSYM_TRY_ALLOC(ksym_vec_push(&skimmer->panes, (struct ksym_pane){ 0 }));
 	KSYM_TRY(ksym_parallel_for(skimmer->jobs, count, guess_chunk, skimmer));
 
 	/* Those that were never begun get their turn next time. */

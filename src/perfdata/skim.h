@@ -11,18 +11,27 @@
 #include <stdatomic.h>
 
 #include "base/buf.h"
+#include "perfdata/pane.h"
 #include "perfdata/reader.h"
 #include "perfdata/record.h"
+
+struct ksym_perf_mark {
+	uint64_t time;
+	uint32_t place; /* in its chunk */
+};
+
+KSYM_DEFINE_VEC(ksym_perf_marks, struct ksym_perf_mark);
 
 /* What is left of a chunk. */
 struct ksym_perf_digest {
 	uint64_t offset; /* in its file, if it was guessed */
 	size_t size;	 /* 0: the stream has ended */
 	size_t samples;
-	unsigned int cpumodes;	   /* a bit for each that they have */
-	uint64_t earliest, latest; /* of the samples with a time; crossed if there is none */
-	struct ksym_buf kept;	   /* the other records and the wanted samples, back to back */
-	KSYM_VEC(uint32_t) places; /* of those, in the chunk */
+	unsigned int cpumodes;	      /* a bit for each that they have */
+	uint64_t earliest, latest;    /* of the samples with a time; crossed if there is none */
+	struct ksym_buf kept;	      /* the other records and the wanted samples, back to back */
+	KSYM_VEC(uint32_t) places;    /* of those, in the chunk */
+	struct ksym_perf_marks marks; /* of all samples, if the skimmer asks for that */
 };
 
 /* Its owner fills in the first group of fields, and zeroes the rest. */
@@ -31,8 +40,10 @@ struct ksym_perf_skimmer {
 	size_t stream;
 	unsigned int jobs;
 	bool (*wants_tracepoint)(const struct ksym_perf_event *event);
+	bool marks_samples;
 
 	KSYM_VEC(struct ksym_perf_digest) guessed;
+	KSYM_VEC(struct ksym_pane) panes; /* one for each job */
 	size_t next_guess;
 	atomic_size_t kept_bytes; /* by those guesses */
 	struct ksym_perf_digest certain;

@@ -6,6 +6,7 @@
 
 enum {
 	CHUNK_SIZE = 1 << 20,
+	WIDE_WINDOW = 4 << 20,
 	LONGEST_READ_AHEAD = 64 << 20,
 };
 
@@ -76,28 +77,36 @@ static bool maps_records(const struct ksym_stream *stream)
 	return stream->input.seekable && !stream->unpacker.zstd && !stream->ended;
 }
 
+/* To unmap interrupts every other thread, so a window should hold hundreds of samples. */
+static uint64_t window_size(const struct ksym_stream *stream)
+{
+	return stream->has_large_samples ? WIDE_WINDOW : CHUNK_SIZE;
+}
+
 size_t ksym_stream_windows_left(const struct ksym_stream *stream)
 {
 	const struct ksym_input *input = &stream->input;
+	uint64_t step = window_size(stream);
 
 	if (!maps_records(stream) || input->offset >= input->end)
 		return 0;
-	return (input->end - 1) / CHUNK_SIZE - input->offset / CHUNK_SIZE + 1;
+	return (input->end - 1) / step - input->offset / step + 1;
 }
 
-bool ksym_stream_map_window(const struct ksym_stream *stream, size_t ahead,
-			    struct ksym_stream_window *out)
+bool ksym_stream_find_window(const struct ksym_stream *stream, size_t ahead,
+			     struct ksym_stream_window *out)
 {
 	const struct ksym_input *input = &stream->input;
-	uint64_t end = (input->offset / CHUNK_SIZE + ahead + 1) * CHUNK_SIZE;
-	uint64_t start = KSYM_MAX(input->offset, end - CHUNK_SIZE);
+	uint64_t step = window_size(stream), end = (input->offset / step + ahead + 1) * step;
+	uint64_t start = KSYM_MAX(input->offset, end - step);
 	uint64_t size = KSYM_MIN(input->end, end + UINT16_MAX) - start;
 
 	if (size < KSYM_PERF_RECORD_HEADER_SIZE)
 		return false;
 	out->offset = start;
 	out->starts = KSYM_MIN(end - start, size - KSYM_PERF_RECORD_HEADER_SIZE + 1);
-	return map_span(input, (struct ksym_stream_span){ start, size }, &out->bytes);
+	out->size = size;
+	return true;
 }
 
 struct ksym_error *ksym_stream_pass_span(struct ksym_stream *stream, size_t size)
@@ -117,9 +126,9 @@ static struct ksym_error *map_new_span(struct ksym_stream *stream, struct ksym_p
 	struct ksym_stream_window window;
 	size_t size = 0;
 
-	if (!ksym_stream_map_window(stream, 0, &window))
+	if (!ksym_stream_find_window(stream, 0, &window) ||
+	    !map_span(&stream->input, (struct ksym_stream_span){ window.offset, window.size }, out))
 		return NULL;
-	*out = window.bytes;
 	while (size < window.starts) {
 		struct ksym_perf_record record =
 			ksym_perf_record_at(out->data + size, stream->header->swap);

@@ -25,6 +25,7 @@ struct ksym_stream {
 	uint64_t bytes_before; /* in the recording's earlier streams */
 	bool is_unfinished;    /* a warning has already said that it may end anywhere */
 	bool lacks_features, keeps_aux;
+	bool has_large_samples; /* with copies of the stack */
 
 	struct ksym_unpacker unpacker;
 	struct ksym_piece_joiner joiner;
@@ -63,21 +64,16 @@ void ksym_stream_close(struct ksym_stream *stream);
 
 /* A file is cut into windows at fixed offsets. A mapped chunk is the records that start in one. */
 struct ksym_stream_window {
-	struct ksym_perf_chunk bytes; /* reach as far as its last record can */
 	uint64_t offset;
+	size_t size;   /* as far as its last record can reach */
 	size_t starts; /* a record of this window starts below here; there, its header is whole */
 };
 
 /* 0 if the next records cannot be mapped. */
 size_t ksym_stream_windows_left(const struct ksym_stream *stream);
-/* The rest of the current window, or a later one. Several threads may do this at once. */
-bool ksym_stream_map_window(const struct ksym_stream *stream, size_t ahead,
-			    struct ksym_stream_window *out);
-
-static inline void ksym_stream_window_release(struct ksym_stream_window *window)
-{
-	ksym_perf_chunk_release(&window->bytes);
-}
+/* The rest of the current window, or a later one. False if no record fits in it. */
+bool ksym_stream_find_window(const struct ksym_stream *stream, size_t ahead,
+			     struct ksym_stream_window *out);
 
 /* Shows the header a record that ends at `end`, unless an earlier walk has. */
 struct ksym_error *ksym_stream_describe(struct ksym_stream *stream,

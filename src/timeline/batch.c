@@ -8,6 +8,8 @@ enum {
 	SMALLEST_SLICE = 32,
 	LARGEST_SLICE = 256,
 	FETCH_AHEAD = 2, /* records */
+	HEAD_BYTES = 256,
+	STACK_TOP_BYTES = 1024,
 };
 
 /* The due records, cut into slices. Workers visit slices at once, and emit their text in turn. */
@@ -15,10 +17,6 @@ struct delivery {
 	struct ksym_batch *batch;
 	size_t slice_size;
 	size_t stale_chunks; /* the first of the spent ones, which no due record lies in */
-	pthread_mutex_t lock;
-	pthread_cond_t turn_passed;
-	size_t turn;
-	bool failed;
 };
 
 static struct ksym_error *visit_item(const struct ksym_batch *batch,
@@ -32,6 +30,10 @@ static struct ksym_error *visit_item(const struct ksym_batch *batch,
 	struct ksym_sample sample;
 	size_t count;
 
+	/* A marked sample is first read here. */
+	if (unlikely(record.size < KSYM_PERF_RECORD_HEADER_SIZE ||
+		     !ksym_batch_wants(batch, record.type)))
+		return ksym_timeline_changed(replay->timeline);
 	if (record.type != PERF_RECORD_SAMPLE)
 		return ksym_visit_sideband(replay, worker, &record, item->time);
 	if (!ksym_visit_decode(replay, worker, &record, &sample))
@@ -49,39 +51,21 @@ static struct ksym_error *visit_item(const struct ksym_batch *batch,
 	return NULL;
 }
 
-static void fetch_record(const uint8_t *record)
+/* Each frame of a copied stack leads to the next, and how much was copied is said after it. */
+static void fetch_stack(const struct ksym_batch *batch, const uint8_t *data)
 {
-	for (uintptr_t at = 0; at < 256; at += 64)
-		__builtin_prefetch((const void *)((uintptr_t)record + at));
-}
+	struct ksym_perf_record record =
+		ksym_perf_record_at(data, batch->replay->timeline->header->swap);
 
-static struct ksym_error *emit_in_turn(struct delivery *delivery, size_t slice,
-				       struct ksym_buf *text, struct ksym_error *err)
-{
-	const struct ksym_visitor *visitor = delivery->batch->replay->visitor;
-
-	if (!err && text->failed)
-		err = ksym_error_nomem();
-	pthread_mutex_lock(&delivery->lock);
-	while (delivery->turn != slice)
-		pthread_cond_wait(&delivery->turn_passed, &delivery->lock);
-	pthread_mutex_unlock(&delivery->lock);
-
-	if (!err && !delivery->failed && text->len)
-		err = visitor->emit(visitor->context, text->data, text->len);
-	delivery->failed |= err != NULL;
-	text->len = 0;
-
-	pthread_mutex_lock(&delivery->lock);
-	delivery->turn++;
-	pthread_cond_broadcast(&delivery->turn_passed);
-	pthread_mutex_unlock(&delivery->lock);
-	return err;
+	if (record.size < HEAD_BYTES + STACK_TOP_BYTES)
+		return;
+	ksym_prefetch(data, record.size - 16, 16);
+	ksym_prefetch(data, HEAD_BYTES, STACK_TOP_BYTES);
 }
 
 static struct ksym_error *visit_slice(struct delivery *delivery, unsigned int number, size_t slice)
 {
-	const struct ksym_batch *batch = delivery->batch;
+	struct ksym_batch *batch = delivery->batch;
 	const struct ksym_replay *replay = batch->replay;
 	struct ksym_replay_worker *worker = &replay->timeline->workers[number];
 	size_t first = slice * delivery->slice_size;
@@ -90,11 +74,14 @@ static struct ksym_error *visit_slice(struct delivery *delivery, unsigned int nu
 
 	for (size_t index = first; index < end && !err; index++) {
 		if (index + FETCH_AHEAD < end)
-			fetch_record(batch->due.at[index + FETCH_AHEAD].record);
+			ksym_prefetch(batch->due.at[index + FETCH_AHEAD].record, 0, HEAD_BYTES);
+		if (index + 1 < end)
+			fetch_stack(batch, batch->due.at[index + 1].record);
 		err = visit_item(batch, worker, index);
 	}
-	return replay->visitor->emit ? emit_in_turn(delivery, slice, &worker->visible.text, err)
-				     : err;
+	if (!replay->visitor->emit)
+		return err;
+	return ksym_turns_hand_in(&batch->turns, slice, &worker->visible.text, err);
 }
 
 static void release_spent(struct ksym_batch *batch, size_t count)
@@ -145,15 +132,11 @@ struct ksym_error *ksym_batch_deliver(struct ksym_batch *batch, uint64_t up_to)
 {
 	const struct ksym_timeline *timeline = batch->replay->timeline;
 	unsigned int jobs = batch->replay->visitor->order == KSYM_ORDER_SERIAL ? 1 : timeline->jobs;
-	struct delivery delivery = {
-		.batch = batch,
-		.stale_chunks = batch->spent.len,
-		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.turn_passed = PTHREAD_COND_INITIALIZER,
-	};
+	struct delivery delivery = { .batch = batch, .stale_chunks = batch->spent.len };
 	size_t size, slices;
 
 	KSYM_TRY(take_due(batch, up_to));
+	KSYM_TRY(ksym_turns_start(&batch->turns, batch->replay->visitor, jobs));
 	if (timeline->traits.reads_group)
 		KSYM_TRY(ksym_counters_advance(&batch->counters, timeline->header, batch->due.at,
 					       batch->due.len));
@@ -182,4 +165,5 @@ void ksym_batch_free(struct ksym_batch *batch)
 	ksym_vec_free(&batch->due);
 	ksym_queue_free(&batch->queue);
 	ksym_counters_free(&batch->counters);
+	ksym_turns_free(&batch->turns);
 }

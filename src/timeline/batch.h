@@ -4,6 +4,7 @@
 #define KSYM_TIMELINE_BATCH_H
 
 #include "timeline/replay.h"
+#include "timeline/turns.h"
 
 struct ksym_held_chunk {
 	struct ksym_perf_chunk chunk;
@@ -20,6 +21,7 @@ struct ksym_batch {
 	KSYM_VEC(struct ksym_queued) due;	/* during a delivery */
 	KSYM_VEC(struct ksym_perf_chunk) spent; /* no record of these is left in the queue */
 	struct ksym_counters counters;
+	struct ksym_turns turns;
 };
 
 static inline bool ksym_batch_wants(const struct ksym_batch *batch, uint32_t type)

@@ -5,13 +5,15 @@
 
 #include "perfdata/glance.h"
 #include "perfdata/piece.h"
+#include "perfdata/skim.h"
 #include "timeline/counters.h"
 #include "timeline/deferred.h"
 #include "timeline/frames.h"
 #include "timeline/machines.h"
-#include "timeline/queue.h"
 #include "timeline/tasks.h"
+#include "timeline/ties.h"
 #include "timeline/timeline.h"
+#include "timeline/waiting.h"
 #include "user/user.h"
 
 /* What a first walk learnt about one chunk. */
@@ -20,6 +22,7 @@ struct ksym_chunk_plan {
 	uint64_t position;	   /* of its first byte, counted over all streams */
 	struct ksym_range moments; /* of its records; `first` is above `last` if none has a time */
 	uint64_t earliest_to_come; /* in this chunk or a later one of its stream */
+	size_t first_mark, marks;  /* in the timeline's: of all its samples, or of none */
 };
 
 KSYM_DEFINE_VEC(ksym_chunk_plans, struct ksym_chunk_plan);
@@ -30,13 +33,14 @@ struct ksym_event_traits {
 	bool timed;	  /* without times, a record's position in the file is its moment */
 	bool reads_group; /* one sample stands for each counter that has moved */
 	bool watches_modules;
+	bool maps_data;
 };
 
 /* Side-band records between being found and being applied. */
 struct ksym_sideband {
-	struct ksym_queue waiting; /* copies of the records */
+	struct ksym_waiting waiting;
 	size_t waiting_maps;
-	struct ksym_map first_positions; /* by moment, to order a sample with the same time stamp */
+	struct ksym_ties ties; /* of the records that have been applied */
 	struct ksym_piece_joiner joiner;
 	bool has_pieces;
 	bool has_snapshot, has_kernel_map; /* of the host */
@@ -67,8 +71,9 @@ struct ksym_timeline {
 	size_t size_when_renewed;
 
 	bool started; /* the survey of a file, or the one replay of a pipe */
-	bool warmed_up, surveyed;
+	bool has_kernel_samples, warmed_up, surveyed;
 	size_t cache_entries; /* for each worker; a power of two, which a small file keeps low */
+	struct ksym_perf_marks marks;
 	struct ksym_chunk_plans plans; /* stream by stream */
 	struct ksym_range sample_times;
 	struct ksym_replay_worker
@@ -89,16 +94,14 @@ void ksym_sideband_free(struct ksym_sideband *sideband);
 
 /* The moment at which to look a sample up. `fallback` serves one without a time among others. */
 static inline uint64_t ksym_sample_moment(const struct ksym_timeline *timeline, uint64_t time,
-					  uint64_t position, uint64_t fallback)
+					  uint64_t position, uint64_t fallback, size_t *tie_cursor)
 {
-	uintptr_t rival;
-
 	if (!timeline->traits.timed)
 		return position;
 	if (!time || time == UINT64_MAX)
 		return fallback;
-	rival = (uintptr_t)ksym_map_get(&timeline->sideband.first_positions, time);
-	return rival > (uintptr_t)position ? time - 1 : time;
+	return time - ksym_ties_sample_is_first(&timeline->sideband.ties,
+						(struct ksym_stamp){ time, position }, tie_cursor);
 }
 
 /* survey.c: the first walk over a file, which applies all its side-band records. */

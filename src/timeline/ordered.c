@@ -18,35 +18,79 @@ struct merger {
 	uint64_t whole_up_to; /* the batch has every record up to this moment */
 };
 
-static struct ksym_error *queue_chunk(struct ksym_batch *batch, const struct ksym_chunk_plan *plan,
-				      size_t *bytes)
+static struct ksym_error *queue_records(struct ksym_batch *batch,
+					const struct ksym_chunk_plan *plan,
+					const struct ksym_perf_chunk *chunk)
 {
-	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
 	const struct ksym_timeline *timeline = batch->replay->timeline;
 	const struct ksym_perf_header *header = timeline->header;
 	struct ksym_perf_record record;
+	size_t tie_cursor = 0;
 
-	KSYM_TRY(ksym_perf_reader_next(timeline->reader, plan->stream, &chunk));
-	for (size_t at = 0; at < chunk.size; at += record.size) {
+	for (size_t at = 0; at < chunk->size; at += record.size) {
 		struct ksym_perf_sideband sideband;
 		uint64_t moment = 0;
 
-		record = ksym_perf_record_at(chunk.data + at, header->swap);
+		record = ksym_perf_record_at(chunk->data + at, header->swap);
 		ksym_perf_read_ahead(&record);
-		if (!ksym_record_fits(&record, chunk.size - at))
+		if (!ksym_record_fits(&record, chunk->size - at))
 			return ksym_timeline_changed(timeline);
 		if (!ksym_batch_wants(batch, record.type))
 			continue;
 		if (record.type == PERF_RECORD_SAMPLE) {
 			ksym_perf_sample_peek(header, &record, &moment);
 			moment = ksym_sample_moment(timeline, moment, plan->position + at,
-						    plan->moments.last);
+						    plan->moments.last, &tie_cursor);
 		} else if (ksym_perf_sideband_decode(header, &record, &sideband)) {
 			moment = timeline->traits.timed ? sideband.time : plan->position + at;
 		}
 		KSYM_TRY_ALLOC(ksym_queue_add(&batch->queue, KSYM_MIN(moment, plan->moments.last),
 					      record.data));
 	}
+	return NULL;
+}
+
+static bool is_whole_at(const struct ksym_perf_chunk *chunk, size_t place, bool swap)
+{
+	struct ksym_perf_record record;
+
+	if (place + KSYM_PERF_RECORD_HEADER_SIZE > chunk->size)
+		return false;
+	record = ksym_perf_record_at(chunk->data + place, swap);
+	return ksym_record_fits(&record, chunk->size - place);
+}
+
+/* It reads only the records near the end, which could reach past it if the file has changed. */
+static struct ksym_error *queue_marked(struct ksym_batch *batch, const struct ksym_chunk_plan *plan,
+				       const struct ksym_perf_chunk *chunk)
+{
+	const struct ksym_timeline *timeline = batch->replay->timeline;
+	size_t tie_cursor = 0;
+
+	for (size_t i = 0; i < plan->marks; i++) {
+		const struct ksym_perf_mark *mark = &timeline->marks.at[plan->first_mark + i];
+		uint64_t moment =
+			ksym_sample_moment(timeline, mark->time, plan->position + mark->place,
+					   plan->moments.last, &tie_cursor);
+
+		if (mark->place + (size_t)UINT16_MAX > chunk->size &&
+		    !is_whole_at(chunk, mark->place, timeline->header->swap))
+			return ksym_timeline_changed(timeline);
+		KSYM_TRY_ALLOC(ksym_queue_add(&batch->queue, KSYM_MIN(moment, plan->moments.last),
+					      chunk->data + mark->place));
+	}
+	return NULL;
+}
+
+static struct ksym_error *queue_chunk(struct ksym_batch *batch, const struct ksym_chunk_plan *plan,
+				      size_t *bytes)
+{
+	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
+	const struct ksym_replay *replay = batch->replay;
+
+	KSYM_TRY(ksym_perf_reader_next(replay->timeline->reader, plan->stream, &chunk));
+	KSYM_TRY(plan->marks && !replay->visitor->sideband ? queue_marked(batch, plan, &chunk)
+							   : queue_records(batch, plan, &chunk));
 	*bytes += chunk.size;
 	return ksym_batch_hold(batch, &chunk, plan->moments.last);
 }

@@ -16,14 +16,14 @@ struct rounds {
 	KSYM_VEC(struct arrival) arrivals;
 	size_t events_announced;
 	uint64_t position;
-	uint64_t newest, newest_a_round_ago, caught_up_to;
+	uint64_t newest, newest_a_round_ago;
 };
 
 /* A sample's moment is known only once every record with the same time stamp has been seen. */
 static struct ksym_error *queue_due(struct rounds *rounds, uint64_t up_to)
 {
 	struct ksym_timeline *timeline = rounds->batch.replay->timeline;
-	size_t kept = 0;
+	size_t kept = 0, tie_cursor = 0;
 
 	ksym_vec_for_each(arrival, &rounds->arrivals) {
 		uint64_t moment = arrival->moment;
@@ -33,24 +33,12 @@ static struct ksym_error *queue_due(struct rounds *rounds, uint64_t up_to)
 			continue;
 		}
 		if (arrival->is_sample)
-			moment = ksym_sample_moment(timeline, moment, arrival->position, moment);
+			moment = ksym_sample_moment(timeline, moment, arrival->position, moment,
+						    &tie_cursor);
 		KSYM_TRY_ALLOC(ksym_queue_add(&rounds->batch.queue, moment, arrival->record));
 	}
 	rounds->arrivals.len = kept;
 	return NULL;
-}
-
-/* No sample can still tie with a record before `up_to`, but one can with a record at it. */
-static void forget_ties(struct rounds *rounds, uint64_t up_to)
-{
-	struct ksym_sideband *sideband = &rounds->batch.replay->timeline->sideband;
-
-	if (rounds->caught_up_to < up_to)
-		ksym_map_remove(&sideband->first_positions, rounds->caught_up_to);
-	rounds->caught_up_to = up_to;
-	ksym_vec_for_each(waiting, &sideband->waiting.items)
-		if (waiting->time < up_to)
-			ksym_map_remove(&sideband->first_positions, waiting->time);
 }
 
 static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
@@ -58,9 +46,10 @@ static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
 	struct ksym_replay *replay = rounds->batch.replay;
 	struct ksym_timeline *timeline = replay->timeline;
 
-	KSYM_TRY(queue_due(rounds, up_to));
-	forget_ties(rounds, up_to);
 	KSYM_TRY(ksym_sideband_apply(timeline, up_to));
+	KSYM_TRY(queue_due(rounds, up_to));
+	/* No sample can still tie with a record before `up_to`, but one can with a record at it. */
+	ksym_ties_forget_before(&timeline->sideband.ties, up_to);
 	if (rounds->events_announced != timeline->header->events.len) {
 		rounds->events_announced = timeline->header->events.len;
 		KSYM_TRY(ksym_visit_between(replay));

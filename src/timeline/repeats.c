@@ -51,7 +51,7 @@ static uint64_t position_of(const struct walk *walk, const uint8_t *record)
 static uint64_t moment_of(const struct walk *walk, const uint8_t *record, uint64_t time)
 {
 	return ksym_sample_moment(walk->replay->timeline, time, position_of(walk, record),
-				  walk->plan->moments.last);
+				  walk->plan->moments.last, &walk->worker->tie_cursor);
 }
 
 static __attribute__((noinline)) struct ksym_error *

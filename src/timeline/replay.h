@@ -10,6 +10,7 @@ struct ksym_replay_worker {
 	struct ksym_locator locator;
 	KSYM_VEC(uint64_t) samples_by_leaf; /* by frame id */
 	struct ksym_repeats *repeats;
+	size_t tie_cursor;
 	uint64_t malformed;
 	char padding[128]; /* so that no two workers write to one cache line */
 };

@@ -32,6 +32,7 @@ static void learn_traits(struct ksym_event_traits *traits, const struct ksym_per
 		traits->timed |=
 			(event->attr.sample_type & PERF_SAMPLE_TIME) && event->attr.sample_id_all;
 		traits->reads_group |= ksym_event_reads_counters(event);
+		traits->maps_data |= event->attr.mmap_data;
 		/* In a pipe, a tracepoint may get its name only later. */
 		traits->watches_modules |=
 			ksym_sideband_wants_samples(event) ||
@@ -102,23 +103,6 @@ static struct ksym_error *take_piece(struct ksym_timeline *timeline,
 	return ksym_machines_add_snapshot(&timeline->machines, piece->machine, piece->bytes);
 }
 
-static struct ksym_error *enqueue(struct ksym_sideband *state,
-				  const struct ksym_perf_record *record, uint64_t position,
-				  uint64_t moment)
-{
-	uint8_t *copy = malloc(record->size);
-
-	if (!copy || !ksym_queue_add(&state->waiting, moment, copy)) {
-		free(copy);
-		return ksym_error_nomem();
-	}
-	memcpy(copy, record->data, record->size);
-	if (moment && !ksym_map_get(&state->first_positions, moment))
-		KSYM_TRY_ALLOC(
-			ksym_map_put(&state->first_positions, moment, (void *)(uintptr_t)position));
-	return NULL;
-}
-
 static void count_loss(struct ksym_sideband *state, const struct ksym_perf_sideband *record,
 		       uint64_t moment)
 {
@@ -159,7 +143,7 @@ static struct ksym_error *note_kernel_record(struct ksym_timeline *timeline,
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 	case PERF_RECORD_KSYMBOL:
-		return enqueue(state, record, position, *moment);
+		return ksym_waiting_add(&state->waiting, record, position, *moment);
 	case PERF_RECORD_LOST:
 	case PERF_RECORD_LOST_SAMPLES:
 		count_loss(state, &decoded, *moment);
@@ -190,7 +174,7 @@ struct ksym_error *ksym_sideband_note(struct ksym_timeline *timeline,
 	if (!timeline->traits.timed)
 		*moment = position;
 	if (event && ksym_sideband_wants_samples(event))
-		return enqueue(&timeline->sideband, record, position, *moment);
+		return ksym_waiting_add(&timeline->sideband.waiting, record, position, *moment);
 	return NULL;
 }
 
@@ -336,30 +320,27 @@ static struct ksym_error *apply_record(struct ksym_timeline *timeline,
 	}
 }
 
-static void drop_waiting(struct ksym_sideband *state, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		free((void *)state->waiting.items.at[i].record);
-	ksym_queue_drop(&state->waiting, count);
-}
-
 struct ksym_error *ksym_sideband_apply(struct ksym_timeline *timeline, uint64_t up_to)
 {
 	struct ksym_sideband *state = &timeline->sideband;
+	struct ksym_queue *queue = &state->waiting.queue;
 	size_t due;
 
-	KSYM_TRY(ksym_queue_sort(&state->waiting, up_to, &due));
-	for (size_t i = 0; i < due; i++)
-		KSYM_TRY(name_if_too_large(timeline,
-					   apply_record(timeline, &state->waiting.items.at[i])));
-	drop_waiting(state, due);
-	return NULL;
+	KSYM_TRY(ksym_queue_sort(queue, up_to, &due));
+	for (size_t i = 0; i < due; i++) {
+		const struct ksym_queued *item = &queue->items.at[i];
+		struct ksym_stamp stamp = { item->time, ksym_waiting_position(item) };
+
+		if (timeline->traits.timed)
+			KSYM_TRY_ALLOC(ksym_ties_add(&state->ties, stamp));
+		KSYM_TRY(name_if_too_large(timeline, apply_record(timeline, item)));
+	}
+	return ksym_waiting_drop(&state->waiting, due);
 }
 
 void ksym_sideband_free(struct ksym_sideband *sideband)
 {
-	drop_waiting(sideband, sideband->waiting.items.len);
-	ksym_queue_free(&sideband->waiting);
-	ksym_map_free(&sideband->first_positions);
+	ksym_waiting_free(&sideband->waiting);
+	ksym_vec_free(&sideband->ties);
 	ksym_piece_joiner_free(&sideband->joiner);
 }

@@ -3,26 +3,25 @@
  * A file is walked twice. The first walk reads little but record headers, and applies every
  * side-band record. After it, any sample can be located, in any order and on any thread.
  */
-#include "perfdata/skim.h"
 #include "timeline/internal.h"
 
 enum {
 	BYTES_PER_CACHE_ENTRY = 256, /* of records: about two samples */
+	BYTES_WORTH_A_MARK = 2048,
+	MOST_MARKS = 1 << 18,
 };
 
 /*
  * Reading a kernel's symbols takes about as long as surveying a large file, so the two run side by
  * side, once the records say which kernel it is and that its symbols are needed.
  */
-static struct ksym_error *warm_kernel_up(struct ksym_timeline *timeline,
-					 const struct ksym_perf_digest *digest)
+static struct ksym_error *warm_kernel_up(struct ksym_timeline *timeline)
 {
 	const struct ksym_sideband *sideband = &timeline->sideband;
 
-	if (timeline->warmed_up || !(digest->cpumodes & 1u << PERF_RECORD_MISC_KERNEL) ||
-	    !sideband->has_kernel_map || (sideband->has_pieces && !sideband->has_snapshot) ||
-	    !timeline->traits.timed || timeline->traits.watches_modules ||
-	    timeline->header->is_pipe)
+	if (timeline->warmed_up || !timeline->has_kernel_samples || !sideband->has_kernel_map ||
+	    (sideband->has_pieces && !sideband->has_snapshot) || !timeline->traits.timed ||
+	    timeline->traits.watches_modules || timeline->header->is_pipe)
 		return NULL;
 	timeline->warmed_up = true;
 	KSYM_TRY(ksym_sideband_apply(timeline, 0));
@@ -39,12 +38,27 @@ static void widen(struct ksym_range *range, uint64_t first, uint64_t last)
 	range->last = KSYM_MAX(range->last, last);
 }
 
+/* Between large samples, the next walk would wait for memory at every step. */
+static struct ksym_error *keep_marks(struct ksym_perf_marks *marks,
+				     const struct ksym_perf_digest *digest,
+				     struct ksym_chunk_plan *plan)
+{
+	if (digest->marks.len > digest->size / BYTES_WORTH_A_MARK || marks->len > MOST_MARKS)
+		return NULL;
+	plan->first_mark = marks->len;
+	plan->marks = digest->marks.len;
+	ksym_vec_for_each(mark, &digest->marks)
+		KSYM_TRY_ALLOC(ksym_vec_push(marks, *mark));
+	return NULL;
+}
+
 static struct ksym_error *survey_chunk(struct ksym_timeline *timeline,
 				       const struct ksym_perf_digest *digest,
 				       struct ksym_chunk_plan *plan)
 {
 	const uint8_t *kept = (const uint8_t *)digest->kept.data;
 
+	timeline->has_kernel_samples |= digest->cpumodes >> PERF_RECORD_MISC_KERNEL & 1;
 	widen(&timeline->sample_times, digest->earliest, digest->latest);
 	if (timeline->traits.timed)
 		plan->moments = (struct ksym_range){ digest->earliest, digest->latest };
@@ -61,7 +75,7 @@ static struct ksym_error *survey_chunk(struct ksym_timeline *timeline,
 			widen(&plan->moments, moment, moment);
 		kept += record.size;
 	}
-	return NULL;
+	return keep_marks(&timeline->marks, digest, plan);
 }
 
 /* For the plans from `first` on, which are those of one stream. */
@@ -83,8 +97,10 @@ static struct ksym_error *survey_stream(struct ksym_timeline *timeline, size_t s
 					const struct ksym_visitor *visitor, uint64_t *position)
 {
 	KSYM_AUTO(ksym_perf_skimmer_free)
-	struct ksym_perf_skimmer skimmer = { timeline->reader, stream, timeline->jobs,
-					     ksym_sideband_wants_samples };
+	struct ksym_perf_skimmer skimmer = {
+		timeline->reader, stream, timeline->jobs, ksym_sideband_wants_samples,
+		ksym_perf_any_event_has(timeline->header, PERF_SAMPLE_STACK_USER)
+	};
 	struct ksym_chunk_plans *plans = &timeline->plans;
 	size_t first_plan = plans->len;
 	uint64_t done, total;
@@ -102,8 +118,8 @@ static struct ksym_error *survey_stream(struct ksym_timeline *timeline, size_t s
 		*position += digest->size;
 
 		ksym_perf_reader_progress(timeline->reader, stream, &done, &total);
-		if (done < total)
-			KSYM_TRY(warm_kernel_up(timeline, digest));
+		if (done < total && !timeline->traits.maps_data)
+			KSYM_TRY(warm_kernel_up(timeline));
 		if (visitor && visitor->progress)
 			visitor->progress(visitor->context, done, total * KSYM_PROGRESS_PARTS);
 	}
@@ -122,8 +138,11 @@ struct ksym_error *ksym_timeline_survey(struct ksym_timeline *timeline,
 	for (size_t stream = 0; stream < streams; stream++)
 		KSYM_TRY(survey_stream(timeline, stream, visitor, &position));
 	KSYM_TRY(ksym_sideband_take_header(timeline));
+	/* Maps of data are so many that applying them leaves a core idle for about that long. */
+	if (timeline->traits.maps_data)
+		KSYM_TRY(warm_kernel_up(timeline));
 	KSYM_TRY(ksym_sideband_apply(timeline, UINT64_MAX));
-	ksym_queue_free(&timeline->sideband.waiting);
+	ksym_waiting_free(&timeline->sideband.waiting);
 	while (timeline->cache_entries > KSYM_FEWEST_CACHE_ENTRIES &&
 	       timeline->cache_entries * timeline->jobs * BYTES_PER_CACHE_ENTRY > position)
 		timeline->cache_entries /= 2;

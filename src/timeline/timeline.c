@@ -69,6 +69,7 @@ void ksym_timeline_free(struct ksym_timeline *timeline)
 	}
 	free(timeline->workers);
 	ksym_vec_free(&timeline->plans);
+	ksym_vec_free(&timeline->marks);
 	ksym_strings_free(&timeline->made_up_comms);
 	ksym_image_destroy(&timeline->unmapped.image);
 	ksym_image_destroy(&timeline->unrecorded.image);

@@ -67,13 +67,14 @@ struct ksym_error *ksym_visit_sample(const struct ksym_replay *replay,
 		if (!ksym_matcher_wants_code(&replay->matcher, sample->leaf))
 			return skip(visitor, worker, sample);
 	}
-	KSYM_TRY(count_leaf(worker, sample->leaf->id));
+	ksym_prefetch(sample->leaf, 0, sizeof(*sample->leaf) + 63);
 
 	sample->frames = NULL;
 	sample->depth = 0;
 	sample->cut = false;
 	if (visitor->max_depth)
 		KSYM_TRY(ksym_locator_chain(&worker->locator, sample, visitor->max_depth));
+	KSYM_TRY(count_leaf(worker, sample->leaf->id));
 	return visitor->sample(visitor->context, &worker->visible, sample);
 }
 

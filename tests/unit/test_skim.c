@@ -183,6 +183,13 @@ TEST(what_could_not_be_mapped_is_read_again_whole)
 	assert_memory_equal(&first, &second, sizeof(first));
 }
 
+TEST(nothing_is_guessed_in_a_file_that_cannot_be_mapped)
+{
+	refuse_maps = true;
+	assert_int_equal(compare(make(false, RECORDING_FILE), 3), 0);
+	refuse_maps = false;
+}
+
 TEST(guesses_wait_while_much_is_kept)
 {
 	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
@@ -209,6 +216,7 @@ int main(void)
 		cmocka_unit_test(other_forms_are_walked_in_turn),
 		cmocka_unit_test(nothing_after_a_damaged_record_is_guessed),
 		cmocka_unit_test(what_could_not_be_mapped_is_read_again_whole),
+		cmocka_unit_test(nothing_is_guessed_in_a_file_that_cannot_be_mapped),
 		cmocka_unit_test(guesses_wait_while_much_is_kept),
 	};
 

@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+/* The parts that put records and text in order, each against a plain model. */
+#include <fcntl.h>
+#include <sched.h>
+
+#include "base/file.h"
+#include "base/helper.h"
+#include "base/parallel.h"
+#include "support/check.h"
+#include "support/recording.h"
+#include "timeline/ties.h"
+#include "timeline/turns.h"
+#include "timeline/waiting.h"
+
+TEST(ties_agree_with_an_array)
+{
+	struct ksym_ties ties = { 0 };
+	uint64_t seed = 1, first[200] = { 0 };
+	size_t cursor = 12345;
+
+	for (int i = 0; i < 20000; i++) {
+		struct ksym_stamp stamp = { random_below(&seed, ARRAY_SIZE(first)),
+					    1 + random_below(&seed, 1000) };
+
+		assert_int_equal(ksym_ties_sample_is_first(&ties, stamp, &cursor),
+				 first[stamp.time] > stamp.position);
+		if (i % 500 == 499) {
+			ksym_ties_forget_before(&ties, stamp.time);
+			memset(first, 0, stamp.time * sizeof(*first));
+		} else if (i % 5 == 0) {
+			assert_true(ksym_ties_add(&ties, stamp));
+			first[stamp.time] = first[stamp.time] ?: stamp.position;
+		}
+	}
+	ksym_vec_free(&ties);
+}
+
+TEST(waiting_copies_stay_whole_and_their_memory_bounded)
+{
+	KSYM_AUTO(ksym_waiting_free) struct ksym_waiting waiting = { 0 };
+	uint8_t bytes[200];
+
+	for (uint64_t time = 1; time <= 100000; time++) {
+		struct ksym_perf_record record = { bytes, .size = 1 + time % sizeof(bytes) };
+
+		memset(bytes, (uint8_t)time, record.size);
+		assert_ok(ksym_waiting_add(&waiting, &record, 3 * time, time));
+		if (time % 100)
+			continue;
+		assert_ok(ksym_waiting_drop(&waiting, waiting.queue.items.len - 10));
+		assert_true(waiting.copies.total < 1 << 20);
+		ksym_vec_for_each(item, &waiting.queue.items) {
+			assert_int_equal(ksym_waiting_position(item), 3 * item->time);
+			memset(bytes, (uint8_t)item->time, sizeof(bytes));
+			assert_memory_equal(item->record, bytes, 1 + item->time % sizeof(bytes));
+		}
+	}
+}
+
+struct relay {
+	struct ksym_turns turns;
+	struct ksym_buf texts[KSYM_MAX_JOBS];
+	size_t emitted, bad_piece, bad_emit;
+};
+
+static struct ksym_error *take_next(void *context, const char *text, size_t size)
+{
+	struct relay *relay = context;
+
+	if (size != sizeof(size_t) || memcmp(text, &relay->emitted, size) != 0)
+		return ksym_error_new("out of order");
+	return relay->emitted++ == relay->bad_emit ? ksym_error_new("bad emit") : NULL;
+}
+
+static struct ksym_error *hand_in(void *context, unsigned int worker, size_t number)
+{
+	struct relay *relay = context;
+
+	if (number % 7 == 0)
+		sched_yield();
+	ksym_buf_put(&relay->texts[worker], &number, sizeof(number));
+	return ksym_turns_hand_in(&relay->turns, number, &relay->texts[worker],
+				  number == relay->bad_piece ? ksym_error_new("bad piece") : NULL);
+}
+
+static struct ksym_error *run_relay(struct relay *relay, unsigned int jobs)
+{
+	const struct ksym_visitor visitor = { .context = relay, .emit = take_next };
+	struct ksym_error *err;
+
+	assert_ok(ksym_turns_start(&relay->turns, &visitor, jobs));
+	err = ksym_parallel_for(jobs, 3000, hand_in, relay);
+	ksym_turns_free(&relay->turns);
+	for (unsigned int i = 0; i < jobs; i++)
+		ksym_buf_free(&relay->texts[i]);
+	return err;
+}
+
+TEST(text_is_emitted_in_order_and_never_past_an_error)
+{
+	for (unsigned int jobs = 1; jobs <= 9; jobs += 2) {
+		struct relay whole = { .bad_piece = SIZE_MAX, .bad_emit = SIZE_MAX };
+		struct relay unmade = { .bad_piece = 1000, .bad_emit = SIZE_MAX };
+		struct relay unwritten = { .bad_piece = SIZE_MAX, .bad_emit = 1000 };
+
+		assert_ok(run_relay(&whole, jobs));
+		assert_int_equal(whole.emitted, 3000);
+		assert_fails_with(run_relay(&unmade, jobs), "bad piece");
+		assert_int_equal(unmade.emitted, 1000);
+		assert_fails_with(run_relay(&unwritten, jobs), "bad emit");
+		assert_int_equal(unwritten.emitted, 1001);
+	}
+}
+
+static void note_cores(void *cores)
+{
+	sched_getaffinity(0, sizeof(cpu_set_t), cores);
+}
+
+TEST(a_helper_may_use_the_cores_of_its_creator)
+{
+	cpu_set_t ours = { 0 }, its = { 0 };
+	struct ksym_helper helper;
+
+	note_cores(&ours);
+	assert_true(ksym_helper_start(&helper, note_cores, &its));
+	ksym_helper_join(&helper);
+	assert_true(CPU_COUNT(&ours) && CPU_EQUAL(&ours, &its));
+}
+
+enum {
+	SAMPLES = 100,
+	CHAIN_WORDS = 505,
+	SAMPLE_SIZE = 8 * (CHAIN_WORDS + 8),
+};
+
+struct meddling {
+	const char *path;
+	size_t sample;
+	struct perf_event_header header;
+};
+
+static struct ksym_error *overwrite_header(void *context)
+{
+	const struct meddling *meddling = context;
+	KSYM_AUTO(ksym_closep) int fd = open(meddling->path, O_RDWR | O_CLOEXEC);
+	uint64_t data[2]; /* its offset and size */
+
+	assert_int_equal(pread(fd, data, sizeof(data), 40), sizeof(data));
+	assert_int_equal(
+		pwrite(fd, &meddling->header, sizeof(meddling->header),
+		       (off_t)(data[0] + data[1] - (SAMPLES - meddling->sample) * SAMPLE_SIZE)),
+		sizeof(meddling->header));
+	return NULL;
+}
+
+static struct ksym_error *ignore(void *context KSYM_UNUSED, struct ksym_worker *worker KSYM_UNUSED,
+				 const struct ksym_sample *sample KSYM_UNUSED)
+{
+	return NULL;
+}
+
+/* The samples are large, and an event copies stacks, so the first walk marks them. */
+static struct ksym_error *replay_changed(size_t sample, struct perf_event_header header)
+{
+	static const uint64_t chain[CHAIN_WORDS];
+	KSYM_AUTO(recording_free) struct recording made = { 0 };
+	const struct ksym_sources sources = { 0 };
+	KSYM_AUTO(ksym_timeline_freep) struct ksym_timeline *timeline = NULL;
+	struct meddling meddling = { NULL, sample, header };
+	const struct ksym_visitor visitor = { KSYM_ORDER_SERIAL, .context = &meddling,
+					      .sample = ignore, .between = overwrite_header };
+	struct ksym_perf_reader *reader;
+
+	recording_add_event(
+		&made, "chains",
+		(struct perf_event_attr){ .sample_type = USUAL_FIELDS | PERF_SAMPLE_CALLCHAIN });
+	recording_add_event(
+		&made, "stacks",
+		(struct perf_event_attr){ .sample_type = USUAL_FIELDS | PERF_SAMPLE_STACK_USER });
+	for (uint64_t time = 1; time <= SAMPLES; time++)
+		recording_add_sample(
+			&made, (struct ksym_perf_sample){
+				       .time = time,
+				       .callchain = { (const uint8_t *)chain, CHAIN_WORDS } });
+	meddling.path = recording_save(&made, "made", RECORDING_FILE);
+	assert_ok(ksym_perf_reader_open(meddling.path, false, NULL, &reader));
+	assert_ok(ksym_timeline_new(reader, &sources, 1, &timeline));
+	return ksym_timeline_replay(timeline, &visitor);
+}
+
+TEST(a_marked_sample_that_changes_between_the_walks_is_noticed)
+{
+	const struct perf_event_header same = { PERF_RECORD_SAMPLE, 0, SAMPLE_SIZE };
+	const struct perf_event_header empty = { PERF_RECORD_SAMPLE, 0, 0 };
+	const struct perf_event_header longer = { PERF_RECORD_SAMPLE, 0, 60000 };
+	const struct perf_event_header other = { PERF_RECORD_COMM, 0, SAMPLE_SIZE };
+
+	assert_ok(replay_changed(5, same));
+	assert_fails_with(replay_changed(5, empty), "changed");
+	assert_fails_with(replay_changed(5, other), "changed");
+	assert_fails_with(replay_changed(SAMPLES - 2, longer), "changed");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(ties_agree_with_an_array),
+		cmocka_unit_test(waiting_copies_stay_whole_and_their_memory_bounded),
+		cmocka_unit_test(text_is_emitted_in_order_and_never_past_an_error),
+		cmocka_unit_test(a_helper_may_use_the_cores_of_its_creator),
+		cmocka_unit_test(a_marked_sample_that_changes_between_the_walks_is_noticed),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
