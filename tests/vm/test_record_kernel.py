@@ -47,7 +47,8 @@ SCRIPT = f"""
     step switched ksym record -F 500 --switch-output=1s -o switched.data -- sh /tmp/phases switched
     ksym buildid-cache -l >cached
 
-    step kmem ksym kmem --slab --page record -o kmem.data -- dd if=/dev/vda of=/dev/null bs=1M count=2
+    step kmem ksym kmem --slab --page record -o kmem.data -- sh -c '
+        dd if=/dev/vda of=/dev/null bs=1M count=2; echo 0 >/proc/ksym_oracle; cat /proc/ksym_oracle'
     step kmem_stat ksym kmem stat --slab --caller -i kmem.data
     ksym kmem stat --slab --caller --raw-ip -i kmem.data | grep -o 'ffffffff[0-9a-f]*' | oracle >kmem.sites
 
@@ -287,7 +288,7 @@ def test_kmem_names_call_sites_in_the_core_and_in_modules(machine):
     truth = machine.read("kmem.sites")
     outside = ksym("kmem", "stat", "--slab", "--caller", "-i", machine.out / "kmem.data").stdout
 
-    assert "[virtio_ring]" in truth and re.search(r"/0x\w+$", truth, re.MULTILINE)
+    assert "[ksym_oracle]" in truth and re.search(r"/0x\w+$", truth, re.MULTILINE)
     names_at = aliases(machine.read("moving.kallsyms"))
     sites = [{(name, offset) for name in names_at[int(address, 16) - int(offset, 16)]}
              for address, offset in re.findall(r"^(\w+) \S+\+0x(\w+)/", truth, re.MULTILINE)]

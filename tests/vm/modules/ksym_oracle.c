@@ -10,10 +10,12 @@
 #include <linux/module.h>
 #include <linux/proc_fs.h>
 #include <linux/seq_file.h>
+#include <linux/slab.h>
 #include <linux/vmalloc.h>
 
 #define MAX_QUESTIONS (4 << 20)
 #define MAX_ANSWERS (16 << 20)
+#define MAX_LINE 64
 
 static char *questions;
 static size_t questions_size;
@@ -33,17 +35,21 @@ static void answer(struct seq_file *out, unsigned long start, unsigned long size
 
 static int oracle_show(struct seq_file *out, void *unused)
 {
+	/* On the heap, so that every kernel has a module that allocates, for `ksym kmem`. */
+	char *line = kmalloc(MAX_LINE, GFP_KERNEL);
 	size_t at, len;
 
+	if (!line)
+		return -ENOMEM;
 	for (at = 0; at < questions_size; at += len + 1) {
 		unsigned long start, size = 1;
-		char line[64];
 
 		len = strcspn(questions + at, "\n");
-		strscpy(line, questions + at, min(len + 1, sizeof(line)));
+		strscpy(line, questions + at, min_t(size_t, len + 1, MAX_LINE));
 		if (sscanf(line, "%lx %lx", &start, &size) >= 1)
 			answer(out, start, size);
 	}
+	kfree(line);
 	return 0;
 }
 
