@@ -11,6 +11,8 @@ enum {
 	MOST_TRIES = 16,	      /* so that no chunk takes more than a few walks */
 	MOST_GUESSES_A_JOB = 16,      /* at a time */
 	KEPT_BYTES_A_JOB = 512 << 10, /* past which no further guess is begun */
+	LARGE_RECORD = 2048,
+	RECORDS_AHEAD = 5,
 };
 
 static void digest_free(struct ksym_perf_digest *digest)
@@ -116,6 +118,15 @@ static inline bool find_record(const struct ksym_pane *pane, uint64_t offset, bo
 	return ksym_pane_at(pane, offset, out->size);
 }
 
+/* Large samples differ little in size, so each tells roughly where the next ones start. */
+static inline void fetch_ahead(const struct ksym_perf_record *record)
+{
+	if (record->size < LARGE_RECORD)
+		return;
+	for (size_t ahead = 2; ahead <= RECORDS_AHEAD; ahead++)
+		ksym_prefetch(record->data, ahead * record->size, 128);
+}
+
 /* Digests the records from `start` on, as long as they look like records. */
 static struct ksym_error *try_start(const struct ksym_perf_skimmer *skimmer,
 				    const struct ksym_stream_window *window, size_t start,
@@ -138,6 +149,7 @@ static struct ksym_error *try_start(const struct ksym_perf_skimmer *skimmer,
 		}
 		if (!is_plausible(&record, window->size - at))
 			break;
+		fetch_ahead(&record);
 		KSYM_TRY_ALLOC(add_record(skimmer, header, &record, digest));
 	}
 	return NULL;
@@ -155,15 +167,18 @@ static struct ksym_error *guess_chunk(void *context, unsigned int worker, size_t
 	const struct ksym_stream *stream =
 		ksym_perf_reader_stream(skimmer->reader, skimmer->stream);
 	KSYM_AUTO(digest_free) struct ksym_perf_digest digest = { 0 };
+	struct ksym_pane *pane = &skimmer->panes.at[worker];
 	struct ksym_stream_window window;
 	unsigned int tries = 0;
 
 	if (has_kept_enough(skimmer) || !ksym_stream_find_window(stream, index, &window))
 		return NULL;
+	if (stream->has_large_samples)
+		ksym_pane_map(pane, stream, &window);
 	for (size_t start = (stream->input.offset - window.offset) % ALIGNMENT;
 	     start < KSYM_MIN(window.starts, (size_t)UINT16_MAX) && tries < MOST_TRIES;
 	     start += ALIGNMENT) {
-		KSYM_TRY(try_start(skimmer, &window, start, &skimmer->panes.at[worker], &digest));
+		KSYM_TRY(try_start(skimmer, &window, start, pane, &digest));
 		tries += digest.size != 0;
 		if (start + digest.size >= window.starts) {
 			digest.offset = window.offset + start;

@@ -109,6 +109,13 @@ bool ksym_stream_find_window(const struct ksym_stream *stream, size_t ahead,
 	return true;
 }
 
+bool ksym_stream_map_window(const struct ksym_stream *stream,
+			    const struct ksym_stream_window *window, struct ksym_perf_chunk *out)
+{
+	return map_span(&stream->input, (struct ksym_stream_span){ window->offset, window->size },
+			out);
+}
+
 struct ksym_error *ksym_stream_pass_span(struct ksym_stream *stream, size_t size)
 {
 	struct ksym_stream_span span = { stream->input.offset, size };
@@ -127,7 +134,7 @@ static struct ksym_error *map_new_span(struct ksym_stream *stream, struct ksym_p
 	size_t size = 0;
 
 	if (!ksym_stream_find_window(stream, 0, &window) ||
-	    !map_span(&stream->input, (struct ksym_stream_span){ window.offset, window.size }, out))
+	    !ksym_stream_map_window(stream, &window, out))
 		return NULL;
 	while (size < window.starts) {
 		struct ksym_perf_record record =

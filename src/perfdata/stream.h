@@ -74,6 +74,8 @@ size_t ksym_stream_windows_left(const struct ksym_stream *stream);
 /* The rest of the current window, or a later one. False if no record fits in it. */
 bool ksym_stream_find_window(const struct ksym_stream *stream, size_t ahead,
 			     struct ksym_stream_window *out);
+bool ksym_stream_map_window(const struct ksym_stream *stream,
+			    const struct ksym_stream_window *window, struct ksym_perf_chunk *out);
 
 /* Shows the header a record that ends at `end`, unless an earlier walk has. */
 struct ksym_error *ksym_stream_describe(struct ksym_stream *stream,
