@@ -114,6 +114,7 @@ static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 {
 	struct ksym_stream *first = &reader->streams.at[0];
 	struct ksym_cursor folder_version;
+	bool copies_stacks;
 	uint64_t bytes = 0;
 
 	if (isatty(first->input.fd))
@@ -126,14 +127,15 @@ static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 	if (!reader->header.events.len)
 		return ksym_error_new("describes no events: it is cut short or damaged");
 
+	copies_stacks = ksym_perf_any_event_has(&reader->header, PERF_SAMPLE_STACK_USER);
 	ksym_vec_for_each(stream, &reader->streams) {
 		stream->is_unfinished = first->is_unfinished;
+		stream->copies_stacks = copies_stacks;
 		stream->bytes_before = bytes;
 		bytes += stream->input.end - stream->start;
 	}
 	/* The streams of a folder are mapped side by side, so their windows stay small. */
-	first->has_large_samples = reader->streams.len == 1 &&
-				   ksym_perf_any_event_has(&reader->header, PERF_SAMPLE_STACK_USER);
+	first->has_wide_windows = copies_stacks && reader->streams.len == 1;
 	folder_version = ksym_perf_feature_cursor(&reader->header, KSYM_PERF_FEATURE_DIR_FORMAT);
 	if (reader->streams.len == 1 && ksym_cursor_u64(&folder_version))
 		ksym_warn(

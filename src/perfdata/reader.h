@@ -7,7 +7,7 @@
 #include "perfdata/header.h"
 
 /*
- * About a megabyte of whole records, back to back, each at least as long as its header.
+ * One to four megabytes of whole records, back to back, each at least as long as its header.
  * Compressed records are unpacked, and the data that trails an AUXTRACE or TRACING_DATA record
  * is stepped over. A chunk stays valid until it is released, which any thread may do.
  */

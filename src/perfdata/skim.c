@@ -11,7 +11,7 @@ enum {
 	MOST_TRIES = 16,	      /* so that no chunk takes more than a few walks */
 	MOST_GUESSES_A_JOB = 16,      /* at a time */
 	KEPT_BYTES_A_JOB = 512 << 10, /* past which no further guess is begun */
-	LARGE_RECORD = 2048,
+	MOST_MARKS_A_CHUNK = 2048,
 	RECORDS_AHEAD = 5,
 };
 
@@ -50,7 +50,7 @@ static void start_digest(struct ksym_perf_digest *digest)
 
 /* False when memory is short. */
 static inline bool add_record(const struct ksym_perf_skimmer *skimmer,
-			      const struct ksym_perf_header *header,
+			      const struct ksym_stream *stream,
 			      const struct ksym_perf_record *record,
 			      struct ksym_perf_digest *digest)
 {
@@ -59,7 +59,8 @@ static inline bool add_record(const struct ksym_perf_skimmer *skimmer,
 	digest->size += record->size;
 	if (likely(record->type == PERF_RECORD_SAMPLE)) {
 		uint64_t time;
-		const struct ksym_perf_event *event = ksym_perf_sample_peek(header, record, &time);
+		const struct ksym_perf_event *event =
+			ksym_perf_sample_peek(stream->header, record, &time);
 
 		digest->samples++;
 		digest->cpumodes |= 1u << (record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
@@ -67,7 +68,7 @@ static inline bool add_record(const struct ksym_perf_skimmer *skimmer,
 			digest->earliest = KSYM_MIN(digest->earliest, time);
 			digest->latest = KSYM_MAX(digest->latest, time);
 		}
-		if (skimmer->marks_samples &&
+		if (stream->copies_stacks && digest->samples <= MOST_MARKS_A_CHUNK &&
 		    !ksym_vec_push(&digest->marks,
 				   (struct ksym_perf_mark){ time, (uint32_t)place }))
 			return false;
@@ -83,19 +84,20 @@ static struct ksym_error *read_digest(struct ksym_perf_skimmer *skimmer,
 				      struct ksym_perf_digest *digest)
 {
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
-	const struct ksym_perf_header *header = ksym_perf_reader_header(skimmer->reader);
+	const struct ksym_stream *stream =
+		ksym_perf_reader_stream(skimmer->reader, skimmer->stream);
 
 	KSYM_TRY(ksym_perf_reader_next(skimmer->reader, skimmer->stream, &chunk));
 	start_digest(digest);
 	while (digest->size < chunk.size) {
 		struct ksym_perf_record record =
-			ksym_perf_record_at(chunk.data + digest->size, header->swap);
+			ksym_perf_record_at(chunk.data + digest->size, stream->header->swap);
 
 		if (record.size < KSYM_PERF_RECORD_HEADER_SIZE ||
 		    record.size > chunk.size - digest->size)
 			return ksym_error_new("%s: changed while it was being read",
 					      ksym_perf_reader_name(skimmer->reader));
-		KSYM_TRY_ALLOC(add_record(skimmer, header, &record, digest));
+		KSYM_TRY_ALLOC(add_record(skimmer, stream, &record, digest));
 	}
 	return NULL;
 }
@@ -121,7 +123,7 @@ static inline bool find_record(const struct ksym_pane *pane, uint64_t offset, bo
 /* Large samples differ little in size, so each tells roughly where the next ones start. */
 static inline void fetch_ahead(const struct ksym_perf_record *record)
 {
-	if (record->size < LARGE_RECORD)
+	if (record->size < KSYM_PERF_LARGE_RECORD)
 		return;
 	for (size_t ahead = 2; ahead <= RECORDS_AHEAD; ahead++)
 		ksym_prefetch(record->data, ahead * record->size, 128);
@@ -150,7 +152,7 @@ static struct ksym_error *try_start(const struct ksym_perf_skimmer *skimmer,
 		if (!is_plausible(&record, window->size - at))
 			break;
 		fetch_ahead(&record);
-		KSYM_TRY_ALLOC(add_record(skimmer, header, &record, digest));
+		KSYM_TRY_ALLOC(add_record(skimmer, stream, &record, digest));
 	}
 	return NULL;
 }
@@ -173,7 +175,7 @@ static struct ksym_error *guess_chunk(void *context, unsigned int worker, size_t
 
 	if (has_kept_enough(skimmer) || !ksym_stream_find_window(stream, index, &window))
 		return NULL;
-	if (stream->has_large_samples)
+	if (stream->copies_stacks)
 		ksym_pane_map(pane, stream, &window);
 	for (size_t start = (stream->input.offset - window.offset) % ALIGNMENT;
 	     start < KSYM_MIN(window.starts, (size_t)UINT16_MAX) && tries < MOST_TRIES;

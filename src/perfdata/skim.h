@@ -15,6 +15,10 @@
 #include "perfdata/reader.h"
 #include "perfdata/record.h"
 
+enum {
+	KSYM_PERF_LARGE_RECORD = 2048, /* bytes */
+};
+
 struct ksym_perf_mark {
 	uint64_t time;
 	uint32_t place; /* in its chunk */
@@ -31,7 +35,7 @@ struct ksym_perf_digest {
 	uint64_t earliest, latest;    /* of the samples with a time; crossed if there is none */
 	struct ksym_buf kept;	      /* the other records and the wanted samples, back to back */
 	KSYM_VEC(uint32_t) places;    /* of those, in the chunk */
-	struct ksym_perf_marks marks; /* of all samples, if the skimmer asks for that */
+	struct ksym_perf_marks marks; /* of its first samples, if they copy stacks */
 };
 
 /* Its owner fills in the first group of fields, and zeroes the rest. */
@@ -40,7 +44,6 @@ struct ksym_perf_skimmer {
 	size_t stream;
 	unsigned int jobs;
 	bool (*wants_tracepoint)(const struct ksym_perf_event *event);
-	bool marks_samples;
 
 	KSYM_VEC(struct ksym_perf_digest) guessed;
 	KSYM_VEC(struct ksym_pane) panes; /* one for each job */

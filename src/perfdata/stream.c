@@ -80,7 +80,7 @@ static bool maps_records(const struct ksym_stream *stream)
 /* To unmap interrupts every other thread, so a window should hold hundreds of samples. */
 static uint64_t window_size(const struct ksym_stream *stream)
 {
-	return stream->has_large_samples ? WIDE_WINDOW : CHUNK_SIZE;
+	return stream->has_wide_windows ? WIDE_WINDOW : CHUNK_SIZE;
 }
 
 size_t ksym_stream_windows_left(const struct ksym_stream *stream)

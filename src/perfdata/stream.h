@@ -25,7 +25,8 @@ struct ksym_stream {
 	uint64_t bytes_before; /* in the recording's earlier streams */
 	bool is_unfinished;    /* a warning has already said that it may end anywhere */
 	bool lacks_features, keeps_aux;
-	bool has_large_samples; /* with copies of the stack */
+	bool copies_stacks; /* which makes samples large */
+	bool has_wide_windows;
 
 	struct ksym_unpacker unpacker;
 	struct ksym_piece_joiner joiner;

@@ -30,7 +30,7 @@ static struct ksym_error *visit_item(const struct ksym_batch *batch,
 	struct ksym_sample sample;
 	size_t count;
 
-	/* A marked sample is first read here. */
+	/* A marked sample has not been checked since the survey. */
 	if (unlikely(record.size < KSYM_PERF_RECORD_HEADER_SIZE ||
 		     !ksym_batch_wants(batch, record.type)))
 		return ksym_timeline_changed(replay->timeline);

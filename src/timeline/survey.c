@@ -7,7 +7,6 @@
 
 enum {
 	BYTES_PER_CACHE_ENTRY = 256, /* of records: about two samples */
-	BYTES_WORTH_A_MARK = 2048,
 	MOST_MARKS = 1 << 18,
 };
 
@@ -43,7 +42,8 @@ static struct ksym_error *keep_marks(struct ksym_perf_marks *marks,
 				     const struct ksym_perf_digest *digest,
 				     struct ksym_chunk_plan *plan)
 {
-	if (digest->marks.len > digest->size / BYTES_WORTH_A_MARK || marks->len > MOST_MARKS)
+	if (digest->marks.len < digest->samples ||
+	    digest->samples > digest->size / KSYM_PERF_LARGE_RECORD || marks->len > MOST_MARKS)
 		return NULL;
 	plan->first_mark = marks->len;
 	plan->marks = digest->marks.len;
@@ -97,10 +97,8 @@ static struct ksym_error *survey_stream(struct ksym_timeline *timeline, size_t s
 					const struct ksym_visitor *visitor, uint64_t *position)
 {
 	KSYM_AUTO(ksym_perf_skimmer_free)
-	struct ksym_perf_skimmer skimmer = {
-		timeline->reader, stream, timeline->jobs, ksym_sideband_wants_samples,
-		ksym_perf_any_event_has(timeline->header, PERF_SAMPLE_STACK_USER)
-	};
+	struct ksym_perf_skimmer skimmer = { timeline->reader, stream, timeline->jobs,
+					     ksym_sideband_wants_samples };
 	struct ksym_chunk_plans *plans = &timeline->plans;
 	size_t first_plan = plans->len;
 	uint64_t done, total;
@@ -139,7 +137,7 @@ struct ksym_error *ksym_timeline_survey(struct ksym_timeline *timeline,
 		KSYM_TRY(survey_stream(timeline, stream, visitor, &position));
 	KSYM_TRY(ksym_sideband_take_header(timeline));
 	/* Maps of data are so many that applying them leaves a core idle for about that long. */
-	if (timeline->traits.maps_data)
+	if (timeline->traits.maps_data && timeline->plans.len > 1)
 		KSYM_TRY(warm_kernel_up(timeline));
 	KSYM_TRY(ksym_sideband_apply(timeline, UINT64_MAX));
 	ksym_waiting_free(&timeline->sideband.waiting);

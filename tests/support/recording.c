@@ -74,6 +74,11 @@ void recording_add_sample(struct recording *recording, struct ksym_perf_sample s
 		ksym_put_u32(out, ksym_align_up(sample.raw.size + 4, 8) - 4, swap);
 		ksym_buf_put(out, sample.raw.data, sample.raw.size);
 	}
+	put_if(recording, type & PERF_SAMPLE_STACK_USER, sample.user_stack.size);
+	if (type & PERF_SAMPLE_STACK_USER && sample.user_stack.size) {
+		ksym_buf_put(out, sample.user_stack.data, sample.user_stack.size);
+		ksym_put_u64(out, sample.user_stack.size, swap);
+	}
 	ksym_perf_record_end(out, start, swap);
 }
 

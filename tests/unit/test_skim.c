@@ -13,6 +13,7 @@ enum {
 	SAMPLES = 1500,
 	CHAIN_WORDS = 505, /* so that a sample takes 4,104 bytes, and the file six chunks */
 	SAMPLE_SIZE = 8 * (CHAIN_WORDS + 8),
+	STACK_SIZE = 12 << 10, /* so that the file takes five wide chunks */
 };
 
 struct seen {
@@ -64,6 +65,31 @@ static const char *make(bool decoy, unsigned int form)
 			recording_end_round(&made);
 	}
 	return recording_save(&made, "made", form);
+}
+
+/* Samples that may copy the stack, whether they do or not, are mapped in wider windows. */
+static const char *make_with_stacks(uint64_t samples, uint32_t stack_size)
+{
+	KSYM_AUTO(recording_free) struct recording made = { 0 };
+	static const uint8_t stack[STACK_SIZE];
+
+	recording_add_event(
+		&made, "cpu-clock",
+		(struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+					  .sample_type = USUAL_FIELDS | PERF_SAMPLE_STACK_USER });
+	for (uint64_t time = 1; time <= samples; time++)
+		recording_add_sample(
+			&made, (struct ksym_perf_sample){ .time = time,
+							  .user_stack = { stack, stack_size } });
+	return recording_save(&made, "made", RECORDING_FILE);
+}
+
+static void zero_at(const char *path, off_t offset)
+{
+	KSYM_AUTO(ksym_closep) int fd = open(path, O_WRONLY | O_CLOEXEC);
+	static const char zeros[2 * STACK_SIZE];
+
+	assert_int_equal(pwrite(fd, zeros, sizeof(zeros), offset), sizeof(zeros));
 }
 
 static void note_other(struct seen *seen, const struct ksym_perf_record *record, size_t place)
@@ -160,11 +186,55 @@ TEST(other_forms_are_walked_in_turn)
 TEST(nothing_after_a_damaged_record_is_guessed)
 {
 	const char *path = make(false, RECORDING_FILE);
-	KSYM_AUTO(ksym_closep) int fd = open(path, O_WRONLY | O_CLOEXEC);
-	static const char zeros[2 * SAMPLE_SIZE];
 
-	assert_int_equal(pwrite(fd, zeros, sizeof(zeros), 7 << 19), sizeof(zeros));
+	zero_at(path, 7 << 19);
 	assert_int_equal(compare(path, 7), 2);
+}
+
+TEST(stack_copies_are_guessed_up_to_a_cut_or_damage)
+{
+	const char *path = make_with_stacks(SAMPLES, STACK_SIZE);
+
+	assert_int_equal(compare(path, 1), 4);
+	assert_int_equal(compare(path, 7), 4);
+	assert_int_equal(truncate(path, (16 << 20) + 100), 0);
+	assert_int_equal(compare(path, 7), 2);
+	zero_at(path, 11 << 20);
+	assert_int_equal(compare(path, 7), 1);
+}
+
+TEST(stack_copies_are_read_once_they_cannot_be_mapped)
+{
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
+	KSYM_AUTO(ksym_perf_skimmer_free) struct ksym_perf_skimmer skimmer = { 0 };
+	const struct ksym_perf_digest *digest;
+	size_t marks = 0;
+
+	assert_ok(
+		ksym_perf_reader_open(make_with_stacks(SAMPLES, STACK_SIZE), false, NULL, &reader));
+	skimmer = (struct ksym_perf_skimmer){ reader, 0, 1, wants_none };
+	do {
+		assert_ok(ksym_perf_skim(&skimmer, &digest));
+		refuse_maps = skimmer.chunks_guessed > 0;
+		ksym_vec_for_each(mark, &digest->marks)
+			assert_int_equal(mark->time, ++marks);
+	} while (digest->size);
+	refuse_maps = false;
+	assert_int_equal(marks, SAMPLES);
+	assert_int_equal(skimmer.chunks_guessed, 4);
+}
+
+TEST(small_samples_get_few_marks)
+{
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
+	KSYM_AUTO(ksym_perf_skimmer_free) struct ksym_perf_skimmer skimmer = { 0 };
+	const struct ksym_perf_digest *digest;
+
+	assert_ok(ksym_perf_reader_open(make_with_stacks(30000, 0), false, NULL, &reader));
+	skimmer = (struct ksym_perf_skimmer){ reader, 0, 1, wants_none };
+	assert_ok(ksym_perf_skim(&skimmer, &digest));
+	assert_int_equal(digest->samples, 30000);
+	assert_true(digest->marks.len <= (4 << 20) / KSYM_PERF_LARGE_RECORD);
 }
 
 TEST(what_could_not_be_mapped_is_read_again_whole)
@@ -215,6 +285,9 @@ int main(void)
 		cmocka_unit_test(data_that_looks_like_records_misleads_nothing),
 		cmocka_unit_test(other_forms_are_walked_in_turn),
 		cmocka_unit_test(nothing_after_a_damaged_record_is_guessed),
+		cmocka_unit_test(stack_copies_are_guessed_up_to_a_cut_or_damage),
+		cmocka_unit_test(stack_copies_are_read_once_they_cannot_be_mapped),
+		cmocka_unit_test(small_samples_get_few_marks),
 		cmocka_unit_test(what_could_not_be_mapped_is_read_again_whole),
 		cmocka_unit_test(nothing_is_guessed_in_a_file_that_cannot_be_mapped),
 		cmocka_unit_test(guesses_wait_while_much_is_kept),
