@@ -236,6 +236,12 @@ static struct ksym_error *explain_denial(const struct ksym_fallback *fallback,
 				level);
 }
 
+/* The manual makes this file the test. */
+static bool has_perf_events(const struct ksym_system *system)
+{
+	return ksym_kernel_limit(system, "perf_event_paranoid", INT64_MIN) != INT64_MIN;
+}
+
 static struct ksym_error *explain(const struct ksym_fallback *fallback,
 				  const struct ksym_event *event, int code)
 {
@@ -243,6 +249,12 @@ static struct ksym_error *explain(const struct ksym_fallback *fallback,
 
 	if (code == EACCES || code == EPERM)
 		return explain_denial(fallback, event, code);
+	if (code == ENOSYS && (event->attr.sample_type & PERF_SAMPLE_STACK_USER) &&
+	    has_perf_events(fallback->events->system))
+		return ksym_error_coded(code, "this kernel cannot copy user stacks, as "
+					      "--call-graph dwarf needs; use -g");
+	if (code == ENOSPC && event->attr.type == PERF_TYPE_BREAKPOINT)
+		return ksym_error_coded(code, "the processor has no breakpoint left");
 	if (code == ENOSYS)
 		return ksym_error_coded(code, "this kernel was built without CONFIG_PERF_EVENTS");
 	if (code == EMFILE)

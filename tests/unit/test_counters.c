@@ -18,6 +18,7 @@ struct kernel {
 	bool precise_takes_guests; /* as AMD's does */
 	unsigned int missing_precision;
 	int offline_cpu, group_limit;
+	int refusal; /* of every event */
 	int group_size;
 };
 
@@ -52,6 +53,8 @@ static int play_kernel(void *context, struct perf_event_attr *attr,
 	struct kernel *kernel = context;
 	int fd;
 
+	if (kernel->refusal)
+		return -kernel->refusal;
 	if (kernel->before_5_0 &&
 	    (attr->build_id || attr->ksymbol || (attr->read_format & PERF_FORMAT_LOST)))
 		return -EINVAL;
@@ -168,6 +171,29 @@ TEST(other_hardware_events_have_no_substitute)
 
 	assert_fails_with(open_events(&trial, "cs,instructions"),
 			  "event 'instructions': this machine does not have it");
+}
+
+TEST(a_kernel_that_cannot_copy_stacks_still_has_perf_events)
+{
+	TRIAL(.kernel.refusal = ENOSYS, .sampling.call_graph.mode = KSYM_CALL_GRAPH_DWARF);
+
+	assert_fails_with(open_events(&trial, "cs"), "cannot copy user stacks");
+}
+
+TEST(a_kernel_without_perf_events_is_told_by_its_settings)
+{
+	TRIAL(.kernel.refusal = ENOSYS, .sampling.call_graph.mode = KSYM_CALL_GRAPH_DWARF,
+	      .system = made_up_machine(false));
+
+	trial.system.procfs = trial.system.sysfs;
+	assert_fails_with(open_events(&trial, "cs"), "without CONFIG_PERF_EVENTS");
+}
+
+TEST(too_many_breakpoints_are_no_full_disk)
+{
+	TRIAL(.kernel.refusal = ENOSPC);
+
+	assert_fails_with(open_events(&trial, "mem:0x1000"), "no breakpoint left");
 }
 
 TEST(each_kind_of_core_samples_on_its_own_cpus)
@@ -295,6 +321,9 @@ int main(void)
 		cmocka_unit_test(what_a_pmu_refuses_costs_no_other_feature),
 		cmocka_unit_test(without_a_pmu_cycles_become_a_clock),
 		cmocka_unit_test(other_hardware_events_have_no_substitute),
+		cmocka_unit_test(a_kernel_that_cannot_copy_stacks_still_has_perf_events),
+		cmocka_unit_test(a_kernel_without_perf_events_is_told_by_its_settings),
+		cmocka_unit_test(too_many_breakpoints_are_no_full_disk),
 		cmocka_unit_test(each_kind_of_core_samples_on_its_own_cpus),
 		cmocka_unit_test(an_older_big_little_kernel_picks_the_pmu_by_cpu),
 		cmocka_unit_test(chosen_cpus_may_all_be_of_one_kind),
