@@ -21,7 +21,8 @@ function(ksym_sources out)
 endfunction()
 
 # The library, with its internals in reach of the program and the tests.
-ksym_sources(core_sources base symbols space locate kernel user perfdata timeline api)
+ksym_sources(core_sources base symtab elf dwarf btf space find kernel user unwind tracepoint
+	perfdata timeline replay api)
 add_library(ksym_core STATIC ${core_sources})
 target_include_directories(ksym_core PUBLIC include src)
 target_link_libraries(ksym_core PUBLIC ${KSYM_LIBRARY_DEPENDENCIES})
@@ -38,7 +39,7 @@ set_target_properties(ksym_shared PROPERTIES OUTPUT_NAME ksym VERSION ${PROJECT_
 	SOVERSION ${KSYM_SOVERSION} LINK_DEPENDS ${version_map})
 
 # What only the program needs.
-ksym_sources(tool_sources capture probe profile annotate inject output cli)
+ksym_sources(tool_sources event record table analysis oops probe annotate inject output cli)
 list(FILTER tool_sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(ksym_tool STATIC ${tool_sources})
 target_link_libraries(ksym_tool PUBLIC ksym_core ${KSYM_PROGRAM_DEPENDENCIES})

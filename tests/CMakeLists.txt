@@ -26,7 +26,7 @@ foreach(function malloc calloc aligned_alloc realloc reallocarray strdup strndup
 	target_link_options(library_tour PRIVATE LINKER:--wrap=${function})
 endforeach()
 
-target_link_options(test_skim PRIVATE LINKER:--wrap=mmap64)
+target_link_options(test_prescan PRIVATE LINKER:--wrap=mmap64)
 
 add_subdirectory(fuzz)
 

@@ -3,9 +3,9 @@
 
 #include "annotate/unlinked.h"
 #include "base/escape.h"
-#include "locate/source_file.h"
+#include "find/source_file.h"
 #include "space/lines.h"
-#include "symbols/demangle.h"
+#include "symtab/demangle.h"
 
 struct source {
 	const char *path;
@@ -13,19 +13,19 @@ struct source {
 };
 
 struct ksym_annotator {
-	struct ksym_timeline *timeline;
-	const struct ksym_sources *sources;
+	struct ksym_replay *replay;
+	const struct ksym_symbol_opts *symbol_opts;
 	struct ksym_annotate_opts opts;
 	struct ksym_index source_files;
 	bool missed_source;
 };
 
-struct ksym_error *ksym_annotator_new(struct ksym_timeline *timeline,
+struct ksym_error *ksym_annotator_new(struct ksym_replay *replay,
 				      const struct ksym_annotate_opts *opts,
 				      struct ksym_annotator **out)
 {
 	KSYM_TRY_ALLOC(*out = malloc(sizeof(**out)));
-	**out = (struct ksym_annotator){ timeline, ksym_timeline_sources(timeline), *opts };
+	**out = (struct ksym_annotator){ replay, ksym_replay_symbol_opts(replay), *opts };
 	return NULL;
 }
 
@@ -59,15 +59,15 @@ static struct ksym_error *find_source(struct ksym_annotator *annotator,
 			free(source);
 			return ksym_error_nomem();
 		}
-		err = ksym_source_file_open(annotator->sources, line->path, line->file,
+		err = ksym_source_file_open(annotator->symbol_opts, line->path, line->file,
 					    &source->file);
 	}
 	if (err && ksym_error_code(err) == ENOMEM)
 		return KSYM_TAKE(err);
 	if (err) {
-		ksym_notes_add(annotator->sources->notes,
-			       annotator->missed_source ? KSYM_NOTE_DETAIL : KSYM_NOTE_WARNING,
-			       "%s", ksym_error_message(err));
+		ksym_log_add(annotator->symbol_opts->log,
+			     annotator->missed_source ? KSYM_LOG_DETAIL : KSYM_LOG_WARNING, "%s",
+			     ksym_error_message(err));
 		annotator->missed_source = true;
 	}
 	*text = ksym_source_file_line(&source->file, line->line);
@@ -86,10 +86,10 @@ static struct ksym_error *add_lines(struct ksym_annotator *annotator,
 
 		KSYM_TRY(ksym_image_lines(start.image, start.offset + into, &lines));
 		if (lines->why && (lines->damaged || !into))
-			ksym_notes_add(annotator->sources->notes,
-				       lines->damaged ? KSYM_NOTE_WARNING : KSYM_NOTE_DETAIL,
-				       "source lines are missing for %s: %s", start.image->dso,
-				       lines->why);
+			ksym_log_add(annotator->symbol_opts->log,
+				     lines->damaged ? KSYM_LOG_WARNING : KSYM_LOG_DETAIL,
+				     "source lines are missing for %s: %s", start.image->dso,
+				     lines->why);
 		if (lines->why || !lines->at->line)
 			continue;
 
@@ -277,7 +277,7 @@ struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
 	KSYM_AUTO(end_naming) struct naming naming = { out, &code };
 
 	out->function = function;
-	KSYM_TRY(ksym_function_code_read(annotator->timeline, function, &code));
+	KSYM_TRY(ksym_function_code_read(annotator->replay, function, &code));
 	out->origin = code.object.elf->path;
 	out->start = code.code.address;
 
@@ -286,7 +286,7 @@ struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
 	KSYM_TRY(ksym_disassemble(&code.code, &listing));
 	KSYM_TRY(add_instructions(&code.code, &listing, out));
 
-	naming.demangle = annotator->sources->demangle;
+	naming.demangle = annotator->symbol_opts->demangle;
 	KSYM_TRY(name_targets(&naming));
 	return annotator->opts.no_lines ? NULL : add_lines(annotator, out);
 }

@@ -5,7 +5,7 @@
 
 #include "annotate/functions.h"
 #include "annotate/operand.h"
-#include "symbols/line.h"
+#include "dwarf/line.h"
 
 /* All zeros is the default. */
 struct ksym_annotate_opts {
@@ -43,7 +43,7 @@ struct ksym_annotation {
 /* It keeps the source files that it has read, and serves one thread. */
 struct ksym_annotator;
 
-struct ksym_error *ksym_annotator_new(struct ksym_timeline *timeline,
+struct ksym_error *ksym_annotator_new(struct ksym_replay *replay,
 				      const struct ksym_annotate_opts *opts,
 				      struct ksym_annotator **out);
 void ksym_annotator_free(struct ksym_annotator *annotator);

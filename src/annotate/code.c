@@ -8,12 +8,12 @@ enum {
 };
 
 /* Leaves `out->kernel` NULL if the function lay in no kernel. */
-static struct ksym_error *find_kernel(struct ksym_timeline *timeline, struct ksym_location start,
+static struct ksym_error *find_kernel(struct ksym_replay *replay, struct ksym_location start,
 				      struct ksym_function_code *out)
 {
 	enum ksym_image_kind kind = start.image->kind;
 	size_t guest_count, count;
-	const int32_t *guests = ksym_timeline_guests(timeline, &guest_count);
+	const int32_t *guests = ksym_replay_guests(replay, &guest_count);
 
 	if (kind == KSYM_IMAGE_USER || kind == KSYM_IMAGE_VDSO || kind == KSYM_IMAGE_JIT)
 		return NULL;
@@ -21,12 +21,12 @@ static struct ksym_error *find_kernel(struct ksym_timeline *timeline, struct ksy
 		const struct ksym_kernel_region *regions;
 		struct ksym_kernel *kernel;
 
-		KSYM_TRY(ksym_timeline_kernel(timeline, i ? guests[i - 1] : -1, &kernel));
+		KSYM_TRY(ksym_replay_kernel(replay, i ? guests[i - 1] : -1, &kernel));
 		regions = ksym_kernel_regions(kernel, &count);
 		for (size_t j = 0; j < count; j++) {
 			if (regions[j].region.image == start.image) {
 				out->kernel = kernel;
-				out->time = regions[j].born;
+				out->time = regions[j].load_time;
 				return NULL;
 			}
 		}
@@ -51,7 +51,7 @@ static bool has_big_endian_code(const struct ksym_elf *elf)
 	       !(elf->machine == EM_ARM && (elf->flags & EF_ARM_BE8));
 }
 
-struct ksym_error *ksym_function_code_read(struct ksym_timeline *timeline,
+struct ksym_error *ksym_function_code_read(struct ksym_replay *replay,
 					   const struct ksym_hot_function *function,
 					   struct ksym_function_code *out)
 {
@@ -63,7 +63,7 @@ struct ksym_error *ksym_function_code_read(struct ksym_timeline *timeline,
 	if (function->size > MAX_FUNCTION_SIZE)
 		return ksym_error_new("%s is larger than the limit of %d MiB", function->name,
 				      MAX_FUNCTION_SIZE >> 20);
-	KSYM_TRY(find_kernel(timeline, start, out));
+	KSYM_TRY(find_kernel(replay, start, out));
 	KSYM_TRY(ksym_image_object(start.image, start.offset, KSYM_OBJECT_CODE, &out->object));
 	elf = out->object.elf;
 	bytes = ksym_object_bytes(&out->object);

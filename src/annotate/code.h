@@ -15,7 +15,7 @@ struct ksym_function_code {
 	uint64_t time;		    /* when the function was in that kernel */
 };
 
-struct ksym_error *ksym_function_code_read(struct ksym_timeline *timeline,
+struct ksym_error *ksym_function_code_read(struct ksym_replay *replay,
 					   const struct ksym_hot_function *function,
 					   struct ksym_function_code *out);
 

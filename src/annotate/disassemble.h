@@ -7,7 +7,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 #include "base/vec.h"
-#include "symbols/arch.h"
+#include "symtab/arch.h"
 
 struct ksym_code {
 	const struct ksym_arch *arch;

@@ -3,7 +3,7 @@
 #ifndef KSYM_ANNOTATE_FUNCTIONS_H
 #define KSYM_ANNOTATE_FUNCTIONS_H
 
-#include "profile/profile.h"
+#include "table/profile.h"
 
 struct ksym_hit {
 	const struct ksym_frame *frame;

@@ -3,7 +3,7 @@
 #ifndef KSYM_ANNOTATE_OPERAND_H
 #define KSYM_ANNOTATE_OPERAND_H
 
-#include "symbols/arch.h"
+#include "symtab/arch.h"
 
 enum ksym_link {
 	KSYM_LINK_NONE,

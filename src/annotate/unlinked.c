@@ -16,20 +16,20 @@ static int by_offset(const void *left, const void *right)
 /* Relocations name static functions and variables by their section. */
 static struct ksym_error *index_symbols(struct ksym_unlinked *unlinked)
 {
-	KSYM_AUTO(ksym_table_builder_freep) struct ksym_table_builder *builder = NULL;
+	KSYM_AUTO(ksym_symtab_builder_freep) struct ksym_symtab_builder *builder = NULL;
 	uint64_t mask = unlinked->code->code.arch->code_address_mask;
 
-	KSYM_TRY_ALLOC(builder = ksym_table_builder_new(unlinked->symbols.count));
+	KSYM_TRY_ALLOC(builder = ksym_symtab_builder_new(unlinked->symbols.count));
 	for (size_t i = 0; i < unlinked->symbols.count; i++) {
 		struct ksym_elf_symbol symbol = ksym_elf_symbol_at(&unlinked->symbols, i);
 		uint64_t start = symbol.type == STT_FUNC ? symbol.value & mask : symbol.value;
 
 		if (symbol.section && symbol.size && symbol.size <= UINT32_MAX)
-			KSYM_TRY(ksym_table_add(builder, symbol.name, strlen(symbol.name),
-						key_of(symbol.section, start), symbol.size,
-						KSYM_SYMBOL_SIZED | KSYM_SYMBOL_FUNCTION));
+			KSYM_TRY(ksym_symtab_add(builder, symbol.name, strlen(symbol.name),
+						 key_of(symbol.section, start), symbol.size,
+						 KSYM_SYMBOL_SIZED | KSYM_SYMBOL_FUNCTION));
 	}
-	return ksym_table_build(builder, &unlinked->sized);
+	return ksym_symtab_build(builder, &unlinked->sized);
 }
 
 struct ksym_error *ksym_unlinked_open(const struct ksym_function_code *code,
@@ -60,7 +60,7 @@ struct ksym_error *ksym_unlinked_open(const struct ksym_function_code *code,
 void ksym_unlinked_free(struct ksym_unlinked *unlinked)
 {
 	ksym_vec_free(&unlinked->relocations);
-	ksym_table_freep(&unlinked->sized);
+	ksym_symtab_freep(&unlinked->sized);
 }
 
 /* How far past its symbol a relocation points. `into` is its place in the instruction. */
@@ -121,7 +121,7 @@ bool ksym_unlinked_target(struct ksym_unlinked *unlinked,
 	out->symbol = code->object.elf->sections.at[symbol.section].name;
 	out->offset = place;
 	if ((unlinked->has_addends || operand->link) &&
-	    ksym_table_find(unlinked->sized, key_of(symbol.section, place), &inside)) {
+	    ksym_symtab_find(unlinked->sized, key_of(symbol.section, place), &inside)) {
 		out->symbol = inside.name;
 		out->offset = (uint32_t)(place - inside.start);
 	}

@@ -5,7 +5,7 @@
 
 #include "annotate/code.h"
 #include "annotate/operand.h"
-#include "symbols/relocation.h"
+#include "elf/relocation.h"
 
 /* All zeros has no relocations. */
 struct ksym_unlinked {
@@ -14,7 +14,7 @@ struct ksym_unlinked {
 	KSYM_VEC(struct ksym_relocation) relocations; /* of the function, by offset */
 	size_t next;
 	struct ksym_elf_symbols symbols;
-	struct ksym_table *sized; /* by section << 32 | offset */
+	struct ksym_symtab *sized; /* by section << 32 | offset */
 };
 
 struct ksym_unlinked_target {

@@ -8,7 +8,7 @@ enum {
 
 struct ksym_recording {
 	struct ksym_settings settings;
-	struct ksym_timeline *timeline;
+	struct ksym_replay *replay;
 	bool is_pipe;
 	bool abandoned; /* a pipe was not read to its end, so its kernels lack evidence */
 };
@@ -19,23 +19,23 @@ struct ksym_error *ksym_recording_open(const char *path, const struct ksym_optio
 				       struct ksym_recording **out)
 {
 	KSYM_AUTO(ksym_recording_closep) struct ksym_recording *recording = NULL;
-	const struct ksym_sources *sources;
+	const struct ksym_symbol_opts *symbol_opts;
 	struct ksym_perf_reader *reader;
 	struct ksym_kernel *host;
 
 	recording = calloc(1, sizeof(*recording));
 	KSYM_TRY_ALLOC(recording);
 	KSYM_TRY(ksym_settings_init(&recording->settings, options));
-	sources = &recording->settings.sources;
+	symbol_opts = &recording->settings.symbol_opts;
 
-	KSYM_TRY(ksym_perf_reader_open(path, sources->force, sources->notes, &reader));
+	KSYM_TRY(ksym_perf_reader_open(path, symbol_opts->force, symbol_opts->log, &reader));
 	recording->is_pipe = !ksym_perf_reader_can_rewind(reader);
 	/* One job: a library should not start threads behind its caller's back. */
-	KSYM_TRY(ksym_timeline_new(reader, sources, 1, &recording->timeline));
+	KSYM_TRY(ksym_replay_new(reader, symbol_opts, 1, &recording->replay));
 
 	/* The first pass over a file cannot be resumed, so it runs before there is a handle. */
 	if (!recording->is_pipe)
-		KSYM_TRY(ksym_timeline_kernel(recording->timeline, KSYM_HOST, &host));
+		KSYM_TRY(ksym_replay_kernel(recording->replay, KSYM_HOST, &host));
 	*out = KSYM_TAKE(recording);
 	return NULL;
 }
@@ -44,7 +44,7 @@ void ksym_recording_close(struct ksym_recording *recording)
 {
 	if (!recording)
 		return;
-	ksym_timeline_freep(&recording->timeline);
+	ksym_replay_freep(&recording->replay);
 	ksym_settings_free(&recording->settings);
 	free(recording);
 }
@@ -63,10 +63,10 @@ static struct ksym_error *pass_sample(void *context KSYM_UNUSED,
 
 const struct ksym_visitor ksym_idle_visitor = { .order = KSYM_ORDER_ANY, .sample = pass_sample };
 
-static bool has_guest(const struct ksym_timeline *timeline, int32_t vmm_pid)
+static bool has_guest(const struct ksym_replay *replay, int32_t vmm_pid)
 {
 	size_t count;
-	const int32_t *guests = ksym_timeline_guests(timeline, &count);
+	const int32_t *guests = ksym_replay_guests(replay, &count);
 
 	for (size_t i = 0; i < count; i++) {
 		if (guests[i] == vmm_pid)
@@ -75,29 +75,29 @@ static bool has_guest(const struct ksym_timeline *timeline, int32_t vmm_pid)
 	return false;
 }
 
-static struct ksym_error *no_such_guest(const struct ksym_timeline *timeline, int32_t vmm_pid)
+static struct ksym_error *no_such_guest(const struct ksym_replay *replay, int32_t vmm_pid)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf others = { 0 };
 	size_t count;
-	const int32_t *guests = ksym_timeline_guests(timeline, &count);
+	const int32_t *guests = ksym_replay_guests(replay, &count);
 
 	for (size_t i = 0; i < count && i < GUESTS_IN_MESSAGE; i++)
 		ksym_buf_printf(&others, "%s%d", i ? ", " : "; it has ", guests[i]);
 	return ksym_error_coded(ENOENT, "%s: has no guest with VMM pid %d%s%s",
-				ksym_timeline_path(timeline), vmm_pid, ksym_buf_string(&others),
+				ksym_replay_path(replay), vmm_pid, ksym_buf_string(&others),
 				count > GUESTS_IN_MESSAGE ? " and more" : "");
 }
 
-struct ksym_error *ksym_recorded_kernel(struct ksym_timeline *timeline, int32_t vmm_pid,
+struct ksym_error *ksym_recorded_kernel(struct ksym_replay *replay, int32_t vmm_pid,
 					struct ksym_kernel **out)
 {
 	/* A guest may show in nothing but its samples. */
-	if (vmm_pid != KSYM_HOST && !has_guest(timeline, vmm_pid)) {
-		KSYM_TRY(ksym_timeline_replay(timeline, &ksym_idle_visitor));
-		if (!has_guest(timeline, vmm_pid))
-			return no_such_guest(timeline, vmm_pid);
+	if (vmm_pid != KSYM_HOST && !has_guest(replay, vmm_pid)) {
+		KSYM_TRY(ksym_replay_run(replay, &ksym_idle_visitor));
+		if (!has_guest(replay, vmm_pid))
+			return no_such_guest(replay, vmm_pid);
 	}
-	return ksym_timeline_kernel(timeline, vmm_pid, out);
+	return ksym_replay_kernel(replay, vmm_pid, out);
 }
 
 struct ksym_error *ksym_recording_resolver(struct ksym_recording *recording, int32_t vmm_pid,
@@ -109,8 +109,8 @@ struct ksym_error *ksym_recording_resolver(struct ksym_recording *recording, int
 
 	if (recording->abandoned)
 		return ksym_error_new("%s: was not read to its end",
-				      ksym_timeline_path(recording->timeline));
-	err = ksym_recorded_kernel(recording->timeline, vmm_pid, &kernel);
+				      ksym_replay_path(recording->replay));
+	err = ksym_recorded_kernel(recording->replay, vmm_pid, &kernel);
 	recording->abandoned = err && recording->is_pipe && ksym_error_code(err) != ENOENT;
 	KSYM_TRY(err);
 
@@ -193,7 +193,7 @@ struct ksym_error *ksym_recording_each_sample(struct ksym_recording *recording,
 		.context = &walk,
 		.sample = visit_sample,
 	};
-	struct ksym_error *err = ksym_timeline_replay(recording->timeline, &visitor);
+	struct ksym_error *err = ksym_replay_run(recording->replay, &visitor);
 
 	recording->abandoned |= err && recording->is_pipe;
 	ksym_vec_free(&walk.frames);

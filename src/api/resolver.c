@@ -6,14 +6,14 @@
 /* No caller's structure is smaller than that of the first release. */
 #define FIRST_RESULT_SIZE (offsetof(struct ksym_result, private_image) + sizeof(void *))
 
-struct ksym_error *ksym_standalone_kernel(const struct ksym_sources *sources,
+struct ksym_error *ksym_standalone_kernel(const struct ksym_symbol_opts *symbol_opts,
 					  struct ksym_kernel **out)
 {
 	const struct ksym_kernel_facts facts = { .role = KSYM_KERNEL_STANDALONE };
 	KSYM_AUTO(ksym_kernel_freep) struct ksym_kernel *kernel = NULL;
 
-	KSYM_TRY(ksym_kernel_new(sources, &facts, &kernel));
-	KSYM_TRY(ksym_kernel_settle(kernel));
+	KSYM_TRY(ksym_kernel_new(symbol_opts, &facts, &kernel));
+	KSYM_TRY(ksym_kernel_update(kernel));
 	*out = KSYM_TAKE(kernel);
 	return NULL;
 }
@@ -30,7 +30,7 @@ struct ksym_error *ksym_resolver_open(const struct ksym_options *options,
 	KSYM_TRY_ALLOC(resolver->settings);
 
 	KSYM_TRY(ksym_settings_init(resolver->settings, options));
-	KSYM_TRY(ksym_standalone_kernel(&resolver->settings->sources, &resolver->kernel));
+	KSYM_TRY(ksym_standalone_kernel(&resolver->settings->symbol_opts, &resolver->kernel));
 	*out = KSYM_TAKE(resolver);
 	return NULL;
 }

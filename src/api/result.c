@@ -2,7 +2,7 @@
 #include "api/result.h"
 
 #include "space/lines.h"
-#include "symbols/demangle.h"
+#include "symtab/demangle.h"
 
 struct ksym_error *ksym_result_lines(const struct ksym_result *result, ksym_source_line_fn *visit,
 				     void *context)

@@ -29,20 +29,20 @@ static struct ksym_error *read_options(const struct ksym_options *given, struct 
 static struct ksym_error *copy_strings(struct ksym_settings *settings,
 				       const struct ksym_options *options)
 {
-	struct ksym_sources *sources = &settings->sources;
+	struct ksym_symbol_opts *symbol_opts = &settings->symbol_opts;
 	const struct {
 		const char **to, *from;
 	} strings[] = {
-		{ &sources->kallsyms, options->kallsyms },
-		{ &sources->vmlinux, options->vmlinux },
-		{ &sources->proc_modules, options->proc_modules },
-		{ &sources->symfs, options->symfs },
-		{ &sources->guest_kallsyms, options->guest_kallsyms },
-		{ &sources->guest_vmlinux, options->guest_vmlinux },
-		{ &sources->guest_modules, options->guest_modules },
-		{ &sources->guest_mount, options->guest_mount },
-		{ &sources->buildid_dir, options->buildid_dir },
-		{ &sources->debuginfod_urls, options->debuginfod_urls },
+		{ &symbol_opts->kallsyms, options->kallsyms },
+		{ &symbol_opts->vmlinux, options->vmlinux },
+		{ &symbol_opts->proc_modules, options->proc_modules },
+		{ &symbol_opts->symfs, options->symfs },
+		{ &symbol_opts->guest_kallsyms, options->guest_kallsyms },
+		{ &symbol_opts->guest_vmlinux, options->guest_vmlinux },
+		{ &symbol_opts->guest_modules, options->guest_modules },
+		{ &symbol_opts->guest_mount, options->guest_mount },
+		{ &symbol_opts->buildid_dir, options->buildid_dir },
+		{ &symbol_opts->debuginfod_urls, options->debuginfod_urls },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(strings); i++) {
@@ -54,7 +54,7 @@ static struct ksym_error *copy_strings(struct ksym_settings *settings,
 	for (const char *const *path = options->module_paths; path && *path; path++) {
 		const char *copy = ksym_arena_strdup(&settings->strings, *path);
 
-		KSYM_TRY_ALLOC(copy && ksym_vec_push(&sources->module_paths, copy));
+		KSYM_TRY_ALLOC(copy && ksym_vec_push(&symbol_opts->module_paths, copy));
 	}
 	return NULL;
 }
@@ -64,14 +64,14 @@ struct ksym_error *ksym_settings_init(struct ksym_settings *settings,
 {
 	struct ksym_options known = { 0 };
 
-	*settings = (struct ksym_settings){ .notes = KSYM_NOTES_INIT };
+	*settings = (struct ksym_settings){ .log = KSYM_LOG_INIT };
 	if (options)
 		KSYM_TRY(read_options(options, &known));
 
-	settings->sources.notes = &settings->notes;
-	settings->sources.downloads = &settings->downloads;
-	settings->sources.trust_symbols = known.flags & KSYM_OPEN_TRUST_SYMBOLS;
-	settings->sources.force = known.flags & KSYM_OPEN_ANY_OWNER;
+	settings->symbol_opts.log = &settings->log;
+	settings->symbol_opts.downloads = &settings->downloads;
+	settings->symbol_opts.trust_symbols = known.flags & KSYM_OPEN_TRUST_SYMBOLS;
+	settings->symbol_opts.force = known.flags & KSYM_OPEN_ANY_OWNER;
 	KSYM_TRY(ksym_check_folder("symfs", known.symfs));
 	KSYM_TRY(ksym_check_folder("guest_mount", known.guest_mount));
 	return copy_strings(settings, &known);
@@ -79,17 +79,17 @@ struct ksym_error *ksym_settings_init(struct ksym_settings *settings,
 
 void ksym_settings_free(struct ksym_settings *settings)
 {
-	ksym_vec_free(&settings->sources.module_paths);
-	ksym_notes_free(&settings->notes);
+	ksym_vec_free(&settings->symbol_opts.module_paths);
+	ksym_log_free(&settings->log);
 	ksym_arena_free(&settings->strings);
 }
 
 const char *ksym_settings_warning(const struct ksym_settings *settings, size_t index)
 {
-	struct ksym_note note;
+	struct ksym_log_entry note;
 
-	for (size_t i = 0; ksym_notes_get(settings->sources.notes, i, &note); i++) {
-		if (note.level == KSYM_NOTE_WARNING && index-- == 0)
+	for (size_t i = 0; ksym_log_get(settings->symbol_opts.log, i, &note); i++) {
+		if (note.level == KSYM_LOG_WARNING && index-- == 0)
 			return note.text;
 	}
 	return NULL;

@@ -4,13 +4,13 @@
 #define KSYM_API_SETTINGS_H
 
 #include "base/error.h"
-#include "locate/sources.h"
+#include "find/symbol_opts.h"
 
 /* It must not move once it is filled. */
 struct ksym_settings {
-	struct ksym_sources sources;
+	struct ksym_symbol_opts symbol_opts;
 	struct ksym_downloads downloads;
-	struct ksym_notes notes;
+	struct ksym_log log;
 	struct ksym_arena strings;
 };
 

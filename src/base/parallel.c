@@ -4,7 +4,7 @@
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "base/helper.h"
+#include "base/thread.h"
 
 struct team {
 	ksym_task_fn *task;
@@ -17,7 +17,7 @@ struct team {
 struct worker {
 	struct team *team;
 	unsigned int number;
-	struct ksym_helper thread;
+	struct ksym_thread thread;
 	struct ksym_error *error;
 	size_t error_index;
 };
@@ -63,13 +63,13 @@ struct ksym_error *ksym_parallel_for(unsigned int jobs, size_t count, ksym_task_
 	/* If a thread cannot be had, the others do its share. */
 	for (; started < jobs && started < count && started < KSYM_MAX_JOBS; started++) {
 		workers[started] = (struct worker){ .team = &team, .number = started };
-		if (!ksym_helper_start(&workers[started].thread, work, &workers[started]))
+		if (!ksym_thread_start(&workers[started].thread, work, &workers[started]))
 			break;
 	}
 	work(first);
 
 	for (struct worker *worker = &workers[1]; worker < workers + started; worker++) {
-		ksym_helper_join(&worker->thread);
+		ksym_thread_join(&worker->thread);
 		if (worker->error && (!first->error || worker->error_index < first->error_index)) {
 			ksym_error_free(first->error);
 			first = worker;

@@ -236,8 +236,8 @@ void ksym_list_note_other(struct ksym_list_check *check, const struct ksym_text 
 	}
 }
 
-struct ksym_error *ksym_list_judge(const struct ksym_list_check *check, const char *name,
-				   const char *what, const char *form)
+struct ksym_error *ksym_list_verify(const struct ksym_list_check *check, const char *name,
+				    const char *what, const char *form)
 {
 	size_t damaged = check->items > check->items_before_stray ? check->stray_line : 0;
 

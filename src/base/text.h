@@ -88,7 +88,7 @@ struct ksym_list_check {
 void ksym_list_note_other(struct ksym_list_check *check, const struct ksym_text *text,
 			  const struct ksym_text_line *line);
 /* The list's fault, if any. `what` is such as "symbol list", and `form` shows one line. */
-struct ksym_error *ksym_list_judge(const struct ksym_list_check *check, const char *name,
-				   const char *what, const char *form);
+struct ksym_error *ksym_list_verify(const struct ksym_list_check *check, const char *name,
+				    const char *what, const char *form);
 
 #endif

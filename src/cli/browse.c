@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/browse.h"
 
-#include "cli/remedy.h"
+#include "cli/hints.h"
 #include "cli/terminal.h"
 #include "output/browser/screen.h"
 
@@ -29,16 +29,16 @@ struct ksym_error *browse_choose(const struct table_args *table, bool wants_text
 	return NULL;
 }
 
-static void advise(void *session, const struct ksym_tally *tally, struct ksym_buf *out)
+static void advise(void *session, const struct ksym_miss_stat *miss_stat, struct ksym_buf *out)
 {
-	remedy_put(out, session, tally);
+	hint_put(out, session, miss_stat);
 }
 
 void browse_opts_init(struct ksym_browser_opts *opts, struct session *session,
 		      const struct table_args *table, unsigned int details)
 {
 	*opts = (struct ksym_browser_opts){
-		.timeline = session->timeline,
+		.replay = session->replay,
 		.view = &table->view,
 		.style = &table->style,
 		.fields = &table->fields,

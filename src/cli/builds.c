@@ -5,16 +5,16 @@
 #include "base/escape.h"
 #include "cli/terminal.h"
 
-static struct ksym_error *find_hits(struct ksym_timeline *timeline, struct ksym_cache_entries *hits)
+static struct ksym_error *find_hits(struct ksym_replay *replay, struct ksym_cache_entries *hits)
 {
 	struct ksym_visitor visitor = ksym_idle_visitor;
-	KSYM_AUTO(ksym_vec_free) struct ksym_tallies tallies = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats miss_stats = { 0 };
 
 	visitor.progress = progress_show;
-	KSYM_TRY(ksym_timeline_replay(timeline, &visitor));
-	KSYM_TRY(ksym_timeline_tally(timeline, &tallies));
-	ksym_vec_for_each(tally, &tallies) {
-		const struct ksym_image *image = tally->image;
+	KSYM_TRY(ksym_replay_run(replay, &visitor));
+	KSYM_TRY(ksym_replay_miss_stats(replay, &miss_stats));
+	ksym_vec_for_each(miss_stat, &miss_stats) {
+		const struct ksym_image *image = miss_stat->image;
 		struct ksym_cache_entry hit = { image->path, image->build_id };
 
 		if (image->kind != KSYM_IMAGE_UNKNOWN)
@@ -47,17 +47,17 @@ static struct ksym_error *add_table(const struct ksym_perf_header *header,
 struct ksym_error *builds_of_recording(struct session *session, bool only_hit,
 				       struct ksym_cache_entries *out)
 {
-	const struct ksym_perf_header *header = ksym_timeline_header(session->timeline);
+	const struct ksym_perf_header *header = ksym_replay_header(session->replay);
 	KSYM_AUTO(ksym_vec_free) struct ksym_cache_entries hits = { 0 };
 	KSYM_AUTO(ksym_map_free) struct ksym_map hit_ids = { 0 };
 	KSYM_AUTO(ksym_map_free) struct ksym_map listed = { 0 };
 
 	session->shows_no_names = true;
-	session->symbols.sources.debuginfod_urls = NULL;
+	session->symbols.symbol_opts.debuginfod_urls = NULL;
 	if (!only_hit && !header->is_pipe && header->build_ids.len)
 		return add_table(header, NULL, &listed, out);
 
-	KSYM_TRY(find_hits(session->timeline, &hits));
+	KSYM_TRY(find_hits(session->replay, &hits));
 	ksym_vec_for_each(hit, &hits) {
 		if (hit->id.size)
 			KSYM_TRY_ALLOC(ksym_map_put(&hit_ids, id_key(&hit->id), hit));

@@ -4,7 +4,7 @@
 #define KSYM_CLI_BUILDS_H
 
 #include "cli/session.h"
-#include "locate/cache.h"
+#include "find/cache.h"
 
 /*
  * Appends the recording's build-id table, or with `only_hit` the files that samples landed in. A

@@ -52,7 +52,7 @@ static const struct option_spec options[] = {
 	OPT_STRING(0, "objdump", ARGS, opts.objdump, "PROGRAM", "the GNU objdump to run"),
 	OPT_FLAG(0, "skip-missing", ARGS, skip_missing,
 		 "do not warn of functions whose code is missing"),
-	OPT_STRING('k', NULL, ARGS, session.symbols.sources.vmlinux, "FILE",
+	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
 		   "the same as --vmlinux"),
 	OPT_FLAG('m', "modules", ARGS, modules, "read modules too, as is always done",
 		 .flags = OPTION_HIDDEN),
@@ -116,7 +116,7 @@ static struct ksym_error *print_function(struct annotate_args *args,
 		outcome->first_failure = KSYM_TAKE(err);
 	else if (!args->skip_missing &&
 		 !ksym_streq(ksym_error_message(err), ksym_error_message(outcome->first_failure)))
-		ksym_warn(&args->session.symbols.notes, "%s", ksym_error_message(err));
+		ksym_warn(&args->session.symbols.log, "%s", ksym_error_message(err));
 	return NULL;
 }
 
@@ -130,10 +130,10 @@ static struct ksym_error *annotate(struct annotate_args *args)
 	const char *path;
 
 	KSYM_TRY(session_open(&args->session));
-	KSYM_TRY(ksym_profile_collect(args->session.timeline, &opts, &profile));
+	KSYM_TRY(ksym_profile_collect(args->session.replay, &opts, &profile));
 	progress_clear();
 	KSYM_TRY(ksym_hot_functions_collect(profile, &functions));
-	KSYM_TRY(ksym_annotator_new(args->session.timeline, &args->opts, &annotator));
+	KSYM_TRY(ksym_annotator_new(args->session.replay, &args->opts, &annotator));
 
 	args->style.colour = stdout_wants_colour();
 	pager_start();
@@ -145,11 +145,11 @@ static struct ksym_error *annotate(struct annotate_args *args)
 	if (outcome.first_failure && !outcome.printed)
 		return KSYM_TAKE(outcome.first_failure);
 	if (outcome.first_failure && !args->skip_missing)
-		ksym_warn(&args->session.symbols.notes, "%s",
+		ksym_warn(&args->session.symbols.log, "%s",
 			  ksym_error_message(outcome.first_failure));
 	if (outcome.printed)
 		return NULL;
-	path = ksym_timeline_path(args->session.timeline);
+	path = ksym_replay_path(args->session.replay);
 	return ksym_error_new("%s: no samples in %s%s", path,
 			      args->symbol ? args->symbol : "any named function",
 			      args->percent_limit > 0 ? " reach --percent-limit" : "");

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/builds.h"
-#include "locate/path.h"
-#include "symbols/elf_file.h"
-#include "user/keep.h"
+#include "elf/file.h"
+#include "find/sysroot.h"
+#include "user/cache_add.h"
 
 struct cache_args {
 	struct session session;
@@ -29,7 +29,7 @@ static const struct option_spec options[] = {
 		   "list the builds in this recording that the cache lacks"),
 	OPT_UINT(0, "target-ns", ARGS, target_pid, "PID",
 		 "find the files as this process sees them, in its container"),
-	OPT_FLAG('f', "force", ARGS, session.symbols.sources.force,
+	OPT_FLAG('f', "force", ARGS, session.symbols.symbol_opts.force,
 		 "read a recording that belongs to another user"),
 	OPT_COUNT('v', "verbose", ARGS, session.symbols.verbose, "say what is done to each file"),
 	OPT_REFUSED('k', "kcore", "use 'ksym record --kcore'"),
@@ -180,7 +180,7 @@ static struct ksym_error *manage(struct cache_args *args)
 	struct session *session = &args->session;
 
 	KSYM_TRY(session->input ? session_open(session) : symbol_args_prepare(&session->symbols));
-	args->dir = session->symbols.sources.buildid_dir;
+	args->dir = session->symbols.symbol_opts.buildid_dir;
 	if (!args->dir || !*args->dir)
 		return ksym_error_new("HOME is not set; name the cache with --buildid-dir");
 	if (args->target_pid) {

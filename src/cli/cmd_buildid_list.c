@@ -5,7 +5,7 @@
 #include "base/escape.h"
 #include "cli/builds.h"
 #include "cli/terminal.h"
-#include "symbols/elf_file.h"
+#include "elf/file.h"
 
 struct list_args {
 	struct session session;
@@ -132,18 +132,18 @@ static struct ksym_error *describe_kernel(struct list_args *args)
 	KSYM_AUTO(ksym_kernel_freep) struct ksym_kernel *standalone = NULL;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	struct session *session = &args->session;
-	struct ksym_sources *sources = &session->symbols.sources;
+	struct ksym_symbol_opts *symbol_opts = &session->symbols.symbol_opts;
 	struct ksym_kernel *kernel;
 
 	if (session->input) {
 		KSYM_TRY(session_open(session));
-		KSYM_TRY(ksym_recorded_kernel(session->timeline, KSYM_HOST, &kernel));
+		KSYM_TRY(ksym_recorded_kernel(session->replay, KSYM_HOST, &kernel));
 	} else {
 		/* A named vmlinux is a candidate here, and not the kernel that is asked about. */
-		if (sources->vmlinux && !sources->kallsyms && !sources->symfs)
-			sources->kallsyms = "/proc/kallsyms";
+		if (symbol_opts->vmlinux && !symbol_opts->kallsyms && !symbol_opts->symfs)
+			symbol_opts->kallsyms = "/proc/kallsyms";
 		KSYM_TRY(symbol_args_prepare(&session->symbols));
-		KSYM_TRY(ksym_standalone_kernel(sources, &standalone));
+		KSYM_TRY(ksym_standalone_kernel(symbol_opts, &standalone));
 		kernel = standalone;
 	}
 

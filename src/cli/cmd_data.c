@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include "cli/export_args.h"
 #include "cli/output_file.h"
-#include "cli/selection_args.h"
 #include "output/export/export.h"
 
 struct convert_args {
@@ -42,12 +42,12 @@ static struct ksym_error *convert(struct convert_args *args)
 
 	KSYM_TRY(session_open(&args->session));
 	KSYM_TRY(output_check_distinct(&args->output, &args->session));
-	if (!args->session.symbols.sources.force && !ksym_streq(path, "-") &&
+	if (!args->session.symbols.symbol_opts.force && !ksym_streq(path, "-") &&
 	    lstat(path, &info) == 0 && S_ISREG(info.st_mode))
 		return ksym_error_coded(EEXIST, "%s exists; -f overwrites it", path);
 	KSYM_TRY(output_open(&args->output, OUTPUT_WITH_ADDRESSES));
 
-	args->job.timeline = args->session.timeline;
+	args->job.replay = args->session.replay;
 	args->job.sink = (struct ksym_text_sink){ output_write, &args->output };
 	return ksym_export_perf_json(&args->job);
 }

@@ -5,7 +5,7 @@
 #include "base/unpack.h"
 #include "cli/symbol_args.h"
 #include "cli/terminal.h"
-#include "output/decode.h"
+#include "oops/decode.h"
 
 enum {
 	READ_STEP = 64 << 10,
@@ -60,7 +60,7 @@ static struct ksym_error *decode_text(struct decode_args *args, const char *text
 
 	KSYM_TRY(ksym_decode(&args->decoder, text, size, &out));
 	KSYM_TRY(stdout_write(NULL, out.data, out.len));
-	symbol_args_show_notes(&args->symbols);
+	symbol_args_show_log(&args->symbols);
 	return NULL;
 }
 
@@ -135,7 +135,7 @@ static struct ksym_error *decode_file(struct decode_args *args, const char *path
 static struct ksym_error *decode_all(struct decode_args *args, const struct words *paths)
 {
 	KSYM_TRY(symbol_args_prepare(&args->symbols));
-	args->decoder.sources = &args->symbols.sources;
+	args->decoder.symbol_opts = &args->symbols.symbol_opts;
 	if (!paths->count && isatty(STDIN_FILENO) && !args->symbols.quiet)
 		say("paste a kernel log; Ctrl-D ends");
 	if (!paths->count)
@@ -159,7 +159,7 @@ static int run(struct words *words)
 
 	command_parse(&cmd_decode, &args, words);
 	err = decode_all(&args, words);
-	symbol_args_show_notes(&args.symbols);
+	symbol_args_show_log(&args.symbols);
 	ksym_decoder_free(&args.decoder);
 	symbol_args_free(&args.symbols);
 	return fail(err);
@@ -179,7 +179,7 @@ static struct ksym_error *set_offset(void *target, const char *value, bool negat
 #define ARGS struct decode_args
 
 static const struct option_spec options[] = {
-	OPT_STRING('k', NULL, ARGS, symbols.sources.vmlinux, "FILE", "the same as --vmlinux"),
+	OPT_STRING('k', NULL, ARGS, symbols.symbol_opts.vmlinux, "FILE", "the same as --vmlinux"),
 	OPT_CALL(0, "kernel-offset", ARGS, decoder, "HEX", set_offset,
 		 "how far KASLR moved the kernel, for raw addresses in a log that does not say"),
 	OPT_FLAG(0, "full-source-path", ARGS, decoder.full_paths,

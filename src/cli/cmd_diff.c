@@ -20,7 +20,7 @@ struct diff_args {
 	struct recording *recordings;
 	size_t count;
 	bool has_default_baseline;
-	struct ksym_error *mistake; /* of the user's, found only once a recording was open */
+	struct ksym_error *usage_error; /* of the user's, found only once a recording was open */
 };
 
 static struct ksym_error *set_method(void *target, const char *value, bool negated KSYM_UNUSED)
@@ -80,7 +80,7 @@ static const struct option_spec options[] = {
 		   "put this between cells"),
 	OPT_CALL(0, "percentage", ARGS, table, "relative|absolute", table_args_set_percentage,
 		 "whether shares are of the filtered samples or of all (default: absolute)"),
-	OPT_FLAG('f', "force", ARGS, symbols.sources.force,
+	OPT_FLAG('f', "force", ARGS, symbols.symbol_opts.force,
 		 "read recordings that belong to another user"),
 	OPT_COUNT('v', "verbose", ARGS, symbols.verbose, "say which files are used"),
 	OPT_FLAG('q', "quiet", ARGS, symbols.quiet, "print no titles and no warnings"),
@@ -163,14 +163,14 @@ static struct ksym_error *read_recording(struct diff_args *args, struct recordin
 
 	opts.filter.time = recording->time;
 	KSYM_TRY(session_open(&recording->session));
-	args->mistake =
-		table_args_settle(&args->table, recording->session.timeline, &labeler, &opts);
-	if (!args->mistake && (!view->keys.len || view->keys.len != view->columns.len))
-		args->mistake = ksym_error_new("--sort takes keys here, such as dso,symbol");
-	if (args->mistake)
+	args->usage_error =
+		table_args_settle(&args->table, recording->session.replay, &labeler, &opts);
+	if (!args->usage_error && (!view->keys.len || view->keys.len != view->columns.len))
+		args->usage_error = ksym_error_new("--sort takes keys here, such as dso,symbol");
+	if (args->usage_error)
 		return NULL;
 
-	KSYM_TRY(ksym_profile_collect(recording->session.timeline, &opts, &recording->profile));
+	KSYM_TRY(ksym_profile_collect(recording->session.replay, &opts, &recording->profile));
 	if (!recording->profile->stacks.len)
 		return ksym_error_new("%s has no samples to compare", recording->session.input);
 	return NULL;
@@ -178,7 +178,7 @@ static struct ksym_error *read_recording(struct diff_args *args, struct recordin
 
 static const struct ksym_perf_header *header_of(const struct diff_args *args, size_t side)
 {
-	return ksym_timeline_header(args->recordings[side].session.timeline);
+	return ksym_replay_header(args->recordings[side].session.replay);
 }
 
 static void say_unpaired(const struct diff_args *args, const struct ksym_perf_event *event,
@@ -257,7 +257,7 @@ static struct ksym_error *compare(struct diff_args *args)
 		args->table.fields.sort = "+";
 	for (size_t side = 0; side < args->count; side++) {
 		KSYM_TRY(read_recording(args, &args->recordings[side]));
-		if (args->mistake)
+		if (args->usage_error)
 			return NULL;
 	}
 
@@ -274,7 +274,7 @@ static struct ksym_error *compare(struct diff_args *args)
 
 static int finish(struct diff_args *args, struct ksym_error *err)
 {
-	bool failed = err || args->mistake;
+	bool failed = err || args->usage_error;
 	int status = STATUS_OK;
 
 	for (struct recording *each = args->recordings; each < args->recordings + args->count;
@@ -284,7 +284,7 @@ static int finish(struct diff_args *args, struct ksym_error *err)
 		each->session.names_itself = true;
 		status = session_finish(&each->session, NULL) ?: status;
 	}
-	return fail_usage(&cmd_diff, args->mistake) ?: fail(err) ?: status;
+	return fail_usage(&cmd_diff, args->usage_error) ?: fail(err) ?: status;
 }
 
 static int run(struct words *words)

@@ -20,11 +20,11 @@ extern const struct command cmd_explain;
 /* Like report, it takes perf.data. Where there is none, addresses and files stand by themselves. */
 static bool is_about_recording(struct session *session, const struct words *words)
 {
-	const struct ksym_sources *sources = &session->symbols.sources;
+	const struct ksym_symbol_opts *symbol_opts = &session->symbols.symbol_opts;
 
 	if (session->input)
 		return true;
-	if (!words->count && !sources->kallsyms && !sources->vmlinux && !sources->symfs)
+	if (!words->count && !symbol_opts->kallsyms && !symbol_opts->vmlinux && !symbol_opts->symfs)
 		return true;
 	if (access("perf.data", F_OK))
 		return false;
@@ -70,7 +70,7 @@ static struct ksym_error *explain(struct explain_args *args, const struct words 
 
 static int run_explain(struct words *words)
 {
-	struct explain_args args = { .subject = SUBJECT_INIT };
+	struct explain_args args = { .subject = RESOLVE_TARGET_INIT };
 	bool recording;
 	int status;
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
+#include "cli/export_args.h"
 #include "cli/output_file.h"
-#include "cli/selection_args.h"
 #include "output/export/export.h"
 
 static const struct format {
@@ -41,7 +41,7 @@ static const struct option_spec options[] = {
 		   "the file to write (default: standard output)"),
 	OPT_FLAG(0, "period", ARGS, job.periods, "count periods in folded stacks, not samples"),
 	OPT_SELECTION(ARGS, job.selection),
-	OPT_STRING('k', NULL, ARGS, session.symbols.sources.vmlinux, "FILE",
+	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
 		   "the same as --vmlinux"),
 	OPT_SESSION(ARGS, session),
 	OPT_END,
@@ -66,7 +66,7 @@ static struct ksym_error *write_export(struct export_args *args)
 
 	if (ksym_streq(args->output.path, "-") && stdout_is_terminal())
 		args->job.selection.progress = NULL;
-	args->job.timeline = args->session.timeline;
+	args->job.replay = args->session.replay;
 	args->job.sink = (struct ksym_text_sink){ output_write, &args->output };
 	return args->format->write(&args->job);
 }

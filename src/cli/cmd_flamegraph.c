@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "cli/comparison.h"
+#include "cli/export_args.h"
 #include "cli/output_file.h"
-#include "cli/selection_args.h"
 #include "output/flame/flame.h"
 
 struct flame_args {
 	struct session flags; /* never opened */
 	struct output_file output;
-	struct ksym_selection selection;
+	struct ksym_export_filter selection;
 	const char *format, *title;
 	bool inverted;
 
@@ -27,7 +27,8 @@ static const struct option_spec options[] = {
 	OPT_FLAG(0, "inverted", ARGS, inverted,
 		 "start from the sampled functions, and hang their callers below them"),
 	OPT_SELECTION(ARGS, selection),
-	OPT_STRING('k', NULL, ARGS, flags.symbols.sources.vmlinux, "FILE", "the same as --vmlinux"),
+	OPT_STRING('k', NULL, ARGS, flags.symbols.symbol_opts.vmlinux, "FILE",
+		   "the same as --vmlinux"),
 	OPT_SESSION(ARGS, flags),
 	OPT_END,
 };
@@ -72,12 +73,12 @@ static struct session *subject_of(struct flame_args *args)
 
 static const char *name_of(const struct session *session)
 {
-	return ksym_basename(ksym_timeline_path(session->timeline));
+	return ksym_basename(ksym_replay_path(session->replay));
 }
 
 static void describe(struct flame_args *args, struct ksym_buf *out)
 {
-	const struct ksym_perf_header *header = ksym_timeline_header(subject_of(args)->timeline);
+	const struct ksym_perf_header *header = ksym_replay_header(subject_of(args)->replay);
 
 	if (args->count > 1)
 		ksym_buf_printf(out, "compared with %s", name_of(&args->sessions[0]));
@@ -89,10 +90,10 @@ static void describe(struct flame_args *args, struct ksym_buf *out)
 					(double)KSYM_NSEC_PER_SEC);
 }
 
-static void warn_of_missing_events(struct flame_args *args, const struct ksym_fold *fold,
+static void warn_of_missing_events(struct flame_args *args, const struct ksym_folded_stacks *fold,
 				   const struct ksym_profile *subject)
 {
-	struct ksym_notes *notes = subject_of(args)->symbols.sources.notes;
+	struct ksym_log *log = subject_of(args)->symbols.symbol_opts.log;
 
 	for (uint32_t event = 0; event < subject->totals.len; event++) {
 		const struct ksym_fold_event *own = &fold->events.at[event];
@@ -100,10 +101,10 @@ static void warn_of_missing_events(struct flame_args *args, const struct ksym_fo
 		if (!subject->totals.at[event].samples)
 			continue;
 		if (!own->totals[KSYM_FOLD_SUBJECT].samples)
-			ksym_warn(notes, "'%s' is not compared: %s has no samples of it",
+			ksym_warn(log, "'%s' is not compared: %s has no samples of it",
 				  own->event->name, args->sessions[0].input);
 		else if (wants_svg(args) && event != fold->stacks.at[0]->event)
-			ksym_warn(notes, "'%s' is not drawn: an SVG shows one event; see --event",
+			ksym_warn(log, "'%s' is not drawn: an SVG shows one event; see --event",
 				  own->event->name);
 	}
 }
@@ -111,19 +112,19 @@ static void warn_of_missing_events(struct flame_args *args, const struct ksym_fo
 static struct ksym_error *collect(struct flame_args *args, struct session *session,
 				  struct ksym_profile **out)
 {
-	struct ksym_selection selection = args->selection;
+	struct ksym_export_filter selection = args->selection;
 	/* Processes are told apart only where one can be chosen. Two recordings share no pids. */
 	bool by_pid = args->count == 1 && !wants_svg(args);
 
 	/* The baseline may call the same event by another name. */
 	if (session != subject_of(args))
 		selection.event = NULL;
-	selection.merges_strays = true;
-	KSYM_TRY(ksym_selection_collect(&selection, session->timeline,
-					KSYM_BY_COMM | (by_pid ? KSYM_BY_PID : 0), out));
+	selection.merges_unmapped = true;
+	KSYM_TRY(ksym_export_filter_collect(&selection, session->replay,
+					    KSYM_BY_COMM | (by_pid ? KSYM_BY_PID : 0), out));
 	if (!(*out)->stacks.len)
 		return ksym_error_new("%s has no samples to draw",
-				      ksym_timeline_path(session->timeline));
+				      ksym_replay_path(session->replay));
 	return NULL;
 }
 
@@ -131,7 +132,7 @@ static struct ksym_error *draw(struct flame_args *args)
 {
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *subject = NULL;
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *baseline = NULL;
-	KSYM_AUTO(ksym_fold_free) struct ksym_fold fold = { 0 };
+	KSYM_AUTO(ksym_fold_free) struct ksym_folded_stacks fold = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf subtitle = { 0 };
 	const struct ksym_text_sink sink = { output_write, &args->output };
 	struct ksym_flame flame = { &fold, .inverted = args->inverted };

@@ -21,7 +21,7 @@ static const struct option_spec options[] = {
 	OPT_FLAG(0, "snapshot", ARGS, inject.snapshot,
 		 "add the symbols of the kernel, of guests and of the sampled programs"),
 	OPT_FLAG('j', "jit", ARGS, inject.jit, "merge the jitdump files that the processes wrote"),
-	OPT_STRING('k', NULL, ARGS, session.symbols.sources.vmlinux, "FILE",
+	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
 		   "the same as --vmlinux"),
 	OPT_SESSION(ARGS, session),
 	OPT_REFUSED('s', "sched-stat", NULL),
@@ -61,7 +61,7 @@ static struct ksym_error *inject(struct inject_args *args)
 	KSYM_TRY(output_check_distinct(&args->output, &args->session));
 	KSYM_TRY(output_open(&args->output, OUTPUT_WITH_ADDRESSES));
 
-	args->inject.sources = &args->session.symbols.sources;
+	args->inject.symbol_opts = &args->session.symbols.symbol_opts;
 	args->inject.jobs = args->session.symbols.jobs;
 	args->inject.progress = progress_show;
 	err = ksym_inject(KSYM_TAKE(reader), &args->inject, &args->output.file);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "cli/remedy.h"
+#include "cli/hints.h"
 #include "cli/terminal.h"
 #include "output/kmem.h"
 #include "space/reason.h"
@@ -97,23 +97,23 @@ static void mention_unnamed_sites(const struct kmem_args *args, const struct ksy
 									    : KSYM_KMEM_BY_ADDRESS;
 	size_t shown = KSYM_MIN(stats->tables[view].rows.len, args->layout.most_rows[view]),
 	       unnamed = 0;
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf remedy = { 0 };
-	struct ksym_tally first = { 0 };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf hint = { 0 };
+	struct ksym_miss_stat first = { 0 };
 
 	for (size_t i = 0; i < shown; i++) {
 		const struct ksym_frame *site = stats->tables[view].rows.at[i]->key.site;
 
 		if (site && !site->name && !unnamed++)
-			first = (struct ksym_tally){ site->location.image, site->mode,
-						     site->answer.reason,
-						     .trust = site->answer.trust };
+			first = (struct ksym_miss_stat){ site->location.image, site->mode,
+							 site->answer.reason,
+							 .trust = site->answer.trust };
 	}
 	if (!unnamed || args->layout.raw_addresses || args->session.symbols.quiet)
 		return;
-	remedy_put(&remedy, &args->session, &first);
+	hint_put(&hint, &args->session, &first);
 	pager_stop();
 	say("%zu of %zu call sites have no name: %s; %s", unnamed, shown,
-	    ksym_reason_text(first.reason), ksym_buf_string(&remedy));
+	    ksym_reason_text(first.reason), ksym_buf_string(&hint));
 }
 
 static struct ksym_error *sort_tables(const struct kmem_args *args, struct ksym_kmem *kmem)
@@ -136,7 +136,7 @@ static struct ksym_error *print_statistics(struct kmem_args *args)
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 
 	KSYM_TRY(session_open(&args->session));
-	KSYM_TRY(ksym_kmem_collect(args->session.timeline, &args->options, &kmem));
+	KSYM_TRY(ksym_kmem_collect(args->session.replay, &args->options, &kmem));
 	KSYM_TRY(sort_tables(args, &kmem));
 	KSYM_TRY(ksym_kmem_write(&kmem, &args->options, &args->layout, &text));
 

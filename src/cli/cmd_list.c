@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include <fnmatch.h>
 
-#include "capture/catalog.h"
 #include "cli/command.h"
 #include "cli/terminal.h"
+#include "event/catalog.h"
 
 extern const struct command cmd_list;
 
@@ -115,15 +115,15 @@ static void print_catalog(const struct list_args *args, const struct ksym_catalo
 static int run_list(struct words *words)
 {
 	KSYM_AUTO(ksym_catalog_free) struct ksym_catalog catalog = { 0 };
-	KSYM_AUTO(ksym_notes_free) struct ksym_notes notes = KSYM_NOTES_INIT;
+	KSYM_AUTO(ksym_log_free) struct ksym_log log = KSYM_LOG_INIT;
 	struct list_args args = { 0 };
 	struct ksym_error *err = NULL;
-	struct ksym_note note;
+	struct ksym_log_entry note;
 
 	command_parse(&cmd_list, &args, words);
 	for (enum ksym_event_kind kind = 0; !err && kind < KSYM_EVENT_KINDS; kind++) {
 		if (wants_kind(words, kind))
-			err = ksym_catalog_add(&catalog, &ksym_this_system, kind, &notes);
+			err = ksym_catalog_add(&catalog, &ksym_this_system, kind, &log);
 	}
 	if (err)
 		return fail(err);
@@ -132,7 +132,7 @@ static int run_list(struct words *words)
 	print_catalog(&args, &catalog, words);
 	err = stdout_flush();
 	pager_stop();
-	for (size_t i = 0; ksym_notes_get(&notes, i, &note); i++)
+	for (size_t i = 0; ksym_log_get(&log, i, &note); i++)
 		say("%s", note.text);
 	return fail(err);
 }

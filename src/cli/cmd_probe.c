@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "capture/tracefs.h"
 #include "cli/symbol_args.h"
 #include "cli/terminal.h"
+#include "event/tracefs.h"
 #include "probe/plan.h"
 #include "probe/show.h"
 
@@ -30,7 +30,7 @@ struct probe_args {
 	struct ksym_name_filter filter;
 	struct ksym_buf joined, module_name, out;
 	struct ksym_probe_target target;
-	struct ksym_setting tracefs;
+	struct ksym_sysfs_value tracefs;
 	struct ksym_probe_definitions existing;
 };
 
@@ -92,21 +92,21 @@ static struct ksym_error *parse_requests(struct probe_args *args, const struct w
 /* `live`: the probes go into the running kernel, which a vmlinux then has to match. */
 static struct ksym_error *open_target(struct probe_args *args, bool live)
 {
-	struct ksym_sources *sources = &args->symbols.sources;
+	struct ksym_symbol_opts *symbol_opts = &args->symbols.symbol_opts;
 	const char *module = args->module;
 
 	if (args->file)
-		return ksym_probe_target_file(sources, args->file, &args->target);
+		return ksym_probe_target_file(symbol_opts, args->file, &args->target);
 	if (module && (strchr(module, '/') || strstr(module, ".ko"))) {
-		KSYM_TRY_ALLOC(ksym_vec_push(&sources->module_paths, module));
+		KSYM_TRY_ALLOC(ksym_vec_push(&symbol_opts->module_paths, module));
 		ksym_buf_put(&args->module_name, ksym_basename(module),
 			     strcspn(ksym_basename(module), "."));
 		module = ksym_buf_string(&args->module_name);
 	}
-	if (live && !sources->kallsyms && (sources->vmlinux || sources->symfs))
-		sources->kallsyms = "/proc/kallsyms";
+	if (live && !symbol_opts->kallsyms && (symbol_opts->vmlinux || symbol_opts->symfs))
+		symbol_opts->kallsyms = "/proc/kallsyms";
 
-	KSYM_TRY(ksym_probe_target_kernel(sources, module, &args->target));
+	KSYM_TRY(ksym_probe_target_kernel(symbol_opts, module, &args->target));
 	if (live && !ksym_kernel_identity(args->target.kernel)->running)
 		return ksym_error_new(
 			"the symbols are not the running kernel's, so no probe is added; -D prints the definitions");
@@ -170,7 +170,7 @@ static struct ksym_error *announce(struct probe_args *args,
 			"\nYou can now record it, such as with:\n\n\tksym record -e %s:%s -aR sleep 1\n\n",
 			last->group, last->event);
 
-	symbol_args_show_notes(&args->symbols);
+	symbol_args_show_log(&args->symbols);
 	if (!args->symbols.quiet)
 		fputs(ksym_buf_string(&text), stderr);
 	return NULL;
@@ -206,8 +206,8 @@ static bool is_selected(const struct probe_args *args,
 }
 
 /* Another program's probe goes only if the pattern spells its group out. */
-static bool is_doomed(const struct probe_args *args, const struct ksym_probe_definition *definition,
-		      const char *pattern)
+static bool should_delete(const struct probe_args *args,
+			  const struct ksym_probe_definition *definition, const char *pattern)
 {
 	return is_selected(args, definition, pattern) &&
 	       (is_labelled(pattern, definition->group) ||
@@ -219,7 +219,7 @@ static struct ksym_error *delete_probes(struct probe_args *args, const char *pat
 	size_t count = args->existing.list.len, kept = 0;
 
 	ksym_vec_for_each(definition, &args->existing.list) {
-		if (!is_doomed(args, definition, pattern) ||
+		if (!should_delete(args, definition, pattern) ||
 		    !ksym_probe_is_first(&args->existing, definition))
 			continue;
 		if (!args->dry_run)
@@ -230,14 +230,14 @@ static struct ksym_error *delete_probes(struct probe_args *args, const char *pat
 				definition->event);
 	}
 	ksym_vec_for_each(definition, &args->existing.list) {
-		if (!is_doomed(args, definition, pattern))
+		if (!should_delete(args, definition, pattern))
 			args->existing.list.at[kept++] = *definition;
 	}
 	args->existing.list.len = kept;
 
 	/* Scripts clean up with '*', whether or not there is anything. */
 	if (kept == count && strchr(pattern, '*'))
-		ksym_warn(&args->symbols.notes, "no probe matches %s", pattern);
+		ksym_warn(&args->symbols.log, "no probe matches %s", pattern);
 	if (kept < count || strchr(pattern, '*'))
 		return NULL;
 	return ksym_error_coded(
@@ -267,8 +267,8 @@ static struct ksym_error *list_probe(struct probe_args *args,
 
 	KSYM_TRY_ALLOC(path);
 	if (definition->is_user)
-		ksym_error_free(ksym_probe_target_file(&args->symbols.sources, path, target));
-	else if (!target->sources)
+		ksym_error_free(ksym_probe_target_file(&args->symbols.symbol_opts, path, target));
+	else if (!target->symbol_opts)
 		ksym_error_free(open_target(args, true));
 	return ksym_probe_show_definition(target->image ? target : NULL, definition, &args->out);
 }
@@ -346,7 +346,7 @@ static int run(struct words *words)
 
 	err = ksym_libdw_guard(NULL, act, &args);
 	pager_stop();
-	symbol_args_show_notes(&args.symbols);
+	symbol_args_show_log(&args.symbols);
 	return fail(err);
 }
 
@@ -386,8 +386,9 @@ static const struct option_spec options[] = {
 	OPT_FLAG(0, "no-inlines", ARGS, rules.no_inlines, "leave out a function's inlined copies"),
 	OPT_UINT(0, "max-probes", ARGS, rules.most_sites, "N",
 		 "the most places that one probe may have (default: 128)"),
-	OPT_STRING('k', NULL, ARGS, symbols.sources.vmlinux, "FILE", "the same as --vmlinux"),
-	OPT_STRINGS('s', NULL, ARGS, symbols.sources.source_dirs, "DIR", "the same as --source"),
+	OPT_STRING('k', NULL, ARGS, symbols.symbol_opts.vmlinux, "FILE", "the same as --vmlinux"),
+	OPT_STRINGS('s', NULL, ARGS, symbols.symbol_opts.source_dirs, "DIR",
+		    "the same as --source"),
 	OPT_COUNT('v', "verbose", ARGS, symbols.verbose,
 		  "also show the definitions, and the files that were considered"),
 	OPT_FLAG('q', "quiet", ARGS, symbols.quiet, "print only results and errors"),

@@ -15,7 +15,7 @@ struct report_args {
 	struct ksym_annotate_opts annotate;
 	bool stdio, tui, json, header, header_only, stats, dump, no_skip_empty, modules;
 
-	struct ksym_error *mistake; /* of the user's, found only once the recording was open */
+	struct ksym_error *usage_error; /* of the user's, found only once the recording was open */
 };
 
 static struct ksym_error *set_inverted(void *target, const char *value KSYM_UNUSED, bool negated)
@@ -87,7 +87,7 @@ static const struct option_spec options[] = {
 	OPT_FLAG(0, "header-only", ARGS, header_only, "print nothing else"),
 	OPT_FLAG(0, "stats", ARGS, stats, "count the records of each type instead"),
 	OPT_FLAG('D', "dump-raw-trace", ARGS, dump, "print every record instead"),
-	OPT_STRING('k', NULL, ARGS, session.symbols.sources.vmlinux, "FILE",
+	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
 		   "the same as --vmlinux"),
 	OPT_FLAG('m', "modules", ARGS, modules, "name modules' code, as ksym always does"),
 	OPT_TABLE(ARGS, table),
@@ -139,7 +139,7 @@ static struct ksym_error *print_preamble(struct report_args *args)
 				     "--header/--header-only options.\n#\n");
 	table_args_hide_filtered(&args->table, &args->filter, &text);
 	ksym_buf_printf(&text, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
-			ksym_timeline_totals(args->session.timeline).lost_samples);
+			ksym_replay_totals(args->session.replay).lost_samples);
 	return args->table.style.quiet ? NULL : stdout_drain(&text);
 }
 
@@ -154,7 +154,7 @@ static bool has_samples(const struct ksym_profile *profile, struct ksym_event_ra
 
 static struct ksym_error *print_tables(struct report_args *args, const struct ksym_profile *profile)
 {
-	const struct ksym_perf_header *header = ksym_timeline_header(profile->timeline);
+	const struct ksym_perf_header *header = ksym_replay_header(profile->replay);
 	const struct ksym_text_sink sink = { stdout_write };
 	struct ksym_event_range events;
 
@@ -178,13 +178,13 @@ static struct ksym_error *print_tables(struct report_args *args, const struct ks
 static struct ksym_error *browse(struct report_args *args, const struct ksym_profile *profile,
 				 unsigned int details)
 {
-	const struct ksym_perf_header *header = ksym_timeline_header(profile->timeline);
+	const struct ksym_perf_header *header = ksym_replay_header(profile->replay);
 	KSYM_AUTO(browse_opts_free) struct ksym_browser_opts opts = { 0 };
 	KSYM_AUTO(ksym_browser_freep) struct ksym_browser *browser = NULL;
 	struct ksym_event_range events;
 
 	browse_opts_init(&opts, &args->session, &args->table, details);
-	opts.title = ksym_basename(ksym_timeline_path(profile->timeline));
+	opts.title = ksym_basename(ksym_replay_path(profile->replay));
 	opts.search = args->zoom.search;
 	opts.annotate = args->annotate;
 	for (uint32_t first = 0; first < header->events.len; first += events.count) {
@@ -212,7 +212,7 @@ static struct ksym_error *check_samples(const struct report_args *args,
 		which = " of a guest; --host shows the host's";
 	else if (filter->no_guest)
 		which = " of the host";
-	return ksym_error_new("%s has no samples%s", ksym_timeline_path(profile->timeline), which);
+	return ksym_error_new("%s has no samples%s", ksym_replay_path(profile->replay), which);
 }
 
 static struct ksym_error *report(struct report_args *args)
@@ -230,13 +230,13 @@ static struct ksym_error *report(struct report_args *args)
 	KSYM_TRY(session_open(session));
 	if (args->header_only)
 		return session_print_header(session);
-	args->mistake = table_args_settle(&args->table, session->timeline, &labeler, &opts);
-	if (args->mistake)
+	args->usage_error = table_args_settle(&args->table, session->replay, &labeler, &opts);
+	if (args->usage_error)
 		return NULL;
 
 	if (args->tui)
 		opts.details |= KSYM_BROWSER_DETAILS;
-	KSYM_TRY(ksym_profile_collect(session->timeline, &opts, &profile));
+	KSYM_TRY(ksym_profile_collect(session->replay, &opts, &profile));
 	KSYM_TRY(check_samples(args, profile));
 	return args->tui ? browse(args, profile, opts.details) : print_tables(args, profile);
 }
@@ -257,7 +257,7 @@ static struct ksym_error *settle_json(struct report_args *args)
 
 static struct ksym_error *settle_flags(struct report_args *args, const struct words *operands)
 {
-	const struct ksym_sources *sources = &args->session.symbols.sources;
+	const struct ksym_symbol_opts *symbol_opts = &args->session.symbols.symbol_opts;
 
 	if (operands->count > 1)
 		return ksym_error_new("unexpected argument '%s'", operands->at[1]);
@@ -266,8 +266,8 @@ static struct ksym_error *settle_flags(struct report_args *args, const struct wo
 
 	args->table.style.quiet = args->session.symbols.quiet;
 	args->table.style.time_range = args->filter.time;
-	args->table.fields.guest_modes = args->filter.no_host || sources->guest_kallsyms ||
-					 sources->guest_vmlinux || sources->guest_mount;
+	args->table.fields.guest_modes = args->filter.no_host || symbol_opts->guest_kallsyms ||
+					 symbol_opts->guest_vmlinux || symbol_opts->guest_mount;
 	if (args->json)
 		KSYM_TRY(settle_json(args));
 	KSYM_TRY(browse_choose(&args->table,
@@ -283,12 +283,12 @@ static int run(struct words *words)
 	int status;
 
 	command_parse(&cmd_report, &args, words);
-	args.mistake = settle_flags(&args, words);
-	if (args.mistake)
-		exit(fail_usage(&cmd_report, args.mistake));
+	args.usage_error = settle_flags(&args, words);
+	if (args.usage_error)
+		exit(fail_usage(&cmd_report, args.usage_error));
 
 	status = session_finish(&args.session, report(&args));
-	return fail_usage(&cmd_report, args.mistake) ?: status;
+	return fail_usage(&cmd_report, args.usage_error) ?: status;
 }
 
 const struct command cmd_report = {

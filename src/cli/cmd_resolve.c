@@ -46,15 +46,15 @@ static struct ksym_error *print_replies(struct resolve_args *args)
 		args->answered |= is_answer(reply);
 		if (args->json) {
 			ksym_json_open(&out, NULL, '{');
-			reply_put_json_members(&out, reply, symbols->sources.demangle);
+			reply_put_json_members(&out, reply, symbols->symbol_opts.demangle);
 			ksym_buf_puts(&out, "}\n");
 		} else {
-			reply_put_text(&out, reply, symbols->sources.demangle);
+			reply_put_text(&out, reply, symbols->symbol_opts.demangle);
 		}
 	}
 	replies_clear(&args->replies);
 
-	symbol_args_show_notes(symbols);
+	symbol_args_show_log(symbols);
 	return stdout_drain(&out);
 }
 
@@ -83,7 +83,7 @@ static struct ksym_error *resolve(struct resolve_args *args, const struct words 
 		KSYM_TRY(replies_ask_words(&args->replies, words));
 		KSYM_TRY(print_replies(args));
 	} else {
-		symbol_args_show_notes(&args->subject.session.symbols);
+		symbol_args_show_log(&args->subject.session.symbols);
 		if (isatty(STDIN_FILENO) && !quiet)
 			say("type addresses or names; Ctrl-D ends");
 		KSYM_TRY(input_each_run(answer_lines, args));
@@ -106,7 +106,8 @@ static struct ksym_error *check_usage(const struct resolve_args *args, const str
 
 static int run_resolve(struct words *words)
 {
-	struct resolve_args args = { .subject = SUBJECT_INIT, .replies.subject = &args.subject };
+	struct resolve_args args = { .subject = RESOLVE_TARGET_INIT,
+				     .replies.subject = &args.subject };
 	struct ksym_error *err;
 	int status;
 

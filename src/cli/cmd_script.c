@@ -43,7 +43,7 @@ static const struct option_spec script_options[] = {
 		 "print the records of forks, execs, renames and exits"),
 	OPT_FLAG(0, "show-lost-events", ARGS, opts.shown.losses, "print the records of losses"),
 	OPT_FLAG('D', "dump-raw-trace", ARGS, dump, "print every record as it is stored"),
-	OPT_STRING('k', NULL, ARGS, session.symbols.sources.vmlinux, "FILE",
+	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
 		   "the same as --vmlinux"),
 	OPT_CALL(0, "itrace", ARGS, no_itrace, NULL, refuse_itrace, NULL, .flags = OPTION_HIDDEN),
 	OPT_FILTER(ARGS, opts.filter),
@@ -67,17 +67,17 @@ static const struct option_spec script_options[] = {
 	OPT_END,
 };
 
-static struct ksym_error *print_samples(struct ksym_timeline *timeline,
-					struct ksym_script_opts opts, bool *shows_names)
+static struct ksym_error *print_samples(struct ksym_replay *replay, struct ksym_script_opts opts,
+					bool *shows_names)
 {
 	struct blocks blocks;
 
 	/* What comes from a pipe may be awaited, so none of it is held back. */
-	if (ksym_timeline_header(timeline)->is_pipe || !blocks_start(&blocks))
-		return ksym_script_write(timeline, &opts, shows_names);
+	if (ksym_replay_header(replay)->is_pipe || !blocks_start(&blocks))
+		return ksym_script_write(replay, &opts, shows_names);
 	opts.emit = blocks_write;
 	opts.context = &blocks;
-	return blocks_finish(&blocks, ksym_script_write(timeline, &opts, shows_names));
+	return blocks_finish(&blocks, ksym_script_write(replay, &opts, shows_names));
 }
 
 static struct ksym_error *print_script(struct script_args *args)
@@ -93,7 +93,7 @@ static struct ksym_error *print_script(struct script_args *args)
 		KSYM_TRY(session_print_header(session));
 	if (args->header_only)
 		return NULL;
-	KSYM_TRY(print_samples(session->timeline, args->opts, &shows_names));
+	KSYM_TRY(print_samples(session->replay, args->opts, &shows_names));
 	session->shows_no_names = !shows_names;
 	return NULL;
 }

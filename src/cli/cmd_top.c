@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "base/parallel.h"
 #include "cli/record_args.h"
-#include "cli/top/feed.h"
-#include "cli/top/watch.h"
+#include "cli/top/loop.h"
+#include "cli/top/recorder_thread.h"
 
 #define SHORTEST_DELAY 0.1
 #define LONGEST_DELAY 86400.0
@@ -17,7 +17,7 @@ struct top_args {
 	struct watch_args watch;
 	bool stdio;
 
-	struct ksym_error *mistake; /* of the user's, found only once the events were open */
+	struct ksym_error *usage_error; /* of the user's, found only once the events were open */
 };
 
 #define ARGS struct top_args
@@ -41,8 +41,8 @@ static const struct option_spec options[] = {
 	OPT_STRING(0, "symbols", ARGS, FILTER(symbols), "LIST", "only samples in these functions"),
 	OPT_STRING(0, "fields", ARGS, watch.table.fields.fields, "FIELDS",
 		   "the columns, as for report -F"),
-	OPT_STRING('k', NULL, ARGS, SYMBOLS(sources.vmlinux), "FILE", "the same as --vmlinux"),
-	OPT_FLAG(0, "force", ARGS, SYMBOLS(sources.force),
+	OPT_STRING('k', NULL, ARGS, SYMBOLS(symbol_opts.vmlinux), "FILE", "the same as --vmlinux"),
+	OPT_FLAG(0, "force", ARGS, SYMBOLS(symbol_opts.force),
 		 "read JIT maps that belong to another user"),
 	OPT_FLAG(0, "no-bpf-event", ARGS, record.recorder.no_bpf, "do not follow BPF programs"),
 	OPT_COUNT('v', "verbose", ARGS, SYMBOLS(verbose), "say which symbol files are used"),
@@ -76,32 +76,32 @@ static const struct option_spec options[] = {
 
 extern const struct command cmd_top;
 
-static struct ksym_error *watch_feed(struct top_args *args, struct feed *feed)
+static struct ksym_error *watch_feed(struct top_args *args, struct recorder_thread *recorder_thread)
 {
 	KSYM_AUTO(ksym_labeler_freep) struct ksym_labeler *labeler = NULL;
 	struct watch_args *watch = &args->watch;
 	struct symbol_args *symbols = &watch->session.symbols;
 	struct ksym_perf_reader *reader = NULL;
 
-	KSYM_TRY(feed_start(feed, &args->record.recorder, &reader));
-	KSYM_TRY(ksym_timeline_new(reader, &symbols->sources, symbols->jobs,
-				   &watch->session.timeline));
-	args->mistake = table_args_settle(&watch->table, watch->session.timeline, &labeler,
-					  &watch->counting);
-	if (args->mistake)
+	KSYM_TRY(recorder_thread_start(recorder_thread, &args->record.recorder, &reader));
+	KSYM_TRY(ksym_replay_new(reader, &symbols->symbol_opts, symbols->jobs,
+				 &watch->session.replay));
+	args->usage_error =
+		table_args_settle(&watch->table, watch->session.replay, &labeler, &watch->counting);
+	if (args->usage_error)
 		return NULL;
-	symbol_args_show_notes(symbols);
-	return watch_run(watch, feed->input);
+	symbol_args_show_log(symbols);
+	return watch_run(watch, recorder_thread->input);
 }
 
 static struct ksym_error *top(struct top_args *args)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
-	struct feed feed = FEED_INIT;
+	struct recorder_thread recorder_thread = RECORDER_THREAD_INIT;
 
 	KSYM_TRY(symbol_args_prepare(&args->watch.session.symbols));
-	err = watch_feed(args, &feed);
-	KSYM_TRY(feed_stop(&feed));
+	err = watch_feed(args, &recorder_thread);
+	KSYM_TRY(recorder_thread_stop(&recorder_thread));
 	return KSYM_TAKE(err);
 }
 
@@ -115,7 +115,7 @@ static struct ksym_error *settle_flags(struct top_args *args)
 				      LONGEST_DELAY);
 	if (!symbols->jobs)
 		symbols->jobs = 1 + ksym_default_jobs() / CPUS_PER_JOB;
-	args->record.recorder.sources = &symbols->sources;
+	args->record.recorder.symbol_opts = &symbols->symbol_opts;
 	args->record.symbols.quiet = symbols->quiet;
 	watch->counting.filter.no_host = args->record.recorder.sampling.no_host;
 	watch->table.fields.default_sort = "dso,symbol";
@@ -132,10 +132,10 @@ static int run(struct words *words)
 
 	record_args_init(&args.record);
 	command_parse_flags(&cmd_top, &args, words);
-	args.mistake = settle_flags(&args);
-	status = session_finish(&args.watch.session, args.mistake ? NULL : top(&args));
+	args.usage_error = settle_flags(&args);
+	status = session_finish(&args.watch.session, args.usage_error ? NULL : top(&args));
 	record_args_free(&args.record);
-	return fail_usage(&cmd_top, args.mistake) ?: status;
+	return fail_usage(&cmd_top, args.usage_error) ?: status;
 }
 
 const struct command cmd_top = {

@@ -40,18 +40,22 @@ static struct ksym_error *open_until_signal(struct output_file *output, mode_t m
 struct ksym_error *output_check_distinct(const struct output_file *output,
 					 const struct session *session)
 {
-	const struct ksym_sources *sources = &session->symbols.sources;
+	const struct ksym_symbol_opts *symbol_opts = &session->symbols.symbol_opts;
 	const char *const inputs[] = {
-		session->input,		sources->vmlinux,	sources->kallsyms,
-		sources->proc_modules,	sources->guest_vmlinux, sources->guest_kallsyms,
-		sources->guest_modules,
+		session->input,
+		symbol_opts->vmlinux,
+		symbol_opts->kallsyms,
+		symbol_opts->proc_modules,
+		symbol_opts->guest_vmlinux,
+		symbol_opts->guest_kallsyms,
+		symbol_opts->guest_modules,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++) {
 		if (inputs[i])
 			KSYM_TRY(ksym_outfile_check_distinct(output->path, inputs[i]));
 	}
-	ksym_vec_for_each(path, &sources->module_paths) {
+	ksym_vec_for_each(path, &symbol_opts->module_paths) {
 		struct stat info;
 
 		if (stat(*path, &info) == 0 && S_ISREG(info.st_mode))

@@ -2,7 +2,7 @@
 #include "cli/program.h"
 
 #include "cli/terminal.h"
-#include "locate/debuginfod.h"
+#include "find/debuginfod.h"
 
 /* The release of perf whose flags and output scripts may expect. */
 #define PERF_VERSION "6.1"

@@ -6,7 +6,7 @@ void record_args_init(struct record_args *args)
 	*args = (struct record_args){ .default_output = "perf.data" };
 	args->events.system = &ksym_this_system;
 	args->recorder.events = &args->events;
-	args->recorder.sources = &args->symbols.sources;
+	args->recorder.symbol_opts = &args->symbols.symbol_opts;
 }
 
 static struct ksym_error *check_target(struct record_args *args)
@@ -36,9 +36,9 @@ struct ksym_error *record_args_check(struct record_args *args)
 {
 	const struct ksym_recorder_options *options = &args->recorder;
 	const struct ksym_sampling *sampling = &options->sampling;
-	const struct ksym_sources *sources = options->sources;
-	bool names_guests = sources->guest_kallsyms || sources->guest_modules ||
-			    sources->guest_vmlinux || sources->guest_mount;
+	const struct ksym_symbol_opts *symbol_opts = options->symbol_opts;
+	bool names_guests = symbol_opts->guest_kallsyms || symbol_opts->guest_modules ||
+			    symbol_opts->guest_vmlinux || symbol_opts->guest_mount;
 	const struct {
 		bool clash;
 		const char *message;

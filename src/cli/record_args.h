@@ -3,8 +3,8 @@
 #ifndef KSYM_CLI_RECORD_ARGS_H
 #define KSYM_CLI_RECORD_ARGS_H
 
-#include "capture/recorder.h"
 #include "cli/symbol_args.h"
+#include "record/recorder.h"
 
 /* It must not move after record_args_init(). */
 struct record_args {

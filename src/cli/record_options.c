@@ -329,7 +329,7 @@ static const struct option_spec output_options[] = {
 		 "treat every mapped file as if it were hit"),
 	OPT_CALL(0, "buildid-mmap", ARGS, SAMPLING(no_mmap_build_ids), NULL, set_opposite,
 		 "put build ids, not inodes, into the records of maps (the default)"),
-	OPT_STRING(0, "buildid-dir", ARGS, symbols.sources.buildid_dir, "DIR",
+	OPT_STRING(0, "buildid-dir", ARGS, symbols.symbol_opts.buildid_dir, "DIR",
 		   "the build-id cache (default: ~/.debug)"),
 	OPT_FLAG(0, "no-bpf-event", ARGS, recorder.no_bpf, "do not follow BPF programs"),
 	OPT_CALL(0, "timestamp-boundary", ARGS, events, NULL, keep_always, NULL,
@@ -338,13 +338,13 @@ static const struct option_spec output_options[] = {
 };
 
 static const struct option_spec guest_options[] = {
-	OPT_STRING(0, "guestkallsyms", ARGS, symbols.sources.guest_kallsyms, "FILE",
+	OPT_STRING(0, "guestkallsyms", ARGS, symbols.symbol_opts.guest_kallsyms, "FILE",
 		   "a copy of a guest's /proc/kallsyms"),
-	OPT_STRING(0, "guestmodules", ARGS, symbols.sources.guest_modules, "FILE",
+	OPT_STRING(0, "guestmodules", ARGS, symbols.symbol_opts.guest_modules, "FILE",
 		   "a copy of a guest's /proc/modules"),
-	OPT_STRING(0, "guestvmlinux", ARGS, symbols.sources.guest_vmlinux, "FILE",
+	OPT_STRING(0, "guestvmlinux", ARGS, symbols.symbol_opts.guest_vmlinux, "FILE",
 		   "a guest kernel's ELF file"),
-	OPT_STRING(0, "guestmount", ARGS, symbols.sources.guest_mount, "DIR",
+	OPT_STRING(0, "guestmount", ARGS, symbols.symbol_opts.guest_mount, "DIR",
 		   "holds each guest's file tree, under the pid of its VMM"),
 	OPT_END,
 };

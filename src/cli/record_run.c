@@ -57,14 +57,14 @@ static void print_status(const char *before, const char *path, const char *after
 	fprintf(stderr, "[ perf record: %s%s%s ]\n", before, ksym_buf_string(&shown), after);
 }
 
-static void tell(void *context, enum ksym_recorder_news news, const char *path)
+static void tell(void *context, enum ksym_recorder_event news, const char *path)
 {
 	struct record_args *args = context;
 
 	if (args->symbols.quiet)
 		return;
 	if (news == KSYM_RECORDER_STARTED)
-		symbol_args_show_notes(&args->symbols);
+		symbol_args_show_log(&args->symbols);
 	else if (news == KSYM_RECORDER_DUMPED)
 		print_status("Dump ", path, "");
 	else
@@ -173,7 +173,7 @@ static int report(struct record_args *args, struct ksym_error *err)
 		return STATUS_FAILED;
 	}
 	if (totals.has_started)
-		symbol_args_show_notes(&args->symbols);
+		symbol_args_show_log(&args->symbols);
 	if (!err && !args->symbols.quiet)
 		show_totals(args, &totals);
 	if (!err || !totals.has_started || !totals.samples || !args->recorder.path)
@@ -194,7 +194,7 @@ static int record(struct record_args *args)
 	args->recorder.argv = line.words.at;
 	args->recorder.tell = tell;
 	args->recorder.context = args;
-	args->symbols.sources.debuginfod_urls = NULL;
+	args->symbols.symbol_opts.debuginfod_urls = NULL;
 	if (fail(ksym_recorder_new(&args->recorder, &running)))
 		return STATUS_FAILED;
 	if (args->symbols.verbose && !args->symbols.quiet)

@@ -4,11 +4,11 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "capture/counters.h"
 #include "cli/heap.h"
-#include "cli/remedy.h"
+#include "cli/hints.h"
 #include "cli/terminal.h"
-#include "perfdata/describe.h"
+#include "event/fds.h"
+#include "output/describe.h"
 #include "space/reason.h"
 
 enum {
@@ -21,7 +21,7 @@ enum {
 const struct option_spec session_options[] = {
 	OPT_STRING('i', "input", ARGS, input, "FILE",
 		   "the recording; - is standard input (default: perf.data)"),
-	OPT_FLAG('f', "force", ARGS, symbols.sources.force,
+	OPT_FLAG('f', "force", ARGS, symbols.symbol_opts.force,
 		 "read a recording or JIT map that belongs to another user"),
 	OPT_COUNT('v', "verbose", ARGS, symbols.verbose, "say which symbol files are used"),
 	OPT_FLAG('q', "quiet", ARGS, symbols.quiet, "print no warnings"),
@@ -48,7 +48,7 @@ const struct option_spec filter_options[] = {
 
 struct ksym_error *session_open_reader(struct session *session, struct ksym_perf_reader **out)
 {
-	const struct ksym_sources *sources = &session->symbols.sources;
+	const struct ksym_symbol_opts *symbol_opts = &session->symbols.symbol_opts;
 	struct stat info;
 
 	KSYM_TRY(symbol_args_prepare(&session->symbols));
@@ -69,9 +69,9 @@ struct ksym_error *session_open_reader(struct session *session, struct ksym_perf
 	if (stat(session->input, &info) == 0 && S_ISDIR(info.st_mode))
 		ksym_reserve_descriptors(KSYM_PERF_MAX_STREAMS);
 	if (session->rereads)
-		return ksym_perf_reader_open_rewindable(session->input, sources->force,
-							sources->notes, out);
-	return ksym_perf_reader_open(session->input, sources->force, sources->notes, out);
+		return ksym_perf_reader_open_rewindable(session->input, symbol_opts->force,
+							symbol_opts->log, out);
+	return ksym_perf_reader_open(session->input, symbol_opts->force, symbol_opts->log, out);
 }
 
 struct ksym_error *session_open(struct session *session)
@@ -82,15 +82,15 @@ struct ksym_error *session_open(struct session *session)
 	KSYM_TRY(session_open_reader(session, &reader));
 	ksym_perf_reader_progress(reader, 0, &done, &total);
 	heap_prepare(total, session->symbols.jobs);
-	return ksym_timeline_new(reader, &session->symbols.sources, session->symbols.jobs,
-				 &session->timeline);
+	return ksym_replay_new(reader, &session->symbols.symbol_opts, session->symbols.jobs,
+			       &session->replay);
 }
 
 struct ksym_error *session_print_header(const struct session *session)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 
-	ksym_perf_describe_header(ksym_timeline_header(session->timeline), &text);
+	ksym_perf_describe_header(ksym_replay_header(session->replay), &text);
 	return stdout_drain(&text);
 }
 
@@ -128,7 +128,7 @@ struct ksym_error *session_dump(struct session *session)
 
 /* Unnamed samples with one reason and one remedy. */
 struct cause {
-	const struct ksym_tally *largest;
+	const struct ksym_miss_stat *largest;
 	uint64_t samples;
 	size_t images;
 	const char *names[IMAGES_A_LINE];
@@ -147,23 +147,23 @@ static void add_image(struct cause *cause, const char *name)
 	cause->images++;
 }
 
-static bool add_tally(const struct session *session, struct causes *causes,
-		      const struct ksym_tally *tally)
+static bool add_miss_stat(const struct session *session, struct causes *causes,
+			  const struct ksym_miss_stat *miss_stat)
 {
 	struct cause *found = NULL;
 
 	ksym_vec_for_each(cause, causes) {
-		if (cause->largest->reason == tally->reason &&
-		    remedy_find(session, cause->largest) == remedy_find(session, tally))
+		if (cause->largest->reason == miss_stat->reason &&
+		    hint_find(session, cause->largest) == hint_find(session, miss_stat))
 			found = cause;
 	}
-	if (!found && !ksym_vec_push(causes, (struct cause){ .largest = tally }))
+	if (!found && !ksym_vec_push(causes, (struct cause){ .largest = miss_stat }))
 		return false;
 	if (!found)
 		found = ksym_vec_last(causes);
-	found->samples += tally->samples;
-	if (tally->image->kind != KSYM_IMAGE_UNKNOWN)
-		add_image(found, tally->image->dso);
+	found->samples += miss_stat->samples;
+	if (miss_stat->image->kind != KSYM_IMAGE_UNKNOWN)
+		add_image(found, miss_stat->image->dso);
 	return true;
 }
 
@@ -184,22 +184,22 @@ static void put_cause(struct ksym_buf *text, const struct session *session,
 	if (cause->images > IMAGES_A_LINE)
 		ksym_buf_printf(text, " and %zu more", cause->images - IMAGES_A_LINE);
 	ksym_buf_printf(text, ": %s; ", ksym_reason_text(cause->largest->reason));
-	remedy_put(text, session, cause->largest);
+	hint_put(text, session, cause->largest);
 }
 
 static struct ksym_error *summarise_unnamed(const struct session *session, uint64_t samples)
 {
-	KSYM_AUTO(ksym_vec_free) struct ksym_tallies tallies = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats miss_stats = { 0 };
 	KSYM_AUTO(ksym_vec_free) struct causes causes = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	uint64_t unnamed = 0;
 
-	KSYM_TRY(ksym_timeline_tally(session->timeline, &tallies));
-	ksym_vec_for_each(tally, &tallies) {
-		if (tally->reason == KSYM_REASON_NONE)
+	KSYM_TRY(ksym_replay_miss_stats(session->replay, &miss_stats));
+	ksym_vec_for_each(miss_stat, &miss_stats) {
+		if (miss_stat->reason == KSYM_REASON_NONE)
 			continue;
-		KSYM_TRY_ALLOC(add_tally(session, &causes, tally));
-		unnamed += tally->samples;
+		KSYM_TRY_ALLOC(add_miss_stat(session, &causes, miss_stat));
+		unnamed += miss_stat->samples;
 	}
 	if (!unnamed)
 		return NULL;
@@ -220,8 +220,8 @@ static struct ksym_error *summarise_unnamed(const struct session *session, uint6
 
 static struct ksym_error *summarise(const struct session *session)
 {
-	struct ksym_totals totals = ksym_timeline_totals(session->timeline);
-	const char *path = ksym_timeline_path(session->timeline);
+	struct ksym_totals totals = ksym_replay_totals(session->replay);
+	const char *path = ksym_replay_path(session->replay);
 
 	if (totals.lost_chunks)
 		say("%s: %" PRIu64
@@ -230,7 +230,7 @@ static struct ksym_error *summarise(const struct session *session)
 	else if (totals.lost_samples)
 		say("%s: the kernel dropped %" PRIu64 " samples, though it had room for them", path,
 		    totals.lost_samples);
-	if (ksym_timeline_header(session->timeline)->is_partial)
+	if (ksym_replay_header(session->replay)->is_partial)
 		say("%s: %" PRIu64 " of its samples are used", path, totals.samples);
 	if (totals.malformed)
 		say("%s: %" PRIu64 " damaged records were skipped", path, totals.malformed);
@@ -245,12 +245,12 @@ int session_finish(struct session *session, struct ksym_error *err)
 		err = stdout_flush();
 	progress_clear();
 	pager_stop();
-	symbol_args_show_notes(&session->symbols);
-	if (!err && session->timeline && !session->symbols.quiet)
+	symbol_args_show_log(&session->symbols);
+	if (!err && session->replay && !session->symbols.quiet)
 		err = summarise(session);
 	status = fail(err);
-	ksym_timeline_freep(&session->timeline);
-	session->timeline = NULL;
+	ksym_replay_freep(&session->replay);
+	session->replay = NULL;
 	symbol_args_free(&session->symbols);
 	return status;
 }

@@ -4,13 +4,13 @@
 #define KSYM_CLI_SESSION_H
 
 #include "cli/symbol_args.h"
-#include "timeline/timeline.h"
+#include "replay/replay.h"
 
 /* All zeros is the default. It must not move once it is open. */
 struct session {
 	const char *input;
 	struct symbol_args symbols;
-	struct ksym_timeline *timeline;
+	struct ksym_replay *replay;
 	bool names_itself;   /* in the summary, as one of several */
 	bool rereads;	     /* even a pipe must be read more than once */
 	bool shows_no_names; /* so missing ones need no summary */

@@ -4,19 +4,19 @@
 #define KSYM_CLI_SYMBOL_ARGS_H
 
 #include "cli/command.h"
-#include "locate/sources.h"
+#include "find/symbol_opts.h"
 
 /* All zeros is the default. It must not move once it is prepared. */
 struct symbol_args {
-	struct ksym_sources sources;
+	struct ksym_symbol_opts symbol_opts;
 	bool no_demangle;
 	unsigned int jobs;
 	unsigned int verbose;
 	bool quiet;
 
 	struct ksym_downloads downloads;
-	struct ksym_notes notes;
-	size_t notes_shown;
+	struct ksym_log log;
+	size_t log_shown;
 	char *default_buildid_dir;
 };
 
@@ -28,7 +28,7 @@ extern const struct option_spec symbol_options[];
 /* After parsing: fills in the defaults, and checks that what the flags name exists. */
 struct ksym_error *symbol_args_prepare(struct symbol_args *args);
 /* Prints the library's notes that have not been shown yet. */
-void symbol_args_show_notes(struct symbol_args *args);
+void symbol_args_show_log(struct symbol_args *args);
 void symbol_args_free(struct symbol_args *args);
 
 #endif

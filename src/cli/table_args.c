@@ -229,10 +229,10 @@ static struct ksym_error *check_flags(const struct table_args *args)
 	return check_pattern("--ignore-callees", args->view.ignore_callees);
 }
 
-struct ksym_error *table_args_settle(struct table_args *args, struct ksym_timeline *timeline,
+struct ksym_error *table_args_settle(struct table_args *args, struct ksym_replay *replay,
 				     struct ksym_labeler **labeler, struct ksym_profile_opts *opts)
 {
-	const struct ksym_perf_header *header = ksym_timeline_header(timeline);
+	const struct ksym_perf_header *header = ksym_replay_header(replay);
 	struct ksym_field_flags fields = args->fields;
 	struct ksym_view *view = &args->view;
 	bool chains = has_call_chains(header);
@@ -244,7 +244,7 @@ struct ksym_error *table_args_settle(struct table_args *args, struct ksym_timeli
 	if (!chains && args->graph_given && view->graph.style != KSYM_GRAPH_NONE &&
 	    !args->style.quiet)
 		say("%s has no call chains; record with -g for call graphs",
-		    ksym_timeline_path(timeline));
+		    ksym_replay_path(replay));
 	if (!chains)
 		view->graph.style = KSYM_GRAPH_NONE;
 
@@ -257,7 +257,7 @@ struct ksym_error *table_args_settle(struct table_args *args, struct ksym_timeli
 				     ? !args->style.separator && stdout_wants_colour()
 				     : args->colour == CHOICE_YES;
 
-	KSYM_TRY(ksym_labeler_new(timeline, view, labeler, opts));
+	KSYM_TRY(ksym_labeler_new(replay, view, labeler, opts));
 	opts->max_depth = ksym_view_needs_chains(view) ? args->max_stack : 0;
 	opts->progress = progress_show;
 	return NULL;
@@ -279,10 +279,10 @@ struct ksym_event_range table_args_events(const struct table_args *args,
 
 static const char *only_value(const struct ksym_filter *filter, enum ksym_field_kind kind)
 {
-	const char *list = kind == KSYM_FIELD_COMM     ? filter->comms
-			   : kind == KSYM_FIELD_DSO    ? filter->dsos
-			   : kind == KSYM_FIELD_SYMBOL ? filter->symbols
-						       : NULL;
+	const char *list = kind == KSYM_SORT_COMM     ? filter->comms
+			   : kind == KSYM_SORT_DSO    ? filter->dsos
+			   : kind == KSYM_SORT_SYMBOL ? filter->symbols
+						      : NULL;
 
 	return list && !strchr(list, ',') && !ksym_starts_with(list, "file://") ? list : NULL;
 }

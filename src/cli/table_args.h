@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 #include "output/table_text.h"
-#include "profile/labeler.h"
+#include "table/labeler.h"
 
 /* A switch whose default depends on the recording. */
 enum choice_state {
@@ -50,7 +50,7 @@ option_fn set_choice;
  * count its samples, but for the filter. An error is a mistake of the user's. The caller frees the
  * labeler after the counting.
  */
-struct ksym_error *table_args_settle(struct table_args *args, struct ksym_timeline *timeline,
+struct ksym_error *table_args_settle(struct table_args *args, struct ksym_replay *replay,
 				     struct ksym_labeler **labeler, struct ksym_profile_opts *opts);
 
 /* The events of the table that begins with event `first`. The next table follows them. */

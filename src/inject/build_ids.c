@@ -2,12 +2,12 @@
 /* Later readers take a listed id as fact, so none comes from a file that is taken on trust. */
 #include "inject/usage.h"
 #include "perfdata/compose.h"
+#include "user/cache_add.h"
 #include "user/find.h"
-#include "user/keep.h"
 
 struct lister {
 	const struct ksym_usage *usage;
-	const struct ksym_sources *sources;
+	const struct ksym_symbol_opts *symbol_opts;
 	struct ksym_perf_header *header;
 	bool all;
 	struct ksym_map listed;
@@ -44,14 +44,14 @@ static bool is_taken_on_trust(const struct lister *lister, const struct ksym_ima
 		if (!verdict->used || verdict->trust == KSYM_TRUST_VERIFIED)
 			continue;
 		if (image->build_id.size)
-			ksym_warn(lister->sources->notes,
+			ksym_warn(lister->symbol_opts->log,
 				  "no build id is added from files that are only taken on trust");
 		return true;
 	}
 	return false;
 }
 
-static struct ksym_error *cache_program(const struct ksym_sources *sources,
+static struct ksym_error *cache_program(const struct ksym_symbol_opts *symbol_opts,
 					struct ksym_image *image)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
@@ -64,28 +64,29 @@ static struct ksym_error *cache_program(const struct ksym_sources *sources,
 
 	name = strndup(image->path, (size_t)ksym_user_path_length(image->path));
 	KSYM_TRY_ALLOC(name);
-	err = ksym_user_keep_file(sources->buildid_dir, name, object.elf, sources->symfs, false);
+	err = ksym_user_keep_file(symbol_opts->buildid_dir, name, object.elf, symbol_opts->symfs,
+				  false);
 	if (err)
-		ksym_warn(sources->notes, "not in the build-id cache: %s", ksym_error_message(err));
+		ksym_warn(symbol_opts->log, "not in the build-id cache: %s",
+			  ksym_error_message(err));
 	return NULL;
 }
 
 static struct ksym_error *list_programs(struct lister *lister)
 {
 	size_t count;
-	struct ksym_image *const *images =
-		ksym_timeline_user_images(lister->usage->timeline, &count);
+	struct ksym_image *const *images = ksym_replay_user_images(lister->usage->replay, &count);
 
 	for (size_t i = 0; i < count; i++) {
 		if (!lister->all && !ksym_usage_hits(lister->usage, images[i]))
 			continue;
 		KSYM_TRY(ksym_image_load(images[i]));
 		/* A file of this machine has shown that it is the recorded one, by its inode. */
-		if (lister->sources->symfs && is_taken_on_trust(lister, images[i]))
+		if (lister->symbol_opts->symfs && is_taken_on_trust(lister, images[i]))
 			continue;
 		KSYM_TRY(list(lister, images[i], -1, PERF_RECORD_MISC_USER));
-		if (images[i]->build_id.size && lister->sources->buildid_dir)
-			KSYM_TRY(cache_program(lister->sources, images[i]));
+		if (images[i]->build_id.size && lister->symbol_opts->buildid_dir)
+			KSYM_TRY(cache_program(lister->symbol_opts, images[i]));
 	}
 	return NULL;
 }
@@ -136,7 +137,7 @@ struct ksym_error *ksym_inject_build_ids(const struct ksym_usage *usage, bool al
 					 struct ksym_edits *edits)
 {
 	KSYM_AUTO(free_lister)
-	struct lister lister = { usage, ksym_timeline_sources(usage->timeline), &edits->header,
+	struct lister lister = { usage, ksym_replay_symbol_opts(usage->replay), &edits->header,
 				 all };
 
 	ksym_vec_for_each(entry, &edits->header.build_ids)

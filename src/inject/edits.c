@@ -2,7 +2,7 @@
 #include "inject/edits.h"
 
 #include "perfdata/encode.h"
-#include "perfdata/glance.h"
+#include "perfdata/sample_inline.h"
 #include "perfdata/writer.h"
 
 enum {

@@ -68,13 +68,13 @@ struct ksym_error *ksym_inject(struct ksym_perf_reader *reader,
 {
 	const struct ksym_perf_header *header = ksym_perf_reader_header(reader);
 	KSYM_AUTO(free_injection)
-	struct injection injection = { options, reader, .jit = { header, options->sources } };
+	struct injection injection = { options, reader, .jit = { header, options->symbol_opts } };
 
 	ksym_perf_reader_keep_aux(reader);
-	KSYM_TRY(ksym_timeline_new(reader, options->sources, options->jobs,
-				   &injection.usage.timeline));
+	KSYM_TRY(ksym_replay_new(reader, options->symbol_opts, options->jobs,
+				 &injection.usage.replay));
 	if (ksym_perf_reader_kcore_dir(reader) && !options->snapshot)
-		ksym_warn(options->sources->notes,
+		ksym_warn(options->symbol_opts->log,
 			  "%s is not copied; --snapshot would keep its symbols",
 			  ksym_perf_reader_kcore_dir(reader));
 

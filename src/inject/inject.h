@@ -4,11 +4,11 @@
 #define KSYM_INJECT_INJECT_H
 
 #include "base/outfile.h"
-#include "locate/sources.h"
+#include "find/symbol_opts.h"
 #include "perfdata/reader.h"
 
 struct ksym_inject_options {
-	const struct ksym_sources *sources;
+	const struct ksym_symbol_opts *symbol_opts;
 	unsigned int jobs;
 	bool build_ids;	    /* of the code that has samples */
 	bool all_build_ids; /* of all that was mapped */

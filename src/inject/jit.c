@@ -6,12 +6,12 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "find/cache.h"
+#include "find/sysroot.h"
 #include "inject/jitdump.h"
 #include "inject/usage.h"
-#include "locate/cache.h"
-#include "locate/path.h"
 #include "perfdata/compose.h"
-#include "perfdata/glance.h"
+#include "perfdata/sample_inline.h"
 #include "user/process.h"
 #include "user/user.h"
 
@@ -140,9 +140,9 @@ static char *find_dump(const struct ksym_jit *jit, const struct ksym_perf_sideba
 {
 	char root[sizeof("/proc/-2147483648/root")];
 
-	if (jit->sources->symfs || pid_in_name(map->mmap.path) == (unsigned long)map->pid ||
+	if (jit->symbol_opts->symfs || pid_in_name(map->mmap.path) == (unsigned long)map->pid ||
 	    !ksym_process_lives_on(map->pid, jit->header->recorded_at))
-		return ksym_path_under(jit->sources->symfs, "%s", map->mmap.path);
+		return ksym_path_under(jit->symbol_opts->symfs, "%s", map->mmap.path);
 	snprintf(root, sizeof(root), "/proc/%d/root", map->pid);
 	return ksym_path_under(root, "%s", map->mmap.path);
 }
@@ -158,7 +158,7 @@ static struct ksym_error *read_dump(const struct ksym_jit *jit,
 
 	KSYM_TRY_ALLOC(path);
 	KSYM_TRY(ksym_file_open(path, KSYM_FILE_STORED, &fd, &info));
-	if (!jit->sources->force && info.st_uid && info.st_uid != geteuid())
+	if (!jit->symbol_opts->force && info.st_uid && info.st_uid != geteuid())
 		return ksym_error_coded(
 			EPERM, "%s: belongs to another user (-f uses it all the same)", path);
 	/* Read, not mapped: the process may still truncate it. */
@@ -169,8 +169,8 @@ static struct ksym_error *read_dump(const struct ksym_jit *jit,
 		      ?: convert_times(jit, map, dump)
 		      ?: check_run(jit, map, dump);
 	if (!err && dump->is_cut_short)
-		ksym_warn(jit->sources->notes, "%s: cut short or damaged after %zu functions", path,
-			  dump->functions.len);
+		ksym_warn(jit->symbol_opts->log, "%s: cut short or damaged after %zu functions",
+			  path, dump->functions.len);
 	return err ? ksym_error_wrap(err, "%s", path) : NULL;
 }
 
@@ -185,7 +185,7 @@ static struct ksym_error *store_symbol(const struct ksym_jit *jit,
 				       const struct ksym_cache_entry *entry,
 				       struct ksym_edits *edits)
 {
-	const struct ksym_sources cache = { .buildid_dir = jit->sources->buildid_dir };
+	const struct ksym_symbol_opts cache = { .buildid_dir = jit->symbol_opts->buildid_dir };
 	const struct ksym_user_map map = { .path = entry->name, .build_id = entry->id };
 	KSYM_AUTO(ksym_user_images_freep) struct ksym_user_images *images = NULL;
 	struct ksym_region region;
@@ -205,7 +205,7 @@ static struct ksym_error *add_function(const struct ksym_jit *jit, const struct 
 
 	entry.id = ksym_jit_elf(dump, function, is_64_bit(jit, dump->elf_machine), &elf);
 	KSYM_TRY_ALLOC(!elf.failed);
-	KSYM_TRY(ksym_cache_add_bytes(jit->sources->buildid_dir, &entry, KSYM_CACHE_ELF,
+	KSYM_TRY(ksym_cache_add_bytes(jit->symbol_opts->buildid_dir, &entry, KSYM_CACHE_ELF,
 				      (struct ksym_bytes){ (uint8_t *)elf.data, elf.len }));
 	KSYM_TRY(ksym_perf_compose_build_id(
 		&edits->header,
@@ -274,7 +274,7 @@ static struct ksym_error *merge_dump(struct ksym_jit *jit, struct ksym_perf_side
 		KSYM_TRY(add_map(map, pid, placement, function->code.size, path, edits));
 		KSYM_TRY(note_merged(jit, pid, map));
 	}
-	ksym_detail(jit->sources->notes, "%s: %zu functions", map->mmap.path, added);
+	ksym_detail(jit->symbol_opts->log, "%s: %zu functions", map->mmap.path, added);
 	return NULL;
 }
 
@@ -291,10 +291,10 @@ static bool hides_functions(const void *context, const struct ksym_perf_sideband
 
 struct ksym_error *ksym_jit_merge(struct ksym_jit *jit, struct ksym_edits *edits)
 {
-	if (!jit->sources->buildid_dir)
+	if (!jit->symbol_opts->buildid_dir)
 		return ksym_error_new("--jit needs a build-id cache; name one with --buildid-dir");
 	if (!jit->dumps.len)
-		ksym_warn(jit->sources->notes,
+		ksym_warn(jit->symbol_opts->log,
 			  "no process in the recording mapped a jit-PID.dump file");
 
 	ksym_vec_for_each(map, &jit->dumps) {
@@ -307,7 +307,7 @@ struct ksym_error *ksym_jit_merge(struct ksym_jit *jit, struct ksym_edits *edits
 		if (err && (is_last_hope || ksym_error_code(err) == ENOMEM))
 			return KSYM_TAKE(err);
 		if (err) {
-			ksym_warn(jit->sources->notes, "%s", ksym_error_message(err));
+			ksym_warn(jit->symbol_opts->log, "%s", ksym_error_message(err));
 			continue;
 		}
 

@@ -6,8 +6,8 @@
 #ifndef KSYM_INJECT_JIT_H
 #define KSYM_INJECT_JIT_H
 
+#include "find/symbol_opts.h"
 #include "inject/edits.h"
-#include "locate/sources.h"
 
 /* A TIME_CONV record: how the processor's counter relates to the samples' clock. */
 struct ksym_cycle_clock {
@@ -18,7 +18,7 @@ struct ksym_cycle_clock {
 /* Set the first two fields, and zero the rest. */
 struct ksym_jit {
 	const struct ksym_perf_header *header;
-	const struct ksym_sources *sources;
+	const struct ksym_symbol_opts *symbol_opts;
 
 	KSYM_VEC(struct ksym_perf_sideband *) dumps; /* the record that mapped each */
 	struct ksym_map seen;			     /* the same, by a hash of pid and path */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "inject/usage.h"
-#include "kernel/snapshot_format.h"
+#include "kernel/snapshot/format.h"
 #include "user/user.h"
 
 struct kernel_pieces {
@@ -38,7 +38,7 @@ static bool has_samples(const struct ksym_usage *usage, const struct ksym_kernel
 /* One kernel without symbols costs a warning. If none has any, the snapshot has failed. */
 static struct ksym_error *add_kernels(const struct ksym_usage *usage, struct ksym_edits *edits)
 {
-	struct ksym_notes *notes = ksym_timeline_sources(usage->timeline)->notes;
+	struct ksym_log *log = ksym_replay_symbol_opts(usage->replay)->log;
 	bool any_taken = false, any_wanted = false;
 
 	ksym_vec_for_each(used, &usage->kernels) {
@@ -54,19 +54,19 @@ static struct ksym_error *add_kernels(const struct ksym_usage *usage, struct ksy
 
 		any_wanted = true;
 		if (used->vmm_pid < 0)
-			ksym_warn(notes,
+			ksym_warn(log,
 				  "%s; give the host's files with --symfs, --kallsyms or --vmlinux",
 				  ksym_error_message(err));
 		else
 			ksym_warn(
-				notes,
+				log,
 				"guest %d: %s; give its files with --guestmount or --guestkallsyms",
 				used->vmm_pid, ksym_error_message(err));
 	}
 	if (any_wanted && !any_taken)
 		return ksym_error_coded(
 			ENOENT, "%s: there are no kernel symbols to add; 'ksym explain' says why",
-			ksym_timeline_path(usage->timeline));
+			ksym_replay_path(usage->replay));
 	return NULL;
 }
 
@@ -83,7 +83,7 @@ struct ksym_error *ksym_inject_user_symbols(struct ksym_image *image, struct ksy
 struct ksym_error *ksym_inject_snapshot(const struct ksym_usage *usage, struct ksym_edits *edits)
 {
 	size_t count;
-	struct ksym_image *const *images = ksym_timeline_user_images(usage->timeline, &count);
+	struct ksym_image *const *images = ksym_replay_user_images(usage->replay, &count);
 
 	KSYM_TRY(add_kernels(usage, edits));
 	for (size_t i = 0; i < count; i++) {

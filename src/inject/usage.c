@@ -34,7 +34,7 @@ static struct ksym_error *add_kernel(struct ksym_usage *usage, int32_t vmm_pid)
 {
 	struct ksym_used_kernel used = { vmm_pid };
 
-	KSYM_TRY(ksym_timeline_kernel(usage->timeline, vmm_pid, &used.kernel));
+	KSYM_TRY(ksym_replay_kernel(usage->replay, vmm_pid, &used.kernel));
 	KSYM_TRY_ALLOC(ksym_vec_push(&usage->kernels, used));
 	return NULL;
 }
@@ -50,10 +50,10 @@ struct ksym_error *ksym_usage_find(struct ksym_usage *usage,
 	const int32_t *guests;
 	size_t count;
 
-	KSYM_TRY(ksym_timeline_replay(usage->timeline, &visitor));
+	KSYM_TRY(ksym_replay_run(usage->replay, &visitor));
 
 	KSYM_TRY(add_kernel(usage, -1));
-	guests = ksym_timeline_guests(usage->timeline, &count);
+	guests = ksym_replay_guests(usage->replay, &count);
 	for (size_t i = 0; i < count; i++)
 		KSYM_TRY(add_kernel(usage, guests[i]));
 	return NULL;
@@ -61,7 +61,7 @@ struct ksym_error *ksym_usage_find(struct ksym_usage *usage,
 
 void ksym_usage_free(struct ksym_usage *usage)
 {
-	ksym_timeline_freep(&usage->timeline);
+	ksym_replay_freep(&usage->replay);
 	ksym_vec_free(&usage->kernels);
 	ksym_map_free(&usage->hit);
 }

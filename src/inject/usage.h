@@ -4,7 +4,7 @@
 #define KSYM_INJECT_USAGE_H
 
 #include "inject/edits.h"
-#include "timeline/timeline.h"
+#include "replay/replay.h"
 
 struct ksym_used_kernel {
 	int32_t vmm_pid; /* -1 for the host */
@@ -13,7 +13,7 @@ struct ksym_used_kernel {
 
 /* Set `timeline`, and zero the rest. */
 struct ksym_usage {
-	struct ksym_timeline *timeline;
+	struct ksym_replay *replay;
 	KSYM_VEC(struct ksym_used_kernel) kernels; /* the host's first */
 	struct ksym_map hit;			   /* images, by their address */
 	bool hits_all;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/code_image.h"
 
-#include "space/image_table.h"
+#include "space/image_symtab.h"
 
 static int compare_sections(const void *left, const void *right)
 {
@@ -21,7 +21,7 @@ void ksym_sections_sort(struct ksym_sections *sections)
 void ksym_code_image_destroy(struct ksym_code_image *code)
 {
 	ksym_image_destroy(&code->image);
-	ksym_table_freep(&code->table);
+	ksym_symtab_freep(&code->table);
 	ksym_vec_free(&code->sections);
 	ksym_kcore_copies_free(&code->copies);
 }
@@ -41,17 +41,17 @@ void ksym_code_image_name(const struct ksym_image *image, uint64_t address,
 
 	answer->source = code->source;
 	answer->trust = code->trust;
-	ksym_answer_from_table(answer, code->table, address, KSYM_REASON_GAP);
+	ksym_answer_from_symtab(answer, code->table, address, KSYM_REASON_GAP);
 }
 
-struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct ksym_table *more,
+struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct ksym_symtab *more,
 					 const char *name, ksym_image_symbol_fn *visit,
 					 void *context)
 {
 	struct ksym_symbol_walk walk = { image, name, visit, context };
 
-	KSYM_TRY(ksym_symbol_walk_table(&walk, ksym_code_image_of(image)->table));
-	return ksym_symbol_walk_table(&walk, more);
+	KSYM_TRY(ksym_symbol_walk_symtab(&walk, ksym_code_image_of(image)->table));
+	return ksym_symbol_walk_symtab(&walk, more);
 }
 
 struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const char *name,
@@ -61,25 +61,26 @@ struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const c
 }
 
 struct ksym_error *ksym_code_image_limit(const struct ksym_code_image *code,
-					 struct ksym_table_builder *builder)
+					 struct ksym_symtab_builder *builder)
 {
 	ksym_vec_for_each(section, &code->sections)
 		if (section->placed_by)
-			KSYM_TRY(ksym_table_add_limit(builder, section->end));
+			KSYM_TRY(ksym_symtab_add_limit(builder, section->end));
 	return NULL;
 }
 
 struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,
-					  struct ksym_table_builder *builder)
+					  struct ksym_symtab_builder *builder)
 {
 	KSYM_TRY(ksym_code_image_limit(code, builder));
-	return ksym_table_build(builder, &code->table);
+	return ksym_symtab_build(builder, &code->table);
 }
 
-struct ksym_error *ksym_code_image_blame(struct ksym_code_image *code, struct ksym_error *failure)
+struct ksym_error *ksym_code_image_set_load_error(struct ksym_code_image *code,
+						  struct ksym_error *failure)
 {
 	if (failure && ksym_error_code(failure) != ENOMEM) {
-		ksym_warn(code->found->sources->notes, "%s: not used: %s", code->source,
+		ksym_warn(code->selection->symbol_opts->log, "%s: not used: %s", code->source,
 			  ksym_error_clause(failure, code->source));
 		code->reason = KSYM_REASON_UNREADABLE;
 	}
@@ -94,7 +95,7 @@ bool ksym_is_code_section(const struct ksym_elf_section *section)
 	return !(section->flags & SHF_WRITE) || !strstr(section->name, ".data");
 }
 
-struct ksym_error *ksym_add_elf_symbol(struct ksym_table_builder *builder,
+struct ksym_error *ksym_add_elf_symbol(struct ksym_symtab_builder *builder,
 				       const struct ksym_elf_symbol *symbol, uint64_t address,
 				       bool is_code)
 {
@@ -109,17 +110,21 @@ struct ksym_error *ksym_add_elf_symbol(struct ksym_table_builder *builder,
 		flags |= KSYM_SYMBOL_FUNCTION;
 	if (symbol->binding != STB_LOCAL)
 		flags |= symbol->binding == STB_WEAK ? KSYM_SYMBOL_WEAK : KSYM_SYMBOL_GLOBAL;
-	return ksym_table_add(builder, symbol->name, KSYM_WHOLE_NAME, address, symbol->size, flags);
+	return ksym_symtab_add(builder, symbol->name, KSYM_WHOLE_NAME, address, symbol->size,
+			       flags);
 }
 
-struct ksym_error *ksym_add_entry(struct ksym_table_builder *builder, const struct ksym_unit *unit,
+struct ksym_error *ksym_add_entry(struct ksym_symtab_builder *builder,
+				  const struct ksym_symlist *symlist,
 				  const struct ksym_entry *entry, uint64_t address)
 {
-	return ksym_table_add(builder, ksym_entry_name(unit, entry), KSYM_WHOLE_NAME, address,
-			      entry->size, entry->flags);
+	return ksym_symtab_add(builder, ksym_symlist_name(symlist, entry), KSYM_WHOLE_NAME, address,
+			       entry->size, entry->flags);
 }
 
-const char *ksym_snapshot_source(struct ksym_shelf *shelf, const struct ksym_unit *unit)
+const char *ksym_snapshot_source(struct ksym_file_cache *file_cache,
+				 const struct ksym_symlist *symlist)
 {
-	return unit->source ? ksym_shelf_text(shelf, "snapshot of %s", unit->source) : "snapshot";
+	return symlist->source ? ksym_file_cache_text(file_cache, "snapshot of %s", symlist->source)
+			       : "snapshot";
 }

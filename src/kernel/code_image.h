@@ -3,8 +3,8 @@
 #ifndef KSYM_KERNEL_CODE_IMAGE_H
 #define KSYM_KERNEL_CODE_IMAGE_H
 
-#include "kernel/findings.h"
-#include "kernel/kcore.h"
+#include "kernel/selection.h"
+#include "kernel/source/kcore.h"
 
 /* Those that are placed come first, by address. */
 KSYM_DEFINE_VEC(ksym_sections, struct ksym_kernel_section);
@@ -29,9 +29,9 @@ ksym_sections_find(const struct ksym_sections *sections, uint64_t address)
 
 struct ksym_code_image {
 	struct ksym_image image;
-	const struct ksym_findings *found;
+	const struct ksym_selection *selection;
 
-	struct ksym_table *table; /* NULL: `reason` says why */
+	struct ksym_symtab *table; /* NULL: `reason` says why */
 	struct ksym_sections sections;
 	const char *source;
 	enum ksym_trust trust;
@@ -53,29 +53,32 @@ void ksym_code_image_name(const struct ksym_image *image, uint64_t address,
 struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const char *name,
 					       ksym_image_symbol_fn *visit, void *context);
 /* The same, and then the symbols of `more`, which may be NULL. */
-struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct ksym_table *more,
+struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct ksym_symtab *more,
 					 const char *name, ksym_image_symbol_fn *visit,
 					 void *context);
 
 /* Makes each placed section end the symbols in it. */
 struct ksym_error *ksym_code_image_limit(const struct ksym_code_image *code,
-					 struct ksym_table_builder *builder);
+					 struct ksym_symtab_builder *builder);
 /* Builds the table, in which no symbol reaches past its section. */
 struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,
-					  struct ksym_table_builder *builder);
+					  struct ksym_symtab_builder *builder);
 
 /* Turns a failure to build the table into the answers' reason; only ENOMEM passes. */
-struct ksym_error *ksym_code_image_blame(struct ksym_code_image *code, struct ksym_error *failure);
+struct ksym_error *ksym_code_image_set_load_error(struct ksym_code_image *code,
+						  struct ksym_error *failure);
 
 bool ksym_is_code_section(const struct ksym_elf_section *section);
 /* Adds the symbol at `address`, unless it is of a kind that names nothing. */
-struct ksym_error *ksym_add_elf_symbol(struct ksym_table_builder *builder,
+struct ksym_error *ksym_add_elf_symbol(struct ksym_symtab_builder *builder,
 				       const struct ksym_elf_symbol *symbol, uint64_t address,
 				       bool is_code);
-struct ksym_error *ksym_add_entry(struct ksym_table_builder *builder, const struct ksym_unit *unit,
+struct ksym_error *ksym_add_entry(struct ksym_symtab_builder *builder,
+				  const struct ksym_symlist *symlist,
 				  const struct ksym_entry *entry, uint64_t address);
 
 /* How the answers name a snapshot's unit. Gives NULL when memory is short. */
-const char *ksym_snapshot_source(struct ksym_shelf *shelf, const struct ksym_unit *unit);
+const char *ksym_snapshot_source(struct ksym_file_cache *file_cache,
+				 const struct ksym_symlist *symlist);
 
 #endif

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* A kernel's life: made, settled, refreshed and freed. */
-#include "kernel/core_image.h"
 #include "kernel/internal.h"
-#include "kernel/module_files.h"
+#include "kernel/module/files.h"
+#include "kernel/vmlinux_image.h"
 
 /* The largest kernels have a tenth of this. A longer map is perf's way to say "unknown". */
 #define MAX_CORE_SIZE (UINT64_C(1) << 30)
@@ -14,17 +14,17 @@ static bool copy_string(struct ksym_kernel *kernel, const char **text)
 	return !*text || (*text = ksym_arena_strdup(&kernel->arena, *text));
 }
 
-struct ksym_error *ksym_kernel_new(const struct ksym_sources *sources,
+struct ksym_error *ksym_kernel_new(const struct ksym_symbol_opts *symbol_opts,
 				   const struct ksym_kernel_facts *facts, struct ksym_kernel **out)
 {
 	KSYM_AUTO(ksym_kernel_freep) struct ksym_kernel *kernel = calloc(1, sizeof(*kernel));
 
 	KSYM_TRY_ALLOC(kernel);
-	kernel->sources = sources;
+	kernel->symbol_opts = symbol_opts;
 	kernel->facts = *facts;
-	kernel->shelf = KSYM_SHELF_INIT;
+	kernel->file_cache = KSYM_FILE_CACHE_INIT;
 	kernel->recorded.modules = &kernel->modules.list;
-	kernel->has_news = kernel->identity_changed = kernel->layout_stale = true;
+	kernel->dirty = kernel->identity_changed = kernel->layout_stale = true;
 	ksym_nameless_image_init(&kernel->unmapped, KSYM_REASON_UNMAPPED);
 	ksym_nameless_image_init(&kernel->unloaded, KSYM_REASON_UNLOADED);
 	ksym_nameless_image_init(&kernel->unplaced, KSYM_REASON_UNPLACED);
@@ -43,11 +43,11 @@ struct ksym_error *ksym_kernel_new(const struct ksym_sources *sources,
 static void free_image(struct ksym_image *image)
 {
 	if (image->kind == KSYM_IMAGE_KERNEL)
-		ksym_core_image_free(image);
+		ksym_vmlinux_image_free(image);
 	else if (image->kind == KSYM_IMAGE_MODULE)
 		ksym_module_image_free(ksym_module_image_of(image));
 	else
-		ksym_generated_image_free(image);
+		ksym_ksymbol_image_free(image);
 }
 
 static void free_images(struct ksym_kernel *kernel)
@@ -75,25 +75,25 @@ static void free_layouts(struct ksym_kernel *kernel)
 	ksym_vec_free(&kernel->generated.pending);
 	ksym_arena_free(&kernel->generated.names);
 	ksym_map_free(&kernel->generated.places);
-	ksym_chart_free(&kernel->generated.chart);
+	ksym_region_history_free(&kernel->generated.history);
 	ksym_vec_free(&kernel->regions);
 }
 
 void ksym_kernel_free(struct ksym_kernel *kernel)
 {
-	struct ksym_unit *unit;
+	struct ksym_symlist *symlist;
 
 	if (!kernel)
 		return;
 	free_images(kernel);
 	free_layouts(kernel);
-	ksym_map_for_each(unit, &kernel->units)
-		ksym_unit_free(unit);
-	ksym_index_free(&kernel->units);
-	ksym_vec_for_each(witness, &kernel->witnesses)
-		ksym_witness_free(*witness);
-	ksym_vec_free(&kernel->witnesses);
-	ksym_shelf_free(&kernel->shelf);
+	ksym_map_for_each(symlist, &kernel->symlists)
+		ksym_symlist_free(symlist);
+	ksym_index_free(&kernel->symlists);
+	ksym_vec_for_each(source, &kernel->sources)
+		ksym_source_free(*source);
+	ksym_vec_free(&kernel->sources);
+	ksym_file_cache_free(&kernel->file_cache);
 	ksym_arena_free(&kernel->arena);
 	free(kernel);
 }
@@ -118,7 +118,7 @@ static void retire_images(struct ksym_kernel *kernel, struct ksym_image *core)
 	size_t kept = 1;
 
 	ksym_vec_for_each(image, &kernel->images) {
-		if (ksym_generated_is_from_record(*image))
+		if (ksym_ksymbol_is_from_record(*image))
 			kernel->images.at[kept++] = *image;
 		else
 			kernel->retired.at[kernel->retired.len++] = *image;
@@ -128,21 +128,21 @@ static void retire_images(struct ksym_kernel *kernel, struct ksym_image *core)
 	ksym_index_free(&kernel->image_index);
 }
 
-static struct ksym_error *find_anew(struct ksym_kernel *kernel)
+static struct ksym_error *reselect_sources(struct ksym_kernel *kernel)
 {
-	struct ksym_findings *found = ksym_arena_alloc(&kernel->arena, sizeof(*found));
+	struct ksym_selection *selection = ksym_arena_alloc(&kernel->arena, sizeof(*selection));
 
 	KSYM_TRY_ALLOC(
-		found && ksym_vec_reserve(&kernel->images, 1) &&
+		selection && ksym_vec_reserve(&kernel->images, 1) &&
 		ksym_vec_reserve(&kernel->retired, kernel->retired.len + kernel->images.len));
-	found->sources = kernel->sources;
-	found->facts = &kernel->facts;
-	found->shelf = &kernel->shelf;
+	selection->symbol_opts = kernel->symbol_opts;
+	selection->facts = &kernel->facts;
+	selection->file_cache = &kernel->file_cache;
 	kernel->recorded.core.end = measured_end(kernel);
-	KSYM_TRY(ksym_gather(found, &kernel->recorded, &kernel->witnesses));
+	KSYM_TRY(ksym_select_sources(selection, &kernel->recorded, &kernel->sources));
 
-	retire_images(kernel, found->core);
-	kernel->found = found;
+	retire_images(kernel, selection->core);
+	kernel->selection = selection;
 	kernel->identity_changed = false;
 	kernel->layout_stale = true;
 	return NULL;
@@ -151,19 +151,19 @@ static struct ksym_error *find_anew(struct ksym_kernel *kernel)
 struct ksym_error *ksym_kernel_module(struct ksym_kernel *kernel, const char *name,
 				      struct ksym_image **out)
 {
-	struct ksym_stay stay = { 0 };
+	struct ksym_module_instance instance = { 0 };
 	struct ksym_module_image *image;
 	const struct ksym_search *search;
 
-	KSYM_TRY(ksym_kernel_settle(kernel));
-	KSYM_TRY(ksym_kernel_module_named(kernel, name, &stay.module));
-	image = stay.module->image;
+	KSYM_TRY(ksym_kernel_update(kernel));
+	KSYM_TRY(ksym_kernel_module_named(kernel, name, &instance.module));
+	image = instance.module->image;
 	if (!image)
-		KSYM_TRY(ksym_stay_image(kernel, &stay, &image));
+		KSYM_TRY(ksym_module_instance_image(kernel, &instance, &image));
 	KSYM_TRY(ksym_image_load(&image->code.image));
 
 	search =
-		&(struct ksym_search){ kernel->found, "module", stay.module->name,
+		&(struct ksym_search){ kernel->selection, "module", instance.module->name,
 				       KSYM_NEED_SYMBOLS, .verdicts = &image->code.image.verdicts };
 	if (!image->code.table)
 		return ksym_search_failure(search);
@@ -174,20 +174,20 @@ struct ksym_error *ksym_kernel_module(struct ksym_kernel *kernel, const char *na
 static struct ksym_error *add_loose_modules(struct ksym_kernel *kernel)
 {
 	kernel->loose.len = 0;
-	ksym_vec_for_each(path, &kernel->sources->module_paths) {
+	ksym_vec_for_each(path, &kernel->symbol_opts->module_paths) {
 		struct ksym_module_image *image;
 		struct ksym_module_name name;
-		struct ksym_stay stay = { 0 };
+		struct ksym_module_instance instance = { 0 };
 		bool repeated = false;
 
 		if (ksym_is_folder(*path))
 			continue;
-		KSYM_TRY(ksym_module_file_name(kernel->found, *path, &name));
-		KSYM_TRY(ksym_kernel_module_named(kernel, name.text, &stay.module));
-		if (stay.module->image)
+		KSYM_TRY(ksym_module_file_name(kernel->selection, *path, &name));
+		KSYM_TRY(ksym_kernel_module_named(kernel, name.text, &instance.module));
+		if (instance.module->image)
 			continue;
 
-		KSYM_TRY(ksym_stay_image(kernel, &stay, &image));
+		KSYM_TRY(ksym_module_instance_image(kernel, &instance, &image));
 		ksym_vec_for_each(known, &kernel->loose)
 			repeated |= *known == &image->code.image;
 		KSYM_TRY_ALLOC(repeated || ksym_vec_push(&kernel->loose, &image->code.image));
@@ -195,51 +195,51 @@ static struct ksym_error *add_loose_modules(struct ksym_kernel *kernel)
 	return NULL;
 }
 
-struct ksym_error *ksym_kernel_settle(struct ksym_kernel *kernel)
+struct ksym_error *ksym_kernel_update(struct ksym_kernel *kernel)
 {
 	bool anew;
 
-	if (!kernel->has_news)
+	if (!kernel->dirty)
 		return NULL;
-	kernel->edition++;
+	kernel->generation++;
 	kernel->regions.len = 0;
 	kernel->settled = false;
 	if (kernel->identity_changed)
-		KSYM_TRY(find_anew(kernel));
-	KSYM_TRY(ksym_generated_advance(kernel));
+		KSYM_TRY(reselect_sources(kernel));
+	KSYM_TRY(ksym_ksymbol_advance(kernel));
 
 	/* A layout that memory ran short for is drawn anew. */
 	anew = kernel->layout_stale;
 	kernel->layout_stale = true;
 	KSYM_TRY(ksym_modules_advance(kernel, anew));
-	kernel->found->identity.has_unplaced_module = kernel->modules.unplaced;
+	kernel->selection->identity.has_unplaced_module = kernel->modules.unplaced;
 	if (anew && kernel->facts.role == KSYM_KERNEL_STANDALONE)
 		KSYM_TRY(add_loose_modules(kernel));
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&kernel->regions,
-					ksym_code_image_of(kernel->found->core)->sections.len +
-						kernel->modules.chart.history.len +
-						kernel->generated.chart.history.len));
-	kernel->has_news = kernel->layout_stale = false;
+					ksym_code_image_of(kernel->selection->core)->sections.len +
+						kernel->modules.history.history.len +
+						kernel->generated.history.history.len));
+	kernel->dirty = kernel->layout_stale = false;
 	kernel->settled = true;
 	return NULL;
 }
 
 struct ksym_error *ksym_kernel_refresh(struct ksym_kernel *kernel)
 {
-	KSYM_AUTO(ksym_witness_freep) struct ksym_witness *fresh = NULL;
-	struct ksym_witness *running;
+	KSYM_AUTO(ksym_source_freep) struct ksym_source *fresh = NULL;
+	struct ksym_source *running;
 
-	KSYM_TRY(ksym_kernel_settle(kernel));
-	running = kernel->found->listing.witness;
+	KSYM_TRY(ksym_kernel_update(kernel));
+	running = kernel->selection->kallsyms_source.source;
 	if (kernel->facts.role != KSYM_KERNEL_STANDALONE || !running ||
-	    running->paths.kind != KSYM_WITNESS_RUNNING)
+	    running->paths.kind != KSYM_SOURCE_RUNNING)
 		return NULL;
 
-	KSYM_TRY(ksym_witness_new(&running->paths, &fresh));
-	KSYM_TRY(ksym_witness_read(fresh, true, kernel->sources->notes));
+	KSYM_TRY(ksym_source_new(&running->paths, &fresh));
+	KSYM_TRY(ksym_source_read(fresh, true, kernel->symbol_opts->log));
 	if (!fresh->core)
 		return ksym_error_new("%s: %s", fresh->paths.kallsyms, fresh->fault_text);
-	KSYM_TRY(ksym_witness_update(running, fresh));
-	kernel->has_news = kernel->layout_stale = true;
-	return ksym_kernel_settle(kernel);
+	KSYM_TRY(ksym_source_update(running, fresh));
+	kernel->dirty = kernel->layout_stale = true;
+	return ksym_kernel_update(kernel);
 }

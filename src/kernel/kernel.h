@@ -9,9 +9,9 @@
 #ifndef KSYM_KERNEL_KERNEL_H
 #define KSYM_KERNEL_KERNEL_H
 
-#include "locate/sources.h"
+#include "find/symbol_opts.h"
 #include "space/space.h"
-#include "symbols/arch.h"
+#include "symtab/arch.h"
 
 /* As a time: after everything that is known. */
 #define KSYM_TIME_END UINT64_MAX
@@ -54,7 +54,7 @@ struct ksym_kernel_code {
 
 struct ksym_kernel;
 
-struct ksym_error *ksym_kernel_new(const struct ksym_sources *sources,
+struct ksym_error *ksym_kernel_new(const struct ksym_symbol_opts *symbol_opts,
 				   const struct ksym_kernel_facts *facts, struct ksym_kernel **out);
 void ksym_kernel_free(struct ksym_kernel *kernel);
 KSYM_DEFINE_CLEANUP(struct ksym_kernel, ksym_kernel_free);
@@ -73,7 +73,7 @@ struct ksym_error *ksym_kernel_add_bpf_name(struct ksym_kernel *kernel, uint64_t
 /* A module:module_load or module:module_free sample. */
 struct ksym_error *ksym_kernel_add_module_event(struct ksym_kernel *kernel, uint64_t time,
 						const char *name, bool loaded);
-/* A whole snapshot piece, as kernel/snapshot.h makes it. A damaged one costs a warning. */
+/* A whole snapshot piece, as kernel/snapshot/snapshot.h makes it. A damaged one costs a warning. */
 struct ksym_error *ksym_kernel_add_snapshot(struct ksym_kernel *kernel, struct ksym_bytes piece);
 /* The same, for a piece that is this machine's alone. A guest's name then carries its pid. */
 struct ksym_error *ksym_kernel_add_own_snapshot(struct ksym_kernel *kernel,
@@ -83,7 +83,7 @@ struct ksym_error *ksym_kernel_add_own_snapshot(struct ksym_kernel *kernel,
  * Brings the layout up to date with the evidence, and costs nothing if there is no news. It
  * fails if a file that the user named cannot be opened. A file that is unfit gets a warning.
  */
-struct ksym_error *ksym_kernel_settle(struct ksym_kernel *kernel);
+struct ksym_error *ksym_kernel_update(struct ksym_kernel *kernel);
 /* For the running kernel: reads again what modules and generated code there are, and settles. */
 struct ksym_error *ksym_kernel_refresh(struct ksym_kernel *kernel);
 
@@ -100,13 +100,13 @@ struct ksym_kernel_identity {
 	const char *release; /* NULL if unknown */
 	const struct ksym_arch *arch;
 	struct ksym_build_id build_id;
-	bool slide_known;
-	uint64_t slide;	      /* the address at run time minus that in vmlinux */
-	bool running;	      /* this very boot runs the program */
-	const char *kallsyms; /* the path of the symbol list in use, or NULL */
-	const char *anchor;   /* the symbol by which it was placed, or NULL */
-	uint64_t address;     /* of that symbol, at run time */
-	bool has_list;	      /* a kallsyms or a snapshot gives addresses that need no slide */
+	bool kaslr_offset_known;
+	uint64_t kaslr_offset;	   /* the address at run time minus that in vmlinux */
+	bool running;		   /* this very boot runs the program */
+	const char *kallsyms;	   /* the path of the symbol list in use, or NULL */
+	const char *ref_reloc_sym; /* the symbol by which it was placed, or NULL */
+	uint64_t address;	   /* of that symbol, at run time */
+	bool has_list;		   /* a kallsyms or a snapshot gives addresses that need no slide */
 	bool has_snapshot;
 	bool has_unplaced_module; /* one still loaded at the end, which a list could place */
 };
@@ -116,7 +116,7 @@ const struct ksym_kernel_identity *ksym_kernel_identity(const struct ksym_kernel
 /* A stretch of code, from `born` until just before `died`. */
 struct ksym_kernel_region {
 	struct ksym_region region;
-	uint64_t born, died;
+	uint64_t load_time, unload_time;
 	const char *section;   /* NULL if unknown, or if it holds several */
 	const char *placed_by; /* "recording", "snapshot", "sysfs", "kallsyms", "replay", ... */
 };
@@ -147,7 +147,8 @@ struct ksym_error *ksym_kernel_module(struct ksym_kernel *kernel, const char *na
 				      struct ksym_image **out);
 
 /* From malloc(): the release that the first .ko among the module paths was built for, or NULL. */
-struct ksym_error *ksym_named_module_release(const struct ksym_sources *sources, char **out);
+struct ksym_error *ksym_named_module_release(const struct ksym_symbol_opts *symbol_opts,
+					     char **out);
 
 /* Returns false to stop. `symbol->start` is the address at run time. */
 typedef bool ksym_kernel_symbol_fn(void *context, struct ksym_image *image,
@@ -155,7 +156,7 @@ typedef bool ksym_kernel_symbol_fn(void *context, struct ksym_image *image,
 
 /*
  * Visits the symbols that were loaded at `time`, of one owner ("vmlinux", or a module with "-"
- * and "_" alike) or with NULL of all, and of one name as in ksym_table_find_name() or with NULL
+ * and "_" alike) or with NULL of all, and of one name as in ksym_symtab_find_name() or with NULL
  * of any. A .ko among the module paths that is not loaded has its code laid out from address 0.
  */
 struct ksym_error *ksym_kernel_each_symbol(const struct ksym_kernel *kernel, uint64_t time,

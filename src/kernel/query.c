@@ -4,17 +4,17 @@
 
 static const struct ksym_sections *core_sections(const struct ksym_kernel *kernel)
 {
-	return &ksym_code_image_of(kernel->found->core)->sections;
+	return &ksym_code_image_of(kernel->selection->core)->sections;
 }
 
 /* What an address that no region holds is put down to. */
 static const struct ksym_image *blame(const struct ksym_kernel *kernel, uint64_t time,
 				      uint64_t address)
 {
-	const struct ksym_expected *expected = &kernel->found->expected;
+	const struct ksym_expected *expected = &kernel->selection->expected;
 
 	if (!core_sections(kernel)->len && address >= expected->address)
-		return kernel->found->core;
+		return kernel->selection->core;
 	return ksym_modules_any_unplaced(&kernel->modules, time) ? &kernel->unplaced.image
 								 : &kernel->unmapped.image;
 }
@@ -24,16 +24,16 @@ static const struct ksym_image *image_at(const struct ksym_kernel *kernel, uint6
 {
 	const struct ksym_region *generated, *region;
 
-	if (!kernel->found)
+	if (!kernel->selection)
 		return &kernel->unmapped.image;
 	if (ksym_sections_find(core_sections(kernel), address))
-		return kernel->found->core;
+		return kernel->selection->core;
 
 	/* A record's bounds are exact, a module's upper bounds, and a listed program's a guess. */
-	generated = ksym_chart_find(&kernel->generated.chart, time, address);
+	generated = ksym_region_history_find(&kernel->generated.history, time, address);
 	if (generated && generated->image->kind != KSYM_IMAGE_UNKNOWN)
 		return generated->image;
-	region = ksym_chart_find(&kernel->modules.chart, time, address);
+	region = ksym_region_history_find(&kernel->modules.history, time, address);
 	if (!region || (generated && region->image->kind != KSYM_IMAGE_MODULE))
 		region = generated;
 
@@ -56,15 +56,15 @@ uint64_t ksym_kernel_epoch(const struct ksym_kernel *kernel, uint64_t time)
 {
 	const struct ksym_modules_state *modules = &kernel->modules;
 
-	return (kernel->edition << 32) + ksym_chart_changes(&modules->chart, time) +
-	       ksym_chart_changes(&kernel->generated.chart, time) +
+	return (kernel->generation << 32) + ksym_region_history_changes(&modules->history, time) +
+	       ksym_region_history_changes(&kernel->generated.history, time) +
 	       ksym_upper_bound_u64(modules->unplaced_turns.at, modules->unplaced_turns.len, time);
 }
 
 uint64_t ksym_kernel_next_epoch(const struct ksym_kernel *kernel, uint64_t time)
 {
-	uint64_t modules = ksym_next_change(&kernel->modules.chart.space.versions, time);
-	uint64_t generated = ksym_next_change(&kernel->generated.chart.space.versions, time);
+	uint64_t modules = ksym_next_change(&kernel->modules.history.space.versions, time);
+	uint64_t generated = ksym_next_change(&kernel->generated.history.space.versions, time);
 	uint64_t unplaced = ksym_next_change(&kernel->modules.unplaced_turns, time);
 	uint64_t placed = KSYM_MIN(modules, generated);
 
@@ -73,7 +73,7 @@ uint64_t ksym_kernel_next_epoch(const struct ksym_kernel *kernel, uint64_t time)
 
 const struct ksym_kernel_identity *ksym_kernel_identity(const struct ksym_kernel *kernel)
 {
-	return kernel->found ? &kernel->found->identity : &kernel->unsettled;
+	return kernel->selection ? &kernel->selection->identity : &kernel->unsettled;
 }
 
 struct ksym_image *const *ksym_kernel_images(const struct ksym_kernel *kernel, size_t *count)
@@ -87,8 +87,8 @@ static int compare_regions(const void *left, const void *right)
 	const struct ksym_kernel_region *a = left, *b = right;
 
 	return KSYM_COMPARE(a->region.start, b->region.start)
-		       ?: KSYM_COMPARE(a->born, b->born)
-		       ?: KSYM_COMPARE(a->died, b->died)
+		       ?: KSYM_COMPARE(a->load_time, b->load_time)
+		       ?: KSYM_COMPARE(a->unload_time, b->unload_time)
 		       ?: KSYM_COMPARE(a->region.end, b->region.end)
 		       ?: strcmp(a->region.image->dso, b->region.image->dso);
 }
@@ -100,14 +100,14 @@ static void list_regions(struct ksym_kernel *kernel)
 
 	ksym_vec_for_each(section, core_sections(kernel))
 		list->at[list->len++] = (struct ksym_kernel_region){
-			.region = { section->start, section->end, 0, kernel->found->core },
-			.died = KSYM_TIME_END,
+			.region = { section->start, section->end, 0, kernel->selection->core },
+			.unload_time = KSYM_TIME_END,
 			.section = *section->name ? section->name : NULL,
 			.placed_by = section->placed_by,
 		};
-	ksym_vec_for_each(entry, &kernel->modules.chart.history)
+	ksym_vec_for_each(entry, &kernel->modules.history.history)
 		list->at[list->len++] = *entry;
-	ksym_vec_for_each(entry, &kernel->generated.chart.history)
+	ksym_vec_for_each(entry, &kernel->generated.history.history)
 		list->at[list->len++] = *entry;
 	ksym_vec_sort(list, compare_regions);
 }
@@ -117,11 +117,11 @@ const struct ksym_kernel_region *ksym_kernel_regions(const struct ksym_kernel *k
 {
 	struct ksym_kernel *owner = (struct ksym_kernel *)kernel;
 
-	pthread_mutex_lock(&owner->shelf.lock);
+	pthread_mutex_lock(&owner->file_cache.lock);
 	if (!kernel->regions.len && kernel->settled)
 		list_regions(owner);
 	*count = kernel->regions.len;
-	pthread_mutex_unlock(&owner->shelf.lock);
+	pthread_mutex_unlock(&owner->file_cache.lock);
 	return kernel->regions.at;
 }
 
@@ -167,11 +167,13 @@ static struct ksym_error *visit_image(struct walk *walk, struct ksym_image *imag
 	return ksym_image_each_symbol(image, walk->name, visit_symbol, walk);
 }
 
-static struct ksym_error *visit_chart(struct walk *walk, const struct ksym_chart *chart)
+static struct ksym_error *visit_history(struct walk *walk,
+					const struct ksym_region_history *history)
 {
-	ksym_vec_for_each(entry, &chart->history) {
-		bool alive = entry->born <= walk->time &&
-			     (walk->time < entry->died || entry->died == KSYM_TIME_END);
+	ksym_vec_for_each(entry, &history->history) {
+		bool alive =
+			entry->load_time <= walk->time &&
+			(walk->time < entry->unload_time || entry->unload_time == KSYM_TIME_END);
 
 		/* The region of a module's init code names its section; the main one does not. */
 		if (alive && !entry->section)
@@ -187,13 +189,13 @@ struct ksym_error *ksym_kernel_each_symbol(const struct ksym_kernel *kernel, uin
 	struct ksym_module_name spelt = ksym_module_name(owner ?: "");
 	struct walk walk = { kernel, time, owner ? spelt.text : NULL, name, visit, context };
 
-	if (!kernel->found)
+	if (!kernel->selection)
 		return NULL;
-	KSYM_TRY(visit_image(&walk, kernel->found->core));
+	KSYM_TRY(visit_image(&walk, kernel->selection->core));
 
 	walk.checks_place = true;
-	KSYM_TRY(visit_chart(&walk, &kernel->modules.chart));
-	KSYM_TRY(visit_chart(&walk, &kernel->generated.chart));
+	KSYM_TRY(visit_history(&walk, &kernel->modules.history));
+	KSYM_TRY(visit_history(&walk, &kernel->generated.history));
 
 	walk.checks_place = false;
 	ksym_vec_for_each(image, &kernel->loose)

@@ -255,7 +255,7 @@ struct ksym_error *ksym_annotation_write(const struct ksym_profile *profile,
 
 	if (style->of_event)
 		total = profile->totals.at[function->event];
-	writer.event = ksym_timeline_header(profile->timeline)->events.at[function->event]->name;
+	writer.event = ksym_replay_header(profile->replay)->events.at[function->event]->name;
 	writer.total = style->by_samples ? total.samples : total.period;
 	writer.weight_width = style->weight == KSYM_SHOW_PERIOD ? 12 : 8;
 

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "profile/tree.h"
+#include "table/call_tree.h"
 
 #define MARGIN "            "
 #define LEVEL "          " /* follows a level's bar */
@@ -21,7 +21,7 @@ struct printer {
 	const struct ksym_graph_opts *opts;
 	const struct ksym_table_style *style;
 	struct ksym_buf *out;
-	struct ksym_tree tree;
+	struct ksym_call_tree tree;
 	uint64_t total;		/* the event's period */
 	uint64_t least;		/* the threshold, as a period; fractal graphs have their own */
 	struct ksym_buf indent; /* the margin, and the bars of the forks above */
@@ -30,7 +30,7 @@ struct printer {
 
 static void printer_free(struct printer *printer)
 {
-	ksym_tree_free(&printer->tree);
+	ksym_call_tree_free(&printer->tree);
 	ksym_buf_free(&printer->indent);
 }
 
@@ -95,7 +95,7 @@ static struct ksym_error *put_branch(struct printer *printer, struct ksym_branch
 	ksym_buf_puts(&printer->indent, more ? "|" LEVEL : " " LEVEL);
 	for (;; branch = branch->children) {
 		put_label_line(printer, branch);
-		KSYM_TRY(ksym_tree_expand(&printer->tree, branch));
+		KSYM_TRY(ksym_call_tree_expand(&printer->tree, branch));
 		if (!ksym_branch_runs_on(branch))
 			break;
 		put_indent(printer);
@@ -151,7 +151,7 @@ static struct ksym_error *put_trunk(struct printer *printer, struct ksym_branch 
 
 	do {
 		*branch = (*branch)->children;
-		KSYM_TRY(ksym_tree_expand(&printer->tree, *branch));
+		KSYM_TRY(ksym_call_tree_expand(&printer->tree, *branch));
 		if (omit || (printed && printed == printer->opts->limit)) {
 			omit = false;
 			continue;
@@ -172,7 +172,7 @@ static struct ksym_error *put_graph(struct printer *printer, uint64_t row_period
 	size_t start = printer->out->len;
 
 	ksym_buf_puts(&printer->indent, MARGIN);
-	KSYM_TRY(ksym_tree_expand(&printer->tree, fork));
+	KSYM_TRY(ksym_call_tree_expand(&printer->tree, fork));
 	if (count_above_threshold(printer, fork) == 1 && fork->children->all.period == row_period)
 		KSYM_TRY(put_trunk(printer, &fork));
 	KSYM_TRY(
@@ -208,7 +208,7 @@ static struct ksym_error *find_chains(struct printer *printer, struct chain_list
 	while (pending.len) {
 		struct ksym_branch *branch = pending.at[--pending.len];
 
-		KSYM_TRY(ksym_tree_expand(&printer->tree, branch));
+		KSYM_TRY(ksym_call_tree_expand(&printer->tree, branch));
 		if (branch->own.period && branch->own.period >= printer->least)
 			KSYM_TRY_ALLOC(
 				ksym_vec_push(chains, (struct chain){ branch, chains->len }));
@@ -292,7 +292,7 @@ struct ksym_error *ksym_call_graph_put(const struct ksym_rows *rows, const struc
 	if (!ksym_row_has_tree(row) ||
 	    (opts->style != KSYM_GRAPH_FRACTAL && row_period < printer.least))
 		return NULL;
-	KSYM_TRY(ksym_tree_init(&printer.tree, row));
+	KSYM_TRY(ksym_call_tree_init(&printer.tree, row));
 	if (opts->style == KSYM_GRAPH_FLAT || opts->style == KSYM_GRAPH_FOLDED)
 		return put_chains(&printer);
 	return put_graph(&printer, row_period);

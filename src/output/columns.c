@@ -52,12 +52,12 @@ size_t ksym_put_percent(struct ksym_buf *out, double percent, size_t width, bool
 
 static bool is_number(enum ksym_field_kind kind)
 {
-	return kind == KSYM_FIELD_SAMPLES || kind == KSYM_FIELD_PERIOD;
+	return kind == KSYM_SORT_SAMPLES || kind == KSYM_SORT_PERIOD;
 }
 
 static bool is_right_aligned(enum ksym_field_kind kind)
 {
-	return ksym_field_is_measure(kind) || kind == KSYM_FIELD_TRACEPOINT;
+	return ksym_field_is_measure(kind) || kind == KSYM_SORT_TRACEPOINT;
 }
 
 static struct ksym_column make_column(const struct ksym_view *view, const struct ksym_field *field,
@@ -73,7 +73,7 @@ static struct ksym_column make_column(const struct ksym_view *view, const struct
 		column.width = KSYM_MAX(column.part_width * event_count, title);
 	} else if (given_width) {
 		column.width = given_width;
-	} else if (field->kind == KSYM_FIELD_TIME) {
+	} else if (field->kind == KSYM_SORT_TIME) {
 		column.width = view->nanoseconds ? NANOSECOND_TIME_WIDTH : TIME_WIDTH;
 	}
 	return column;
@@ -94,7 +94,7 @@ void ksym_columns_init(struct ksym_columns *columns, const struct ksym_view *vie
 
 static bool shows_address(const struct ksym_columns *columns, const struct ksym_row *row)
 {
-	const struct ksym_field *symbol = ksym_fields_find(&columns->view->keys, KSYM_FIELD_SYMBOL);
+	const struct ksym_field *symbol = ksym_fields_find(&columns->view->keys, KSYM_SORT_SYMBOL);
 
 	return symbol && row->values[symbol->key] && !row->values[symbol->key]->name;
 }
@@ -110,10 +110,10 @@ void ksym_columns_fit(struct ksym_columns *columns, const struct ksym_row *row)
 			continue;
 		width = row->values[column->field->key]->text_len;
 		column->has_text |= width > 0;
-		if (kind == KSYM_FIELD_DSO && width < ADDRESS_WIDTH && !columns->style->separator &&
+		if (kind == KSYM_SORT_DSO && width < ADDRESS_WIDTH && !columns->style->separator &&
 		    shows_address(columns, row))
 			width = ADDRESS_WIDTH;
-		if (kind == KSYM_FIELD_SYMBOL && shows_address(columns, row))
+		if (kind == KSYM_SORT_SYMBOL && shows_address(columns, row))
 			width = strlen("[k] 0x") + ADDRESS_WIDTH;
 		if (!column->fixed)
 			column->width = KSYM_MAX(column->width, width);
@@ -130,7 +130,7 @@ void ksym_columns_for_rows(struct ksym_columns *columns, const struct ksym_rows 
 		ksym_columns_fit(columns, *row);
 
 	for (size_t i = 0; i < columns->len; i++) {
-		if (columns->at[i].has_text || columns->at[i].field->kind != KSYM_FIELD_TRACEPOINT)
+		if (columns->at[i].has_text || columns->at[i].field->kind != KSYM_SORT_TRACEPOINT)
 			columns->at[kept++] = columns->at[i];
 	}
 	columns->len = kept;
@@ -205,7 +205,7 @@ static size_t put_key(const struct ksym_columns *columns, const struct ksym_colu
 	const char *separator = columns->style->separator;
 	size_t start = out->len;
 	size_t len = put_text(column, value->text, value->text_len,
-			      is_right_aligned(kind) || kind == KSYM_FIELD_SYMBOL_SIZE, out);
+			      is_right_aligned(kind) || kind == KSYM_SORT_SYMBOL_SIZE, out);
 
 	/* A name must not add a cell. */
 	for (size_t i = start; separator && i < out->len; i++) {
@@ -228,8 +228,8 @@ void ksym_columns_put_cell(const struct ksym_columns *columns, const struct ksym
 		len = put_key(columns, column, row->values[column->field->key], out);
 
 	/* perf pads these at the end of a line too. */
-	padded |= kind == KSYM_FIELD_COMM || kind == KSYM_FIELD_PID || kind == KSYM_FIELD_DSO ||
-		  kind == KSYM_FIELD_PARENT;
+	padded |= kind == KSYM_SORT_COMM || kind == KSYM_SORT_PID || kind == KSYM_SORT_DSO ||
+		  kind == KSYM_SORT_PARENT;
 	if (padded && len < column->width)
 		ksym_buf_fill(out, ' ', column->width - len);
 }

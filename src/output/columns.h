@@ -3,7 +3,7 @@
 #ifndef KSYM_OUTPUT_COLUMNS_H
 #define KSYM_OUTPUT_COLUMNS_H
 
-#include "profile/rows.h"
+#include "table/rows.h"
 
 /* Shares from these up are coloured. */
 #define KSYM_HOT_PERCENT 5.0

@@ -83,7 +83,7 @@ static struct ksym_error *choose_columns(struct printer *printer)
 
 static const char *event_name(const struct ksym_rows *rows)
 {
-	return ksym_timeline_header(rows->timeline)->events.at[rows->events.first]->name;
+	return ksym_replay_header(rows->replay)->events.at[rows->events.first]->name;
 }
 
 static void put_heading(struct printer *printer)
@@ -100,7 +100,7 @@ static void put_heading(struct printer *printer)
 		ksym_buf_puts(out, "# paired with '");
 		ksym_buf_put_printable(out, event_name(diff->tables[side]));
 		ksym_buf_puts(out, "' of ");
-		ksym_buf_put_printable(out, ksym_timeline_path(diff->tables[side]->timeline));
+		ksym_buf_put_printable(out, ksym_replay_path(diff->tables[side]->replay));
 		ksym_buf_putc(out, '\n');
 	}
 	if (!printer->style->no_noise)
@@ -113,7 +113,7 @@ static void put_heading(struct printer *printer)
 	ksym_buf_puts(out, "# Data files:\n");
 	for (size_t side = 0; side < diff->table_count; side++) {
 		ksym_buf_printf(out, "#  [%zu] ", side);
-		ksym_buf_put_printable(out, ksym_timeline_path(diff->tables[side]->timeline));
+		ksym_buf_put_printable(out, ksym_replay_path(diff->tables[side]->replay));
 		ksym_buf_puts(out, side ? " \n" : " (Baseline)\n");
 	}
 	ksym_buf_puts(out, "#\n");

@@ -4,7 +4,7 @@
 #define KSYM_OUTPUT_DIFF_TEXT_H
 
 #include "output/table_text.h"
-#include "profile/diff.h"
+#include "table/diff.h"
 
 struct ksym_diff_style {
 	struct ksym_table_style table;

@@ -11,7 +11,7 @@ enum {
 	USUAL_ORDERS = 11,
 };
 
-struct sheet {
+struct printer {
 	const struct ksym_kmem *kmem;
 	const struct ksym_kmem_options *options;
 	const struct ksym_kmem_layout *layout;
@@ -32,21 +32,21 @@ static void pad(struct ksym_buf *out, size_t start, size_t width)
 		ksym_buf_fill(out, ' ', width - (out->len - start));
 }
 
-static void put_site(const struct sheet *sheet, const struct ksym_frame *site)
+static void put_site(const struct printer *printer, const struct ksym_frame *site)
 {
-	if (site->name && !sheet->layout->raw_addresses) {
-		ksym_buf_put_printable(sheet->out, site->name);
-		ksym_buf_printf(sheet->out, "+%" PRIx64, site->answer.offset);
+	if (site->name && !printer->layout->raw_addresses) {
+		ksym_buf_put_printable(printer->out, site->name);
+		ksym_buf_printf(printer->out, "+%" PRIx64, site->answer.offset);
 	} else {
-		ksym_buf_printf(sheet->out, "%#" PRIx64, site->address);
+		ksym_buf_printf(printer->out, "%#" PRIx64, site->address);
 	}
 }
 
-static void put_slab_table(const struct sheet *sheet, enum ksym_kmem_view view)
+static void put_slab_table(const struct printer *printer, enum ksym_kmem_view view)
 {
-	const struct ksym_kmem_table *table = &sheet->kmem->stats[KSYM_KMEM_SLAB].tables[view];
-	size_t shown = KSYM_MIN(table->rows.len, sheet->layout->most_rows[view]);
-	struct ksym_buf *out = sheet->out;
+	const struct ksym_kmem_table *table = &printer->kmem->stats[KSYM_KMEM_SLAB].tables[view];
+	size_t shown = KSYM_MIN(table->rows.len, printer->layout->most_rows[view]);
+	struct ksym_buf *out = printer->out;
 
 	put_rule(out);
 	ksym_buf_printf(out,
@@ -59,7 +59,7 @@ static void put_slab_table(const struct sheet *sheet, enum ksym_kmem_view view)
 
 		ksym_buf_putc(out, ' ');
 		if (view == KSYM_KMEM_BY_CALLER)
-			put_site(sheet, row->key.site);
+			put_site(printer, row->key.site);
 		else
 			ksym_buf_printf(out, "%#" PRIx64, row->key.address);
 		pad(out, start, SLAB_SITE_WIDTH);
@@ -166,65 +166,65 @@ static int compare_gfps(const void *a, const void *b)
 }
 
 /* Also finds the width of the flags' column. */
-static struct ksym_error *put_gfp_legend(struct sheet *sheet)
+static struct ksym_error *put_gfp_legend(struct printer *printer)
 {
 	KSYM_AUTO(ksym_vec_free) KSYM_VEC(struct ksym_kmem_gfp) sorted = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	const struct ksym_kmem_gfp *found;
 
-	sheet->gfp_width = strlen("GFP flags");
-	ksym_map_for_each(found, &sheet->kmem->gfps.index) {
+	printer->gfp_width = strlen("GFP flags");
+	ksym_map_for_each(found, &printer->kmem->gfps.index) {
 		text.len = 0;
 		put_short_gfp(found, &text);
-		sheet->gfp_width = KSYM_MAX(sheet->gfp_width, text.len);
+		printer->gfp_width = KSYM_MAX(printer->gfp_width, text.len);
 		KSYM_TRY_ALLOC(ksym_vec_push(&sorted, *found));
 	}
 	ksym_vec_sort(&sorted, compare_gfps);
 
-	ksym_buf_puts(sheet->out, "#\n# GFP flags\n# ---------\n");
+	ksym_buf_puts(printer->out, "#\n# GFP flags\n# ---------\n");
 	ksym_vec_for_each(gfp, &sorted) {
 		text.len = 0;
 		put_short_gfp(gfp, &text);
-		ksym_buf_printf(sheet->out, "# %08" PRIx64 ": %*s: ", gfp->flags,
-				(int)sheet->gfp_width, ksym_buf_string(&text));
-		ksym_buf_put_printable(sheet->out, gfp->text);
-		ksym_buf_putc(sheet->out, '\n');
+		ksym_buf_printf(printer->out, "# %08" PRIx64 ": %*s: ", gfp->flags,
+				(int)printer->gfp_width, ksym_buf_string(&text));
+		ksym_buf_put_printable(printer->out, gfp->text);
+		ksym_buf_putc(printer->out, '\n');
 	}
 	KSYM_TRY_ALLOC(!text.failed);
 	return NULL;
 }
 
-static void put_page_row(const struct sheet *sheet, const struct ksym_kmem_row *row)
+static void put_page_row(const struct printer *printer, const struct ksym_kmem_row *row)
 {
 	static const char *const mobilities[] = { "UNMOVABL", "RECLAIM",  "MOVABLE",
 						  "RESERVED", "CMA/ISLT", "UNKNOWN" };
-	struct ksym_buf *out = sheet->out;
+	struct ksym_buf *out = printer->out;
 	size_t start;
 
 	ksym_buf_printf(out, " %16" PRIu64 " | %9" PRIu64 " | %5u | %8s | ", row->allocated / 1024,
 			row->hits, row->key.order, mobilities[row->key.mobility]);
 	start = out->len;
-	put_short_gfp(ksym_map_get(&sheet->kmem->gfps, row->key.gfp), out);
-	pad(out, start, sheet->gfp_width);
+	put_short_gfp(ksym_map_get(&printer->kmem->gfps, row->key.gfp), out);
+	pad(out, start, printer->gfp_width);
 	ksym_buf_puts(out, " | ");
-	put_site(sheet, row->key.site);
+	put_site(printer, row->key.site);
 	ksym_buf_putc(out, '\n');
 }
 
-static void put_page_table(const struct sheet *sheet, enum ksym_kmem_view view)
+static void put_page_table(const struct printer *printer, enum ksym_kmem_view view)
 {
-	const struct ksym_kmem_stats *stats = &sheet->kmem->stats[KSYM_KMEM_PAGE];
+	const struct ksym_kmem_stats *stats = &printer->kmem->stats[KSYM_KMEM_PAGE];
 	const struct ksym_kmem_table *table = &stats->tables[view];
-	size_t shown = KSYM_MIN(table->rows.len, sheet->layout->most_rows[view]);
+	size_t shown = KSYM_MIN(table->rows.len, printer->layout->most_rows[view]);
 	bool by_address = view == KSYM_KMEM_BY_ADDRESS;
-	struct ksym_buf *out = sheet->out;
+	struct ksym_buf *out = printer->out;
 
 	ksym_buf_putc(out, '\n');
 	put_rule(out);
 	if (by_address)
 		ksym_buf_printf(out, " %-16s |", stats->has_frame_numbers ? "PFN" : "Page");
 	ksym_buf_printf(out, " %5s alloc (KB) | Hits      | Order | Mig.type | %-*s | Callsite\n",
-			sheet->options->live ? "Live" : "Total", (int)sheet->gfp_width,
+			printer->options->live ? "Live" : "Total", (int)printer->gfp_width,
 			"GFP flags");
 	put_rule(out);
 	for (size_t i = 0; i < shown; i++) {
@@ -233,12 +233,12 @@ static void put_page_table(const struct sheet *sheet, enum ksym_kmem_view view)
 					stats->has_frame_numbers ? " %16" PRIu64 " |"
 								 : " %016" PRIx64 " |",
 					table->rows.at[i]->key.address);
-		put_page_row(sheet, table->rows.at[i]);
+		put_page_row(printer, table->rows.at[i]);
 	}
 	if (shown < table->rows.len)
 		ksym_buf_printf(
 			out, "%s ...              | ...       | ...   | ...      | %-*s | ...\n",
-			by_address ? " ...              |" : "", (int)sheet->gfp_width, "...");
+			by_address ? " ...              |" : "", (int)printer->gfp_width, "...");
 	put_rule(out);
 }
 
@@ -299,21 +299,21 @@ struct ksym_error *ksym_kmem_write(const struct ksym_kmem *kmem,
 				   const struct ksym_kmem_options *options,
 				   const struct ksym_kmem_layout *layout, struct ksym_buf *out)
 {
-	struct sheet sheet = { kmem, options, layout, out };
+	struct printer printer = { kmem, options, layout, out };
 
 	if (kmem->stats[KSYM_KMEM_SLAB].is_recorded) {
 		for (size_t view = 0; view < KSYM_KMEM_VIEWS; view++) {
 			if (options->views[view])
-				put_slab_table(&sheet, view);
+				put_slab_table(&printer, view);
 		}
 		put_slab_summary(&kmem->stats[KSYM_KMEM_SLAB], out);
 	}
 	if (kmem->stats[KSYM_KMEM_PAGE].is_recorded) {
 		if (options->views[KSYM_KMEM_BY_CALLER] || options->views[KSYM_KMEM_BY_ADDRESS])
-			KSYM_TRY(put_gfp_legend(&sheet));
+			KSYM_TRY(put_gfp_legend(&printer));
 		for (size_t view = 0; view < KSYM_KMEM_VIEWS; view++) {
 			if (options->views[view])
-				put_page_table(&sheet, view);
+				put_page_table(&printer, view);
 		}
 		put_page_summary(&kmem->stats[KSYM_KMEM_PAGE], out);
 	}

@@ -3,7 +3,7 @@
 #ifndef KSYM_OUTPUT_KMEM_H
 #define KSYM_OUTPUT_KMEM_H
 
-#include "profile/kmem.h"
+#include "analysis/kmem.h"
 
 struct ksym_kmem_layout {
 	size_t most_rows[KSYM_KMEM_VIEWS];

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "perfdata/describe.h"
-#include "perfdata/glance.h"
+#include "output/describe.h"
+#include "perfdata/sample_inline.h"
 
 /* Higher types are counted with type 0, which is unknown too. */
 enum {

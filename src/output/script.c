@@ -2,9 +2,9 @@
 #include "output/script.h"
 
 #include "base/escape.h"
+#include "output/describe.h"
 #include "output/script_frame.h"
-#include "perfdata/describe.h"
-#include "timeline/tracepoint.h"
+#include "tracepoint/tracepoint.h"
 
 /* Seven columns for an id, as in newer perf: with five, collapsers misread a short comm. */
 enum {
@@ -30,7 +30,7 @@ struct scribe {
 };
 
 struct script {
-	struct ksym_timeline *timeline;
+	struct ksym_replay *replay;
 	const struct ksym_script_opts *opts;
 	KSYM_VEC(struct event_form) forms; /* by event */
 	struct ksym_arena labels;
@@ -78,8 +78,8 @@ static void put_comm(struct scribe *scribe, struct ksym_buf *out, const char *co
 
 static void put_task(struct ksym_buf *out, const struct line_start *line, unsigned int fields)
 {
-	put_id(out, fields & KSYM_FIELD_PID ? line->pid : line->tid, ID_COLUMNS);
-	if ((fields & KSYM_FIELD_PID) && (fields & KSYM_FIELD_TID)) {
+	put_id(out, fields & KSYM_SCRIPT_PID ? line->pid : line->tid, ID_COLUMNS);
+	if ((fields & KSYM_SCRIPT_PID) && (fields & KSYM_SCRIPT_TID)) {
 		size_t start = out->len + 1;
 
 		ksym_buf_putc(out, '/');
@@ -121,18 +121,18 @@ static void put_line_start(const struct script *script, struct ksym_worker *work
 	struct ksym_buf *out = &worker->text;
 	unsigned int fields = form->fields;
 
-	if (fields & KSYM_FIELD_COMM)
+	if (fields & KSYM_SCRIPT_COMM)
 		put_comm(&script->scribes[worker->number], out, line->comm, form->has_chain);
-	if (fields & (KSYM_FIELD_PID | KSYM_FIELD_TID))
+	if (fields & (KSYM_SCRIPT_PID | KSYM_SCRIPT_TID))
 		put_task(out, line, fields);
-	if (fields & KSYM_FIELD_CPU) {
+	if (fields & KSYM_SCRIPT_CPU) {
 		ksym_buf_putc(out, '[');
 		ksym_buf_put_decimal(out, (uint64_t)KSYM_MAX(line->cpu, 0), 3, '0');
 		ksym_buf_puts(out, "] ");
 	}
-	if (fields & KSYM_FIELD_MISC)
+	if (fields & KSYM_SCRIPT_MISC)
 		put_misc(out, line);
-	if (fields & KSYM_FIELD_TIME)
+	if (fields & KSYM_SCRIPT_TIME)
 		put_time(out, line->time, script->opts->nanoseconds);
 }
 
@@ -154,19 +154,19 @@ static struct ksym_error *put_addresses(struct ksym_script_pen *pen, struct ksym
 {
 	unsigned int fields = form->fields;
 
-	if (fields & KSYM_FIELD_ADDR)
+	if (fields & KSYM_SCRIPT_ADDR)
 		KSYM_TRY(ksym_script_put_data_address(worker, sample, fields));
-	if (fields & KSYM_FIELD_WEIGHT)
+	if (fields & KSYM_SCRIPT_WEIGHT)
 		ksym_buf_put_decimal(&worker->text, sample->fields.weight, WORD_COLUMNS, ' ');
 	if (form->has_chain) {
 		ksym_buf_putc(&worker->text, '\n');
 		KSYM_TRY(ksym_script_put_chain(pen, worker, sample, fields));
-	} else if (fields & KSYM_FIELD_IP) {
+	} else if (fields & KSYM_SCRIPT_IP) {
 		KSYM_TRY(ksym_script_put_leaf(pen, worker, sample, fields));
 	}
-	if (fields & (KSYM_FIELD_BRSTACK | KSYM_FIELD_BRSTACKSYM))
+	if (fields & (KSYM_SCRIPT_BRSTACK | KSYM_SCRIPT_BRSTACKSYM))
 		KSYM_TRY(ksym_script_put_branches(worker, sample, fields));
-	if (fields & KSYM_FIELD_PHYS_ADDR)
+	if (fields & KSYM_SCRIPT_PHYS_ADDR)
 		ksym_buf_put_hex(&worker->text, sample->fields.phys_addr, WORD_COLUMNS, ' ');
 	return NULL;
 }
@@ -183,11 +183,11 @@ static struct ksym_error *put_sample(void *context, struct ksym_worker *worker,
 	if (!form->fields)
 		return NULL;
 	put_line_start(script, worker, form, &line);
-	if (form->fields & KSYM_FIELD_PERIOD) {
+	if (form->fields & KSYM_SCRIPT_PERIOD) {
 		ksym_buf_put_decimal(&worker->text, fields->period, PERIOD_COLUMNS, ' ');
 		ksym_buf_putc(&worker->text, ' ');
 	}
-	if (form->fields & KSYM_FIELD_EVENT)
+	if (form->fields & KSYM_SCRIPT_EVENT)
 		ksym_buf_puts(&worker->text, form->label);
 	if (form->tracepoint)
 		KSYM_TRY(put_trace(&script->scribes[worker->number], worker, sample, form));
@@ -239,7 +239,7 @@ static bool records_chains(const struct ksym_perf_event *event)
 static struct ksym_error *add_form(struct script *script, const struct ksym_perf_event *event,
 				   size_t name_columns)
 {
-	const struct ksym_perf_header *header = ksym_timeline_header(script->timeline);
+	const struct ksym_perf_header *header = ksym_replay_header(script->replay);
 	const struct ksym_perf_event *leader = header->events.at[event->leader];
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf label = { 0 };
 	struct event_form form = { 0 };
@@ -253,11 +253,11 @@ static struct ksym_error *add_form(struct script *script, const struct ksym_perf
 	err = ksym_script_fields_for(&script->opts->fields, header, event, form.has_chain,
 				     &form.fields);
 	if (err)
-		return ksym_error_wrap(err, "%s", ksym_timeline_path(script->timeline));
-	form.has_chain &= (form.fields & KSYM_FIELD_IP) != 0;
-	script->shows_names |= (form.fields & KSYM_FIELD_SYM) && (form.fields & KSYM_FIELD_IP);
-	if (form.fields & KSYM_FIELD_TRACE)
-		KSYM_TRY(ksym_tracepoints_get(ksym_timeline_tracepoints(script->timeline), event,
+		return ksym_error_wrap(err, "%s", ksym_replay_path(script->replay));
+	form.has_chain &= (form.fields & KSYM_SCRIPT_IP) != 0;
+	script->shows_names |= (form.fields & KSYM_SCRIPT_SYM) && (form.fields & KSYM_SCRIPT_IP);
+	if (form.fields & KSYM_SCRIPT_TRACE)
+		KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(script->replay), event,
 					      &form.tracepoint));
 
 	ksym_buf_fill(&label, ' ', name_columns - strlen(event->name));
@@ -270,7 +270,7 @@ static struct ksym_error *add_form(struct script *script, const struct ksym_perf
 static struct ksym_error *add_forms(void *context)
 {
 	struct script *script = context;
-	const struct ksym_perf_header *header = ksym_timeline_header(script->timeline);
+	const struct ksym_perf_header *header = ksym_replay_header(script->replay);
 	size_t name_columns = 0;
 
 	if (script->forms.len == header->events.len)
@@ -298,7 +298,7 @@ static void progress(void *context, uint64_t done, uint64_t total)
 
 static void script_free(struct script *script)
 {
-	for (unsigned int i = 0; script->scribes && i < ksym_timeline_jobs(script->timeline); i++) {
+	for (unsigned int i = 0; script->scribes && i < ksym_replay_jobs(script->replay); i++) {
 		ksym_script_pen_free(&script->scribes[i].pen);
 		ksym_buf_free(&script->scribes[i].shown_comm);
 	}
@@ -307,10 +307,10 @@ static void script_free(struct script *script)
 	ksym_arena_free(&script->labels);
 }
 
-struct ksym_error *ksym_script_write(struct ksym_timeline *timeline,
+struct ksym_error *ksym_script_write(struct ksym_replay *replay,
 				     const struct ksym_script_opts *opts, bool *shows_names)
 {
-	KSYM_AUTO(script_free) struct script script = { .timeline = timeline, .opts = opts };
+	KSYM_AUTO(script_free) struct script script = { .replay = replay, .opts = opts };
 	const struct ksym_script_shown *shown = &opts->shown;
 	struct ksym_visitor visitor = {
 		.order = KSYM_ORDER_TEXT,
@@ -324,11 +324,11 @@ struct ksym_error *ksym_script_write(struct ksym_timeline *timeline,
 		.progress = opts->progress ? progress : NULL,
 	};
 
-	script.scribes = calloc(ksym_timeline_jobs(timeline), sizeof(*script.scribes));
+	script.scribes = calloc(ksym_replay_jobs(replay), sizeof(*script.scribes));
 	KSYM_TRY_ALLOC(script.scribes);
-	for (unsigned int i = 0; i < ksym_timeline_jobs(timeline); i++)
-		script.scribes[i].pen = (struct ksym_script_pen){ timeline, opts->style };
-	KSYM_TRY(ksym_timeline_replay(timeline, &visitor));
+	for (unsigned int i = 0; i < ksym_replay_jobs(replay); i++)
+		script.scribes[i].pen = (struct ksym_script_pen){ replay, opts->style };
+	KSYM_TRY(ksym_replay_run(replay, &visitor));
 	*shows_names = script.shows_names;
 	return NULL;
 }

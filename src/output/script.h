@@ -4,7 +4,7 @@
 #define KSYM_OUTPUT_SCRIPT_H
 
 #include "output/script_fields.h"
-#include "timeline/timeline.h"
+#include "replay/replay.h"
 
 /* How a frame is shown. */
 struct ksym_script_style {
@@ -31,7 +31,7 @@ struct ksym_script_opts {
 };
 
 /* Once for a timeline. `*shows_names` tells whether any event's fields include a symbol. */
-struct ksym_error *ksym_script_write(struct ksym_timeline *timeline,
+struct ksym_error *ksym_script_write(struct ksym_replay *replay,
 				     const struct ksym_script_opts *opts, bool *shows_names);
 
 #endif

@@ -4,7 +4,7 @@
 #include "base/buf.h"
 
 #define SAMPLE_WEIGHT_STRUCT (UINT64_C(1) << 24) /* older kernel headers lack it */
-#define CODE_FIELDS (KSYM_FIELD_IP | KSYM_FIELD_SYM | KSYM_FIELD_SYMOFF | KSYM_FIELD_DSO)
+#define CODE_FIELDS (KSYM_SCRIPT_IP | KSYM_SCRIPT_SYM | KSYM_SCRIPT_SYMOFF | KSYM_SCRIPT_DSO)
 
 static const struct field {
 	const char *name;
@@ -12,26 +12,26 @@ static const struct field {
 	uint64_t needs;		 /* one of these sample bits */
 	const char *record_flag; /* that would give it */
 } known_fields[] = {
-	{ "comm", KSYM_FIELD_COMM },
-	{ "pid", KSYM_FIELD_PID, PERF_SAMPLE_TID },
-	{ "tid", KSYM_FIELD_TID, PERF_SAMPLE_TID },
-	{ "cpu", KSYM_FIELD_CPU, PERF_SAMPLE_CPU, "--sample-cpu" },
-	{ "misc", KSYM_FIELD_MISC },
-	{ "time", KSYM_FIELD_TIME, PERF_SAMPLE_TIME, "-T" },
-	{ "period", KSYM_FIELD_PERIOD },
-	{ "event", KSYM_FIELD_EVENT },
-	{ "trace", KSYM_FIELD_TRACE },
-	{ "addr", KSYM_FIELD_ADDR, PERF_SAMPLE_ADDR, "-d" },
-	{ "weight", KSYM_FIELD_WEIGHT, PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT, "-W" },
-	{ "ip", KSYM_FIELD_IP, PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN },
-	{ "sym", KSYM_FIELD_SYM },
-	{ "symoff", KSYM_FIELD_SYMOFF },
-	{ "dso", KSYM_FIELD_DSO },
-	{ "dsoff", KSYM_FIELD_DSOFF },
-	{ "srcline", KSYM_FIELD_SRCLINE },
-	{ "brstack", KSYM_FIELD_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "-b" },
-	{ "brstacksym", KSYM_FIELD_BRSTACKSYM, PERF_SAMPLE_BRANCH_STACK, "-b" },
-	{ "phys_addr", KSYM_FIELD_PHYS_ADDR, PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
+	{ "comm", KSYM_SCRIPT_COMM },
+	{ "pid", KSYM_SCRIPT_PID, PERF_SAMPLE_TID },
+	{ "tid", KSYM_SCRIPT_TID, PERF_SAMPLE_TID },
+	{ "cpu", KSYM_SCRIPT_CPU, PERF_SAMPLE_CPU, "--sample-cpu" },
+	{ "misc", KSYM_SCRIPT_MISC },
+	{ "time", KSYM_SCRIPT_TIME, PERF_SAMPLE_TIME, "-T" },
+	{ "period", KSYM_SCRIPT_PERIOD },
+	{ "event", KSYM_SCRIPT_EVENT },
+	{ "trace", KSYM_SCRIPT_TRACE },
+	{ "addr", KSYM_SCRIPT_ADDR, PERF_SAMPLE_ADDR, "-d" },
+	{ "weight", KSYM_SCRIPT_WEIGHT, PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT, "-W" },
+	{ "ip", KSYM_SCRIPT_IP, PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN },
+	{ "sym", KSYM_SCRIPT_SYM },
+	{ "symoff", KSYM_SCRIPT_SYMOFF },
+	{ "dso", KSYM_SCRIPT_DSO },
+	{ "dsoff", KSYM_SCRIPT_DSOFF },
+	{ "srcline", KSYM_SCRIPT_SRCLINE },
+	{ "brstack", KSYM_SCRIPT_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "-b" },
+	{ "brstacksym", KSYM_SCRIPT_BRSTACKSYM, PERF_SAMPLE_BRANCH_STACK, "-b" },
+	{ "phys_addr", KSYM_SCRIPT_PHYS_ADDR, PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
 	{ NULL },
 };
 
@@ -104,12 +104,12 @@ struct ksym_error *ksym_script_fields_parse(struct ksym_script_fields *fields, c
 
 static unsigned int default_fields(uint32_t kind, bool has_chain)
 {
-	unsigned int fields = KSYM_FIELD_COMM | KSYM_FIELD_TID | KSYM_FIELD_CPU | KSYM_FIELD_TIME |
-			      KSYM_FIELD_EVENT;
+	unsigned int fields = KSYM_SCRIPT_COMM | KSYM_SCRIPT_TID | KSYM_SCRIPT_CPU |
+			      KSYM_SCRIPT_TIME | KSYM_SCRIPT_EVENT;
 
 	if (kind != PERF_TYPE_TRACEPOINT)
-		return fields | KSYM_FIELD_PERIOD | CODE_FIELDS;
-	return fields | KSYM_FIELD_TRACE | (has_chain ? CODE_FIELDS : 0);
+		return fields | KSYM_SCRIPT_PERIOD | CODE_FIELDS;
+	return fields | KSYM_SCRIPT_TRACE | (has_chain ? CODE_FIELDS : 0);
 }
 
 static struct ksym_error *check_recorded(const struct field *field,
@@ -135,9 +135,9 @@ struct ksym_error *ksym_script_fields_for(const struct ksym_script_fields *field
 	*out = choice->replaced ? 0 : default_fields(kind, has_chain);
 	*out = (*out | choice->added) & ~choice->removed;
 	if (kind != PERF_TYPE_TRACEPOINT)
-		*out &= ~(unsigned int)KSYM_FIELD_TRACE;
-	if (*out & KSYM_FIELD_DSOFF)
-		*out |= KSYM_FIELD_DSO;
+		*out &= ~(unsigned int)KSYM_SCRIPT_TRACE;
+	if (*out & KSYM_SCRIPT_DSOFF)
+		*out |= KSYM_SCRIPT_DSO;
 	for (const struct field *field = known_fields; field->name; field++) {
 		if (!field->needs || (event->attr.sample_type & field->needs))
 			continue;

@@ -2,16 +2,16 @@
 #include "output/script_frame.h"
 
 #include "base/escape.h"
-#include "timeline/lines.h"
+#include "replay/lines.h"
 
-#define FRAME_FIELDS                                                              \
-	(KSYM_FIELD_SYM | KSYM_FIELD_SYMOFF | KSYM_FIELD_DSO | KSYM_FIELD_DSOFF | \
-	 KSYM_FIELD_SRCLINE)
+#define FRAME_FIELDS                                                                  \
+	(KSYM_SCRIPT_SYM | KSYM_SCRIPT_SYMOFF | KSYM_SCRIPT_DSO | KSYM_SCRIPT_DSOFF | \
+	 KSYM_SCRIPT_SRCLINE)
 
 enum {
 	ADDRESS_COLUMNS = 16,
-	/* With KSYM_FIELD_IP, which no other form has: whole lines of a call chain. */
-	FORM_CHAIN = KSYM_FIELD_IP,
+	/* With KSYM_SCRIPT_IP, which no other form has: whole lines of a call chain. */
+	FORM_CHAIN = KSYM_SCRIPT_IP,
 };
 
 /* A frame's text is made once for each form that it takes. Nearly always, that is one. */
@@ -35,7 +35,7 @@ static void put_dso(struct ksym_buf *out, const struct ksym_frame *frame, unsign
 {
 	ksym_buf_putc(out, '(');
 	ksym_buf_put_printable(out, frame->location.image->path);
-	if ((fields & KSYM_FIELD_DSOFF) && frame->location.image->kind != KSYM_IMAGE_UNKNOWN) {
+	if ((fields & KSYM_SCRIPT_DSOFF) && frame->location.image->kind != KSYM_IMAGE_UNKNOWN) {
 		ksym_buf_puts(out, "+0x");
 		ksym_buf_put_hex(out, frame->address, 0, ' ');
 	}
@@ -45,11 +45,11 @@ static void put_dso(struct ksym_buf *out, const struct ksym_frame *frame, unsign
 static void put_code(struct ksym_buf *out, const struct ksym_frame *frame, const char *name,
 		     unsigned int fields)
 {
-	if (fields & KSYM_FIELD_SYM) {
+	if (fields & KSYM_SCRIPT_SYM) {
 		ksym_buf_putc(out, ' ');
-		put_symbol(out, frame, name, fields & KSYM_FIELD_SYMOFF);
+		put_symbol(out, frame, name, fields & KSYM_SCRIPT_SYMOFF);
 	}
-	if (fields & KSYM_FIELD_DSO) {
+	if (fields & KSYM_SCRIPT_DSO) {
 		ksym_buf_putc(out, ' ');
 		put_dso(out, frame, fields);
 	}
@@ -78,14 +78,14 @@ static void put_source_line(struct ksym_script_pen *pen, const struct ksym_frame
 static struct ksym_error *format_frame(struct ksym_script_pen *pen, const struct ksym_frame *frame,
 				       unsigned int form)
 {
-	bool demangle = ksym_timeline_sources(pen->timeline)->demangle;
+	bool demangle = ksym_replay_symbol_opts(pen->replay)->demangle;
 	bool expand = pen->style.inlines && (form & FORM_CHAIN) && frame->name;
 	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
 	struct ksym_buf *out = &pen->scratch;
 	uint32_t levels;
 
-	if (expand || (form & KSYM_FIELD_SRCLINE))
-		KSYM_TRY(ksym_frame_lines(pen->timeline, frame, &lines));
+	if (expand || (form & KSYM_SCRIPT_SRCLINE))
+		KSYM_TRY(ksym_frame_lines(pen->replay, frame, &lines));
 	levels = expand && lines->count ? lines->count : 1;
 	for (uint32_t level = 0; level < levels; level++) {
 		const struct ksym_line *line = lines->count ? &lines->at[level] : NULL;
@@ -97,10 +97,10 @@ static struct ksym_error *format_frame(struct ksym_script_pen *pen, const struct
 		}
 		if (inlined)
 			put_code(out, frame, ksym_line_function(line, demangle),
-				 form & ~(unsigned int)KSYM_FIELD_DSO);
+				 form & ~(unsigned int)KSYM_SCRIPT_DSO);
 		else
 			put_code(out, frame, frame->name, form);
-		if (form & KSYM_FIELD_SRCLINE)
+		if (form & KSYM_SCRIPT_SRCLINE)
 			put_source_line(pen, frame, line);
 		if (form & FORM_CHAIN)
 			ksym_buf_puts(out, inlined ? " (inlined)\n" : "\n");
@@ -155,8 +155,8 @@ struct ksym_error *ksym_script_put_chain(struct ksym_script_pen *pen, struct ksy
 		KSYM_TRY(put_frame(pen, &worker->text, sample->frames[i], form));
 	if (sample->cut)
 		ksym_buf_printf(&worker->text, "\tffffffffffffffff%s%s\n",
-				fields & KSYM_FIELD_SYM ? " [unknown]" : "",
-				fields & KSYM_FIELD_DSO ? " ([cut])" : "");
+				fields & KSYM_SCRIPT_SYM ? " [unknown]" : "",
+				fields & KSYM_SCRIPT_DSO ? " ([cut])" : "");
 	return NULL;
 }
 
@@ -206,15 +206,15 @@ static struct ksym_error *put_branch_end(struct ksym_worker *worker,
 {
 	struct ksym_frame *frame = NULL;
 
-	if (fields & (KSYM_FIELD_BRSTACKSYM | KSYM_FIELD_DSO))
+	if (fields & (KSYM_SCRIPT_BRSTACKSYM | KSYM_SCRIPT_DSO))
 		KSYM_TRY(locate_anywhere(worker, sample, address, &frame));
-	if (fields & KSYM_FIELD_BRSTACKSYM) {
+	if (fields & KSYM_SCRIPT_BRSTACKSYM) {
 		put_symbol(&worker->text, frame, frame->name, true);
 	} else {
 		ksym_buf_puts(&worker->text, "0x");
 		ksym_buf_put_hex(&worker->text, address, 0, ' ');
 	}
-	if (fields & KSYM_FIELD_DSO)
+	if (fields & KSYM_SCRIPT_DSO)
 		put_dso(&worker->text, frame, fields);
 	ksym_buf_putc(&worker->text, '/');
 	return NULL;
@@ -248,10 +248,10 @@ struct ksym_error *ksym_script_put_branches(struct ksym_worker *worker,
 {
 	const struct ksym_perf_words *words = &sample->fields.branches;
 
-	if (fields & KSYM_FIELD_BRSTACK)
-		fields &= ~(unsigned int)KSYM_FIELD_BRSTACKSYM;
+	if (fields & KSYM_SCRIPT_BRSTACK)
+		fields &= ~(unsigned int)KSYM_SCRIPT_BRSTACKSYM;
 	for (uint32_t i = 0; i + 2 < words->count; i += 3) {
-		if (fields & KSYM_FIELD_BRSTACK)
+		if (fields & KSYM_SCRIPT_BRSTACK)
 			ksym_buf_putc(&worker->text, ' ');
 		KSYM_TRY(put_branch_end(worker, sample, ksym_perf_word(words, i), fields));
 		KSYM_TRY(put_branch_end(worker, sample, ksym_perf_word(words, i + 1), fields));

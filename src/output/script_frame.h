@@ -7,7 +7,7 @@
 
 /* One worker's. The texts that it makes serve all workers, until it is freed. */
 struct ksym_script_pen {
-	struct ksym_timeline *timeline;
+	struct ksym_replay *replay;
 	struct ksym_script_style style;
 	struct ksym_arena texts;
 	struct ksym_buf scratch;

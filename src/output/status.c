@@ -4,24 +4,24 @@
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "profile/rows.h"
 #include "space/reason.h"
+#include "table/rows.h"
 
-struct ksym_error *ksym_status_put(struct ksym_timeline *timeline, struct ksym_buf *out,
+struct ksym_error *ksym_status_put(struct ksym_replay *replay, struct ksym_buf *out,
 				   bool *has_losses)
 {
-	KSYM_AUTO(ksym_vec_free) struct ksym_tallies tallies = { 0 };
-	struct ksym_totals totals = ksym_timeline_totals(timeline);
+	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats miss_stats = { 0 };
+	struct ksym_totals totals = ksym_replay_totals(replay);
 	uint64_t by_reason[KSYM_REASON_COUNT] = { 0 }, unnamed;
-	const struct ksym_tally *chief = NULL;
+	const struct ksym_miss_stat *chief = NULL;
 
-	KSYM_TRY(ksym_timeline_tally(timeline, &tallies));
-	ksym_vec_for_each(tally, &tallies)
-		by_reason[tally->reason] += tally->samples;
-	ksym_vec_for_each(tally, &tallies) {
-		if (tally->reason != KSYM_REASON_NONE &&
-		    (!chief || by_reason[tally->reason] > by_reason[chief->reason]))
-			chief = tally;
+	KSYM_TRY(ksym_replay_miss_stats(replay, &miss_stats));
+	ksym_vec_for_each(miss_stat, &miss_stats)
+		by_reason[miss_stat->reason] += miss_stat->samples;
+	ksym_vec_for_each(miss_stat, &miss_stats) {
+		if (miss_stat->reason != KSYM_REASON_NONE &&
+		    (!chief || by_reason[miss_stat->reason] > by_reason[chief->reason]))
+			chief = miss_stat;
 	}
 	unnamed = totals.samples - by_reason[KSYM_REASON_NONE];
 

@@ -3,10 +3,10 @@
 #ifndef KSYM_OUTPUT_STATUS_H
 #define KSYM_OUTPUT_STATUS_H
 
-#include "timeline/timeline.h"
+#include "replay/replay.h"
 
 /* While no worker runs. The text is printable. `*has_losses` is false if nothing lacks. */
-struct ksym_error *ksym_status_put(struct ksym_timeline *timeline, struct ksym_buf *out,
+struct ksym_error *ksym_status_put(struct ksym_replay *replay, struct ksym_buf *out,
 				   bool *has_losses);
 
 #endif

@@ -24,35 +24,35 @@ static void put_key(struct ksym_buf *out, const struct ksym_view *view,
 		    const struct ksym_field *key, const struct ksym_value *value)
 {
 	switch (key->kind) {
-	case KSYM_FIELD_SYMBOL:
-		if (!ksym_fields_find(&view->keys, KSYM_FIELD_SYMOFF))
+	case KSYM_SORT_SYMBOL:
+		if (!ksym_fields_find(&view->keys, KSYM_SORT_SYMOFF))
 			put_symbol(out, value);
 		break;
-	case KSYM_FIELD_SYMOFF:
+	case KSYM_SORT_SYMOFF:
 		put_symbol(out, value);
 		if (value->name && !value->inlined)
 			ksym_json_number(out, "offset", value->address);
 		break;
-	case KSYM_FIELD_PID:
+	case KSYM_SORT_PID:
 		put_id(out, "tid", value->number);
-		if (!ksym_fields_find(&view->keys, KSYM_FIELD_COMM))
+		if (!ksym_fields_find(&view->keys, KSYM_SORT_COMM))
 			ksym_json_string(out, "comm", value->name);
 		break;
-	case KSYM_FIELD_TGID:
+	case KSYM_SORT_TGID:
 		put_id(out, "pid", value->number);
 		break;
-	case KSYM_FIELD_CPU:
-	case KSYM_FIELD_TIME:
-	case KSYM_FIELD_SYMBOL_SIZE:
+	case KSYM_SORT_CPU:
+	case KSYM_SORT_TIME:
+	case KSYM_SORT_SYMBOL_SIZE:
 		put_id(out, key->name, value->number);
 		break;
-	case KSYM_FIELD_SRCLINE:
+	case KSYM_SORT_SRCLINE:
 		ksym_json_string(out, key->name, value->name ? value->text : NULL);
 		break;
-	case KSYM_FIELD_TRACE:
+	case KSYM_SORT_TRACE:
 		ksym_json_string(out, key->name, value->text);
 		break;
-	case KSYM_FIELD_TRACEPOINT:
+	case KSYM_SORT_TRACEPOINT:
 		break;
 	default:
 		ksym_json_string(out, key->name, value->name);
@@ -66,7 +66,7 @@ static void put_tracepoint_fields(struct ksym_buf *out, const struct ksym_view *
 	bool any = false;
 
 	for (size_t i = 0; i < view->keys.len; i++) {
-		if (view->keys.at[i].kind != KSYM_FIELD_TRACEPOINT || !row->values[i]->text_len)
+		if (view->keys.at[i].kind != KSYM_SORT_TRACEPOINT || !row->values[i]->text_len)
 			continue;
 		if (!any)
 			ksym_json_open(out, "fields", '{');
@@ -83,16 +83,16 @@ static void put_row(struct ksym_buf *out, const struct ksym_rows *rows, const st
 
 	ksym_buf_putc(out, '{');
 	ksym_json_string(out, "event",
-			 ksym_timeline_header(rows->timeline)->events.at[rows->events.first]->name);
-	ksym_json_number(out, "samples", measures[KSYM_FIELD_SAMPLES]);
-	ksym_json_number(out, "period", measures[KSYM_FIELD_PERIOD]);
+			 ksym_replay_header(rows->replay)->events.at[rows->events.first]->name);
+	ksym_json_number(out, "samples", measures[KSYM_SORT_SAMPLES]);
+	ksym_json_number(out, "period", measures[KSYM_SORT_PERIOD]);
 
 	for (size_t i = 0; i < view->columns.len; i++) {
 		const struct ksym_field *field = &view->columns.at[i];
 
 		if (!ksym_field_is_measure(field->kind)) {
 			put_key(out, view, field, row->values[field->key]);
-		} else if (field->kind <= KSYM_FIELD_CHILDREN) {
+		} else if (field->kind <= KSYM_SORT_CHILDREN) {
 			ksym_buf_printf(
 				out, ",\"%s\":%.4f", field->name,
 				ksym_percent(measures[field->kind], rows->totals[0].period));

@@ -49,7 +49,7 @@ static struct ksym_count sum_totals(const struct ksym_rows *rows)
 static void put_event_names(const struct ksym_rows *rows, struct ksym_buf *out)
 {
 	struct ksym_perf_event *const *events =
-		ksym_timeline_header(rows->timeline)->events.at + rows->events.first;
+		ksym_replay_header(rows->replay)->events.at + rows->events.first;
 	const char *group = events[0]->group_name;
 	bool recorded_as_group = rows->events.count > 1 &&
 				 events[rows->events.count - 1]->leader == rows->events.first;
@@ -250,7 +250,7 @@ static struct ksym_error *print_batch(struct printer *printer, const struct ksym
 	size_t count = KSYM_MIN(rows->rows.len - printer->first, (size_t)ROWS_PER_BATCH);
 	bool has_graphs = rows->view->graph.style != KSYM_GRAPH_NONE;
 	unsigned int jobs =
-		has_graphs || count == ROWS_PER_BATCH ? ksym_timeline_jobs(rows->timeline) : 1;
+		has_graphs || count == ROWS_PER_BATCH ? ksym_replay_jobs(rows->replay) : 1;
 
 	KSYM_TRY(ksym_parallel_for(jobs, count, format_row, printer));
 	for (struct ksym_buf *text = printer->texts; text < printer->texts + count; text++) {

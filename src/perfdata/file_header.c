@@ -180,7 +180,7 @@ static struct ksym_error *read_features(struct ksym_stream *stream, const struct
 	}
 	if (stream->lacks_features)
 		ksym_warn(
-			stream->notes,
+			stream->log,
 			"%s: cut short after its records: they are whole, but part of what describes them is missing",
 			stream->name);
 	return NULL;
@@ -206,7 +206,7 @@ static struct ksym_error *read_file_format(struct ksym_stream *stream, uint64_t 
 		input->end = data_end;
 	} else {
 		stream->is_unfinished = stream->lacks_features = stream->header->is_partial = true;
-		ksym_warn(stream->notes, "%s: %s; every whole record in it is used", stream->name,
+		ksym_warn(stream->log, "%s: %s; every whole record in it is used", stream->name,
 			  file.data.size ? "cut short"
 					 : "unfinished, as its recorder was killed or still runs");
 	}

@@ -11,7 +11,7 @@
 
 /* These numbers are on disk, and are never reused. */
 enum ksym_piece_kind {
-	KSYM_PIECE_KERNEL = 1,	     /* kernel/snapshot.h */
+	KSYM_PIECE_KERNEL = 1,	     /* kernel/snapshot/snapshot.h */
 	KSYM_PIECE_USER_SYMBOLS = 2, /* the symbols of one user file */
 	KSYM_PIECE_FEATURES = 16,    /* feature sections, in case the recorder never writes them */
 };

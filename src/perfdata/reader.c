@@ -8,7 +8,7 @@
 
 struct ksym_perf_reader {
 	struct ksym_perf_header header;
-	struct ksym_notes *notes;
+	struct ksym_log *log;
 	KSYM_VEC(struct ksym_stream) streams;
 	const char *name, *kcore_dir;
 	struct ksym_arena arena;
@@ -18,7 +18,7 @@ struct ksym_perf_reader {
 static struct ksym_error *add_stream(struct ksym_perf_reader *reader, int fd, const char *name)
 {
 	KSYM_AUTO(ksym_closep) int owned = fd;
-	struct ksym_stream stream = { &reader->header, reader->notes, name, { .fd = fd } };
+	struct ksym_stream stream = { &reader->header, reader->log, name, { .fd = fd } };
 	struct stat info;
 
 	if (fstat(fd, &info))
@@ -104,7 +104,7 @@ static struct ksym_error *add_folder(struct ksym_perf_reader *reader, bool force
 		KSYM_TRY(add_file(reader, path, 0, force));
 	}
 	if (parts.len && *ksym_vec_last(&parts) != parts.len - 1)
-		ksym_warn(reader->notes,
+		ksym_warn(reader->log,
 			  "%s: some of its data.N files are missing, with their samples",
 			  reader->name);
 	return NULL;
@@ -139,20 +139,20 @@ static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 	folder_version = ksym_perf_feature_cursor(&reader->header, KSYM_PERF_FEATURE_DIR_FORMAT);
 	if (reader->streams.len == 1 && ksym_cursor_u64(&folder_version))
 		ksym_warn(
-			reader->notes,
+			reader->log,
 			"%s: its samples are in data.N files: name the folder that holds them all",
 			first->name);
 	return ksym_perf_header_read_bpf(&reader->header);
 }
 
-static struct ksym_perf_reader *new_reader(const char *name, struct ksym_notes *notes)
+static struct ksym_perf_reader *new_reader(const char *name, struct ksym_log *log)
 {
 	KSYM_AUTO(ksym_perf_reader_freep)
 	struct ksym_perf_reader *reader = calloc(1, sizeof(*reader));
 
 	if (!reader)
 		return NULL;
-	reader->notes = notes;
+	reader->log = log;
 	reader->name = ksym_arena_strdup(&reader->arena, name);
 	return reader->name ? KSYM_TAKE(reader) : NULL;
 }
@@ -162,10 +162,10 @@ static struct ksym_error *with_name(const struct ksym_stream *stream, struct ksy
 	return err ? ksym_error_wrap(err, "%s", stream->name) : NULL;
 }
 
-struct ksym_error *ksym_perf_reader_open_fd(int fd, const char *name, struct ksym_notes *notes,
+struct ksym_error *ksym_perf_reader_open_fd(int fd, const char *name, struct ksym_log *log,
 					    struct ksym_perf_reader **out)
 {
-	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = new_reader(name, notes);
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = new_reader(name, log);
 
 	if (!reader) {
 		close(fd);
@@ -193,12 +193,12 @@ static struct ksym_error *add_path(struct ksym_perf_reader *reader, const char *
 }
 
 static struct ksym_error *open_path(const char *path, bool force, bool rewindable,
-				    struct ksym_notes *notes, struct ksym_perf_reader **out)
+				    struct ksym_log *log, struct ksym_perf_reader **out)
 {
 	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
 	struct ksym_stream *first;
 
-	reader = new_reader(ksym_streq(path, "-") ? "standard input" : path, notes);
+	reader = new_reader(ksym_streq(path, "-") ? "standard input" : path, log);
 	KSYM_TRY_ALLOC(reader);
 	KSYM_TRY(add_path(reader, path, force));
 
@@ -210,17 +210,17 @@ static struct ksym_error *open_path(const char *path, bool force, bool rewindabl
 	return NULL;
 }
 
-struct ksym_error *ksym_perf_reader_open(const char *path, bool force, struct ksym_notes *notes,
+struct ksym_error *ksym_perf_reader_open(const char *path, bool force, struct ksym_log *log,
 					 struct ksym_perf_reader **out)
 {
-	return open_path(path, force, false, notes, out);
+	return open_path(path, force, false, log, out);
 }
 
 struct ksym_error *ksym_perf_reader_open_rewindable(const char *path, bool force,
-						    struct ksym_notes *notes,
+						    struct ksym_log *log,
 						    struct ksym_perf_reader **out)
 {
-	return open_path(path, force, true, notes, out);
+	return open_path(path, force, true, log, out);
 }
 
 void ksym_perf_reader_free(struct ksym_perf_reader *reader)

@@ -3,7 +3,7 @@
 #ifndef KSYM_PERFDATA_READER_H
 #define KSYM_PERFDATA_READER_H
 
-#include "base/notes.h"
+#include "base/log.h"
 #include "perfdata/header.h"
 
 /*
@@ -28,14 +28,14 @@ struct ksym_perf_reader;
  * refused. From a pipe it reads the leading attributes and features too, so that the header is
  * as whole as it can be.
  */
-struct ksym_error *ksym_perf_reader_open(const char *path, bool force, struct ksym_notes *notes,
+struct ksym_error *ksym_perf_reader_open(const char *path, bool force, struct ksym_log *log,
 					 struct ksym_perf_reader **out);
 /* The same, but a pipe is first read to its end, into a file without a name under $TMPDIR. */
 struct ksym_error *ksym_perf_reader_open_rewindable(const char *path, bool force,
-						    struct ksym_notes *notes,
+						    struct ksym_log *log,
 						    struct ksym_perf_reader **out);
 /* Takes the descriptor over, also on failure. `name` is for messages. */
-struct ksym_error *ksym_perf_reader_open_fd(int fd, const char *name, struct ksym_notes *notes,
+struct ksym_error *ksym_perf_reader_open_fd(int fd, const char *name, struct ksym_log *log,
 					    struct ksym_perf_reader **out);
 void ksym_perf_reader_free(struct ksym_perf_reader *reader);
 KSYM_DEFINE_CLEANUP(struct ksym_perf_reader, ksym_perf_reader_free);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "perfdata/record.h"
 
-#include "perfdata/glance.h"
+#include "perfdata/sample_inline.h"
 
 /* The fields that follow the raw data. */
 #define RARE_FIELDS                                                                  \

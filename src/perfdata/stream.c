@@ -169,7 +169,7 @@ static struct ksym_error *map_chunk(struct ksym_stream *stream, struct ksym_perf
 
 static void end_early(struct ksym_stream *stream, const char *state, uint64_t offset)
 {
-	ksym_warn(stream->notes, "%s: %s at byte %" PRIu64 "; the records before that are used",
+	ksym_warn(stream->log, "%s: %s at byte %" PRIu64 "; the records before that are used",
 		  stream->name, state, offset);
 	stream->ended = stream->header->is_partial = true;
 }

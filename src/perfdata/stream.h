@@ -18,7 +18,7 @@ struct ksym_stream_span {
 /* Its owner fills in the first group of fields, and zeroes the rest. */
 struct ksym_stream {
 	struct ksym_perf_header *header;
-	struct ksym_notes *notes;
+	struct ksym_log *log;
 	const char *name;
 	struct ksym_input input;
 	uint64_t start;

@@ -25,8 +25,8 @@ static bool note_start(void *context, struct ksym_image *image KSYM_UNUSED,
 static struct ksym_error *add_stretch(struct ksym_probe_debug *debug, uint64_t offset,
 				      const struct ksym_object *object)
 {
-	struct ksym_probe_stretch stretch = { object->section, offset - object->address };
-	const struct ksym_probe_stretch *last =
+	struct ksym_probe_pc_range stretch = { object->section, offset - object->address };
+	const struct ksym_probe_pc_range *last =
 		debug->stretches.len ? ksym_vec_last(&debug->stretches) : NULL;
 
 	if (!debug->dwarf)

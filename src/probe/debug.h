@@ -3,11 +3,11 @@
 #ifndef KSYM_PROBE_DEBUG_H
 #define KSYM_PROBE_DEBUG_H
 
+#include "dwarf/cfi.h"
 #include "space/image.h"
-#include "symbols/cfi.h"
 
 /* Code that lies in the image as it does in a section of the file. */
-struct ksym_probe_stretch {
+struct ksym_probe_pc_range {
 	uint32_t section;
 	uint64_t bias; /* the image's offset minus the address in that section */
 };
@@ -17,7 +17,7 @@ struct ksym_probe_debug {
 	struct ksym_image *image;
 	struct ksym_dwarf *dwarf;
 	struct ksym_libdw libdw;
-	KSYM_VEC(struct ksym_probe_stretch) stretches;
+	KSYM_VEC(struct ksym_probe_pc_range) stretches;
 
 	struct ksym_cfi debug_frame;
 	struct ksym_cfi eh_frame; /* of a user file */

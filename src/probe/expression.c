@@ -15,12 +15,13 @@ struct parser {
 	struct ksym_probe_expression *out;
 };
 
-#define MISTAKE_AT(parser, where, ...)                                                   \
-	ksym_probe_mistake((parser)->out->text, (size_t)((where) - (parser)->out->text), \
-			   __VA_ARGS__)
+#define MISTAKE_AT(parser, where, ...)                                                        \
+	ksym_probe_syntax_error((parser)->out->text, (size_t)((where) - (parser)->out->text), \
+				__VA_ARGS__)
 #define MISTAKE(parser, ...) MISTAKE_AT(parser, (parser)->at, __VA_ARGS__)
 
-struct ksym_error *ksym_probe_mistake(const char *text, size_t position, const char *format, ...)
+struct ksym_error *ksym_probe_syntax_error(const char *text, size_t position, const char *format,
+					   ...)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf message = { 0 };
 	va_list args;

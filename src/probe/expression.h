@@ -69,7 +69,8 @@ struct ksym_error *ksym_probe_parse_range(const char *text, struct ksym_probe_ex
 void ksym_probe_expression_free(struct ksym_probe_expression *expression);
 
 /* The message, and below it the text with a caret under the byte at `position`. */
-KSYM_MAKES_ERROR struct ksym_error *ksym_probe_mistake(const char *text, size_t position,
-						       const char *format, ...) KSYM_PRINTF(3, 4);
+KSYM_MAKES_ERROR struct ksym_error *ksym_probe_syntax_error(const char *text, size_t position,
+							    const char *format, ...)
+	KSYM_PRINTF(3, 4);
 
 #endif

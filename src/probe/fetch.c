@@ -156,15 +156,15 @@ static struct ksym_error *step_to_member(struct walk *walk, const struct ksym_pr
 
 	if (is_pointer(&walk->type) && step->kind == KSYM_STEP_DOT &&
 	    dwarf_tag(&walk->type) != DW_TAG_reference_type)
-		return ksym_probe_mistake(walk->text, step->position,
-					  "this is a pointer, so use ->");
+		return ksym_probe_syntax_error(walk->text, step->position,
+					       "this is a pointer, so use ->");
 	if (has_members(&walk->type) && step->kind == KSYM_STEP_ARROW)
-		return ksym_probe_mistake(walk->text, step->position,
-					  "this is no pointer, so use a dot");
+		return ksym_probe_syntax_error(walk->text, step->position,
+					       "this is no pointer, so use a dot");
 	if (is_pointer(&walk->type) && bare_type_of(&walk->type, &walk->type))
 		follow_pointer(&walk->value);
 	if (!has_members(&walk->type))
-		return ksym_probe_mistake(walk->text, step->position, "this has no members");
+		return ksym_probe_syntax_error(walk->text, step->position, "this has no members");
 	if (walk->value.kind == KSYM_VALUE_DIRECT)
 		return ksym_error_coded(
 			ENODATA,
@@ -172,13 +172,13 @@ static struct ksym_error *step_to_member(struct walk *walk, const struct ksym_pr
 
 	put_named_type(&walk->type, &type);
 	if (dwarf_hasattr(&walk->type, DW_AT_declaration))
-		return ksym_probe_mistake(walk->text, name_position,
-					  "%s is only declared in this source file",
-					  ksym_buf_string(&type));
+		return ksym_probe_syntax_error(walk->text, name_position,
+					       "%s is only declared in this source file",
+					       ksym_buf_string(&type));
 	if (!find_member(walk, &walk->type, step->member, 0, &offset) ||
 	    !bare_type_of(&walk->member, &walk->type))
-		return ksym_probe_mistake(walk->text, name_position, "%s has no member %s",
-					  ksym_buf_string(&type), step->member);
+		return ksym_probe_syntax_error(walk->text, name_position, "%s has no member %s",
+					       ksym_buf_string(&type), step->member);
 	advance(&walk->value, offset);
 	walk->is_bit_field = dwarf_hasattr(&walk->member, DW_AT_bit_size);
 	return NULL;
@@ -213,12 +213,12 @@ static struct ksym_error *step_to_element(struct walk *walk, const struct ksym_p
 	Dwarf_Word size;
 
 	if (!is_array && !is_pointer(&walk->type))
-		return ksym_probe_mistake(walk->text, step->position,
-					  "this is neither an array nor a pointer");
+		return ksym_probe_syntax_error(walk->text, step->position,
+					       "this is neither an array nor a pointer");
 	if (!elements || !bare_type_of(&walk->type, &element) ||
 	    dwarf_aggregate_size(&element, &size))
-		return ksym_probe_mistake(walk->text, step->position,
-					  "the size of the elements is unknown");
+		return ksym_probe_syntax_error(walk->text, step->position,
+					       "the size of the elements is unknown");
 	if (!is_array)
 		follow_pointer(&walk->value);
 	if (walk->value.kind == KSYM_VALUE_DIRECT)
@@ -283,8 +283,8 @@ static struct ksym_error *choose_type(struct walk *walk, const struct ksym_probe
 
 	if (ksym_streq(given, "string") || ksym_streq(given, "ustring")) {
 		if (!is_array && !is_pointer(&walk->type))
-			return ksym_probe_mistake(walk->text, argument->position,
-						  "a string needs a pointer or an array");
+			return ksym_probe_syntax_error(walk->text, argument->position,
+						       "a string needs a pointer or an array");
 		if (!is_array)
 			follow_pointer(&walk->value);
 	}
@@ -300,7 +300,7 @@ static struct ksym_error *choose_type(struct walk *walk, const struct ksym_probe
 	    bare_type_of(&walk->type, &element) && put_number_type(&element, *given, out))
 		ksym_buf_printf(out, "[%" PRIu64 "]", length);
 	else if (is_array || !put_number_type(&walk->type, *given, out))
-		return ksym_probe_mistake(
+		return ksym_probe_syntax_error(
 			walk->text, argument->position,
 			"this is too large to fetch; choose a member or an element");
 	return NULL;

@@ -26,7 +26,8 @@ static bool take(struct parser *parser, char token)
 
 static struct ksym_error *mistake(const struct parser *parser, const char *message)
 {
-	return ksym_probe_mistake(parser->text, (size_t)(parser->at - parser->text), "%s", message);
+	return ksym_probe_syntax_error(parser->text, (size_t)(parser->at - parser->text), "%s",
+				       message);
 }
 
 static struct ksym_error *emit(struct parser *parser, const char *item)

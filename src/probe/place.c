@@ -101,20 +101,21 @@ static struct ksym_error *put_kernel_place(const struct ksym_probe_target *targe
 	const struct ksym_kernel_identity *identity = ksym_kernel_identity(target->kernel);
 	bool has_two_entries = site->is_entry && identity->arch->elf_machine == EM_PPC64;
 	struct ksym_location place = site->location;
-	struct ksym_symbol anchor = { 0 };
+	struct ksym_symbol base_symbol = { 0 };
 
 	/* Given a function by its own name, the kernel picks the right entry. */
 	if (place.image->kind == KSYM_IMAGE_KERNEL && !has_two_entries)
-		KSYM_TRY(find_text(target, place, &anchor));
-	if (!anchor.name)
-		KSYM_TRY(find_anchor(target, place, &anchor));
-	if (has_two_entries && (!anchor.name || anchor.start != place.offset))
+		KSYM_TRY(find_text(target, place, &base_symbol));
+	if (!base_symbol.name)
+		KSYM_TRY(find_anchor(target, place, &base_symbol));
+	if (has_two_entries && (!base_symbol.name || base_symbol.start != place.offset))
 		place.offset += PPC64_LOCAL_ENTRY;
 
-	if (anchor.name && is_plain(place.image->owner)) {
+	if (base_symbol.name && is_plain(place.image->owner)) {
 		if (place.image->kind != KSYM_IMAGE_KERNEL)
 			ksym_buf_printf(out, "%s:", place.image->owner);
-		ksym_buf_printf(out, "%s+%" PRIu64, anchor.name, place.offset - anchor.start);
+		ksym_buf_printf(out, "%s+%" PRIu64, base_symbol.name,
+				place.offset - base_symbol.start);
 	} else if (ksym_kernel_locate(target->kernel, KSYM_TIME_END, place.offset).image ==
 		   place.image) {
 		ksym_buf_printf(out, "0x%" PRIx64, place.offset);
@@ -163,7 +164,7 @@ static struct ksym_error *put_user_place(const struct ksym_probe_target *target,
 
 	if (entry.is_indirect)
 		ksym_warn(
-			target->sources->notes,
+			target->symbol_opts->log,
 			"%s is an indirect function: the probe sees only the choice of its variant, not the calls",
 			site->function);
 	if (object.elf->machine == EM_PPC64)

@@ -257,11 +257,11 @@ static struct ksym_error *report_missing(const struct job *job)
 
 	for (size_t i = 0; i < expression->arguments.len; i++) {
 		if (job->missing[i] && !job->fetched[i])
-			return ksym_probe_mistake(expression->text,
-						  expression->arguments.at[i].position,
-						  "%s; -V shows what is there", job->missing[i]);
+			return ksym_probe_syntax_error(
+				expression->text, expression->arguments.at[i].position,
+				"%s; -V shows what is there", job->missing[i]);
 		if (job->missing[i])
-			ksym_warn(job->plan->target->sources->notes,
+			ksym_warn(job->plan->target->symbol_opts->log,
 				  "%s; such places get a numbered event without it",
 				  job->missing[i]);
 	}

@@ -4,7 +4,7 @@
 #include <dwarf.h>
 
 #include "base/escape.h"
-#include "locate/source_file.h"
+#include "find/source_file.h"
 #include "probe/fetch.h"
 
 /* Lines to be sorted. All zeros is empty. */
@@ -67,7 +67,7 @@ struct ksym_error *ksym_probe_show_functions(const struct ksym_probe_target *tar
 	return NULL;
 }
 
-static struct ksym_error *open_source(const struct ksym_sources *sources,
+static struct ksym_error *open_source(const struct ksym_symbol_opts *symbol_opts,
 				      struct ksym_probe_instance *instance,
 				      struct ksym_source_file *out)
 {
@@ -80,7 +80,7 @@ static struct ksym_error *open_source(const struct ksym_sources *sources,
 		file += strlen(folder) + 1;
 	path = folder && *file != '/' ? ksym_format("%s/%s", folder, file) : strdup(file);
 	KSYM_TRY_ALLOC(path);
-	return ksym_source_file_open(sources, path, *file == '/' ? NULL : file, out);
+	return ksym_source_file_open(symbol_opts, path, *file == '/' ? NULL : file, out);
 }
 
 /* One function's source, or one file's. */
@@ -194,7 +194,7 @@ struct ksym_error *ksym_probe_show_lines(struct ksym_probe_target *target,
 			return ksym_error_new(
 				"the debug information does not say where the source of %s is",
 				range->text);
-		err = open_source(target->sources, instances.at, &excerpt.source);
+		err = open_source(target->symbol_opts, instances.at, &excerpt.source);
 		if (!err)
 			err = mark_lines(&excerpt, &instances);
 		if (!err)
@@ -246,8 +246,8 @@ struct ksym_error *ksym_probe_show_variables(struct ksym_probe_target *target,
 	KSYM_AUTO(ksym_vec_free) struct ksym_probe_sites sites = { 0 };
 
 	if (expression->arguments.len)
-		return ksym_probe_mistake(expression->text, expression->arguments.at->position,
-					  "-V takes a place without arguments");
+		return ksym_probe_syntax_error(expression->text, expression->arguments.at->position,
+					       "-V takes a place without arguments");
 	rules.with_variables = rules.any_section = true;
 	KSYM_TRY(ksym_probe_find_sites(target, expression, &rules, &sites));
 

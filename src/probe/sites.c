@@ -4,7 +4,7 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-#include "probe/ban.h"
+#include "probe/blacklist.h"
 
 enum {
 	MAX_SUGGESTIONS = 5
@@ -43,7 +43,7 @@ static struct ksym_error *add_site(struct search *search, const struct ksym_prob
 	const char *ban = NULL;
 
 	if (!search->rules->any_section)
-		KSYM_TRY(ksym_probe_ban(search->target, site->location, &ban));
+		KSYM_TRY(ksym_probe_blacklisted(search->target, site->location, &ban));
 	if (!ban)
 		KSYM_TRY_ALLOC(ksym_vec_push(search->out, *site));
 	search->ban = ban ? ban : search->ban;
@@ -61,7 +61,8 @@ static struct ksym_error *add_source_site(struct search *search,
 		.instance = *instance,
 		.pc = pc,
 	};
-	const char *ban = ksym_probe_section_ban(ksym_probe_debug_section(instance->debug, pc));
+	const char *ban =
+		ksym_probe_section_blacklisted(ksym_probe_debug_section(instance->debug, pc));
 
 	if (ksym_probe_debug_offset(instance->debug, pc, &site.location.offset))
 		return add_site(search, &site);
@@ -231,7 +232,7 @@ static struct ksym_error *add_symbols(struct search *search,
 					      symbol->name, symbol->size, expression->offset);
 		if (wanted == CLONE_PART)
 			ksym_warn(
-				search->target->sources->notes,
+				search->target->symbol_opts->log,
 				"%s exists only as %s: calls that end in its inlined first part will not be seen",
 				expression->function, symbol->name);
 		KSYM_TRY(add_symbol_site(search, site));
@@ -251,10 +252,9 @@ static struct ksym_error *add_inlined(struct search *search)
 	if (err && ksym_error_code(err) == ENOMEM)
 		return KSYM_TAKE(err);
 	if (err)
-		ksym_notes_add(search->target->sources->notes,
-			       ksym_error_code(err) == EINVAL ? KSYM_NOTE_WARNING
-							      : KSYM_NOTE_DETAIL,
-			       "no inlined copies are probed: %s", ksym_error_message(err));
+		ksym_log_add(search->target->symbol_opts->log,
+			     ksym_error_code(err) == EINVAL ? KSYM_LOG_WARNING : KSYM_LOG_DETAIL,
+			     "no inlined copies are probed: %s", ksym_error_message(err));
 
 	ksym_vec_for_each(instance, &instances) {
 		const char *section = ksym_probe_debug_section(instance->debug, instance->entry);
@@ -264,7 +264,7 @@ static struct ksym_error *add_inlined(struct search *search)
 				"%s exists only inlined, so it has no %s", expression->function,
 				expression->on_return ? "return to probe" : "offsets");
 		if (instance->inlined ? !instance->continues
-				      : ksym_probe_section_ban(section) && !search->banned)
+				      : ksym_probe_section_blacklisted(section) && !search->banned)
 			KSYM_TRY(add_source_site(search, instance, instance->entry));
 	}
 	return NULL;
@@ -391,7 +391,7 @@ struct ksym_error *ksym_probe_find_sites(struct ksym_probe_target *target,
 		return ksym_error_coded(EPERM, "%.*s cannot be probed: it %s", len, place,
 					search.ban);
 	if (search.banned)
-		ksym_warn(target->sources->notes, "%.*s: left out %zu of its places; the last %s",
+		ksym_warn(target->symbol_opts->log, "%.*s: left out %zu of its places; the last %s",
 			  len, place, search.banned, search.ban);
 	if (out->len > rules->most_sites)
 		return ksym_error_coded(E2BIG, "%.*s has %zu places, and --max-probes allows %u",

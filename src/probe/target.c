@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "probe/target.h"
 
-#include "symbols/alias.h"
-#include "symbols/demangle.h"
+#include "symtab/alias.h"
+#include "symtab/demangle.h"
 
 struct collection {
 	struct ksym_probe_symbols *out;
@@ -27,19 +27,19 @@ static bool note_image(void *context, struct ksym_image *image,
 	return false;
 }
 
-struct ksym_error *ksym_probe_target_kernel(const struct ksym_sources *sources, const char *module,
-					    struct ksym_probe_target *out)
+struct ksym_error *ksym_probe_target_kernel(const struct ksym_symbol_opts *symbol_opts,
+					    const char *module, struct ksym_probe_target *out)
 {
 	struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE };
 	KSYM_AUTO(ksym_freep) char *release = NULL;
 
-	*out = (struct ksym_probe_target){ sources };
+	*out = (struct ksym_probe_target){ symbol_opts };
 	/* A module's file alone may be of any kernel. */
-	if (module && !sources->vmlinux && !sources->kallsyms)
-		KSYM_TRY(ksym_named_module_release(sources, &release));
+	if (module && !symbol_opts->vmlinux && !symbol_opts->kallsyms)
+		KSYM_TRY(ksym_named_module_release(symbol_opts, &release));
 	facts.release = release;
-	KSYM_TRY(ksym_kernel_new(sources, &facts, &out->kernel));
-	KSYM_TRY(ksym_kernel_settle(out->kernel));
+	KSYM_TRY(ksym_kernel_new(symbol_opts, &facts, &out->kernel));
+	KSYM_TRY(ksym_kernel_update(out->kernel));
 	if (module)
 		return ksym_kernel_module(out->kernel, module, &out->image);
 
@@ -67,20 +67,20 @@ static char *find_file(const char *path)
 	return found;
 }
 
-struct ksym_error *ksym_probe_target_file(const struct ksym_sources *sources, const char *path,
-					  struct ksym_probe_target *out)
+struct ksym_error *ksym_probe_target_file(const struct ksym_symbol_opts *symbol_opts,
+					  const char *path, struct ksym_probe_target *out)
 {
 	struct ksym_user_facts facts = { 0 };
 	struct ksym_image *has_symbols = NULL;
 
-	*out = (struct ksym_probe_target){ sources, .path = find_file(path) };
+	*out = (struct ksym_probe_target){ symbol_opts, .path = find_file(path) };
 	if (!out->path)
 		return ksym_error_os(errno, "%s", path);
-	KSYM_TRY(ksym_user_images_new(sources, &facts, &out->user));
+	KSYM_TRY(ksym_user_images_new(symbol_opts, &facts, &out->user));
 	KSYM_TRY(ksym_user_images_open(out->user, out->path, &out->image));
 	KSYM_TRY(ksym_image_each_symbol(out->image, NULL, note_image, &has_symbols));
 	if (!has_symbols)
-		ksym_warn(sources->notes, "%s has no symbols", out->path);
+		ksym_warn(symbol_opts->log, "%s has no symbols", out->path);
 	return NULL;
 }
 
@@ -138,8 +138,9 @@ const char *ksym_probe_plain_name(const struct ksym_probe_target *target, const 
 				  struct ksym_buf *scratch)
 {
 	scratch->len = 0;
-	return target->sources->demangle && ksym_demangle(name, scratch) ? ksym_buf_string(scratch)
-									 : name;
+	return target->symbol_opts->demangle && ksym_demangle(name, scratch)
+		       ? ksym_buf_string(scratch)
+		       : name;
 }
 
 struct ksym_error *ksym_probe_target_debug(struct ksym_probe_target *target,

@@ -9,13 +9,13 @@
 #include "user/user.h"
 
 /* Addresses at which the kernel allows no probe. */
-struct ksym_probe_ban {
+struct ksym_probe_blacklisted {
 	uint64_t start, end;
 	const char *why;
 };
 
 struct ksym_probe_target {
-	const struct ksym_sources *sources;
+	const struct ksym_symbol_opts *symbol_opts;
 	struct ksym_image *image; /* the core kernel, the module or the user file */
 
 	struct ksym_kernel *kernel; /* NULL for a user file */
@@ -23,16 +23,16 @@ struct ksym_probe_target {
 	char *path; /* of the user file, absolute */
 
 	KSYM_VEC(struct ksym_probe_debug *) debugs;
-	KSYM_VEC(struct ksym_probe_ban) bans;
+	KSYM_VEC(struct ksym_probe_blacklisted) bans;
 	bool has_bans, has_live_blacklist;
 };
 
 /* `module` is a name, or NULL for the whole kernel. Free the target after a failure, too. */
-struct ksym_error *ksym_probe_target_kernel(const struct ksym_sources *sources, const char *module,
-					    struct ksym_probe_target *out);
+struct ksym_error *ksym_probe_target_kernel(const struct ksym_symbol_opts *symbol_opts,
+					    const char *module, struct ksym_probe_target *out);
 /* A `path` without a slash that is not in this folder is looked for in $PATH. */
-struct ksym_error *ksym_probe_target_file(const struct ksym_sources *sources, const char *path,
-					  struct ksym_probe_target *out);
+struct ksym_error *ksym_probe_target_file(const struct ksym_symbol_opts *symbol_opts,
+					  const char *path, struct ksym_probe_target *out);
 void ksym_probe_target_free(struct ksym_probe_target *target);
 
 struct ksym_probe_symbol {
@@ -43,7 +43,7 @@ struct ksym_probe_symbol {
 KSYM_DEFINE_VEC(ksym_probe_symbols, struct ksym_probe_symbol);
 
 /*
- * Appends the symbols of a name, as in ksym_table_find_name(), or with NULL all. They come from
+ * Appends the symbols of a name, as in ksym_symtab_find_name(), or with NULL all. They come from
  * `image`, or with NULL from the target, and the whole kernel includes its loaded modules.
  */
 struct ksym_error *ksym_probe_find_symbols(const struct ksym_probe_target *target,

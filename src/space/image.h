@@ -12,8 +12,8 @@
 
 #include "base/build_id.h"
 #include "base/cursor.h"
-#include "symbols/table.h"
-#include "symbols/verdict.h"
+#include "space/verdict.h"
+#include "symtab/symtab.h"
 
 struct ksym_elf;
 struct ksym_image;
@@ -101,7 +101,7 @@ static inline struct ksym_error *ksym_image_name(struct ksym_image *image, uint6
 	return NULL;
 }
 
-/* Visits the symbols that ksym_table_find_name() would, or with a NULL name, all of them. */
+/* Visits the symbols that ksym_symtab_find_name() would, or with a NULL name, all of them. */
 struct ksym_error *ksym_image_each_symbol(struct ksym_image *image, const char *name,
 					  ksym_image_symbol_fn *visit, void *context);
 /* Fails with ENOENT, and a message that says what is missing, if there is no such file. */

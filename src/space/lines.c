@@ -3,7 +3,7 @@
 
 #include "base/hash.h"
 #include "base/parallel.h"
-#include "symbols/line_index.h"
+#include "dwarf/line_index.h"
 
 enum {
 	/* Neighbours mostly share a unit, so a thread takes a run of them. */

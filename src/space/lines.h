@@ -9,8 +9,8 @@
 #ifndef KSYM_SPACE_LINES_H
 #define KSYM_SPACE_LINES_H
 
+#include "dwarf/line.h"
 #include "space/image.h"
-#include "symbols/line.h"
 
 struct ksym_error *ksym_image_lines(struct ksym_image *image, uint64_t offset,
 				    const struct ksym_lines **out);

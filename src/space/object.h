@@ -3,8 +3,8 @@
 #ifndef KSYM_SPACE_OBJECT_H
 #define KSYM_SPACE_OBJECT_H
 
+#include "elf/file.h"
 #include "space/image.h"
-#include "symbols/elf_file.h"
 
 /* The section that holds the place, or NULL; `*offset` counts from its start. */
 const struct ksym_elf_section *ksym_object_section(const struct ksym_object *object,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "timeline/frames.h"
 
-#include "symbols/demangle.h"
+#include "symtab/demangle.h"
 
 enum {
 	FRAMES_PER_TASK = 1024

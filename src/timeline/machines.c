@@ -9,16 +9,16 @@ enum {
 };
 
 struct ksym_error *ksym_machines_init(struct ksym_machines *machines,
-				      const struct ksym_sources *sources,
+				      const struct ksym_symbol_opts *symbol_opts,
 				      const struct ksym_kernel_facts *facts)
 {
 	*machines = (struct ksym_machines){
-		.sources = sources,
+		.symbol_opts = symbol_opts,
 		.facts = *facts,
 		.host.vmm_pid = KSYM_HOST,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
-	return ksym_kernel_new(sources, facts, &machines->host.kernel);
+	return ksym_kernel_new(symbol_opts, facts, &machines->host.kernel);
 }
 
 /* An error is dropped here, since it comes again when the kernel is needed. */
@@ -33,13 +33,13 @@ static void warm_up(void *machines)
 
 void ksym_machines_warm_up(struct ksym_machines *machines)
 {
-	machines->warming = ksym_helper_start(&machines->warmer, warm_up, machines);
+	machines->warming = ksym_thread_start(&machines->warmer, warm_up, machines);
 }
 
 void ksym_machines_wait(struct ksym_machines *machines)
 {
 	if (machines->warming)
-		ksym_helper_join(&machines->warmer);
+		ksym_thread_join(&machines->warmer);
 	machines->warming = false;
 }
 
@@ -73,7 +73,7 @@ static struct ksym_error *add_guest(struct ksym_machines *machines, int32_t vmm_
 	guest->number = (uint32_t)at + 1;
 	facts.role = KSYM_KERNEL_GUEST;
 	facts.release = facts.kcore_dir = NULL;
-	KSYM_TRY(ksym_kernel_new(machines->sources, &facts, &guest->kernel));
+	KSYM_TRY(ksym_kernel_new(machines->symbol_opts, &facts, &guest->kernel));
 	if (!ksym_map_put(&machines->guests, (uint32_t)vmm_pid, guest)) {
 		ksym_kernel_free(guest->kernel);
 		return ksym_error_nomem();
@@ -173,14 +173,14 @@ static struct ksym_error *settle(struct ksym_machines *machines, struct ksym_mac
 	for (; shares && *given < machines->shared_evidence.len; ++*given)
 		KSYM_TRY(give_shared(machines, machine, &machines->shared_evidence.at[*given]));
 	if (!machine->settled)
-		KSYM_TRY(ksym_kernel_settle(machine->kernel));
+		KSYM_TRY(ksym_kernel_update(machine->kernel));
 	machine->settled = true;
 	return NULL;
 }
 
 static void warn_of_shared_kallsyms(const struct ksym_machines *machines)
 {
-	const char *kallsyms = machines->sources->guest_kallsyms;
+	const char *kallsyms = machines->symbol_opts->guest_kallsyms;
 	struct ksym_machine *guest;
 	size_t served = 0;
 
@@ -192,7 +192,7 @@ static void warn_of_shared_kallsyms(const struct ksym_machines *machines)
 	}
 	if (served > 1)
 		ksym_warn(
-			machines->sources->notes,
+			machines->symbol_opts->log,
 			"%s serves several guests, and is right only for those that run that kernel at those addresses; give each its own with --guestmount",
 			kallsyms);
 }
@@ -211,7 +211,7 @@ struct ksym_error *ksym_machines_get(struct ksym_machines *machines, int32_t vmm
 	was_settled = err || (*out)->settled;
 	if (!err)
 		err = settle(machines, *out);
-	if (!was_settled && machines->sources->guest_kallsyms)
+	if (!was_settled && machines->symbol_opts->guest_kallsyms)
 		warn_of_shared_kallsyms(machines);
 	pthread_mutex_unlock(&machines->lock);
 	return err;

@@ -3,7 +3,7 @@
 #ifndef KSYM_TIMELINE_MACHINES_H
 #define KSYM_TIMELINE_MACHINES_H
 
-#include "base/helper.h"
+#include "base/thread.h"
 #include "kernel/kernel.h"
 #include "perfdata/header.h"
 
@@ -27,10 +27,10 @@ struct ksym_evidence {
 };
 
 struct ksym_machines {
-	const struct ksym_sources *sources;
+	const struct ksym_symbol_opts *symbol_opts;
 	struct ksym_kernel_facts facts;
 	struct ksym_machine host;
-	struct ksym_helper warmer;
+	struct ksym_thread warmer;
 	bool warming;
 
 	pthread_mutex_t lock; /* for the guests, and for settling */
@@ -43,7 +43,7 @@ struct ksym_machines {
 };
 
 struct ksym_error *ksym_machines_init(struct ksym_machines *machines,
-				      const struct ksym_sources *sources,
+				      const struct ksym_symbol_opts *symbol_opts,
 				      const struct ksym_kernel_facts *facts);
 void ksym_machines_free(struct ksym_machines *machines);
 

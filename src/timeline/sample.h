@@ -40,7 +40,7 @@ struct ksym_frame {
 	struct ksym_answer answer; /* its offset is that of `address` */
 	const char *name;	   /* the symbol as shown, demangled if wanted; or NULL */
 
-	const struct ksym_lines *_Atomic lines; /* NULL at first; use timeline/lines.h */
+	const struct ksym_lines *_Atomic lines; /* NULL at first; use replay/lines.h */
 	void *_Atomic memo; /* NULL at first; for the command to keep what it made of the frame */
 };
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* The image of a program, a library or the vdso. */
-#include "locate/debug_file.h"
-#include "locate/debuginfod.h"
-#include "symbols/dwarf/supplement.h"
+#include "dwarf/supplement.h"
+#include "find/debug_file.h"
+#include "find/debuginfod.h"
 #include "user/find.h"
-#include "user/judge.h"
+#include "user/verify.h"
 
 static bool has_dwarf(const struct ksym_elf *elf)
 {
@@ -105,17 +105,18 @@ static struct ksym_error *load(struct ksym_image *image)
 }
 
 /* A debug file from a symbol server is of no use without its dwz file, which is there too. */
-static struct ksym_error *fetch_supplement(const struct ksym_sources *sources, struct ksym_elf *elf)
+static struct ksym_error *fetch_supplement(const struct ksym_symbol_opts *symbol_opts,
+					   struct ksym_elf *elf)
 {
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *local = NULL;
 	struct ksym_build_id id = ksym_supplement_id(elf);
 
-	if (!ksym_debuginfod_can_fetch(sources, &id))
+	if (!ksym_debuginfod_can_fetch(symbol_opts, &id))
 		return NULL;
 	KSYM_TRY(ksym_error_only_nomem(ksym_supplement_find(elf, &local)));
 	if (local)
 		return NULL;
-	return ksym_error_only_nomem(ksym_debuginfod_fetch(sources, &id, KSYM_FETCH_DEBUG,
+	return ksym_error_only_nomem(ksym_debuginfod_fetch(symbol_opts, &id, KSYM_FETCH_DEBUG,
 							   "a dwz file", &elf->supplement));
 }
 
@@ -126,7 +127,7 @@ static struct ksym_error *find_dwarf(struct ksym_user_image *user, const struct 
 	if (!*elf && !user->dwarf_sought)
 		KSYM_TRY(ksym_user_find_debug(user, has_dwarf, elf));
 	if (*elf && !user->dwarf_sought)
-		KSYM_TRY(fetch_supplement(user->images->sources, *elf));
+		KSYM_TRY(fetch_supplement(user->images->symbol_opts, *elf));
 	user->dwarf_sought = true;
 	*out = *elf;
 	return NULL;

@@ -6,8 +6,8 @@
 #include "user/image.h"
 
 /* Opens a path that a recording or a file chose. The caller closes `*fd`, also on failure. */
-struct ksym_error *ksym_user_open_elf(const struct ksym_sources *sources, const char *path, int *fd,
-				      struct ksym_elf **out);
+struct ksym_error *ksym_user_open_elf(const struct ksym_symbol_opts *symbol_opts, const char *path,
+				      int *fd, struct ksym_elf **out);
 
 /* These run under the image's lock, and fail only when memory is short. */
 

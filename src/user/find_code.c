@@ -2,16 +2,16 @@
 /* The search for the file that ran. */
 #include <inttypes.h>
 
-#include "locate/cache.h"
-#include "locate/debuginfod.h"
-#include "locate/path.h"
+#include "find/cache.h"
+#include "find/debuginfod.h"
+#include "find/sysroot.h"
 #include "user/find.h"
-#include "user/judge.h"
 #include "user/process.h"
+#include "user/verify.h"
 
 struct search {
 	struct ksym_user_image *user;
-	const struct ksym_sources *sources;
+	const struct ksym_symbol_opts *symbol_opts;
 	struct ksym_build_id id;   /* as recorded */
 	struct ksym_elf *rejected; /* the first, for --trust-symbols */
 };
@@ -42,17 +42,17 @@ static struct ksym_error *consider(struct search *search, struct ksym_elf **elf,
 					     ksym_error_coded(ENOENT, "is only a debug file"));
 
 	verdict.trust =
-		ksym_user_judge(user, &(struct ksym_user_candidate){ *elf, fd, origin }, &why);
+		ksym_user_check(user, &(struct ksym_user_candidate){ *elf, fd, origin }, &why);
 	verdict.used = verdict.trust != KSYM_TRUST_REJECTED;
 	verdict.why = ksym_buf_string(&why);
 	KSYM_TRY_ALLOC(!why.failed);
 	KSYM_TRY(ksym_user_add_verdict(user, verdict));
 
 	if (verdict.trust == KSYM_TRUST_UNREFUTED && origin == KSYM_FROM_SYMFS)
-		ksym_warn(search->sources->notes,
+		ksym_warn(search->symbol_opts->log,
 			  "the recording lacks some programs' build ids, so their files under %s "
 			  "are taken on trust",
-			  search->sources->symfs);
+			  search->symbol_opts->symfs);
 	if (verdict.used)
 		adopt(user, KSYM_TAKE(*elf), verdict.trust);
 	else if (!search->rejected)
@@ -61,8 +61,8 @@ static struct ksym_error *consider(struct search *search, struct ksym_elf **elf,
 }
 
 /* A recording can name any file, such as a huge archive. */
-struct ksym_error *ksym_user_open_elf(const struct ksym_sources *sources, const char *path, int *fd,
-				      struct ksym_elf **out)
+struct ksym_error *ksym_user_open_elf(const struct ksym_symbol_opts *symbol_opts, const char *path,
+				      int *fd, struct ksym_elf **out)
 {
 	char magic[SELFMAG];
 	struct stat info;
@@ -72,7 +72,7 @@ struct ksym_error *ksym_user_open_elf(const struct ksym_sources *sources, const 
 	    memcmp(magic, ELFMAG, SELFMAG) != 0)
 		return ksym_error_coded(ENOEXEC, "%s: not an ELF file", path);
 	KSYM_TRY(ksym_elf_from_fd(*fd, path, out));
-	(*out)->tree_length = ksym_path_tree_length(sources, path);
+	(*out)->tree_length = ksym_path_tree_length(symbol_opts, path);
 	return NULL;
 }
 
@@ -87,7 +87,7 @@ static struct ksym_error *try_path(struct search *search, char *path, enum ksym_
 	KSYM_TRY_ALLOC(owned);
 	if (search->user->code)
 		return NULL;
-	err = ksym_user_open_elf(search->sources, owned, &fd, &elf);
+	err = ksym_user_open_elf(search->symbol_opts, owned, &fd, &elf);
 
 	/* A process that is exiting, or is another user's, says nothing about the file. */
 	if (err && ksym_error_code(err) != ENOENT && origin != KSYM_FROM_PROCESS)
@@ -114,10 +114,10 @@ static struct ksym_error *find_cached(const struct search *search, const struct 
 		search->user->image.kind == KSYM_IMAGE_VDSO ? KSYM_CACHE_VDSO : KSYM_CACHE_ELF;
 	KSYM_AUTO(ksym_freep) char *in_tree = NULL;
 
-	KSYM_TRY(ksym_cache_find(search->sources->buildid_dir, id, kind, path));
-	if (*path || !search->sources->symfs)
+	KSYM_TRY(ksym_cache_find(search->symbol_opts->buildid_dir, id, kind, path));
+	if (*path || !search->symbol_opts->symfs)
 		return NULL;
-	in_tree = ksym_path_under(search->sources->symfs, ".debug");
+	in_tree = ksym_path_under(search->symbol_opts->symfs, ".debug");
 	KSYM_TRY_ALLOC(in_tree);
 	return ksym_cache_find(in_tree, id, kind, path);
 }
@@ -228,7 +228,7 @@ static struct ksym_error *try_elimination(struct search *search)
 
 static struct ksym_error *try_everywhere(struct search *search)
 {
-	const char *symfs = search->sources->symfs;
+	const char *symfs = search->symbol_opts->symfs;
 	struct ksym_user_image *user = search->user;
 
 	if (user->image.kind == KSYM_IMAGE_VDSO) {
@@ -249,13 +249,13 @@ static void settle_for_rejected(struct search *search)
 	bool in_doubt = !search->id.size && ksym_user_listed_path(user)->ids.len;
 
 	user->reason = in_doubt ? KSYM_REASON_AMBIGUOUS : KSYM_REASON_REJECTED;
-	if (!search->sources->trust_symbols)
+	if (!search->symbol_opts->trust_symbols)
 		return;
 
 	ksym_vec_for_each(verdict, &user->image.verdicts) {
 		if (ksym_streq(verdict->path, search->rejected->path)) {
 			verdict->used = true;
-			ksym_warn(search->sources->notes, "using %s as told, although %s",
+			ksym_warn(search->symbol_opts->log, "using %s as told, although %s",
 				  verdict->path, verdict->why);
 		}
 	}
@@ -264,7 +264,8 @@ static void settle_for_rejected(struct search *search)
 
 struct ksym_error *ksym_user_find_code(struct ksym_user_image *user)
 {
-	struct search search = { user, user->images->sources, ksym_user_recorded_id(user), NULL };
+	struct search search = { user, user->images->symbol_opts, ksym_user_recorded_id(user),
+				 NULL };
 	struct ksym_error *err;
 
 	if (user->code || user->code_sought)
@@ -279,18 +280,19 @@ struct ksym_error *ksym_user_find_code(struct ksym_user_image *user)
 
 struct ksym_error *ksym_user_fetch_code(struct ksym_user_image *user)
 {
-	const struct ksym_sources *sources = user->images->sources;
+	const struct ksym_symbol_opts *symbol_opts = user->images->symbol_opts;
 	struct ksym_build_id id = ksym_user_recorded_id(user);
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
 	struct ksym_error *err;
 
 	KSYM_TRY(ksym_user_find_code(user));
-	if (user->code || user->code_fetched || !ksym_debuginfod_can_fetch(sources, &id))
+	if (user->code || user->code_fetched || !ksym_debuginfod_can_fetch(symbol_opts, &id))
 		return NULL;
 
-	err = ksym_debuginfod_fetch(sources, &id, KSYM_FETCH_CODE, user->image.dso, &elf);
+	err = ksym_debuginfod_fetch(symbol_opts, &id, KSYM_FETCH_CODE, user->image.dso, &elf);
 	if (err) {
-		KSYM_TRY(ksym_user_add_failure(user, kind_of(user), sources->debuginfod_urls, err));
+		KSYM_TRY(ksym_user_add_failure(user, kind_of(user), symbol_opts->debuginfod_urls,
+					       err));
 	} else {
 		KSYM_TRY(ksym_user_add_verdict(
 			user, (struct ksym_verdict){ kind_of(user), elf->path, KSYM_TRUST_VERIFIED,

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The search for a separate debug file. */
-#include "locate/cache.h"
-#include "locate/debug_file.h"
-#include "locate/debuginfod.h"
-#include "locate/path.h"
+#include "find/cache.h"
+#include "find/debug_file.h"
+#include "find/debuginfod.h"
+#include "find/sysroot.h"
 #include "user/find.h"
-#include "user/judge.h"
+#include "user/verify.h"
 
 struct search {
 	struct ksym_user_image *user;
@@ -56,15 +56,15 @@ static struct ksym_error *add_cache(struct search *search, const char *dir)
 
 static struct ksym_error *list_places(struct search *search)
 {
-	const struct ksym_sources *sources = search->user->images->sources;
-	KSYM_AUTO(ksym_freep) char *in_tree = ksym_path_under(sources->symfs, ".debug");
+	const struct ksym_symbol_opts *symbol_opts = search->user->images->symbol_opts;
+	KSYM_AUTO(ksym_freep) char *in_tree = ksym_path_under(symbol_opts->symfs, ".debug");
 
 	KSYM_TRY_ALLOC(in_tree);
-	KSYM_TRY(add_tree(search, sources->symfs));
+	KSYM_TRY(add_tree(search, symbol_opts->symfs));
 	if (search->user->root)
 		KSYM_TRY(add_tree(search, search->user->root));
-	KSYM_TRY(add_cache(search, sources->buildid_dir));
-	return sources->symfs ? add_cache(search, in_tree) : NULL;
+	KSYM_TRY(add_cache(search, symbol_opts->buildid_dir));
+	return symbol_opts->symfs ? add_cache(search, in_tree) : NULL;
 }
 
 /* Prelinking and the like move a file's code, and leave its build id as it was. */
@@ -76,20 +76,20 @@ static bool has_same_addresses(const struct ksym_elf *code, const struct ksym_el
 	return !own || !other || own->address == other->address;
 }
 
-static enum ksym_trust judge(const struct search *search, const struct ksym_elf *debug,
-			     struct ksym_buf *why)
+static enum ksym_trust verify(const struct search *search, const struct ksym_elf *debug,
+			      struct ksym_buf *why)
 {
 	const struct ksym_user_image *user = search->user;
 	bool matches;
 
 	if (search->id.size && !ksym_build_id_equal(&debug->build_id, &search->id))
-		return ksym_user_judge_id(&debug->build_id, &search->id, why);
+		return ksym_user_check_id(&debug->build_id, &search->id, why);
 	if (!has_same_addresses(user->code, debug)) {
 		ksym_buf_puts(why, "its code is linked at other addresses");
 		return KSYM_TRUST_REJECTED;
 	}
 	if (search->id.size)
-		return ksym_user_judge_id(&debug->build_id, &search->id, why);
+		return ksym_user_check_id(&debug->build_id, &search->id, why);
 
 	matches = ksym_debuglink_matches(user->code, debug);
 	ksym_buf_puts(why, matches ? "it has the checksum in the debuglink"
@@ -104,7 +104,7 @@ static struct ksym_error *consider(struct search *search, struct ksym_elf **elf)
 
 	if (!search->is_useful(*elf))
 		return NULL;
-	verdict.trust = judge(search, *elf, &why);
+	verdict.trust = verify(search, *elf, &why);
 	verdict.used = verdict.trust != KSYM_TRUST_REJECTED;
 	verdict.why = ksym_buf_string(&why);
 	KSYM_TRY_ALLOC(!why.failed);
@@ -119,7 +119,8 @@ static struct ksym_error *try_place(struct search *search, const char *path)
 {
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
 	KSYM_AUTO(ksym_closep) int fd = -1;
-	struct ksym_error *err = ksym_user_open_elf(search->user->images->sources, path, &fd, &elf);
+	struct ksym_error *err =
+		ksym_user_open_elf(search->user->images->symbol_opts, path, &fd, &elf);
 
 	if (!err)
 		return consider(search, &elf);
@@ -134,16 +135,17 @@ static struct ksym_error *try_place(struct search *search, const char *path)
 
 static struct ksym_error *try_servers(struct search *search)
 {
-	const struct ksym_sources *sources = search->user->images->sources;
+	const struct ksym_symbol_opts *symbol_opts = search->user->images->symbol_opts;
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
 	struct ksym_error *err;
 
-	if (!ksym_debuginfod_can_fetch(sources, &search->id))
+	if (!ksym_debuginfod_can_fetch(symbol_opts, &search->id))
 		return NULL;
-	err = ksym_debuginfod_fetch(sources, &search->id, KSYM_FETCH_DEBUG, search->user->image.dso,
-				    &elf);
+	err = ksym_debuginfod_fetch(symbol_opts, &search->id, KSYM_FETCH_DEBUG,
+				    search->user->image.dso, &elf);
 	if (err)
-		return ksym_user_add_failure(search->user, "debug", sources->debuginfod_urls, err);
+		return ksym_user_add_failure(search->user, "debug", symbol_opts->debuginfod_urls,
+					     err);
 	return consider(search, &elf);
 }
 

@@ -2,7 +2,7 @@
 /* What all user images do alike: keep verdicts, and answer from a table. */
 #include "user/image.h"
 
-#include "space/image_table.h"
+#include "space/image_symtab.h"
 
 struct ksym_error *ksym_user_add_verdict(struct ksym_user_image *user, struct ksym_verdict verdict)
 {
@@ -10,7 +10,7 @@ struct ksym_error *ksym_user_add_verdict(struct ksym_user_image *user, struct ks
 	verdict.why = ksym_arena_strdup(&user->arena, verdict.why);
 	KSYM_TRY_ALLOC(verdict.path && verdict.why);
 	if (verdict.trust == KSYM_TRUST_REJECTED)
-		ksym_detail(user->images->sources->notes, "%s: %s", verdict.path, verdict.why);
+		ksym_detail(user->images->symbol_opts->log, "%s: %s", verdict.path, verdict.why);
 
 	ksym_vec_for_each(known, &user->image.verdicts) {
 		if (ksym_streq(known->path, verdict.path) &&
@@ -33,7 +33,7 @@ struct ksym_error *ksym_user_add_failure(struct ksym_user_image *user, const cha
 	if (ksym_error_code(err) == ENOMEM)
 		return KSYM_TAKE(err);
 	if (ksym_error_code(err) == EFBIG)
-		ksym_warn(user->images->sources->notes, "%s (%s): not used: %s", path, kind,
+		ksym_warn(user->images->symbol_opts->log, "%s (%s): not used: %s", path, kind,
 			  verdict.why);
 	return ksym_user_add_verdict(user, verdict);
 }
@@ -52,8 +52,8 @@ void ksym_user_image_name(const struct ksym_image *image, uint64_t offset,
 	answer->section = range ? range->section : NULL;
 	answer->source = names->source;
 	answer->trust = names->trust;
-	ksym_answer_from_table(answer, names->table, offset,
-			       names->complete ? KSYM_REASON_GAP : KSYM_REASON_STRIPPED);
+	ksym_answer_from_symtab(answer, names->table, offset,
+				names->complete ? KSYM_REASON_GAP : KSYM_REASON_STRIPPED);
 }
 
 struct ksym_error *ksym_user_image_each_symbol(struct ksym_image *image, const char *name,
@@ -61,7 +61,7 @@ struct ksym_error *ksym_user_image_each_symbol(struct ksym_image *image, const c
 {
 	struct ksym_symbol_walk walk = { image, name, visit, context };
 
-	return ksym_symbol_walk_table(&walk, ksym_user_image_of(image)->names.table);
+	return ksym_symbol_walk_symtab(&walk, ksym_user_image_of(image)->names.table);
 }
 
 void ksym_user_image_destroy(struct ksym_user_image *user)

@@ -60,7 +60,7 @@ enum ksym_likeness {
 };
 
 struct ksym_user_images {
-	const struct ksym_sources *sources;
+	const struct ksym_symbol_opts *symbol_opts;
 	struct ksym_user_facts facts;
 	enum ksym_likeness host, release; /* the recorded ones against this machine's */
 

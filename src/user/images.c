@@ -20,7 +20,7 @@ static bool copy_fact(struct ksym_arena *arena, const char **fact)
 	return !*fact || (*fact = ksym_arena_strdup(arena, *fact));
 }
 
-struct ksym_error *ksym_user_images_new(const struct ksym_sources *sources,
+struct ksym_error *ksym_user_images_new(const struct ksym_symbol_opts *symbol_opts,
 					const struct ksym_user_facts *facts,
 					struct ksym_user_images **out)
 {
@@ -29,7 +29,7 @@ struct ksym_error *ksym_user_images_new(const struct ksym_sources *sources,
 	struct utsname own = { 0 };
 
 	KSYM_TRY_ALLOC(images);
-	images->sources = sources;
+	images->symbol_opts = symbol_opts;
 	images->facts = facts ? *facts : (struct ksym_user_facts){ 0 };
 	KSYM_TRY_ALLOC(copy_fact(&images->arena, &images->facts.release) &&
 		       copy_fact(&images->arena, &images->facts.machine) &&

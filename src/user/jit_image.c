@@ -2,8 +2,8 @@
 /* The image of the code that one process generated, named by its /tmp/perf-PID.map. */
 #include <fcntl.h>
 
-#include "locate/path.h"
-#include "symbols/jit_map.h"
+#include "find/sysroot.h"
+#include "symtab/jit_map.h"
 #include "user/image.h"
 #include "user/process.h"
 
@@ -34,10 +34,10 @@ static const char *objection(const struct ksym_user_image *user, const char *pat
 
 	lstat(path, &link);
 	statx(fd, "", AT_EMPTY_PATH, STATX_UID | STATX_MTIME, &info);
-	if (!images->sources->force &&
+	if (!images->symbol_opts->force &&
 	    ((info.stx_uid && info.stx_uid != self) || (link.st_uid && link.st_uid != self)))
 		return "it belongs to another user (-f uses it all the same)";
-	if (is_copy || images->sources->trust_symbols)
+	if (is_copy || images->symbol_opts->trust_symbols)
 		return NULL;
 	if (images->host == KSYM_DIFFERENT)
 		return "the recording is from another host";
@@ -49,7 +49,7 @@ static const char *objection(const struct ksym_user_image *user, const char *pat
 static struct ksym_error *read_map(struct ksym_user_image *user, const char *path, bool is_copy)
 {
 	struct ksym_verdict verdict = { KIND, path, KSYM_TRUST_REJECTED, false, NULL };
-	KSYM_AUTO(ksym_table_freep) struct ksym_table *table = NULL;
+	KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *table = NULL;
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
 	KSYM_AUTO(ksym_closep) int fd = -1;
 	struct stat info;
@@ -63,7 +63,7 @@ static struct ksym_error *read_map(struct ksym_user_image *user, const char *pat
 	if (info.st_size)
 		KSYM_TRY(ksym_file_load_fd(fd, path, KSYM_FILE_STRING, &blob));
 	KSYM_TRY(ksym_jit_map_parse(blob.size ? (const char *)blob.data : "", blob.size, &table));
-	if (!ksym_table_count(table))
+	if (!ksym_symtab_count(table))
 		return ksym_error_new("%s: has no line of the form \"START SIZE NAME\"", path);
 
 	verdict = (struct ksym_verdict){ KIND, path, KSYM_TRUST_UNREFUTED, true,
@@ -108,7 +108,7 @@ static struct ksym_error *load(struct ksym_image *image)
 {
 	struct ksym_user_image *user = ksym_user_image_of(image);
 	const struct ksym_user_images *images = user->images;
-	const char *symfs = images->sources->symfs;
+	const char *symfs = images->symbol_opts->symfs;
 	int32_t pid = user->maps[0].pid;
 
 	user->reason = KSYM_REASON_NO_JIT_MAP;

@@ -5,12 +5,12 @@
 #include <limits.h>
 
 #include "base/buf.h"
-#include "symbols/arch.h"
-#include "symbols/plt.h"
+#include "elf/plt.h"
+#include "symtab/arch.h"
 
 void ksym_user_names_free(struct ksym_user_names *names)
 {
-	ksym_table_free(names->table);
+	ksym_symtab_free(names->table);
 	ksym_vec_free(&names->ranges);
 	ksym_arena_free(&names->arena);
 	*names = (struct ksym_user_names){ 0 };
@@ -121,8 +121,8 @@ struct reader {
 	struct ksym_user_names *names;
 	const struct ksym_elf *code;
 	const struct ksym_elf_section *descriptors; /* ppc64's .opd */
-	struct ksym_table_builder *symbols;
-	struct ksym_table_builder *resolvers; /* indirect functions, by address */
+	struct ksym_symtab_builder *symbols;
+	struct ksym_symtab_builder *resolvers; /* indirect functions, by address */
 
 	const struct ksym_elf *from; /* the file whose table is being read */
 	const struct ksym_arch *arch;
@@ -136,8 +136,8 @@ static struct ksym_error *add_at_address(struct reader *reader, const char *name
 
 	if (!range)
 		return NULL;
-	return ksym_table_add(reader->symbols, name, strlen(name),
-			      address - range->address + range->offset, size, flags);
+	return ksym_symtab_add(reader->symbols, name, strlen(name),
+			       address - range->address + range->offset, size, flags);
 }
 
 /* On big-endian ppc64, a function's symbol lies on a descriptor, which starts with its address. */
@@ -189,8 +189,8 @@ static struct ksym_error *add_symbol(void *context, const struct ksym_elf_symbol
 				     !follow_descriptor(reader, &symbol)))
 		return NULL;
 	if (symbol.type == STT_GNU_IFUNC)
-		KSYM_TRY(ksym_table_add(reader->resolvers, symbol.name, strcspn(symbol.name, "@"),
-					symbol.value, 1, flags));
+		KSYM_TRY(ksym_symtab_add(reader->resolvers, symbol.name, strcspn(symbol.name, "@"),
+					 symbol.value, 1, flags));
 	if (flags & KSYM_SYMBOL_FUNCTION)
 		symbol.value &= reader->arch->code_address_mask;
 
@@ -219,18 +219,18 @@ static struct ksym_error *add_stripped_file(struct reader *reader, const struct 
 
 static struct ksym_error *add_stubs(struct reader *reader)
 {
-	KSYM_AUTO(ksym_table_freep) struct ksym_table *resolvers = NULL;
+	KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *resolvers = NULL;
 	KSYM_AUTO(ksym_vec_free) struct ksym_plt_stubs stubs = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf name = { 0 };
 	struct ksym_symbol resolver;
 
 	KSYM_TRY(ksym_plt_find_stubs(reader->code, &stubs));
-	KSYM_TRY(ksym_table_build(reader->resolvers, &resolvers));
+	KSYM_TRY(ksym_symtab_build(reader->resolvers, &resolvers));
 	ksym_vec_for_each(stub, &stubs) {
 		name.len = 0;
 		if (stub->name)
 			ksym_buf_puts(&name, stub->name);
-		else if (ksym_table_find(resolvers, stub->resolver, &resolver))
+		else if (ksym_symtab_find(resolvers, stub->resolver, &resolver))
 			ksym_buf_puts(&name, resolver.name);
 		else
 			ksym_buf_printf(&name, "*ABS*+0x%" PRIx64, stub->resolver);
@@ -247,10 +247,10 @@ static struct ksym_error *add_stubs(struct reader *reader)
 struct ksym_error *ksym_user_names_read(struct ksym_user_names *names, const struct ksym_elf *code,
 					const struct ksym_elf *debug, const struct ksym_elf *mini)
 {
-	KSYM_AUTO(ksym_table_builder_freep)
-	struct ksym_table_builder *symbols = ksym_table_builder_new(0);
-	KSYM_AUTO(ksym_table_builder_freep)
-	struct ksym_table_builder *resolvers = ksym_table_builder_new(0);
+	KSYM_AUTO(ksym_symtab_builder_freep)
+	struct ksym_symtab_builder *symbols = ksym_symtab_builder_new(0);
+	KSYM_AUTO(ksym_symtab_builder_freep)
+	struct ksym_symtab_builder *resolvers = ksym_symtab_builder_new(0);
 	const struct ksym_elf *full = ksym_elf_has_symtab(debug) ? debug : code;
 	struct reader reader = { names, code, .symbols = symbols, .resolvers = resolvers };
 
@@ -267,6 +267,6 @@ struct ksym_error *ksym_user_names_read(struct ksym_user_names *names, const str
 		KSYM_TRY(add_stubs(&reader));
 
 	ksym_vec_for_each(range, &names->ranges)
-		KSYM_TRY(ksym_table_add_limit(symbols, range->offset + range->size));
-	return ksym_table_build(symbols, &names->table);
+		KSYM_TRY(ksym_symtab_add_limit(symbols, range->offset + range->size));
+	return ksym_symtab_build(symbols, &names->table);
 }

@@ -3,8 +3,8 @@
 #ifndef KSYM_USER_NAMES_H
 #define KSYM_USER_NAMES_H
 
-#include "symbols/elf_file.h"
-#include "symbols/table.h"
+#include "elf/file.h"
+#include "symtab/symtab.h"
 
 /* A stretch of a file that holds code. */
 struct ksym_code_range {
@@ -17,7 +17,7 @@ KSYM_DEFINE_VEC(ksym_code_ranges, struct ksym_code_range);
 
 /* All zeros is empty. */
 struct ksym_user_names {
-	struct ksym_table *table;
+	struct ksym_symtab *table;
 	struct ksym_code_ranges ranges;
 	bool complete; /* not just what a stripped file exports */
 	const char *source;

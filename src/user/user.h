@@ -4,7 +4,7 @@
 #define KSYM_USER_USER_H
 
 #include "base/buf.h"
-#include "locate/sources.h"
+#include "find/symbol_opts.h"
 #include "space/space.h"
 
 /* An MMAP or MMAP2 record of a process. What the record lacks is zero. */
@@ -33,7 +33,7 @@ bool ksym_user_path_is_anonymous(const char *path);
 /* One thread adds to it, while no other uses its images. It owns the images. */
 struct ksym_user_images;
 
-struct ksym_error *ksym_user_images_new(const struct ksym_sources *sources,
+struct ksym_error *ksym_user_images_new(const struct ksym_symbol_opts *symbol_opts,
 					const struct ksym_user_facts *facts,
 					struct ksym_user_images **out);
 void ksym_user_images_free(struct ksym_user_images *images);

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* The line tables, inline chains and unwind tables of an ELF file. */
+#include "dwarf/line_index.h"
 #include "fuzz/harness.h"
-#include "symbols/line_index.h"
-#include "timeline/unwind_rule.h"
+#include "unwind/rule.h"
 
 enum {
 	PLACES_IN_A_SECTION = 12,
@@ -81,7 +81,7 @@ static void ask_along_the_code(const struct ksym_elf *elf, struct ksym_image *im
 	}
 }
 
-void fuzz(struct ksym_bytes input, struct ksym_sources *sources KSYM_UNUSED)
+void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts KSYM_UNUSED)
 {
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = as_elf(input);
 	struct file_image file = { .elf = elf };

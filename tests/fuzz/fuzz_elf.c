@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* An ELF file as a program, a vmlinux or a module; then kallsyms and /proc/modules to place it. */
+#include "find/debug_file.h"
 #include "fuzz/harness.h"
-#include "kernel/module_layout.h"
-#include "locate/debug_file.h"
+#include "kernel/module/layout.h"
 #include "user/names.h"
 
 static void read_as_program(const struct ksym_elf *elf)
@@ -16,7 +16,7 @@ static void read_as_program(const struct ksym_elf *elf)
 		question_table(names.table);
 }
 
-void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
+void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts)
 {
 	const struct ksym_kernel_facts facts = { KSYM_KERNEL_HOST, .release = FUZZ_RELEASE };
 	struct ksym_bytes file = take_part(&input), symbols = take_part(&input);
@@ -31,15 +31,15 @@ void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
 
 	name = ksym_modinfo(elf, "name");
 	if (elf->type == ET_REL)
-		require(ksym_vec_push(&sources->module_paths, as_file(file)));
+		require(ksym_vec_push(&symbol_opts->module_paths, as_file(file)));
 	else
-		sources->vmlinux = as_file(file);
-	sources->kallsyms = symbols.size ? as_file(symbols) : NULL;
-	sources->proc_modules = input.size ? as_file(input) : NULL;
+		symbol_opts->vmlinux = as_file(file);
+	symbol_opts->kallsyms = symbols.size ? as_file(symbols) : NULL;
+	symbol_opts->proc_modules = input.size ? as_file(input) : NULL;
 
-	require_ok(ksym_kernel_new(sources, &facts, &kernel));
+	require_ok(ksym_kernel_new(symbol_opts, &facts, &kernel));
 	question_kernel(kernel);
 	if (name && succeeds(ksym_kernel_module(kernel, name, &module)))
 		question_image(module);
-	ksym_vec_free(&sources->module_paths);
+	ksym_vec_free(&symbol_opts->module_paths);
 }

@@ -1,12 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* What people type: events, probes, filters and fields. Nothing is opened or added. */
-#include "capture/event.h"
+#include "event/event.h"
 #include "fuzz/harness.h"
 #include "output/script_fields.h"
 #include "probe/expression.h"
 #include "probe/filter.h"
+#include "replay/filter.h"
 #include "support/made_up_machine.h"
-#include "timeline/filter.h"
 
 static void parse_as_events(const char *text, bool hybrid)
 {
@@ -44,7 +44,7 @@ static void parse_as_probe(const char *text)
 		ksym_name_filter_matches(&filter, "vfs_read");
 }
 
-void fuzz(struct ksym_bytes input, struct ksym_sources *sources KSYM_UNUSED)
+void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts KSYM_UNUSED)
 {
 	const char *text = as_string(take_part(&input));
 

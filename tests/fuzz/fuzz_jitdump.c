@@ -16,7 +16,7 @@ static void check_object(const struct ksym_jitdump *dump, const struct ksym_jit_
 			function->code.size));
 }
 
-void fuzz(struct ksym_bytes input, struct ksym_sources *sources KSYM_UNUSED)
+void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts KSYM_UNUSED)
 {
 	KSYM_AUTO(ksym_jitdump_free) struct ksym_jitdump dump = { 0 };
 

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Lists in text: kallsyms or a JIT map, then /proc/modules. */
 #include "fuzz/harness.h"
-#include "symbols/jit_map.h"
-#include "symbols/kallsyms.h"
-#include "symbols/modules.h"
+#include "symtab/jit_map.h"
+#include "symtab/kallsyms.h"
+#include "symtab/proc_modules.h"
 
 static struct ksym_error *check_line(void *context KSYM_UNUSED,
 				     const struct ksym_kallsyms_line *line)
@@ -17,7 +17,7 @@ static void parse_each(struct ksym_bytes symbols, struct ksym_bytes loaded)
 {
 	struct ksym_kallsyms_reader reader = { check_line };
 	KSYM_AUTO(ksym_modules_free) struct ksym_modules modules = { 0 };
-	KSYM_AUTO(ksym_table_freep) struct ksym_table *table = NULL;
+	KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *table = NULL;
 
 	succeeds(ksym_kallsyms_parse(symbols.data, symbols.size, "kallsyms", &reader));
 
@@ -29,7 +29,7 @@ static void parse_each(struct ksym_bytes symbols, struct ksym_bytes loaded)
 		question_table(table);
 }
 
-void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
+void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts)
 {
 	/* A host's list would be held against the running kernel's, which is slow. */
 	const struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE, .release = FUZZ_RELEASE };
@@ -37,8 +37,8 @@ void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
 	struct ksym_bytes symbols = take_part(&input), loaded = take_part(&input);
 
 	parse_each(symbols, loaded);
-	sources->kallsyms = as_file(symbols);
-	sources->proc_modules = loaded.size ? as_file(loaded) : NULL;
-	require_ok(ksym_kernel_new(sources, &facts, &kernel));
+	symbol_opts->kallsyms = as_file(symbols);
+	symbol_opts->proc_modules = loaded.size ? as_file(loaded) : NULL;
+	require_ok(ksym_kernel_new(symbol_opts, &facts, &kernel));
 	question_kernel(kernel);
 }

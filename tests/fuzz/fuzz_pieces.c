@@ -7,7 +7,7 @@
 #include <zstd.h>
 
 #include "fuzz/harness.h"
-#include "kernel/snapshot_format.h"
+#include "kernel/snapshot/format.h"
 #include "perfdata/encode.h"
 #include "user/user.h"
 
@@ -58,8 +58,8 @@ static void add_snapshot(struct ksym_kernel *kernel, uint8_t kind, struct ksym_c
 	succeeds(ksym_kernel_add_snapshot(kernel, bytes_of(&piece)));
 }
 
-static void try_user_symbols(const struct ksym_sources *sources, struct ksym_cursor identity,
-			     struct ksym_bytes plain)
+static void try_user_symbols(const struct ksym_symbol_opts *symbol_opts,
+			     struct ksym_cursor identity, struct ksym_bytes plain)
 {
 	KSYM_AUTO(ksym_user_images_freep) struct ksym_user_images *images = NULL;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf body = { 0 };
@@ -74,18 +74,18 @@ static void try_user_symbols(const struct ksym_sources *sources, struct ksym_cur
 	ksym_buf_put(&piece, body.data, body.len);
 
 	map.path = ksym_cursor_string(&identity);
-	require_ok(ksym_user_images_new(sources, &(struct ksym_user_facts){ 0 }, &images));
+	require_ok(ksym_user_images_new(symbol_opts, &(struct ksym_user_facts){ 0 }, &images));
 	require_ok(ksym_user_images_add_symbols(images, bytes_of(&piece)));
 	if (succeeds(ksym_user_images_map(images, &map, &region)))
 		question_image(region.image);
 }
 
-void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
+void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts)
 {
 	const struct ksym_kernel_facts facts = { KSYM_KERNEL_HOST, .release = FUZZ_RELEASE };
 	KSYM_AUTO(ksym_kernel_freep) struct ksym_kernel *kernel = NULL;
 
-	require_ok(ksym_kernel_new(sources, &facts, &kernel));
+	require_ok(ksym_kernel_new(symbol_opts, &facts, &kernel));
 	while (input.size) {
 		struct ksym_bytes part = take_part(&input);
 		struct ksym_cursor in = ksym_cursor_make(part.data, part.size, false);
@@ -97,7 +97,7 @@ void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
 			succeeds(ksym_kernel_add_snapshot(kernel,
 							  (struct ksym_bytes){ in.at, in.left }));
 		else if (kind == USER_SYMBOLS)
-			try_user_symbols(sources, in, take_part(&input));
+			try_user_symbols(symbol_opts, in, take_part(&input));
 		else
 			add_snapshot(kernel, kind, &in);
 	}

@@ -42,17 +42,17 @@ static bool is_for_a_pipe(struct ksym_bytes input)
 	       (input.data[8] == PIPE_HEADER_SIZE || input.data[15] == PIPE_HEADER_SIZE);
 }
 
-void fuzz(struct ksym_bytes input, struct ksym_sources *sources)
+void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts)
 {
 	const char *path = as_file(input);
 
 	if (is_for_a_pipe(input)) {
-		run(command_lines[0], as_pipe(input), sources->symfs);
-		run("report --stdio", as_pipe(input), sources->symfs);
+		run(command_lines[0], as_pipe(input), symbol_opts->symfs);
+		run("report --stdio", as_pipe(input), symbol_opts->symfs);
 	}
 	/* What the first command refuses, the others do too. */
-	if (run(command_lines[0], path, sources->symfs) != STATUS_OK)
+	if (run(command_lines[0], path, symbol_opts->symfs) != STATUS_OK)
 		return;
 	for (size_t i = 1; i < ARRAY_SIZE(command_lines); i++)
-		run(command_lines[i], path, sources->symfs);
+		run(command_lines[i], path, symbol_opts->symfs);
 }

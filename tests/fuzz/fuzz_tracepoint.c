@@ -2,7 +2,7 @@
 /* A tracepoint's format, a sample's raw data, and the kernel's table of constant strings. */
 #include "fuzz/harness.h"
 #include "support/recording.h"
-#include "timeline/tracepoint.h"
+#include "tracepoint/tracepoint.h"
 
 static struct ksym_error *name_any(void *context KSYM_UNUSED, uint64_t address, const char **symbol,
 				   uint64_t *offset)
@@ -29,7 +29,7 @@ static void print(const char *format, struct ksym_bytes raw, const char *constan
 						 &(struct ksym_trace_namer){ name_any }, &text));
 }
 
-void fuzz(struct ksym_bytes input, struct ksym_sources *sources KSYM_UNUSED)
+void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts KSYM_UNUSED)
 {
 	const char *format = as_string(take_part(&input));
 	struct ksym_bytes raw = take_part(&input);

@@ -115,14 +115,14 @@ static const char *empty_folder(void)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct ksym_notes notes = KSYM_NOTES_INIT;
-	struct ksym_sources sources = { .symfs = empty_folder(),
-					.demangle = true,
-					.notes = &notes };
+	struct ksym_log log = KSYM_LOG_INIT;
+	struct ksym_symbol_opts symbol_opts = { .symfs = empty_folder(),
+						.demangle = true,
+						.log = &log };
 
-	fuzz((struct ksym_bytes){ data, size }, &sources);
+	fuzz((struct ksym_bytes){ data, size }, &symbol_opts);
 
-	ksym_notes_free(&notes);
+	ksym_log_free(&log);
 	ksym_vec_for_each(block, &blocks)
 		free(*block);
 	ksym_vec_for_each(fd, &files)

@@ -5,13 +5,13 @@
 
 #include "base/buf.h"
 #include "base/file.h"
+#include "elf/file.h"
 #include "kernel/kernel.h"
-#include "symbols/elf_file.h"
 
 #define FUZZ_RELEASE "6.1.0-toy"
 
 /* `sources` lead to an empty folder, and to no cache or server. */
-void fuzz(struct ksym_bytes input, struct ksym_sources *sources);
+void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -37,7 +37,7 @@ const char *as_pipe(struct ksym_bytes bytes);
 struct ksym_elf *as_elf(struct ksym_bytes bytes);
 
 /* Each asks for the names at the edges of the first few symbols, and checks the answers. */
-void question_table(const struct ksym_table *table);
+void question_table(const struct ksym_symtab *table);
 void question_image(struct ksym_image *image);
 void question_kernel(struct ksym_kernel *kernel);
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Whatever was parsed, its answers must be consistent. */
 #include "fuzz/harness.h"
-#include "symbols/demangle.h"
+#include "symtab/demangle.h"
 
 enum {
 	MOST_QUESTIONS = 48
@@ -28,20 +28,20 @@ static bool add_edges(void *context, struct ksym_image *image KSYM_UNUSED,
 	return true;
 }
 
-void question_table(const struct ksym_table *table)
+void question_table(const struct ksym_symtab *table)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf demangled = { 0 };
 	struct edges edges = { 0 };
 	struct ksym_symbol symbol;
 
-	for (size_t i = 0; i < ksym_table_count(table); i++) {
-		symbol = ksym_table_at(table, i);
+	for (size_t i = 0; i < ksym_symtab_count(table); i++) {
+		symbol = ksym_symtab_at(table, i);
 		if (!add_edges(&edges, NULL, &symbol))
 			break;
 		ksym_demangle(symbol.name, &demangled);
 	}
 	for (size_t i = 0; i < edges.count; i++) {
-		if (ksym_table_find(table, edges.at[i], &symbol))
+		if (ksym_symtab_find(table, edges.at[i], &symbol))
 			require(edges.at[i] - symbol.start < symbol.size);
 	}
 }
@@ -82,13 +82,13 @@ void question_kernel(struct ksym_kernel *kernel)
 	struct ksym_image *const *images;
 	size_t count;
 
-	if (!succeeds(ksym_kernel_settle(kernel)))
+	if (!succeeds(ksym_kernel_update(kernel)))
 		return;
 	regions = ksym_kernel_regions(kernel, &count);
 	for (size_t i = 0; i < count && i < MOST_QUESTIONS; i++) {
-		check_address(kernel, regions[i].born, regions[i].region.start);
-		check_address(kernel, regions[i].born, regions[i].region.end - 1);
-		check_address(kernel, regions[i].died, regions[i].region.start);
+		check_address(kernel, regions[i].load_time, regions[i].region.start);
+		check_address(kernel, regions[i].load_time, regions[i].region.end - 1);
+		check_address(kernel, regions[i].unload_time, regions[i].region.start);
 	}
 
 	images = ksym_kernel_images(kernel, &count);

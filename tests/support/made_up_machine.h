@@ -3,7 +3,7 @@
 #ifndef KSYM_TESTS_MADE_UP_MACHINE_H
 #define KSYM_TESTS_MADE_UP_MACHINE_H
 
-#include "capture/system.h"
+#include "event/system.h"
 
 enum {
 	BIG_PMU = 4,

@@ -9,15 +9,15 @@ void toy_open(struct toy *toy, enum ksym_kernel_role role)
 
 	if (role != KSYM_KERNEL_STANDALONE)
 		facts.release = TOY_RELEASE;
-	toy->notes = KSYM_NOTES_INIT;
-	toy->sources.notes = &toy->notes;
-	assert_ok(ksym_kernel_new(&toy->sources, &facts, &toy->kernel));
+	toy->log = KSYM_LOG_INIT;
+	toy->symbol_opts.log = &toy->log;
+	assert_ok(ksym_kernel_new(&toy->symbol_opts, &facts, &toy->kernel));
 }
 
 void toy_close(struct toy *toy)
 {
 	ksym_kernel_free(toy->kernel);
-	ksym_notes_free(&toy->notes);
+	ksym_log_free(&toy->log);
 	*toy = (struct toy){ 0 };
 }
 
@@ -26,7 +26,7 @@ struct ksym_answer toy_ask(const struct toy *toy, uint64_t time, uint64_t addres
 	struct ksym_location location;
 	struct ksym_answer answer;
 
-	assert_ok(ksym_kernel_settle(toy->kernel));
+	assert_ok(ksym_kernel_update(toy->kernel));
 	location = ksym_kernel_locate(toy->kernel, time, address);
 	assert_ok(ksym_image_name(location.image, location.offset, &answer));
 	assert_true(!answer.symbol != !answer.reason);
@@ -44,50 +44,50 @@ const char *toy_name(const struct toy *toy, uint64_t time, uint64_t address)
 
 bool toy_warned(struct toy *toy, const char *text)
 {
-	struct ksym_note note;
+	struct ksym_log_entry note;
 
-	for (size_t i = 0; ksym_notes_get(&toy->notes, i, &note); i++)
-		if (note.level == KSYM_NOTE_WARNING && strstr(note.text, text))
+	for (size_t i = 0; ksym_log_get(&toy->log, i, &note); i++)
+		if (note.level == KSYM_LOG_WARNING && strstr(note.text, text))
 			return true;
 	return false;
 }
 
-void toy_add_symbol(struct ksym_unit *unit, const char *name, uint64_t address)
+void toy_add_symbol(struct ksym_symlist *symlist, const char *name, uint64_t address)
 {
-	assert_ok(ksym_unit_add(unit, &unit->symbols, name, strlen(name),
-				(struct ksym_entry){ address }));
-	ksym_unit_sort(unit);
+	assert_ok(ksym_symlist_add(symlist, &symlist->symbols, name, strlen(name),
+				   (struct ksym_entry){ address }));
+	ksym_symlist_sort(symlist);
 }
 
-void toy_add_section(struct ksym_unit *unit, const char *name, uint64_t address)
+void toy_add_section(struct ksym_symlist *symlist, const char *name, uint64_t address)
 {
-	assert_ok(ksym_unit_add(unit, &unit->sections, name, strlen(name),
-				(struct ksym_entry){ address }));
-	ksym_unit_sort(unit);
+	assert_ok(ksym_symlist_add(symlist, &symlist->sections, name, strlen(name),
+				   (struct ksym_entry){ address }));
+	ksym_symlist_sort(symlist);
 }
 
-static struct ksym_unit *new_unit(enum ksym_unit_kind kind, const char *name)
+static struct ksym_symlist *new_unit(enum ksym_symlist_kind kind, const char *name)
 {
-	struct ksym_unit *unit = ksym_unit_new(kind, name);
+	struct ksym_symlist *symlist = ksym_symlist_new(kind, name);
 
-	assert_non_null(unit);
-	unit->trust = KSYM_TRUST_VERIFIED;
-	return unit;
+	assert_non_null(symlist);
+	symlist->trust = KSYM_TRUST_VERIFIED;
+	return symlist;
 }
 
-struct ksym_unit *toy_module(const char *name, uint64_t base, unsigned int pages)
+struct ksym_symlist *toy_module(const char *name, uint64_t base, unsigned int pages)
 {
-	struct ksym_unit *unit = new_unit(KSYM_UNIT_MODULE, name);
+	struct ksym_symlist *symlist = new_unit(KSYM_SYMLIST_MODULE, name);
 	char symbol[64];
 
-	unit->base = base;
-	unit->size = pages * KSYM_PAGE;
-	toy_add_section(unit, ".text", base);
+	symlist->base = base;
+	symlist->size = pages * KSYM_PAGE;
+	toy_add_section(symlist, ".text", base);
 	for (unsigned int page = 0; page < pages; page++) {
 		snprintf(symbol, sizeof(symbol), "%s_%u", name, page);
-		toy_add_symbol(unit, symbol, base + page * KSYM_PAGE);
+		toy_add_symbol(symlist, symbol, base + page * KSYM_PAGE);
 	}
-	return unit;
+	return symlist;
 }
 
 static void pack(struct ksym_snapshot *piece, struct ksym_buf *out)
@@ -97,28 +97,28 @@ static void pack(struct ksym_snapshot *piece, struct ksym_buf *out)
 	ksym_snapshot_free(piece);
 }
 
-void toy_pack_first(struct ksym_unit *module, struct ksym_buf *out)
+void toy_pack_first(struct ksym_symlist *module, struct ksym_buf *out)
 {
 	struct ksym_snapshot *piece = ksym_snapshot_new(KSYM_SNAPSHOT_FIRST, "", 0);
-	struct ksym_unit *core = new_unit(KSYM_UNIT_CORE, "vmlinux");
+	struct ksym_symlist *core = new_unit(KSYM_SYMLIST_CORE, "vmlinux");
 
 	assert_non_null(piece);
 	toy_add_symbol(core, "_text", TOY_TEXT);
 	toy_add_symbol(core, "schedule", TOY_TEXT + 0x100);
 	toy_add_symbol(core, "_etext", TOY_TEXT + 0x1000);
-	piece->witness->release = TOY_RELEASE;
-	assert_ok(ksym_witness_add(piece->witness, core));
+	piece->source->release = TOY_RELEASE;
+	assert_ok(ksym_source_add(piece->source, core));
 	if (module)
-		assert_ok(ksym_witness_add(piece->witness, module));
+		assert_ok(ksym_source_add(piece->source, module));
 	pack(piece, out);
 }
 
-void toy_pack_load(struct ksym_unit *module, uint64_t time, struct ksym_buf *out)
+void toy_pack_load(struct ksym_symlist *module, uint64_t time, struct ksym_buf *out)
 {
 	struct ksym_snapshot *piece;
 
 	assert_ok(ksym_snapshot_take_load(NULL, module->name, time, &piece));
-	piece->unit = module;
+	piece->symlist = module;
 	pack(piece, out);
 }
 

@@ -3,15 +3,15 @@
 #ifndef KSYM_TESTS_TOY_KERNEL_H
 #define KSYM_TESTS_TOY_KERNEL_H
 
-#include "kernel/snapshot_format.h"
+#include "kernel/snapshot/format.h"
 #include "support/check.h"
 
 #define TOY_TEXT UINT64_C(0xffffffff81000000)
 #define TOY_MODULES UINT64_C(0xffffffffc0000000)
 
 struct toy {
-	struct ksym_notes notes;
-	struct ksym_sources sources;
+	struct ksym_log log;
+	struct ksym_symbol_opts symbol_opts;
 	struct ksym_kernel *kernel;
 };
 
@@ -24,14 +24,14 @@ struct ksym_answer toy_ask(const struct toy *toy, uint64_t time, uint64_t addres
 const char *toy_name(const struct toy *toy, uint64_t time, uint64_t address);
 bool toy_warned(struct toy *toy, const char *text);
 
-void toy_add_symbol(struct ksym_unit *unit, const char *name, uint64_t address);
-void toy_add_section(struct ksym_unit *unit, const char *name, uint64_t address);
+void toy_add_symbol(struct ksym_symlist *symlist, const char *name, uint64_t address);
+void toy_add_section(struct ksym_symlist *symlist, const char *name, uint64_t address);
 /* A module with "NAME_0", "NAME_1" and so on, a page each. */
-struct ksym_unit *toy_module(const char *name, uint64_t base, unsigned int pages);
+struct ksym_symlist *toy_module(const char *name, uint64_t base, unsigned int pages);
 
 /* Each packs a piece into `out`, which it empties first, and frees the unit. */
-void toy_pack_first(struct ksym_unit *module, struct ksym_buf *out);
-void toy_pack_load(struct ksym_unit *module, uint64_t time, struct ksym_buf *out);
+void toy_pack_first(struct ksym_symlist *module, struct ksym_buf *out);
+void toy_pack_load(struct ksym_symlist *module, uint64_t time, struct ksym_buf *out);
 void toy_pack_unload(const char *module, uint64_t time, struct ksym_buf *out);
 void toy_feed(struct toy *toy, const struct ksym_buf *piece);
 

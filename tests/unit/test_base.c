@@ -12,7 +12,7 @@
 #include "base/outfile.h"
 #include "base/parallel.h"
 #include "base/unpack.h"
-#include "timeline/queue.h"
+#include "replay/queue.h"
 
 TEST(numbers_are_written_as_printf_writes_them)
 {

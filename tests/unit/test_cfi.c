@@ -4,9 +4,9 @@
 #include <link.h>
 
 #include "base/buf.h"
+#include "dwarf/cfi.h"
 #include "support/check.h"
-#include "symbols/cfi.h"
-#include "timeline/unwind_rule.h"
+#include "unwind/rule.h"
 
 enum {
 	STRIDE = 7, /* bytes of code between the rows that are compared */

@@ -3,12 +3,12 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "locate/source_file.h"
+#include "dwarf/dwarf.h"
+#include "dwarf/line_index.h"
+#include "find/source_file.h"
 #include "space/lines.h"
 #include "support/check.h"
-#include "symbols/dwarf.h"
-#include "symbols/line_index.h"
-#include "symbols/spans.h"
+#include "symtab/spans.h"
 
 #define SOURCE TEST_DATA_DIR "/source/inlined.c"
 #define PROGRAM "gcc -O2 -DPROGRAM inlined.c -o "
@@ -344,7 +344,7 @@ TEST(the_highest_span_wins)
 
 static int copy_source(void **state KSYM_UNUSED)
 {
-	static const struct ksym_sources defaults;
+	static const struct ksym_symbol_opts defaults;
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob text = { 0 };
 
 	assert_ok(ksym_file_load(SOURCE, 0, &text));

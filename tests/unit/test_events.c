@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include <linux/hw_breakpoint.h>
 
-#include "capture/catalog.h"
-#include "capture/event.h"
-#include "capture/tracefs.h"
-#include "capture/tracing_data.h"
+#include "event/catalog.h"
+#include "event/event.h"
+#include "event/tracefs.h"
 #include "perfdata/tracing.h"
+#include "record/tracing_data.h"
 #include "support/check.h"
 #include "support/made_up_machine.h"
 

@@ -132,7 +132,7 @@ TEST(histories_answer_as_the_model_does_however_often_they_settle)
 	}
 }
 
-static void load(struct toy *toy, struct ksym_unit *module, uint64_t time)
+static void load(struct toy *toy, struct ksym_symlist *module, uint64_t time)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf piece = { 0 };
 
@@ -142,7 +142,7 @@ static void load(struct toy *toy, struct ksym_unit *module, uint64_t time)
 
 TEST(a_size_that_counts_data_hides_no_neighbour)
 {
-	struct ksym_unit *large = toy_module("large", page_address(0), 2);
+	struct ksym_symlist *large = toy_module("large", page_address(0), 2);
 	struct toy toy = { 0 };
 
 	toy_open(&toy, KSYM_KERNEL_HOST);
@@ -161,8 +161,8 @@ TEST(a_size_that_counts_data_hides_no_neighbour)
 
 TEST(init_code_ends_when_another_module_may_have_its_place)
 {
-	struct ksym_unit *seen = toy_module("seen", page_address(0), 1);
-	struct ksym_unit *missed = toy_module("missed", page_address(1), 1);
+	struct ksym_symlist *seen = toy_module("seen", page_address(0), 1);
+	struct ksym_symlist *missed = toy_module("missed", page_address(1), 1);
 	struct toy toy = { 0 };
 
 	toy_open(&toy, KSYM_KERNEL_HOST);
@@ -205,11 +205,11 @@ TEST(only_a_module_that_is_still_loaded_can_yet_be_placed)
 
 	toy_open(&toy, KSYM_KERNEL_HOST);
 	assert_ok(ksym_kernel_add_module_event(toy.kernel, 1, "brief", true));
-	assert_ok(ksym_kernel_settle(toy.kernel));
+	assert_ok(ksym_kernel_update(toy.kernel));
 	assert_true(ksym_kernel_identity(toy.kernel)->has_unplaced_module);
 
 	assert_ok(ksym_kernel_add_module_event(toy.kernel, 2, "brief", false));
-	assert_ok(ksym_kernel_settle(toy.kernel));
+	assert_ok(ksym_kernel_update(toy.kernel));
 	assert_false(ksym_kernel_identity(toy.kernel)->has_unplaced_module);
 	toy_close(&toy);
 }
@@ -284,7 +284,7 @@ TEST(a_hundred_thousand_maps_in_a_stream)
 
 		snprintf(path, sizeof(path), "[m%u]", i);
 		assert_ok(ksym_kernel_add_map(toy.kernel, &map));
-		assert_ok(ksym_kernel_settle(toy.kernel));
+		assert_ok(ksym_kernel_update(toy.kernel));
 		assert_string_equal(ksym_kernel_locate(toy.kernel, i, map.start).image->dso, path);
 	}
 	toy_close(&toy);

@@ -90,7 +90,7 @@ static const char *write_shuffled(const char *name, struct lines *lines, uint64_
 	return scratch_file(name, ksym_buf_string(&text), text.len);
 }
 
-static void write_lists(struct machine *machine, struct ksym_sources *sources)
+static void write_lists(struct machine *machine, struct ksym_symbol_opts *symbol_opts)
 {
 	static struct lines lines;
 	char rest[48];
@@ -110,14 +110,14 @@ static void write_lists(struct machine *machine, struct ksym_sources *sources)
 		    (i + 1 == machine->count || function[1].owner != function->owner))
 			add_line(&lines, base + function->end, "r table", function->owner);
 	}
-	sources->kallsyms = write_shuffled("kallsyms", &lines, &machine->seed);
+	symbol_opts->kallsyms = write_shuffled("kallsyms", &lines, &machine->seed);
 
 	for (unsigned int i = 1; i <= machine->modules; i++)
 		snprintf(lines.text[lines.count++], sizeof(*lines.text),
 			 "mod%u %" PRIu64 " 0 - Live %#" PRIx64 "\n", i, machine->size[i],
 			 machine->base[i]);
 	if (machine->modules && random_below(&machine->seed, 2))
-		sources->proc_modules = write_shuffled("modules", &lines, &machine->seed);
+		symbol_opts->proc_modules = write_shuffled("modules", &lines, &machine->seed);
 	lines.count = 0;
 }
 
@@ -164,7 +164,7 @@ TEST(lists_alone_answer_as_the_model_does)
 		struct toy toy = { 0 };
 
 		make_machine(&machine, seed);
-		write_lists(&machine, &toy.sources);
+		write_lists(&machine, &toy.symbol_opts);
 		toy_open(&toy, KSYM_KERNEL_STANDALONE);
 		check_machine(&machine, &toy);
 		assert_false(toy_warned(&toy, ""));
@@ -197,7 +197,7 @@ TEST(lists_of_another_boot_are_moved_and_survive_a_snapshot)
 		struct toy toy = { 0 }, alone = { 0 };
 
 		make_machine(&machine, seed);
-		write_lists(&machine, &toy.sources);
+		write_lists(&machine, &toy.symbol_opts);
 		boot(&machine);
 		toy_open(&toy, KSYM_KERNEL_HOST);
 		record_maps(&machine, &toy);

@@ -98,17 +98,17 @@ static const char *save_history(bool swap, const char *release)
 /* The text, with each run of blanks as one. */
 static char *statistics(const char *path, struct ksym_kmem_options options, const char *keys)
 {
-	KSYM_AUTO(ksym_timeline_freep) struct ksym_timeline *timeline = NULL;
+	KSYM_AUTO(ksym_replay_freep) struct ksym_replay *replay = NULL;
 	KSYM_AUTO(ksym_kmem_free) struct ksym_kmem kmem = { 0 };
-	static const struct ksym_sources no_sources;
+	static const struct ksym_symbol_opts no_sources;
 	struct ksym_perf_reader *reader;
 	struct ksym_buf text = { 0 };
 	size_t kept = 1;
 
 	options.views[KSYM_KMEM_BY_CALLER] = options.views[KSYM_KMEM_BY_ADDRESS] = true;
 	assert_ok(ksym_perf_reader_open(path, false, NULL, &reader));
-	assert_ok(ksym_timeline_new(reader, &no_sources, 1, &timeline));
-	assert_ok(ksym_kmem_collect(timeline, &options, &kmem));
+	assert_ok(ksym_replay_new(reader, &no_sources, 1, &replay));
+	assert_ok(ksym_kmem_collect(replay, &options, &kmem));
 	ksym_kmem_sort(&kmem.stats[KSYM_KMEM_SLAB].tables[KSYM_KMEM_BY_CALLER], KSYM_KMEM_SLAB,
 		       keys);
 	assert_ok(ksym_kmem_write(&kmem, &options, &(struct ksym_kmem_layout){ { 9, 9 } }, &text));

@@ -2,9 +2,9 @@
 /* An endless pipe through a live profile. LIVE_UPDATES=1800 makes it an hour's worth. */
 #include <malloc.h>
 
+#include "analysis/live.h"
 #include "base/file.h"
-#include "capture/thread.h"
-#include "profile/live.h"
+#include "record/thread.h"
 #include "support/check.h"
 #include "support/recording.h"
 
@@ -95,7 +95,7 @@ static struct ksym_error *count(void *context, struct ksym_worker *worker,
 	struct run *run = context;
 
 	run->counted++;
-	return ksym_counter_add(run->live.counter, worker, sample);
+	return ksym_stack_counter_add(run->live.counter, worker, sample);
 }
 
 static struct ksym_error *update_if_due(void *context)
@@ -112,17 +112,17 @@ static struct ksym_error *update_if_due(void *context)
 	return ksym_live_update(&run->live, KSYM_LIVE_FADE);
 }
 
-static void check_counts(const struct run *run, struct ksym_timeline *timeline)
+static void check_counts(const struct run *run, struct ksym_replay *replay)
 {
 	const struct ksym_profile *profile = run->live.profile;
-	KSYM_AUTO(ksym_vec_free) struct ksym_tallies tallies = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats miss_stats = { 0 };
 	uint64_t unmapped = 0;
 
-	assert_int_equal(ksym_timeline_totals(timeline).samples, run->samples);
-	assert_ok(ksym_timeline_tally(timeline, &tallies));
-	assert_int_equal(tallies.len, 2);
-	assert_int_equal(tallies.at[1].reason, KSYM_REASON_UNMAPPED);
-	assert_int_equal(tallies.at[1].samples, run->samples / 4);
+	assert_int_equal(ksym_replay_totals(replay).samples, run->samples);
+	assert_ok(ksym_replay_miss_stats(replay, &miss_stats));
+	assert_int_equal(miss_stats.len, 2);
+	assert_int_equal(miss_stats.at[1].reason, KSYM_REASON_UNMAPPED);
+	assert_int_equal(miss_stats.at[1].samples, run->samples / 4);
 
 	/* Seven eighths of the past add up to eight updates, though every stack has one sample. */
 	assert_in_range(profile->totals.at[0].samples, SAMPLES_PER_UPDATE * 79 / 10,
@@ -130,7 +130,7 @@ static void check_counts(const struct run *run, struct ksym_timeline *timeline)
 	assert_int_equal(profile->totals.at[0].period, profile->totals.at[0].samples * PERIOD);
 	ksym_vec_for_each(stack, &profile->stacks) {
 		assert_int_equal(strtol((*stack)->comm + strlen("job"), NULL, 10), (*stack)->pid);
-		assert_ptr_equal(ksym_timeline_frame(timeline, (*stack)->leaf->id), (*stack)->leaf);
+		assert_ptr_equal(ksym_replay_frame(replay, (*stack)->leaf->id), (*stack)->leaf);
 		assert_ptr_equal((*stack)->frames[0], (*stack)->leaf);
 		unmapped += (*stack)->leaf->answer.reason == KSYM_REASON_UNMAPPED;
 	}
@@ -146,25 +146,25 @@ TEST(memory_stays_flat_and_counts_stay_true)
 					      .context = &run,
 					      .sample = count,
 					      .between = update_if_due };
-	const struct ksym_sources sources = { 0 };
-	struct ksym_timeline *timeline;
+	const struct ksym_symbol_opts symbol_opts = { 0 };
+	struct ksym_replay *replay;
 	struct ksym_perf_reader *reader;
-	struct ksym_thread feeder;
+	struct ksym_record_thread feeder;
 	uint64_t samples;
 
 	run.samples = run.updates * SAMPLES_PER_UPDATE;
 	assert_int_equal(pipe(run.ends), 0);
-	assert_ok(ksym_thread_start(&feeder, feed, &run));
+	assert_ok(ksym_record_thread_start(&feeder, feed, &run));
 	assert_ok(ksym_perf_reader_open_fd(run.ends[0], "pipe", NULL, &reader));
-	assert_ok(ksym_timeline_new(reader, &sources, 1, &timeline));
-	assert_ok(ksym_live_init(&run.live, timeline, &opts));
-	assert_ok(ksym_timeline_replay(timeline, &visitor));
-	ksym_thread_join(&feeder);
+	assert_ok(ksym_replay_new(reader, &symbol_opts, 1, &replay));
+	assert_ok(ksym_live_init(&run.live, replay, &opts));
+	assert_ok(ksym_replay_run(replay, &visitor));
+	ksym_record_thread_join(&feeder);
 
 	print_message("heap peaks by quarter: %zu, %zu, %zu and %zu MiB\n", run.peaks[0] >> 20,
 		      run.peaks[1] >> 20, run.peaks[2] >> 20, run.peaks[3] >> 20);
 	assert_true(run.peaks[3] <= run.peaks[1] + run.peaks[1] / 4);
-	check_counts(&run, timeline);
+	check_counts(&run, replay);
 
 	samples = run.live.profile->totals.at[0].samples;
 	assert_ok(ksym_live_update(&run.live, KSYM_LIVE_HOLD));
@@ -172,7 +172,7 @@ TEST(memory_stays_flat_and_counts_stay_true)
 	assert_ok(ksym_live_update(&run.live, KSYM_LIVE_ZERO));
 	assert_int_equal(run.live.profile->stacks.len, 0);
 	ksym_live_free(&run.live);
-	ksym_timeline_free(timeline);
+	ksym_replay_free(replay);
 }
 
 int main(void)

@@ -4,17 +4,17 @@
 #include <sched.h>
 
 #include "base/file.h"
-#include "base/helper.h"
 #include "base/parallel.h"
+#include "base/thread.h"
+#include "replay/ordered_output.h"
+#include "replay/pending.h"
+#include "replay/tiebreak.h"
 #include "support/check.h"
 #include "support/recording.h"
-#include "timeline/ties.h"
-#include "timeline/turns.h"
-#include "timeline/waiting.h"
 
 TEST(ties_agree_with_an_array)
 {
-	struct ksym_ties ties = { 0 };
+	struct ksym_tiebreak ties = { 0 };
 	uint64_t seed = 1, first[200] = { 0 };
 	size_t cursor = 12345;
 
@@ -22,13 +22,13 @@ TEST(ties_agree_with_an_array)
 		struct ksym_stamp stamp = { random_below(&seed, ARRAY_SIZE(first)),
 					    1 + random_below(&seed, 1000) };
 
-		assert_int_equal(ksym_ties_sample_is_first(&ties, stamp, &cursor),
+		assert_int_equal(ksym_tiebreak_sample_is_first(&ties, stamp, &cursor),
 				 first[stamp.time] > stamp.position);
 		if (i % 500 == 499) {
-			ksym_ties_forget_before(&ties, stamp.time);
+			ksym_tiebreak_forget_before(&ties, stamp.time);
 			memset(first, 0, stamp.time * sizeof(*first));
 		} else if (i % 5 == 0) {
-			assert_true(ksym_ties_add(&ties, stamp));
+			assert_true(ksym_tiebreak_add(&ties, stamp));
 			first[stamp.time] = first[stamp.time] ?: stamp.position;
 		}
 	}
@@ -37,20 +37,20 @@ TEST(ties_agree_with_an_array)
 
 TEST(waiting_copies_stay_whole_and_their_memory_bounded)
 {
-	KSYM_AUTO(ksym_waiting_free) struct ksym_waiting waiting = { 0 };
+	KSYM_AUTO(ksym_pending_free) struct ksym_pending waiting = { 0 };
 	uint8_t bytes[200];
 
 	for (uint64_t time = 1; time <= 100000; time++) {
 		struct ksym_perf_record record = { bytes, .size = 1 + time % sizeof(bytes) };
 
 		memset(bytes, (uint8_t)time, record.size);
-		assert_ok(ksym_waiting_add(&waiting, &record, 3 * time, time));
+		assert_ok(ksym_pending_add(&waiting, &record, 3 * time, time));
 		if (time % 100)
 			continue;
-		assert_ok(ksym_waiting_drop(&waiting, waiting.queue.items.len - 10));
+		assert_ok(ksym_pending_drop(&waiting, waiting.queue.items.len - 10));
 		assert_true(waiting.copies.total < 1 << 20);
 		ksym_vec_for_each(item, &waiting.queue.items) {
-			assert_int_equal(ksym_waiting_position(item), 3 * item->time);
+			assert_int_equal(ksym_pending_position(item), 3 * item->time);
 			memset(bytes, (uint8_t)item->time, sizeof(bytes));
 			assert_memory_equal(item->record, bytes, 1 + item->time % sizeof(bytes));
 		}
@@ -58,7 +58,7 @@ TEST(waiting_copies_stay_whole_and_their_memory_bounded)
 }
 
 struct relay {
-	struct ksym_turns turns;
+	struct ksym_ordered_output turns;
 	struct ksym_buf texts[KSYM_MAX_JOBS];
 	size_t emitted, bad_piece, bad_emit;
 };
@@ -79,8 +79,9 @@ static struct ksym_error *hand_in(void *context, unsigned int worker, size_t num
 	if (number % 7 == 0)
 		sched_yield();
 	ksym_buf_put(&relay->texts[worker], &number, sizeof(number));
-	return ksym_turns_hand_in(&relay->turns, number, &relay->texts[worker],
-				  number == relay->bad_piece ? ksym_error_new("bad piece") : NULL);
+	return ksym_ordered_output_submit(&relay->turns, number, &relay->texts[worker],
+					  number == relay->bad_piece ? ksym_error_new("bad piece")
+								     : NULL);
 }
 
 static struct ksym_error *run_relay(struct relay *relay, unsigned int jobs)
@@ -88,9 +89,9 @@ static struct ksym_error *run_relay(struct relay *relay, unsigned int jobs)
 	const struct ksym_visitor visitor = { .context = relay, .emit = take_next };
 	struct ksym_error *err;
 
-	assert_ok(ksym_turns_start(&relay->turns, &visitor, jobs));
+	assert_ok(ksym_ordered_output_start(&relay->turns, &visitor, jobs));
 	err = ksym_parallel_for(jobs, 3000, hand_in, relay);
-	ksym_turns_free(&relay->turns);
+	ksym_ordered_output_free(&relay->turns);
 	for (unsigned int i = 0; i < jobs; i++)
 		ksym_buf_free(&relay->texts[i]);
 	return err;
@@ -120,11 +121,11 @@ static void note_cores(void *cores)
 TEST(a_helper_may_use_the_cores_of_its_creator)
 {
 	cpu_set_t ours = { 0 }, its = { 0 };
-	struct ksym_helper helper;
+	struct ksym_thread helper;
 
 	note_cores(&ours);
-	assert_true(ksym_helper_start(&helper, note_cores, &its));
-	ksym_helper_join(&helper);
+	assert_true(ksym_thread_start(&helper, note_cores, &its));
+	ksym_thread_join(&helper);
 	assert_true(CPU_COUNT(&ours) && CPU_EQUAL(&ours, &its));
 }
 
@@ -165,8 +166,8 @@ static struct ksym_error *replay_changed(size_t sample, struct perf_event_header
 {
 	static const uint64_t chain[CHAIN_WORDS];
 	KSYM_AUTO(recording_free) struct recording made = { 0 };
-	const struct ksym_sources sources = { 0 };
-	KSYM_AUTO(ksym_timeline_freep) struct ksym_timeline *timeline = NULL;
+	const struct ksym_symbol_opts symbol_opts = { 0 };
+	KSYM_AUTO(ksym_replay_freep) struct ksym_replay *replay = NULL;
 	struct meddling meddling = { NULL, sample, header };
 	const struct ksym_visitor visitor = { KSYM_ORDER_SERIAL, .context = &meddling,
 					      .sample = ignore, .between = overwrite_header };
@@ -185,8 +186,8 @@ static struct ksym_error *replay_changed(size_t sample, struct perf_event_header
 				       .callchain = { (const uint8_t *)chain, CHAIN_WORDS } });
 	meddling.path = recording_save(&made, "made", RECORDING_FILE);
 	assert_ok(ksym_perf_reader_open(meddling.path, false, NULL, &reader));
-	assert_ok(ksym_timeline_new(reader, &sources, 1, &timeline));
-	return ksym_timeline_replay(timeline, &visitor);
+	assert_ok(ksym_replay_new(reader, &symbol_opts, 1, &replay));
+	return ksym_replay_run(replay, &visitor);
 }
 
 TEST(a_marked_sample_that_changes_between_the_walks_is_noticed)

@@ -5,7 +5,7 @@
 #include <zstd.h>
 
 #include "base/file.h"
-#include "perfdata/describe.h"
+#include "output/describe.h"
 #include "perfdata/reader.h"
 #include "support/check.h"
 #include "support/recording.h"
@@ -13,7 +13,7 @@
 #define AUTO_RECORDING KSYM_AUTO(recording_free) struct recording
 #define AUTO_READER KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader
 #define AUTO_BLOB KSYM_AUTO(ksym_blob_free) struct ksym_blob
-#define AUTO_NOTES KSYM_AUTO(ksym_notes_free) struct ksym_notes
+#define AUTO_LOG KSYM_AUTO(ksym_log_free) struct ksym_log
 
 enum {
 	SAMPLE_SIZE = 56,
@@ -103,29 +103,29 @@ static struct ksym_blob stored(const struct recording *recording, unsigned int f
 	return blob;
 }
 
-static struct ksym_error *open_bytes(const void *bytes, size_t size, struct ksym_notes *notes,
+static struct ksym_error *open_bytes(const void *bytes, size_t size, struct ksym_log *log,
 				     struct ksym_perf_reader **out)
 {
-	return ksym_perf_reader_open(scratch_file("part", bytes, size), false, notes, out);
+	return ksym_perf_reader_open(scratch_file("part", bytes, size), false, log, out);
 }
 
-static void assert_one_note(struct ksym_notes *notes, const char *text)
+static void assert_one_note(struct ksym_log *log, const char *text)
 {
-	assert_int_equal(notes->list.len, 1);
-	assert_non_null(strstr(notes->list.at[0].text, text));
+	assert_int_equal(log->list.len, 1);
+	assert_non_null(strstr(log->list.at[0].text, text));
 }
 
 TEST(every_form_reads_back_twice_alike)
 {
 	for (unsigned int variant = 0; variant < 2 * FORMS; variant++) {
 		AUTO_RECORDING made = make(variant / FORMS, MANY);
-		AUTO_NOTES notes = KSYM_NOTES_INIT;
+		AUTO_LOG log = KSYM_LOG_INIT;
 		AUTO_READER *reader = NULL;
 		struct seen first, second;
 		uint64_t done, total;
 
 		assert_ok(ksym_perf_reader_open(recording_save(&made, "a", variant % FORMS), false,
-						&notes, &reader));
+						&log, &reader));
 		check_header(ksym_perf_reader_header(reader));
 		first = read_all(reader);
 		ksym_perf_reader_progress(reader, ksym_perf_reader_streams(reader) - 1, &done,
@@ -137,7 +137,7 @@ TEST(every_form_reads_back_twice_alike)
 		assert_true(first.chunks > 2 && done == total && total);
 		assert_memory_equal(&first, &second, sizeof(first));
 		check_header(ksym_perf_reader_header(reader));
-		assert_int_equal(notes.list.len, 0);
+		assert_int_equal(log.list.len, 0);
 	}
 }
 
@@ -182,14 +182,14 @@ TEST(a_killed_recorder_leaves_its_samples_and_its_header)
 {
 	for (unsigned int form = 0; form <= RECORDING_ZSTD; form += RECORDING_ZSTD) {
 		AUTO_RECORDING made = make(false, 100);
-		AUTO_NOTES notes = KSYM_NOTES_INIT;
+		AUTO_LOG log = KSYM_LOG_INIT;
 		AUTO_READER *reader = NULL;
 
 		assert_ok(ksym_perf_reader_open(recording_save(&made, "a", form | RECORDING_KILLED),
-						false, &notes, &reader));
+						false, &log, &reader));
 		check_header(ksym_perf_reader_header(reader));
 		assert_int_equal(read_all(reader).samples, 100);
-		assert_one_note(&notes, "recorder was killed");
+		assert_one_note(&log, "recorder was killed");
 	}
 }
 
@@ -204,9 +204,9 @@ TEST(a_cut_at_any_byte_leaves_every_whole_sample)
 
 		for (size_t size = 0; size < whole.size; size++) {
 			size_t room = size > start ? size - start : 0;
-			AUTO_NOTES notes = KSYM_NOTES_INIT;
+			AUTO_LOG log = KSYM_LOG_INIT;
 			AUTO_READER *reader = NULL;
-			struct ksym_error *err = open_bytes(whole.data, size, &notes, &reader);
+			struct ksym_error *err = open_bytes(whole.data, size, &log, &reader);
 
 			if (err) {
 				assert_true(size < start);
@@ -217,7 +217,7 @@ TEST(a_cut_at_any_byte_leaves_every_whole_sample)
 					 KSYM_MIN(room / SAMPLE_SIZE, (size_t)12));
 			/* Nothing shows that a pipe was cut between two records. */
 			if (variant % 2 != RECORDING_PIPE || room % SAMPLE_SIZE)
-				assert_one_note(&notes, "cut short");
+				assert_one_note(&log, "cut short");
 		}
 	}
 }
@@ -260,7 +260,7 @@ TEST(a_folder_has_a_stream_for_each_file)
 {
 	AUTO_RECORDING first = make(false, 3), second = make(false, 200);
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf packed = { 0 };
-	AUTO_NOTES notes = KSYM_NOTES_INIT;
+	AUTO_LOG log = KSYM_LOG_INIT;
 	AUTO_READER *reader = NULL;
 
 	pack_in_scraps(&second.records, &packed);
@@ -271,11 +271,11 @@ TEST(a_folder_has_a_stream_for_each_file)
 	scratch_file("folder/data.old", "x", 1);
 	scratch_file("folder/kcore_dir/kallsyms", "", 0);
 
-	assert_ok(ksym_perf_reader_open(scratch_path("folder"), false, &notes, &reader));
+	assert_ok(ksym_perf_reader_open(scratch_path("folder"), false, &log, &reader));
 	assert_int_equal(ksym_perf_reader_streams(reader), 4);
 	assert_int_equal(read_all(reader).samples, 403);
 	assert_string_equal(ksym_perf_reader_kcore_dir(reader), scratch_path("folder/kcore_dir"));
-	assert_one_note(&notes, "data.N files are missing");
+	assert_one_note(&log, "data.N files are missing");
 }
 
 TEST(trailing_data_and_unknown_records_are_stepped_over)
@@ -312,16 +312,16 @@ TEST(trailing_data_and_unknown_records_are_stepped_over)
 TEST(a_record_of_no_size_ends_the_stream)
 {
 	AUTO_RECORDING made = make(false, 4);
-	AUTO_NOTES notes = KSYM_NOTES_INIT;
+	AUTO_LOG log = KSYM_LOG_INIT;
 	AUTO_READER *reader = NULL;
 
 	ksym_buf_fill(&made.records, 0, 4096);
-	assert_ok(ksym_perf_reader_open(recording_save(&made, "a", RECORDING_FILE), false, &notes,
+	assert_ok(ksym_perf_reader_open(recording_save(&made, "a", RECORDING_FILE), false, &log,
 					&reader));
 	assert_int_equal(read_all(reader).samples, 4);
 	assert_ok(ksym_perf_reader_rewind(reader));
 	assert_int_equal(read_all(reader).samples, 4);
-	assert_one_note(&notes, "damaged at byte");
+	assert_one_note(&log, "damaged at byte");
 }
 
 TEST(a_pipe_carries_more_ids_than_fit_a_record)

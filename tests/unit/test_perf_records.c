@@ -3,10 +3,10 @@
 #include <linux/bpf.h>
 #include <linux/btf.h>
 
-#include "perfdata/describe.h"
+#include "output/describe.h"
 #include "perfdata/event_name.h"
-#include "perfdata/glance.h"
 #include "perfdata/piece.h"
+#include "perfdata/sample_inline.h"
 #include "support/check.h"
 #include "support/recording.h"
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The parsers of logs and probes, on text that is nearly right. The sanitizers judge the rest. */
 #include "base/buf.h"
-#include "kernel/oops.h"
+#include "oops/oops.h"
 #include "probe/expression.h"
 #include "probe/filter.h"
 #include "support/check.h"
@@ -26,19 +26,19 @@ static void put_random_text(struct ksym_buf *out, const char *const *pieces, siz
 TEST(reference_takes_its_own_bytes_only)
 {
 	static const char text[] = "read.isra.0+0x1a/0x90 [my-mod 0123abcd] [next]";
-	struct ksym_reference reference;
+	struct ksym_symref reference;
 
-	assert_int_equal(ksym_reference_parse(text, strlen(text), &reference),
+	assert_int_equal(ksym_symref_parse(text, strlen(text), &reference),
 			 strlen(text) - strlen(" [next]"));
 	assert_string_equal(reference.name, "read.isra.0");
 	assert_string_equal(reference.module, "my-mod");
 	assert_string_equal(ksym_build_id_format(&reference.build_id).hex, "0123abcd");
 	assert_true(reference.offset == 0x1a && reference.size == 0x90);
 
-	assert_int_equal(ksym_reference_parse("f+12 [open", 10, &reference), 4);
+	assert_int_equal(ksym_symref_parse("f+12 [open", 10, &reference), 4);
 	assert_true(reference.offset == 12 && !reference.size && !*reference.module);
-	assert_int_equal(ksym_reference_parse("f+", 2, &reference), 0);
-	assert_int_equal(ksym_reference_parse("1f+0x1", 6, &reference), 0);
+	assert_int_equal(ksym_symref_parse("f+", 2, &reference), 0);
+	assert_int_equal(ksym_symref_parse("1f+0x1", 6, &reference), 0);
 }
 
 static size_t count_frames(struct ksym_text_line text)

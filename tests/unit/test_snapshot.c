@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "kernel/sysfs.h"
+#include "kernel/source/sysfs.h"
 #include "support/toy_kernel.h"
 
 /* "old" is there from the start and goes at 10. "new" takes its place at 20. */
@@ -116,7 +116,7 @@ static const char *scratch_text(const char *name, const char *text)
 
 TEST(a_guests_piece_comes_from_its_own_tree)
 {
-	struct ksym_sources sources = { .guest_mount = scratch_path("mount") };
+	struct ksym_symbol_opts symbol_opts = { .guest_mount = scratch_path("mount") };
 	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *taken = NULL;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf piece = { 0 };
 	struct ksym_snapshot_map map;
@@ -128,8 +128,9 @@ TEST(a_guests_piece_comes_from_its_own_tree)
 	scratch_text("mount/7/proc/modules", "hot 8192 0 - Live 0xffffffffc0000000\n");
 	scratch_text("mount/7/sys/module/hot/sections/.text", "0xffffffffc0000000\n");
 	scratch_text("mount/7/sys/module/hot/sections/.rodata", "0xffffffffc0001000\n");
-	assert_fails_with(ksym_snapshot_take_guest(&sources, 8, &taken), "mount/8/proc/kallsyms");
-	assert_ok(ksym_snapshot_take_guest(&sources, 7, &taken));
+	assert_fails_with(ksym_snapshot_take_guest(&symbol_opts, 8, &taken),
+			  "mount/8/proc/kallsyms");
+	assert_ok(ksym_snapshot_take_guest(&symbol_opts, 7, &taken));
 
 	assert_true(ksym_snapshot_map(taken, 0, &map));
 	assert_int_equal(map.size, 0x800);
@@ -176,7 +177,7 @@ TEST(the_running_kernels_piece_names_as_the_kernel_does)
 	toy_feed(&pair[1], &piece);
 	assert_non_null(toy_ask(&pair[1], 1, text).symbol);
 
-	assert_ok(ksym_kernel_settle(pair[0].kernel));
+	assert_ok(ksym_kernel_update(pair[0].kernel));
 	assert_ok(ksym_kernel_each_symbol(pair[0].kernel, 1, "vmlinux", NULL, check_same, pair));
 	ksym_kernel_images(pair[0].kernel, &before);
 	assert_ok(ksym_kernel_refresh(pair[0].kernel));

@@ -8,8 +8,8 @@
 
 #include "base/buf.h"
 #include "base/file.h"
-#include "symbols/kallsyms.h"
-#include "symbols/modules.h"
+#include "symtab/kallsyms.h"
+#include "symtab/proc_modules.h"
 
 static const char symbols[] = "0000000000000000 A percpu_base\n"
 			      "ffffffff81000000 T _stext\n"

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "support/check.h"
 #include "support/recording.h"
-#include "timeline/tracepoint.h"
+#include "tracepoint/tracepoint.h"
 
 /* clang-format off */
 static const char fields[] = FORMAT_START("example", 7)

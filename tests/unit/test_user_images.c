@@ -4,17 +4,17 @@
 #include <sys/utsname.h>
 #include <time.h>
 
-#include "locate/cache.h"
-#include "locate/path.h"
+#include "elf/file.h"
+#include "find/cache.h"
+#include "find/sysroot.h"
 #include "support/check.h"
-#include "symbols/elf_file.h"
-#include "user/keep.h"
+#include "user/cache_add.h"
 
 int main(void);
 
 struct fixture {
-	struct ksym_notes notes;
-	struct ksym_sources sources;
+	struct ksym_log log;
+	struct ksym_symbol_opts symbol_opts;
 	struct ksym_user_images *images;
 };
 
@@ -23,9 +23,9 @@ static void set_up(struct fixture *fixture, const char *hostname, int64_t record
 	struct utsname own;
 
 	uname(&own);
-	*fixture = (struct fixture){ .notes = KSYM_NOTES_INIT, .sources.notes = &fixture->notes };
+	*fixture = (struct fixture){ .log = KSYM_LOG_INIT, .symbol_opts.log = &fixture->log };
 	assert_ok(ksym_user_images_new(
-		&fixture->sources,
+		&fixture->symbol_opts,
 		&(struct ksym_user_facts){ own.release, own.machine,
 					   hostname ? hostname : own.nodename, recorded_at },
 		&fixture->images));
@@ -34,7 +34,7 @@ static void set_up(struct fixture *fixture, const char *hostname, int64_t record
 static void tear_down(struct fixture *fixture)
 {
 	ksym_user_images_free(fixture->images);
-	ksym_notes_free(&fixture->notes);
+	ksym_log_free(&fixture->log);
 }
 
 /* The map record that a recorder would make for an address of this process. */
@@ -140,14 +140,14 @@ TEST(a_kept_file_is_found_by_its_id)
 	struct ksym_object object;
 
 	set_up(&fixture, "another-host", 0);
-	fixture.sources.buildid_dir = scratch_path("kept");
-	assert_ok(ksym_user_keep(&map, fixture.sources.buildid_dir, &map.build_id));
+	fixture.symbol_opts.buildid_dir = scratch_path("kept");
+	assert_ok(ksym_user_keep(&map, fixture.symbol_opts.buildid_dir, &map.build_id));
 	map.path = "/no/such/file";
 
 	assert_string_equal(name_main(&fixture, &map).symbol, "main");
 	assert_ok(
 		ksym_image_object(image_of(&fixture, &map), map.pgoff, KSYM_OBJECT_CODE, &object));
-	assert_true(ksym_starts_with(object.elf->path, fixture.sources.buildid_dir));
+	assert_true(ksym_starts_with(object.elf->path, fixture.symbol_opts.buildid_dir));
 }
 
 TEST(the_vdso_is_kept_too)
@@ -208,13 +208,13 @@ TEST(damaged_stored_symbols_name_nothing)
 		size_t at = round < 20 ? round / 2 : random_below(&seed, piece.len);
 		struct ksym_bytes bytes = { (uint8_t *)piece.data, round % 2 ? at : piece.len };
 		KSYM_AUTO(tear_down) struct fixture fixture;
-		struct ksym_note note;
+		struct ksym_log_entry note;
 
 		set_up(&fixture, "another-host", 0);
 		piece.data[at] ^= 4;
 		assert_ok(ksym_user_images_add_symbols(fixture.images, bytes));
 		piece.data[at] ^= 4;
-		assert_true(ksym_notes_get(&fixture.notes, 0, &note));
+		assert_true(ksym_log_get(&fixture.log, 0, &note));
 		assert_null(name_main(&fixture, &map).symbol);
 	}
 }

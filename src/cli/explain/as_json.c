@@ -32,8 +32,9 @@ static void put_regions(struct ksym_buf *out, const struct explained_regions *re
 		ksym_json_address(out, "end", region->region.end);
 		ksym_json_string(out, "section", region->section);
 		ksym_json_string(out, "placed_by", region->placed_by);
-		ksym_json_number_if(out, "from_ns", region->born, region->born);
-		ksym_json_number_if(out, "until_ns", region->died, region->died != KSYM_TIME_END);
+		ksym_json_number_if(out, "from_ns", region->load_time, region->load_time);
+		ksym_json_number_if(out, "until_ns", region->unload_time,
+				    region->unload_time != KSYM_TIME_END);
 		ksym_buf_putc(out, '}');
 	}
 	ksym_buf_putc(out, ']');
@@ -106,7 +107,7 @@ static void put_identity_members(struct ksym_buf *out, const struct explained_ke
 	ksym_json_string(out, "release", identity->release);
 	ksym_json_string(out, "machine", identity->arch->name);
 	put_build_id(out, &identity->build_id);
-	ksym_json_address_if(out, "slide", identity->slide, identity->slide_known);
+	ksym_json_address_if(out, "slide", identity->kaslr_offset, identity->kaslr_offset_known);
 	ksym_json_bool(out, "running", identity->running);
 }
 
@@ -129,11 +130,11 @@ static void put_misses(struct ksym_buf *out, const struct explanation *explanati
 	ksym_json_open(out, "reasons", '[');
 	ksym_vec_for_each(miss, &explanation->misses) {
 		ksym_json_open(out, NULL, '{');
-		ksym_json_number(out, "samples", miss->tally.samples);
-		ksym_json_string(out, "mode", ksym_mode_name(miss->tally.mode));
-		ksym_json_string(out, "dso", miss->tally.image->path);
-		ksym_json_string(out, "reason", ksym_reason_name(miss->tally.reason));
-		ksym_json_string(out, "why", ksym_reason_text(miss->tally.reason));
+		ksym_json_number(out, "samples", miss->miss_stat.samples);
+		ksym_json_string(out, "mode", ksym_mode_name(miss->miss_stat.mode));
+		ksym_json_string(out, "dso", miss->miss_stat.image->path);
+		ksym_json_string(out, "reason", ksym_reason_name(miss->miss_stat.reason));
+		ksym_json_string(out, "why", ksym_reason_text(miss->miss_stat.reason));
 		put_fix(out, &miss->fix);
 		ksym_buf_putc(out, '}');
 	}
@@ -169,7 +170,7 @@ static void put_reply(struct ksym_buf *out, const struct explanation *explanatio
 {
 	ksym_json_open(out, NULL, '{');
 	reply_put_json_members(out, explained->reply,
-			       explanation->subject->session.symbols.sources.demangle);
+			       explanation->subject->session.symbols.symbol_opts.demangle);
 	ksym_json_string(out, "recording", explanation->recording);
 
 	ksym_json_open(out, "kernel", '{');

@@ -36,10 +36,11 @@ static void put_identity(struct ksym_buf *out, const struct explanation *explana
 	put_line(out, "  build id  %s",
 		 identity->build_id.size ? ksym_build_id_format(&identity->build_id).hex
 					 : "unknown");
-	if (identity->anchor)
-		put_line(out, "  placed by %s at 0x%" PRIx64, identity->anchor, identity->address);
-	if (identity->slide_known)
-		put_line(out, "  slide     0x%" PRIx64, identity->slide);
+	if (identity->ref_reloc_sym)
+		put_line(out, "  placed by %s at 0x%" PRIx64, identity->ref_reloc_sym,
+			 identity->address);
+	if (identity->kaslr_offset_known)
+		put_line(out, "  slide     0x%" PRIx64, identity->kaslr_offset);
 	else if (identity->has_list)
 		put_line(out, "  slide     not needed: the symbols have run-time addresses");
 	else
@@ -53,13 +54,13 @@ static void put_region(struct ksym_buf *out, const struct ksym_kernel_region *re
 		put(out, " %s", region->section);
 	if (region->placed_by)
 		put(out, ", placed by %s", region->placed_by);
-	if (region->born) {
+	if (region->load_time) {
 		put(out, ", from ");
-		ksym_buf_put_seconds(out, region->born);
+		ksym_buf_put_seconds(out, region->load_time);
 	}
-	if (region->died != KSYM_TIME_END) {
+	if (region->unload_time != KSYM_TIME_END) {
 		put(out, ", until ");
-		ksym_buf_put_seconds(out, region->died);
+		ksym_buf_put_seconds(out, region->unload_time);
 	}
 	ksym_buf_putc(out, '\n');
 }
@@ -156,11 +157,11 @@ static void put_misses(struct ksym_buf *out, const struct explanation *explanati
 {
 	ksym_buf_puts(out, "\nSamples without a name\n");
 	ksym_vec_for_each(miss, &explanation->misses) {
-		const struct ksym_tally *tally = &miss->tally;
+		const struct ksym_miss_stat *miss_stat = &miss->miss_stat;
 
-		put_line(out, "  %" PRIu64 " in [%c] %s: %s (%s)", tally->samples,
-			 ksym_mode_mark(tally->mode), tally->image->path,
-			 ksym_reason_name(tally->reason), ksym_reason_text(tally->reason));
+		put_line(out, "  %" PRIu64 " in [%c] %s: %s (%s)", miss_stat->samples,
+			 ksym_mode_mark(miss_stat->mode), miss_stat->image->path,
+			 ksym_reason_name(miss_stat->reason), ksym_reason_text(miss_stat->reason));
 		/* Neighbours with one remedy share it. */
 		if (miss == ksym_vec_last(&explanation->misses) ||
 		    !ksym_streq(miss[1].fix.advice, miss->fix.advice))
@@ -205,7 +206,7 @@ static void put_reply(struct ksym_buf *out, const struct explained_reply *explai
 	const struct ksym_result *result = &explained->reply->result;
 
 	ksym_buf_putc(out, '\n');
-	reply_put_text(out, explained->reply, args->sources.demangle);
+	reply_put_text(out, explained->reply, args->symbol_opts.demangle);
 	ksym_vec_for_each(region, &explained->history) {
 		put(out, "  lies in %s ", (*region)->region.image->path);
 		put_region(out, *region);

@@ -68,24 +68,24 @@ static struct ksym_error *keep_text(struct explanation *explanation, struct ksym
 
 /* The command repeats the user's request with the new files; for `reply` it is that address. */
 static struct ksym_error *spell_out_fix(struct explanation *explanation,
-					const struct ksym_tally *tally, const struct reply *reply,
-					struct explained_fix *fix)
+					const struct ksym_miss_stat *miss_stat,
+					const struct reply *reply, struct explained_fix *fix)
 {
 	const struct subject *subject = explanation->subject;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
-	const struct remedy *remedy = remedy_find(&subject->session, tally);
+	const struct hint *hint = hint_find(&subject->session, miss_stat);
 
-	*fix = (struct explained_fix){ .where = remedy->where, .command = remedy->command };
-	remedy_put(&text, &subject->session, tally);
+	*fix = (struct explained_fix){ .where = hint->where, .command = hint->command };
+	hint_put(&text, &subject->session, miss_stat);
 	KSYM_TRY(keep_text(explanation, &text, &fix->advice));
-	if (!remedy->where)
+	if (!hint->where)
 		return NULL;
 
-	remedy_put_copying(&text, remedy);
+	hint_put_copying(&text, hint);
 	KSYM_TRY(keep_text(explanation, &text, &fix->copying));
 
 	ksym_buf_puts(&text, reply ? "ksym resolve" : "ksym report");
-	remedy_put_flags(&text, &subject->session, remedy);
+	hint_put_flags(&text, &subject->session, hint);
 	if (subject->vmm_pid != KSYM_HOST && reply)
 		ksym_buf_printf(&text, " --guest %d", subject->vmm_pid);
 	if (subject->time != KSYM_TIME_END && reply) {
@@ -97,25 +97,26 @@ static struct ksym_error *spell_out_fix(struct explanation *explanation,
 	return keep_text(explanation, &text, &fix->command);
 }
 
-static struct ksym_error *add_tally(struct explanation *explanation, const struct ksym_tally *tally)
+static struct ksym_error *add_miss_stat(struct explanation *explanation,
+					const struct ksym_miss_stat *miss_stat)
 {
-	struct explained_image *image = find_image(explanation, tally->image);
-	struct explained_miss miss = { .tally = *tally };
+	struct explained_image *image = find_image(explanation, miss_stat->image);
+	struct explained_miss miss = { .miss_stat = *miss_stat };
 
-	if (!image && tally->image->kind != KSYM_IMAGE_UNKNOWN) {
-		image = add_image(explanation, &explanation->user_images, tally->image);
+	if (!image && miss_stat->image->kind != KSYM_IMAGE_UNKNOWN) {
+		image = add_image(explanation, &explanation->user_images, miss_stat->image);
 		KSYM_TRY_ALLOC(image);
 	}
 	if (image) {
-		image->samples += tally->samples;
-		image->unnamed += tally->reason ? tally->samples : 0;
+		image->samples += miss_stat->samples;
+		image->unnamed += miss_stat->reason ? miss_stat->samples : 0;
 		KSYM_TRY(load_image(image));
 	}
-	if (!tally->reason)
+	if (!miss_stat->reason)
 		return NULL;
 
-	explanation->unnamed += tally->samples;
-	KSYM_TRY(spell_out_fix(explanation, tally, NULL, &miss.fix));
+	explanation->unnamed += miss_stat->samples;
+	KSYM_TRY(spell_out_fix(explanation, miss_stat, NULL, &miss.fix));
 	KSYM_TRY_ALLOC(ksym_vec_push(&explanation->misses, miss));
 	return NULL;
 }
@@ -125,7 +126,7 @@ static struct ksym_error *add_recorded_kernel(struct explanation *explanation, i
 	struct ksym_kernel *kernel;
 	struct explained_images *images;
 
-	KSYM_TRY(ksym_timeline_kernel(explanation->subject->session.timeline, vmm_pid, &kernel));
+	KSYM_TRY(ksym_replay_kernel(explanation->subject->session.replay, vmm_pid, &kernel));
 	KSYM_TRY(add_kernel(explanation, vmm_pid, kernel));
 
 	/* Of the modules, only those with samples are worth opening. */
@@ -136,24 +137,24 @@ static struct ksym_error *add_recorded_kernel(struct explanation *explanation, i
 struct ksym_error *explanation_of_recording(struct explanation *explanation)
 {
 	struct ksym_visitor visitor = ksym_idle_visitor;
-	struct ksym_timeline *timeline = explanation->subject->session.timeline;
-	KSYM_AUTO(ksym_vec_free) struct ksym_tallies tallies = { 0 };
+	struct ksym_replay *replay = explanation->subject->session.replay;
+	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats miss_stats = { 0 };
 	const int32_t *guests;
 	size_t guest_count;
 
 	visitor.progress = progress_show;
-	KSYM_TRY(ksym_timeline_replay(timeline, &visitor));
-	KSYM_TRY(ksym_timeline_tally(timeline, &tallies));
-	explanation->recording = ksym_timeline_path(timeline);
-	explanation->totals = ksym_timeline_totals(timeline);
+	KSYM_TRY(ksym_replay_run(replay, &visitor));
+	KSYM_TRY(ksym_replay_miss_stats(replay, &miss_stats));
+	explanation->recording = ksym_replay_path(replay);
+	explanation->totals = ksym_replay_totals(replay);
 
 	KSYM_TRY(add_recorded_kernel(explanation, KSYM_HOST));
-	guests = ksym_timeline_guests(timeline, &guest_count);
+	guests = ksym_replay_guests(replay, &guest_count);
 	for (size_t i = 0; i < guest_count; i++)
 		KSYM_TRY(add_recorded_kernel(explanation, guests[i]));
 
-	ksym_vec_for_each(tally, &tallies)
-		KSYM_TRY(add_tally(explanation, tally));
+	ksym_vec_for_each(miss_stat, &miss_stats)
+		KSYM_TRY(add_miss_stat(explanation, miss_stat));
 	return NULL;
 }
 
@@ -161,7 +162,7 @@ static struct ksym_error *fill_reply(struct explanation *explanation, struct exp
 {
 	const struct ksym_result *result = &out->reply->result;
 	const struct subject *subject = explanation->subject;
-	const struct ksym_tally tally = {
+	const struct ksym_miss_stat miss_stat = {
 		.image = ksym_result_location(result).image,
 		.mode = subject->vmm_pid == KSYM_HOST ? KSYM_MODE_KERNEL : KSYM_MODE_GUEST_KERNEL,
 		.reason = result->reason,
@@ -178,7 +179,7 @@ static struct ksym_error *fill_reply(struct explanation *explanation, struct exp
 	}
 
 	/* Where no code is known, the core kernel's files tell why. */
-	out->image = find_image(explanation, tally.image);
+	out->image = find_image(explanation, miss_stat.image);
 	if (!out->image && !result->symbol && !out->history.len &&
 	    explanation->kernels.at[0].images.len)
 		out->image = explanation->kernels.at[0].images.at[0];
@@ -187,9 +188,9 @@ static struct ksym_error *fill_reply(struct explanation *explanation, struct exp
 
 	/* Recording again is no advice for someone without a recording. */
 	if (!result->reason ||
-	    (!explanation->recording && remedy_find(&subject->session, &tally)->command))
+	    (!explanation->recording && hint_find(&subject->session, &miss_stat)->command))
 		return NULL;
-	return spell_out_fix(explanation, &tally, out->reply, &out->fix);
+	return spell_out_fix(explanation, &miss_stat, out->reply, &out->fix);
 }
 
 struct ksym_error *explanation_of_kernel(struct explanation *explanation,
@@ -197,8 +198,8 @@ struct ksym_error *explanation_of_kernel(struct explanation *explanation,
 {
 	const struct subject *subject = explanation->subject;
 
-	if (subject->session.timeline)
-		explanation->recording = ksym_timeline_path(subject->session.timeline);
+	if (subject->session.replay)
+		explanation->recording = ksym_replay_path(subject->session.replay);
 	KSYM_TRY(add_kernel(explanation, subject->vmm_pid, subject->resolver.kernel));
 
 	ksym_vec_for_each(reply, &replies->list) {

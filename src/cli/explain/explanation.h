@@ -3,7 +3,7 @@
 #ifndef KSYM_CLI_EXPLAIN_EXPLANATION_H
 #define KSYM_CLI_EXPLAIN_EXPLANATION_H
 
-#include "cli/remedy.h"
+#include "cli/hints.h"
 #include "cli/resolve/query.h"
 
 KSYM_DEFINE_VEC(explained_regions, const struct ksym_kernel_region *);
@@ -32,7 +32,7 @@ struct explained_fix {
 };
 
 struct explained_miss {
-	struct ksym_tally tally;
+	struct ksym_miss_stat miss_stat;
 	struct explained_fix fix;
 };
 

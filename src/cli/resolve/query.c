@@ -5,27 +5,29 @@
 #include "space/lines.h"
 
 /* One query, while its replies are made. */
-struct asking {
+struct query_state {
 	struct replies *replies;
 	const char *text;
 	size_t first_reply;
 	bool out_of_memory;
 };
 
-static bool add_match(struct asking *asking, const struct ksym_result *result, bool has_address)
+static bool add_match(struct query_state *query_state, const struct ksym_result *result,
+		      bool has_address)
 {
-	struct reply reply = { asking->text, .has_address = has_address, .result = *result };
+	struct reply reply = { query_state->text, .has_address = has_address, .result = *result };
 
-	asking->out_of_memory |= !ksym_vec_push(&asking->replies->list, reply);
-	return !asking->out_of_memory;
+	query_state->out_of_memory |= !ksym_vec_push(&query_state->replies->list, reply);
+	return !query_state->out_of_memory;
 }
 
-static struct ksym_error *add_fault(struct asking *asking, enum query_fault fault, const char *why)
+static struct ksym_error *add_fault(struct query_state *query_state, enum query_fault fault,
+				    const char *why)
 {
-	struct reply reply = { asking->text, .fault = fault };
+	struct reply reply = { query_state->text, .fault = fault };
 
-	reply.why = ksym_arena_strdup(&asking->replies->texts, why);
-	KSYM_TRY_ALLOC(reply.why && ksym_vec_push(&asking->replies->list, reply));
+	reply.why = ksym_arena_strdup(&query_state->replies->texts, why);
+	KSYM_TRY_ALLOC(reply.why && ksym_vec_push(&query_state->replies->list, reply));
 	return NULL;
 }
 
@@ -39,7 +41,7 @@ static struct ksym_error *find_vacated(struct replies *replies)
 		const struct ksym_region *region = &regions[i].region;
 		uint64_t *last = replies->vacated.len ? ksym_vec_last(&replies->vacated) : NULL;
 
-		if (regions[i].died == KSYM_TIME_END)
+		if (regions[i].unload_time == KSYM_TIME_END)
 			continue;
 		if (last && region->start <= *last)
 			*last = KSYM_MAX(*last, region->end);
@@ -56,25 +58,25 @@ static struct ksym_error *warn_if_vacated(struct replies *replies, uint64_t addr
 {
 	const struct subject *subject = replies->subject;
 
-	if (!subject->session.timeline || subject->time != KSYM_TIME_END)
+	if (!subject->session.replay || subject->time != KSYM_TIME_END)
 		return NULL;
 	if (!replies->vacated_known)
 		KSYM_TRY(find_vacated(replies));
 	if (ksym_upper_bound_u64(replies->vacated.at, replies->vacated.len, address) % 2)
-		ksym_warn(subject->session.symbols.sources.notes,
+		ksym_warn(subject->session.symbols.symbol_opts.log,
 			  "an address held other code earlier in the recording; answers are for "
 			  "its end, unless --time says otherwise");
 	return NULL;
 }
 
-static struct ksym_error *ask_address(struct asking *asking, uint64_t address)
+static struct ksym_error *ask_address(struct query_state *query_state, uint64_t address)
 {
-	struct subject *subject = asking->replies->subject;
+	struct subject *subject = query_state->replies->subject;
 	struct ksym_result result;
 
 	KSYM_TRY(ksym_resolve(&subject->resolver, address, &result, sizeof(result)));
-	add_match(asking, &result, true);
-	return warn_if_vacated(asking->replies, address);
+	add_match(query_state, &result, true);
+	return warn_if_vacated(query_state->replies, address);
 }
 
 static bool add_named(void *context, const struct ksym_result *result)
@@ -82,15 +84,16 @@ static bool add_named(void *context, const struct ksym_result *result)
 	return add_match(context, result, result->address != 0);
 }
 
-static struct ksym_error *ask_name(struct asking *asking, const struct ksym_reference *reference)
+static struct ksym_error *ask_name(struct query_state *query_state,
+				   const struct ksym_symref *reference)
 {
-	struct replies *replies = asking->replies;
+	struct replies *replies = query_state->replies;
 	uint64_t address;
 
 	KSYM_TRY(ksym_resolve_name(&replies->subject->resolver,
 				   *reference->module ? reference->module : NULL, reference->name,
-				   add_named, asking));
-	if (replies->list.len > asking->first_reply)
+				   add_named, query_state));
+	if (replies->list.len > query_state->first_reply)
 		return NULL;
 
 	/* A short word such as "f00" is an address only if it is no name. */
@@ -98,30 +101,30 @@ static struct ksym_error *ask_name(struct asking *asking, const struct ksym_refe
 	    ksym_text_hex(
 		    &(struct ksym_text_line){ reference->name, strchr(reference->name, '\0') },
 		    &address))
-		return ask_address(asking, address);
-	return add_fault(asking, QUERY_NO_SUCH_SYMBOL, "no symbol at hand has that name");
+		return ask_address(query_state, address);
+	return add_fault(query_state, QUERY_NO_SUCH_SYMBOL, "no symbol at hand has that name");
 }
 
-static struct ksym_error *ask_reference(struct asking *asking,
-					const struct ksym_reference *reference)
+static struct ksym_error *ask_reference(struct query_state *query_state,
+					const struct ksym_symref *reference)
 {
 	static const enum query_fault faults[] = {
-		[KSYM_REFERENCE_UNKNOWN] = QUERY_NO_SUCH_SYMBOL,
-		[KSYM_REFERENCE_OTHER_BUILD] = QUERY_OTHER_BUILD,
-		[KSYM_REFERENCE_PAST_END] = QUERY_PAST_END,
+		[KSYM_SYMREF_UNKNOWN] = QUERY_NO_SUCH_SYMBOL,
+		[KSYM_SYMREF_OTHER_BUILD] = QUERY_OTHER_BUILD,
+		[KSYM_SYMREF_PAST_END] = QUERY_PAST_END,
 	};
-	KSYM_AUTO(ksym_reference_result_free) struct ksym_reference_result found = { 0 };
-	struct replies *replies = asking->replies;
+	KSYM_AUTO(ksym_symref_result_free) struct ksym_symref_result found = { 0 };
+	struct replies *replies = query_state->replies;
 	const struct subject *subject = replies->subject;
 
 	if (!replies->finder)
 		replies->finder =
-			ksym_reference_finder_new(subject->resolver.kernel, subject->time,
-						  subject->session.symbols.sources.trust_symbols);
+			ksym_symref_finder_new(subject->resolver.kernel, subject->time,
+					       subject->session.symbols.symbol_opts.trust_symbols);
 	KSYM_TRY_ALLOC(replies->finder);
-	KSYM_TRY(ksym_reference_find(replies->finder, reference, &found));
+	KSYM_TRY(ksym_symref_find(replies->finder, reference, &found));
 	if (found.fault)
-		return add_fault(asking, faults[found.fault], found.why);
+		return add_fault(query_state, faults[found.fault], found.why);
 
 	ksym_vec_for_each(match, &found.matches) {
 		/* An offset that equals the size is a return address: the call lies before it. */
@@ -134,7 +137,7 @@ static struct ksym_error *ask_reference(struct asking *asking,
 		KSYM_TRY(ksym_image_name(location.image, location.offset, &answer));
 		answer.offset += is_return;
 		result = ksym_result_make(match->address, location, &answer);
-		add_match(asking, &result, match->has_address);
+		add_match(query_state, &result, match->has_address);
 	}
 	return NULL;
 }
@@ -153,12 +156,12 @@ static bool parse_address(struct ksym_text_line word, uint64_t *address)
 
 /* "[MODULE:]NAME[+OFFSET[/SIZE]][ [MODULE]]". Returns the bytes that it took, or 0. */
 static size_t parse_reference(struct ksym_text_line line, struct ksym_text_line word,
-			      struct ksym_reference *reference)
+			      struct ksym_symref *reference)
 {
 	const char *colon = memchr(word.start, ':', ksym_text_length(&word));
 	size_t prefix = colon && colon + 1 < word.end ? (size_t)(colon + 1 - word.start) : 0;
-	size_t taken = ksym_reference_parse(line.start + prefix, ksym_text_length(&line) - prefix,
-					    reference);
+	size_t taken =
+		ksym_symref_parse(line.start + prefix, ksym_text_length(&line) - prefix, reference);
 
 	if (!taken || prefix + taken < ksym_text_length(&word) ||
 	    prefix > sizeof(reference->module) || (prefix && *reference->module))
@@ -177,10 +180,10 @@ static size_t separator_size(const char *at, const char *end)
 }
 
 /* Takes the first query off a line that starts with one. */
-static struct ksym_error *ask_first(struct asking *asking, struct ksym_text_line *line)
+static struct ksym_error *ask_first(struct query_state *query_state, struct ksym_text_line *line)
 {
 	struct ksym_text_line word = { line->start, line->start };
-	struct ksym_reference reference;
+	struct ksym_symref reference;
 	size_t reference_len = 0;
 	uint64_t address;
 	bool is_address;
@@ -192,23 +195,23 @@ static struct ksym_error *ask_first(struct asking *asking, struct ksym_text_line
 		reference_len = parse_reference(*line, word, &reference);
 
 	line->start = reference_len ? word.start + reference_len : word.end;
-	asking->text = ksym_arena_strndup(&asking->replies->texts, word.start,
-					  (size_t)(line->start - word.start));
-	KSYM_TRY_ALLOC(asking->text);
+	query_state->text = ksym_arena_strndup(&query_state->replies->texts, word.start,
+					       (size_t)(line->start - word.start));
+	KSYM_TRY_ALLOC(query_state->text);
 
 	if (is_address)
-		return ask_address(asking, address);
+		return ask_address(query_state, address);
 	if (!reference_len)
-		return add_fault(asking, QUERY_MALFORMED,
+		return add_fault(query_state, QUERY_MALFORMED,
 				 "neither a 64-bit address nor NAME[+OFFSET[/SIZE]]");
-	return reference.has_offset ? ask_reference(asking, &reference)
-				    : ask_name(asking, &reference);
+	return reference.has_offset ? ask_reference(query_state, &reference)
+				    : ask_name(query_state, &reference);
 }
 
 struct ksym_error *replies_ask(struct replies *replies, struct ksym_text_line line)
 {
 	while (line.start < line.end && *line.start != '#') {
-		struct asking asking = { replies, .first_reply = replies->list.len };
+		struct query_state query_state = { replies, .first_reply = replies->list.len };
 		/* An oops puts a question mark before a frame that it is unsure of. */
 		size_t skipped = *line.start == '?' ? 1 : separator_size(line.start, line.end);
 		size_t count;
@@ -216,12 +219,12 @@ struct ksym_error *replies_ask(struct replies *replies, struct ksym_text_line li
 		line.start += skipped;
 		if (skipped)
 			continue;
-		KSYM_TRY(ask_first(&asking, &line));
-		KSYM_TRY_ALLOC(!asking.out_of_memory);
+		KSYM_TRY(ask_first(&query_state, &line));
+		KSYM_TRY_ALLOC(!query_state.out_of_memory);
 
-		count = replies->list.len - asking.first_reply;
+		count = replies->list.len - query_state.first_reply;
 		for (size_t i = 0; i < count; i++) {
-			struct reply *reply = &replies->list.at[asking.first_reply + i];
+			struct reply *reply = &replies->list.at[query_state.first_reply + i];
 
 			reply->match = reply->fault ? 0 : (uint32_t)i + 1;
 			reply->matches = reply->fault ? 0 : (uint32_t)count;
@@ -278,5 +281,5 @@ void replies_free(struct replies *replies)
 	ksym_vec_free(&replies->list);
 	ksym_arena_free(&replies->texts);
 	ksym_vec_free(&replies->vacated);
-	ksym_reference_finder_freep(&replies->finder);
+	ksym_symref_finder_freep(&replies->finder);
 }

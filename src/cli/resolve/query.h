@@ -4,9 +4,9 @@
 #define KSYM_CLI_RESOLVE_QUERY_H
 
 #include "base/text.h"
-#include "cli/resolve/subject.h"
-#include "kernel/reference.h"
-#include "symbols/line.h"
+#include "cli/resolve/target.h"
+#include "dwarf/line.h"
+#include "kernel/symref.h"
 
 /* Why a query led to no place at all. An address without a name has a reason instead. */
 enum query_fault {
@@ -33,7 +33,7 @@ struct replies {
 	struct subject *subject;
 	KSYM_VEC(struct reply) list;
 	struct ksym_arena texts;
-	struct ksym_reference_finder *finder;
+	struct ksym_symref_finder *finder;
 	/* Where code was unloaded during the recording: starts and ends by turns, rising. */
 	KSYM_VEC(uint64_t) vacated;
 	bool vacated_known;

@@ -3,7 +3,7 @@
 
 #include "base/json.h"
 #include "space/reason.h"
-#include "symbols/demangle.h"
+#include "symtab/demangle.h"
 
 static const char *reason_name(const struct reply *reply)
 {

@@ -22,7 +22,7 @@ struct ksym_error *ksym_browser_new(const struct ksym_browser_opts *opts, struct
 
 	KSYM_TRY_ALLOC(browser);
 	browser->opts = opts;
-	KSYM_TRY(ksym_annotator_new(opts->timeline, &opts->annotate, &browser->annotator));
+	KSYM_TRY(ksym_annotator_new(opts->replay, &opts->annotate, &browser->annotator));
 	KSYM_TRY(ksym_screen_start(!opts->style->colour));
 	*out = KSYM_TAKE(browser);
 	return NULL;
@@ -97,7 +97,7 @@ struct ksym_error *ksym_browser_show(struct ksym_browser *browser,
 {
 	browser->profile = profile;
 	browser->status.len = 0;
-	KSYM_TRY(ksym_status_put(profile->timeline, &browser->status, &browser->has_losses));
+	KSYM_TRY(ksym_status_put(profile->replay, &browser->status, &browser->has_losses));
 	KSYM_TRY(refresh_pages(browser));
 	if (!browser->page)
 		KSYM_TRY(ksym_table_page_open(browser));

@@ -17,7 +17,7 @@ KSYM_DEFINE_VEC(ksym_event_ranges, struct ksym_event_range);
 
 /* It outlives the browser, with all that it points to. */
 struct ksym_browser_opts {
-	struct ksym_timeline *timeline;
+	struct ksym_replay *replay;
 	const char *title;
 	const struct ksym_view *view;
 	const struct ksym_table_style *style;
@@ -30,7 +30,7 @@ struct ksym_browser_opts {
 	struct ksym_browser_live *live; /* NULL for a recording */
 
 	/* Puts a clause that says how to get names for such samples. */
-	void (*advise)(void *context, const struct ksym_tally *tally, struct ksym_buf *out);
+	void (*advise)(void *context, const struct ksym_miss_stat *miss_stat, struct ksym_buf *out);
 	void *context;
 };
 

@@ -4,7 +4,7 @@
 #include "base/escape.h"
 #include "output/annotation.h"
 #include "output/browser/page.h"
-#include "symbols/demangle.h"
+#include "symtab/demangle.h"
 
 struct code_line {
 	const struct ksym_annotated *row;
@@ -105,7 +105,7 @@ static void put_text(const struct code_page *code, const struct code_line *line,
 		     struct ksym_buf *out)
 {
 	const struct ksym_annotation_style style = {
-		.mangled = !ksym_timeline_sources(code->page.browser->opts->timeline)->demangle,
+		.mangled = !ksym_replay_symbol_opts(code->page.browser->opts->replay)->demangle,
 	};
 
 	if (line->is_source)
@@ -261,7 +261,7 @@ static struct ksym_error *load(struct code_page *code, struct ksym_location plac
 	KSYM_TRY(ksym_image_name(place.image, place.offset, &answer));
 	if (!answer.symbol)
 		return ksym_error_new("No known function lies there.");
-	if (!ksym_timeline_sources(browser->opts->timeline)->demangle ||
+	if (!ksym_replay_symbol_opts(browser->opts->replay)->demangle ||
 	    !ksym_demangle(answer.symbol, &code->name))
 		ksym_buf_puts(&code->name, answer.symbol);
 	code->function = (struct ksym_hot_function){

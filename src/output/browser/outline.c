@@ -12,7 +12,7 @@ struct layout {
 	struct ksym_outline *outline;
 	const struct ksym_rows *rows;
 	size_t branch_lines;
-	struct ksym_tree *tree; /* of the row at hand, like the next */
+	struct ksym_call_tree *tree; /* of the row at hand, like the next */
 	uint64_t least;
 };
 
@@ -22,9 +22,11 @@ static uint64_t mix_value(uint64_t id, const struct ksym_value *value)
 	return ksym_hash_mix(id, (value->dso ? ksym_hash_string(value->dso) : 0) + value->size);
 }
 
-static enum ksym_fold fold_of(const struct ksym_outline *outline, uint64_t id, bool is_below_deep)
+static enum ksym_fold_state fold_of(const struct ksym_outline *outline, uint64_t id,
+				    bool is_below_deep)
 {
-	enum ksym_fold chosen = (enum ksym_fold)(uintptr_t)ksym_map_get(&outline->folds, id);
+	enum ksym_fold_state chosen =
+		(enum ksym_fold_state)(uintptr_t)ksym_map_get(&outline->folds, id);
 
 	return chosen ? chosen : is_below_deep ? KSYM_FOLD_DEEP : KSYM_FOLD_CLOSED;
 }
@@ -57,7 +59,7 @@ static struct ksym_error *add_branch(struct layout *layout, struct ksym_branch *
 	struct ksym_outline_line line = { mix_value(above->id, branch->label), above->row, branch,
 					  above->depth + 1 };
 
-	KSYM_TRY(ksym_tree_expand(layout->tree, branch));
+	KSYM_TRY(ksym_call_tree_expand(layout->tree, branch));
 	if (count_shown(layout, branch) && line.depth < MAX_NESTED_FORKS)
 		line.fold = fold_of(layout->outline, line.id, above->fold == KSYM_FOLD_DEEP);
 	KSYM_TRY(add_line(layout, &line));
@@ -68,7 +70,7 @@ static struct ksym_error *add_branch(struct layout *layout, struct ksym_branch *
 		branch = branch->children;
 		next = (struct ksym_outline_line){ mix_value(next.id, branch->label), line.row,
 						   branch, line.depth, .runs_on = true };
-		KSYM_TRY(ksym_tree_expand(layout->tree, branch));
+		KSYM_TRY(ksym_call_tree_expand(layout->tree, branch));
 		KSYM_TRY(add_line(layout, &next));
 	}
 	return add_fork(layout, branch, &line);
@@ -87,7 +89,7 @@ static struct ksym_error *add_fork(struct layout *layout, const struct ksym_bran
 static bool repeats_row(const struct ksym_rows *rows, const struct ksym_row *row,
 			const struct ksym_branch *branch)
 {
-	const struct ksym_field *key = ksym_fields_find(&rows->view->keys, KSYM_FIELD_SYMBOL);
+	const struct ksym_field *key = ksym_fields_find(&rows->view->keys, KSYM_SORT_SYMBOL);
 	const struct ksym_value *symbol = key ? row->values[key->key] : NULL;
 
 	return symbol && rows->view->graph.key == KSYM_GRAPH_BY_FUNCTION && branch->frame &&
@@ -104,15 +106,15 @@ static struct ksym_error *add_tree(struct layout *layout, const struct ksym_outl
 	KSYM_TRY_ALLOC(layout->tree = calloc(1, sizeof(*layout->tree)));
 	outline->trees.at[outline->trees.len++] = layout->tree;
 	root = &layout->tree->root;
-	KSYM_TRY(ksym_tree_init(layout->tree, line->row));
-	KSYM_TRY(ksym_tree_expand(layout->tree, root));
+	KSYM_TRY(ksym_call_tree_init(layout->tree, line->row));
+	KSYM_TRY(ksym_call_tree_expand(layout->tree, root));
 
 	/* Of the row's own share, or a small row would unfold to nothing. */
 	layout->least =
 		(uint64_t)((double)root->all.period * layout->rows->view->graph.threshold / 100);
 	if (root->child_count == 1 && repeats_row(layout->rows, line->row, root->children)) {
 		root = root->children;
-		KSYM_TRY(ksym_tree_expand(layout->tree, root));
+		KSYM_TRY(ksym_call_tree_expand(layout->tree, root));
 	}
 	return add_fork(layout, root, line);
 }
@@ -122,7 +124,7 @@ static struct ksym_outline_line make_row_line(const struct layout *layout,
 {
 	const struct ksym_view *view = layout->rows->view;
 	struct ksym_outline_line line = { .row = row };
-	uint32_t own_frames = ksym_fields_find(&view->keys, KSYM_FIELD_SYMBOL) != NULL;
+	uint32_t own_frames = ksym_fields_find(&view->keys, KSYM_SORT_SYMBOL) != NULL;
 
 	for (size_t i = 0; i < view->keys.len && row->values[i]; i++)
 		line.id = mix_value(line.id, row->values[i]);
@@ -134,7 +136,7 @@ static struct ksym_outline_line make_row_line(const struct layout *layout,
 static void forget_lines(struct ksym_outline *outline)
 {
 	ksym_vec_for_each(tree, &outline->trees) {
-		ksym_tree_free(*tree);
+		ksym_call_tree_free(*tree);
 		free(*tree);
 	}
 	outline->trees.len = outline->lines.len = 0;
@@ -145,8 +147,8 @@ struct ksym_error *ksym_outline_lay_out(struct ksym_outline *outline, const stru
 					const struct ksym_table_style *style, size_t max_rows)
 {
 	/* By level: the fold of the row above, in a hierarchy. */
-	enum ksym_fold above[KSYM_MAX_FIELDS + 1] = { outline->all_open ? KSYM_FOLD_DEEP
-									: KSYM_FOLD_OPEN };
+	enum ksym_fold_state above[KSYM_MAX_FIELDS + 1] = { outline->all_open ? KSYM_FOLD_DEEP
+									      : KSYM_FOLD_OPEN };
 	struct layout layout = { outline, rows };
 	size_t top_rows = 0;
 
@@ -174,7 +176,8 @@ static uint64_t rank_of(const struct ksym_outline_line *line)
 	return (uint64_t)line->row->level + line->depth + line->runs_on;
 }
 
-struct ksym_error *ksym_outline_fold(struct ksym_outline *outline, size_t line, enum ksym_fold fold)
+struct ksym_error *ksym_outline_fold(struct ksym_outline *outline, size_t line,
+				     enum ksym_fold_state fold)
 {
 	const struct ksym_outline_line *lines = outline->lines.at;
 

@@ -4,9 +4,9 @@
 #define KSYM_OUTPUT_BROWSER_OUTLINE_H
 
 #include "output/columns.h"
-#include "profile/tree.h"
+#include "table/call_tree.h"
 
-enum ksym_fold {
+enum ksym_fold_state {
 	KSYM_FOLD_NONE, /* there is nothing below the line */
 	KSYM_FOLD_CLOSED,
 	KSYM_FOLD_OPEN,
@@ -18,7 +18,7 @@ struct ksym_outline_line {
 	const struct ksym_row *row;
 	const struct ksym_branch *branch; /* NULL on the row's own line */
 	uint32_t depth;			  /* of a branch: the forks above it, from 1 */
-	enum ksym_fold fold;
+	enum ksym_fold_state fold;
 	bool runs_on; /* every chain of the line before goes on to it */
 };
 
@@ -29,7 +29,7 @@ struct ksym_outline {
 
 	bool all_open;
 	struct ksym_map folds; /* the user's choices, by id */
-	KSYM_VEC(struct ksym_tree *) trees;
+	KSYM_VEC(struct ksym_call_tree *) trees;
 };
 
 /* The table outlives the lines. `max_rows` may be 0. */
@@ -37,7 +37,7 @@ struct ksym_error *ksym_outline_lay_out(struct ksym_outline *outline, const stru
 					const struct ksym_table_style *style, size_t max_rows);
 /* These two show once it is laid out again. */
 struct ksym_error *ksym_outline_fold(struct ksym_outline *outline, size_t line,
-				     enum ksym_fold fold);
+				     enum ksym_fold_state fold);
 void ksym_outline_fold_all(struct ksym_outline *outline, bool open);
 void ksym_outline_free(struct ksym_outline *outline);
 

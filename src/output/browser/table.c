@@ -2,7 +2,7 @@
 #include "output/browser/table.h"
 
 #include "base/escape.h"
-#include "profile/labeler.h"
+#include "table/labeler.h"
 
 static const struct ksym_outline_line *selected(const struct ksym_table_page *table)
 {
@@ -88,9 +88,9 @@ static const struct ksym_frame *selected_frame(const struct ksym_table_page *tab
 
 	if (line && line->branch)
 		return line->branch->frame;
-	if (selected_value(table, KSYM_FIELD_SYMBOL) || selected_value(table, KSYM_FIELD_SYMOFF) ||
-	    selected_value(table, KSYM_FIELD_SRCLINE) ||
-	    (of_object && selected_value(table, KSYM_FIELD_DSO)))
+	if (selected_value(table, KSYM_SORT_SYMBOL) || selected_value(table, KSYM_SORT_SYMOFF) ||
+	    selected_value(table, KSYM_SORT_SRCLINE) ||
+	    (of_object && selected_value(table, KSYM_SORT_DSO)))
 		return line->row->frame;
 	return NULL;
 }
@@ -143,8 +143,8 @@ static struct ksym_error *take_limit(struct ksym_page *page, const char *answer)
 
 static struct ksym_error *zoom_thread(struct ksym_table_page *table)
 {
-	const struct ksym_value *thread = selected_value(table, KSYM_FIELD_PID);
-	const struct ksym_value *comm = selected_value(table, KSYM_FIELD_COMM);
+	const struct ksym_value *thread = selected_value(table, KSYM_SORT_PID);
+	const struct ksym_value *comm = selected_value(table, KSYM_SORT_COMM);
 
 	if (table->by_thread || (table->comm && !thread)) {
 		table->by_thread = false;
@@ -226,7 +226,7 @@ static struct ksym_error *open_menu(struct ksym_table_page *table)
 	return ksym_menu_page_open(table->page.browser, "Menu", &menu);
 }
 
-static struct ksym_error *toggle_fold(struct ksym_table_page *table, enum ksym_fold opened)
+static struct ksym_error *toggle_fold(struct ksym_table_page *table, enum ksym_fold_state opened)
 {
 	const struct ksym_outline_line *line = selected(table);
 

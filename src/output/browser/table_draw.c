@@ -96,7 +96,7 @@ static void put_bar(struct ksym_pen *pen, enum ksym_ink ink, double percent)
 		ksym_pen_put(pen, ink, eighths[KSYM_MIN(left, 8)]);
 }
 
-static void put_mark(struct ksym_pen *pen, enum ksym_fold fold)
+static void put_mark(struct ksym_pen *pen, enum ksym_fold_state fold)
 {
 	static const char *const marks[][2] = { { "  ", "  " }, { "+ ", "▸ " }, { "- ", "▾ " } };
 
@@ -152,7 +152,7 @@ static void put_measure(const struct ksym_table_page *table, const struct ksym_c
 	uint64_t value = row->measures[0].of[kind];
 	enum ksym_ink ink = ksym_ink_of_share(ksym_percent(value, table->rows->totals[0].period));
 
-	if (kind == KSYM_FIELD_SAMPLES || kind == KSYM_FIELD_PERIOD)
+	if (kind == KSYM_SORT_SAMPLES || kind == KSYM_SORT_PERIOD)
 		ink = KSYM_INK_PLAIN;
 	ksym_columns_put_cell(&table->columns, column, table->rows, row, true, &cell);
 	ksym_pen_put(pen, value ? ink : KSYM_INK_FAINT, ksym_buf_string(&cell));
@@ -164,7 +164,7 @@ static void put_row(const struct ksym_table_page *table, const struct ksym_row *
 	for (size_t i = 0; i < table->columns.len; i++) {
 		const struct ksym_column *column = &table->columns.at[i];
 		enum ksym_field_kind kind = column->field->kind;
-		bool is_code = kind == KSYM_FIELD_SYMBOL || kind == KSYM_FIELD_SYMOFF;
+		bool is_code = kind == KSYM_SORT_SYMBOL || kind == KSYM_SORT_SYMOFF;
 		const struct ksym_value *value;
 
 		if (is_measure(column)) {

@@ -3,7 +3,7 @@
 
 #include "base/escape.h"
 #include "output/browser/page.h"
-#include "perfdata/describe.h"
+#include "output/describe.h"
 #include "space/reason.h"
 
 enum {
@@ -57,7 +57,7 @@ struct ksym_error *ksym_header_page_open(struct ksym_browser *browser)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 
-	ksym_perf_describe_header(ksym_timeline_header(browser->opts->timeline), &text);
+	ksym_perf_describe_header(ksym_replay_header(browser->opts->replay), &text);
 	return ksym_text_page_open(browser, "Header", &text);
 }
 
@@ -68,12 +68,12 @@ static void put_answer(const struct ksym_browser *browser, const struct ksym_fra
 		       struct ksym_buf *out)
 {
 	const struct ksym_answer *answer = &frame->answer;
-	const struct ksym_tally tally = { frame->location.image, frame->mode, answer->reason,
-					  .trust = answer->trust };
+	const struct ksym_miss_stat miss_stat = { frame->location.image, frame->mode,
+						  answer->reason, .trust = answer->trust };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf advice = { 0 };
 
 	ksym_buf_putc(out, '\n');
-	put_line(out, "Object:  %s", tally.image->path);
+	put_line(out, "Object:  %s", miss_stat.image->path);
 	if (frame->name) {
 		put_line(out, "Name:    %s, %" PRIu64 " bytes%s%s", frame->name, answer->size,
 			 answer->section ? " in " : "", answer->section ? answer->section : "");
@@ -81,10 +81,10 @@ static void put_answer(const struct ksym_browser *browser, const struct ksym_fra
 			 ksym_trust_name(answer->trust));
 		return;
 	}
-	browser->opts->advise(browser->opts->context, &tally, &advice);
+	browser->opts->advise(browser->opts->context, &miss_stat, &advice);
 	put_line(out, "Address: %#" PRIx64, frame->address);
-	put_line(out, "Reason:  %s (%s)", ksym_reason_text(tally.reason),
-		 ksym_reason_name(tally.reason));
+	put_line(out, "Reason:  %s (%s)", ksym_reason_text(miss_stat.reason),
+		 ksym_reason_name(miss_stat.reason));
 	put_line(out, "Remedy:  %s", ksym_buf_string(&advice));
 }
 
@@ -101,18 +101,18 @@ static void put_verdicts(const struct ksym_image *image, struct ksym_buf *out)
 	}
 }
 
-static struct ksym_error *put_unnamed(struct ksym_timeline *timeline, struct ksym_buf *out)
+static struct ksym_error *put_unnamed(struct ksym_replay *replay, struct ksym_buf *out)
 {
-	KSYM_AUTO(ksym_vec_free) struct ksym_tallies tallies = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats miss_stats = { 0 };
 	size_t shown = 0;
 
-	KSYM_TRY(ksym_timeline_tally(timeline, &tallies));
+	KSYM_TRY(ksym_replay_miss_stats(replay, &miss_stats));
 	ksym_buf_puts(out, "\n\tAll samples without a name\n");
-	ksym_vec_for_each(tally, &tallies) {
-		if (tally->reason != KSYM_REASON_NONE && shown++ < MOST_TALLIES)
-			put_line(out, "%8" PRIu64 " in [%c] %s: %s", tally->samples,
-				 ksym_mode_mark(tally->mode), tally->image->dso,
-				 ksym_reason_text(tally->reason));
+	ksym_vec_for_each(miss_stat, &miss_stats) {
+		if (miss_stat->reason != KSYM_REASON_NONE && shown++ < MOST_TALLIES)
+			put_line(out, "%8" PRIu64 " in [%c] %s: %s", miss_stat->samples,
+				 ksym_mode_mark(miss_stat->mode), miss_stat->image->dso,
+				 ksym_reason_text(miss_stat->reason));
 	}
 	if (shown > MOST_TALLIES)
 		put_line(out, "and %zu smaller groups", shown - MOST_TALLIES);
@@ -120,13 +120,13 @@ static struct ksym_error *put_unnamed(struct ksym_timeline *timeline, struct ksy
 	return NULL;
 }
 
-static void put_warnings(struct ksym_notes *notes, struct ksym_buf *out)
+static void put_warnings(struct ksym_log *log, struct ksym_buf *out)
 {
 	const char *subheading = "\n\tWarnings\n";
-	struct ksym_note note;
+	struct ksym_log_entry note;
 
-	for (size_t i = 0; notes && ksym_notes_get(notes, i, &note); i++) {
-		if (note.level != KSYM_NOTE_WARNING)
+	for (size_t i = 0; log && ksym_log_get(log, i, &note); i++) {
+		if (note.level != KSYM_LOG_WARNING)
 			continue;
 		ksym_buf_puts(out, subheading);
 		subheading = "";
@@ -137,7 +137,7 @@ static void put_warnings(struct ksym_notes *notes, struct ksym_buf *out)
 struct ksym_error *ksym_why_page_open(struct ksym_browser *browser, const struct ksym_frame *frame)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
-	struct ksym_timeline *timeline = browser->opts->timeline;
+	struct ksym_replay *replay = browser->opts->replay;
 	const char *heading = "Names";
 
 	if (frame) {
@@ -145,7 +145,7 @@ struct ksym_error *ksym_why_page_open(struct ksym_browser *browser, const struct
 		put_answer(browser, frame, &text);
 		put_verdicts(frame->location.image, &text);
 	}
-	KSYM_TRY(put_unnamed(timeline, &text));
-	put_warnings(ksym_timeline_sources(timeline)->notes, &text);
+	KSYM_TRY(put_unnamed(replay, &text));
+	put_warnings(ksym_replay_symbol_opts(replay)->log, &text);
 	return ksym_text_page_open(browser, heading, &text);
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "output/export/clock.h"
 
-#include "profile/diff.h"
+#include "table/diff.h"
 
 uint64_t ksym_wall_time(const struct ksym_perf_header *header, uint64_t time, uint64_t last_time)
 {

@@ -3,12 +3,12 @@
 #ifndef KSYM_OUTPUT_EXPORT_EXPORT_H
 #define KSYM_OUTPUT_EXPORT_EXPORT_H
 
-#include "output/flame/selection.h"
+#include "analysis/export_filter.h"
 #include "output/table_text.h"
 
 struct ksym_export {
-	struct ksym_timeline *timeline;
-	struct ksym_selection selection;
+	struct ksym_replay *replay;
+	struct ksym_export_filter selection;
 	bool periods; /* folded stacks count these instead of samples */
 	struct ksym_text_sink sink;
 };

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The Gecko profile format. The Firefox Profiler upgrades old versions, so one is enough. */
+#include "analysis/function_set.h"
 #include "base/json.h"
 #include "output/export/clock.h"
 #include "output/export/export.h"
-#include "output/flame/functions.h"
 
 enum {
 	GECKO_VERSION = 24,
@@ -22,7 +22,7 @@ struct track {
 
 struct writer {
 	const struct ksym_export *job;
-	struct ksym_functions functions;
+	struct ksym_function_set functions;
 	KSYM_VEC(struct track *) tracks;
 	struct ksym_index index;
 	uint64_t first_time, last_time;
@@ -40,7 +40,7 @@ static void writer_free(struct writer *writer)
 	}
 	ksym_vec_free(&writer->tracks);
 	ksym_index_free(&writer->index);
-	ksym_functions_free(&writer->functions);
+	ksym_function_set_free(&writer->functions);
 	ksym_buf_free(&writer->out);
 	ksym_buf_free(&writer->text);
 }
@@ -106,13 +106,13 @@ static struct ksym_error *find_stack(struct writer *writer, struct track *track,
 	struct ksym_frame *const *frames = ksym_sample_frames(sample, &depth);
 
 	if (sample->cut) {
-		KSYM_TRY(ksym_functions_of_mark(&writer->functions, KSYM_CUT_MARK, &cut));
+		KSYM_TRY(ksym_function_set_of_mark(&writer->functions, KSYM_CUT_MARK, &cut));
 		KSYM_TRY(descend(track, cut, stack));
 	}
 	while (depth--) {
 		const struct ksym_function_chain *chain;
 
-		KSYM_TRY(ksym_functions_of_frame(&writer->functions, frames[depth], &chain));
+		KSYM_TRY(ksym_function_set_of_frame(&writer->functions, frames[depth], &chain));
 		for (uint32_t level = chain->count; level--;)
 			KSYM_TRY(descend(track, chain->ids[level], stack));
 	}
@@ -134,7 +134,7 @@ static struct ksym_error *add_sample(void *context, struct ksym_worker *worker K
 	struct track *track;
 	uintptr_t stack = 0;
 
-	if (!ksym_selection_has_event(&writer->job->selection, fields->event))
+	if (!ksym_export_filter_has_event(&writer->job->selection, fields->event))
 		return NULL;
 	if (!writer->tracks.len)
 		writer->first_time = fields->time;
@@ -155,7 +155,7 @@ static struct ksym_error *add_sample(void *context, struct ksym_worker *worker K
 
 static void put_meta(struct writer *writer)
 {
-	const struct ksym_perf_header *header = ksym_timeline_header(writer->job->timeline);
+	const struct ksym_perf_header *header = ksym_replay_header(writer->job->replay);
 	uint64_t interval =
 		writer->tracks.len ? ksym_event_interval(writer->tracks.at[0]->event) : 0;
 	struct ksym_buf *out = &writer->out;
@@ -249,14 +249,14 @@ struct ksym_error *ksym_export_firefox(const struct ksym_export *job)
 {
 	KSYM_AUTO(writer_free) struct writer writer = { job };
 	struct ksym_visitor visitor =
-		ksym_selection_visitor(&job->selection, KSYM_ORDER_SERIAL, &writer);
+		ksym_export_filter_visitor(&job->selection, KSYM_ORDER_SERIAL, &writer);
 	bool several_events = false;
 
 	writer.functions.inlines = job->selection.inlines;
-	ksym_functions_use(&writer.functions, job->timeline);
+	ksym_function_set_use(&writer.functions, job->replay);
 	visitor.sample = add_sample;
-	KSYM_TRY(ksym_timeline_replay(job->timeline, &visitor));
-	KSYM_TRY(ksym_selection_check_event(&job->selection, job->timeline));
+	KSYM_TRY(ksym_replay_run(job->replay, &visitor));
+	KSYM_TRY(ksym_export_filter_check_event(&job->selection, job->replay));
 	ksym_vec_for_each(track, &writer.tracks)
 		several_events |= (*track)->event != writer.tracks.at[0]->event;
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
+#include "analysis/folded_stacks.h"
 #include "base/escape.h"
 #include "output/export/export.h"
-#include "output/flame/fold.h"
 
 /* Whether a reader would take the last word for the count of a differential line. */
 static bool is_number(const char *word)
@@ -37,7 +37,7 @@ static void put_root(struct ksym_buf *out, const char *name)
 }
 
 /* Each function's text as a later frame, with the semicolon before it. */
-static struct ksym_error *spell_frames(struct ksym_fold *fold, struct ksym_bytes **out)
+static struct ksym_error *spell_frames(struct ksym_folded_stacks *fold, struct ksym_bytes **out)
 {
 	KSYM_TRY_ALLOC(*out = calloc(fold->functions.list.len + 1, sizeof(**out)));
 	ksym_vec_for_each(function, &fold->functions.list) {
@@ -52,7 +52,8 @@ static struct ksym_error *spell_frames(struct ksym_fold *fold, struct ksym_bytes
 	return NULL;
 }
 
-static struct ksym_error *write_stacks(const struct ksym_export *job, struct ksym_fold *fold)
+static struct ksym_error *write_stacks(const struct ksym_export *job,
+				       struct ksym_folded_stacks *fold)
 {
 	bool several_events = fold->stacks.at[0]->event != (*ksym_vec_last(&fold->stacks))->event;
 	KSYM_AUTO(ksym_freep) struct ksym_bytes *frames = NULL;
@@ -82,13 +83,13 @@ static struct ksym_error *write_stacks(const struct ksym_export *job, struct ksy
 struct ksym_error *ksym_export_folded(const struct ksym_export *job)
 {
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = NULL;
-	KSYM_AUTO(ksym_fold_free) struct ksym_fold fold = { 0 };
-	struct ksym_selection selection = job->selection;
+	KSYM_AUTO(ksym_fold_free) struct ksym_folded_stacks fold = { 0 };
+	struct ksym_export_filter selection = job->selection;
 
 	fold.functions.inlines = job->selection.inlines;
 	fold.functions.names_only = true;
-	selection.merges_strays = true;
-	KSYM_TRY(ksym_selection_collect(&selection, job->timeline, KSYM_BY_COMM, &profile));
+	selection.merges_unmapped = true;
+	KSYM_TRY(ksym_export_filter_collect(&selection, job->replay, KSYM_BY_COMM, &profile));
 	KSYM_TRY(ksym_fold_make(&fold, profile, NULL));
 	return fold.stacks.len ? write_stacks(job, &fold) : NULL;
 }

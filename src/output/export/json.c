@@ -2,17 +2,17 @@
 /* One sample a line. */
 #include "base/json.h"
 
+#include "analysis/function_set.h"
 #include "output/export/stream.h"
-#include "output/flame/functions.h"
-#include "timeline/lines.h"
+#include "replay/lines.h"
 
 static struct ksym_error *put_lines(const struct ksym_export *job, const struct ksym_frame *frame,
 				    struct ksym_buf *out)
 {
-	bool demangle = ksym_timeline_sources(job->timeline)->demangle;
+	bool demangle = ksym_replay_symbol_opts(job->replay)->demangle;
 	const struct ksym_lines *lines;
 
-	KSYM_TRY(ksym_frame_lines(job->timeline, frame, &lines));
+	KSYM_TRY(ksym_frame_lines(job->replay, frame, &lines));
 	ksym_json_open(out, "lines", '[');
 	for (const struct ksym_line *line = lines->at; line && line < lines->at + lines->count;
 	     line++) {

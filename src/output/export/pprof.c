@@ -3,14 +3,14 @@
 #define ZLIB_CONST
 #include <zlib.h>
 
+#include "analysis/function_set.h"
 #include "base/escape.h"
 #include "output/export/clock.h"
 #include "output/export/export.h"
 #include "output/export/protobuf.h"
-#include "output/flame/functions.h"
-#include "profile/diff.h"
+#include "replay/lines.h"
 #include "space/reason.h"
-#include "timeline/lines.h"
+#include "table/diff.h"
 
 /* clang-format off */
 enum {
@@ -44,7 +44,7 @@ struct writer {
 	/* `out.failed` stands for all failures. */
 	struct ksym_buf out, message, part, function, text;
 
-	struct ksym_functions names;
+	struct ksym_function_set names;
 	struct ksym_strings strings;
 	struct ksym_map string_ids, function_ids;
 	KSYM_VEC(const struct ksym_frame *) frames; /* those in use */
@@ -61,7 +61,7 @@ static void writer_free(struct writer *writer)
 	ksym_buf_free(&writer->part);
 	ksym_buf_free(&writer->function);
 	ksym_buf_free(&writer->text);
-	ksym_functions_free(&writer->names);
+	ksym_function_set_free(&writer->names);
 	ksym_strings_free(&writer->strings);
 	ksym_map_free(&writer->string_ids);
 	ksym_map_free(&writer->function_ids);
@@ -136,9 +136,9 @@ static struct ksym_error *put_location(struct writer *writer, const struct ksym_
 	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
 	const struct ksym_function_chain *chain;
 
-	KSYM_TRY(ksym_functions_of_frame(&writer->names, frame, &chain));
+	KSYM_TRY(ksym_function_set_of_frame(&writer->names, frame, &chain));
 	if (frame->name)
-		KSYM_TRY(ksym_frame_lines(writer->job->timeline, frame, &lines));
+		KSYM_TRY(ksym_frame_lines(writer->job->replay, frame, &lines));
 	*has_lines |= lines->count;
 
 	ksym_proto_number(&writer->message, LOCATION_ID, ++writer->location_count);
@@ -220,7 +220,7 @@ static struct ksym_error *list_frames(struct writer *writer)
 		}
 	}
 	ksym_vec_sort(&writer->frames, compare_frames);
-	return ksym_frames_load_lines(writer->job->timeline, writer->frames.at, writer->frames.len);
+	return ksym_frames_load_lines(writer->job->replay, writer->frames.at, writer->frames.len);
 }
 
 static struct ksym_error *put_code(struct writer *writer)
@@ -392,12 +392,13 @@ static struct ksym_error *write_packed(const struct ksym_text_sink *sink,
 
 struct ksym_error *ksym_export_pprof(const struct ksym_export *job)
 {
-	KSYM_AUTO(writer_free) struct writer writer = { job, ksym_timeline_header(job->timeline) };
+	KSYM_AUTO(writer_free) struct writer writer = { job, ksym_replay_header(job->replay) };
 
 	writer.names.inlines = job->selection.inlines;
-	ksym_functions_use(&writer.names, job->timeline);
-	KSYM_TRY(ksym_selection_collect(&job->selection, job->timeline,
-					KSYM_BY_COMM | KSYM_BY_PID | KSYM_BY_TID, &writer.profile));
+	ksym_function_set_use(&writer.names, job->replay);
+	KSYM_TRY(ksym_export_filter_collect(&job->selection, job->replay,
+					    KSYM_BY_COMM | KSYM_BY_PID | KSYM_BY_TID,
+					    &writer.profile));
 
 	ksym_proto_bytes(&writer.out, PROFILE_STRING, "", 0);
 	KSYM_TRY(put_types(&writer));

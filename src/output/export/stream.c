@@ -6,7 +6,7 @@ struct frame_text {
 	char text[];
 };
 
-struct desk {
+struct worker_state {
 	struct ksym_arena texts;
 	struct ksym_buf scratch;
 };
@@ -14,33 +14,35 @@ struct desk {
 struct ksym_export_stream {
 	const struct ksym_export *job;
 	const struct ksym_stream_format *format;
-	struct desk *desks; /* one for each worker */
+	struct worker_state *worker_states; /* one for each worker */
 	bool opened, has_samples;
 };
 
 static void stream_free(struct ksym_export_stream *stream)
 {
-	for (size_t i = 0; stream->desks && i < ksym_timeline_jobs(stream->job->timeline); i++) {
-		ksym_arena_free(&stream->desks[i].texts);
-		ksym_buf_free(&stream->desks[i].scratch);
+	for (size_t i = 0; stream->worker_states && i < ksym_replay_jobs(stream->job->replay);
+	     i++) {
+		ksym_arena_free(&stream->worker_states[i].texts);
+		ksym_buf_free(&stream->worker_states[i].scratch);
 	}
-	free(stream->desks);
+	free(stream->worker_states);
 }
 
 struct ksym_error *ksym_stream_put_frame(struct ksym_export_stream *stream,
 					 struct ksym_worker *worker, struct ksym_frame *frame)
 {
 	struct frame_text *known = atomic_load_explicit(&frame->memo, memory_order_acquire);
-	struct desk *desk = &stream->desks[worker->number];
+	struct worker_state *worker_state = &stream->worker_states[worker->number];
 
 	if (unlikely(!known)) {
-		desk->scratch.len = 0;
-		KSYM_TRY(stream->format->frame(stream->job, frame, &desk->scratch));
-		known = ksym_arena_alloc(&desk->texts, sizeof(*known) + desk->scratch.len);
-		KSYM_TRY_ALLOC(known && ksym_buf_reserve(&desk->scratch, 0) &&
-			       !desk->scratch.failed);
-		known->len = desk->scratch.len;
-		memcpy(known->text, desk->scratch.data, known->len);
+		worker_state->scratch.len = 0;
+		KSYM_TRY(stream->format->frame(stream->job, frame, &worker_state->scratch));
+		known = ksym_arena_alloc(&worker_state->texts,
+					 sizeof(*known) + worker_state->scratch.len);
+		KSYM_TRY_ALLOC(known && ksym_buf_reserve(&worker_state->scratch, 0) &&
+			       !worker_state->scratch.failed);
+		known->len = worker_state->scratch.len;
+		memcpy(known->text, worker_state->scratch.data, known->len);
 		atomic_store_explicit(&frame->memo, known, memory_order_release);
 	}
 	ksym_buf_put(&worker->text, known->text, known->len);
@@ -50,12 +52,12 @@ struct ksym_error *ksym_stream_put_frame(struct ksym_export_stream *stream,
 struct ksym_error *ksym_stream_trace(struct ksym_export_stream *stream, struct ksym_worker *worker,
 				     const struct ksym_sample *sample, const char **out)
 {
-	struct ksym_buf *text = &stream->desks[worker->number].scratch;
+	struct ksym_buf *text = &stream->worker_states[worker->number].scratch;
 	struct ksym_tracepoint *tracepoint = NULL;
 
 	*out = NULL;
 	if (sample->fields.event->attr.type == PERF_TYPE_TRACEPOINT && sample->fields.raw.size)
-		KSYM_TRY(ksym_tracepoints_get(ksym_timeline_tracepoints(stream->job->timeline),
+		KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(stream->job->replay),
 					      sample->fields.event, &tracepoint));
 	if (!tracepoint)
 		return NULL;
@@ -73,7 +75,7 @@ static struct ksym_error *put_sample(void *context, struct ksym_worker *worker,
 {
 	struct ksym_export_stream *stream = context;
 
-	if (!ksym_selection_has_event(&stream->job->selection, sample->fields.event))
+	if (!ksym_export_filter_has_event(&stream->job->selection, sample->fields.event))
 		return NULL;
 	ksym_buf_puts(&worker->text, stream->format->separator);
 	return stream->format->sample(stream, worker, sample);
@@ -87,7 +89,7 @@ static struct ksym_error *open_output(void *context)
 	if (stream->opened || !stream->format->opening)
 		return NULL;
 	stream->opened = true;
-	stream->format->opening(ksym_timeline_header(stream->job->timeline), &out);
+	stream->format->opening(ksym_replay_header(stream->job->replay), &out);
 	return ksym_text_flush(&stream->job->sink, &out);
 }
 
@@ -107,15 +109,15 @@ struct ksym_error *ksym_export_stream(const struct ksym_export *job,
 {
 	KSYM_AUTO(stream_free) struct ksym_export_stream stream = { job, format };
 	struct ksym_visitor visitor =
-		ksym_selection_visitor(&job->selection, KSYM_ORDER_TEXT, &stream);
+		ksym_export_filter_visitor(&job->selection, KSYM_ORDER_TEXT, &stream);
 
-	stream.desks = calloc(ksym_timeline_jobs(job->timeline), sizeof(*stream.desks));
-	KSYM_TRY_ALLOC(stream.desks);
+	stream.worker_states = calloc(ksym_replay_jobs(job->replay), sizeof(*stream.worker_states));
+	KSYM_TRY_ALLOC(stream.worker_states);
 	visitor.sample = put_sample;
 	visitor.between = open_output;
 	visitor.emit = emit;
-	KSYM_TRY(ksym_timeline_replay(job->timeline, &visitor));
-	KSYM_TRY(ksym_selection_check_event(&job->selection, job->timeline));
+	KSYM_TRY(ksym_replay_run(job->replay, &visitor));
+	KSYM_TRY(ksym_export_filter_check_event(&job->selection, job->replay));
 
 	KSYM_TRY(open_output(&stream));
 	return job->sink.emit(job->sink.context, format->closing, strlen(format->closing));

@@ -3,11 +3,11 @@
 #ifndef KSYM_OUTPUT_FLAME_FLAME_H
 #define KSYM_OUTPUT_FLAME_FLAME_H
 
-#include "output/flame/fold.h"
+#include "analysis/folded_stacks.h"
 #include "output/table_text.h"
 
 struct ksym_flame {
-	struct ksym_fold *fold; /* with one stack at least */
+	struct ksym_folded_stacks *fold; /* with one stack at least */
 	const char *title;
 	const char *subtitle;
 	bool inverted;

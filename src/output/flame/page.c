@@ -2,8 +2,8 @@
 /* Fills in page.html. tree.js describes the data. */
 #include "base/json.h"
 #include "output/flame/flame.h"
-#include "profile/diff.h"
 #include "space/reason.h"
+#include "table/diff.h"
 
 static const char page[] = {
 #include "page.html.inc"
@@ -64,7 +64,7 @@ static void put_comparison(struct ksym_buf *out)
 	ksym_buf_printf(out, ",\"standardErrors\":%g}", KSYM_NOISE_STANDARD_ERRORS);
 }
 
-static void put_functions(struct ksym_buf *out, const struct ksym_functions *functions)
+static void put_functions(struct ksym_buf *out, const struct ksym_function_set *functions)
 {
 	ksym_json_open(out, "functions", '[');
 	ksym_vec_for_each(function, &functions->list) {
@@ -79,7 +79,7 @@ static void put_functions(struct ksym_buf *out, const struct ksym_functions *fun
 	ksym_buf_putc(out, ']');
 }
 
-static struct ksym_error *put_stacks(struct ksym_buf *out, const struct ksym_fold *fold,
+static struct ksym_error *put_stacks(struct ksym_buf *out, const struct ksym_folded_stacks *fold,
 				     const struct ksym_text_sink *sink)
 {
 	const struct ksym_folded_stack *previous = NULL;

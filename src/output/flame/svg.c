@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "output/flame/flame.h"
-#include "profile/diff.h"
 #include "space/reason.h"
+#include "table/diff.h"
 
 /* In pixels. */
 enum {
@@ -89,7 +89,7 @@ static struct ksym_error *close_boxes(struct picture *picture, struct boxes *ope
 /* The stacks are sorted, so a box spans a run of them. */
 static struct ksym_error *lay_out(struct picture *picture)
 {
-	const struct ksym_fold *fold = picture->flame->fold;
+	const struct ksym_folded_stacks *fold = picture->flame->fold;
 	KSYM_AUTO(ksym_vec_free) struct boxes open = { 0 };
 	const struct ksym_folded_stack *previous = NULL;
 	struct box passed = { 0 };

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/* Which samples of a recording go into a picture or an export, and how much of their stacks. */
+#ifndef KSYM_ANALYSIS_EXPORT_FILTER_H
+#define KSYM_ANALYSIS_EXPORT_FILTER_H
+
+#include "table/profile.h"
+
+struct ksym_export_filter {
+	struct ksym_filter filter;
+	const char *event; /* its name, with or without modifiers; NULL: all */
+	unsigned int max_depth;
+	bool inlines;
+	bool merges_unmapped; /* as in struct ksym_visitor */
+	void (*progress)(void *context, uint64_t done, uint64_t total);
+};
+
+bool ksym_export_filter_has_event(const struct ksym_export_filter *selection,
+				  const struct ksym_perf_event *event);
+
+/* Once the recording is read: fails if it has no such event, and lists those that it has. */
+struct ksym_error *ksym_export_filter_check_event(const struct ksym_export_filter *selection,
+						  const struct ksym_replay *replay);
+
+/* Counts the selected stacks. `details` are of enum ksym_sample_detail. */
+struct ksym_error *ksym_export_filter_collect(const struct ksym_export_filter *selection,
+					      struct ksym_replay *replay, unsigned int details,
+					      struct ksym_profile **out);
+
+/* A visitor with the selection's filter and depth. Its `sample` must still ask for the event. */
+struct ksym_visitor ksym_export_filter_visitor(const struct ksym_export_filter *selection,
+					       enum ksym_order order, void *context);
+
+/* The frames of a counted stack from the leaf outwards, also if no call chain was recorded. */
+static inline const struct ksym_frame *const *ksym_stack_frames(const struct ksym_stack *stack,
+								uint32_t *depth)
+{
+	*depth = stack->depth ? stack->depth : 1;
+	return stack->depth ? stack->frames : &stack->leaf;
+}
+
+static inline struct ksym_frame *const *ksym_sample_frames(const struct ksym_sample *sample,
+							   uint32_t *depth)
+{
+	*depth = sample->depth ? sample->depth : 1;
+	return sample->depth ? sample->frames : &sample->leaf;
+}
+
+#endif

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: MIT */
+/* Stacks of functions, counted and sorted: what a flame graph is drawn from. */
+#ifndef KSYM_ANALYSIS_FOLDED_STACKS_H
+#define KSYM_ANALYSIS_FOLDED_STACKS_H
+
+#include "analysis/function_set.h"
+#include "table/profile.h"
+
+enum ksym_fold_side {
+	KSYM_FOLD_SUBJECT,
+	KSYM_FOLD_BASELINE,
+	KSYM_FOLD_SIDES,
+};
+
+struct ksym_folded_stack {
+	struct ksym_count counts[KSYM_FOLD_SIDES];
+	/* From here on, it is the key. */
+	uint32_t event; /* of the subject */
+	int32_t pid;	/* -1 unless the profile was counted by it */
+	uint32_t depth;
+	uint32_t ids[]; /* of functions: the thread's name first, the leaf last */
+};
+
+struct ksym_fold_event {
+	const struct ksym_perf_event *event;
+	struct ksym_count totals[KSYM_FOLD_SIDES]; /* zero if it is left out */
+};
+
+/* All zeros is empty. The settings of `functions` may be changed until a profile is added. */
+struct ksym_folded_stacks {
+	struct ksym_function_set functions;
+	KSYM_VEC(struct ksym_folded_stack *) stacks;
+	KSYM_VEC(struct ksym_fold_event) events; /* all of the subject's */
+	bool compares;
+
+	struct ksym_index index;
+	struct ksym_arena arena;
+};
+
+/*
+ * Takes in profiles that were counted by comm, and sorts the stacks: by event, then by name from
+ * the root. With a baseline, events that only one side has sampled are left out. The subject's
+ * timeline must outlive the result.
+ */
+struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
+				  const struct ksym_profile *subject,
+				  const struct ksym_profile *baseline);
+/* Turns every stack round, so that the leaf comes first, and sorts again. */
+void ksym_fold_invert(struct ksym_folded_stacks *fold);
+void ksym_fold_free(struct ksym_folded_stacks *fold);
+
+/* How many functions two stacks have in common, from their start. `a` may be NULL. */
+uint32_t ksym_fold_shared_depth(const struct ksym_folded_stack *a,
+				const struct ksym_folded_stack *b);
+
+#endif

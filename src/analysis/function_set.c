@@ -1,0 +1,173 @@
+// SPDX-License-Identifier: MIT
+#include "analysis/function_set.h"
+
+#include "base/escape.h"
+#include "replay/lines.h"
+#include "table/diff.h"
+
+const struct ksym_code_style ksym_code_styles[KSYM_CODE_KINDS] = {
+	[KSYM_CODE_NONE] = { "thread", "Thread", 0xb9c0cc, "grey" },
+	[KSYM_CODE_USER] = { "user", "User", 0x6db3f2, "blue" },
+	[KSYM_CODE_KERNEL] = { "kernel", "Kernel", 0xf78f4d, "orange" },
+	[KSYM_CODE_MODULE] = { "module", "Module", 0xf5cf4a, "yellow" },
+	[KSYM_CODE_BPF] = { "bpf", "BPF", 0x55cba1, "green" },
+	[KSYM_CODE_GUEST] = { "guest", "Guest", 0xc495ee, "purple" },
+};
+
+enum ksym_code_kind ksym_code_kind_of(const struct ksym_frame *frame)
+{
+	if (frame->mode == KSYM_MODE_GUEST_KERNEL || frame->mode == KSYM_MODE_GUEST_USER)
+		return KSYM_CODE_GUEST;
+	if (frame->location.image->kind == KSYM_IMAGE_MODULE)
+		return KSYM_CODE_MODULE;
+	if (frame->location.image->kind == KSYM_IMAGE_BPF)
+		return KSYM_CODE_BPF;
+	return frame->mode == KSYM_MODE_USER ? KSYM_CODE_USER : KSYM_CODE_KERNEL;
+}
+
+void ksym_function_set_free(struct ksym_function_set *functions)
+{
+	ksym_vec_free(&functions->list);
+	ksym_vec_free(&functions->by_frame);
+	ksym_map_free(&functions->by_symbol);
+	ksym_index_free(&functions->index);
+	ksym_buf_free(&functions->scratch);
+	ksym_arena_free(&functions->arena);
+}
+
+void ksym_function_set_use(struct ksym_function_set *functions, struct ksym_replay *replay)
+{
+	functions->replay = replay;
+	functions->by_frame.len = 0;
+	ksym_map_free(&functions->by_symbol);
+}
+
+static int compare(const struct ksym_function *a, const struct ksym_function *b)
+{
+	int order = strcmp(a->name, b->name) ?: strcmp(a->object, b->object);
+
+	order = order ?: KSYM_COMPARE(a->kind, b->kind);
+	order = order ?: KSYM_COMPARE(a->reason, b->reason);
+	return order ?: KSYM_COMPARE(a->inlined, b->inlined);
+}
+
+/* Makes the texts printable, in `text`. An empty name would vanish from every format. */
+static bool spell(struct ksym_function *function, struct ksym_buf *text)
+{
+	bool adds_brackets = function->reason && function->name[0] != '[';
+	size_t object_at;
+
+	text->len = 0;
+	ksym_buf_puts(text, adds_brackets ? "[" : "");
+	ksym_buf_put_printable(text, *function->name ? function->name : "[empty]");
+	ksym_buf_puts(text, adds_brackets ? "]" : "");
+	ksym_buf_putc(text, '\0');
+	object_at = text->len;
+	ksym_buf_put_printable(text, function->object);
+	ksym_buf_putc(text, '\0');
+	if (text->failed)
+		return false;
+
+	function->name = text->data;
+	function->object = text->data + object_at;
+	return true;
+}
+
+static struct ksym_error *intern(struct ksym_function_set *functions, struct ksym_function wanted,
+				 uint32_t *id)
+{
+	struct ksym_function *function;
+	uint64_t hash;
+
+	KSYM_TRY_ALLOC(spell(&wanted, &functions->scratch));
+	if (functions->names_only)
+		wanted = (struct ksym_function){ wanted.name, "" };
+	hash = ksym_hash_mix(ksym_hash_string(wanted.name), ksym_hash_string(wanted.object));
+	ksym_index_for_each(function, &functions->index, hash) {
+		if (compare(function, &wanted) == 0) {
+			*id = function->id;
+			return NULL;
+		}
+	}
+
+	*id = wanted.id = (uint32_t)functions->list.len;
+	KSYM_TRY_ALLOC(wanted.name = ksym_arena_strdup(&functions->arena, wanted.name));
+	KSYM_TRY_ALLOC(wanted.object = ksym_arena_strdup(&functions->arena, wanted.object));
+	function = ksym_arena_copy(&functions->arena, &wanted, sizeof(wanted));
+	KSYM_TRY_ALLOC(function && ksym_index_add(&functions->index, hash, function) &&
+		       ksym_vec_push(&functions->list, function));
+	return NULL;
+}
+
+struct ksym_error *ksym_function_set_of_mark(struct ksym_function_set *functions, const char *text,
+					     uint32_t *id)
+{
+	return intern(functions, (struct ksym_function){ text, "" }, id);
+}
+
+static struct ksym_error *make_chain(struct ksym_function_set *functions,
+				     const struct ksym_frame *frame,
+				     const struct ksym_function_chain **out)
+{
+	bool demangle = ksym_replay_symbol_opts(functions->replay)->demangle;
+	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
+	const struct ksym_image *image = frame->location.image;
+	const char *object = functions->compares ? ksym_diff_object_name(image) : image->dso;
+	const struct ksym_function own = { frame->name ? frame->name : object, object,
+					   ksym_code_kind_of(frame), frame->answer.reason };
+	struct ksym_function_chain *chain;
+
+	if (functions->inlines && frame->name)
+		KSYM_TRY(ksym_frame_lines(functions->replay, frame, &lines));
+	chain = ksym_arena_alloc(&functions->arena,
+				 sizeof(*chain) + (lines->count + 1) * sizeof(chain->ids[0]));
+	KSYM_TRY_ALLOC(chain);
+
+	for (uint32_t level = 0; level + 1 < lines->count; level++) {
+		struct ksym_function inlined = own;
+
+		inlined.name = ksym_line_function(&lines->at[level], demangle) ?: "[unknown]";
+		inlined.inlined = true;
+		KSYM_TRY(intern(functions, inlined, &chain->ids[chain->count++]));
+	}
+	*out = chain;
+	return intern(functions, own, &chain->ids[chain->count++]);
+}
+
+struct ksym_error *ksym_function_set_add_frame(struct ksym_function_set *functions,
+					       const struct ksym_frame *frame,
+					       const struct ksym_function_chain **out)
+{
+	uintptr_t symbol = functions->inlines ? 0 : (uintptr_t)frame->answer.symbol;
+	const struct ksym_frame *seen = symbol ? ksym_map_get(&functions->by_symbol, symbol) : NULL;
+
+	while (functions->by_frame.len <= frame->id)
+		KSYM_TRY_ALLOC(ksym_vec_push(&functions->by_frame, NULL));
+
+	if (seen && seen->location.image == frame->location.image && seen->mode == frame->mode) {
+		*out = functions->by_frame.at[seen->id];
+	} else {
+		KSYM_TRY(make_chain(functions, frame, out));
+		KSYM_TRY_ALLOC(!symbol ||
+			       ksym_map_put(&functions->by_symbol, symbol, (void *)frame));
+	}
+	functions->by_frame.at[frame->id] = *out;
+	return NULL;
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	return compare(*(struct ksym_function *const *)left, *(struct ksym_function *const *)right);
+}
+
+struct ksym_error *ksym_function_set_sort(struct ksym_function_set *functions, uint32_t **new_ids)
+{
+	KSYM_TRY_ALLOC(*new_ids = calloc(functions->list.len + 1, sizeof(**new_ids)));
+	ksym_vec_sort(&functions->list, compare_entries);
+	for (uint32_t id = 0; id < functions->list.len; id++) {
+		(*new_ids)[functions->list.at[id]->id] = id;
+		functions->list.at[id]->id = id;
+	}
+	ksym_function_set_use(functions, functions->replay); /* the chains hold the old ids */
+	return NULL;
+}

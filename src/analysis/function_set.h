@@ -1,0 +1,92 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The parts of a stack as pictures and exports show them: frames without their addresses. They
+ * are told apart by their text alone, so those of two recordings pair up.
+ */
+#ifndef KSYM_ANALYSIS_FUNCTION_SET_H
+#define KSYM_ANALYSIS_FUNCTION_SET_H
+
+#include "replay/replay.h"
+
+enum ksym_code_kind {
+	KSYM_CODE_NONE, /* no code: a thread's name, or the mark of a cut stack */
+	KSYM_CODE_USER,
+	KSYM_CODE_KERNEL,
+	KSYM_CODE_MODULE,
+	KSYM_CODE_BPF,
+	KSYM_CODE_GUEST,
+	KSYM_CODE_KINDS,
+};
+
+struct ksym_code_style {
+	const char *word;	 /* "bpf" */
+	const char *title;	 /* "BPF" */
+	uint32_t colour;	 /* 0xRRGGBB, for black text */
+	const char *colour_name; /* the closest of the Firefox Profiler's */
+};
+
+extern const struct ksym_code_style ksym_code_styles[KSYM_CODE_KINDS];
+
+enum ksym_code_kind ksym_code_kind_of(const struct ksym_frame *frame);
+
+/* Its texts are printable. */
+struct ksym_function {
+	const char *name;   /* "[libc.so.6]" or "[unknown]" if there is a reason */
+	const char *object; /* "" for none */
+	enum ksym_code_kind kind;
+	enum ksym_reason reason;
+	bool inlined;
+	uint32_t id; /* its place in the list */
+};
+
+/* What one frame stands for: the functions that were inlined there, and last its own. */
+struct ksym_function_chain {
+	uint32_t count;
+	uint32_t ids[];
+};
+
+/* All zeros is empty. */
+struct ksym_function_set {
+	bool inlines;	 /* give inlined functions too */
+	bool names_only; /* functions of one name are one, and have no other field */
+	bool compares;	 /* two recordings, so objects' names hold no pids */
+
+	KSYM_VEC(struct ksym_function *) list;
+
+	struct ksym_replay *replay;
+	KSYM_VEC(const struct ksym_function_chain *) by_frame;
+	struct ksym_map by_symbol; /* to the first frame that was seen in it */
+	struct ksym_index index;
+	struct ksym_buf scratch;
+	struct ksym_arena arena;
+};
+
+void ksym_function_set_free(struct ksym_function_set *functions);
+
+/* Says whose frames follow. */
+void ksym_function_set_use(struct ksym_function_set *functions, struct ksym_replay *replay);
+
+struct ksym_error *ksym_function_set_add_frame(struct ksym_function_set *functions,
+					       const struct ksym_frame *frame,
+					       const struct ksym_function_chain **out);
+
+/* The frame is named. */
+static inline struct ksym_error *ksym_function_set_of_frame(struct ksym_function_set *functions,
+							    const struct ksym_frame *frame,
+							    const struct ksym_function_chain **out)
+{
+	*out = frame->id < functions->by_frame.len ? functions->by_frame.at[frame->id] : NULL;
+	return likely(*out) ? NULL : ksym_function_set_add_frame(functions, frame, out);
+}
+
+/* The root of a stack that could not be unwound to its end. */
+#define KSYM_CUT_MARK "[cut]"
+
+/* One that is no code, such as a thread's name. */
+struct ksym_error *ksym_function_set_of_mark(struct ksym_function_set *functions, const char *text,
+					     uint32_t *id);
+
+/* Sorts the list by name. `*new_ids`, from malloc(), tells what became of each id. */
+struct ksym_error *ksym_function_set_sort(struct ksym_function_set *functions, uint32_t **new_ids);
+
+#endif

@@ -1,0 +1,86 @@
+// SPDX-License-Identifier: MIT
+#include "analysis/live.h"
+
+#include "replay/frame_gc.h"
+
+enum {
+	/* With more, the past fades faster. This bounds the memory, and the time of an update. */
+	MOST_OLD_STACKS = 1 << 18,
+	WHOLE = 1 << 16, /* the unit of a fraction */
+};
+
+struct ksym_error *ksym_live_init(struct ksym_live *live, struct ksym_replay *replay,
+				  const struct ksym_profile_opts *opts)
+{
+	live->replay = replay;
+	KSYM_TRY(ksym_stack_counter_new(replay, opts, &live->counter));
+	return ksym_stack_counter_take(live->counter, &live->profile);
+}
+
+void ksym_live_free(struct ksym_live *live)
+{
+	ksym_profile_free(live->profile);
+	ksym_stack_counter_free(live->counter);
+}
+
+/*
+ * Most stacks have one sample. Rounding down would wipe them out at once, and so understate code
+ * with varied callers; rounding up at random keeps every row's share.
+ */
+static struct ksym_count fade(struct ksym_live *live, struct ksym_count count, uint64_t fraction)
+{
+	uint64_t samples =
+		(count.samples * fraction + ksym_hash_u64(++live->draws) % WHOLE) / WHOLE;
+
+	if (!samples)
+		return (struct ksym_count){ 0 };
+	return (struct ksym_count){ samples, count.period / count.samples * samples };
+}
+
+static struct ksym_error *add_past(struct ksym_live *live, struct ksym_profile *past)
+{
+	uint64_t fraction = WHOLE / 8 * 7;
+
+	if (past->stacks.len > MOST_OLD_STACKS)
+		fraction = fraction * MOST_OLD_STACKS / past->stacks.len;
+	ksym_vec_for_each(stack, &past->stacks) {
+		(*stack)->count = fade(live, (*stack)->count, fraction);
+		if ((*stack)->samples)
+			KSYM_TRY(ksym_stack_counter_add_stack(live->counter, *stack));
+	}
+	ksym_vec_for_each(skipped, &past->skipped)
+		*skipped = fade(live, *skipped, fraction);
+	return NULL;
+}
+
+static struct ksym_error *keep_stacks(void *context, struct ksym_frame_gc *gc)
+{
+	struct ksym_profile *profile = context;
+
+	ksym_vec_for_each(entry, &profile->stacks) {
+		struct ksym_stack *stack = *entry;
+
+		KSYM_TRY(ksym_frame_gc_keep_comm(gc, &stack->comm));
+		KSYM_TRY(ksym_frame_gc_keep_frame(gc, &stack->leaf));
+		for (uint32_t i = 0; i < stack->depth; i++)
+			KSYM_TRY(ksym_frame_gc_keep_frame(gc, &stack->frames[i]));
+	}
+	return ksym_replay_name_frames(profile->replay, &profile->frame_count);
+}
+
+struct ksym_error *ksym_live_update(struct ksym_live *live, enum ksym_live_step step)
+{
+	struct ksym_profile *past = live->profile, *next;
+
+	if (step == KSYM_LIVE_FADE)
+		KSYM_TRY(add_past(live, past));
+	KSYM_TRY(ksym_stack_counter_take(live->counter, &next));
+	for (size_t i = 0; step == KSYM_LIVE_FADE && i < past->skipped.len; i++) {
+		next->skipped.at[i].samples += past->skipped.at[i].samples;
+		next->skipped.at[i].period += past->skipped.at[i].period;
+	}
+
+	live->profile = step == KSYM_LIVE_HOLD ? past : next;
+	ksym_profile_free(step == KSYM_LIVE_HOLD ? next : past);
+	return ksym_replay_collect_frames(live->replay, keep_stacks, live->profile);
+}

@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/* A recorder on a thread of its own, which writes into a pipe. */
+#ifndef KSYM_CLI_TOP_RECORDER_THREAD_H
+#define KSYM_CLI_TOP_RECORDER_THREAD_H
+
+#include "perfdata/reader.h"
+#include "record/recorder.h"
+#include "record/thread.h"
+
+/* It must not move once it has started. */
+struct recorder_thread {
+	struct ksym_recorder *recorder;
+	struct ksym_record_thread thread;
+	struct ksym_error *error;
+	int input,
+		output; /* the pipe's ends; `input` is to be polled, and read by the reader alone */
+};
+
+#define RECORDER_THREAD_INIT              \
+	{                                 \
+		.input = -1, .output = -1 \
+	}
+
+/* Sets the output in `options`. Call feed_stop() after a failure too. */
+struct ksym_error *recorder_thread_start(struct recorder_thread *recorder_thread,
+					 struct ksym_recorder_options *options,
+					 struct ksym_perf_reader **out);
+/* Drops what is unread. Gives the recorder's error, which explains any of the reader's. */
+struct ksym_error *recorder_thread_stop(struct recorder_thread *recorder_thread);
+
+#endif

@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: MIT */
+/* DWARF's ways to write numbers, on top of the checked cursor. */
+#ifndef KSYM_DWARF_ENCODING_H
+#define KSYM_DWARF_ENCODING_H
+
+#include "base/cursor.h"
+
+static inline uint64_t ksym_cursor_leb128(struct ksym_cursor *in, bool is_signed)
+{
+	uint64_t value = 0;
+	unsigned int shift = 0;
+	uint8_t byte;
+
+	do {
+		byte = ksym_cursor_u8(in);
+		if (shift < 64) {
+			value |= (uint64_t)(byte & 0x7f) << shift;
+			shift += 7;
+		}
+	} while (byte & 0x80);
+
+	if (is_signed && (byte & 0x40) && shift < 64)
+		value |= UINT64_MAX << shift;
+	return value;
+}
+
+static inline uint64_t ksym_cursor_uleb128(struct ksym_cursor *in)
+{
+	return ksym_cursor_leb128(in, false);
+}
+
+/* An address or an offset. Any size but 4 and 8 fails. */
+static inline uint64_t ksym_cursor_sized(struct ksym_cursor *in, size_t size)
+{
+	if (size != 4 && size != 8)
+		ksym_cursor_take(in, UINT64_MAX);
+	return size == 8 ? ksym_cursor_u64(in) : ksym_cursor_u32(in);
+}
+
+/* The contents of a unit, which starts with its length. Offsets in it have `*offset_size`. */
+static inline struct ksym_cursor ksym_cursor_unit(struct ksym_cursor *in, size_t *offset_size)
+{
+	uint64_t length = ksym_cursor_u32(in);
+
+	*offset_size = length == UINT32_MAX ? 8 : 4;
+	return ksym_cursor_split(in, length == UINT32_MAX ? ksym_cursor_u64(in) : length);
+}
+
+#endif

@@ -1,0 +1,358 @@
+// SPDX-License-Identifier: MIT
+#include "event/event.h"
+
+#include <ctype.h>
+
+#include "event/generic.h"
+#include "event/terms.h"
+#include "event/tracefs.h"
+
+/* One event as typed: NAME[:SECOND][/TERMS/][:MODIFIERS]. */
+struct spelling {
+	const char *whole;
+	const char *name;
+	const char *second; /* a tracepoint's name, or NULL */
+	const char *terms;  /* or NULL */
+	const char *modifiers;
+};
+
+static struct ksym_error *add_event(struct ksym_events *events, struct ksym_event event,
+				    const char *terms, const char *modifiers)
+{
+	KSYM_TRY_ALLOC(event.name);
+	event.leader = events->list.len;
+	event.modifiers = modifiers;
+	KSYM_TRY(ksym_event_apply_terms(&event, terms ? terms : "", &events->arena));
+	KSYM_TRY(ksym_event_apply_modifiers(&event, modifiers));
+
+	/* On a hybrid CPU, the upper half of a generic event's config says which PMU is meant. */
+	if (event.pmu && ksym_pmus_are_hybrid(&events->pmus) &&
+	    (event.attr.type == PERF_TYPE_HARDWARE || event.attr.type == PERF_TYPE_HW_CACHE))
+		event.attr.config |= (uint64_t)event.pmu->type << PERF_PMU_TYPE_SHIFT;
+	KSYM_TRY_ALLOC(ksym_vec_push(&events->list, event));
+	return NULL;
+}
+
+static struct ksym_error *add_on_pmu(struct ksym_events *events, const struct ksym_pmu *pmu,
+				     const char *name, const char *terms, const char *modifiers)
+{
+	struct ksym_event event = { .attr.type = pmu->type, .pmu = pmu, .name = name };
+
+	if (!name)
+		event.name =
+			ksym_arena_printf(&events->arena, "%s/%s/%s", pmu->name, terms, modifiers);
+	return add_event(events, event, terms, modifiers);
+}
+
+/* Adds NAME/TERMS/ as PMU/NAME,TERMS/. */
+static struct ksym_error *add_name_as_term(struct ksym_events *events, const struct ksym_pmu *pmu,
+					   const struct spelling *typed, bool keep_name)
+{
+	bool more = typed->terms && *typed->terms;
+	const char *terms = ksym_arena_printf(&events->arena, "%s%s%s", typed->name,
+					      more ? "," : "", more ? typed->terms : "");
+
+	KSYM_TRY_ALLOC(terms);
+	KSYM_TRY(add_on_pmu(events, pmu, keep_name ? typed->whole : NULL, terms, typed->modifiers));
+	ksym_vec_last(&events->list)->is_replica = pmu->is_core && !keep_name;
+	return NULL;
+}
+
+static struct ksym_error *add_numbered(struct ksym_events *events, const struct spelling *typed,
+				       uint32_t type, uint64_t config)
+{
+	struct ksym_event event = { .attr = { .type = type, .config = config },
+				    .name = typed->whole };
+
+	if (type == PERF_TYPE_SOFTWARE || !ksym_pmus_are_hybrid(&events->pmus))
+		return add_event(events, event, typed->terms, typed->modifiers);
+	ksym_vec_for_each(pmu, &events->pmus) {
+		if (pmu->is_core)
+			KSYM_TRY(add_name_as_term(events, pmu, typed, false));
+	}
+	return NULL;
+}
+
+static struct ksym_error *add_tracepoints(struct ksym_events *events, const struct spelling *typed)
+{
+	KSYM_AUTO(ksym_names_free) struct ksym_names found = { 0 };
+	const char *root = events->tracefs.text;
+
+	if (!*root)
+		KSYM_TRY(ksym_tracefs_find(events->system, &events->tracefs));
+	KSYM_TRY(ksym_tracepoints_match(root, typed->name, typed->second, &found));
+	if (!found.len)
+		return ksym_error_new("no such tracepoint in %s/events; see 'ksym list'", root);
+
+	ksym_vec_for_each(name, &found) {
+		struct ksym_event event = { .attr.type = PERF_TYPE_TRACEPOINT };
+		uint64_t id;
+
+		KSYM_TRY(ksym_tracepoint_id(root, *name, &id));
+		event.attr.config = id;
+		event.name = event.tracepoint = ksym_arena_strdup(&events->arena, *name);
+		KSYM_TRY(add_event(events, event, typed->terms, typed->modifiers));
+	}
+	return NULL;
+}
+
+/* PMU/TERMS/, where the name may stand for several PMUs. */
+static struct ksym_error *add_pmu_events(struct ksym_events *events, const struct spelling *typed)
+{
+	bool all_cores = ksym_streq(typed->name, "cpu") && ksym_pmus_are_hybrid(&events->pmus);
+
+	ksym_vec_for_each(pmu, &events->pmus) {
+		if (ksym_streq(pmu->name, typed->name))
+			return add_on_pmu(events, pmu, typed->whole, typed->terms,
+					  typed->modifiers);
+	}
+	ksym_vec_for_each(pmu, &events->pmus) {
+		if (all_cores ? !pmu->is_core : !ksym_pmu_answers_to(pmu, typed->name))
+			continue;
+		KSYM_TRY(add_on_pmu(events, pmu, NULL, typed->terms, typed->modifiers));
+		ksym_vec_last(&events->list)->is_replica = all_cores;
+	}
+	return NULL;
+}
+
+/* A name from the events folder of any PMU. */
+static struct ksym_error *add_sysfs_events(struct ksym_events *events, const struct spelling *typed)
+{
+	bool hybrid = ksym_pmus_are_hybrid(&events->pmus);
+	struct ksym_sysfs_value terms;
+
+	ksym_vec_for_each(pmu, &events->pmus) {
+		if (ksym_pmu_find_event(pmu, typed->name, &terms))
+			KSYM_TRY(add_name_as_term(events, pmu, typed, pmu->is_core && !hybrid));
+	}
+	return NULL;
+}
+
+static struct ksym_error *add_breakpoint(struct ksym_events *events, const char *whole, char *text)
+{
+	struct ksym_event event = { .name = whole };
+
+	KSYM_TRY(ksym_breakpoint_parse(&text, &event.attr));
+	return add_event(events, event, NULL, text ? text : "");
+}
+
+static bool is_numbered(const char *name, uint32_t *type, uint64_t *config)
+{
+	struct ksym_generic_event generic;
+
+	*type = PERF_TYPE_RAW;
+	if (!ksym_generic_event_find(name, &generic))
+		return ksym_raw_event_parse(name, config);
+	*type = generic.type;
+	*config = generic.config;
+	return true;
+}
+
+static struct ksym_error *split_event(char *text, struct spelling *typed)
+{
+	char *head = ksym_next_piece(&text, "/");
+
+	typed->name = strsep(&head, ":");
+	typed->modifiers = "";
+	if (text) {
+		typed->second = head;
+		typed->terms = ksym_next_piece(&text, "/");
+		if (!text)
+			return ksym_error_new("the terms do not end with '/'");
+		typed->modifiers = text + (*text == ':');
+	} else if (head) {
+		uint64_t config;
+		uint32_t type;
+
+		if (!ksym_are_modifiers(head) && !is_numbered(typed->name, &type, &config))
+			typed->second = strsep(&head, ":");
+		typed->modifiers = head ? head : "";
+	}
+	return NULL;
+}
+
+static struct ksym_error *add_typed(struct ksym_events *events, const char *whole)
+{
+	char *text = ksym_arena_strdup(&events->arena, whole);
+	struct spelling typed = { .whole = whole };
+	size_t before = events->list.len;
+	uint64_t config;
+	uint32_t type;
+
+	KSYM_TRY_ALLOC(text);
+	if (ksym_starts_with(text, "mem:"))
+		return add_breakpoint(events, whole, text + strlen("mem:"));
+	KSYM_TRY(split_event(text, &typed));
+	if (typed.second)
+		return add_tracepoints(events, &typed);
+	if (is_numbered(typed.name, &type, &config))
+		return add_numbered(events, &typed, type, config);
+
+	if (typed.terms)
+		KSYM_TRY(add_pmu_events(events, &typed));
+	if (events->list.len == before)
+		KSYM_TRY(add_sysfs_events(events, &typed));
+	if (events->list.len == before)
+		return ksym_error_new("this machine has no such %s; see 'ksym list'",
+				      typed.terms ? "PMU or event" : "event");
+	return NULL;
+}
+
+/* Takes the text up to a comma or brace that lies outside /terms/. */
+static struct ksym_error *parse_event(struct ksym_events *events, const char **text)
+{
+	const char *start = *text + strspn(*text, " \t\n"), *end = start, *whole;
+	bool has_terms = !ksym_starts_with(start, "mem:"), in_terms = false, quoted = false;
+	struct ksym_error *err;
+
+	for (; *end && (in_terms || !strchr(",{}", *end)); end++) {
+		quoted ^= *end == '\'';
+		in_terms ^= *end == '/' && has_terms && !quoted;
+	}
+	*text = end;
+	while (end > start && isspace((unsigned char)end[-1]))
+		end--;
+	if (end == start)
+		return ksym_error_new("an event's name is missing");
+
+	KSYM_TRY_ALLOC(whole = ksym_arena_strndup(&events->arena, start, (size_t)(end - start)));
+	err = add_typed(events, whole);
+	return err ? ksym_error_wrap(err, "event '%s'", whole) : NULL;
+}
+
+static bool fits_core(const struct ksym_event *event, const struct ksym_pmu *core)
+{
+	return !core || !event->pmu || !event->pmu->is_core || event->pmu == core;
+}
+
+/* Appends those of the events [first, end) that can count on `core`, as one group. */
+static struct ksym_error *copy_group(struct ksym_events *events, size_t first, size_t end,
+				     const struct ksym_pmu *core)
+{
+	size_t leader = events->list.len - (end - first);
+
+	for (size_t i = first; i < end; i++) {
+		struct ksym_event member = events->list.at[i];
+
+		if (!fits_core(&member, core))
+			continue;
+		if (events->list.len - (end - first) != leader)
+			member.attr.pinned = member.attr.exclusive = 0;
+		member.leader = leader;
+		KSYM_TRY_ALLOC(ksym_vec_push(&events->list, member));
+	}
+	return NULL;
+}
+
+/* Groups the events from `first` on. No group can span two core PMUs, so each gets its own. */
+static struct ksym_error *form_groups(struct ksym_events *events, size_t first)
+{
+	size_t end = events->list.len;
+
+	ksym_vec_for_each(pmu, &events->pmus) {
+		bool used = false;
+
+		for (size_t i = first; i < end; i++)
+			used |= pmu->is_core && events->list.at[i].pmu == pmu;
+		if (used)
+			KSYM_TRY(copy_group(events, first, end, pmu));
+	}
+	if (events->list.len == end)
+		KSYM_TRY(copy_group(events, first, end, NULL));
+
+	memmove(events->list.at + first, events->list.at + end,
+		(events->list.len - end) * sizeof(*events->list.at));
+	events->list.len -= end - first;
+	return NULL;
+}
+
+/* {EVENT,...}[:MODIFIERS], after its brace. */
+static struct ksym_error *parse_group(struct ksym_events *events, const char **text)
+{
+	size_t first = events->list.len, len;
+	const char *modifiers;
+
+	do {
+		KSYM_TRY(parse_event(events, text));
+		if (**text != ',' && **text != '}')
+			return ksym_error_new("a group does not end with '}'");
+	} while (*(*text)++ == ',');
+
+	if (**text == ':') {
+		len = strcspn(++*text, ", ");
+		KSYM_TRY_ALLOC(modifiers = ksym_arena_strndup(&events->arena, *text, len));
+		*text += len;
+		for (size_t i = first; i < events->list.len; i++)
+			KSYM_TRY(ksym_event_apply_modifiers(&events->list.at[i], modifiers));
+	}
+	*text += strspn(*text, " ");
+	return form_groups(events, first);
+}
+
+struct ksym_error *ksym_events_parse(struct ksym_events *events, const char *text)
+{
+	if (!events->has_pmus)
+		KSYM_TRY(ksym_pmus_load(events->system, &events->pmus));
+	events->has_pmus = true;
+	events->last_parsed = events->list.len;
+
+	do {
+		text += strspn(text, " \t\n");
+		if (*text == '{') {
+			text++;
+			KSYM_TRY(parse_group(events, &text));
+		} else {
+			KSYM_TRY(parse_event(events, &text));
+		}
+		if (*text && *text != ',')
+			return ksym_error_new("unexpected '%s' after an event", text);
+	} while (*text++);
+	return NULL;
+}
+
+struct ksym_error *ksym_events_filter(struct ksym_events *events, const char *filter)
+{
+	if (events->last_parsed == events->list.len)
+		return ksym_error_new("must follow the -e of a tracepoint");
+
+	for (size_t i = events->last_parsed; i < events->list.len; i++) {
+		struct ksym_event *event = &events->list.at[i];
+
+		if (event->attr.type != PERF_TYPE_TRACEPOINT)
+			return ksym_error_new("'%s' is not a tracepoint", event->name);
+		event->filter = event->filter ? ksym_arena_printf(&events->arena, "(%s) && (%s)",
+								  event->filter, filter)
+					      : ksym_arena_strdup(&events->arena, filter);
+		KSYM_TRY_ALLOC(event->filter);
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_events_set_cgroups(struct ksym_events *events, const char *list)
+{
+	char *rest = ksym_arena_strdup(&events->arena, list);
+	bool one_for_all = !strchr(list, ',');
+	const struct ksym_event *previous = NULL;
+	const char *name = NULL;
+
+	KSYM_TRY_ALLOC(rest);
+	ksym_vec_for_each(event, &events->list) {
+		bool same_as_previous = previous && previous->is_replica && event->is_replica &&
+					previous->pmu->type < event->pmu->type;
+
+		if (event->cgroup)
+			continue;
+		if (!name || (!one_for_all && !same_as_previous))
+			name = strsep(&rest, ",");
+		event->cgroup = name;
+		previous = event;
+	}
+	return rest ? ksym_error_new("there are more cgroups than events before them") : NULL;
+}
+
+void ksym_events_free(struct ksym_events *events)
+{
+	ksym_vec_free(&events->list);
+	ksym_pmus_free(&events->pmus);
+	ksym_arena_free(&events->arena);
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* Events in perf's syntax, such as "cycles:u,sched:sched_*,{cpu/event=0x3c/,r1a8}:S". */
+#ifndef KSYM_EVENT_EVENT_H
+#define KSYM_EVENT_EVENT_H
+
+#include "base/arena.h"
+#include "event/pmu.h"
+
+enum ksym_call_graph_mode {
+	KSYM_CALL_GRAPH_UNSET,
+	KSYM_CALL_GRAPH_NONE,
+	KSYM_CALL_GRAPH_FP,
+	KSYM_CALL_GRAPH_DWARF,
+	KSYM_CALL_GRAPH_LBR,
+};
+
+struct ksym_call_graph {
+	enum ksym_call_graph_mode mode;
+	uint32_t stack_size; /* bytes of the user stack, for DWARF; 0: the default */
+	uint16_t max_stack;  /* frames; 0: the kernel's limit */
+};
+
+/* "fp[,FRAMES]", "dwarf[,BYTES]", "lbr" or "no". */
+struct ksym_error *ksym_call_graph_parse(const char *text, struct ksym_call_graph *out);
+/* A list such as "any_call,u" to a `branch_sample_type`. */
+struct ksym_error *ksym_branch_filter_parse(const char *text, uint64_t *out);
+
+/* What one event asks for itself. It wins over what is asked for all. Zero is "not said". */
+struct ksym_event_terms {
+	uint64_t period, frequency, branches;
+	struct ksym_call_graph call_graph;
+	bool inherit, no_inherit;
+	bool names_levels;   /* :u, :k or :h */
+	bool names_machine;  /* :G or :H */
+	bool most_precise;   /* :P */
+	bool leader_samples; /* :S */
+	bool weak_group;     /* :W */
+};
+
+struct ksym_event {
+	struct perf_event_attr attr;
+	struct ksym_event_terms terms;
+	const char *name;
+	const char *modifiers;	    /* as they were typed; never NULL */
+	const char *tracepoint;	    /* "system:name", or NULL */
+	const struct ksym_pmu *pmu; /* or NULL, if the kernel is to choose */
+	const char *filter, *cgroup;
+	size_t leader;	  /* the index of its group's leader; its own if it has no group */
+	bool is_replica;  /* it is for one kind of core, and the other kinds have their own */
+	bool is_tracking; /* it only reports maps and tasks */
+};
+
+/* All zeros, with `system` set, is empty. */
+struct ksym_events {
+	const struct ksym_system *system;
+	KSYM_VEC(struct ksym_event) list;
+	size_t last_parsed; /* where the events of the latest expression start */
+	struct ksym_pmus pmus;
+	bool has_pmus;
+	struct ksym_sysfs_value tracefs; /* "" until a tracepoint needs it */
+	struct ksym_arena arena;
+};
+
+/* Appends the events of one -e. On a hybrid CPU, a hardware event gives one for each core PMU. */
+struct ksym_error *ksym_events_parse(struct ksym_events *events, const char *text);
+/* Sets a filter on the events of the latest expression, on top of any that they have. */
+struct ksym_error *ksym_events_filter(struct ksym_events *events, const char *filter);
+/* Gives the events the cgroups of a list, one each; a single one serves all. */
+struct ksym_error *ksym_events_set_cgroups(struct ksym_events *events, const char *list);
+void ksym_events_free(struct ksym_events *events);
+
+#endif

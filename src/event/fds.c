@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: MIT
+#include "event/fds.h"
+
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+
+#include "event/fallback.h"
+
+/* For the output, the module watch's files, and files that are held for the build-id cache. */
+enum {
+	SPARE_DESCRIPTORS = 1024
+};
+
+struct opener {
+	struct ksym_event_fds *counters;
+	struct ksym_events *events;
+	const struct ksym_target *target;
+	size_t group_start, group_end; /* the counters of the latest leader */
+	int cgroup_fd;		       /* or -1 */
+};
+
+void ksym_reserve_descriptors(size_t count)
+{
+	rlim_t wanted = count + SPARE_DESCRIPTORS;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= wanted)
+		return;
+	if (!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ wanted, KSYM_MAX(wanted, limit.rlim_max) }))
+		return;
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void close_from(struct ksym_event_fds *counters, size_t first)
+{
+	while (counters->len > first)
+		close(counters->at[--counters->len].fd);
+}
+
+static bool went_offline(const struct ksym_system *system, int cpu)
+{
+	int64_t online;
+
+	return ksym_read_number(&online, "%s/devices/system/cpu/cpu%d/online", system->sysfs,
+				cpu) &&
+	       !online;
+}
+
+/* These give 0 or an errno value. A thread or CPU that has just gone is no failure. */
+static int open_one(struct opener *opener, size_t index, int cpu, int tid, int group_fd)
+{
+	const struct ksym_system *system = opener->events->system;
+	struct ksym_open_request request = { .pid = tid, .cpu = cpu, .group_fd = group_fd };
+	struct perf_event_attr attr = opener->events->list.at[index].attr;
+	int fd;
+
+	if (opener->cgroup_fd >= 0) {
+		request.pid = opener->cgroup_fd;
+		request.flags = PERF_FLAG_PID_CGROUP;
+	}
+	fd = system->open_event(system->context, &attr, &request);
+	if (fd == -ESRCH || (fd == -ENODEV && went_offline(system, cpu)))
+		return 0;
+	if (fd < 0)
+		return -fd;
+	if (ksym_vec_push(opener->counters,
+			  (struct ksym_event_fd){ fd, cpu, tid, (uint32_t)index }))
+		return 0;
+	close(fd);
+	return ENOMEM;
+}
+
+/* A group counts only where all of its members can. */
+static bool group_fits_cpu(const struct ksym_events *events, size_t leader, int cpu)
+{
+	for (size_t i = leader; i < events->list.len && events->list.at[i].leader == leader; i++) {
+		const struct ksym_pmu *pmu = events->list.at[i].pmu;
+
+		if (pmu && pmu->cpus.len && !ksym_numbers_has(&pmu->cpus, cpu))
+			return false;
+	}
+	return true;
+}
+
+static int open_leader(struct opener *opener, size_t index)
+{
+	const struct ksym_target *target = opener->target;
+	bool tracks = opener->events->list.at[index].is_tracking;
+	int code = 0;
+
+	ksym_vec_for_each(cpu, tracks ? &target->online : &target->cpus) {
+		if (!group_fits_cpu(opener->events, index, *cpu))
+			continue;
+		ksym_vec_for_each(tid, tracks ? &target->tracked_threads : &target->threads) {
+			code = open_one(opener, index, *cpu, *tid, -1);
+			if (code)
+				return code;
+		}
+	}
+	return 0;
+}
+
+static int open_member(struct opener *opener, size_t index)
+{
+	int code = 0;
+
+	for (size_t i = opener->group_start; !code && i < opener->group_end; i++) {
+		struct ksym_event_fd leader = opener->counters->at[i];
+
+		code = open_one(opener, index, leader.cpu, leader.tid, leader.fd);
+	}
+	return code;
+}
+
+static struct ksym_error *open_cgroup(const struct ksym_system *system, const char *name, int *fd)
+{
+	KSYM_AUTO(ksym_freep) char *path = NULL;
+	struct ksym_sysfs_value root;
+
+	if (!ksym_find_mount(system, "cgroup", "perf_event", &root) &&
+	    !ksym_find_mount(system, "cgroup2", NULL, &root))
+		return ksym_error_coded(ENOENT, "no cgroup file system is mounted");
+	KSYM_TRY_ALLOC(path = ksym_format("%s/%s", root.text, name));
+	*fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	return *fd < 0 ? ksym_error_os(errno, "cgroup %s", path) : NULL;
+}
+
+/* A member of a weak group leaves it, and takes the later members along. */
+static bool leave_group(struct ksym_events *events, size_t index)
+{
+	struct ksym_event *event = &events->list.at[index];
+	size_t leader = event->leader;
+
+	if (leader == index || !event->terms.weak_group || event->terms.leader_samples)
+		return false;
+	event->attr.disabled = 1;
+	event->attr.enable_on_exec = events->list.at[leader].attr.enable_on_exec;
+	for (size_t i = index; i < events->list.len && events->list.at[i].leader == leader; i++)
+		events->list.at[i].leader = index;
+	return true;
+}
+
+static struct ksym_error *open_event(struct opener *opener, size_t index,
+				     struct ksym_fallback *fallback, struct ksym_log *log)
+{
+	struct ksym_event *event = &opener->events->list.at[index];
+	KSYM_AUTO(ksym_closep) int cgroup_fd = -1;
+	size_t first = opener->counters->len;
+	int code;
+
+	if (event->cgroup && *event->cgroup)
+		KSYM_TRY(open_cgroup(opener->events->system, event->cgroup, &cgroup_fd));
+	opener->cgroup_fd = cgroup_fd;
+
+	ksym_fallback_begin(fallback, event);
+	while ((code = event->leader == index ? open_leader(opener, index)
+					      : open_member(opener, index))) {
+		close_from(opener->counters, first);
+		if (code == EINVAL && leave_group(opener->events, index))
+			continue;
+		if (!ksym_fallback_next(fallback, event, code))
+			return ksym_fallback_explain(fallback, event, code);
+	}
+
+	if (event->leader == index) {
+		opener->group_start = first;
+		opener->group_end = opener->counters->len;
+	}
+	return ksym_fallback_accept(fallback, event, log);
+}
+
+struct ksym_error *ksym_event_fds_open(struct ksym_event_fds *counters, struct ksym_events *events,
+				       const struct ksym_target *target, struct ksym_log *log)
+{
+	struct opener opener = { .counters = counters, .events = events, .target = target };
+	struct ksym_fallback fallback = { .events = events, .target = target };
+
+	/* Three more for each CPU are the module watch's. */
+	ksym_reserve_descriptors(target->online.len *
+				 (events->list.len * target->tracked_threads.len + 3));
+	for (size_t i = 0; i < events->list.len; i++)
+		KSYM_TRY(open_event(&opener, i, &fallback, log));
+
+	if (!counters->len)
+		return ksym_error_coded(ESRCH, "the target has exited");
+	if (events->list.at[counters->at[0].event].is_tracking)
+		return ksym_error_coded(ENODEV,
+					"event '%s' does not count on any of the chosen CPUs",
+					events->list.at[0].name);
+	return NULL;
+}
+
+void ksym_event_fds_close(struct ksym_event_fds *counters)
+{
+	close_from(counters, 0);
+	ksym_vec_free(counters);
+}
+
+struct ksym_error *ksym_event_fds_set_filters(const struct ksym_event_fds *counters,
+					      const struct ksym_events *events)
+{
+	ksym_vec_for_each(counter, counters) {
+		const struct ksym_event *event = &events->list.at[counter->event];
+
+		if (event->filter && ioctl(counter->fd, PERF_EVENT_IOC_SET_FILTER, event->filter))
+			return ksym_error_os(errno,
+					     "event '%s': the kernel refuses the filter '%s'",
+					     event->name, event->filter);
+	}
+	return NULL;
+}
+
+void ksym_event_fds_enable(const struct ksym_event_fds *counters, const struct ksym_events *events,
+			   bool tracker, bool enable)
+{
+	ksym_vec_for_each(counter, counters) {
+		const struct ksym_event *event = &events->list.at[counter->event];
+
+		if (event->is_tracking == tracker && event->leader == counter->event)
+			ioctl(counter->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+			      0);
+	}
+}
+
+uint64_t ksym_event_fds_lost(const struct ksym_event_fds *counters,
+			     const struct ksym_events *events)
+{
+	uint64_t total = 0;
+
+	ksym_vec_for_each(counter, counters) {
+		uint64_t format = events->list.at[counter->event].attr.read_format, words[5];
+		ssize_t size;
+
+		if (!(format & PERF_FORMAT_LOST) || (format & PERF_FORMAT_GROUP))
+			continue;
+		size = read(counter->fd, words, sizeof(words));
+		if (size >= (ssize_t)sizeof(words[0]))
+			total += words[(size_t)size / sizeof(words[0]) - 1];
+	}
+	return total;
+}

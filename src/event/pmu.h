@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/* The sources of events that sysfs describes. */
+#ifndef KSYM_EVENT_PMU_H
+#define KSYM_EVENT_PMU_H
+
+#include "event/system.h"
+
+struct ksym_pmu {
+	char *name;
+	char *folder;
+	uint32_t type;
+	bool is_core;		  /* it counts the generic hardware events */
+	struct ksym_numbers cpus; /* where it can be opened; empty: anywhere */
+};
+
+/* In the order of their types, which puts the big cores of a hybrid CPU first. */
+KSYM_DEFINE_VEC(ksym_pmus, struct ksym_pmu);
+
+struct ksym_error *ksym_pmus_load(const struct ksym_system *system, struct ksym_pmus *out);
+void ksym_pmus_free(struct ksym_pmus *pmus);
+
+/* Whether the CPUs are of several kinds, each with a core PMU of its own. */
+bool ksym_pmus_are_hybrid(const struct ksym_pmus *pmus);
+/* Whether `name` stands for this PMU: "uncore_imc_0" also answers to "uncore_imc" and "imc". */
+bool ksym_pmu_answers_to(const struct ksym_pmu *pmu, const char *name);
+
+/* The names of its events, and the terms that one of them stands for. */
+struct ksym_error *ksym_pmu_list_events(const struct ksym_pmu *pmu, struct ksym_names *out);
+bool ksym_pmu_find_event(const struct ksym_pmu *pmu, const char *name,
+			 struct ksym_sysfs_value *terms);
+
+/* Puts a value into the bits that the PMU's format gives to `term`. */
+struct ksym_error *ksym_pmu_set_term(const struct ksym_pmu *pmu, const char *term, uint64_t value,
+				     struct perf_event_attr *attr);
+
+/* The field called "config", "config1" or "config2", or NULL. */
+__u64 *ksym_attr_config(struct perf_event_attr *attr, const char *name);
+
+#endif

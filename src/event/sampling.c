@@ -1,0 +1,288 @@
+// SPDX-License-Identifier: MIT
+#include "event/sampling.h"
+
+#include <inttypes.h>
+
+enum {
+	DEFAULT_STACK_SIZE = 8192
+};
+
+#define FIRST_BITS(count) ((UINT64_C(1) << (count)) - 1)
+
+/* The registers that an unwinder may need, as the running kernel numbers them. */
+#if defined(__x86_64__)
+#define UNWIND_REGISTERS UINT64_C(0xff0fff) /* the kernel refuses ds, es, fs and gs */
+#elif defined(__i386__) || defined(__arm__)
+#define UNWIND_REGISTERS FIRST_BITS(16)
+#elif defined(__aarch64__)
+#define UNWIND_REGISTERS FIRST_BITS(33)
+#elif defined(__powerpc__)
+#define UNWIND_REGISTERS FIRST_BITS(43)
+#elif defined(__s390__)
+#define UNWIND_REGISTERS FIRST_BITS(34)
+#else
+#define UNWIND_REGISTERS FIRST_BITS(32)
+#endif
+
+struct setup {
+	struct ksym_events *events;
+	const struct ksym_sampling *sampling;
+	const struct ksym_target *target;
+	struct ksym_log *log;
+};
+
+static struct ksym_error *limit_frequency(const struct setup *setup, struct perf_event_attr *attr)
+{
+	uint64_t most = (uint64_t)ksym_kernel_limit(setup->events->system,
+						    "perf_event_max_sample_rate", 100000);
+	uint64_t wanted = attr->sample_freq;
+
+	if (wanted <= most)
+		return NULL;
+	attr->sample_freq = most;
+	if (wanted == KSYM_MAX_FREQUENCY)
+		return NULL;
+	if (setup->sampling->strict_frequency)
+		return ksym_error_coded(ERANGE,
+					"the kernel allows at most %" PRIu64 " Hz; to raise that:\n"
+					"sudo sysctl kernel.perf_event_max_sample_rate=%" PRIu64,
+					most, wanted);
+	ksym_warn(setup->log,
+		  "sampling at %" PRIu64 " Hz instead of %" PRIu64
+		  ", which is all that kernel.perf_event_max_sample_rate allows",
+		  most, wanted);
+	return NULL;
+}
+
+static struct ksym_error *set_rate(const struct setup *setup, struct ksym_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+	uint64_t period = event->terms.period, frequency = event->terms.frequency;
+	bool each_counts = attr->type == PERF_TYPE_TRACEPOINT || attr->type == PERF_TYPE_BREAKPOINT;
+
+	if (!period && !frequency) {
+		period = setup->sampling->period;
+		frequency = setup->sampling->frequency;
+	}
+	if (!period && !frequency && each_counts)
+		period = 1;
+
+	/* Asked to record the period, the kernel samples every occurrence of a software event. */
+	if (!period || (period == 1 && each_counts) || setup->sampling->with_period)
+		attr->sample_type |= PERF_SAMPLE_PERIOD;
+	if (period) {
+		attr->sample_period = period;
+		return NULL;
+	}
+	attr->freq = 1;
+	attr->sample_freq = frequency ? frequency : KSYM_DEFAULT_FREQUENCY;
+	return limit_frequency(setup, attr);
+}
+
+static void set_call_graph(const struct ksym_sampling *sampling, struct ksym_event *event)
+{
+	struct ksym_call_graph graph = event->terms.call_graph;
+	struct perf_event_attr *attr = &event->attr;
+
+	if (!graph.mode)
+		graph.mode = sampling->call_graph.mode;
+	if (!graph.mode && graph.max_stack)
+		graph.mode = KSYM_CALL_GRAPH_FP;
+	if (graph.mode <= KSYM_CALL_GRAPH_NONE)
+		return;
+	if (!graph.stack_size)
+		graph.stack_size = sampling->call_graph.stack_size;
+
+	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+	attr->sample_max_stack = graph.max_stack ? graph.max_stack : sampling->call_graph.max_stack;
+	attr->exclude_callchain_user = sampling->kernel_callchains;
+	attr->exclude_callchain_kernel = sampling->user_callchains;
+	if (graph.mode == KSYM_CALL_GRAPH_DWARF && !sampling->kernel_callchains) {
+		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_regs_user = UNWIND_REGISTERS;
+		attr->sample_stack_user = graph.stack_size ? graph.stack_size : DEFAULT_STACK_SIZE;
+		attr->exclude_callchain_user = 1;
+	} else if (graph.mode == KSYM_CALL_GRAPH_LBR) {
+		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
+					   PERF_SAMPLE_BRANCH_NO_CYCLES |
+					   PERF_SAMPLE_BRANCH_NO_FLAGS;
+	}
+}
+
+static void set_fields(const struct ksym_sampling *sampling, struct ksym_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+	const struct {
+		bool wanted;
+		uint64_t bits;
+	} fields[] = {
+		{ sampling->raw || attr->type == PERF_TYPE_TRACEPOINT,
+		  PERF_SAMPLE_RAW | PERF_SAMPLE_CPU },
+		{ sampling->data, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC },
+		{ sampling->phys_data, PERF_SAMPLE_PHYS_ADDR },
+		{ sampling->weight, PERF_SAMPLE_WEIGHT },
+		{ sampling->transaction, PERF_SAMPLE_TRANSACTION },
+		{ sampling->data_page_size, PERF_SAMPLE_DATA_PAGE_SIZE },
+		{ sampling->code_page_size, PERF_SAMPLE_CODE_PAGE_SIZE },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		attr->sample_type |= fields[i].wanted ? fields[i].bits : 0;
+
+	attr->branch_sample_type =
+		event->terms.branches ? event->terms.branches : sampling->branches;
+	set_call_graph(sampling, event);
+	if (attr->branch_sample_type)
+		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+}
+
+static void set_exclusions(const struct ksym_sampling *sampling, struct ksym_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	if (sampling->all_kernel || sampling->all_user) {
+		attr->exclude_user = sampling->all_kernel;
+		attr->exclude_kernel = sampling->all_user;
+		event->terms.names_levels = true;
+	}
+	if (!event->terms.names_machine) {
+		attr->exclude_guest = !sampling->guest;
+		attr->exclude_host = sampling->no_host;
+		event->terms.names_machine = sampling->no_host;
+	}
+	if (event->terms.most_precise && attr->type != PERF_TYPE_SOFTWARE && !event->tracepoint)
+		attr->precise_ip = 3;
+}
+
+static bool has_members(const struct ksym_events *events, size_t leader)
+{
+	return leader + 1 < events->list.len && events->list.at[leader + 1].leader == leader;
+}
+
+/* With :S, only the leader samples, and each sample holds the counts of the whole group. */
+static void set_reading(const struct setup *setup, struct ksym_event *event, bool is_leader)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	if (!setup->events->list.at[event->leader].terms.leader_samples)
+		return;
+	attr->sample_type |= PERF_SAMPLE_READ;
+	attr->inherit = 0; /* before Linux 6.12, the kernel refuses the two together */
+	if (has_members(setup->events, event->leader))
+		attr->read_format |= PERF_FORMAT_GROUP;
+	if (setup->sampling->running_time)
+		attr->read_format |=
+			PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	if (!is_leader) {
+		attr->freq = 0;
+		attr->sample_period = 0;
+	}
+}
+
+/* What every event has, the tracker too. */
+static void set_basics(const struct setup *setup, struct ksym_event *event, bool is_leader)
+{
+	const struct ksym_sampling *sampling = setup->sampling;
+	struct perf_event_attr *attr = &event->attr;
+
+	attr->size = PERF_ATTR_SIZE_VER7; /* the most that perf 6.1 reads */
+	attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+	if (setup->target->is_cpu_wide || sampling->cpu || sampling->switch_events)
+		attr->sample_type |= PERF_SAMPLE_CPU;
+	if (setup->events->list.len > 1 || sampling->identifier)
+		attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
+	attr->sample_id_all = 1;
+	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
+
+	attr->inherit = event->terms.inherit || (!sampling->no_inherit && !event->terms.no_inherit);
+	attr->disabled = is_leader;
+	attr->enable_on_exec = is_leader && setup->target->is_workload &&
+			       (!sampling->starts_disabled || event->is_tracking);
+	attr->use_clockid = sampling->use_clock;
+	attr->clockid = sampling->use_clock ? sampling->clock : 0;
+	attr->wakeup_events = sampling->no_buffering;
+}
+
+static void set_tracking(const struct setup *setup, struct perf_event_attr *attr)
+{
+	attr->mmap = attr->mmap2 = attr->comm = attr->comm_exec = attr->task = attr->ksymbol = 1;
+	attr->build_id = !setup->sampling->no_mmap_build_ids;
+	attr->context_switch = setup->sampling->switch_events;
+	attr->namespaces = setup->sampling->namespaces;
+	ksym_vec_for_each(event, &setup->events->list) {
+		if (event->attr.sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_STACK_USER))
+			attr->mmap_data = 1;
+	}
+}
+
+/* The first event cannot track if it starts late, or misses CPUs or tasks that others see. */
+static bool needs_tracker(const struct setup *setup)
+{
+	const struct ksym_event *first = &setup->events->list.at[0];
+
+	if (!setup->target->is_workload || setup->sampling->starts_disabled ||
+	    (first->pmu && first->pmu->cpus.len))
+		return true;
+	ksym_vec_for_each(event, &setup->events->list) {
+		if (event->terms.inherit || event->terms.no_inherit ||
+		    event->terms.leader_samples != first->terms.leader_samples)
+			return true;
+	}
+	return false;
+}
+
+struct ksym_error *ksym_events_add_default(struct ksym_events *events)
+{
+	KSYM_TRY(ksym_events_parse(events, "cycles"));
+	ksym_vec_for_each(event, &events->list)
+		event->terms.most_precise = true;
+	return NULL;
+}
+
+static struct ksym_error *add_tracker(const struct setup *setup)
+{
+	struct ksym_events *events = setup->events;
+	struct ksym_event tracker = { .attr = ksym_dummy_attr(),
+				      .name = "dummy:u",
+				      .modifiers = "u",
+				      .leader = events->list.len,
+				      .is_tracking = true };
+
+	ksym_vec_for_each(event, &events->list)
+		tracker.terms.inherit |= event->terms.inherit;
+	KSYM_TRY_ALLOC(ksym_vec_push(&events->list, tracker));
+	return NULL;
+}
+
+struct ksym_error *ksym_events_configure(struct ksym_events *events,
+					 const struct ksym_sampling *sampling,
+					 const struct ksym_target *target, struct ksym_log *log)
+{
+	const struct setup setup = { events, sampling, target, log };
+
+	if (!events->list.len)
+		KSYM_TRY(ksym_events_add_default(events));
+	if (needs_tracker(&setup))
+		KSYM_TRY(add_tracker(&setup));
+
+	for (size_t i = 0; i < events->list.len; i++) {
+		struct ksym_event *event = &events->list.at[i];
+
+		set_basics(&setup, event, event->leader == i);
+		if (event->is_tracking)
+			continue;
+		KSYM_TRY(set_rate(&setup, event));
+		set_fields(sampling, event);
+		set_exclusions(sampling, event);
+		set_reading(&setup, event, event->leader == i);
+	}
+	set_tracking(&setup, &ksym_events_tracker(events)->attr);
+	return NULL;
+}
+
+struct ksym_event *ksym_events_tracker(const struct ksym_events *events)
+{
+	struct ksym_event *last = ksym_vec_last(&events->list);
+
+	return last->is_tracking ? last : &events->list.at[0];
+}

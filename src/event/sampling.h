@@ -1,0 +1,66 @@
+/* SPDX-License-Identifier: MIT */
+/* From what the user asks of all events to the attributes of each. */
+#ifndef KSYM_EVENT_SAMPLING_H
+#define KSYM_EVENT_SAMPLING_H
+
+#include "base/log.h"
+#include "event/event.h"
+#include "event/target.h"
+
+enum {
+	KSYM_DEFAULT_FREQUENCY = 4000
+};
+
+/* As a frequency: the highest that the kernel allows. */
+#define KSYM_MAX_FREQUENCY UINT64_MAX
+
+/* All zeros is the default. */
+struct ksym_sampling {
+	uint64_t frequency, period;
+	bool strict_frequency; /* fail rather than lower it */
+	struct ksym_call_graph call_graph;
+	bool kernel_callchains, user_callchains; /* only that half */
+	uint64_t branches;			 /* a branch_sample_type */
+
+	/* More fields for each sample. */
+	bool raw, cpu, with_period, identifier, data, phys_data, weight, transaction;
+	bool data_page_size, code_page_size, running_time;
+	/* More kinds of records. */
+	bool switch_events, namespaces;
+
+	bool no_inherit;
+	bool all_kernel, all_user;
+	bool guest, no_host; /* for events without :G or :H */
+	bool no_buffering;   /* wake for each sample */
+	bool no_mmap_build_ids;
+	bool use_clock;
+	int clock;
+	bool starts_disabled; /* the events wait for a delay or a command */
+};
+
+/*
+ * Completes the events' attributes. It adds the default event to an empty list, and an event
+ * that only tracks maps and tasks unless the first one can do that.
+ */
+struct ksym_error *ksym_events_configure(struct ksym_events *events,
+					 const struct ksym_sampling *sampling,
+					 const struct ksym_target *target, struct ksym_log *log);
+
+/* Adds the most precise "cycles" to an empty list. */
+struct ksym_error *ksym_events_add_default(struct ksym_events *events);
+
+/* The event that reports maps and tasks. */
+struct ksym_event *ksym_events_tracker(const struct ksym_events *events);
+
+/* An event that counts nothing and needs no privilege. */
+static inline struct perf_event_attr ksym_dummy_attr(void)
+{
+	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+					 .size = PERF_ATTR_SIZE_VER7,
+					 .config = PERF_COUNT_SW_DUMMY,
+					 .sample_period = 1,
+					 .exclude_kernel = 1,
+					 .exclude_hv = 1 };
+}
+
+#endif

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: MIT
+#include "event/system.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <mntent.h>
+#include <stdarg.h>
+#include <sys/syscall.h>
+
+static int call_kernel(void *context KSYM_UNUSED, struct perf_event_attr *attr,
+		       const struct ksym_open_request *request)
+{
+	long fd = syscall(SYS_perf_event_open, attr, request->pid, request->cpu, request->group_fd,
+			  request->flags | PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? -errno : (int)fd;
+}
+
+const struct ksym_system ksym_this_system = {
+	.sysfs = "/sys",
+	.procfs = "/proc",
+	.open_event = call_kernel,
+};
+
+/* Formats the calling function's variable arguments into the array `path`. */
+#define FORMAT_PATH(path, format)                            \
+	do {                                                 \
+		va_list args;                                \
+                                                             \
+		va_start(args, format);                      \
+		vsnprintf(path, sizeof(path), format, args); \
+		va_end(args);                                \
+	} while (0)
+
+static bool read_setting(const char *path, struct ksym_sysfs_value *out)
+{
+	KSYM_AUTO(ksym_closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	ssize_t len = fd < 0 ? -1 : read(fd, out->text, sizeof(out->text) - 1);
+
+	if (len < 0)
+		return false;
+	if (len && out->text[len - 1] == '\n')
+		len--;
+	out->text[len] = '\0';
+	return true;
+}
+
+bool ksym_sysfs_value_read(struct ksym_sysfs_value *out, const char *format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, format);
+	return read_setting(path, out);
+}
+
+bool ksym_read_number(int64_t *out, const char *format, ...)
+{
+	struct ksym_sysfs_value setting;
+	char path[PATH_MAX], *end;
+
+	FORMAT_PATH(path, format);
+	if (!read_setting(path, &setting))
+		return false;
+	*out = strtoll(setting.text, &end, 0);
+	errno = EINVAL;
+	return end != setting.text;
+}
+
+int64_t ksym_kernel_limit(const struct ksym_system *system, const char *name, int64_t otherwise)
+{
+	int64_t value;
+
+	return ksym_read_number(&value, "%s/sys/kernel/%s", system->procfs, name) ? value
+										  : otherwise;
+}
+
+struct ksym_error *ksym_proc_load(const struct ksym_system *system, const char *name,
+				  struct ksym_blob *out)
+{
+	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/%s", system->procfs, name);
+
+	KSYM_TRY_ALLOC(path);
+	return ksym_file_load(path, KSYM_FILE_STRING, out);
+}
+
+int ksym_compare_names(const void *a, const void *b)
+{
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+static struct ksym_error *list_folder(const char *path, bool required, struct ksym_names *out)
+{
+	KSYM_AUTO(closedirp) DIR *folder = opendir(path);
+	const struct dirent *entry;
+
+	if (!folder)
+		return required ? ksym_error_os(errno, "%s", path) : NULL;
+	while ((entry = readdir(folder))) {
+		if (entry->d_name[0] == '.')
+			continue;
+		KSYM_TRY_ALLOC(ksym_vec_push(out, strdup(entry->d_name)) && *ksym_vec_last(out));
+	}
+	ksym_vec_sort(out, ksym_compare_names);
+	return NULL;
+}
+
+struct ksym_error *ksym_list_folder(struct ksym_names *out, const char *format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, format);
+	return list_folder(path, true, out);
+}
+
+struct ksym_error *ksym_list_folder_if_any(struct ksym_names *out, const char *format, ...)
+{
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, format);
+	return list_folder(path, false, out);
+}
+
+void ksym_names_free(struct ksym_names *names)
+{
+	ksym_vec_for_each(name, names)
+		free(*name);
+	ksym_vec_free(names);
+}
+
+struct ksym_error *ksym_numbers_from_folder(struct ksym_numbers *numbers, const char *format, ...)
+{
+	KSYM_AUTO(closedirp) DIR *folder = NULL;
+	const struct dirent *entry;
+	char path[PATH_MAX];
+
+	FORMAT_PATH(path, format);
+	folder = opendir(path);
+	while (folder && (entry = readdir(folder))) {
+		const char *name = entry->d_name;
+		long number;
+
+		if (ksym_take_number(&name, &number) && !*name)
+			KSYM_TRY_ALLOC(ksym_numbers_add(numbers, (int)number));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_online_cpus(const struct ksym_system *system, struct ksym_numbers *out)
+{
+	struct ksym_sysfs_value online;
+
+	if (ksym_sysfs_value_read(&online, "%s/devices/system/cpu/online", system->sysfs))
+		return ksym_numbers_parse(out, online.text);
+
+	/* A chroot may lack sysfs. */
+	for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_ONLN); cpu < count; cpu++)
+		KSYM_TRY_ALLOC(ksym_numbers_add(out, (int)cpu));
+	return NULL;
+}
+
+bool ksym_find_mount(const struct ksym_system *system, const char *type, const char *option,
+		     struct ksym_sysfs_value *out)
+{
+	char path[PATH_MAX], line[4 * PATH_MAX];
+	struct mntent entry;
+	bool found = false;
+	FILE *table;
+
+	snprintf(path, sizeof(path), "%s/mounts", system->procfs);
+	table = setmntent(path, "re");
+	if (!table)
+		return false;
+	while (!found && getmntent_r(table, &entry, line, sizeof(line)))
+		found = ksym_streq(entry.mnt_type, type) && (!option || hasmntopt(&entry, option));
+	if (found)
+		snprintf(out->text, sizeof(out->text), "%s", entry.mnt_dir);
+	endmntent(table);
+	return found;
+}

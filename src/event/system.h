@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/* The machine that is recorded: its pseudo file systems and its one system call. */
+#ifndef KSYM_EVENT_SYSTEM_H
+#define KSYM_EVENT_SYSTEM_H
+
+#include <linux/perf_event.h>
+
+#include "base/file.h"
+#include "event/numbers.h"
+
+/* The arguments of perf_event_open(2) besides the attributes. */
+struct ksym_open_request {
+	int pid, cpu, group_fd;
+	unsigned long flags;
+};
+
+/* Tests make up a machine by filling this differently. */
+struct ksym_system {
+	const char *sysfs, *procfs;
+	const char *tracefs; /* NULL: look for it */
+	/* Gives a descriptor, or a negative errno value. */
+	int (*open_event)(void *context, struct perf_event_attr *attr,
+			  const struct ksym_open_request *request);
+	void *context;
+};
+
+extern const struct ksym_system ksym_this_system;
+
+/* The contents of a small file such as those of sysfs, without the line break at the end. */
+struct ksym_sysfs_value {
+	char text[4096];
+};
+
+/* Each takes the path as a format, and gives false with errno set if it cannot be read. */
+bool ksym_sysfs_value_read(struct ksym_sysfs_value *out, const char *format, ...) KSYM_PRINTF(2, 3);
+bool ksym_read_number(int64_t *out, const char *format, ...) KSYM_PRINTF(2, 3);
+
+/* A number in /proc/sys/kernel, or `otherwise`. */
+int64_t ksym_kernel_limit(const struct ksym_system *system, const char *name, int64_t otherwise);
+
+/* A whole file of /proc, as a string. */
+struct ksym_error *ksym_proc_load(const struct ksym_system *system, const char *name,
+				  struct ksym_blob *out);
+
+/* Strings from malloc(). All zeros is empty. */
+KSYM_DEFINE_VEC(ksym_names, char *);
+
+/* The names in a folder, in order, without those that start with a dot. */
+struct ksym_error *ksym_list_folder(struct ksym_names *out, const char *format, ...)
+	KSYM_PRINTF(2, 3);
+/* The same, where a folder that cannot be read counts as empty. */
+struct ksym_error *ksym_list_folder_if_any(struct ksym_names *out, const char *format, ...)
+	KSYM_PRINTF(2, 3);
+void ksym_names_free(struct ksym_names *names);
+/* For sorting an array of strings. */
+int ksym_compare_names(const void *a, const void *b);
+
+/* Adds those names in a folder that are numbers. A folder that cannot be read has none. */
+struct ksym_error *ksym_numbers_from_folder(struct ksym_numbers *numbers, const char *format, ...)
+	KSYM_PRINTF(2, 3);
+
+struct ksym_error *ksym_online_cpus(const struct ksym_system *system, struct ksym_numbers *out);
+
+/* Where the first file system of a type is mounted, with `option` unless that is NULL. */
+bool ksym_find_mount(const struct ksym_system *system, const char *type, const char *option,
+		     struct ksym_sysfs_value *out);
+
+#endif

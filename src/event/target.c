@@ -1,0 +1,128 @@
+// SPDX-License-Identifier: MIT
+#include "event/target.h"
+
+#include <pwd.h>
+
+long ksym_status_field(const struct ksym_sysfs_value *status, const char *label)
+{
+	/* The first line holds the name, in which the kernel escapes line breaks. */
+	for (const char *line = status->text; (line = strchr(line, '\n'));) {
+		if (ksym_starts_with(++line, label))
+			return strtol(line + strlen(label), NULL, 10);
+	}
+	return -1;
+}
+
+static struct ksym_error *add_process(const struct ksym_system *system, int pid,
+				      struct ksym_target *target, bool all_threads)
+{
+	KSYM_TRY_ALLOC(ksym_numbers_add(&target->processes, pid));
+	KSYM_TRY(ksym_numbers_from_folder(&target->tracked_threads, "%s/%d/task", system->procfs,
+					  pid));
+	if (!all_threads)
+		return NULL;
+	return ksym_numbers_from_folder(&target->threads, "%s/%d/task", system->procfs, pid);
+}
+
+static struct ksym_error *add_listed(const struct ksym_system *system, const char *list,
+				     bool whole_processes, struct ksym_target *target)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers ids = { 0 };
+
+	KSYM_TRY(ksym_numbers_parse(&ids, list));
+	ksym_vec_for_each(id, &ids) {
+		struct ksym_sysfs_value status;
+
+		if (!ksym_sysfs_value_read(&status, "%s/%d/status", system->procfs, *id))
+			return ksym_error_coded(ESRCH, "there is no %s %d",
+						whole_processes ? "process" : "thread", *id);
+		KSYM_TRY(add_process(system, (int)ksym_status_field(&status, "Tgid:"), target,
+				     whole_processes));
+		KSYM_TRY_ALLOC(ksym_numbers_add(&target->threads, *id));
+	}
+	return NULL;
+}
+
+static struct ksym_error *find_user(const char *name, long *uid)
+{
+	const struct passwd *entry = getpwnam(name);
+	char *end;
+
+	if (entry) {
+		*uid = entry->pw_uid;
+		return NULL;
+	}
+	*uid = strtol(name, &end, 10);
+	return end == name || *end || *uid < 0 ? ksym_error_new("there is no user '%s'", name)
+					       : NULL;
+}
+
+static struct ksym_error *add_user(const struct ksym_system *system, const char *name,
+				   struct ksym_target *target)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers pids = { 0 };
+	long uid;
+
+	KSYM_TRY(find_user(name, &uid));
+	KSYM_TRY(ksym_numbers_from_folder(&pids, "%s", system->procfs));
+	ksym_vec_for_each(pid, &pids) {
+		struct ksym_sysfs_value status;
+
+		if (*pid != getpid() &&
+		    ksym_sysfs_value_read(&status, "%s/%d/status", system->procfs, *pid) &&
+		    ksym_status_field(&status, "Uid:") == uid)
+			KSYM_TRY(add_process(system, *pid, target, true));
+	}
+	if (!target->threads.len)
+		return ksym_error_coded(ESRCH, "the user '%s' has no process", name);
+	return NULL;
+}
+
+static struct ksym_error *choose_cpus(const struct ksym_system *system, const char *list,
+				      struct ksym_target *target)
+{
+	KSYM_TRY(ksym_online_cpus(system, &target->online));
+	if (!list) {
+		ksym_vec_for_each(cpu, &target->online)
+			KSYM_TRY_ALLOC(ksym_numbers_add(&target->cpus, *cpu));
+		return NULL;
+	}
+
+	KSYM_TRY(ksym_numbers_parse(&target->cpus, list));
+	ksym_vec_for_each(cpu, &target->cpus) {
+		if (!ksym_numbers_has(&target->online, *cpu))
+			return ksym_error_coded(ENODEV, "CPU %d is offline, or does not exist",
+						*cpu);
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_target_resolve(const struct ksym_system *system,
+				       const struct ksym_target_spec *spec, int workload,
+				       struct ksym_target *out)
+{
+	KSYM_TRY(choose_cpus(system, spec->cpus, out));
+	if (spec->pids)
+		KSYM_TRY(add_listed(system, spec->pids, true, out));
+	if (spec->tids)
+		KSYM_TRY(add_listed(system, spec->tids, false, out));
+	if (spec->user)
+		KSYM_TRY(add_user(system, spec->user, out));
+	if (out->threads.len)
+		return NULL;
+
+	out->is_workload = workload && !spec->all_cpus && !spec->cpus;
+	out->is_cpu_wide = !out->is_workload;
+	KSYM_TRY_ALLOC(ksym_numbers_add(&out->threads, out->is_workload ? workload : -1));
+	KSYM_TRY_ALLOC(ksym_numbers_add(&out->tracked_threads, out->threads.at[0]));
+	return NULL;
+}
+
+void ksym_target_free(struct ksym_target *target)
+{
+	ksym_vec_free(&target->online);
+	ksym_vec_free(&target->cpus);
+	ksym_vec_free(&target->threads);
+	ksym_vec_free(&target->tracked_threads);
+	ksym_vec_free(&target->processes);
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: MIT */
+/* What is watched: some threads, or all that runs on some CPUs. */
+#ifndef KSYM_EVENT_TARGET_H
+#define KSYM_EVENT_TARGET_H
+
+#include "event/system.h"
+
+/* As the user gives it. With nothing set, it is the workload, or without one all CPUs. */
+struct ksym_target_spec {
+	bool all_cpus;
+	const char *cpus, *pids, *tids; /* lists, or NULL */
+	const char *user;		/* a name or a number, or NULL */
+};
+
+/* All zeros is empty. */
+struct ksym_target {
+	struct ksym_numbers online;
+	struct ksym_numbers cpus;
+	struct ksym_numbers threads; /* only -1 if it is all that runs */
+	/* Any thread of a process can map code, so these are all threads of `processes`. */
+	struct ksym_numbers tracked_threads;
+	struct ksym_numbers processes; /* those that run already; empty if it is all */
+	bool is_cpu_wide, is_workload;
+};
+
+/* `workload` is the pid of a child that waits to exec, or 0. */
+struct ksym_error *ksym_target_resolve(const struct ksym_system *system,
+				       const struct ksym_target_spec *spec, int workload,
+				       struct ksym_target *out);
+void ksym_target_free(struct ksym_target *target);
+
+/* The number after a label such as "Tgid:" in a thread's status file, or -1. */
+long ksym_status_field(const struct ksym_sysfs_value *status, const char *label);
+
+#endif

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: MIT
+#include "find/cache.h"
+
+#include <fcntl.h>
+#include <fts.h>
+#include <ftw.h>
+
+#include "base/file.h"
+#include "base/outfile.h"
+#include "find/sysroot.h"
+
+enum {
+	/* Older recordings pad these shorter ids with zeros. */
+	MD5_ID_SIZE = 16,
+	FAST_ID_SIZE = 8,
+};
+
+static const char *const file_names[] = {
+	[KSYM_CACHE_ELF] = "elf",
+	[KSYM_CACHE_DEBUG] = "debug",
+	[KSYM_CACHE_KALLSYMS] = "kallsyms",
+	[KSYM_CACHE_VDSO] = "vdso",
+};
+
+static char *link_path(const char *dir, const struct ksym_build_id *id)
+{
+	struct ksym_build_id_text text = ksym_build_id_format(id);
+
+	return ksym_path_under(dir, ".build-id/%.2s/%s", text.hex, text.hex + 2);
+}
+
+static char *folder_path(const char *dir, const struct ksym_cache_entry *entry)
+{
+	return ksym_path_under(dir, "%s/%s", entry->name, ksym_build_id_format(&entry->id).hex);
+}
+
+static bool is_regular(const char *path)
+{
+	struct stat info;
+
+	return stat(path, &info) == 0 && S_ISREG(info.st_mode);
+}
+
+static struct ksym_error *find_exactly(const char *dir, const struct ksym_build_id *id,
+				       enum ksym_cache_kind kind, char **path)
+{
+	KSYM_AUTO(ksym_freep) char *link = link_path(dir, id);
+	KSYM_AUTO(ksym_freep)
+	char *file = link ? ksym_format("%s/%s", link, file_names[kind]) : NULL;
+
+	KSYM_TRY_ALLOC(file);
+	if (is_regular(file))
+		*path = KSYM_TAKE(file);
+	else if (kind != KSYM_CACHE_DEBUG && is_regular(link))
+		*path = KSYM_TAKE(link); /* older perf linked to the file itself */
+	return NULL;
+}
+
+struct ksym_error *ksym_cache_find(const char *dir, const struct ksym_build_id *id,
+				   enum ksym_cache_kind kind, char **path)
+{
+	const uint8_t sizes[] = { id->size, MD5_ID_SIZE, FAST_ID_SIZE };
+
+	*path = NULL;
+	for (size_t i = 0; dir && i < ARRAY_SIZE(sizes) && !*path; i++) {
+		struct ksym_build_id cut = ksym_build_id_make(id->bytes, sizes[i]);
+
+		if (ksym_build_id_equal(&cut, id))
+			KSYM_TRY(find_exactly(dir, &cut, kind, path));
+	}
+	return NULL;
+}
+
+/* A name beside `path` that no other writer uses. */
+static char *temporary_path(const char *path)
+{
+	return ksym_format("%s.%x.%x.tmp", path, (unsigned int)gettid(),
+			   (unsigned int)ksym_now_ns());
+}
+
+static struct ksym_error *move_into_place(const char *temporary, const char *path)
+{
+	struct ksym_error *err = rename(temporary, path) ? ksym_error_os(errno, "%s", path) : NULL;
+
+	/* Renaming one link of a file onto another leaves both. */
+	unlink(temporary);
+	return err;
+}
+
+/* The link is about to lead to another folder, which must not hide the build's other files. */
+static struct ksym_error *carry_over(const char *link, const char *folder)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++) {
+		KSYM_AUTO(ksym_freep) char *from = ksym_format("%s/%s", link, file_names[i]);
+		KSYM_AUTO(ksym_freep) char *to = ksym_format("%s/%s", folder, file_names[i]);
+
+		KSYM_TRY_ALLOC(from && to);
+		if (linkat(AT_FDCWD, from, AT_FDCWD, to, 0) && errno == ENOSPC)
+			return ksym_error_os(errno, "%s", to);
+	}
+	return NULL;
+}
+
+static struct ksym_error *link_entry(const char *dir, const struct ksym_cache_entry *entry)
+{
+	KSYM_AUTO(ksym_freep) char *folder = folder_path(dir, entry);
+	KSYM_AUTO(ksym_freep) char *link = link_path(dir, &entry->id);
+	KSYM_AUTO(ksym_freep) char *target = folder_path("../..", entry);
+	KSYM_AUTO(ksym_freep) char *temporary = link ? temporary_path(link) : NULL;
+
+	KSYM_TRY_ALLOC(folder && target && temporary);
+	KSYM_TRY(carry_over(link, folder));
+	KSYM_TRY(ksym_path_make_parents(link));
+	if (symlink(target, temporary))
+		return ksym_error_os(errno, "%s", link);
+	return move_into_place(temporary, link);
+}
+
+/* Makes the entry's folder, and gives the path of a file in it. */
+static struct ksym_error *prepare(const char *dir, const struct ksym_cache_entry *entry,
+				  enum ksym_cache_kind kind, char **path)
+{
+	KSYM_AUTO(ksym_freep) char *folder = folder_path(dir, entry);
+
+	KSYM_TRY_ALLOC(folder);
+	if (!entry->id.size)
+		return ksym_error_new("%s: has no build id", entry->name);
+	if (is_regular(folder))
+		unlink(folder); /* an entry in the older layout */
+	*path = ksym_format("%s/%s", folder, file_names[kind]);
+	KSYM_TRY_ALLOC(*path);
+	return ksym_path_make_parents(*path);
+}
+
+static struct ksym_error *write_file(const char *path, struct ksym_bytes bytes, mode_t mode)
+{
+	KSYM_AUTO(ksym_outfile_discard) struct ksym_outfile file = { 0 };
+
+	KSYM_TRY(ksym_outfile_open(&file, path, mode));
+	KSYM_TRY(ksym_write_all(file.fd, path, bytes.data, bytes.size));
+	return ksym_outfile_commit(&file);
+}
+
+struct ksym_error *ksym_cache_add_bytes(const char *dir, const struct ksym_cache_entry *entry,
+					enum ksym_cache_kind kind, struct ksym_bytes bytes)
+{
+	KSYM_AUTO(ksym_freep) char *path = NULL;
+
+	/* A kallsyms tells where the kernel lies, which other users must not learn. */
+	KSYM_TRY(prepare(dir, entry, kind, &path));
+	KSYM_TRY(write_file(path, bytes, kind == KSYM_CACHE_KALLSYMS ? 0600 : 0644));
+	return link_entry(dir, entry);
+}
+
+static struct ksym_error *copy_file(int fd, const char *name, const char *path)
+{
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
+	struct stat info;
+
+	if (fstat(fd, &info) || lseek(fd, 0, SEEK_SET) < 0)
+		return ksym_error_os(errno, "%s", name);
+	KSYM_TRY(ksym_file_load_fd(fd, name, 0, &blob));
+	return write_file(path, (struct ksym_bytes){ blob.data, blob.size },
+			  (info.st_mode & 0755) | 0600);
+}
+
+struct ksym_error *ksym_cache_add_file(const char *dir, const struct ksym_cache_entry *entry,
+				       enum ksym_cache_kind kind, int fd)
+{
+	KSYM_AUTO(ksym_freep) char *path = NULL;
+	KSYM_AUTO(ksym_freep) char *temporary = NULL;
+	char source[sizeof("/proc/self/fd/2147483647")];
+	struct stat info;
+	bool may_link;
+
+	KSYM_TRY(prepare(dir, entry, kind, &path));
+	temporary = temporary_path(path);
+	KSYM_TRY_ALLOC(temporary);
+	snprintf(source, sizeof(source), "/proc/self/fd/%d", fd);
+
+	/* A link would keep a privileged program runnable after an upgrade has replaced it. */
+	may_link = fstat(fd, &info) == 0 && !(info.st_mode & (S_ISUID | S_ISGID));
+	if (may_link && linkat(AT_FDCWD, source, AT_FDCWD, temporary, AT_SYMLINK_FOLLOW) == 0)
+		KSYM_TRY(move_into_place(temporary, path));
+	else
+		KSYM_TRY(copy_file(fd, entry->name, path));
+	return link_entry(dir, entry);
+}
+
+static int remove_one(const char *path, const struct stat *info KSYM_UNUSED, int type KSYM_UNUSED,
+		      struct FTW *place KSYM_UNUSED)
+{
+	return remove(path);
+}
+
+struct ksym_error *ksym_cache_remove(const char *dir, const struct ksym_cache_entry *entry)
+{
+	KSYM_AUTO(ksym_freep) char *folder = folder_path(dir, entry);
+	KSYM_AUTO(ksym_freep) char *link = link_path(dir, &entry->id);
+
+	KSYM_TRY_ALLOC(folder && link);
+	if (!entry->id.size || access(folder, F_OK))
+		return ksym_error_coded(ENOENT, "%s: is not in the cache %s", entry->name, dir);
+	if (nftw(folder, remove_one, 4, FTW_DEPTH | FTW_PHYS))
+		return ksym_error_os(errno, "%s", folder);
+
+	/* The link may lead to the same build under another name. */
+	if (access(link, F_OK))
+		unlink(link);
+	return NULL;
+}
+
+/* Whether a node is NAME/ID: a folder with one of the cache's files, or an old layout's file. */
+static bool is_entry(const FTSENT *node, struct ksym_build_id *id)
+{
+	KSYM_AUTO(ksym_closep) int folder = -1;
+	struct stat info;
+
+	if (!ksym_build_id_parse(node->fts_name, node->fts_namelen, id))
+		return false;
+	if (node->fts_info != FTS_D)
+		return node->fts_info == FTS_F && id->size == KSYM_BUILD_ID_MAX;
+
+	folder = open(node->fts_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++) {
+		if (fstatat(folder, file_names[i], &info, 0) == 0 && S_ISREG(info.st_mode))
+			return true;
+	}
+	return false;
+}
+
+int ksym_cache_entry_compare(const void *left, const void *right)
+{
+	const struct ksym_cache_entry *a = left, *b = right;
+
+	return strcmp(a->name, b->name) ?: memcmp(a->id.bytes, b->id.bytes, sizeof(a->id.bytes));
+}
+
+KSYM_DEFINE_CLEANUP(FTS, fts_close);
+
+/* The links would be quicker to read, but they show only one name of each build. */
+struct ksym_error *ksym_cache_list(const char *dir, const char *name, struct ksym_arena *arena,
+				   struct ksym_cache_entries *out)
+{
+	KSYM_AUTO(ksym_freep) char *top = ksym_path_under(dir, "/");
+	KSYM_AUTO(ksym_freep) char *start = ksym_path_under(dir, "%s", name ? name : "");
+	KSYM_AUTO(fts_closep) FTS *walk = NULL;
+
+	KSYM_TRY_ALLOC(top && start);
+	walk = fts_open((char *[]){ start, NULL }, FTS_PHYSICAL | FTS_COMFOLLOW | FTS_NOCHDIR,
+			NULL);
+	KSYM_TRY_ALLOC(walk);
+
+	for (FTSENT *node; (node = fts_read(walk));) {
+		struct ksym_cache_entry entry;
+		const char *own_name = node->fts_path + strlen(top);
+
+		if (node->fts_level < 1)
+			continue;
+		if (name || ksym_streq(own_name, "/.build-id"))
+			fts_set(walk, node, FTS_SKIP);
+		if (!is_entry(node, &entry.id))
+			continue;
+
+		own_name += ksym_starts_with(own_name, "/[");
+		entry.name = ksym_arena_strndup(arena, own_name,
+						strlen(own_name) - node->fts_namelen - 1);
+		KSYM_TRY_ALLOC(entry.name && ksym_vec_push(out, entry));
+	}
+	ksym_vec_sort(out, ksym_cache_entry_compare);
+	return NULL;
+}

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: MIT
+#include "find/debug_file.h"
+
+#include <zlib.h>
+
+#include "base/unpack.h"
+#include "find/sysroot.h"
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+enum {
+	MAX_MINI_DEBUG_INFO = 256 << 20
+};
+
+struct debuglink {
+	const char *name; /* NULL if there is none */
+	uint32_t checksum;
+};
+
+static struct debuglink read_debuglink(const struct ksym_elf *elf)
+{
+	struct ksym_cursor in =
+		ksym_elf_section_cursor(elf, ksym_elf_section_named(elf, ".gnu_debuglink"));
+	struct debuglink link = { .name = ksym_cursor_string(&in) };
+
+	ksym_cursor_take(&in, 3 - strlen(link.name) % 4);
+	link.checksum = ksym_cursor_u32(&in);
+	return in.failed || !*link.name ? (struct debuglink){ 0 } : link;
+}
+
+bool ksym_debuglink_matches(const struct ksym_elf *elf, const struct ksym_elf *debug)
+{
+	struct debuglink link = read_debuglink(elf);
+
+	return link.name && crc32_z(0, debug->blob.data, debug->blob.size) == link.checksum;
+}
+
+char *ksym_debug_path_by_id(const char *root, const struct ksym_build_id *id)
+{
+	struct ksym_build_id_text text = ksym_build_id_format(id);
+
+	return ksym_path_under(root, DEBUG_ROOT "/.build-id/%.2s/%s.debug", text.hex,
+			       id->size ? text.hex + 2 : "");
+}
+
+/* Consumes `path`. */
+static struct ksym_error *add_candidate(char *path, struct ksym_arena *arena,
+					struct ksym_paths *out)
+{
+	const char *copy = path ? ksym_arena_strdup(arena, path) : NULL;
+
+	free(path);
+	KSYM_TRY_ALLOC(copy);
+	ksym_vec_for_each(known, out) {
+		if (ksym_streq(*known, copy))
+			return NULL;
+	}
+	KSYM_TRY_ALLOC(ksym_vec_push(out, copy));
+	return NULL;
+}
+
+struct ksym_error *ksym_debug_candidates(const char *root, const char *path,
+					 const struct ksym_build_id *id, const struct ksym_elf *elf,
+					 struct ksym_arena *arena, struct ksym_paths *out)
+{
+	const char *link = elf ? read_debuglink(elf).name : NULL;
+	int folder = (int)(ksym_basename(path) - path);
+
+	if (id->size)
+		KSYM_TRY(add_candidate(ksym_debug_path_by_id(root, id), arena, out));
+	if (link) {
+		KSYM_TRY(add_candidate(ksym_path_under(root, "%.*s%s", folder, path, link), arena,
+				       out));
+		KSYM_TRY(add_candidate(ksym_path_under(root, "%.*s.debug/%s", folder, path, link),
+				       arena, out));
+		KSYM_TRY(add_candidate(
+			ksym_path_under(root, DEBUG_ROOT "/%.*s%s", folder, path, link), arena,
+			out));
+	}
+	KSYM_TRY(add_candidate(ksym_path_under(root, DEBUG_ROOT "/%s.debug", path), arena, out));
+	KSYM_TRY(add_candidate(ksym_path_under(root, DEBUG_ROOT "/%s", path), arena, out));
+
+	/* Packages that were made before /lib became a link to /usr/lib. */
+	if (ksym_starts_with(path, "/usr/"))
+		KSYM_TRY(add_candidate(
+			ksym_path_under(root, DEBUG_ROOT "%s", path + strlen("/usr")), arena, out));
+	return NULL;
+}
+
+struct ksym_error *ksym_mini_debug_info_open(const struct ksym_elf *elf, struct ksym_elf **out)
+{
+	struct ksym_bytes packed =
+		ksym_elf_section_bytes(elf, ksym_elf_section_named(elf, ".gnu_debugdata"));
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
+	struct ksym_blob blob = { 0 };
+
+	if (!packed.size)
+		return NULL;
+	KSYM_TRY(ksym_unpack(packed.data, packed.size, MAX_MINI_DEBUG_INFO, &plain));
+	blob.size = plain.len;
+	blob.data = (uint8_t *)ksym_buf_take_string(&plain);
+	KSYM_TRY_ALLOC(blob.data);
+	return ksym_elf_from_blob(&blob, elf->path, out);
+}

@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: MIT */
+/* The search for an ELF file of the core kernel or of a module, place by place. */
+#ifndef KSYM_KERNEL_ELF_SEARCH_H
+#define KSYM_KERNEL_ELF_SEARCH_H
+
+#include "kernel/verify/identity.h"
+
+enum ksym_need {
+	KSYM_NEED_SYMBOLS,
+	KSYM_NEED_CODE,
+	KSYM_NEED_DEBUG,
+};
+
+struct ksym_search;
+
+/* Rules on a file that holds what is needed. Fails only when memory is short. */
+typedef struct ksym_error *ksym_search_check_fn(struct ksym_search *search,
+						const struct ksym_elf *elf,
+						struct ksym_check_result *check);
+
+struct ksym_search {
+	const struct ksym_selection *selection;
+	const char *kind, *owner; /* "vmlinux" twice, or "module" and its name */
+	enum ksym_need need;
+	const struct ksym_build_id *id;
+	ksym_search_check_fn *verify;
+	struct ksym_verdicts *verdicts;
+
+	/* The first file that passes ends the search; until then, `reason` says why none has. */
+	const struct ksym_elf *elf;
+	enum ksym_trust trust;
+	enum ksym_reason reason;
+};
+
+/* Each does nothing once a file has passed. Only a named file that cannot be opened is an error. */
+struct ksym_error *ksym_search_file(struct ksym_search *search, const char *path,
+				    enum ksym_origin origin);
+/* The same for a path from malloc(), or NULL for want of memory, which it takes over. */
+struct ksym_error *ksym_search_made(struct ksym_search *search, char *path,
+				    enum ksym_origin origin);
+/* The build-id cache, and the .build-id folders of the trees and the system. */
+struct ksym_error *ksym_search_by_id(struct ksym_search *search);
+struct ksym_error *ksym_search_servers(struct ksym_search *search);
+
+/* How files in the system's own places count: by release alone only if nothing was recorded. */
+enum ksym_origin ksym_search_system_origin(const struct ksym_search *search);
+
+/* The ENOENT of ksym_image_object(), after a search that found nothing. */
+struct ksym_error *ksym_search_failure(const struct ksym_search *search);
+
+static inline enum ksym_need ksym_need_for(enum ksym_object_use use)
+{
+	return use == KSYM_OBJECT_CODE ? KSYM_NEED_CODE : KSYM_NEED_DEBUG;
+}
+
+/* The kernel's release for a path: NULL if it is unknown, or would lead to another folder. */
+const char *ksym_release_for_paths(const struct ksym_selection *selection);
+
+#endif

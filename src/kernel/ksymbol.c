@@ -1,0 +1,304 @@
+// SPDX-License-Identifier: MIT
+/* Code that the kernel makes as it runs: BPF programs and trampolines. Each is an image. */
+#include "kernel/internal.h"
+
+/* What the recording says of one start address. */
+struct place {
+	const char *true_name; /* from the BPF_PROG_INFO header */
+	uint64_t true_size;
+	size_t region; /* of the code that lies there now, or 0 */
+	bool is_recorded, was_removed;
+};
+
+struct generated_image {
+	struct ksym_image image;
+	const struct ksym_selection *selection;
+	struct ksym_ksymbol code;
+	struct ksym_kcore_copies copies;
+	char strings[]; /* the name, and the owner in brackets */
+};
+
+static struct generated_image *generated_of(const struct ksym_image *image)
+{
+	return container_of(image, struct generated_image, image);
+}
+
+static struct ksym_error *warn_if_due(struct ksym_image *image)
+{
+	const struct generated_image *generated = generated_of(image);
+
+	ksym_checked_source_warn(generated->selection, generated->code.by, generated->code.trust);
+	return NULL;
+}
+
+static void name(const struct ksym_image *image, uint64_t address, struct ksym_answer *answer)
+{
+	const struct ksym_ksymbol *code = &generated_of(image)->code;
+
+	answer->source = code->source;
+	answer->trust = code->trust;
+	if (address < code->start || address >= code->end) {
+		answer->reason = KSYM_REASON_GAP;
+		return;
+	}
+	answer->symbol = code->name;
+	answer->offset = address - code->start;
+	answer->size = code->end - code->start;
+}
+
+static struct ksym_error *each_symbol(struct ksym_image *image, const char *wanted,
+				      ksym_image_symbol_fn *visit, void *context)
+{
+	const struct ksym_ksymbol *code = &generated_of(image)->code;
+	struct ksym_symbol symbol = { code->name, code->start, code->end - code->start,
+				      KSYM_SYMBOL_FUNCTION | (code->by ? 0 : KSYM_SYMBOL_SIZED) };
+
+	if (!wanted || ksym_streq(wanted, code->name))
+		visit(context, image, &symbol);
+	return NULL;
+}
+
+/* The name that a witness of the recorded boot has at exactly that address, or NULL. */
+static const char *listed_name(const struct ksym_checked_source *by, uint64_t address)
+{
+	if (!ksym_source_is_same_boot(by))
+		return NULL;
+	ksym_vec_for_each(symlist, &by->source->generated) {
+		const struct ksym_entries *symbols = &(*symlist)->symbols;
+		size_t index = ksym_entries_from(symbols, address);
+
+		if (index < symbols->len && symbols->at[index].address == address)
+			return ksym_symlist_name(*symlist, &symbols->at[index]);
+	}
+	return NULL;
+}
+
+/* Memory holds this code only if the list that was read with it has the same name there. */
+static struct ksym_error *find_object(struct ksym_image *image, uint64_t address,
+				      enum ksym_object_use use, struct ksym_object *out)
+{
+	struct generated_image *generated = generated_of(image);
+	const struct ksym_checked_source *kallsyms_source = &generated->selection->kallsyms_source;
+	const struct ksym_ksymbol *code = &generated->code;
+	const char *listed = listed_name(kallsyms_source, code->start);
+
+	out->elf = NULL;
+	if (use == KSYM_OBJECT_CODE && listed && ksym_streq(listed, code->name) &&
+	    kallsyms_source->source->paths.kind == (generated->selection->facts->kcore_dir
+							    ? KSYM_SOURCE_KCORE_DIR
+							    : KSYM_SOURCE_RUNNING))
+		KSYM_TRY(ksym_kcore_object(generated->selection, &generated->copies, code->start,
+					   code->end, address, out));
+	if (!out->elf)
+		return ksym_error_coded(ENOENT, "no file holds %s, which the kernel generated",
+					code->name);
+	return NULL;
+}
+
+static const struct ksym_image_ops recorded_ops = {
+	.name = name,
+	.each_symbol = each_symbol,
+	.object = find_object,
+};
+
+static const struct ksym_image_ops listed_ops = {
+	.load = warn_if_due,
+	.name = name,
+	.each_symbol = each_symbol,
+	.object = find_object,
+};
+
+bool ksym_ksymbol_is_from_record(const struct ksym_image *image)
+{
+	return image->ops == &recorded_ops;
+}
+
+void ksym_ksymbol_image_free(struct ksym_image *image)
+{
+	ksym_image_destroy(image);
+	ksym_kcore_copies_free(&generated_of(image)->copies);
+	free(generated_of(image));
+}
+
+KSYM_DEFINE_CLEANUP(struct ksym_image, ksym_ksymbol_image_free);
+
+static struct ksym_image *new_image(const struct ksym_selection *selection,
+				    const struct ksym_ksymbol *code)
+{
+	size_t name_size = strlen(code->name) + 1, owner_size = strlen(code->owner) + 1;
+	struct generated_image *generated =
+		calloc(1, sizeof(*generated) + name_size + 2 * owner_size + strlen("[]"));
+	struct ksym_image *image;
+	char *owner;
+
+	if (!generated)
+		return NULL;
+	image = &generated->image;
+	ksym_image_init(image, code->by ? &listed_ops : &recorded_ops,
+			ksym_streq(code->owner, "bpf") ? KSYM_IMAGE_BPF : KSYM_IMAGE_TRAMPOLINE);
+	generated->selection = selection;
+	generated->code = *code;
+
+	owner = generated->strings + name_size;
+	generated->code.name = memcpy(generated->strings, code->name, name_size);
+	image->owner = generated->code.owner = memcpy(owner, code->owner, owner_size);
+	snprintf(owner + owner_size, owner_size + strlen("[]"), "[%s]", code->owner);
+	image->dso = image->path = owner + owner_size;
+	return image;
+}
+
+static bool same_code(const struct ksym_ksymbol *a, const struct ksym_ksymbol *b)
+{
+	return a->start == b->start && a->end == b->end && a->by == b->by &&
+	       ksym_streq(a->name, b->name) && ksym_streq(a->owner, b->owner);
+}
+
+struct ksym_error *ksym_ksymbol_image(struct ksym_kernel *kernel, const struct ksym_ksymbol *code,
+				      struct ksym_image **out)
+{
+	uint64_t hash = ksym_hash_mix(
+		ksym_hash_mix(ksym_hash_foreign(code->name, strlen(code->name)), code->start),
+		code->end);
+	KSYM_AUTO(ksym_ksymbol_image_freep) struct ksym_image *made = NULL;
+
+	ksym_index_for_each(*out, &kernel->image_index, hash)
+		if ((*out)->kind != KSYM_IMAGE_MODULE && same_code(&generated_of(*out)->code, code))
+			return NULL;
+
+	KSYM_TRY_ALLOC(made = new_image(kernel->selection, code));
+	KSYM_TRY(ksym_kernel_keep_image(kernel, hash, made));
+	*out = KSYM_TAKE(made);
+	return NULL;
+}
+
+static struct ksym_error *place_at(struct ksym_kernel *kernel, uint64_t address, struct place **out)
+{
+	*out = ksym_map_get(&kernel->generated.places, address);
+	if (!*out) {
+		KSYM_TRY_ALLOC(*out = ksym_arena_alloc(&kernel->arena, sizeof(**out)));
+		KSYM_TRY_ALLOC(ksym_map_put(&kernel->generated.places, address, *out));
+	}
+	return NULL;
+}
+
+bool ksym_ksymbol_is_recorded(const struct ksym_kernel *kernel, uint64_t address)
+{
+	const struct place *place = ksym_map_get(&kernel->generated.places, address);
+
+	return place && place->is_recorded;
+}
+
+struct ksym_error *ksym_kernel_add_code(struct ksym_kernel *kernel,
+					const struct ksym_kernel_code *code)
+{
+	struct ksym_ksymbol_state *state = &kernel->generated;
+	struct ksym_code_event event = { *code, state->pending.len };
+	struct place *place;
+
+	if (!code->start)
+		return NULL;
+	KSYM_TRY(place_at(kernel, code->start, &place));
+	KSYM_TRY_ALLOC(event.code.name = ksym_arena_strdup(&state->names, code->name));
+	KSYM_TRY_ALLOC(ksym_vec_push(&state->pending, event));
+	place->is_recorded = kernel->dirty = true;
+	place->was_removed |= code->removed;
+	return NULL;
+}
+
+struct ksym_error *ksym_kernel_add_bpf_name(struct ksym_kernel *kernel, uint64_t start,
+					    uint64_t size, const char *true_name)
+{
+	struct place *place;
+
+	/* The header lists programs as they were loaded: the first at an address is the oldest. */
+	KSYM_TRY(place_at(kernel, start, &place));
+	if (!place->true_name) {
+		KSYM_TRY_ALLOC(place->true_name = ksym_arena_strdup(&kernel->arena, true_name));
+		place->true_size = size;
+	}
+	return NULL;
+}
+
+/* For a program that was there before it, perf makes up a name that is not the kernel's. */
+static void correct_name(const struct ksym_selection *selection, const struct place *place,
+			 struct ksym_ksymbol *code)
+{
+	const struct ksym_checked_source *by =
+		selection->snapshot.source ? &selection->snapshot : &selection->kallsyms_source;
+	const char *listed;
+
+	if (place->true_name && place->true_size == code->end - code->start) {
+		code->name = place->true_name;
+		return;
+	}
+	if (!ksym_ends_with(code->name, "_F") ||
+	    (place->was_removed && by == &selection->kallsyms_source))
+		return;
+	listed = listed_name(by, code->start);
+	if (listed) {
+		code->name = listed;
+		code->source = by->label;
+		code->trust = by->trust;
+	}
+}
+
+/* As kallsyms spells it. */
+static const char *owner_of(const struct ksym_kernel_code *code)
+{
+	if (code->is_bpf || ksym_starts_with(code->name, "bpf_"))
+		return "bpf";
+	if (ksym_starts_with(code->name, "ftrace_"))
+		return "__builtin__ftrace";
+	return ksym_starts_with(code->name, "kprobe_") ? "__builtin__kprobes" : "__builtin__";
+}
+
+static struct ksym_error *apply(struct ksym_kernel *kernel, const struct ksym_kernel_code *record)
+{
+	struct ksym_region_history *history = &kernel->generated.history;
+	struct place *place = ksym_map_get(&kernel->generated.places, record->start);
+	struct ksym_ksymbol code = {
+		.name = record->name,
+		.owner = owner_of(record),
+		.source = "recording",
+		.start = record->start,
+		.end = ksym_add_saturated(record->start, record->size),
+		.trust = KSYM_TRUST_VERIFIED,
+	};
+	struct ksym_kernel_region entry = {
+		.region = { code.start, code.end },
+		.load_time = record->time,
+		.placed_by = "recording",
+	};
+
+	KSYM_TRY(ksym_region_history_end(history, place->region, record->time,
+					 &kernel->unloaded.image));
+	if (record->removed || !*record->name)
+		return NULL;
+	if (!record->time && record->is_bpf)
+		correct_name(kernel->selection, place, &code);
+	KSYM_TRY(ksym_ksymbol_image(kernel, &code, &entry.region.image));
+	return ksym_region_history_add(history, &entry, &place->region);
+}
+
+static int compare_events(const void *left, const void *right)
+{
+	const struct ksym_code_event *a = left, *b = right;
+
+	return KSYM_COMPARE(a->code.time, b->code.time) ?: KSYM_COMPARE(a->order, b->order);
+}
+
+struct ksym_error *ksym_ksymbol_advance(struct ksym_kernel *kernel)
+{
+	struct ksym_ksymbol_state *state = &kernel->generated;
+
+	if (state->applied < state->pending.len)
+		ksym_sort(state->pending.at + state->applied, state->pending.len - state->applied,
+			  sizeof(*state->pending.at), compare_events);
+	for (; state->applied < state->pending.len; state->applied++)
+		KSYM_TRY(apply(kernel, &state->pending.at[state->applied].code));
+
+	state->applied = 0;
+	ksym_vec_free(&state->pending);
+	ksym_arena_free(&state->names);
+	return NULL;
+}

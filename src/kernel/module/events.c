@@ -1,0 +1,270 @@
+// SPDX-License-Identifier: MIT
+/* Modules as they come and go. Each event is applied once, in time order. */
+#include "kernel/internal.h"
+#include "kernel/source/sysfs.h"
+
+static struct ksym_error *set_unplaced(struct ksym_modules_state *modules,
+				       struct ksym_module *module, uint64_t time, bool unplaced)
+{
+	if (module->unplaced == unplaced)
+		return NULL;
+	if (modules->unplaced_turns.len)
+		time = KSYM_MAX(time, *ksym_vec_last(&modules->unplaced_turns));
+	if (modules->unplaced == !unplaced)
+		KSYM_TRY_ALLOC(ksym_vec_push(&modules->unplaced_turns, time));
+	modules->unplaced += unplaced ? 1 : (size_t)-1;
+	module->unplaced = unplaced;
+	return NULL;
+}
+
+bool ksym_modules_any_unplaced(const struct ksym_modules_state *modules, uint64_t time)
+{
+	return ksym_upper_bound_u64(modules->unplaced_turns.at, modules->unplaced_turns.len, time) %
+	       2;
+}
+
+static struct ksym_error *end_instance(struct ksym_kernel *kernel, struct ksym_module *module,
+				       uint64_t time)
+{
+	struct ksym_region_history *history = &kernel->modules.history;
+
+	KSYM_TRY(ksym_region_history_end(history, module->init_region, time,
+					 &kernel->unloaded.image));
+	KSYM_TRY(ksym_region_history_end(history, module->region, time, &kernel->unloaded.image));
+	module->image = NULL;
+	module->region = module->init_region = 0;
+	module->from_piece = false;
+	return set_unplaced(&kernel->modules, module, time, false);
+}
+
+/* Init code is freed without a word, and the next module's is likely to take its place. */
+static struct ksym_error *end_init_code(struct ksym_kernel *kernel, uint64_t time)
+{
+	struct ksym_modules_state *modules = &kernel->modules;
+
+	ksym_vec_for_each(module, &modules->with_init)
+		KSYM_TRY(ksym_region_history_end(&modules->history, (*module)->init_region, time,
+						 &kernel->unloaded.image));
+	modules->with_init.len = 0;
+	return NULL;
+}
+
+/* Some module may have gone unseen, and another may now lie in its place. */
+static struct ksym_error *give_up_all(struct ksym_kernel *kernel, uint64_t time)
+{
+	struct ksym_modules_state *modules = &kernel->modules;
+
+	while (modules->forgotten < modules->history.history.len)
+		KSYM_TRY(ksym_region_history_end(&modules->history, ++modules->forgotten, time,
+						 &kernel->ambiguous.image));
+	modules->doubted = false;
+	return NULL;
+}
+
+/* A size is only a bound: the code ends before the next module that is still there. */
+static void cut_at_next_module(const struct ksym_kernel *kernel,
+			       struct ksym_module_instance *instance)
+{
+	const struct ksym_layout *layout =
+		ksym_space_at(&kernel->modules.history.space, KSYM_TIME_END);
+	uint64_t last = ksym_module_instance_last_code(instance);
+	const struct ksym_region *region;
+
+	for (uint64_t at = last;
+	     (region = ksym_layout_next(layout, at)) && region->start < instance->code.end;
+	     at = region->end) {
+		enum ksym_image_kind kind = region->image->kind;
+
+		if (region->start <= last || kind == KSYM_IMAGE_UNKNOWN)
+			continue;
+		if (kind != KSYM_IMAGE_MODULE ||
+		    region->start == ksym_module_image_of(region->image)->instance.code.start)
+			instance->code.end = region->start;
+	}
+}
+
+/* Without symbols or a size, only the module's file can tell how far its code reaches. */
+static struct ksym_error *measure_by_file(struct ksym_kernel *kernel,
+					  struct ksym_module_instance *instance)
+{
+	struct ksym_module_image *image = ksym_module_image_new(kernel->selection, instance);
+	uint64_t limit = instance->code.end;
+	struct ksym_error *err;
+
+	KSYM_TRY_ALLOC(image);
+	err = ksym_image_load(&image->code.image);
+	if (!instance->symlist->size && !instance->symlist->symbols.len)
+		instance->code.end = ksym_page_end(instance->address);
+
+	ksym_vec_for_each(section, &image->code.sections) {
+		if (!section->placed_by)
+			break;
+		if (section->start >= instance->init.start && section->start < instance->init.end)
+			instance->init.end = KSYM_MAX(instance->init.end, section->end);
+		else if (section->start >= instance->code.start && section->end <= limit)
+			instance->code.end =
+				KSYM_MAX(instance->code.end, ksym_page_end(section->end - 1));
+	}
+	ksym_module_image_free(image);
+	return err;
+}
+
+/* Whether a witness that has the module at `address` saw it after its last load. */
+static bool saw_last_load(const struct ksym_checked_source *by, const struct ksym_module *module,
+			  uint64_t address)
+{
+	if (by->source->paths.kind == KSYM_SOURCE_RUNNING)
+		return true;
+	if (!module->start)
+		return module->loaded_later;
+	/* On s390 the recorded address starts no page, and lies a little above the base. */
+	if (module->start % KSYM_PAGE)
+		return module->start - address >= module->size;
+	return module->start != address;
+}
+
+/* A tracepoint gives no address. A witness can, but only for the stay that it saw. */
+static struct ksym_error *ask_source(struct ksym_kernel *kernel,
+				     const struct ksym_checked_source *by,
+				     struct ksym_module_instance *instance)
+{
+	const char *name = instance->module->name;
+	const struct ksym_symlist *listed = ksym_source_module(by->source, name);
+	KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *symlist = NULL;
+	uint64_t address;
+
+	if (instance->symlist || !ksym_source_is_same_boot(by))
+		return NULL;
+	KSYM_TRY_ALLOC(symlist = ksym_symlist_new(KSYM_SYMLIST_MODULE, name));
+	if (listed)
+		KSYM_TRY(ksym_symlist_copy_symbols(symlist, listed));
+	if (by->source->paths.root)
+		KSYM_TRY(ksym_sysfs_module(by->source->paths.root, symlist));
+
+	address = ksym_symlist_address(symlist);
+	if (!address || !saw_last_load(by, instance->module, address))
+		return NULL;
+	instance->by = by;
+	return ksym_kernel_keep_unit(kernel, KSYM_TAKE(symlist), &instance->symlist);
+}
+
+static struct ksym_error *ask_sources(struct ksym_kernel *kernel,
+				      struct ksym_module_instance *instance)
+{
+	const struct ksym_selection *selection = kernel->selection;
+
+	KSYM_TRY(ask_source(kernel, &selection->kallsyms_source, instance));
+	for (size_t i = 0; i < selection->sysroot_count; i++)
+		KSYM_TRY(ask_source(kernel, &selection->sysroots[i].checked, instance));
+	return ask_source(kernel, &selection->modules_source, instance);
+}
+
+static struct ksym_error *apply_load(struct ksym_kernel *kernel,
+				     const struct ksym_module_event *event, bool is_last)
+{
+	struct ksym_module_instance instance = { .module = event->module,
+						 .symlist = event->symlist,
+						 .saw_load = true };
+
+	KSYM_TRY(end_instance(kernel, instance.module, event->time));
+	instance.module->from_piece = event->is_piece;
+	if (event->is_piece && kernel->selection->snapshot_rejected)
+		instance.symlist = NULL;
+	if (!instance.symlist && is_last)
+		KSYM_TRY(ask_sources(kernel, &instance));
+	instance.address = instance.symlist ? ksym_symlist_address(instance.symlist) : 0;
+
+	if (!instance.address || !instance.symlist->sections.len)
+		KSYM_TRY(end_init_code(kernel, event->time));
+	if (!instance.address) {
+		if (kernel->modules.doubted)
+			KSYM_TRY(give_up_all(kernel, event->time));
+		return set_unplaced(&kernel->modules, instance.module, event->time, true);
+	}
+
+	ksym_module_instance_bound(kernel->selection, &instance, instance.symlist->size);
+	if (instance.by &&
+	    (!instance.symlist->symbols.len ||
+	     (instance.init.end &&
+	      !ksym_symlist_first_code(instance.symlist, instance.init.start, instance.init.end))))
+		KSYM_TRY(measure_by_file(kernel, &instance));
+	cut_at_next_module(kernel, &instance);
+	return ksym_module_instance_begin(kernel, &instance, event->time);
+}
+
+static struct ksym_error *apply(struct ksym_kernel *kernel, size_t index)
+{
+	struct ksym_modules_state *modules = &kernel->modules;
+	const struct ksym_module_event *event = &modules->events.at[index];
+	struct ksym_module *module = event->module;
+
+	if (event->change == KSYM_MODULE_UNREADABLE) {
+		KSYM_TRY(end_init_code(kernel, event->time));
+		if (modules->doubted)
+			KSYM_TRY(give_up_all(kernel, event->time));
+		modules->doubted = true;
+		return NULL;
+	}
+
+	/* A piece may trail its tracepoint by rounds, and the module may have gone since. */
+	if (event->time < module->freed_at)
+		return NULL;
+	if (event->change == KSYM_MODULE_UNLOAD) {
+		module->freed_at = event->time;
+		return end_instance(kernel, module, event->time);
+	}
+	if (!event->is_piece && module->from_piece)
+		return NULL;
+	return apply_load(kernel, event, module->last_event == index + 1);
+}
+
+static int compare_events(const void *left, const void *right)
+{
+	const struct ksym_module_event *a = left, *b = right;
+
+	return KSYM_COMPARE(a->time, b->time) ?: KSYM_COMPARE(a->order, b->order);
+}
+
+void ksym_modules_clear(struct ksym_modules_state *modules)
+{
+	ksym_region_history_free(&modules->history);
+	ksym_vec_free(&modules->with_init);
+	ksym_vec_free(&modules->unplaced_turns);
+	modules->applied = modules->unplaced = modules->forgotten = 0;
+	modules->doubted = false;
+
+	ksym_vec_for_each(known, &modules->list) {
+		struct ksym_module *module = *known;
+
+		module->image = NULL;
+		module->region = module->init_region = module->last_event = module->freed_at = 0;
+		module->unplaced = module->from_piece = false;
+	}
+}
+
+struct ksym_error *ksym_modules_advance(struct ksym_kernel *kernel, bool anew)
+{
+	struct ksym_modules_state *modules = &kernel->modules;
+
+	if (anew)
+		ksym_modules_clear(modules);
+	if (modules->applied < modules->events.len)
+		ksym_sort(modules->events.at + modules->applied,
+			  modules->events.len - modules->applied, sizeof(*modules->events.at),
+			  compare_events);
+
+	for (size_t i = modules->applied; i < modules->events.len; i++) {
+		struct ksym_module *module = modules->events.at[i].module;
+
+		if (module && !module->last_event)
+			module->loaded_later = modules->events.at[i].change == KSYM_MODULE_LOAD;
+		if (module)
+			module->last_event = i + 1;
+	}
+
+	if (anew)
+		KSYM_TRY(ksym_modules_open(kernel));
+	for (; modules->applied < modules->events.len; modules->applied++)
+		KSYM_TRY(apply(kernel, modules->applied));
+	return NULL;
+}

@@ -1,0 +1,236 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/module/files.h"
+
+#include "find/sysroot.h"
+#include "kernel/module/layout.h"
+
+struct ko_search {
+	struct ksym_search search;
+	const struct ksym_module_image *image;
+	struct ksym_module_file file; /* the one that was judged last */
+};
+
+static void free_ko_search(struct ko_search *ko_search)
+{
+	ksym_vec_free(&ko_search->file.sections);
+}
+
+/* If the file fits once the listed symbols are left out, those are at fault. */
+static struct ksym_error *lay_out_without_list(struct ko_search *ko_search,
+					       const struct ksym_elf *elf)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_sections sections = { 0 };
+	struct ksym_sections with_list = ko_search->file.sections;
+	struct ksym_check_result fit = { KSYM_TRUST_VERIFIED };
+
+	KSYM_TRY(ksym_module_layout(ko_search->image, (struct ksym_relocated_symlist){ 0 }, elf,
+				    &sections, &fit));
+	if (fit.trust == KSYM_TRUST_REJECTED)
+		return NULL;
+	ko_search->file.refutes_list = true;
+	ko_search->file.sections = sections;
+	sections = with_list;
+	return NULL;
+}
+
+/* A file that contradicts what is known of the module is rejected, unless it is proven. */
+static struct ksym_error *lay_out(struct ko_search *ko_search, const struct ksym_elf *elf,
+				  struct ksym_check_result *check)
+{
+	const struct ksym_module_image *image = ko_search->image;
+	bool is_proven = check->trust == KSYM_TRUST_VERIFIED;
+	struct ksym_check_result fit = { KSYM_TRUST_UNREFUTED };
+
+	if (is_proven && image->code.trust == KSYM_TRUST_VERIFIED)
+		fit.trust = KSYM_TRUST_VERIFIED;
+	ko_search->file.refutes_list = false;
+	KSYM_TRY(ksym_module_layout(image, image->symbols, elf, &ko_search->file.sections, &fit));
+	if (fit.trust != KSYM_TRUST_REJECTED)
+		return NULL;
+
+	if (check->trust == KSYM_TRUST_UNREFUTED)
+		*check = fit;
+	return is_proven && image->symbols.symlist ? lay_out_without_list(ko_search, elf) : NULL;
+}
+
+static struct ksym_error *verify(struct ksym_search *search, const struct ksym_elf *elf,
+				 struct ksym_check_result *check)
+{
+	struct ko_search *ko_search = container_of(search, struct ko_search, search);
+	const char *vermagic = ksym_modinfo(elf, "vermagic");
+	char release[128] = "";
+
+	if (vermagic)
+		snprintf(release, sizeof(release), "%.*s", (int)strcspn(vermagic, " "), vermagic);
+	*check = ksym_check_identity(&ko_search->image->expected, &elf->build_id,
+				     *release ? release : NULL);
+	ksym_check_elf(search->selection, elf, true, check);
+	return lay_out(ko_search, elf, check);
+}
+
+struct ksym_error *ksym_module_file_name(const struct ksym_selection *selection, const char *path,
+					 struct ksym_module_name *out)
+{
+	const struct ksym_elf *elf = NULL;
+	const char *name;
+
+	KSYM_TRY(ksym_error_only_nomem(ksym_file_cache_elf(
+		selection->file_cache, selection->symbol_opts, path, KSYM_FILE_ANY_KIND, &elf)));
+	name = elf ? ksym_modinfo(elf, "name") : NULL;
+	*out = ksym_module_name(name ?: path);
+	return NULL;
+}
+
+struct ksym_error *ksym_named_module_release(const struct ksym_symbol_opts *symbol_opts, char **out)
+{
+	*out = NULL;
+	ksym_vec_for_each(path, &symbol_opts->module_paths) {
+		KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+		const char *vermagic;
+
+		KSYM_TRY(ksym_error_only_nomem(ksym_elf_open(*path, 0, &elf)));
+		vermagic = elf ? ksym_modinfo(elf, "vermagic") : NULL;
+		if (vermagic) {
+			KSYM_TRY_ALLOC(*out = strndup(vermagic, strcspn(vermagic, " /")));
+			break;
+		}
+	}
+	return NULL;
+}
+
+static struct ksym_error *find_below(struct ksym_search *search, const char *folder,
+				     enum ksym_origin origin)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_paths paths = { 0 };
+
+	if (search->elf)
+		return NULL;
+	KSYM_TRY_ALLOC(folder);
+	KSYM_TRY(ksym_file_cache_modules(search->selection->file_cache, folder, search->owner,
+					 &paths));
+	ksym_vec_for_each(path, &paths)
+		KSYM_TRY(ksym_search_file(search, *path, origin));
+	return NULL;
+}
+
+static struct ksym_error *find_in_module_paths(struct ksym_search *search)
+{
+	const struct ksym_selection *selection = search->selection;
+
+	ksym_vec_for_each(path, &selection->symbol_opts->module_paths) {
+		/* A guest's module may be among them, but only its build id could show that. */
+		bool is_guest = selection->facts->role == KSYM_KERNEL_GUEST;
+		struct ksym_module_name name;
+
+		if (ksym_is_folder(*path)) {
+			KSYM_TRY(find_below(search, *path,
+					    is_guest ? KSYM_ORIGIN_FOUND : KSYM_ORIGIN_SUPPLIED));
+			continue;
+		}
+		KSYM_TRY(ksym_module_file_name(selection, *path, &name));
+		if (ksym_streq(name.text, search->owner))
+			KSYM_TRY(ksym_search_file(
+				search, *path, is_guest ? KSYM_ORIGIN_FOUND : KSYM_ORIGIN_NAMED));
+	}
+	return NULL;
+}
+
+/* The file may have been packed or unpacked since. Trying its twins spares the walk of a tree. */
+static struct ksym_error *find_at_recorded_path(struct ksym_search *search, const char *root,
+						const char *path, enum ksym_origin origin)
+{
+	static const char *const suffixes[] = { NULL, ".ko", ".ko.xz", ".ko.zst", ".ko.gz" };
+	int stem = (int)(strlen(path) - ksym_module_suffix(path));
+
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes) && !search->elf; i++) {
+		KSYM_AUTO(ksym_freep)
+		char *twin =
+			ksym_path_under(root, "%.*s%s", stem, path, suffixes[i] ?: path + stem);
+
+		KSYM_TRY_ALLOC(twin);
+		if (!i || !access(twin, F_OK))
+			KSYM_TRY(ksym_search_file(search, twin, origin));
+	}
+	return NULL;
+}
+
+static struct ksym_error *find_in_tree(struct ko_search *ko_search, const char *root,
+				       enum ksym_origin origin)
+{
+	static const char *const folders[] = {
+		"lib/modules/%s",
+		"usr/lib/modules/%s",
+		"usr/lib/debug/lib/modules/%s",
+		"usr/lib/debug/usr/lib/modules/%s",
+	};
+	struct ksym_search *search = &ko_search->search;
+	const char *release = ksym_release_for_paths(search->selection);
+	const char *path = ko_search->image->instance.module->path;
+
+	if (origin == KSYM_ORIGIN_FOUND && !search->id->size)
+		return NULL;
+	if (path)
+		KSYM_TRY(find_at_recorded_path(search, root, path, origin));
+	for (size_t i = 0; i < ARRAY_SIZE(folders) && (release || root); i++) {
+		KSYM_AUTO(ksym_freep)
+		char *folder = ksym_path_under(root, folders[i], release ?: "");
+
+		KSYM_TRY(find_below(search, folder, origin));
+	}
+	return NULL;
+}
+
+static struct ksym_error *find_in_system(struct ko_search *ko_search)
+{
+	struct ksym_search *search = &ko_search->search;
+	const char *release = ksym_release_for_paths(search->selection);
+	KSYM_AUTO(ksym_freep) char *build_tree = NULL;
+
+	KSYM_TRY(ksym_search_by_id(search));
+	KSYM_TRY(find_in_tree(ko_search, NULL, ksym_search_system_origin(search)));
+	if (release && search->id->size) {
+		build_tree = ksym_path_under(NULL, "lib/modules/%s/build", release);
+		KSYM_TRY(find_below(search, build_tree, KSYM_ORIGIN_FOUND));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum ksym_need need,
+					 enum ksym_search_depth scope, struct ksym_search *search,
+					 struct ksym_module_file *out)
+{
+	const struct ksym_selection *selection = image->code.selection;
+	KSYM_AUTO(free_ko_search) struct ko_search ko_search = {
+		.image = image,
+		.search = {
+			.selection = selection,
+			.kind = "module",
+			.owner = image->instance.module->name,
+			.need = need,
+			.id = &image->expected.build_id,
+			.verify = verify,
+			.verdicts = &image->code.image.verdicts,
+		},
+	};
+
+	KSYM_TRY(find_in_module_paths(&ko_search.search));
+	for (const struct ksym_sysroot *sysroot = selection->sysroots;
+	     sysroot < selection->sysroots + selection->sysroot_count; sysroot++)
+		if (sysroot->supplied ||
+		    (scope >= KSYM_SCOPE_LOCAL && !ksym_streq(sysroot->root, "/")))
+			KSYM_TRY(find_in_tree(&ko_search, sysroot->root,
+					      ksym_sysroot_origin(sysroot)));
+	if (scope >= KSYM_SCOPE_LOCAL)
+		KSYM_TRY(find_in_system(&ko_search));
+	if (scope == KSYM_SCOPE_ALL)
+		KSYM_TRY(ksym_search_servers(&ko_search.search));
+
+	*search = ko_search.search;
+	if (search->elf) {
+		*out = ko_search.file;
+		out->elf = search->elf;
+		out->trust = search->trust;
+		ko_search.file.sections = (struct ksym_sections){ 0 };
+	}
+	return NULL;
+}

@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: MIT */
+/* What the witnesses say of one stay of a module, and whether they speak of the same code. */
+#ifndef KSYM_KERNEL_MODULE_VERIFY_H
+#define KSYM_KERNEL_MODULE_VERIFY_H
+
+#include "kernel/module/module.h"
+
+/*
+ * Sets the image's symbols, its section addresses and the build id that its files must have. If
+ * it has symbols, also their source and trust; if they were turned down, the reason.
+ */
+struct ksym_error *ksym_module_check_sources(struct ksym_module_image *image);
+
+#endif

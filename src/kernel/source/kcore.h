@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Instructions from a kernel's memory: the copy in a recording's kcore_dir, or /proc/kcore. */
+#ifndef KSYM_KERNEL_SOURCE_KCORE_H
+#define KSYM_KERNEL_SOURCE_KCORE_H
+
+#include "kernel/selection.h"
+
+/* The ranges that one image has read, each as an ELF file of its own. */
+KSYM_DEFINE_VEC(ksym_kcore_copies, struct ksym_elf *);
+
+void ksym_kcore_copies_free(struct ksym_kcore_copies *copies);
+
+/*
+ * Copies what there is of [start, end) around `address`, unless it is among the copies. Leaves
+ * `out->elf` NULL if the memory cannot be read; fails only when this process's is short.
+ */
+struct ksym_error *ksym_kcore_object(const struct ksym_selection *selection,
+				     struct ksym_kcore_copies *copies, uint64_t start, uint64_t end,
+				     uint64_t address, struct ksym_object *out);
+
+#endif

@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/source/sysfs.h"
+
+#include <ctype.h>
+#include <time.h>
+
+#include "base/file.h"
+#include "elf/file.h"
+#include "find/sysroot.h"
+#include "symtab/kallsyms.h"
+
+enum {
+	/* Enough of /proc/kallsyms to get past the per-CPU offsets that may come before _text. */
+	KALLSYMS_HEAD = 64 << 10,
+};
+
+/* Takes `path` over. The blob stays empty if the file cannot be read. */
+static struct ksym_error *load(char *path, struct ksym_blob *out)
+{
+	KSYM_AUTO(ksym_freep) char *owned = path;
+
+	KSYM_TRY_ALLOC(owned);
+	return ksym_error_only_nomem(ksym_file_load(owned, 0, out));
+}
+
+static struct ksym_error *load_build_id(char *path, struct ksym_build_id *out)
+{
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob notes = { 0 };
+
+	KSYM_TRY(load(path, &notes));
+	*out = notes.size ? ksym_build_id_from_notes(notes.data, notes.size)
+			  : (struct ksym_build_id){ 0 };
+	return NULL;
+}
+
+size_t ksym_banner_release(const char *banner, size_t size, const char **start)
+{
+	static const char prefix[] = "Linux version ";
+	const char *found = size ? memmem(banner, size, prefix, strlen(prefix)) : NULL;
+	size_t len = 0;
+
+	if (!found)
+		return 0;
+	*start = found + strlen(prefix);
+	while (*start + len < banner + size && isgraph((unsigned char)(*start)[len]))
+		len++;
+	return len;
+}
+
+struct ksym_error *ksym_sysfs_release(const char *root, struct ksym_arena *arena, const char **out)
+{
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob version = { 0 };
+	const char *start;
+	size_t len;
+
+	KSYM_TRY(load(ksym_path_under(root, "proc/version"), &version));
+	len = ksym_banner_release((const char *)version.data, version.size, &start);
+	*out = NULL;
+	if (len)
+		KSYM_TRY_ALLOC(*out = ksym_arena_strndup(arena, start, len));
+	return NULL;
+}
+
+struct ksym_error *ksym_sysfs_kernel_id(const char *root, struct ksym_build_id *out)
+{
+	return load_build_id(ksym_path_under(root, "sys/kernel/notes"), out);
+}
+
+static struct ksym_error *add_section(struct ksym_symlist *module, const char *folder,
+				      const char *name)
+{
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
+	KSYM_AUTO(ksym_text_free) struct ksym_text text = { 0 };
+	struct ksym_entry section = { 0 };
+	struct ksym_text_line line;
+
+	KSYM_TRY(load(ksym_format("%s/%s", folder, name), &blob));
+	KSYM_TRY(ksym_text_open(&text, blob.data, blob.size));
+	if (!ksym_text_next_line(&text, &line) || !ksym_text_hex(&line, &section.address) ||
+	    !section.address)
+		return NULL;
+	return ksym_symlist_add(module, &module->sections, name, strlen(name), section);
+}
+
+struct ksym_error *ksym_sysfs_module(const char *root, struct ksym_symlist *module)
+{
+	KSYM_AUTO(ksym_freep)
+	char *folder = ksym_path_under(root, "sys/module/%s/sections", module->name);
+	KSYM_AUTO(closedirp) DIR *sections = NULL;
+
+	KSYM_TRY_ALLOC(folder);
+	KSYM_TRY(load_build_id(
+		ksym_path_under(root, "sys/module/%s/notes/.note.gnu.build-id", module->name),
+		&module->build_id));
+
+	KSYM_TRY(ksym_folder_open(folder, &sections));
+	for (struct dirent *entry; sections && (entry = readdir(sections));)
+		if (entry->d_type != DT_DIR)
+			KSYM_TRY(add_section(module, folder, entry->d_name));
+	ksym_symlist_sort(module);
+	return NULL;
+}
+
+struct search {
+	const char *name;
+	uint64_t address;
+};
+
+static struct ksym_error *match_line(void *context, const struct ksym_kallsyms_line *line)
+{
+	struct search *search = context;
+
+	if (!search->address && ksym_kallsyms_is(line, search->name))
+		search->address = line->address;
+	return NULL;
+}
+
+struct ksym_error *ksym_running_address(const char *symbol, uint64_t *out)
+{
+	KSYM_AUTO(ksym_freep) char *head = malloc(KALLSYMS_HEAD);
+	KSYM_AUTO(ksym_closep) int fd = -1;
+	struct search search = { symbol };
+	struct ksym_kallsyms_reader reader = { match_line, &search };
+	size_t size = 0;
+
+	KSYM_TRY_ALLOC(head);
+	KSYM_TRY(ksym_error_only_nomem(ksym_file_open("/proc/kallsyms", 0, &fd, NULL)));
+	for (ssize_t got; fd >= 0 && (got = read(fd, head + size, KALLSYMS_HEAD - size)) > 0;)
+		size += (size_t)got;
+	while (size && head[size - 1] != '\n')
+		size--;
+
+	KSYM_TRY(ksym_error_only_nomem(ksym_kallsyms_parse(head, size, "/proc/kallsyms", &reader)));
+	*out = search.address;
+	return NULL;
+}
+
+int64_t ksym_running_since(void)
+{
+	struct timespec uptime = { 0 };
+
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	return (int64_t)time(NULL) - uptime.tv_sec - 1;
+}

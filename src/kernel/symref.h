@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/* Code as the kernel prints it, "func+0x1a/0x90 [module]", and the way back to its place. */
+#ifndef KSYM_KERNEL_SYMREF_H
+#define KSYM_KERNEL_SYMREF_H
+
+#include "kernel/kernel.h"
+
+enum {
+	KSYM_SYMREF_MAX_NAME = 512, /* as in the kernel, the terminator included */
+	KSYM_SYMREF_MAX_MODULE = 64,
+};
+
+struct ksym_symref {
+	char name[KSYM_SYMREF_MAX_NAME];
+	char module[KSYM_SYMREF_MAX_MODULE]; /* "" if none was given */
+	struct ksym_build_id build_id;	     /* the module's, if it was given */
+	bool has_offset;
+	uint64_t offset;
+	uint64_t size; /* the distance to the next symbol; 0 if it was not given */
+};
+
+/*
+ * Reads "NAME[+OFFSET[/SIZE]][ [MODULE[ BUILD-ID]]]" from the start of the text. Numbers are
+ * decimal unless they start with 0x. Returns the bytes that it took, or 0.
+ */
+size_t ksym_symref_parse(const char *text, size_t len, struct ksym_symref *out);
+
+struct ksym_symref_match {
+	struct ksym_location location; /* the offset included */
+	bool has_address;	       /* false in a module whose place is unknown */
+	uint64_t address;
+};
+
+enum ksym_symref_fault {
+	KSYM_SYMREF_FOUND,
+	KSYM_SYMREF_UNKNOWN,	 /* no such symbol or module */
+	KSYM_SYMREF_OTHER_BUILD, /* the size or the build id is not that of the files */
+	KSYM_SYMREF_PAST_END,	 /* the offset lies outside the function */
+};
+
+/* All zeros is empty. */
+struct ksym_symref_result {
+	KSYM_VEC(struct ksym_symref_match) matches; /* several if the size cannot choose */
+	enum ksym_symref_fault fault;
+	struct ksym_image *other_build; /* the image that disagrees */
+	char *why;			/* with a fault: a clause, with both sides' values */
+};
+
+/* Remembers what it learns of each image. It serves one thread, while the kernel stays settled. */
+struct ksym_symref_finder;
+
+/* Gives NULL when memory is short. With `trust`, a size or build id that disagrees is let pass. */
+struct ksym_symref_finder *ksym_symref_finder_new(struct ksym_kernel *kernel, uint64_t time,
+						  bool trust);
+void ksym_symref_finder_free(struct ksym_symref_finder *finder);
+KSYM_DEFINE_CLEANUP(struct ksym_symref_finder, ksym_symref_finder_free);
+
+/*
+ * A reference with a size and no module is the kernel's own word for the core kernel; a bare
+ * name may lie anywhere. The offset may equal the size, as a return address does after a final
+ * call.
+ */
+struct ksym_error *ksym_symref_find(struct ksym_symref_finder *finder,
+				    const struct ksym_symref *reference,
+				    struct ksym_symref_result *out);
+void ksym_symref_result_free(struct ksym_symref_result *result);
+
+#endif

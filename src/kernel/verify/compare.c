@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/verify/compare.h"
+
+#include "kernel/code_image.h"
+#include "symtab/alias.h"
+
+enum {
+	/* Lists of one build differ a little: kallsyms leaves out a few of System.map's labels. */
+	SYMBOLS_PER_STRAY = 20,
+};
+
+KSYM_DEFINE_VEC(names, const char *);
+
+/* A list cannot tell a function from a label, but a vmlinux can. */
+static bool may_be_function(const struct ksym_entry *symbol)
+{
+	return ksym_entry_is_code(symbol) &&
+	       (symbol->flags & (KSYM_SYMBOL_SIZED | KSYM_SYMBOL_FUNCTION)) != KSYM_SYMBOL_SIZED;
+}
+
+static bool has_code_at(const struct ksym_symlist *symlist, uint64_t address)
+{
+	return ksym_symlist_first_code(symlist, address, address + 1);
+}
+
+/* Sets where `unit` has its text, and the distance from there to the text of `other`. */
+static bool align(const struct ksym_symlist *symlist, const struct ksym_symlist *other,
+		  uint64_t *start, uint64_t *delta)
+{
+	static const char *const anchors[] = { "_stext", "_text" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(anchors); i++) {
+		uint64_t theirs = ksym_symlist_find(other, &other->symbols, anchors[i]);
+
+		*start = ksym_symlist_find(symlist, &symlist->symbols, anchors[i]);
+		*delta = theirs - *start;
+		if (*start && theirs)
+			return true;
+	}
+	return false;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* One of `strays` that `other` has where `unit` has nothing, or NULL. */
+static const char *find_moved(const struct ksym_symlist *symlist, const struct ksym_symlist *other,
+			      uint64_t delta, struct names *strays)
+{
+	if (!strays->len)
+		return NULL;
+	ksym_vec_sort(strays, compare_names);
+	ksym_vec_for_each(symbol, &other->symbols) {
+		const char *name = ksym_symlist_name(other, symbol);
+
+		if (may_be_function(symbol) && !has_code_at(symlist, symbol->address - delta) &&
+		    bsearch(&name, strays->at, strays->len, sizeof(name), compare_names))
+			return name;
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksym_core_list others,
+					 struct ksym_symlist_diff *out)
+{
+	const struct ksym_symlist *symlist = these.symlist;
+	uint64_t end = ksym_symlist_find(symlist, &symlist->symbols, "_etext") ?: UINT64_MAX, start,
+		 delta;
+	KSYM_AUTO(ksym_vec_free) struct names strays = { 0 };
+	size_t functions = 0;
+	const char *moved;
+
+	*out = (struct ksym_symlist_diff){ KSYM_AGREEMENT_UNKNOWN };
+	if (!align(symlist, others.symlist, &start, &delta))
+		return NULL;
+
+	ksym_vec_for_each(symbol, &symlist->symbols) {
+		if (!may_be_function(symbol) || symbol->address < start || symbol->address >= end)
+			continue;
+		functions++;
+		if (!has_code_at(others.symlist, symbol->address + delta))
+			KSYM_TRY_ALLOC(ksym_vec_push(&strays, ksym_symlist_name(symlist, symbol)));
+	}
+
+	moved = find_moved(symlist, others.symlist, delta, &strays);
+	if (moved)
+		*out = (struct ksym_symlist_diff){
+			KSYM_AGREEMENT_NONE,
+			ksym_check_result_make(KSYM_TRUST_REJECTED,
+					       "%.100s and %.100s have %.80s in different places",
+					       these.source, others.source, moved),
+		};
+	else if (strays.len > functions / SYMBOLS_PER_STRAY)
+		*out = (struct ksym_symlist_diff){
+			KSYM_AGREEMENT_PARTIAL,
+			ksym_check_result_make(
+				KSYM_TRUST_REJECTED,
+				"%zu of the %zu functions in %.100s start where %.100s has none",
+				strays.len, functions, these.source, others.source),
+		};
+	else
+		out->agreement = KSYM_AGREEMENT_FULL;
+	return NULL;
+}
+
+struct elf_reader {
+	const struct ksym_elf *elf;
+	uint64_t mask;
+	struct ksym_symlist *symlist;
+};
+
+static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_symbol *symbol)
+{
+	const struct elf_reader *reader = context;
+	struct ksym_entry entry = { symbol->value, .flags = KSYM_SYMBOL_SIZED };
+
+	if (!symbol->section || symbol->section >= reader->elf->sections.len || !*symbol->name ||
+	    ksym_name_is_marker(symbol->name, KSYM_WHOLE_NAME))
+		return NULL;
+	if (symbol->type == STT_FUNC) {
+		entry.address &= reader->mask;
+		entry.flags |= KSYM_SYMBOL_FUNCTION;
+	}
+	if (!ksym_is_code_section(&reader->elf->sections.at[symbol->section])) {
+		ksym_symlist_note_text_marker(reader->symlist, symbol->name, entry.address);
+		return NULL;
+	}
+	return ksym_symlist_add(reader->symlist, &reader->symlist->symbols, symbol->name,
+				strlen(symbol->name), entry);
+}
+
+struct ksym_error *ksym_symlist_of_vmlinux(const struct ksym_elf *elf, struct ksym_symlist **out)
+{
+	KSYM_AUTO(ksym_symlist_freep)
+	struct ksym_symlist *symlist = ksym_symlist_new(KSYM_SYMLIST_CORE, "vmlinux");
+	struct elf_reader reader = {
+		elf, ksym_arch_from_elf(elf->machine, elf->is_64)->code_address_mask, symlist
+	};
+	struct ksym_error *damage;
+
+	KSYM_TRY_ALLOC(symlist);
+	damage = ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader);
+	if (damage) {
+		KSYM_TRY(ksym_error_only_nomem(damage));
+		KSYM_TRY_ALLOC(*out = ksym_symlist_new(KSYM_SYMLIST_CORE, "vmlinux"));
+		return NULL;
+	}
+	ksym_symlist_sort(symlist);
+	*out = KSYM_TAKE(symlist);
+	return NULL;
+}

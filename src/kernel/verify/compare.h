@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/* Two builds can agree in release and length, but not in where each of their functions starts. */
+#ifndef KSYM_KERNEL_VERIFY_COMPARE_H
+#define KSYM_KERNEL_VERIFY_COMPARE_H
+
+#include "kernel/verify/identity.h"
+
+/* The core kernel's symbols, at any slide. */
+struct ksym_core_list {
+	const struct ksym_symlist *symlist;
+	const char *source;
+};
+
+static inline struct ksym_core_list ksym_core_list_of(const struct ksym_checked_source *checked)
+{
+	return (struct ksym_core_list){ checked->source->core, checked->label };
+}
+
+enum ksym_agreement {
+	KSYM_AGREEMENT_UNKNOWN, /* they do not mark the start of the text alike */
+	KSYM_AGREEMENT_FULL,
+	KSYM_AGREEMENT_PARTIAL, /* many are missing: another build, or a filtered list */
+	KSYM_AGREEMENT_NONE,	/* one of them lies elsewhere */
+};
+
+struct ksym_symlist_diff {
+	enum ksym_agreement agreement;
+	struct ksym_check_result objection; /* a rejection, if the agreement is partial or none */
+};
+
+static inline bool ksym_symlist_diff_rejects(const struct ksym_symlist_diff *diff)
+{
+	return diff->agreement >= KSYM_AGREEMENT_PARTIAL;
+}
+
+/* Whether the functions of `these` start where those of `others` do. Their names may differ. */
+struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksym_core_list others,
+					 struct ksym_symlist_diff *out);
+
+/* A vmlinux's code symbols. Those of a damaged file are none. */
+struct ksym_error *ksym_symlist_of_vmlinux(const struct ksym_elf *elf, struct ksym_symlist **out);
+
+#endif

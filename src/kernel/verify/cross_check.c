@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/verify/cross_check.h"
+
+#include "find/cache.h"
+#include "find/sysroot.h"
+#include "kernel/source/sysfs.h"
+#include "kernel/verify/compare.h"
+
+/* Leaves `*out` alone unless the file is a whole symbol list. */
+static struct ksym_error *read_list(struct ksym_selector *selector, const char *path,
+				    struct ksym_core_list *out)
+{
+	struct ksym_source *source;
+
+	KSYM_TRY(ksym_source_get(
+		selector, &(struct ksym_source_paths){ KSYM_SOURCE_CACHE, NULL, path }, &source));
+	KSYM_TRY(ksym_source_read(source, true, selector->selection->symbol_opts->log));
+	if (source->core && !source->cut_short)
+		*out = (struct ksym_core_list){ source->core, source->paths.kallsyms };
+	return NULL;
+}
+
+static struct ksym_error *read_tree_if_recorded(struct ksym_selector *selector, const char *root,
+						struct ksym_core_list *out)
+{
+	KSYM_AUTO(ksym_freep) char *path = NULL;
+	struct ksym_build_id id;
+
+	if (out->symlist || !root)
+		return NULL;
+	KSYM_TRY(ksym_sysfs_kernel_id(root, &id));
+	if (!ksym_build_id_equal(&id, &selector->recorded->core.build_id))
+		return NULL;
+	KSYM_TRY_ALLOC(path = ksym_path_under(root, "proc/kallsyms"));
+	return read_list(selector, path, out);
+}
+
+/* A list that is known to be the recorded build's. The running kernel's is slow to read. */
+static struct ksym_error *find_proof(struct ksym_selector *selector, struct ksym_core_list *out)
+{
+	const struct ksym_selection *selection = selector->selection;
+	KSYM_AUTO(ksym_freep) char *path = NULL;
+
+	if (ksym_has_symbols(&selection->snapshot) &&
+	    selection->snapshot.trust == KSYM_TRUST_VERIFIED) {
+		*out = ksym_core_list_of(&selection->snapshot);
+		return NULL;
+	}
+
+	if (selection->facts->kcore_dir)
+		KSYM_TRY_ALLOC(path = ksym_path_under(selection->facts->kcore_dir, "kallsyms"));
+	else
+		KSYM_TRY(ksym_cache_find(selection->symbol_opts->buildid_dir,
+					 &selector->recorded->core.build_id, KSYM_CACHE_KALLSYMS,
+					 &path));
+	if (path)
+		KSYM_TRY(read_list(selector, path, out));
+	if (selection->facts->role != KSYM_KERNEL_HOST)
+		return NULL;
+	KSYM_TRY(read_tree_if_recorded(selector, selection->symbol_opts->symfs, out));
+	return read_tree_if_recorded(selector, "/", out);
+}
+
+/* Both ways, since a function that the list lacks would get the name of the one before it. */
+static struct ksym_error *check_by_proof(struct ksym_core_list list, struct ksym_core_list proof,
+					 struct ksym_check_result *check)
+{
+	struct ksym_symlist_diff diff;
+
+	KSYM_TRY(ksym_compare_symlists(list, proof, &diff));
+	if (!ksym_symlist_diff_rejects(&diff))
+		KSYM_TRY(ksym_compare_symlists(proof, list, &diff));
+	if (ksym_symlist_diff_rejects(&diff))
+		*check = diff.objection;
+	return NULL;
+}
+
+/* As when /proc/kallsyms was copied on the machine that reads the recording. */
+static struct ksym_error *check_by_running(struct ksym_selector *selector,
+					   struct ksym_core_list list,
+					   struct ksym_check_result *check)
+{
+	const struct ksym_expected *expected = &selector->selection->expected;
+	const char *ref_reloc_sym = expected->ref_reloc_sym ?: "_stext";
+	struct ksym_core_list own = { 0 };
+	struct ksym_symlist_diff diff;
+	struct ksym_source *running;
+	struct ksym_check_result identity;
+	uint64_t address;
+
+	KSYM_TRY(ksym_source_get(selector, &(struct ksym_source_paths){ KSYM_SOURCE_RUNNING, "/" },
+				 &running));
+	identity = ksym_check_identity(expected, &running->build_id, running->release);
+	if (identity.trust != KSYM_TRUST_REJECTED)
+		return NULL;
+
+	KSYM_TRY(ksym_running_address(ref_reloc_sym, &address));
+	if (address &&
+	    address == ksym_symlist_find(list.symlist, &list.symlist->symbols, ref_reloc_sym))
+		KSYM_TRY(read_list(selector, running->paths.kallsyms, &own));
+	if (!own.symlist)
+		return NULL;
+
+	KSYM_TRY(ksym_compare_symlists(own, list, &diff));
+	if (diff.agreement == KSYM_AGREEMENT_FULL)
+		*check = ksym_check_result_make(
+			KSYM_TRUST_REJECTED, "it lists the running kernel: %.280s", identity.why);
+	return NULL;
+}
+
+struct ksym_error *ksym_check_by_lists(struct ksym_selector *selector,
+				       const struct ksym_checked_source *list,
+				       struct ksym_check_result *check)
+{
+	struct ksym_core_list proof = { 0 };
+
+	KSYM_TRY(find_proof(selector, &proof));
+	if (proof.symlist)
+		return check_by_proof(ksym_core_list_of(list), proof, check);
+	if (ksym_is_standalone(selector->selection))
+		return NULL;
+	return check_by_running(selector, ksym_core_list_of(list), check);
+}
+
+static struct ksym_error *compare_with_file(const struct ksym_elf *elf,
+					    const struct ksym_checked_source *list,
+					    struct ksym_symlist_diff *out)
+{
+	KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *symlist = NULL;
+
+	KSYM_TRY(ksym_symlist_of_vmlinux(elf, &symlist));
+	return ksym_compare_symlists((struct ksym_core_list){ symlist, elf->path },
+				     ksym_core_list_of(list), out);
+}
+
+struct ksym_error *ksym_check_by_vmlinux(const struct ksym_checked_source *list,
+					 const struct ksym_vmlinux_search *vmlinux,
+					 struct ksym_check_result *check)
+{
+	const struct ksym_search *search = &vmlinux->search;
+	const struct ksym_elf *other = vmlinux->other_build;
+	struct ksym_symlist_diff diff;
+
+	/* The vmlinux names the core, so a list that only lacks some of it does no harm. */
+	if (search->elf && search->trust == KSYM_TRUST_VERIFIED) {
+		KSYM_TRY(compare_with_file(search->elf, list, &diff));
+		if (diff.agreement == KSYM_AGREEMENT_NONE)
+			*check = diff.objection;
+		return NULL;
+	}
+
+	/* A kallsyms with the recorded addresses outweighs any file that is not proven. */
+	if (search->elf || (!list->delta && list->source->paths.kind != KSYM_SOURCE_SYSTEM_MAP))
+		return NULL;
+	if (vmlinux->dispute.trust) {
+		*check = vmlinux->dispute;
+	} else if (other) {
+		KSYM_TRY(compare_with_file(other, list, &diff));
+		if (diff.agreement == KSYM_AGREEMENT_FULL)
+			*check = ksym_check_result_make(KSYM_TRUST_REJECTED,
+							"it lists %.200s, which is another build",
+							other->path);
+	}
+	return NULL;
+}

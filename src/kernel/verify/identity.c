@@ -1,0 +1,143 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/verify/identity.h"
+
+#include <inttypes.h>
+
+struct ksym_check_result ksym_check_result_make(enum ksym_trust trust, const char *format, ...)
+{
+	struct ksym_check_result check = { .trust = trust };
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(check.why, sizeof(check.why), format, args);
+	va_end(args);
+	return check;
+}
+
+struct ksym_check_result ksym_check_identity(const struct ksym_expected *expected,
+					     const struct ksym_build_id *id, const char *release)
+{
+	if (ksym_build_id_equal(id, &expected->build_id))
+		return ksym_check_result_make(expected->id_trust, "build id %s matches",
+					      ksym_build_id_format(id).hex);
+	if (id->size && expected->build_id.size)
+		return ksym_check_result_make(KSYM_TRUST_REJECTED,
+					      "it has build id %s, but the code that ran has %s",
+					      ksym_build_id_format(id).hex,
+					      ksym_build_id_format(&expected->build_id).hex);
+	if (release && expected->release && !ksym_streq(release, expected->release))
+		return ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"it is for release %.100s, but the kernel that ran is %.100s", release,
+			expected->release);
+	return ksym_check_result_make(KSYM_TRUST_UNREFUTED,
+				      "no build id to compare, and nothing else disagrees");
+}
+
+/* perf's map of the kernel ends at _etext or, in newer versions, _edata; perhaps rounded up. */
+static bool ends_at(uint64_t length, uint64_t start, uint64_t end)
+{
+	return end && (length == end - start || length == ksym_align_up(end, KSYM_PAGE) - start);
+}
+
+void ksym_check_text(const struct ksym_selection *selection, const struct ksym_text_bounds *marks,
+		     struct ksym_check_result *check)
+{
+	const struct ksym_expected *expected = &selection->expected;
+	uint64_t length = expected->end - expected->address;
+
+	if (check->trust == KSYM_TRUST_REJECTED || !expected->ref_reloc_sym)
+		return;
+	if (!marks->ref_reloc_sym)
+		*check = ksym_check_result_make(KSYM_TRUST_REJECTED,
+						"it lacks %.100s, by which the kernel is placed",
+						expected->ref_reloc_sym);
+	else if (check->trust == KSYM_TRUST_VERIFIED)
+		return;
+	else if ((expected->address - marks->ref_reloc_sym) %
+		 selection->identity.arch->kaslr_alignment)
+		*check = ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"it has %.100s at %#" PRIx64 ", and no slide moves that to %#" PRIx64,
+			expected->ref_reloc_sym, marks->ref_reloc_sym, expected->address);
+	else if (expected->end && marks->etext &&
+		 !ends_at(length, marks->ref_reloc_sym, marks->etext) &&
+		 !ends_at(length, marks->ref_reloc_sym, marks->edata))
+		*check = ksym_check_result_make(KSYM_TRUST_REJECTED,
+						"its text is %#" PRIx64
+						" bytes long, but the map of the kernel "
+						"that ran is %#" PRIx64,
+						marks->etext - marks->ref_reloc_sym, length);
+}
+
+void ksym_check_elf(const struct ksym_selection *selection, const struct ksym_elf *elf,
+		    bool is_module, struct ksym_check_result *check)
+{
+	const struct ksym_arch *wanted = selection->identity.arch;
+	const struct ksym_arch *arch = ksym_arch_from_elf(elf->machine, elf->is_64);
+
+	if (check->trust != KSYM_TRUST_UNREFUTED)
+		return;
+	if (is_module != (elf->type == ET_REL))
+		*check = ksym_check_result_make(KSYM_TRUST_REJECTED, "it is not a %s",
+						is_module ? "kernel module" : "linked kernel");
+	/* A guest is only presumed to have its host's architecture. */
+	else if (selection->facts->role == KSYM_KERNEL_HOST && wanted->elf_machine &&
+		 arch != wanted)
+		*check = ksym_check_result_make(KSYM_TRUST_REJECTED,
+						"it is for %s, but the kernel ran on %s",
+						arch->name, wanted->name);
+}
+
+bool ksym_source_is_usable(const struct ksym_selection *selection, enum ksym_origin origin,
+			   enum ksym_trust trust)
+{
+	if (trust == KSYM_TRUST_VERIFIED)
+		return true;
+	if (origin == KSYM_ORIGIN_FOUND || trust == KSYM_TRUST_NONE)
+		return false;
+	return trust == KSYM_TRUST_UNREFUTED || selection->symbol_opts->trust_symbols;
+}
+
+struct ksym_error *ksym_verdict_record(const struct ksym_selection *selection,
+				       struct ksym_verdicts *verdicts,
+				       const struct ksym_candidate *candidate,
+				       const struct ksym_check_result *check, bool used)
+{
+	bool is_fault = check->trust < KSYM_TRUST_UNREFUTED;
+	enum ksym_log_level level = is_fault && candidate->origin != KSYM_ORIGIN_FOUND
+					    ? KSYM_LOG_WARNING
+					    : KSYM_LOG_DETAIL;
+	const char *outcome = !used ? "not used" : is_fault ? "used by --trust-symbols" : "used";
+
+	ksym_log_add(selection->symbol_opts->log, level, "%s: %s: %s", candidate->path, outcome,
+		     check->why);
+	return ksym_file_cache_verdict(selection->file_cache, verdicts,
+				       (struct ksym_verdict){ candidate->kind, candidate->path,
+							      check->trust, used, check->why });
+}
+
+void ksym_warn_unrefuted(const struct ksym_selection *selection, const char *source)
+{
+	/* Without a recording there is nothing that a file could have been checked against. */
+	if (!ksym_is_standalone(selection))
+		ksym_warn(
+			selection->symbol_opts->log,
+			"%s: used unverified, with no build id to compare; nothing else disagrees",
+			source);
+}
+
+void ksym_checked_source_warn(const struct ksym_selection *selection,
+			      const struct ksym_checked_source *checked, enum ksym_trust trust)
+{
+	if (checked->warning)
+		ksym_warn(selection->symbol_opts->log, "%s", checked->warning);
+	else if (trust == KSYM_TRUST_UNREFUTED && checked->delta && !ksym_is_standalone(selection))
+		ksym_warn(
+			selection->symbol_opts->log,
+			"%s: used unverified, and its addresses are not those of the recorded boot; "
+			"if it is of another build, the names are wrong",
+			checked->label);
+	else if (trust == KSYM_TRUST_UNREFUTED)
+		ksym_warn_unrefuted(selection, checked->label);
+}

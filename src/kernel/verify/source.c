@@ -1,0 +1,383 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/verify/source.h"
+
+#include <ctype.h>
+#include <fnmatch.h>
+
+#include "kernel/source/sysfs.h"
+#include "kernel/verify/cross_check.h"
+
+enum {
+	/* Enough modules to tell one boot from another, where each costs a folder of sysfs. */
+	SYSFS_SAMPLES = 4,
+};
+
+static bool same_path(const char *given, const char *kept, const char *root)
+{
+	return given ? kept && ksym_streq(given, kept) : !kept || root;
+}
+
+struct ksym_error *ksym_source_get(struct ksym_selector *selector,
+				   const struct ksym_source_paths *paths, struct ksym_source **out)
+{
+	struct ksym_sources *sources = selector->sources;
+
+	ksym_vec_for_each(known, sources) {
+		const struct ksym_source_paths *kept = &(*known)->paths;
+
+		if (kept->kind == paths->kind && kept->kallsyms_named == paths->kallsyms_named &&
+		    same_path(paths->root, kept->root, NULL) &&
+		    same_path(paths->kallsyms, kept->kallsyms, kept->root) &&
+		    same_path(paths->modules, kept->modules, kept->root)) {
+			*out = *known;
+			return NULL;
+		}
+	}
+	KSYM_TRY_ALLOC(ksym_vec_reserve(sources, sources->len + 1));
+	KSYM_TRY(ksym_source_new(paths, out));
+	sources->at[sources->len++] = *out;
+	return NULL;
+}
+
+void ksym_adopt_identity(struct ksym_selection *selection, const struct ksym_build_id *id,
+			 enum ksym_trust trust, const char *release)
+{
+	if (trust == KSYM_TRUST_REJECTED)
+		return;
+	if (!selection->expected.build_id.size) {
+		selection->identity.build_id = selection->expected.build_id = *id;
+		selection->expected.id_trust = trust;
+	}
+	if (!selection->expected.release && release)
+		selection->identity.release = selection->expected.release = release;
+}
+
+/* Sets `*code` to where the witness has the module's first code, or 0. */
+static struct ksym_error *find_module(const struct ksym_source *source, const char *name,
+				      size_t *sysfs_budget, uint64_t *base, uint64_t *code)
+{
+	const struct ksym_symlist *symlist = ksym_source_module(source, name);
+	KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *sysfs = NULL;
+
+	*base = symlist ? symlist->base : 0;
+	*code = ksym_symlist_first_code(symlist, *base, UINT64_MAX);
+	if (*code || !source->paths.root || !*sysfs_budget || (source->modules.len && !symlist))
+		return NULL;
+
+	KSYM_TRY_ALLOC(sysfs = ksym_symlist_new(KSYM_SYMLIST_MODULE, name));
+	KSYM_TRY(ksym_sysfs_module(source->paths.root, sysfs));
+	*code = ksym_symlist_first_section(sysfs);
+	*sysfs_budget -= *code != 0;
+	return NULL;
+}
+
+/* Without KASLR the core never moves, but most modules do. A reload moves only one. */
+static struct ksym_error *compare_boots(const struct ksym_selector *selector,
+					struct ksym_checked_source *checked)
+{
+	const struct ksym_source *source = checked->source;
+	const struct ksym_arch *arch = selector->selection->identity.arch;
+	size_t budget = source->modules.len && !arch->stubs_come_first ? 0 : SYSFS_SAMPLES;
+	ptrdiff_t moved = 0;
+
+	ksym_vec_for_each(module, selector->recorded->modules) {
+		uint64_t base, code;
+
+		if (!(*module)->start)
+			continue;
+		KSYM_TRY(find_module(source, (*module)->name, &budget, &base, &code));
+		if (!base && arch->stub_sections && code - (*module)->start < (*module)->size)
+			moved--;
+		else if (code || (base && !arch->stubs_come_first))
+			moved += ksym_module_delta(arch, base, code, (*module)->start) ? 1 : -1;
+	}
+
+	if (source->paths.kind == KSYM_SOURCE_RUNNING)
+		checked->same_boot =
+			selector->selection->identity.running ||
+			(source->paths.kallsyms_named &&
+			 !ksym_has_booted_since(selector->selection->facts->recorded_at));
+	else
+		checked->same_boot = source->paths.kind != KSYM_SOURCE_SYSTEM_MAP && moved <= 0;
+	checked->same_boot &= !checked->delta;
+	return NULL;
+}
+
+static void verify_symbols(const struct ksym_selection *selection,
+			   struct ksym_checked_source *checked, struct ksym_check_result *check)
+{
+	const struct ksym_symlist *core = checked->source->core;
+	const char *ref_reloc_sym = selection->expected.ref_reloc_sym;
+	struct ksym_text_bounds marks = { 0 };
+
+	if (!ref_reloc_sym)
+		return;
+	marks.ref_reloc_sym = ksym_symlist_find(core, &core->symbols, ref_reloc_sym);
+	if (check->trust != KSYM_TRUST_VERIFIED) {
+		marks.etext = ksym_symlist_find(core, &core->symbols, "_etext");
+		marks.edata = ksym_symlist_find(core, &core->symbols, "_edata");
+	}
+	ksym_check_text(selection, &marks, check);
+	if (marks.ref_reloc_sym)
+		checked->delta = selection->expected.address - marks.ref_reloc_sym;
+}
+
+/* With no map of the kernel in the recording, a list of the same boot tells where it was. */
+static void adopt_place(struct ksym_selection *selection, const struct ksym_symlist *core)
+{
+	static const char *const anchors[] = { "_text", "_stext" };
+	struct ksym_expected *expected = &selection->expected;
+
+	for (size_t i = 0; i < ARRAY_SIZE(anchors) && !expected->ref_reloc_sym; i++) {
+		expected->address = ksym_symlist_find(core, &core->symbols, anchors[i]);
+		if (expected->address) {
+			expected->ref_reloc_sym = anchors[i];
+			expected->end = ksym_symlist_find(core, &core->symbols, "_etext");
+		}
+	}
+}
+
+static struct ksym_error *accept_symbols(struct ksym_selector *selector,
+					 struct ksym_checked_source *checked)
+{
+	struct ksym_selection *selection = selector->selection;
+	const struct ksym_source *source = checked->source;
+
+	if (source->cut_short)
+		ksym_warn(selection->symbol_opts->log,
+			  "%s: has no _etext, so it is probably cut short; copy it again",
+			  checked->label);
+	if (!selection->expected.ref_reloc_sym && !ksym_is_standalone(selection) &&
+	    source->paths.kind != KSYM_SOURCE_KCORE_DIR)
+		KSYM_TRY_ALLOC(checked->warning = ksym_file_cache_text(
+				       selection->file_cache,
+				       "%s: taken to be of the recorded boot, as the recording "
+				       "does not say where the kernel was",
+				       checked->label));
+	adopt_place(selection, source->core);
+	return NULL;
+}
+
+/* As when a copy was appended to that of an earlier boot. */
+static bool mixes_boots(const struct ksym_symlist *core)
+{
+	uint64_t first = ksym_symlist_find(core, &core->symbols, "_stext");
+
+	for (size_t i = ksym_entries_from(&core->symbols, first + 1);
+	     first && i < core->symbols.len; i++) {
+		const char *name = ksym_symlist_name(core, &core->symbols.at[i]);
+
+		if (name[0] == '_' && name[1] == 's' && ksym_streq(name, "_stext"))
+			return true;
+	}
+	return false;
+}
+
+/* The RELEASE of "System.map-RELEASE", if that is neither `recorded` nor short for it. */
+static const char *other_release_in_name(const char *path, const char *recorded)
+{
+	const char *release = strchr(ksym_basename(path), '-');
+	size_t same = 0;
+
+	if (!recorded || !release || fnmatch("[1-9].[0-9]*.[0-9]*", ++release, 0))
+		return NULL;
+	while (release[same] && release[same] == recorded[same])
+		same++;
+	if (isdigit((unsigned char)recorded[same]))
+		return release;
+	/* An extension may follow, such as ".gz". */
+	return !release[same] || !fnmatch(".[a-z]*", release + same, 0) ? NULL : release;
+}
+
+/* Why a list cannot place a kernel that the recording does not place, or NULL. */
+static const char *why_unable_to_place(const struct ksym_selection *selection,
+				       const struct ksym_source *source)
+{
+	if (selection->expected.ref_reloc_sym || ksym_is_standalone(selection))
+		return NULL;
+	if (source->paths.kind == KSYM_SOURCE_SYSTEM_MAP)
+		return "it has link-time addresses";
+	if (source->paths.kind == KSYM_SOURCE_RUNNING &&
+	    ksym_has_booted_since(selection->facts->recorded_at))
+		return "it is of a later boot";
+	return NULL;
+}
+
+/* Rules on the symbols of a witness whose identity has passed. */
+static enum ksym_reason rule_on_symbols(const struct ksym_selection *selection,
+					struct ksym_checked_source *checked,
+					struct ksym_check_result *check)
+{
+	const struct ksym_source *source = checked->source;
+	const char *unable = why_unable_to_place(selection, source), *release = NULL;
+
+	if (!source->core) {
+		*check = ksym_check_result_make(KSYM_TRUST_NONE, "%s", source->fault_text);
+		return source->fault;
+	}
+	if (unable) {
+		*check = ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"%s, and the recording does not say where the kernel was", unable);
+		return KSYM_REASON_UNPLACED;
+	}
+	if (source->paths.kallsyms_named && mixes_boots(source->core)) {
+		*check = ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"it has _stext at two addresses, so it mixes kernels or boots");
+		return KSYM_REASON_UNREADABLE;
+	}
+
+	if (source->paths.kind == KSYM_SOURCE_SYSTEM_MAP)
+		release =
+			other_release_in_name(source->paths.kallsyms, selection->expected.release);
+	if (release)
+		*check = ksym_check_identity(&selection->expected, &source->build_id, release);
+	verify_symbols(selection, checked, check);
+	return KSYM_REASON_REJECTED;
+}
+
+static struct ksym_candidate candidate_for(const struct ksym_source_spec *spec,
+					   const struct ksym_source_paths *paths)
+{
+	if (!spec->for_symbols)
+		return (struct ksym_candidate){ paths->root ? "tree" : "modules",
+						paths->root ?: paths->modules, spec->origin };
+	return (struct ksym_candidate){ ksym_list_kind(paths), paths->kallsyms, spec->origin };
+}
+
+struct ksym_error *ksym_source_check(struct ksym_selector *selector,
+				     const struct ksym_source_spec *spec,
+				     struct ksym_checked_source *out)
+{
+	struct ksym_selection *selection = selector->selection;
+	enum ksym_origin origin = spec->trusted_because ? KSYM_ORIGIN_SUPPLIED : spec->origin;
+	enum ksym_reason reason = KSYM_REASON_REJECTED;
+	struct ksym_checked_source checked = { 0 };
+	struct ksym_candidate candidate;
+	struct ksym_check_result check;
+	bool admitted;
+
+	KSYM_TRY(ksym_source_get(selector, &spec->paths, &checked.source));
+	candidate = candidate_for(spec, &checked.source->paths);
+	checked.label = candidate.path;
+	check = ksym_check_identity(&selection->expected, &checked.source->build_id,
+				    checked.source->release);
+	admitted = ksym_source_is_usable(selection, origin, check.trust);
+	checked.trust = check.trust;
+
+	if (admitted)
+		KSYM_TRY(ksym_source_read(checked.source, spec->for_symbols,
+					  selection->symbol_opts->log));
+	if (admitted && spec->for_symbols) {
+		reason = rule_on_symbols(selection, &checked, &check);
+		if (check.trust == KSYM_TRUST_UNREFUTED && !spec->trusted_because)
+			KSYM_TRY(ksym_check_by_lists(selector, &checked, &check));
+		checked.trust = check.trust ?: checked.trust;
+	}
+	if (spec->trusted_because && checked.trust == KSYM_TRUST_UNREFUTED) {
+		checked.trust = KSYM_TRUST_VERIFIED;
+		if (check.trust)
+			check = ksym_check_result_make(KSYM_TRUST_VERIFIED, "%s",
+						       spec->trusted_because);
+	}
+
+	admitted = ksym_source_is_usable(selection, spec->origin, check.trust);
+	if (reason == KSYM_REASON_NO_SYMBOLS)
+		candidate.origin = KSYM_ORIGIN_FOUND;
+	if (!admitted && (spec->origin != KSYM_ORIGIN_FOUND || !check.trust))
+		ksym_reason_refine(&selection->module_reason, reason);
+	KSYM_TRY(ksym_verdict_record(selection, &selector->verdicts, &candidate, &check, admitted));
+
+	/* Its symbols may be unfit while the rest of its tree still speaks. */
+	*out = (struct ksym_checked_source){ 0 };
+	if (!ksym_source_is_usable(selection, spec->origin, checked.trust))
+		return NULL;
+	KSYM_TRY(compare_boots(selector, &checked));
+	if (spec->for_symbols && checked.source->core)
+		KSYM_TRY(accept_symbols(selector, &checked));
+	ksym_adopt_identity(selection, &checked.source->build_id, checked.trust,
+			    checked.source->release);
+	*out = checked;
+	return NULL;
+}
+
+const struct ksym_sysroot *ksym_find_sysroot(const struct ksym_selection *selection,
+					     const char *root)
+{
+	struct stat wanted, info;
+
+	if (!root || stat(root, &wanted))
+		return NULL;
+	for (size_t i = 0; i < selection->sysroot_count; i++)
+		if (!stat(selection->sysroots[i].root, &info) && info.st_dev == wanted.st_dev &&
+		    info.st_ino == wanted.st_ino)
+			return &selection->sysroots[i];
+	return NULL;
+}
+
+struct ksym_error *ksym_source_try(struct ksym_selector *selector,
+				   const struct ksym_source_spec *spec)
+{
+	struct ksym_selection *selection = selector->selection;
+	const char *root = spec->paths.root;
+	struct ksym_checked_source checked;
+
+	KSYM_TRY(ksym_source_check(selector, spec, &checked));
+	if (checked.source && spec->for_symbols &&
+	    (checked.source->core ||
+	     (checked.source->modules.len && !selection->kallsyms_source.source)))
+		selection->kallsyms_source = checked;
+	if (!root || ksym_find_sysroot(selection, root))
+		return NULL;
+
+	KSYM_TRY_ALLOC(root = ksym_file_cache_text(selection->file_cache, "%s", root));
+	selection->sysroots[selection->sysroot_count++] = (struct ksym_sysroot){
+		.root = root,
+		.supplied = checked.source && spec->paths.kind == KSYM_SOURCE_SUPPLIED,
+		.checked = checked,
+	};
+	return NULL;
+}
+
+struct ksym_error *ksym_source_check_snapshot(struct ksym_selector *selector)
+{
+	struct ksym_selection *selection = selector->selection;
+	struct ksym_checked_source checked = { .source = selector->recorded->snapshot };
+	const struct ksym_source *source = checked.source;
+	struct ksym_check_result check =
+		ksym_check_identity(&selection->expected, &source->build_id, NULL);
+	struct ksym_candidate candidate = { "snapshot", NULL, KSYM_ORIGIN_SUPPLIED };
+
+	KSYM_TRY_ALLOC(checked.label = ksym_snapshot_source(selection->file_cache, source->core));
+	candidate.path = checked.label;
+	if (ksym_has_symbols(&checked) && source->core->trust != KSYM_TRUST_REJECTED)
+		verify_symbols(selection, &checked, &check);
+	selection->snapshot_rejected =
+		!ksym_source_is_usable(selection, candidate.origin, check.trust);
+
+	if (selection->snapshot_rejected) {
+		ksym_reason_refine(&selection->module_reason, KSYM_REASON_REJECTED);
+	} else if (!ksym_has_symbols(&checked)) {
+		candidate.origin = KSYM_ORIGIN_FOUND;
+		check = ksym_check_result_make(KSYM_TRUST_NONE,
+					       "it holds no symbols of the core kernel");
+		ksym_reason_refine(&selection->module_reason,
+				   source->core->reason ?: KSYM_REASON_NO_SYMBOLS);
+	} else if (check.trust != KSYM_TRUST_REJECTED) {
+		check = ksym_check_result_make(source->core->trust, "it is part of the recording");
+	}
+	KSYM_TRY(ksym_verdict_record(selection, &selector->verdicts, &candidate, &check,
+				     check.trust && !selection->snapshot_rejected));
+	if (selection->snapshot_rejected)
+		return NULL;
+
+	checked.trust = check.trust ?: source->core->trust;
+	checked.same_boot = !checked.delta;
+	adopt_place(selection, source->core);
+	ksym_adopt_identity(selection, &source->build_id, checked.trust, source->release);
+	if (source->machine && !selection->identity.arch->elf_machine)
+		selection->identity.arch = ksym_arch_from_uname(source->machine);
+	selection->snapshot = checked;
+	return NULL;
+}

@@ -1,0 +1,433 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/vmlinux_image.h"
+
+#include "kernel/source/vmlinux.h"
+#include "symtab/alias.h"
+
+enum {
+	/* Outside the marked text, symbols further apart than this are not neighbours. */
+	MAX_STRAY_FUNCTION = 64 << 10,
+	/* Together they cost a fraction of the table that they may spare. */
+	MAX_SCANS = 4,
+};
+
+struct core_image {
+	struct ksym_code_image code;
+	struct ksym_core_source from;
+	/* For searches by name: a vmlinux's variables, or all of a list. Under the image's lock. */
+	struct ksym_symtab *rest;
+	/* While set, the table is still to be built, and lookups scan the vmlinux's symbols. */
+	atomic_bool deferred;
+	atomic_uint scans;
+	struct ksym_elf_symbols symbols;
+	struct {
+		bool sought;
+		struct ksym_vmlinux_search vmlinux;
+	} objects[2]; /* by enum ksym_object_use */
+};
+
+static struct core_image *core_of(const struct ksym_image *image)
+{
+	return container_of(image, struct core_image, code.image);
+}
+
+static struct ksym_error *add_section(struct core_image *core, const char *name, uint64_t start,
+				      uint64_t end, const char *placed_by)
+{
+	if (start < end)
+		KSYM_TRY_ALLOC(
+			ksym_vec_push(&core->code.sections,
+				      (struct ksym_kernel_section){ name, start, end, placed_by }));
+	return NULL;
+}
+
+static struct ksym_error *place_from_elf(struct core_image *core)
+{
+	ksym_vec_for_each(section, &core->from.elf->sections) {
+		uint64_t start = section->address + core->from.kaslr_offset;
+
+		if (ksym_is_code_section(section))
+			KSYM_TRY(add_section(core, section->name, start, start + section->size,
+					     "vmlinux"));
+	}
+	return NULL;
+}
+
+/*
+ * Code outside the marked text, such as Arm's vectors or the exit text, or all of it in a list
+ * without marks. Returns the index after the run that starts at `first`, and sets its end.
+ */
+static size_t stray_run(const struct ksym_symlist *symlist, size_t first, uint64_t limit,
+			uint64_t *end)
+{
+	const struct ksym_entries *symbols = &symlist->symbols;
+
+	for (size_t i = first;; i++) {
+		const struct ksym_entry *symbol = &symbols->at[i];
+		uint64_t next = i + 1 < symbols->len ? symbol[1].address : UINT64_MAX;
+
+		if (next - symbol->address <= MAX_STRAY_FUNCTION && next < limit &&
+		    i + 1 < symbols->len && ksym_entry_is_code(&symbol[1]))
+			continue;
+		if (ksym_name_is_section_bound(ksym_symlist_name(symlist, symbol)))
+			*end = symbol->address;
+		else if (next == limit && next - symbol->address <= MAX_STRAY_FUNCTION)
+			*end = next;
+		else
+			*end = KSYM_MIN(KSYM_MIN(next, limit), ksym_page_end(symbol->address));
+		return i + 1;
+	}
+}
+
+static struct ksym_error *place_strays(struct core_image *core, uint64_t from, uint64_t limit,
+				       const char *placed_by)
+{
+	const struct ksym_symlist *symlist = core->from.checked->source->core;
+	uint64_t delta = core->from.checked->delta;
+
+	for (size_t i = ksym_entries_from(&symlist->symbols, from);
+	     i < symlist->symbols.len && symlist->symbols.at[i].address < limit;) {
+		const struct ksym_entry *symbol = &symlist->symbols.at[i];
+		uint64_t end;
+
+		if (!ksym_entry_is_code(symbol) || !symbol->address ||
+		    ksym_name_is_section_bound(ksym_symlist_name(symlist, symbol))) {
+			i++;
+			continue;
+		}
+		i = stray_run(symlist, i, limit, &end);
+		KSYM_TRY(add_section(core, "", symbol->address + delta, end + delta, placed_by));
+	}
+	return NULL;
+}
+
+static struct ksym_error *place_from_list(struct core_image *core)
+{
+	const struct ksym_source *source = core->from.checked->source;
+	const struct ksym_symlist *symlist = source->core;
+	const char *placed_by =
+		source->paths.kind == KSYM_SOURCE_SNAPSHOT ? "snapshot" : "kallsyms";
+	uint64_t delta = core->from.checked->delta, from = 0;
+	struct ksym_kernel_section marked[] = {
+		{ ".text", ksym_symlist_text_start(symlist),
+		  ksym_symlist_find(symlist, &symlist->symbols, "_etext") },
+		{ ".init.text", ksym_symlist_find(symlist, &symlist->symbols, "_sinittext"),
+		  ksym_symlist_find(symlist, &symlist->symbols, "_einittext") },
+	};
+
+	ksym_vec_for_each(section, &symlist->sections)
+		KSYM_TRY(add_section(core, ksym_symlist_name(symlist, section),
+				     section->address + delta,
+				     section->address + section->size + delta, placed_by));
+	if (symlist->sections.len)
+		return NULL;
+
+	/* Init text that comes before _stext is found as a run of strays. */
+	for (size_t i = 0; i < ARRAY_SIZE(marked); i++) {
+		if (!marked[i].start || marked[i].start < from || marked[i].end <= marked[i].start)
+			continue;
+		KSYM_TRY(place_strays(core, from, marked[i].start, placed_by));
+		KSYM_TRY(add_section(core, marked[i].name, marked[i].start + delta,
+				     marked[i].end + delta, placed_by));
+		from = marked[i].end + 1;
+	}
+	return place_strays(core, from, UINT64_MAX, placed_by);
+}
+
+struct elf_reader {
+	const struct core_image *core;
+	const struct ksym_arch *arch;
+	struct ksym_symtab_builder *builder;
+	bool variables; /* those alone; else code, and the linker's marks such as _edata */
+};
+
+static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_symbol *symbol)
+{
+	const struct elf_reader *reader = context;
+	const struct ksym_core_source *from = &reader->core->from;
+	const struct ksym_elf_section *section;
+	uint64_t value = symbol->value;
+	bool is_code;
+
+	if (!symbol->section || symbol->section >= from->elf->sections.len)
+		return NULL;
+	section = &from->elf->sections.at[symbol->section];
+	is_code = ksym_is_code_section(section);
+	/* Per-CPU symbols are offsets where their section is linked at zero. */
+	if (!(section->flags & SHF_ALLOC) || (!section->address && !is_code))
+		return NULL;
+
+	if (reader->variables !=
+	    (!is_code && (symbol->type != STT_NOTYPE || symbol->binding == STB_LOCAL)))
+		return NULL;
+
+	if (symbol->type == STT_FUNC)
+		value &= reader->arch->code_address_mask;
+	return ksym_add_elf_symbol(reader->builder, symbol, value + from->kaslr_offset, is_code);
+}
+
+static struct elf_reader make_reader(const struct core_image *core,
+				     struct ksym_symtab_builder *builder, bool variables)
+{
+	const struct ksym_elf *elf = core->from.elf;
+
+	return (struct elf_reader){ core, ksym_arch_from_elf(elf->machine, elf->is_64), builder,
+				    variables };
+}
+
+static struct ksym_error *read_elf(struct core_image *core, bool variables,
+				   struct ksym_symtab **out)
+{
+	KSYM_AUTO(ksym_symtab_builder_freep)
+	struct ksym_symtab_builder *builder = ksym_symtab_builder_over(
+		(const char *)core->symbols.names.data, core->symbols.count);
+	struct elf_reader reader = make_reader(core, builder, variables);
+
+	KSYM_TRY_ALLOC(builder);
+	KSYM_TRY(ksym_elf_each_symbol(core->from.elf, SHT_SYMTAB, add_elf_symbol, &reader));
+	if (!variables)
+		KSYM_TRY(ksym_code_image_limit(&core->code, builder));
+	return ksym_symtab_build(builder, out);
+}
+
+static struct ksym_error *read_elf_between(void *context, struct ksym_symtab_builder *builder,
+					   uint64_t low, uint64_t high)
+{
+	const struct core_image *core = context;
+	const struct ksym_elf_symbols *symbols = &core->symbols;
+	struct elf_reader reader = make_reader(core, builder, false);
+
+	/* The value of a Thumb function is one above its start. */
+	high = ksym_add_saturated(high, 1) - core->from.kaslr_offset;
+	low -= core->from.kaslr_offset;
+	for (size_t i = 0; (i = ksym_elf_symbol_between(symbols, i, low, high)) < symbols->count;
+	     i++) {
+		struct ksym_elf_symbol symbol = ksym_elf_symbol_at(symbols, i);
+
+		KSYM_TRY(add_elf_symbol(&reader, &symbol));
+	}
+	return ksym_code_image_limit(&core->code, builder);
+}
+
+static struct ksym_error *read_list(struct core_image *core, bool by_name, struct ksym_symtab **out)
+{
+	const struct ksym_symlist *symlist = core->from.checked->source->core;
+	uint64_t delta = core->from.checked->delta;
+	KSYM_AUTO(ksym_symtab_builder_freep)
+	struct ksym_symtab_builder *builder =
+		ksym_symtab_builder_over(symlist->names.data, by_name ? symlist->symbols.len : 0);
+
+	KSYM_TRY_ALLOC(builder);
+	KSYM_TRY(ksym_code_image_limit(&core->code, builder));
+	if (!by_name)
+		return ksym_symtab_build_from(builder, &symlist->symbols, delta, out);
+
+	ksym_vec_for_each(symbol, &symlist->symbols)
+		KSYM_TRY(ksym_add_entry(builder, symlist, symbol, symbol->address + delta));
+	return ksym_symtab_build(builder, out);
+}
+
+static struct ksym_error *read_table(struct core_image *core, bool rest, struct ksym_symtab **out)
+{
+	return core->from.elf ? read_elf(core, rest, out) : read_list(core, rest, out);
+}
+
+static struct ksym_error *open_symbols(struct core_image *core)
+{
+	if (core->from.elf)
+		KSYM_TRY(ksym_elf_symbols_open(core->from.elf, SHT_SYMTAB, &core->symbols));
+	core->deferred = core->from.elf && core->code.selection->symbol_opts->few_lookups;
+	return core->deferred ? NULL : read_table(core, false, &core->code.table);
+}
+
+static struct ksym_error *load(struct ksym_image *image)
+{
+	struct core_image *core = core_of(image);
+	const struct ksym_core_source *from = &core->from;
+
+	if (!from->elf && !from->checked)
+		return NULL;
+	if (from->elf && core->code.trust == KSYM_TRUST_UNREFUTED)
+		ksym_warn_unrefuted(core->code.selection, from->elf->path);
+	/* A witness may only have placed the vmlinux. */
+	if (from->checked)
+		ksym_checked_source_warn(core->code.selection, from->checked,
+					 from->elf ? KSYM_TRUST_VERIFIED : from->checked->trust);
+	return ksym_code_image_set_load_error(&core->code, open_symbols(core));
+}
+
+static struct ksym_error *build_deferred(struct core_image *core)
+{
+	struct ksym_error *err = NULL;
+
+	pthread_mutex_lock(&core->code.image.lock);
+	if (core->deferred) {
+		err = read_table(core, false, &core->code.table);
+		core->deferred = err != NULL;
+	}
+	pthread_mutex_unlock(&core->code.image.lock);
+	return err;
+}
+
+/* If there is no memory for the table, scanning goes on. */
+static void name_or_scan(const struct ksym_image *image, uint64_t address,
+			 struct ksym_answer *answer)
+{
+	struct core_image *core = core_of(image);
+	struct ksym_symtab_source source = { read_elf_between, core,
+					     (const char *)core->symbols.names.data };
+	const struct ksym_kernel_section *section;
+	struct ksym_symbol symbol;
+
+	if (core->deferred && core->scans++ >= MAX_SCANS)
+		ksym_error_free(build_deferred(core));
+	if (!core->deferred) {
+		ksym_code_image_name(image, address, answer);
+		return;
+	}
+
+	section = ksym_sections_find(&core->code.sections, address);
+	*answer = (struct ksym_answer){
+		.section = section && *section->name ? section->name : NULL,
+		.source = core->code.source,
+		.trust = core->code.trust,
+	};
+	if (ksym_symtab_scan(&source, address, &symbol)) {
+		answer->symbol = symbol.name;
+		answer->offset = address - symbol.start;
+		answer->size = symbol.size;
+	} else {
+		answer->reason = KSYM_REASON_GAP;
+	}
+}
+
+static struct ksym_error *each_symbol(struct ksym_image *image, const char *name,
+				      ksym_image_symbol_fn *visit, void *context)
+{
+	struct core_image *core = core_of(image);
+	struct ksym_error *err = NULL;
+
+	KSYM_TRY(build_deferred(core));
+	pthread_mutex_lock(&image->lock);
+	if (core->code.table && !core->rest)
+		err = read_table(core, true, &core->rest);
+	pthread_mutex_unlock(&image->lock);
+	return err ?: ksym_code_image_visit(image, core->rest, name, visit, context);
+}
+
+static struct ksym_error *find_object(struct ksym_image *image, uint64_t address,
+				      enum ksym_object_use use, struct ksym_object *out)
+{
+	struct core_image *core = core_of(image);
+	struct ksym_vmlinux_search *vmlinux = &core->objects[use].vmlinux;
+	const struct ksym_selection *selection = core->code.selection;
+	const struct ksym_elf *named_by = core->from.elf;
+	const struct ksym_kernel_section *section =
+		ksym_sections_find(&core->code.sections, address);
+
+	/* The file that gave the names has been judged already. */
+	if (use == KSYM_OBJECT_DEBUG && named_by &&
+	    ksym_elf_section_bytes(named_by, ksym_elf_section_named(named_by, ".debug_info"))
+		    .size) {
+		*out = (struct ksym_object){ named_by, 0, address - core->from.kaslr_offset };
+		return NULL;
+	}
+	if (!core->objects[use].sought) {
+		ksym_vmlinux_search_init(vmlinux, selection, ksym_need_for(use), &image->verdicts);
+		KSYM_TRY(ksym_vmlinux_find(vmlinux));
+		core->objects[use].sought = true;
+	}
+	if (vmlinux->search.elf && !selection->expected.ref_reloc_sym && !core->from.elf)
+		return ksym_error_coded(ENOENT, "nothing says where %s was loaded",
+					vmlinux->search.elf->path);
+	if (vmlinux->search.elf) {
+		if (vmlinux->search.trust == KSYM_TRUST_UNREFUTED)
+			ksym_warn_unrefuted(selection, vmlinux->search.elf->path);
+		*out = (struct ksym_object){ vmlinux->search.elf, 0,
+					     address - vmlinux->kaslr_offset };
+		return NULL;
+	}
+
+	out->elf = NULL;
+	if (use == KSYM_OBJECT_CODE && section)
+		KSYM_TRY(ksym_kcore_object(selection, &core->code.copies, section->start,
+					   section->end, address, out));
+	return out->elf ? NULL : ksym_search_failure(&vmlinux->search);
+}
+
+static const struct ksym_image_ops ops = {
+	.load = load,
+	.name = ksym_code_image_name,
+	.each_symbol = each_symbol,
+	.object = find_object,
+};
+
+static const struct ksym_image_ops scanning_ops = {
+	.load = load,
+	.name = name_or_scan,
+	.each_symbol = each_symbol,
+	.object = find_object,
+};
+
+static struct ksym_error *describe(struct core_image *core)
+{
+	const struct ksym_selection *selection = core->code.selection;
+	const struct ksym_core_source *from = &core->from;
+	struct ksym_image *image = &core->code.image;
+
+	image->owner = "vmlinux";
+	image->build_id = selection->identity.build_id;
+	if (selection->facts->role != KSYM_KERNEL_GUEST)
+		image->dso = "[kernel.kallsyms]";
+	else if (!selection->symbol_opts->guest_mount && !selection->facts->has_own_snapshot)
+		image->dso = "[guest.kernel.kallsyms]";
+	else
+		KSYM_TRY_ALLOC(image->dso = ksym_file_cache_text(selection->file_cache,
+								 "[guest.kernel.kallsyms.%d]",
+								 selection->facts->vmm_pid));
+	image->path = image->dso;
+
+	core->code.reason = selection->reason;
+	core->code.trust = from->trust;
+	if (from->elf) {
+		core->code.source = from->elf->path;
+		return place_from_elf(core);
+	}
+	if (from->checked) {
+		core->code.source = from->checked->label;
+		return place_from_list(core);
+	}
+	return add_section(core, "", selection->expected.address, selection->expected.end,
+			   "recording");
+}
+
+KSYM_DEFINE_CLEANUP(struct ksym_image, ksym_vmlinux_image_free);
+
+struct ksym_error *ksym_vmlinux_image_new(const struct ksym_selection *selection,
+					  const struct ksym_core_source *source,
+					  struct ksym_verdicts *verdicts, struct ksym_image **out)
+{
+	struct core_image *core = calloc(1, sizeof(*core));
+	KSYM_AUTO(ksym_vmlinux_image_freep) struct ksym_image *image = NULL;
+
+	KSYM_TRY_ALLOC(core);
+	image = &core->code.image;
+	ksym_image_init(image, selection->symbol_opts->few_lookups ? &scanning_ops : &ops,
+			KSYM_IMAGE_KERNEL);
+	core->code.selection = selection;
+	core->from = *source;
+	KSYM_TRY(describe(core));
+	ksym_sections_sort(&core->code.sections);
+
+	image->verdicts = *verdicts;
+	*verdicts = (struct ksym_verdicts){ 0 };
+	*out = KSYM_TAKE(image);
+	return NULL;
+}
+
+void ksym_vmlinux_image_free(struct ksym_image *image)
+{
+	ksym_code_image_destroy(&core_of(image)->code);
+	ksym_symtab_freep(&core_of(image)->rest);
+	free(core_of(image));
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* A recording's header and records as text, in perf's words. Foreign text is escaped. */
+#ifndef KSYM_OUTPUT_DESCRIBE_H
+#define KSYM_OUTPUT_DESCRIBE_H
+
+#include "base/buf.h"
+#include "perfdata/record.h"
+
+/* What --header prints: from "# ========" to "# ========" and the "#" line after it. */
+void ksym_perf_describe_header(const struct ksym_perf_header *header, struct ksym_buf *out);
+
+/* "MMAP2", "FINISHED_ROUND" and so on; "UNKNOWN" for a type that has no name here. */
+const char *ksym_perf_record_name(uint32_t type);
+
+/* One line, as --show-mmap-events and its kin print it: "PERF_RECORD_COMM exec: ls:7/7\n". */
+void ksym_perf_describe_sideband(const struct ksym_perf_sideband *record, struct ksym_buf *out);
+
+/* For -D: a record's bytes, then its fields. `offset` counts unpacked bytes of records. */
+void ksym_perf_describe_record(const struct ksym_perf_header *header,
+			       const struct ksym_perf_record *record, uint64_t offset,
+			       struct ksym_buf *out);
+
+#endif

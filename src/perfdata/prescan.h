@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A first walk over a stream, which wants little of the samples but their times.
+ *
+ * Only the record before it tells where a record starts. To divide the walk all the same, workers
+ * guess where their chunks start, and a guess counts once the chunk before has ended there.
+ */
+#ifndef KSYM_PERFDATA_PRESCAN_H
+#define KSYM_PERFDATA_PRESCAN_H
+
+#include <stdatomic.h>
+
+#include "base/buf.h"
+#include "perfdata/reader.h"
+#include "perfdata/record.h"
+#include "perfdata/window.h"
+
+enum {
+	KSYM_PERF_LARGE_RECORD = 2048, /* bytes */
+};
+
+struct ksym_perf_mark {
+	uint64_t time;
+	uint32_t place; /* in its chunk */
+};
+
+KSYM_DEFINE_VEC(ksym_perf_marks, struct ksym_perf_mark);
+
+/* What is left of a chunk. */
+struct ksym_perf_chunk_summary {
+	uint64_t offset; /* in its file, if it was guessed */
+	size_t size;	 /* 0: the stream has ended */
+	size_t samples;
+	unsigned int cpumodes;	      /* a bit for each that they have */
+	uint64_t earliest, latest;    /* of the samples with a time; crossed if there is none */
+	struct ksym_buf kept;	      /* the other records and the wanted samples, back to back */
+	KSYM_VEC(uint32_t) places;    /* of those, in the chunk */
+	struct ksym_perf_marks marks; /* of its first samples, if they copy stacks */
+};
+
+/* Its owner fills in the first group of fields, and zeroes the rest. */
+struct ksym_perf_prescanner {
+	struct ksym_perf_reader *reader;
+	size_t stream;
+	unsigned int jobs;
+	bool (*wants_tracepoint)(const struct ksym_perf_event *event);
+
+	KSYM_VEC(struct ksym_perf_chunk_summary) guessed;
+	KSYM_VEC(struct ksym_window) file_windows; /* one for each job */
+	size_t next_guess;
+	atomic_size_t kept_bytes; /* by those guesses */
+	struct ksym_perf_chunk_summary certain;
+	size_t chunks, chunks_guessed; /* so far */
+};
+
+/* In place of ksym_perf_reader_next(), before any rewind. The digest lasts until the next call. */
+struct ksym_error *ksym_perf_prescan(struct ksym_perf_prescanner *prescanner,
+				     const struct ksym_perf_chunk_summary **out);
+void ksym_perf_prescanner_free(struct ksym_perf_prescanner *prescanner);
+
+#endif

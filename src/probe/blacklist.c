@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+#include "probe/blacklist.h"
+
+#include "base/text.h"
+
+#define BLACKLIST_PATH "/sys/kernel/debug/kprobes/blacklist"
+#define BLACKLISTED "is on the kernel's blacklist for probes"
+
+static const struct {
+	const char *section, *start, *end, *why;
+} banned_areas[] = {
+	{ ".init.", "_sinittext", "_einittext",
+	  "is init code, which the kernel frees once it has run" },
+	{ ".noinstr.text", "__noinstr_text_start", "__noinstr_text_end",
+	  BLACKLISTED ", as it lies in .noinstr.text" },
+	{ ".kprobes.text", "__kprobes_text_start", "__kprobes_text_end",
+	  BLACKLISTED ", as it lies in .kprobes.text" },
+	{ ".entry.text", "__entry_text_start", "__entry_text_end",
+	  BLACKLISTED ", as it is entry code" },
+};
+
+const char *ksym_probe_section_blacklisted(const char *section)
+{
+	for (size_t i = 0; section && i < ARRAY_SIZE(banned_areas); i++) {
+		if (ksym_starts_with(section, banned_areas[i].section))
+			return banned_areas[i].why;
+	}
+	return NULL;
+}
+
+/* Lines of "0xSTART-0xEND name". Without debugfs, the kernel's other marks must do. */
+static struct ksym_error *read_blacklist(struct ksym_probe_target *target)
+{
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob list = { 0 };
+	KSYM_AUTO(ksym_text_free) struct ksym_text text = { 0 };
+	struct ksym_text_line line, range;
+
+	ksym_error_free(ksym_file_load(BLACKLIST_PATH, 0, &list));
+	KSYM_TRY(ksym_text_open(&text, list.data, list.size));
+	while (ksym_text_next_line(&text, &line) && ksym_text_take_word(&line, &range)) {
+		const char *dash = memchr(range.start, '-', ksym_text_length(&range));
+		struct ksym_probe_blacklisted ban = { .why = BLACKLISTED };
+
+		if (dash &&
+		    ksym_text_hex(&(struct ksym_text_line){ range.start, dash }, &ban.start) &&
+		    ksym_text_hex(&(struct ksym_text_line){ dash + 1, range.end }, &ban.end) &&
+		    ban.start) {
+			KSYM_TRY_ALLOC(ksym_vec_push(&target->bans, ban));
+			target->has_live_blacklist = true;
+		}
+	}
+	return NULL;
+}
+
+static struct ksym_error *gather_bans(struct ksym_probe_target *target)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(banned_areas); i++) {
+		struct ksym_probe_blacklisted ban = { .why = banned_areas[i].why };
+		size_t starts, ends;
+
+		KSYM_TRY(ksym_probe_count_symbols(target, NULL, banned_areas[i].start, &starts,
+						  &ban.start));
+		KSYM_TRY(ksym_probe_count_symbols(target, NULL, banned_areas[i].end, &ends,
+						  &ban.end));
+		if (starts && ends)
+			KSYM_TRY_ALLOC(ksym_vec_push(&target->bans, ban));
+	}
+	target->has_bans = true;
+	return ksym_kernel_identity(target->kernel)->running ? read_blacklist(target) : NULL;
+}
+
+/* NOKPROBE_SYMBOL() leaves a variable that is named after the function. */
+static struct ksym_error *is_marked(const struct ksym_probe_target *target,
+				    struct ksym_image *image, const char *function, bool *marked)
+{
+	KSYM_AUTO(ksym_freep) char *mark = ksym_format("_kbl_addr_%s", function);
+	size_t marks, namesakes;
+
+	KSYM_TRY_ALLOC(mark);
+	KSYM_TRY(ksym_probe_count_symbols(target, image, mark, &marks, NULL));
+	KSYM_TRY(ksym_probe_count_symbols(target, image, function, &namesakes, NULL));
+	*marked = marks && marks >= namesakes;
+	return NULL;
+}
+
+struct ksym_error *ksym_probe_blacklisted(struct ksym_probe_target *target,
+					  struct ksym_location location, const char **why)
+{
+	struct ksym_answer answer;
+	bool marked = false;
+
+	*why = NULL;
+	if (!target->kernel)
+		return NULL;
+	if (!target->has_bans)
+		KSYM_TRY(gather_bans(target));
+
+	KSYM_TRY(ksym_image_name(location.image, location.offset, &answer));
+	*why = ksym_probe_section_blacklisted(answer.section);
+	ksym_vec_for_each(ban, &target->bans) {
+		if (!*why && location.offset >= ban->start && location.offset < ban->end)
+			*why = ban->why;
+	}
+	if (!*why && answer.symbol && !target->has_live_blacklist)
+		KSYM_TRY(is_marked(target, location.image, answer.symbol, &marked));
+	if (marked)
+		*why = BLACKLISTED;
+	return NULL;
+}

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: MIT
+#include "record/destination.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <sys/stat.h>
+#include <time.h>
+
+/* A recording holds kernel addresses. */
+enum {
+	FILE_MODE = 0600
+};
+
+static const char *const kcore_files[] = { "kcore", "kallsyms", "modules" };
+
+static bool is_recording_folder(const char *path)
+{
+	KSYM_AUTO(ksym_names_free) struct ksym_names names = { 0 };
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = ksym_list_folder(&names, "%s", path);
+
+	ksym_vec_for_each(name, &names) {
+		if (!ksym_streq(*name, "data") && !ksym_streq(*name, "kcore_dir") &&
+		    fnmatch("data.[0-9]*", *name, 0) != 0)
+			return false;
+	}
+	return !err;
+}
+
+/* It removes only what a recorder makes, and follows no link. */
+static void remove_recording(const char *path)
+{
+	KSYM_AUTO(ksym_closep) int folder = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	KSYM_AUTO(ksym_closep)
+	int kcore_dir = openat(folder, "kcore_dir", O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	KSYM_AUTO(ksym_names_free) struct ksym_names names = { 0 };
+
+	if (folder >= 0 && is_recording_folder(path)) {
+		for (size_t i = 0; kcore_dir >= 0 && i < ARRAY_SIZE(kcore_files); i++)
+			unlinkat(kcore_dir, kcore_files[i], 0);
+		ksym_error_free(ksym_list_folder(&names, "%s", path));
+		ksym_vec_for_each(name, &names)
+			unlinkat(folder, *name, ksym_streq(*name, "kcore_dir") ? AT_REMOVEDIR : 0);
+	}
+	remove(path);
+}
+
+static struct ksym_error *check_replaceable(const char *path)
+{
+	struct stat info;
+
+	if (!lstat(path, &info) && S_ISDIR(info.st_mode) && !is_recording_folder(path))
+		return ksym_error_coded(EISDIR, "%s is a folder, and not a recording", path);
+	return NULL;
+}
+
+static struct ksym_error *create(const char *path, int *fd)
+{
+	*fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+	return *fd < 0 ? ksym_error_os(errno, "%s", path) : NULL;
+}
+
+static struct ksym_error *open_temporary(struct ksym_destination *destination, bool as_folder)
+{
+	KSYM_AUTO(ksym_freep) char *name = ksym_format("%s.XXXXXX", destination->path);
+	KSYM_AUTO(ksym_freep) char *old = ksym_format("%s.old", destination->path);
+	KSYM_AUTO(ksym_freep) char *data = NULL;
+
+	KSYM_TRY_ALLOC(name && old);
+	KSYM_TRY(check_replaceable(destination->path));
+	if (access(destination->path, F_OK) == 0)
+		KSYM_TRY(check_replaceable(old));
+	if (as_folder ? !mkdtemp(name) : (destination->fd = mkostemp(name, O_CLOEXEC)) < 0)
+		return ksym_error_os(errno, "cannot create %s", destination->path);
+
+	destination->temporary = KSYM_TAKE(name);
+	if (!as_folder)
+		return NULL;
+	KSYM_TRY_ALLOC(data = ksym_format("%s/data", destination->temporary));
+	return create(data, &destination->fd);
+}
+
+/* One's own empty file is written in place, as whoever made it may hold it open. */
+static bool can_write_in_place(const struct stat *info)
+{
+	return S_ISREG(info->st_mode) ? !info->st_size && info->st_uid == geteuid()
+				      : !S_ISDIR(info->st_mode);
+}
+
+static struct ksym_error *open_in_place(struct ksym_destination *destination)
+{
+	struct stat info;
+
+	destination->fd = open(destination->path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+	if (destination->fd < 0 || fstat(destination->fd, &info))
+		return ksym_error_os(errno, "%s", destination->path);
+	if (!can_write_in_place(&info) || S_ISBLK(info.st_mode))
+		return ksym_error_new("%s is no place for a recording", destination->path);
+
+	destination->is_stream = !S_ISREG(info.st_mode);
+	if (!destination->is_stream)
+		fchmod(destination->fd, FILE_MODE);
+	return NULL;
+}
+
+struct ksym_error *ksym_destination_open(struct ksym_destination *destination, const char *path,
+					 int fd, bool as_folder)
+{
+	struct stat info;
+
+	if (!path) {
+		*destination =
+			(struct ksym_destination){ fd, .is_stream = true, .path = "the pipe" };
+		return NULL;
+	}
+	*destination = (struct ksym_destination){ .fd = -1, .owns_fd = true, .path = path };
+	if (!stat(path, &info) && can_write_in_place(&info) &&
+	    !(as_folder && S_ISREG(info.st_mode)))
+		return open_in_place(destination);
+	return open_temporary(destination, as_folder);
+}
+
+struct ksym_error *ksym_destination_commit(struct ksym_destination *destination)
+{
+	KSYM_AUTO(ksym_freep) char *old = ksym_format("%s.old", destination->path);
+	const char *path = destination->path;
+	struct stat info;
+
+	if (!destination->temporary)
+		return NULL;
+	KSYM_TRY_ALLOC(old);
+	if (!lstat(path, &info) && rename(path, old)) {
+		remove_recording(old); /* a file cannot replace a folder, nor the reverse */
+		if (rename(path, old))
+			return ksym_error_os(errno, "cannot move %s to %s", path, old);
+	}
+	if (rename(destination->temporary, path))
+		return ksym_error_os(errno, "%s", path);
+	free(KSYM_TAKE(destination->temporary));
+	return NULL;
+}
+
+/* perf's stamp: the local time, to a hundredth of a second. A name that is taken is passed over. */
+static char *stamped_name(const char *path)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	for (long hundredths = now.tv_nsec / 10000000;; hundredths++) {
+		time_t second = now.tv_sec + hundredths / 100;
+		char stamp[32], *name;
+		struct tm local;
+
+		strftime(stamp, sizeof(stamp), "%Y%m%d%H%M%S", localtime_r(&second, &local));
+		name = ksym_format("%s.%s%02ld", path, stamp, hundredths % 100);
+		if (!name || access(name, F_OK))
+			return name;
+		free(name);
+	}
+}
+
+struct ksym_error *ksym_destination_dump(struct ksym_destination *destination, unsigned int most)
+{
+	struct ksym_names *dumped = &destination->dumped;
+
+	close(destination->fd);
+	destination->fd = -1;
+	KSYM_TRY_ALLOC(ksym_vec_push(dumped, stamped_name(destination->path)) &&
+		       *ksym_vec_last(dumped));
+	if (rename(destination->path, *ksym_vec_last(dumped)))
+		return ksym_error_os(errno, "cannot move %s to %s", destination->path,
+				     *ksym_vec_last(dumped));
+
+	if (most && dumped->len > most) {
+		unlink(dumped->at[0]);
+		free(dumped->at[0]);
+		memmove(dumped->at, dumped->at + 1, --dumped->len * sizeof(*dumped->at));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_destination_reopen(struct ksym_destination *destination)
+{
+	return create(destination->path, &destination->fd);
+}
+
+void ksym_destination_close(struct ksym_destination *destination)
+{
+	if (destination->owns_fd)
+		ksym_closep(&destination->fd);
+	if (destination->temporary)
+		remove_recording(destination->temporary);
+	free(destination->temporary);
+	ksym_names_free(&destination->dumped);
+	*destination = KSYM_DESTINATION_INIT;
+}

@@ -1,0 +1,298 @@
+// SPDX-License-Identifier: MIT
+#include "record/files.h"
+
+#include "perfdata/sample_inline.h"
+#include "record/records.h"
+#include "record/synthesize.h"
+
+struct ksym_error *ksym_files_synthesize(struct ksym_files *files, const struct ksym_numbers *pids)
+{
+	const struct ksym_recorder_options *options = files->options;
+	const struct ksym_synthesize_options scan = {
+		.system = options->events->system,
+		.header = files->header,
+		.data_maps = ksym_events_tracker(options->events)->attr.mmap_data,
+		.build_ids = !options->sampling.no_mmap_build_ids,
+		.log = options->symbol_opts->log,
+	};
+
+	return ksym_synthesize_processes(&scan, pids, &files->tasks);
+}
+
+static struct ksym_error *begin_file(struct ksym_files *files)
+{
+	const struct ksym_perf_writer_options options = { files->destination.fd,
+							  files->destination.path,
+							  files->destination.is_stream,
+							  files->options->zstd_level };
+
+	KSYM_TRY_ALLOC(!files->history.failed && !files->tasks.failed);
+	files->header->first_sample_time = files->header->last_sample_time = 0;
+	KSYM_TRY(ksym_perf_writer_new(files->header, &options, &files->writer));
+	KSYM_TRY(
+		ksym_perf_writer_put_plain(files->writer, files->history.data, files->history.len));
+	KSYM_TRY(ksym_perf_writer_put(files->writer, files->tasks.data, files->tasks.len));
+	files->start_size = ksym_perf_writer_written(files->writer).total;
+
+	ksym_buf_free(&files->tasks);
+	if (!files->options->may_switch)
+		ksym_buf_free(&files->history);
+	return NULL;
+}
+
+static void drop_writer(struct ksym_files *files)
+{
+	struct ksym_perf_written written = ksym_perf_writer_written(files->writer);
+
+	files->totals.bytes += written.total;
+	files->totals.plain += written.plain;
+	files->totals.packed += written.packed;
+	ksym_perf_writer_free(KSYM_TAKE(files->writer));
+}
+
+static struct ksym_error *end_file(struct ksym_files *files)
+{
+	const struct ksym_recorder_options *options = files->options;
+
+	KSYM_TRY(ksym_perf_writer_finish(files->writer));
+	drop_writer(files);
+	if (!options->stamp_names && !options->may_switch)
+		return NULL;
+
+	KSYM_TRY(ksym_destination_dump(&files->destination, options->max_files));
+	if (options->tell)
+		options->tell(options->context, KSYM_RECORDER_DUMPED,
+			      *ksym_vec_last(&files->destination.dumped));
+	return NULL;
+}
+
+/* Which files the unwinder will pass through is not known until the recording is read. */
+static bool copies_user_stacks(const struct ksym_events *events)
+{
+	ksym_vec_for_each(event, &events->list) {
+		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+			return true;
+	}
+	return false;
+}
+
+static bool fills_cache(const struct ksym_recorder_options *options)
+{
+	return !options->no_build_ids && !options->no_cache && options->symbol_opts->buildid_dir;
+}
+
+struct ksym_error *ksym_files_begin(struct ksym_files *files)
+{
+	const struct ksym_recorder_options *options = files->options;
+	const struct ksym_buildid_worker_options keeping = { options->symbol_opts,
+							     fills_cache(options),
+							     options->self_contained };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf tasks = { 0 };
+
+	ksym_buf_put(&tasks, files->tasks.data, files->tasks.len);
+	KSYM_TRY_ALLOC(!tasks.failed);
+	KSYM_TRY(begin_file(files));
+	KSYM_TRY(ksym_destination_commit(&files->destination));
+
+	if (!options->no_build_ids || options->self_contained)
+		KSYM_TRY(ksym_buildid_worker_new(&keeping, &files->buildid_worker));
+	if (!files->buildid_worker && !options->may_switch)
+		return NULL;
+	KSYM_TRY(ksym_hits_new(files->header, files->buildid_worker,
+			       options->all_build_ids || copies_user_stacks(options->events),
+			       &files->hits));
+	return ksym_hits_add(files->hits, &tasks);
+}
+
+static void count_sample(struct ksym_files *files, const struct ksym_perf_record *record)
+{
+	struct ksym_perf_header *header = files->header;
+	uint64_t time;
+
+	ksym_perf_sample_peek(header, record, &time);
+	if (!header->first_sample_time || time < header->first_sample_time)
+		header->first_sample_time = time;
+	header->last_sample_time = KSYM_MAX(header->last_sample_time, time);
+	files->has_kernel_samples |=
+		(record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+	files->totals.samples++;
+}
+
+/* Counts, and copies what a later file must repeat. */
+static void review(struct ksym_files *files, const struct ksym_buf *records)
+{
+	struct ksym_perf_sideband lost;
+	struct ksym_perf_record record;
+
+	ksym_records_for_each(record, records) {
+		switch (record.type) {
+		case PERF_RECORD_SAMPLE:
+			count_sample(files, &record);
+			break;
+		case PERF_RECORD_LOST:
+			if (ksym_perf_sideband_decode(files->header, &record, &lost))
+				files->totals.lost += lost.lost.count;
+			break;
+		case PERF_RECORD_THROTTLE:
+			files->totals.throttles++;
+			break;
+		case PERF_RECORD_KSYMBOL:
+			if (files->options->may_switch)
+				ksym_buf_put(&files->history, record.data, record.size);
+			break;
+		case PERF_RECORD_MMAP:
+		case PERF_RECORD_MMAP2:
+		case PERF_RECORD_COMM:
+		case PERF_RECORD_FORK:
+			if (files->scanned_at)
+				ksym_buf_put(&files->tasks, record.data, record.size);
+			break;
+		default:
+			break;
+		}
+	}
+}
+
+/*
+ * The kernel reports a full ring with that ring's next record, and at the end there is none. Its
+ * own count also has samples that it dropped for other reasons, which perf calls LOST_SAMPLES.
+ */
+static struct ksym_error *put_last_loss(struct ksym_files *files,
+					const struct ksym_write_batch *batch)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf record = { 0 };
+	struct ksym_recorder_totals *totals = &files->totals;
+	struct ksym_perf_sideband lost = {
+		.type = batch->were_full ? PERF_RECORD_LOST : PERF_RECORD_LOST_SAMPLES,
+		.event = files->header->events.at[0],
+		.time = files->header->last_sample_time,
+	};
+
+	if (batch->lost <= totals->lost + totals->dropped)
+		return NULL;
+	lost.lost.count = batch->lost - totals->lost - totals->dropped;
+	*(batch->were_full ? &totals->lost : &totals->dropped) += lost.lost.count;
+	ksym_perf_sideband_encode(files->header, &lost, &record);
+	return ksym_perf_writer_put(files->writer, record.data, record.len);
+}
+
+static struct ksym_error *put_lasting(struct ksym_files *files, const struct ksym_buf *records)
+{
+	KSYM_TRY_ALLOC(!records->failed);
+	if (files->options->may_switch)
+		ksym_buf_put(&files->history, records->data, records->len);
+	return ksym_perf_writer_put_plain(files->writer, records->data, records->len);
+}
+
+static struct ksym_error *put_kept(struct ksym_files *files, bool wait, bool *owes_pieces)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf pieces = { 0 };
+
+	*owes_pieces = false;
+	if (files->buildid_worker)
+		KSYM_TRY(ksym_buildid_worker_collect(files->buildid_worker, wait, files->header,
+						     &pieces, owes_pieces));
+	return put_lasting(files, &pieces);
+}
+
+/*
+ * The next file starts with a scan, and with every change since just before it. This file goes on
+ * until the rings have been emptied after the scan, so the next has no sample that is older.
+ */
+static struct ksym_error *begin_switch(struct ksym_files *files)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers pids = { 0 };
+
+	KSYM_TRY(ksym_hits_processes(files->hits, &pids));
+	KSYM_TRY(ksym_files_synthesize(files, files->target->is_cpu_wide ? NULL : &pids));
+	files->scanned_at = ksym_now_ns();
+	return NULL;
+}
+
+static struct ksym_error *end_switch(struct ksym_files *files)
+{
+	bool owes_pieces;
+
+	files->scanned_at = 0;
+	KSYM_TRY(put_kept(files, true, &owes_pieces));
+	KSYM_TRY(end_file(files));
+	KSYM_TRY(ksym_destination_reopen(&files->destination));
+	return begin_file(files);
+}
+
+static struct ksym_error *mind_sizes(struct ksym_files *files, const struct ksym_write_batch *batch)
+{
+	const struct ksym_recorder_options *options = files->options;
+	uint64_t size = ksym_perf_writer_written(files->writer).total;
+	bool is_full = options->switch_size && size - files->start_size >= options->switch_size;
+
+	files->totals.hit_max_size |=
+		options->max_size && files->totals.bytes + size >= options->max_size;
+	if (!options->may_switch)
+		return NULL;
+	files->is_switch_due |= batch->wants_switch;
+	if (!files->scanned_at && (files->is_switch_due || is_full)) {
+		files->is_switch_due = false;
+		return begin_switch(files);
+	}
+	if (files->scanned_at && batch->drained_at > files->scanned_at && batch->is_settled &&
+	    !batch->is_last)
+		return end_switch(files);
+	return NULL;
+}
+
+struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_write_batch *batch)
+{
+	bool owes_pieces;
+
+	KSYM_TRY(put_lasting(files, &batch->kernel_code));
+	KSYM_TRY(ksym_perf_writer_put(files->writer, batch->records.data, batch->records.len));
+	KSYM_TRY_ALLOC(!batch->records.failed);
+	review(files, &batch->records);
+	KSYM_TRY(put_last_loss(files, batch));
+	if (files->hits)
+		KSYM_TRY(ksym_hits_add(files->hits, &batch->records));
+	KSYM_TRY(put_kept(files, false, &owes_pieces));
+
+	/* A reader names a sample once two rounds have ended, so its pieces must be out by then. */
+	if (batch->records.len)
+		files->rounds_owed = 2;
+	if (files->rounds_owed && batch->is_settled && !owes_pieces) {
+		files->rounds_owed--;
+		KSYM_TRY(ksym_perf_writer_end_round(files->writer));
+	}
+	return mind_sizes(files, batch);
+}
+
+struct ksym_error *ksym_files_finish(struct ksym_files *files)
+{
+	const struct ksym_recorder_options *options = files->options;
+	bool owes_pieces;
+
+	if (options->self_contained)
+		KSYM_TRY(ksym_hits_keep_generated_code(files->hits));
+	KSYM_TRY(put_kept(files, true, &owes_pieces));
+	KSYM_TRY(end_file(files));
+	if (fills_cache(options) && files->has_kernel_samples)
+		ksym_kallsyms_cache(options->events->system, files->header, options->symbol_opts);
+	return NULL;
+}
+
+void ksym_files_cache_modules(const struct ksym_files *files,
+			      const struct ksym_seen_modules *modules)
+{
+	if (fills_cache(files->options))
+		ksym_modules_cache(modules, files->options->all_build_ids ? NULL : files->hits,
+				   files->options->symbol_opts);
+}
+
+void ksym_files_free(struct ksym_files *files)
+{
+	if (files->writer)
+		drop_writer(files);
+	ksym_buildid_worker_free(KSYM_TAKE(files->buildid_worker));
+	ksym_hits_free(KSYM_TAKE(files->hits));
+	ksym_buf_free(&files->history);
+	ksym_buf_free(&files->tasks);
+	ksym_destination_close(&files->destination);
+}

@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: MIT
+#include "record/monitor_events.h"
+
+#include <fcntl.h>
+#include <sys/prctl.h>
+
+#include "event/tracefs.h"
+#include "perfdata/encode.h"
+#include "record/records.h"
+
+enum {
+	RING_PAGES = 16
+};
+
+static struct perf_event_attr basic_attr(const struct ksym_monitor_events *events)
+{
+	struct perf_event_attr attr = ksym_dummy_attr();
+
+	attr.sample_type = PERF_SAMPLE_TIME;
+	attr.sample_id_all = 1;
+	attr.use_clockid = events->sampling->use_clock;
+	attr.clockid = attr.use_clockid ? events->sampling->clock : 0;
+	attr.wakeup_events = 1;
+	return attr;
+}
+
+static bool open_counter(const struct ksym_system *system, struct perf_event_attr attr, int pid,
+			 int cpu, struct ksym_event_fds *counters)
+{
+	struct ksym_open_request request = { .pid = pid, .cpu = cpu, .group_fd = -1 };
+	int fd = system->open_event(system->context, &attr, &request);
+
+	if (fd >= 0 && ksym_vec_push(counters, (struct ksym_event_fd){ fd, cpu, pid }))
+		return true;
+	ksym_closep(&fd);
+	return false;
+}
+
+static bool open_everywhere(struct ksym_monitor_events *events, struct perf_event_attr attr,
+			    const struct ksym_numbers *cpus)
+{
+	size_t before = events->counters.len;
+
+	ksym_vec_for_each(cpu, cpus) {
+		if (open_counter(events->system, attr, -1, *cpu, &events->counters))
+			continue;
+		while (events->counters.len > before)
+			close(events->counters.at[--events->counters.len].fd);
+		return false;
+	}
+	return true;
+}
+
+static bool open_tracepoint(struct ksym_monitor_events *events, const char *root, const char *name,
+			    const struct ksym_numbers *cpus, struct ksym_module_tracepoint *out)
+{
+	KSYM_AUTO(ksym_error_freep)
+	struct ksym_error *err = ksym_tracepoint_id(root, name, &out->id);
+	struct perf_event_attr attr = basic_attr(events);
+
+	attr.type = PERF_TYPE_TRACEPOINT;
+	attr.config = out->id;
+	attr.sample_type |= PERF_SAMPLE_RAW;
+	attr.exclude_kernel = 0;
+	if (err || !cpus->len || !ksym_tracepoint_field(root, name, "name", &out->name_offset) ||
+	    !open_everywhere(events, attr, cpus))
+		return false;
+	out->fd = ksym_vec_last(&events->counters)->fd;
+	return true;
+}
+
+static bool open_modules(struct ksym_monitor_events *events, const struct ksym_numbers *cpus)
+{
+	struct ksym_sysfs_value root;
+	KSYM_AUTO(ksym_error_freep)
+	struct ksym_error *err = ksym_tracefs_find(events->system, &root);
+
+	if (!err && open_tracepoint(events, root.text, "module:module_load", cpus, &events->load) &&
+	    open_tracepoint(events, root.text, "module:module_free", cpus, &events->unload))
+		return true;
+	ksym_event_fds_close(&events->counters);
+	return false;
+}
+
+static size_t pages(size_t count)
+{
+	return count * (size_t)sysconf(_SC_PAGESIZE);
+}
+
+struct ksym_error *ksym_monitor_events_open(struct ksym_monitor_events *events, bool modules,
+					    bool symbols)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers cpus = { 0 };
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
+	struct perf_event_attr symbol_attr = basic_attr(events);
+
+	KSYM_TRY(ksym_online_cpus(events->system, &cpus));
+	ksym_reserve_descriptors(3 * cpus.len);
+	symbol_attr.ksymbol = 1;
+	events->has_modules = modules && open_modules(events, &cpus);
+	events->has_symbols = symbols && open_everywhere(events, symbol_attr, &cpus);
+
+	err = ksym_rings_map(&events->rings, &events->counters, pages(RING_PAGES));
+	if (err)
+		ksym_monitor_events_close(events);
+	return NULL;
+}
+
+/*
+ * Whoever closes a tracepoint's last counter waits for RCU grace periods, even on exit. So a child
+ * holds one of each, and nothing else, until the descriptor that this returns is closed.
+ */
+static int leave_tracepoints_to_child(const struct ksym_monitor_events *events)
+{
+	int ends[2];
+	char byte;
+
+	if (pipe2(ends, O_CLOEXEC))
+		return -1;
+	if (fork() == 0) {
+		dup2(ends[0], 0);
+		dup2(events->load.fd, 1);
+		dup2(events->unload.fd, 2);
+		closefrom(3);
+		_exit(read(0, &byte, 1) != 0);
+	}
+	close(ends[0]);
+	return ends[1];
+}
+
+void ksym_monitor_events_close(struct ksym_monitor_events *events)
+{
+	int child = events->has_modules ? leave_tracepoints_to_child(events) : -1;
+
+	ksym_rings_unmap(&events->rings);
+	ksym_event_fds_close(&events->counters);
+	ksym_closep(&child);
+	ksym_buf_free(&events->scratch);
+	events->has_modules = events->has_symbols = false;
+}
+
+static uint64_t trailing_time(const struct ksym_perf_record *record)
+{
+	return ksym_load_u64(record->data + record->size - sizeof(uint64_t), false);
+}
+
+static void forward_symbol(const struct ksym_perf_record *record,
+			   const struct ksym_perf_header *header, struct ksym_buf *out)
+{
+	struct ksym_perf_sideband symbol = { PERF_RECORD_KSYMBOL, .time = trailing_time(record) };
+	struct ksym_cursor in = ksym_perf_record_body(record, false);
+
+	symbol.ksymbol.start = ksym_cursor_u64(&in);
+	symbol.ksymbol.size = ksym_cursor_u32(&in);
+	symbol.ksymbol.type = ksym_cursor_u16(&in);
+	symbol.ksymbol.flags = ksym_cursor_u16(&in);
+	symbol.ksymbol.name = ksym_cursor_string(&in);
+	ksym_perf_sideband_encode(header, &symbol, out);
+}
+
+static struct ksym_module_notice decode_module_event(const struct ksym_monitor_events *events,
+						     const struct ksym_perf_record *record)
+{
+	struct ksym_cursor in = ksym_perf_record_body(record, false), raw, field;
+	struct ksym_module_notice event = { .time = ksym_cursor_u64(&in) };
+
+	raw = field = ksym_cursor_split(&in, ksym_cursor_u32(&in));
+	event.is_load = ksym_cursor_u16(&field) == events->load.id;
+
+	/* The low half of a string's field says where its text lies. */
+	field = raw;
+	ksym_cursor_take(&field, (event.is_load ? events->load : events->unload).name_offset);
+	ksym_cursor_take(&raw, ksym_cursor_u32(&field) & UINT16_MAX);
+	snprintf(event.name, sizeof(event.name), "%s", ksym_cursor_string(&raw));
+	return event;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	const struct ksym_module_notice *left = a, *right = b;
+
+	return KSYM_COMPARE(left->time, right->time);
+}
+
+void ksym_monitor_events_read(struct ksym_monitor_events *events, struct ksym_module_events *queue,
+			      const struct ksym_perf_header *header, struct ksym_buf *out)
+{
+	struct ksym_perf_record record;
+
+	events->scratch.len = 0;
+	ksym_rings_drain(&events->rings, &events->scratch);
+	ksym_records_for_each(record, &events->scratch) {
+		events->has_lost |= record.type == PERF_RECORD_LOST;
+		if (record.type == PERF_RECORD_KSYMBOL)
+			forward_symbol(&record, header, out);
+		else if (record.type == PERF_RECORD_SAMPLE)
+			out->failed |= !ksym_vec_push(queue, decode_module_event(events, &record));
+	}
+	if (events->scratch.len)
+		ksym_vec_sort(queue, compare_times);
+}
+
+/* No system call reads perf's default clock, but a thread that renames itself gets a record. */
+struct ksym_error *ksym_monitor_events_now(const struct ksym_monitor_events *events, uint64_t *time)
+{
+	KSYM_AUTO(ksym_event_fds_close) struct ksym_event_fds counters = { 0 };
+	KSYM_AUTO(ksym_rings_unmap) struct ksym_rings rings = { 0 };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf records = { 0 };
+	struct perf_event_attr attr = basic_attr(events);
+	struct ksym_perf_record record;
+	char name[16] = "";
+
+	attr.comm = 1;
+	if (open_counter(events->system, attr, 0, -1, &counters)) {
+		KSYM_TRY(ksym_rings_map(&rings, &counters, pages(1)));
+		prctl(PR_GET_NAME, name);
+		prctl(PR_SET_NAME, name);
+		ksym_rings_drain(&rings, &records);
+	}
+	if (!ksym_next_record(&records, &(size_t){ 0 }, &record))
+		return ksym_error_new("cannot read the samples' clock");
+	*time = trailing_time(&record);
+	return NULL;
+}

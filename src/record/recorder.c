@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+#include "record/recorder.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "record/header.h"
+#include "record/initial_records.h"
+#include "record/recorder_internal.h"
+#include "record/synthesize.h"
+
+enum {
+	/* What the kernel lets any user lock for each CPU, by default. */
+	SMALL_RING = 512 << 10,
+	/* For stack copies, tracepoints and high rates, if all rings stay in the budget. */
+	LARGE_RING = 4 << 20,
+	RING_BUDGET = 256 << 20,
+};
+
+static size_t default_ring_size(const struct ksym_recorder *recorder)
+{
+	size_t size = SMALL_RING;
+
+	ksym_vec_for_each(event, &recorder->options->events->list) {
+		const struct perf_event_attr *attr = &event->attr;
+
+		if ((attr->sample_type & (PERF_SAMPLE_STACK_USER | PERF_SAMPLE_RAW)) ||
+		    (attr->freq && attr->sample_freq > KSYM_DEFAULT_FREQUENCY))
+			size = LARGE_RING;
+	}
+	while (size > SMALL_RING && size * recorder->target.online.len > RING_BUDGET)
+		size /= 2;
+	return size;
+}
+
+/* Unless the user chose the size, a smaller one will do. */
+static struct ksym_error *map_rings(struct ksym_recorder *recorder)
+{
+	size_t chosen = recorder->options->ring_size;
+	size_t size = chosen ? chosen : default_ring_size(recorder);
+
+	for (;; size /= 2) {
+		struct ksym_error *err =
+			ksym_rings_map(&recorder->rings, &recorder->counters, size);
+
+		recorder->totals.ring_size = size;
+		if (!err || chosen || size <= (size_t)sysconf(_SC_PAGESIZE) ||
+		    (ksym_error_code(err) != EPERM && ksym_error_code(err) != ENOMEM))
+			return err;
+		ksym_error_free(err);
+		ksym_rings_unmap(&recorder->rings);
+	}
+}
+
+static struct ksym_error *open_events(struct ksym_recorder *recorder)
+{
+	const struct ksym_recorder_options *options = recorder->options;
+	struct ksym_log *log = options->symbol_opts->log;
+	struct ksym_events *events = options->events;
+
+	KSYM_TRY(ksym_events_configure(events, &options->sampling, &recorder->target, log));
+	if (options->no_bpf || ksym_module_monitor_has_symbols(recorder->monitor))
+		ksym_events_tracker(events)->attr.ksymbol = 0;
+	KSYM_TRY(ksym_event_fds_open(&recorder->counters, events, &recorder->target, log));
+	KSYM_TRY(ksym_event_fds_set_filters(&recorder->counters, events));
+	KSYM_TRY(map_rings(recorder));
+	return ksym_describe_recording(options, &recorder->counters, &recorder->header);
+}
+
+static void warn_if_hidden(const struct ksym_recorder *recorder, const struct ksym_snapshot *host)
+{
+	const struct ksym_events *events = recorder->options->events;
+	int64_t restriction = ksym_kernel_limit(events->system, "kptr_restrict", 0);
+	struct ksym_log *log = recorder->options->symbol_opts->log;
+	struct ksym_snapshot_map core;
+	bool samples_kernel = false;
+
+	ksym_vec_for_each(event, &events->list)
+		samples_kernel |= !event->attr.exclude_kernel && !event->attr.exclude_host;
+	if (!samples_kernel || (ksym_snapshot_map(host, 0, &core) && core.start))
+		return;
+
+	if (restriction >= 2)
+		ksym_warn(log,
+			  "kernel.kptr_restrict is %" PRId64
+			  ", which hides kernel addresses even from "
+			  "root, so kernel code will have no names; to show them:\n"
+			  "sudo sysctl kernel.kptr_restrict=%d",
+			  restriction, geteuid() == 0);
+	else
+		ksym_warn(log,
+			  "kernel.kptr_restrict is %" PRId64
+			  " and ksym lacks CAP_SYSLOG, so kernel "
+			  "addresses are hidden and kernel code will have no names; use sudo, or:\n"
+			  "sudo sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1",
+			  restriction);
+}
+
+static bool writes_to_stdout(const struct ksym_recorder_options *options)
+{
+	struct stat output, standard;
+
+	if (!options->path)
+		return options->fd == STDOUT_FILENO;
+	return !stat(options->path, &output) && !fstat(STDOUT_FILENO, &standard) &&
+	       output.st_dev == standard.st_dev && output.st_ino == standard.st_ino &&
+	       !S_ISCHR(output.st_mode);
+}
+
+/* Sampling starts only once the snapshot is ready, so that no sample is written without it. */
+static struct ksym_error *prepare(struct ksym_recorder *recorder)
+{
+	const struct ksym_recorder_options *options = recorder->options;
+	const struct ksym_system *system = options->events->system;
+	KSYM_AUTO(ksym_initial_records_free) struct ksym_initial_records initial_records = { 0 };
+
+	if (options->workload)
+		KSYM_TRY(ksym_workload_fork(&recorder->workload, options->workload,
+					    writes_to_stdout(options)));
+	KSYM_TRY(ksym_eventfd_new(&recorder->event_fd));
+	if (options->control)
+		KSYM_TRY(ksym_control_open(&recorder->control, options->control));
+	KSYM_TRY(ksym_target_resolve(system, &options->target, recorder->workload.pid,
+				     &recorder->target));
+	KSYM_TRY(ksym_module_monitor_new(system, &options->sampling, !options->no_bpf,
+					 options->symbol_opts->log, &recorder->monitor));
+
+	KSYM_TRY(ksym_initial_records_begin(&initial_records,
+					    options->sampling.guest ? options->symbol_opts : NULL));
+	KSYM_TRY(open_events(recorder));
+	KSYM_TRY(ksym_initial_records_wait(&initial_records));
+
+	warn_if_hidden(recorder, initial_records.pieces.at[0].snapshot);
+	KSYM_TRY(ksym_module_monitor_start(recorder->monitor, initial_records.pieces.at[0].snapshot,
+					   &recorder->header, recorder->event_fd));
+	KSYM_TRY(ksym_initial_records_encode(&initial_records, &recorder->header,
+					     !options->no_build_ids, &recorder->files.history));
+	return options->no_bpf ? NULL
+			       : ksym_synthesize_bpf(&recorder->header, &recorder->files.history);
+}
+
+struct ksym_error *ksym_recorder_new(const struct ksym_recorder_options *options,
+				     struct ksym_recorder **out)
+{
+	struct ksym_recorder *recorder = calloc(1, sizeof(*recorder));
+	struct ksym_error *err;
+
+	KSYM_TRY_ALLOC(recorder);
+	recorder->options = options;
+	recorder->control = KSYM_CONTROL_INIT;
+	recorder->event_fd = -1;
+	recorder->files = (struct ksym_files){ options, &recorder->target, &recorder->header,
+					       KSYM_DESTINATION_INIT };
+	err = prepare(recorder);
+	if (err)
+		ksym_recorder_free(recorder);
+	else
+		*out = recorder;
+	return err;
+}
+
+struct ksym_recorder_totals ksym_recorder_totals(const struct ksym_recorder *recorder)
+{
+	return recorder->totals;
+}
+
+int ksym_recorder_wait(struct ksym_recorder *recorder)
+{
+	int status = ksym_workload_reap(&recorder->workload);
+
+	return recorder->ended_workload && WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM
+		       ? 0
+		       : status;
+}
+
+void ksym_recorder_free(struct ksym_recorder *recorder)
+{
+	if (!recorder)
+		return;
+	ksym_files_free(&recorder->files);
+	ksym_rings_unmap(&recorder->rings);
+	ksym_event_fds_close(&recorder->counters);
+	ksym_workload_reap(&recorder->workload);
+	/* After the counters: its child must not keep a probe busy that the user removes next. */
+	ksym_module_monitor_free(recorder->monitor);
+	ksym_control_close(&recorder->control);
+	ksym_perf_header_free(&recorder->header);
+	ksym_target_free(&recorder->target);
+	ksym_closep(&recorder->event_fd);
+	free(recorder);
+}
+
+void ksym_recorder_stop(struct ksym_recorder *recorder)
+{
+	recorder->wants_stop = true;
+	ksym_eventfd_ring(recorder->event_fd);
+}
+
+void ksym_recorder_switch(struct ksym_recorder *recorder)
+{
+	recorder->wants_switch = true;
+	ksym_eventfd_ring(recorder->event_fd);
+}

@@ -1,0 +1,91 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Makes one recording. It prints nothing and handles no signal.
+ *
+ * The thread in ksym_recorder_run() only empties the rings. Others write and compress (sink.h),
+ * follow modules (watch.h), and see to the user files that were hit (keeper.h).
+ */
+#ifndef KSYM_RECORD_RECORDER_H
+#define KSYM_RECORD_RECORDER_H
+
+#include "event/sampling.h"
+#include "find/symbol_opts.h"
+
+enum ksym_recorder_event {
+	KSYM_RECORDER_STARTED,	/* the events count, and the workload runs */
+	KSYM_RECORDER_ENABLED,	/* after a delay, or by a command */
+	KSYM_RECORDER_DISABLED, /* likewise */
+	KSYM_RECORDER_DUMPED,	/* a file is finished under this name; from another thread */
+};
+
+/* All zeros is the default, but for the first two. It outlives the recorder, with all it names. */
+struct ksym_recorder_options {
+	struct ksym_events *events; /* the recorder completes them; none means the default */
+	/* The notes, the build-id cache, and with `sampling.guest` the guests' symbols. */
+	const struct ksym_symbol_opts *symbol_opts;
+
+	struct ksym_sampling sampling;
+	struct ksym_target_spec target;
+	char *const *workload; /* ends with NULL; or NULL */
+	size_t ring_size;      /* bytes for each CPU, a power of two */
+	unsigned int realtime; /* a SCHED_FIFO priority */
+	unsigned int flush_ms; /* the longest that a record waits in its ring */
+	/* With `sampling.starts_disabled`: the rising times at which to start, stop, start... */
+	KSYM_VEC(uint64_t) toggles_ms;
+	const char *control; /* see control.h */
+
+	const char *path; /* NULL: the pipe format, to `fd`, which stays open */
+	int fd;
+	int zstd_level;
+	bool kcore;	  /* `path` is a folder, with a copy of the kernel's code */
+	bool stamp_names; /* each finished file moves to PATH.TIMESTAMP */
+	bool may_switch;  /* there may be several files; it implies `stamp_names` */
+	uint64_t switch_size, switch_ms;
+	unsigned int max_files;
+	uint64_t max_size; /* stop once this many bytes are written */
+
+	bool no_build_ids, all_build_ids, no_cache;
+	bool self_contained;
+	bool no_bpf;
+
+	int argc; /* the command line, for the header */
+	const char *const *argv;
+
+	void (*tell)(void *context, enum ksym_recorder_event news, const char *path);
+	void *context;
+};
+
+struct ksym_recorder_totals {
+	uint64_t wakeups, samples, throttles;
+	uint64_t lost;		/* for lack of room in a ring */
+	uint64_t dropped;	/* by the kernel, for reasons of its own */
+	uint64_t bytes;		/* in all files */
+	uint64_t plain, packed; /* what was compressed, before and after */
+	size_t ring_size;
+	bool has_started;   /* so the output was touched */
+	bool writer_lagged; /* the rings had to wait for the output */
+	bool hit_max_size;
+};
+
+struct ksym_recorder;
+
+/*
+ * Opens the events and takes the snapshot. It touches no output, and forks the workload without
+ * letting it run: with one, call this before starting threads or handling signals.
+ */
+struct ksym_error *ksym_recorder_new(const struct ksym_recorder_options *options,
+				     struct ksym_recorder **out);
+/* Once it has failed or returned, the workload is asked to end. */
+struct ksym_error *ksym_recorder_run(struct ksym_recorder *recorder);
+/* After the run. */
+struct ksym_recorder_totals ksym_recorder_totals(const struct ksym_recorder *recorder);
+/* Waits for the workload. Gives its status as waitpid() does, or 0 if the recorder ended it. */
+int ksym_recorder_wait(struct ksym_recorder *recorder);
+void ksym_recorder_free(struct ksym_recorder *recorder);
+
+/* These two are safe from any thread or signal handler, also before the run. */
+void ksym_recorder_stop(struct ksym_recorder *recorder);
+/* With `may_switch`, goes on in a new file. */
+void ksym_recorder_switch(struct ksym_recorder *recorder);
+
+#endif

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* What recorder.c sets up, and recorder_run.c runs. */
+#ifndef KSYM_RECORD_RECORDER_INTERNAL_H
+#define KSYM_RECORD_RECORDER_INTERNAL_H
+
+#include "record/control.h"
+#include "record/files.h"
+#include "record/module_monitor.h"
+#include "record/ring.h"
+#include "record/workload.h"
+
+struct ksym_recorder {
+	const struct ksym_recorder_options *options;
+	struct ksym_workload workload;
+	struct ksym_target target;
+	struct ksym_event_fds counters;
+	struct ksym_rings rings;
+	struct ksym_control control;
+	struct ksym_module_monitor *monitor;
+	struct ksym_perf_header header;
+	struct ksym_files files;
+
+	int event_fd;
+	atomic_bool wants_stop, wants_switch;
+	struct ksym_recorder_totals totals;
+	bool ended_workload;
+};
+
+#endif

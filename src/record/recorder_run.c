@@ -1,0 +1,291 @@
+// SPDX-License-Identifier: MIT
+#include <sched.h>
+#include <signal.h>
+#include <sys/epoll.h>
+
+#include "perfdata/encode.h"
+#include "record/kcore.h"
+#include "record/recorder_internal.h"
+#include "record/writer_thread.h"
+
+enum {
+	/* Short, so that a file in a container is seen while its process still runs. */
+	DEFAULT_FLUSH_MS = 100,
+	WAKE_BATCH = 64,
+};
+
+/* What woke the loop, if not a counter of that index. */
+enum {
+	WAKE_EVENTFD = -1,
+	WAKE_CONTROL = -2,
+};
+
+struct run {
+	struct ksym_recorder *recorder;
+	struct ksym_writer_thread *writer_thread;
+	int epoll;
+	size_t live_counters; /* those whose tasks have not all exited */
+	uint64_t started_at, next_switch_ms;
+	size_t next_toggle;
+};
+
+static void tell(const struct ksym_recorder *recorder, enum ksym_recorder_event news)
+{
+	if (recorder->options->tell)
+		recorder->options->tell(recorder->options->context, news, NULL);
+}
+
+static void enable(const struct ksym_recorder *recorder, bool tracker, bool on)
+{
+	ksym_event_fds_enable(&recorder->counters, recorder->options->events, tracker, on);
+}
+
+static void toggle(const struct ksym_recorder *recorder, bool on)
+{
+	enable(recorder, false, on);
+	tell(recorder, on ? KSYM_RECORDER_ENABLED : KSYM_RECORDER_DISABLED);
+}
+
+static struct ksym_error *wait_on(const struct run *run, int fd, int tag)
+{
+	struct epoll_event event = { .events = EPOLLIN, .data.fd = tag };
+
+	return epoll_ctl(run->epoll, EPOLL_CTL_ADD, fd, &event)
+		       ? ksym_error_os(errno, "cannot wait on descriptor %d", fd)
+		       : NULL;
+}
+
+static bool is_tracker(const struct ksym_recorder *recorder, const struct ksym_event_fd *counter)
+{
+	return recorder->options->events->list.at[counter->event].is_tracking;
+}
+
+/* Any counter of a ring is woken for all of it, but only as long as its own tasks live. */
+static struct ksym_error *prepare_waiting(struct run *run)
+{
+	const struct ksym_recorder *recorder = run->recorder;
+
+	run->epoll = epoll_create1(EPOLL_CLOEXEC);
+	if (run->epoll < 0)
+		return ksym_error_os(errno, "epoll");
+	KSYM_TRY(wait_on(run, recorder->event_fd, WAKE_EVENTFD));
+	if (recorder->control.commands >= 0)
+		KSYM_TRY(wait_on(run, recorder->control.commands, WAKE_CONTROL));
+
+	for (size_t i = 0; i < recorder->counters.len; i++) {
+		const struct ksym_event_fd *counter = &recorder->counters.at[i];
+
+		if (counter->event && !is_tracker(recorder, counter) &&
+		    !recorder->options->events->list.at[counter->event].pmu)
+			continue;
+		KSYM_TRY(wait_on(run, counter->fd, (int)i));
+		run->live_counters += !is_tracker(recorder, counter);
+	}
+	return NULL;
+}
+
+static struct ksym_error *open_output(struct ksym_recorder *recorder)
+{
+	const struct ksym_recorder_options *options = recorder->options;
+	struct ksym_destination *destination = &recorder->files.destination;
+
+	KSYM_TRY(ksym_destination_open(destination, options->path, options->fd, options->kcore));
+	if (destination->is_stream &&
+	    (options->kcore || options->may_switch || options->stamp_names))
+		return ksym_error_new("%s cannot take a folder or several files",
+				      destination->path);
+	return options->kcore ? ksym_kcore_copy(options->events->system, destination->temporary)
+			      : NULL;
+}
+
+/* The tracker starts first, so that no change slips between the scan and the samples. */
+static struct ksym_error *describe_tasks(struct ksym_recorder *recorder)
+{
+	const struct ksym_target *target = &recorder->target;
+	struct ksym_perf_sideband name = { PERF_RECORD_COMM, .pid = recorder->workload.pid,
+					   .tid = recorder->workload.pid,
+					   .comm.name = "ksym-exec" };
+
+	if (target->is_workload) {
+		ksym_perf_sideband_encode(&recorder->header, &name, &recorder->files.tasks);
+		return NULL;
+	}
+	enable(recorder, true, true);
+	return ksym_files_synthesize(&recorder->files,
+				     target->is_cpu_wide ? NULL : &target->processes);
+}
+
+/* Only this thread gets the priority. */
+static struct ksym_error *become_realtime(unsigned int priority)
+{
+	struct sched_param param = { .sched_priority = (int)priority };
+
+	if (priority && sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &param))
+		return ksym_error_os(errno, "cannot take the real-time priority %u", priority);
+	return NULL;
+}
+
+static struct ksym_error *start(struct run *run)
+{
+	struct ksym_recorder *recorder = run->recorder;
+	const struct ksym_recorder_options *options = recorder->options;
+
+	KSYM_TRY(prepare_waiting(run));
+	KSYM_TRY(describe_tasks(recorder));
+	KSYM_TRY(open_output(recorder));
+	KSYM_TRY(become_realtime(options->realtime));
+
+	if (!recorder->target.is_workload && !options->sampling.starts_disabled)
+		enable(recorder, false, true);
+	if (options->workload)
+		KSYM_TRY(ksym_workload_start(&recorder->workload, recorder->event_fd));
+	run->started_at = ksym_now_ns();
+	run->next_switch_ms = options->switch_ms ? options->switch_ms : UINT64_MAX;
+
+	KSYM_TRY(ksym_writer_thread_new(&recorder->files, recorder->event_fd, &run->writer_thread));
+	tell(recorder, KSYM_RECORDER_STARTED);
+	if (options->sampling.starts_disabled)
+		tell(recorder, KSYM_RECORDER_DISABLED);
+	return NULL;
+}
+
+/* False if the sink wants no more. */
+static bool drain(const struct run *run, bool is_last)
+{
+	struct ksym_recorder *recorder = run->recorder;
+	struct ksym_write_batch *batch = ksym_writer_thread_begin(run->writer_thread);
+	size_t before = batch->records.len;
+
+	batch->drained_at = ksym_now_ns();
+	ksym_rings_drain(&recorder->rings, &batch->records);
+	batch->is_settled = ksym_module_monitor_take(recorder->monitor, &batch->kernel_code);
+	batch->wants_switch |= atomic_exchange(&recorder->wants_switch, false);
+	batch->is_last = is_last;
+	batch->were_full = ksym_rings_were_full(&recorder->rings);
+	if (is_last)
+		batch->lost = ksym_event_fds_lost(&recorder->counters, recorder->options->events);
+	recorder->totals.wakeups += batch->records.len > before;
+	return ksym_writer_thread_submit(run->writer_thread);
+}
+
+static void obey(const struct run *run)
+{
+	struct ksym_recorder *recorder = run->recorder;
+	struct ksym_control *control = &recorder->control;
+	enum ksym_control_command command;
+
+	while ((command = ksym_control_next(control))) {
+		if (command == KSYM_CONTROL_CLOSED) {
+			epoll_ctl(run->epoll, EPOLL_CTL_DEL, control->commands, NULL);
+			return;
+		}
+		if (command == KSYM_CONTROL_ENABLE || command == KSYM_CONTROL_DISABLE)
+			toggle(recorder, command == KSYM_CONTROL_ENABLE);
+		else if (command == KSYM_CONTROL_STOP)
+			recorder->wants_stop = true;
+		else if (command == KSYM_CONTROL_UNKNOWN)
+			ksym_warn(recorder->options->symbol_opts->log,
+				  "--control: the command '%s' is not supported", control->line);
+		ksym_control_acknowledge(control);
+	}
+}
+
+/* Does what is due, and gives the milliseconds until the next pass. */
+static int keep_time(struct run *run)
+{
+	const struct ksym_recorder_options *options = run->recorder->options;
+	uint64_t now = (ksym_now_ns() - run->started_at) / 1000000;
+	uint64_t next = now + (options->flush_ms ? options->flush_ms : DEFAULT_FLUSH_MS);
+
+	for (; run->next_toggle < options->toggles_ms.len; run->next_toggle++) {
+		if (options->toggles_ms.at[run->next_toggle] > now) {
+			next = KSYM_MIN(next, options->toggles_ms.at[run->next_toggle]);
+			break;
+		}
+		toggle(run->recorder, run->next_toggle % 2 == 0);
+	}
+	if (run->next_switch_ms <= now) {
+		ksym_recorder_switch(run->recorder);
+		run->next_switch_ms = now - now % options->switch_ms + options->switch_ms;
+	}
+	return (int)(KSYM_MIN(next, run->next_switch_ms) - now);
+}
+
+static void wait_for_work(struct run *run)
+{
+	const struct ksym_recorder *recorder = run->recorder;
+	struct epoll_event events[WAKE_BATCH];
+	int count = epoll_wait(run->epoll, events, WAKE_BATCH, keep_time(run));
+
+	for (int i = 0; i < count; i++) {
+		int tag = events[i].data.fd;
+
+		if (tag == WAKE_EVENTFD) {
+			ksym_eventfd_clear(recorder->event_fd);
+		} else if (tag == WAKE_CONTROL) {
+			obey(run);
+		} else if (events[i].events & (EPOLLHUP | EPOLLERR)) {
+			epoll_ctl(run->epoll, EPOLL_CTL_DEL, recorder->counters.at[tag].fd, NULL);
+			run->live_counters -= !is_tracker(recorder, &recorder->counters.at[tag]);
+		}
+	}
+}
+
+/* A workload's counters hang up a moment before its status is there. */
+static bool is_over(const struct run *run)
+{
+	const struct ksym_recorder *recorder = run->recorder;
+
+	return recorder->wants_stop || recorder->workload.has_exited ||
+	       (!run->live_counters && !recorder->target.is_workload);
+}
+
+static void end_workload(struct ksym_recorder *recorder)
+{
+	recorder->ended_workload = !recorder->workload.has_exited;
+	ksym_workload_signal(&recorder->workload, SIGTERM);
+}
+
+static struct ksym_error *finish(const struct run *run)
+{
+	struct ksym_recorder *recorder = run->recorder;
+	struct ksym_recorder_totals *totals = &recorder->files.totals;
+	struct ksym_error *err;
+	bool lagged;
+
+	enable(recorder, false, false);
+	enable(recorder, true, false);
+	drain(run, true);
+	end_workload(recorder);
+	ksym_module_monitor_stop(recorder->monitor);
+	drain(run, true);
+	err = ksym_writer_thread_close(run->writer_thread, &lagged);
+	if (!err)
+		ksym_files_cache_modules(&recorder->files,
+					 ksym_module_monitor_modules(recorder->monitor));
+	ksym_files_free(&recorder->files);
+
+	totals->wakeups = recorder->totals.wakeups;
+	totals->ring_size = recorder->totals.ring_size;
+	totals->writer_lagged = lagged;
+	totals->has_started = true;
+	recorder->totals = *totals;
+	return err;
+}
+
+struct ksym_error *ksym_recorder_run(struct ksym_recorder *recorder)
+{
+	struct run run = { .recorder = recorder, .epoll = -1 };
+	struct ksym_error *err = start(&run);
+
+	if (err) {
+		end_workload(recorder);
+		ksym_destination_close(&recorder->files.destination);
+	} else {
+		while (!is_over(&run) && drain(&run, false))
+			wait_for_work(&run);
+		err = finish(&run);
+	}
+	ksym_closep(&run.epoll);
+	return err;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* The buffers through which the kernel hands records over: one for each CPU. */
+#ifndef KSYM_RECORD_RING_H
+#define KSYM_RECORD_RING_H
+
+#include "base/buf.h"
+#include "event/fds.h"
+
+struct ksym_ring {
+	struct perf_event_mmap_page *page;
+	const uint8_t *data;
+	size_t size; /* of the data; a power of two */
+	int fd, cpu;
+	bool was_full; /* when it last held anything, so the kernel may yet report a loss */
+};
+
+/* All zeros is empty. */
+KSYM_DEFINE_VEC(ksym_rings, struct ksym_ring);
+
+/* Maps `size` bytes for each CPU, and leads all counters of that CPU there. */
+struct ksym_error *ksym_rings_map(struct ksym_rings *rings, const struct ksym_event_fds *counters,
+				  size_t size);
+void ksym_rings_unmap(struct ksym_rings *rings);
+
+/* Moves the waiting records to `out`. If memory is short, they stay where they are. */
+void ksym_rings_drain(struct ksym_rings *rings, struct ksym_buf *out);
+bool ksym_rings_were_full(const struct ksym_rings *rings);
+
+#endif

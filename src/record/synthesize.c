@@ -1,0 +1,167 @@
+// SPDX-License-Identifier: MIT
+#include "record/synthesize.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <sys/mman.h>
+
+#include "base/file.h"
+#include "event/target.h"
+#include "record/buildid_worker.h"
+#include "user/cache_add.h"
+
+struct scan {
+	const struct ksym_synthesize_options *options;
+	struct ksym_buf *out;
+	struct ksym_map ids; /* by a hash of device, inode and path */
+	struct ksym_arena arena;
+	size_t unreadable;
+};
+
+static void free_scan(struct scan *scan)
+{
+	ksym_map_free(&scan->ids);
+	ksym_arena_free(&scan->arena);
+}
+
+static void put_thread(const struct scan *scan, int pid, int tid, int parent)
+{
+	struct ksym_perf_sideband record = { .type = PERF_RECORD_FORK, .pid = pid, .tid = tid };
+	struct ksym_sysfs_value name;
+
+	if (!ksym_sysfs_value_read(&name, "%s/%d/task/%d/comm", scan->options->system->procfs, pid,
+				   tid))
+		return;
+	name.text[15] = '\0'; /* for kernel threads, /proc adds to what a record holds */
+
+	/* This flag says that the process does not start with its parent's maps. */
+	record.misc = PERF_RECORD_MISC_FORK_EXEC;
+	record.task.ppid = record.task.ptid = parent;
+	ksym_perf_sideband_encode(scan->options->header, &record, scan->out);
+
+	record.type = PERF_RECORD_COMM;
+	record.misc = 0;
+	record.comm.name = name.text;
+	ksym_perf_sideband_encode(scan->options->header, &record, scan->out);
+}
+
+static struct ksym_error *identify(struct scan *scan, struct ksym_perf_sideband *record)
+{
+	struct ksym_user_map map = ksym_user_map_of(record);
+	uint64_t key = ksym_user_map_hash(&map);
+	struct ksym_build_id *id = ksym_map_get(&scan->ids, key);
+
+	if (!id) {
+		KSYM_TRY_ALLOC(id = ksym_arena_alloc(&scan->arena, sizeof(*id)));
+		ksym_error_free(ksym_user_keep(&map, NULL, id));
+		KSYM_TRY_ALLOC(ksym_map_put(&scan->ids, key, id));
+	}
+	record->mmap.build_id = *id;
+	if (id->size)
+		record->misc |= PERF_RECORD_MISC_MMAP_BUILD_ID;
+	return NULL;
+}
+
+static struct ksym_error *put_map(struct scan *scan, int pid, const char *line)
+{
+	struct ksym_perf_sideband record = {
+		.type = PERF_RECORD_MMAP, .misc = PERF_RECORD_MISC_USER, .pid = pid, .tid = pid
+	};
+	char access[5] = "";
+	int path_start = 0;
+	uint64_t end;
+
+	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+		   &record.mmap.start, &end, access, &record.mmap.pgoff, &record.mmap.major,
+		   &record.mmap.minor, &record.mmap.inode, &path_start) != 7)
+		return NULL;
+	if (access[2] != 'x' && (!scan->options->data_maps || access[0] != 'r'))
+		return NULL;
+
+	record.misc |= access[2] == 'x' ? 0 : PERF_RECORD_MISC_MMAP_DATA;
+	record.mmap.is_mmap2 = true;
+	record.mmap.size = end - record.mmap.start;
+	record.mmap.prot = (access[0] == 'r' ? PROT_READ : 0) |
+			   (access[1] == 'w' ? PROT_WRITE : 0) | (access[2] == 'x' ? PROT_EXEC : 0);
+	record.mmap.flags = access[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+	record.mmap.path = line[path_start] ? line + path_start : "//anon";
+	if (strlen(record.mmap.path) >= PATH_MAX)
+		record.mmap.path = "//toolong";
+	if (scan->options->build_ids && record.mmap.inode)
+		KSYM_TRY(identify(scan, &record));
+	ksym_perf_sideband_encode(scan->options->header, &record, scan->out);
+	return NULL;
+}
+
+static struct ksym_error *load_maps(const struct scan *scan, int pid, int tid,
+				    struct ksym_blob *out)
+{
+	KSYM_AUTO(ksym_freep)
+	char *path = ksym_format("%s/%d/task/%d/maps", scan->options->system->procfs, pid, tid);
+
+	KSYM_TRY_ALLOC(path);
+	ksym_blob_free(out);
+	return ksym_file_load(path, KSYM_FILE_STRING, out);
+}
+
+static struct ksym_error *put_maps(struct scan *scan, int pid, const struct ksym_numbers *tids)
+{
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob maps = { 0 };
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = load_maps(scan, pid, pid, &maps);
+	char *rest, *line;
+
+	/* A main thread that has exited shows no maps, while the others run on. */
+	if (!err && !maps.size && tids->len > 1)
+		err = load_maps(scan, pid, tids->at[tids->at[0] == pid], &maps);
+	if (err) {
+		scan->unreadable += ksym_error_code(err) == EACCES;
+		return ksym_error_code(err) == ENOMEM ? KSYM_TAKE(err) : NULL;
+	}
+
+	rest = (char *)maps.data;
+	while ((line = strsep(&rest, "\n")))
+		KSYM_TRY(put_map(scan, pid, line));
+	return NULL;
+}
+
+static struct ksym_error *put_process(struct scan *scan, int pid)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers tids = { 0 };
+	const char *procfs = scan->options->system->procfs;
+	struct ksym_sysfs_value status;
+
+	if (!ksym_sysfs_value_read(&status, "%s/%d/status", procfs, pid))
+		return NULL;
+	KSYM_TRY(ksym_numbers_from_folder(&tids, "%s/%d/task", procfs, pid));
+	put_thread(scan, pid, pid, (int)ksym_status_field(&status, "PPid:"));
+	KSYM_TRY(put_maps(scan, pid, &tids));
+	ksym_vec_for_each(tid, &tids) {
+		if (*tid != pid)
+			put_thread(scan, pid, *tid, pid);
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_synthesize_processes(const struct ksym_synthesize_options *options,
+					     const struct ksym_numbers *pids, struct ksym_buf *out)
+{
+	KSYM_AUTO(free_scan) struct scan scan = { .options = options, .out = out };
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers all = { 0 };
+
+	if (!pids) {
+		KSYM_TRY(ksym_numbers_from_folder(&all, "%s", options->system->procfs));
+		pids = &all;
+	}
+	ksym_vec_for_each(pid, pids)
+		KSYM_TRY(put_process(&scan, *pid));
+
+	if (scan.unreadable)
+		ksym_warn(
+			options->log,
+			"ksym may not read the maps of some running processes, so their user code "
+			"will have no names; %s",
+			geteuid() ? "use sudo"
+				  : "that takes CAP_SYS_PTRACE, which even root may lack");
+	KSYM_TRY_ALLOC(!out->failed);
+	return NULL;
+}

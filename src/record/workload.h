@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/* The program to record: forked early, so that events can be attached before it runs. */
+#ifndef KSYM_RECORD_WORKLOAD_H
+#define KSYM_RECORD_WORKLOAD_H
+
+#include <stdatomic.h>
+
+#include "record/thread.h"
+
+/* All zeros is none. It must not move. */
+struct ksym_workload {
+	int pid;
+	const char *program;
+	int channel; /* to the child until it execs; then -1 */
+	int event_fd;
+	struct ksym_record_thread waiter;
+	atomic_bool has_exited;
+};
+
+/* With `spare_stdout`, the child's standard output goes to standard error. */
+struct ksym_error *ksym_workload_fork(struct ksym_workload *workload, char *const *argv,
+				      bool spare_stdout);
+/* Lets it exec, and fails if it cannot. When it exits, `has_exited` is set and `bell` rung. */
+struct ksym_error *ksym_workload_start(struct ksym_workload *workload, int event_fd);
+/* Asks it to end if it still runs. Safe in a signal handler. */
+void ksym_workload_signal(const struct ksym_workload *workload, int signal);
+/* Waits for it, and gives its status as waitpid() does. One that never started just exits. */
+int ksym_workload_reap(struct ksym_workload *workload);
+
+#endif

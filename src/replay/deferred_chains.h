@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Since Linux 6.19, the kernel can send a sample's user call chain later, when the task returns to
+ * user space. A cookie ties the two together.
+ */
+#ifndef KSYM_REPLAY_DEFERRED_CHAINS_H
+#define KSYM_REPLAY_DEFERRED_CHAINS_H
+
+#include "perfdata/record.h"
+
+/* All zeros is empty. */
+struct ksym_deferred {
+	struct ksym_map by_cookie;
+	struct ksym_index distinct; /* chains repeat, so each is stored once */
+	struct ksym_arena arena;
+};
+
+struct ksym_error *ksym_deferred_add(struct ksym_deferred *deferred, int32_t tid, uint64_t cookie,
+				     const struct ksym_perf_words *chain);
+/* NULL if that chain has not come. */
+const struct ksym_perf_words *ksym_deferred_find(const struct ksym_deferred *deferred, int32_t tid,
+						 uint64_t cookie);
+void ksym_deferred_free(struct ksym_deferred *deferred);
+
+#endif

@@ -1,0 +1,205 @@
+// SPDX-License-Identifier: MIT
+#include "replay/filter.h"
+
+#include "base/file.h"
+#include "base/text.h"
+
+#define FILE_PREFIX "file://"
+
+/* Takes the characters that may be part of a number. */
+static struct ksym_text_line take_span(const char **text, const char *characters)
+{
+	struct ksym_text_line word = { *text, *text + strspn(*text, characters) };
+
+	*text = word.end;
+	return word;
+}
+
+static bool parse_digits(const char **text, uint64_t *out)
+{
+	struct ksym_text_line word = take_span(text, "0123456789");
+
+	return word.start < word.end && ksym_text_decimal(&word, out);
+}
+
+static bool parse_seconds(const char **text, uint64_t *nanoseconds)
+{
+	struct ksym_text_line word = take_span(text, "0123456789.");
+
+	return word.start < word.end && ksym_text_seconds(&word, nanoseconds);
+}
+
+static bool skip(const char **text, char wanted)
+{
+	return **text == wanted && ++*text;
+}
+
+/* "start,stop", either of which may be left out. */
+static bool parse_time_range(const char **text, struct ksym_interval *range)
+{
+	*range = (struct ksym_interval){ 0, UINT64_MAX };
+	if (**text != ',' && !parse_seconds(text, &range->first))
+		return false;
+	if (skip(text, ',') && **text && **text != ' ' && !parse_seconds(text, &range->last))
+		return false;
+	return range->first <= range->last && (!**text || skip(text, ' '));
+}
+
+static bool parse_percent(const char **text, double *share)
+{
+	uint64_t billionths;
+
+	if (!parse_seconds(text, &billionths))
+		return false;
+	*share = (double)billionths / 1e11;
+	return skip(text, '%');
+}
+
+/* "10%/2" is the second tenth, "10%" the first, and "10%-20%" the second again. */
+static bool parse_share(const char **text, struct ksym_interval span, struct ksym_interval *range)
+{
+	double length = (double)(span.last - span.first), from = 0, to;
+	uint64_t slice;
+
+	if (!parse_percent(text, &to))
+		return false;
+	if (skip(text, '-')) {
+		from = to;
+		if (!parse_percent(text, &to))
+			return false;
+	} else if (skip(text, '/')) {
+		if (!parse_digits(text, &slice) || !slice)
+			return false;
+		from = to * (double)(slice - 1);
+		to *= (double)slice;
+	}
+	if (from >= to || to > 1 + 1e-9)
+		return false;
+	/* Half-open but for the last, so that slices share no sample. */
+	range->first = span.first + (uint64_t)(from * length);
+	range->last = to >= 1 - 1e-9 ? span.last : span.first + (uint64_t)(to * length) - 1;
+	return !**text || skip(text, ',');
+}
+
+static struct ksym_error *parse_times(struct ksym_matcher *matcher, const char *text,
+				      struct ksym_interval span)
+{
+	matcher->needs_span = text && strchr(text, '%');
+	for (const char *at = text; at && *at;) {
+		struct ksym_interval range;
+
+		if (matcher->needs_span ? !parse_share(&at, span, &range)
+					: !parse_time_range(&at, &range))
+			return ksym_error_new(
+				"--time: '%s' is not like 12.5,13.25 (seconds), 10%%/2 or 0%%-10%%",
+				text);
+		KSYM_TRY_ALLOC(ksym_vec_push(&matcher->times, range));
+	}
+	return NULL;
+}
+
+static struct ksym_error *parse_numbers(struct ksym_intervals *ranges, const char *flag,
+					const char *text)
+{
+	for (const char *at = text; at && *at;) {
+		struct ksym_interval range = { 0 };
+		bool good = parse_digits(&at, &range.first);
+
+		range.last = range.first;
+		if (good && skip(&at, '-'))
+			good = parse_digits(&at, &range.last) && range.first <= range.last;
+		if (!good || (*at && !skip(&at, ',')))
+			return ksym_error_new("%s: '%s' is not a list of numbers like 1,4-7", flag,
+					      text);
+		KSYM_TRY_ALLOC(ksym_vec_push(ranges, range));
+	}
+	return NULL;
+}
+
+static struct ksym_error *add_lines(struct ksym_strings *names, const char *path)
+{
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob file = { 0 };
+
+	KSYM_TRY(ksym_file_load(path, KSYM_FILE_ANY_KIND | KSYM_FILE_STRING, &file));
+	/* An empty file wants nothing, where an empty set would want everything. */
+	KSYM_TRY_ALLOC(ksym_strings_intern(names, "\n", 1));
+	for (const char *at = (const char *)file.data; *at; at += strspn(at, "\r\n")) {
+		size_t len = strcspn(at, "\r\n");
+
+		KSYM_TRY_ALLOC(ksym_strings_intern(names, at, len));
+		at += len;
+	}
+	return NULL;
+}
+
+static struct ksym_error *parse_names(struct ksym_strings *names, const char *text)
+{
+	/* The whole text counts too, since a C++ name may hold commas. */
+	if (text && *text)
+		KSYM_TRY_ALLOC(ksym_strings_intern(names, text, strlen(text)));
+	for (const char *at = text; at && *at; at += *at == ',') {
+		const char *name = ksym_strings_intern(names, at, strcspn(at, ","));
+
+		KSYM_TRY_ALLOC(name);
+		if (ksym_starts_with(name, FILE_PREFIX))
+			KSYM_TRY(add_lines(names, name + strlen(FILE_PREFIX)));
+		at += strlen(name);
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_matcher_init(struct ksym_matcher *matcher, const struct ksym_filter *filter,
+				     struct ksym_interval span)
+{
+	*matcher =
+		(struct ksym_matcher){ .no_host = filter->no_host, .no_guest = filter->no_guest };
+	KSYM_TRY(parse_times(matcher, filter->time, span));
+	KSYM_TRY(parse_numbers(&matcher->cpus, "--cpu", filter->cpus));
+	KSYM_TRY(parse_numbers(&matcher->pids, "--pid", filter->pids));
+	KSYM_TRY(parse_numbers(&matcher->tids, "--tid", filter->tids));
+	KSYM_TRY(parse_names(&matcher->comms, filter->comms));
+	KSYM_TRY(parse_names(&matcher->dsos, filter->dsos));
+	return parse_names(&matcher->symbols, filter->symbols);
+}
+
+void ksym_matcher_free(struct ksym_matcher *matcher)
+{
+	ksym_vec_free(&matcher->times);
+	ksym_vec_free(&matcher->cpus);
+	ksym_vec_free(&matcher->pids);
+	ksym_vec_free(&matcher->tids);
+	ksym_strings_free(&matcher->comms);
+	ksym_strings_free(&matcher->dsos);
+	ksym_strings_free(&matcher->symbols);
+}
+
+struct ksym_error *ksym_filter_check(const struct ksym_filter *filter)
+{
+	KSYM_AUTO(ksym_matcher_free) struct ksym_matcher matcher;
+	/* Any text is a list of names, and a list in a pipe can be read only once. */
+	struct ksym_filter numbers = *filter;
+
+	numbers.comms = numbers.dsos = numbers.symbols = NULL;
+	return ksym_matcher_init(&matcher, &numbers, (struct ksym_interval){ 0 });
+}
+
+bool ksym_intervals_hold(const struct ksym_intervals *ranges, uint64_t value)
+{
+	ksym_vec_for_each(range, ranges) {
+		if (range->first <= value && value <= range->last)
+			return true;
+	}
+	return false;
+}
+
+bool ksym_matcher_wants_code(const struct ksym_matcher *matcher, const struct ksym_frame *frame)
+{
+	const struct ksym_image *image = frame->location.image;
+
+	if (matcher->dsos.index.count && !ksym_strings_hold(&matcher->dsos, image->dso) &&
+	    !ksym_strings_hold(&matcher->dsos, image->path))
+		return false;
+	return !matcher->symbols.index.count ||
+	       (frame->name && (ksym_strings_hold(&matcher->symbols, frame->name) ||
+				ksym_strings_hold(&matcher->symbols, frame->answer.symbol)));
+}

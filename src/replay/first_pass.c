@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A file is walked twice. The first walk reads little but record headers, and applies every
+ * side-band record. After it, any sample can be located, in any order and on any thread.
+ */
+#include "replay/internal.h"
+
+enum {
+	BYTES_PER_CACHE_ENTRY = 256, /* of records: about two samples */
+	MOST_MARKS = 1 << 18,
+};
+
+/*
+ * Reading a kernel's symbols takes about as long as surveying a large file, so the two run side by
+ * side, once the records say which kernel it is and that its symbols are needed.
+ */
+static struct ksym_error *warm_kernel_up(struct ksym_replay *replay)
+{
+	const struct ksym_sideband *sideband = &replay->sideband;
+
+	if (replay->warmed_up || !replay->has_kernel_samples || !sideband->has_kernel_map ||
+	    (sideband->has_pieces && !sideband->has_snapshot) || !replay->traits.timed ||
+	    replay->traits.watches_modules || replay->header->is_pipe)
+		return NULL;
+	replay->warmed_up = true;
+	KSYM_TRY(ksym_sideband_apply(replay, 0));
+	ksym_machines_warm_up(&replay->machines);
+	/* One job does it too, so that the warnings are the same for any number. */
+	if (replay->jobs == 1)
+		ksym_machines_wait(&replay->machines);
+	return NULL;
+}
+
+static void widen(struct ksym_interval *range, uint64_t first, uint64_t last)
+{
+	range->first = KSYM_MIN(range->first, first);
+	range->last = KSYM_MAX(range->last, last);
+}
+
+/* Between large samples, the next walk would wait for memory at every step. */
+static struct ksym_error *keep_marks(struct ksym_perf_marks *marks,
+				     const struct ksym_perf_chunk_summary *summary,
+				     struct ksym_chunk_plan *plan)
+{
+	if (summary->marks.len < summary->samples ||
+	    summary->samples > summary->size / KSYM_PERF_LARGE_RECORD || marks->len > MOST_MARKS)
+		return NULL;
+	plan->first_mark = marks->len;
+	plan->marks = summary->marks.len;
+	ksym_vec_for_each(mark, &summary->marks)
+		KSYM_TRY_ALLOC(ksym_vec_push(marks, *mark));
+	return NULL;
+}
+
+static struct ksym_error *scan_chunk(struct ksym_replay *replay,
+				     const struct ksym_perf_chunk_summary *summary,
+				     struct ksym_chunk_plan *plan)
+{
+	const uint8_t *kept = (const uint8_t *)summary->kept.data;
+
+	replay->has_kernel_samples |= summary->cpumodes >> PERF_RECORD_MISC_KERNEL & 1;
+	widen(&replay->sample_times, summary->earliest, summary->latest);
+	if (replay->traits.timed)
+		plan->sort_times = (struct ksym_interval){ summary->earliest, summary->latest };
+	else
+		plan->sort_times = (struct ksym_interval){ plan->position,
+							   plan->position + summary->size - 1 };
+
+	ksym_vec_for_each(place, &summary->places) {
+		struct ksym_perf_record record = ksym_perf_record_at(kept, replay->header->swap);
+		uint64_t sort_time;
+
+		KSYM_TRY(ksym_sideband_note(replay, &record, plan->position + *place, &sort_time));
+		if (sort_time && sort_time != UINT64_MAX)
+			widen(&plan->sort_times, sort_time, sort_time);
+		kept += record.size;
+	}
+	return keep_marks(&replay->marks, summary, plan);
+}
+
+/* For the plans from `first` on, which are those of one stream. */
+static void note_earliest_to_come(struct ksym_chunk_plans *plans, size_t first)
+{
+	uint64_t earliest = UINT64_MAX;
+
+	for (size_t i = plans->len; i-- > first;) {
+		/* A sample is looked up a nanosecond early if it ties with a later record. */
+		earliest = KSYM_MIN(earliest, plans->at[i].sort_times.first - 1);
+		plans->at[i].earliest_to_come = earliest;
+	}
+	/* A recording opens with the records stamped 0, which precede those of every stream. */
+	for (size_t i = 0; !first && i < plans->len && !(i && plans->at[i - 1].sort_times.last);
+	     i++)
+		plans->at[i].earliest_to_come = 0;
+}
+
+static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
+				      const struct ksym_visitor *visitor, uint64_t *position)
+{
+	KSYM_AUTO(ksym_perf_prescanner_free)
+	struct ksym_perf_prescanner prescanner = { replay->reader, stream, replay->jobs,
+						   ksym_sideband_wants_samples };
+	struct ksym_chunk_plans *plans = &replay->plans;
+	size_t first_plan = plans->len;
+	uint64_t done, total;
+
+	for (;;) {
+		struct ksym_chunk_plan plan = { stream, *position };
+		const struct ksym_perf_chunk_summary *summary;
+
+		KSYM_TRY(ksym_perf_prescan(&prescanner, &summary));
+		if (!summary->size)
+			break;
+		KSYM_TRY(ksym_sideband_take_header(replay));
+		KSYM_TRY(scan_chunk(replay, summary, &plan));
+		KSYM_TRY_ALLOC(ksym_vec_push(plans, plan));
+		*position += summary->size;
+
+		ksym_perf_reader_progress(replay->reader, stream, &done, &total);
+		if (done < total && !replay->traits.maps_data)
+			KSYM_TRY(warm_kernel_up(replay));
+		if (visitor && visitor->progress)
+			visitor->progress(visitor->context, done, total * KSYM_PROGRESS_PARTS);
+	}
+	note_earliest_to_come(plans, first_plan);
+	return NULL;
+}
+
+struct ksym_error *ksym_replay_first_pass(struct ksym_replay *replay,
+					  const struct ksym_visitor *visitor)
+{
+	size_t streams = ksym_perf_reader_streams(replay->reader);
+	uint64_t position = KSYM_FIRST_POSITION;
+
+	replay->started = true;
+	replay->sample_times = (struct ksym_interval){ UINT64_MAX, 0 };
+	for (size_t stream = 0; stream < streams; stream++)
+		KSYM_TRY(scan_stream(replay, stream, visitor, &position));
+	KSYM_TRY(ksym_sideband_take_header(replay));
+	/* Maps of data are so many that applying them leaves a core idle for about that long. */
+	if (replay->traits.maps_data && replay->plans.len > 1)
+		KSYM_TRY(warm_kernel_up(replay));
+	KSYM_TRY(ksym_sideband_apply(replay, UINT64_MAX));
+	ksym_pending_free(&replay->sideband.pending);
+	while (replay->cache_entries > KSYM_FEWEST_CACHE_ENTRIES &&
+	       replay->cache_entries * replay->jobs * BYTES_PER_CACHE_ENTRY > position)
+		replay->cache_entries /= 2;
+	replay->first_pass_done = true;
+	return NULL;
+}

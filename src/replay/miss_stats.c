@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: MIT
+/* What became of the samples. Warnings are made from these counts, never from guesses. */
+#include "replay/pass.h"
+
+struct ksym_totals ksym_replay_totals(const struct ksym_replay *replay)
+{
+	const struct ksym_sideband *sideband = &replay->sideband;
+	struct ksym_totals totals = {
+		/* Since Linux 6.0, the counters' totals repeat what the rings have reported. */
+		.lost_samples = KSYM_MAX(sideband->lost_in_rings, sideband->lost_by_counters),
+		.lost_chunks = sideband->lost_chunks,
+		.malformed = sideband->malformed,
+	};
+
+	for (unsigned int i = 0; i < replay->jobs; i++) {
+		totals.malformed += replay->workers[i].malformed;
+		ksym_vec_for_each(count, &replay->workers[i].samples_by_leaf)
+			totals.samples += *count;
+	}
+	ksym_vec_for_each(past, &replay->past_miss_stats)
+		totals.samples += past->samples;
+	return totals;
+}
+
+static uint64_t samples_at(const struct ksym_replay *replay, size_t id)
+{
+	uint64_t samples = 0;
+
+	for (unsigned int i = 0; i < replay->jobs; i++) {
+		if (id < replay->workers[i].samples_by_leaf.len)
+			samples += replay->workers[i].samples_by_leaf.at[id];
+	}
+	return samples;
+}
+
+static int compare_tallies(const void *left, const void *right)
+{
+	const struct ksym_miss_stat *a = left, *b = right;
+
+	if (a->samples != b->samples)
+		return KSYM_COMPARE(b->samples, a->samples);
+	if (a->reason != b->reason || a->mode != b->mode)
+		return KSYM_COMPARE(a->reason << 8 | a->mode, b->reason << 8 | b->mode);
+	return strcmp(a->image->path, b->image->path);
+}
+
+static struct ksym_error *add_miss_stat(struct ksym_index *index, struct ksym_arena *arena,
+					const struct ksym_miss_stat *more)
+{
+	uint64_t hash = ksym_hash_mix((uintptr_t)more->image, more->reason << 8 | more->mode);
+	struct ksym_miss_stat *miss_stat;
+
+	ksym_index_for_each(miss_stat, index, hash) {
+		if (miss_stat->image == more->image && miss_stat->mode == more->mode &&
+		    miss_stat->reason == more->reason) {
+			miss_stat->samples += more->samples;
+			return NULL;
+		}
+	}
+	miss_stat = ksym_arena_copy(arena, more, sizeof(*more));
+	KSYM_TRY_ALLOC(miss_stat && ksym_index_add(index, hash, miss_stat));
+	return NULL;
+}
+
+struct ksym_error *ksym_replay_miss_stats(struct ksym_replay *replay, struct ksym_miss_stats *out)
+{
+	KSYM_AUTO(ksym_arena_free) struct ksym_arena arena = { 0 };
+	KSYM_AUTO(ksym_index_free) struct ksym_index index = { 0 };
+	struct ksym_miss_stat *miss_stat;
+	size_t count;
+
+	KSYM_TRY(ksym_replay_name_frames(replay, &count));
+	ksym_vec_for_each(past, &replay->past_miss_stats)
+		KSYM_TRY(add_miss_stat(&index, &arena, past));
+	for (size_t id = 0; id < count; id++) {
+		const struct ksym_frame *frame = replay->frames.by_id.at[id];
+		struct ksym_miss_stat more = { frame->location.image, frame->mode,
+					       frame->answer.reason, samples_at(replay, id),
+					       frame->answer.trust };
+
+		if (more.samples)
+			KSYM_TRY(add_miss_stat(&index, &arena, &more));
+	}
+
+	*out = (struct ksym_miss_stats){ 0 };
+	KSYM_TRY_ALLOC(ksym_vec_reserve(out, index.count));
+	ksym_map_for_each(miss_stat, &index)
+		out->at[out->len++] = *miss_stat;
+	ksym_vec_sort(out, compare_tallies);
+	return NULL;
+}

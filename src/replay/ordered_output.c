@@ -1,0 +1,93 @@
+// SPDX-License-Identifier: MIT
+#include "replay/ordered_output.h"
+
+enum {
+	EARLY_TEXTS_A_JOB = 2
+};
+
+struct ksym_error *ksym_ordered_output_start(struct ksym_ordered_output *output,
+					     const struct ksym_visitor *visitor, unsigned int jobs)
+{
+	*output = (struct ksym_ordered_output){
+		.visitor = visitor,
+		.early = output->early,
+		.lock = PTHREAD_MUTEX_INITIALIZER,
+		.passed = PTHREAD_COND_INITIALIZER,
+	};
+	while (output->early.len < (size_t)EARLY_TEXTS_A_JOB * jobs)
+		KSYM_TRY_ALLOC(ksym_vec_push(&output->early, (struct ksym_early_text){ 0 }));
+	return NULL;
+}
+
+static struct ksym_early_text *place_of(const struct ksym_ordered_output *output, size_t number)
+{
+	return &output->early.at[number % output->early.len];
+}
+
+/* True if it is this piece's turn. Otherwise its text is exchanged for an empty one. */
+static bool take_turn(struct ksym_ordered_output *output, size_t number, struct ksym_buf *text,
+		      bool failed)
+{
+	struct ksym_early_text *place = place_of(output, number);
+	bool is_due;
+
+	pthread_mutex_lock(&output->lock);
+	while (number - output->turn >= output->early.len)
+		pthread_cond_wait(&output->passed, &output->lock);
+	is_due = number == output->turn;
+	if (!is_due) {
+		struct ksym_buf empty = place->text;
+
+		*place = (struct ksym_early_text){ *text, true, failed };
+		*text = empty;
+	}
+	pthread_mutex_unlock(&output->lock);
+	return is_due;
+}
+
+/* Gives the next piece if it is ready, and with it the turn. */
+static struct ksym_early_text *pass_turn(struct ksym_ordered_output *output)
+{
+	struct ksym_early_text *next;
+
+	pthread_mutex_lock(&output->lock);
+	next = place_of(output, ++output->turn);
+	if (next->is_ready)
+		next->is_ready = false;
+	else
+		next = NULL;
+	pthread_cond_broadcast(&output->passed);
+	pthread_mutex_unlock(&output->lock);
+	return next;
+}
+
+static void emit(struct ksym_ordered_output *output, struct ksym_buf *text, bool failed,
+		 struct ksym_error **err)
+{
+	output->failed |= failed;
+	if (!output->failed && text->len) {
+		*err = output->visitor->emit(output->visitor->context, text->data, text->len);
+		output->failed = *err;
+	}
+	text->len = 0;
+}
+
+struct ksym_error *ksym_ordered_output_submit(struct ksym_ordered_output *output, size_t number,
+					      struct ksym_buf *text, struct ksym_error *err)
+{
+	if (!err && text->failed)
+		err = ksym_error_nomem();
+	if (!take_turn(output, number, text, err))
+		return err;
+	emit(output, text, err, &err);
+	for (struct ksym_early_text *next; (next = pass_turn(output));)
+		emit(output, &next->text, next->failed, &err);
+	return err;
+}
+
+void ksym_ordered_output_free(struct ksym_ordered_output *output)
+{
+	ksym_vec_for_each(early, &output->early)
+		ksym_buf_free(&early->text);
+	ksym_vec_free(&output->early);
+}

@@ -1,0 +1,225 @@
+// SPDX-License-Identifier: MIT
+#include "replay/pass.h"
+
+static struct ksym_error *set_up(struct ksym_replay *replay)
+{
+	const struct ksym_perf_header *header = replay->header;
+	struct ksym_kernel_facts kernel = {
+		.role = KSYM_KERNEL_HOST,
+		.release = header->release,
+		.machine = header->machine,
+		.kcore_dir = ksym_perf_reader_kcore_dir(replay->reader),
+		.recorded_at = header->recorded_at,
+	};
+	struct ksym_user_facts user = {
+		.release = header->release,
+		.machine = header->machine,
+		.hostname = header->hostname,
+		.recorded_at = header->recorded_at,
+	};
+
+	replay->cache_entries = KSYM_MOST_CACHE_ENTRIES;
+	replay->sideband.first_loss = UINT64_MAX;
+	ksym_frames_init(&replay->frames, replay->symbol_opts->demangle);
+	ksym_nameless_image_init(&replay->unmapped, KSYM_REASON_UNMAPPED);
+	ksym_nameless_image_init(&replay->unrecorded, KSYM_REASON_LOST_RECORDS);
+	ksym_nameless_image_init(&replay->guest_user, KSYM_REASON_GUEST_USER);
+	pthread_mutex_init(&replay->made_up_comms_lock, NULL);
+
+	replay->workers = calloc(replay->jobs, sizeof(*replay->workers));
+	KSYM_TRY_ALLOC(replay->workers);
+	for (unsigned int i = 0; i < replay->jobs; i++) {
+		replay->workers[i].visible.number = i;
+		replay->workers[i].locator.replay = replay;
+		replay->workers[i].locator.worker = i;
+	}
+	KSYM_TRY(ksym_tracepoints_new(header, &replay->tracepoints));
+	KSYM_TRY(ksym_machines_init(&replay->machines, replay->symbol_opts, &kernel));
+	KSYM_TRY(ksym_user_images_new(replay->symbol_opts, &user, &replay->user_images));
+	/* No record ever names the idle task. */
+	return ksym_tasks_rename(&replay->tasks, 0, (struct ksym_task_id){ 0, 0 }, "swapper");
+}
+
+struct ksym_error *ksym_replay_new(struct ksym_perf_reader *reader,
+				   const struct ksym_symbol_opts *symbol_opts, unsigned int jobs,
+				   struct ksym_replay **out)
+{
+	KSYM_AUTO(ksym_replay_freep)
+	struct ksym_replay *replay = calloc(1, sizeof(*replay));
+
+	if (!replay) {
+		ksym_perf_reader_free(reader);
+		return ksym_error_nomem();
+	}
+	replay->reader = reader;
+	replay->header = ksym_perf_reader_header(reader);
+	replay->symbol_opts = symbol_opts;
+	replay->jobs = KSYM_MAX(jobs, 1U);
+	KSYM_TRY(set_up(replay));
+	*out = KSYM_TAKE(replay);
+	return NULL;
+}
+
+void ksym_replay_free(struct ksym_replay *replay)
+{
+	for (unsigned int i = 0; replay->workers && i < replay->jobs; i++) {
+		ksym_buf_free(&replay->workers[i].visible.text);
+		ksym_locator_free(&replay->workers[i].locator);
+		ksym_vec_free(&replay->workers[i].samples_by_leaf);
+	}
+	free(replay->workers);
+	ksym_vec_free(&replay->plans);
+	ksym_vec_free(&replay->marks);
+	ksym_strings_free(&replay->made_up_comms);
+	ksym_image_destroy(&replay->unmapped.image);
+	ksym_image_destroy(&replay->unrecorded.image);
+	ksym_image_destroy(&replay->guest_user.image);
+	ksym_vec_free(&replay->past_miss_stats);
+	ksym_frames_free(&replay->frames);
+	ksym_tasks_free(&replay->tasks);
+	if (replay->user_images)
+		ksym_user_images_free(replay->user_images);
+	ksym_machines_free(&replay->machines);
+	ksym_tracepoints_freep(&replay->tracepoints);
+	ksym_deferred_free(&replay->deferred);
+	ksym_sideband_free(&replay->sideband);
+	ksym_perf_reader_free(replay->reader);
+	free(replay);
+}
+
+const struct ksym_perf_header *ksym_replay_header(const struct ksym_replay *replay)
+{
+	return replay->header;
+}
+
+const struct ksym_symbol_opts *ksym_replay_symbol_opts(const struct ksym_replay *replay)
+{
+	return replay->symbol_opts;
+}
+
+const char *ksym_replay_path(const struct ksym_replay *replay)
+{
+	return ksym_perf_reader_name(replay->reader);
+}
+
+struct ksym_tracepoints *ksym_replay_tracepoints(const struct ksym_replay *replay)
+{
+	return replay->tracepoints;
+}
+
+unsigned int ksym_replay_jobs(const struct ksym_replay *replay)
+{
+	return replay->jobs;
+}
+
+struct ksym_error *ksym_replay_changed(const struct ksym_replay *replay)
+{
+	return ksym_error_new("%s: changed while it was being read", ksym_replay_path(replay));
+}
+
+static struct ksym_error *prepare_filter(struct ksym_pass *pass)
+{
+	const struct ksym_replay *replay = pass->replay;
+	const struct ksym_filter *filter = &pass->visitor->filter;
+	const char *path = ksym_replay_path(replay);
+	struct ksym_interval span = replay->sample_times;
+
+	span.first = KSYM_MIN(span.first, span.last);
+	KSYM_TRY(ksym_matcher_init(&pass->matcher, filter, span));
+	if (!replay->header->events.len)
+		return NULL;
+	if (filter->time && !ksym_perf_any_event_has(replay->header, PERF_SAMPLE_TIME))
+		return ksym_error_new("%s: --time needs time stamps; record with -T", path);
+	if (filter->cpus && !ksym_perf_any_event_has(replay->header, PERF_SAMPLE_CPU))
+		return ksym_error_new("%s: --cpu needs each sample's CPU; record with --sample-cpu",
+				      path);
+	if (pass->matcher.needs_span && !replay->first_pass_done)
+		return ksym_error_new("%s: --time in percent needs a file, not a pipe", path);
+	return NULL;
+}
+
+static struct ksym_error *run(struct ksym_pass *pass)
+{
+	struct ksym_replay *replay = pass->replay;
+
+	if (!replay->first_pass_done) {
+		if (replay->started)
+			return ksym_error_new("%s: can be read only once",
+					      ksym_replay_path(replay));
+		if (ksym_perf_reader_can_rewind(replay->reader))
+			KSYM_TRY(ksym_replay_first_pass(replay, pass->visitor));
+		replay->started = true;
+	}
+	KSYM_TRY(prepare_filter(pass));
+	if (!replay->first_pass_done)
+		return ksym_pass_pipe(pass);
+
+	KSYM_TRY(ksym_perf_reader_rewind(replay->reader));
+	KSYM_TRY(ksym_visit_between(pass));
+	if (pass->visitor->order == KSYM_ORDER_ANY && !replay->traits.reads_group)
+		return ksym_pass_unordered(pass);
+	return ksym_pass_ordered(pass);
+}
+
+static void reset_worker(struct ksym_pass_worker *worker, const struct ksym_visitor *visitor)
+{
+	worker->samples_by_leaf.len = 0;
+	worker->visible.text.len = 0;
+	worker->malformed = 0;
+	worker->locator.names = visitor->order != KSYM_ORDER_ANY;
+	worker->locator.merges_unmapped = visitor->merges_unmapped;
+	worker->locator.sees_no_repeats = false;
+	ksym_locator_forget(&worker->locator);
+}
+
+struct ksym_error *ksym_replay_run(struct ksym_replay *replay, const struct ksym_visitor *visitor)
+{
+	struct ksym_pass pass = { .replay = replay, .visitor = visitor };
+	struct ksym_error *err;
+
+	for (unsigned int i = 0; i < replay->jobs; i++)
+		reset_worker(&replay->workers[i], visitor);
+	err = run(&pass);
+	ksym_machines_wait(&replay->machines);
+	ksym_matcher_free(&pass.matcher);
+	return err;
+}
+
+struct ksym_error *ksym_replay_name_frames(struct ksym_replay *replay, size_t *count)
+{
+	KSYM_TRY(ksym_frames_name_all(&replay->frames, replay->jobs));
+	*count = replay->frames.by_id.len;
+	return NULL;
+}
+
+struct ksym_frame *ksym_replay_frame(const struct ksym_replay *replay, uint32_t id)
+{
+	return replay->frames.by_id.at[id];
+}
+
+struct ksym_error *ksym_replay_kernel(struct ksym_replay *replay, int32_t vmm_pid,
+				      struct ksym_kernel **out)
+{
+	static const struct ksym_visitor no_samples = { .order = KSYM_ORDER_ANY };
+	struct ksym_machine *machine;
+
+	if (!replay->started)
+		KSYM_TRY(ksym_perf_reader_can_rewind(replay->reader)
+				 ? ksym_replay_first_pass(replay, NULL)
+				 : ksym_replay_run(replay, &no_samples));
+	ksym_machines_wait(&replay->machines);
+	KSYM_TRY(ksym_machines_get(&replay->machines, vmm_pid, &machine));
+	*out = machine->kernel;
+	return NULL;
+}
+
+const int32_t *ksym_replay_guests(const struct ksym_replay *replay, size_t *count)
+{
+	*count = replay->machines.guest_pids.len;
+	return replay->machines.guest_pids.at;
+}
+
+struct ksym_image *const *ksym_replay_user_images(const struct ksym_replay *replay, size_t *count)
+{
+	return ksym_user_images_all(replay->user_images, count);
+}

@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A recording's machines, threads and maps over time. It applies every side-band record itself,
+ * so a command sees only located samples.
+ */
+#ifndef KSYM_REPLAY_REPLAY_H
+#define KSYM_REPLAY_REPLAY_H
+
+#include "base/buf.h"
+#include "kernel/kernel.h"
+#include "perfdata/reader.h"
+#include "replay/filter.h"
+#include "tracepoint/tracepoint.h"
+
+struct ksym_replay;
+
+/* Takes the reader over, also on failure. `jobs` is the most threads to use. */
+struct ksym_error *ksym_replay_new(struct ksym_perf_reader *reader,
+				   const struct ksym_symbol_opts *symbol_opts, unsigned int jobs,
+				   struct ksym_replay **out);
+void ksym_replay_free(struct ksym_replay *replay);
+KSYM_DEFINE_CLEANUP(struct ksym_replay, ksym_replay_free);
+
+const struct ksym_perf_header *ksym_replay_header(const struct ksym_replay *replay);
+const struct ksym_symbol_opts *ksym_replay_symbol_opts(const struct ksym_replay *replay);
+const char *ksym_replay_path(const struct ksym_replay *replay);
+struct ksym_tracepoints *ksym_replay_tracepoints(const struct ksym_replay *replay);
+unsigned int ksym_replay_jobs(const struct ksym_replay *replay);
+
+enum ksym_order {
+	/* On every worker at once, in no order. Frames come unnamed, to be named at the end. */
+	KSYM_ORDER_ANY,
+	/* On every worker at once, each with a run of samples. Text is emitted in time order. */
+	KSYM_ORDER_TEXT,
+	/* In time order, on the calling thread alone. */
+	KSYM_ORDER_SERIAL,
+};
+
+/* What tells two samples apart, besides their event and their frames. */
+enum ksym_sample_detail {
+	KSYM_BY_COMM = 1 << 0,
+	KSYM_BY_PID = 1 << 1,
+	KSYM_BY_TID = 1 << 2,
+	KSYM_BY_CPU = 1 << 3,
+};
+
+struct ksym_count {
+	uint64_t samples, period;
+};
+
+static inline void ksym_count_add(struct ksym_count *sum, struct ksym_count more)
+{
+	sum->samples += more.samples;
+	sum->period += more.period;
+}
+
+/* For a count that other threads add to as well. */
+static inline void ksym_count_add_shared(struct ksym_count *sum, struct ksym_count more)
+{
+	__atomic_fetch_add(&sum->samples, more.samples, __ATOMIC_RELAXED);
+	__atomic_fetch_add(&sum->period, more.period, __ATOMIC_RELAXED);
+}
+
+/* The thread that a visitor runs on. */
+struct ksym_worker {
+	unsigned int number;  /* below ksym_replay_jobs(), to index the visitor's own state by */
+	struct ksym_buf text; /* for `emit`, in the two ordered modes */
+	struct ksym_count *count; /* see the visitor's `counts` */
+};
+
+struct ksym_visitor {
+	enum ksym_order order;
+	struct ksym_filter filter;
+	unsigned int max_depth; /* the most frames of a call chain that are wanted; 0: none */
+	/* Frame-pointer walks pick up many stray words. This makes the unmapped ones one frame. */
+	bool merges_unmapped;
+	/*
+	 * For KSYM_ORDER_ANY: `sample` only counts, by event, frames and `counts_by`, and points
+	 * the worker's `count` at where it did. Samples that are alike may then be added there,
+	 * atomically and unseen.
+	 */
+	bool counts;
+	unsigned int counts_by; /* enum ksym_sample_detail */
+	void *context;
+
+	/* In the two ordered modes, the sample's frames are named. Only this one is required. */
+	struct ksym_error *(*sample)(void *context, struct ksym_worker *worker,
+				     const struct ksym_sample *sample);
+	/* A sample in the time and on a CPU that is wanted, which the rest of the filter drops. */
+	struct ksym_error *(*skipped)(void *context, struct ksym_worker *worker,
+				      const struct ksym_perf_sample *sample);
+	/* In the ordered modes: the kernel's other records, among the samples. */
+	struct ksym_error *(*sideband)(void *context, struct ksym_worker *worker,
+				       const struct ksym_perf_sideband *record, const char *comm);
+	struct ksym_error *(*emit)(void *context, const char *text, size_t size);
+	/*
+	 * While no worker runs: before the first sample, and from a pipe after each batch too. The
+	 * header is whole for the samples that follow. An error ends the replay.
+	 */
+	struct ksym_error *(*between)(void *context);
+	/* From a pipe, while no worker runs: the next read may block. An error ends the replay. */
+	struct ksym_error *(*wait)(void *context);
+	/* Now and then, from one thread at a time. Only the ratio counts; a pipe has none. */
+	void (*progress)(void *context, uint64_t done, uint64_t total);
+};
+
+#define KSYM_WHOLE_CHAIN UINT32_MAX
+
+/* Gives the visitor every sample that its filter wants. A pipe can be replayed only once. */
+struct ksym_error *ksym_replay_run(struct ksym_replay *replay, const struct ksym_visitor *visitor);
+
+/* Names every frame so far, on every core, and returns how many frames there are. */
+struct ksym_error *ksym_replay_name_frames(struct ksym_replay *replay, size_t *count);
+/* While no worker runs. */
+struct ksym_frame *ksym_replay_frame(const struct ksym_replay *replay, uint32_t id);
+
+/* From a visitor: the named frame for another address of this sample, such as a call site. */
+struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct ksym_sample *sample,
+				      enum ksym_mode mode, uint64_t address, bool is_caller,
+				      struct ksym_frame **out);
+/* From a visitor: appends a tracepoint's text, with its addresses named by the recorded kernel. */
+struct ksym_error *ksym_worker_print_trace(struct ksym_worker *worker,
+					   const struct ksym_sample *sample,
+					   struct ksym_tracepoint *tracepoint,
+					   struct ksym_buf *out);
+
+/* The host's kernel (`vmm_pid` -1) or a guest's, settled. Reads the whole recording if need be. */
+struct ksym_error *ksym_replay_kernel(struct ksym_replay *replay, int32_t vmm_pid,
+				      struct ksym_kernel **out);
+/* The VMM pids of the guests seen so far, in rising order. */
+const int32_t *ksym_replay_guests(const struct ksym_replay *replay, size_t *count);
+/* The images of user code seen so far, in the order of their first maps. */
+struct ksym_image *const *ksym_replay_user_images(const struct ksym_replay *replay, size_t *count);
+
+struct ksym_totals {
+	uint64_t samples;      /* that the last replay gave its visitor */
+	uint64_t lost_samples; /* by the LOST and LOST_SAMPLES records */
+	uint64_t lost_chunks;  /* the number of LOST records */
+	uint64_t malformed;    /* records that could not be decoded */
+};
+
+struct ksym_totals ksym_replay_totals(const struct ksym_replay *replay);
+
+/* The samples of the last replay whose own address lay in one image and has one reason. */
+struct ksym_miss_stat {
+	struct ksym_image *image;
+	enum ksym_mode mode;
+	enum ksym_reason reason; /* KSYM_REASON_NONE for those with a name */
+	uint64_t samples;
+	enum ksym_trust trust; /* of the image's symbols; KSYM_TRUST_NONE if it has none */
+};
+
+KSYM_DEFINE_VEC(ksym_miss_stats, struct ksym_miss_stat);
+
+/* While no worker runs. The most samples come first; the caller frees the vector. */
+struct ksym_error *ksym_replay_miss_stats(struct ksym_replay *replay, struct ksym_miss_stats *out);
+
+#endif

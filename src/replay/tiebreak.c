@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+#include "replay/tiebreak.h"
+
+enum {
+	STEPS_BEFORE_SEARCH = 8
+};
+
+size_t ksym_tiebreak_seek(const struct ksym_tiebreak *tiebreak, uint64_t time, size_t guess)
+{
+	if (!time)
+		return 0;
+	if (guess && guess <= tiebreak->len && tiebreak->at[guess - 1].time < time) {
+		for (size_t at = guess; at < guess + STEPS_BEFORE_SEARCH; at++) {
+			if (at == tiebreak->len || tiebreak->at[at].time >= time)
+				return at;
+		}
+	}
+	return ksym_upper_bound_keyed(tiebreak->at, tiebreak->len, sizeof(*tiebreak->at), time - 1);
+}
+
+bool ksym_tiebreak_add(struct ksym_tiebreak *tiebreak, struct ksym_stamp stamp)
+{
+	size_t at = ksym_tiebreak_seek(tiebreak, stamp.time, tiebreak->len);
+
+	if (at < tiebreak->len && tiebreak->at[at].time == stamp.time)
+		return true;
+	if (!ksym_vec_reserve(tiebreak, tiebreak->len + 1))
+		return false;
+	memmove(tiebreak->at + at + 1, tiebreak->at + at, (tiebreak->len++ - at) * sizeof(stamp));
+	tiebreak->at[at] = stamp;
+	return true;
+}
+
+void ksym_tiebreak_forget_before(struct ksym_tiebreak *tiebreak, uint64_t time)
+{
+	size_t count = ksym_tiebreak_seek(tiebreak, time, tiebreak->len);
+
+	tiebreak->len -= count;
+	if (count)
+		memmove(tiebreak->at, tiebreak->at + count, tiebreak->len * sizeof(*tiebreak->at));
+}

@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+#include "replay/pass.h"
+
+bool ksym_visit_decode(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
+		       const struct ksym_perf_record *record, struct ksym_sample *sample)
+{
+	bool decoded = ksym_perf_sample_decode(pass->replay->header, record, &sample->fields);
+
+	worker->malformed += !decoded;
+	return decoded;
+}
+
+bool ksym_visit_wants_place(const struct ksym_matcher *matcher, uint16_t misc, int32_t cpu)
+{
+	enum ksym_mode mode = ksym_mode_of(misc);
+	bool is_guest = mode == KSYM_MODE_GUEST_KERNEL || mode == KSYM_MODE_GUEST_USER;
+
+	return !(is_guest ? matcher->no_guest : matcher->no_host) &&
+	       ksym_intervals_want(&matcher->cpus, (uint32_t)cpu);
+}
+
+static bool is_in_view(const struct ksym_matcher *matcher, uint16_t misc, uint64_t time,
+		       int32_t cpu)
+{
+	return ksym_visit_wants_place(matcher, misc, cpu) &&
+	       ksym_intervals_want(&matcher->times, time);
+}
+
+static struct ksym_error *count_leaf(struct ksym_pass_worker *worker, uint32_t id)
+{
+	__auto_type counts = &worker->samples_by_leaf;
+
+	if (unlikely(id >= counts->len)) {
+		KSYM_TRY_ALLOC(ksym_vec_reserve(counts, (size_t)id + 1));
+		memset(counts->at + counts->len, 0, (id + 1 - counts->len) * sizeof(*counts->at));
+		counts->len = (size_t)id + 1;
+	}
+	counts->at[id]++;
+	return NULL;
+}
+
+static struct ksym_error *skip(const struct ksym_visitor *visitor, struct ksym_pass_worker *worker,
+			       const struct ksym_sample *sample)
+{
+	return visitor->skipped
+		       ? visitor->skipped(visitor->context, &worker->visible, &sample->fields)
+		       : NULL;
+}
+
+struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
+				     struct ksym_sample *sample, uint64_t sort_time)
+{
+	const struct ksym_perf_sample *fields = &sample->fields;
+	const struct ksym_visitor *visitor = pass->visitor;
+
+	if (!visitor->sample ||
+	    !is_in_view(&pass->matcher, fields->misc, fields->time, fields->cpu))
+		return NULL;
+	KSYM_TRY(ksym_locator_comm(&worker->locator, fields->tid, sort_time, &sample->comm));
+	if (!ksym_matcher_wants_task(&pass->matcher, fields->pid, fields->tid, sample->comm))
+		return skip(visitor, worker, sample);
+
+	KSYM_TRY(ksym_locator_leaf(&worker->locator, sample, sort_time));
+	if (ksym_matcher_asks_for_code(&pass->matcher)) {
+		KSYM_TRY(ksym_frames_name(&pass->replay->frames, sample->leaf));
+		if (!ksym_matcher_wants_code(&pass->matcher, sample->leaf))
+			return skip(visitor, worker, sample);
+	}
+	ksym_prefetch(sample->leaf, 0, sizeof(*sample->leaf) + 63);
+
+	sample->frames = NULL;
+	sample->depth = 0;
+	sample->cut = false;
+	if (visitor->max_depth)
+		KSYM_TRY(ksym_locator_chain(&worker->locator, sample, visitor->max_depth));
+	KSYM_TRY(count_leaf(worker, sample->leaf->id));
+	return visitor->sample(visitor->context, &worker->visible, sample);
+}
+
+struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,
+				       struct ksym_pass_worker *worker,
+				       const struct ksym_perf_record *record, uint64_t sort_time)
+{
+	const struct ksym_visitor *visitor = pass->visitor;
+	struct ksym_perf_sideband sideband;
+	const char *comm;
+
+	if (!ksym_perf_sideband_decode(pass->replay->header, record, &sideband) ||
+	    (sideband.time && !is_in_view(&pass->matcher, 0, sideband.time, sideband.cpu)))
+		return NULL;
+	KSYM_TRY(ksym_locator_comm(&worker->locator, sideband.tid, sort_time, &comm));
+	if (!ksym_matcher_wants_task(&pass->matcher, sideband.pid, sideband.tid, comm))
+		return NULL;
+	return visitor->sideband(visitor->context, &worker->visible, &sideband, comm);
+}
+
+struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct ksym_sample *sample,
+				      enum ksym_mode mode, uint64_t address, bool is_caller,
+				      struct ksym_frame **out)
+{
+	struct ksym_locator *locator =
+		&container_of(worker, struct ksym_pass_worker, visible)->locator;
+
+	KSYM_TRY(ksym_locator_frame(locator, sample, mode, address, is_caller, out));
+	return ksym_frames_name(&locator->replay->frames, *out);
+}
+
+struct traced {
+	struct ksym_worker *worker;
+	const struct ksym_sample *sample;
+};
+
+static struct ksym_error *name_traced(void *context, uint64_t address, const char **symbol,
+				      uint64_t *offset)
+{
+	const struct traced *traced = context;
+	struct ksym_frame *frame;
+
+	KSYM_TRY(ksym_worker_locate(traced->worker, traced->sample, KSYM_MODE_KERNEL, address,
+				    false, &frame));
+	*symbol = frame->name;
+	*offset = frame->answer.offset;
+	return NULL;
+}
+
+struct ksym_error *ksym_worker_print_trace(struct ksym_worker *worker,
+					   const struct ksym_sample *sample,
+					   struct ksym_tracepoint *tracepoint, struct ksym_buf *out)
+{
+	struct traced traced = { worker, sample };
+	struct ksym_trace_namer namer = { name_traced, &traced };
+
+	return ksym_tracepoint_print(tracepoint, sample->fields.raw, &namer, out);
+}
+
+void ksym_visit_progress(const struct ksym_pass *pass, size_t chunks_read)
+{
+	const struct ksym_visitor *visitor = pass->visitor;
+	uint64_t chunks = pass->replay->plans.len;
+
+	if (visitor->progress)
+		visitor->progress(visitor->context,
+				  chunks + (uint64_t)chunks_read * (KSYM_PROGRESS_PARTS - 1),
+				  chunks * KSYM_PROGRESS_PARTS);
+}
+
+struct ksym_error *ksym_visit_between(const struct ksym_pass *pass)
+{
+	return pass->visitor->between ? pass->visitor->between(pass->visitor->context) : NULL;
+}

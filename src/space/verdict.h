@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/* What was decided about each file that might have named some code. */
+#ifndef KSYM_SPACE_VERDICT_H
+#define KSYM_SPACE_VERDICT_H
+
+#include "base/vec.h"
+#include "ksym.h"
+
+struct ksym_verdict {
+	const char *kind; /* "kallsyms", "vmlinux", "module", "elf", "snapshot", ... */
+	const char *path;
+	enum ksym_trust trust; /* KSYM_TRUST_NONE: missing or unreadable */
+	bool used;
+	const char *why; /* one clause, with both sides' values where they differ */
+};
+
+KSYM_DEFINE_VEC(ksym_verdicts, struct ksym_verdict);
+
+static inline const char *ksym_trust_name(enum ksym_trust trust)
+{
+	static const char *const names[] = { "unusable", "rejected", "unrefuted", "verified" };
+
+	return names[trust];
+}
+
+#endif

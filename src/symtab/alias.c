@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: MIT
+#include "symtab/alias.h"
+
+/* Most names differ within three letters, sooner than a call of strncmp() could start. */
+static size_t common_length(const char *name, const char *word)
+{
+	size_t len = 0;
+
+	while (word[len] && name[len] == word[len])
+		len++;
+	return len;
+}
+
+static bool starts_with_any(const char *name, const char *const *prefixes)
+{
+	while (*prefixes && (*prefixes)[common_length(name, *prefixes)])
+		prefixes++;
+	return *prefixes;
+}
+
+static bool is_any(const char *name, const char *const *names)
+{
+	for (; *names; names++) {
+		size_t len = common_length(name, *names);
+
+		if (name[len] == (*names)[len])
+			return true;
+	}
+	return false;
+}
+
+bool ksym_name_is_section_bound(const char *name)
+{
+	static const char *const names[] = {
+		"_text",      "_stext",	    "_etext",	  "__etext",	"etext",
+		"_sinittext", "_einittext", "_sexittext", "_eexittext", "_sdata",
+		"_edata",     "_end",	    NULL,
+	};
+	static const char *const prefixes[] = { "__start_", "__stop_", "__end_", NULL };
+
+	if (is_any(name, names) || starts_with_any(name, prefixes))
+		return true;
+	return ksym_starts_with(name, "__") &&
+	       (ksym_ends_with(name, "_start") || ksym_ends_with(name, "_end") ||
+		ksym_ends_with(name, "_begin"));
+}
+
+/* Names that the kernel's build adds beside the one that the programmer wrote. */
+static bool is_generated(const char *name)
+{
+	static const char *const names[] = { "init_module", "cleanup_module", NULL };
+	static const char *const prefixes[] = {
+		"__pi_", "__pfx_", "__cfi_", "__efistub_", "__ia32_", "SyS", "compat_SyS", NULL,
+	};
+
+	return is_any(name, names) || starts_with_any(name, prefixes);
+}
+
+/* Faults, the gravest in the highest bit. From the size down, the order is perf's. */
+static unsigned int demerits(const struct ksym_symbol *symbol)
+{
+	bool sized = symbol->flags & KSYM_SYMBOL_SIZED;
+	const bool faults[] = {
+		symbol->flags & KSYM_SYMBOL_DATA,
+		!sized && ksym_name_is_section_bound(symbol->name),
+		!sized,
+		!(symbol->flags & KSYM_SYMBOL_FUNCTION),
+		is_generated(symbol->name),
+		symbol->flags & KSYM_SYMBOL_WEAK,
+		!(symbol->flags & KSYM_SYMBOL_GLOBAL),
+	};
+	unsigned int bits = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
+		bits = bits << 1 | faults[i];
+	return bits;
+}
+
+int ksym_alias_compare(const struct ksym_symbol *a, const struct ksym_symbol *b)
+{
+	unsigned int a_demerits = demerits(a), b_demerits = demerits(b);
+	size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
+	size_t a_len = strlen(a->name), b_len = strlen(b->name);
+
+	if (a_demerits != b_demerits)
+		return KSYM_COMPARE(a_demerits, b_demerits);
+	if (a_underscores != b_underscores)
+		return KSYM_COMPARE(a_underscores, b_underscores);
+	if (a_len != b_len)
+		return KSYM_COMPARE(b_len, a_len);
+	return strcmp(a->name, b->name) ?: KSYM_COMPARE(b->size, a->size);
+}

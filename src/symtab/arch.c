@@ -1,0 +1,118 @@
+// SPDX-License-Identifier: MIT
+#include "symtab/arch.h"
+
+#include <elf.h>
+
+#define ALL_BITS UINT64_MAX
+#define SMALLEST_PAGE 0x1000
+
+static const char *const arm_stubs[] = { ".plt", ".init.plt", NULL };
+static const char *const arm64_stubs[] = { ".plt", ".init.plt", ".text.ftrace_trampoline",
+					   ".init.text.ftrace_trampoline", NULL };
+static const char *const ppc64_stubs[] = { ".stubs", NULL };
+static const char *const riscv_stubs[] = { ".plt", NULL };
+
+static const struct known_arch {
+	struct ksym_arch arch;
+	const char *unames[5]; /* prefixes of what uname says */
+} known[] = {
+	{ { .name = "x86-64",
+	    .elf_machine = EM_X86_64,
+	    .address_bits = 64,
+	    .code_address_mask = ALL_BITS,
+	    .kaslr_alignment = 0x200000,
+	    .replays_layout = true },
+	  { "x86_64", "x86-64", "amd64" } },
+	{ { .name = "i386",
+	    .elf_machine = EM_386,
+	    .address_bits = 32,
+	    .code_address_mask = ALL_BITS,
+	    .kaslr_alignment = SMALLEST_PAGE,
+	    .replays_layout = true },
+	  { "i386", "i486", "i586", "i686" } },
+	/* Before arm, whose prefix would match too. */
+	{ { .name = "arm64",
+	    .elf_machine = EM_AARCH64,
+	    .address_bits = 64,
+	    .code_address_mask = ALL_BITS,
+	    .kaslr_alignment = SMALLEST_PAGE,
+	    .replays_layout = true,
+	    .stub_sections = arm64_stubs },
+	  { "aarch64", "arm64" } },
+	{ { .name = "arm",
+	    .elf_machine = EM_ARM,
+	    .address_bits = 32,
+	    .code_address_mask = ~UINT64_C(1), /* bit 0 only selects Thumb */
+	    .kaslr_alignment = SMALLEST_PAGE,
+	    .replays_layout = true,
+	    .stub_sections = arm_stubs },
+	  { "arm" } },
+	{ { .name = "ppc64",
+	    .elf_machine = EM_PPC64,
+	    .address_bits = 64,
+	    .code_address_mask = ALL_BITS,
+	    .kaslr_alignment = SMALLEST_PAGE,
+	    .replays_layout = true,
+	    .keeps_init_text = true,
+	    .stub_sections = ppc64_stubs },
+	  { "ppc64" } },
+	{ { .name = "s390x",
+	    .elf_machine = EM_S390,
+	    .address_bits = 64,
+	    .code_address_mask = ALL_BITS,
+	    .kaslr_alignment = SMALLEST_PAGE,
+	    .replays_layout = true,
+	    .stubs_come_first = true },
+	  { "s390x" } },
+	{ { .name = "riscv64",
+	    .elf_machine = EM_RISCV,
+	    .address_bits = 64,
+	    .code_address_mask = ALL_BITS,
+	    .kaslr_alignment = SMALLEST_PAGE,
+	    .stub_sections = riscv_stubs },
+	  { "riscv64" } },
+};
+
+static const struct ksym_arch unknown_64 = {
+	.name = "unknown",
+	.elf_machine = EM_NONE,
+	.address_bits = 64,
+	.code_address_mask = ALL_BITS,
+	.kaslr_alignment = SMALLEST_PAGE,
+};
+
+static const struct ksym_arch unknown_32 = {
+	.name = "unknown",
+	.elf_machine = EM_NONE,
+	.address_bits = 32,
+	.code_address_mask = ALL_BITS,
+	.kaslr_alignment = SMALLEST_PAGE,
+};
+
+const struct ksym_arch *ksym_arch_from_uname(const char *machine)
+{
+	for (size_t i = 0; machine && i < ARRAY_SIZE(known); i++)
+		for (const char *const *prefix = known[i].unames; *prefix; prefix++)
+			if (ksym_starts_with(machine, *prefix))
+				return &known[i].arch;
+	return &unknown_64;
+}
+
+const struct ksym_arch *ksym_arch_from_elf(uint16_t machine, bool is_64)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
+		const struct ksym_arch *arch = &known[i].arch;
+
+		if (arch->elf_machine == machine && (arch->address_bits == 64) == is_64)
+			return arch;
+	}
+	return is_64 ? &unknown_64 : &unknown_32;
+}
+
+bool ksym_arch_is_stub_section(const struct ksym_arch *arch, const char *name)
+{
+	for (const char *const *stub = arch->stub_sections; stub && *stub; stub++)
+		if (ksym_streq(name, *stub))
+			return true;
+	return false;
+}

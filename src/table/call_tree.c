@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+#include "table/call_tree.h"
+
+#include "table/paths.h"
+
+/* Most forks are narrow, and a pass for each child beats a sort. Wider ones are sorted. */
+enum {
+	MOST_PASSES = 8
+};
+
+struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree, const struct ksym_row *row)
+{
+	struct ksym_branch *root = &tree->root;
+
+	*tree = (struct ksym_call_tree){ .root.cursor_count = row->starts.len };
+	if (!row->starts.len)
+		return NULL;
+	root->cursors = ksym_arena_copy(&tree->arena, row->starts.at,
+					row->starts.len * sizeof(*root->cursors));
+	KSYM_TRY_ALLOC(root->cursors);
+
+	ksym_vec_for_each(cursor, &row->starts) {
+		root->all.samples += cursor->path->samples;
+		root->all.period += cursor->path->period;
+	}
+	return NULL;
+}
+
+void ksym_call_tree_free(struct ksym_call_tree *tree)
+{
+	ksym_arena_free(&tree->arena);
+}
+
+/* NULL where the chain ends. */
+static const struct ksym_value *next_label(const struct ksym_path_cursor *cursor)
+{
+	return cursor->next < cursor->path->depth ? cursor->path->steps[cursor->next]->label : NULL;
+}
+
+/* Only to bring equal labels together: the children are ordered by content afterwards. */
+static int compare_cursors(const void *a, const void *b)
+{
+	return KSYM_COMPARE((uintptr_t)next_label(a), (uintptr_t)next_label(b));
+}
+
+/* Makes runs of the cursors with equal labels, and returns how many runs there are. */
+static size_t group_cursors(struct ksym_path_cursor *cursors, size_t count)
+{
+	size_t done = 0, runs = 0;
+
+	for (; done < count && runs < MOST_PASSES; runs++) {
+		const struct ksym_value *label = next_label(&cursors[done++]);
+
+		for (size_t i = done; i < count; i++) {
+			struct ksym_path_cursor cursor = cursors[i];
+
+			if (next_label(&cursor) == label) {
+				cursors[i] = cursors[done];
+				cursors[done++] = cursor;
+			}
+		}
+	}
+
+	ksym_sort(cursors + done, count - done, sizeof(*cursors), compare_cursors);
+	for (size_t i = done; i < count; i++)
+		runs += i == done || next_label(&cursors[i]) != next_label(&cursors[i - 1]);
+	return runs;
+}
+
+static int compare_branches(const void *left, const void *right)
+{
+	const struct ksym_branch *a = left, *b = right;
+
+	return KSYM_COMPARE(b->all.period, a->all.period) ?: ksym_value_compare(a->label, b->label);
+}
+
+struct ksym_error *ksym_call_tree_expand(struct ksym_call_tree *tree, struct ksym_branch *branch)
+{
+	struct ksym_branch *child = NULL;
+	size_t runs;
+
+	if (branch->expanded || !branch->cursor_count)
+		return NULL;
+	runs = group_cursors(branch->cursors, branch->cursor_count);
+	branch->children = ksym_arena_alloc(&tree->arena, runs * sizeof(*child));
+	KSYM_TRY_ALLOC(branch->children);
+
+	for (size_t i = 0; i < branch->cursor_count; i++) {
+		struct ksym_path_cursor *cursor = &branch->cursors[i];
+		const struct ksym_value *label = next_label(cursor);
+		struct ksym_count *sum = &branch->own;
+
+		if (label && (!child || child->label != label)) {
+			child = &branch->children[branch->child_count++];
+			*child = (struct ksym_branch){ label,
+						       cursor->path->steps[cursor->next]->frame,
+						       branch, .cursors = cursor };
+		}
+		if (label) {
+			child->cursor_count++;
+			cursor->next++;
+			sum = &child->all;
+		}
+		sum->samples += cursor->path->samples;
+		sum->period += cursor->path->period;
+	}
+
+	ksym_sort(branch->children, branch->child_count, sizeof(*child), compare_branches);
+	branch->expanded = true;
+	return NULL;
+}

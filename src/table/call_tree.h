@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: MIT */
+/* A row's call tree. A branch is worked out only when it is expanded. */
+#ifndef KSYM_TABLE_CALL_TREE_H
+#define KSYM_TABLE_CALL_TREE_H
+
+#include "table/rows.h"
+
+/* One function, as it is reached through those above it. */
+struct ksym_branch {
+	const struct ksym_value *label; /* NULL for the root, which stands for the row */
+	const struct ksym_frame *frame; /* any one of its frames; NULL for the root and "[cut]" */
+	struct ksym_branch *parent;
+	struct ksym_count all; /* of the chains that pass through it */
+
+	/* Valid once it is expanded. */
+	struct ksym_count own;	      /* of the chains that end in it */
+	struct ksym_branch *children; /* the heaviest first */
+	uint32_t child_count;
+	bool expanded;
+
+	struct ksym_path_cursor *cursors;
+	size_t cursor_count;
+};
+
+/* The table outlives it, and it must not move. Threads may grow a tree each, of one table. */
+struct ksym_call_tree {
+	struct ksym_branch root;
+	struct ksym_arena arena;
+};
+
+/* The view has a call graph. Call ksym_call_tree_free() after a failure too. */
+struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree, const struct ksym_row *row);
+struct ksym_error *ksym_call_tree_expand(struct ksym_call_tree *tree, struct ksym_branch *branch);
+void ksym_call_tree_free(struct ksym_call_tree *tree);
+
+/* All chains go on from it to one function, so the two are shown without a fork. */
+static inline bool ksym_branch_runs_on(const struct ksym_branch *branch)
+{
+	return branch->child_count == 1 && !branch->own.samples;
+}
+
+static inline bool ksym_row_has_tree(const struct ksym_row *row)
+{
+	return row->starts.len;
+}
+
+#endif

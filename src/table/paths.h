@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A profile's stacks, reduced to what a view tells apart. Stacks that differ only in addresses
+ * within the same functions become one path, which leaves far less for rows and trees to walk.
+ */
+#ifndef KSYM_TABLE_PATHS_H
+#define KSYM_TABLE_PATHS_H
+
+#include "table/partition.h"
+
+/* The values of either the frame keys or the sample keys; the others are NULL. */
+struct ksym_tuple {
+	uint32_t id;
+	const struct ksym_value *values[];
+};
+
+/* All frames that have the same keys and the same label in a call tree. */
+struct ksym_step {
+	const struct ksym_tuple *place; /* NULL: it has no row */
+	const struct ksym_value *label; /* NULL without call graphs */
+	const struct ksym_frame *frame; /* any one of them; NULL for the mark of a cut stack */
+};
+
+struct ksym_path {
+	uint64_t samples, period;
+	/* What follows is its identity. */
+	const struct ksym_tuple *context;
+	const struct ksym_step *leaf;
+	uint32_t event; /* counts from the first of the table's range */
+	uint16_t mode;
+	uint16_t unused;
+	uint64_t depth;
+	const struct ksym_step *steps[]; /* in the order of the call graph */
+};
+
+KSYM_DEFINE_VEC(ksym_call_paths, struct ksym_path *);
+
+/* The stacks are of the table's events. Adds to its totals; the paths' memory is the table's. */
+struct ksym_error *ksym_paths_find(struct ksym_rows *rows, const struct ksym_stack_list *stacks,
+				   size_t frame_count, const struct ksym_zoom *zoom,
+				   struct ksym_call_paths *out);
+
+#endif

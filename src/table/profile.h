@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/* A recording's samples, counted by distinct stack. Tables, trees and exports are made from it. */
+#ifndef KSYM_TABLE_PROFILE_H
+#define KSYM_TABLE_PROFILE_H
+
+#include "replay/replay.h"
+
+/* Samples that are alike in all that was asked for. The rest is NULL or -1. Frames are named. */
+struct ksym_stack {
+	union {
+		struct ksym_count count;
+		struct {
+			uint64_t samples, period;
+		};
+	};
+	const char *comm;
+	const char *label;
+	const struct ksym_frame *leaf;
+	uint32_t event; /* an index into the header's events */
+	int32_t pid, tid, cpu;
+	bool cut;
+	uint32_t depth; /* 0 without a call chain; then `leaf` is the only frame */
+	const struct ksym_frame *frames[]; /* from the leaf outwards */
+};
+
+/* For a walk over a list of stacks that looks at their frames' ids, on reaching `*stack`. */
+static inline void ksym_stacks_prefetch(struct ksym_stack *const *stack,
+					struct ksym_stack *const *end)
+{
+	enum {
+		DISTANCE = 4
+	};
+
+	if (end - stack <= 2L * DISTANCE)
+		return;
+	for (uintptr_t at = 0; at < 4 * 64; at += 64)
+		__builtin_prefetch((const void *)((uintptr_t)stack[2 * DISTANCE] + at));
+	__builtin_prefetch(&stack[DISTANCE]->leaf->id);
+	for (uint32_t i = 0; i < stack[DISTANCE]->depth; i++)
+		__builtin_prefetch(&stack[DISTANCE]->frames[i]->id);
+}
+
+struct ksym_profile_opts {
+	unsigned int details;	/* enum ksym_sample_detail */
+	unsigned int max_depth; /* as in struct ksym_visitor, like the next two */
+	bool merges_unmapped;
+	struct ksym_filter filter;
+	void *context;
+	/* Optional: text that also tells samples apart, such as a tracepoint's fields. */
+	struct ksym_error *(*label)(void *context, struct ksym_worker *worker,
+				    const struct ksym_sample *sample, struct ksym_buf *out);
+	void (*progress)(void *context, uint64_t done, uint64_t total);
+};
+
+/* The timeline outlives it. */
+struct ksym_profile {
+	struct ksym_replay *replay;
+	/* Each distinct stack once: by event, then in an order that depends on timing. */
+	KSYM_VEC(struct ksym_stack *) stacks;
+	KSYM_VEC(struct ksym_count) totals;  /* by event */
+	KSYM_VEC(struct ksym_count) skipped; /* by event: dropped for their thread or code */
+	size_t frame_count;		     /* every frame's id is below it */
+	KSYM_VEC(struct ksym_arena) memory;
+};
+
+struct ksym_error *ksym_profile_collect(struct ksym_replay *replay,
+					const struct ksym_profile_opts *opts,
+					struct ksym_profile **out);
+void ksym_profile_free(struct ksym_profile *profile);
+KSYM_DEFINE_CLEANUP(struct ksym_profile, ksym_profile_free);
+
+#endif

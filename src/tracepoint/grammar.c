@@ -1,0 +1,441 @@
+// SPDX-License-Identifier: MIT
+#include "tracepoint/grammar.h"
+
+#include <ctype.h>
+
+/* The library's parser goes a level deeper for each parenthesis, and each operator of a chain. */
+enum {
+	DEEPEST_NESTING = 256
+};
+
+struct scanner {
+	const char *at, *end; /* `at` is never at a blank */
+	const struct ksym_trace_fields *fields;
+	struct ksym_buf *out;
+	const char *copied; /* `out` has what precedes this */
+	unsigned int long_size, depth;
+	bool in_table; /* only constants may follow */
+};
+
+/* Their arguments: an expression, a string, a dynamic field, or the rest as a table. */
+static const struct {
+	const char *name, *arguments;
+} helpers[] = {
+	{ "__print_flags", "est" },
+	{ "__print_symbolic", "et" },
+	{ "__print_hex", "ee" },
+	{ "__print_hex_str", "ee" },
+	{ "__print_array", "eee" },
+	{ "__builtin_expect", "ee" },
+	{ "__get_str", "d" },
+	{ "__get_rel_str", "d" },
+	{ "__get_bitmask", "d" },
+	{ "__get_rel_bitmask", "d" },
+	{ "__get_cpumask", "d" },
+	{ "__get_rel_cpumask", "d" },
+	{ "__get_dynamic_array", "d" },
+	{ "__get_rel_dynamic_array", "d" },
+	{ "__get_dynamic_array_len", "d" },
+	{ "__get_rel_dynamic_array_len", "d" },
+};
+
+static bool take_expression(struct scanner *in);
+
+static void advance(struct scanner *in, size_t len)
+{
+	for (in->at += len; in->at < in->end && *in->at == ' ';)
+		in->at++;
+}
+
+static bool sees(const struct scanner *in, const char *text)
+{
+	size_t len = strlen(text);
+
+	return (size_t)(in->end - in->at) >= len && memcmp(in->at, text, len) == 0;
+}
+
+static bool take(struct scanner *in, const char *text)
+{
+	bool seen = sees(in, text);
+
+	if (seen)
+		advance(in, strlen(text));
+	return seen;
+}
+
+static size_t word_length(const struct scanner *in)
+{
+	size_t len = 0;
+
+	while (in->at + len < in->end && ksym_trace_is_word_char(in->at[len]))
+		len++;
+	return len;
+}
+
+static bool take_word(struct scanner *in, const char *word)
+{
+	return word_length(in) == strlen(word) && take(in, word);
+}
+
+/* Words that mean something to the library are no names of types or constants. */
+static bool take_plain_word(struct scanner *in)
+{
+	size_t len = word_length(in);
+
+	if (!len || sees(in, "REC") || sees(in, "sizeof") || sees(in, "__get_") ||
+	    sees(in, "__print_") || sees(in, "__builtin_"))
+		return false;
+	advance(in, len);
+	return true;
+}
+
+static const struct ksym_trace_field *take_field(struct scanner *in)
+{
+	ksym_vec_for_each(field, in->fields) {
+		if (take_word(in, field->name))
+			return field;
+	}
+	return NULL;
+}
+
+/* `at` follows a '%'. A width from the sample, or a long one, could ask for gigabytes of blanks. */
+static bool is_modest_conversion(const char *at, const char *end)
+{
+	size_t len = 0;
+
+	while (at + len < end && strchr("0123456789#-+ .*hlzZL", at[len]))
+		len++;
+	if (memchr(at, '*', len))
+		return end - at >= 3 && memcmp(at, ".*s", 3) == 0;
+	for (size_t i = 0, digits = 0; i < len; i++) {
+		digits = isdigit((unsigned char)at[i]) ? digits + 1 : 0;
+		if (digits > 3)
+			return false;
+	}
+	return len < 10;
+}
+
+static bool take_quoted(struct scanner *in, char quote)
+{
+	if (in->at == in->end || *in->at != quote)
+		return false;
+	for (const char *at = in->at + 1; at < in->end; at += 1 + (*at == '\\')) {
+		if (*at == quote) {
+			advance(in, (size_t)(at + 1 - in->at));
+			return true;
+		}
+		if (*at == '%' && !is_modest_conversion(at + 1, in->end))
+			break;
+	}
+	return false;
+}
+
+static bool take_strings(struct scanner *in)
+{
+	bool taken = false;
+
+	while (take_quoted(in, '"'))
+		taken = true;
+	return taken;
+}
+
+/*
+ * The library reads every field as unsigned, where C widens a signed char or short to an int. That
+ * is spelt out only for a whole operand, since the library regroups those of other operators.
+ */
+static bool take_narrow_field(struct scanner *in)
+{
+	struct scanner ahead = *in;
+	const struct ksym_trace_field *field = take(&ahead, "REC->") ? take_field(&ahead) : NULL;
+	unsigned int sign;
+
+	if (!field || !field->is_signed || (field->size != 1 && field->size != 2) ||
+	    strchr(field->declaration, '[') || (ahead.at < ahead.end && !strchr(",:)", *ahead.at)))
+		return false;
+
+	sign = 1U << (8 * field->size - 1);
+	ksym_buf_printf(in->out, "%.*s(((REC->%s + %u) & %u) - %u)", (int)(in->at - in->copied),
+			in->copied, field->name, sign, 2 * sign - 1, sign);
+	in->at = in->copied = ahead.at;
+	return true;
+}
+
+static bool take_table(struct scanner *in)
+{
+	bool sound;
+
+	in->in_table = true;
+	do {
+		sound = take(in, "{") && take_expression(in) && take(in, ",") &&
+			(take_strings(in) || take_expression(in)) && take(in, "}");
+	} while (sound && take(in, ","));
+	in->in_table = false;
+	return sound;
+}
+
+static bool take_argument(struct scanner *in, char kind)
+{
+	const struct ksym_trace_field *field;
+
+	switch (kind) {
+	case 'e':
+		return take_expression(in);
+	case 's':
+		return take_strings(in);
+	case 't':
+		return take_table(in);
+	default:
+		field = take_field(in);
+		return field && field->place != KSYM_TRACE_INLINE;
+	}
+}
+
+static bool take_arguments(struct scanner *in, const char *kinds)
+{
+	for (const char *before = "("; *kinds; kinds++, before = ",") {
+		if (!take(in, before) || !take_argument(in, *kinds))
+			return false;
+	}
+	return take(in, ")");
+}
+
+/* After a '(': a type and its ')'. A lone word is a type only if an operand follows. */
+static bool take_type(struct scanner *in, bool is_certain)
+{
+	struct scanner ahead = *in;
+	size_t parts = 0;
+
+	while (ahead.at < ahead.end && !isdigit((unsigned char)*ahead.at) &&
+	       take_plain_word(&ahead))
+		parts++;
+	if (!parts)
+		return false;
+	parts += take(&ahead, "*");
+	if (!take(&ahead, ")") || !(is_certain || parts > 1 || word_length(&ahead) ||
+				    sees(&ahead, "(") || sees(&ahead, "~")))
+		return false;
+	*in = ahead;
+	return true;
+}
+
+static unsigned int size_of_type(const struct scanner *type, const char *end)
+{
+	static const struct {
+		const char *ending;
+		unsigned int size; /* 0: that of a long */
+	} sizes[] = {
+		{ "long long", 8 }, { "long", 0 },  { "*", 0 },	   { "size_t", 0 },
+		{ "int", 4 },	    { "short", 2 }, { "char", 1 }, { "u64", 8 },
+		{ "u32", 4 },	    { "u16", 2 },   { "u8", 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
+		size_t len = strlen(sizes[i].ending);
+
+		if ((size_t)(end - type->at) >= len && memcmp(end - len, sizes[i].ending, len) == 0)
+			return sizes[i].size ? sizes[i].size : type->long_size;
+	}
+	return 0;
+}
+
+/* Writes the size in its place: the library's own `sizeof` reads freed memory. */
+static bool take_sizeof(struct scanner *in)
+{
+	const char *start = in->at;
+	struct scanner type;
+	unsigned int size = 0;
+
+	if (!take_word(in, "sizeof") || !take(in, "("))
+		return false;
+	type = *in;
+	if (take(in, "REC->")) {
+		const struct ksym_trace_field *field = take_field(in);
+
+		size = field && take(in, ")") ? field->size : 0;
+	} else if (take_type(in, true)) {
+		size = size_of_type(&type, memchr(type.at, ')', (size_t)(in->at - type.at)));
+	}
+	ksym_buf_printf(in->out, "%.*s%u ", (int)(start - in->copied), in->copied, size);
+	in->copied = in->at;
+	return size;
+}
+
+static bool take_index(struct scanner *in)
+{
+	return !take(in, "[") || (!in->in_table && take_plain_word(in) && take(in, "]"));
+}
+
+static bool take_primary(struct scanner *in)
+{
+	if (take(in, "("))
+		return take_expression(in) && take(in, ")") && take_index(in);
+	if ((!in->in_table && take_strings(in)) || take_quoted(in, '\'') || take_plain_word(in))
+		return true;
+	if (sees(in, "sizeof"))
+		return take_sizeof(in);
+	if (in->in_table)
+		return false;
+	if (take(in, "REC->"))
+		return take_field(in) && take_index(in);
+	for (size_t i = 0; i < ARRAY_SIZE(helpers); i++) {
+		if (take_word(in, helpers[i].name))
+			return take_arguments(in, helpers[i].arguments);
+	}
+	return false;
+}
+
+/* A sign or a cast. */
+static bool take_prefix(struct scanner *in)
+{
+	struct scanner ahead = *in;
+
+	if (sees(in, "--") || sees(in, "++"))
+		return false;
+	if (!take(&ahead, "-") && !take(&ahead, "+") && !take(&ahead, "!") && !take(&ahead, "~") &&
+	    !(take(&ahead, "(") && take_type(&ahead, false)))
+		return false;
+	*in = ahead;
+	return true;
+}
+
+/*
+ * The library divides constants as it parses, and groups a / b * c from the right. So a divisor
+ * must be a size or a number other than zero, and end its term.
+ */
+static bool sees_divisor(const struct scanner *in)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf unused = { 0 };
+	struct scanner ahead = *in;
+	char number[32];
+
+	ahead.out = &unused;
+	ahead.copied = ahead.at;
+	snprintf(number, sizeof(number), "%.*s", (int)word_length(in), in->at);
+	if (!(strtoull(number, NULL, 0) ? take_plain_word(&ahead) : take_sizeof(&ahead)))
+		return false;
+	return !sees(&ahead, "*") && !sees(&ahead, "/") && !sees(&ahead, "%");
+}
+
+/* Not "^", which some versions of the library work out as 0. */
+static bool take_operator(struct scanner *in)
+{
+	static const char *const operators[] = { "<<", ">>", "<=", ">=", "==", "!=",
+						 "&&", "||", "<",  ">",	 "&",  "|",
+						 "+",  "-",  "*",  "/",	 "%" };
+	struct scanner ahead = *in;
+
+	if (sees(in, "--") || sees(in, "++"))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(operators); i++) {
+		if (!take(&ahead, operators[i]))
+			continue;
+		if (strchr("/%", *operators[i]) && !sees_divisor(&ahead))
+			return false;
+		*in = ahead;
+		return true;
+	}
+	return false;
+}
+
+static void insert(struct scanner *in, char c)
+{
+	ksym_buf_put(in->out, in->copied, (size_t)(in->at - in->copied));
+	ksym_buf_putc(in->out, c);
+	in->copied = in->at;
+}
+
+/* Without parentheses, the library ends a branch after its first field, or crashes on an index. */
+static bool take_branch(struct scanner *in)
+{
+	if (take_narrow_field(in))
+		return true;
+	if (!sees(in, "REC->") && !sees(in, "("))
+		return take_expression(in);
+	insert(in, '(');
+	if (!take_expression(in))
+		return false;
+	insert(in, ')');
+	return true;
+}
+
+static bool take_expression(struct scanner *in)
+{
+	unsigned int depth = in->depth;
+
+	do {
+		while (++in->depth < DEEPEST_NESTING && take_prefix(in))
+			continue;
+		if (in->depth >= DEEPEST_NESTING || !take_primary(in))
+			return false;
+	} while (take_operator(in));
+	if (take(in, "?") && !(take_branch(in) && take(in, ":") && take_branch(in)))
+		return false;
+	in->depth = depth;
+	return true;
+}
+
+/* Words and stars, with one pair of brackets after the name or, for a dynamic field, before it. */
+static bool is_regular_declaration(const struct ksym_trace_field *field)
+{
+	const char *text = field->declaration;
+	struct scanner in = { text, text + strlen(text) };
+	size_t words = 0;
+
+	if (isdigit((unsigned char)*field->name) || strstr(text, "__attribute__"))
+		return false;
+	while (take_plain_word(&in) || (words && take(&in, "*")))
+		words++;
+	if (field->place != KSYM_TRACE_INLINE)
+		return words > 1 && (!take(&in, "[]") || take_plain_word(&in)) && in.at == in.end;
+	if (take(&in, "[")) {
+		while (take_plain_word(&in) && (take(&in, "+") || take(&in, "*")))
+			continue;
+		if (!take(&in, "]"))
+			return false;
+	}
+	return words > 1 && in.at == in.end;
+}
+
+static bool put_fields(const struct ksym_trace_fields *fields, struct ksym_buf *out)
+{
+	ksym_vec_for_each(field, fields) {
+		if (!is_regular_declaration(field))
+			return false;
+		/* A blank line ends the common fields. The library needs only the first. */
+		ksym_buf_printf(out, "\tfield:%s;\toffset:%u;\tsize:%u;\tsigned:%d;\n%s",
+				field->declaration, field->offset, field->size, field->is_signed,
+				field == fields->at ? "\n" : "");
+	}
+	return ksym_streq(fields->at->declaration, "unsigned short common_type") &&
+	       !fields->at->offset && fields->at->size == 2 && fields->len > 1;
+}
+
+bool ksym_trace_format_rewrite(struct ksym_bytes text, uint16_t id,
+			       const struct ksym_trace_fields *fields, unsigned int long_size,
+			       struct ksym_buf *out)
+{
+	const char *start = ksym_trace_find_print_format(text);
+	const char *end = (const char *)text.data + text.size;
+	struct scanner in = { start, end - (end[-1] == '\n'), fields, out, start, long_size };
+
+	for (const char *at = start; at < in.end; at++) {
+		if ((*at < ' ' || *at > '~') && *at != '\t' && *at != '\n')
+			return false;
+	}
+	ksym_buf_printf(out, "name: event\nID: %u\nformat:\n", id);
+	if (!put_fields(fields, out))
+		return false;
+
+	ksym_buf_puts(out, "\nprint fmt: ");
+	if (!take_strings(&in))
+		return false;
+	/* The kernel's arguments have their tabs escaped. At a raw one, the library leaks. */
+	if (memchr(in.at, '\t', (size_t)(in.end - in.at)))
+		return false;
+	while (take(&in, ",")) {
+		if (!take_narrow_field(&in) && !take_expression(&in))
+			return false;
+	}
+	ksym_buf_printf(out, "%.*s\n", (int)(in.at - in.copied), in.copied);
+	return in.at == in.end;
+}

@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: MIT
+#include "tracepoint/tracepoint.h"
+
+#include <pthread.h>
+
+#include "tracepoint/printer.h"
+
+struct ksym_tracepoint {
+	struct ksym_tracepoints *owner;
+	const struct ksym_tracing_format *format;
+	const char *name; /* NULL until the fields are parsed */
+	struct ksym_trace_fields fields;
+	bool has_met_printer;
+	const struct ksym_trace_recipe *recipe;
+};
+
+struct ksym_tracepoints {
+	const struct ksym_perf_header *header;
+	pthread_mutex_t lock;
+	bool is_indexed;
+	struct ksym_tracing tracing;
+	struct ksym_map by_id;
+	struct ksym_arena arena;
+
+	pthread_mutex_t printer_lock;
+	struct ksym_trace_printer *printer;
+};
+
+struct ksym_error *ksym_tracepoints_new(const struct ksym_perf_header *header,
+					struct ksym_tracepoints **out)
+{
+	struct ksym_tracepoints *tracepoints = malloc(sizeof(*tracepoints));
+
+	KSYM_TRY_ALLOC(tracepoints);
+	*tracepoints = (struct ksym_tracepoints){ .header = header,
+						  .lock = PTHREAD_MUTEX_INITIALIZER,
+						  .printer_lock = PTHREAD_MUTEX_INITIALIZER };
+	*out = tracepoints;
+	return NULL;
+}
+
+void ksym_tracepoints_free(struct ksym_tracepoints *tracepoints)
+{
+	struct ksym_tracepoint *tracepoint;
+
+	if (!tracepoints)
+		return;
+	ksym_map_for_each(tracepoint, &tracepoints->by_id.index)
+		ksym_vec_free(&tracepoint->fields);
+	ksym_trace_printer_free(tracepoints->printer);
+	ksym_map_free(&tracepoints->by_id);
+	ksym_tracing_free(&tracepoints->tracing);
+	ksym_arena_free(&tracepoints->arena);
+	free(tracepoints);
+}
+
+static struct ksym_error *make_index(struct ksym_tracepoints *tracepoints)
+{
+	ksym_map_free(&tracepoints->by_id);
+	ksym_tracing_free(&tracepoints->tracing);
+	KSYM_TRY(ksym_tracing_parse(tracepoints->header->tracing_data, &tracepoints->tracing));
+
+	ksym_vec_for_each(format, &tracepoints->tracing.formats) {
+		struct ksym_tracepoint made = { tracepoints, format };
+		void *kept = ksym_arena_copy(&tracepoints->arena, &made, sizeof(made));
+
+		KSYM_TRY_ALLOC(kept && ksym_map_put(&tracepoints->by_id, format->id, kept));
+	}
+	tracepoints->is_indexed = true;
+	return NULL;
+}
+
+static struct ksym_error *get_locked(struct ksym_tracepoints *tracepoints, uint64_t id,
+				     struct ksym_tracepoint **out)
+{
+	struct ksym_tracepoint *found;
+
+	if (!tracepoints->is_indexed)
+		KSYM_TRY(make_index(tracepoints));
+	found = ksym_map_get(&tracepoints->by_id, id);
+	if (found && !found->name) {
+		const struct ksym_tracing_format *format = found->format;
+
+		found->fields.len = 0;
+		KSYM_TRY(ksym_trace_format_fields(
+			format->text, tracepoints->tracing.big_endian != KSYM_HOST_BIG_ENDIAN,
+			&tracepoints->arena, &found->fields));
+		found->name = ksym_arena_strndup(
+			&tracepoints->arena, (const char *)format->name.data, format->name.size);
+		KSYM_TRY_ALLOC(found->name);
+	}
+	*out = found && found->fields.len ? found : NULL;
+	return NULL;
+}
+
+struct ksym_error *ksym_tracepoints_get(struct ksym_tracepoints *tracepoints,
+					const struct ksym_perf_event *event,
+					struct ksym_tracepoint **out)
+{
+	struct ksym_error *err;
+
+	*out = NULL;
+	if (event->attr.type != PERF_TYPE_TRACEPOINT || !tracepoints->header->tracing_data.size)
+		return NULL;
+	pthread_mutex_lock(&tracepoints->lock);
+	err = get_locked(tracepoints, event->attr.config, out);
+	pthread_mutex_unlock(&tracepoints->lock);
+	return err;
+}
+
+const char *ksym_tracepoint_system(const struct ksym_tracepoint *tracepoint)
+{
+	return tracepoint->format->system;
+}
+
+const char *ksym_tracepoint_name(const struct ksym_tracepoint *tracepoint)
+{
+	return tracepoint->name;
+}
+
+const struct ksym_trace_field *ksym_tracepoint_field_named(const struct ksym_tracepoint *tracepoint,
+							   const char *name)
+{
+	ksym_vec_for_each(field, &tracepoint->fields) {
+		if (ksym_streq(field->name, name))
+			return field;
+	}
+	return NULL;
+}
+
+static struct ksym_bytes slice(struct ksym_bytes raw, size_t offset, size_t size)
+{
+	if (!size || offset + size > raw.size)
+		return (struct ksym_bytes){ 0 };
+	return (struct ksym_bytes){ raw.data + offset, size };
+}
+
+static bool is_number(const struct ksym_trace_field *field)
+{
+	return !field->is_array &&
+	       (field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8);
+}
+
+uint64_t ksym_trace_number(const struct ksym_trace_field *field, struct ksym_bytes raw)
+{
+	const uint8_t *at =
+		field && is_number(field) ? slice(raw, field->offset, field->size).data : NULL;
+	uint64_t value, sign;
+
+	if (!at)
+		return 0;
+	if (field->size == 8)
+		return ksym_load_u64(at, field->swap);
+	if (field->size == 4)
+		value = ksym_load_u32(at, field->swap);
+	else
+		value = field->size == 2 ? ksym_load_u16(at, field->swap) : *at;
+	sign = (uint64_t)field->is_signed << (8 * field->size - 1);
+	return (value ^ sign) - sign;
+}
+
+/* An array of no size runs to the end of the sample. */
+static struct ksym_bytes whole_bytes(const struct ksym_trace_field *field, struct ksym_bytes raw)
+{
+	size_t rest = raw.size - KSYM_MIN(raw.size, field->offset);
+	struct ksym_bytes own = slice(raw, field->offset, field->size ? field->size : rest);
+	uint32_t location, base;
+
+	if (field->place == KSYM_TRACE_INLINE || !own.data)
+		return own;
+	location = ksym_load_u32(own.data, field->swap);
+	base = field->place == KSYM_TRACE_REL_LOC ? field->offset + field->size : 0;
+	return slice(raw, base + (location & 0xffff), location >> 16);
+}
+
+struct ksym_bytes ksym_trace_bytes(const struct ksym_trace_field *field, struct ksym_bytes raw)
+{
+	struct ksym_bytes bytes = field ? whole_bytes(field, raw) : (struct ksym_bytes){ 0 };
+
+	if (bytes.size && field->is_string)
+		bytes.size = strnlen((const char *)bytes.data, bytes.size);
+	return bytes;
+}
+
+static bool is_text(struct ksym_bytes bytes)
+{
+	for (size_t i = 0; i < bytes.size; i++) {
+		if (bytes.data[i] < '\t' || bytes.data[i] == 0x7f || bytes.data[i] > 0xf4)
+			return false;
+	}
+	return true;
+}
+
+static void put_array(struct ksym_bytes bytes, struct ksym_buf *out)
+{
+	ksym_buf_puts(out, "ARRAY[");
+	for (size_t i = 0; i < bytes.size; i++) {
+		ksym_buf_puts(out, i ? ", " : "");
+		ksym_buf_put_hex(out, bytes.data[i], 2, '0');
+	}
+	ksym_buf_putc(out, ']');
+}
+
+void ksym_trace_put_field(const struct ksym_trace_field *field, struct ksym_bytes raw,
+			  struct ksym_buf *out)
+{
+	uint64_t value = ksym_trace_number(field, raw);
+	struct ksym_bytes bytes = ksym_trace_bytes(field, raw);
+
+	if (field->is_string && is_text(bytes)) {
+		ksym_buf_put(out, bytes.data, bytes.size);
+	} else if (!is_number(field)) {
+		put_array(whole_bytes(field, raw), out);
+	} else if (field->is_address) {
+		ksym_buf_puts(out, "0x");
+		ksym_buf_put_hex(out, value, 0, '0');
+	} else if (field->is_signed && (int64_t)value < 0) {
+		ksym_buf_putc(out, '-');
+		ksym_buf_put_decimal(out, -value, 0, ' ');
+	} else {
+		ksym_buf_put_decimal(out, value, 0, ' ');
+	}
+}
+
+static void put_all_fields(const struct ksym_tracepoint *tracepoint, struct ksym_bytes raw,
+			   struct ksym_buf *out)
+{
+	const char *separator = "";
+
+	ksym_vec_for_each(field, &tracepoint->fields) {
+		if (ksym_starts_with(field->name, "common_"))
+			continue;
+		ksym_buf_puts(out, separator);
+		ksym_buf_puts(out, field->name);
+		ksym_buf_putc(out, '=');
+		ksym_trace_put_field(field, raw, out);
+		separator = " ";
+	}
+}
+
+static struct ksym_error *print_locked(struct ksym_tracepoint *tracepoint, struct ksym_bytes raw,
+				       const struct ksym_trace_namer *namer, struct ksym_buf *out,
+				       bool *printed)
+{
+	struct ksym_tracepoints *owner = tracepoint->owner;
+
+	if (!owner->printer)
+		KSYM_TRY(ksym_trace_printer_new(&owner->tracing, &owner->printer));
+	if (!tracepoint->has_met_printer) {
+		tracepoint->has_met_printer = true;
+		KSYM_TRY(ksym_trace_printer_add(owner->printer, tracepoint->format,
+						&tracepoint->fields, &tracepoint->recipe));
+	}
+	if (!tracepoint->recipe)
+		return NULL;
+	return ksym_trace_printer_print(owner->printer, tracepoint->recipe, raw, namer, out,
+					printed);
+}
+
+struct ksym_error *ksym_tracepoint_print(struct ksym_tracepoint *tracepoint, struct ksym_bytes raw,
+					 const struct ksym_trace_namer *namer, struct ksym_buf *out)
+{
+	struct ksym_error *err;
+	bool printed = false;
+
+	pthread_mutex_lock(&tracepoint->owner->printer_lock);
+	err = print_locked(tracepoint, raw, namer, out, &printed);
+	pthread_mutex_unlock(&tracepoint->owner->printer_lock);
+	if (!err && !printed)
+		put_all_fields(tracepoint, raw, out);
+	return err;
+}

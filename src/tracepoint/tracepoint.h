@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: MIT */
+/* The fields of tracepoint samples, by the recording's formats. Safe from any thread. */
+#ifndef KSYM_TRACEPOINT_TRACEPOINT_H
+#define KSYM_TRACEPOINT_TRACEPOINT_H
+
+#include "base/buf.h"
+#include "perfdata/record.h"
+
+struct ksym_tracepoints;
+struct ksym_tracepoint;
+
+/* Parses nothing yet. `header` must outlast the result, and may still grow. */
+struct ksym_error *ksym_tracepoints_new(const struct ksym_perf_header *header,
+					struct ksym_tracepoints **out);
+void ksym_tracepoints_free(struct ksym_tracepoints *tracepoints);
+KSYM_DEFINE_CLEANUP(struct ksym_tracepoints, ksym_tracepoints_free);
+
+/*
+ * An event's format, which lasts as long as `tracepoints`. `*out` is NULL if the event is no
+ * tracepoint, or the recording lacks a sound format for it. It takes a short lock.
+ */
+struct ksym_error *ksym_tracepoints_get(struct ksym_tracepoints *tracepoints,
+					const struct ksym_perf_event *event,
+					struct ksym_tracepoint **out);
+
+/* As the kernel calls it, whatever the event's name: "kmem" and "kmalloc". */
+const char *ksym_tracepoint_system(const struct ksym_tracepoint *tracepoint);
+const char *ksym_tracepoint_name(const struct ksym_tracepoint *tracepoint);
+
+enum ksym_trace_place {
+	KSYM_TRACE_INLINE,
+	KSYM_TRACE_DATA_LOC, /* the field holds a length, and an offset from the data's start */
+	KSYM_TRACE_REL_LOC,  /* the same, from the field's end */
+};
+
+struct ksym_trace_field {
+	const char *name, *declaration;
+	uint32_t offset, size;
+	enum ksym_trace_place place;
+	bool is_signed, is_array, is_string;
+	bool is_address; /* a pointer or an unsigned long, which is shown in hexadecimal */
+	bool swap;
+};
+
+/* NULL if there is none. Look a field up once, and read it from every sample. */
+const struct ksym_trace_field *ksym_tracepoint_field_named(const struct ksym_tracepoint *tracepoint,
+							   const char *name);
+
+/* Sign-extended if the field is signed. 0 if `field` is NULL, no number, or not inside `raw`. */
+uint64_t ksym_trace_number(const struct ksym_trace_field *field, struct ksym_bytes raw);
+/* The field's bytes, wherever they lie, and a string's without its terminator. Else empty. */
+struct ksym_bytes ksym_trace_bytes(const struct ksym_trace_field *field, struct ksym_bytes raw);
+/* Appends one field's value as perf shows it. Text is not escaped. */
+void ksym_trace_put_field(const struct ksym_trace_field *field, struct ksym_bytes raw,
+			  struct ksym_buf *out);
+
+/* Names an address of the recorded kernel, for %pS and %ps. */
+struct ksym_trace_namer {
+	/* Sets `*symbol` to a name that lasts, or leaves it NULL. */
+	struct ksym_error *(*name)(void *context, uint64_t address, const char **symbol,
+				   uint64_t *offset);
+	void *context;
+};
+
+/*
+ * Appends the `trace` text of a sample, as its format prints it; where that cannot be followed
+ * safely, each field as NAME=VALUE. Text is not escaped. `namer` may be NULL.
+ */
+struct ksym_error *ksym_tracepoint_print(struct ksym_tracepoint *tracepoint, struct ksym_bytes raw,
+					 const struct ksym_trace_namer *namer,
+					 struct ksym_buf *out);
+
+#endif

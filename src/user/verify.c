@@ -1,0 +1,289 @@
+// SPDX-License-Identifier: MIT
+#include "user/verify.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <linux/magic.h>
+#include <sys/ioctl.h>
+#include <sys/sysmacros.h>
+#include <sys/vfs.h>
+
+#include "symtab/arch.h"
+#include "user/process.h"
+
+#define REJECT(why, ...) (ksym_buf_printf(why, __VA_ARGS__), KSYM_TRUST_REJECTED)
+
+static const uint64_t page_sizes[] = { 4 << 10, 8 << 10, 16 << 10, 64 << 10 };
+
+static bool is_executable(const struct ksym_elf_segment *segment)
+{
+	return segment->type == PT_LOAD && (segment->flags & PF_X);
+}
+
+static uint64_t page_span(const struct ksym_elf_segment *segment, uint64_t page)
+{
+	return ksym_align_up(segment->address % page + segment->memory_size, page);
+}
+
+/* Where the code comes first, the loader's mapping of the whole file is the only record of it. */
+static bool maps_segment(const struct ksym_user_mapping *map, const struct ksym_elf *elf,
+			 const struct ksym_elf_segment *code, uint64_t page)
+{
+	struct ksym_elf_segment whole = *code;
+
+	if ((map->start | map->pgoff) % page)
+		return false;
+	if (map->size == page_span(code, page))
+		return true;
+
+	ksym_vec_for_each(segment, &elf->segments) {
+		if (segment->type == PT_LOAD && segment->address < code->address)
+			return false;
+		if (segment->type == PT_LOAD)
+			whole.memory_size = segment->address + segment->memory_size - code->address;
+	}
+	return !map->pgoff && map->size == page_span(&whole, page);
+}
+
+bool ksym_user_place_segment(const struct ksym_user_image *user, const struct ksym_elf *elf,
+			     uint64_t *distance)
+{
+	const struct ksym_elf_segment *code = NULL;
+
+	ksym_vec_for_each(segment, &elf->segments) {
+		if (is_executable(segment) && code)
+			return false;
+		if (is_executable(segment))
+			code = segment;
+	}
+
+	for (size_t i = 0; code && i < ksym_user_kept_maps(user); i++) {
+		const struct ksym_user_mapping *map = &user->maps[i];
+
+		for (size_t j = 0; j < ARRAY_SIZE(page_sizes); j++) {
+			uint64_t page = page_sizes[j];
+
+			if (maps_segment(map, elf, code, page)) {
+				*distance = code->address - code->address % page - map->pgoff;
+				return true;
+			}
+		}
+	}
+	return false;
+}
+
+/* A loader may map a whole file at first, and mprotect() may cut a mapping in pieces. */
+static bool could_map(const struct ksym_user_mapping *map, const struct ksym_elf *elf)
+{
+	if (!map->pgoff || !elf->segments.len)
+		return true;
+
+	ksym_vec_for_each(segment, &elf->segments) {
+		for (size_t i = 0; is_executable(segment) && i < ARRAY_SIZE(page_sizes); i++) {
+			uint64_t page = page_sizes[i];
+			uint64_t first = segment->offset - segment->offset % page;
+
+			if ((map->start | map->pgoff) % page == 0 && map->pgoff >= first &&
+			    map->pgoff - first + map->size <= page_span(segment, page))
+				return true;
+		}
+	}
+	return false;
+}
+
+static bool fits_mappings(const struct ksym_user_image *user, const struct ksym_elf *elf)
+{
+	for (size_t i = 0; i < ksym_user_kept_maps(user); i++) {
+		if (could_map(&user->maps[i], elf))
+			return true;
+	}
+	return !user->maps_seen;
+}
+
+static bool runs_on(const struct ksym_elf *elf, const char *machine)
+{
+	uint16_t own = machine ? ksym_arch_from_uname(machine)->elf_machine : EM_NONE;
+
+	return own == EM_NONE || own == elf->machine ||
+	       (own == EM_X86_64 && elf->machine == EM_386) ||
+	       (own == EM_386 && elf->machine == EM_X86_64) ||
+	       (own == EM_AARCH64 && elf->machine == EM_ARM) ||
+	       (own == EM_PPC64 && elf->machine == EM_PPC);
+}
+
+enum ksym_trust ksym_user_check_id(const struct ksym_build_id *found,
+				   const struct ksym_build_id *wanted, struct ksym_buf *why)
+{
+	if (ksym_build_id_equal(found, wanted)) {
+		ksym_buf_printf(why, "its build id is the recorded %s",
+				ksym_build_id_format(found).hex);
+		return KSYM_TRUST_VERIFIED;
+	}
+	return REJECT(why, "its build id is %s, but the recorded one is %s",
+		      found->size ? ksym_build_id_format(found).hex : "missing",
+		      ksym_build_id_format(wanted).hex);
+}
+
+/* What a file system says of an open file, as far as it compares with a map record. */
+struct inode {
+	struct statx info;
+	bool has_own_device;	 /* stat() and the record would give the same one */
+	uint64_t number_mask;	 /* an overlay may tag the high bits */
+	unsigned int generation; /* 0 if unknown */
+};
+
+static struct inode read_inode(int fd)
+{
+	struct inode inode = { .number_mask = UINT64_MAX };
+	struct statfs system = { 0 };
+	union {
+		long room;
+		unsigned int value;
+	} generation = { 0 };
+
+	statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MTIME | STATX_BTIME, &inode.info);
+	fstatfs(fd, &system);
+	if ((uint32_t)system.f_type == OVERLAYFS_SUPER_MAGIC)
+		inode.number_mask = UINT32_MAX;
+	else if ((uint32_t)system.f_type != BTRFS_SUPER_MAGIC)
+		inode.has_own_device = true;
+	if (ioctl(fd, FS_IOC_GETVERSION, &generation) == 0)
+		inode.generation = generation.value;
+	return inode;
+}
+
+static bool changed_since(const struct inode *inode, int64_t time)
+{
+	const struct statx *info = &inode->info;
+
+	return time && (info->stx_mtime.tv_sec > time ||
+			((info->stx_mask & STATX_BTIME) && info->stx_btime.tv_sec > time));
+}
+
+static enum ksym_trust verify_host(const struct ksym_user_images *images, bool needs_proof,
+				   struct ksym_buf *why)
+{
+	if (images->host == KSYM_DIFFERENT)
+		return REJECT(why, "no build id was recorded, and the recording is from host %s",
+			      images->facts.hostname);
+	if (needs_proof && images->release == KSYM_DIFFERENT)
+		return REJECT(why, "no build id was recorded, and the recording is from kernel %s",
+			      images->facts.release);
+	if (needs_proof && (images->host != KSYM_SAME || images->release != KSYM_SAME))
+		return REJECT(why, "no build id was recorded, nor the machine's name");
+	return KSYM_TRUST_UNREFUTED;
+}
+
+/* With the same generation, a random number, it is the same file whatever the host is called. */
+static enum ksym_trust verify_inode(const struct ksym_user_image *user, int fd,
+				    struct ksym_buf *why)
+{
+	const struct ksym_user_key *key = &user->key;
+	struct inode inode = read_inode(fd);
+	const struct statx *info = &inode.info;
+	bool has_generations = key->inode_generation && inode.generation;
+	bool same_generation = has_generations && key->inode_generation == inode.generation;
+
+	if (!same_generation && verify_host(user->images, !key->inode, why) == KSYM_TRUST_REJECTED)
+		return KSYM_TRUST_REJECTED;
+	if (key->inode && ((key->inode ^ info->stx_ino) & inode.number_mask))
+		return REJECT(why, "its inode is %" PRIu64 ", but the recorded one is %" PRIu64,
+			      (uint64_t)info->stx_ino, key->inode);
+	if (has_generations && !same_generation)
+		return REJECT(why, "its inode has generation %u, but the recorded one is %" PRIu64,
+			      inode.generation, key->inode_generation);
+	if (key->inode && !same_generation && inode.has_own_device &&
+	    (key->device_major != info->stx_dev_major || key->device_minor != info->stx_dev_minor))
+		return REJECT(why, "its device is %u:%u, but the recorded one is %u:%u",
+			      info->stx_dev_major, info->stx_dev_minor, key->device_major,
+			      key->device_minor);
+	if (!key->inode && ksym_ends_with(key->path, " (deleted)"))
+		return REJECT(why, "no build id was recorded, and the mapped file was deleted");
+	if (changed_since(&inode, user->images->facts.recorded_at))
+		return REJECT(why, "no build id was recorded, and it is newer than the recording");
+
+	ksym_buf_puts(why, key->inode ? "it is the recorded inode, and has not changed since"
+				      : "it has not changed since the recording");
+	return KSYM_TRUST_UNREFUTED;
+}
+
+static enum ksym_trust verify_own_vdso(const struct ksym_user_images *images, struct ksym_buf *why)
+{
+	if (verify_host(images, true, why) == KSYM_TRUST_REJECTED)
+		return KSYM_TRUST_REJECTED;
+	if (images->facts.recorded_at && images->facts.recorded_at < ksym_boot_time())
+		return REJECT(why, "no build id was recorded, and the machine has booted since");
+	ksym_buf_puts(why, "the recorded kernel is still running");
+	return KSYM_TRUST_UNREFUTED;
+}
+
+static bool is_listed(const struct ksym_user_path *path, const struct ksym_build_id *id)
+{
+	ksym_vec_for_each(listed, &path->ids) {
+		if (ksym_build_id_equal(listed, id))
+			return true;
+	}
+	return false;
+}
+
+static enum ksym_trust verify_without_id(const struct ksym_user_image *user,
+					 const struct ksym_user_candidate *candidate,
+					 struct ksym_buf *why)
+{
+	const struct ksym_user_path *path = ksym_user_listed_path(user);
+	const struct ksym_elf *elf = candidate->elf;
+	enum ksym_trust trust;
+
+	if (!runs_on(elf, user->images->facts.machine))
+		return REJECT(why, "it is for %s, but the recording is from %s",
+			      ksym_arch_from_elf(elf->machine, elf->is_64)->name,
+			      user->images->facts.machine);
+	if (candidate->origin == KSYM_FROM_OWN_VDSO)
+		return verify_own_vdso(user->images, why);
+
+	if (candidate->origin != KSYM_FROM_SYMFS) {
+		trust = verify_inode(user, candidate->fd, why);
+	} else if (path->files > 1 || path->ids.len > 1) {
+		trust = REJECT(why, "several files were mapped under this name");
+	} else {
+		ksym_buf_puts(why, "no build id was recorded to compare it with");
+		trust = KSYM_TRUST_UNREFUTED;
+	}
+
+	if (trust != KSYM_TRUST_REJECTED && !fits_mappings(user, elf)) {
+		why->len = 0;
+		return REJECT(why, "its code does not lie where the recorded file's did");
+	}
+	return trust == KSYM_TRUST_UNREFUTED && is_listed(path, &elf->build_id)
+		       ? KSYM_TRUST_VERIFIED
+		       : trust;
+}
+
+/*
+ * perf fills its build-id table at the end, from whatever has the name by then: for a container
+ * that is gone, the host's file. That shows when neither the inode nor the layout is right.
+ */
+static bool is_misfiled(const struct ksym_user_image *user,
+			const struct ksym_user_candidate *candidate)
+{
+	return !user->key.build_id.size && user->key.inode && candidate->fd >= 0 &&
+	       !fits_mappings(user, candidate->elf) &&
+	       read_inode(candidate->fd).info.stx_ino != user->key.inode;
+}
+
+enum ksym_trust ksym_user_check(const struct ksym_user_image *user,
+				const struct ksym_user_candidate *candidate, struct ksym_buf *why)
+{
+	struct ksym_build_id wanted = ksym_user_recorded_id(user);
+	const struct ksym_elf *elf = candidate->elf;
+
+	if (user->key.low_vdso && elf->is_64)
+		return REJECT(why, "it is the 64-bit vdso, but the process had the 32-bit one");
+	if (!wanted.size)
+		return verify_without_id(user, candidate, why);
+	if (ksym_build_id_equal(&elf->build_id, &wanted) && is_misfiled(user, candidate))
+		return REJECT(why, "it has the listed build id, but not the inode or the layout "
+				   "of the file that was mapped");
+	return ksym_user_check_id(&elf->build_id, &wanted, why);
+}

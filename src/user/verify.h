@@ -1,0 +1,37 @@
+/* SPDX-License-Identifier: MIT */
+/* Is this file the one that a recorded process had mapped? */
+#ifndef KSYM_USER_VERIFY_H
+#define KSYM_USER_VERIFY_H
+
+#include "user/image.h"
+
+enum ksym_user_origin {
+	KSYM_FROM_MACHINE, /* at the recorded path here */
+	KSYM_FROM_PROCESS,
+	KSYM_FROM_SYMFS,
+	KSYM_FROM_CACHE,
+	KSYM_FROM_OWN_VDSO,
+};
+
+struct ksym_user_candidate {
+	const struct ksym_elf *elf;
+	int fd; /* -1 if it is no file */
+	enum ksym_user_origin origin;
+};
+
+/* Appends the grounds to `why`, as one clause. */
+enum ksym_trust ksym_user_check(const struct ksym_user_image *user,
+				const struct ksym_user_candidate *candidate, struct ksym_buf *why);
+/* The same, for the question whether two build ids are one. */
+enum ksym_trust ksym_user_check_id(const struct ksym_build_id *found,
+				   const struct ksym_build_id *wanted, struct ksym_buf *why);
+
+/*
+ * Whether a recorded mapping has just the pages of the file's one executable segment. If so,
+ * `*distance` is an address in that segment minus its file offset. It does not use the offsets
+ * in the file's headers, which a debug file may have lost.
+ */
+bool ksym_user_place_segment(const struct ksym_user_image *user, const struct ksym_elf *elf,
+			     uint64_t *distance);
+
+#endif
