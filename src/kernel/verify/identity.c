@@ -3,35 +3,16 @@
 
 #include <inttypes.h>
 
-struct ksym_check_result ksym_check_result_make(enum ksym_trust trust, const char *format, ...)
-{
-	struct ksym_check_result check = { .trust = trust };
-	va_list args;
-
-	va_start(args, format);
-	vsnprintf(check.why, sizeof(check.why), format, args);
-	va_end(args);
-	return check;
-}
-
 struct ksym_check_result ksym_check_identity(const struct ksym_expected *expected,
 					     const struct ksym_build_id *id, const char *release)
 {
-	if (ksym_build_id_equal(id, &expected->build_id))
-		return ksym_check_result_make(expected->id_trust, "build id %s matches",
-					      ksym_build_id_format(id).hex);
-	if (id->size && expected->build_id.size)
-		return ksym_check_result_make(KSYM_TRUST_REJECTED,
-					      "it has build id %s, but the code that ran has %s",
-					      ksym_build_id_format(id).hex,
-					      ksym_build_id_format(&expected->build_id).hex);
-	if (release && expected->release && !ksym_streq(release, expected->release))
-		return ksym_check_result_make(
-			KSYM_TRUST_REJECTED,
-			"it is for release %.100s, but the kernel that ran is %.100s", release,
-			expected->release);
-	return ksym_check_result_make(KSYM_TRUST_UNREFUTED,
-				      "no build id to compare, and nothing else disagrees");
+	struct ksym_check_result check = ksym_identity_check(
+		&(struct ksym_identity){ expected->build_id, expected->release },
+		&(struct ksym_identity){ *id, release });
+
+	if (check.trust == KSYM_TRUST_VERIFIED)
+		check.trust = expected->id_trust;
+	return check;
 }
 
 /* perf's map of the kernel ends at _etext or, in newer versions, _edata; perhaps rounded up. */
@@ -92,11 +73,7 @@ void ksym_check_elf(const struct ksym_selection *selection, const struct ksym_el
 bool ksym_source_is_usable(const struct ksym_selection *selection, enum ksym_origin origin,
 			   enum ksym_trust trust)
 {
-	if (trust == KSYM_TRUST_VERIFIED)
-		return true;
-	if (origin == KSYM_ORIGIN_FOUND || trust == KSYM_TRUST_NONE)
-		return false;
-	return trust == KSYM_TRUST_UNREFUTED || selection->symbol_opts->trust_symbols;
+	return ksym_file_is_usable(selection->symbol_opts, origin, trust);
 }
 
 struct ksym_error *ksym_verdict_record(const struct ksym_selection *selection,

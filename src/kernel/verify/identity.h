@@ -3,15 +3,8 @@
 #ifndef KSYM_KERNEL_VERIFY_IDENTITY_H
 #define KSYM_KERNEL_VERIFY_IDENTITY_H
 
+#include "find/identity.h"
 #include "kernel/selection.h"
-
-struct ksym_check_result {
-	enum ksym_trust trust;
-	char why[320];
-};
-
-struct ksym_check_result ksym_check_result_make(enum ksym_trust trust, const char *format, ...)
-	KSYM_PRINTF(2, 3);
 
 /* Addresses in a candidate, as it has them; 0 where it has none. */
 struct ksym_text_bounds {
@@ -28,13 +21,6 @@ void ksym_check_text(const struct ksym_selection *selection, const struct ksym_t
 /* Rejects a file of another type than a kernel's or a module's, or for another machine. */
 void ksym_check_elf(const struct ksym_selection *selection, const struct ksym_elf *elf,
 		    bool is_module, struct ksym_check_result *check);
-
-/* How a candidate came to be considered. */
-enum ksym_origin {
-	KSYM_ORIGIN_FOUND,    /* in a usual place: it must be verified */
-	KSYM_ORIGIN_SUPPLIED, /* in a tree that the user named */
-	KSYM_ORIGIN_NAMED,    /* by a flag */
-};
 
 static inline enum ksym_origin ksym_sysroot_origin(const struct ksym_sysroot *sysroot)
 {
