@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "base/parallel.h"
 
+#include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 
-#include "base/thread.h"
-
-struct team {
+struct loop {
 	ksym_task_fn *task;
 	void *context;
 	size_t count;
@@ -15,9 +14,9 @@ struct team {
 };
 
 struct worker {
-	struct team *team;
+	struct loop *loop;
 	unsigned int number;
-	struct ksym_thread thread;
+	pthread_t thread;
 	struct ksym_error *error;
 	size_t error_index;
 };
@@ -34,42 +33,43 @@ unsigned int ksym_default_jobs(void)
 	return cores < 1 ? 1 : (unsigned int)KSYM_MIN(cores, KSYM_MAX_JOBS);
 }
 
-static void work(void *argument)
+static void *work(void *argument)
 {
 	struct worker *worker = argument;
-	struct team *team = worker->team;
+	struct loop *loop = worker->loop;
 
-	while (!atomic_load(&team->failed)) {
-		size_t index = atomic_fetch_add(&team->next, 1);
+	while (!atomic_load(&loop->failed)) {
+		size_t index = atomic_fetch_add(&loop->next, 1);
 
-		if (index >= team->count)
+		if (index >= loop->count)
 			break;
-		worker->error = team->task(team->context, worker->number, index);
+		worker->error = loop->task(loop->context, worker->number, index);
 		if (worker->error) {
 			worker->error_index = index;
-			atomic_store(&team->failed, true);
+			atomic_store(&loop->failed, true);
 		}
 	}
+	return NULL;
 }
 
 struct ksym_error *ksym_parallel_for(unsigned int jobs, size_t count, ksym_task_fn *task,
 				     void *context)
 {
-	struct team team = { .task = task, .context = context, .count = count };
+	struct loop loop = { .task = task, .context = context, .count = count };
 	struct worker workers[KSYM_MAX_JOBS], *first = &workers[0];
 	unsigned int started = 1;
 
-	*first = (struct worker){ .team = &team };
-	/* If a thread cannot be had, the others do its share. */
+	*first = (struct worker){ .loop = &loop };
+	/* If a thread cannot be started, the others do its share. */
 	for (; started < jobs && started < count && started < KSYM_MAX_JOBS; started++) {
-		workers[started] = (struct worker){ .team = &team, .number = started };
-		if (!ksym_thread_start(&workers[started].thread, work, &workers[started]))
+		workers[started] = (struct worker){ .loop = &loop, .number = started };
+		if (pthread_create(&workers[started].thread, NULL, work, &workers[started]))
 			break;
 	}
 	work(first);
 
 	for (struct worker *worker = &workers[1]; worker < workers + started; worker++) {
-		ksym_thread_join(&worker->thread);
+		pthread_join(worker->thread, NULL);
 		if (worker->error && (!first->error || worker->error_index < first->error_index)) {
 			ksym_error_free(first->error);
 			first = worker;

@@ -1,55 +1,43 @@
 // SPDX-License-Identifier: MIT
-/*
- * In a virtual machine the scheduler often queues a new thread behind its creator, although another
- * core is idle, and moves it only at a later tick. By then the work is done. So the creator's core
- * is ruled out until the thread runs.
- */
 #include "base/thread.h"
 
-#include <sched.h>
+#include <signal.h>
+#include <sys/eventfd.h>
 
-static void *begin(void *argument)
+struct ksym_error *ksym_thread_start(struct ksym_thread *thread, void *(*run)(void *),
+				     void *context)
 {
-	const struct ksym_thread *thread = argument;
-	cpu_set_t allowed;
+	sigset_t blocked, before;
+	int code;
 
-	if (thread->avoided_core >= 0 && !sched_getaffinity(0, sizeof(allowed), &allowed)) {
-		CPU_SET(thread->avoided_core, &allowed);
-		sched_setaffinity(0, sizeof(allowed), &allowed);
-	}
-	thread->run(thread->argument);
-	return NULL;
-}
-
-static bool start_elsewhere(struct ksym_thread *thread)
-{
-	int core = sched_getcpu();
-	pthread_attr_t attributes;
-	cpu_set_t others;
-	bool started;
-
-	if (core < 0 || sched_getaffinity(0, sizeof(others), &others) ||
-	    !CPU_ISSET(core, &others) || CPU_COUNT(&others) < 2 || pthread_attr_init(&attributes))
-		return false;
-	CPU_CLR(core, &others);
-	thread->avoided_core = core;
-	started = !pthread_attr_setaffinity_np(&attributes, sizeof(others), &others) &&
-		  !pthread_create(&thread->handle, &attributes, begin, thread);
-	pthread_attr_destroy(&attributes);
-	return started;
-}
-
-bool ksym_thread_start(struct ksym_thread *thread, void (*run)(void *argument), void *argument)
-{
-	thread->run = run;
-	thread->argument = argument;
-	if (start_elsewhere(thread))
-		return true;
-	thread->avoided_core = -1;
-	return !pthread_create(&thread->handle, NULL, begin, thread);
+	sigfillset(&blocked);
+	/* A blocked fault would kill the process without running its handler. */
+	sigdelset(&blocked, SIGBUS);
+	sigdelset(&blocked, SIGSEGV);
+	pthread_sigmask(SIG_SETMASK, &blocked, &before);
+	code = pthread_create(&thread->id, NULL, run, context);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	thread->started = !code;
+	return code ? ksym_error_os(code, "cannot start a thread") : NULL;
 }
 
 void ksym_thread_join(struct ksym_thread *thread)
 {
-	pthread_join(thread->handle, NULL);
+	if (thread->started)
+		pthread_join(thread->id, NULL);
+	thread->started = false;
+}
+
+struct ksym_error *ksym_eventfd_new(int *event_fd)
+{
+	*event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	return *event_fd < 0 ? ksym_error_os(errno, "eventfd") : NULL;
+}
+
+void ksym_eventfd_signal(int event_fd)
+{
+	int saved = errno;
+
+	eventfd_write(event_fd, 1);
+	errno = saved;
 }

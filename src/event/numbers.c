@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "event/numbers.h"
 
-#include <ctype.h>
 #include <limits.h>
 
 /* Far more than any machine has CPUs. */
@@ -46,34 +45,16 @@ bool ksym_numbers_add(struct ksym_numbers *numbers, int number)
 	return true;
 }
 
-bool ksym_take_number(const char **text, long *out)
-{
-	char *end;
-
-	if (!isdigit((unsigned char)**text))
-		return false;
-	*out = strtol(*text, &end, 10);
-	*text = end;
-	return *out < INT_MAX;
-}
-
 struct ksym_error *ksym_numbers_parse(struct ksym_numbers *numbers, const char *list)
 {
-	const char *at = list;
+	KSYM_AUTO(ksym_vec_free) struct ksym_intervals intervals = { 0 };
 
-	do {
-		long first = 0, last;
-		bool valid = ksym_take_number(&at, &first);
-
-		last = first;
-		if (valid && *at == '-') {
-			at++;
-			valid = ksym_take_number(&at, &last);
-		}
-		if (!valid || last < first || last - first > MAX_RANGE || (*at && *at != ','))
-			return ksym_error_new("'%s' is not a list of numbers such as 1,4-6", list);
-		for (long number = first; number <= last; number++)
+	KSYM_TRY(ksym_intervals_parse(&intervals, list));
+	ksym_vec_for_each(interval, &intervals) {
+		if (interval->last >= INT_MAX || interval->last - interval->first > MAX_RANGE)
+			return ksym_error_new("'%s' has too large a number or range", list);
+		for (uint64_t number = interval->first; number <= interval->last; number++)
 			KSYM_TRY_ALLOC(ksym_numbers_add(numbers, (int)number));
-	} while (*at++);
+	}
 	return NULL;
 }

@@ -3,8 +3,7 @@
 #ifndef KSYM_EVENT_NUMBERS_H
 #define KSYM_EVENT_NUMBERS_H
 
-#include "base/error.h"
-#include "base/vec.h"
+#include "base/intervals.h"
 
 /* Sorted and distinct. All zeros is empty. */
 KSYM_DEFINE_VEC(ksym_numbers, int);
@@ -13,8 +12,5 @@ KSYM_MUST_USE bool ksym_numbers_add(struct ksym_numbers *numbers, int number);
 bool ksym_numbers_has(const struct ksym_numbers *numbers, int number);
 /* Adds a list such as "0-3,8". */
 struct ksym_error *ksym_numbers_parse(struct ksym_numbers *numbers, const char *list);
-
-/* Steps over digits. False if there are none, or their number fits no int. */
-bool ksym_take_number(const char **text, long *out);
 
 #endif

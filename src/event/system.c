@@ -138,9 +138,9 @@ struct ksym_error *ksym_numbers_from_folder(struct ksym_numbers *numbers, const 
 	folder = opendir(path);
 	while (folder && (entry = readdir(folder))) {
 		const char *name = entry->d_name;
-		long number;
+		uint64_t number;
 
-		if (ksym_take_number(&name, &number) && !*name)
+		if (ksym_take_decimal(&name, &number) && !*name && number < INT_MAX)
 			KSYM_TRY_ALLOC(ksym_numbers_add(numbers, (int)number));
 	}
 	return NULL;

@@ -3,14 +3,14 @@
 
 #include <sys/utsname.h>
 
+#include "base/thread.h"
 #include "perfdata/compose.h"
 #include "perfdata/piece.h"
-#include "record/thread.h"
 #include "user/cache_add.h"
 
 struct ksym_buildid_worker {
 	struct ksym_buildid_worker_options options;
-	struct ksym_record_thread thread;
+	struct ksym_thread thread;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
@@ -139,8 +139,7 @@ struct ksym_error *ksym_buildid_worker_new(const struct ksym_buildid_worker_opti
 	*buildid_worker = (struct ksym_buildid_worker){ .options = *options,
 							.lock = PTHREAD_MUTEX_INITIALIZER,
 							.changed = PTHREAD_COND_INITIALIZER };
-	return ksym_record_thread_start(&buildid_worker->thread, run_buildid_worker,
-					buildid_worker);
+	return ksym_thread_start(&buildid_worker->thread, run_buildid_worker, buildid_worker);
 }
 
 void ksym_buildid_worker_free(struct ksym_buildid_worker *buildid_worker)
@@ -151,7 +150,7 @@ void ksym_buildid_worker_free(struct ksym_buildid_worker *buildid_worker)
 	buildid_worker->closing = true;
 	pthread_cond_broadcast(&buildid_worker->changed);
 	pthread_mutex_unlock(&buildid_worker->lock);
-	ksym_record_thread_join(&buildid_worker->thread);
+	ksym_thread_join(&buildid_worker->thread);
 
 	ksym_vec_free(&buildid_worker->queue);
 	ksym_buf_free(&buildid_worker->pieces);

@@ -61,12 +61,12 @@ struct ksym_error *ksym_initial_records_begin(struct ksym_initial_records *initi
 					      const struct ksym_symbol_opts *guests)
 {
 	initial_records->guests = guests;
-	return ksym_record_thread_start(&initial_records->thread, take_all, initial_records);
+	return ksym_thread_start(&initial_records->thread, take_all, initial_records);
 }
 
 struct ksym_error *ksym_initial_records_wait(struct ksym_initial_records *initial_records)
 {
-	ksym_record_thread_join(&initial_records->thread);
+	ksym_thread_join(&initial_records->thread);
 	return KSYM_TAKE(initial_records->error);
 }
 

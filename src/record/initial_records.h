@@ -3,9 +3,9 @@
 #ifndef KSYM_RECORD_INITIAL_RECORDS_H
 #define KSYM_RECORD_INITIAL_RECORDS_H
 
+#include "base/thread.h"
 #include "kernel/snapshot/snapshot.h"
 #include "perfdata/header.h"
-#include "record/thread.h"
 
 /* All zeros is empty. It must not move. */
 struct ksym_initial_records {
@@ -15,7 +15,7 @@ struct ksym_initial_records {
 	}) pieces;
 
 	const struct ksym_symbol_opts *guests;
-	struct ksym_record_thread thread;
+	struct ksym_thread thread;
 	struct ksym_error *error;
 };
 

@@ -23,7 +23,7 @@ struct ksym_module_monitor {
 	struct ksym_log *log;
 	const struct ksym_perf_header *header;
 	int event_fd, own_event_fd;
-	struct ksym_record_thread thread;
+	struct ksym_thread thread;
 
 	/* The thread's own. */
 	struct ksym_module_watch *reader;
@@ -178,7 +178,7 @@ static bool serve_one(struct ksym_module_monitor *monitor)
 
 	if (found) {
 		note_failure(monitor, add_piece(monitor, &event));
-		ksym_eventfd_ring(monitor->event_fd);
+		ksym_eventfd_signal(monitor->event_fd);
 	}
 	return found;
 }
@@ -325,7 +325,7 @@ struct ksym_error *ksym_module_monitor_start(struct ksym_module_monitor *monitor
 		KSYM_TRY(ksym_seen_modules_add(&monitor->seen, first, i));
 	}
 	KSYM_TRY(ksym_module_watch_new(first, &monitor->reader));
-	return ksym_record_thread_start(&monitor->thread, run_watch, monitor);
+	return ksym_thread_start(&monitor->thread, run_watch, monitor);
 }
 
 bool ksym_module_monitor_take(struct ksym_module_monitor *monitor, struct ksym_buf *out)
@@ -359,8 +359,8 @@ void ksym_module_monitor_stop(struct ksym_module_monitor *monitor)
 	pthread_mutex_lock(&monitor->lock);
 	monitor->stopping = true;
 	pthread_mutex_unlock(&monitor->lock);
-	ksym_eventfd_ring(monitor->own_event_fd);
-	ksym_record_thread_join(&monitor->thread);
+	ksym_eventfd_signal(monitor->own_event_fd);
+	ksym_thread_join(&monitor->thread);
 }
 
 const struct ksym_seen_modules *

@@ -195,11 +195,11 @@ void ksym_recorder_free(struct ksym_recorder *recorder)
 void ksym_recorder_stop(struct ksym_recorder *recorder)
 {
 	recorder->wants_stop = true;
-	ksym_eventfd_ring(recorder->event_fd);
+	ksym_eventfd_signal(recorder->event_fd);
 }
 
 void ksym_recorder_switch(struct ksym_recorder *recorder)
 {
 	recorder->wants_switch = true;
-	ksym_eventfd_ring(recorder->event_fd);
+	ksym_eventfd_signal(recorder->event_fd);
 }

@@ -2,6 +2,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 
 #include "perfdata/encode.h"
 #include "record/kcore.h"
@@ -221,7 +222,7 @@ static void wait_for_work(struct run *run)
 		int tag = events[i].data.fd;
 
 		if (tag == WAKE_EVENTFD) {
-			ksym_eventfd_clear(recorder->event_fd);
+			eventfd_read(recorder->event_fd, &(eventfd_t){ 0 });
 		} else if (tag == WAKE_CONTROL) {
 			obey(run);
 		} else if (events[i].events & (EPOLLHUP | EPOLLERR)) {

@@ -54,7 +54,7 @@ static void *wait_for_exit(void *context)
 
 	TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)workload->pid, &info, WEXITED | WNOWAIT));
 	workload->has_exited = true;
-	ksym_eventfd_ring(workload->event_fd);
+	ksym_eventfd_signal(workload->event_fd);
 	return NULL;
 }
 
@@ -63,7 +63,7 @@ struct ksym_error *ksym_workload_start(struct ksym_workload *workload, int event
 	int code = 0;
 
 	workload->event_fd = event_fd;
-	KSYM_TRY(ksym_record_thread_start(&workload->waiter, wait_for_exit, workload));
+	KSYM_TRY(ksym_thread_start(&workload->waiter, wait_for_exit, workload));
 	if (send(workload->channel, "", 1, MSG_NOSIGNAL) != 1 ||
 	    TEMP_FAILURE_RETRY(read(workload->channel, &code, sizeof(code))) < 0)
 		code = ESRCH;
@@ -87,7 +87,7 @@ int ksym_workload_reap(struct ksym_workload *workload)
 	if (!workload->pid)
 		return 0;
 	ksym_closep(&workload->channel);
-	ksym_record_thread_join(&workload->waiter);
+	ksym_thread_join(&workload->waiter);
 	workload->has_exited = true;
 	TEMP_FAILURE_RETRY(waitpid(workload->pid, &status, 0));
 	workload->pid = 0;

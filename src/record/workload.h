@@ -5,7 +5,7 @@
 
 #include <stdatomic.h>
 
-#include "record/thread.h"
+#include "base/thread.h"
 
 /* All zeros is none. It must not move. */
 struct ksym_workload {
@@ -13,7 +13,7 @@ struct ksym_workload {
 	const char *program;
 	int channel; /* to the child until it execs; then -1 */
 	int event_fd;
-	struct ksym_record_thread waiter;
+	struct ksym_thread waiter;
 	atomic_bool has_exited;
 };
 

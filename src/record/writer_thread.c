@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "record/writer_thread.h"
 
-#include "record/thread.h"
+#include "base/thread.h"
 
 enum {
 	/* Beyond this, records stay in the rings, where the kernel counts what is lost. */
@@ -13,7 +13,7 @@ enum {
 struct ksym_writer_thread {
 	struct ksym_files *files;
 	int event_fd;
-	struct ksym_record_thread thread;
+	struct ksym_thread thread;
 	struct ksym_error *error;
 
 	pthread_mutex_t lock;
@@ -66,7 +66,7 @@ static void *run_writer_thread(void *context)
 		pthread_mutex_lock(&writer_thread->lock);
 		has_said_so = writer_thread->has_had_enough = true;
 		pthread_mutex_unlock(&writer_thread->lock);
-		ksym_eventfd_ring(writer_thread->event_fd);
+		ksym_eventfd_signal(writer_thread->event_fd);
 	}
 	if (!writer_thread->error)
 		writer_thread->error = ksym_files_finish(writer_thread->files);
@@ -84,8 +84,7 @@ struct ksym_error *ksym_writer_thread_new(struct ksym_files *files, int event_fd
 						      .event_fd = event_fd,
 						      .lock = PTHREAD_MUTEX_INITIALIZER,
 						      .changed = PTHREAD_COND_INITIALIZER };
-	KSYM_TRY(
-		ksym_record_thread_start(&writer_thread->thread, run_writer_thread, writer_thread));
+	KSYM_TRY(ksym_thread_start(&writer_thread->thread, run_writer_thread, writer_thread));
 	*out = KSYM_TAKE(writer_thread);
 	return NULL;
 }
@@ -98,7 +97,7 @@ struct ksym_error *ksym_writer_thread_close(struct ksym_writer_thread *writer_th
 	writer_thread->closing = true;
 	pthread_mutex_unlock(&writer_thread->lock);
 	pthread_cond_broadcast(&writer_thread->changed);
-	ksym_record_thread_join(&writer_thread->thread);
+	ksym_thread_join(&writer_thread->thread);
 
 	err = writer_thread->error;
 	*lagged = writer_thread->lagged;

@@ -17,7 +17,7 @@ struct ksym_deferred {
 
 struct ksym_error *ksym_deferred_add(struct ksym_deferred *deferred, int32_t tid, uint64_t cookie,
 				     const struct ksym_perf_words *chain);
-/* NULL if that chain has not come. */
+/* NULL if the record with that cookie has not been read. */
 const struct ksym_perf_words *ksym_deferred_find(const struct ksym_deferred *deferred, int32_t tid,
 						 uint64_t cookie);
 void ksym_deferred_free(struct ksym_deferred *deferred);

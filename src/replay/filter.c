@@ -6,26 +6,11 @@
 
 #define FILE_PREFIX "file://"
 
-/* Takes the characters that may be part of a number. */
-static struct ksym_text_line take_span(const char **text, const char *characters)
-{
-	struct ksym_text_line word = { *text, *text + strspn(*text, characters) };
-
-	*text = word.end;
-	return word;
-}
-
-static bool parse_digits(const char **text, uint64_t *out)
-{
-	struct ksym_text_line word = take_span(text, "0123456789");
-
-	return word.start < word.end && ksym_text_decimal(&word, out);
-}
-
 static bool parse_seconds(const char **text, uint64_t *nanoseconds)
 {
-	struct ksym_text_line word = take_span(text, "0123456789.");
+	struct ksym_text_line word = { *text, *text + strspn(*text, "0123456789.") };
 
+	*text = word.end;
 	return word.start < word.end && ksym_text_seconds(&word, nanoseconds);
 }
 
@@ -68,7 +53,7 @@ static bool parse_share(const char **text, struct ksym_interval span, struct ksy
 		if (!parse_percent(text, &to))
 			return false;
 	} else if (skip(text, '/')) {
-		if (!parse_digits(text, &slice) || !slice)
+		if (!ksym_take_decimal(text, &slice) || !slice)
 			return false;
 		from = to * (double)(slice - 1);
 		to *= (double)slice;
@@ -101,19 +86,9 @@ static struct ksym_error *parse_times(struct ksym_matcher *matcher, const char *
 static struct ksym_error *parse_numbers(struct ksym_intervals *ranges, const char *flag,
 					const char *text)
 {
-	for (const char *at = text; at && *at;) {
-		struct ksym_interval range = { 0 };
-		bool good = parse_digits(&at, &range.first);
+	struct ksym_error *err = text && *text ? ksym_intervals_parse(ranges, text) : NULL;
 
-		range.last = range.first;
-		if (good && skip(&at, '-'))
-			good = parse_digits(&at, &range.last) && range.first <= range.last;
-		if (!good || (*at && !skip(&at, ',')))
-			return ksym_error_new("%s: '%s' is not a list of numbers like 1,4-7", flag,
-					      text);
-		KSYM_TRY_ALLOC(ksym_vec_push(ranges, range));
-	}
-	return NULL;
+	return err ? ksym_error_wrap(err, "%s", flag) : NULL;
 }
 
 static struct ksym_error *add_lines(struct ksym_strings *names, const char *path)
@@ -181,15 +156,6 @@ struct ksym_error *ksym_filter_check(const struct ksym_filter *filter)
 
 	numbers.comms = numbers.dsos = numbers.symbols = NULL;
 	return ksym_matcher_init(&matcher, &numbers, (struct ksym_interval){ 0 });
-}
-
-bool ksym_intervals_hold(const struct ksym_intervals *ranges, uint64_t value)
-{
-	ksym_vec_for_each(range, ranges) {
-		if (range->first <= value && value <= range->last)
-			return true;
-	}
-	return false;
 }
 
 bool ksym_matcher_wants_code(const struct ksym_matcher *matcher, const struct ksym_frame *frame)

@@ -3,6 +3,7 @@
 #ifndef KSYM_REPLAY_FILTER_H
 #define KSYM_REPLAY_FILTER_H
 
+#include "base/intervals.h"
 #include "timeline/sample.h"
 
 /* Each is the text of perf's flag, or NULL. All zeros wants every sample. */
@@ -13,13 +14,6 @@ struct ksym_filter {
 	bool no_host, no_guest;
 };
 
-/* Both ends are inside. */
-struct ksym_interval {
-	uint64_t first, last;
-};
-
-KSYM_DEFINE_VEC(ksym_intervals, struct ksym_interval);
-
 /* A filter, parsed. An empty part wants everything. */
 struct ksym_matcher {
 	struct ksym_intervals times, cpus, pids, tids;
@@ -28,15 +22,13 @@ struct ksym_matcher {
 	bool needs_span; /* a time was given in percent */
 };
 
-/* `span` holds the times of the first and the last sample. Errors name the flag. */
+/* `span` holds the times of the first and the last sample. Errors name the option. */
 struct ksym_error *ksym_matcher_init(struct ksym_matcher *matcher, const struct ksym_filter *filter,
 				     struct ksym_interval span);
 void ksym_matcher_free(struct ksym_matcher *matcher);
 
 /* Finds mistakes in the flags before any recording is read. */
 struct ksym_error *ksym_filter_check(const struct ksym_filter *filter);
-
-bool ksym_intervals_hold(const struct ksym_intervals *ranges, uint64_t value);
 
 static inline bool ksym_intervals_want(const struct ksym_intervals *ranges, uint64_t value)
 {
@@ -56,7 +48,7 @@ static inline bool ksym_matcher_asks_for_code(const struct ksym_matcher *matcher
 	return matcher->dsos.index.count || matcher->symbols.index.count;
 }
 
-/* The frame is named. */
+/* `frame` must have been named. */
 bool ksym_matcher_wants_code(const struct ksym_matcher *matcher, const struct ksym_frame *frame);
 
 #endif

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * A file is walked twice. The first walk reads little but record headers, and applies every
+ * The first of two passes over a file. It reads little but record headers, and applies every
  * side-band record. After it, any sample can be located, in any order and on any thread.
  */
 #include "replay/internal.h"
@@ -11,23 +11,21 @@ enum {
 };
 
 /*
- * Reading a kernel's symbols takes about as long as surveying a large file, so the two run side by
- * side, once the records say which kernel it is and that its symbols are needed.
+ * Loading a kernel's symbols takes about as long as the first pass over a large file, so the two
+ * run in parallel, once the records show which kernel it is and that it has samples.
  */
-static struct ksym_error *warm_kernel_up(struct ksym_replay *replay)
+static struct ksym_error *preload_kernel(struct ksym_replay *replay)
 {
 	const struct ksym_sideband *sideband = &replay->sideband;
 
-	if (replay->warmed_up || !replay->has_kernel_samples || !sideband->has_kernel_map ||
-	    (sideband->has_pieces && !sideband->has_snapshot) || !replay->traits.timed ||
-	    replay->traits.watches_modules || replay->header->is_pipe)
+	if (replay->plan.preloaded || !replay->plan.has_kernel_samples ||
+	    !sideband->has_kernel_map || (sideband->has_pieces && !sideband->has_snapshot) ||
+	    !replay->traits.timed || replay->traits.watches_modules || replay->header->is_pipe)
 		return NULL;
-	replay->warmed_up = true;
+	replay->plan.preloaded = true;
 	KSYM_TRY(ksym_sideband_apply(replay, 0));
-	ksym_machines_warm_up(&replay->machines);
-	/* One job does it too, so that the warnings are the same for any number. */
-	if (replay->jobs == 1)
-		ksym_machines_wait(&replay->machines);
+	/* One job loads at the same point, so that the warnings do not depend on the jobs. */
+	ksym_machines_preload(&replay->timeline.machines, replay->jobs > 1);
 	return NULL;
 }
 
@@ -37,7 +35,7 @@ static void widen(struct ksym_interval *range, uint64_t first, uint64_t last)
 	range->last = KSYM_MAX(range->last, last);
 }
 
-/* Between large samples, the next walk would wait for memory at every step. */
+/* Keeps the positions of large samples: finding each again would cost a cache miss. */
 static struct ksym_error *keep_marks(struct ksym_perf_marks *marks,
 				     const struct ksym_perf_chunk_summary *summary,
 				     struct ksym_chunk_plan *plan)
@@ -58,8 +56,8 @@ static struct ksym_error *scan_chunk(struct ksym_replay *replay,
 {
 	const uint8_t *kept = (const uint8_t *)summary->kept.data;
 
-	replay->has_kernel_samples |= summary->cpumodes >> PERF_RECORD_MISC_KERNEL & 1;
-	widen(&replay->sample_times, summary->earliest, summary->latest);
+	replay->plan.has_kernel_samples |= summary->cpumodes >> PERF_RECORD_MISC_KERNEL & 1;
+	widen(&replay->plan.sample_times, summary->earliest, summary->latest);
 	if (replay->traits.timed)
 		plan->sort_times = (struct ksym_interval){ summary->earliest, summary->latest };
 	else
@@ -75,7 +73,7 @@ static struct ksym_error *scan_chunk(struct ksym_replay *replay,
 			widen(&plan->sort_times, sort_time, sort_time);
 		kept += record.size;
 	}
-	return keep_marks(&replay->marks, summary, plan);
+	return keep_marks(&replay->plan.marks, summary, plan);
 }
 
 /* For the plans from `first` on, which are those of one stream. */
@@ -100,7 +98,7 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 	KSYM_AUTO(ksym_perf_prescanner_free)
 	struct ksym_perf_prescanner prescanner = { replay->reader, stream, replay->jobs,
 						   ksym_sideband_wants_samples };
-	struct ksym_chunk_plans *plans = &replay->plans;
+	struct ksym_chunk_plans *plans = &replay->plan.chunks;
 	size_t first_plan = plans->len;
 	uint64_t done, total;
 
@@ -118,7 +116,7 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 
 		ksym_perf_reader_progress(replay->reader, stream, &done, &total);
 		if (done < total && !replay->traits.maps_data)
-			KSYM_TRY(warm_kernel_up(replay));
+			KSYM_TRY(preload_kernel(replay));
 		if (visitor && visitor->progress)
 			visitor->progress(visitor->context, done, total * KSYM_PROGRESS_PARTS);
 	}
@@ -133,18 +131,18 @@ struct ksym_error *ksym_replay_first_pass(struct ksym_replay *replay,
 	uint64_t position = KSYM_FIRST_POSITION;
 
 	replay->started = true;
-	replay->sample_times = (struct ksym_interval){ UINT64_MAX, 0 };
+	replay->plan.sample_times = (struct ksym_interval){ UINT64_MAX, 0 };
 	for (size_t stream = 0; stream < streams; stream++)
 		KSYM_TRY(scan_stream(replay, stream, visitor, &position));
 	KSYM_TRY(ksym_sideband_take_header(replay));
-	/* Maps of data are so many that applying them leaves a core idle for about that long. */
-	if (replay->traits.maps_data && replay->plans.len > 1)
-		KSYM_TRY(warm_kernel_up(replay));
+	/* With --data there are so many maps that applying them takes as long as the load. */
+	if (replay->traits.maps_data && replay->plan.chunks.len > 1)
+		KSYM_TRY(preload_kernel(replay));
 	KSYM_TRY(ksym_sideband_apply(replay, UINT64_MAX));
 	ksym_pending_free(&replay->sideband.pending);
-	while (replay->cache_entries > KSYM_FEWEST_CACHE_ENTRIES &&
-	       replay->cache_entries * replay->jobs * BYTES_PER_CACHE_ENTRY > position)
-		replay->cache_entries /= 2;
-	replay->first_pass_done = true;
+	while (replay->plan.cache_entries > KSYM_FEWEST_CACHE_ENTRIES &&
+	       replay->plan.cache_entries * replay->jobs * BYTES_PER_CACHE_ENTRY > position)
+		replay->plan.cache_entries /= 2;
+	replay->plan.complete = true;
 	return NULL;
 }

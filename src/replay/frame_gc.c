@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "replay/frame_gc.h"
 
-#include "replay/pass.h"
+#include "replay/internal.h"
 
 enum {
 	GC_ABOVE = 1 << 15
@@ -10,7 +10,7 @@ enum {
 struct ksym_frame_gc {
 	struct ksym_replay *replay;
 	struct ksym_frames frames; /* the old ones, like the next two */
-	struct ksym_strings comms, made_up_comms;
+	struct ksym_strings comms, tid_comms;
 	struct ksym_frame **successors; /* by old id */
 };
 
@@ -18,18 +18,18 @@ static void free_gc(struct ksym_frame_gc *gc)
 {
 	ksym_frames_free(&gc->frames);
 	ksym_strings_free(&gc->comms);
-	ksym_strings_free(&gc->made_up_comms);
+	ksym_strings_free(&gc->tid_comms);
 	free(gc->successors);
 }
 
 static size_t size_of(const struct ksym_replay *replay)
 {
-	return replay->frames.count + replay->tasks.comms.index.count +
-	       replay->made_up_comms.index.count;
+	return replay->frames.count + replay->timeline.tasks.comms.index.count +
+	       replay->timeline.tid_comms.index.count;
 }
 
-/* Nothing in the timeline points at a frame after this. */
-static struct ksym_error *let_frames_go(struct ksym_replay *replay)
+/* Folds the counts by frame into `past_miss_stats`, and empties the frame caches. */
+static struct ksym_error *drop_frame_references(struct ksym_replay *replay)
 {
 	struct ksym_miss_stats miss_stats = { 0 };
 
@@ -44,7 +44,7 @@ static struct ksym_error *let_frames_go(struct ksym_replay *replay)
 }
 
 struct ksym_error *ksym_replay_collect_frames(struct ksym_replay *replay,
-					      ksym_buildid_worker_fn *keep, void *context)
+					      ksym_frame_gc_roots_fn *keep, void *context)
 {
 	KSYM_AUTO(free_gc) struct ksym_frame_gc gc = { replay };
 
@@ -52,13 +52,13 @@ struct ksym_error *ksym_replay_collect_frames(struct ksym_replay *replay,
 		return NULL;
 	gc.successors = calloc(replay->frames.count + 1, sizeof(gc.successors[0]));
 	KSYM_TRY_ALLOC(gc.successors);
-	KSYM_TRY(let_frames_go(replay));
+	KSYM_TRY(drop_frame_references(replay));
 
 	gc.frames = replay->frames;
 	ksym_frames_init(&replay->frames, gc.frames.demangle);
-	gc.made_up_comms = replay->made_up_comms;
-	replay->made_up_comms = (struct ksym_strings){ 0 };
-	KSYM_TRY(ksym_tasks_renew_comms(&replay->tasks, &gc.comms));
+	gc.tid_comms = replay->timeline.tid_comms;
+	replay->timeline.tid_comms = (struct ksym_strings){ 0 };
+	KSYM_TRY(ksym_tasks_renew_comms(&replay->timeline.tasks, &gc.comms));
 
 	KSYM_TRY(keep(context, &gc));
 	replay->size_after_gc = size_of(replay);
@@ -72,12 +72,12 @@ struct ksym_error *ksym_frame_gc_keep_frame(struct ksym_frame_gc *gc,
 	struct ksym_frame **successor = &gc->successors[old->id];
 
 	if (!*successor) {
-		const struct ksym_frame like = { .location = old->location,
-						 .address = old->address,
-						 .mode = old->mode,
-						 .is_caller = old->is_caller };
+		const struct ksym_frame wanted = { .location = old->location,
+						   .address = old->address,
+						   .mode = old->mode,
+						   .is_caller = old->is_caller };
 
-		KSYM_TRY(ksym_frames_intern(&gc->replay->frames, 0, &like, successor));
+		KSYM_TRY(ksym_frames_intern(&gc->replay->frames, 0, &wanted, successor));
 	}
 	*frame = *successor;
 	return NULL;
@@ -86,12 +86,12 @@ struct ksym_error *ksym_frame_gc_keep_frame(struct ksym_frame_gc *gc,
 struct ksym_error *ksym_frame_gc_keep_comm(struct ksym_frame_gc *gc, const char **comm)
 {
 	struct ksym_replay *replay = gc->replay;
-	struct ksym_strings *home = &replay->tasks.comms;
+	struct ksym_strings *strings = &replay->timeline.tasks.comms;
 
 	if (!*comm)
 		return NULL;
-	if (ksym_strings_hold(&gc->made_up_comms, *comm))
-		home = &replay->made_up_comms;
-	KSYM_TRY_ALLOC(*comm = ksym_strings_intern(home, *comm, strlen(*comm)));
+	if (ksym_strings_hold(&gc->tid_comms, *comm))
+		strings = &replay->timeline.tid_comms;
+	KSYM_TRY_ALLOC(*comm = ksym_strings_intern(strings, *comm, strlen(*comm)));
 	return NULL;
 }

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Frames and thread names live as long as their timeline, and endless input brings ever new ones:
- * a frame-pointer walk through code without frame pointers yields random addresses. A renewal
- * drops all but those that the command still holds.
+ * Garbage collection of frames and comms, for endless input. They live as long as the replay, and
+ * new ones keep coming: a frame-pointer walk through code without frame pointers yields random
+ * addresses. A collection drops all but those that the command still holds.
  */
 #ifndef KSYM_REPLAY_FRAME_GC_H
 #define KSYM_REPLAY_FRAME_GC_H
@@ -12,16 +12,16 @@
 struct ksym_frame_gc;
 
 /* Passes each frame and name that is still needed to the two functions below. */
-typedef struct ksym_error *ksym_buildid_worker_fn(void *context, struct ksym_frame_gc *gc);
+typedef struct ksym_error *ksym_frame_gc_roots_fn(void *context, struct ksym_frame_gc *gc);
 
 /*
- * While no worker runs. It does nothing until enough has piled up. Afterwards ids and the names in
- * frames are new, but tallies and totals are as before. After a failure, only freeing is safe.
+ * Call while no worker runs. Does nothing until the frames have doubled. A collection changes frame
+ * ids and name pointers, but no miss statistics or totals. After a failure, only freeing is safe.
  */
 struct ksym_error *ksym_replay_collect_frames(struct ksym_replay *replay,
-					      ksym_buildid_worker_fn *keep, void *context);
+					      ksym_frame_gc_roots_fn *keep, void *context);
 
-/* Each replaces the pointer. A frame comes unnamed; a NULL name stays. */
+/* Each replaces the pointer with the new copy. The new frame is not named yet. */
 struct ksym_error *ksym_frame_gc_keep_frame(struct ksym_frame_gc *gc,
 					    const struct ksym_frame **frame);
 struct ksym_error *ksym_frame_gc_keep_comm(struct ksym_frame_gc *gc, const char **comm);

@@ -1,37 +1,54 @@
 /* SPDX-License-Identifier: MIT */
-/* The timeline's state, for the files of this folder alone. */
+/*
+ * The state of a replay. Private to replay/.
+ *
+ * Records are ordered and looked up by their "sort time": the time stamp or, if the recording has
+ * no time stamps, the position in the file.
+ */
 #ifndef KSYM_REPLAY_INTERNAL_H
 #define KSYM_REPLAY_INTERNAL_H
 
-#include "perfdata/piece.h"
 #include "perfdata/prescan.h"
 #include "perfdata/sample_inline.h"
 #include "replay/deferred_chains.h"
 #include "replay/group_reads.h"
+#include "replay/locator.h"
 #include "replay/pending.h"
-#include "replay/replay.h"
 #include "replay/tiebreak.h"
 #include "timeline/frames.h"
-#include "timeline/machines.h"
-#include "timeline/tasks.h"
-#include "user/user.h"
 
-/* What a first walk learnt about one chunk. */
+enum {
+	KSYM_FEWEST_CACHE_ENTRIES = 1 << 10,
+	KSYM_MOST_CACHE_ENTRIES = 1 << 16,
+	KSYM_FIRST_POSITION = 1, /* so that no record's position is 0 */
+	KSYM_PROGRESS_PARTS = 5, /* the first pass counts for one of them */
+};
+
+/* What the first pass found in one chunk. */
 struct ksym_chunk_plan {
 	size_t stream;
-	uint64_t position; /* of its first byte, counted over all streams */
-	struct ksym_interval
-		sort_times;	   /* of its records; `first` is above `last` if none has a time */
-	uint64_t earliest_to_come; /* in this chunk or a later one of its stream */
-	size_t first_mark, marks;  /* in the timeline's: of all its samples, or of none */
+	uint64_t position;		 /* of its first byte, counted over all streams */
+	struct ksym_interval sort_times; /* `first` is above `last` if no record has a time */
+	uint64_t earliest_to_come; /* the lowest sort time from here to the end of the stream */
+	size_t first_mark, marks;  /* in the file plan's marks: all of its samples, or none */
 };
 
 KSYM_DEFINE_VEC(ksym_chunk_plans, struct ksym_chunk_plan);
 
+/* What the first pass found in a file, for the second. A pipe has no first pass. */
+struct ksym_file_plan {
+	bool complete;
+	bool has_kernel_samples, preloaded;
+	struct ksym_chunk_plans chunks; /* stream by stream */
+	struct ksym_perf_marks marks;
+	struct ksym_interval sample_times;
+	size_t cache_entries; /* for each worker: a power of two, lower for a small file */
+};
+
 /* What the events have in common. From a pipe, events may still be added. */
 struct ksym_event_traits {
 	size_t events_seen;
-	bool timed;	  /* without times, a record's position in the file is its moment */
+	bool timed;	  /* the records have time stamps */
 	bool reads_group; /* one sample stands for each counter that has moved */
 	bool watches_modules;
 	bool maps_data;
@@ -46,8 +63,18 @@ struct ksym_sideband {
 	bool has_pieces;
 	bool has_snapshot, has_kernel_map; /* of the host */
 	size_t build_ids_seen, bpf_functions_seen;
-	uint64_t first_loss; /* the moment from which records may be missing */
 	uint64_t lost_in_rings, lost_by_counters, lost_chunks, malformed;
+};
+
+/* One thread's caches and counts. The counts last until the next pass. */
+struct ksym_pass_worker {
+	struct ksym_worker visible;
+	struct ksym_locator locator;
+	KSYM_VEC(uint64_t) samples_by_leaf; /* by frame id */
+	struct ksym_sample_cache *sample_cache;
+	size_t tie_cursor;
+	uint64_t malformed;
+	char padding[128]; /* so that no two workers write to one cache line */
 };
 
 struct ksym_replay {
@@ -55,44 +82,41 @@ struct ksym_replay {
 	const struct ksym_perf_header *header;
 	const struct ksym_symbol_opts *symbol_opts;
 	unsigned int jobs;
+	bool started; /* the first pass over a file, or the only one over a pipe */
 
 	struct ksym_event_traits traits;
+	struct ksym_tracepoints *tracepoints;
 	struct ksym_sideband sideband;
 	struct ksym_deferred deferred;
-	struct ksym_tracepoints *tracepoints;
-	struct ksym_machines machines;
-	struct ksym_user_images *user_images;
-	struct ksym_tasks tasks;
+	struct ksym_timeline timeline;
+	struct ksym_file_plan plan;
+	struct ksym_pass_worker *workers; /* one for each job */
+
 	struct ksym_frames frames;
-	struct ksym_nameless_image unmapped, unrecorded, guest_user;
-	pthread_mutex_t made_up_comms_lock;
-	struct ksym_strings made_up_comms;
-
-	struct ksym_miss_stats past_miss_stats; /* of the frames that a renewal dropped */
+	struct ksym_miss_stats past_miss_stats; /* of the frames that frame_gc.c has dropped */
 	size_t size_after_gc;
-
-	bool started; /* the survey of a file, or the one replay of a pipe */
-	bool has_kernel_samples, warmed_up, first_pass_done;
-	size_t cache_entries; /* for each worker; a power of two, which a small file keeps low */
-	struct ksym_perf_marks marks;
-	struct ksym_chunk_plans plans; /* stream by stream */
-	struct ksym_interval sample_times;
-	struct ksym_pass_worker *workers; /* one for each job; they keep the last replay's counts */
 };
 
-/* sideband.c: finds the records that change the machines, and applies them in time order. */
+/* One call of ksym_replay_run(). */
+struct ksym_pass {
+	struct ksym_replay *replay;
+	const struct ksym_visitor *visitor;
+	struct ksym_matcher matcher;
+};
+
+/* sideband.c: collects the side-band records, and applies them to the timeline in time order. */
 
 struct ksym_error *ksym_sideband_take_header(struct ksym_replay *replay);
-/* True of the tracepoints that tell of modules. */
+/* Whether the event is module:module_load or module:module_free. */
 bool ksym_sideband_wants_samples(const struct ksym_perf_event *event);
-/* Notes any record at `position`, and gives its moment: 0 if it has none. */
+/* Takes the record at `position`, of any type, and gives its sort time, or 0 if it has none. */
 struct ksym_error *ksym_sideband_note(struct ksym_replay *replay,
 				      const struct ksym_perf_record *record, uint64_t position,
 				      uint64_t *sort_time);
 struct ksym_error *ksym_sideband_apply(struct ksym_replay *replay, uint64_t up_to);
 void ksym_sideband_free(struct ksym_sideband *sideband);
 
-/* The moment at which to look a sample up. `fallback` serves one without a time among others. */
+/* A sample's sort time. `fallback` is for one that lacks a time stamp where others have one. */
 static inline uint64_t ksym_sample_sort_time(const struct ksym_replay *replay, uint64_t time,
 					     uint64_t position, uint64_t fallback,
 					     size_t *tie_cursor)
@@ -106,12 +130,12 @@ static inline uint64_t ksym_sample_sort_time(const struct ksym_replay *replay, u
 						    tie_cursor);
 }
 
-/* survey.c: the first walk over a file, which applies all its side-band records. */
+/* first_pass.c: applies all side-band records of a file, and fills in the file plan. */
 
 struct ksym_error *ksym_replay_first_pass(struct ksym_replay *replay,
 					  const struct ksym_visitor *visitor);
 
-/* The second walk relies on the first one's checks, but must end even if the file has changed. */
+/* The second pass relies on the first one's checks, but must end even if the file has changed. */
 static inline bool ksym_record_fits(const struct ksym_perf_record *record, size_t room)
 {
 	return record->size >= sizeof(struct perf_event_header) && record->size <= room;
@@ -119,18 +143,34 @@ static inline bool ksym_record_fits(const struct ksym_perf_record *record, size_
 
 struct ksym_error *ksym_replay_changed(const struct ksym_replay *replay);
 
-enum {
-	KSYM_FEWEST_CACHE_ENTRIES = 1 << 10,
-	KSYM_MOST_CACHE_ENTRIES = 1 << 16
-};
+/* visit.c: from one record to the visitor. */
 
-/* Positions start here, so that none is 0. */
-enum {
-	KSYM_FIRST_POSITION = 1
-};
-/* The survey counts for one of these parts of the progress, and the samples for the rest. */
-enum {
-	KSYM_PROGRESS_PARTS = 5
-};
+/* Whether the filter wants records of that cpumode and CPU. */
+bool ksym_visit_wants_place(const struct ksym_matcher *matcher, uint16_t misc, int32_t cpu);
+struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
+				     struct ksym_sample *sample, uint64_t sort_time);
+struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,
+				       struct ksym_pass_worker *worker,
+				       const struct ksym_perf_record *record, uint64_t sort_time);
+/* Counts the record as malformed if it cannot be decoded. */
+bool ksym_visit_decode(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
+		       const struct ksym_perf_record *record, struct ksym_sample *sample);
+void ksym_visit_progress(const struct ksym_pass *pass, size_t chunks_read);
+struct ksym_error *ksym_visit_between(const struct ksym_pass *pass);
+
+/* unordered.c and ordered.c: the second pass over a file. pipe.c: the only pass over a pipe. */
+
+struct ksym_error *ksym_pass_unordered(struct ksym_pass *pass);
+struct ksym_error *ksym_pass_ordered(struct ksym_pass *pass);
+struct ksym_error *ksym_pass_pipe(struct ksym_pass *pass);
+
+/* sample_cache.c: visits each sample of a chunk, or counts it with an equal one. */
+
+struct ksym_error *ksym_sample_cache_visit(const struct ksym_pass *pass,
+					   struct ksym_pass_worker *worker,
+					   const struct ksym_perf_chunk *chunk,
+					   const struct ksym_chunk_plan *plan);
+/* Flushes the worker's cache into the visitor's counts, and frees it. */
+void ksym_sample_cache_finish(const struct ksym_pass *pass, struct ksym_pass_worker *worker);
 
 #endif

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "replay/lines.h"
 
-/* The field is a cache, and so no part of what makes a frame constant. */
+/* The cast is safe: `lines` is an atomic cache. */
 static void remember(struct ksym_replay *replay, const struct ksym_frame *frame,
 		     const struct ksym_lines *lines)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Source lines and inline frames for frames; a caller's are those of the call. Answers live as
- * long as the timeline. Why lines are missing goes to the notes too, once for each file.
+ * Source lines and inlined functions of frames; for a caller, those of the call. Results live as
+ * long as the replay. The reason why lines are missing is logged once for each file.
  */
 #ifndef KSYM_REPLAY_LINES_H
 #define KSYM_REPLAY_LINES_H

@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "replay/locator.h"
-
 #include "base/pages.h"
+#include "replay/internal.h"
 #include "unwind/unwind.h"
 
 struct ksym_cached_frame {
 	uint64_t address, key;
 	struct ksym_frame *frame;
-	uint32_t tag; /* the scope's owner and mode, and whether it is a caller; never 0 */
+	uint32_t tag; /* the context's owner and mode, and whether it is a caller; never 0 */
 	bool is_trap_entry;
 };
 
@@ -24,174 +23,68 @@ void ksym_locator_free(struct ksym_locator *locator)
 	ksym_vec_free(&locator->chain);
 }
 
-enum ksym_mode ksym_mode_of(uint16_t misc)
+static struct ksym_error *find_context(struct ksym_locator *locator,
+				       const struct ksym_perf_sample *fields, enum ksym_mode mode)
 {
-	static const uint8_t modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
-		KSYM_MODE_UNKNOWN,    KSYM_MODE_KERNEL,	      KSYM_MODE_USER,
-		KSYM_MODE_HYPERVISOR, KSYM_MODE_GUEST_KERNEL, KSYM_MODE_GUEST_USER,
-		KSYM_MODE_UNKNOWN,    KSYM_MODE_UNKNOWN,
-	};
-
-	return modes[misc & PERF_RECORD_MISC_CPUMODE_MASK];
-}
-
-struct ksym_error *ksym_locator_comm(struct ksym_locator *locator, int32_t tid, uint64_t sort_time,
-				     const char **out)
-{
-	struct ksym_replay *replay = locator->replay;
-	char text[sizeof(":-2147483648")];
-
-	*out = ksym_tasks_comm(&replay->tasks, tid, sort_time);
-	if (likely(*out))
+	if (locator->contexts_known & (1U << mode))
 		return NULL;
-	snprintf(text, sizeof(text), ":%d", tid);
-	pthread_mutex_lock(&replay->made_up_comms_lock);
-	*out = ksym_strings_intern(&replay->made_up_comms, text, strlen(text));
-	pthread_mutex_unlock(&replay->made_up_comms_lock);
-	KSYM_TRY_ALLOC(*out);
-	return NULL;
-}
-
-static struct ksym_error *find_kernel_scope(struct ksym_locator *locator, int32_t vmm_pid,
-					    struct ksym_addr_context *scope)
-{
-	struct ksym_machine *machine = locator->last_guest;
-
-	if (!machine || machine->vmm_pid != vmm_pid)
-		KSYM_TRY(ksym_machines_get(&locator->replay->machines, vmm_pid, &machine));
-	if (vmm_pid != KSYM_HOST)
-		locator->last_guest = machine;
-	scope->kernel = machine->kernel;
-	scope->key = ksym_kernel_epoch(machine->kernel, locator->sort_time);
-	scope->owner = machine->number;
-	return NULL;
-}
-
-/* The address at which a sample taken in the kernel left user code, or 0. */
-static uint64_t user_entry(const struct ksym_perf_sample *fields)
-{
-	for (uint32_t i = 1; i < fields->callchain.count; i++) {
-		if (ksym_perf_word(&fields->callchain, i - 1) == PERF_CONTEXT_USER)
-			return ksym_perf_word(&fields->callchain, i);
-	}
-	return 0;
-}
-
-/* Until execve has set the new registers, the user frames are those of the old program. */
-static bool is_inside_execve(const struct ksym_process_view *view,
-			     const struct ksym_perf_sample *fields)
-{
-	uint64_t entry;
-
-	if (!view->before_exec || ksym_mode_of(fields->misc) != KSYM_MODE_KERNEL)
-		return false;
-	if (view->loading || !view->layout)
-		return true;
-	entry = user_entry(fields);
-	return !ksym_layout_find(view->layout, entry) && ksym_layout_find(view->before_exec, entry);
-}
-
-static void find_user_scope(struct ksym_locator *locator, const struct ksym_perf_sample *fields,
-			    struct ksym_addr_context *scope)
-{
-	struct ksym_replay *replay = locator->replay;
-	struct ksym_process_view view =
-		ksym_tasks_view(&replay->tasks, fields->pid, locator->sort_time);
-
-	scope->layout = is_inside_execve(&view, fields) ? view.before_exec : view.layout;
-	scope->key = (uintptr_t)scope->layout;
-	scope->owner = view.incomplete || locator->sort_time >= replay->sideband.first_loss;
-	if (scope->owner)
-		scope->missing = &replay->unrecorded.image;
-}
-
-static struct ksym_error *find_scope(struct ksym_locator *locator,
-				     const struct ksym_perf_sample *fields, enum ksym_mode mode)
-{
-	struct ksym_addr_context *scope = &locator->scopes[mode];
-	/* A sample that was recorded inside a guest and merged in has that guest's own modes. */
-	bool merged = fields->machine_pid != 0;
-
-	if (locator->scopes_known & (1U << mode))
-		return NULL;
-	*scope = (struct ksym_addr_context){ .mode = mode,
-					     .missing = &locator->replay->unmapped.image };
-	if (merged && (mode == KSYM_MODE_KERNEL || mode == KSYM_MODE_GUEST_KERNEL))
-		KSYM_TRY(find_kernel_scope(locator, fields->machine_pid, scope));
-	else if (mode == KSYM_MODE_KERNEL)
-		KSYM_TRY(find_kernel_scope(locator, KSYM_HOST, scope));
-	else if (mode == KSYM_MODE_GUEST_KERNEL) /* Without a pid it is still not the host. */
-		KSYM_TRY(find_kernel_scope(locator, KSYM_MAX(fields->pid, 0), scope));
-	else if (mode == KSYM_MODE_GUEST_USER || merged)
-		scope->missing = &locator->replay->guest_user.image;
-	else if (mode == KSYM_MODE_USER)
-		find_user_scope(locator, fields, scope);
-	locator->scopes_known |= 1U << mode;
+	KSYM_TRY(ksym_timeline_context(&locator->replay->timeline, fields, mode, locator->sort_time,
+				       &locator->last_guest, &locator->contexts[mode]));
+	locator->contexts_known |= 1U << mode;
 	return NULL;
 }
 
 static __attribute__((noinline)) struct ksym_error *
-fill_entry(struct ksym_locator *locator, const struct ksym_addr_context *scope,
-	   struct ksym_frame like, struct ksym_cached_frame *entry)
+fill_entry(struct ksym_locator *locator, const struct ksym_addr_context *context,
+	   struct ksym_frame wanted, struct ksym_cached_frame *entry)
 {
 	struct ksym_frames *frames = &locator->replay->frames;
 	bool may_trap;
 
-	if (scope->kernel)
-		like.location =
-			ksym_kernel_locate(scope->kernel, locator->sort_time, like.location.offset);
+	if (context->kernel)
+		wanted.location = ksym_kernel_locate(context->kernel, locator->sort_time,
+						     wanted.location.offset);
 	/* Only the name tells whether the frame above this one was interrupted. */
-	may_trap = like.is_caller && like.location.image->kind == KSYM_IMAGE_KERNEL;
+	may_trap = wanted.is_caller && wanted.location.image->kind == KSYM_IMAGE_KERNEL;
 
-	KSYM_TRY(ksym_frames_intern(frames, locator->worker, &like, &entry->frame));
+	KSYM_TRY(ksym_frames_intern(frames, locator->worker, &wanted, &entry->frame));
 	if (locator->names || may_trap)
 		KSYM_TRY(ksym_frames_name(frames, entry->frame));
 	entry->is_trap_entry = may_trap && ksym_frame_is_trap_entry(entry->frame);
 	return NULL;
 }
 
-static inline struct ksym_location locate_in_process(struct ksym_addr_context *scope,
-						     uint64_t address)
-{
-	const struct ksym_region *region = scope->last_region;
-
-	if (!region || address < region->start || address >= region->end)
-		region = scope->last_region = ksym_layout_find(scope->layout, address);
-	return region ? ksym_region_locate(region, address)
-		      : (struct ksym_location){ scope->missing, address };
-}
-
 /*
- * A kernel's frames are remembered by address and epoch. A process's layouts come and go too fast
- * for that, so its frames are remembered by location, which all processes share.
+ * Kernel frames are cached by address and epoch. Process layouts change too often for that, so user
+ * frames are cached by image and offset, which all processes share.
  */
 static inline __attribute__((always_inline)) struct ksym_error *
-look_up(struct ksym_locator *locator, struct ksym_addr_context *scope, uint64_t address,
+look_up(struct ksym_locator *locator, struct ksym_addr_context *context, uint64_t address,
 	bool is_caller, const struct ksym_cached_frame **out)
 {
 	struct ksym_location location = { NULL, address - is_caller };
-	uint32_t tag = (uint32_t)scope->mode << 2 | (uint32_t)is_caller << 1 | 1;
-	uint64_t key = scope->key, hash;
+	uint32_t tag = (uint32_t)context->mode << 2 | (uint32_t)is_caller << 1 | 1;
+	uint64_t key = context->key, hash;
 	struct ksym_cached_frame *entry;
 
-	if (scope->kernel) {
-		tag |= scope->owner << 8;
+	if (context->kernel) {
+		tag |= context->owner << 8;
 	} else {
-		location = locate_in_process(scope, location.offset);
-		if (locator->merges_unmapped && location.image == scope->missing)
+		location = ksym_addr_context_locate(context, location.offset);
+		if (locator->merges_unmapped && location.image == context->missing)
 			location.offset = 0;
 		address = location.offset + is_caller;
 		key = (uintptr_t)location.image;
 	}
-	/* Not of `is_caller`, which in a chain must wait for the entry before. */
-	hash = (address + key * 0x10001 + scope->owner) * UINT64_C(0x9e3779b97f4a7c15);
+	/* The hash omits `is_caller`, so that it does not depend on the previous frame's entry. */
+	hash = (address + key * 0x10001 + context->owner) * UINT64_C(0x9e3779b97f4a7c15);
 	*out = entry = &locator->cache[(hash >> 40) & locator->cache_mask];
 	if (likely(entry->address == address && entry->key == key && entry->tag == tag))
 		return NULL;
 
 	*entry = (struct ksym_cached_frame){ .address = address, .key = key };
-	KSYM_TRY(fill_entry(locator, scope,
-			    (struct ksym_frame){ location, address, .mode = scope->mode,
+	KSYM_TRY(fill_entry(locator, context,
+			    (struct ksym_frame){ location, address, .mode = context->mode,
 						 .is_caller = is_caller },
 			    entry));
 	entry->tag = tag;
@@ -204,8 +97,8 @@ struct ksym_error *ksym_locator_frame(struct ksym_locator *locator,
 {
 	const struct ksym_cached_frame *entry;
 
-	KSYM_TRY(find_scope(locator, &sample->fields, mode));
-	KSYM_TRY(look_up(locator, &locator->scopes[mode], address, is_caller && address, &entry));
+	KSYM_TRY(find_context(locator, &sample->fields, mode));
+	KSYM_TRY(look_up(locator, &locator->contexts[mode], address, is_caller && address, &entry));
 	*out = entry->frame;
 	return NULL;
 }
@@ -216,14 +109,14 @@ struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_s
 	if (unlikely(!locator->cache)) {
 		/* There are fewer distinct frames than distinct samples. */
 		size_t entries = locator->sees_no_repeats ? KSYM_FEWEST_CACHE_ENTRIES
-							  : locator->replay->cache_entries / 2;
+							  : locator->replay->plan.cache_entries / 2;
 
 		locator->cache_mask = entries - 1;
 		locator->cache = ksym_pages_alloc(entries * sizeof(*locator->cache));
 		KSYM_TRY_ALLOC(locator->cache);
 	}
 	locator->sort_time = sort_time;
-	locator->scopes_known = 0;
+	locator->contexts_known = 0;
 	return ksym_locator_frame(locator, sample, ksym_mode_of(sample->fields.misc),
 				  sample->fields.ip, false, &sample->leaf);
 }
@@ -254,7 +147,7 @@ static struct ksym_error *add_words(struct ksym_locator *locator,
 				    uint32_t max_depth, const struct ksym_perf_words **deferred)
 {
 	size_t depth = locator->chain.len;
-	struct ksym_addr_context *scope = NULL;
+	struct ksym_addr_context *context = NULL;
 	bool is_caller = false;
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&locator->chain, depth + words.count));
@@ -269,15 +162,15 @@ static struct ksym_error *add_words(struct ksym_locator *locator,
 		}
 		if (address >= PERF_CONTEXT_MAX) {
 			mode = mode_of_marker(address);
-			scope = NULL;
+			context = NULL;
 			is_caller = false;
 			continue;
 		}
-		if (!scope) {
-			KSYM_TRY(find_scope(locator, fields, mode));
-			scope = &locator->scopes[mode];
+		if (!context) {
+			KSYM_TRY(find_context(locator, fields, mode));
+			context = &locator->contexts[mode];
 		}
-		KSYM_TRY(look_up(locator, scope, address, is_caller && address, &entry));
+		KSYM_TRY(look_up(locator, context, address, is_caller && address, &entry));
 		locator->chain.at[depth++] = entry->frame;
 		is_caller = !entry->is_trap_entry;
 	}
@@ -305,15 +198,15 @@ static struct ksym_error *add_unwound(struct ksym_locator *locator, struct ksym_
 	if (!locator->unwinder)
 		KSYM_TRY(ksym_unwinder_new(ksym_arch_from_uname(machine ? machine : ""),
 					   &locator->unwinder));
-	KSYM_TRY(find_scope(locator, &sample->fields, KSYM_MODE_USER));
+	KSYM_TRY(find_context(locator, &sample->fields, KSYM_MODE_USER));
 	KSYM_TRY(ksym_unwind(locator->unwinder, &sample->fields,
-			     locator->scopes[KSYM_MODE_USER].layout, room, &unwound));
+			     locator->contexts[KSYM_MODE_USER].layout, room, &unwound));
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&locator->chain, locator->chain.len + unwound.depth));
 	for (uint32_t i = 0; i < unwound.depth; i++) {
 		const struct ksym_unwound_frame *frame = &unwound.frames[i];
 		const struct ksym_cached_frame *entry;
 
-		KSYM_TRY(look_up(locator, &locator->scopes[KSYM_MODE_USER], frame->address,
+		KSYM_TRY(look_up(locator, &locator->contexts[KSYM_MODE_USER], frame->address,
 				 !frame->exact && frame->address, &entry));
 		locator->chain.at[locator->chain.len++] = entry->frame;
 	}

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* What became of the samples. Warnings are made from these counts, never from guesses. */
-#include "replay/pass.h"
+/* Counts of samples by image and by the reason for a missing name, for the warnings. */
+#include "replay/internal.h"
 
 struct ksym_totals ksym_replay_totals(const struct ksym_replay *replay)
 {
@@ -33,7 +33,7 @@ static uint64_t samples_at(const struct ksym_replay *replay, size_t id)
 	return samples;
 }
 
-static int compare_tallies(const void *left, const void *right)
+static int compare_miss_stats(const void *left, const void *right)
 {
 	const struct ksym_miss_stat *a = left, *b = right;
 
@@ -86,6 +86,6 @@ struct ksym_error *ksym_replay_miss_stats(struct ksym_replay *replay, struct ksy
 	KSYM_TRY_ALLOC(ksym_vec_reserve(out, index.count));
 	ksym_map_for_each(miss_stat, &index)
 		out->at[out->len++] = *miss_stat;
-	ksym_vec_sort(out, compare_tallies);
+	ksym_vec_sort(out, compare_miss_stats);
 	return NULL;
 }

@@ -1,28 +1,28 @@
 // SPDX-License-Identifier: MIT
 /*
- * Time order for a surveyed file. The survey knows the earliest moment still to come, so the order
- * is exact without the recorder's round markers, and only overlapping chunks are held at once.
+ * The second pass over a file, in time order. The file plan has the earliest time still to come, so
+ * the order is exact without FINISHED_ROUND records, and only overlapping chunks are held at once.
  */
 #include "replay/reorder_buffer.h"
 
 /* Enough for every core to have work, and little enough to stay in the cache. */
 enum {
 	BATCH_BYTES = 2 << 20,
-	BATCH_RECORDS = 2048, /* which takes more bytes if each holds a copy of the stack */
+	BATCH_RECORDS = 2048, /* wanted even if that takes more bytes, as stack copies do */
 };
 
 struct merger {
-	struct ksym_reorder_buffer batch;
+	struct ksym_reorder_buffer buffer;
 	struct ksym_chunk_plans plans; /* in the order of reading */
 	size_t chunks_read;
-	uint64_t whole_up_to; /* the batch has every record up to this moment */
+	uint64_t complete_up_to; /* every record up to this sort time has been queued */
 };
 
-static struct ksym_error *queue_records(struct ksym_reorder_buffer *batch,
+static struct ksym_error *queue_records(struct ksym_reorder_buffer *buffer,
 					const struct ksym_chunk_plan *plan,
 					const struct ksym_perf_chunk *chunk)
 {
-	const struct ksym_replay *replay = batch->pass->replay;
+	const struct ksym_replay *replay = buffer->pass->replay;
 	const struct ksym_perf_header *header = replay->header;
 	struct ksym_perf_record record;
 	size_t tie_cursor = 0;
@@ -35,7 +35,7 @@ static struct ksym_error *queue_records(struct ksym_reorder_buffer *batch,
 		ksym_perf_read_ahead(&record);
 		if (!ksym_record_fits(&record, chunk->size - at))
 			return ksym_replay_changed(replay);
-		if (!ksym_reorder_buffer_wants(batch, record.type))
+		if (!ksym_reorder_buffer_wants(buffer, record.type))
 			continue;
 		if (record.type == PERF_RECORD_SAMPLE) {
 			ksym_perf_sample_peek(header, &record, &sort_time);
@@ -45,7 +45,7 @@ static struct ksym_error *queue_records(struct ksym_reorder_buffer *batch,
 			sort_time = replay->traits.timed ? sideband.time : plan->position + at;
 		}
 		KSYM_TRY_ALLOC(ksym_queue_add(
-			&batch->queue, KSYM_MIN(sort_time, plan->sort_times.last), record.data));
+			&buffer->queue, KSYM_MIN(sort_time, plan->sort_times.last), record.data));
 	}
 	return NULL;
 }
@@ -60,16 +60,19 @@ static bool is_whole_at(const struct ksym_perf_chunk *chunk, size_t place, bool 
 	return ksym_record_fits(&record, chunk->size - place);
 }
 
-/* It reads only the records near the end, which could reach past it if the file has changed. */
-static struct ksym_error *queue_marked(struct ksym_reorder_buffer *batch,
+/*
+ * Queues a chunk's samples by their marks. Only those near the end are read here: they could
+ * overrun the chunk if the file has changed.
+ */
+static struct ksym_error *queue_marked(struct ksym_reorder_buffer *buffer,
 				       const struct ksym_chunk_plan *plan,
 				       const struct ksym_perf_chunk *chunk)
 {
-	const struct ksym_replay *replay = batch->pass->replay;
+	const struct ksym_replay *replay = buffer->pass->replay;
 	size_t tie_cursor = 0;
 
 	for (size_t i = 0; i < plan->marks; i++) {
-		const struct ksym_perf_mark *mark = &replay->marks.at[plan->first_mark + i];
+		const struct ksym_perf_mark *mark = &replay->plan.marks.at[plan->first_mark + i];
 		uint64_t sort_time =
 			ksym_sample_sort_time(replay, mark->time, plan->position + mark->place,
 					      plan->sort_times.last, &tie_cursor);
@@ -77,24 +80,24 @@ static struct ksym_error *queue_marked(struct ksym_reorder_buffer *batch,
 		if (mark->place + (size_t)UINT16_MAX > chunk->size &&
 		    !is_whole_at(chunk, mark->place, replay->header->swap))
 			return ksym_replay_changed(replay);
-		KSYM_TRY_ALLOC(ksym_queue_add(&batch->queue,
+		KSYM_TRY_ALLOC(ksym_queue_add(&buffer->queue,
 					      KSYM_MIN(sort_time, plan->sort_times.last),
 					      chunk->data + mark->place));
 	}
 	return NULL;
 }
 
-static struct ksym_error *queue_chunk(struct ksym_reorder_buffer *batch,
+static struct ksym_error *queue_chunk(struct ksym_reorder_buffer *buffer,
 				      const struct ksym_chunk_plan *plan, size_t *bytes)
 {
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
-	const struct ksym_pass *pass = batch->pass;
+	const struct ksym_pass *pass = buffer->pass;
 
 	KSYM_TRY(ksym_perf_reader_next(pass->replay->reader, plan->stream, &chunk));
-	KSYM_TRY(plan->marks && !pass->visitor->sideband ? queue_marked(batch, plan, &chunk)
-							 : queue_records(batch, plan, &chunk));
+	KSYM_TRY(plan->marks && !pass->visitor->sideband ? queue_marked(buffer, plan, &chunk)
+							 : queue_records(buffer, plan, &chunk));
 	*bytes += chunk.size;
-	return ksym_reorder_buffer_hold(batch, &chunk, plan->sort_times.last);
+	return ksym_reorder_buffer_hold(buffer, &chunk, plan->sort_times.last);
 }
 
 /* This keeps each stream's chunks in their order. */
@@ -106,52 +109,52 @@ static int compare_plans(const void *left, const void *right)
 		       ?: KSYM_COMPARE(a->position, b->position);
 }
 
-/* What stays behind is sorted again, so it must not outweigh what is new. */
-static bool is_due(const struct ksym_reorder_buffer *batch, size_t bytes, size_t left_over)
+/* Leftover records are sorted again, so there must be at least as many new ones. */
+static bool is_due(const struct ksym_reorder_buffer *buffer, size_t bytes, size_t left_over)
 {
-	size_t records = batch->queue.items.len;
+	size_t records = buffer->queue.items.len;
 
 	return bytes >= (records < BATCH_RECORDS ? 4 : 1) * (size_t)BATCH_BYTES &&
 	       records >= 2 * left_over;
 }
 
-static struct ksym_error *refill(struct ksym_reorder_buffer *batch)
+static struct ksym_error *refill(struct ksym_reorder_buffer *buffer)
 {
-	struct merger *merger = container_of(batch, struct merger, batch);
-	size_t bytes = 0, left_over = batch->queue.items.len, due;
+	struct merger *merger = container_of(buffer, struct merger, buffer);
+	size_t bytes = 0, left_over = buffer->queue.items.len, due;
 	const struct ksym_chunk_plans *plans = &merger->plans;
 
-	while (merger->chunks_read < plans->len && !is_due(batch, bytes, left_over))
-		KSYM_TRY(queue_chunk(batch, &plans->at[merger->chunks_read++], &bytes));
-	merger->whole_up_to = merger->chunks_read < plans->len
-				      ? plans->at[merger->chunks_read].earliest_to_come
-				      : UINT64_MAX;
-	return ksym_queue_sort(&batch->queue, merger->whole_up_to, &due);
+	while (merger->chunks_read < plans->len && !is_due(buffer, bytes, left_over))
+		KSYM_TRY(queue_chunk(buffer, &plans->at[merger->chunks_read++], &bytes));
+	merger->complete_up_to = merger->chunks_read < plans->len
+					 ? plans->at[merger->chunks_read].earliest_to_come
+					 : UINT64_MAX;
+	return ksym_queue_sort(&buffer->queue, merger->complete_up_to, &due);
 }
 
 static struct ksym_error *merge(struct merger *merger)
 {
-	const struct ksym_pass *pass = merger->batch.pass;
+	const struct ksym_pass *pass = merger->buffer.pass;
 
-	ksym_vec_for_each(plan, &pass->replay->plans)
+	ksym_vec_for_each(plan, &pass->replay->plan.chunks)
 		KSYM_TRY_ALLOC(ksym_vec_push(&merger->plans, *plan));
 	ksym_vec_sort(&merger->plans, compare_plans);
 
-	KSYM_TRY(refill(&merger->batch));
+	KSYM_TRY(refill(&merger->buffer));
 	for (uint64_t up_to = 0; up_to != UINT64_MAX;) {
-		up_to = merger->whole_up_to;
+		up_to = merger->complete_up_to;
 		ksym_visit_progress(pass, merger->chunks_read);
-		KSYM_TRY(ksym_reorder_buffer_deliver(&merger->batch, up_to));
+		KSYM_TRY(ksym_reorder_buffer_deliver(&merger->buffer, up_to));
 	}
 	return NULL;
 }
 
 struct ksym_error *ksym_pass_ordered(struct ksym_pass *pass)
 {
-	struct merger merger = { .batch = { .pass = pass, .refill = refill } };
+	struct merger merger = { .buffer = { .pass = pass, .refill = refill } };
 	struct ksym_error *err = merge(&merger);
 
-	ksym_reorder_buffer_free(&merger.batch);
+	ksym_reorder_buffer_free(&merger.buffer);
 	ksym_vec_free(&merger.plans);
 	return err;
 }

@@ -2,7 +2,7 @@
 #include "replay/ordered_output.h"
 
 enum {
-	EARLY_TEXTS_A_JOB = 2
+	EARLY_TEXTS_PER_JOB = 2
 };
 
 struct ksym_error *ksym_ordered_output_start(struct ksym_ordered_output *output,
@@ -14,21 +14,21 @@ struct ksym_error *ksym_ordered_output_start(struct ksym_ordered_output *output,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.passed = PTHREAD_COND_INITIALIZER,
 	};
-	while (output->early.len < (size_t)EARLY_TEXTS_A_JOB * jobs)
+	while (output->early.len < (size_t)EARLY_TEXTS_PER_JOB * jobs)
 		KSYM_TRY_ALLOC(ksym_vec_push(&output->early, (struct ksym_early_text){ 0 }));
 	return NULL;
 }
 
-static struct ksym_early_text *place_of(const struct ksym_ordered_output *output, size_t number)
+static struct ksym_early_text *slot_of(const struct ksym_ordered_output *output, size_t number)
 {
 	return &output->early.at[number % output->early.len];
 }
 
-/* True if it is this piece's turn. Otherwise its text is exchanged for an empty one. */
+/* True if this slice is the next to emit. Otherwise it is parked, and `text` is left empty. */
 static bool take_turn(struct ksym_ordered_output *output, size_t number, struct ksym_buf *text,
 		      bool failed)
 {
-	struct ksym_early_text *place = place_of(output, number);
+	struct ksym_early_text *slot = slot_of(output, number);
 	bool is_due;
 
 	pthread_mutex_lock(&output->lock);
@@ -36,22 +36,22 @@ static bool take_turn(struct ksym_ordered_output *output, size_t number, struct 
 		pthread_cond_wait(&output->passed, &output->lock);
 	is_due = number == output->turn;
 	if (!is_due) {
-		struct ksym_buf empty = place->text;
+		struct ksym_buf empty = slot->text;
 
-		*place = (struct ksym_early_text){ *text, true, failed };
+		*slot = (struct ksym_early_text){ *text, true, failed };
 		*text = empty;
 	}
 	pthread_mutex_unlock(&output->lock);
 	return is_due;
 }
 
-/* Gives the next piece if it is ready, and with it the turn. */
+/* Advances the turn. Returns the next slice if it is parked, for the caller to emit. */
 static struct ksym_early_text *pass_turn(struct ksym_ordered_output *output)
 {
 	struct ksym_early_text *next;
 
 	pthread_mutex_lock(&output->lock);
-	next = place_of(output, ++output->turn);
+	next = slot_of(output, ++output->turn);
 	if (next->is_ready)
 		next->is_ready = false;
 	else

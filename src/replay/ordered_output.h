@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Numbered pieces of text, made on several threads and emitted in order. One that is early is left
- * for the thread that emits the piece before it: to sleep and be woken takes about as long as to
- * make the next.
+ * Numbered slices of text, formatted on several threads and emitted in order. A thread that
+ * finishes early leaves its slice to the thread that emits the one before, since sleeping and
+ * waking cost about as much as formatting the next slice.
  */
 #ifndef KSYM_REPLAY_ORDERED_OUTPUT_H
 #define KSYM_REPLAY_ORDERED_OUTPUT_H
@@ -25,12 +25,12 @@ struct ksym_ordered_output {
 	bool failed;
 };
 
-/* Before each round of pieces, whose numbers start at 0. The first time, `turns` is all zeros. */
+/* Call before each batch of slices, whose numbers start at 0. `output` starts as all zeros. */
 struct ksym_error *ksym_ordered_output_start(struct ksym_ordered_output *output,
 					     const struct ksym_visitor *visitor, unsigned int jobs);
 /*
- * Leaves `text` empty. Every lower number must be handed in too. With an `err`, which it gives
- * back, neither this piece nor a later one is emitted.
+ * Leaves `text` empty. Every lower number must be submitted too. If `err` is set, it is returned,
+ * and neither this slice nor a later one is emitted.
  */
 struct ksym_error *ksym_ordered_output_submit(struct ksym_ordered_output *output, size_t number,
 					      struct ksym_buf *text, struct ksym_error *err);

@@ -2,7 +2,7 @@
 #include "replay/pending.h"
 
 enum {
-	SPARE_BYTES = 256 << 10, /* of dropped copies, which are not worth a move */
+	SPARE_BYTES = 256 << 10, /* garbage below this size is not worth compacting */
 };
 
 struct copy {
@@ -58,7 +58,7 @@ struct ksym_error *ksym_pending_drop(struct ksym_pending *pending, size_t count)
 	ksym_queue_drop(&pending->queue, count);
 	ksym_vec_for_each(item, &pending->queue.items)
 		bytes += copy_of(item)->size;
-	/* A pipe may have no end. */
+	/* Compact the arena, since a pipe may be endless. */
 	return pending->copies.total > 4 * bytes + SPARE_BYTES ? move_copies(pending, bytes) : NULL;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Copies of the side-band records that have been found, until their moment comes. */
+/* Copies of the side-band records that have been read, but not yet applied. */
 #ifndef KSYM_REPLAY_PENDING_H
 #define KSYM_REPLAY_PENDING_H
 

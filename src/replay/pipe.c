@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * A pipe is read once. The recorder ends each pass over its rings with a marker, and no record
- * after a marker is older than the newest one before the marker before that.
+ * The only pass over a pipe. The recorder writes a FINISHED_ROUND record each time that it has
+ * drained its rings. No record after it is older than the newest one of two rounds ago.
  */
 #include "replay/reorder_buffer.h"
 
@@ -12,17 +12,17 @@ struct arrival {
 };
 
 struct rounds {
-	struct ksym_reorder_buffer batch;
+	struct ksym_reorder_buffer buffer;
 	KSYM_VEC(struct arrival) arrivals;
 	size_t events_announced;
 	uint64_t position;
 	uint64_t newest, newest_a_round_ago;
 };
 
-/* A sample's moment is known only once every record with the same time stamp has been seen. */
+/* A sample's sort time is known only once every record with its time stamp has been read. */
 static struct ksym_error *queue_due(struct rounds *rounds, uint64_t up_to)
 {
-	struct ksym_replay *replay = rounds->batch.pass->replay;
+	struct ksym_replay *replay = rounds->buffer.pass->replay;
 	size_t kept = 0, tie_cursor = 0;
 
 	ksym_vec_for_each(arrival, &rounds->arrivals) {
@@ -35,15 +35,15 @@ static struct ksym_error *queue_due(struct rounds *rounds, uint64_t up_to)
 		if (arrival->is_sample)
 			sort_time = ksym_sample_sort_time(replay, sort_time, arrival->position,
 							  sort_time, &tie_cursor);
-		KSYM_TRY_ALLOC(ksym_queue_add(&rounds->batch.queue, sort_time, arrival->record));
+		KSYM_TRY_ALLOC(ksym_queue_add(&rounds->buffer.queue, sort_time, arrival->record));
 	}
 	rounds->arrivals.len = kept;
 	return NULL;
 }
 
-static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
+static struct ksym_error *flush_up_to(struct rounds *rounds, uint64_t up_to)
 {
-	struct ksym_pass *pass = rounds->batch.pass;
+	struct ksym_pass *pass = rounds->buffer.pass;
 	struct ksym_replay *replay = pass->replay;
 
 	KSYM_TRY(ksym_sideband_apply(replay, up_to));
@@ -54,11 +54,11 @@ static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
 		rounds->events_announced = replay->header->events.len;
 		KSYM_TRY(ksym_visit_between(pass));
 	}
-	KSYM_TRY(ksym_reorder_buffer_deliver(&rounds->batch, up_to));
+	KSYM_TRY(ksym_reorder_buffer_deliver(&rounds->buffer, up_to));
 
-	/* The input may have no end, and no sample from before this moment can still come. */
-	KSYM_TRY(ksym_tasks_compact(&replay->tasks, KSYM_MIN(up_to, rounds->newest)));
-	/* A guest may have got new evidence, and must then settle again. */
+	/* The input may be endless, and no earlier sample can still come. */
+	KSYM_TRY(ksym_tasks_compact(&replay->timeline.tasks, KSYM_MIN(up_to, rounds->newest)));
+	/* A guest that got new records must be updated, which the cached pointer would skip. */
 	for (unsigned int i = 0; i < replay->jobs; i++)
 		replay->workers[i].locator.last_guest = NULL;
 	return ksym_visit_between(pass);
@@ -66,7 +66,7 @@ static struct ksym_error *catch_up(struct rounds *rounds, uint64_t up_to)
 
 static struct ksym_error *take_record(struct rounds *rounds, const struct ksym_perf_record *record)
 {
-	struct ksym_replay *replay = rounds->batch.pass->replay;
+	struct ksym_replay *replay = rounds->buffer.pass->replay;
 	struct arrival arrival = {
 		.position = rounds->position,
 		.record = record->data,
@@ -77,13 +77,13 @@ static struct ksym_error *take_record(struct rounds *rounds, const struct ksym_p
 		uint64_t up_to = replay->traits.timed ? rounds->newest_a_round_ago : rounds->newest;
 
 		rounds->newest_a_round_ago = rounds->newest;
-		return catch_up(rounds, up_to);
+		return flush_up_to(rounds, up_to);
 	}
 	KSYM_TRY(ksym_sideband_note(replay, record, arrival.position, &arrival.sort_time));
 	if (arrival.is_sample && (!arrival.sort_time || arrival.sort_time == UINT64_MAX))
 		arrival.sort_time = rounds->newest;
 	rounds->newest = KSYM_MAX(rounds->newest, arrival.sort_time);
-	if (ksym_reorder_buffer_wants(&rounds->batch, record->type))
+	if (ksym_reorder_buffer_wants(&rounds->buffer, record->type))
 		KSYM_TRY_ALLOC(ksym_vec_push(&rounds->arrivals, arrival));
 	return NULL;
 }
@@ -91,7 +91,7 @@ static struct ksym_error *take_record(struct rounds *rounds, const struct ksym_p
 static struct ksym_error *take_chunk(struct rounds *rounds, bool *ended)
 {
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
-	struct ksym_replay *replay = rounds->batch.pass->replay;
+	struct ksym_replay *replay = rounds->buffer.pass->replay;
 	struct ksym_perf_record record;
 
 	KSYM_TRY(ksym_perf_reader_next(replay->reader, 0, &chunk));
@@ -102,12 +102,12 @@ static struct ksym_error *take_chunk(struct rounds *rounds, bool *ended)
 		KSYM_TRY(take_record(rounds, &record));
 		rounds->position += record.size;
 	}
-	return ksym_reorder_buffer_hold(&rounds->batch, &chunk, rounds->newest);
+	return ksym_reorder_buffer_hold(&rounds->buffer, &chunk, rounds->newest);
 }
 
 struct ksym_error *ksym_pass_pipe(struct ksym_pass *pass)
 {
-	struct rounds rounds = { .batch.pass = pass, .position = KSYM_FIRST_POSITION };
+	struct rounds rounds = { .buffer.pass = pass, .position = KSYM_FIRST_POSITION };
 	struct ksym_error *err = NULL;
 
 	for (bool ended = false; !ended && !err;) {
@@ -116,8 +116,8 @@ struct ksym_error *ksym_pass_pipe(struct ksym_pass *pass)
 			err = pass->visitor->wait(pass->visitor->context);
 	}
 	if (!err)
-		err = catch_up(&rounds, UINT64_MAX);
+		err = flush_up_to(&rounds, UINT64_MAX);
 	ksym_vec_free(&rounds.arrivals);
-	ksym_reorder_buffer_free(&rounds.batch);
+	ksym_reorder_buffer_free(&rounds.buffer);
 	return err;
 }

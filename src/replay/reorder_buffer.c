@@ -14,25 +14,25 @@ enum {
 
 /* The due records, cut into slices. Workers visit slices at once, and emit their text in turn. */
 struct delivery {
-	struct ksym_reorder_buffer *batch;
+	struct ksym_reorder_buffer *buffer;
 	size_t slice_size;
-	size_t stale_chunks; /* the first of the spent ones, which no due record lies in */
+	size_t stale_chunks; /* how many spent chunks hold no due record */
 };
 
-static struct ksym_error *visit_item(const struct ksym_reorder_buffer *batch,
+static struct ksym_error *visit_item(const struct ksym_reorder_buffer *buffer,
 				     struct ksym_pass_worker *worker, size_t index)
 {
-	const struct ksym_pass *pass = batch->pass;
-	const struct ksym_queued *item = &batch->due.at[index];
+	const struct ksym_pass *pass = buffer->pass;
+	const struct ksym_queued *item = &buffer->due.at[index];
 	struct ksym_perf_record record =
 		ksym_perf_record_at(item->record, pass->replay->header->swap);
-	const struct ksym_counter_delta *steps;
+	const struct ksym_counter_delta *deltas;
 	struct ksym_sample sample;
 	size_t count;
 
-	/* A marked sample has not been checked since the survey. */
+	/* The header of a marked sample has not been checked since the first pass. */
 	if (unlikely(record.size < KSYM_PERF_RECORD_HEADER_SIZE ||
-		     !ksym_reorder_buffer_wants(batch, record.type)))
+		     !ksym_reorder_buffer_wants(buffer, record.type)))
 		return ksym_replay_changed(pass->replay);
 	if (record.type != PERF_RECORD_SAMPLE)
 		return ksym_visit_sideband(pass, worker, &record, item->time);
@@ -41,21 +41,21 @@ static struct ksym_error *visit_item(const struct ksym_reorder_buffer *batch,
 	if (!ksym_event_reads_counters(sample.fields.event))
 		return ksym_visit_sample(pass, worker, &sample, item->time);
 
-	steps = ksym_group_reads_steps(&batch->counters, index, &count);
+	deltas = ksym_group_reads_deltas(&buffer->group_reads, index, &count);
 	for (size_t i = 0; i < count; i++) {
-		sample.fields.event = steps[i].event;
-		sample.fields.id = steps[i].id;
-		sample.fields.period = steps[i].period;
+		sample.fields.event = deltas[i].event;
+		sample.fields.id = deltas[i].id;
+		sample.fields.period = deltas[i].period;
 		KSYM_TRY(ksym_visit_sample(pass, worker, &sample, item->time));
 	}
 	return NULL;
 }
 
-/* Each frame of a copied stack leads to the next, and how much was copied is said after it. */
-static void fetch_stack(const struct ksym_reorder_buffer *batch, const uint8_t *data)
+/* Prefetches what unwinding reads first: the top of the stack copy, and its size at the end. */
+static void fetch_stack(const struct ksym_reorder_buffer *buffer, const uint8_t *data)
 {
 	struct ksym_perf_record record =
-		ksym_perf_record_at(data, batch->pass->replay->header->swap);
+		ksym_perf_record_at(data, buffer->pass->replay->header->swap);
 
 	if (record.size < HEAD_BYTES + STACK_TOP_BYTES)
 		return;
@@ -65,105 +65,105 @@ static void fetch_stack(const struct ksym_reorder_buffer *batch, const uint8_t *
 
 static struct ksym_error *visit_slice(struct delivery *delivery, unsigned int number, size_t slice)
 {
-	struct ksym_reorder_buffer *batch = delivery->batch;
-	const struct ksym_pass *pass = batch->pass;
+	struct ksym_reorder_buffer *buffer = delivery->buffer;
+	const struct ksym_pass *pass = buffer->pass;
 	struct ksym_pass_worker *worker = &pass->replay->workers[number];
 	size_t first = slice * delivery->slice_size;
-	size_t end = KSYM_MIN(first + delivery->slice_size, batch->due.len);
+	size_t end = KSYM_MIN(first + delivery->slice_size, buffer->due.len);
 	struct ksym_error *err = NULL;
 
 	for (size_t index = first; index < end && !err; index++) {
 		if (index + FETCH_AHEAD < end)
-			ksym_prefetch(batch->due.at[index + FETCH_AHEAD].record, 0, HEAD_BYTES);
+			ksym_prefetch(buffer->due.at[index + FETCH_AHEAD].record, 0, HEAD_BYTES);
 		if (index + 1 < end)
-			fetch_stack(batch, batch->due.at[index + 1].record);
-		err = visit_item(batch, worker, index);
+			fetch_stack(buffer, buffer->due.at[index + 1].record);
+		err = visit_item(buffer, worker, index);
 	}
 	if (!pass->visitor->emit)
 		return err;
-	return ksym_ordered_output_submit(&batch->output, slice, &worker->visible.text, err);
+	return ksym_ordered_output_submit(&buffer->output, slice, &worker->visible.text, err);
 }
 
-static void release_spent(struct ksym_reorder_buffer *batch, size_t count)
+static void release_spent(struct ksym_reorder_buffer *buffer, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		ksym_perf_chunk_release(&batch->spent.at[i]);
-	batch->spent.len -= count;
+		ksym_perf_chunk_release(&buffer->spent.at[i]);
+	buffer->spent.len -= count;
 	if (count)
-		memmove(batch->spent.at, batch->spent.at + count,
-			batch->spent.len * sizeof(*batch->spent.at));
+		memmove(buffer->spent.at, buffer->spent.at + count,
+			buffer->spent.len * sizeof(*buffer->spent.at));
 }
 
-/* The first task does what cannot be divided, while the others visit. */
+/* Task 0 does the serial work, while the other tasks visit slices. */
 static struct ksym_error *run_task(void *context, unsigned int number, size_t task)
 {
 	struct delivery *delivery = context;
-	struct ksym_reorder_buffer *batch = delivery->batch;
+	struct ksym_reorder_buffer *buffer = delivery->buffer;
 
 	if (task)
 		return visit_slice(delivery, number, task - 1);
-	release_spent(batch, delivery->stale_chunks);
-	return batch->refill ? batch->refill(batch) : NULL;
+	release_spent(buffer, delivery->stale_chunks);
+	return buffer->refill ? buffer->refill(buffer) : NULL;
 }
 
-static struct ksym_error *take_due(struct ksym_reorder_buffer *batch, uint64_t up_to)
+static struct ksym_error *take_due(struct ksym_reorder_buffer *buffer, uint64_t up_to)
 {
 	size_t count, kept = 0;
 
-	KSYM_TRY(ksym_queue_sort(&batch->queue, up_to, &count));
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&batch->due, count) &&
-		       ksym_vec_reserve(&batch->spent, batch->spent.len + batch->held.len));
-	batch->due.len = count;
+	KSYM_TRY(ksym_queue_sort(&buffer->queue, up_to, &count));
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&buffer->due, count) &&
+		       ksym_vec_reserve(&buffer->spent, buffer->spent.len + buffer->held.len));
+	buffer->due.len = count;
 	if (count)
-		memcpy(batch->due.at, batch->queue.items.at, count * sizeof(*batch->due.at));
-	ksym_queue_drop(&batch->queue, count);
+		memcpy(buffer->due.at, buffer->queue.items.at, count * sizeof(*buffer->due.at));
+	ksym_queue_drop(&buffer->queue, count);
 
-	ksym_vec_for_each(held, &batch->held) {
+	ksym_vec_for_each(held, &buffer->held) {
 		if (held->last_sort_time <= up_to)
-			batch->spent.at[batch->spent.len++] = held->chunk;
+			buffer->spent.at[buffer->spent.len++] = held->chunk;
 		else
-			batch->held.at[kept++] = *held;
+			buffer->held.at[kept++] = *held;
 	}
-	batch->held.len = kept;
+	buffer->held.len = kept;
 	return NULL;
 }
 
-struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *batch, uint64_t up_to)
+struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffer, uint64_t up_to)
 {
-	const struct ksym_replay *replay = batch->pass->replay;
-	unsigned int jobs = batch->pass->visitor->order == KSYM_ORDER_SERIAL ? 1 : replay->jobs;
-	struct delivery delivery = { .batch = batch, .stale_chunks = batch->spent.len };
+	const struct ksym_replay *replay = buffer->pass->replay;
+	unsigned int jobs = buffer->pass->visitor->order == KSYM_ORDER_SERIAL ? 1 : replay->jobs;
+	struct delivery delivery = { .buffer = buffer, .stale_chunks = buffer->spent.len };
 	size_t size, slices;
 
-	KSYM_TRY(take_due(batch, up_to));
-	KSYM_TRY(ksym_ordered_output_start(&batch->output, batch->pass->visitor, jobs));
+	KSYM_TRY(take_due(buffer, up_to));
+	KSYM_TRY(ksym_ordered_output_start(&buffer->output, buffer->pass->visitor, jobs));
 	if (replay->traits.reads_group)
-		KSYM_TRY(ksym_group_reads_advance(&batch->counters, replay->header, batch->due.at,
-						  batch->due.len));
-	size = KSYM_MIN(batch->due.len / (8 * jobs), (size_t)LARGEST_SLICE);
+		KSYM_TRY(ksym_group_reads_advance(&buffer->group_reads, replay->header,
+						  buffer->due.at, buffer->due.len));
+	size = KSYM_MIN(buffer->due.len / (8 * jobs), (size_t)LARGEST_SLICE);
 	size = delivery.slice_size = KSYM_MAX(size, (size_t)SMALLEST_SLICE);
-	slices = (batch->due.len + size - 1) / size;
+	slices = (buffer->due.len + size - 1) / size;
 	return ksym_parallel_for(slices > 1 ? jobs : 1, 1 + slices, run_task, &delivery);
 }
 
-struct ksym_error *ksym_reorder_buffer_hold(struct ksym_reorder_buffer *batch,
+struct ksym_error *ksym_reorder_buffer_hold(struct ksym_reorder_buffer *buffer,
 					    struct ksym_perf_chunk *chunk, uint64_t last_sort_time)
 {
 	KSYM_TRY_ALLOC(
-		ksym_vec_push(&batch->held, (struct ksym_held_chunk){ *chunk, last_sort_time }));
+		ksym_vec_push(&buffer->held, (struct ksym_held_chunk){ *chunk, last_sort_time }));
 	*chunk = (struct ksym_perf_chunk){ 0 };
 	return NULL;
 }
 
-void ksym_reorder_buffer_free(struct ksym_reorder_buffer *batch)
+void ksym_reorder_buffer_free(struct ksym_reorder_buffer *buffer)
 {
-	release_spent(batch, batch->spent.len);
-	ksym_vec_free(&batch->spent);
-	ksym_vec_for_each(held, &batch->held)
+	release_spent(buffer, buffer->spent.len);
+	ksym_vec_free(&buffer->spent);
+	ksym_vec_for_each(held, &buffer->held)
 		ksym_perf_chunk_release(&held->chunk);
-	ksym_vec_free(&batch->held);
-	ksym_vec_free(&batch->due);
-	ksym_queue_free(&batch->queue);
-	ksym_group_reads_free(&batch->counters);
-	ksym_ordered_output_free(&batch->output);
+	ksym_vec_free(&buffer->held);
+	ksym_vec_free(&buffer->due);
+	ksym_queue_free(&buffer->queue);
+	ksym_group_reads_free(&buffer->group_reads);
+	ksym_ordered_output_free(&buffer->output);
 }

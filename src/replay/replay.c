@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "replay/pass.h"
+/* Creates a replay, and chooses the passes for each run. */
+#include "replay/internal.h"
 
 static struct ksym_error *set_up(struct ksym_replay *replay)
 {
@@ -18,13 +19,9 @@ static struct ksym_error *set_up(struct ksym_replay *replay)
 		.recorded_at = header->recorded_at,
 	};
 
-	replay->cache_entries = KSYM_MOST_CACHE_ENTRIES;
-	replay->sideband.first_loss = UINT64_MAX;
+	replay->plan.cache_entries = KSYM_MOST_CACHE_ENTRIES;
 	ksym_frames_init(&replay->frames, replay->symbol_opts->demangle);
-	ksym_nameless_image_init(&replay->unmapped, KSYM_REASON_UNMAPPED);
-	ksym_nameless_image_init(&replay->unrecorded, KSYM_REASON_LOST_RECORDS);
-	ksym_nameless_image_init(&replay->guest_user, KSYM_REASON_GUEST_USER);
-	pthread_mutex_init(&replay->made_up_comms_lock, NULL);
+	KSYM_TRY(ksym_timeline_init(&replay->timeline, replay->symbol_opts, &kernel, &user));
 
 	replay->workers = calloc(replay->jobs, sizeof(*replay->workers));
 	KSYM_TRY_ALLOC(replay->workers);
@@ -33,11 +30,7 @@ static struct ksym_error *set_up(struct ksym_replay *replay)
 		replay->workers[i].locator.replay = replay;
 		replay->workers[i].locator.worker = i;
 	}
-	KSYM_TRY(ksym_tracepoints_new(header, &replay->tracepoints));
-	KSYM_TRY(ksym_machines_init(&replay->machines, replay->symbol_opts, &kernel));
-	KSYM_TRY(ksym_user_images_new(replay->symbol_opts, &user, &replay->user_images));
-	/* No record ever names the idle task. */
-	return ksym_tasks_rename(&replay->tasks, 0, (struct ksym_task_id){ 0, 0 }, "swapper");
+	return ksym_tracepoints_new(header, &replay->tracepoints);
 }
 
 struct ksym_error *ksym_replay_new(struct ksym_perf_reader *reader,
@@ -68,18 +61,11 @@ void ksym_replay_free(struct ksym_replay *replay)
 		ksym_vec_free(&replay->workers[i].samples_by_leaf);
 	}
 	free(replay->workers);
-	ksym_vec_free(&replay->plans);
-	ksym_vec_free(&replay->marks);
-	ksym_strings_free(&replay->made_up_comms);
-	ksym_image_destroy(&replay->unmapped.image);
-	ksym_image_destroy(&replay->unrecorded.image);
-	ksym_image_destroy(&replay->guest_user.image);
+	ksym_vec_free(&replay->plan.chunks);
+	ksym_vec_free(&replay->plan.marks);
 	ksym_vec_free(&replay->past_miss_stats);
 	ksym_frames_free(&replay->frames);
-	ksym_tasks_free(&replay->tasks);
-	if (replay->user_images)
-		ksym_user_images_free(replay->user_images);
-	ksym_machines_free(&replay->machines);
+	ksym_timeline_free(&replay->timeline);
 	ksym_tracepoints_freep(&replay->tracepoints);
 	ksym_deferred_free(&replay->deferred);
 	ksym_sideband_free(&replay->sideband);
@@ -122,7 +108,7 @@ static struct ksym_error *prepare_filter(struct ksym_pass *pass)
 	const struct ksym_replay *replay = pass->replay;
 	const struct ksym_filter *filter = &pass->visitor->filter;
 	const char *path = ksym_replay_path(replay);
-	struct ksym_interval span = replay->sample_times;
+	struct ksym_interval span = replay->plan.sample_times;
 
 	span.first = KSYM_MIN(span.first, span.last);
 	KSYM_TRY(ksym_matcher_init(&pass->matcher, filter, span));
@@ -133,7 +119,7 @@ static struct ksym_error *prepare_filter(struct ksym_pass *pass)
 	if (filter->cpus && !ksym_perf_any_event_has(replay->header, PERF_SAMPLE_CPU))
 		return ksym_error_new("%s: --cpu needs each sample's CPU; record with --sample-cpu",
 				      path);
-	if (pass->matcher.needs_span && !replay->first_pass_done)
+	if (pass->matcher.needs_span && !replay->plan.complete)
 		return ksym_error_new("%s: --time in percent needs a file, not a pipe", path);
 	return NULL;
 }
@@ -142,7 +128,7 @@ static struct ksym_error *run(struct ksym_pass *pass)
 {
 	struct ksym_replay *replay = pass->replay;
 
-	if (!replay->first_pass_done) {
+	if (!replay->plan.complete) {
 		if (replay->started)
 			return ksym_error_new("%s: can be read only once",
 					      ksym_replay_path(replay));
@@ -151,7 +137,7 @@ static struct ksym_error *run(struct ksym_pass *pass)
 		replay->started = true;
 	}
 	KSYM_TRY(prepare_filter(pass));
-	if (!replay->first_pass_done)
+	if (!replay->plan.complete)
 		return ksym_pass_pipe(pass);
 
 	KSYM_TRY(ksym_perf_reader_rewind(replay->reader));
@@ -180,7 +166,7 @@ struct ksym_error *ksym_replay_run(struct ksym_replay *replay, const struct ksym
 	for (unsigned int i = 0; i < replay->jobs; i++)
 		reset_worker(&replay->workers[i], visitor);
 	err = run(&pass);
-	ksym_machines_wait(&replay->machines);
+	ksym_machines_wait(&replay->timeline.machines);
 	ksym_matcher_free(&pass.matcher);
 	return err;
 }
@@ -207,19 +193,19 @@ struct ksym_error *ksym_replay_kernel(struct ksym_replay *replay, int32_t vmm_pi
 		KSYM_TRY(ksym_perf_reader_can_rewind(replay->reader)
 				 ? ksym_replay_first_pass(replay, NULL)
 				 : ksym_replay_run(replay, &no_samples));
-	ksym_machines_wait(&replay->machines);
-	KSYM_TRY(ksym_machines_get(&replay->machines, vmm_pid, &machine));
+	ksym_machines_wait(&replay->timeline.machines);
+	KSYM_TRY(ksym_machines_get(&replay->timeline.machines, vmm_pid, &machine));
 	*out = machine->kernel;
 	return NULL;
 }
 
 const int32_t *ksym_replay_guests(const struct ksym_replay *replay, size_t *count)
 {
-	*count = replay->machines.guest_pids.len;
-	return replay->machines.guest_pids.at;
+	*count = replay->timeline.machines.guest_pids.len;
+	return replay->timeline.machines.guest_pids.at;
 }
 
 struct ksym_image *const *ksym_replay_user_images(const struct ksym_replay *replay, size_t *count)
 {
-	return ksym_user_images_all(replay->user_images, count);
+	return ksym_user_images_all(replay->timeline.user_images, count);
 }

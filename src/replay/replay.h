@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A recording's machines, threads and maps over time. It applies every side-band record itself,
- * so a command sees only located samples.
+ * Replays a recording for a command: applies its side-band records to a timeline, and gives a
+ * visitor the samples, with their threads and frames found.
+ *
+ * This header, filter.h, lines.h and frame_gc.h are the public ones of replay/.
  */
 #ifndef KSYM_REPLAY_REPLAY_H
 #define KSYM_REPLAY_REPLAY_H
@@ -72,12 +74,12 @@ struct ksym_visitor {
 	enum ksym_order order;
 	struct ksym_filter filter;
 	unsigned int max_depth; /* the most frames of a call chain that are wanted; 0: none */
-	/* Frame-pointer walks pick up many stray words. This makes the unmapped ones one frame. */
+	/* Makes all unmapped addresses one frame: frame-pointer walks yield many that are junk. */
 	bool merges_unmapped;
 	/*
-	 * For KSYM_ORDER_ANY: `sample` only counts, by event, frames and `counts_by`, and points
-	 * the worker's `count` at where it did. Samples that are alike may then be added there,
-	 * atomically and unseen.
+	 * For KSYM_ORDER_ANY: `sample` only counts, by event, frames and `counts_by`, and sets the
+	 * worker's `count` to the counter that it used. The sample cache then adds equal samples to
+	 * that counter atomically, without calling `sample`.
 	 */
 	bool counts;
 	unsigned int counts_by; /* enum ksym_sample_detail */
@@ -94,13 +96,13 @@ struct ksym_visitor {
 				       const struct ksym_perf_sideband *record, const char *comm);
 	struct ksym_error *(*emit)(void *context, const char *text, size_t size);
 	/*
-	 * While no worker runs: before the first sample, and from a pipe after each batch too. The
-	 * header is whole for the samples that follow. An error ends the replay.
+	 * Called while no worker runs: before the first sample and, from a pipe, after each batch.
+	 * The header then has the events of the samples that follow. An error ends the replay.
 	 */
 	struct ksym_error *(*between)(void *context);
 	/* From a pipe, while no worker runs: the next read may block. An error ends the replay. */
 	struct ksym_error *(*wait)(void *context);
-	/* Now and then, from one thread at a time. Only the ratio counts; a pipe has none. */
+	/* Called periodically, by one thread at a time; never for a pipe. */
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };
 
@@ -124,7 +126,7 @@ struct ksym_error *ksym_worker_print_trace(struct ksym_worker *worker,
 					   struct ksym_tracepoint *tracepoint,
 					   struct ksym_buf *out);
 
-/* The host's kernel (`vmm_pid` -1) or a guest's, settled. Reads the whole recording if need be. */
+/* The host's kernel (`vmm_pid` -1) or a guest's. Reads the whole recording if need be. */
 struct ksym_error *ksym_replay_kernel(struct ksym_replay *replay, int32_t vmm_pid,
 				      struct ksym_kernel **out);
 /* The VMM pids of the guests seen so far, in rising order. */

@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
-#include "replay/sample_cache.h"
-
+/*
+ * Most samples repeat an earlier one. Each worker caches the counters that its recent samples went
+ * to, by a 128-bit hash of their context and addresses, so that a repeat is neither decoded nor
+ * located.
+ */
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
 #include "base/pages.h"
-#include "perfdata/sample_inline.h"
-#include "replay/sample_context.h"
+#include "replay/internal.h"
 
 enum {
 	WAYS = 2,   /* Two entries fill a cache line, and either may hold a sample. */
@@ -14,24 +16,43 @@ enum {
 	CONTEXT_BITS = 8,
 };
 
-struct repeat {
-	uint64_t check; /* the half of the fingerprint that did not choose the line */
+/*
+ * All that decides where a sample is counted, but for its addresses: its event, its thread, and
+ * the address spaces at its time. Thousands of samples in a row share one context.
+ */
+struct context {
+	/* The context holds for samples with these three values, strictly between the two times. */
+	uint64_t event_and_mode, task, cpu;
+	uint64_t after, before;
+
+	XXH128_hash_t hash; /* of its struct context_key */
+	bool is_cacheable;
+};
+
+struct context_key {
+	uint64_t event_and_mode, comm, pid, tid, cpu;
+	uint64_t kernel_epoch;
+	uint64_t layout, before_exec, loading, incomplete;
+};
+
+struct entry {
+	uint64_t check; /* the half of the hash that did not choose the line */
 	struct ksym_count *count;
-	uint64_t period; /* of the repeats that are held back, like the next */
+	uint64_t period; /* not yet added to `count`, like `samples` */
 	uint32_t samples;
 	uint32_t leaf;
 };
 
 struct ksym_sample_cache {
-	struct repeat *entries;
+	struct entry *entries;
 	size_t line_mask;
-	struct ksym_sample_context settings[1 << CONTEXT_BITS];
+	struct context contexts[1 << CONTEXT_BITS];
 };
 
-/* A sample on its way. */
+/* A sample whose cache line is being prefetched. */
 struct lookup {
 	const uint8_t *record;
-	struct repeat *line; /* NULL if it cannot be told by a fingerprint */
+	struct entry *line; /* NULL if the sample is not cacheable */
 	uint64_t check, period;
 };
 
@@ -54,24 +75,104 @@ static uint64_t sort_time_of(const struct walk *walk, const uint8_t *record, uin
 				     walk->plan->sort_times.last, &walk->worker->tie_cursor);
 }
 
+static void valid_until(struct context *context, uint64_t sort_time)
+{
+	context->before = KSYM_MIN(context->before, sort_time);
+}
+
+static struct ksym_error *add_kernel(struct ksym_replay *replay, struct context *context,
+				     struct context_key *key)
+{
+	struct ksym_machine *host;
+
+	KSYM_TRY(ksym_machines_get(&replay->timeline.machines, KSYM_HOST, &host));
+	key->kernel_epoch = ksym_kernel_epoch(host->kernel, context->after);
+	valid_until(context, ksym_kernel_next_epoch(host->kernel, context->after));
+	return NULL;
+}
+
+static void add_process(const struct ksym_replay *replay, int32_t pid, struct context *context,
+			struct context_key *key)
+{
+	struct ksym_process_view view =
+		ksym_tasks_view(&replay->timeline.tasks, pid, context->after);
+	uint64_t first_loss = replay->timeline.first_loss;
+
+	key->layout = (uintptr_t)view.layout;
+	key->before_exec = (uintptr_t)view.before_exec;
+	key->loading = view.loading;
+	key->incomplete = view.incomplete || context->after >= first_loss;
+	valid_until(context, ksym_tasks_next_view(&replay->timeline.tasks, pid, context->after));
+	if (context->after < first_loss)
+		valid_until(context, first_loss);
+}
+
+/* The hash covers neither guests nor stacks that are unwound or rebuilt from branches. */
+static bool is_cacheable(const struct ksym_pass *pass, const struct ksym_perf_sample *fields)
+{
+	enum ksym_mode mode = ksym_mode_of(fields->misc);
+	uint64_t more = PERF_SAMPLE_REGS_USER | PERF_SAMPLE_BRANCH_STACK;
+
+	return (mode == KSYM_MODE_KERNEL || mode == KSYM_MODE_USER) &&
+	       !pass->replay->header->machines_by_id.index.count &&
+	       !(pass->visitor->max_depth && (fields->event->attr.sample_type & more));
+}
+
+/* Whether the chain stays within the address spaces that the sample's context covers. */
+static bool context_covers_chain(const struct ksym_perf_sample *fields)
+{
+	bool in_kernel = ksym_mode_of(fields->misc) == KSYM_MODE_KERNEL;
+
+	for (uint32_t i = 0; i < fields->callchain.count; i++) {
+		uint64_t word = ksym_perf_word(&fields->callchain, i);
+
+		if (word >= PERF_CONTEXT_MAX && word != PERF_CONTEXT_USER &&
+		    (word != PERF_CONTEXT_KERNEL || !in_kernel))
+			return false;
+	}
+	return true;
+}
+/* Fills in the context's times and hash from one sample. */
 static __attribute__((noinline)) struct ksym_error *
-refresh_context(const struct walk *walk, const uint8_t *data,
-		struct ksym_sample_context *sample_context)
+refresh_context(const struct walk *walk, const uint8_t *data, struct context *context)
 {
 	struct ksym_perf_record record = ksym_perf_record_at(data, walk->header->swap);
-	struct ksym_sample sample;
+	const struct ksym_pass *pass = walk->pass;
+	struct ksym_replay *replay = pass->replay;
+	unsigned int details = pass->visitor->counts_by;
+	struct context_key key = { .event_and_mode = context->event_and_mode };
+	bool in_kernel = ksym_mode_of(record.misc) == KSYM_MODE_KERNEL;
+	struct ksym_perf_sample fields;
+	const char *comm;
 
-	if (!ksym_perf_sample_decode(walk->header, &record, &sample.fields))
-		return ksym_replay_changed(walk->pass->replay);
-	return ksym_sample_context_find(walk->pass, walk->worker, &sample,
-					sort_time_of(walk, data, sample.fields.time),
-					sample_context);
+	if (!ksym_perf_sample_decode(walk->header, &record, &fields))
+		return ksym_replay_changed(replay);
+	context->after = sort_time_of(walk, data, fields.time);
+	context->before = ksym_tasks_next_comm(&replay->timeline.tasks, fields.tid, context->after);
+	KSYM_TRY(ksym_timeline_comm(&replay->timeline, fields.tid, context->after, &comm));
+	context->is_cacheable =
+		is_cacheable(pass, &fields) &&
+		ksym_visit_wants_place(&pass->matcher, fields.misc, fields.cpu) &&
+		ksym_matcher_wants_task(&pass->matcher, fields.pid, fields.tid, comm);
+	if (!context->is_cacheable)
+		return NULL;
+
+	key.comm = details & KSYM_BY_COMM ? (uintptr_t)comm : 0;
+	key.pid = details & KSYM_BY_PID ? (uint32_t)fields.pid : 0;
+	key.tid = details & KSYM_BY_TID ? (uint32_t)fields.tid : 0;
+	key.cpu = details & KSYM_BY_CPU ? (uint32_t)fields.cpu : 0;
+	if (in_kernel)
+		KSYM_TRY(add_kernel(replay, context, &key));
+	if (!in_kernel || pass->visitor->max_depth)
+		add_process(replay, fields.pid, context, &key);
+	context->hash = XXH3_128bits(&key, sizeof(key));
+	return NULL;
 }
 
 static inline struct ksym_error *find_context(const struct walk *walk,
 					      const struct ksym_perf_record *record,
 					      const struct ksym_perf_event *event, uint64_t time,
-					      const struct ksym_sample_context **out)
+					      const struct context **out)
 {
 	uint64_t event_and_mode =
 		(uint64_t)event->index << 3 | (record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
@@ -80,48 +181,48 @@ static inline struct ksym_error *find_context(const struct walk *walk,
 	uint64_t cpu = ksym_perf_field(record->data, event->layout.cpu, false);
 	uint64_t hash =
 		(task + cpu * 0x10001 + event_and_mode * 0x101) * UINT64_C(0x9e3779b97f4a7c15);
-	struct ksym_sample_context *sample_context =
-		&walk->worker->sample_cache->settings[hash >> (64 - CONTEXT_BITS)];
-	/* The exact moment may be one less, so this must lie strictly inside. */
+	struct context *context =
+		&walk->worker->sample_cache->contexts[hash >> (64 - CONTEXT_BITS)];
+	/* The sort time may be one less than this, so the bounds are exclusive. */
 	uint64_t sort_time =
 		walk->pass->replay->traits.timed ? time : position_of(walk, record->data);
 
-	*out = sample_context;
-	if (likely(sample_context->event_and_mode == event_and_mode &&
-		   sample_context->task == task && sample_context->cpu == cpu &&
-		   sort_time > sample_context->after && sort_time < sample_context->before))
+	*out = context;
+	if (likely(context->event_and_mode == event_and_mode && context->task == task &&
+		   context->cpu == cpu && sort_time > context->after &&
+		   sort_time < context->before))
 		return NULL;
-	*sample_context = (struct ksym_sample_context){ event_and_mode, task, cpu };
-	return refresh_context(walk, record->data, sample_context);
+	*context = (struct context){ event_and_mode, task, cpu };
+	return refresh_context(walk, record->data, context);
 }
 
 static inline struct ksym_error *
 start_lookup(const struct walk *walk, const struct ksym_perf_record *record, struct lookup *out)
 {
 	const struct ksym_perf_header *header = walk->header;
-	struct ksym_sample_cache *sample_cache = walk->worker->sample_cache;
+	struct ksym_sample_cache *cache = walk->worker->sample_cache;
 	const struct ksym_perf_event *event;
-	const struct ksym_sample_context *sample_context;
+	const struct context *context;
 	struct ksym_perf_words chain;
-	XXH128_hash_t print = { 0 };
+	XXH128_hash_t chain_hash = { 0 };
 	uint64_t time, ip;
 
 	*out = (struct lookup){ record->data };
 	event = ksym_perf_sample_peek(header, record, &time);
-	if (!sample_cache || !event || !ksym_perf_sample_chain(header, record, event, &chain) ||
+	if (!cache || !event || !ksym_perf_sample_chain(header, record, event, &chain) ||
 	    !ksym_intervals_want(&walk->pass->matcher.times, time))
 		return NULL;
-	KSYM_TRY(find_context(walk, record, event, time, &sample_context));
-	if (!sample_context->is_plain)
+	KSYM_TRY(find_context(walk, record, event, time, &context));
+	if (!context->is_cacheable)
 		return NULL;
 
 	if (walk->pass->visitor->max_depth && chain.count)
-		print = XXH3_128bits(chain.data, (size_t)8 * chain.count);
+		chain_hash = XXH3_128bits(chain.data, (size_t)8 * chain.count);
 	ip = ksym_perf_field(record->data, event->layout.ip, false);
-	out->line = &sample_cache->entries[WAYS * (ksym_hash_u64(ip ^ sample_context->print[0] ^
-								 print.low64) &
-						   sample_cache->line_mask)];
-	out->check = ip ^ sample_context->print[1] ^ print.high64;
+	out->line =
+		&cache->entries[WAYS * (ksym_hash_u64(ip ^ context->hash.low64 ^ chain_hash.low64) &
+					cache->line_mask)];
+	out->check = ip ^ context->hash.high64 ^ chain_hash.high64;
 	out->period = event->layout.period
 			      ? ksym_perf_field(record->data, event->layout.period, header->swap)
 			      : event->attr.sample_period;
@@ -129,7 +230,7 @@ start_lookup(const struct walk *walk, const struct ksym_perf_record *record, str
 	return NULL;
 }
 
-static void release(struct ksym_pass_worker *worker, struct repeat *entry)
+static void flush_entry(struct ksym_pass_worker *worker, struct entry *entry)
 {
 	if (!entry->samples)
 		return;
@@ -144,7 +245,7 @@ static __attribute__((noinline)) struct ksym_error *visit_new(const struct walk 
 {
 	struct ksym_perf_record record = ksym_perf_record_at(lookup->record, walk->header->swap);
 	struct ksym_pass_worker *worker = walk->worker;
-	struct repeat *entry = lookup->line;
+	struct entry *entry = lookup->line;
 	struct ksym_sample sample;
 
 	if (!ksym_visit_decode(walk->pass, worker, &record, &sample))
@@ -153,13 +254,13 @@ static __attribute__((noinline)) struct ksym_error *visit_new(const struct walk 
 	KSYM_TRY(ksym_visit_sample(walk->pass, worker, &sample,
 				   sort_time_of(walk, record.data, sample.fields.time)));
 	if (!entry || !worker->visible.count ||
-	    (walk->pass->visitor->max_depth && !ksym_sample_context_covers_chain(&sample.fields)))
+	    (walk->pass->visitor->max_depth && !context_covers_chain(&sample.fields)))
 		return NULL;
 
-	/* The entry with fewer repeats gives way. */
+	/* Evict the entry with fewer repeats. */
 	entry += entry[0].count && (!entry[1].count || entry[1].samples < entry[0].samples);
-	release(worker, entry);
-	*entry = (struct repeat){ lookup->check, worker->visible.count, .leaf = sample.leaf->id };
+	flush_entry(worker, entry);
+	*entry = (struct entry){ lookup->check, worker->visible.count, .leaf = sample.leaf->id };
 	return NULL;
 }
 
@@ -167,14 +268,14 @@ static struct ksym_error *finish_lookups(const struct walk *walk, const struct l
 					 size_t count)
 {
 	for (const struct lookup *lookup = lookups; lookup < lookups + count; lookup++) {
-		struct repeat *entry = lookup->line;
+		struct entry *entry = lookup->line;
 
 		if (entry)
 			entry += entry->check != lookup->check;
 		if (entry && entry->check == lookup->check && entry->count) {
 			entry->period += lookup->period;
 			if (unlikely(++entry->samples == UINT32_MAX))
-				release(walk->worker, entry);
+				flush_entry(walk->worker, entry);
 		} else {
 			KSYM_TRY(visit_new(walk, lookup));
 		}
@@ -185,14 +286,13 @@ static struct ksym_error *finish_lookups(const struct walk *walk, const struct l
 static struct ksym_error *set_up(const struct ksym_replay *replay, struct ksym_sample_cache **out)
 {
 	KSYM_AUTO(ksym_freep)
-	struct ksym_sample_cache *sample_cache = calloc(1, sizeof(*sample_cache));
+	struct ksym_sample_cache *cache = calloc(1, sizeof(*cache));
 
-	KSYM_TRY_ALLOC(sample_cache);
-	sample_cache->line_mask = replay->cache_entries / WAYS - 1;
-	sample_cache->entries =
-		ksym_pages_alloc(replay->cache_entries * sizeof(*sample_cache->entries));
-	KSYM_TRY_ALLOC(sample_cache->entries);
-	*out = KSYM_TAKE(sample_cache);
+	KSYM_TRY_ALLOC(cache);
+	cache->line_mask = replay->plan.cache_entries / WAYS - 1;
+	cache->entries = ksym_pages_alloc(replay->plan.cache_entries * sizeof(*cache->entries));
+	KSYM_TRY_ALLOC(cache->entries);
+	*out = KSYM_TAKE(cache);
 	return NULL;
 }
 
@@ -231,15 +331,15 @@ struct ksym_error *ksym_sample_cache_visit(const struct ksym_pass *pass,
 void ksym_sample_cache_finish(const struct ksym_pass *pass, struct ksym_pass_worker *worker)
 {
 	KSYM_AUTO(ksym_freep)
-	struct ksym_sample_cache *sample_cache = KSYM_TAKE(worker->sample_cache);
-	size_t count = pass->replay->cache_entries;
+	struct ksym_sample_cache *cache = KSYM_TAKE(worker->sample_cache);
+	size_t count = pass->replay->plan.cache_entries;
 
-	if (!sample_cache)
+	if (!cache)
 		return;
 	for (size_t i = 0; i < count; i++) {
-		if (i + BATCH < count && sample_cache->entries[i + BATCH].samples)
-			__builtin_prefetch(sample_cache->entries[i + BATCH].count, 1);
-		release(worker, &sample_cache->entries[i]);
+		if (i + BATCH < count && cache->entries[i + BATCH].samples)
+			__builtin_prefetch(cache->entries[i + BATCH].count, 1);
+		flush_entry(worker, &cache->entries[i]);
 	}
-	free(sample_cache->entries);
+	free(cache->entries);
 }

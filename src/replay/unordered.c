@@ -1,36 +1,36 @@
 // SPDX-License-Identifier: MIT
-/* The fast way through a surveyed file: each worker takes whole chunks, as they come. */
+/* The second pass over a file, in no order: each worker takes whole chunks. */
 #include "base/parallel.h"
-#include "replay/sample_cache.h"
+#include "replay/internal.h"
 
-struct dealer {
+struct chunk_queue {
 	struct ksym_pass *pass;
 	pthread_mutex_t lock;
-	size_t chunks_dealt;
+	size_t taken;
 };
 
-static struct ksym_error *deal_chunk(struct dealer *dealer, struct ksym_perf_chunk *chunk,
+static struct ksym_error *take_chunk(struct chunk_queue *queue, struct ksym_perf_chunk *chunk,
 				     const struct ksym_chunk_plan **plan)
 {
-	struct ksym_replay *replay = dealer->pass->replay;
+	struct ksym_replay *replay = queue->pass->replay;
 	struct ksym_error *err;
 
-	pthread_mutex_lock(&dealer->lock);
-	*plan = &replay->plans.at[dealer->chunks_dealt++];
+	pthread_mutex_lock(&queue->lock);
+	*plan = &replay->plan.chunks.at[queue->taken++];
 	err = ksym_perf_reader_next(replay->reader, (*plan)->stream, chunk);
-	ksym_visit_progress(dealer->pass, dealer->chunks_dealt);
-	pthread_mutex_unlock(&dealer->lock);
+	ksym_visit_progress(queue->pass, queue->taken);
+	pthread_mutex_unlock(&queue->lock);
 	return err;
 }
 
 static struct ksym_error *visit_chunk(void *context, unsigned int number, size_t index KSYM_UNUSED)
 {
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
-	struct dealer *dealer = context;
-	const struct ksym_pass *pass = dealer->pass;
+	struct chunk_queue *queue = context;
+	const struct ksym_pass *pass = queue->pass;
 	const struct ksym_chunk_plan *plan;
 
-	KSYM_TRY(deal_chunk(dealer, &chunk, &plan));
+	KSYM_TRY(take_chunk(queue, &chunk, &plan));
 	return ksym_sample_cache_visit(pass, &pass->replay->workers[number], &chunk, plan);
 }
 
@@ -45,10 +45,10 @@ static struct ksym_error *finish_worker(void *context, unsigned int number KSYM_
 
 struct ksym_error *ksym_pass_unordered(struct ksym_pass *pass)
 {
-	struct dealer dealer = { .pass = pass, .lock = PTHREAD_MUTEX_INITIALIZER };
-	size_t chunks = pass->replay->plans.len;
+	struct chunk_queue queue = { .pass = pass, .lock = PTHREAD_MUTEX_INITIALIZER };
+	size_t chunks = pass->replay->plan.chunks.len;
 	unsigned int jobs = (unsigned int)KSYM_MIN(pass->replay->jobs, chunks);
-	struct ksym_error *err = ksym_parallel_for(jobs, chunks, visit_chunk, &dealer);
+	struct ksym_error *err = ksym_parallel_for(jobs, chunks, visit_chunk, &queue);
 
 	ksym_error_free(ksym_parallel_for(jobs, jobs, finish_worker, pass));
 	return err;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "replay/pass.h"
+/* Filters and locates one record, and calls the visitor. */
+#include "replay/internal.h"
 
 bool ksym_visit_decode(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
 		       const struct ksym_perf_record *record, struct ksym_sample *sample)
@@ -56,7 +57,8 @@ struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_p
 	if (!visitor->sample ||
 	    !is_in_view(&pass->matcher, fields->misc, fields->time, fields->cpu))
 		return NULL;
-	KSYM_TRY(ksym_locator_comm(&worker->locator, fields->tid, sort_time, &sample->comm));
+	KSYM_TRY(
+		ksym_timeline_comm(&pass->replay->timeline, fields->tid, sort_time, &sample->comm));
 	if (!ksym_matcher_wants_task(&pass->matcher, fields->pid, fields->tid, sample->comm))
 		return skip(visitor, worker, sample);
 
@@ -88,7 +90,7 @@ struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,
 	if (!ksym_perf_sideband_decode(pass->replay->header, record, &sideband) ||
 	    (sideband.time && !is_in_view(&pass->matcher, 0, sideband.time, sideband.cpu)))
 		return NULL;
-	KSYM_TRY(ksym_locator_comm(&worker->locator, sideband.tid, sort_time, &comm));
+	KSYM_TRY(ksym_timeline_comm(&pass->replay->timeline, sideband.tid, sort_time, &comm));
 	if (!ksym_matcher_wants_task(&pass->matcher, sideband.pid, sideband.tid, comm))
 		return NULL;
 	return visitor->sideband(visitor->context, &worker->visible, &sideband, comm);
@@ -136,7 +138,7 @@ struct ksym_error *ksym_worker_print_trace(struct ksym_worker *worker,
 void ksym_visit_progress(const struct ksym_pass *pass, size_t chunks_read)
 {
 	const struct ksym_visitor *visitor = pass->visitor;
-	uint64_t chunks = pass->replay->plans.len;
+	uint64_t chunks = pass->replay->plan.chunks.len;
 
 	if (visitor->progress)
 		visitor->progress(visitor->context,

@@ -3,9 +3,9 @@
 
 enum {
 	ANY_GUEST = 0,
-	/* Each guest gets a copy of what was recorded for any guest. This bounds them together. */
+	/* Each guest gets a copy of the records for ANY_GUEST. This limits all the copies. */
 	MAX_SHARED_COPIES = 1 << 20,
-	PIECE_BYTES_A_COPY = 256,
+	SNAPSHOT_BYTES_PER_COPY = 256,
 };
 
 struct ksym_error *ksym_machines_init(struct ksym_machines *machines,
@@ -21,26 +21,28 @@ struct ksym_error *ksym_machines_init(struct ksym_machines *machines,
 	return ksym_kernel_new(symbol_opts, facts, &machines->host.kernel);
 }
 
-/* An error is dropped here, since it comes again when the kernel is needed. */
-static void warm_up(void *machines)
+/* An error is dropped here, since it recurs when the kernel is needed. */
+static void *load_host(void *machines)
 {
 	struct ksym_machine *host;
 	struct ksym_error *err = ksym_machines_get(machines, KSYM_HOST, &host);
 	size_t count;
 
 	ksym_error_free(err ? err : ksym_image_load(ksym_kernel_images(host->kernel, &count)[0]));
+	return NULL;
 }
 
-void ksym_machines_warm_up(struct ksym_machines *machines)
+void ksym_machines_preload(struct ksym_machines *machines, bool in_background)
 {
-	machines->warming = ksym_thread_start(&machines->warmer, warm_up, machines);
+	if (in_background)
+		ksym_error_free(ksym_thread_start(&machines->preloader, load_host, machines));
+	if (!machines->preloader.started)
+		load_host(machines);
 }
 
 void ksym_machines_wait(struct ksym_machines *machines)
 {
-	if (machines->warming)
-		ksym_thread_join(&machines->warmer);
-	machines->warming = false;
+	ksym_thread_join(&machines->preloader);
 }
 
 void ksym_machines_free(struct ksym_machines *machines)
@@ -53,7 +55,7 @@ void ksym_machines_free(struct ksym_machines *machines)
 	ksym_kernel_freep(&machines->host.kernel);
 	ksym_map_free(&machines->guests);
 	ksym_vec_free(&machines->guest_pids);
-	ksym_vec_free(&machines->shared_evidence);
+	ksym_vec_free(&machines->shared_records);
 	ksym_arena_free(&machines->arena);
 }
 
@@ -95,86 +97,87 @@ static struct ksym_error *find_or_add(struct ksym_machines *machines, int32_t vm
 	return *out ? NULL : add_guest(machines, vmm_pid, out);
 }
 
-struct ksym_error *ksym_machines_for_evidence(struct ksym_machines *machines, int32_t vmm_pid,
-					      struct ksym_kernel **out)
+struct ksym_error *ksym_machines_modify(struct ksym_machines *machines, int32_t vmm_pid,
+					struct ksym_kernel **out)
 {
 	struct ksym_machine *machine;
 
 	ksym_machines_wait(machines);
 	KSYM_TRY(find_or_add(machines, vmm_pid, &machine));
-	machine->settled = false;
+	machine->up_to_date = false;
 	*out = machine->kernel;
 	return NULL;
 }
 
-static struct ksym_error *give(struct ksym_machine *machine, const struct ksym_evidence *evidence)
+static struct ksym_error *add_to_kernel(struct ksym_machine *machine,
+					const struct ksym_kernel_record *record)
 {
-	const struct ksym_kernel_map *map = &evidence->map;
+	const struct ksym_kernel_map *map = &record->map;
 
-	machine->settled = false;
-	if (!map->path && machine->has_own_evidence)
-		return ksym_kernel_add_own_snapshot(machine->kernel, evidence->piece);
+	machine->up_to_date = false;
+	if (!map->path && machine->has_own_records)
+		return ksym_kernel_add_own_snapshot(machine->kernel, record->piece);
 	if (!map->path)
-		return ksym_kernel_add_snapshot(machine->kernel, evidence->piece);
+		return ksym_kernel_add_snapshot(machine->kernel, record->piece);
 	if (!map->size && map->build_id.size)
 		return ksym_kernel_add_build_id(machine->kernel, map->path, &map->build_id);
 	return ksym_kernel_add_map(machine->kernel, map);
 }
 
-static struct ksym_error *add_evidence(struct ksym_machines *machines, int32_t vmm_pid,
-				       struct ksym_evidence evidence)
+static struct ksym_error *add_record(struct ksym_machines *machines, int32_t vmm_pid,
+				     struct ksym_kernel_record record)
 {
 	struct ksym_machine *machine;
 
 	if (vmm_pid != ANY_GUEST) {
 		ksym_machines_wait(machines);
 		KSYM_TRY(find_or_add(machines, vmm_pid, &machine));
-		machine->has_own_evidence |= evidence.map.size || evidence.piece.size;
-		return give(machine, &evidence);
+		machine->has_own_records |= record.map.size || record.piece.size;
+		return add_to_kernel(machine, &record);
 	}
-	if (evidence.map.path)
-		evidence.map.path = ksym_arena_strdup(&machines->arena, evidence.map.path);
+	if (record.map.path)
+		record.map.path = ksym_arena_strdup(&machines->arena, record.map.path);
 	else
-		evidence.piece.data =
-			ksym_arena_copy(&machines->arena, evidence.piece.data, evidence.piece.size);
-	KSYM_TRY_ALLOC((evidence.map.path || evidence.piece.data) &&
-		       ksym_vec_push(&machines->shared_evidence, evidence));
+		record.piece.data =
+			ksym_arena_copy(&machines->arena, record.piece.data, record.piece.size);
+	KSYM_TRY_ALLOC((record.map.path || record.piece.data) &&
+		       ksym_vec_push(&machines->shared_records, record));
 	return NULL;
 }
 
 struct ksym_error *ksym_machines_add_map(struct ksym_machines *machines, int32_t vmm_pid,
 					 const struct ksym_kernel_map *map)
 {
-	return add_evidence(machines, vmm_pid, (struct ksym_evidence){ .map = *map });
+	return add_record(machines, vmm_pid, (struct ksym_kernel_record){ .map = *map });
 }
 
 struct ksym_error *ksym_machines_add_snapshot(struct ksym_machines *machines, int32_t vmm_pid,
 					      struct ksym_bytes piece)
 {
-	return add_evidence(machines, vmm_pid, (struct ksym_evidence){ .piece = piece });
+	return add_record(machines, vmm_pid, (struct ksym_kernel_record){ .piece = piece });
 }
 
-static struct ksym_error *give_shared(struct ksym_machines *machines, struct ksym_machine *machine,
-				      const struct ksym_evidence *evidence)
+static struct ksym_error *add_shared(struct ksym_machines *machines, struct ksym_machine *machine,
+				     const struct ksym_kernel_record *record)
 {
-	machines->shared_copies += 1 + evidence->piece.size / PIECE_BYTES_A_COPY;
+	machines->shared_copies += 1 + record->piece.size / SNAPSHOT_BYTES_PER_COPY;
 	if (machines->shared_copies > MAX_SHARED_COPIES)
 		return ksym_error_coded(
 			EFBIG, "the recording's guests share more maps than the limit of %d",
 			MAX_SHARED_COPIES);
-	return give(machine, evidence);
+	return add_to_kernel(machine, record);
 }
 
-static struct ksym_error *settle(struct ksym_machines *machines, struct ksym_machine *machine)
+static struct ksym_error *update(struct ksym_machines *machines, struct ksym_machine *machine)
 {
-	bool shares = machine->vmm_pid != KSYM_HOST && !machine->has_own_evidence;
-	size_t *given = &machine->shared_evidence_given;
+	bool shares = machine->vmm_pid != KSYM_HOST && !machine->has_own_records;
+	size_t *added = &machine->shared_records_added;
 
-	for (; shares && *given < machines->shared_evidence.len; ++*given)
-		KSYM_TRY(give_shared(machines, machine, &machines->shared_evidence.at[*given]));
-	if (!machine->settled)
+	for (; shares && *added < machines->shared_records.len; ++*added)
+		KSYM_TRY(add_shared(machines, machine, &machines->shared_records.at[*added]));
+	if (!machine->up_to_date)
 		KSYM_TRY(ksym_kernel_update(machine->kernel));
-	machine->settled = true;
+	machine->up_to_date = true;
 	return NULL;
 }
 
@@ -186,7 +189,7 @@ static void warn_of_shared_kallsyms(const struct ksym_machines *machines)
 
 	ksym_map_for_each(guest, &machines->guests.index) {
 		const char *used =
-			guest->settled ? ksym_kernel_identity(guest->kernel)->kallsyms : NULL;
+			guest->up_to_date ? ksym_kernel_identity(guest->kernel)->kallsyms : NULL;
 
 		served += used && ksym_streq(used, kallsyms);
 	}
@@ -201,17 +204,17 @@ struct ksym_error *ksym_machines_get(struct ksym_machines *machines, int32_t vmm
 				     struct ksym_machine **out)
 {
 	struct ksym_error *err;
-	bool was_settled;
+	bool was_up_to_date;
 
 	*out = &machines->host;
-	if (vmm_pid == KSYM_HOST && machines->host.settled)
+	if (vmm_pid == KSYM_HOST && machines->host.up_to_date)
 		return NULL;
 	pthread_mutex_lock(&machines->lock);
 	err = find_or_add(machines, vmm_pid, out);
-	was_settled = err || (*out)->settled;
+	was_up_to_date = err || (*out)->up_to_date;
 	if (!err)
-		err = settle(machines, *out);
-	if (!was_settled && machines->symbol_opts->guest_kallsyms)
+		err = update(machines, *out);
+	if (!was_up_to_date && machines->symbol_opts->guest_kallsyms)
 		warn_of_shared_kallsyms(machines);
 	pthread_mutex_unlock(&machines->lock);
 	return err;

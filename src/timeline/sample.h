@@ -6,13 +6,25 @@
 #include "perfdata/record.h"
 #include "space/image.h"
 
+/* The cpumode in a record's `misc`. */
+static inline enum ksym_mode ksym_mode_of(uint16_t misc)
+{
+	static const uint8_t modes[PERF_RECORD_MISC_CPUMODE_MASK + 1] = {
+		KSYM_MODE_UNKNOWN,    KSYM_MODE_KERNEL,	      KSYM_MODE_USER,
+		KSYM_MODE_HYPERVISOR, KSYM_MODE_GUEST_KERNEL, KSYM_MODE_GUEST_USER,
+		KSYM_MODE_UNKNOWN,    KSYM_MODE_UNKNOWN,
+	};
+
+	return modes[misc & PERF_RECORD_MISC_CPUMODE_MASK];
+}
+
 /* The letter in perf's "[k]". */
 static inline char ksym_mode_mark(enum ksym_mode mode)
 {
 	return "k.guH?"[mode];
 }
 
-/* As JSON has it. */
+/* The mode's name in JSON output. */
 static inline const char *ksym_mode_name(enum ksym_mode mode)
 {
 	static const char *const names[] = {
@@ -23,8 +35,8 @@ static inline const char *ksym_mode_name(enum ksym_mode mode)
 }
 
 /*
- * One distinct place in the code. Equal places are one frame, which lives as long as the timeline.
- * Ids count from 0, to index tables by. They depend on the threads' timing: never order by them.
+ * One distinct place in the code. Equal places are one frame, which lives as long as the replay.
+ * Ids count from 0, to index arrays by. They depend on thread timing: never sort by them.
  */
 struct ksym_frame {
 	/* What is looked up: for a caller, one byte before the return address. */
@@ -44,7 +56,7 @@ struct ksym_frame {
 	void *_Atomic memo; /* NULL at first; for the command to keep what it made of the frame */
 };
 
-/* It lasts until the function that it was given to returns; `comm` and the frames last on. */
+/* Valid only during the callback that receives it; `comm` and the frames stay valid. */
 struct ksym_sample {
 	struct ksym_perf_sample fields;
 	const char *comm; /* equal names are equal pointers */

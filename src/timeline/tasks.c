@@ -288,7 +288,7 @@ static struct ksym_error *copy_living(struct ksym_tasks *to, const struct ksym_t
 		ksym_tasks_exit(to, thread->exited, thread->id.tid);
 		KSYM_TRY(copy_process(to, &copies, find_process(from, thread->id.pid)));
 	}
-	/* Of a process without a known main thread, nothing says that it has ended. */
+	/* Keep a process whose main thread is unknown: no record says that it has exited. */
 	ksym_map_for_each(process, &from->processes.index) {
 		if (!find_thread(from, process->pid))
 			KSYM_TRY(copy_process(to, &copies, process));

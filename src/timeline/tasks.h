@@ -22,10 +22,10 @@ struct ksym_task_id {
 };
 
 void ksym_tasks_free(struct ksym_tasks *tasks);
-/* Fails once there are more than any kernel can have. */
+/* Fails if there are more tasks than any kernel has pids. */
 struct ksym_error *ksym_tasks_check_count(const struct ksym_tasks *tasks);
 
-/* `was_running`: the recorder made the record up, for a task that it found in /proc. */
+/* `was_running`: the recorder synthesized the record, for a task that it found in /proc. */
 struct ksym_error *ksym_tasks_fork(struct ksym_tasks *tasks, uint64_t time,
 				   struct ksym_task_id child, struct ksym_task_id parent,
 				   bool was_running);
@@ -36,7 +36,7 @@ struct ksym_error *ksym_tasks_map(struct ksym_tasks *tasks, uint64_t time, int32
 				  const struct ksym_region *region);
 /* The recorder gave up reading this process's maps. */
 struct ksym_error *ksym_tasks_mark_incomplete(struct ksym_tasks *tasks, int32_t pid);
-/* It ends nothing, since samples follow it; it only lets the task be forgotten later. */
+/* Samples can follow an exit, so this only lets ksym_tasks_compact() drop the task later. */
 void ksym_tasks_exit(struct ksym_tasks *tasks, uint64_t time, int32_t tid);
 
 /* NULL if the thread had no known name then. */
@@ -53,17 +53,17 @@ struct ksym_process_view {
 struct ksym_process_view ksym_tasks_view(const struct ksym_tasks *tasks, int32_t pid,
 					 uint64_t time);
 
-/* The first time after `time` at which each of those two may give another answer, or UINT64_MAX. */
+/* The first time after `time` at which the comm or the view may change, or UINT64_MAX. */
 uint64_t ksym_tasks_next_comm(const struct ksym_tasks *tasks, int32_t tid, uint64_t time);
 uint64_t ksym_tasks_next_view(const struct ksym_tasks *tasks, int32_t pid, uint64_t time);
 
 /*
- * For endless input: once enough has piled up, drops the past and the tasks that exited well
- * before `now`. No earlier layout is valid after this.
+ * For endless input: once the history has doubled, drops it and the tasks that exited well before
+ * `now`. This invalidates every layout.
  */
 struct ksym_error *ksym_tasks_compact(struct ksym_tasks *tasks, uint64_t now);
 
-/* Keeps only the names that a thread has or had. `old` gets the others, for the caller to free. */
+/* Copies the comms in use to a new string set. The caller frees the previous one, `old`. */
 struct ksym_error *ksym_tasks_renew_comms(struct ksym_tasks *tasks, struct ksym_strings *old);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "analysis/live.h"
 #include "base/file.h"
-#include "record/thread.h"
+#include "base/thread.h"
 #include "support/check.h"
 #include "support/recording.h"
 
@@ -149,17 +149,17 @@ TEST(memory_stays_flat_and_counts_stay_true)
 	const struct ksym_symbol_opts symbol_opts = { 0 };
 	struct ksym_replay *replay;
 	struct ksym_perf_reader *reader;
-	struct ksym_record_thread feeder;
+	struct ksym_thread feeder;
 	uint64_t samples;
 
 	run.samples = run.updates * SAMPLES_PER_UPDATE;
 	assert_int_equal(pipe(run.ends), 0);
-	assert_ok(ksym_record_thread_start(&feeder, feed, &run));
+	assert_ok(ksym_thread_start(&feeder, feed, &run));
 	assert_ok(ksym_perf_reader_open_fd(run.ends[0], "pipe", NULL, &reader));
 	assert_ok(ksym_replay_new(reader, &symbol_opts, 1, &replay));
 	assert_ok(ksym_live_init(&run.live, replay, &opts));
 	assert_ok(ksym_replay_run(replay, &visitor));
-	ksym_record_thread_join(&feeder);
+	ksym_thread_join(&feeder);
 
 	print_message("heap peaks by quarter: %zu, %zu, %zu and %zu MiB\n", run.peaks[0] >> 20,
 		      run.peaks[1] >> 20, run.peaks[2] >> 20, run.peaks[3] >> 20);

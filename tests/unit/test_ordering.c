@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* The parts that put records and text in order, each against a plain model. */
 #include <fcntl.h>
-#include <sched.h>
 
 #include "base/file.h"
 #include "base/parallel.h"
-#include "base/thread.h"
 #include "replay/ordered_output.h"
 #include "replay/pending.h"
 #include "replay/tiebreak.h"
@@ -35,21 +33,21 @@ TEST(ties_agree_with_an_array)
 	ksym_vec_free(&ties);
 }
 
-TEST(waiting_copies_stay_whole_and_their_memory_bounded)
+TEST(pending_copies_stay_whole_and_their_memory_bounded)
 {
-	KSYM_AUTO(ksym_pending_free) struct ksym_pending waiting = { 0 };
+	KSYM_AUTO(ksym_pending_free) struct ksym_pending pending = { 0 };
 	uint8_t bytes[200];
 
 	for (uint64_t time = 1; time <= 100000; time++) {
 		struct ksym_perf_record record = { bytes, .size = 1 + time % sizeof(bytes) };
 
 		memset(bytes, (uint8_t)time, record.size);
-		assert_ok(ksym_pending_add(&waiting, &record, 3 * time, time));
+		assert_ok(ksym_pending_add(&pending, &record, 3 * time, time));
 		if (time % 100)
 			continue;
-		assert_ok(ksym_pending_drop(&waiting, waiting.queue.items.len - 10));
-		assert_true(waiting.copies.total < 1 << 20);
-		ksym_vec_for_each(item, &waiting.queue.items) {
+		assert_ok(ksym_pending_drop(&pending, pending.queue.items.len - 10));
+		assert_true(pending.copies.total < 1 << 20);
+		ksym_vec_for_each(item, &pending.queue.items) {
 			assert_int_equal(ksym_pending_position(item), 3 * item->time);
 			memset(bytes, (uint8_t)item->time, sizeof(bytes));
 			assert_memory_equal(item->record, bytes, 1 + item->time % sizeof(bytes));
@@ -111,22 +109,6 @@ TEST(text_is_emitted_in_order_and_never_past_an_error)
 		assert_fails_with(run_relay(&unwritten, jobs), "bad emit");
 		assert_int_equal(unwritten.emitted, 1001);
 	}
-}
-
-static void note_cores(void *cores)
-{
-	sched_getaffinity(0, sizeof(cpu_set_t), cores);
-}
-
-TEST(a_helper_may_use_the_cores_of_its_creator)
-{
-	cpu_set_t ours = { 0 }, its = { 0 };
-	struct ksym_thread helper;
-
-	note_cores(&ours);
-	assert_true(ksym_thread_start(&helper, note_cores, &its));
-	ksym_thread_join(&helper);
-	assert_true(CPU_COUNT(&ours) && CPU_EQUAL(&ours, &its));
 }
 
 enum {
@@ -207,9 +189,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(ties_agree_with_an_array),
-		cmocka_unit_test(waiting_copies_stay_whole_and_their_memory_bounded),
+		cmocka_unit_test(pending_copies_stay_whole_and_their_memory_bounded),
 		cmocka_unit_test(text_is_emitted_in_order_and_never_past_an_error),
-		cmocka_unit_test(a_helper_may_use_the_cores_of_its_creator),
 		cmocka_unit_test(a_marked_sample_that_changes_between_the_walks_is_noticed),
 	};
 

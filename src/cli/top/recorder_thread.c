@@ -33,7 +33,7 @@ struct ksym_error *recorder_thread_start(struct recorder_thread *recorder_thread
 	/* The files are at hand, so none is copied to the cache. */
 	options->no_build_ids = true;
 	KSYM_TRY(ksym_recorder_new(options, &recorder_thread->recorder));
-	KSYM_TRY(ksym_record_thread_start(&recorder_thread->thread, record, recorder_thread));
+	KSYM_TRY(ksym_thread_start(&recorder_thread->thread, record, recorder_thread));
 
 	copy = fcntl(recorder_thread->input, F_DUPFD_CLOEXEC, 0);
 	if (copy < 0)
@@ -49,7 +49,7 @@ struct ksym_error *recorder_thread_stop(struct recorder_thread *recorder_thread)
 		ksym_recorder_stop(recorder_thread->recorder);
 		for (ssize_t size = 1; size > 0 || (size < 0 && errno == EINTR);)
 			size = read(recorder_thread->input, unread, sizeof(unread));
-		ksym_record_thread_join(&recorder_thread->thread);
+		ksym_thread_join(&recorder_thread->thread);
 	}
 	ksym_recorder_free(KSYM_TAKE(recorder_thread->recorder));
 	ksym_closep(&recorder_thread->input);

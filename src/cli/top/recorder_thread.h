@@ -3,14 +3,14 @@
 #ifndef KSYM_CLI_TOP_RECORDER_THREAD_H
 #define KSYM_CLI_TOP_RECORDER_THREAD_H
 
+#include "base/thread.h"
 #include "perfdata/reader.h"
 #include "record/recorder.h"
-#include "record/thread.h"
 
 /* It must not move once it has started. */
 struct recorder_thread {
 	struct ksym_recorder *recorder;
-	struct ksym_record_thread thread;
+	struct ksym_thread thread;
 	struct ksym_error *error;
 	int input,
 		output; /* the pipe's ends; `input` is to be polled, and read by the reader alone */
