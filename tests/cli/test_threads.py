@@ -1,11 +1,13 @@
 """Output is byte for byte the same for any number of threads. This file also runs under ThreadSanitizer."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
 
-from support.programs import ksym, need_sampling
+from support.caps import is_sanitized
+from support.programs import KSYM, ksym, need, need_sampling, run
 from support.workloads import perf_record
 
 KINDS = {
@@ -37,6 +39,21 @@ def test_any_number_of_threads_gives_the_same_bytes(recordings, kind, command):
     one, many = (ksym(*command.split(), "-i", recordings / kind, "--jobs", jobs, text=False) for jobs in (1, 7))
     assert len(one.stdout) > 500 and one.stdout == many.stdout
     assert sorted(one.stderr.splitlines()) == sorted(many.stderr.splitlines())
+
+
+@pytest.mark.parametrize("command", ["report", "script"])
+def test_one_job_starts_no_thread(recordings, command):
+    """The library reads with one job. These recordings are long enough for the kernel to be preloaded."""
+    def calls(jobs):
+        run("strace", "-f", "-o", "trace", "-e", "trace=clone,clone3,sched_setaffinity", KSYM, command,
+            "-i", recordings / "chains", "--jobs", jobs)
+        return re.findall(r"(\w+)\(", Path("trace").read_text())
+
+    need("strace")
+    if is_sanitized() or run("strace", "-o", os.devnull, "true", status=None).returncode:
+        pytest.skip("strace may not trace here, or a sanitizer has threads of its own")
+    assert calls(1) == []
+    assert set(calls(2)) in ({"clone"}, {"clone3"}, {"clone", "clone3"})
 
 
 def test_a_pipe_gives_what_its_file_gives():

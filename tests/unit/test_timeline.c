@@ -9,11 +9,11 @@ enum {
 	BASE = 0x400000,
 };
 
-static const struct ksym_symbol_opts no_files = { .symfs = "/nonexistent" };
+static const struct ksym_symbol_opts defaults;
 
 static void start(struct ksym_timeline *timeline)
 {
-	assert_ok(ksym_timeline_init(timeline, &no_files,
+	assert_ok(ksym_timeline_init(timeline, &defaults,
 				     &(struct ksym_kernel_facts){ KSYM_KERNEL_HOST,
 								  .release = "0.0-test",
 								  .machine = "x86_64" },
