@@ -11,11 +11,16 @@
 struct ksym_outfile {
 	int fd;
 	char *path;	 /* NULL once closed */
-	char *temporary; /* NULL where it is written directly: standard output, pipes, devices */
+	char *temporary; /* NULL where it is written directly: descriptors, FIFOs, devices */
 };
 
-/* "-" is standard output. `mode` is reduced by the umask. */
+/*
+ * Opens a path that the user named. Links are followed, and stay. "-", a descriptor such as
+ * /dev/fd/3, a FIFO and a device are written directly. `mode` is reduced by the umask.
+ */
 struct ksym_error *ksym_outfile_open(struct ksym_outfile *file, const char *path, mode_t mode);
+/* Opens a path that ksym chose. Whatever has that name is replaced, and no link is followed. */
+struct ksym_error *ksym_outfile_replace(struct ksym_outfile *file, const char *path, mode_t mode);
 /* Writes and empties `buf`; fails if the buffer had run out of memory. */
 struct ksym_error *ksym_outfile_drain(struct ksym_outfile *file, struct ksym_buf *buf);
 /* Gives the file its name, and closes it. */
@@ -23,7 +28,12 @@ struct ksym_error *ksym_outfile_commit(struct ksym_outfile *file);
 /* Removes a file that was not committed. Accepts all zeros; meant for KSYM_AUTO. */
 void ksym_outfile_discard(struct ksym_outfile *file);
 
-/* Fails if both paths lead to one file, or `output` lies in the folder `input`. */
+/* The descriptor that "-", /dev/stdout, /dev/fd/N or a link to one of them names; else -1. */
+int ksym_path_descriptor(const char *path);
+/* dup() of a descriptor that the program inherited for writing. Any other fails with EBADF. */
+int ksym_dup_inherited(int fd);
+
+/* Fails if both paths lead to one file, or `output` lies in the directory `input`. */
 struct ksym_error *ksym_outfile_check_distinct(const char *output, const char *input);
 
 #endif

@@ -76,7 +76,7 @@ static int run(struct words *words)
 	command_parse_flags(&cmd_inject, &args, words);
 	if (!args.session.input && stdin_is_file())
 		args.session.input = "-";
-	if (ksym_streq(args.output.path, "-") && isatty(STDOUT_FILENO))
+	if (ksym_path_descriptor(args.output.path) == STDOUT_FILENO && isatty(STDOUT_FILENO))
 		return fail_usage(
 			&cmd_inject,
 			ksym_error_new("standard output is a terminal; name a file with -o"));

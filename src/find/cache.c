@@ -136,7 +136,7 @@ static struct ksym_error *write_file(const char *path, struct ksym_bytes bytes, 
 {
 	KSYM_AUTO(ksym_outfile_discard) struct ksym_outfile file = { 0 };
 
-	KSYM_TRY(ksym_outfile_open(&file, path, mode));
+	KSYM_TRY(ksym_outfile_replace(&file, path, mode));
 	KSYM_TRY(ksym_write_all(file.fd, path, bytes.data, bytes.size));
 	return ksym_outfile_commit(&file);
 }

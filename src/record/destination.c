@@ -6,6 +6,8 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/outfile.h"
+
 /* A recording holds kernel addresses. */
 enum {
 	FILE_MODE = 0600
@@ -116,6 +118,12 @@ struct ksym_error *ksym_destination_open(struct ksym_destination *destination, c
 	if (!stat(path, &info) && can_write_in_place(&info) &&
 	    !(as_folder && S_ISREG(info.st_mode)))
 		return open_in_place(destination);
+	fd = ksym_path_descriptor(path);
+	if (fd >= 0) {
+		destination->is_stream = true;
+		destination->fd = ksym_dup_inherited(fd);
+		return destination->fd < 0 ? ksym_error_os(errno, "%s", path) : NULL;
+	}
 	return open_temporary(destination, as_folder);
 }
 

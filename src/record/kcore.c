@@ -136,7 +136,7 @@ static struct ksym_error *open_part(struct ksym_outfile *file, const char *folde
 	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/%s", folder, name);
 
 	KSYM_TRY_ALLOC(path);
-	return ksym_outfile_open(file, path, 0400);
+	return ksym_outfile_replace(file, path, 0400);
 }
 
 static struct ksym_error *write_kcore(const struct copy *copy, const char *folder)
