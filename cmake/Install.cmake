@@ -5,6 +5,7 @@ include(CMakePackageConfigHelpers)
 install(TARGETS ksym ksym_shared ksym_core)
 install(FILES include/ksym.h TYPE INCLUDE)
 install(DIRECTORY docs/ TYPE DOC FILES_MATCHING PATTERN *.md)
+install(FILES CHANGELOG.md TYPE DOC)
 install(DIRECTORY examples TYPE DOC)
 install(FILES LICENSE TYPE DOC RENAME copyright)
 
