@@ -53,10 +53,13 @@ static struct ksym_error *add_event(struct ksym_kernel *kernel, const char *name
 	event.order = kernel->modules.events.len;
 	KSYM_TRY_ALLOC(ksym_vec_push(&kernel->modules.events, event));
 
-	if (name && event.change == KSYM_MODULE_LOAD)
+	if (name && event.change == KSYM_MODULE_LOAD) {
 		event.module->was_loaded = true;
-	else if (name)
+	} else if (name) {
+		if (!event.module->was_freed || event.time < event.module->first_unload_time)
+			event.module->first_unload_time = event.time;
 		event.module->was_freed = true;
+	}
 	kernel->dirty = true;
 	return NULL;
 }
@@ -156,6 +159,7 @@ struct ksym_error *ksym_kernel_add_map(struct ksym_kernel *kernel,
 				       const struct ksym_kernel_map *map)
 {
 	struct ksym_module *module;
+	bool follows_unload;
 
 	if (names_core(map->path) && !ksym_module_suffix(map->path)) {
 		KSYM_TRY(ksym_kernel_add_build_id(kernel, map->path, &map->build_id));
@@ -165,9 +169,11 @@ struct ksym_error *ksym_kernel_add_map(struct ksym_kernel *kernel,
 		return NULL;
 
 	KSYM_TRY(ksym_kernel_module_named(kernel, map->path, &module));
-	if (module->start == map->start && !module->was_freed)
+	/* Snapshot pieces are added as they are read, so before the maps that precede them. */
+	follows_unload = module->was_freed && map->time >= module->first_unload_time;
+	if (module->start == map->start && !follows_unload)
 		return NULL;
-	if (module->start || module->was_freed ||
+	if (module->start || follows_unload ||
 	    (!kernel->layout_stale && kernel->redrawn_for_maps >= KSYM_MAX_LAYOUT_REBUILDS))
 		return add_late_map(kernel, map);
 

@@ -22,6 +22,7 @@ struct ksym_module {
 	size_t last_event; /* an index, plus one */
 	bool loaded_later; /* the first is a load */
 	bool was_loaded, was_freed;
+	uint64_t first_unload_time; /* if `was_freed` */
 
 	/* Its latest stay. */
 	struct ksym_module_image *image; /* NULL if it is not there, or nothing places it */
