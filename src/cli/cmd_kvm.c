@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A guest is a machine like the host, so kvm only rewrites its words for another command. */
+/* `ksym kvm` only rewrites its arguments for another command, which handles guests itself. */
 #include "base/arena.h"
 #include "cli/symbol_args.h"
 

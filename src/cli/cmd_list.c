@@ -118,7 +118,7 @@ static int run_list(struct words *words)
 	KSYM_AUTO(ksym_log_free) struct ksym_log log = KSYM_LOG_INIT;
 	struct list_args args = { 0 };
 	struct ksym_error *err = NULL;
-	struct ksym_log_entry note;
+	struct ksym_log_entry entry;
 
 	command_parse(&cmd_list, &args, words);
 	for (enum ksym_event_kind kind = 0; !err && kind < KSYM_EVENT_KINDS; kind++) {
@@ -132,8 +132,8 @@ static int run_list(struct words *words)
 	print_catalog(&args, &catalog, words);
 	err = stdout_flush();
 	pager_stop();
-	for (size_t i = 0; ksym_log_get(&log, i, &note); i++)
-		say("%s", note.text);
+	for (size_t i = 0; ksym_log_get(&log, i, &entry); i++)
+		say("%s", entry.text);
 	return fail(err);
 }
 

@@ -36,7 +36,7 @@ static struct ksym_error *exclude_self(void *target, const char *value KSYM_UNUS
 	return negated ? NULL : ksym_events_filter(target, filter);
 }
 
-/* Before any event, the list waits for all of them. */
+/* A -G before any -e applies to all events, once they have been parsed. */
 static struct ksym_error *parse_cgroups(void *target, const char *value, bool negated KSYM_UNUSED)
 {
 	struct record_args *args = all_args(target);

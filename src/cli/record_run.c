@@ -39,7 +39,7 @@ static void set_handlers(void (*handler)(int))
 	sigaction(SIGUSR2, &action, NULL);
 }
 
-/* As the workload or the user would have it, but without a core dump of our own. */
+/* Dies by the signal that ended the workload or the recording, without a core dump. */
 static int die_by(int number)
 {
 	setrlimit(RLIMIT_CORE, &(struct rlimit){ 0 });
@@ -57,18 +57,18 @@ static void print_status(const char *before, const char *path, const char *after
 	fprintf(stderr, "[ perf record: %s%s%s ]\n", before, ksym_buf_string(&shown), after);
 }
 
-static void tell(void *context, enum ksym_recorder_event news, const char *path)
+static void notify(void *context, enum ksym_recorder_event event, const char *path)
 {
 	struct record_args *args = context;
 
 	if (args->symbols.quiet)
 		return;
-	if (news == KSYM_RECORDER_STARTED)
+	if (event == KSYM_RECORDER_STARTED)
 		symbol_args_show_log(&args->symbols);
-	else if (news == KSYM_RECORDER_DUMPED)
+	else if (event == KSYM_RECORDER_DUMPED)
 		print_status("Dump ", path, "");
 	else
-		fputs(news == KSYM_RECORDER_ENABLED ? "Events enabled\n" : "Events disabled\n",
+		fputs(event == KSYM_RECORDER_ENABLED ? "Events enabled\n" : "Events disabled\n",
 		      stderr);
 }
 
@@ -192,7 +192,7 @@ static int record(struct record_args *args)
 	read_command_line(&line);
 	args->recorder.argc = (int)line.words.len;
 	args->recorder.argv = line.words.at;
-	args->recorder.tell = tell;
+	args->recorder.notify = notify;
 	args->recorder.context = args;
 	args->symbols.symbol_opts.debuginfod_urls = NULL;
 	if (fail(ksym_recorder_new(&args->recorder, &running)))

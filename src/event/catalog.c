@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "event/catalog.h"
 
-#include "event/generic.h"
 #include "event/pmu.h"
 #include "event/tracefs.h"
+#include "perfdata/event_name.h"
 
 /* Counting one's own user code takes the fewest privileges. */
 static bool can_count(const struct ksym_system *system, uint32_t type, uint64_t config)

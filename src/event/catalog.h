@@ -28,7 +28,7 @@ struct ksym_catalog {
 	struct ksym_arena arena;
 };
 
-/* Appends the events of one kind, by name. If tracefs is out of reach, a note says why. */
+/* Appends the events of one kind, sorted by name. If tracefs cannot be read, logs why. */
 struct ksym_error *ksym_catalog_add(struct ksym_catalog *catalog, const struct ksym_system *system,
 				    enum ksym_event_kind kind, struct ksym_log *log);
 void ksym_catalog_free(struct ksym_catalog *catalog);

@@ -3,12 +3,12 @@
 
 #include <ctype.h>
 
-#include "event/generic.h"
-#include "event/terms.h"
+#include "event/internal.h"
 #include "event/tracefs.h"
+#include "perfdata/event_name.h"
 
 /* One event as typed: NAME[:SECOND][/TERMS/][:MODIFIERS]. */
-struct spelling {
+struct event_syntax {
 	const char *whole;
 	const char *name;
 	const char *second; /* a tracepoint's name, or NULL */
@@ -46,7 +46,7 @@ static struct ksym_error *add_on_pmu(struct ksym_events *events, const struct ks
 
 /* Adds NAME/TERMS/ as PMU/NAME,TERMS/. */
 static struct ksym_error *add_name_as_term(struct ksym_events *events, const struct ksym_pmu *pmu,
-					   const struct spelling *typed, bool keep_name)
+					   const struct event_syntax *typed, bool keep_name)
 {
 	bool more = typed->terms && *typed->terms;
 	const char *terms = ksym_arena_printf(&events->arena, "%s%s%s", typed->name,
@@ -58,7 +58,7 @@ static struct ksym_error *add_name_as_term(struct ksym_events *events, const str
 	return NULL;
 }
 
-static struct ksym_error *add_numbered(struct ksym_events *events, const struct spelling *typed,
+static struct ksym_error *add_numbered(struct ksym_events *events, const struct event_syntax *typed,
 				       uint32_t type, uint64_t config)
 {
 	struct ksym_event event = { .attr = { .type = type, .config = config },
@@ -73,7 +73,8 @@ static struct ksym_error *add_numbered(struct ksym_events *events, const struct 
 	return NULL;
 }
 
-static struct ksym_error *add_tracepoints(struct ksym_events *events, const struct spelling *typed)
+static struct ksym_error *add_tracepoints(struct ksym_events *events,
+					  const struct event_syntax *typed)
 {
 	KSYM_AUTO(ksym_names_free) struct ksym_names found = { 0 };
 	const char *root = events->tracefs.text;
@@ -97,7 +98,8 @@ static struct ksym_error *add_tracepoints(struct ksym_events *events, const stru
 }
 
 /* PMU/TERMS/, where the name may stand for several PMUs. */
-static struct ksym_error *add_pmu_events(struct ksym_events *events, const struct spelling *typed)
+static struct ksym_error *add_pmu_events(struct ksym_events *events,
+					 const struct event_syntax *typed)
 {
 	bool all_cores = ksym_streq(typed->name, "cpu") && ksym_pmus_are_hybrid(&events->pmus);
 
@@ -107,7 +109,7 @@ static struct ksym_error *add_pmu_events(struct ksym_events *events, const struc
 					  typed->modifiers);
 	}
 	ksym_vec_for_each(pmu, &events->pmus) {
-		if (all_cores ? !pmu->is_core : !ksym_pmu_answers_to(pmu, typed->name))
+		if (all_cores ? !pmu->is_core : !ksym_pmu_matches(pmu, typed->name))
 			continue;
 		KSYM_TRY(add_on_pmu(events, pmu, NULL, typed->terms, typed->modifiers));
 		ksym_vec_last(&events->list)->is_replica = all_cores;
@@ -116,7 +118,8 @@ static struct ksym_error *add_pmu_events(struct ksym_events *events, const struc
 }
 
 /* A name from the events folder of any PMU. */
-static struct ksym_error *add_sysfs_events(struct ksym_events *events, const struct spelling *typed)
+static struct ksym_error *add_sysfs_events(struct ksym_events *events,
+					   const struct event_syntax *typed)
 {
 	bool hybrid = ksym_pmus_are_hybrid(&events->pmus);
 	struct ksym_sysfs_value terms;
@@ -148,15 +151,15 @@ static bool is_numbered(const char *name, uint32_t *type, uint64_t *config)
 	return true;
 }
 
-static struct ksym_error *split_event(char *text, struct spelling *typed)
+static struct ksym_error *split_event(char *text, struct event_syntax *typed)
 {
-	char *head = ksym_next_piece(&text, "/");
+	char *head = ksym_next_token(&text, "/");
 
 	typed->name = strsep(&head, ":");
 	typed->modifiers = "";
 	if (text) {
 		typed->second = head;
-		typed->terms = ksym_next_piece(&text, "/");
+		typed->terms = ksym_next_token(&text, "/");
 		if (!text)
 			return ksym_error_new("the terms do not end with '/'");
 		typed->modifiers = text + (*text == ':');
@@ -174,7 +177,7 @@ static struct ksym_error *split_event(char *text, struct spelling *typed)
 static struct ksym_error *add_typed(struct ksym_events *events, const char *whole)
 {
 	char *text = ksym_arena_strdup(&events->arena, whole);
-	struct spelling typed = { .whole = whole };
+	struct event_syntax typed = { .whole = whole };
 	size_t before = events->list.len;
 	uint64_t config;
 	uint32_t type;

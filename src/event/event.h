@@ -25,7 +25,7 @@ struct ksym_error *ksym_call_graph_parse(const char *text, struct ksym_call_grap
 /* A list such as "any_call,u" to a `branch_sample_type`. */
 struct ksym_error *ksym_branch_filter_parse(const char *text, uint64_t *out);
 
-/* What one event asks for itself. It wins over what is asked for all. Zero is "not said". */
+/* An event's own terms and modifiers, which override the global options. Zero is unset. */
 struct ksym_event_terms {
 	uint64_t period, frequency, branches;
 	struct ksym_call_graph call_graph;
@@ -46,9 +46,20 @@ struct ksym_event {
 	const struct ksym_pmu *pmu; /* or NULL, if the kernel is to choose */
 	const char *filter, *cgroup;
 	size_t leader;	  /* the index of its group's leader; its own if it has no group */
-	bool is_replica;  /* it is for one kind of core, and the other kinds have their own */
-	bool is_tracking; /* it only reports maps and tasks */
+	bool is_replica;  /* one of the copies of an event, one for each core PMU */
+	bool is_tracking; /* a dummy event, for side-band records only */
 };
+
+/* An event that counts nothing and needs no privilege. */
+static inline struct perf_event_attr ksym_dummy_attr(void)
+{
+	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
+					 .size = PERF_ATTR_SIZE_VER7,
+					 .config = PERF_COUNT_SW_DUMMY,
+					 .sample_period = 1,
+					 .exclude_kernel = 1,
+					 .exclude_hv = 1 };
+}
 
 /* All zeros, with `system` set, is empty. */
 struct ksym_events {

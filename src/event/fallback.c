@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "event/fallback.h"
-
+/* What to try when the kernel refuses an event, and what to tell the user. */
 #include <inttypes.h>
 
-/* What ksym asks for unbidden, and older kernels lack. */
+#include "event/internal.h"
+
+/* Attributes that ksym sets by default, and the Linux version that added each. */
 enum feature {
 	FEATURE_LOST_COUNT, /* 6.0 */
 	FEATURE_BUILD_ID,   /* 5.12 */
@@ -67,7 +68,7 @@ void ksym_fallback_begin(struct ksym_fallback *fallback, struct ksym_event *even
 	fallback->wanted = event->attr;
 }
 
-static bool suit_older_kernel(struct ksym_fallback *fallback, struct perf_event_attr *attr)
+static bool adapt_to_older_kernel(struct ksym_fallback *fallback, struct perf_event_attr *attr)
 {
 	if (fallback->has_probed)
 		return false;
@@ -96,7 +97,7 @@ static bool leave_kernel_frames_out(struct perf_event_attr *attr)
 }
 
 /* Some PMUs cannot tell guests apart, and some only at a lower precision. */
-static bool suit_pmu(const struct ksym_fallback *fallback, struct ksym_event *event)
+static bool adapt_to_pmu(const struct ksym_fallback *fallback, struct ksym_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
 
@@ -129,7 +130,7 @@ static bool drop_pmu_type(const struct ksym_fallback *fallback, struct perf_even
 static bool use_clock(struct perf_event_attr *attr)
 {
 	if (attr->type != PERF_TYPE_HARDWARE || attr->config != PERF_COUNT_HW_CPU_CYCLES ||
-	    attr->branch_sample_type)
+	    attr->branch_sample_type || !attr->sample_period)
 		return false;
 	attr->type = PERF_TYPE_SOFTWARE;
 	attr->config = PERF_COUNT_SW_CPU_CLOCK;
@@ -146,14 +147,15 @@ bool ksym_fallback_next(struct ksym_fallback *fallback, struct ksym_event *event
 	if (code == EACCES || code == EPERM)
 		return leave_kernel_out(event) || leave_kernel_frames_out(&event->attr);
 	if (code == EINVAL || code == E2BIG)
-		return suit_older_kernel(fallback, &event->attr) || suit_pmu(fallback, event);
+		return adapt_to_older_kernel(fallback, &event->attr) ||
+		       adapt_to_pmu(fallback, event);
 	if (!means_unsupported(code))
 		return false;
-	return suit_pmu(fallback, event) || drop_pmu_type(fallback, &event->attr) ||
+	return adapt_to_pmu(fallback, event) || drop_pmu_type(fallback, &event->attr) ||
 	       use_clock(&event->attr);
 }
 
-static int64_t paranoia(const struct ksym_fallback *fallback)
+static int64_t paranoid_level(const struct ksym_fallback *fallback)
 {
 	return ksym_kernel_limit(fallback->events->system, "perf_event_paranoid", 2);
 }
@@ -194,7 +196,7 @@ struct ksym_error *ksym_fallback_accept(const struct ksym_fallback *fallback,
 			  " and ksym lacks CAP_PERFMON, so "
 			  "the profile will lack all kernel code; to include it, use sudo, or:\n"
 			  "sudo sysctl kernel.perf_event_paranoid=1 kernel.kptr_restrict=0",
-			  paranoia(fallback));
+			  paranoid_level(fallback));
 		event->name = ksym_arena_printf(&fallback->events->arena, "%s%su", event->name,
 						bare ? ":" : "");
 		KSYM_TRY_ALLOC(event->name);
@@ -205,18 +207,18 @@ struct ksym_error *ksym_fallback_accept(const struct ksym_fallback *fallback,
 static struct ksym_error *explain_denial(const struct ksym_fallback *fallback,
 					 const struct ksym_event *event, int code)
 {
-	int64_t level = paranoia(fallback), enough = 2;
-	const char *deed = "sample at all";
+	int64_t level = paranoid_level(fallback), enough = 2;
+	const char *action = "sample at all";
 
 	if (event->tracepoint) {
 		enough = -1;
-		deed = "record tracepoints";
+		action = "record tracepoints";
 	} else if (fallback->target->is_cpu_wide) {
 		enough = 0;
-		deed = "sample whole CPUs";
+		action = "sample whole CPUs";
 	} else if (!event->attr.exclude_kernel) {
 		enough = 1;
-		deed = "sample the kernel";
+		action = "sample the kernel";
 	}
 
 	if (level > enough && geteuid() != 0)
@@ -224,7 +226,7 @@ static struct ksym_error *explain_denial(const struct ksym_fallback *fallback,
 					"kernel.perf_event_paranoid is %" PRId64 " and ksym lacks "
 					"CAP_PERFMON, so it may not %s; use sudo, or:\n"
 					"sudo sysctl kernel.perf_event_paranoid=%" PRId64,
-					level, deed, enough);
+					level, action, enough);
 	if (fallback->target->processes.len && geteuid() != 0)
 		return ksym_error_coded(code, "sampling another user's process, or a set-uid one, "
 					      "takes CAP_PERFMON; use sudo");
@@ -235,7 +237,7 @@ static struct ksym_error *explain_denial(const struct ksym_fallback *fallback,
 				level);
 }
 
-/* The manual makes this file the test. */
+/* perf_event_open(2) names this file as the test for CONFIG_PERF_EVENTS. */
 static bool has_perf_events(const struct ksym_system *system)
 {
 	return ksym_kernel_limit(system, "perf_event_paranoid", INT64_MIN) != INT64_MIN;

@@ -5,11 +5,12 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
-#include "event/fallback.h"
+#include "event/internal.h"
 
-/* For the output, the module watch's files, and files that are held for the build-id cache. */
 enum {
-	SPARE_DESCRIPTORS = 1024
+	SPARE_DESCRIPTORS = 1024, /* for whatever else the program opens */
+	SPARE_PER_CPU = 3,	  /* likewise, such as the module monitor's events */
+	MAX_READ_SIZE = 16 << 10, /* the kernel refuses a group that would read as more */
 };
 
 struct opener {
@@ -78,7 +79,7 @@ static bool group_fits_cpu(const struct ksym_events *events, size_t leader, int 
 	for (size_t i = leader; i < events->list.len && events->list.at[i].leader == leader; i++) {
 		const struct ksym_pmu *pmu = events->list.at[i].pmu;
 
-		if (pmu && pmu->cpus.len && !ksym_numbers_has(&pmu->cpus, cpu))
+		if (cpu >= 0 && pmu && pmu->cpus.len && !ksym_numbers_has(&pmu->cpus, cpu))
 			return false;
 	}
 	return true;
@@ -177,9 +178,8 @@ struct ksym_error *ksym_event_fds_open(struct ksym_event_fds *counters, struct k
 	struct opener opener = { .counters = counters, .events = events, .target = target };
 	struct ksym_fallback fallback = { .events = events, .target = target };
 
-	/* Three more for each CPU are the module watch's. */
 	ksym_reserve_descriptors(target->online.len *
-				 (events->list.len * target->tracked_threads.len + 3));
+				 (events->list.len * target->tracked_threads.len + SPARE_PER_CPU));
 	for (size_t i = 0; i < events->list.len; i++)
 		KSYM_TRY(open_event(&opener, i, &fallback, log));
 
@@ -224,20 +224,31 @@ void ksym_event_fds_enable(const struct ksym_event_fds *counters, const struct k
 	}
 }
 
-uint64_t ksym_event_fds_lost(const struct ksym_event_fds *counters,
-			     const struct ksym_events *events)
+struct ksym_error *ksym_event_fds_read(const struct ksym_event_fds *counters,
+				       const struct ksym_events *events, size_t event,
+				       struct ksym_event_reading *out)
 {
-	uint64_t total = 0;
+	uint64_t format = events->list.at[event].attr.read_format;
+	size_t position = format & PERF_FORMAT_GROUP ? event - events->list.at[event].leader : 0;
+	size_t stride = 1 + !!(format & PERF_FORMAT_ID) + !!(format & PERF_FORMAT_LOST);
+	uint64_t words[MAX_READ_SIZE / sizeof(uint64_t)];
 
+	*out = (struct ksym_event_reading){ 0 };
 	ksym_vec_for_each(counter, counters) {
-		uint64_t format = events->list.at[counter->event].attr.read_format, words[5];
-		ssize_t size;
+		/* The value or the group's size, then the times, then the values of a group. */
+		const uint64_t *word = &words[1];
+		ssize_t size =
+			counter->event == event ? read(counter->fd, words, sizeof(words)) : 0;
 
-		if (!(format & PERF_FORMAT_LOST) || (format & PERF_FORMAT_GROUP))
+		if (size < 0)
+			return ksym_error_os(errno, "event '%s'", events->list.at[event].name);
+		if (!size) /* A pinned event that did not fit the PMU reads as empty. */
 			continue;
-		size = read(counter->fd, words, sizeof(words));
-		if (size >= (ssize_t)sizeof(words[0]))
-			total += words[(size_t)size / sizeof(words[0]) - 1];
+		out->time_enabled += format & PERF_FORMAT_TOTAL_TIME_ENABLED ? *word++ : 0;
+		out->time_running += format & PERF_FORMAT_TOTAL_TIME_RUNNING ? *word++ : 0;
+		word += position * stride;
+		out->value += format & PERF_FORMAT_GROUP ? *word++ : words[0];
+		out->lost += format & PERF_FORMAT_LOST ? word[stride - 2] : 0;
 	}
-	return total;
+	return NULL;
 }

@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Open events: one descriptor for each event, CPU and thread. */
+/*
+ * Open events: one descriptor for each event, CPU and thread. To sample, complete the attributes
+ * with sampling.h first. To count, the parsed ones will do.
+ */
 #ifndef KSYM_EVENT_FDS_H
 #define KSYM_EVENT_FDS_H
 
-#include "event/sampling.h"
+#include "base/log.h"
+#include "event/event.h"
+#include "event/target.h"
 
 struct ksym_event_fd {
 	int fd, cpu, tid;
@@ -14,8 +19,8 @@ struct ksym_event_fd {
 KSYM_DEFINE_VEC(ksym_event_fds, struct ksym_event_fd);
 
 /*
- * Opens configured events. Where the kernel refuses one, it settles for the nearest thing, changes
- * the event to match, and notes what the user would miss. An error says how to get further.
+ * Opens the events. If the kernel refuses one, falls back to the nearest that it accepts, changes
+ * the event to match, and warns. An error says what the user can do.
  */
 struct ksym_error *ksym_event_fds_open(struct ksym_event_fds *counters, struct ksym_events *events,
 				       const struct ksym_target *target, struct ksym_log *log);
@@ -23,12 +28,19 @@ void ksym_event_fds_close(struct ksym_event_fds *counters);
 
 struct ksym_error *ksym_event_fds_set_filters(const struct ksym_event_fds *counters,
 					      const struct ksym_events *events);
-/* Starts or stops either the event that only tracks, or all the others. */
+/* Enables or disables the tracking event (with `tracker`), or all the others. */
 void ksym_event_fds_enable(const struct ksym_event_fds *counters, const struct ksym_events *events,
 			   bool tracker, bool enable);
-/* How many records the kernel has not delivered; 0 before Linux 6.0. */
-uint64_t ksym_event_fds_lost(const struct ksym_event_fds *counters,
-			     const struct ksym_events *events);
+
+struct ksym_event_reading {
+	uint64_t value, time_enabled, time_running;
+	uint64_t lost; /* records that the kernel has not delivered; 0 before Linux 6.0 */
+};
+
+/* Sums one event over its descriptors. Fields that its `read_format` lacks stay 0. */
+struct ksym_error *ksym_event_fds_read(const struct ksym_event_fds *counters,
+				       const struct ksym_events *events, size_t event,
+				       struct ksym_event_reading *out);
 
 /* Makes room for `count` more descriptors, as far as this process may. */
 void ksym_reserve_descriptors(size_t count);

@@ -9,7 +9,7 @@ enum {
 };
 
 /* The index of the first number that is not below `number`. */
-static size_t place_of(const struct ksym_numbers *numbers, int number)
+static size_t lower_bound(const struct ksym_numbers *numbers, int number)
 {
 	size_t low = 0, high = numbers->len;
 
@@ -26,14 +26,14 @@ static size_t place_of(const struct ksym_numbers *numbers, int number)
 
 bool ksym_numbers_has(const struct ksym_numbers *numbers, int number)
 {
-	size_t place = place_of(numbers, number);
+	size_t place = lower_bound(numbers, number);
 
 	return place < numbers->len && numbers->at[place] == number;
 }
 
 bool ksym_numbers_add(struct ksym_numbers *numbers, int number)
 {
-	size_t place = place_of(numbers, number);
+	size_t place = lower_bound(numbers, number);
 
 	if (place < numbers->len && numbers->at[place] == number)
 		return true;

@@ -18,7 +18,7 @@ static struct ksym_error *load_pmu(const struct ksym_system *system, const char 
 
 	has_cpus = ksym_sysfs_value_read(&cpus, "%s/cpus", pmu->folder);
 	pmu->is_core = has_cpus || ksym_streq(name, "cpu") || ksym_streq(name, "cpum_cf");
-	/* A kind of core that is all offline counts nothing. */
+	/* A core PMU whose CPUs are all offline counts nothing. */
 	if (has_cpus && !cpus.text[0])
 		pmu->is_core = false;
 	if (!has_cpus)
@@ -80,7 +80,7 @@ static bool is_instance_of(const char *instance, const char *name)
 	return instance[strspn(instance, "0123456789")] == '\0';
 }
 
-bool ksym_pmu_answers_to(const struct ksym_pmu *pmu, const char *name)
+bool ksym_pmu_matches(const struct ksym_pmu *pmu, const char *name)
 {
 	static const char prefix[] = "uncore_";
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The sources of events that sysfs describes. */
+/* The PMUs in /sys/bus/event_source/devices. */
 #ifndef KSYM_EVENT_PMU_H
 #define KSYM_EVENT_PMU_H
 
@@ -21,8 +21,8 @@ void ksym_pmus_free(struct ksym_pmus *pmus);
 
 /* Whether the CPUs are of several kinds, each with a core PMU of its own. */
 bool ksym_pmus_are_hybrid(const struct ksym_pmus *pmus);
-/* Whether `name` stands for this PMU: "uncore_imc_0" also answers to "uncore_imc" and "imc". */
-bool ksym_pmu_answers_to(const struct ksym_pmu *pmu, const char *name);
+/* Whether `name` selects this PMU: "uncore_imc" and "imc" both select "uncore_imc_0". */
+bool ksym_pmu_matches(const struct ksym_pmu *pmu, const char *name);
 
 /* The names of its events, and the terms that one of them stands for. */
 struct ksym_error *ksym_pmu_list_events(const struct ksym_pmu *pmu, struct ksym_names *out);

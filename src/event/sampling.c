@@ -179,7 +179,7 @@ static void set_reading(const struct setup *setup, struct ksym_event *event, boo
 	}
 }
 
-/* What every event has, the tracker too. */
+/* The attributes of every event, the tracking one included. */
 static void set_basics(const struct setup *setup, struct ksym_event *event, bool is_leader)
 {
 	const struct ksym_sampling *sampling = setup->sampling;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* From what the user asks of all events to the attributes of each. */
+/* Sets the attributes of events for sampling, from the options of `ksym record`. */
 #ifndef KSYM_EVENT_SAMPLING_H
 #define KSYM_EVENT_SAMPLING_H
 
@@ -19,7 +19,7 @@ struct ksym_sampling {
 	uint64_t frequency, period;
 	bool strict_frequency; /* fail rather than lower it */
 	struct ksym_call_graph call_graph;
-	bool kernel_callchains, user_callchains; /* only that half */
+	bool kernel_callchains, user_callchains; /* record only that part */
 	uint64_t branches;			 /* a branch_sample_type */
 
 	/* More fields for each sample. */
@@ -51,16 +51,5 @@ struct ksym_error *ksym_events_add_default(struct ksym_events *events);
 
 /* The event that reports maps and tasks. */
 struct ksym_event *ksym_events_tracker(const struct ksym_events *events);
-
-/* An event that counts nothing and needs no privilege. */
-static inline struct perf_event_attr ksym_dummy_attr(void)
-{
-	return (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
-					 .size = PERF_ATTR_SIZE_VER7,
-					 .config = PERF_COUNT_SW_DUMMY,
-					 .sample_period = 1,
-					 .exclude_kernel = 1,
-					 .exclude_hv = 1 };
-}
 
 #endif

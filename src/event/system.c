@@ -33,7 +33,7 @@ const struct ksym_system ksym_this_system = {
 		va_end(args);                                \
 	} while (0)
 
-static bool read_setting(const char *path, struct ksym_sysfs_value *out)
+static bool read_value(const char *path, struct ksym_sysfs_value *out)
 {
 	KSYM_AUTO(ksym_closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t len = fd < 0 ? -1 : read(fd, out->text, sizeof(out->text) - 1);
@@ -51,20 +51,20 @@ bool ksym_sysfs_value_read(struct ksym_sysfs_value *out, const char *format, ...
 	char path[PATH_MAX];
 
 	FORMAT_PATH(path, format);
-	return read_setting(path, out);
+	return read_value(path, out);
 }
 
 bool ksym_read_number(int64_t *out, const char *format, ...)
 {
-	struct ksym_sysfs_value setting;
+	struct ksym_sysfs_value value;
 	char path[PATH_MAX], *end;
 
 	FORMAT_PATH(path, format);
-	if (!read_setting(path, &setting))
+	if (!read_value(path, &value))
 		return false;
-	*out = strtoll(setting.text, &end, 0);
+	*out = strtoll(value.text, &end, 0);
 	errno = EINVAL;
-	return end != setting.text;
+	return end != value.text;
 }
 
 int64_t ksym_kernel_limit(const struct ksym_system *system, const char *name, int64_t otherwise)

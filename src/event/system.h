@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The machine that is recorded: its pseudo file systems and its one system call. */
+/* The running machine: sysfs, procfs and perf_event_open(2). */
 #ifndef KSYM_EVENT_SYSTEM_H
 #define KSYM_EVENT_SYSTEM_H
 
@@ -14,7 +14,7 @@ struct ksym_open_request {
 	unsigned long flags;
 };
 
-/* Tests make up a machine by filling this differently. */
+/* Tests substitute their own directories and system call. */
 struct ksym_system {
 	const char *sysfs, *procfs;
 	const char *tracefs; /* NULL: look for it */

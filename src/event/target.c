@@ -108,13 +108,16 @@ struct ksym_error *ksym_target_resolve(const struct ksym_system *system,
 		KSYM_TRY(add_listed(system, spec->tids, false, out));
 	if (spec->user)
 		KSYM_TRY(add_user(system, spec->user, out));
-	if (out->threads.len)
-		return NULL;
-
-	out->is_workload = workload && !spec->all_cpus && !spec->cpus;
-	out->is_cpu_wide = !out->is_workload;
-	KSYM_TRY_ALLOC(ksym_numbers_add(&out->threads, out->is_workload ? workload : -1));
-	KSYM_TRY_ALLOC(ksym_numbers_add(&out->tracked_threads, out->threads.at[0]));
+	if (!out->threads.len) {
+		out->is_workload = workload && !spec->all_cpus && !spec->cpus;
+		out->is_cpu_wide = !out->is_workload;
+		KSYM_TRY_ALLOC(ksym_numbers_add(&out->threads, out->is_workload ? workload : -1));
+		KSYM_TRY_ALLOC(ksym_numbers_add(&out->tracked_threads, out->threads.at[0]));
+	}
+	if (spec->any_cpu && !spec->cpus && !out->is_cpu_wide) {
+		out->cpus.len = 0;
+		KSYM_TRY_ALLOC(ksym_numbers_add(&out->cpus, -1));
+	}
 	return NULL;
 }
 

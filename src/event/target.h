@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What is watched: some threads, or all that runs on some CPUs. */
+/* The target of events: some threads, or everything that runs on some CPUs. */
 #ifndef KSYM_EVENT_TARGET_H
 #define KSYM_EVENT_TARGET_H
 
@@ -8,6 +8,7 @@
 /* As the user gives it. With nothing set, it is the workload, or without one all CPUs. */
 struct ksym_target_spec {
 	bool all_cpus;
+	bool any_cpu; /* open tasks' events once, with CPU -1: enough to count, but not for rings */
 	const char *cpus, *pids, *tids; /* lists, or NULL */
 	const char *user;		/* a name or a number, or NULL */
 };
@@ -16,10 +17,10 @@ struct ksym_target_spec {
 struct ksym_target {
 	struct ksym_numbers online;
 	struct ksym_numbers cpus;
-	struct ksym_numbers threads; /* only -1 if it is all that runs */
+	struct ksym_numbers threads; /* just -1 if CPU-wide */
 	/* Any thread of a process can map code, so these are all threads of `processes`. */
 	struct ksym_numbers tracked_threads;
-	struct ksym_numbers processes; /* those that run already; empty if it is all */
+	struct ksym_numbers processes; /* that existed before; empty if CPU-wide */
 	bool is_cpu_wide, is_workload;
 };
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "event/terms.h"
-
+/* Parses what follows an event's name: /term=value,.../ and :modifiers. */
 #include <ctype.h>
 #include <inttypes.h>
 #include <linux/hw_breakpoint.h>
 
-#include "event/generic.h"
+#include "event/internal.h"
+#include "perfdata/event_name.h"
 
 /* A sample's size has 16 bits. */
 enum {
@@ -26,7 +26,7 @@ static struct ksym_error *parse_value(const char *text, uint64_t most, uint64_t 
 	return NULL;
 }
 
-char *ksym_next_piece(char **text, const char *separators)
+char *ksym_next_token(char **text, const char *separators)
 {
 	char *start = *text, *end = start;
 	bool quoted = false;
@@ -98,7 +98,7 @@ struct ksym_error *ksym_branch_filter_parse(const char *text, uint64_t *out)
 
 	KSYM_TRY_ALLOC(copy);
 	*out = 0;
-	while ((name = ksym_next_piece(&rest, ","))) {
+	while ((name = ksym_next_token(&rest, ","))) {
 		size_t bit = 0;
 
 		while (bit < ARRAY_SIZE(names) && strcasecmp(name, names[bit]) != 0)
@@ -221,14 +221,14 @@ static bool has_term(const char *terms, const char *key)
 	return false;
 }
 
-/* An event of sysfs stands for terms, and leaves those with the value "?" to the user. */
+/* An event in sysfs expands to terms. The user must give those whose value is "?". */
 static struct ksym_error *apply_sysfs_terms(struct ksym_event *event, char *terms,
 					    const char *typed)
 {
 	char *value;
 
-	while ((value = ksym_next_piece(&terms, ","))) {
-		const char *key = ksym_next_piece(&value, "=");
+	while ((value = ksym_next_token(&terms, ","))) {
+		const char *key = ksym_next_token(&value, "=");
 		bool is_parameter = value && ksym_streq(value, "?");
 
 		if (is_parameter && !has_term(typed, key))
@@ -268,8 +268,8 @@ struct ksym_error *ksym_event_apply_terms(struct ksym_event *event, const char *
 	char *rest = ksym_arena_strdup(arena, terms), *value;
 
 	KSYM_TRY_ALLOC(rest);
-	while (*terms && (value = ksym_next_piece(&rest, ","))) {
-		const char *key = ksym_next_piece(&value, "=");
+	while (*terms && (value = ksym_next_token(&rest, ","))) {
+		const char *key = ksym_next_token(&value, "=");
 
 		if (!*key || (value && !*value))
 			return ksym_error_new("a term is incomplete");

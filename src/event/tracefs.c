@@ -106,17 +106,3 @@ struct ksym_error *ksym_tracepoint_id(const char *root, const char *tracepoint, 
 	*id = strtoull((const char *)text.data, NULL, 10);
 	return NULL;
 }
-
-bool ksym_tracepoint_field(const char *root, const char *tracepoint, const char *field,
-			   uint32_t *offset)
-{
-	KSYM_AUTO(ksym_blob_free) struct ksym_blob format = { 0 };
-	KSYM_AUTO(ksym_error_freep)
-	struct ksym_error *err = ksym_tracepoint_load(root, tracepoint, "format", &format);
-	KSYM_AUTO(ksym_freep) char *wanted = ksym_format(" %s;\toffset:", field);
-	const char *found = err || !wanted ? NULL : strstr((const char *)format.data, wanted);
-
-	if (found)
-		*offset = (uint32_t)strtoul(found + strlen(wanted), NULL, 10);
-	return found;
-}

@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* The running kernel's tracepoints. */
+/*
+ * The running kernel's tracepoints. This does not use libtracefs: only a few files are read, their
+ * root must be a parameter for the tests (libtracefs keeps it in a global), and a failure must tell
+ * the user which mount or permission is missing.
+ */
 #ifndef KSYM_EVENT_TRACEFS_H
 #define KSYM_EVENT_TRACEFS_H
 
@@ -24,8 +28,5 @@ struct ksym_error *ksym_tracepoint_load(const char *root, const char *tracepoint
 					struct ksym_blob *out);
 /* The id is an event's `config`. */
 struct ksym_error *ksym_tracepoint_id(const char *root, const char *tracepoint, uint64_t *id);
-/* Where a field starts in the tracepoint's raw data; false if there is none. */
-bool ksym_tracepoint_field(const char *root, const char *tracepoint, const char *field,
-			   uint32_t *offset);
 
 #endif

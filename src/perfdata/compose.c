@@ -78,7 +78,7 @@ static struct ksym_error *copy_event(struct ksym_perf_header *header,
 	return ksym_perf_header_name_event(header, *ksym_vec_last(&header->events), from->name);
 }
 
-/* Those that are made anew from the header's fields, or would be false of another file. */
+/* False for features that are encoded from the header's fields, or describe the file's layout. */
 static bool is_copied(unsigned int feature)
 {
 	return feature != KSYM_PERF_FEATURE_BUILD_ID && feature != KSYM_PERF_FEATURE_EVENT_DESC &&

@@ -4,39 +4,94 @@
 #include <inttypes.h>
 #include <linux/hw_breakpoint.h>
 
-static const char *const hardware_names[] = {
-	"cycles",
-	"instructions",
-	"cache-references",
-	"cache-misses",
-	"branches",
-	"branch-misses",
-	"bus-cycles",
-	"stalled-cycles-frontend",
-	"stalled-cycles-backend",
-	"ref-cycles",
+#define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
+#define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
+
+static const struct ksym_generic_event plain_events[] = {
+	{ "cpu-cycles", "cycles", HARDWARE(CPU_CYCLES) },
+	{ "instructions", NULL, HARDWARE(INSTRUCTIONS) },
+	{ "cache-references", NULL, HARDWARE(CACHE_REFERENCES) },
+	{ "cache-misses", NULL, HARDWARE(CACHE_MISSES) },
+	{ "branch-instructions", "branches", HARDWARE(BRANCH_INSTRUCTIONS) },
+	{ "branch-misses", NULL, HARDWARE(BRANCH_MISSES) },
+	{ "bus-cycles", NULL, HARDWARE(BUS_CYCLES) },
+	{ "stalled-cycles-frontend", "idle-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND) },
+	{ "stalled-cycles-backend", "idle-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND) },
+	{ "ref-cycles", NULL, HARDWARE(REF_CPU_CYCLES) },
+	{ "cpu-clock", NULL, SOFTWARE(CPU_CLOCK) },
+	{ "task-clock", NULL, SOFTWARE(TASK_CLOCK) },
+	{ "page-faults", "faults", SOFTWARE(PAGE_FAULTS) },
+	{ "context-switches", "cs", SOFTWARE(CONTEXT_SWITCHES) },
+	{ "cpu-migrations", "migrations", SOFTWARE(CPU_MIGRATIONS) },
+	{ "minor-faults", NULL, SOFTWARE(PAGE_FAULTS_MIN) },
+	{ "major-faults", NULL, SOFTWARE(PAGE_FAULTS_MAJ) },
+	{ "alignment-faults", NULL, SOFTWARE(ALIGNMENT_FAULTS) },
+	{ "emulation-faults", NULL, SOFTWARE(EMULATION_FAULTS) },
+	{ "dummy", NULL, SOFTWARE(DUMMY) },
+	{ "bpf-output", NULL, SOFTWARE(BPF_OUTPUT) },
+	{ "cgroup-switches", NULL, SOFTWARE(CGROUP_SWITCHES) },
 };
 
-static const char *const software_names[] = {
-	"cpu-clock",	    "task-clock",   "page-faults",  "context-switches",
-	"cpu-migrations",   "minor-faults", "major-faults", "alignment-faults",
-	"emulation-faults", "dummy",	    "bpf-output",   "cgroup-switches",
+static const char *const caches[] = {
+	[PERF_COUNT_HW_CACHE_L1D] = "L1-dcache", [PERF_COUNT_HW_CACHE_L1I] = "L1-icache",
+	[PERF_COUNT_HW_CACHE_LL] = "LLC",	 [PERF_COUNT_HW_CACHE_DTLB] = "dTLB",
+	[PERF_COUNT_HW_CACHE_ITLB] = "iTLB",	 [PERF_COUNT_HW_CACHE_BPU] = "branch",
+	[PERF_COUNT_HW_CACHE_NODE] = "node",
 };
 
-static void put_cache_name(uint64_t config, struct ksym_buf *out)
+/* Two for each operation, in the kernel's order: its accesses, then its misses. */
+static const char *const outcomes[] = {
+	"loads", "load-misses", "stores", "store-misses", "prefetches", "prefetch-misses",
+};
+
+bool ksym_generic_event_next(size_t *cursor, struct ksym_generic_event *out)
 {
-	static const char *const caches[] = { "L1-dcache", "L1-icache", "LLC", "dTLB",
-					      "iTLB",	   "branch",	"node" };
-	static const char *const accesses[] = { "loads", "stores", "prefetches" };
-	static const char *const misses[] = { "load-misses", "store-misses", "prefetch-misses" };
-	uint8_t cache = config, operation = config >> 8, result = config >> 16;
+	size_t index = (*cursor)++, cache, outcome;
 
-	if (cache >= ARRAY_SIZE(caches) || operation >= ARRAY_SIZE(accesses) ||
-	    result > PERF_COUNT_HW_CACHE_RESULT_MISS)
-		ksym_buf_puts(out, "invalid-cache");
-	else
-		ksym_buf_printf(out, "%s-%s", caches[cache],
-				result ? misses[operation] : accesses[operation]);
+	if (index < ARRAY_SIZE(plain_events)) {
+		*out = plain_events[index];
+		return true;
+	}
+
+	cache = (index - ARRAY_SIZE(plain_events)) / ARRAY_SIZE(outcomes);
+	outcome = (index - ARRAY_SIZE(plain_events)) % ARRAY_SIZE(outcomes);
+	if (cache >= ARRAY_SIZE(caches))
+		return false;
+	*out = (struct ksym_generic_event){
+		.type = PERF_TYPE_HW_CACHE,
+		.config = cache | (outcome / 2) << 8 | (outcome % 2) << 16,
+	};
+	snprintf(out->name, sizeof(out->name), "%s-%s", caches[cache], outcomes[outcome]);
+	return true;
+}
+
+bool ksym_generic_event_find(const char *name, struct ksym_generic_event *out)
+{
+	for (size_t cursor = 0; ksym_generic_event_next(&cursor, out);) {
+		if (strcasecmp(name, out->name) == 0 ||
+		    (out->alias && strcasecmp(name, out->alias) == 0))
+			return true;
+	}
+	return false;
+}
+
+static void put_generic_name(uint32_t type, uint64_t config, const char *otherwise,
+			     struct ksym_buf *out)
+{
+	struct ksym_generic_event event;
+
+	for (size_t cursor = 0; ksym_generic_event_next(&cursor, &event);) {
+		/* For these two, perf prints the alias. */
+		bool by_alias =
+			type == PERF_TYPE_HARDWARE && (config == PERF_COUNT_HW_CPU_CYCLES ||
+						       config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS);
+
+		if (event.type == type && event.config == config) {
+			ksym_buf_puts(out, by_alias ? event.alias : event.name);
+			return;
+		}
+	}
+	ksym_buf_puts(out, otherwise);
 }
 
 /* Letters name what is counted, and appear only where that differs from perf's default. */
@@ -62,15 +117,13 @@ void ksym_perf_event_name(const struct perf_event_attr *attr, struct ksym_buf *o
 
 	switch (attr->type) {
 	case PERF_TYPE_HARDWARE:
-		ksym_buf_puts(out, counter < ARRAY_SIZE(hardware_names) ? hardware_names[counter]
-									: "unknown-hardware");
+		put_generic_name(attr->type, counter, "unknown-hardware", out);
 		break;
 	case PERF_TYPE_SOFTWARE:
-		ksym_buf_puts(out, counter < ARRAY_SIZE(software_names) ? software_names[counter]
-									: "unknown-software");
+		put_generic_name(attr->type, counter, "unknown-software", out);
 		break;
 	case PERF_TYPE_HW_CACHE:
-		put_cache_name(attr->config, out);
+		put_generic_name(attr->type, counter & 0xffffff, "invalid-cache", out);
 		break;
 	case PERF_TYPE_RAW:
 		ksym_buf_printf(out, "raw 0x%" PRIx64, (uint64_t)attr->config);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "perfdata/file_header.h"
+/* Reads the magic of a recording, and the sections of the file format around its data. */
+#include "perfdata/stream.h"
 
 #include <inttypes.h>
 

@@ -86,7 +86,8 @@ struct ksym_error *ksym_perf_header_add_event(struct ksym_perf_header *header,
 	KSYM_TRY_ALLOC(event->name && ksym_vec_push(&header->events, event));
 
 	if (event->attr.type == PERF_TYPE_TRACEPOINT) {
-		event->twin = ksym_map_get(&header->events_by_tracepoint, event->attr.config);
+		event->same_tracepoint =
+			ksym_map_get(&header->events_by_tracepoint, event->attr.config);
 		KSYM_TRY_ALLOC(
 			ksym_map_put(&header->events_by_tracepoint, event->attr.config, event));
 	}
@@ -119,7 +120,7 @@ struct ksym_error *ksym_perf_header_name_tracepoint(struct ksym_perf_header *hea
 	KSYM_TRY(ksym_perf_header_check_room(header, len));
 	copy = ksym_arena_strndup(&header->arena, name, len);
 	KSYM_TRY_ALLOC(copy);
-	for (; event && !event->is_named; event = event->twin) {
+	for (; event && !event->is_named; event = event->same_tracepoint) {
 		event->name = copy;
 		event->is_named = true;
 	}

@@ -29,8 +29,8 @@ struct ksym_perf_event {
 	bool has_branch_counters; /* it or another of its group asks for them */
 	struct ksym_bytes stored_attr;
 
-	bool is_named;		      /* by the recording, rather than from `attr` */
-	struct ksym_perf_event *twin; /* an earlier event of the same tracepoint */
+	bool is_named;				 /* by the recording, rather than from `attr` */
+	struct ksym_perf_event *same_tracepoint; /* an earlier event of the same tracepoint */
 };
 
 struct ksym_perf_build_id {
@@ -99,7 +99,7 @@ static inline struct ksym_cursor ksym_perf_feature_cursor(const struct ksym_perf
 				header->swap);
 }
 
-/* The rest is for those who make a header. All zeros is empty. */
+/* The rest is for building a header. All zeros is empty. */
 
 struct ksym_perf_record;
 

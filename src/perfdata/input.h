@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A buffered run of stored bytes: part of a file, or all that comes through a pipe. */
+/* Buffered reading of part of a file, or of a pipe. */
 #ifndef KSYM_PERFDATA_INPUT_H
 #define KSYM_PERFDATA_INPUT_H
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Pieces are what ksym adds to a recording. Each is cut into records of a retired type that
- * other readers skip. This is only the envelope; the folder that made a piece checks its contents.
+ * Pieces are the data that ksym embeds in a recording (docs/snapshot-format.md). Each is split into
+ * records of a retired type, which other readers skip. This file handles only that framing.
  */
 #ifndef KSYM_PERFDATA_PIECE_H
 #define KSYM_PERFDATA_PIECE_H
@@ -29,7 +29,7 @@ void ksym_piece_encode(const struct ksym_piece *piece, bool swap, struct ksym_bu
 struct ksym_piece_joiner {
 	struct ksym_piece piece;
 	struct ksym_buf bytes;
-	bool lost_part; /* the last part was a stray, or left the piece before it unfinished */
+	bool lost_part; /* the last part fitted no piece, or left the previous one unfinished */
 };
 
 /* Whether a record of type KSYM_PERF_RECORD_EVENT_TYPE is part of a piece. */
@@ -38,8 +38,8 @@ bool ksym_piece_is_part(const struct ksym_perf_record *record);
 uint32_t ksym_piece_kind_of(const struct ksym_perf_record *record, bool swap);
 
 /*
- * Takes a record of type KSYM_PERF_RECORD_EVENT_TYPE. If it completes a piece, `*out` is that
- * piece until the next call; else NULL. Foreign records and stray parts are passed over.
+ * Takes a record of type KSYM_PERF_RECORD_EVENT_TYPE. If it completes a piece, `*out` is that piece
+ * until the next call; else NULL. Other records, and parts out of sequence, are skipped.
  */
 struct ksym_error *ksym_piece_join(struct ksym_piece_joiner *joiner,
 				   const struct ksym_perf_record *record, bool swap,

@@ -6,12 +6,12 @@
 #include "perfdata/stream.h"
 
 enum {
-	ALIGNMENT = 8,		      /* of the records that the kernel and perf write */
-	TYPE_BOUND = 128,	      /* well above every record type */
-	MOST_TRIES = 16,	      /* so that no chunk takes more than a few walks */
-	MOST_GUESSES_A_JOB = 16,      /* at a time */
-	KEPT_BYTES_A_JOB = 512 << 10, /* past which no further guess is begun */
-	MOST_MARKS_A_CHUNK = 2048,
+	ALIGNMENT = 8,			/* of the records that the kernel and perf write */
+	TYPE_BOUND = 128,		/* well above every record type */
+	MOST_TRIES = 16,		/* so that no chunk takes more than a few walks */
+	MOST_GUESSES_PER_JOB = 16,	/* at a time */
+	KEPT_BYTES_PER_JOB = 512 << 10, /* past which no further guess is begun */
+	MOST_MARKS_PER_CHUNK = 2048,
 	RECORDS_AHEAD = 5,
 };
 
@@ -68,7 +68,7 @@ static inline bool add_record(const struct ksym_perf_prescanner *prescanner,
 			summary->earliest = KSYM_MIN(summary->earliest, time);
 			summary->latest = KSYM_MAX(summary->latest, time);
 		}
-		if (stream->copies_stacks && summary->samples <= MOST_MARKS_A_CHUNK &&
+		if (stream->copies_stacks && summary->samples <= MOST_MARKS_PER_CHUNK &&
 		    !ksym_vec_push(&summary->marks,
 				   (struct ksym_perf_mark){ time, (uint32_t)place }))
 			return false;
@@ -129,7 +129,7 @@ static inline void fetch_ahead(const struct ksym_perf_record *record)
 		ksym_prefetch(record->data, ahead * record->size, 128);
 }
 
-/* Digests the records from `start` on, as long as they look like records. */
+/* Summarizes the records from `start` on, as long as they look like records. */
 static struct ksym_error *try_start(const struct ksym_perf_prescanner *prescanner,
 				    const struct ksym_stream_window *window, size_t start,
 				    struct ksym_window *file_window,
@@ -160,10 +160,10 @@ static struct ksym_error *try_start(const struct ksym_perf_prescanner *prescanne
 
 static bool has_kept_enough(const struct ksym_perf_prescanner *prescanner)
 {
-	return prescanner->kept_bytes >= (size_t)KEPT_BYTES_A_JOB * prescanner->jobs;
+	return prescanner->kept_bytes >= (size_t)KEPT_BYTES_PER_JOB * prescanner->jobs;
 }
 
-/* Leaves the digest empty if no start leads to the window's end. */
+/* Leaves the summary empty if no start leads to the window's end. */
 static struct ksym_error *guess_chunk(void *context, unsigned int worker, size_t index)
 {
 	struct ksym_perf_prescanner *prescanner = context;
@@ -197,8 +197,11 @@ static struct ksym_error *guess_chunk(void *context, unsigned int worker, size_t
 static struct ksym_error *guess_more(struct ksym_perf_prescanner *prescanner,
 				     const struct ksym_stream *stream)
 {
-	/* It starts with none and then more, so that the kernel's records are seen early. */
-	size_t count = KSYM_MIN(prescanner->chunks, (size_t)MOST_GUESSES_A_JOB) * prescanner->jobs;
+	/*
+	 * Few guesses at first, so that the kernel's maps are seen, and its symbols loaded, early.
+	 */
+	size_t count =
+		KSYM_MIN(prescanner->chunks, (size_t)MOST_GUESSES_PER_JOB) * prescanner->jobs;
 
 	drop_guesses(prescanner);
 	count = KSYM_MIN(count, ksym_stream_windows_left(stream));
@@ -215,7 +218,7 @@ static struct ksym_error *guess_more(struct ksym_perf_prescanner *prescanner,
 		KSYM_TRY_ALLOC(ksym_vec_push(&prescanner->file_windows, (struct ksym_window){ 0 }));
 	KSYM_TRY(ksym_parallel_for(prescanner->jobs, count, guess_chunk, prescanner));
 
-	/* Those that were never begun get their turn next time. */
+	/* Drop the guesses that were skipped; the next call makes them. */
 	while (has_kept_enough(prescanner) && !ksym_vec_last(&prescanner->guessed)->size)
 		prescanner->guessed.len--;
 	return NULL;

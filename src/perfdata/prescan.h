@@ -1,9 +1,9 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A first walk over a stream, which wants little of the samples but their times.
+ * The first pass over a stream: it reads only the times of samples, and copies the other records.
  *
- * Only the record before it tells where a record starts. To divide the walk all the same, workers
- * guess where their chunks start, and a guess counts once the chunk before has ended there.
+ * Only the previous record tells where a record starts. To run in parallel, workers guess where
+ * their chunks start, and a guess is accepted once the previous chunk has ended there.
  */
 #ifndef KSYM_PERFDATA_PRESCAN_H
 #define KSYM_PERFDATA_PRESCAN_H
@@ -26,19 +26,19 @@ struct ksym_perf_mark {
 
 KSYM_DEFINE_VEC(ksym_perf_marks, struct ksym_perf_mark);
 
-/* What is left of a chunk. */
+/* The summary of a chunk after the first pass. */
 struct ksym_perf_chunk_summary {
 	uint64_t offset; /* in its file, if it was guessed */
 	size_t size;	 /* 0: the stream has ended */
 	size_t samples;
-	unsigned int cpumodes;	      /* a bit for each that they have */
-	uint64_t earliest, latest;    /* of the samples with a time; crossed if there is none */
+	unsigned int cpumodes;	      /* a bit for each cpumode among the samples */
+	uint64_t earliest, latest;    /* sample times; `earliest` is higher if there is none */
 	struct ksym_buf kept;	      /* the other records and the wanted samples, back to back */
 	KSYM_VEC(uint32_t) places;    /* of those, in the chunk */
 	struct ksym_perf_marks marks; /* of its first samples, if they copy stacks */
 };
 
-/* Its owner fills in the first group of fields, and zeroes the rest. */
+/* The caller sets the first group of fields, and zeroes the rest. */
 struct ksym_perf_prescanner {
 	struct ksym_perf_reader *reader;
 	size_t stream;
@@ -53,7 +53,7 @@ struct ksym_perf_prescanner {
 	size_t chunks, chunks_guessed; /* so far */
 };
 
-/* In place of ksym_perf_reader_next(), before any rewind. The digest lasts until the next call. */
+/* Replaces ksym_perf_reader_next(), before any rewind. `*out` is valid until the next call. */
 struct ksym_error *ksym_perf_prescan(struct ksym_perf_prescanner *prescanner,
 				     const struct ksym_perf_chunk_summary **out);
 void ksym_perf_prescanner_free(struct ksym_perf_prescanner *prescanner);

@@ -4,7 +4,7 @@
 #include <fcntl.h>
 
 #include "base/file.h"
-#include "perfdata/file_header.h"
+#include "perfdata/stream.h"
 
 struct ksym_perf_reader {
 	struct ksym_perf_header header;
@@ -122,7 +122,7 @@ static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 	KSYM_TRY(ksym_perf_read_file_header(first));
 	if (first->lacks_features)
 		KSYM_TRY(ksym_stream_read_ahead(first));
-	/* Later pieces are none of the header's business. */
+	/* Only a features piece at the start of the recording counts. */
 	first->lacks_features = false;
 	if (!reader->header.events.len)
 		return ksym_error_new("describes no events: it is cut short or damaged");

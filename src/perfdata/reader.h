@@ -14,7 +14,7 @@
 struct ksym_perf_chunk {
 	const uint8_t *data;
 	size_t size;  /* 0: the stream has ended */
-	void *memory; /* the reader's business, like the next */
+	void *memory; /* private, like `memory_size` */
 	size_t memory_size;
 	size_t aux_size; /* if it is kept: the data of the last record, an AUXTRACE, after `size` */
 };

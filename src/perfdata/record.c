@@ -275,7 +275,7 @@ static bool take_body(struct ksym_cursor *in, struct ksym_perf_sideband *out)
 	}
 }
 
-/* `rest` is what follows the body. Some made-up records lack the trailer that they should have. */
+/* `rest` is what follows the body. Some synthesized records lack their sample_id trailer. */
 static void take_trailer(const struct ksym_perf_header *header, const struct ksym_cursor *rest,
 			 struct ksym_perf_sideband *out)
 {

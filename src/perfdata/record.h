@@ -26,7 +26,7 @@ static inline struct ksym_cursor ksym_perf_record_body(const struct ksym_perf_re
 				record->size - KSYM_PERF_RECORD_HEADER_SIZE, swap);
 }
 
-/* For a walk over small records: each size leads to the next, which no processor can foresee. */
+/* Prefetches for a pass over small records, where each address depends on the previous size. */
 static inline void ksym_perf_read_ahead(const struct ksym_perf_record *record)
 {
 	ksym_prefetch(record->data, 1536, 192);

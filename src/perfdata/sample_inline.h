@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The few fields of a sample that a walk over all of them needs, inline and at little cost. */
+/* Inline access to the few fields of a sample that a pass over all of them needs. */
 #ifndef KSYM_PERFDATA_SAMPLE_INLINE_H
 #define KSYM_PERFDATA_SAMPLE_INLINE_H
 
 #include "perfdata/record.h"
 
-/* Made-up records have the id 0, and some old pipes list no ids: the first event stands in. */
+/* Synthesized records have the id 0, and some old pipes list no ids: use the first event. */
 static inline const struct ksym_perf_event *
 ksym_perf_event_by_id(const struct ksym_perf_header *header, uint64_t id)
 {

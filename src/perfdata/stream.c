@@ -77,7 +77,7 @@ static bool maps_records(const struct ksym_stream *stream)
 	return stream->input.seekable && !stream->unpacker.zstd && !stream->ended;
 }
 
-/* To unmap interrupts every other thread, so a window should hold hundreds of samples. */
+/* munmap() interrupts every other thread, so a window should hold hundreds of samples. */
 static uint64_t window_size(const struct ksym_stream *stream)
 {
 	return stream->has_wide_windows ? WIDE_WINDOW : CHUNK_SIZE;

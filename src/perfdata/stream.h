@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One run of records, cut into chunks. A file's plain records are mapped where they lie. Those
- * from a pipe, compressed ones and the ones that data trails are copied together.
+ * One file or pipe of a recording, cut into chunks. Private to perfdata/. A file's plain records
+ * are mapped. Those from a pipe, compressed ones and those with trailing data are copied.
  */
 #ifndef KSYM_PERFDATA_STREAM_H
 #define KSYM_PERFDATA_STREAM_H
@@ -15,7 +15,7 @@ struct ksym_stream_span {
 	uint64_t offset, size;
 };
 
-/* Its owner fills in the first group of fields, and zeroes the rest. */
+/* The caller sets the first group of fields, and zeroes the rest. */
 struct ksym_stream {
 	struct ksym_perf_header *header;
 	struct ksym_log *log;
@@ -30,7 +30,7 @@ struct ksym_stream {
 
 	struct ksym_unpacker unpacker;
 	struct ksym_piece_joiner joiner;
-	struct ksym_buf copied;			 /* the chunk in the making */
+	struct ksym_buf copied;			 /* the chunk that is being copied */
 	KSYM_VEC(struct ksym_stream_span) spans; /* the chunks that were mapped */
 	size_t next_span;
 	uint64_t walked_to; /* the offset that the longest earlier walk reached */
@@ -57,7 +57,9 @@ static inline bool ksym_stream_can_map(uint32_t type)
 
 struct ksym_stream *ksym_perf_reader_stream(struct ksym_perf_reader *reader, size_t stream);
 
-/* Reads as far as the first record of the kernel's, for the header's sake. No record is used up. */
+/* file_header.c: reads the header, and narrows the input to the records. */
+struct ksym_error *ksym_perf_read_file_header(struct ksym_stream *stream);
+/* Reads up to the first kernel record, to complete the header. No record is consumed. */
 struct ksym_error *ksym_stream_read_ahead(struct ksym_stream *stream);
 struct ksym_error *ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_chunk *out);
 void ksym_stream_rewind(struct ksym_stream *stream);
@@ -78,10 +80,10 @@ bool ksym_stream_find_window(const struct ksym_stream *stream, size_t ahead,
 bool ksym_stream_map_window(const struct ksym_stream *stream,
 			    const struct ksym_stream_window *window, struct ksym_perf_chunk *out);
 
-/* Shows the header a record that ends at `end`, unless an earlier walk has. */
+/* Adds a record that ends at `end` to the header, unless an earlier pass has. */
 struct ksym_error *ksym_stream_describe(struct ksym_stream *stream,
 					const struct ksym_perf_record *record, uint64_t end);
-/* Steps over one mapped chunk, which every later walk gets alike. */
+/* Steps over one mapped chunk, and records its span for later passes. */
 struct ksym_error *ksym_stream_pass_span(struct ksym_stream *stream, size_t size);
 
 #endif

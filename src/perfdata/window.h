@@ -13,7 +13,7 @@ enum {
 	KSYM_WINDOW_SIZE = 128 << 10, /* it holds any record, and stays in the processor's cache */
 };
 
-/* All zeros is empty. One pane serves one file. */
+/* All zeros is empty. A window serves one file. */
 struct ksym_window {
 	const uint8_t *bytes; /* in one of the two below */
 	uint64_t offset;
@@ -22,7 +22,7 @@ struct ksym_window {
 	struct ksym_perf_chunk mapped;
 };
 
-/* Reads from `offset` on, but not past `end`. It holds less if that fails; false without memory. */
+/* Reads from `offset` up to `end`; less if the read fails. False when memory is short. */
 KSYM_MUST_USE bool ksym_window_slide(struct ksym_window *file_window, int fd, uint64_t offset,
 				     uint64_t end);
 /* Holds the whole window, or nothing if that cannot be mapped. */

@@ -158,8 +158,8 @@ static bool is_feature_record(const struct feature *feature)
 	       feature->number != KSYM_PERF_FEATURE_BUILD_ID;
 }
 
-/* Old files have empty sections, at which perf gives a pipe up. These two are empty by design. */
-static bool is_hollow(const struct feature *feature)
+/* Old files have empty sections, which perf refuses in a pipe. Two are empty by design. */
+static bool is_empty_section(const struct feature *feature)
 {
 	return !feature->size && feature->number != KSYM_PERF_FEATURE_BRANCH_STACK &&
 	       feature->number != KSYM_PERF_FEATURE_STAT;
@@ -241,7 +241,8 @@ static void put_pipe_start(struct ksym_perf_writer *writer, const struct feature
 	for (size_t i = 0; i < features->count; i++) {
 		const struct feature *feature = &features->list[i];
 
-		if (is_feature_record(feature) && fits_record(feature) && !is_hollow(feature))
+		if (is_feature_record(feature) && fits_record(feature) &&
+		    !is_empty_section(feature))
 			put_feature_record(out, feature->number,
 					   features->bytes.data + feature->start, feature->size,
 					   header->swap);

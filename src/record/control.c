@@ -17,7 +17,7 @@ static struct ksym_error *open_end(bool is_fifo, const char *name, int *fd)
 	if (is_fifo) {
 		if (!stat(name, &info) && !S_ISFIFO(info.st_mode))
 			return ksym_error_new("--control: %s is not a FIFO", name);
-		/* As a writer too, it never sees the end when one client leaves. */
+		/* Open for writing too, so that a client's close causes no end of file. */
 		*fd = open(name, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	} else {
 		number = strtol(name, &end, 10);

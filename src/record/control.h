@@ -25,7 +25,7 @@ struct ksym_control {
 
 /* "fifo:COMMANDS[,ACKS]" or "fd:COMMANDS[,ACKS]". */
 struct ksym_error *ksym_control_open(struct ksym_control *control, const char *spec);
-/* It never waits. */
+/* Never blocks. */
 enum ksym_control_command ksym_control_next(struct ksym_control *control);
 void ksym_control_acknowledge(const struct ksym_control *control);
 void ksym_control_close(struct ksym_control *control);

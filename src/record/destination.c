@@ -28,7 +28,7 @@ static bool is_recording_folder(const char *path)
 	return !err;
 }
 
-/* It removes only what a recorder makes, and follows no link. */
+/* Removes only what a recorder creates, and follows no link. */
 static void remove_recording(const char *path)
 {
 	KSYM_AUTO(ksym_closep) int folder = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -96,7 +96,9 @@ static struct ksym_error *open_in_place(struct ksym_destination *destination)
 	if (destination->fd < 0 || fstat(destination->fd, &info))
 		return ksym_error_os(errno, "%s", destination->path);
 	if (!can_write_in_place(&info) || S_ISBLK(info.st_mode))
-		return ksym_error_new("%s is no place for a recording", destination->path);
+		return ksym_error_new(
+			"%s is a block device or was replaced, and will not be written",
+			destination->path);
 
 	destination->is_stream = !S_ISREG(info.st_mode);
 	if (!destination->is_stream)

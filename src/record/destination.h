@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where a recording goes, and what becomes of the one that was there. */
+/* The output of a recording, and the rotation of an earlier one. */
 #ifndef KSYM_RECORD_DESTINATION_H
 #define KSYM_RECORD_DESTINATION_H
 

@@ -60,9 +60,9 @@ static struct ksym_error *end_file(struct ksym_files *files)
 		return NULL;
 
 	KSYM_TRY(ksym_destination_dump(&files->destination, options->max_files));
-	if (options->tell)
-		options->tell(options->context, KSYM_RECORDER_DUMPED,
-			      *ksym_vec_last(&files->destination.dumped));
+	if (options->notify)
+		options->notify(options->context, KSYM_RECORDER_DUMPED,
+				*ksym_vec_last(&files->destination.dumped));
 	return NULL;
 }
 
@@ -84,9 +84,9 @@ static bool fills_cache(const struct ksym_recorder_options *options)
 struct ksym_error *ksym_files_begin(struct ksym_files *files)
 {
 	const struct ksym_recorder_options *options = files->options;
-	const struct ksym_buildid_worker_options keeping = { options->symbol_opts,
-							     fills_cache(options),
-							     options->self_contained };
+	const struct ksym_buildid_worker_options worker_options = { options->symbol_opts,
+								    fills_cache(options),
+								    options->self_contained };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf tasks = { 0 };
 
 	ksym_buf_put(&tasks, files->tasks.data, files->tasks.len);
@@ -95,7 +95,7 @@ struct ksym_error *ksym_files_begin(struct ksym_files *files)
 	KSYM_TRY(ksym_destination_commit(&files->destination));
 
 	if (!options->no_build_ids || options->self_contained)
-		KSYM_TRY(ksym_buildid_worker_new(&keeping, &files->buildid_worker));
+		KSYM_TRY(ksym_buildid_worker_new(&worker_options, &files->buildid_worker));
 	if (!files->buildid_worker && !options->may_switch)
 		return NULL;
 	KSYM_TRY(ksym_hits_new(files->header, files->buildid_worker,
@@ -118,8 +118,8 @@ static void count_sample(struct ksym_files *files, const struct ksym_perf_record
 	files->totals.samples++;
 }
 
-/* Counts, and copies what a later file must repeat. */
-static void review(struct ksym_files *files, const struct ksym_buf *records)
+/* Counts the records, and copies those that the next file must repeat. */
+static void account_records(struct ksym_files *files, const struct ksym_buf *records)
 {
 	struct ksym_perf_sideband lost;
 	struct ksym_perf_record record;
@@ -154,8 +154,8 @@ static void review(struct ksym_files *files, const struct ksym_buf *records)
 }
 
 /*
- * The kernel reports a full ring with that ring's next record, and at the end there is none. Its
- * own count also has samples that it dropped for other reasons, which perf calls LOST_SAMPLES.
+ * The kernel reports a full ring with that ring's next record, and at the end there is none, so
+ * this writes the rest of its count. That also has samples dropped for other reasons.
  */
 static struct ksym_error *put_last_loss(struct ksym_files *files,
 					const struct ksym_write_batch *batch)
@@ -176,7 +176,7 @@ static struct ksym_error *put_last_loss(struct ksym_files *files,
 	return ksym_perf_writer_put(files->writer, record.data, record.len);
 }
 
-static struct ksym_error *put_lasting(struct ksym_files *files, const struct ksym_buf *records)
+static struct ksym_error *put_repeated(struct ksym_files *files, const struct ksym_buf *records)
 {
 	KSYM_TRY_ALLOC(!records->failed);
 	if (files->options->may_switch)
@@ -184,15 +184,16 @@ static struct ksym_error *put_lasting(struct ksym_files *files, const struct ksy
 	return ksym_perf_writer_put_plain(files->writer, records->data, records->len);
 }
 
-static struct ksym_error *put_kept(struct ksym_files *files, bool wait, bool *owes_pieces)
+static struct ksym_error *put_user_symbols(struct ksym_files *files, bool wait,
+					   bool *pieces_pending)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf pieces = { 0 };
 
-	*owes_pieces = false;
+	*pieces_pending = false;
 	if (files->buildid_worker)
 		KSYM_TRY(ksym_buildid_worker_collect(files->buildid_worker, wait, files->header,
-						     &pieces, owes_pieces));
-	return put_lasting(files, &pieces);
+						     &pieces, pieces_pending));
+	return put_repeated(files, &pieces);
 }
 
 /*
@@ -211,16 +212,17 @@ static struct ksym_error *begin_switch(struct ksym_files *files)
 
 static struct ksym_error *end_switch(struct ksym_files *files)
 {
-	bool owes_pieces;
+	bool pieces_pending;
 
 	files->scanned_at = 0;
-	KSYM_TRY(put_kept(files, true, &owes_pieces));
+	KSYM_TRY(put_user_symbols(files, true, &pieces_pending));
 	KSYM_TRY(end_file(files));
 	KSYM_TRY(ksym_destination_reopen(&files->destination));
 	return begin_file(files);
 }
 
-static struct ksym_error *mind_sizes(struct ksym_files *files, const struct ksym_write_batch *batch)
+static struct ksym_error *check_sizes(struct ksym_files *files,
+				      const struct ksym_write_batch *batch)
 {
 	const struct ksym_recorder_options *options = files->options;
 	uint64_t size = ksym_perf_writer_written(files->writer).total;
@@ -235,7 +237,7 @@ static struct ksym_error *mind_sizes(struct ksym_files *files, const struct ksym
 		files->is_switch_due = false;
 		return begin_switch(files);
 	}
-	if (files->scanned_at && batch->drained_at > files->scanned_at && batch->is_settled &&
+	if (files->scanned_at && batch->drained_at > files->scanned_at && batch->has_all_pieces &&
 	    !batch->is_last)
 		return end_switch(files);
 	return NULL;
@@ -243,35 +245,37 @@ static struct ksym_error *mind_sizes(struct ksym_files *files, const struct ksym
 
 struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_write_batch *batch)
 {
-	bool owes_pieces;
+	bool pieces_pending;
 
-	KSYM_TRY(put_lasting(files, &batch->kernel_code));
+	KSYM_TRY(put_repeated(files, &batch->kernel_code));
 	KSYM_TRY(ksym_perf_writer_put(files->writer, batch->records.data, batch->records.len));
 	KSYM_TRY_ALLOC(!batch->records.failed);
-	review(files, &batch->records);
+	account_records(files, &batch->records);
 	KSYM_TRY(put_last_loss(files, batch));
 	if (files->hits)
 		KSYM_TRY(ksym_hits_add(files->hits, &batch->records));
-	KSYM_TRY(put_kept(files, false, &owes_pieces));
+	KSYM_TRY(put_user_symbols(files, false, &pieces_pending));
 
-	/* A reader names a sample once two rounds have ended, so its pieces must be out by then. */
+	/*
+	 * A pipe's reader names a sample after two FINISHED_ROUNDs, so its symbols must come first.
+	 */
 	if (batch->records.len)
-		files->rounds_owed = 2;
-	if (files->rounds_owed && batch->is_settled && !owes_pieces) {
-		files->rounds_owed--;
+		files->rounds_pending = 2;
+	if (files->rounds_pending && batch->has_all_pieces && !pieces_pending) {
+		files->rounds_pending--;
 		KSYM_TRY(ksym_perf_writer_end_round(files->writer));
 	}
-	return mind_sizes(files, batch);
+	return check_sizes(files, batch);
 }
 
 struct ksym_error *ksym_files_finish(struct ksym_files *files)
 {
 	const struct ksym_recorder_options *options = files->options;
-	bool owes_pieces;
+	bool pieces_pending;
 
 	if (options->self_contained)
-		KSYM_TRY(ksym_hits_keep_generated_code(files->hits));
-	KSYM_TRY(put_kept(files, true, &owes_pieces));
+		KSYM_TRY(ksym_hits_queue_generated_code(files->hits));
+	KSYM_TRY(put_user_symbols(files, true, &pieces_pending));
 	KSYM_TRY(end_file(files));
 	if (fills_cache(options) && files->has_kernel_samples)
 		ksym_kallsyms_cache(options->events->system, files->header, options->symbol_opts);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Turns batches of records into one file or several, each of which stands alone. */
+/* Writes batches of records to one file or, with --switch-output, to several complete ones. */
 #ifndef KSYM_RECORD_FILES_H
 #define KSYM_RECORD_FILES_H
 
@@ -12,30 +12,30 @@
 /* One or more passes over the rings. */
 struct ksym_write_batch {
 	struct ksym_buf records;
-	struct ksym_buf kernel_code; /* the watch's records */
+	struct ksym_buf kernel_code; /* the module monitor's records */
 	uint64_t drained_at;	     /* by ksym_now_ns(), just before the last pass */
 	uint64_t lost;		     /* all that the kernel has counted; 0 until the end */
-	bool were_full;		     /* the rings, when they were last emptied */
-	bool is_settled;	     /* no piece is owed for these records */
+	bool were_full;		     /* some ring was full at its last drain */
+	bool has_all_pieces; /* all module snapshots for these records are in `kernel_code` */
 	bool wants_switch, is_last;
 };
 
-/* Its owner fills in the first group of fields, and zeroes the rest. */
+/* The caller sets the first group of fields, and zeroes the rest. */
 struct ksym_files {
 	const struct ksym_recorder_options *options;
 	const struct ksym_target *target;
 	struct ksym_perf_header *header;
 	struct ksym_destination destination;
-	struct ksym_buf history; /* the prologue, and all later pieces and kernel symbols */
+	struct ksym_buf history; /* what every file repeats: snapshots, symbols, KSYMBOL records */
 	struct ksym_buf tasks;	 /* the processes and maps that the next file starts with */
 
 	struct ksym_recorder_totals totals;
 	struct ksym_perf_writer *writer;
 	struct ksym_buildid_worker *buildid_worker;
 	struct ksym_hits *hits;
-	uint64_t start_size;	  /* of this file, before its first sample */
-	uint64_t scanned_at;	  /* while a switch is under way; else 0 */
-	unsigned int rounds_owed; /* until a reader has used every sample */
+	uint64_t start_size;	     /* of this file, before its first sample */
+	uint64_t scanned_at;	     /* while a switch is under way; else 0 */
+	unsigned int rounds_pending; /* FINISHED_ROUND records still to write */
 	bool is_switch_due, has_kernel_samples;
 };
 
@@ -46,7 +46,7 @@ struct ksym_error *ksym_files_synthesize(struct ksym_files *files, const struct 
 struct ksym_error *ksym_files_begin(struct ksym_files *files);
 struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_write_batch *batch);
 struct ksym_error *ksym_files_finish(struct ksym_files *files);
-/* After that: puts the files of those modules that were hit into the build-id cache. */
+/* After ksym_files_finish(): adds the modules that samples hit to the build-id cache. */
 void ksym_files_cache_modules(const struct ksym_files *files,
 			      const struct ksym_seen_modules *modules);
 void ksym_files_free(struct ksym_files *files);

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "record/header.h"
-
+/* The header of a new recording. */
 #include <sys/ioctl.h>
 
 #include "perfdata/compose.h"
 #include "perfdata/encode.h"
-#include "record/tracing_data.h"
+#include "record/internal.h"
 
 static struct ksym_error *add_events(const struct ksym_events *events,
 				     const struct ksym_event_fds *counters,

@@ -14,7 +14,7 @@ enum {
 
 struct waiting_map {
 	uint64_t start, size;
-	struct ksym_kept_file *file;
+	struct ksym_hit_file *file;
 };
 
 struct process {
@@ -38,7 +38,7 @@ struct ksym_hits {
 	struct ksym_map kernel_pages; /* a set */
 	struct ksym_arena arena;
 	uint64_t last_version;
-	KSYM_VEC(struct ksym_kept_file *) generated;
+	KSYM_VEC(struct ksym_hit_file *) generated;
 	KSYM_VEC(struct ksym_perf_sideband) changes;
 	/* These two wait for the next pass: one ring can be a pass ahead of another. */
 	KSYM_VEC(struct place) retries;
@@ -102,9 +102,9 @@ static struct process *make_process(struct ksym_hits *hits, int32_t pid)
 	return NULL;
 }
 
-static struct ksym_kept_file *new_file(struct ksym_hits *hits, const struct ksym_user_map *map)
+static struct ksym_hit_file *new_file(struct ksym_hits *hits, const struct ksym_user_map *map)
 {
-	struct ksym_kept_file file = { .map = *map };
+	struct ksym_hit_file file = { .map = *map };
 
 	file.map.path = ksym_arena_strdup(&hits->arena, map->path);
 	return file.map.path ? ksym_arena_copy(&hits->arena, &file, sizeof(file)) : NULL;
@@ -113,7 +113,7 @@ static struct ksym_kept_file *new_file(struct ksym_hits *hits, const struct ksym
 static struct ksym_error *hit(struct ksym_hits *hits, const struct process *process,
 			      const struct waiting_map *map)
 {
-	struct ksym_kept_file *file = map->file;
+	struct ksym_hit_file *file = map->file;
 
 	if (file->is_queued)
 		return NULL;
@@ -140,7 +140,7 @@ static struct ksym_error *add_map(struct ksym_hits *hits, struct process *proces
 				  const struct ksym_user_map *map)
 {
 	uint64_t key = ksym_user_map_hash(map);
-	struct ksym_kept_file *file = ksym_map_get(&hits->files, key);
+	struct ksym_hit_file *file = ksym_map_get(&hits->files, key);
 
 	if (ksym_starts_with(map->path, "//anon")) {
 		if (!process->has_generated_code)
@@ -316,7 +316,7 @@ struct ksym_error *ksym_hits_add(struct ksym_hits *hits, const struct ksym_buf *
 	return NULL;
 }
 
-struct ksym_error *ksym_hits_keep_generated_code(struct ksym_hits *hits)
+struct ksym_error *ksym_hits_queue_generated_code(struct ksym_hits *hits)
 {
 	ksym_vec_for_each(file, &hits->generated)
 		KSYM_TRY(ksym_buildid_worker_add(hits->buildid_worker, *file));

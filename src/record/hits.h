@@ -11,17 +11,17 @@
 
 struct ksym_hits;
 
-/* Each file goes to `keeper`, if any, at its first hit; with `all`, when it is mapped. */
+/* Each file goes to the worker, if any, at its first hit; with `all`, when it is mapped. */
 struct ksym_error *ksym_hits_new(const struct ksym_perf_header *header,
 				 struct ksym_buildid_worker *buildid_worker, bool all,
 				 struct ksym_hits **out);
-/* Only after the keeper is gone. */
+/* Free the worker first. */
 void ksym_hits_free(struct ksym_hits *hits);
 
 /* Takes the kernel's records of one pass over the rings, in any order. */
 struct ksym_error *ksym_hits_add(struct ksym_hits *hits, const struct ksym_buf *records);
-/* Gives the keeper the generated code of each process, whose JIT map is now as long as it gets. */
-struct ksym_error *ksym_hits_keep_generated_code(struct ksym_hits *hits);
+/* Queues each process's generated code. Call at the end, when the JIT maps are complete. */
+struct ksym_error *ksym_hits_queue_generated_code(struct ksym_hits *hits);
 /* Whether a sample or its call chain has touched a page of this kernel memory. */
 bool ksym_hits_in_kernel(const struct ksym_hits *hits, uint64_t start, uint64_t size);
 /* The processes that have been seen and may still run. */

@@ -6,25 +6,25 @@
 #include "perfdata/encode.h"
 #include "perfdata/piece.h"
 
-static struct ksym_error *take(struct ksym_initial_records *initial_records, int32_t machine)
+static struct ksym_error *take(struct ksym_initial_records *initial, int32_t machine)
 {
 	struct ksym_snapshot **snapshot;
 
 	KSYM_TRY_ALLOC(
-		ksym_vec_push(&initial_records->pieces, (struct ksym_first_piece){ machine }));
-	snapshot = &ksym_vec_last(&initial_records->pieces)->snapshot;
+		ksym_vec_push(&initial->snapshots, (struct ksym_initial_snapshot){ machine }));
+	snapshot = &ksym_vec_last(&initial->snapshots)->snapshot;
 	return machine < 0 ? ksym_snapshot_take(snapshot)
-			   : ksym_snapshot_take_guest(initial_records->guests, machine, snapshot);
+			   : ksym_snapshot_take_guest(initial->guests, machine, snapshot);
 }
 
-static struct ksym_error *take_guests(struct ksym_initial_records *initial_records)
+static struct ksym_error *take_guests(struct ksym_initial_records *initial)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_numbers mounted = { 0 };
-	const struct ksym_symbol_opts *symbol_opts = initial_records->guests;
+	const struct ksym_symbol_opts *symbol_opts = initial->guests;
 
-	/* What lies under pid 0 serves any guest that has nothing of its own. */
+	/* The snapshot with pid 0 applies to each guest that has none of its own. */
 	if (symbol_opts->guest_kallsyms || symbol_opts->guest_modules || symbol_opts->guest_vmlinux)
-		KSYM_TRY(take(initial_records, 0));
+		KSYM_TRY(take(initial, 0));
 	if (symbol_opts->guest_mount)
 		KSYM_TRY(ksym_numbers_from_folder(&mounted, "%s", symbol_opts->guest_mount));
 	if (symbol_opts->guest_mount && !mounted.len)
@@ -33,7 +33,7 @@ static struct ksym_error *take_guests(struct ksym_initial_records *initial_recor
 			  symbol_opts->guest_mount);
 
 	ksym_vec_for_each(pid, &mounted) {
-		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = take(initial_records, *pid);
+		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = take(initial, *pid);
 
 		if (err && ksym_error_code(err) == ENOMEM)
 			return KSYM_TAKE(err);
@@ -41,7 +41,7 @@ static struct ksym_error *take_guests(struct ksym_initial_records *initial_recor
 			ksym_warn(symbol_opts->log,
 				  "the recording will lack guest %d's symbols: %s", *pid,
 				  ksym_error_message(err));
-			initial_records->pieces.len--;
+			initial->snapshots.len--;
 		}
 	}
 	return NULL;
@@ -49,25 +49,25 @@ static struct ksym_error *take_guests(struct ksym_initial_records *initial_recor
 
 static void *take_all(void *context)
 {
-	struct ksym_initial_records *initial_records = context;
+	struct ksym_initial_records *initial = context;
 
-	initial_records->error = take(initial_records, -1);
-	if (!initial_records->error && initial_records->guests)
-		initial_records->error = take_guests(initial_records);
+	initial->error = take(initial, -1);
+	if (!initial->error && initial->guests)
+		initial->error = take_guests(initial);
 	return NULL;
 }
 
-struct ksym_error *ksym_initial_records_begin(struct ksym_initial_records *initial_records,
+struct ksym_error *ksym_initial_records_begin(struct ksym_initial_records *initial,
 					      const struct ksym_symbol_opts *guests)
 {
-	initial_records->guests = guests;
-	return ksym_thread_start(&initial_records->thread, take_all, initial_records);
+	initial->guests = guests;
+	return ksym_thread_start(&initial->thread, take_all, initial);
 }
 
-struct ksym_error *ksym_initial_records_wait(struct ksym_initial_records *initial_records)
+struct ksym_error *ksym_initial_records_wait(struct ksym_initial_records *initial)
 {
-	ksym_thread_join(&initial_records->thread);
-	return KSYM_TAKE(initial_records->error);
+	ksym_thread_join(&initial->thread);
+	return KSYM_TAKE(initial->error);
 }
 
 struct ksym_error *ksym_snapshot_put(const struct ksym_snapshot *snapshot, int32_t machine,
@@ -94,7 +94,7 @@ static void name_map(int32_t machine, bool is_core, const char *name, struct ksy
 		ksym_buf_puts(out, machine ? "[kernel.kallsyms]" : "[guest.kernel.kallsyms]");
 }
 
-static struct ksym_error *put_maps(const struct ksym_first_piece *piece,
+static struct ksym_error *put_maps(const struct ksym_initial_snapshot *piece,
 				   struct ksym_perf_header *header, bool build_ids,
 				   struct ksym_buf *records)
 {
@@ -126,21 +126,21 @@ static struct ksym_error *put_maps(const struct ksym_first_piece *piece,
 	return NULL;
 }
 
-struct ksym_error *ksym_initial_records_encode(struct ksym_initial_records *initial_records,
+struct ksym_error *ksym_initial_records_encode(struct ksym_initial_records *initial,
 					       struct ksym_perf_header *header, bool build_ids,
 					       struct ksym_buf *records)
 {
-	ksym_vec_for_each(piece, &initial_records->pieces) {
+	ksym_vec_for_each(piece, &initial->snapshots) {
 		KSYM_TRY(put_maps(piece, header, build_ids, records));
 		KSYM_TRY(ksym_snapshot_put(piece->snapshot, piece->machine, records));
 	}
 	return NULL;
 }
 
-void ksym_initial_records_free(struct ksym_initial_records *initial_records)
+void ksym_initial_records_free(struct ksym_initial_records *initial)
 {
-	ksym_error_free(ksym_initial_records_wait(initial_records));
-	ksym_vec_for_each(piece, &initial_records->pieces)
+	ksym_error_free(ksym_initial_records_wait(initial));
+	ksym_vec_for_each(piece, &initial->snapshots)
 		ksym_snapshot_free(piece->snapshot);
-	ksym_vec_free(&initial_records->pieces);
+	ksym_vec_free(&initial->snapshots);
 }

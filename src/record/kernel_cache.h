@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Keeps kallsyms, and the files of the modules that were hit. The snapshot has their names, but
- * their code and lines, and perf's names for them, would go with the next upgrade of the kernel.
+ * Adds kallsyms, and the modules that samples hit, to the build-id cache. The snapshot has their
+ * names, but the next kernel upgrade would remove their code and lines, and perf's source of names.
  */
 #ifndef KSYM_RECORD_KERNEL_CACHE_H
 #define KSYM_RECORD_KERNEL_CACHE_H

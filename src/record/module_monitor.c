@@ -25,7 +25,7 @@ struct ksym_module_monitor {
 	int event_fd, own_event_fd;
 	struct ksym_thread thread;
 
-	/* The thread's own. */
+	/* Used by the monitor's thread only. */
 	struct ksym_module_watch *reader;
 	KSYM_VEC(struct known_module) known;
 	struct ksym_seen_modules seen;
@@ -33,7 +33,7 @@ struct ksym_module_monitor {
 
 	pthread_mutex_t lock;
 	struct ksym_monitor_events events;
-	struct ksym_module_events queue;
+	struct ksym_module_notices queue;
 	struct ksym_buf ready;
 	bool is_busy, has_listed, stopping;
 };
@@ -107,7 +107,7 @@ static bool is_followed(struct ksym_module_monitor *monitor, const struct ksym_m
 	return found;
 }
 
-/* What is read under a module's name must not be a successor's. */
+/* Reads a loaded module, unless it has been unloaded or another of its name has been loaded. */
 static struct ksym_error *take_load(struct ksym_module_monitor *monitor,
 				    const struct ksym_module_notice *event,
 				    struct ksym_snapshot **out)
@@ -153,7 +153,7 @@ static struct ksym_error *add_piece(struct ksym_module_monitor *monitor,
 	return set_known(monitor, event->name, event->address, event->is_load);
 }
 
-static void note_failure(const struct ksym_module_monitor *monitor, struct ksym_error *err)
+static void warn_on_failure(const struct ksym_module_monitor *monitor, struct ksym_error *err)
 {
 	if (err)
 		ksym_warn(monitor->log, "a change of modules is missing from the recording: %s",
@@ -162,7 +162,7 @@ static void note_failure(const struct ksym_module_monitor *monitor, struct ksym_
 }
 
 /* False if the queue was empty. */
-static bool serve_one(struct ksym_module_monitor *monitor)
+static bool handle_one(struct ksym_module_monitor *monitor)
 {
 	struct ksym_module_notice event;
 	bool found;
@@ -177,7 +177,7 @@ static bool serve_one(struct ksym_module_monitor *monitor)
 	pthread_mutex_unlock(&monitor->lock);
 
 	if (found) {
-		note_failure(monitor, add_piece(monitor, &event));
+		warn_on_failure(monitor, add_piece(monitor, &event));
 		ksym_eventfd_signal(monitor->event_fd);
 	}
 	return found;
@@ -204,7 +204,7 @@ static bool is_listed(const struct ksym_modules *list, struct known_module *modu
 	return false;
 }
 
-static bool add_change(struct ksym_module_events *changes, const char *name, uint64_t address,
+static bool add_change(struct ksym_module_notices *changes, const char *name, uint64_t address,
 		       bool is_load)
 {
 	struct ksym_module_notice event = { .address = address, .is_load = is_load };
@@ -215,7 +215,7 @@ static bool add_change(struct ksym_module_events *changes, const char *name, uin
 
 static struct ksym_error *find_changes(struct ksym_module_monitor *monitor,
 				       const struct ksym_modules *list,
-				       struct ksym_module_events *changes)
+				       struct ksym_module_notices *changes)
 {
 	ksym_vec_for_each(module, &monitor->known) {
 		if (!is_listed(list, module))
@@ -233,13 +233,14 @@ static struct ksym_error *find_changes(struct ksym_module_monitor *monitor,
 }
 
 /*
- * Queues the changes that no tracepoint has told of. An unload is dated as early as it can have
- * been, and a load as late, so that no sample gets the name of code that was not there.
+ * Queues the changes in /proc/modules that no tracepoint has reported. An unload is dated as early
+ * as it can have been, and a load as late, so that no sample is named after code that was not
+ * there.
  */
 static struct ksym_error *compare_with_list(struct ksym_module_monitor *monitor)
 {
 	KSYM_AUTO(ksym_modules_free) struct ksym_modules list = { 0 };
-	KSYM_AUTO(ksym_vec_free) struct ksym_module_events changes = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct ksym_module_notices changes = { 0 };
 	uint64_t previous = monitor->listed_at, now = 0, age;
 
 	monitor->listed_at = ksym_now_ns();
@@ -255,7 +256,7 @@ static struct ksym_error *compare_with_list(struct ksym_module_monitor *monitor)
 	if (!monitor->queue.len) {
 		ksym_vec_free(&monitor->queue);
 		monitor->queue = changes;
-		changes = (struct ksym_module_events){ 0 };
+		changes = (struct ksym_module_notices){ 0 };
 	}
 	monitor->has_listed = true;
 	pthread_mutex_unlock(&monitor->lock);
@@ -272,13 +273,13 @@ static bool is_stopping(struct ksym_module_monitor *monitor)
 	return stopping;
 }
 
-static void serve_all(struct ksym_module_monitor *monitor)
+static void handle_all(struct ksym_module_monitor *monitor)
 {
-	while (serve_one(monitor))
+	while (handle_one(monitor))
 		continue;
 }
 
-static void *run_watch(void *context)
+static void *run_monitor(void *context)
 {
 	struct ksym_module_monitor *monitor = context;
 	int period = monitor->events.has_modules ? LIST_MS_WITH_TRACEPOINTS : LIST_MS_ALONE;
@@ -289,22 +290,22 @@ static void *run_watch(void *context)
 	ksym_vec_for_each(ring, &monitor->events.rings)
 		can_wait &= ksym_vec_push(&fds, (struct pollfd){ ring->fd, POLLIN });
 
-	note_failure(monitor, compare_with_list(monitor));
+	warn_on_failure(monitor, compare_with_list(monitor));
 	while (!is_last) {
 		bool has_work;
 
-		serve_all(monitor);
+		handle_all(monitor);
 		has_work =
 			monitor->events.has_modules && ksym_module_watch_prepare(monitor->reader);
 		poll(fds.at, can_wait ? fds.len : 0, has_work ? 0 : period);
 		ksym_vec_for_each(polled, &fds)
 			polled->fd = polled->revents & (POLLHUP | POLLERR) ? -1 : polled->fd;
 		is_last = is_stopping(monitor);
-		serve_all(monitor);
+		handle_all(monitor);
 		if (is_last || ksym_now_ns() - monitor->listed_at >= period * UINT64_C(1000000))
-			note_failure(monitor, compare_with_list(monitor));
+			warn_on_failure(monitor, compare_with_list(monitor));
 	}
-	serve_all(monitor);
+	handle_all(monitor);
 	return NULL;
 }
 
@@ -325,18 +326,18 @@ struct ksym_error *ksym_module_monitor_start(struct ksym_module_monitor *monitor
 		KSYM_TRY(ksym_seen_modules_add(&monitor->seen, first, i));
 	}
 	KSYM_TRY(ksym_module_watch_new(first, &monitor->reader));
-	return ksym_thread_start(&monitor->thread, run_watch, monitor);
+	return ksym_thread_start(&monitor->thread, run_monitor, monitor);
 }
 
 bool ksym_module_monitor_take(struct ksym_module_monitor *monitor, struct ksym_buf *out)
 {
-	bool settled = true;
+	bool complete = true;
 
 	lock_and_read(monitor);
 	if (monitor->thread.started) {
-		settled = !monitor->is_busy && !monitor->queue.len &&
-			  (monitor->events.has_modules || monitor->has_listed);
-		monitor->has_listed &= !settled;
+		complete = !monitor->is_busy && !monitor->queue.len &&
+			   (monitor->events.has_modules || monitor->has_listed);
+		monitor->has_listed &= !complete;
 	} else {
 		monitor->queue.len = 0;
 	}
@@ -349,7 +350,7 @@ bool ksym_module_monitor_take(struct ksym_module_monitor *monitor, struct ksym_b
 			  "of some modules and BPF programs may be missing or stale");
 	monitor->events.has_lost = false;
 	pthread_mutex_unlock(&monitor->lock);
-	return settled;
+	return complete;
 }
 
 void ksym_module_monitor_stop(struct ksym_module_monitor *monitor)

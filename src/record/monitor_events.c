@@ -7,6 +7,7 @@
 #include "event/tracefs.h"
 #include "perfdata/encode.h"
 #include "record/records.h"
+#include "tracepoint/syntax.h"
 
 enum {
 	RING_PAGES = 16
@@ -51,19 +52,36 @@ static bool open_everywhere(struct ksym_monitor_events *events, struct perf_even
 	return true;
 }
 
+static struct ksym_error *read_format(const char *root, const char *name,
+				      struct ksym_module_tracepoint *out)
+{
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob text = { 0 };
+	KSYM_AUTO(ksym_arena_free) struct ksym_arena names = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct ksym_trace_fields fields = { 0 };
+
+	KSYM_TRY(ksym_tracepoint_load(root, name, "format", &text));
+	KSYM_TRY(ksym_trace_format_fields((struct ksym_bytes){ text.data, text.size }, false,
+					  &names, &fields));
+	ksym_vec_for_each(field, &fields) {
+		if (ksym_streq(field->name, "name"))
+			out->name = (struct ksym_trace_field){ "name", "", field->offset,
+							       field->size, field->place };
+	}
+	return ksym_tracepoint_id(root, name, &out->id);
+}
+
 static bool open_tracepoint(struct ksym_monitor_events *events, const char *root, const char *name,
 			    const struct ksym_numbers *cpus, struct ksym_module_tracepoint *out)
 {
 	KSYM_AUTO(ksym_error_freep)
-	struct ksym_error *err = ksym_tracepoint_id(root, name, &out->id);
+	struct ksym_error *err = read_format(root, name, out);
 	struct perf_event_attr attr = basic_attr(events);
 
 	attr.type = PERF_TYPE_TRACEPOINT;
 	attr.config = out->id;
 	attr.sample_type |= PERF_SAMPLE_RAW;
 	attr.exclude_kernel = 0;
-	if (err || !cpus->len || !ksym_tracepoint_field(root, name, "name", &out->name_offset) ||
-	    !open_everywhere(events, attr, cpus))
+	if (err || !cpus->len || !out->name.size || !open_everywhere(events, attr, cpus))
 		return false;
 	out->fd = ksym_vec_last(&events->counters)->fd;
 	return true;
@@ -161,17 +179,16 @@ static void forward_symbol(const struct ksym_perf_record *record,
 static struct ksym_module_notice decode_module_event(const struct ksym_monitor_events *events,
 						     const struct ksym_perf_record *record)
 {
-	struct ksym_cursor in = ksym_perf_record_body(record, false), raw, field;
+	struct ksym_cursor in = ksym_perf_record_body(record, false);
 	struct ksym_module_notice event = { .time = ksym_cursor_u64(&in) };
+	struct ksym_cursor raw = ksym_cursor_split(&in, ksym_cursor_u32(&in));
+	struct ksym_bytes name = { raw.at, raw.left };
 
-	raw = field = ksym_cursor_split(&in, ksym_cursor_u32(&in));
-	event.is_load = ksym_cursor_u16(&field) == events->load.id;
-
-	/* The low half of a string's field says where its text lies. */
-	field = raw;
-	ksym_cursor_take(&field, (event.is_load ? events->load : events->unload).name_offset);
-	ksym_cursor_take(&raw, ksym_cursor_u32(&field) & UINT16_MAX);
-	snprintf(event.name, sizeof(event.name), "%s", ksym_cursor_string(&raw));
+	event.is_load = ksym_cursor_u16(&raw) == events->load.id;
+	name = ksym_trace_bytes(event.is_load ? &events->load.name : &events->unload.name, name);
+	if (name.size)
+		snprintf(event.name, sizeof(event.name), "%.*s", (int)name.size,
+			 (const char *)name.data);
 	return event;
 }
 
@@ -182,7 +199,7 @@ static int compare_times(const void *a, const void *b)
 	return KSYM_COMPARE(left->time, right->time);
 }
 
-void ksym_monitor_events_read(struct ksym_monitor_events *events, struct ksym_module_events *queue,
+void ksym_monitor_events_read(struct ksym_monitor_events *events, struct ksym_module_notices *queue,
 			      const struct ksym_perf_header *header, struct ksym_buf *out)
 {
 	struct ksym_perf_record record;

@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* The watch's own events and rings, which are no part of the recording but share its clock. */
+/* The module monitor's events and rings, which are not recorded but share the samples' clock. */
 #ifndef KSYM_RECORD_MONITOR_EVENTS_H
 #define KSYM_RECORD_MONITOR_EVENTS_H
 
-#include "perfdata/header.h"
+#include "event/sampling.h"
 #include "record/ring.h"
+#include "tracepoint/tracepoint.h"
 
 struct ksym_module_notice {
 	uint64_t time;
@@ -13,9 +14,9 @@ struct ksym_module_notice {
 	char name[64];
 };
 
-KSYM_DEFINE_VEC(ksym_module_events, struct ksym_module_notice);
+KSYM_DEFINE_VEC(ksym_module_notices, struct ksym_module_notice);
 
-/* All zeros, with the first two set, is the start. */
+/* Set the first two fields, and zero the rest. */
 struct ksym_monitor_events {
 	const struct ksym_system *system;
 	const struct ksym_sampling *sampling;
@@ -25,7 +26,7 @@ struct ksym_monitor_events {
 	struct ksym_rings rings;
 	struct ksym_module_tracepoint {
 		uint64_t id;
-		uint32_t name_offset;
+		struct ksym_trace_field name;
 		int fd; /* one of its counters */
 	} load, unload;
 	struct ksym_buf scratch;
@@ -38,10 +39,10 @@ struct ksym_error *ksym_monitor_events_open(struct ksym_monitor_events *events, 
 void ksym_monitor_events_close(struct ksym_monitor_events *events);
 
 /* Adds module events to `queue`, which stays sorted, and KSYMBOL records for `header` to `out`. */
-void ksym_monitor_events_read(struct ksym_monitor_events *events, struct ksym_module_events *queue,
+void ksym_monitor_events_read(struct ksym_monitor_events *events, struct ksym_module_notices *queue,
 			      const struct ksym_perf_header *header, struct ksym_buf *out);
 
-/* The time, as a sample would have it. */
+/* The current time, by the samples' clock. */
 struct ksym_error *ksym_monitor_events_now(const struct ksym_monitor_events *events,
 					   uint64_t *time);
 

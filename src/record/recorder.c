@@ -6,9 +6,8 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "record/header.h"
 #include "record/initial_records.h"
-#include "record/recorder_internal.h"
+#include "record/internal.h"
 #include "record/synthesize.h"
 
 enum {
@@ -114,7 +113,7 @@ static struct ksym_error *prepare(struct ksym_recorder *recorder)
 {
 	const struct ksym_recorder_options *options = recorder->options;
 	const struct ksym_system *system = options->events->system;
-	KSYM_AUTO(ksym_initial_records_free) struct ksym_initial_records initial_records = { 0 };
+	KSYM_AUTO(ksym_initial_records_free) struct ksym_initial_records initial = { 0 };
 
 	if (options->workload)
 		KSYM_TRY(ksym_workload_fork(&recorder->workload, options->workload,
@@ -127,16 +126,16 @@ static struct ksym_error *prepare(struct ksym_recorder *recorder)
 	KSYM_TRY(ksym_module_monitor_new(system, &options->sampling, !options->no_bpf,
 					 options->symbol_opts->log, &recorder->monitor));
 
-	KSYM_TRY(ksym_initial_records_begin(&initial_records,
+	KSYM_TRY(ksym_initial_records_begin(&initial,
 					    options->sampling.guest ? options->symbol_opts : NULL));
 	KSYM_TRY(open_events(recorder));
-	KSYM_TRY(ksym_initial_records_wait(&initial_records));
+	KSYM_TRY(ksym_initial_records_wait(&initial));
 
-	warn_if_hidden(recorder, initial_records.pieces.at[0].snapshot);
-	KSYM_TRY(ksym_module_monitor_start(recorder->monitor, initial_records.pieces.at[0].snapshot,
+	warn_if_hidden(recorder, initial.snapshots.at[0].snapshot);
+	KSYM_TRY(ksym_module_monitor_start(recorder->monitor, initial.snapshots.at[0].snapshot,
 					   &recorder->header, recorder->event_fd));
-	KSYM_TRY(ksym_initial_records_encode(&initial_records, &recorder->header,
-					     !options->no_build_ids, &recorder->files.history));
+	KSYM_TRY(ksym_initial_records_encode(&initial, &recorder->header, !options->no_build_ids,
+					     &recorder->files.history));
 	return options->no_bpf ? NULL
 			       : ksym_synthesize_bpf(&recorder->header, &recorder->files.history);
 }
@@ -183,7 +182,7 @@ void ksym_recorder_free(struct ksym_recorder *recorder)
 	ksym_rings_unmap(&recorder->rings);
 	ksym_event_fds_close(&recorder->counters);
 	ksym_workload_reap(&recorder->workload);
-	/* After the counters: its child must not keep a probe busy that the user removes next. */
+	/* Last: the child that it forks must not hold a probe that the user removes next. */
 	ksym_module_monitor_free(recorder->monitor);
 	ksym_control_close(&recorder->control);
 	ksym_perf_header_free(&recorder->header);

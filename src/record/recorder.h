@@ -1,9 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Makes one recording. It prints nothing and handles no signal.
+ * Makes one recording. It prints nothing and handles no signal. This is the only public header of
+ * record/.
  *
- * The thread in ksym_recorder_run() only empties the rings. Others write and compress (sink.h),
- * follow modules (watch.h), and see to the user files that were hit (keeper.h).
+ * The thread in ksym_recorder_run() only drains the rings. Other threads write and compress
+ * (writer_thread.h), follow modules (module_monitor.h), and process the user files that samples hit
+ * (buildid_worker.h).
  */
 #ifndef KSYM_RECORD_RECORDER_H
 #define KSYM_RECORD_RECORDER_H
@@ -18,10 +20,10 @@ enum ksym_recorder_event {
 	KSYM_RECORDER_DUMPED,	/* a file is finished under this name; from another thread */
 };
 
-/* All zeros is the default, but for the first two. It outlives the recorder, with all it names. */
+/* Zero is the default for all but the first two fields. It must outlive the recorder. */
 struct ksym_recorder_options {
 	struct ksym_events *events; /* the recorder completes them; none means the default */
-	/* The notes, the build-id cache, and with `sampling.guest` the guests' symbols. */
+	/* The log, the build-id cache and, with `sampling.guest`, the guests' symbols. */
 	const struct ksym_symbol_opts *symbol_opts;
 
 	struct ksym_sampling sampling;
@@ -51,7 +53,7 @@ struct ksym_recorder_options {
 	int argc; /* the command line, for the header */
 	const char *const *argv;
 
-	void (*tell)(void *context, enum ksym_recorder_event news, const char *path);
+	void (*notify)(void *context, enum ksym_recorder_event event, const char *path);
 	void *context;
 };
 
@@ -62,7 +64,7 @@ struct ksym_recorder_totals {
 	uint64_t bytes;		/* in all files */
 	uint64_t plain, packed; /* what was compressed, before and after */
 	size_t ring_size;
-	bool has_started;   /* so the output was touched */
+	bool has_started;   /* the output has been created */
 	bool writer_lagged; /* the rings had to wait for the output */
 	bool hit_max_size;
 };
@@ -75,7 +77,7 @@ struct ksym_recorder;
  */
 struct ksym_error *ksym_recorder_new(const struct ksym_recorder_options *options,
 				     struct ksym_recorder **out);
-/* Once it has failed or returned, the workload is asked to end. */
+/* Sends the workload SIGTERM before it returns, also on failure. */
 struct ksym_error *ksym_recorder_run(struct ksym_recorder *recorder);
 /* After the run. */
 struct ksym_recorder_totals ksym_recorder_totals(const struct ksym_recorder *recorder);

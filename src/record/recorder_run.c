@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
+/*
+ * The recorder's main loop: starts the events, drains the rings, and handles timers and commands.
+ */
 #include <sched.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
 #include "perfdata/encode.h"
+#include "record/internal.h"
 #include "record/kcore.h"
-#include "record/recorder_internal.h"
 #include "record/writer_thread.h"
 
 enum {
@@ -30,10 +33,10 @@ struct run {
 	size_t next_toggle;
 };
 
-static void tell(const struct ksym_recorder *recorder, enum ksym_recorder_event news)
+static void notify(const struct ksym_recorder *recorder, enum ksym_recorder_event event)
 {
-	if (recorder->options->tell)
-		recorder->options->tell(recorder->options->context, news, NULL);
+	if (recorder->options->notify)
+		recorder->options->notify(recorder->options->context, event, NULL);
 }
 
 static void enable(const struct ksym_recorder *recorder, bool tracker, bool on)
@@ -44,7 +47,7 @@ static void enable(const struct ksym_recorder *recorder, bool tracker, bool on)
 static void toggle(const struct ksym_recorder *recorder, bool on)
 {
 	enable(recorder, false, on);
-	tell(recorder, on ? KSYM_RECORDER_ENABLED : KSYM_RECORDER_DISABLED);
+	notify(recorder, on ? KSYM_RECORDER_ENABLED : KSYM_RECORDER_DISABLED);
 }
 
 static struct ksym_error *wait_on(const struct run *run, int fd, int tag)
@@ -61,7 +64,7 @@ static bool is_tracker(const struct ksym_recorder *recorder, const struct ksym_e
 	return recorder->options->events->list.at[counter->event].is_tracking;
 }
 
-/* Any counter of a ring is woken for all of it, but only as long as its own tasks live. */
+/* A ring's wakeup reaches all of its descriptors, but each only while its own tasks live. */
 static struct ksym_error *prepare_waiting(struct run *run)
 {
 	const struct ksym_recorder *recorder = run->recorder;
@@ -93,13 +96,14 @@ static struct ksym_error *open_output(struct ksym_recorder *recorder)
 	KSYM_TRY(ksym_destination_open(destination, options->path, options->fd, options->kcore));
 	if (destination->is_stream &&
 	    (options->kcore || options->may_switch || options->stamp_names))
-		return ksym_error_new("%s cannot take a folder or several files",
-				      destination->path);
+		return ksym_error_new(
+			"%s is a stream, but --kcore, --switch-output and --timestamp-filename need a file",
+			destination->path);
 	return options->kcore ? ksym_kcore_copy(options->events->system, destination->temporary)
 			      : NULL;
 }
 
-/* The tracker starts first, so that no change slips between the scan and the samples. */
+/* The tracking event starts first, so that no change is missed while /proc is read. */
 static struct ksym_error *describe_tasks(struct ksym_recorder *recorder)
 {
 	const struct ksym_target *target = &recorder->target;
@@ -144,13 +148,26 @@ static struct ksym_error *start(struct run *run)
 	run->next_switch_ms = options->switch_ms ? options->switch_ms : UINT64_MAX;
 
 	KSYM_TRY(ksym_writer_thread_new(&recorder->files, recorder->event_fd, &run->writer_thread));
-	tell(recorder, KSYM_RECORDER_STARTED);
+	notify(recorder, KSYM_RECORDER_STARTED);
 	if (options->sampling.starts_disabled)
-		tell(recorder, KSYM_RECORDER_DISABLED);
+		notify(recorder, KSYM_RECORDER_DISABLED);
 	return NULL;
 }
 
-/* False if the sink wants no more. */
+static uint64_t count_lost(const struct ksym_recorder *recorder)
+{
+	const struct ksym_events *events = recorder->options->events;
+	struct ksym_event_reading reading;
+	uint64_t lost = 0;
+
+	for (size_t i = 0; i < events->list.len; i++) {
+		ksym_error_free(ksym_event_fds_read(&recorder->counters, events, i, &reading));
+		lost += reading.lost;
+	}
+	return lost;
+}
+
+/* Moves the rings' records to the writer thread. False if it takes no more. */
 static bool drain(const struct run *run, bool is_last)
 {
 	struct ksym_recorder *recorder = run->recorder;
@@ -159,17 +176,17 @@ static bool drain(const struct run *run, bool is_last)
 
 	batch->drained_at = ksym_now_ns();
 	ksym_rings_drain(&recorder->rings, &batch->records);
-	batch->is_settled = ksym_module_monitor_take(recorder->monitor, &batch->kernel_code);
+	batch->has_all_pieces = ksym_module_monitor_take(recorder->monitor, &batch->kernel_code);
 	batch->wants_switch |= atomic_exchange(&recorder->wants_switch, false);
 	batch->is_last = is_last;
 	batch->were_full = ksym_rings_were_full(&recorder->rings);
 	if (is_last)
-		batch->lost = ksym_event_fds_lost(&recorder->counters, recorder->options->events);
+		batch->lost = count_lost(recorder);
 	recorder->totals.wakeups += batch->records.len > before;
 	return ksym_writer_thread_submit(run->writer_thread);
 }
 
-static void obey(const struct run *run)
+static void handle_control(const struct run *run)
 {
 	struct ksym_recorder *recorder = run->recorder;
 	struct ksym_control *control = &recorder->control;
@@ -191,8 +208,8 @@ static void obey(const struct run *run)
 	}
 }
 
-/* Does what is due, and gives the milliseconds until the next pass. */
-static int keep_time(struct run *run)
+/* Runs the timers that are due, and returns the milliseconds until the next drain. */
+static int run_timers(struct run *run)
 {
 	const struct ksym_recorder_options *options = run->recorder->options;
 	uint64_t now = (ksym_now_ns() - run->started_at) / 1000000;
@@ -216,7 +233,7 @@ static void wait_for_work(struct run *run)
 {
 	const struct ksym_recorder *recorder = run->recorder;
 	struct epoll_event events[WAKE_BATCH];
-	int count = epoll_wait(run->epoll, events, WAKE_BATCH, keep_time(run));
+	int count = epoll_wait(run->epoll, events, WAKE_BATCH, run_timers(run));
 
 	for (int i = 0; i < count; i++) {
 		int tag = events[i].data.fd;
@@ -224,7 +241,7 @@ static void wait_for_work(struct run *run)
 		if (tag == WAKE_EVENTFD) {
 			eventfd_read(recorder->event_fd, &(eventfd_t){ 0 });
 		} else if (tag == WAKE_CONTROL) {
-			obey(run);
+			handle_control(run);
 		} else if (events[i].events & (EPOLLHUP | EPOLLERR)) {
 			epoll_ctl(run->epoll, EPOLL_CTL_DEL, recorder->counters.at[tag].fd, NULL);
 			run->live_counters -= !is_tracker(recorder, &recorder->counters.at[tag]);
@@ -232,7 +249,7 @@ static void wait_for_work(struct run *run)
 	}
 }
 
-/* A workload's counters hang up a moment before its status is there. */
+/* A workload's descriptors hang up just before it exits, so its exit is what counts. */
 static bool is_over(const struct run *run)
 {
 	const struct ksym_recorder *recorder = run->recorder;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The buffers through which the kernel hands records over: one for each CPU. */
+/* The kernel's ring buffers: one for each CPU. */
 #ifndef KSYM_RECORD_RING_H
 #define KSYM_RECORD_RING_H
 
@@ -11,13 +11,13 @@ struct ksym_ring {
 	const uint8_t *data;
 	size_t size; /* of the data; a power of two */
 	int fd, cpu;
-	bool was_full; /* when it last held anything, so the kernel may yet report a loss */
+	bool was_full; /* at its last drain, so the kernel may yet report a loss */
 };
 
 /* All zeros is empty. */
 KSYM_DEFINE_VEC(ksym_rings, struct ksym_ring);
 
-/* Maps `size` bytes for each CPU, and leads all counters of that CPU there. */
+/* Maps `size` bytes for each CPU, and redirects all descriptors of that CPU there. */
 struct ksym_error *ksym_rings_map(struct ksym_rings *rings, const struct ksym_event_fds *counters,
 				  size_t size);
 void ksym_rings_unmap(struct ksym_rings *rings);

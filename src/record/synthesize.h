@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Records for what was there before the recording began, which the kernel never reports. */
+/* Synthesized records for the tasks, maps and BPF programs that exist before the recording. */
 #ifndef KSYM_RECORD_SYNTHESIZE_H
 #define KSYM_RECORD_SYNTHESIZE_H
 

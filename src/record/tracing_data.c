@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "record/tracing_data.h"
-
+/* Writes perf's "tracing data", which perfdata/tracing.h reads. */
 #include "event/tracefs.h"
 #include "perfdata/encode.h"
+#include "record/internal.h"
 
 static int system_length(const char *tracepoint)
 {

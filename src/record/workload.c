@@ -6,12 +6,12 @@
 #include <sys/wait.h>
 
 /* A byte on the channel says "go". The answer is an errno value, or the close that exec brings. */
-static _Noreturn void run_child(int channel, char *const *argv, bool spare_stdout)
+static _Noreturn void run_child(int channel, char *const *argv, bool stdout_to_stderr)
 {
 	char go;
 	int code;
 
-	if (spare_stdout)
+	if (stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
 	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
 		execvp(argv[0], argv);
@@ -22,7 +22,7 @@ static _Noreturn void run_child(int channel, char *const *argv, bool spare_stdou
 }
 
 struct ksym_error *ksym_workload_fork(struct ksym_workload *workload, char *const *argv,
-				      bool spare_stdout)
+				      bool stdout_to_stderr)
 {
 	int ends[2], pid, code;
 
@@ -32,7 +32,7 @@ struct ksym_error *ksym_workload_fork(struct ksym_workload *workload, char *cons
 	code = errno;
 	if (pid == 0) {
 		close(ends[0]);
-		run_child(ends[1], argv, spare_stdout);
+		run_child(ends[1], argv, stdout_to_stderr);
 	}
 	close(ends[1]);
 	if (pid < 0) {
@@ -46,7 +46,7 @@ struct ksym_error *ksym_workload_fork(struct ksym_workload *workload, char *cons
 	return NULL;
 }
 
-/* It leaves the child unreaped, so that a signal can never reach a new owner of the pid. */
+/* Leaves the child unreaped, so that a signal can never reach a new owner of the pid. */
 static void *wait_for_exit(void *context)
 {
 	struct ksym_workload *workload = context;

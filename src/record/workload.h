@@ -17,12 +17,12 @@ struct ksym_workload {
 	atomic_bool has_exited;
 };
 
-/* With `spare_stdout`, the child's standard output goes to standard error. */
+/* Forks the child, which waits for ksym_workload_start(). */
 struct ksym_error *ksym_workload_fork(struct ksym_workload *workload, char *const *argv,
-				      bool spare_stdout);
-/* Lets it exec, and fails if it cannot. When it exits, `has_exited` is set and `bell` rung. */
+				      bool stdout_to_stderr);
+/* Lets it exec, and fails if it cannot. Its exit sets `has_exited` and signals `event_fd`. */
 struct ksym_error *ksym_workload_start(struct ksym_workload *workload, int event_fd);
-/* Asks it to end if it still runs. Safe in a signal handler. */
+/* Sends it a signal if it still runs. Safe in a signal handler. */
 void ksym_workload_signal(const struct ksym_workload *workload, int signal);
 /* Waits for it, and gives its status as waitpid() does. One that never started just exits. */
 int ksym_workload_reap(struct ksym_workload *workload);

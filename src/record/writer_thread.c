@@ -19,7 +19,7 @@ struct ksym_writer_thread {
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	struct ksym_write_batch queued;
-	bool has_batch, closing, has_had_enough, lagged;
+	bool has_batch, closing, has_stopped, lagged;
 };
 
 static void free_batch(struct ksym_write_batch *batch)
@@ -29,7 +29,7 @@ static void free_batch(struct ksym_write_batch *batch)
 }
 
 /* Swaps an empty batch for the queued one. False at the end. */
-static bool take_batch(struct ksym_writer_thread *writer_thread, struct ksym_write_batch *batch)
+static bool take_batch(struct ksym_writer_thread *writer, struct ksym_write_batch *batch)
 {
 	struct ksym_write_batch empty = { batch->records, batch->kernel_code };
 	bool found;
@@ -38,38 +38,37 @@ static bool take_batch(struct ksym_writer_thread *writer_thread, struct ksym_wri
 		ksym_buf_free(&empty.records);
 	empty.records.len = empty.kernel_code.len = 0;
 
-	pthread_mutex_lock(&writer_thread->lock);
-	while (!writer_thread->has_batch && !writer_thread->closing)
-		pthread_cond_wait(&writer_thread->changed, &writer_thread->lock);
-	found = writer_thread->has_batch;
-	*batch = writer_thread->queued;
-	writer_thread->queued = empty;
-	writer_thread->has_batch = false;
-	pthread_mutex_unlock(&writer_thread->lock);
-	pthread_cond_broadcast(&writer_thread->changed);
+	pthread_mutex_lock(&writer->lock);
+	while (!writer->has_batch && !writer->closing)
+		pthread_cond_wait(&writer->changed, &writer->lock);
+	found = writer->has_batch;
+	*batch = writer->queued;
+	writer->queued = empty;
+	writer->has_batch = false;
+	pthread_mutex_unlock(&writer->lock);
+	pthread_cond_broadcast(&writer->changed);
 	return found;
 }
 
 static void *run_writer_thread(void *context)
 {
 	KSYM_AUTO(free_batch) struct ksym_write_batch batch = { 0 };
-	struct ksym_writer_thread *writer_thread = context;
-	bool has_said_so = false;
+	struct ksym_writer_thread *writer = context;
+	bool has_signalled = false;
 
-	writer_thread->error = ksym_files_begin(writer_thread->files);
-	while (take_batch(writer_thread, &batch)) {
-		if (!writer_thread->error)
-			writer_thread->error = ksym_files_write(writer_thread->files, &batch);
-		if (has_said_so ||
-		    (!writer_thread->error && !writer_thread->files->totals.hit_max_size))
+	writer->error = ksym_files_begin(writer->files);
+	while (take_batch(writer, &batch)) {
+		if (!writer->error)
+			writer->error = ksym_files_write(writer->files, &batch);
+		if (has_signalled || (!writer->error && !writer->files->totals.hit_max_size))
 			continue;
-		pthread_mutex_lock(&writer_thread->lock);
-		has_said_so = writer_thread->has_had_enough = true;
-		pthread_mutex_unlock(&writer_thread->lock);
-		ksym_eventfd_signal(writer_thread->event_fd);
+		pthread_mutex_lock(&writer->lock);
+		has_signalled = writer->has_stopped = true;
+		pthread_mutex_unlock(&writer->lock);
+		ksym_eventfd_signal(writer->event_fd);
 	}
-	if (!writer_thread->error)
-		writer_thread->error = ksym_files_finish(writer_thread->files);
+	if (!writer->error)
+		writer->error = ksym_files_finish(writer->files);
 	return NULL;
 }
 
@@ -77,51 +76,51 @@ struct ksym_error *ksym_writer_thread_new(struct ksym_files *files, int event_fd
 					  struct ksym_writer_thread **out)
 {
 	KSYM_AUTO(ksym_freep)
-	struct ksym_writer_thread *writer_thread = malloc(sizeof(*writer_thread));
+	struct ksym_writer_thread *writer = malloc(sizeof(*writer));
 
-	KSYM_TRY_ALLOC(writer_thread);
-	*writer_thread = (struct ksym_writer_thread){ .files = files,
-						      .event_fd = event_fd,
-						      .lock = PTHREAD_MUTEX_INITIALIZER,
-						      .changed = PTHREAD_COND_INITIALIZER };
-	KSYM_TRY(ksym_thread_start(&writer_thread->thread, run_writer_thread, writer_thread));
-	*out = KSYM_TAKE(writer_thread);
+	KSYM_TRY_ALLOC(writer);
+	*writer = (struct ksym_writer_thread){ .files = files,
+					       .event_fd = event_fd,
+					       .lock = PTHREAD_MUTEX_INITIALIZER,
+					       .changed = PTHREAD_COND_INITIALIZER };
+	KSYM_TRY(ksym_thread_start(&writer->thread, run_writer_thread, writer));
+	*out = KSYM_TAKE(writer);
 	return NULL;
 }
 
-struct ksym_error *ksym_writer_thread_close(struct ksym_writer_thread *writer_thread, bool *lagged)
+struct ksym_error *ksym_writer_thread_close(struct ksym_writer_thread *writer, bool *lagged)
 {
 	struct ksym_error *err;
 
-	pthread_mutex_lock(&writer_thread->lock);
-	writer_thread->closing = true;
-	pthread_mutex_unlock(&writer_thread->lock);
-	pthread_cond_broadcast(&writer_thread->changed);
-	ksym_thread_join(&writer_thread->thread);
+	pthread_mutex_lock(&writer->lock);
+	writer->closing = true;
+	pthread_mutex_unlock(&writer->lock);
+	pthread_cond_broadcast(&writer->changed);
+	ksym_thread_join(&writer->thread);
 
-	err = writer_thread->error;
-	*lagged = writer_thread->lagged;
-	free_batch(&writer_thread->queued);
-	free(writer_thread);
+	err = writer->error;
+	*lagged = writer->lagged;
+	free_batch(&writer->queued);
+	free(writer);
 	return err;
 }
 
-struct ksym_write_batch *ksym_writer_thread_begin(struct ksym_writer_thread *writer_thread)
+struct ksym_write_batch *ksym_writer_thread_begin(struct ksym_writer_thread *writer)
 {
-	pthread_mutex_lock(&writer_thread->lock);
-	while (writer_thread->queued.records.len > MAX_QUEUED) {
-		writer_thread->lagged = true;
-		pthread_cond_wait(&writer_thread->changed, &writer_thread->lock);
+	pthread_mutex_lock(&writer->lock);
+	while (writer->queued.records.len > MAX_QUEUED) {
+		writer->lagged = true;
+		pthread_cond_wait(&writer->changed, &writer->lock);
 	}
-	return &writer_thread->queued;
+	return &writer->queued;
 }
 
-bool ksym_writer_thread_submit(struct ksym_writer_thread *writer_thread)
+bool ksym_writer_thread_submit(struct ksym_writer_thread *writer)
 {
-	bool wants_more = !writer_thread->has_had_enough;
+	bool wants_more = !writer->has_stopped;
 
-	writer_thread->has_batch = true;
-	pthread_mutex_unlock(&writer_thread->lock);
-	pthread_cond_broadcast(&writer_thread->changed);
+	writer->has_batch = true;
+	pthread_mutex_unlock(&writer->lock);
+	pthread_cond_broadcast(&writer->changed);
 	return wants_more;
 }

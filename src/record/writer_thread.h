@@ -7,18 +7,21 @@
 
 struct ksym_writer_thread;
 
-/* Starts the thread, which has `files` to itself until the end. It rings `bell` if it gives up. */
+/*
+ * Starts the thread, which owns `files` until it is closed. It signals `event_fd` if it stops
+ * early.
+ */
 struct ksym_error *ksym_writer_thread_new(struct ksym_files *files, int event_fd,
 					  struct ksym_writer_thread **out);
-/* Waits until all is written, and frees the sink. Sets `*lagged` if the queue was ever full. */
-struct ksym_error *ksym_writer_thread_close(struct ksym_writer_thread *writer_thread, bool *lagged);
+/* Waits until all is written, and frees `writer`. Sets `*lagged` if the queue was ever full. */
+struct ksym_error *ksym_writer_thread_close(struct ksym_writer_thread *writer, bool *lagged);
 
 /*
- * The batch to add to, until ksym_writer_thread_submit(). It holds what the thread has not yet
- * taken. This waits only if that has grown to the limit.
+ * Locks and returns the batch to append to, until ksym_writer_thread_submit(). Waits only if the
+ * batch has reached its size limit.
  */
-struct ksym_write_batch *ksym_writer_thread_begin(struct ksym_writer_thread *writer_thread);
-/* False if the sink wants no more: a write has failed, or the files have reached their size. */
-bool ksym_writer_thread_submit(struct ksym_writer_thread *writer_thread);
+struct ksym_write_batch *ksym_writer_thread_begin(struct ksym_writer_thread *writer);
+/* False if the writer has stopped: a write failed, or the files reached --max-size. */
+bool ksym_writer_thread_submit(struct ksym_writer_thread *writer);
 
 #endif

@@ -48,22 +48,27 @@ static struct ksym_error *map_kernel(struct ksym_timeline *timeline, int32_t vmm
 	return ksym_machines_add_map(&timeline->machines, vmm_pid, &map);
 }
 
+struct ksym_user_map ksym_user_map_of(const struct ksym_perf_sideband *mmap)
+{
+	return (struct ksym_user_map){
+		.pid = mmap->pid,
+		.start = mmap->mmap.start,
+		.size = mmap->mmap.size,
+		.pgoff = mmap->mmap.pgoff,
+		.path = mmap->mmap.path,
+		.executable = !(mmap->misc & PERF_RECORD_MISC_MMAP_DATA),
+		.build_id = mmap->mmap.build_id,
+		.device_major = mmap->mmap.major,
+		.device_minor = mmap->mmap.minor,
+		.inode = mmap->mmap.inode,
+		.inode_generation = mmap->mmap.inode_generation,
+	};
+}
+
 static struct ksym_error *map_user(struct ksym_timeline *timeline, uint64_t time,
 				   const struct ksym_perf_sideband *record)
 {
-	struct ksym_user_map map = {
-		.pid = record->pid,
-		.start = record->mmap.start,
-		.size = record->mmap.size,
-		.pgoff = record->mmap.pgoff,
-		.path = record->mmap.path,
-		.executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA),
-		.build_id = record->mmap.build_id,
-		.device_major = record->mmap.major,
-		.device_minor = record->mmap.minor,
-		.inode = record->mmap.inode,
-		.inode_generation = record->mmap.inode_generation,
-	};
+	struct ksym_user_map map = ksym_user_map_of(record);
 	struct ksym_region region;
 
 	if (record->misc & PERF_RECORD_MISC_PROC_MAP_PARSE_TIMEOUT)

@@ -49,6 +49,9 @@ struct ksym_error *ksym_timeline_add_build_id(struct ksym_timeline *timeline,
 struct ksym_error *ksym_timeline_add_piece(struct ksym_timeline *timeline,
 					   const struct ksym_piece *piece);
 
+/* What an MMAP record of a process says. */
+struct ksym_user_map ksym_user_map_of(const struct ksym_perf_sideband *mmap);
+
 /* A thread's name at `time`. Equal names are equal pointers. */
 struct ksym_error *ksym_timeline_comm(struct ksym_timeline *timeline, int32_t tid, uint64_t time,
 				      const char **out);

@@ -17,8 +17,8 @@ struct tables {
 	struct ksym_dwarf *dwarf;
 };
 
-/* A rule in the making. */
-struct draft {
+/* A rule that is being built. */
+struct rule_builder {
 	enum ksym_rule_kind kind;
 	uint8_t return_register, count;
 	struct ksym_recipe cfa, registers[KSYM_UNWIND_REGISTERS];
@@ -28,7 +28,7 @@ struct draft {
 struct row {
 	const struct ksym_cfi *table; /* NULL if none was */
 	uint64_t address;
-	struct ksym_cfi_row says;
+	struct ksym_cfi_row cfi;
 };
 
 static struct ksym_error *open_tables(struct ksym_rules *rules, const struct ksym_elf *elf,
@@ -67,7 +67,7 @@ void ksym_rules_free(struct ksym_rules *rules)
 static bool read_row(const struct ksym_cfi *table, uint64_t address, struct row *out)
 {
 	out->address = address;
-	out->table = ksym_cfi_row_at(table, address, &out->says) ? table : NULL;
+	out->table = ksym_cfi_row_at(table, address, &out->cfi) ? table : NULL;
 	return out->table;
 }
 
@@ -92,15 +92,15 @@ static uint8_t as_base(uint64_t number)
 	return number < KSYM_UNWIND_REGISTERS ? (uint8_t)number : NO_REGISTER;
 }
 
-static struct ksym_recipe recipe_for_cfa(const struct ksym_cfi_row *says)
+static struct ksym_recipe recipe_for_cfa(const struct ksym_cfi_row *cfi)
 {
-	struct ksym_bytes expression = says->cfa_expression;
+	struct ksym_bytes expression = cfi->cfa_expression;
 
 	if (expression.size)
 		return (struct ksym_recipe){ .expression_size = (uint32_t)expression.size,
 					     .expression = expression.data };
-	return (struct ksym_recipe){ .base = as_base(says->cfa_register),
-				     .offset = says->cfa_offset };
+	return (struct ksym_recipe){ .base = as_base(cfi->cfa_register),
+				     .offset = cfi->cfa_offset };
 }
 
 static struct ksym_recipe recipe_for(uint8_t number, const struct ksym_cfi_rule *rule)
@@ -120,13 +120,13 @@ static struct ksym_recipe recipe_for(uint8_t number, const struct ksym_cfi_rule 
 	return recipe;
 }
 
-static bool lies_below_stack(const struct ksym_unwind_arch *arch, const struct ksym_cfi_row *says,
+static bool lies_below_stack(const struct ksym_unwind_arch *arch, const struct ksym_cfi_row *cfi,
 			     uint8_t number)
 {
-	const struct ksym_cfi_rule *slot = &says->registers[number];
+	const struct ksym_cfi_rule *slot = &cfi->registers[number];
 
-	return !says->cfa_expression.size && says->cfa_register == arch->sp &&
-	       slot->how == KSYM_CFI_AT_OFFSET && (int64_t)(says->cfa_offset + slot->number) < 0;
+	return !cfi->cfa_expression.size && cfi->cfa_register == arch->sp &&
+	       slot->how == KSYM_CFI_AT_OFFSET && (int64_t)(cfi->cfa_offset + slot->number) < 0;
 }
 
 /*
@@ -139,7 +139,7 @@ static uint64_t find_popped(const struct ksym_unwind_arch *arch, const struct ro
 	struct ksym_cfi_row earlier;
 
 	for (uint8_t number = 0; number < arch->register_count; number++)
-		doubtful |= (uint64_t)lies_below_stack(arch, &row->says, number) << number;
+		doubtful |= (uint64_t)lies_below_stack(arch, &row->cfi, number) << number;
 
 	for (unsigned int back = 1; doubtful && back <= LONGEST_EPILOGUE; back++) {
 		if (!ksym_cfi_row_at(row->table, row->address - back, &earlier))
@@ -149,7 +149,7 @@ static uint64_t find_popped(const struct ksym_unwind_arch *arch, const struct ro
 			const struct ksym_cfi_rule *slot = &earlier.registers[number];
 
 			if (slot->how != KSYM_CFI_AT_OFFSET ||
-			    slot->number != row->says.registers[number].number)
+			    slot->number != row->cfi.registers[number].number)
 				doubtful &= ~(UINT64_C(1) << number);
 			else if (!lies_below_stack(arch, &earlier, number))
 				popped |= UINT64_C(1) << number;
@@ -171,26 +171,26 @@ static bool needs_recipe(const struct ksym_unwind_arch *arch, uint8_t number,
 }
 
 static void draft_from_row(const struct ksym_unwind_arch *arch, const struct row *row,
-			   struct draft *draft)
+			   struct rule_builder *builder)
 {
-	const struct ksym_cfi_row *says = &row->says;
+	const struct ksym_cfi_row *cfi = &row->cfi;
 	uint64_t popped;
 
-	if (says->return_register >= arch->register_count)
+	if (cfi->return_register >= arch->register_count)
 		return;
-	if (says->registers[says->return_register].how == KSYM_CFI_UNDEFINED) {
-		draft->kind = KSYM_RULE_OUTERMOST;
+	if (cfi->registers[cfi->return_register].how == KSYM_CFI_UNDEFINED) {
+		builder->kind = KSYM_RULE_OUTERMOST;
 		return;
 	}
 
-	draft->kind = says->is_signal ? KSYM_RULE_SIGNAL : KSYM_RULE_CALL;
-	draft->return_register = (uint8_t)says->return_register;
-	draft->cfa = recipe_for_cfa(says);
+	builder->kind = cfi->is_signal ? KSYM_RULE_SIGNAL : KSYM_RULE_CALL;
+	builder->return_register = (uint8_t)cfi->return_register;
+	builder->cfa = recipe_for_cfa(cfi);
 	popped = find_popped(arch, row);
 	for (uint8_t number = 0; number < arch->register_count; number++) {
-		if (needs_recipe(arch, number, &says->registers[number]) && !(popped >> number & 1))
-			draft->registers[draft->count++] =
-				recipe_for(number, &says->registers[number]);
+		if (needs_recipe(arch, number, &cfi->registers[number]) && !(popped >> number & 1))
+			builder->registers[builder->count++] =
+				recipe_for(number, &cfi->registers[number]);
 	}
 }
 
@@ -206,16 +206,16 @@ static bool has_sigreturn_at(const struct ksym_unwind_arch *arch, struct ksym_ob
 }
 
 static bool draft_sigreturn(const struct ksym_unwind_arch *arch, const struct ksym_object *object,
-			    bool exact, struct draft *draft)
+			    bool exact, struct rule_builder *builder)
 {
 	if (!has_sigreturn_at(arch, *object, !exact) &&
 	    !(exact && has_sigreturn_at(arch, *object, -arch->sigreturn.first_size)))
 		return false;
 
-	*draft = (struct draft){ KSYM_RULE_SIGNAL, arch->pc, arch->register_count };
-	draft->cfa.base = arch->sp;
+	*builder = (struct rule_builder){ KSYM_RULE_SIGNAL, arch->pc, arch->register_count };
+	builder->cfa.base = arch->sp;
 	for (uint8_t number = 0; number < arch->register_count; number++)
-		draft->registers[number] = (struct ksym_recipe){
+		builder->registers[number] = (struct ksym_recipe){
 			.target = number,
 			.base = arch->sp,
 			.loads = true,
@@ -225,7 +225,7 @@ static bool draft_sigreturn(const struct ksym_unwind_arch *arch, const struct ks
 }
 
 static void draft_plt(const struct ksym_unwind_arch *arch, const struct ksym_object *object,
-		      struct draft *draft)
+		      struct rule_builder *builder)
 {
 	uint64_t offset;
 	const struct ksym_elf_section *section = ksym_object_section(object, &offset);
@@ -237,27 +237,27 @@ static void draft_plt(const struct ksym_unwind_arch *arch, const struct ksym_obj
 	    (arch->plt_stub_size && offset % arch->plt_stub_size))
 		return;
 
-	*draft = (struct draft){ KSYM_RULE_CALL, arch->link ? arch->link : arch->pc };
-	draft->cfa = (struct ksym_recipe){ .base = arch->sp, .offset = arch->link ? 0 : 8 };
+	*builder = (struct rule_builder){ KSYM_RULE_CALL, arch->link ? arch->link : arch->pc };
+	builder->cfa = (struct ksym_recipe){ .base = arch->sp, .offset = arch->link ? 0 : 8 };
 	if (!arch->link)
-		draft->registers[draft->count++] =
+		builder->registers[builder->count++] =
 			(struct ksym_recipe){ .target = arch->pc, .base = arch->sp, .loads = true };
 }
 
 /* The dynamic loader's entry code has no table to say that nothing called it. */
-static struct ksym_error *draft_entry(struct ksym_location location, struct draft *draft)
+static struct ksym_error *draft_entry(struct ksym_location location, struct rule_builder *builder)
 {
 	struct ksym_answer answer;
 
 	KSYM_TRY(ksym_image_name(location.image, location.offset, &answer));
 	if (answer.symbol &&
 	    (ksym_streq(answer.symbol, "_start") || ksym_streq(answer.symbol, "_dl_start_user")))
-		draft->kind = KSYM_RULE_OUTERMOST;
+		builder->kind = KSYM_RULE_OUTERMOST;
 	return NULL;
 }
 
 static struct ksym_error *make_draft(struct ksym_rules *rules, struct ksym_location location,
-				     bool exact, struct draft *draft)
+				     bool exact, struct rule_builder *builder)
 {
 	struct row row = { 0 };
 	struct ksym_object code = { 0 }, debug = { 0 };
@@ -265,21 +265,21 @@ static struct ksym_error *make_draft(struct ksym_rules *rules, struct ksym_locat
 	/* A missing or damaged file only cuts the stack. */
 	KSYM_TRY(ksym_error_only_nomem(
 		ksym_image_object(location.image, location.offset, KSYM_OBJECT_CODE, &code)));
-	if (code.elf && draft_sigreturn(rules->arch, &code, exact, draft))
+	if (code.elf && draft_sigreturn(rules->arch, &code, exact, builder))
 		return NULL;
 	KSYM_TRY(find_row(rules, &code, &row));
 	if (!row.table && code.elf && exact)
-		draft_plt(rules->arch, &code, draft);
+		draft_plt(rules->arch, &code, builder);
 
-	if (!row.table && draft->kind == KSYM_RULE_UNKNOWN) {
+	if (!row.table && builder->kind == KSYM_RULE_UNKNOWN) {
 		KSYM_TRY(ksym_error_only_nomem(ksym_image_object(location.image, location.offset,
 								 KSYM_OBJECT_DEBUG, &debug)));
 		KSYM_TRY(find_row(rules, &debug, &row));
 	}
 	if (row.table)
-		draft_from_row(rules->arch, &row, draft);
-	else if (draft->kind == KSYM_RULE_UNKNOWN)
-		KSYM_TRY(draft_entry(location, draft));
+		draft_from_row(rules->arch, &row, builder);
+	else if (builder->kind == KSYM_RULE_UNKNOWN)
+		KSYM_TRY(draft_entry(location, builder));
 	return NULL;
 }
 
@@ -304,23 +304,23 @@ static __attribute__((noinline)) struct ksym_error *add_rule(struct ksym_rules *
 							     bool exact, uint64_t hash,
 							     const struct ksym_rule **out)
 {
-	struct draft draft = { 0 };
+	struct rule_builder builder = { 0 };
 	struct ksym_rule *rule;
 	size_t size;
 
-	KSYM_TRY(make_draft(rules, location, exact, &draft));
-	size = draft.count * sizeof(*draft.registers);
+	KSYM_TRY(make_draft(rules, location, exact, &builder));
+	size = builder.count * sizeof(*builder.registers);
 	KSYM_TRY_ALLOC(rule = ksym_arena_alloc(&rules->arena, sizeof(*rule) + size));
 	*rule = (struct ksym_rule){
 		.image = location.image,
 		.offset = location.offset,
 		.exact = exact,
-		.kind = draft.kind,
-		.return_register = draft.return_register,
-		.count = draft.count,
-		.cfa = draft.cfa,
+		.kind = builder.kind,
+		.return_register = builder.return_register,
+		.count = builder.count,
+		.cfa = builder.cfa,
 	};
-	memcpy(rule->registers, draft.registers, size);
+	memcpy(rule->registers, builder.registers, size);
 	note_pushes(rules->arch, rule);
 
 	KSYM_TRY_ALLOC(ksym_index_add(&rules->known, hash, rule));

@@ -152,7 +152,7 @@ static uint64_t strip_signature(const struct ksym_layout *layout, uint64_t addre
 	return address;
 }
 
-/* False if the caller cannot be told. */
+/* False if the caller's frame cannot be recovered. */
 static bool step(const struct ksym_unwind_arch *arch, const struct ksym_rule *rule,
 		 const struct ksym_layout *layout, struct ksym_unwind_state *state,
 		 struct ksym_unwound_frame *frame)

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Opening events on kernels and PMUs that are played by a substitute for the system call. */
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 
 #include "base/buf.h"
 #include "event/fds.h"
+#include "event/sampling.h"
 #include "support/check.h"
 #include "support/made_up_machine.h"
 
@@ -313,6 +315,45 @@ TEST(a_thread_is_sampled_alone_but_its_whole_process_is_tracked)
 	assert_int_equal(trial.target.processes.at[0], 100);
 }
 
+/* On the real kernel, and with nothing of sampling.h. */
+TEST(a_group_can_be_counted)
+{
+	enum {
+		PAGES = 64
+	};
+	size_t page = (size_t)sysconf(_SC_PAGESIZE);
+	char *memory = mmap(NULL, PAGES * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			    -1, 0);
+	struct ksym_event_reading clock, faults;
+	struct ksym_error *err;
+	TRIAL(.events.system = &ksym_this_system, .log = KSYM_LOG_INIT);
+
+	assert_ok(ksym_events_parse(&trial.events, "{task-clock,page-faults}:u"));
+	ATTR(0).read_format = ATTR(1).read_format =
+		PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED;
+	assert_ok(ksym_target_resolve(&ksym_this_system,
+				      &(struct ksym_target_spec){ .any_cpu = true }, getpid(),
+				      &trial.target));
+	err = ksym_event_fds_open(&trial.counters, &trial.events, &trial.target, &trial.log);
+	if (err && ksym_error_code(err) != EINVAL) {
+		print_message("%s\n", ksym_error_message(err));
+		ksym_error_free(err);
+		free_trial(&trial);
+		skip();
+	}
+	assert_ok(err);
+	assert_opened(&trial, "task-clock@-1 page-faults@-1");
+
+	for (size_t i = 0; i < PAGES; i++)
+		memory[i * page] = 1;
+	ksym_event_fds_enable(&trial.counters, &trial.events, false, false);
+	assert_ok(ksym_event_fds_read(&trial.counters, &trial.events, 0, &clock));
+	assert_ok(ksym_event_fds_read(&trial.counters, &trial.events, 1, &faults));
+	assert_in_range(faults.value, PAGES, 16 * PAGES);
+	assert_true(clock.value > faults.value && clock.time_enabled == faults.time_enabled);
+	munmap(memory, PAGES * page);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -336,6 +377,7 @@ int main(void)
 		cmocka_unit_test(a_weak_group_splits_where_it_must),
 		cmocka_unit_test(many_cpus_raise_the_limit_on_open_files),
 		cmocka_unit_test(a_thread_is_sampled_alone_but_its_whole_process_is_tracked),
+		cmocka_unit_test(a_group_can_be_counted),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

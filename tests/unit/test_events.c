@@ -5,7 +5,7 @@
 #include "event/event.h"
 #include "event/tracefs.h"
 #include "perfdata/tracing.h"
-#include "record/tracing_data.h"
+#include "record/internal.h"
 #include "support/check.h"
 #include "support/made_up_machine.h"
 
@@ -179,7 +179,6 @@ TEST(tracing_data_holds_each_format_once)
 	const char *names[] = { "sched:sched_switch", "irq:softirq_entry", "sched:sched_switch" };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf data = { 0 };
 	KSYM_AUTO(ksym_tracing_free) struct ksym_tracing parsed = { 0 };
-	uint32_t offset = 0;
 
 	assert_ok(ksym_tracing_data(plain.tracefs, names, ARRAY_SIZE(names), &data));
 	assert_ok(
@@ -187,10 +186,6 @@ TEST(tracing_data_holds_each_format_once)
 	assert_int_equal(parsed.formats.len, 2);
 	assert_string_equal(parsed.formats.at[1].system, "sched");
 	assert_int_equal(parsed.formats.at[1].id, SWITCH_TRACEPOINT);
-
-	assert_true(ksym_tracepoint_field(plain.tracefs, names[0], "prev_pid", &offset));
-	assert_int_equal(offset, 24);
-	assert_false(ksym_tracepoint_field(plain.tracefs, names[0], "pid", &offset));
 }
 
 TEST(every_listed_event_of_sysfs_is_one)

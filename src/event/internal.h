@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: MIT */
+/* Private to event/. */
+#ifndef KSYM_EVENT_INTERNAL_H
+#define KSYM_EVENT_INTERNAL_H
+
+#include "event/fds.h"
+
+/* terms.c: what follows an event's name: /term=value,.../ and :modifiers. */
+
+/* `event->pmu`, if it is set, gives the meaning of terms that not all events have. */
+struct ksym_error *ksym_event_apply_terms(struct ksym_event *event, const char *terms,
+					  struct ksym_arena *arena);
+/* A second call, for the event's group, adds to the first. */
+struct ksym_error *ksym_event_apply_modifiers(struct ksym_event *event, const char *modifiers);
+bool ksym_are_modifiers(const char *text);
+
+/* Like strsep(), but skips separators inside 'quotes', and trims blanks. */
+char *ksym_next_token(char **text, const char *separators);
+/* "r1a8" or "r0x1a8". */
+bool ksym_raw_event_parse(const char *text, uint64_t *config);
+/* "mem:ADDRESS[/LENGTH][:rwx]", after its "mem:". Leaves `*text` at the modifiers, or NULL. */
+struct ksym_error *ksym_breakpoint_parse(char **text, struct perf_event_attr *attr);
+
+/* fallback.c: what to try when the kernel refuses an event, and what to tell the user. */
+
+/* Set `events` and `target`, and zero the rest. It serves one event after another. */
+struct ksym_fallback {
+	struct ksym_events *events;
+	const struct ksym_target *target;
+	struct perf_event_attr wanted; /* of the current event */
+	bool has_probed;
+	unsigned int missing_features;
+};
+
+void ksym_fallback_begin(struct ksym_fallback *fallback, struct ksym_event *event);
+/* Changes the event after a failure with this errno value. False if nothing is left to try. */
+bool ksym_fallback_next(struct ksym_fallback *fallback, struct ksym_event *event, int code);
+/* Once the event is open: renames it to match its attributes, and warns of what it lacks. */
+struct ksym_error *ksym_fallback_accept(const struct ksym_fallback *fallback,
+					struct ksym_event *event, struct ksym_log *log);
+struct ksym_error *ksym_fallback_explain(const struct ksym_fallback *fallback,
+					 const struct ksym_event *event, int code);
+
+#endif
