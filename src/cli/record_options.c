@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "cli/record_args.h"
 
-#include <ctype.h>
 #include <limits.h>
 #include <time.h>
 
@@ -95,15 +94,15 @@ static const struct unit time_units[] = {
 /* Digits and one of the units' letters. Gives 0 for anything else. */
 static uint64_t with_unit(const char *text, const struct unit *unit)
 {
-	char *end;
-	uint64_t number = strtoull(text, &end, 10);
+	uint64_t number;
 
-	while (unit->letter && unit->letter != *end)
-		unit++;
-	if (!isdigit((unsigned char)*text) || !unit->letter || end[1] ||
-	    number > INT64_MAX / unit->factor)
+	if (!ksym_take_decimal(&text, &number))
 		return 0;
-	return number * unit->factor;
+	while (unit->letter && unit->letter != *text)
+		unit++;
+	return unit->letter && !text[1] && number <= INT64_MAX / unit->factor
+		       ? number * unit->factor
+		       : 0;
 }
 
 static struct ksym_error *parse_size(void *target, const char *value, bool negated KSYM_UNUSED)

@@ -37,7 +37,7 @@ struct ksym_error *ksym_pmus_load(const struct ksym_system *system, struct ksym_
 {
 	KSYM_AUTO(ksym_names_free) struct ksym_names names = { 0 };
 
-	KSYM_TRY(ksym_list_folder_if_any(&names, "%s/bus/event_source/devices", system->sysfs));
+	KSYM_TRY(ksym_list_folder(&names, "%s/bus/event_source/devices", system->sysfs));
 	ksym_vec_for_each(name, &names) {
 		int64_t type;
 
@@ -100,7 +100,7 @@ struct ksym_error *ksym_pmu_list_events(const struct ksym_pmu *pmu, struct ksym_
 {
 	size_t kept = 0;
 
-	KSYM_TRY(ksym_list_folder_if_any(out, "%s/events", pmu->folder));
+	KSYM_TRY(ksym_list_folder(out, "%s/events", pmu->folder));
 	ksym_vec_for_each(name, out) {
 		if (is_event_file(*name))
 			out->at[kept++] = *name;
@@ -139,7 +139,7 @@ static struct ksym_error *unknown_term(const struct ksym_pmu *pmu, const char *t
 	KSYM_AUTO(ksym_names_free) struct ksym_names terms = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf list = { 0 };
 
-	KSYM_TRY(ksym_list_folder_if_any(&terms, "%s/format", pmu->folder));
+	KSYM_TRY(ksym_list_folder(&terms, "%s/format", pmu->folder));
 	ksym_vec_for_each(name, &terms)
 		ksym_buf_printf(&list, "%s%s", list.len ? ", " : "; its terms are ", *name);
 	return ksym_error_new("%s has no event or term '%s'%s", pmu->name, term,

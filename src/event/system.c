@@ -75,12 +75,11 @@ int64_t ksym_kernel_limit(const struct ksym_system *system, const char *name, in
 										  : otherwise;
 }
 
-struct ksym_error *ksym_proc_load(const struct ksym_system *system, const char *name,
-				  struct ksym_blob *out)
+struct ksym_error *ksym_load_text(struct ksym_blob *out, const char *format, ...)
 {
-	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/%s", system->procfs, name);
+	char path[PATH_MAX];
 
-	KSYM_TRY_ALLOC(path);
+	FORMAT_PATH(path, format);
 	return ksym_file_load(path, KSYM_FILE_STRING, out);
 }
 
@@ -89,36 +88,21 @@ int ksym_compare_names(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-static struct ksym_error *list_folder(const char *path, bool required, struct ksym_names *out)
+struct ksym_error *ksym_list_folder(struct ksym_names *out, const char *format, ...)
 {
-	KSYM_AUTO(closedirp) DIR *folder = opendir(path);
+	KSYM_AUTO(closedirp) DIR *folder = NULL;
 	const struct dirent *entry;
+	char path[PATH_MAX];
 
-	if (!folder)
-		return required ? ksym_error_os(errno, "%s", path) : NULL;
-	while ((entry = readdir(folder))) {
-		if (entry->d_name[0] == '.')
-			continue;
-		KSYM_TRY_ALLOC(ksym_vec_push(out, strdup(entry->d_name)) && *ksym_vec_last(out));
+	FORMAT_PATH(path, format);
+	KSYM_TRY(ksym_folder_open(path, &folder));
+	while (folder && (entry = readdir(folder))) {
+		if (entry->d_name[0] != '.')
+			KSYM_TRY_ALLOC(ksym_vec_push(out, strdup(entry->d_name)) &&
+				       *ksym_vec_last(out));
 	}
 	ksym_vec_sort(out, ksym_compare_names);
 	return NULL;
-}
-
-struct ksym_error *ksym_list_folder(struct ksym_names *out, const char *format, ...)
-{
-	char path[PATH_MAX];
-
-	FORMAT_PATH(path, format);
-	return list_folder(path, true, out);
-}
-
-struct ksym_error *ksym_list_folder_if_any(struct ksym_names *out, const char *format, ...)
-{
-	char path[PATH_MAX];
-
-	FORMAT_PATH(path, format);
-	return list_folder(path, false, out);
 }
 
 void ksym_names_free(struct ksym_names *names)

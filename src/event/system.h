@@ -38,18 +38,14 @@ bool ksym_read_number(int64_t *out, const char *format, ...) KSYM_PRINTF(2, 3);
 /* A number in /proc/sys/kernel, or `otherwise`. */
 int64_t ksym_kernel_limit(const struct ksym_system *system, const char *name, int64_t otherwise);
 
-/* A whole file of /proc, as a string. */
-struct ksym_error *ksym_proc_load(const struct ksym_system *system, const char *name,
-				  struct ksym_blob *out);
+/* A whole file, as a string. */
+struct ksym_error *ksym_load_text(struct ksym_blob *out, const char *format, ...) KSYM_PRINTF(2, 3);
 
 /* Strings from malloc(). All zeros is empty. */
 KSYM_DEFINE_VEC(ksym_names, char *);
 
-/* The names in a folder, in order, without those that start with a dot. */
+/* The sorted names in a directory, but for dot files. An unreadable directory has none. */
 struct ksym_error *ksym_list_folder(struct ksym_names *out, const char *format, ...)
-	KSYM_PRINTF(2, 3);
-/* The same, where a folder that cannot be read counts as empty. */
-struct ksym_error *ksym_list_folder_if_any(struct ksym_names *out, const char *format, ...)
 	KSYM_PRINTF(2, 3);
 void ksym_names_free(struct ksym_names *names);
 /* For sorting an array of strings. */

@@ -43,25 +43,23 @@ static struct ksym_error *add_listed(const struct ksym_system *system, const cha
 	return NULL;
 }
 
-static struct ksym_error *find_user(const char *name, long *uid)
+static struct ksym_error *find_user(const char *name, uint64_t *uid)
 {
 	const struct passwd *entry = getpwnam(name);
-	char *end;
+	const char *end = name;
 
-	if (entry) {
+	if (entry)
 		*uid = entry->pw_uid;
-		return NULL;
-	}
-	*uid = strtol(name, &end, 10);
-	return end == name || *end || *uid < 0 ? ksym_error_new("there is no user '%s'", name)
-					       : NULL;
+	else if (!ksym_take_decimal(&end, uid) || *end)
+		return ksym_error_new("there is no user '%s'", name);
+	return NULL;
 }
 
 static struct ksym_error *add_user(const struct ksym_system *system, const char *name,
 				   struct ksym_target *target)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_numbers pids = { 0 };
-	long uid;
+	uint64_t uid;
 
 	KSYM_TRY(find_user(name, &uid));
 	KSYM_TRY(ksym_numbers_from_folder(&pids, "%s", system->procfs));
@@ -70,7 +68,7 @@ static struct ksym_error *add_user(const struct ksym_system *system, const char 
 
 		if (*pid != getpid() &&
 		    ksym_sysfs_value_read(&status, "%s/%d/status", system->procfs, *pid) &&
-		    ksym_status_field(&status, "Uid:") == uid)
+		    (uint64_t)ksym_status_field(&status, "Uid:") == uid)
 			KSYM_TRY(add_process(system, *pid, target, true));
 	}
 	if (!target->threads.len)

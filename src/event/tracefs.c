@@ -57,7 +57,7 @@ static struct ksym_error *match_in_system(const char *root, const char *system, 
 {
 	KSYM_AUTO(ksym_names_free) struct ksym_names names = { 0 };
 
-	KSYM_TRY(ksym_list_folder_if_any(&names, "%s/events/%s", root, system));
+	KSYM_TRY(ksym_list_folder(&names, "%s/events/%s", root, system));
 	ksym_vec_for_each(name, &names) {
 		int64_t id;
 
@@ -90,12 +90,9 @@ struct ksym_error *ksym_tracepoint_load(const char *root, const char *tracepoint
 					struct ksym_blob *out)
 {
 	int len = (int)strcspn(tracepoint, ":");
-	KSYM_AUTO(ksym_freep)
-	char *path = ksym_format("%s/events/%.*s/%s/%s", root, len, tracepoint,
-				 tracepoint + len + (tracepoint[len] == ':'), part);
 
-	KSYM_TRY_ALLOC(path);
-	return ksym_file_load(path, KSYM_FILE_STRING, out);
+	return ksym_load_text(out, "%s/events/%.*s/%s/%s", root, len, tracepoint,
+			      tracepoint + len + (tracepoint[len] == ':'), part);
 }
 
 struct ksym_error *ksym_tracepoint_id(const char *root, const char *tracepoint, uint64_t *id)

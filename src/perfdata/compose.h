@@ -6,8 +6,6 @@
 #ifndef KSYM_PERFDATA_COMPOSE_H
 #define KSYM_PERFDATA_COMPOSE_H
 
-#include <time.h>
-
 #include "base/buf.h"
 #include "perfdata/header.h"
 
@@ -15,11 +13,6 @@
 struct ksym_error *ksym_perf_compose_event(struct ksym_perf_header *header,
 					   const struct perf_event_attr *attr, const char *name,
 					   uint32_t leader, const uint64_t *ids, size_t id_count);
-/* This machine (name, release, architecture, processors, memory), ksym's version, the command. */
-struct ksym_error *ksym_perf_compose_host(struct ksym_perf_header *header, int argc,
-					  const char *const *argv);
-/* For events with `use_clockid`: the clock's resolution, and its reading at this time of day. */
-struct ksym_error *ksym_perf_compose_clock(struct ksym_perf_header *header, clockid_t clock);
 struct ksym_error *ksym_perf_compose_string(struct ksym_perf_header *header, unsigned int feature,
 					    const char *text);
 /* Adds a section that is already encoded, and empties the buffer for the next one. */

@@ -34,9 +34,9 @@ void ksym_perf_prescanner_free(struct ksym_perf_prescanner *prescanner)
 {
 	drop_guesses(prescanner);
 	ksym_vec_free(&prescanner->guessed);
-	ksym_vec_for_each(file_window, &prescanner->file_windows)
-		ksym_window_free(file_window);
-	ksym_vec_free(&prescanner->file_windows);
+	ksym_vec_for_each(view, &prescanner->views)
+		ksym_view_free(view);
+	ksym_vec_free(&prescanner->views);
 	summary_free(&prescanner->certain);
 }
 
@@ -109,15 +109,15 @@ static inline bool is_plausible(const struct ksym_perf_record *record, size_t ro
 	       ksym_stream_can_map(record->type);
 }
 
-static inline bool find_record(const struct ksym_window *file_window, uint64_t offset, bool swap,
+static inline bool find_record(const struct ksym_view *view, uint64_t offset, bool swap,
 			       struct ksym_perf_record *out)
 {
-	const uint8_t *data = ksym_window_at(file_window, offset, KSYM_PERF_RECORD_HEADER_SIZE);
+	const uint8_t *data = ksym_view_at(view, offset, KSYM_PERF_RECORD_HEADER_SIZE);
 
 	if (!data)
 		return false;
 	*out = ksym_perf_record_at(data, swap);
-	return ksym_window_at(file_window, offset, out->size);
+	return ksym_view_at(view, offset, out->size);
 }
 
 /* Large samples differ little in size, so each tells roughly where the next ones start. */
@@ -132,8 +132,7 @@ static inline void fetch_ahead(const struct ksym_perf_record *record)
 /* Summarizes the records from `start` on, as long as they look like records. */
 static struct ksym_error *try_start(const struct ksym_perf_prescanner *prescanner,
 				    const struct ksym_stream_window *window, size_t start,
-				    struct ksym_window *file_window,
-				    struct ksym_perf_chunk_summary *summary)
+				    struct ksym_view *view, struct ksym_perf_chunk_summary *summary)
 {
 	const struct ksym_stream *stream =
 		ksym_perf_reader_stream(prescanner->reader, prescanner->stream);
@@ -144,10 +143,10 @@ static struct ksym_error *try_start(const struct ksym_perf_prescanner *prescanne
 		uint64_t offset = window->offset + at;
 		struct ksym_perf_record record;
 
-		if (unlikely(!find_record(file_window, offset, header->swap, &record))) {
-			KSYM_TRY_ALLOC(ksym_window_slide(file_window, stream->input.fd, offset,
-							 window->offset + window->size));
-			if (!find_record(file_window, offset, header->swap, &record))
+		if (unlikely(!find_record(view, offset, header->swap, &record))) {
+			KSYM_TRY_ALLOC(ksym_view_slide(view, stream->input.fd, offset,
+						       window->offset + window->size));
+			if (!find_record(view, offset, header->swap, &record))
 				break;
 		}
 		if (!is_plausible(&record, window->size - at))
@@ -170,18 +169,18 @@ static struct ksym_error *guess_chunk(void *context, unsigned int worker, size_t
 	const struct ksym_stream *stream =
 		ksym_perf_reader_stream(prescanner->reader, prescanner->stream);
 	KSYM_AUTO(summary_free) struct ksym_perf_chunk_summary summary = { 0 };
-	struct ksym_window *file_window = &prescanner->file_windows.at[worker];
+	struct ksym_view *view = &prescanner->views.at[worker];
 	struct ksym_stream_window window;
 	unsigned int tries = 0;
 
 	if (has_kept_enough(prescanner) || !ksym_stream_find_window(stream, index, &window))
 		return NULL;
 	if (stream->copies_stacks)
-		ksym_window_map(file_window, stream, &window);
+		ksym_view_map(view, stream, &window);
 	for (size_t start = (stream->input.offset - window.offset) % ALIGNMENT;
 	     start < KSYM_MIN(window.starts, (size_t)UINT16_MAX) && tries < MOST_TRIES;
 	     start += ALIGNMENT) {
-		KSYM_TRY(try_start(prescanner, &window, start, file_window, &summary));
+		KSYM_TRY(try_start(prescanner, &window, start, view, &summary));
 		tries += summary.size != 0;
 		if (start + summary.size >= window.starts) {
 			summary.offset = window.offset + start;
@@ -214,8 +213,8 @@ static struct ksym_error *guess_more(struct ksym_perf_prescanner *prescanner,
 	while (prescanner->guessed.len < count)
 		KSYM_TRY_ALLOC(
 			ksym_vec_push(&prescanner->guessed, (struct ksym_perf_chunk_summary){ 0 }));
-	while (prescanner->file_windows.len < prescanner->jobs)
-		KSYM_TRY_ALLOC(ksym_vec_push(&prescanner->file_windows, (struct ksym_window){ 0 }));
+	while (prescanner->views.len < prescanner->jobs)
+		KSYM_TRY_ALLOC(ksym_vec_push(&prescanner->views, (struct ksym_view){ 0 }));
 	KSYM_TRY(ksym_parallel_for(prescanner->jobs, count, guess_chunk, prescanner));
 
 	/* Drop the guesses that were skipped; the next call makes them. */

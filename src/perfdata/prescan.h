@@ -11,9 +11,9 @@
 #include <stdatomic.h>
 
 #include "base/buf.h"
+#include "perfdata/file_view.h"
 #include "perfdata/reader.h"
 #include "perfdata/record.h"
-#include "perfdata/window.h"
 
 enum {
 	KSYM_PERF_LARGE_RECORD = 2048, /* bytes */
@@ -46,7 +46,7 @@ struct ksym_perf_prescanner {
 	bool (*wants_tracepoint)(const struct ksym_perf_event *event);
 
 	KSYM_VEC(struct ksym_perf_chunk_summary) guessed;
-	KSYM_VEC(struct ksym_window) file_windows; /* one for each job */
+	KSYM_VEC(struct ksym_view) views; /* one for each job */
 	size_t next_guess;
 	atomic_size_t kept_bytes; /* by those guesses */
 	struct ksym_perf_chunk_summary certain;

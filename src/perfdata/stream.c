@@ -155,7 +155,7 @@ static struct ksym_error *map_new_span(struct ksym_stream *stream, struct ksym_p
 static struct ksym_error *map_chunk(struct ksym_stream *stream, struct ksym_perf_chunk *out)
 {
 	if (stream->next_span == stream->spans.len) {
-		/* What an earlier walk could not map, this one must copy too. */
+		/* What an earlier pass could not map, this one must copy too. */
 		if (stream->input.offset >= stream->walked_to)
 			KSYM_TRY(map_new_span(stream, out));
 	} else {

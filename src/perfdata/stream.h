@@ -33,7 +33,7 @@ struct ksym_stream {
 	struct ksym_buf copied;			 /* the chunk that is being copied */
 	KSYM_VEC(struct ksym_stream_span) spans; /* the chunks that were mapped */
 	size_t next_span;
-	uint64_t walked_to; /* the offset that the longest earlier walk reached */
+	uint64_t walked_to; /* the offset that the longest earlier pass reached */
 	size_t aux_size;    /* of the bytes at the end of `copied` */
 	uint64_t described; /* the header has seen the records up to this position */
 	bool ended;

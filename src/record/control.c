@@ -7,12 +7,13 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/intervals.h"
 
 static struct ksym_error *open_end(bool is_fifo, const char *name, int *fd)
 {
 	struct stat info;
-	char *end;
-	long number;
+	const char *end = name;
+	uint64_t number;
 
 	if (is_fifo) {
 		if (!stat(name, &info) && !S_ISFIFO(info.st_mode))
@@ -20,11 +21,9 @@ static struct ksym_error *open_end(bool is_fifo, const char *name, int *fd)
 		/* Open for writing too, so that a client's close causes no end of file. */
 		*fd = open(name, O_RDWR | O_NONBLOCK | O_CLOEXEC);
 	} else {
-		number = strtol(name, &end, 10);
 		errno = EBADF;
-		*fd = end == name || *end || number < 0 || number > INT_MAX
-			      ? -1
-			      : fcntl((int)number, F_DUPFD_CLOEXEC, 0);
+		if (ksym_take_decimal(&end, &number) && !*end && number <= INT_MAX)
+			*fd = fcntl((int)number, F_DUPFD_CLOEXEC, 0);
 	}
 	return *fd < 0 ? ksym_error_os(errno, "--control: %s", name) : NULL;
 }

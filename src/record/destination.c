@@ -25,7 +25,7 @@ static bool is_recording_folder(const char *path)
 		    fnmatch("data.[0-9]*", *name, 0) != 0)
 			return false;
 	}
-	return !err;
+	return !err && access(path, R_OK) == 0;
 }
 
 /* Removes only what a recorder creates, and follows no link. */

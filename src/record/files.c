@@ -2,7 +2,7 @@
 #include "record/files.h"
 
 #include "perfdata/sample_inline.h"
-#include "record/records.h"
+#include "record/ring.h"
 #include "record/synthesize.h"
 
 struct ksym_error *ksym_files_synthesize(struct ksym_files *files, const struct ksym_numbers *pids)

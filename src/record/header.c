@@ -67,9 +67,9 @@ struct ksym_error *ksym_describe_recording(const struct ksym_recorder_options *o
 	KSYM_TRY(add_tracing_data(options->events, header));
 	KSYM_TRY(add_pmu_names(&options->events->pmus, header));
 	if (options->sampling.use_clock)
-		KSYM_TRY(ksym_perf_compose_clock(header, options->sampling.clock));
+		KSYM_TRY(ksym_describe_clock(header, options->sampling.clock));
 	if (options->sampling.branches)
 		KSYM_TRY(ksym_perf_compose_section(header, KSYM_PERF_FEATURE_BRANCH_STACK,
 						   &(struct ksym_buf){ 0 }));
-	return ksym_perf_compose_host(header, options->argc, options->argv);
+	return ksym_describe_host(header, options->argc, options->argv);
 }

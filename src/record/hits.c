@@ -3,7 +3,7 @@
 
 #include <signal.h>
 
-#include "record/records.h"
+#include "record/ring.h"
 
 enum {
 	SEEN_SLOTS = 1 << 12,

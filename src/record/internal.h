@@ -22,7 +22,6 @@ struct ksym_recorder {
 
 	int event_fd;
 	atomic_bool wants_stop, wants_switch;
-	struct ksym_recorder_totals totals;
 	bool ended_workload;
 };
 
@@ -31,6 +30,12 @@ struct ksym_recorder {
 struct ksym_error *ksym_describe_recording(const struct ksym_recorder_options *options,
 					   const struct ksym_event_fds *counters,
 					   struct ksym_perf_header *header);
+
+/* host_features.c: this machine, ksym's version and the command line. */
+struct ksym_error *ksym_describe_host(struct ksym_perf_header *header, int argc,
+				      const char *const *argv);
+/* For events with `use_clockid`: the clock's resolution, and its reading at this time of day. */
+struct ksym_error *ksym_describe_clock(struct ksym_perf_header *header, clockid_t clock);
 
 /* tracing_data.c: appends perf's tracing data for these tracepoints. `root` is tracefs. */
 struct ksym_error *ksym_tracing_data(const char *root, const char *const *tracepoints, size_t count,

@@ -183,8 +183,9 @@ struct ksym_error *ksym_kcore_copy(const struct ksym_system *system, const char 
 
 	KSYM_TRY_ALLOC(kcore_dir);
 	KSYM_TRY(open_kcore(system, &copy));
-	KSYM_TRY(ksym_proc_load(system, "kallsyms", &kallsyms));
-	ksym_error_free(ksym_proc_load(system, "modules", &modules)); /* a kernel may have none */
+	KSYM_TRY(ksym_load_text(&kallsyms, "%s/kallsyms", system->procfs));
+	ksym_error_free(ksym_load_text(&modules, "%s/modules",
+				       system->procfs)); /* a kernel may have none */
 	KSYM_TRY(choose_ranges(&copy, &kallsyms));
 
 	if (mkdir(kcore_dir, 0700))

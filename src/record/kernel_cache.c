@@ -79,7 +79,7 @@ static struct ksym_error *cache_kallsyms(const struct ksym_system *system, const
 	KSYM_TRY(ksym_cache_find(cache, &entry->id, KSYM_CACHE_KALLSYMS, &found));
 	if (found)
 		return NULL;
-	KSYM_TRY(ksym_proc_load(system, "kallsyms", &text));
+	KSYM_TRY(ksym_load_text(&text, "%s/kallsyms", system->procfs));
 	KSYM_TRY(ksym_kallsyms_parse(text.data, text.size, "/proc/kallsyms",
 				     &(struct ksym_kallsyms_reader){ 0 }));
 	return ksym_cache_add_bytes(cache, entry, KSYM_CACHE_KALLSYMS,

@@ -2,6 +2,7 @@
 #include "record/module_monitor.h"
 
 #include <poll.h>
+#include <stdatomic.h>
 #include <sys/resource.h>
 
 #include "record/initial_records.h"
@@ -24,6 +25,7 @@ struct ksym_module_monitor {
 	const struct ksym_perf_header *header;
 	int event_fd, own_event_fd;
 	struct ksym_thread thread;
+	atomic_bool stopping;
 
 	/* Used by the monitor's thread only. */
 	struct ksym_module_watch *reader;
@@ -35,7 +37,7 @@ struct ksym_module_monitor {
 	struct ksym_monitor_events events;
 	struct ksym_module_notices queue;
 	struct ksym_buf ready;
-	bool is_busy, has_listed, stopping;
+	bool is_busy, has_listed;
 };
 
 static bool has_module_list(const struct ksym_system *system)
@@ -161,26 +163,19 @@ static void warn_on_failure(const struct ksym_module_monitor *monitor, struct ks
 	ksym_error_free(err);
 }
 
-/* False if the queue was empty. */
-static bool handle_one(struct ksym_module_monitor *monitor)
+static void handle_queue(struct ksym_module_monitor *monitor)
 {
-	struct ksym_module_notice event;
-	bool found;
+	for (lock_and_read(monitor); (monitor->is_busy = monitor->queue.len);
+	     lock_and_read(monitor)) {
+		struct ksym_module_notice event = monitor->queue.at[0];
 
-	lock_and_read(monitor);
-	found = monitor->is_busy = monitor->queue.len;
-	if (found) {
-		event = monitor->queue.at[0];
 		memmove(monitor->queue.at, monitor->queue.at + 1,
 			--monitor->queue.len * sizeof(event));
-	}
-	pthread_mutex_unlock(&monitor->lock);
-
-	if (found) {
+		pthread_mutex_unlock(&monitor->lock);
 		warn_on_failure(monitor, add_piece(monitor, &event));
 		ksym_eventfd_signal(monitor->event_fd);
 	}
-	return found;
+	pthread_mutex_unlock(&monitor->lock);
 }
 
 static struct ksym_error *read_list(const struct ksym_module_monitor *monitor,
@@ -188,7 +183,7 @@ static struct ksym_error *read_list(const struct ksym_module_monitor *monitor,
 {
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob text = { 0 };
 
-	KSYM_TRY(ksym_proc_load(monitor->events.system, "modules", &text));
+	KSYM_TRY(ksym_load_text(&text, "%s/modules", monitor->events.system->procfs));
 	return text.size ? ksym_modules_parse(text.data, text.size, "/proc/modules", out) : NULL;
 }
 
@@ -263,22 +258,6 @@ static struct ksym_error *compare_with_list(struct ksym_module_monitor *monitor)
 	return NULL;
 }
 
-static bool is_stopping(struct ksym_module_monitor *monitor)
-{
-	bool stopping;
-
-	pthread_mutex_lock(&monitor->lock);
-	stopping = monitor->stopping;
-	pthread_mutex_unlock(&monitor->lock);
-	return stopping;
-}
-
-static void handle_all(struct ksym_module_monitor *monitor)
-{
-	while (handle_one(monitor))
-		continue;
-}
-
 static void *run_monitor(void *context)
 {
 	struct ksym_module_monitor *monitor = context;
@@ -294,18 +273,18 @@ static void *run_monitor(void *context)
 	while (!is_last) {
 		bool has_work;
 
-		handle_all(monitor);
+		handle_queue(monitor);
 		has_work =
 			monitor->events.has_modules && ksym_module_watch_prepare(monitor->reader);
 		poll(fds.at, can_wait ? fds.len : 0, has_work ? 0 : period);
 		ksym_vec_for_each(polled, &fds)
 			polled->fd = polled->revents & (POLLHUP | POLLERR) ? -1 : polled->fd;
-		is_last = is_stopping(monitor);
-		handle_all(monitor);
+		is_last = monitor->stopping;
+		handle_queue(monitor);
 		if (is_last || ksym_now_ns() - monitor->listed_at >= period * UINT64_C(1000000))
 			warn_on_failure(monitor, compare_with_list(monitor));
 	}
-	handle_all(monitor);
+	handle_queue(monitor);
 	return NULL;
 }
 
@@ -357,9 +336,7 @@ void ksym_module_monitor_stop(struct ksym_module_monitor *monitor)
 {
 	if (!monitor->thread.started)
 		return;
-	pthread_mutex_lock(&monitor->lock);
 	monitor->stopping = true;
-	pthread_mutex_unlock(&monitor->lock);
 	ksym_eventfd_signal(monitor->own_event_fd);
 	ksym_thread_join(&monitor->thread);
 }

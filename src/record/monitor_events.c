@@ -6,7 +6,7 @@
 
 #include "event/tracefs.h"
 #include "perfdata/encode.h"
-#include "record/records.h"
+#include "record/ring.h"
 #include "tracepoint/syntax.h"
 
 enum {
@@ -100,11 +100,6 @@ static bool open_modules(struct ksym_monitor_events *events, const struct ksym_n
 	return false;
 }
 
-static size_t pages(size_t count)
-{
-	return count * (size_t)sysconf(_SC_PAGESIZE);
-}
-
 struct ksym_error *ksym_monitor_events_open(struct ksym_monitor_events *events, bool modules,
 					    bool symbols)
 {
@@ -118,7 +113,7 @@ struct ksym_error *ksym_monitor_events_open(struct ksym_monitor_events *events, 
 	events->has_modules = modules && open_modules(events, &cpus);
 	events->has_symbols = symbols && open_everywhere(events, symbol_attr, &cpus);
 
-	err = ksym_rings_map(&events->rings, &events->counters, pages(RING_PAGES));
+	err = ksym_rings_map(&events->rings, &events->counters, (size_t)RING_PAGES * getpagesize());
 	if (err)
 		ksym_monitor_events_close(events);
 	return NULL;
@@ -229,7 +224,7 @@ struct ksym_error *ksym_monitor_events_now(const struct ksym_monitor_events *eve
 
 	attr.comm = 1;
 	if (open_counter(events->system, attr, 0, -1, &counters)) {
-		KSYM_TRY(ksym_rings_map(&rings, &counters, pages(1)));
+		KSYM_TRY(ksym_rings_map(&rings, &counters, getpagesize()));
 		prctl(PR_GET_NAME, name);
 		prctl(PR_SET_NAME, name);
 		ksym_rings_drain(&rings, &records);

@@ -44,7 +44,7 @@ static struct ksym_error *map_rings(struct ksym_recorder *recorder)
 		struct ksym_error *err =
 			ksym_rings_map(&recorder->rings, &recorder->counters, size);
 
-		recorder->totals.ring_size = size;
+		recorder->files.totals.ring_size = size;
 		if (!err || chosen || size <= (size_t)sysconf(_SC_PAGESIZE) ||
 		    (ksym_error_code(err) != EPERM && ksym_error_code(err) != ENOMEM))
 			return err;
@@ -162,7 +162,7 @@ struct ksym_error *ksym_recorder_new(const struct ksym_recorder_options *options
 
 struct ksym_recorder_totals ksym_recorder_totals(const struct ksym_recorder *recorder)
 {
-	return recorder->totals;
+	return recorder->files.totals;
 }
 
 int ksym_recorder_wait(struct ksym_recorder *recorder)

@@ -182,7 +182,7 @@ static bool drain(const struct run *run, bool is_last)
 	batch->were_full = ksym_rings_were_full(&recorder->rings);
 	if (is_last)
 		batch->lost = count_lost(recorder);
-	recorder->totals.wakeups += batch->records.len > before;
+	recorder->files.totals.wakeups += batch->records.len > before;
 	return ksym_writer_thread_submit(run->writer_thread);
 }
 
@@ -267,9 +267,7 @@ static void end_workload(struct ksym_recorder *recorder)
 static struct ksym_error *finish(const struct run *run)
 {
 	struct ksym_recorder *recorder = run->recorder;
-	struct ksym_recorder_totals *totals = &recorder->files.totals;
 	struct ksym_error *err;
-	bool lagged;
 
 	enable(recorder, false, false);
 	enable(recorder, true, false);
@@ -277,17 +275,12 @@ static struct ksym_error *finish(const struct run *run)
 	end_workload(recorder);
 	ksym_module_monitor_stop(recorder->monitor);
 	drain(run, true);
-	err = ksym_writer_thread_close(run->writer_thread, &lagged);
+	err = ksym_writer_thread_close(run->writer_thread, &recorder->files.totals.writer_lagged);
 	if (!err)
 		ksym_files_cache_modules(&recorder->files,
 					 ksym_module_monitor_modules(recorder->monitor));
 	ksym_files_free(&recorder->files);
-
-	totals->wakeups = recorder->totals.wakeups;
-	totals->ring_size = recorder->totals.ring_size;
-	totals->writer_lagged = lagged;
-	totals->has_started = true;
-	recorder->totals = *totals;
+	recorder->files.totals.has_started = true;
 	return err;
 }
 

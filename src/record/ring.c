@@ -4,29 +4,25 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
-static size_t page_size(void)
-{
-	return (size_t)sysconf(_SC_PAGESIZE);
-}
-
 static struct ksym_error *map_ring(struct ksym_rings *rings, const struct ksym_event_fd *counter,
 				   size_t size)
 {
 	void *memory;
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(rings, rings->len + 1));
-	memory = mmap(NULL, page_size() + size, PROT_READ | PROT_WRITE, MAP_SHARED, counter->fd, 0);
+	memory = mmap(NULL, getpagesize() + size, PROT_READ | PROT_WRITE, MAP_SHARED, counter->fd,
+		      0);
 	if (memory == MAP_FAILED && errno == EPERM)
 		return ksym_error_coded(
 			EPERM,
 			"this user may not lock %zu KiB for each CPU; use a smaller "
 			"-m, or:\nsudo sysctl kernel.perf_event_mlock_kb=%zu",
-			size >> 10, (size + page_size()) >> 10);
+			size >> 10, (size + getpagesize()) >> 10);
 	if (memory == MAP_FAILED)
 		return ksym_error_os(errno, "cannot map a buffer of %zu KiB for CPU %d", size >> 10,
 				     counter->cpu);
-	rings->at[rings->len++] = (struct ksym_ring){ memory, (uint8_t *)memory + page_size(), size,
-						      counter->fd, counter->cpu };
+	rings->at[rings->len++] = (struct ksym_ring){ memory, (uint8_t *)memory + getpagesize(),
+						      size, counter->fd, counter->cpu };
 	return NULL;
 }
 
@@ -60,7 +56,7 @@ struct ksym_error *ksym_rings_map(struct ksym_rings *rings, const struct ksym_ev
 void ksym_rings_unmap(struct ksym_rings *rings)
 {
 	ksym_vec_for_each(ring, rings)
-		munmap(ring->page, page_size() + ring->size);
+		munmap(ring->page, getpagesize() + ring->size);
 	ksym_vec_free(rings);
 }
 

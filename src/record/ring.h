@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "event/fds.h"
+#include "perfdata/record.h"
 
 struct ksym_ring {
 	struct perf_event_mmap_page *page;
@@ -25,5 +26,20 @@ void ksym_rings_unmap(struct ksym_rings *rings);
 /* Moves the waiting records to `out`. If memory is short, they stay where they are. */
 void ksym_rings_drain(struct ksym_rings *rings, struct ksym_buf *out);
 bool ksym_rings_were_full(const struct ksym_rings *rings);
+
+/* Iterates over the records that were drained. */
+static inline bool ksym_next_record(const struct ksym_buf *records, size_t *offset,
+				    struct ksym_perf_record *out)
+{
+	if (*offset >= records->len)
+		return false;
+	*out = ksym_perf_record_at((const uint8_t *)records->data + *offset, false);
+	*offset += out->size;
+	return out->size;
+}
+
+/* Sets `record`, which the caller declared, to each in turn. */
+#define ksym_records_for_each(record, records) \
+	for (size_t offset_ = 0; ksym_next_record(records, &offset_, &(record));)
 
 #endif

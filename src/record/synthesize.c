@@ -96,12 +96,8 @@ static struct ksym_error *put_map(struct scan *scan, int pid, const char *line)
 static struct ksym_error *load_maps(const struct scan *scan, int pid, int tid,
 				    struct ksym_blob *out)
 {
-	KSYM_AUTO(ksym_freep)
-	char *path = ksym_format("%s/%d/task/%d/maps", scan->options->system->procfs, pid, tid);
-
-	KSYM_TRY_ALLOC(path);
 	ksym_blob_free(out);
-	return ksym_file_load(path, KSYM_FILE_STRING, out);
+	return ksym_load_text(out, "%s/%d/task/%d/maps", scan->options->system->procfs, pid, tid);
 }
 
 static struct ksym_error *put_maps(struct scan *scan, int pid, const struct ksym_numbers *tids)

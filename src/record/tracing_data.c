@@ -9,20 +9,12 @@ static int system_length(const char *tracepoint)
 	return (int)strcspn(tracepoint, ":");
 }
 
-static struct ksym_error *load_file(const char *root, const char *name, struct ksym_blob *out)
-{
-	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/%s", root, name);
-
-	KSYM_TRY_ALLOC(path);
-	return ksym_file_load(path, KSYM_FILE_STRING, out);
-}
-
 static struct ksym_error *put_ring_format(const char *root, const char *path, struct ksym_buf *out)
 {
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob text = { 0 };
 	const char *name = ksym_basename(path);
 
-	KSYM_TRY(load_file(root, path, &text));
+	KSYM_TRY(ksym_load_text(&text, "%s/%s", root, path));
 	ksym_buf_put(out, name, strlen(name) + 1);
 	ksym_put_u64(out, text.size, false);
 	ksym_buf_put(out, text.data, text.size);
@@ -76,7 +68,7 @@ static void put_strings(const char *root, struct ksym_buf *out)
 {
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob text = { 0 };
 
-	ksym_error_free(load_file(root, "printk_formats", &text));
+	ksym_error_free(ksym_load_text(&text, "%s/printk_formats", root));
 	ksym_put_u32(out, text.size, false);
 	ksym_buf_put(out, text.data, text.size);
 }

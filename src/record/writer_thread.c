@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "record/writer_thread.h"
 
+#include <stdatomic.h>
+
 #include "base/thread.h"
 
 enum {
@@ -15,11 +17,12 @@ struct ksym_writer_thread {
 	int event_fd;
 	struct ksym_thread thread;
 	struct ksym_error *error;
+	atomic_bool has_stopped;
 
 	pthread_mutex_t lock;
 	pthread_cond_t changed;
 	struct ksym_write_batch queued;
-	bool has_batch, closing, has_stopped, lagged;
+	bool has_batch, closing, lagged;
 };
 
 static void free_batch(struct ksym_write_batch *batch)
@@ -54,18 +57,14 @@ static void *run_writer_thread(void *context)
 {
 	KSYM_AUTO(free_batch) struct ksym_write_batch batch = { 0 };
 	struct ksym_writer_thread *writer = context;
-	bool has_signalled = false;
 
 	writer->error = ksym_files_begin(writer->files);
 	while (take_batch(writer, &batch)) {
 		if (!writer->error)
 			writer->error = ksym_files_write(writer->files, &batch);
-		if (has_signalled || (!writer->error && !writer->files->totals.hit_max_size))
-			continue;
-		pthread_mutex_lock(&writer->lock);
-		has_signalled = writer->has_stopped = true;
-		pthread_mutex_unlock(&writer->lock);
-		ksym_eventfd_signal(writer->event_fd);
+		if ((writer->error || writer->files->totals.hit_max_size) &&
+		    !atomic_exchange(&writer->has_stopped, true))
+			ksym_eventfd_signal(writer->event_fd);
 	}
 	if (!writer->error)
 		writer->error = ksym_files_finish(writer->files);
@@ -117,10 +116,8 @@ struct ksym_write_batch *ksym_writer_thread_begin(struct ksym_writer_thread *wri
 
 bool ksym_writer_thread_submit(struct ksym_writer_thread *writer)
 {
-	bool wants_more = !writer->has_stopped;
-
 	writer->has_batch = true;
 	pthread_mutex_unlock(&writer->lock);
 	pthread_cond_broadcast(&writer->changed);
-	return wants_more;
+	return !writer->has_stopped;
 }

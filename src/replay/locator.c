@@ -18,8 +18,7 @@ void ksym_locator_forget(struct ksym_locator *locator)
 void ksym_locator_free(struct ksym_locator *locator)
 {
 	free(locator->cache);
-	if (locator->unwinder)
-		ksym_unwinder_free(locator->unwinder);
+	ksym_unwinder_free(locator->unwinder);
 	ksym_vec_free(&locator->chain);
 }
 

@@ -9,29 +9,20 @@ struct chunk_queue {
 	size_t taken;
 };
 
-static struct ksym_error *take_chunk(struct chunk_queue *queue, struct ksym_perf_chunk *chunk,
-				     const struct ksym_chunk_plan **plan)
-{
-	struct ksym_replay *replay = queue->pass->replay;
-	struct ksym_error *err;
-
-	pthread_mutex_lock(&queue->lock);
-	*plan = &replay->plan.chunks.at[queue->taken++];
-	err = ksym_perf_reader_next(replay->reader, (*plan)->stream, chunk);
-	ksym_visit_progress(queue->pass, queue->taken);
-	pthread_mutex_unlock(&queue->lock);
-	return err;
-}
-
 static struct ksym_error *visit_chunk(void *context, unsigned int number, size_t index KSYM_UNUSED)
 {
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
 	struct chunk_queue *queue = context;
-	const struct ksym_pass *pass = queue->pass;
+	struct ksym_replay *replay = queue->pass->replay;
 	const struct ksym_chunk_plan *plan;
+	struct ksym_error *err;
 
-	KSYM_TRY(take_chunk(queue, &chunk, &plan));
-	return ksym_sample_cache_visit(pass, &pass->replay->workers[number], &chunk, plan);
+	pthread_mutex_lock(&queue->lock);
+	plan = &replay->plan.chunks.at[queue->taken++];
+	err = ksym_perf_reader_next(replay->reader, plan->stream, &chunk);
+	ksym_visit_progress(queue->pass, queue->taken);
+	pthread_mutex_unlock(&queue->lock);
+	return err ?: ksym_sample_cache_visit(queue->pass, &replay->workers[number], &chunk, plan);
 }
 
 static struct ksym_error *finish_worker(void *context, unsigned int number KSYM_UNUSED,

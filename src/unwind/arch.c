@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
-#include "unwind/arch.h"
-
+/* The registers and signal frames of each architecture that can be unwound. */
 #include <elf.h>
+
+#include "unwind/internal.h"
 
 #define ARM64_IN_ORDER                                                                            \
 	{                                                                                         \

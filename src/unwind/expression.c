@@ -3,7 +3,7 @@
 #include <dwarf.h>
 
 #include "dwarf/encoding.h"
-#include "unwind/rule.h"
+#include "unwind/internal.h"
 
 enum {
 	MAX_OPERANDS = 32,

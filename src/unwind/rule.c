@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "unwind/rule.h"
-
+/* Compiles the call frame information at an address into a rule, and caches it. */
 #include "space/object.h"
+#include "unwind/internal.h"
 
 enum {
 	NO_REGISTER = UINT8_MAX,
@@ -130,8 +130,8 @@ static bool lies_below_stack(const struct ksym_unwind_arch *arch, const struct k
 }
 
 /*
- * After a pop, x86 tables go on naming the slot, which a sample does not hold. If the slot was
- * inside the stack a moment ago, the register has its value back; else it is in the red zone.
+ * After a pop, x86 tables still name the slot, which a sample does not hold. If an earlier row had
+ * the slot inside the stack, the register has its value back; else the slot is in the red zone.
  */
 static uint64_t find_popped(const struct ksym_unwind_arch *arch, const struct row *row)
 {

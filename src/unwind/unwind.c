@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "unwind/unwind.h"
 
-#include "unwind/rule.h"
+#include "unwind/internal.h"
 
 enum {
 	/* A sample holds under 64 KiB of stack, and a frame takes at least a word of it. */

@@ -2,7 +2,7 @@
 /* The line tables, inline chains and unwind tables of an ELF file. */
 #include "dwarf/line_index.h"
 #include "fuzz/harness.h"
-#include "unwind/rule.h"
+#include "unwind/internal.h"
 
 enum {
 	PLACES_IN_A_SECTION = 12,

@@ -6,7 +6,7 @@
 #include "base/buf.h"
 #include "dwarf/cfi.h"
 #include "support/check.h"
-#include "unwind/rule.h"
+#include "unwind/internal.h"
 
 enum {
 	STRIDE = 7, /* bytes of code between the rows that are compared */

@@ -329,6 +329,7 @@ TEST(a_group_can_be_counted)
 	TRIAL(.events.system = &ksym_this_system, .log = KSYM_LOG_INIT);
 
 	assert_ok(ksym_events_parse(&trial.events, "{task-clock,page-faults}:u"));
+	ATTR(0).disabled = 1;
 	ATTR(0).read_format = ATTR(1).read_format =
 		PERF_FORMAT_GROUP | PERF_FORMAT_ID | PERF_FORMAT_TOTAL_TIME_ENABLED;
 	assert_ok(ksym_target_resolve(&ksym_this_system,
@@ -344,6 +345,7 @@ TEST(a_group_can_be_counted)
 	assert_ok(err);
 	assert_opened(&trial, "task-clock@-1 page-faults@-1");
 
+	ksym_event_fds_enable(&trial.counters, &trial.events, false, true);
 	for (size_t i = 0; i < PAGES; i++)
 		memory[i * page] = 1;
 	ksym_event_fds_enable(&trial.counters, &trial.events, false, false);

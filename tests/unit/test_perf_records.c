@@ -7,6 +7,7 @@
 #include "perfdata/event_name.h"
 #include "perfdata/piece.h"
 #include "perfdata/sample_inline.h"
+#include "record/internal.h"
 #include "support/check.h"
 #include "support/recording.h"
 
@@ -365,9 +366,8 @@ TEST(the_header_is_described_in_comment_lines_alone)
 					  0, &(uint64_t){ 5 }, 1));
 	assert_ok(ksym_perf_compose_event(&made.header, &(struct perf_event_attr){ 0 }, "b", 0,
 					  NULL, 0));
-	assert_ok(
-		ksym_perf_compose_host(&made.header, 2, (const char *[]){ "ksym", "two\nlines" }));
-	assert_ok(ksym_perf_compose_clock(&made.header, CLOCK_MONOTONIC));
+	assert_ok(ksym_describe_host(&made.header, 2, (const char *[]){ "ksym", "two\nlines" }));
+	assert_ok(ksym_describe_clock(&made.header, CLOCK_MONOTONIC));
 	ksym_perf_describe_header(&made.header, &text);
 
 	assert_non_null(strstr(ksym_buf_string(&text), "\n# cmdline : ksym two\\x0alines \n"));

@@ -1,28 +1,26 @@
 // SPDX-License-Identifier: MIT
 /* The feature sections that describe this machine. */
-#include <fcntl.h>
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
-#include "base/file.h"
 #include "perfdata/compose.h"
 #include "perfdata/encode.h"
+#include "record/internal.h"
 
 enum {
 	CLOCK_DATA_VERSION = 1
 };
 
-/* Only the first processor's lines are read: the whole file is slow to make on a large machine. */
+/* Only the start of the file is read: all of it is slow to generate on a large machine. */
 static struct ksym_error *compose_processor(struct ksym_perf_header *header)
 {
 	static const char *const labels[] = { "\nmodel name", "\ncpu\t", "\ncpu model" };
-	KSYM_AUTO(ksym_closep) int fd = open("/proc/cpuinfo", O_RDONLY | O_CLOEXEC);
-	char text[512] = "";
+	struct ksym_sysfs_value cpuinfo;
 
-	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
+	if (!ksym_sysfs_value_read(&cpuinfo, "/proc/cpuinfo"))
 		return NULL;
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
-		char *line = strstr(text, labels[i]);
+		char *line = strstr(cpuinfo.text, labels[i]);
 		char *value = line ? strstr(line, ": ") : NULL;
 
 		if (value) {
@@ -34,47 +32,29 @@ static struct ksym_error *compose_processor(struct ksym_perf_header *header)
 	return NULL;
 }
 
-/* Gives false for a node that is not there. Its amounts of memory are left as zero. */
-static bool put_node(struct ksym_buf *out, unsigned int node, bool swap)
-{
-	KSYM_AUTO(ksym_closep) int fd = -1;
-	char path[64], cpus[4096] = "";
-
-	snprintf(path, sizeof(path), "/sys/devices/system/node/node%u/cpulist", node);
-	fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0 || read(fd, cpus, sizeof(cpus) - 1) < 0)
-		return false;
-	cpus[strcspn(cpus, "\n")] = '\0';
-	ksym_put_u32(out, node, swap);
-	ksym_buf_fill(out, 0, 2 * sizeof(uint64_t));
-	ksym_perf_string_encode(cpus, swap, out);
-	return true;
-}
-
-/* Which CPUs lie in which NUMA node. */
+/* Which CPUs lie in which NUMA node. The nodes' amounts of memory are left as zero. */
 static struct ksym_error *compose_nodes(struct ksym_perf_header *header)
 {
-	KSYM_AUTO(closedirp) DIR *listing = opendir("/sys/devices/system/node");
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers nodes = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf section = { 0 };
-	const struct dirent *entry;
-	uint32_t count = 0;
+	struct ksym_sysfs_value list;
 
-	ksym_put_u32(&section, 0, header->swap);
-	while (listing && (entry = readdir(listing))) {
-		if (ksym_starts_with(entry->d_name, "node"))
-			count += put_node(&section,
-					  strtoul(entry->d_name + strlen("node"), NULL, 10),
-					  header->swap);
+	if (!ksym_sysfs_value_read(&list, "/sys/devices/system/node/online"))
+		return NULL;
+	KSYM_TRY(ksym_numbers_parse(&nodes, list.text));
+	ksym_put_u32(&section, nodes.len, header->swap);
+	ksym_vec_for_each(node, &nodes) {
+		if (!ksym_sysfs_value_read(&list, "/sys/devices/system/node/node%d/cpulist", *node))
+			return NULL;
+		ksym_put_u32(&section, *node, header->swap);
+		ksym_buf_fill(&section, 0, 2 * sizeof(uint64_t));
+		ksym_perf_string_encode(list.text, header->swap, &section);
 	}
-	KSYM_TRY_ALLOC(!section.failed);
-	count = ksym_load_u32(&count, header->swap);
-	memcpy(section.data, &count, sizeof(count));
-	return count ? ksym_perf_compose_section(header, KSYM_PERF_FEATURE_NUMA_TOPOLOGY, &section)
-		     : NULL;
+	return ksym_perf_compose_section(header, KSYM_PERF_FEATURE_NUMA_TOPOLOGY, &section);
 }
 
-struct ksym_error *ksym_perf_compose_host(struct ksym_perf_header *header, int argc,
-					  const char *const *argv)
+struct ksym_error *ksym_describe_host(struct ksym_perf_header *header, int argc,
+				      const char *const *argv)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf section = { 0 };
 	struct utsname names;
@@ -107,7 +87,7 @@ static uint64_t nanoseconds(struct timespec time)
 	return (uint64_t)time.tv_sec * KSYM_NSEC_PER_SEC + (uint64_t)time.tv_nsec;
 }
 
-struct ksym_error *ksym_perf_compose_clock(struct ksym_perf_header *header, clockid_t clock)
+struct ksym_error *ksym_describe_clock(struct ksym_perf_header *header, clockid_t clock)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf section = { 0 };
 	struct timespec resolution, of_day, reading;
