@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "api/settings.h"
 
-#include "base/file.h"
-
 /* No caller's structure is smaller than that of the first release. */
 #define FIRST_OPTIONS_SIZE (offsetof(struct ksym_options, debuginfod_urls) + sizeof(char *))
 #define KNOWN_FLAGS ((uint64_t)(KSYM_OPEN_TRUST_SYMBOLS | KSYM_OPEN_ANY_OWNER))
@@ -72,9 +70,8 @@ struct ksym_error *ksym_settings_init(struct ksym_settings *settings,
 	settings->symbol_opts.downloads = &settings->downloads;
 	settings->symbol_opts.trust_symbols = known.flags & KSYM_OPEN_TRUST_SYMBOLS;
 	settings->symbol_opts.force = known.flags & KSYM_OPEN_ANY_OWNER;
-	KSYM_TRY(ksym_check_folder("symfs", known.symfs));
-	KSYM_TRY(ksym_check_folder("guest_mount", known.guest_mount));
-	return copy_strings(settings, &known);
+	KSYM_TRY(copy_strings(settings, &known));
+	return ksym_symbol_opts_check(&settings->symbol_opts);
 }
 
 void ksym_settings_free(struct ksym_settings *settings)

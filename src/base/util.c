@@ -23,3 +23,12 @@ uint64_t ksym_now_ns(void)
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * KSYM_NSEC_PER_SEC + (uint64_t)now.tv_nsec;
 }
+
+int64_t ksym_boot_time(void)
+{
+	struct timespec now, uptime;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	return now.tv_sec - uptime.tv_sec - (now.tv_nsec < uptime.tv_nsec);
+}

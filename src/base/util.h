@@ -146,5 +146,7 @@ char *ksym_format(const char *format, ...) KSYM_PRINTF(1, 2);
 
 /* CLOCK_MONOTONIC, in nanoseconds. */
 uint64_t ksym_now_ns(void);
+/* When this machine booted, in seconds since 1970. */
+int64_t ksym_boot_time(void);
 
 #endif

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "cli/symbol_args.h"
 
-#include "base/file.h"
 #include "base/parallel.h"
 #include "cli/terminal.h"
 
@@ -39,39 +38,26 @@ const struct option_spec symbol_options[] = {
 	OPT_END,
 };
 
+static const struct ksym_option_names flag_names = {
+	.vmlinux = "--vmlinux",
+	.kallsyms = "--kallsyms",
+	.proc_modules = "--proc-modules",
+	.symfs = "--symfs",
+	.module_paths = "--module-path",
+	.guest_vmlinux = "--guestvmlinux",
+	.guest_kallsyms = "--guestkallsyms",
+	.guest_modules = "--guestmodules",
+	.guest_mount = "--guestmount",
+	.source_dirs = "--source",
+	.prefix_maps = "--prefix-map",
+	.trust_symbols = "--trust-symbols",
+};
+
 static const char *get_setting(const char *name)
 {
 	const char *value = getenv(name);
 
 	return value && *value ? value : NULL;
-}
-
-/* At once, as a file may be needed only after hours, or not at all. */
-static struct ksym_error *check_paths(const struct ksym_symbol_opts *symbol_opts)
-{
-	const struct {
-		const char *flag, *path;
-	} files[] = {
-		{ "--kallsyms", symbol_opts->kallsyms },
-		{ "--vmlinux", symbol_opts->vmlinux },
-		{ "--proc-modules", symbol_opts->proc_modules },
-		{ "--guestkallsyms", symbol_opts->guest_kallsyms },
-		{ "--guestvmlinux", symbol_opts->guest_vmlinux },
-		{ "--guestmodules", symbol_opts->guest_modules },
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-		if (files[i].path && access(files[i].path, F_OK))
-			return ksym_error_os(errno, "%s %s", files[i].flag, files[i].path);
-	}
-	ksym_vec_for_each(path, &symbol_opts->module_paths) {
-		if (access(*path, F_OK))
-			return ksym_error_os(errno, "--module-path %s", *path);
-	}
-	ksym_vec_for_each(dir, &symbol_opts->source_dirs)
-		KSYM_TRY(ksym_check_folder("--source", *dir));
-	KSYM_TRY(ksym_check_folder("--symfs", symbol_opts->symfs));
-	return ksym_check_folder("--guestmount", symbol_opts->guest_mount);
 }
 
 struct ksym_error *symbol_args_prepare(struct symbol_args *args)
@@ -83,6 +69,7 @@ struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 	args->jobs = args->jobs ? KSYM_MIN(args->jobs, (unsigned int)KSYM_MAX_JOBS)
 				: ksym_default_jobs();
 	symbol_opts->log = &args->log;
+	symbol_opts->names = &flag_names;
 	args->downloads.progress = progress_show_download;
 	symbol_opts->downloads = &args->downloads;
 	symbol_opts->demangle = !args->no_demangle;
@@ -98,7 +85,7 @@ struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 		if (!strchr(*map, '='))
 			return ksym_error_new("--prefix-map %s: expected OLD=NEW", *map);
 	}
-	return check_paths(symbol_opts);
+	return ksym_symbol_opts_check(symbol_opts);
 }
 
 void symbol_args_show_log(struct symbol_args *args)

@@ -24,10 +24,10 @@ struct download {
 	uint64_t done, total;
 	uint64_t started_ns, progressed_ns;
 	uint64_t silence_limit, total_limit;
-	bool exceeded; /* one of those ended it */
+	bool exceeded; /* a limit ended the download */
 };
 
-/* It stays loaded: the libraries behind it do not all survive being unloaded. */
+/* Never unloads libdebuginfod: the libraries behind it do not all survive being unloaded. */
 static void *find_function(const char *name)
 {
 	void *handle = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY | RTLD_NODELETE);
@@ -53,7 +53,7 @@ static bool load_library(enum ksym_fetch_kind kind, struct library *library)
 	return library->begin && library->end && library->find && library->set_progressfn;
 }
 
-/* libdebuginfod takes its servers from there alone, and a library must not change it. */
+/* libdebuginfod takes its servers only from the environment, which a library must not change. */
 static bool environment_names(const char *urls)
 {
 	const char *set = getenv(DEBUGINFOD_URLS_ENV_VAR);

@@ -23,7 +23,7 @@ bool ksym_debuginfod_is_installed(void);
 /*
  * Gives a file that has this build id; `what` names it in messages. Any failure but ENOMEM is
  * only a reason, worded for a verdict: ENOENT if no server has the file, EBADMSG if one sent
- * another, ETIMEDOUT if one stalled. What the user should know is also added to the notes.
+ * another, ETIMEDOUT if one stalled. What the user should know is also logged.
  */
 struct ksym_error *ksym_debuginfod_fetch(const struct ksym_symbol_opts *symbol_opts,
 					 const struct ksym_build_id *id, enum ksym_fetch_kind kind,

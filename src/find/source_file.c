@@ -7,7 +7,7 @@ enum {
 	MAX_SOURCE_SIZE = 64 << 20
 };
 
-/* Takes `wanted` over. Does nothing once the file is found. */
+/* Frees `wanted`, or keeps it as the path. Does nothing once the file is found. */
 static struct ksym_error *try_path(char *wanted, struct ksym_source_file *out)
 {
 	KSYM_AUTO(ksym_freep) char *path = wanted;
@@ -91,8 +91,9 @@ struct ksym_error *ksym_source_file_open(const struct ksym_symbol_opts *symbol_o
 	KSYM_TRY(symbol_opts->symfs ? try_below(symbol_opts->symfs, path, &source)
 				    : try_path(strdup(path), &source));
 	if (!source.path)
-		return ksym_error_coded(
-			ENOENT, "%s: source file not found; use --source or --prefix-map", path);
+		return ksym_error_coded(ENOENT, "%s: source file not found; use %s or %s", path,
+					ksym_option_names(symbol_opts)->source_dirs,
+					ksym_option_names(symbol_opts)->prefix_maps);
 
 	KSYM_TRY(split_lines(&source));
 	*out = source;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds the source files that debug information names, by --source and --prefix-map. */
+/* Finds the source files that debug information names, by `source_dirs` and `prefix_maps`. */
 #ifndef KSYM_FIND_SOURCE_FILE_H
 #define KSYM_FIND_SOURCE_FILE_H
 
@@ -15,7 +15,8 @@ struct ksym_source_file {
 
 /*
  * `path` is where the file was when it was compiled, and `file` the end of it below the compiler's
- * working folder, or NULL. Fails with ENOENT, and a message that says what to do, if it is nowhere.
+ * working directory, or NULL. Fails with ENOENT, and a message that says what to do, if it is
+ * nowhere.
  */
 struct ksym_error *ksym_source_file_open(const struct ksym_symbol_opts *symbol_opts,
 					 const char *path, const char *file,

@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "base/error.h"
 #include "base/log.h"
 
 KSYM_DEFINE_VEC(ksym_paths, const char *);
@@ -16,7 +17,14 @@ struct ksym_downloads {
 	atomic_bool stalled; /* a server ran into the time limit, so none is asked again */
 };
 
-/* NULL means "not given". It outlives all that is made from it. */
+/* What the caller calls each option, for messages that advise one. */
+struct ksym_option_names {
+	const char *vmlinux, *kallsyms, *proc_modules, *symfs, *module_paths;
+	const char *guest_vmlinux, *guest_kallsyms, *guest_modules, *guest_mount;
+	const char *source_dirs, *prefix_maps, *trust_symbols;
+};
+
+/* NULL means "not given". The options are constant once parsed, and outlive their users. */
 struct ksym_symbol_opts {
 	const char *vmlinux;
 	const char *kallsyms; /* or a System.map */
@@ -42,6 +50,11 @@ struct ksym_symbol_opts {
 	bool force;	  /* use recordings and JIT maps that belong to another user */
 
 	struct ksym_log *log;
+	const struct ksym_option_names *names; /* NULL: those of ksym.h */
 };
+
+const struct ksym_option_names *ksym_option_names(const struct ksym_symbol_opts *opts);
+/* Fails if a named path is missing. Call it early: a file may be needed only after hours. */
+struct ksym_error *ksym_symbol_opts_check(const struct ksym_symbol_opts *opts);
 
 #endif

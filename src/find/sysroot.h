@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The trees in which files are looked for and kept. */
+/* Paths inside a copy of a machine's file tree. */
 #ifndef KSYM_FIND_SYSROOT_H
 #define KSYM_FIND_SYSROOT_H
 
@@ -7,10 +7,10 @@
 #include "base/path.h"
 #include "find/symbol_opts.h"
 
-/* How much of `path` is the --symfs or --guestmount folder; 0 if it lies in neither. */
+/* How much of `path` is the `symfs` or `guest_mount` directory; 0 if it lies in neither. */
 size_t ksym_path_tree_length(const struct ksym_symbol_opts *symbol_opts, const char *path);
 
-/* Makes the folders above `path` that are missing. */
+/* Makes the directories above `path` that are missing. */
 struct ksym_error *ksym_path_make_parents(const char *path);
 
 #endif

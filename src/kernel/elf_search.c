@@ -29,15 +29,17 @@ static struct ksym_error *consider(struct ksym_search *search, const struct ksym
 				   struct ksym_candidate candidate)
 {
 	struct ksym_check_result check;
-	bool admitted;
+	const char *unwanted;
+	bool usable;
 
 	KSYM_TRY(search->verify(search, elf, &check));
-	/* The id that is sought may itself be only unrefuted, so a match overrules nothing. */
-	admitted = ksym_source_is_usable(search->selection, candidate.origin, check.trust) ||
-		   (check.trust == KSYM_TRUST_UNREFUTED &&
-		    ksym_build_id_equal(&elf->build_id, search->id));
+	/* A match with an unverified build id gives no verification, but ties the file to its tree.
+	 */
+	usable = ksym_source_is_usable(search->selection, candidate.origin, check.trust) ||
+		 (check.trust == KSYM_TRUST_UNREFUTED &&
+		  ksym_build_id_equal(&elf->build_id, search->id));
 
-	if (!admitted) {
+	if (!usable) {
 		if (check.trust == KSYM_TRUST_UNREFUTED)
 			check = ksym_check_result_make(check.trust,
 						       "no build id to compare; name it to use it");
@@ -48,15 +50,18 @@ static struct ksym_error *consider(struct ksym_search *search, const struct ksym
 		else
 			ksym_reason_refine(&search->reason, KSYM_REASON_REJECTED);
 	} else if (!holds(elf, search->need)) {
-		admitted = false;
+		usable = false;
 		check = ksym_check_result_make(check.trust, "it holds no %s",
 					       need_names[search->need]);
 		ksym_reason_refine(&search->reason, KSYM_REASON_STRIPPED);
+	} else if (search->why_unwanted && (unwanted = search->why_unwanted(search, check.trust))) {
+		usable = false;
+		check = ksym_check_result_make(check.trust, "%s", unwanted);
 	}
 
 	KSYM_TRY(ksym_verdict_record(search->selection, search->verdicts, &candidate, &check,
-				     admitted));
-	if (admitted) {
+				     usable));
+	if (usable) {
 		search->elf = elf;
 		search->trust = check.trust;
 	}
@@ -149,7 +154,7 @@ static struct ksym_error *ask_servers(struct ksym_search *search, enum ksym_fetc
 		return consider(search, elf, candidate);
 	}
 
-	/* A server that is down makes no file unreadable. */
+	/* A server that is down is no reason to call the file unreadable. */
 	KSYM_TRY(note_failure(search, candidate, failure));
 	search->reason = reason;
 	return NULL;
@@ -180,15 +185,18 @@ struct ksym_error *ksym_search_failure(const struct ksym_search *search)
 {
 	bool is_core = ksym_streq(search->kind, "vmlinux");
 	bool is_guest = search->selection->facts->role == KSYM_KERNEL_GUEST;
-	const char *flag = !is_core ? "--module-path" : is_guest ? "--guestvmlinux" : "--vmlinux";
+	const struct ksym_option_names *names = ksym_option_names(search->selection->symbol_opts);
+	const char *option = !is_core	? names->module_paths
+			     : is_guest ? names->guest_vmlinux
+					: names->vmlinux;
 	const char *suffix = is_core ? "" : ".ko", *need = need_names[search->need];
 
 	ksym_vec_for_each(verdict, search->verdicts)
 		if (verdict->trust == KSYM_TRUST_REJECTED && !verdict->used)
 			return ksym_error_coded(
 				ENOENT, "no %s%s with %s fits (%s: %s); name one with %s",
-				search->owner, suffix, need, verdict->path, verdict->why, flag);
+				search->owner, suffix, need, verdict->path, verdict->why, option);
 	return ksym_error_coded(
 		ENOENT, "no %s%s with %s was found; name one with %s, or install the debug package",
-		search->owner, suffix, need, flag);
+		search->owner, suffix, need, option);
 }

@@ -13,7 +13,7 @@ enum ksym_need {
 
 struct ksym_search;
 
-/* Rules on a file that holds what is needed. Fails only when memory is short. */
+/* Checks a file's identity. Fails only for lack of memory. */
 typedef struct ksym_error *ksym_search_check_fn(struct ksym_search *search,
 						const struct ksym_elf *elf,
 						struct ksym_check_result *check);
@@ -25,6 +25,8 @@ struct ksym_search {
 	const struct ksym_build_id *id;
 	ksym_search_check_fn *verify;
 	struct ksym_verdicts *verdicts;
+	/* Optional: why a file that passed is still not to be used, or NULL. */
+	const char *(*why_unwanted)(struct ksym_search *search, enum ksym_trust trust);
 
 	/* The first file that passes ends the search; until then, `reason` says why none has. */
 	const struct ksym_elf *elf;
@@ -32,17 +34,17 @@ struct ksym_search {
 	enum ksym_reason reason;
 };
 
-/* Each does nothing once a file has passed. Only a named file that cannot be opened is an error. */
+/* Each does nothing once a file has passed, and fails only for lack of memory. */
 struct ksym_error *ksym_search_file(struct ksym_search *search, const char *path,
 				    enum ksym_origin origin);
-/* The same for a path from malloc(), or NULL for want of memory, which it takes over. */
+/* The same, but frees `path`. A NULL path is a failed allocation. */
 struct ksym_error *ksym_search_made(struct ksym_search *search, char *path,
 				    enum ksym_origin origin);
-/* The build-id cache, and the .build-id folders of the trees and the system. */
+/* The build-id cache, and the .build-id directories of the trees and the system. */
 struct ksym_error *ksym_search_by_id(struct ksym_search *search);
 struct ksym_error *ksym_search_servers(struct ksym_search *search);
 
-/* How files in the system's own places count: by release alone only if nothing was recorded. */
+/* The origin of files under "/". Without a recording or a build id, their release suffices. */
 enum ksym_origin ksym_search_system_origin(const struct ksym_search *search);
 
 /* The ENOENT of ksym_image_object(), after a search that found nothing. */
@@ -53,7 +55,7 @@ static inline enum ksym_need ksym_need_for(enum ksym_object_use use)
 	return use == KSYM_OBJECT_CODE ? KSYM_NEED_CODE : KSYM_NEED_DEBUG;
 }
 
-/* The kernel's release for a path: NULL if it is unknown, or would lead to another folder. */
+/* The kernel's release for a path: NULL if it is unknown, or would lead to another directory. */
 const char *ksym_release_for_paths(const struct ksym_selection *selection);
 
 #endif

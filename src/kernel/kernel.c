@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* A kernel's life: made, settled, refreshed and freed. */
+/* Creates, updates and frees a kernel. */
 #include "kernel/internal.h"
 #include "kernel/module/files.h"
 #include "kernel/vmlinux_image.h"
@@ -34,7 +34,9 @@ struct ksym_error *ksym_kernel_new(const struct ksym_symbol_opts *symbol_opts,
 		kernel->facts.kcore_dir = NULL;
 	KSYM_TRY_ALLOC(copy_string(kernel, &kernel->facts.release) &&
 		       copy_string(kernel, &kernel->facts.machine) &&
-		       copy_string(kernel, &kernel->facts.kcore_dir));
+		       copy_string(kernel, &kernel->facts.kcore_dir) &&
+		       copy_string(kernel, &kernel->facts.running_root));
+	kernel->facts.running_root = kernel->facts.running_root ?: "/";
 	kernel->unsettled.arch = ksym_arch_from_uname(facts->machine);
 	*out = KSYM_TAKE(kernel);
 	return NULL;
@@ -90,9 +92,7 @@ void ksym_kernel_free(struct ksym_kernel *kernel)
 	ksym_map_for_each(symlist, &kernel->symlists)
 		ksym_symlist_free(symlist);
 	ksym_index_free(&kernel->symlists);
-	ksym_vec_for_each(source, &kernel->sources)
-		ksym_source_free(*source);
-	ksym_vec_free(&kernel->sources);
+	ksym_sources_free(&kernel->sources);
 	ksym_file_cache_free(&kernel->file_cache);
 	ksym_arena_free(&kernel->arena);
 	free(kernel);
@@ -112,7 +112,7 @@ static uint64_t measured_end(const struct ksym_kernel *kernel)
 	return end;
 }
 
-/* Others may still hold the images of the last findings. Recorded generated code carries over. */
+/* Callers may still hold the images of the last selection. Those of KSYMBOL records stay in use. */
 static void retire_images(struct ksym_kernel *kernel, struct ksym_image *core)
 {
 	size_t kept = 1;
@@ -131,15 +131,14 @@ static void retire_images(struct ksym_kernel *kernel, struct ksym_image *core)
 static struct ksym_error *reselect_sources(struct ksym_kernel *kernel)
 {
 	struct ksym_selection *selection = ksym_arena_alloc(&kernel->arena, sizeof(*selection));
+	struct ksym_select_input input = { kernel->symbol_opts, &kernel->facts, &kernel->recorded,
+					   &kernel->file_cache, &kernel->sources };
 
 	KSYM_TRY_ALLOC(
 		selection && ksym_vec_reserve(&kernel->images, 1) &&
 		ksym_vec_reserve(&kernel->retired, kernel->retired.len + kernel->images.len));
-	selection->symbol_opts = kernel->symbol_opts;
-	selection->facts = &kernel->facts;
-	selection->file_cache = &kernel->file_cache;
 	kernel->recorded.core.end = measured_end(kernel);
-	KSYM_TRY(ksym_select_sources(selection, &kernel->recorded, &kernel->sources));
+	KSYM_TRY(ksym_select_sources(&input, selection));
 
 	retire_images(kernel, selection->core);
 	kernel->selection = selection;
@@ -197,7 +196,7 @@ static struct ksym_error *add_loose_modules(struct ksym_kernel *kernel)
 
 struct ksym_error *ksym_kernel_update(struct ksym_kernel *kernel)
 {
-	bool anew;
+	bool rebuild;
 
 	if (!kernel->dirty)
 		return NULL;
@@ -208,12 +207,12 @@ struct ksym_error *ksym_kernel_update(struct ksym_kernel *kernel)
 		KSYM_TRY(reselect_sources(kernel));
 	KSYM_TRY(ksym_ksymbol_advance(kernel));
 
-	/* A layout that memory ran short for is drawn anew. */
-	anew = kernel->layout_stale;
+	/* Left set if an allocation fails, so that the next update rebuilds the layout. */
+	rebuild = kernel->layout_stale;
 	kernel->layout_stale = true;
-	KSYM_TRY(ksym_modules_advance(kernel, anew));
+	KSYM_TRY(ksym_modules_advance(kernel, rebuild));
 	kernel->selection->identity.has_unplaced_module = kernel->modules.unplaced;
-	if (anew && kernel->facts.role == KSYM_KERNEL_STANDALONE)
+	if (rebuild && kernel->facts.role == KSYM_KERNEL_STANDALONE)
 		KSYM_TRY(add_loose_modules(kernel));
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&kernel->regions,
 					ksym_code_image_of(kernel->selection->core)->sections.len +
@@ -232,7 +231,7 @@ struct ksym_error *ksym_kernel_refresh(struct ksym_kernel *kernel)
 	KSYM_TRY(ksym_kernel_update(kernel));
 	running = kernel->selection->kallsyms_source.source;
 	if (kernel->facts.role != KSYM_KERNEL_STANDALONE || !running ||
-	    running->paths.kind != KSYM_SOURCE_RUNNING)
+	    !ksym_source_has(running, KSYM_SOURCE_LIVE))
 		return NULL;
 
 	KSYM_TRY(ksym_source_new(&running->paths, &fresh));

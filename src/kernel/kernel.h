@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * One kernel over time, the host's or a guest's. It is told what a recording says, finds and
- * judges the files, and then locates addresses. No single piece of evidence is a precondition.
+ * One kernel over time, the host's or a guest's. Give it the recording's records, call
+ * ksym_kernel_update() to select its symbol sources, and then locate addresses. Every kind of
+ * record is optional.
  *
- * One thread adds evidence and settles. Between those calls, any number of threads may ask.
- * Images live as long as the kernel does, through any later settling.
+ * One thread adds records and updates. Between those calls, any number of threads may look up.
+ * Images live as long as the kernel does.
  */
 #ifndef KSYM_KERNEL_KERNEL_H
 #define KSYM_KERNEL_KERNEL_H
@@ -18,9 +19,8 @@
 
 enum ksym_kernel_role {
 	/*
-	 * No recording: the files that the sources name, or if they name only modules, the
-	 * running kernel. To pair a vmlinux with that, name /proc/kallsyms too. A `release` among
-	 * the facts stands for the installed files of that release, unless it is running.
+	 * No recording: the files that the options name, or if they name only modules, the running
+	 * kernel. With a `release` that is not running, the installed files of that release.
 	 */
 	KSYM_KERNEL_STANDALONE,
 	KSYM_KERNEL_HOST,
@@ -36,6 +36,8 @@ struct ksym_kernel_facts {
 	const char *kcore_dir;
 	int64_t recorded_at;   /* seconds since 1970, or 0 */
 	bool has_own_snapshot; /* a guest's, and not one that serves any guest */
+	bool is_running;       /* standalone: the named vmlinux or tree is the running kernel's */
+	const char *running_root; /* where the running kernel's proc/ and sys/ are; NULL: "/" */
 };
 
 /* A kernel-mode MMAP or MMAP2 record, as perf wrote it. */
@@ -59,7 +61,7 @@ struct ksym_error *ksym_kernel_new(const struct ksym_symbol_opts *symbol_opts,
 void ksym_kernel_free(struct ksym_kernel *kernel);
 KSYM_DEFINE_CLEANUP(struct ksym_kernel, ksym_kernel_free);
 
-/* Evidence, in time order as far as that is known. All of it is copied. Time 0 is the start. */
+/* Records, in time order as far as that is known. They are copied. Time 0 is the start. */
 struct ksym_error *ksym_kernel_add_map(struct ksym_kernel *kernel,
 				       const struct ksym_kernel_map *map);
 /* An entry of the build-id table: "[kernel.kallsyms]", "[guest.kernel.kallsyms]", or a module. */
@@ -73,21 +75,21 @@ struct ksym_error *ksym_kernel_add_bpf_name(struct ksym_kernel *kernel, uint64_t
 /* A module:module_load or module:module_free sample. */
 struct ksym_error *ksym_kernel_add_module_event(struct ksym_kernel *kernel, uint64_t time,
 						const char *name, bool loaded);
-/* A whole snapshot piece, as kernel/snapshot/snapshot.h makes it. A damaged one costs a warning. */
+/* A whole snapshot piece, as kernel/snapshot/snapshot.h makes it. A damaged one gets a warning. */
 struct ksym_error *ksym_kernel_add_snapshot(struct ksym_kernel *kernel, struct ksym_bytes piece);
-/* The same, for a piece that is this machine's alone. A guest's name then carries its pid. */
+/* The same, for a piece that is not shared by guests. A guest's name then carries its pid. */
 struct ksym_error *ksym_kernel_add_own_snapshot(struct ksym_kernel *kernel,
 						struct ksym_bytes piece);
 
 /*
- * Brings the layout up to date with the evidence, and costs nothing if there is no news. It
- * fails if a file that the user named cannot be opened. A file that is unfit gets a warning.
+ * Applies the records that were added, if any. Fails if a file that the user named cannot be
+ * opened. A file that fails the checks only gets a warning.
  */
 struct ksym_error *ksym_kernel_update(struct ksym_kernel *kernel);
-/* For the running kernel: reads again what modules and generated code there are, and settles. */
+/* For the running kernel: reads its modules and generated code again, and updates. */
 struct ksym_error *ksym_kernel_refresh(struct ksym_kernel *kernel);
 
-/* No lock, allocation or file. */
+/* Takes no lock, allocates nothing and reads no file. */
 struct ksym_location ksym_kernel_locate(const struct ksym_kernel *kernel, uint64_t time,
 					uint64_t address);
 /* A key for caches: while it is the same, so is every location in this kernel. */
@@ -95,25 +97,25 @@ uint64_t ksym_kernel_epoch(const struct ksym_kernel *kernel, uint64_t time);
 /* When the epoch after that of `time` starts, or UINT64_MAX. */
 uint64_t ksym_kernel_next_epoch(const struct ksym_kernel *kernel, uint64_t time);
 
-/* What the evidence says that the kernel is. Valid until it settles again. */
+/* Which kernel it is, by the recording and the sources. Valid until the next update. */
 struct ksym_kernel_identity {
 	const char *release; /* NULL if unknown */
 	const struct ksym_arch *arch;
 	struct ksym_build_id build_id;
 	bool kaslr_offset_known;
 	uint64_t kaslr_offset;	   /* the address at run time minus that in vmlinux */
-	bool running;		   /* this very boot runs the program */
+	bool running;		   /* it is the running kernel, in the same boot */
 	const char *kallsyms;	   /* the path of the symbol list in use, or NULL */
-	const char *ref_reloc_sym; /* the symbol by which it was placed, or NULL */
+	const char *ref_reloc_sym; /* the symbol that gave the KASLR offset, or NULL */
 	uint64_t address;	   /* of that symbol, at run time */
-	bool has_list;		   /* a kallsyms or a snapshot gives addresses that need no slide */
+	bool has_list;		   /* a kallsyms or a snapshot gives run-time addresses */
 	bool has_snapshot;
 	bool has_unplaced_module; /* one still loaded at the end, which a list could place */
 };
 
 const struct ksym_kernel_identity *ksym_kernel_identity(const struct ksym_kernel *kernel);
 
-/* A stretch of code, from `born` until just before `died`. */
+/* A range of code, from `load_time` until just before `unload_time`. */
 struct ksym_kernel_region {
 	struct ksym_region region;
 	uint64_t load_time, unload_time;
@@ -121,7 +123,7 @@ struct ksym_kernel_region {
 	const char *placed_by; /* "recording", "snapshot", "sysfs", "kallsyms", "replay", ... */
 };
 
-/* The images, the core kernel first, and the regions by address. Valid until it settles again. */
+/* The images, the core kernel first, and the regions by address. Valid until the next update. */
 struct ksym_image *const *ksym_kernel_images(const struct ksym_kernel *kernel, size_t *count);
 const struct ksym_kernel_region *ksym_kernel_regions(const struct ksym_kernel *kernel,
 						     size_t *count);
@@ -141,7 +143,8 @@ struct ksym_error *ksym_kernel_image_sections(struct ksym_image *image,
 
 /*
  * A module's image with its symbols, whether or not it is loaded: if not, its file's code is laid
- * out from address 0. It counts as settling. Fails with ENOENT, and says what is missing.
+ * out from address 0. Fails with ENOENT, and says what is missing.
+ * Modifies the kernel: no other thread may use it meanwhile.
  */
 struct ksym_error *ksym_kernel_module(struct ksym_kernel *kernel, const char *name,
 				      struct ksym_image **out);

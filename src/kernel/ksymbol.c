@@ -84,9 +84,9 @@ static struct ksym_error *find_object(struct ksym_image *image, uint64_t address
 
 	out->elf = NULL;
 	if (use == KSYM_OBJECT_CODE && listed && ksym_streq(listed, code->name) &&
-	    kallsyms_source->source->paths.kind == (generated->selection->facts->kcore_dir
-							    ? KSYM_SOURCE_KCORE_DIR
-							    : KSYM_SOURCE_RUNNING))
+	    ksym_source_has(kallsyms_source->source, generated->selection->facts->kcore_dir
+							     ? KSYM_SOURCE_WITH_SAMPLES
+							     : KSYM_SOURCE_LIVE))
 		KSYM_TRY(ksym_kcore_object(generated->selection, &generated->copies, code->start,
 					   code->end, address, out));
 	if (!out->elf)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Takes down what a recording says about its kernel. Nothing is decided until it settles. */
+/* Stores the MMAP, build-id, module and snapshot records. ksym_kernel_update() applies them. */
 #include "kernel/internal.h"
 #include "kernel/snapshot/format.h"
 
@@ -11,20 +11,20 @@ struct ksym_error *ksym_kernel_module_named(struct ksym_kernel *kernel, const ch
 					    struct ksym_module **out)
 {
 	struct ksym_modules_state *modules = &kernel->modules;
-	struct ksym_module_name spelt = ksym_module_name(name);
-	uint64_t hash = ksym_hash_foreign(spelt.text, strlen(spelt.text));
+	struct ksym_module_name canonical = ksym_module_name(name);
+	uint64_t hash = ksym_hash_foreign(canonical.text, strlen(canonical.text));
 	struct ksym_module *module;
 
 	ksym_index_for_each(*out, &modules->by_name, hash)
-		if (ksym_streq((*out)->name, spelt.text))
+		if (ksym_streq((*out)->name, canonical.text))
 			return NULL;
 
 	if (modules->list.len == MAX_MODULES)
 		return ksym_error_coded(EFBIG, "it names more modules than the limit of %d",
 					MAX_MODULES);
 	KSYM_TRY_ALLOC(module = ksym_arena_alloc(&kernel->arena, sizeof(*module)));
-	KSYM_TRY_ALLOC(module->name = ksym_arena_strdup(&kernel->arena, spelt.text));
-	KSYM_TRY_ALLOC(module->dso = ksym_arena_printf(&kernel->arena, "[%s]", spelt.text));
+	KSYM_TRY_ALLOC(module->name = ksym_arena_strdup(&kernel->arena, canonical.text));
+	KSYM_TRY_ALLOC(module->dso = ksym_arena_printf(&kernel->arena, "[%s]", canonical.text));
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&modules->list, modules->list.len + 1));
 	KSYM_TRY_ALLOC(ksym_index_add(&modules->by_name, hash, module));
 	*out = modules->list.at[modules->list.len++] = module;
@@ -138,7 +138,7 @@ static struct ksym_error *add_core_map(struct ksym_kernel *kernel,
 	return NULL;
 }
 
-/* Once addresses have been answered, a map is news of a load. */
+/* Once addresses have been looked up, a further map of a module is treated as a load event. */
 static struct ksym_error *add_late_map(struct ksym_kernel *kernel,
 				       const struct ksym_kernel_map *map)
 {
@@ -187,7 +187,7 @@ struct ksym_error *ksym_kernel_add_map(struct ksym_kernel *kernel,
 	return ksym_kernel_add_build_id(kernel, map->path, &map->build_id);
 }
 
-/* The first that has symbols stands: a second can only repeat it. */
+/* Keeps the first piece that has symbols. A second one can only repeat it. */
 static struct ksym_error *add_first_piece(struct ksym_kernel *kernel, struct ksym_snapshot *piece)
 {
 	const struct ksym_source *known = kernel->recorded.snapshot;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Which kernel this is, and which witnesses and trees may speak for it. Findings are made anew
- * when the recording says more about its identity. Images keep those that they were made under.
+ * The sources that were selected for a kernel, and its identity. A selection is constant. When the
+ * recording says more about the kernel a new one is made, and older images keep the old one.
  */
 #ifndef KSYM_KERNEL_SELECTION_H
 #define KSYM_KERNEL_SELECTION_H
@@ -10,7 +10,7 @@
 #include "kernel/kernel.h"
 #include "kernel/source/source.h"
 
-/* What a candidate for the core kernel is compared with. Each part may be unknown. */
+/* What files are compared with. Each part may be unknown. */
 struct ksym_expected {
 	struct ksym_build_id build_id;
 	enum ksym_trust id_trust; /* of whatever gave the build id */
@@ -25,14 +25,14 @@ static inline bool ksym_expects_proven_id(const struct ksym_expected *expected)
 	return expected->build_id.size && expected->id_trust == KSYM_TRUST_VERIFIED;
 }
 
-/* A witness that was accepted, or with a NULL `witness`, none. */
+/* A source that passed the checks; none if `source` is NULL. */
 struct ksym_checked_source {
 	struct ksym_source *source;
-	const char *label; /* as answers name it */
+	const char *label; /* its name in answers and messages */
 	enum ksym_trust trust;
-	uint64_t delta; /* takes its core addresses to the recorded ones */
+	uint64_t delta; /* the recorded address of the core kernel, minus the source's */
 	bool same_boot;
-	const char *warning; /* the warning that is due when it names something, or NULL */
+	const char *warning; /* to give when it first names an address, or NULL */
 };
 
 static inline bool ksym_has_symbols(const struct ksym_checked_source *checked)
@@ -40,11 +40,16 @@ static inline bool ksym_has_symbols(const struct ksym_checked_source *checked)
 	return checked->source && checked->source->core && checked->source->core->symbols.len;
 }
 
-/* Whether it may say what was loaded. The cache's list can be from any time of any boot. */
+/* Whether its list of modules is that of the recorded boot. */
 static inline bool ksym_source_is_same_boot(const struct ksym_checked_source *checked)
 {
 	return checked->source && checked->same_boot &&
-	       checked->source->paths.kind != KSYM_SOURCE_CACHE;
+	       !ksym_source_has(checked->source, KSYM_SOURCE_ANY_BOOT);
+}
+
+static inline bool ksym_source_is_supplied(const struct ksym_checked_source *checked)
+{
+	return checked->source && ksym_source_has(checked->source, KSYM_SOURCE_USER_SUPPLIED);
 }
 
 /* A copy of a machine's file tree, or the running one's. */
@@ -55,7 +60,12 @@ struct ksym_sysroot {
 };
 
 enum {
-	KSYM_MAX_SYSROOTS = 3 /* the one that was named, the one around a kallsyms, and "/" */
+	KSYM_MAX_SYSROOTS = 16 /* one for each row of the priority table, as select.c asserts */
+};
+
+/* The paths that the user gave for this kernel: the host's, or a guest's. Each may be NULL. */
+struct ksym_given_paths {
+	const char *kallsyms, *modules, *vmlinux, *root;
 };
 
 struct ksym_selection {
@@ -65,14 +75,14 @@ struct ksym_selection {
 
 	struct ksym_kernel_identity identity;
 	struct ksym_expected expected;
-	const char *vmlinux_flag;
+	struct ksym_given_paths given;
 
 	struct ksym_checked_source snapshot, kallsyms_source;
 	struct ksym_checked_source modules_source; /* a list of modules that came without symbols */
 	bool snapshot_rejected;
 	struct ksym_sysroot sysroots[KSYM_MAX_SYSROOTS];
 	size_t sysroot_count;
-	/* For code that nothing names: the core's, and by the witnesses alone, a module's. */
+	/* Why the core kernel has no symbols, and why no source lists a module's. */
 	enum ksym_reason reason, module_reason;
 
 	struct ksym_image *core;
@@ -81,6 +91,11 @@ struct ksym_selection {
 static inline bool ksym_is_standalone(const struct ksym_selection *selection)
 {
 	return selection->facts->role == KSYM_KERNEL_STANDALONE;
+}
+
+static inline bool ksym_has_booted_since(const struct ksym_kernel_facts *facts)
+{
+	return facts->recorded_at && facts->recorded_at < ksym_boot_time();
 }
 
 /* The core kernel's symbol list, or NULL. */
@@ -92,7 +107,7 @@ ksym_best_list(const struct ksym_selection *selection)
 	return ksym_has_symbols(&selection->snapshot) ? &selection->snapshot : NULL;
 }
 
-/* Keeps the reason that says more: any other beats NO_SYMBOLS, and the first of those stands. */
+/* Keeps the first reason that is more specific than NO_SYMBOLS. */
 static inline void ksym_reason_refine(enum ksym_reason *reason, enum ksym_reason other)
 {
 	if (*reason == KSYM_REASON_NONE || *reason == KSYM_REASON_NO_SYMBOLS)

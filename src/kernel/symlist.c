@@ -26,7 +26,7 @@ void ksym_symlist_free(struct ksym_symlist *symlist)
 	free(symlist);
 }
 
-/* An index into a unit's landmarks, or -1. */
+/* An index into `text_markers`, or -1. */
 static inline int text_marker_of(const char *name)
 {
 	static const char *const names[KSYM_TEXT_MARKERS] = {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A unit is what one source says about one owner of code: the core kernel, a module, or all the
- * BPF programs. Its addresses are those of the boot that the source saw. It owns all its memory.
+ * The symbols and sections that one source lists for one owner of code: the core kernel, a module,
+ * or all BPF programs. The addresses are those in the source.
  */
 #ifndef KSYM_KERNEL_SYMLIST_H
 #define KSYM_KERNEL_SYMLIST_H
@@ -29,7 +29,7 @@ struct ksym_symlist {
 	uint64_t base, size;		       /* as in /proc/modules; 0: unknown */
 	struct ksym_entries symbols, sections; /* by address, once sorted */
 	struct ksym_buf names;
-	uint64_t text_markers[KSYM_TEXT_MARKERS]; /* _stext and its kin, which are often sought */
+	uint64_t text_markers[KSYM_TEXT_MARKERS]; /* _stext, _etext and so on, for fast lookup */
 
 	/* Only in a snapshot: where it came from, and what was decided about it. */
 	char *source;
@@ -42,13 +42,13 @@ struct ksym_symlist *ksym_symlist_new(enum ksym_symlist_kind kind, const char *n
 void ksym_symlist_free(struct ksym_symlist *symlist);
 KSYM_DEFINE_CLEANUP(struct ksym_symlist, ksym_symlist_free);
 
-/* Appends to the unit's symbols or sections. The entry's own `name` is ignored. */
+/* Appends to the symbols or sections. The entry's own `name` is ignored. */
 struct ksym_error *ksym_symlist_add(struct ksym_symlist *symlist, struct ksym_entries *list,
 				    const char *name, size_t name_len, struct ksym_entry entry);
-/* For a symbol that came into the unit in another way. */
+/* For a marker such as _etext that does not go through ksym_symlist_add(). */
 void ksym_symlist_note_text_marker(struct ksym_symlist *symlist, const char *name,
 				   uint64_t address);
-/* Takes the base, the size and the symbols of another unit. */
+/* Takes the base, the size and the symbols of another list. */
 struct ksym_error *ksym_symlist_copy_symbols(struct ksym_symlist *symlist,
 					     const struct ksym_symlist *from);
 void ksym_symlist_sort(struct ksym_symlist *symlist);
@@ -67,12 +67,12 @@ static inline bool ksym_entry_is_code(const struct ksym_entry *entry)
 	return !(entry->flags & KSYM_SYMBOL_DATA);
 }
 
-/* The address of the first symbol or section with that name, or 0. Most take a scan. */
+/* The address of the first symbol or section with that name, or 0. Linear, but for markers. */
 uint64_t ksym_symlist_find(const struct ksym_symlist *symlist, const struct ksym_entries *list,
 			   const char *name);
 /* The address of _stext, else of _text, or 0. */
 uint64_t ksym_symlist_text_start(const struct ksym_symlist *core);
-/* The address of the lowest or highest code symbol in [start, end), or 0. `unit` may be NULL. */
+/* The address of the lowest or highest code symbol in [start, end), or 0. `symlist` may be NULL. */
 uint64_t ksym_symlist_first_code(const struct ksym_symlist *symlist, uint64_t start, uint64_t end);
 uint64_t ksym_symlist_last_code(const struct ksym_symlist *symlist, uint64_t start, uint64_t end);
 

@@ -106,7 +106,7 @@ static struct ksym_error *place_from_list(struct core_image *core)
 	const struct ksym_source *source = core->from.checked->source;
 	const struct ksym_symlist *symlist = source->core;
 	const char *placed_by =
-		source->paths.kind == KSYM_SOURCE_SNAPSHOT ? "snapshot" : "kallsyms";
+		core->from.checked == &core->code.selection->snapshot ? "snapshot" : "kallsyms";
 	uint64_t delta = core->from.checked->delta, from = 0;
 	struct ksym_kernel_section marked[] = {
 		{ ".text", ksym_symlist_text_start(symlist),

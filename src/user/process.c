@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
-#include <time.h>
 
 enum {
 	STATUS_SIZE = 8192,
@@ -22,15 +21,6 @@ static bool read_proc_file(int32_t pid, const char *name, char text[STATUS_SIZE]
 	size = fd < 0 ? -1 : read(fd, text, STATUS_SIZE - 1);
 	text[KSYM_MAX(size, 0)] = '\0';
 	return size > 0;
-}
-
-int64_t ksym_boot_time(void)
-{
-	struct timespec now, uptime;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	return now.tv_sec - uptime.tv_sec - (now.tv_nsec < uptime.tv_nsec);
 }
 
 bool ksym_process_lives_on(int32_t pid, int64_t recorded_at)

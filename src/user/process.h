@@ -13,9 +13,6 @@ bool ksym_process_lives_on(int32_t pid, int64_t recorded_at);
 /* The pid by which a process knows itself, inside its pid namespace. */
 int32_t ksym_process_inner_pid(int32_t pid);
 
-/* When this machine booted, in seconds since 1970. */
-int64_t ksym_boot_time(void);
-
 /* A copy of this process's own vdso. Fails with ENOENT if it has none. */
 struct ksym_error *ksym_own_vdso(struct ksym_blob *out);
 

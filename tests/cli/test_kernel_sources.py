@@ -100,7 +100,8 @@ def test_another_build_is_refused_with_both_ids_unless_forced(flag, address, nam
     assert (answers[0]["symbol"], answers[0]["trust"]) == (name, "rejected") and "--trust-symbols" in stderr
 
 
-@pytest.mark.parametrize("change, cause", [({"size": 0x3000}, "0x3000 bytes long"), ({"text": TEXT + 0x1000}, "slide")])
+@pytest.mark.parametrize("change, cause", [({"size": 0x3000}, "0x3000 bytes long"),
+                                           ({"text": TEXT + 0x1000}, "KASLR offset")])
 def test_a_lone_kallsyms_is_refuted_by_its_shape(change, cause):
     record()
     found, stderr = names(TEXT + 0x100, BASE, flags=["--kallsyms", kallsyms("list", **change)])

@@ -165,7 +165,7 @@ TEST(the_running_kernels_piece_names_as_the_kernel_does)
 	size_t before, after;
 	uint64_t text;
 
-	assert_ok(ksym_running_address("_stext", &text));
+	assert_ok(ksym_procfs_address("/", "_stext", &text));
 	if (!text) {
 		print_message("this user may not see the kernel's addresses\n");
 		skip();

@@ -113,7 +113,7 @@ static struct ksym_error *measure_by_file(struct ksym_kernel *kernel,
 static bool saw_last_load(const struct ksym_checked_source *by, const struct ksym_module *module,
 			  uint64_t address)
 {
-	if (by->source->paths.kind == KSYM_SOURCE_RUNNING)
+	if (ksym_source_has(by->source, KSYM_SOURCE_LIVE))
 		return true;
 	if (!module->start)
 		return module->loaded_later;

@@ -205,7 +205,7 @@ static void settle_dispute(const struct ksym_selection *selection, struct initia
 
 	newcomer->dropped = true;
 	/* The running kernel is seen so late that its changes say nothing of the recording. */
-	if (newcomer->generated || !by || by->source->paths.kind == KSYM_SOURCE_RUNNING ||
+	if (newcomer->generated || !by || ksym_source_has(by->source, KSYM_SOURCE_LIVE) ||
 	    instance->module->was_freed)
 		return;
 	instance->reason = KSYM_REASON_AMBIGUOUS;

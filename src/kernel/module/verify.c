@@ -127,14 +127,15 @@ static struct ksym_check_result verify(const struct ksym_module_image *image,
 			"it gives %s %" PRIu64 " bytes, but the module that ran had %" PRIu64,
 			module->name, module_source->symlist->size, module->size);
 
-	if (by && by->source->paths.kind == KSYM_SOURCE_RUNNING)
+	if (by && ksym_source_has(by->source, KSYM_SOURCE_LIVE))
 		return verify_running(image, module_source);
-	if (by && by->source->paths.kind == KSYM_SOURCE_CACHE)
+	if (by && ksym_source_has(by->source, KSYM_SOURCE_ANY_BOOT))
 		return verify_cached(image, module_source);
 	in_place = by && by->same_boot && !module_source->delta &&
-		   (instance->recorded ? !module->was_loaded
-				       : instance->saw_load ||
-						 by->source->paths.kind == KSYM_SOURCE_KCORE_DIR);
+		   (instance->recorded
+			    ? !module->was_loaded
+			    : instance->saw_load ||
+				      ksym_source_has(by->source, KSYM_SOURCE_WITH_SAMPLES));
 	if (in_place)
 		return ksym_check_result_make(by->trust, "it has the module where it ran");
 	return ksym_check_result_make(
@@ -153,7 +154,8 @@ static struct ksym_error *check_source(struct ksym_module_image *image,
 	bool used = ksym_source_is_usable(selection, KSYM_ORIGIN_SUPPLIED, check.trust) ||
 		    (!module_source->by && module_source->symlist->trust == KSYM_TRUST_REJECTED);
 
-	if (module_source->by && module_source->by->source->paths.kind == KSYM_SOURCE_SUPPLIED)
+	if (module_source->by &&
+	    ksym_source_has(module_source->by->source, KSYM_SOURCE_USER_SUPPLIED))
 		candidate.origin = KSYM_ORIGIN_SUPPLIED;
 	else if (module_source->by && check.trust == KSYM_TRUST_REJECTED)
 		used = false;
@@ -206,7 +208,7 @@ static struct ksym_error *try_sysfs(struct ksym_module_image *image,
 		return NULL;
 
 	expect(image, &sysfs->build_id, trust);
-	image->in_kcore |= sysroot->checked.source->paths.kind == KSYM_SOURCE_RUNNING &&
+	image->in_kcore |= ksym_source_has(sysroot->checked.source, KSYM_SOURCE_LIVE) &&
 			   !module_source.delta && !image->code.selection->facts->kcore_dir;
 	/* Without a base or a .text to go by, they may be those of another place. */
 	if (ksym_entries_next(&sysfs->sections, instance->code.start - module_source.delta - 1) <

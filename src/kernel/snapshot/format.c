@@ -33,8 +33,8 @@ struct ksym_snapshot *ksym_snapshot_new(enum ksym_snapshot_kind kind, const char
 					 .time = time,
 					 .module = ksym_module_name(module) };
 	if (kind == KSYM_SNAPSHOT_FIRST)
-		ksym_error_free(ksym_source_new(&(struct ksym_source_paths){ KSYM_SOURCE_SNAPSHOT },
-						&piece->source));
+		ksym_error_free(ksym_source_new(
+			&(struct ksym_source_paths){ &ksym_snapshot_source_ops }, &piece->source));
 	return kind != KSYM_SNAPSHOT_FIRST || piece->source ? KSYM_TAKE(piece) : NULL;
 }
 

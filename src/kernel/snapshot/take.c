@@ -2,8 +2,7 @@
 /* Pieces from a kernel as it runs, or from the files that a guest shows. */
 #include <sys/utsname.h>
 
-#include "find/sysroot.h"
-#include "kernel/file_cache.h"
+#include "kernel/select.h"
 #include "kernel/snapshot/format.h"
 #include "kernel/source/sysfs.h"
 
@@ -76,7 +75,8 @@ struct ksym_error *ksym_snapshot_take(struct ksym_snapshot **out)
 	struct ksym_source *source;
 	struct utsname names;
 
-	KSYM_TRY(take_first(&(struct ksym_source_paths){ KSYM_SOURCE_RUNNING, "/" }, NULL, &piece));
+	KSYM_TRY(take_first(&(struct ksym_source_paths){ &ksym_running_source_ops, "/" }, NULL,
+			    &piece));
 	source = piece->source;
 	if (!uname(&names))
 		KSYM_TRY_ALLOC(source->machine = ksym_arena_strdup(&source->arena, names.machine));
@@ -89,34 +89,11 @@ struct ksym_error *ksym_snapshot_take_guest(const struct ksym_symbol_opts *symbo
 					    int32_t vmm_pid, struct ksym_snapshot **out)
 {
 	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *piece = NULL;
-	struct ksym_source_paths paths = { KSYM_SOURCE_SUPPLIED };
-	KSYM_AUTO(ksym_freep) char *root = NULL;
-	struct ksym_source *source;
 
-	if (symbol_opts->guest_mount) {
-		KSYM_TRY_ALLOC(paths.root = root =
-				       ksym_path_under(symbol_opts->guest_mount, "%d", vmm_pid));
-		KSYM_TRY(take_first(&paths, symbol_opts->log, &piece));
-	}
-	if ((!piece || !piece->source->core) && symbol_opts->guest_kallsyms) {
-		ksym_snapshot_free(KSYM_TAKE(piece));
-		free(KSYM_TAKE(root));
-		KSYM_TRY(ksym_source_root_of(symbol_opts->guest_kallsyms, &root));
-		paths = (struct ksym_source_paths){
-			KSYM_SOURCE_SUPPLIED,	    root, symbol_opts->guest_kallsyms,
-			symbol_opts->guest_modules, true, symbol_opts->guest_modules
-		};
-		KSYM_TRY(take_first(&paths, symbol_opts->log, &piece));
-	}
-	if (!piece)
-		return ksym_error_coded(ENOENT,
-					"the guest's symbols need --guestmount or --guestkallsyms");
-
-	source = piece->source;
-	if (!source->core)
-		return ksym_error_coded(ENOENT, "%s: %s", source->paths.kallsyms,
-					source->fault_text);
-	KSYM_TRY(complete(source, source->paths.kallsyms));
+	KSYM_TRY_ALLOC(piece = calloc(1, sizeof(*piece)));
+	piece->kind = KSYM_SNAPSHOT_FIRST;
+	KSYM_TRY(ksym_select_guest_source(symbol_opts, vmm_pid, &piece->source));
+	KSYM_TRY(complete(piece->source, piece->source->paths.kallsyms));
 	*out = KSYM_TAKE(piece);
 	return NULL;
 }
@@ -290,7 +267,7 @@ static struct ksym_error *describe_module(const char *name, const struct ksym_bu
 	KSYM_TRY_ALLOC(!lines->failed && (symlist = ksym_symlist_new(KSYM_SYMLIST_MODULE, name)));
 	KSYM_TRY(ksym_sysfs_module("/", symlist));
 
-	KSYM_TRY(ksym_source_new(&(struct ksym_source_paths){ KSYM_SOURCE_RUNNING, NULL,
+	KSYM_TRY(ksym_source_new(&(struct ksym_source_paths){ &ksym_running_source_ops, NULL,
 							      "/proc/kallsyms", "/proc/modules" },
 				 &source));
 	if (lines->len)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A witness is one view of one boot: a symbol list, with whatever lies beside it to say which
- * kernel it is and where the modules were. This only reads; judge.h decides whether it counts.
+ * A symbol source: the symbols and modules of one boot of one kernel, from a kallsyms, a snapshot
+ * or the like. A source only reads. verify/source.h decides whether it is used.
  */
 #ifndef KSYM_KERNEL_SOURCE_SOURCE_H
 #define KSYM_KERNEL_SOURCE_SOURCE_H
@@ -10,21 +10,37 @@
 #include "base/log.h"
 #include "kernel/symlist.h"
 
-enum ksym_source_kind {
-	KSYM_SOURCE_SUPPLIED,	/* files that the user named, or a tree */
-	KSYM_SOURCE_SYSTEM_MAP, /* link-time addresses */
-	KSYM_SOURCE_SNAPSHOT,
-	KSYM_SOURCE_KCORE_DIR,
-	KSYM_SOURCE_CACHE,
-	KSYM_SOURCE_RUNNING,
+struct ksym_source;
+
+/* What callers may ask about a source. None asks which kind it is. */
+enum ksym_source_cap {
+	KSYM_SOURCE_LINK_ADDRESSES = 1 << 0, /* without the KASLR offset of any boot */
+	KSYM_SOURCE_ANY_BOOT = 1 << 1,	     /* copied at an unknown time, in any boot */
+	KSYM_SOURCE_WITH_SAMPLES = 1 << 2,   /* copied by the recorder */
+	KSYM_SOURCE_LIVE = 1 << 3,	     /* read from the running kernel, after the recording */
+	KSYM_SOURCE_USER_SUPPLIED = 1 << 4,  /* a machine's files, as the user copied them */
 };
 
-/* Where its files are. Each may be NULL. */
+/* Each operation is optional. A bad file sets `fault` or gets a warning, and is no error. */
+struct ksym_source_ops {
+	const char *name; /* the kind of file, in verdicts */
+	unsigned int caps;
+	/* Sets `release` and `build_id`. Must be cheap: it runs for sources that are not used. */
+	struct ksym_error *(*identify)(struct ksym_source *source);
+	/* These two fill in the symbol lists, with ksym_source_add(). */
+	struct ksym_error *(*read_symbols)(struct ksym_source *source);
+	struct ksym_error *(*read_modules)(struct ksym_source *source, struct ksym_log *log);
+};
+
+extern const struct ksym_source_ops ksym_snapshot_source_ops, ksym_running_source_ops,
+	ksym_cache_source_ops;
+
+/* Where a source's files are. Each path may be NULL. */
 struct ksym_source_paths {
-	enum ksym_source_kind kind;
-	const char *root; /* of a tree with proc/ and sys/; it stands in for the next two */
+	const struct ksym_source_ops *ops;
+	const char *root; /* a directory with proc/ and sys/; gives defaults for the next two */
 	const char *kallsyms, *modules;
-	bool kallsyms_named, modules_named; /* by a flag: it must exist, and may be a pipe */
+	bool kallsyms_named, modules_named; /* by the user: it must exist, and may be a pipe */
 };
 
 KSYM_DEFINE_VEC(ksym_symlists, struct ksym_symlist *);
@@ -41,12 +57,12 @@ struct ksym_source {
 
 	struct ksym_symlist *core; /* NULL without symbols */
 	struct ksym_symlists modules, generated;
-	struct ksym_symlists former; /* what an update replaced; images may still use it */
-	uint64_t core_bytes;	     /* the length of the core's lines in the file */
+	struct ksym_symlists former; /* replaced by an update, but perhaps still used by images */
+	uint64_t core_bytes;	     /* the length of the core kernel's lines in kallsyms */
 	bool cut_short;		     /* the list lacks _etext */
-	bool lists_read, symbols_read;
+	bool modules_read, symbols_read;
 
-	/* Why there are no symbols; NO_SYMBOLS if the file is just not there. */
+	/* Why there are no symbols; NO_SYMBOLS if the file is missing. */
 	enum ksym_reason fault;
 	const char *fault_text;
 
@@ -54,28 +70,32 @@ struct ksym_source {
 	struct ksym_arena arena;
 };
 
-/* Reads only the release and the build id, which is cheap. */
+static inline bool ksym_source_has(const struct ksym_source *source, enum ksym_source_cap cap)
+{
+	return source->paths.ops->caps & cap;
+}
+
+/* Copies the paths, and reads only the identity. */
 struct ksym_error *ksym_source_new(const struct ksym_source_paths *paths, struct ksym_source **out);
+/* Drops all symbol lists. */
+void ksym_source_clear(struct ksym_source *source);
 void ksym_source_free(struct ksym_source *source);
 KSYM_DEFINE_CLEANUP(struct ksym_source, ksym_source_free);
 
-/*
- * Reads the list of modules and, if asked, the symbols, each once. An unfit file sets `fault` or
- * costs a warning; the call fails only if a named file cannot be opened.
- */
-struct ksym_error *ksym_source_read(struct ksym_source *source, bool symbols, struct ksym_log *log);
-/* Adds the modules and generated code among these lines of kallsyms. A failure leaves none. */
-struct ksym_error *ksym_source_parse(struct ksym_source *source, const void *bytes, size_t size);
+KSYM_DEFINE_VEC(ksym_sources, struct ksym_source *);
 
-/* Takes the modules and generated code of a later reading. Those that are the same stay put. */
+void ksym_sources_free(struct ksym_sources *sources);
+
+/* Reads the modules and, if asked, the symbols, each once. Fails if a named file is missing. */
+struct ksym_error *ksym_source_read(struct ksym_source *source, bool symbols, struct ksym_log *log);
+/* Adds the symbols in these lines of kallsyms. After a failure the source has none. */
+struct ksym_error *ksym_source_parse(struct ksym_source *source, const void *bytes, size_t size);
+/* Takes the modules and generated code of a later reading. Unchanged lists keep their address. */
 struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_source *later);
 
-/* Takes the unit over, also on failure. */
+/* Takes ownership of `symlist`, also on failure. */
 struct ksym_error *ksym_source_add(struct ksym_source *source, struct ksym_symlist *symlist);
-/* `witness` may be NULL. */
+/* `source` may be NULL. */
 struct ksym_symlist *ksym_source_module(const struct ksym_source *source, const char *name);
-
-/* The tree whose proc/kallsyms is at `path`, from malloc(); NULL if it lies in none. */
-struct ksym_error *ksym_source_root_of(const char *path, char **root);
 
 #endif

@@ -2,7 +2,6 @@
 #include "kernel/source/sysfs.h"
 
 #include <ctype.h>
-#include <time.h>
 
 #include "base/file.h"
 #include "elf/file.h"
@@ -14,7 +13,7 @@ enum {
 	KALLSYMS_HEAD = 64 << 10,
 };
 
-/* Takes `path` over. The blob stays empty if the file cannot be read. */
+/* Frees `path`. The blob stays empty if the file cannot be read. */
 static struct ksym_error *load(char *path, struct ksym_blob *out)
 {
 	KSYM_AUTO(ksym_freep) char *owned = path;
@@ -47,23 +46,19 @@ size_t ksym_banner_release(const char *banner, size_t size, const char **start)
 	return len;
 }
 
-struct ksym_error *ksym_sysfs_release(const char *root, struct ksym_arena *arena, const char **out)
+struct ksym_error *ksym_procfs_identify(struct ksym_source *source)
 {
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob version = { 0 };
-	const char *start;
+	const char *root = source->paths.root, *start;
 	size_t len;
 
+	if (!root)
+		return NULL;
 	KSYM_TRY(load(ksym_path_under(root, "proc/version"), &version));
 	len = ksym_banner_release((const char *)version.data, version.size, &start);
-	*out = NULL;
 	if (len)
-		KSYM_TRY_ALLOC(*out = ksym_arena_strndup(arena, start, len));
-	return NULL;
-}
-
-struct ksym_error *ksym_sysfs_kernel_id(const char *root, struct ksym_build_id *out)
-{
-	return load_build_id(ksym_path_under(root, "sys/kernel/notes"), out);
+		KSYM_TRY_ALLOC(source->release = ksym_arena_strndup(&source->arena, start, len));
+	return load_build_id(ksym_path_under(root, "sys/kernel/notes"), &source->build_id);
 }
 
 static struct ksym_error *add_section(struct ksym_symlist *module, const char *folder,
@@ -115,30 +110,23 @@ static struct ksym_error *match_line(void *context, const struct ksym_kallsyms_l
 	return NULL;
 }
 
-struct ksym_error *ksym_running_address(const char *symbol, uint64_t *out)
+struct ksym_error *ksym_procfs_address(const char *root, const char *symbol, uint64_t *out)
 {
+	KSYM_AUTO(ksym_freep) char *path = ksym_path_under(root, "proc/kallsyms");
 	KSYM_AUTO(ksym_freep) char *head = malloc(KALLSYMS_HEAD);
 	KSYM_AUTO(ksym_closep) int fd = -1;
 	struct search search = { symbol };
 	struct ksym_kallsyms_reader reader = { match_line, &search };
 	size_t size = 0;
 
-	KSYM_TRY_ALLOC(head);
-	KSYM_TRY(ksym_error_only_nomem(ksym_file_open("/proc/kallsyms", 0, &fd, NULL)));
+	KSYM_TRY_ALLOC(path && head);
+	KSYM_TRY(ksym_error_only_nomem(ksym_file_open(path, 0, &fd, NULL)));
 	for (ssize_t got; fd >= 0 && (got = read(fd, head + size, KALLSYMS_HEAD - size)) > 0;)
 		size += (size_t)got;
 	while (size && head[size - 1] != '\n')
 		size--;
 
-	KSYM_TRY(ksym_error_only_nomem(ksym_kallsyms_parse(head, size, "/proc/kallsyms", &reader)));
+	KSYM_TRY(ksym_error_only_nomem(ksym_kallsyms_parse(head, size, path, &reader)));
 	*out = search.address;
 	return NULL;
-}
-
-int64_t ksym_running_since(void)
-{
-	struct timespec uptime = { 0 };
-
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	return (int64_t)time(NULL) - uptime.tv_sec - 1;
 }

@@ -1,29 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* What the small files of /proc and /sys say, in a copied tree or under "/". */
+/* Readers of a kernel's files in /proc and /sys, under "/" or in a copied tree. */
 #ifndef KSYM_KERNEL_SOURCE_SYSFS_H
 #define KSYM_KERNEL_SOURCE_SYSFS_H
 
-#include "base/arena.h"
-#include "kernel/symlist.h"
+#include "kernel/source/source.h"
 
-/* A file that is missing or unfit says nothing: these fail only when memory is short. */
+/* The operations of any source that consists of such files. */
+struct ksym_error *ksym_procfs_identify(struct ksym_source *source);
+struct ksym_error *ksym_procfs_read_symbols(struct ksym_source *source);
+struct ksym_error *ksym_procfs_read_modules(struct ksym_source *source, struct ksym_log *log);
 
-/* The release in proc/version, in the arena, or NULL. */
-struct ksym_error *ksym_sysfs_release(const char *root, struct ksym_arena *arena, const char **out);
-struct ksym_error *ksym_sysfs_kernel_id(const char *root, struct ksym_build_id *out);
-/* Adds a module's build id and section addresses to its unit. */
+#define KSYM_PROCFS_OPS ksym_procfs_identify, ksym_procfs_read_symbols, ksym_procfs_read_modules
+
+/* These two ignore files that are missing or malformed, and fail only for lack of memory. */
+/* Adds a module's build id and section addresses to its list. */
 struct ksym_error *ksym_sysfs_module(const char *root, struct ksym_symlist *module);
-
-/* Where the running kernel has a symbol at the start of its text, or 0. It reads little. */
-struct ksym_error *ksym_running_address(const char *symbol, uint64_t *out);
-/* In seconds since 1970. */
-int64_t ksym_running_since(void);
-
-/* `time` is in the same seconds, or 0 if it is unknown. */
-static inline bool ksym_has_booted_since(int64_t time)
-{
-	return time && time < ksym_running_since();
-}
+/* The address of a symbol at the start of the text, or 0. Reads only the head of kallsyms. */
+struct ksym_error *ksym_procfs_address(const char *root, const char *symbol, uint64_t *out);
 
 /* The length of the release in "Linux version RELEASE ...", and its start; 0 if there is none. */
 size_t ksym_banner_release(const char *banner, size_t size, const char **start);

@@ -56,7 +56,7 @@ static bool is_complete(const struct scan *scan)
 	       (!scan->ref_reloc_sym || scan->marks.ref_reloc_sym);
 }
 
-/* From the end, where the few global symbols are. Most are functions, and a mark rarely is. */
+/* Scans from the end, where the global symbols are, and functions last: a marker rarely is one. */
 static struct ksym_error *scan_symbols(const struct ksym_elf *elf, struct scan *scan)
 {
 	struct ksym_elf_symbols symbols;
@@ -111,9 +111,9 @@ static struct ksym_error *verify_by_list(struct ksym_vmlinux_search *vmlinux,
 	KSYM_TRY(ksym_compare_symlists(ksym_core_list_of(list),
 				       (struct ksym_core_list){ symlist, elf->path }, &diff));
 	if (ksym_symlist_diff_rejects(&diff))
-		*check = diff.objection;
+		*check = diff.rejection;
 	if (diff.agreement == KSYM_AGREEMENT_NONE)
-		vmlinux->dispute = diff.objection;
+		vmlinux->mismatch = diff.rejection;
 	return NULL;
 }
 
@@ -154,7 +154,10 @@ static struct ksym_error *verify(struct ksym_search *search, const struct ksym_e
 	vmlinux->refutes_id |= check->trust == KSYM_TRUST_REJECTED &&
 			       ksym_build_id_equal(&elf->build_id, &selection->expected.build_id);
 	vmlinux->kaslr_offset = selection->expected.address - scan.marks.ref_reloc_sym;
-	return check->trust == KSYM_TRUST_UNREFUTED ? verify_by_list(vmlinux, elf, check) : NULL;
+	if (check->trust != KSYM_TRUST_UNREFUTED ||
+	    ksym_was_rejected(search->verdicts, elf->path, check))
+		return NULL;
+	return verify_by_list(vmlinux, elf, check);
 }
 
 void ksym_vmlinux_search_init(struct ksym_vmlinux_search *vmlinux,
@@ -191,15 +194,21 @@ static struct ksym_error *find_in_tree(struct ksym_search *search, const char *r
 	return NULL;
 }
 
+static enum ksym_origin tree_origin(const struct ksym_sysroot *sysroot)
+{
+	return ksym_source_is_supplied(&sysroot->checked) ? KSYM_ORIGIN_SUPPLIED
+							  : KSYM_ORIGIN_FOUND;
+}
+
 struct ksym_error *ksym_vmlinux_find_given(struct ksym_vmlinux_search *vmlinux,
 					   const struct ksym_sysroot *sysroot)
 {
 	struct ksym_search *search = &vmlinux->search;
 	const struct ksym_selection *selection = search->selection;
 
-	if (selection->vmlinux_flag)
-		KSYM_TRY(ksym_search_file(search, selection->vmlinux_flag, KSYM_ORIGIN_NAMED));
-	return sysroot ? find_in_tree(search, sysroot->root, ksym_sysroot_origin(sysroot)) : NULL;
+	if (selection->given.vmlinux)
+		KSYM_TRY(ksym_search_file(search, selection->given.vmlinux, KSYM_ORIGIN_NAMED));
+	return sysroot ? find_in_tree(search, sysroot->root, tree_origin(sysroot)) : NULL;
 }
 
 struct ksym_error *ksym_vmlinux_find_local(struct ksym_vmlinux_search *vmlinux)
@@ -210,7 +219,7 @@ struct ksym_error *ksym_vmlinux_find_local(struct ksym_vmlinux_search *vmlinux)
 	KSYM_TRY(ksym_vmlinux_find_given(vmlinux, NULL));
 	for (size_t i = 0; i < selection->sysroot_count; i++)
 		KSYM_TRY(find_in_tree(search, selection->sysroots[i].root,
-				      ksym_sysroot_origin(&selection->sysroots[i])));
+				      tree_origin(&selection->sysroots[i])));
 
 	/* Without a build id, nothing could verify a file in the other places. */
 	if (search->id->size) {
@@ -221,7 +230,7 @@ struct ksym_error *ksym_vmlinux_find_local(struct ksym_vmlinux_search *vmlinux)
 		KSYM_TRY(ksym_search_file(search, "vmlinux", KSYM_ORIGIN_FOUND));
 		KSYM_TRY(ksym_search_by_id(search));
 	}
-	if (search->id->size || (ksym_is_standalone(selection) && !selection->vmlinux_flag))
+	if (search->id->size || (ksym_is_standalone(selection) && !selection->given.vmlinux))
 		KSYM_TRY(find_in_tree(search, NULL, ksym_search_system_origin(search)));
 	return NULL;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds the vmlinux of a kernel, and the slide that takes its addresses to the recorded ones. */
+/* Finds the vmlinux of a kernel, and its KASLR offset. */
 #ifndef KSYM_KERNEL_SOURCE_VMLINUX_H
 #define KSYM_KERNEL_SOURCE_VMLINUX_H
 
@@ -9,19 +9,19 @@ struct ksym_vmlinux_search {
 	struct ksym_search search;
 
 	/* Of the file that passed. */
-	uint64_t kaslr_offset; /* 0 where nothing places the kernel */
+	uint64_t kaslr_offset; /* 0 if the kernel's address is unknown */
 	const char *release;
 
 	bool refutes_id; /* a file with the expected build id did not fit the recording */
 	const struct ksym_elf *other_build; /* the first file that had another build id */
-	struct ksym_check_result dispute; /* of an unproven file that contradicts the symbol list */
+	struct ksym_check_result mismatch;  /* of an unverified file with the symbol list */
 };
 
 void ksym_vmlinux_search_init(struct ksym_vmlinux_search *vmlinux,
 			      const struct ksym_selection *selection, enum ksym_need need,
 			      struct ksym_verdicts *verdicts);
 
-/* The file that a flag names, and the usual places in a tree, which may be NULL. */
+/* The file that the user named, and the usual places in a tree, which may be NULL. */
 struct ksym_error *ksym_vmlinux_find_given(struct ksym_vmlinux_search *vmlinux,
 					   const struct ksym_sysroot *sysroot);
 /* Everywhere on this machine. */

@@ -6,7 +6,7 @@
 
 enum {
 	/* Lists of one build differ a little: kallsyms leaves out a few of System.map's labels. */
-	SYMBOLS_PER_STRAY = 20,
+	SYMBOLS_PER_MISSING = 20,
 };
 
 KSYM_DEFINE_VEC(names, const char *);
@@ -23,16 +23,16 @@ static bool has_code_at(const struct ksym_symlist *symlist, uint64_t address)
 	return ksym_symlist_first_code(symlist, address, address + 1);
 }
 
-/* Sets where `unit` has its text, and the distance from there to the text of `other`. */
+/* Sets the start of the text in `symlist`, and its distance to that in `other`. */
 static bool align(const struct ksym_symlist *symlist, const struct ksym_symlist *other,
 		  uint64_t *start, uint64_t *delta)
 {
-	static const char *const anchors[] = { "_stext", "_text" };
+	static const char *const markers[] = { "_stext", "_text" };
 
-	for (size_t i = 0; i < ARRAY_SIZE(anchors); i++) {
-		uint64_t theirs = ksym_symlist_find(other, &other->symbols, anchors[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(markers); i++) {
+		uint64_t theirs = ksym_symlist_find(other, &other->symbols, markers[i]);
 
-		*start = ksym_symlist_find(symlist, &symlist->symbols, anchors[i]);
+		*start = ksym_symlist_find(symlist, &symlist->symbols, markers[i]);
 		*delta = theirs - *start;
 		if (*start && theirs)
 			return true;
@@ -45,18 +45,18 @@ static int compare_names(const void *a, const void *b)
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-/* One of `strays` that `other` has where `unit` has nothing, or NULL. */
+/* One of `missing` that `other` has where `symlist` has nothing, or NULL. */
 static const char *find_moved(const struct ksym_symlist *symlist, const struct ksym_symlist *other,
-			      uint64_t delta, struct names *strays)
+			      uint64_t delta, struct names *missing)
 {
-	if (!strays->len)
+	if (!missing->len)
 		return NULL;
-	ksym_vec_sort(strays, compare_names);
+	ksym_vec_sort(missing, compare_names);
 	ksym_vec_for_each(symbol, &other->symbols) {
 		const char *name = ksym_symlist_name(other, symbol);
 
 		if (may_be_function(symbol) && !has_code_at(symlist, symbol->address - delta) &&
-		    bsearch(&name, strays->at, strays->len, sizeof(name), compare_names))
+		    bsearch(&name, missing->at, missing->len, sizeof(name), compare_names))
 			return name;
 	}
 	return NULL;
@@ -68,7 +68,7 @@ struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksy
 	const struct ksym_symlist *symlist = these.symlist;
 	uint64_t end = ksym_symlist_find(symlist, &symlist->symbols, "_etext") ?: UINT64_MAX, start,
 		 delta;
-	KSYM_AUTO(ksym_vec_free) struct names strays = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct names missing = { 0 };
 	size_t functions = 0;
 	const char *moved;
 
@@ -81,10 +81,10 @@ struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksy
 			continue;
 		functions++;
 		if (!has_code_at(others.symlist, symbol->address + delta))
-			KSYM_TRY_ALLOC(ksym_vec_push(&strays, ksym_symlist_name(symlist, symbol)));
+			KSYM_TRY_ALLOC(ksym_vec_push(&missing, ksym_symlist_name(symlist, symbol)));
 	}
 
-	moved = find_moved(symlist, others.symlist, delta, &strays);
+	moved = find_moved(symlist, others.symlist, delta, &missing);
 	if (moved)
 		*out = (struct ksym_symlist_diff){
 			KSYM_AGREEMENT_NONE,
@@ -92,13 +92,13 @@ struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksy
 					       "%.100s and %.100s have %.80s in different places",
 					       these.source, others.source, moved),
 		};
-	else if (strays.len > functions / SYMBOLS_PER_STRAY)
+	else if (missing.len > functions / SYMBOLS_PER_MISSING)
 		*out = (struct ksym_symlist_diff){
 			KSYM_AGREEMENT_PARTIAL,
 			ksym_check_result_make(
 				KSYM_TRUST_REJECTED,
 				"%zu of the %zu functions in %.100s start where %.100s has none",
-				strays.len, functions, these.source, others.source),
+				missing.len, functions, these.source, others.source),
 		};
 	else
 		out->agreement = KSYM_AGREEMENT_FULL;

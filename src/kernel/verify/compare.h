@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* Two builds can agree in release and length, but not in where each of their functions starts. */
+/* Compares the function addresses of two symbol lists, to tell whether they are of one build. */
 #ifndef KSYM_KERNEL_VERIFY_COMPARE_H
 #define KSYM_KERNEL_VERIFY_COMPARE_H
 
 #include "kernel/verify/identity.h"
 
-/* The core kernel's symbols, at any slide. */
+/* The core kernel's symbols, at any KASLR offset. */
 struct ksym_core_list {
 	const struct ksym_symlist *symlist;
 	const char *source;
@@ -17,15 +17,15 @@ static inline struct ksym_core_list ksym_core_list_of(const struct ksym_checked_
 }
 
 enum ksym_agreement {
-	KSYM_AGREEMENT_UNKNOWN, /* they do not mark the start of the text alike */
+	KSYM_AGREEMENT_UNKNOWN, /* they share neither _stext nor _text */
 	KSYM_AGREEMENT_FULL,
 	KSYM_AGREEMENT_PARTIAL, /* many are missing: another build, or a filtered list */
-	KSYM_AGREEMENT_NONE,	/* one of them lies elsewhere */
+	KSYM_AGREEMENT_NONE,	/* a function has different addresses */
 };
 
 struct ksym_symlist_diff {
 	enum ksym_agreement agreement;
-	struct ksym_check_result objection; /* a rejection, if the agreement is partial or none */
+	struct ksym_check_result rejection; /* if the agreement is partial or none */
 };
 
 static inline bool ksym_symlist_diff_rejects(const struct ksym_symlist_diff *diff)
@@ -37,7 +37,7 @@ static inline bool ksym_symlist_diff_rejects(const struct ksym_symlist_diff *dif
 struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksym_core_list others,
 					 struct ksym_symlist_diff *out);
 
-/* A vmlinux's code symbols. Those of a damaged file are none. */
+/* A vmlinux's code symbols. Empty if the file is damaged. */
 struct ksym_error *ksym_symlist_of_vmlinux(const struct ksym_elf *elf, struct ksym_symlist **out);
 
 #endif

@@ -12,8 +12,9 @@ static struct ksym_error *read_list(struct ksym_selector *selector, const char *
 {
 	struct ksym_source *source;
 
-	KSYM_TRY(ksym_source_get(
-		selector, &(struct ksym_source_paths){ KSYM_SOURCE_CACHE, NULL, path }, &source));
+	KSYM_TRY(ksym_source_get(selector,
+				 &(struct ksym_source_paths){ &ksym_cache_source_ops, NULL, path },
+				 &source));
 	KSYM_TRY(ksym_source_read(source, true, selector->selection->symbol_opts->log));
 	if (source->core && !source->cut_short)
 		*out = (struct ksym_core_list){ source->core, source->paths.kallsyms };
@@ -23,20 +24,19 @@ static struct ksym_error *read_list(struct ksym_selector *selector, const char *
 static struct ksym_error *read_tree_if_recorded(struct ksym_selector *selector, const char *root,
 						struct ksym_core_list *out)
 {
-	KSYM_AUTO(ksym_freep) char *path = NULL;
-	struct ksym_build_id id;
+	struct ksym_source *tree;
 
 	if (out->symlist || !root)
 		return NULL;
-	KSYM_TRY(ksym_sysfs_kernel_id(root, &id));
-	if (!ksym_build_id_equal(&id, &selector->recorded->core.build_id))
+	KSYM_TRY(ksym_source_get(
+		selector, &(struct ksym_source_paths){ &ksym_cache_source_ops, root }, &tree));
+	if (!ksym_build_id_equal(&tree->build_id, &selector->recorded->core.build_id))
 		return NULL;
-	KSYM_TRY_ALLOC(path = ksym_path_under(root, "proc/kallsyms"));
-	return read_list(selector, path, out);
+	return read_list(selector, tree->paths.kallsyms, out);
 }
 
-/* A list that is known to be the recorded build's. The running kernel's is slow to read. */
-static struct ksym_error *find_proof(struct ksym_selector *selector, struct ksym_core_list *out)
+/* Finds a list that is known to be of the recorded build; last the slow /proc/kallsyms. */
+static struct ksym_error *find_verified(struct ksym_selector *selector, struct ksym_core_list *out)
 {
 	const struct ksym_selection *selection = selector->selection;
 	KSYM_AUTO(ksym_freep) char *path = NULL;
@@ -58,24 +58,25 @@ static struct ksym_error *find_proof(struct ksym_selector *selector, struct ksym
 	if (selection->facts->role != KSYM_KERNEL_HOST)
 		return NULL;
 	KSYM_TRY(read_tree_if_recorded(selector, selection->symbol_opts->symfs, out));
-	return read_tree_if_recorded(selector, "/", out);
+	return read_tree_if_recorded(selector, selection->facts->running_root, out);
 }
 
 /* Both ways, since a function that the list lacks would get the name of the one before it. */
-static struct ksym_error *check_by_proof(struct ksym_core_list list, struct ksym_core_list proof,
-					 struct ksym_check_result *check)
+static struct ksym_error *check_by_verified(struct ksym_core_list list,
+					    struct ksym_core_list verified,
+					    struct ksym_check_result *check)
 {
 	struct ksym_symlist_diff diff;
 
-	KSYM_TRY(ksym_compare_symlists(list, proof, &diff));
+	KSYM_TRY(ksym_compare_symlists(list, verified, &diff));
 	if (!ksym_symlist_diff_rejects(&diff))
-		KSYM_TRY(ksym_compare_symlists(proof, list, &diff));
+		KSYM_TRY(ksym_compare_symlists(verified, list, &diff));
 	if (ksym_symlist_diff_rejects(&diff))
-		*check = diff.objection;
+		*check = diff.rejection;
 	return NULL;
 }
 
-/* As when /proc/kallsyms was copied on the machine that reads the recording. */
+/* Rejects a copy of this machine's /proc/kallsyms, if this is not the recorded kernel. */
 static struct ksym_error *check_by_running(struct ksym_selector *selector,
 					   struct ksym_core_list list,
 					   struct ksym_check_result *check)
@@ -88,13 +89,12 @@ static struct ksym_error *check_by_running(struct ksym_selector *selector,
 	struct ksym_check_result identity;
 	uint64_t address;
 
-	KSYM_TRY(ksym_source_get(selector, &(struct ksym_source_paths){ KSYM_SOURCE_RUNNING, "/" },
-				 &running));
+	KSYM_TRY(ksym_running_source(selector, &running));
 	identity = ksym_check_identity(expected, &running->build_id, running->release);
 	if (identity.trust != KSYM_TRUST_REJECTED)
 		return NULL;
 
-	KSYM_TRY(ksym_running_address(ref_reloc_sym, &address));
+	KSYM_TRY(ksym_procfs_address(running->paths.root, ref_reloc_sym, &address));
 	if (address &&
 	    address == ksym_symlist_find(list.symlist, &list.symlist->symbols, ref_reloc_sym))
 		KSYM_TRY(read_list(selector, running->paths.kallsyms, &own));
@@ -112,11 +112,11 @@ struct ksym_error *ksym_check_by_lists(struct ksym_selector *selector,
 				       const struct ksym_checked_source *list,
 				       struct ksym_check_result *check)
 {
-	struct ksym_core_list proof = { 0 };
+	struct ksym_core_list verified = { 0 };
 
-	KSYM_TRY(find_proof(selector, &proof));
-	if (proof.symlist)
-		return check_by_proof(ksym_core_list_of(list), proof, check);
+	KSYM_TRY(find_verified(selector, &verified));
+	if (verified.symlist)
+		return check_by_verified(ksym_core_list_of(list), verified, check);
 	if (ksym_is_standalone(selector->selection))
 		return NULL;
 	return check_by_running(selector, ksym_core_list_of(list), check);
@@ -145,15 +145,16 @@ struct ksym_error *ksym_check_by_vmlinux(const struct ksym_checked_source *list,
 	if (search->elf && search->trust == KSYM_TRUST_VERIFIED) {
 		KSYM_TRY(compare_with_file(search->elf, list, &diff));
 		if (diff.agreement == KSYM_AGREEMENT_NONE)
-			*check = diff.objection;
+			*check = diff.rejection;
 		return NULL;
 	}
 
-	/* A kallsyms with the recorded addresses outweighs any file that is not proven. */
-	if (search->elf || (!list->delta && list->source->paths.kind != KSYM_SOURCE_SYSTEM_MAP))
+	/* A kallsyms with the recorded addresses outweighs any unverified vmlinux. */
+	if (search->elf ||
+	    (!list->delta && !ksym_source_has(list->source, KSYM_SOURCE_LINK_ADDRESSES)))
 		return NULL;
-	if (vmlinux->dispute.trust) {
-		*check = vmlinux->dispute;
+	if (vmlinux->mismatch.trust) {
+		*check = vmlinux->mismatch;
 	} else if (other) {
 		KSYM_TRY(compare_with_file(other, list, &diff));
 		if (diff.agreement == KSYM_AGREEMENT_FULL)

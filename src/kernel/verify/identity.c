@@ -30,16 +30,18 @@ void ksym_check_text(const struct ksym_selection *selection, const struct ksym_t
 	if (check->trust == KSYM_TRUST_REJECTED || !expected->ref_reloc_sym)
 		return;
 	if (!marks->ref_reloc_sym)
-		*check = ksym_check_result_make(KSYM_TRUST_REJECTED,
-						"it lacks %.100s, by which the kernel is placed",
-						expected->ref_reloc_sym);
+		*check = ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"it lacks %.100s, the symbol whose address was recorded",
+			expected->ref_reloc_sym);
 	else if (check->trust == KSYM_TRUST_VERIFIED)
 		return;
 	else if ((expected->address - marks->ref_reloc_sym) %
 		 selection->identity.arch->kaslr_alignment)
 		*check = ksym_check_result_make(
 			KSYM_TRUST_REJECTED,
-			"it has %.100s at %#" PRIx64 ", and no slide moves that to %#" PRIx64,
+			"%.100s is at %#" PRIx64 " in the file and at %#" PRIx64
+			" in the recording; the difference is not a valid KASLR offset",
 			expected->ref_reloc_sym, marks->ref_reloc_sym, expected->address);
 	else if (expected->end && marks->etext &&
 		 !ends_at(length, marks->ref_reloc_sym, marks->etext) &&
@@ -54,8 +56,9 @@ void ksym_check_text(const struct ksym_selection *selection, const struct ksym_t
 void ksym_check_elf(const struct ksym_selection *selection, const struct ksym_elf *elf,
 		    bool is_module, struct ksym_check_result *check)
 {
-	const struct ksym_arch *wanted = selection->identity.arch;
-	const struct ksym_arch *arch = ksym_arch_from_elf(elf->machine, elf->is_64);
+	struct ksym_check_result arch = ksym_identity_check(
+		&(struct ksym_identity){ .arch = selection->identity.arch },
+		&(struct ksym_identity){ .arch = ksym_arch_from_elf(elf->machine, elf->is_64) });
 
 	if (check->trust != KSYM_TRUST_UNREFUTED)
 		return;
@@ -63,17 +66,20 @@ void ksym_check_elf(const struct ksym_selection *selection, const struct ksym_el
 		*check = ksym_check_result_make(KSYM_TRUST_REJECTED, "it is not a %s",
 						is_module ? "kernel module" : "linked kernel");
 	/* A guest is only presumed to have its host's architecture. */
-	else if (selection->facts->role == KSYM_KERNEL_HOST && wanted->elf_machine &&
-		 arch != wanted)
-		*check = ksym_check_result_make(KSYM_TRUST_REJECTED,
-						"it is for %s, but the kernel ran on %s",
-						arch->name, wanted->name);
+	else if (selection->facts->role == KSYM_KERNEL_HOST && arch.trust == KSYM_TRUST_REJECTED)
+		*check = arch;
 }
 
-bool ksym_source_is_usable(const struct ksym_selection *selection, enum ksym_origin origin,
-			   enum ksym_trust trust)
+bool ksym_was_rejected(const struct ksym_verdicts *verdicts, const char *path,
+		       struct ksym_check_result *check)
 {
-	return ksym_file_is_usable(selection->symbol_opts, origin, trust);
+	ksym_vec_for_each(verdict, verdicts) {
+		if (verdict->trust == KSYM_TRUST_REJECTED && ksym_streq(verdict->path, path)) {
+			*check = ksym_check_result_make(verdict->trust, "%s", verdict->why);
+			return true;
+		}
+	}
+	return false;
 }
 
 struct ksym_error *ksym_verdict_record(const struct ksym_selection *selection,
@@ -85,10 +91,14 @@ struct ksym_error *ksym_verdict_record(const struct ksym_selection *selection,
 	enum ksym_log_level level = is_fault && candidate->origin != KSYM_ORIGIN_FOUND
 					    ? KSYM_LOG_WARNING
 					    : KSYM_LOG_DETAIL;
-	const char *outcome = !used ? "not used" : is_fault ? "used by --trust-symbols" : "used";
+	const char *forced_by =
+		used && is_fault ? ksym_option_names(selection->symbol_opts)->trust_symbols : NULL;
 
-	ksym_log_add(selection->symbol_opts->log, level, "%s: %s: %s", candidate->path, outcome,
-		     check->why);
+	ksym_log_add(selection->symbol_opts->log, level, "%s: %s%s: %s", candidate->path,
+		     forced_by ? "used by "
+		     : used    ? "used"
+			       : "not used",
+		     forced_by ?: "", check->why);
 	return ksym_file_cache_verdict(selection->file_cache, verdicts,
 				       (struct ksym_verdict){ candidate->kind, candidate->path,
 							      check->trust, used, check->why });

@@ -1,30 +1,38 @@
 /* SPDX-License-Identifier: MIT */
-/* Is this the same code? Every candidate for the core kernel or a module is judged here. */
+/* The checks that a file is of the kernel or module that ran, and the record of their results. */
 #ifndef KSYM_KERNEL_VERIFY_IDENTITY_H
 #define KSYM_KERNEL_VERIFY_IDENTITY_H
 
 #include "find/identity.h"
 #include "kernel/selection.h"
 
-/* Addresses in a candidate, as it has them; 0 where it has none. */
+/* The addresses of the text's markers in a file; 0 where it has none. */
 struct ksym_text_bounds {
-	uint64_t ref_reloc_sym; /* of the expected one */
-	uint64_t etext, edata;
+	uint64_t ref_reloc_sym, etext, edata;
 };
 
-/* By build id, else by release. Without either, it is unrefuted. */
+/* ksym_identity_check(), where a matching build id is only as trusted as the expected one. */
 struct ksym_check_result ksym_check_identity(const struct ksym_expected *expected,
 					     const struct ksym_build_id *id, const char *release);
-/* Goes on from that ruling, with the slide and the length of the text. */
+/* Turns `check` into a rejection if the KASLR offset or the length of the text is wrong. */
 void ksym_check_text(const struct ksym_selection *selection, const struct ksym_text_bounds *marks,
 		     struct ksym_check_result *check);
-/* Rejects a file of another type than a kernel's or a module's, or for another machine. */
+/* The same, if the ELF file has the wrong type or architecture. */
 void ksym_check_elf(const struct ksym_selection *selection, const struct ksym_elf *elf,
 		    bool is_module, struct ksym_check_result *check);
+/* The same, if the verdicts hold a rejection of `path`. Returns whether they do. */
+bool ksym_was_rejected(const struct ksym_verdicts *verdicts, const char *path,
+		       struct ksym_check_result *check);
 
 static inline enum ksym_origin ksym_sysroot_origin(const struct ksym_sysroot *sysroot)
 {
 	return sysroot->supplied ? KSYM_ORIGIN_SUPPLIED : KSYM_ORIGIN_FOUND;
+}
+
+static inline bool ksym_source_is_usable(const struct ksym_selection *selection,
+					 enum ksym_origin origin, enum ksym_trust trust)
+{
+	return ksym_file_is_usable(selection->symbol_opts, origin, trust);
 }
 
 struct ksym_candidate {
@@ -32,18 +40,15 @@ struct ksym_candidate {
 	enum ksym_origin origin;
 };
 
-/* Whether a ruling lets a candidate be used. */
-bool ksym_source_is_usable(const struct ksym_selection *selection, enum ksym_origin origin,
-			   enum ksym_trust trust);
-/* Keeps the verdict, and warns if the user's own file was turned down or forced through. */
+/* Records the verdict, and warns if a file that the user supplied failed a check. */
 struct ksym_error *ksym_verdict_record(const struct ksym_selection *selection,
 				       struct ksym_verdicts *verdicts,
 				       const struct ksym_candidate *candidate,
 				       const struct ksym_check_result *check, bool used);
 
-/* The one line that a source gets when it is used with nothing but its plausibility. */
+/* Warns that a file is used without being verified. */
 void ksym_warn_unrefuted(const struct ksym_selection *selection, const char *source);
-/* Says what is due when a witness names something with that much trust. */
+/* Gives the source's own warning, or the one above if `trust` is unrefuted. */
 void ksym_checked_source_warn(const struct ksym_selection *selection,
 			      const struct ksym_checked_source *checked, enum ksym_trust trust);
 

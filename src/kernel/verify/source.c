@@ -1,14 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/verify/source.h"
 
-#include <ctype.h>
-#include <fnmatch.h>
-
 #include "kernel/source/sysfs.h"
 #include "kernel/verify/cross_check.h"
 
 enum {
-	/* Enough modules to tell one boot from another, where each costs a folder of sysfs. */
+	/* Enough modules to tell one boot from another, where each costs a read of sysfs. */
 	SYSFS_SAMPLES = 4,
 };
 
@@ -25,7 +22,7 @@ struct ksym_error *ksym_source_get(struct ksym_selector *selector,
 	ksym_vec_for_each(known, sources) {
 		const struct ksym_source_paths *kept = &(*known)->paths;
 
-		if (kept->kind == paths->kind && kept->kallsyms_named == paths->kallsyms_named &&
+		if (kept->ops == paths->ops && kept->kallsyms_named == paths->kallsyms_named &&
 		    same_path(paths->root, kept->root, NULL) &&
 		    same_path(paths->kallsyms, kept->kallsyms, kept->root) &&
 		    same_path(paths->modules, kept->modules, kept->root)) {
@@ -52,7 +49,7 @@ void ksym_adopt_identity(struct ksym_selection *selection, const struct ksym_bui
 		selection->identity.release = selection->expected.release = release;
 }
 
-/* Sets `*code` to where the witness has the module's first code, or 0. */
+/* Sets `*code` to the address of the module's first code in the source, or 0. */
 static struct ksym_error *find_module(const struct ksym_source *source, const char *name,
 				      size_t *sysfs_budget, uint64_t *base, uint64_t *code)
 {
@@ -71,7 +68,7 @@ static struct ksym_error *find_module(const struct ksym_source *source, const ch
 	return NULL;
 }
 
-/* Without KASLR the core never moves, but most modules do. A reload moves only one. */
+/* Sets `same_boot`. Even without KASLR a reboot moves most modules; a reload moves only one. */
 static struct ksym_error *compare_boots(const struct ksym_selector *selector,
 					struct ksym_checked_source *checked)
 {
@@ -92,19 +89,19 @@ static struct ksym_error *compare_boots(const struct ksym_selector *selector,
 			moved += ksym_module_delta(arch, base, code, (*module)->start) ? 1 : -1;
 	}
 
-	if (source->paths.kind == KSYM_SOURCE_RUNNING)
-		checked->same_boot =
-			selector->selection->identity.running ||
-			(source->paths.kallsyms_named &&
-			 !ksym_has_booted_since(selector->selection->facts->recorded_at));
+	if (ksym_source_has(source, KSYM_SOURCE_LIVE))
+		checked->same_boot = selector->selection->identity.running ||
+				     (source->paths.kallsyms_named &&
+				      !ksym_has_booted_since(selector->selection->facts));
 	else
-		checked->same_boot = source->paths.kind != KSYM_SOURCE_SYSTEM_MAP && moved <= 0;
+		checked->same_boot =
+			!ksym_source_has(source, KSYM_SOURCE_LINK_ADDRESSES) && moved <= 0;
 	checked->same_boot &= !checked->delta;
 	return NULL;
 }
 
-static void verify_symbols(const struct ksym_selection *selection,
-			   struct ksym_checked_source *checked, struct ksym_check_result *check)
+void ksym_source_check_text(const struct ksym_selection *selection,
+			    struct ksym_checked_source *checked, struct ksym_check_result *check)
 {
 	const struct ksym_symlist *core = checked->source->core;
 	const char *ref_reloc_sym = selection->expected.ref_reloc_sym;
@@ -122,16 +119,15 @@ static void verify_symbols(const struct ksym_selection *selection,
 		checked->delta = selection->expected.address - marks.ref_reloc_sym;
 }
 
-/* With no map of the kernel in the recording, a list of the same boot tells where it was. */
-static void adopt_place(struct ksym_selection *selection, const struct ksym_symlist *core)
+void ksym_adopt_text_address(struct ksym_selection *selection, const struct ksym_symlist *core)
 {
-	static const char *const anchors[] = { "_text", "_stext" };
+	static const char *const names[] = { "_text", "_stext" };
 	struct ksym_expected *expected = &selection->expected;
 
-	for (size_t i = 0; i < ARRAY_SIZE(anchors) && !expected->ref_reloc_sym; i++) {
-		expected->address = ksym_symlist_find(core, &core->symbols, anchors[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(names) && !expected->ref_reloc_sym; i++) {
+		expected->address = ksym_symlist_find(core, &core->symbols, names[i]);
 		if (expected->address) {
-			expected->ref_reloc_sym = anchors[i];
+			expected->ref_reloc_sym = names[i];
 			expected->end = ksym_symlist_find(core, &core->symbols, "_etext");
 		}
 	}
@@ -148,17 +144,17 @@ static struct ksym_error *accept_symbols(struct ksym_selector *selector,
 			  "%s: has no _etext, so it is probably cut short; copy it again",
 			  checked->label);
 	if (!selection->expected.ref_reloc_sym && !ksym_is_standalone(selection) &&
-	    source->paths.kind != KSYM_SOURCE_KCORE_DIR)
+	    !ksym_source_has(source, KSYM_SOURCE_WITH_SAMPLES))
 		KSYM_TRY_ALLOC(checked->warning = ksym_file_cache_text(
 				       selection->file_cache,
 				       "%s: taken to be of the recorded boot, as the recording "
 				       "does not say where the kernel was",
 				       checked->label));
-	adopt_place(selection, source->core);
+	ksym_adopt_text_address(selection, source->core);
 	return NULL;
 }
 
-/* As when a copy was appended to that of an earlier boot. */
+/* Whether it has two _stext, as when a copy was appended to that of an earlier boot. */
 static bool mixes_boots(const struct ksym_symlist *core)
 {
 	uint64_t first = ksym_symlist_find(core, &core->symbols, "_stext");
@@ -173,43 +169,26 @@ static bool mixes_boots(const struct ksym_symlist *core)
 	return false;
 }
 
-/* The RELEASE of "System.map-RELEASE", if that is neither `recorded` nor short for it. */
-static const char *other_release_in_name(const char *path, const char *recorded)
-{
-	const char *release = strchr(ksym_basename(path), '-');
-	size_t same = 0;
-
-	if (!recorded || !release || fnmatch("[1-9].[0-9]*.[0-9]*", ++release, 0))
-		return NULL;
-	while (release[same] && release[same] == recorded[same])
-		same++;
-	if (isdigit((unsigned char)recorded[same]))
-		return release;
-	/* An extension may follow, such as ".gz". */
-	return !release[same] || !fnmatch(".[a-z]*", release + same, 0) ? NULL : release;
-}
-
-/* Why a list cannot place a kernel that the recording does not place, or NULL. */
+/* For a recording without a kernel map: why the source's addresses cannot stand in, or NULL. */
 static const char *why_unable_to_place(const struct ksym_selection *selection,
 				       const struct ksym_source *source)
 {
 	if (selection->expected.ref_reloc_sym || ksym_is_standalone(selection))
 		return NULL;
-	if (source->paths.kind == KSYM_SOURCE_SYSTEM_MAP)
+	if (ksym_source_has(source, KSYM_SOURCE_LINK_ADDRESSES))
 		return "it has link-time addresses";
-	if (source->paths.kind == KSYM_SOURCE_RUNNING &&
-	    ksym_has_booted_since(selection->facts->recorded_at))
+	if (ksym_source_has(source, KSYM_SOURCE_LIVE) && ksym_has_booted_since(selection->facts))
 		return "it is of a later boot";
 	return NULL;
 }
 
-/* Rules on the symbols of a witness whose identity has passed. */
-static enum ksym_reason rule_on_symbols(const struct ksym_selection *selection,
-					struct ksym_checked_source *checked,
-					struct ksym_check_result *check)
+/* Checks the symbols of a source whose identity passed. Returns the reason, should they fail. */
+static enum ksym_reason check_symbols(const struct ksym_selection *selection, const char *release,
+				      struct ksym_checked_source *checked,
+				      struct ksym_check_result *check)
 {
 	const struct ksym_source *source = checked->source;
-	const char *unable = why_unable_to_place(selection, source), *release = NULL;
+	const char *unable = why_unable_to_place(selection, source);
 
 	if (!source->core) {
 		*check = ksym_check_result_make(KSYM_TRUST_NONE, "%s", source->fault_text);
@@ -228,12 +207,9 @@ static enum ksym_reason rule_on_symbols(const struct ksym_selection *selection,
 		return KSYM_REASON_UNREADABLE;
 	}
 
-	if (source->paths.kind == KSYM_SOURCE_SYSTEM_MAP)
-		release =
-			other_release_in_name(source->paths.kallsyms, selection->expected.release);
 	if (release)
 		*check = ksym_check_identity(&selection->expected, &source->build_id, release);
-	verify_symbols(selection, checked, check);
+	ksym_source_check_text(selection, checked, check);
 	return KSYM_REASON_REJECTED;
 }
 
@@ -243,7 +219,7 @@ static struct ksym_candidate candidate_for(const struct ksym_source_spec *spec,
 	if (!spec->for_symbols)
 		return (struct ksym_candidate){ paths->root ? "tree" : "modules",
 						paths->root ?: paths->modules, spec->origin };
-	return (struct ksym_candidate){ ksym_list_kind(paths), paths->kallsyms, spec->origin };
+	return (struct ksym_candidate){ paths->ops->name, paths->kallsyms, spec->origin };
 }
 
 struct ksym_error *ksym_source_check(struct ksym_selector *selector,
@@ -256,21 +232,21 @@ struct ksym_error *ksym_source_check(struct ksym_selector *selector,
 	struct ksym_checked_source checked = { 0 };
 	struct ksym_candidate candidate;
 	struct ksym_check_result check;
-	bool admitted;
+	bool usable;
 
 	KSYM_TRY(ksym_source_get(selector, &spec->paths, &checked.source));
 	candidate = candidate_for(spec, &checked.source->paths);
 	checked.label = candidate.path;
 	check = ksym_check_identity(&selection->expected, &checked.source->build_id,
 				    checked.source->release);
-	admitted = ksym_source_is_usable(selection, origin, check.trust);
+	usable = ksym_source_is_usable(selection, origin, check.trust);
 	checked.trust = check.trust;
 
-	if (admitted)
+	if (usable)
 		KSYM_TRY(ksym_source_read(checked.source, spec->for_symbols,
 					  selection->symbol_opts->log));
-	if (admitted && spec->for_symbols) {
-		reason = rule_on_symbols(selection, &checked, &check);
+	if (usable && spec->for_symbols) {
+		reason = check_symbols(selection, spec->release, &checked, &check);
 		if (check.trust == KSYM_TRUST_UNREFUTED && !spec->trusted_because)
 			KSYM_TRY(ksym_check_by_lists(selector, &checked, &check));
 		checked.trust = check.trust ?: checked.trust;
@@ -281,15 +257,20 @@ struct ksym_error *ksym_source_check(struct ksym_selector *selector,
 			check = ksym_check_result_make(KSYM_TRUST_VERIFIED, "%s",
 						       spec->trusted_because);
 	}
+	if (checked.trust != KSYM_TRUST_REJECTED &&
+	    ksym_was_rejected(&selector->verdicts, checked.label, &check)) {
+		checked.trust = check.trust;
+		reason = KSYM_REASON_REJECTED;
+	}
 
-	admitted = ksym_source_is_usable(selection, spec->origin, check.trust);
+	usable = ksym_source_is_usable(selection, spec->origin, check.trust);
 	if (reason == KSYM_REASON_NO_SYMBOLS)
 		candidate.origin = KSYM_ORIGIN_FOUND;
-	if (!admitted && (spec->origin != KSYM_ORIGIN_FOUND || !check.trust))
+	if (!usable && (spec->origin != KSYM_ORIGIN_FOUND || !check.trust))
 		ksym_reason_refine(&selection->module_reason, reason);
-	KSYM_TRY(ksym_verdict_record(selection, &selector->verdicts, &candidate, &check, admitted));
+	KSYM_TRY(ksym_verdict_record(selection, &selector->verdicts, &candidate, &check, usable));
 
-	/* Its symbols may be unfit while the rest of its tree still speaks. */
+	/* A tree with an unusable kallsyms may still give the identity and the modules. */
 	*out = (struct ksym_checked_source){ 0 };
 	if (!ksym_source_is_usable(selection, spec->origin, checked.trust))
 		return NULL;
@@ -300,6 +281,17 @@ struct ksym_error *ksym_source_check(struct ksym_selector *selector,
 			    checked.source->release);
 	*out = checked;
 	return NULL;
+}
+
+struct ksym_error *ksym_source_refute(struct ksym_selector *selector,
+				      const struct ksym_checked_source *checked,
+				      const struct ksym_check_result *check)
+{
+	selector->start_over = true;
+	return ksym_file_cache_verdict(selector->selection->file_cache, &selector->verdicts,
+				       (struct ksym_verdict){ checked->source->paths.ops->name,
+							      checked->label, check->trust, false,
+							      check->why });
 }
 
 const struct ksym_sysroot *ksym_find_sysroot(const struct ksym_selection *selection,
@@ -332,52 +324,7 @@ struct ksym_error *ksym_source_try(struct ksym_selector *selector,
 		return NULL;
 
 	KSYM_TRY_ALLOC(root = ksym_file_cache_text(selection->file_cache, "%s", root));
-	selection->sysroots[selection->sysroot_count++] = (struct ksym_sysroot){
-		.root = root,
-		.supplied = checked.source && spec->paths.kind == KSYM_SOURCE_SUPPLIED,
-		.checked = checked,
-	};
-	return NULL;
-}
-
-struct ksym_error *ksym_source_check_snapshot(struct ksym_selector *selector)
-{
-	struct ksym_selection *selection = selector->selection;
-	struct ksym_checked_source checked = { .source = selector->recorded->snapshot };
-	const struct ksym_source *source = checked.source;
-	struct ksym_check_result check =
-		ksym_check_identity(&selection->expected, &source->build_id, NULL);
-	struct ksym_candidate candidate = { "snapshot", NULL, KSYM_ORIGIN_SUPPLIED };
-
-	KSYM_TRY_ALLOC(checked.label = ksym_snapshot_source(selection->file_cache, source->core));
-	candidate.path = checked.label;
-	if (ksym_has_symbols(&checked) && source->core->trust != KSYM_TRUST_REJECTED)
-		verify_symbols(selection, &checked, &check);
-	selection->snapshot_rejected =
-		!ksym_source_is_usable(selection, candidate.origin, check.trust);
-
-	if (selection->snapshot_rejected) {
-		ksym_reason_refine(&selection->module_reason, KSYM_REASON_REJECTED);
-	} else if (!ksym_has_symbols(&checked)) {
-		candidate.origin = KSYM_ORIGIN_FOUND;
-		check = ksym_check_result_make(KSYM_TRUST_NONE,
-					       "it holds no symbols of the core kernel");
-		ksym_reason_refine(&selection->module_reason,
-				   source->core->reason ?: KSYM_REASON_NO_SYMBOLS);
-	} else if (check.trust != KSYM_TRUST_REJECTED) {
-		check = ksym_check_result_make(source->core->trust, "it is part of the recording");
-	}
-	KSYM_TRY(ksym_verdict_record(selection, &selector->verdicts, &candidate, &check,
-				     check.trust && !selection->snapshot_rejected));
-	if (selection->snapshot_rejected)
-		return NULL;
-
-	checked.trust = check.trust ?: source->core->trust;
-	checked.same_boot = !checked.delta;
-	adopt_place(selection, source->core);
-	ksym_adopt_identity(selection, &source->build_id, checked.trust, source->release);
-	if (source->machine && !selection->identity.arch->elf_machine)
-		selection->identity.arch = ksym_arch_from_uname(source->machine);
-	selection->snapshot = checked;
+	selection->sysroots[selection->sysroot_count++] =
+		(struct ksym_sysroot){ root, .checked = checked };
 	return NULL;
 }
