@@ -63,6 +63,7 @@ enum ksym_reason {
 	KSYM_REASON_LOST_RECORDS, /* the record of its mapping may have been lost */
 	KSYM_REASON_NO_JIT_MAP,	  /* generated user code without a usable map */
 	KSYM_REASON_GUEST_USER,	  /* a guest's user code, which no recording describes */
+	KSYM_REASON_UNLISTED, /* code that the kernel generates and does not list, such as thunks */
 };
 
 /* A stable word such as "no-symbols", as `ksym resolve --json` prints it. */

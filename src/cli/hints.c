@@ -153,6 +153,7 @@ static const struct hint *for_host_kernel(const struct session *session,
 	enum ksym_image_kind kind = miss_stat->image->kind;
 
 	switch (miss_stat->reason) {
+	case KSYM_REASON_UNLISTED:
 	case KSYM_REASON_UNMAPPED:
 		return host.has_snapshot ? &unannounced : &record_again;
 	case KSYM_REASON_UNLOADED:

@@ -41,7 +41,8 @@ struct ksym_modules_state {
 	size_t unplaced;
 	KSYM_VEC(uint64_t) unplaced_turns; /* the times at which `unplaced` left or reached zero */
 	bool doubted;
-	size_t forgotten; /* the regions before this index have been given up */
+	struct ksym_nameless_image unlisted; /* the rest of the module area */
+	size_t forgotten;		     /* the regions before this index have been given up */
 };
 
 struct ksym_code_event {

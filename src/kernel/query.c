@@ -7,16 +7,28 @@ static const struct ksym_sections *core_sections(const struct ksym_kernel *kerne
 	return &ksym_code_image_of(kernel->selection->core)->sections;
 }
 
-/* What an address that no region holds is put down to. */
-static const struct ksym_image *blame(const struct ksym_kernel *kernel, uint64_t time,
-				      uint64_t address)
+/*
+ * `ksym record` follows all code that the kernel lists. Anything else in the module area is code
+ * that it does not list: indirect-branch thunks, or classic BPF such as seccomp filters.
+ */
+static bool is_unlisted(const struct ksym_selection *selection, uint64_t address)
 {
-	const struct ksym_expected *expected = &kernel->selection->expected;
+	uint64_t area = selection->identity.arch->module_area;
 
-	if (!core_sections(kernel)->len && address >= expected->address)
+	return area && address >= area && ksym_has_symbols(&selection->snapshot) &&
+	       !selection->snapshot.source->core->source;
+}
+
+/* The image for an address outside all regions. */
+static const struct ksym_image *image_for_miss(const struct ksym_kernel *kernel, uint64_t time,
+					       uint64_t address)
+{
+	if (!core_sections(kernel)->len && address >= kernel->selection->expected.address)
 		return kernel->selection->core;
-	return ksym_modules_any_unplaced(&kernel->modules, time) ? &kernel->unplaced.image
-								 : &kernel->unmapped.image;
+	if (ksym_modules_any_unplaced(&kernel->modules, time))
+		return &kernel->unplaced.image;
+	return is_unlisted(kernel->selection, address) ? &kernel->modules.unlisted.image
+						       : &kernel->unmapped.image;
 }
 
 static const struct ksym_image *image_at(const struct ksym_kernel *kernel, uint64_t time,
@@ -38,7 +50,7 @@ static const struct ksym_image *image_at(const struct ksym_kernel *kernel, uint6
 		region = generated;
 
 	if (!region)
-		return blame(kernel, time, address);
+		return image_for_miss(kernel, time, address);
 	if (region->image == &kernel->unloaded.image &&
 	    ksym_modules_any_unplaced(&kernel->modules, time))
 		return &kernel->unplaced.image;

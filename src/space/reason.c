@@ -20,6 +20,8 @@ static const struct {
 	[KSYM_REASON_NO_JIT_MAP] = { "no-jit-map",
 				     "the code was generated, and has no usable map" },
 	[KSYM_REASON_GUEST_USER] = { "guest-user", "a guest's processes are not recorded" },
+	[KSYM_REASON_UNLISTED] = { "unlisted",
+				   "the kernel does not list this code, such as its thunks" },
 };
 
 const char *ksym_reason_name(enum ksym_reason reason)

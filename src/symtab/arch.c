@@ -21,6 +21,7 @@ static const struct known_arch {
 	    .address_bits = 64,
 	    .code_address_mask = ALL_BITS,
 	    .kaslr_alignment = 0x200000,
+	    .module_area = 0xffffffffc0000000,
 	    .replays_layout = true },
 	  { "x86_64", "x86-64", "amd64" } },
 	{ { .name = "i386",

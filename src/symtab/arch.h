@@ -13,6 +13,7 @@ struct ksym_arch {
 	uint64_t kaslr_alignment;   /* KASLR moves the kernel by a multiple of this */
 
 	/* How the kernel's loader lays out a module. */
+	uint64_t module_area;  /* modules and generated code lie above this; 0: no fixed area */
 	bool replays_layout;   /* the order of its code sections was checked against sysfs */
 	bool keeps_init_text;  /* .init sections stay loaded, among the other code */
 	bool stubs_come_first; /* a GOT and a PLT lie between the base and .text */

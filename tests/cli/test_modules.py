@@ -1,5 +1,6 @@
 """The names of code that comes and goes: modules, BPF programs and trampolines."""
 
+import json
 import subprocess
 
 import pytest
@@ -47,3 +48,23 @@ def test_a_module_loaded_before_the_recording_keeps_its_names_when_it_is_replace
 
     kernel_files.module("rebuilt/disk.ko", "disk", [Section(".text", 0x40, {"new_read": (0, 0x40)})])
     assert names(recording, "--module-path", "rebuilt", piped=piped) == ["old_read", "[unknown]", "new_read"]
+
+
+def reasons(*flags):
+    """The number of samples with each reason, in the recording that names() wrote."""
+    return {row["reason"]: row["samples"] for row in json.loads(ksym("explain", "--json", *flags).stdout)["reasons"]}
+
+
+def test_thunks_are_told_from_unmapped_addresses_where_all_listed_code_was_followed():
+    recording = with_snapshot(("disk", MODULE, "disk_read"))
+    for time, address in enumerate([MODULE - 0x1000, MODULE + 0x5000, TEXT + 0x200000], 1):
+        recording.sample(address, time=time)
+    assert names(recording) == ["[unknown]"] * 3
+    assert reasons() == {"unlisted": 2, "unmapped": 1}
+
+    stock = Recording()
+    stock.kernel_map(TEXT, 0x1000)
+    stock.sample(MODULE, time=1)
+    kallsyms = kernel_files.write("kallsyms", "".join(f"{address:x} T {name}\n" for address, name in CORE.items()))
+    assert names(stock, "--kallsyms", kallsyms) == ["[unknown]"]
+    assert reasons("--kallsyms", kallsyms) == {"unmapped": 1}

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.programs import KSYM, ksym, need, need_sampling, run
-from support.recorder import (COMPRESSED, PIECE, ROUND, SAMPLE, assert_all_named, build_busy, captured,
+from support.recorder import (COMPRESSED, PIECE, ROUND, SAMPLE, assert_all_named, build_busy, captured, count_unlisted,
                               count_samples, record, recording, records, so_far, started, symbols, wait_until)
 
 
@@ -46,8 +46,8 @@ def test_perf_reads_the_same_samples_without_a_warning(busy, flags):
         rows = perf("script", "-G", "-F", "ip,sym,dso", "-i", "-" if "-" in flags else path, stdin=source)
     assert len(rows.splitlines()) == count == sum(symbols(path).values()) > 50
     assert rows.count(" busy_loop (") == symbols(path)["busy_loop", str(busy)] > 0
-    assert "[unknown] ([kernel" not in rows and "([unknown])" not in rows
-    assert_all_named(symbols(path))
+    assert "[unknown] ([kernel" not in rows and rows.count("([unknown])") == count_unlisted(path)
+    assert_all_named(path)
 
 
 def test_the_last_two_lines_and_the_file_are_as_perfs(busy):
@@ -118,7 +118,7 @@ def test_a_process_that_was_already_running(busy, flag, threads):
             target.kill()
             assert recorder.wait(60) == 0
     assert symbols()["busy_loop", str(busy)] > 0
-    assert_all_named(symbols())
+    assert_all_named()
     rows = set(perf("script", "-F", "comm,tid").splitlines())
     assert len(rows) == threads and all(row.split()[0] == "busy" for row in rows)
 
@@ -223,7 +223,7 @@ def test_each_switched_file_stands_alone(busy):
     assert sum(map(count_samples, dumps())) == captured(stderr) and not os.path.exists("perf.data")
     for path in dumps():
         assert symbols(path)["busy_loop", str(busy)] > 0
-        assert_all_named(symbols(path))
+        assert_all_named(path)
         assert " busy" in perf("script", "-i", path, "-F", "comm")
         assert sum(len(data) for kind, data in records(path) if kind == PIECE) > 100_000
 

@@ -54,7 +54,7 @@ def test_sigkill_at_any_moment_leaves_every_sample_with_its_name(busy, seed):
         recorder.kill()
         recorder.wait()
     counts = symbols()
-    assert_all_named(counts)
+    assert_all_named()
     assert compressed or sum(counts.values()) == count_samples()
     assert counts["busy_loop", str(busy)] > 0
 
@@ -112,7 +112,7 @@ def test_a_full_disk_keeps_what_reached_it(busy):
     assert "disk/perf.data: No space left on device" in stderr
     counts = symbols()
     assert sum(counts.values()) == count_samples() > 100 and counts["busy_loop", str(busy)] > 0
-    assert_all_named(counts)
+    assert_all_named()
 
 
 def test_an_unprivileged_user_is_told_what_is_missing(busy):

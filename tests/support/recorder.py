@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import json
 import os
 import re
 import signal
@@ -62,10 +63,17 @@ def symbols(path="perf.data", *flags):
     return collections.Counter(re.fullmatch(r"\s*\w+ (.*) \((.*)\)", row).groups() for row in rows)
 
 
-def assert_all_named(counts):
-    """Samples in a PLT or the vdso may lack a symbol; none may lack its object, or a kernel symbol."""
-    assert counts
-    assert not [key for key in counts if key[0] == "[unknown]" and key[1] in ("[unknown]", "[kernel.kallsyms]")]
+def count_unlisted(path="perf.data", *flags):
+    """The samples in code that the kernel does not list. Any recording of a real kernel may have a few."""
+    reasons = json.loads(ksym("explain", "--json", "-i", path, *flags).stdout)["reasons"]
+    return sum(row["samples"] for row in reasons if row["reason"] == "unlisted")
+
+
+def assert_all_named(path="perf.data", *flags):
+    """Samples in a PLT or the vdso may lack a symbol; only unlisted code may lack its object or a kernel symbol."""
+    counts = symbols(path, *flags)
+    assert counts and not counts["[unknown]", "[kernel.kallsyms]"]
+    assert counts["[unknown]", "[unknown]"] == count_unlisted(path, *flags)
 
 
 def records(path):

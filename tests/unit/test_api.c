@@ -75,9 +75,9 @@ TEST(samples_keep_their_layout)
 TEST(constants_keep_their_values)
 {
 	static const char *const reasons[] = {
-		"none",	    "unmapped",	 "gap",		 "stub",       "no-symbols",
-		"stripped", "rejected",	 "unreadable",	 "hidden",     "unplaced",
-		"unloaded", "ambiguous", "lost-records", "no-jit-map", "guest-user",
+		"none",		"unmapped",   "gap",	    "stub",	"no-symbols", "stripped",
+		"rejected",	"unreadable", "hidden",	    "unplaced", "unloaded",   "ambiguous",
+		"lost-records", "no-jit-map", "guest-user", "unlisted",
 	};
 	static const int trusts[] = { KSYM_TRUST_NONE, KSYM_TRUST_REJECTED, KSYM_TRUST_UNREFUTED,
 				      KSYM_TRUST_VERIFIED };

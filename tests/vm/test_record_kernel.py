@@ -8,7 +8,7 @@ import pytest
 
 from support import vm
 from support.programs import ksym, run
-from support.recorder import assert_all_named, build_busy, captured, symbols
+from support.recorder import assert_all_named, build_busy, captured, count_unlisted, symbols
 
 LONG_NAME = "a_filter_with_a_very_long_name"
 MODULE_AREA = 0xffffffffc0000000
@@ -176,6 +176,8 @@ def test_every_sample_has_the_kernels_own_name(machine):
     for address, found, dso in kernel_samples(text):
         if "bpf_prog" in found[0]:
             assert address - int(found[1], 16) == filters[found[0]]
+        elif dso == "[unknown]" and not in_init_code(machine, address):
+            assert address >= MODULE_AREA and address not in core  # a thunk: the kernel has no name either
         elif not re.search(r"ksym_(hot|next)", dso) and not in_init_code(machine, address):
             name, offset = core[address]
             assert found[1] == offset and {found[0], name} <= names_at[address - int(offset, 16)]
@@ -200,14 +202,16 @@ def test_perf_reads_it_with_the_full_name_of_an_earlier_bpf_program(machine):
 
 def test_a_pipes_reader_has_each_piece_in_time(machine):
     counts = check_modules(machine, "piped", machine.read("piped.txt"))
-    assert counts["hot_text"] and counts["next_text"] and not counts["[unknown]"]
+    assert counts["hot_text"] and counts["next_text"]
+    assert counts["[unknown]"] <= count_unlisted(machine.out / "piped.data")
     assert counts == check_modules(machine, "piped", script(machine.out / "piped.data"))
 
 
 def test_each_switched_file_knows_the_modules_loaded_before_it(machine):
     files = sorted(machine.out.glob("switched.data.*"))
     counts = check_modules(machine, "switched", "".join(map(script, files)))
-    assert len(files) > 1 and counts["hot_custom"] and counts["next_text"] and not counts["[unknown]"]
+    assert len(files) > 1 and counts["hot_custom"] and counts["next_text"]
+    assert counts["[unknown]"] <= sum(map(count_unlisted, files))
 
 
 def test_modules_that_were_hit_are_cached(machine):
@@ -269,7 +273,7 @@ def test_a_cpu_that_goes_offline(machine):
     rows = ksym("script", "-i", machine.out / "offline.data", "-F", "cpu,ip,sym").stdout
     assert len(rows.splitlines()) == captured(machine.step("offline").stderr)
     assert "[001]" in rows and re.search(r"\[000\] +\w+ next_text", rows)
-    assert_all_named(symbols(machine.out / "one_cpu.data"))
+    assert_all_named(machine.out / "one_cpu.data")
     assert "CPU 1 is offline" in machine.step("gone_cpu", status=255).stderr
 
 

@@ -246,6 +246,8 @@ struct ksym_error *ksym_modules_advance(struct ksym_kernel *kernel, bool anew)
 {
 	struct ksym_modules_state *modules = &kernel->modules;
 
+	if (!modules->unlisted.reason)
+		ksym_nameless_image_init(&modules->unlisted, KSYM_REASON_UNLISTED);
 	if (anew)
 		ksym_modules_clear(modules);
 	if (modules->applied < modules->events.len)
