@@ -6,13 +6,11 @@
 #include <sys/mman.h>
 #include <sys/vfs.h>
 
-#include "base/text.h"
 #include "base/unpack.h"
 
 enum {
 	READ_STEP = 4096,
-	WINDOW = 64 << 10,
-	/* Below this a read is cheaper; files in /proc and /sys claim no more either. */
+	/* Smaller files are cheaper to read. This also keeps those of /proc and /sys unmapped. */
 	SMALLEST_MAPPED = 128 << 10,
 };
 
@@ -101,42 +99,26 @@ static struct ksym_error *take_buf(struct ksym_buf *buf, struct ksym_blob *out)
 	return NULL;
 }
 
-static struct ksym_error *too_large(const char *name)
-{
-	return ksym_error_coded(EFBIG, "%s: larger than the limit of %zu MiB", name,
-				KSYM_MAX_FILE_SIZE >> 20);
-}
-
-/* Stops short of `wanted` bytes in the buffer only at the end of the file. */
-static struct ksym_error *fill(int fd, const char *name, struct ksym_buf *buf, size_t wanted)
-{
-	while (buf->len < wanted) {
-		ssize_t got;
-
-		if (buf->len > KSYM_MAX_FILE_SIZE)
-			return too_large(name);
-		KSYM_TRY_ALLOC(ksym_buf_reserve(buf, READ_STEP));
-		got = read(fd, buf->data + buf->len, KSYM_MIN(buf->cap - 1, wanted) - buf->len);
-		if (got == 0)
-			break;
-		if (got > 0)
-			buf->len += (size_t)got;
-		else if (errno != EINTR)
-			return ksym_error_os(errno, "%s", name);
-	}
-	return NULL;
-}
-
 static struct ksym_error *read_to_end(int fd, const char *name, size_t expected,
 				      struct ksym_blob *out)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf buf = { 0 };
 
-	if (expected > KSYM_MAX_FILE_SIZE)
-		return too_large(name);
-	KSYM_TRY_ALLOC(ksym_buf_reserve(&buf, expected + READ_STEP));
-	KSYM_TRY(fill(fd, name, &buf, SIZE_MAX));
-	return take_buf(&buf, out);
+	for (size_t room = expected + READ_STEP;; room = READ_STEP) {
+		ssize_t got;
+
+		if (KSYM_MAX(expected, buf.len) > KSYM_MAX_FILE_SIZE)
+			return ksym_error_coded(EFBIG, "%s: larger than the limit of %zu MiB", name,
+						KSYM_MAX_FILE_SIZE >> 20);
+		KSYM_TRY_ALLOC(ksym_buf_reserve(&buf, room));
+		got = read(fd, buf.data + buf.len, buf.cap - 1 - buf.len);
+		if (got == 0)
+			return take_buf(&buf, out);
+		if (got > 0)
+			buf.len += (size_t)got;
+		else if (errno != EINTR)
+			return ksym_error_os(errno, "%s", name);
+	}
 }
 
 static struct ksym_error *load_as_stored(int fd, const char *name, unsigned int flags,
@@ -192,47 +174,6 @@ void ksym_blob_free(struct ksym_blob *blob)
 	else
 		free(blob->data);
 	*blob = (struct ksym_blob){ 0 };
-}
-
-/* `start` holds what was read so far. */
-static struct ksym_error *visit_whole(int fd, const char *name, struct ksym_buf *start,
-				      ksym_lines_fn *visit, void *context)
-{
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
-	struct ksym_error *err;
-
-	KSYM_TRY(fill(fd, name, start, SIZE_MAX));
-	if (!ksym_is_packed(start->data, start->len))
-		return visit(context, start->data, start->len);
-	err = ksym_unpack(start->data, start->len, KSYM_MAX_FILE_SIZE, &plain);
-	return err ? ksym_error_wrap(err, "%s", name) : visit(context, plain.data, plain.len);
-}
-
-struct ksym_error *ksym_file_each_run(int fd, const char *name, ksym_lines_fn *visit, void *context)
-{
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf buf = { 0 };
-	size_t wanted = WINDOW;
-
-	KSYM_TRY(fill(fd, name, &buf, wanted));
-	if (ksym_is_packed(buf.data, buf.len) || ksym_text_is_utf16(buf.data, buf.len))
-		return visit_whole(fd, name, &buf, visit, context);
-
-	for (size_t total = WINDOW; buf.len == wanted; total += WINDOW) {
-		const char *end = memrchr(buf.data + buf.len - WINDOW, '\n', WINDOW);
-
-		if (total > KSYM_MAX_FILE_SIZE)
-			return too_large(name);
-		if (end) {
-			size_t size = (size_t)(end + 1 - buf.data);
-
-			KSYM_TRY(visit(context, buf.data, size));
-			buf.len -= size;
-			memmove(buf.data, end + 1, buf.len);
-		}
-		wanted = buf.len + WINDOW;
-		KSYM_TRY(fill(fd, name, &buf, wanted));
-	}
-	return visit(context, buf.data, buf.len);
 }
 
 struct ksym_error *ksym_write_all(int fd, const char *name, const void *bytes, size_t size)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Opening files and folders, and reading files whole or by lines. */
+/* Opening files and directories, and reading whole files. */
 #ifndef KSYM_BASE_FILE_H
 #define KSYM_BASE_FILE_H
 
@@ -25,7 +25,7 @@ enum ksym_file_flags {
 	KSYM_FILE_UNPACK = 1 << 1,
 	/* Never map; `data[size]` is then a NUL. */
 	KSYM_FILE_STRING = 1 << 2,
-	/* Refuse the files of /proc, /sys and their kin: opening or reading some has effects. */
+	/* Refuse files of /proc, /sys and the like: opening or reading some has side effects. */
 	KSYM_FILE_STORED = 1 << 3,
 };
 
@@ -36,10 +36,10 @@ enum ksym_file_flags {
  */
 struct ksym_error *ksym_file_open(const char *path, unsigned int flags, int *fd, struct stat *info);
 
-/* Fails unless `path` is NULL or a folder. `role`, such as a flag, starts the message. */
+/* Fails unless `path` is NULL or a directory. `role`, such as a flag, starts the message. */
 struct ksym_error *ksym_check_folder(const char *role, const char *path);
 bool ksym_is_folder(const char *path);
-/* Gives NULL for a folder that cannot be read; fails only when memory is short. */
+/* Gives NULL for a directory that cannot be read; fails only when memory is short. */
 struct ksym_error *ksym_folder_open(const char *path, DIR **out);
 KSYM_DEFINE_CLEANUP(DIR, closedir);
 
@@ -48,15 +48,6 @@ struct ksym_error *ksym_file_load(const char *path, unsigned int flags, struct k
 struct ksym_error *ksym_file_load_fd(int fd, const char *name, unsigned int flags,
 				     struct ksym_blob *out);
 void ksym_blob_free(struct ksym_blob *blob);
-
-typedef struct ksym_error *ksym_lines_fn(void *context, const void *bytes, size_t size);
-
-/*
- * Reads a text file to its end through a small window, and visits runs of whole lines. Text that
- * is compressed or in UTF-16 comes in one run, unpacked.
- */
-struct ksym_error *ksym_file_each_run(int fd, const char *name, ksym_lines_fn *visit,
-				      void *context);
 
 /* Writes all the bytes, through interruptions and short writes. */
 struct ksym_error *ksym_write_all(int fd, const char *name, const void *bytes, size_t size);

@@ -2,101 +2,8 @@
 #include "base/text.h"
 
 #include "base/build_id.h"
-#include "base/cursor.h"
 
-#define UTF8_MARK "\xef\xbb\xbf"
-
-enum encoding {
-	UTF8,
-	UTF16_LITTLE,
-	UTF16_BIG,
-};
-
-enum {
-	UTF8_MARK_SIZE = 3,
-	/* Enough to see past a title in any script. */
-	SNIFFED_BYTES = 512,
-};
-
-/* Without a mark, UTF-16 shows in the zero halves of its ASCII characters. */
-static enum encoding detect_encoding(const uint8_t *bytes, size_t size)
-{
-	size_t units = KSYM_MIN(size, SNIFFED_BYTES) / 2, little = 0, big = 0;
-
-	if (units && bytes[0] == 0xff && bytes[1] == 0xfe)
-		return UTF16_LITTLE;
-	if (units && bytes[0] == 0xfe && bytes[1] == 0xff)
-		return UTF16_BIG;
-
-	for (size_t i = 0; i < units; i++) {
-		little += bytes[2 * i] && !bytes[2 * i + 1];
-		big += !bytes[2 * i] && bytes[2 * i + 1];
-	}
-	if (little > units / 2)
-		return UTF16_LITTLE;
-	return big > units / 2 ? UTF16_BIG : UTF8;
-}
-
-bool ksym_text_is_utf16(const void *bytes, size_t size)
-{
-	return detect_encoding(bytes, size) != UTF8;
-}
-
-static char *put_utf8(char *out, uint32_t point)
-{
-	static const uint8_t lead[] = { 0x00, 0xc0, 0xe0, 0xf0 };
-	unsigned int more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000);
-
-	*out++ = (char)(lead[more] | point >> (6 * more));
-	while (more--)
-		*out++ = (char)(0x80 | ((point >> (6 * more)) & 0x3f));
-	return out;
-}
-
-static uint32_t take_utf16(struct ksym_cursor *in)
-{
-	uint32_t unit = ksym_cursor_u16(in);
-
-	if (likely((unit & 0xf800) != 0xd800))
-		return unit;
-	if (unit >= 0xdc00 || in->left < 2 || (ksym_load_u16(in->at, in->swap) & 0xfc00) != 0xdc00)
-		return 0xfffd;
-	return 0x10000 + ((unit & 0x3ff) << 10) + (ksym_cursor_u16(in) & 0x3ff);
-}
-
-static struct ksym_error *decode_utf16(struct ksym_text *text, struct ksym_cursor in)
-{
-	char *out = reallocarray(NULL, in.left / 2, 3);
-
-	KSYM_TRY_ALLOC(out);
-	text->at = text->decoded = out;
-	while (in.left >= 2)
-		out = put_utf8(out, take_utf16(&in));
-	text->end = out;
-	return NULL;
-}
-
-struct ksym_error *ksym_text_open(struct ksym_text *text, const void *bytes, size_t size)
-{
-	enum encoding encoding = detect_encoding(bytes, size);
-	bool swap = (encoding == UTF16_BIG) != KSYM_HOST_BIG_ENDIAN;
-
-	*text = (struct ksym_text){ 0 };
-	if (!size)
-		return NULL;
-
-	text->at = bytes;
-	text->end = text->at + size;
-	if (encoding != UTF8)
-		KSYM_TRY(decode_utf16(text, ksym_cursor_make(bytes, size, swap)));
-	return NULL;
-}
-
-void ksym_text_free(struct ksym_text *text)
-{
-	free(text->decoded);
-	*text = (struct ksym_text){ 0 };
-}
+#define UTF8_BOM "\xef\xbb\xbf"
 
 void ksym_text_skip_blanks(struct ksym_text_line *line)
 {
@@ -117,18 +24,15 @@ static void trim_end(struct ksym_text_line *line)
 	}
 }
 
-/* A mark can start any line of files that were joined, and Ctrl-Z ends a DOS file. */
+/* In concatenated files, a byte order mark can start any line. */
 static void trim_start(struct ksym_text_line *line)
 {
+	if (ksym_text_length(line) >= strlen(UTF8_BOM) &&
+	    !memcmp(line->start, UTF8_BOM, strlen(UTF8_BOM)))
+		line->start += strlen(UTF8_BOM);
 	ksym_text_skip_blanks(line);
-	while (line->start < line->end) {
-		if (*line->start == '>' || *line->start == '\x1a')
-			line->start++;
-		else if (ksym_text_length(line) >= UTF8_MARK_SIZE &&
-			 !memcmp(line->start, UTF8_MARK, UTF8_MARK_SIZE))
-			line->start += UTF8_MARK_SIZE;
-		else
-			break;
+	while (line->start < line->end && *line->start == '>') {
+		line->start++;
 		ksym_text_skip_blanks(line);
 	}
 }

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Text as people save it, turned into clean lines: with or without a byte order mark, in UTF-8
- * or UTF-16, with LF, CRLF or CR, and perhaps quoted in a mail. Compression is base/file.h's job.
+ * Splits UTF-8 text into lines, words and numbers. Lines end in LF, CRLF or CR, and may be quoted
+ * as in a mail. base/line_reader.h gets such text from a file.
  */
 #ifndef KSYM_BASE_TEXT_H
 #define KSYM_BASE_TEXT_H
@@ -10,27 +10,25 @@
 
 /* All zeros is empty. */
 struct ksym_text {
-	const char *at, *end; /* what is left to read, in UTF-8 */
-	char *decoded;	      /* NULL if the text lies in the caller's bytes */
+	const char *at, *end; /* what is left to read */
 	size_t line_number;   /* of the last line given, from 1 */
 };
 
-/* Not terminated, and never empty. It lives as long as the text and the bytes behind it. */
+/* A line or a word. It points into the text, and has no terminating NUL. */
 struct ksym_text_line {
 	const char *start, *end;
 	bool unfinished; /* the text ends here without a line end */
 };
 
-/* Fails only when memory is short. */
-struct ksym_error *ksym_text_open(struct ksym_text *text, const void *bytes, size_t size);
-void ksym_text_free(struct ksym_text *text);
-/* By the first bytes. Such text cannot be split into lines before it is opened. */
-bool ksym_text_is_utf16(const void *bytes, size_t size);
+static inline struct ksym_text ksym_text_over(const void *bytes, size_t size)
+{
+	return (struct ksym_text){ bytes, size ? (const char *)bytes + size : bytes };
+}
 
 /* The next line that is not blank, without mail quoting and the blanks around it. */
 bool ksym_text_next_line(struct ksym_text *text, struct ksym_text_line *line);
 
-/* The bytes of the blank at `at`, or 0. Mailers and web pages put in no-break spaces. */
+/* The size of the blank at `at`, or 0. A no-break space, as mailers insert, is a blank. */
 static inline size_t ksym_text_blank_size(const char *at, const char *end)
 {
 	if (at < end && (*at == ' ' || *at == '\t' || *at == '\f'))
@@ -65,7 +63,7 @@ static inline bool ksym_text_equals(const struct ksym_text_line *word, const cha
 	return ksym_text_length(word) == strlen(text) && !memcmp(word->start, text, strlen(text));
 }
 
-/* The codes of the errors for a file that should hold a list. ENOMEM is the only other. */
+/* Error codes for a file that should be a kallsyms or a /proc/modules. */
 enum ksym_list_fault {
 	KSYM_LIST_EMPTY = ENODATA,
 	KSYM_LIST_HIDDEN = EPERM, /* every address is zero (kptr_restrict) */
@@ -73,18 +71,18 @@ enum ksym_list_fault {
 	KSYM_LIST_FOREIGN = EINVAL, /* not that kind of list, or damaged in its middle */
 };
 
-/* What a parser saw of such a list. It starts as all zeros. */
+/* What a parser saw of such a list, to detect truncation and damage. Starts as all zeros. */
 struct ksym_list_check {
 	size_t items;
 	uint64_t any_address; /* the items' addresses, or-ed */
 	size_t cut_line;      /* the last line, if it is only the start of an item */
-	size_t mangled_line;  /* one that was an item before something changed it */
+	size_t mangled_line;  /* the first line that looks like a corrupted item */
 
 	bool has_other_lines;
 	size_t stray_line, items_before_stray;
 };
 
-/* Other lines may stand above and below the items. Between them, they may hide lost ones. */
+/* Notes a line that is no item. Between items it counts as damage: it may replace lost ones. */
 void ksym_list_note_other(struct ksym_list_check *check, const struct ksym_text *text,
 			  const struct ksym_text_line *line);
 /* The list's fault, if any. `what` is such as "symbol list", and `form` shows one line. */

@@ -1,133 +1,48 @@
 // SPDX-License-Identifier: MIT
-#include <poll.h>
-
 #include "base/file.h"
-#include "base/unpack.h"
+#include "base/line_reader.h"
 #include "cli/symbol_args.h"
 #include "cli/terminal.h"
 #include "oops/decode.h"
 
 enum {
-	READ_STEP = 64 << 10,
 	/* The most that is read ahead for what a report says at its end. */
 	MAX_BATCH = 32 << 20,
-	/* A pipe that is quiet for so long has given the whole report. */
-	QUIET_MS = 100,
-	MAX_DELAY_MS = 1000,
 };
 
 struct decode_args {
 	struct ksym_decoder decoder;
 	struct symbol_args symbols;
-};
-
-struct input {
-	const char *name;
-	int fd;
-	bool ended;
-	struct ksym_buf pending;
+	bool has_nul; /* in the input */
 };
 
 extern const struct command cmd_decode;
 
-/* Waits for the first bytes, and then reads on while more keep coming. */
-static struct ksym_error *read_batch(struct input *input)
-{
-	struct pollfd ready = { input->fd, POLLIN };
-	struct ksym_buf *pending = &input->pending;
-	size_t limit = pending->len + MAX_BATCH;
-	uint64_t deadline = 0;
-
-	do {
-		ssize_t got;
-
-		KSYM_TRY_ALLOC(ksym_buf_reserve(pending, READ_STEP));
-		got = read(input->fd, pending->data + pending->len, READ_STEP);
-		if (got < 0 && errno != EINTR && errno != EPIPE) /* /dev/kmsg, when it overran */
-			return ksym_error_os(errno, "%s", input->name);
-		pending->len += got > 0 ? (size_t)got : 0;
-		input->ended = !got;
-		if (!deadline)
-			deadline = ksym_now_ns() + MAX_DELAY_MS * (KSYM_NSEC_PER_SEC / 1000);
-	} while (!input->ended && pending->len < limit && ksym_now_ns() < deadline &&
-		 poll(&ready, 1, QUIET_MS) > 0);
-	return NULL;
-}
-
-static struct ksym_error *decode_text(struct decode_args *args, const char *text, size_t size)
+static struct ksym_error *decode_lines(void *context, struct ksym_text *lines)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf out = { 0 };
+	size_t size = (size_t)(lines->end - lines->at);
+	struct decode_args *args = context;
 
-	KSYM_TRY(ksym_decode(&args->decoder, text, size, &out));
+	args->has_nul |= memchr(lines->at, '\0', size) != NULL;
+	KSYM_TRY(ksym_decode(&args->decoder, lines->at, size, &out));
 	KSYM_TRY(stdout_write(NULL, out.data, out.len));
 	symbol_args_show_log(&args->symbols);
 	return NULL;
 }
 
-static bool needs_conversion(const struct ksym_buf *start)
-{
-	return ksym_text_is_utf16(start->data, start->len) ||
-	       ksym_is_packed(start->data, start->len);
-}
-
-/* Compressed and UTF-16 logs are saved files, so nobody waits for their next line. */
-static struct ksym_error *decode_converted(struct decode_args *args, struct input *input)
-{
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf unpacked = { 0 };
-	KSYM_AUTO(ksym_text_free) struct ksym_text text = { 0 };
-	const struct ksym_buf *bytes = &input->pending;
-
-	while (!input->ended) {
-		if (bytes->len > KSYM_MAX_FILE_SIZE)
-			return ksym_error_os(EFBIG, "%s", input->name);
-		KSYM_TRY(read_batch(input));
-	}
-	if (ksym_is_packed(bytes->data, bytes->len)) {
-		struct ksym_error *err =
-			ksym_unpack(bytes->data, bytes->len, KSYM_MAX_FILE_SIZE, &unpacked);
-
-		if (err)
-			return ksym_error_wrap(err, "%s", input->name);
-		bytes = &unpacked;
-	}
-	KSYM_TRY(ksym_text_open(&text, bytes->data, bytes->len));
-	return text.at ? decode_text(args, text.at, (size_t)(text.end - text.at)) : NULL;
-}
-
-static struct ksym_error *decode_stream(struct decode_args *args, struct input *input)
-{
-	struct ksym_buf *pending = &input->pending;
-
-	KSYM_TRY(read_batch(input));
-	if (needs_conversion(pending))
-		return decode_converted(args, input);
-
-	while (!input->ended) {
-		const char *last = memrchr(pending->data, '\n', pending->len);
-		size_t whole = last ? (size_t)(last + 1 - pending->data) : 0;
-
-		if (pending->len - whole >= MAX_BATCH)
-			whole = pending->len;
-		KSYM_TRY(decode_text(args, pending->data, whole));
-		pending->len -= whole;
-		memmove(pending->data, pending->data + whole, pending->len);
-		KSYM_TRY(read_batch(input));
-	}
-	return decode_text(args, pending->data, pending->len);
-}
-
 static struct ksym_error *decode_file(struct decode_args *args, const char *path)
 {
-	struct input input = { "standard input", STDIN_FILENO };
+	struct ksym_line_reader log = { STDIN_FILENO, "standard input", MAX_BATCH, .is_log = true };
 	KSYM_AUTO(ksym_closep) int fd = -1;
 	struct ksym_error *err;
 
 	if (!ksym_streq(path, "-")) {
 		KSYM_TRY(ksym_file_open(path, KSYM_FILE_ANY_KIND, &fd, NULL));
-		input = (struct input){ path, fd };
+		log.fd = fd;
+		log.name = path;
 	}
-	err = decode_stream(args, &input);
-	ksym_buf_free(&input.pending);
+	err = ksym_read_lines(&log, decode_lines, args);
 	ksym_decoder_restart(&args->decoder);
 	return err;
 }
@@ -148,7 +63,10 @@ static struct ksym_error *decode_all(struct decode_args *args, const struct word
 	if (args->decoder.frames_seen)
 		return ksym_error_new("no frame could be decoded");
 	if (!args->symbols.quiet)
-		say("nothing to decode: no line has a frame such as func+0x1a/0x90");
+		say("nothing to decode: no line has a frame such as func+0x1a/0x90%s",
+		    args->has_nul
+			    ? "; the input holds NUL bytes, so if it is UTF-16 without a byte order mark, save it as UTF-8"
+			    : "");
 	return NULL;
 }
 

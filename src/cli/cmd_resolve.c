@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "base/json.h"
-#include "cli/resolve/input.h"
+#include "base/line_reader.h"
 #include "cli/resolve/reply_format.h"
 #include "cli/terminal.h"
 
@@ -58,6 +58,13 @@ static struct ksym_error *print_replies(struct resolve_args *args)
 	return stdout_drain(&out);
 }
 
+static const struct ksym_line_reader standard_input = {
+	.fd = STDIN_FILENO,
+	.name = "standard input",
+	.max_line = 1 << 20,
+	.max_converted = 256 << 20,
+};
+
 static struct ksym_error *answer_lines(void *context, struct ksym_text *lines)
 {
 	struct resolve_args *args = context;
@@ -86,7 +93,7 @@ static struct ksym_error *resolve(struct resolve_args *args, const struct words 
 		symbol_args_show_log(&args->subject.session.symbols);
 		if (isatty(STDIN_FILENO) && !quiet)
 			say("type addresses or names; Ctrl-D ends");
-		KSYM_TRY(input_each_run(answer_lines, args));
+		KSYM_TRY(ksym_read_lines(&standard_input, answer_lines, args));
 	}
 	if (!args->asked && !quiet)
 		say("nothing to resolve: no address or name was given");

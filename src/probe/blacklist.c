@@ -32,11 +32,11 @@ const char *ksym_probe_section_blacklisted(const char *section)
 static struct ksym_error *read_blacklist(struct ksym_probe_target *target)
 {
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob list = { 0 };
-	KSYM_AUTO(ksym_text_free) struct ksym_text text = { 0 };
+	struct ksym_text text;
 	struct ksym_text_line line, range;
 
 	ksym_error_free(ksym_file_load(BLACKLIST_PATH, 0, &list));
-	KSYM_TRY(ksym_text_open(&text, list.data, list.size));
+	text = ksym_text_over(list.data, list.size);
 	while (ksym_text_next_line(&text, &line) && ksym_text_take_word(&line, &range)) {
 		const char *dash = memchr(range.start, '-', ksym_text_length(&range));
 		struct ksym_probe_blacklisted ban = { .why = BLACKLISTED };

@@ -2,6 +2,7 @@
 #include "replay/filter.h"
 
 #include "base/file.h"
+#include "base/line_reader.h"
 #include "base/text.h"
 
 #define FILE_PREFIX "file://"
@@ -91,20 +92,23 @@ static struct ksym_error *parse_numbers(struct ksym_intervals *ranges, const cha
 	return err ? ksym_error_wrap(err, "%s", flag) : NULL;
 }
 
-static struct ksym_error *add_lines(struct ksym_strings *names, const char *path)
+static struct ksym_error *add_lines(void *names, struct ksym_text *lines)
 {
-	KSYM_AUTO(ksym_blob_free) struct ksym_blob file = { 0 };
+	struct ksym_text_line line;
 
-	KSYM_TRY(ksym_file_load(path, KSYM_FILE_ANY_KIND | KSYM_FILE_STRING, &file));
-	/* An empty file wants nothing, where an empty set would want everything. */
-	KSYM_TRY_ALLOC(ksym_strings_intern(names, "\n", 1));
-	for (const char *at = (const char *)file.data; *at; at += strspn(at, "\r\n")) {
-		size_t len = strcspn(at, "\r\n");
-
-		KSYM_TRY_ALLOC(ksym_strings_intern(names, at, len));
-		at += len;
-	}
+	while (ksym_text_next_line(lines, &line))
+		KSYM_TRY_ALLOC(ksym_strings_intern(names, line.start, ksym_text_length(&line)));
 	return NULL;
+}
+
+static struct ksym_error *add_file(struct ksym_strings *names, const char *path)
+{
+	KSYM_AUTO(ksym_closep) int fd = -1;
+
+	KSYM_TRY(ksym_file_open(path, KSYM_FILE_ANY_KIND, &fd, NULL));
+	/* An empty file selects nothing, where an empty set would select everything. */
+	KSYM_TRY_ALLOC(ksym_strings_intern(names, "\n", 1));
+	return ksym_read_lines(&(struct ksym_line_reader){ fd, path }, add_lines, names);
 }
 
 static struct ksym_error *parse_names(struct ksym_strings *names, const char *text)
@@ -117,7 +121,7 @@ static struct ksym_error *parse_names(struct ksym_strings *names, const char *te
 
 		KSYM_TRY_ALLOC(name);
 		if (ksym_starts_with(name, FILE_PREFIX))
-			KSYM_TRY(add_lines(names, name + strlen(FILE_PREFIX)));
+			KSYM_TRY(add_file(names, name + strlen(FILE_PREFIX)));
 		at += strlen(name);
 	}
 	return NULL;

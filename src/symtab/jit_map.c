@@ -44,9 +44,8 @@ struct ksym_error *ksym_jit_map_parse(const void *bytes, size_t size, struct ksy
 	KSYM_AUTO(ksym_symtab_builder_freep) struct ksym_symtab_builder *builder = NULL;
 	KSYM_AUTO(ksym_vec_free) struct ksym_spans spans = { 0 };
 	KSYM_AUTO(ksym_vec_free) struct names names = { 0 };
-	KSYM_AUTO(ksym_text_free) struct ksym_text text = { 0 };
+	struct ksym_text text = ksym_text_over(bytes, size);
 
-	KSYM_TRY(ksym_text_open(&text, bytes, size));
 	KSYM_TRY(read_lines(&text, &spans, &names));
 
 	KSYM_TRY_ALLOC(builder = ksym_symtab_builder_new(spans.len));

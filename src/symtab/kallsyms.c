@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "symtab/kallsyms.h"
 
-#include <elf.h>
-
 #include "base/cursor.h"
-#include "base/file.h"
+#include "base/line_reader.h"
 
 #define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (byte))
 
@@ -201,24 +199,16 @@ static void measure_core(struct parser *parser, const char *bytes, size_t size)
 	parser->reader->core_bytes += size;
 }
 
-static struct ksym_error *take_run(void *context, const void *bytes, size_t size)
+static struct ksym_error *take_run(void *context, struct ksym_text *lines)
 {
 	struct parser *parser = context;
-	size_t lines = parser->text.line_number;
 
-	if (!size)
+	if (lines->at == lines->end)
 		return NULL;
-	if (!lines && size >= SELFMAG && !memcmp(bytes, ELFMAG, SELFMAG))
-		return ksym_error_coded(
-			KSYM_LIST_FOREIGN,
-			"%s: is an ELF file, not a symbol list; name a kernel's with --vmlinux",
-			parser->name);
 	if (!parser->past_core)
-		measure_core(parser, bytes, size);
-
-	ksym_text_free(&parser->text);
-	KSYM_TRY(ksym_text_open(&parser->text, bytes, size));
-	parser->text.line_number = lines;
+		measure_core(parser, lines->at, (size_t)(lines->end - lines->at));
+	parser->text.at = lines->at;
+	parser->text.end = lines->end;
 	return take_lines(parser);
 }
 
@@ -240,7 +230,6 @@ static struct ksym_error *finish(struct parser *parser, struct ksym_error *err)
 	parser->reader->lacks_etext = parser->has_stext && !parser->has_etext;
 	if (last_name_is_cut(parser))
 		parser->check.cut_line = parser->text.line_number;
-	ksym_text_free(&parser->text);
 	KSYM_TRY(err);
 	return ksym_list_verify(&parser->check, parser->name, "symbol list",
 				"ADDRESS TYPE NAME [MODULE]");
@@ -250,13 +239,23 @@ struct ksym_error *ksym_kallsyms_parse(const void *bytes, size_t size, const cha
 				       struct ksym_kallsyms_reader *reader)
 {
 	struct parser parser = { reader, name };
+	struct ksym_text text = ksym_text_over(bytes, size);
 
-	return finish(&parser, take_run(&parser, bytes, size));
+	return finish(&parser, take_run(&parser, &text));
 }
 
 struct ksym_error *ksym_kallsyms_read(int fd, const char *name, struct ksym_kallsyms_reader *reader)
 {
 	struct parser parser = { reader, name };
+	struct ksym_error *err =
+		ksym_read_lines(&(struct ksym_line_reader){ fd, name }, take_run, &parser);
 
-	return finish(&parser, ksym_file_each_run(fd, name, take_run, &parser));
+	if (err && ksym_error_code(err) == ENOEXEC) {
+		ksym_error_free(err);
+		return ksym_error_coded(
+			KSYM_LIST_FOREIGN,
+			"%s: is an ELF file, not a symbol list; give it as the vmlinux instead",
+			name);
+	}
+	return finish(&parser, err);
 }

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "symtab/proc_modules.h"
 
+#include "base/line_reader.h"
+
 struct module_line {
 	struct ksym_text_line name;
 	struct ksym_modules_entry entry;
@@ -79,55 +81,75 @@ static bool address_is_cut(const struct module_line *module, size_t earlier_digi
 	return module->address_digits != 10 && module->address_digits != 18;
 }
 
-static struct ksym_error *parse_all(struct ksym_text *text, const char *name,
-				    struct ksym_modules *out)
+struct parser {
+	struct ksym_modules *out;
+	struct ksym_list_check check;
+	size_t digits; /* of the last address */
+};
+
+static struct ksym_error *parse_lines(void *context, struct ksym_text *text)
 {
-	struct ksym_list_check check = { 0 };
+	struct parser *parser = context;
+	struct ksym_list_check *check = &parser->check;
+	struct ksym_modules *out = parser->out;
 	struct ksym_text_line line;
-	size_t digits = 0;
 
 	while (ksym_text_next_line(text, &line)) {
 		struct module_line module = { 0 };
 
 		if (!parse_line(line, &module)) {
 			if (line.unfinished && starts_like_module(line))
-				check.cut_line = text->line_number;
-			ksym_list_note_other(&check, text, &line);
+				check->cut_line = text->line_number;
+			ksym_list_note_other(check, text, &line);
 			continue;
 		}
-		if (line.unfinished && module.ends_at_address && address_is_cut(&module, digits))
-			check.cut_line = text->line_number;
-		if (!is_module_name(&module.name) && !check.mangled_line)
-			check.mangled_line = text->line_number;
-		digits = module.address_digits;
+		if (line.unfinished && module.ends_at_address &&
+		    address_is_cut(&module, parser->digits))
+			check->cut_line = text->line_number;
+		if (!is_module_name(&module.name) && !check->mangled_line)
+			check->mangled_line = text->line_number;
+		parser->digits = module.address_digits;
 
 		module.entry.name = ksym_arena_strndup(&out->arena, module.name.start,
 						       ksym_text_length(&module.name));
 		KSYM_TRY_ALLOC(module.entry.name && ksym_vec_push(&out->entries, module.entry));
-		check.items++;
-		check.any_address |= module.entry.address;
+		check->items++;
+		check->any_address |= module.entry.address;
 	}
-	if (!check.items && !check.has_other_lines)
-		return ksym_error_coded(
+	return NULL;
+}
+
+static struct ksym_error *finish(struct parser *parser, const char *name, struct ksym_error *err)
+{
+	if (!err && !parser->check.items && !parser->check.has_other_lines)
+		err = ksym_error_coded(
 			KSYM_LIST_EMPTY,
 			"%s: is empty: no module was loaded, or it was not copied with cat", name);
-	return ksym_list_verify(&check, name, "copy of /proc/modules",
-				"NAME SIZE USES USERS STATE ADDRESS");
+	if (!err)
+		err = ksym_list_verify(&parser->check, name, "copy of /proc/modules",
+				       "NAME SIZE USES USERS STATE ADDRESS");
+	if (err && ksym_error_code(err) != KSYM_LIST_HIDDEN)
+		ksym_modules_free(parser->out);
+	return err;
 }
 
 struct ksym_error *ksym_modules_parse(const void *bytes, size_t size, const char *name,
 				      struct ksym_modules *out)
 {
-	KSYM_AUTO(ksym_text_free) struct ksym_text text = { 0 };
-	struct ksym_error *err;
+	struct ksym_text text = ksym_text_over(bytes, size);
+	struct parser parser = { out };
 
 	*out = (struct ksym_modules){ 0 };
-	KSYM_TRY(ksym_text_open(&text, bytes, size));
+	return finish(&parser, name, parse_lines(&parser, &text));
+}
 
-	err = parse_all(&text, name, out);
-	if (err && ksym_error_code(err) != KSYM_LIST_HIDDEN)
-		ksym_modules_free(out);
-	return err;
+struct ksym_error *ksym_modules_read(int fd, const char *name, struct ksym_modules *out)
+{
+	const struct ksym_line_reader file = { fd, name };
+	struct parser parser = { out };
+
+	*out = (struct ksym_modules){ 0 };
+	return finish(&parser, name, ksym_read_lines(&file, parse_lines, &parser));
 }
 
 void ksym_modules_free(struct ksym_modules *modules)

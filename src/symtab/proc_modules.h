@@ -35,6 +35,8 @@ struct ksym_modules {
  */
 struct ksym_error *ksym_modules_parse(const void *bytes, size_t size, const char *name,
 				      struct ksym_modules *out);
+/* The same for an open file, in any form that base/line_reader.h reads. */
+struct ksym_error *ksym_modules_read(int fd, const char *name, struct ksym_modules *out);
 void ksym_modules_free(struct ksym_modules *modules);
 
 #endif

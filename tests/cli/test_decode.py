@@ -144,7 +144,7 @@ def test_every_other_byte_passes_through(crash, prefix, ending):
 
 
 @pytest.mark.parametrize("save", [gzip.compress, lambda log: log.decode().encode("utf-16"),
-                                  lambda log: gzip.compress(log.decode().encode("utf-16-be"))])
+                                  lambda log: gzip.compress(b"\xfe\xff" + log.decode().encode("utf-16-be"))])
 def test_saved_forms(crash, tmp_path, save):
     log = f"{HEADER} {crash.lr}\n"
     (tmp_path / "log").write_bytes(save(log.encode()))

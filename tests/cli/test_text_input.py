@@ -56,6 +56,25 @@ def test_an_empty_list_is_pointed_out(text):
     assert resolve(queries=text) == ("", "ksym: nothing to resolve: no address or name was given\n")
 
 
+@pytest.mark.parametrize("save", [lambda text: text.encode("utf-8-sig"), lambda text: text.encode("utf-16"),
+                                  lambda text: gzip.compress(text.replace("\n", " \r\n").encode())])
+def test_a_list_of_symbols_to_select(save, toy):
+    command = "script", "-i", toy / "perf.data", "--kallsyms", toy / "proc/kallsyms", "-G", "-F", "ip,sym", "-S"
+    Path("list").write_bytes(save("schedule\nvfs_read\n"))
+    selected = ksym(*command, "file://list").stdout
+    assert set(selected.split()[1::2]) == {"schedule", "vfs_read"}
+    assert selected == ksym(*command, "schedule,vfs_read").stdout
+
+
+@pytest.mark.parametrize("command", ["resolve --kallsyms saved schedule", "resolve -k {toy}/vmlinux",
+                                     "decode saved", "report --stdio -i {toy}/perf.data -S file://saved"])
+def test_utf16_without_a_mark_is_named_as_the_cause(command, toy):
+    Path("saved").write_bytes(KALLSYMS.encode("utf-16-le"))
+    with open("saved") as saved:
+        said = ksym(*command.format(toy=toy.folder).split(), stdin=saved, status=None).stderr
+    assert "UTF-16 without a byte order mark" in said
+
+
 def test_a_missing_file_is_named_before_it_is_needed():
     assert "--vmlinux absent: No such file" in ksym("decode", "--vmlinux", "absent", status=255).stderr
 

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <sys/mman.h>
+#include <uchar.h>
 
 #include "base/buf.h"
 #include "base/file.h"
@@ -56,7 +57,7 @@ static void save_as(struct ksym_buf *out, const struct form *form, const char *t
 
 	if (form->marked && form->encoding == UTF8)
 		ksym_buf_puts(out, "\xef\xbb\xbf");
-	else if (form->marked)
+	else if (form->encoding != UTF8)
 		put_unit(out, form, 0xfeff);
 	put_text(out, form, form->above);
 
@@ -106,13 +107,20 @@ static struct ksym_error *print_line(void *out, const struct ksym_kallsyms_line 
 	return NULL;
 }
 
+static int as_file(const void *bytes, size_t size)
+{
+	int fd = memfd_create("k", 0);
+
+	assert_ok(ksym_write_all(fd, "k", bytes, size));
+	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
+	return fd;
+}
+
 static struct ksym_error *read_as_file(const struct ksym_buf *file,
 				       struct ksym_kallsyms_reader *reader)
 {
-	KSYM_AUTO(ksym_closep) int fd = memfd_create("k", 0);
+	KSYM_AUTO(ksym_closep) int fd = as_file(file->data, file->len);
 
-	assert_ok(ksym_write_all(fd, "k", file->data, file->len));
-	assert_int_equal(lseek(fd, 0, SEEK_SET), 0);
 	return ksym_kallsyms_read(fd, "k", reader);
 }
 
@@ -125,8 +133,9 @@ TEST(every_form_of_kallsyms_reads_the_same)
 		struct form form = random_form(&seed);
 
 		save_as(&file, &form, symbols);
-		assert_ok(round % 2 ? ksym_kallsyms_parse(file.data, file.len, "k", &reader)
-				    : read_as_file(&file, &reader));
+		assert_ok(round % 2 && form.encoding == UTF8
+				  ? ksym_kallsyms_parse(file.data, file.len, "k", &reader)
+				  : read_as_file(&file, &reader));
 		assert_string_equal(ksym_buf_string(&printed), symbols);
 		assert_false(reader.lacks_etext);
 	}
@@ -181,10 +190,12 @@ TEST(every_form_of_modules_reads_the_same)
 	for (uint64_t round = 0, seed = 2; round < 2000; round++) {
 		KSYM_AUTO(ksym_modules_free) struct ksym_modules list = { 0 };
 		KSYM_AUTO(ksym_buf_free) struct ksym_buf file = { 0 };
+		KSYM_AUTO(ksym_closep) int fd = -1;
 		struct form form = random_form(&seed);
 
 		save_as(&file, &form, modules);
-		assert_ok(ksym_modules_parse(file.data, file.len, "m", &list));
+		fd = as_file(file.data, file.len);
+		assert_ok(ksym_modules_read(fd, "m", &list));
 		assert_int_equal(list.entries.len, 3);
 		assert_string_equal(list.entries.at[0].name, "wheel");
 		assert_int_equal(list.entries.at[0].address, 0xffffffffc0001000);
@@ -265,11 +276,11 @@ TEST(each_fault_has_its_code_and_message)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		size_t size = strlen(cases[i].text);
+		struct ksym_buf file = { (char *)cases[i].text, size };
 		struct ksym_kallsyms_reader reader = { 0 };
 
-		assert_int_equal(kallsyms_fault(cases[i].text, size), cases[i].code);
-		assert_fails_with(ksym_kallsyms_parse(cases[i].text, size, "k", &reader),
-				  cases[i].message);
+		assert_int_equal(take_code(read_as_file(&file, &reader)), cases[i].code);
+		assert_fails_with(read_as_file(&file, &reader), cases[i].message);
 	}
 }
 
@@ -302,13 +313,18 @@ TEST(long_names_and_the_output_of_nm_are_read)
 
 TEST(unicode_survives_utf16)
 {
-	static const uint16_t units[] = { 0xfeff, 0xe9, 0x20ac, 0xd83d, 0xde00, 0xd83d, 'x' };
-	KSYM_AUTO(ksym_text_free) struct ksym_text text = { 0 };
-	struct ksym_text_line line;
+	static const char16_t text[] = u"\ufeffc0008000 T \u00e9\u20ac\U0001f600\n";
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf printed = { 0 };
+	struct ksym_kallsyms_reader reader = { print_line, &printed };
+	struct ksym_buf file = { (char *)text, sizeof(text) - 2 };
 
-	assert_ok(ksym_text_open(&text, units, sizeof(units)));
-	assert_true(ksym_text_next_line(&text, &line));
-	assert_true(ksym_text_equals(&line, "\u00e9\u20ac\U0001f600\ufffdx"));
+	assert_ok(read_as_file(&file, &reader));
+	assert_string_equal(ksym_buf_string(&printed),
+			    "00000000c0008000 T \u00e9\u20ac\U0001f600\n");
+	file.len -= 4;
+	assert_fails_with(read_as_file(&file, &reader), "k: invalid UTF-16 at byte 28");
+	file.data += 2;
+	assert_fails_with(read_as_file(&file, &reader), "UTF-16 without a byte order mark");
 }
 
 int main(void)

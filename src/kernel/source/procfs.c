@@ -209,14 +209,11 @@ struct ksym_error *ksym_procfs_read_modules(struct ksym_source *source, struct k
 	const struct ksym_source_paths *paths = &source->paths;
 	KSYM_AUTO(ksym_modules_free) struct ksym_modules list = { 0 };
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *problem = NULL;
-	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
 	KSYM_AUTO(ksym_closep) int fd = -1;
 
 	KSYM_TRY(open_list(paths->modules, paths->modules_named, &fd, NULL, &problem));
 	if (fd >= 0)
-		problem = ksym_file_load_fd(fd, paths->modules, KSYM_FILE_UNPACK, &blob);
-	if (blob.data)
-		problem = ksym_modules_parse(blob.data, blob.size, paths->modules, &list);
+		problem = ksym_modules_read(fd, paths->modules, &list);
 	if (problem) {
 		int code = ksym_error_code(problem);
 

@@ -65,12 +65,12 @@ static struct ksym_error *add_section(struct ksym_symlist *module, const char *f
 				      const char *name)
 {
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
-	KSYM_AUTO(ksym_text_free) struct ksym_text text = { 0 };
+	struct ksym_text text;
 	struct ksym_entry section = { 0 };
 	struct ksym_text_line line;
 
 	KSYM_TRY(load(ksym_format("%s/%s", folder, name), &blob));
-	KSYM_TRY(ksym_text_open(&text, blob.data, blob.size));
+	text = ksym_text_over(blob.data, blob.size);
 	if (!ksym_text_next_line(&text, &line) || !ksym_text_hex(&line, &section.address) ||
 	    !section.address)
 		return NULL;
