@@ -278,7 +278,7 @@ struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
 
 	out->function = function;
 	KSYM_TRY(ksym_function_code_read(annotator->replay, function, &code));
-	out->origin = code.object.elf->path;
+	out->origin = code.path;
 	out->start = code.code.address;
 
 	code.code.objdump = annotator->opts.objdump;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "annotate/code.h"
 
-#include "space/object.h"
+#include "elf/file.h"
 
 enum {
 	MAX_FUNCTION_SIZE = 4 << 20
@@ -45,10 +45,12 @@ static struct ksym_error *mark_thumb(void *context, const struct ksym_elf_symbol
 }
 
 /* Some machines keep their instructions little-endian, whatever the data is. */
-static bool has_big_endian_code(const struct ksym_elf *elf)
+static bool has_big_endian_code(const struct ksym_image_bytes *code)
 {
-	return elf->big_endian && elf->machine != EM_AARCH64 && elf->machine != EM_RISCV &&
-	       !(elf->machine == EM_ARM && (elf->flags & EF_ARM_BE8));
+	uint16_t machine = code->arch->elf_machine;
+
+	return code->big_endian && machine != EM_AARCH64 && machine != EM_RISCV &&
+	       !(machine == EM_ARM && code->object.elf && (code->object.elf->flags & EF_ARM_BE8));
 }
 
 struct ksym_error *ksym_function_code_read(struct ksym_replay *replay,
@@ -57,26 +59,24 @@ struct ksym_error *ksym_function_code_read(struct ksym_replay *replay,
 {
 	struct ksym_location start = function->start;
 	const struct ksym_elf *elf;
-	struct ksym_bytes bytes;
+	struct ksym_image_bytes code;
 
 	*out = (struct ksym_function_code){ 0 };
 	if (function->size > MAX_FUNCTION_SIZE)
 		return ksym_error_new("%s is larger than the limit of %d MiB", function->name,
 				      MAX_FUNCTION_SIZE >> 20);
 	KSYM_TRY(find_kernel(replay, start, out));
-	KSYM_TRY(ksym_image_object(start.image, start.offset, KSYM_OBJECT_CODE, &out->object));
-	elf = out->object.elf;
-	bytes = ksym_object_bytes(&out->object);
-	if (!bytes.size)
-		return ksym_error_new("%s does not hold the instructions", elf->path);
-
+	KSYM_TRY(ksym_image_read(start.image, start.offset, &code));
+	out->object = code.object;
+	out->path = code.path;
 	out->code = (struct ksym_code){
-		.arch = ksym_arch_from_elf(elf->machine, elf->is_64),
-		.big_endian = has_big_endian_code(elf),
+		.arch = code.arch,
+		.big_endian = has_big_endian_code(&code),
 		.address = out->kernel ? start.offset : out->object.address,
-		.bytes = { bytes.data, KSYM_MIN(bytes.size, function->size) },
+		.bytes = { code.bytes.data, KSYM_MIN(code.bytes.size, function->size) },
 	};
-	if (elf->machine != EM_ARM)
+	elf = code.object.elf;
+	if (!elf || elf->machine != EM_ARM)
 		return NULL;
 	KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, mark_thumb, out));
 	return ksym_elf_each_symbol(elf, SHT_DYNSYM, mark_thumb, out);

@@ -8,8 +8,9 @@
 
 /* It lives as long as the timeline. */
 struct ksym_function_code {
-	struct ksym_code code; /* at its address at run time in a kernel, and else as linked */
-	struct ksym_object object;
+	struct ksym_code code;	   /* at its address at run time in a kernel, and else as linked */
+	struct ksym_object object; /* `elf` is NULL for code from the kernel's memory */
+	const char *path;
 
 	struct ksym_kernel *kernel; /* NULL for user code */
 	uint64_t time;		    /* when the function was in that kernel */

@@ -39,7 +39,8 @@ struct ksym_error *ksym_unlinked_open(const struct ksym_function_code *code,
 	const struct ksym_elf_section *section;
 	struct ksym_cursor in;
 
-	section = elf->type == ET_REL ? ksym_relocations_of(elf, code->object.section) : NULL;
+	section =
+		elf && elf->type == ET_REL ? ksym_relocations_of(elf, code->object.section) : NULL;
 	if (!section)
 		return NULL;
 	out->code = code;

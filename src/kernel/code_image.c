@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/code_image.h"
 
-#include "space/image_symtab.h"
-
 static int compare_sections(const void *left, const void *right)
 {
 	const struct ksym_kernel_section *a = left, *b = right;
@@ -30,18 +28,8 @@ void ksym_code_image_name(const struct ksym_image *image, uint64_t address,
 			  struct ksym_answer *answer)
 {
 	const struct ksym_code_image *code = ksym_code_image_of(image);
-	const struct ksym_kernel_section *section = ksym_sections_find(&code->sections, address);
 
-	if (section && *section->name)
-		answer->section = section->name;
-	if (!code->table) {
-		answer->reason = code->reason;
-		return;
-	}
-
-	answer->source = code->source;
-	answer->trust = code->trust;
-	ksym_answer_from_symtab(answer, code->table, address, KSYM_REASON_GAP);
+	ksym_code_image_name_in(code, code->table, address, answer);
 }
 
 struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct ksym_symtab *more,

@@ -5,6 +5,7 @@
 
 #include "kernel/selection.h"
 #include "kernel/source/kcore.h"
+#include "space/image_symtab.h"
 
 /* Those that are placed come first, by address. */
 KSYM_DEFINE_VEC(ksym_sections, struct ksym_kernel_section);
@@ -47,7 +48,25 @@ static inline struct ksym_code_image *ksym_code_image_of(const struct ksym_image
 
 void ksym_code_image_destroy(struct ksym_code_image *code);
 
-/* For struct ksym_image_ops. Where no symbol covers an address, the reason is GAP. */
+/* Where no symbol of `table` covers the address, the reason is GAP. */
+static inline void ksym_code_image_name_in(const struct ksym_code_image *code,
+					   const struct ksym_symtab *table, uint64_t address,
+					   struct ksym_answer *answer)
+{
+	const struct ksym_kernel_section *section = ksym_sections_find(&code->sections, address);
+
+	if (section && *section->name)
+		answer->section = section->name;
+	if (!table) {
+		answer->reason = code->reason;
+		return;
+	}
+	answer->source = code->source;
+	answer->trust = code->trust;
+	ksym_answer_from_symtab(answer, table, address, KSYM_REASON_GAP);
+}
+
+/* For struct ksym_image_ops. */
 void ksym_code_image_name(const struct ksym_image *image, uint64_t address,
 			  struct ksym_answer *answer);
 struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const char *name,

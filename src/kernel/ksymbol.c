@@ -73,39 +73,44 @@ static const char *listed_name(const struct ksym_checked_source *by, uint64_t ad
 	return NULL;
 }
 
-/* Memory holds this code only if the list that was read with it has the same name there. */
-static struct ksym_error *find_object(struct ksym_image *image, uint64_t address,
-				      enum ksym_object_use use, struct ksym_object *out)
+static struct ksym_error *no_object(struct ksym_image *image, uint64_t address KSYM_UNUSED,
+				    enum ksym_object_use use KSYM_UNUSED,
+				    struct ksym_object *out KSYM_UNUSED)
+{
+	return ksym_error_coded(ENOENT, "no file holds %s, which the kernel generated",
+				generated_of(image)->code.name);
+}
+
+/* kcore holds this code only if the kallsyms that goes with it has the same name there. */
+static struct ksym_error *read_memory(struct ksym_image *image, uint64_t address,
+				      struct ksym_image_bytes *out)
 {
 	struct generated_image *generated = generated_of(image);
-	const struct ksym_checked_source *kallsyms_source = &generated->selection->kallsyms_source;
+	const struct ksym_selection *selection = generated->selection;
 	const struct ksym_ksymbol *code = &generated->code;
-	const char *listed = listed_name(kallsyms_source, code->start);
+	const char *listed = listed_name(&selection->kallsyms_source, code->start);
 
-	out->elf = NULL;
-	if (use == KSYM_OBJECT_CODE && listed && ksym_streq(listed, code->name) &&
-	    ksym_source_has(kallsyms_source->source, generated->selection->facts->kcore_dir
-							     ? KSYM_SOURCE_WITH_SAMPLES
-							     : KSYM_SOURCE_LIVE))
-		KSYM_TRY(ksym_kcore_object(generated->selection, &generated->copies, code->start,
-					   code->end, address, out));
-	if (!out->elf)
-		return ksym_error_coded(ENOENT, "no file holds %s, which the kernel generated",
-					code->name);
-	return NULL;
+	if (!listed || !ksym_streq(listed, code->name) ||
+	    !ksym_source_has(selection->kallsyms_source.source, selection->facts->kcore_dir
+									? KSYM_SOURCE_WITH_SAMPLES
+									: KSYM_SOURCE_LIVE))
+		return NULL;
+	return ksym_kcore_read(selection, &generated->copies, code->start, code->end, address, out);
 }
 
 static const struct ksym_image_ops recorded_ops = {
 	.name = name,
 	.each_symbol = each_symbol,
-	.object = find_object,
+	.object = no_object,
+	.read = read_memory,
 };
 
 static const struct ksym_image_ops listed_ops = {
 	.load = warn_if_due,
 	.name = name,
 	.each_symbol = each_symbol,
-	.object = find_object,
+	.object = no_object,
+	.read = read_memory,
 };
 
 bool ksym_ksymbol_is_from_record(const struct ksym_image *image)

@@ -7,8 +7,10 @@
 enum {
 	/* Outside the marked text, symbols further apart than this are not neighbours. */
 	MAX_STRAY_FUNCTION = 64 << 10,
-	/* Together they cost a fraction of the table that they may spare. */
-	MAX_SCANS = 4,
+	/* This many lookups in windows cost a fraction of building the whole table. */
+	MAX_WINDOWS = 4,
+	/* Nearly every code address has a symbol this close on each side. */
+	WINDOW_REACH = 32 << 10,
 };
 
 struct core_image {
@@ -16,10 +18,7 @@ struct core_image {
 	struct ksym_core_source from;
 	/* For searches by name: a vmlinux's variables, or all of a list. Under the image's lock. */
 	struct ksym_symtab *rest;
-	/* While set, the table is still to be built, and lookups scan the vmlinux's symbols. */
-	atomic_bool deferred;
-	atomic_uint scans;
-	struct ksym_elf_symbols symbols;
+	atomic_uint windows;
 	struct {
 		bool sought;
 		struct ksym_vmlinux_search vmlinux;
@@ -166,47 +165,34 @@ static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_sy
 	return ksym_add_elf_symbol(reader->builder, symbol, value + from->kaslr_offset, is_code);
 }
 
-static struct elf_reader make_reader(const struct core_image *core,
-				     struct ksym_symtab_builder *builder, bool variables)
+/* Builds a table of the symbols that start in [low, high] or reach into it; with `high` 0, of all.
+ */
+static struct ksym_error *read_elf(struct core_image *core, bool variables, uint64_t low,
+				   uint64_t high, struct ksym_symtab **out)
 {
 	const struct ksym_elf *elf = core->from.elf;
+	uint64_t kaslr_offset = core->from.kaslr_offset;
+	KSYM_AUTO(ksym_symtab_builder_freep) struct ksym_symtab_builder *builder = NULL;
+	struct elf_reader reader = { core, ksym_arch_from_elf(elf->machine, elf->is_64), NULL,
+				     variables };
+	struct ksym_elf_symbols symbols;
 
-	return (struct elf_reader){ core, ksym_arch_from_elf(elf->machine, elf->is_64), builder,
-				    variables };
-}
-
-static struct ksym_error *read_elf(struct core_image *core, bool variables,
-				   struct ksym_symtab **out)
-{
-	KSYM_AUTO(ksym_symtab_builder_freep)
-	struct ksym_symtab_builder *builder = ksym_symtab_builder_over(
-		(const char *)core->symbols.names.data, core->symbols.count);
-	struct elf_reader reader = make_reader(core, builder, variables);
-
-	KSYM_TRY_ALLOC(builder);
-	KSYM_TRY(ksym_elf_each_symbol(core->from.elf, SHT_SYMTAB, add_elf_symbol, &reader));
-	if (!variables)
-		KSYM_TRY(ksym_code_image_limit(&core->code, builder));
-	return ksym_symtab_build(builder, out);
-}
-
-static struct ksym_error *read_elf_between(void *context, struct ksym_symtab_builder *builder,
-					   uint64_t low, uint64_t high)
-{
-	const struct core_image *core = context;
-	const struct ksym_elf_symbols *symbols = &core->symbols;
-	struct elf_reader reader = make_reader(core, builder, false);
-
-	/* The value of a Thumb function is one above its start. */
-	high = ksym_add_saturated(high, 1) - core->from.kaslr_offset;
-	low -= core->from.kaslr_offset;
-	for (size_t i = 0; (i = ksym_elf_symbol_between(symbols, i, low, high)) < symbols->count;
+	KSYM_TRY(ksym_elf_symbols_open(elf, SHT_SYMTAB, &symbols));
+	KSYM_TRY_ALLOC(reader.builder = builder = ksym_symtab_builder_over(
+			       (const char *)symbols.names.data, high ? 0 : symbols.count));
+	if (!high)
+		KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader));
+	for (size_t i = 0;
+	     high && (i = ksym_elf_symbol_between(&symbols, i, low - kaslr_offset,
+						  high - kaslr_offset)) < symbols.count;
 	     i++) {
-		struct ksym_elf_symbol symbol = ksym_elf_symbol_at(symbols, i);
+		struct ksym_elf_symbol symbol = ksym_elf_symbol_at(&symbols, i);
 
 		KSYM_TRY(add_elf_symbol(&reader, &symbol));
 	}
-	return ksym_code_image_limit(&core->code, builder);
+	if (!variables)
+		KSYM_TRY(ksym_code_image_limit(&core->code, builder));
+	return ksym_symtab_build(builder, out);
 }
 
 static struct ksym_error *read_list(struct core_image *core, bool by_name, struct ksym_symtab **out)
@@ -229,76 +215,64 @@ static struct ksym_error *read_list(struct core_image *core, bool by_name, struc
 
 static struct ksym_error *read_table(struct core_image *core, bool rest, struct ksym_symtab **out)
 {
-	return core->from.elf ? read_elf(core, rest, out) : read_list(core, rest, out);
+	return core->from.elf ? read_elf(core, rest, 0, 0, out) : read_list(core, rest, out);
 }
 
-static struct ksym_error *open_symbols(struct core_image *core)
+static void warn_of_source(const struct core_image *core)
 {
-	if (core->from.elf)
-		KSYM_TRY(ksym_elf_symbols_open(core->from.elf, SHT_SYMTAB, &core->symbols));
-	core->deferred = core->from.elf && core->code.selection->symbol_opts->few_lookups;
-	return core->deferred ? NULL : read_table(core, false, &core->code.table);
+	const struct ksym_core_source *from = &core->from;
+
+	if (from->elf && core->code.trust == KSYM_TRUST_UNREFUTED)
+		ksym_warn_unrefuted(core->code.selection, from->elf->path);
+	/* Beside a vmlinux, the list gave only the KASLR offset. */
+	if (from->checked)
+		ksym_checked_source_warn(core->code.selection, from->checked,
+					 from->elf ? KSYM_TRUST_VERIFIED : from->checked->trust);
 }
 
 static struct ksym_error *load(struct ksym_image *image)
 {
 	struct core_image *core = core_of(image);
-	const struct ksym_core_source *from = &core->from;
 
-	if (!from->elf && !from->checked)
+	if (!core->from.elf && !core->from.checked)
 		return NULL;
-	if (from->elf && core->code.trust == KSYM_TRUST_UNREFUTED)
-		ksym_warn_unrefuted(core->code.selection, from->elf->path);
-	/* A witness may only have placed the vmlinux. */
-	if (from->checked)
-		ksym_checked_source_warn(core->code.selection, from->checked,
-					 from->elf ? KSYM_TRUST_VERIFIED : from->checked->trust);
-	return ksym_code_image_set_load_error(&core->code, open_symbols(core));
+	warn_of_source(core);
+	if (core->windows)
+		ksym_detail(core->code.selection->symbol_opts->log, "%s: reading all symbols",
+			    core->code.source);
+	return ksym_code_image_set_load_error(&core->code,
+					      read_table(core, false, &core->code.table));
 }
 
-static struct ksym_error *build_deferred(struct core_image *core)
+/* Whether a symbol starts in [low, high). */
+static bool has_symbol_in(const struct ksym_symtab *table, uint64_t low, uint64_t high)
 {
-	struct ksym_error *err = NULL;
-
-	pthread_mutex_lock(&core->code.image.lock);
-	if (core->deferred) {
-		err = read_table(core, false, &core->code.table);
-		core->deferred = err != NULL;
-	}
-	pthread_mutex_unlock(&core->code.image.lock);
-	return err;
+	for (size_t i = 0; i < ksym_symtab_count(table); i++)
+		if (ksym_symtab_at(table, i).start - low < high - low)
+			return true;
+	return false;
 }
 
-/* If there is no memory for the table, scanning goes on. */
-static void name_or_scan(const struct ksym_image *image, uint64_t address,
-			 struct ksym_answer *answer)
+/*
+ * Names an address from a table of only the symbols around it. With a symbol on each side of the
+ * address, that gives the whole table's answer. The names stay in the vmlinux.
+ */
+static struct ksym_error *name_from_window(struct ksym_image *image, uint64_t address,
+					   struct ksym_answer *answer)
 {
 	struct core_image *core = core_of(image);
-	struct ksym_symtab_source source = { read_elf_between, core,
-					     (const char *)core->symbols.names.data };
-	const struct ksym_kernel_section *section;
-	struct ksym_symbol symbol;
+	uint64_t low = address - WINDOW_REACH, high = address + WINDOW_REACH;
+	KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *table = NULL;
 
-	if (core->deferred && core->scans++ >= MAX_SCANS)
-		ksym_error_free(build_deferred(core));
-	if (!core->deferred) {
-		ksym_code_image_name(image, address, answer);
-		return;
-	}
-
-	section = ksym_sections_find(&core->code.sections, address);
-	*answer = (struct ksym_answer){
-		.section = section && *section->name ? section->name : NULL,
-		.source = core->code.source,
-		.trust = core->code.trust,
-	};
-	if (ksym_symtab_scan(&source, address, &symbol)) {
-		answer->symbol = symbol.name;
-		answer->offset = address - symbol.start;
-		answer->size = symbol.size;
-	} else {
-		answer->reason = KSYM_REASON_GAP;
-	}
+	if (!core->from.elf || !core->code.selection->symbol_opts->few_lookups || low > high ||
+	    core->windows++ >= MAX_WINDOWS)
+		return NULL;
+	warn_of_source(core);
+	KSYM_TRY(ksym_error_only_nomem(read_elf(core, false, low, high, &table)));
+	if (table && has_symbol_in(table, low, address + 1) &&
+	    has_symbol_in(table, address + 1, high))
+		ksym_code_image_name_in(&core->code, table, address, answer);
+	return NULL;
 }
 
 static struct ksym_error *each_symbol(struct ksym_image *image, const char *name,
@@ -307,7 +281,6 @@ static struct ksym_error *each_symbol(struct ksym_image *image, const char *name
 	struct core_image *core = core_of(image);
 	struct ksym_error *err = NULL;
 
-	KSYM_TRY(build_deferred(core));
 	pthread_mutex_lock(&image->lock);
 	if (core->code.table && !core->rest)
 		err = read_table(core, true, &core->rest);
@@ -322,10 +295,9 @@ static struct ksym_error *find_object(struct ksym_image *image, uint64_t address
 	struct ksym_vmlinux_search *vmlinux = &core->objects[use].vmlinux;
 	const struct ksym_selection *selection = core->code.selection;
 	const struct ksym_elf *named_by = core->from.elf;
-	const struct ksym_kernel_section *section =
-		ksym_sections_find(&core->code.sections, address);
 
-	/* The file that gave the names has been judged already. */
+	warn_of_source(core);
+	/* The vmlinux that gives the names has been checked already. */
 	if (use == KSYM_OBJECT_DEBUG && named_by &&
 	    ksym_elf_section_bytes(named_by, ksym_elf_section_named(named_by, ".debug_info"))
 		    .size) {
@@ -347,26 +319,28 @@ static struct ksym_error *find_object(struct ksym_image *image, uint64_t address
 					     address - vmlinux->kaslr_offset };
 		return NULL;
 	}
+	return ksym_search_failure(&vmlinux->search);
+}
 
-	out->elf = NULL;
-	if (use == KSYM_OBJECT_CODE && section)
-		KSYM_TRY(ksym_kcore_object(selection, &core->code.copies, section->start,
-					   section->end, address, out));
-	return out->elf ? NULL : ksym_search_failure(&vmlinux->search);
+static struct ksym_error *read_memory(struct ksym_image *image, uint64_t address,
+				      struct ksym_image_bytes *out)
+{
+	struct ksym_code_image *code = ksym_code_image_of(image);
+	const struct ksym_kernel_section *section = ksym_sections_find(&code->sections, address);
+
+	if (!section)
+		return NULL;
+	return ksym_kcore_read(code->selection, &code->copies, section->start, section->end,
+			       address, out);
 }
 
 static const struct ksym_image_ops ops = {
 	.load = load,
 	.name = ksym_code_image_name,
+	.name_unloaded = name_from_window,
 	.each_symbol = each_symbol,
 	.object = find_object,
-};
-
-static const struct ksym_image_ops scanning_ops = {
-	.load = load,
-	.name = name_or_scan,
-	.each_symbol = each_symbol,
-	.object = find_object,
+	.read = read_memory,
 };
 
 static struct ksym_error *describe(struct core_image *core)
@@ -412,8 +386,7 @@ struct ksym_error *ksym_vmlinux_image_new(const struct ksym_selection *selection
 
 	KSYM_TRY_ALLOC(core);
 	image = &core->code.image;
-	ksym_image_init(image, selection->symbol_opts->few_lookups ? &scanning_ops : &ops,
-			KSYM_IMAGE_KERNEL);
+	ksym_image_init(image, &ops, KSYM_IMAGE_KERNEL);
 	core->code.selection = selection;
 	core->from = *source;
 	KSYM_TRY(describe(core));

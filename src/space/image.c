@@ -2,6 +2,8 @@
 #include "space/image.h"
 
 #include "space/lines.h"
+#include "space/object.h"
+#include "symtab/arch.h"
 
 void ksym_image_init(struct ksym_image *image, const struct ksym_image_ops *ops,
 		     enum ksym_image_kind kind)
@@ -37,6 +39,26 @@ struct ksym_error *ksym_image_load(struct ksym_image *image)
 	return err;
 }
 
+struct ksym_error *ksym_image_name_first(struct ksym_image *image, uint64_t offset,
+					 struct ksym_answer *answer)
+{
+	if (image->ops->name_unloaded)
+		KSYM_TRY(image->ops->name_unloaded(image, offset, answer));
+	if (answer->symbol || answer->reason)
+		return NULL;
+	KSYM_TRY(ksym_image_load(image));
+	image->ops->name(image, offset, answer);
+	return NULL;
+}
+
+struct ksym_error *ksym_image_lock(struct ksym_image *image)
+{
+	if (!image->ops->name_unloaded)
+		KSYM_TRY(ksym_image_load(image));
+	pthread_mutex_lock(&image->lock);
+	return NULL;
+}
+
 struct ksym_error *ksym_image_each_symbol(struct ksym_image *image, const char *name,
 					  ksym_image_symbol_fn *visit, void *context)
 {
@@ -53,11 +75,37 @@ struct ksym_error *ksym_image_object(struct ksym_image *image, uint64_t offset,
 
 	if (!image->ops->object)
 		return ksym_error_coded(ENOENT, "no file holds the code of %s", image->dso);
-	KSYM_TRY(ksym_image_load(image));
-	pthread_mutex_lock(&image->lock);
+	KSYM_TRY(ksym_image_lock(image));
 	err = image->ops->object(image, offset, use, out);
 	pthread_mutex_unlock(&image->lock);
 	return err;
+}
+
+struct ksym_error *ksym_image_read(struct ksym_image *image, uint64_t offset,
+				   struct ksym_image_bytes *out)
+{
+	struct ksym_object object = { 0 };
+	KSYM_AUTO(ksym_error_freep)
+	struct ksym_error *no_file = ksym_image_object(image, offset, KSYM_OBJECT_CODE, &object);
+	const struct ksym_elf *elf = object.elf;
+	struct ksym_error *err;
+
+	*out = (struct ksym_image_bytes){ 0 };
+	if (!no_file) {
+		*out = (struct ksym_image_bytes){ ksym_object_bytes(&object), elf->path,
+						  ksym_arch_from_elf(elf->machine, elf->is_64),
+						  elf->big_endian, object };
+		return out->bytes.size
+			       ? NULL
+			       : ksym_error_new("%s does not hold the instructions", elf->path);
+	}
+	if (!image->ops->read || ksym_error_code(no_file) != ENOENT)
+		return KSYM_TAKE(no_file);
+
+	KSYM_TRY(ksym_image_lock(image));
+	err = image->ops->read(image, offset, out);
+	pthread_mutex_unlock(&image->lock);
+	return err || out->bytes.size ? err : KSYM_TAKE(no_file);
 }
 
 static void give_reason(const struct ksym_image *image, uint64_t offset KSYM_UNUSED,

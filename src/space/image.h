@@ -15,8 +15,10 @@
 #include "space/verdict.h"
 #include "symtab/symtab.h"
 
+struct ksym_arch;
 struct ksym_elf;
 struct ksym_image;
+struct ksym_lines;
 
 enum ksym_image_kind {
 	KSYM_IMAGE_UNKNOWN, /* stands for addresses at which no code is known */
@@ -35,7 +37,7 @@ struct ksym_answer {
 	uint64_t offset;     /* into the symbol */
 	uint64_t size;	     /* of the symbol */
 	const char *section; /* NULL if unknown */
-	const char *source;  /* the file, or the part of the recording, that said so */
+	const char *source;  /* the file, or the part of the recording, that gave the name */
 	enum ksym_trust trust;
 	enum ksym_reason reason;
 };
@@ -52,24 +54,46 @@ struct ksym_object {
 	uint64_t address; /* in a relocatable file, from the section's start; else as linked */
 };
 
+/* An image's bytes, from an ELF file or from the kernel's memory. They live as long as it does. */
+struct ksym_image_bytes {
+	struct ksym_bytes bytes; /* from the offset to the end of its section or range */
+	const char *path;	 /* of the file that they were read from */
+	const struct ksym_arch *arch;
+	bool big_endian;
+	struct ksym_object object; /* `elf` is NULL for bytes from memory */
+};
+
 /* Returns false to stop. `symbol->start` is an offset of the image. */
 typedef bool ksym_image_symbol_fn(void *context, struct ksym_image *image,
 				  const struct ksym_symbol *symbol);
 
 /* Only `name` is required. */
 struct ksym_image_ops {
-	/* Runs once. A missing or unfit file is no error: it gives the answers their reason. */
+	/* Runs once. A missing or rejected file is no error: it becomes the answers' reason. */
 	struct ksym_error *(*load)(struct ksym_image *image);
 	/* Fills a zeroed answer. Many threads call it at once. */
 	void (*name)(const struct ksym_image *image, uint64_t offset, struct ksym_answer *answer);
+	/*
+	 * Names one offset while the image is not loaded, or leaves the answer zeroed to have it
+	 * loaded. The image's `object`, `read` and `lines` must then work without `load`.
+	 */
+	struct ksym_error *(*name_unloaded)(struct ksym_image *image, uint64_t offset,
+					    struct ksym_answer *answer);
 	struct ksym_error *(*each_symbol)(struct ksym_image *image, const char *name,
 					  ksym_image_symbol_fn *visit, void *context);
-	/* Runs under the image's lock, so it may look for more files and add verdicts. */
+
+	/* These run under the image's lock, so they may open more files and add verdicts. */
 	struct ksym_error *(*object)(struct ksym_image *image, uint64_t offset,
 				     enum ksym_object_use use, struct ksym_object *out);
+	/* Bytes for which `object` has no file. Leaves `out` zeroed if it has none either. */
+	struct ksym_error *(*read)(struct ksym_image *image, uint64_t offset,
+				   struct ksym_image_bytes *out);
+	/* Source lines, in place of those in the DWARF. An error becomes the answer's reason. */
+	struct ksym_error *(*lines)(struct ksym_image *image, uint64_t offset,
+				    struct ksym_lines *out);
 };
 
-/* Its maker embeds it in a larger structure, owns its strings, and frees it. */
+/* Each kind of image embeds this in its own structure, which owns the strings. */
 struct ksym_image {
 	const struct ksym_image_ops *ops;
 	enum ksym_image_kind kind;
@@ -77,11 +101,11 @@ struct ksym_image {
 	const char *dso;   /* as report shows it: "[kernel.kallsyms]", "[ext4]", "libc.so.6" */
 	const char *path;  /* as script shows it: the same, but a user file's whole path */
 	struct ksym_build_id build_id;
-	struct ksym_verdicts verdicts; /* the files considered; whole once the image is loaded */
+	struct ksym_verdicts verdicts; /* the files considered; complete once it is loaded */
 
 	pthread_mutex_t lock;
 	atomic_bool loaded;
-	struct ksym_image_lines *_Atomic lines; /* made by the first question; see space/lines.h */
+	struct ksym_image_lines *_Atomic lines; /* made on first use; see space/lines.h */
 };
 
 void ksym_image_init(struct ksym_image *image, const struct ksym_image_ops *ops,
@@ -91,12 +115,16 @@ void ksym_image_destroy(struct ksym_image *image);
 /* Fails only when memory is short. */
 struct ksym_error *ksym_image_load(struct ksym_image *image);
 
+/* The slow path of ksym_image_name(). */
+struct ksym_error *ksym_image_name_first(struct ksym_image *image, uint64_t offset,
+					 struct ksym_answer *answer);
+
 static inline struct ksym_error *ksym_image_name(struct ksym_image *image, uint64_t offset,
 						 struct ksym_answer *answer)
 {
-	if (unlikely(!atomic_load_explicit(&image->loaded, memory_order_acquire)))
-		KSYM_TRY(ksym_image_load(image));
 	*answer = (struct ksym_answer){ 0 };
+	if (unlikely(!atomic_load_explicit(&image->loaded, memory_order_acquire)))
+		return ksym_image_name_first(image, offset, answer);
 	image->ops->name(image, offset, answer);
 	return NULL;
 }
@@ -108,6 +136,12 @@ struct ksym_error *ksym_image_each_symbol(struct ksym_image *image, const char *
 struct ksym_error *ksym_image_object(struct ksym_image *image, uint64_t offset,
 				     enum ksym_object_use use, struct ksym_object *out);
 
+/* The bytes at `offset`, never empty. Fails like ksym_image_object(). */
+struct ksym_error *ksym_image_read(struct ksym_image *image, uint64_t offset,
+				   struct ksym_image_bytes *out);
+/* Loads the image if its `object`, `read` and `lines` need that, and takes its lock. */
+struct ksym_error *ksym_image_lock(struct ksym_image *image);
+
 /* An image that answers every offset with one reason. It shows as "[unknown]" until renamed. */
 struct ksym_nameless_image {
 	struct ksym_image image;
@@ -116,7 +150,7 @@ struct ksym_nameless_image {
 
 void ksym_nameless_image_init(struct ksym_nameless_image *nameless, enum ksym_reason reason);
 
-/* Where an address led. A miss leads to a nameless image, with the address as its offset. */
+/* An offset in an image. An unmapped address is its own offset, in a nameless image. */
 struct ksym_location {
 	struct ksym_image *image;
 	uint64_t offset;

@@ -6,7 +6,7 @@
 #include "dwarf/line_index.h"
 
 enum {
-	/* Neighbours mostly share a unit, so a thread takes a run of them. */
+	/* Adjacent offsets mostly share a compilation unit, so each task takes several. */
 	LOCATIONS_PER_TASK = 64
 };
 
@@ -53,7 +53,7 @@ static struct ksym_image_lines *lines_of(struct ksym_image *image)
 	return known;
 }
 
-/* Under the lock, like the next two. Consumes `cause`. */
+/* This and the next two run under `lines->lock`. Frees `cause`. */
 static struct ksym_error *keep_reason(struct ksym_image_lines *lines, struct ksym_error *cause,
 				      struct ksym_lines *out)
 {
@@ -110,7 +110,17 @@ static struct ksym_error *look_up(struct ksym_image *image, struct ksym_image_li
 {
 	struct debug_file file = { 0 };
 	struct ksym_object object = { 0 };
-	struct ksym_error *err = ksym_image_object(image, offset, KSYM_OBJECT_DEBUG, &object);
+	struct ksym_error *err;
+
+	if (image->ops->lines) {
+		KSYM_TRY(ksym_image_lock(image));
+		err = image->ops->lines(image, offset, out);
+		pthread_mutex_unlock(&image->lock);
+		if (!err)
+			return NULL;
+	} else {
+		err = ksym_image_object(image, offset, KSYM_OBJECT_DEBUG, &object);
+	}
 
 	pthread_mutex_lock(&lines->lock);
 	err = err ? keep_reason(lines, err, &file.failure) : open_file(lines, object.elf, &file);
@@ -156,7 +166,7 @@ struct request {
 
 KSYM_DEFINE_VEC(requests, struct request);
 
-static int by_place(const void *a, const void *b)
+static int compare_locations(const void *a, const void *b)
 {
 	const struct ksym_location *left = a, *right = b;
 
@@ -165,7 +175,7 @@ static int by_place(const void *a, const void *b)
 	return KSYM_COMPARE(left->offset, right->offset);
 }
 
-static struct ksym_error *serve_run(void *context, unsigned int worker KSYM_UNUSED, size_t task)
+static struct ksym_error *run_task(void *context, unsigned int worker KSYM_UNUSED, size_t task)
 {
 	const struct requests *requests = context;
 	size_t first = task * LOCATIONS_PER_TASK;
@@ -186,7 +196,7 @@ struct ksym_error *ksym_locations_lines(const struct ksym_location *locations, s
 
 	for (size_t i = 0; i < count; i++)
 		KSYM_TRY_ALLOC(ksym_vec_push(&requests, (struct request){ locations[i], &out[i] }));
-	ksym_vec_sort(&requests, by_place);
+	ksym_vec_sort(&requests, compare_locations);
 	return ksym_parallel_for(jobs, (count + LOCATIONS_PER_TASK - 1) / LOCATIONS_PER_TASK,
-				 serve_run, &requests);
+				 run_task, &requests);
 }

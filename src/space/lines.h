@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Source lines and inline frames for the offsets of an image. The first question opens its DWARF.
+ * Source lines and inline frames for the offsets of an image. The first call opens its DWARF.
  * Every call is safe from any thread, and its answer lives as long as the image. Missing or damaged
  * debug information is an answer with a reason: a call fails only when memory is short.
  *

@@ -68,11 +68,6 @@ struct ksym_error *ksym_symtab_add(struct ksym_symtab_builder *builder, const ch
 		builder->borrowed_names ? (size_t)(name - builder->borrowed_names) : names->len;
 	struct ksym_symtab_entry entry = make_entry(start, size, offset, flags);
 
-	if (unlikely(builder->scan)) {
-		ksym_symtab_scan_symbol(builder->scan,
-					ksym_symtab_entry_symbol(&entry, builder->borrowed_names));
-		return NULL;
-	}
 	if (name_len == KSYM_WHOLE_NAME)
 		name_len = builder->borrowed_names ? 0 : strlen(name);
 	if (unlikely(builder->entries.len >= KSYM_MAX_SYMBOLS))
@@ -97,10 +92,7 @@ struct ksym_error *ksym_symtab_add(struct ksym_symtab_builder *builder, const ch
 
 struct ksym_error *ksym_symtab_add_limit(struct ksym_symtab_builder *builder, uint64_t address)
 {
-	if (builder->scan)
-		ksym_symtab_scan_limit(builder->scan, address);
-	else
-		KSYM_TRY_ALLOC(ksym_vec_push(&builder->limits, address));
+	KSYM_TRY_ALLOC(ksym_vec_push(&builder->limits, address));
 	return NULL;
 }
 

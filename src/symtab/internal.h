@@ -35,11 +35,7 @@ struct ksym_symtab_builder {
 	KSYM_VEC(uint64_t) limits;
 	struct ksym_buf names;
 	const char *borrowed_names;
-	struct ksym_symtab_scan *scan; /* if set, it gets what is added, and nothing is kept */
 };
-
-void ksym_symtab_scan_symbol(struct ksym_symtab_scan *scan, struct ksym_symbol symbol);
-void ksym_symtab_scan_limit(struct ksym_symtab_scan *scan, uint64_t limit);
 
 struct ksym_symtab {
 	struct ksym_symtab_entries entries;

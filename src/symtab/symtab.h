@@ -72,23 +72,6 @@ KSYM_DEFINE_CLEANUP(struct ksym_symtab, ksym_symtab_free);
 /* The symbol that covers `address`, never a neighbour. No lock and no allocation. */
 bool ksym_symtab_find(const struct ksym_symtab *table, uint64_t address, struct ksym_symbol *out);
 
-/* Symbols that can be gone through again and again. */
-struct ksym_symtab_source {
-	/* Adds the limits, and at least the symbols that start in or reach into `low` to `high`. */
-	struct ksym_error *(*fill)(void *context, struct ksym_symtab_builder *builder, uint64_t low,
-				   uint64_t high);
-	void *context;
-	const char *names; /* as for ksym_symtab_builder_over() */
-};
-
-/*
- * Gives what ksym_symtab_find() would in the source's table, at a small part of the cost of
- * building that. It allocates nothing, and adding never fails here: so `fill` must have no other
- * way to.
- */
-bool ksym_symtab_scan(const struct ksym_symtab_source *source, uint64_t address,
-		      struct ksym_symbol *out);
-
 /* Every symbol that was added, aliases and data too, by address and then by preference. */
 size_t ksym_symtab_count(const struct ksym_symtab *table);
 struct ksym_symbol ksym_symtab_at(const struct ksym_symtab *table, size_t index);

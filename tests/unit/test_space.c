@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "support/check.h"
 
+#include "space/lines.h"
 #include "space/space.h"
 
 enum {
@@ -68,9 +69,48 @@ TEST(a_fork_keeps_the_parent_as_it_stood)
 	assert_null(ksym_layout_find(ksym_space_at(&child, 1), 25));
 }
 
+static struct ksym_error *read_bytes(struct ksym_image *image KSYM_UNUSED, uint64_t offset,
+				     struct ksym_image_bytes *out)
+{
+	if (offset < 4)
+		out->bytes = (struct ksym_bytes){ (const uint8_t *)"code" + offset, 4 - offset };
+	return NULL;
+}
+
+static struct ksym_error *give_lines(struct ksym_image *image KSYM_UNUSED, uint64_t offset,
+				     struct ksym_lines *out)
+{
+	static const struct ksym_line line = { .line = 7 };
+
+	if (offset >= 4)
+		return ksym_error_coded(ENOENT, "past the end");
+	*out = (struct ksym_lines){ &line, 1 };
+	return NULL;
+}
+
+TEST(an_image_without_a_file_gives_its_own_bytes_and_lines)
+{
+	static const struct ksym_image_ops ops = { .read = read_bytes, .lines = give_lines };
+	const struct ksym_lines *lines;
+	struct ksym_image_bytes code;
+	struct ksym_image image;
+
+	ksym_image_init(&image, &ops, KSYM_IMAGE_BPF);
+	assert_ok(ksym_image_read(&image, 2, &code));
+	assert_memory_equal(code.bytes.data, "de", 2);
+	assert_fails_with(ksym_image_read(&image, 4, &code), "no file holds");
+
+	assert_ok(ksym_image_lines(&image, 2, &lines));
+	assert_int_equal(lines->at->line, 7);
+	assert_ok(ksym_image_lines(&image, 4, &lines));
+	assert_string_equal(lines->why, "past the end");
+	ksym_image_destroy(&image);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(an_image_without_a_file_gives_its_own_bytes_and_lines),
 		cmocka_unit_test(lookups_agree_with_a_naive_model),
 		cmocka_unit_test(a_fork_keeps_the_parent_as_it_stood),
 	};

@@ -168,57 +168,6 @@ TEST(lookups_match_the_model_in_any_order)
 	}
 }
 
-static struct ksym_error *add_between(void *context, struct ksym_symtab_builder *builder,
-				      uint64_t low, uint64_t high)
-{
-	const struct model *model = context;
-
-	for (const struct ksym_symbol *s = model->symbols; s < model->symbols + model->count; s++) {
-		if (s->start <= high && (s->start >= low || low - s->start < s->size))
-			assert_ok(ksym_symtab_add(builder, s->name, KSYM_WHOLE_NAME, s->start,
-						  s->size, s->flags));
-	}
-	for (size_t i = 0; i < model->limit_count; i++)
-		assert_ok(ksym_symtab_add_limit(builder, model->limits[i]));
-	return NULL;
-}
-
-static void stretch_model(struct model *model, uint64_t factor)
-{
-	for (size_t i = 0; i < model->limit_count; i++)
-		model->limits[i] *= factor;
-	for (size_t i = 0; i < model->count; i++) {
-		model->symbols[i].start *= factor;
-		model->symbols[i].size *= factor;
-	}
-}
-
-/* Stretched, so that the neighbours of an address lie inside the first look or outside. */
-TEST(a_scan_gives_what_the_table_does)
-{
-	for (uint64_t round = 0, seed = 11; round < 300; round++) {
-		uint64_t factor = UINT64_C(1) << (round % 4 * 5);
-		KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *table = NULL;
-		struct model model;
-		struct ksym_symtab_source source = { add_between, &model,
-						     (const char *)model.names };
-
-		fill_model(&model, 0, &seed);
-		stretch_model(&model, factor);
-		table = make_table(model.symbols, model.count, model.limits, model.limit_count);
-		for (uint64_t step = 0; step < SPAN; step++) {
-			uint64_t address = step * factor - random_below(&seed, 2);
-			struct ksym_symbol wanted = { "-" }, found = wanted;
-
-			assert_int_equal(ksym_symtab_scan(&source, address, &found),
-					 ksym_symtab_find(table, address, &wanted));
-			assert_string_equal(found.name ?: "-", wanted.name);
-			assert_int_equal(found.start, wanted.start);
-			assert_int_equal(found.size, wanted.size);
-		}
-	}
-}
-
 static int compare_entries(const void *a, const void *b)
 {
 	return KSYM_COMPARE(((const struct ksym_entry *)a)->address,
@@ -420,7 +369,6 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(lookups_match_the_model_in_any_order),
-		cmocka_unit_test(a_scan_gives_what_the_table_does),
 		cmocka_unit_test(a_shifted_list_matches_the_model_even_where_it_wraps),
 		cmocka_unit_test(every_symbol_of_a_large_table_is_found),
 		cmocka_unit_test(the_better_alias_wins),

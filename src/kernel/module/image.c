@@ -206,7 +206,6 @@ static struct ksym_error *find_object(struct ksym_image *base, uint64_t address,
 	struct ksym_module_image *image = ksym_module_image_of(base);
 	struct ksym_module_file *file = &image->objects[use].file;
 	struct ksym_search *search = &image->objects[use].search;
-	const struct ksym_addr_range *range = &image->instance.code;
 	const struct ksym_kernel_section *section;
 
 	if (image->code.reason == KSYM_REASON_AMBIGUOUS)
@@ -223,18 +222,24 @@ static struct ksym_error *find_object(struct ksym_image *base, uint64_t address,
 		return NULL;
 	}
 
-	out->elf = NULL;
-	if (use == KSYM_OBJECT_CODE)
-		KSYM_TRY(check_still_loaded(image));
-	if (use == KSYM_OBJECT_CODE && image->in_kcore)
-		KSYM_TRY(ksym_kcore_object(image->code.selection, &image->code.copies, range->start,
-					   range->end, address, out));
-	if (out->elf)
-		return NULL;
 	if (file->elf)
 		return ksym_error_coded(ENOENT, "no section of %s holds the address",
 					file->elf->path);
 	return ksym_search_failure(search);
+}
+
+static struct ksym_error *read_memory(struct ksym_image *base, uint64_t address,
+				      struct ksym_image_bytes *out)
+{
+	struct ksym_module_image *image = ksym_module_image_of(base);
+
+	if (image->code.reason == KSYM_REASON_AMBIGUOUS)
+		return NULL;
+	KSYM_TRY(check_still_loaded(image));
+	if (!image->in_kcore)
+		return NULL;
+	return ksym_kcore_read(image->code.selection, &image->code.copies,
+			       image->instance.code.start, image->instance.code.end, address, out);
 }
 
 static const struct ksym_image_ops ops = {
@@ -242,6 +247,7 @@ static const struct ksym_image_ops ops = {
 	.name = name,
 	.each_symbol = ksym_code_image_each_symbol,
 	.object = find_object,
+	.read = read_memory,
 };
 
 struct ksym_module_image *ksym_module_image_new(const struct ksym_selection *selection,

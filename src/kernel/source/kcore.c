@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/source/kcore.h"
 
+#include "space/object.h"
+
 enum {
 	MAX_HEADERS = 64 << 10, /* of the ELF header and the program headers together */
 	MAX_COPY = 256 << 20,
@@ -155,9 +157,9 @@ static struct ksym_error *copy(const char *path, struct stretch stretch, uint64_
 	return ksym_elf_from_blob(&blob, path, out);
 }
 
-struct ksym_error *ksym_kcore_object(const struct ksym_selection *selection,
-				     struct ksym_kcore_copies *copies, uint64_t start, uint64_t end,
-				     uint64_t address, struct ksym_object *out)
+struct ksym_error *ksym_kcore_read(const struct ksym_selection *selection,
+				   struct ksym_kcore_copies *copies, uint64_t start, uint64_t end,
+				   uint64_t address, struct ksym_image_bytes *out)
 {
 	const char *folder = selection->facts->kcore_dir
 				     ?: selection->identity.running ? "/proc"
@@ -165,20 +167,24 @@ struct ksym_error *ksym_kcore_object(const struct ksym_selection *selection,
 	KSYM_AUTO(ksym_freep) char *path = NULL;
 	struct ksym_elf *elf = NULL;
 
-	*out = (struct ksym_object){ .address = address };
 	ksym_vec_for_each(known, copies) {
 		const struct ksym_elf_section *text = &(*known)->sections.at[1];
 
 		if (address - text->address < text->size)
-			out->elf = *known;
+			elf = *known;
 	}
-	if (out->elf || !folder)
-		return NULL;
-
-	KSYM_TRY_ALLOC(path = ksym_format("%s/kcore", folder));
-	KSYM_TRY_ALLOC(ksym_vec_reserve(copies, copies->len + 1));
-	KSYM_TRY(ksym_error_only_nomem(copy(path, (struct stretch){ start, end }, address, &elf)));
+	if (!elf && folder) {
+		KSYM_TRY_ALLOC(path = ksym_format("%s/kcore", folder));
+		KSYM_TRY_ALLOC(ksym_vec_reserve(copies, copies->len + 1));
+		KSYM_TRY(ksym_error_only_nomem(
+			copy(path, (struct stretch){ start, end }, address, &elf)));
+		if (elf)
+			copies->at[copies->len++] = elf;
+	}
 	if (elf)
-		out->elf = copies->at[copies->len++] = elf;
+		*out = (struct ksym_image_bytes){
+			ksym_object_bytes(&(struct ksym_object){ elf, 0, address }), elf->path,
+			ksym_arch_from_elf(elf->machine, elf->is_64), elf->big_endian
+		};
 	return NULL;
 }

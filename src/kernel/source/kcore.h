@@ -12,10 +12,10 @@ void ksym_kcore_copies_free(struct ksym_kcore_copies *copies);
 
 /*
  * Copies what there is of [start, end) around `address`, unless it is among the copies. Leaves
- * `out->elf` NULL if the memory cannot be read; fails only when this process's is short.
+ * `out` zeroed if the memory cannot be read; fails only when this process's is short.
  */
-struct ksym_error *ksym_kcore_object(const struct ksym_selection *selection,
-				     struct ksym_kcore_copies *copies, uint64_t start, uint64_t end,
-				     uint64_t address, struct ksym_object *out);
+struct ksym_error *ksym_kcore_read(const struct ksym_selection *selection,
+				   struct ksym_kcore_copies *copies, uint64_t start, uint64_t end,
+				   uint64_t address, struct ksym_image_bytes *out);
 
 #endif
