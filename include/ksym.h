@@ -11,8 +11,9 @@
  *	if (!err)
  *		puts(result.symbol ? result.symbol : ksym_reason_name(result.reason));
  *
- * The library has no global state. It never prints, exits or starts a program. After any error,
- * running out of memory included, nothing has leaked and every handle can still be used.
+ * Handles share no state; the library's only globals are a lock around libtraceevent's parser and
+ * two thread-local pointers. It never prints, exits, or starts a program or a thread. After any
+ * error, running out of memory included, nothing has leaked and every handle can still be used.
  *
  * Threads: any number may use a handle at once through the calls that take it as const. A call
  * that takes it otherwise must run alone.
@@ -54,12 +55,12 @@ enum ksym_reason {
 	KSYM_REASON_STUB,	  /* in a PLT or stub area that the module loader made */
 	KSYM_REASON_NO_SYMBOLS,	  /* no file with this code's symbols was found */
 	KSYM_REASON_STRIPPED,	  /* the file was found, without its full symbol table */
-	KSYM_REASON_REJECTED,	  /* the files at hand belong to another build */
+	KSYM_REASON_REJECTED,	  /* the files found belong to another build */
 	KSYM_REASON_UNREADABLE,	  /* the file is damaged, or may not be read */
 	KSYM_REASON_HIDDEN,	  /* the kernel hid its addresses (kptr_restrict) */
 	KSYM_REASON_UNPLACED,	  /* nothing says where the code was loaded */
 	KSYM_REASON_UNLOADED,	  /* the code had been unloaded or freed */
-	KSYM_REASON_AMBIGUOUS,	  /* the evidence leaves open what lay there */
+	KSYM_REASON_AMBIGUOUS,	  /* more than one piece of code may have lain there */
 	KSYM_REASON_LOST_RECORDS, /* the record of its mapping may have been lost */
 	KSYM_REASON_NO_JIT_MAP,	  /* generated user code without a usable map */
 	KSYM_REASON_GUEST_USER,	  /* a guest's user code, which no recording describes */
@@ -79,7 +80,7 @@ enum ksym_trust {
 
 /*
  * Where names may come from. Start from `{ .size = sizeof(struct ksym_options) }`, where NULL
- * means "not given". Everything is copied. The library reads no environment variable for these.
+ * means "not given". Everything is copied. No field takes its default from the environment.
  */
 struct ksym_options {
 	size_t size;
@@ -97,8 +98,9 @@ struct ksym_options {
 	const char *guest_modules;
 	const char *guest_mount;
 
-	const char *buildid_dir;     /* perf's cache of files, usually $HOME/.debug */
-	const char *debuginfod_urls; /* $DEBUGINFOD_URLS, to use it; NULL touches no network */
+	const char *buildid_dir; /* perf's cache of files, usually $HOME/.debug */
+	/* NULL touches no network. Servers are asked only if this equals $DEBUGINFOD_URLS. */
+	const char *debuginfod_urls;
 };
 
 enum ksym_open_flags {
@@ -128,8 +130,8 @@ struct ksym_resolver;
 
 /*
  * Opens the kernel that the files in `options` describe or, if they name none, the running
- * kernel. `options` may be NULL. A file that cannot be opened is an error. One that is unfit
- * gives a warning, and results with a reason.
+ * kernel. `options` may be NULL. A file that cannot be opened is an error. One that does not
+ * match gives a warning, and results with a reason.
  */
 KSYM_API struct ksym_error *ksym_resolver_open(const struct ksym_options *options,
 					       struct ksym_resolver **out);

@@ -1,16 +1,14 @@
 // SPDX-License-Identifier: MIT
+/* The recordings of ksym.h: opening one, and visiting its samples. */
 #include "api/resolver.h"
 #include "api/result.h"
-
-enum {
-	GUESTS_IN_MESSAGE = 8
-};
+#include "api/settings.h"
 
 struct ksym_recording {
-	struct ksym_settings settings;
+	struct ksym_settings *settings;
 	struct ksym_replay *replay;
 	bool is_pipe;
-	bool abandoned; /* a pipe was not read to its end, so its kernels lack evidence */
+	bool abandoned; /* a pipe was not read to its end, so its kernels may lack records */
 };
 
 KSYM_DEFINE_CLEANUP(struct ksym_recording, ksym_recording_close);
@@ -25,12 +23,12 @@ struct ksym_error *ksym_recording_open(const char *path, const struct ksym_optio
 
 	recording = calloc(1, sizeof(*recording));
 	KSYM_TRY_ALLOC(recording);
-	KSYM_TRY(ksym_settings_init(&recording->settings, options));
-	symbol_opts = &recording->settings.symbol_opts;
+	KSYM_TRY(ksym_settings_new(options, &recording->settings));
+	symbol_opts = &recording->settings->symbol_opts;
 
 	KSYM_TRY(ksym_perf_reader_open(path, symbol_opts->force, symbol_opts->log, &reader));
 	recording->is_pipe = !ksym_perf_reader_can_rewind(reader);
-	/* One job: a library should not start threads behind its caller's back. */
+	/* One job, so that the library starts no thread. */
 	KSYM_TRY(ksym_replay_new(reader, symbol_opts, 1, &recording->replay));
 
 	/* The first pass over a file cannot be resumed, so it runs before there is a handle. */
@@ -45,82 +43,26 @@ void ksym_recording_close(struct ksym_recording *recording)
 	if (!recording)
 		return;
 	ksym_replay_freep(&recording->replay);
-	ksym_settings_free(&recording->settings);
+	ksym_settings_freep(&recording->settings);
 	free(recording);
 }
 
 const char *ksym_recording_warning(const struct ksym_recording *recording, size_t index)
 {
-	return ksym_settings_warning(&recording->settings, index);
-}
-
-static struct ksym_error *pass_sample(void *context KSYM_UNUSED,
-				      struct ksym_worker *worker KSYM_UNUSED,
-				      const struct ksym_sample *sample KSYM_UNUSED)
-{
-	return NULL;
-}
-
-const struct ksym_visitor ksym_idle_visitor = { .order = KSYM_ORDER_ANY, .sample = pass_sample };
-
-static bool has_guest(const struct ksym_replay *replay, int32_t vmm_pid)
-{
-	size_t count;
-	const int32_t *guests = ksym_replay_guests(replay, &count);
-
-	for (size_t i = 0; i < count; i++) {
-		if (guests[i] == vmm_pid)
-			return true;
-	}
-	return false;
-}
-
-static struct ksym_error *no_such_guest(const struct ksym_replay *replay, int32_t vmm_pid)
-{
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf others = { 0 };
-	size_t count;
-	const int32_t *guests = ksym_replay_guests(replay, &count);
-
-	for (size_t i = 0; i < count && i < GUESTS_IN_MESSAGE; i++)
-		ksym_buf_printf(&others, "%s%d", i ? ", " : "; it has ", guests[i]);
-	return ksym_error_coded(ENOENT, "%s: has no guest with VMM pid %d%s%s",
-				ksym_replay_path(replay), vmm_pid, ksym_buf_string(&others),
-				count > GUESTS_IN_MESSAGE ? " and more" : "");
-}
-
-struct ksym_error *ksym_recorded_kernel(struct ksym_replay *replay, int32_t vmm_pid,
-					struct ksym_kernel **out)
-{
-	/* A guest may show in nothing but its samples. */
-	if (vmm_pid != KSYM_HOST && !has_guest(replay, vmm_pid)) {
-		KSYM_TRY(ksym_replay_run(replay, &ksym_idle_visitor));
-		if (!has_guest(replay, vmm_pid))
-			return no_such_guest(replay, vmm_pid);
-	}
-	return ksym_replay_kernel(replay, vmm_pid, out);
+	return ksym_nth_warning(&recording->settings->log, index);
 }
 
 struct ksym_error *ksym_recording_resolver(struct ksym_recording *recording, int32_t vmm_pid,
 					   uint64_t time_ns, struct ksym_resolver **out)
 {
-	struct ksym_resolver *resolver;
-	struct ksym_kernel *kernel;
 	struct ksym_error *err;
 
 	if (recording->abandoned)
 		return ksym_error_new("%s: was not read to its end",
 				      ksym_replay_path(recording->replay));
-	err = ksym_recorded_kernel(recording->replay, vmm_pid, &kernel);
+	err = ksym_resolver_for_recording(recording->replay, vmm_pid, time_ns, out);
 	recording->abandoned = err && recording->is_pipe && ksym_error_code(err) != ENOENT;
-	KSYM_TRY(err);
-
-	resolver = malloc(sizeof(*resolver));
-	KSYM_TRY_ALLOC(resolver);
-
-	*resolver =
-		(struct ksym_resolver){ kernel, time_ns, &recording->settings, .is_view = true };
-	*out = resolver;
-	return NULL;
+	return err;
 }
 
 struct sample_walk {
@@ -149,7 +91,7 @@ static struct ksym_error *collect_frames(struct sample_walk *walk, const struct 
 		       ksym_vec_reserve(&walk->pointers, most));
 	walk->frames.len = 0;
 
-	/* A chain repeats the sampled instruction, but not after skid, or if it is user-only. */
+	/* A call chain starts with the sampled instruction, except after skid or if user-only. */
 	add_frame(walk, sample->leaf);
 	for (uint32_t i = 0; i < sample->depth; i++) {
 		if (i || sample->frames[i] != sample->leaf)

@@ -2,66 +2,175 @@
 #include "api/resolver.h"
 
 #include "api/result.h"
+#include "api/settings.h"
+#include "user/user.h"
 
 /* No caller's structure is smaller than that of the first release. */
 #define FIRST_RESULT_SIZE (offsetof(struct ksym_result, private_image) + sizeof(void *))
 
-struct ksym_error *ksym_standalone_kernel(const struct ksym_symbol_opts *symbol_opts,
-					  struct ksym_kernel **out)
-{
-	const struct ksym_kernel_facts facts = { .role = KSYM_KERNEL_STANDALONE };
-	KSYM_AUTO(ksym_kernel_freep) struct ksym_kernel *kernel = NULL;
+enum {
+	GUESTS_IN_MESSAGE = 8
+};
 
-	KSYM_TRY(ksym_kernel_new(symbol_opts, &facts, &kernel));
-	KSYM_TRY(ksym_kernel_update(kernel));
-	*out = KSYM_TAKE(kernel);
+static struct ksym_resolver *resolver_new(const struct ksym_symbol_opts *symbol_opts)
+{
+	struct ksym_resolver *resolver = malloc(sizeof(*resolver));
+
+	if (resolver)
+		*resolver = (struct ksym_resolver){ symbol_opts, .vmm_pid = KSYM_HOST,
+						    .time = KSYM_TIME_END };
+	return resolver;
+}
+
+struct ksym_error *ksym_resolver_for_kernel(const struct ksym_symbol_opts *symbol_opts,
+					    const struct ksym_kernel_spec *spec,
+					    struct ksym_resolver **out)
+{
+	static const struct ksym_kernel_spec any = { 0 };
+	KSYM_AUTO(ksym_resolver_closep) struct ksym_resolver *resolver = resolver_new(symbol_opts);
+	struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE,
+					   .is_running = spec && spec->running };
+	KSYM_AUTO(ksym_freep) char *module_release = NULL;
+
+	KSYM_TRY_ALLOC(resolver);
+	if (!spec || facts.is_running || symbol_opts->vmlinux || symbol_opts->kallsyms)
+		spec = &any;
+	if (spec->release_from_modules && !spec->release)
+		KSYM_TRY(ksym_named_module_release(symbol_opts, &module_release));
+	facts.release = spec->release ?: module_release;
+
+	KSYM_TRY(ksym_kernel_new(symbol_opts, &facts, &resolver->kernel));
+	KSYM_TRY(ksym_kernel_add_build_id(resolver->kernel, "[kernel.kallsyms]", &spec->build_id));
+	KSYM_TRY(ksym_kernel_update(resolver->kernel));
+	*out = KSYM_TAKE(resolver);
+	return NULL;
+}
+
+struct ksym_error *ksym_resolver_for_file(const struct ksym_symbol_opts *symbol_opts,
+					  const char *path, struct ksym_resolver **out)
+{
+	KSYM_AUTO(ksym_resolver_closep) struct ksym_resolver *resolver = resolver_new(symbol_opts);
+	const struct ksym_user_facts facts = { 0 };
+
+	KSYM_TRY_ALLOC(resolver);
+	KSYM_TRY(ksym_user_images_new(symbol_opts, &facts, &resolver->user_images));
+	KSYM_TRY(ksym_user_images_open(resolver->user_images, path, &resolver->file));
+	*out = KSYM_TAKE(resolver);
+	return NULL;
+}
+
+static struct ksym_error *ignore_sample(void *context KSYM_UNUSED,
+					struct ksym_worker *worker KSYM_UNUSED,
+					const struct ksym_sample *sample KSYM_UNUSED)
+{
+	return NULL;
+}
+
+struct ksym_error *ksym_replay_count_samples(struct ksym_replay *replay, ksym_progress_fn *progress)
+{
+	const struct ksym_visitor visitor = { KSYM_ORDER_ANY, .sample = ignore_sample,
+					      .progress = progress };
+
+	return ksym_replay_run(replay, &visitor);
+}
+
+static bool has_guest(const struct ksym_replay *replay, int32_t vmm_pid)
+{
+	size_t count;
+	const int32_t *guests = ksym_replay_guests(replay, &count);
+
+	for (size_t i = 0; i < count; i++) {
+		if (guests[i] == vmm_pid)
+			return true;
+	}
+	return false;
+}
+
+static struct ksym_error *no_such_guest(const struct ksym_replay *replay, int32_t vmm_pid)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf others = { 0 };
+	size_t count;
+	const int32_t *guests = ksym_replay_guests(replay, &count);
+
+	for (size_t i = 0; i < count && i < GUESTS_IN_MESSAGE; i++)
+		ksym_buf_printf(&others, "%s%d", i ? ", " : "; it has ", guests[i]);
+	return ksym_error_coded(ENOENT, "%s: has no guest with VMM pid %d%s%s",
+				ksym_replay_path(replay), vmm_pid, ksym_buf_string(&others),
+				count > GUESTS_IN_MESSAGE ? " and more" : "");
+}
+
+struct ksym_error *ksym_resolver_for_recording(struct ksym_replay *replay, int32_t vmm_pid,
+					       uint64_t time, struct ksym_resolver **out)
+{
+	struct ksym_resolver *resolver;
+	struct ksym_kernel *kernel;
+
+	/* A guest without side-band records is known only from its samples. */
+	if (vmm_pid != KSYM_HOST && !has_guest(replay, vmm_pid)) {
+		KSYM_TRY(ksym_replay_count_samples(replay, NULL));
+		if (!has_guest(replay, vmm_pid))
+			return no_such_guest(replay, vmm_pid);
+	}
+	KSYM_TRY(ksym_replay_kernel(replay, vmm_pid, &kernel));
+	KSYM_TRY_ALLOC(resolver = resolver_new(ksym_replay_symbol_opts(replay)));
+	resolver->kernel = kernel;
+	resolver->recording = replay;
+	resolver->vmm_pid = vmm_pid;
+	resolver->time = time;
+	*out = resolver;
 	return NULL;
 }
 
 struct ksym_error *ksym_resolver_open(const struct ksym_options *options,
 				      struct ksym_resolver **out)
 {
-	KSYM_AUTO(ksym_resolver_closep) struct ksym_resolver *resolver = NULL;
+	KSYM_AUTO(ksym_settings_freep) struct ksym_settings *settings = NULL;
 
-	resolver = calloc(1, sizeof(*resolver));
-	KSYM_TRY_ALLOC(resolver);
-	resolver->time = KSYM_TIME_END;
-	resolver->settings = malloc(sizeof(*resolver->settings));
-	KSYM_TRY_ALLOC(resolver->settings);
-
-	KSYM_TRY(ksym_settings_init(resolver->settings, options));
-	KSYM_TRY(ksym_standalone_kernel(&resolver->settings->symbol_opts, &resolver->kernel));
-	*out = KSYM_TAKE(resolver);
+	KSYM_TRY(ksym_settings_new(options, &settings));
+	KSYM_TRY(ksym_resolver_for_kernel(&settings->symbol_opts, NULL, out));
+	(*out)->settings = KSYM_TAKE(settings);
 	return NULL;
 }
 
 void ksym_resolver_close(struct ksym_resolver *resolver)
 {
-	if (resolver && !resolver->is_view && resolver->settings) {
-		ksym_kernel_freep(&resolver->kernel);
-		ksym_settings_free(resolver->settings);
-		free(resolver->settings);
-	}
+	if (!resolver)
+		return;
+	ksym_symref_finder_free(resolver->finder);
+	if (!resolver->recording)
+		ksym_kernel_free(resolver->kernel);
+	ksym_user_images_freep(&resolver->user_images);
+	ksym_settings_freep(&resolver->settings);
 	free(resolver);
 }
 
 struct ksym_error *ksym_resolver_refresh(struct ksym_resolver *resolver)
 {
-	if (resolver->is_view || !ksym_kernel_identity(resolver->kernel)->running)
+	if (resolver->recording || !ksym_kernel_identity(resolver->kernel)->running)
 		return NULL;
 	return ksym_kernel_refresh(resolver->kernel);
 }
 
 const char *ksym_resolver_warning(const struct ksym_resolver *resolver, size_t index)
 {
-	return ksym_settings_warning(resolver->settings, index);
+	return ksym_nth_warning(resolver->symbol_opts->log, index);
+}
+
+struct ksym_error *ksym_resolver_find(struct ksym_resolver *resolver,
+				      const struct ksym_symref *symref,
+				      struct ksym_symref_result *out)
+{
+	if (!resolver->finder)
+		resolver->finder = ksym_symref_finder_new(resolver->kernel, resolver->time,
+							  resolver->symbol_opts);
+	KSYM_TRY_ALLOC(resolver->finder);
+	return ksym_symref_find(resolver->finder, symref, out);
 }
 
 static inline struct ksym_error *look_up(const struct ksym_resolver *resolver, uint64_t address,
 					 struct ksym_result *result)
 {
-	struct ksym_location location =
-		ksym_kernel_locate(resolver->kernel, resolver->time, address);
+	struct ksym_location location = ksym_resolver_locate(resolver, address);
 	struct ksym_answer answer;
 
 	KSYM_TRY(ksym_image_name(location.image, location.offset, &answer));
@@ -104,7 +213,7 @@ struct name_search {
 	struct ksym_error *err;
 };
 
-/* No address leads to a data symbol, so its source is taken from the image's verdicts. */
+/* Address lookups skip data symbols, so the source comes from the image's verdicts. */
 static void describe_data(struct ksym_image *image, struct ksym_result *result)
 {
 	*result = (struct ksym_result){ .address = result->address, .owner = image->owner };
@@ -135,7 +244,7 @@ static bool visit_match(void *context, struct ksym_image *image, const struct ks
 	if (!result.symbol)
 		describe_data(image, &result);
 	else if (image->kind == KSYM_IMAGE_MODULE &&
-		 ksym_kernel_locate(resolver->kernel, resolver->time, symbol->start).image != image)
+		 ksym_resolver_locate(resolver, symbol->start).image != image)
 		result.address = 0;
 
 	/* The lookup may have chosen an alias. */

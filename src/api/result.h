@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The library's answers in their public form. */
+/* Converts between the library's answers and the public struct ksym_result. */
 #ifndef KSYM_API_RESULT_H
 #define KSYM_API_RESULT_H
 

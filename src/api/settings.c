@@ -5,7 +5,7 @@
 #define FIRST_OPTIONS_SIZE (offsetof(struct ksym_options, debuginfod_urls) + sizeof(char *))
 #define KNOWN_FLAGS ((uint64_t)(KSYM_OPEN_TRUST_SYMBOLS | KSYM_OPEN_ANY_OWNER))
 
-/* What a newer caller asks for is refused, never ignored. */
+/* Options from a newer ksym.h are refused, never ignored. */
 static struct ksym_error *read_options(const struct ksym_options *given, struct ksym_options *out)
 {
 	if (given->size < FIRST_OPTIONS_SIZE)
@@ -57,11 +57,12 @@ static struct ksym_error *copy_strings(struct ksym_settings *settings,
 	return NULL;
 }
 
-struct ksym_error *ksym_settings_init(struct ksym_settings *settings,
-				      const struct ksym_options *options)
+struct ksym_error *ksym_settings_new(const struct ksym_options *options, struct ksym_settings **out)
 {
+	struct ksym_settings *settings = *out = malloc(sizeof(*settings));
 	struct ksym_options known = { 0 };
 
+	KSYM_TRY_ALLOC(settings);
 	*settings = (struct ksym_settings){ .log = KSYM_LOG_INIT };
 	if (options)
 		KSYM_TRY(read_options(options, &known));
@@ -79,15 +80,16 @@ void ksym_settings_free(struct ksym_settings *settings)
 	ksym_vec_free(&settings->symbol_opts.module_paths);
 	ksym_log_free(&settings->log);
 	ksym_arena_free(&settings->strings);
+	free(settings);
 }
 
-const char *ksym_settings_warning(const struct ksym_settings *settings, size_t index)
+const char *ksym_nth_warning(struct ksym_log *log, size_t index)
 {
-	struct ksym_log_entry note;
+	struct ksym_log_entry entry;
 
-	for (size_t i = 0; ksym_log_get(settings->symbol_opts.log, i, &note); i++) {
-		if (note.level == KSYM_LOG_WARNING && index-- == 0)
-			return note.text;
+	for (size_t i = 0; ksym_log_get(log, i, &entry); i++) {
+		if (entry.level == KSYM_LOG_WARNING && index-- == 0)
+			return entry.text;
 	}
 	return NULL;
 }

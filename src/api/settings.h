@@ -6,7 +6,6 @@
 #include "base/error.h"
 #include "find/symbol_opts.h"
 
-/* It must not move once it is filled. */
 struct ksym_settings {
 	struct ksym_symbol_opts symbol_opts;
 	struct ksym_downloads downloads;
@@ -14,12 +13,13 @@ struct ksym_settings {
 	struct ksym_arena strings;
 };
 
-/* `options` may be NULL. Free the settings also after a failure. */
-struct ksym_error *ksym_settings_init(struct ksym_settings *settings,
-				      const struct ksym_options *options);
+/* `options` may be NULL. Free the settings after a failure too. */
+struct ksym_error *ksym_settings_new(const struct ksym_options *options,
+				     struct ksym_settings **out);
 void ksym_settings_free(struct ksym_settings *settings);
+KSYM_DEFINE_CLEANUP(struct ksym_settings, ksym_settings_free);
 
-/* Of the notes, only warnings count. NULL after the last. */
-const char *ksym_settings_warning(const struct ksym_settings *settings, size_t index);
+/* Skips the log's entries that are not warnings. NULL after the last. */
+const char *ksym_nth_warning(struct ksym_log *log, size_t index);
 
 #endif

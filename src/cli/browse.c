@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/browse.h"
 
-#include "cli/hints.h"
+#include "analysis/hints.h"
 #include "cli/terminal.h"
 #include "output/browser/screen.h"
 
@@ -29,9 +29,11 @@ struct ksym_error *browse_choose(const struct table_args *table, bool wants_text
 	return NULL;
 }
 
-static void advise(void *session, const struct ksym_miss_stat *miss_stat, struct ksym_buf *out)
+static void advise(void *context, const struct ksym_miss_stat *miss_stat, struct ksym_buf *out)
 {
-	hint_put(out, session, miss_stat);
+	const struct session *session = context;
+
+	ksym_hint_put(out, &session->symbols.symbol_opts, session->replay, miss_stat);
 }
 
 void browse_opts_init(struct ksym_browser_opts *opts, struct session *session,

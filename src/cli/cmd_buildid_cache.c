@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include "cli/builds.h"
+#include "analysis/build_ids.h"
+#include "cli/session.h"
+#include "cli/terminal.h"
 #include "elf/file.h"
 #include "find/sysroot.h"
 #include "user/cache_add.h"
@@ -41,8 +43,8 @@ static const struct option_spec options[] = {
 /* `name` is the file's name in the cache. */
 typedef struct ksym_error *file_action(const struct cache_args *args, const char *name);
 
-static void tell(const struct cache_args *args, const char *action,
-		 const struct ksym_cache_entry *entry)
+static void log_action(const struct cache_args *args, const char *action,
+		       const struct ksym_cache_entry *entry)
 {
 	if (args->session.symbols.verbose)
 		say("%s %s %s", action, ksym_build_id_format(&entry->id).hex, entry->name);
@@ -73,8 +75,8 @@ static struct ksym_error *store_file(const struct cache_args *args, const char *
 	}
 
 	KSYM_TRY(ksym_user_keep_file(args->dir, name, elf, args->root, replace));
-	tell(args, replace ? "added" : "already has",
-	     &(struct ksym_cache_entry){ name, elf->build_id });
+	log_action(args, replace ? "added" : "already has",
+		   &(struct ksym_cache_entry){ name, elf->build_id });
 	return NULL;
 }
 
@@ -92,7 +94,7 @@ static struct ksym_error *remove_entry(const struct cache_args *args,
 				       const struct ksym_cache_entry *entry)
 {
 	KSYM_TRY(ksym_cache_remove(args->dir, entry));
-	tell(args, "removed", entry);
+	log_action(args, "removed", entry);
 	return NULL;
 }
 
@@ -152,17 +154,20 @@ static struct ksym_error *list_cache(const struct cache_args *args)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_cache_entries entries = { 0 };
 	KSYM_AUTO(ksym_arena_free) struct ksym_arena arena = { 0 };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 
 	KSYM_TRY(ksym_cache_list(args->dir, NULL, &arena, &entries));
-	return builds_print(&entries);
+	ksym_build_ids_put(&text, &entries);
+	return stdout_drain(&text);
 }
 
 static struct ksym_error *list_missing(struct cache_args *args)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_cache_entries builds = { 0 };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	size_t missing = 0;
 
-	KSYM_TRY(builds_of_recording(&args->session, false, &builds));
+	KSYM_TRY(ksym_build_ids_of_recording(args->session.replay, false, progress_show, &builds));
 	ksym_vec_for_each(build, &builds) {
 		KSYM_AUTO(ksym_freep) char *path = NULL;
 
@@ -172,7 +177,8 @@ static struct ksym_error *list_missing(struct cache_args *args)
 			builds.at[missing++] = *build;
 	}
 	builds.len = missing;
-	return builds_print(&builds);
+	ksym_build_ids_put(&text, &builds);
+	return stdout_drain(&text);
 }
 
 static struct ksym_error *manage(struct cache_args *args)
@@ -203,7 +209,7 @@ extern const struct command cmd_buildid_cache;
 
 static int run(struct words *words)
 {
-	struct cache_args args = { 0 };
+	struct cache_args args = { .session = { .shows_no_names = true, .symbols.offline = true } };
 	int status;
 
 	command_parse_flags(&cmd_buildid_cache, &args, words);

@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: MIT
-#include <inttypes.h>
-
-#include "api/resolver.h"
+#include "analysis/build_ids.h"
 #include "base/escape.h"
-#include "cli/builds.h"
+#include "cli/session.h"
 #include "cli/terminal.h"
 #include "elf/file.h"
 
@@ -25,100 +23,6 @@ static const struct option_spec options[] = {
 	OPT_END,
 };
 
-/* Where the code of an image starts and ends. */
-struct extent {
-	uint64_t start, end;
-};
-
-static struct ksym_error *measure_images(const struct ksym_kernel *kernel, struct ksym_arena *arena,
-					 struct ksym_map *extents)
-{
-	size_t count;
-	const struct ksym_kernel_region *regions = ksym_kernel_regions(kernel, &count);
-
-	for (size_t i = 0; i < count; i++) {
-		const struct ksym_region *region = &regions[i].region;
-		struct extent *extent = ksym_map_get(extents, (uintptr_t)region->image);
-
-		if (!extent) {
-			extent = ksym_arena_alloc(arena, sizeof(*extent));
-			KSYM_TRY_ALLOC(extent &&
-				       ksym_map_put(extents, (uintptr_t)region->image, extent));
-			extent->start = region->start;
-		}
-		extent->end = KSYM_MAX(extent->end, region->end);
-	}
-	return NULL;
-}
-
-static struct ksym_error *put_maps(const struct ksym_kernel *kernel, struct ksym_buf *text)
-{
-	KSYM_AUTO(ksym_arena_free) struct ksym_arena arena = { 0 };
-	KSYM_AUTO(ksym_map_free) struct ksym_map extents = { 0 };
-	size_t count;
-	struct ksym_image *const *images = ksym_kernel_images(kernel, &count);
-
-	KSYM_TRY(measure_images(kernel, &arena, &extents));
-	for (size_t i = 0; i < count; i++) {
-		const struct extent *extent = ksym_map_get(&extents, (uintptr_t)images[i]);
-
-		if (images[i]->kind != KSYM_IMAGE_KERNEL && images[i]->kind != KSYM_IMAGE_MODULE)
-			continue;
-		ksym_buf_printf(text, "%-*s %16" PRIx64 " %16" PRIx64 " ", 2 * KSYM_BUILD_ID_MAX,
-				ksym_build_id_format(&images[i]->build_id).hex,
-				extent ? extent->start : 0, extent ? extent->end : 0);
-		ksym_buf_put_printable(text, images[i]->path);
-		ksym_buf_putc(text, '\n');
-	}
-	return NULL;
-}
-
-static struct ksym_error *list_places_tried(const struct ksym_kernel_identity *identity,
-					    const struct ksym_image *core)
-{
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf places = { 0 };
-
-	ksym_vec_for_each(verdict, &core->verdicts) {
-		if (ksym_streq(verdict->kind, "vmlinux"))
-			ksym_buf_printf(&places, "\n%s: %s", verdict->path, verdict->why);
-	}
-	return ksym_error_coded(
-		ENOENT, "no vmlinux matches kernel %s (build id %s)%s%s",
-		identity->release ? identity->release : "of unknown release",
-		identity->build_id.size ? ksym_build_id_format(&identity->build_id).hex : "unknown",
-		places.len ? "; tried" : "", ksym_buf_string(&places));
-}
-
-/* One with debug information is preferred, as scripts mostly want it for a debugger. */
-static struct ksym_error *put_vmlinux(const struct ksym_kernel *kernel, struct ksym_buf *text)
-{
-	static const enum ksym_object_use uses[] = { KSYM_OBJECT_DEBUG, KSYM_OBJECT_CODE };
-	size_t count;
-	struct ksym_image *core = ksym_kernel_images(kernel, &count)[0];
-	const struct ksym_kernel_region *regions = ksym_kernel_regions(kernel, &count);
-	uint64_t offset = 0;
-
-	for (size_t i = count; i--;) {
-		if (regions[i].region.image == core)
-			offset = regions[i].region.start - regions[i].region.bias;
-	}
-	for (size_t i = 0; i < ARRAY_SIZE(uses); i++) {
-		struct ksym_object object;
-		struct ksym_error *err = ksym_image_object(core, offset, uses[i], &object);
-
-		if (err && ksym_error_code(err) == ENOMEM)
-			return err;
-		/* The code may also have come from the kernel's memory. */
-		if (!err && ksym_elf_section_of_type(object.elf, SHT_SYMTAB)) {
-			ksym_buf_put_printable(text, object.elf->path);
-			ksym_buf_putc(text, '\n');
-			return NULL;
-		}
-		ksym_error_free(err);
-	}
-	return list_places_tried(ksym_kernel_identity(kernel), core);
-}
-
 static struct ksym_error *print_id(const struct ksym_build_id *id, const char *owner)
 {
 	if (!id->size)
@@ -129,31 +33,31 @@ static struct ksym_error *print_id(const struct ksym_build_id *id, const char *o
 
 static struct ksym_error *describe_kernel(struct list_args *args)
 {
-	KSYM_AUTO(ksym_kernel_freep) struct ksym_kernel *standalone = NULL;
+	KSYM_AUTO(ksym_resolver_closep) struct ksym_resolver *resolver = NULL;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	struct session *session = &args->session;
-	struct ksym_symbol_opts *symbol_opts = &session->symbols.symbol_opts;
-	struct ksym_kernel *kernel;
+	const struct ksym_symbol_opts *opts = &session->symbols.symbol_opts;
+	/* A named vmlinux is checked against the kernel; it does not select one. */
+	const struct ksym_kernel_spec spec = { .running = opts->vmlinux && !opts->symfs };
+	const char *path;
 
-	if (session->input) {
-		KSYM_TRY(session_open(session));
-		KSYM_TRY(ksym_recorded_kernel(session->replay, KSYM_HOST, &kernel));
-	} else {
-		/* A named vmlinux is a candidate here, and not the kernel that is asked about. */
-		if (symbol_opts->vmlinux && !symbol_opts->kallsyms && !symbol_opts->symfs)
-			symbol_opts->kallsyms = "/proc/kallsyms";
-		KSYM_TRY(symbol_args_prepare(&session->symbols));
-		KSYM_TRY(ksym_standalone_kernel(symbol_opts, &standalone));
-		kernel = standalone;
-	}
-
+	KSYM_TRY(session->input ? session_open(session) : symbol_args_prepare(&session->symbols));
+	KSYM_TRY(session->input ? ksym_resolver_for_recording(session->replay, KSYM_HOST,
+							      KSYM_TIME_END, &resolver)
+				: ksym_resolver_for_kernel(opts, &spec, &resolver));
 	if (args->kernel)
-		return print_id(&ksym_kernel_identity(kernel)->build_id, "the kernel");
-	KSYM_TRY(args->kernel_maps ? put_maps(kernel, &text) : put_vmlinux(kernel, &text));
+		return print_id(&ksym_kernel_identity(resolver->kernel)->build_id, "the kernel");
+	if (args->kernel_maps) {
+		ksym_build_ids_put_kernel_maps(&text, resolver->kernel);
+	} else {
+		KSYM_TRY(ksym_matching_vmlinux(resolver->kernel, &path));
+		ksym_buf_put_printable(&text, path);
+		ksym_buf_putc(&text, '\n');
+	}
 	return stdout_drain(&text);
 }
 
-/* Leaves `*elf` NULL for anything else, which the reader of recordings then judges. */
+/* Leaves `*elf` NULL if the path is not an ELF file. */
 static struct ksym_error *open_if_elf(const char *path, struct ksym_elf **elf)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
@@ -169,14 +73,17 @@ static struct ksym_error *list_builds(struct list_args *args)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_cache_entries builds = { 0 };
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 
 	KSYM_TRY(open_if_elf(args->session.input, &elf));
 	if (elf)
 		return print_id(&elf->build_id, elf->path);
 
 	KSYM_TRY(session_open(&args->session));
-	KSYM_TRY(builds_of_recording(&args->session, args->with_hits, &builds));
-	return builds_print(&builds);
+	KSYM_TRY(ksym_build_ids_of_recording(args->session.replay, args->with_hits, progress_show,
+					     &builds));
+	ksym_build_ids_put(&text, &builds);
+	return stdout_drain(&text);
 }
 
 extern const struct command cmd_buildid_list;
@@ -196,6 +103,7 @@ static int run(struct words *words)
 	if (words->count)
 		args.session.input = words->at[0];
 
+	args.session.symbols.offline = !questions;
 	return session_finish(&args.session,
 			      questions ? describe_kernel(&args) : list_builds(&args));
 }

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-#include "cli/explain/explanation.h"
+#include "cli/resolver_args.h"
 #include "cli/terminal.h"
+#include "output/explain.h"
 
 struct explain_args {
-	struct subject subject;
+	struct resolver_args kernel;
 	bool json;
 };
 
@@ -11,13 +12,13 @@ struct explain_args {
 
 static const struct option_spec explain_options[] = {
 	OPT_FLAG(0, "json", ARGS, json, "print JSON: one object, or one a line for addresses"),
-	OPT_GROUP(ARGS, subject, subject_options, NULL),
+	OPT_GROUP(ARGS, kernel, resolver_options, NULL),
 	OPT_END,
 };
 
 extern const struct command cmd_explain;
 
-/* Like report, it takes perf.data. Where there is none, addresses and files stand by themselves. */
+/* The default input is perf.data. Without one, addresses and symbol files need no recording. */
 static bool is_about_recording(struct session *session, const struct words *words)
 {
 	const struct ksym_symbol_opts *symbol_opts = &session->symbols.symbol_opts;
@@ -32,12 +33,12 @@ static bool is_about_recording(struct session *session, const struct words *word
 	return true;
 }
 
-static struct ksym_error *check_usage(const struct subject *subject, const struct words *words,
+static struct ksym_error *check_usage(const struct resolver_args *kernel, const struct words *words,
 				      bool recording)
 {
 	if (!recording)
-		return subject_check_standalone(subject);
-	if (!words->count && (subject->time != KSYM_TIME_END || subject->vmm_pid != KSYM_HOST))
+		return resolver_args_check_standalone(kernel);
+	if (!words->count && (kernel->time != KSYM_TIME_END || kernel->vmm_pid != KSYM_HOST))
 		return ksym_error_new("--time and --guest need an address to explain");
 	return NULL;
 }
@@ -45,24 +46,26 @@ static struct ksym_error *check_usage(const struct subject *subject, const struc
 static struct ksym_error *explain(struct explain_args *args, const struct words *words,
 				  bool recording)
 {
-	KSYM_AUTO(explanation_free) struct explanation explanation = { .subject = &args->subject };
-	KSYM_AUTO(replies_free) struct replies replies = { .subject = &args->subject };
+	struct session *session = &args->kernel.session;
+	KSYM_AUTO(ksym_explanation_free)
+	struct ksym_explanation explanation = { &session->symbols.symbol_opts };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf out = { 0 };
 
 	if (recording)
-		KSYM_TRY(session_open(&args->subject.session));
+		KSYM_TRY(session_open(session));
+	explanation.replay = session->replay;
+	explanation.input = session->input;
 	if (recording && !words->count) {
-		KSYM_TRY(explanation_of_recording(&explanation));
+		KSYM_TRY(ksym_explanation_of_recording(&explanation, progress_show));
 	} else {
-		KSYM_TRY(subject_open(&args->subject));
-		KSYM_TRY(replies_ask_words(&replies, words));
-		KSYM_TRY(explanation_of_kernel(&explanation, &replies));
+		KSYM_TRY(resolver_args_ask(&args->kernel, words));
+		KSYM_TRY(ksym_explanation_of_kernel(&explanation, &args->kernel.replies));
 	}
 
 	if (args->json) {
-		explanation_put_json(&out, &explanation);
+		ksym_explanation_put_json(&out, &explanation);
 	} else {
-		explanation_put_text(&out, &explanation);
+		ksym_explanation_put_text(&out, &explanation, session->symbols.verbose);
 		pager_start();
 	}
 	return stdout_drain(&out);
@@ -70,16 +73,16 @@ static struct ksym_error *explain(struct explain_args *args, const struct words 
 
 static int run_explain(struct words *words)
 {
-	struct explain_args args = { .subject = RESOLVE_TARGET_INIT };
+	struct explain_args args = { .kernel = { RESOLVER_ARGS_INIT } };
 	bool recording;
 	int status;
 
 	command_parse(&cmd_explain, &args, words);
-	recording = is_about_recording(&args.subject.session, words);
-	status = fail_usage(&cmd_explain, check_usage(&args.subject, words, recording));
+	recording = is_about_recording(&args.kernel.session, words);
+	status = fail_usage(&cmd_explain, check_usage(&args.kernel, words, recording));
 	if (status)
 		exit(status);
-	return subject_finish(&args.subject, explain(&args, words, recording));
+	return resolver_args_finish(&args.kernel, explain(&args, words, recording));
 }
 
 const struct command cmd_explain = {

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "cli/hints.h"
+#include "analysis/hints.h"
+#include "cli/session.h"
 #include "cli/terminal.h"
 #include "output/kmem.h"
 #include "space/reason.h"
@@ -110,7 +111,7 @@ static void mention_unnamed_sites(const struct kmem_args *args, const struct ksy
 	}
 	if (!unnamed || args->layout.raw_addresses || args->session.symbols.quiet)
 		return;
-	hint_put(&hint, &args->session, &first);
+	ksym_hint_put(&hint, &args->session.symbols.symbol_opts, args->session.replay, &first);
 	pager_stop();
 	say("%zu of %zu call sites have no name: %s; %s", unnamed, shown,
 	    ksym_reason_text(first.reason), ksym_buf_string(&hint));

@@ -28,10 +28,11 @@ struct probe_args {
 
 	KSYM_VEC(struct ksym_probe_expression) expressions;
 	struct ksym_name_filter filter;
-	struct ksym_buf joined, module_name, out;
+	struct ksym_buf joined, out;
 	struct ksym_probe_target target;
 	struct ksym_sysfs_value tracefs;
 	struct ksym_probe_definitions existing;
+	struct ksym_probe_plan plan;
 };
 
 extern const struct command cmd_probe;
@@ -89,28 +90,15 @@ static struct ksym_error *parse_requests(struct probe_args *args, const struct w
 				      &args->filter);
 }
 
-/* `live`: the probes go into the running kernel, which a vmlinux then has to match. */
-static struct ksym_error *open_target(struct probe_args *args, bool live)
+static struct ksym_error *open_target(struct probe_args *args, bool running)
 {
-	struct ksym_symbol_opts *symbol_opts = &args->symbols.symbol_opts;
-	const char *module = args->module;
+	struct ksym_symbol_opts *opts = &args->symbols.symbol_opts;
 
 	if (args->file)
-		return ksym_probe_target_file(symbol_opts, args->file, &args->target);
-	if (module && (strchr(module, '/') || strstr(module, ".ko"))) {
-		KSYM_TRY_ALLOC(ksym_vec_push(&symbol_opts->module_paths, module));
-		ksym_buf_put(&args->module_name, ksym_basename(module),
-			     strcspn(ksym_basename(module), "."));
-		module = ksym_buf_string(&args->module_name);
-	}
-	if (live && !symbol_opts->kallsyms && (symbol_opts->vmlinux || symbol_opts->symfs))
-		symbol_opts->kallsyms = "/proc/kallsyms";
-
-	KSYM_TRY(ksym_probe_target_kernel(symbol_opts, module, &args->target));
-	if (live && !ksym_kernel_identity(args->target.kernel)->running)
-		return ksym_error_new(
-			"the symbols are not the running kernel's, so no probe is added; -D prints the definitions");
-	return NULL;
+		return ksym_probe_target_file(opts, args->file, &args->target);
+	if (args->module && (strchr(args->module, '/') || strstr(args->module, ".ko")))
+		KSYM_TRY_ALLOC(ksym_vec_push(&opts->module_paths, args->module));
+	return ksym_probe_target_kernel(opts, args->module, running, &args->target);
 }
 
 /* A dry run mounts nothing, and needs no privilege. */
@@ -125,31 +113,30 @@ static struct ksym_error *read_existing(struct probe_args *args)
 	return ksym_probe_events_read(args->tracefs.text, &args->existing);
 }
 
-static struct ksym_error *make_plan(struct probe_args *args, struct ksym_probe_plan *plan)
+static struct ksym_error *make_plan(struct probe_args *args)
 {
-	*plan = (struct ksym_probe_plan){ &args->target, args->rules, &args->existing, args->force,
-					  !*args->tracefs.text ||
-						  ksym_probe_events_can_share(args->tracefs.text) };
+	const char *tracefs = args->tracefs.text;
+
+	args->plan =
+		(struct ksym_probe_plan){ &args->target, args->rules, &args->existing, args->force,
+					  !*tracefs || ksym_probe_events_can_share(tracefs) };
 	ksym_vec_for_each(expression, &args->expressions)
-		KSYM_TRY(ksym_probe_plan_add(plan, expression));
+		KSYM_TRY(ksym_probe_plan_add(&args->plan, expression));
 	return NULL;
 }
 
 static struct ksym_error *print_definitions(struct probe_args *args)
 {
-	struct ksym_probe_plan plan;
-	struct ksym_error *err = make_plan(args, &plan);
-
-	for (size_t i = 0; !err && i < plan.definitions.list.len; i++) {
-		ksym_probe_put_definition(&plan.definitions.list.at[i], &args->out);
+	KSYM_TRY(make_plan(args));
+	ksym_vec_for_each(definition, &args->plan.definitions.list) {
+		ksym_probe_put_definition(definition, &args->out);
 		ksym_buf_putc(&args->out, '\n');
 	}
-	ksym_probe_definitions_free(&plan.definitions);
-	return err;
+	return NULL;
 }
 
-static struct ksym_error *announce(struct probe_args *args,
-				   const struct ksym_probe_definitions *added)
+static struct ksym_error *print_added(struct probe_args *args,
+				      const struct ksym_probe_definitions *added)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	const struct ksym_probe_definition *last = ksym_vec_last(&added->list);
@@ -178,50 +165,24 @@ static struct ksym_error *announce(struct probe_args *args,
 
 static struct ksym_error *add_probes(struct probe_args *args)
 {
-	struct ksym_probe_plan plan;
-	struct ksym_error *err = make_plan(args, &plan);
-
-	if (!err && !args->dry_run)
-		err = ksym_probe_events_add(args->tracefs.text, &plan.definitions);
-	if (!err)
-		err = announce(args, &plan.definitions);
-	ksym_probe_definitions_free(&plan.definitions);
-	return err;
+	KSYM_TRY(make_plan(args));
+	if (!args->dry_run)
+		KSYM_TRY(ksym_probe_events_add(args->tracefs.text, &args->plan.definitions));
+	return print_added(args, &args->plan.definitions);
 }
 
-static bool is_labelled(const char *text, const char *label)
+/* With -m or -x, -d and -l apply only to the probes in that module or file. */
+static const char *selected_owner(const struct probe_args *args)
 {
-	return ksym_starts_with(text, label) && text[strlen(label)] == ':';
-}
-
-/* With -m or -x, -d and -l see only the probes in that code, whose places start with its name. */
-static bool is_selected(const struct probe_args *args,
-			const struct ksym_probe_definition *definition, const char *pattern)
-{
-	const struct ksym_probe_target *target = &args->target;
-	const char *name = args->file ? target->path : args->module ? target->image->owner : NULL;
-
-	return (!name || is_labelled(definition->place, name)) &&
-	       (!pattern || ksym_probe_matches(definition, pattern));
-}
-
-/* Another program's probe goes only if the pattern spells its group out. */
-static bool should_delete(const struct probe_args *args,
-			  const struct ksym_probe_definition *definition, const char *pattern)
-{
-	return is_selected(args, definition, pattern) &&
-	       (is_labelled(pattern, definition->group) ||
-		ksym_probe_is_default_group(definition->group));
+	return args->module ? args->target.image->owner : args->target.path;
 }
 
 static struct ksym_error *delete_probes(struct probe_args *args, const char *pattern)
 {
-	size_t count = args->existing.list.len, kept = 0;
+	KSYM_AUTO(ksym_probe_definitions_free) struct ksym_probe_definitions deleted = { 0 };
 
-	ksym_vec_for_each(definition, &args->existing.list) {
-		if (!should_delete(args, definition, pattern) ||
-		    !ksym_probe_is_first(&args->existing, definition))
-			continue;
+	KSYM_TRY(ksym_probe_take_deleted(&args->existing, selected_owner(args), pattern, &deleted));
+	ksym_vec_for_each(definition, &deleted.list) {
 		if (!args->dry_run)
 			KSYM_TRY(ksym_probe_events_remove(args->tracefs.text, definition));
 		if (!args->symbols.quiet)
@@ -229,16 +190,11 @@ static struct ksym_error *delete_probes(struct probe_args *args, const char *pat
 				args->dry_run ? "Would remove" : "Removed", definition->group,
 				definition->event);
 	}
-	ksym_vec_for_each(definition, &args->existing.list) {
-		if (!should_delete(args, definition, pattern))
-			args->existing.list.at[kept++] = *definition;
-	}
-	args->existing.list.len = kept;
 
 	/* Scripts clean up with '*', whether or not there is anything. */
-	if (kept == count && strchr(pattern, '*'))
+	if (!deleted.list.len && strchr(pattern, '*'))
 		ksym_warn(&args->symbols.log, "no probe matches %s", pattern);
-	if (kept < count || strchr(pattern, '*'))
+	if (deleted.list.len || strchr(pattern, '*'))
 		return NULL;
 	return ksym_error_coded(
 		ENOENT,
@@ -256,7 +212,7 @@ static struct ksym_error *change_probes(struct probe_args *args)
 	return args->additions.len ? add_probes(args) : NULL;
 }
 
-/* A probe whose symbols cannot be had is still listed. */
+/* A probe is listed even if its symbols are missing. */
 static struct ksym_error *list_probe(struct probe_args *args,
 				     const struct ksym_probe_definition *definition)
 {
@@ -279,7 +235,7 @@ static struct ksym_error *list_probes(struct probe_args *args)
 	if (args->module || args->file)
 		KSYM_TRY(open_target(args, true));
 	ksym_vec_for_each(definition, &args->existing.list) {
-		if (is_selected(args, definition, args->list.value))
+		if (ksym_probe_matches(definition, selected_owner(args), args->list.value))
 			KSYM_TRY(list_probe(args, definition));
 	}
 	return NULL;
@@ -326,9 +282,9 @@ static void probe_args_free(struct probe_args *args)
 	ksym_vec_free(&args->variables);
 	ksym_name_filter_free(&args->filter);
 	ksym_probe_definitions_free(&args->existing);
+	ksym_probe_definitions_free(&args->plan.definitions);
 	ksym_probe_target_free(&args->target);
 	ksym_buf_free(&args->joined);
-	ksym_buf_free(&args->module_name);
 	ksym_buf_free(&args->out);
 	symbol_args_free(&args->symbols);
 }
@@ -336,7 +292,7 @@ static void probe_args_free(struct probe_args *args)
 static int run(struct words *words)
 {
 	KSYM_AUTO(probe_args_free)
-	struct probe_args args = { .rules.most_sites = DEFAULT_MAX_PROBES };
+	struct probe_args args = { .rules.max_sites = DEFAULT_MAX_PROBES };
 	struct ksym_error *err;
 
 	command_parse(&cmd_probe, &args, words);
@@ -384,7 +340,7 @@ static const struct option_spec options[] = {
 	OPT_FLAG('f', "force", ARGS, force, "if an event's name is taken, add a number to it"),
 	OPT_FLAG('n', "dry-run", ARGS, dry_run, "say what -a and -d would do, and do nothing"),
 	OPT_FLAG(0, "no-inlines", ARGS, rules.no_inlines, "leave out a function's inlined copies"),
-	OPT_UINT(0, "max-probes", ARGS, rules.most_sites, "N",
+	OPT_UINT(0, "max-probes", ARGS, rules.max_sites, "N",
 		 "the most places that one probe may have (default: 128)"),
 	OPT_STRING('k', NULL, ARGS, symbols.symbol_opts.vmlinux, "FILE", "the same as --vmlinux"),
 	OPT_STRINGS('s', NULL, ARGS, symbols.symbol_opts.source_dirs, "DIR",

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "base/json.h"
 #include "base/line_reader.h"
-#include "cli/resolve/reply_format.h"
+#include "cli/resolver_args.h"
 #include "cli/terminal.h"
+#include "output/reply.h"
 
 enum {
 	/* Source lines are found much faster for many addresses at once. */
@@ -10,10 +11,8 @@ enum {
 };
 
 struct resolve_args {
-	struct subject subject;
+	struct resolver_args kernel;
 	bool json, lines;
-
-	struct replies replies;
 	bool asked, answered;
 };
 
@@ -22,14 +21,14 @@ struct resolve_args {
 static const struct option_spec resolve_options[] = {
 	OPT_FLAG(0, "json", ARGS, json, "print one JSON object a line"),
 	OPT_FLAG('l', "lines", ARGS, lines, "add source lines and inlined calls"),
-	OPT_GROUP(ARGS, subject, subject_options, NULL),
+	OPT_GROUP(ARGS, kernel, resolver_options, NULL),
 	OPT_END,
 };
 
 extern const struct command cmd_resolve;
 
-/* A reason is an answer too, unless it is that there was nothing to look in. */
-static bool is_answer(const struct reply *reply)
+/* A reason counts as an answer, unless the symbol files could not be read. */
+static bool is_answer(const struct ksym_reply *reply)
 {
 	return !reply->fault && reply->result.reason != KSYM_REASON_UNREADABLE;
 }
@@ -37,22 +36,22 @@ static bool is_answer(const struct reply *reply)
 static struct ksym_error *print_replies(struct resolve_args *args)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf out = { 0 };
-	struct symbol_args *symbols = &args->subject.session.symbols;
+	struct symbol_args *symbols = &args->kernel.session.symbols;
 
 	if (args->lines)
-		KSYM_TRY(replies_add_lines(&args->replies));
-	ksym_vec_for_each(reply, &args->replies.list) {
+		KSYM_TRY(ksym_replies_add_lines(&args->kernel.replies, symbols->jobs));
+	ksym_vec_for_each(reply, &args->kernel.replies.list) {
 		args->asked = true;
 		args->answered |= is_answer(reply);
 		if (args->json) {
 			ksym_json_open(&out, NULL, '{');
-			reply_put_json_members(&out, reply, symbols->symbol_opts.demangle);
+			ksym_reply_put_json_members(&out, reply, symbols->symbol_opts.demangle);
 			ksym_buf_puts(&out, "}\n");
 		} else {
-			reply_put_text(&out, reply, symbols->symbol_opts.demangle);
+			ksym_reply_put_text(&out, reply, symbols->symbol_opts.demangle);
 		}
 	}
-	replies_clear(&args->replies);
+	ksym_replies_clear(&args->kernel.replies);
 
 	symbol_args_show_log(symbols);
 	return stdout_drain(&out);
@@ -71,8 +70,8 @@ static struct ksym_error *answer_lines(void *context, struct ksym_text *lines)
 	struct ksym_text_line line;
 
 	while (ksym_text_next_line(lines, &line)) {
-		KSYM_TRY(replies_ask(&args->replies, line));
-		if (args->replies.list.len >= MAX_PENDING_REPLIES)
+		KSYM_TRY(ksym_replies_ask(&args->kernel.replies, line));
+		if (args->kernel.replies.list.len >= MAX_PENDING_REPLIES)
 			KSYM_TRY(print_replies(args));
 	}
 	return print_replies(args);
@@ -80,17 +79,16 @@ static struct ksym_error *answer_lines(void *context, struct ksym_text *lines)
 
 static struct ksym_error *resolve(struct resolve_args *args, const struct words *words)
 {
-	bool quiet = args->subject.session.symbols.quiet;
+	bool quiet = args->kernel.session.symbols.quiet;
 
-	if (args->subject.session.input)
-		KSYM_TRY(session_open(&args->subject.session));
-	KSYM_TRY(subject_open(&args->subject));
+	if (args->kernel.session.input)
+		KSYM_TRY(session_open(&args->kernel.session));
+	KSYM_TRY(resolver_args_ask(&args->kernel, words));
 
 	if (words->count) {
-		KSYM_TRY(replies_ask_words(&args->replies, words));
 		KSYM_TRY(print_replies(args));
 	} else {
-		symbol_args_show_log(&args->subject.session.symbols);
+		symbol_args_show_log(&args->kernel.session.symbols);
 		if (isatty(STDIN_FILENO) && !quiet)
 			say("type addresses or names; Ctrl-D ends");
 		KSYM_TRY(ksym_read_lines(&standard_input, answer_lines, args));
@@ -102,10 +100,10 @@ static struct ksym_error *resolve(struct resolve_args *args, const struct words 
 
 static struct ksym_error *check_usage(const struct resolve_args *args, const struct words *words)
 {
-	const char *input = args->subject.session.input;
+	const char *input = args->kernel.session.input;
 
 	if (!input)
-		return subject_check_standalone(&args->subject);
+		return resolver_args_check_standalone(&args->kernel);
 	if (ksym_streq(input, "-") && !words->count)
 		return ksym_error_new("with -i -, give the addresses as arguments");
 	return NULL;
@@ -113,19 +111,14 @@ static struct ksym_error *check_usage(const struct resolve_args *args, const str
 
 static int run_resolve(struct words *words)
 {
-	struct resolve_args args = { .subject = RESOLVE_TARGET_INIT,
-				     .replies.subject = &args.subject };
-	struct ksym_error *err;
+	struct resolve_args args = { .kernel = { RESOLVER_ARGS_INIT } };
 	int status;
 
 	command_parse(&cmd_resolve, &args, words);
 	status = fail_usage(&cmd_resolve, check_usage(&args, words));
 	if (status)
 		exit(status);
-
-	err = resolve(&args, words);
-	replies_free(&args.replies);
-	return subject_finish(&args.subject, err);
+	return resolver_args_finish(&args.kernel, resolve(&args, words));
 }
 
 const struct command cmd_resolve = {

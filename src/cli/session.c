@@ -5,16 +5,10 @@
 #include <sys/stat.h>
 
 #include "cli/heap.h"
-#include "cli/hints.h"
 #include "cli/terminal.h"
 #include "event/fds.h"
 #include "output/describe.h"
-#include "space/reason.h"
-
-enum {
-	SUMMARY_LINES = 4,
-	IMAGES_A_LINE = 3
-};
+#include "output/summary.h"
 
 #define ARGS struct session
 
@@ -126,100 +120,9 @@ struct ksym_error *session_dump(struct session *session)
 	return NULL;
 }
 
-/* Unnamed samples with one reason and one remedy. */
-struct cause {
-	const struct ksym_miss_stat *largest;
-	uint64_t samples;
-	size_t images;
-	const char *names[IMAGES_A_LINE];
-};
-
-KSYM_DEFINE_VEC(causes, struct cause);
-
-static void add_image(struct cause *cause, const char *name)
-{
-	for (size_t i = 0; i < cause->images && i < IMAGES_A_LINE; i++) {
-		if (ksym_streq(cause->names[i], name))
-			return;
-	}
-	if (cause->images < IMAGES_A_LINE)
-		cause->names[cause->images] = name;
-	cause->images++;
-}
-
-static bool add_miss_stat(const struct session *session, struct causes *causes,
-			  const struct ksym_miss_stat *miss_stat)
-{
-	struct cause *found = NULL;
-
-	ksym_vec_for_each(cause, causes) {
-		if (cause->largest->reason == miss_stat->reason &&
-		    hint_find(session, cause->largest) == hint_find(session, miss_stat))
-			found = cause;
-	}
-	if (!found && !ksym_vec_push(causes, (struct cause){ .largest = miss_stat }))
-		return false;
-	if (!found)
-		found = ksym_vec_last(causes);
-	found->samples += miss_stat->samples;
-	if (miss_stat->image->kind != KSYM_IMAGE_UNKNOWN)
-		add_image(found, miss_stat->image->dso);
-	return true;
-}
-
-static int compare_causes(const void *left, const void *right)
-{
-	const struct cause *a = left, *b = right;
-
-	return a->samples != b->samples ? KSYM_COMPARE(b->samples, a->samples)
-					: KSYM_COMPARE(a->largest, b->largest);
-}
-
-static void put_cause(struct ksym_buf *text, const struct session *session,
-		      const struct cause *cause)
-{
-	ksym_buf_printf(text, "\n%" PRIu64, cause->samples);
-	for (size_t i = 0; i < cause->images && i < IMAGES_A_LINE; i++)
-		ksym_buf_printf(text, "%s%s", i ? ", " : " in ", cause->names[i]);
-	if (cause->images > IMAGES_A_LINE)
-		ksym_buf_printf(text, " and %zu more", cause->images - IMAGES_A_LINE);
-	ksym_buf_printf(text, ": %s; ", ksym_reason_text(cause->largest->reason));
-	hint_put(text, session, cause->largest);
-}
-
-static struct ksym_error *summarise_unnamed(const struct session *session, uint64_t samples)
-{
-	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats miss_stats = { 0 };
-	KSYM_AUTO(ksym_vec_free) struct causes causes = { 0 };
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
-	uint64_t unnamed = 0;
-
-	KSYM_TRY(ksym_replay_miss_stats(session->replay, &miss_stats));
-	ksym_vec_for_each(miss_stat, &miss_stats) {
-		if (miss_stat->reason == KSYM_REASON_NONE)
-			continue;
-		KSYM_TRY_ALLOC(add_miss_stat(session, &causes, miss_stat));
-		unnamed += miss_stat->samples;
-	}
-	if (!unnamed)
-		return NULL;
-
-	ksym_vec_sort(&causes, compare_causes);
-	for (size_t i = 0; i < causes.len && i < SUMMARY_LINES; i++)
-		put_cause(&text, session, &causes.at[i]);
-	if (causes.len > SUMMARY_LINES)
-		ksym_buf_printf(&text, "\nthe rest for %zu other reason%s",
-				causes.len - SUMMARY_LINES,
-				causes.len > SUMMARY_LINES + 1 ? "s" : "");
-	say("%s%s%" PRIu64 " of %" PRIu64 " samples (%.1f%%) have no name%s%s",
-	    session->names_itself ? session->input : "", session->names_itself ? ": " : "", unnamed,
-	    samples, 100.0 * (double)unnamed / (double)samples,
-	    session->input ? "; 'ksym explain' says more" : "", ksym_buf_string(&text));
-	return NULL;
-}
-
 static struct ksym_error *summarise(const struct session *session)
 {
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf unnamed = { 0 };
 	struct ksym_totals totals = ksym_replay_totals(session->replay);
 	const char *path = ksym_replay_path(session->replay);
 
@@ -234,7 +137,12 @@ static struct ksym_error *summarise(const struct session *session)
 		say("%s: %" PRIu64 " of its samples are used", path, totals.samples);
 	if (totals.malformed)
 		say("%s: %" PRIu64 " damaged records were skipped", path, totals.malformed);
-	return session->shows_no_names ? NULL : summarise_unnamed(session, totals.samples);
+	if (!session->shows_no_names)
+		KSYM_TRY(ksym_summary_put_unnamed(&unnamed, session->replay, session->input));
+	if (unnamed.len)
+		say("%s%s%s", session->names_itself ? session->input : "",
+		    session->names_itself ? ": " : "", ksym_buf_string(&unnamed));
+	return NULL;
 }
 
 int session_finish(struct session *session, struct ksym_error *err)

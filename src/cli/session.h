@@ -1,19 +1,19 @@
 /* SPDX-License-Identifier: MIT */
-/* What the commands that read a recording share: the flags, the opening and the last word. */
+/* What the commands that read a recording share: the flags, opening it, and the summary. */
 #ifndef KSYM_CLI_SESSION_H
 #define KSYM_CLI_SESSION_H
 
 #include "cli/symbol_args.h"
 #include "replay/replay.h"
 
-/* All zeros is the default. It must not move once it is open. */
+/* All zeros is the default. Must not move once it is open. */
 struct session {
 	const char *input;
 	struct symbol_args symbols;
 	struct ksym_replay *replay;
-	bool names_itself;   /* in the summary, as one of several */
+	bool names_itself;   /* the summary starts with the path, as there are several */
 	bool rereads;	     /* even a pipe must be read more than once */
-	bool shows_no_names; /* so missing ones need no summary */
+	bool shows_no_names; /* the output has no names, so unnamed samples are not reported */
 };
 
 /* -i, -f, -v, -q and the symbol flags, for a struct session. */
@@ -26,7 +26,7 @@ extern const struct option_spec filter_options[];
 
 /* Opens the input: without -i, standard input if that is a pipe, else perf.data. */
 struct ksym_error *session_open(struct session *session);
-/* The same without a timeline, for a command that only reads records. */
+/* The same without a replay, for a command that only reads records. */
 struct ksym_error *session_open_reader(struct session *session, struct ksym_perf_reader **out);
 
 /* For --header, once the session is open. */
@@ -35,7 +35,7 @@ struct ksym_error *session_print_header(const struct session *session);
 struct ksym_error *session_dump(struct session *session);
 
 /*
- * Ends the output. Then prints the library's notes, and either `err` or a summary of the samples
+ * Ends the output. Then prints the library's log, and either `err` or a summary of the samples
  * that have no name. Frees the session and the error, and returns the exit status.
  */
 int session_finish(struct session *session, struct ksym_error *err);

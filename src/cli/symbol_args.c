@@ -53,7 +53,7 @@ static const struct ksym_option_names flag_names = {
 	.trust_symbols = "--trust-symbols",
 };
 
-static const char *get_setting(const char *name)
+static const char *get_env(const char *name)
 {
 	const char *value = getenv(name);
 
@@ -63,7 +63,7 @@ static const char *get_setting(const char *name)
 struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 {
 	struct ksym_symbol_opts *symbol_opts = &args->symbol_opts;
-	const char *home = get_setting("HOME");
+	const char *home = get_env("HOME");
 
 	args->log = KSYM_LOG_INIT;
 	args->jobs = args->jobs ? KSYM_MIN(args->jobs, (unsigned int)KSYM_MAX_JOBS)
@@ -73,9 +73,9 @@ struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 	args->downloads.progress = progress_show_download;
 	symbol_opts->downloads = &args->downloads;
 	symbol_opts->demangle = !args->no_demangle;
-	symbol_opts->debuginfod_urls = get_setting("DEBUGINFOD_URLS");
+	symbol_opts->debuginfod_urls = args->offline ? NULL : get_env("DEBUGINFOD_URLS");
 	if (!symbol_opts->buildid_dir)
-		symbol_opts->buildid_dir = get_setting("PERF_BUILDID_DIR");
+		symbol_opts->buildid_dir = get_env("PERF_BUILDID_DIR");
 	if (!symbol_opts->buildid_dir && home) {
 		args->default_buildid_dir = ksym_format("%s/.debug", home);
 		KSYM_TRY_ALLOC(args->default_buildid_dir);
@@ -90,11 +90,11 @@ struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 
 void symbol_args_show_log(struct symbol_args *args)
 {
-	struct ksym_log_entry note;
+	struct ksym_log_entry entry;
 
-	for (; ksym_log_get(&args->log, args->log_shown, &note); args->log_shown++) {
-		if (!args->quiet && (note.level == KSYM_LOG_WARNING || args->verbose))
-			say("%s", note.text);
+	for (; ksym_log_get(&args->log, args->log_shown, &entry); args->log_shown++) {
+		if (!args->quiet && (entry.level == KSYM_LOG_WARNING || args->verbose))
+			say("%s", entry.text);
 	}
 }
 

@@ -6,13 +6,14 @@
 #include "cli/command.h"
 #include "find/symbol_opts.h"
 
-/* All zeros is the default. It must not move once it is prepared. */
+/* All zeros is the default. Must not move once it is prepared. */
 struct symbol_args {
 	struct ksym_symbol_opts symbol_opts;
 	bool no_demangle;
 	unsigned int jobs;
 	unsigned int verbose;
 	bool quiet;
+	bool offline; /* the command never asks a symbol server */
 
 	struct ksym_downloads downloads;
 	struct ksym_log log;
@@ -27,7 +28,7 @@ extern const struct option_spec symbol_options[];
 
 /* After parsing: fills in the defaults, and checks that what the flags name exists. */
 struct ksym_error *symbol_args_prepare(struct symbol_args *args);
-/* Prints the library's notes that have not been shown yet. */
+/* Prints the library's log entries that have not been shown yet. */
 void symbol_args_show_log(struct symbol_args *args);
 void symbol_args_free(struct symbol_args *args);
 

@@ -5,13 +5,13 @@
 
 #include "base/buf.h"
 #include "base/text.h"
-#include "kernel/file_cache.h"
+#include "elf/file.h"
 
 enum {
 	MAX_SIZES_SHOWN = 4
 };
 
-/* Where the symbols of one image start, to tell the sizes that its kernel would print. */
+/* The sorted symbol addresses of one image. The kernel's sizes are the distances between them. */
 struct starts {
 	KSYM_VEC(uint64_t) all;
 	KSYM_VEC(uint64_t) functions;
@@ -21,7 +21,7 @@ struct starts {
 struct ksym_symref_finder {
 	struct ksym_kernel *kernel;
 	uint64_t time;
-	bool trust;
+	const struct ksym_symbol_opts *opts;
 	struct ksym_map starts; /* by image */
 };
 
@@ -34,7 +34,7 @@ enum fit {
 struct candidate {
 	struct ksym_symref_match start;
 	struct ksym_symbol symbol;
-	uint64_t reach; /* the size that the kernel would print, as nearly as is known */
+	uint64_t kallsyms_size; /* the size that the kernel would print, as nearly as is known */
 	enum fit fit;
 };
 
@@ -126,12 +126,12 @@ size_t ksym_symref_parse(const char *text, size_t len, struct ksym_symref *out)
 }
 
 struct ksym_symref_finder *ksym_symref_finder_new(struct ksym_kernel *kernel, uint64_t time,
-						  bool trust)
+						  const struct ksym_symbol_opts *opts)
 {
 	struct ksym_symref_finder *finder = malloc(sizeof(*finder));
 
 	if (finder)
-		*finder = (struct ksym_symref_finder){ kernel, time, trust };
+		*finder = (struct ksym_symref_finder){ kernel, time, opts };
 	return finder;
 }
 
@@ -155,8 +155,8 @@ void ksym_symref_finder_free(struct ksym_symref_finder *finder)
 	free(finder);
 }
 
-static bool note_start(void *context, struct ksym_image *image KSYM_UNUSED,
-		       const struct ksym_symbol *symbol)
+static bool add_start(void *context, struct ksym_image *image KSYM_UNUSED,
+		      const struct ksym_symbol *symbol)
 {
 	const unsigned int function = KSYM_SYMBOL_FUNCTION | KSYM_SYMBOL_SIZED;
 	struct starts *starts = context;
@@ -182,7 +182,7 @@ static struct ksym_error *get_starts(struct ksym_symref_finder *finder, struct k
 		return NULL;
 
 	KSYM_TRY_ALLOC(starts = calloc(1, sizeof(*starts)));
-	KSYM_TRY(ksym_image_each_symbol(image, NULL, note_start, starts));
+	KSYM_TRY(ksym_image_each_symbol(image, NULL, add_start, starts));
 	KSYM_TRY_ALLOC(!starts->failed);
 	ksym_vec_sort(&starts->all, compare_starts);
 	ksym_vec_sort(&starts->functions, compare_starts);
@@ -191,7 +191,7 @@ static struct ksym_error *get_starts(struct ksym_symref_finder *finder, struct k
 	return NULL;
 }
 
-/* kallsyms leaves out some of an ELF file's labels, so a size may reach past those. */
+/* kallsyms leaves out some of an ELF file's labels, so a size may extend past those. */
 static bool ends_at_a_symbol(const struct starts *starts, uint64_t start, uint64_t end)
 {
 	size_t above = ksym_upper_bound_u64(starts->all.at, starts->all.len, end);
@@ -202,7 +202,7 @@ static bool ends_at_a_symbol(const struct starts *starts, uint64_t start, uint64
 }
 
 /* Whether the distance to the next symbol depends on choices of the loader that no file shows. */
-static struct ksym_error *is_last(struct ksym_location start, uint64_t next, bool *last)
+static struct ksym_error *is_last_in_block(struct ksym_location start, uint64_t next, bool *last)
 {
 	struct ksym_answer own, following;
 	struct ksym_object object = { 0 };
@@ -225,8 +225,8 @@ static struct ksym_error *is_last(struct ksym_location start, uint64_t next, boo
 }
 
 /* The kernel's size is the distance to the next symbol, which takes in any padding. */
-static struct ksym_error *measure(struct ksym_symref_finder *finder, uint64_t size,
-				  struct candidate *candidate)
+static struct ksym_error *compare_size(struct ksym_symref_finder *finder, uint64_t size,
+				       struct candidate *candidate)
 {
 	struct ksym_location start = candidate->start.location;
 	uint64_t own_size =
@@ -240,11 +240,12 @@ static struct ksym_error *measure(struct ksym_symref_finder *finder, uint64_t si
 	if (next < starts->all.len) {
 		last = false;
 		if (start.image->kind != KSYM_IMAGE_KERNEL)
-			KSYM_TRY(is_last(start, starts->all.at[next], &last));
+			KSYM_TRY(is_last_in_block(start, starts->all.at[next], &last));
 	}
-	candidate->reach = last ? candidate->symbol.size : starts->all.at[next] - start.offset;
+	candidate->kallsyms_size =
+		last ? candidate->symbol.size : starts->all.at[next] - start.offset;
 
-	if (size == candidate->reach || size == own_size ||
+	if (size == candidate->kallsyms_size || size == own_size ||
 	    (!last && ends_at_a_symbol(starts, start.offset, start.offset + size)))
 		candidate->fit = FIT_EXACT;
 	else if (last && size >= own_size)
@@ -274,7 +275,7 @@ static bool add_candidate(void *context, struct ksym_image *image, const struct 
 
 	if (!ksym_streq(symbol->name, search->name))
 		return true;
-	/* Data lies in no region, and nor does a module that is not loaded. */
+	/* Variables, and modules that are not loaded, are in no region. */
 	if (located.image == image)
 		candidate.start.location = located;
 	candidate.start.has_address = located.image == image || is_placed(kernel, image);
@@ -298,8 +299,8 @@ static KSYM_PRINTF(3, 4) struct ksym_error *set_fault(struct ksym_symref_result 
 	return NULL;
 }
 
-static bool note_any(void *context, struct ksym_image *image KSYM_UNUSED,
-		     const struct ksym_symbol *symbol KSYM_UNUSED)
+static bool found_any(void *context, struct ksym_image *image KSYM_UNUSED,
+		      const struct ksym_symbol *symbol KSYM_UNUSED)
 {
 	*(bool *)context = true;
 	return false;
@@ -314,17 +315,18 @@ static struct ksym_error *report_unknown(const struct search *search, const char
 
 	if (!has_symbols)
 		KSYM_TRY(ksym_kernel_each_symbol(finder->kernel, finder->time, owner, NULL,
-						 note_any, &has_symbols));
+						 found_any, &has_symbols));
 	if (has_symbols)
 		return set_fault(result, KSYM_SYMREF_UNKNOWN, "%s has no symbol %s",
 				 owner ? owner : "the kernel", search->name);
 	return set_fault(result, KSYM_SYMREF_UNKNOWN,
-			 "no symbols of kernel %s were found; name its vmlinux with --vmlinux",
-			 release ? release : "code");
+			 "no symbols of kernel %s were found; name its vmlinux with %s",
+			 release ? release : "code", ksym_option_names(finder->opts)->vmlinux);
 }
 
-static struct ksym_error *gather(struct search *search, const struct ksym_symref *reference,
-				 struct ksym_symref_result *result)
+static struct ksym_error *find_candidates(struct search *search,
+					  const struct ksym_symref *reference,
+					  struct ksym_symref_result *result)
 {
 	const struct ksym_symref_finder *finder = search->finder;
 	const char *owner = *reference->module ? reference->module
@@ -356,14 +358,14 @@ static struct ksym_error *report_sizes(const struct search *search, uint64_t siz
 
 	for (size_t i = 0; i < KSYM_MIN(search->candidates.len, MAX_SIZES_SHOWN); i++)
 		ksym_buf_printf(&sizes, "%s0x%" PRIx64, i ? " or " : "",
-				search->candidates.at[i].reach);
+				search->candidates.at[i].kallsyms_size);
 	result->other_build = search->candidates.at[0].start.location.image;
 	return set_fault(result, KSYM_SYMREF_OTHER_BUILD,
 			 "%s was printed with size 0x%" PRIx64 ", but has size %s in the files",
 			 search->name, size, ksym_buf_string(&sizes));
 }
 
-/* A module that only a kallsyms named has the build id of the file that would give its lines. */
+/* For a module that is known only from kallsyms, the build id of its debug file is compared. */
 static struct ksym_error *compare_build_id(struct ksym_location place,
 					   const struct ksym_symref *reference,
 					   struct ksym_symref_result *result)
@@ -385,22 +387,23 @@ static struct ksym_error *compare_build_id(struct ksym_location place,
 			 ksym_build_id_format(id).hex);
 }
 
-/* Gives each candidate its fit, and finds the best. */
+/* Checks the build id, compares each candidate's size, and returns the best fit. */
 static struct ksym_error *verify(struct ksym_symref_finder *finder, struct search *search,
 				 const struct ksym_symref *reference, enum fit *best,
 				 struct ksym_symref_result *result)
 {
-	if (!finder->trust && reference->build_id.size)
+	if (!finder->opts->trust_symbols && reference->build_id.size)
 		KSYM_TRY(compare_build_id(search->candidates.at[0].start.location, reference,
 					  result));
 	if (result->fault || !reference->size)
 		return NULL;
 
 	ksym_vec_for_each(candidate, &search->candidates) {
-		KSYM_TRY(measure(finder, reference->size, candidate));
+		KSYM_TRY(compare_size(finder, reference->size, candidate));
 		*best = KSYM_MAX(*best, candidate->fit);
 	}
-	return *best || finder->trust ? NULL : report_sizes(search, reference->size, result);
+	return *best || finder->opts->trust_symbols ? NULL
+						    : report_sizes(search, reference->size, result);
 }
 
 static struct ksym_error *choose(const struct search *search, const struct ksym_symref *reference,
@@ -431,7 +434,7 @@ struct ksym_error *ksym_symref_find(struct ksym_symref_finder *finder,
 	struct ksym_error *err;
 
 	*out = (struct ksym_symref_result){ 0 };
-	err = gather(&search, reference, out);
+	err = find_candidates(&search, reference, out);
 	if (!err && !out->fault)
 		err = verify(finder, &search, reference, &best, out);
 	if (!err && !out->fault)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Code as the kernel prints it, "func+0x1a/0x90 [module]", and the way back to its place. */
+/* Parses "func+0x1a/0x90 [module]", as the kernel prints it, and finds the code that it means. */
 #ifndef KSYM_KERNEL_SYMREF_H
 #define KSYM_KERNEL_SYMREF_H
 
@@ -21,13 +21,13 @@ struct ksym_symref {
 
 /*
  * Reads "NAME[+OFFSET[/SIZE]][ [MODULE[ BUILD-ID]]]" from the start of the text. Numbers are
- * decimal unless they start with 0x. Returns the bytes that it took, or 0.
+ * decimal unless they start with 0x. Returns the number of bytes read, or 0.
  */
 size_t ksym_symref_parse(const char *text, size_t len, struct ksym_symref *out);
 
 struct ksym_symref_match {
 	struct ksym_location location; /* the offset included */
-	bool has_address;	       /* false in a module whose place is unknown */
+	bool has_address;	       /* false in a module whose address is unknown */
 	uint64_t address;
 };
 
@@ -36,6 +36,7 @@ enum ksym_symref_fault {
 	KSYM_SYMREF_UNKNOWN,	 /* no such symbol or module */
 	KSYM_SYMREF_OTHER_BUILD, /* the size or the build id is not that of the files */
 	KSYM_SYMREF_PAST_END,	 /* the offset lies outside the function */
+	KSYM_SYMREF_MALFORMED,	 /* the text could not be parsed */
 };
 
 /* All zeros is empty. */
@@ -43,22 +44,22 @@ struct ksym_symref_result {
 	KSYM_VEC(struct ksym_symref_match) matches; /* several if the size cannot choose */
 	enum ksym_symref_fault fault;
 	struct ksym_image *other_build; /* the image that disagrees */
-	char *why;			/* with a fault: a clause, with both sides' values */
+	char *why;			/* the fault's message */
 };
 
-/* Remembers what it learns of each image. It serves one thread, while the kernel stays settled. */
+/* Caches the symbol addresses of each image. For one thread, until the kernel is updated. */
 struct ksym_symref_finder;
 
-/* Gives NULL when memory is short. With `trust`, a size or build id that disagrees is let pass. */
+/* NULL if out of memory. With `trust_symbols`, a mismatch of size or build id is ignored. */
 struct ksym_symref_finder *ksym_symref_finder_new(struct ksym_kernel *kernel, uint64_t time,
-						  bool trust);
+						  const struct ksym_symbol_opts *opts);
 void ksym_symref_finder_free(struct ksym_symref_finder *finder);
 KSYM_DEFINE_CLEANUP(struct ksym_symref_finder, ksym_symref_finder_free);
 
 /*
- * A reference with a size and no module is the kernel's own word for the core kernel; a bare
- * name may lie anywhere. The offset may equal the size, as a return address does after a final
- * call.
+ * With a size and no module, only vmlinux is searched: the kernel prints every module's name. A
+ * bare name may be in any image. The offset may equal the size, as after a call that ends a
+ * function.
  */
 struct ksym_error *ksym_symref_find(struct ksym_symref_finder *finder,
 				    const struct ksym_symref *reference,

@@ -149,24 +149,24 @@ static bool disagree(const struct ksym_oops_facts *a, const struct ksym_oops_fac
 		(a->build_number && b->build_number && a->build_number != b->build_number));
 }
 
-static void merge(struct ksym_oops_facts *facts, const struct ksym_oops_facts *news)
+static void merge(struct ksym_oops_facts *facts, const struct ksym_oops_facts *found)
 {
-	if (*news->release) {
-		memcpy(facts->release, news->release, sizeof(facts->release));
-		facts->build_number = news->build_number;
+	if (*found->release) {
+		memcpy(facts->release, found->release, sizeof(facts->release));
+		facts->build_number = found->build_number;
 	}
-	if (news->machine && !facts->machine)
-		facts->machine = news->machine;
-	if (news->build_id.size)
-		facts->build_id = news->build_id;
-	if (news->has_offset) {
-		/* A panic prints this last. Above all frames, a person put it there. */
+	if (found->machine && !facts->machine)
+		facts->machine = found->machine;
+	if (found->build_id.size)
+		facts->build_id = found->build_id;
+	if (found->has_offset) {
+		/* A panic prints this line last. If no frame came before, a person moved it up. */
 		facts->ended = facts->has_frames;
 		facts->has_offset = true;
-		facts->offset = news->offset;
-		facts->base = news->base;
+		facts->offset = found->offset;
+		facts->base = found->base;
 	}
-	facts->has_frames |= news->has_frames;
+	facts->has_frames |= found->has_frames;
 }
 
 /* The same as ksym_oops_read_boot(), but it returns 0 if the first line is of another boot. */
@@ -177,9 +177,9 @@ static size_t read_same_boot(struct ksym_text_line text, struct ksym_oops_facts 
 	struct ksym_text_line line, ending;
 
 	while (!facts->ended && ksym_oops_take_line(&text, &line, &ending)) {
-		struct ksym_oops_facts news = { 0 };
+		struct ksym_oops_facts found = { 0 };
 
-		if (read_line_facts(&line, &news) && !(fresh && line.start == start))
+		if (read_line_facts(&line, &found) && !(fresh && line.start == start))
 			return (size_t)(line.start - start);
 
 		/* A report names its release only after its first lines, which go with it. */
@@ -187,15 +187,15 @@ static size_t read_same_boot(struct ksym_text_line text, struct ksym_oops_facts 
 			report = line.start;
 			before_report = *facts;
 		}
-		if (disagree(facts, &news)) {
+		if (disagree(facts, &found)) {
 			if (!report || (fresh && report == start))
 				return (size_t)(line.start - start);
 			*facts = before_report;
 			return (size_t)(report - start);
 		}
-		if (*news.release)
+		if (*found.release)
 			report = NULL;
-		merge(facts, &news);
+		merge(facts, &found);
 	}
 	return (size_t)(text.start - start);
 }

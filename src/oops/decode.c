@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "space/lines.h"
+#include "space/return_address.h"
 #include "symtab/demangle.h"
 
 enum {
@@ -13,8 +14,8 @@ enum {
 	BYTES_WIDTH = 24,
 };
 
-/* One line of the log on its way out. Inlined frames go above it, as in a trace. */
-struct draft {
+/* One output line being built. Inlined frames go above it, as in a trace. */
+struct line_builder {
 	struct ksym_decoder *decoder;
 	struct ksym_text_line line;
 	const char *copied; /* up to here the line is in `text` */
@@ -52,56 +53,56 @@ static void put_source_line(const struct ksym_decoder *decoder, struct ksym_buf 
 		ksym_buf_putc(out, '?');
 }
 
-static void put_lines(struct draft *draft, const struct ksym_oops_frame *frame,
+static void put_lines(struct line_builder *builder, const struct ksym_oops_frame *frame,
 		      const struct ksym_lines *lines)
 {
-	const struct ksym_decoder *decoder = draft->decoder;
+	const struct ksym_decoder *decoder = builder->decoder;
 
 	for (uint32_t i = 0; i + 1 < lines->count; i++) {
 		const char *function =
 			ksym_line_function(&lines->at[i], decoder->symbol_opts->demangle);
 
-		put_indent(draft->above, draft->line.start, frame->start);
-		ksym_buf_put_printable(draft->above, function ? function : "??");
-		put_source_line(decoder, draft->above, &lines->at[i]);
-		ksym_buf_puts(draft->above, " [inline]");
-		put_newline(decoder, draft->above);
+		put_indent(builder->above, builder->line.start, frame->start);
+		ksym_buf_put_printable(builder->above, function ? function : "??");
+		put_source_line(decoder, builder->above, &lines->at[i]);
+		ksym_buf_puts(builder->above, " [inline]");
+		put_newline(decoder, builder->above);
 	}
-	put_source_line(decoder, draft->text, &lines->at[lines->count - 1]);
+	put_source_line(decoder, builder->text, &lines->at[lines->count - 1]);
 }
 
-/* The offset is that of the address as printed, like the kernel's own. */
-static void put_name(struct draft *draft, const struct ksym_answer *answer, bool exact)
+static void put_name(struct line_builder *builder, const struct ksym_answer *answer)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
 	bool demangled =
-		draft->decoder->symbol_opts->demangle && ksym_demangle(answer->symbol, &plain);
+		builder->decoder->symbol_opts->demangle && ksym_demangle(answer->symbol, &plain);
 
-	ksym_buf_putc(draft->text, ' ');
-	ksym_buf_put_printable(draft->text, demangled ? ksym_buf_string(&plain) : answer->symbol);
-	ksym_buf_puts(draft->text, "+0x");
-	ksym_buf_put_hex(draft->text, answer->offset + !exact, 0, ' ');
+	ksym_buf_putc(builder->text, ' ');
+	ksym_buf_put_printable(builder->text, demangled ? ksym_buf_string(&plain) : answer->symbol);
+	ksym_buf_puts(builder->text, "+0x");
+	ksym_buf_put_hex(builder->text, answer->offset, 0, ' ');
 }
 
-static struct ksym_error *decode_frame(struct draft *draft, const struct ksym_oops_frame *frame)
+static struct ksym_error *decode_frame(struct line_builder *builder,
+				       const struct ksym_oops_frame *frame)
 {
-	struct ksym_decoder *decoder = draft->decoder;
+	struct ksym_decoder *decoder = builder->decoder;
 	const struct ksym_lines *lines;
 	struct ksym_location location;
 	struct ksym_answer answer;
 
-	KSYM_TRY(ksym_oops_matcher_place(decoder->matcher, frame, &location));
+	KSYM_TRY(ksym_oops_matcher_locate(decoder->matcher, frame, &location));
 	decoder->frames_seen += location.image || (frame->has_name && frame->reference.size);
 	if (!location.image)
 		return NULL;
 
-	ksym_buf_put(draft->text, draft->copied, (size_t)(frame->end - draft->copied));
-	draft->copied = frame->end;
+	ksym_buf_put(builder->text, builder->copied, (size_t)(frame->end - builder->copied));
+	builder->copied = frame->end;
+	KSYM_TRY(ksym_name_frame(&location, !frame->exact, &answer));
 	if (!frame->has_name) {
-		KSYM_TRY(ksym_image_name(location.image, location.offset, &answer));
 		if (!answer.symbol)
 			return NULL;
-		put_name(draft, &answer, frame->exact);
+		put_name(builder, &answer);
 		decoder->additions++;
 	}
 
@@ -111,12 +112,12 @@ static struct ksym_error *decode_frame(struct draft *draft, const struct ksym_oo
 			  lines->why);
 		return NULL;
 	}
-	put_lines(draft, frame, lines);
+	put_lines(builder, frame, lines);
 	decoder->additions++;
 	return NULL;
 }
 
-/* In the words that the kernel printed. */
+/* Groups the bytes into words of the size that the kernel printed. */
 static void put_instruction_bytes(struct ksym_buf *out, const struct ksym_oops_code *code,
 				  const struct ksym_instruction *instruction)
 {
@@ -184,25 +185,25 @@ static struct ksym_error *decode_lines(struct ksym_decoder *decoder, struct ksym
 				       struct ksym_buf *out)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf changed = { 0 };
-	struct draft draft = { decoder, .above = out, .text = &changed };
+	struct line_builder builder = { decoder, .above = out, .text = &changed };
 	struct ksym_oops_frame frame;
 	struct ksym_text_line ending;
 
 	decoder->reader.machine = ksym_oops_matcher_machine(decoder->matcher);
-	while (ksym_oops_take_line(&text, &draft.line, &ending)) {
-		if (!draft.line.unfinished)
+	while (ksym_oops_take_line(&text, &builder.line, &ending)) {
+		if (!builder.line.unfinished)
 			decoder->crlf = *ending.start == '\r';
-		draft.copied = draft.line.start;
+		builder.copied = builder.line.start;
 		changed.len = 0;
 
-		ksym_oops_start_line(&decoder->reader, &draft.line);
+		ksym_oops_start_line(&decoder->reader, &builder.line);
 		while (ksym_oops_next_frame(&decoder->reader, &frame))
-			KSYM_TRY(decode_frame(&draft, &frame));
+			KSYM_TRY(decode_frame(&builder, &frame));
 		ksym_buf_put(out, changed.data, changed.len);
-		ksym_buf_put(out, draft.copied, (size_t)(ending.end - draft.copied));
+		ksym_buf_put(out, builder.copied, (size_t)(ending.end - builder.copied));
 
-		if (ksym_oops_read_code(&decoder->code, &draft.line))
-			decode_code(decoder, &draft.line, out);
+		if (ksym_oops_read_code(&decoder->code, &builder.line))
+			decode_code(decoder, &builder.line, out);
 	}
 	KSYM_TRY_ALLOC(!changed.failed && !out->failed);
 	return NULL;
@@ -225,7 +226,7 @@ struct ksym_error *ksym_decode(struct ksym_decoder *decoder, const char *text, s
 			facts.has_offset = true;
 			facts.offset = decoder->offset;
 		}
-		KSYM_TRY(ksym_oops_matcher_study(decoder->matcher, &facts, new_boot, boot));
+		KSYM_TRY(ksym_oops_matcher_check(decoder->matcher, &facts, new_boot, boot));
 		KSYM_TRY(decode_lines(decoder, boot, out));
 		text = boot.end;
 		size -= ksym_text_length(&boot);

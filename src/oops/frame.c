@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The frames in a line of a log, and whether each is an instruction or a return address. */
 #include <elf.h>
-#include <fnmatch.h>
 
 #include "oops/oops.h"
 
@@ -26,33 +25,6 @@ static const char *const exact_labels[] = {
 	/* KFENCE, as in "use-after-free read in" */
 	" read in ",
 	" write in ",
-};
-
-/* The frame below one of these was broken into, so it made no call. */
-static const char *const entry_patterns[] = {
-	/* x86 */
-	"asm_exc_*",
-	"asm_sysvec_*",
-	"asm_common_interrupt",
-	/* arm */
-	"__irq_svc",
-	"__[dp]abt_svc",
-	"__und_svc*",
-	/* arm64 */
-	"el1h_64_irq",
-	"el1h_64_fiq",
-	"el1h_64_sync",
-	"el1h_64_error",
-	"el1_irq",
-	"el1_sync",
-	"el1_da",
-	/* s390 */
-	"ext_int_handler",
-	"io_int_handler",
-	/* riscv */
-	"ret_from_exception",
-	"handle_exception",
-	"*new_vmalloc_restore_context_a0",
 };
 
 static bool is_word_char(char c)
@@ -155,7 +127,7 @@ static bool take_bracketed(const char *at, const char *end, struct ksym_oops_fra
 	return frame->has_address;
 }
 
-/* An address that the kernel had no name for. Only its place tells it from any other number. */
+/* An address that the kernel had no name for. Only the text around it marks it as one. */
 static bool take_bare(const struct ksym_text_line *before, const char *end,
 		      struct ksym_oops_frame *frame)
 {
@@ -175,15 +147,6 @@ static bool take_bare(const struct ksym_text_line *before, const char *end,
 	/* These two segments of x86 hold user code. */
 	return frame->has_address && !ksym_oops_after(before, "Kernel Offset:") &&
 	       !ksym_oops_after(before, "RIP: 0033:") && !ksym_oops_after(before, "RIP: 0023:");
-}
-
-static bool is_entry(const char *name)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(entry_patterns); i++) {
-		if (!fnmatch(entry_patterns[i], name, 0))
-			return true;
-	}
-	return false;
 }
 
 static bool is_arm(const struct ksym_oops_reader *reader)
@@ -212,19 +175,24 @@ static bool is_labelled_exact(const struct ksym_oops_reader *reader,
 		starts_with(frame->end, end, ")"));
 }
 
-static void verify_exactness(struct ksym_oops_reader *reader, struct ksym_oops_frame *frame)
+static void classify(struct ksym_oops_reader *reader, struct ksym_oops_frame *frame)
 {
 	struct ksym_text_line before = { reader->rest.start, frame->start };
 	/* x86 marks its guesses, and lockdep lists places that have not called each other. */
 	bool is_in_trace = !ksym_oops_after(&before, " ? ") && !ksym_oops_after(&before, " at (") &&
 			   !ksym_oops_after(&before, ", at: ");
-	bool is_entry_frame = frame->has_name && is_entry(frame->reference.name);
+	bool is_entry_frame =
+		frame->has_name && ksym_arch_is_irq_entry(ksym_arch_from_uname(reader->machine),
+							  frame->reference.name);
 	uint64_t digest = frame->has_name ? ksym_hash_mix(ksym_hash_string(frame->reference.name),
 							  frame->reference.offset)
 					  : frame->address;
 
+	if (reader->psw_is_past && ksym_oops_after(&before, "Krnl PSW"))
+		reader->psw_digest = digest;
 	if (is_labelled_exact(reader, &before, frame) ||
-	    (reader->next_is_exact && is_in_trace && !is_entry_frame)) {
+	    (reader->next_is_exact && is_in_trace && !is_entry_frame &&
+	     digest != reader->psw_digest)) {
 		reader->exact_digest = digest;
 		frame->exact = true;
 	} else {
@@ -255,7 +223,7 @@ static void follow_s390(struct ksym_oops_reader *reader, const struct ksym_text_
 
 void ksym_oops_start_line(struct ksym_oops_reader *reader, const struct ksym_text_line *line)
 {
-	/* Any other line ends the trace; x86 gives the frame that was broken into a label. */
+	/* Any other line ends the trace; x86 gives the interrupted frame a label. */
 	reader->next_is_exact &= reader->line_had_frame;
 	reader->line_had_frame = false;
 	reader->rest = *line;
@@ -288,7 +256,7 @@ bool ksym_oops_next_frame(struct ksym_oops_reader *reader, struct ksym_oops_fram
 			frame->reference.offset &= ~UINT64_C(1);
 			frame->address &= ~UINT64_C(1);
 		}
-		verify_exactness(reader, frame);
+		classify(reader, frame);
 		reader->rest.start = frame->end;
 		reader->line_had_frame = true;
 		return true;

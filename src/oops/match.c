@@ -3,12 +3,14 @@
 
 #include <elf.h>
 
+#include "api/resolver.h"
+#include "find/identity.h"
+
 struct ksym_oops_matcher {
 	const struct ksym_symbol_opts *symbol_opts;
 	struct ksym_oops_facts facts;
 
-	struct ksym_kernel *kernel; /* opened at the first frame */
-	struct ksym_symref_finder *finder;
+	struct ksym_resolver *resolver; /* opened at the first frame */
 	char opened_for[KSYM_OOPS_MAX_RELEASE];
 	struct ksym_build_id opened_id;
 
@@ -16,7 +18,7 @@ struct ksym_oops_matcher {
 	bool other_kernel;
 	struct ksym_map other_images; /* a set */
 	bool has_delta;
-	uint64_t delta; /* an address in `kernel` minus the same in the log */
+	uint64_t delta; /* an address in the files minus the same in the log */
 };
 
 struct ksym_error *ksym_oops_matcher_new(const struct ksym_symbol_opts *symbol_opts,
@@ -33,103 +35,75 @@ static void forget_boot(struct ksym_oops_matcher *matcher)
 	matcher->other_kernel = matcher->has_delta = false;
 }
 
-static void close_kernel(struct ksym_oops_matcher *matcher)
-{
-	forget_boot(matcher);
-	ksym_symref_finder_free(KSYM_TAKE(matcher->finder));
-	if (matcher->kernel)
-		ksym_kernel_free(KSYM_TAKE(matcher->kernel));
-}
-
 void ksym_oops_matcher_free(struct ksym_oops_matcher *matcher)
 {
-	if (matcher)
-		close_kernel(matcher);
+	if (matcher) {
+		forget_boot(matcher);
+		ksym_resolver_close(matcher->resolver);
+	}
 	free(matcher);
 }
 
-/* Files that the user named serve every release. Any others are chosen by it and its id. */
+/* Files that the user named serve every boot. Otherwise the release and build id choose them. */
 static struct ksym_error *open_kernel(struct ksym_oops_matcher *matcher)
 {
-	const struct ksym_symbol_opts *symbol_opts = matcher->symbol_opts;
-	const char *release =
-		symbol_opts->vmlinux || symbol_opts->kallsyms ? "" : matcher->facts.release;
-	struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE,
-					   .release = *release ? release : NULL };
-	struct ksym_build_id id = *release ? matcher->facts.build_id : (struct ksym_build_id){ 0 };
-	KSYM_AUTO(ksym_freep) char *of_modules = NULL;
+	const struct ksym_symbol_opts *opts = matcher->symbol_opts;
+	const char *release = opts->vmlinux || opts->kallsyms ? "" : matcher->facts.release;
+	struct ksym_kernel_spec spec = { .release_from_modules = true };
 
-	if (matcher->finder && ksym_streq(matcher->opened_for, release) &&
-	    (!id.size || ksym_build_id_equal(&id, &matcher->opened_id)))
+	if (*release)
+		spec = (struct ksym_kernel_spec){ false, release, matcher->facts.build_id };
+	if (matcher->resolver && ksym_streq(matcher->opened_for, release) &&
+	    (!spec.build_id.size || ksym_build_id_equal(&spec.build_id, &matcher->opened_id)))
 		return NULL;
 
-	close_kernel(matcher);
-	matcher->opened_id = id;
+	forget_boot(matcher);
+	ksym_resolver_close(KSYM_TAKE(matcher->resolver));
+	matcher->opened_id = spec.build_id;
 	memcpy(matcher->opened_for, release, strlen(release) + 1);
-	if (!symbol_opts->vmlinux && !symbol_opts->kallsyms && !*release) {
-		KSYM_TRY(ksym_named_module_release(symbol_opts, &of_modules));
-		facts.release = of_modules;
-	}
-	KSYM_TRY(ksym_kernel_new(symbol_opts, &facts, &matcher->kernel));
-	KSYM_TRY(ksym_kernel_add_build_id(matcher->kernel, "[kernel.kallsyms]", &id));
-	KSYM_TRY(ksym_kernel_update(matcher->kernel));
-	matcher->finder =
-		ksym_symref_finder_new(matcher->kernel, KSYM_TIME_END, symbol_opts->trust_symbols);
-	KSYM_TRY_ALLOC(matcher->finder);
-	return NULL;
+	return ksym_resolver_for_kernel(opts, &spec, &matcher->resolver);
 }
 
-static void differ(struct ksym_oops_matcher *matcher, const char *what, const char *in_log,
-		   const char *in_files)
+static void check_identity(struct ksym_oops_matcher *matcher)
 {
-	if (matcher->other_kernel)
-		return;
-	matcher->other_kernel = !matcher->symbol_opts->trust_symbols;
-	ksym_warn(
-		matcher->symbol_opts->log,
-		"the kernel's files are from another build: the log has %s %s, and they have %s; %s",
-		what, in_log, in_files,
-		matcher->other_kernel ? "no lines are given: name the right file with --vmlinux"
-				      : "the lines may be wrong");
-}
-
-static void compare_identity(struct ksym_oops_matcher *matcher)
-{
-	const struct ksym_kernel_identity *files = ksym_kernel_identity(matcher->kernel);
+	const struct ksym_kernel_identity *kernel = ksym_kernel_identity(matcher->resolver->kernel);
 	const struct ksym_oops_facts *log = &matcher->facts;
-	const struct ksym_arch *arch = ksym_arch_from_uname(log->machine);
+	const struct ksym_identity ran = { log->build_id, *log->release ? log->release : NULL,
+					   ksym_arch_from_uname(log->machine) };
+	const struct ksym_identity files = { kernel->build_id, kernel->release, kernel->arch };
+	struct ksym_check_result check = ksym_identity_check(&ran, &files);
 
-	if (*log->release && files->release && !ksym_streq(log->release, files->release))
-		differ(matcher, "release", log->release, files->release);
-	if (log->build_id.size && files->build_id.size &&
-	    !ksym_build_id_equal(&log->build_id, &files->build_id))
-		differ(matcher, "build id", ksym_build_id_format(&log->build_id).hex,
-		       ksym_build_id_format(&files->build_id).hex);
-	if (log->machine && files->arch->elf_machine != EM_NONE && files->arch != arch)
-		differ(matcher, "architecture", arch->name, files->arch->name);
+	if (check.trust != KSYM_TRUST_REJECTED || matcher->other_kernel)
+		return;
+	matcher->other_kernel =
+		!ksym_file_is_usable(matcher->symbol_opts, KSYM_ORIGIN_NAMED, check.trust);
+	ksym_warn(matcher->symbol_opts->log,
+		  "the kernel's symbol file is from another build: %s; %s", check.why,
+		  matcher->other_kernel ? "no lines are given: name the right file with --vmlinux"
+					: "the lines may be wrong");
 }
 
 /* With its build id, a module's file can come from the cache or from a symbol server. */
-static struct ksym_error *tell_module_id(struct ksym_oops_matcher *matcher,
-					 const struct ksym_symref *reference)
+static struct ksym_error *add_module_id(struct ksym_oops_matcher *matcher,
+					const struct ksym_symref *reference)
 {
 	char dso[sizeof(reference->module) + sizeof("[]")];
 
 	if (!matcher->opened_id.size || matcher->symbol_opts->module_paths.len ||
-	    ksym_kernel_identity(matcher->kernel)->running)
+	    ksym_kernel_identity(matcher->resolver->kernel)->running)
 		return NULL;
 	snprintf(dso, sizeof(dso), "[%s]", reference->module);
-	return ksym_kernel_add_build_id(matcher->kernel, dso, &reference->build_id);
+	return ksym_kernel_add_build_id(matcher->resolver->kernel, dso, &reference->build_id);
 }
 
-static struct ksym_error *study_frame(struct ksym_oops_matcher *matcher,
+static struct ksym_error *check_frame(struct ksym_oops_matcher *matcher,
 				      const struct ksym_oops_frame *frame)
 {
 	KSYM_AUTO(ksym_symref_result_free) struct ksym_symref_result found = { 0 };
 	const struct ksym_symref_match *match;
 
-	KSYM_TRY(tell_module_id(matcher, &frame->reference));
-	KSYM_TRY(ksym_symref_find(matcher->finder, &frame->reference, &found));
+	KSYM_TRY(add_module_id(matcher, &frame->reference));
+	KSYM_TRY(ksym_resolver_find(matcher->resolver, &frame->reference, &found));
 	if (found.other_build &&
 	    !ksym_map_get(&matcher->other_images, (uintptr_t)found.other_build)) {
 		KSYM_TRY_ALLOC(ksym_map_put(&matcher->other_images, (uintptr_t)found.other_build,
@@ -139,7 +113,7 @@ static struct ksym_error *study_frame(struct ksym_oops_matcher *matcher,
 			  found.other_build->owner, found.why);
 	}
 
-	/* A frame with both name and address tells where the kernel lay. */
+	/* A frame with both a name and an address gives the KASLR offset. */
 	match = found.matches.len == 1 ? found.matches.at : NULL;
 	if (match && frame->has_address && match->has_address && frame->reference.size &&
 	    match->location.image->kind == KSYM_IMAGE_KERNEL) {
@@ -149,7 +123,7 @@ static struct ksym_error *study_frame(struct ksym_oops_matcher *matcher,
 	return NULL;
 }
 
-struct ksym_error *ksym_oops_matcher_study(struct ksym_oops_matcher *matcher,
+struct ksym_error *ksym_oops_matcher_check(struct ksym_oops_matcher *matcher,
 					   const struct ksym_oops_facts *facts, bool new_boot,
 					   struct ksym_text_line text)
 {
@@ -163,14 +137,14 @@ struct ksym_error *ksym_oops_matcher_study(struct ksym_oops_matcher *matcher,
 	if (!facts->has_frames)
 		return NULL;
 	KSYM_TRY(open_kernel(matcher));
-	compare_identity(matcher);
+	check_identity(matcher);
 
 	while (!matcher->other_kernel && ksym_oops_take_line(&text, &line, &ending)) {
 		ksym_oops_start_line(&reader, &line);
 		while (ksym_oops_next_frame(&reader, &frame)) {
-			/* The last digits of a log that was cut are no evidence. */
+			/* In a truncated log, the last number may be incomplete. */
 			if (frame.has_name && !(line.unfinished && frame.end == line.end))
-				KSYM_TRY(study_frame(matcher, &frame));
+				KSYM_TRY(check_frame(matcher, &frame));
 		}
 	}
 	return NULL;
@@ -178,18 +152,19 @@ struct ksym_error *ksym_oops_matcher_study(struct ksym_oops_matcher *matcher,
 
 const char *ksym_oops_matcher_machine(const struct ksym_oops_matcher *matcher)
 {
-	if (matcher->facts.machine || !matcher->finder)
+	if (matcher->facts.machine || !matcher->resolver)
 		return matcher->facts.machine;
-	return ksym_kernel_identity(matcher->kernel)->arch->name;
+	return ksym_kernel_identity(matcher->resolver->kernel)->arch->name;
 }
 
-static struct ksym_error *place_name(struct ksym_oops_matcher *matcher,
-				     const struct ksym_symref *reference, struct ksym_location *out)
+static struct ksym_error *locate_name(struct ksym_oops_matcher *matcher,
+				      const struct ksym_symref *reference,
+				      struct ksym_location *out)
 {
 	KSYM_AUTO(ksym_symref_result_free) struct ksym_symref_result found = { 0 };
 	struct ksym_log *log = matcher->symbol_opts->log;
 
-	KSYM_TRY(ksym_symref_find(matcher->finder, reference, &found));
+	KSYM_TRY(ksym_resolver_find(matcher->resolver, reference, &found));
 	if (found.matches.len == 1)
 		*out = found.matches.at->location;
 	else if (found.matches.len)
@@ -205,20 +180,20 @@ static struct ksym_error *find_delta(struct ksym_oops_matcher *matcher)
 {
 	static const struct ksym_symref text = { .name = "_text", .module = "vmlinux" };
 	KSYM_AUTO(ksym_symref_result_free) struct ksym_symref_result found = { 0 };
-	const struct ksym_kernel_identity *files = ksym_kernel_identity(matcher->kernel);
+	const struct ksym_kernel_identity *files = ksym_kernel_identity(matcher->resolver->kernel);
 	const struct ksym_oops_facts *log = &matcher->facts;
 
 	if (log->has_offset && files->kaslr_offset_known) {
 		matcher->has_delta = true;
 		matcher->delta = files->kaslr_offset - log->offset;
 	} else if (log->has_offset && log->base) {
-		KSYM_TRY(ksym_symref_find(matcher->finder, &text, &found));
+		KSYM_TRY(ksym_resolver_find(matcher->resolver, &text, &found));
 		matcher->has_delta = found.matches.len == 1;
 		matcher->delta = matcher->has_delta
 					 ? found.matches.at->address - log->base - log->offset
 					 : 0;
 	} else if (files->arch->elf_machine == EM_ARM || matcher->symbol_opts->kallsyms) {
-		if (files->arch->elf_machine != EM_ARM) /* which never moves */
+		if (files->arch->elf_machine != EM_ARM) /* arm has no KASLR */
 			ksym_warn(matcher->symbol_opts->log,
 				  "%s is taken to be from the same boot as the log",
 				  matcher->symbol_opts->kallsyms);
@@ -228,9 +203,9 @@ static struct ksym_error *find_delta(struct ksym_oops_matcher *matcher)
 	return NULL;
 }
 
-/* Only in the core kernel: a module that the kernel had no name for was gone by then. */
-static struct ksym_error *place_address(struct ksym_oops_matcher *matcher, uint64_t address,
-					struct ksym_location *out)
+/* Only in vmlinux: the log does not say where modules were loaded. */
+static struct ksym_error *locate_address(struct ksym_oops_matcher *matcher, uint64_t address,
+					 struct ksym_location *out)
 {
 	struct ksym_location location;
 
@@ -242,29 +217,29 @@ static struct ksym_error *place_address(struct ksym_oops_matcher *matcher, uint6
 			"raw addresses are left as they are, since the log has no 'Kernel Offset:' line; give the offset with --kernel-offset");
 		return NULL;
 	}
-	location = ksym_kernel_locate(matcher->kernel, KSYM_TIME_END, address + matcher->delta);
+	location = ksym_resolver_locate(matcher->resolver, address + matcher->delta);
 	if (location.image->kind == KSYM_IMAGE_KERNEL)
 		*out = location;
 	return NULL;
 }
 
-struct ksym_error *ksym_oops_matcher_place(struct ksym_oops_matcher *matcher,
-					   const struct ksym_oops_frame *frame,
-					   struct ksym_location *out)
+struct ksym_error *ksym_oops_matcher_locate(struct ksym_oops_matcher *matcher,
+					    const struct ksym_oops_frame *frame,
+					    struct ksym_location *out)
 {
 	*out = (struct ksym_location){ 0 };
-	if (!matcher->finder || matcher->other_kernel)
+	if (!matcher->resolver || matcher->other_kernel)
 		return NULL;
 
 	if (frame->has_name) {
-		KSYM_TRY(place_name(matcher, &frame->reference, out));
+		KSYM_TRY(locate_name(matcher, &frame->reference, out));
 		/* No instruction of the function lies at its very end. */
 		if (frame->exact && frame->reference.size &&
 		    frame->reference.offset == frame->reference.size)
 			out->image = NULL;
 		out->offset -= !frame->exact;
 	} else {
-		KSYM_TRY(place_address(matcher, frame->address - !frame->exact, out));
+		KSYM_TRY(locate_address(matcher, frame->address - !frame->exact, out));
 	}
 	if (out->image && ksym_map_get(&matcher->other_images, (uintptr_t)out->image))
 		out->image = NULL;

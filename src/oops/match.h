@@ -1,8 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Matches the frames of one boot's log with the kernel's files. A log carries little identity, so
- * everything in it counts: the release, build ids, and the size of each function. Once one of them
- * disagrees with an image, none of that image's frames gets a place.
+ * Matches the frames of one boot's log with the kernel's files. The release, the build ids and the
+ * size of each function are compared. After one mismatch, no frame in that image is located.
  */
 #ifndef KSYM_OOPS_MATCH_H
 #define KSYM_OOPS_MATCH_H
@@ -11,16 +10,16 @@
 
 struct ksym_oops_matcher;
 
-/* Why a frame has no place goes into the sources' notes. */
+/* The reasons why frames are not located go to the options' log. */
 struct ksym_error *ksym_oops_matcher_new(const struct ksym_symbol_opts *symbol_opts,
 					 struct ksym_oops_matcher **out);
 void ksym_oops_matcher_free(struct ksym_oops_matcher *matcher);
 
 /*
- * Takes lines of one boot before any of their frames is placed, with all that is known of that
- * boot. It fails if a file that the user named cannot be opened.
+ * Checks lines of one boot against the files, before any of their frames is located. `facts` is
+ * all that is known of that boot. Fails if a file that the user named cannot be opened.
  */
-struct ksym_error *ksym_oops_matcher_study(struct ksym_oops_matcher *matcher,
+struct ksym_error *ksym_oops_matcher_check(struct ksym_oops_matcher *matcher,
 					   const struct ksym_oops_facts *facts, bool new_boot,
 					   struct ksym_text_line text);
 
@@ -29,10 +28,10 @@ const char *ksym_oops_matcher_machine(const struct ksym_oops_matcher *matcher);
 
 /*
  * Where the frame's instruction is: for a return address, inside the call. The image is NULL if
- * that is not certain, and lives until the next study.
+ * that is not certain, and lives until the next check.
  */
-struct ksym_error *ksym_oops_matcher_place(struct ksym_oops_matcher *matcher,
-					   const struct ksym_oops_frame *frame,
-					   struct ksym_location *out);
+struct ksym_error *ksym_oops_matcher_locate(struct ksym_oops_matcher *matcher,
+					    const struct ksym_oops_frame *frame,
+					    struct ksym_location *out);
 
 #endif

@@ -18,7 +18,7 @@ enum {
 bool ksym_oops_take_line(struct ksym_text_line *text, struct ksym_text_line *line,
 			 struct ksym_text_line *ending);
 
-/* What a log says of the kernel that printed it. All zeros is nothing. */
+/* What a log says of the kernel that printed it. All zeros means unknown. */
 struct ksym_oops_facts {
 	char release[KSYM_OOPS_MAX_RELEASE];
 	uint64_t build_number; /* as in "#1" */
@@ -27,7 +27,7 @@ struct ksym_oops_facts {
 	bool has_offset;
 	uint64_t offset, base; /* "Kernel Offset: OFFSET from BASE" */
 	bool has_frames;
-	bool ended; /* the kernel has said its last words */
+	bool ended; /* a panic's last line was seen */
 };
 
 /*
@@ -38,7 +38,7 @@ struct ksym_oops_facts {
 size_t ksym_oops_read_boot(struct ksym_text_line text, struct ksym_oops_facts *facts,
 			   bool *new_boot);
 
-/* A mention of code: a name, an address, or both. */
+/* A code address in the log: a name, an address, or both. */
 struct ksym_oops_frame {
 	const char *start, *end;
 	bool has_name, has_address;
@@ -55,6 +55,7 @@ struct ksym_oops_reader {
 	bool next_is_exact;    /* as after an entry from an interrupt or an exception */
 	bool psw_is_past;      /* s390: the report's PSW is behind the instruction that trapped */
 	uint64_t exact_digest; /* of the last exact frame, which the call trace may repeat */
+	uint64_t psw_digest;   /* s390: the same for the last PSW that was behind its instruction */
 };
 
 void ksym_oops_start_line(struct ksym_oops_reader *reader, const struct ksym_text_line *line);
@@ -73,7 +74,8 @@ struct ksym_oops_code {
 
 /* Takes each line in turn. True if it is a "Code:" line, or the last of an "Instruction dump:". */
 bool ksym_oops_read_code(struct ksym_oops_code *code, const struct ksym_text_line *line);
-/* The architecture that prints such a line; `machine`, from uname or NULL, settles a doubt. */
+/* The architecture that prints such a line; `machine`, from uname or NULL, decides where several
+ * print alike. */
 const struct ksym_arch *ksym_oops_code_arch(const struct ksym_oops_code *code, const char *machine);
 
 /* What follows the first `key` in the line, or NULL. */

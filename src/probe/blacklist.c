@@ -8,7 +8,7 @@
 
 static const struct {
 	const char *section, *start, *end, *why;
-} banned_areas[] = {
+} blacklisted_sections[] = {
 	{ ".init.", "_sinittext", "_einittext",
 	  "is init code, which the kernel frees once it has run" },
 	{ ".noinstr.text", "__noinstr_text_start", "__noinstr_text_end",
@@ -21,51 +21,51 @@ static const struct {
 
 const char *ksym_probe_section_blacklisted(const char *section)
 {
-	for (size_t i = 0; section && i < ARRAY_SIZE(banned_areas); i++) {
-		if (ksym_starts_with(section, banned_areas[i].section))
-			return banned_areas[i].why;
+	for (size_t i = 0; section && i < ARRAY_SIZE(blacklisted_sections); i++) {
+		if (ksym_starts_with(section, blacklisted_sections[i].section))
+			return blacklisted_sections[i].why;
 	}
 	return NULL;
 }
 
-/* Lines of "0xSTART-0xEND name". Without debugfs, the kernel's other marks must do. */
+/* Lines of "0xSTART-0xEND name". Without debugfs, is_marked() is used instead. */
 static struct ksym_error *read_blacklist(struct ksym_probe_target *target)
 {
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob list = { 0 };
 	struct ksym_text text;
-	struct ksym_text_line line, range;
+	struct ksym_text_line line, word;
 
 	ksym_error_free(ksym_file_load(BLACKLIST_PATH, 0, &list));
 	text = ksym_text_over(list.data, list.size);
-	while (ksym_text_next_line(&text, &line) && ksym_text_take_word(&line, &range)) {
-		const char *dash = memchr(range.start, '-', ksym_text_length(&range));
-		struct ksym_probe_blacklisted ban = { .why = BLACKLISTED };
+	while (ksym_text_next_line(&text, &line) && ksym_text_take_word(&line, &word)) {
+		const char *dash = memchr(word.start, '-', ksym_text_length(&word));
+		struct ksym_probe_blacklisted range = { .why = BLACKLISTED };
 
 		if (dash &&
-		    ksym_text_hex(&(struct ksym_text_line){ range.start, dash }, &ban.start) &&
-		    ksym_text_hex(&(struct ksym_text_line){ dash + 1, range.end }, &ban.end) &&
-		    ban.start) {
-			KSYM_TRY_ALLOC(ksym_vec_push(&target->bans, ban));
+		    ksym_text_hex(&(struct ksym_text_line){ word.start, dash }, &range.start) &&
+		    ksym_text_hex(&(struct ksym_text_line){ dash + 1, word.end }, &range.end) &&
+		    range.start) {
+			KSYM_TRY_ALLOC(ksym_vec_push(&target->blacklist, range));
 			target->has_live_blacklist = true;
 		}
 	}
 	return NULL;
 }
 
-static struct ksym_error *gather_bans(struct ksym_probe_target *target)
+static struct ksym_error *build_blacklist(struct ksym_probe_target *target)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(banned_areas); i++) {
-		struct ksym_probe_blacklisted ban = { .why = banned_areas[i].why };
+	for (size_t i = 0; i < ARRAY_SIZE(blacklisted_sections); i++) {
+		struct ksym_probe_blacklisted range = { .why = blacklisted_sections[i].why };
 		size_t starts, ends;
 
-		KSYM_TRY(ksym_probe_count_symbols(target, NULL, banned_areas[i].start, &starts,
-						  &ban.start));
-		KSYM_TRY(ksym_probe_count_symbols(target, NULL, banned_areas[i].end, &ends,
-						  &ban.end));
+		KSYM_TRY(ksym_probe_count_symbols(target, NULL, blacklisted_sections[i].start,
+						  &starts, &range.start));
+		KSYM_TRY(ksym_probe_count_symbols(target, NULL, blacklisted_sections[i].end, &ends,
+						  &range.end));
 		if (starts && ends)
-			KSYM_TRY_ALLOC(ksym_vec_push(&target->bans, ban));
+			KSYM_TRY_ALLOC(ksym_vec_push(&target->blacklist, range));
 	}
-	target->has_bans = true;
+	target->has_blacklist = true;
 	return ksym_kernel_identity(target->kernel)->running ? read_blacklist(target) : NULL;
 }
 
@@ -92,14 +92,14 @@ struct ksym_error *ksym_probe_blacklisted(struct ksym_probe_target *target,
 	*why = NULL;
 	if (!target->kernel)
 		return NULL;
-	if (!target->has_bans)
-		KSYM_TRY(gather_bans(target));
+	if (!target->has_blacklist)
+		KSYM_TRY(build_blacklist(target));
 
 	KSYM_TRY(ksym_image_name(location.image, location.offset, &answer));
 	*why = ksym_probe_section_blacklisted(answer.section);
-	ksym_vec_for_each(ban, &target->bans) {
-		if (!*why && location.offset >= ban->start && location.offset < ban->end)
-			*why = ban->why;
+	ksym_vec_for_each(range, &target->blacklist) {
+		if (!*why && location.offset >= range->start && location.offset < range->end)
+			*why = range->why;
 	}
 	if (!*why && answer.symbol && !target->has_live_blacklist)
 		KSYM_TRY(is_marked(target, location.image, answer.symbol, &marked));

@@ -2,49 +2,49 @@
 #include "probe/debug.h"
 
 enum {
-	/* One file has all of the core kernel, so these are enough to know that it is missing. */
+	/* vmlinux is one file: after this many failed lookups, its debug file is missing. */
 	MAX_CORE_MISSES = 256
 };
 
-struct survey {
+struct scan {
 	struct ksym_probe_debug *debug;
 	KSYM_VEC(uint64_t) starts;
 	bool failed;
 };
 
-static bool note_start(void *context, struct ksym_image *image KSYM_UNUSED,
-		       const struct ksym_symbol *symbol)
+static bool add_start(void *context, struct ksym_image *image KSYM_UNUSED,
+		      const struct ksym_symbol *symbol)
 {
-	struct survey *survey = context;
+	struct scan *scan = context;
 
-	survey->failed = !(symbol->flags & KSYM_SYMBOL_DATA) &&
-			 !ksym_vec_push(&survey->starts, symbol->start);
-	return !survey->failed;
+	scan->failed =
+		!(symbol->flags & KSYM_SYMBOL_DATA) && !ksym_vec_push(&scan->starts, symbol->start);
+	return !scan->failed;
 }
 
-static struct ksym_error *add_stretch(struct ksym_probe_debug *debug, uint64_t offset,
+static struct ksym_error *add_mapping(struct ksym_probe_debug *debug, uint64_t offset,
 				      const struct ksym_object *object)
 {
-	struct ksym_probe_pc_range stretch = { object->section, offset - object->address };
-	const struct ksym_probe_pc_range *last =
-		debug->stretches.len ? ksym_vec_last(&debug->stretches) : NULL;
+	struct ksym_probe_mapping mapping = { object->section, offset - object->address };
+	const struct ksym_probe_mapping *last =
+		debug->mappings.len ? ksym_vec_last(&debug->mappings) : NULL;
 
 	if (!debug->dwarf)
 		KSYM_TRY(ksym_dwarf_open(object->elf, KSYM_DWARF_ALL, &debug->dwarf));
-	if (!last || last->section != stretch.section || last->bias != stretch.bias)
-		KSYM_TRY_ALLOC(ksym_vec_push(&debug->stretches, stretch));
+	if (!last || last->section != mapping.section || last->bias != mapping.bias)
+		KSYM_TRY_ALLOC(ksym_vec_push(&debug->mappings, mapping));
 	return NULL;
 }
 
-/* An image leads only from its offsets to the file, so its symbols show the ways back. */
-static struct ksym_error *survey_symbols(struct survey *survey)
+/* An image maps only from offsets to the file. Each symbol gives a point of the inverse mapping. */
+static struct ksym_error *scan_symbols(struct scan *scan)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *first_failure = NULL;
-	struct ksym_image *image = survey->debug->image;
+	struct ksym_image *image = scan->debug->image;
 
-	KSYM_TRY(ksym_image_each_symbol(image, NULL, note_start, survey));
-	KSYM_TRY_ALLOC(!survey->failed);
-	ksym_vec_for_each(start, &survey->starts) {
+	KSYM_TRY(ksym_image_each_symbol(image, NULL, add_start, scan));
+	KSYM_TRY_ALLOC(!scan->failed);
+	ksym_vec_for_each(start, &scan->starts) {
 		struct ksym_object object;
 		struct ksym_error *err =
 			ksym_image_object(image, *start, KSYM_OBJECT_DEBUG, &object);
@@ -52,16 +52,16 @@ static struct ksym_error *survey_symbols(struct survey *survey)
 		if (err && ksym_error_code(err) == ENOMEM)
 			return err;
 		if (!err)
-			KSYM_TRY(add_stretch(survey->debug, *start, &object));
+			KSYM_TRY(add_mapping(scan->debug, *start, &object));
 		else if (!first_failure)
 			first_failure = err;
 		else
 			ksym_error_free(err);
-		if (!survey->debug->dwarf && image->kind == KSYM_IMAGE_KERNEL &&
-		    start - survey->starts.at >= MAX_CORE_MISSES)
+		if (!scan->debug->dwarf && image->kind == KSYM_IMAGE_KERNEL &&
+		    start - scan->starts.at >= MAX_CORE_MISSES)
 			break;
 	}
-	if (survey->debug->dwarf)
+	if (scan->debug->dwarf)
 		return NULL;
 	return first_failure ? KSYM_TAKE(first_failure)
 			     : ksym_error_coded(ENOENT, "%s has no symbols", image->owner);
@@ -80,19 +80,19 @@ struct ksym_error *ksym_probe_debug_open(struct ksym_image *image, struct ksym_p
 {
 	KSYM_AUTO(ksym_probe_debug_freep)
 	struct ksym_probe_debug *debug = calloc(1, sizeof(*debug));
-	struct survey survey = { debug };
+	struct scan scan = { debug };
 	struct ksym_error *err;
 
 	KSYM_TRY_ALLOC(debug);
 	debug->image = image;
-	err = survey_symbols(&survey);
+	err = scan_symbols(&scan);
 	if (!err)
 		err = ksym_libdw_open(debug->dwarf, &debug->libdw);
 	if (!err)
 		err = ksym_cfi_open_debug_frame(debug->dwarf, &debug->debug_frame);
 	if (!err && image->kind == KSYM_IMAGE_USER)
-		err = open_eh_frame(debug, survey.starts.at[0]);
-	ksym_vec_free(&survey.starts);
+		err = open_eh_frame(debug, scan.starts.at[0]);
+	ksym_vec_free(&scan.starts);
 	if (!err)
 		*out = KSYM_TAKE(debug);
 	return err;
@@ -106,7 +106,7 @@ void ksym_probe_debug_free(struct ksym_probe_debug *debug)
 	ksym_cfi_close(&debug->debug_frame);
 	ksym_libdw_close(&debug->libdw);
 	ksym_dwarf_free(debug->dwarf);
-	ksym_vec_free(&debug->stretches);
+	ksym_vec_free(&debug->mappings);
 	free(debug);
 }
 
@@ -130,9 +130,9 @@ bool ksym_probe_debug_offset(const struct ksym_probe_debug *debug, uint64_t pc, 
 
 	if (!ksym_dwarf_place(debug->dwarf, pc, &section, &address))
 		return false;
-	ksym_vec_for_each(stretch, &debug->stretches) {
-		*offset = address + stretch->bias;
-		if (stretch->section == section && ksym_probe_debug_pc(debug, *offset, &back) &&
+	ksym_vec_for_each(mapping, &debug->mappings) {
+		*offset = address + mapping->bias;
+		if (mapping->section == section && ksym_probe_debug_pc(debug, *offset, &back) &&
 		    back == pc)
 			return true;
 	}

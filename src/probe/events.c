@@ -36,18 +36,40 @@ bool ksym_probe_is_defined(const struct ksym_probe_definitions *definitions, con
 	return find(definitions, group, event);
 }
 
-bool ksym_probe_is_first(const struct ksym_probe_definitions *definitions,
-			 const struct ksym_probe_definition *definition)
+static bool has_prefix_and_colon(const char *text, const char *prefix)
 {
-	return find(definitions, definition->group, definition->event) == definition;
+	return ksym_starts_with(text, prefix) && text[strlen(prefix)] == ':';
 }
 
-bool ksym_probe_matches(const struct ksym_probe_definition *definition, const char *pattern)
+bool ksym_probe_matches(const struct ksym_probe_definition *definition, const char *owner,
+			const char *pattern)
 {
 	char name[2 * NAME_MAX];
 
 	snprintf(name, sizeof(name), "%s:%s", definition->group, definition->event);
-	return !fnmatch(pattern, strchr(pattern, ':') ? name : definition->event, 0);
+	return (!owner || has_prefix_and_colon(definition->place, owner)) &&
+	       (!pattern || !fnmatch(pattern, strchr(pattern, ':') ? name : definition->event, 0));
+}
+
+struct ksym_error *ksym_probe_take_deleted(struct ksym_probe_definitions *existing,
+					   const char *owner, const char *pattern,
+					   struct ksym_probe_definitions *out)
+{
+	size_t kept = 0;
+
+	ksym_vec_for_each(definition, &existing->list) {
+		const char *group = definition->group;
+		bool is_default = ksym_streq(group, KSYM_PROBE_GROUP) ||
+				  ksym_starts_with(group, KSYM_PROBE_GROUP "_");
+
+		if (!ksym_probe_matches(definition, owner, pattern) ||
+		    !(is_default || has_prefix_and_colon(pattern, group)))
+			existing->list.at[kept++] = *definition;
+		else if (!find(out, group, definition->event))
+			KSYM_TRY_ALLOC(ksym_vec_push(&out->list, *definition));
+	}
+	existing->list.len = kept;
+	return NULL;
 }
 
 static struct ksym_error *read_file(const char *root, const char *name, struct ksym_blob *out)
@@ -207,19 +229,20 @@ struct ksym_error *ksym_probe_events_remove(const char *root,
 		    : NULL;
 }
 
-/* Removes the events of the first `count` definitions. `err` gains a word on any that stays. */
+/* Removes the events of the first `count` definitions. Failures are added to `err`. */
 static struct ksym_error *undo(const char *root, const struct ksym_probe_definitions *definitions,
 			       size_t count, struct ksym_error *err)
 {
 	while (count--) {
 		const struct ksym_probe_definition *definition = &definitions->list.at[count];
 		KSYM_AUTO(ksym_error_freep)
-		struct ksym_error *stays = ksym_probe_is_first(definitions, definition)
-						   ? ksym_probe_events_remove(root, definition)
-						   : NULL;
+		struct ksym_error *failure =
+			find(definitions, definition->group, definition->event) == definition
+				? ksym_probe_events_remove(root, definition)
+				: NULL;
 
-		if (stays)
-			err = ksym_error_wrap(err, "%s", ksym_error_message(stays));
+		if (failure)
+			err = ksym_error_wrap(err, "%s", ksym_error_message(failure));
 	}
 	return err;
 }
@@ -230,7 +253,7 @@ struct ksym_error *ksym_probe_events_add(const char *root,
 	struct ksym_error *err = NULL;
 	sigset_t all, before;
 
-	/* Ctrl-C waits until the work is whole, or undone. */
+	/* Block signals, so that Ctrl-C cannot leave only some of the probes added. */
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, &before);
 	for (size_t i = 0; !err && i < definitions->list.len; i++) {

@@ -8,6 +8,9 @@
 #include "base/error.h"
 #include "base/vec.h"
 
+/* The default group; for a user file, followed by "_" and its name. */
+#define KSYM_PROBE_GROUP "probe"
+
 /* A line of kprobe_events or uprobe_events. An event with several places has several. */
 struct ksym_probe_definition {
 	const char *group, *event;
@@ -28,11 +31,16 @@ void ksym_probe_put_definition(const struct ksym_probe_definition *definition,
 			       struct ksym_buf *out);
 bool ksym_probe_is_defined(const struct ksym_probe_definitions *definitions, const char *group,
 			   const char *event);
-/* Whether no earlier definition in the list is of the same event. */
-bool ksym_probe_is_first(const struct ksym_probe_definitions *definitions,
-			 const struct ksym_probe_definition *definition);
-/* `pattern` is "[GROUP:]EVENT", with shell patterns on both sides. */
-bool ksym_probe_matches(const struct ksym_probe_definition *definition, const char *pattern);
+/* `owner` is a module or a file's path, `pattern` is "[GROUP:]EVENT" with globs; NULL means any. */
+bool ksym_probe_matches(const struct ksym_probe_definition *definition, const char *owner,
+			const char *pattern);
+/*
+ * Moves the matching events from `existing` to `out`, one definition for each. An event outside the
+ * default groups may be another program's, and matches only if the pattern spells its group out.
+ */
+struct ksym_error *ksym_probe_take_deleted(struct ksym_probe_definitions *existing,
+					   const char *owner, const char *pattern,
+					   struct ksym_probe_definitions *out);
 
 /* `root` is where tracefs is mounted. Appends the probes of all programs. */
 struct ksym_error *ksym_probe_events_read(const char *root, struct ksym_probe_definitions *out);

@@ -217,7 +217,7 @@ static struct ksym_error *parse_raw_leaf(struct parser *parser)
 	return take_number(parser, "a number", UINT64_MAX, &number);
 }
 
-/* A leaf inside any number of "+OFFSET(...)". */
+/* A register, symbol or other simple fetch, inside any number of "+OFFSET(...)". */
 static struct ksym_error *parse_raw(struct parser *parser)
 {
 	size_t depth = 0;
@@ -305,7 +305,8 @@ static struct ksym_error *parse_type(struct parser *parser, struct ksym_probe_ar
 	return keep(parser, start, &argument->type);
 }
 
-/* As perf has it: the last member, or else the variable, with the type if nothing else follows. */
+/* perf's default name for a field: the last member, or else the variable, with the type if nothing
+ * else follows. */
 static struct ksym_error *name_variable(struct parser *parser, struct ksym_probe_argument *argument)
 {
 	const char *name = argument->value,

@@ -11,7 +11,7 @@ enum {
 	MAX_MEMBERS_SEARCHED = 100000,
 };
 
-/* The way from a variable to what is fetched. */
+/* The state while a chain such as "file->f_path.dentry" is followed. */
 struct walk {
 	const char *text;
 	bool big_endian;
@@ -93,7 +93,7 @@ static void advance(struct ksym_probe_value *value, uint64_t bytes)
 	value->offset = (int64_t)((uint64_t)value->offset + bytes);
 }
 
-/* Makes `base` the whole fetch of what the value stands for. */
+/* Folds the offset, and the dereference if there is one, into `base`. */
 static void load(struct ksym_probe_value *value, bool from_user)
 {
 	struct ksym_buf loaded = { 0 };
@@ -119,7 +119,7 @@ static void follow_pointer(struct ksym_probe_value *value)
 	value->kind = KSYM_VALUE_MEMORY;
 }
 
-/* Also inside members without a name, and base classes. Adds the member's offset to `*offset`. */
+/* Also searches anonymous members and base classes. Adds the member's offset to `*offset`. */
 static bool find_member(struct walk *walk, Dwarf_Die *type, const char *name, int depth,
 			uint64_t *offset)
 {

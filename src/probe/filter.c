@@ -6,7 +6,7 @@
 #include "probe/expression.h"
 
 enum {
-	/* Each level leaves at most two results waiting, and all of them fit in one word. */
+	/* Each level keeps at most two bits on the evaluation stack, which is one word. */
 	MAX_DEPTH = 30
 };
 

@@ -33,7 +33,7 @@ bool ksym_probe_path_matches(const char *path, const char *file)
 	return strlen(path) == strlen(file) || path[strlen(path) - strlen(file) - 1] == '/';
 }
 
-/* With several ranges and no word on the entry, the compiler lists the entry's range first. */
+/* With several ranges and no DW_AT_entry_pc, the compiler lists the entry's range first. */
 static bool find_entry(Dwarf_Die *die, uint64_t *entry)
 {
 	Dwarf_Addr base, start, end;
@@ -185,7 +185,7 @@ bool ksym_probe_instance_at(struct ksym_probe_debug *debug, uint64_t pc,
 	return false;
 }
 
-/* In one file, where the last function starts that does not start below a line. */
+/* For one file: the first line of the last function that starts at or above a given line. */
 struct owner {
 	const char *file;
 	int first_line;

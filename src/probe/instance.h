@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* DWARF searched by source: functions, their inlined copies, and their statements. */
+/* Searches DWARF by source position, for functions, their inlined copies, and their statements. */
 #ifndef KSYM_PROBE_INSTANCE_H
 #define KSYM_PROBE_INSTANCE_H
 
@@ -24,10 +24,11 @@ struct ksym_probe_instance {
 
 KSYM_DEFINE_VEC(ksym_probe_instances, struct ksym_probe_instance);
 
-/* Appends the copies of the functions of that name in a file that ends so. Either may be NULL. */
+/* Appends the copies of the functions of that name in a file whose path ends so. Either may be
+ * NULL. */
 struct ksym_error *ksym_probe_find_instances(struct ksym_probe_debug *debug, const char *function,
 					     const char *file, struct ksym_probe_instances *out);
-/* Of instances that were found by their file, keeps those of the function that has the line. */
+/* Keeps only the instances of the function that contains the line. */
 struct ksym_error *ksym_probe_keep_owners(struct ksym_probe_instances *instances, uint32_t line);
 /* The function, not inlined, whose code holds `pc`. */
 bool ksym_probe_instance_at(struct ksym_probe_debug *debug, uint64_t pc,
@@ -47,15 +48,15 @@ KSYM_DEFINE_VEC(ksym_probe_statements, struct ksym_probe_statement);
 struct ksym_error *ksym_probe_find_statements(struct ksym_probe_instance *instance,
 					      struct ksym_probe_statements *out);
 
-/* `child` is each of the entry's children in turn. */
+/* `child` is each of the DIE's children in turn. */
 #define ksym_dwarf_for_each_child(child, die)                \
 	for (int over_ = dwarf_child(die, &(child)); !over_; \
 	     over_ = dwarf_siblingof(&(child), &(child)))
 
-/* Where the entry is declared, or NULL. An older dwarf_decl_file() misses DWARF 5's file 0. */
+/* The file that declares the DIE, or NULL. An older dwarf_decl_file() misses DWARF 5's file 0. */
 const char *ksym_dwarf_source_file(Dwarf_Die *die);
 
-/* A constant attribute, of the entry or of its origin. */
+/* A constant attribute, of the DIE or of its abstract origin. */
 static inline bool ksym_dwarf_number(Dwarf_Die *die, unsigned int name, Dwarf_Word *value)
 {
 	Dwarf_Attribute attribute;

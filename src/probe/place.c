@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* Spelling a site. The kernel looks names up by itself, so each one must be unique. */
+/* Writes a site as SYMBOL+OFFSET or FILE:OFFSET. The kernel looks the symbol up, so it must be
+ * unique. */
 #include <inttypes.h>
 
 #include "base/escape.h"
@@ -28,7 +29,7 @@ struct ksym_error *ksym_probe_put_name(const struct ksym_probe_target *target,
 	return NULL;
 }
 
-/* Names come from files, and anything else in one would change what the kernel is told. */
+/* A name from a file must hold no character that has a meaning in a probe definition. */
 static bool is_plain(const char *name)
 {
 	return ksym_is_printable(name) && !strpbrk(name, " #:+-%/");
@@ -47,8 +48,8 @@ static struct ksym_error *is_unique(const struct ksym_probe_target *target,
 }
 
 /* The nearest symbol with a unique name at or below the place, in the same section. */
-static struct ksym_error *find_anchor(const struct ksym_probe_target *target,
-				      struct ksym_location place, struct ksym_symbol *out)
+static struct ksym_error *find_base_symbol(const struct ksym_probe_target *target,
+					   struct ksym_location place, struct ksym_symbol *out)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_probe_symbols symbols = { 0 };
 	struct ksym_answer own, other;
@@ -107,7 +108,7 @@ static struct ksym_error *put_kernel_place(const struct ksym_probe_target *targe
 	if (place.image->kind == KSYM_IMAGE_KERNEL && !has_two_entries)
 		KSYM_TRY(find_text(target, place, &base_symbol));
 	if (!base_symbol.name)
-		KSYM_TRY(find_anchor(target, place, &base_symbol));
+		KSYM_TRY(find_base_symbol(target, place, &base_symbol));
 	if (has_two_entries && (!base_symbol.name || base_symbol.start != place.offset))
 		place.offset += PPC64_LOCAL_ENTRY;
 
@@ -116,8 +117,7 @@ static struct ksym_error *put_kernel_place(const struct ksym_probe_target *targe
 			ksym_buf_printf(out, "%s:", place.image->owner);
 		ksym_buf_printf(out, "%s+%" PRIu64, base_symbol.name,
 				place.offset - base_symbol.start);
-	} else if (ksym_kernel_locate(target->kernel, KSYM_TIME_END, place.offset).image ==
-		   place.image) {
+	} else if (ksym_resolver_locate(target->resolver, place.offset).image == place.image) {
 		ksym_buf_printf(out, "0x%" PRIx64, place.offset);
 	} else {
 		return ksym_error_new(
@@ -133,7 +133,7 @@ struct entry {
 	uint8_t other;
 };
 
-static struct ksym_error *note_entry(void *context, const struct ksym_elf_symbol *symbol)
+static struct ksym_error *match_entry(void *context, const struct ksym_elf_symbol *symbol)
 {
 	struct entry *entry = context;
 
@@ -158,8 +158,8 @@ static struct ksym_error *put_user_place(const struct ksym_probe_target *target,
 	KSYM_TRY(ksym_image_object(target->image, offset, KSYM_OBJECT_CODE, &object));
 	entry.address = object.address;
 	if (site->is_entry) {
-		KSYM_TRY(ksym_elf_each_symbol(object.elf, SHT_SYMTAB, note_entry, &entry));
-		KSYM_TRY(ksym_elf_each_symbol(object.elf, SHT_DYNSYM, note_entry, &entry));
+		KSYM_TRY(ksym_elf_each_symbol(object.elf, SHT_SYMTAB, match_entry, &entry));
+		KSYM_TRY(ksym_elf_each_symbol(object.elf, SHT_DYNSYM, match_entry, &entry));
 	}
 
 	if (entry.is_indirect)

@@ -5,8 +5,6 @@
 
 #include "probe/fetch.h"
 
-#define GROUP "probe"
-
 enum {
 	/* Leaves room for "__return" or "_L12345", and a number. */
 	LONGEST_STEM = KSYM_PROBE_MAX_EVENT_NAME - 14
@@ -17,32 +15,27 @@ struct event {
 	const char *wanted, *layout, *name;
 };
 
-/* One expression on its way into the plan. */
-struct job {
+/* The state while one expression is added to the plan. */
+struct planner {
 	struct ksym_probe_plan *plan;
 	const struct ksym_probe_expression *expression;
 	const char *group;
 	KSYM_VEC(struct event) events;
 
-	/* For each argument: whether any site has it, and else what the last site said. */
+	/* For each argument: whether any site can fetch it, and why the last site could not. */
 	bool fetched[KSYM_PROBE_MAX_ARGUMENTS];
 	const char *missing[KSYM_PROBE_MAX_ARGUMENTS];
 
-	struct ksym_buf arguments, layout; /* of the site at hand */
+	struct ksym_buf arguments, layout; /* of the current site */
 	size_t argument_count;
 	bool lacks_variable;
 };
 
-bool ksym_probe_is_default_group(const char *group)
+static const char *keep(struct planner *planner, struct ksym_buf *text)
 {
-	return ksym_streq(group, GROUP) || ksym_starts_with(group, GROUP "_");
-}
-
-static const char *keep(struct job *job, struct ksym_buf *text)
-{
-	return text->failed
-		       ? NULL
-		       : ksym_arena_strdup(&job->plan->definitions.arena, ksym_buf_string(text));
+	return text->failed ? NULL
+			    : ksym_arena_strdup(&planner->plan->definitions.arena,
+						ksym_buf_string(text));
 }
 
 static bool is_name_char(char c)
@@ -50,13 +43,13 @@ static bool is_name_char(char c)
 	return isalnum((unsigned char)c) || c == '_';
 }
 
-static void add_field(struct job *job, const char *name, const char *fetch)
+static void add_field(struct planner *planner, const char *name, const char *fetch)
 {
 	const char *type = strrchr(fetch, ':');
 
-	ksym_buf_printf(&job->arguments, " %s%s%s", name ? name : "", name ? "=" : "", fetch);
-	ksym_buf_printf(&job->layout, " %s%s", name ? name : "", type ? type : "");
-	job->argument_count++;
+	ksym_buf_printf(&planner->arguments, " %s%s%s", name ? name : "", name ? "=" : "", fetch);
+	ksym_buf_printf(&planner->layout, " %s%s", name ? name : "", type ? type : "");
+	planner->argument_count++;
 }
 
 static bool is_named_in(const struct ksym_probe_expression *expression, const char *name)
@@ -77,8 +70,8 @@ static bool is_field_name(const char *name)
 	return len && !name[len] && len <= KSYM_PROBE_MAX_ARGUMENT_NAME;
 }
 
-/* $params and $vars stand for those that can be fetched. */
-static struct ksym_error *add_all_variables(struct job *job, struct ksym_probe_site *site,
+/* Expands $params or $vars to the variables that can be fetched. */
+static struct ksym_error *add_all_variables(struct planner *planner, struct ksym_probe_site *site,
 					    const struct ksym_probe_argument *list)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_probe_variables variables = { 0 };
@@ -91,20 +84,21 @@ static struct ksym_error *add_all_variables(struct job *job, struct ksym_probe_s
 	ksym_vec_for_each(variable, &variables) {
 		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 
-		if (!is_field_name(variable->name) || is_named_in(job->expression, variable->name))
+		if (!is_field_name(variable->name) ||
+		    is_named_in(planner->expression, variable->name))
 			continue;
 		fetch.len = 0;
-		err = ksym_probe_put_fetch(job->plan->target, site, variable, list,
-					   job->expression->text, &fetch);
+		err = ksym_probe_put_fetch(planner->plan->target, site, variable, list,
+					   planner->expression->text, &fetch);
 		if (err && ksym_error_code(err) == ENOMEM)
 			return KSYM_TAKE(err);
-		if (!err && job->argument_count < KSYM_PROBE_MAX_ARGUMENTS)
-			add_field(job, variable->name, ksym_buf_string(&fetch));
+		if (!err && planner->argument_count < KSYM_PROBE_MAX_ARGUMENTS)
+			add_field(planner, variable->name, ksym_buf_string(&fetch));
 	}
 	return NULL;
 }
 
-static struct ksym_error *fetch_variable(struct job *job, struct ksym_probe_site *site,
+static struct ksym_error *fetch_variable(struct planner *planner, struct ksym_probe_site *site,
 					 const struct ksym_probe_argument *argument,
 					 struct ksym_buf *out)
 {
@@ -113,65 +107,66 @@ static struct ksym_error *fetch_variable(struct job *job, struct ksym_probe_site
 	KSYM_TRY(ksym_probe_find_variables(site, KSYM_SCOPE_UNIT, &variables));
 	ksym_vec_for_each(variable, &variables) {
 		if (ksym_streq(variable->name, argument->value))
-			return ksym_probe_put_fetch(job->plan->target, site, variable, argument,
-						    job->expression->text, out);
+			return ksym_probe_put_fetch(planner->plan->target, site, variable, argument,
+						    planner->expression->text, out);
 	}
 	return ksym_error_coded(ENODATA, "is not in scope");
 }
 
-static struct ksym_error *add_variable(struct job *job, struct ksym_probe_site *site, size_t index)
+static struct ksym_error *add_variable(struct planner *planner, struct ksym_probe_site *site,
+				       size_t index)
 {
-	const struct ksym_probe_argument *argument = &job->expression->arguments.at[index];
+	const struct ksym_probe_argument *argument = &planner->expression->arguments.at[index];
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	KSYM_AUTO(ksym_error_freep)
-	struct ksym_error *err = fetch_variable(job, site, argument, &text);
+	struct ksym_error *err = fetch_variable(planner, site, argument, &text);
 
 	if (!err) {
-		add_field(job, argument->name, ksym_buf_string(&text));
-		job->fetched[index] = true;
+		add_field(planner, argument->name, ksym_buf_string(&text));
+		planner->fetched[index] = true;
 		return NULL;
 	}
 	if (ksym_error_code(err) != ENODATA)
 		return KSYM_TAKE(err);
 
-	job->lacks_variable = true;
+	planner->lacks_variable = true;
 	ksym_buf_puts(&text, "at ");
-	KSYM_TRY(ksym_probe_put_name(job->plan->target, site->location, true, &text));
+	KSYM_TRY(ksym_probe_put_name(planner->plan->target, site->location, true, &text));
 	ksym_buf_printf(&text, ", %s %s", argument->value, ksym_error_message(err));
-	KSYM_TRY_ALLOC(job->missing[index] = keep(job, &text));
+	KSYM_TRY_ALLOC(planner->missing[index] = keep(planner, &text));
 	return NULL;
 }
 
-static struct ksym_error *add_arguments(struct job *job, struct ksym_probe_site *site)
+static struct ksym_error *add_arguments(struct planner *planner, struct ksym_probe_site *site)
 {
-	job->arguments.len = job->layout.len = job->argument_count = 0;
-	job->lacks_variable = false;
+	planner->arguments.len = planner->layout.len = planner->argument_count = 0;
+	planner->lacks_variable = false;
 
-	for (size_t i = 0; i < job->expression->arguments.len; i++) {
-		const struct ksym_probe_argument *argument = &job->expression->arguments.at[i];
+	for (size_t i = 0; i < planner->expression->arguments.len; i++) {
+		const struct ksym_probe_argument *argument = &planner->expression->arguments.at[i];
 
 		if (argument->kind == KSYM_ARGUMENT_RAW) {
-			add_field(job, argument->name, argument->value);
+			add_field(planner, argument->name, argument->value);
 			if (argument->type)
-				ksym_buf_printf(&job->arguments, ":%s", argument->type);
+				ksym_buf_printf(&planner->arguments, ":%s", argument->type);
 		} else if (argument->kind == KSYM_ARGUMENT_VARIABLE) {
-			KSYM_TRY(add_variable(job, site, i));
+			KSYM_TRY(add_variable(planner, site, i));
 		} else {
-			KSYM_TRY(add_all_variables(job, site, argument));
+			KSYM_TRY(add_all_variables(planner, site, argument));
 		}
 	}
 	return NULL;
 }
 
 /* As perf names it: after the function, without a compiler's suffix. */
-static void put_default_name(const struct job *job, const struct ksym_probe_site *site,
+static void put_default_name(const struct planner *planner, const struct ksym_probe_site *site,
 			     struct ksym_buf *out)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf scratch = { 0 };
-	const struct ksym_probe_expression *expression = job->expression;
-	const char *name =
-		site->function ? ksym_probe_plain_name(job->plan->target, site->function, &scratch)
-			       : "";
+	const struct ksym_probe_expression *expression = planner->expression;
+	const char *name = site->function ? ksym_probe_plain_name(planner->plan->target,
+								  site->function, &scratch)
+					  : "";
 
 	for (; *name && *name != '.' && *name != '@' && out->len < LONGEST_STEM; name++)
 		ksym_buf_putc(out, is_name_char(*name) ? *name : '_');
@@ -185,85 +180,90 @@ static void put_default_name(const struct job *job, const struct ksym_probe_site
 		ksym_buf_printf(out, "_L%u", expression->line);
 }
 
-static bool is_taken(const struct job *job, const char *name)
+static bool is_taken(const struct planner *planner, const char *name)
 {
-	return ksym_probe_is_defined(job->plan->existing, job->group, name) ||
-	       ksym_probe_is_defined(&job->plan->definitions, job->group, name);
+	return ksym_probe_is_defined(planner->plan->existing, planner->group, name) ||
+	       ksym_probe_is_defined(&planner->plan->definitions, planner->group, name);
 }
 
-static struct ksym_error *choose_event(struct job *job, const char *wanted, const char **out)
+static struct ksym_error *choose_event(struct planner *planner, const char *wanted,
+				       const char **out)
 {
-	struct ksym_arena *arena = &job->plan->definitions.arena;
-	struct event event = { ksym_arena_strdup(arena, wanted), keep(job, &job->layout) };
+	struct ksym_arena *arena = &planner->plan->definitions.arena;
+	struct event event = { ksym_arena_strdup(arena, wanted), keep(planner, &planner->layout) };
 
 	KSYM_TRY_ALLOC(event.wanted && event.layout);
-	ksym_vec_for_each(known, &job->events) {
+	ksym_vec_for_each(known, &planner->events) {
 		*out = known->name;
-		if (job->plan->can_share && ksym_streq(known->wanted, wanted) &&
+		if (planner->plan->can_share && ksym_streq(known->wanted, wanted) &&
 		    ksym_streq(known->layout, event.layout))
 			return NULL;
 	}
-	if (!job->plan->force && ksym_probe_is_defined(job->plan->existing, job->group, wanted))
+	if (!planner->plan->force &&
+	    ksym_probe_is_defined(planner->plan->existing, planner->group, wanted))
 		return ksym_error_coded(
 			EEXIST,
 			"the event %s:%s already exists; remove it with -d, add another with -f, or put NAME= before the probe",
-			job->group, wanted);
+			planner->group, wanted);
 
 	event.name = event.wanted;
-	for (unsigned int number = 1; is_taken(job, event.name); number++)
+	for (unsigned int number = 1; is_taken(planner, event.name); number++)
 		KSYM_TRY_ALLOC(event.name = ksym_arena_printf(arena, "%.*s_%u",
 							      KSYM_PROBE_MAX_EVENT_NAME - 6, wanted,
 							      number));
-	KSYM_TRY_ALLOC(ksym_vec_push(&job->events, event));
+	KSYM_TRY_ALLOC(ksym_vec_push(&planner->events, event));
 	*out = event.name;
 	return NULL;
 }
 
-static struct ksym_error *add_site(struct job *job, const struct ksym_probe_site *site)
+static struct ksym_error *add_site(struct planner *planner, const struct ksym_probe_site *site)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf place = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf name = { 0 };
-	struct ksym_probe_plan *plan = job->plan;
-	struct ksym_probe_definition definition = { job->group, .is_user = !plan->target->kernel,
-						    .on_return = job->expression->on_return };
+	struct ksym_probe_plan *plan = planner->plan;
+	struct ksym_probe_definition definition = { planner->group,
+						    .is_user = !plan->target->kernel,
+						    .on_return = planner->expression->on_return };
 
 	KSYM_TRY(ksym_probe_put_place(plan->target, site, &place));
-	put_default_name(job, site, &name);
-	KSYM_TRY(choose_event(
-		job, job->expression->event ? job->expression->event : ksym_buf_string(&name),
-		&definition.event));
+	put_default_name(planner, site, &name);
+	KSYM_TRY(choose_event(planner,
+			      planner->expression->event ? planner->expression->event
+							 : ksym_buf_string(&name),
+			      &definition.event));
 
-	definition.place = keep(job, &place);
-	definition.arguments = keep(job, &job->arguments);
+	definition.place = keep(planner, &place);
+	definition.arguments = keep(planner, &planner->arguments);
 	KSYM_TRY_ALLOC(definition.place && definition.arguments && !name.failed);
 	KSYM_TRY_ALLOC(ksym_vec_push(&plan->definitions.list, definition));
 	return NULL;
 }
 
-static struct ksym_error *add_sites(struct job *job, struct ksym_probe_sites *sites, bool lacking)
+static struct ksym_error *add_sites(struct planner *planner, struct ksym_probe_sites *sites,
+				    bool lacking)
 {
 	ksym_vec_for_each(site, sites) {
-		KSYM_TRY(add_arguments(job, site));
-		if (job->lacks_variable == lacking)
-			KSYM_TRY(add_site(job, site));
+		KSYM_TRY(add_arguments(planner, site));
+		if (planner->lacks_variable == lacking)
+			KSYM_TRY(add_site(planner, site));
 	}
 	return NULL;
 }
 
-/* A made-up value would be wrong and a dropped site would lose hits, so only the field goes. */
-static struct ksym_error *report_missing(const struct job *job)
+/* A site without a variable is still probed, but without that field, so that no hit is lost. */
+static struct ksym_error *report_missing(const struct planner *planner)
 {
-	const struct ksym_probe_expression *expression = job->expression;
+	const struct ksym_probe_expression *expression = planner->expression;
 
 	for (size_t i = 0; i < expression->arguments.len; i++) {
-		if (job->missing[i] && !job->fetched[i])
+		if (planner->missing[i] && !planner->fetched[i])
 			return ksym_probe_syntax_error(
 				expression->text, expression->arguments.at[i].position,
-				"%s; -V shows what is there", job->missing[i]);
-		if (job->missing[i])
-			ksym_warn(job->plan->target->symbol_opts->log,
+				"%s; -V shows what is there", planner->missing[i]);
+		if (planner->missing[i])
+			ksym_warn(planner->plan->target->symbol_opts->log,
 				  "%s; such places get a numbered event without it",
-				  job->missing[i]);
+				  planner->missing[i]);
 	}
 	return NULL;
 }
@@ -275,44 +275,44 @@ static const char *default_group(struct ksym_probe_plan *plan)
 	int len = 0;
 
 	if (!file)
-		return GROUP;
+		return KSYM_PROBE_GROUP;
 	while (is_name_char(file[len]) && len < LONGEST_STEM)
 		len++;
-	return ksym_arena_printf(&plan->definitions.arena, GROUP "_%.*s", len, file);
+	return ksym_arena_printf(&plan->definitions.arena, KSYM_PROBE_GROUP "_%.*s", len, file);
 }
 
-static struct ksym_error *run_job(struct job *job)
+static struct ksym_error *plan_expression(struct planner *planner)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_probe_sites sites = { 0 };
-	const struct ksym_probe_expression *expression = job->expression;
-	struct ksym_probe_rules rules = job->plan->rules;
+	const struct ksym_probe_expression *expression = planner->expression;
+	struct ksym_probe_rules rules = planner->plan->rules;
 
-	job->group = expression->group
-			     ? ksym_arena_strdup(&job->plan->definitions.arena, expression->group)
-			     : default_group(job->plan);
-	KSYM_TRY_ALLOC(job->group);
+	planner->group = expression->group ? ksym_arena_strdup(&planner->plan->definitions.arena,
+							       expression->group)
+					   : default_group(planner->plan);
+	KSYM_TRY_ALLOC(planner->group);
 	ksym_vec_for_each(argument, &expression->arguments)
 		rules.with_variables |= argument->kind != KSYM_ARGUMENT_RAW;
 
-	KSYM_TRY(ksym_probe_find_sites(job->plan->target, expression, &rules, &sites));
+	KSYM_TRY(ksym_probe_find_sites(planner->plan->target, expression, &rules, &sites));
 	ksym_vec_for_each(site, &sites) {
 		if (rules.with_variables && !expression->has_offset && !expression->has_address)
 			KSYM_TRY(ksym_probe_skip_prologue(site));
 	}
-	/* Those with all the variables come first, and so get the plain name. */
-	KSYM_TRY(add_sites(job, &sites, false));
-	KSYM_TRY(add_sites(job, &sites, true));
-	return report_missing(job);
+	/* The sites that have all the variables come first, and so get the unnumbered event. */
+	KSYM_TRY(add_sites(planner, &sites, false));
+	KSYM_TRY(add_sites(planner, &sites, true));
+	return report_missing(planner);
 }
 
 struct ksym_error *ksym_probe_plan_add(struct ksym_probe_plan *plan,
 				       const struct ksym_probe_expression *expression)
 {
-	struct job job = { plan, expression };
-	struct ksym_error *err = run_job(&job);
+	struct planner planner = { plan, expression };
+	struct ksym_error *err = plan_expression(&planner);
 
-	ksym_vec_free(&job.events);
-	ksym_buf_free(&job.arguments);
-	ksym_buf_free(&job.layout);
+	ksym_vec_free(&planner.events);
+	ksym_buf_free(&planner.arguments);
+	ksym_buf_free(&planner.layout);
 	return err;
 }

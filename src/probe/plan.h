@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* From expressions to the definitions that the kernel takes. It changes nothing in the kernel. */
+/* Turns probe expressions into definitions for kprobe_events and uprobe_events. */
 #ifndef KSYM_PROBE_PLAN_H
 #define KSYM_PROBE_PLAN_H
 
@@ -19,8 +19,5 @@ struct ksym_probe_plan {
 
 struct ksym_error *ksym_probe_plan_add(struct ksym_probe_plan *plan,
 				       const struct ksym_probe_expression *expression);
-
-/* Whether probes go into such a group by default. */
-bool ksym_probe_is_default_group(const char *group);
 
 #endif

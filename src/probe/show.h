@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What can be probed and what is, as text in perf's forms. */
+/* The listings of `probe`, in perf's formats: functions, lines, variables and existing probes. */
 #ifndef KSYM_PROBE_SHOW_H
 #define KSYM_PROBE_SHOW_H
 

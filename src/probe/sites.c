@@ -10,7 +10,7 @@ enum {
 	MAX_SUGGESTIONS = 5
 };
 
-/* What a compiler's suffix makes of a function. */
+/* The kinds of function clones, by the compiler's suffix. */
 enum clone {
 	CLONE_WHOLE, /* the function itself, or a specialised copy */
 	CLONE_PART,  /* its later part, which the first part calls */
@@ -22,8 +22,8 @@ struct search {
 	const struct ksym_probe_expression *expression;
 	const struct ksym_probe_rules *rules;
 	struct ksym_probe_sites *out;
-	const char *ban; /* why the last site was left out */
-	size_t banned;
+	const char *refusal; /* why the last site was left out */
+	size_t refused;
 };
 
 static bool is_pattern(const char *name)
@@ -40,14 +40,14 @@ static enum clone clone_of(const char *suffix)
 
 static struct ksym_error *add_site(struct search *search, const struct ksym_probe_site *site)
 {
-	const char *ban = NULL;
+	const char *refusal = NULL;
 
 	if (!search->rules->any_section)
-		KSYM_TRY(ksym_probe_blacklisted(search->target, site->location, &ban));
-	if (!ban)
+		KSYM_TRY(ksym_probe_blacklisted(search->target, site->location, &refusal));
+	if (!refusal)
 		KSYM_TRY_ALLOC(ksym_vec_push(search->out, *site));
-	search->ban = ban ? ban : search->ban;
-	search->banned += ban != NULL;
+	search->refusal = refusal ? refusal : search->refusal;
+	search->refused += refusal != NULL;
 	return NULL;
 }
 
@@ -61,18 +61,18 @@ static struct ksym_error *add_source_site(struct search *search,
 		.instance = *instance,
 		.pc = pc,
 	};
-	const char *ban =
+	const char *refusal =
 		ksym_probe_section_blacklisted(ksym_probe_debug_section(instance->debug, pc));
 
 	if (ksym_probe_debug_offset(instance->debug, pc, &site.location.offset))
 		return add_site(search, &site);
-	/* A loaded module's init code has no place any more. */
-	search->ban = ban ? ban : search->ban;
-	search->banned += ban != NULL;
+	/* A loaded module's init code has been freed. */
+	search->refusal = refusal ? refusal : search->refusal;
+	search->refused += refusal != NULL;
 	return NULL;
 }
 
-/* By their own names if there are such, else by a pattern or as demangled. */
+/* Matches symbol names exactly or, if none matches, as a pattern against demangled names. */
 static struct ksym_error *find_functions(const struct ksym_probe_target *target, const char *name,
 					 struct ksym_probe_symbols *out)
 {
@@ -134,7 +134,7 @@ struct ksym_error *ksym_probe_find_source(struct ksym_probe_target *target,
 				expression->file ? expression->file : "");
 }
 
-/* A line may have many statements; the one nearest to the entry stands for it. */
+/* A line may have many statements; the one nearest to the entry is probed. */
 static const struct ksym_probe_statement *
 choose_statement(const struct ksym_probe_statements *statements, uint64_t entry, uint32_t line)
 {
@@ -177,14 +177,14 @@ static struct ksym_error *find_lines(struct search *search)
 		else if (line != (uint32_t)first && chosen)
 			KSYM_TRY(add_source_site(search, instance, chosen->pc));
 	}
-	if (search->out->len || search->banned)
+	if (search->out->len || search->refused)
 		return NULL;
 	return ksym_error_new("line %u of %s has no code; -L shows the lines that have",
 			      expression->line,
 			      expression->function ? expression->function : expression->file);
 }
 
-/* Gives a site that a symbol led to its function's debug information, if the probe needs that. */
+/* Adds a site found by symbol. Looks up its DWARF function if the probe has @FILE or variables. */
 static struct ksym_error *add_symbol_site(struct search *search, struct ksym_probe_site site)
 {
 	const char *file = search->expression->file;
@@ -223,7 +223,7 @@ static struct ksym_error *add_symbols(struct search *search,
 						symbol->name,
 						!expression->offset };
 
-		/* An offset fits only the code that it was taken from. */
+		/* An offset applies to the named symbol only, not to its clones. */
 		if (clone_of(suffix) != wanted || (expression->offset && has_own_name && *suffix))
 			continue;
 		if (expression->offset && expression->offset >= symbol->size)
@@ -240,7 +240,7 @@ static struct ksym_error *add_symbols(struct search *search,
 	return NULL;
 }
 
-/* Missing debug information is no fault here: the symbols alone make a probe. */
+/* Missing debug information is no error here: symbols are enough for a probe. */
 static struct ksym_error *add_inlined(struct search *search)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_probe_instances instances = { 0 };
@@ -264,7 +264,7 @@ static struct ksym_error *add_inlined(struct search *search)
 				"%s exists only inlined, so it has no %s", expression->function,
 				expression->on_return ? "return to probe" : "offsets");
 		if (instance->inlined ? !instance->continues
-				      : ksym_probe_section_blacklisted(section) && !search->banned)
+				      : ksym_probe_section_blacklisted(section) && !search->refused)
 			KSYM_TRY(add_source_site(search, instance, instance->entry));
 	}
 	return NULL;
@@ -318,9 +318,9 @@ static struct ksym_error *find_entries(struct search *search)
 	KSYM_TRY(add_symbols(search, &symbols, CLONE_WHOLE));
 	if (is_plain && !search->rules->no_inlines && !(needs_symbol && symbols.len))
 		KSYM_TRY(add_inlined(search));
-	if (!search->out->len && !search->banned)
+	if (!search->out->len && !search->refused)
 		KSYM_TRY(add_symbols(search, &symbols, CLONE_PART));
-	return search->out->len || search->banned ? NULL : not_found(search);
+	return search->out->len || search->refused ? NULL : not_found(search);
 }
 
 /* For a user file, the address is an offset in the file, as ksym and perf print it. */
@@ -332,7 +332,7 @@ static struct ksym_error *find_address(struct search *search)
 	struct ksym_answer answer;
 
 	if (target->image->kind == KSYM_IMAGE_KERNEL)
-		site.location = ksym_kernel_locate(target->kernel, KSYM_TIME_END, address);
+		site.location = ksym_resolver_locate(target->resolver, address);
 	KSYM_TRY(ksym_image_name(site.location.image, site.location.offset, &answer));
 	if (!answer.symbol && target->kernel)
 		return ksym_error_new("no function is known at 0x%" PRIx64, address);
@@ -341,7 +341,7 @@ static struct ksym_error *find_address(struct search *search)
 	return add_symbol_site(search, site);
 }
 
-/* Of two sites at one address, the better one first: that of the innermost function. */
+/* By address; at one address, the innermost function's site comes first. */
 static int compare_sites(const void *a, const void *b)
 {
 	const struct ksym_probe_site *x = a, *y = b;
@@ -389,12 +389,12 @@ struct ksym_error *ksym_probe_find_sites(struct ksym_probe_target *target,
 
 	if (!out->len)
 		return ksym_error_coded(EPERM, "%.*s cannot be probed: it %s", len, place,
-					search.ban);
-	if (search.banned)
+					search.refusal);
+	if (search.refused)
 		ksym_warn(target->symbol_opts->log, "%.*s: left out %zu of its places; the last %s",
-			  len, place, search.banned, search.ban);
-	if (out->len > rules->most_sites)
+			  len, place, search.refused, search.refusal);
+	if (out->len > rules->max_sites)
 		return ksym_error_coded(E2BIG, "%.*s has %zu places, and --max-probes allows %u",
-					len, place, out->len, rules->most_sites);
+					len, place, out->len, rules->max_sites);
 	return NULL;
 }

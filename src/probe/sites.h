@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The instructions that a probe's place stands for, and how the kernel is told of each. */
+/* Finds the instructions (sites) that a probe's place refers to, and formats them. */
 #ifndef KSYM_PROBE_SITES_H
 #define KSYM_PROBE_SITES_H
 
@@ -9,7 +9,7 @@
 
 struct ksym_probe_site {
 	struct ksym_location location;
-	const char *function; /* that was asked for, or whose line it is; a symbol or NULL */
+	const char *function; /* the function that the site is in; may be NULL */
 	bool is_entry;	      /* the first instruction of a function that is not inlined */
 
 	/* Only if `instance.debug` is set. */
@@ -21,8 +21,8 @@ KSYM_DEFINE_VEC(ksym_probe_sites, struct ksym_probe_site);
 
 struct ksym_probe_rules {
 	bool no_inlines;
-	unsigned int most_sites;
-	bool with_variables; /* each site is to have its instance, or else it fails */
+	unsigned int max_sites;
+	bool with_variables; /* each site needs its DWARF instance */
 	bool any_section;    /* keep the sites that the kernel would refuse */
 };
 

@@ -20,7 +20,7 @@ static bool collect(void *context, struct ksym_image *image, const struct ksym_s
 	return !collection->failed;
 }
 
-static bool note_image(void *context, struct ksym_image *image,
+static bool take_image(void *context, struct ksym_image *image,
 		       const struct ksym_symbol *symbol KSYM_UNUSED)
 {
 	*(struct ksym_image **)context = image;
@@ -28,22 +28,24 @@ static bool note_image(void *context, struct ksym_image *image,
 }
 
 struct ksym_error *ksym_probe_target_kernel(const struct ksym_symbol_opts *symbol_opts,
-					    const char *module, struct ksym_probe_target *out)
+					    const char *module, bool running,
+					    struct ksym_probe_target *out)
 {
-	struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE };
-	KSYM_AUTO(ksym_freep) char *release = NULL;
+	const struct ksym_kernel_spec spec = { running, .release_from_modules = module };
+	const char *file = ksym_basename(module ?: "");
+	KSYM_AUTO(ksym_freep) char *name = strndup(file, strcspn(file, "."));
 
 	*out = (struct ksym_probe_target){ symbol_opts };
-	/* A module's file alone may be of any kernel. */
-	if (module && !symbol_opts->vmlinux && !symbol_opts->kallsyms)
-		KSYM_TRY(ksym_named_module_release(symbol_opts, &release));
-	facts.release = release;
-	KSYM_TRY(ksym_kernel_new(symbol_opts, &facts, &out->kernel));
-	KSYM_TRY(ksym_kernel_update(out->kernel));
+	KSYM_TRY_ALLOC(name);
+	KSYM_TRY(ksym_resolver_for_kernel(symbol_opts, &spec, &out->resolver));
+	out->kernel = out->resolver->kernel;
+	if (running && !ksym_kernel_identity(out->kernel)->running)
+		return ksym_error_new(
+			"the symbols are not the running kernel's, so no probe is added; -D prints the definitions");
 	if (module)
-		return ksym_kernel_module(out->kernel, module, &out->image);
+		return ksym_kernel_module(out->kernel, name, &out->image);
 
-	KSYM_TRY(ksym_kernel_each_symbol(out->kernel, KSYM_TIME_END, "vmlinux", NULL, note_image,
+	KSYM_TRY(ksym_kernel_each_symbol(out->kernel, KSYM_TIME_END, "vmlinux", NULL, take_image,
 					 &out->image));
 	if (out->image)
 		return NULL;
@@ -70,15 +72,14 @@ static char *find_file(const char *path)
 struct ksym_error *ksym_probe_target_file(const struct ksym_symbol_opts *symbol_opts,
 					  const char *path, struct ksym_probe_target *out)
 {
-	struct ksym_user_facts facts = { 0 };
 	struct ksym_image *has_symbols = NULL;
 
 	*out = (struct ksym_probe_target){ symbol_opts, .path = find_file(path) };
 	if (!out->path)
 		return ksym_error_os(errno, "%s", path);
-	KSYM_TRY(ksym_user_images_new(symbol_opts, &facts, &out->user));
-	KSYM_TRY(ksym_user_images_open(out->user, out->path, &out->image));
-	KSYM_TRY(ksym_image_each_symbol(out->image, NULL, note_image, &has_symbols));
+	KSYM_TRY(ksym_resolver_for_file(symbol_opts, out->path, &out->resolver));
+	out->image = out->resolver->file;
+	KSYM_TRY(ksym_image_each_symbol(out->image, NULL, take_image, &has_symbols));
 	if (!has_symbols)
 		ksym_warn(symbol_opts->log, "%s has no symbols", out->path);
 	return NULL;
@@ -89,9 +90,8 @@ void ksym_probe_target_free(struct ksym_probe_target *target)
 	ksym_vec_for_each(debug, &target->debugs)
 		ksym_probe_debug_free(*debug);
 	ksym_vec_free(&target->debugs);
-	ksym_vec_free(&target->bans);
-	ksym_kernel_freep(&target->kernel);
-	ksym_user_images_freep(&target->user);
+	ksym_vec_free(&target->blacklist);
+	ksym_resolver_close(target->resolver);
 	free(target->path);
 	*target = (struct ksym_probe_target){ 0 };
 }

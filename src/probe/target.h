@@ -3,10 +3,8 @@
 #ifndef KSYM_PROBE_TARGET_H
 #define KSYM_PROBE_TARGET_H
 
-#include "base/buf.h"
-#include "kernel/kernel.h"
+#include "api/resolver.h"
 #include "probe/debug.h"
-#include "user/user.h"
 
 /* Addresses at which the kernel allows no probe. */
 struct ksym_probe_blacklisted {
@@ -18,19 +16,23 @@ struct ksym_probe_target {
 	const struct ksym_symbol_opts *symbol_opts;
 	struct ksym_image *image; /* the core kernel, the module or the user file */
 
-	struct ksym_kernel *kernel; /* NULL for a user file */
-	struct ksym_user_images *user;
-	char *path; /* of the user file, absolute */
+	struct ksym_resolver *resolver;
+	struct ksym_kernel *kernel; /* the resolver's; NULL for a user file */
+	char *path;		    /* of the user file, absolute */
 
 	KSYM_VEC(struct ksym_probe_debug *) debugs;
-	KSYM_VEC(struct ksym_probe_blacklisted) bans;
-	bool has_bans, has_live_blacklist;
+	KSYM_VEC(struct ksym_probe_blacklisted) blacklist;
+	bool has_blacklist, has_live_blacklist;
 };
 
-/* `module` is a name, or NULL for the whole kernel. Free the target after a failure, too. */
+/*
+ * `module` is a name, the path of a .ko among the module paths, or NULL for the whole kernel. With
+ * `running`, the symbols must be the running kernel's. Free the target after a failure too.
+ */
 struct ksym_error *ksym_probe_target_kernel(const struct ksym_symbol_opts *symbol_opts,
-					    const char *module, struct ksym_probe_target *out);
-/* A `path` without a slash that is not in this folder is looked for in $PATH. */
+					    const char *module, bool running,
+					    struct ksym_probe_target *out);
+/* A `path` without a slash that is not in the current directory is looked for in $PATH. */
 struct ksym_error *ksym_probe_target_file(const struct ksym_symbol_opts *symbol_opts,
 					  const char *path, struct ksym_probe_target *out);
 void ksym_probe_target_free(struct ksym_probe_target *target);
@@ -49,17 +51,17 @@ KSYM_DEFINE_VEC(ksym_probe_symbols, struct ksym_probe_symbol);
 struct ksym_error *ksym_probe_find_symbols(const struct ksym_probe_target *target,
 					   struct ksym_image *image, const char *name,
 					   struct ksym_probe_symbols *out);
-/* How many have exactly that name, and unless `first` is NULL, where the first of them starts. */
+/* Counts the symbols with exactly that name. `first`, unless NULL, gets the start of the first. */
 struct ksym_error *ksym_probe_count_symbols(const struct ksym_probe_target *target,
 					    struct ksym_image *image, const char *name,
 					    size_t *count, uint64_t *first);
 /* Whether the symbol is the start of code that can be called. */
 bool ksym_probe_is_function(const struct ksym_symbol *symbol);
-/* The symbol's name as people write it, valid until `scratch` changes. */
+/* The name, demangled if that is wanted; valid until `scratch` changes. */
 const char *ksym_probe_plain_name(const struct ksym_probe_target *target, const char *name,
 				  struct ksym_buf *scratch);
 
-/* It lives as long as the target. Fails with ENOENT if the image has no debug information. */
+/* The image's DWARF, which the target owns. Fails with ENOENT if there is none. */
 struct ksym_error *ksym_probe_target_debug(struct ksym_probe_target *target,
 					   struct ksym_image *image, struct ksym_probe_debug **out);
 

@@ -81,7 +81,7 @@ struct ksym_error *ksym_probe_find_variables(struct ksym_probe_site *site,
 	Dwarf_Attribute attribute;
 	bool parameters_only = scope == KSYM_SCOPE_PARAMETERS;
 
-	/* The origin has the order, and the variables that this copy lost. */
+	/* The abstract origin gives the order, and the variables that were optimised out. */
 	if (dwarf_formref_die(dwarf_attr(&block, DW_AT_abstract_origin, &attribute), &origin))
 		KSYM_TRY(add_scope(&origin, parameters_only, false, out));
 	do

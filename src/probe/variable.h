@@ -38,7 +38,8 @@ struct ksym_probe_value {
 	int64_t offset;
 };
 
-/* Fails with ENODATA, and a clause on the variable, if the kernel could not fetch it there. */
+/* Fails with ENODATA, and a message that follows the name, if the kernel could not fetch it there.
+ */
 struct ksym_error *ksym_probe_locate(const struct ksym_probe_target *target,
 				     struct ksym_probe_site *site,
 				     struct ksym_probe_variable *variable,

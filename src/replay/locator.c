@@ -49,7 +49,9 @@ fill_entry(struct ksym_locator *locator, const struct ksym_addr_context *context
 	KSYM_TRY(ksym_frames_intern(frames, locator->worker, &wanted, &entry->frame));
 	if (locator->names || may_trap)
 		KSYM_TRY(ksym_frames_name(frames, entry->frame));
-	entry->is_trap_entry = may_trap && ksym_frame_is_trap_entry(entry->frame);
+	entry->is_trap_entry =
+		may_trap && ksym_arch_is_irq_entry(ksym_kernel_identity(context->kernel)->arch,
+						   entry->frame->answer.symbol);
 	return NULL;
 }
 

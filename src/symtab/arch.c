@@ -12,6 +12,32 @@ static const char *const arm64_stubs[] = { ".plt", ".init.plt", ".text.ftrace_tr
 static const char *const ppc64_stubs[] = { ".stubs", NULL };
 static const char *const riscv_stubs[] = { ".plt", NULL };
 
+/* clang-format off */
+#define X86_ENTRIES \
+	"asm_sysvec_*", "asm_exc_*", "asm_common_interrupt", "asm_spurious_interrupt", \
+	/* before Linux 5.8 */ \
+	"ret_from_intr", "apic_timer_interrupt", "call_function_interrupt", \
+	"call_function_single_interrupt", "reschedule_interrupt", "page_fault", "async_page_fault"
+
+static const char *const x86_64_entries[] = {
+	X86_ENTRIES, "asm_fred_entrypoint_kernel", "end_repeat_nmi", NULL };
+static const char *const i386_entries[] = {
+	X86_ENTRIES, "handle_exception", "ret_from_exception", NULL };
+static const char *const arm64_entries[] = {
+	"el1h_64_irq", "el1h_64_fiq", "el1h_64_sync", "el1h_64_error",
+	"el1_irq", "el1_sync", "el1_da", NULL };
+static const char *const arm_entries[] = {
+	"__irq_svc", "__dabt_svc", "__pabt_svc", "__und_svc*", NULL };
+static const char *const ppc64_entries[] = {
+	"hardware_interrupt_common*", "decrementer_common*", "data_access_common*",
+	"h_virt_irq_common*", "doorbell_super_common*", NULL };
+static const char *const s390_entries[] = {
+	"ext_int_handler", "io_int_handler", "pgm_check_handler", NULL };
+static const char *const riscv_entries[] = {
+	"handle_exception", "ret_from_exception",
+	"new_vmalloc_restore_context_a0", "_new_vmalloc_restore_context_a0", NULL };
+/* clang-format on */
+
 static const struct known_arch {
 	struct ksym_arch arch;
 	const char *unames[5]; /* prefixes of what uname says */
@@ -22,6 +48,7 @@ static const struct known_arch {
 	    .code_address_mask = ALL_BITS,
 	    .kaslr_alignment = 0x200000,
 	    .module_area = 0xffffffffc0000000,
+	    .irq_entries = x86_64_entries,
 	    .replays_layout = true },
 	  { "x86_64", "x86-64", "amd64" } },
 	{ { .name = "i386",
@@ -29,6 +56,7 @@ static const struct known_arch {
 	    .address_bits = 32,
 	    .code_address_mask = ALL_BITS,
 	    .kaslr_alignment = SMALLEST_PAGE,
+	    .irq_entries = i386_entries,
 	    .replays_layout = true },
 	  { "i386", "i486", "i586", "i686" } },
 	/* Before arm, whose prefix would match too. */
@@ -37,6 +65,7 @@ static const struct known_arch {
 	    .address_bits = 64,
 	    .code_address_mask = ALL_BITS,
 	    .kaslr_alignment = SMALLEST_PAGE,
+	    .irq_entries = arm64_entries,
 	    .replays_layout = true,
 	    .stub_sections = arm64_stubs },
 	  { "aarch64", "arm64" } },
@@ -45,6 +74,7 @@ static const struct known_arch {
 	    .address_bits = 32,
 	    .code_address_mask = ~UINT64_C(1), /* bit 0 only selects Thumb */
 	    .kaslr_alignment = SMALLEST_PAGE,
+	    .irq_entries = arm_entries,
 	    .replays_layout = true,
 	    .stub_sections = arm_stubs },
 	  { "arm" } },
@@ -53,6 +83,7 @@ static const struct known_arch {
 	    .address_bits = 64,
 	    .code_address_mask = ALL_BITS,
 	    .kaslr_alignment = SMALLEST_PAGE,
+	    .irq_entries = ppc64_entries,
 	    .replays_layout = true,
 	    .keeps_init_text = true,
 	    .stub_sections = ppc64_stubs },
@@ -62,6 +93,7 @@ static const struct known_arch {
 	    .address_bits = 64,
 	    .code_address_mask = ALL_BITS,
 	    .kaslr_alignment = SMALLEST_PAGE,
+	    .irq_entries = s390_entries,
 	    .replays_layout = true,
 	    .stubs_come_first = true },
 	  { "s390x" } },
@@ -70,6 +102,7 @@ static const struct known_arch {
 	    .address_bits = 64,
 	    .code_address_mask = ALL_BITS,
 	    .kaslr_alignment = SMALLEST_PAGE,
+	    .irq_entries = riscv_entries,
 	    .stub_sections = riscv_stubs },
 	  { "riscv64" } },
 };
@@ -110,10 +143,29 @@ const struct ksym_arch *ksym_arch_from_elf(uint16_t machine, bool is_64)
 	return is_64 ? &unknown_64 : &unknown_32;
 }
 
+bool ksym_name_in_list(const char *name, const char *const *list)
+{
+	for (; name && list && *list; list++) {
+		const char *pattern = *list;
+		size_t len = 0;
+
+		while (pattern[len] && pattern[len] == name[len])
+			len++;
+		if (pattern[len] == '*' || pattern[len] == name[len])
+			return true;
+	}
+	return false;
+}
+
 bool ksym_arch_is_stub_section(const struct ksym_arch *arch, const char *name)
 {
-	for (const char *const *stub = arch->stub_sections; stub && *stub; stub++)
-		if (ksym_streq(name, *stub))
+	return ksym_name_in_list(name, arch->stub_sections);
+}
+
+bool ksym_arch_is_irq_entry(const struct ksym_arch *arch, const char *name)
+{
+	for (size_t i = 0; arch->elf_machine == EM_NONE && i < ARRAY_SIZE(known); i++)
+		if (ksym_name_in_list(name, known[i].arch.irq_entries))
 			return true;
-	return false;
+	return ksym_name_in_list(name, arch->irq_entries);
 }

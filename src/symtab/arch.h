@@ -9,8 +9,11 @@ struct ksym_arch {
 	const char *name;
 	uint16_t elf_machine;
 	uint8_t address_bits;
-	uint64_t code_address_mask; /* clears the bits of a function's value that are no address */
+	uint64_t code_address_mask; /* clears mode bits in a function symbol's value */
 	uint64_t kaslr_alignment;   /* KASLR moves the kernel by a multiple of this */
+
+	/* Assembly functions that are entered by an interrupt or exception, not by a call. */
+	const char *const *irq_entries;
 
 	/* How the kernel's loader lays out a module. */
 	uint64_t module_area;  /* modules and generated code lie above this; 0: no fixed area */
@@ -20,11 +23,15 @@ struct ksym_arch {
 	const char *const *stub_sections; /* sized and filled by the loader; ends with NULL */
 };
 
-/* These never give NULL: an unknown machine has neutral rules, and `elf_machine` is EM_NONE. */
+/* Never NULL. An unknown machine has neutral rules, and its `elf_machine` is EM_NONE. */
 const struct ksym_arch *ksym_arch_from_uname(const char *machine);
 const struct ksym_arch *ksym_arch_from_elf(uint16_t machine, bool is_64);
 
+/* `list` ends with NULL, and a final "*" in an entry matches any suffix. Either may be NULL. */
+bool ksym_name_in_list(const char *name, const char *const *list);
 bool ksym_arch_is_stub_section(const struct ksym_arch *arch, const char *name);
+/* For an unknown architecture, the entry points of all known ones count. */
+bool ksym_arch_is_irq_entry(const struct ksym_arch *arch, const char *name);
 
 /* Mapping symbols ($a, $d, $t, $x) and local labels (.L), which neither name code nor end it. */
 static inline bool ksym_name_is_marker(const char *name, size_t len)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "timeline/frames.h"
 
+#include "space/return_address.h"
 #include "symtab/demangle.h"
 
 enum {
@@ -76,97 +77,16 @@ struct ksym_error *ksym_frames_intern(struct ksym_frames *frames, unsigned int w
 	return NULL;
 }
 
-/* A pattern that ends in "*" matches every name that starts with the rest. */
-static bool matches_any(const char *name, const char *const *patterns)
-{
-	for (; name && *patterns; patterns++) {
-		const char *pattern = *patterns;
-		size_t len = 0;
-
-		while (pattern[len] && pattern[len] == name[len])
-			len++;
-		if (pattern[len] == '*' || pattern[len] == name[len])
-			return true;
-	}
-	return false;
-}
-
-bool ksym_frame_is_trap_entry(const struct ksym_frame *frame)
-{
-	/* clang-format off */
-	static const char *const entries[] = {
-		/* x86, since 5.8 and before */
-		"asm_sysvec_*", "asm_exc_*", "asm_common_interrupt", "asm_spurious_interrupt",
-		"asm_fred_entrypoint_kernel", "end_repeat_nmi",
-		"ret_from_intr", "apic_timer_interrupt", "call_function_interrupt",
-		"call_function_single_interrupt", "reschedule_interrupt", "page_fault",
-		"async_page_fault",
-		/* arm64 and arm */
-		"el1h_64_irq", "el1h_64_fiq", "el1h_64_sync", "el1_irq", "el1_sync", "el1_da",
-		"__irq_svc", "__dabt_svc", "__pabt_svc", "__und_svc",
-		/* ppc64 and s390 */
-		"hardware_interrupt_common*", "decrementer_common*", "data_access_common*",
-		"h_virt_irq_common*", "doorbell_super_common*",
-		"ext_int_handler", "io_int_handler", "pgm_check_handler",
-		/* riscv and i386 */
-		"handle_exception", "ret_from_exception",
-		NULL,
-	};
-	/* clang-format on */
-
-	return frame->location.image->kind == KSYM_IMAGE_KERNEL &&
-	       matches_any(frame->answer.symbol, entries);
-}
-
-/* Some return addresses were planted, not pushed by a call. They point at a function's start. */
-static bool is_planted(const struct ksym_answer *before, const struct ksym_answer *at)
-{
-	static const char *const padding[] = { "__pfx_*", "__cfi_*", NULL };
-	static const char *const trampolines[] = {
-		"__restore_rt",
-		"__restore",
-		"__kernel_rt_sigreturn",
-		"__kernel_sigreturn",
-		"__kernel_sigtramp*",
-		"__vdso_rt_sigreturn",
-		"__start_context",
-		"ret_from_fork*",
-		"return_to_handler",
-		"kretprobe_trampoline",
-		"__kretprobe_trampoline",
-		"arch_rethook_trampoline",
-		NULL,
-	};
-
-	return at->symbol && !at->offset &&
-	       (matches_any(at->symbol, trampolines) || matches_any(before->symbol, padding));
-}
-
-static struct ksym_error *answer_for(const struct ksym_frame *frame, struct ksym_answer *answer)
-{
-	struct ksym_image *image = frame->location.image;
-	struct ksym_answer next;
-
-	KSYM_TRY(ksym_image_name(image, frame->location.offset, answer));
-	if (!frame->is_caller)
-		return NULL;
-	if (answer->symbol && ++answer->offset < answer->size)
-		return NULL;
-	KSYM_TRY(ksym_image_name(image, frame->location.offset + 1, &next));
-	if (is_planted(answer, &next))
-		*answer = next;
-	return NULL;
-}
-
 struct ksym_error *ksym_frames_name_slowly(struct ksym_frames *frames, struct ksym_frame *frame)
 {
 	struct ksym_frame_shard *shard = shard_of(frames, hash_frame(frame));
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
+	struct ksym_location location = frame->location;
 	struct ksym_answer answer;
 	bool demangled, named;
 
-	/* The slow part needs no lock; if two threads race, they find the same. */
-	KSYM_TRY(answer_for(frame, &answer));
+	/* The lookup needs no lock: two racing threads get the same answer. */
+	KSYM_TRY(ksym_name_frame(&location, frame->is_caller, &answer));
 	demangled = answer.symbol && frames->demangle && ksym_demangle(answer.symbol, &plain);
 	KSYM_TRY_ALLOC(!plain.failed);
 
@@ -235,7 +155,7 @@ struct ksym_error *ksym_frames_name_all(struct ksym_frames *frames, unsigned int
 	size_t tasks = (frames->count - naming.first + FRAMES_PER_TASK - 1) / FRAMES_PER_TASK;
 	struct ksym_error *err = list_new_frames(&naming);
 
-	/* Images first, one to a thread: else all threads would queue for the same large file. */
+	/* Load the images first, one per thread, or all threads would wait for the same file. */
 	if (!err)
 		err = ksym_parallel_for(jobs, naming.images.len, load_image, &naming);
 	if (!err)

@@ -11,7 +11,7 @@ enum {
 };
 
 struct ksym_frames {
-	/* Each with a lock of its own, so that workers seldom meet. */
+	/* Each shard has its own lock, to keep contention low. */
 	struct ksym_frame_shard {
 		pthread_mutex_t lock;
 		struct ksym_index index;
@@ -20,7 +20,7 @@ struct ksym_frames {
 	/* One for each worker, so that frames lie in memory in about the order of their ids. */
 	struct ksym_frame_pool {
 		struct ksym_arena arena;
-		KSYM_VEC(struct ksym_frame *) unlisted;
+		KSYM_VEC(struct ksym_frame *) unlisted; /* not yet in `by_id` */
 	} pools[KSYM_MAX_JOBS];
 	atomic_uint count;
 	KSYM_VEC(struct ksym_frame *) by_id;
@@ -30,7 +30,7 @@ struct ksym_frames {
 void ksym_frames_init(struct ksym_frames *frames, bool demangle);
 void ksym_frames_free(struct ksym_frames *frames);
 
-/* The one frame with the location, address, mode and `is_caller` of `like`. */
+/* Finds or adds the frame with the location, address, mode and `is_caller` of `like`. */
 struct ksym_error *ksym_frames_intern(struct ksym_frames *frames, unsigned int worker,
 				      const struct ksym_frame *like, struct ksym_frame **out);
 
@@ -44,10 +44,7 @@ static inline struct ksym_error *ksym_frames_name(struct ksym_frames *frames,
 	return ksym_frames_name_slowly(frames, frame);
 }
 
-/* While no thread adds: brings `by_id` up to date, and names every frame. */
+/* Updates `by_id` and names every frame. No thread may add frames meanwhile. */
 struct ksym_error *ksym_frames_name_all(struct ksym_frames *frames, unsigned int jobs);
-
-/* Whether the kernel enters this named frame by an interrupt or exception, and not by a call. */
-bool ksym_frame_is_trap_entry(const struct ksym_frame *frame);
 
 #endif

@@ -10,6 +10,7 @@ import pytest
 
 from support import toy
 from support.programs import KSYM, ksym
+from support.recording import Recording
 
 HEADER = f"CPU: 0 PID: 7 Comm: sh Tainted: G           OE      {toy.RELEASE} #1 Debian 6.1.0-1\n"
 
@@ -82,11 +83,10 @@ def test_thumb_code():
 @pytest.mark.parametrize("form, exact", [
     ("RIP: 0010:{}", True), ("pc : {}", True), ("NIP [c000000000001234] {}", True),
     ("WARNING: CPU: 0 PID: 1 at a.c:1 {}", True), ("--- interrupt: 900 at {}", True), (" {} (P)", True),
-    ("  cat-12 [000] ..... 5.1: myprobe: ({}) arg1=0x1", True), (" el1h_64_irq+0x64/0x68\n {}", True),
+    ("  cat-12 [000] ..... 5.1: myprobe: ({}) arg1=0x1", True), (" end_repeat_nmi+0xf/0x53\n {}", True),
     ("RIP: 0010:{0}\nCall Trace:\n ? {0}", True), (" => asm_sysvec_apic_timer_interrupt+0x1/0x2\n => {}", True),
     ("Faulting instruction address: {}", True), ("BUG: KFENCE: use-after-free read in {}", True),
     ("[<c0000b78>] (__dabt_svc) from [<c0001234>] ({})", True), (" __irq_svc from {}", True),
-    (" el1_irq+0xb8/0x140\n {}", True), (" [<000000001234>] io_int_handler+0xc4/0xf0\n {}", True),
     ("Last Breaking-Event-Address:\n {}", True),
     (" {}", False), ("lr : {}", False), ("[<0>] {}", False), (" => {}", False),
     ("BUG: KASAN: use-after-free in {}", False), (" #0: ffff8880 (&lock){{+.+.}}-{{3:3}}, at: {}", False),
@@ -101,9 +101,33 @@ def test_a_return_address_gives_the_line_of_the_call(crash, form, exact):
     assert (line == toy.place("call")) != exact
 
 
+@pytest.mark.parametrize("arch, machine, entry, is_entry", [
+    ("x86-64", "x86_64", "asm_fred_entrypoint_kernel", True), ("x86-64", "x86_64", "handle_exception", False),
+    ("i386", "i686", "handle_exception", True), ("arm64", "aarch64", "el1h_64_error", True),
+    ("arm64", "aarch64", "el1_irq", True), ("arm", "armv7l", "__und_svc_finish", True),
+    ("s390x", "s390x", "io_int_handler", True), ("s390x", "s390x", "pgm_check_handler", True),
+    ("ppc64", "ppc64le", "decrementer_common_virt", True),
+    ("riscv64", "riscv64", "_new_vmalloc_restore_context_a0", True),
+])
+def test_oopses_and_recordings_know_the_same_interrupt_entries(tmp_path, arch, machine, entry, is_entry):
+    crash = Crash(toy.kernel(tmp_path, arch))
+    assert (toy.place("call") in crash.decode(f" {entry}+0x10/0x20\n {crash.lr}\n").stdout) != is_entry
+
+    text = toy.TARGETS[arch][2]
+    names = ["_text", "handler", entry, "before", "victim", "_etext"]
+    (tmp_path / "kallsyms").write_text("".join(f"{text + 0x100 * i:08x} T {name}\n" for i, name in enumerate(names)))
+    recording = Recording(machine=machine)
+    recording.kernel_map(text, 0x500)
+    recording.sample(text + 0x100, text + 0x210, text + 0x400, time=1)
+    output = ksym("script", "-i", "-", "--kallsyms", "kallsyms", "-F", "ip,sym,symoff", input=recording.as_pipe(),
+                  text=False).stdout
+    assert output.split()[-1] == (b"victim+0x0" if is_entry else b"before+0x100")
+
+
 def test_the_psw_of_s390_is_past_all_but_a_fault(tmp_path):
     crash = Crash(toy.kernel(tmp_path, "s390x"))
-    psw = f"Krnl PSW : 0704c00180000000 {crash.lr_at:016x} ({crash.lr})\nCall Trace:\n {crash.lr}\n"
+    psw = (f"Krnl PSW : 0704c00180000000 {crash.lr_at:016x} ({crash.lr})\nCall Trace:\n"
+           f" pgm_check_handler+0x11c/0x170\n {crash.lr}\n")
     for cause, is_past in (("monitor event: 0040 ilc:2 [#1] SMP\n", True), ("WARNING: CPU: 0 PID: 1\n", True),
                            ("illegal operation: 0001 ilc:1 [#1]\n", True), ("Oops: 0038 ilc:3 [#1]\n", False),
                            ("WARNING: CPU: 0 PID: 1\nCall Trace:\nwatchdog: BUG: soft lockup\n", False)):
@@ -161,9 +185,9 @@ def test_the_size_chooses_among_namesakes(crash):
 
 @pytest.mark.parametrize("evidence, message", [
     (" other_entry+0x1/0x777\n", "other_entry was printed with size 0x777"),
-    (HEADER.replace("toy", "else"), "the log has release 6.1.0-else, and they have 6.1.0-toy"),
-    ("CPU: 0 PID: 7 Comm: sh Not tainted 6.5.0-9-generic #9~22.04.1-Ubuntu\n", "the log has release 6.5.0-9-generic"),
-    ("pstate: 60400005\n", "the log has architecture arm64"),
+    (HEADER.replace("toy", "else"), "for release 6.1.0-toy, but the kernel that ran is 6.1.0-else"),
+    ("CPU: 0 PID: 7 Comm: sh Not tainted 6.5.0-9-generic #9~22.04.1-Ubuntu\n", "ran is 6.5.0-9-generic"),
+    ("pstate: 60400005\n", "ran on arm64"),
 ])
 def test_files_of_another_build_give_no_line(crash, evidence, message):
     log = f" {crash.lr}\n{evidence}"

@@ -1,17 +1,17 @@
 // SPDX-License-Identifier: MIT
-#include "cli/resolve/reply_format.h"
+#include "output/reply.h"
 
 #include "base/json.h"
 #include "space/reason.h"
 #include "symtab/demangle.h"
 
-static const char *reason_name(const struct reply *reply)
+static const char *reason_name(const struct ksym_reply *reply)
 {
 	static const char *const faults[] = {
-		[QUERY_NO_SUCH_SYMBOL] = "no-such-symbol",
-		[QUERY_OTHER_BUILD] = "other-build",
-		[QUERY_PAST_END] = "past-end",
-		[QUERY_MALFORMED] = "malformed",
+		[KSYM_SYMREF_UNKNOWN] = "no-such-symbol",
+		[KSYM_SYMREF_OTHER_BUILD] = "other-build",
+		[KSYM_SYMREF_PAST_END] = "past-end",
+		[KSYM_SYMREF_MALFORMED] = "malformed",
 	};
 
 	if (reply->fault)
@@ -19,7 +19,7 @@ static const char *reason_name(const struct reply *reply)
 	return reply->result.symbol ? NULL : ksym_reason_name(reply->result.reason);
 }
 
-static const char *reason_text(const struct reply *reply)
+static const char *reason_text(const struct ksym_reply *reply)
 {
 	if (reply->fault)
 		return reply->why;
@@ -67,7 +67,7 @@ static void put_symbol_text(struct ksym_buf *out, const struct ksym_result *resu
 	}
 }
 
-void reply_put_text(struct ksym_buf *out, const struct reply *reply, bool demangle)
+void ksym_reply_put_text(struct ksym_buf *out, const struct ksym_reply *reply, bool demangle)
 {
 	const struct ksym_result *result = &reply->result;
 
@@ -120,7 +120,8 @@ static void put_lines_json(struct ksym_buf *out, const struct ksym_lines *lines,
 	ksym_json_string(out, "why_no_lines", lines->why);
 }
 
-void reply_put_json_members(struct ksym_buf *out, const struct reply *reply, bool demangle)
+void ksym_reply_put_json_members(struct ksym_buf *out, const struct ksym_reply *reply,
+				 bool demangle)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf scratch = { 0 };
 	const struct ksym_result *result = &reply->result;

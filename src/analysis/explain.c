@@ -1,22 +1,22 @@
 // SPDX-License-Identifier: MIT
-#include "cli/explain/explanation.h"
+#include "analysis/explain.h"
 
 #include <inttypes.h>
 
 #include "api/result.h"
-#include "cli/terminal.h"
 
-static struct explained_image *find_image(const struct explanation *explanation,
-					  const struct ksym_image *image)
+static struct ksym_explained_image *find_image(const struct ksym_explanation *explanation,
+					       const struct ksym_image *image)
 {
 	return ksym_map_get(&explanation->by_image, (uintptr_t)image);
 }
 
-/* Gives NULL when memory is short. */
-static struct explained_image *add_image(struct explanation *explanation,
-					 struct explained_images *list, struct ksym_image *image)
+/* NULL if out of memory. */
+static struct ksym_explained_image *add_image(struct ksym_explanation *explanation,
+					      struct ksym_explained_images *list,
+					      struct ksym_image *image)
 {
-	struct explained_image *added = ksym_arena_alloc(&explanation->arena, sizeof(*added));
+	struct ksym_explained_image *added = ksym_arena_alloc(&explanation->arena, sizeof(*added));
 
 	if (!added || !ksym_map_put(&explanation->by_image, (uintptr_t)image, added) ||
 	    !ksym_vec_push(list, added))
@@ -25,10 +25,10 @@ static struct explained_image *add_image(struct explanation *explanation,
 	return added;
 }
 
-static struct ksym_error *add_kernel(struct explanation *explanation, int32_t vmm_pid,
+static struct ksym_error *add_kernel(struct ksym_explanation *explanation, int32_t vmm_pid,
 				     const struct ksym_kernel *kernel)
 {
-	struct explained_kernel added = { vmm_pid, ksym_kernel_identity(kernel) };
+	struct ksym_explained_kernel added = { vmm_pid, ksym_kernel_identity(kernel) };
 	size_t image_count, region_count;
 	struct ksym_image *const *images = ksym_kernel_images(kernel, &image_count);
 	const struct ksym_kernel_region *regions = ksym_kernel_regions(kernel, &region_count);
@@ -39,7 +39,8 @@ static struct ksym_error *add_kernel(struct explanation *explanation, int32_t vm
 					 images[i]));
 
 	for (size_t i = 0; i < region_count; i++) {
-		struct explained_image *owner = find_image(explanation, regions[i].region.image);
+		struct ksym_explained_image *owner =
+			find_image(explanation, regions[i].region.image);
 
 		if (owner)
 			KSYM_TRY_ALLOC(ksym_vec_push(&owner->regions, &regions[i]));
@@ -47,8 +48,8 @@ static struct ksym_error *add_kernel(struct explanation *explanation, int32_t vm
 	return NULL;
 }
 
-/* Only loading an image brings out its sections and all its verdicts. */
-static struct ksym_error *load_image(struct explained_image *explained)
+/* An image's sections and verdicts are complete only once it is loaded. */
+static struct ksym_error *load_image(struct ksym_explained_image *explained)
 {
 	struct ksym_image *image = explained->image;
 
@@ -57,7 +58,7 @@ static struct ksym_error *load_image(struct explained_image *explained)
 	return ksym_kernel_image_sections(image, &explained->sections, &explained->section_count);
 }
 
-static struct ksym_error *keep_text(struct explanation *explanation, struct ksym_buf *text,
+static struct ksym_error *keep_text(struct ksym_explanation *explanation, struct ksym_buf *text,
 				    const char **out)
 {
 	*out = ksym_arena_strdup(&explanation->arena, ksym_buf_string(text));
@@ -66,42 +67,42 @@ static struct ksym_error *keep_text(struct explanation *explanation, struct ksym
 	return NULL;
 }
 
-/* The command repeats the user's request with the new files; for `reply` it is that address. */
-static struct ksym_error *spell_out_fix(struct explanation *explanation,
-					const struct ksym_miss_stat *miss_stat,
-					const struct reply *reply, struct explained_fix *fix)
+/* Suggests `report`, or for a reply `resolve`, with the user's flags and the hint's files. */
+static struct ksym_error *make_fix(struct ksym_explanation *explanation,
+				   const struct ksym_miss_stat *miss_stat,
+				   const struct ksym_reply *reply, struct ksym_explained_fix *fix)
 {
-	const struct subject *subject = explanation->subject;
+	const struct ksym_resolver *resolver = explanation->resolver;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
-	const struct hint *hint = hint_find(&subject->session, miss_stat);
+	const struct ksym_hint *hint = ksym_hint_find(explanation->replay, miss_stat);
 
-	*fix = (struct explained_fix){ .where = hint->where, .command = hint->command };
-	hint_put(&text, &subject->session, miss_stat);
+	*fix = (struct ksym_explained_fix){ .where = hint->where, .command = hint->command };
+	ksym_hint_put(&text, explanation->symbol_opts, explanation->replay, miss_stat);
 	KSYM_TRY(keep_text(explanation, &text, &fix->advice));
 	if (!hint->where)
 		return NULL;
 
-	hint_put_copying(&text, hint);
+	ksym_hint_put_copying(&text, hint);
 	KSYM_TRY(keep_text(explanation, &text, &fix->copying));
 
 	ksym_buf_puts(&text, reply ? "ksym resolve" : "ksym report");
-	hint_put_flags(&text, &subject->session, hint);
-	if (subject->vmm_pid != KSYM_HOST && reply)
-		ksym_buf_printf(&text, " --guest %d", subject->vmm_pid);
-	if (subject->time != KSYM_TIME_END && reply) {
+	ksym_hint_put_flags(&text, explanation->symbol_opts, explanation->input, hint);
+	if (reply && resolver->vmm_pid != KSYM_HOST)
+		ksym_buf_printf(&text, " --guest %d", resolver->vmm_pid);
+	if (reply && resolver->time != KSYM_TIME_END) {
 		ksym_buf_puts(&text, " --time ");
-		ksym_buf_put_seconds(&text, subject->time);
+		ksym_buf_put_seconds(&text, resolver->time);
 	}
 	if (reply)
 		ksym_buf_printf(&text, " 0x%" PRIx64, reply->result.address);
 	return keep_text(explanation, &text, &fix->command);
 }
 
-static struct ksym_error *add_miss_stat(struct explanation *explanation,
+static struct ksym_error *add_miss_stat(struct ksym_explanation *explanation,
 					const struct ksym_miss_stat *miss_stat)
 {
-	struct explained_image *image = find_image(explanation, miss_stat->image);
-	struct explained_miss miss = { .miss_stat = *miss_stat };
+	struct ksym_explained_image *image = find_image(explanation, miss_stat->image);
+	struct ksym_explained_miss miss = { .miss_stat = *miss_stat };
 
 	if (!image && miss_stat->image->kind != KSYM_IMAGE_UNKNOWN) {
 		image = add_image(explanation, &explanation->user_images, miss_stat->image);
@@ -116,17 +117,17 @@ static struct ksym_error *add_miss_stat(struct explanation *explanation,
 		return NULL;
 
 	explanation->unnamed += miss_stat->samples;
-	KSYM_TRY(spell_out_fix(explanation, miss_stat, NULL, &miss.fix));
+	KSYM_TRY(make_fix(explanation, miss_stat, NULL, &miss.fix));
 	KSYM_TRY_ALLOC(ksym_vec_push(&explanation->misses, miss));
 	return NULL;
 }
 
-static struct ksym_error *add_recorded_kernel(struct explanation *explanation, int32_t vmm_pid)
+static struct ksym_error *add_recorded_kernel(struct ksym_explanation *explanation, int32_t vmm_pid)
 {
 	struct ksym_kernel *kernel;
-	struct explained_images *images;
+	struct ksym_explained_images *images;
 
-	KSYM_TRY(ksym_replay_kernel(explanation->subject->session.replay, vmm_pid, &kernel));
+	KSYM_TRY(ksym_replay_kernel(explanation->replay, vmm_pid, &kernel));
 	KSYM_TRY(add_kernel(explanation, vmm_pid, kernel));
 
 	/* Of the modules, only those with samples are worth opening. */
@@ -134,16 +135,15 @@ static struct ksym_error *add_recorded_kernel(struct explanation *explanation, i
 	return images->len ? load_image(images->at[0]) : NULL;
 }
 
-struct ksym_error *explanation_of_recording(struct explanation *explanation)
+struct ksym_error *ksym_explanation_of_recording(struct ksym_explanation *explanation,
+						 ksym_progress_fn *progress)
 {
-	struct ksym_visitor visitor = ksym_idle_visitor;
-	struct ksym_replay *replay = explanation->subject->session.replay;
+	struct ksym_replay *replay = explanation->replay;
 	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats miss_stats = { 0 };
 	const int32_t *guests;
 	size_t guest_count;
 
-	visitor.progress = progress_show;
-	KSYM_TRY(ksym_replay_run(replay, &visitor));
+	KSYM_TRY(ksym_replay_count_samples(replay, progress));
 	KSYM_TRY(ksym_replay_miss_stats(replay, &miss_stats));
 	explanation->recording = ksym_replay_path(replay);
 	explanation->totals = ksym_replay_totals(replay);
@@ -158,19 +158,19 @@ struct ksym_error *explanation_of_recording(struct explanation *explanation)
 	return NULL;
 }
 
-static struct ksym_error *fill_reply(struct explanation *explanation, struct explained_reply *out)
+static struct ksym_error *fill_reply(struct ksym_explanation *explanation,
+				     struct ksym_explained_reply *out)
 {
 	const struct ksym_result *result = &out->reply->result;
-	const struct subject *subject = explanation->subject;
+	const struct ksym_resolver *resolver = explanation->resolver;
 	const struct ksym_miss_stat miss_stat = {
 		.image = ksym_result_location(result).image,
-		.mode = subject->vmm_pid == KSYM_HOST ? KSYM_MODE_KERNEL : KSYM_MODE_GUEST_KERNEL,
+		.mode = resolver->vmm_pid == KSYM_HOST ? KSYM_MODE_KERNEL : KSYM_MODE_GUEST_KERNEL,
 		.reason = result->reason,
 		.trust = result->trust,
 	};
 	size_t count;
-	const struct ksym_kernel_region *regions =
-		ksym_kernel_regions(subject->resolver.kernel, &count);
+	const struct ksym_kernel_region *regions = ksym_kernel_regions(resolver->kernel, &count);
 
 	for (size_t i = 0; out->reply->has_address && i < count; i++) {
 		if (regions[i].region.start <= result->address &&
@@ -178,7 +178,7 @@ static struct ksym_error *fill_reply(struct explanation *explanation, struct exp
 			KSYM_TRY_ALLOC(ksym_vec_push(&out->history, &regions[i]));
 	}
 
-	/* Where no code is known, the core kernel's files tell why. */
+	/* For an unmapped address, show vmlinux: its verdicts may give the cause. */
 	out->image = find_image(explanation, miss_stat.image);
 	if (!out->image && !result->symbol && !out->history.len &&
 	    explanation->kernels.at[0].images.len)
@@ -186,25 +186,25 @@ static struct ksym_error *fill_reply(struct explanation *explanation, struct exp
 	if (out->image)
 		KSYM_TRY(load_image(out->image));
 
-	/* Recording again is no advice for someone without a recording. */
+	/* Without a recording, do not advise to record again. */
 	if (!result->reason ||
-	    (!explanation->recording && hint_find(&subject->session, &miss_stat)->command))
+	    (!explanation->recording && ksym_hint_find(explanation->replay, &miss_stat)->command))
 		return NULL;
-	return spell_out_fix(explanation, &miss_stat, out->reply, &out->fix);
+	return make_fix(explanation, &miss_stat, out->reply, &out->fix);
 }
 
-struct ksym_error *explanation_of_kernel(struct explanation *explanation,
-					 const struct replies *replies)
+struct ksym_error *ksym_explanation_of_kernel(struct ksym_explanation *explanation,
+					      const struct ksym_replies *replies)
 {
-	const struct subject *subject = explanation->subject;
+	const struct ksym_resolver *resolver = explanation->resolver = replies->resolver;
 
-	if (subject->session.replay)
-		explanation->recording = ksym_replay_path(subject->session.replay);
-	KSYM_TRY(add_kernel(explanation, subject->vmm_pid, subject->resolver.kernel));
+	if (explanation->replay)
+		explanation->recording = ksym_replay_path(explanation->replay);
+	KSYM_TRY(add_kernel(explanation, resolver->vmm_pid, resolver->kernel));
 
 	ksym_vec_for_each(reply, &replies->list) {
-		KSYM_TRY_ALLOC(
-			ksym_vec_push(&explanation->replies, (struct explained_reply){ reply }));
+		KSYM_TRY_ALLOC(ksym_vec_push(&explanation->replies,
+					     (struct ksym_explained_reply){ reply }));
 		KSYM_TRY(fill_reply(explanation, ksym_vec_last(&explanation->replies)));
 	}
 	if (!replies->list.len) {
@@ -214,9 +214,9 @@ struct ksym_error *explanation_of_kernel(struct explanation *explanation,
 	return NULL;
 }
 
-void explanation_free(struct explanation *explanation)
+void ksym_explanation_free(struct ksym_explanation *explanation)
 {
-	struct explained_image *image;
+	struct ksym_explained_image *image;
 
 	ksym_map_for_each(image, &explanation->by_image.index)
 		ksym_vec_free(&image->regions);

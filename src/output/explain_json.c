@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
+/* `explain --json`. The fields are described in docs/resolve.md. */
 #include "base/json.h"
-#include "cli/explain/explanation.h"
-#include "cli/resolve/reply_format.h"
+#include "output/explain.h"
+#include "output/reply.h"
 #include "space/reason.h"
 
 static const char *const kind_names[] = {
@@ -20,7 +21,7 @@ static void put_build_id(struct ksym_buf *out, const struct ksym_build_id *id)
 	ksym_json_string(out, "build_id", id->size ? ksym_build_id_format(id).hex : NULL);
 }
 
-static void put_regions(struct ksym_buf *out, const struct explained_regions *regions)
+static void put_regions(struct ksym_buf *out, const struct ksym_explained_regions *regions)
 {
 	ksym_json_open(out, "regions", '[');
 	ksym_vec_for_each(each, regions) {
@@ -40,7 +41,7 @@ static void put_regions(struct ksym_buf *out, const struct explained_regions *re
 	ksym_buf_putc(out, ']');
 }
 
-static void put_sections(struct ksym_buf *out, const struct explained_image *image)
+static void put_sections(struct ksym_buf *out, const struct ksym_explained_image *image)
 {
 	ksym_json_open(out, "sections", '[');
 	for (size_t i = 0; i < image->section_count; i++) {
@@ -72,7 +73,7 @@ static void put_files(struct ksym_buf *out, const struct ksym_verdicts *verdicts
 }
 
 static void put_image(struct ksym_buf *out, const char *key,
-		      const struct explained_image *explained, bool counted)
+		      const struct ksym_explained_image *explained, bool counted)
 {
 	const struct ksym_image *image = explained->image;
 
@@ -89,8 +90,8 @@ static void put_image(struct ksym_buf *out, const char *key,
 	ksym_buf_putc(out, '}');
 }
 
-static void put_images(struct ksym_buf *out, const char *key, const struct explained_images *images,
-		       bool counted)
+static void put_images(struct ksym_buf *out, const char *key,
+		       const struct ksym_explained_images *images, bool counted)
 {
 	ksym_json_open(out, key, '[');
 	ksym_vec_for_each(image, images)
@@ -98,7 +99,7 @@ static void put_images(struct ksym_buf *out, const char *key, const struct expla
 	ksym_buf_putc(out, ']');
 }
 
-static void put_identity_members(struct ksym_buf *out, const struct explained_kernel *kernel)
+static void put_identity_members(struct ksym_buf *out, const struct ksym_explained_kernel *kernel)
 {
 	const struct ksym_kernel_identity *identity = kernel->identity;
 
@@ -111,7 +112,7 @@ static void put_identity_members(struct ksym_buf *out, const struct explained_ke
 	ksym_json_bool(out, "running", identity->running);
 }
 
-static void put_fix(struct ksym_buf *out, const struct explained_fix *fix)
+static void put_fix(struct ksym_buf *out, const struct ksym_explained_fix *fix)
 {
 	if (!fix->advice) {
 		ksym_json_null(out, "remedy");
@@ -125,7 +126,7 @@ static void put_fix(struct ksym_buf *out, const struct explained_fix *fix)
 	ksym_buf_putc(out, '}');
 }
 
-static void put_misses(struct ksym_buf *out, const struct explanation *explanation)
+static void put_misses(struct ksym_buf *out, const struct ksym_explanation *explanation)
 {
 	ksym_json_open(out, "reasons", '[');
 	ksym_vec_for_each(miss, &explanation->misses) {
@@ -141,7 +142,7 @@ static void put_misses(struct ksym_buf *out, const struct explanation *explanati
 	ksym_buf_putc(out, ']');
 }
 
-static void put_overview(struct ksym_buf *out, const struct explanation *explanation)
+static void put_overview(struct ksym_buf *out, const struct ksym_explanation *explanation)
 {
 	bool counted = explanation->recording;
 
@@ -165,12 +166,11 @@ static void put_overview(struct ksym_buf *out, const struct explanation *explana
 	ksym_buf_puts(out, "}\n");
 }
 
-static void put_reply(struct ksym_buf *out, const struct explanation *explanation,
-		      const struct explained_reply *explained)
+static void put_reply(struct ksym_buf *out, const struct ksym_explanation *explanation,
+		      const struct ksym_explained_reply *explained)
 {
 	ksym_json_open(out, NULL, '{');
-	reply_put_json_members(out, explained->reply,
-			       explanation->subject->session.symbols.symbol_opts.demangle);
+	ksym_reply_put_json_members(out, explained->reply, explanation->symbol_opts->demangle);
 	ksym_json_string(out, "recording", explanation->recording);
 
 	ksym_json_open(out, "kernel", '{');
@@ -186,7 +186,7 @@ static void put_reply(struct ksym_buf *out, const struct explanation *explanatio
 	ksym_buf_puts(out, "}\n");
 }
 
-void explanation_put_json(struct ksym_buf *out, const struct explanation *explanation)
+void ksym_explanation_put_json(struct ksym_buf *out, const struct ksym_explanation *explanation)
 {
 	if (!explanation->replies.len)
 		put_overview(out, explanation);

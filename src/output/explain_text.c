@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
+/* `explain` as text. */
 #include <inttypes.h>
 
 #include "base/escape.h"
-#include "cli/explain/explanation.h"
-#include "cli/resolve/reply_format.h"
+#include "output/explain.h"
+#include "output/reply.h"
 #include "space/reason.h"
 
-/* Nearly everything here holds a stranger's words. */
+/* Names and paths come from untrusted files, so all text is escaped. */
 #define put ksym_buf_printf_printable
 #define put_line(out, ...) (put(out, __VA_ARGS__), ksym_buf_putc(out, '\n'))
 
@@ -19,8 +20,8 @@ static void put_samples(struct ksym_buf *out, uint64_t samples, uint64_t unnamed
 		put(out, ", all named");
 }
 
-static void put_identity(struct ksym_buf *out, const struct explanation *explanation,
-			 const struct explained_kernel *kernel)
+static void put_identity(struct ksym_buf *out, const struct ksym_explanation *explanation,
+			 const struct ksym_explained_kernel *kernel)
 {
 	const struct ksym_kernel_identity *identity = kernel->identity;
 
@@ -86,7 +87,7 @@ static void put_verdict(struct ksym_buf *out, const struct ksym_verdict *verdict
 	ksym_buf_putc(out, '\n');
 }
 
-/* Once a file serves, the places where there was none are only noise. */
+/* Once a file is used, the paths that had no file are listed only with -v. */
 static void put_verdicts(struct ksym_buf *out, const struct ksym_verdicts *verdicts, bool verbose)
 {
 	bool any_used = false;
@@ -105,10 +106,10 @@ static void put_verdicts(struct ksym_buf *out, const struct ksym_verdicts *verdi
 			 left_out);
 }
 
-static bool is_a_region(const struct explained_image *image,
+static bool is_a_region(const struct ksym_explained_image *image,
 			const struct ksym_kernel_section *section)
 {
-	/* Both are in the order of their addresses, but for the sections that nothing places. */
+	/* Regions and sections are both sorted by address, except for unplaced sections. */
 	size_t index = (size_t)(section - image->sections);
 
 	return section->placed_by && index < image->regions.len &&
@@ -117,7 +118,8 @@ static bool is_a_region(const struct explained_image *image,
 	       (image->regions.at[index]->section || !*section->name);
 }
 
-static void put_image(struct ksym_buf *out, const struct explained_image *explained, bool verbose)
+static void put_image(struct ksym_buf *out, const struct ksym_explained_image *explained,
+		      bool verbose)
 {
 	const struct ksym_image *image = explained->image;
 
@@ -141,7 +143,7 @@ static void put_image(struct ksym_buf *out, const struct explained_image *explai
 	put_verdicts(out, &image->verdicts, verbose);
 }
 
-static void put_fix(struct ksym_buf *out, const struct explained_fix *fix)
+static void put_fix(struct ksym_buf *out, const struct ksym_explained_fix *fix)
 {
 	put_line(out, "    Remedy: %s.", fix->advice);
 	if (fix->copying) {
@@ -153,7 +155,7 @@ static void put_fix(struct ksym_buf *out, const struct explained_fix *fix)
 		put_line(out, "        %s", fix->command);
 }
 
-static void put_misses(struct ksym_buf *out, const struct explanation *explanation)
+static void put_misses(struct ksym_buf *out, const struct ksym_explanation *explanation)
 {
 	ksym_buf_puts(out, "\nSamples without a name\n");
 	ksym_vec_for_each(miss, &explanation->misses) {
@@ -162,17 +164,17 @@ static void put_misses(struct ksym_buf *out, const struct explanation *explanati
 		put_line(out, "  %" PRIu64 " in [%c] %s: %s (%s)", miss_stat->samples,
 			 ksym_mode_mark(miss_stat->mode), miss_stat->image->path,
 			 ksym_reason_name(miss_stat->reason), ksym_reason_text(miss_stat->reason));
-		/* Neighbours with one remedy share it. */
+		/* Consecutive lines with the same remedy print it once. */
 		if (miss == ksym_vec_last(&explanation->misses) ||
 		    !ksym_streq(miss[1].fix.advice, miss->fix.advice))
 			put_fix(out, &miss->fix);
 	}
 }
 
-static void put_overview(struct ksym_buf *out, const struct explanation *explanation)
+static void put_overview(struct ksym_buf *out, const struct ksym_explanation *explanation,
+			 bool verbose)
 {
 	const struct ksym_totals *totals = &explanation->totals;
-	bool verbose = explanation->subject->session.symbols.verbose;
 
 	if (explanation->recording) {
 		put(out, "%s: ", explanation->recording);
@@ -200,13 +202,13 @@ static void put_overview(struct ksym_buf *out, const struct explanation *explana
 		put_misses(out, explanation);
 }
 
-static void put_reply(struct ksym_buf *out, const struct explained_reply *explained,
-		      const struct symbol_args *args)
+static void put_reply(struct ksym_buf *out, const struct ksym_explained_reply *explained,
+		      bool demangle, bool verbose)
 {
 	const struct ksym_result *result = &explained->reply->result;
 
 	ksym_buf_putc(out, '\n');
-	reply_put_text(out, explained->reply, args->symbol_opts.demangle);
+	ksym_reply_put_text(out, explained->reply, demangle);
 	ksym_vec_for_each(region, &explained->history) {
 		put(out, "  lies in %s ", (*region)->region.image->path);
 		put_region(out, *region);
@@ -219,29 +221,28 @@ static void put_reply(struct ksym_buf *out, const struct explained_reply *explai
 	if (result->symbol && result->source)
 		put_line(out, "  named by %s (%s)", result->source, ksym_trust_name(result->trust));
 	if (explained->image)
-		put_image(out, explained->image, args->verbose);
+		put_image(out, explained->image, verbose);
 	if (explained->fix.advice)
 		put_fix(out, &explained->fix);
 }
 
-void explanation_put_text(struct ksym_buf *out, const struct explanation *explanation)
+void ksym_explanation_put_text(struct ksym_buf *out, const struct ksym_explanation *explanation,
+			       bool verbose)
 {
-	const struct subject *subject = explanation->subject;
-
 	if (!explanation->replies.len) {
-		put_overview(out, explanation);
+		put_overview(out, explanation, verbose);
 		return;
 	}
 
 	if (explanation->recording) {
 		put(out, "%s, at ", explanation->recording);
-		if (subject->time == KSYM_TIME_END)
+		if (explanation->resolver->time == KSYM_TIME_END)
 			put(out, "its end");
 		else
-			ksym_buf_put_seconds(out, subject->time);
+			ksym_buf_put_seconds(out, explanation->resolver->time);
 		ksym_buf_puts(out, "\n\n");
 	}
 	put_identity(out, explanation, &explanation->kernels.at[0]);
 	ksym_vec_for_each(reply, &explanation->replies)
-		put_reply(out, reply, &subject->session.symbols);
+		put_reply(out, reply, explanation->symbol_opts->demangle, verbose);
 }

@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+#include "space/return_address.h"
+
+#include "symtab/arch.h"
+
+/* Padding in front of a function, which holds no call. */
+static const char *const padding[] = { "__pfx_*", "__cfi_*", NULL };
+
+/* Functions whose first byte is put on a stack as a return address, with no call before it. */
+static const char *const trampolines[] = {
+	"__restore_rt",
+	"__restore",
+	"__kernel_rt_sigreturn",
+	"__kernel_sigreturn",
+	"__kernel_sigtramp*",
+	"__vdso_rt_sigreturn",
+	"__start_context",
+	"ret_from_fork*",
+	"return_to_handler",
+	"kretprobe_trampoline",
+	"__kretprobe_trampoline",
+	"arch_rethook_trampoline",
+	NULL,
+};
+
+struct ksym_error *ksym_name_frame(struct ksym_location *location, bool is_return,
+				   struct ksym_answer *answer)
+{
+	struct ksym_answer next;
+
+	KSYM_TRY(ksym_image_name(location->image, location->offset, answer));
+	if (!is_return || (answer->symbol && ++answer->offset < answer->size))
+		return NULL;
+
+	KSYM_TRY(ksym_image_name(location->image, location->offset + 1, &next));
+	if (!next.offset && next.symbol &&
+	    (ksym_name_in_list(next.symbol, trampolines) ||
+	     ksym_name_in_list(answer->symbol, padding))) {
+		*answer = next;
+		location->offset++;
+	}
+	return NULL;
+}
