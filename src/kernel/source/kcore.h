@@ -5,14 +5,19 @@
 
 #include "kernel/selection.h"
 
-/* The ranges that one image has read, each as an ELF file of its own. */
-KSYM_DEFINE_VEC(ksym_kcore_copies, struct ksym_elf *);
+struct ksym_kcore_copy {
+	uint64_t start;
+	struct ksym_image_bytes memory;
+};
+
+/* The ranges that one image has read. */
+KSYM_DEFINE_VEC(ksym_kcore_copies, struct ksym_kcore_copy);
 
 void ksym_kcore_copies_free(struct ksym_kcore_copies *copies);
 
 /*
  * Copies what there is of [start, end) around `address`, unless it is among the copies. Leaves
- * `out` zeroed if the memory cannot be read; fails only when this process's is short.
+ * `out` zeroed if kcore cannot be read, and fails only if an allocation does.
  */
 struct ksym_error *ksym_kcore_read(const struct ksym_selection *selection,
 				   struct ksym_kcore_copies *copies, uint64_t start, uint64_t end,
