@@ -1,25 +1,20 @@
 // SPDX-License-Identifier: MIT
+#include "kernel/snapshot/snapshot.h"
 #include "inject/usage.h"
-#include "kernel/snapshot/format.h"
 #include "user/user.h"
 
 struct kernel_pieces {
 	struct ksym_edits *edits;
 	int32_t machine;
-	bool has_first;
 };
 
 /* A load's piece goes where the load happened, as a reader of a pipe needs it to. */
-static struct ksym_error *add_kernel_piece(void *context, struct ksym_bytes bytes)
+static struct ksym_error *add_kernel_piece(void *context, uint64_t time, struct ksym_bytes bytes)
 {
-	KSYM_AUTO(ksym_snapshot_freep) struct ksym_snapshot *load = NULL;
 	struct kernel_pieces *pieces = context;
 
-	if (pieces->has_first)
-		KSYM_TRY(ksym_snapshot_unpack(bytes, &load));
-	pieces->has_first = true;
 	return ksym_edits_add_piece(
-		pieces->edits, load ? load->time : 0,
+		pieces->edits, time,
 		&(struct ksym_piece){ KSYM_PIECE_KERNEL, pieces->machine, bytes });
 }
 

@@ -1,27 +1,28 @@
 /* SPDX-License-Identifier: MIT */
-/* The files that one kernel has looked at, so that none is read twice. Safe from any thread. */
+/* The ELF files and module directories of one kernel, each read once. Safe from any thread. */
 #ifndef KSYM_KERNEL_FILE_CACHE_H
 #define KSYM_KERNEL_FILE_CACHE_H
 
 #include "base/file.h"
 #include "find/debuginfod.h"
+#include "kernel/module/index.h"
 #include "space/verdict.h"
 
 struct ksym_file_cache {
 	pthread_mutex_t lock;
 	struct ksym_strings strings;
-	struct ksym_index elves, folders;
+	struct ksym_index entries;
 };
 
 #define KSYM_FILE_CACHE_INIT ((struct ksym_file_cache){ .lock = PTHREAD_MUTEX_INITIALIZER })
 
 void ksym_file_cache_free(struct ksym_file_cache *file_cache);
 
-/* A string that lives as long as the files, or NULL when memory is short. */
+/* A string that lives as long as the cache, or NULL when memory is short. */
 const char *ksym_file_cache_text(struct ksym_file_cache *file_cache, const char *format, ...)
 	KSYM_PRINTF(2, 3);
 
-/* Copies the strings. It replaces its path's verdict; one of use, only if it is a rejection. */
+/* Adds a copy, or replaces the path's verdict. Only a rejection replaces that of a used file. */
 struct ksym_error *ksym_file_cache_verdict(struct ksym_file_cache *file_cache,
 					   struct ksym_verdicts *verdicts,
 					   struct ksym_verdict verdict);
@@ -35,8 +36,7 @@ struct ksym_error *ksym_file_cache_fetch(struct ksym_file_cache *file_cache,
 					 const struct ksym_build_id *id, enum ksym_fetch_kind kind,
 					 const char *what, const struct ksym_elf **out);
 
-/* Appends the files of a module that lie anywhere below `path`, which is walked once. */
-struct ksym_error *ksym_file_cache_modules(struct ksym_file_cache *file_cache, const char *path,
-					   const char *module, struct ksym_paths *out);
+struct ksym_error *ksym_file_cache_modules(struct ksym_file_cache *file_cache, const char *dir,
+					   const struct ksym_module_index **out);
 
 #endif

@@ -3,8 +3,9 @@
 
 #include <sys/utsname.h>
 
+#include "elf/file.h"
 #include "find/cache.h"
-#include "kernel/file_cache.h"
+#include "kernel/module/index.h"
 #include "symtab/kallsyms.h"
 #include "user/cache_add.h"
 
@@ -29,23 +30,24 @@ struct ksym_error *ksym_seen_modules_add(struct ksym_seen_modules *modules,
 	return NULL;
 }
 
-static struct ksym_error *cache_module(struct ksym_file_cache *file_cache, const char *folder,
+static struct ksym_error *cache_module(struct ksym_module_index *index, const char *folder,
 				       const struct ksym_seen_module *module, const char *cache)
 {
-	KSYM_AUTO(ksym_vec_free) struct ksym_paths paths = { 0 };
+	const struct ksym_module_path *file;
 	KSYM_AUTO(ksym_freep) char *cached = NULL;
 
 	KSYM_TRY(ksym_cache_find(cache, &module->id, KSYM_CACHE_ELF, &cached));
 	if (cached)
 		return NULL;
 
-	KSYM_TRY(ksym_file_cache_modules(file_cache, folder, module->name, &paths));
-	ksym_vec_for_each(path, &paths) {
+	if (!index->files.len)
+		KSYM_TRY(ksym_module_index_read(index, folder));
+	for (size_t left = ksym_module_index_find(index, module->name, &file); left--; file++) {
 		KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
 
-		KSYM_TRY(ksym_error_only_nomem(ksym_elf_open(*path, 0, &elf)));
+		KSYM_TRY(ksym_error_only_nomem(ksym_elf_open(file->path, 0, &elf)));
 		if (elf && ksym_build_id_equal(&elf->build_id, &module->id))
-			return ksym_user_keep_file(cache, *path, elf, NULL, false);
+			return ksym_user_keep_file(cache, file->path, elf, NULL, false);
 	}
 	return ksym_error_new("%s has no file of that build", folder);
 }
@@ -53,7 +55,7 @@ static struct ksym_error *cache_module(struct ksym_file_cache *file_cache, const
 void ksym_modules_cache(const struct ksym_seen_modules *modules, const struct ksym_hits *hits,
 			const struct ksym_symbol_opts *symbol_opts)
 {
-	KSYM_AUTO(ksym_file_cache_free) struct ksym_file_cache file_cache = KSYM_FILE_CACHE_INIT;
+	KSYM_AUTO(ksym_module_index_free) struct ksym_module_index index = { 0 };
 	struct utsname host = { 0 };
 	char folder[sizeof("/lib/modules/") + sizeof(host.release)];
 
@@ -63,7 +65,7 @@ void ksym_modules_cache(const struct ksym_seen_modules *modules, const struct ks
 		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 
 		if (!hits || ksym_hits_in_kernel(hits, module->start, module->size))
-			err = cache_module(&file_cache, folder, module, symbol_opts->buildid_dir);
+			err = cache_module(&index, folder, module, symbol_opts->buildid_dir);
 		if (err)
 			ksym_detail(symbol_opts->log, "module %s is not in the build-id cache: %s",
 				    module->name, ksym_error_message(err));

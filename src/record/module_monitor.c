@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "record/initial_records.h"
+#include "record/module_reader.h"
 #include "record/monitor_events.h"
 #include "symtab/proc_modules.h"
 
@@ -28,7 +29,7 @@ struct ksym_module_monitor {
 	atomic_bool stopping;
 
 	/* Used by the monitor's thread only. */
-	struct ksym_module_watch *reader;
+	struct ksym_module_reader *reader;
 	KSYM_VEC(struct known_module) known;
 	struct ksym_seen_modules seen;
 	uint64_t listed_at; /* by ksym_now_ns() */
@@ -109,18 +110,28 @@ static bool is_followed(struct ksym_module_monitor *monitor, const struct ksym_m
 	return found;
 }
 
+static struct ksym_error *new_piece(const struct ksym_module_notice *event,
+				    struct ksym_snapshot **out)
+{
+	enum ksym_snapshot_kind kind = event->is_load ? KSYM_SNAPSHOT_LOAD : KSYM_SNAPSHOT_UNLOAD;
+
+	KSYM_TRY_ALLOC(*out = ksym_snapshot_new(kind, event->name, event->time));
+	return NULL;
+}
+
 /* Reads a loaded module, unless it has been unloaded or another of its name has been loaded. */
 static struct ksym_error *take_load(struct ksym_module_monitor *monitor,
 				    const struct ksym_module_notice *event,
 				    struct ksym_snapshot **out)
 {
 	if (!is_followed(monitor, event, false)) {
-		KSYM_TRY(ksym_snapshot_take_load(monitor->reader, event->name, event->time, out));
+		KSYM_TRY(new_piece(event, out));
+		KSYM_TRY(ksym_module_reader_read(monitor->reader, event->name, *out));
 		if (!is_followed(monitor, event, true))
 			return NULL;
 		ksym_snapshot_free(KSYM_TAKE(*out));
 	}
-	return ksym_snapshot_take_load(NULL, event->name, event->time, out);
+	return new_piece(event, out);
 }
 
 /* A module may be short-lived, so reading it goes before other work, if this user may ask that. */
@@ -145,7 +156,7 @@ static struct ksym_error *add_piece(struct ksym_module_monitor *monitor,
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf records = { 0 };
 
 	KSYM_TRY(event->is_load ? take_load_urgently(monitor, event, &snapshot)
-				: ksym_snapshot_take_unload(event->name, event->time, &snapshot));
+				: new_piece(event, &snapshot));
 	KSYM_TRY(ksym_snapshot_put(snapshot, -1, &records));
 
 	pthread_mutex_lock(&monitor->lock);
@@ -275,7 +286,7 @@ static void *run_monitor(void *context)
 
 		handle_queue(monitor);
 		has_work =
-			monitor->events.has_modules && ksym_module_watch_prepare(monitor->reader);
+			monitor->events.has_modules && ksym_module_reader_prepare(monitor->reader);
 		poll(fds.at, can_wait ? fds.len : 0, has_work ? 0 : period);
 		ksym_vec_for_each(polled, &fds)
 			polled->fd = polled->revents & (POLLHUP | POLLERR) ? -1 : polled->fd;
@@ -304,7 +315,7 @@ struct ksym_error *ksym_module_monitor_start(struct ksym_module_monitor *monitor
 		KSYM_TRY(set_known(monitor, map.name, 0, true));
 		KSYM_TRY(ksym_seen_modules_add(&monitor->seen, first, i));
 	}
-	KSYM_TRY(ksym_module_watch_new(first, &monitor->reader));
+	KSYM_TRY(ksym_module_reader_new(first, &monitor->reader));
 	return ksym_thread_start(&monitor->thread, run_monitor, monitor);
 }
 
@@ -353,7 +364,7 @@ void ksym_module_monitor_free(struct ksym_module_monitor *monitor)
 		return;
 	ksym_module_monitor_stop(monitor);
 	ksym_monitor_events_close(&monitor->events);
-	ksym_module_watch_free(monitor->reader);
+	ksym_module_reader_free(monitor->reader);
 	ksym_vec_free(&monitor->known);
 	ksym_vec_free(&monitor->seen);
 	ksym_vec_free(&monitor->queue);

@@ -115,19 +115,15 @@ void toy_pack_first(struct ksym_symlist *module, struct ksym_buf *out)
 
 void toy_pack_load(struct ksym_symlist *module, uint64_t time, struct ksym_buf *out)
 {
-	struct ksym_snapshot *piece;
+	struct ksym_snapshot *piece = ksym_snapshot_new(KSYM_SNAPSHOT_LOAD, module->name, time);
 
-	assert_ok(ksym_snapshot_take_load(NULL, module->name, time, &piece));
 	piece->symlist = module;
 	pack(piece, out);
 }
 
 void toy_pack_unload(const char *module, uint64_t time, struct ksym_buf *out)
 {
-	struct ksym_snapshot *piece;
-
-	assert_ok(ksym_snapshot_take_unload(module, time, &piece));
-	pack(piece, out);
+	pack(ksym_snapshot_new(KSYM_SNAPSHOT_UNLOAD, module, time), out);
 }
 
 void toy_feed(struct toy *toy, const struct ksym_buf *piece)

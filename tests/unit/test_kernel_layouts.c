@@ -184,7 +184,7 @@ static void record_maps(const struct machine *machine, struct toy *toy)
 	}
 }
 
-static struct ksym_error *feed_piece(void *toy, struct ksym_bytes piece)
+static struct ksym_error *feed_piece(void *toy, uint64_t time KSYM_UNUSED, struct ksym_bytes piece)
 {
 	return ksym_kernel_add_snapshot(((struct toy *)toy)->kernel, piece);
 }

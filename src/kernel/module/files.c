@@ -101,15 +101,15 @@ struct ksym_error *ksym_named_module_release(const struct ksym_symbol_opts *symb
 static struct ksym_error *find_below(struct ksym_search *search, const char *folder,
 				     enum ksym_origin origin)
 {
-	KSYM_AUTO(ksym_vec_free) struct ksym_paths paths = { 0 };
+	const struct ksym_module_index *index;
+	const struct ksym_module_path *file;
 
 	if (search->elf)
 		return NULL;
 	KSYM_TRY_ALLOC(folder);
-	KSYM_TRY(ksym_file_cache_modules(search->selection->file_cache, folder, search->owner,
-					 &paths));
-	ksym_vec_for_each(path, &paths)
-		KSYM_TRY(ksym_search_file(search, *path, origin));
+	KSYM_TRY(ksym_file_cache_modules(search->selection->file_cache, folder, &index));
+	for (size_t left = ksym_module_index_find(index, search->owner, &file); left--; file++)
+		KSYM_TRY(ksym_search_file(search, file->path, origin));
 	return NULL;
 }
 

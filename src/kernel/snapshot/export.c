@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Pieces from a settled kernel: each image as it names, at the recorded addresses. */
+/* Makes snapshot pieces of a kernel's images, at the recorded addresses, for `inject`. */
 #include "kernel/internal.h"
 #include "kernel/snapshot/format.h"
 
@@ -75,7 +75,7 @@ static struct ksym_error *copy_module(struct ksym_module_image *image, struct ks
 	return NULL;
 }
 
-/* Generated code that only a list tells of. */
+/* BPF programs and trampolines from kallsyms. Those with KSYMBOL records need no copy. */
 static struct ksym_error *copy_generated(const struct ksym_checked_source *by,
 					 struct ksym_source *source)
 {
@@ -108,7 +108,7 @@ static struct ksym_error *fill_first(struct ksym_kernel *kernel, struct ksym_sou
 	KSYM_TRY(copy_image(ksym_code_image_of(selection->core), source->core));
 	source->core->build_id = selection->identity.build_id;
 	has_symbols = source->core->symbols.len;
-	/* Where the recording does not place the kernel, the boot was only presumed. */
+	/* Without a kernel map in the recording, the list was only presumed to be of its boot. */
 	if (!kernel->recorded.core.ref_reloc_sym && selection->kallsyms_source.warning)
 		source->core->trust = KSYM_MIN(source->core->trust, KSYM_TRUST_UNREFUTED);
 
@@ -137,10 +137,11 @@ static struct ksym_error *emit_piece(const struct ksym_snapshot *piece,
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf bytes = { 0 };
 
 	KSYM_TRY(ksym_snapshot_pack(piece, &bytes));
-	return emit(context, (struct ksym_bytes){ (const uint8_t *)bytes.data, bytes.len });
+	return emit(context, piece->time,
+		    (struct ksym_bytes){ (const uint8_t *)bytes.data, bytes.len });
 }
 
-/* The unloads need no pieces: what dated them is in the recording, and stays there. */
+/* Unloads need no pieces: their tracepoint samples or pieces stay in the recording. */
 static struct ksym_error *emit_loads(struct ksym_kernel *kernel, ksym_snapshot_piece_fn *emit,
 				     void *context)
 {

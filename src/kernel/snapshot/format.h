@@ -9,13 +9,6 @@
 /* A kernel with every option on and all its modules loaded needs a fifth of this. */
 #define KSYM_MAX_SNAPSHOT_SIZE ((size_t)256 << 20)
 
-/* These numbers are on disk, and are never reused. */
-enum ksym_snapshot_kind {
-	KSYM_SNAPSHOT_FIRST = 1,
-	KSYM_SNAPSHOT_LOAD = 2,
-	KSYM_SNAPSHOT_UNLOAD = 3,
-};
-
 struct ksym_snapshot {
 	enum ksym_snapshot_kind kind;
 	struct ksym_source *source; /* of a first piece; it always has a core */
@@ -25,13 +18,9 @@ struct ksym_snapshot {
 	struct ksym_symlist *symlist; /* of a load; NULL if the module could not be read */
 };
 
-/* A first piece gets an empty witness. Gives NULL when memory is short. */
-struct ksym_snapshot *ksym_snapshot_new(enum ksym_snapshot_kind kind, const char *module,
-					uint64_t time);
-
 /*
- * If only the contents are damaged, it fails and still sets `*out`, without a witness or a unit:
- * the header, which is checked apart, tells which module came when.
+ * If only the contents are damaged, it fails and still sets `*out`, without a source or symbols:
+ * the header has its own checksum, and tells which module was loaded when.
  */
 struct ksym_error *ksym_snapshot_unpack(struct ksym_bytes bytes, struct ksym_snapshot **out);
 

@@ -12,17 +12,27 @@
 #include "base/buf.h"
 #include "kernel/kernel.h"
 
-/* A piece that was taken and is not yet packed. */
+/* These numbers are on disk, and are never reused. */
+enum ksym_snapshot_kind {
+	KSYM_SNAPSHOT_FIRST = 1,
+	KSYM_SNAPSHOT_LOAD = 2,
+	KSYM_SNAPSHOT_UNLOAD = 3,
+};
+
+/* A piece that is not packed. */
 struct ksym_snapshot;
 
+/* An empty piece, or NULL when memory is short. A first piece has no module and no time. */
+struct ksym_snapshot *ksym_snapshot_new(enum ksym_snapshot_kind kind, const char *module,
+					uint64_t time);
 void ksym_snapshot_free(struct ksym_snapshot *snapshot);
 KSYM_DEFINE_CLEANUP(struct ksym_snapshot, ksym_snapshot_free);
 
 /* The first piece of the running kernel. If addresses are hidden, it has only the identity. */
 struct ksym_error *ksym_snapshot_take(struct ksym_snapshot **out);
 /*
- * The first piece of a guest: from its tree under the guest mount, else from the guest kallsyms
- * and modules. Fails, naming what is missing, if the sources hold no symbols for it.
+ * The first piece of a guest: from its directory under the guest mount, else from the guest
+ * kallsyms and modules. Fails, naming what is missing, if the sources hold no symbols for it.
  */
 struct ksym_error *ksym_snapshot_take_guest(const struct ksym_symbol_opts *symbol_opts,
 					    int32_t vmm_pid, struct ksym_snapshot **out);
@@ -41,41 +51,24 @@ struct ksym_snapshot_map {
 bool ksym_snapshot_map(const struct ksym_snapshot *snapshot, size_t index,
 		       struct ksym_snapshot_map *out);
 
-/* Reads modules of the running kernel as they load. One thread at a time may use it. */
-struct ksym_module_watch;
-
-/* `first` is from ksym_snapshot_take(), and may be freed afterwards. */
-struct ksym_error *ksym_module_watch_new(const struct ksym_snapshot *first,
-					 struct ksym_module_watch **out);
-void ksym_module_watch_free(struct ksym_module_watch *watch);
-KSYM_DEFINE_CLEANUP(struct ksym_module_watch, ksym_module_watch_free);
-
+/* Where the modules start in /proc/kallsyms, by a first piece; 0 if addresses are hidden. */
+uint64_t ksym_snapshot_kallsyms_offset(const struct ksym_snapshot *first);
 /*
- * Winds /proc/kallsyms a short step towards where the modules start; the whole way takes as long
- * as reading it. The next load is then read in a moment, while its init code may still run.
- * Optional: call it when idle, for as long as it returns true.
+ * Fills in a load from the running kernel, unless the module is gone. `lines` are the module's in
+ * /proc/kallsyms, and may be empty.
  */
-bool ksym_module_watch_prepare(struct ksym_module_watch *watch);
-
-/*
- * The piece for a module:module_load event. If the module is gone already, the piece says only
- * that it came; a NULL `watch` asks for just that, which is right when the module is known to
- * have been freed since, as its name may now be another's.
- */
-struct ksym_error *ksym_snapshot_take_load(struct ksym_module_watch *watch, const char *module,
-					   uint64_t time, struct ksym_snapshot **out);
-/* The piece for a module:module_free event. */
-struct ksym_error *ksym_snapshot_take_unload(const char *module, uint64_t time,
-					     struct ksym_snapshot **out);
+struct ksym_error *ksym_snapshot_read_module(struct ksym_snapshot *load,
+					     const struct ksym_buf *lines);
 
 /* Appends the piece's bytes, for an envelope of kind KSYM_PIECE_KERNEL. */
 struct ksym_error *ksym_snapshot_pack(const struct ksym_snapshot *snapshot, struct ksym_buf *piece);
 
-typedef struct ksym_error *ksym_snapshot_piece_fn(void *context, struct ksym_bytes piece);
+typedef struct ksym_error *ksym_snapshot_piece_fn(void *context, uint64_t time,
+						  struct ksym_bytes piece);
 
 /*
- * Gives `emit` the packed pieces that let a recording do without the files that this settled
- * kernel uses. Each part keeps its source and verdict. Fails with ENOENT if nothing has symbols.
+ * Gives `emit` packed pieces with all symbols of the files that this kernel uses, each with its
+ * source and verdict. Fails with ENOENT if nothing has symbols.
  */
 struct ksym_error *ksym_snapshot_kernel(struct ksym_kernel *kernel, ksym_snapshot_piece_fn *emit,
 					void *context);
