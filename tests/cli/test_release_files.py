@@ -1,0 +1,31 @@
+"""Recordings and a build-id cache that release 0.1 wrote read as that release read them. See tests/data/README.md."""
+
+import hashlib
+
+import pytest
+from support import release
+from support.programs import KSYM
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return release.unpack(tmp_path)
+
+
+def test_the_files_are_the_ones_that_the_release_wrote():
+    assert hashlib.sha256((release.FOLDER / "files.tar.xz").read_bytes()).hexdigest() == \
+        "2fa4000cf67222b3aab1675f62f99e81db99ae6adaeb41c69517cc20a66a07d2"
+
+
+@pytest.mark.parametrize("name, piped", [*((name, False) for name in release.RECORDINGS), ("pipe", True)])
+def test_script(folder, name, piped):
+    wanted = (folder / f"{name}.script").read_text()
+    assert all(f" {symbol}" in wanted for symbol in ("hot_noinstr+", "do_syscall_64+", "bpf_prog_", "inner+"))
+    assert release.read(KSYM, folder, name, release.SCRIPT, piped).splitlines() == wanted.splitlines()
+
+
+@pytest.mark.parametrize("name", release.RECORDINGS)
+def test_report(folder, name):
+    wanted = (folder / f"{name}.report").read_text()
+    assert "hot_noinstr" in wanted
+    assert release.read(KSYM, folder, name, release.REPORT).splitlines() == wanted.splitlines()
