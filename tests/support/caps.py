@@ -1,13 +1,20 @@
-"""Runs ksym under caps on CPU time and memory, for input that might make it use no end of either."""
+"""Runs ksym under caps on CPU time and memory, for input that might make it use no end of either.
+
+The caps catch work that grows out of proportion to the input. They do not measure speed.
+"""
 
 import functools
 import os
 import resource
+import tempfile
 from pathlib import Path
 
 from .programs import KSYM, ksym
+from .recording import Recording
 
 SANITIZER_SLOWDOWN = 10
+REFERENCE_SECONDS = 0.05  # what reference_job() takes where a cap is exactly the seconds that a test gives
+THREAD_STACK = 8 << 20
 
 
 @functools.cache
@@ -16,22 +23,52 @@ def is_sanitized():
     return b"__asan_init" in program or b"__tsan_init" in program
 
 
+def children_seconds():
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def reference_job():
+    """The CPU time that this build takes on this machine to print an ordinary recording."""
+    recording = Recording()
+    for time in range(1000):
+        recording.sample(*range(time, time + 10), time=time)
+    recording.records *= 100
+    with tempfile.TemporaryDirectory() as folder:
+        path = recording.write(Path(folder) / "perf.data")
+        before = children_seconds()
+        ksym("script", "--jobs", 1, "-i", path, text=False)
+        return children_seconds() - before
+
+
+@functools.cache
+def slowdown():
+    return max(SANITIZER_SLOWDOWN if is_sanitized() else 1, reference_job() / REFERENCE_SECONDS)
+
+
 def capped(*args, seconds=2, megabytes=512, open_files=None, **options):
-    """CPU time does not depend on how busy the machine is. A cap that is hit shows in the status."""
-    environment = {**os.environ, "MALLOC_ARENA_MAX": "1"}
+    """`seconds` grows on a slower machine. A cap that is hit shows in the status: SIGXCPU, or "out of memory"."""
+    environment = dict(os.environ)
+    seconds = round(seconds * slowdown())
     if is_sanitized():
-        # Sanitizers reserve terabytes of addresses, so they watch the resident size themselves.
-        seconds *= SANITIZER_SLOWDOWN
+        # Sanitizers map terabytes, so they watch the resident size themselves.
         for name in "ASAN_OPTIONS", "TSAN_OPTIONS":
             environment[name] = f"{environment.get(name, '')}:hard_rss_limit_mb={4 * megabytes + 512}"
 
+    def lower(limit, value):
+        hard = resource.getrlimit(limit)[1]
+        resource.setrlimit(limit, (value if hard == resource.RLIM_INFINITY else min(value, hard), hard))
+
     def set_caps():
         os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])  # each thread's stack counts
-        resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
+        lower(resource.RLIMIT_STACK, THREAD_STACK)
+        lower(resource.RLIMIT_CORE, 0)
+        lower(resource.RLIMIT_CPU, seconds)
         if open_files:
-            resource.setrlimit(resource.RLIMIT_NOFILE, (open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+            lower(resource.RLIMIT_NOFILE, open_files)
         if not is_sanitized():
-            resource.setrlimit(resource.RLIMIT_AS, (megabytes << 20, megabytes << 20))
+            # Unlike RLIMIT_AS, this leaves out shared libraries and addresses that an allocator only reserves.
+            lower(resource.RLIMIT_DATA, megabytes << 20)
 
     return ksym(*args, preexec_fn=set_caps, env=environment, timeout=60 + 30 * seconds, **options)
 
