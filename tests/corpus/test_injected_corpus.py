@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.injected import check_snapshot, script_checks
-from support.programs import SHARED, corpus_case, ksym, need, run
+from support.programs import corpus_case, ksym, need, run, shared
 
 
 @pytest.mark.parametrize("name, wanted", [("kvm-guest", "bare-guestmount"), ("module-sections-6.1", "ko-only"),
@@ -18,9 +18,7 @@ def test_a_snapshot_stands_in_for_the_files(name, wanted, tmp_path):
 
 
 def unpack_public(name):
-    packed = SHARED / f"public/perf.data.{name}.xz"
-    if not packed.exists():
-        pytest.skip("../shared is not there")
+    packed = shared(f"public/perf.data.{name}.xz")
     need("perf")
     Path("original").write_bytes(lzma.decompress(packed.read_bytes()))
 

@@ -10,7 +10,7 @@ import pytest
 
 from support import kernel_files as files
 from support.injected import script_checks
-from support.programs import KSYM, SHARED, corpus_case, ksym, run
+from support.programs import KSYM, SHARED, corpus_case, ksym, run, shared
 
 CASES = sorted(path.parent.name for path in SHARED.glob("corpus/*/case.json")) or ["none"]
 FOREIGN = ["arm32-interleaved", "arm64", "i386", "ppc64el", "s390x"]
@@ -34,22 +34,25 @@ def samples(case, args):
 
 @pytest.mark.parametrize("folder", ["corpus", "lookups"])
 def test_every_check_of_the_score_holds(folder):
-    if not (SHARED / folder).is_dir():
-        pytest.skip("../shared is not there")
-    run(SHARED / "corpus/score", "--tool", KSYM, "-v", *sorted((SHARED / folder).iterdir()), timeout=800)
+    run(shared("corpus/score"), "--tool", KSYM, "-v", *sorted(shared(folder).iterdir()), timeout=800)
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_offsets_and_owners(name):
     case = corpus_case(name)
     for check in script_checks(case):
-        given = samples(case, check["args"])
+        given, compared = samples(case, check["args"]), 0
         for time, ip, side, owner, aliases, offset in rows(case / check.get("truth", "truth.tsv")):
             symbol, given_offset, given_owner = given[int(time), ip.lstrip("0")]
-            if check.get("side", side) != side or symbol == "[unknown]":
+            if check.get("side", side) != side:
                 continue
-            assert given_owner == owner, (check["name"], ip)
-            assert given_offset == offset, (check["name"], ip, symbol, aliases)
+            if symbol == "[unknown]":
+                is_required = check["expect"] == "names" or owner in check.get("named_owners", ())
+                assert aliases == "-" or not is_required, (check["name"], ip, aliases)
+                continue
+            assert symbol in aliases.split(",") and (given_owner, given_offset) == (owner, offset), (check["name"], ip)
+            compared += 1
+        assert compared or check["expect"] == "no-wrong", check["name"]
 
 
 @pytest.mark.parametrize("name, recording, flags", [

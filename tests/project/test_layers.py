@@ -58,6 +58,9 @@ def test_library_never_prints_exits_or_starts_a_program():
 
 def test_library_has_no_global_state():
     table = run("objdump", "-t", BUILD / "libksym.a").stdout
-    variables = re.findall(r" O \.t?(?:data|bss)(?!\.rel\.ro)\S*\s+\w+ (?:\.hidden )?(\S+)", table)
-    # The exceptions: libtraceevent's parser has global state, and libdw's handler takes no argument.
-    assert [name for name in variables if not name.startswith("__")] == ["parser_lock"]
+    variables = re.findall(r" [O ] \.t?(?:data|bss)(?!\.rel\.ro)\S*\s+\w+ (?:\.hidden )?(\w\S*)", table)
+    assert {name for name in variables if not name.startswith("__")} == {
+        "parser_lock",  # libtraceevent's parser has global state
+        "innermost_guard",  # thread-local: libdw's out-of-memory handler takes no argument
+        "current_download",  # thread-local: libdebuginfod's progress callback finds its download here
+    }

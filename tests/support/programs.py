@@ -46,9 +46,15 @@ def need_sampling():
         pytest.skip("this user may not sample the kernel")
 
 
+def shared(path):
+    """A file or folder of ../shared. The test skips only if all of that is missing."""
+    if not SHARED.is_dir():
+        pytest.skip("../shared is not there")
+    assert (SHARED / path).exists(), f"../shared has no {path}"
+    return SHARED / path
+
+
 def corpus_case(name):
     """An unpacked copy of one of the corpus's cases."""
-    case = SHARED / "corpus" / name
-    if not case.is_dir():
-        pytest.skip("../shared is not there")
+    case = shared(f"corpus/{name}")
     return Path(run(SHARED / "corpus/score", "--tool", KSYM, "--unpack", case, timeout=600).stdout.strip())
