@@ -3,21 +3,24 @@
 
 #include <ctype.h>
 
-/* The library's parser goes a level deeper for each parenthesis, and each operator of a chain. */
+/* libtraceevent's parser recurses for each parenthesis, and for each operator of a chain. */
 enum {
-	DEEPEST_NESTING = 256
+	MAX_NESTING = 256
 };
 
 struct scanner {
-	const char *at, *end; /* `at` is never at a blank */
+	const char *at, *end; /* `at` never points to a space */
 	const struct ksym_trace_fields *fields;
 	struct ksym_buf *out;
-	const char *copied; /* `out` has what precedes this */
+	const char *copied; /* the input up to here has been copied to `out` */
 	unsigned int long_size, depth;
-	bool in_table; /* only constants may follow */
+	bool in_table; /* inside the { value, name } pairs of a helper: constants only */
 };
 
-/* Their arguments: an expression, a string, a dynamic field, or the rest as a table. */
+/*
+ * The kernel's print helpers. Each letter is an argument: e an expression, s a string, d a dynamic
+ * field, t a table of { value, name } pairs.
+ */
 static const struct {
 	const char *name, *arguments;
 } helpers[] = {
@@ -47,7 +50,7 @@ static void advance(struct scanner *in, size_t len)
 		in->at++;
 }
 
-static bool sees(const struct scanner *in, const char *text)
+static bool next_is(const struct scanner *in, const char *text)
 {
 	size_t len = strlen(text);
 
@@ -56,7 +59,7 @@ static bool sees(const struct scanner *in, const char *text)
 
 static bool take(struct scanner *in, const char *text)
 {
-	bool seen = sees(in, text);
+	bool seen = next_is(in, text);
 
 	if (seen)
 		advance(in, strlen(text));
@@ -77,13 +80,13 @@ static bool take_word(struct scanner *in, const char *word)
 	return word_length(in) == strlen(word) && take(in, word);
 }
 
-/* Words that mean something to the library are no names of types or constants. */
+/* A number or an identifier, other than libtraceevent's keywords and helpers. */
 static bool take_plain_word(struct scanner *in)
 {
 	size_t len = word_length(in);
 
-	if (!len || sees(in, "REC") || sees(in, "sizeof") || sees(in, "__get_") ||
-	    sees(in, "__print_") || sees(in, "__builtin_"))
+	if (!len || next_is(in, "REC") || next_is(in, "sizeof") || next_is(in, "__get_") ||
+	    next_is(in, "__print_") || next_is(in, "__builtin_"))
 		return false;
 	advance(in, len);
 	return true;
@@ -98,8 +101,8 @@ static const struct ksym_trace_field *take_field(struct scanner *in)
 	return NULL;
 }
 
-/* `at` follows a '%'. A width from the sample, or a long one, could ask for gigabytes of blanks. */
-static bool is_modest_conversion(const char *at, const char *end)
+/* Checks the conversion after a '%'. A '*' or long width could ask for gigabytes of padding. */
+static bool is_bounded_conversion(const char *at, const char *end)
 {
 	size_t len = 0;
 
@@ -124,7 +127,7 @@ static bool take_quoted(struct scanner *in, char quote)
 			advance(in, (size_t)(at + 1 - in->at));
 			return true;
 		}
-		if (*at == '%' && !is_modest_conversion(at + 1, in->end))
+		if (*at == '%' && !is_bounded_conversion(at + 1, in->end))
 			break;
 	}
 	return false;
@@ -140,8 +143,9 @@ static bool take_strings(struct scanner *in)
 }
 
 /*
- * The library reads every field as unsigned, where C widens a signed char or short to an int. That
- * is spelt out only for a whole operand, since the library regroups those of other operators.
+ * Rewrites a signed char or short field with explicit sign extension: libtraceevent reads all
+ * fields as unsigned. Applies only to a whole argument or branch of "?:", because libtraceevent
+ * would regroup the added operators inside a larger expression.
  */
 static bool take_narrow_field(struct scanner *in)
 {
@@ -162,15 +166,15 @@ static bool take_narrow_field(struct scanner *in)
 
 static bool take_table(struct scanner *in)
 {
-	bool sound;
+	bool valid;
 
 	in->in_table = true;
 	do {
-		sound = take(in, "{") && take_expression(in) && take(in, ",") &&
+		valid = take(in, "{") && take_expression(in) && take(in, ",") &&
 			(take_strings(in) || take_expression(in)) && take(in, "}");
-	} while (sound && take(in, ","));
+	} while (valid && take(in, ","));
 	in->in_table = false;
-	return sound;
+	return valid;
 }
 
 static bool take_argument(struct scanner *in, char kind)
@@ -199,8 +203,8 @@ static bool take_arguments(struct scanner *in, const char *kinds)
 	return take(in, ")");
 }
 
-/* After a '(': a type and its ')'. A lone word is a type only if an operand follows. */
-static bool take_type(struct scanner *in, bool is_certain)
+/* A type and its ')'. "(word)" is a cast only if an operand follows, or `must_be_type` is set. */
+static bool take_type(struct scanner *in, bool must_be_type)
 {
 	struct scanner ahead = *in;
 	size_t parts = 0;
@@ -211,8 +215,8 @@ static bool take_type(struct scanner *in, bool is_certain)
 	if (!parts)
 		return false;
 	parts += take(&ahead, "*");
-	if (!take(&ahead, ")") || !(is_certain || parts > 1 || word_length(&ahead) ||
-				    sees(&ahead, "(") || sees(&ahead, "~")))
+	if (!take(&ahead, ")") || !(must_be_type || parts > 1 || word_length(&ahead) ||
+				    next_is(&ahead, "(") || next_is(&ahead, "~")))
 		return false;
 	*in = ahead;
 	return true;
@@ -238,7 +242,7 @@ static unsigned int size_of_type(const struct scanner *type, const char *end)
 	return 0;
 }
 
-/* Writes the size in its place: the library's own `sizeof` reads freed memory. */
+/* Replaces sizeof(...) with its value: libtraceevent's own sizeof reads freed memory. */
 static bool take_sizeof(struct scanner *in)
 {
 	const char *start = in->at;
@@ -271,7 +275,7 @@ static bool take_primary(struct scanner *in)
 		return take_expression(in) && take(in, ")") && take_index(in);
 	if ((!in->in_table && take_strings(in)) || take_quoted(in, '\'') || take_plain_word(in))
 		return true;
-	if (sees(in, "sizeof"))
+	if (next_is(in, "sizeof"))
 		return take_sizeof(in);
 	if (in->in_table)
 		return false;
@@ -284,12 +288,12 @@ static bool take_primary(struct scanner *in)
 	return false;
 }
 
-/* A sign or a cast. */
+/* A unary operator or a cast. */
 static bool take_prefix(struct scanner *in)
 {
 	struct scanner ahead = *in;
 
-	if (sees(in, "--") || sees(in, "++"))
+	if (next_is(in, "--") || next_is(in, "++"))
 		return false;
 	if (!take(&ahead, "-") && !take(&ahead, "+") && !take(&ahead, "!") && !take(&ahead, "~") &&
 	    !(take(&ahead, "(") && take_type(&ahead, false)))
@@ -299,10 +303,10 @@ static bool take_prefix(struct scanner *in)
 }
 
 /*
- * The library divides constants as it parses, and groups a / b * c from the right. So a divisor
- * must be a size or a number other than zero, and end its term.
+ * libtraceevent divides constants as it parses, and groups a / b * c from the right. To rule out a
+ * division by zero, a divisor must be a sizeof or a non-zero number, and the last of its term.
  */
-static bool sees_divisor(const struct scanner *in)
+static bool next_is_divisor(const struct scanner *in)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf unused = { 0 };
 	struct scanner ahead = *in;
@@ -313,10 +317,10 @@ static bool sees_divisor(const struct scanner *in)
 	snprintf(number, sizeof(number), "%.*s", (int)word_length(in), in->at);
 	if (!(strtoull(number, NULL, 0) ? take_plain_word(&ahead) : take_sizeof(&ahead)))
 		return false;
-	return !sees(&ahead, "*") && !sees(&ahead, "/") && !sees(&ahead, "%");
+	return !next_is(&ahead, "*") && !next_is(&ahead, "/") && !next_is(&ahead, "%");
 }
 
-/* Not "^", which some versions of the library work out as 0. */
+/* A binary operator. "^" is refused: some versions of libtraceevent evaluate it as 0. */
 static bool take_operator(struct scanner *in)
 {
 	static const char *const operators[] = { "<<", ">>", "<=", ">=", "==", "!=",
@@ -324,12 +328,12 @@ static bool take_operator(struct scanner *in)
 						 "+",  "-",  "*",  "/",	 "%" };
 	struct scanner ahead = *in;
 
-	if (sees(in, "--") || sees(in, "++"))
+	if (next_is(in, "--") || next_is(in, "++"))
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(operators); i++) {
 		if (!take(&ahead, operators[i]))
 			continue;
-		if (strchr("/%", *operators[i]) && !sees_divisor(&ahead))
+		if (strchr("/%", *operators[i]) && !next_is_divisor(&ahead))
 			return false;
 		*in = ahead;
 		return true;
@@ -344,12 +348,15 @@ static void insert(struct scanner *in, char c)
 	in->copied = in->at;
 }
 
-/* Without parentheses, the library ends a branch after its first field, or crashes on an index. */
+/*
+ * One branch of "?:", put in parentheses. Without them, libtraceevent ends the branch after its
+ * first field, or crashes on an array index.
+ */
 static bool take_branch(struct scanner *in)
 {
 	if (take_narrow_field(in))
 		return true;
-	if (!sees(in, "REC->") && !sees(in, "("))
+	if (!next_is(in, "REC->") && !next_is(in, "("))
 		return take_expression(in);
 	insert(in, '(');
 	if (!take_expression(in))
@@ -363,9 +370,9 @@ static bool take_expression(struct scanner *in)
 	unsigned int depth = in->depth;
 
 	do {
-		while (++in->depth < DEEPEST_NESTING && take_prefix(in))
+		while (++in->depth < MAX_NESTING && take_prefix(in))
 			continue;
-		if (in->depth >= DEEPEST_NESTING || !take_primary(in))
+		if (in->depth >= MAX_NESTING || !take_primary(in))
 			return false;
 	} while (take_operator(in));
 	if (take(in, "?") && !(take_branch(in) && take(in, ":") && take_branch(in)))
@@ -375,7 +382,7 @@ static bool take_expression(struct scanner *in)
 }
 
 /* Words and stars, with one pair of brackets after the name or, for a dynamic field, before it. */
-static bool is_regular_declaration(const struct ksym_trace_field *field)
+static bool is_supported_declaration(const struct ksym_trace_field *field)
 {
 	const char *text = field->declaration;
 	struct scanner in = { text, text + strlen(text) };
@@ -399,9 +406,9 @@ static bool is_regular_declaration(const struct ksym_trace_field *field)
 static bool put_fields(const struct ksym_trace_fields *fields, struct ksym_buf *out)
 {
 	ksym_vec_for_each(field, fields) {
-		if (!is_regular_declaration(field))
+		if (!is_supported_declaration(field))
 			return false;
-		/* A blank line ends the common fields. The library needs only the first. */
+		/* A blank line ends the common fields. libtraceevent needs only the first. */
 		ksym_buf_printf(out, "\tfield:%s;\toffset:%u;\tsize:%u;\tsigned:%d;\n%s",
 				field->declaration, field->offset, field->size, field->is_signed,
 				field == fields->at ? "\n" : "");
@@ -429,7 +436,7 @@ bool ksym_trace_format_rewrite(struct ksym_bytes text, uint16_t id,
 	ksym_buf_puts(out, "\nprint fmt: ");
 	if (!take_strings(&in))
 		return false;
-	/* The kernel's arguments have their tabs escaped. At a raw one, the library leaks. */
+	/* The kernel escapes tabs in arguments. A raw tab makes libtraceevent leak memory. */
 	if (memchr(in.at, '\t', (size_t)(in.end - in.at)))
 		return false;
 	while (take(&in, ",")) {

@@ -6,20 +6,20 @@
 #include <trace-seq.h>
 
 enum {
-	/* No sum of offsets and lengths of 16 bits leads out of this. */
+	/* Samples are copied into a buffer so large that no 16-bit offset or length leaves it. */
 	PADDED_SIZE = 1 << 20,
-	LARGEST_COUNT = 0xffff,
-	MOST_CHECKED_FIELDS = 8,
-	LONGEST_CONSTANT_STRING = 1024,
+	MAX_COUNT = 0xffff,
+	MAX_CHECKED_FIELDS = 8,
+	MAX_PRINTK_FORMAT_LINE = 1024,
 };
 
-struct ksym_trace_recipe {
+struct ksym_trace_print_fmt {
 	uint16_t id;
-	/* Fields that the library trusts. They are checked in each sample. */
+	/* Fields that libtraceevent uses as lengths, unchecked. They are checked in each sample. */
 	struct check {
 		struct tep_format_field *field;
 		bool is_cpumask; /* else it gives the length of an array */
-	} checks[MOST_CHECKED_FIELDS];
+	} checks[MAX_CHECKED_FIELDS];
 	size_t check_count;
 };
 
@@ -28,15 +28,15 @@ struct ksym_trace_printer {
 	struct trace_seq text;
 	uint8_t *padded; /* zero between calls */
 	bool swap;
-	/* Ids are our own, and fall: for each format, the library looks at all with a lower one. */
+	/* Event ids are assigned downwards: adding a format, libtraceevent walks all lower ids. */
 	uint16_t last_id;
 	struct ksym_arena arena;
 
-	const struct ksym_trace_namer *namer; /* during a call, like the next */
+	const struct ksym_trace_namer *namer; /* these two are set while a sample is printed */
 	struct ksym_error *namer_error;
 };
 
-/* libtraceevent's parser keeps its place in globals. */
+/* libtraceevent's parser keeps its state in globals. */
 static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static char *name_function(void *context, unsigned long long *address, char **module)
@@ -54,9 +54,9 @@ static char *name_function(void *context, unsigned long long *address, char **mo
 	return (char *)symbol;
 }
 
-/* Some versions of the library look an address up without minding its byte order. */
-static struct ksym_error *add_constant(struct ksym_trace_printer *printer, const char *text,
-				       uint64_t address)
+/* Registers both byte orders: some versions of libtraceevent do not swap the address. */
+static struct ksym_error *add_printk_format(struct ksym_trace_printer *printer, const char *text,
+					    uint64_t address)
 {
 	uint64_t swapped = __builtin_bswap64(address) >> (64 - 8 * tep_get_long_size(printer->tep));
 
@@ -66,13 +66,16 @@ static struct ksym_error *add_constant(struct ksym_trace_printer *printer, const
 	return NULL;
 }
 
-/* Each line is 0xADDRESS : "TEXT". The library reads outside a text of under two characters. */
-static struct ksym_error *add_constant_strings(struct ksym_trace_printer *printer,
-					       struct ksym_bytes table)
+/*
+ * Reads tracefs's printk_formats, whose lines are 0xADDRESS : "TEXT". A text of under two
+ * characters is skipped, as libtraceevent would read outside it.
+ */
+static struct ksym_error *add_printk_formats(struct ksym_trace_printer *printer,
+					     struct ksym_bytes table)
 {
 	for (size_t at = 0, len; at < table.size; at += len + 1) {
 		const uint8_t *end = memchr(table.data + at, '\n', table.size - at);
-		char line[LONGEST_CONSTANT_STRING], *rest;
+		char line[MAX_PRINTK_FORMAT_LINE], *rest;
 		unsigned long long address;
 
 		len = end ? (size_t)(end - table.data) - at : table.size - at;
@@ -82,7 +85,7 @@ static struct ksym_error *add_constant_strings(struct ksym_trace_printer *printe
 		line[len] = '\0';
 		address = strtoull(line, &rest, 16);
 		if (ksym_starts_with(rest, " : \"") && strlen(rest) >= strlen(" : \"ab\""))
-			KSYM_TRY(add_constant(printer, rest + strlen(" : "), address));
+			KSYM_TRY(add_printk_format(printer, rest + strlen(" : "), address));
 	}
 	return NULL;
 }
@@ -106,7 +109,7 @@ struct ksym_error *ksym_trace_printer_new(const struct ksym_tracing *tracing,
 			       tracing->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
 	tep_set_long_size(printer->tep, tracing->long_size == 4 ? 4 : 8);
 	KSYM_TRY_ALLOC(!tep_set_function_resolver(printer->tep, name_function, printer));
-	KSYM_TRY(add_constant_strings(printer, tracing->printk_formats));
+	KSYM_TRY(add_printk_formats(printer, tracing->printk_formats));
 	*out = KSYM_TAKE(printer);
 	return NULL;
 }
@@ -124,32 +127,32 @@ void ksym_trace_printer_free(struct ksym_trace_printer *printer)
 	free(printer);
 }
 
-static bool is_constant_within(const struct tep_print_arg *arg, uint64_t least, uint64_t most)
+static bool is_constant_within(const struct tep_print_arg *arg, uint64_t min, uint64_t max)
 {
 	uint64_t value;
 
 	if (!arg || arg->type != TEP_PRINT_ATOM || !arg->atom.atom)
 		return false;
 	value = strtoull(arg->atom.atom, NULL, 0);
-	return value >= least && value <= most;
+	return value >= min && value <= max;
 }
 
-static bool add_check(struct ksym_trace_recipe *recipe, struct tep_format_field *field,
+static bool add_check(struct ksym_trace_print_fmt *print_fmt, struct tep_format_field *field,
 		      bool is_cpumask)
 {
-	if (!field || recipe->check_count == MOST_CHECKED_FIELDS)
+	if (!field || print_fmt->check_count == MAX_CHECKED_FIELDS)
 		return false;
-	recipe->checks[recipe->check_count++] = (struct check){ field, is_cpumask };
+	print_fmt->checks[print_fmt->check_count++] = (struct check){ field, is_cpumask };
 	return true;
 }
 
 static bool is_bounded(const struct tep_print_arg *arg, struct tep_event *event,
-		       struct ksym_trace_recipe *recipe)
+		       struct ksym_trace_print_fmt *print_fmt)
 {
 	if (!arg || arg->type != TEP_PRINT_FIELD)
-		return is_constant_within(arg, 0, LARGEST_COUNT) ||
+		return is_constant_within(arg, 0, MAX_COUNT) ||
 		       (arg && arg->type == TEP_PRINT_DYNAMIC_ARRAY_LEN);
-	return add_check(recipe, tep_find_any_field(event, arg->field.name), false);
+	return add_check(print_fmt, tep_find_any_field(event, arg->field.name), false);
 }
 
 static bool is_array(const struct tep_print_arg *arg)
@@ -157,9 +160,9 @@ static bool is_array(const struct tep_print_arg *arg)
 	return arg && (arg->type == TEP_PRINT_FIELD || arg->type == TEP_PRINT_DYNAMIC_ARRAY);
 }
 
-/* Whether working out `arg` can neither divide by zero nor read outside the padded sample. */
+/* Whether evaluating `arg` can neither divide by zero nor read outside the padded sample. */
 static bool is_safe(const struct tep_print_arg *arg, struct tep_event *event,
-		    struct ksym_trace_recipe *recipe)
+		    struct ksym_trace_print_fmt *print_fmt)
 {
 	if (!arg)
 		return false;
@@ -174,35 +177,34 @@ static bool is_safe(const struct tep_print_arg *arg, struct tep_event *event,
 	case TEP_PRINT_BITMASK:
 		return tep_find_any_field(event, arg->bitmask.bitmask);
 	case TEP_PRINT_CPUMASK:
-		return add_check(recipe, tep_find_any_field(event, arg->bitmask.bitmask), true);
+		return add_check(print_fmt, tep_find_any_field(event, arg->bitmask.bitmask), true);
 	case TEP_PRINT_DYNAMIC_ARRAY:
 	case TEP_PRINT_DYNAMIC_ARRAY_LEN:
 		return arg->dynarray.field;
 	case TEP_PRINT_TYPE:
-		return is_safe(arg->typecast.item, event, recipe);
+		return is_safe(arg->typecast.item, event, print_fmt);
 	case TEP_PRINT_FLAGS:
-		return is_safe(arg->flags.field, event, recipe);
+		return is_safe(arg->flags.field, event, print_fmt);
 	case TEP_PRINT_SYMBOL:
-		return is_safe(arg->symbol.field, event, recipe);
+		return is_safe(arg->symbol.field, event, print_fmt);
 	case TEP_PRINT_HEX:
 	case TEP_PRINT_HEX_STR:
-		return is_array(arg->hex.field) && is_safe(arg->hex.field, event, recipe) &&
-		       is_bounded(arg->hex.size, event, recipe);
+		return is_array(arg->hex.field) && is_safe(arg->hex.field, event, print_fmt) &&
+		       is_bounded(arg->hex.size, event, print_fmt);
 	case TEP_PRINT_INT_ARRAY:
 		return is_array(arg->int_array.field) &&
-		       is_safe(arg->int_array.field, event, recipe) &&
-		       is_bounded(arg->int_array.count, event, recipe) &&
+		       is_safe(arg->int_array.field, event, print_fmt) &&
+		       is_bounded(arg->int_array.count, event, print_fmt) &&
 		       is_constant_within(arg->int_array.el_size, 1, 8);
 	case TEP_PRINT_OP:
 		if (strchr("/%", arg->op.op[0]) && !is_constant_within(arg->op.right, 1, INT64_MAX))
 			return false;
-		if (arg->op.op[0] == '[' &&
-		    !is_constant_within(arg->op.right, 0, LARGEST_COUNT / 8))
+		if (arg->op.op[0] == '[' && !is_constant_within(arg->op.right, 0, MAX_COUNT / 8))
 			return false;
 		if (arg->op.op[0] == '?' && (!arg->op.right || arg->op.right->type != TEP_PRINT_OP))
 			return false;
-		return is_safe(arg->op.left, event, recipe) &&
-		       is_safe(arg->op.right, event, recipe);
+		return is_safe(arg->op.left, event, print_fmt) &&
+		       is_safe(arg->op.right, event, print_fmt);
 	default:
 		return false;
 	}
@@ -211,20 +213,20 @@ static bool is_safe(const struct tep_print_arg *arg, struct tep_event *event,
 struct ksym_error *ksym_trace_printer_add(struct ksym_trace_printer *printer,
 					  const struct ksym_tracing_format *format,
 					  const struct ksym_trace_fields *fields,
-					  const struct ksym_trace_recipe **out)
+					  const struct ksym_trace_print_fmt **out)
 {
-	struct ksym_trace_recipe recipe = { .id = --printer->last_id };
+	struct ksym_trace_print_fmt print_fmt = { .id = --printer->last_id };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	struct tep_event *event = NULL;
 	enum tep_errno failure;
 
 	*out = NULL;
-	if (!ksym_trace_format_rewrite(format->text, recipe.id, fields,
+	if (!ksym_trace_format_rewrite(format->text, print_fmt.id, fields,
 				       tep_get_long_size(printer->tep), &text))
 		return NULL;
 	KSYM_TRY_ALLOC(!text.failed);
 
-	/* Under its own system's name, an event of ftrace would take its format from the sample. */
+	/* The system is renamed: an event of "ftrace" would take its format from the sample. */
 	pthread_mutex_lock(&parser_lock);
 	failure = tep_parse_format(printer->tep, &event, text.data, text.len, "recorded");
 	pthread_mutex_unlock(&parser_lock);
@@ -233,15 +235,15 @@ struct ksym_error *ksym_trace_printer_add(struct ksym_trace_printer *printer,
 		return NULL;
 
 	for (const struct tep_print_arg *arg = event->print_fmt.args; arg; arg = arg->next) {
-		if (!is_safe(arg, event, &recipe))
+		if (!is_safe(arg, event, &print_fmt))
 			return NULL;
 	}
-	*out = ksym_arena_copy(&printer->arena, &recipe, sizeof(recipe));
+	*out = ksym_arena_copy(&printer->arena, &print_fmt, sizeof(print_fmt));
 	KSYM_TRY_ALLOC(*out);
 	return NULL;
 }
 
-/* The library takes a mask outside the sample to be empty, and asks for 3 GB to print that. */
+/* libtraceevent allocates 3 GB to print a cpumask that is empty or outside the sample. */
 static bool is_whole_cpumask(const struct tep_format_field *field, uint64_t place, size_t size)
 {
 	uint64_t start = place & 0xffff, len = place >> 16;
@@ -251,11 +253,11 @@ static bool is_whole_cpumask(const struct tep_format_field *field, uint64_t plac
 	return len && start + len <= size && (size_t)field->offset + (size_t)field->size <= size;
 }
 
-static bool passes_checks(const struct ksym_trace_recipe *recipe, const uint8_t *padded,
+static bool passes_checks(const struct ksym_trace_print_fmt *print_fmt, const uint8_t *padded,
 			  size_t size)
 {
-	for (size_t i = 0; i < recipe->check_count; i++) {
-		const struct check *check = &recipe->checks[i];
+	for (size_t i = 0; i < print_fmt->check_count; i++) {
+		const struct check *check = &print_fmt->checks[i];
 		unsigned long long value;
 
 		if (tep_read_number_field(check->field, padded, &value))
@@ -267,22 +269,22 @@ static bool passes_checks(const struct ksym_trace_recipe *recipe, const uint8_t 
 }
 
 struct ksym_error *ksym_trace_printer_print(struct ksym_trace_printer *printer,
-					    const struct ksym_trace_recipe *recipe,
+					    const struct ksym_trace_print_fmt *print_fmt,
 					    struct ksym_bytes raw,
 					    const struct ksym_trace_namer *namer,
 					    struct ksym_buf *out, bool *printed)
 {
 	struct tep_record record = { .data = printer->padded, .size = (int)raw.size };
-	uint16_t id = ksym_load_u16(&recipe->id, printer->swap);
+	uint16_t id = ksym_load_u16(&print_fmt->id, printer->swap);
 
 	*printed = false;
 	if (raw.size < sizeof(id) || raw.size > KSYM_PERF_MAX_RECORD_SIZE)
 		return NULL;
-	/* The library picks the format by the sample's first field, which must not pick another. */
+	/* libtraceevent selects the format by the sample's common_type, so that is set to ours. */
 	memcpy(printer->padded, raw.data, raw.size);
 	memcpy(printer->padded, &id, sizeof(id));
 
-	*printed = passes_checks(recipe, printer->padded, raw.size);
+	*printed = passes_checks(print_fmt, printer->padded, raw.size);
 	if (*printed) {
 		printer->namer = namer;
 		trace_seq_reset(&printer->text);

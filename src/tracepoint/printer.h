@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A tracepoint's `print fmt`, through libtraceevent. That library trusts its input, so it gets
- * only formats and samples that pass the checks here. One thread at a time.
+ * Prints samples by their tracepoint's `print fmt`, with libtraceevent. Formats and samples are
+ * validated first, since libtraceevent trusts its input. Not thread-safe.
  */
 #ifndef KSYM_TRACEPOINT_PRINTER_H
 #define KSYM_TRACEPOINT_PRINTER_H
@@ -10,22 +10,22 @@
 
 struct ksym_trace_printer;
 
-/* What the printer made of one format. It lasts as long as the printer. */
-struct ksym_trace_recipe;
+/* One parsed `print fmt`. Valid until the printer is freed. */
+struct ksym_trace_print_fmt;
 
 struct ksym_error *ksym_trace_printer_new(const struct ksym_tracing *tracing,
 					  struct ksym_trace_printer **out);
 void ksym_trace_printer_free(struct ksym_trace_printer *printer);
 
-/* Once for each format. `*out` is NULL if it cannot be followed safely. */
+/* Parses a format; call it once for each. `*out` is NULL if the format fails validation. */
 struct ksym_error *ksym_trace_printer_add(struct ksym_trace_printer *printer,
 					  const struct ksym_tracing_format *format,
 					  const struct ksym_trace_fields *fields,
-					  const struct ksym_trace_recipe **out);
+					  const struct ksym_trace_print_fmt **out);
 
-/* Sets `*printed`, unless the sample's lengths are unsound. */
+/* Appends the text. `*printed` is false if a length in the sample points outside it. */
 struct ksym_error *ksym_trace_printer_print(struct ksym_trace_printer *printer,
-					    const struct ksym_trace_recipe *recipe,
+					    const struct ksym_trace_print_fmt *print_fmt,
 					    struct ksym_bytes raw,
 					    const struct ksym_trace_namer *namer,
 					    struct ksym_buf *out, bool *printed);

@@ -5,7 +5,7 @@ static const char field_label[] = "\tfield:";
 static const char print_label[] = "\nprint fmt: ";
 
 enum {
-	LONGEST_FIELD_LINE = 512,
+	MAX_FIELD_LINE = 512,
 };
 
 static bool take_number(const char **at, const char *label, uint32_t *out)
@@ -21,7 +21,7 @@ static bool take_number(const char **at, const char *label, uint32_t *out)
 	return *end == ';' && value <= KSYM_PERF_MAX_RECORD_SIZE;
 }
 
-/* Such as "char comm[16]" or "__data_loc char[] name". It is cut down to the type. */
+/* Parses "char comm[16]" or "__data_loc char[] name". Truncates `text` to the type. */
 static bool parse_declaration(char *text, struct ksym_trace_field *field)
 {
 	char *end = text + strlen(text), *name;
@@ -81,7 +81,7 @@ struct ksym_error *ksym_trace_format_fields(struct ksym_bytes text, bool swap,
 	for (at += strlen("\nformat:\n"); at < end; at++) {
 		size_t len = (size_t)((const char *)memchr(at, '\n', (size_t)(end - at) + 1) - at);
 		struct ksym_trace_field field = { .swap = swap };
-		char line[LONGEST_FIELD_LINE];
+		char line[MAX_FIELD_LINE];
 
 		if (!len)
 			continue;

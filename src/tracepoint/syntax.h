@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The text of a tracepoint's `format` file. */
+/* Parses the field declarations in a tracepoint's `format` file. */
 #ifndef KSYM_TRACEPOINT_SYNTAX_H
 #define KSYM_TRACEPOINT_SYNTAX_H
 

@@ -10,8 +10,8 @@ struct ksym_tracepoint {
 	const struct ksym_tracing_format *format;
 	const char *name; /* NULL until the fields are parsed */
 	struct ksym_trace_fields fields;
-	bool has_met_printer;
-	const struct ksym_trace_recipe *recipe;
+	bool print_fmt_is_parsed;
+	const struct ksym_trace_print_fmt *print_fmt; /* NULL if it failed validation */
 };
 
 struct ksym_tracepoints {
@@ -61,10 +61,10 @@ static struct ksym_error *make_index(struct ksym_tracepoints *tracepoints)
 	KSYM_TRY(ksym_tracing_parse(tracepoints->header->tracing_data, &tracepoints->tracing));
 
 	ksym_vec_for_each(format, &tracepoints->tracing.formats) {
-		struct ksym_tracepoint made = { tracepoints, format };
-		void *kept = ksym_arena_copy(&tracepoints->arena, &made, sizeof(made));
+		struct ksym_tracepoint entry = { tracepoints, format };
+		void *copy = ksym_arena_copy(&tracepoints->arena, &entry, sizeof(entry));
 
-		KSYM_TRY_ALLOC(kept && ksym_map_put(&tracepoints->by_id, format->id, kept));
+		KSYM_TRY_ALLOC(copy && ksym_map_put(&tracepoints->by_id, format->id, copy));
 	}
 	tracepoints->is_indexed = true;
 	return NULL;
@@ -159,7 +159,7 @@ uint64_t ksym_trace_number(const struct ksym_trace_field *field, struct ksym_byt
 	return (value ^ sign) - sign;
 }
 
-/* An array of no size runs to the end of the sample. */
+/* An array of size 0 runs to the end of the sample. */
 static struct ksym_bytes whole_bytes(const struct ksym_trace_field *field, struct ksym_bytes raw)
 {
 	size_t rest = raw.size - KSYM_MIN(raw.size, field->offset);
@@ -246,14 +246,14 @@ static struct ksym_error *print_locked(struct ksym_tracepoint *tracepoint, struc
 
 	if (!owner->printer)
 		KSYM_TRY(ksym_trace_printer_new(&owner->tracing, &owner->printer));
-	if (!tracepoint->has_met_printer) {
-		tracepoint->has_met_printer = true;
+	if (!tracepoint->print_fmt_is_parsed) {
+		tracepoint->print_fmt_is_parsed = true;
 		KSYM_TRY(ksym_trace_printer_add(owner->printer, tracepoint->format,
-						&tracepoint->fields, &tracepoint->recipe));
+						&tracepoint->fields, &tracepoint->print_fmt));
 	}
-	if (!tracepoint->recipe)
+	if (!tracepoint->print_fmt)
 		return NULL;
-	return ksym_trace_printer_print(owner->printer, tracepoint->recipe, raw, namer, out,
+	return ksym_trace_printer_print(owner->printer, tracepoint->print_fmt, raw, namer, out,
 					printed);
 }
 

@@ -17,13 +17,13 @@ KSYM_DEFINE_CLEANUP(struct ksym_tracepoints, ksym_tracepoints_free);
 
 /*
  * An event's format, which lasts as long as `tracepoints`. `*out` is NULL if the event is no
- * tracepoint, or the recording lacks a sound format for it. It takes a short lock.
+ * tracepoint, or the recording lacks a valid format for it. It takes a short lock.
  */
 struct ksym_error *ksym_tracepoints_get(struct ksym_tracepoints *tracepoints,
 					const struct ksym_perf_event *event,
 					struct ksym_tracepoint **out);
 
-/* As the kernel calls it, whatever the event's name: "kmem" and "kmalloc". */
+/* The kernel's names, such as "kmem" and "kmalloc", even if the event was given another. */
 const char *ksym_tracepoint_system(const struct ksym_tracepoint *tracepoint);
 const char *ksym_tracepoint_name(const struct ksym_tracepoint *tracepoint);
 
@@ -46,9 +46,9 @@ struct ksym_trace_field {
 const struct ksym_trace_field *ksym_tracepoint_field_named(const struct ksym_tracepoint *tracepoint,
 							   const char *name);
 
-/* Sign-extended if the field is signed. 0 if `field` is NULL, no number, or not inside `raw`. */
+/* The value, sign-extended if signed. 0 if `field` is NULL, not an integer, or outside `raw`. */
 uint64_t ksym_trace_number(const struct ksym_trace_field *field, struct ksym_bytes raw);
-/* The field's bytes, wherever they lie, and a string's without its terminator. Else empty. */
+/* The field's bytes, following __data_loc; a string's without its NUL. Empty if outside `raw`. */
 struct ksym_bytes ksym_trace_bytes(const struct ksym_trace_field *field, struct ksym_bytes raw);
 /* Appends one field's value as perf shows it. Text is not escaped. */
 void ksym_trace_put_field(const struct ksym_trace_field *field, struct ksym_bytes raw,
@@ -63,8 +63,8 @@ struct ksym_trace_namer {
 };
 
 /*
- * Appends the `trace` text of a sample, as its format prints it; where that cannot be followed
- * safely, each field as NAME=VALUE. Text is not escaped. `namer` may be NULL.
+ * Appends the `trace` text of a sample, by its `print fmt`; if that fails validation, each field as
+ * NAME=VALUE. Text is not escaped. `namer` may be NULL.
  */
 struct ksym_error *ksym_tracepoint_print(struct ksym_tracepoint *tracepoint, struct ksym_bytes raw,
 					 const struct ksym_trace_namer *namer,
