@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "perfdata/file_view.h"
 
-bool ksym_view_slide(struct ksym_view *view, int fd, uint64_t offset, uint64_t end)
+bool ksym_file_view_slide(struct ksym_file_view *view, int fd, uint64_t offset, uint64_t end)
 {
 	ssize_t got;
 
@@ -15,8 +15,8 @@ bool ksym_view_slide(struct ksym_view *view, int fd, uint64_t offset, uint64_t e
 	return true;
 }
 
-void ksym_view_map(struct ksym_view *view, const struct ksym_stream *stream,
-		   const struct ksym_stream_window *window)
+void ksym_file_view_map(struct ksym_file_view *view, const struct ksym_stream *stream,
+			const struct ksym_stream_window *window)
 {
 	ksym_perf_chunk_release(&view->mapped);
 	view->size = ksym_stream_map_window(stream, window, &view->mapped) ? window->size : 0;
@@ -24,9 +24,9 @@ void ksym_view_map(struct ksym_view *view, const struct ksym_stream *stream,
 	view->offset = window->offset;
 }
 
-void ksym_view_free(struct ksym_view *view)
+void ksym_file_view_free(struct ksym_file_view *view)
 {
 	ksym_perf_chunk_release(&view->mapped);
 	free(view->copy);
-	*view = (struct ksym_view){ 0 };
+	*view = (struct ksym_file_view){ 0 };
 }

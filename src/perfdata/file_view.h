@@ -14,7 +14,7 @@ enum {
 };
 
 /* All zeros is empty. A view serves one file. */
-struct ksym_view {
+struct ksym_file_view {
 	const uint8_t *bytes; /* in one of the two below */
 	uint64_t offset;
 	size_t size;
@@ -23,15 +23,16 @@ struct ksym_view {
 };
 
 /* Reads from `offset` up to `end`; less if the read fails. False when memory is short. */
-KSYM_MUST_USE bool ksym_view_slide(struct ksym_view *view, int fd, uint64_t offset, uint64_t end);
+KSYM_MUST_USE bool ksym_file_view_slide(struct ksym_file_view *view, int fd, uint64_t offset,
+					uint64_t end);
 /* Holds the whole window, or nothing if that cannot be mapped. */
-void ksym_view_map(struct ksym_view *view, const struct ksym_stream *stream,
-		   const struct ksym_stream_window *window);
-void ksym_view_free(struct ksym_view *view);
+void ksym_file_view_map(struct ksym_file_view *view, const struct ksym_stream *stream,
+			const struct ksym_stream_window *window);
+void ksym_file_view_free(struct ksym_file_view *view);
 
 /* NULL unless it holds all these bytes. */
-static inline const uint8_t *ksym_view_at(const struct ksym_view *view, uint64_t offset,
-					  size_t size)
+static inline const uint8_t *ksym_file_view_at(const struct ksym_file_view *view, uint64_t offset,
+					       size_t size)
 {
 	uint64_t into = offset - view->offset;
 

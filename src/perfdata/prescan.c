@@ -35,7 +35,7 @@ void ksym_perf_prescanner_free(struct ksym_perf_prescanner *prescanner)
 	drop_guesses(prescanner);
 	ksym_vec_free(&prescanner->guessed);
 	ksym_vec_for_each(view, &prescanner->views)
-		ksym_view_free(view);
+		ksym_file_view_free(view);
 	ksym_vec_free(&prescanner->views);
 	summary_free(&prescanner->certain);
 }
@@ -109,15 +109,15 @@ static inline bool is_plausible(const struct ksym_perf_record *record, size_t ro
 	       ksym_stream_can_map(record->type);
 }
 
-static inline bool find_record(const struct ksym_view *view, uint64_t offset, bool swap,
+static inline bool find_record(const struct ksym_file_view *view, uint64_t offset, bool swap,
 			       struct ksym_perf_record *out)
 {
-	const uint8_t *data = ksym_view_at(view, offset, KSYM_PERF_RECORD_HEADER_SIZE);
+	const uint8_t *data = ksym_file_view_at(view, offset, KSYM_PERF_RECORD_HEADER_SIZE);
 
 	if (!data)
 		return false;
 	*out = ksym_perf_record_at(data, swap);
-	return ksym_view_at(view, offset, out->size);
+	return ksym_file_view_at(view, offset, out->size);
 }
 
 /* Large samples differ little in size, so each tells roughly where the next ones start. */
@@ -132,7 +132,8 @@ static inline void fetch_ahead(const struct ksym_perf_record *record)
 /* Summarizes the records from `start` on, as long as they look like records. */
 static struct ksym_error *try_start(const struct ksym_perf_prescanner *prescanner,
 				    const struct ksym_stream_window *window, size_t start,
-				    struct ksym_view *view, struct ksym_perf_chunk_summary *summary)
+				    struct ksym_file_view *view,
+				    struct ksym_perf_chunk_summary *summary)
 {
 	const struct ksym_stream *stream =
 		ksym_perf_reader_stream(prescanner->reader, prescanner->stream);
@@ -144,8 +145,8 @@ static struct ksym_error *try_start(const struct ksym_perf_prescanner *prescanne
 		struct ksym_perf_record record;
 
 		if (unlikely(!find_record(view, offset, header->swap, &record))) {
-			KSYM_TRY_ALLOC(ksym_view_slide(view, stream->input.fd, offset,
-						       window->offset + window->size));
+			KSYM_TRY_ALLOC(ksym_file_view_slide(view, stream->input.fd, offset,
+							    window->offset + window->size));
 			if (!find_record(view, offset, header->swap, &record))
 				break;
 		}
@@ -169,14 +170,14 @@ static struct ksym_error *guess_chunk(void *context, unsigned int worker, size_t
 	const struct ksym_stream *stream =
 		ksym_perf_reader_stream(prescanner->reader, prescanner->stream);
 	KSYM_AUTO(summary_free) struct ksym_perf_chunk_summary summary = { 0 };
-	struct ksym_view *view = &prescanner->views.at[worker];
+	struct ksym_file_view *view = &prescanner->views.at[worker];
 	struct ksym_stream_window window;
 	unsigned int tries = 0;
 
 	if (has_kept_enough(prescanner) || !ksym_stream_find_window(stream, index, &window))
 		return NULL;
 	if (stream->copies_stacks)
-		ksym_view_map(view, stream, &window);
+		ksym_file_view_map(view, stream, &window);
 	for (size_t start = (stream->input.offset - window.offset) % ALIGNMENT;
 	     start < KSYM_MIN(window.starts, (size_t)UINT16_MAX) && tries < MOST_TRIES;
 	     start += ALIGNMENT) {
@@ -214,7 +215,7 @@ static struct ksym_error *guess_more(struct ksym_perf_prescanner *prescanner,
 		KSYM_TRY_ALLOC(
 			ksym_vec_push(&prescanner->guessed, (struct ksym_perf_chunk_summary){ 0 }));
 	while (prescanner->views.len < prescanner->jobs)
-		KSYM_TRY_ALLOC(ksym_vec_push(&prescanner->views, (struct ksym_view){ 0 }));
+		KSYM_TRY_ALLOC(ksym_vec_push(&prescanner->views, (struct ksym_file_view){ 0 }));
 	KSYM_TRY(ksym_parallel_for(prescanner->jobs, count, guess_chunk, prescanner));
 
 	/* Drop the guesses that were skipped; the next call makes them. */

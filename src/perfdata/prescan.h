@@ -46,7 +46,7 @@ struct ksym_perf_prescanner {
 	bool (*wants_tracepoint)(const struct ksym_perf_event *event);
 
 	KSYM_VEC(struct ksym_perf_chunk_summary) guessed;
-	KSYM_VEC(struct ksym_view) views; /* one for each job */
+	KSYM_VEC(struct ksym_file_view) views; /* one for each job */
 	size_t next_guess;
 	atomic_size_t kept_bytes; /* by those guesses */
 	struct ksym_perf_chunk_summary certain;
