@@ -10,7 +10,7 @@ from support.programs import ROOT, ksym
 
 SOURCES = "--kallsyms", "kallsyms", "--proc-modules", "modules"
 FIELDS = "-F", "ip,sym,symoff,dso"
-FRAME = re.compile(r"^\s*(\w+) (\S+) \(\[([\w.]+)\]\)$", re.MULTILINE)
+FRAME = re.compile(r"^\s*(\w+) (\S+) \(\[(?!unknown|vdso)([\w.]+)\]\)$", re.MULTILINE)
 ANSWER = re.compile(r"^0*(\w+) (\S+)\+0x(\w+)/\w+(?: \[(\w+)\])?$", re.MULTILINE)
 LOADER_STUBS = {"arm64": 5, "s390x": 2}  # samples in a module's PLT, which the kernel calls by a neighbour's name
 CALL_AT_THE_END = {"arm64": ("ffffc9b89c29b6f0", "__arm64_sys_exit_group+0x20"),
@@ -52,7 +52,7 @@ def test_samples_have_the_kernels_names(arch):
 
 def test_call_chains_have_the_kernels_names(arch):
     """The kernel's %pS gives a return address at the very end of a function to the next function."""
-    frames = [frame for frame in FRAME.findall(ksym("script", *FIELDS, *SOURCES).stdout) if frame[2] != "unknown"]
+    frames = FRAME.findall(ksym("script", *FIELDS, *SOURCES).stdout)
     address, caller = CALL_AT_THE_END[arch]
     assert {name for at, name, _ in frames if at == address} == {caller}
     assert len(frames) > 3000 and check([frame for frame in frames if frame[0] != address]) == LOADER_STUBS[arch]
