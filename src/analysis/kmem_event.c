@@ -24,44 +24,43 @@ static const struct {
 	{ "mm_page_free", KSYM_KMEM_PAGE, true },
 };
 
-static bool find_fields(const struct ksym_tracepoint *tracepoint, struct ksym_kmem_source *source)
+static bool find_fields(const struct ksym_tracepoint *tracepoint, struct ksym_kmem_format *format)
 {
-	if (source->allocator == KSYM_KMEM_SLAB) {
-		source->address = ksym_tracepoint_field_named(tracepoint, "ptr");
-		source->call_site = ksym_tracepoint_field_named(tracepoint, "call_site");
-		source->requested = ksym_tracepoint_field_named(tracepoint, "bytes_req");
-		source->allocated = ksym_tracepoint_field_named(tracepoint, "bytes_alloc");
-		source->node = ksym_tracepoint_field_named(tracepoint, "node");
-		return source->address && source->call_site &&
-		       (source->is_free || (source->requested && source->allocated));
+	if (format->allocator == KSYM_KMEM_SLAB) {
+		format->address = ksym_tracepoint_field_named(tracepoint, "ptr");
+		format->call_site = ksym_tracepoint_field_named(tracepoint, "call_site");
+		format->requested = ksym_tracepoint_field_named(tracepoint, "bytes_req");
+		format->allocated = ksym_tracepoint_field_named(tracepoint, "bytes_alloc");
+		format->node = ksym_tracepoint_field_named(tracepoint, "node");
+		return format->address && format->call_site &&
+		       (format->is_free || (format->requested && format->allocated));
 	}
 
-	source->address = ksym_tracepoint_field_named(tracepoint, "pfn");
-	source->has_frame_numbers = source->address;
-	if (!source->address)
-		source->address = ksym_tracepoint_field_named(tracepoint, "page");
-	source->order = ksym_tracepoint_field_named(tracepoint, "order");
-	source->gfp = ksym_tracepoint_field_named(tracepoint, "gfp_flags");
-	source->migrate_type = ksym_tracepoint_field_named(tracepoint, "migratetype");
-	return source->address && source->order;
+	format->address = ksym_tracepoint_field_named(tracepoint, "pfn");
+	if (!format->address)
+		format->address = ksym_tracepoint_field_named(tracepoint, "page");
+	format->order = ksym_tracepoint_field_named(tracepoint, "order");
+	format->gfp = ksym_tracepoint_field_named(tracepoint, "gfp_flags");
+	format->migrate_type = ksym_tracepoint_field_named(tracepoint, "migratetype");
+	return format->address && format->order;
 }
 
-static struct ksym_error *make_source(struct ksym_tracepoints *tracepoints,
+static struct ksym_error *read_format(struct ksym_tracepoints *tracepoints,
 				      const struct ksym_perf_event *event,
-				      struct ksym_kmem_source *out)
+				      struct ksym_kmem_format *out)
 {
 	struct ksym_tracepoint *tracepoint;
 
 	KSYM_TRY(ksym_tracepoints_get(tracepoints, event, &tracepoint));
 	if (!tracepoint && ksym_starts_with(event->name, "kmem:"))
-		return ksym_error_new("the recording lacks the format of %s", event->name);
+		return ksym_error_new("the format of %s is missing", event->name);
 	if (!tracepoint || !ksym_streq(ksym_tracepoint_system(tracepoint), "kmem"))
 		return NULL;
 
 	for (size_t i = 0; i < ARRAY_SIZE(known_events); i++) {
 		if (!ksym_streq(ksym_tracepoint_name(tracepoint), known_events[i].name))
 			continue;
-		*out = (struct ksym_kmem_source){ tracepoint, known_events[i].allocator,
+		*out = (struct ksym_kmem_format){ tracepoint, known_events[i].allocator,
 						  known_events[i].is_free };
 		if (!(event->attr.sample_type & PERF_SAMPLE_RAW) || !find_fields(tracepoint, out))
 			return ksym_error_new(
@@ -71,15 +70,15 @@ static struct ksym_error *make_source(struct ksym_tracepoints *tracepoints,
 	return NULL;
 }
 
-/* `list` is like "0-3,8". `budget` bounds the work on lists that overlap. */
-static struct ksym_error *place_cpus(struct ksym_kmem_decoder *decoder, const char *list,
-				     uint32_t node, size_t *budget)
+/* `budget` bounds the work on lists that overlap. A damaged list leaves its CPUs on node 0. */
+static struct ksym_error *set_node_of_cpus(struct ksym_kmem_decoder *decoder, const char *list,
+					   uint32_t node, size_t *budget)
 {
-	for (char *end; *list >= '0' && *list <= '9'; list = end + (*end == ',')) {
-		unsigned long first = strtoul(list, &end, 10);
-		unsigned long last = *end == '-' ? strtoul(end + 1, &end, 10) : first;
+	KSYM_AUTO(ksym_vec_free) struct ksym_intervals cpus = { 0 };
 
-		for (size_t cpu = first; cpu <= last && cpu < MOST_CPUS && *budget;
+	KSYM_TRY(ksym_error_only_nomem(ksym_intervals_parse(&cpus, list)));
+	ksym_vec_for_each(range, &cpus) {
+		for (uint64_t cpu = range->first; cpu <= range->last && cpu < MOST_CPUS && *budget;
 		     cpu++, --*budget) {
 			while (decoder->nodes.len <= cpu)
 				KSYM_TRY_ALLOC(ksym_vec_push(&decoder->nodes, 0));
@@ -104,34 +103,36 @@ static struct ksym_error *read_machine(struct ksym_kmem_decoder *decoder,
 	for (uint32_t count = ksym_cursor_u32(&in); count && in.left; count--) {
 		uint32_t node = ksym_cursor_u32(&in);
 
-		ksym_cursor_take(&in, 2 * sizeof(uint64_t)); /* its memory: all, and free */
-		KSYM_TRY(place_cpus(decoder, ksym_perf_cursor_string(&in), node, &budget));
+		ksym_cursor_take(&in, 2 * sizeof(uint64_t)); /* the node's total and free memory */
+		KSYM_TRY(set_node_of_cpus(decoder, ksym_perf_cursor_string(&in), node, &budget));
 	}
 	return NULL;
 }
 
 struct ksym_error *ksym_kmem_decoder_update(struct ksym_kmem_decoder *decoder,
-					    const struct ksym_perf_header *header)
+					    const struct ksym_replay *replay)
 {
-	if (!decoder->tracepoints) {
-		KSYM_TRY(ksym_tracepoints_new(header, &decoder->tracepoints));
-		KSYM_TRY(read_machine(decoder, header));
-	}
-	while (decoder->symbol_opts.len < header->events.len) {
-		struct ksym_kmem_source source = { 0 };
+	const struct ksym_perf_header *header = ksym_replay_header(replay);
+	struct ksym_error *err = decoder->formats.len ? NULL : read_machine(decoder, header);
 
-		KSYM_TRY(make_source(decoder->tracepoints,
-				     header->events.at[decoder->symbol_opts.len], &source));
-		KSYM_TRY_ALLOC(ksym_vec_push(&decoder->symbol_opts, source));
+	while (!err && decoder->formats.len < header->events.len) {
+		struct ksym_kmem_format format = { 0 };
+
+		KSYM_TRY_ALLOC(ksym_vec_reserve(&decoder->formats, header->events.len));
+		err = read_format(ksym_replay_tracepoints(replay),
+				  header->events.at[decoder->formats.len], &format);
+		decoder->formats.at[decoder->formats.len++] = format;
+		decoder->has_pfns |= format.address && ksym_streq(format.address->name, "pfn");
 	}
-	return NULL;
+	return err ? ksym_error_wrap(err, "%s", ksym_replay_path(replay)) : NULL;
 }
 
 void ksym_kmem_decoder_free(struct ksym_kmem_decoder *decoder)
 {
-	ksym_tracepoints_free(decoder->tracepoints);
-	ksym_vec_free(&decoder->symbol_opts);
+	ksym_vec_free(&decoder->formats);
 	ksym_vec_free(&decoder->nodes);
+	ksym_map_free(&decoder->gfps);
+	ksym_arena_free(&decoder->arena);
 }
 
 static bool is_page_allocator(const char *name)
@@ -163,54 +164,92 @@ static struct ksym_frame *page_call_site(const struct ksym_sample *sample)
 }
 
 /* Linux 4.4 exchanged the numbers of the movable and the reclaimable type. */
-static enum ksym_kmem_mobility mobility_of(const struct ksym_kmem_decoder *decoder, uint64_t type)
+static uint8_t migrate_type_of(const struct ksym_kmem_decoder *decoder, uint64_t type)
 {
 	if (!decoder->reclaimable_comes_first && (type == 1 || type == 2))
 		return type == 1 ? KSYM_KMEM_MOVABLE : KSYM_KMEM_RECLAIMABLE;
-	return KSYM_MIN(type, (uint64_t)KSYM_KMEM_UNKNOWN_MOBILITY);
+	return KSYM_MIN(type, (uint64_t)KSYM_KMEM_UNKNOWN_TYPE);
 }
 
-static void decode_page(const struct ksym_kmem_decoder *decoder,
-			const struct ksym_kmem_source *source, const struct ksym_sample *sample,
-			struct ksym_kmem_event *out)
+/* The flags' numbers change between kernels, so their names come from the event's own text. */
+static struct ksym_error *find_gfp(struct ksym_kmem_decoder *decoder,
+				   const struct ksym_kmem_format *format, struct ksym_bytes raw,
+				   const struct ksym_kmem_gfp **out)
+{
+	static const char label[] = "gfp_flags=";
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf trace = { 0 };
+	uint64_t flags = ksym_trace_number(format->gfp, raw);
+	struct ksym_kmem_gfp *gfp;
+	const char *text;
+
+	*out = ksym_map_get(&decoder->gfps, flags);
+	if (*out)
+		return NULL;
+	KSYM_TRY(ksym_tracepoint_print(format->tracepoint, raw, NULL, &trace));
+	text = strstr(ksym_buf_string(&trace), label);
+	text = text ? text + strlen(label) : "";
+
+	*out = gfp = ksym_arena_alloc(&decoder->arena, sizeof(*gfp) + strcspn(text, " ") + 1);
+	KSYM_TRY_ALLOC(gfp && !trace.failed && ksym_map_put(&decoder->gfps, flags, gfp));
+	gfp->flags = flags;
+	memcpy(gfp->text, text, strcspn(text, " "));
+	return NULL;
+}
+
+static struct ksym_error *decode_page(struct ksym_kmem_decoder *decoder,
+				      const struct ksym_kmem_format *format,
+				      struct ksym_sample *sample, struct ksym_kmem_event *out)
 {
 	struct ksym_bytes raw = sample->fields.raw;
-	uint64_t order = ksym_trace_number(source->order, raw);
-	uint64_t no_frame = source->address->size == 4 ? UINT32_MAX : UINT64_MAX;
+	uint64_t order = ksym_trace_number(format->order, raw);
+	uint64_t no_pfn = format->address->size == 4 ? UINT32_MAX : UINT64_MAX;
 
-	out->key.order = KSYM_MIN(order, (uint64_t)KSYM_KMEM_ORDERS - 1);
-	out->requested = out->allocated = decoder->page_size << out->key.order;
-	out->failed = out->key.address == (source->has_frame_numbers ? no_frame : 0);
-	if (source->is_free)
-		return;
-	out->key.site = page_call_site(sample);
-	out->key.gfp = ksym_trace_number(source->gfp, raw);
-	out->key.mobility = mobility_of(decoder, ksym_trace_number(source->migrate_type, raw));
+	out->order = KSYM_MIN(order, (uint64_t)KSYM_KMEM_ORDERS - 1);
+	out->requested = out->allocated = decoder->page_size << out->order;
+	out->failed = out->address == (decoder->has_pfns ? no_pfn : 0);
+	if (format->is_free)
+		return NULL;
+	sample->leaf = page_call_site(sample);
+	out->migrate_type = migrate_type_of(decoder, ksym_trace_number(format->migrate_type, raw));
+	return out->failed ? NULL : find_gfp(decoder, format, raw, &out->gfp);
 }
 
-struct ksym_error *ksym_kmem_decode(const struct ksym_kmem_decoder *decoder,
-				    const struct ksym_kmem_source *source,
-				    struct ksym_worker *worker, const struct ksym_sample *sample,
+static struct ksym_error *decode_slab_allocation(const struct ksym_kmem_decoder *decoder,
+						 const struct ksym_kmem_format *format,
+						 struct ksym_worker *worker,
+						 struct ksym_sample *sample,
+						 struct ksym_kmem_event *out)
+{
+	struct ksym_bytes raw = sample->fields.raw;
+	int32_t node = format->node ? (int32_t)ksym_trace_number(format->node, raw) : ANY_NODE;
+
+	out->requested = ksym_trace_number(format->requested, raw);
+	out->allocated = ksym_trace_number(format->allocated, raw);
+	out->failed = !out->address;
+	out->is_cross_node = node != ANY_NODE && (size_t)out->cpu < decoder->nodes.len &&
+			     decoder->nodes.at[out->cpu] != (uint32_t)node;
+	return ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL,
+				  ksym_trace_number(format->call_site, raw), true, &sample->leaf);
+}
+
+struct ksym_error *ksym_kmem_decode(struct ksym_kmem_decoder *decoder,
+				    const struct ksym_kmem_format *format,
+				    struct ksym_worker *worker, struct ksym_sample *sample,
 				    struct ksym_kmem_event *out)
 {
-	struct ksym_bytes raw = sample->fields.raw;
-	int32_t cpu = sample->fields.cpu, node;
+	*out = (struct ksym_kmem_event){
+		.time = sample->fields.time,
+		.address = ksym_trace_number(format->address, sample->fields.raw),
+		.cpu = sample->fields.cpu,
+		.allocator = format->allocator,
+	};
+	if (format->allocator == KSYM_KMEM_PAGE)
+		KSYM_TRY(decode_page(decoder, format, sample, out));
+	else if (!format->is_free)
+		KSYM_TRY(decode_slab_allocation(decoder, format, worker, sample, out));
 
-	*out = (struct ksym_kmem_event){ .key.address = ksym_trace_number(source->address, raw),
-					 .cpu = cpu };
-	if (source->allocator == KSYM_KMEM_PAGE) {
-		decode_page(decoder, source, sample, out);
-		return NULL;
-	}
-	if (source->is_free)
-		return NULL;
-
-	out->requested = ksym_trace_number(source->requested, raw);
-	out->allocated = ksym_trace_number(source->allocated, raw);
-	out->failed = !out->key.address;
-	node = source->node ? (int32_t)ksym_trace_number(source->node, raw) : ANY_NODE;
-	out->is_cross_node = node != ANY_NODE && (size_t)cpu < decoder->nodes.len &&
-			     decoder->nodes.at[cpu] != (uint32_t)node;
-	return ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL,
-				  ksym_trace_number(source->call_site, raw), true, &out->key.site);
+	for (; sample->depth && sample->frames[0]->address != sample->leaf->address;
+	     sample->depth--)
+		sample->frames++;
+	return NULL;
 }

@@ -2,11 +2,13 @@
 #include "analysis/live.h"
 
 #include "replay/frame_gc.h"
+#include "replay/labels.h"
 
 enum {
-	/* With more, the past fades faster. This bounds the memory, and the time of an update. */
+	/* With more stacks, old samples decay faster. This bounds the memory, and the time of an
+	 * update. */
 	MOST_OLD_STACKS = 1 << 18,
-	WHOLE = 1 << 16, /* the unit of a fraction */
+	WHOLE = 1 << 16, /* 1.0 as a fixed-point fraction */
 };
 
 struct ksym_error *ksym_live_init(struct ksym_live *live, struct ksym_replay *replay,
@@ -27,7 +29,7 @@ void ksym_live_free(struct ksym_live *live)
  * Most stacks have one sample. Rounding down would wipe them out at once, and so understate code
  * with varied callers; rounding up at random keeps every row's share.
  */
-static struct ksym_count fade(struct ksym_live *live, struct ksym_count count, uint64_t fraction)
+static struct ksym_count decay(struct ksym_live *live, struct ksym_count count, uint64_t fraction)
 {
 	uint64_t samples =
 		(count.samples * fraction + ksym_hash_u64(++live->draws) % WHOLE) / WHOLE;
@@ -37,19 +39,20 @@ static struct ksym_count fade(struct ksym_live *live, struct ksym_count count, u
 	return (struct ksym_count){ samples, count.period / count.samples * samples };
 }
 
-static struct ksym_error *add_past(struct ksym_live *live, struct ksym_profile *past)
+static struct ksym_error *add_old_samples(struct ksym_live *live, struct ksym_profile *old)
 {
 	uint64_t fraction = WHOLE / 8 * 7;
 
-	if (past->stacks.len > MOST_OLD_STACKS)
-		fraction = fraction * MOST_OLD_STACKS / past->stacks.len;
-	ksym_vec_for_each(stack, &past->stacks) {
-		(*stack)->count = fade(live, (*stack)->count, fraction);
-		if ((*stack)->samples)
-			KSYM_TRY(ksym_stack_counter_add_stack(live->counter, *stack));
+	if (old->stacks.len > MOST_OLD_STACKS)
+		fraction = fraction * MOST_OLD_STACKS / old->stacks.len;
+	ksym_vec_for_each(stack, &old->stacks) {
+		struct ksym_count count = decay(live, (*stack)->count, fraction);
+
+		if (count.samples)
+			KSYM_TRY(ksym_stack_counter_add_stack(live->counter, *stack, count, NULL));
 	}
-	ksym_vec_for_each(skipped, &past->skipped)
-		*skipped = fade(live, *skipped, fraction);
+	ksym_vec_for_each(skipped, &old->skipped)
+		*skipped = decay(live, *skipped, fraction);
 	return NULL;
 }
 
@@ -65,22 +68,21 @@ static struct ksym_error *keep_stacks(void *context, struct ksym_frame_gc *gc)
 		for (uint32_t i = 0; i < stack->depth; i++)
 			KSYM_TRY(ksym_frame_gc_keep_frame(gc, &stack->frames[i]));
 	}
-	return ksym_replay_name_frames(profile->replay, &profile->frame_count);
+	KSYM_TRY(ksym_replay_name_frames(profile->replay, &profile->frame_count));
+	return ksym_replay_label_frames(&profile->replay, 1);
 }
 
 struct ksym_error *ksym_live_update(struct ksym_live *live, enum ksym_live_step step)
 {
-	struct ksym_profile *past = live->profile, *next;
+	struct ksym_profile *old = live->profile, *next;
 
-	if (step == KSYM_LIVE_FADE)
-		KSYM_TRY(add_past(live, past));
+	if (step == KSYM_LIVE_DECAY)
+		KSYM_TRY(add_old_samples(live, old));
 	KSYM_TRY(ksym_stack_counter_take(live->counter, &next));
-	for (size_t i = 0; step == KSYM_LIVE_FADE && i < past->skipped.len; i++) {
-		next->skipped.at[i].samples += past->skipped.at[i].samples;
-		next->skipped.at[i].period += past->skipped.at[i].period;
-	}
+	for (size_t i = 0; step == KSYM_LIVE_DECAY && i < old->skipped.len; i++)
+		ksym_count_add(&next->skipped.at[i], old->skipped.at[i]);
 
-	live->profile = step == KSYM_LIVE_HOLD ? past : next;
-	ksym_profile_free(step == KSYM_LIVE_HOLD ? next : past);
+	live->profile = step == KSYM_LIVE_HOLD ? old : next;
+	ksym_profile_free(step == KSYM_LIVE_HOLD ? next : old);
 	return ksym_replay_collect_frames(live->replay, keep_stacks, live->profile);
 }

@@ -1,22 +1,22 @@
 /* SPDX-License-Identifier: MIT */
-/* A profile of an endless timeline. Old samples fade from it, and its memory with them. */
+/* The profile of `top`. Old samples decay, so that its memory stays bounded. */
 #ifndef KSYM_ANALYSIS_LIVE_H
 #define KSYM_ANALYSIS_LIVE_H
 
 #include "table/stack_counter.h"
 
-/* All zeros is empty. The timeline outlives it. */
+/* All zeros is empty. The replay outlives it. */
 struct ksym_live {
 	struct ksym_replay *replay;
 	struct ksym_stack_counter *counter; /* for a visitor to add to */
 	struct ksym_profile *profile;	    /* as of the last update */
-	uint64_t draws;
+	uint64_t draws;			    /* the state of the random numbers */
 };
 
 enum ksym_live_step {
-	KSYM_LIVE_FADE, /* the new samples join seven eighths of the old, as in perf */
-	KSYM_LIVE_ZERO, /* they replace the old */
-	KSYM_LIVE_HOLD, /* they are dropped */
+	KSYM_LIVE_DECAY, /* the new samples join seven eighths of the old, as in perf */
+	KSYM_LIVE_ZERO,	 /* the new samples replace the old */
+	KSYM_LIVE_HOLD,	 /* the new samples are dropped */
 };
 
 /* Its profile starts empty. Call ksym_live_free() after a failure too. */

@@ -1,11 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "annotate/functions.h"
 
-static uint64_t function_start(const struct ksym_frame *frame)
-{
-	return frame->location.offset - frame->answer.offset;
-}
-
 static int compare_functions_of(const struct ksym_hit *a, const struct ksym_hit *b)
 {
 	if (a->event != b->event)
@@ -13,7 +8,8 @@ static int compare_functions_of(const struct ksym_hit *a, const struct ksym_hit 
 	if (a->frame->location.image != b->frame->location.image)
 		return KSYM_COMPARE((uintptr_t)a->frame->location.image,
 				    (uintptr_t)b->frame->location.image);
-	return KSYM_COMPARE(function_start(a->frame), function_start(b->frame));
+	return KSYM_COMPARE(ksym_frame_function_start(a->frame),
+			    ksym_frame_function_start(b->frame));
 }
 
 static int by_function_and_address(const void *left, const void *right)
@@ -24,7 +20,7 @@ static int by_function_and_address(const void *left, const void *right)
 		       ?: KSYM_COMPARE(a->frame->location.offset, b->frame->location.offset);
 }
 
-/* For two loads of one module, which nothing else tells apart. */
+/* Orders two loads of one module at one address, by where their samples lie. */
 static int compare_hits(const struct ksym_hot_function *a, const struct ksym_hot_function *b)
 {
 	const struct ksym_hit *left = a->hits, *right = b->hits;
@@ -76,7 +72,8 @@ struct ksym_error *ksym_hot_functions_collect(const struct ksym_profile *profile
 
 		if (hit == out->hits.at || compare_functions_of(hit - 1, hit)) {
 			struct ksym_hot_function next = {
-				.start = { frame->location.image, function_start(frame) },
+				.start = { frame->location.image,
+					   ksym_frame_function_start(frame) },
 				.size = frame->answer.size,
 				.name = frame->name,
 				.symbol = frame->answer.symbol,

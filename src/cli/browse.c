@@ -14,15 +14,13 @@ const struct option_spec browser_options[] = {
 	OPT_END,
 };
 
-struct ksym_error *browse_choose(const struct table_args *table, bool wants_text, bool *tui)
+struct ksym_error *browse_choose(bool wants_text, bool *tui)
 {
-	enum ksym_graph_style style = table->view.graph.style;
 	bool asked = *tui;
 
-	wants_text |=
-		table->style.separator || style == KSYM_GRAPH_FLAT || style == KSYM_GRAPH_FOLDED;
 	if (asked && wants_text)
-		return ksym_error_new("--tui cannot go with --stdio, or a flag that shapes text");
+		return ksym_error_new(
+			"--tui cannot go with --stdio, or with a flag that only applies to text");
 	*tui = !wants_text && ksym_screen_is_possible();
 	if (asked && !*tui)
 		say("--tui needs a terminal, and a TERM that can move the cursor; printing text");
@@ -36,23 +34,23 @@ static void advise(void *context, const struct ksym_miss_stat *miss_stat, struct
 	ksym_hint_put(out, &session->symbols.symbol_opts, session->replay, miss_stat);
 }
 
-void browse_opts_init(struct ksym_browser_opts *opts, struct session *session,
-		      const struct table_args *table, unsigned int details)
+void browse_opts_complete(struct ksym_browser_opts *opts, struct session *session)
 {
-	*opts = (struct ksym_browser_opts){
-		.replay = session->replay,
-		.view = &table->view,
-		.style = &table->style,
-		.fields = &table->fields,
-		.details = details,
-		.advise = advise,
-		.context = session,
-	};
+	opts->replay = session->replay;
+	opts->advise = advise;
+	opts->context = session;
 	progress_clear();
 	session->symbols.downloads.progress = NULL;
 }
 
-void browse_opts_free(struct ksym_browser_opts *opts)
+struct ksym_error *browse_profile(struct ksym_browser_opts opts, struct session *session,
+				  const struct ksym_profile *profile)
 {
-	ksym_vec_free(&opts->events);
+	KSYM_AUTO(ksym_browser_freep) struct ksym_browser *browser = NULL;
+
+	browse_opts_complete(&opts, session);
+	opts.title = ksym_basename(ksym_replay_path(session->replay));
+	KSYM_TRY(ksym_browser_new(&opts, &browser));
+	KSYM_TRY(ksym_browser_show(browser, profile));
+	return ksym_browser_run(browser);
 }

@@ -1,10 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* What report and top share in opening the browser. */
+/* Opens the terminal browser for a command. */
 #ifndef KSYM_CLI_BROWSE_H
 #define KSYM_CLI_BROWSE_H
 
 #include "cli/session.h"
-#include "cli/table_args.h"
 #include "output/browser/browser.h"
 
 /* For a struct ksym_annotate_opts. */
@@ -13,12 +12,13 @@ extern const struct option_spec browser_options[];
 #define OPT_BROWSER(args, field) \
 	OPT_GROUP(args, field, browser_options, "Annotating in the browser")
 
-/* `*tui` comes as --tui, and leaves as the decision. `wants_text`: a flag implies --stdio. */
-struct ksym_error *browse_choose(const struct table_args *table, bool wants_text, bool *tui);
+/* Decides on the browser. `*tui` is --tui on entry. `wants_text`: a flag implies --stdio. */
+struct ksym_error *browse_choose(bool wants_text, bool *tui);
 
-/* Sets all but the title, the events and what one command has alone. Progress lines end here. */
-void browse_opts_init(struct ksym_browser_opts *opts, struct session *session,
-		      const struct table_args *table, unsigned int details);
-void browse_opts_free(struct ksym_browser_opts *opts);
+/* Completes `opts` from the session, and turns off the progress lines. */
+void browse_opts_complete(struct ksym_browser_opts *opts, struct session *session);
+/* The same, and then shows a recording's profile until the user quits. */
+struct ksym_error *browse_profile(struct ksym_browser_opts opts, struct session *session,
+				  const struct ksym_profile *profile);
 
 #endif

@@ -20,7 +20,7 @@ struct diff_args {
 	struct recording *recordings;
 	size_t count;
 	bool has_default_baseline;
-	struct ksym_error *usage_error; /* of the user's, found only once a recording was open */
+	struct ksym_error *usage_error; /* one that shows only once a recording is open */
 };
 
 static struct ksym_error *set_method(void *target, const char *value, bool negated KSYM_UNUSED)
@@ -70,7 +70,7 @@ static const struct option_spec options[] = {
 		 "order the rows by recording N's change; 0: by the baseline (default: 1)"),
 	OPT_FLAG('b', "baseline-only", ARGS, opts.baseline_only,
 		 "leave out rows that the baseline lacks"),
-	OPT_STRING('s', "sort", ARGS, table.fields.sort, "KEYS",
+	OPT_STRING('s', "sort", ARGS, table.view.flags.sort, "KEYS",
 		   "what pairs rows, as for report (default: dso,symbol)"),
 	OPT_FLAG('p', "period", ARGS, style.periods, "add the periods"),
 	OPT_FLAG('F', "formula", ARGS, style.formula, "add how each change was computed"),
@@ -157,14 +157,12 @@ static struct ksym_error *parse(struct diff_args *args, struct words *words)
 
 static struct ksym_error *read_recording(struct diff_args *args, struct recording *recording)
 {
-	KSYM_AUTO(ksym_labeler_freep) struct ksym_labeler *labeler = NULL;
 	struct ksym_profile_opts opts = { .filter = args->filter };
 	const struct ksym_view *view = &args->table.view;
 
 	opts.filter.time = recording->time;
 	KSYM_TRY(session_open(&recording->session));
-	args->usage_error =
-		table_args_settle(&args->table, recording->session.replay, &labeler, &opts);
+	args->usage_error = table_args_prepare(&args->table, recording->session.replay, &opts);
 	if (!args->usage_error && (!view->keys.len || view->keys.len != view->columns.len))
 		args->usage_error = ksym_error_new("--sort takes keys here, such as dso,symbol");
 	if (args->usage_error)
@@ -251,17 +249,18 @@ static struct ksym_error *compare(struct diff_args *args)
 		return ksym_error_new("%s: %s; record a second time, or name two recordings",
 				      args->recordings[0].session.input, strerror(errno));
 	args->table.style.quiet = args->symbols.quiet;
-	/* The fields are given as columns too, which leaves the overheads out. */
-	args->table.fields.fields = "";
-	if (!args->table.fields.sort)
-		args->table.fields.sort = "+";
+	/* An empty --fields leaves out the overhead columns, so that only the keys remain. */
+	args->table.view.flags.fields = "";
+	if (!args->table.view.flags.sort)
+		args->table.view.flags.sort = "+";
 	for (size_t side = 0; side < args->count; side++) {
 		KSYM_TRY(read_recording(args, &args->recordings[side]));
 		if (args->usage_error)
 			return NULL;
 	}
 
-	table_args_hide_filtered(&args->table, &args->filter, &unused);
+	ksym_table_style_hide_filtered(&args->table.style, &args->table.view, &args->filter,
+				       &unused);
 	args->style.table = args->table.style;
 	args->style.list_files = args->symbols.verbose;
 	pager_start();
@@ -292,7 +291,7 @@ static int run(struct words *words)
 	struct diff_args args = { .table = TABLE_ARGS_INIT, .opts.order = 1 };
 	int status;
 
-	args.table.fields.default_sort = "dso,symbol";
+	args.table.view.flags.default_sort = "dso,symbol";
 	args.table.children = CHOICE_NO;
 	args.table.view.graph.style = KSYM_GRAPH_NONE;
 	args.table.view.by_name = true;
@@ -319,7 +318,7 @@ const struct command cmd_diff = {
 		"\n"
 		"A ~ marks a difference that chance alone would give more than once in 100 times.\n"
 		"\n"
-		"Symbol flags between the files serve the files after them; otherwise they serve all.\n"
+		"Symbol flags between the files apply to the files after them; otherwise to all.\n"
 		"\n"
 		"    ksym diff before.data after.data\n"
 		"    ksym diff -c ratio --kallsyms old.txt old.data --kallsyms new.txt new.data",

@@ -13,9 +13,9 @@ struct report_args {
 	struct table_args table;
 	struct ksym_zoom zoom;
 	struct ksym_annotate_opts annotate;
-	bool stdio, tui, json, header, header_only, stats, dump, no_skip_empty, modules;
+	bool stdio, tui, header, header_only, stats, dump, no_skip_empty, modules;
 
-	struct ksym_error *usage_error; /* of the user's, found only once the recording was open */
+	struct ksym_error *usage_error; /* one that shows only once the recording is open */
 };
 
 static struct ksym_error *set_inverted(void *target, const char *value KSYM_UNUSED, bool negated)
@@ -52,7 +52,7 @@ static struct ksym_error *set_time_quantum(void *target, const char *value,
 static const struct option_spec options[] = {
 	OPT_FLAG(0, "stdio", ARGS, stdio, "print text, even on a terminal"),
 	OPT_FLAG(0, "tui", ARGS, tui, "open the browser (default, on a terminal)"),
-	OPT_FLAG(0, "json", ARGS, json, "print each row as a line of JSON"),
+	OPT_FLAG(0, "json", ARGS, table.style.json, "print each row as a line of JSON"),
 	OPT_CALL(
 		'g', "call-graph", ARGS, table, "HOW", table_args_set_graph,
 		"any of: graph, fractal, flat, folded or none; a threshold in percent; then the most "
@@ -62,10 +62,10 @@ static const struct option_spec options[] = {
 		.flags = OPTION_OPTIONAL_VALUE),
 	OPT_CALL('G', "inverted", ARGS, table, NULL, set_inverted, "callers first in call graphs"),
 	OPT_STRING(
-		'F', "fields", ARGS, table.fields.fields, "FIELDS",
+		'F', "fields", ARGS, table.view.flags.fields, "FIELDS",
 		"the columns: sort keys, overhead, overhead_children, overhead_sys, overhead_us, "
 		"overhead_guest_sys, overhead_guest_us, sample and period"),
-	OPT_FLAG(0, "show-cpu-utilization", ARGS, table.fields.cpu_modes,
+	OPT_FLAG(0, "show-cpu-utilization", ARGS, table.view.flags.cpu_modes,
 		 "add the shares of kernel and user mode"),
 	OPT_STRING('t', "field-separator", ARGS, table.style.separator, "TEXT",
 		   "put this between cells; in names, it becomes a dot"),
@@ -131,71 +131,42 @@ static struct ksym_error *print_preamble(struct report_args *args)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 
-	/* Parsers of perf's output look for this very line. */
+	/* Parsers of perf's output look for exactly this line. */
 	if (args->header)
 		KSYM_TRY(session_print_header(&args->session));
 	else
 		ksym_buf_puts(&text, "# To display the perf.data header info, please use "
 				     "--header/--header-only options.\n#\n");
-	table_args_hide_filtered(&args->table, &args->filter, &text);
+	ksym_table_style_hide_filtered(&args->table.style, &args->table.view, &args->filter, &text);
 	ksym_buf_printf(&text, "#\n# Total Lost Samples: %" PRIu64 "\n#\n",
 			ksym_replay_totals(args->session.replay).lost_samples);
 	return args->table.style.quiet ? NULL : stdout_drain(&text);
 }
 
-static bool has_samples(const struct ksym_profile *profile, struct ksym_event_range events)
+static struct ksym_error *show_tables(struct report_args *args, const struct ksym_profile *profile)
 {
-	for (uint32_t i = events.first; i < events.first + events.count; i++) {
-		if (profile->totals.at[i].samples || profile->skipped.at[i].samples)
-			return true;
-	}
-	return false;
-}
+	KSYM_AUTO(ksym_vec_free) struct ksym_tables tables = { 0 };
+	const struct ksym_table_style *style = &args->table.style;
+	size_t kept = 0;
 
-static struct ksym_error *print_tables(struct report_args *args, const struct ksym_profile *profile)
-{
-	const struct ksym_perf_header *header = ksym_replay_header(profile->replay);
-	const struct ksym_text_sink sink = { stdout_write };
-	struct ksym_event_range events;
+	KSYM_TRY(table_args_tables(&args->table, profile->replay, &tables));
+	ksym_vec_for_each(table, &tables) {
+		if (args->no_skip_empty || ksym_profile_has_samples(profile, table->events))
+			tables.at[kept++] = *table;
+	}
+	tables.len = kept;
+	if (args->tui)
+		return browse_profile((struct ksym_browser_opts){ .tables = tables,
+								  .style = style,
+								  .search = args->zoom.search,
+								  .annotate = args->annotate },
+				      &args->session, profile);
 
 	pager_start();
-	if (!args->json)
+	if (!style->json)
 		KSYM_TRY(print_preamble(args));
-
-	for (uint32_t first = 0; first < header->events.len; first += events.count) {
-		KSYM_AUTO(ksym_rows_freep) struct ksym_rows *rows = NULL;
-
-		events = table_args_events(&args->table, header, first);
-		if (!has_samples(profile, events) && !args->no_skip_empty)
-			continue;
-		KSYM_TRY(ksym_rows_new(profile, &args->table.view, events, &args->zoom, &rows));
-		KSYM_TRY((args->json ? ksym_table_print_json
-				     : ksym_table_print)(rows, &args->table.style, &sink));
-	}
-	return NULL;
-}
-
-static struct ksym_error *browse(struct report_args *args, const struct ksym_profile *profile,
-				 unsigned int details)
-{
-	const struct ksym_perf_header *header = ksym_replay_header(profile->replay);
-	KSYM_AUTO(browse_opts_free) struct ksym_browser_opts opts = { 0 };
-	KSYM_AUTO(ksym_browser_freep) struct ksym_browser *browser = NULL;
-	struct ksym_event_range events;
-
-	browse_opts_init(&opts, &args->session, &args->table, details);
-	opts.title = ksym_basename(ksym_replay_path(profile->replay));
-	opts.search = args->zoom.search;
-	opts.annotate = args->annotate;
-	for (uint32_t first = 0; first < header->events.len; first += events.count) {
-		events = table_args_events(&args->table, header, first);
-		if (has_samples(profile, events) || args->no_skip_empty)
-			KSYM_TRY_ALLOC(ksym_vec_push(&opts.events, events));
-	}
-
-	KSYM_TRY(ksym_browser_new(&opts, &browser));
-	KSYM_TRY(ksym_browser_show(browser, profile));
-	return ksym_browser_run(browser);
+	return ksym_tables_print(profile, &tables, &args->zoom, style,
+				 &(struct ksym_text_sink){ stdout_write });
 }
 
 static struct ksym_error *check_samples(const struct report_args *args,
@@ -204,7 +175,8 @@ static struct ksym_error *check_samples(const struct report_args *args,
 	const struct ksym_filter *filter = &args->filter;
 	const char *which = "";
 
-	if (has_samples(profile, (struct ksym_event_range){ 0, (uint32_t)profile->totals.len }))
+	if (ksym_profile_has_samples(profile,
+				     (struct ksym_event_range){ 0, (uint32_t)profile->totals.len }))
 		return NULL;
 	if (filter->time || filter->cpus)
 		which = " at that time or on those CPUs";
@@ -217,7 +189,6 @@ static struct ksym_error *check_samples(const struct report_args *args,
 
 static struct ksym_error *report(struct report_args *args)
 {
-	KSYM_AUTO(ksym_labeler_freep) struct ksym_labeler *labeler = NULL;
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = NULL;
 	struct ksym_profile_opts opts = { .filter = args->filter };
 	struct session *session = &args->session;
@@ -230,18 +201,18 @@ static struct ksym_error *report(struct report_args *args)
 	KSYM_TRY(session_open(session));
 	if (args->header_only)
 		return session_print_header(session);
-	args->usage_error = table_args_settle(&args->table, session->replay, &labeler, &opts);
+	args->usage_error = table_args_prepare(&args->table, session->replay, &opts);
 	if (args->usage_error)
 		return NULL;
 
 	if (args->tui)
-		opts.details |= KSYM_BROWSER_DETAILS;
+		args->table.view.details |= KSYM_BROWSER_DETAILS;
 	KSYM_TRY(ksym_profile_collect(session->replay, &opts, &profile));
 	KSYM_TRY(check_samples(args, profile));
-	return args->tui ? browse(args, profile, opts.details) : print_tables(args, profile);
+	return show_tables(args, profile);
 }
 
-static struct ksym_error *settle_json(struct report_args *args)
+static struct ksym_error *check_json(struct report_args *args)
 {
 	struct table_args *table = &args->table;
 
@@ -249,15 +220,16 @@ static struct ksym_error *settle_json(struct report_args *args)
 	    (table->graph_given && table->view.graph.style != KSYM_GRAPH_NONE) || args->header ||
 	    args->header_only || args->stats || args->dump)
 		return ksym_error_new(
-			"--json gives flat rows alone; for call chains, see 'ksym export'");
+			"--json prints only flat rows; for call chains, see 'ksym export'");
 	table->view.graph.style = KSYM_GRAPH_NONE;
 	table->group = CHOICE_NO;
 	return NULL;
 }
 
-static struct ksym_error *settle_flags(struct report_args *args, const struct words *operands)
+static struct ksym_error *check_flags(struct report_args *args, const struct words *operands)
 {
 	const struct ksym_symbol_opts *symbol_opts = &args->session.symbols.symbol_opts;
+	enum ksym_graph_style graph = args->table.view.graph.style;
 
 	if (operands->count > 1)
 		return ksym_error_new("unexpected argument '%s'", operands->at[1]);
@@ -266,13 +238,14 @@ static struct ksym_error *settle_flags(struct report_args *args, const struct wo
 
 	args->table.style.quiet = args->session.symbols.quiet;
 	args->table.style.time_range = args->filter.time;
-	args->table.fields.guest_modes = args->filter.no_host || symbol_opts->guest_kallsyms ||
-					 symbol_opts->guest_vmlinux || symbol_opts->guest_mount;
-	if (args->json)
-		KSYM_TRY(settle_json(args));
-	KSYM_TRY(browse_choose(&args->table,
-			       args->stdio || args->json || args->header || args->header_only ||
-				       args->stats || args->dump,
+	args->table.view.flags.guest_modes = args->filter.no_host || symbol_opts->guest_kallsyms ||
+					     symbol_opts->guest_vmlinux || symbol_opts->guest_mount;
+	if (args->table.style.json)
+		KSYM_TRY(check_json(args));
+	KSYM_TRY(browse_choose(graph == KSYM_GRAPH_FLAT || graph == KSYM_GRAPH_FOLDED ||
+				       args->table.style.separator || args->stdio ||
+				       args->table.style.json || args->header ||
+				       args->header_only || args->stats || args->dump,
 			       &args->tui));
 	return ksym_filter_check(&args->filter);
 }
@@ -283,7 +256,7 @@ static int run(struct words *words)
 	int status;
 
 	command_parse(&cmd_report, &args, words);
-	args.usage_error = settle_flags(&args, words);
+	args.usage_error = check_flags(&args, words);
 	if (args.usage_error)
 		exit(fail_usage(&cmd_report, args.usage_error));
 

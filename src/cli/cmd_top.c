@@ -14,32 +14,32 @@ enum {
 
 struct top_args {
 	struct record_args record;
-	struct watch_args watch;
+	struct top_loop_args loop;
 	bool stdio;
 
-	struct ksym_error *usage_error; /* of the user's, found only once the events were open */
+	struct ksym_error *usage_error; /* one that shows only once the events are open */
 };
 
 #define ARGS struct top_args
-#define SYMBOLS(field) watch.session.symbols.field
-#define FILTER(field) watch.counting.filter.field
+#define SYMBOLS(field) loop.session.symbols.field
+#define FILTER(field) loop.counting.filter.field
 
 static const struct option_spec options[] = {
 	OPT_FLAG(0, "stdio", ARGS, stdio, "print a table at each update, even on a terminal"),
-	OPT_FLAG(0, "tui", ARGS, watch.tui, "use the whole screen (default, on a terminal)"),
-	OPT_DOUBLE('d', "delay", ARGS, watch.delay, "SECONDS", "between updates (default: 2)"),
-	OPT_UINT('E', "entries", ARGS, watch.entries, "N",
+	OPT_FLAG(0, "tui", ARGS, loop.tui, "use the whole screen (default, on a terminal)"),
+	OPT_DOUBLE('d', "delay", ARGS, loop.delay, "SECONDS", "between updates (default: 2)"),
+	OPT_UINT('E', "entries", ARGS, loop.entries, "N",
 		 "show this many rows (default: all; as text, a screenful or 20)"),
-	OPT_FLAG('z', "zero", ARGS, watch.live.zeroing,
-		 "show only the samples since the last update; else older ones fade"),
-	OPT_FLAG('K', "hide_kernel_symbols", ARGS, watch.live.hide_kernel,
+	OPT_FLAG('z', "zero", ARGS, loop.live.zeroing,
+		 "show only the samples since the last update; else older ones decay"),
+	OPT_FLAG('K', "hide_kernel_symbols", ARGS, loop.live.hide_kernel,
 		 "leave out samples of kernel code"),
-	OPT_FLAG('U', "hide_user_symbols", ARGS, watch.live.hide_user,
+	OPT_FLAG('U', "hide_user_symbols", ARGS, loop.live.hide_user,
 		 "leave out samples of user code"),
 	OPT_STRING(0, "comms", ARGS, FILTER(comms), "LIST", "only threads with these names"),
 	OPT_STRING(0, "dsos", ARGS, FILTER(dsos), "LIST", "only samples in these objects"),
 	OPT_STRING(0, "symbols", ARGS, FILTER(symbols), "LIST", "only samples in these functions"),
-	OPT_STRING(0, "fields", ARGS, watch.table.fields.fields, "FIELDS",
+	OPT_STRING(0, "fields", ARGS, loop.table.view.flags.fields, "FIELDS",
 		   "the columns, as for report -F"),
 	OPT_STRING('k', NULL, ARGS, SYMBOLS(symbol_opts.vmlinux), "FILE", "the same as --vmlinux"),
 	OPT_FLAG(0, "force", ARGS, SYMBOLS(symbol_opts.force),
@@ -48,9 +48,9 @@ static const struct option_spec options[] = {
 	OPT_COUNT('v', "verbose", ARGS, SYMBOLS(verbose), "say which symbol files are used"),
 	OPT_FLAG('q', "quiet", ARGS, SYMBOLS(quiet), "print no warnings"),
 	OPT_GROUP(ARGS, record, sampling_options, "Sampling"),
-	OPT_TABLE(ARGS, watch.table),
-	OPT_BROWSER(ARGS, watch.annotate),
-	OPT_SYMBOLS(ARGS, watch.session.symbols),
+	OPT_TABLE(ARGS, loop.table),
+	OPT_BROWSER(ARGS, loop.annotate),
+	OPT_SYMBOLS(ARGS, loop.session.symbols),
 	OPT_REFUSED('f', "count-filter", "try --percent-limit"),
 	OPT_REFUSED('D', "dump-symtab", NULL),
 	OPT_REFUSED('b', "branch-any", NULL),
@@ -76,22 +76,21 @@ static const struct option_spec options[] = {
 
 extern const struct command cmd_top;
 
-static struct ksym_error *watch_feed(struct top_args *args, struct recorder_thread *recorder_thread)
+static struct ksym_error *record_and_show(struct top_args *args,
+					  struct recorder_thread *recorder_thread)
 {
-	KSYM_AUTO(ksym_labeler_freep) struct ksym_labeler *labeler = NULL;
-	struct watch_args *watch = &args->watch;
-	struct symbol_args *symbols = &watch->session.symbols;
+	struct top_loop_args *loop = &args->loop;
+	struct symbol_args *symbols = &loop->session.symbols;
 	struct ksym_perf_reader *reader = NULL;
 
 	KSYM_TRY(recorder_thread_start(recorder_thread, &args->record.recorder, &reader));
 	KSYM_TRY(ksym_replay_new(reader, &symbols->symbol_opts, symbols->jobs,
-				 &watch->session.replay));
-	args->usage_error =
-		table_args_settle(&watch->table, watch->session.replay, &labeler, &watch->counting);
+				 &loop->session.replay));
+	args->usage_error = table_args_prepare(&loop->table, loop->session.replay, &loop->counting);
 	if (args->usage_error)
 		return NULL;
 	symbol_args_show_log(symbols);
-	return watch_run(watch, recorder_thread->input);
+	return top_loop_run(loop, recorder_thread->input);
 }
 
 static struct ksym_error *top(struct top_args *args)
@@ -99,41 +98,41 @@ static struct ksym_error *top(struct top_args *args)
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 	struct recorder_thread recorder_thread = RECORDER_THREAD_INIT;
 
-	KSYM_TRY(symbol_args_prepare(&args->watch.session.symbols));
-	err = watch_feed(args, &recorder_thread);
+	KSYM_TRY(symbol_args_prepare(&args->loop.session.symbols));
+	err = record_and_show(args, &recorder_thread);
 	KSYM_TRY(recorder_thread_stop(&recorder_thread));
 	return KSYM_TAKE(err);
 }
 
-static struct ksym_error *settle_flags(struct top_args *args)
+static struct ksym_error *check_flags(struct top_args *args)
 {
-	struct watch_args *watch = &args->watch;
-	struct symbol_args *symbols = &watch->session.symbols;
+	struct top_loop_args *loop = &args->loop;
+	struct symbol_args *symbols = &loop->session.symbols;
 
-	if (!(watch->delay >= SHORTEST_DELAY && watch->delay <= LONGEST_DELAY))
+	if (!(loop->delay >= SHORTEST_DELAY && loop->delay <= LONGEST_DELAY))
 		return ksym_error_new("-d takes from %g to %g seconds", SHORTEST_DELAY,
 				      LONGEST_DELAY);
 	if (!symbols->jobs)
 		symbols->jobs = 1 + ksym_default_jobs() / CPUS_PER_JOB;
 	args->record.recorder.symbol_opts = &symbols->symbol_opts;
 	args->record.symbols.quiet = symbols->quiet;
-	watch->counting.filter.no_host = args->record.recorder.sampling.no_host;
-	watch->table.fields.default_sort = "dso,symbol";
+	loop->counting.filter.no_host = args->record.recorder.sampling.no_host;
+	loop->table.view.flags.default_sort = "dso,symbol";
 
 	KSYM_TRY(record_args_check(&args->record));
-	KSYM_TRY(ksym_filter_check(&watch->counting.filter));
-	return browse_choose(&watch->table, args->stdio, &watch->tui);
+	KSYM_TRY(ksym_filter_check(&loop->counting.filter));
+	return browse_choose(args->stdio, &loop->tui);
 }
 
 static int run(struct words *words)
 {
-	struct top_args args = { .watch = { .table = TABLE_ARGS_INIT, .delay = 2 } };
+	struct top_args args = { .loop = { .table = TABLE_ARGS_INIT, .delay = 2 } };
 	int status;
 
 	record_args_init(&args.record);
 	command_parse_flags(&cmd_top, &args, words);
-	args.usage_error = settle_flags(&args);
-	status = session_finish(&args.watch.session, args.usage_error ? NULL : top(&args));
+	args.usage_error = check_flags(&args);
+	status = session_finish(&args.loop.session, args.usage_error ? NULL : top(&args));
 	record_args_free(&args.record);
 	return fail_usage(&cmd_top, args.usage_error) ?: status;
 }

@@ -3,7 +3,7 @@
 
 static bool name_the_same_files(struct ksym_symbol_opts a, struct ksym_symbol_opts b)
 {
-	/* The lists only grow, and may move as they do. */
+	/* A list only grows, and may move when it does, so only its length is compared. */
 	a.module_paths = (struct ksym_paths){ .len = a.module_paths.len };
 	b.module_paths = (struct ksym_paths){ .len = b.module_paths.len };
 	a.source_dirs = b.source_dirs = a.prefix_maps = b.prefix_maps = (struct ksym_paths){ 0 };

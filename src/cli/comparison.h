@@ -6,9 +6,9 @@
 #include "cli/session.h"
 
 /*
- * Each session holds a plain copy of the flags as they stood at its name, and `final` those at
- * the line's end. Symbol flags between the files serve the files after them; otherwise they serve
- * all. Afterwards each session owns its flags.
+ * Each session holds a plain copy of the flags as they were when its file was named, and `final`
+ * those at the end of the line. Symbol flags between the files apply to the files after them;
+ * otherwise to all. Afterwards each session owns its flags.
  */
 struct ksym_error *comparison_share_flags(const struct symbol_args *final,
 					  struct session *const *sessions, size_t count);

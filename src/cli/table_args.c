@@ -4,8 +4,8 @@
 #include <limits.h>
 #include <regex.h>
 
-#include "base/escape.h"
 #include "cli/terminal.h"
+#include "table/sample_reader.h"
 
 /* The index of the first word that the `len` bytes at `text` abbreviate, or -1. */
 static int find_word(const char *const *words, const char *text, size_t len)
@@ -25,7 +25,7 @@ static bool parse_percent(const char *text, size_t len, double *out)
 	return len && end == text + len && *out >= 0 && *out <= 100;
 }
 
-/* `numbers` counts those that came before: the first is the threshold, and the second the limit. */
+/* One word of -g. `numbers` counts the numbers so far: first the threshold, then the limit. */
 static bool set_graph_word(struct table_args *args, const char *text, size_t len, int *numbers)
 {
 	static const char *const styles[] = { "none", "graph", "fractal", "flat", "folded", NULL };
@@ -140,12 +140,12 @@ static struct ksym_error *set_widths(void *target, const char *value, bool negat
 	OPT_ANY(OPTION_CALL, 0, name, 0, value, help, .call = (function))
 
 const struct option_spec table_options[] = {
-	OPT_STRING('s', "sort", ARGS, fields.sort, "KEYS",
+	OPT_STRING('s', "sort", ARGS, view.flags.sort, "KEYS",
 		   "what tells rows apart: comm, pid, tgid, cpu, dso, symbol, symoff, symbol_size, "
 		   "srcline, srcfile, parent, time, trace, or a tracepoint's [EVENT.]FIELD "
 		   "(default: comm,dso,symbol)"),
-	OPT_FLAG('n', "show-nr-samples", ARGS, fields.samples, "add the number of samples"),
-	OPT_FLAG(0, "show-total-period", ARGS, fields.period, "add the sum of the periods"),
+	OPT_FLAG('n', "show-nr-samples", ARGS, view.flags.samples, "add the number of samples"),
+	OPT_FLAG(0, "show-total-period", ARGS, view.flags.period, "add the sum of the periods"),
 	OPT_CALL(
 		0, "children", ARGS, children, NULL, set_choice,
 		"count a sample for its callers too (default, given call chains); or --no-children"),
@@ -172,39 +172,6 @@ const struct option_spec table_options[] = {
 	OPT_END,
 };
 
-static bool has_call_chains(const struct ksym_perf_header *header)
-{
-	ksym_vec_for_each(event, &header->events) {
-		if ((*event)->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
-			return true;
-	}
-	return false;
-}
-
-static bool has_groups(const struct ksym_perf_header *header)
-{
-	ksym_vec_for_each(event, &header->events) {
-		if ((*event)->leader != (*event)->index)
-			return true;
-	}
-	return false;
-}
-
-static bool has_only_tracepoints(const struct ksym_perf_header *header)
-{
-	bool any = false;
-
-	ksym_vec_for_each(event, &header->events) {
-		const struct perf_event_attr *attr = &(*event)->attr;
-
-		if (attr->type == PERF_TYPE_TRACEPOINT && (attr->sample_type & PERF_SAMPLE_RAW))
-			any = true;
-		else if (!ksym_perf_event_is_dummy(*event))
-			return false;
-	}
-	return any;
-}
-
 static struct ksym_error *check_pattern(const char *flag, const char *pattern)
 {
 	regex_t regex;
@@ -221,7 +188,7 @@ static struct ksym_error *check_flags(const struct table_args *args)
 {
 	if (args->view.hierarchy && args->children == CHOICE_YES)
 		return ksym_error_new("--hierarchy cannot be used with --children");
-	if (args->view.hierarchy && args->fields.fields)
+	if (args->view.hierarchy && args->view.flags.fields)
 		return ksym_error_new("--hierarchy cannot be used with --fields");
 	if (args->style.separator && (!*args->style.separator || *args->style.separator == '.'))
 		return ksym_error_new("the field separator can be neither empty nor '.'");
@@ -229,83 +196,40 @@ static struct ksym_error *check_flags(const struct table_args *args)
 	return check_pattern("--ignore-callees", args->view.ignore_callees);
 }
 
-struct ksym_error *table_args_settle(struct table_args *args, struct ksym_replay *replay,
-				     struct ksym_labeler **labeler, struct ksym_profile_opts *opts)
+struct ksym_error *table_args_prepare(struct table_args *args, struct ksym_replay *replay,
+				      struct ksym_profile_opts *opts)
 {
-	const struct ksym_perf_header *header = ksym_replay_header(replay);
-	struct ksym_field_flags fields = args->fields;
 	struct ksym_view *view = &args->view;
-	bool chains = has_call_chains(header);
+	bool wants_graph = args->graph_given && view->graph.style != KSYM_GRAPH_NONE;
 
 	KSYM_TRY(check_flags(args));
-	view->children = chains && args->children != CHOICE_NO && !view->hierarchy;
+	view->children = args->children != CHOICE_NO && !view->hierarchy;
 	if (!args->order_given)
 		view->graph.callers_first = args->children != CHOICE_NO;
-	if (!chains && args->graph_given && view->graph.style != KSYM_GRAPH_NONE &&
+	if (!ksym_view_fit_recording(view, ksym_replay_header(replay)) && wants_graph &&
 	    !args->style.quiet)
 		say("%s has no call chains; record with -g for call graphs",
 		    ksym_replay_path(replay));
-	if (!chains)
-		view->graph.style = KSYM_GRAPH_NONE;
+	KSYM_TRY(ksym_view_set_fields(view));
 
-	if (!view->by_name && has_only_tracepoints(header))
-		fields.default_sort = "trace";
-	KSYM_TRY(ksym_view_set_fields(view, &fields));
-	args->style.omit_first_frame =
-		!fields.fields && fields.sort && ksym_starts_with(fields.sort, "sym");
-	args->style.colour = args->colour == CHOICE_OPEN
+	args->style.omit_first_frame = !view->flags.fields && view->flags.sort &&
+				       ksym_starts_with(view->flags.sort, "sym");
+	args->style.colour = args->colour == CHOICE_DEFAULT
 				     ? !args->style.separator && stdout_wants_colour()
 				     : args->colour == CHOICE_YES;
-
-	KSYM_TRY(ksym_labeler_new(replay, view, labeler, opts));
+	opts->view = view;
 	opts->max_depth = ksym_view_needs_chains(view) ? args->max_stack : 0;
 	opts->progress = progress_show;
-	return NULL;
+	return ksym_view_check_tracepoints(view, replay);
 }
 
-struct ksym_event_range table_args_events(const struct table_args *args,
-					  const struct ksym_perf_header *header, uint32_t first)
+struct ksym_error *table_args_tables(const struct table_args *args,
+				     const struct ksym_replay *replay, struct ksym_tables *out)
 {
-	struct ksym_event_range range = { first, 1 };
+	static const enum ksym_grouping groupings[] = {
+		[CHOICE_YES] = KSYM_GROUP_ALL, [CHOICE_NO] = KSYM_GROUP_NONE
+	};
 
-	if (args->group == CHOICE_YES && !first && !has_groups(header))
-		range.count = (uint32_t)header->events.len;
-
-	while (args->group != CHOICE_NO && first + range.count < header->events.len &&
-	       header->events.at[first + range.count]->leader == first)
-		range.count++;
-	return range;
-}
-
-static const char *only_value(const struct ksym_filter *filter, enum ksym_field_kind kind)
-{
-	const char *list = kind == KSYM_SORT_COMM     ? filter->comms
-			   : kind == KSYM_SORT_DSO    ? filter->dsos
-			   : kind == KSYM_SORT_SYMBOL ? filter->symbols
-						      : NULL;
-
-	return list && !strchr(list, ',') && !ksym_starts_with(list, "file://") ? list : NULL;
-}
-
-void table_args_hide_filtered(struct table_args *args, const struct ksym_filter *filter,
-			      struct ksym_buf *lines)
-{
-	const struct ksym_view *view = &args->view;
-	size_t hidden = 0;
-
-	for (size_t i = 0; i < view->keys.len && !view->hierarchy; i++) {
-		const struct ksym_field *key = &view->keys.at[i];
-		const char *value = only_value(filter, key->kind);
-
-		/* Callers lie in other objects and functions than the samples do. */
-		if (!value || (view->children && ksym_field_is_of_frame(key->kind)))
-			continue;
-		args->style.hidden_kinds |= 1U << key->kind;
-		hidden++;
-		ksym_buf_printf(lines, "# %s: ", key->name);
-		ksym_buf_put_printable(lines, value);
-		ksym_buf_putc(lines, '\n');
-	}
-	if (hidden == view->keys.len)
-		args->style.hidden_kinds = 0;
+	return ksym_view_list_tables(&args->view, ksym_replay_header(replay),
+				     groupings[args->group], out);
 }

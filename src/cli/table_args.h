@@ -5,11 +5,10 @@
 
 #include "cli/command.h"
 #include "output/table_text.h"
-#include "table/labeler.h"
 
 /* A switch whose default depends on the recording. */
 enum choice_state {
-	CHOICE_OPEN,
+	CHOICE_DEFAULT,
 	CHOICE_YES,
 	CHOICE_NO,
 };
@@ -17,25 +16,25 @@ enum choice_state {
 struct table_args {
 	struct ksym_view view;
 	struct ksym_table_style style;
-	struct ksym_field_flags fields;
 	enum choice_state children, group, colour;
 	unsigned int max_stack;
 	bool graph_given, order_given;
 };
 
-/* With Children each frame has a row that shows all below it, so text grows with the square. */
+/* With Children, the text for a chain of N frames has about N * N lines. */
 enum {
 	DEFAULT_MAX_STACK = 1024
 };
 
-#define TABLE_ARGS_INIT                                                                   \
-	{                                                                                 \
-		.view = { .graph = { .style = KSYM_GRAPH_ABSOLUTE, .threshold = 0.5 },    \
-			  .time_quantum = KSYM_NSEC_PER_SEC / 10 },                       \
-		.fields.default_sort = "comm,dso,symbol", .max_stack = DEFAULT_MAX_STACK, \
+#define TABLE_ARGS_INIT                                                                \
+	{                                                                              \
+		.view = { .flags.default_sort = "comm,dso,symbol",                     \
+			  .graph = { .style = KSYM_GRAPH_ABSOLUTE, .threshold = 0.5 }, \
+			  .time_quantum = KSYM_NSEC_PER_SEC / 10 },                    \
+		.max_stack = DEFAULT_MAX_STACK,                                        \
 	}
 
-/* Those that perf's report and top spell alike, for a struct table_args. */
+/* The flags that perf's report and top spell alike, for a struct table_args. */
 extern const struct option_spec table_options[];
 
 #define OPT_TABLE(args, field) OPT_GROUP(args, field, table_options, "The table")
@@ -46,22 +45,14 @@ option_fn table_args_set_graph, table_args_set_percentage;
 option_fn set_choice;
 
 /*
- * Completes the view and the style for a recording's events, and gives the options with which to
- * count its samples, but for the filter. An error is a mistake of the user's. The caller frees the
- * labeler after the counting.
+ * Completes the view and the style for a recording's events, and sets all of `opts` but the
+ * filter. An error is a usage error.
  */
-struct ksym_error *table_args_settle(struct table_args *args, struct ksym_replay *replay,
-				     struct ksym_labeler **labeler, struct ksym_profile_opts *opts);
+struct ksym_error *table_args_prepare(struct table_args *args, struct ksym_replay *replay,
+				      struct ksym_profile_opts *opts);
 
-/* The events of the table that begins with event `first`. The next table follows them. */
-struct ksym_event_range table_args_events(const struct table_args *args,
-					  const struct ksym_perf_header *header, uint32_t first);
-
-/*
- * Hides the column of a key for which the filter allows one value only, as perf does, and puts a
- * line such as "# dso: libc.so.6" for it.
- */
-void table_args_hide_filtered(struct table_args *args, const struct ksym_filter *filter,
-			      struct ksym_buf *lines);
+/* Lists a table for each event or group, as --group says. */
+struct ksym_error *table_args_tables(const struct table_args *args,
+				     const struct ksym_replay *replay, struct ksym_tables *out);
 
 #endif

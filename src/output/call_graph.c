@@ -96,7 +96,7 @@ static struct ksym_error *put_branch(struct printer *printer, struct ksym_branch
 	for (;; branch = branch->children) {
 		put_label_line(printer, branch);
 		KSYM_TRY(ksym_call_tree_expand(&printer->tree, branch));
-		if (!ksym_branch_runs_on(branch))
+		if (!ksym_branch_has_one_way(branch))
 			break;
 		put_indent(printer);
 	}
@@ -162,7 +162,7 @@ static struct ksym_error *put_trunk(struct printer *printer, struct ksym_branch 
 			ksym_buf_puts(&printer->indent, "   ");
 		}
 		put_label_line(printer, *branch);
-	} while (ksym_branch_runs_on(*branch));
+	} while (ksym_branch_has_one_way(*branch));
 	return NULL;
 }
 

@@ -127,7 +127,7 @@ static void put_titles(struct printer *printer)
 	ksym_buf_puts(out, "# ");
 	ksym_vec_for_each(column, &printer->figures)
 		ksym_buf_printf(out, "%*s%s", separator ? 0 : (int)column->width, column->title,
-				ksym_columns_joint(&printer->keys));
+				ksym_columns_separator(&printer->keys));
 	ksym_columns_put_titles(&printer->keys, out);
 	if (separator) {
 		if (!printer->style->no_noise)

@@ -5,14 +5,15 @@
 
 #include "analysis/kmem.h"
 
-struct ksym_kmem_layout {
-	size_t most_rows[KSYM_KMEM_VIEWS];
-	bool raw_addresses; /* of call sites, in place of their names */
+/* Call sites that were printed as addresses for lack of a name. */
+struct ksym_unnamed_sites {
+	size_t count, of;
+	const struct ksym_frame *first;
 };
 
-/* `options` are those that `kmem` was collected with. Rows come in the order that they have. */
-struct ksym_error *ksym_kmem_write(const struct ksym_kmem *kmem,
-				   const struct ksym_kmem_options *options,
-				   const struct ksym_kmem_layout *layout, struct ksym_buf *out);
+/* Appends the wanted tables and the summary of one allocator, if that was recorded. */
+struct ksym_error *ksym_kmem_write(const struct ksym_kmem *kmem, enum ksym_kmem_allocator allocator,
+				   bool raw_addresses, struct ksym_unnamed_sites *unnamed,
+				   struct ksym_buf *out);
 
 #endif

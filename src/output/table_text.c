@@ -74,8 +74,12 @@ void ksym_table_put_samples(const struct ksym_rows *rows, struct ksym_buf *out)
 
 	for (; samples > 1000 && unit[1]; unit++)
 		samples /= 1000;
-	ksym_buf_printf(out, "Samples: %llu%c of event%s '", (unsigned long long)samples, *unit,
-			rows->events.count > 1 ? "s" : "");
+	ksym_buf_printf(out, "Samples: %llu%c of ", (unsigned long long)samples, *unit);
+	if (rows->view->name) {
+		ksym_buf_printf(out, "table '%s'", rows->view->name);
+		return;
+	}
+	ksym_buf_puts(out, rows->events.count > 1 ? "events '" : "event '");
 	put_event_names(rows, out);
 	ksym_buf_putc(out, '\'');
 }
@@ -110,16 +114,16 @@ static void put_flat_titles(const struct ksym_columns *columns, struct ksym_buf 
 	ksym_buf_putc(out, '\n');
 }
 
-/* In a hierarchy the measures stand side by side, and each level shows one key after them. */
-static struct ksym_columns only_measures(const struct ksym_columns *columns)
+/* In a hierarchy the aggregates stand side by side, and each level shows one key after them. */
+static struct ksym_columns only_aggregates(const struct ksym_columns *columns)
 {
-	struct ksym_columns measures = { .view = columns->view, .style = columns->style };
+	struct ksym_columns aggregates = { .view = columns->view, .style = columns->style };
 
 	for (size_t i = 0; i < columns->len; i++) {
-		if (ksym_field_is_measure(columns->at[i].field->kind))
-			measures.at[measures.len++] = columns->at[i];
+		if (columns->at[i].field->column->aggregate)
+			aggregates.at[aggregates.len++] = columns->at[i];
 	}
-	return measures;
+	return aggregates;
 }
 
 static size_t indent_for(const struct ksym_columns *columns, size_t levels)
@@ -130,33 +134,33 @@ static size_t indent_for(const struct ksym_columns *columns, size_t levels)
 static void put_hierarchy_titles(const struct ksym_columns *columns, struct ksym_buf *out)
 {
 	const struct ksym_fields *keys = &columns->view->keys;
-	struct ksym_columns measures = only_measures(columns);
+	struct ksym_columns aggregates = only_aggregates(columns);
 	size_t indent = indent_for(columns, keys->len - 1), keys_width = 0;
 
 	ksym_buf_puts(out, "# ");
 	ksym_buf_fill(out, ' ', indent);
-	ksym_columns_put_titles(&measures, out);
+	ksym_columns_put_titles(&aggregates, out);
 	for (size_t i = 0; i < keys->len; i++) {
 		const char *title = ksym_field_title(columns->view, &keys->at[i]);
 
-		ksym_buf_puts(out, i ? " / " : ksym_columns_joint(columns));
+		ksym_buf_puts(out, i ? " / " : ksym_columns_separator(columns));
 		ksym_buf_puts(out, title + strspn(title, " "));
 	}
 
 	ksym_buf_puts(out, "\n# ");
 	ksym_buf_fill(out, '.', indent);
-	for (size_t i = 0; i < measures.len; i++) {
+	for (size_t i = 0; i < aggregates.len; i++) {
 		ksym_buf_puts(out, i ? columns->style->separator ?: ".." : "");
-		ksym_buf_fill(out, '.', measures.at[i].width);
+		ksym_buf_fill(out, '.', aggregates.at[i].width);
 	}
-	for (const struct ksym_column *column = columns->at; column < columns->at + columns->len;
-	     column++) {
-		size_t width = column->width + (size_t)column->field->key * LEVEL_INDENT;
+	for (const struct ksym_column_layout *column = columns->at;
+	     column < columns->at + columns->len; column++) {
+		size_t width = column->width + (size_t)column->field->index * LEVEL_INDENT;
 
-		if (!ksym_field_is_measure(column->field->kind))
+		if (!column->field->column->aggregate)
 			keys_width = KSYM_MAX(keys_width, width);
 	}
-	ksym_buf_puts(out, ksym_columns_joint(columns));
+	ksym_buf_puts(out, ksym_columns_separator(columns));
 	ksym_buf_fill(out, '.', keys_width);
 	ksym_buf_puts(out, "\n#\n");
 }
@@ -188,24 +192,25 @@ static void put_hierarchy_row(const struct printer *printer, size_t index, struc
 {
 	const struct ksym_columns *columns = &printer->columns;
 	const struct ksym_row *row = printer->rows->rows.at[index];
-	const struct ksym_column *key = NULL;
+	const struct ksym_column_layout *key = NULL;
 	size_t levels = columns->view->keys.len, width = 0;
 
 	ksym_buf_fill(out, ' ', (size_t)row->level * LEVEL_INDENT);
-	for (const struct ksym_column *column = columns->at; column < columns->at + columns->len;
-	     column++) {
-		if (!ksym_field_is_measure(column->field->kind)) {
-			key = column->field->key == row->level ? column : key;
+	for (const struct ksym_column_layout *column = columns->at;
+	     column < columns->at + columns->len; column++) {
+		if (!column->field->column->aggregate) {
+			key = column->field->index == row->level ? column : key;
 			continue;
 		}
-		ksym_buf_puts(out, width || !columns->style->separator ? ksym_columns_joint(columns)
-								       : "");
+		ksym_buf_puts(out, width || !columns->style->separator
+					   ? ksym_columns_separator(columns)
+					   : "");
 		ksym_columns_put_cell(columns, column, printer->rows, row, true, out);
 		width += column->width + 2;
 	}
 
 	ksym_buf_fill(out, ' ', indent_for(columns, levels - 1));
-	ksym_buf_puts(out, ksym_columns_joint(columns));
+	ksym_buf_puts(out, ksym_columns_separator(columns));
 	if (key) {
 		size_t start = out->len;
 
@@ -263,15 +268,14 @@ static struct ksym_error *print_batch(struct printer *printer, const struct ksym
 	return NULL;
 }
 
-struct ksym_error *ksym_table_print(const struct ksym_rows *rows,
+struct ksym_error *ksym_table_print(const struct ksym_rows *rows, size_t max_rows,
 				    const struct ksym_table_style *style,
 				    const struct ksym_text_sink *sink)
 {
 	struct ksym_rows head = *rows;
 	KSYM_AUTO(printer_free) struct printer printer = { .rows = &head };
 
-	if (style->max_rows)
-		head.rows.len = KSYM_MIN(head.rows.len, style->max_rows);
+	head.rows.len = KSYM_MIN(head.rows.len, max_rows);
 	rows = &head;
 	KSYM_TRY_ALLOC(printer.texts = calloc(ROWS_PER_BATCH, sizeof(*printer.texts)));
 	ksym_columns_for_rows(&printer.columns, rows, style);
@@ -287,4 +291,19 @@ struct ksym_error *ksym_table_print(const struct ksym_rows *rows,
 		KSYM_TRY(print_batch(&printer, sink));
 	ksym_buf_puts(&printer.out, style->brief ? "\n" : "\n\n");
 	return ksym_text_flush(sink, &printer.out);
+}
+
+struct ksym_error *ksym_tables_print(const struct ksym_profile *profile,
+				     const struct ksym_tables *tables, const struct ksym_zoom *zoom,
+				     const struct ksym_table_style *style,
+				     const struct ksym_text_sink *sink)
+{
+	ksym_vec_for_each(table, tables) {
+		KSYM_AUTO(ksym_rows_freep) struct ksym_rows *rows = NULL;
+
+		KSYM_TRY(ksym_rows_new(profile, table->view, table->events, zoom, &rows));
+		KSYM_TRY((style->json ? ksym_table_print_json
+				      : ksym_table_print)(rows, table->max_rows, style, sink));
+	}
+	return NULL;
 }

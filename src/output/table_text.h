@@ -18,15 +18,21 @@ enum {
 /* Hands `text` to the sink, and empties it. */
 struct ksym_error *ksym_text_flush(const struct ksym_text_sink *sink, struct ksym_buf *text);
 
-/* The totals, the titles, and the rows with their call graphs, which it formats on every core. */
-struct ksym_error *ksym_table_print(const struct ksym_rows *rows,
+/* Prints the totals, the titles, and the first `max_rows` rows with their call graphs. */
+struct ksym_error *ksym_table_print(const struct ksym_rows *rows, size_t max_rows,
 				    const struct ksym_table_style *style,
 				    const struct ksym_text_sink *sink);
 
 /* One line of JSON for each row. */
-struct ksym_error *ksym_table_print_json(const struct ksym_rows *rows,
+struct ksym_error *ksym_table_print_json(const struct ksym_rows *rows, size_t max_rows,
 					 const struct ksym_table_style *style,
 					 const struct ksym_text_sink *sink);
+
+/* Builds and prints each of the tables, as text or JSON. `zoom` may be NULL. */
+struct ksym_error *ksym_tables_print(const struct ksym_profile *profile,
+				     const struct ksym_tables *tables, const struct ksym_zoom *zoom,
+				     const struct ksym_table_style *style,
+				     const struct ksym_text_sink *sink);
 
 /* Such as "Samples: 5K of event 'cycles'". */
 void ksym_table_put_samples(const struct ksym_rows *rows, struct ksym_buf *out);

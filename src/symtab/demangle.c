@@ -31,12 +31,12 @@ static void append(const char *text, size_t len, void *context)
 		longjmp(sink->too_long, 1);
 }
 
-static bool run(demangler_fn *demangle, const char *name, struct ksym_buf *out)
+static bool run(demangler_fn *demangle, const char *name, int options, struct ksym_buf *out)
 {
 	struct sink sink = { .out = out, .start = out->len };
 
 	if (setjmp(sink.too_long) == 0) {
-		if (demangle(name, DMGL_NO_OPTS, append, &sink) && out->len > sink.start)
+		if (demangle(name, options, append, &sink) && out->len > sink.start)
 			return true;
 	}
 	out->len = sink.start;
@@ -62,7 +62,7 @@ static bool has_huge_binder(const char *name, struct ksym_buf *out)
 	if (ksym_streq(spoilt, name))
 		return false;
 
-	parses = run(rust_demangle_callback, spoilt, out);
+	parses = run(rust_demangle_callback, spoilt, DMGL_NO_OPTS, out);
 	out->len = start;
 	return !parses;
 }
@@ -70,7 +70,7 @@ static bool has_huge_binder(const char *name, struct ksym_buf *out)
 static bool run_rust(const char *name, struct ksym_buf *out)
 {
 	return !(name[1] == 'R' && has_huge_binder(name, out)) &&
-	       run(rust_demangle_callback, name, out);
+	       run(rust_demangle_callback, name, DMGL_NO_OPTS, out);
 }
 
 struct tree {
@@ -151,7 +151,7 @@ static bool is_modest(const char *name, int options, struct ksym_buf *out)
 	return modest;
 }
 
-static bool run_cplus(const char *name, struct ksym_buf *out)
+static bool run_cplus(const char *name, int options, struct ksym_buf *out)
 {
 	/* In "_GLOBAL__I__Z...", it also prints the parameters. */
 	const char *inner = strstr(name, "_Z");
@@ -159,12 +159,12 @@ static bool run_cplus(const char *name, struct ksym_buf *out)
 	/* libiberty's own guard for the stack, which it leaves out when it only parses. */
 	if (2 * strlen(name) > DEMANGLE_RECURSION_LIMIT)
 		return false;
-	if (inner && !is_modest(inner, inner == name ? DMGL_NO_OPTS : DMGL_PARAMS, out))
+	if (inner && !is_modest(inner, inner == name ? options : DMGL_PARAMS, out))
 		return false;
-	return run(cplus_demangle_v3_callback, name, out);
+	return run(cplus_demangle_v3_callback, name, options, out);
 }
 
-bool ksym_demangle(const char *name, struct ksym_buf *out)
+static bool demangle_with(const char *name, int options, struct ksym_buf *out)
 {
 	char mangled[LONGEST_MANGLED];
 	size_t len;
@@ -179,8 +179,18 @@ bool ksym_demangle(const char *name, struct ksym_buf *out)
 	mangled[len] = '\0';
 
 	/* Rust goes first, since its older names are valid C++ names too. */
-	if (!run_rust(mangled, out) && !run_cplus(mangled, out))
+	if (!run_rust(mangled, out) && !run_cplus(mangled, options, out))
 		return false;
 	ksym_buf_puts(out, name + len);
 	return true;
+}
+
+bool ksym_demangle(const char *name, struct ksym_buf *out)
+{
+	return demangle_with(name, DMGL_NO_OPTS, out);
+}
+
+bool ksym_demangle_signature(const char *name, struct ksym_buf *out)
+{
+	return demangle_with(name, DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP, out);
 }

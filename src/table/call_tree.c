@@ -3,7 +3,7 @@
 
 #include "table/paths.h"
 
-/* Most forks are narrow, and a pass for each child beats a sort. Wider ones are sorted. */
+/* For a node with up to this many children, a pass for each child is faster than a sort. */
 enum {
 	MOST_PASSES = 8
 };
@@ -19,10 +19,8 @@ struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree, const struct
 					row->starts.len * sizeof(*root->cursors));
 	KSYM_TRY_ALLOC(root->cursors);
 
-	ksym_vec_for_each(cursor, &row->starts) {
-		root->all.samples += cursor->path->samples;
-		root->all.period += cursor->path->period;
-	}
+	ksym_vec_for_each(cursor, &row->starts)
+		ksym_count_add(&root->all, cursor->path->count);
 	return NULL;
 }
 
@@ -101,8 +99,7 @@ struct ksym_error *ksym_call_tree_expand(struct ksym_call_tree *tree, struct ksy
 			cursor->next++;
 			sum = &child->all;
 		}
-		sum->samples += cursor->path->samples;
-		sum->period += cursor->path->period;
+		ksym_count_add(sum, cursor->path->count);
 	}
 
 	ksym_sort(branch->children, branch->child_count, sizeof(*child), compare_branches);

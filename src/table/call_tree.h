@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: MIT */
-/* A row's call tree. A branch is worked out only when it is expanded. */
+/* A row's call tree. A branch's children are computed only when it is expanded. */
 #ifndef KSYM_TABLE_CALL_TREE_H
 #define KSYM_TABLE_CALL_TREE_H
 
 #include "table/rows.h"
 
-/* One function, as it is reached through those above it. */
+/* A node: one function, reached through the chain of its ancestors. */
 struct ksym_branch {
 	const struct ksym_value *label; /* NULL for the root, which stands for the row */
 	const struct ksym_frame *frame; /* any one of its frames; NULL for the root and "[cut]" */
@@ -22,7 +22,7 @@ struct ksym_branch {
 	size_t cursor_count;
 };
 
-/* The table outlives it, and it must not move. Threads may grow a tree each, of one table. */
+/* The table outlives it, and it must not move. Each thread may build its own trees of one table. */
 struct ksym_call_tree {
 	struct ksym_branch root;
 	struct ksym_arena arena;
@@ -33,8 +33,8 @@ struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree, const struct
 struct ksym_error *ksym_call_tree_expand(struct ksym_call_tree *tree, struct ksym_branch *branch);
 void ksym_call_tree_free(struct ksym_call_tree *tree);
 
-/* All chains go on from it to one function, so the two are shown without a fork. */
-static inline bool ksym_branch_runs_on(const struct ksym_branch *branch)
+/* Every chain through the branch continues into the same child. */
+static inline bool ksym_branch_has_one_way(const struct ksym_branch *branch)
 {
 	return branch->child_count == 1 && !branch->own.samples;
 }

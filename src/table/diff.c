@@ -9,11 +9,11 @@ struct ksym_count ksym_diff_count(const struct ksym_diff_row *row, size_t side)
 
 	if (!own)
 		return (struct ksym_count){ 0 };
-	return (struct ksym_count){ own->measures[0].of[KSYM_SORT_SAMPLES],
-				    own->measures[0].of[KSYM_SORT_PERIOD] };
+	return (struct ksym_count){ own->measures[KSYM_MEASURE_SAMPLES],
+				    own->measures[KSYM_MEASURE_PERIOD] };
 }
 
-/* The test of two proportions. */
+/* A two-proportion z-test. */
 bool ksym_shares_are_alike(double before, double after, uint64_t samples_before,
 			   uint64_t samples_after)
 {
@@ -26,7 +26,7 @@ bool ksym_shares_are_alike(double before, double after, uint64_t samples_before,
 	       KSYM_NOISE_STANDARD_ERRORS * sqrt(fabs(pooled * (1 - pooled)) * (1 / n + 1 / m));
 }
 
-/* A sum of `samples` equal parts, whose number follows Poisson's law. */
+/* The variance of a sum of `samples` equal periods, whose number is Poisson-distributed. */
 static double variance_of(double sum, uint64_t samples)
 {
 	return samples ? sum * sum / (double)samples : 0;
@@ -151,7 +151,7 @@ bool ksym_counts_time(const struct perf_event_attr *attr)
 						    attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-/* The numbers of tracepoints and of other PMUs change from one boot to the next. */
+/* The ids of tracepoints and of dynamic PMUs change from one boot to the next. */
 static bool count_the_same(const struct perf_event_attr *a, const struct perf_event_attr *b)
 {
 	if (a->exclude_user != b->exclude_user || a->exclude_kernel != b->exclude_kernel)

@@ -13,13 +13,13 @@ struct ksym_diff_opts {
 		KSYM_DIFF_WEIGHTED,  /* period * weight - baseline's period * its weight */
 	} method;
 	uint64_t baseline_weight, weight;
-	unsigned int
-		order; /* the recording whose change orders the rows; 0: the baseline's share */
+	/* The recording whose change orders the rows; 0: the baseline's share orders them. */
+	unsigned int order;
 	bool baseline_only; /* leave out rows that the baseline lacks */
 };
 
 struct ksym_diff_row {
-	const struct ksym_row *keys;	/* any one of the next */
+	const struct ksym_row *keys;	/* any one of `sides` */
 	const struct ksym_row *sides[]; /* by recording; NULL where it has no such row */
 };
 
@@ -33,7 +33,7 @@ struct ksym_diff {
 	struct ksym_arena arena;
 };
 
-/* Fills in the rows, given the fields above them. Call ksym_diff_free() after a failure too. */
+/* Fills in `rows` from `tables`. Call ksym_diff_free() after a failure too. */
 struct ksym_error *ksym_diff_pair_rows(struct ksym_diff *diff);
 void ksym_diff_free(struct ksym_diff *diff);
 
@@ -47,12 +47,12 @@ bool ksym_shares_are_alike(double before, double after, uint64_t samples_before,
 			   uint64_t samples_after);
 
 struct ksym_change {
-	bool defined; /* not if both rows are missing, nor for a ratio to nothing */
+	bool defined; /* false if both rows are missing, or for a ratio to zero */
 	bool is_noise;
 	double value;
 };
 
-/* Of recording `side` against the baseline. */
+/* The change from the baseline to recording `side`. */
 struct ksym_change ksym_diff_change(const struct ksym_diff *diff, const struct ksym_diff_row *row,
 				    size_t side);
 
@@ -67,7 +67,7 @@ const struct ksym_perf_event *ksym_diff_pair_event(const struct ksym_perf_header
 						   const struct ksym_perf_event *event,
 						   const struct ksym_perf_header *other);
 
-/* The image's name without the pid that some have, which another run would not share. */
+/* The image's name without a guest's or JIT's pid, which differs from run to run. */
 const char *ksym_diff_object_name(const struct ksym_image *image);
 
 #endif

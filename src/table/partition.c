@@ -11,23 +11,17 @@ struct bucket {
 	uint16_t number;
 };
 
-/* Stacks in different buckets differ in a key. The levels of a hierarchy share only the first. */
-static uint16_t bucket_of(const struct ksym_view *view, const struct ksym_stack *stack)
+/* Stacks in different buckets differ in one of these details, and so belong to different rows. */
+static uint16_t bucket_of(unsigned int details, const struct ksym_stack *stack)
 {
-	uint64_t hash = 0;
+	uint64_t hash = details & KSYM_BY_COMM ? ksym_hash_u64((uintptr_t)stack->comm) : 0;
 
-	for (size_t i = 0; i < (view->hierarchy ? 1 : view->keys.len); i++) {
-		enum ksym_field_kind kind = view->keys.at[i].kind;
-
-		if (kind == KSYM_SORT_COMM)
-			hash = ksym_hash_mix(hash, (uintptr_t)stack->comm);
-		else if (kind == KSYM_SORT_PID)
-			hash = ksym_hash_mix(hash, (uint32_t)stack->tid);
-		else if (kind == KSYM_SORT_TGID)
-			hash = ksym_hash_mix(hash, (uint32_t)stack->pid);
-		else if (kind == KSYM_SORT_CPU)
-			hash = ksym_hash_mix(hash, (uint32_t)stack->cpu);
-	}
+	if (details & KSYM_BY_TID)
+		hash = ksym_hash_mix(hash, (uint32_t)stack->tid);
+	if (details & KSYM_BY_PID)
+		hash = ksym_hash_mix(hash, (uint32_t)stack->pid);
+	if (details & KSYM_BY_CPU)
+		hash = ksym_hash_mix(hash, (uint32_t)stack->cpu);
 	return hash % BUCKETS;
 }
 
@@ -36,9 +30,9 @@ static int compare_buckets(const void *a, const void *b)
 	return KSYM_COMPARE(((const struct bucket *)b)->stacks, ((const struct bucket *)a)->stacks);
 }
 
-/* The largest bucket first, each to the part that has least so far. */
-static struct ksym_error *deal_buckets(struct ksym_partition *partition, struct bucket *buckets,
-				       size_t most_parts, uint8_t *part_of)
+/* The largest bucket first, each to the part with the fewest stacks so far. */
+static struct ksym_error *assign_buckets(struct ksym_partition *partition, struct bucket *buckets,
+					 size_t most_parts, uint8_t *part_of)
 {
 	size_t loads[KSYM_MAX_JOBS] = { 0 };
 
@@ -85,14 +79,19 @@ struct ksym_error *ksym_partition_init(struct ksym_partition *partition,
 		KSYM_MIN(1 + count / STACKS_PER_THREAD, ksym_replay_jobs(profile->replay));
 	struct bucket buckets[BUCKETS] = { 0 };
 	uint8_t part_of[BUCKETS] = { 0 };
+	unsigned int details = 0;
+
+	/* The top level of a hierarchy has only the first key. */
+	for (size_t i = 0; i < (view->hierarchy ? 1 : view->keys.len); i++)
+		details |= view->keys.at[i].column->details;
 
 	KSYM_TRY_ALLOC(numbers);
 	for (size_t i = 0; i < count; i++) {
-		numbers[i] = bucket_of(view, profile->stacks.at[first + i]);
+		numbers[i] = bucket_of(details, profile->stacks.at[first + i]);
 		buckets[numbers[i]].number = numbers[i];
 		buckets[numbers[i]].stacks++;
 	}
-	KSYM_TRY(deal_buckets(partition, buckets, most_parts, part_of));
+	KSYM_TRY(assign_buckets(partition, buckets, most_parts, part_of));
 
 	for (size_t i = 0; i < count; i++)
 		KSYM_TRY_ALLOC(ksym_vec_push(&partition->parts[part_of[numbers[i]]],

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Splits a profile's stacks into parts that share no row, so that threads need not meet. */
+/* Splits a profile's stacks into parts that share no row, so that each thread builds one. */
 #ifndef KSYM_TABLE_PARTITION_H
 #define KSYM_TABLE_PARTITION_H
 
@@ -14,7 +14,7 @@ struct ksym_partition {
 	unsigned int count; /* at least 1 */
 };
 
-/* Takes the stacks of `events`, and splits them by the view's keys for threads and CPUs. */
+/* Splits the stacks of `events` by the view's keys for commands, threads, processes and CPUs. */
 struct ksym_error *ksym_partition_init(struct ksym_partition *partition,
 				       const struct ksym_profile *profile,
 				       const struct ksym_view *view,

@@ -4,22 +4,22 @@
 #include "table/steps.h"
 
 enum {
-	RECENT_CONTEXTS = 1024
+	CACHED_TUPLES = 1024
 };
 
 struct finder {
 	struct ksym_steps steps;
 	struct ksym_call_paths *out;
 	struct ksym_index paths;
-	KSYM_VEC(const struct ksym_step *) chain; /* of the stack at hand, like the next two */
+	KSYM_VEC(const struct ksym_step *) chain; /* of the current stack, like the next two */
 	const struct ksym_frame_steps *leaf;
 	const char *parent;
-	/* Most stacks share their thread with an earlier one, which spares making its values. */
-	struct recent_context {
+	/* A cache of stack keys, since most stacks share their thread with an earlier one. */
+	struct cached_tuple {
 		const struct ksym_stack *stack;
 		const char *parent;
-		const struct ksym_tuple *context;
-	} recent[RECENT_CONTEXTS];
+		const struct ksym_tuple *keys;
+	} cache[CACHED_TUPLES];
 };
 
 static void finder_free(struct finder *finder)
@@ -82,7 +82,8 @@ static struct ksym_error *walk_stack(struct finder *finder, const struct ksym_st
 	return NULL;
 }
 
-static const struct ksym_tuple *make_context(struct finder *finder, const struct ksym_stack *stack)
+static const struct ksym_tuple *make_stack_keys(struct finder *finder,
+						const struct ksym_stack *stack)
 {
 	const struct ksym_value *values[KSYM_MAX_FIELDS] = { 0 };
 	struct ksym_rows *rows = finder->steps.rows;
@@ -90,7 +91,7 @@ static const struct ksym_tuple *make_context(struct finder *finder, const struct
 	for (size_t i = 0; i < rows->view->keys.len; i++) {
 		const struct ksym_field *key = &rows->view->keys.at[i];
 
-		if (ksym_field_is_of_frame(key->kind))
+		if (key->column->of_frame)
 			continue;
 		values[i] =
 			ksym_value_of_stack(&rows->values, rows->view, key, stack, finder->parent);
@@ -100,31 +101,33 @@ static const struct ksym_tuple *make_context(struct finder *finder, const struct
 	return ksym_steps_tuple(&finder->steps, values);
 }
 
-static const struct ksym_tuple *find_context(struct finder *finder, const struct ksym_stack *stack)
+static const struct ksym_tuple *find_stack_keys(struct finder *finder,
+						const struct ksym_stack *stack)
 {
 	uint64_t hash = ksym_hash_mix((uintptr_t)stack->comm ^ (uintptr_t)finder->parent,
 				      (uint64_t)(uint32_t)stack->tid << 32 | (uint32_t)stack->cpu);
-	struct recent_context *recent = &finder->recent[hash % RECENT_CONTEXTS];
-	const struct ksym_stack *like = recent->stack;
+	struct cached_tuple *cached = &finder->cache[hash % CACHED_TUPLES];
+	const struct ksym_stack *like = cached->stack;
 
-	if (!like || stack->label || like->comm != stack->comm || like->pid != stack->pid ||
-	    like->tid != stack->tid || like->cpu != stack->cpu || recent->parent != finder->parent)
-		*recent = (struct recent_context){ stack, finder->parent,
-						   make_context(finder, stack) };
-	return recent->context;
+	if (!like || stack->cells || like->comm != stack->comm || like->pid != stack->pid ||
+	    like->tid != stack->tid || like->cpu != stack->cpu || cached->parent != finder->parent)
+		*cached = (struct cached_tuple){ stack, finder->parent,
+						 make_stack_keys(finder, stack) };
+	return cached->keys;
 }
 
 static struct ksym_path *intern_path(struct finder *finder, const struct ksym_path *wanted)
 {
-	size_t identity = offsetof(struct ksym_path, steps) - offsetof(struct ksym_path, context);
+	size_t identity =
+		offsetof(struct ksym_path, steps) - offsetof(struct ksym_path, stack_keys);
 	size_t size = wanted->depth * sizeof(wanted->steps[0]);
-	uint64_t hash = ksym_hash_bytes(&wanted->context, identity, 0);
+	uint64_t hash = ksym_hash_bytes(&wanted->stack_keys, identity, 0);
 	struct ksym_path *path;
 
 	if (size)
 		hash = ksym_hash_mix(hash, ksym_hash_bytes(finder->chain.at, size, 0));
 	ksym_index_for_each(path, &finder->paths, hash) {
-		if (memcmp(&path->context, &wanted->context, identity) == 0 &&
+		if (memcmp(&path->stack_keys, &wanted->stack_keys, identity) == 0 &&
 		    (!size || memcmp(path->steps, finder->chain.at, size) == 0))
 			return path;
 	}
@@ -158,21 +161,25 @@ static struct ksym_error *add_stack(struct finder *finder, const struct ksym_sta
 	KSYM_TRY(walk_stack(finder, stack));
 	shown = is_in_zoom(finder->steps.zoom, stack) &&
 		(finder->parent || !rows->view->hide_orphans);
-	if (!rows->view->relative || (shown && finder->leaf->own->place)) {
-		rows->totals[wanted.event].samples += stack->samples;
-		rows->totals[wanted.event].period += stack->period;
-	} else {
+	if (rows->view->relative && !finder->leaf->own->frame_keys)
 		shown = false;
-	}
+	if (shown || !rows->view->relative)
+		ksym_count_add(&rows->totals[wanted.event], stack->count);
 	if (!shown)
 		return NULL;
 
 	wanted.leaf = finder->leaf->own;
 	wanted.depth = finder->chain.len;
-	KSYM_TRY_ALLOC(wanted.context = find_context(finder, stack));
+	KSYM_TRY_ALLOC(wanted.stack_keys = find_stack_keys(finder, stack));
 	KSYM_TRY_ALLOC(path = intern_path(finder, &wanted));
-	path->samples += stack->samples;
-	path->period += stack->period;
+	if (stack->cells) {
+		size_t size = rows->view->cells.len * sizeof(*path->cells);
+
+		KSYM_TRY_ALLOC(path->cells || (path->cells = ksym_arena_alloc(&rows->arena, size)));
+		ksym_cells_merge(rows->view, path->cells, &stack->cells->number,
+				 !path->count.samples);
+	}
+	ksym_count_add(&path->count, stack->count);
 	return NULL;
 }
 

@@ -8,23 +8,24 @@
 
 #include "table/partition.h"
 
-/* The values of either the frame keys or the sample keys; the others are NULL. */
+/* A value for each key: either for those with `of_frame`, or for the others. The rest are NULL. */
 struct ksym_tuple {
 	uint32_t id;
 	const struct ksym_value *values[];
 };
 
-/* All frames that have the same keys and the same label in a call tree. */
+/* One element of a path: all frames with the same keys and the same label in a call tree. */
 struct ksym_step {
-	const struct ksym_tuple *place; /* NULL: it has no row */
-	const struct ksym_value *label; /* NULL without call graphs */
-	const struct ksym_frame *frame; /* any one of them; NULL for the mark of a cut stack */
+	const struct ksym_tuple *frame_keys; /* NULL: it has no row */
+	const struct ksym_value *label;	     /* NULL without call graphs */
+	const struct ksym_frame *frame;	     /* any one of them; NULL for the mark of a cut stack */
 };
 
 struct ksym_path {
-	uint64_t samples, period;
-	/* What follows is its identity. */
-	const struct ksym_tuple *context;
+	struct ksym_count count;
+	uint64_t *cells; /* the aggregates among the view's cells, merged over its stacks */
+	/* The members below tell paths apart. */
+	const struct ksym_tuple *stack_keys;
 	const struct ksym_step *leaf;
 	uint32_t event; /* counts from the first of the table's range */
 	uint16_t mode;
@@ -35,7 +36,7 @@ struct ksym_path {
 
 KSYM_DEFINE_VEC(ksym_call_paths, struct ksym_path *);
 
-/* The stacks are of the table's events. Adds to its totals; the paths' memory is the table's. */
+/* Reduces stacks of the table's events to paths, in the table's arena, and adds to its totals. */
 struct ksym_error *ksym_paths_find(struct ksym_rows *rows, const struct ksym_stack_list *stacks,
 				   size_t frame_count, const struct ksym_zoom *zoom,
 				   struct ksym_call_paths *out);

@@ -3,33 +3,16 @@
 
 #include "table/stack_counter.h"
 
-struct collection {
-	const struct ksym_profile_opts *opts;
-	struct ksym_stack_counter *counter;
-};
-
-static struct ksym_error *count_sample(void *context, struct ksym_worker *worker,
+static struct ksym_error *count_sample(void *counter, struct ksym_worker *worker,
 				       const struct ksym_sample *sample)
 {
-	const struct collection *collection = context;
-
-	return ksym_stack_counter_add(collection->counter, worker, sample);
+	return ksym_stack_counter_add(counter, worker, sample, NULL);
 }
 
-static struct ksym_error *count_skipped(void *context, struct ksym_worker *worker,
+static struct ksym_error *count_skipped(void *counter, struct ksym_worker *worker,
 					const struct ksym_perf_sample *sample)
 {
-	const struct collection *collection = context;
-
-	return ksym_stack_counter_skip(collection->counter, worker, sample);
-}
-
-static void show_progress(void *context, uint64_t done, uint64_t total)
-{
-	const struct ksym_profile_opts *opts = ((const struct collection *)context)->opts;
-
-	if (opts->progress)
-		opts->progress(opts->context, done, total);
+	return ksym_stack_counter_skip(counter, worker, sample);
 }
 
 struct ksym_error *ksym_profile_collect(struct ksym_replay *replay,
@@ -37,24 +20,31 @@ struct ksym_error *ksym_profile_collect(struct ksym_replay *replay,
 					struct ksym_profile **out)
 {
 	KSYM_AUTO(ksym_stack_counter_freep) struct ksym_stack_counter *counter = NULL;
-	struct collection collection = { .opts = opts };
-	const struct ksym_visitor visitor = {
+	struct ksym_visitor visitor = {
 		.order = KSYM_ORDER_ANY,
 		.filter = opts->filter,
 		.max_depth = opts->max_depth,
 		.merges_unmapped = opts->merges_unmapped,
-		.counts = !opts->label,
-		.counts_by = opts->details,
-		.context = &collection,
+		.counts = !opts->view || !opts->view->cells.len,
+		.counts_by = opts->details | (opts->view ? opts->view->details : 0),
 		.sample = count_sample,
 		.skipped = count_skipped,
-		.progress = show_progress,
+		.progress = opts->progress,
 	};
 
 	KSYM_TRY(ksym_stack_counter_new(replay, opts, &counter));
-	collection.counter = counter;
+	visitor.context = counter;
 	KSYM_TRY(ksym_replay_run(replay, &visitor));
 	return ksym_stack_counter_take(counter, out);
+}
+
+bool ksym_profile_has_samples(const struct ksym_profile *profile, struct ksym_event_range events)
+{
+	for (uint32_t i = events.first; i < events.first + events.count; i++) {
+		if (profile->totals.at[i].samples || profile->skipped.at[i].samples)
+			return true;
+	}
+	return false;
 }
 
 void ksym_profile_free(struct ksym_profile *profile)

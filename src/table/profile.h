@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: MIT */
-/* A recording's samples, counted by distinct stack. Tables, trees and exports are made from it. */
+/* A recording's samples, counted by distinct stack. Tables and exports are made from it. */
 #ifndef KSYM_TABLE_PROFILE_H
 #define KSYM_TABLE_PROFILE_H
 
 #include "replay/replay.h"
+#include "table/view.h"
 
-/* Samples that are alike in all that was asked for. The rest is NULL or -1. Frames are named. */
+/*
+ * Samples with the same frames, details and key cells. A detail that the profile was not counted
+ * by is NULL or -1. The frames are named.
+ */
 struct ksym_stack {
 	union {
 		struct ksym_count count;
@@ -14,16 +18,16 @@ struct ksym_stack {
 		};
 	};
 	const char *comm;
-	const char *label;
+	union ksym_cell *cells; /* one for each of the view's cells; NULL if it has none */
 	const struct ksym_frame *leaf;
 	uint32_t event; /* an index into the header's events */
 	int32_t pid, tid, cpu;
-	bool cut;
+	bool cut;	/* the unwinder could not reach the outermost frame */
 	uint32_t depth; /* 0 without a call chain; then `leaf` is the only frame */
 	const struct ksym_frame *frames[]; /* from the leaf outwards */
 };
 
-/* For a walk over a list of stacks that looks at their frames' ids, on reaching `*stack`. */
+/* In a loop over a list of stacks: prefetches the stacks and frames that follow `*stack`. */
 static inline void ksym_stacks_prefetch(struct ksym_stack *const *stack,
 					struct ksym_stack *const *end)
 {
@@ -45,27 +49,28 @@ struct ksym_profile_opts {
 	unsigned int max_depth; /* as in struct ksym_visitor, like the next two */
 	bool merges_unmapped;
 	struct ksym_filter filter;
-	void *context;
-	/* Optional: text that also tells samples apart, such as a tracepoint's fields. */
-	struct ksym_error *(*label)(void *context, struct ksym_worker *worker,
-				    const struct ksym_sample *sample, struct ksym_buf *out);
+	const struct ksym_view *view; /* optional: the view whose cells and details to count by */
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };
 
-/* The timeline outlives it. */
+/* The replay outlives it. */
 struct ksym_profile {
 	struct ksym_replay *replay;
 	/* Each distinct stack once: by event, then in an order that depends on timing. */
 	KSYM_VEC(struct ksym_stack *) stacks;
-	KSYM_VEC(struct ksym_count) totals;  /* by event */
-	KSYM_VEC(struct ksym_count) skipped; /* by event: dropped for their thread or code */
-	size_t frame_count;		     /* every frame's id is below it */
+	KSYM_VEC(struct ksym_count) totals; /* by event */
+	KSYM_VEC(struct ksym_count)
+	skipped;	    /* by event: filtered out by thread, object or symbol */
+	size_t frame_count; /* every frame's id is below it */
 	KSYM_VEC(struct ksym_arena) memory;
 };
 
+/* Replays the recording on every worker, and counts its samples. */
 struct ksym_error *ksym_profile_collect(struct ksym_replay *replay,
 					const struct ksym_profile_opts *opts,
 					struct ksym_profile **out);
+/* Whether these events had samples in the time range, even if the other filters dropped them. */
+bool ksym_profile_has_samples(const struct ksym_profile *profile, struct ksym_event_range events);
 void ksym_profile_free(struct ksym_profile *profile);
 KSYM_DEFINE_CLEANUP(struct ksym_profile, ksym_profile_free);
 

@@ -8,7 +8,8 @@
 static struct ksym_row *new_row(struct ksym_rows *rows)
 {
 	struct ksym_row *row = ksym_arena_alloc(
-		&rows->arena, sizeof(*row) + rows->events.count * sizeof(row->measures[0]));
+		&rows->arena,
+		sizeof(*row) + rows->events.count * rows->measure_count * sizeof(row->measures[0]));
 
 	if (!row)
 		return NULL;
@@ -18,9 +19,9 @@ static struct ksym_row *new_row(struct ksym_rows *rows)
 }
 
 static struct ksym_row *find_row(struct ksym_rows *rows, struct ksym_map *known,
-				 const struct ksym_tuple *context, const struct ksym_step *step)
+				 const struct ksym_tuple *stack_keys, const struct ksym_step *step)
 {
-	uint64_t key = (uint64_t)context->id << 32 | step->place->id;
+	uint64_t key = (uint64_t)stack_keys->id << 32 | step->frame_keys->id;
 	struct ksym_row *row = ksym_map_get(known, key);
 
 	if (row)
@@ -30,18 +31,19 @@ static struct ksym_row *find_row(struct ksym_rows *rows, struct ksym_map *known,
 		return NULL;
 	row->frame = step->frame;
 	for (size_t i = 0; i < rows->view->keys.len; i++)
-		row->values[i] = context->values[i] ? context->values[i] : step->place->values[i];
+		row->values[i] = stack_keys->values[i] ?: step->frame_keys->values[i];
 	return row;
 }
 
-/* A path counts once for a row, even if it passes through it again. */
-static bool count_below(const struct ksym_rows *rows, struct ksym_row *row,
-			const struct ksym_path *path, uint32_t start)
+/* Adds a path to a row's Children and call tree: once, even if it is recursive. */
+static bool count_children(const struct ksym_rows *rows, struct ksym_row *row,
+			   const struct ksym_path *path, uint32_t start)
 {
 	if (row->last_path == path)
 		return true;
 	row->last_path = path;
-	row->measures[path->event].of[KSYM_SORT_CHILDREN] += path->period;
+	row->measures[path->event * rows->measure_count + KSYM_MEASURE_CHILDREN] +=
+		path->count.period;
 
 	if (rows->view->graph.style == KSYM_GRAPH_NONE || path->event || !path->depth)
 		return true;
@@ -55,30 +57,32 @@ static struct ksym_error *count_path(struct ksym_rows *rows, struct ksym_map *kn
 	bool callees_only = rows->view->graph.from_row && rows->view->graph.callers_first;
 	struct ksym_row *row, *own = NULL;
 
-	if (path->leaf->place) {
+	if (path->leaf->frame_keys) {
 		uint64_t *measures;
 
-		KSYM_TRY_ALLOC(row = find_row(rows, known, path->context, path->leaf));
-		measures = row->measures[path->event].of;
-		measures[KSYM_SORT_OVERHEAD] += path->period;
-		measures[KSYM_SORT_PERIOD] += path->period;
-		measures[KSYM_SORT_SAMPLES] += path->samples;
+		KSYM_TRY_ALLOC(row = find_row(rows, known, path->stack_keys, path->leaf));
+		measures = row->measures + path->event * rows->measure_count;
+		if (path->cells)
+			ksym_cells_merge(rows->view, measures + KSYM_MEASURE_CELLS, path->cells,
+					 !measures[KSYM_MEASURE_SAMPLES]);
+		measures[KSYM_MEASURE_PERIOD] += path->count.period;
+		measures[KSYM_MEASURE_SAMPLES] += path->count.samples;
 		if (path->mode <= KSYM_MODE_GUEST_USER)
-			measures[KSYM_SORT_SYS + path->mode] += path->period;
+			measures[KSYM_MEASURE_BY_MODE + path->mode] += path->count.period;
 		if (callees_only)
 			own = row;
 		else
-			KSYM_TRY_ALLOC(count_below(rows, row, path, 0));
+			KSYM_TRY_ALLOC(count_children(rows, row, path, 0));
 	}
 
 	for (uint32_t i = 0; rows->view->children && i < path->depth; i++) {
-		if (!path->steps[i]->place)
+		if (!path->steps[i]->frame_keys)
 			continue;
-		KSYM_TRY_ALLOC(row = find_row(rows, known, path->context, path->steps[i]));
-		KSYM_TRY_ALLOC(count_below(rows, row, path, i));
+		KSYM_TRY_ALLOC(row = find_row(rows, known, path->stack_keys, path->steps[i]));
+		KSYM_TRY_ALLOC(count_children(rows, row, path, i));
 	}
-	/* A chain need not hold its own sample's address. */
-	KSYM_TRY_ALLOC(!own || count_below(rows, own, path, (uint32_t)path->depth));
+	/* A call chain may lack the sample's own address. */
+	KSYM_TRY_ALLOC(!own || count_children(rows, own, path, (uint32_t)path->depth));
 	return NULL;
 }
 
@@ -92,36 +96,44 @@ int ksym_row_compare_keys(const struct ksym_view *view, const struct ksym_row *a
 	return order;
 }
 
-static int compare_measure(const struct ksym_rows *rows, enum ksym_field_kind kind,
-			   const struct ksym_row *a, const struct ksym_row *b)
+static int compare_event(const struct ksym_rows *rows, const struct ksym_field *field,
+			 uint32_t event, const struct ksym_row *a, const struct ksym_row *b)
+{
+	if (field->column->percent)
+		return KSYM_COMPARE(ksym_row_percent(rows, a, event, field),
+				    ksym_row_percent(rows, b, event, field));
+	return KSYM_COMPARE(ksym_row_number(rows, a, event, field),
+			    ksym_row_number(rows, b, event, field));
+}
+
+static int compare_aggregate(const struct ksym_rows *rows, const struct ksym_field *field,
+			     const struct ksym_row *a, const struct ksym_row *b)
 {
 	uint32_t first = rows->view->sort_event < rows->events.count ? rows->view->sort_event : 0;
-	int order = KSYM_COMPARE(b->measures[first].of[kind], a->measures[first].of[kind]);
+	int order = compare_event(rows, field, first, a, b);
 
 	for (uint32_t i = 0; !order && i < rows->events.count; i++)
-		order = KSYM_COMPARE(b->measures[i].of[kind], a->measures[i].of[kind]);
-	if (order || kind != KSYM_SORT_CHILDREN)
+		order = i == first ? 0 : compare_event(rows, field, i, a, b);
+	if (order || field->index != KSYM_MEASURE_CHILDREN)
 		return order;
 
 	/* This puts a caller above a callee that has all of its samples. */
 	order = KSYM_COMPARE(a->longest_chain, b->longest_chain);
-	return rows->view->graph.callers_first ? -order : order;
+	return rows->view->graph.callers_first ? order : -order;
 }
 
 static int compare_siblings(const struct ksym_rows *rows, const struct ksym_row *a,
 			    const struct ksym_row *b)
 {
-	const struct ksym_fields *fields = &rows->view->order;
-	int order = 0;
+	ksym_fields_for_each(field, &rows->view->order) {
+		int order = field->column->aggregate ? compare_aggregate(rows, field, a, b)
+						     : ksym_value_compare(a->values[field->index],
+									  b->values[field->index]);
 
-	for (const struct ksym_field *field = fields->at;
-	     !order && field < fields->at + fields->len; field++) {
-		if (ksym_field_is_measure(field->kind))
-			order = compare_measure(rows, field->kind, a, b);
-		else
-			order = ksym_value_compare(a->values[field->key], b->values[field->key]);
+		if (order)
+			return field->largest_first ? -order : order;
 	}
-	return order;
+	return 0;
 }
 
 /* In a hierarchy a row precedes its subrows, and other rows are ordered as their ancestors are. */
@@ -173,15 +185,21 @@ static struct ksym_error *add_upper_levels(struct ksym_rows *rows)
 	ksym_vec_for_each(row, &rows->rows)
 		(*row)->level = (uint32_t)rows->view->keys.len - 1;
 
-	/* New rows go to the end, so each level is whole before it is summed in turn. */
+	/* New rows are appended, so a level is complete before the loop reaches it. */
 	for (size_t i = 0; i < rows->rows.len && rows->rows.at[i]->level; i++) {
 		struct ksym_row *row = rows->rows.at[i];
 
 		KSYM_TRY_ALLOC(row->above = find_row_above(rows, &known, row));
 		for (uint32_t event = 0; event < rows->events.count; event++) {
-			for (size_t kind = 0; kind < ARRAY_SIZE(row->measures[0].of); kind++)
-				row->above->measures[event].of[kind] +=
-					row->measures[event].of[kind];
+			uint64_t *sums = row->above->measures + event * rows->measure_count;
+			const uint64_t *more = row->measures + event * rows->measure_count;
+
+			if (more[KSYM_MEASURE_SAMPLES])
+				ksym_cells_merge(rows->view, sums + KSYM_MEASURE_CELLS,
+						 more + KSYM_MEASURE_CELLS,
+						 !sums[KSYM_MEASURE_SAMPLES]);
+			for (size_t measure = 0; measure < KSYM_MEASURE_CELLS; measure++)
+				sums[measure] += more[measure];
 		}
 	}
 	return NULL;
@@ -194,7 +212,7 @@ static struct ksym_rows *new_table(struct ksym_replay *replay, const struct ksym
 
 	if (!rows)
 		return NULL;
-	*rows = (struct ksym_rows){ .view = view, .replay = replay, .events = events };
+	*rows = (struct ksym_rows){ view, replay, events, KSYM_MEASURE_CELLS + view->cells.len };
 	rows->totals = ksym_arena_alloc(&rows->arena, events.count * sizeof(*rows->totals));
 	if (!rows->totals)
 		free(KSYM_TAKE(rows));
@@ -247,10 +265,8 @@ static struct ksym_error *merge_pair(void *context, unsigned int worker KSYM_UNU
 			own_is_later ? into->rows.at[--own] : from->rows.at[--other];
 	}
 
-	for (uint32_t i = 0; i < into->events.count; i++) {
-		into->totals[i].samples += from->totals[i].samples;
-		into->totals[i].period += from->totals[i].period;
-	}
+	for (uint32_t i = 0; i < into->events.count; i++)
+		ksym_count_add(&into->totals[i], from->totals[i]);
 	return NULL;
 }
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A profile summed up by the keys of a view: the table that report, top and diff show. */
+/* A table: a profile's stacks, summed up into rows by the keys of a view. */
 #ifndef KSYM_TABLE_ROWS_H
 #define KSYM_TABLE_ROWS_H
 
@@ -14,16 +14,6 @@ struct ksym_zoom {
 	const char *search; /* rows of symbols that contain this text */
 };
 
-/* Events that share a table, with a set of columns each. Call trees are those of the first. */
-struct ksym_event_range {
-	uint32_t first, count;
-};
-
-/* Indexed by the kinds of field that are measures. All but the samples are sums of periods. */
-struct ksym_measures {
-	uint64_t of[KSYM_SORT_PERIOD + 1];
-};
-
 /* Where a row's call tree starts in one call path. */
 struct ksym_path_cursor {
 	const struct ksym_path *path;
@@ -31,35 +21,36 @@ struct ksym_path_cursor {
 };
 
 struct ksym_row {
-	const struct ksym_value *
-		*values;		/* by the view's keys; NULL below `level` in a hierarchy */
+	/* By the view's keys. In a hierarchy, those after `level` are NULL. */
+	const struct ksym_value **values;
 	const struct ksym_frame *frame; /* any one of its frames, to annotate or explain it */
 	uint32_t level;			/* in a hierarchy, the key that it shows; else 0 */
 	bool has_subrows;		/* they follow it, at the next level */
 
-	/* The business of rows.c and tree.c. */
+	/* Private to rows.c and call_tree.c. */
 	KSYM_VEC(struct ksym_path_cursor) starts;
 	const struct ksym_path *last_path;
 	struct ksym_row *above;
 	uint32_t longest_chain;
 
-	struct ksym_measures measures[]; /* by event */
+	uint64_t measures[]; /* for each event, an array that enum ksym_measure indexes */
 };
 
-/* The view and the profile's timeline outlive it; the profile need not. */
+/* The view and the profile's replay outlive it; the profile need not. */
 struct ksym_rows {
 	const struct ksym_view *view;
 	struct ksym_replay *replay;
 	struct ksym_event_range events;
+	size_t measure_count;		  /* of one event in one row */
 	struct ksym_count *totals;	  /* by event of the range: what percentages are of */
-	KSYM_VEC(struct ksym_row *) rows; /* in order, which depends on their content alone */
+	KSYM_VEC(struct ksym_row *) rows; /* sorted; the order does not depend on --jobs */
 
 	KSYM_VEC(struct ksym_rows *) parts; /* own the rows that other threads made */
 	struct ksym_values values;
 	struct ksym_arena arena;
 };
 
-/* The profile was collected with the options that ksym_labeler_new() gave. `zoom` may be NULL. */
+/* The profile was counted by the view's cells and details. `zoom` may be NULL. */
 struct ksym_error *ksym_rows_new(const struct ksym_profile *profile, const struct ksym_view *view,
 				 struct ksym_event_range events, const struct ksym_zoom *zoom,
 				 struct ksym_rows **out);
@@ -73,12 +64,41 @@ int ksym_row_compare_keys(const struct ksym_view *view, const struct ksym_row *a
 /* The period that a row stands for: with its children's, if the view counts them. */
 static inline uint64_t ksym_row_period(const struct ksym_rows *rows, const struct ksym_row *row)
 {
-	return row->measures[0].of[rows->view->children ? KSYM_SORT_CHILDREN : KSYM_SORT_PERIOD];
+	return row->measures[rows->view->children ? KSYM_MEASURE_CHILDREN : KSYM_MEASURE_PERIOD];
 }
 
 static inline double ksym_percent(uint64_t part, uint64_t whole)
 {
 	return whole ? 100.0 * (double)part / (double)whole : 0;
+}
+
+/* An aggregate of the row, for an event of the table's range. */
+static inline uint64_t ksym_row_number(const struct ksym_rows *rows, const struct ksym_row *row,
+				       uint32_t event, const struct ksym_field *field)
+{
+	const uint64_t *measures = row->measures + event * rows->measure_count;
+
+	if (field->column->aggregate == KSYM_MEAN && measures[KSYM_MEASURE_SAMPLES])
+		return measures[field->index] / measures[KSYM_MEASURE_SAMPLES];
+	return measures[field->index];
+}
+
+/* The same for a column of KSYM_TYPE_PERCENT. */
+static inline double ksym_row_percent(const struct ksym_rows *rows, const struct ksym_row *row,
+				      uint32_t event, const struct ksym_field *field)
+{
+	if (field->column->percent)
+		return field->column->percent(row->measures + event * rows->measure_count);
+	return ksym_percent(ksym_row_number(rows, row, event, field), rows->totals[event].period);
+}
+
+/* The value of the key with that name, or NULL. */
+static inline const struct ksym_value *ksym_row_key(const struct ksym_view *view,
+						    const struct ksym_row *row, const char *name)
+{
+	const struct ksym_field *key = ksym_fields_find(&view->keys, name);
+
+	return key ? row->values[key->index] : NULL;
 }
 
 #endif

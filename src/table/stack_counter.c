@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "table/stack_counter.h"
 
+#include "replay/labels.h"
+#include "table/sample_reader.h"
+
 /* The workers share one table, so that memory does not grow with their number. */
 enum {
 	SHARD_BITS = 8,
@@ -14,16 +17,20 @@ struct shard {
 
 /* What one worker added. */
 struct worker_counts {
-	/* In the order of their memory, for those who walk it. */
+	/* In the order of allocation, so that a loop over them reads memory in sequence. */
 	KSYM_VEC(struct ksym_stack *) stacks;
 	struct ksym_arena arena;
-	struct ksym_buf key, label; /* of the sample at hand */
 	KSYM_VEC(struct ksym_count) skipped;
+
+	struct ksym_buf key; /* holds the current sample as a struct ksym_stack */
+	union ksym_cell cells[KSYM_MAX_FIELDS];
+	struct ksym_sample_reader reader;
 };
 
 struct ksym_stack_counter {
 	struct ksym_replay *replay;
 	struct ksym_profile_opts opts;
+	size_t cell_count, own_count;
 	unsigned int jobs;
 	struct shard shards[SHARDS];
 	struct worker_counts workers[];
@@ -41,6 +48,13 @@ struct ksym_error *ksym_stack_counter_new(struct ksym_replay *replay,
 	counter->replay = replay;
 	counter->opts = *opts;
 	counter->jobs = jobs;
+	if (opts->view) {
+		counter->opts.details |= opts->view->details;
+		counter->cell_count = opts->view->cells.len;
+		counter->own_count = ksym_view_own_cells(opts->view);
+	}
+	for (unsigned int i = 0; i < jobs; i++)
+		counter->workers[i].reader = (struct ksym_sample_reader){ replay, opts->view };
 	for (size_t i = 0; i < SHARDS; i++)
 		pthread_mutex_init(&counter->shards[i].lock, NULL);
 	*out = counter;
@@ -56,17 +70,20 @@ static void reset(struct ksym_stack_counter *counter)
 
 		ksym_vec_free(&counts->stacks);
 		ksym_arena_free(&counts->arena);
-		ksym_buf_free(&counts->key);
-		ksym_buf_free(&counts->label);
 		ksym_vec_free(&counts->skipped);
-		*counts = (struct worker_counts){ 0 };
+		memset(counts, 0, offsetof(struct worker_counts, key));
 	}
 }
 
 void ksym_stack_counter_free(struct ksym_stack_counter *counter)
 {
-	if (counter)
-		reset(counter);
+	if (!counter)
+		return;
+	reset(counter);
+	for (unsigned int i = 0; i < counter->jobs; i++) {
+		ksym_buf_free(&counter->workers[i].key);
+		ksym_sample_reader_free(&counter->workers[i].reader);
+	}
 	free(counter);
 }
 
@@ -75,81 +92,111 @@ static size_t frames_size(const struct ksym_stack *stack)
 	return stack->depth * sizeof(stack->frames[0]);
 }
 
-static uint64_t hash_stack(const struct ksym_stack *key)
+static bool is_text(const struct ksym_view *view, size_t cell)
+{
+	return view->cells.at[cell].column->type == KSYM_TYPE_STRING;
+}
+
+#define for_each_key_cell(cell, view, stack)                               \
+	for (uint64_t rest = (stack)->cells ? (view)->key_cells : 0, cell; \
+	     rest && (cell = (uint64_t)__builtin_ctzll(rest), true); rest &= rest - 1)
+
+static uint64_t hash_stack(const struct ksym_view *view, const struct ksym_stack *key)
 {
 	uint64_t hash = ksym_hash_mix((uintptr_t)key->leaf, (uintptr_t)key->comm + key->event);
 
 	hash = ksym_hash_mix(hash, (uint64_t)(uint32_t)key->pid << 32 | (uint32_t)key->tid);
 	hash = ksym_hash_mix(hash, (uint32_t)key->cpu);
-	if (key->label)
-		hash = ksym_hash_mix(hash, ksym_hash_string(key->label));
+	for_each_key_cell(i, view, key)
+		hash = ksym_hash_mix(hash, is_text(view, i)
+						   ? ksym_hash_string(key->cells[i].text ?: "")
+						   : key->cells[i].number);
 	if (key->depth)
 		hash = ksym_hash_mix(hash, ksym_hash_bytes(key->frames, frames_size(key), 0));
 	return hash;
 }
 
-static struct ksym_stack *find_stack(const struct ksym_index *index, uint64_t hash,
-				     const struct ksym_stack *key)
+static bool is_same_stack(const struct ksym_view *view, const struct ksym_stack *a,
+			  const struct ksym_stack *b)
 {
-	struct ksym_stack *stack;
-
-	ksym_index_for_each(stack, index, hash) {
-		if (stack->leaf == key->leaf && stack->comm == key->comm &&
-		    stack->event == key->event && stack->pid == key->pid &&
-		    stack->tid == key->tid && stack->cpu == key->cpu && stack->cut == key->cut &&
-		    stack->depth == key->depth &&
-		    (!key->label || ksym_streq(stack->label, key->label)) &&
-		    (!key->depth || memcmp(stack->frames, key->frames, frames_size(key)) == 0))
-			break;
+	for_each_key_cell(i, view, a) {
+		if (is_text(view, i) ? !ksym_streq(a->cells[i].text ?: "", b->cells[i].text ?: "")
+				     : a->cells[i].number != b->cells[i].number)
+			return false;
 	}
-	return stack;
+	return a->leaf == b->leaf && a->comm == b->comm && a->event == b->event &&
+	       a->pid == b->pid && a->tid == b->tid && a->cpu == b->cpu && a->cut == b->cut &&
+	       a->depth == b->depth &&
+	       (!a->depth || memcmp(a->frames, b->frames, frames_size(a)) == 0);
 }
 
 /* Gives NULL when memory is short. */
-static struct ksym_stack *add_stack(struct worker_counts *counts, struct ksym_index *index,
-				    uint64_t hash, const struct ksym_stack *key)
+static struct ksym_stack *copy_stack(const struct ksym_stack_counter *counter,
+				     struct ksym_arena *arena, const struct ksym_stack *key)
 {
-	struct ksym_stack *stack =
-		ksym_arena_copy(&counts->arena, key, sizeof(*key) + frames_size(key));
+	struct ksym_stack *stack = ksym_arena_copy(arena, key, sizeof(*key) + frames_size(key));
 
-	if (!stack ||
-	    (key->label && !(stack->label = ksym_arena_strdup(&counts->arena, key->label))))
-		return NULL;
-	return ksym_vec_push(&counts->stacks, stack) && ksym_index_add(index, hash, stack) ? stack
-											   : NULL;
+	if (!stack || !key->cells)
+		return stack;
+	stack->cells =
+		ksym_arena_copy(arena, key->cells, counter->cell_count * sizeof(*key->cells));
+	for_each_key_cell(i, counter->opts.view, stack) {
+		if (is_text(counter->opts.view, i) &&
+		    !(stack->cells[i].text = ksym_arena_strdup(arena, key->cells[i].text ?: "")))
+			return NULL;
+	}
+	return stack->cells ? stack : NULL;
 }
 
-static struct ksym_error *count_stack(struct ksym_stack_counter *counter,
-				      struct ksym_worker *worker, const struct ksym_stack *key)
+/* Adds the count and the aggregates of `key` to its stack. Gives NULL when memory is short. */
+static struct ksym_stack *count_stack(struct ksym_stack_counter *counter,
+				      struct worker_counts *counts, const struct ksym_stack *key)
 {
-	uint64_t hash = hash_stack(key);
+	const struct ksym_view *view = counter->opts.view;
+	uint64_t hash = hash_stack(view, key);
 	struct shard *shard = &counter->shards[hash >> (64 - SHARD_BITS)];
 	struct ksym_stack *stack;
 
 	pthread_mutex_lock(&shard->lock);
-	stack = find_stack(&shard->index, hash, key);
-	if (stack)
+	ksym_index_for_each(stack, &shard->index, hash) {
+		if (is_same_stack(view, stack, key))
+			break;
+	}
+	if (stack) {
+		if (key->cells && key->samples)
+			ksym_cells_merge(view, &stack->cells->number, &key->cells->number,
+					 !stack->samples);
 		ksym_count_add_shared(&stack->count, key->count);
-	else
-		stack = add_stack(&counter->workers[worker->number], &shard->index, hash, key);
+	} else {
+		stack = copy_stack(counter, &counts->arena, key);
+		if (stack && !(ksym_vec_push(&counts->stacks, stack) &&
+			       ksym_index_add(&shard->index, hash, stack)))
+			stack = NULL;
+	}
 	pthread_mutex_unlock(&shard->lock);
-	KSYM_TRY_ALLOC(stack);
-	worker->count = &stack->count;
-	return NULL;
+	return stack;
 }
 
-/* The sample as a stack of its own, in `memory`. */
-static struct ksym_stack *make_key(struct ksym_buf *memory, unsigned int details,
-				   const struct ksym_sample *sample)
+/* The worker's key, with room for `depth` frames; NULL when memory is short. */
+static struct ksym_stack *reserve_key(struct worker_counts *counts, uint32_t depth)
 {
-	struct ksym_stack *key;
+	size_t size = sizeof(struct ksym_stack) + depth * sizeof(struct ksym_frame *);
 
-	if (!ksym_buf_reserve(memory, sizeof(*key) + sample->depth * sizeof(key->frames[0])))
-		return NULL;
-	key = (void *)memory->data;
+	return ksym_buf_reserve(&counts->key, size) ? (void *)counts->key.data : NULL;
+}
+
+static struct ksym_error *add_sample(struct ksym_stack_counter *counter, struct ksym_worker *worker,
+				     const struct ksym_sample *sample, struct ksym_count count,
+				     const union ksym_cell *own, struct ksym_stack **out)
+{
+	struct worker_counts *counts = &counter->workers[worker->number];
+	uint32_t depth = counter->opts.max_depth ? sample->depth : 0;
+	struct ksym_stack *key = reserve_key(counts, depth);
+	unsigned int details = counter->opts.details;
+
+	KSYM_TRY_ALLOC(key);
 	*key = (struct ksym_stack){
-		.samples = 1,
-		.period = sample->fields.period,
+		.count = count,
 		.comm = details & KSYM_BY_COMM ? sample->comm : NULL,
 		.pid = details & KSYM_BY_PID ? sample->fields.pid : -1,
 		.tid = details & KSYM_BY_TID ? sample->fields.tid : -1,
@@ -157,36 +204,62 @@ static struct ksym_stack *make_key(struct ksym_buf *memory, unsigned int details
 		.event = sample->fields.event->index,
 		.leaf = sample->leaf,
 		.cut = sample->cut,
-		.depth = sample->depth,
+		.depth = depth,
 	};
-	if (key->depth)
+	if (depth)
 		memcpy(key->frames, sample->frames, frames_size(key));
-	return key;
+	if (counter->cell_count) {
+		key->cells = counts->cells;
+		for (size_t i = 0; i < counter->own_count; i++)
+			key->cells[i] = own ? own[i] : (union ksym_cell){ 0 };
+		KSYM_TRY(ksym_sample_reader_read(&counts->reader, worker, sample, key->cells));
+	}
+	KSYM_TRY_ALLOC(*out = count_stack(counter, counts, key));
+	return NULL;
 }
 
 struct ksym_error *ksym_stack_counter_add(struct ksym_stack_counter *counter,
 					  struct ksym_worker *worker,
-					  const struct ksym_sample *sample)
+					  const struct ksym_sample *sample,
+					  const union ksym_cell *own)
 {
-	const struct ksym_profile_opts *opts = &counter->opts;
-	struct worker_counts *counts = &counter->workers[worker->number];
-	struct ksym_stack *key = make_key(&counts->key, opts->details, sample);
+	struct ksym_count count = { 1, sample->fields.period };
+	struct ksym_stack *stack;
 
-	KSYM_TRY_ALLOC(key);
-	if (opts->label) {
-		counts->label.len = 0;
-		KSYM_TRY(opts->label(opts->context, worker, sample, &counts->label));
-		key->label = ksym_buf_string(&counts->label);
-		KSYM_TRY_ALLOC(!counts->label.failed);
-	}
+	KSYM_TRY(add_sample(counter, worker, sample, count, own, &stack));
+	worker->count = &stack->count;
+	return NULL;
+}
 
-	return count_stack(counter, worker, key);
+struct ksym_error *ksym_stack_counter_save(struct ksym_stack_counter *counter,
+					   struct ksym_worker *worker,
+					   const struct ksym_sample *sample,
+					   const struct ksym_stack **out)
+{
+	struct ksym_stack *stack;
+
+	KSYM_TRY(add_sample(counter, worker, sample, (struct ksym_count){ 0 }, NULL, &stack));
+	*out = stack;
+	return NULL;
 }
 
 struct ksym_error *ksym_stack_counter_add_stack(struct ksym_stack_counter *counter,
-						const struct ksym_stack *stack)
+						const struct ksym_stack *stack,
+						struct ksym_count count, const union ksym_cell *own)
 {
-	return count_stack(counter, &(struct ksym_worker){ .number = 0 }, stack);
+	struct worker_counts *counts = &counter->workers[0];
+	struct ksym_stack *key = reserve_key(counts, stack->depth);
+
+	KSYM_TRY_ALLOC(key);
+	memcpy(key, stack, sizeof(*stack) + frames_size(stack));
+	key->count = count;
+	if (own) {
+		key->cells = counts->cells;
+		for (size_t i = 0; i < counter->cell_count; i++)
+			key->cells[i] = i < counter->own_count ? own[i] : stack->cells[i];
+	}
+	KSYM_TRY_ALLOC(count_stack(counter, counts, key));
+	return NULL;
 }
 
 struct ksym_error *ksym_stack_counter_skip(struct ksym_stack_counter *counter,
@@ -197,8 +270,8 @@ struct ksym_error *ksym_stack_counter_skip(struct ksym_stack_counter *counter,
 
 	while (counts->skipped.len <= sample->event->index)
 		KSYM_TRY_ALLOC(ksym_vec_push(&counts->skipped, (struct ksym_count){ 0 }));
-	counts->skipped.at[sample->event->index].samples++;
-	counts->skipped.at[sample->event->index].period += sample->period;
+	ksym_count_add(&counts->skipped.at[sample->event->index],
+		       (struct ksym_count){ 1, sample->period });
 	return NULL;
 }
 
@@ -246,14 +319,12 @@ static struct ksym_error *move_stacks(struct ksym_stack_counter *counter,
 		struct worker_counts *counts = &counter->workers[i];
 
 		ksym_vec_for_each(stack, &counts->stacks) {
-			profile->stacks.at[profile->stacks.len++] = *stack;
-			profile->totals.at[(*stack)->event].samples += (*stack)->samples;
-			profile->totals.at[(*stack)->event].period += (*stack)->period;
+			if ((*stack)->samples)
+				profile->stacks.at[profile->stacks.len++] = *stack;
+			ksym_count_add(&profile->totals.at[(*stack)->event], (*stack)->count);
 		}
-		for (size_t event = 0; event < counts->skipped.len; event++) {
-			profile->skipped.at[event].samples += counts->skipped.at[event].samples;
-			profile->skipped.at[event].period += counts->skipped.at[event].period;
-		}
+		for (size_t event = 0; event < counts->skipped.len; event++)
+			ksym_count_add(&profile->skipped.at[event], counts->skipped.at[event]);
 		profile->memory.at[profile->memory.len++] = counts->arena;
 		counts->arena = (struct ksym_arena){ 0 };
 	}
@@ -272,6 +343,7 @@ struct ksym_error *ksym_stack_counter_take(struct ksym_stack_counter *counter,
 	if (profile->totals.len > 1)
 		KSYM_TRY(sort_by_event(profile));
 	KSYM_TRY(ksym_replay_name_frames(counter->replay, &profile->frame_count));
+	KSYM_TRY(ksym_replay_label_frames(&counter->replay, 1));
 	*out = KSYM_TAKE(profile);
 	return NULL;
 }

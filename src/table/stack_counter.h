@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The counting behind ksym_profile_collect(), for a command that replays a timeline itself. */
+/* Adds up samples by distinct stack, from any number of workers, into a profile. */
 #ifndef KSYM_TABLE_STACK_COUNTER_H
 #define KSYM_TABLE_STACK_COUNTER_H
 
@@ -7,27 +7,38 @@
 
 struct ksym_stack_counter;
 
-/* Of `opts` it uses the details and the label. Filtering is the visitor's business. */
+/* It ignores `opts->filter`: the caller passes only the samples that it wants. */
 struct ksym_error *ksym_stack_counter_new(struct ksym_replay *replay,
 					  const struct ksym_profile_opts *opts,
 					  struct ksym_stack_counter **out);
 void ksym_stack_counter_free(struct ksym_stack_counter *counter);
 KSYM_DEFINE_CLEANUP(struct ksym_stack_counter, ksym_stack_counter_free);
 
-/* From a visitor's `sample`, on any worker. */
+/* On any worker. `own` holds the cells that the view's analysis supplies, or is NULL. */
 struct ksym_error *ksym_stack_counter_add(struct ksym_stack_counter *counter,
 					  struct ksym_worker *worker,
-					  const struct ksym_sample *sample);
+					  const struct ksym_sample *sample,
+					  const union ksym_cell *own);
+/* Keeps a sample's stack without counting it. `*out` lasts as long as the profile. */
+struct ksym_error *ksym_stack_counter_save(struct ksym_stack_counter *counter,
+					   struct ksym_worker *worker,
+					   const struct ksym_sample *sample,
+					   const struct ksym_stack **out);
 /* From a visitor's `skipped`. */
 struct ksym_error *ksym_stack_counter_skip(struct ksym_stack_counter *counter,
 					   struct ksym_worker *worker,
 					   const struct ksym_perf_sample *sample);
 
-/* While no worker runs: counts a stack of an earlier profile again. */
+/*
+ * While at most one worker runs: counts a saved stack, or one of an earlier profile. With a NULL
+ * `own`, the stack keeps its cells.
+ */
 struct ksym_error *ksym_stack_counter_add_stack(struct ksym_stack_counter *counter,
-						const struct ksym_stack *stack);
+						const struct ksym_stack *stack,
+						struct ksym_count count,
+						const union ksym_cell *own);
 
-/* While no worker runs, as in `between`: hands over the counts so far, and starts from zero. */
+/* While no worker runs: moves the counts into a new profile, and starts from zero. */
 struct ksym_error *ksym_stack_counter_take(struct ksym_stack_counter *counter,
 					   struct ksym_profile **out);
 

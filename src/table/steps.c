@@ -47,28 +47,30 @@ const struct ksym_tuple *ksym_steps_tuple(struct ksym_steps *steps,
 
 static const struct ksym_step *intern_step(struct ksym_steps *steps, const struct ksym_step *wanted)
 {
-	uint64_t hash = ksym_hash_mix((uintptr_t)wanted->place, (uintptr_t)wanted->label);
+	uint64_t hash = ksym_hash_mix((uintptr_t)wanted->frame_keys, (uintptr_t)wanted->label);
 	struct ksym_step *step;
 
 	ksym_index_for_each(step, &steps->steps, hash) {
-		if (step->place == wanted->place && step->label == wanted->label)
+		if (step->frame_keys == wanted->frame_keys && step->label == wanted->label)
 			return step;
 	}
 	step = ksym_arena_copy(&steps->rows->arena, wanted, sizeof(*wanted));
 	return step && ksym_index_add(&steps->steps, hash, step) ? step : NULL;
 }
 
-static const struct ksym_tuple *find_place(struct ksym_steps *steps, const struct ksym_site *site)
+static const struct ksym_tuple *find_frame_keys(struct ksym_steps *steps,
+						const struct ksym_site *site)
 {
 	const struct ksym_value *values[KSYM_MAX_FIELDS] = { 0 };
 	const struct ksym_view *view = steps->rows->view;
+	struct ksym_values *pool = &steps->rows->values;
 
 	for (size_t i = 0; i < view->keys.len; i++) {
-		enum ksym_field_kind kind = view->keys.at[i].kind;
+		const struct ksym_column *column = view->keys.at[i].column;
 
-		if (!ksym_field_is_of_frame(kind))
+		if (!column->of_frame)
 			continue;
-		values[i] = ksym_value_of_site(&steps->rows->values, view, kind, site);
+		values[i] = ksym_value_intern(pool, column->of_frame(&pool->text, view, site));
 		if (!values[i])
 			return NULL;
 	}
@@ -88,7 +90,7 @@ static struct ksym_error *find_step(struct ksym_steps *steps, const struct ksym_
 	struct ksym_step step = { .frame = site->frame };
 
 	if (is_in_zoom(steps->zoom, site))
-		KSYM_TRY_ALLOC(step.place = find_place(steps, site));
+		KSYM_TRY_ALLOC(step.frame_keys = find_frame_keys(steps, site));
 	if (rows->view->graph.style != KSYM_GRAPH_NONE)
 		KSYM_TRY_ALLOC(step.label = ksym_value_of_branch(&rows->values, rows->view, site));
 	KSYM_TRY_ALLOC(*out = intern_step(steps, &step));
@@ -112,8 +114,8 @@ static struct ksym_error *add_inline_chain(struct ksym_steps *steps, const struc
 	return NULL;
 }
 
-static struct ksym_error *work_out(struct ksym_steps *steps, const struct ksym_frame *frame,
-				   struct ksym_frame_steps **out)
+static struct ksym_error *make_frame_steps(struct ksym_steps *steps, const struct ksym_frame *frame,
+					   struct ksym_frame_steps **out)
 {
 	const struct ksym_view *view = steps->rows->view;
 	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
@@ -146,12 +148,12 @@ static struct ksym_error *work_out(struct ksym_steps *steps, const struct ksym_f
 static bool is_same_function(const struct ksym_frame *a, const struct ksym_frame *b)
 {
 	return a->answer.symbol == b->answer.symbol && a->answer.size == b->answer.size &&
-	       a->location.image == b->location.image && a->mode == b->mode;
+	       a->label == b->label && a->location.image == b->location.image && a->mode == b->mode;
 }
 
 struct ksym_error *ksym_steps_add(struct ksym_steps *steps, const struct ksym_frame *frame)
 {
-	uint64_t hash = ksym_hash_u64((uintptr_t)frame->answer.symbol);
+	uint64_t hash = ksym_hash_mix((uintptr_t)frame->answer.symbol, (uintptr_t)frame->label);
 	bool shared = steps->by_function && frame->name;
 	struct ksym_frame_steps *entry = NULL;
 
@@ -162,7 +164,7 @@ struct ksym_error *ksym_steps_add(struct ksym_steps *steps, const struct ksym_fr
 		}
 	}
 	if (!entry) {
-		KSYM_TRY(work_out(steps, frame, &entry));
+		KSYM_TRY(make_frame_steps(steps, frame, &entry));
 		KSYM_TRY_ALLOC(!shared || ksym_index_add(&steps->functions, hash, entry));
 	}
 	steps->by_frame[frame->id] = entry;
@@ -173,8 +175,10 @@ struct ksym_error *ksym_steps_init(struct ksym_steps *steps, struct ksym_rows *r
 				   const struct ksym_zoom *zoom, size_t frame_count)
 {
 	const struct ksym_view *view = rows->view;
-	struct ksym_step cut = { .label = ksym_value_of_text(&rows->values, "[cut]") };
+	struct ksym_step cut = { 0 };
 
+	ksym_buf_puts(&rows->values.text, "[cut]");
+	cut.label = ksym_value_intern(&rows->values, (struct ksym_value){ 0 });
 	*steps = (struct ksym_steps){
 		.rows = rows,
 		.zoom = zoom,
@@ -182,11 +186,11 @@ struct ksym_error *ksym_steps_init(struct ksym_steps *steps, struct ksym_rows *r
 		.wants_lines = ksym_view_needs_lines(view),
 	};
 	steps->by_function =
-		!steps->wants_lines && !ksym_fields_find(&view->keys, KSYM_SORT_SYMOFF);
+		!steps->wants_lines && !ksym_view_has_flag(view, KSYM_COLUMN_BY_ADDRESS);
 	steps->cut = intern_step(steps, &cut);
 	KSYM_TRY_ALLOC(steps->by_frame && cut.label && steps->cut);
 
-	if (view->hide_orphans || ksym_fields_find(&view->keys, KSYM_SORT_PARENT))
+	if (view->hide_orphans || ksym_fields_find(&view->keys, "parent"))
 		KSYM_TRY(compile(&steps->parent, view->parent ? view->parent : DEFAULT_PARENT));
 	return compile(&steps->ignore_callees, view->ignore_callees);
 }

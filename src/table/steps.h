@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What each frame means to one view. A frame is worked out once, when it is first met. */
+/* Maps frames to the steps of paths, for one view. Each frame is mapped once, on first use. */
 #ifndef KSYM_TABLE_STEPS_H
 #define KSYM_TABLE_STEPS_H
 
@@ -9,7 +9,7 @@
 
 struct ksym_frame_steps {
 	const struct ksym_frame *frame;
-	const struct ksym_step *own; /* for a sample taken there */
+	const struct ksym_step *own; /* when the frame is a sample's leaf */
 	bool is_parent, ignores_callees;
 	uint32_t count;
 	const struct ksym_step
@@ -22,7 +22,8 @@ struct ksym_steps {
 	const struct ksym_frame_steps **by_frame;
 	const struct ksym_step *cut; /* ends a stack that could not be unwound */
 
-	bool wants_lines, by_function;
+	bool wants_lines;
+	bool by_function; /* all frames of one function have the same steps */
 	struct ksym_pattern {
 		bool compiled;
 		regex_t regex;
@@ -30,7 +31,7 @@ struct ksym_steps {
 	struct ksym_index functions, steps, tuples;
 };
 
-/* What it makes lives as long as `rows`. Call ksym_steps_free() after a failure too. */
+/* The steps live as long as `rows`. Call ksym_steps_free() after a failure too. */
 struct ksym_error *ksym_steps_init(struct ksym_steps *steps, struct ksym_rows *rows,
 				   const struct ksym_zoom *zoom, size_t frame_count);
 void ksym_steps_free(struct ksym_steps *steps);

@@ -18,7 +18,7 @@ int ksym_value_compare(const struct ksym_value *a, const struct ksym_value *b)
 	return KSYM_COMPARE(a->number, b->number) ?: compare_text(a->name, b->name) ?:
 	       KSYM_COMPARE(a->address, b->address) ?: compare_text(a->dso, b->dso) ?:
 	       compare_text(a->symbol, b->symbol) ?: KSYM_COMPARE(a->size, b->size) ?:
-	       KSYM_COMPARE(a->mode, b->mode) ?: KSYM_COMPARE(a->reason, b->reason) ?:
+	       compare_text(a->label, b->label) ?: KSYM_COMPARE(a->mode, b->mode) ?: KSYM_COMPARE(a->reason, b->reason) ?:
 	       KSYM_COMPARE(a->inlined, b->inlined) ?: strcmp(a->text, b->text);
 }
 
@@ -29,52 +29,51 @@ void ksym_values_free(struct ksym_values *values)
 	ksym_buf_free(&values->text);
 }
 
-/* Completes `value` with the text that was put in `values->text`, and empties that. */
-static const struct ksym_value *intern(struct ksym_values *values, struct ksym_value *value)
+const struct ksym_value *ksym_value_intern(struct ksym_values *values, struct ksym_value value)
 {
 	struct ksym_value *known;
 	uint64_t hash;
 
-	value->text = ksym_buf_string(&values->text);
-	value->text_len = values->text.len;
+	value.text = ksym_buf_string(&values->text);
+	value.text_len = values->text.len;
 	values->text.len = 0;
 	if (values->text.failed)
 		return NULL;
 
-	hash = ksym_hash_bytes(value->text, value->text_len, value->address ^ value->size);
-	if (value->dso)
-		hash = ksym_hash_mix(hash, ksym_hash_string(value->dso));
+	hash = ksym_hash_bytes(value.text, value.text_len, value.address ^ value.size);
+	if (value.dso)
+		hash = ksym_hash_mix(hash, ksym_hash_string(value.dso));
+	if (value.label)
+		hash = ksym_hash_mix(hash, ksym_hash_string(value.label));
 	ksym_index_for_each(known, &values->index, hash) {
-		if (ksym_value_compare(known, value) == 0)
+		if (ksym_value_compare(known, &value) == 0)
 			return known;
 	}
 
-	value->text = ksym_arena_strndup(&values->arena, value->text, value->text_len);
-	known = value->text ? ksym_arena_copy(&values->arena, value, sizeof(*value)) : NULL;
+	value.text = ksym_arena_strndup(&values->arena, value.text, value.text_len);
+	known = value.text ? ksym_arena_copy(&values->arena, &value, sizeof(value)) : NULL;
 	return known && ksym_index_add(&values->index, hash, known) ? known : NULL;
 }
 
-const struct ksym_value *ksym_value_of_text(struct ksym_values *values, const char *text)
+const char *ksym_site_object(const struct ksym_view *view, const struct ksym_site *site)
 {
-	ksym_buf_put_printable(&values->text, text);
-	return intern(values, &(struct ksym_value){ 0 });
-}
-
-static const char *object_of(const struct ksym_view *view, const struct ksym_frame *frame)
-{
-	const struct ksym_image *image = frame->location.image;
+	const struct ksym_image *image = site->frame->location.image;
 
 	return view->by_name ? ksym_diff_object_name(image) : image->dso;
 }
 
-static struct ksym_value identify_function(const struct ksym_view *view,
-					   const struct ksym_site *site)
+const char *ksym_site_file(const struct ksym_view *view, const struct ksym_site *site)
+{
+	return view->full_paths ? site->line->path : ksym_basename(site->line->path);
+}
+
+struct ksym_value ksym_site_function(const struct ksym_view *view, const struct ksym_site *site)
 {
 	const struct ksym_frame *frame = site->frame;
 	struct ksym_value value = {
 		.number = !site->name,
 		.name = site->name,
-		.dso = object_of(view, frame),
+		.dso = ksym_site_object(view, site),
 		.mode = frame->mode,
 		.inlined = site->inlined,
 	};
@@ -82,148 +81,73 @@ static struct ksym_value identify_function(const struct ksym_view *view,
 	if (view->by_name || site->inlined)
 		return value;
 	value.symbol = frame->answer.symbol;
+	value.label = frame->label;
 	value.size = site->name ? frame->answer.size : 0;
 	value.address = site->name ? 0 : frame->address;
 	value.reason = (uint8_t)frame->answer.reason;
 	return value;
 }
 
-/* As printf's "%#.*lx", which gives zero no prefix. */
-static void put_address(struct ksym_buf *text, uint64_t address, unsigned int digits)
+void ksym_site_put_name(struct ksym_buf *text, const struct ksym_site *site, unsigned int digits)
 {
-	ksym_buf_puts(text, address ? "0x" : "");
-	ksym_buf_put_hex(text, address, digits, '0');
-}
-
-static void put_offset(struct ksym_buf *text, const struct ksym_site *site,
-		       struct ksym_value *value)
-{
-	value->address = site->frame->answer.offset;
-	ksym_buf_puts(text, "+0x");
-	ksym_buf_put_hex(text, value->address, 0, '0');
-}
-
-static struct ksym_value describe_symbol(struct ksym_buf *text, const struct ksym_view *view,
-					 const struct ksym_site *site, bool with_offset)
-{
-	const char mark[] = { '[', ksym_mode_mark(site->frame->mode), ']', ' ' };
-	struct ksym_value value = identify_function(view, site);
-
-	ksym_buf_put(text, mark, sizeof(mark));
-	if (site->name)
+	if (site->name) {
 		ksym_buf_put_printable(text, site->name);
-	else if (view->by_name)
-		ksym_buf_puts(text, "[unknown]");
-	else
-		put_address(text, value.address, 16);
-
-	if (site->inlined)
-		ksym_buf_puts(text, " (inlined)");
-	else if (site->name && with_offset)
-		put_offset(text, site, &value);
-	return value;
+		return;
+	}
+	/* As printf's "%#.*lx", which gives zero no prefix. */
+	ksym_buf_puts(text, site->frame->address ? "0x" : "");
+	ksym_buf_put_hex(text, site->frame->address, digits, '0');
 }
 
-static const char *source_file(const struct ksym_view *view, const struct ksym_line *line)
+uint64_t ksym_site_put_offset(struct ksym_buf *text, const struct ksym_site *site)
 {
-	return view->full_paths ? line->path : ksym_basename(line->path);
+	ksym_buf_puts(text, "+0x");
+	ksym_buf_put_hex(text, site->frame->answer.offset, 0, '0');
+	return site->frame->answer.offset;
 }
 
-static void put_line(struct ksym_buf *text, const struct ksym_view *view,
-		     const struct ksym_line *line)
+void ksym_site_put_line(struct ksym_buf *text, const struct ksym_view *view,
+			const struct ksym_site *site)
 {
-	ksym_buf_put_printable(text, source_file(view, line));
+	ksym_buf_put_printable(text, ksym_site_file(view, site));
 	ksym_buf_putc(text, ':');
-	ksym_buf_put_decimal(text, line->line, 0, ' ');
-}
-
-/* Without a line, perf gives the symbol and a decimal offset, or else the object and address. */
-static struct ksym_value describe_line(struct ksym_buf *text, const struct ksym_view *view,
-				       const struct ksym_site *site)
-{
-	const struct ksym_frame *frame = site->frame;
-
-	if (site->line) {
-		put_line(text, view, site->line);
-		return (struct ksym_value){ .name = source_file(view, site->line),
-					    .address = site->line->line };
-	}
-	ksym_buf_put_printable(text, site->name ? site->name : object_of(view, frame));
-	if (site->name)
-		ksym_buf_printf(text, "+%llu", (unsigned long long)frame->answer.offset);
-	else if (!view->by_name)
-		ksym_buf_printf(text, "[%llx]", (unsigned long long)frame->address);
-	return (struct ksym_value){ 0 };
-}
-
-const struct ksym_value *ksym_value_of_site(struct ksym_values *values,
-					    const struct ksym_view *view, enum ksym_field_kind kind,
-					    const struct ksym_site *site)
-{
-	struct ksym_buf *text = &values->text;
-	struct ksym_value value = { 0 };
-
-	if (kind == KSYM_SORT_DSO) {
-		value.name = object_of(view, site->frame);
-		ksym_buf_put_printable(text, value.name);
-	} else if (kind == KSYM_SORT_SYMBOL || kind == KSYM_SORT_SYMOFF) {
-		value = describe_symbol(text, view, site, kind == KSYM_SORT_SYMOFF);
-	} else if (kind == KSYM_SORT_SRCLINE) {
-		value = describe_line(text, view, site);
-	} else if (kind == KSYM_SORT_SRCFILE && site->line) {
-		value.name = source_file(view, site->line);
-		ksym_buf_put_printable(text, value.name);
-	} else if (kind == KSYM_SORT_SYMBOL_SIZE) {
-		value.number = site->name ? (int64_t)site->frame->answer.size : 0;
-		ksym_buf_put_decimal(text, (uint64_t)value.number, 0, ' ');
-	}
-	return intern(values, &value);
+	ksym_buf_put_decimal(text, site->line->line, 0, ' ');
 }
 
 const struct ksym_value *ksym_value_of_branch(struct ksym_values *values,
 					      const struct ksym_view *view,
 					      const struct ksym_site *site)
 {
-	struct ksym_value value = identify_function(view, site);
-	enum ksym_graph_key key = view->graph.key;
+	struct ksym_value value = ksym_site_function(view, site);
+	enum ksym_graph_key key = site->name ? view->graph.key : KSYM_GRAPH_BY_FUNCTION;
 	struct ksym_buf *text = &values->text;
 
-	if (!site->name) {
-		put_address(text, site->frame->address, 0);
-		return intern(values, &value);
-	}
-
-	ksym_buf_put_printable(text, site->name);
+	ksym_site_put_name(text, site, 0);
 	if (key != KSYM_GRAPH_BY_FUNCTION && site->line) {
 		ksym_buf_putc(text, ' ');
-		put_line(text, view, site->line);
+		ksym_site_put_line(text, view, site);
 		value.address = key == KSYM_GRAPH_BY_ADDRESS ? site->frame->address : 0;
 	} else if (key != KSYM_GRAPH_BY_FUNCTION) {
-		put_offset(text, site, &value);
+		value.address = ksym_site_put_offset(text, site);
 	}
 	ksym_buf_puts(text, site->inlined ? " (inlined)" : "");
-	return intern(values, &value);
+	return ksym_value_intern(values, value);
 }
 
-/* A label has a line for each key that travels in it. */
-static const char *find_in_label(const struct ksym_view *view, const struct ksym_field *key,
-				 const char *label)
+void ksym_put_typed(struct ksym_buf *text, const struct ksym_view *view,
+		    const struct ksym_column *column, uint64_t number)
 {
-	for (size_t i = 0; i < key->key; i++) {
-		if (ksym_field_is_in_label(view->keys.at[i].kind))
-			label = strchr(label, '\n') + 1;
+	if (column->names) {
+		ksym_buf_puts(text, column->names[number]);
+	} else if (column->type == KSYM_TYPE_ADDRESS) {
+		ksym_buf_puts(text, "0x");
+		ksym_buf_put_hex(text, number, 0, '0');
+	} else if (column->type == KSYM_TYPE_TIME) {
+		ksym_buf_put_seconds(text, number);
+		text->len -= view->nanoseconds || text->failed ? 0 : 3;
+	} else {
+		ksym_buf_put_decimal(text, number, 0, ' ');
 	}
-	return label;
-}
-
-static void put_time(struct ksym_buf *text, const struct ksym_view *view, uint64_t time)
-{
-	uint64_t fraction = time % KSYM_NSEC_PER_SEC;
-
-	ksym_buf_put_decimal(text, time / KSYM_NSEC_PER_SEC, 0, ' ');
-	ksym_buf_putc(text, '.');
-	ksym_buf_put_decimal(text, view->nanoseconds ? fraction : fraction / 1000,
-			     view->nanoseconds ? 9 : 6, '0');
 }
 
 const struct ksym_value *ksym_value_of_stack(struct ksym_values *values,
@@ -231,39 +155,17 @@ const struct ksym_value *ksym_value_of_stack(struct ksym_values *values,
 					     const struct ksym_field *key,
 					     const struct ksym_stack *stack, const char *parent)
 {
-	struct ksym_buf *text = &values->text;
+	const struct ksym_column *column = key->column;
 	struct ksym_value value = { 0 };
-	const char *line;
 
-	switch (key->kind) {
-	case KSYM_SORT_PID:
-		value = (struct ksym_value){ .number = stack->tid, .name = stack->comm };
-		ksym_buf_printf(text, "%7d:", stack->tid);
-		ksym_buf_put_printable(text, stack->comm);
-		break;
-	case KSYM_SORT_COMM:
-		value.name = stack->comm;
-		ksym_buf_put_printable(text, stack->comm);
-		break;
-	case KSYM_SORT_PARENT:
-		value.name = parent;
-		ksym_buf_put_printable(text, parent ? parent : "[other]");
-		break;
-	case KSYM_SORT_CPU:
-		value.number = stack->cpu;
-		ksym_buf_printf(text, "%03d", stack->cpu);
-		break;
-	case KSYM_SORT_TGID:
-		value.number = stack->pid;
-		ksym_buf_printf(text, "%7d", stack->pid);
-		break;
-	case KSYM_SORT_TIME:
-		value.number = (int64_t)strtoull(find_in_label(view, key, stack->label), NULL, 10);
-		put_time(text, view, (uint64_t)value.number);
-		break;
-	default:
-		line = find_in_label(view, key, stack->label);
-		ksym_buf_put(text, line, strcspn(line, "\n"));
+	if (column->of_stack) {
+		value = column->of_stack(&values->text, stack, parent);
+	} else if (column->type == KSYM_TYPE_STRING) {
+		ksym_buf_put_printable(&values->text, stack->cells[key->cell].text ?: "");
+	} else {
+		value.address = stack->cells[key->cell].number;
+		value.number = column->type == KSYM_TYPE_ADDRESS ? 0 : (int64_t)value.address;
+		ksym_put_typed(&values->text, view, column, value.address);
 	}
-	return intern(values, &value);
+	return ksym_value_intern(values, value);
 }

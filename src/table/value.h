@@ -5,16 +5,16 @@
 
 #include "dwarf/line.h"
 #include "table/profile.h"
-#include "table/view.h"
 
-/* What a key does not use is zero. The fields compare in this order. */
+/* What a key does not use is zero. Values are ordered by these members, from first to last. */
 struct ksym_value {
 	int64_t number;	    /* a thread, CPU, time or size; for a symbol, 1 if it has no name */
-	const char *name;   /* a command, object, symbol or file, as it was found */
-	uint64_t address;   /* of code without a name; an offset into a symbol; a line */
-	const char *dso;    /* that holds the symbol */
+	const char *name;   /* a command, object, symbol or file, not escaped */
+	uint64_t address;   /* an address; an offset into a symbol; a line number */
+	const char *dso;    /* the object that holds the symbol */
 	const char *symbol; /* before demangling */
-	uint64_t size;	    /* tells static functions of one name apart */
+	uint64_t size;	    /* of the symbol */
+	const char *label;  /* as in struct ksym_frame */
 	uint8_t mode;	    /* enum ksym_mode */
 	uint8_t reason;	    /* enum ksym_reason */
 	bool inlined;
@@ -43,18 +43,30 @@ struct ksym_site {
 	bool inlined;
 };
 
-/* Each gives NULL when memory is short. */
-const struct ksym_value *ksym_value_of_site(struct ksym_values *values,
-					    const struct ksym_view *view, enum ksym_field_kind kind,
-					    const struct ksym_site *site);
+/* The parts that keys make their values from. */
+const char *ksym_site_object(const struct ksym_view *view, const struct ksym_site *site);
+const char *ksym_site_file(const struct ksym_view *view, const struct ksym_site *site);
+struct ksym_value ksym_site_function(const struct ksym_view *view, const struct ksym_site *site);
+/* The function's name, or else its address with at least that many digits. */
+void ksym_site_put_name(struct ksym_buf *text, const struct ksym_site *site, unsigned int digits);
+/* Appends "+0x1f", and returns the offset. */
+uint64_t ksym_site_put_offset(struct ksym_buf *text, const struct ksym_site *site);
+void ksym_site_put_line(struct ksym_buf *text, const struct ksym_view *view,
+			const struct ksym_site *site);
+
+/* Appends a number in the form of its column's type. */
+void ksym_put_typed(struct ksym_buf *text, const struct ksym_view *view,
+		    const struct ksym_column *column, uint64_t number);
+
+/* Adds the text that was appended to `values->text`. Each gives NULL when memory is short. */
+const struct ksym_value *ksym_value_intern(struct ksym_values *values, struct ksym_value value);
 const struct ksym_value *ksym_value_of_branch(struct ksym_values *values,
 					      const struct ksym_view *view,
 					      const struct ksym_site *site);
-/* `parent` is the name of the stack's parent symbol, or NULL. */
+/* For a key without `of_frame`. `parent` is the name of the stack's parent symbol, or NULL. */
 const struct ksym_value *ksym_value_of_stack(struct ksym_values *values,
 					     const struct ksym_view *view,
 					     const struct ksym_field *key,
 					     const struct ksym_stack *stack, const char *parent);
-const struct ksym_value *ksym_value_of_text(struct ksym_values *values, const char *text);
 
 #endif

@@ -3,40 +3,11 @@
 
 #include <strings.h>
 
-/* An abbreviation means the first that fits, so the order is perf's: "s" is the symbol. */
-static const struct known_field {
-	enum ksym_field_kind kind;
-	const char *name, *title;
-} known_fields[] = {
-	{ KSYM_SORT_PID, "pid", "    Pid:Command" },
-	{ KSYM_SORT_COMM, "comm", "Command" },
-	{ KSYM_SORT_DSO, "dso", "Shared Object" },
-	{ KSYM_SORT_SYMBOL, "symbol", "Symbol" },
-	{ KSYM_SORT_PARENT, "parent", "Parent symbol" },
-	{ KSYM_SORT_CPU, "cpu", "CPU" },
-	{ KSYM_SORT_SRCLINE, "srcline", "Source:Line" },
-	{ KSYM_SORT_SRCFILE, "srcfile", "Source File" },
-	{ KSYM_SORT_TRACE, "trace", "Trace output" },
-	{ KSYM_SORT_SYMBOL_SIZE, "symbol_size", "Symbol size" },
-	{ KSYM_SORT_TIME, "time", "Time" },
-	{ KSYM_SORT_SYMOFF, "symoff", "Symbol Offset" },
-	{ KSYM_SORT_TGID, "tgid", "   Tgid" },
-	{ KSYM_SORT_OVERHEAD, "overhead", "Overhead" },
-	{ KSYM_SORT_SYS, "overhead_sys", "sys" },
-	{ KSYM_SORT_USER, "overhead_us", "usr" },
-	{ KSYM_SORT_GUEST_SYS, "overhead_guest_sys", "guest sys" },
-	{ KSYM_SORT_GUEST_USER, "overhead_guest_us", "guest usr" },
-	{ KSYM_SORT_CHILDREN, "overhead_children", "Children" },
-	{ KSYM_SORT_SAMPLES, "sample", "Samples" },
-	{ KSYM_SORT_PERIOD, "period", "Period" },
-};
-
-const struct ksym_field *ksym_fields_find(const struct ksym_fields *fields,
-					  enum ksym_field_kind kind)
+const struct ksym_field *ksym_fields_find(const struct ksym_fields *fields, const char *name)
 {
-	for (size_t i = 0; i < fields->len; i++) {
-		if (fields->at[i].kind == kind)
-			return &fields->at[i];
+	ksym_fields_for_each(field, fields) {
+		if (ksym_streq(field->name, name))
+			return field;
 	}
 	return NULL;
 }
@@ -45,27 +16,14 @@ const char *ksym_field_title(const struct ksym_view *view, const struct ksym_fie
 {
 	const char *dot = strrchr(field->name, '.');
 
-	if (field->kind == KSYM_SORT_OVERHEAD && view->children)
+	if (view->children && ksym_streq(field->name, "overhead"))
 		return "Self";
-	for (size_t i = 0; i < ARRAY_SIZE(known_fields); i++) {
-		if (known_fields[i].kind == field->kind)
-			return known_fields[i].title;
-	}
-	return dot ? dot + 1 : field->name;
-}
-
-static size_t index_of(const struct ksym_fields *fields, const struct ksym_field *field)
-{
-	size_t i = 0;
-
-	while (i < fields->len && !ksym_streq(fields->at[i].name, field->name))
-		i++;
-	return i;
+	return field->column->title ?: dot ? dot + 1 : field->name;
 }
 
 static struct ksym_error *add_field(struct ksym_fields *fields, const struct ksym_field *field)
 {
-	if (index_of(fields, field) < fields->len)
+	if (ksym_fields_find(fields, field->name))
 		return NULL;
 	if (fields->len == KSYM_MAX_FIELDS)
 		return ksym_error_new("a table has at most %d fields", KSYM_MAX_FIELDS);
@@ -73,30 +31,32 @@ static struct ksym_error *add_field(struct ksym_fields *fields, const struct ksy
 	return NULL;
 }
 
-static struct ksym_error *add_name(struct ksym_fields *fields, const char *name, size_t len)
+/* The first column whose name starts with the `len` bytes at `name`. */
+static const struct ksym_column *find_column(const struct ksym_column *column, const char *name,
+					     size_t len)
 {
-	struct ksym_field field = { .kind = KSYM_SORT_TRACEPOINT };
-
-	if (len >= sizeof(field.name))
-		return ksym_error_new("unknown sort key or field '%.*s'", (int)len, name);
-	for (size_t i = 0; i < ARRAY_SIZE(known_fields); i++) {
-		if (strncasecmp(known_fields[i].name, name, len) == 0) {
-			field.kind = known_fields[i].kind;
-			name = known_fields[i].name;
-			len = strlen(name);
-			break;
-		}
+	for (; column && column->name; column++) {
+		if (strncasecmp(column->name, name, len) == 0)
+			return column;
 	}
-	memcpy(field.name, name, len);
-	return add_field(fields, &field);
+	return NULL;
 }
 
-static struct ksym_error *add_list(struct ksym_fields *fields, const char *list)
+static struct ksym_error *add_list(const struct ksym_view *view, struct ksym_fields *fields,
+				   const char *list)
 {
-	for (list += strspn(list, "+, "); *list; list += strspn(list, ", ")) {
+	for (list = list ? list + strspn(list, "+, ") : ""; *list; list += strspn(list, ", ")) {
 		size_t len = strcspn(list, ", ");
+		struct ksym_field field = { find_column(ksym_common_columns, list, len) ?:
+					    find_column(view->own_columns, list, len) ?:
+					    &ksym_tracepoint_column };
 
-		KSYM_TRY(add_name(fields, list, len));
+		if (len >= sizeof(field.name))
+			return ksym_error_new("unknown sort key or field '%.*s'", (int)len, list);
+		memcpy(field.name, field.column->name ?: list,
+		       field.column->name ? strlen(field.column->name) : len);
+		field.largest_first = field.column->aggregate;
+		KSYM_TRY(add_field(fields, &field));
 		list += len;
 	}
 	return NULL;
@@ -104,94 +64,199 @@ static struct ksym_error *add_list(struct ksym_fields *fields, const char *list)
 
 static struct ksym_error *add_all(struct ksym_fields *fields, const struct ksym_fields *more)
 {
-	for (size_t i = 0; i < more->len; i++)
-		KSYM_TRY(add_field(fields, &more->at[i]));
+	ksym_fields_for_each(field, more)
+		KSYM_TRY(add_field(fields, field));
 	return NULL;
 }
 
-static struct ksym_error *add_default_columns(struct ksym_view *view,
-					      const struct ksym_field_flags *flags)
+static struct ksym_error *set_columns(struct ksym_view *view, bool all_given)
 {
+	const struct ksym_field_flags *flags = &view->flags;
 	const struct {
 		bool wanted;
 		const char *names;
 	} columns[] = {
-		{ view->children, "overhead_children" },
-		{ true, "overhead" },
-		{ flags->cpu_modes, "overhead_sys,overhead_us" },
-		{ flags->cpu_modes && flags->guest_modes, "overhead_guest_sys,overhead_guest_us" },
+		{ !all_given && view->children, "overhead_children" },
+		{ !all_given, "overhead" },
+		{ !all_given, flags->aggregates },
+		{ !all_given && flags->cpu_modes, "overhead_sys,overhead_us" },
+		{ !all_given && flags->cpu_modes && flags->guest_modes,
+		  "overhead_guest_sys,overhead_guest_us" },
+		{ all_given, flags->fields },
 		{ flags->samples, "sample" },
 		{ flags->period, "period" },
+		{ !all_given, flags->fields },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++) {
 		if (columns[i].wanted)
-			KSYM_TRY(add_list(&view->columns, columns[i].names));
+			KSYM_TRY(add_list(view, &view->columns, columns[i].names));
 	}
 	return NULL;
 }
 
 /* Unless -F gives every column, the overheads come first, or where --sort names them. */
-static struct ksym_error *set_order(struct ksym_view *view, const struct ksym_field_flags *flags,
-				    bool all_columns_given)
+static struct ksym_error *set_order(struct ksym_view *view, bool all_given)
 {
+	const struct ksym_field_flags *flags = &view->flags;
 	struct ksym_fields sort = { 0 };
 
-	if (flags->sort ? flags->sort[0] == '+' : !all_columns_given)
-		KSYM_TRY(add_list(&sort, flags->default_sort));
-	if (flags->sort)
-		KSYM_TRY(add_list(&sort, flags->sort));
+	if (flags->sort ? flags->sort[0] == '+' : !all_given)
+		KSYM_TRY(add_list(view, &sort, flags->default_sort));
+	KSYM_TRY(add_list(view, &sort, flags->sort));
 	if (view->parent)
-		KSYM_TRY(add_list(&sort, "parent"));
+		KSYM_TRY(add_list(view, &sort, "parent"));
 
-	if (!all_columns_given && view->children && !ksym_fields_find(&sort, KSYM_SORT_CHILDREN))
-		KSYM_TRY(add_list(&view->order, "overhead_children"));
-	if (!all_columns_given && !ksym_fields_find(&sort, KSYM_SORT_OVERHEAD))
-		KSYM_TRY(add_list(&view->order, "overhead"));
+	if (!all_given && view->children && !ksym_fields_find(&sort, "overhead_children"))
+		KSYM_TRY(add_list(view, &view->order, "overhead_children"));
+	if (!all_given && !ksym_fields_find(&sort, "overhead"))
+		KSYM_TRY(add_list(view, &view->order, "overhead"));
 	return add_all(&view->order, &sort);
 }
 
-static void number_keys(struct ksym_fields *fields, const struct ksym_fields *keys)
+/* Puts the flags' `order` and `ties` before the usual order, without the keys that rows lack. */
+static struct ksym_error *prepend_order(struct ksym_view *view)
 {
-	for (size_t i = 0; i < fields->len; i++)
-		fields->at[i].key = (unsigned int)index_of(keys, &fields->at[i]);
+	struct ksym_fields asked = { 0 }, usual = view->order;
+	size_t descending;
+
+	KSYM_TRY(add_list(view, &asked, view->flags.order));
+	descending = asked.len;
+	KSYM_TRY(add_list(view, &asked, view->flags.ties));
+
+	view->order.len = 0;
+	ksym_fields_for_each(field, &asked) {
+		field->largest_first = field < asked.at + descending;
+		if (field->column->aggregate || ksym_fields_find(&view->keys, field->name))
+			KSYM_TRY(add_field(&view->order, field));
+	}
+	return add_all(&view->order, &usual);
 }
 
-struct ksym_error *ksym_view_set_fields(struct ksym_view *view,
-					const struct ksym_field_flags *flags)
+/* Sets each field's index and cell, and notes what the samples must be counted by. */
+static struct ksym_error *place_fields(struct ksym_view *view, struct ksym_fields *fields)
 {
-	bool all_columns_given = flags->fields && flags->fields[0] != '+';
+	ksym_fields_for_each(field, fields) {
+		const struct ksym_column *column = field->column;
+		size_t cell_count = view->cells.len;
+		uint64_t key_cell = 0;
+
+		if (ksym_column_has_cell(column)) {
+			field->cell = (uint8_t)cell_count;
+			KSYM_TRY(add_field(&view->cells, field));
+			field->cell = ksym_fields_find(&view->cells, field->name)->cell;
+			key_cell = column->aggregate ? 0 : UINT64_C(1) << field->cell;
+		}
+		if (view->is_counted &&
+		    (view->cells.len > cell_count || key_cell & ~view->key_cells ||
+		     column->details & ~view->details))
+			return ksym_error_new("the samples were not counted by '%s'; if that is a "
+					      "key, start with it in --sort",
+					      field->name);
+		view->key_cells |= key_cell;
+		view->details |= column->details;
+
+		if (column->aggregate)
+			field->index = (int)column->measure ?: KSYM_MEASURE_CELLS + field->cell;
+		else
+			field->index = ksym_fields_find(&view->keys, field->name) - view->keys.at;
+	}
+	return NULL;
+}
+
+size_t ksym_view_own_cells(const struct ksym_view *view)
+{
+	const struct ksym_column *own = view->own_columns;
+	size_t count = 0;
+
+	while (own && own[count].name && ksym_column_has_cell(&own[count]))
+		count++;
+	return count;
+}
+
+struct ksym_error *ksym_view_set_fields(struct ksym_view *view)
+{
+	bool all_given = view->flags.fields && view->flags.fields[0] != '+';
+
+	for (size_t i = 0; i < ksym_view_own_cells(view); i++) {
+		KSYM_TRY(add_list(view, &view->cells, view->own_columns[i].name));
+		view->cells.at[i].cell = (uint8_t)i;
+	}
 
 	view->keys.len = view->order.len = view->columns.len = 0;
-	KSYM_TRY(set_order(view, flags, all_columns_given));
-	if (!all_columns_given)
-		KSYM_TRY(add_default_columns(view, flags));
-	if (flags->fields)
-		KSYM_TRY(add_list(&view->columns, flags->fields));
-	if (flags->samples)
-		KSYM_TRY(add_list(&view->columns, "sample"));
-	if (flags->period)
-		KSYM_TRY(add_list(&view->columns, "period"));
-
+	KSYM_TRY(set_order(view, all_given));
+	KSYM_TRY(set_columns(view, all_given));
 	KSYM_TRY(add_all(&view->columns, &view->order));
 	KSYM_TRY(add_all(&view->order, &view->columns));
-	for (size_t i = 0; i < view->order.len; i++) {
-		if (!ksym_field_is_measure(view->order.at[i].kind))
-			KSYM_TRY(add_field(&view->keys, &view->order.at[i]));
+	ksym_fields_for_each(field, &view->order) {
+		if (!field->column->aggregate)
+			KSYM_TRY(add_field(&view->keys, field));
 	}
 	if (!view->columns.len || (view->hierarchy && !view->keys.len))
 		return ksym_error_new("the table has no sort key");
 
-	number_keys(&view->keys, &view->keys);
-	number_keys(&view->order, &view->keys);
-	number_keys(&view->columns, &view->keys);
+	KSYM_TRY(prepend_order(view));
+	KSYM_TRY(place_fields(view, &view->keys));
+	KSYM_TRY(place_fields(view, &view->order));
+	return place_fields(view, &view->columns);
+}
+
+bool ksym_view_fit_recording(struct ksym_view *view, const struct ksym_perf_header *header)
+{
+	bool has_chains = false, has_tracepoints = false, has_others = false;
+
+	ksym_vec_for_each(event, &header->events) {
+		const struct perf_event_attr *attr = &(*event)->attr;
+
+		if (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
+			has_chains = true;
+		if (attr->type == PERF_TYPE_TRACEPOINT && (attr->sample_type & PERF_SAMPLE_RAW))
+			has_tracepoints = true;
+		else
+			has_others |= !ksym_perf_event_is_dummy(*event);
+	}
+	if (has_tracepoints && !has_others && !view->by_name && !view->own_columns)
+		view->flags.default_sort = "trace";
+	view->children &= has_chains;
+	if (!has_chains)
+		view->graph.style = KSYM_GRAPH_NONE;
+	return has_chains;
+}
+
+struct ksym_error *ksym_view_list_tables(const struct ksym_view *view,
+					 const struct ksym_perf_header *header,
+					 enum ksym_grouping grouping, struct ksym_tables *out)
+{
+	ksym_vec_for_each(event, &header->events) {
+		if (grouping == KSYM_GROUP_ALL && (*event)->leader != (*event)->index)
+			grouping = KSYM_GROUP_AS_RECORDED;
+	}
+	ksym_vec_for_each(event, &header->events) {
+		struct ksym_event_range *last = out->len ? &ksym_vec_last(out)->events : NULL;
+		struct ksym_table table = { view, { (*event)->index, 1 }, SIZE_MAX };
+
+		if (last && (grouping == KSYM_GROUP_ALL ||
+			     (grouping != KSYM_GROUP_NONE && (*event)->leader == last->first)))
+			last->count++;
+		else
+			KSYM_TRY_ALLOC(ksym_vec_push(out, table));
+	}
 	return NULL;
+}
+
+bool ksym_view_has_flag(const struct ksym_view *view, unsigned int flags)
+{
+	ksym_fields_for_each(key, &view->keys) {
+		if (key->column->flags & flags)
+			return true;
+	}
+	return false;
 }
 
 bool ksym_view_needs_chains(const struct ksym_view *view)
 {
 	return view->children || view->graph.style != KSYM_GRAPH_NONE || view->ignore_callees ||
-	       view->hide_orphans || ksym_fields_find(&view->keys, KSYM_SORT_PARENT);
+	       view->hide_orphans || ksym_view_has_flag(view, KSYM_COLUMN_NEEDS_CHAINS);
 }
 
 bool ksym_view_needs_lines(const struct ksym_view *view)
@@ -200,6 +265,5 @@ bool ksym_view_needs_lines(const struct ksym_view *view)
 
 	return (view->inline_frames && (graph || view->children)) ||
 	       (graph && view->graph.key != KSYM_GRAPH_BY_FUNCTION) ||
-	       ksym_fields_find(&view->keys, KSYM_SORT_SRCLINE) ||
-	       ksym_fields_find(&view->keys, KSYM_SORT_SRCFILE);
+	       ksym_view_has_flag(view, KSYM_COLUMN_NEEDS_LINES);
 }

@@ -1,63 +1,23 @@
 /* SPDX-License-Identifier: MIT */
-/* What a table of a profile shows: its keys, its order, its columns and its call graphs. */
+/* What a table shows: its keys, its order, its columns and its call graphs. */
 #ifndef KSYM_TABLE_VIEW_H
 #define KSYM_TABLE_VIEW_H
 
-#include "base/error.h"
-
-enum ksym_field_kind {
-	/* Measures: what is summed for a row. */
-	KSYM_SORT_OVERHEAD,
-	KSYM_SORT_SYS, /* these four are in the order of enum ksym_mode */
-	KSYM_SORT_USER,
-	KSYM_SORT_GUEST_SYS,
-	KSYM_SORT_GUEST_USER,
-	KSYM_SORT_CHILDREN,
-	KSYM_SORT_SAMPLES,
-	KSYM_SORT_PERIOD,
-	/* Keys of a frame. */
-	KSYM_SORT_DSO,
-	KSYM_SORT_SYMBOL,
-	KSYM_SORT_SRCLINE,
-	KSYM_SORT_SRCFILE,
-	KSYM_SORT_SYMBOL_SIZE,
-	KSYM_SORT_SYMOFF,
-	/* Keys of a sample. */
-	KSYM_SORT_PID,
-	KSYM_SORT_COMM,
-	KSYM_SORT_PARENT,
-	KSYM_SORT_CPU,
-	KSYM_SORT_TGID,
-	/* Keys of a sample that travel in its stack's label. */
-	KSYM_SORT_TRACE,
-	KSYM_SORT_TIME,
-	KSYM_SORT_TRACEPOINT, /* one field of a tracepoint */
-};
-
-static inline bool ksym_field_is_measure(enum ksym_field_kind kind)
-{
-	return kind < KSYM_SORT_DSO;
-}
-
-static inline bool ksym_field_is_of_frame(enum ksym_field_kind kind)
-{
-	return kind >= KSYM_SORT_DSO && kind < KSYM_SORT_PID;
-}
-
-static inline bool ksym_field_is_in_label(enum ksym_field_kind kind)
-{
-	return kind >= KSYM_SORT_TRACE;
-}
+#include "perfdata/header.h"
+#include "table/column.h"
 
 enum {
 	KSYM_MAX_FIELDS = 48,
 	KSYM_MAX_FIELD_NAME = 96,
 };
 
+/* A column as one view uses it. */
 struct ksym_field {
-	enum ksym_field_kind kind;
-	unsigned int key;		/* for a key, its index in the view's keys */
-	char name[KSYM_MAX_FIELD_NAME]; /* in full; for a tracepoint, [EVENT.]FIELD */
+	const struct ksym_column *column;
+	uint8_t index; /* of a key, in a row's values; of an aggregate, in a row's measures */
+	uint8_t cell;  /* in a stack's cells, if the column has one */
+	bool largest_first;
+	char name[KSYM_MAX_FIELD_NAME]; /* the column's; for a tracepoint's field, [EVENT.]FIELD */
 };
 
 struct ksym_fields {
@@ -65,9 +25,11 @@ struct ksym_fields {
 	size_t len;
 };
 
-/* The first field of that kind, or NULL. */
-const struct ksym_field *ksym_fields_find(const struct ksym_fields *fields,
-					  enum ksym_field_kind kind);
+#define ksym_fields_for_each(field, fields) \
+	for (__auto_type field = &(fields)->at[0]; field < (fields)->at + (fields)->len; field++)
+
+/* By its whole name, or NULL. */
+const struct ksym_field *ksym_fields_find(const struct ksym_fields *fields, const char *name);
 
 struct ksym_graph_opts {
 	enum ksym_graph_style {
@@ -88,16 +50,28 @@ struct ksym_graph_opts {
 		KSYM_GRAPH_COUNT,
 	} value;
 	bool callers_first;
-	bool from_row;	    /* with those and children: even a row's own samples omit its callers */
+	bool from_row;	    /* with `callers_first`: a row's tree leaves out the row's callers */
 	double threshold;   /* in percent */
-	unsigned int limit; /* the most branches of one fork; 0: all */
+	unsigned int limit; /* the most children of a node to show; 0: all */
+};
+
+/* The lists of names that choose a view's fields. Each may be NULL. */
+struct ksym_field_flags {
+	const char *sort, *fields; /* as --sort and --fields; a leading + adds to the default */
+	const char *default_sort;
+	bool samples, period, cpu_modes, guest_modes;
+
+	/* For an analysis. */
+	const char *aggregates; /* shown after the overhead */
+	const char *order;	/* orders the rows, largest first, but adds no key or column */
+	const char *ties;	/* the same for rows that are still equal, smallest first */
 };
 
 /* It owns no memory, and may be copied. */
 struct ksym_view {
-	struct ksym_fields keys;    /* what tells rows apart */
-	struct ksym_fields order;   /* keys and measures, the most significant first */
-	struct ksym_fields columns; /* keys and measures, from left to right */
+	const char *name; /* of an analysis's table; NULL: the table is named after its event */
+	const struct ksym_column *own_columns; /* of an analysis, or NULL; the last has no name */
+	struct ksym_field_flags flags;
 	struct ksym_graph_opts graph;
 
 	bool children;	/* a sample also counts for each of its callers */
@@ -105,31 +79,84 @@ struct ksym_view {
 	bool relative;	/* percentages are of the samples that passed the filters */
 	bool inline_frames, full_paths, nanoseconds;
 	bool hide_unnamed, hide_orphans; /* an orphan has no parent symbol */
-	bool by_name; /* for comparing builds: only names tell code apart, never sizes or addresses
-		       */
+	bool by_name; /* to compare builds: only names tell code apart, not sizes or addresses */
 	const char *parent, *ignore_callees; /* extended regular expressions, or NULL */
 	uint64_t time_quantum;		     /* in nanoseconds */
 	unsigned int sort_event;	     /* which event of a group orders the rows */
-};
 
-/* perf's flags that choose the fields. */
-struct ksym_field_flags {
-	const char *sort, *fields; /* lists, or NULL; a leading + adds to the default */
-	const char *default_sort;
-	bool samples, period, cpu_modes, guest_modes;
+	/* ksym_view_set_fields() replaces these. */
+	struct ksym_fields keys;    /* what tells rows apart */
+	struct ksym_fields order;   /* keys and aggregates, the most significant first */
+	struct ksym_fields columns; /* keys and aggregates, from left to right */
+
+	/* What the samples must be counted by. ksym_view_set_fields() only adds to these. */
+	struct ksym_fields cells; /* first those of `own_columns`, which lists them first */
+	uint64_t key_cells;	  /* a bit for each cell that tells stacks apart */
+	unsigned int details;	  /* enum ksym_sample_detail */
+	bool is_counted;	  /* the counting is over, so adding to these is an error */
 };
 
 /*
- * Sets the keys, order and columns; `children` and `parent` are set before. An unknown name is
- * taken for a tracepoint's field, which ksym_labeler_new() checks against the recording.
+ * Sets the keys, order and columns from the members above them. An unknown name is taken for a
+ * tracepoint's field, which ksym_view_check_tracepoints() checks against the recording.
  */
-struct ksym_error *ksym_view_set_fields(struct ksym_view *view,
-					const struct ksym_field_flags *flags);
+struct ksym_error *ksym_view_set_fields(struct ksym_view *view);
+/*
+ * Sets the defaults that depend on the events: tracepoints are sorted by their text, and without
+ * call chains there are no children or call graphs. Returns whether there are call chains.
+ */
+bool ksym_view_fit_recording(struct ksym_view *view, const struct ksym_perf_header *header);
 
-/* The heading of its column. */
+/* How many cells the view's analysis supplies. */
+size_t ksym_view_own_cells(const struct ksym_view *view);
+
+/* The heading of the field's column. */
 const char *ksym_field_title(const struct ksym_view *view, const struct ksym_field *field);
 
+/* Whether a key has one of these enum ksym_column_flags. */
+bool ksym_view_has_flag(const struct ksym_view *view, unsigned int flags);
 bool ksym_view_needs_chains(const struct ksym_view *view);
 bool ksym_view_needs_lines(const struct ksym_view *view);
+
+/* Merges the aggregates among a view's cells. `is_first`: `into` holds no sample yet. */
+static inline void ksym_cells_merge(const struct ksym_view *view, uint64_t *into,
+				    const uint64_t *from, bool is_first)
+{
+	for (size_t i = 0; i < view->cells.len; i++) {
+		enum ksym_aggregate aggregate = view->cells.at[i].column->aggregate;
+
+		if (aggregate == KSYM_SUM || aggregate == KSYM_MEAN)
+			into[i] += from[i];
+		else if (aggregate == KSYM_MAXIMUM)
+			into[i] = KSYM_MAX(into[i], from[i]);
+		else if (aggregate == KSYM_MINIMUM)
+			into[i] = is_first ? from[i] : KSYM_MIN(into[i], from[i]);
+	}
+}
+
+/* Events that share a table, with a set of columns each. Call trees are those of the first. */
+struct ksym_event_range {
+	uint32_t first, count;
+};
+
+/* One of the tables that a command shows. */
+struct ksym_table {
+	const struct ksym_view *view;
+	struct ksym_event_range events;
+	size_t max_rows; /* SIZE_MAX: all */
+};
+
+KSYM_DEFINE_VEC(ksym_tables, struct ksym_table);
+
+enum ksym_grouping {
+	KSYM_GROUP_AS_RECORDED,
+	KSYM_GROUP_ALL, /* one table for all events, unless the recording has groups */
+	KSYM_GROUP_NONE,
+};
+
+/* Appends a table for each event, or group of events. */
+struct ksym_error *ksym_view_list_tables(const struct ksym_view *view,
+					 const struct ksym_perf_header *header,
+					 enum ksym_grouping grouping, struct ksym_tables *out);
 
 #endif

@@ -51,10 +51,17 @@ struct ksym_frame {
 	/* Valid once it is named. */
 	struct ksym_answer answer; /* its offset is that of `address` */
 	const char *name;	   /* the symbol as shown, demangled if wanted; or NULL */
+	const char *label; /* NULL, unless another function has that name: see replay/labels.h */
 
 	const struct ksym_lines *_Atomic lines; /* NULL at first; use replay/lines.h */
 	void *_Atomic memo; /* NULL at first; for the command to keep what it made of the frame */
 };
+
+/* For a frame with a name: the offset in its image at which its function starts. */
+static inline uint64_t ksym_frame_function_start(const struct ksym_frame *frame)
+{
+	return frame->location.offset + frame->is_caller - frame->answer.offset;
+}
 
 /* Valid only during the callback that receives it; `comm` and the frames stay valid. */
 struct ksym_sample {

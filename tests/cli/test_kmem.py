@@ -1,11 +1,13 @@
 """The command line of `kmem`, and a live recording."""
 
+import json
 import os
 
 import pytest
 
 from support.programs import ksym, need_sampling
 from support.recording import Recording
+from support.terminal import ksym_in_terminal
 
 
 @pytest.mark.parametrize("words, complaint", [
@@ -13,6 +15,7 @@ from support.recording import Recording
     (["status"], "'status' is neither"),
     (["stat", "-s", "hit,size"], "'size' is no key"),
     (["stat", "--time", "soon"], "--time"),
+    (["stat", "--tui", "--json"], "--tui cannot go with"),
     (["stat", "extra"], "unexpected argument"),
 ])
 def test_mistakes_are_named(words, complaint):
@@ -32,14 +35,47 @@ def test_each_subcommand_has_its_help():
     assert "--raw-ip" in ksym("kmem", "stat", "--help").stdout
 
 
-def test_record_then_stat_with_flags_on_either_side():
+@pytest.fixture
+def recorded():
     need_sampling()
     if not os.access("/sys/kernel/tracing/events/kmem/kmalloc/id", os.R_OK):
         pytest.skip("this user may not read the kmem tracepoints")
     ksym("kmem", "--slab", "record", "--page", "-o", "own.data", "--no-all-cpus", "ls", "/")
 
+
+def test_stat_takes_flags_on_either_side(recorded):
     before = ksym("kmem", "-i", "own.data", "--caller", "-l", "3", "stat")
     assert before.stdout == ksym("kmem", "stat", "-i", "own.data", "--caller", "-l", "3").stdout
     assert "SUMMARY (SLAB" in before.stdout and "SUMMARY (page" in before.stdout
     assert sum("+" in line for line in before.stdout.splitlines() if " | " in line) == 6
     assert "SLAB" not in ksym("kmem", "--page", "stat", "-i", "own.data").stdout
+
+
+def json_rows(*flags):
+    return [json.loads(line) for line in ksym("kmem", "stat", "-i", "own.data", "--json", *flags).stdout.splitlines()]
+
+
+def test_json_adds_up_to_the_summary_and_filters_go_by_call_site(recorded):
+    rows = json_rows("--slab", "-s", "bytes")
+    assert f"allocated: {sum(row['bytes'] for row in rows)}\n" in ksym("kmem", "stat", "-i", "own.data").stdout
+    assert {row["table"] for row in json_rows("--caller", "--alloc")} == {
+        "slab-caller", "slab-alloc", "page-caller", "page-alloc"}
+
+    def sites(some):
+        return [(row["callsite"], row["bytes"]) for row in some]
+
+    name = rows[0]["symbol"]
+    assert sites(json_rows("--slab", "-s", "bytes", "-S", name)) == sites(row for row in rows if row["symbol"] == name)
+    assert json_rows("--comms", "nobody") == []
+
+
+def test_browser_has_a_page_for_each_table(recorded):
+    slab, page = (json_rows(allocator, "-s", "bytes")[0] for allocator in ("--slab", "--page"))
+    with ksym_in_terminal("kmem", "stat", "-i", "own.data", "--tui", "-s", "bytes", columns=200) as window:
+        window.wait_for(r"table 'slab-caller' \(1 of 2\)", rf" {slab['bytes']} .* {slab['symbol']}\+")
+        window.press("s", "comm", "Enter")
+        window.wait_for(r"Frag +Command$", r"% +ls$")
+        window.press("Tab")
+        window.wait_for("table 'page-caller'", rf" {page['bytes']} .* {page['symbol']}\+.* {page['migtype']} ")
+        window.press("q")
+        window.wait_for_end()

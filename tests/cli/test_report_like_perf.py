@@ -3,6 +3,7 @@
 import collections
 import random
 import re
+from pathlib import Path
 
 import pytest
 
@@ -82,6 +83,17 @@ def test_diff_is_perfs_to_the_byte(made_up, monkeypatch, flags):
     monkeypatch.chdir(made_up)
     words = ["--kallsyms", "kallsyms", "a.data", "b.data", *flags.split()]
     assert ksym("diff", "--no-noise", *words).stdout == perf("diff", *words)
+
+
+def test_static_functions_of_one_name_and_size_are_two_rows():
+    need_perfs_layout()
+    kernel = ToyKernel(["show", "between", "twin", "last"])
+    kernel.record("perf.data", {"show": 3, "twin": 1})
+    kallsyms = kernel.write_kallsyms(Path("kallsyms"))
+    kallsyms.write_text(kallsyms.read_text().replace("T twin", "t show").replace("T show", "t show"))
+    words = ["report", "--stdio", "--no-children", "-g", "none", "--kallsyms", kallsyms]
+    ours, theirs = ([row[:5] for row in rows_of(text)] for text in (ksym(*words).stdout, perf(*words)))
+    assert ours == theirs and [(row[0], row[4]) for row in ours] == [("75.00%", "show"), ("25.00%", "show")]
 
 
 @pytest.fixture(scope="module")

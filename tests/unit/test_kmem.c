@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Allocation statistics from the tracepoints of an older, two-node machine of either byte order. */
+#include "analysis/folded_stacks.h"
+#include "output/diff_text.h"
 #include "output/kmem.h"
 #include "support/check.h"
 #include "support/recording.h"
@@ -95,30 +97,62 @@ static const char *save_history(bool swap, const char *release)
 	return recording_save(&made, "kmem.data", RECORDING_FILE);
 }
 
-/* The text, with each run of blanks as one. */
-static char *statistics(const char *path, struct ksym_kmem_options options, const char *keys)
+struct run {
+	struct ksym_replay *replay;
+	struct ksym_kmem kmem;
+};
+
+static void run_free(struct run *run)
 {
-	KSYM_AUTO(ksym_replay_freep) struct ksym_replay *replay = NULL;
-	KSYM_AUTO(ksym_kmem_free) struct ksym_kmem kmem = { 0 };
+	ksym_kmem_free(&run->kmem);
+	ksym_replay_free(run->replay);
+}
+
+static void collect(struct run *run, const char *path, struct ksym_filter filter)
+{
 	static const struct ksym_symbol_opts no_sources;
 	struct ksym_perf_reader *reader;
-	struct ksym_buf text = { 0 };
+
+	for (size_t i = 0; i < KSYM_KMEM_TABLES; i++) {
+		run->kmem.options.tables[i].wanted = true;
+		run->kmem.options.tables[i].max_rows = SIZE_MAX;
+	}
+	assert_ok(ksym_perf_reader_open(path, false, NULL, &reader));
+	assert_ok(ksym_replay_new(reader, &no_sources, 1, &run->replay));
+	assert_ok(ksym_kmem_collect(&run->kmem, run->replay,
+				    (struct ksym_profile_opts){ .filter = filter }));
+}
+
+/* Makes each run of blanks one. */
+static char *squeeze(struct ksym_buf *text)
+{
 	size_t kept = 1;
 
-	options.views[KSYM_KMEM_BY_CALLER] = options.views[KSYM_KMEM_BY_ADDRESS] = true;
-	assert_ok(ksym_perf_reader_open(path, false, NULL, &reader));
-	assert_ok(ksym_replay_new(reader, &no_sources, 1, &replay));
-	assert_ok(ksym_kmem_collect(replay, &options, &kmem));
-	ksym_kmem_sort(&kmem.stats[KSYM_KMEM_SLAB].tables[KSYM_KMEM_BY_CALLER], KSYM_KMEM_SLAB,
-		       keys);
-	assert_ok(ksym_kmem_write(&kmem, &options, &(struct ksym_kmem_layout){ { 9, 9 } }, &text));
-
-	for (size_t i = 1; i < text.len; i++) {
-		if (text.data[i] != ' ' || text.data[kept - 1] != ' ')
-			text.data[kept++] = text.data[i];
+	for (size_t i = 1; i < text->len; i++) {
+		if (text->data[i] != ' ' || text->data[kept - 1] != ' ')
+			text->data[kept++] = text->data[i];
 	}
-	text.len = kept;
-	return ksym_buf_take_string(&text);
+	text->len = kept;
+	return ksym_buf_take_string(text);
+}
+
+static char *statistics(const char *path, struct ksym_kmem_options options,
+			struct ksym_filter filter)
+{
+	KSYM_AUTO(run_free) struct run run = { .kmem.options = options };
+	struct ksym_buf text = { 0 };
+
+	collect(&run, path, filter);
+	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++)
+		assert_ok(ksym_kmem_write(&run.kmem, i, false, &(struct ksym_unnamed_sites){ 0 },
+					  &text));
+	return squeeze(&text);
+}
+
+static struct ksym_error *append(void *text, const char *more, size_t size)
+{
+	ksym_buf_put(text, more, size);
+	return NULL;
 }
 
 #define assert_holds(text, part) assert_non_null(strstr(text, part))
@@ -128,7 +162,7 @@ TEST(rows_and_totals_follow_the_history)
 	for (int swap = 0; swap < 2; swap++) {
 		KSYM_AUTO(ksym_freep)
 		char *text = statistics(save_history(swap, "5.10.0"),
-					(struct ksym_kmem_options){ 0 }, NULL);
+					(struct ksym_kmem_options){ 0 }, (struct ksym_filter){ 0 });
 
 		assert_holds(
 			text,
@@ -147,8 +181,10 @@ TEST(rows_and_totals_follow_the_history)
 TEST(live_keeps_what_was_not_freed)
 {
 	KSYM_AUTO(ksym_freep)
-	char *text = statistics(save_history(false, "3.10.0"),
-				(struct ksym_kmem_options){ .live = true }, "bytes");
+	char *text =
+		statistics(save_history(false, "3.10.0"),
+			   (struct ksym_kmem_options){ .live = true, .tables[0].order = "bytes" },
+			   (struct ksym_filter){ 0 });
 
 	assert_holds(text, " 0xb0 | 1024/512 | 1024/512 | 2 | 0 | 0.000%\n 0xa0 | 32/32 |");
 	assert_holds(text, "\n 20 | 8 | 1 | 1 | RECLAIM |");
@@ -158,10 +194,72 @@ TEST(live_keeps_what_was_not_freed)
 TEST(a_time_range_leaves_out_the_rest)
 {
 	KSYM_AUTO(ksym_freep)
-	char *text = statistics(save_history(false, "5.10.0"),
-				(struct ksym_kmem_options){ .time = "1.5,3.5" }, NULL);
+	char *text = statistics(save_history(false, "5.10.0"), (struct ksym_kmem_options){ 0 },
+				(struct ksym_filter){ .time = "1.5,3.5" });
 
 	assert_holds(text, "allocated: 544\nTotal bytes freed: 0\n");
+}
+
+TEST(a_filter_chooses_allocations_and_keeps_their_frees)
+{
+	KSYM_AUTO(ksym_freep)
+	char *text = statistics(save_history(false, "5.10.0"), (struct ksym_kmem_options){ 0 },
+				(struct ksym_filter){ .cpus = "0" });
+
+	/* CPU 1 freed the first object. */
+	assert_holds(text,
+		     " 0xa0 | 64/32 | 48/24 | 2 | 1 | 25.000%\n 0xb0 | 512/512 | 512/512 | 1 |");
+	assert_holds(text, "allocated: 576\nTotal bytes freed: 544\n");
+}
+
+TEST(the_shared_printers_show_an_analysis)
+{
+	KSYM_AUTO(run_free) struct run run = { 0 };
+	struct ksym_buf out = { 0 };
+	const struct ksym_text_sink sink = { append, &out };
+	KSYM_AUTO(ksym_freep) char *text = NULL;
+
+	collect(&run, save_history(false, "5.10.0"), (struct ksym_filter){ 0 });
+	for (int json = 0; json < 2; json++)
+		assert_ok(ksym_tables_print(run.kmem.profile, &run.kmem.tables, NULL,
+					    &(struct ksym_table_style){ .json = json }, &sink));
+	text = squeeze(&out);
+	assert_holds(text,
+		     "# Overhead Bytes Hits Mean Requested Ping-pong Frag First Last Callsite\n");
+	assert_holds(text, " 96.00% 1536 3 512 1536 0 0.00% 3.000000 5.000000 0xb0\n");
+	assert_holds(text, "{\"table\":\"slab-caller\",\"overhead\":4.0000,\"bytes\":64,\"hit\":2,"
+			   "\"mean_bytes\":32,\"requested\":48,\"pingpong\":1,\"frag\":25.0000,"
+			   "\"first\":1000000000,\"last\":2000000000,\"callsite\":\"0xa0\",");
+	assert_holds(text, "\"order\":1,\"migtype\":\"MOVABLE\",\"gfp\":\"0x3\","
+			   "\"gfp_flags\":\"GFP_KERNEL|__GFP_ZERO\"}\n");
+}
+
+TEST(an_analysis_can_be_compared_and_folded)
+{
+	KSYM_AUTO(run_free) struct run all = { .kmem.options.browsable = true };
+	KSYM_AUTO(run_free) struct run live = { .kmem.options.live = true };
+	KSYM_AUTO(ksym_fold_free) struct ksym_folded_stacks fold = { 0 };
+	struct ksym_rows *tables[2];
+	KSYM_AUTO(ksym_diff_free) struct ksym_diff diff = { { KSYM_DIFF_RATIO }, tables, 2 };
+	const char *path = save_history(false, "5.10.0");
+
+	collect(&all, path, (struct ksym_filter){ 0 });
+	collect(&live, path, (struct ksym_filter){ 0 });
+	for (size_t i = 0; i < 2; i++) {
+		const struct ksym_kmem *kmem = i ? &live.kmem : &all.kmem;
+
+		assert_ok(ksym_rows_new(kmem->profile, kmem->tables.at->view,
+					kmem->tables.at->events, NULL, &tables[i]));
+	}
+	assert_ok(ksym_diff_pair_rows(&diff));
+	assert_int_equal(diff.rows.len, 2);
+	assert_int_equal(ksym_diff_count(diff.rows.at[0], 0).period, 1536);
+	assert_int_equal(ksym_diff_count(diff.rows.at[0], 1).period, 1024);
+	ksym_rows_free(tables[0]);
+	ksym_rows_free(tables[1]);
+
+	assert_ok(ksym_fold_make(&fold, all.kmem.profile, NULL));
+	assert_int_equal(fold.events.at[KMALLOC].totals[KSYM_FOLD_SUBJECT].period, 1600);
 }
 
 int main(void)
@@ -170,6 +268,9 @@ int main(void)
 		cmocka_unit_test(rows_and_totals_follow_the_history),
 		cmocka_unit_test(live_keeps_what_was_not_freed),
 		cmocka_unit_test(a_time_range_leaves_out_the_rest),
+		cmocka_unit_test(a_filter_chooses_allocations_and_keeps_their_frees),
+		cmocka_unit_test(the_shared_printers_show_an_analysis),
+		cmocka_unit_test(an_analysis_can_be_compared_and_folded),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

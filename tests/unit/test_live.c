@@ -95,7 +95,7 @@ static struct ksym_error *count(void *context, struct ksym_worker *worker,
 	struct run *run = context;
 
 	run->counted++;
-	return ksym_stack_counter_add(run->live.counter, worker, sample);
+	return ksym_stack_counter_add(run->live.counter, worker, sample, NULL);
 }
 
 static struct ksym_error *update_if_due(void *context)
@@ -109,7 +109,7 @@ static struct ksym_error *update_if_due(void *context)
 	heap = mallinfo2();
 	peak = &run->peaks[run->updates_done++ * 4 / run->updates];
 	*peak = KSYM_MAX(*peak, heap.uordblks + heap.hblkhd);
-	return ksym_live_update(&run->live, KSYM_LIVE_FADE);
+	return ksym_live_update(&run->live, KSYM_LIVE_DECAY);
 }
 
 static void check_counts(const struct run *run, struct ksym_replay *replay)
@@ -141,7 +141,8 @@ TEST(memory_stays_flat_and_counts_stay_true)
 {
 	const char *updates = getenv("LIVE_UPDATES");
 	struct run run = { .updates = updates ? strtoull(updates, NULL, 10) : USUAL_UPDATES };
-	const struct ksym_profile_opts opts = { .details = KSYM_BY_COMM | KSYM_BY_PID };
+	const struct ksym_profile_opts opts = { .details = KSYM_BY_COMM | KSYM_BY_PID,
+						.max_depth = KSYM_WHOLE_CHAIN };
 	const struct ksym_visitor visitor = { .max_depth = KSYM_WHOLE_CHAIN,
 					      .context = &run,
 					      .sample = count,

@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* top's loop: one thread reads the samples, updates the profile and obeys the keys. */
+/* top's loop: one thread reads the samples, updates the profile and handles the keys. */
 #ifndef KSYM_CLI_TOP_LOOP_H
 #define KSYM_CLI_TOP_LOOP_H
 
 #include "cli/browse.h"
+#include "cli/table_args.h"
 
-struct watch_args {
+struct top_loop_args {
 	struct session session;
 	struct table_args table;
 	struct ksym_profile_opts counting;
@@ -16,7 +17,7 @@ struct watch_args {
 	bool tui;
 };
 
-/* Until the user quits, or with text, until the samples end. The timeline reads from `input`. */
-struct ksym_error *watch_run(struct watch_args *args, int input);
+/* Runs until the user quits or, with text, until the samples end. The replay reads `input`. */
+struct ksym_error *top_loop_run(struct top_loop_args *args, int input);
 
 #endif

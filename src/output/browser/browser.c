@@ -261,9 +261,9 @@ static bool *live_switch(struct ksym_browser_live *live, int key)
 	}
 }
 
-static struct ksym_error *obey(struct ksym_browser *browser, int key)
+static struct ksym_error *handle_key(struct ksym_browser *browser, int key)
 {
-	bool *setting = live_switch(browser->opts->live, key), obeyed = true;
+	bool *setting = live_switch(browser->opts->live, key), handled = true;
 	struct ksym_page *page = browser->page;
 
 	if (browser->prompt.question)
@@ -271,8 +271,8 @@ static struct ksym_error *obey(struct ksym_browser *browser, int key)
 	browser->message.len = 0;
 	if (move_in_page(page, key))
 		return NULL;
-	KSYM_TRY(page->ops->obey(page, key, &obeyed));
-	if (obeyed)
+	KSYM_TRY(page->ops->handle_key(page, key, &handled));
+	if (handled)
 		return NULL;
 
 	if (setting)
@@ -300,7 +300,7 @@ static struct ksym_error *take_key(struct ksym_browser *browser, int key)
 	if (key == KSYM_KEY_HANGUP)
 		browser->wants_quit = true;
 	else
-		err = obey(browser, key);
+		err = handle_key(browser, key);
 
 	/* Short of memory, a page may be half made. */
 	if (err && ksym_error_code(err) == ENOMEM)
@@ -313,23 +313,23 @@ static struct ksym_error *take_key(struct ksym_browser *browser, int key)
 }
 
 struct ksym_error *ksym_browser_step(struct ksym_browser *browser, int fd, int timeout_ms,
-				     enum ksym_browser_news *news)
+				     enum ksym_browser_wakeup *wakeup)
 {
 	int key;
 
 	if (browser->is_stale)
 		draw(browser);
-	*news = ksym_screen_wait(fd, timeout_ms) ? KSYM_BROWSER_INPUT : KSYM_BROWSER_NOTHING;
+	*wakeup = ksym_screen_wait(fd, timeout_ms) ? KSYM_BROWSER_INPUT : KSYM_BROWSER_NOTHING;
 	while (!browser->wants_quit && (key = ksym_screen_key()))
 		KSYM_TRY(take_key(browser, key));
 	if (browser->wants_quit)
-		*news = KSYM_BROWSER_QUIT;
+		*wakeup = KSYM_BROWSER_QUIT;
 	return NULL;
 }
 
 struct ksym_error *ksym_browser_run(struct ksym_browser *browser)
 {
-	for (enum ksym_browser_news news = KSYM_BROWSER_NOTHING; news != KSYM_BROWSER_QUIT;)
-		KSYM_TRY(ksym_browser_step(browser, -1, INT_MAX, &news));
+	for (enum ksym_browser_wakeup wakeup = KSYM_BROWSER_NOTHING; wakeup != KSYM_BROWSER_QUIT;)
+		KSYM_TRY(ksym_browser_step(browser, -1, INT_MAX, &wakeup));
 	return NULL;
 }

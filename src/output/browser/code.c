@@ -208,7 +208,7 @@ static struct ksym_error *follow(struct code_page *code, const struct ksym_annot
 	return ksym_code_page_open(code->page.browser, row->target);
 }
 
-static struct ksym_error *obey(struct ksym_page *page, int key, bool *obeyed)
+static struct ksym_error *handle_key(struct ksym_page *page, int key, bool *handled)
 {
 	struct code_page *code = code_of(page);
 	const struct ksym_annotated *row = code->lines.at[page->cursor].row;
@@ -236,7 +236,7 @@ static struct ksym_error *obey(struct ksym_page *page, int key, bool *obeyed)
 	case 'n':
 		return search_on(code);
 	default:
-		*obeyed = false;
+		*handled = false;
 		return NULL;
 	}
 }
@@ -288,7 +288,7 @@ struct ksym_error *ksym_code_page_open(struct ksym_browser *browser, struct ksym
 		true,
 		put_heading,
 		put_line,
-		obey,
+		handle_key,
 		refresh,
 		free_page,
 	};

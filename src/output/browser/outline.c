@@ -19,6 +19,7 @@ struct layout {
 static uint64_t mix_value(uint64_t id, const struct ksym_value *value)
 {
 	id = ksym_hash_bytes(value->text, value->text_len, id);
+	id = ksym_hash_mix(id, value->label ? ksym_hash_string(value->label) : 0);
 	return ksym_hash_mix(id, (value->dso ? ksym_hash_string(value->dso) : 0) + value->size);
 }
 
@@ -66,7 +67,7 @@ static struct ksym_error *add_branch(struct layout *layout, struct ksym_branch *
 	if (line.fold < KSYM_FOLD_OPEN)
 		return NULL;
 
-	for (struct ksym_outline_line next = line; ksym_branch_runs_on(branch);) {
+	for (struct ksym_outline_line next = line; ksym_branch_has_one_way(branch);) {
 		branch = branch->children;
 		next = (struct ksym_outline_line){ mix_value(next.id, branch->label), line.row,
 						   branch, line.depth, .runs_on = true };
@@ -89,8 +90,7 @@ static struct ksym_error *add_fork(struct layout *layout, const struct ksym_bran
 static bool repeats_row(const struct ksym_rows *rows, const struct ksym_row *row,
 			const struct ksym_branch *branch)
 {
-	const struct ksym_field *key = ksym_fields_find(&rows->view->keys, KSYM_SORT_SYMBOL);
-	const struct ksym_value *symbol = key ? row->values[key->key] : NULL;
+	const struct ksym_value *symbol = ksym_row_key(rows->view, row, "symbol");
 
 	return symbol && rows->view->graph.key == KSYM_GRAPH_BY_FUNCTION && branch->frame &&
 	       (symbol->name ? branch->label->name && ksym_streq(symbol->name, branch->label->name)
@@ -124,7 +124,7 @@ static struct ksym_outline_line make_row_line(const struct layout *layout,
 {
 	const struct ksym_view *view = layout->rows->view;
 	struct ksym_outline_line line = { .row = row };
-	uint32_t own_frames = ksym_fields_find(&view->keys, KSYM_SORT_SYMBOL) != NULL;
+	uint32_t own_frames = ksym_fields_find(&view->keys, "symbol") != NULL;
 
 	for (size_t i = 0; i < view->keys.len && row->values[i]; i++)
 		line.id = mix_value(line.id, row->values[i]);
@@ -160,7 +160,7 @@ struct ksym_error *ksym_outline_lay_out(struct ksym_outline *outline, const stru
 		above[level + 1] = KSYM_FOLD_CLOSED;
 		if (above[level] < KSYM_FOLD_OPEN || !ksym_row_is_shown(rows, *row, style))
 			continue;
-		if (!level && max_rows && ++top_rows > max_rows)
+		if (!level && ++top_rows > max_rows)
 			break;
 		line = make_row_line(&layout, *row, above[level] == KSYM_FOLD_DEEP);
 		above[level + 1] = line.fold;

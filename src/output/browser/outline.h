@@ -32,7 +32,7 @@ struct ksym_outline {
 	KSYM_VEC(struct ksym_call_tree *) trees;
 };
 
-/* The table outlives the lines. `max_rows` may be 0. */
+/* The table outlives the lines. `max_rows` limits the top level. */
 struct ksym_error *ksym_outline_lay_out(struct ksym_outline *outline, const struct ksym_rows *rows,
 					const struct ksym_table_style *style, size_t max_rows);
 /* These two show once it is laid out again. */

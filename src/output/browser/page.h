@@ -8,14 +8,14 @@
 
 struct ksym_page;
 
-/* An error from `obey` goes to the message line. */
+/* An error from `handle_key` goes to the message line. */
 struct ksym_page_ops {
 	const char *hints; /* pairs of a key and its meaning, with a blank after each word */
 	bool has_cursor;
 	void (*put_heading)(const struct ksym_page *page, struct ksym_pen *pen);
 	void (*put_line)(const struct ksym_page *page, size_t index, struct ksym_pen *pen);
-	/* Sets `*obeyed`, which starts as true, to false for a key that it has no use for. */
-	struct ksym_error *(*obey)(struct ksym_page *page, int key, bool *obeyed);
+	/* Sets `*handled`, which starts as true, to false for a key that it has no use for. */
+	struct ksym_error *(*handle_key)(struct ksym_page *page, int key, bool *handled);
 	/* The profile or the screen's size is new. */
 	struct ksym_error *(*refresh)(struct ksym_page *page);
 	void (*free)(struct ksym_page *page);

@@ -2,7 +2,6 @@
 #include "output/browser/table.h"
 
 #include "base/escape.h"
-#include "table/labeler.h"
 
 static const struct ksym_outline_line *selected(const struct ksym_table_page *table)
 {
@@ -10,17 +9,17 @@ static const struct ksym_outline_line *selected(const struct ksym_table_page *ta
 						      : NULL;
 }
 
-static struct ksym_event_range events_of(const struct ksym_table_page *table)
+static const struct ksym_table *current(const struct ksym_table_page *table)
 {
-	return table->page.browser->opts->events.at[table->event_table];
+	return &table->page.browser->opts->tables.at[table->current];
 }
 
 uint32_t ksym_table_page_event(const struct ksym_page *page)
 {
-	return events_of(ksym_table_page_of(page)).first;
+	return current(ksym_table_page_of(page))->events.first;
 }
 
-/* The cursor follows its line, but for the first place, which is for whatever is hottest. */
+/* The cursor follows its row as the order changes, unless it is on the first line. */
 static struct ksym_error *lay_out(struct ksym_table_page *table)
 {
 	struct ksym_page *page = &table->page;
@@ -31,7 +30,7 @@ static struct ksym_error *lay_out(struct ksym_table_page *table)
 
 	page->count = 0;
 	KSYM_TRY(ksym_outline_lay_out(&table->outline, table->rows, &table->style,
-				      page->browser->opts->max_rows));
+				      current(table)->max_rows));
 	page->count = table->outline.lines.len;
 	ksym_table_page_fit(table);
 	if (table->outline.is_cut)
@@ -55,14 +54,14 @@ static struct ksym_error *refresh(struct ksym_page *page)
 	struct ksym_rows *rows;
 
 	table->view.graph.from_row = table->view.children;
-	KSYM_TRY(ksym_rows_new(page->browser->profile, &table->view, events_of(table), &zoom,
+	KSYM_TRY(ksym_rows_new(page->browser->profile, &table->view, current(table)->events, &zoom,
 			       &rows));
 	ksym_rows_free(table->rows);
 	table->rows = rows;
 	return lay_out(table);
 }
 
-/* An empty text is none. */
+/* An empty text sets the field to NULL. */
 static struct ksym_error *set_text(char **field, const char *text)
 {
 	char *copy = text && *text ? strdup(text) : NULL;
@@ -73,12 +72,9 @@ static struct ksym_error *set_text(char **field, const char *text)
 	return NULL;
 }
 
-static const struct ksym_value *selected_value(const struct ksym_table_page *table,
-					       enum ksym_field_kind kind)
+static const struct ksym_value *selected_value(const struct ksym_table_page *table, const char *key)
 {
-	const struct ksym_field *key = ksym_fields_find(&table->view.keys, kind);
-
-	return key && selected(table) ? selected(table)->row->values[key->key] : NULL;
+	return selected(table) ? ksym_row_key(&table->view, selected(table)->row, key) : NULL;
 }
 
 /* NULL unless the line stands for one function, or with `of_object`, at least for one object. */
@@ -86,28 +82,31 @@ static const struct ksym_frame *selected_frame(const struct ksym_table_page *tab
 {
 	const struct ksym_outline_line *line = selected(table);
 
-	if (line && line->branch)
-		return line->branch->frame;
-	if (selected_value(table, KSYM_SORT_SYMBOL) || selected_value(table, KSYM_SORT_SYMOFF) ||
-	    selected_value(table, KSYM_SORT_SRCLINE) ||
-	    (of_object && selected_value(table, KSYM_SORT_DSO)))
+	if (!line || line->branch)
+		return line ? line->branch->frame : NULL;
+	ksym_fields_for_each(key, &table->view.keys) {
+		if (key->column->type == KSYM_TYPE_FRAME && line->row->values[key->index])
+			return line->row->frame;
+	}
+	if (selected_value(table, "srcline") || (of_object && selected_value(table, "dso")))
 		return line->row->frame;
 	return NULL;
 }
 
 static struct ksym_error *set_sort(struct ksym_table_page *table, const char *sort, bool children)
 {
-	const struct ksym_browser_opts *opts = table->page.browser->opts;
-	struct ksym_field_flags fields = *opts->fields;
+	const struct ksym_field_flags *given = &current(table)->view->flags;
 	struct ksym_view view = table->view;
 
+	view.flags = *given;
 	if (sort && *sort) {
-		fields.sort = sort;
-		fields.fields = NULL;
+		view.flags.sort = sort;
+		view.flags.fields = NULL;
 	}
 	view.children = children;
-	KSYM_TRY(ksym_view_set_fields(&view, &fields));
-	KSYM_TRY(ksym_labeler_check_view(opts->view, opts->details, &view));
+	view.is_counted = true;
+	KSYM_TRY(ksym_view_set_fields(&view));
+	view.flags = *given;
 	KSYM_TRY(set_text(&table->sort, sort));
 
 	/* The widths were given for other columns. */
@@ -143,8 +142,8 @@ static struct ksym_error *take_limit(struct ksym_page *page, const char *answer)
 
 static struct ksym_error *zoom_thread(struct ksym_table_page *table)
 {
-	const struct ksym_value *thread = selected_value(table, KSYM_SORT_PID);
-	const struct ksym_value *comm = selected_value(table, KSYM_SORT_COMM);
+	const struct ksym_value *thread = selected_value(table, "pid");
+	const struct ksym_value *comm = selected_value(table, "comm");
 
 	if (table->by_thread || (table->comm && !thread)) {
 		table->by_thread = false;
@@ -195,8 +194,7 @@ static struct ksym_error *annotate(struct ksym_table_page *table)
 		return ksym_error_new("This row is not of one function; sort by symbol.");
 	if (!frame->name)
 		return ksym_error_new("No known function lies there; w says why.");
-	start = frame->location;
-	start.offset += frame->is_caller - frame->answer.offset;
+	start = (struct ksym_location){ frame->location.image, ksym_frame_function_start(frame) };
 	return ksym_code_page_open(table->page.browser, start);
 }
 
@@ -241,7 +239,7 @@ static struct ksym_error *change_trees(struct ksym_table_page *table, int key)
 {
 	struct ksym_view *view = &table->view;
 
-	if (!ksym_view_needs_chains(table->page.browser->opts->view))
+	if (!ksym_view_needs_chains(current(table)->view))
 		return ksym_error_new("There are no call chains; sample with -g.");
 	if (key == 'o' && view->hierarchy)
 		return ksym_error_new("A hierarchy has no Children column.");
@@ -256,18 +254,24 @@ static struct ksym_error *change_trees(struct ksym_table_page *table, int key)
 
 static struct ksym_error *change_event(struct ksym_table_page *table, int key)
 {
-	size_t count = table->page.browser->opts->events.len;
+	size_t count = table->page.browser->opts->tables.len;
 
 	if (key >= '0' && key <= '9') {
-		if ((uint32_t)(key - '0') >= events_of(table).count)
+		if ((uint32_t)(key - '0') >= current(table)->events.count)
 			return ksym_error_new("This table has no event %c; they count from 0.",
 					      key);
 		table->view.sort_event = (unsigned int)(key - '0');
 	} else if (count > 1) {
-		table->event_table = (table->event_table + (key == '\t' ? 1 : count - 1)) % count;
+		const struct ksym_view *before = current(table)->view;
+
+		table->current = (table->current + (key == '\t' ? 1 : count - 1)) % count;
+		if (current(table)->view != before) {
+			table->view = *current(table)->view;
+			free(KSYM_TAKE(table->sort));
+		}
 		table->view.sort_event = 0;
 	} else {
-		return ksym_error_new("There is no other event.");
+		return ksym_error_new("There is no other event or table.");
 	}
 	return refresh(&table->page);
 }
@@ -287,7 +291,7 @@ static bool ask(struct ksym_browser *browser, int key)
 	return browser->prompt.question;
 }
 
-static struct ksym_error *obey(struct ksym_page *page, int key, bool *obeyed)
+static struct ksym_error *handle_key(struct ksym_page *page, int key, bool *handled)
 {
 	struct ksym_table_page *table = ksym_table_page_of(page);
 	const struct ksym_frame *object = selected_frame(table, true);
@@ -334,7 +338,7 @@ static struct ksym_error *obey(struct ksym_page *page, int key, bool *obeyed)
 	case 'm':
 		return open_menu(table);
 	default:
-		*obeyed = ask(page->browser, key);
+		*handled = ask(page->browser, key);
 		return NULL;
 	}
 }
@@ -359,14 +363,14 @@ struct ksym_error *ksym_table_page_open(struct ksym_browser *browser)
 		true,
 		ksym_table_page_put_heading,
 		ksym_table_page_put_line,
-		obey,
+		handle_key,
 		refresh,
 		free_page,
 	};
 	KSYM_AUTO(ksym_freep) struct ksym_table_page *table = calloc(1, sizeof(*table));
 
 	KSYM_TRY_ALLOC(table);
-	table->view = *browser->opts->view;
+	table->view = *browser->opts->tables.at[0].view;
 	table->style = *browser->opts->style;
 	table->style.colour = false;
 	KSYM_TRY(set_text(&table->search, browser->opts->search));

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The page with the rows: table.c obeys its keys, and table_draw.c draws it. */
+/* The page with the rows: table.c handles its keys, and table_draw.c draws it. */
 #ifndef KSYM_OUTPUT_BROWSER_TABLE_H
 #define KSYM_OUTPUT_BROWSER_TABLE_H
 
@@ -12,7 +12,7 @@ struct ksym_table_page {
 	/* What the user chose. The strings are from malloc(), or NULL. */
 	struct ksym_view view;
 	struct ksym_table_style style;
-	size_t event_table;
+	size_t current; /* in the browser's tables */
 	char *sort, *comm, *dso, *search;
 	bool by_thread, shows_objects;
 	int32_t tid;

@@ -14,9 +14,9 @@ enum {
 	NARROWEST_KEY = 18,
 };
 
-static bool is_measure(const struct ksym_column *column)
+static bool is_aggregate(const struct ksym_column_layout *column)
 {
-	return ksym_field_is_measure(column->field->kind);
+	return column->field->column->aggregate;
 }
 
 void ksym_table_page_fit(struct ksym_table_page *table)
@@ -30,15 +30,15 @@ void ksym_table_page_fit(struct ksym_table_page *table)
 
 	ksym_columns_for_rows(columns, table->rows, &table->style);
 	for (size_t i = 0; i < columns->len; i++) {
-		const struct ksym_column *column = &columns->at[i];
+		const struct ksym_column_layout *column = &columns->at[i];
 		int *width = &table->widths[i];
 
 		*width = (int)column->width;
-		if (is_measure(column) || column->fixed)
+		if (is_aggregate(column) || column->fixed)
 			continue;
 		*width = ksym_text_width(ksym_field_title(&table->view, column->field));
 		ksym_vec_for_each(line, &table->outline.lines) {
-			const struct ksym_value *value = line->row->values[column->field->key];
+			const struct ksym_value *value = line->row->values[column->field->index];
 
 			if (value && !line->branch && value->text_len > (size_t)*width)
 				*width = KSYM_MAX(*width, ksym_text_width(value->text));
@@ -56,7 +56,7 @@ const char *ksym_table_page_tree_kind(const struct ksym_view *view)
 	return view->children ? "callees" : "callers, outermost first";
 }
 
-static void put_narrowing(struct ksym_buf *out, const char *what, const char *value)
+static void put_setting(struct ksym_buf *out, const char *what, const char *value)
 {
 	if (!value)
 		return;
@@ -67,24 +67,24 @@ static void put_narrowing(struct ksym_buf *out, const char *what, const char *va
 void ksym_table_page_describe(const struct ksym_page *page, struct ksym_buf *out)
 {
 	const struct ksym_table_page *table = ksym_table_page_of(page);
-	size_t tables = page->browser->opts->events.len;
+	size_t tables = page->browser->opts->tables.len;
 
 	ksym_table_put_samples(table->rows, out);
 	if (tables > 1)
-		ksym_buf_printf(out, " (%zu of %zu)", table->event_table + 1, tables);
+		ksym_buf_printf(out, " (%zu of %zu)", table->current + 1, tables);
 	if (table->by_thread)
 		ksym_buf_printf(out, "   Thread: %" PRId32, table->tid);
-	put_narrowing(out, "Command", table->comm);
-	put_narrowing(out, "Object", table->dso);
-	put_narrowing(out, "Filter", table->search);
+	put_setting(out, "Command", table->comm);
+	put_setting(out, "Object", table->dso);
+	put_setting(out, "Filter", table->search);
 	if (table->view.graph.style != KSYM_GRAPH_NONE)
-		put_narrowing(out, "Trees", ksym_table_page_tree_kind(&table->view));
+		put_setting(out, "Trees", ksym_table_page_tree_kind(&table->view));
 }
 
 static bool has_bars(const struct ksym_table_page *table)
 {
 	return ksym_screen_has_unicode() && ksym_screen_width() >= BAR_NEEDS_COLUMNS &&
-	       is_measure(table->columns.at);
+	       is_aggregate(table->columns.at);
 }
 
 static void put_bar(struct ksym_pen *pen, enum ksym_ink ink, double percent)
@@ -126,10 +126,10 @@ void ksym_table_page_put_heading(const struct ksym_page *page, struct ksym_pen *
 	put_left_margin(table, pen);
 	ksym_pen_skip(pen, MARK_WIDTH);
 	for (size_t i = 0; i < table->columns.len; i++) {
-		const struct ksym_column *column = &table->columns.at[i];
+		const struct ksym_column_layout *column = &table->columns.at[i];
 		const char *title = ksym_field_title(&table->view, column->field);
 
-		if (is_measure(column)) {
+		if (is_aggregate(column)) {
 			ksym_pen_printf(pen, KSYM_INK_STRONG, "%*.*s", table->widths[i],
 					table->widths[i], title);
 		} else if (table->view.hierarchy) {
@@ -144,35 +144,35 @@ void ksym_table_page_put_heading(const struct ksym_page *page, struct ksym_pen *
 	}
 }
 
-static void put_measure(const struct ksym_table_page *table, const struct ksym_column *column,
-			const struct ksym_row *row, struct ksym_pen *pen)
+static void put_aggregate(const struct ksym_table_page *table,
+			  const struct ksym_column_layout *column, const struct ksym_row *row,
+			  struct ksym_pen *pen)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf cell = { 0 };
-	enum ksym_field_kind kind = column->field->kind;
-	uint64_t value = row->measures[0].of[kind];
-	enum ksym_ink ink = ksym_ink_of_share(ksym_percent(value, table->rows->totals[0].period));
+	const struct ksym_field *field = column->field;
+	bool is_percent = field->column->type == KSYM_TYPE_PERCENT;
+	double value = is_percent ? ksym_row_percent(table->rows, row, 0, field)
+				  : (double)ksym_row_number(table->rows, row, 0, field);
+	enum ksym_ink ink = is_percent ? ksym_ink_of_share(value) : KSYM_INK_PLAIN;
 
-	if (kind == KSYM_SORT_SAMPLES || kind == KSYM_SORT_PERIOD)
-		ink = KSYM_INK_PLAIN;
 	ksym_columns_put_cell(&table->columns, column, table->rows, row, true, &cell);
-	ksym_pen_put(pen, value ? ink : KSYM_INK_FAINT, ksym_buf_string(&cell));
+	ksym_pen_put(pen, value > 0 ? ink : KSYM_INK_FAINT, ksym_buf_string(&cell));
 }
 
 static void put_row(const struct ksym_table_page *table, const struct ksym_row *row,
 		    struct ksym_pen *pen)
 {
 	for (size_t i = 0; i < table->columns.len; i++) {
-		const struct ksym_column *column = &table->columns.at[i];
-		enum ksym_field_kind kind = column->field->kind;
-		bool is_code = kind == KSYM_SORT_SYMBOL || kind == KSYM_SORT_SYMOFF;
+		const struct ksym_column_layout *column = &table->columns.at[i];
+		bool is_code = column->field->column->type == KSYM_TYPE_FRAME;
 		const struct ksym_value *value;
 
-		if (is_measure(column)) {
-			put_measure(table, column, row, pen);
-		} else if (table->view.hierarchy && column->field->key != row->level) {
+		if (is_aggregate(column)) {
+			put_aggregate(table, column, row, pen);
+		} else if (table->view.hierarchy && column->field->index != row->level) {
 			continue;
 		} else {
-			value = row->values[column->field->key];
+			value = row->values[column->field->index];
 			ksym_pen_put_fitted(pen, is_code ? ink_of_code(value) : KSYM_INK_PLAIN,
 					    value->text, table->widths[i]);
 		}

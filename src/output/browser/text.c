@@ -85,15 +85,15 @@ static void free_page(struct ksym_page *base)
 	free(page);
 }
 
-static struct ksym_error *obey_text(struct ksym_page *page, int key, bool *obeyed)
+static struct ksym_error *obey_text(struct ksym_page *page, int key, bool *handled)
 {
-	*obeyed = key == KSYM_KEY_ENTER || key == '?' || key == 'h' || key == KSYM_KEY_HELP;
-	if (*obeyed)
+	*handled = key == KSYM_KEY_ENTER || key == '?' || key == 'h' || key == KSYM_KEY_HELP;
+	if (*handled)
 		ksym_browser_pop(page->browser);
 	return NULL;
 }
 
-static struct ksym_error *obey_menu(struct ksym_page *base, int key, bool *obeyed)
+static struct ksym_error *obey_menu(struct ksym_page *base, int key, bool *handled)
 {
 	const struct text_page *page = text_of(base);
 	struct ksym_page *below = base->below;
@@ -107,10 +107,10 @@ static struct ksym_error *obey_menu(struct ksym_page *base, int key, bool *obeye
 	ksym_vec_for_each(line, &page->lines) {
 		if (line->indent == MARGIN && line->text[0] == key) {
 			ksym_browser_pop(base->browser);
-			return below->ops->obey(below, key, obeyed);
+			return below->ops->handle_key(below, key, handled);
 		}
 	}
-	*obeyed = false;
+	*handled = false;
 	return NULL;
 }
 

@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: MIT
+#include "replay/labels.h"
+
+#include "replay/internal.h"
+#include "symtab/demangle.h"
+
+/* One function of one image. */
+struct function {
+	const struct ksym_frame *frame; /* any one of its frames */
+	struct ksym_image *image;
+	uint64_t start;
+	struct ksym_frames *frames;
+	struct function *next; /* with the same name and owner */
+	const char *label;
+	bool needs_symbol; /* only its mangled name tells it from another */
+};
+
+KSYM_DEFINE_VEC(function_list, struct function *);
+
+/* Where an image has symbols of one name. */
+struct starts {
+	const struct ksym_image *image;
+	const char *symbol;
+	KSYM_VEC(uint64_t) list; /* ascending */
+	bool failed;
+};
+
+struct labeling {
+	struct ksym_index by_start, by_name;
+	struct function_list shared; /* the first function of each name that several have */
+	struct function_list group;
+	struct starts starts;
+	struct ksym_buf text;
+	struct ksym_arena arena;
+};
+
+static void labeling_free(struct labeling *labeling)
+{
+	ksym_index_free(&labeling->by_start);
+	ksym_index_free(&labeling->by_name);
+	ksym_vec_free(&labeling->shared);
+	ksym_vec_free(&labeling->group);
+	ksym_vec_free(&labeling->starts.list);
+	ksym_buf_free(&labeling->text);
+	ksym_arena_free(&labeling->arena);
+}
+
+/* A JIT compiles one function many times, so there an equal name means the same function. */
+static bool may_share_name(const struct ksym_frame *frame)
+{
+	const struct ksym_image *image = frame->location.image;
+
+	return frame->name && image->owner && image->kind != KSYM_IMAGE_JIT;
+}
+
+static bool add_start(void *context, struct ksym_image *image KSYM_UNUSED,
+		      const struct ksym_symbol *symbol)
+{
+	struct starts *starts = context;
+
+	if (!(symbol->flags & KSYM_SYMBOL_DATA) && ksym_streq(symbol->name, starts->symbol))
+		starts->failed |= !ksym_vec_push(&starts->list, symbol->start);
+	return true;
+}
+
+static int compare_starts(const void *a, const void *b)
+{
+	return KSYM_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static struct ksym_error *find_starts(struct starts *starts, const struct ksym_frame *frame)
+{
+	struct ksym_image *image = frame->location.image;
+	size_t kept = 0;
+
+	if (starts->image == image && ksym_streq(starts->symbol, frame->answer.symbol))
+		return NULL;
+	starts->image = image;
+	starts->symbol = frame->answer.symbol;
+	starts->list.len = 0;
+	KSYM_TRY(ksym_image_each_symbol(image, starts->symbol, add_start, starts));
+	KSYM_TRY_ALLOC(!starts->failed);
+
+	ksym_vec_sort(&starts->list, compare_starts);
+	ksym_vec_for_each(start, &starts->list) {
+		if (!kept || *start != starts->list.at[kept - 1])
+			starts->list.at[kept++] = *start;
+	}
+	starts->list.len = kept;
+	return NULL;
+}
+
+static struct ksym_error *put_label(struct starts *starts, const struct ksym_frame *frame,
+				    struct ksym_buf *out)
+{
+	bool is_demangled = frame->name != frame->answer.symbol;
+
+	if (!is_demangled || !ksym_demangle_signature(frame->answer.symbol, out))
+		ksym_buf_puts(out, frame->name);
+	KSYM_TRY(find_starts(starts, frame));
+	if (starts->list.len > 1)
+		ksym_buf_printf(out, " (%zu of %zu)",
+				ksym_upper_bound_u64(starts->list.at, starts->list.len,
+						     ksym_frame_function_start(frame)),
+				starts->list.len);
+	KSYM_TRY_ALLOC(!out->failed);
+	return NULL;
+}
+
+static struct function *find_function(const struct labeling *labeling,
+				      const struct ksym_frame *frame, uint64_t *hash)
+{
+	uint64_t start = ksym_frame_function_start(frame);
+	struct function *function;
+
+	*hash = ksym_hash_mix((uintptr_t)frame->location.image, start);
+	ksym_index_for_each(function, &labeling->by_start, *hash) {
+		if (function->image == frame->location.image && function->start == start)
+			break;
+	}
+	return function;
+}
+
+static struct ksym_error *add_frame(struct labeling *labeling, struct ksym_frames *frames,
+				    const struct ksym_frame *frame)
+{
+	struct ksym_image *image = frame->location.image;
+	struct function *function, *first;
+	uint64_t hash;
+
+	if (!may_share_name(frame) || find_function(labeling, frame, &hash))
+		return NULL;
+	function = ksym_arena_alloc(&labeling->arena, sizeof(*function));
+	KSYM_TRY_ALLOC(function && ksym_index_add(&labeling->by_start, hash, function));
+	*function = (struct function){ frame, image, ksym_frame_function_start(frame), frames };
+
+	hash = ksym_hash_mix(ksym_hash_foreign(frame->name, strlen(frame->name)),
+			     ksym_hash_string(image->owner));
+	ksym_index_for_each(first, &labeling->by_name, hash) {
+		if (!ksym_streq(first->frame->name, frame->name) ||
+		    !ksym_streq(first->image->owner, image->owner))
+			continue;
+		KSYM_TRY_ALLOC(first->next || ksym_vec_push(&labeling->shared, first));
+		function->next = first->next;
+		first->next = function;
+		return NULL;
+	}
+	KSYM_TRY_ALLOC(ksym_index_add(&labeling->by_name, hash, function));
+	return NULL;
+}
+
+static int compare_builds(const struct ksym_image *a, const struct ksym_image *b)
+{
+	int order = memcmp(&a->build_id, &b->build_id, sizeof(a->build_id));
+
+	return order || a->build_id.size ? order : KSYM_COMPARE((uintptr_t)a, (uintptr_t)b);
+}
+
+static int compare_functions(const void *left, const void *right)
+{
+	const struct function *a = *(void *const *)left, *b = *(void *const *)right;
+
+	return (a->label ? strcmp(a->label, b->label) : 0) ?: compare_builds(a->image, b->image) ?:
+	       strcmp(a->frame->answer.symbol, b->frame->answer.symbol) ?:
+	       KSYM_COMPARE((uintptr_t)a->image, (uintptr_t)b->image);
+}
+
+/*
+ * Rust's generics and C++'s destructors can have one signature and several mangled names. Two
+ * builds may mangle the same function differently, so only a difference within one build counts.
+ */
+static bool mark_equal_labels(struct function_list *group)
+{
+	bool any = false;
+
+	for (size_t first = 0, end; first < group->len; first = end) {
+		struct function **at = group->at;
+		bool differ = false;
+
+		for (end = first + 1;
+		     end < group->len && ksym_streq(at[end]->label, at[first]->label); end++)
+			differ |= !compare_builds(at[end - 1]->image, at[end]->image) &&
+				  !ksym_streq(at[end - 1]->frame->answer.symbol,
+					      at[end]->frame->answer.symbol);
+		for (size_t i = first; i < end; i++)
+			at[i]->needs_symbol = differ;
+		any |= differ;
+	}
+	return any;
+}
+
+/* The hash that ends a Rust name of the older kind, such as "h0123456789abcdef"; else all. */
+static void put_symbol(struct ksym_buf *out, const char *symbol)
+{
+	const int hash_len = 17;
+	size_t len = strlen(symbol);
+
+	if (len > hash_len + 3UL && ksym_starts_with(symbol + len - hash_len - 3, "17h"))
+		ksym_buf_printf(out, " [%.*s]", hash_len, symbol + len - hash_len - 1);
+	else
+		ksym_buf_printf(out, " [%s]", symbol);
+}
+
+static struct ksym_error *label_group(struct labeling *labeling, struct function *first)
+{
+	struct function_list *group = &labeling->group;
+	struct ksym_buf *text = &labeling->text;
+	bool differ;
+
+	for (group->len = 0; first; first = first->next)
+		KSYM_TRY_ALLOC(ksym_vec_push(group, first));
+	ksym_vec_sort(group, compare_functions); /* for find_starts() to reuse its result */
+	ksym_vec_for_each(each, group) {
+		text->len = 0;
+		KSYM_TRY(put_label(&labeling->starts, (*each)->frame, text));
+		(*each)->label = ksym_arena_strndup(&labeling->arena, text->data, text->len);
+		KSYM_TRY_ALLOC((*each)->label);
+	}
+
+	ksym_vec_sort(group, compare_functions);
+	differ = mark_equal_labels(group) ||
+		 !ksym_streq(group->at[0]->label, (*ksym_vec_last(group))->label);
+	ksym_vec_for_each(each, group) {
+		struct function *function = *each;
+		const char *known = function->frame->label, *wanted;
+
+		text->len = 0;
+		ksym_buf_puts(text, function->label);
+		if (function->needs_symbol)
+			put_symbol(text, function->frame->answer.symbol);
+		wanted = ksym_buf_string(text);
+		function->label = NULL;
+		if (!differ)
+			continue;
+		/* top labels the same frames again at each update. */
+		function->label =
+			known && ksym_streq(known, wanted)
+				? known
+				: ksym_arena_strdup(&function->frames->shards[0].names, wanted);
+		KSYM_TRY_ALLOC(function->label && !text->failed);
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_replay_label_frames(struct ksym_replay *const *replays, size_t count)
+{
+	KSYM_AUTO(labeling_free) struct labeling labeling = { 0 };
+	uint64_t hash;
+
+	for (size_t i = 0; i < count; i++) {
+		ksym_vec_for_each(frame, &replays[i]->frames.by_id)
+			KSYM_TRY(add_frame(&labeling, &replays[i]->frames, *frame));
+	}
+	ksym_vec_for_each(first, &labeling.shared)
+		KSYM_TRY(label_group(&labeling, *first));
+
+	for (size_t i = 0; i < count && labeling.shared.len; i++) {
+		ksym_vec_for_each(frame, &replays[i]->frames.by_id) {
+			if (may_share_name(*frame))
+				(*frame)->label = find_function(&labeling, *frame, &hash)->label;
+		}
+	}
+	return NULL;
+}
