@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the images of the core kernel and of modules share. Their offsets are run-time addresses. */
+/* The common part of the images of vmlinux and of modules. Offsets are run-time addresses. */
 #ifndef KSYM_KERNEL_CODE_IMAGE_H
 #define KSYM_KERNEL_CODE_IMAGE_H
 
@@ -7,7 +7,7 @@
 #include "kernel/source/kcore.h"
 #include "space/image_symtab.h"
 
-/* Those that are placed come first, by address. */
+/* Placed sections come first, by address. */
 KSYM_DEFINE_VEC(ksym_sections, struct ksym_kernel_section);
 
 void ksym_sections_sort(struct ksym_sections *sections);
@@ -76,14 +76,14 @@ struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct 
 					 const char *name, ksym_image_symbol_fn *visit,
 					 void *context);
 
-/* Makes each placed section end the symbols in it. */
+/* Adds the end of each placed section as a limit. */
 struct ksym_error *ksym_code_image_limit(const struct ksym_code_image *code,
 					 struct ksym_symtab_builder *builder);
 /* Builds the table, in which no symbol reaches past its section. */
 struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,
 					  struct ksym_symtab_builder *builder);
 
-/* Turns a failure to build the table into the answers' reason; only ENOMEM passes. */
+/* Turns a failure to build the table into the answers' reason; returns only ENOMEM. */
 struct ksym_error *ksym_code_image_set_load_error(struct ksym_code_image *code,
 						  struct ksym_error *failure);
 
@@ -96,7 +96,7 @@ struct ksym_error *ksym_add_entry(struct ksym_symtab_builder *builder,
 				  const struct ksym_symlist *symlist,
 				  const struct ksym_entry *entry, uint64_t address);
 
-/* How the answers name a snapshot's unit. Gives NULL when memory is short. */
+/* The `source` of answers from a snapshot's list. Returns NULL when memory is short. */
 const char *ksym_snapshot_source(struct ksym_file_cache *file_cache,
 				 const struct ksym_symlist *symlist);
 

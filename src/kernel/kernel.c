@@ -29,6 +29,7 @@ struct ksym_error *ksym_kernel_new(const struct ksym_symbol_opts *symbol_opts,
 	ksym_nameless_image_init(&kernel->unloaded, KSYM_REASON_UNLOADED);
 	ksym_nameless_image_init(&kernel->unplaced, KSYM_REASON_UNPLACED);
 	ksym_nameless_image_init(&kernel->ambiguous, KSYM_REASON_AMBIGUOUS);
+	ksym_nameless_image_init(&kernel->unlisted, KSYM_REASON_UNLISTED);
 
 	if (facts->role == KSYM_KERNEL_GUEST)
 		kernel->facts.kcore_dir = NULL;
@@ -37,7 +38,7 @@ struct ksym_error *ksym_kernel_new(const struct ksym_symbol_opts *symbol_opts,
 		       copy_string(kernel, &kernel->facts.kcore_dir) &&
 		       copy_string(kernel, &kernel->facts.running_root));
 	kernel->facts.running_root = kernel->facts.running_root ?: "/";
-	kernel->unsettled.arch = ksym_arch_from_uname(facts->machine);
+	kernel->initial_identity.arch = ksym_arch_from_uname(facts->machine);
 	*out = KSYM_TAKE(kernel);
 	return NULL;
 }
@@ -66,12 +67,14 @@ static void free_images(struct ksym_kernel *kernel)
 	ksym_image_destroy(&kernel->unloaded.image);
 	ksym_image_destroy(&kernel->unplaced.image);
 	ksym_image_destroy(&kernel->ambiguous.image);
+	ksym_image_destroy(&kernel->unlisted.image);
 }
 
 static void free_layouts(struct ksym_kernel *kernel)
 {
 	ksym_modules_clear(&kernel->modules);
 	ksym_vec_free(&kernel->modules.list);
+	ksym_vec_free(&kernel->modules.status);
 	ksym_vec_free(&kernel->modules.events);
 	ksym_index_free(&kernel->modules.by_name);
 	ksym_vec_free(&kernel->generated.pending);
@@ -156,7 +159,7 @@ struct ksym_error *ksym_kernel_module(struct ksym_kernel *kernel, const char *na
 
 	KSYM_TRY(ksym_kernel_update(kernel));
 	KSYM_TRY(ksym_kernel_module_named(kernel, name, &instance.module));
-	image = instance.module->image;
+	image = ksym_module_status(&kernel->modules, instance.module)->image;
 	if (!image)
 		KSYM_TRY(ksym_module_instance_image(kernel, &instance, &image));
 	KSYM_TRY(ksym_image_load(&image->code.image));
@@ -183,7 +186,7 @@ static struct ksym_error *add_loose_modules(struct ksym_kernel *kernel)
 			continue;
 		KSYM_TRY(ksym_module_file_name(kernel->selection, *path, &name));
 		KSYM_TRY(ksym_kernel_module_named(kernel, name.text, &instance.module));
-		if (instance.module->image)
+		if (ksym_module_status(&kernel->modules, instance.module)->image)
 			continue;
 
 		KSYM_TRY(ksym_module_instance_image(kernel, &instance, &image));
@@ -202,7 +205,7 @@ struct ksym_error *ksym_kernel_update(struct ksym_kernel *kernel)
 		return NULL;
 	kernel->generation++;
 	kernel->regions.len = 0;
-	kernel->settled = false;
+	kernel->is_updated = false;
 	if (kernel->identity_changed)
 		KSYM_TRY(reselect_sources(kernel));
 	KSYM_TRY(ksym_ksymbol_advance(kernel));
@@ -219,7 +222,7 @@ struct ksym_error *ksym_kernel_update(struct ksym_kernel *kernel)
 						kernel->modules.history.history.len +
 						kernel->generated.history.history.len));
 	kernel->dirty = kernel->layout_stale = false;
-	kernel->settled = true;
+	kernel->is_updated = true;
 	return NULL;
 }
 

@@ -1,16 +1,16 @@
 // SPDX-License-Identifier: MIT
-/* Code that the kernel makes as it runs: BPF programs and trampolines. Each is an image. */
+/* BPF programs and trampolines, from KSYMBOL records or kallsyms. Each is an image. */
 #include "kernel/internal.h"
 
 /* What the recording says of one start address. */
 struct place {
-	const char *true_name; /* from the BPF_PROG_INFO header */
-	uint64_t true_size;
+	const char *kernel_name; /* from the BPF_PROG_INFO header */
+	uint64_t kernel_size;
 	size_t region; /* of the code that lies there now, or 0 */
 	bool is_recorded, was_removed;
 };
 
-struct generated_image {
+struct ksymbol_image {
 	struct ksym_image image;
 	const struct ksym_selection *selection;
 	struct ksym_ksymbol code;
@@ -18,22 +18,22 @@ struct generated_image {
 	char strings[]; /* the name, and the owner in brackets */
 };
 
-static struct generated_image *generated_of(const struct ksym_image *image)
+static struct ksymbol_image *ksymbol_of(const struct ksym_image *image)
 {
-	return container_of(image, struct generated_image, image);
+	return container_of(image, struct ksymbol_image, image);
 }
 
-static struct ksym_error *warn_if_due(struct ksym_image *image)
+static struct ksym_error *warn_of_source(struct ksym_image *image)
 {
-	const struct generated_image *generated = generated_of(image);
+	const struct ksymbol_image *ksymbol = ksymbol_of(image);
 
-	ksym_checked_source_warn(generated->selection, generated->code.by, generated->code.trust);
+	ksym_checked_source_warn(ksymbol->selection, ksymbol->code.checked, ksymbol->code.trust);
 	return NULL;
 }
 
 static void name(const struct ksym_image *image, uint64_t address, struct ksym_answer *answer)
 {
-	const struct ksym_ksymbol *code = &generated_of(image)->code;
+	const struct ksym_ksymbol *code = &ksymbol_of(image)->code;
 
 	answer->source = code->source;
 	answer->trust = code->trust;
@@ -49,21 +49,22 @@ static void name(const struct ksym_image *image, uint64_t address, struct ksym_a
 static struct ksym_error *each_symbol(struct ksym_image *image, const char *wanted,
 				      ksym_image_symbol_fn *visit, void *context)
 {
-	const struct ksym_ksymbol *code = &generated_of(image)->code;
+	const struct ksym_ksymbol *code = &ksymbol_of(image)->code;
 	struct ksym_symbol symbol = { code->name, code->start, code->end - code->start,
-				      KSYM_SYMBOL_FUNCTION | (code->by ? 0 : KSYM_SYMBOL_SIZED) };
+				      KSYM_SYMBOL_FUNCTION |
+					      (code->checked ? 0 : KSYM_SYMBOL_SIZED) };
 
 	if (!wanted || ksym_streq(wanted, code->name))
 		visit(context, image, &symbol);
 	return NULL;
 }
 
-/* The name that a witness of the recorded boot has at exactly that address, or NULL. */
-static const char *listed_name(const struct ksym_checked_source *by, uint64_t address)
+/* The name that a source of the recorded boot has at exactly that address, or NULL. */
+static const char *listed_name(const struct ksym_checked_source *checked, uint64_t address)
 {
-	if (!ksym_source_is_same_boot(by))
+	if (!ksym_source_is_same_boot(checked))
 		return NULL;
-	ksym_vec_for_each(symlist, &by->source->generated) {
+	ksym_vec_for_each(symlist, &checked->source->generated) {
 		const struct ksym_entries *symbols = &(*symlist)->symbols;
 		size_t index = ksym_entries_from(symbols, address);
 
@@ -78,16 +79,16 @@ static struct ksym_error *no_object(struct ksym_image *image, uint64_t address K
 				    struct ksym_object *out KSYM_UNUSED)
 {
 	return ksym_error_coded(ENOENT, "no file holds %s, which the kernel generated",
-				generated_of(image)->code.name);
+				ksymbol_of(image)->code.name);
 }
 
 /* kcore holds this code only if the kallsyms that goes with it has the same name there. */
 static struct ksym_error *read_memory(struct ksym_image *image, uint64_t address,
 				      struct ksym_image_bytes *out)
 {
-	struct generated_image *generated = generated_of(image);
-	const struct ksym_selection *selection = generated->selection;
-	const struct ksym_ksymbol *code = &generated->code;
+	struct ksymbol_image *ksymbol = ksymbol_of(image);
+	const struct ksym_selection *selection = ksymbol->selection;
+	const struct ksym_ksymbol *code = &ksymbol->code;
 	const char *listed = listed_name(&selection->kallsyms_source, code->start);
 
 	if (!listed || !ksym_streq(listed, code->name) ||
@@ -95,7 +96,7 @@ static struct ksym_error *read_memory(struct ksym_image *image, uint64_t address
 									? KSYM_SOURCE_WITH_SAMPLES
 									: KSYM_SOURCE_LIVE))
 		return NULL;
-	return ksym_kcore_read(selection, &generated->copies, code->start, code->end, address, out);
+	return ksym_kcore_read(selection, &ksymbol->copies, code->start, code->end, address, out);
 }
 
 static const struct ksym_image_ops recorded_ops = {
@@ -106,7 +107,7 @@ static const struct ksym_image_ops recorded_ops = {
 };
 
 static const struct ksym_image_ops listed_ops = {
-	.load = warn_if_due,
+	.load = warn_of_source,
 	.name = name,
 	.each_symbol = each_symbol,
 	.object = no_object,
@@ -121,8 +122,8 @@ bool ksym_ksymbol_is_from_record(const struct ksym_image *image)
 void ksym_ksymbol_image_free(struct ksym_image *image)
 {
 	ksym_image_destroy(image);
-	ksym_kcore_copies_free(&generated_of(image)->copies);
-	free(generated_of(image));
+	ksym_kcore_copies_free(&ksymbol_of(image)->copies);
+	free(ksymbol_of(image));
 }
 
 KSYM_DEFINE_CLEANUP(struct ksym_image, ksym_ksymbol_image_free);
@@ -131,22 +132,22 @@ static struct ksym_image *new_image(const struct ksym_selection *selection,
 				    const struct ksym_ksymbol *code)
 {
 	size_t name_size = strlen(code->name) + 1, owner_size = strlen(code->owner) + 1;
-	struct generated_image *generated =
-		calloc(1, sizeof(*generated) + name_size + 2 * owner_size + strlen("[]"));
+	struct ksymbol_image *ksymbol =
+		calloc(1, sizeof(*ksymbol) + name_size + 2 * owner_size + strlen("[]"));
 	struct ksym_image *image;
 	char *owner;
 
-	if (!generated)
+	if (!ksymbol)
 		return NULL;
-	image = &generated->image;
-	ksym_image_init(image, code->by ? &listed_ops : &recorded_ops,
+	image = &ksymbol->image;
+	ksym_image_init(image, code->checked ? &listed_ops : &recorded_ops,
 			ksym_streq(code->owner, "bpf") ? KSYM_IMAGE_BPF : KSYM_IMAGE_TRAMPOLINE);
-	generated->selection = selection;
-	generated->code = *code;
+	ksymbol->selection = selection;
+	ksymbol->code = *code;
 
-	owner = generated->strings + name_size;
-	generated->code.name = memcpy(generated->strings, code->name, name_size);
-	image->owner = generated->code.owner = memcpy(owner, code->owner, owner_size);
+	owner = ksymbol->strings + name_size;
+	ksymbol->code.name = memcpy(ksymbol->strings, code->name, name_size);
+	image->owner = ksymbol->code.owner = memcpy(owner, code->owner, owner_size);
 	snprintf(owner + owner_size, owner_size + strlen("[]"), "[%s]", code->owner);
 	image->dso = image->path = owner + owner_size;
 	return image;
@@ -154,7 +155,7 @@ static struct ksym_image *new_image(const struct ksym_selection *selection,
 
 static bool same_code(const struct ksym_ksymbol *a, const struct ksym_ksymbol *b)
 {
-	return a->start == b->start && a->end == b->end && a->by == b->by &&
+	return a->start == b->start && a->end == b->end && a->checked == b->checked &&
 	       ksym_streq(a->name, b->name) && ksym_streq(a->owner, b->owner);
 }
 
@@ -167,11 +168,11 @@ struct ksym_error *ksym_ksymbol_image(struct ksym_kernel *kernel, const struct k
 	KSYM_AUTO(ksym_ksymbol_image_freep) struct ksym_image *made = NULL;
 
 	ksym_index_for_each(*out, &kernel->image_index, hash)
-		if ((*out)->kind != KSYM_IMAGE_MODULE && same_code(&generated_of(*out)->code, code))
+		if ((*out)->kind != KSYM_IMAGE_MODULE && same_code(&ksymbol_of(*out)->code, code))
 			return NULL;
 
 	KSYM_TRY_ALLOC(made = new_image(kernel->selection, code));
-	KSYM_TRY(ksym_kernel_keep_image(kernel, hash, made));
+	KSYM_TRY(ksym_kernel_add_image(kernel, hash, made));
 	*out = KSYM_TAKE(made);
 	return NULL;
 }
@@ -211,43 +212,43 @@ struct ksym_error *ksym_kernel_add_code(struct ksym_kernel *kernel,
 }
 
 struct ksym_error *ksym_kernel_add_bpf_name(struct ksym_kernel *kernel, uint64_t start,
-					    uint64_t size, const char *true_name)
+					    uint64_t size, const char *kernel_name)
 {
 	struct place *place;
 
 	/* The header lists programs as they were loaded: the first at an address is the oldest. */
 	KSYM_TRY(place_at(kernel, start, &place));
-	if (!place->true_name) {
-		KSYM_TRY_ALLOC(place->true_name = ksym_arena_strdup(&kernel->arena, true_name));
-		place->true_size = size;
+	if (!place->kernel_name) {
+		KSYM_TRY_ALLOC(place->kernel_name = ksym_arena_strdup(&kernel->arena, kernel_name));
+		place->kernel_size = size;
 	}
 	return NULL;
 }
 
-/* For a program that was there before it, perf makes up a name that is not the kernel's. */
+/* For a program loaded before the recording, perf makes up a name that is not the kernel's. */
 static void correct_name(const struct ksym_selection *selection, const struct place *place,
 			 struct ksym_ksymbol *code)
 {
-	const struct ksym_checked_source *by =
+	const struct ksym_checked_source *checked =
 		selection->snapshot.source ? &selection->snapshot : &selection->kallsyms_source;
 	const char *listed;
 
-	if (place->true_name && place->true_size == code->end - code->start) {
-		code->name = place->true_name;
+	if (place->kernel_name && place->kernel_size == code->end - code->start) {
+		code->name = place->kernel_name;
 		return;
 	}
 	if (!ksym_ends_with(code->name, "_F") ||
-	    (place->was_removed && by == &selection->kallsyms_source))
+	    (place->was_removed && checked == &selection->kallsyms_source))
 		return;
-	listed = listed_name(by, code->start);
+	listed = listed_name(checked, code->start);
 	if (listed) {
 		code->name = listed;
-		code->source = by->label;
-		code->trust = by->trust;
+		code->source = checked->label;
+		code->trust = checked->trust;
 	}
 }
 
-/* As kallsyms spells it. */
+/* The owner's name in kallsyms. */
 static const char *owner_of(const struct ksym_kernel_code *code)
 {
 	if (code->is_bpf || ksym_starts_with(code->name, "bpf_"))

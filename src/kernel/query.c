@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The questions that a settled kernel answers. */
+/* Lookups in an updated kernel: the image at an address, its regions, and symbols by name. */
 #include "kernel/internal.h"
 
 static const struct ksym_sections *core_sections(const struct ksym_kernel *kernel)
@@ -27,7 +27,7 @@ static const struct ksym_image *image_for_miss(const struct ksym_kernel *kernel,
 		return kernel->selection->core;
 	if (ksym_modules_any_unplaced(&kernel->modules, time))
 		return &kernel->unplaced.image;
-	return is_unlisted(kernel->selection, address) ? &kernel->modules.unlisted.image
+	return is_unlisted(kernel->selection, address) ? &kernel->unlisted.image
 						       : &kernel->unmapped.image;
 }
 
@@ -41,7 +41,7 @@ static const struct ksym_image *image_at(const struct ksym_kernel *kernel, uint6
 	if (ksym_sections_find(core_sections(kernel), address))
 		return kernel->selection->core;
 
-	/* A record's bounds are exact, a module's upper bounds, and a listed program's a guess. */
+	/* KSYMBOL records come first: their bounds are exact, and the others' are not. */
 	generated = ksym_region_history_find(&kernel->generated.history, time, address);
 	if (generated && generated->image->kind != KSYM_IMAGE_UNKNOWN)
 		return generated->image;
@@ -70,14 +70,14 @@ uint64_t ksym_kernel_epoch(const struct ksym_kernel *kernel, uint64_t time)
 
 	return (kernel->generation << 32) + ksym_region_history_changes(&modules->history, time) +
 	       ksym_region_history_changes(&kernel->generated.history, time) +
-	       ksym_upper_bound_u64(modules->unplaced_turns.at, modules->unplaced_turns.len, time);
+	       ksym_upper_bound_u64(modules->unplaced_times.at, modules->unplaced_times.len, time);
 }
 
 uint64_t ksym_kernel_next_epoch(const struct ksym_kernel *kernel, uint64_t time)
 {
 	uint64_t modules = ksym_next_change(&kernel->modules.history.space.versions, time);
 	uint64_t generated = ksym_next_change(&kernel->generated.history.space.versions, time);
-	uint64_t unplaced = ksym_next_change(&kernel->modules.unplaced_turns, time);
+	uint64_t unplaced = ksym_next_change(&kernel->modules.unplaced_times, time);
 	uint64_t placed = KSYM_MIN(modules, generated);
 
 	return KSYM_MIN(placed, unplaced);
@@ -85,7 +85,7 @@ uint64_t ksym_kernel_next_epoch(const struct ksym_kernel *kernel, uint64_t time)
 
 const struct ksym_kernel_identity *ksym_kernel_identity(const struct ksym_kernel *kernel)
 {
-	return kernel->selection ? &kernel->selection->identity : &kernel->unsettled;
+	return kernel->selection ? &kernel->selection->identity : &kernel->initial_identity;
 }
 
 struct ksym_image *const *ksym_kernel_images(const struct ksym_kernel *kernel, size_t *count)
@@ -105,7 +105,7 @@ static int compare_regions(const void *left, const void *right)
 		       ?: strcmp(a->region.image->dso, b->region.image->dso);
 }
 
-/* Settling made room for them. */
+/* ksym_kernel_update() reserved the room. */
 static void list_regions(struct ksym_kernel *kernel)
 {
 	struct ksym_kernel_region_list *list = &kernel->regions;
@@ -130,7 +130,7 @@ const struct ksym_kernel_region *ksym_kernel_regions(const struct ksym_kernel *k
 	struct ksym_kernel *owner = (struct ksym_kernel *)kernel;
 
 	pthread_mutex_lock(&owner->file_cache.lock);
-	if (!kernel->regions.len && kernel->settled)
+	if (!kernel->regions.len && kernel->is_updated)
 		list_regions(owner);
 	*count = kernel->regions.len;
 	pthread_mutex_unlock(&owner->file_cache.lock);
@@ -157,15 +157,15 @@ struct walk {
 	const char *owner, *name;
 	ksym_kernel_symbol_fn *visit;
 	void *context;
-	bool checks_place, stopped;
+	bool must_be_mapped, stopped;
 };
 
 static bool visit_symbol(void *context, struct ksym_image *image, const struct ksym_symbol *symbol)
 {
 	struct walk *walk = context;
 
-	/* Init code goes before its module does, and any code may be overwritten unannounced. */
-	if (walk->checks_place && !(symbol->flags & KSYM_SYMBOL_DATA) &&
+	/* Init code is freed before its module, and a later region may cover any code. */
+	if (walk->must_be_mapped && !(symbol->flags & KSYM_SYMBOL_DATA) &&
 	    image_at(walk->kernel, walk->time, symbol->start) != image)
 		return true;
 	walk->stopped = !walk->visit(walk->context, image, symbol);
@@ -183,12 +183,12 @@ static struct ksym_error *visit_history(struct walk *walk,
 					const struct ksym_region_history *history)
 {
 	ksym_vec_for_each(entry, &history->history) {
-		bool alive =
+		bool is_loaded =
 			entry->load_time <= walk->time &&
 			(walk->time < entry->unload_time || entry->unload_time == KSYM_TIME_END);
 
 		/* The region of a module's init code names its section; the main one does not. */
-		if (alive && !entry->section)
+		if (is_loaded && !entry->section)
 			KSYM_TRY(visit_image(walk, entry->region.image));
 	}
 	return NULL;
@@ -198,18 +198,18 @@ struct ksym_error *ksym_kernel_each_symbol(const struct ksym_kernel *kernel, uin
 					   const char *owner, const char *name,
 					   ksym_kernel_symbol_fn *visit, void *context)
 {
-	struct ksym_module_name spelt = ksym_module_name(owner ?: "");
-	struct walk walk = { kernel, time, owner ? spelt.text : NULL, name, visit, context };
+	struct ksym_module_name canonical = ksym_module_name(owner ?: "");
+	struct walk walk = { kernel, time, owner ? canonical.text : NULL, name, visit, context };
 
 	if (!kernel->selection)
 		return NULL;
 	KSYM_TRY(visit_image(&walk, kernel->selection->core));
 
-	walk.checks_place = true;
+	walk.must_be_mapped = true;
 	KSYM_TRY(visit_history(&walk, &kernel->modules.history));
 	KSYM_TRY(visit_history(&walk, &kernel->generated.history));
 
-	walk.checks_place = false;
+	walk.must_be_mapped = false;
 	ksym_vec_for_each(image, &kernel->loose)
 		KSYM_TRY(visit_image(&walk, *image));
 	return NULL;

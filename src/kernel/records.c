@@ -7,8 +7,8 @@ enum {
 	MAX_MODULES = 1 << 18
 };
 
-struct ksym_error *ksym_kernel_module_named(struct ksym_kernel *kernel, const char *name,
-					    struct ksym_module **out)
+static struct ksym_error *find_module(struct ksym_kernel *kernel, const char *name,
+				      struct ksym_module **out)
 {
 	struct ksym_modules_state *modules = &kernel->modules;
 	struct ksym_module_name canonical = ksym_module_name(name);
@@ -25,14 +25,28 @@ struct ksym_error *ksym_kernel_module_named(struct ksym_kernel *kernel, const ch
 	KSYM_TRY_ALLOC(module = ksym_arena_alloc(&kernel->arena, sizeof(*module)));
 	KSYM_TRY_ALLOC(module->name = ksym_arena_strdup(&kernel->arena, canonical.text));
 	KSYM_TRY_ALLOC(module->dso = ksym_arena_printf(&kernel->arena, "[%s]", canonical.text));
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&modules->list, modules->list.len + 1));
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&modules->list, modules->list.len + 1) &&
+		       ksym_vec_reserve(&modules->status, modules->list.len + 1));
 	KSYM_TRY_ALLOC(ksym_index_add(&modules->by_name, hash, module));
+	module->index = modules->list.len;
+	modules->status.at[modules->status.len++] = (struct ksym_module_status){ 0 };
 	*out = modules->list.at[modules->list.len++] = module;
 	return NULL;
 }
 
-struct ksym_error *ksym_kernel_keep_unit(struct ksym_kernel *kernel, struct ksym_symlist *symlist,
-					 const struct ksym_symlist **out)
+struct ksym_error *ksym_kernel_module_named(struct ksym_kernel *kernel, const char *name,
+					    const struct ksym_module **out)
+{
+	struct ksym_module *module;
+
+	KSYM_TRY(find_module(kernel, name, &module));
+	*out = module;
+	return NULL;
+}
+
+struct ksym_error *ksym_kernel_intern_symlist(struct ksym_kernel *kernel,
+					      struct ksym_symlist *symlist,
+					      const struct ksym_symlist **out)
 {
 	KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *owned = symlist;
 	uint64_t hash = ksym_symlist_hash(symlist);
@@ -45,21 +59,27 @@ struct ksym_error *ksym_kernel_keep_unit(struct ksym_kernel *kernel, struct ksym
 	return NULL;
 }
 
+static void note_time(bool *seen, uint64_t *first, uint64_t time)
+{
+	*first = *seen ? KSYM_MIN(*first, time) : time;
+	*seen = true;
+}
+
 static struct ksym_error *add_event(struct ksym_kernel *kernel, const char *name,
 				    struct ksym_module_event event)
 {
+	struct ksym_module *module = NULL;
+
 	if (name)
-		KSYM_TRY(ksym_kernel_module_named(kernel, name, &event.module));
+		KSYM_TRY(find_module(kernel, name, &module));
+	event.module = module;
 	event.order = kernel->modules.events.len;
 	KSYM_TRY_ALLOC(ksym_vec_push(&kernel->modules.events, event));
 
-	if (name && event.change == KSYM_MODULE_LOAD) {
-		event.module->was_loaded = true;
-	} else if (name) {
-		if (!event.module->was_freed || event.time < event.module->first_unload_time)
-			event.module->first_unload_time = event.time;
-		event.module->was_freed = true;
-	}
+	if (module && event.change == KSYM_MODULE_LOAD)
+		note_time(&module->was_loaded, &module->first_load_time, event.time);
+	else if (module)
+		note_time(&module->was_freed, &module->first_unload_time, event.time);
 	kernel->dirty = true;
 	return NULL;
 }
@@ -114,7 +134,7 @@ struct ksym_error *ksym_kernel_add_build_id(struct ksym_kernel *kernel, const ch
 			kernel->dirty = kernel->identity_changed = true;
 		}
 	} else if (names_module(path) && is_own_file(kernel, path)) {
-		KSYM_TRY(ksym_kernel_module_named(kernel, path, &module));
+		KSYM_TRY(find_module(kernel, path, &module));
 		if (!module->build_id.size)
 			module->build_id = *id;
 	}
@@ -151,7 +171,7 @@ static struct ksym_error *add_late_map(struct ksym_kernel *kernel,
 	symlist->size = map->size;
 	symlist->build_id = map->build_id;
 	symlist->trust = KSYM_TRUST_VERIFIED;
-	KSYM_TRY(ksym_kernel_keep_unit(kernel, symlist, &event.symlist));
+	KSYM_TRY(ksym_kernel_intern_symlist(kernel, symlist, &event.symlist));
 	return add_event(kernel, map->path, event);
 }
 
@@ -168,21 +188,20 @@ struct ksym_error *ksym_kernel_add_map(struct ksym_kernel *kernel,
 	if (!names_module(map->path) || !map->start || !map->size)
 		return NULL;
 
-	KSYM_TRY(ksym_kernel_module_named(kernel, map->path, &module));
+	KSYM_TRY(find_module(kernel, map->path, &module));
 	/* Snapshot pieces are added as they are read, so before the maps that precede them. */
 	follows_unload = module->was_freed && map->time >= module->first_unload_time;
 	if (module->start == map->start && !follows_unload)
 		return NULL;
 	if (module->start || follows_unload ||
-	    (!kernel->layout_stale && kernel->redrawn_for_maps >= KSYM_MAX_LAYOUT_REBUILDS))
+	    (!kernel->layout_stale && kernel->rebuilds_for_maps >= KSYM_MAX_LAYOUT_REBUILDS))
 		return add_late_map(kernel, map);
 
 	if (map->path[0] != '[' && kernel->facts.role != KSYM_KERNEL_GUEST)
 		KSYM_TRY_ALLOC(module->path = ksym_arena_strdup(&kernel->arena, map->path));
 	module->start = map->start;
 	module->size = map->size;
-	module->size_is_bound = map->size >= KSYM_MAX_MODULE_SIZE;
-	kernel->redrawn_for_maps += !kernel->layout_stale;
+	kernel->rebuilds_for_maps += !kernel->layout_stale;
 	kernel->dirty = kernel->layout_stale = true;
 	return ksym_kernel_add_build_id(kernel, map->path, &map->build_id);
 }
@@ -224,7 +243,8 @@ struct ksym_error *ksym_kernel_add_snapshot(struct ksym_kernel *kernel, struct k
 	event.time = kernel->last_piece_time = parsed->time;
 	event.change = parsed->kind == KSYM_SNAPSHOT_LOAD ? KSYM_MODULE_LOAD : KSYM_MODULE_UNLOAD;
 	if (parsed->symlist)
-		KSYM_TRY(ksym_kernel_keep_unit(kernel, KSYM_TAKE(parsed->symlist), &event.symlist));
+		KSYM_TRY(ksym_kernel_intern_symlist(kernel, KSYM_TAKE(parsed->symlist),
+						    &event.symlist));
 	return add_event(kernel, parsed->module.text, event);
 }
 

@@ -3,14 +3,15 @@
 
 enum {
 	/*
-	 * So many later regions may lie on top of one and outlive it. More end with it, which no
-	 * real kernel causes, and which keeps a made-up history from taking quadratic time.
+	 * The most regions that may lie on top of one and outlive it; any others end with it. No
+	 * real kernel has so many, and the limit keeps a crafted recording from taking quadratic
+	 * time.
 	 */
 	MAX_OVERLAID = 256,
 };
 
-/* News that comes late holds only from the last change on, since the past has been answered. */
-static uint64_t no_earlier_than_last(const struct ksym_region_history *history, uint64_t time)
+/* Clamps a late event to the time of the last change: earlier lookups have been returned. */
+static uint64_t clamp_time(const struct ksym_region_history *history, uint64_t time)
 {
 	return history->space.versions.len
 		       ? KSYM_MAX(time, ksym_vec_last(&history->space.versions)->time)
@@ -25,7 +26,7 @@ struct ksym_error *ksym_region_history_add(struct ksym_region_history *history,
 	*handle = 0;
 	if (region->region.start >= region->region.end)
 		return NULL;
-	entry.load_time = no_earlier_than_last(history, region->load_time);
+	entry.load_time = clamp_time(history, region->load_time);
 	entry.unload_time = KSYM_TIME_END;
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&history->history, history->history.len + 1));
@@ -45,7 +46,7 @@ struct ksym_error *ksym_region_history_end(struct ksym_region_history *history, 
 
 	if (!entry || entry->unload_time != KSYM_TIME_END)
 		return NULL;
-	time = no_earlier_than_last(history, time);
+	time = clamp_time(history, time);
 	for (uint64_t at = entry->region.start;
 	     (part = ksym_layout_next(layout, at)) && part->start < entry->region.end;
 	     at = part->end) {

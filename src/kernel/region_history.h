@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A space over time, together with the list of all that was ever mapped into it. */
+/* An address space over time, with the list of all regions that were ever mapped into it. */
 #ifndef KSYM_KERNEL_REGION_HISTORY_H
 #define KSYM_KERNEL_REGION_HISTORY_H
 
@@ -14,10 +14,10 @@ struct ksym_region_history {
 	struct ksym_kernel_region_list history;
 };
 
-/* Maps a region from its birth on. `*handle` is its index in the history, plus one. */
+/* Maps a region from its load time on. `*handle` is its index in the history, plus one. */
 struct ksym_error *ksym_region_history_add(struct ksym_region_history *history,
 					   const struct ksym_kernel_region *region, size_t *handle);
-/* Leaves `successor` wherever the region still shows. A handle of 0 is ignored. */
+/* Maps `successor` over the parts that no later region covers. A handle of 0 is ignored. */
 struct ksym_error *ksym_region_history_end(struct ksym_region_history *history, size_t handle,
 					   uint64_t time, struct ksym_image *successor);
 void ksym_region_history_free(struct ksym_region_history *history);

@@ -5,32 +5,32 @@
 #include "symtab/alias.h"
 
 enum {
-	/* Outside the marked text, symbols further apart than this are not neighbours. */
-	MAX_STRAY_FUNCTION = 64 << 10,
+	/* Outside _stext.._etext and the init text, a gap this wide ends a run of code. */
+	MAX_UNMARKED_GAP = 64 << 10,
 	/* This many lookups in windows cost a fraction of building the whole table. */
 	MAX_WINDOWS = 4,
 	/* Nearly every code address has a symbol this close on each side. */
 	WINDOW_REACH = 32 << 10,
 };
 
-struct core_image {
+struct vmlinux_image {
 	struct ksym_code_image code;
 	struct ksym_core_source from;
 	/* For searches by name: a vmlinux's variables, or all of a list. Under the image's lock. */
-	struct ksym_symtab *rest;
+	struct ksym_symtab *by_name;
 	atomic_uint windows;
 	struct {
-		bool sought;
+		bool searched;
 		struct ksym_vmlinux_search vmlinux;
 	} objects[2]; /* by enum ksym_object_use */
 };
 
-static struct core_image *core_of(const struct ksym_image *image)
+static struct vmlinux_image *vmlinux_of(const struct ksym_image *image)
 {
-	return container_of(image, struct core_image, code.image);
+	return container_of(image, struct vmlinux_image, code.image);
 }
 
-static struct ksym_error *add_section(struct core_image *core, const char *name, uint64_t start,
+static struct ksym_error *add_section(struct vmlinux_image *core, const char *name, uint64_t start,
 				      uint64_t end, const char *placed_by)
 {
 	if (start < end)
@@ -40,7 +40,7 @@ static struct ksym_error *add_section(struct core_image *core, const char *name,
 	return NULL;
 }
 
-static struct ksym_error *place_from_elf(struct core_image *core)
+static struct ksym_error *place_from_elf(struct vmlinux_image *core)
 {
 	ksym_vec_for_each(section, &core->from.elf->sections) {
 		uint64_t start = section->address + core->from.kaslr_offset;
@@ -53,11 +53,11 @@ static struct ksym_error *place_from_elf(struct core_image *core)
 }
 
 /*
- * Code outside the marked text, such as Arm's vectors or the exit text, or all of it in a list
- * without marks. Returns the index after the run that starts at `first`, and sets its end.
+ * Code that no pair such as _stext and _etext encloses: Arm's vectors, the exit text, or all code
+ * in a list without them. Returns the index after the run that starts at `first`, and sets its end.
  */
-static size_t stray_run(const struct ksym_symlist *symlist, size_t first, uint64_t limit,
-			uint64_t *end)
+static size_t unmarked_run(const struct ksym_symlist *symlist, size_t first, uint64_t limit,
+			   uint64_t *end)
 {
 	const struct ksym_entries *symbols = &symlist->symbols;
 
@@ -65,12 +65,12 @@ static size_t stray_run(const struct ksym_symlist *symlist, size_t first, uint64
 		const struct ksym_entry *symbol = &symbols->at[i];
 		uint64_t next = i + 1 < symbols->len ? symbol[1].address : UINT64_MAX;
 
-		if (next - symbol->address <= MAX_STRAY_FUNCTION && next < limit &&
+		if (next - symbol->address <= MAX_UNMARKED_GAP && next < limit &&
 		    i + 1 < symbols->len && ksym_entry_is_code(&symbol[1]))
 			continue;
 		if (ksym_name_is_section_bound(ksym_symlist_name(symlist, symbol)))
 			*end = symbol->address;
-		else if (next == limit && next - symbol->address <= MAX_STRAY_FUNCTION)
+		else if (next == limit && next - symbol->address <= MAX_UNMARKED_GAP)
 			*end = next;
 		else
 			*end = KSYM_MIN(KSYM_MIN(next, limit), ksym_page_end(symbol->address));
@@ -78,8 +78,8 @@ static size_t stray_run(const struct ksym_symlist *symlist, size_t first, uint64
 	}
 }
 
-static struct ksym_error *place_strays(struct core_image *core, uint64_t from, uint64_t limit,
-				       const char *placed_by)
+static struct ksym_error *place_unmarked(struct vmlinux_image *core, uint64_t from, uint64_t limit,
+					 const char *placed_by)
 {
 	const struct ksym_symlist *symlist = core->from.checked->source->core;
 	uint64_t delta = core->from.checked->delta;
@@ -94,13 +94,13 @@ static struct ksym_error *place_strays(struct core_image *core, uint64_t from, u
 			i++;
 			continue;
 		}
-		i = stray_run(symlist, i, limit, &end);
+		i = unmarked_run(symlist, i, limit, &end);
 		KSYM_TRY(add_section(core, "", symbol->address + delta, end + delta, placed_by));
 	}
 	return NULL;
 }
 
-static struct ksym_error *place_from_list(struct core_image *core)
+static struct ksym_error *place_from_list(struct vmlinux_image *core)
 {
 	const struct ksym_source *source = core->from.checked->source;
 	const struct ksym_symlist *symlist = source->core;
@@ -121,23 +121,23 @@ static struct ksym_error *place_from_list(struct core_image *core)
 	if (symlist->sections.len)
 		return NULL;
 
-	/* Init text that comes before _stext is found as a run of strays. */
+	/* Init text that comes before _stext is found as unmarked code. */
 	for (size_t i = 0; i < ARRAY_SIZE(marked); i++) {
 		if (!marked[i].start || marked[i].start < from || marked[i].end <= marked[i].start)
 			continue;
-		KSYM_TRY(place_strays(core, from, marked[i].start, placed_by));
+		KSYM_TRY(place_unmarked(core, from, marked[i].start, placed_by));
 		KSYM_TRY(add_section(core, marked[i].name, marked[i].start + delta,
 				     marked[i].end + delta, placed_by));
 		from = marked[i].end + 1;
 	}
-	return place_strays(core, from, UINT64_MAX, placed_by);
+	return place_unmarked(core, from, UINT64_MAX, placed_by);
 }
 
 struct elf_reader {
-	const struct core_image *core;
+	const struct vmlinux_image *core;
 	const struct ksym_arch *arch;
 	struct ksym_symtab_builder *builder;
-	bool variables; /* those alone; else code, and the linker's marks such as _edata */
+	bool variables; /* only those; else code, and linker symbols such as _edata */
 };
 
 static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_symbol *symbol)
@@ -167,7 +167,7 @@ static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_sy
 
 /* Builds a table of the symbols that start in [low, high] or reach into it; with `high` 0, of all.
  */
-static struct ksym_error *read_elf(struct core_image *core, bool variables, uint64_t low,
+static struct ksym_error *read_elf(struct vmlinux_image *core, bool variables, uint64_t low,
 				   uint64_t high, struct ksym_symtab **out)
 {
 	const struct ksym_elf *elf = core->from.elf;
@@ -195,7 +195,8 @@ static struct ksym_error *read_elf(struct core_image *core, bool variables, uint
 	return ksym_symtab_build(builder, out);
 }
 
-static struct ksym_error *read_list(struct core_image *core, bool by_name, struct ksym_symtab **out)
+static struct ksym_error *read_list(struct vmlinux_image *core, bool by_name,
+				    struct ksym_symtab **out)
 {
 	const struct ksym_symlist *symlist = core->from.checked->source->core;
 	uint64_t delta = core->from.checked->delta;
@@ -213,12 +214,13 @@ static struct ksym_error *read_list(struct core_image *core, bool by_name, struc
 	return ksym_symtab_build(builder, out);
 }
 
-static struct ksym_error *read_table(struct core_image *core, bool rest, struct ksym_symtab **out)
+static struct ksym_error *read_table(struct vmlinux_image *core, bool by_name,
+				     struct ksym_symtab **out)
 {
-	return core->from.elf ? read_elf(core, rest, 0, 0, out) : read_list(core, rest, out);
+	return core->from.elf ? read_elf(core, by_name, 0, 0, out) : read_list(core, by_name, out);
 }
 
-static void warn_of_source(const struct core_image *core)
+static void warn_of_source(const struct vmlinux_image *core)
 {
 	const struct ksym_core_source *from = &core->from;
 
@@ -232,7 +234,7 @@ static void warn_of_source(const struct core_image *core)
 
 static struct ksym_error *load(struct ksym_image *image)
 {
-	struct core_image *core = core_of(image);
+	struct vmlinux_image *core = vmlinux_of(image);
 
 	if (!core->from.elf && !core->from.checked)
 		return NULL;
@@ -260,7 +262,7 @@ static bool has_symbol_in(const struct ksym_symtab *table, uint64_t low, uint64_
 static struct ksym_error *name_from_window(struct ksym_image *image, uint64_t address,
 					   struct ksym_answer *answer)
 {
-	struct core_image *core = core_of(image);
+	struct vmlinux_image *core = vmlinux_of(image);
 	uint64_t low = address - WINDOW_REACH, high = address + WINDOW_REACH;
 	KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *table = NULL;
 
@@ -278,20 +280,20 @@ static struct ksym_error *name_from_window(struct ksym_image *image, uint64_t ad
 static struct ksym_error *each_symbol(struct ksym_image *image, const char *name,
 				      ksym_image_symbol_fn *visit, void *context)
 {
-	struct core_image *core = core_of(image);
+	struct vmlinux_image *core = vmlinux_of(image);
 	struct ksym_error *err = NULL;
 
 	pthread_mutex_lock(&image->lock);
-	if (core->code.table && !core->rest)
-		err = read_table(core, true, &core->rest);
+	if (core->code.table && !core->by_name)
+		err = read_table(core, true, &core->by_name);
 	pthread_mutex_unlock(&image->lock);
-	return err ?: ksym_code_image_visit(image, core->rest, name, visit, context);
+	return err ?: ksym_code_image_visit(image, core->by_name, name, visit, context);
 }
 
 static struct ksym_error *find_object(struct ksym_image *image, uint64_t address,
 				      enum ksym_object_use use, struct ksym_object *out)
 {
-	struct core_image *core = core_of(image);
+	struct vmlinux_image *core = vmlinux_of(image);
 	struct ksym_vmlinux_search *vmlinux = &core->objects[use].vmlinux;
 	const struct ksym_selection *selection = core->code.selection;
 	const struct ksym_elf *named_by = core->from.elf;
@@ -304,10 +306,10 @@ static struct ksym_error *find_object(struct ksym_image *image, uint64_t address
 		*out = (struct ksym_object){ named_by, 0, address - core->from.kaslr_offset };
 		return NULL;
 	}
-	if (!core->objects[use].sought) {
+	if (!core->objects[use].searched) {
 		ksym_vmlinux_search_init(vmlinux, selection, ksym_need_for(use), &image->verdicts);
 		KSYM_TRY(ksym_vmlinux_find(vmlinux));
-		core->objects[use].sought = true;
+		core->objects[use].searched = true;
 	}
 	if (vmlinux->search.elf && !selection->expected.ref_reloc_sym && !core->from.elf)
 		return ksym_error_coded(ENOENT, "nothing says where %s was loaded",
@@ -343,7 +345,7 @@ static const struct ksym_image_ops ops = {
 	.read = read_memory,
 };
 
-static struct ksym_error *describe(struct core_image *core)
+static struct ksym_error *place_sections(struct vmlinux_image *core)
 {
 	const struct ksym_selection *selection = core->code.selection;
 	const struct ksym_core_source *from = &core->from;
@@ -381,7 +383,7 @@ struct ksym_error *ksym_vmlinux_image_new(const struct ksym_selection *selection
 					  const struct ksym_core_source *source,
 					  struct ksym_verdicts *verdicts, struct ksym_image **out)
 {
-	struct core_image *core = calloc(1, sizeof(*core));
+	struct vmlinux_image *core = calloc(1, sizeof(*core));
 	KSYM_AUTO(ksym_vmlinux_image_freep) struct ksym_image *image = NULL;
 
 	KSYM_TRY_ALLOC(core);
@@ -389,7 +391,7 @@ struct ksym_error *ksym_vmlinux_image_new(const struct ksym_selection *selection
 	ksym_image_init(image, &ops, KSYM_IMAGE_KERNEL);
 	core->code.selection = selection;
 	core->from = *source;
-	KSYM_TRY(describe(core));
+	KSYM_TRY(place_sections(core));
 	ksym_sections_sort(&core->code.sections);
 
 	image->verdicts = *verdicts;
@@ -400,7 +402,7 @@ struct ksym_error *ksym_vmlinux_image_new(const struct ksym_selection *selection
 
 void ksym_vmlinux_image_free(struct ksym_image *image)
 {
-	ksym_code_image_destroy(&core_of(image)->code);
-	ksym_symtab_freep(&core_of(image)->rest);
-	free(core_of(image));
+	ksym_code_image_destroy(&vmlinux_of(image)->code);
+	ksym_symtab_freep(&vmlinux_of(image)->by_name);
+	free(vmlinux_of(image));
 }

@@ -5,7 +5,7 @@
 
 #include "kernel/code_image.h"
 
-/* Where its names come from: a vmlinux, else a witness, else nowhere. */
+/* Where its names come from: `elf` if set, else `checked` if set. */
 struct ksym_core_source {
 	const struct ksym_elf *elf;
 	uint64_t kaslr_offset;
@@ -13,7 +13,7 @@ struct ksym_core_source {
 	const struct ksym_checked_source *checked;
 };
 
-/* Its sections are its regions, and are known at once. It takes the verdicts over. */
+/* Places the sections, which are the image's regions, at once. Takes ownership of the verdicts. */
 struct ksym_error *ksym_vmlinux_image_new(const struct ksym_selection *selection,
 					  const struct ksym_core_source *source,
 					  struct ksym_verdicts *verdicts, struct ksym_image **out);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The bytes at a place in an ELF file. */
+/* The section and the bytes at a struct ksym_object, an address in an ELF file. */
 #ifndef KSYM_SPACE_OBJECT_H
 #define KSYM_SPACE_OBJECT_H
 

@@ -8,7 +8,7 @@ struct ksym_layout {
 	struct ksym_region region;
 	struct ksym_layout *below, *above;
 	uint32_t priority;
-	uint32_t edition; /* the change that made this node, and alone may alter it */
+	uint32_t generation; /* the change that made this node, and alone may alter it */
 };
 
 struct change {
@@ -29,7 +29,7 @@ static struct ksym_layout *new_node(struct change *change, const struct ksym_reg
 	store->random = ksym_hash_u64(store->random ? store->random + 1 : ksym_now_ns());
 	node->region = *region;
 	node->priority = (uint32_t)store->random;
-	node->edition = store->edition;
+	node->generation = store->generation;
 	return node;
 }
 
@@ -37,17 +37,17 @@ static struct ksym_layout *writable(struct change *change, struct ksym_layout *n
 {
 	struct ksym_layout *copy;
 
-	if (!node || node->edition == change->store->edition)
+	if (!node || node->generation == change->store->generation)
 		return node;
 	copy = ksym_arena_copy(&change->store->arena, node, sizeof(*node));
 	if (copy)
-		copy->edition = change->store->edition;
+		copy->generation = change->store->generation;
 	else
 		change->failed = true;
 	return copy;
 }
 
-/* Parts a tree into the regions that start below `address` and the others. */
+/* Splits a tree into the regions that start below `address` and the others. */
 static void split(struct change *change, struct ksym_layout *tree, uint64_t address,
 		  struct ksym_layout **below, struct ksym_layout **above)
 {
@@ -121,7 +121,7 @@ struct ksym_error *ksym_space_map(struct ksym_space_store *store, struct ksym_sp
 
 	if (region->start >= region->end)
 		return NULL;
-	store->edition++;
+	store->generation++;
 	tree = overlay(&change, tree, region);
 	KSYM_TRY_ALLOC(!change.failed);
 	return ksym_space_reset(space, time, tree);
@@ -165,7 +165,7 @@ static struct ksym_layout *copy_tree(struct change *change, struct ksym_map *cop
 		change->failed = true;
 		return NULL;
 	}
-	copy->edition = change->store->edition;
+	copy->generation = change->store->generation;
 	copy->below = copy_tree(change, copies, tree->below);
 	copy->above = copy_tree(change, copies, tree->above);
 	return copy;

@@ -24,7 +24,7 @@ struct ksym_layout;
 struct ksym_space_store {
 	struct ksym_arena arena;
 	uint64_t random;
-	uint32_t edition;
+	uint32_t generation;
 };
 
 struct ksym_space_version {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What was decided about each file that might have named some code. */
+/* The result of checking each file that might name an image, as `ksym explain` shows it. */
 #ifndef KSYM_SPACE_VERDICT_H
 #define KSYM_SPACE_VERDICT_H
 

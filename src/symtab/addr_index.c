@@ -22,7 +22,7 @@ static uint32_t fill_buckets(struct ksym_addr_index *addr_index,
 	while (cluster->span >> shift > (last - first) / KSYM_ADDR_INDEX_KEYS_A_BUCKET + 1)
 		shift++;
 	cluster->shift = shift;
-	/* One more bucket ends them. */
+	/* An extra bucket marks the end. */
 	count = (cluster->span >> shift) + 2;
 
 	/* Each key goes to the first bucket that starts at or above it, and holds from there on. */

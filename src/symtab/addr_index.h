@@ -17,7 +17,7 @@ enum {
 };
 
 struct ksym_addr_index_slot {
-	uint32_t low; /* half of its key */
+	uint32_t low; /* the low 32 bits of its key */
 	uint32_t value;
 };
 

@@ -56,11 +56,11 @@ static bool is_generated(const char *name)
 	return is_any(name, names) || starts_with_any(name, prefixes);
 }
 
-/* Faults, the gravest in the highest bit. From the size down, the order is perf's. */
-static unsigned int demerits(const struct ksym_symbol *symbol)
+/* A name's drawbacks, the worst in the highest bit. From the size down, the order is perf's. */
+static unsigned int rank(const struct ksym_symbol *symbol)
 {
 	bool sized = symbol->flags & KSYM_SYMBOL_SIZED;
-	const bool faults[] = {
+	const bool drawbacks[] = {
 		symbol->flags & KSYM_SYMBOL_DATA,
 		!sized && ksym_name_is_section_bound(symbol->name),
 		!sized,
@@ -71,19 +71,19 @@ static unsigned int demerits(const struct ksym_symbol *symbol)
 	};
 	unsigned int bits = 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
-		bits = bits << 1 | faults[i];
+	for (size_t i = 0; i < ARRAY_SIZE(drawbacks); i++)
+		bits = bits << 1 | drawbacks[i];
 	return bits;
 }
 
 int ksym_alias_compare(const struct ksym_symbol *a, const struct ksym_symbol *b)
 {
-	unsigned int a_demerits = demerits(a), b_demerits = demerits(b);
+	unsigned int a_rank = rank(a), b_rank = rank(b);
 	size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
 	size_t a_len = strlen(a->name), b_len = strlen(b->name);
 
-	if (a_demerits != b_demerits)
-		return KSYM_COMPARE(a_demerits, b_demerits);
+	if (a_rank != b_rank)
+		return KSYM_COMPARE(a_rank, b_rank);
 	if (a_underscores != b_underscores)
 		return KSYM_COMPARE(a_underscores, b_underscores);
 	if (a_len != b_len)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* From symbols in any order to sorted entries, their extents, and their index. */
+/* Builds a symbol table: sorts the symbols, computes their extents, and indexes the ranges. */
 #include "base/pages.h"
 #include "symtab/alias.h"
 #include "symtab/internal.h"
@@ -98,18 +98,18 @@ struct ksym_error *ksym_symtab_add_limit(struct ksym_symtab_builder *builder, ui
 
 /* A stable pass of a radix sort, by the digit of the addresses at `shift`. */
 static void sort_by_digit(const struct ksym_symtab_entries *from, struct ksym_symtab_entry *to,
-			  unsigned int delta)
+			  unsigned int shift)
 {
-	uint32_t places[DIGITS] = { 0 }, total = 0;
+	uint32_t offsets[DIGITS] = { 0 }, total = 0;
 
 	for (size_t i = 0; i < from->len; i++)
-		places[(from->at[i].start >> delta) % DIGITS]++;
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		total += places[i];
-		places[i] = total - places[i];
+		offsets[(from->at[i].start >> shift) % DIGITS]++;
+	for (size_t i = 0; i < ARRAY_SIZE(offsets); i++) {
+		total += offsets[i];
+		offsets[i] = total - offsets[i];
 	}
 	for (size_t i = 0; i < from->len; i++)
-		to[places[(from->at[i].start >> delta) % DIGITS]++] = from->at[i];
+		to[offsets[(from->at[i].start >> shift) % DIGITS]++] = from->at[i];
 }
 
 /* An ELF file has its global symbols in no order, where comparing would miss every other branch. */
@@ -130,13 +130,13 @@ static struct ksym_error *sort_entries(struct ksym_symtab_entries *entries)
 	ksym_pages_touch(spare, entries->len * sizeof(*spare));
 	entries->cap = entries->len;
 	while (varying) {
-		unsigned int delta = (unsigned int)__builtin_ctzll(varying);
+		unsigned int shift = (unsigned int)__builtin_ctzll(varying);
 		struct ksym_symtab_entry *filled = spare;
 
-		sort_by_digit(entries, filled, delta);
+		sort_by_digit(entries, filled, shift);
 		spare = entries->at;
 		entries->at = filled;
-		varying &= ~((uint64_t)(DIGITS - 1) << delta);
+		varying &= ~((uint64_t)(DIGITS - 1) << shift);
 	}
 	return NULL;
 }
@@ -187,8 +187,8 @@ static inline void add_range(struct sweep *sweep, uint64_t end,
 
 	if (entry->start != sweep->at || end_of(entry) != end || entry->size > UINT32_MAX ||
 	    entry->name >> KSYM_PACKED_NAME_BITS || entry->flags >> KSYM_PACKED_FLAG_BITS) {
-		value = (uint32_t)table->uneven.len;
-		check(sweep, ksym_vec_push(&table->uneven, *entry));
+		value = (uint32_t)table->unpacked.len;
+		check(sweep, ksym_vec_push(&table->unpacked, *entry));
 	}
 	check(sweep, ksym_addr_index_add(&table->ranges, sweep->at, value));
 	sweep->at = end;
@@ -308,7 +308,7 @@ static void sweep_list(struct sweep *sweep, const struct ksym_entries *list, siz
 	}
 }
 
-/* The entries that the shift carries past the top of the address space come first. */
+/* The entries that `delta` carries past the top of the address space come first. */
 static void sweep_shifted(struct sweep *sweep, const struct ksym_entries *list, uint64_t delta)
 {
 	size_t wrap = delta ? ksym_entries_from(list, -delta) : 0;

@@ -13,7 +13,7 @@
 
 /*
  * Most ranges are exactly one symbol. Such a range holds the symbol's flags and the offset of its
- * name, which saves a lookup a second cache miss. Any other holds an index into `uneven`.
+ * name, which saves a lookup a second cache miss. Any other holds an index into `unpacked`.
  */
 enum {
 	KSYM_PACKED_NAME_BITS = 26,
@@ -44,7 +44,7 @@ struct ksym_symtab {
 
 	/* The address space is cut into ranges from 0 up, each with one symbol or none. */
 	struct ksym_addr_index ranges;
-	struct ksym_symtab_entries uneven;
+	struct ksym_symtab_entries unpacked;
 
 	struct ksym_name_index *_Atomic by_name;
 };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "symtab/spans.h"
 
-/* Entries may share one list of ranges, so a small file could claim any number. */
+/* DIEs may share one range list, so a small file could claim any number. */
 enum {
 	MAX_SPANS = 1 << 24
 };

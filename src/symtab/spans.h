@@ -19,7 +19,7 @@ struct ksym_error *ksym_spans_add(struct ksym_spans *spans, uint64_t start, uint
 /* Makes the ranges sorted and disjoint, for ksym_spans_find(). Equal neighbours are joined. */
 struct ksym_error *ksym_spans_flatten(struct ksym_spans *spans);
 bool ksym_spans_find(const struct ksym_spans *spans, uint64_t address, uint64_t *value);
-/* Gives the same answer before they are flattened, by a look at each. */
+/* Gives the same answer before they are flattened, by a linear search. */
 bool ksym_spans_scan(const struct ksym_spans *spans, uint64_t address, uint64_t *value);
 
 #endif

@@ -17,7 +17,7 @@ void ksym_symtab_free(struct ksym_symtab *table)
 	ksym_vec_free(&table->entries);
 	free(table->own_names);
 	ksym_addr_index_free(&table->ranges);
-	ksym_vec_free(&table->uneven);
+	ksym_vec_free(&table->unpacked);
 	free(atomic_load(&table->by_name));
 	free(table);
 }
@@ -35,7 +35,7 @@ bool ksym_symtab_find(const struct ksym_symtab *table, uint64_t address, struct 
 	}
 	if (range->value == KSYM_TABLE_NO_ENTRY)
 		return false;
-	*out = ksym_symtab_entry_symbol(&table->uneven.at[range->value], table->names);
+	*out = ksym_symtab_entry_symbol(&table->unpacked.at[range->value], table->names);
 	return true;
 }
 

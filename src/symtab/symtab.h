@@ -20,7 +20,7 @@ enum ksym_symbol_flags {
 	KSYM_SYMBOL_DATA = 1 << 1,     /* ends the code before it, and is found by name only */
 	KSYM_SYMBOL_GLOBAL = 1 << 2,
 	KSYM_SYMBOL_WEAK = 1 << 3,
-	KSYM_SYMBOL_SIZED = 1 << 4, /* `size` is the file's word, not the distance to the next */
+	KSYM_SYMBOL_SIZED = 1 << 4, /* `size` is from the file, not the distance to the next */
 };
 
 struct ksym_symbol {
@@ -32,7 +32,7 @@ struct ksym_symbol {
 struct ksym_symtab;
 struct ksym_symtab_builder;
 
-/* It copies names. `expected` hints at the number of symbols. Gives NULL when memory is short. */
+/* Copies the names. `expected` hints at the number of symbols. Gives NULL when memory is short. */
 struct ksym_symtab_builder *ksym_symtab_builder_new(size_t expected);
 /* The same for names that lie terminated in one block, which outlives the table: none is copied. */
 struct ksym_symtab_builder *ksym_symtab_builder_over(const char *names, size_t expected);
@@ -60,7 +60,7 @@ struct ksym_error *ksym_symtab_add_limit(struct ksym_symtab_builder *builder, ui
  */
 struct ksym_error *ksym_symtab_build(struct ksym_symtab_builder *builder, struct ksym_symtab **out);
 /*
- * The same for a sorted list that is moved by `shift`, in a builder over its names that has only
+ * The same for a sorted list that is moved by `delta`, in a builder over its names that has only
  * limits. The table is a quarter of the size: it finds addresses, but counts no symbols.
  */
 struct ksym_error *ksym_symtab_build_from(struct ksym_symtab_builder *builder,

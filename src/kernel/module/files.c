@@ -7,7 +7,7 @@
 struct ko_search {
 	struct ksym_search search;
 	const struct ksym_module_image *image;
-	struct ksym_module_file file; /* the one that was judged last */
+	struct ksym_module_file file; /* the one that was checked last */
 };
 
 static void free_ko_search(struct ko_search *ko_search)
@@ -15,7 +15,7 @@ static void free_ko_search(struct ko_search *ko_search)
 	ksym_vec_free(&ko_search->file.sections);
 }
 
-/* If the file fits once the listed symbols are left out, those are at fault. */
+/* If a verified file fits once the symbol list is left out, the list is of another build. */
 static struct ksym_error *lay_out_without_list(struct ko_search *ko_search,
 					       const struct ksym_elf *elf)
 {
@@ -33,15 +33,15 @@ static struct ksym_error *lay_out_without_list(struct ko_search *ko_search,
 	return NULL;
 }
 
-/* A file that contradicts what is known of the module is rejected, unless it is proven. */
+/* Rejects an unverified file that contradicts the module's map, sections or symbols. */
 static struct ksym_error *lay_out(struct ko_search *ko_search, const struct ksym_elf *elf,
 				  struct ksym_check_result *check)
 {
 	const struct ksym_module_image *image = ko_search->image;
-	bool is_proven = check->trust == KSYM_TRUST_VERIFIED;
+	bool is_verified = check->trust == KSYM_TRUST_VERIFIED;
 	struct ksym_check_result fit = { KSYM_TRUST_UNREFUTED };
 
-	if (is_proven && image->code.trust == KSYM_TRUST_VERIFIED)
+	if (is_verified && image->code.trust == KSYM_TRUST_VERIFIED)
 		fit.trust = KSYM_TRUST_VERIFIED;
 	ko_search->file.refutes_list = false;
 	KSYM_TRY(ksym_module_layout(image, image->symbols, elf, &ko_search->file.sections, &fit));
@@ -50,7 +50,7 @@ static struct ksym_error *lay_out(struct ko_search *ko_search, const struct ksym
 
 	if (check->trust == KSYM_TRUST_UNREFUTED)
 		*check = fit;
-	return is_proven && image->symbols.symlist ? lay_out_without_list(ko_search, elf) : NULL;
+	return is_verified && image->symbols.symlist ? lay_out_without_list(ko_search, elf) : NULL;
 }
 
 static struct ksym_error *verify(struct ksym_search *search, const struct ksym_elf *elf,
@@ -98,7 +98,7 @@ struct ksym_error *ksym_named_module_release(const struct ksym_symbol_opts *symb
 	return NULL;
 }
 
-static struct ksym_error *find_below(struct ksym_search *search, const char *folder,
+static struct ksym_error *find_below(struct ksym_search *search, const char *dir,
 				     enum ksym_origin origin)
 {
 	const struct ksym_module_index *index;
@@ -106,8 +106,8 @@ static struct ksym_error *find_below(struct ksym_search *search, const char *fol
 
 	if (search->elf)
 		return NULL;
-	KSYM_TRY_ALLOC(folder);
-	KSYM_TRY(ksym_file_cache_modules(search->selection->file_cache, folder, &index));
+	KSYM_TRY_ALLOC(dir);
+	KSYM_TRY(ksym_file_cache_modules(search->selection->file_cache, dir, &index));
 	for (size_t left = ksym_module_index_find(index, search->owner, &file); left--; file++)
 		KSYM_TRY(ksym_search_file(search, file->path, origin));
 	return NULL;
@@ -135,7 +135,8 @@ static struct ksym_error *find_in_module_paths(struct ksym_search *search)
 	return NULL;
 }
 
-/* The file may have been packed or unpacked since. Trying its twins spares the walk of a tree. */
+/* The file may have been compressed or unpacked since. Trying each suffix saves a directory walk.
+ */
 static struct ksym_error *find_at_recorded_path(struct ksym_search *search, const char *root,
 						const char *path, enum ksym_origin origin)
 {
@@ -144,12 +145,12 @@ static struct ksym_error *find_at_recorded_path(struct ksym_search *search, cons
 
 	for (size_t i = 0; i < ARRAY_SIZE(suffixes) && !search->elf; i++) {
 		KSYM_AUTO(ksym_freep)
-		char *twin =
+		char *variant =
 			ksym_path_under(root, "%.*s%s", stem, path, suffixes[i] ?: path + stem);
 
-		KSYM_TRY_ALLOC(twin);
-		if (!i || !access(twin, F_OK))
-			KSYM_TRY(ksym_search_file(search, twin, origin));
+		KSYM_TRY_ALLOC(variant);
+		if (!i || !access(variant, F_OK))
+			KSYM_TRY(ksym_search_file(search, variant, origin));
 	}
 	return NULL;
 }
@@ -157,7 +158,7 @@ static struct ksym_error *find_at_recorded_path(struct ksym_search *search, cons
 static struct ksym_error *find_in_tree(struct ko_search *ko_search, const char *root,
 				       enum ksym_origin origin)
 {
-	static const char *const folders[] = {
+	static const char *const dirs[] = {
 		"lib/modules/%s",
 		"usr/lib/modules/%s",
 		"usr/lib/debug/lib/modules/%s",
@@ -171,11 +172,11 @@ static struct ksym_error *find_in_tree(struct ko_search *ko_search, const char *
 		return NULL;
 	if (path)
 		KSYM_TRY(find_at_recorded_path(search, root, path, origin));
-	for (size_t i = 0; i < ARRAY_SIZE(folders) && (release || root); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(dirs) && (release || root); i++) {
 		KSYM_AUTO(ksym_freep)
-		char *folder = ksym_path_under(root, folders[i], release ?: "");
+		char *dir = ksym_path_under(root, dirs[i], release ?: "");
 
-		KSYM_TRY(find_below(search, folder, origin));
+		KSYM_TRY(find_below(search, dir, origin));
 	}
 	return NULL;
 }
@@ -196,7 +197,7 @@ static struct ksym_error *find_in_system(struct ko_search *ko_search)
 }
 
 struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum ksym_need need,
-					 enum ksym_search_depth scope, struct ksym_search *search,
+					 enum ksym_search_depth depth, struct ksym_search *search,
 					 struct ksym_module_file *out)
 {
 	const struct ksym_selection *selection = image->code.selection;
@@ -217,12 +218,12 @@ struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum k
 	for (const struct ksym_sysroot *sysroot = selection->sysroots;
 	     sysroot < selection->sysroots + selection->sysroot_count; sysroot++)
 		if (sysroot->supplied ||
-		    (scope >= KSYM_SCOPE_LOCAL && !ksym_streq(sysroot->root, "/")))
+		    (depth >= KSYM_SEARCH_LOCAL && !ksym_streq(sysroot->root, "/")))
 			KSYM_TRY(find_in_tree(&ko_search, sysroot->root,
 					      ksym_sysroot_origin(sysroot)));
-	if (scope >= KSYM_SCOPE_LOCAL)
+	if (depth >= KSYM_SEARCH_LOCAL)
 		KSYM_TRY(find_in_system(&ko_search));
-	if (scope == KSYM_SCOPE_ALL)
+	if (depth == KSYM_SEARCH_ALL)
 		KSYM_TRY(ksym_search_servers(&ko_search.search));
 
 	*search = ko_search.search;

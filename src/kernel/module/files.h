@@ -7,17 +7,17 @@
 #include "kernel/module/module.h"
 
 enum ksym_search_depth {
-	KSYM_SCOPE_GIVEN, /* where the user pointed */
-	KSYM_SCOPE_LOCAL, /* also the system's places */
-	KSYM_SCOPE_ALL,	  /* also symbol servers */
+	KSYM_SEARCH_GIVEN, /* the paths in the options */
+	KSYM_SEARCH_LOCAL, /* also the system's directories */
+	KSYM_SEARCH_ALL,   /* also symbol servers */
 };
 
-/* `search` is set up here and tells the outcome; `out` is filled if a file passed. */
+/* Initializes `search`, which then holds the outcome; `out` is filled if a file passed. */
 struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum ksym_need need,
-					 enum ksym_search_depth scope, struct ksym_search *search,
+					 enum ksym_search_depth depth, struct ksym_search *search,
 					 struct ksym_module_file *out);
 
-/* The name of the module in a file that a flag names: its own word, else the file's name. */
+/* The name of the module in a .ko: from its .modinfo, else from the file's name. */
 struct ksym_error *ksym_module_file_name(const struct ksym_selection *selection, const char *path,
 					 struct ksym_module_name *out);
 

@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
+/* The image of one load of a module. It picks between the symbol list and the .ko. */
 #include "kernel/module/files.h"
 #include "kernel/module/module.h"
 #include "kernel/module/symtab.h"
 #include "kernel/module/verify.h"
 #include "kernel/source/sysfs.h"
 
-/* Whether the listed symbols leave something that only a .ko could tell. */
+/* Whether a .ko would add to the list: symbols, the place of the stubs, or init code. */
 static bool wants_file(const struct ksym_module_image *image)
 {
 	const struct ksym_addr_range *init = &image->instance.init;
@@ -19,32 +20,32 @@ static bool wants_file(const struct ksym_module_image *image)
 						     init->end - delta);
 }
 
-/* The file with the recorded build id is worth a look where the list is not proven. */
-static enum ksym_search_depth scope_for(const struct ksym_module_image *image)
+/* A local file with the recorded build id is also sought, to check an unverified list. */
+static enum ksym_search_depth search_depth(const struct ksym_module_image *image)
 {
 	if (wants_file(image))
-		return KSYM_SCOPE_ALL;
+		return KSYM_SEARCH_ALL;
 	if (image->code.trust == KSYM_TRUST_UNREFUTED && ksym_expects_proven_id(&image->expected))
-		return KSYM_SCOPE_LOCAL;
-	return KSYM_SCOPE_GIVEN;
+		return KSYM_SEARCH_LOCAL;
+	return KSYM_SEARCH_GIVEN;
 }
 
 static struct ksym_error *warn_unrefuted_file(const struct ksym_selection *selection,
 					      const char *path)
 {
-	const char *folder = NULL, *source = path;
+	const char *dir = NULL, *source = path;
 
 	/* One line for a tree, however many modules come from it. */
 	for (size_t i = 0; i < selection->sysroot_count; i++)
 		if (selection->sysroots[i].supplied &&
 		    ksym_starts_with(path, selection->sysroots[i].root))
-			folder = selection->sysroots[i].root;
+			dir = selection->sysroots[i].root;
 	ksym_vec_for_each(module_path, &selection->symbol_opts->module_paths)
 		if (ksym_starts_with(path, *module_path) && !ksym_streq(path, *module_path))
-			folder = *module_path;
-	if (folder)
+			dir = *module_path;
+	if (dir)
 		KSYM_TRY_ALLOC(source = ksym_file_cache_text(selection->file_cache,
-							     "the modules in %s", folder));
+							     "the modules in %s", dir));
 	ksym_warn_unrefuted(selection, source);
 	return NULL;
 }
@@ -53,20 +54,20 @@ static void warn_of_list(const struct ksym_module_image *image)
 {
 	const struct ksym_code_image *code = &image->code;
 
-	if (image->instance.by)
-		ksym_checked_source_warn(code->selection, image->instance.by, code->trust);
+	if (image->instance.checked)
+		ksym_checked_source_warn(code->selection, image->instance.checked, code->trust);
 	else if (code->trust < KSYM_TRUST_VERIFIED)
 		ksym_warn_unrefuted(code->selection, code->source);
 }
 
-static struct ksym_error *dismiss_list(struct ksym_module_image *image, const struct ksym_elf *elf)
+static struct ksym_error *reject_list(struct ksym_module_image *image, const struct ksym_elf *elf)
 {
 	struct ksym_code_image *code = &image->code;
-	struct ksym_candidate candidate = { image->instance.by ? "kallsyms" : "snapshot",
+	struct ksym_candidate candidate = { image->instance.checked ? "kallsyms" : "snapshot",
 					    code->source, KSYM_ORIGIN_SUPPLIED };
 	struct ksym_check_result check = ksym_check_result_make(
 		KSYM_TRUST_REJECTED,
-		"its symbols of %.60s do not fit %.200s, which is the recorded build",
+		"its symbols of %.60s do not fit %.200s, which has the recorded build id",
 		code->image.owner, elf->path);
 
 	image->symbols = (struct ksym_relocated_symlist){ 0 };
@@ -81,8 +82,8 @@ static struct ksym_error *load_from_file(struct ksym_module_image *image,
 
 	code->sections = file->sections;
 	if (file->refutes_list)
-		KSYM_TRY(dismiss_list(image, file->elf));
-	/* A file that has every listed symbol in its place is as good as the list. */
+		KSYM_TRY(reject_list(image, file->elf));
+	/* A file that has every listed symbol in its place is as trusted as the list. */
 	if (file->trust != KSYM_TRUST_UNREFUTED || code->trust != KSYM_TRUST_VERIFIED)
 		code->trust = file->trust;
 	if (image->symbols.symlist)
@@ -99,12 +100,12 @@ static struct ksym_error *load_from_file(struct ksym_module_image *image,
 }
 
 /* A load that ran out of memory is tried again, from the start. */
-static void forget(struct ksym_module_image *image)
+static void reset(struct ksym_module_image *image)
 {
 	ksym_vec_free(&image->code.sections);
 	ksym_symlist_free(KSYM_TAKE(image->sysfs));
 	image->symbols = image->sections = (struct ksym_relocated_symlist){ 0 };
-	image->doubtful = (struct ksym_addr_range){ 0 };
+	image->ambiguous = (struct ksym_addr_range){ 0 };
 	image->code.trust = KSYM_TRUST_NONE;
 }
 
@@ -116,7 +117,7 @@ static struct ksym_error *load(struct ksym_image *base)
 	struct ksym_module_file file = { 0 };
 	struct ksym_search search;
 
-	forget(image);
+	reset(image);
 	code->reason = instance->reason ?: KSYM_REASON_NO_SYMBOLS;
 	if (instance->reason)
 		return NULL;
@@ -126,7 +127,8 @@ static struct ksym_error *load(struct ksym_image *base)
 	if (code->selection->facts->kcore_dir)
 		image->in_kcore = instance->recorded;
 
-	KSYM_TRY(ksym_module_find_file(image, KSYM_NEED_SYMBOLS, scope_for(image), &search, &file));
+	KSYM_TRY(ksym_module_find_file(image, KSYM_NEED_SYMBOLS, search_depth(image), &search,
+				       &file));
 	if (file.elf)
 		return ksym_code_image_set_load_error(code, load_from_file(image, &file));
 	if (image->symbols.symlist) {
@@ -150,9 +152,9 @@ static enum ksym_reason reason_for_miss(const struct ksym_module_image *image, u
 	if (section)
 		return ksym_arch_is_stub_section(arch, section->name) ? KSYM_REASON_STUB
 								      : KSYM_REASON_GAP;
-	if (address >= image->doubtful.start && address < image->doubtful.end)
+	if (ksym_range_holds(image->ambiguous, address))
 		return KSYM_REASON_AMBIGUOUS;
-	if (address >= instance->init.start && address < instance->init.end && wants_file(image))
+	if (ksym_range_holds(instance->init, address) && wants_file(image))
 		return KSYM_REASON_UNLOADED;
 
 	for (size_t i = sections->len; i-- && !end;) {
@@ -179,7 +181,7 @@ static void name(const struct ksym_image *base, uint64_t address, struct ksym_an
 		answer->reason = reason_for_miss(ksym_module_image_of(base), address);
 }
 
-/* A snapshot leaves sysfs unread, but only that can tell whether the module is still there. */
+/* /proc/kcore holds a snapshot's module only if sysfs has the same build at the same address. */
 static struct ksym_error *check_still_loaded(struct ksym_module_image *image)
 {
 	const struct ksym_selection *selection = image->code.selection;
@@ -190,7 +192,7 @@ static struct ksym_error *check_still_loaded(struct ksym_module_image *image)
 	if (image->in_kcore || !then || !selection->identity.running || selection->facts->kcore_dir)
 		return NULL;
 	KSYM_TRY_ALLOC(now = ksym_symlist_new(KSYM_SYMLIST_MODULE, image->instance.module->name));
-	KSYM_TRY(ksym_sysfs_module("/", now));
+	KSYM_TRY(ksym_sysfs_module(selection->facts->running_root, now));
 
 	text = ksym_symlist_find(now, &now->sections, ".text");
 	image->in_kcore = ksym_build_id_equal(&now->build_id, &then->build_id) && text &&
@@ -209,9 +211,10 @@ static struct ksym_error *find_object(struct ksym_image *base, uint64_t address,
 	const struct ksym_kernel_section *section;
 
 	if (image->code.reason == KSYM_REASON_AMBIGUOUS)
-		return ksym_error_coded(ENOENT, "it is not certain that %s lay here", base->dso);
+		return ksym_error_coded(
+			ENOENT, "another module may have replaced %s at this address", base->dso);
 	if (!search->selection)
-		KSYM_TRY(ksym_module_find_file(image, ksym_need_for(use), KSYM_SCOPE_ALL, search,
+		KSYM_TRY(ksym_module_find_file(image, ksym_need_for(use), KSYM_SEARCH_ALL, search,
 					       file));
 
 	section = ksym_sections_find(&file->sections, address);

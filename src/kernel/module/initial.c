@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: MIT
-/* What lay beside the core kernel when the recording began, by its own word and the witnesses'. */
+/* The modules and BPF programs that were loaded at the start, from MMAP records and kallsyms. */
 #include "kernel/internal.h"
 
-/* A module's stay, or one piece of generated code from a list. */
+/* A module, or a BPF program or trampoline from kallsyms. */
 struct initial_map {
-	struct ksym_module_instance
-		instance; /* of generated code: `unit`, `by`, `address` and `code` */
+	/* For generated code, only `symlist`, `checked`, `address` and `code` are set. */
+	struct ksym_module_instance instance;
 	const struct ksym_entry *generated;
-	bool confirmed; /* recorded, and the witness has it in the same place */
+	bool confirmed; /* recorded, and the list of modules has it in the same place */
 	bool dropped;
 	size_t order;
 };
@@ -20,7 +20,7 @@ static const struct ksym_checked_source *unless_snapshot(const struct ksym_selec
 	return checked == &selection->snapshot ? NULL : checked;
 }
 
-/* The witness that says which modules there were besides the recorded ones, or NULL. */
+/* The source that lists the modules which have no MMAP record, or NULL. */
 static const struct ksym_checked_source *
 choose_modules_source(const struct ksym_selection *selection)
 {
@@ -49,18 +49,19 @@ static bool is_unmoved(const struct ksym_arch *arch, const struct ksym_module_in
 	const struct ksym_symlist *symlist = instance->symlist;
 	uint64_t init = ksym_symlist_find(symlist, &symlist->symbols, "init_module");
 
-	if (symlist->base || !instance->by || instance->by->delta)
+	if (symlist->base || !instance->checked || instance->checked->delta)
 		return false;
 	if (init && init < instance->address && !arch->keeps_init_text)
 		return ksym_symlist_first_code(symlist, instance->address,
 					       ksym_page_end(instance->address));
-	return instance->by->same_boot && ksym_module_base_is_in_doubt(arch, symlist) &&
+	return instance->checked->same_boot && ksym_module_base_is_in_doubt(arch, symlist) &&
 	       ksym_symlist_first_code(symlist, 0, UINT64_MAX) - instance->address <
 		       instance->module->size;
 }
 
-/* Sets the stay's unit to the best account of its module. */
-static void find_unit(const struct ksym_selection *selection, struct ksym_module_instance *instance)
+/* Gives the instance its list: the snapshot's, unless only kallsyms has symbols. */
+static void find_symlist(const struct ksym_selection *selection,
+			 struct ksym_module_instance *instance)
 {
 	const struct ksym_checked_source *choices[] = { &selection->snapshot,
 							&selection->kallsyms_source };
@@ -73,7 +74,7 @@ static void find_unit(const struct ksym_selection *selection, struct ksym_module
 				 (instance->symlist->symbols.len || !symlist->symbols.len)))
 			continue;
 		instance->symlist = symlist;
-		instance->by = unless_snapshot(selection, choices[i]);
+		instance->checked = unless_snapshot(selection, choices[i]);
 	}
 	if (instance->symlist && !is_unmoved(selection->identity.arch, instance))
 		instance->delta = ksym_module_delta(
@@ -87,30 +88,30 @@ static void find_unit(const struct ksym_selection *selection, struct ksym_module
 
 static struct ksym_error *add_recorded(const struct ksym_kernel *kernel,
 				       const struct ksym_checked_source *modules_source,
-				       struct initial_maps *initial_maps)
+				       struct initial_maps *maps)
 {
 	ksym_vec_for_each(known, &kernel->modules.list) {
-		struct ksym_module *module = *known;
-		struct initial_map initial_map = {
+		const struct ksym_module *module = *known;
+		struct initial_map map = {
 			.instance = { .module = module,
 				      .address = module->start,
-				      .recorded = true },
-			.order = initial_maps->len,
+				      .recorded = true,
+				      .size_is_bound = module->size >= KSYM_MAX_MODULE_SIZE },
+			.order = maps->len,
 		};
 		const struct ksym_symlist *listed;
 
 		if (!module->start)
 			continue;
-		find_unit(kernel->selection, &initial_map.instance);
-		ksym_module_instance_bound(kernel->selection, &initial_map.instance, module->size);
+		find_symlist(kernel->selection, &map.instance);
+		ksym_module_instance_bound(kernel->selection, &map.instance, module->size);
 
 		listed = modules_source ? ksym_source_module(modules_source->source, module->name)
 					: NULL;
-		initial_map.confirmed =
-			listed &&
-			(ksym_symlist_address(listed) == initial_map.instance.code.start ||
-			 ksym_symlist_address(listed) == ksym_page_start(module->start));
-		KSYM_TRY_ALLOC(ksym_vec_push(initial_maps, initial_map));
+		map.confirmed =
+			listed && (ksym_symlist_address(listed) == map.instance.code.start ||
+				   ksym_symlist_address(listed) == ksym_page_start(module->start));
+		KSYM_TRY_ALLOC(ksym_vec_push(maps, map));
 	}
 	return NULL;
 }
@@ -118,32 +119,32 @@ static struct ksym_error *add_recorded(const struct ksym_kernel *kernel,
 static struct ksym_error *add_unrecorded(struct ksym_kernel *kernel,
 					 const struct ksym_checked_source *modules_source,
 					 const struct ksym_symlist *symlist, bool only_with_events,
-					 struct initial_maps *initial_maps)
+					 struct initial_maps *maps)
 {
-	struct initial_map initial_map = { .order = initial_maps->len };
-	struct ksym_module_instance *instance = &initial_map.instance;
+	struct initial_map map = { .order = maps->len };
+	struct ksym_module_instance *instance = &map.instance;
 
 	KSYM_TRY(ksym_kernel_module_named(kernel, symlist->name, &instance->module));
 	instance->address = ksym_symlist_address(symlist);
-	if (instance->module->start || instance->module->loaded_later || !instance->address ||
-	    (only_with_events && !instance->module->last_event))
+	if (instance->module->start || ksym_module_starts_unloaded(instance->module) ||
+	    !instance->address || (only_with_events && !instance->module->was_freed))
 		return NULL;
 
-	find_unit(kernel->selection, instance);
+	find_symlist(kernel->selection, instance);
 	if (!instance->symlist ||
 	    (!instance->symlist->symbols.len && instance->symlist != symlist)) {
 		instance->symlist = symlist;
-		instance->by = unless_snapshot(kernel->selection, modules_source);
+		instance->checked = unless_snapshot(kernel->selection, modules_source);
 		instance->delta = 0;
 	}
 	ksym_module_instance_bound(kernel->selection, instance, symlist->base ? symlist->size : 0);
-	KSYM_TRY_ALLOC(ksym_vec_push(initial_maps, initial_map));
+	KSYM_TRY_ALLOC(ksym_vec_push(maps, map));
 	return NULL;
 }
 
-static struct ksym_error *add_generated(const struct ksym_checked_source *by,
+static struct ksym_error *add_generated(const struct ksym_checked_source *checked,
 					const struct ksym_symlist *symlist,
-					struct initial_maps *initial_maps)
+					struct initial_maps *maps)
 {
 	/* Trampolines take a page each. */
 	uint64_t length = ksym_streq(symlist->name, "bpf") ? KSYM_GUESSED_LENGTH : 0;
@@ -152,34 +153,33 @@ static struct ksym_error *add_generated(const struct ksym_checked_source *by,
 		uint64_t end = symbol->size
 				       ? ksym_add_saturated(symbol->address, symbol->size)
 				       : ksym_page_end(ksym_add_saturated(symbol->address, length));
-		struct initial_map initial_map = {
+		struct initial_map map = {
 			.instance = { .symlist = symlist,
-				      .by = by,
+				      .checked = checked,
 				      .address = symbol->address,
 				      .code = { symbol->address, end } },
 			.generated = symbol,
-			.order = initial_maps->len,
+			.order = maps->len,
 		};
 
 		if (symbol->address)
-			KSYM_TRY_ALLOC(ksym_vec_push(initial_maps, initial_map));
+			KSYM_TRY_ALLOC(ksym_vec_push(maps, map));
 	}
 	return NULL;
 }
 
 static struct ksym_error *add_listed(struct ksym_kernel *kernel,
 				     const struct ksym_checked_source *modules_source,
-				     struct initial_maps *initial_maps)
+				     struct initial_maps *maps)
 {
-	/* Where loads were traced and the modules recorded, one with no event came afterwards. */
-	bool only_with_events = initial_maps->len && kernel->modules.events.len &&
+	/* With MMAP records and traced loads, a module that has neither was loaded afterwards. */
+	bool only_with_events = maps->len && kernel->modules.events.len &&
 				modules_source != &kernel->selection->snapshot;
 
 	ksym_vec_for_each(symlist, &modules_source->source->modules)
-		KSYM_TRY(add_unrecorded(kernel, modules_source, *symlist, only_with_events,
-					initial_maps));
+		KSYM_TRY(add_unrecorded(kernel, modules_source, *symlist, only_with_events, maps));
 	ksym_vec_for_each(symlist, &modules_source->source->generated)
-		KSYM_TRY(add_generated(modules_source, *symlist, initial_maps));
+		KSYM_TRY(add_generated(modules_source, *symlist, maps));
 	return NULL;
 }
 
@@ -196,89 +196,87 @@ static int compare_initial_maps(const void *left, const void *right)
 	return KSYM_COMPARE(a->order, b->order);
 }
 
-/* The witness has `newcomer` where the recording has `recorded`, and the change has no date. */
-static void settle_dispute(const struct ksym_selection *selection, struct initial_map *recorded,
-			   struct initial_map *newcomer)
+/* A list has `listed` where the recording has `recorded`, and no event dates the change. */
+static void resolve_overlap(const struct ksym_selection *selection, struct initial_map *recorded,
+			    struct initial_map *listed)
 {
-	const struct ksym_checked_source *by = newcomer->instance.by;
+	const struct ksym_checked_source *checked = listed->instance.checked;
 	struct ksym_module_instance *instance = &recorded->instance;
 
-	newcomer->dropped = true;
-	/* The running kernel is seen so late that its changes say nothing of the recording. */
-	if (newcomer->generated || !by || ksym_source_has(by->source, KSYM_SOURCE_LIVE) ||
+	listed->dropped = true;
+	/* The running kernel is read long after the recording, so it may differ without harm. */
+	if (listed->generated || !checked || ksym_source_has(checked->source, KSYM_SOURCE_LIVE) ||
 	    instance->module->was_freed)
 		return;
 	instance->reason = KSYM_REASON_AMBIGUOUS;
 	ksym_warn(selection->symbol_opts->log,
 		  "%s has %s where the recording has %s, and nothing says when that changed",
-		  by->label, newcomer->instance.module->name, instance->module->name);
+		  checked->label, listed->instance.module->name, instance->module->name);
 }
 
-static void settle_disputes(const struct ksym_selection *selection,
-			    struct initial_maps *initial_maps)
+static void resolve_overlaps(const struct ksym_selection *selection, struct initial_maps *maps)
 {
 	struct initial_map *recorded = NULL;
 
-	ksym_vec_for_each(initial_map, initial_maps) {
-		if (initial_map->instance.recorded)
-			recorded = initial_map;
-		else if (recorded && initial_map->instance.address < recorded->instance.code.end &&
+	ksym_vec_for_each(map, maps) {
+		if (map->instance.recorded)
+			recorded = map;
+		else if (recorded && map->instance.address < recorded->instance.code.end &&
 			 (!recorded->confirmed ||
-			  initial_map->instance.address <= recorded->instance.address))
-			settle_dispute(selection, recorded, initial_map);
+			  map->instance.address <= recorded->instance.address))
+			resolve_overlap(selection, recorded, map);
 	}
 
 	recorded = NULL;
-	for (size_t i = initial_maps->len; i--;) {
-		struct initial_map *initial_map = &initial_maps->at[i];
+	for (size_t i = maps->len; i--;) {
+		struct initial_map *map = &maps->at[i];
 
-		if (initial_map->instance.recorded)
-			recorded = initial_map;
-		else if (recorded && !recorded->confirmed && !initial_map->generated &&
-			 ksym_module_instance_last_code(&initial_map->instance) >=
+		if (map->instance.recorded)
+			recorded = map;
+		else if (recorded && !recorded->confirmed && !map->generated &&
+			 ksym_module_instance_last_code(&map->instance) >=
 				 recorded->instance.code.start)
-			settle_dispute(selection, recorded, initial_map);
+			resolve_overlap(selection, recorded, map);
 	}
 }
 
-/* All were there at once, so none reaches into the next. Of two at one address, the first stays. */
-static void cut_at_neighbours(struct initial_maps *initial_maps)
+/* Ends each map at the next. Of two at one address, the first is kept. */
+static void cut_at_neighbours(struct initial_maps *maps)
 {
 	struct initial_map *last = NULL;
 
-	ksym_vec_for_each(initial_map, initial_maps) {
-		if (initial_map->dropped)
+	ksym_vec_for_each(map, maps) {
+		if (map->dropped)
 			continue;
-		if (last && last->instance.code.start == initial_map->instance.code.start) {
-			initial_map->dropped = true;
-			if (!last->generated && !initial_map->generated)
+		if (last && last->instance.code.start == map->instance.code.start) {
+			map->dropped = true;
+			if (!last->generated && !map->generated)
 				last->instance.reason = KSYM_REASON_AMBIGUOUS;
 			continue;
 		}
-		if (last && last->instance.code.end >= initial_map->instance.code.start) {
-			if (last->instance.recorded && initial_map->instance.recorded)
-				last->instance.module->size_is_bound =
+		if (last && last->instance.code.end >= map->instance.code.start) {
+			if (last->instance.recorded && map->instance.recorded)
+				last->instance.size_is_bound =
 					last->instance.address + last->instance.module->size ==
-					initial_map->instance.address;
-			last->instance.code.end = initial_map->instance.code.start;
+					map->instance.address;
+			last->instance.code.end = map->instance.code.start;
 		}
-		last = initial_map;
+		last = map;
 	}
 }
 
-static struct ksym_error *map_generated(struct ksym_kernel *kernel,
-					const struct initial_map *initial_map)
+static struct ksym_error *map_generated(struct ksym_kernel *kernel, const struct initial_map *map)
 {
-	const struct ksym_module_instance *instance = &initial_map->instance;
-	bool in_snapshot = instance->by == &kernel->selection->snapshot;
+	const struct ksym_module_instance *instance = &map->instance;
+	bool in_snapshot = instance->checked == &kernel->selection->snapshot;
 	struct ksym_ksymbol code = {
-		.name = ksym_symlist_name(instance->symlist, initial_map->generated),
+		.name = ksym_symlist_name(instance->symlist, map->generated),
 		.owner = instance->symlist->name,
-		.source = instance->by->label,
+		.source = instance->checked->label,
 		.start = instance->code.start,
 		.end = instance->code.end,
-		.trust = instance->by->trust,
-		.by = instance->by,
+		.trust = instance->checked->trust,
+		.checked = instance->checked,
 	};
 	struct ksym_kernel_region entry = {
 		.region = { code.start, code.end },
@@ -286,31 +284,30 @@ static struct ksym_error *map_generated(struct ksym_kernel *kernel,
 	};
 	size_t handle;
 
-	/* Its records tell its size and its dates. It has still served to bound its neighbour. */
+	/* KSYMBOL records give its size and lifetime. This entry only bounds its neighbours. */
 	if (ksym_ksymbol_is_recorded(kernel, code.start))
 		return NULL;
 	KSYM_TRY(ksym_ksymbol_image(kernel, &code, &entry.region.image));
 	return ksym_region_history_add(&kernel->modules.history, &entry, &handle);
 }
 
-struct ksym_error *ksym_modules_open(struct ksym_kernel *kernel)
+struct ksym_error *ksym_modules_map_initial(struct ksym_kernel *kernel)
 {
 	const struct ksym_checked_source *modules_source = choose_modules_source(kernel->selection);
-	KSYM_AUTO(ksym_vec_free) struct initial_maps initial_maps = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct initial_maps maps = { 0 };
 
-	KSYM_TRY(add_recorded(kernel, modules_source, &initial_maps));
+	KSYM_TRY(add_recorded(kernel, modules_source, &maps));
 	if (modules_source)
-		KSYM_TRY(add_listed(kernel, modules_source, &initial_maps));
-	ksym_vec_sort(&initial_maps, compare_initial_maps);
-	settle_disputes(kernel->selection, &initial_maps);
-	cut_at_neighbours(&initial_maps);
+		KSYM_TRY(add_listed(kernel, modules_source, &maps));
+	ksym_vec_sort(&maps, compare_initial_maps);
+	resolve_overlaps(kernel->selection, &maps);
+	cut_at_neighbours(&maps);
 
-	ksym_vec_for_each(initial_map, &initial_maps) {
-		if (initial_map->dropped)
+	ksym_vec_for_each(map, &maps) {
+		if (map->dropped)
 			continue;
-		KSYM_TRY(initial_map->generated
-				 ? map_generated(kernel, initial_map)
-				 : ksym_module_instance_begin(kernel, &initial_map->instance, 0));
+		KSYM_TRY(map->generated ? map_generated(kernel, map)
+					: ksym_module_instance_begin(kernel, &map->instance, 0));
 	}
 	return NULL;
 }

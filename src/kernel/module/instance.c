@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* One stay of a module in memory: its bounds, and the image that equal stays share. */
+/* One load of a module: the bounds of its code, its image and its regions. */
 #include "kernel/internal.h"
 
 enum {
@@ -107,8 +107,8 @@ uint64_t ksym_module_instance_last_code(const struct ksym_module_instance *insta
 	return last ? last + instance->delta : instance->address;
 }
 
-struct ksym_error *ksym_kernel_keep_image(struct ksym_kernel *kernel, uint64_t hash,
-					  struct ksym_image *image)
+struct ksym_error *ksym_kernel_add_image(struct ksym_kernel *kernel, uint64_t hash,
+					 struct ksym_image *image)
 {
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&kernel->images, kernel->images.len + 1));
 	KSYM_TRY_ALLOC(ksym_index_add(&kernel->image_index, hash, image));
@@ -119,11 +119,12 @@ struct ksym_error *ksym_kernel_keep_image(struct ksym_kernel *kernel, uint64_t h
 static bool same_instance(const struct ksym_module_instance *a,
 			  const struct ksym_module_instance *b)
 {
-	return a->module == b->module && a->symlist == b->symlist && a->by == b->by &&
+	return a->module == b->module && a->symlist == b->symlist && a->checked == b->checked &&
 	       a->delta == b->delta && a->address == b->address &&
 	       !memcmp(&a->code, &b->code, sizeof(a->code)) &&
 	       !memcmp(&a->init, &b->init, sizeof(a->init)) && a->recorded == b->recorded &&
-	       a->saw_load == b->saw_load && a->reason == b->reason;
+	       a->size_is_bound == b->size_is_bound && a->saw_load == b->saw_load &&
+	       a->reason == b->reason;
 }
 
 KSYM_DEFINE_CLEANUP(struct ksym_module_image, ksym_module_image_free);
@@ -146,17 +147,17 @@ struct ksym_error *ksym_module_instance_image(struct ksym_kernel *kernel,
 	}
 
 	KSYM_TRY_ALLOC(made = ksym_module_image_new(kernel->selection, instance));
-	KSYM_TRY(ksym_kernel_keep_image(kernel, hash, &made->code.image));
+	KSYM_TRY(ksym_kernel_add_image(kernel, hash, &made->code.image));
 	*out = KSYM_TAKE(made);
 	return NULL;
 }
 
 static const char *placed_by(const struct ksym_module_instance *instance)
 {
-	if (instance->recorded ||
-	    (!instance->by && !instance->symlist->symbols.len && !instance->symlist->sections.len))
+	if (instance->recorded || (!instance->checked && !instance->symlist->symbols.len &&
+				   !instance->symlist->sections.len))
 		return "recording";
-	if (!instance->by)
+	if (!instance->checked)
 		return "snapshot";
 	if (instance->symlist->base)
 		return "modules";
@@ -168,24 +169,24 @@ struct ksym_error *ksym_module_instance_begin(struct ksym_kernel *kernel,
 					      uint64_t time)
 {
 	struct ksym_modules_state *modules = &kernel->modules;
-	struct ksym_module *module = instance->module;
+	struct ksym_module_status *status = ksym_module_status(modules, instance->module);
 	struct ksym_kernel_region entry = {
 		.region = { instance->code.start, instance->code.end },
 		.load_time = time,
 		.placed_by = placed_by(instance),
 	};
 
-	KSYM_TRY(ksym_module_instance_image(kernel, instance, &module->image));
-	entry.region.image = &module->image->code.image;
-	KSYM_TRY(ksym_region_history_add(&modules->history, &entry, &module->region));
+	KSYM_TRY(ksym_module_instance_image(kernel, instance, &status->image));
+	entry.region.image = &status->image->code.image;
+	KSYM_TRY(ksym_region_history_add(&modules->history, &entry, &status->region));
 	if (!instance->init.end)
 		return NULL;
 
 	entry.region.start = instance->init.start;
 	entry.region.end = instance->init.end;
 	entry.section = ".init.text";
-	entry.placed_by = instance->by ? "sysfs" : "snapshot";
-	KSYM_TRY(ksym_region_history_add(&modules->history, &entry, &module->init_region));
-	KSYM_TRY_ALLOC(ksym_vec_push(&modules->with_init, module));
+	entry.placed_by = instance->checked ? "sysfs" : "snapshot";
+	KSYM_TRY(ksym_region_history_add(&modules->history, &entry, &status->init_region));
+	KSYM_TRY_ALLOC(ksym_vec_push(&modules->init_regions, status->init_region));
 	return NULL;
 }

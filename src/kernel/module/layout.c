@@ -20,7 +20,7 @@ struct layout {
 	const struct ksym_elf *elf;
 	const struct ksym_arch *arch;
 	bool frees_exit_text;
-	struct ksym_kernel_section *sections; /* by ELF index; those without a name are no code */
+	struct ksym_kernel_section *sections; /* by ELF index; one without a name is not code */
 	struct lookup symbols;
 	struct ksym_check_result *check;
 };
@@ -119,7 +119,8 @@ static struct ksym_error *place_by_sysfs(struct layout *layout)
 			continue;
 		item->matched = true;
 		place(section, item->address,
-		      from.symlist == instance->symlist && !instance->by ? "snapshot" : "sysfs");
+		      from.symlist == instance->symlist && !instance->checked ? "snapshot"
+									      : "sysfs");
 		if (ksym_arch_is_stub_section(layout->arch, section->name)) {
 			uint64_t next = ksym_entries_next(&from.symlist->sections,
 							  item->address - from.delta);
@@ -148,7 +149,7 @@ static struct ksym_error *place_by_symbol(void *context, const struct ksym_elf_s
 
 	start = (item->address & layout->arch->code_address_mask) -
 		(symbol->value & layout->arch->code_address_mask);
-	/* Once init is gone, a listed name is that of a namesake in the code that stayed. */
+	/* A symbol in the module's main code is another function of the same name. */
 	if (is_init(layout, section->name) && item->address >= layout->image->instance.code.start &&
 	    item->address < layout->image->instance.code.end)
 		return NULL;
@@ -190,7 +191,7 @@ static uint64_t align_for(const struct ksym_elf_section *section, uint64_t addre
 static void place_by_replay(struct layout *layout)
 {
 	const struct ksym_module_instance *instance = &layout->image->instance;
-	/* Where a GOT comes first, perf records the address of .text, which starts no page. */
+	/* Where a GOT comes first, perf records the address of .text, which is not page-aligned. */
 	bool known = !layout->arch->stubs_come_first || instance->address % KSYM_PAGE;
 	uint64_t origin = ksym_page_start(instance->address), next = instance->address - origin;
 
@@ -229,7 +230,7 @@ static void place_anywhere(struct layout *layout)
 	}
 }
 
-static void check_fit(const struct layout *layout, const struct ksym_sections *sections)
+static void check_bounds(const struct layout *layout, const struct ksym_sections *sections)
 {
 	const struct ksym_module_instance *instance = &layout->image->instance;
 	uint64_t end = 0;
@@ -300,6 +301,6 @@ struct ksym_error *ksym_module_layout(const struct ksym_module_image *image,
 		if (layout.sections[i].start < layout.sections[i].end)
 			KSYM_TRY_ALLOC(ksym_vec_push(out, layout.sections[i]));
 	ksym_sections_sort(out);
-	check_fit(&layout, out);
+	check_bounds(&layout, out);
 	return NULL;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Where each code section of a module was loaded: by sysfs, else by kallsyms, else by replay. */
+/* Where each code section of a module was loaded: from sysfs, kallsyms, or the loader's rules. */
 #ifndef KSYM_KERNEL_MODULE_LAYOUT_H
 #define KSYM_KERNEL_MODULE_LAYOUT_H
 
@@ -7,9 +7,9 @@
 #include "kernel/verify/identity.h"
 
 /*
- * Replaces `out` with the code sections of a .ko, as they lay during the image's stay. If the file
- * contradicts what is known of that, it says how in a rejection; else `ruling` is left alone.
- * If that comes as verified, the file may lack listed symbols: it was stripped since.
+ * Replaces `out` with the code sections of a .ko, placed as in the image's load. Turns `check` into
+ * a rejection if the file contradicts the module's map, sections or symbols. If `check` is verified
+ * on entry, the file may lack listed symbols, as it may have been stripped.
  */
 struct ksym_error *ksym_module_layout(const struct ksym_module_image *image,
 				      struct ksym_relocated_symlist listed,

@@ -2,14 +2,9 @@
 #include "kernel/module/symtab.h"
 
 enum {
-	/* Exit functions are short, so one that comes last does not own the pages that follow. */
+	/* Exit functions are short, so one that comes last does not cover the pages that follow. */
 	MAX_EXIT_FUNCTION = 1024,
 };
-
-static bool holds(struct ksym_addr_range range, uint64_t address)
-{
-	return address >= range.start && address < range.end;
-}
 
 static struct ksym_error *add_listed(const struct ksym_module_image *image, bool with_code,
 				     struct ksym_symtab_builder *builder)
@@ -19,12 +14,12 @@ static struct ksym_error *add_listed(const struct ksym_module_image *image, bool
 
 	ksym_vec_for_each(symbol, &symlist->symbols) {
 		uint64_t address = symbol->address + image->symbols.delta;
-		bool inside = holds(image->instance.code, address);
+		bool inside = ksym_range_holds(image->instance.code, address);
 
-		/* Data that lies apart from the code has moved by a distance of its own. */
+		/* Data that lies apart from the code has moved by an unknown distance. */
 		if (!ksym_entry_is_code(symbol) && (inside || !image->symbols.delta))
 			KSYM_TRY(ksym_add_entry(builder, symlist, symbol, address));
-		else if (with_code && (inside || holds(image->instance.init, address)))
+		else if (with_code && (inside || ksym_range_holds(image->instance.init, address)))
 			KSYM_TRY(ksym_add_entry(builder, symlist, symbol, address & mask));
 	}
 	return NULL;
@@ -109,9 +104,9 @@ static uint64_t text_end(const struct ksym_module_image *image)
  * The loader's stubs follow the last function, and a list does not show where. If that is the init
  * or exit function, or cold code behind them, a sample there is nearly always in a stub.
  */
-static struct ksym_addr_range doubtful_tail(const struct ksym_module_image *image, uint64_t end)
+static struct ksym_addr_range ambiguous_tail(const struct ksym_module_image *image, uint64_t end)
 {
-	static const char *const seldom_run[] = { "init_module", "cleanup_module" };
+	static const char *const init_and_exit[] = { "init_module", "cleanup_module" };
 	const struct ksym_symlist *symlist = image->symbols.symlist;
 	uint64_t delta = image->symbols.delta, start = image->instance.code.start - delta;
 	uint64_t last = ksym_symlist_last_code(symlist, start, end - delta);
@@ -120,8 +115,8 @@ static struct ksym_addr_range doubtful_tail(const struct ksym_module_image *imag
 	    ksym_is_standalone(image->code.selection))
 		return (struct ksym_addr_range){ 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(seldom_run); i++) {
-		uint64_t address = ksym_symlist_find(symlist, &symlist->symbols, seldom_run[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(init_and_exit); i++) {
+		uint64_t address = ksym_symlist_find(symlist, &symlist->symbols, init_and_exit[i]);
 
 		if (address >= start && address <= last)
 			return (struct ksym_addr_range){ last + delta + 1, end };
@@ -140,15 +135,17 @@ static struct ksym_error *add_sections(struct ksym_module_image *image, uint64_t
 		struct ksym_kernel_section section = {
 			.name = ksym_symlist_name(from.symlist, entry),
 			.start = entry->address + from.delta,
-			.placed_by = from.symlist == instance->symlist && !instance->by ? "snapshot"
-											: "sysfs",
+			.placed_by = from.symlist == instance->symlist && !instance->checked
+					     ? "snapshot"
+					     : "sysfs",
 		};
 		bool is_stub = ksym_arch_is_stub_section(image->code.selection->identity.arch,
 							 section.name);
-		uint64_t limit = holds(instance->init, section.start)	 ? instance->init.end
-				 : !holds(instance->code, section.start) ? 0
-				 : is_stub				 ? instance->code.end
-									 : code_end;
+		uint64_t limit = ksym_range_holds(instance->init, section.start)
+					 ? instance->init.end
+				 : !ksym_range_holds(instance->code, section.start) ? 0
+				 : is_stub ? instance->code.end
+					   : code_end;
 
 		if (limit <= section.start)
 			continue;
@@ -175,8 +172,8 @@ struct ksym_error *ksym_module_symtab_from_list(struct ksym_module_image *image)
 	if (image->sections.symlist)
 		KSYM_TRY(add_sections(image, end));
 	KSYM_TRY(add_listed(image, true, builder));
-	image->doubtful = doubtful_tail(image, end);
-	KSYM_TRY(ksym_symtab_add_limit(builder, image->doubtful.start ?: end));
+	image->ambiguous = ambiguous_tail(image, end);
+	KSYM_TRY(ksym_symtab_add_limit(builder, image->ambiguous.start ?: end));
 	KSYM_TRY(ksym_symtab_add_limit(builder, image->instance.init.end));
 	return ksym_code_image_finish(&image->code, builder);
 }

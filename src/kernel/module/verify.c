@@ -14,9 +14,9 @@ enum {
 	LOCAL_ENTRY = 16,
 };
 
-/* One witness's account of the module. */
-struct module_source {
-	const struct ksym_checked_source *by;
+/* What one source says about the module. */
+struct listing {
+	const struct ksym_checked_source *checked;
 	const struct ksym_symlist *symlist; /* may be NULL */
 	struct ksym_build_id build_id;
 	uint64_t delta;
@@ -37,15 +37,16 @@ bool ksym_module_base_is_in_doubt(const struct ksym_arch *arch, const struct ksy
 }
 
 /* perf may cut a map short at the next module, and on s390 it starts the map at .text. */
-static bool has_recorded_size(const struct ksym_module *module,
-			      const struct module_source *module_source)
+static bool has_recorded_size(const struct ksym_module_instance *instance,
+			      const struct listing *listing)
 {
-	const struct ksym_symlist *symlist = module_source->symlist;
+	const struct ksym_module *module = instance->module;
+	const struct ksym_symlist *symlist = listing->symlist;
 
 	return !symlist || !symlist->size || symlist->size == module->size ||
-	       module->size_is_bound ||
-	       (symlist->base && symlist->base + module_source->delta + symlist->size ==
-					 module->start + module->size);
+	       instance->size_is_bound ||
+	       (symlist->base &&
+		symlist->base + listing->delta + symlist->size == module->start + module->size);
 }
 
 static int64_t seconds_after_recording(const struct ksym_selection *selection, const char *path)
@@ -58,14 +59,14 @@ static int64_t seconds_after_recording(const struct ksym_selection *selection, c
 }
 
 static struct ksym_check_result verify_running(const struct ksym_module_image *image,
-					       const struct module_source *module_source)
+					       const struct listing *listing)
 {
 	const struct ksym_selection *selection = image->code.selection;
 	const struct ksym_module_instance *instance = &image->instance;
 	const struct ksym_module *module = instance->module;
 
 	if (!instance->recorded && (ksym_is_standalone(selection) || instance->saw_load))
-		return ksym_check_result_make(module_source->by->trust,
+		return ksym_check_result_make(listing->checked->trust,
 					      "it is loaded in the running kernel");
 	if (!instance->recorded)
 		return ksym_check_result_make(KSYM_TRUST_UNREFUTED,
@@ -75,89 +76,88 @@ static struct ksym_check_result verify_running(const struct ksym_module_image *i
 			KSYM_TRUST_REJECTED,
 			"no build id was recorded, and %.200s is newer than the recording",
 			module->path);
-	if ((module_source->delta || module->was_loaded) && !ksym_module_is_in_tree(module))
+	if ((listing->delta || module->was_loaded) && !ksym_module_is_in_tree(module))
 		return ksym_check_result_make(
 			KSYM_TRUST_UNREFUTED,
 			"it was loaded again since, with the same name and size");
-	return ksym_check_result_make(module_source->by->trust,
+	return ksym_check_result_make(listing->checked->trust,
 				      "the running kernel has it with the same name and size");
 }
 
-/* The cache is keyed by the core kernel's build id, which vouches only for the kernel's modules. */
+/* The cache is keyed by the core kernel's build id, which identifies only in-tree modules. */
 static struct ksym_check_result verify_cached(const struct ksym_module_image *image,
-					      const struct module_source *module_source)
+					      const struct listing *listing)
 {
-	int64_t age = seconds_after_recording(image->code.selection, module_source->by->label);
+	int64_t age = seconds_after_recording(image->code.selection, listing->checked->label);
 
 	if (ksym_module_is_in_tree(image->instance.module))
-		return ksym_check_result_make(module_source->by->trust,
+		return ksym_check_result_make(listing->checked->trust,
 					      "it came with this build of the kernel");
-	if (age >= -CACHE_DELAY && age <= CACHE_DELAY && !module_source->delta)
-		return ksym_check_result_make(module_source->by->trust,
+	if (age >= -CACHE_DELAY && age <= CACHE_DELAY && !listing->delta)
+		return ksym_check_result_make(listing->checked->trust,
 					      "it was copied with the samples");
 	return ksym_check_result_make(KSYM_TRUST_NONE,
 				      "the module may have been rebuilt since this was cached");
 }
 
 static struct ksym_check_result verify(const struct ksym_module_image *image,
-				       const struct module_source *module_source)
+				       const struct listing *listing)
 {
 	const struct ksym_module_instance *instance = &image->instance;
 	const struct ksym_module *module = instance->module;
-	const struct ksym_checked_source *by = module_source->by;
+	const struct ksym_checked_source *checked = listing->checked;
 	bool in_place;
 
-	if (module_source->delta && module_source->symlist &&
-	    ksym_module_base_is_in_doubt(image->code.selection->identity.arch,
-					 module_source->symlist))
+	if (listing->delta && listing->symlist &&
+	    ksym_module_base_is_in_doubt(image->code.selection->identity.arch, listing->symlist))
 		return ksym_check_result_make(
 			KSYM_TRUST_NONE,
-			"it has %s elsewhere, and only /proc/modules would say by how much",
+			"it has %s at another address, and without /proc/modules the distance is unknown",
 			module->name);
-	if (instance->recorded && module->build_id.size && module_source->build_id.size)
+	if (instance->recorded && module->build_id.size && listing->build_id.size)
 		return ksym_check_identity(
 			&(struct ksym_expected){ module->build_id, KSYM_TRUST_VERIFIED },
-			&module_source->build_id, NULL);
-	if (!by && !module_source->delta)
-		return ksym_check_result_make(module_source->symlist->trust,
+			&listing->build_id, NULL);
+	if (!checked && !listing->delta)
+		return ksym_check_result_make(listing->symlist->trust,
 					      "it is part of the recording");
-	if (instance->recorded && !has_recorded_size(module, module_source))
-		return ksym_check_result_make(
-			KSYM_TRUST_REJECTED,
-			"it gives %s %" PRIu64 " bytes, but the module that ran had %" PRIu64,
-			module->name, module_source->symlist->size, module->size);
+	if (instance->recorded && !has_recorded_size(instance, listing))
+		return ksym_check_result_make(KSYM_TRUST_REJECTED,
+					      "it gives %s %" PRIu64
+					      " bytes, but the module that ran had %" PRIu64,
+					      module->name, listing->symlist->size, module->size);
 
-	if (by && ksym_source_has(by->source, KSYM_SOURCE_LIVE))
-		return verify_running(image, module_source);
-	if (by && ksym_source_has(by->source, KSYM_SOURCE_ANY_BOOT))
-		return verify_cached(image, module_source);
-	in_place = by && by->same_boot && !module_source->delta &&
+	if (checked && ksym_source_has(checked->source, KSYM_SOURCE_LIVE))
+		return verify_running(image, listing);
+	if (checked && ksym_source_has(checked->source, KSYM_SOURCE_ANY_BOOT))
+		return verify_cached(image, listing);
+	in_place = checked && checked->same_boot && !listing->delta &&
 		   (instance->recorded
 			    ? !module->was_loaded
 			    : instance->saw_load ||
-				      ksym_source_has(by->source, KSYM_SOURCE_WITH_SAMPLES));
+				      ksym_source_has(checked->source, KSYM_SOURCE_WITH_SAMPLES));
 	if (in_place)
-		return ksym_check_result_make(by->trust, "it has the module where it ran");
+		return ksym_check_result_make(checked->trust, "it has the module where it ran");
 	return ksym_check_result_make(
-		KSYM_MIN(by ? by->trust : module_source->symlist->trust, KSYM_TRUST_UNREFUTED),
+		KSYM_MIN(checked ? checked->trust : listing->symlist->trust, KSYM_TRUST_UNREFUTED),
 		"no build id to compare, and nothing else disagrees");
 }
 
-/* Sets `*trust` to NONE if the account is not to be used. */
+/* Sets `*trust` to NONE if the listing is not to be used. */
 static struct ksym_error *check_source(struct ksym_module_image *image,
-				       const struct module_source *module_source,
+				       const struct listing *listing,
 				       struct ksym_candidate candidate, enum ksym_trust *trust)
 {
 	const struct ksym_selection *selection = image->code.selection;
-	struct ksym_check_result check = verify(image, module_source);
-	/* The makers of a snapshot have had their say, by --trust-symbols too. */
+	struct ksym_check_result check = verify(image, listing);
+	/* A rejected list in a snapshot was forced in with --trust-symbols, so use it. */
 	bool used = ksym_source_is_usable(selection, KSYM_ORIGIN_SUPPLIED, check.trust) ||
-		    (!module_source->by && module_source->symlist->trust == KSYM_TRUST_REJECTED);
+		    (!listing->checked && listing->symlist->trust == KSYM_TRUST_REJECTED);
 
-	if (module_source->by &&
-	    ksym_source_has(module_source->by->source, KSYM_SOURCE_USER_SUPPLIED))
+	if (listing->checked &&
+	    ksym_source_has(listing->checked->source, KSYM_SOURCE_USER_SUPPLIED))
 		candidate.origin = KSYM_ORIGIN_SUPPLIED;
-	else if (module_source->by && check.trust == KSYM_TRUST_REJECTED)
+	else if (listing->checked && check.trust == KSYM_TRUST_REJECTED)
 		used = false;
 	if (!used && check.trust == KSYM_TRUST_REJECTED)
 		ksym_reason_refine(&image->code.reason, KSYM_REASON_REJECTED);
@@ -175,7 +175,7 @@ static void expect(struct ksym_module_image *image, const struct ksym_build_id *
 	image->expected.id_trust = trust;
 }
 
-/* Leaves `*id` alone unless the tree is that of the stay's own witness. */
+/* Sets `*id` to the build id in sysfs if the instance's symbols come from the same sysroot. */
 static struct ksym_error *try_sysfs(struct ksym_module_image *image,
 				    const struct ksym_sysroot *sysroot, struct ksym_build_id *id)
 {
@@ -184,59 +184,58 @@ static struct ksym_error *try_sysfs(struct ksym_module_image *image,
 	KSYM_AUTO(ksym_symlist_freep)
 	struct ksym_symlist *sysfs = ksym_symlist_new(KSYM_SYMLIST_MODULE, name);
 	KSYM_AUTO(ksym_freep) char *path = ksym_path_under(sysroot->root, "sys/module/%s", name);
-	struct module_source module_source = { &sysroot->checked,
-					       ksym_source_module(sysroot->checked.source, name) };
+	struct listing listing = { &sysroot->checked,
+				   ksym_source_module(sysroot->checked.source, name) };
 	enum ksym_trust trust;
 
 	KSYM_TRY_ALLOC(sysfs && path);
 	KSYM_TRY(ksym_sysfs_module(sysroot->root, sysfs));
 	if (!sysfs->build_id.size && !sysfs->sections.len)
 		return NULL;
-	if (instance->by && instance->by->source == sysroot->checked.source)
+	if (instance->checked && instance->checked->source == sysroot->checked.source)
 		*id = sysfs->build_id;
 	if (image->sysfs)
 		return NULL;
 
-	module_source.build_id = sysfs->build_id;
-	module_source.delta =
-		ksym_module_delta(image->code.selection->identity.arch,
-				  module_source.symlist ? module_source.symlist->base : 0,
-				  ksym_symlist_first_section(sysfs), instance->address);
-	KSYM_TRY(check_source(image, &module_source, (struct ksym_candidate){ "sysfs", path },
-			      &trust));
+	listing.build_id = sysfs->build_id;
+	listing.delta = ksym_module_delta(image->code.selection->identity.arch,
+					  listing.symlist ? listing.symlist->base : 0,
+					  ksym_symlist_first_section(sysfs), instance->address);
+	KSYM_TRY(check_source(image, &listing, (struct ksym_candidate){ "sysfs", path }, &trust));
 	if (!trust)
 		return NULL;
 
 	expect(image, &sysfs->build_id, trust);
 	image->in_kcore |= ksym_source_has(sysroot->checked.source, KSYM_SOURCE_LIVE) &&
-			   !module_source.delta && !image->code.selection->facts->kcore_dir;
-	/* Without a base or a .text to go by, they may be those of another place. */
-	if (ksym_entries_next(&sysfs->sections, instance->code.start - module_source.delta - 1) <
-	    instance->code.end - module_source.delta)
-		image->sections = (struct ksym_relocated_symlist){ sysfs, module_source.delta };
+			   !listing.delta && !image->code.selection->facts->kcore_dir;
+	/* Without a base or a .text, the sections may be those of a load at another address. */
+	if (ksym_entries_next(&sysfs->sections, instance->code.start - listing.delta - 1) <
+	    instance->code.end - listing.delta)
+		image->sections = (struct ksym_relocated_symlist){ sysfs, listing.delta };
 	image->sysfs = KSYM_TAKE(sysfs);
 	return NULL;
 }
 
-static struct ksym_error *try_unit(struct ksym_module_image *image, const struct ksym_build_id *id)
+static struct ksym_error *try_symlist(struct ksym_module_image *image,
+				      const struct ksym_build_id *id)
 {
 	const struct ksym_module_instance *instance = &image->instance;
 	const struct ksym_symlist *symlist = instance->symlist;
-	struct module_source module_source = { instance->by, symlist,
-					       symlist->build_id.size ? symlist->build_id : *id,
-					       instance->delta };
-	struct ksym_candidate candidate = { instance->by ? "kallsyms" : "snapshot" };
+	struct listing listing = { instance->checked, symlist,
+				   symlist->build_id.size ? symlist->build_id : *id,
+				   instance->delta };
+	struct ksym_candidate candidate = { instance->checked ? "kallsyms" : "snapshot" };
 	enum ksym_trust trust;
 
-	candidate.path = instance->by
-				 ? instance->by->label
+	candidate.path = instance->checked
+				 ? instance->checked->label
 				 : ksym_snapshot_source(image->code.selection->file_cache, symlist);
 	KSYM_TRY_ALLOC(candidate.path);
-	if (instance->by && !symlist->symbols.len) {
+	if (instance->checked && !symlist->symbols.len) {
 		candidate.kind = "sysfs";
-		candidate.path = instance->by->source->paths.root;
+		candidate.path = instance->checked->source->paths.root;
 	}
-	KSYM_TRY(check_source(image, &module_source, candidate, &trust));
+	KSYM_TRY(check_source(image, &listing, candidate, &trust));
 	if (!trust)
 		return NULL;
 
@@ -258,7 +257,7 @@ struct ksym_error *ksym_module_check_sources(struct ksym_module_image *image)
 	const struct ksym_selection *selection = image->code.selection;
 	const struct ksym_module_instance *instance = &image->instance;
 	const struct ksym_symlist *symlist = instance->symlist;
-	bool is_whole = symlist && (symlist->sections.len || symlist->build_id.size);
+	bool has_sysfs = symlist && (symlist->sections.len || symlist->build_id.size);
 	struct ksym_build_id id = { 0 };
 
 	image->expected = (struct ksym_expected){ .release = selection->identity.release };
@@ -267,10 +266,10 @@ struct ksym_error *ksym_module_check_sources(struct ksym_module_image *image)
 	if (!instance->address)
 		return NULL;
 
-	for (size_t i = 0; i < selection->sysroot_count && !is_whole; i++)
+	for (size_t i = 0; i < selection->sysroot_count && !has_sysfs; i++)
 		if (selection->sysroots[i].checked.source)
 			KSYM_TRY(try_sysfs(image, &selection->sysroots[i], &id));
-	if (symlist && (is_whole || symlist->symbols.len || symlist->reason))
-		KSYM_TRY(try_unit(image, &id));
+	if (symlist && (has_sysfs || symlist->symbols.len || symlist->reason))
+		KSYM_TRY(try_symlist(image, &id));
 	return NULL;
 }

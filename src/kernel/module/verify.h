@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the witnesses say of one stay of a module, and whether they speak of the same code. */
+/* Checks that the symbol list and the sysfs entries of a module are of the load that ran. */
 #ifndef KSYM_KERNEL_MODULE_VERIFY_H
 #define KSYM_KERNEL_MODULE_VERIFY_H
 
@@ -7,7 +7,7 @@
 
 /*
  * Sets the image's symbols, its section addresses and the build id that its files must have. If
- * it has symbols, also their source and trust; if they were turned down, the reason.
+ * it has symbols, also their source and trust; if they were rejected, the reason.
  */
 struct ksym_error *ksym_module_check_sources(struct ksym_module_image *image);
 

@@ -76,18 +76,18 @@ static struct ksym_error *copy_module(struct ksym_module_image *image, struct ks
 }
 
 /* BPF programs and trampolines from kallsyms. Those with KSYMBOL records need no copy. */
-static struct ksym_error *copy_generated(const struct ksym_checked_source *by,
+static struct ksym_error *copy_generated(const struct ksym_checked_source *checked,
 					 struct ksym_source *source)
 {
-	if (!ksym_source_is_same_boot(by) || source->generated.len)
+	if (!ksym_source_is_same_boot(checked) || source->generated.len)
 		return NULL;
-	ksym_vec_for_each(known, &by->source->generated) {
+	ksym_vec_for_each(known, &checked->source->generated) {
 		struct ksym_symlist *symlist =
 			ksym_symlist_new(KSYM_SYMLIST_GENERATED, (*known)->name);
 
 		KSYM_TRY(ksym_source_add(source, symlist));
 		KSYM_TRY(ksym_symlist_copy_symbols(symlist, *known));
-		KSYM_TRY(set_source(symlist, by->label, by->trust));
+		KSYM_TRY(set_source(symlist, checked->label, checked->trust));
 	}
 	return NULL;
 }

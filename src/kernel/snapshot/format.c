@@ -10,10 +10,10 @@
 
 enum {
 	VERSION = 1,
-	/* The fastest that still codes entropy: a recorder waits for it. */
+	/* The fastest level with entropy coding: the recorder waits for it. */
 	ZSTD_LEVEL = 1,
 	/* More than any kernel has modules. */
-	MAX_UNITS = 1 << 20,
+	MAX_SYMLISTS = 1 << 20,
 	SMALLEST_ENTRY = 4,
 	/* More than symbols compress by. */
 	USUAL_RATIO = 8,
@@ -85,7 +85,7 @@ static void put_entries(struct ksym_buf *out, const struct ksym_symlist *symlist
 		put_string(out, ksym_symlist_name(symlist, entry));
 }
 
-static void put_unit(struct ksym_buf *out, const struct ksym_symlist *symlist)
+static void put_symlist(struct ksym_buf *out, const struct ksym_symlist *symlist)
 {
 	put_number(out, symlist->kind);
 	put_string(out, symlist->name);
@@ -105,19 +105,19 @@ static void put_contents(struct ksym_buf *out, const struct ksym_snapshot *piece
 	const struct ksym_source *source = piece->source;
 
 	if (piece->symlist)
-		put_unit(out, piece->symlist);
+		put_symlist(out, piece->symlist);
 	if (!source)
 		return;
 
 	ksym_buf_reserve(out, source->core->names.len + 6 * source->core->symbols.len);
 	put_string(out, source->release);
 	put_string(out, source->machine);
-	put_unit(out, source->core);
+	put_symlist(out, source->core);
 	put_number(out, source->modules.len + source->generated.len);
 	ksym_vec_for_each(symlist, &source->modules)
-		put_unit(out, *symlist);
+		put_symlist(out, *symlist);
 	ksym_vec_for_each(symlist, &source->generated)
-		put_unit(out, *symlist);
+		put_symlist(out, *symlist);
 }
 
 static struct ksym_error *compress(const struct ksym_buf *plain, struct ksym_buf *out)
@@ -167,10 +167,10 @@ static inline uint64_t get_number(struct ksym_cursor *in)
 {
 	uint64_t value = 0;
 
-	for (unsigned int delta = 0; delta < 64; delta += 7) {
+	for (unsigned int shift = 0; shift < 64; shift += 7) {
 		uint8_t byte = ksym_cursor_u8(in);
 
-		value |= (uint64_t)(byte & 0x7f) << delta;
+		value |= (uint64_t)(byte & 0x7f) << shift;
 		if (byte < 0x80)
 			return value;
 	}
@@ -231,7 +231,7 @@ static struct ksym_error *malformed(void)
 	return ksym_error_coded(EBADMSG, "its contents are malformed");
 }
 
-static struct ksym_error *get_unit(struct ksym_cursor *in, struct ksym_symlist **out)
+static struct ksym_error *get_symlist(struct ksym_cursor *in, struct ksym_symlist **out)
 {
 	enum ksym_symlist_kind kind = get_at_most(in, KSYM_SYMLIST_GENERATED);
 	KSYM_AUTO(ksym_symlist_freep)
@@ -272,13 +272,13 @@ static struct ksym_error *get_source(struct ksym_cursor *in, struct ksym_source 
 {
 	KSYM_TRY(get_text(in, source, &source->release));
 	KSYM_TRY(get_text(in, source, &source->machine));
-	KSYM_TRY(get_unit(in, &source->core));
+	KSYM_TRY(get_symlist(in, &source->core));
 	source->build_id = source->core->build_id;
 
-	for (uint64_t count = get_at_most(in, MAX_UNITS); count; count--) {
+	for (uint64_t count = get_at_most(in, MAX_SYMLISTS); count; count--) {
 		KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *symlist = NULL;
 
-		KSYM_TRY(get_unit(in, &symlist));
+		KSYM_TRY(get_symlist(in, &symlist));
 		if (symlist->kind == KSYM_SYMLIST_CORE)
 			return malformed();
 		KSYM_TRY(ksym_source_add(source, KSYM_TAKE(symlist)));
@@ -316,7 +316,7 @@ static struct ksym_error *get_contents(struct ksym_snapshot *piece, struct ksym_
 	in = ksym_cursor_make(plain.data, plain.len, false);
 	if (piece->kind == KSYM_SNAPSHOT_FIRST)
 		return get_source(&in, piece->source);
-	return piece->kind == KSYM_SNAPSHOT_LOAD && size ? get_unit(&in, &piece->symlist) : NULL;
+	return piece->kind == KSYM_SNAPSHOT_LOAD && size ? get_symlist(&in, &piece->symlist) : NULL;
 }
 
 struct ksym_error *ksym_snapshot_unpack(struct ksym_bytes bytes, struct ksym_snapshot **out)

@@ -15,7 +15,8 @@ static bool is_current(const struct ksym_selector *selector, const struct ksym_s
 	struct stat info;
 
 	ksym_vec_for_each(module, selector->recorded->modules) {
-		if ((*module)->last_event || !ksym_module_is_in_tree(*module))
+		if ((*module)->was_loaded || (*module)->was_freed ||
+		    !ksym_module_is_in_tree(*module))
 			return false;
 		known += !!ksym_source_module(running, (*module)->name);
 	}
