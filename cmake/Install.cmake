@@ -49,6 +49,6 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 # objdump is run, and libdebuginfod opened, only when they are needed.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "binutils, libdebuginfod1")
 # For linking with libksym.a.
-set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libbz2-dev, libdeflate-dev, libdw-dev, libelf-dev, libiberty-dev, \
-liblzma-dev, libtraceevent-dev, libzstd-dev, zlib1g-dev")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libbpf-dev, libbz2-dev, libdeflate-dev, libdw-dev, libelf-dev, \
+libiberty-dev, liblzma-dev, libtraceevent-dev, libzstd-dev, zlib1g-dev")
 include(CPack)

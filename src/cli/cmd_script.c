@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: MIT
-#include "cli/blocks.h"
 #include "cli/session.h"
 #include "cli/terminal.h"
 #include "output/script.h"
@@ -67,19 +66,6 @@ static const struct option_spec script_options[] = {
 	OPT_END,
 };
 
-static struct ksym_error *print_samples(struct ksym_replay *replay, struct ksym_script_opts opts,
-					bool *shows_names)
-{
-	struct blocks blocks;
-
-	/* What comes from a pipe may be awaited, so none of it is held back. */
-	if (ksym_replay_header(replay)->is_pipe || !blocks_start(&blocks))
-		return ksym_script_write(replay, &opts, shows_names);
-	opts.emit = blocks_write;
-	opts.context = &blocks;
-	return blocks_finish(&blocks, ksym_script_write(replay, &opts, shows_names));
-}
-
 static struct ksym_error *print_script(struct script_args *args)
 {
 	struct session *session = &args->session;
@@ -93,7 +79,7 @@ static struct ksym_error *print_script(struct script_args *args)
 		KSYM_TRY(session_print_header(session));
 	if (args->header_only)
 		return NULL;
-	KSYM_TRY(print_samples(session->replay, args->opts, &shows_names));
+	KSYM_TRY(ksym_script_write(session->replay, &args->opts, &shows_names));
 	session->shows_no_names = !shows_names;
 	return NULL;
 }

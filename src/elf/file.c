@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "elf/file.h"
 
+#include <gelf.h>
+
 enum {
 	MAX_HEADERS = 1 << 22,
 	/* Real files have a handful of short notes. These bound the search in a hostile one. */
@@ -8,11 +10,7 @@ enum {
 	MAX_NOTE_AREA_SIZE = 1 << 20,
 };
 
-/* Where the ELF header says that a table of headers lies. */
-struct header_table {
-	uint64_t offset, count;
-	uint16_t entry_size;
-};
+KSYM_DEFINE_CLEANUP(Elf, elf_end);
 
 static struct ksym_bytes file_bytes(const struct ksym_elf *elf, uint64_t offset, uint64_t size)
 {
@@ -48,92 +46,87 @@ struct ksym_bytes ksym_elf_strings(const struct ksym_elf *elf, uint32_t index)
 	return strings;
 }
 
-static struct ksym_cursor table_entry(const struct ksym_elf *elf, const struct header_table *table,
-				      uint64_t index)
+/* libelf's error codes are private, so errno tells whether memory was short. */
+static struct ksym_error *missing(const char *part)
 {
-	struct ksym_bytes bytes =
-		file_bytes(elf, ksym_add_saturated(table->offset, index * table->entry_size),
-			   table->entry_size);
-
-	return ksym_cursor_make(bytes.data, bytes.size, ksym_elf_swaps(elf));
+	KSYM_TRY_ALLOC(errno != ENOMEM);
+	return ksym_error_new("cut short or damaged: cannot read its %s", part);
 }
 
-static struct ksym_elf_section read_section(const struct ksym_elf *elf, struct ksym_cursor *in)
+/*
+ * elf_memory() allocates for every section, so the limit is checked before it. A count beyond 16
+ * bits is the sh_size of section 0.
+ */
+static struct ksym_error *check_section_count(const struct ksym_elf *elf)
 {
-	struct ksym_elf_section section = { .name = "" };
+	struct ksym_cursor file =
+		ksym_cursor_make(elf->blob.data, elf->blob.size, ksym_elf_swaps(elf));
+	struct ksym_cursor header = file;
+	uint64_t table;
 
-	ksym_cursor_u32(in);
-	section.type = ksym_cursor_u32(in);
-	section.flags = ksym_elf_word(elf, in);
-	section.address = ksym_elf_word(elf, in);
-	section.offset = ksym_elf_word(elf, in);
-	section.size = ksym_elf_word(elf, in);
-	section.link = ksym_cursor_u32(in);
-	section.info = ksym_cursor_u32(in);
-	section.alignment = ksym_elf_word(elf, in);
-	section.entry_size = ksym_elf_word(elf, in);
-	return section;
-}
-
-static struct ksym_error *read_sections(struct ksym_elf *elf, struct header_table table,
-					uint32_t names_index)
-{
-	struct ksym_cursor in = table_entry(elf, &table, 0);
-	struct ksym_elf_section first = read_section(elf, &in);
-	struct ksym_bytes names;
-
-	/* Values too large for the ELF header lie in the null section. */
-	if (!table.count)
-		table.count = first.size;
-	if (names_index == SHN_XINDEX)
-		names_index = first.link;
-	if (table.count > MAX_HEADERS)
+	ksym_cursor_take(&header, elf->is_64 ? offsetof(Elf64_Ehdr, e_shoff)
+					     : offsetof(Elf32_Ehdr, e_shoff));
+	table = ksym_elf_word(elf, &header);
+	ksym_cursor_take(&file, table);
+	ksym_cursor_take(&file, elf->is_64 ? offsetof(Elf64_Shdr, sh_size)
+					   : offsetof(Elf32_Shdr, sh_size));
+	if (table && ksym_elf_word(elf, &file) > MAX_HEADERS)
 		return ksym_error_coded(EFBIG, "more than the limit of %d sections", MAX_HEADERS);
-	if (in.failed || !file_bytes(elf, table.offset, table.count * table.entry_size).data)
-		return ksym_error_new("cut short or damaged: its section headers are missing");
-
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&elf->sections, table.count));
-	for (size_t i = 0; i < table.count; i++) {
-		in = table_entry(elf, &table, i);
-		elf->sections.at[elf->sections.len++] = read_section(elf, &in);
-	}
-
-	names = ksym_elf_strings(elf, names_index);
-	for (size_t i = 0; i < table.count; i++) {
-		in = table_entry(elf, &table, i);
-		elf->sections.at[i].name = ksym_elf_string_at(names, ksym_cursor_u32(&in));
-	}
 	return NULL;
 }
 
-static struct ksym_error *read_segments(struct ksym_elf *elf, struct header_table table)
+static struct ksym_error *read_sections(struct ksym_elf *elf, Elf *handle)
 {
-	if (table.count == PN_XNUM && elf->sections.len)
-		table.count = elf->sections.at[0].info;
-	if (table.count > MAX_HEADERS)
+	size_t count, names_index;
+	struct ksym_bytes names;
+	GElf_Shdr shdr;
+
+	if (elf_getshdrnum(handle, &count) || !count || elf_getshdrstrndx(handle, &names_index))
+		return missing("section headers");
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&elf->sections, count));
+	for (size_t i = 0; i < count; i++) {
+		if (!gelf_getshdr(elf_getscn(handle, i), &shdr))
+			return missing("section headers");
+		elf->sections.at[elf->sections.len++] =
+			(struct ksym_elf_section){ "",
+						   shdr.sh_type,
+						   shdr.sh_link,
+						   shdr.sh_info,
+						   shdr.sh_flags,
+						   shdr.sh_addr,
+						   shdr.sh_offset,
+						   shdr.sh_size,
+						   shdr.sh_addralign,
+						   shdr.sh_entsize };
+	}
+
+	names = ksym_elf_strings(elf, (uint32_t)names_index);
+	for (size_t i = 0; i < count && gelf_getshdr(elf_getscn(handle, i), &shdr); i++)
+		elf->sections.at[i].name = ksym_elf_string_at(names, shdr.sh_name);
+	return NULL;
+}
+
+static struct ksym_error *read_segments(struct ksym_elf *elf, Elf *handle, uint32_t count)
+{
+	if (count == PN_XNUM && elf->sections.len)
+		count = elf->sections.at[0].info;
+	if (count > MAX_HEADERS)
 		return ksym_error_coded(EFBIG, "more than the limit of %d segments", MAX_HEADERS);
 
-	for (uint64_t i = 0; i < table.count; i++) {
-		struct ksym_cursor in = table_entry(elf, &table, i);
-		struct ksym_elf_segment segment = { .type = ksym_cursor_u32(&in) };
+	for (uint32_t i = 0; i < count; i++) {
+		GElf_Phdr phdr;
 
-		if (elf->is_64)
-			segment.flags = ksym_cursor_u32(&in);
-		segment.offset = ksym_elf_word(elf, &in);
-		segment.address = ksym_elf_word(elf, &in);
-		ksym_elf_word(elf, &in);
-		segment.file_size = ksym_elf_word(elf, &in);
-		segment.memory_size = ksym_elf_word(elf, &in);
-		if (!elf->is_64)
-			segment.flags = ksym_cursor_u32(&in);
-
-		if (in.failed)
-			return ksym_error_new("cut short or damaged: its segments are missing");
-		KSYM_TRY_ALLOC(ksym_vec_push(&elf->segments, segment));
+		if (!gelf_getphdr(handle, (int)i, &phdr))
+			return missing("program headers");
+		KSYM_TRY_ALLOC(ksym_vec_push(
+			&elf->segments,
+			(struct ksym_elf_segment){ phdr.p_type, phdr.p_flags, phdr.p_offset,
+						   phdr.p_vaddr, phdr.p_filesz, phdr.p_memsz }));
 	}
 	return NULL;
 }
 
+/* gelf_getnote() needs an ELF file, and /sys/kernel/notes is none. */
 static struct ksym_build_id scan_notes(struct ksym_bytes notes, bool swap, uint64_t alignment)
 {
 	size_t size = KSYM_MIN(notes.size, (size_t)MAX_NOTE_AREA_SIZE);
@@ -182,41 +175,31 @@ static void find_build_id(struct ksym_elf *elf)
 	}
 }
 
+/* The headers are copied out of libelf, whose handles are not safe to share between threads. */
 static struct ksym_error *read_headers(struct ksym_elf *elf)
 {
-	struct ksym_cursor in = ksym_cursor_make(elf->blob.data, elf->blob.size, false);
-	const uint8_t *ident = ksym_cursor_take(&in, EI_NIDENT);
-	struct header_table segments, sections;
-	uint16_t names_index;
+	KSYM_AUTO(elf_endp) Elf *handle = NULL;
+	const uint8_t *ident = elf->blob.data;
+	GElf_Ehdr ehdr;
 
-	if (!ident || memcmp(ident, ELFMAG, SELFMAG) != 0)
+	if (elf->blob.size < EI_NIDENT || memcmp(ident, ELFMAG, SELFMAG) != 0)
 		return ksym_error_coded(ENOEXEC, elf->blob.size ? "not an ELF file" : "is empty");
-	if ((ident[EI_CLASS] != ELFCLASS32 && ident[EI_CLASS] != ELFCLASS64) ||
-	    (ident[EI_DATA] != ELFDATA2LSB && ident[EI_DATA] != ELFDATA2MSB))
-		return ksym_error_new("damaged: its ELF class or byte order is unknown");
 	elf->is_64 = ident[EI_CLASS] == ELFCLASS64;
 	elf->big_endian = ident[EI_DATA] == ELFDATA2MSB;
-	in.swap = ksym_elf_swaps(elf);
+	KSYM_TRY(check_section_count(elf));
 
-	elf->type = ksym_cursor_u16(&in);
-	elf->machine = ksym_cursor_u16(&in);
-	ksym_cursor_u32(&in);	 /* version */
-	ksym_elf_word(elf, &in); /* entry point */
-	segments.offset = ksym_elf_word(elf, &in);
-	sections.offset = ksym_elf_word(elf, &in);
-	elf->flags = ksym_cursor_u32(&in);
-	ksym_cursor_u16(&in); /* size of this header */
-	segments.entry_size = ksym_cursor_u16(&in);
-	segments.count = ksym_cursor_u16(&in);
-	sections.entry_size = ksym_cursor_u16(&in);
-	sections.count = ksym_cursor_u16(&in);
-	names_index = ksym_cursor_u16(&in);
-	if (in.failed)
-		return ksym_error_new("cut short in its ELF header");
+	elf_version(EV_CURRENT);
+	errno = 0;
+	handle = elf_memory((char *)elf->blob.data, elf->blob.size);
+	if (!gelf_getehdr(handle, &ehdr))
+		return missing("ELF header");
+	elf->type = ehdr.e_type;
+	elf->machine = ehdr.e_machine;
+	elf->flags = ehdr.e_flags;
 
-	if (sections.offset)
-		KSYM_TRY(read_sections(elf, sections, names_index));
-	return segments.offset ? read_segments(elf, segments) : NULL;
+	if (ehdr.e_shoff)
+		KSYM_TRY(read_sections(elf, handle));
+	return ehdr.e_phoff ? read_segments(elf, handle, ehdr.e_phnum) : NULL;
 }
 
 struct ksym_error *ksym_elf_from_blob(struct ksym_blob *blob, const char *name,

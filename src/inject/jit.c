@@ -200,13 +200,12 @@ static struct ksym_error *add_function(const struct ksym_jit *jit, const struct 
 				       const struct ksym_jit_function *function, const char *path,
 				       struct ksym_edits *edits)
 {
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf elf = { 0 };
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob elf = { 0 };
 	struct ksym_cache_entry entry = { path };
 
-	entry.id = ksym_jit_elf(dump, function, is_64_bit(jit, dump->elf_machine), &elf);
-	KSYM_TRY_ALLOC(!elf.failed);
+	KSYM_TRY(ksym_jit_elf(dump, function, is_64_bit(jit, dump->elf_machine), &entry.id, &elf));
 	KSYM_TRY(ksym_cache_add_bytes(jit->symbol_opts->buildid_dir, &entry, KSYM_CACHE_ELF,
-				      (struct ksym_bytes){ (uint8_t *)elf.data, elf.len }));
+				      (struct ksym_bytes){ elf.data, elf.size }));
 	KSYM_TRY(ksym_perf_compose_build_id(
 		&edits->header,
 		&(struct ksym_perf_build_id){ path, entry.id, -1, PERF_RECORD_MISC_USER }));

@@ -1,67 +1,27 @@
 // SPDX-License-Identifier: MIT
-/* The least ELF file from which perf, ksym and objdump can name and show one function. */
-#include <elf.h>
+/* Writes the smallest ELF file from which perf, ksym and objdump can name and show one function. */
+#include <gelf.h>
+#include <sys/mman.h>
 
+#include "base/hash.h"
 #include "inject/jitdump.h"
-#include "perfdata/encode.h"
+
+#define SECTION_NAMES "\0.text\0.note.gnu.build-id\0.symtab\0.strtab"
 
 enum section_index {
-	NO_SECTION,
-	TEXT,
+	TEXT = 1,
 	NOTE,
 	SYMTAB,
 	STRTAB,
-	SECTION_COUNT,
 };
 
-static const struct {
-	const char *name;
-	uint32_t type, flags;
-} sections[SECTION_COUNT] = {
-	[NO_SECTION] = { "", SHT_NULL, 0 },
-	[TEXT] = { ".text", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR },
-	[NOTE] = { ".note.gnu.build-id", SHT_NOTE, 0 },
-	[SYMTAB] = { ".symtab", SHT_SYMTAB, 0 },
-	[STRTAB] = { ".strtab", SHT_STRTAB, 0 },
+struct build_id_note {
+	GElf_Nhdr header;
+	char name[sizeof(ELF_NOTE_GNU)];
+	uint8_t id[KSYM_BUILD_ID_MAX];
 };
 
-struct object {
-	struct ksym_buf *out;
-	bool swap, is_64;
-	struct {
-		size_t start, size, name;
-	} parts[SECTION_COUNT];
-	size_t section_table;
-};
-
-#define SIZE_OF(object, type) ((object)->is_64 ? sizeof(Elf64_##type) : sizeof(Elf32_##type))
-
-static void put_half(struct object *object, uint16_t value)
-{
-	ksym_put_u16(object->out, value, object->swap);
-}
-
-static void put_word(struct object *object, uint32_t value)
-{
-	ksym_put_u32(object->out, value, object->swap);
-}
-
-static void put_long(struct object *object, uint64_t value)
-{
-	if (object->is_64)
-		ksym_put_u64(object->out, value, object->swap);
-	else
-		put_word(object, (uint32_t)value);
-}
-
-/* Ends a section that started where the one before it ended. */
-static void end_section(struct object *object, enum section_index index)
-{
-	object->parts[index].start = object->section_table;
-	object->parts[index].size = object->out->len - object->section_table;
-	ksym_buf_fill(object->out, 0, -object->out->len % 8);
-	object->section_table = object->out->len;
-}
+KSYM_DEFINE_CLEANUP(Elf, elf_end);
 
 static struct ksym_build_id build_id_of(const struct ksym_jit_function *function, uint16_t machine)
 {
@@ -72,129 +32,84 @@ static struct ksym_build_id build_id_of(const struct ksym_jit_function *function
 	return ksym_build_id_make(words, KSYM_BUILD_ID_MAX);
 }
 
-static void put_note(struct object *object, const struct ksym_build_id *id)
+/* Sections are added in the order of SECTION_NAMES. `bytes` must last until elf_update(). */
+static Elf_Data *add_section(Elf *elf, GElf_Shdr shdr, Elf_Type type, const void *bytes,
+			     size_t size)
 {
-	put_word(object, sizeof(ELF_NOTE_GNU));
-	put_word(object, id->size);
-	put_word(object, NT_GNU_BUILD_ID);
-	ksym_buf_put(object->out, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU));
-	ksym_buf_put(object->out, id->bytes, id->size);
+	Elf_Scn *section = elf_newscn(elf);
+	Elf_Data *data = elf_newdata(section);
+
+	if (!data)
+		return NULL;
+	for (size_t i = 0; i < elf_ndxscn(section); i++)
+		shdr.sh_name += strlen(&SECTION_NAMES[shdr.sh_name]) + 1;
+	*data = (Elf_Data){ (void *)bytes, type, EV_CURRENT, size, .d_align = shdr.sh_addralign };
+	return gelf_update_shdr(section, &shdr) ? data : NULL;
 }
 
-static void put_symbol_extent(struct object *object)
+/* The code's address equals its file offset, which its alignment puts right after the headers. */
+static bool write_elf(Elf *elf, GElf_Ehdr *ehdr, struct ksym_bytes code,
+		      const struct build_id_note *note, const struct ksym_buf *strings)
 {
-	put_long(object, object->parts[TEXT].start);
-	put_long(object, object->parts[TEXT].size);
-}
-
-static void put_symbols(struct object *object)
-{
-	ksym_buf_fill(object->out, 0, SIZE_OF(object, Sym));
-	put_word(object, 1); /* its name is the first string */
-	if (!object->is_64)
-		put_symbol_extent(object);
-	ksym_buf_putc(object->out, ELF64_ST_INFO(STB_GLOBAL, STT_FUNC));
-	ksym_buf_putc(object->out, STV_DEFAULT);
-	put_half(object, TEXT);
-	if (object->is_64)
-		put_symbol_extent(object);
-}
-
-static void put_strings(struct object *object, const char *function)
-{
-	size_t start = object->out->len;
-
-	ksym_buf_putc(object->out, '\0');
-	ksym_buf_put(object->out, function, strlen(function) + 1);
-	for (size_t i = TEXT; i < SECTION_COUNT; i++) {
-		object->parts[i].name = object->out->len - start;
-		ksym_buf_put(object->out, sections[i].name, strlen(sections[i].name) + 1);
-	}
-}
-
-static void put_section_header(struct object *object, enum section_index index)
-{
-	put_word(object, object->parts[index].name);
-	put_word(object, sections[index].type);
-	put_long(object, sections[index].flags);
-	put_long(object, index == TEXT ? object->parts[index].start : 0);
-	put_long(object, object->parts[index].start);
-	put_long(object, object->parts[index].size);
-	put_word(object, index == SYMTAB ? STRTAB : 0);
-	put_word(object, index == SYMTAB); /* the first global symbol */
-	put_long(object, index == NO_SECTION ? 0 : 4);
-	put_long(object, index == SYMTAB ? SIZE_OF(object, Sym) : 0);
-}
-
-static void put_file_header(struct object *object, uint16_t machine)
-{
-	const char identity[EI_NIDENT] = {
-		ELFMAG0,
-		ELFMAG1,
-		ELFMAG2,
-		ELFMAG3,
-		object->is_64 ? ELFCLASS64 : ELFCLASS32,
-		object->swap != KSYM_HOST_BIG_ENDIAN ? ELFDATA2MSB : ELFDATA2LSB,
-		EV_CURRENT,
+	const uint64_t start = KSYM_JIT_ELF_CODE_OFFSET;
+	GElf_Phdr load = { PT_LOAD, PF_R | PF_X, start, start, start, code.size, code.size, 1 };
+	GElf_Sym symbol = { sizeof(SECTION_NAMES),
+			    GELF_ST_INFO(STB_GLOBAL, STT_FUNC),
+			    STV_DEFAULT,
+			    TEXT,
+			    start,
+			    code.size };
+	const GElf_Shdr text = { .sh_type = SHT_PROGBITS,
+				 .sh_flags = SHF_ALLOC | SHF_EXECINSTR,
+				 .sh_addr = start,
+				 .sh_addralign = start };
+	const GElf_Shdr notes = { .sh_type = SHT_NOTE, .sh_addralign = 4 };
+	const GElf_Shdr symtab = {
+		.sh_type = SHT_SYMTAB, .sh_link = STRTAB, .sh_info = 1, .sh_addralign = 8
 	};
+	const GElf_Shdr strtab = { .sh_type = SHT_STRTAB, .sh_addralign = 1 };
+	GElf_Sym symbols[2] = { 0 };
 
-	ksym_buf_put(object->out, identity, sizeof(identity));
-	put_half(object, ET_DYN);
-	put_half(object, machine);
-	put_word(object, EV_CURRENT);
-	put_long(object, 0); /* no entry point */
-	put_long(object, SIZE_OF(object, Ehdr));
-	put_long(object, object->section_table);
-	put_word(object, 0); /* no flags */
-	put_half(object, SIZE_OF(object, Ehdr));
-	put_half(object, SIZE_OF(object, Phdr));
-	put_half(object, 1);
-	put_half(object, SIZE_OF(object, Shdr));
-	put_half(object, SECTION_COUNT);
-	put_half(object, STRTAB);
+	return gelf_newehdr(elf, ehdr->e_ident[EI_CLASS]) && gelf_update_ehdr(elf, ehdr) &&
+	       gelf_newphdr(elf, 1) && gelf_update_phdr(elf, 0, &load) &&
+	       add_section(elf, text, ELF_T_BYTE, code.data, code.size) &&
+	       add_section(elf, notes, ELF_T_NHDR, note, sizeof(*note)) &&
+	       gelf_update_sym(add_section(elf, symtab, ELF_T_SYM, symbols,
+					   gelf_fsize(elf, ELF_T_SYM, 2, EV_CURRENT)),
+			       1, &symbol) &&
+	       add_section(elf, strtab, ELF_T_BYTE, strings->data, strings->len) &&
+	       elf_update(elf, ELF_C_WRITE) > 0;
 }
 
-/* Its addresses are its offsets. */
-static void put_segment(struct object *object)
+struct ksym_error *ksym_jit_elf(const struct ksym_jitdump *dump,
+				const struct ksym_jit_function *function, bool is_64,
+				struct ksym_build_id *id, struct ksym_blob *out)
 {
-	put_word(object, PT_LOAD);
-	if (object->is_64)
-		put_word(object, PF_R | PF_X);
-	for (int field = 0; field < 3; field++)
-		put_long(object, object->parts[TEXT].start);
-	put_long(object, object->parts[TEXT].size);
-	put_long(object, object->parts[TEXT].size);
-	if (!object->is_64)
-		put_word(object, PF_R | PF_X);
-	put_long(object, 1);
-}
+	/* libelf writes only to a descriptor. */
+	KSYM_AUTO(ksym_closep) int fd = memfd_create("jitted", MFD_CLOEXEC);
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf strings = { 0 };
+	KSYM_AUTO(elf_endp) Elf *elf = NULL;
+	struct build_id_note note = { { sizeof(note.name), sizeof(note.id), NT_GNU_BUILD_ID },
+				      ELF_NOTE_GNU };
+	GElf_Ehdr ehdr = { .e_type = ET_DYN,
+			   .e_machine = dump->elf_machine,
+			   .e_version = EV_CURRENT,
+			   .e_shstrndx = STRTAB };
 
-struct ksym_build_id ksym_jit_elf(const struct ksym_jitdump *dump,
-				  const struct ksym_jit_function *function, bool is_64,
-				  struct ksym_buf *out)
-{
-	struct object object = { out, dump->swap, is_64,
-				 .section_table = KSYM_JIT_ELF_CODE_OFFSET };
-	struct ksym_build_id id = build_id_of(function, dump->elf_machine);
-	size_t size;
+	if (fd < 0)
+		return ksym_error_os(errno, "memfd_create");
+	ehdr.e_ident[EI_CLASS] = is_64 ? ELFCLASS64 : ELFCLASS32;
+	ehdr.e_ident[EI_DATA] = dump->swap != KSYM_HOST_BIG_ENDIAN ? ELFDATA2MSB : ELFDATA2LSB;
+	*id = build_id_of(function, dump->elf_machine);
+	memcpy(note.id, id->bytes, sizeof(note.id));
+	ksym_buf_put(&strings, SECTION_NAMES, sizeof(SECTION_NAMES));
+	ksym_buf_put(&strings, function->name, strlen(function->name) + 1);
+	KSYM_TRY_ALLOC(!strings.failed);
 
-	ksym_buf_fill(out, 0, KSYM_JIT_ELF_CODE_OFFSET);
-	ksym_buf_put(out, function->code.data, function->code.size);
-	end_section(&object, TEXT);
-	put_note(&object, &id);
-	end_section(&object, NOTE);
-	put_symbols(&object);
-	end_section(&object, SYMTAB);
-	put_strings(&object, function->name);
-	end_section(&object, STRTAB);
-	for (enum section_index index = 0; index < SECTION_COUNT; index++)
-		put_section_header(&object, index);
-
-	/* The headers go into the room before the code, now that all offsets are known. */
-	size = out->len;
-	out->len = 0;
-	put_file_header(&object, dump->elf_machine);
-	put_segment(&object);
-	out->len = size;
-	return id;
+	elf_version(EV_CURRENT);
+	elf = elf_begin(fd, ELF_C_WRITE, NULL);
+	if (!write_elf(elf, &ehdr, function->code, &note, &strings))
+		return ksym_error_new("cannot make an ELF file of %s: %s", function->name,
+				      elf_errmsg(-1));
+	return ksym_file_load_fd(fd, function->name, 0, out);
 }

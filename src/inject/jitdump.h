@@ -6,7 +6,7 @@
 #include "base/buf.h"
 #include "base/build_id.h"
 #include "base/cursor.h"
-#include "base/error.h"
+#include "base/file.h"
 #include "base/vec.h"
 
 enum {
@@ -43,9 +43,9 @@ struct ksym_jitdump {
 struct ksym_error *ksym_jitdump_parse(struct ksym_bytes bytes, struct ksym_jitdump *out);
 void ksym_jitdump_free(struct ksym_jitdump *dump);
 
-/* Fills the empty `out` with a shared object that holds one function, and gives its build id. */
-struct ksym_build_id ksym_jit_elf(const struct ksym_jitdump *dump,
-				  const struct ksym_jit_function *function, bool is_64,
-				  struct ksym_buf *out);
+/* Makes a shared object that holds one function. `*id` becomes its build id. */
+struct ksym_error *ksym_jit_elf(const struct ksym_jitdump *dump,
+				const struct ksym_jit_function *function, bool is_64,
+				struct ksym_build_id *id, struct ksym_blob *out);
 
 #endif

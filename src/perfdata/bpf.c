@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The BPF_PROG_INFO and BPF_BTF features. */
 #include <linux/bpf.h>
-#include <linux/btf.h>
 
 #include "perfdata/bpf_names.h"
 
@@ -22,12 +21,10 @@ struct stored_program {
 
 static void free_btfs(struct ksym_map *btfs)
 {
-	struct ksym_btf *btf;
+	struct btf *btf;
 
-	ksym_map_for_each(btf, &btfs->index) {
-		ksym_btf_free(btf);
-		free(btf);
-	}
+	ksym_map_for_each(btf, &btfs->index)
+		btf__free(btf);
 	ksym_map_free(btfs);
 }
 
@@ -36,13 +33,13 @@ static struct ksym_error *parse_btfs(struct ksym_cursor in, struct ksym_map *btf
 	for (uint32_t count = ksym_cursor_u32(&in); count; count--) {
 		uint32_t id = ksym_cursor_u32(&in);
 		struct ksym_cursor bytes = ksym_cursor_split(&in, ksym_cursor_u32(&in));
-		KSYM_AUTO(ksym_freep) struct ksym_btf *btf = NULL;
+		KSYM_AUTO(btf__freep) struct btf *btf = NULL;
 
 		if (bytes.left < sizeof(struct btf_header) || ksym_map_get(btfs, id))
 			break;
-		btf = calloc(1, sizeof(*btf));
-		KSYM_TRY_ALLOC(btf && ksym_map_put(btfs, id, btf));
-		KSYM_TRY(ksym_btf_parse(bytes, KSYM_TAKE(btf)));
+		KSYM_TRY(ksym_btf_parse((struct ksym_bytes){ bytes.at, bytes.left }, &btf));
+		KSYM_TRY_ALLOC(!btf || ksym_map_put(btfs, id, btf));
+		btf = NULL;
 	}
 	return NULL;
 }

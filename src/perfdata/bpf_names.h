@@ -6,9 +6,10 @@
 #ifndef KSYM_PERFDATA_BPF_NAMES_H
 #define KSYM_PERFDATA_BPF_NAMES_H
 
+#include "btf/btf.h"
 #include "perfdata/header.h"
 
-/* What lies `offset` bytes on. Past the end of an older, shorter structure, numbers read as 0. */
+/* A cursor at a field. A field that an older, shorter structure lacks reads as 0. */
 static inline struct ksym_cursor ksym_bpf_field(struct ksym_cursor in, uint64_t offset)
 {
 	ksym_cursor_take(&in, offset);
@@ -21,20 +22,10 @@ static inline uint32_t ksym_bpf_u32(struct ksym_cursor in, uint64_t offset)
 	return ksym_cursor_u32(&in);
 }
 
-/* The names of a program's types. It points into their bytes. All zeros is empty. */
-struct ksym_btf {
-	struct ksym_cursor strings;
-	KSYM_VEC(uint32_t) name_offsets; /* by type id, less one */
-};
-
-/* Of damaged data it gives the types before the damage. */
-struct ksym_error *ksym_btf_parse(struct ksym_cursor in, struct ksym_btf *out);
-void ksym_btf_free(struct ksym_btf *btf);
-
 /* A `bpf_prog_info` of any version, and the arrays that it points to. A missing one is empty. */
 struct ksym_bpf_program {
 	struct ksym_cursor info, addresses, lengths, func_info, tags;
-	const struct ksym_btf *btf; /* or NULL */
+	const struct btf *btf; /* or NULL */
 };
 
 /* The name lasts only for the call. */

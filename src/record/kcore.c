@@ -2,7 +2,7 @@
 #include "record/kcore.h"
 
 #include <fcntl.h>
-#include <link.h>
+#include <gelf.h>
 
 #include "base/outfile.h"
 #include "symtab/kallsyms.h"
@@ -14,60 +14,52 @@ enum {
 	COPY_STEP = 1 << 20,
 };
 
-KSYM_DEFINE_VEC(segments, ElfW(Phdr));
+KSYM_DEFINE_CLEANUP(Elf, elf_end);
 
 struct copy {
 	int kcore;
-	ElfW(Ehdr) header;
-	struct segments all;
-	struct segments wanted; /* `p_offset` is that in /proc/kcore */
+	Elf *elf;
+	KSYM_VEC(GElf_Phdr) wanted; /* `p_offset` is that in /proc/kcore */
 };
 
 static void free_copy(struct copy *copy)
 {
+	elf_end(copy->elf);
 	ksym_closep(&copy->kcore);
-	ksym_vec_free(&copy->all);
 	ksym_vec_free(&copy->wanted);
 }
 
 static struct ksym_error *open_kcore(const struct ksym_system *system, struct copy *copy)
 {
 	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/kcore", system->procfs);
-	const ElfW(Ehdr) *header = &copy->header;
-	ssize_t size;
 
 	KSYM_TRY_ALLOC(path);
 	copy->kcore = open(path, O_RDONLY | O_CLOEXEC);
 	if (copy->kcore < 0)
 		return ksym_error_os(errno,
-				     "--kcore takes root, and a kernel that has %s and is not "
+				     "--kcore needs root, and a kernel that has %s and is not "
 				     "locked down",
 				     path);
-	if (pread(copy->kcore, &copy->header, sizeof(*header), 0) != sizeof(*header) ||
-	    header->e_phentsize != sizeof(ElfW(Phdr)))
-		return ksym_error_new("%s is not for this program's architecture", path);
-
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&copy->all, header->e_phnum));
-	size = pread(copy->kcore, copy->all.at, header->e_phnum * sizeof(ElfW(Phdr)),
-		     (off_t)header->e_phoff);
-	if (size < 0)
-		return ksym_error_os(errno, "%s", path);
-	copy->all.len = (size_t)size / sizeof(ElfW(Phdr));
+	elf_version(EV_CURRENT);
+	copy->elf = elf_begin(copy->kcore, ELF_C_READ, NULL);
+	if (!gelf_getphdr(copy->elf, 0, &(GElf_Phdr){ 0 }))
+		return ksym_error_new("%s: %s", path, elf_errmsg(-1));
 	return NULL;
 }
 
 static struct ksym_error *want_range(struct copy *copy, uint64_t start, uint64_t end)
 {
-	ksym_vec_for_each(segment, &copy->all) {
-		ElfW(Phdr) part = *segment;
+	GElf_Phdr part;
 
-		if (segment->p_type != PT_LOAD || start - segment->p_vaddr >= segment->p_filesz)
+	for (int i = 0; gelf_getphdr(copy->elf, i, &part); i++) {
+		uint64_t skipped = start - part.p_vaddr;
+
+		if (part.p_type != PT_LOAD || skipped >= part.p_filesz)
 			continue;
-		part.p_offset += start - segment->p_vaddr;
+		part.p_offset += skipped;
 		part.p_vaddr = start;
 		part.p_paddr = 0;
-		part.p_filesz = part.p_memsz =
-			KSYM_MIN(end - start, segment->p_filesz - (start - segment->p_vaddr));
+		part.p_filesz = part.p_memsz = KSYM_MIN(end - start, part.p_filesz - skipped);
 		if (copy->wanted.len == MAX_SEGMENTS)
 			return ksym_error_new("the kernel's code lies in too many places");
 		KSYM_TRY_ALLOC(ksym_vec_push(&copy->wanted, part));
@@ -111,42 +103,46 @@ static struct ksym_error *choose_ranges(struct copy *copy, const struct ksym_blo
 	return start ? want_range(copy, start, ksym_align_up(last + MAX_GAP / 4, page)) : NULL;
 }
 
-static void put_headers(const struct copy *copy, struct ksym_buf *out)
+/* Leaves the file's position at the first segment. The segments follow each other without gaps. */
+static struct ksym_error *write_headers(const struct copy *copy, const struct ksym_outfile *file)
 {
-	ElfW(Ehdr) header = copy->header;
-	size_t start = ksym_align_up(sizeof(header) + copy->wanted.len * sizeof(ElfW(Phdr)),
-				     (uint64_t)sysconf(_SC_PAGESIZE));
+	KSYM_AUTO(elf_endp) Elf *elf = elf_begin(file->fd, ELF_C_WRITE, NULL);
+	uint64_t start = ksym_align_up(sizeof(GElf_Ehdr) + copy->wanted.len * sizeof(GElf_Phdr),
+				       (uint64_t)sysconf(_SC_PAGESIZE));
 	uint64_t offset = start;
+	GElf_Ehdr ehdr;
+	bool ok = gelf_getehdr(copy->elf, &ehdr) && gelf_newehdr(elf, gelf_getclass(copy->elf)) &&
+		  gelf_update_ehdr(elf, &ehdr) && gelf_newphdr(elf, copy->wanted.len);
 
-	header.e_phoff = sizeof(header);
-	header.e_phnum = (uint16_t)copy->wanted.len;
-	ksym_buf_put(out, &header, sizeof(header));
-	ksym_vec_for_each(segment, &copy->wanted) {
-		ElfW(Phdr) moved = *segment;
+	for (size_t i = 0; ok && i < copy->wanted.len; i++) {
+		GElf_Phdr moved = copy->wanted.at[i];
 
 		moved.p_offset = offset;
 		offset += moved.p_filesz;
-		ksym_buf_put(out, &moved, sizeof(moved));
+		ok = gelf_update_phdr(elf, (int)i, &moved);
 	}
-	ksym_buf_fill(out, 0, start - out->len);
+	if (!ok || elf_update(elf, ELF_C_WRITE) < 0)
+		return ksym_error_new("%s: %s", file->path, elf_errmsg(-1));
+	return lseek(file->fd, (off_t)start, SEEK_SET) < 0 ? ksym_error_os(errno, "%s", file->path)
+							   : NULL;
 }
 
-static struct ksym_error *open_part(struct ksym_outfile *file, const char *folder, const char *name)
+static struct ksym_error *open_part(struct ksym_outfile *file, const char *directory,
+				    const char *name)
 {
-	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/%s", folder, name);
+	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/%s", directory, name);
 
 	KSYM_TRY_ALLOC(path);
 	return ksym_outfile_replace(file, path, 0400);
 }
 
-static struct ksym_error *write_kcore(const struct copy *copy, const char *folder)
+static struct ksym_error *write_kcore(const struct copy *copy, const char *directory)
 {
 	KSYM_AUTO(ksym_outfile_discard) struct ksym_outfile file = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf bytes = { 0 };
 
-	KSYM_TRY(open_part(&file, folder, "kcore"));
-	put_headers(copy, &bytes);
-	KSYM_TRY(ksym_outfile_drain(&file, &bytes));
+	KSYM_TRY(open_part(&file, directory, "kcore"));
+	KSYM_TRY(write_headers(copy, &file));
 	KSYM_TRY_ALLOC(ksym_buf_reserve(&bytes, COPY_STEP));
 	ksym_vec_for_each(segment, &copy->wanted) {
 		for (uint64_t done = 0; done < segment->p_filesz;) {
@@ -164,19 +160,19 @@ static struct ksym_error *write_kcore(const struct copy *copy, const char *folde
 	return ksym_outfile_commit(&file);
 }
 
-static struct ksym_error *write_text(const char *folder, const char *name,
+static struct ksym_error *write_text(const char *directory, const char *name,
 				     const struct ksym_blob *text)
 {
 	KSYM_AUTO(ksym_outfile_discard) struct ksym_outfile file = { 0 };
 
-	KSYM_TRY(open_part(&file, folder, name));
+	KSYM_TRY(open_part(&file, directory, name));
 	KSYM_TRY(ksym_write_all(file.fd, file.path, text->data, text->size));
 	return ksym_outfile_commit(&file);
 }
 
-struct ksym_error *ksym_kcore_copy(const struct ksym_system *system, const char *folder)
+struct ksym_error *ksym_kcore_copy(const struct ksym_system *system, const char *directory)
 {
-	KSYM_AUTO(ksym_freep) char *kcore_dir = ksym_format("%s/kcore_dir", folder);
+	KSYM_AUTO(ksym_freep) char *kcore_dir = ksym_format("%s/kcore_dir", directory);
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob kallsyms = { 0 };
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob modules = { 0 };
 	KSYM_AUTO(free_copy) struct copy copy = { .kcore = -1 };
@@ -187,6 +183,9 @@ struct ksym_error *ksym_kcore_copy(const struct ksym_system *system, const char 
 	ksym_error_free(ksym_load_text(&modules, "%s/modules",
 				       system->procfs)); /* a kernel may have none */
 	KSYM_TRY(choose_ranges(&copy, &kallsyms));
+	if (!copy.wanted.len)
+		return ksym_error_new(
+			"no segment of /proc/kcore holds the code that kallsyms lists");
 
 	if (mkdir(kcore_dir, 0700))
 		return ksym_error_os(errno, "%s", kcore_dir);

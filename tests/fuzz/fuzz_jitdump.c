@@ -6,11 +6,12 @@
 static void check_object(const struct ksym_jitdump *dump, const struct ksym_jit_function *function,
 			 bool is_64)
 {
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf file = { 0 };
-	struct ksym_build_id id = ksym_jit_elf(dump, function, is_64, &file);
-	KSYM_AUTO(ksym_elf_freep)
-	struct ksym_elf *elf = as_elf((struct ksym_bytes){ (uint8_t *)file.data, file.len });
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob file = { 0 };
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	struct ksym_build_id id;
 
+	require_ok(ksym_jit_elf(dump, function, is_64, &id, &file));
+	elf = as_elf((struct ksym_bytes){ file.data, file.size });
 	require(elf && ksym_build_id_equal(&elf->build_id, &id));
 	require(!memcmp(file.data + KSYM_JIT_ELF_CODE_OFFSET, function->code.data,
 			function->code.size));
