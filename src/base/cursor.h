@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The one way to read foreign binary data. A read past the end gives zero and sets `failed`, so
- * a parser reads a whole structure and checks once. Nothing needs to be aligned.
+ * A bounds-checked reader for untrusted binary data. A read past the end gives zero and sets
+ * `failed`, so a parser reads a whole structure and checks once. Nothing needs to be aligned.
  */
 #ifndef KSYM_BASE_CURSOR_H
 #define KSYM_BASE_CURSOR_H

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Names come from strangers' files. These keep them plain text wherever they are written. */
+/* Escapes names from untrusted files, for terminals and for JSON. */
 #ifndef KSYM_BASE_ESCAPE_H
 #define KSYM_BASE_ESCAPE_H
 

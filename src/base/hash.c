@@ -15,7 +15,7 @@ uint64_t ksym_hash_bytes(const void *bytes, size_t len, uint64_t seed)
 
 uint64_t ksym_hash_foreign(const char *text, size_t len)
 {
-	/* The loader puts the code at a random address. */
+	/* ASLR makes this function's address a random seed. */
 	return ksym_hash_bytes(text, len, (uintptr_t)ksym_hash_foreign);
 }
 

@@ -24,7 +24,7 @@ static inline uint64_t ksym_hash_string(const char *text)
 	return ksym_hash_bytes(text, strlen(text), 0);
 }
 
-/* For text from a file. It differs from run to run, so that no file can hold colliding names. */
+/* For untrusted text. The seed differs between runs, so a file cannot force collisions. */
 uint64_t ksym_hash_foreign(const char *text, size_t len);
 
 /*
@@ -37,7 +37,7 @@ struct ksym_index {
 		void *item; /* NULL: free */
 	} * slots;
 	size_t mask, count;
-	uint64_t scatter; /* random, so that no file can aim its keys at one run of slots */
+	uint64_t scatter; /* a random multiplier, so a file cannot force long probes */
 };
 
 KSYM_MUST_USE bool ksym_index_add(struct ksym_index *index, uint64_t hash, void *item);

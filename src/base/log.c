@@ -15,7 +15,7 @@ void ksym_log_add(struct ksym_log *log, enum ksym_log_level level, const char *f
 	va_start(args, format);
 	ksym_buf_vprintf(&text, format, args);
 	va_end(args);
-	/* A note that memory is too short for is dropped: the answers stand without it. */
+	/* Without memory the message is dropped, which changes no result. */
 	if (text.failed)
 		return;
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the library has to say besides its answers. It never prints; its caller may. */
+/* Collects warnings and verbose messages. The library never prints them; its caller may. */
 #ifndef KSYM_BASE_LOG_H
 #define KSYM_BASE_LOG_H
 
@@ -15,7 +15,7 @@ enum ksym_log_level {
 
 struct ksym_log_entry {
 	enum ksym_log_level level;
-	const char *text; /* one line; lives as long as the notes */
+	const char *text; /* one line; lives as long as the log */
 };
 
 struct ksym_log {
@@ -26,10 +26,10 @@ struct ksym_log {
 
 #define KSYM_LOG_INIT ((struct ksym_log){ .lock = PTHREAD_MUTEX_INITIALIZER })
 
-/* Safe from any thread. `notes` may be NULL. A repeated note is kept once. */
+/* Safe from any thread. `log` may be NULL. A repeated message is kept once. */
 void ksym_log_add(struct ksym_log *log, enum ksym_log_level level, const char *format, ...)
 	KSYM_PRINTF(3, 4);
-/* Copies the note at `index`, if there are that many. Safe from any thread. */
+/* Copies the message at `index`, if there are that many. Safe from any thread. */
 bool ksym_log_get(struct ksym_log *log, size_t index, struct ksym_log_entry *out);
 void ksym_log_free(struct ksym_log *log);
 

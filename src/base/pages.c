@@ -25,7 +25,7 @@ void *ksym_pages_alloc(size_t size)
 	return memset(memory, 0, size);
 }
 
-/* Before Linux 5.14 the call fails, and the faults do the work. */
+/* Before Linux 5.14 the call fails, and the pages are faulted in as usual. */
 void ksym_pages_touch(void *start, size_t size)
 {
 	size_t into_page = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);

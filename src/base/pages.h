@@ -11,7 +11,7 @@
  */
 void *ksym_pages_alloc(size_t size);
 
-/* Says that this memory is about to be filled, so that one call replaces its page faults. */
+/* Prefaults memory that is about to be filled, with one system call. */
 void ksym_pages_touch(void *start, size_t size);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Paths that are made from a recording's words, which must not lead out of their tree. */
+/* Joins an untrusted path, such as one from a recording, to a root that it must not leave. */
 #ifndef KSYM_BASE_PATH_H
 #define KSYM_BASE_PATH_H
 

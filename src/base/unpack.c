@@ -14,7 +14,7 @@ enum {
 	ZSTD_WINDOW_LIMIT = 128 << 20, /* the library's default */
 	GZIP_WINDOW_BITS = 16 + MAX_WBITS,
 
-	/* Symbol lists and ELF files pack to a thirtieth at best. */
+	/* Symbol lists and ELF files compress by a factor of 30 at most. */
 	MAX_RATIO = 256,
 	ALWAYS_UNPACKED = 4 << 20,
 };

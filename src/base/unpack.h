@@ -9,11 +9,11 @@
 bool ksym_is_packed(const void *data, size_t size);
 
 /*
- * Appends the plain bytes to `out`. Fails with EFBIG once it holds more than `limit`, or far more
- * than honest data of that size can.
+ * Appends the plain bytes to `out`. Fails with EFBIG once it holds more than `limit`, or when the
+ * compression ratio is that of a decompression bomb.
  */
 struct ksym_error *ksym_unpack(const void *data, size_t size, size_t limit, struct ksym_buf *out);
-/* Its limit on the ratio of the two sizes, for data that is unpacked elsewhere. */
+/* The same limit on the ratio, for data that is decompressed elsewhere. */
 struct ksym_error *ksym_unpack_check_ratio(const char *format, uint64_t packed, uint64_t plain);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Small macros and helpers that every folder uses. */
+/* Small macros and helpers that every directory uses. */
 #ifndef KSYM_BASE_UTIL_H
 #define KSYM_BASE_UTIL_H
 
@@ -47,7 +47,8 @@
 	}                                         \
 	struct ksym_swallow_semicolon
 
-/* Any address will do. GCC drops calls to a function that only prefetches, hence the asm. */
+/* The address need not be valid. GCC drops calls to a function that only prefetches, hence the asm.
+ */
 static inline void ksym_prefetch(const void *base, size_t offset, size_t size)
 {
 	for (size_t at = offset; at < offset + size; at += 64)
@@ -123,7 +124,7 @@ static inline size_t ksym_upper_bound_keyed(const void *entries, size_t count, s
 {
 	size_t low = 0;
 
-	/* The last one comes first: in a history, most questions are about the latest change. */
+	/* Try the last element first: most lookups in a history are for the latest change. */
 	for (size_t middle = count - 1; low < count; middle = low + (count - low) / 2) {
 		if (*(const uint64_t *)((const char *)entries + middle * size) <= key)
 			low = middle + 1;

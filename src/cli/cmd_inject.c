@@ -44,7 +44,7 @@ static bool stdin_is_file(void)
 	return fstat(STDIN_FILENO, &info) == 0 && S_ISREG(info.st_mode) && info.st_size;
 }
 
-static bool has_no_room(const struct ksym_outfile *file, const struct ksym_error *err)
+static bool is_out_of_space(const struct ksym_outfile *file, const struct ksym_error *err)
 {
 	int code = ksym_error_code(err);
 
@@ -65,7 +65,7 @@ static struct ksym_error *inject(struct inject_args *args)
 	args->inject.jobs = args->session.symbols.jobs;
 	args->inject.progress = progress_show;
 	err = ksym_inject(KSYM_TAKE(reader), &args->inject, &args->output.file);
-	args->output.failed = err && has_no_room(&args->output.file, err);
+	args->output.failed = err && is_out_of_space(&args->output.file, err);
 	return err;
 }
 
@@ -94,7 +94,7 @@ const struct command cmd_inject = {
 		"\n"
 		"--snapshot lets a recording of perf's be read anywhere with no flags. Its symbols\n"
 		"come from the running kernel or from the given files, once they pass the identity\n"
-		"checks; what was only taken on trust stays marked so.\n"
+		"checks; symbols that could not be verified stay marked as such.\n"
 		"\n"
 		"--jit names generated code, in ksym and in perf. Record with -k mono for it.\n"
 		"\n"

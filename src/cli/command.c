@@ -84,7 +84,7 @@ static void find_input_flag(void *found, const struct option_spec *spec)
 	*(bool *)found |= spec->name && ksym_streq(spec->name, "input");
 }
 
-/* Taken as a symbol's name, the word would give an empty result, or one of another recording. */
+/* Catches a recording given without -i, which would be taken for a symbol's name. */
 static bool is_stray_recording(const struct command *command, const char *word)
 {
 	bool has_input_flag = false;

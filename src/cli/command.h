@@ -39,16 +39,16 @@ static inline const char *command_last_word(const struct command *command)
 	return blank ? blank + 1 : command->name;
 }
 
-/* By its last word, or NULL. `commands` ends with a NULL, or is one. */
+/* Finds a command by its last word, or gives NULL. `commands` is NULL or ends with NULL. */
 const struct command *command_find(const struct command *const *commands, const char *word);
 
-/* Parses the flags into `args`. Exits after --help, and after reporting a mistake. */
+/* Parses the flags into `args`. Exits after --help, and after a usage error. */
 void command_parse(const struct command *command, void *args, struct words *words);
 /* The same, for a command that takes no operands. */
 void command_parse_flags(const struct command *command, void *args, struct words *words);
 void command_print_help(const struct command *command, FILE *out);
 
-/* Prints "ksym: " and a line on standard error, with foreign text made harmless. */
+/* Prints "ksym: " and a line on standard error, with control characters escaped. */
 void say(const char *format, ...) KSYM_PRINTF(1, 2);
 
 /* Each reports and frees the error, and returns the exit status; for NULL, that is STATUS_OK. */

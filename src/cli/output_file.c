@@ -5,33 +5,33 @@
 
 #include "base/file.h"
 
-static const char *volatile unfinished;
+static const char *volatile temporary_path;
 
 static void remove_and_die(int number)
 {
-	if (unfinished)
-		unlink(unfinished);
+	if (temporary_path)
+		unlink(temporary_path);
 	signal(number, SIG_DFL);
 	raise(number);
 }
 
-/* The signals wait while the file is made, or one could leave it behind. */
-static struct ksym_error *open_until_signal(struct output_file *output, mode_t mode)
+/* Signals are blocked until the handler knows the temporary file, which it must remove. */
+static struct ksym_error *open_with_cleanup(struct output_file *output, mode_t mode)
 {
-	static const int endings[] = { SIGHUP, SIGINT, SIGTERM, SIGXFSZ };
+	static const int fatal_signals[] = { SIGHUP, SIGINT, SIGTERM, SIGXFSZ };
 	struct ksym_error *err;
-	sigset_t held, before;
+	sigset_t blocked, before;
 
-	sigemptyset(&held);
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
-		sigaddset(&held, endings[i]);
-	pthread_sigmask(SIG_BLOCK, &held, &before);
+	sigemptyset(&blocked);
+	for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++)
+		sigaddset(&blocked, fatal_signals[i]);
+	pthread_sigmask(SIG_BLOCK, &blocked, &before);
 
 	err = ksym_outfile_open(&output->file, output->path, mode);
-	unfinished = output->file.temporary;
-	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
-		if (signal(endings[i], remove_and_die) == SIG_IGN)
-			signal(endings[i], SIG_IGN);
+	temporary_path = output->file.temporary;
+	for (size_t i = 0; i < ARRAY_SIZE(fatal_signals); i++) {
+		if (signal(fatal_signals[i], remove_and_die) == SIG_IGN)
+			signal(fatal_signals[i], SIG_IGN);
 	}
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return err;
@@ -64,7 +64,7 @@ struct ksym_error *output_check_distinct(const struct output_file *output,
 	return NULL;
 }
 
-static struct ksym_error *note(struct output_file *output, struct ksym_error *err)
+static struct ksym_error *note_failure(struct output_file *output, struct ksym_error *err)
 {
 	output->failed |= err != NULL;
 	return err;
@@ -76,24 +76,25 @@ struct ksym_error *output_open(struct output_file *output, mode_t mode)
 
 	/* A FIFO is written directly, and opening it may wait for ever. */
 	if (stat(output->path, &info) == 0 && !S_ISREG(info.st_mode))
-		return note(output, ksym_outfile_open(&output->file, output->path, mode));
-	return note(output, open_until_signal(output, mode));
+		return note_failure(output, ksym_outfile_open(&output->file, output->path, mode));
+	return note_failure(output, open_with_cleanup(output, mode));
 }
 
 struct ksym_error *output_write(void *context, const char *bytes, size_t size)
 {
 	struct output_file *output = context;
 
-	return note(output, ksym_write_all(output->file.fd, output->file.path, bytes, size));
+	return note_failure(output,
+			    ksym_write_all(output->file.fd, output->file.path, bytes, size));
 }
 
 int output_finish(struct output_file *output, struct session *session, struct ksym_error *err)
 {
 	int status;
 
-	unfinished = NULL;
+	temporary_path = NULL;
 	if (!err)
-		err = note(output, ksym_outfile_commit(&output->file));
+		err = note_failure(output, ksym_outfile_commit(&output->file));
 	ksym_outfile_discard(&output->file);
 	status = session_finish(session, err);
 	return output->failed ? STATUS_OUTPUT : status;

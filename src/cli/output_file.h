@@ -6,13 +6,13 @@
 #include "base/outfile.h"
 #include "cli/session.h"
 
-/* The modes of new files. Kernel addresses would give away the slide to other users. */
+/* The modes of new files. Kernel addresses would reveal the KASLR offset to other users. */
 enum {
 	OUTPUT_PUBLIC = 0666,
 	OUTPUT_WITH_ADDRESSES = 0600,
 };
 
-/* One at a time. */
+/* Only one may be open at a time, since a signal handler removes it. */
 struct output_file {
 	const char *path; /* "-" is standard output */
 	struct ksym_outfile file;
@@ -23,7 +23,7 @@ struct output_file {
 struct ksym_error *output_check_distinct(const struct output_file *output,
 					 const struct session *session);
 struct ksym_error *output_open(struct output_file *output, mode_t mode);
-/* It fits a sink's `emit`, with the output as its context. */
+/* An `emit` callback, whose context is the struct output_file. */
 struct ksym_error *output_write(void *context, const char *bytes, size_t size);
 
 /* Keeps the file unless there is an error, and then does what session_finish() does. */

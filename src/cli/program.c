@@ -87,7 +87,7 @@ static int refuse_command(const char *name)
 	return STATUS_OUTPUT;
 }
 
-/* `words` name a command, and perhaps one of its own. */
+/* `words` name a command, and perhaps a subcommand. */
 static int print_help(const struct words *words)
 {
 	const struct command *command = &whole_program, *sub;

@@ -6,7 +6,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* Writes past stdio's buffer, after what that holds. It fits ksym_visitor's `emit`. */
+/* Flushes stdio and then writes unbuffered. Usable as an `emit` callback. */
 struct ksym_error *stdout_write(void *unused, const char *text, size_t size);
 /* Writes and empties `buf`; fails if the buffer had run out of memory. */
 struct ksym_error *stdout_drain(struct ksym_buf *buf);
@@ -20,12 +20,12 @@ bool stdout_wants_colour(void);
 void pager_disable(void);
 /* On a terminal, sends standard output through the user's pager. */
 void pager_start(void);
-/* Waits until the user has left the pager, so that what is said next stays in view. */
+/* Waits until the user has left the pager, so that later messages stay visible. */
 void pager_stop(void);
 
-/* Shows on a terminal how far a long read has come. It fits ksym_visitor's `progress`. */
+/* Shows on a terminal how far a long read has come. A `progress` callback. */
 void progress_show(void *unused, uint64_t done, uint64_t total);
-/* The same for a download. It fits ksym_downloads' `progress`. */
+/* The same for a download.  */
 void progress_show_download(const char *what, uint64_t done, uint64_t total, bool finished);
 void progress_clear(void);
 

@@ -9,7 +9,7 @@
 #include "dwarf/dwarf.h"
 
 enum {
-	/* No way to a caller leads through a higher one, so their rules are passed over. */
+	/* Unwinding needs no register with a higher number, so rules for those are skipped. */
 	KSYM_CFI_REGISTERS = 33
 };
 
@@ -47,7 +47,7 @@ struct ksym_cfi_function {
 	size_t entry; /* its offset in the table */
 };
 
-/* One table, immutable once open. All zeros is empty. What it was opened from outlives it. */
+/* One table, immutable once open. All zeros is empty. The file must outlive it. */
 struct ksym_cfi {
 	struct ksym_bytes bytes;
 	uint64_t address;
@@ -60,7 +60,7 @@ struct ksym_error *ksym_cfi_open_eh_frame(const struct ksym_elf *elf, struct ksy
 struct ksym_error *ksym_cfi_open_debug_frame(const struct ksym_dwarf *dwarf, struct ksym_cfi *out);
 void ksym_cfi_close(struct ksym_cfi *table);
 
-/* False if the table has no sound row for that address. */
+/* False if the table has no valid row for that address. */
 bool ksym_cfi_row_at(const struct ksym_cfi *table, uint64_t address, struct ksym_cfi_row *out);
 
 #endif

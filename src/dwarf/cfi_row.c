@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: MIT
-/* A function's rows are stored as a program, which changes one row as it moves along the code. */
+/* Runs the DW_CFA_* instructions of an FDE to get the row for one address. */
 #include <dwarf.h>
 
 #include "dwarf/cfi_table.h"
 #include "dwarf/encoding.h"
 
 enum {
-	SHORT_OPERAND = 0x3f, /* three instructions hold one in these bits */
+	SHORT_OPERAND = 0x3f, /* the operand of advance_loc, offset and restore */
 	MOST_REMEMBERED = 16,
 
-	/* arm64 signs a return address from here on, or no longer. The address itself shows that.
+	/* arm64 pointer authentication. Ignored: the unwinder always strips the signature.
 	 */
 	NEGATE_RA_STATE_WITH_PC = 0x2c,
 	NEGATE_RA_STATE = 0x2d,
@@ -85,7 +85,7 @@ static void change_register(struct machine *machine, uint8_t opcode, uint64_t nu
 		machine->row.registers[number] = rule;
 }
 
-/* An expression only hides the register and offset: hand-written code counts on their return. */
+/* A CFA expression keeps the old register and offset: hand-written assembly relies on that. */
 static void change_cfa(struct machine *machine, uint8_t opcode)
 {
 	struct ksym_cfi_row *row = &machine->row;

@@ -6,8 +6,9 @@
 #include "dwarf/encoding.h"
 
 enum {
-	FORMAT_MASK = 0x0f,	/* of an encoding; the other bits say what the number counts from */
-	LONGEST_CIE_HEAD = 128, /* It is read again for each of its functions. */
+	FORMAT_MASK = 0x0f,	/* of a DW_EH_PE_* encoding; the other bits select its base */
+	LONGEST_CIE_HEAD = 128, /* A CIE is parsed again for each FDE, so the length of its header
+				   is limited. */
 	LONGEST_ENTRY = 256 << 10,
 };
 
@@ -72,7 +73,7 @@ static bool read_entry(const struct ksym_cfi *table, uint64_t offset, struct ent
 	return true;
 }
 
-/* Each letter after the "z" announces a field. */
+/* Each letter after the "z" of the augmentation string stands for one field. */
 static bool take_augmentation(const struct ksym_cfi *table, struct ksym_cursor *in,
 			      const char *letters, struct ksym_cie *cie)
 {
@@ -87,7 +88,7 @@ static bool take_augmentation(const struct ksym_cfi *table, struct ksym_cursor *
 			cie->address_encoding = ksym_cursor_u8(&data);
 		else if (*letters == 'S')
 			cie->is_signal = true;
-		else if (*letters == 'P') /* this and the next are for exceptions */
+		else if (*letters == 'P') /* personality and LSDA, for exceptions */
 			take_number(table, &data, ksym_cursor_u8(&data));
 		else if (*letters == 'L')
 			ksym_cursor_u8(&data);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The entries of .eh_frame and .debug_frame: a function's own (FDE), and what it shares (CIE). */
+/* The entries of .eh_frame and .debug_frame: FDEs, and the CIEs that they share. */
 #ifndef KSYM_DWARF_CFI_TABLE_H
 #define KSYM_DWARF_CFI_TABLE_H
 

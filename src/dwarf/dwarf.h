@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * An ELF file's DWARF, made fit for libdw: unpacked (zlib and zstd), relocated if the file is a
+ * An ELF file's DWARF, prepared for libdw: decompressed (zlib and zstd), relocated if the file is a
  * module, and joined with the file that dwz split off. libdw itself opens no file.
  */
 #ifndef KSYM_DWARF_DWARF_H
@@ -12,7 +12,7 @@
 
 /* Sections are unpacked and relocated only if they are asked for. */
 enum ksym_dwarf_parts {
-	KSYM_DWARF_UNITS = 1 << 0,     /* entries, types, ranges and lines */
+	KSYM_DWARF_UNITS = 1 << 0,     /* DIEs, types, ranges and lines */
 	KSYM_DWARF_LOCATIONS = 1 << 1, /* where variables are */
 	KSYM_DWARF_FRAMES = 1 << 2,    /* .debug_frame */
 	KSYM_DWARF_ALL = (1 << 3) - 1,
@@ -57,14 +57,14 @@ struct ksym_error *ksym_libdw_open(const struct ksym_dwarf *dwarf, struct ksym_l
 struct ksym_error *ksym_libdw_open_unit(const struct ksym_dwarf *dwarf, uint64_t unit,
 					struct ksym_libdw *out);
 /*
- * Every dwarf_*() call on a handle runs inside some `work`. Where libdw would end the process for
- * lack of memory, it ends only that, with ENOMEM and no cleanup: so `work` holds no lock across
- * such calls. The handle is then fit only to be closed. `shared` names it if several threads have
- * used it, and may else be NULL.
+ * libdw exits when memory is short, so every dwarf_*() call must run inside a `work`. This then
+ * jumps out of `work` and returns ENOMEM. No cleanup runs, so `work` must hold no lock across such
+ * calls, and the handle may only be closed afterwards. `shared` is the handle if several threads
+ * have used it, and else may be NULL.
  */
 struct ksym_error *ksym_libdw_guard(struct ksym_libdw *shared,
 				    struct ksym_error *(*work)(void *context), void *context);
-/* What libdw last found wrong in that `work`. */
+/* libdw's last error, for use inside `work`. */
 KSYM_MAKES_ERROR struct ksym_error *ksym_libdw_error(void);
 /* Accepts all zeros; meant for KSYM_AUTO. */
 void ksym_libdw_close(struct ksym_libdw *libdw);

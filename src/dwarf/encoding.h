@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* DWARF's ways to write numbers, on top of the checked cursor. */
+/* Reads LEB128 numbers, addresses and unit lengths from a ksym_cursor. */
 #ifndef KSYM_DWARF_ENCODING_H
 #define KSYM_DWARF_ENCODING_H
 

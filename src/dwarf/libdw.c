@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * libdw reads an ELF file, and would unpack sections in place, once for each handle. So it is
- * shown a file of headers alone, whose sections are then pointed at the prepared bytes.
+ * Opens libdw handles over sections that are already decompressed and relocated. libdw would
+ * decompress them again for each handle, so it gets an ELF file of headers alone, whose section
+ * data is then pointed at the shared bytes.
  */
 #include <gelf.h>
 #include <setjmp.h>
@@ -19,56 +20,44 @@ struct headers {
 	char names[1 + KSYM_DWARF_SECTION_KINDS][NAME_ROOM];
 };
 
-/* Both classes have the same fields, in different sizes. */
-#define DEFINE_HEADER_WRITER(bits)                                                           \
-	static void write_headers##bits(const struct ksym_dwarf *dwarf, struct headers *out) \
-	{                                                                                    \
-		Elf##bits##_Ehdr file = {                                                    \
-			.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS##bits,     \
-				     dwarf->elf->big_endian ? ELFDATA2MSB : ELFDATA2LSB,     \
-				     EV_CURRENT },                                           \
-			.e_type = ET_EXEC,                                                   \
-			.e_machine = dwarf->elf->machine,                                    \
-			.e_version = EV_CURRENT,                                             \
-			.e_flags = dwarf->elf->flags,                                        \
-			.e_ehsize = sizeof(file),                                            \
-			.e_shoff = offsetof(struct headers, sections),                       \
-			.e_shentsize = sizeof(Elf##bits##_Shdr),                             \
-			.e_shnum = (uint16_t)(FIRST_SECTION + dwarf->section_count),         \
-			.e_shstrndx = 1,                                                     \
-		};                                                                           \
-		Elf##bits##_Shdr sections[ARRAY_SIZE(out->sections)] = { 0 };                \
-                                                                                             \
-		for (unsigned int i = 1; i < file.e_shnum; i++)                              \
-			sections[i] = (Elf##bits##_Shdr){                                    \
-				.sh_name = (i - 1) * NAME_ROOM,                              \
-				.sh_type = i == 1 ? SHT_STRTAB : SHT_PROGBITS,               \
-				.sh_offset = offsetof(struct headers, names),                \
-				.sh_size = sizeof(out->names),                               \
-			};                                                                   \
-		translate(elf##bits##_xlatetof, ELF_T_EHDR, &file, &out->file, sizeof(file), \
-			  file.e_ident[EI_DATA]);                                            \
-		translate(elf##bits##_xlatetof, ELF_T_SHDR, sections, out->sections,         \
-			  sizeof(sections), file.e_ident[EI_DATA]);                          \
-	}                                                                                    \
-	struct ksym_swallow_semicolon
-
-static void translate(Elf_Data *(*to_file)(Elf_Data *, const Elf_Data *, unsigned int),
-		      Elf_Type type, void *from, void *to, size_t size, unsigned int byte_order)
+static void to_file_order(void *bytes, size_t size, Elf_Type type, unsigned int byte_order)
 {
-	Elf_Data source = {
-		.d_buf = from, .d_type = type, .d_version = EV_CURRENT, .d_size = size
-	};
-	Elf_Data target = source;
+	Elf_Data data = { .d_buf = bytes, .d_type = type, .d_version = EV_CURRENT, .d_size = size };
 
-	target.d_buf = to;
-	to_file(&target, &source, byte_order);
+	elf64_xlatetof(&data, &data, byte_order);
 }
 
-DEFINE_HEADER_WRITER(32);
-DEFINE_HEADER_WRITER(64);
+/* ELFCLASS64 serves 32-bit files too: libdw takes the address size from each unit's header. */
+static void write_headers(const struct ksym_dwarf *dwarf, struct headers *out)
+{
+	unsigned int byte_order = dwarf->elf->big_endian ? ELFDATA2MSB : ELFDATA2LSB;
 
-/* libdw's handler takes no argument, and may not return. */
+	out->file = (Elf64_Ehdr){
+		.e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, byte_order,
+			     EV_CURRENT },
+		.e_type = ET_EXEC,
+		.e_machine = dwarf->elf->machine,
+		.e_version = EV_CURRENT,
+		.e_ehsize = sizeof(out->file),
+		.e_shoff = offsetof(struct headers, sections),
+		.e_shentsize = sizeof(Elf64_Shdr),
+		.e_shnum = (uint16_t)(FIRST_SECTION + dwarf->section_count),
+		.e_shstrndx = 1,
+	};
+	for (unsigned int i = 1; i < out->file.e_shnum; i++)
+		out->sections[i] = (Elf64_Shdr){
+			.sh_name = (i - 1) * NAME_ROOM,
+			.sh_type = i == 1 ? SHT_STRTAB : SHT_PROGBITS,
+			.sh_offset = offsetof(struct headers, names),
+			.sh_size = sizeof(out->names),
+		};
+	for (size_t i = 0; i < dwarf->section_count; i++)
+		snprintf(out->names[1 + i], NAME_ROOM, "%s", dwarf->sections[i].name);
+	to_file_order(&out->file, sizeof(out->file), ELF_T_EHDR, byte_order);
+	to_file_order(out->sections, sizeof(out->sections), ELF_T_SHDR, byte_order);
+}
+
+/* libdw's out-of-memory handler takes no argument, and must not return. */
 static _Thread_local jmp_buf *innermost_guard;
 
 static __attribute__((noreturn)) void leave_libdw(void)
@@ -125,9 +114,7 @@ static struct ksym_error *open_one(const struct ksym_dwarf *dwarf, uint64_t unit
 
 	KSYM_TRY_ALLOC(out->headers = headers);
 	elf_version(EV_CURRENT);
-	(dwarf->elf->is_64 ? write_headers64 : write_headers32)(dwarf, headers);
-	for (size_t i = 0; i < dwarf->section_count; i++)
-		snprintf(headers->names[1 + i], NAME_ROOM, "%s", dwarf->sections[i].name);
+	write_headers(dwarf, headers);
 
 	KSYM_TRY_ALLOC(out->elf = elf_memory((char *)headers, sizeof(*headers)));
 	for (size_t i = 0; i < dwarf->section_count; i++) {

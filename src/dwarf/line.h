@@ -7,10 +7,10 @@
 
 /* One level of an inline chain. */
 struct ksym_line {
-	const char *function; /* as people read it; NULL if unknown, as in assembly code */
+	const char *function; /* demangled; NULL if unknown, as in assembly code */
 	const char *mangled;  /* the same before demangling */
 	const char *path;     /* the source file where it was built; "??" if unknown */
-	const char *file;     /* the end of `path` that lies below the compiler's working folder */
+	const char *file;     /* the end of `path` that is relative to DW_AT_comp_dir */
 	uint32_t line;	      /* 0 if the compiler gave none */
 	uint32_t column;
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Each unit has a lock and a libdw handle of its own. A unit's lock comes before the index's. */
+/* Each unit has its own lock and libdw handle. Lock order: a unit's, then the index's. */
 #include "dwarf/line_index.h"
 
 #include <inttypes.h>
@@ -10,7 +10,7 @@
 #include "symtab/demangle.h"
 
 enum {
-	/* So many looks at every range cost less than sorting them. */
+	/* This many linear scans of .debug_aranges cost less than sorting it. */
 	MAX_UNSORTED_LOOKUPS = 16
 };
 
@@ -20,7 +20,7 @@ struct unit {
 	const char *damage; /* why its lines cannot be read */
 	bool is_open;
 	struct ksym_libdw libdw;
-	Dwarf_Die entry;
+	Dwarf_Die die;
 	struct ksym_line_table table;
 	struct ksym_scopes scopes;
 	struct ksym_arena answers;
@@ -30,11 +30,11 @@ struct ksym_line_index {
 	struct ksym_dwarf *dwarf;
 
 	pthread_mutex_t lock;	 /* for all that follows */
-	struct ksym_libdw whole; /* for what crosses units */
+	struct ksym_libdw whole; /* for references between units */
 	struct ksym_spans aranges;
 	unsigned int lookups; /* counts until `aranges` is flattened */
 	struct ksym_map units;
-	bool scanned; /* only an address that `aranges` lacks is worth a look at other units */
+	bool scanned; /* the units are scanned at the first address that `aranges` lacks */
 	struct ksym_map listed_units;
 	struct ksym_spans scanned_units;
 	char *scan_damage;
@@ -77,8 +77,8 @@ void ksym_line_index_free(struct ksym_line_index *index)
 }
 
 /* Under the index's lock. */
-static struct ksym_error *use_whole(struct ksym_line_index *index,
-				    struct ksym_error *(*work)(void *context), void *context)
+static struct ksym_error *with_whole_file(struct ksym_line_index *index,
+					  struct ksym_error *(*work)(void *context), void *context)
 {
 	struct ksym_error *err;
 
@@ -137,7 +137,7 @@ static struct ksym_error *find_unit(struct ksym_line_index *index, uint64_t addr
 	KSYM_TRY(find_in_aranges(index, address, &offset, &is_listed));
 	if (!is_listed) {
 		if (!index->scanned)
-			KSYM_TRY(use_whole(index, scan_units, index));
+			KSYM_TRY(with_whole_file(index, scan_units, index));
 		if (!ksym_spans_find(&index->scanned_units, address, &offset))
 			return NULL;
 	}
@@ -152,7 +152,7 @@ static struct ksym_error *find_unit(struct ksym_line_index *index, uint64_t addr
 	return NULL;
 }
 
-struct question {
+struct query {
 	struct ksym_line_index *index;
 	struct unit *unit;
 	uint64_t address;
@@ -162,25 +162,25 @@ struct question {
 
 static struct ksym_error *read_unit(const struct ksym_dwarf *dwarf, struct unit *unit)
 {
-	if (!unit->entry.addr)
-		KSYM_TRY(ksym_symlist_entry(unit->libdw.dw, 0, &unit->entry));
+	if (!unit->die.addr)
+		KSYM_TRY(ksym_unit_die(unit->libdw.dw, 0, &unit->die));
 	if (unit->is_open)
 		return NULL;
 
 	ksym_line_table_free(&unit->table);
-	KSYM_TRY(ksym_symlist_read_lines(dwarf, &unit->entry, &unit->table));
+	KSYM_TRY(ksym_unit_read_lines(dwarf, &unit->die, &unit->table));
 	unit->is_open = true;
 	return NULL;
 }
 
 static struct ksym_error *name_across_units(void *context)
 {
-	const struct question *question = context;
-	struct ksym_dwarf_scope *scope = question->scope;
-	Dwarf_Die entry;
+	const struct query *query = context;
+	struct ksym_dwarf_scope *scope = query->scope;
+	Dwarf_Die die;
 
-	if (dwarf_offdie(question->index->whole.dw, question->unit->offset + scope->entry, &entry))
-		ksym_die_name(entry, false, &scope->mangled);
+	if (dwarf_offdie(query->index->whole.dw, query->unit->offset + scope->die, &die))
+		ksym_die_name(die, false, &scope->mangled);
 	return NULL;
 }
 
@@ -188,17 +188,17 @@ static struct ksym_error *describe_scope(struct ksym_line_index *index, struct u
 					 struct ksym_dwarf_scope *scope)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf demangled = { 0 };
-	Dwarf_Die entry;
+	Dwarf_Die die;
 
-	if (!dwarf_offdie(unit->libdw.dw, scope->entry, &entry))
+	if (!dwarf_offdie(unit->libdw.dw, scope->die, &die))
 		return ksym_libdw_error();
-	scope->call = ksym_entry_call(&entry);
-	if (!ksym_die_name(entry, true, &scope->mangled)) {
+	scope->call = ksym_die_call_site(&die);
+	if (!ksym_die_name(die, true, &scope->mangled)) {
 		struct ksym_error *err;
 
 		pthread_mutex_lock(&index->lock);
-		err = use_whole(index, name_across_units,
-				&(struct question){ index, unit, .scope = scope });
+		err = with_whole_file(index, name_across_units,
+				      &(struct query){ index, unit, .scope = scope });
 		pthread_mutex_unlock(&index->lock);
 		KSYM_TRY(err);
 	}
@@ -211,12 +211,12 @@ static struct ksym_error *describe_scope(struct ksym_line_index *index, struct u
 	return NULL;
 }
 
-static struct ksym_error *read_answer(void *context)
+static struct ksym_error *read_chain(void *context)
 {
-	const struct question *question = context;
-	struct ksym_line_index *index = question->index;
-	struct unit *unit = question->unit;
-	uint64_t address = question->address;
+	const struct query *query = context;
+	struct ksym_line_index *index = query->index;
+	struct unit *unit = query->unit;
+	uint64_t address = query->address;
 	struct ksym_dwarf_scope no_function = { .described = true }, *scopes, *scope;
 	const struct ksym_position *position;
 	uint32_t innermost = 0, count;
@@ -226,7 +226,7 @@ static struct ksym_error *read_answer(void *context)
 	position = ksym_line_table_find(&unit->table, address);
 	if (!position)
 		return NULL;
-	KSYM_TRY(ksym_scopes_find(&unit->scopes, index->dwarf, &unit->entry, address, &scopes,
+	KSYM_TRY(ksym_scopes_find(&unit->scopes, index->dwarf, &unit->die, address, &scopes,
 				  &innermost));
 	scopes = scopes ? scopes : &no_function;
 	scope = &scopes[innermost];
@@ -242,34 +242,34 @@ static struct ksym_error *read_answer(void *context)
 		position = &scope->call;
 		scope = &scopes[scope->parent];
 	}
-	*question->out = (struct ksym_lines){ chain, count };
+	*query->out = (struct ksym_lines){ chain, count };
 	return NULL;
 }
 
-static struct ksym_error *read_guarded(struct question question)
+static struct ksym_error *read_guarded(struct query query)
 {
-	struct unit *unit = question.unit;
+	struct unit *unit = query.unit;
 	struct ksym_error *err;
 
 	if (!unit->libdw.dw) {
-		unit->entry = (Dwarf_Die){ 0 };
-		KSYM_TRY(ksym_libdw_open_unit(question.index->dwarf, unit->offset, &unit->libdw));
+		unit->die = (Dwarf_Die){ 0 };
+		KSYM_TRY(ksym_libdw_open_unit(query.index->dwarf, unit->offset, &unit->libdw));
 	}
-	err = ksym_libdw_guard(&unit->libdw, read_answer, &question);
+	err = ksym_libdw_guard(&unit->libdw, read_chain, &query);
 	if (err && ksym_error_code(err) == ENOMEM)
 		ksym_libdw_close(&unit->libdw);
 	return err;
 }
 
 /* Under the unit's lock. */
-static struct ksym_error *ask_unit(struct ksym_line_index *index, struct unit *unit,
-				   uint64_t address, struct ksym_lines *out)
+static struct ksym_error *find_in_unit(struct ksym_line_index *index, struct unit *unit,
+				       uint64_t address, struct ksym_lines *out)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 	const char *why = unit->damage;
 
 	if (!why) {
-		err = read_guarded((struct question){ index, unit, address, out });
+		err = read_guarded((struct query){ index, unit, address, out });
 		if (!err || ksym_error_code(err) == ENOMEM)
 			return KSYM_TAKE(err);
 		KSYM_TRY_ALLOC(why = ksym_arena_printf(
@@ -279,7 +279,7 @@ static struct ksym_error *ask_unit(struct ksym_line_index *index, struct unit *u
 				       ksym_dwarf_elf(index->dwarf)->path, unit->offset,
 				       ksym_error_message(err)));
 	}
-	/* One bad function spoils no other, or answers would depend on the order of asking. */
+	/* A damaged function must not fail the unit, or results would depend on query order. */
 	if (!unit->is_open)
 		unit->damage = why;
 	*out = (struct ksym_lines){ .why = why, .damaged = true };
@@ -302,7 +302,7 @@ struct ksym_error *ksym_line_index_find(struct ksym_line_index *index, uint32_t 
 
 	if (unit) {
 		pthread_mutex_lock(&unit->lock);
-		err = ask_unit(index, unit, address, out);
+		err = find_in_unit(index, unit, address, out);
 		pthread_mutex_unlock(&unit->lock);
 	}
 	return err;

@@ -15,7 +15,7 @@ KSYM_DEFINE_CLEANUP(struct ksym_line_index, ksym_line_index_free);
 
 /*
  * `section` and `offset` are as in struct ksym_object. Safe from any thread; the answer lives as
- * long as the index. Damage is an answer with a reason: it fails only when memory is short.
+ * long as the index. Damaged DWARF is reported in `out`; the call fails only when memory is short.
  */
 struct ksym_error *ksym_line_index_find(struct ksym_line_index *index, uint32_t section,
 					uint64_t offset, struct ksym_lines *out);

@@ -63,7 +63,7 @@ static void read_form(const struct header *header, uint64_t form, struct ksym_cu
 		ksym_cursor_take(in, form == DW_FORM_block ? ksym_cursor_uleb128(in) : UINT64_MAX);
 }
 
-/* DWARF 5 lists folders and files alike: what an entry holds, and then the entries. */
+/* DWARF 5 lists directories and files alike: what an entry holds, and then the entries. */
 static struct ksym_error *read_entries(const struct header *header, struct ksym_cursor *in,
 				       bool are_files, struct ksym_line_table *table)
 {
@@ -85,24 +85,24 @@ static struct ksym_error *read_entries(const struct header *header, struct ksym_
 			if (contents[i] == DW_LNCT_path)
 				entry.name = text;
 			else if (contents[i] == DW_LNCT_directory_index)
-				entry.folder = number;
+				entry.directory = number;
 		}
 		if (in->failed || !entry.name)
 			return damaged();
 		KSYM_TRY_ALLOC(are_files ? ksym_vec_push(&table->files, entry)
-					 : ksym_vec_push(&table->folders, entry.name));
+					 : ksym_vec_push(&table->directories, entry.name));
 	}
 	return NULL;
 }
 
-/* Before DWARF 5, both lists count from 1, and folder 0 is the working folder. */
+/* Before DWARF 5, both lists count from 1, and directory 0 is DW_AT_comp_dir. */
 static struct ksym_error *read_old_entries(struct ksym_cursor *in, struct ksym_line_table *table)
 {
 	const char *name;
 
-	KSYM_TRY_ALLOC(ksym_vec_push(&table->folders, ""));
+	KSYM_TRY_ALLOC(ksym_vec_push(&table->directories, ""));
 	while (*(name = ksym_cursor_string(in)))
-		KSYM_TRY_ALLOC(ksym_vec_push(&table->folders, name));
+		KSYM_TRY_ALLOC(ksym_vec_push(&table->directories, name));
 
 	KSYM_TRY_ALLOC(ksym_vec_push(&table->files, (struct ksym_line_file){ 0 }));
 	while (*(name = ksym_cursor_string(in))) {
@@ -260,14 +260,14 @@ static struct ksym_error *run_program(const struct header *header, struct ksym_c
 }
 
 struct ksym_error *ksym_line_table_read(const struct ksym_dwarf *dwarf, uint64_t offset,
-					const char *working_folder, struct ksym_line_table *table)
+					const char *comp_dir, struct ksym_line_table *table)
 {
 	struct ksym_bytes section = ksym_dwarf_section(dwarf, ".debug_line");
 	struct ksym_cursor in =
 		ksym_cursor_make(section.data, section.size, ksym_elf_swaps(dwarf->elf));
 	struct header header = { .dwarf = dwarf };
 
-	table->working_folder = working_folder ? working_folder : "";
+	table->comp_dir = comp_dir ? comp_dir : "";
 	ksym_cursor_take(&in, offset);
 	in = ksym_cursor_unit(&in, &header.offset_size);
 	KSYM_TRY(read_header(&in, &header, table));
@@ -276,7 +276,7 @@ struct ksym_error *ksym_line_table_read(const struct ksym_dwarf *dwarf, uint64_t
 
 void ksym_line_table_free(struct ksym_line_table *table)
 {
-	ksym_vec_free(&table->folders);
+	ksym_vec_free(&table->directories);
 	ksym_vec_free(&table->files);
 	ksym_vec_free(&table->addresses);
 	ksym_vec_free(&table->positions);
@@ -296,7 +296,7 @@ const struct ksym_position *ksym_line_table_find(const struct ksym_line_table *t
 	return &table->positions.at[first + above - 1];
 }
 
-/* An absolute part starts the path afresh. Parts that say "." are left out. */
+/* An absolute component replaces the path so far. "." components are dropped. */
 static void append_path(struct ksym_buf *path, const char *part)
 {
 	if (*part == '/') {
@@ -319,13 +319,13 @@ static struct ksym_error *join_path(const struct ksym_line_table *table,
 				    struct ksym_line_file *file, struct ksym_arena *arena)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf base = { 0 }, path = { 0 };
-	const char *folder = table->folders.at[file->folder];
+	const char *directory = table->directories.at[file->directory];
 
-	append_path(&base, table->working_folder);
-	append_path(&path, table->working_folder);
-	/* DWARF 5 repeats the working folder, which a prefix map may have made relative. */
-	if (!ksym_streq(folder, table->working_folder))
-		append_path(&path, folder);
+	append_path(&base, table->comp_dir);
+	append_path(&path, table->comp_dir);
+	/* DWARF 5 repeats DW_AT_comp_dir, which a prefix map may have made relative. */
+	if (!ksym_streq(directory, table->comp_dir))
+		append_path(&path, directory);
 	append_path(&path, file->name);
 	file->path = ksym_arena_strdup(arena, ksym_buf_string(&path));
 	KSYM_TRY_ALLOC(file->path && !path.failed && !base.failed);
@@ -348,7 +348,7 @@ struct ksym_error *ksym_line_table_describe(struct ksym_line_table *table,
 	if (!position || position->file >= table->files.len)
 		return NULL;
 	file = &table->files.at[position->file];
-	if (!file->name || file->folder >= table->folders.len)
+	if (!file->name || file->directory >= table->directories.len)
 		return NULL;
 
 	if (!file->below)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * One unit's table from addresses to lines, in DWARF 2 to 5. libdw's own reader merges the
- * sequences, so that code which the linker discarded lends its lines to code which it kept.
+ * sequences, which gives the lines of code that the linker discarded to code that it kept.
  */
 #ifndef KSYM_DWARF_LINE_TABLE_H
 #define KSYM_DWARF_LINE_TABLE_H
@@ -18,23 +18,23 @@ struct ksym_position {
 
 struct ksym_line_file {
 	const char *name;
-	uint64_t folder;
+	uint64_t directory;
 	const char *path, *below; /* joined on first use */
 };
 
 /* All zeros is empty. */
 struct ksym_line_table {
-	const char *working_folder;
-	KSYM_VEC(const char *) folders;
+	const char *comp_dir;
+	KSYM_VEC(const char *) directories;
 	KSYM_VEC(struct ksym_line_file) files;
 	KSYM_VEC(uint64_t) addresses; /* of the rows; they rise within a sequence */
 	KSYM_VEC(struct ksym_position) positions;
 	struct ksym_spans sequences; /* to the first row << 32 | the number of rows */
 };
 
-/* `offset` is in .debug_line. `working_folder` may be NULL. Free the table after a failure too. */
+/* `offset` is in .debug_line. `comp_dir` may be NULL. Free the table after a failure too. */
 struct ksym_error *ksym_line_table_read(const struct ksym_dwarf *dwarf, uint64_t offset,
-					const char *working_folder, struct ksym_line_table *table);
+					const char *comp_dir, struct ksym_line_table *table);
 void ksym_line_table_free(struct ksym_line_table *table);
 
 /* NULL if no row covers the address. */

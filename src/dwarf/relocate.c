@@ -47,7 +47,7 @@ static const struct rule {
 	{ EM_SPARCV9, R_SPARC_64, SET, 64 },
 	{ EM_SPARCV9, R_SPARC_UA64, SET, 64 },
 
-	/* Where the linker may shorten code, even distances are left to relocations. */
+	/* With linker relaxation, even differences of addresses are relocations. */
 	{ EM_RISCV, R_RISCV_32, SET, 32 },
 	{ EM_RISCV, R_RISCV_64, SET, 64 },
 	{ EM_RISCV, R_RISCV_ADD8, ADD, 8 },

@@ -10,7 +10,7 @@
 
 /* A function, or an inlined copy of one. */
 struct ksym_dwarf_scope {
-	uint64_t entry;		/* its offset in the unit's handle */
+	uint64_t die;		/* its offset in the unit's handle */
 	uint32_t parent, depth; /* the function itself is scope 0, with depth 0 */
 
 	bool described;		   /* the rest is left to the caller */
@@ -19,7 +19,7 @@ struct ksym_dwarf_scope {
 };
 
 struct ksym_function_scopes {
-	uint64_t entry;
+	uint64_t die;
 	bool read;
 	KSYM_VEC(struct ksym_dwarf_scope) scopes;
 	struct ksym_spans spans;
@@ -34,7 +34,7 @@ struct ksym_dwarf_functions {
 /* All zeros is a unit of which nothing was read yet. */
 struct ksym_scopes {
 	struct ksym_dwarf_functions outer;
-	/* With those defined inside functions and types, which takes a walk over every entry. */
+	/* With those defined inside functions and types, which takes a walk over every DIE. */
 	struct ksym_dwarf_functions all;
 };
 
@@ -45,12 +45,12 @@ struct ksym_error *ksym_scopes_find(struct ksym_scopes *scopes, const struct ksy
 void ksym_scopes_free(struct ksym_scopes *scopes);
 
 /* The mangled name, or NULL. With `one_unit`, false if the name lies in another unit. */
-bool ksym_die_name(Dwarf_Die entry, bool one_unit, const char **out);
+bool ksym_die_name(Dwarf_Die die, bool one_unit, const char **out);
 /* Where an inlined copy was called. */
-struct ksym_position ksym_entry_call(Dwarf_Die *entry);
+struct ksym_position ksym_die_call_site(Dwarf_Die *die);
 
-/* Adds the address ranges of an entry, but for those of discarded code. */
-struct ksym_error *ksym_spans_add_entry(struct ksym_spans *spans, const struct ksym_dwarf *dwarf,
-					Dwarf_Die *entry, uint64_t value);
+/* Adds the address ranges of a DIE, but for those of discarded code. */
+struct ksym_error *ksym_spans_add_die(struct ksym_spans *spans, const struct ksym_dwarf *dwarf,
+				      Dwarf_Die *die, uint64_t value);
 
 #endif

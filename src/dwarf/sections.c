@@ -43,7 +43,7 @@ static const struct ksym_elf_section *find_section(const struct ksym_elf *elf, c
 	return NULL;
 }
 
-/* Of a section that is to be copied. One that is used where it is mapped has no limit. */
+/* Limits a section that must be copied. One that is used in place has no limit. */
 static struct ksym_error *check_size(uint64_t size)
 {
 	if (size <= KSYM_MAX_FILE_SIZE)
@@ -149,7 +149,7 @@ static struct ksym_error *load_section(struct ksym_dwarf *dwarf, const struct se
 	if (dwarf->bases)
 		KSYM_TRY(relocate_section(dwarf->elf, section, symbols, out));
 
-	/* Then any offset into the section leads to a string with an end. */
+	/* Cut after the last NUL, so that every offset gives a terminated string. */
 	while (kind->holds_strings && out->bytes.size && out->bytes.data[out->bytes.size - 1])
 		out->bytes.size--;
 	return NULL;
@@ -287,7 +287,7 @@ bool ksym_dwarf_place(const struct ksym_dwarf *dwarf, uint64_t address, uint32_t
 	if (!dwarf->bases)
 		return true;
 
-	/* A section that takes no room shares the address of the next, which therefore wins. */
+	/* An empty section has the address of the next one, so take the last match. */
 	above = ksym_upper_bound_u64(dwarf->bases, dwarf->elf->sections.len, address);
 	if (!above)
 		return false;

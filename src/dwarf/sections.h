@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The inside of a struct ksym_dwarf, for the files of this folder. */
+/* The definition of struct ksym_dwarf, private to dwarf/. */
 #ifndef KSYM_DWARF_SECTIONS_H
 #define KSYM_DWARF_SECTIONS_H
 
@@ -19,7 +19,7 @@ struct ksym_dwarf {
 	const struct ksym_elf *elf;
 	struct ksym_dwarf_section sections[KSYM_DWARF_SECTION_KINDS];
 	size_t section_count;
-	uint64_t *bases;      /* of a relocatable file: each section's address, never falling */
+	uint64_t *bases;      /* of a relocatable file: each section's address, ascending */
 	uint64_t lowest_code; /* linkers move the ranges of discarded code below this */
 
 	struct ksym_dwarf *supplement;

@@ -17,7 +17,8 @@ static struct ksym_cursor section_cursor(const struct ksym_elf *elf, const char 
 	return ksym_elf_section_cursor(elf, ksym_elf_section_named(elf, name));
 }
 
-/* DWARF 5's form of the link. A supplement has the section too, with the same checksum. */
+/* .debug_sup, DWARF 5's form of the link. A supplement has the section too, with the same checksum.
+ */
 static struct link read_debug_sup(const struct ksym_elf *elf)
 {
 	struct ksym_cursor in = section_cursor(elf, ".debug_sup"), checksum;
@@ -82,24 +83,24 @@ static KSYM_PRINTF(2, 3) struct ksym_error *try_path(struct search *search, cons
 	return NULL;
 }
 
-/* A debug file in a copied tree has its supplement in that tree. */
+/* A debug file in a sysroot has its supplement in that sysroot. */
 static struct ksym_error *try_paths(struct search *search, const char *debug_file)
 {
 	struct ksym_build_id_text id = ksym_build_id_format(&search->link.id);
 	const char *wanted = search->link.path, *root_end = strstr(debug_file, DEBUG_ROOT);
 	int root = root_end ? (int)(root_end - debug_file) : 0;
-	int folder = (int)(ksym_basename(debug_file) - debug_file);
+	int directory = (int)(ksym_basename(debug_file) - debug_file);
 
 	if (wanted[0] == '/')
 		KSYM_TRY(try_path(search, "%.*s%s", root, debug_file, wanted));
 	else
-		KSYM_TRY(try_path(search, "%.*s./%s", folder, debug_file, wanted));
-	KSYM_TRY(try_path(search, "%.*s./%s", folder, debug_file, ksym_basename(wanted)));
+		KSYM_TRY(try_path(search, "%.*s./%s", directory, debug_file, wanted));
+	KSYM_TRY(try_path(search, "%.*s./%s", directory, debug_file, ksym_basename(wanted)));
 	return try_path(search, "%.*s" DEBUG_ROOT ".build-id/%.2s/%s.debug", root, debug_file,
 			id.hex, id.hex + 2);
 }
 
-/* Leaves `*out` NULL if the path leads nowhere. */
+/* Leaves `*out` NULL if the path does not exist. */
 static struct ksym_error *find_real_path(const char *path, char **out)
 {
 	*out = path ? realpath(path, NULL) : NULL;
@@ -119,7 +120,7 @@ static struct ksym_error *try_real_paths(struct search *search, const char *debu
 	if (!file)
 		return NULL;
 
-	/* If the user's own link has led out of the tree, there is none to stay in. */
+	/* If the debug file is a link that leaves the sysroot, the search may leave it too. */
 	len = tree ? strlen(tree) : 0;
 	if (!tree || !ksym_starts_with(file, tree) || file[len] != '/') {
 		search->tree = NULL;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* dwz moves what several debug files have in common into one more, which each of them names. */
+/* Finds the supplementary file into which dwz moved the DWARF that several debug files share. */
 #ifndef KSYM_DWARF_SUPPLEMENT_H
 #define KSYM_DWARF_SUPPLEMENT_H
 
@@ -7,7 +7,8 @@
 
 /* Unknown if the file needs no supplement. */
 struct ksym_build_id ksym_supplement_id(const struct ksym_elf *elf);
-/* Looks beside the file and in its tree, and verifies. Leaves `*out` alone if it needs none. */
+/* Searches beside the file and in its sysroot, by build id. Leaves `*out` alone if it needs none.
+ */
 struct ksym_error *ksym_supplement_find(const struct ksym_elf *elf, struct ksym_elf **out);
 
 #endif

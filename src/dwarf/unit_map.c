@@ -70,7 +70,7 @@ struct ksym_error *ksym_unit_map_find_listed(const struct ksym_dwarf *dwarf, str
 	return NULL;
 }
 
-struct ksym_error *ksym_symlist_entry(Dwarf *dw, uint64_t offset, Dwarf_Die *out)
+struct ksym_error *ksym_unit_die(Dwarf *dw, uint64_t offset, Dwarf_Die *out)
 {
 	Dwarf_Off next;
 	size_t header_size;
@@ -82,8 +82,8 @@ struct ksym_error *ksym_symlist_entry(Dwarf *dw, uint64_t offset, Dwarf_Die *out
 	return NULL;
 }
 
-struct ksym_error *ksym_symlist_read_lines(const struct ksym_dwarf *dwarf, Dwarf_Die *unit,
-					   struct ksym_line_table *table)
+struct ksym_error *ksym_unit_read_lines(const struct ksym_dwarf *dwarf, Dwarf_Die *unit,
+					struct ksym_line_table *table)
 {
 	Dwarf_Attribute attribute;
 	Dwarf_Word offset;
@@ -103,14 +103,14 @@ static struct ksym_error *add_unit(const struct ksym_dwarf *dwarf, Dwarf *dw, ui
 	KSYM_AUTO(ksym_line_table_free) struct ksym_line_table table = { 0 };
 	Dwarf_Die unit;
 
-	KSYM_TRY(ksym_symlist_entry(dw, offset, &unit));
+	KSYM_TRY(ksym_unit_die(dw, offset, &unit));
 	if (dwarf_hasattr(&unit, DW_AT_high_pc) || dwarf_hasattr(&unit, DW_AT_ranges))
-		return ksym_spans_add_entry(map, dwarf, &unit, offset);
+		return ksym_spans_add_die(map, dwarf, &unit, offset);
 	if (dwarf_tag(&unit) != DW_TAG_compile_unit)
 		return NULL;
 
-	/* Some assemblers say nothing of a unit with several sections, except in its lines. */
-	KSYM_TRY(ksym_symlist_read_lines(dwarf, &unit, &table));
+	/* Some assemblers give a unit with several sections no ranges, only a line table. */
+	KSYM_TRY(ksym_unit_read_lines(dwarf, &unit, &table));
 	ksym_vec_for_each(sequence, &table.sequences)
 		KSYM_TRY(ksym_spans_add(map, sequence->start, sequence->end, offset));
 	return NULL;

@@ -28,7 +28,7 @@ struct ksym_elf_segment {
  */
 struct ksym_elf {
 	const char *path;
-	size_t tree_length; /* this much of `path` is a folder that its links may not leave */
+	size_t tree_length; /* the length of the sysroot at the start of `path`, or 0 */
 	struct ksym_blob blob;
 	bool packed; /* the file at `path` is compressed, or the bytes never were a file */
 	bool is_64, big_endian;

@@ -159,7 +159,7 @@ static struct ksym_error *decode_section(const struct ksym_elf *elf, const struc
 		if (!elf->is_64)
 			stub.slot &= UINT32_MAX;
 
-		/* The same slot again is the same stub, past its optional start. */
+		/* The same GOT slot again: this is the last stub without its prefix. */
 		if (!stub.size || (last && last->slot == stub.slot))
 			continue;
 		if (last)
@@ -194,7 +194,7 @@ static uint64_t read_slot(const struct ksym_elf *elf, uint64_t slot)
 	return 0;
 }
 
-/* From the end back to the relative relocations, which come first and may be millions. */
+/* Walks backwards and stops at the relative relocations, which may number millions. */
 static void apply_relocations(const struct ksym_elf_symbols *symbols, const struct plt_rules *rules,
 			      const struct ksym_elf_section *section, struct ksym_plt_stubs *stubs)
 {

@@ -91,7 +91,7 @@ struct ksym_error *ksym_elf_each_symbol(const struct ksym_elf *elf, uint32_t sec
 	for (size_t i = 0; i < symbols.count; i++) {
 		struct ksym_elf_symbol symbol = read_symbol(&symbols, i);
 
-		/* The names lie in no order. */
+		/* Names are scattered over the string table. */
 		if (i + NAMES_AHEAD < symbols.count)
 			__builtin_prefetch(read_symbol(&symbols, i + NAMES_AHEAD).name);
 		KSYM_TRY(visit(context, &symbol));

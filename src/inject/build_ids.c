@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Later readers take a listed id as fact, so none comes from a file that is taken on trust. */
+/* inject -b. Readers trust the build-id table, so no id comes from an unverified file. */
 #include "inject/usage.h"
 #include "perfdata/compose.h"
 #include "user/cache_add.h"
@@ -18,7 +18,7 @@ static void free_lister(struct lister *lister)
 	ksym_map_free(&lister->listed);
 }
 
-/* Programs are told apart by their paths too. Other code has several names for one build. */
+/* A program is listed once for each path; kernel code once for each build. */
 static uint64_t key_of(const struct ksym_perf_build_id *entry)
 {
 	bool is_program = entry->cpumode == PERF_RECORD_MISC_USER && entry->path[0] == '/';
@@ -38,14 +38,14 @@ static struct ksym_error *list(struct lister *lister, const struct ksym_image *i
 	return ksym_perf_compose_build_id(lister->header, &entry);
 }
 
-static bool is_taken_on_trust(const struct lister *lister, const struct ksym_image *image)
+static bool is_unverified(const struct lister *lister, const struct ksym_image *image)
 {
 	ksym_vec_for_each(verdict, &image->verdicts) {
 		if (!verdict->used || verdict->trust == KSYM_TRUST_VERIFIED)
 			continue;
 		if (image->build_id.size)
 			ksym_warn(lister->symbol_opts->log,
-				  "no build id is added from files that are only taken on trust");
+				  "no build id is added from files that could not be verified");
 		return true;
 	}
 	return false;
@@ -81,8 +81,8 @@ static struct ksym_error *list_programs(struct lister *lister)
 		if (!lister->all && !ksym_usage_hits(lister->usage, images[i]))
 			continue;
 		KSYM_TRY(ksym_image_load(images[i]));
-		/* A file of this machine has shown that it is the recorded one, by its inode. */
-		if (lister->symbol_opts->symfs && is_taken_on_trust(lister, images[i]))
+		/* Without --symfs, the file's inode has tied it to the recording. */
+		if (lister->symbol_opts->symfs && is_unverified(lister, images[i]))
 			continue;
 		KSYM_TRY(list(lister, images[i], -1, PERF_RECORD_MISC_USER));
 		if (images[i]->build_id.size && lister->symbol_opts->buildid_dir)
@@ -91,7 +91,8 @@ static struct ksym_error *list_programs(struct lister *lister)
 	return NULL;
 }
 
-/* The table goes by name alone, so it cannot describe a module that came back as another build. */
+/* The table has one id for a name, so it cannot list a module that was reloaded as another build.
+ */
 static struct ksym_error *find_changed(struct ksym_image *const *images, size_t count,
 				       struct ksym_map *changed)
 {
@@ -127,7 +128,7 @@ static struct ksym_error *list_kernel(struct lister *lister, const struct ksym_u
 
 		if ((lister->all || ksym_usage_hits(lister->usage, image)) &&
 		    !ksym_map_get(&changed, ksym_hash_string(image->path)) &&
-		    !is_taken_on_trust(lister, image))
+		    !is_unverified(lister, image))
 			KSYM_TRY(list(lister, image, used->vmm_pid, cpumode));
 	}
 	return NULL;

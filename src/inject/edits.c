@@ -82,14 +82,14 @@ struct copy {
 
 	struct ksym_buf pending;
 	size_t inserted;
-	struct ksym_buf aux_places; /* the offset and size of each AUXTRACE record */
+	struct ksym_buf aux_index; /* the offset and size of each AUXTRACE record */
 };
 
 static void free_copy(struct copy *copy)
 {
 	ksym_perf_writer_free(copy->writer);
 	ksym_buf_free(&copy->pending);
-	ksym_buf_free(&copy->aux_places);
+	ksym_buf_free(&copy->aux_index);
 }
 
 static struct ksym_error *flush(struct copy *copy)
@@ -101,7 +101,7 @@ static struct ksym_error *flush(struct copy *copy)
 	return ksym_perf_writer_put_plain(copy->writer, copy->pending.data, size);
 }
 
-/* Merging by time keeps true what the FINISHED_ROUND records promise of the order. */
+/* Inserting in time order preserves the ordering that FINISHED_ROUND records guarantee. */
 static void insert_up_to(struct copy *copy, uint64_t time)
 {
 	const struct ksym_edits *edits = copy->edits;
@@ -115,11 +115,11 @@ static void insert_up_to(struct copy *copy, uint64_t time)
 	}
 }
 
-static bool keeps_tool_record(const struct copy *copy, const struct ksym_perf_record *record)
+static bool keeps_user_type(const struct copy *copy, const struct ksym_perf_record *record)
 {
 	if (record->type == KSYM_PERF_RECORD_EVENT_TYPE)
 		return ksym_piece_kind_of(record, copy->source->swap) != KSYM_PIECE_FEATURES;
-	/* The rounds of one stream say nothing of the next. */
+	/* Rounds order the records of one stream only. */
 	if (record->type == KSYM_PERF_RECORD_FINISHED_ROUND)
 		return !copy->joins_streams;
 	return !ksym_perf_writer_makes(record->type);
@@ -132,7 +132,7 @@ static bool keeps(const struct copy *copy, const struct ksym_perf_record *record
 	struct ksym_perf_sideband decoded;
 
 	if (record->type >= KSYM_PERF_RECORD_FIRST_USER_TYPE)
-		return keeps_tool_record(copy, record);
+		return keeps_user_type(copy, record);
 	if (record->type == PERF_RECORD_SAMPLE) {
 		ksym_perf_sample_peek(copy->source, record, time);
 		return true;
@@ -156,8 +156,8 @@ static struct ksym_error *copy_record(void *context, const struct ksym_perf_reco
 	if (record->type == KSYM_PERF_RECORD_AUXTRACE) {
 		uint64_t offset = ksym_perf_writer_written(copy->writer).total + copy->pending.len;
 
-		ksym_put_u64(&copy->aux_places, offset, copy->source->swap);
-		ksym_put_u64(&copy->aux_places, record->size, copy->source->swap);
+		ksym_put_u64(&copy->aux_index, offset, copy->source->swap);
+		ksym_put_u64(&copy->aux_index, record->size, copy->source->swap);
 	}
 
 	ksym_buf_put(&copy->pending, record->data, record->size);
@@ -170,7 +170,7 @@ static struct ksym_error *copy_record(void *context, const struct ksym_perf_reco
 static struct ksym_error *add_aux_index(struct copy *copy)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf index = { 0 };
-	const struct ksym_buf *places = &copy->aux_places;
+	const struct ksym_buf *places = &copy->aux_index;
 
 	if (!places->len && !ksym_perf_has_feature(copy->source, KSYM_PERF_FEATURE_AUXTRACE))
 		return NULL;

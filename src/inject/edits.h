@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* How a copy is to differ from its recording, and the making of that copy. */
+/* Collects the records to add to or drop from a recording, and writes the edited copy. */
 #ifndef KSYM_INJECT_EDITS_H
 #define KSYM_INJECT_EDITS_H
 

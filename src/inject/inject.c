@@ -7,7 +7,7 @@
 
 struct injection {
 	const struct ksym_inject_options *options;
-	struct ksym_perf_reader *reader; /* the timeline's */
+	struct ksym_perf_reader *reader; /* owned by `usage.replay` */
 	struct ksym_usage usage;
 	struct ksym_jit jit;
 	struct ksym_edits edits;
@@ -20,14 +20,14 @@ static void free_injection(struct injection *injection)
 	ksym_usage_free(&injection->usage);
 }
 
-static struct ksym_error *note_record(void *context, const struct ksym_perf_record *record,
+static struct ksym_error *scan_record(void *context, const struct ksym_perf_record *record,
 				      struct ksym_bytes aux KSYM_UNUSED)
 {
 	struct injection *injection = context;
 
 	if (record->type == KSYM_PERF_RECORD_AUXTRACE)
 		injection->usage.hits_all = true;
-	return injection->options->jit ? ksym_jit_note(&injection->jit, record) : NULL;
+	return injection->options->jit ? ksym_jit_scan(&injection->jit, record) : NULL;
 }
 
 static struct ksym_error *plan(struct injection *injection)
@@ -39,7 +39,7 @@ static struct ksym_error *plan(struct injection *injection)
 	/* Branches, like hardware traces, lead into code where no sample lies. */
 	injection->usage.hits_all = ksym_perf_any_event_has(header, PERF_SAMPLE_BRANCH_STACK);
 	/* This pass also completes the header, which a pipe may send in parts. */
-	KSYM_TRY(ksym_each_record(injection->reader, note_record, injection));
+	KSYM_TRY(ksym_each_record(injection->reader, scan_record, injection));
 	KSYM_TRY(ksym_perf_compose_copy(&injection->edits.header, header));
 
 	if (lists || options->snapshot)
@@ -52,8 +52,8 @@ static struct ksym_error *plan(struct injection *injection)
 	return options->jit ? ksym_jit_merge(&injection->jit, &injection->edits) : NULL;
 }
 
-/* Readers distrust files that are newer than the recording, and go by its time stamp. */
-static struct ksym_error *keep_age(const struct ksym_outfile *output, int64_t recorded_at)
+/* Readers reject files that are newer than a recording, whose age they take from its mtime. */
+static struct ksym_error *copy_mtime(const struct ksym_outfile *output, int64_t recorded_at)
 {
 	const struct timespec times[2] = { { .tv_nsec = UTIME_OMIT }, { .tv_sec = recorded_at } };
 
@@ -80,5 +80,5 @@ struct ksym_error *ksym_inject(struct ksym_perf_reader *reader,
 
 	KSYM_TRY(plan(&injection));
 	KSYM_TRY(ksym_edits_apply(&injection.edits, reader, output));
-	return keep_age(output, header->recorded_at);
+	return copy_mtime(output, header->recorded_at);
 }

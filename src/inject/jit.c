@@ -16,7 +16,7 @@
 #include "user/user.h"
 
 /* How far a dump's first function may precede its mapping, for runtimes that log early. */
-#define LONGEST_HEAD_START KSYM_NSEC_PER_SEC
+#define MAX_EARLY_LOGGING KSYM_NSEC_PER_SEC
 
 /* The number in ".../jit-NUMBER.dump", or 0. In a container, that is not the recorded pid. */
 static unsigned long pid_in_name(const char *path)
@@ -37,7 +37,7 @@ static bool is_user_map(const struct ksym_perf_sideband *record)
 	       (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
 }
 
-static struct ksym_error *note_dump(struct ksym_jit *jit, const struct ksym_perf_sideband *map)
+static struct ksym_error *add_dump(struct ksym_jit *jit, const struct ksym_perf_sideband *map)
 {
 	uint64_t key = ksym_hash_mix(ksym_hash_string(map->mmap.path), (uint32_t)map->pid);
 	struct ksym_perf_sideband *kept;
@@ -70,7 +70,7 @@ static struct ksym_cycle_clock take_cycle_clock(struct ksym_cursor body)
 	return clock;
 }
 
-struct ksym_error *ksym_jit_note(struct ksym_jit *jit, const struct ksym_perf_record *record)
+struct ksym_error *ksym_jit_scan(struct ksym_jit *jit, const struct ksym_perf_record *record)
 {
 	struct ksym_perf_sideband decoded;
 	uint64_t time = 0;
@@ -83,7 +83,7 @@ struct ksym_error *ksym_jit_note(struct ksym_jit *jit, const struct ksym_perf_re
 		   ksym_perf_sideband_decode(jit->header, record, &decoded)) {
 		time = decoded.time;
 		if (is_user_map(&decoded) && pid_in_name(decoded.mmap.path))
-			KSYM_TRY(note_dump(jit, &decoded));
+			KSYM_TRY(add_dump(jit, &decoded));
 	}
 	jit->end = KSYM_MAX(jit->end, time);
 	return NULL;
@@ -100,7 +100,7 @@ static uint64_t time_of_cycles(const struct ksym_cycle_clock *clock, uint64_t cy
 	return clock->zero + high * clock->multiplier + (low * clock->multiplier >> clock->shift);
 }
 
-/* Addresses are used again and again, so by another clock the names would be wrong. */
+/* JIT code reuses addresses, so times on another clock would give wrong names. */
 static struct ksym_error *convert_times(const struct ksym_jit *jit,
 					const struct ksym_perf_sideband *map,
 					struct ksym_jitdump *dump)
@@ -130,18 +130,18 @@ static struct ksym_error *check_run(const struct ksym_jit *jit,
 
 	if (dump->pid != pid_in_name(map->mmap.path))
 		return ksym_error_new("was written by process %u", dump->pid);
-	if (first > jit->end || ksym_add_saturated(first, LONGEST_HEAD_START) < map->time)
+	if (first > jit->end || ksym_add_saturated(first, MAX_EARLY_LOGGING) < map->time)
 		return ksym_error_new("is of another run: its times lie outside the recording");
 	return NULL;
 }
 
-/* A living process leads into its container. */
+/* A running process's container is reached through /proc/PID/root. */
 static char *find_dump(const struct ksym_jit *jit, const struct ksym_perf_sideband *map)
 {
 	char root[sizeof("/proc/-2147483648/root")];
 
 	if (jit->symbol_opts->symfs || pid_in_name(map->mmap.path) == (unsigned long)map->pid ||
-	    !ksym_process_lives_on(map->pid, jit->header->recorded_at))
+	    !ksym_process_is_running(map->pid, jit->header->recorded_at))
 		return ksym_path_under(jit->symbol_opts->symfs, "%s", map->mmap.path);
 	snprintf(root, sizeof(root), "/proc/%d/root", map->pid);
 	return ksym_path_under(root, "%s", map->mmap.path);
@@ -181,7 +181,7 @@ static bool is_64_bit(const struct ksym_jit *jit, uint16_t machine)
 }
 
 /* With its name in the recording too, ksym needs the cache only to show the function's code. */
-static struct ksym_error *store_symbol(const struct ksym_jit *jit,
+static struct ksym_error *embed_symbol(const struct ksym_jit *jit,
 				       const struct ksym_cache_entry *entry,
 				       struct ksym_edits *edits)
 {
@@ -195,7 +195,7 @@ static struct ksym_error *store_symbol(const struct ksym_jit *jit,
 	return ksym_inject_user_symbols(region.image, edits);
 }
 
-/* The file goes into the cache alone: the dump's folder is one that the recording chose. */
+/* The file goes only into the cache: the dump's directory comes from an untrusted recording. */
 static struct ksym_error *add_function(const struct ksym_jit *jit, const struct ksym_jitdump *dump,
 				       const struct ksym_jit_function *function, const char *path,
 				       struct ksym_edits *edits)
@@ -209,7 +209,7 @@ static struct ksym_error *add_function(const struct ksym_jit *jit, const struct 
 	KSYM_TRY(ksym_perf_compose_build_id(
 		&edits->header,
 		&(struct ksym_perf_build_id){ path, entry.id, -1, PERF_RECORD_MISC_USER }));
-	return store_symbol(jit, &entry, edits);
+	return embed_symbol(jit, &entry, edits);
 }
 
 static struct ksym_error *add_map(const struct ksym_perf_sideband *like, int32_t pid,
@@ -242,7 +242,7 @@ static int32_t owner_of(const struct ksym_jit_function *function, const struct k
 	return dump->pid == (uint32_t)map->pid ? (int32_t)function->pid : 0;
 }
 
-static struct ksym_error *note_merged(struct ksym_jit *jit, int32_t pid,
+static struct ksym_error *mark_merged(struct ksym_jit *jit, int32_t pid,
 				      struct ksym_perf_sideband *map)
 {
 	KSYM_TRY_ALLOC(ksym_map_get(&jit->merged, (uint32_t)pid) ||
@@ -253,7 +253,7 @@ static struct ksym_error *note_merged(struct ksym_jit *jit, int32_t pid,
 static struct ksym_error *merge_dump(struct ksym_jit *jit, struct ksym_perf_sideband *map,
 				     const struct ksym_jitdump *dump, struct ksym_edits *edits)
 {
-	int folder_length = (int)(ksym_basename(map->mmap.path) - map->mmap.path);
+	int directory_length = (int)(ksym_basename(map->mmap.path) - map->mmap.path);
 	size_t added = 0;
 
 	ksym_vec_for_each(placement, &dump->placements) {
@@ -263,7 +263,7 @@ static struct ksym_error *merge_dump(struct ksym_jit *jit, struct ksym_perf_side
 
 		if (pid <= 0 || placement->time > jit->end)
 			continue;
-		path = ksym_format("%.*sjitted-%d-%" PRIu64 ".so", folder_length, map->mmap.path,
+		path = ksym_format("%.*sjitted-%d-%" PRIu64 ".so", directory_length, map->mmap.path,
 				   pid, function->index);
 		KSYM_TRY_ALLOC(path);
 		if (placement->function >= added) {
@@ -271,7 +271,7 @@ static struct ksym_error *merge_dump(struct ksym_jit *jit, struct ksym_perf_side
 			added = placement->function + 1;
 		}
 		KSYM_TRY(add_map(map, pid, placement, function->code.size, path, edits));
-		KSYM_TRY(note_merged(jit, pid, map));
+		KSYM_TRY(mark_merged(jit, pid, map));
 	}
 	ksym_detail(jit->symbol_opts->log, "%s: %zu functions", map->mmap.path, added);
 	return NULL;
@@ -301,9 +301,9 @@ struct ksym_error *ksym_jit_merge(struct ksym_jit *jit, struct ksym_edits *edits
 		KSYM_AUTO(ksym_jitdump_free) struct ksym_jitdump dump = { 0 };
 		KSYM_AUTO(ksym_error_freep)
 		struct ksym_error *err = read_dump(jit, *map, &blob, &dump);
-		bool is_last_hope = map == ksym_vec_last(&jit->dumps) && !edits->drops;
+		bool all_failed = map == ksym_vec_last(&jit->dumps) && !edits->drops;
 
-		if (err && (is_last_hope || ksym_error_code(err) == ENOMEM))
+		if (err && (all_failed || ksym_error_code(err) == ENOMEM))
 			return KSYM_TAKE(err);
 		if (err) {
 			ksym_warn(jit->symbol_opts->log, "%s", ksym_error_message(err));

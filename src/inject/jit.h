@@ -29,8 +29,8 @@ struct ksym_jit {
 };
 
 /* Takes each record of the recording in turn. */
-struct ksym_error *ksym_jit_note(struct ksym_jit *jit, const struct ksym_perf_record *record);
-/* An unusable dump costs a warning; it fails if all are. `jit` must outlast the edits' use. */
+struct ksym_error *ksym_jit_scan(struct ksym_jit *jit, const struct ksym_perf_record *record);
+/* Warns of an unusable dump, and fails if all are. `jit` must outlive `edits`. */
 struct ksym_error *ksym_jit_merge(struct ksym_jit *jit, struct ksym_edits *edits);
 void ksym_jit_free(struct ksym_jit *jit);
 

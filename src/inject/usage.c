@@ -7,7 +7,7 @@ struct search {
 };
 
 /* A frame's memo says that it has been seen, so the lock is taken once for each. */
-static struct ksym_error *note_frame(struct search *search, struct ksym_frame *frame)
+static struct ksym_error *mark_frame(struct search *search, struct ksym_frame *frame)
 {
 	struct ksym_image *image = frame->location.image;
 	bool noted;
@@ -22,12 +22,12 @@ static struct ksym_error *note_frame(struct search *search, struct ksym_frame *f
 	return noted ? NULL : ksym_error_nomem();
 }
 
-static struct ksym_error *note_sample(void *search, struct ksym_worker *worker KSYM_UNUSED,
+static struct ksym_error *mark_sample(void *search, struct ksym_worker *worker KSYM_UNUSED,
 				      const struct ksym_sample *sample)
 {
 	for (uint32_t i = 0; i < sample->depth; i++)
-		KSYM_TRY(note_frame(search, sample->frames[i]));
-	return note_frame(search, sample->leaf);
+		KSYM_TRY(mark_frame(search, sample->frames[i]));
+	return mark_frame(search, sample->leaf);
 }
 
 static struct ksym_error *add_kernel(struct ksym_usage *usage, int32_t vmm_pid)
@@ -45,7 +45,7 @@ struct ksym_error *ksym_usage_find(struct ksym_usage *usage,
 	struct search search = { usage, PTHREAD_MUTEX_INITIALIZER };
 	const struct ksym_visitor visitor = { .max_depth = KSYM_WHOLE_CHAIN,
 					      .context = &search,
-					      .sample = note_sample,
+					      .sample = mark_sample,
 					      .progress = progress };
 	const int32_t *guests;
 	size_t count;

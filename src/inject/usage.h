@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Which code a recording's samples lie in, and what a copy can be given of that code. */
+/* Finds the images that a recording's samples hit, whose build ids and symbols inject adds. */
 #ifndef KSYM_INJECT_USAGE_H
 #define KSYM_INJECT_USAGE_H
 
@@ -11,7 +11,7 @@ struct ksym_used_kernel {
 	struct ksym_kernel *kernel;
 };
 
-/* Set `timeline`, and zero the rest. */
+/* Set `replay`, and zero the rest. */
 struct ksym_usage {
 	struct ksym_replay *replay;
 	KSYM_VEC(struct ksym_used_kernel) kernels; /* the host's first */

@@ -77,7 +77,7 @@ static void put_cases(struct ksym_buf *out, const struct command *command, bool 
 	static const char *const variables[] = {
 		[NO_VALUE] = "switches",
 		[FILE_VALUE] = "file_flags",
-		[FOLDER_VALUE] = "folder_flags",
+		[FOLDER_VALUE] = "directory_flags",
 		[OTHER_VALUE] = "value_flags",
 	};
 	const struct command *const *sub;
@@ -108,53 +108,54 @@ static void put_shared_functions(struct ksym_buf *out, bool described)
 {
 	ksym_buf_puts(out, "_ksym_table() {\n\tcase $1 in\n");
 	put_cases(out, &whole_program, described);
-	ksym_buf_puts(out,
-		      "\tesac\n"
-		      "}\n\n"
-		      "_ksym_walk() {\n"
-		      "\tlocal name=ksym word\n"
-		      "\t_ksym_table \"$name\"\n"
-		      "\tfor word; do\n"
-		      "\t\tif [[ -n $pending ]]; then\n"
-		      "\t\t\t[[ $word == '=' ]] || pending=\n"
-		      "\t\telif [[ $file_flags$folder_flags$value_flags == *\" $word \"* ]]; then\n"
-		      "\t\t\tpending=$word\n"
-		      "\t\telif [[ $word == -- ]]; then\n"
-		      "\t\t\tworkload=yes\n"
-		      "\t\t\treturn\n"
-		      "\t\telif [[ $subcommands == *\" $word \"* ]]; then\n"
-		      "\t\t\tname+=\" $word\"\n"
-		      "\t\t\t_ksym_table \"$name\"\n"
-		      "\t\tfi\n"
-		      "\tdone\n"
-		      "}\n\n");
+	ksym_buf_puts(
+		out,
+		"\tesac\n"
+		"}\n\n"
+		"_ksym_walk() {\n"
+		"\tlocal name=ksym word\n"
+		"\t_ksym_table \"$name\"\n"
+		"\tfor word; do\n"
+		"\t\tif [[ -n $pending ]]; then\n"
+		"\t\t\t[[ $word == '=' ]] || pending=\n"
+		"\t\telif [[ $file_flags$directory_flags$value_flags == *\" $word \"* ]]; then\n"
+		"\t\t\tpending=$word\n"
+		"\t\telif [[ $word == -- ]]; then\n"
+		"\t\t\tworkload=yes\n"
+		"\t\t\treturn\n"
+		"\t\telif [[ $subcommands == *\" $word \"* ]]; then\n"
+		"\t\t\tname+=\" $word\"\n"
+		"\t\t\t_ksym_table \"$name\"\n"
+		"\t\tfi\n"
+		"\tdone\n"
+		"}\n\n");
 }
 
 #define LOCALS \
-	"\tlocal subcommands switches file_flags folder_flags value_flags pending='' workload=''\n"
+	"\tlocal subcommands switches file_flags directory_flags value_flags pending='' workload=''\n"
 
 void put_bash_completion(struct ksym_buf *out)
 {
 	ksym_buf_puts(out, "# bash completion for ksym, generated from its tables of flags.\n\n");
 	put_shared_functions(out, false);
-	ksym_buf_puts(out,
-		      "_ksym() {\n" LOCALS
-		      "\tlocal current=${COMP_WORDS[COMP_CWORD]#=} choices=(-f)\n"
-		      "\t_ksym_walk \"${COMP_WORDS[@]:1:COMP_CWORD-1}\"\n"
-		      "\tif [[ -n $workload ]]; then\n"
-		      "\t\t[[ ${COMP_WORDS[COMP_CWORD-1]} != -- ]] || choices=(-c)\n"
-		      "\telif [[ -n $pending ]]; then\n"
-		      "\t\t[[ $folder_flags != *\" $pending \"* ]] || choices=(-d)\n"
-		      "\t\t[[ $value_flags != *\" $pending \"* ]] || choices=(-W '')\n"
-		      "\telif [[ $current == -* ]]; then\n"
-		      "\t\tchoices=(-W \"$switches$file_flags$folder_flags$value_flags--help\")\n"
-		      "\telif [[ $subcommands != ' ' ]]; then\n"
-		      "\t\tchoices=(-W \"$subcommands\")\n"
-		      "\tfi\n"
-		      "\t[[ ${choices[0]} == -W ]] || compopt -o filenames 2>/dev/null\n"
-		      "\tmapfile -t COMPREPLY < <(compgen \"${choices[@]}\" -- \"$current\")\n"
-		      "}\n\n"
-		      "complete -F _ksym ksym\n");
+	ksym_buf_puts(
+		out,
+		"_ksym() {\n" LOCALS "\tlocal current=${COMP_WORDS[COMP_CWORD]#=} choices=(-f)\n"
+		"\t_ksym_walk \"${COMP_WORDS[@]:1:COMP_CWORD-1}\"\n"
+		"\tif [[ -n $workload ]]; then\n"
+		"\t\t[[ ${COMP_WORDS[COMP_CWORD-1]} != -- ]] || choices=(-c)\n"
+		"\telif [[ -n $pending ]]; then\n"
+		"\t\t[[ $directory_flags != *\" $pending \"* ]] || choices=(-d)\n"
+		"\t\t[[ $value_flags != *\" $pending \"* ]] || choices=(-W '')\n"
+		"\telif [[ $current == -* ]]; then\n"
+		"\t\tchoices=(-W \"$switches$file_flags$directory_flags$value_flags--help\")\n"
+		"\telif [[ $subcommands != ' ' ]]; then\n"
+		"\t\tchoices=(-W \"$subcommands\")\n"
+		"\tfi\n"
+		"\t[[ ${choices[0]} == -W ]] || compopt -o filenames 2>/dev/null\n"
+		"\tmapfile -t COMPREPLY < <(compgen \"${choices[@]}\" -- \"$current\")\n"
+		"}\n\n"
+		"complete -F _ksym ksym\n");
 }
 
 void put_zsh_completion(struct ksym_buf *out)
@@ -162,26 +163,27 @@ void put_zsh_completion(struct ksym_buf *out)
 	ksym_buf_puts(out, "#compdef ksym\n"
 			   "# zsh completion for ksym, generated from its tables of flags.\n\n");
 	put_shared_functions(out, true);
-	ksym_buf_puts(out, "_ksym() {\n" LOCALS "\tlocal -a described_flags described_commands\n"
-			   "\t_ksym_walk \"${(@)words[2,CURRENT-1]}\"\n"
-			   "\tif [[ -z $workload && $PREFIX == --*=* ]]; then\n"
-			   "\t\tpending=${PREFIX%%=*}\n"
-			   "\t\tcompset -P 1 '*='\n"
-			   "\tfi\n"
-			   "\tif [[ -n $workload ]]; then\n"
-			   "\t\tcompset -N --\n"
-			   "\t\t_normal\n"
-			   "\telif [[ -n $pending && $folder_flags == *\" $pending \"* ]]; then\n"
-			   "\t\t_files -/\n"
-			   "\telif [[ -n $pending && $file_flags != *\" $pending \"* ]]; then\n"
-			   "\t\t_message \"a value for $pending\"\n"
-			   "\telif [[ -z $pending && $PREFIX == -* ]]; then\n"
-			   "\t\t_describe flag described_flags\n"
-			   "\telif [[ -z $pending && $subcommands != ' ' ]]; then\n"
-			   "\t\t_describe command described_commands\n"
-			   "\telse\n"
-			   "\t\t_files\n"
-			   "\tfi\n"
-			   "}\n\n"
-			   "_ksym \"$@\"\n");
+	ksym_buf_puts(out,
+		      "_ksym() {\n" LOCALS "\tlocal -a described_flags described_commands\n"
+		      "\t_ksym_walk \"${(@)words[2,CURRENT-1]}\"\n"
+		      "\tif [[ -z $workload && $PREFIX == --*=* ]]; then\n"
+		      "\t\tpending=${PREFIX%%=*}\n"
+		      "\t\tcompset -P 1 '*='\n"
+		      "\tfi\n"
+		      "\tif [[ -n $workload ]]; then\n"
+		      "\t\tcompset -N --\n"
+		      "\t\t_normal\n"
+		      "\telif [[ -n $pending && $directory_flags == *\" $pending \"* ]]; then\n"
+		      "\t\t_files -/\n"
+		      "\telif [[ -n $pending && $file_flags != *\" $pending \"* ]]; then\n"
+		      "\t\t_message \"a value for $pending\"\n"
+		      "\telif [[ -z $pending && $PREFIX == -* ]]; then\n"
+		      "\t\t_describe flag described_flags\n"
+		      "\telif [[ -z $pending && $subcommands != ' ' ]]; then\n"
+		      "\t\t_describe command described_commands\n"
+		      "\telse\n"
+		      "\t\t_files\n"
+		      "\tfi\n"
+		      "}\n\n"
+		      "_ksym \"$@\"\n");
 }

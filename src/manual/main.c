@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* usage: ksym-manual FOLDER. It writes man1/ksym*.1, ksym.bash and _ksym there. */
+/* usage: ksym-manual DIRECTORY. It writes man1/ksym*.1, ksym.bash and _ksym there. */
 #include "base/outfile.h"
 #include "manual/manual.h"
 
@@ -38,12 +38,12 @@ static struct ksym_error *save_pages(const struct command *command)
 	return NULL;
 }
 
-static struct ksym_error *save_all(const char *folder)
+static struct ksym_error *save_all(const char *directory)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 
-	if (chdir(folder) || (mkdir("man1", 0755) && errno != EEXIST))
-		return ksym_error_os(errno, "%s", folder);
+	if (chdir(directory) || (mkdir("man1", 0755) && errno != EEXIST))
+		return ksym_error_os(errno, "%s", directory);
 	KSYM_TRY(save_pages(&whole_program));
 
 	put_zsh_completion(&text);
@@ -54,5 +54,5 @@ static struct ksym_error *save_all(const char *folder)
 
 int main(int argc, char **argv)
 {
-	return fail(argc == 2 ? save_all(argv[1]) : ksym_error_new("usage: ksym-manual FOLDER"));
+	return fail(argc == 2 ? save_all(argv[1]) : ksym_error_new("usage: ksym-manual DIRECTORY"));
 }

@@ -36,8 +36,8 @@ static struct ksym_error *add_path(const char *cache_dir, const struct ksym_cach
 	return ksym_cache_add_file(cache_dir, entry, kind, fd);
 }
 
-static struct ksym_error *keep_debug_file(const char *cache_dir,
-					  const struct ksym_cache_entry *entry, const char *root)
+static struct ksym_error *cache_debug_file(const char *cache_dir,
+					   const struct ksym_cache_entry *entry, const char *root)
 {
 	KSYM_AUTO(ksym_freep) char *path = ksym_debug_path_by_id(root, &entry->id);
 	bool cached, found = false;
@@ -56,7 +56,7 @@ static enum ksym_cache_kind kind_of(const char *name, const struct ksym_elf *elf
 	return ksym_elf_is_debug_file(elf) ? KSYM_CACHE_DEBUG : KSYM_CACHE_ELF;
 }
 
-/* A process that has just ended takes its paths with it, but the bytes are still here. */
+/* A path under /proc/PID is gone once the process exits; then the loaded bytes are written. */
 static struct ksym_error *add_elf(const char *cache_dir, const struct ksym_cache_entry *entry,
 				  const struct ksym_elf *elf)
 {
@@ -82,7 +82,7 @@ struct ksym_error *ksym_user_keep_file(const char *cache_dir, const char *name,
 		KSYM_TRY(is_cached(cache_dir, &entry.id, kind, &cached));
 	if (!cached)
 		KSYM_TRY(add_elf(cache_dir, &entry, elf));
-	return kind == KSYM_CACHE_ELF ? keep_debug_file(cache_dir, &entry, root) : NULL;
+	return kind == KSYM_CACHE_ELF ? cache_debug_file(cache_dir, &entry, root) : NULL;
 }
 
 struct ksym_error *ksym_user_keep(const struct ksym_user_map *map, const char *cache_dir,

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* For a recorder on this machine: finding and keeping the files that processes have mapped. */
+/* Finds the files that running processes have mapped, and adds them to the build-id cache. */
 #ifndef KSYM_USER_CACHE_ADD_H
 #define KSYM_USER_CACHE_ADD_H
 

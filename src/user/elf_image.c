@@ -26,7 +26,7 @@ static struct ksym_error *find_ranges(const struct ksym_user_image *user,
 	return NULL;
 }
 
-/* Without it, the file's exports are still good. */
+/* Damaged MiniDebugInfo is no failure: the file's dynamic symbols remain. */
 static struct ksym_error *open_mini_debug_info(struct ksym_user_image *user, struct ksym_elf **out)
 {
 	struct ksym_error *err = ksym_mini_debug_info_open(user->code, out);
@@ -82,7 +82,7 @@ static struct ksym_error *search_and_read(struct ksym_user_image *user,
 	return NULL;
 }
 
-/* The recording's own copy serves, unless it is of a stripped file and a better one is here. */
+/* Prefers embedded symbols, unless they are a stripped file's and a full table is found. */
 static struct ksym_error *load(struct ksym_image *image)
 {
 	KSYM_AUTO(ksym_user_names_free) struct ksym_user_names stored = { 0 };
@@ -93,7 +93,7 @@ static struct ksym_error *load(struct ksym_image *image)
 
 	if (!user->code && memcmp(&id, &image->build_id, sizeof(id)) != 0)
 		image->build_id = id;
-	KSYM_TRY(ksym_user_read_stored(user, &stored));
+	KSYM_TRY(ksym_user_read_embedded(user, &stored));
 	if (!stored.complete)
 		KSYM_TRY(search_and_read(user, &found));
 	if (!stored.table || (found.table && found.complete && found.trust != KSYM_TRUST_REJECTED))
@@ -124,16 +124,16 @@ static struct ksym_error *find_dwarf(struct ksym_user_image *user, const struct 
 {
 	struct ksym_elf **elf = has_dwarf(user->code) ? &user->code : &user->debug;
 
-	if (!*elf && !user->dwarf_sought)
+	if (!*elf && !user->dwarf_searched)
 		KSYM_TRY(ksym_user_find_debug(user, has_dwarf, elf));
-	if (*elf && !user->dwarf_sought)
+	if (*elf && !user->dwarf_searched)
 		KSYM_TRY(fetch_supplement(user->images->symbol_opts, *elf));
-	user->dwarf_sought = true;
+	user->dwarf_searched = true;
 	*out = *elf;
 	return NULL;
 }
 
-static struct ksym_error *explain_absence(const struct ksym_user_image *user, const char *what)
+static struct ksym_error *not_found_error(const struct ksym_user_image *user, const char *what)
 {
 	ksym_vec_for_each(verdict, &user->image.verdicts) {
 		if (verdict->trust == KSYM_TRUST_REJECTED && !verdict->used)
@@ -156,7 +156,7 @@ static struct ksym_error *object(struct ksym_image *image, uint64_t offset,
 	if (use == KSYM_OBJECT_DEBUG)
 		KSYM_TRY(find_dwarf(user, &elf));
 	if (!elf || !ranges->len)
-		return explain_absence(user,
+		return not_found_error(user,
 				       use == KSYM_OBJECT_CODE ? "file" : "debug information");
 
 	/* An offset outside the code still leads to the file, for those who want only that. */

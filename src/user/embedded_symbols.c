@@ -23,7 +23,7 @@ _Static_assert(KSYM_SYMBOL_FUNCTION == 1 && KSYM_SYMBOL_DATA == 2 && KSYM_SYMBOL
 		       KSYM_SYMBOL_WEAK == 8 && KSYM_SYMBOL_SIZED == 16,
 	       "the symbol flags are on disk");
 
-struct ksym_stored_symbols {
+struct ksym_embedded_symbols {
 	struct ksym_user_key key;
 	struct ksym_build_id build_id; /* of the file, which the key may lack */
 	unsigned int flags;
@@ -134,9 +134,9 @@ static struct ksym_build_id take_build_id(struct ksym_cursor *in)
 	return ksym_build_id_make(bytes, bytes ? size : 0);
 }
 
-static struct ksym_stored_symbols take_identity(struct ksym_cursor *in)
+static struct ksym_embedded_symbols take_identity(struct ksym_cursor *in)
 {
-	struct ksym_stored_symbols stored = { .key.path = ksym_cursor_string(in) };
+	struct ksym_embedded_symbols stored = { .key.path = ksym_cursor_string(in) };
 
 	stored.key.build_id = take_build_id(in);
 	stored.key.device_major = ksym_cursor_u32(in);
@@ -156,11 +156,11 @@ static struct ksym_user_key key_of_build(const struct ksym_build_id *id)
 	return (struct ksym_user_key){ .path = "", .build_id = *id };
 }
 
-static struct ksym_stored_symbols *find_stored(const struct ksym_user_images *images,
-					       const struct ksym_user_key *key)
+static struct ksym_embedded_symbols *find_stored(const struct ksym_user_images *images,
+						 const struct ksym_user_key *key)
 {
 	uint64_t hash = ksym_user_key_hash(key);
-	struct ksym_stored_symbols *stored;
+	struct ksym_embedded_symbols *stored;
 
 	ksym_index_for_each(stored, &images->stored, hash) {
 		if (ksym_user_key_equal(&stored->key, key))
@@ -171,9 +171,9 @@ static struct ksym_stored_symbols *find_stored(const struct ksym_user_images *im
 
 /* A later piece replaces an earlier one. */
 static struct ksym_error *remember(struct ksym_user_images *images,
-				   const struct ksym_stored_symbols *stored)
+				   const struct ksym_embedded_symbols *stored)
 {
-	struct ksym_stored_symbols *slot = find_stored(images, &stored->key);
+	struct ksym_embedded_symbols *slot = find_stored(images, &stored->key);
 
 	if (slot) {
 		*slot = *stored;
@@ -196,7 +196,7 @@ struct ksym_error *ksym_user_images_add_symbols(struct ksym_user_images *images,
 {
 	struct ksym_cursor in = ksym_cursor_make(piece.data, piece.size, KSYM_HOST_BIG_ENDIAN);
 	uint32_t version = ksym_cursor_u32(&in), expected = ksym_cursor_u32(&in);
-	struct ksym_stored_symbols stored;
+	struct ksym_embedded_symbols stored;
 
 	if (in.failed || !in.left || checksum(in.at, in.left) != expected) {
 		warn_of_damage(images);
@@ -264,11 +264,11 @@ static struct ksym_error *unpack_names(struct ksym_bytes packed, struct ksym_use
 	return in.failed ? ksym_error_new("cut short") : ksym_symtab_build(builder, &names->table);
 }
 
-static const struct ksym_stored_symbols *stored_for(const struct ksym_user_image *user)
+static const struct ksym_embedded_symbols *stored_for(const struct ksym_user_image *user)
 {
 	struct ksym_build_id id = ksym_user_recorded_id(user);
 	struct ksym_user_key key = user->key;
-	const struct ksym_stored_symbols *stored = find_stored(user->images, &key);
+	const struct ksym_embedded_symbols *stored = find_stored(user->images, &key);
 
 	key.inode_generation = 0;
 	stored = stored ?: find_stored(user->images, &key);
@@ -278,10 +278,10 @@ static const struct ksym_stored_symbols *stored_for(const struct ksym_user_image
 	return find_stored(user->images, &key);
 }
 
-struct ksym_error *ksym_user_read_stored(struct ksym_user_image *user,
-					 struct ksym_user_names *names)
+struct ksym_error *ksym_user_read_embedded(struct ksym_user_image *user,
+					   struct ksym_user_names *names)
 {
-	const struct ksym_stored_symbols *stored = stored_for(user);
+	const struct ksym_embedded_symbols *stored = stored_for(user);
 	struct ksym_error *err;
 
 	if (!stored)

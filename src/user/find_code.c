@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The search for the file that ran. */
+/* Finds the ELF file that a process had mapped. */
 #include <inttypes.h>
 
 #include "find/cache.h"
@@ -29,23 +29,29 @@ static void adopt(struct ksym_user_image *user, struct ksym_elf *elf, enum ksym_
 		user->image.build_id = elf->build_id;
 }
 
+/* An unrefuted file is in the user's --symfs, or is tied to the recording by its inode. */
+static bool is_usable(const struct search *search, enum ksym_trust trust)
+{
+	return ksym_file_is_usable(search->symbol_opts, KSYM_ORIGIN_SUPPLIED, trust);
+}
+
 /* Takes `*elf` over if it is of any use. */
 static struct ksym_error *consider(struct search *search, struct ksym_elf **elf, int fd,
 				   enum ksym_user_origin origin)
 {
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf why = { 0 };
 	struct ksym_user_image *user = search->user;
-	struct ksym_verdict verdict = { .kind = kind_of(user), .path = (*elf)->path };
+	struct ksym_check_result check =
+		ksym_user_check(user, &(struct ksym_user_candidate){ *elf, fd, origin });
+	struct ksym_verdict verdict = { kind_of(user), (*elf)->path, check.trust,
+					.why = check.why };
 
 	if (ksym_elf_is_debug_file(*elf))
 		return ksym_user_add_failure(user, verdict.kind, verdict.path,
 					     ksym_error_coded(ENOENT, "is only a debug file"));
 
-	verdict.trust =
-		ksym_user_check(user, &(struct ksym_user_candidate){ *elf, fd, origin }, &why);
-	verdict.used = verdict.trust != KSYM_TRUST_REJECTED;
-	verdict.why = ksym_buf_string(&why);
-	KSYM_TRY_ALLOC(!why.failed);
+	/* A rejected file waits for handle_rejected(), since a later place may have the right one.
+	 */
+	verdict.used = check.trust != KSYM_TRUST_REJECTED && is_usable(search, check.trust);
 	KSYM_TRY(ksym_user_add_verdict(user, verdict));
 
 	if (verdict.trust == KSYM_TRUST_UNREFUTED && origin == KSYM_FROM_SYMFS)
@@ -60,7 +66,7 @@ static struct ksym_error *consider(struct search *search, struct ksym_elf **elf,
 	return NULL;
 }
 
-/* A recording can name any file, such as a huge archive. */
+/* Checks the magic first: a recording can name any file, such as a huge archive. */
 struct ksym_error *ksym_user_open_elf(const struct ksym_symbol_opts *symbol_opts, const char *path,
 				      int *fd, struct ksym_elf **out)
 {
@@ -131,7 +137,7 @@ static struct ksym_error *try_cached(struct search *search, const struct ksym_bu
 	return path ? try_path(search, path, KSYM_FROM_CACHE) : NULL;
 }
 
-/* Where the id is in doubt, an entry that is a hard link can still prove itself by its inode. */
+/* With several ids for the path, an entry that perf hard-linked can still match by inode. */
 static struct ksym_error *try_cache(struct search *search)
 {
 	if (search->id.size)
@@ -141,18 +147,18 @@ static struct ksym_error *try_cache(struct search *search)
 	return NULL;
 }
 
-/* A living process leads into its container, and to a file that has been deleted. */
+/* /proc/PID of a running process reaches its container's files, and deleted ones. */
 static struct ksym_error *try_processes(struct search *search)
 {
 	struct ksym_user_image *user = search->user;
 
-	if (user->images->host == KSYM_DIFFERENT)
+	if (user->images->host == KSYM_MATCH_DIFFERENT)
 		return NULL;
 	for (size_t i = 0; i < ksym_user_kept_maps(user) && !user->code; i++) {
 		const struct ksym_user_mapping *map = &user->maps[i];
 		const char *root;
 
-		if (!ksym_process_lives_on(map->pid, user->images->facts.recorded_at))
+		if (!ksym_process_is_running(map->pid, user->images->facts.recorded_at))
 			continue;
 		root = ksym_arena_printf(&user->arena, "/proc/%d/root", map->pid);
 		KSYM_TRY_ALLOC(root);
@@ -179,7 +185,7 @@ static struct ksym_error *try_own_vdso(struct search *search)
 	return consider(search, &elf, -1, KSYM_FROM_OWN_VDSO);
 }
 
-/* Leaves `*out` NULL unless the cache has a sound file with that id. */
+/* Leaves `*out` NULL unless the cache has a valid file with that id. */
 static struct ksym_error *open_cached(const struct search *search, const struct ksym_build_id *id,
 				      struct ksym_elf **out)
 {
@@ -194,8 +200,8 @@ static struct ksym_error *open_cached(const struct search *search, const struct 
 	return NULL;
 }
 
-/* If the table lists every file that had this name, and the mapping fits just one, it is that. */
-static struct ksym_error *try_elimination(struct search *search)
+/* If the table lists every build of this path and only one fits the mapping, uses that one. */
+static struct ksym_error *try_listed_builds(struct search *search)
 {
 	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *match = NULL;
 	struct ksym_user_image *user = search->user;
@@ -226,7 +232,7 @@ static struct ksym_error *try_elimination(struct search *search)
 	return NULL;
 }
 
-static struct ksym_error *try_everywhere(struct search *search)
+static struct ksym_error *try_all_places(struct search *search)
 {
 	const char *symfs = search->symbol_opts->symfs;
 	struct ksym_user_image *user = search->user;
@@ -240,16 +246,16 @@ static struct ksym_error *try_everywhere(struct search *search)
 	if (!symfs)
 		KSYM_TRY(try_processes(search));
 	KSYM_TRY(try_cache(search));
-	return user->code || search->id.size ? NULL : try_elimination(search);
+	return user->code || search->id.size ? NULL : try_listed_builds(search);
 }
 
-static void settle_for_rejected(struct search *search)
+static void handle_rejected(struct search *search)
 {
 	struct ksym_user_image *user = search->user;
 	bool in_doubt = !search->id.size && ksym_user_listed_path(user)->ids.len;
 
 	user->reason = in_doubt ? KSYM_REASON_AMBIGUOUS : KSYM_REASON_REJECTED;
-	if (!search->symbol_opts->trust_symbols)
+	if (!is_usable(search, KSYM_TRUST_REJECTED))
 		return;
 
 	ksym_vec_for_each(verdict, &user->image.verdicts) {
@@ -268,13 +274,13 @@ struct ksym_error *ksym_user_find_code(struct ksym_user_image *user)
 				 NULL };
 	struct ksym_error *err;
 
-	if (user->code || user->code_sought)
+	if (user->code || user->code_searched)
 		return NULL;
-	err = try_everywhere(&search);
+	err = try_all_places(&search);
 	if (!err && !user->code && search.rejected)
-		settle_for_rejected(&search);
+		handle_rejected(&search);
 	ksym_elf_free(search.rejected);
-	user->code_sought = !err;
+	user->code_searched = !err;
 	return err;
 }
 

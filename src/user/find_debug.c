@@ -76,41 +76,37 @@ static bool has_same_addresses(const struct ksym_elf *code, const struct ksym_el
 	return !own || !other || own->address == other->address;
 }
 
-static enum ksym_trust verify(const struct search *search, const struct ksym_elf *debug,
-			      struct ksym_buf *why)
+static struct ksym_check_result verify(const struct search *search, const struct ksym_elf *debug)
 {
-	const struct ksym_user_image *user = search->user;
-	bool matches;
+	const struct ksym_elf *code = search->user->code;
 
-	if (search->id.size && !ksym_build_id_equal(&debug->build_id, &search->id))
-		return ksym_user_check_id(&debug->build_id, &search->id, why);
-	if (!has_same_addresses(user->code, debug)) {
-		ksym_buf_puts(why, "its code is linked at other addresses");
-		return KSYM_TRUST_REJECTED;
-	}
-	if (search->id.size)
-		return ksym_user_check_id(&debug->build_id, &search->id, why);
-
-	matches = ksym_debuglink_matches(user->code, debug);
-	ksym_buf_puts(why, matches ? "it has the checksum in the debuglink"
-				   : "there is no build id, and no debuglink has its checksum");
-	return matches ? KSYM_TRUST_VERIFIED : KSYM_TRUST_REJECTED;
+	if (search->id.size && (!ksym_build_id_equal(&debug->build_id, &search->id) ||
+				has_same_addresses(code, debug)))
+		return ksym_user_check_id(debug, &search->id);
+	if (!has_same_addresses(code, debug))
+		return ksym_check_result_make(KSYM_TRUST_REJECTED,
+					      "its code is linked at other addresses");
+	if (ksym_debuglink_matches(code, debug))
+		return ksym_check_result_make(KSYM_TRUST_VERIFIED,
+					      "it has the checksum in the debuglink");
+	return ksym_check_result_make(KSYM_TRUST_REJECTED,
+				      "there is no build id, and no debuglink has its checksum");
 }
 
 static struct ksym_error *consider(struct search *search, struct ksym_elf **elf)
 {
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf why = { 0 };
-	struct ksym_verdict verdict = { .kind = "debug", .path = (*elf)->path };
+	struct ksym_check_result check;
+	bool used;
 
 	if (!search->is_useful(*elf))
 		return NULL;
-	verdict.trust = verify(search, *elf, &why);
-	verdict.used = verdict.trust != KSYM_TRUST_REJECTED;
-	verdict.why = ksym_buf_string(&why);
-	KSYM_TRY_ALLOC(!why.failed);
-	KSYM_TRY(ksym_user_add_verdict(search->user, verdict));
-
-	if (verdict.used)
+	check = verify(search, *elf);
+	used = ksym_file_is_usable(search->user->images->symbol_opts, KSYM_ORIGIN_FOUND,
+				   check.trust);
+	KSYM_TRY(ksym_user_add_verdict(
+		search->user,
+		(struct ksym_verdict){ "debug", (*elf)->path, check.trust, used, check.why }));
+	if (used)
 		*search->found = KSYM_TAKE(*elf);
 	return NULL;
 }

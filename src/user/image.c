@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* What all user images do alike: keep verdicts, and answer from a table. */
+/* The operations that all user images share: recording verdicts on files, and symbol lookup. */
 #include "user/image.h"
 
 #include "space/image_symtab.h"

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the files of this folder share: the set of images, and one image. */
+/* Private to user/: one image of user code, and the set of all of them. */
 #ifndef KSYM_USER_IMAGE_H
 #define KSYM_USER_IMAGE_H
 
@@ -11,7 +11,7 @@ enum {
 	KSYM_USER_IDS_PER_PATH = 16,
 };
 
-/* All that a map record says about which code it maps. */
+/* The fields of an MMAP record that identify the mapped file. */
 struct ksym_user_key {
 	const char *path;
 	struct ksym_build_id build_id;
@@ -20,10 +20,10 @@ struct ksym_user_key {
 	bool low_vdso; /* below 4 GiB, so of a 32-bit process */
 };
 
-/* A name in the recording. Over time, and across containers, it may stand for several files. */
+/* A path in the recording. Over time, and across containers, it may stand for several files. */
 struct ksym_user_path {
 	const char *text;
-	KSYM_VEC(struct ksym_build_id) ids; /* from the build-id table, which goes by name alone */
+	KSYM_VEC(struct ksym_build_id) ids; /* from the build-id table, which has no inodes */
 	struct ksym_user_image *first;	    /* of the images whose records have no build id */
 	size_t files;			    /* how many of those are different files */
 };
@@ -49,25 +49,25 @@ struct ksym_user_image {
 	struct ksym_elf *code, *debug;
 	enum ksym_trust trust; /* of those two */
 	const char *root;      /* of the tree where the code was found, if that is a process's */
-	bool code_sought, code_fetched, dwarf_sought;
+	bool code_searched, code_fetched, dwarf_searched;
 	struct ksym_arena arena;
 };
 
-enum ksym_likeness {
-	KSYM_UNKNOWN,
-	KSYM_SAME,
-	KSYM_DIFFERENT,
+enum ksym_match {
+	KSYM_MATCH_UNKNOWN,
+	KSYM_MATCH_SAME,
+	KSYM_MATCH_DIFFERENT,
 };
 
 struct ksym_user_images {
 	const struct ksym_symbol_opts *symbol_opts;
 	struct ksym_user_facts facts;
-	enum ksym_likeness host, release; /* the recorded ones against this machine's */
+	enum ksym_match host, release; /* the recorded ones against this machine's */
 
 	KSYM_VEC(struct ksym_image *) all;
 	struct ksym_index by_key, paths;
 	struct ksym_user_image *last_anonymous; /* of the maps of data, most are like the last */
-	struct ksym_index stored;		/* of struct ksym_stored_symbols */
+	struct ksym_index stored;		/* of struct ksym_embedded_symbols */
 	struct ksym_arena arena;
 };
 
@@ -86,9 +86,9 @@ static inline size_t ksym_user_kept_maps(const struct ksym_user_image *user)
 uint64_t ksym_user_key_hash(const struct ksym_user_key *key);
 bool ksym_user_key_equal(const struct ksym_user_key *a, const struct ksym_user_key *b);
 
-/* The entry for the build-id table's ids that may be this image's. */
+/* The path under which the build-id table would list this image. */
 const struct ksym_user_path *ksym_user_listed_path(const struct ksym_user_image *user);
-/* The build id that the recording gives this image beyond doubt; else unknown. */
+/* The image's build id, unless the recording has none or is ambiguous. */
 struct ksym_build_id ksym_user_recorded_id(const struct ksym_user_image *user);
 
 /* Records what became of a file, and copies the strings. A later verdict replaces an earlier. */
@@ -105,7 +105,7 @@ struct ksym_error *ksym_user_image_each_symbol(struct ksym_image *image, const c
 void ksym_user_image_destroy(struct ksym_user_image *user);
 
 /* Fills the empty `names` from the recording's own copy of the image's symbols, if it has one. */
-struct ksym_error *ksym_user_read_stored(struct ksym_user_image *user,
-					 struct ksym_user_names *names);
+struct ksym_error *ksym_user_read_embedded(struct ksym_user_image *user,
+					   struct ksym_user_names *names);
 
 #endif

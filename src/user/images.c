@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* From map records to images. Nothing here opens a file that a recording names. */
+/* Turns MMAP records into images. Nothing here opens a file that a recording names. */
 #include <sys/utsname.h>
 
 #include "user/image.h"
@@ -8,11 +8,11 @@ enum {
 	MAX_FILES = 1 << 22
 };
 
-static enum ksym_likeness compare_fact(const char *recorded, const char *own)
+static enum ksym_match compare_fact(const char *recorded, const char *own)
 {
 	if (!recorded || !*recorded)
-		return KSYM_UNKNOWN;
-	return ksym_streq(recorded, own) ? KSYM_SAME : KSYM_DIFFERENT;
+		return KSYM_MATCH_UNKNOWN;
+	return ksym_streq(recorded, own) ? KSYM_MATCH_SAME : KSYM_MATCH_DIFFERENT;
 }
 
 static bool copy_fact(struct ksym_arena *arena, const char **fact)
@@ -105,7 +105,7 @@ struct ksym_build_id ksym_user_recorded_id(const struct ksym_user_image *user)
 	return user->key.build_id;
 }
 
-/* A loaded image keeps the id that it was judged by. */
+/* A loaded image keeps the id that its file was verified against. */
 static void update_build_id(struct ksym_user_image *user)
 {
 	if (user && !atomic_load(&user->image.loaded))
@@ -165,9 +165,9 @@ static struct ksym_user_image *find_image(const struct ksym_user_images *images,
 	return user;
 }
 
-/* The image that stands for the key's file already, under a key with less or more detail. */
-static struct ksym_user_image *find_twin(const struct ksym_user_path *path,
-					 const struct ksym_user_key *key)
+/* Finds the image of the same file whose key differs only in an unknown generation. */
+static struct ksym_user_image *find_same_inode(const struct ksym_user_path *path,
+					       const struct ksym_user_key *key)
 {
 	struct ksym_user_image *first = path->first;
 
@@ -196,7 +196,8 @@ static struct ksym_user_image *new_image(struct ksym_user_images *images,
 	return user;
 }
 
-/* Counts the different files behind a name. The device tells nothing: overlays each have one. */
+/* Counts the distinct inodes of a path. Devices are not compared: each overlay mount has its own.
+ */
 static void count_file(struct ksym_user_path *path, struct ksym_user_image *user)
 {
 	if (!path->first) {
@@ -216,7 +217,7 @@ static struct ksym_error *get_image(struct ksym_user_images *images, struct ksym
 	struct ksym_user_path *path = user ? NULL : intern_path(images, key.path);
 
 	KSYM_TRY_ALLOC(user || path);
-	if (!user && (user = find_twin(path, &key)) && !user->key.inode_generation)
+	if (!user && (user = find_same_inode(path, &key)) && !user->key.inode_generation)
 		user->key.inode_generation = key.inode_generation;
 	if (!user) {
 		if (images->all.len >= MAX_FILES)
@@ -282,7 +283,7 @@ static struct ksym_error *get_jit_image(struct ksym_user_images *images, int32_t
 	return NULL;
 }
 
-/* Sets the region's image and bias. Code that no file holds goes by its address. */
+/* Sets the region's image and bias. Anonymous code is looked up by its address. */
 static struct ksym_error *classify(struct ksym_user_images *images, const struct ksym_user_map *map,
 				   struct ksym_user_image **user, uint64_t *bias)
 {
@@ -359,7 +360,7 @@ struct ksym_error *ksym_user_images_open(struct ksym_user_images *images, const 
 
 	user->image.build_id = user->key.build_id = elf->build_id;
 	user->code = KSYM_TAKE(elf);
-	user->code_sought = true;
+	user->code_searched = true;
 	user->trust = verdict.trust;
 	*out = &user->image;
 	return ksym_user_add_verdict(user, verdict);

@@ -19,13 +19,13 @@ static bool is_of_later_process(const struct ksym_user_image *user, const struct
 		return false;
 	if (recorded_at < booted)
 		return info->stx_mtime.tv_sec >= booted;
-	return !ksym_process_lives_on(pid, recorded_at) &&
-	       ksym_process_lives_on(pid, info->stx_mtime.tv_sec);
+	return !ksym_process_is_running(pid, recorded_at) &&
+	       ksym_process_is_running(pid, info->stx_mtime.tv_sec);
 }
 
 /* Anyone can write to /tmp. Gives why the map is not this process's, or NULL. */
-static const char *objection(const struct ksym_user_image *user, const char *path, int fd,
-			     bool is_copy)
+static const char *why_rejected(const struct ksym_user_image *user, const char *path, int fd,
+				bool is_copy)
 {
 	const struct ksym_user_images *images = user->images;
 	struct statx info = { 0 };
@@ -39,7 +39,7 @@ static const char *objection(const struct ksym_user_image *user, const char *pat
 		return "it belongs to another user (-f uses it all the same)";
 	if (is_copy || images->symbol_opts->trust_symbols)
 		return NULL;
-	if (images->host == KSYM_DIFFERENT)
+	if (images->host == KSYM_MATCH_DIFFERENT)
 		return "the recording is from another host";
 
 	return is_of_later_process(user, &info) ? "a later process with the same pid wrote it"
@@ -55,7 +55,7 @@ static struct ksym_error *read_map(struct ksym_user_image *user, const char *pat
 	struct stat info;
 
 	KSYM_TRY(ksym_file_open(path, KSYM_FILE_STORED, &fd, &info));
-	verdict.why = objection(user, path, fd, is_copy);
+	verdict.why = why_rejected(user, path, fd, is_copy);
 	if (verdict.why)
 		return ksym_user_add_verdict(user, verdict);
 
@@ -113,10 +113,11 @@ static struct ksym_error *load(struct ksym_image *image)
 
 	user->reason = KSYM_REASON_NO_JIT_MAP;
 	ksym_user_names_free(&user->names);
-	KSYM_TRY(ksym_user_read_stored(user, &user->names));
+	KSYM_TRY(ksym_user_read_embedded(user, &user->names));
 	if (symfs)
 		KSYM_TRY(try_path(user, ksym_path_under(symfs, "%s", user->key.path), true));
-	if (images->host != KSYM_DIFFERENT && ksym_process_lives_on(pid, images->facts.recorded_at))
+	if (images->host != KSYM_MATCH_DIFFERENT &&
+	    ksym_process_is_running(pid, images->facts.recorded_at))
 		KSYM_TRY(try_container(user, pid));
 	return try_path(user, strdup(user->key.path), false);
 }

@@ -55,7 +55,7 @@ static int compare_ranges(const void *left, const void *right)
 	return KSYM_COMPARE(a->address, b->address) ?: KSYM_COMPARE(a->offset, b->offset);
 }
 
-/* Keeps the ranges that rise in both address and offset, which in a sound file is all. */
+/* Keeps the ranges that ascend in both address and offset: in a valid file, all. */
 static void order_ranges(struct ksym_code_ranges *ranges)
 {
 	uint64_t address = 0, offset = 0;

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* The names of one piece of user code, by offset in its file, and how they are read from ELF. */
+/* The symbol table of a user ELF file, indexed by file offset. */
 #ifndef KSYM_USER_NAMES_H
 #define KSYM_USER_NAMES_H
 
 #include "elf/file.h"
 #include "symtab/symtab.h"
 
-/* A stretch of a file that holds code. */
+/* A range of a file that holds code. */
 struct ksym_code_range {
 	uint64_t offset, address, size;
 	const char *section; /* NULL if unknown */

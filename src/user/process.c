@@ -23,7 +23,7 @@ static bool read_proc_file(int32_t pid, const char *name, char text[STATUS_SIZE]
 	return size > 0;
 }
 
-bool ksym_process_lives_on(int32_t pid, int64_t recorded_at)
+bool ksym_process_is_running(int32_t pid, int64_t recorded_at)
 {
 	char text[STATUS_SIZE];
 	const char *field;

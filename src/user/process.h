@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What this machine can still tell of a recorded process. */
+/* Queries about a recorded process that may still run on this machine. */
 #ifndef KSYM_USER_PROCESS_H
 #define KSYM_USER_PROCESS_H
 
@@ -7,9 +7,9 @@
 
 /*
  * Whether a process with this pid runs here, and ran already at `recorded_at` (seconds since
- * 1970, or 0 for now). One that started later only has the recorded process's number.
+ * 1970, or 0 for now). One that started later has only reused the pid.
  */
-bool ksym_process_lives_on(int32_t pid, int64_t recorded_at);
+bool ksym_process_is_running(int32_t pid, int64_t recorded_at);
 /* The pid by which a process knows itself, inside its pid namespace. */
 int32_t ksym_process_inner_pid(int32_t pid);
 

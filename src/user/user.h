@@ -58,7 +58,7 @@ struct ksym_image *const *ksym_user_images_all(const struct ksym_user_images *im
  * appends nothing for an image that has none, or that is not user code.
  */
 struct ksym_error *ksym_user_image_encode(struct ksym_image *image, struct ksym_buf *piece);
-/* Takes such a payload, before or after the maps that it serves. A damaged one costs a warning. */
+/* Takes such a payload, before or after the maps that it serves. Warns if it is damaged. */
 struct ksym_error *ksym_user_images_add_symbols(struct ksym_user_images *images,
 						struct ksym_bytes piece);
 

@@ -12,7 +12,8 @@
 #include "symtab/arch.h"
 #include "user/process.h"
 
-#define REJECT(why, ...) (ksym_buf_printf(why, __VA_ARGS__), KSYM_TRUST_REJECTED)
+#define REJECT(...) ksym_check_result_make(KSYM_TRUST_REJECTED, __VA_ARGS__)
+#define ACCEPT(...) ksym_check_result_make(KSYM_TRUST_UNREFUTED, __VA_ARGS__)
 
 static const uint64_t page_sizes[] = { 4 << 10, 8 << 10, 16 << 10, 64 << 10 };
 
@@ -112,17 +113,12 @@ static bool runs_on(const struct ksym_elf *elf, const char *machine)
 	       (own == EM_PPC64 && elf->machine == EM_PPC);
 }
 
-enum ksym_trust ksym_user_check_id(const struct ksym_build_id *found,
-				   const struct ksym_build_id *wanted, struct ksym_buf *why)
+struct ksym_check_result ksym_user_check_id(const struct ksym_elf *elf,
+					    const struct ksym_build_id *ran)
 {
-	if (ksym_build_id_equal(found, wanted)) {
-		ksym_buf_printf(why, "its build id is the recorded %s",
-				ksym_build_id_format(found).hex);
-		return KSYM_TRUST_VERIFIED;
-	}
-	return REJECT(why, "its build id is %s, but the recorded one is %s",
-		      found->size ? ksym_build_id_format(found).hex : "missing",
-		      ksym_build_id_format(wanted).hex);
+	const struct ksym_identity file = { elf->build_id, .lacks_build_id = !elf->build_id.size };
+
+	return ksym_identity_check(&(struct ksym_identity){ *ran }, &file);
 }
 
 /* What a file system says of an open file, as far as it compares with a map record. */
@@ -161,61 +157,57 @@ static bool changed_since(const struct inode *inode, int64_t time)
 			((info->stx_mask & STATX_BTIME) && info->stx_btime.tv_sec > time));
 }
 
-static enum ksym_trust verify_host(const struct ksym_user_images *images, bool needs_proof,
-				   struct ksym_buf *why)
+static struct ksym_check_result verify_host(const struct ksym_user_images *images, bool needs_proof)
 {
-	if (images->host == KSYM_DIFFERENT)
-		return REJECT(why, "no build id was recorded, and the recording is from host %s",
+	if (images->host == KSYM_MATCH_DIFFERENT)
+		return REJECT("no build id was recorded, and the recording is from host %s",
 			      images->facts.hostname);
-	if (needs_proof && images->release == KSYM_DIFFERENT)
-		return REJECT(why, "no build id was recorded, and the recording is from kernel %s",
+	if (needs_proof && images->release == KSYM_MATCH_DIFFERENT)
+		return REJECT("no build id was recorded, and the recording is from kernel %s",
 			      images->facts.release);
-	if (needs_proof && (images->host != KSYM_SAME || images->release != KSYM_SAME))
-		return REJECT(why, "no build id was recorded, nor the machine's name");
-	return KSYM_TRUST_UNREFUTED;
+	if (needs_proof && (images->host != KSYM_MATCH_SAME || images->release != KSYM_MATCH_SAME))
+		return REJECT("no build id was recorded, nor the machine's name");
+	return ACCEPT("the recording is from this machine");
 }
 
 /* With the same generation, a random number, it is the same file whatever the host is called. */
-static enum ksym_trust verify_inode(const struct ksym_user_image *user, int fd,
-				    struct ksym_buf *why)
+static struct ksym_check_result verify_inode(const struct ksym_user_image *user, int fd)
 {
 	const struct ksym_user_key *key = &user->key;
 	struct inode inode = read_inode(fd);
 	const struct statx *info = &inode.info;
 	bool has_generations = key->inode_generation && inode.generation;
 	bool same_generation = has_generations && key->inode_generation == inode.generation;
+	struct ksym_check_result host = verify_host(user->images, !key->inode);
 
-	if (!same_generation && verify_host(user->images, !key->inode, why) == KSYM_TRUST_REJECTED)
-		return KSYM_TRUST_REJECTED;
+	if (!same_generation && host.trust == KSYM_TRUST_REJECTED)
+		return host;
 	if (key->inode && ((key->inode ^ info->stx_ino) & inode.number_mask))
-		return REJECT(why, "its inode is %" PRIu64 ", but the recorded one is %" PRIu64,
+		return REJECT("its inode is %" PRIu64 ", but the recorded one is %" PRIu64,
 			      (uint64_t)info->stx_ino, key->inode);
 	if (has_generations && !same_generation)
-		return REJECT(why, "its inode has generation %u, but the recorded one is %" PRIu64,
+		return REJECT("its inode has generation %u, but the recorded one is %" PRIu64,
 			      inode.generation, key->inode_generation);
 	if (key->inode && !same_generation && inode.has_own_device &&
 	    (key->device_major != info->stx_dev_major || key->device_minor != info->stx_dev_minor))
-		return REJECT(why, "its device is %u:%u, but the recorded one is %u:%u",
+		return REJECT("its device is %u:%u, but the recorded one is %u:%u",
 			      info->stx_dev_major, info->stx_dev_minor, key->device_major,
 			      key->device_minor);
 	if (!key->inode && ksym_ends_with(key->path, " (deleted)"))
-		return REJECT(why, "no build id was recorded, and the mapped file was deleted");
+		return REJECT("no build id was recorded, and the mapped file was deleted");
 	if (changed_since(&inode, user->images->facts.recorded_at))
-		return REJECT(why, "no build id was recorded, and it is newer than the recording");
+		return REJECT("no build id was recorded, and it is newer than the recording");
 
-	ksym_buf_puts(why, key->inode ? "it is the recorded inode, and has not changed since"
-				      : "it has not changed since the recording");
-	return KSYM_TRUST_UNREFUTED;
+	return ACCEPT(key->inode ? "it is the recorded inode, and has not changed since"
+				 : "it has not changed since the recording");
 }
 
-static enum ksym_trust verify_own_vdso(const struct ksym_user_images *images, struct ksym_buf *why)
+static struct ksym_check_result verify_own_vdso(const struct ksym_user_images *images)
 {
-	if (verify_host(images, true, why) == KSYM_TRUST_REJECTED)
-		return KSYM_TRUST_REJECTED;
-	if (images->facts.recorded_at && images->facts.recorded_at < ksym_boot_time())
-		return REJECT(why, "no build id was recorded, and the machine has booted since");
-	ksym_buf_puts(why, "the recorded kernel is still running");
-	return KSYM_TRUST_UNREFUTED;
+	if (images->facts.recorded_at && images->facts.recorded_at < ksym_boot_time() &&
+	    images->host == KSYM_MATCH_SAME && images->release == KSYM_MATCH_SAME)
+		return REJECT("no build id was recorded, and the machine has booted since");
+	return verify_host(images, true);
 }
 
 static bool is_listed(const struct ksym_user_path *path, const struct ksym_build_id *id)
@@ -227,63 +219,58 @@ static bool is_listed(const struct ksym_user_path *path, const struct ksym_build
 	return false;
 }
 
-static enum ksym_trust verify_without_id(const struct ksym_user_image *user,
-					 const struct ksym_user_candidate *candidate,
-					 struct ksym_buf *why)
+static struct ksym_check_result verify_without_id(const struct ksym_user_image *user,
+						  const struct ksym_user_candidate *candidate)
 {
 	const struct ksym_user_path *path = ksym_user_listed_path(user);
 	const struct ksym_elf *elf = candidate->elf;
-	enum ksym_trust trust;
+	struct ksym_check_result check;
 
 	if (!runs_on(elf, user->images->facts.machine))
-		return REJECT(why, "it is for %s, but the recording is from %s",
+		return REJECT("it is for %s, but the recording is from %s",
 			      ksym_arch_from_elf(elf->machine, elf->is_64)->name,
 			      user->images->facts.machine);
 	if (candidate->origin == KSYM_FROM_OWN_VDSO)
-		return verify_own_vdso(user->images, why);
+		return verify_own_vdso(user->images);
 
-	if (candidate->origin != KSYM_FROM_SYMFS) {
-		trust = verify_inode(user, candidate->fd, why);
-	} else if (path->files > 1 || path->ids.len > 1) {
-		trust = REJECT(why, "several files were mapped under this name");
-	} else {
-		ksym_buf_puts(why, "no build id was recorded to compare it with");
-		trust = KSYM_TRUST_UNREFUTED;
-	}
+	if (candidate->origin != KSYM_FROM_SYMFS)
+		check = verify_inode(user, candidate->fd);
+	else if (path->files > 1 || path->ids.len > 1)
+		check = REJECT("several files were mapped under this name");
+	else
+		check = ACCEPT("no build id was recorded to compare it with");
 
-	if (trust != KSYM_TRUST_REJECTED && !fits_mappings(user, elf)) {
-		why->len = 0;
-		return REJECT(why, "its code does not lie where the recorded file's did");
-	}
-	return trust == KSYM_TRUST_UNREFUTED && is_listed(path, &elf->build_id)
-		       ? KSYM_TRUST_VERIFIED
-		       : trust;
+	if (check.trust != KSYM_TRUST_REJECTED && !fits_mappings(user, elf))
+		return REJECT("its code does not lie where the recorded file's did");
+	if (check.trust == KSYM_TRUST_UNREFUTED && is_listed(path, &elf->build_id))
+		check.trust = KSYM_TRUST_VERIFIED;
+	return check;
 }
 
 /*
  * perf fills its build-id table at the end, from whatever has the name by then: for a container
  * that is gone, the host's file. That shows when neither the inode nor the layout is right.
  */
-static bool is_misfiled(const struct ksym_user_image *user,
-			const struct ksym_user_candidate *candidate)
+static bool is_listed_wrongly(const struct ksym_user_image *user,
+			      const struct ksym_user_candidate *candidate)
 {
 	return !user->key.build_id.size && user->key.inode && candidate->fd >= 0 &&
 	       !fits_mappings(user, candidate->elf) &&
 	       read_inode(candidate->fd).info.stx_ino != user->key.inode;
 }
 
-enum ksym_trust ksym_user_check(const struct ksym_user_image *user,
-				const struct ksym_user_candidate *candidate, struct ksym_buf *why)
+struct ksym_check_result ksym_user_check(const struct ksym_user_image *user,
+					 const struct ksym_user_candidate *candidate)
 {
 	struct ksym_build_id wanted = ksym_user_recorded_id(user);
 	const struct ksym_elf *elf = candidate->elf;
 
 	if (user->key.low_vdso && elf->is_64)
-		return REJECT(why, "it is the 64-bit vdso, but the process had the 32-bit one");
+		return REJECT("it is the 64-bit vdso, but the process had the 32-bit one");
 	if (!wanted.size)
-		return verify_without_id(user, candidate, why);
-	if (ksym_build_id_equal(&elf->build_id, &wanted) && is_misfiled(user, candidate))
-		return REJECT(why, "it has the listed build id, but not the inode or the layout "
-				   "of the file that was mapped");
-	return ksym_user_check_id(&elf->build_id, &wanted, why);
+		return verify_without_id(user, candidate);
+	if (ksym_build_id_equal(&elf->build_id, &wanted) && is_listed_wrongly(user, candidate))
+		return REJECT("it has the listed build id, but not the inode or the layout "
+			      "of the file that was mapped");
+	return ksym_user_check_id(elf, &wanted);
 }

@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* Is this file the one that a recorded process had mapped? */
+/* Checks whether an ELF file is the one that a recorded process had mapped. */
 #ifndef KSYM_USER_VERIFY_H
 #define KSYM_USER_VERIFY_H
 
+#include "find/identity.h"
 #include "user/image.h"
 
 enum ksym_user_origin {
@@ -19,12 +20,11 @@ struct ksym_user_candidate {
 	enum ksym_user_origin origin;
 };
 
-/* Appends the grounds to `why`, as one clause. */
-enum ksym_trust ksym_user_check(const struct ksym_user_image *user,
-				const struct ksym_user_candidate *candidate, struct ksym_buf *why);
-/* The same, for the question whether two build ids are one. */
-enum ksym_trust ksym_user_check_id(const struct ksym_build_id *found,
-				   const struct ksym_build_id *wanted, struct ksym_buf *why);
+struct ksym_check_result ksym_user_check(const struct ksym_user_image *user,
+					 const struct ksym_user_candidate *candidate);
+/* Compares a user file's build id with a known one. */
+struct ksym_check_result ksym_user_check_id(const struct ksym_elf *elf,
+					    const struct ksym_build_id *ran);
 
 /*
  * Whether a recorded mapping has just the pages of the file's one executable segment. If so,
