@@ -11,7 +11,7 @@
  *	if (!err)
  *		puts(result.symbol ? result.symbol : ksym_reason_name(result.reason));
  *
- * Handles share no state; the library's only globals are a lock around libtraceevent's parser and
+ * Handles share no state; the library's only globals are locks around libtraceevent and libbpf, and
  * two thread-local pointers. It never prints, exits, or starts a program or a thread. After any
  * error, running out of memory included, nothing has leaked and every handle can still be used.
  *

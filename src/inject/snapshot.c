@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* inject --snapshot: embeds the symbols of the kernels and programs that have samples. */
 #include "kernel/snapshot/snapshot.h"
 #include "inject/usage.h"
 #include "user/user.h"
@@ -8,7 +9,7 @@ struct kernel_pieces {
 	int32_t machine;
 };
 
-/* A load's piece goes where the load happened, as a reader of a pipe needs it to. */
+/* A module's symbols are inserted at its load time, where the reader of a pipe needs them. */
 static struct ksym_error *add_kernel_piece(void *context, uint64_t time, struct ksym_bytes bytes)
 {
 	struct kernel_pieces *pieces = context;

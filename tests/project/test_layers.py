@@ -14,7 +14,8 @@ USES = {
     "find": ["elf"],
     "kernel": ["space", "find"],
     "user": ["space", "find"],
-    "perfdata": ["base"],
+    "btf": ["base"],
+    "perfdata": ["btf"],
     "tracepoint": ["perfdata"],
     "unwind": ["space", "perfdata"],
     "timeline": ["perfdata", "kernel", "user"],
@@ -61,6 +62,7 @@ def test_library_has_no_global_state():
     variables = re.findall(r" [O ] \.t?(?:data|bss)(?!\.rel\.ro)\S*\s+\w+ (?:\.hidden )?(\w\S*)", table)
     assert {name for name in variables if not name.startswith("__")} == {
         "parser_lock",  # libtraceevent's parser has global state
+        "libbpf_print_lock",  # libbpf's print callback is global
         "innermost_guard",  # thread-local: libdw's out-of-memory handler takes no argument
         "current_download",  # thread-local: libdebuginfod's progress callback finds its download here
     }
