@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Which samples of a recording go into a picture or an export, and how much of their stacks. */
+/* Which samples of a recording go into a flame graph or an export, and how much of their stacks. */
 #ifndef KSYM_ANALYSIS_EXPORT_FILTER_H
 #define KSYM_ANALYSIS_EXPORT_FILTER_H
 
@@ -14,20 +14,20 @@ struct ksym_export_filter {
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };
 
-bool ksym_export_filter_has_event(const struct ksym_export_filter *selection,
+bool ksym_export_filter_has_event(const struct ksym_export_filter *filter,
 				  const struct ksym_perf_event *event);
 
-/* Once the recording is read: fails if it has no such event, and lists those that it has. */
-struct ksym_error *ksym_export_filter_check_event(const struct ksym_export_filter *selection,
+/* After the replay: fails if no event matches, with a message that lists the events. */
+struct ksym_error *ksym_export_filter_check_event(const struct ksym_export_filter *filter,
 						  const struct ksym_replay *replay);
 
 /* Counts the selected stacks. `details` are of enum ksym_sample_detail. */
-struct ksym_error *ksym_export_filter_collect(const struct ksym_export_filter *selection,
+struct ksym_error *ksym_export_filter_collect(const struct ksym_export_filter *filter,
 					      struct ksym_replay *replay, unsigned int details,
 					      struct ksym_profile **out);
 
-/* A visitor with the selection's filter and depth. Its `sample` must still ask for the event. */
-struct ksym_visitor ksym_export_filter_visitor(const struct ksym_export_filter *selection,
+/* A visitor with this filter and depth. Its `sample` must still check the sample's event. */
+struct ksym_visitor ksym_export_filter_visitor(const struct ksym_export_filter *filter,
 					       enum ksym_order order, void *context);
 
 /* The frames of a counted stack from the leaf outwards, also if no call chain was recorded. */

@@ -10,12 +10,12 @@
 
 KSYM_DEFINE_VEC(id_list, uint32_t);
 
-/* The work on one profile. */
+/* The state of folding one profile. */
 struct folding {
 	struct ksym_folded_stacks *fold;
 	enum ksym_fold_side side;
 	struct id_list events; /* the subject's event for each of the profile's, or LEFT_OUT */
-	struct ksym_map marks; /* from the address of a text to its function */
+	struct ksym_map marks; /* pseudo-functions, by the address of their name */
 	struct id_list key;    /* a stack's fields from KEY_START on */
 };
 

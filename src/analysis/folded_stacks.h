@@ -14,7 +14,7 @@ enum ksym_fold_side {
 
 struct ksym_folded_stack {
 	struct ksym_count counts[KSYM_FOLD_SIDES];
-	/* From here on, it is the key. */
+	/* The members below tell stacks apart. */
 	uint32_t event; /* of the subject */
 	int32_t pid;	/* -1 unless the profile was counted by it */
 	uint32_t depth;
@@ -38,14 +38,14 @@ struct ksym_folded_stacks {
 };
 
 /*
- * Takes in profiles that were counted by comm, and sorts the stacks: by event, then by name from
- * the root. With a baseline, events that only one side has sampled are left out. The subject's
- * timeline must outlive the result.
+ * Folds profiles that were counted by comm, and sorts the stacks: by event, then by name from
+ * the root. `subject` is the recording to show. With a baseline, events that only one side has
+ * sampled are left out. The subject's replay must outlive the result.
  */
 struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
 				  const struct ksym_profile *subject,
 				  const struct ksym_profile *baseline);
-/* Turns every stack round, so that the leaf comes first, and sorts again. */
+/* Reverses every stack, so that the leaf comes first, and sorts again. */
 void ksym_fold_invert(struct ksym_folded_stacks *fold);
 void ksym_fold_free(struct ksym_folded_stacks *fold);
 

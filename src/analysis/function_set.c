@@ -51,8 +51,8 @@ static int compare(const struct ksym_function *a, const struct ksym_function *b)
 	return order ?: KSYM_COMPARE(a->inlined, b->inlined);
 }
 
-/* Makes the texts printable, in `text`. An empty name would vanish from every format. */
-static bool spell(struct ksym_function *function, struct ksym_buf *text)
+/* Escapes the name and object into `text`. An empty name becomes "[empty]". */
+static bool escape_names(struct ksym_function *function, struct ksym_buf *text)
 {
 	bool adds_brackets = function->reason && function->name[0] != '[';
 	size_t object_at;
@@ -79,7 +79,7 @@ static struct ksym_error *intern(struct ksym_function_set *functions, struct ksy
 	struct ksym_function *function;
 	uint64_t hash;
 
-	KSYM_TRY_ALLOC(spell(&wanted, &functions->scratch));
+	KSYM_TRY_ALLOC(escape_names(&wanted, &functions->scratch));
 	if (functions->names_only)
 		wanted = (struct ksym_function){ wanted.name, "" };
 	hash = ksym_hash_mix(ksym_hash_string(wanted.name), ksym_hash_string(wanted.object));

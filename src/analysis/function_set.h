@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The parts of a stack as pictures and exports show them: frames without their addresses. They
- * are told apart by their text alone, so those of two recordings pair up.
+ * The functions of a flame graph or an export: frames without their addresses. They are
+ * identified by name and object, so that those of two recordings pair up.
  */
 #ifndef KSYM_ANALYSIS_FUNCTION_SET_H
 #define KSYM_ANALYSIS_FUNCTION_SET_H
@@ -29,9 +29,9 @@ extern const struct ksym_code_style ksym_code_styles[KSYM_CODE_KINDS];
 
 enum ksym_code_kind ksym_code_kind_of(const struct ksym_frame *frame);
 
-/* Its texts are printable. */
+/* Its strings are escaped. */
 struct ksym_function {
-	const char *name;   /* "[libc.so.6]" or "[unknown]" if there is a reason */
+	const char *name;   /* "[libc.so.6]" or "[unknown]" if the code has no name */
 	const char *object; /* "" for none */
 	enum ksym_code_kind kind;
 	enum ksym_reason reason;
@@ -39,7 +39,7 @@ struct ksym_function {
 	uint32_t id; /* its place in the list */
 };
 
-/* What one frame stands for: the functions that were inlined there, and last its own. */
+/* The functions of one frame: those that were inlined there, and last the symbol's own. */
 struct ksym_function_chain {
 	uint32_t count;
 	uint32_t ids[];
@@ -48,8 +48,8 @@ struct ksym_function_chain {
 /* All zeros is empty. */
 struct ksym_function_set {
 	bool inlines;	 /* give inlined functions too */
-	bool names_only; /* functions of one name are one, and have no other field */
-	bool compares;	 /* two recordings, so objects' names hold no pids */
+	bool names_only; /* identify functions by name alone */
+	bool compares;	 /* two recordings are compared: see ksym_diff_object_name() */
 
 	KSYM_VEC(struct ksym_function *) list;
 
@@ -63,7 +63,7 @@ struct ksym_function_set {
 
 void ksym_function_set_free(struct ksym_function_set *functions);
 
-/* Says whose frames follow. */
+/* Sets the replay that the following frames belong to. */
 void ksym_function_set_use(struct ksym_function_set *functions, struct ksym_replay *replay);
 
 struct ksym_error *ksym_function_set_add_frame(struct ksym_function_set *functions,
@@ -82,11 +82,11 @@ static inline struct ksym_error *ksym_function_set_of_frame(struct ksym_function
 /* The root of a stack that could not be unwound to its end. */
 #define KSYM_CUT_MARK "[cut]"
 
-/* One that is no code, such as a thread's name. */
+/* A pseudo-function, such as a thread's name. */
 struct ksym_error *ksym_function_set_of_mark(struct ksym_function_set *functions, const char *text,
 					     uint32_t *id);
 
-/* Sorts the list by name. `*new_ids`, from malloc(), tells what became of each id. */
+/* Sorts the list by name. `*new_ids`, from malloc(), maps each old id to the new one. */
 struct ksym_error *ksym_function_set_sort(struct ksym_function_set *functions, uint32_t **new_ids);
 
 #endif

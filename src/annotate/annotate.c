@@ -123,7 +123,7 @@ static struct ksym_annotated *instruction_at(const struct ksym_annotation *annot
 	return NULL;
 }
 
-/* What the instructions of one function are named with. */
+/* The state of naming the targets of one function's instructions. */
 struct naming {
 	struct ksym_annotation *annotation;
 	const struct ksym_function_code *code;
@@ -171,7 +171,7 @@ static void set_target(struct naming *naming, struct ksym_annotated *row, uint64
 	}
 }
 
-/* objdump's address is that of a blank, so the name takes its place. */
+/* The operand is not relocated yet, so the symbol's name replaces objdump's address. */
 static void name_by_relocation(struct naming *naming, struct ksym_annotated *row,
 			       const struct ksym_operand *operand,
 			       const struct ksym_unlinked_target *target)
@@ -197,7 +197,7 @@ static struct ksym_error *name_by_address(struct naming *naming, struct ksym_ann
 	set_target(naming, row, operand->address);
 	KSYM_TRY(ksym_image_name(row->target.image, row->target.offset, &answer));
 
-	/* Data has no names here, and may lie where code does in the file: take only a start. */
+	/* A data address may equal the file offset of some code, so it must be a symbol's start. */
 	if (answer.symbol && (operand->link != KSYM_LINK_REFERENCE || !answer.offset)) {
 		ksym_buf_putc(&naming->text, ' ');
 		put_name(naming, answer.symbol, answer.offset);
@@ -229,7 +229,7 @@ static struct ksym_error *name_targets(struct naming *naming)
 	return NULL;
 }
 
-/* The kernel patches its code, so a sample may lie inside what the file has there. */
+/* The kernel patches its code, so a sample may lie in the middle of the file's instruction. */
 void ksym_annotation_count(struct ksym_annotation *annotation, uint64_t offset,
 			   struct ksym_count count)
 {

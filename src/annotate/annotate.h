@@ -14,7 +14,7 @@ struct ksym_annotate_opts {
 	bool no_source;		     /* open no source file */
 };
 
-/* Text is printable where it says so; names and source lines are foreign. */
+/* Only `text` is escaped; names and source lines are as their files have them. */
 struct ksym_annotated {
 	uint64_t address;
 	struct ksym_bytes bytes;
@@ -40,7 +40,7 @@ struct ksym_annotation {
 	struct ksym_arena arena;
 };
 
-/* It keeps the source files that it has read, and serves one thread. */
+/* Caches the source files that it has read. Not thread-safe. */
 struct ksym_annotator;
 
 struct ksym_error *ksym_annotator_new(struct ksym_replay *replay,
@@ -50,13 +50,13 @@ void ksym_annotator_free(struct ksym_annotator *annotator);
 KSYM_DEFINE_CLEANUP(struct ksym_annotator, ksym_annotator_free);
 
 /*
- * Fails, saying what is missing, without the code or objdump. Missing lines and source files only
- * add to the timeline's notes. Free `out` after a failure too.
+ * Fails if the code or objdump is missing. Missing lines and source files are only
+ * logged. Free `out` after a failure too.
  */
 struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
 				 const struct ksym_hot_function *function,
 				 struct ksym_annotation *out);
-/* Adds samples that were taken that far into the function. */
+/* Adds samples that were taken at that offset in the function. */
 void ksym_annotation_count(struct ksym_annotation *annotation, uint64_t offset,
 			   struct ksym_count count);
 void ksym_annotation_free(struct ksym_annotation *annotation);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Bytes to instructions, by running objdump or the cross one, with no shell between. */
+/* Disassembles bytes by running objdump, or a cross objdump, without a shell. */
 #ifndef KSYM_ANNOTATE_DISASSEMBLE_H
 #define KSYM_ANNOTATE_DISASSEMBLE_H
 

@@ -18,7 +18,7 @@ static const struct branches {
 	{ EM_RISCV, "jal", "@(j|b@(eq|ne|lt|le|gt|ge)*)" },
 };
 
-/* x86 puts prefixes such as "bnd" and "cs" before the mnemonic, so any word may be it. */
+/* x86 puts prefixes such as "bnd" and "cs" before the mnemonic, so every word is tried. */
 static enum ksym_link find_branch(const struct branches *branches, const char *text)
 {
 	while (*(text += strspn(text, " "))) {

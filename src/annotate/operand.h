@@ -9,7 +9,7 @@ enum ksym_link {
 	KSYM_LINK_NONE,
 	KSYM_LINK_CALL,
 	KSYM_LINK_JUMP,
-	KSYM_LINK_REFERENCE, /* objdump worked the address out, in a comment */
+	KSYM_LINK_REFERENCE, /* a PC-relative address, which objdump gives in a comment */
 };
 
 struct ksym_operand {

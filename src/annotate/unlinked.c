@@ -64,7 +64,7 @@ void ksym_unlinked_free(struct ksym_unlinked *unlinked)
 	ksym_symtab_freep(&unlinked->sized);
 }
 
-/* How far past its symbol a relocation points. `into` is its place in the instruction. */
+/* How far past its symbol a relocation points. `into` is its offset in the instruction. */
 static uint64_t distance(const struct ksym_unlinked *unlinked, const struct ksym_relocation *entry,
 			 const struct ksym_instruction *instruction,
 			 const struct ksym_operand *operand, uint64_t into)
@@ -72,12 +72,12 @@ static uint64_t distance(const struct ksym_unlinked *unlinked, const struct ksym
 	uint16_t machine = unlinked->code->object.elf->machine;
 	uint32_t type = entry->type;
 
-	/* With the addend in the instruction, objdump shows it added to the place. */
+	/* A REL addend is in the instruction, and objdump shows it added to its own address. */
 	if (!unlinked->has_addends)
 		return operand->link ? (uint64_t)(int32_t)(operand->address -
 							   (instruction->address + into))
 				     : 0;
-	/* These count from the end or the start of the instruction, which the addend allows for. */
+	/* These are relative to the instruction's end or start, and the addend includes that. */
 	if (machine == EM_X86_64 && (type == R_X86_64_PC32 || type == R_X86_64_PLT32 ||
 				     type == R_X86_64_GOTPCREL || type == R_X86_64_REX_GOTPCRELX))
 		return entry->addend + (instruction->size - into);

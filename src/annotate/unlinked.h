@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* In a module's file, targets outside the section are blanks that relocations fill. */
+/* Names the targets of instructions in a .ko file, where only relocations say what they are. */
 #ifndef KSYM_ANNOTATE_UNLINKED_H
 #define KSYM_ANNOTATE_UNLINKED_H
 
@@ -24,12 +24,12 @@ struct ksym_unlinked_target {
 	uint64_t address;
 };
 
-/* Finds nothing to do unless the code came from a relocatable file. */
+/* Does nothing unless the code came from a relocatable file. */
 struct ksym_error *ksym_unlinked_open(const struct ksym_function_code *code,
 				      struct ksym_unlinked *out);
 void ksym_unlinked_free(struct ksym_unlinked *unlinked);
 
-/* False if no relocation changes the instruction. Ask in the order of the addresses. */
+/* False if no relocation changes the instruction. Call it in ascending order of address. */
 bool ksym_unlinked_target(struct ksym_unlinked *unlinked,
 			  const struct ksym_instruction *instruction,
 			  const struct ksym_operand *operand, struct ksym_unlinked_target *out);

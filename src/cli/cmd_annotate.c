@@ -89,7 +89,7 @@ static void free_outcome(struct outcome *outcome)
 	ksym_error_free(outcome->first_failure);
 }
 
-/* A function whose code is missing costs only itself. */
+/* If a function's code is missing, the other functions are still printed. */
 static struct ksym_error *print_function(struct annotate_args *args,
 					 const struct ksym_profile *profile,
 					 struct ksym_annotator *annotator,

@@ -14,7 +14,7 @@ struct convert_args {
 static const struct option_spec convert_options[] = {
 	OPT_STRING(0, "to-json", ARGS, output.path, "FILE",
 		   "the file to write; - is standard output; with -f, it may exist"),
-	OPT_FILTER(ARGS, job.selection.filter),
+	OPT_FILTER(ARGS, job.filter.filter),
 	OPT_SESSION(ARGS, session),
 	OPT_REFUSED(0, "to-ctf", NULL),
 	OPT_REFUSED(0, "all", "only samples are converted"),
@@ -54,11 +54,11 @@ static struct ksym_error *convert(struct convert_args *args)
 
 static int run_convert(struct words *words)
 {
-	struct convert_args args = { .job.selection = SELECTION_INIT };
+	struct convert_args args = { .job.filter = SELECTION_INIT };
 	struct ksym_error *err;
 
 	command_parse_flags(&convert_command, &args, words);
-	err = args.output.path ? ksym_filter_check(&args.job.selection.filter)
+	err = args.output.path ? ksym_filter_check(&args.job.filter.filter)
 			       : ksym_error_new("--to-json is missing");
 	if (err)
 		exit(fail_usage(&convert_command, err));

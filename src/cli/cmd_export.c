@@ -40,7 +40,7 @@ static const struct option_spec options[] = {
 	OPT_STRING('o', "output", ARGS, output.path, "FILE",
 		   "the file to write (default: standard output)"),
 	OPT_FLAG(0, "period", ARGS, job.periods, "count periods in folded stacks, not samples"),
-	OPT_SELECTION(ARGS, job.selection),
+	OPT_SELECTION(ARGS, job.filter),
 	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
 		   "the same as --vmlinux"),
 	OPT_SESSION(ARGS, session),
@@ -55,7 +55,7 @@ static struct ksym_error *check(const struct export_args *args)
 		return ksym_error_new("--period is only for --format folded");
 	if (args->format->is_binary && ksym_streq(args->output.path, "-") && stdout_is_terminal())
 		return ksym_error_new("%s is not text; name a file with -o", args->format->name);
-	return ksym_filter_check(&args->job.selection.filter);
+	return ksym_filter_check(&args->job.filter.filter);
 }
 
 static struct ksym_error *write_export(struct export_args *args)
@@ -65,7 +65,7 @@ static struct ksym_error *write_export(struct export_args *args)
 	KSYM_TRY(output_open(&args->output, args->format->mode));
 
 	if (ksym_streq(args->output.path, "-") && stdout_is_terminal())
-		args->job.selection.progress = NULL;
+		args->job.filter.progress = NULL;
 	args->job.replay = args->session.replay;
 	args->job.sink = (struct ksym_text_sink){ output_write, &args->output };
 	return args->format->write(&args->job);
@@ -75,7 +75,7 @@ extern const struct command cmd_export;
 
 static int run(struct words *words)
 {
-	struct export_args args = { .output.path = "-", .job.selection = SELECTION_INIT };
+	struct export_args args = { .output.path = "-", .job.filter = SELECTION_INIT };
 	struct ksym_error *err;
 
 	command_parse_flags(&cmd_export, &args, words);

@@ -16,7 +16,7 @@ struct writer {
 	const struct ksym_annotation *annotation;
 	const struct ksym_annotation_style *style;
 	const char *event;
-	uint64_t total; /* what makes 100% */
+	uint64_t total; /* the count that is 100% */
 	int weight_width;
 	struct ksym_buf *out;
 };

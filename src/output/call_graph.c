@@ -10,7 +10,7 @@
 #define FLAT_VALUE_MARGIN "           "
 #define FLAT_FRAME_MARGIN "                "
 
-/* Each fork indents the text further, so the output grows with the square of their number. */
+/* A fork is a node with several children. Each indents the text, so output grows quadratically. */
 enum {
 	MAX_NESTED_FORKS = 1000
 };
@@ -79,7 +79,7 @@ static uint32_t count_above_threshold(const struct printer *printer, const struc
 static struct ksym_error *put_fork(struct printer *printer, const struct ksym_branch *fork,
 				   uint64_t whole);
 
-/* `more` says that the fork's bar goes on, to a later branch. */
+/* `more`: the fork's vertical bar continues to a later child. */
 static struct ksym_error *put_branch(struct printer *printer, struct ksym_branch *branch,
 				     uint64_t whole, bool more)
 {
@@ -96,7 +96,7 @@ static struct ksym_error *put_branch(struct printer *printer, struct ksym_branch
 	for (;; branch = branch->children) {
 		put_label_line(printer, branch);
 		KSYM_TRY(ksym_call_tree_expand(&printer->tree, branch));
-		if (!ksym_branch_has_one_way(branch))
+		if (!ksym_branch_is_straight(branch))
 			break;
 		put_indent(printer);
 	}
@@ -144,7 +144,7 @@ static struct ksym_error *put_fork(struct printer *printer, const struct ksym_br
 }
 
 /* The functions that all of a row's chains begin with. Moves `branch` to the last of them. */
-static struct ksym_error *put_trunk(struct printer *printer, struct ksym_branch **branch)
+static struct ksym_error *put_common_prefix(struct printer *printer, struct ksym_branch **branch)
 {
 	bool omit = printer->style->omit_first_frame;
 	unsigned int printed = 0;
@@ -162,7 +162,7 @@ static struct ksym_error *put_trunk(struct printer *printer, struct ksym_branch 
 			ksym_buf_puts(&printer->indent, "   ");
 		}
 		put_label_line(printer, *branch);
-	} while (ksym_branch_has_one_way(*branch));
+	} while (ksym_branch_is_straight(*branch));
 	return NULL;
 }
 
@@ -174,7 +174,7 @@ static struct ksym_error *put_graph(struct printer *printer, uint64_t row_period
 	ksym_buf_puts(&printer->indent, MARGIN);
 	KSYM_TRY(ksym_call_tree_expand(&printer->tree, fork));
 	if (count_above_threshold(printer, fork) == 1 && fork->children->all.period == row_period)
-		KSYM_TRY(put_trunk(printer, &fork));
+		KSYM_TRY(put_common_prefix(printer, &fork));
 	KSYM_TRY(
 		put_fork(printer, fork,
 			 printer->opts->style == KSYM_GRAPH_FRACTAL ? row_period : printer->total));

@@ -5,7 +5,7 @@
 
 #include "table/rows.h"
 
-/* Shares from these up are coloured. */
+/* Percentages from these up are red and green, as in perf. */
 #define KSYM_HOT_PERCENT 5.0
 #define KSYM_WARM_PERCENT 0.5
 

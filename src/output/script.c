@@ -6,7 +6,7 @@
 #include "output/script_frame.h"
 #include "tracepoint/tracepoint.h"
 
-/* Seven columns for an id, as in newer perf: with five, collapsers misread a short comm. */
+/* Seven columns for an id, as in newer perf: with five, stackcollapse misreads a short comm. */
 enum {
 	COMM_COLUMNS = 16,
 	ID_COLUMNS = 7,
@@ -15,15 +15,15 @@ enum {
 	WORD_COLUMNS = 16
 };
 
-struct event_form {
+struct event_format {
 	unsigned int fields;
 	bool has_chain;
 	const char *label;		    /* the padded name and its colon */
 	struct ksym_tracepoint *tracepoint; /* if its fields are shown */
 };
 
-struct scribe {
-	struct ksym_script_pen pen;
+struct worker_state {
+	struct ksym_frame_printer printer;
 	const char *comm; /* the last one, which `shown_comm` holds in printable form */
 	struct ksym_buf shown_comm;
 	char padding[128]; /* so that no two workers write to one cache line */
@@ -32,13 +32,13 @@ struct scribe {
 struct script {
 	struct ksym_replay *replay;
 	const struct ksym_script_opts *opts;
-	KSYM_VEC(struct event_form) forms; /* by event */
+	KSYM_VEC(struct event_format) formats; /* by event */
 	struct ksym_arena labels;
-	struct scribe *scribes; /* by worker */
+	struct worker_state *workers; /* by worker */
 	bool shows_names;
 };
 
-/* What starts the line of a sample or of another record. */
+/* The fields that start the line of a sample or of another record. */
 struct line_start {
 	const char *comm;
 	int32_t pid, tid, cpu;
@@ -60,12 +60,13 @@ static void pad_from(struct ksym_buf *out, size_t start, size_t columns)
 	ksym_buf_fill(out, ' ', columns - KSYM_MIN(out->len - start, columns));
 }
 
-static void put_comm(struct scribe *scribe, struct ksym_buf *out, const char *comm, bool has_chain)
+static void put_comm(struct worker_state *state, struct ksym_buf *out, const char *comm,
+		     bool has_chain)
 {
-	struct ksym_buf *shown = &scribe->shown_comm;
+	struct ksym_buf *shown = &state->shown_comm;
 
-	if (comm != scribe->comm) {
-		scribe->comm = comm;
+	if (comm != state->comm) {
+		state->comm = comm;
 		shown->len = 0;
 		ksym_buf_put_printable(shown, comm);
 		out->failed |= shown->failed;
@@ -116,13 +117,13 @@ static void put_time(struct ksym_buf *out, uint64_t time, bool nanoseconds)
 }
 
 static void put_line_start(const struct script *script, struct ksym_worker *worker,
-			   const struct event_form *form, const struct line_start *line)
+			   const struct event_format *form, const struct line_start *line)
 {
 	struct ksym_buf *out = &worker->text;
 	unsigned int fields = form->fields;
 
 	if (fields & KSYM_SCRIPT_COMM)
-		put_comm(&script->scribes[worker->number], out, line->comm, form->has_chain);
+		put_comm(&script->workers[worker->number], out, line->comm, form->has_chain);
 	if (fields & (KSYM_SCRIPT_PID | KSYM_SCRIPT_TID))
 		put_task(out, line, fields);
 	if (fields & KSYM_SCRIPT_CPU) {
@@ -136,10 +137,11 @@ static void put_line_start(const struct script *script, struct ksym_worker *work
 		put_time(out, line->time, script->opts->nanoseconds);
 }
 
-static struct ksym_error *put_trace(struct scribe *scribe, struct ksym_worker *worker,
-				    const struct ksym_sample *sample, const struct event_form *form)
+static struct ksym_error *put_trace(struct worker_state *state, struct ksym_worker *worker,
+				    const struct ksym_sample *sample,
+				    const struct event_format *form)
 {
-	struct ksym_buf *trace = &scribe->pen.scratch;
+	struct ksym_buf *trace = &state->printer.scratch;
 
 	trace->len = 0;
 	KSYM_TRY(ksym_worker_print_trace(worker, sample, form->tracepoint, trace));
@@ -148,9 +150,10 @@ static struct ksym_error *put_trace(struct scribe *scribe, struct ksym_worker *w
 	return NULL;
 }
 
-static struct ksym_error *put_addresses(struct ksym_script_pen *pen, struct ksym_worker *worker,
+static struct ksym_error *put_addresses(struct ksym_frame_printer *printer,
+					struct ksym_worker *worker,
 					const struct ksym_sample *sample,
-					const struct event_form *form)
+					const struct event_format *form)
 {
 	unsigned int fields = form->fields;
 
@@ -160,9 +163,9 @@ static struct ksym_error *put_addresses(struct ksym_script_pen *pen, struct ksym
 		ksym_buf_put_decimal(&worker->text, sample->fields.weight, WORD_COLUMNS, ' ');
 	if (form->has_chain) {
 		ksym_buf_putc(&worker->text, '\n');
-		KSYM_TRY(ksym_script_put_chain(pen, worker, sample, fields));
+		KSYM_TRY(ksym_script_put_chain(printer, worker, sample, fields));
 	} else if (fields & KSYM_SCRIPT_IP) {
-		KSYM_TRY(ksym_script_put_leaf(pen, worker, sample, fields));
+		KSYM_TRY(ksym_script_put_leaf(printer, worker, sample, fields));
 	}
 	if (fields & (KSYM_SCRIPT_BRSTACK | KSYM_SCRIPT_BRSTACKSYM))
 		KSYM_TRY(ksym_script_put_branches(worker, sample, fields));
@@ -176,7 +179,7 @@ static struct ksym_error *put_sample(void *context, struct ksym_worker *worker,
 {
 	const struct script *script = context;
 	const struct ksym_perf_sample *fields = &sample->fields;
-	const struct event_form *form = &script->forms.at[fields->event->index];
+	const struct event_format *form = &script->formats.at[fields->event->index];
 	struct line_start line = { sample->comm, fields->pid,	     fields->tid, fields->cpu,
 				   fields->time, PERF_RECORD_SAMPLE, fields->misc };
 
@@ -190,8 +193,8 @@ static struct ksym_error *put_sample(void *context, struct ksym_worker *worker,
 	if (form->fields & KSYM_SCRIPT_EVENT)
 		ksym_buf_puts(&worker->text, form->label);
 	if (form->tracepoint)
-		KSYM_TRY(put_trace(&script->scribes[worker->number], worker, sample, form));
-	KSYM_TRY(put_addresses(&script->scribes[worker->number].pen, worker, sample, form));
+		KSYM_TRY(put_trace(&script->workers[worker->number], worker, sample, form));
+	KSYM_TRY(put_addresses(&script->workers[worker->number].printer, worker, sample, form));
 	ksym_buf_putc(&worker->text, '\n');
 	return NULL;
 }
@@ -223,10 +226,10 @@ static struct ksym_error *put_record(void *context, struct ksym_worker *worker,
 		record->misc,
 	};
 
-	if (!is_shown(&script->opts->shown, record->type) || !script->forms.len)
+	if (!is_shown(&script->opts->shown, record->type) || !script->formats.len)
 		return NULL;
-	put_line_start(script, worker, &script->forms.at[record->event ? record->event->index : 0],
-		       &line);
+	put_line_start(script, worker,
+		       &script->formats.at[record->event ? record->event->index : 0], &line);
 	ksym_perf_describe_sideband(record, &worker->text);
 	return NULL;
 }
@@ -242,7 +245,7 @@ static struct ksym_error *add_form(struct script *script, const struct ksym_perf
 	const struct ksym_perf_header *header = ksym_replay_header(script->replay);
 	const struct ksym_perf_event *leader = header->events.at[event->leader];
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf label = { 0 };
-	struct event_form form = { 0 };
+	struct event_format form = { 0 };
 	struct ksym_error *err;
 
 	/* With leader sampling, the members' samples have what the leader recorded. */
@@ -263,7 +266,7 @@ static struct ksym_error *add_form(struct script *script, const struct ksym_perf
 	ksym_buf_fill(&label, ' ', name_columns - strlen(event->name));
 	ksym_buf_put_printable(&label, event->name);
 	form.label = ksym_arena_printf(&script->labels, "%s: ", ksym_buf_string(&label));
-	KSYM_TRY_ALLOC(form.label && !label.failed && ksym_vec_push(&script->forms, form));
+	KSYM_TRY_ALLOC(form.label && !label.failed && ksym_vec_push(&script->formats, form));
 	return NULL;
 }
 
@@ -273,12 +276,12 @@ static struct ksym_error *add_forms(void *context)
 	const struct ksym_perf_header *header = ksym_replay_header(script->replay);
 	size_t name_columns = 0;
 
-	if (script->forms.len == header->events.len)
+	if (script->formats.len == header->events.len)
 		return NULL;
 	ksym_vec_for_each(event, &header->events)
 		name_columns = KSYM_MAX(name_columns, strlen((*event)->name));
-	while (script->forms.len < header->events.len)
-		KSYM_TRY(add_form(script, header->events.at[script->forms.len], name_columns));
+	while (script->formats.len < header->events.len)
+		KSYM_TRY(add_form(script, header->events.at[script->formats.len], name_columns));
 	return NULL;
 }
 
@@ -298,12 +301,12 @@ static void progress(void *context, uint64_t done, uint64_t total)
 
 static void script_free(struct script *script)
 {
-	for (unsigned int i = 0; script->scribes && i < ksym_replay_jobs(script->replay); i++) {
-		ksym_script_pen_free(&script->scribes[i].pen);
-		ksym_buf_free(&script->scribes[i].shown_comm);
+	for (unsigned int i = 0; script->workers && i < ksym_replay_jobs(script->replay); i++) {
+		ksym_frame_printer_free(&script->workers[i].printer);
+		ksym_buf_free(&script->workers[i].shown_comm);
 	}
-	free(script->scribes);
-	ksym_vec_free(&script->forms);
+	free(script->workers);
+	ksym_vec_free(&script->formats);
 	ksym_arena_free(&script->labels);
 }
 
@@ -324,10 +327,10 @@ struct ksym_error *ksym_script_write(struct ksym_replay *replay,
 		.progress = opts->progress ? progress : NULL,
 	};
 
-	script.scribes = calloc(ksym_replay_jobs(replay), sizeof(*script.scribes));
-	KSYM_TRY_ALLOC(script.scribes);
+	script.workers = calloc(ksym_replay_jobs(replay), sizeof(*script.workers));
+	KSYM_TRY_ALLOC(script.workers);
 	for (unsigned int i = 0; i < ksym_replay_jobs(replay); i++)
-		script.scribes[i].pen = (struct ksym_script_pen){ replay, opts->style };
+		script.workers[i].printer = (struct ksym_frame_printer){ replay, opts->style };
 	KSYM_TRY(ksym_replay_run(replay, &visitor));
 	*shows_names = script.shows_names;
 	return NULL;

@@ -30,7 +30,7 @@ struct ksym_script_opts {
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };
 
-/* Once for a timeline. `*shows_names` tells whether any event's fields include a symbol. */
+/* Call it once for a replay. `*shows_names` tells whether any event's fields include a symbol. */
 struct ksym_error *ksym_script_write(struct ksym_replay *replay,
 				     const struct ksym_script_opts *opts, bool *shows_names);
 

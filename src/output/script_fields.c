@@ -9,8 +9,8 @@
 static const struct field {
 	const char *name;
 	unsigned int bit;
-	uint64_t needs;		 /* one of these sample bits */
-	const char *record_flag; /* that would give it */
+	uint64_t needs;		 /* it needs one of these PERF_SAMPLE_* bits */
+	const char *record_flag; /* the flag of `record` that records it */
 } known_fields[] = {
 	{ "comm", KSYM_SCRIPT_COMM },
 	{ "pid", KSYM_SCRIPT_PID, PERF_SAMPLE_TID },

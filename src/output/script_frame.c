@@ -10,11 +10,11 @@
 
 enum {
 	ADDRESS_COLUMNS = 16,
-	/* With KSYM_SCRIPT_IP, which no other form has: whole lines of a call chain. */
+	/* A form is a set of fields. Only that of a call chain's lines has KSYM_SCRIPT_IP. */
 	FORM_CHAIN = KSYM_SCRIPT_IP,
 };
 
-/* A frame's text is made once for each form that it takes. Nearly always, that is one. */
+/* A frame's text is cached for each form. Nearly always there is only one. */
 struct frame_text {
 	const struct frame_text *other;
 	uint32_t form, len;
@@ -55,16 +55,17 @@ static void put_code(struct ksym_buf *out, const struct ksym_frame *frame, const
 	}
 }
 
-static void put_source_line(struct ksym_script_pen *pen, const struct ksym_frame *frame,
+static void put_source_line(struct ksym_frame_printer *printer, const struct ksym_frame *frame,
 			    const struct ksym_line *line)
 {
 	const struct ksym_image *image = frame->location.image;
-	struct ksym_buf *out = &pen->scratch;
+	struct ksym_buf *out = &printer->scratch;
 
 	if (line) {
 		ksym_buf_puts(out, "\n  ");
-		ksym_buf_put_printable(
-			out, pen->style.full_source_path ? line->path : ksym_basename(line->path));
+		ksym_buf_put_printable(out, printer->style.full_source_path
+						    ? line->path
+						    : ksym_basename(line->path));
 		ksym_buf_printf(out, ":%u", line->line);
 	} else if (image->kind != KSYM_IMAGE_UNKNOWN) {
 		ksym_buf_puts(out, "\n  ");
@@ -75,17 +76,17 @@ static void put_source_line(struct ksym_script_pen *pen, const struct ksym_frame
 	}
 }
 
-static struct ksym_error *format_frame(struct ksym_script_pen *pen, const struct ksym_frame *frame,
-				       unsigned int form)
+static struct ksym_error *format_frame(struct ksym_frame_printer *printer,
+				       const struct ksym_frame *frame, unsigned int form)
 {
-	bool demangle = ksym_replay_symbol_opts(pen->replay)->demangle;
-	bool expand = pen->style.inlines && (form & FORM_CHAIN) && frame->name;
+	bool demangle = ksym_replay_symbol_opts(printer->replay)->demangle;
+	bool expand = printer->style.inlines && (form & FORM_CHAIN) && frame->name;
 	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
-	struct ksym_buf *out = &pen->scratch;
+	struct ksym_buf *out = &printer->scratch;
 	uint32_t levels;
 
 	if (expand || (form & KSYM_SCRIPT_SRCLINE))
-		KSYM_TRY(ksym_frame_lines(pen->replay, frame, &lines));
+		KSYM_TRY(ksym_frame_lines(printer->replay, frame, &lines));
 	levels = expand && lines->count ? lines->count : 1;
 	for (uint32_t level = 0; level < levels; level++) {
 		const struct ksym_line *line = lines->count ? &lines->at[level] : NULL;
@@ -101,25 +102,25 @@ static struct ksym_error *format_frame(struct ksym_script_pen *pen, const struct
 		else
 			put_code(out, frame, frame->name, form);
 		if (form & KSYM_SCRIPT_SRCLINE)
-			put_source_line(pen, frame, line);
+			put_source_line(printer, frame, line);
 		if (form & FORM_CHAIN)
 			ksym_buf_puts(out, inlined ? " (inlined)\n" : "\n");
 	}
 	return NULL;
 }
 
-static struct ksym_error *make_text(struct ksym_script_pen *pen, struct ksym_frame *frame,
+static struct ksym_error *make_text(struct ksym_frame_printer *printer, struct ksym_frame *frame,
 				    unsigned int form, const struct frame_text **out)
 {
 	struct frame_text *made;
 
-	pen->scratch.len = 0;
-	KSYM_TRY(format_frame(pen, frame, form));
-	made = ksym_arena_alloc(&pen->texts, sizeof(*made) + pen->scratch.len);
-	KSYM_TRY_ALLOC(made && ksym_buf_reserve(&pen->scratch, 0) && !pen->scratch.failed);
+	printer->scratch.len = 0;
+	KSYM_TRY(format_frame(printer, frame, form));
+	made = ksym_arena_alloc(&printer->texts, sizeof(*made) + printer->scratch.len);
+	KSYM_TRY_ALLOC(made && ksym_buf_reserve(&printer->scratch, 0) && !printer->scratch.failed);
 	made->form = form;
-	made->len = (uint32_t)pen->scratch.len;
-	memcpy(made->text, pen->scratch.data, made->len);
+	made->len = (uint32_t)printer->scratch.len;
+	memcpy(made->text, printer->scratch.data, made->len);
 	/* If two workers race, one's text is forgotten, and may be made again. */
 	made->other = atomic_load_explicit(&frame->memo, memory_order_acquire);
 	atomic_store_explicit(&frame->memo, made, memory_order_release);
@@ -127,7 +128,7 @@ static struct ksym_error *make_text(struct ksym_script_pen *pen, struct ksym_fra
 	return NULL;
 }
 
-static inline struct ksym_error *put_frame(struct ksym_script_pen *pen, struct ksym_buf *out,
+static inline struct ksym_error *put_frame(struct ksym_frame_printer *printer, struct ksym_buf *out,
 					   struct ksym_frame *frame, unsigned int form)
 {
 	const struct frame_text *text = atomic_load_explicit(&frame->memo, memory_order_acquire);
@@ -135,24 +136,26 @@ static inline struct ksym_error *put_frame(struct ksym_script_pen *pen, struct k
 	while (text && text->form != form)
 		text = text->other;
 	if (unlikely(!text))
-		KSYM_TRY(make_text(pen, frame, form, &text));
+		KSYM_TRY(make_text(printer, frame, form, &text));
 	ksym_buf_put(out, text->text, text->len);
 	return NULL;
 }
 
-struct ksym_error *ksym_script_put_chain(struct ksym_script_pen *pen, struct ksym_worker *worker,
+struct ksym_error *ksym_script_put_chain(struct ksym_frame_printer *printer,
+					 struct ksym_worker *worker,
 					 const struct ksym_sample *sample, unsigned int fields)
 {
 	unsigned int form = (fields & FRAME_FIELDS) | FORM_CHAIN;
 
-	/* A guest's sample has an empty chain. Without its own frame, collapsers would drop it. */
+	/* A guest's sample has an empty chain. Without its own frame, stackcollapse would drop it.
+	 */
 	if (!sample->depth)
-		return put_frame(pen, &worker->text, sample->leaf, form);
+		return put_frame(printer, &worker->text, sample->leaf, form);
 	for (uint32_t i = 0; i < sample->depth; i++)
 		ksym_prefetch(atomic_load_explicit(&sample->frames[i]->memo, memory_order_relaxed),
 			      0, 128);
 	for (uint32_t i = 0; i < sample->depth; i++)
-		KSYM_TRY(put_frame(pen, &worker->text, sample->frames[i], form));
+		KSYM_TRY(put_frame(printer, &worker->text, sample->frames[i], form));
 	if (sample->cut)
 		ksym_buf_printf(&worker->text, "\tffffffffffffffff%s%s\n",
 				fields & KSYM_SCRIPT_SYM ? " [unknown]" : "",
@@ -160,15 +163,16 @@ struct ksym_error *ksym_script_put_chain(struct ksym_script_pen *pen, struct ksy
 	return NULL;
 }
 
-struct ksym_error *ksym_script_put_leaf(struct ksym_script_pen *pen, struct ksym_worker *worker,
+struct ksym_error *ksym_script_put_leaf(struct ksym_frame_printer *printer,
+					struct ksym_worker *worker,
 					const struct ksym_sample *sample, unsigned int fields)
 {
 	ksym_buf_putc(&worker->text, ' ');
 	ksym_buf_put_hex(&worker->text, sample->fields.ip, ADDRESS_COLUMNS, ' ');
-	return put_frame(pen, &worker->text, sample->leaf, fields & FRAME_FIELDS);
+	return put_frame(printer, &worker->text, sample->leaf, fields & FRAME_FIELDS);
 }
 
-/* A branch or a data address may lie on the other side of the boundary from its sample. */
+/* A branch or a data address may be a kernel address in a user sample, or the reverse. */
 static struct ksym_error *locate_anywhere(struct ksym_worker *worker,
 					  const struct ksym_sample *sample, uint64_t address,
 					  struct ksym_frame **out)
@@ -261,8 +265,8 @@ struct ksym_error *ksym_script_put_branches(struct ksym_worker *worker,
 	return NULL;
 }
 
-void ksym_script_pen_free(struct ksym_script_pen *pen)
+void ksym_frame_printer_free(struct ksym_frame_printer *printer)
 {
-	ksym_arena_free(&pen->texts);
-	ksym_buf_free(&pen->scratch);
+	ksym_arena_free(&printer->texts);
+	ksym_buf_free(&printer->scratch);
 }

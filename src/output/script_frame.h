@@ -5,8 +5,8 @@
 
 #include "output/script.h"
 
-/* One worker's. The texts that it makes serve all workers, until it is freed. */
-struct ksym_script_pen {
+/* One for each worker. Other workers use the texts that it caches, until it is freed. */
+struct ksym_frame_printer {
 	struct ksym_replay *replay;
 	struct ksym_script_style style;
 	struct ksym_arena texts;
@@ -16,10 +16,12 @@ struct ksym_script_pen {
 /* Each appends to the worker's text, with the fields that are set in `fields`. */
 
 /* The call chain, a frame a line. */
-struct ksym_error *ksym_script_put_chain(struct ksym_script_pen *pen, struct ksym_worker *worker,
+struct ksym_error *ksym_script_put_chain(struct ksym_frame_printer *printer,
+					 struct ksym_worker *worker,
 					 const struct ksym_sample *sample, unsigned int fields);
 /* The sample's own address, on the line of its header. */
-struct ksym_error *ksym_script_put_leaf(struct ksym_script_pen *pen, struct ksym_worker *worker,
+struct ksym_error *ksym_script_put_leaf(struct ksym_frame_printer *printer,
+					struct ksym_worker *worker,
 					const struct ksym_sample *sample, unsigned int fields);
 struct ksym_error *ksym_script_put_data_address(struct ksym_worker *worker,
 						const struct ksym_sample *sample,
@@ -27,6 +29,6 @@ struct ksym_error *ksym_script_put_data_address(struct ksym_worker *worker,
 struct ksym_error *ksym_script_put_branches(struct ksym_worker *worker,
 					    const struct ksym_sample *sample, unsigned int fields);
 
-void ksym_script_pen_free(struct ksym_script_pen *pen);
+void ksym_frame_printer_free(struct ksym_frame_printer *printer);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include "output/columns.h"
 
-/* Takes the output, piece by piece and in order. */
+/* Receives the output in pieces, in order. */
 struct ksym_text_sink {
 	struct ksym_error *(*emit)(void *context, const char *text, size_t size);
 	void *context;

@@ -34,7 +34,7 @@ struct ksym_error *ksym_call_tree_expand(struct ksym_call_tree *tree, struct ksy
 void ksym_call_tree_free(struct ksym_call_tree *tree);
 
 /* Every chain through the branch continues into the same child. */
-static inline bool ksym_branch_has_one_way(const struct ksym_branch *branch)
+static inline bool ksym_branch_is_straight(const struct ksym_branch *branch)
 {
 	return branch->child_count == 1 && !branch->own.samples;
 }

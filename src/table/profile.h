@@ -58,10 +58,9 @@ struct ksym_profile {
 	struct ksym_replay *replay;
 	/* Each distinct stack once: by event, then in an order that depends on timing. */
 	KSYM_VEC(struct ksym_stack *) stacks;
-	KSYM_VEC(struct ksym_count) totals; /* by event */
-	KSYM_VEC(struct ksym_count)
-	skipped;	    /* by event: filtered out by thread, object or symbol */
-	size_t frame_count; /* every frame's id is below it */
+	KSYM_VEC(struct ksym_count) totals;  /* by event */
+	KSYM_VEC(struct ksym_count) skipped; /* by event: samples that were filtered out */
+	size_t frame_count;		     /* every frame's id is below it */
 	KSYM_VEC(struct ksym_arena) memory;
 };
 

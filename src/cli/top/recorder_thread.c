@@ -27,10 +27,10 @@ struct ksym_error *recorder_thread_start(struct recorder_thread *recorder_thread
 		return ksym_error_os(errno, "pipe");
 	recorder_thread->input = ends[0];
 	options->fd = recorder_thread->output = ends[1];
-	/* If that is refused, the usual size only costs more wakeups. */
+	/* If the kernel refuses, the default pipe size only costs more wakeups. */
 	fcntl(recorder_thread->input, F_SETPIPE_SZ, PIPE_SIZE);
 
-	/* The files are at hand, so none is copied to the cache. */
+	/* top reads the mapped files in place, so none is copied to the build-id cache. */
 	options->no_build_ids = true;
 	KSYM_TRY(ksym_recorder_new(options, &recorder_thread->recorder));
 	KSYM_TRY(ksym_thread_start(&recorder_thread->thread, record, recorder_thread));

@@ -21,11 +21,11 @@ struct recorder_thread {
 		.input = -1, .output = -1 \
 	}
 
-/* Sets the output in `options`. Call feed_stop() after a failure too. */
+/* Sets the output in `options`. Call recorder_thread_stop() after a failure too. */
 struct ksym_error *recorder_thread_start(struct recorder_thread *recorder_thread,
 					 struct ksym_recorder_options *options,
 					 struct ksym_perf_reader **out);
-/* Drops what is unread. Gives the recorder's error, which explains any of the reader's. */
+/* Discards unread samples. Returns the recorder's error, the cause of any in the reader. */
 struct ksym_error *recorder_thread_stop(struct recorder_thread *recorder_thread);
 
 #endif

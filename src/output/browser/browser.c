@@ -198,7 +198,7 @@ static void draw(struct ksym_browser *browser)
 	browser->is_stale = false;
 }
 
-static struct ksym_error *edit_answer(struct ksym_browser *browser, int key)
+static struct ksym_error *edit_prompt(struct ksym_browser *browser, int key)
 {
 	struct ksym_buf *answer = &browser->prompt.answer;
 
@@ -267,7 +267,7 @@ static struct ksym_error *handle_key(struct ksym_browser *browser, int key)
 	struct ksym_page *page = browser->page;
 
 	if (browser->prompt.question)
-		return edit_answer(browser, key);
+		return edit_prompt(browser, key);
 	browser->message.len = 0;
 	if (move_in_page(page, key))
 		return NULL;
@@ -302,7 +302,7 @@ static struct ksym_error *take_key(struct ksym_browser *browser, int key)
 	else
 		err = handle_key(browser, key);
 
-	/* Short of memory, a page may be half made. */
+	/* After a failed allocation a page may be incomplete, so the browser must end. */
 	if (err && ksym_error_code(err) == ENOMEM)
 		return err;
 	if (err)

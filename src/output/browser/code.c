@@ -11,7 +11,7 @@ struct code_line {
 	bool is_source;
 };
 
-/* It points at no frame, so it outlasts a live profile. */
+/* The page with a function's instructions. It holds no frame, since top frees those. */
 struct code_page {
 	struct ksym_page page;
 	struct ksym_buf name, search;
@@ -85,7 +85,7 @@ static bool is_hotter(const struct ksym_annotated *a, const struct ksym_annotate
 	return a->period != b->period ? a->period > b->period : a < b;
 }
 
-/* The hottest that is cooler than `after`, which may be NULL; after the last, the first again. */
+/* The next instruction after `after` in descending order of period; it wraps around. */
 static const struct ksym_annotated *next_hottest(const struct code_page *code,
 						 const struct ksym_annotated *after)
 {
@@ -128,7 +128,7 @@ static void put_heading(const struct ksym_page *page, struct ksym_pen *pen)
 			ksym_buf_string(&text));
 }
 
-/* One column that joins the selected jump with its target. */
+/* This line's part of the arrow from the selected jump to its target. */
 static const char *jump_mark(const struct code_page *code, const struct code_line *line)
 {
 	static const char *const marks[][2] = {
@@ -187,7 +187,7 @@ static struct ksym_error *search_on(struct code_page *code)
 			return NULL;
 		}
 	}
-	return ksym_error_new("No line holds '%s'.", wanted);
+	return ksym_error_new("No line contains '%s'.", wanted);
 }
 
 static struct ksym_error *take_search(struct ksym_page *page, const char *answer)
@@ -204,7 +204,7 @@ static struct ksym_error *follow(struct code_page *code, const struct ksym_annot
 		return NULL;
 	}
 	if ((row->link != KSYM_LINK_CALL && row->link != KSYM_LINK_JUMP) || !row->target.image)
-		return ksym_error_new("This is no jump or call to a known place.");
+		return ksym_error_new("This is not a jump or call to a known address.");
 	return ksym_code_page_open(code->page.browser, row->target);
 }
 
@@ -260,7 +260,7 @@ static struct ksym_error *load(struct code_page *code, struct ksym_location plac
 
 	KSYM_TRY(ksym_image_name(place.image, place.offset, &answer));
 	if (!answer.symbol)
-		return ksym_error_new("No known function lies there.");
+		return ksym_error_new("No known function is at this address.");
 	if (!ksym_replay_symbol_opts(browser->opts->replay)->demangle ||
 	    !ksym_demangle(answer.symbol, &code->name))
 		ksym_buf_puts(&code->name, answer.symbol);

@@ -12,7 +12,7 @@ struct layout {
 	struct ksym_outline *outline;
 	const struct ksym_rows *rows;
 	size_t branch_lines;
-	struct ksym_call_tree *tree; /* of the row at hand, like the next */
+	struct ksym_call_tree *tree; /* of the current row, like `least` */
 	uint64_t least;
 };
 
@@ -53,7 +53,7 @@ static struct ksym_error *add_line(struct layout *layout, const struct ksym_outl
 static struct ksym_error *add_fork(struct layout *layout, const struct ksym_branch *fork,
 				   const struct ksym_outline_line *above);
 
-/* Unfolding a branch shows its straight run, and the fork at the end of that. */
+/* Unfolding a branch shows its chain of single children, and the children of the last. */
 static struct ksym_error *add_branch(struct layout *layout, struct ksym_branch *branch,
 				     const struct ksym_outline_line *above)
 {
@@ -67,10 +67,10 @@ static struct ksym_error *add_branch(struct layout *layout, struct ksym_branch *
 	if (line.fold < KSYM_FOLD_OPEN)
 		return NULL;
 
-	for (struct ksym_outline_line next = line; ksym_branch_has_one_way(branch);) {
+	for (struct ksym_outline_line next = line; ksym_branch_is_straight(branch);) {
 		branch = branch->children;
 		next = (struct ksym_outline_line){ mix_value(next.id, branch->label), line.row,
-						   branch, line.depth, .runs_on = true };
+						   branch, line.depth, .is_only_child = true };
 		KSYM_TRY(ksym_call_tree_expand(layout->tree, branch));
 		KSYM_TRY(add_line(layout, &next));
 	}
@@ -109,7 +109,7 @@ static struct ksym_error *add_tree(struct layout *layout, const struct ksym_outl
 	KSYM_TRY(ksym_call_tree_init(layout->tree, line->row));
 	KSYM_TRY(ksym_call_tree_expand(layout->tree, root));
 
-	/* Of the row's own share, or a small row would unfold to nothing. */
+	/* The threshold is relative to the row, so that a small row still has branches. */
 	layout->least =
 		(uint64_t)((double)root->all.period * layout->rows->view->graph.threshold / 100);
 	if (root->child_count == 1 && repeats_row(layout->rows, line->row, root->children)) {
@@ -173,7 +173,7 @@ struct ksym_error *ksym_outline_lay_out(struct ksym_outline *outline, const stru
 
 static uint64_t rank_of(const struct ksym_outline_line *line)
 {
-	return (uint64_t)line->row->level + line->depth + line->runs_on;
+	return (uint64_t)line->row->level + line->depth + line->is_only_child;
 }
 
 struct ksym_error *ksym_outline_fold(struct ksym_outline *outline, size_t line,

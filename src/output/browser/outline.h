@@ -14,12 +14,12 @@ enum ksym_fold_state {
 };
 
 struct ksym_outline_line {
-	uint64_t id; /* from the names on the way to it, so it is the same in the next table */
+	uint64_t id; /* a hash of its and its ancestors' names, so it survives an update */
 	const struct ksym_row *row;
 	const struct ksym_branch *branch; /* NULL on the row's own line */
-	uint32_t depth;			  /* of a branch: the forks above it, from 1 */
+	uint32_t depth;			  /* of a branch: its indentation, from 1 */
 	enum ksym_fold_state fold;
-	bool runs_on; /* every chain of the line before goes on to it */
+	bool is_only_child; /* it is the only child of the previous line */
 };
 
 /* All zeros is empty, with every row closed. */
@@ -35,7 +35,7 @@ struct ksym_outline {
 /* The table outlives the lines. `max_rows` limits the top level. */
 struct ksym_error *ksym_outline_lay_out(struct ksym_outline *outline, const struct ksym_rows *rows,
 					const struct ksym_table_style *style, size_t max_rows);
-/* These two show once it is laid out again. */
+/* These two take effect at the next ksym_outline_lay_out(). */
 struct ksym_error *ksym_outline_fold(struct ksym_outline *outline, size_t line,
 				     enum ksym_fold_state fold);
 void ksym_outline_fold_all(struct ksym_outline *outline, bool open);

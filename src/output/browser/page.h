@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* The browser is a stack of pages. Each is a list of lines; browser.c scrolls and frames it. */
+/* The browser is a stack of pages. Each is a list of lines; browser.c scrolls it and draws the
+ * rest. */
 #ifndef KSYM_OUTPUT_BROWSER_PAGE_H
 #define KSYM_OUTPUT_BROWSER_PAGE_H
 
@@ -16,12 +17,12 @@ struct ksym_page_ops {
 	void (*put_line)(const struct ksym_page *page, size_t index, struct ksym_pen *pen);
 	/* Sets `*handled`, which starts as true, to false for a key that it has no use for. */
 	struct ksym_error *(*handle_key)(struct ksym_page *page, int key, bool *handled);
-	/* The profile or the screen's size is new. */
+	/* Called when the profile or the screen's size has changed. */
 	struct ksym_error *(*refresh)(struct ksym_page *page);
 	void (*free)(struct ksym_page *page);
 };
 
-/* Its maker embeds it in a larger structure. */
+/* Each kind of page embeds it in a structure of its own. */
 struct ksym_page {
 	const struct ksym_page_ops *ops;
 	struct ksym_browser *browser;
@@ -53,10 +54,10 @@ struct ksym_browser {
 struct ksym_error *ksym_browser_push(struct ksym_browser *browser, struct ksym_page *page,
 				     const struct ksym_page_ops *ops);
 void ksym_browser_pop(struct ksym_browser *browser);
-/* Reads a line for the page in view. The two texts are constants. */
+/* Prompts for a line of input to the current page. The two texts are not copied. */
 void ksym_browser_ask(struct ksym_browser *browser, const char *question, const char *hint,
 		      ksym_answer_fn *take);
-/* Until the next key. */
+/* Shows a message until the next key. */
 void ksym_browser_tell(struct ksym_browser *browser, const char *format, ...) KSYM_PRINTF(2, 3);
 
 static inline enum ksym_ink ksym_ink_of_share(double percent)
@@ -69,11 +70,11 @@ static inline enum ksym_ink ksym_ink_of_share(double percent)
 /* table.c: the rows and their call trees. */
 
 struct ksym_error *ksym_table_page_open(struct ksym_browser *browser);
-/* For the title: its event, and how it is narrowed. */
+/* For the title: the event, the zoom and the filter. */
 void ksym_table_page_describe(const struct ksym_page *page, struct ksym_buf *out);
 uint32_t ksym_table_page_event(const struct ksym_page *page);
 
-/* code.c: the instructions of the function at that place. */
+/* code.c: the instructions of the function at that location. */
 
 struct ksym_error *ksym_code_page_open(struct ksym_browser *browser, struct ksym_location place);
 
@@ -81,11 +82,11 @@ struct ksym_error *ksym_code_page_open(struct ksym_browser *browser, struct ksym
 
 struct ksym_error *ksym_text_page_open(struct ksym_browser *browser, const char *heading,
 				       struct ksym_buf *text);
-/* Each line starts with a key, which choosing the line sends to the page below. */
+/* Each line starts with a key, and choosing the line sends that key to the page below. */
 struct ksym_error *ksym_menu_page_open(struct ksym_browser *browser, const char *heading,
 				       struct ksym_buf *text);
 
-/* topics.c: what the text pages say. */
+/* topics.c: the help, header and "why" pages. */
 
 struct ksym_error *ksym_help_page_open(struct ksym_browser *browser);
 struct ksym_error *ksym_header_page_open(struct ksym_browser *browser);

@@ -18,7 +18,7 @@
 
 enum {
 	ESCAPE_DELAY_MS = 50,
-	/* A resize just before a wait does not interrupt it, so no wait is longer. */
+	/* A SIGWINCH just before poll() does not interrupt it, so waits are kept short. */
 	LONGEST_WAIT_MS = 500,
 	WIDEST_TEXT = INT_MAX / 4,
 };
@@ -33,7 +33,7 @@ static struct {
 	FILE *keyboard;
 	bool has_unicode, has_colour, hung_up;
 
-	/* All that a signal handler needs, as it cannot call ncurses. */
+	/* What a signal handler needs to restore the terminal, since it cannot call ncurses. */
 	struct termios modes;
 	char farewell[256];
 	size_t farewell_len;
@@ -77,7 +77,7 @@ static void restore_and_die(int number)
 {
 	ssize_t written KSYM_UNUSED;
 
-	/* A job in the background has given the terminal back already. */
+	/* A job in the background has already restored the terminal. */
 	if (tcgetpgrp(STDOUT_FILENO) == getpgrp() || tcgetpgrp(STDOUT_FILENO) < 0) {
 		written = write(STDOUT_FILENO, terminal.farewell, terminal.farewell_len);
 		tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.modes);
@@ -170,7 +170,7 @@ void ksym_screen_stop(void)
 	restore_actions();
 	fclose(KSYM_TAKE(terminal.keyboard));
 	setlocale(LC_CTYPE, "C");
-	/* After a hangup, the failed writes are no fault of the command's. */
+	/* After a hangup, failed writes must not fail the command. */
 	clearerr(stdout);
 }
 
@@ -244,7 +244,7 @@ void ksym_screen_invalidate(void)
 struct glyph {
 	wchar_t character;
 	size_t size;
-	int width; /* 0 for an accent */
+	int width; /* 0 for a combining character */
 };
 
 static struct glyph next_glyph(const char *text)

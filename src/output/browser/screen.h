@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The terminal. No other file knows ncurses, and whatever ends the program gives it back. */
+/* The only user of ncurses. It restores the terminal however the program ends. */
 #ifndef KSYM_OUTPUT_BROWSER_SCREEN_H
 #define KSYM_OUTPUT_BROWSER_SCREEN_H
 
@@ -35,9 +35,9 @@ enum ksym_key {
 	KSYM_KEY_HANGUP, /* the terminal is gone */
 };
 
-/* Never waits. */
+/* The next key, without waiting. */
 int ksym_screen_key(void);
-/* Waits for a key, a signal or that long; or for input on `fd`, and then returns true. */
+/* Waits for a key, a signal, the timeout or input on `fd`. Returns true for the last. */
 bool ksym_screen_wait(int fd, int timeout_ms);
 
 enum ksym_ink {
@@ -62,10 +62,10 @@ struct ksym_pen {
 void ksym_screen_begin(void);
 /* `caret` is where the cursor shows, or NULL. */
 void ksym_screen_end(const struct ksym_pen *caret);
-/* Makes the next picture start from scratch, in case another program wrote on the last. */
+/* Makes the next frame redraw everything, in case another program wrote to the terminal. */
 void ksym_screen_invalidate(void);
 
-/* Any bytes are safe here: one that is no printable character shows as "?". */
+/* Any bytes are safe here: an unprintable one shows as "?". */
 void ksym_pen_put(struct ksym_pen *pen, enum ksym_ink ink, const char *text);
 /* Takes exactly `width` columns, with an ellipsis if the text is wider. */
 void ksym_pen_put_fitted(struct ksym_pen *pen, enum ksym_ink ink, const char *text, int width);
@@ -75,7 +75,7 @@ void ksym_pen_skip(struct ksym_pen *pen, int count);
 /* Fills the rest of the line. */
 void ksym_pen_finish(struct ksym_pen *pen);
 
-/* In columns. */
+/* The text's width in columns. */
 int ksym_text_width(const char *text);
 /* How many bytes of `text` fit in `width` columns. */
 size_t ksym_text_fit(const char *text, int width);

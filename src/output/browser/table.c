@@ -34,7 +34,8 @@ static struct ksym_error *lay_out(struct ksym_table_page *table)
 	page->count = table->outline.lines.len;
 	ksym_table_page_fit(table);
 	if (table->outline.is_cut)
-		ksym_browser_tell(page->browser, "That is too much to unfold; L or / narrows it.");
+		ksym_browser_tell(page->browser,
+				  "Too many lines to unfold; hide some with L or /.");
 
 	for (size_t i = 0; follows && i < page->count; i++) {
 		if (table->outline.lines.at[i].id == id) {
@@ -155,7 +156,7 @@ static struct ksym_error *zoom_thread(struct ksym_table_page *table)
 		KSYM_TRY(set_text(&table->comm, comm->name));
 	} else {
 		ksym_browser_tell(table->page.browser,
-				  "Now each row is of one command; t zooms into it.");
+				  "Now sorted by command; press t again to zoom.");
 		return set_sort(table, "comm,dso,symbol", table->view.children);
 	}
 	return refresh(&table->page);
@@ -164,7 +165,7 @@ static struct ksym_error *zoom_thread(struct ksym_table_page *table)
 static struct ksym_error *zoom_object(struct ksym_table_page *table, const char *dso)
 {
 	if (!dso && !table->dso)
-		return ksym_error_new("This row is not of one object; sort by dso.");
+		return ksym_error_new("This row covers several objects; sort by dso.");
 	KSYM_TRY(set_text(&table->dso,
 			  table->dso && (!dso || ksym_streq(dso, table->dso)) ? NULL : dso));
 	return refresh(&table->page);
@@ -191,9 +192,9 @@ static struct ksym_error *annotate(struct ksym_table_page *table)
 	struct ksym_location start;
 
 	if (!frame)
-		return ksym_error_new("This row is not of one function; sort by symbol.");
+		return ksym_error_new("This row covers several functions; sort by symbol.");
 	if (!frame->name)
-		return ksym_error_new("No known function lies there; w says why.");
+		return ksym_error_new("No known function is at this address; w says why.");
 	start = (struct ksym_location){ frame->location.image, ksym_frame_function_start(frame) };
 	return ksym_code_page_open(table->page.browser, start);
 }

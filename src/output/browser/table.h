@@ -29,7 +29,7 @@ static inline struct ksym_table_page *ksym_table_page_of(const struct ksym_page 
 	return container_of(page, struct ksym_table_page, page);
 }
 
-/* Once the outline is laid out. */
+/* Sets the columns' widths, once the outline is laid out. */
 void ksym_table_page_fit(struct ksym_table_page *table);
 void ksym_table_page_put_heading(const struct ksym_page *page, struct ksym_pen *pen);
 void ksym_table_page_put_line(const struct ksym_page *page, size_t index, struct ksym_pen *pen);

@@ -208,7 +208,7 @@ static void put_branch(const struct ksym_table_page *table, const struct ksym_ou
 		ksym_buf_put_decimal(
 			&text, value == KSYM_GRAPH_COUNT ? branch->all.samples : branch->all.period,
 			(unsigned int)strlen("100.00%"), ' ');
-	if (line->runs_on)
+	if (line->is_only_child)
 		ksym_pen_skip(pen, (int)text.len);
 	else
 		ksym_pen_put(pen, ksym_ink_of_share(share), ksym_buf_string(&text));
@@ -227,7 +227,7 @@ void ksym_table_page_put_line(const struct ksym_page *page, size_t index, struct
 	const struct ksym_table_page *table = ksym_table_page_of(page);
 	const struct ksym_outline_line *line = &table->outline.lines.at[index];
 
-	if (has_bars(table) && !line->runs_on) {
+	if (has_bars(table) && !line->is_only_child) {
 		ksym_pen_skip(pen, 1);
 		put_bar(pen, ksym_ink_of_share(share_of(table, line)),
 			ksym_percent(period_of(table, line), table->full_bar));

@@ -7,14 +7,14 @@
 #include "space/reason.h"
 
 enum {
-	MOST_TALLIES = 50
+	MOST_GROUPS = 50
 };
 
 static const char table_keys[] = "\n\tThe table\n"
 				 "Enter      unfold or fold; with nothing to unfold, the menu\n"
 				 "+  e       unfold or fold one level; every level\n"
 				 "E  C       unfold all rows; fold all rows\n"
-				 "c          turn the trees round: callers or callees\n"
+				 "c          reverse the call trees: callers or callees\n"
 				 "a          annotate the function\n"
 				 "w          why it has this name, or none\n"
 				 "t  d  k    zoom into the thread, the object, the kernel; or out\n"
@@ -22,7 +22,7 @@ static const char table_keys[] = "\n\tThe table\n"
 				 "/          show only symbols that contain some text\n"
 				 "s          sort by other keys\n"
 				 "o          order by Children or by Self\n"
-				 "Tab        the next event; Shift-Tab, the one before\n"
+				 "Tab        the next event or table; Shift-Tab, the previous\n"
 				 "0-9        order by that event of a group\n"
 				 "F          shares of all samples, or of those shown\n"
 				 "L          hide rows below a share\n"
@@ -32,7 +32,7 @@ static const char table_keys[] = "\n\tThe table\n"
 static const char live_keys[] =
 	"\n\tWhile sampling\n"
 	"p  f       pause, or go on\n"
-	"z          start from zero at each update, or let old samples fade\n"
+	"z          start from zero at each update, or let old samples decay\n"
 	"K  U       leave out new samples of the kernel; of user code\n";
 
 static const char other_keys[] = "\n\tInstructions\n"
@@ -61,7 +61,7 @@ struct ksym_error *ksym_header_page_open(struct ksym_browser *browser)
 	return ksym_text_page_open(browser, "Header", &text);
 }
 
-/* One line, whatever the names in it hold. */
+/* Escapes the text, so that a name cannot add a line. */
 #define put_line(out, ...) (ksym_buf_printf_printable(out, __VA_ARGS__), ksym_buf_putc(out, '\n'))
 
 static void put_answer(const struct ksym_browser *browser, const struct ksym_frame *frame,
@@ -109,13 +109,13 @@ static struct ksym_error *put_unnamed(struct ksym_replay *replay, struct ksym_bu
 	KSYM_TRY(ksym_replay_miss_stats(replay, &miss_stats));
 	ksym_buf_puts(out, "\n\tAll samples without a name\n");
 	ksym_vec_for_each(miss_stat, &miss_stats) {
-		if (miss_stat->reason != KSYM_REASON_NONE && shown++ < MOST_TALLIES)
+		if (miss_stat->reason != KSYM_REASON_NONE && shown++ < MOST_GROUPS)
 			put_line(out, "%8" PRIu64 " in [%c] %s: %s", miss_stat->samples,
 				 ksym_mode_mark(miss_stat->mode), miss_stat->image->dso,
 				 ksym_reason_text(miss_stat->reason));
 	}
-	if (shown > MOST_TALLIES)
-		put_line(out, "and %zu smaller groups", shown - MOST_TALLIES);
+	if (shown > MOST_GROUPS)
+		put_line(out, "and %zu smaller groups", shown - MOST_GROUPS);
 	ksym_buf_puts(out, shown ? "" : "There are none.\n");
 	return NULL;
 }

@@ -1,12 +1,12 @@
 /* SPDX-License-Identifier: MIT */
-/* What other tools want to know of a recording's time. */
+/* A recording's wall-clock time and sampling interval, for the export formats. */
 #ifndef KSYM_OUTPUT_EXPORT_CLOCK_H
 #define KSYM_OUTPUT_EXPORT_CLOCK_H
 
 #include "perfdata/header.h"
 
 /*
- * A sample's time in nanoseconds since 1970, or 0 if nothing tells. It is exact if the recording
+ * A sample's time in nanoseconds since 1970, or 0 if unknown. It is exact if the recording
  * names its clock. Otherwise the file is taken to have been written at `last_time`.
  */
 uint64_t ksym_wall_time(const struct ksym_perf_header *header, uint64_t time, uint64_t last_time);

@@ -8,7 +8,7 @@
 
 struct ksym_export {
 	struct ksym_replay *replay;
-	struct ksym_export_filter selection;
+	struct ksym_export_filter filter;
 	bool periods; /* folded stacks count these instead of samples */
 	struct ksym_text_sink sink;
 };

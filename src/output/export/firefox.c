@@ -10,12 +10,12 @@ enum {
 	NSEC_PER_MSEC = 1000000,
 };
 
-/* A thread's samples of one event. Its maps give rows of its tables, counted from 1. */
+/* One thread's samples of one event. The maps give row numbers in its tables, from 1. */
 struct track {
 	const struct ksym_perf_event *event;
 	int32_t pid, tid;
-	const char *comm;	      /* the last */
-	KSYM_VEC(uint32_t) functions; /* one for each frame, and for each string */
+	const char *comm;	      /* of its latest sample */
+	KSYM_VEC(uint32_t) functions; /* by row of the frame table, and of the string table */
 	struct ksym_map frame_rows, stack_rows;
 	struct ksym_buf stacks, samples;
 };
@@ -73,8 +73,8 @@ static struct track *add_track(struct writer *writer, const struct ksym_perf_sam
 	return track;
 }
 
-/* Moves `*stack`, which is 0 at the root, to its callee. */
-static struct ksym_error *descend(struct track *track, uint32_t function, uintptr_t *stack)
+/* Replaces `*stack`, which is 0 for the root, by the row of that stack plus one function. */
+static struct ksym_error *push_frame(struct track *track, uint32_t function, uintptr_t *stack)
 {
 	uint64_t key = (uint64_t)*stack << 32 | function;
 	uintptr_t prefix = *stack, frame;
@@ -107,14 +107,14 @@ static struct ksym_error *find_stack(struct writer *writer, struct track *track,
 
 	if (sample->cut) {
 		KSYM_TRY(ksym_function_set_of_mark(&writer->functions, KSYM_CUT_MARK, &cut));
-		KSYM_TRY(descend(track, cut, stack));
+		KSYM_TRY(push_frame(track, cut, stack));
 	}
 	while (depth--) {
 		const struct ksym_function_chain *chain;
 
 		KSYM_TRY(ksym_function_set_of_frame(&writer->functions, frames[depth], &chain));
 		for (uint32_t level = chain->count; level--;)
-			KSYM_TRY(descend(track, chain->ids[level], stack));
+			KSYM_TRY(push_frame(track, chain->ids[level], stack));
 	}
 	return NULL;
 }
@@ -134,11 +134,11 @@ static struct ksym_error *add_sample(void *context, struct ksym_worker *worker K
 	struct track *track;
 	uintptr_t stack = 0;
 
-	if (!ksym_export_filter_has_event(&writer->job->selection, fields->event))
+	if (!ksym_export_filter_has_event(&writer->job->filter, fields->event))
 		return NULL;
 	if (!writer->tracks.len)
 		writer->first_time = fields->time;
-	/* The format wants rising times, which a late record would break. */
+	/* The format requires ascending times, and a record may come late. */
 	writer->last_time = KSYM_MAX(writer->last_time, fields->time);
 
 	track = find_track(writer, fields->event, fields->pid, fields->tid);
@@ -151,6 +151,31 @@ static struct ksym_error *add_sample(void *context, struct ksym_worker *worker K
 	put_milliseconds(&track->samples, NULL, writer->last_time - writer->first_time);
 	ksym_buf_puts(&track->samples, ",0]");
 	return NULL;
+}
+
+/* Opens one of the format's tables, up to the start of its rows. `columns` ends with NULL. */
+static void open_table(struct ksym_buf *out, const char *key, const char *const *columns)
+{
+	ksym_json_open(out, key, '{');
+	ksym_json_open(out, "schema", '{');
+	for (size_t i = 0; columns[i]; i++)
+		ksym_json_number(out, columns[i], i);
+	ksym_buf_putc(out, '}');
+	ksym_json_open(out, "data", '[');
+}
+
+#define COLUMNS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+static void put_empty_list(struct ksym_buf *out, const char *key)
+{
+	ksym_json_open(out, key, '[');
+	ksym_buf_putc(out, ']');
+}
+
+/* An id may be -1. */
+static void put_id(struct ksym_buf *out, const char *key, int32_t id)
+{
+	ksym_buf_printf(out, ",\"%s\":%d", key, id);
 }
 
 static void put_meta(struct writer *writer)
@@ -166,9 +191,15 @@ static void put_meta(struct writer *writer)
 	put_milliseconds(out, "startTime",
 			 ksym_wall_time(header, writer->first_time,
 					KSYM_MAX(writer->last_time, header->last_sample_time)));
-	ksym_buf_puts(out, ",\"shutdownTime\":null,\"product\":\"ksym\",\"processType\":0,"
-			   "\"stackwalk\":1,\"debug\":0,\"gcpoison\":0,\"asyncstack\":0,"
-			   "\"presymbolicated\":true,\"markerSchema\":[]");
+	ksym_json_null(out, "shutdownTime");
+	ksym_json_string(out, "product", "ksym");
+	ksym_json_number(out, "processType", 0);
+	ksym_json_number(out, "stackwalk", 1);
+	ksym_json_number(out, "debug", 0);
+	ksym_json_number(out, "gcpoison", 0);
+	ksym_json_number(out, "asyncstack", 0);
+	ksym_json_bool(out, "presymbolicated", true);
+	put_empty_list(out, "markerSchema");
 
 	ksym_json_open(out, "categories", '[');
 	for (size_t kind = 0; kind < KSYM_CODE_KINDS; kind++) {
@@ -176,7 +207,9 @@ static void put_meta(struct writer *writer)
 		ksym_json_string(out, "name",
 				 kind == KSYM_CODE_NONE ? "Other" : ksym_code_styles[kind].title);
 		ksym_json_string(out, "color", ksym_code_styles[kind].colour_name);
-		ksym_buf_puts(out, ",\"subcategories\":[\"Other\"]}");
+		ksym_json_open(out, "subcategories", '[');
+		ksym_json_string(out, NULL, "Other");
+		ksym_buf_puts(out, "]}");
 	}
 	ksym_buf_puts(out, "]}");
 }
@@ -191,19 +224,20 @@ static void put_names(struct writer *writer, const struct track *track, bool wit
 			track->event->name);
 	ksym_json_string(out, "name", ksym_buf_string(&writer->text));
 	ksym_json_string(out, "processName", (leader ? leader : track)->comm);
-	ksym_buf_printf(out,
-			",\"pid\":%d,\"tid\":%d,\"processType\":\"default\",\"registerTime\":0,"
-			"\"unregisterTime\":null",
-			track->pid, track->tid);
+	put_id(out, "pid", track->pid);
+	put_id(out, "tid", track->tid);
+	ksym_json_string(out, "processType", "default");
+	ksym_json_number(out, "registerTime", 0);
+	ksym_json_null(out, "unregisterTime");
 }
 
 static void put_frames(struct writer *writer, const struct track *track)
 {
 	struct ksym_buf *out = &writer->out;
 
-	ksym_buf_puts(out, ",\"frameTable\":{\"schema\":{\"location\":0,\"relevantForJS\":1,"
-			   "\"innerWindowID\":2,\"implementation\":3,\"optimizations\":4,"
-			   "\"line\":5,\"column\":6,\"category\":7,\"subcategory\":8},\"data\":[");
+	open_table(out, "frameTable",
+		   COLUMNS("location", "relevantForJS", "innerWindowID", "implementation",
+			   "optimizations", "line", "column", "category", "subcategory"));
 	for (size_t row = 0; row < track->functions.len; row++)
 		ksym_buf_printf(out, "%s[%zu,false,0,null,null,null,null,%d,0]", row ? "," : "",
 				row, writer->functions.list.at[track->functions.at[row]]->kind);
@@ -232,13 +266,14 @@ static struct ksym_error *put_track(struct writer *writer, struct track *track, 
 	put_frames(writer, track);
 	KSYM_TRY_ALLOC(!writer->text.failed);
 
-	ksym_buf_puts(out, ",\"markers\":{\"schema\":{\"name\":0,\"startTime\":1,\"endTime\":2,"
-			   "\"phase\":3,\"category\":4,\"data\":5},\"data\":[]},"
-			   "\"stackTable\":{\"schema\":{\"prefix\":0,\"frame\":1},\"data\":[");
+	open_table(out, "markers",
+		   COLUMNS("name", "startTime", "endTime", "phase", "category", "data"));
+	ksym_buf_puts(out, "]}");
+	open_table(out, "stackTable", COLUMNS("prefix", "frame"));
 	KSYM_TRY(ksym_text_flush(sink, out));
 	KSYM_TRY(ksym_text_flush(sink, &track->stacks));
-	ksym_buf_puts(out, "]},\"samples\":{\"schema\":{\"stack\":0,\"time\":1,"
-			   "\"responsiveness\":2},\"data\":[");
+	ksym_buf_puts(out, "]}");
+	open_table(out, "samples", COLUMNS("stack", "time", "responsiveness"));
 	KSYM_TRY(ksym_text_flush(sink, out));
 	KSYM_TRY(ksym_text_flush(sink, &track->samples));
 	ksym_buf_puts(out, "]}}");
@@ -249,21 +284,23 @@ struct ksym_error *ksym_export_firefox(const struct ksym_export *job)
 {
 	KSYM_AUTO(writer_free) struct writer writer = { job };
 	struct ksym_visitor visitor =
-		ksym_export_filter_visitor(&job->selection, KSYM_ORDER_SERIAL, &writer);
+		ksym_export_filter_visitor(&job->filter, KSYM_ORDER_SERIAL, &writer);
 	bool several_events = false;
 
-	writer.functions.inlines = job->selection.inlines;
+	writer.functions.inlines = job->filter.inlines;
 	ksym_function_set_use(&writer.functions, job->replay);
 	visitor.sample = add_sample;
 	KSYM_TRY(ksym_replay_run(job->replay, &visitor));
-	KSYM_TRY(ksym_export_filter_check_event(&job->selection, job->replay));
+	KSYM_TRY(ksym_export_filter_check_event(&job->filter, job->replay));
 	ksym_vec_for_each(track, &writer.tracks)
 		several_events |= (*track)->event != writer.tracks.at[0]->event;
 
 	ksym_buf_putc(&writer.out, '{');
 	put_meta(&writer);
-	ksym_buf_puts(&writer.out,
-		      ",\"libs\":[],\"processes\":[],\"pausedRanges\":[],\"threads\":[");
+	put_empty_list(&writer.out, "libs");
+	put_empty_list(&writer.out, "processes");
+	put_empty_list(&writer.out, "pausedRanges");
+	ksym_json_open(&writer.out, "threads", '[');
 	for (size_t i = 0; i < writer.tracks.len; i++) {
 		ksym_buf_puts(&writer.out, i ? ",\n" : "\n");
 		KSYM_TRY(put_track(&writer, writer.tracks.at[i], several_events));

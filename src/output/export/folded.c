@@ -9,8 +9,8 @@ static bool is_number(const char *word)
 	return *word && !word[strspn(word, "0123456789.")];
 }
 
-/* Keeps a name within one frame. A root loses all its blanks, as with stackcollapse-perf. */
-static void defuse(char *name, bool is_root)
+/* Replaces what would split a frame. As in stackcollapse-perf, a root has no blanks. */
+static void escape_frame(char *name, bool is_root)
 {
 	char *last_blank = strrchr(name, ' ');
 
@@ -33,11 +33,11 @@ static void put_root(struct ksym_buf *out, const char *name)
 	ksym_buf_put_printable(out, name);
 	ksym_buf_string(out);
 	if (!out->failed)
-		defuse(out->data + start, true);
+		escape_frame(out->data + start, true);
 }
 
-/* Each function's text as a later frame, with the semicolon before it. */
-static struct ksym_error *spell_frames(struct ksym_folded_stacks *fold, struct ksym_bytes **out)
+/* Each function's text as a frame after the root, with the leading semicolon. */
+static struct ksym_error *format_frames(struct ksym_folded_stacks *fold, struct ksym_bytes **out)
 {
 	KSYM_TRY_ALLOC(*out = calloc(fold->functions.list.len + 1, sizeof(**out)));
 	ksym_vec_for_each(function, &fold->functions.list) {
@@ -46,7 +46,7 @@ static struct ksym_error *spell_frames(struct ksym_folded_stacks *fold, struct k
 
 		KSYM_TRY_ALLOC(text);
 		text[0] = ';';
-		defuse(memcpy(text + 1, (*function)->name, len + 1), false);
+		escape_frame(memcpy(text + 1, (*function)->name, len + 1), false);
 		(*out)[(*function)->id] = (struct ksym_bytes){ (uint8_t *)text, len + 1 };
 	}
 	return NULL;
@@ -59,7 +59,7 @@ static struct ksym_error *write_stacks(const struct ksym_export *job,
 	KSYM_AUTO(ksym_freep) struct ksym_bytes *frames = NULL;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf out = { 0 };
 
-	KSYM_TRY(spell_frames(fold, &frames));
+	KSYM_TRY(format_frames(fold, &frames));
 	ksym_vec_for_each(each, &fold->stacks) {
 		const struct ksym_folded_stack *stack = *each;
 		struct ksym_count count = stack->counts[KSYM_FOLD_SUBJECT];
@@ -84,12 +84,12 @@ struct ksym_error *ksym_export_folded(const struct ksym_export *job)
 {
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = NULL;
 	KSYM_AUTO(ksym_fold_free) struct ksym_folded_stacks fold = { 0 };
-	struct ksym_export_filter selection = job->selection;
+	struct ksym_export_filter filter = job->filter;
 
-	fold.functions.inlines = job->selection.inlines;
+	fold.functions.inlines = job->filter.inlines;
 	fold.functions.names_only = true;
-	selection.merges_unmapped = true;
-	KSYM_TRY(ksym_export_filter_collect(&selection, job->replay, KSYM_BY_COMM, &profile));
+	filter.merges_unmapped = true;
+	KSYM_TRY(ksym_export_filter_collect(&filter, job->replay, KSYM_BY_COMM, &profile));
 	KSYM_TRY(ksym_fold_make(&fold, profile, NULL));
 	return fold.stacks.len ? write_stacks(job, &fold) : NULL;
 }

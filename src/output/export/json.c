@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* One sample a line. */
+/* `export --format json`: one sample a line. */
 #include "base/json.h"
 
 #include "analysis/function_set.h"
@@ -40,7 +40,7 @@ static struct ksym_error *put_frame(const struct ksym_export *job, const struct 
 		ksym_json_string(out, "reason", ksym_reason_name(frame->answer.reason));
 	ksym_json_string(out, "dso", image->path);
 	ksym_json_string(out, "kind", ksym_code_styles[ksym_code_kind_of(frame)].word);
-	if (job->selection.inlines)
+	if (job->filter.inlines)
 		KSYM_TRY(put_lines(job, frame, out));
 	ksym_buf_putc(out, '}');
 	return NULL;

@@ -72,8 +72,8 @@ static struct ksym_error *put_entry(struct ksym_export_stream *stream, struct ks
 }
 
 /*
- * The schema has run-time addresses, which only the recorded chain holds. Its words are the
- * sample's frames one for one, up to where a branch stack or a deferred chain takes over.
+ * The schema has run-time addresses, which only the recorded chain holds. Its entries match the
+ * sample's frames one for one, up to the frames from a branch stack or a deferred chain.
  */
 static struct ksym_error *put_chain(struct ksym_export_stream *stream, struct ksym_worker *worker,
 				    const struct ksym_sample *sample)

@@ -394,9 +394,9 @@ struct ksym_error *ksym_export_pprof(const struct ksym_export *job)
 {
 	KSYM_AUTO(writer_free) struct writer writer = { job, ksym_replay_header(job->replay) };
 
-	writer.names.inlines = job->selection.inlines;
+	writer.names.inlines = job->filter.inlines;
 	ksym_function_set_use(&writer.names, job->replay);
-	KSYM_TRY(ksym_export_filter_collect(&job->selection, job->replay,
+	KSYM_TRY(ksym_export_filter_collect(&job->filter, job->replay,
 					    KSYM_BY_COMM | KSYM_BY_PID | KSYM_BY_TID,
 					    &writer.profile));
 

@@ -75,7 +75,7 @@ static struct ksym_error *put_sample(void *context, struct ksym_worker *worker,
 {
 	struct ksym_export_stream *stream = context;
 
-	if (!ksym_export_filter_has_event(&stream->job->selection, sample->fields.event))
+	if (!ksym_export_filter_has_event(&stream->job->filter, sample->fields.event))
 		return NULL;
 	ksym_buf_puts(&worker->text, stream->format->separator);
 	return stream->format->sample(stream, worker, sample);
@@ -109,7 +109,7 @@ struct ksym_error *ksym_export_stream(const struct ksym_export *job,
 {
 	KSYM_AUTO(stream_free) struct ksym_export_stream stream = { job, format };
 	struct ksym_visitor visitor =
-		ksym_export_filter_visitor(&job->selection, KSYM_ORDER_TEXT, &stream);
+		ksym_export_filter_visitor(&job->filter, KSYM_ORDER_TEXT, &stream);
 
 	stream.worker_states = calloc(ksym_replay_jobs(job->replay), sizeof(*stream.worker_states));
 	KSYM_TRY_ALLOC(stream.worker_states);
@@ -117,7 +117,7 @@ struct ksym_error *ksym_export_stream(const struct ksym_export *job,
 	visitor.between = open_output;
 	visitor.emit = emit;
 	KSYM_TRY(ksym_replay_run(job->replay, &visitor));
-	KSYM_TRY(ksym_export_filter_check_event(&job->selection, job->replay));
+	KSYM_TRY(ksym_export_filter_check_event(&job->filter, job->replay));
 
 	KSYM_TRY(open_output(&stream));
 	return job->sink.emit(job->sink.context, format->closing, strlen(format->closing));

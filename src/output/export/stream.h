@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* For formats that write sample by sample: on every core, and each frame's text only once. */
+/* Writes a format that has one entry a sample. It uses all workers, and formats a frame once. */
 #ifndef KSYM_OUTPUT_EXPORT_STREAM_H
 #define KSYM_OUTPUT_EXPORT_STREAM_H
 
