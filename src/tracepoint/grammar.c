@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "tracepoint/grammar.h"
-
-#include <ctype.h>
+/* Validates a `print fmt` for libtraceevent, whose parser uses freed memory after an error. */
+#include "tracepoint/syntax.h"
 
 /* libtraceevent's parser recurses for each parenthesis, and for each operator of a chain. */
 enum {
@@ -421,7 +420,7 @@ bool ksym_trace_format_rewrite(struct ksym_bytes text, uint16_t id,
 			       const struct ksym_trace_fields *fields, unsigned int long_size,
 			       struct ksym_buf *out)
 {
-	const char *start = ksym_trace_find_print_format(text);
+	const char *start = ksym_trace_after(text, "\nprint fmt: ");
 	const char *end = (const char *)text.data + text.size;
 	struct scanner in = { start, end - (end[-1] == '\n'), fields, out, start, long_size };
 

@@ -5,12 +5,13 @@
 #include <pthread.h>
 #include <trace-seq.h>
 
+#include "base/text.h"
+
 enum {
 	/* Samples are copied into a buffer so large that no 16-bit offset or length leaves it. */
 	PADDED_SIZE = 1 << 20,
 	MAX_COUNT = 0xffff,
 	MAX_CHECKED_FIELDS = 8,
-	MAX_PRINTK_FORMAT_LINE = 1024,
 };
 
 struct ksym_trace_print_fmt {
@@ -54,18 +55,6 @@ static char *name_function(void *context, unsigned long long *address, char **mo
 	return (char *)symbol;
 }
 
-/* Registers both byte orders: some versions of libtraceevent do not swap the address. */
-static struct ksym_error *add_printk_format(struct ksym_trace_printer *printer, const char *text,
-					    uint64_t address)
-{
-	uint64_t swapped = __builtin_bswap64(address) >> (64 - 8 * tep_get_long_size(printer->tep));
-
-	KSYM_TRY_ALLOC(!tep_register_print_string(printer->tep, text, address));
-	if (printer->swap)
-		KSYM_TRY_ALLOC(!tep_register_print_string(printer->tep, text, swapped));
-	return NULL;
-}
-
 /*
  * Reads tracefs's printk_formats, whose lines are 0xADDRESS : "TEXT". A text of under two
  * characters is skipped, as libtraceevent would read outside it.
@@ -73,19 +62,24 @@ static struct ksym_error *add_printk_format(struct ksym_trace_printer *printer, 
 static struct ksym_error *add_printk_formats(struct ksym_trace_printer *printer,
 					     struct ksym_bytes table)
 {
-	for (size_t at = 0, len; at < table.size; at += len + 1) {
-		const uint8_t *end = memchr(table.data + at, '\n', table.size - at);
-		char line[MAX_PRINTK_FORMAT_LINE], *rest;
-		unsigned long long address;
+	struct ksym_text lines = ksym_text_over(table.data, table.size);
+	int unused_bits = 64 - 8 * tep_get_long_size(printer->tep);
 
-		len = end ? (size_t)(end - table.data) - at : table.size - at;
-		if (len >= sizeof(line))
+	for (struct ksym_text_line line; ksym_text_next_line(&lines, &line);) {
+		KSYM_AUTO(ksym_freep) char *copy = strndup(line.start, ksym_text_length(&line));
+		uint64_t address;
+		char *rest;
+
+		KSYM_TRY_ALLOC(copy);
+		address = strtoull(copy, &rest, 16);
+		if (!ksym_starts_with(rest, " : \"") || strlen(rest) < strlen(" : \"ab\""))
 			continue;
-		memcpy(line, table.data + at, len);
-		line[len] = '\0';
-		address = strtoull(line, &rest, 16);
-		if (ksym_starts_with(rest, " : \"") && strlen(rest) >= strlen(" : \"ab\""))
-			KSYM_TRY(add_printk_format(printer, rest + strlen(" : "), address));
+		rest += strlen(" : ");
+		KSYM_TRY_ALLOC(!tep_register_print_string(printer->tep, rest, address));
+		/* Some versions of libtraceevent look the address up without swapping it. */
+		address = __builtin_bswap64(address) >> unused_bits;
+		KSYM_TRY_ALLOC(!printer->swap ||
+			       !tep_register_print_string(printer->tep, rest, address));
 	}
 	return NULL;
 }

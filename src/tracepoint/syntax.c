@@ -1,25 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tracepoint/syntax.h"
 
-static const char field_label[] = "\tfield:";
-static const char print_label[] = "\nprint fmt: ";
-
-enum {
-	MAX_FIELD_LINE = 512,
-};
-
-static bool take_number(const char **at, const char *label, uint32_t *out)
-{
-	unsigned long value;
-	char *end;
-
-	if (!ksym_starts_with(*at, label) || !isdigit((unsigned char)(*at)[strlen(label)]))
-		return false;
-	value = strtoul(*at + strlen(label), &end, 10);
-	*out = value;
-	*at = end + (*end == ';');
-	return *end == ';' && value <= KSYM_PERF_MAX_RECORD_SIZE;
-}
+#include "base/text.h"
 
 /* Parses "char comm[16]" or "__data_loc char[] name". Truncates `text` to the type. */
 static bool parse_declaration(char *text, struct ksym_trace_field *field)
@@ -49,61 +31,37 @@ static bool parse_declaration(char *text, struct ksym_trace_field *field)
 	return field->place == KSYM_TRACE_INLINE || field->size == sizeof(uint32_t);
 }
 
-static bool parse_field(char *line, struct ksym_trace_field *field)
-{
-	char *end = strchr(line, ';');
-	const char *at = end;
-	uint32_t is_signed = 0;
-
-	if (!ksym_starts_with(line, field_label) || !end ||
-	    !take_number(&at, ";\toffset:", &field->offset) ||
-	    !take_number(&at, "\tsize:", &field->size))
-		return false;
-	if (*at && (!take_number(&at, "\tsigned:", &is_signed) || *at))
-		return false;
-	field->is_signed = is_signed;
-	*end = '\0';
-	return parse_declaration(line + strlen(field_label), field);
-}
-
-static const char *find(struct ksym_bytes text, const char *wanted)
-{
-	return text.size ? memmem(text.data, text.size, wanted, strlen(wanted)) : NULL;
-}
-
 struct ksym_error *ksym_trace_format_fields(struct ksym_bytes text, bool swap,
 					    struct ksym_arena *names, struct ksym_trace_fields *out)
 {
-	const char *at = find(text, "\nformat:\n"), *end = find(text, print_label);
+	const char *start = ksym_trace_after(text, "\nformat:");
+	const char *end = ksym_trace_after(text, "\nprint fmt: ");
+	struct ksym_text_line line;
 
-	if (!at || !end || text.size > KSYM_TRACE_MAX_FORMAT_SIZE)
+	if (!start || !end || text.size > KSYM_TRACE_MAX_FORMAT_SIZE)
 		return NULL;
-	for (at += strlen("\nformat:\n"); at < end; at++) {
-		size_t len = (size_t)((const char *)memchr(at, '\n', (size_t)(end - at) + 1) - at);
+	for (struct ksym_text lines = { start, KSYM_MAX(start, end - strlen("print fmt: ")) };
+	     ksym_text_next_line(&lines, &line);) {
 		struct ksym_trace_field field = { .swap = swap };
-		char line[MAX_FIELD_LINE];
+		char copy[512], declaration[512];
+		int is_signed = 0; /* old kernels do not say */
 
-		if (!len)
-			continue;
-		snprintf(line, sizeof(line), "%.*s", (int)len, at);
-		if (strlen(line) != len || out->len == KSYM_TRACE_MAX_FIELDS ||
-		    !parse_field(line, &field)) {
+		snprintf(copy, sizeof(copy), "%.*s", (int)ksym_text_length(&line), line.start);
+		if (sscanf(copy, "field:%511[^;]; offset:%6u; size:%6u; signed:%1d;", declaration,
+			   &field.offset, &field.size, &is_signed) < 3 ||
+		    KSYM_MAX(field.offset, field.size) > KSYM_PERF_MAX_RECORD_SIZE ||
+		    out->len == KSYM_TRACE_MAX_FIELDS) {
 			out->len = 0;
 			break;
 		}
-		field.name = ksym_arena_strdup(names, field.name);
-		field.declaration = ksym_arena_strndup(
-			names, at + strlen(field_label),
-			(size_t)((const char *)memchr(at, ';', len) - at) - strlen(field_label));
-		KSYM_TRY_ALLOC(field.name && field.declaration && ksym_vec_push(out, field));
-		at += len;
+		field.is_signed = is_signed;
+		KSYM_TRY_ALLOC(field.declaration = ksym_arena_strdup(names, declaration));
+		if (!parse_declaration(declaration, &field)) {
+			out->len = 0;
+			break;
+		}
+		KSYM_TRY_ALLOC((field.name = ksym_arena_strdup(names, field.name)) &&
+			       ksym_vec_push(out, field));
 	}
 	return NULL;
-}
-
-const char *ksym_trace_find_print_format(struct ksym_bytes text)
-{
-	const char *label = find(text, print_label);
-
-	return label ? label + strlen(print_label) : NULL;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Parses the field declarations in a tracepoint's `format` file. */
+/* A tracepoint's `format` file: syntax.c parses its fields, and grammar.c its `print fmt`. */
 #ifndef KSYM_TRACEPOINT_SYNTAX_H
 #define KSYM_TRACEPOINT_SYNTAX_H
 
@@ -19,8 +19,21 @@ struct ksym_error *ksym_trace_format_fields(struct ksym_bytes text, bool swap,
 					    struct ksym_arena *names,
 					    struct ksym_trace_fields *out);
 
-/* What follows "print fmt: ", or NULL. */
-const char *ksym_trace_find_print_format(struct ksym_bytes text);
+/*
+ * Writes an equivalent format, with event id `id`, that libtraceevent parses safely. `fields` were
+ * parsed from `text`. Returns false if the format uses syntax that is not supported.
+ */
+bool ksym_trace_format_rewrite(struct ksym_bytes text, uint16_t id,
+			       const struct ksym_trace_fields *fields, unsigned int long_size,
+			       struct ksym_buf *out);
+
+/* What follows the first `label` in a format, or NULL. */
+static inline const char *ksym_trace_after(struct ksym_bytes text, const char *label)
+{
+	const char *found = text.size ? memmem(text.data, text.size, label, strlen(label)) : NULL;
+
+	return found ? found + strlen(label) : NULL;
+}
 
 static inline bool ksym_trace_is_word_char(char c)
 {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "tracepoint/tracepoint.h"
 
+#include <inttypes.h>
 #include <pthread.h>
 
 #include "tracepoint/printer.h"
@@ -191,16 +192,6 @@ static bool is_text(struct ksym_bytes bytes)
 	return true;
 }
 
-static void put_array(struct ksym_bytes bytes, struct ksym_buf *out)
-{
-	ksym_buf_puts(out, "ARRAY[");
-	for (size_t i = 0; i < bytes.size; i++) {
-		ksym_buf_puts(out, i ? ", " : "");
-		ksym_buf_put_hex(out, bytes.data[i], 2, '0');
-	}
-	ksym_buf_putc(out, ']');
-}
-
 void ksym_trace_put_field(const struct ksym_trace_field *field, struct ksym_bytes raw,
 			  struct ksym_buf *out)
 {
@@ -210,15 +201,15 @@ void ksym_trace_put_field(const struct ksym_trace_field *field, struct ksym_byte
 	if (field->is_string && is_text(bytes)) {
 		ksym_buf_put(out, bytes.data, bytes.size);
 	} else if (!is_number(field)) {
-		put_array(whole_bytes(field, raw), out);
+		bytes = whole_bytes(field, raw);
+		ksym_buf_puts(out, "ARRAY[");
+		for (size_t i = 0; i < bytes.size; i++)
+			ksym_buf_printf(out, "%s%02x", i ? ", " : "", bytes.data[i]);
+		ksym_buf_putc(out, ']');
 	} else if (field->is_address) {
-		ksym_buf_puts(out, "0x");
-		ksym_buf_put_hex(out, value, 0, '0');
-	} else if (field->is_signed && (int64_t)value < 0) {
-		ksym_buf_putc(out, '-');
-		ksym_buf_put_decimal(out, -value, 0, ' ');
+		ksym_buf_printf(out, "0x%" PRIx64, value);
 	} else {
-		ksym_buf_put_decimal(out, value, 0, ' ');
+		ksym_buf_printf(out, field->is_signed ? "%" PRId64 : "%" PRIu64, value);
 	}
 }
 
@@ -230,9 +221,7 @@ static void put_all_fields(const struct ksym_tracepoint *tracepoint, struct ksym
 	ksym_vec_for_each(field, &tracepoint->fields) {
 		if (ksym_starts_with(field->name, "common_"))
 			continue;
-		ksym_buf_puts(out, separator);
-		ksym_buf_puts(out, field->name);
-		ksym_buf_putc(out, '=');
+		ksym_buf_printf(out, "%s%s=", separator, field->name);
 		ksym_trace_put_field(field, raw, out);
 		separator = " ";
 	}
