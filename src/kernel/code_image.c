@@ -32,22 +32,6 @@ void ksym_code_image_name(const struct ksym_image *image, uint64_t address,
 	ksym_code_image_name_in(code, code->table, address, answer);
 }
 
-struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct ksym_symtab *more,
-					 const char *name, ksym_image_symbol_fn *visit,
-					 void *context)
-{
-	struct ksym_symbol_walk walk = { image, name, visit, context };
-
-	KSYM_TRY(ksym_symbol_walk_symtab(&walk, ksym_code_image_of(image)->table));
-	return ksym_symbol_walk_symtab(&walk, more);
-}
-
-struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const char *name,
-					       ksym_image_symbol_fn *visit, void *context)
-{
-	return ksym_code_image_visit(image, NULL, name, visit, context);
-}
-
 struct ksym_error *ksym_code_image_limit(const struct ksym_code_image *code,
 					 struct ksym_symtab_builder *builder)
 {
@@ -55,13 +39,6 @@ struct ksym_error *ksym_code_image_limit(const struct ksym_code_image *code,
 		if (section->placed_by)
 			KSYM_TRY(ksym_symtab_add_limit(builder, section->end));
 	return NULL;
-}
-
-struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,
-					  struct ksym_symtab_builder *builder)
-{
-	KSYM_TRY(ksym_code_image_limit(code, builder));
-	return ksym_symtab_build(builder, &code->table);
 }
 
 struct ksym_error *ksym_code_image_set_load_error(struct ksym_code_image *code,

@@ -5,7 +5,6 @@
 
 #include "kernel/selection.h"
 #include "kernel/source/kcore.h"
-#include "space/image_symtab.h"
 
 /* Placed sections come first, by address. */
 KSYM_DEFINE_VEC(ksym_sections, struct ksym_kernel_section);
@@ -69,19 +68,10 @@ static inline void ksym_code_image_name_in(const struct ksym_code_image *code,
 /* For struct ksym_image_ops. */
 void ksym_code_image_name(const struct ksym_image *image, uint64_t address,
 			  struct ksym_answer *answer);
-struct ksym_error *ksym_code_image_each_symbol(struct ksym_image *image, const char *name,
-					       ksym_image_symbol_fn *visit, void *context);
-/* The same, and then the symbols of `more`, which may be NULL. */
-struct ksym_error *ksym_code_image_visit(struct ksym_image *image, const struct ksym_symtab *more,
-					 const char *name, ksym_image_symbol_fn *visit,
-					 void *context);
 
 /* Adds the end of each placed section as a limit. */
 struct ksym_error *ksym_code_image_limit(const struct ksym_code_image *code,
 					 struct ksym_symtab_builder *builder);
-/* Builds the table, in which no symbol reaches past its section. */
-struct ksym_error *ksym_code_image_finish(struct ksym_code_image *code,
-					  struct ksym_symtab_builder *builder);
 
 /* Turns a failure to build the table into the answers' reason; returns only ENOMEM. */
 struct ksym_error *ksym_code_image_set_load_error(struct ksym_code_image *code,

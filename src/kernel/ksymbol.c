@@ -27,7 +27,9 @@ static struct ksym_error *warn_of_source(struct ksym_image *image)
 {
 	const struct ksymbol_image *ksymbol = ksymbol_of(image);
 
-	ksym_checked_source_warn(ksymbol->selection, ksymbol->code.checked, ksymbol->code.trust);
+	if (ksymbol->code.checked)
+		ksym_checked_source_warn(ksymbol->selection, ksymbol->code.checked,
+					 ksymbol->code.trust);
 	return NULL;
 }
 
@@ -99,14 +101,7 @@ static struct ksym_error *read_memory(struct ksym_image *image, uint64_t address
 	return ksym_kcore_read(selection, &ksymbol->copies, code->start, code->end, address, out);
 }
 
-static const struct ksym_image_ops recorded_ops = {
-	.name = name,
-	.each_symbol = each_symbol,
-	.object = no_object,
-	.read = read_memory,
-};
-
-static const struct ksym_image_ops listed_ops = {
+static const struct ksym_image_ops ops = {
 	.load = warn_of_source,
 	.name = name,
 	.each_symbol = each_symbol,
@@ -116,7 +111,7 @@ static const struct ksym_image_ops listed_ops = {
 
 bool ksym_ksymbol_is_from_record(const struct ksym_image *image)
 {
-	return image->ops == &recorded_ops;
+	return image->ops == &ops && !ksymbol_of(image)->code.checked;
 }
 
 void ksym_ksymbol_image_free(struct ksym_image *image)
@@ -140,7 +135,7 @@ static struct ksym_image *new_image(const struct ksym_selection *selection,
 	if (!ksymbol)
 		return NULL;
 	image = &ksymbol->image;
-	ksym_image_init(image, code->checked ? &listed_ops : &recorded_ops,
+	ksym_image_init(image, &ops,
 			ksym_streq(code->owner, "bpf") ? KSYM_IMAGE_BPF : KSYM_IMAGE_TRAMPOLINE);
 	ksymbol->selection = selection;
 	ksymbol->code = *code;

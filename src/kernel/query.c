@@ -68,8 +68,9 @@ uint64_t ksym_kernel_epoch(const struct ksym_kernel *kernel, uint64_t time)
 {
 	const struct ksym_modules_state *modules = &kernel->modules;
 
-	return (kernel->generation << 32) + ksym_region_history_changes(&modules->history, time) +
-	       ksym_region_history_changes(&kernel->generated.history, time) +
+	return (kernel->generation << 32) +
+	       ksym_upper_bound_by_time(&modules->history.space.versions, time) +
+	       ksym_upper_bound_by_time(&kernel->generated.history.space.versions, time) +
 	       ksym_upper_bound_u64(modules->unplaced_times.at, modules->unplaced_times.len, time);
 }
 

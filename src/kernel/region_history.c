@@ -68,8 +68,3 @@ void ksym_region_history_free(struct ksym_region_history *history)
 	ksym_vec_free(&history->history);
 	*history = (struct ksym_region_history){ 0 };
 }
-
-size_t ksym_region_history_changes(const struct ksym_region_history *history, uint64_t time)
-{
-	return ksym_upper_bound_by_time(&history->space.versions, time);
-}

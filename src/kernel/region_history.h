@@ -28,7 +28,4 @@ ksym_region_history_find(const struct ksym_region_history *history, uint64_t tim
 	return ksym_layout_find(ksym_space_at(&history->space, time), address);
 }
 
-/* The number of changes up to and including `time`. */
-size_t ksym_region_history_changes(const struct ksym_region_history *history, uint64_t time);
-
 #endif

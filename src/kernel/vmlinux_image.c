@@ -287,7 +287,9 @@ static struct ksym_error *each_symbol(struct ksym_image *image, const char *name
 	if (core->code.table && !core->by_name)
 		err = read_table(core, true, &core->by_name);
 	pthread_mutex_unlock(&image->lock);
-	return err ?: ksym_code_image_visit(image, core->by_name, name, visit, context);
+	return err
+		       ?: ksym_image_visit(image, core->code.table, core->by_name, name, visit,
+					   context);
 }
 
 static struct ksym_error *find_object(struct ksym_image *image, uint64_t address,

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "space/image.h"
 
+#include "elf/file.h"
 #include "space/lines.h"
-#include "space/object.h"
 #include "symtab/arch.h"
 
 void ksym_image_init(struct ksym_image *image, const struct ksym_image_ops *ops,
@@ -68,6 +68,33 @@ struct ksym_error *ksym_image_each_symbol(struct ksym_image *image, const char *
 	return image->ops->each_symbol(image, name, visit, context);
 }
 
+struct walk {
+	struct ksym_image *image;
+	ksym_image_symbol_fn *visit;
+	void *context;
+	bool stopped;
+};
+
+static bool visit_symbol(void *context, const struct ksym_symbol *symbol)
+{
+	struct walk *walk = context;
+
+	walk->stopped = !walk->visit(walk->context, walk->image, symbol);
+	return !walk->stopped;
+}
+
+struct ksym_error *ksym_image_visit(struct ksym_image *image, const struct ksym_symtab *table,
+				    const struct ksym_symtab *more, const char *name,
+				    ksym_image_symbol_fn *visit, void *context)
+{
+	struct walk walk = { image, visit, context };
+
+	if (table)
+		KSYM_TRY(ksym_symtab_find_name(table, name, visit_symbol, &walk));
+	return more && !walk.stopped ? ksym_symtab_find_name(more, name, visit_symbol, &walk)
+				     : NULL;
+}
+
 struct ksym_error *ksym_image_object(struct ksym_image *image, uint64_t offset,
 				     enum ksym_object_use use, struct ksym_object *out)
 {
@@ -79,6 +106,50 @@ struct ksym_error *ksym_image_object(struct ksym_image *image, uint64_t offset,
 	err = image->ops->object(image, offset, use, out);
 	pthread_mutex_unlock(&image->lock);
 	return err;
+}
+
+const struct ksym_elf_section *ksym_object_section(const struct ksym_object *object,
+						   uint64_t *offset)
+{
+	const struct ksym_elf *elf = object->elf;
+
+	*offset = object->address;
+	if (elf->type == ET_REL)
+		return object->section < elf->sections.len ? &elf->sections.at[object->section]
+							   : NULL;
+	ksym_vec_for_each(section, &elf->sections) {
+		*offset = object->address - section->address;
+		if ((section->flags & SHF_ALLOC) && !(section->flags & SHF_TLS) &&
+		    *offset < section->size)
+			return section;
+	}
+	return NULL;
+}
+
+static struct ksym_bytes bytes_from(struct ksym_bytes all, uint64_t offset)
+{
+	if (offset >= all.size)
+		return (struct ksym_bytes){ 0 };
+	return (struct ksym_bytes){ all.data + offset, all.size - offset };
+}
+
+struct ksym_bytes ksym_object_bytes(const struct ksym_object *object)
+{
+	const struct ksym_elf *elf = object->elf;
+	struct ksym_bytes file = { elf->blob.data, elf->blob.size };
+	uint64_t offset;
+	const struct ksym_elf_section *section = ksym_object_section(object, &offset);
+
+	if (section)
+		return bytes_from(ksym_elf_section_bytes(elf, section), offset);
+	ksym_vec_for_each(segment, &elf->segments) {
+		struct ksym_bytes bytes = bytes_from(file, segment->offset);
+
+		bytes.size = KSYM_MIN(bytes.size, segment->file_size);
+		if (segment->type == PT_LOAD && object->address - segment->address < bytes.size)
+			return bytes_from(bytes, object->address - segment->address);
+	}
+	return (struct ksym_bytes){ 0 };
 }
 
 struct ksym_error *ksym_image_read(struct ksym_image *image, uint64_t offset,

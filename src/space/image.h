@@ -17,6 +17,7 @@
 
 struct ksym_arch;
 struct ksym_elf;
+struct ksym_elf_section;
 struct ksym_image;
 struct ksym_lines;
 
@@ -53,6 +54,12 @@ struct ksym_object {
 	uint32_t section; /* in a relocatable file (a module), the section's index; else 0 */
 	uint64_t address; /* in a relocatable file, from the section's start; else as linked */
 };
+
+/* The section that holds the address, or NULL; `*offset` counts from its start. */
+const struct ksym_elf_section *ksym_object_section(const struct ksym_object *object,
+						   uint64_t *offset);
+/* From the address to the end of its section or segment. Empty if the file does not hold them. */
+struct ksym_bytes ksym_object_bytes(const struct ksym_object *object);
 
 /* An image's bytes, from an ELF file or from the kernel's memory. They live as long as it does. */
 struct ksym_image_bytes {
@@ -141,6 +148,27 @@ struct ksym_error *ksym_image_read(struct ksym_image *image, uint64_t offset,
 				   struct ksym_image_bytes *out);
 /* Loads the image if its `object`, `read` and `lines` need that, and takes its lock. */
 struct ksym_error *ksym_image_lock(struct ksym_image *image);
+
+/* For `name`: sets the symbol that covers `offset`, or else the reason `miss`. */
+static inline void ksym_answer_from_symtab(struct ksym_answer *answer,
+					   const struct ksym_symtab *table, uint64_t offset,
+					   enum ksym_reason miss)
+{
+	struct ksym_symbol symbol;
+
+	if (!ksym_symtab_find(table, offset, &symbol)) {
+		answer->reason = miss;
+		return;
+	}
+	answer->symbol = symbol.name;
+	answer->offset = offset - symbol.start;
+	answer->size = symbol.size;
+}
+
+/* For `each_symbol`: visits the symbols of `table`, then those of `more`. Each may be NULL. */
+struct ksym_error *ksym_image_visit(struct ksym_image *image, const struct ksym_symtab *table,
+				    const struct ksym_symtab *more, const char *name,
+				    ksym_image_symbol_fn *visit, void *context);
 
 /* An image that answers every offset with one reason. It shows as "[unknown]" until renamed. */
 struct ksym_nameless_image {

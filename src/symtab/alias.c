@@ -1,43 +1,30 @@
 // SPDX-License-Identifier: MIT
 #include "symtab/alias.h"
 
-/* Most names differ within three letters, sooner than a call of strncmp() could start. */
-static size_t common_length(const char *name, const char *word)
-{
-	size_t len = 0;
-
-	while (word[len] && name[len] == word[len])
-		len++;
-	return len;
-}
-
 static bool starts_with_any(const char *name, const char *const *prefixes)
 {
-	while (*prefixes && (*prefixes)[common_length(name, *prefixes)])
+	while (*prefixes && !ksym_starts_with(name, *prefixes))
 		prefixes++;
 	return *prefixes;
 }
 
 static bool is_any(const char *name, const char *const *names)
 {
-	for (; *names; names++) {
-		size_t len = common_length(name, *names);
-
-		if (name[len] == (*names)[len])
-			return true;
-	}
-	return false;
+	while (*names && !ksym_streq(name, *names))
+		names++;
+	return *names;
 }
 
 bool ksym_name_is_section_bound(const char *name)
 {
 	static const char *const names[] = {
-		"_text",      "_stext",	    "_etext",	  "__etext",	"etext",
-		"_sinittext", "_einittext", "_sexittext", "_eexittext", "_sdata",
-		"_edata",     "_end",	    NULL,
+		"_text",      "_stext",	    "_etext", "__etext", "_sinittext", "_einittext",
+		"_sexittext", "_eexittext", "_sdata", "_edata",	 "_end",       NULL,
 	};
 	static const char *const prefixes[] = { "__start_", "__stop_", "__end_", NULL };
 
+	if (name[0] != '_')
+		return ksym_streq(name, "etext");
 	if (is_any(name, names) || starts_with_any(name, prefixes))
 		return true;
 	return ksym_starts_with(name, "__") &&

@@ -20,8 +20,18 @@ struct ksym_entry {
 KSYM_DEFINE_VEC(ksym_entries, struct ksym_entry);
 
 /* The index of the first entry at or above `address`, or the count. */
-size_t ksym_entries_from(const struct ksym_entries *list, uint64_t address);
+static inline size_t ksym_entries_from(const struct ksym_entries *list, uint64_t address)
+{
+	return address ? ksym_upper_bound_keyed(list->at, list->len, sizeof(*list->at), address - 1)
+		       : 0;
+}
+
 /* The address of the first entry above `address`, or UINT64_MAX. */
-uint64_t ksym_entries_next(const struct ksym_entries *list, uint64_t address);
+static inline uint64_t ksym_entries_next(const struct ksym_entries *list, uint64_t address)
+{
+	size_t next = ksym_upper_bound_keyed(list->at, list->len, sizeof(*list->at), address);
+
+	return next < list->len ? list->at[next].address : UINT64_MAX;
+}
 
 #endif

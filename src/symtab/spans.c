@@ -88,21 +88,12 @@ struct ksym_error *ksym_spans_flatten(struct ksym_spans *spans)
 
 bool ksym_spans_find(const struct ksym_spans *spans, uint64_t address, uint64_t *value)
 {
-	size_t low = 0, high = spans->len;
+	size_t above = ksym_upper_bound_keyed(spans->at, spans->len, sizeof(*spans->at), address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (address < spans->at[middle].start) {
-			high = middle;
-		} else if (address >= spans->at[middle].end) {
-			low = middle + 1;
-		} else {
-			*value = spans->at[middle].value;
-			return true;
-		}
-	}
-	return false;
+	if (!above || address >= spans->at[above - 1].end)
+		return false;
+	*value = spans->at[above - 1].value;
+	return true;
 }
 
 bool ksym_spans_scan(const struct ksym_spans *spans, uint64_t address, uint64_t *value)

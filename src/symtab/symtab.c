@@ -103,10 +103,20 @@ static bool is_suffix(const char *rest)
 struct ksym_error *ksym_symtab_find_name(const struct ksym_symtab *table, const char *name,
 					 ksym_symbol_fn *visit, void *context)
 {
-	const struct ksym_name_index *index = name_index(table);
-	size_t len = strlen(name);
+	const struct ksym_name_index *index;
+	size_t len;
 
-	KSYM_TRY_ALLOC(index);
+	for (size_t i = 0; !name && i < table->entries.len; i++) {
+		struct ksym_symbol symbol = ksym_symtab_at(table, i);
+
+		if (!visit(context, &symbol))
+			break;
+	}
+	if (!name)
+		return NULL;
+
+	len = strlen(name);
+	KSYM_TRY_ALLOC(index = name_index(table));
 	for (uint32_t i = index->heads[hash_stem(name) & index->mask]; i != KSYM_TABLE_NO_ENTRY;
 	     i = index->next[i]) {
 		struct ksym_symbol symbol = ksym_symtab_at(table, i);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Compiles the call frame information at an address into a rule, and caches it. */
-#include "space/object.h"
+#include "elf/file.h"
 #include "unwind/internal.h"
 
 enum {

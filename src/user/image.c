@@ -2,8 +2,6 @@
 /* The operations that all user images share: recording verdicts on files, and symbol lookup. */
 #include "user/image.h"
 
-#include "space/image_symtab.h"
-
 struct ksym_error *ksym_user_add_verdict(struct ksym_user_image *user, struct ksym_verdict verdict)
 {
 	verdict.path = ksym_arena_strdup(&user->arena, verdict.path);
@@ -59,9 +57,8 @@ void ksym_user_image_name(const struct ksym_image *image, uint64_t offset,
 struct ksym_error *ksym_user_image_each_symbol(struct ksym_image *image, const char *name,
 					       ksym_image_symbol_fn *visit, void *context)
 {
-	struct ksym_symbol_walk walk = { image, name, visit, context };
-
-	return ksym_symbol_walk_symtab(&walk, ksym_user_image_of(image)->names.table);
+	return ksym_image_visit(image, ksym_user_image_of(image)->names.table, NULL, name, visit,
+				context);
 }
 
 void ksym_user_image_destroy(struct ksym_user_image *user)

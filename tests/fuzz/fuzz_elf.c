@@ -2,7 +2,7 @@
 /* An ELF file as a program, a vmlinux or a module; then kallsyms and /proc/modules to place it. */
 #include "find/debug_file.h"
 #include "fuzz/harness.h"
-#include "kernel/module/layout.h"
+#include "kernel/module/module.h"
 #include "user/names.h"
 
 static void read_as_program(const struct ksym_elf *elf)

@@ -2,7 +2,6 @@
 #include "kernel/module/files.h"
 
 #include "find/sysroot.h"
-#include "kernel/module/layout.h"
 
 struct ko_search {
 	struct ksym_search search;

@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The image of one load of a module. It picks between the symbol list and the .ko. */
 #include "kernel/module/files.h"
-#include "kernel/module/module.h"
-#include "kernel/module/symtab.h"
-#include "kernel/module/verify.h"
 #include "kernel/source/sysfs.h"
 
 /* Whether a .ko would add to the list: symbols, the place of the stubs, or init code. */
@@ -181,6 +178,13 @@ static void name(const struct ksym_image *base, uint64_t address, struct ksym_an
 		answer->reason = reason_for_miss(ksym_module_image_of(base), address);
 }
 
+static struct ksym_error *each_symbol(struct ksym_image *image, const char *wanted,
+				      ksym_image_symbol_fn *visit, void *context)
+{
+	return ksym_image_visit(image, ksym_code_image_of(image)->table, NULL, wanted, visit,
+				context);
+}
+
 /* /proc/kcore holds a snapshot's module only if sysfs has the same build at the same address. */
 static struct ksym_error *check_still_loaded(struct ksym_module_image *image)
 {
@@ -248,7 +252,7 @@ static struct ksym_error *read_memory(struct ksym_image *base, uint64_t address,
 static const struct ksym_image_ops ops = {
 	.load = load,
 	.name = name,
-	.each_symbol = ksym_code_image_each_symbol,
+	.each_symbol = each_symbol,
 	.object = find_object,
 	.read = read_memory,
 };

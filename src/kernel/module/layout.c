@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "kernel/module/layout.h"
+/* Where each code section of a module was loaded: from sysfs, kallsyms, or the loader's rules. */
+#include "kernel/module/module.h"
 
 #include <inttypes.h>
 

@@ -113,4 +113,32 @@ struct ksym_module_image *ksym_module_image_new(const struct ksym_selection *sel
 						const struct ksym_module_instance *instance);
 void ksym_module_image_free(struct ksym_module_image *image);
 
+/* verify.c */
+/*
+ * Sets the image's symbols, its section addresses and the build id that its files must have. If
+ * it has symbols, also their source and trust; if they were rejected, the reason.
+ */
+struct ksym_error *ksym_module_check_sources(struct ksym_module_image *image);
+
+/* layout.c */
+/*
+ * Replaces `out` with the code sections of a .ko, placed as in the image's load. Turns `check` into
+ * a rejection if the file contradicts the module's map, sections or symbols. If `check` is verified
+ * on entry, the file may lack listed symbols, as it may have been stripped.
+ */
+struct ksym_error *ksym_module_layout(const struct ksym_module_image *image,
+				      struct ksym_relocated_symlist listed,
+				      const struct ksym_elf *elf, struct ksym_sections *out,
+				      struct ksym_check_result *check);
+
+/* The value of "KEY=" in the .modinfo section, or NULL. */
+const char *ksym_modinfo(const struct ksym_elf *elf, const char *key);
+
+/* symtab.c */
+/* From a .ko whose sections are placed in the image. */
+struct ksym_error *ksym_module_symtab_from_elf(struct ksym_module_image *image,
+					       const struct ksym_elf *elf);
+/* From the image's listed symbols, with sections as far as sysfs shows them. */
+struct ksym_error *ksym_module_symtab_from_list(struct ksym_module_image *image);
+
 #endif

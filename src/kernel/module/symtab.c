@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "kernel/module/symtab.h"
+/* The symbol table of one load of a module, at run-time addresses. */
+#include "kernel/module/module.h"
 
 enum {
 	/* Exit functions are short, so one that comes last does not cover the pages that follow. */
@@ -65,7 +66,8 @@ struct ksym_error *ksym_module_symtab_from_elf(struct ksym_module_image *image,
 	KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader));
 	if (image->symbols.symlist)
 		KSYM_TRY(add_listed(image, false, builder));
-	return ksym_code_image_finish(&image->code, builder);
+	KSYM_TRY(ksym_code_image_limit(&image->code, builder));
+	return ksym_symtab_build(builder, &image->code.table);
 }
 
 /* A module's size counts its data too, which since Linux 6.4 lies elsewhere. */
@@ -175,5 +177,6 @@ struct ksym_error *ksym_module_symtab_from_list(struct ksym_module_image *image)
 	image->ambiguous = ambiguous_tail(image, end);
 	KSYM_TRY(ksym_symtab_add_limit(builder, image->ambiguous.start ?: end));
 	KSYM_TRY(ksym_symtab_add_limit(builder, image->instance.init.end));
-	return ksym_code_image_finish(&image->code, builder);
+	KSYM_TRY(ksym_code_image_limit(&image->code, builder));
+	return ksym_symtab_build(builder, &image->code.table);
 }

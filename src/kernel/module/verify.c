@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
-#include "kernel/module/verify.h"
+/* Checks that the symbol list and the sysfs entries of a module are of the load that ran. */
+#include "kernel/module/module.h"
 
 #include <inttypes.h>
 
 #include "find/sysroot.h"
 #include "kernel/source/sysfs.h"
-#include "kernel/verify/identity.h"
 
 enum {
 	/* perf fills its cache as it closes the recording, within this many seconds. */

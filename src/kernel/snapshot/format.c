@@ -6,6 +6,7 @@
 #include <zstd_errors.h>
 
 #include "base/pages.h"
+#include "dwarf/encoding.h"
 #include "space/reason.h"
 
 enum {
@@ -163,24 +164,9 @@ struct ksym_error *ksym_snapshot_pack(const struct ksym_snapshot *snapshot, stru
 	return NULL;
 }
 
-static inline uint64_t get_number(struct ksym_cursor *in)
-{
-	uint64_t value = 0;
-
-	for (unsigned int shift = 0; shift < 64; shift += 7) {
-		uint8_t byte = ksym_cursor_u8(in);
-
-		value |= (uint64_t)(byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return value;
-	}
-	in->failed = true;
-	return 0;
-}
-
 static inline uint64_t get_at_most(struct ksym_cursor *in, uint64_t limit)
 {
-	uint64_t value = get_number(in);
+	uint64_t value = ksym_cursor_uleb128(in);
 
 	in->failed |= value > limit;
 	return in->failed ? 0 : value;
@@ -248,8 +234,8 @@ static struct ksym_error *get_symlist(struct ksym_cursor *in, struct ksym_symlis
 	id = ksym_cursor_take(in, id_size);
 	if (id)
 		symlist->build_id = ksym_build_id_make(id, id_size);
-	symlist->base = get_number(in);
-	symlist->size = get_number(in);
+	symlist->base = ksym_cursor_uleb128(in);
+	symlist->size = ksym_cursor_uleb128(in);
 	KSYM_TRY(get_entries(in, symlist, &symlist->sections));
 	KSYM_TRY(get_entries(in, symlist, &symlist->symbols));
 
@@ -322,9 +308,10 @@ static struct ksym_error *get_contents(struct ksym_snapshot *piece, struct ksym_
 struct ksym_error *ksym_snapshot_unpack(struct ksym_bytes bytes, struct ksym_snapshot **out)
 {
 	struct ksym_cursor in = ksym_cursor_make(bytes.data, bytes.size, KSYM_HOST_BIG_ENDIAN);
-	uint64_t version = get_number(&in), kind = get_number(&in), time = get_number(&in);
+	uint64_t version = ksym_cursor_uleb128(&in), kind = ksym_cursor_uleb128(&in),
+		 time = ksym_cursor_uleb128(&in);
 	const char *module = ksym_cursor_string(&in);
-	uint64_t size = get_number(&in), packed_size = get_number(&in);
+	uint64_t size = ksym_cursor_uleb128(&in), packed_size = ksym_cursor_uleb128(&in);
 	uint64_t checksum = ksym_cursor_u64(&in);
 	uint64_t header_checksum = ksym_hash_bytes(bytes.data, bytes.size - in.left, 0);
 	struct ksym_error *err;
