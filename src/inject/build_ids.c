@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
 /* inject -b. Readers trust the build-id table, so no id comes from an unverified file. */
+#include "elf/file.h"
 #include "inject/usage.h"
 #include "perfdata/compose.h"
 #include "user/cache_add.h"
-#include "user/find.h"
+#include "user/user.h"
 
 struct lister {
 	const struct ksym_usage *usage;

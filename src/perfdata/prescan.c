@@ -2,6 +2,7 @@
 #include "perfdata/prescan.h"
 
 #include "base/parallel.h"
+#include "perfdata/file_view.h"
 #include "perfdata/sample_inline.h"
 #include "perfdata/stream.h"
 

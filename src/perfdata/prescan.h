@@ -11,7 +11,6 @@
 #include <stdatomic.h>
 
 #include "base/buf.h"
-#include "perfdata/file_view.h"
 #include "perfdata/reader.h"
 #include "perfdata/record.h"
 

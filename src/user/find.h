@@ -22,11 +22,4 @@ typedef bool ksym_elf_test_fn(const struct ksym_elf *elf);
 struct ksym_error *ksym_user_find_debug(struct ksym_user_image *user, ksym_elf_test_fn *is_useful,
 					struct ksym_elf **out);
 
-/* The length of a recorded path without the kernel's " (deleted)". */
-static inline int ksym_user_path_length(const char *path)
-{
-	return (int)(strlen(path) -
-		     (ksym_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0));
-}
-
 #endif

@@ -30,6 +30,13 @@ struct ksym_user_facts {
 /* Whether a map's path is one of the kernel's names for memory that no file backs. */
 bool ksym_user_path_is_anonymous(const char *path);
 
+/* The length of a recorded path without the kernel's " (deleted)". */
+static inline int ksym_user_path_length(const char *path)
+{
+	return (int)(strlen(path) -
+		     (ksym_ends_with(path, " (deleted)") ? strlen(" (deleted)") : 0));
+}
+
 /* One thread adds to it, while no other uses its images. It owns the images. */
 struct ksym_user_images;
 

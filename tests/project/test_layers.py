@@ -1,5 +1,6 @@
-"""Dependencies between folders point one way, and the library keeps to itself."""
+"""Dependencies between directories point one way, through public headers, and the library keeps to itself."""
 
+import json
 import re
 
 from support.programs import BUILD, ROOT, run
@@ -34,20 +35,79 @@ USES = {
     "manual": ["cli"],
 }
 
+# The headers that other directories may include. All of base/ is public.
+PUBLIC = {
+    "symtab": "alias arch demangle entries jit_map kallsyms proc_modules spans symtab",
+    "elf": "file plt relocation",
+    "dwarf": "cfi dwarf encoding line line_index supplement",
+    "btf": "btf",
+    "space": "image lines reason return_address space verdict",
+    "find": "cache debug_file debuginfod identity source_file symbol_opts sysroot",
+    "kernel": "kernel module/index snapshot/snapshot symref",
+    "user": "cache_add process user",
+    "perfdata": "bpf_names compose encode event_name format header piece prescan reader record sample_inline tracing "
+                "writer",
+    "tracepoint": "syntax tracepoint",
+    "unwind": "unwind",
+    "timeline": "frames machines sample tasks timeline",
+    "replay": "filter frame_gc labels lines replay",
+    "api": "resolver result",
+    "event": "catalog event fds numbers pmu sampling system target tracefs",
+    "record": "recorder",
+    "table": "call_tree column diff profile rows sample_reader stack_counter value view",
+    "analysis": "analysis build_ids explain export_filter folded_stacks function_set hints kmem kmem_event live query",
+    "annotate": "annotate disassemble functions operand",
+    "oops": "decode match oops",
+    "probe": "debug events expression filter instance plan show sites target",
+    "inject": "inject",
+    "output": "annotation browser/browser browser/screen columns describe diff_text explain export/export flame/flame "
+              "kmem record_stats reply script script_fields status summary table_text",
+    "cli": "command options program",
+}
+LIBRARY = "api"  # libksym is this directory, and what it uses
+SOURCES = sorted((ROOT / "src").rglob("*.[ch]"))
+
 
 def reach(folder):
     return {folder}.union(*map(reach, USES[folder]))
 
 
+def includes():
+    """Each pair of a file and a header that it includes, as paths under src/."""
+    return [(str(source.relative_to(ROOT / "src")), header) for source in SOURCES
+            for header in re.findall(r'^#include "([^/"]+/.*)"', source.read_text(), re.MULTILINE)]
+
+
+def top(path):
+    return path.partition("/")[0]
+
+
+def is_public(path):
+    folder, _, name = path.partition("/")
+    return path.endswith(".h") and (folder == "base" or name.removesuffix(".h") in PUBLIC.get(folder, "").split())
+
+
 def test_includes_point_one_way():
-    sources = sorted((ROOT / "src").rglob("*.[ch]"))
-    wrong = []
-    for source in sources:
-        folder = source.relative_to(ROOT / "src").parts[0]
-        for used in re.findall(r'^#include "([^/"]+)/', source.read_text(), re.MULTILINE):
-            if used not in reach(folder):
-                wrong.append(f"{source.relative_to(ROOT)} uses {used}")
-    assert sources and not wrong
+    assert len(includes()) > 500
+    assert [(source, header) for source, header in includes() if top(header) not in reach(top(source))] == []
+
+
+def test_private_headers_stay_in_their_directory():
+    """A public header may not include one either, or its users would get it that way."""
+    assert [(source, header) for source, header in includes()
+            if not is_public(header) and (top(source) != top(header) or is_public(source))] == []
+
+
+def test_the_public_headers_exist():
+    assert [(folder, name) for folder, names in PUBLIC.items() for name in names.split()
+            if not (ROOT / "src" / folder / f"{name}.h").exists()] == []
+
+
+def test_library_holds_nothing_of_the_program():
+    commands = json.loads((BUILD / "compile_commands.json").read_text())
+    built = {re.search(r"ksym_core.dir/src/(\w+)/", entry["command"])[1] for entry in commands
+             if "ksym_core.dir/" in entry["command"]}
+    assert built == reach(LIBRARY) and not built & {"oops", "analysis", "table", "output", "cli"}
 
 
 def test_library_never_prints_exits_or_starts_a_program():
@@ -66,3 +126,12 @@ def test_library_has_no_global_state():
         "innermost_guard",  # thread-local: libdw's out-of-memory handler takes no argument
         "current_download",  # thread-local: libdebuginfod's progress callback finds its download here
     }
+
+
+def test_the_architecture_page_agrees():
+    page = (ROOT / "docs/architecture.md").read_text()
+    listed = dict(re.findall(r"^\| `(\w+)` \|.*\| ?([\w, ]*) \|$", page, re.MULTILINE))
+    assert listed == {folder: ", ".join(used) for folder, used in USES.items()} | {"cli": "all of the above"}
+
+    paths = [path for path in re.findall(r"`(\w+/[\w/.]*)`", page) if top(path) in USES and "NAME" not in path]
+    assert len(paths) > 30 and [path for path in paths if not (ROOT / "src" / path).exists()] == []
