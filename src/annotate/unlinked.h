@@ -5,7 +5,7 @@
 
 #include "annotate/code.h"
 #include "annotate/operand.h"
-#include "elf/relocation.h"
+#include "elf/file.h"
 
 /* All zeros has no relocations. */
 struct ksym_unlinked {

@@ -33,17 +33,6 @@ static struct ksym_error *make_error(int code, const char *cause, const char *fo
 	return err;
 }
 
-struct ksym_error *ksym_error_new(const char *format, ...)
-{
-	struct ksym_error *err;
-	va_list args;
-
-	va_start(args, format);
-	err = make_error(EINVAL, NULL, format, args);
-	va_end(args);
-	return err;
-}
-
 struct ksym_error *ksym_error_coded(int code, const char *format, ...)
 {
 	struct ksym_error *err;

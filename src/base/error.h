@@ -10,11 +10,11 @@
 
 #define KSYM_MAKES_ERROR __attribute__((returns_nonnull, cold)) KSYM_MUST_USE
 
-/* Bad input or a bad request: the code is EINVAL. */
-KSYM_MAKES_ERROR struct ksym_error *ksym_error_new(const char *format, ...) KSYM_PRINTF(1, 2);
 /* With an errno value as its code, and the message as given. */
 KSYM_MAKES_ERROR struct ksym_error *ksym_error_coded(int code, const char *format, ...)
 	KSYM_PRINTF(2, 3);
+/* Bad input or a bad request. */
+#define ksym_error_new(...) ksym_error_coded(EINVAL, __VA_ARGS__)
 /* A failed system call: appends ": " and the text for `code`. */
 KSYM_MAKES_ERROR struct ksym_error *ksym_error_os(int code, const char *format, ...)
 	KSYM_PRINTF(2, 3);

@@ -2,7 +2,6 @@
 /* The relocations that compilers put into debug sections, for every host and every target. */
 #include "dwarf/encoding.h"
 #include "dwarf/sections.h"
-#include "elf/relocation.h"
 
 enum {
 	MACHINE_LOONGARCH = 258,

@@ -7,7 +7,6 @@
 #include "base/unpack.h"
 #include "dwarf/encoding.h"
 #include "dwarf/supplement.h"
-#include "elf/relocation.h"
 
 enum {
 	COMPRESS_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
@@ -175,17 +174,18 @@ static struct ksym_error *lay_out_sections(struct ksym_dwarf *dwarf)
 	return NULL;
 }
 
-struct symbol_walk {
-	const struct ksym_dwarf *dwarf;
-	struct ksym_symbol_values *values;
-};
-
-static struct ksym_error *add_symbol_value(void *context, const struct ksym_elf_symbol *symbol)
+static struct ksym_error *read_symbol_values(const struct ksym_dwarf *dwarf,
+					     struct ksym_symbol_values *values)
 {
-	const struct symbol_walk *walk = context;
+	struct ksym_elf_symbols symbols;
 
-	KSYM_TRY_ALLOC(ksym_vec_push(
-		walk->values, ksym_dwarf_address(walk->dwarf, symbol->section, symbol->value)));
+	KSYM_TRY(ksym_elf_symbols_open(dwarf->elf, SHT_SYMTAB, &symbols));
+	for (size_t i = 0; i < symbols.count; i++) {
+		struct ksym_elf_symbol symbol = ksym_elf_symbol_at(&symbols, i);
+
+		KSYM_TRY_ALLOC(ksym_vec_push(
+			values, ksym_dwarf_address(dwarf, symbol.section, symbol.value)));
+	}
 	return NULL;
 }
 
@@ -207,13 +207,12 @@ static struct ksym_error *load_sections(const struct ksym_elf *elf, unsigned int
 {
 	KSYM_AUTO(ksym_dwarf_freep) struct ksym_dwarf *dwarf = calloc(1, sizeof(*dwarf));
 	KSYM_AUTO(ksym_vec_free) struct ksym_symbol_values symbols = { 0 };
-	struct symbol_walk walk = { dwarf, &symbols };
 
 	KSYM_TRY_ALLOC(dwarf);
 	dwarf->elf = elf;
 	if (elf->type == ET_REL) {
 		KSYM_TRY(lay_out_sections(dwarf));
-		KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, add_symbol_value, &walk));
+		KSYM_TRY(read_symbol_values(dwarf, &symbols));
 	}
 	dwarf->lowest_code = find_lowest_code(dwarf);
 

@@ -116,6 +116,16 @@ typedef struct ksym_error *ksym_elf_symbol_fn(void *context, const struct ksym_e
 struct ksym_error *ksym_elf_each_symbol(const struct ksym_elf *elf, uint32_t section_type,
 					ksym_elf_symbol_fn *visit, void *context);
 
+struct ksym_relocation {
+	uint64_t offset, addend;
+	uint32_t symbol, type;
+};
+
+/* The SHT_REL or SHT_RELA section that applies to a section, or NULL. */
+const struct ksym_elf_section *ksym_relocations_of(const struct ksym_elf *elf, uint32_t section);
+struct ksym_relocation ksym_relocation_read(const struct ksym_elf *elf, bool has_addend,
+					    struct ksym_cursor *in);
+
 /* The GNU build id in a run of ELF notes, such as /sys/kernel/notes, in either byte order. */
 struct ksym_build_id ksym_build_id_from_notes(const void *notes, size_t size);
 

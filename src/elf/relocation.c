@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "elf/relocation.h"
+/* The relocation entries of an ELF file. */
+#include "elf/file.h"
 
 const struct ksym_elf_section *ksym_relocations_of(const struct ksym_elf *elf, uint32_t section)
 {
