@@ -3,7 +3,6 @@
 #include "cli/session.h"
 #include "cli/terminal.h"
 #include "elf/file.h"
-#include "find/sysroot.h"
 #include "user/cache_add.h"
 
 struct cache_args {

@@ -7,7 +7,7 @@
 
 #include "base/file.h"
 #include "base/outfile.h"
-#include "find/sysroot.h"
+#include "base/path.h"
 
 enum {
 	/* Older recordings pad these shorter ids with zeros. */
@@ -101,6 +101,19 @@ static struct ksym_error *carry_over(const char *link, const char *folder)
 	return NULL;
 }
 
+static struct ksym_error *make_parents(const char *path)
+{
+	KSYM_AUTO(ksym_freep) char *folder = strdup(path);
+
+	KSYM_TRY_ALLOC(folder);
+	for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		if (mkdir(folder, 0755) && errno != EEXIST)
+			return ksym_error_os(errno, "%s", folder);
+	}
+	return NULL;
+}
+
 static struct ksym_error *link_entry(const char *dir, const struct ksym_cache_entry *entry)
 {
 	KSYM_AUTO(ksym_freep) char *folder = folder_path(dir, entry);
@@ -110,7 +123,7 @@ static struct ksym_error *link_entry(const char *dir, const struct ksym_cache_en
 
 	KSYM_TRY_ALLOC(folder && target && temporary);
 	KSYM_TRY(carry_over(link, folder));
-	KSYM_TRY(ksym_path_make_parents(link));
+	KSYM_TRY(make_parents(link));
 	if (symlink(target, temporary))
 		return ksym_error_os(errno, "%s", link);
 	return move_into_place(temporary, link);
@@ -129,7 +142,7 @@ static struct ksym_error *prepare(const char *dir, const struct ksym_cache_entry
 		unlink(folder); /* an entry in the older layout */
 	*path = ksym_format("%s/%s", folder, file_names[kind]);
 	KSYM_TRY_ALLOC(*path);
-	return ksym_path_make_parents(*path);
+	return make_parents(*path);
 }
 
 static struct ksym_error *write_file(const char *path, struct ksym_bytes bytes, mode_t mode)

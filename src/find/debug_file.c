@@ -4,7 +4,6 @@
 #include <zlib.h>
 
 #include "base/unpack.h"
-#include "find/sysroot.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 
@@ -63,20 +62,15 @@ struct ksym_error *ksym_debug_candidates(const char *root, const char *path,
 					 const struct ksym_build_id *id, const struct ksym_elf *elf,
 					 struct ksym_arena *arena, struct ksym_paths *out)
 {
+	static const char *const by_link[] = { "%.*s%s", "%.*s.debug/%s", DEBUG_ROOT "/%.*s%s" };
 	const char *link = elf ? read_debuglink(elf).name : NULL;
 	int folder = (int)(ksym_basename(path) - path);
 
 	if (id->size)
 		KSYM_TRY(add_candidate(ksym_debug_path_by_id(root, id), arena, out));
-	if (link) {
-		KSYM_TRY(add_candidate(ksym_path_under(root, "%.*s%s", folder, path, link), arena,
+	for (size_t i = 0; link && i < ARRAY_SIZE(by_link); i++)
+		KSYM_TRY(add_candidate(ksym_path_under(root, by_link[i], folder, path, link), arena,
 				       out));
-		KSYM_TRY(add_candidate(ksym_path_under(root, "%.*s.debug/%s", folder, path, link),
-				       arena, out));
-		KSYM_TRY(add_candidate(
-			ksym_path_under(root, DEBUG_ROOT "/%.*s%s", folder, path, link), arena,
-			out));
-	}
 	KSYM_TRY(add_candidate(ksym_path_under(root, DEBUG_ROOT "/%s.debug", path), arena, out));
 	KSYM_TRY(add_candidate(ksym_path_under(root, DEBUG_ROOT "/%s", path), arena, out));
 

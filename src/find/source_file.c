@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "find/source_file.h"
 
-#include "find/sysroot.h"
-
 enum {
 	MAX_SOURCE_SIZE = 64 << 20
 };

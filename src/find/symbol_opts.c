@@ -45,3 +45,18 @@ struct ksym_error *ksym_symbol_opts_check(const struct ksym_symbol_opts *opts)
 	KSYM_TRY(ksym_check_folder(names->symfs, opts->symfs));
 	return ksym_check_folder(names->guest_mount, opts->guest_mount);
 }
+
+static size_t length_if_below(const char *root, const char *path)
+{
+	size_t len = root ? strlen(root) : 0;
+
+	while (len && root[len - 1] == '/')
+		len--;
+	return len && !strncmp(path, root, len) && path[len] == '/' ? len : 0;
+}
+
+size_t ksym_path_tree_length(const struct ksym_symbol_opts *symbol_opts, const char *path)
+{
+	return KSYM_MAX(length_if_below(symbol_opts->symfs, path),
+			length_if_below(symbol_opts->guest_mount, path));
+}

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "base/path.h"
 
 KSYM_DEFINE_VEC(ksym_paths, const char *);
 
@@ -56,5 +57,7 @@ struct ksym_symbol_opts {
 const struct ksym_option_names *ksym_option_names(const struct ksym_symbol_opts *opts);
 /* Fails if a named path is missing. Call it early: a file may be needed only after hours. */
 struct ksym_error *ksym_symbol_opts_check(const struct ksym_symbol_opts *opts);
+/* How much of `path` is the `symfs` or `guest_mount` directory; 0 if it lies in neither. */
+size_t ksym_path_tree_length(const struct ksym_symbol_opts *symbol_opts, const char *path);
 
 #endif

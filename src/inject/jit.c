@@ -7,7 +7,6 @@
 #include <time.h>
 
 #include "find/cache.h"
-#include "find/sysroot.h"
 #include "inject/jitdump.h"
 #include "inject/usage.h"
 #include "perfdata/compose.h"

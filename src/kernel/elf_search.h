@@ -11,19 +11,14 @@ enum ksym_need {
 	KSYM_NEED_DEBUG,
 };
 
-struct ksym_search;
-
-/* Checks a file's identity. Fails only for lack of memory. */
-typedef struct ksym_error *ksym_search_check_fn(struct ksym_search *search,
-						const struct ksym_elf *elf,
-						struct ksym_check_result *check);
-
 struct ksym_search {
 	const struct ksym_selection *selection;
 	const char *kind, *owner; /* "vmlinux" twice, or "module" and its name */
 	enum ksym_need need;
 	const struct ksym_build_id *id;
-	ksym_search_check_fn *verify;
+	/* Checks a file's identity. */
+	struct ksym_error *(*verify)(struct ksym_search *search, const struct ksym_elf *elf,
+				     struct ksym_check_result *check);
 	struct ksym_verdicts *verdicts;
 	/* Optional: why a file that passed is still not to be used, or NULL. */
 	const char *(*why_unwanted)(struct ksym_search *search, enum ksym_trust trust);

@@ -2,7 +2,6 @@
 #include "kernel/file_cache.h"
 
 #include "base/buf.h"
-#include "find/sysroot.h"
 
 /*
  * A file or directory that was asked for. The cache's lock covers only the lookup of the entry. The

@@ -31,8 +31,6 @@ struct ksym_error *ksym_kernel_new(const struct ksym_symbol_opts *symbol_opts,
 	ksym_nameless_image_init(&kernel->ambiguous, KSYM_REASON_AMBIGUOUS);
 	ksym_nameless_image_init(&kernel->unlisted, KSYM_REASON_UNLISTED);
 
-	if (facts->role == KSYM_KERNEL_GUEST)
-		kernel->facts.kcore_dir = NULL;
 	KSYM_TRY_ALLOC(copy_string(kernel, &kernel->facts.release) &&
 		       copy_string(kernel, &kernel->facts.machine) &&
 		       copy_string(kernel, &kernel->facts.kcore_dir) &&

@@ -4,8 +4,7 @@
  * to kallsyms, unless only kallsyms is verified. Others are searched for only without a verified
  * list.
  */
-#include "find/sysroot.h"
-#include "kernel/verify/cross_check.h"
+#include "kernel/verify/source.h"
 
 /* For a tree without proc/version: the release, if it holds the modules of only one. */
 static struct ksym_error *guess_release(struct ksym_selection *selection, const char *root)

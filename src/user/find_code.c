@@ -4,7 +4,6 @@
 
 #include "find/cache.h"
 #include "find/debuginfod.h"
-#include "find/sysroot.h"
 #include "user/find.h"
 #include "user/process.h"
 #include "user/verify.h"

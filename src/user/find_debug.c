@@ -3,7 +3,6 @@
 #include "find/cache.h"
 #include "find/debug_file.h"
 #include "find/debuginfod.h"
-#include "find/sysroot.h"
 #include "user/find.h"
 #include "user/verify.h"
 

@@ -2,7 +2,6 @@
 /* The image of the code that one process generated, named by its /tmp/perf-PID.map. */
 #include <fcntl.h>
 
-#include "find/sysroot.h"
 #include "symtab/jit_map.h"
 #include "user/image.h"
 #include "user/process.h"

@@ -6,7 +6,6 @@
 
 #include "elf/file.h"
 #include "find/cache.h"
-#include "find/sysroot.h"
 #include "support/check.h"
 #include "user/cache_add.h"
 

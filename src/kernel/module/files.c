@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/module/files.h"
 
-#include "find/sysroot.h"
-
 struct ko_search {
 	struct ksym_search search;
 	const struct ksym_module_image *image;

@@ -4,7 +4,6 @@
 
 #include <inttypes.h>
 
-#include "find/sysroot.h"
 #include "kernel/source/sysfs.h"
 
 enum {

@@ -130,31 +130,23 @@ struct ksym_error *ksym_source_read(struct ksym_source *source, bool symbols, st
 struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_source *later)
 {
 	struct ksym_symlists generated = source->generated;
-	KSYM_AUTO(ksym_index_free) struct ksym_index by_name = { 0 };
+	size_t kept = 0;
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&source->former, source->former.len + source->modules.len));
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&source->modules, later->modules.len));
-	ksym_vec_for_each(symlist, &later->modules) {
-		struct ksym_symlist *known = ksym_source_module(source, (*symlist)->name);
+	ksym_vec_for_each(known, &source->modules) {
+		const struct ksym_symlist *now = ksym_source_module(later, (*known)->name);
 
-		KSYM_TRY_ALLOC(ksym_index_add(
-			&by_name, ksym_hash_string((*symlist)->name),
-			known && ksym_symlist_equal(known, *symlist) ? known : *symlist));
+		if (now && ksym_symlist_equal(now, *known)) {
+			source->modules.at[kept++] = *known;
+			continue;
+		}
+		ksym_index_remove(&source->by_name, ksym_hash_string((*known)->name), *known);
+		source->former.at[source->former.len++] = *known;
 	}
-
-	ksym_index_free(&source->by_name);
-	source->by_name = by_name;
-	by_name = (struct ksym_index){ 0 };
-	ksym_vec_for_each(symlist, &source->modules)
-		if (ksym_source_module(source, (*symlist)->name) != *symlist)
-			source->former.at[source->former.len++] = *symlist;
-	source->modules.len = 0;
-	ksym_vec_for_each(symlist, &later->modules) {
-		struct ksym_symlist *kept = ksym_source_module(source, (*symlist)->name);
-
-		source->modules.at[source->modules.len++] =
-			kept == *symlist ? KSYM_TAKE(*symlist) : kept;
-	}
+	source->modules.len = kept;
+	ksym_vec_for_each(symlist, &later->modules)
+		if (!ksym_source_module(source, (*symlist)->name))
+			KSYM_TRY(ksym_source_add(source, KSYM_TAKE(*symlist)));
 
 	/* Images of generated code have copies of what they need. */
 	source->generated = later->generated;

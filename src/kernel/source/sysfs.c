@@ -4,8 +4,8 @@
 #include <ctype.h>
 
 #include "base/file.h"
+#include "base/path.h"
 #include "elf/file.h"
-#include "find/sysroot.h"
 #include "symtab/kallsyms.h"
 
 enum {

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/source/vmlinux.h"
 
-#include "find/sysroot.h"
 #include "kernel/source/sysfs.h"
 #include "kernel/verify/compare.h"
 
@@ -103,17 +102,16 @@ static struct ksym_error *verify_by_list(struct ksym_vmlinux_search *vmlinux,
 {
 	const struct ksym_checked_source *list = ksym_best_list(vmlinux->search.selection);
 	KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *symlist = NULL;
-	struct ksym_symlist_diff diff;
+	enum ksym_agreement agreement;
 
 	if (!list || list->trust == KSYM_TRUST_REJECTED)
 		return NULL;
 	KSYM_TRY(ksym_symlist_of_vmlinux(elf, &symlist));
 	KSYM_TRY(ksym_compare_symlists(ksym_core_list_of(list),
-				       (struct ksym_core_list){ symlist, elf->path }, &diff));
-	if (ksym_symlist_diff_rejects(&diff))
-		*check = diff.rejection;
-	if (diff.agreement == KSYM_AGREEMENT_NONE)
-		vmlinux->mismatch = diff.rejection;
+				       (struct ksym_core_list){ symlist, elf->path }, &agreement,
+				       check));
+	if (agreement == KSYM_AGREEMENT_NONE)
+		vmlinux->mismatch = *check;
 	return NULL;
 }
 

@@ -63,7 +63,8 @@ static const char *find_moved(const struct ksym_symlist *symlist, const struct k
 }
 
 struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksym_core_list others,
-					 struct ksym_symlist_diff *out)
+					 enum ksym_agreement *out,
+					 struct ksym_check_result *rejection)
 {
 	const struct ksym_symlist *symlist = these.symlist;
 	uint64_t end = ksym_symlist_find(symlist, &symlist->symbols, "_etext") ?: UINT64_MAX, start,
@@ -72,7 +73,7 @@ struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksy
 	size_t functions = 0;
 	const char *moved;
 
-	*out = (struct ksym_symlist_diff){ KSYM_AGREEMENT_UNKNOWN };
+	*out = KSYM_AGREEMENT_UNKNOWN;
 	if (!align(symlist, others.symlist, &start, &delta))
 		return NULL;
 
@@ -85,23 +86,18 @@ struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksy
 	}
 
 	moved = find_moved(symlist, others.symlist, delta, &missing);
+	*out = moved					       ? KSYM_AGREEMENT_NONE
+	       : missing.len > functions / SYMBOLS_PER_MISSING ? KSYM_AGREEMENT_PARTIAL
+							       : KSYM_AGREEMENT_FULL;
 	if (moved)
-		*out = (struct ksym_symlist_diff){
-			KSYM_AGREEMENT_NONE,
-			ksym_check_result_make(KSYM_TRUST_REJECTED,
-					       "%.100s and %.100s have %.80s in different places",
-					       these.source, others.source, moved),
-		};
-	else if (missing.len > functions / SYMBOLS_PER_MISSING)
-		*out = (struct ksym_symlist_diff){
-			KSYM_AGREEMENT_PARTIAL,
-			ksym_check_result_make(
-				KSYM_TRUST_REJECTED,
-				"%zu of the %zu functions in %.100s start where %.100s has none",
-				missing.len, functions, these.source, others.source),
-		};
-	else
-		out->agreement = KSYM_AGREEMENT_FULL;
+		*rejection = ksym_check_result_make(
+			KSYM_TRUST_REJECTED, "%.100s and %.100s have %.80s in different places",
+			these.source, others.source, moved);
+	else if (*out == KSYM_AGREEMENT_PARTIAL)
+		*rejection = ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"%zu of the %zu functions in %.100s start where %.100s has none",
+			missing.len, functions, these.source, others.source);
 	return NULL;
 }
 
@@ -142,11 +138,9 @@ struct ksym_error *ksym_symlist_of_vmlinux(const struct ksym_elf *elf, struct ks
 
 	KSYM_TRY_ALLOC(symlist);
 	damage = ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader);
-	if (damage) {
-		KSYM_TRY(ksym_error_only_nomem(damage));
-		KSYM_TRY_ALLOC(*out = ksym_symlist_new(KSYM_SYMLIST_CORE, "vmlinux"));
-		return NULL;
-	}
+	if (damage) /* Without its markers it compares with no list. */
+		memset(symlist->text_markers, 0, sizeof(symlist->text_markers));
+	KSYM_TRY(ksym_error_only_nomem(damage));
 	ksym_symlist_sort(symlist);
 	*out = KSYM_TAKE(symlist);
 	return NULL;

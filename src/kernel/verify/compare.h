@@ -23,21 +23,12 @@ enum ksym_agreement {
 	KSYM_AGREEMENT_NONE,	/* a function has different addresses */
 };
 
-struct ksym_symlist_diff {
-	enum ksym_agreement agreement;
-	struct ksym_check_result rejection; /* if the agreement is partial or none */
-};
-
-static inline bool ksym_symlist_diff_rejects(const struct ksym_symlist_diff *diff)
-{
-	return diff->agreement >= KSYM_AGREEMENT_PARTIAL;
-}
-
-/* Whether the functions of `these` start where those of `others` do. Their names may differ. */
+/* Whether the functions of `these` start where those of `others` do. If not, sets `rejection`. */
 struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksym_core_list others,
-					 struct ksym_symlist_diff *out);
+					 enum ksym_agreement *out,
+					 struct ksym_check_result *rejection);
 
-/* A vmlinux's code symbols. Empty if the file is damaged. */
+/* A vmlinux's code symbols. If the file is damaged, any comparison is UNKNOWN. */
 struct ksym_error *ksym_symlist_of_vmlinux(const struct ksym_elf *elf, struct ksym_symlist **out);
 
 #endif

@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: MIT
-#include "kernel/verify/cross_check.h"
-
+/* A symbol list has no build id. An unverified one is compared with files that have one. */
 #include "find/cache.h"
-#include "find/sysroot.h"
 #include "kernel/source/sysfs.h"
 #include "kernel/verify/compare.h"
+#include "kernel/verify/source.h"
 
 /* Leaves `*out` alone unless the file is a whole symbol list. */
 static struct ksym_error *read_list(struct ksym_selector *selector, const char *path,
@@ -61,21 +60,6 @@ static struct ksym_error *find_verified(struct ksym_selector *selector, struct k
 	return read_tree_if_recorded(selector, selection->facts->running_root, out);
 }
 
-/* Both ways, since a function that the list lacks would get the name of the one before it. */
-static struct ksym_error *check_by_verified(struct ksym_core_list list,
-					    struct ksym_core_list verified,
-					    struct ksym_check_result *check)
-{
-	struct ksym_symlist_diff diff;
-
-	KSYM_TRY(ksym_compare_symlists(list, verified, &diff));
-	if (!ksym_symlist_diff_rejects(&diff))
-		KSYM_TRY(ksym_compare_symlists(verified, list, &diff));
-	if (ksym_symlist_diff_rejects(&diff))
-		*check = diff.rejection;
-	return NULL;
-}
-
 /* Rejects a copy of this machine's /proc/kallsyms, if this is not the recorded kernel. */
 static struct ksym_error *check_by_running(struct ksym_selector *selector,
 					   struct ksym_core_list list,
@@ -84,9 +68,9 @@ static struct ksym_error *check_by_running(struct ksym_selector *selector,
 	const struct ksym_expected *expected = &selector->selection->expected;
 	const char *ref_reloc_sym = expected->ref_reloc_sym ?: "_stext";
 	struct ksym_core_list own = { 0 };
-	struct ksym_symlist_diff diff;
+	struct ksym_check_result identity, difference;
+	enum ksym_agreement agreement;
 	struct ksym_source *running;
-	struct ksym_check_result identity;
 	uint64_t address;
 
 	KSYM_TRY(ksym_running_source(selector, &running));
@@ -101,8 +85,8 @@ static struct ksym_error *check_by_running(struct ksym_selector *selector,
 	if (!own.symlist)
 		return NULL;
 
-	KSYM_TRY(ksym_compare_symlists(own, list, &diff));
-	if (diff.agreement == KSYM_AGREEMENT_FULL)
+	KSYM_TRY(ksym_compare_symlists(own, list, &agreement, &difference));
+	if (agreement == KSYM_AGREEMENT_FULL)
 		*check = ksym_check_result_make(
 			KSYM_TRUST_REJECTED, "it lists the running kernel: %.280s", identity.why);
 	return NULL;
@@ -112,25 +96,21 @@ struct ksym_error *ksym_check_by_lists(struct ksym_selector *selector,
 				       const struct ksym_checked_source *list,
 				       struct ksym_check_result *check)
 {
-	struct ksym_core_list verified = { 0 };
+	struct ksym_core_list own = ksym_core_list_of(list), verified = { 0 };
+	enum ksym_agreement agreement;
 
 	KSYM_TRY(find_verified(selector, &verified));
-	if (verified.symlist)
-		return check_by_verified(ksym_core_list_of(list), verified, check);
-	if (ksym_is_standalone(selector->selection))
-		return NULL;
-	return check_by_running(selector, ksym_core_list_of(list), check);
-}
+	if (!verified.symlist)
+		return ksym_is_standalone(selector->selection)
+			       ? NULL
+			       : check_by_running(selector, own, check);
 
-static struct ksym_error *compare_with_file(const struct ksym_elf *elf,
-					    const struct ksym_checked_source *list,
-					    struct ksym_symlist_diff *out)
-{
-	KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *symlist = NULL;
-
-	KSYM_TRY(ksym_symlist_of_vmlinux(elf, &symlist));
-	return ksym_compare_symlists((struct ksym_core_list){ symlist, elf->path },
-				     ksym_core_list_of(list), out);
+	/* Both ways, since a function that the list lacks would get the name of the one before it.
+	 */
+	KSYM_TRY(ksym_compare_symlists(own, verified, &agreement, check));
+	return check->trust == KSYM_TRUST_REJECTED
+		       ? NULL
+		       : ksym_compare_symlists(verified, own, &agreement, check);
 }
 
 struct ksym_error *ksym_check_by_vmlinux(const struct ksym_checked_source *list,
@@ -138,29 +118,30 @@ struct ksym_error *ksym_check_by_vmlinux(const struct ksym_checked_source *list,
 					 struct ksym_check_result *check)
 {
 	const struct ksym_search *search = &vmlinux->search;
-	const struct ksym_elf *other = vmlinux->other_build;
-	struct ksym_symlist_diff diff;
-
-	/* The vmlinux names the core, so a list that only lacks some of it does no harm. */
-	if (search->elf && search->trust == KSYM_TRUST_VERIFIED) {
-		KSYM_TRY(compare_with_file(search->elf, list, &diff));
-		if (diff.agreement == KSYM_AGREEMENT_NONE)
-			*check = diff.rejection;
-		return NULL;
-	}
+	const struct ksym_elf *elf = search->elf ?: vmlinux->other_build;
+	KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *symlist = NULL;
+	struct ksym_check_result difference;
+	enum ksym_agreement agreement;
 
 	/* A kallsyms with the recorded addresses outweighs any unverified vmlinux. */
-	if (search->elf ||
-	    (!list->delta && !ksym_source_has(list->source, KSYM_SOURCE_LINK_ADDRESSES)))
+	if (search->elf
+		    ? search->trust != KSYM_TRUST_VERIFIED
+		    : !list->delta && !ksym_source_has(list->source, KSYM_SOURCE_LINK_ADDRESSES))
 		return NULL;
-	if (vmlinux->mismatch.trust) {
+	if (!search->elf && vmlinux->mismatch.trust)
 		*check = vmlinux->mismatch;
-	} else if (other) {
-		KSYM_TRY(compare_with_file(other, list, &diff));
-		if (diff.agreement == KSYM_AGREEMENT_FULL)
-			*check = ksym_check_result_make(KSYM_TRUST_REJECTED,
-							"it lists %.200s, which is another build",
-							other->path);
-	}
+	if (!elf || check->trust == KSYM_TRUST_REJECTED)
+		return NULL;
+
+	KSYM_TRY(ksym_symlist_of_vmlinux(elf, &symlist));
+	KSYM_TRY(ksym_compare_symlists((struct ksym_core_list){ symlist, elf->path },
+				       ksym_core_list_of(list), &agreement, &difference));
+	/* A vmlinux that passed names the core, so a list that only lacks some of it does no harm.
+	 */
+	if (search->elf && agreement == KSYM_AGREEMENT_NONE)
+		*check = difference;
+	if (!search->elf && agreement == KSYM_AGREEMENT_FULL)
+		*check = ksym_check_result_make(
+			KSYM_TRUST_REJECTED, "it lists %.200s, which is another build", elf->path);
 	return NULL;
 }

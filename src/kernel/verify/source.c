@@ -2,7 +2,6 @@
 #include "kernel/verify/source.h"
 
 #include "kernel/source/sysfs.h"
-#include "kernel/verify/cross_check.h"
 
 enum {
 	/* Enough modules to tell one boot from another, where each costs a read of sysfs. */

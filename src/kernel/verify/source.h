@@ -4,6 +4,7 @@
 #define KSYM_KERNEL_VERIFY_SOURCE_H
 
 #include "kernel/select.h"
+#include "kernel/source/vmlinux.h"
 #include "kernel/vmlinux_image.h"
 
 /* A selection in progress. */
@@ -61,6 +62,14 @@ struct ksym_error *ksym_source_refute(struct ksym_selector *selector,
 /* ksym_check_text() for a source with symbols. Also sets its `delta`. */
 void ksym_source_check_text(const struct ksym_selection *selection,
 			    struct ksym_checked_source *checked, struct ksym_check_result *check);
+
+/* These two may turn `check` into a rejection: they compare a list with files that have an id. */
+struct ksym_error *ksym_check_by_lists(struct ksym_selector *selector,
+				       const struct ksym_checked_source *list,
+				       struct ksym_check_result *check);
+struct ksym_error *ksym_check_by_vmlinux(const struct ksym_checked_source *list,
+					 const struct ksym_vmlinux_search *vmlinux,
+					 struct ksym_check_result *check);
 
 /* The sysroot at `root`, under any spelling of that path, or NULL. `root` may be NULL. */
 const struct ksym_sysroot *ksym_find_sysroot(const struct ksym_selection *selection,
