@@ -143,9 +143,7 @@ static void put_name(struct naming *naming, const char *symbol, uint64_t offset)
 {
 	bool backwards = (int64_t)offset < 0;
 
-	naming->name.len = 0;
-	if (naming->demangle && ksym_demangle(symbol, &naming->name))
-		symbol = ksym_buf_string(&naming->name);
+	symbol = ksym_shown_name(symbol, naming->demangle, &naming->name);
 	ksym_buf_putc(&naming->text, '<');
 	ksym_buf_put_printable(&naming->text, symbol);
 	if (offset) {

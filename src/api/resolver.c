@@ -136,7 +136,7 @@ void ksym_resolver_close(struct ksym_resolver *resolver)
 {
 	if (!resolver)
 		return;
-	ksym_symref_finder_free(resolver->finder);
+	ksym_symref_finder_free(&resolver->finder);
 	if (!resolver->recording)
 		ksym_kernel_free(resolver->kernel);
 	ksym_user_images_freep(&resolver->user_images);
@@ -160,11 +160,10 @@ struct ksym_error *ksym_resolver_find(struct ksym_resolver *resolver,
 				      const struct ksym_symref *symref,
 				      struct ksym_symref_result *out)
 {
-	if (!resolver->finder)
-		resolver->finder = ksym_symref_finder_new(resolver->kernel, resolver->time,
-							  resolver->symbol_opts);
-	KSYM_TRY_ALLOC(resolver->finder);
-	return ksym_symref_find(resolver->finder, symref, out);
+	resolver->finder =
+		(struct ksym_symref_finder){ resolver->kernel, resolver->time,
+					     resolver->symbol_opts, resolver->finder.starts };
+	return ksym_symref_find(&resolver->finder, symref, out);
 }
 
 static inline struct ksym_error *look_up(const struct ksym_resolver *resolver, uint64_t address,

@@ -19,8 +19,8 @@ struct ksym_resolver {
 	uint64_t time;
 
 	struct ksym_user_images *user_images; /* owns `file` */
-	struct ksym_symref_finder *finder;    /* created on first use */
-	struct ksym_settings *settings;	      /* owns `symbol_opts`, for ksym_resolver_open() */
+	struct ksym_symref_finder finder;
+	struct ksym_settings *settings; /* owns `symbol_opts`, for ksym_resolver_open() */
 };
 
 KSYM_DEFINE_CLEANUP(struct ksym_resolver, ksym_resolver_close);

@@ -12,7 +12,8 @@ struct cache_args {
 	unsigned int target_pid;
 
 	const char *dir;
-	char *root; /* of the target process, or NULL */
+	char *root;    /* of the target process, or NULL */
+	bool updating; /* the files of -u are being stored */
 	size_t failures;
 };
 
@@ -59,7 +60,7 @@ static struct ksym_error *open_file(const struct cache_args *args, const char *n
 	return (*out)->build_id.size ? NULL : ksym_error_new("%s: has no build id", path);
 }
 
-static struct ksym_error *store_file(const struct cache_args *args, const char *name, bool update)
+static struct ksym_error *store_file(const struct cache_args *args, const char *name)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_cache_entries known = { 0 };
 	KSYM_AUTO(ksym_arena_free) struct ksym_arena arena = { 0 };
@@ -69,7 +70,7 @@ static struct ksym_error *store_file(const struct cache_args *args, const char *
 	KSYM_TRY(open_file(args, name, &elf));
 	KSYM_TRY(ksym_cache_list(args->dir, name, &arena, &known));
 	ksym_vec_for_each(entry, &known) {
-		if (!update && ksym_build_id_equal(&entry->id, &elf->build_id))
+		if (!args->updating && ksym_build_id_equal(&entry->id, &elf->build_id))
 			replace = false;
 	}
 
@@ -77,16 +78,6 @@ static struct ksym_error *store_file(const struct cache_args *args, const char *
 	log_action(args, replace ? "added" : "already has",
 		   &(struct ksym_cache_entry){ name, elf->build_id });
 	return NULL;
-}
-
-static struct ksym_error *add_file(const struct cache_args *args, const char *name)
-{
-	return store_file(args, name, false);
-}
-
-static struct ksym_error *update_file(const struct cache_args *args, const char *name)
-{
-	return store_file(args, name, true);
 }
 
 static struct ksym_error *remove_entry(const struct cache_args *args,
@@ -197,8 +188,9 @@ static struct ksym_error *manage(struct cache_args *args)
 		KSYM_TRY(purge_file(args, NULL));
 	for_each_file(args, &args->purge, purge_file);
 	for_each_file(args, &args->remove, remove_file);
-	for_each_file(args, &args->add, add_file);
-	for_each_file(args, &args->update, update_file);
+	for_each_file(args, &args->add, store_file);
+	args->updating = true;
+	for_each_file(args, &args->update, store_file);
 	if (args->list)
 		KSYM_TRY(list_cache(args));
 	return session->input ? list_missing(args) : NULL;

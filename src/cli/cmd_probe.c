@@ -21,13 +21,12 @@ struct request {
 struct probe_args {
 	struct ksym_paths additions, deletions, definitions, variables;
 	struct request list, functions;
-	const char *lines, *filter_text, *module, *file;
+	const char *lines, *filter, *module, *file;
 	bool force, dry_run, externs;
 	struct ksym_probe_rules rules;
 	struct symbol_args symbols;
 
 	KSYM_VEC(struct ksym_probe_expression) expressions;
-	struct ksym_name_filter filter;
 	struct ksym_buf joined, out;
 	struct ksym_probe_target target;
 	struct ksym_sysfs_value tracefs;
@@ -49,9 +48,9 @@ static struct ksym_error *check_actions(const struct probe_args *args)
 				: "expected a probe to add, or one of -d, -D, -F, -L, -V and -l");
 	if (args->module && args->file)
 		return ksym_error_new("-m and -x cannot be used together");
-	if (args->filter_text && !args->functions.given && !args->variables.len)
+	if (args->filter && !args->functions.given && !args->variables.len)
 		return ksym_error_new("--filter is for -F and -V");
-	if (args->filter_text && args->functions.value)
+	if (args->filter && args->functions.value)
 		return ksym_error_new("give the filter either to -F or to --filter");
 	if (args->externs && !args->variables.len)
 		return ksym_error_new("--externs is for -V");
@@ -72,8 +71,6 @@ static struct ksym_error *parse_expressions(struct probe_args *args, const struc
 /* As in perf, the operands together are one probe, so that its arguments need no quotes. */
 static struct ksym_error *parse_requests(struct probe_args *args, const struct words *operands)
 {
-	const char *filter = args->filter_text ? args->filter_text : args->functions.value;
-
 	for (int i = 0; i < operands->count; i++)
 		ksym_buf_printf(&args->joined, "%s%s", i ? " " : "", operands->at[i]);
 	if (operands->count)
@@ -84,10 +81,9 @@ static struct ksym_error *parse_requests(struct probe_args *args, const struct w
 	KSYM_TRY(parse_expressions(args, &args->definitions));
 	KSYM_TRY(parse_expressions(args, &args->variables));
 	KSYM_TRY(parse_expressions(args, &(struct ksym_paths){ &args->lines, !!args->lines }));
-	return ksym_name_filter_parse(filter		      ? filter
-				      : args->functions.given ? FUNCTION_FILTER
-							      : VARIABLE_FILTER,
-				      &args->filter);
+	args->filter = args->filter ?: args->functions.value;
+	args->filter = args->filter ?: args->functions.given ? FUNCTION_FILTER : VARIABLE_FILTER;
+	return ksym_name_filter_check(args->filter);
 }
 
 static struct ksym_error *open_target(struct probe_args *args, bool running)
@@ -247,12 +243,12 @@ static struct ksym_error *show(struct probe_args *args)
 	if (args->definitions.len)
 		return print_definitions(args);
 	if (args->functions.given)
-		return ksym_probe_show_functions(&args->target, &args->filter, &args->out);
+		return ksym_probe_show_functions(&args->target, args->filter, &args->out);
 	if (args->lines)
 		return ksym_probe_show_lines(&args->target, args->expressions.at, &args->out);
 	ksym_vec_for_each(expression, &args->expressions)
 		KSYM_TRY(ksym_probe_show_variables(&args->target, expression, args->rules,
-						   &args->filter, args->externs, &args->out));
+						   args->filter, args->externs, &args->out));
 	return NULL;
 }
 
@@ -280,7 +276,6 @@ static void probe_args_free(struct probe_args *args)
 	ksym_vec_free(&args->deletions);
 	ksym_vec_free(&args->definitions);
 	ksym_vec_free(&args->variables);
-	ksym_name_filter_free(&args->filter);
 	ksym_probe_definitions_free(&args->existing);
 	ksym_probe_definitions_free(&args->plan.definitions);
 	ksym_probe_target_free(&args->target);
@@ -331,7 +326,7 @@ static const struct option_spec options[] = {
 		    "show the variables that a probe there can fetch"),
 	OPT_FLAG(0, "externs", ARGS, externs, "with -V, show the file's global variables too"),
 	OPT_STRING(
-		0, "filter", ARGS, filter_text, "FILTER",
+		0, "filter", ARGS, filter, "FILTER",
 		"for -F and -V: shell patterns, combined with !, & and | (default for -F: " FUNCTION_FILTER
 		")"),
 	OPT_STRING('m', "module", ARGS, module, "MODULE",

@@ -18,13 +18,6 @@ struct starts {
 	bool failed;
 };
 
-struct ksym_symref_finder {
-	struct ksym_kernel *kernel;
-	uint64_t time;
-	const struct ksym_symbol_opts *opts;
-	struct ksym_map starts; /* by image */
-};
-
 enum fit {
 	FIT_NONE,
 	FIT_POSSIBLE, /* the kernel's size depends on what the loader put behind the function */
@@ -125,16 +118,6 @@ size_t ksym_symref_parse(const char *text, size_t len, struct ksym_symref *out)
 	return (size_t)(end - text);
 }
 
-struct ksym_symref_finder *ksym_symref_finder_new(struct ksym_kernel *kernel, uint64_t time,
-						  const struct ksym_symbol_opts *opts)
-{
-	struct ksym_symref_finder *finder = malloc(sizeof(*finder));
-
-	if (finder)
-		*finder = (struct ksym_symref_finder){ kernel, time, opts };
-	return finder;
-}
-
 static void starts_free(struct starts *starts)
 {
 	ksym_vec_free(&starts->all);
@@ -147,12 +130,9 @@ void ksym_symref_finder_free(struct ksym_symref_finder *finder)
 {
 	struct starts *starts;
 
-	if (!finder)
-		return;
 	ksym_map_for_each(starts, &finder->starts.index)
 		starts_free(starts);
 	ksym_map_free(&finder->starts);
-	free(finder);
 }
 
 static bool add_start(void *context, struct ksym_image *image KSYM_UNUSED,

@@ -48,13 +48,14 @@ struct ksym_symref_result {
 };
 
 /* Caches the symbol addresses of each image. For one thread, until the kernel is updated. */
-struct ksym_symref_finder;
+struct ksym_symref_finder {
+	struct ksym_kernel *kernel;
+	uint64_t time;
+	const struct ksym_symbol_opts *opts; /* `trust_symbols` ignores sizes and build ids */
+	struct ksym_map starts;		     /* by image; starts empty */
+};
 
-/* NULL if out of memory. With `trust_symbols`, a mismatch of size or build id is ignored. */
-struct ksym_symref_finder *ksym_symref_finder_new(struct ksym_kernel *kernel, uint64_t time,
-						  const struct ksym_symbol_opts *opts);
 void ksym_symref_finder_free(struct ksym_symref_finder *finder);
-KSYM_DEFINE_CLEANUP(struct ksym_symref_finder, ksym_symref_finder_free);
 
 /*
  * With a size and no module, only vmlinux is searched: the kernel prints every module's name. A

@@ -26,14 +26,6 @@ static const char *reason_text(const struct ksym_reply *reply)
 	return reply->result.symbol ? NULL : ksym_reason_text(reply->result.reason);
 }
 
-/* The result may lie in `scratch`. */
-static const char *shown_name(const char *symbol, bool demangle, struct ksym_buf *scratch)
-{
-	if (symbol && demangle && ksym_demangle(symbol, scratch) && !scratch->failed)
-		return ksym_buf_string(scratch);
-	return symbol;
-}
-
 static void put_lines_text(struct ksym_buf *out, const struct ksym_lines *lines, bool demangle)
 {
 	for (uint32_t i = 0; i < lines->count; i++) {
@@ -58,7 +50,7 @@ static void put_symbol_text(struct ksym_buf *out, const struct ksym_result *resu
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf scratch = { 0 };
 
-	ksym_buf_put_printable(out, shown_name(result->symbol, demangle, &scratch));
+	ksym_buf_put_printable(out, ksym_shown_name(result->symbol, demangle, &scratch));
 	ksym_buf_puts(out, "+0x");
 	ksym_buf_put_hex(out, result->offset, 0, '0');
 	if (result->size) {
@@ -128,7 +120,7 @@ void ksym_reply_put_json_members(struct ksym_buf *out, const struct ksym_reply *
 
 	ksym_json_string(out, "query", reply->query);
 	ksym_json_address_if(out, "address", result->address, reply->has_address);
-	ksym_json_string(out, "symbol", shown_name(result->symbol, demangle, &scratch));
+	ksym_json_string(out, "symbol", ksym_shown_name(result->symbol, demangle, &scratch));
 	ksym_json_number_if(out, "offset", result->offset, result->symbol);
 	ksym_json_number_if(out, "size", result->size, result->symbol);
 	ksym_json_string(out, "owner", result->owner);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "probe/blacklist.h"
+/* Where the kernel allows no probe. */
+#include "probe/target.h"
 
 #include "base/text.h"
 

@@ -8,19 +8,10 @@ enum {
 
 struct scan {
 	struct ksym_probe_debug *debug;
-	KSYM_VEC(uint64_t) starts;
-	bool failed;
+	uint64_t offset; /* of the last symbol that has debug information */
+	size_t misses;
+	struct ksym_error *err, *first_miss;
 };
-
-static bool add_start(void *context, struct ksym_image *image KSYM_UNUSED,
-		      const struct ksym_symbol *symbol)
-{
-	struct scan *scan = context;
-
-	scan->failed =
-		!(symbol->flags & KSYM_SYMBOL_DATA) && !ksym_vec_push(&scan->starts, symbol->start);
-	return !scan->failed;
-}
 
 static struct ksym_error *add_mapping(struct ksym_probe_debug *debug, uint64_t offset,
 				      const struct ksym_object *object)
@@ -37,34 +28,23 @@ static struct ksym_error *add_mapping(struct ksym_probe_debug *debug, uint64_t o
 }
 
 /* An image maps only from offsets to the file. Each symbol gives a point of the inverse mapping. */
-static struct ksym_error *scan_symbols(struct scan *scan)
+static bool scan_symbol(void *context, struct ksym_image *image, const struct ksym_symbol *symbol)
 {
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *first_failure = NULL;
-	struct ksym_image *image = scan->debug->image;
+	struct scan *scan = context;
+	struct ksym_object object;
+	struct ksym_error *err;
 
-	KSYM_TRY(ksym_image_each_symbol(image, NULL, add_start, scan));
-	KSYM_TRY_ALLOC(!scan->failed);
-	ksym_vec_for_each(start, &scan->starts) {
-		struct ksym_object object;
-		struct ksym_error *err =
-			ksym_image_object(image, *start, KSYM_OBJECT_DEBUG, &object);
-
-		if (err && ksym_error_code(err) == ENOMEM)
-			return err;
-		if (!err)
-			KSYM_TRY(add_mapping(scan->debug, *start, &object));
-		else if (!first_failure)
-			first_failure = err;
-		else
-			ksym_error_free(err);
-		if (!scan->debug->dwarf && image->kind == KSYM_IMAGE_KERNEL &&
-		    start - scan->starts.at >= MAX_CORE_MISSES)
-			break;
-	}
-	if (scan->debug->dwarf)
-		return NULL;
-	return first_failure ? KSYM_TAKE(first_failure)
-			     : ksym_error_coded(ENOENT, "%s has no symbols", image->owner);
+	if (symbol->flags & KSYM_SYMBOL_DATA)
+		return true;
+	err = ksym_image_object(image, symbol->start, KSYM_OBJECT_DEBUG, &object);
+	if (!err)
+		scan->err = add_mapping(scan->debug, scan->offset = symbol->start, &object);
+	else if (scan->misses++ || ksym_error_code(err) == ENOMEM)
+		scan->err = ksym_error_only_nomem(err);
+	else
+		scan->first_miss = err;
+	return !scan->err && (scan->debug->dwarf || image->kind != KSYM_IMAGE_KERNEL ||
+			      scan->misses <= MAX_CORE_MISSES);
 }
 
 static struct ksym_error *open_eh_frame(struct ksym_probe_debug *debug, uint64_t offset)
@@ -81,21 +61,22 @@ struct ksym_error *ksym_probe_debug_open(struct ksym_image *image, struct ksym_p
 	KSYM_AUTO(ksym_probe_debug_freep)
 	struct ksym_probe_debug *debug = calloc(1, sizeof(*debug));
 	struct scan scan = { debug };
-	struct ksym_error *err;
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *miss = NULL;
 
 	KSYM_TRY_ALLOC(debug);
 	debug->image = image;
-	err = scan_symbols(&scan);
-	if (!err)
-		err = ksym_libdw_open(debug->dwarf, &debug->libdw);
-	if (!err)
-		err = ksym_cfi_open_debug_frame(debug->dwarf, &debug->debug_frame);
-	if (!err && image->kind == KSYM_IMAGE_USER)
-		err = open_eh_frame(debug, scan.starts.at[0]);
-	ksym_vec_free(&scan.starts);
-	if (!err)
-		*out = KSYM_TAKE(debug);
-	return err;
+	KSYM_TRY(ksym_image_each_symbol(image, NULL, scan_symbol, &scan));
+	miss = scan.first_miss;
+	KSYM_TRY(scan.err);
+	if (!debug->dwarf)
+		return KSYM_TAKE(miss)
+			       ?: ksym_error_coded(ENOENT, "%s has no symbols", image->owner);
+	KSYM_TRY(ksym_libdw_open(debug->dwarf, &debug->libdw));
+	KSYM_TRY(ksym_cfi_open_debug_frame(debug->dwarf, &debug->debug_frame));
+	if (image->kind == KSYM_IMAGE_USER)
+		KSYM_TRY(open_eh_frame(debug, scan.offset));
+	*out = KSYM_TAKE(debug);
+	return NULL;
 }
 
 void ksym_probe_debug_free(struct ksym_probe_debug *debug)

@@ -20,20 +20,15 @@ void ksym_probe_put_definition(const struct ksym_probe_definition *definition, s
 			definition->event, definition->place, definition->arguments);
 }
 
-static const struct ksym_probe_definition *find(const struct ksym_probe_definitions *definitions,
-						const char *group, const char *event)
+const struct ksym_probe_definition *
+ksym_probe_find_event(const struct ksym_probe_definitions *definitions, const char *group,
+		      const char *event)
 {
 	ksym_vec_for_each(definition, &definitions->list) {
 		if (ksym_streq(definition->event, event) && ksym_streq(definition->group, group))
 			return definition;
 	}
 	return NULL;
-}
-
-bool ksym_probe_is_defined(const struct ksym_probe_definitions *definitions, const char *group,
-			   const char *event)
-{
-	return find(definitions, group, event);
 }
 
 static bool has_prefix_and_colon(const char *text, const char *prefix)
@@ -65,7 +60,7 @@ struct ksym_error *ksym_probe_take_deleted(struct ksym_probe_definitions *existi
 		if (!ksym_probe_matches(definition, owner, pattern) ||
 		    !(is_default || has_prefix_and_colon(pattern, group)))
 			existing->list.at[kept++] = *definition;
-		else if (!find(out, group, definition->event))
+		else if (!ksym_probe_find_event(out, group, definition->event))
 			KSYM_TRY_ALLOC(ksym_vec_push(&out->list, *definition));
 	}
 	existing->list.len = kept;
@@ -236,10 +231,10 @@ static struct ksym_error *undo(const char *root, const struct ksym_probe_definit
 	while (count--) {
 		const struct ksym_probe_definition *definition = &definitions->list.at[count];
 		KSYM_AUTO(ksym_error_freep)
-		struct ksym_error *failure =
-			find(definitions, definition->group, definition->event) == definition
-				? ksym_probe_events_remove(root, definition)
-				: NULL;
+		struct ksym_error *failure = ksym_probe_find_event(definitions, definition->group,
+								   definition->event) == definition
+						     ? ksym_probe_events_remove(root, definition)
+						     : NULL;
 
 		if (failure)
 			err = ksym_error_wrap(err, "%s", ksym_error_message(failure));

@@ -29,8 +29,9 @@ void ksym_probe_definitions_free(struct ksym_probe_definitions *definitions);
 /* Appends the line, without its end. */
 void ksym_probe_put_definition(const struct ksym_probe_definition *definition,
 			       struct ksym_buf *out);
-bool ksym_probe_is_defined(const struct ksym_probe_definitions *definitions, const char *group,
-			   const char *event);
+const struct ksym_probe_definition *
+ksym_probe_find_event(const struct ksym_probe_definitions *definitions, const char *group,
+		      const char *event);
 /* `owner` is a module or a file's path, `pattern` is "[GROUP:]EVENT" with globs; NULL means any. */
 bool ksym_probe_matches(const struct ksym_probe_definition *definition, const char *owner,
 			const char *pattern);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "probe/fetch.h"
+/* From C, such as "file->f_flags", to what the kernel fetches: "+64(%di):x32". */
+#include "probe/variable.h"
 
 #include <dwarf.h>
 #include <inttypes.h>
@@ -338,6 +339,6 @@ struct ksym_error *ksym_probe_put_fetch(const struct ksym_probe_target *target,
 	err = ksym_probe_locate(target, site, variable, &walk.value);
 	if (!err)
 		err = walk_argument(&walk, argument, out);
-	ksym_probe_value_free(&walk.value);
+	ksym_buf_free(&walk.value.base);
 	return err;
 }

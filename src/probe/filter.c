@@ -6,17 +6,20 @@
 #include "probe/expression.h"
 
 enum {
-	/* Each level keeps at most two bits on the evaluation stack, which is one word. */
 	MAX_DEPTH = 30
 };
 
+/* A filter is evaluated while it is parsed. Parsing stops at the first error. */
 struct parser {
-	const char *text, *at;
-	struct ksym_name_filter *out;
+	const char *at;
+	const char *name;
+	const char *error;
 };
 
 static bool take(struct parser *parser, char token)
 {
+	if (parser->error)
+		return false;
 	parser->at += strspn(parser->at, " \t");
 	if (*parser->at != token)
 		return false;
@@ -24,92 +27,63 @@ static bool take(struct parser *parser, char token)
 	return true;
 }
 
-static struct ksym_error *mistake(const struct parser *parser, const char *message)
+static bool fail(struct parser *parser, const char *message)
 {
-	return ksym_probe_syntax_error(parser->text, (size_t)(parser->at - parser->text), "%s",
-				       message);
+	parser->error = parser->error ?: message;
+	return false;
 }
 
-static struct ksym_error *emit(struct parser *parser, const char *item)
-{
-	KSYM_TRY_ALLOC(item && ksym_vec_push(&parser->out->postfix, item));
-	return NULL;
-}
+static bool parse_or(struct parser *parser, int depth);
 
-static struct ksym_error *parse_either(struct parser *parser, int depth);
-
-static struct ksym_error *parse_term(struct parser *parser, int depth)
+static bool parse_term(struct parser *parser, int depth)
 {
-	const char *start;
+	char pattern[KSYM_PROBE_MAX_TEXT + 1];
+	size_t len;
 
 	if (depth > MAX_DEPTH)
-		return mistake(parser, "the filter is nested too deeply");
-	if (take(parser, '!')) {
-		KSYM_TRY(parse_term(parser, depth + 1));
-		return emit(parser, "!");
-	}
+		return fail(parser, "the filter is nested too deeply");
+	if (take(parser, '!'))
+		return !parse_term(parser, depth + 1);
 	if (take(parser, '(')) {
-		KSYM_TRY(parse_either(parser, depth + 1));
-		return take(parser, ')') ? NULL : mistake(parser, "expected ')'");
+		bool matches = parse_or(parser, depth + 1);
+
+		return take(parser, ')') ? matches : fail(parser, "expected ')'");
 	}
 
-	start = parser->at;
-	parser->at += strcspn(start, "&|() \t");
-	if (parser->at == start)
-		return mistake(parser, "expected a pattern");
-	return emit(parser,
-		    ksym_arena_strndup(&parser->out->arena, start, (size_t)(parser->at - start)));
+	len = strcspn(parser->at, "&|() \t");
+	if (!len || len >= sizeof(pattern))
+		return fail(parser, len ? "the pattern is too long" : "expected a pattern");
+	*(char *)mempcpy(pattern, parser->at, len) = '\0';
+	parser->at += len;
+	return !fnmatch(pattern, parser->name, 0);
 }
 
-static struct ksym_error *parse_both(struct parser *parser, int depth)
+static bool parse_or(struct parser *parser, int depth)
 {
-	KSYM_TRY(parse_term(parser, depth));
-	while (take(parser, '&')) {
-		KSYM_TRY(parse_term(parser, depth));
-		KSYM_TRY(emit(parser, "&"));
-	}
-	return NULL;
+	bool any = false;
+
+	do {
+		bool all = parse_term(parser, depth);
+
+		while (take(parser, '&'))
+			all &= parse_term(parser, depth);
+		any |= all;
+	} while (take(parser, '|'));
+	return any;
 }
 
-static struct ksym_error *parse_either(struct parser *parser, int depth)
+struct ksym_error *ksym_name_filter_check(const char *filter)
 {
-	KSYM_TRY(parse_both(parser, depth));
-	while (take(parser, '|')) {
-		KSYM_TRY(parse_both(parser, depth));
-		KSYM_TRY(emit(parser, "|"));
-	}
-	return NULL;
+	struct parser parser = { filter, "" };
+
+	parse_or(&parser, 0);
+	if (take(&parser, '\0'))
+		return NULL;
+	return ksym_probe_syntax_error(filter, (size_t)(parser.at - filter), "%s",
+				       parser.error ?: "expected & or |");
 }
 
-struct ksym_error *ksym_name_filter_parse(const char *text, struct ksym_name_filter *out)
+bool ksym_name_filter_matches(const char *filter, const char *name)
 {
-	struct parser parser = { text, text, out };
-
-	KSYM_TRY(parse_either(&parser, 0));
-	return take(&parser, '\0') ? NULL : mistake(&parser, "expected & or |");
-}
-
-bool ksym_name_filter_matches(const struct ksym_name_filter *filter, const char *name)
-{
-	uint64_t stack = 1; /* of bits, with the top in bit 0 */
-
-	ksym_vec_for_each(item, &filter->postfix) {
-		uint64_t top = stack & 1;
-
-		if (**item == '!')
-			stack ^= 1;
-		else if (**item == '&')
-			stack = (stack >> 1) & (top | ~UINT64_C(1));
-		else if (**item == '|')
-			stack = (stack >> 1) | top;
-		else
-			stack = stack << 1 | !fnmatch(*item, name, 0);
-	}
-	return stack & 1;
-}
-
-void ksym_name_filter_free(struct ksym_name_filter *filter)
-{
-	ksym_vec_free(&filter->postfix);
-	ksym_arena_free(&filter->arena);
+	return parse_or(&(struct parser){ filter, name }, 0);
 }

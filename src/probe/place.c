@@ -23,7 +23,8 @@ struct ksym_error *ksym_probe_put_name(const struct ksym_probe_target *target,
 		ksym_buf_printf(out, "0x%" PRIx64, location.offset);
 		return NULL;
 	}
-	ksym_buf_put_printable(out, ksym_probe_plain_name(target, answer.symbol, &scratch));
+	ksym_buf_put_printable(
+		out, ksym_shown_name(answer.symbol, target->symbol_opts->demangle, &scratch));
 	if (answer.offset || always_offset)
 		ksym_buf_printf(out, "+%" PRIu64, answer.offset);
 	return NULL;

@@ -3,7 +3,7 @@
 
 #include <ctype.h>
 
-#include "probe/fetch.h"
+#include "probe/variable.h"
 
 enum {
 	/* Leaves room for "__return" or "_L12345", and a number. */
@@ -164,9 +164,11 @@ static void put_default_name(const struct planner *planner, const struct ksym_pr
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf scratch = { 0 };
 	const struct ksym_probe_expression *expression = planner->expression;
-	const char *name = site->function ? ksym_probe_plain_name(planner->plan->target,
-								  site->function, &scratch)
-					  : "";
+	const char *name =
+		site->function
+			? ksym_shown_name(site->function,
+					  planner->plan->target->symbol_opts->demangle, &scratch)
+			: "";
 
 	for (; *name && *name != '.' && *name != '@' && out->len < LONGEST_STEM; name++)
 		ksym_buf_putc(out, is_name_char(*name) ? *name : '_');
@@ -182,8 +184,8 @@ static void put_default_name(const struct planner *planner, const struct ksym_pr
 
 static bool is_taken(const struct planner *planner, const char *name)
 {
-	return ksym_probe_is_defined(planner->plan->existing, planner->group, name) ||
-	       ksym_probe_is_defined(&planner->plan->definitions, planner->group, name);
+	return ksym_probe_find_event(planner->plan->existing, planner->group, name) ||
+	       ksym_probe_find_event(&planner->plan->definitions, planner->group, name);
 }
 
 static struct ksym_error *choose_event(struct planner *planner, const char *wanted,
@@ -200,7 +202,7 @@ static struct ksym_error *choose_event(struct planner *planner, const char *want
 			return NULL;
 	}
 	if (!planner->plan->force &&
-	    ksym_probe_is_defined(planner->plan->existing, planner->group, wanted))
+	    ksym_probe_find_event(planner->plan->existing, planner->group, wanted))
 		return ksym_error_coded(
 			EEXIST,
 			"the event %s:%s already exists; remove it with -d, add another with -f, or put NAME= before the probe",

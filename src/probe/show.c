@@ -5,7 +5,7 @@
 
 #include "base/escape.h"
 #include "find/source_file.h"
-#include "probe/fetch.h"
+#include "probe/variable.h"
 
 /* Lines to be sorted. All zeros is empty. */
 struct listing {
@@ -45,8 +45,7 @@ static void listing_put(struct listing *listing, struct ksym_buf *out)
 }
 
 struct ksym_error *ksym_probe_show_functions(const struct ksym_probe_target *target,
-					     const struct ksym_name_filter *filter,
-					     struct ksym_buf *out)
+					     const char *filter, struct ksym_buf *out)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_probe_symbols symbols = { 0 };
 	KSYM_AUTO(listing_free) struct listing listing = { 0 };
@@ -55,7 +54,8 @@ struct ksym_error *ksym_probe_show_functions(const struct ksym_probe_target *tar
 
 	KSYM_TRY(ksym_probe_find_symbols(target, target->image, NULL, &symbols));
 	ksym_vec_for_each(found, &symbols) {
-		const char *name = ksym_probe_plain_name(target, found->symbol.name, &scratch);
+		const char *name = ksym_shown_name(found->symbol.name,
+						   target->symbol_opts->demangle, &scratch);
 
 		if (ksym_probe_is_function(&found->symbol) &&
 		    ksym_name_filter_matches(filter, name)) {
@@ -206,9 +206,8 @@ struct ksym_error *ksym_probe_show_lines(struct ksym_probe_target *target,
 }
 
 static struct ksym_error *put_variables(const struct ksym_probe_target *target,
-					struct ksym_probe_site *site,
-					const struct ksym_name_filter *filter, bool externs,
-					struct ksym_buf *out)
+					struct ksym_probe_site *site, const char *filter,
+					bool externs, struct ksym_buf *out)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_probe_variables variables = { 0 };
 	KSYM_AUTO(listing_free) struct listing listing = { 0 };
@@ -217,10 +216,11 @@ static struct ksym_error *put_variables(const struct ksym_probe_target *target,
 	KSYM_TRY(ksym_probe_find_variables(site, externs ? KSYM_SCOPE_UNIT : KSYM_SCOPE_LOCALS,
 					   &variables));
 	ksym_vec_for_each(variable, &variables) {
-		KSYM_AUTO(ksym_probe_value_free) struct ksym_probe_value value = { 0 };
+		struct ksym_probe_value value = { 0 };
 		KSYM_AUTO(ksym_error_freep)
 		struct ksym_error *err = ksym_probe_locate(target, site, variable, &value);
 
+		ksym_buf_free(&value.base);
 		if (err && ksym_error_code(err) != ENODATA)
 			return KSYM_TAKE(err);
 		if (err || !ksym_name_filter_matches(filter, variable->name))
@@ -239,9 +239,8 @@ static struct ksym_error *put_variables(const struct ksym_probe_target *target,
 
 struct ksym_error *ksym_probe_show_variables(struct ksym_probe_target *target,
 					     const struct ksym_probe_expression *expression,
-					     struct ksym_probe_rules rules,
-					     const struct ksym_name_filter *filter, bool externs,
-					     struct ksym_buf *out)
+					     struct ksym_probe_rules rules, const char *filter,
+					     bool externs, struct ksym_buf *out)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_probe_sites sites = { 0 };
 

@@ -9,8 +9,7 @@
 
 /* The target's own functions, sorted, one a line. */
 struct ksym_error *ksym_probe_show_functions(const struct ksym_probe_target *target,
-					     const struct ksym_name_filter *filter,
-					     struct ksym_buf *out);
+					     const char *filter, struct ksym_buf *out);
 
 /* The source of a range, with a number before each line that can be probed. */
 struct ksym_error *ksym_probe_show_lines(struct ksym_probe_target *target,
@@ -20,9 +19,8 @@ struct ksym_error *ksym_probe_show_lines(struct ksym_probe_target *target,
 /* The variables that can be fetched at each site of a place; with `externs`, the file's too. */
 struct ksym_error *ksym_probe_show_variables(struct ksym_probe_target *target,
 					     const struct ksym_probe_expression *expression,
-					     struct ksym_probe_rules rules,
-					     const struct ksym_name_filter *filter, bool externs,
-					     struct ksym_buf *out);
+					     struct ksym_probe_rules rules, const char *filter,
+					     bool externs, struct ksym_buf *out);
 
 /* "  probe:vfs_read       (on vfs_read with count)". Without a `target`, the place stays raw. */
 struct ksym_error *ksym_probe_show_definition(const struct ksym_probe_target *target,

@@ -4,8 +4,6 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
-#include "probe/blacklist.h"
-
 enum {
 	MAX_SUGGESTIONS = 5
 };
@@ -90,8 +88,10 @@ static struct ksym_error *find_functions(const struct ksym_probe_target *target,
 
 		if (!ksym_probe_is_function(&found->symbol))
 			continue;
-		if (!scan || (clone_of(own) != CLONE_COLD && !ksym_ends_with(own, "@plt") &&
-			      !fnmatch(name, ksym_probe_plain_name(target, own, &scratch), 0)))
+		if (!scan ||
+		    (clone_of(own) != CLONE_COLD && !ksym_ends_with(own, "@plt") &&
+		     !fnmatch(name, ksym_shown_name(own, target->symbol_opts->demangle, &scratch),
+			      0)))
 			out->at[kept++] = *found;
 	}
 	out->len = kept;

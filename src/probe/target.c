@@ -2,7 +2,6 @@
 #include "probe/target.h"
 
 #include "symtab/alias.h"
-#include "symtab/demangle.h"
 
 struct collection {
 	struct ksym_probe_symbols *out;
@@ -132,15 +131,6 @@ bool ksym_probe_is_function(const struct ksym_symbol *symbol)
 	return !(symbol->flags & KSYM_SYMBOL_DATA) && !ksym_name_is_section_bound(symbol->name) &&
 	       !ksym_starts_with(symbol->name, "__pfx_") &&
 	       !ksym_starts_with(symbol->name, "__cfi_");
-}
-
-const char *ksym_probe_plain_name(const struct ksym_probe_target *target, const char *name,
-				  struct ksym_buf *scratch)
-{
-	scratch->len = 0;
-	return target->symbol_opts->demangle && ksym_demangle(name, scratch)
-		       ? ksym_buf_string(scratch)
-		       : name;
 }
 
 struct ksym_error *ksym_probe_target_debug(struct ksym_probe_target *target,

@@ -5,6 +5,7 @@
 
 #include "api/resolver.h"
 #include "probe/debug.h"
+#include "symtab/demangle.h"
 
 /* Addresses at which the kernel allows no probe. */
 struct ksym_probe_blacklisted {
@@ -57,12 +58,15 @@ struct ksym_error *ksym_probe_count_symbols(const struct ksym_probe_target *targ
 					    size_t *count, uint64_t *first);
 /* Whether the symbol is the start of code that can be called. */
 bool ksym_probe_is_function(const struct ksym_symbol *symbol);
-/* The name, demangled if that is wanted; valid until `scratch` changes. */
-const char *ksym_probe_plain_name(const struct ksym_probe_target *target, const char *name,
-				  struct ksym_buf *scratch);
 
 /* The image's DWARF, which the target owns. Fails with ENOENT if there is none. */
 struct ksym_error *ksym_probe_target_debug(struct ksym_probe_target *target,
 					   struct ksym_image *image, struct ksym_probe_debug **out);
+
+/* Why no probe may go there, as a clause that follows "it"; or NULL if one may. */
+struct ksym_error *ksym_probe_blacklisted(struct ksym_probe_target *target,
+					  struct ksym_location location, const char **why);
+/* The same for a module's section, whose name may be NULL. */
+const char *ksym_probe_section_blacklisted(const char *section);
 
 #endif

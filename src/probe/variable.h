@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* The variables at a site, and where each one is. */
+/* The variables at a site, where each one is, and how the kernel fetches it. */
 #ifndef KSYM_PROBE_VARIABLE_H
 #define KSYM_PROBE_VARIABLE_H
 
@@ -45,9 +45,17 @@ struct ksym_error *ksym_probe_locate(const struct ksym_probe_target *target,
 				     struct ksym_probe_variable *variable,
 				     struct ksym_probe_value *out);
 
-static inline void ksym_probe_value_free(struct ksym_probe_value *value)
-{
-	ksym_buf_free(&value->base);
-}
+/*
+ * Appends "FETCH:TYPE" for an argument that starts at `variable`. `text` is the expression's, for
+ * showing a mistake. Fails with ENODATA, as ksym_probe_locate() does, if only this site lacks it.
+ */
+struct ksym_error *ksym_probe_put_fetch(const struct ksym_probe_target *target,
+					struct ksym_probe_site *site,
+					struct ksym_probe_variable *variable,
+					const struct ksym_probe_argument *argument,
+					const char *text, struct ksym_buf *out);
+
+/* Appends the type of a variable or member as perf shows it, such as "struct file*". */
+void ksym_probe_put_type(Dwarf_Die *die, struct ksym_buf *out);
 
 #endif

@@ -4,6 +4,7 @@
 #include <elf.h>
 
 #define ALL_BITS UINT64_MAX
+#define NO_MODE_BIT (~UINT64_C(1)) /* bit 0 only selects Thumb */
 #define SMALLEST_PAGE 0x1000
 
 static const char *const arm_stubs[] = { ".plt", ".init.plt", NULL };
@@ -36,110 +37,44 @@ static const char *const s390_entries[] = {
 static const char *const riscv_entries[] = {
 	"handle_exception", "ret_from_exception",
 	"new_vmalloc_restore_context_a0", "_new_vmalloc_restore_context_a0", NULL };
-/* clang-format on */
 
-static const struct known_arch {
-	struct ksym_arch arch;
-	const char *unames[5]; /* prefixes of what uname says */
-} known[] = {
-	{ { .name = "x86-64",
-	    .elf_machine = EM_X86_64,
-	    .address_bits = 64,
-	    .code_address_mask = ALL_BITS,
-	    .kaslr_alignment = 0x200000,
-	    .module_area = 0xffffffffc0000000,
-	    .irq_entries = x86_64_entries,
-	    .replays_layout = true },
-	  { "x86_64", "x86-64", "amd64" } },
-	{ { .name = "i386",
-	    .elf_machine = EM_386,
-	    .address_bits = 32,
-	    .code_address_mask = ALL_BITS,
-	    .kaslr_alignment = SMALLEST_PAGE,
-	    .irq_entries = i386_entries,
-	    .replays_layout = true },
-	  { "i386", "i486", "i586", "i686" } },
+static const struct ksym_arch known[] = {
+	{ "x86-64", { "x86_64", "x86-64", "amd64" }, EM_X86_64, 64, ALL_BITS, 0x200000,
+	  .irq_entries = x86_64_entries, .module_area = 0xffffffffc0000000, .replays_layout = true },
+	{ "i386", { "i386", "i486", "i586", "i686" }, EM_386, 32, ALL_BITS, SMALLEST_PAGE,
+	  .irq_entries = i386_entries, .replays_layout = true },
 	/* Before arm, whose prefix would match too. */
-	{ { .name = "arm64",
-	    .elf_machine = EM_AARCH64,
-	    .address_bits = 64,
-	    .code_address_mask = ALL_BITS,
-	    .kaslr_alignment = SMALLEST_PAGE,
-	    .irq_entries = arm64_entries,
-	    .replays_layout = true,
-	    .stub_sections = arm64_stubs },
-	  { "aarch64", "arm64" } },
-	{ { .name = "arm",
-	    .elf_machine = EM_ARM,
-	    .address_bits = 32,
-	    .code_address_mask = ~UINT64_C(1), /* bit 0 only selects Thumb */
-	    .kaslr_alignment = SMALLEST_PAGE,
-	    .irq_entries = arm_entries,
-	    .replays_layout = true,
-	    .stub_sections = arm_stubs },
-	  { "arm" } },
-	{ { .name = "ppc64",
-	    .elf_machine = EM_PPC64,
-	    .address_bits = 64,
-	    .code_address_mask = ALL_BITS,
-	    .kaslr_alignment = SMALLEST_PAGE,
-	    .irq_entries = ppc64_entries,
-	    .replays_layout = true,
-	    .keeps_init_text = true,
-	    .stub_sections = ppc64_stubs },
-	  { "ppc64" } },
-	{ { .name = "s390x",
-	    .elf_machine = EM_S390,
-	    .address_bits = 64,
-	    .code_address_mask = ALL_BITS,
-	    .kaslr_alignment = SMALLEST_PAGE,
-	    .irq_entries = s390_entries,
-	    .replays_layout = true,
-	    .stubs_come_first = true },
-	  { "s390x" } },
-	{ { .name = "riscv64",
-	    .elf_machine = EM_RISCV,
-	    .address_bits = 64,
-	    .code_address_mask = ALL_BITS,
-	    .kaslr_alignment = SMALLEST_PAGE,
-	    .irq_entries = riscv_entries,
-	    .stub_sections = riscv_stubs },
-	  { "riscv64" } },
+	{ "arm64", { "aarch64", "arm64" }, EM_AARCH64, 64, ALL_BITS, SMALLEST_PAGE,
+	  .irq_entries = arm64_entries, .replays_layout = true, .stub_sections = arm64_stubs },
+	{ "arm", { "arm" }, EM_ARM, 32, NO_MODE_BIT, SMALLEST_PAGE,
+	  .irq_entries = arm_entries, .replays_layout = true, .stub_sections = arm_stubs },
+	{ "ppc64", { "ppc64" }, EM_PPC64, 64, ALL_BITS, SMALLEST_PAGE,
+	  .irq_entries = ppc64_entries, .replays_layout = true, .keeps_init_text = true,
+	  .stub_sections = ppc64_stubs },
+	{ "s390x", { "s390x" }, EM_S390, 64, ALL_BITS, SMALLEST_PAGE,
+	  .irq_entries = s390_entries, .replays_layout = true, .stubs_come_first = true },
+	{ "riscv64", { "riscv64" }, EM_RISCV, 64, ALL_BITS, SMALLEST_PAGE,
+	  .irq_entries = riscv_entries, .stub_sections = riscv_stubs },
 };
 
-static const struct ksym_arch unknown_64 = {
-	.name = "unknown",
-	.elf_machine = EM_NONE,
-	.address_bits = 64,
-	.code_address_mask = ALL_BITS,
-	.kaslr_alignment = SMALLEST_PAGE,
-};
-
-static const struct ksym_arch unknown_32 = {
-	.name = "unknown",
-	.elf_machine = EM_NONE,
-	.address_bits = 32,
-	.code_address_mask = ALL_BITS,
-	.kaslr_alignment = SMALLEST_PAGE,
-};
+static const struct ksym_arch unknown_64 = { "unknown", { 0 }, EM_NONE, 64, ALL_BITS, SMALLEST_PAGE };
+static const struct ksym_arch unknown_32 = { "unknown", { 0 }, EM_NONE, 32, ALL_BITS, SMALLEST_PAGE };
+/* clang-format on */
 
 const struct ksym_arch *ksym_arch_from_uname(const char *machine)
 {
 	for (size_t i = 0; machine && i < ARRAY_SIZE(known); i++)
 		for (const char *const *prefix = known[i].unames; *prefix; prefix++)
 			if (ksym_starts_with(machine, *prefix))
-				return &known[i].arch;
+				return &known[i];
 	return &unknown_64;
 }
 
 const struct ksym_arch *ksym_arch_from_elf(uint16_t machine, bool is_64)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(known); i++) {
-		const struct ksym_arch *arch = &known[i].arch;
-
-		if (arch->elf_machine == machine && (arch->address_bits == 64) == is_64)
-			return arch;
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(known); i++)
+		if (known[i].elf_machine == machine && (known[i].address_bits == 64) == is_64)
+			return &known[i];
 	return is_64 ? &unknown_64 : &unknown_32;
 }
 
@@ -165,7 +100,7 @@ bool ksym_arch_is_stub_section(const struct ksym_arch *arch, const char *name)
 bool ksym_arch_is_irq_entry(const struct ksym_arch *arch, const char *name)
 {
 	for (size_t i = 0; arch->elf_machine == EM_NONE && i < ARRAY_SIZE(known); i++)
-		if (ksym_name_in_list(name, known[i].arch.irq_entries))
+		if (ksym_name_in_list(name, known[i].irq_entries))
 			return true;
 	return ksym_name_in_list(name, arch->irq_entries);
 }

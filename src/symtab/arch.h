@@ -7,6 +7,7 @@
 
 struct ksym_arch {
 	const char *name;
+	const char *unames[5]; /* prefixes of what uname says; ends with NULL */
 	uint16_t elf_machine;
 	uint8_t address_bits;
 	uint64_t code_address_mask; /* clears mode bits in a function symbol's value */

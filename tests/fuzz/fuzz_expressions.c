@@ -36,12 +36,11 @@ static void parse_as_probe(const char *text)
 {
 	KSYM_AUTO(ksym_probe_expression_free) struct ksym_probe_expression probe = { 0 };
 	KSYM_AUTO(ksym_probe_expression_free) struct ksym_probe_expression range = { 0 };
-	KSYM_AUTO(ksym_name_filter_free) struct ksym_name_filter filter = { 0 };
 
 	succeeds(ksym_probe_parse(text, &probe));
 	succeeds(ksym_probe_parse_range(text, &range));
-	if (succeeds(ksym_name_filter_parse(text, &filter)))
-		ksym_name_filter_matches(&filter, "vfs_read");
+	if (succeeds(ksym_name_filter_check(text)))
+		ksym_name_filter_matches(text, "vfs_read");
 }
 
 void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts KSYM_UNUSED)

@@ -138,14 +138,13 @@ TEST(every_probe_is_parsed_or_shown_with_a_position)
 	for (int round = 0; round < ROUNDS; round++) {
 		KSYM_AUTO(ksym_probe_expression_free) struct ksym_probe_expression probe = { 0 };
 		KSYM_AUTO(ksym_probe_expression_free) struct ksym_probe_expression range = { 0 };
-		KSYM_AUTO(ksym_name_filter_free) struct ksym_name_filter filter = { 0 };
 		KSYM_AUTO(ksym_freep) char *text = NULL;
 
 		put_random_text(&made, pieces, ARRAY_SIZE(pieces), &seed);
 		text = strdup(ksym_buf_string(&made));
 		accepted += check_outcome(ksym_probe_parse(text, &probe), text);
 		check_outcome(ksym_probe_parse_range(text, &range), text);
-		check_outcome(ksym_name_filter_parse(text, &filter), text);
+		check_outcome(ksym_name_filter_check(text), text);
 	}
 	assert_in_range(accepted, ROUNDS / 50, ROUNDS / 2);
 }
