@@ -4,7 +4,6 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
-#include "cli/heap.h"
 #include "cli/terminal.h"
 #include "event/fds.h"
 #include "output/describe.h"
@@ -71,11 +70,8 @@ struct ksym_error *session_open_reader(struct session *session, struct ksym_perf
 struct ksym_error *session_open(struct session *session)
 {
 	struct ksym_perf_reader *reader;
-	uint64_t done, total;
 
 	KSYM_TRY(session_open_reader(session, &reader));
-	ksym_perf_reader_progress(reader, 0, &done, &total);
-	heap_prepare(total, session->symbols.jobs);
 	return ksym_replay_new(reader, &session->symbols.symbol_opts, session->symbols.jobs,
 			       &session->replay);
 }
