@@ -1,19 +1,116 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/analysis.h"
 
-static struct ksym_error *prepare(void *context)
-{
-	struct ksym_analysis_run *run = context;
+#define for_each_name(name, list)             \
+	for (const char *name = (list); name; \
+	     name = strchr(name, ',') ? strchr(name, ',') + 1 : NULL)
 
-	return run->analysis->prepare ? run->analysis->prepare(run) : NULL;
+static bool list_has(const char *list, const char *name)
+{
+	size_t len = strcspn(name, ",");
+
+	for_each_name(each, list) {
+		if (strcspn(each, ",") == len && strncmp(each, name, len) == 0)
+			return true;
+	}
+	return false;
 }
 
-static struct ksym_error *take_sample(void *context, struct ksym_worker *worker,
+struct ksym_error *ksym_analysis_check_order(const struct ksym_analysis_run *run, const char *keys)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf known = { 0 };
+
+	ksym_buf_puts(&known, run->analysis->aggregates);
+	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++) {
+		for_each_name(name, run->analysis->tables[i].columns) {
+			if ((!run->replay || run->requests[i].event) &&
+			    !list_has(ksym_buf_string(&known), name))
+				ksym_buf_printf(&known, ",%.*s", (int)strcspn(name, ","), name);
+		}
+	}
+	KSYM_TRY_ALLOC(!known.failed);
+	for_each_name(key, keys) {
+		if (!list_has(ksym_buf_string(&known), key))
+			return ksym_error_new(
+				"--sort: '%.*s' is no key of these tables; they have %s",
+				(int)strcspn(key, ","), key, ksym_buf_string(&known));
+	}
+	return NULL;
+}
+
+/* `shared` is the view that the samples are counted by. Each table adds its keys to that. */
+static struct ksym_error *add_table(struct ksym_analysis_run *run, size_t index,
+				    struct ksym_view *shared)
+{
+	const struct ksym_table_spec *spec = &run->analysis->tables[index];
+	const struct ksym_table_request *request = &run->requests[index];
+	struct ksym_table table = { &run->views[index], .max_rows = request->max_rows };
+
+	KSYM_TRY(ksym_analysis_check_order(run, request->order));
+	if (!request->wanted || !request->event)
+		return NULL;
+	shared->name = spec->name;
+	shared->flags.default_sort = spec->columns;
+	shared->flags.order = spec->default_order;
+	for_each_name(key, request->order) {
+		if (list_has(spec->columns, key) || list_has(run->analysis->aggregates, key))
+			shared->flags.order = request->order;
+	}
+	KSYM_TRY(ksym_view_set_fields(shared));
+	run->views[index] = *shared;
+	table.events = (struct ksym_event_range){ request->event->index, 1 };
+	KSYM_TRY_ALLOC(ksym_vec_push(&run->tables, table));
+	return NULL;
+}
+
+static struct ksym_error *prepare(void *run)
+{
+	return ((struct ksym_analysis_run *)run)->analysis->prepare(run);
+}
+
+static struct ksym_error *take_sample(void *run, struct ksym_worker *worker,
 				      const struct ksym_sample *sample)
 {
-	struct ksym_analysis_run *run = context;
+	return ((struct ksym_analysis_run *)run)->analysis->sample(run, worker, sample);
+}
 
-	return run->analysis->sample(run, worker, sample);
+struct ksym_error *ksym_analysis_collect(struct ksym_analysis_run *run, struct ksym_replay *replay,
+					 struct ksym_profile_opts opts)
+{
+	const struct ksym_analysis *analysis = run->analysis;
+	KSYM_AUTO(ksym_stack_counter_freep) struct ksym_stack_counter *counter = NULL;
+	struct ksym_view shared = {
+		.own_columns = analysis->columns,
+		.flags = { .aggregates = analysis->aggregates, .ties = analysis->ties },
+		.graph.style = run->browsable ? KSYM_GRAPH_ABSOLUTE : KSYM_GRAPH_NONE,
+		.details = run->browsable ? KSYM_BY_THREAD : 0,
+	};
+	struct ksym_visitor visitor = {
+		.order = analysis->order,
+		.filter.time = opts.filter.time,
+		.context = run,
+		.sample = take_sample,
+		.between = prepare,
+		.progress = opts.progress,
+	};
+
+	run->replay = replay;
+	KSYM_TRY(prepare(run));
+	ksym_view_fit_recording(&shared, ksym_replay_header(replay));
+	KSYM_TRY(ksym_view_set_fields(&shared));
+	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)
+		KSYM_TRY(add_table(run, i, &shared));
+	opts.view = &shared;
+	opts.max_depth = ksym_view_needs_chains(&shared) ? KSYM_WHOLE_CHAIN : 0;
+	visitor.max_depth = KSYM_MAX(analysis->max_depth, opts.max_depth);
+
+	KSYM_TRY(ksym_matcher_init(&run->matcher, &opts.filter, (struct ksym_interval){ 0 }));
+	KSYM_TRY(ksym_stack_counter_new(replay, &opts, &counter));
+	run->counter = counter;
+	KSYM_TRY(ksym_replay_run(replay, &visitor));
+	if (analysis->finish)
+		KSYM_TRY(analysis->finish(run));
+	return ksym_stack_counter_take(counter, &run->profile);
 }
 
 bool ksym_analysis_wants(const struct ksym_analysis_run *run, const struct ksym_sample *sample)
@@ -25,34 +122,9 @@ bool ksym_analysis_wants(const struct ksym_analysis_run *run, const struct ksym_
 	       ksym_matcher_wants_code(&run->matcher, sample->leaf);
 }
 
-static void run_free(struct ksym_analysis_run *run)
+void ksym_analysis_run_free(struct ksym_analysis_run *run)
 {
-	ksym_stack_counter_free(run->counter);
 	ksym_matcher_free(&run->matcher);
-}
-
-struct ksym_error *ksym_analysis_collect(const struct ksym_analysis *analysis, void *state,
-					 struct ksym_replay *replay,
-					 const struct ksym_profile_opts *opts,
-					 struct ksym_profile **out)
-{
-	KSYM_AUTO(run_free) struct ksym_analysis_run run = { state, replay, .analysis = analysis };
-	const struct ksym_filter *filter = &opts->filter;
-	const struct ksym_visitor visitor = {
-		.order = analysis->order,
-		.filter = { filter->time, .no_host = filter->no_host,
-			    .no_guest = filter->no_guest },
-		.max_depth = KSYM_MAX(analysis->max_depth, opts->max_depth),
-		.context = &run,
-		.sample = take_sample,
-		.between = prepare,
-		.progress = opts->progress,
-	};
-
-	KSYM_TRY(ksym_matcher_init(&run.matcher, filter, (struct ksym_interval){ 0 }));
-	KSYM_TRY(ksym_stack_counter_new(replay, opts, &run.counter));
-	KSYM_TRY(ksym_replay_run(replay, &visitor));
-	if (analysis->finish)
-		KSYM_TRY(analysis->finish(&run));
-	return ksym_stack_counter_take(run.counter, out);
+	ksym_vec_free(&run->tables);
+	ksym_profile_free(run->profile);
 }

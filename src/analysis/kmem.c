@@ -59,27 +59,8 @@ static const struct ksym_column columns[] = {
 	{ 0 },
 };
 
-static const struct allocator {
-	const char *names[KSYM_KMEM_TABLES], *keys[KSYM_KMEM_TABLES];
-	const char *aggregates, *order, *sort_keys, *missing;
-} allocators[] = {
-	[KSYM_KMEM_SLAB] = {
-		{ "slab-caller", "slab-alloc" },
-		{ "callsite", "ptr" },
-		"bytes,hit,mean_bytes,requested,pingpong,frag",
-		"frag,hit,bytes",
-		",ptr,callsite,bytes,hit,frag,pingpong,first,last,",
-		"kmem:kmalloc or kmem:kmem_cache_alloc event; 'ksym kmem --slab record' records them",
-	},
-	[KSYM_KMEM_PAGE] = {
-		{ "page-caller", "page-alloc" },
-		{ "callsite,order,migtype,gfp,gfp_flags", "page,callsite,order,migtype,gfp,gfp_flags" },
-		"bytes,hit",
-		"bytes,hit",
-		",page,callsite,bytes,hit,order,migtype,gfp,first,last,",
-		"kmem:mm_page_alloc event; 'ksym kmem --page record' records it",
-	},
-};
+#define SLAB_COLUMNS "mean_bytes,requested,pingpong,frag,first,last"
+#define PAGE_COLUMNS "callsite,order,migtype,gfp,gfp_flags,first,last"
 
 /* The last allocation at one address. It becomes a row once it is freed, or at the end. */
 struct object {
@@ -107,7 +88,7 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct ob
 		[KSYM_KMEM_LAST] = { event->time },
 	};
 
-	if (!object->stack || (kmem->options.live && !object->is_live))
+	if (!object->stack || (kmem->live && !object->is_live))
 		return NULL;
 	kmem->stats[event->allocator].by_order[event->order][event->migrate_type]++;
 	return ksym_stack_counter_add_stack(run->counter, object->stack,
@@ -200,149 +181,65 @@ static struct ksym_error *add_live_objects(struct ksym_analysis_run *run)
 	return NULL;
 }
 
-static struct ksym_error *read_formats(struct ksym_analysis_run *run)
+/* An allocator's rows count for the first of its allocation events. */
+static struct ksym_error *find_events(struct ksym_analysis_run *run)
 {
-	return ksym_kmem_decoder_update(&((struct ksym_kmem *)run->state)->decoder, run->replay);
+	static const char *const missing[] = {
+		"kmem:kmalloc or kmem:kmem_cache_alloc event; 'ksym kmem --slab record' records them",
+		"kmem:mm_page_alloc event; 'ksym kmem --page record' records it",
+		"kmem:kmalloc, kmem:kmem_cache_alloc or kmem:mm_page_alloc event; 'ksym kmem record' records allocations",
+	};
+	struct ksym_kmem *kmem = run->state;
+	struct ksym_kmem_stats *stats = kmem->stats;
+	bool wants_all = !kmem->allocators[KSYM_KMEM_SLAB] && !kmem->allocators[KSYM_KMEM_PAGE];
+	size_t known = kmem->decoder.formats.len, i;
+
+	KSYM_TRY(ksym_kmem_decoder_update(&kmem->decoder, run->replay));
+	for (; known < kmem->decoder.formats.len; known++) {
+		const struct ksym_kmem_format *format = &kmem->decoder.formats.at[known];
+
+		i = format->allocator;
+		if (format->tracepoint && !format->is_free && !stats[i].event &&
+		    (wants_all || kmem->allocators[i]))
+			stats[i].event = ksym_replay_header(run->replay)->events.at[known];
+	}
+	for (i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)
+		run->requests[i].event = stats[i / KSYM_KMEM_TABLE_KINDS].event;
+
+	for (i = 0; i < KSYM_KMEM_ALLOCATORS && (stats[i].event || !kmem->allocators[i]);)
+		i++;
+	if (i == KSYM_KMEM_ALLOCATORS &&
+	    (stats[KSYM_KMEM_SLAB].event || stats[KSYM_KMEM_PAGE].event))
+		return NULL;
+	return ksym_error_new("%s: has no %s", ksym_replay_path(run->replay), missing[i]);
 }
 
 const struct ksym_analysis ksym_kmem_analysis = {
-	.event_sets =
-		(const struct ksym_event_set[]){
-			/* The patterns also match the _node events that kernels had before 6.1. */
-			{ "kmem:kmalloc*,kmem:kmem_cache_alloc*,kmem:kfree,kmem:kmem_cache_free" },
-			{ "kmem:mm_page_alloc,kmem:mm_page_free", .needs_chains = true },
-			{ 0 },
-		},
+	.event_sets = {
+		/* The patterns also match the _node events that kernels had before 6.1. */
+		{ "kmem:kmalloc*,kmem:kmem_cache_alloc*,kmem:kfree,kmem:kmem_cache_free" },
+		{ "kmem:mm_page_alloc,kmem:mm_page_free", .needs_chains = true },
+	},
 	.columns = columns,
+	.aggregates = "bytes,hit",
+	.ties = "ptr,page,callsite,first",
+	.tables = {
+		{ "slab-caller", "callsite," SLAB_COLUMNS, "frag,hit,bytes" },
+		{ "slab-alloc", "ptr," SLAB_COLUMNS, "frag,hit,bytes" },
+		{ "page-caller", PAGE_COLUMNS, "bytes,hit" },
+		{ "page-alloc", "page," PAGE_COLUMNS, "bytes,hit" },
+	},
 	.order = KSYM_ORDER_SERIAL,
 	.max_depth = 16, /* more than the page allocator's own frames */
-	.prepare = read_formats,
+	.prepare = find_events,
 	.sample = take_sample,
 	.finish = add_live_objects,
 };
-
-/* Whether the allocator has the sort key at the start of `keys`. */
-static bool has_key(size_t allocator, const char *keys)
-{
-	char key[KSYM_MAX_FIELD_NAME];
-
-	snprintf(key, sizeof(key), ",%.*s,", (int)strcspn(keys, ","), keys);
-	return strstr(allocators[allocator].sort_keys, key);
-}
-
-static const char *next_key(const char *keys)
-{
-	const char *comma = strchr(keys, ',');
-
-	return comma ? comma + 1 : NULL;
-}
-
-struct ksym_error *ksym_kmem_check_keys(const char *keys, const bool wanted[KSYM_KMEM_ALLOCATORS])
-{
-	for (; keys; keys = next_key(keys)) {
-		if (!(wanted[KSYM_KMEM_SLAB] && has_key(KSYM_KMEM_SLAB, keys)) &&
-		    !(wanted[KSYM_KMEM_PAGE] && has_key(KSYM_KMEM_PAGE, keys)))
-			return ksym_error_new(
-				"--sort: '%.*s' is no key of these tables; all have callsite, bytes, hit, first and last, "
-				"slab also ptr, frag and pingpong, and page also page, order, migtype and gfp",
-				(int)strcspn(keys, ","), keys);
-	}
-	return NULL;
-}
-
-/* Sets each wanted allocator's `event` to the first of its allocation events. */
-static struct ksym_error *find_events(struct ksym_kmem *kmem, struct ksym_replay *replay,
-				      bool *recorded)
-{
-	const bool *wanted = kmem->options.allocators;
-	bool wants_all = !wanted[KSYM_KMEM_SLAB] && !wanted[KSYM_KMEM_PAGE];
-	const char *path = ksym_replay_path(replay);
-
-	KSYM_TRY(ksym_kmem_decoder_update(&kmem->decoder, replay));
-	ksym_vec_for_each(event, &ksym_replay_header(replay)->events) {
-		const struct ksym_kmem_format *format = &kmem->decoder.formats.at[(*event)->index];
-		size_t allocator = format->allocator;
-
-		if (format->tracepoint && !format->is_free && !recorded[allocator] &&
-		    (wants_all || wanted[allocator])) {
-			kmem->stats[allocator].event = *event;
-			recorded[allocator] = true;
-		}
-	}
-
-	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++) {
-		if (wanted[i] && !recorded[i])
-			return ksym_error_new("%s: has no %s", path, allocators[i].missing);
-	}
-	if (!recorded[KSYM_KMEM_SLAB] && !recorded[KSYM_KMEM_PAGE])
-		return ksym_error_new(
-			"%s: has no kmem:kmalloc, kmem:kmem_cache_alloc or kmem:mm_page_alloc event; 'ksym kmem record' records allocations",
-			path);
-	return NULL;
-}
-
-/* `shared` is the view that the samples are counted by; each table adds its keys to that. */
-static struct ksym_error *add_table(struct ksym_kmem *kmem, size_t allocator, size_t table,
-				    struct ksym_view *shared)
-{
-	const struct ksym_kmem_table_options *options = &kmem->options.tables[table];
-	const struct allocator *kind = &allocators[allocator];
-	struct ksym_kmem_stats *stats = &kmem->stats[allocator];
-
-	shared->name = kind->names[table];
-	shared->flags = (struct ksym_field_flags){
-		.default_sort = kind->keys[table],
-		.aggregates = ksym_arena_printf(&kmem->arena, "%s%s", kind->aggregates,
-						kmem->options.browsable ? "" : ",first,last"),
-		.order = kind->order,
-		.ties = "ptr,page,callsite,first",
-	};
-	for (const char *key = options->order; key; key = next_key(key)) {
-		if (has_key(allocator, key))
-			shared->flags.order = options->order;
-	}
-	KSYM_TRY_ALLOC(shared->flags.aggregates);
-	KSYM_TRY(ksym_view_set_fields(shared));
-	stats->views[table] = *shared;
-	KSYM_TRY_ALLOC(ksym_vec_push(&kmem->tables, (struct ksym_table){ &stats->views[table],
-									 { stats->event->index, 1 },
-									 options->max_rows }));
-	return NULL;
-}
-
-struct ksym_error *ksym_kmem_collect(struct ksym_kmem *kmem, struct ksym_replay *replay,
-				     struct ksym_profile_opts opts)
-{
-	struct ksym_view shared = { .own_columns = columns, .flags.sort = "bytes" };
-	bool recorded[KSYM_KMEM_ALLOCATORS] = { 0 };
-
-	KSYM_TRY(find_events(kmem, replay, recorded));
-	if (kmem->options.browsable) {
-		shared.graph = (struct ksym_graph_opts){ KSYM_GRAPH_ABSOLUTE };
-		shared.details = KSYM_BY_COMM | KSYM_BY_PID | KSYM_BY_TID;
-		ksym_view_fit_recording(&shared, ksym_replay_header(replay));
-	}
-	KSYM_TRY(ksym_view_set_fields(&shared));
-	for (size_t table = 0; table < KSYM_KMEM_TABLES; table++)
-		KSYM_TRY(ksym_kmem_check_keys(kmem->options.tables[table].order, recorded));
-	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++) {
-		for (size_t table = 0; recorded[i] && table < KSYM_KMEM_TABLES; table++) {
-			if (kmem->options.tables[table].wanted)
-				KSYM_TRY(add_table(kmem, i, table, &shared));
-		}
-	}
-
-	opts.view = &shared;
-	opts.max_depth = ksym_view_needs_chains(&shared) ? KSYM_WHOLE_CHAIN : 0;
-	return ksym_analysis_collect(&ksym_kmem_analysis, kmem, replay, &opts, &kmem->profile);
-}
 
 void ksym_kmem_free(struct ksym_kmem *kmem)
 {
 	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++)
 		ksym_map_free(&kmem->stats[i].objects);
-	ksym_profile_free(kmem->profile);
-	ksym_vec_free(&kmem->tables);
 	ksym_kmem_decoder_free(&kmem->decoder);
 	ksym_arena_free(&kmem->arena);
 }

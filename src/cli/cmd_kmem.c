@@ -1,60 +1,56 @@
 // SPDX-License-Identifier: MIT
-#include "analysis/hints.h"
-#include "cli/analysis_record.h"
-#include "cli/browse.h"
-#include "cli/terminal.h"
+#include "cli/analysis_command.h"
 #include "output/kmem.h"
-#include "output/table_text.h"
-#include "space/reason.h"
 
 struct kmem_args {
+	struct analysis_args common;
 	struct ksym_kmem kmem;
-	struct session session;
-	struct ksym_filter filter;
-	struct ksym_table_style style;
-	struct ksym_annotate_opts annotate;
-	struct ksym_kmem_table_options *last; /* the table that was named last, or NULL */
-	bool raw_addresses, stdio;
+	int last; /* the kind of table that was named last; -1: none */
 };
 
 extern const struct command cmd_kmem;
 
-static struct ksym_error *parse_caller(void *target, const char *value KSYM_UNUSED, bool negated)
-{
-	struct kmem_args *args = target;
+/* Each allocator's table of the kind that was named last, or else all its tables. */
+#define for_each_named_table(table, args)                                     \
+	for (struct ksym_table_request *table =                               \
+		     (args)->common.run.requests + KSYM_MAX((args)->last, 0); \
+	     table < (args)->common.run.requests + KSYM_MAX_ANALYSIS_TABLES;  \
+	     table += (args)->last < 0 ? 1 : KSYM_KMEM_TABLE_KINDS)
 
-	args->kmem.options.tables[KSYM_KMEM_BY_CALLER].wanted = !negated;
-	args->last = negated ? NULL : &args->kmem.options.tables[KSYM_KMEM_BY_CALLER];
+static struct ksym_error *name_table(struct kmem_args *args, int kind, bool negated)
+{
+	args->last = kind;
+	for_each_named_table(table, args)
+		table->wanted = !negated;
+	args->last = negated ? -1 : kind;
 	return NULL;
 }
 
-static struct ksym_error *parse_alloc(void *target, const char *value KSYM_UNUSED, bool negated)
+static struct ksym_error *parse_caller(void *args, const char *value KSYM_UNUSED, bool negated)
 {
-	struct kmem_args *args = target;
-
-	args->kmem.options.tables[KSYM_KMEM_BY_ADDRESS].wanted = !negated;
-	args->last = negated ? NULL : &args->kmem.options.tables[KSYM_KMEM_BY_ADDRESS];
-	return NULL;
+	return name_table(args, KSYM_KMEM_BY_CALLER, negated);
 }
 
-static struct ksym_error *parse_sort(void *target, const char *value, bool negated KSYM_UNUSED)
+static struct ksym_error *parse_alloc(void *args, const char *value KSYM_UNUSED, bool negated)
 {
-	struct kmem_args *args = target;
-
-	for (size_t i = 0; i < KSYM_KMEM_TABLES; i++)
-		(args->last ?: &args->kmem.options.tables[i])->order = value;
-	return ksym_kmem_check_keys(value, (const bool[]){ true, true });
+	return name_table(args, KSYM_KMEM_BY_ADDRESS, negated);
 }
 
-static struct ksym_error *parse_lines(void *target, const char *value, bool negated)
+static struct ksym_error *parse_sort(void *args, const char *value, bool negated KSYM_UNUSED)
 {
-	struct kmem_args *args = target;
+	for_each_named_table(table, (struct kmem_args *)args)
+		table->order = value;
+	return ksym_analysis_check_order(&((struct kmem_args *)args)->common.run, value);
+}
+
+static struct ksym_error *parse_lines(void *args, const char *value, bool negated)
+{
 	uint64_t rows = SIZE_MAX;
 
 	if (!negated)
 		KSYM_TRY(parse_number(value, SIZE_MAX, &rows));
-	for (size_t i = 0; i < KSYM_KMEM_TABLES; i++)
-		(args->last ?: &args->kmem.options.tables[i])->max_rows = rows;
+	for_each_named_table(table, (struct kmem_args *)args)
+		table->max_rows = rows;
 	return NULL;
 }
 
@@ -74,88 +70,22 @@ static const struct option_spec kmem_record_options[] = {
 
 #define ARGS struct kmem_args
 
-/* A call on `kmem`, the first member, gets all the arguments. */
+/* A call on `common`, the first member, gets all the arguments. */
 static const struct option_spec kmem_options[] = {
-	OPT_GROUP(ARGS, kmem.options.allocators, allocator_options, NULL),
-	OPT_CALL(0, "caller", ARGS, kmem, NULL, parse_caller, "show a row for each call site"),
-	OPT_CALL(0, "alloc", ARGS, kmem, NULL, parse_alloc, "show a row for each address or page"),
+	OPT_GROUP(ARGS, kmem.allocators, allocator_options, NULL),
+	OPT_CALL(0, "caller", ARGS, common, NULL, parse_caller, "show a row for each call site"),
+	OPT_CALL(0, "alloc", ARGS, common, NULL, parse_alloc,
+		 "show a row for each address or page"),
 	OPT_CALL(
-		's', "sort", ARGS, kmem, "KEYS", parse_sort,
+		's', "sort", ARGS, common, "KEYS", parse_sort,
 		"sort the table named last by bytes, hit, callsite, first, last; for slab also ptr, "
 		"frag, pingpong; for page also page, order, migtype, gfp"),
-	OPT_CALL('l', "line", ARGS, kmem, "N", parse_lines, "show N rows of the table named last"),
-	OPT_FLAG(0, "live", ARGS, kmem.options.live,
-		 "keep in the tables only what was not freed again"),
-	OPT_FLAG(0, "raw-ip", ARGS, raw_addresses, "show call sites as addresses"),
-	OPT_FLAG(0, "stdio", ARGS, stdio, "print text (the default)"),
-	OPT_FLAG(0, "json", ARGS, style.json, "print each row as a line of JSON"),
-	OPT_FLAG(0, "tui", ARGS, kmem.options.browsable, "open the tables in the browser"),
-	OPT_BROWSER(ARGS, annotate),
-	OPT_FILTER(ARGS, filter),
-	OPT_SESSION(ARGS, session),
+	OPT_CALL('l', "line", ARGS, common, "N", parse_lines,
+		 "show N rows of the table named last"),
+	OPT_FLAG(0, "live", ARGS, kmem.live, "keep in the tables only what was not freed again"),
+	OPT_GROUP(ARGS, common, analysis_options, NULL),
 	OPT_END,
 };
-
-static struct ksym_error *print_text(const struct kmem_args *args)
-{
-	struct ksym_unnamed_sites unnamed[KSYM_KMEM_ALLOCATORS] = { 0 };
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
-
-	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++)
-		KSYM_TRY(ksym_kmem_write(&args->kmem, i, args->raw_addresses, &unnamed[i], &text));
-	KSYM_TRY(stdout_drain(&text));
-
-	/* The session's summary would count the tracepoints' addresses, not the call sites. */
-	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++) {
-		const struct ksym_frame *site = unnamed[i].first;
-
-		if (!site || args->raw_addresses || args->session.symbols.quiet)
-			continue;
-		text.len = 0;
-		ksym_hint_put(&text, &args->session.symbols.symbol_opts, args->session.replay,
-			      &(struct ksym_miss_stat){ site->location.image, site->mode,
-							site->answer.reason,
-							.trust = site->answer.trust });
-		pager_stop();
-		say("%zu of %zu call sites have no name: %s; %s", unnamed[i].count, unnamed[i].of,
-		    ksym_reason_text(site->answer.reason), ksym_buf_string(&text));
-	}
-	return NULL;
-}
-
-static struct ksym_error *show_statistics(struct kmem_args *args)
-{
-	const struct ksym_profile_opts opts = { .filter = args->filter, .progress = progress_show };
-	struct ksym_kmem *kmem = &args->kmem;
-
-	KSYM_TRY(session_open(&args->session));
-	KSYM_TRY(ksym_kmem_collect(kmem, args->session.replay, opts));
-	if (kmem->options.browsable)
-		return browse_profile((struct ksym_browser_opts){ .tables = kmem->tables,
-								  .style = &args->style,
-								  .annotate = args->annotate },
-				      &args->session, kmem->profile);
-	progress_clear();
-	pager_start();
-	if (!args->style.json)
-		return print_text(args);
-	return ksym_tables_print(kmem->profile, &kmem->tables, NULL, &args->style,
-				 &(struct ksym_text_sink){ stdout_write });
-}
-
-static struct ksym_error *check_flags(struct kmem_args *args)
-{
-	struct ksym_kmem_options *options = &args->kmem.options;
-	bool wants_text = args->stdio || args->raw_addresses || args->style.json;
-
-	if ((args->style.json || options->browsable) &&
-	    !options->tables[KSYM_KMEM_BY_ADDRESS].wanted)
-		options->tables[KSYM_KMEM_BY_CALLER].wanted = true;
-	args->style.colour = stdout_wants_colour();
-	if (options->browsable)
-		KSYM_TRY(browse_choose(wants_text, &options->browsable));
-	return ksym_filter_check(&args->filter);
-}
 
 static const struct command stat_command = {
 	.name = "kmem stat",
@@ -184,45 +114,37 @@ static const struct command record_command = {
 	.stop_at_operand = true,
 };
 
-static int run_stat(struct words *words)
+static int run_stat(struct kmem_args *args, struct words *words)
 {
-	struct kmem_args args = {
-		.kmem.options.tables = { { .max_rows = SIZE_MAX }, { .max_rows = SIZE_MAX } },
-		.session.shows_no_names = true,
-	};
-	struct ksym_error *err;
+	struct ksym_analysis_run *run = &args->common.run;
+	int status;
 
-	command_parse_flags(&stat_command, &args, words);
-	err = check_flags(&args);
-	if (err)
-		exit(fail_usage(&stat_command, err));
-	err = show_statistics(&args);
-	ksym_kmem_free(&args.kmem);
-	return session_finish(&args.session, err);
+	run->state = &args->kmem;
+	for_each_named_table(table, args)
+		table->max_rows = SIZE_MAX;
+	command_parse_flags(&stat_command, args, words);
+	/* Text has the totals, but JSON and the browser have only tables. */
+	if ((args->common.style.json || run->browsable) &&
+	    !run->requests[KSYM_KMEM_BY_ADDRESS].wanted)
+		name_table(args, KSYM_KMEM_BY_CALLER, false);
+	status = analysis_report(&stat_command, &args->common, ksym_kmem_write);
+	ksym_kmem_free(&args->kmem);
+	return status;
 }
 
-/* The subcommand parses the flags on both sides of its name. */
 static int run_kmem(struct words *words)
 {
-	KSYM_AUTO(ksym_freep) char **copy = calloc((size_t)words->count + 1, sizeof(*copy));
-	struct words rest = { copy, words->count };
-	char **name;
+	struct kmem_args args = { .common.run.analysis = &ksym_kmem_analysis, .last = -1 },
+			 scratch = args;
+	const char *name = take_subcommand(&cmd_kmem, &scratch, words);
 
-	if (!copy)
-		return fail(ksym_error_nomem());
-	memcpy(copy, words->at, words->count * sizeof(*copy));
-	command_parse(&cmd_kmem, &(struct kmem_args){ 0 }, &rest);
-	if (!rest.count)
+	if (!name)
 		return fail_usage(&cmd_kmem, ksym_error_new("'record' or 'stat' is missing"));
-
-	name = &words->at[words->count-- - rest.count];
-	memmove(name, name + 1, rest.count * sizeof(*name));
-	if (ksym_streq(copy[0], "stat"))
-		return run_stat(words);
-	if (strlen(copy[0]) >= strlen("rec") && ksym_starts_with("record", copy[0]))
+	if (ksym_streq(name, "stat"))
+		return run_stat(&args, words);
+	if (strlen(name) >= strlen("rec") && ksym_starts_with("record", name))
 		return analysis_record(&record_command, &ksym_kmem_analysis, words);
-	return fail_usage(&cmd_kmem,
-			  ksym_error_new("'%s' is neither 'record' nor 'stat'", copy[0]));
+	return fail_usage(&cmd_kmem, ksym_error_new("'%s' is neither 'record' nor 'stat'", name));
 }
 
 const struct command cmd_kmem = {

@@ -206,7 +206,7 @@ static struct ksym_error *report(struct report_args *args)
 		return NULL;
 
 	if (args->tui)
-		args->table.view.details |= KSYM_BROWSER_DETAILS;
+		args->table.view.details |= KSYM_BY_THREAD;
 	KSYM_TRY(ksym_profile_collect(session->replay, &opts, &profile));
 	KSYM_TRY(check_samples(args, profile));
 	return show_tables(args, profile);

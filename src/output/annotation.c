@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 
-#include "base/escape.h"
 #include "output/columns.h"
 
 enum {
@@ -28,14 +27,15 @@ static uint64_t weight_of(const struct writer *writer, const struct ksym_annotat
 
 static double percent_of(const struct writer *writer, uint64_t weight)
 {
-	return writer->total ? 100.0 * (double)weight / (double)writer->total : 0;
+	return ksym_percent(weight, writer->total);
 }
 
-static void put_place(const struct ksym_line *line, const struct ksym_annotation_style *style,
-		      struct ksym_buf *out)
+static void put_file_line(const struct ksym_line *line, const struct ksym_annotation_style *style,
+			  struct ksym_buf *out)
 {
-	ksym_buf_put_printable(out, style->full_paths ? line->path : ksym_basename(line->path));
-	ksym_buf_printf(out, ":%" PRIu32, line->line);
+	ksym_buf_printf_printable(out, "%s:%" PRIu32,
+				  style->full_paths ? line->path : ksym_basename(line->path),
+				  line->line);
 }
 
 static void put_without_tabs(const char *text, struct ksym_buf *out)
@@ -65,12 +65,10 @@ void ksym_annotation_put_source(const struct ksym_annotated *row,
 		ksym_buf_fill(out, ' ', out->len < end ? end - out->len : 1);
 	}
 	ksym_buf_puts(out, "// ");
-	put_place(lines->at, style, out);
+	put_file_line(lines->at, style, out);
 	if (lines->count > 1) {
-		ksym_buf_puts(out, " in ");
-		ksym_buf_put_printable(out, function ? function : "??");
-		ksym_buf_puts(out, ", inlined at ");
-		put_place(&lines->at[lines->count - 1], style, out);
+		ksym_buf_printf_printable(out, " in %s, inlined at ", function ?: "??");
+		put_file_line(&lines->at[lines->count - 1], style, out);
 	}
 }
 
@@ -79,7 +77,7 @@ struct hot_line {
 	uint64_t weight;
 };
 
-static int by_place(const void *left, const void *right)
+static int by_line(const void *left, const void *right)
 {
 	const struct hot_line *a = left, *b = right;
 
@@ -90,7 +88,7 @@ static int by_weight(const void *left, const void *right)
 {
 	const struct hot_line *a = left, *b = right;
 
-	return KSYM_COMPARE(b->weight, a->weight) ?: by_place(a, b);
+	return KSYM_COMPARE(b->weight, a->weight) ?: by_line(a, b);
 }
 
 static struct ksym_error *put_summary(const struct writer *writer)
@@ -104,9 +102,9 @@ static struct ksym_error *put_summary(const struct writer *writer)
 				ksym_vec_push(&lines, (struct hot_line){ row->lines->at,
 									 weight_of(writer, row) }));
 	}
-	ksym_vec_sort(&lines, by_place);
+	ksym_vec_sort(&lines, by_line);
 	for (size_t i = 1; i < lines.len; i++) {
-		if (by_place(&lines.at[i - 1], &lines.at[i]) == 0) {
+		if (by_line(&lines.at[i - 1], &lines.at[i]) == 0) {
 			lines.at[i].weight += lines.at[i - 1].weight;
 			lines.at[i - 1].weight = 0;
 		}
@@ -122,7 +120,7 @@ static struct ksym_error *put_summary(const struct writer *writer)
 		if (percent_of(writer, hot->weight) <= KSYM_WARM_PERCENT)
 			break;
 		ksym_buf_printf(out, " %7.2f ", percent_of(writer, hot->weight));
-		put_place(hot->line, writer->style, out);
+		put_file_line(hot->line, writer->style, out);
 		ksym_buf_putc(out, '\n');
 	}
 	return NULL;
@@ -152,19 +150,16 @@ static void put_heading(const struct writer *writer)
 			weight_title(style));
 	ksym_buf_put_printable(out, style->full_paths ? annotation->origin
 						      : ksym_basename(annotation->origin));
-	ksym_buf_puts(out, " for ");
-	ksym_buf_put_printable(out, writer->event);
-	ksym_buf_printf(out, " (%" PRIu64 " samples, percent: %s %s)\n",
-			annotation->function->samples, style->of_event ? "global" : "local",
-			style->by_samples ? "hits" : "period");
+	ksym_put_line(out, " for %s (%" PRIu64 " samples, percent: %s %s)", writer->event,
+		      annotation->function->samples, style->of_event ? "global" : "local",
+		      style->by_samples ? "hits" : "period");
 	width = out->len - start + TAB_WIDTH / 2;
 	ksym_buf_fill(out, '-', width);
 	ksym_buf_putc(out, '\n');
 
 	put_margin(writer);
-	ksym_buf_printf(out, "%016" PRIx64 " <", annotation->instructions.at[0].address);
-	ksym_buf_put_printable(out, annotation->function->name);
-	ksym_buf_puts(out, ">:\n");
+	ksym_put_line(out, "%016" PRIx64 " <%s>:", annotation->instructions.at[0].address,
+		      annotation->function->name);
 }
 
 static void put_compact_heading(const struct writer *writer)
@@ -172,15 +167,14 @@ static void put_compact_heading(const struct writer *writer)
 	const struct ksym_hot_function *function = writer->annotation->function;
 	struct ksym_buf *out = writer->out;
 
-	ksym_buf_printf(out, "Samples: %" PRIu64 " of event '", function->samples);
-	ksym_buf_put_printable(out, writer->event);
-	ksym_buf_printf(out, "', Event count (approx.): %" PRIu64 ", [percent: %s %s]\n",
-			function->period, writer->style->of_event ? "global" : "local",
-			writer->style->by_samples ? "hits" : "period");
-	ksym_buf_put_printable(out, function->name);
-	ksym_buf_puts(out, "() ");
-	ksym_buf_put_printable(out, writer->annotation->origin);
-	ksym_buf_printf(out, "\n%s\n", weight_title(writer->style));
+	ksym_put_line(out,
+		      "Samples: %" PRIu64 " of event '%s', Event count (approx.): %" PRIu64
+		      ", [percent: %s %s]",
+		      function->samples, writer->event, function->period,
+		      writer->style->of_event ? "global" : "local",
+		      writer->style->by_samples ? "hits" : "period");
+	ksym_put_line(out, "%s() %s", function->name, writer->annotation->origin);
+	ksym_put_line(out, "%s", weight_title(writer->style));
 }
 
 static void put_weight(const struct writer *writer, const struct ksym_annotated *row)
@@ -239,7 +233,7 @@ static void put_instruction(const struct writer *writer, const struct ksym_annot
 	if (style->summary && row->lines &&
 	    percent_of(writer, weight_of(writer, row)) > KSYM_WARM_PERCENT) {
 		ksym_buf_puts(out, " // ");
-		put_place(row->lines->at, style, out);
+		put_file_line(row->lines->at, style, out);
 	}
 	ksym_buf_putc(out, '\n');
 }

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "output/columns.h"
 
-#include "base/escape.h"
-
 enum {
 	PERCENT_WIDTH = 8,
 	NUMBER_WIDTH = 12,
@@ -233,9 +231,7 @@ void ksym_table_style_hide_filtered(struct ksym_table_style *style, const struct
 			continue;
 		style->hidden[key->index] = true;
 		hidden++;
-		ksym_buf_printf(lines, "# %s: ", key->name);
-		ksym_buf_put_printable(lines, list);
-		ksym_buf_putc(lines, '\n');
+		ksym_put_line(lines, "# %s: %s", key->name, list);
 	}
 	if (hidden == view->keys.len)
 		memset(style->hidden, 0, sizeof(style->hidden));

@@ -3,6 +3,7 @@
 #ifndef KSYM_OUTPUT_COLUMNS_H
 #define KSYM_OUTPUT_COLUMNS_H
 
+#include "base/escape.h"
 #include "table/rows.h"
 
 /* Percentages from these up are red and green, as in perf. */
@@ -71,5 +72,9 @@ size_t ksym_put_percent(struct ksym_buf *out, double percent, size_t width, bool
  */
 void ksym_table_style_hide_filtered(struct ksym_table_style *style, const struct ksym_view *view,
 				    const struct ksym_filter *filter, struct ksym_buf *lines);
+
+/* Appends a line in which every name is escaped, so that none can add a line. */
+#define ksym_put_line(out, ...) \
+	(ksym_buf_printf_printable(out, __VA_ARGS__), ksym_buf_putc(out, '\n'))
 
 #endif

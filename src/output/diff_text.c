@@ -3,8 +3,6 @@
 
 #include <inttypes.h>
 
-#include "base/escape.h"
-
 #define NOISE_MARK '~'
 
 enum figure {
@@ -91,17 +89,12 @@ static void put_heading(struct printer *printer)
 	const struct ksym_diff *diff = printer->diff;
 	struct ksym_buf *out = &printer->out;
 
-	ksym_buf_puts(out, "# Event '");
-	ksym_buf_put_printable(out, event_name(diff->tables[0]));
-	ksym_buf_puts(out, "'\n");
+	ksym_put_line(out, "# Event '%s'", event_name(diff->tables[0]));
 	for (size_t side = 1; side < diff->table_count; side++) {
-		if (ksym_streq(event_name(diff->tables[side]), event_name(diff->tables[0])))
-			continue;
-		ksym_buf_puts(out, "# paired with '");
-		ksym_buf_put_printable(out, event_name(diff->tables[side]));
-		ksym_buf_puts(out, "' of ");
-		ksym_buf_put_printable(out, ksym_replay_path(diff->tables[side]->replay));
-		ksym_buf_putc(out, '\n');
+		if (!ksym_streq(event_name(diff->tables[side]), event_name(diff->tables[0])))
+			ksym_put_line(out, "# paired with '%s' of %s",
+				      event_name(diff->tables[side]),
+				      ksym_replay_path(diff->tables[side]->replay));
 	}
 	if (!printer->style->no_noise)
 		ksym_buf_printf(out, "# %c marks a difference that is within sampling noise\n",
@@ -111,11 +104,10 @@ static void put_heading(struct printer *printer)
 	if (diff->table_count == 2 && !printer->style->list_files)
 		return;
 	ksym_buf_puts(out, "# Data files:\n");
-	for (size_t side = 0; side < diff->table_count; side++) {
-		ksym_buf_printf(out, "#  [%zu] ", side);
-		ksym_buf_put_printable(out, ksym_replay_path(diff->tables[side]->replay));
-		ksym_buf_puts(out, side ? " \n" : " (Baseline)\n");
-	}
+	for (size_t side = 0; side < diff->table_count; side++)
+		ksym_put_line(out, "#  [%zu] %s %s", side,
+			      ksym_replay_path(diff->tables[side]->replay),
+			      side ? "" : "(Baseline)");
 	ksym_buf_puts(out, "#\n");
 }
 

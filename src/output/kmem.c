@@ -13,8 +13,7 @@ enum {
 
 struct printer {
 	const struct ksym_kmem *kmem;
-	struct ksym_buf *out;
-	struct ksym_buf text;
+	struct ksym_buf *out, *text; /* `text` holds one cell */
 	bool raw_addresses;
 	int gfp_width;
 };
@@ -33,11 +32,11 @@ static const struct ksym_value *key_of(const struct ksym_rows *rows, size_t row,
 
 static const char *site_text(struct printer *printer, const struct ksym_value *site)
 {
-	printer->text.len = 0;
+	printer->text->len = 0;
 	if (site->name && !printer->raw_addresses)
 		return site->text;
-	ksym_buf_printf(&printer->text, "%#" PRIx64, (uint64_t)site->number);
-	return ksym_buf_string(&printer->text);
+	ksym_buf_printf(printer->text, "%#" PRIx64, (uint64_t)site->number);
+	return ksym_buf_string(printer->text);
 }
 
 static void put_slab_table(struct printer *printer, const struct ksym_rows *rows, size_t shown)
@@ -120,14 +119,14 @@ static const char *gfp_text(struct printer *printer, uint64_t flags)
 {
 	const struct ksym_kmem_gfp *gfp = ksym_map_get(&printer->kmem->decoder.gfps, flags);
 
-	printer->text.len = 0;
+	printer->text->len = 0;
 	for (const char *at = gfp->text; *at; at += *at == '|') {
-		put_short_flag(&printer->text, at, strcspn(at, "|"));
+		put_short_flag(printer->text, at, strcspn(at, "|"));
 		at += strcspn(at, "|");
 	}
-	if (!printer->text.len)
-		ksym_buf_printf(&printer->text, "%#" PRIx64, flags);
-	return ksym_buf_string(&printer->text);
+	if (!printer->text->len)
+		ksym_buf_printf(printer->text, "%#" PRIx64, flags);
+	return ksym_buf_string(printer->text);
 }
 
 static int compare_gfps(const void *a, const void *b)
@@ -172,8 +171,7 @@ static void put_page_table(struct printer *printer, const struct ksym_rows *rows
 	if (by_address)
 		ksym_buf_printf(out, " %-16s |", has_pfns ? "PFN" : "Page");
 	ksym_buf_printf(out, " %5s alloc (KB) | Hits      | Order | Mig.type | %-*s | Callsite\n",
-			printer->kmem->options.live ? "Live" : "Total", printer->gfp_width,
-			"GFP flags");
+			printer->kmem->live ? "Live" : "Total", printer->gfp_width, "GFP flags");
 	put_rule(out);
 	for (size_t i = 0; i < shown; i++) {
 		const uint64_t *measures = rows->rows.at[i]->measures;
@@ -249,48 +247,37 @@ static void put_page_summary(const struct ksym_kmem_stats *stats, struct ksym_bu
 	put_orders(stats, out);
 }
 
-static void count_unnamed(const struct ksym_rows *rows, size_t shown,
-			  struct ksym_unnamed_sites *unnamed)
+static struct ksym_error *put_allocator(struct printer *printer,
+					const struct ksym_analysis_run *run, bool is_slab)
 {
-	if (unnamed->of || !ksym_fields_find(&rows->view->keys, "callsite"))
-		return;
-	unnamed->of = shown;
-	for (size_t i = 0; i < shown; i++) {
-		if (!rows->rows.at[i]->frame->name && !unnamed->count++)
-			unnamed->first = rows->rows.at[i]->frame;
-	}
-}
-
-static void printer_free(struct printer *printer)
-{
-	ksym_buf_free(&printer->text);
-}
-
-struct ksym_error *ksym_kmem_write(const struct ksym_kmem *kmem, enum ksym_kmem_allocator allocator,
-				   bool raw_addresses, struct ksym_unnamed_sites *unnamed,
-				   struct ksym_buf *out)
-{
-	KSYM_AUTO(printer_free)
-	struct printer printer = { kmem, out, .raw_addresses = raw_addresses };
-	const struct ksym_kmem_stats *stats = &kmem->stats[allocator];
-	bool is_slab = allocator == KSYM_KMEM_SLAB;
+	const struct ksym_kmem_stats *stats =
+		&printer->kmem->stats[is_slab ? KSYM_KMEM_SLAB : KSYM_KMEM_PAGE];
 
 	if (!stats->event)
 		return NULL;
-	if (!is_slab && kmem->tables.len)
-		KSYM_TRY(put_gfp_legend(&printer));
-	ksym_vec_for_each(table, &kmem->tables) {
+	if (!is_slab && run->tables.len)
+		KSYM_TRY(put_gfp_legend(printer));
+	ksym_vec_for_each(table, &run->tables) {
 		KSYM_AUTO(ksym_rows_freep) struct ksym_rows *rows = NULL;
-		size_t shown;
 
 		if (table->events.first != stats->event->index)
 			continue;
-		KSYM_TRY(ksym_rows_new(kmem->profile, table->view, table->events, NULL, &rows));
-		shown = KSYM_MIN(rows->rows.len, table->max_rows);
-		(is_slab ? put_slab_table : put_page_table)(&printer, rows, shown);
-		count_unnamed(rows, shown, unnamed);
+		KSYM_TRY(ksym_rows_new(run->profile, table->view, table->events, NULL, &rows));
+		(is_slab ? put_slab_table : put_page_table)(
+			printer, rows, KSYM_MIN(rows->rows.len, table->max_rows));
 	}
-	(is_slab ? put_slab_summary : put_page_summary)(stats, out);
-	KSYM_TRY_ALLOC(!printer.text.failed);
+	(is_slab ? put_slab_summary : put_page_summary)(stats, printer->out);
+	return NULL;
+}
+
+struct ksym_error *ksym_kmem_write(const struct ksym_analysis_run *run, bool raw_addresses,
+				   struct ksym_buf *out)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+	struct printer printer = { run->state, out, &text, raw_addresses };
+
+	KSYM_TRY(put_allocator(&printer, run, true));
+	KSYM_TRY(put_allocator(&printer, run, false));
+	KSYM_TRY_ALLOC(!text.failed);
 	return NULL;
 }

@@ -5,15 +5,8 @@
 
 #include "analysis/kmem.h"
 
-/* Call sites that were printed as addresses for lack of a name. */
-struct ksym_unnamed_sites {
-	size_t count, of;
-	const struct ksym_frame *first;
-};
-
-/* Appends the wanted tables and the summary of one allocator, if that was recorded. */
-struct ksym_error *ksym_kmem_write(const struct ksym_kmem *kmem, enum ksym_kmem_allocator allocator,
-				   bool raw_addresses, struct ksym_unnamed_sites *unnamed,
+/* Appends the wanted tables and the summary of each allocator that was recorded. */
+struct ksym_error *ksym_kmem_write(const struct ksym_analysis_run *run, bool raw_addresses,
 				   struct ksym_buf *out);
 
 #endif

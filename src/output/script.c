@@ -24,7 +24,7 @@ struct event_format {
 
 struct worker_state {
 	struct ksym_frame_printer printer;
-	const char *comm; /* the last one, which `shown_comm` holds in printable form */
+	const char *comm; /* the last one, which `shown_comm` holds in printable format */
 	struct ksym_buf shown_comm;
 	char padding[128]; /* so that no two workers write to one cache line */
 };
@@ -34,7 +34,7 @@ struct script {
 	const struct ksym_script_opts *opts;
 	KSYM_VEC(struct event_format) formats; /* by event */
 	struct ksym_arena labels;
-	struct worker_state *workers; /* by worker */
+	struct worker_state *workers;
 	bool shows_names;
 };
 
@@ -117,13 +117,13 @@ static void put_time(struct ksym_buf *out, uint64_t time, bool nanoseconds)
 }
 
 static void put_line_start(const struct script *script, struct ksym_worker *worker,
-			   const struct event_format *form, const struct line_start *line)
+			   const struct event_format *format, const struct line_start *line)
 {
 	struct ksym_buf *out = &worker->text;
-	unsigned int fields = form->fields;
+	unsigned int fields = format->fields;
 
 	if (fields & KSYM_SCRIPT_COMM)
-		put_comm(&script->workers[worker->number], out, line->comm, form->has_chain);
+		put_comm(&script->workers[worker->number], out, line->comm, format->has_chain);
 	if (fields & (KSYM_SCRIPT_PID | KSYM_SCRIPT_TID))
 		put_task(out, line, fields);
 	if (fields & KSYM_SCRIPT_CPU) {
@@ -139,12 +139,12 @@ static void put_line_start(const struct script *script, struct ksym_worker *work
 
 static struct ksym_error *put_trace(struct worker_state *state, struct ksym_worker *worker,
 				    const struct ksym_sample *sample,
-				    const struct event_format *form)
+				    const struct event_format *format)
 {
 	struct ksym_buf *trace = &state->printer.scratch;
 
 	trace->len = 0;
-	KSYM_TRY(ksym_worker_print_trace(worker, sample, form->tracepoint, trace));
+	KSYM_TRY(ksym_worker_print_trace(worker, sample, format->tracepoint, trace));
 	ksym_buf_put_printable(&worker->text, ksym_buf_string(trace));
 	KSYM_TRY_ALLOC(!trace->failed);
 	return NULL;
@@ -153,15 +153,15 @@ static struct ksym_error *put_trace(struct worker_state *state, struct ksym_work
 static struct ksym_error *put_addresses(struct ksym_frame_printer *printer,
 					struct ksym_worker *worker,
 					const struct ksym_sample *sample,
-					const struct event_format *form)
+					const struct event_format *format)
 {
-	unsigned int fields = form->fields;
+	unsigned int fields = format->fields;
 
 	if (fields & KSYM_SCRIPT_ADDR)
 		KSYM_TRY(ksym_script_put_data_address(worker, sample, fields));
 	if (fields & KSYM_SCRIPT_WEIGHT)
 		ksym_buf_put_decimal(&worker->text, sample->fields.weight, WORD_COLUMNS, ' ');
-	if (form->has_chain) {
+	if (format->has_chain) {
 		ksym_buf_putc(&worker->text, '\n');
 		KSYM_TRY(ksym_script_put_chain(printer, worker, sample, fields));
 	} else if (fields & KSYM_SCRIPT_IP) {
@@ -179,22 +179,22 @@ static struct ksym_error *put_sample(void *context, struct ksym_worker *worker,
 {
 	const struct script *script = context;
 	const struct ksym_perf_sample *fields = &sample->fields;
-	const struct event_format *form = &script->formats.at[fields->event->index];
+	const struct event_format *format = &script->formats.at[fields->event->index];
 	struct line_start line = { sample->comm, fields->pid,	     fields->tid, fields->cpu,
 				   fields->time, PERF_RECORD_SAMPLE, fields->misc };
 
-	if (!form->fields)
+	if (!format->fields)
 		return NULL;
-	put_line_start(script, worker, form, &line);
-	if (form->fields & KSYM_SCRIPT_PERIOD) {
+	put_line_start(script, worker, format, &line);
+	if (format->fields & KSYM_SCRIPT_PERIOD) {
 		ksym_buf_put_decimal(&worker->text, fields->period, PERIOD_COLUMNS, ' ');
 		ksym_buf_putc(&worker->text, ' ');
 	}
-	if (form->fields & KSYM_SCRIPT_EVENT)
-		ksym_buf_puts(&worker->text, form->label);
-	if (form->tracepoint)
-		KSYM_TRY(put_trace(&script->workers[worker->number], worker, sample, form));
-	KSYM_TRY(put_addresses(&script->workers[worker->number].printer, worker, sample, form));
+	if (format->fields & KSYM_SCRIPT_EVENT)
+		ksym_buf_puts(&worker->text, format->label);
+	if (format->tracepoint)
+		KSYM_TRY(put_trace(&script->workers[worker->number], worker, sample, format));
+	KSYM_TRY(put_addresses(&script->workers[worker->number].printer, worker, sample, format));
 	ksym_buf_putc(&worker->text, '\n');
 	return NULL;
 }
@@ -239,38 +239,39 @@ static bool records_chains(const struct ksym_perf_event *event)
 	return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 }
 
-static struct ksym_error *add_form(struct script *script, const struct ksym_perf_event *event,
-				   size_t name_columns)
+static struct ksym_error *add_format(struct script *script, const struct ksym_perf_event *event,
+				     size_t name_columns)
 {
 	const struct ksym_perf_header *header = ksym_replay_header(script->replay);
 	const struct ksym_perf_event *leader = header->events.at[event->leader];
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf label = { 0 };
-	struct event_format form = { 0 };
+	struct event_format format = { 0 };
 	struct ksym_error *err;
 
 	/* With leader sampling, the members' samples have what the leader recorded. */
 	const struct ksym_perf_event *source =
 		leader->attr.sample_type & PERF_SAMPLE_READ ? leader : event;
 
-	form.has_chain = script->opts->max_depth && records_chains(source);
-	err = ksym_script_fields_for(&script->opts->fields, header, event, form.has_chain,
-				     &form.fields);
+	format.has_chain = script->opts->max_depth && records_chains(source);
+	err = ksym_script_fields_for(&script->opts->fields, header, event, format.has_chain,
+				     &format.fields);
 	if (err)
 		return ksym_error_wrap(err, "%s", ksym_replay_path(script->replay));
-	form.has_chain &= (form.fields & KSYM_SCRIPT_IP) != 0;
-	script->shows_names |= (form.fields & KSYM_SCRIPT_SYM) && (form.fields & KSYM_SCRIPT_IP);
-	if (form.fields & KSYM_SCRIPT_TRACE)
+	format.has_chain &= (format.fields & KSYM_SCRIPT_IP) != 0;
+	script->shows_names |=
+		(format.fields & KSYM_SCRIPT_SYM) && (format.fields & KSYM_SCRIPT_IP);
+	if (format.fields & KSYM_SCRIPT_TRACE)
 		KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(script->replay), event,
-					      &form.tracepoint));
+					      &format.tracepoint));
 
 	ksym_buf_fill(&label, ' ', name_columns - strlen(event->name));
 	ksym_buf_put_printable(&label, event->name);
-	form.label = ksym_arena_printf(&script->labels, "%s: ", ksym_buf_string(&label));
-	KSYM_TRY_ALLOC(form.label && !label.failed && ksym_vec_push(&script->formats, form));
+	format.label = ksym_arena_printf(&script->labels, "%s: ", ksym_buf_string(&label));
+	KSYM_TRY_ALLOC(format.label && !label.failed && ksym_vec_push(&script->formats, format));
 	return NULL;
 }
 
-static struct ksym_error *add_forms(void *context)
+static struct ksym_error *add_formats(void *context)
 {
 	struct script *script = context;
 	const struct ksym_perf_header *header = ksym_replay_header(script->replay);
@@ -281,7 +282,7 @@ static struct ksym_error *add_forms(void *context)
 	ksym_vec_for_each(event, &header->events)
 		name_columns = KSYM_MAX(name_columns, strlen((*event)->name));
 	while (script->formats.len < header->events.len)
-		KSYM_TRY(add_form(script, header->events.at[script->formats.len], name_columns));
+		KSYM_TRY(add_format(script, header->events.at[script->formats.len], name_columns));
 	return NULL;
 }
 
@@ -290,13 +291,6 @@ static struct ksym_error *emit(void *context, const char *text, size_t size)
 	const struct script *script = context;
 
 	return script->opts->emit(script->opts->context, text, size);
-}
-
-static void progress(void *context, uint64_t done, uint64_t total)
-{
-	const struct script *script = context;
-
-	script->opts->progress(script->opts->context, done, total);
 }
 
 static void script_free(struct script *script)
@@ -323,8 +317,8 @@ struct ksym_error *ksym_script_write(struct ksym_replay *replay,
 		.sample = put_sample,
 		.sideband = shown->maps || shown->tasks || shown->losses ? put_record : NULL,
 		.emit = emit,
-		.between = add_forms,
-		.progress = opts->progress ? progress : NULL,
+		.between = add_formats,
+		.progress = opts->progress,
 	};
 
 	script.workers = calloc(ksym_replay_jobs(replay), sizeof(*script.workers));

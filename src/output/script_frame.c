@@ -147,8 +147,7 @@ struct ksym_error *ksym_script_put_chain(struct ksym_frame_printer *printer,
 {
 	unsigned int form = (fields & FRAME_FIELDS) | FORM_CHAIN;
 
-	/* A guest's sample has an empty chain. Without its own frame, stackcollapse would drop it.
-	 */
+	/* A guest's sample has an empty chain, and stackcollapse drops one without a frame. */
 	if (!sample->depth)
 		return put_frame(printer, &worker->text, sample->leaf, form);
 	for (uint32_t i = 0; i < sample->depth; i++)

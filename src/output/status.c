@@ -31,11 +31,10 @@ struct ksym_error *ksym_status_put(struct ksym_replay *replay, struct ksym_buf *
 		ksym_buf_printf(out, " (%.1f%%)%s: %s", ksym_percent(unnamed, totals.samples),
 				by_reason[main_cause->reason] < unnamed ? ", mainly" : "",
 				ksym_reason_text(main_cause->reason));
-		if (main_cause->image->kind != KSYM_IMAGE_UNKNOWN) {
-			ksym_buf_puts(out, main_cause->samples < unnamed ? " (e.g. " : " (");
-			ksym_buf_put_printable(out, main_cause->image->dso);
-			ksym_buf_putc(out, ')');
-		}
+		if (main_cause->image->kind != KSYM_IMAGE_UNKNOWN)
+			ksym_buf_printf_printable(out, " (%s%s)",
+						  main_cause->samples < unnamed ? "e.g. " : "",
+						  main_cause->image->dso);
 	}
 	*has_losses = unnamed || totals.lost_samples;
 	KSYM_TRY_ALLOC(!out->failed);

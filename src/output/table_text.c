@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "output/table_text.h"
 
-#include "base/escape.h"
 #include "base/parallel.h"
 #include "output/call_graph.h"
 
@@ -39,10 +38,8 @@ static struct ksym_count sum_totals(const struct ksym_rows *rows)
 {
 	struct ksym_count sum = { 0 };
 
-	for (uint32_t i = 0; i < rows->events.count; i++) {
-		sum.samples += rows->totals[i].samples;
-		sum.period += rows->totals[i].period;
-	}
+	for (uint32_t i = 0; i < rows->events.count; i++)
+		ksym_count_add(&sum, rows->totals[i]);
 	return sum;
 }
 
@@ -60,10 +57,8 @@ static void put_event_names(const struct ksym_rows *rows, struct ksym_buf *out)
 		ksym_buf_put_printable(out, named ? group : "anon group");
 		ksym_buf_puts(out, " { ");
 	}
-	for (uint32_t i = 0; i < rows->events.count; i++) {
-		ksym_buf_puts(out, i ? ", " : "");
-		ksym_buf_put_printable(out, events[i]->name);
-	}
+	for (uint32_t i = 0; i < rows->events.count; i++)
+		ksym_buf_printf_printable(out, "%s%s", i ? ", " : "", events[i]->name);
 	ksym_buf_puts(out, recorded_as_group ? " }" : "");
 }
 
@@ -89,11 +84,8 @@ static void put_totals(const struct ksym_rows *rows, const struct ksym_table_sty
 {
 	ksym_buf_puts(out, "# ");
 	ksym_table_put_samples(rows, out);
-	if (style->time_range) {
-		ksym_buf_puts(out, " (time slices: ");
-		ksym_buf_put_printable(out, style->time_range);
-		ksym_buf_putc(out, ')');
-	}
+	if (style->time_range)
+		ksym_buf_printf_printable(out, " (time slices: %s)", style->time_range);
 	if (style->brief) {
 		ksym_buf_putc(out, '\n');
 		return;

@@ -44,6 +44,9 @@ static inline void ksym_stacks_prefetch(struct ksym_stack *const *stack,
 		__builtin_prefetch(&stack[DISTANCE]->frames[i]->id);
 }
 
+/* What the browser needs to zoom into a thread, or to sort by one. */
+#define KSYM_BY_THREAD (KSYM_BY_COMM | KSYM_BY_PID | KSYM_BY_TID)
+
 struct ksym_profile_opts {
 	unsigned int details;	/* enum ksym_sample_detail */
 	unsigned int max_depth; /* as in struct ksym_visitor, like the next two */

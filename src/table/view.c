@@ -114,7 +114,7 @@ static struct ksym_error *set_order(struct ksym_view *view, bool all_given)
 	return add_all(&view->order, &sort);
 }
 
-/* Puts the flags' `order` and `ties` before the usual order, without the keys that rows lack. */
+/* Puts the flags' `order` and `ties` before the usual order, without those that are no column. */
 static struct ksym_error *prepend_order(struct ksym_view *view)
 {
 	struct ksym_fields asked = { 0 }, usual = view->order;
@@ -127,7 +127,7 @@ static struct ksym_error *prepend_order(struct ksym_view *view)
 	view->order.len = 0;
 	ksym_fields_for_each(field, &asked) {
 		field->largest_first = field < asked.at + descending;
-		if (field->column->aggregate || ksym_fields_find(&view->keys, field->name))
+		if (ksym_fields_find(&view->columns, field->name))
 			KSYM_TRY(add_field(&view->order, field));
 	}
 	return add_all(&view->order, &usual);

@@ -74,7 +74,7 @@ def test_browser_has_a_page_for_each_table(recorded):
     with ksym_in_terminal("kmem", "stat", "-i", "own.data", "--tui", "-s", "bytes", columns=200) as window:
         window.wait_for(r"table 'slab-caller' \(1 of 2\)", rf" {slab['bytes']} .* {slab['symbol']}\+")
         window.press("s", "comm", "Enter")
-        window.wait_for(r"Frag +Command$", r"% +ls$")
+        window.wait_for(r"Hits +Command$", r" ls$")
         window.press("Tab")
         window.wait_for("table 'page-caller'", rf" {page['bytes']} .* {page['symbol']}\+.* {page['migtype']} ")
         window.press("q")

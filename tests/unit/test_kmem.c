@@ -100,10 +100,12 @@ static const char *save_history(bool swap, const char *release)
 struct run {
 	struct ksym_replay *replay;
 	struct ksym_kmem kmem;
+	struct ksym_analysis_run analysis;
 };
 
 static void run_free(struct run *run)
 {
+	ksym_analysis_run_free(&run->analysis);
 	ksym_kmem_free(&run->kmem);
 	ksym_replay_free(run->replay);
 }
@@ -113,14 +115,16 @@ static void collect(struct run *run, const char *path, struct ksym_filter filter
 	static const struct ksym_symbol_opts no_sources;
 	struct ksym_perf_reader *reader;
 
-	for (size_t i = 0; i < KSYM_KMEM_TABLES; i++) {
-		run->kmem.options.tables[i].wanted = true;
-		run->kmem.options.tables[i].max_rows = SIZE_MAX;
-	}
+	run->analysis.analysis = &ksym_kmem_analysis;
+	run->analysis.state = &run->kmem;
+	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)
+		run->analysis.requests[i] =
+			(struct ksym_table_request){ true, run->kmem.live ? "bytes" : NULL,
+						     SIZE_MAX };
 	assert_ok(ksym_perf_reader_open(path, false, NULL, &reader));
 	assert_ok(ksym_replay_new(reader, &no_sources, 1, &run->replay));
-	assert_ok(ksym_kmem_collect(&run->kmem, run->replay,
-				    (struct ksym_profile_opts){ .filter = filter }));
+	assert_ok(ksym_analysis_collect(&run->analysis, run->replay,
+					(struct ksym_profile_opts){ .filter = filter }));
 }
 
 /* Makes each run of blanks one. */
@@ -136,16 +140,13 @@ static char *squeeze(struct ksym_buf *text)
 	return ksym_buf_take_string(text);
 }
 
-static char *statistics(const char *path, struct ksym_kmem_options options,
-			struct ksym_filter filter)
+static char *statistics(const char *path, bool live, struct ksym_filter filter)
 {
-	KSYM_AUTO(run_free) struct run run = { .kmem.options = options };
+	KSYM_AUTO(run_free) struct run run = { .kmem.live = live };
 	struct ksym_buf text = { 0 };
 
 	collect(&run, path, filter);
-	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++)
-		assert_ok(ksym_kmem_write(&run.kmem, i, false, &(struct ksym_unnamed_sites){ 0 },
-					  &text));
+	assert_ok(ksym_kmem_write(&run.analysis, false, &text));
 	return squeeze(&text);
 }
 
@@ -161,8 +162,8 @@ TEST(rows_and_totals_follow_the_history)
 {
 	for (int swap = 0; swap < 2; swap++) {
 		KSYM_AUTO(ksym_freep)
-		char *text = statistics(save_history(swap, "5.10.0"),
-					(struct ksym_kmem_options){ 0 }, (struct ksym_filter){ 0 });
+		char *text =
+			statistics(save_history(swap, "5.10.0"), false, (struct ksym_filter){ 0 });
 
 		assert_holds(
 			text,
@@ -181,10 +182,7 @@ TEST(rows_and_totals_follow_the_history)
 TEST(live_keeps_what_was_not_freed)
 {
 	KSYM_AUTO(ksym_freep)
-	char *text =
-		statistics(save_history(false, "3.10.0"),
-			   (struct ksym_kmem_options){ .live = true, .tables[0].order = "bytes" },
-			   (struct ksym_filter){ 0 });
+	char *text = statistics(save_history(false, "3.10.0"), true, (struct ksym_filter){ 0 });
 
 	assert_holds(text, " 0xb0 | 1024/512 | 1024/512 | 2 | 0 | 0.000%\n 0xa0 | 32/32 |");
 	assert_holds(text, "\n 20 | 8 | 1 | 1 | RECLAIM |");
@@ -194,7 +192,7 @@ TEST(live_keeps_what_was_not_freed)
 TEST(a_time_range_leaves_out_the_rest)
 {
 	KSYM_AUTO(ksym_freep)
-	char *text = statistics(save_history(false, "5.10.0"), (struct ksym_kmem_options){ 0 },
+	char *text = statistics(save_history(false, "5.10.0"), false,
 				(struct ksym_filter){ .time = "1.5,3.5" });
 
 	assert_holds(text, "allocated: 544\nTotal bytes freed: 0\n");
@@ -203,7 +201,7 @@ TEST(a_time_range_leaves_out_the_rest)
 TEST(a_filter_chooses_allocations_and_keeps_their_frees)
 {
 	KSYM_AUTO(ksym_freep)
-	char *text = statistics(save_history(false, "5.10.0"), (struct ksym_kmem_options){ 0 },
+	char *text = statistics(save_history(false, "5.10.0"), false,
 				(struct ksym_filter){ .cpus = "0" });
 
 	/* CPU 1 freed the first object. */
@@ -221,23 +219,25 @@ TEST(the_shared_printers_show_an_analysis)
 
 	collect(&run, save_history(false, "5.10.0"), (struct ksym_filter){ 0 });
 	for (int json = 0; json < 2; json++)
-		assert_ok(ksym_tables_print(run.kmem.profile, &run.kmem.tables, NULL,
+		assert_ok(ksym_tables_print(run.analysis.profile, &run.analysis.tables, NULL,
 					    &(struct ksym_table_style){ .json = json }, &sink));
 	text = squeeze(&out);
 	assert_holds(text,
-		     "# Overhead Bytes Hits Mean Requested Ping-pong Frag First Last Callsite\n");
-	assert_holds(text, " 96.00% 1536 3 512 1536 0 0.00% 3.000000 5.000000 0xb0\n");
-	assert_holds(text, "{\"table\":\"slab-caller\",\"overhead\":4.0000,\"bytes\":64,\"hit\":2,"
-			   "\"mean_bytes\":32,\"requested\":48,\"pingpong\":1,\"frag\":25.0000,"
-			   "\"first\":1000000000,\"last\":2000000000,\"callsite\":\"0xa0\",");
+		     "# Overhead Bytes Hits Callsite Mean Requested Ping-pong Frag First Last\n");
+	assert_holds(text, " 96.00% 1536 3 0xb0 512 1536 0 0.00% 3.000000 5.000000\n");
+	assert_holds(
+		text,
+		"{\"table\":\"slab-alloc\",\"overhead\":2.0000,\"bytes\":32,\"hit\":1,\"ptr\":\"0x100\",");
+	assert_holds(text, "\"mean_bytes\":32,\"requested\":48,\"pingpong\":1,\"frag\":25.0000,"
+			   "\"first\":1000000000,\"last\":2000000000}\n");
 	assert_holds(text, "\"order\":1,\"migtype\":\"MOVABLE\",\"gfp\":\"0x3\","
-			   "\"gfp_flags\":\"GFP_KERNEL|__GFP_ZERO\"}\n");
+			   "\"gfp_flags\":\"GFP_KERNEL|__GFP_ZERO\",");
 }
 
 TEST(an_analysis_can_be_compared_and_folded)
 {
-	KSYM_AUTO(run_free) struct run all = { .kmem.options.browsable = true };
-	KSYM_AUTO(run_free) struct run live = { .kmem.options.live = true };
+	KSYM_AUTO(run_free) struct run all = { .analysis.browsable = true };
+	KSYM_AUTO(run_free) struct run live = { .kmem.live = true };
 	KSYM_AUTO(ksym_fold_free) struct ksym_folded_stacks fold = { 0 };
 	struct ksym_rows *tables[2];
 	KSYM_AUTO(ksym_diff_free) struct ksym_diff diff = { { KSYM_DIFF_RATIO }, tables, 2 };
@@ -246,7 +246,7 @@ TEST(an_analysis_can_be_compared_and_folded)
 	collect(&all, path, (struct ksym_filter){ 0 });
 	collect(&live, path, (struct ksym_filter){ 0 });
 	for (size_t i = 0; i < 2; i++) {
-		const struct ksym_kmem *kmem = i ? &live.kmem : &all.kmem;
+		const struct ksym_analysis_run *kmem = i ? &live.analysis : &all.analysis;
 
 		assert_ok(ksym_rows_new(kmem->profile, kmem->tables.at->view,
 					kmem->tables.at->events, NULL, &tables[i]));
@@ -258,7 +258,7 @@ TEST(an_analysis_can_be_compared_and_folded)
 	ksym_rows_free(tables[0]);
 	ksym_rows_free(tables[1]);
 
-	assert_ok(ksym_fold_make(&fold, all.kmem.profile, NULL));
+	assert_ok(ksym_fold_make(&fold, all.analysis.profile, NULL));
 	assert_int_equal(fold.events.at[KMALLOC].totals[KSYM_FOLD_SUBJECT].period, 1600);
 }
 

@@ -178,7 +178,7 @@ static struct ksym_error *start(struct loop *loop)
 	struct sigaction action = { .sa_handler = note_interrupt, .sa_flags = SA_RESETHAND };
 
 	args->table.style.brief = true;
-	args->table.view.details |= args->tui ? KSYM_BROWSER_DETAILS : 0;
+	args->table.view.details |= args->tui ? KSYM_BY_THREAD : 0;
 	KSYM_TRY(ksym_live_init(&loop->live, args->session.replay, &args->counting));
 	browse_opts_complete(&loop->opts, &args->session);
 	loop->opts.style = &args->table.style;

@@ -18,7 +18,7 @@ struct ksym_browser_live {
 struct ksym_browser_opts {
 	struct ksym_replay *replay;
 	const char *title;
-	struct ksym_tables tables; /* at least one; the profile was counted by their views */
+	struct ksym_tables tables; /* at least one; the profile was counted by them and by thread */
 	const struct ksym_table_style *style;
 	const char *search; /* or NULL */
 	struct ksym_annotate_opts annotate;
@@ -27,11 +27,6 @@ struct ksym_browser_opts {
 	/* Appends a hint on how to get names for such samples. */
 	void (*advise)(void *context, const struct ksym_miss_stat *miss_stat, struct ksym_buf *out);
 	void *context;
-};
-
-/* What a profile must be counted by, to zoom into a thread or to sort by one. */
-enum {
-	KSYM_BROWSER_DETAILS = KSYM_BY_COMM | KSYM_BY_PID | KSYM_BY_TID
 };
 
 struct ksym_browser;

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "output/browser/table.h"
 
-#include "base/escape.h"
-
 static const struct ksym_outline_line *selected(const struct ksym_table_page *table)
 {
 	return table->page.cursor < table->page.count ? &table->outline.lines.at[table->page.cursor]
@@ -199,13 +197,6 @@ static struct ksym_error *annotate(struct ksym_table_page *table)
 	return ksym_code_page_open(table->page.browser, start);
 }
 
-static void put_choice(struct ksym_buf *menu, const char *choice, const char *name)
-{
-	ksym_buf_puts(menu, choice);
-	ksym_buf_put_printable(menu, name);
-	ksym_buf_putc(menu, '\n');
-}
-
 static struct ksym_error *open_menu(struct ksym_table_page *table)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf menu = { 0 };
@@ -213,14 +204,14 @@ static struct ksym_error *open_menu(struct ksym_table_page *table)
 	const struct ksym_frame *object = selected_frame(table, true);
 
 	if (function && function->name)
-		put_choice(&menu, "a  Annotate ", function->name);
-	put_choice(&menu, "w  Explain ", function ? "its name" : "the missing names");
-	put_choice(&menu, table->by_thread || table->comm ? "t  Zoom out of " : "t  Zoom into ",
-		   "the thread");
+		ksym_put_line(&menu, "a  Annotate %s", function->name);
+	ksym_put_line(&menu, "w  Explain %s", function ? "its name" : "the missing names");
+	ksym_put_line(&menu, "t  Zoom %s the thread",
+		      table->by_thread || table->comm ? "out of" : "into");
 	if (table->dso)
-		put_choice(&menu, "d  Zoom out of ", table->dso);
+		ksym_put_line(&menu, "d  Zoom out of %s", table->dso);
 	else if (object)
-		put_choice(&menu, "d  Zoom into ", object->location.image->dso);
+		ksym_put_line(&menu, "d  Zoom into %s", object->location.image->dso);
 	ksym_buf_puts(&menu, "/  Filter the symbols\ns  Sort by other keys\n");
 	return ksym_menu_page_open(table->page.browser, "Menu", &menu);
 }

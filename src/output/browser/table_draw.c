@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
 
-#include "base/escape.h"
 #include "output/browser/table.h"
 #include "output/table_text.h"
 
@@ -58,10 +57,8 @@ const char *ksym_table_page_tree_kind(const struct ksym_view *view)
 
 static void put_setting(struct ksym_buf *out, const char *what, const char *value)
 {
-	if (!value)
-		return;
-	ksym_buf_printf(out, "   %s: ", what);
-	ksym_buf_put_printable(out, value);
+	if (value)
+		ksym_buf_printf_printable(out, "   %s: %s", what, value);
 }
 
 void ksym_table_page_describe(const struct ksym_page *page, struct ksym_buf *out)

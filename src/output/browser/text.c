@@ -85,7 +85,7 @@ static void free_page(struct ksym_page *base)
 	free(page);
 }
 
-static struct ksym_error *obey_text(struct ksym_page *page, int key, bool *handled)
+static struct ksym_error *handle_text_key(struct ksym_page *page, int key, bool *handled)
 {
 	*handled = key == KSYM_KEY_ENTER || key == '?' || key == 'h' || key == KSYM_KEY_HELP;
 	if (*handled)
@@ -93,7 +93,7 @@ static struct ksym_error *obey_text(struct ksym_page *page, int key, bool *handl
 	return NULL;
 }
 
-static struct ksym_error *obey_menu(struct ksym_page *base, int key, bool *handled)
+static struct ksym_error *handle_menu_key(struct ksym_page *base, int key, bool *handled)
 {
 	const struct text_page *page = text_of(base);
 	struct ksym_page *below = base->below;
@@ -137,13 +137,8 @@ struct ksym_error *ksym_text_page_open(struct ksym_browser *browser, const char 
 				       struct ksym_buf *text)
 {
 	static const struct ksym_page_ops ops = {
-		"Up/Down scroll q back ",
-		false,
-		put_heading,
-		put_line,
-		obey_text,
-		refresh,
-		free_page,
+		"Up/Down scroll q back ", false,   put_heading, put_line,
+		handle_text_key,	  refresh, free_page,
 	};
 
 	return open_page(browser, &ops, heading, text);
@@ -153,7 +148,8 @@ struct ksym_error *ksym_menu_page_open(struct ksym_browser *browser, const char 
 				       struct ksym_buf *text)
 {
 	static const struct ksym_page_ops ops = {
-		"Enter choose q back ", true, put_heading, put_line, obey_menu, refresh, free_page,
+		"Enter choose q back ", true,	 put_heading, put_line,
+		handle_menu_key,	refresh, free_page,
 	};
 
 	return open_page(browser, &ops, heading, text);

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
 
-#include "base/escape.h"
 #include "output/browser/page.h"
 #include "output/describe.h"
 #include "space/reason.h"
@@ -61,9 +60,6 @@ struct ksym_error *ksym_header_page_open(struct ksym_browser *browser)
 	return ksym_text_page_open(browser, "Header", &text);
 }
 
-/* Escapes the text, so that a name cannot add a line. */
-#define put_line(out, ...) (ksym_buf_printf_printable(out, __VA_ARGS__), ksym_buf_putc(out, '\n'))
-
 static void put_answer(const struct ksym_browser *browser, const struct ksym_frame *frame,
 		       struct ksym_buf *out)
 {
@@ -73,19 +69,21 @@ static void put_answer(const struct ksym_browser *browser, const struct ksym_fra
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf advice = { 0 };
 
 	ksym_buf_putc(out, '\n');
-	put_line(out, "Object:  %s", miss_stat.image->path);
+	ksym_put_line(out, "Object:  %s", miss_stat.image->path);
 	if (frame->name) {
-		put_line(out, "Name:    %s, %" PRIu64 " bytes%s%s", frame->name, answer->size,
-			 answer->section ? " in " : "", answer->section ? answer->section : "");
-		put_line(out, "Source:  %s (%s)", answer->source ? answer->source : "the recording",
-			 ksym_trust_name(answer->trust));
+		ksym_put_line(out, "Name:    %s, %" PRIu64 " bytes%s%s", frame->name, answer->size,
+			      answer->section ? " in " : "",
+			      answer->section ? answer->section : "");
+		ksym_put_line(out, "Source:  %s (%s)",
+			      answer->source ? answer->source : "the recording",
+			      ksym_trust_name(answer->trust));
 		return;
 	}
 	browser->opts->advise(browser->opts->context, &miss_stat, &advice);
-	put_line(out, "Address: %#" PRIx64, frame->address);
-	put_line(out, "Reason:  %s (%s)", ksym_reason_text(miss_stat.reason),
-		 ksym_reason_name(miss_stat.reason));
-	put_line(out, "Remedy:  %s", ksym_buf_string(&advice));
+	ksym_put_line(out, "Address: %#" PRIx64, frame->address);
+	ksym_put_line(out, "Reason:  %s (%s)", ksym_reason_text(miss_stat.reason),
+		      ksym_reason_name(miss_stat.reason));
+	ksym_put_line(out, "Remedy:  %s", ksym_buf_string(&advice));
 }
 
 static void put_verdicts(const struct ksym_image *image, struct ksym_buf *out)
@@ -95,9 +93,9 @@ static void put_verdicts(const struct ksym_image *image, struct ksym_buf *out)
 	ksym_vec_for_each(verdict, &image->verdicts) {
 		const char *why = verdict->why ? verdict->why : "";
 
-		put_line(out, "%-8s %s %s: %s%s%s", verdict->used ? "used" : "not used",
-			 verdict->kind, verdict->path ? verdict->path : "",
-			 ksym_trust_name(verdict->trust), *why ? ", " : "", why);
+		ksym_put_line(out, "%-8s %s %s: %s%s%s", verdict->used ? "used" : "not used",
+			      verdict->kind, verdict->path ? verdict->path : "",
+			      ksym_trust_name(verdict->trust), *why ? ", " : "", why);
 	}
 }
 
@@ -110,12 +108,12 @@ static struct ksym_error *put_unnamed(struct ksym_replay *replay, struct ksym_bu
 	ksym_buf_puts(out, "\n\tAll samples without a name\n");
 	ksym_vec_for_each(miss_stat, &miss_stats) {
 		if (miss_stat->reason != KSYM_REASON_NONE && shown++ < MOST_GROUPS)
-			put_line(out, "%8" PRIu64 " in [%c] %s: %s", miss_stat->samples,
-				 ksym_mode_mark(miss_stat->mode), miss_stat->image->dso,
-				 ksym_reason_text(miss_stat->reason));
+			ksym_put_line(out, "%8" PRIu64 " in [%c] %s: %s", miss_stat->samples,
+				      ksym_mode_mark(miss_stat->mode), miss_stat->image->dso,
+				      ksym_reason_text(miss_stat->reason));
 	}
 	if (shown > MOST_GROUPS)
-		put_line(out, "and %zu smaller groups", shown - MOST_GROUPS);
+		ksym_put_line(out, "and %zu smaller groups", shown - MOST_GROUPS);
 	ksym_buf_puts(out, shown ? "" : "There are none.\n");
 	return NULL;
 }
@@ -130,7 +128,7 @@ static void put_warnings(struct ksym_log *log, struct ksym_buf *out)
 			continue;
 		ksym_buf_puts(out, subheading);
 		subheading = "";
-		put_line(out, "%s", note.text);
+		ksym_put_line(out, "%s", note.text);
 	}
 }
 

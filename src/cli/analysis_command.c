@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+#include "cli/analysis_command.h"
+
+#include "analysis/hints.h"
+#include "cli/terminal.h"
+#include "output/table_text.h"
+#include "space/reason.h"
+
+/* Parsing overwrites the words, so a trial parse needs a copy. */
+static char **copy_words(const struct words *words)
+{
+	char **copy = calloc((size_t)words->count + 1, sizeof(*copy));
+
+	if (!copy)
+		exit(fail(ksym_error_nomem()));
+	return memcpy(copy, words->at, words->count * sizeof(*copy));
+}
+
+const char *take_subcommand(const struct command *command, void *scratch, struct words *words)
+{
+	KSYM_AUTO(ksym_freep) char **copy = copy_words(words);
+	struct words rest = { copy, words->count };
+	char **name;
+
+	command_parse(command, scratch, &rest);
+	if (!rest.count)
+		return NULL;
+	name = &words->at[words->count-- - rest.count];
+	memmove(name, name + 1, rest.count * sizeof(*name));
+	return copy[0];
+}
+
+struct choice {
+	const struct option_spec *flags;
+	unsigned int sets; /* a bit for each */
+};
+
+static struct ksym_error *note_set(void *context, const struct option_spec *spec,
+				   const char *value KSYM_UNUSED, bool negated)
+{
+	struct choice *choice = context;
+
+	for (unsigned int i = 0; choice->flags[i].kind; i++) {
+		if (spec == &choice->flags[i])
+			choice->sets = (choice->sets & ~(1U << i)) | (unsigned int)!negated << i;
+	}
+	return NULL;
+}
+
+/* The events come before the other flags are parsed, since --filter and -G apply to them. */
+static struct ksym_error *add_events(const struct command *command,
+				     const struct ksym_analysis *analysis,
+				     const struct words *words, struct record_args *args)
+{
+	const struct parse_rules rules = { command->options, true, note_set };
+	KSYM_AUTO(ksym_freep) char **copy = copy_words(words);
+	struct choice choice = { command->options[0].group };
+	struct ksym_sampling *sampling = &args->recorder.sampling;
+	bool help;
+
+	KSYM_TRY(options_parse(&rules, &choice, &(struct words){ copy, words->count }, &help));
+
+	args->recorder.target.all_cpus = sampling->raw = true;
+	sampling->period = 1;
+	for (unsigned int i = 0; !help && i < KSYM_MAX_EVENT_SETS; i++) {
+		if (!((choice.sets ?: 1) & 1U << i))
+			continue;
+		KSYM_TRY(ksym_events_parse(&args->events, analysis->event_sets[i].events));
+		if (analysis->event_sets[i].needs_chains)
+			sampling->call_graph.mode = KSYM_CALL_GRAPH_FP;
+	}
+	return NULL;
+}
+
+int analysis_record(const struct command *command, const struct ksym_analysis *analysis,
+		    struct words *words)
+{
+	struct analysis_record_args args = { 0 };
+	struct ksym_error *err;
+
+	record_args_init(&args.record);
+	err = add_events(command, analysis, words, &args.record);
+	if (err)
+		exit(fail_usage(command, err));
+	command_parse(command, &args, words);
+	return record_run(command, &args.record, words);
+}
+
+#define ARGS struct analysis_args
+
+const struct option_spec analysis_options[] = {
+	OPT_FLAG(0, "stdio", ARGS, stdio, "print text (the default)"),
+	OPT_FLAG(0, "raw-ip", ARGS, raw_addresses, "in text, show call sites as addresses"),
+	OPT_FLAG(0, "json", ARGS, style.json, "print each row as a line of JSON"),
+	OPT_FLAG(0, "tui", ARGS, run.browsable, "open the tables in the browser"),
+	OPT_BROWSER(ARGS, annotate),
+	OPT_FILTER(ARGS, filter),
+	OPT_SESSION(ARGS, session),
+	OPT_END,
+};
+
+/* The session's summary would count the tracepoints' addresses, not the rows' call sites. */
+static struct ksym_error *say_unnamed_sites(const struct analysis_args *args)
+{
+	const struct ksym_profile *profile = args->run.profile;
+	KSYM_AUTO(ksym_freep) bool *seen = calloc(profile->frame_count + 1, sizeof(*seen));
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf hint = { 0 };
+	const struct ksym_frame *site = NULL;
+	size_t count = 0, unnamed = 0;
+
+	KSYM_TRY_ALLOC(seen);
+	ksym_vec_for_each(stack, &profile->stacks) {
+		const struct ksym_frame *leaf = (*stack)->leaf;
+
+		count += !seen[leaf->id];
+		unnamed += !seen[leaf->id] && !leaf->name;
+		seen[leaf->id] = true;
+		if (!leaf->name && (!site || leaf->address < site->address))
+			site = leaf;
+	}
+	if (!site)
+		return NULL;
+	ksym_hint_put(&hint, &args->session.symbols.symbol_opts, profile->replay,
+		      &(struct ksym_miss_stat){ site->location.image, site->mode,
+						site->answer.reason, .trust = site->answer.trust });
+	pager_stop();
+	say("%zu of %zu call sites have no name: %s; %s", unnamed, count,
+	    ksym_reason_text(site->answer.reason), ksym_buf_string(&hint));
+	return NULL;
+}
+
+static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put_text)
+{
+	const struct ksym_profile_opts opts = { .filter = args->filter, .progress = progress_show };
+	const struct ksym_text_sink sink = { stdout_write };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+	struct ksym_analysis_run *run = &args->run;
+
+	KSYM_TRY(session_open(&args->session));
+	KSYM_TRY(ksym_analysis_collect(run, args->session.replay, opts));
+	progress_clear();
+	if (run->browsable) {
+		struct ksym_browser_opts browser = { .tables = run->tables,
+						     .style = &args->style,
+						     .annotate = args->annotate };
+
+		KSYM_TRY(browse_profile(browser, &args->session, run->profile));
+	} else {
+		pager_start();
+		KSYM_TRY(args->style.json ? ksym_tables_print(run->profile, &run->tables, NULL,
+							      &args->style, &sink)
+					  : put_text(run, args->raw_addresses, &text));
+		KSYM_TRY(stdout_drain(&text));
+	}
+	if (!run->tables.len || args->raw_addresses || args->session.symbols.quiet)
+		return NULL;
+	return say_unnamed_sites(args);
+}
+
+int analysis_report(const struct command *command, struct analysis_args *args,
+		    analysis_text_fn *put_text)
+{
+	bool wants_text = args->stdio || args->raw_addresses || args->style.json;
+	struct ksym_error *err = ksym_filter_check(&args->filter);
+
+	if (!err && args->run.browsable)
+		err = browse_choose(wants_text, &args->run.browsable);
+	if (err)
+		exit(fail_usage(command, err));
+	args->style.colour = stdout_wants_colour();
+	args->session.shows_no_names = true;
+	err = show(args, put_text);
+	ksym_analysis_run_free(&args->run);
+	return session_finish(&args->session, err);
+}
