@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "analysis/kmem_event.h"
+#include "analysis/kmem.h"
 
 #include "perfdata/tracing.h"
 

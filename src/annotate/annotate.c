@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "annotate/annotate.h"
 
-#include "annotate/unlinked.h"
+#include "annotate/code.h"
 #include "base/escape.h"
 #include "find/source_file.h"
 #include "space/lines.h"
@@ -227,43 +227,33 @@ static struct ksym_error *name_targets(struct naming *naming)
 	return NULL;
 }
 
-/* The kernel patches its code, so a sample may lie in the middle of the file's instruction. */
-void ksym_annotation_count(struct ksym_annotation *annotation, uint64_t offset,
-			   struct ksym_count count)
+void ksym_annotation_count(struct ksym_annotation *annotation, const struct ksym_profile *profile)
 {
-	struct ksym_annotated *row = instruction_at(annotation, annotation->start + offset);
+	const struct ksym_hot_function *function = annotation->function;
 
-	if (row) {
-		row->samples += count.samples;
-		row->period = ksym_add_saturated(row->period, count.period);
+	annotation->total = (struct ksym_count){ 0 };
+	ksym_vec_for_each(row, &annotation->instructions)
+		row->samples = row->period = 0;
+
+	ksym_vec_for_each(entry, &profile->stacks) {
+		const struct ksym_stack *stack = *entry;
+		struct ksym_annotated *row;
+
+		if (stack->event != function->event ||
+		    stack->leaf->location.image != function->start.image || !stack->leaf->name ||
+		    ksym_frame_function_start(stack->leaf) != function->start.offset)
+			continue;
+		annotation->total.samples += stack->samples;
+		annotation->total.period =
+			ksym_add_saturated(annotation->total.period, stack->period);
+		/* The kernel patches its code, so a sample may lie inside the file's instruction.
+		 */
+		row = instruction_at(annotation, annotation->start + stack->leaf->answer.offset);
+		if (row) {
+			row->samples += stack->samples;
+			row->period = ksym_add_saturated(row->period, stack->period);
+		}
 	}
-}
-
-static struct ksym_error *add_instructions(const struct ksym_code *code,
-					   const struct ksym_disassembly *listing,
-					   struct ksym_annotation *out)
-{
-	const struct ksym_hot_function *function = out->function;
-	const uint8_t *bytes = code->bytes.data;
-
-	ksym_vec_for_each(instruction, &listing->instructions) {
-		struct ksym_annotated row = {
-			.address = instruction->address,
-			.bytes = { bytes + (instruction->address - code->address),
-				   instruction->size },
-			.text = instruction->text,
-		};
-
-		KSYM_TRY_ALLOC(ksym_vec_push(&out->instructions, row));
-	}
-
-	for (size_t i = 0; i < function->hit_count; i++) {
-		const struct ksym_hit *hit = &function->hits[i];
-
-		ksym_annotation_count(out, hit->frame->answer.offset,
-				      (struct ksym_count){ hit->samples, hit->period });
-	}
-	return NULL;
 }
 
 struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
@@ -282,7 +272,14 @@ struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
 	code.code.objdump = annotator->opts.objdump;
 	code.code.style = annotator->opts.style;
 	KSYM_TRY(ksym_disassemble(&code.code, &listing));
-	KSYM_TRY(add_instructions(&code.code, &listing, out));
+	ksym_vec_for_each(each, &listing.instructions) {
+		struct ksym_bytes bytes = { code.code.bytes.data + (each->address - out->start),
+					    each->size };
+
+		KSYM_TRY_ALLOC(
+			ksym_vec_push(&out->instructions,
+				      (struct ksym_annotated){ each->address, bytes, each->text }));
+	}
 
 	naming.demangle = annotator->symbol_opts->demangle;
 	KSYM_TRY(name_targets(&naming));

@@ -3,9 +3,29 @@
 #ifndef KSYM_ANNOTATE_ANNOTATE_H
 #define KSYM_ANNOTATE_ANNOTATE_H
 
-#include "annotate/functions.h"
-#include "annotate/operand.h"
+#include "annotate/disassemble.h"
 #include "dwarf/line.h"
+#include "table/profile.h"
+
+/* One function, and one event's samples in it. */
+struct ksym_hot_function {
+	struct ksym_location start;
+	uint64_t size;
+	const char *name;   /* as shown */
+	const char *symbol; /* as its file spells it */
+	uint32_t event;
+	uint64_t samples, period;
+	uint64_t offsets; /* the sum of its samples' offsets */
+};
+
+KSYM_DEFINE_VEC(ksym_hot_functions, struct ksym_hot_function);
+
+/* Lists the functions that have samples: by event, and then the hottest first. */
+struct ksym_error *ksym_hot_functions_collect(const struct ksym_profile *profile,
+					      struct ksym_hot_functions *out);
+
+/* Whether `name` means this function: as shown, mangled, or without a compiler's suffix. */
+bool ksym_hot_function_is(const struct ksym_hot_function *function, const char *name);
 
 /* All zeros is the default. */
 struct ksym_annotate_opts {
@@ -37,6 +57,7 @@ struct ksym_annotation {
 	const char *origin; /* the file that the bytes came from */
 	uint64_t start;	    /* the address of its first byte */
 	KSYM_VEC(struct ksym_annotated) instructions;
+	struct ksym_count total;
 	struct ksym_arena arena;
 };
 
@@ -56,9 +77,8 @@ KSYM_DEFINE_CLEANUP(struct ksym_annotator, ksym_annotator_free);
 struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
 				 const struct ksym_hot_function *function,
 				 struct ksym_annotation *out);
-/* Adds samples that were taken at that offset in the function. */
-void ksym_annotation_count(struct ksym_annotation *annotation, uint64_t offset,
-			   struct ksym_count count);
+/* Sets the samples of each instruction, and their total, from a profile. */
+void ksym_annotation_count(struct ksym_annotation *annotation, const struct ksym_profile *profile);
 void ksym_annotation_free(struct ksym_annotation *annotation);
 
 #endif

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "annotate/code.h"
 
-#include "elf/file.h"
-
 enum {
 	MAX_FUNCTION_SIZE = 4 << 20
 };

@@ -1,44 +1,12 @@
 // SPDX-License-Identifier: MIT
-#include "annotate/functions.h"
+#include "annotate/annotate.h"
 
-static int compare_functions_of(const struct ksym_hit *a, const struct ksym_hit *b)
+static int by_identity(const void *left, const void *right)
 {
-	if (a->event != b->event)
-		return KSYM_COMPARE(a->event, b->event);
-	if (a->frame->location.image != b->frame->location.image)
-		return KSYM_COMPARE((uintptr_t)a->frame->location.image,
-				    (uintptr_t)b->frame->location.image);
-	return KSYM_COMPARE(ksym_frame_function_start(a->frame),
-			    ksym_frame_function_start(b->frame));
-}
+	const struct ksym_hot_function *a = left, *b = right;
 
-static int by_function_and_address(const void *left, const void *right)
-{
-	const struct ksym_hit *a = left, *b = right;
-
-	return compare_functions_of(a, b)
-		       ?: KSYM_COMPARE(a->frame->location.offset, b->frame->location.offset);
-}
-
-/* Orders two loads of one module at one address, by where their samples lie. */
-static int compare_hits(const struct ksym_hot_function *a, const struct ksym_hot_function *b)
-{
-	const struct ksym_hit *left = a->hits, *right = b->hits;
-
-	for (uint64_t left_seen = 0, right_seen = 0;
-	     left < a->hits + a->hit_count && right < b->hits + b->hit_count;) {
-		uint64_t left_end = left_seen + left->samples;
-		uint64_t right_end = right_seen + right->samples;
-
-		if (left->frame->answer.offset != right->frame->answer.offset)
-			return KSYM_COMPARE(left->frame->answer.offset,
-					    right->frame->answer.offset);
-		if (left_end <= right_end)
-			left_seen += left++->samples;
-		if (right_end <= left_end)
-			right_seen += right++->samples;
-	}
-	return 0;
+	return KSYM_COMPARE(a->event, b->event) ?: KSYM_COMPARE((uintptr_t)a->start.image, (uintptr_t)b->start.image) ?:
+	       KSYM_COMPARE(a->start.offset, b->start.offset);
 }
 
 static int hottest_first(const void *left, const void *right)
@@ -51,52 +19,46 @@ static int hottest_first(const void *left, const void *right)
 	order = order ?: strcmp(a->symbol, b->symbol);
 	order = order ?: strcmp(a->start.image->path, b->start.image->path);
 	order = order ?: KSYM_COMPARE(a->start.offset, b->start.offset);
-	return order ?: compare_hits(a, b);
+	/* Two loads of a module at one address differ only in where their samples lie. */
+	return order ?: KSYM_COMPARE(a->offsets, b->offsets);
 }
 
 struct ksym_error *ksym_hot_functions_collect(const struct ksym_profile *profile,
 					      struct ksym_hot_functions *out)
 {
-	ksym_vec_for_each(entry, &profile->stacks) {
-		const struct ksym_stack *stack = *entry;
-		struct ksym_hit hit = { stack->leaf, stack->event, stack->samples, stack->period };
+	struct ksym_hot_function *last = NULL;
 
-		if (stack->leaf->name)
-			KSYM_TRY_ALLOC(ksym_vec_push(&out->hits, hit));
+	ksym_vec_for_each(stack, &profile->stacks) {
+		const struct ksym_frame *leaf = (*stack)->leaf;
+		struct ksym_hot_function function = {
+			.start = { leaf->location.image, ksym_frame_function_start(leaf) },
+			.size = KSYM_MAX(leaf->answer.size, leaf->answer.offset + 1),
+			.name = leaf->name,
+			.symbol = leaf->answer.symbol,
+			.event = (*stack)->event,
+			.samples = (*stack)->samples,
+			.period = (*stack)->period,
+			.offsets = (*stack)->samples * leaf->answer.offset,
+		};
+
+		KSYM_TRY_ALLOC(!leaf->name || ksym_vec_push(out, function));
 	}
-	ksym_vec_sort(&out->hits, by_function_and_address);
 
-	ksym_vec_for_each(hit, &out->hits) {
-		const struct ksym_frame *frame = hit->frame;
-		struct ksym_hot_function *function;
-
-		if (hit == out->hits.at || compare_functions_of(hit - 1, hit)) {
-			struct ksym_hot_function next = {
-				.start = { frame->location.image,
-					   ksym_frame_function_start(frame) },
-				.size = frame->answer.size,
-				.name = frame->name,
-				.symbol = frame->answer.symbol,
-				.event = hit->event,
-				.hits = hit,
-			};
-
-			KSYM_TRY_ALLOC(ksym_vec_push(&out->list, next));
+	ksym_vec_sort(out, by_identity);
+	ksym_vec_for_each(next, out) {
+		if (!last || by_identity(last, next)) {
+			last = last ? last + 1 : out->at;
+			*last = *next;
+			continue;
 		}
-		function = ksym_vec_last(&out->list);
-		function->size = KSYM_MAX(function->size, frame->answer.offset + 1);
-		function->samples += hit->samples;
-		function->period = ksym_add_saturated(function->period, hit->period);
-		function->hit_count++;
+		last->size = KSYM_MAX(last->size, next->size);
+		last->samples += next->samples;
+		last->period = ksym_add_saturated(last->period, next->period);
+		last->offsets += next->offsets;
 	}
-	ksym_vec_sort(&out->list, hottest_first);
+	out->len = last ? (size_t)(last + 1 - out->at) : 0;
+	ksym_vec_sort(out, hottest_first);
 	return NULL;
-}
-
-void ksym_hot_functions_free(struct ksym_hot_functions *functions)
-{
-	ksym_vec_free(&functions->list);
-	ksym_vec_free(&functions->hits);
 }
 
 bool ksym_hot_function_is(const struct ksym_hot_function *function, const char *name)

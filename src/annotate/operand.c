@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "annotate/operand.h"
+#include "annotate/disassemble.h"
 
 #include <elf.h>
 #include <fnmatch.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "annotate/unlinked.h"
+#include "annotate/code.h"
 
 static uint64_t key_of(uint32_t section, uint64_t offset)
 {

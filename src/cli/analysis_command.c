@@ -152,9 +152,12 @@ static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put
 					  : put_text(run, args->raw_addresses, &text));
 		KSYM_TRY(stdout_drain(&text));
 	}
-	if (!run->tables.len || args->raw_addresses || args->session.symbols.quiet)
-		return NULL;
-	return say_unnamed_sites(args);
+	ksym_vec_for_each(table, &run->tables) {
+		if (ksym_view_has_flag(table->view, KSYM_COLUMN_BY_ADDRESS) &&
+		    !args->raw_addresses && !args->session.symbols.quiet)
+			return say_unnamed_sites(args);
+	}
+	return NULL;
 }
 
 int analysis_report(const struct command *command, struct analysis_args *args,

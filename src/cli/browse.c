@@ -7,7 +7,7 @@
 
 #define ARGS struct ksym_annotate_opts
 
-const struct option_spec browser_options[] = {
+const struct option_spec objdump_options[] = {
 	OPT_STRING('M', "disassembler-style", ARGS, style, "STYLE",
 		   "passed to objdump -M, such as intel"),
 	OPT_STRING(0, "objdump", ARGS, objdump, "PROGRAM", "the GNU objdump to run"),

@@ -7,10 +7,10 @@
 #include "output/browser/browser.h"
 
 /* For a struct ksym_annotate_opts. */
-extern const struct option_spec browser_options[];
+extern const struct option_spec objdump_options[];
 
 #define OPT_BROWSER(args, field) \
-	OPT_GROUP(args, field, browser_options, "Annotating in the browser")
+	OPT_GROUP(args, field, objdump_options, "Annotating in the browser")
 
 /* Decides on the browser. `*tui` is --tui on entry. `wants_text`: a flag implies --stdio. */
 struct ksym_error *browse_choose(bool wants_text, bool *tui);

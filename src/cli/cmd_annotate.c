@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "cli/session.h"
+#include "cli/browse.h"
 #include "cli/terminal.h"
 #include "output/annotation.h"
 
@@ -47,9 +47,7 @@ static const struct option_spec options[] = {
 		   "leave out functions with less than this share of their event"),
 	OPT_FLAG(0, "no-source", ARGS, opts.no_source, "print no source lines"),
 	OPT_FLAG(0, "asm-raw", ARGS, style.raw_bytes, "show each instruction's bytes"),
-	OPT_STRING('M', "disassembler-style", ARGS, opts.style, "STYLE",
-		   "passed to objdump -M, such as intel"),
-	OPT_STRING(0, "objdump", ARGS, opts.objdump, "PROGRAM", "the GNU objdump to run"),
+	OPT_GROUP(ARGS, opts, objdump_options, NULL),
 	OPT_FLAG(0, "skip-missing", ARGS, skip_missing,
 		 "do not warn of functions whose code is missing"),
 	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
@@ -102,6 +100,7 @@ static struct ksym_error *print_function(struct annotate_args *args,
 
 	err = ksym_annotate(annotator, function, &annotation);
 	if (!err) {
+		ksym_annotation_count(&annotation, profile);
 		if (outcome->printed++)
 			ksym_buf_putc(&text, '\n');
 		KSYM_TRY(ksym_annotation_write(profile, &annotation, &args->style, &text));
@@ -124,7 +123,7 @@ static struct ksym_error *annotate(struct annotate_args *args)
 {
 	struct ksym_profile_opts opts = { .filter = args->filter, .progress = progress_show };
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = NULL;
-	KSYM_AUTO(ksym_hot_functions_free) struct ksym_hot_functions functions = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct ksym_hot_functions functions = { 0 };
 	KSYM_AUTO(ksym_annotator_freep) struct ksym_annotator *annotator = NULL;
 	KSYM_AUTO(free_outcome) struct outcome outcome = { 0 };
 	const char *path;
@@ -137,7 +136,7 @@ static struct ksym_error *annotate(struct annotate_args *args)
 
 	args->style.colour = stdout_wants_colour();
 	pager_start();
-	ksym_vec_for_each(function, &functions.list) {
+	ksym_vec_for_each(function, &functions) {
 		if (is_wanted(args, profile, function))
 			KSYM_TRY(print_function(args, profile, annotator, function, &outcome));
 	}

@@ -2,7 +2,6 @@
 #include "base/parallel.h"
 #include "cli/record_args.h"
 #include "cli/top/loop.h"
-#include "cli/top/recorder_thread.h"
 
 #define SHORTEST_DELAY 0.1
 #define LONGEST_DELAY 86400.0
@@ -96,7 +95,7 @@ static struct ksym_error *record_and_show(struct top_args *args,
 static struct ksym_error *top(struct top_args *args)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
-	struct recorder_thread recorder_thread = RECORDER_THREAD_INIT;
+	struct recorder_thread recorder_thread = { .input = -1, .output = -1 };
 
 	KSYM_TRY(symbol_args_prepare(&args->loop.session.symbols));
 	err = record_and_show(args, &recorder_thread);

@@ -151,7 +151,7 @@ static void put_heading(const struct writer *writer)
 	ksym_buf_put_printable(out, style->full_paths ? annotation->origin
 						      : ksym_basename(annotation->origin));
 	ksym_put_line(out, " for %s (%" PRIu64 " samples, percent: %s %s)", writer->event,
-		      annotation->function->samples, style->of_event ? "global" : "local",
+		      annotation->total.samples, style->of_event ? "global" : "local",
 		      style->by_samples ? "hits" : "period");
 	width = out->len - start + TAB_WIDTH / 2;
 	ksym_buf_fill(out, '-', width);
@@ -165,12 +165,13 @@ static void put_heading(const struct writer *writer)
 static void put_compact_heading(const struct writer *writer)
 {
 	const struct ksym_hot_function *function = writer->annotation->function;
+	struct ksym_count total = writer->annotation->total;
 	struct ksym_buf *out = writer->out;
 
 	ksym_put_line(out,
 		      "Samples: %" PRIu64 " of event '%s', Event count (approx.): %" PRIu64
 		      ", [percent: %s %s]",
-		      function->samples, writer->event, function->period,
+		      total.samples, writer->event, total.period,
 		      writer->style->of_event ? "global" : "local",
 		      writer->style->by_samples ? "hits" : "period");
 	ksym_put_line(out, "%s() %s", function->name, writer->annotation->origin);
@@ -244,7 +245,7 @@ struct ksym_error *ksym_annotation_write(const struct ksym_profile *profile,
 					 struct ksym_buf *out)
 {
 	const struct ksym_hot_function *function = annotation->function;
-	struct ksym_count total = { function->samples, function->period };
+	struct ksym_count total = annotation->total;
 	struct writer writer = { annotation, style, .out = out };
 
 	if (style->of_event)

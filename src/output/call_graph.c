@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "output/call_graph.h"
+#include "output/table_text.h"
 
 #include <math.h>
 

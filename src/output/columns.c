@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "output/columns.h"
 
+#include <math.h>
+
 enum {
 	PERCENT_WIDTH = 8,
 	NUMBER_WIDTH = 12,
@@ -12,13 +14,19 @@ enum {
 static size_t put_percent(struct ksym_buf *out, const char *lead, double percent, size_t width,
 			  bool colour)
 {
+	/* Rounded as by "%.2f", which would make a report 4% slower. */
+	uint64_t hundredths = (uint64_t)llrintl(KSYM_MAX(percent, 0) * 100.0L);
 	size_t start;
 
 	colour = colour && percent > KSYM_WARM_PERCENT;
 	if (colour)
 		ksym_buf_puts(out, percent >= KSYM_HOT_PERCENT ? "\033[31m" : "\033[32m");
 	start = out->len;
-	ksym_buf_printf(out, "%s%*.2f%%", lead, width ? (int)width - 1 : 0, percent);
+	ksym_buf_puts(out, lead);
+	ksym_buf_put_decimal(out, hundredths / 100, width > 4 ? (unsigned int)width - 4 : 0, ' ');
+	ksym_buf_putc(out, '.');
+	ksym_buf_put_decimal(out, hundredths % 100, 2, '0');
+	ksym_buf_putc(out, '%');
 	width = out->len - start;
 	if (colour)
 		ksym_buf_puts(out, "\033[m");

@@ -199,17 +199,17 @@ static struct ksym_error *put_sample(void *context, struct ksym_worker *worker,
 	return NULL;
 }
 
-static bool is_shown(const struct ksym_script_shown *shown, uint32_t type)
+static bool is_shown(const struct ksym_script_opts *opts, uint32_t type)
 {
 	switch (type) {
 	case PERF_RECORD_MMAP:
-		return shown->maps;
+		return opts->show_maps;
 	case PERF_RECORD_COMM:
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
-		return shown->tasks;
+		return opts->show_tasks;
 	case PERF_RECORD_LOST:
-		return shown->losses;
+		return opts->show_losses;
 	default:
 		return false;
 	}
@@ -226,7 +226,7 @@ static struct ksym_error *put_record(void *context, struct ksym_worker *worker,
 		record->misc,
 	};
 
-	if (!is_shown(&script->opts->shown, record->type) || !script->formats.len)
+	if (!is_shown(script->opts, record->type) || !script->formats.len)
 		return NULL;
 	put_line_start(script, worker,
 		       &script->formats.at[record->event ? record->event->index : 0], &line);
@@ -286,13 +286,6 @@ static struct ksym_error *add_formats(void *context)
 	return NULL;
 }
 
-static struct ksym_error *emit(void *context, const char *text, size_t size)
-{
-	const struct script *script = context;
-
-	return script->opts->emit(script->opts->context, text, size);
-}
-
 static void script_free(struct script *script)
 {
 	for (unsigned int i = 0; script->workers && i < ksym_replay_jobs(script->replay); i++) {
@@ -308,15 +301,15 @@ struct ksym_error *ksym_script_write(struct ksym_replay *replay,
 				     const struct ksym_script_opts *opts, bool *shows_names)
 {
 	KSYM_AUTO(script_free) struct script script = { .replay = replay, .opts = opts };
-	const struct ksym_script_shown *shown = &opts->shown;
 	struct ksym_visitor visitor = {
 		.order = KSYM_ORDER_TEXT,
 		.filter = opts->filter,
 		.max_depth = opts->max_depth,
 		.context = &script,
 		.sample = put_sample,
-		.sideband = shown->maps || shown->tasks || shown->losses ? put_record : NULL,
-		.emit = emit,
+		.sideband = opts->show_maps || opts->show_tasks || opts->show_losses ? put_record
+										     : NULL,
+		.emit = opts->emit,
 		.between = add_formats,
 		.progress = opts->progress,
 	};
@@ -324,7 +317,7 @@ struct ksym_error *ksym_script_write(struct ksym_replay *replay,
 	script.workers = calloc(ksym_replay_jobs(replay), sizeof(*script.workers));
 	KSYM_TRY_ALLOC(script.workers);
 	for (unsigned int i = 0; i < ksym_replay_jobs(replay); i++)
-		script.workers[i].printer = (struct ksym_frame_printer){ replay, opts->style };
+		script.workers[i].printer = (struct ksym_frame_printer){ replay, opts };
 	KSYM_TRY(ksym_replay_run(replay, &visitor));
 	*shows_names = script.shows_names;
 	return NULL;

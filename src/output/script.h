@@ -3,29 +3,63 @@
 #ifndef KSYM_OUTPUT_SCRIPT_H
 #define KSYM_OUTPUT_SCRIPT_H
 
-#include "output/script_fields.h"
 #include "replay/replay.h"
 
-/* How a frame is shown. */
-struct ksym_script_style {
-	bool inlines;
-	bool full_source_path;
+enum ksym_script_field {
+	KSYM_SCRIPT_COMM = 1 << 0,
+	KSYM_SCRIPT_PID = 1 << 1,
+	KSYM_SCRIPT_TID = 1 << 2,
+	KSYM_SCRIPT_CPU = 1 << 3,
+	KSYM_SCRIPT_MISC = 1 << 4,
+	KSYM_SCRIPT_TIME = 1 << 5,
+	KSYM_SCRIPT_PERIOD = 1 << 6,
+	KSYM_SCRIPT_EVENT = 1 << 7,
+	KSYM_SCRIPT_TRACE = 1 << 8,
+	KSYM_SCRIPT_ADDR = 1 << 9,
+	KSYM_SCRIPT_WEIGHT = 1 << 10,
+	KSYM_SCRIPT_IP = 1 << 11,
+	KSYM_SCRIPT_SYM = 1 << 12,
+	KSYM_SCRIPT_SYMOFF = 1 << 13,
+	KSYM_SCRIPT_DSO = 1 << 14,
+	KSYM_SCRIPT_DSOFF = 1 << 15,
+	KSYM_SCRIPT_SRCLINE = 1 << 16,
+	KSYM_SCRIPT_BRSTACK = 1 << 17,
+	KSYM_SCRIPT_BRSTACKSYM = 1 << 18,
+	KSYM_SCRIPT_PHYS_ADDR = 1 << 19,
 };
 
-/* Which of the kernel's other records are shown among the samples. */
-struct ksym_script_shown {
-	bool maps, tasks, losses;
+enum {
+	KSYM_SCRIPT_EVENT_KINDS = PERF_TYPE_BREAKPOINT + 1
 };
+
+/* By the type of event. All zeros is the default. */
+struct ksym_script_fields {
+	struct ksym_script_choice {
+		bool replaced; /* `added` is the whole list */
+		unsigned int added, removed;
+	} by_kind[KSYM_SCRIPT_EVENT_KINDS];
+};
+
+/* Takes one -F: "comm,pid", "+pid,-period", or either after "trace:", "sw:", "hw:" and the like. */
+struct ksym_error *ksym_script_fields_parse(struct ksym_script_fields *fields, const char *text);
+
+/*
+ * The fields for one event, without those that it did not record. `has_chain` is whether its call
+ * chains are shown. Fails if a field was asked for by name that no event of the recording has.
+ */
+struct ksym_error *ksym_script_fields_for(const struct ksym_script_fields *fields,
+					  const struct ksym_perf_header *header,
+					  const struct ksym_perf_event *event, bool has_chain,
+					  unsigned int *out);
 
 struct ksym_script_opts {
 	struct ksym_script_fields fields;
 	struct ksym_filter filter;
-	struct ksym_script_style style;
-	struct ksym_script_shown shown;
 	unsigned int max_depth; /* of call chains; 0 hides them */
-	bool nanoseconds;
+	bool nanoseconds, inlines, full_source_path;
+	bool show_maps, show_tasks, show_losses; /* the kernel's other records, among the samples */
 
-	void *context;
+	/* As in struct ksym_visitor. Their context is not the caller's. */
 	struct ksym_error *(*emit)(void *context, const char *text, size_t size);
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "output/script_fields.h"
+#include "output/script.h"
 
 #include "base/buf.h"
 

@@ -63,7 +63,7 @@ static void put_source_line(struct ksym_frame_printer *printer, const struct ksy
 
 	if (line) {
 		ksym_buf_puts(out, "\n  ");
-		ksym_buf_put_printable(out, printer->style.full_source_path
+		ksym_buf_put_printable(out, printer->opts->full_source_path
 						    ? line->path
 						    : ksym_basename(line->path));
 		ksym_buf_printf(out, ":%u", line->line);
@@ -80,7 +80,7 @@ static struct ksym_error *format_frame(struct ksym_frame_printer *printer,
 				       const struct ksym_frame *frame, unsigned int form)
 {
 	bool demangle = ksym_replay_symbol_opts(printer->replay)->demangle;
-	bool expand = printer->style.inlines && (form & FORM_CHAIN) && frame->name;
+	bool expand = printer->opts->inlines && (form & FORM_CHAIN) && frame->name;
 	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
 	struct ksym_buf *out = &printer->scratch;
 	uint32_t levels;

@@ -8,7 +8,7 @@
 /* One for each worker. Other workers use the texts that it caches, until it is freed. */
 struct ksym_frame_printer {
 	struct ksym_replay *replay;
-	struct ksym_script_style style;
+	const struct ksym_script_opts *opts;
 	struct ksym_arena texts;
 	struct ksym_buf scratch;
 };

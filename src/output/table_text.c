@@ -2,7 +2,6 @@
 #include "output/table_text.h"
 
 #include "base/parallel.h"
-#include "output/call_graph.h"
 
 enum {
 	ROWS_PER_BATCH = 2048, /* bounds the text that is held at once */

@@ -44,4 +44,8 @@ static inline bool ksym_row_is_shown(const struct ksym_rows *rows, const struct 
 	       style->percent_limit;
 }
 
+/* Appends a row's call tree in one of perf's four styles. Safe from any thread. */
+struct ksym_error *ksym_call_graph_put(const struct ksym_rows *rows, const struct ksym_row *row,
+				       const struct ksym_table_style *style, struct ksym_buf *out);
+
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "table/partition.h"
+#include "table/paths.h"
 
 enum {
 	BUCKETS = 1024,

@@ -80,7 +80,7 @@ struct ksym_view {
 	bool inline_frames, full_paths, nanoseconds;
 	bool hide_unnamed, hide_orphans; /* an orphan has no parent symbol */
 	bool by_name; /* to compare builds: only names tell code apart, not sizes or addresses */
-	const char *parent, *ignore_callees; /* extended regular expressions, or NULL */
+	const char *parent, *ignore_callees; /* valid extended regular expressions, or NULL */
 	uint64_t time_quantum;		     /* in nanoseconds */
 	unsigned int sort_event;	     /* which event of a group orders the rows */
 

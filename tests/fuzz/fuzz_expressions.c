@@ -2,7 +2,7 @@
 /* What people type: events, probes, filters and fields. Nothing is opened or added. */
 #include "event/event.h"
 #include "fuzz/harness.h"
-#include "output/script_fields.h"
+#include "output/script.h"
 #include "probe/expression.h"
 #include "probe/filter.h"
 #include "replay/filter.h"

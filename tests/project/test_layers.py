@@ -55,13 +55,13 @@ PUBLIC = {
     "event": "catalog event fds numbers pmu sampling system target tracefs",
     "record": "recorder",
     "table": "call_tree column diff profile rows sample_reader stack_counter value view",
-    "analysis": "analysis build_ids explain export_filter folded_stacks function_set hints kmem kmem_event live query",
-    "annotate": "annotate disassemble functions operand",
+    "analysis": "analysis build_ids explain export_filter folded_stacks function_set hints kmem live query",
+    "annotate": "annotate disassemble",
     "oops": "decode match oops",
     "probe": "debug events expression filter instance plan show sites target",
     "inject": "inject",
     "output": "annotation browser/browser browser/screen columns describe diff_text explain export/export flame/flame "
-              "kmem record_stats reply script script_fields status summary table_text",
+              "kmem record_stats reply script summary table_text",
     "cli": "command options program",
 }
 LIBRARY = "api"  # libksym is this directory, and what it uses

@@ -2,7 +2,6 @@
 /* The real objdump on a few instructions of each architecture, and the targets read from its text.
  */
 #include "annotate/disassemble.h"
-#include "annotate/operand.h"
 #include "support/check.h"
 
 #define CODE(text) .bytes = { (const uint8_t *)(text), sizeof(text) - 1 }

@@ -8,8 +8,8 @@
 
 #include "analysis/live.h"
 #include "cli/terminal.h"
+#include "output/browser/browser.h"
 #include "output/browser/screen.h"
-#include "output/status.h"
 
 #define NSEC_PER_MS (KSYM_NSEC_PER_SEC / 1000)
 /* The browser's first update comes sooner than the others. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "cli/top/recorder_thread.h"
+#include "cli/top/loop.h"
 
 #include <fcntl.h>
 

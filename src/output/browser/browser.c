@@ -3,8 +3,8 @@
 #include <limits.h>
 
 #include "base/escape.h"
+#include "output/browser/browser.h"
 #include "output/browser/page.h"
-#include "output/status.h"
 
 enum {
 	LINES_ABOVE = 2, /* the title and the page's heading */

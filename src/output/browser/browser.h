@@ -57,4 +57,8 @@ struct ksym_error *ksym_browser_step(struct ksym_browser *browser, int fd, int t
 /* Runs until the user quits. */
 struct ksym_error *ksym_browser_run(struct ksym_browser *browser);
 
+/* Appends the status line. `*has_losses`: a sample was lost or has no name. */
+struct ksym_error *ksym_status_put(struct ksym_replay *replay, struct ksym_buf *out,
+				   bool *has_losses);
+
 #endif

@@ -33,24 +33,8 @@ static uint64_t offset_of(const struct code_page *code, const struct ksym_annota
 
 static struct ksym_error *refresh(struct ksym_page *page)
 {
-	struct code_page *code = code_of(page);
-	struct ksym_hot_function *function = &code->function;
-
-	function->samples = function->period = 0;
-	ksym_vec_for_each(row, &code->annotation.instructions)
-		row->samples = row->period = 0;
-
-	ksym_vec_for_each(entry, &page->browser->profile->stacks) {
-		const struct ksym_stack *stack = *entry;
-		uint64_t offset = stack->leaf->location.offset - function->start.offset;
-
-		if (stack->event != function->event || offset >= function->size ||
-		    stack->leaf->location.image != function->start.image)
-			continue;
-		ksym_annotation_count(&code->annotation, offset, stack->count);
-		function->samples += stack->samples;
-		function->period = ksym_add_saturated(function->period, stack->period);
-	}
+	if (code_of(page)->annotation.function)
+		ksym_annotation_count(&code_of(page)->annotation, page->browser->profile);
 	return NULL;
 }
 
@@ -124,8 +108,8 @@ static void put_heading(const struct ksym_page *page, struct ksym_pen *pen)
 			ksym_buf_string(&text));
 	text.len = 0;
 	ksym_buf_put_printable(&text, code->annotation.origin);
-	ksym_pen_printf(pen, KSYM_INK_FAINT, "  %" PRIu64 " samples  %s", code->function.samples,
-			ksym_buf_string(&text));
+	ksym_pen_printf(pen, KSYM_INK_FAINT, "  %" PRIu64 " samples  %s",
+			code->annotation.total.samples, ksym_buf_string(&text));
 }
 
 /* This line's part of the arrow from the selected jump to its target. */
@@ -149,7 +133,8 @@ static void put_line(const struct ksym_page *page, size_t index, struct ksym_pen
 	const struct code_page *code = code_of(page);
 	const struct code_line *line = &code->lines.at[index];
 	const struct ksym_annotated *row = line->row;
-	double share = line->is_source ? 0 : ksym_percent(row->period, code->function.period);
+	double share =
+		line->is_source ? 0 : ksym_percent(row->period, code->annotation.total.period);
 	enum ksym_ink ink = ksym_ink_of_share(share);
 	int width = code->shows_addresses ? 16 : 6;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "output/browser/outline.h"
+#include "output/browser/table.h"
 
 #include "output/table_text.h"
 

@@ -35,8 +35,8 @@ static struct {
 
 	/* What a signal handler needs to restore the terminal, since it cannot call ncurses. */
 	struct termios modes;
-	char farewell[256];
-	size_t farewell_len;
+	char reset_codes[256];
+	size_t reset_codes_len;
 	struct sigaction actions[ARRAY_SIZE(fatal_signals)];
 } terminal;
 
@@ -60,10 +60,10 @@ bool ksym_screen_is_possible(void)
 	return can_move;
 }
 
-static int add_to_farewell(int byte)
+static int add_to_reset(int byte)
 {
-	if (terminal.farewell_len < sizeof(terminal.farewell))
-		terminal.farewell[terminal.farewell_len++] = (char)byte;
+	if (terminal.reset_codes_len < sizeof(terminal.reset_codes))
+		terminal.reset_codes[terminal.reset_codes_len++] = (char)byte;
 	return byte;
 }
 
@@ -79,21 +79,21 @@ static void restore_and_die(int number)
 
 	/* A job in the background has already restored the terminal. */
 	if (tcgetpgrp(STDOUT_FILENO) == getpgrp() || tcgetpgrp(STDOUT_FILENO) < 0) {
-		written = write(STDOUT_FILENO, terminal.farewell, terminal.farewell_len);
+		written = write(STDOUT_FILENO, terminal.reset_codes, terminal.reset_codes_len);
 		tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.modes);
 	}
 	restore_actions();
 	raise(number);
 }
 
-static void prepare_farewell(void)
+static void prepare_reset(void)
 {
 	static const char *const capabilities[] = { "sgr0", "cnorm", "rmkx", "rmcup" };
 
-	terminal.farewell_len = 0;
+	terminal.reset_codes_len = 0;
 	for (size_t i = 0; i < ARRAY_SIZE(capabilities); i++) {
 		if (tigetstr(capabilities[i]))
-			tputs(tigetstr(capabilities[i]), 1, add_to_farewell);
+			tputs(tigetstr(capabilities[i]), 1, add_to_reset);
 	}
 }
 
@@ -145,7 +145,7 @@ struct ksym_error *ksym_screen_start(bool plain)
 		ksym_screen_stop();
 		return ksym_error_new("cannot use this terminal; try --stdio");
 	}
-	prepare_farewell();
+	prepare_reset();
 	cbreak();
 	noecho();
 	keypad(stdscr, true);

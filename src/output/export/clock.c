@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "output/export/clock.h"
+#include "output/export/export.h"
 
 #include "table/diff.h"
 

@@ -22,4 +22,13 @@ struct ksym_error *ksym_export_json(const struct ksym_export *job);
 /* The schema of `perf data convert --to-json`. */
 struct ksym_error *ksym_export_perf_json(const struct ksym_export *job);
 
+/*
+ * A sample's time in nanoseconds since 1970, or 0 if unknown. It is exact if the recording
+ * names its clock. Otherwise the file is taken to have been written at `last_time`.
+ */
+uint64_t ksym_wall_time(const struct ksym_perf_header *header, uint64_t time, uint64_t last_time);
+
+/* The nanoseconds that a thread runs between two samples, or 0 if that is not fixed. */
+uint64_t ksym_event_interval(const struct ksym_perf_event *event);
+
 #endif

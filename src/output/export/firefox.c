@@ -2,7 +2,6 @@
 /* The Gecko profile format. The Firefox Profiler upgrades old versions, so one is enough. */
 #include "analysis/function_set.h"
 #include "base/json.h"
-#include "output/export/clock.h"
 #include "output/export/export.h"
 
 enum {

@@ -5,7 +5,6 @@
 
 #include "analysis/function_set.h"
 #include "base/escape.h"
-#include "output/export/clock.h"
 #include "output/export/export.h"
 #include "output/export/protobuf.h"
 #include "replay/lines.h"

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "output/status.h"
+#include "output/browser/browser.h"
 
 #include <inttypes.h>
 
