@@ -77,7 +77,7 @@ def test_it_says_why_a_row_has_no_name(flags):
     with ksym_in_terminal("report", "--no-children", *flags) as window:
         window.wait_for(r"7 lost; 10 of 100 samples unnamed \(10\.0%\): no file with its symbols .*libgone")
         window.press("End", "a")
-        window.wait_for("No known function lies there")
+        window.wait_for("No known function is at this address")
         window.press("Enter", "Enter")
         window.wait_for("Why it has no name", "/gone/libgone.so", r"\(no-symbols\)", "Remedy: +add --symfs")
         window.press("q", "Home", "w")

@@ -54,7 +54,7 @@ def test_keys_work_without_samples():
         window.wait_for("pause, or go on")
         window.resize(70, 15)
         window.press("q", "a")
-        window.wait_for("not of one function")
+        window.wait_for("covers several functions")
         window.kill(signal.SIGTERM)
         window.wait_for_end(128 + signal.SIGTERM)
 
