@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "event/numbers.h"
+/* Sets of process, thread or CPU numbers. */
+#include "event/system.h"
 
 #include <limits.h>
 

@@ -6,7 +6,17 @@
 #include <linux/perf_event.h>
 
 #include "base/file.h"
-#include "event/numbers.h"
+#include "base/intervals.h"
+
+/* numbers.c: sets of process, thread or CPU numbers. */
+
+/* Sorted and distinct. All zeros is empty. */
+KSYM_DEFINE_VEC(ksym_numbers, int);
+
+KSYM_MUST_USE bool ksym_numbers_add(struct ksym_numbers *numbers, int number);
+bool ksym_numbers_has(const struct ksym_numbers *numbers, int number);
+/* Adds a list such as "0-3,8". */
+struct ksym_error *ksym_numbers_parse(struct ksym_numbers *numbers, const char *list);
 
 /* The arguments of perf_event_open(2) besides the attributes. */
 struct ksym_open_request {

@@ -150,9 +150,6 @@ static struct ksym_error *take_feature(struct ksym_perf_header *header, unsigned
 	case KSYM_PERF_FEATURE_OSRELEASE:
 		header->release = optional_string(&in);
 		break;
-	case KSYM_PERF_FEATURE_VERSION:
-		header->perf_version = optional_string(&in);
-		break;
 	case KSYM_PERF_FEATURE_ARCH:
 		header->machine = optional_string(&in);
 		break;

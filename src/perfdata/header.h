@@ -58,7 +58,7 @@ struct ksym_perf_header {
 	struct ksym_map machines_by_id;	      /* to an int32_t: see `machine_pid` of a sample */
 	size_t id_count;
 
-	const char *hostname, *release, *machine, *perf_version; /* each may be NULL */
+	const char *hostname, *release, *machine; /* each may be NULL */
 	int64_t recorded_at; /* seconds since 1970 by the file's time stamp, or 0 */
 	uint64_t first_sample_time, last_sample_time; /* 0 if not given */
 	KSYM_VEC(struct ksym_perf_build_id *) build_ids;
@@ -73,6 +73,13 @@ struct ksym_perf_header {
 static inline bool ksym_perf_event_is_dummy(const struct ksym_perf_event *event)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
+}
+
+/* Whether its samples hold running totals, as with leader sampling. */
+static inline bool ksym_event_reads_counters(const struct ksym_perf_event *event)
+{
+	return (event->attr.sample_type & PERF_SAMPLE_READ) &&
+	       (event->attr.read_format & PERF_FORMAT_ID);
 }
 
 /* Whether some event records one of these sample fields. */

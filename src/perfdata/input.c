@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "perfdata/input.h"
+/* Buffered reading of part of a file, or of a pipe. */
+#include "perfdata/stream.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -117,11 +118,4 @@ struct ksym_error *ksym_input_spool(struct ksym_input *input)
 	input->end -= start;
 	ksym_input_seek(input, 0);
 	return NULL;
-}
-
-void ksym_input_close(struct ksym_input *input)
-{
-	ksym_closep(&input->fd);
-	input->fd = -1;
-	ksym_buf_free(&input->buffer);
 }

@@ -2,7 +2,6 @@
 #include "perfdata/prescan.h"
 
 #include "base/parallel.h"
-#include "perfdata/file_view.h"
 #include "perfdata/sample_inline.h"
 #include "perfdata/stream.h"
 
@@ -14,7 +13,54 @@ enum {
 	KEPT_BYTES_PER_JOB = 512 << 10, /* past which no further guess is begun */
 	MOST_MARKS_PER_CHUNK = 2048,
 	RECORDS_AHEAD = 5,
+	VIEW_SIZE = 128 << 10, /* holds any record, and stays in the processor's cache */
 };
+
+/*
+ * A view that slides over a file, for a pass that reads record headers and keeps no record. Small
+ * records are best copied: a copy streams through memory, and leaves nothing to unmap. Large ones
+ * are best mapped, since most of their bytes are then never touched.
+ */
+struct ksym_file_view {
+	const uint8_t *bytes; /* in one of the two below */
+	uint64_t offset;
+	size_t size;
+	uint8_t *copy;
+	struct ksym_perf_chunk mapped;
+};
+
+/* Reads from `offset` up to `end`; less if the read fails. False when memory is short. */
+static bool view_slide(struct ksym_file_view *view, int fd, uint64_t offset, uint64_t end)
+{
+	ssize_t got;
+
+	if (!view->copy && !(view->copy = malloc(VIEW_SIZE)))
+		return false;
+	got = pread(fd, view->copy, KSYM_MIN(end - offset, (uint64_t)VIEW_SIZE), (off_t)offset);
+	view->bytes = view->copy;
+	view->offset = offset;
+	view->size = (size_t)KSYM_MAX(got, 0);
+	return true;
+}
+
+/* Holds the whole window, or nothing if that cannot be mapped. */
+static void view_map(struct ksym_file_view *view, const struct ksym_stream *stream,
+		     const struct ksym_stream_window *window)
+{
+	ksym_perf_chunk_release(&view->mapped);
+	view->size = ksym_stream_map_window(stream, window, &view->mapped) ? window->size : 0;
+	view->bytes = view->mapped.data;
+	view->offset = window->offset;
+}
+
+/* NULL unless it holds all these bytes. */
+static inline const uint8_t *view_at(const struct ksym_file_view *view, uint64_t offset,
+				     size_t size)
+{
+	uint64_t into = offset - view->offset;
+
+	return into <= view->size && size <= view->size - into ? view->bytes + into : NULL;
+}
 
 static void summary_free(struct ksym_perf_chunk_summary *summary)
 {
@@ -35,8 +81,10 @@ void ksym_perf_prescanner_free(struct ksym_perf_prescanner *prescanner)
 {
 	drop_guesses(prescanner);
 	ksym_vec_free(&prescanner->guessed);
-	ksym_vec_for_each(view, &prescanner->views)
-		ksym_file_view_free(view);
+	ksym_vec_for_each(view, &prescanner->views) {
+		ksym_perf_chunk_release(&view->mapped);
+		free(view->copy);
+	}
 	ksym_vec_free(&prescanner->views);
 	summary_free(&prescanner->certain);
 }
@@ -113,12 +161,12 @@ static inline bool is_plausible(const struct ksym_perf_record *record, size_t ro
 static inline bool find_record(const struct ksym_file_view *view, uint64_t offset, bool swap,
 			       struct ksym_perf_record *out)
 {
-	const uint8_t *data = ksym_file_view_at(view, offset, KSYM_PERF_RECORD_HEADER_SIZE);
+	const uint8_t *data = view_at(view, offset, KSYM_PERF_RECORD_HEADER_SIZE);
 
 	if (!data)
 		return false;
 	*out = ksym_perf_record_at(data, swap);
-	return ksym_file_view_at(view, offset, out->size);
+	return view_at(view, offset, out->size);
 }
 
 /* Large samples differ little in size, so each tells roughly where the next ones start. */
@@ -146,8 +194,8 @@ static struct ksym_error *try_start(const struct ksym_perf_prescanner *prescanne
 		struct ksym_perf_record record;
 
 		if (unlikely(!find_record(view, offset, header->swap, &record))) {
-			KSYM_TRY_ALLOC(ksym_file_view_slide(view, stream->input.fd, offset,
-							    window->offset + window->size));
+			KSYM_TRY_ALLOC(view_slide(view, stream->input.fd, offset,
+						  window->offset + window->size));
 			if (!find_record(view, offset, header->swap, &record))
 				break;
 		}
@@ -178,7 +226,7 @@ static struct ksym_error *guess_chunk(void *context, unsigned int worker, size_t
 	if (has_kept_enough(prescanner) || !ksym_stream_find_window(stream, index, &window))
 		return NULL;
 	if (stream->copies_stacks)
-		ksym_file_view_map(view, stream, &window);
+		view_map(view, stream, &window);
 	for (size_t start = (stream->input.offset - window.offset) % ALIGNMENT;
 	     start < KSYM_MIN(window.starts, (size_t)UINT16_MAX) && tries < MOST_TRIES;
 	     start += ALIGNMENT) {

@@ -386,7 +386,7 @@ void ksym_stream_rewind(struct ksym_stream *stream)
 void ksym_stream_close(struct ksym_stream *stream)
 {
 	free_buffers(stream);
-	ksym_input_close(&stream->input);
+	ksym_closep(&stream->input.fd);
 	ksym_piece_joiner_free(&stream->joiner);
 	ksym_vec_free(&stream->spans);
 }

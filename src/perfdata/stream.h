@@ -6,10 +6,75 @@
 #ifndef KSYM_PERFDATA_STREAM_H
 #define KSYM_PERFDATA_STREAM_H
 
-#include "perfdata/input.h"
+#include <zstd.h>
+
+#include "base/buf.h"
+#include "base/error.h"
 #include "perfdata/piece.h"
 #include "perfdata/reader.h"
-#include "perfdata/unpacker.h"
+#include "perfdata/record.h"
+
+/* input.c: buffered reading of part of a file, or of a pipe. */
+
+struct ksym_input {
+	int fd;
+	bool seekable;
+	uint64_t offset; /* of the next byte to take */
+	uint64_t end;	 /* UINT64_MAX for a pipe, until it ends */
+	struct ksym_buf buffer;
+	size_t taken; /* of the buffer */
+};
+
+static inline const uint8_t *ksym_input_at(const struct ksym_input *input)
+{
+	return (const uint8_t *)input->buffer.data + input->taken;
+}
+
+static inline size_t ksym_input_buffered(const struct ksym_input *input)
+{
+	return input->buffer.len - input->taken;
+}
+
+/* Takes bytes that are buffered. They stay where they are until the next fill. */
+static inline void ksym_input_take(struct ksym_input *input, size_t size)
+{
+	input->taken += size;
+	input->offset += size;
+}
+
+/* Buffers `size` bytes, or all that are left. Without `wait`, a pipe gives only what it has. */
+struct ksym_error *ksym_input_fill(struct ksym_input *input, size_t size, bool wait);
+/* Whether every byte that is left is buffered. */
+bool ksym_input_is_drained(const struct ksym_input *input);
+/* Steps over `size` bytes, or all that are left. */
+struct ksym_error *ksym_input_skip(struct ksym_input *input, uint64_t size);
+/* Only if it is seekable. */
+void ksym_input_seek(struct ksym_input *input, uint64_t offset);
+/* Copies what is left of a pipe to a file without a name, and goes on from that file's start. */
+struct ksym_error *ksym_input_spool(struct ksym_input *input);
+
+/* unpacker.c: the one zstd stream that a file's compressed records form, and the records inside it.
+ */
+
+/* All zeros is empty. */
+struct ksym_unpacker {
+	ZSTD_DCtx *zstd;
+	ZSTD_inBuffer packed;
+	struct ksym_buf plain;
+	size_t taken;  /* of `plain` */
+	bool has_more; /* without another compressed record */
+	bool damaged;
+	uint64_t packed_total, plain_total; /* bytes fed, and bytes of records given */
+};
+
+/* Takes a compressed record, which may be cut short. It must last until `has_more` is false. */
+struct ksym_error *ksym_unpacker_feed(struct ksym_unpacker *unpacker,
+				      const struct ksym_perf_record *record, bool swap);
+/* Gives the next record, until the next call; or one with no `data` when there is no whole one. */
+struct ksym_error *ksym_unpacker_next(struct ksym_unpacker *unpacker, bool swap,
+				      struct ksym_perf_record *out);
+/* Leaves it empty. */
+void ksym_unpacker_free(struct ksym_unpacker *unpacker);
 
 struct ksym_stream_span {
 	uint64_t offset, size;

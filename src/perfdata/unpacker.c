@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "perfdata/unpacker.h"
+/* Unpacks the records in a recording's zstd stream. */
+#include "perfdata/stream.h"
 
 #include <zstd_errors.h>
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "record/control.h"
+/* perf's --control: commands that arrive on a descriptor, a line each. */
+#include "record/internal.h"
 
 #include <fcntl.h>
 #include <limits.h>

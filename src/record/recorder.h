@@ -4,7 +4,7 @@
  * record/.
  *
  * The thread in ksym_recorder_run() only drains the rings. Other threads write and compress
- * (writer_thread.h), follow modules (module_monitor.h), and process the user files that samples hit
+ * (writer_thread.c), follow modules (module_monitor.h), and process the user files that samples hit
  * (buildid_worker.h).
  */
 #ifndef KSYM_RECORD_RECORDER_H
@@ -34,7 +34,7 @@ struct ksym_recorder_options {
 	unsigned int flush_ms; /* the longest that a record waits in its ring */
 	/* With `sampling.starts_disabled`: the rising times at which to start, stop, start... */
 	KSYM_VEC(uint64_t) toggles_ms;
-	const char *control; /* see control.h */
+	const char *control; /* as --control takes it */
 
 	const char *path; /* NULL: the pipe format, to `fd`, which stays open */
 	int fd;

@@ -8,9 +8,9 @@
 #include <sys/eventfd.h>
 
 #include "perfdata/encode.h"
+#include "record/files.h"
 #include "record/internal.h"
 #include "record/kcore.h"
-#include "record/writer_thread.h"
 
 enum {
 	/* Short, so that a file in a container is seen while its process still runs. */

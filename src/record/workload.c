@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "record/workload.h"
+/* The program to record. */
+#include "record/internal.h"
 
 #include <signal.h>
 #include <sys/socket.h>

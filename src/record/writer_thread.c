@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "record/writer_thread.h"
+/* The thread that writes a recording, so that the rings never wait for the disk. */
+#include "record/files.h"
 
 #include <stdatomic.h>
 

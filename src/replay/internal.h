@@ -11,10 +11,8 @@
 #include "perfdata/prescan.h"
 #include "perfdata/sample_inline.h"
 #include "replay/deferred_chains.h"
-#include "replay/group_reads.h"
 #include "replay/locator.h"
-#include "replay/pending.h"
-#include "replay/tiebreak.h"
+#include "replay/queue.h"
 #include "timeline/frames.h"
 
 enum {
@@ -114,7 +112,6 @@ struct ksym_error *ksym_sideband_note(struct ksym_replay *replay,
 				      const struct ksym_perf_record *record, uint64_t position,
 				      uint64_t *sort_time);
 struct ksym_error *ksym_sideband_apply(struct ksym_replay *replay, uint64_t up_to);
-void ksym_sideband_free(struct ksym_sideband *sideband);
 
 /* A sample's sort time. `fallback` is for one that lacks a time stamp where others have one. */
 static inline uint64_t ksym_sample_sort_time(const struct ksym_replay *replay, uint64_t time,

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "replay/ordered_output.h"
+/* Emits slices of text in order, whichever thread formats them first. */
+#include "replay/reorder_buffer.h"
 
 enum {
 	EARLY_TEXTS_PER_JOB = 2

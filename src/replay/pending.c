@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "replay/pending.h"
+/* Copies of the side-band records that have been read, but not yet applied. */
+#include "replay/queue.h"
 
 enum {
 	SPARE_BYTES = 256 << 10, /* garbage below this size is not worth compacting */

@@ -3,8 +3,10 @@
 #ifndef KSYM_REPLAY_QUEUE_H
 #define KSYM_REPLAY_QUEUE_H
 
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/vec.h"
+#include "perfdata/record.h"
 
 struct ksym_queued {
 	uint64_t time;
@@ -25,5 +27,51 @@ static inline bool ksym_queue_add(struct ksym_queue *queue, uint64_t time, const
 struct ksym_error *ksym_queue_sort(struct ksym_queue *queue, uint64_t time, size_t *due);
 void ksym_queue_drop(struct ksym_queue *queue, size_t count);
 void ksym_queue_free(struct ksym_queue *queue);
+
+/* pending.c: copies of the side-band records that have been read, but not yet applied. */
+
+/* All zeros is empty. */
+struct ksym_pending {
+	struct ksym_queue queue;
+	struct ksym_arena copies;
+};
+
+struct ksym_error *ksym_pending_add(struct ksym_pending *pending,
+				    const struct ksym_perf_record *record, uint64_t position,
+				    uint64_t sort_time);
+uint64_t ksym_pending_position(const struct ksym_queued *item);
+/* Drops the first `count` of the queue. The other copies may move. */
+struct ksym_error *ksym_pending_drop(struct ksym_pending *pending, size_t count);
+void ksym_pending_free(struct ksym_pending *pending);
+
+/* tiebreak.c: of a sample and a side-band record with the same time stamp, the earlier in the file
+ * is first. */
+
+struct ksym_stamp {
+	uint64_t time;
+	uint64_t position; /* of the first side-band record with that time */
+};
+
+/* By rising time: samples ask in nearly that order, so a hash table would miss the cache more. */
+KSYM_DEFINE_VEC(ksym_tiebreak, struct ksym_stamp);
+
+/* Cheap if times rise from call to call. False when memory is short. */
+KSYM_MUST_USE bool ksym_tiebreak_add(struct ksym_tiebreak *tiebreak, struct ksym_stamp stamp);
+void ksym_tiebreak_forget_before(struct ksym_tiebreak *tiebreak, uint64_t time);
+/* The index of the first stamp at or after `time`. Any `guess` will do; a near one is faster. */
+size_t ksym_tiebreak_seek(const struct ksym_tiebreak *tiebreak, uint64_t time, size_t guess);
+
+/* `*cursor` starts as any number, and carries over from one sample to the next. */
+static inline bool ksym_tiebreak_sample_is_first(const struct ksym_tiebreak *tiebreak,
+						 struct ksym_stamp sample, size_t *cursor)
+{
+	size_t at = *cursor;
+
+	if (at >= tiebreak->len || tiebreak->at[at].time < sample.time ||
+	    (at && tiebreak->at[at - 1].time >= sample.time))
+		at = *cursor = ksym_tiebreak_seek(tiebreak, sample.time, at);
+	return at < tiebreak->len && tiebreak->at[at].time == sample.time &&
+	       tiebreak->at[at].position > sample.position;
+}
 
 #endif

@@ -3,8 +3,69 @@
 #ifndef KSYM_REPLAY_REORDER_BUFFER_H
 #define KSYM_REPLAY_REORDER_BUFFER_H
 
+#include <pthread.h>
+
+#include "perfdata/record.h"
 #include "replay/internal.h"
-#include "replay/ordered_output.h"
+#include "replay/queue.h"
+#include "replay/replay.h"
+
+/*
+ * group_reads.c: with leader sampling (-e '{a,b}:S'), a sample holds each counter's running total.
+ * It stands for one sample of each counter that has advanced, whose period is the difference.
+ */
+
+struct ksym_counter_delta {
+	const struct ksym_perf_event *event;
+	uint64_t id, period;
+};
+
+/* All zeros is empty. */
+struct ksym_group_reads {
+	struct ksym_map totals;
+	struct ksym_arena arena;
+	KSYM_VEC(struct ksym_counter_delta) deltas;
+	KSYM_VEC(size_t) ends; /* of each record's deltas */
+};
+
+/* Computes the deltas of the next records in time order, replacing those of the last call. */
+struct ksym_error *ksym_group_reads_advance(struct ksym_group_reads *group_reads,
+					    const struct ksym_perf_header *header,
+					    const struct ksym_queued *records, size_t count);
+const struct ksym_counter_delta *ksym_group_reads_deltas(const struct ksym_group_reads *group_reads,
+							 size_t record, size_t *count);
+void ksym_group_reads_free(struct ksym_group_reads *group_reads);
+
+/*
+ * ordered_output.c: numbered slices of text, formatted on several threads and emitted in order. A
+ * thread that finishes early leaves its slice to the thread that emits the one before, since
+ * sleeping and waking cost about as much as formatting the next slice.
+ */
+
+struct ksym_early_text {
+	struct ksym_buf text;
+	bool is_ready, failed;
+};
+
+struct ksym_ordered_output {
+	const struct ksym_visitor *visitor;
+	KSYM_VEC(struct ksym_early_text) early; /* a ring, by number */
+	pthread_mutex_t lock;
+	pthread_cond_t passed;
+	size_t turn;
+	bool failed;
+};
+
+/* Call before each batch of slices, whose numbers start at 0. `output` starts as all zeros. */
+struct ksym_error *ksym_ordered_output_start(struct ksym_ordered_output *output,
+					     const struct ksym_visitor *visitor, unsigned int jobs);
+/*
+ * Leaves `text` empty. Every lower number must be submitted too. If `err` is set, it is returned,
+ * and neither this slice nor a later one is emitted.
+ */
+struct ksym_error *ksym_ordered_output_submit(struct ksym_ordered_output *output, size_t number,
+					      struct ksym_buf *text, struct ksym_error *err);
+void ksym_ordered_output_free(struct ksym_ordered_output *output);
 
 struct ksym_held_chunk {
 	struct ksym_perf_chunk chunk;

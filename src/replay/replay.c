@@ -68,7 +68,9 @@ void ksym_replay_free(struct ksym_replay *replay)
 	ksym_timeline_free(&replay->timeline);
 	ksym_tracepoints_freep(&replay->tracepoints);
 	ksym_deferred_free(&replay->deferred);
-	ksym_sideband_free(&replay->sideband);
+	ksym_pending_free(&replay->sideband.pending);
+	ksym_vec_free(&replay->sideband.tiebreak);
+	ksym_piece_joiner_free(&replay->sideband.joiner);
 	ksym_perf_reader_free(replay->reader);
 	free(replay);
 }

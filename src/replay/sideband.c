@@ -201,10 +201,3 @@ struct ksym_error *ksym_sideband_apply(struct ksym_replay *replay, uint64_t up_t
 	}
 	return ksym_pending_drop(&state->pending, due);
 }
-
-void ksym_sideband_free(struct ksym_sideband *sideband)
-{
-	ksym_pending_free(&sideband->pending);
-	ksym_vec_free(&sideband->tiebreak);
-	ksym_piece_joiner_free(&sideband->joiner);
-}

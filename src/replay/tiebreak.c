@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
-#include "replay/tiebreak.h"
+/* Orders a sample and a side-band record that have the same time stamp. */
+#include "replay/queue.h"
 
 enum {
 	STEPS_BEFORE_SEARCH = 8

@@ -42,7 +42,7 @@ PUBLIC = {
     "dwarf": "cfi dwarf encoding line line_index supplement",
     "btf": "btf",
     "space": "image lines reason return_address space verdict",
-    "find": "cache debug_file debuginfod identity source_file symbol_opts sysroot",
+    "find": "cache debug_file debuginfod identity source_file symbol_opts",
     "kernel": "kernel module/index snapshot/snapshot symref",
     "user": "cache_add process user",
     "perfdata": "bpf_names compose encode event_name format header piece prescan reader record sample_inline tracing "
@@ -52,7 +52,7 @@ PUBLIC = {
     "timeline": "frames machines sample tasks timeline",
     "replay": "filter frame_gc labels lines replay",
     "api": "resolver result",
-    "event": "catalog event fds numbers pmu sampling system target tracefs",
+    "event": "catalog event fds pmu sampling system target tracefs",
     "record": "recorder",
     "table": "call_tree column diff profile rows sample_reader stack_counter value view",
     "analysis": "analysis build_ids explain export_filter folded_stacks function_set hints kmem live query",

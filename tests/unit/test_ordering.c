@@ -4,9 +4,8 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
-#include "replay/ordered_output.h"
-#include "replay/pending.h"
-#include "replay/tiebreak.h"
+#include "replay/queue.h"
+#include "replay/reorder_buffer.h"
 #include "support/check.h"
 #include "support/recording.h"
 
