@@ -99,4 +99,29 @@ KSYM_DEFINE_READERS(16);
 KSYM_DEFINE_READERS(32);
 KSYM_DEFINE_READERS(64);
 
+/* LEB128, as in DWARF. A protobuf varint is the unsigned form. */
+static inline uint64_t ksym_cursor_leb128(struct ksym_cursor *in, bool is_signed)
+{
+	uint64_t value = 0;
+	unsigned int shift = 0;
+	uint8_t byte;
+
+	do {
+		byte = ksym_cursor_u8(in);
+		if (shift < 64) {
+			value |= (uint64_t)(byte & 0x7f) << shift;
+			shift += 7;
+		}
+	} while (byte & 0x80);
+
+	if (is_signed && (byte & 0x40) && shift < 64)
+		value |= UINT64_MAX << shift;
+	return value;
+}
+
+static inline uint64_t ksym_cursor_uleb128(struct ksym_cursor *in)
+{
+	return ksym_cursor_leb128(in, false);
+}
+
 #endif

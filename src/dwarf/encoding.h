@@ -5,30 +5,6 @@
 
 #include "base/cursor.h"
 
-static inline uint64_t ksym_cursor_leb128(struct ksym_cursor *in, bool is_signed)
-{
-	uint64_t value = 0;
-	unsigned int shift = 0;
-	uint8_t byte;
-
-	do {
-		byte = ksym_cursor_u8(in);
-		if (shift < 64) {
-			value |= (uint64_t)(byte & 0x7f) << shift;
-			shift += 7;
-		}
-	} while (byte & 0x80);
-
-	if (is_signed && (byte & 0x40) && shift < 64)
-		value |= UINT64_MAX << shift;
-	return value;
-}
-
-static inline uint64_t ksym_cursor_uleb128(struct ksym_cursor *in)
-{
-	return ksym_cursor_leb128(in, false);
-}
-
 /* An address or an offset. Any size but 4 and 8 fails. */
 static inline uint64_t ksym_cursor_sized(struct ksym_cursor *in, size_t size)
 {

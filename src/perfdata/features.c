@@ -158,7 +158,7 @@ static struct ksym_error *take_feature(struct ksym_perf_header *header, unsigned
 		header->last_sample_time = ksym_cursor_u64(&in);
 		break;
 	default:
-		break;
+		return ksym_simpleperf_add_feature(header, feature);
 	}
 	return NULL;
 }

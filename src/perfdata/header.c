@@ -209,8 +209,12 @@ struct ksym_error *ksym_perf_header_add_record(struct ksym_perf_header *header,
 		return take_event_update(header, &in);
 	case KSYM_PERF_RECORD_FEATURE:
 		return take_feature(header, &in);
+	case KSYM_PERF_RECORD_TRACING_DATA:
+		return ksym_simpleperf_holds_tracing_data(record, header->swap)
+			       ? ksym_simpleperf_add_record(header, record)
+			       : NULL;
 	default:
-		return NULL;
+		return ksym_simpleperf_add_record(header, record);
 	}
 }
 
@@ -224,5 +228,6 @@ void ksym_perf_header_free(struct ksym_perf_header *header)
 	ksym_map_free(&header->machines_by_id);
 	ksym_vec_free(&header->build_ids);
 	ksym_vec_free(&header->bpf_functions);
+	ksym_simpleperf_free(&header->simpleperf);
 	ksym_arena_free(&header->arena);
 }

@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "base/vec.h"
 #include "perfdata/format.h"
+#include "perfdata/simpleperf.h"
 
 /* Where an event's records hold their fixed fields, in bytes. 0: they lack that field. */
 struct ksym_perf_layout {
@@ -64,6 +65,7 @@ struct ksym_perf_header {
 	KSYM_VEC(struct ksym_perf_build_id *) build_ids;
 	KSYM_VEC(struct ksym_perf_bpf_function *) bpf_functions;
 	struct ksym_bytes tracing_data;
+	struct ksym_simpleperf simpleperf;
 	struct ksym_bytes features[KSYM_PERF_FEATURE_COUNT]; /* as stored, known or not */
 
 	struct ksym_arena arena;

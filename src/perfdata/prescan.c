@@ -252,6 +252,7 @@ static struct ksym_error *guess_more(struct ksym_perf_prescanner *prescanner,
 	size_t count =
 		KSYM_MIN(prescanner->chunks, (size_t)MOST_GUESSES_PER_JOB) * prescanner->jobs;
 
+	prescanner->ids_at_guess = stream->header->id_count;
 	drop_guesses(prescanner);
 	count = KSYM_MIN(count, ksym_stream_windows_left(stream));
 	/*
@@ -295,7 +296,9 @@ struct ksym_error *ksym_perf_prescan(struct ksym_perf_prescanner *prescanner,
 		ksym_perf_reader_stream(prescanner->reader, prescanner->stream);
 	const struct ksym_perf_chunk_summary *guess = NULL;
 
-	if (prescanner->next_guess == prescanner->guessed.len)
+	/* simpleperf adds event ids as it goes. Earlier guesses could not read their samples. */
+	if (prescanner->next_guess == prescanner->guessed.len ||
+	    prescanner->ids_at_guess != stream->header->id_count)
 		KSYM_TRY(guess_more(prescanner, stream));
 	if (prescanner->next_guess < prescanner->guessed.len)
 		guess = &prescanner->guessed.at[prescanner->next_guess++];

@@ -45,6 +45,7 @@ struct ksym_perf_prescanner {
 	bool (*wants_tracepoint)(const struct ksym_perf_event *event);
 
 	KSYM_VEC(struct ksym_perf_chunk_summary) guessed;
+	size_t ids_at_guess; /* the number of event ids that the header had then */
 	KSYM_VEC(struct ksym_file_view) views; /* one for each job */
 	size_t next_guess;
 	atomic_size_t kept_bytes; /* by those guesses */

@@ -295,6 +295,8 @@ static struct ksym_error *take_stored(struct ksym_stream *stream,
 	if (ksym_perf_is_compressed(record->type))
 		return ksym_unpacker_feed(&stream->unpacker, record, stream->header->swap);
 	KSYM_TRY(copy_record(stream, record));
+	if (ksym_simpleperf_holds_tracing_data(record, stream->header->swap))
+		return NULL;
 	return ksym_perf_has_trailing_data(record->type) ? take_trailing_data(stream, record)
 							 : NULL;
 }

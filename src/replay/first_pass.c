@@ -20,7 +20,8 @@ static struct ksym_error *preload_kernel(struct ksym_replay *replay)
 
 	if (replay->plan.preloaded || !replay->plan.has_kernel_samples ||
 	    !sideband->has_kernel_map || (sideband->has_pieces && !sideband->has_snapshot) ||
-	    !replay->traits.timed || replay->traits.watches_modules || replay->header->is_pipe)
+	    !replay->traits.timed || replay->traits.watches_modules || replay->header->is_pipe ||
+	    replay->header->simpleperf.is_recorder)
 		return NULL;
 	replay->plan.preloaded = true;
 	KSYM_TRY(ksym_sideband_apply(replay, 0));

@@ -59,6 +59,7 @@ struct ksym_sideband {
 	struct ksym_tiebreak tiebreak; /* of the records that have been applied */
 	struct ksym_piece_joiner joiner;
 	bool has_pieces;
+	bool simpleperf_added;
 	bool has_snapshot, has_kernel_map; /* of the host */
 	size_t build_ids_seen, bpf_functions_seen;
 	uint64_t lost_in_rings, lost_by_counters, lost_chunks, malformed;

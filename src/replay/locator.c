@@ -149,6 +149,8 @@ static struct ksym_error *add_words(struct ksym_locator *locator,
 {
 	size_t depth = locator->chain.len;
 	struct ksym_addr_context *context = NULL;
+	/* simpleperf has moved each return address back into its call. */
+	bool has_returns = !locator->replay->header->simpleperf.is_recorder;
 	bool is_caller = false;
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&locator->chain, depth + words.count));
@@ -173,7 +175,7 @@ static struct ksym_error *add_words(struct ksym_locator *locator,
 		}
 		KSYM_TRY(look_up(locator, context, address, is_caller && address, &entry));
 		locator->chain.at[depth++] = entry->frame;
-		is_caller = !entry->is_trap_entry;
+		is_caller = has_returns && !entry->is_trap_entry;
 	}
 	locator->chain.len = depth;
 	return NULL;

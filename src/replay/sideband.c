@@ -184,7 +184,7 @@ static struct ksym_error *apply_record(struct ksym_replay *replay, const struct 
 	return ksym_timeline_apply(&replay->timeline, item->time, &record);
 }
 
-struct ksym_error *ksym_sideband_apply(struct ksym_replay *replay, uint64_t up_to)
+static struct ksym_error *apply_due(struct ksym_replay *replay, uint64_t up_to)
 {
 	struct ksym_sideband *state = &replay->sideband;
 	struct ksym_queue *queue = &state->pending.queue;
@@ -200,4 +200,37 @@ struct ksym_error *ksym_sideband_apply(struct ksym_replay *replay, uint64_t up_t
 		KSYM_TRY(name_if_too_large(replay, apply_record(replay, item)));
 	}
 	return ksym_pending_drop(&state->pending, due);
+}
+
+/* simpleperf's symbols and first maps are in the header, and are applied with the first records. */
+static struct ksym_error *apply_with_simpleperf(struct ksym_replay *replay, uint64_t up_to)
+{
+	const struct ksym_simpleperf *simpleperf = &replay->header->simpleperf;
+	const struct ksym_buf *records = &simpleperf->initial_records;
+
+	if (simpleperf->is_damaged)
+		ksym_warn(replay->symbol_opts->log,
+			  "%s: some of simpleperf's symbol data is damaged, and is not used",
+			  ksym_replay_path(replay));
+	KSYM_TRY(ksym_timeline_add_simpleperf_files(&replay->timeline, simpleperf));
+	for (size_t at = 0; at < records->len;) {
+		struct ksym_perf_record raw = ksym_perf_record_at(
+			(const uint8_t *)records->data + at, replay->header->swap);
+		struct ksym_perf_sideband record;
+
+		if (ksym_perf_sideband_decode(replay->header, &raw, &record))
+			KSYM_TRY(ksym_timeline_apply(&replay->timeline, 0, &record));
+		at += raw.size;
+	}
+	KSYM_TRY(apply_due(replay, up_to));
+	KSYM_TRY(ksym_timeline_add_simpleperf_kernel(&replay->timeline, simpleperf));
+	replay->sideband.simpleperf_added = true;
+	return NULL;
+}
+
+struct ksym_error *ksym_sideband_apply(struct ksym_replay *replay, uint64_t up_to)
+{
+	if (replay->header->simpleperf.is_recorder && !replay->sideband.simpleperf_added)
+		return apply_with_simpleperf(replay, up_to);
+	return apply_due(replay, up_to);
 }

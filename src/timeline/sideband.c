@@ -57,6 +57,7 @@ struct ksym_user_map ksym_user_map_of(const struct ksym_perf_sideband *mmap)
 		.pgoff = mmap->mmap.pgoff,
 		.path = mmap->mmap.path,
 		.executable = !(mmap->misc & PERF_RECORD_MISC_MMAP_DATA),
+		.is_jit_symfile = mmap->mmap.prot & KSYM_SIMPLEPERF_PROT_JIT,
 		.build_id = mmap->mmap.build_id,
 		.device_major = mmap->mmap.major,
 		.device_minor = mmap->mmap.minor,

@@ -49,6 +49,12 @@ struct ksym_error *ksym_timeline_add_build_id(struct ksym_timeline *timeline,
 struct ksym_error *ksym_timeline_add_piece(struct ksym_timeline *timeline,
 					   const struct ksym_piece *piece);
 
+/* Once each: the user files before any map is applied, and the kernel after the modules' maps. */
+struct ksym_error *ksym_timeline_add_simpleperf_files(struct ksym_timeline *timeline,
+						      const struct ksym_simpleperf *simpleperf);
+struct ksym_error *ksym_timeline_add_simpleperf_kernel(struct ksym_timeline *timeline,
+						       const struct ksym_simpleperf *simpleperf);
+
 /* What an MMAP record of a process says. */
 struct ksym_user_map ksym_user_map_of(const struct ksym_perf_sideband *mmap);
 

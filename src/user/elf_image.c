@@ -94,6 +94,7 @@ static struct ksym_error *load(struct ksym_image *image)
 	if (!user->code && memcmp(&id, &image->build_id, sizeof(id)) != 0)
 		image->build_id = id;
 	KSYM_TRY(ksym_user_read_embedded(user, &stored));
+	KSYM_TRY(ksym_user_read_list(user, &stored));
 	if (!stored.complete)
 		KSYM_TRY(search_and_read(user, &found));
 	if (!stored.table || (found.table && found.complete && found.trust != KSYM_TRUST_REJECTED))

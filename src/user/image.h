@@ -68,10 +68,12 @@ struct ksym_user_images {
 	struct ksym_index by_key, paths;
 	struct ksym_user_image *last_anonymous; /* of the maps of data, most are like the last */
 	struct ksym_index stored;		/* of struct ksym_embedded_symbols */
+	struct ksym_index lists;		/* of struct ksym_user_list, by path */
 	struct ksym_arena arena;
 };
 
-extern const struct ksym_image_ops ksym_user_elf_ops, ksym_user_jit_ops, ksym_user_unbacked_ops;
+extern const struct ksym_image_ops ksym_user_elf_ops, ksym_user_jit_ops, ksym_user_listed_ops,
+	ksym_user_unbacked_ops;
 
 static inline struct ksym_user_image *ksym_user_image_of(const struct ksym_image *image)
 {
@@ -107,5 +109,10 @@ void ksym_user_image_destroy(struct ksym_user_image *user);
 /* Fills the empty `names` from the recording's own copy of the image's symbols, if it has one. */
 struct ksym_error *ksym_user_read_embedded(struct ksym_user_image *user,
 					   struct ksym_user_names *names);
+
+const struct ksym_user_list *ksym_user_find_list(const struct ksym_user_images *images,
+						 const char *path);
+/* Fills `names` from the image's list, if it has one and `names` is empty. */
+struct ksym_error *ksym_user_read_list(struct ksym_user_image *user, struct ksym_user_names *names);
 
 #endif

@@ -56,6 +56,7 @@ void ksym_user_images_free(struct ksym_user_images *images)
 	ksym_index_free(&images->by_key);
 	ksym_index_free(&images->paths);
 	ksym_index_free(&images->stored);
+	ksym_index_free(&images->lists);
 	ksym_arena_free(&images->arena);
 	free(images);
 }
@@ -288,8 +289,13 @@ static struct ksym_error *classify(struct ksym_user_images *images, const struct
 				   struct ksym_user_image **user, uint64_t *bias)
 {
 	struct ksym_user_key key = { .path = map->path };
+	const struct ksym_user_list *list = ksym_user_find_list(images, map->path);
 	bool anonymous = is_anonymous(images, map);
 
+	if (list && (map->is_jit_symfile || !list->is_elf)) {
+		*bias = map->is_jit_symfile || list->at_run_time ? 0 : map->start - map->pgoff;
+		return get_image(images, key, &ksym_user_listed_ops, KSYM_IMAGE_USER, user);
+	}
 	*bias = anonymous ? 0 : map->start - map->pgoff;
 	if (anonymous && map->executable)
 		return get_jit_image(images, map->pid, user);
@@ -332,7 +338,8 @@ struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,
 		KSYM_TRY(classify(images, map, &user, &bias));
 		if (map->executable)
 			keep_mapping(user, map);
-		else if (ksym_user_path_is_anonymous(map->path))
+		else if (user->image.ops == &ksym_user_unbacked_ops &&
+			 ksym_user_path_is_anonymous(map->path))
 			images->last_anonymous = user;
 	}
 	*out = (struct ksym_region){ map->start, ksym_add_saturated(map->start, map->size), bias,

@@ -13,6 +13,8 @@ struct ksym_user_map {
 	uint64_t start, size, pgoff;
 	const char *path;
 	bool executable;
+	bool is_jit_symfile; /* simpleperf's mark for JIT code, whose symbols have run-time
+				addresses */
 	struct ksym_build_id build_id;
 	uint32_t device_major, device_minor;
 	uint64_t inode, inode_generation;
@@ -68,5 +70,21 @@ struct ksym_error *ksym_user_image_encode(struct ksym_image *image, struct ksym_
 /* Takes such a payload, before or after the maps that it serves. Warns if it is damaged. */
 struct ksym_error *ksym_user_images_add_symbols(struct ksym_user_images *images,
 						struct ksym_bytes piece);
+
+/* The sampled functions of one file, as another recorder such as simpleperf stores them. */
+struct ksym_user_list {
+	const char *path;
+	const struct ksym_symbol *symbols;
+	size_t count;
+	/* With neither, the symbols' addresses are file offsets, as in a DEX file. */
+	bool is_elf, at_run_time;
+	/* Of an ELF file: where its code starts, as linked and in the file. */
+	uint64_t code_address, code_offset;
+	bool has_code_offset;
+};
+
+/* Add it before the file's maps. The path and the names are not copied. */
+struct ksym_error *ksym_user_images_add_list(struct ksym_user_images *images,
+					     const struct ksym_user_list *list);
 
 #endif

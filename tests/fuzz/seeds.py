@@ -5,6 +5,7 @@ import lzma
 import struct
 from pathlib import Path
 
+from support import simpleperf as android
 from support import kernel_files, toy
 from support.kernel_files import Section
 from support.programs import BUILD, ROOT, need, run
@@ -128,6 +129,16 @@ def lists(_):
             "2000 10 _RNvMINvCs1_1a1bFG0_RL0_eEuEDNtB4_1cEL_u8gdel_5qa\n"]
 
 
+def simpleperf(scratch):
+    for form in android.FORMATS:
+        made = android.example(form)
+        if form in ("records", "file2"):
+            made.sized_record(android.KERNEL_SYMBOL, android.KALLSYMS.encode(), part=80)
+        made.features[android.META_INFO] = b"event_type_info\0raw-l1d,1,0\0"
+        made.features[android.INIT_MAP] = b"".join(made.records[:3])
+        yield made.write(scratch / "simpleperf.data").read_bytes()
+
+
 def jitdump(_):
     for order in "<>":
         load = struct.pack(f"{order}2I4Q8s4s", 1, 1, 0x1000, 0x1000, 4, 7, b"main", b"code")
@@ -211,7 +222,7 @@ def expressions(_):
 
 
 TARGETS = {seeds.__name__: seeds
-           for seeds in (recording, pieces, lists, jitdump, elf, dwarf, tracepoint, oops, expressions)}
+           for seeds in (recording, simpleperf, pieces, lists, jitdump, elf, dwarf, tracepoint, oops, expressions)}
 WORDS = {"tracepoint": """
     ( ) [0] [8000] {1,"a"} , "" 'c' ?1:2 - ~ ! /2 %3 *2 <<64 >> && || == 0 -1 0x8000000000000000 (int) (char*) (u8)
     REC->n REC->comm REC->path REC->label REC->site sizeof(int) __get_str(path) __get_cpumask(path) __print_hex_str(

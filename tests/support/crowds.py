@@ -172,15 +172,19 @@ def trace_format(number, fields=2, size=0):
     return (start.ljust(size - len(end), "\n") + end).encode()
 
 
-def tracepoints(formats):
-    """An event and a sample for each format, which are numbered from 1."""
-    identifier_and_raw = 1 << 16 | 1 << 10
-    events = [struct.pack("<IIQQQ96xQ", 2, 128, n, 1, identifier_and_raw, n) for n in range(1, len(formats) + 1)]
+def tracing_data(formats):
     data = b"".join([
         b"\x17\x08\x44tracing0.6\0\0\x08", struct.pack("<I", PAGE), b"header_page\0", bytes(8), b"header_event\0",
         bytes(8), struct.pack("<II4sI", 0, 1, b"toy", len(formats)),
         *(struct.pack("<Q", len(text)) + text for text in formats), bytes(16)])
-    data += bytes(-len(data) % 8)
+    return data + bytes(-len(data) % 8)
+
+
+def tracepoints(formats):
+    """An event and a sample for each format, which are numbered from 1."""
+    identifier_and_raw = 1 << 16 | 1 << 10
+    events = [struct.pack("<IIQQQ96xQ", 2, 128, n, 1, identifier_and_raw, n) for n in range(1, len(formats) + 1)]
+    data = tracing_data(formats)
     return b"".join([
         struct.pack("<8sQ", b"PERFILE2", 16), *(record(ATTR, 0, event) for event in events),
         record(TRACING_DATA, 0, struct.pack("<Q", len(data))), data,

@@ -94,8 +94,9 @@ class Recording:
 
     def write(self, path):
         attr, data = self.event + bytes(16), b"".join(self.records)
+        bits = sum(1 << feature for feature in self.features)
         header = struct.pack("<8s8Q4Q", b"PERFILE2", 104, len(attr), 104, len(attr), 104 + len(attr),
-                             len(data), 0, 0, sum(1 << feature for feature in self.features), 0, 0, 0)
+                             len(data), 0, 0, *(bits >> 64 * word & 2**64 - 1 for word in range(4)))
 
         table, sections = b"", b""
         start = len(header + attr + data) + 16 * len(self.features)

@@ -28,8 +28,8 @@ static struct ksym_symlist *find_generator(const struct ksym_source *source, con
 	return NULL;
 }
 
-static struct ksym_error *symlist_of(struct ksym_source *source, const char *owner,
-				     struct ksym_symlist **out)
+struct ksym_error *ksym_source_symlist(struct ksym_source *source, const char *owner,
+				       struct ksym_symlist **out)
 {
 	struct ksym_module_name name = ksym_module_name(owner);
 	bool generated = is_generator(owner);
@@ -90,7 +90,7 @@ static struct ksym_error *change_owner(struct parser *parser, const struct ksym_
 	ksym_buf_put(&parser->owner, line->owner, line->owner_len);
 	owner = ksym_buf_string(&parser->owner);
 	KSYM_TRY_ALLOC(!parser->owner.failed);
-	KSYM_TRY(symlist_of(parser->source, owner, &parser->symlist));
+	KSYM_TRY(ksym_source_symlist(parser->source, owner, &parser->symlist));
 	return *owner || parser->symlist->symbols.len
 		       ? NULL
 		       : make_room(parser->symlist, parser->file_size);
@@ -227,7 +227,7 @@ struct ksym_error *ksym_procfs_read_modules(struct ksym_source *source, struct k
 
 		if (!*entry->name || is_generator(entry->name))
 			continue;
-		KSYM_TRY(symlist_of(source, entry->name, &symlist));
+		KSYM_TRY(ksym_source_symlist(source, entry->name, &symlist));
 		if (agrees_with_symbols(source, symlist, entry)) {
 			symlist->base = entry->address;
 			symlist->size = entry->size;

@@ -95,6 +95,9 @@ struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_so
 
 /* Takes ownership of `symlist`, also on failure. */
 struct ksym_error *ksym_source_add(struct ksym_source *source, struct ksym_symlist *symlist);
+/* The list of an owner as kallsyms spells it, "" for the core kernel. Adds it if it is new. */
+struct ksym_error *ksym_source_symlist(struct ksym_source *source, const char *owner,
+				       struct ksym_symlist **out);
 /* `source` may be NULL. */
 struct ksym_symlist *ksym_source_module(const struct ksym_source *source, const char *name);
 
