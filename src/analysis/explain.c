@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "api/result.h"
+#include "replay/trace_fields.h"
 
 static struct ksym_explained_image *find_image(const struct ksym_explanation *explanation,
 					       const struct ksym_image *image)
@@ -135,15 +136,43 @@ static struct ksym_error *add_recorded_kernel(struct ksym_explanation *explanati
 	return images->len ? load_image(images->at[0]) : NULL;
 }
 
+static struct ksym_error *count_fields(void *replay, struct ksym_worker *worker,
+				       const struct ksym_sample *sample)
+{
+	struct ksym_tracepoint *tracepoint;
+
+	KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(replay), sample->fields.event,
+				      &tracepoint));
+	return tracepoint ? ksym_worker_count_code_fields(worker, sample, tracepoint) : NULL;
+}
+
+static struct ksym_error *add_field_misses(struct ksym_explanation *explanation)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats stats = { 0 };
+
+	KSYM_TRY(ksym_replay_field_stats(explanation->replay, &stats));
+	ksym_vec_for_each(stat, &stats) {
+		struct ksym_explained_miss miss = { .miss_stat = *stat };
+
+		if (!stat->reason)
+			continue;
+		KSYM_TRY(make_fix(explanation, stat, NULL, &miss.fix));
+		KSYM_TRY_ALLOC(ksym_vec_push(&explanation->field_misses, miss));
+	}
+	return NULL;
+}
+
 struct ksym_error *ksym_explanation_of_recording(struct ksym_explanation *explanation,
 						 ksym_progress_fn *progress)
 {
 	struct ksym_replay *replay = explanation->replay;
 	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats miss_stats = { 0 };
+	const struct ksym_visitor visitor = { KSYM_ORDER_ANY, .context = replay,
+					      .sample = count_fields, .progress = progress };
 	const int32_t *guests;
 	size_t guest_count;
 
-	KSYM_TRY(ksym_replay_count_samples(replay, progress));
+	KSYM_TRY(ksym_replay_run(replay, &visitor));
 	KSYM_TRY(ksym_replay_miss_stats(replay, &miss_stats));
 	explanation->recording = ksym_replay_path(replay);
 	explanation->totals = ksym_replay_totals(replay);
@@ -155,7 +184,7 @@ struct ksym_error *ksym_explanation_of_recording(struct ksym_explanation *explan
 
 	ksym_vec_for_each(miss_stat, &miss_stats)
 		KSYM_TRY(add_miss_stat(explanation, miss_stat));
-	return NULL;
+	return add_field_misses(explanation);
 }
 
 static struct ksym_error *fill_reply(struct ksym_explanation *explanation,
@@ -228,6 +257,7 @@ void ksym_explanation_free(struct ksym_explanation *explanation)
 	ksym_vec_free(&explanation->kernels);
 	ksym_vec_free(&explanation->user_images);
 	ksym_vec_free(&explanation->misses);
+	ksym_vec_free(&explanation->field_misses);
 	ksym_vec_free(&explanation->replies);
 	ksym_map_free(&explanation->by_image);
 	ksym_arena_free(&explanation->arena);

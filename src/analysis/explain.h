@@ -36,6 +36,8 @@ struct ksym_explained_miss {
 	struct ksym_explained_fix fix;
 };
 
+KSYM_DEFINE_VEC(ksym_explained_misses, struct ksym_explained_miss);
+
 /* How one query was answered. */
 struct ksym_explained_reply {
 	const struct ksym_reply *reply;
@@ -56,7 +58,8 @@ struct ksym_explanation {
 	uint64_t unnamed;
 	KSYM_VEC(struct ksym_explained_kernel) kernels;
 	struct ksym_explained_images user_images;
-	KSYM_VEC(struct ksym_explained_miss) misses;
+	struct ksym_explained_misses misses,
+		field_misses; /* of samples, and of tracepoint fields */
 	KSYM_VEC(struct ksym_explained_reply) replies;
 
 	struct ksym_map by_image;

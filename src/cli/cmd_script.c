@@ -81,6 +81,7 @@ static struct ksym_error *print_script(struct script_args *args)
 		return NULL;
 	KSYM_TRY(ksym_script_write(session->replay, &args->opts, &shows_names));
 	session->shows_no_names = !shows_names;
+	session->shows_fields = true;
 	return NULL;
 }
 

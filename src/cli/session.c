@@ -116,6 +116,14 @@ struct ksym_error *session_dump(struct session *session)
 	return NULL;
 }
 
+static void say_unnamed(const struct session *session, struct ksym_buf *summary)
+{
+	if (summary->len)
+		say("%s%s%s", session->names_itself ? session->input : "",
+		    session->names_itself ? ": " : "", ksym_buf_string(summary));
+	summary->len = 0;
+}
+
 static struct ksym_error *summarise(const struct session *session)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf unnamed = { 0 };
@@ -135,9 +143,11 @@ static struct ksym_error *summarise(const struct session *session)
 		say("%s: %" PRIu64 " damaged records were skipped", path, totals.malformed);
 	if (!session->shows_no_names)
 		KSYM_TRY(ksym_summary_put_unnamed(&unnamed, session->replay, session->input));
-	if (unnamed.len)
-		say("%s%s%s", session->names_itself ? session->input : "",
-		    session->names_itself ? ": " : "", ksym_buf_string(&unnamed));
+	say_unnamed(session, &unnamed);
+	if (!session->shows_no_names || session->shows_fields)
+		KSYM_TRY(
+			ksym_summary_put_unnamed_fields(&unnamed, session->replay, session->input));
+	say_unnamed(session, &unnamed);
 	return NULL;
 }
 

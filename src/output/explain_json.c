@@ -126,12 +126,13 @@ static void put_fix(struct ksym_buf *out, const struct ksym_explained_fix *fix)
 	ksym_buf_putc(out, '}');
 }
 
-static void put_misses(struct ksym_buf *out, const struct ksym_explanation *explanation)
+static void put_misses(struct ksym_buf *out, const char *key, const char *unit,
+		       const struct ksym_explained_misses *misses)
 {
-	ksym_json_open(out, "reasons", '[');
-	ksym_vec_for_each(miss, &explanation->misses) {
+	ksym_json_open(out, key, '[');
+	ksym_vec_for_each(miss, misses) {
 		ksym_json_open(out, NULL, '{');
-		ksym_json_number(out, "samples", miss->miss_stat.samples);
+		ksym_json_number(out, unit, miss->miss_stat.samples);
 		ksym_json_string(out, "mode", ksym_mode_name(miss->miss_stat.mode));
 		ksym_json_string(out, "dso", miss->miss_stat.image->path);
 		ksym_json_string(out, "reason", ksym_reason_name(miss->miss_stat.reason));
@@ -162,7 +163,8 @@ static void put_overview(struct ksym_buf *out, const struct ksym_explanation *ex
 	ksym_buf_putc(out, ']');
 
 	put_images(out, "user_images", &explanation->user_images, counted);
-	put_misses(out, explanation);
+	put_misses(out, "reasons", "samples", &explanation->misses);
+	put_misses(out, "field_reasons", "fields", &explanation->field_misses);
 	ksym_buf_puts(out, "}\n");
 }
 

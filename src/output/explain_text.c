@@ -155,17 +155,19 @@ static void put_fix(struct ksym_buf *out, const struct ksym_explained_fix *fix)
 		put_line(out, "        %s", fix->command);
 }
 
-static void put_misses(struct ksym_buf *out, const struct ksym_explanation *explanation)
+static void put_misses(struct ksym_buf *out, const char *what,
+		       const struct ksym_explained_misses *misses)
 {
-	ksym_buf_puts(out, "\nSamples without a name\n");
-	ksym_vec_for_each(miss, &explanation->misses) {
+	if (misses->len)
+		ksym_buf_printf(out, "\n%s without a name\n", what);
+	ksym_vec_for_each(miss, misses) {
 		const struct ksym_miss_stat *miss_stat = &miss->miss_stat;
 
 		put_line(out, "  %" PRIu64 " in [%c] %s: %s (%s)", miss_stat->samples,
 			 ksym_mode_mark(miss_stat->mode), miss_stat->image->path,
 			 ksym_reason_name(miss_stat->reason), ksym_reason_text(miss_stat->reason));
 		/* Consecutive lines with the same remedy print it once. */
-		if (miss == ksym_vec_last(&explanation->misses) ||
+		if (miss == ksym_vec_last(misses) ||
 		    !ksym_streq(miss[1].fix.advice, miss->fix.advice))
 			put_fix(out, &miss->fix);
 	}
@@ -198,8 +200,8 @@ static void put_overview(struct ksym_buf *out, const struct ksym_explanation *ex
 		ksym_buf_puts(out, "\nUser code\n");
 	ksym_vec_for_each(image, &explanation->user_images)
 		put_image(out, *image, verbose);
-	if (explanation->misses.len)
-		put_misses(out, explanation);
+	put_misses(out, "Samples", &explanation->misses);
+	put_misses(out, "Addresses in tracepoint fields", &explanation->field_misses);
 }
 
 static void put_reply(struct ksym_buf *out, const struct ksym_explained_reply *explained,

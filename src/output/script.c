@@ -4,7 +4,7 @@
 #include "base/escape.h"
 #include "output/describe.h"
 #include "output/script_frame.h"
-#include "tracepoint/tracepoint.h"
+#include "replay/trace_fields.h"
 
 /* Seven columns for an id, as in newer perf: with five, stackcollapse misreads a short comm. */
 enum {
@@ -144,6 +144,7 @@ static struct ksym_error *put_trace(struct worker_state *state, struct ksym_work
 	struct ksym_buf *trace = &state->printer.scratch;
 
 	trace->len = 0;
+	KSYM_TRY(ksym_worker_count_code_fields(worker, sample, format->tracepoint));
 	KSYM_TRY(ksym_worker_print_trace(worker, sample, format->tracepoint, trace));
 	ksym_buf_put_printable(&worker->text, ksym_buf_string(trace));
 	KSYM_TRY_ALLOC(!trace->failed);

@@ -71,15 +71,15 @@ static void put_cause(struct ksym_buf *text, struct ksym_replay *replay, const s
 	ksym_hint_put(text, ksym_replay_symbol_opts(replay), replay, cause->largest);
 }
 
-struct ksym_error *ksym_summary_put_unnamed(struct ksym_buf *out, struct ksym_replay *replay,
-					    bool suggest_explain)
+static struct ksym_error *put_summary(struct ksym_buf *out, struct ksym_replay *replay,
+				      const struct ksym_miss_stats *miss_stats, const char *what,
+				      bool suggest_explain)
 {
-	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats miss_stats = { 0 };
 	KSYM_AUTO(ksym_vec_free) struct causes causes = { 0 };
-	uint64_t samples = ksym_replay_totals(replay).samples, unnamed = 0;
+	uint64_t all = 0, unnamed = 0;
 
-	KSYM_TRY(ksym_replay_miss_stats(replay, &miss_stats));
-	ksym_vec_for_each(miss_stat, &miss_stats) {
+	ksym_vec_for_each(miss_stat, miss_stats) {
+		all += miss_stat->samples;
 		if (miss_stat->reason == KSYM_REASON_NONE)
 			continue;
 		KSYM_TRY_ALLOC(add_miss_stat(replay, &causes, miss_stat));
@@ -88,8 +88,8 @@ struct ksym_error *ksym_summary_put_unnamed(struct ksym_buf *out, struct ksym_re
 	if (!unnamed)
 		return NULL;
 
-	ksym_buf_printf(out, "%" PRIu64 " of %" PRIu64 " samples (%.1f%%) have no name%s", unnamed,
-			samples, 100.0 * (double)unnamed / (double)samples,
+	ksym_buf_printf(out, "%" PRIu64 " of %" PRIu64 " %s (%.1f%%) have no name%s", unnamed, all,
+			what, 100.0 * (double)unnamed / (double)all,
 			suggest_explain ? "; 'ksym explain' says more" : "");
 	ksym_vec_sort(&causes, compare_causes);
 	for (size_t i = 0; i < causes.len && i < SUMMARY_LINES; i++)
@@ -99,4 +99,22 @@ struct ksym_error *ksym_summary_put_unnamed(struct ksym_buf *out, struct ksym_re
 				causes.len - SUMMARY_LINES,
 				causes.len > SUMMARY_LINES + 1 ? "s" : "");
 	return NULL;
+}
+
+struct ksym_error *ksym_summary_put_unnamed(struct ksym_buf *out, struct ksym_replay *replay,
+					    bool suggest_explain)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats stats = { 0 };
+
+	KSYM_TRY(ksym_replay_miss_stats(replay, &stats));
+	return put_summary(out, replay, &stats, "samples", suggest_explain);
+}
+
+struct ksym_error *ksym_summary_put_unnamed_fields(struct ksym_buf *out, struct ksym_replay *replay,
+						   bool suggest_explain)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats stats = { 0 };
+
+	KSYM_TRY(ksym_replay_field_stats(replay, &stats));
+	return put_summary(out, replay, &stats, "addresses in tracepoint fields", suggest_explain);
 }

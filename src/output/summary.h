@@ -8,5 +8,8 @@
 /* Appends a line with the total and one for each main cause; nothing if all samples have names. */
 struct ksym_error *ksym_summary_put_unnamed(struct ksym_buf *out, struct ksym_replay *replay,
 					    bool suggest_explain);
+/* The same for the code addresses in the tracepoint fields that were shown. */
+struct ksym_error *ksym_summary_put_unnamed_fields(struct ksym_buf *out, struct ksym_replay *replay,
+						   bool suggest_explain);
 
 #endif

@@ -70,6 +70,8 @@ struct ksym_pass_worker {
 	struct ksym_worker visible;
 	struct ksym_locator locator;
 	KSYM_VEC(uint64_t) samples_by_leaf; /* by frame id */
+	struct ksym_index field_stats;	    /* of struct ksym_miss_stat, in `field_arena` */
+	struct ksym_arena field_arena;
 	struct ksym_sample_cache *sample_cache;
 	size_t tie_cursor;
 	uint64_t malformed;
@@ -170,5 +172,9 @@ struct ksym_error *ksym_sample_cache_visit(const struct ksym_pass *pass,
 					   const struct ksym_chunk_plan *plan);
 /* Flushes the worker's cache into the visitor's counts, and frees it. */
 void ksym_sample_cache_finish(const struct ksym_pass *pass, struct ksym_pass_worker *worker);
+
+/* miss_stats.c: counts a tracepoint field whose address led to this named frame. */
+struct ksym_error *ksym_count_field(struct ksym_pass_worker *worker,
+				    const struct ksym_frame *frame);
 
 #endif

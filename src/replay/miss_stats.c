@@ -62,11 +62,22 @@ static struct ksym_error *add_miss_stat(struct ksym_index *index, struct ksym_ar
 	return NULL;
 }
 
+static struct ksym_error *list_sorted(const struct ksym_index *index, struct ksym_miss_stats *out)
+{
+	const struct ksym_miss_stat *miss_stat;
+
+	*out = (struct ksym_miss_stats){ 0 };
+	KSYM_TRY_ALLOC(ksym_vec_reserve(out, index->count));
+	ksym_map_for_each(miss_stat, index)
+		out->at[out->len++] = *miss_stat;
+	ksym_vec_sort(out, compare_miss_stats);
+	return NULL;
+}
+
 struct ksym_error *ksym_replay_miss_stats(struct ksym_replay *replay, struct ksym_miss_stats *out)
 {
 	KSYM_AUTO(ksym_arena_free) struct ksym_arena arena = { 0 };
 	KSYM_AUTO(ksym_index_free) struct ksym_index index = { 0 };
-	struct ksym_miss_stat *miss_stat;
 	size_t count;
 
 	KSYM_TRY(ksym_replay_name_frames(replay, &count));
@@ -81,11 +92,26 @@ struct ksym_error *ksym_replay_miss_stats(struct ksym_replay *replay, struct ksy
 		if (more.samples)
 			KSYM_TRY(add_miss_stat(&index, &arena, &more));
 	}
+	return list_sorted(&index, out);
+}
 
-	*out = (struct ksym_miss_stats){ 0 };
-	KSYM_TRY_ALLOC(ksym_vec_reserve(out, index.count));
-	ksym_map_for_each(miss_stat, &index)
-		out->at[out->len++] = *miss_stat;
-	ksym_vec_sort(out, compare_miss_stats);
-	return NULL;
+struct ksym_error *ksym_count_field(struct ksym_pass_worker *worker, const struct ksym_frame *frame)
+{
+	struct ksym_miss_stat one = { frame->location.image, frame->mode, frame->answer.reason, 1,
+				      frame->answer.trust };
+
+	return add_miss_stat(&worker->field_stats, &worker->field_arena, &one);
+}
+
+struct ksym_error *ksym_replay_field_stats(struct ksym_replay *replay, struct ksym_miss_stats *out)
+{
+	KSYM_AUTO(ksym_arena_free) struct ksym_arena arena = { 0 };
+	KSYM_AUTO(ksym_index_free) struct ksym_index index = { 0 };
+	const struct ksym_miss_stat *miss_stat;
+
+	for (unsigned int i = 0; i < replay->jobs; i++) {
+		ksym_map_for_each(miss_stat, &replay->workers[i].field_stats)
+			KSYM_TRY(add_miss_stat(&index, &arena, miss_stat));
+	}
+	return list_sorted(&index, out);
 }

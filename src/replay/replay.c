@@ -59,6 +59,8 @@ void ksym_replay_free(struct ksym_replay *replay)
 		ksym_buf_free(&replay->workers[i].visible.text);
 		ksym_locator_free(&replay->workers[i].locator);
 		ksym_vec_free(&replay->workers[i].samples_by_leaf);
+		ksym_index_free(&replay->workers[i].field_stats);
+		ksym_arena_free(&replay->workers[i].field_arena);
 	}
 	free(replay->workers);
 	ksym_vec_free(&replay->plan.chunks);
@@ -152,6 +154,7 @@ static struct ksym_error *run(struct ksym_pass *pass)
 static void reset_worker(struct ksym_pass_worker *worker, const struct ksym_visitor *visitor)
 {
 	worker->samples_by_leaf.len = 0;
+	ksym_index_free(&worker->field_stats);
 	worker->visible.text.len = 0;
 	worker->malformed = 0;
 	worker->locator.names = visitor->order != KSYM_ORDER_ANY;

@@ -2,8 +2,6 @@
 /*
  * Replays a recording for a command: applies its side-band records to a timeline, and gives a
  * visitor the samples, with their threads and frames found.
- *
- * This header, filter.h, lines.h and frame_gc.h are the public ones of replay/.
  */
 #ifndef KSYM_REPLAY_REPLAY_H
 #define KSYM_REPLAY_REPLAY_H
@@ -120,11 +118,6 @@ struct ksym_frame *ksym_replay_frame(const struct ksym_replay *replay, uint32_t 
 struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct ksym_sample *sample,
 				      enum ksym_mode mode, uint64_t address, bool is_caller,
 				      struct ksym_frame **out);
-/* From a visitor: appends a tracepoint's text, with its addresses named by the recorded kernel. */
-struct ksym_error *ksym_worker_print_trace(struct ksym_worker *worker,
-					   const struct ksym_sample *sample,
-					   struct ksym_tracepoint *tracepoint,
-					   struct ksym_buf *out);
 
 /* The host's kernel (`vmm_pid` -1) or a guest's. Reads the whole recording if need be. */
 struct ksym_error *ksym_replay_kernel(struct ksym_replay *replay, int32_t vmm_pid,
@@ -156,5 +149,7 @@ KSYM_DEFINE_VEC(ksym_miss_stats, struct ksym_miss_stat);
 
 /* While no worker runs. The most samples come first; the caller frees the vector. */
 struct ksym_error *ksym_replay_miss_stats(struct ksym_replay *replay, struct ksym_miss_stats *out);
+/* The same for the tracepoint fields that were counted. `samples` is a number of fields. */
+struct ksym_error *ksym_replay_field_stats(struct ksym_replay *replay, struct ksym_miss_stats *out);
 
 #endif

@@ -107,34 +107,6 @@ struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct k
 	return ksym_frames_name(&locator->replay->frames, *out);
 }
 
-struct traced {
-	struct ksym_worker *worker;
-	const struct ksym_sample *sample;
-};
-
-static struct ksym_error *name_traced(void *context, uint64_t address, const char **symbol,
-				      uint64_t *offset)
-{
-	const struct traced *traced = context;
-	struct ksym_frame *frame;
-
-	KSYM_TRY(ksym_worker_locate(traced->worker, traced->sample, KSYM_MODE_KERNEL, address,
-				    false, &frame));
-	*symbol = frame->name;
-	*offset = frame->answer.offset;
-	return NULL;
-}
-
-struct ksym_error *ksym_worker_print_trace(struct ksym_worker *worker,
-					   const struct ksym_sample *sample,
-					   struct ksym_tracepoint *tracepoint, struct ksym_buf *out)
-{
-	struct traced traced = { worker, sample };
-	struct ksym_trace_namer namer = { name_traced, &traced };
-
-	return ksym_tracepoint_print(tracepoint, sample->fields.raw, &namer, out);
-}
-
 void ksym_visit_progress(const struct ksym_pass *pass, size_t chunks_read)
 {
 	const struct ksym_visitor *visitor = pass->visitor;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "table/sample_reader.h"
 
+#include "replay/trace_fields.h"
+
 struct event_format {
 	struct ksym_tracepoint *tracepoint;	 /* or NULL */
 	const struct ksym_trace_field *fields[]; /* by cell; NULL if the event lacks the field */
@@ -42,23 +44,43 @@ static struct ksym_error *find_format(struct ksym_sample_reader *reader,
 	return NULL;
 }
 
-struct ksym_error *ksym_sample_reader_trace(struct ksym_sample_reader *reader, const char **out)
+/* Once for a sample, however many of its columns show a code address. */
+static struct ksym_error *count_code_fields(struct ksym_sample_reader *reader,
+					    const struct ksym_tracepoint *tracepoint)
 {
-	struct event_format *format;
+	if (reader->has_counted)
+		return NULL;
+	reader->has_counted = true;
+	return ksym_worker_count_code_fields(reader->worker, reader->sample, tracepoint);
+}
 
-	KSYM_TRY(find_format(reader, reader->sample->fields.event, &format));
-	if (format->tracepoint && !reader->has_trace) {
+static struct ksym_error *print_trace(struct ksym_sample_reader *reader,
+				      struct ksym_tracepoint *tracepoint, const char **out)
+{
+	if (!reader->has_trace) {
 		reader->has_trace = true;
 		reader->trace.len = 0;
-		KSYM_TRY(ksym_worker_print_trace(reader->worker, reader->sample, format->tracepoint,
+		KSYM_TRY(ksym_worker_print_trace(reader->worker, reader->sample, tracepoint,
 						 &reader->trace));
 	}
-	*out = format->tracepoint ? ksym_buf_string(&reader->trace) : "N/A";
+	*out = ksym_buf_string(&reader->trace);
 	KSYM_TRY_ALLOC(!reader->trace.failed);
 	return NULL;
 }
 
-/* Prefers the field's NAME=VALUE in the trace text, which names addresses and flags. */
+struct ksym_error *ksym_sample_reader_trace(struct ksym_sample_reader *reader, const char **out)
+{
+	struct event_format *format;
+
+	*out = "N/A";
+	KSYM_TRY(find_format(reader, reader->sample->fields.event, &format));
+	if (!format->tracepoint)
+		return NULL;
+	KSYM_TRY(count_code_fields(reader, format->tracepoint));
+	return print_trace(reader, format->tracepoint, out);
+}
+
+/* Prefers the field's NAME=VALUE in the trace text, which names flags and constants. */
 static void put_field(const struct ksym_trace_field *field, const char *trace,
 		      struct ksym_bytes raw, struct ksym_buf *out)
 {
@@ -82,13 +104,18 @@ struct ksym_error *ksym_sample_reader_field(struct ksym_sample_reader *reader,
 {
 	struct ksym_buf *text = &reader->fields[field->cell];
 	struct event_format *format;
+	const struct ksym_trace_field *found;
 	const char *trace;
 
 	text->len = 0;
 	KSYM_TRY(find_format(reader, reader->sample->fields.event, &format));
-	if (format->fields[field->cell]) {
-		KSYM_TRY(ksym_sample_reader_trace(reader, &trace));
-		put_field(format->fields[field->cell], trace, reader->sample->fields.raw, text);
+	found = format->fields[field->cell];
+	if (found && found->code) {
+		KSYM_TRY(count_code_fields(reader, format->tracepoint));
+		KSYM_TRY(ksym_worker_put_code_field(reader->worker, reader->sample, found, text));
+	} else if (found) {
+		KSYM_TRY(print_trace(reader, format->tracepoint, &trace));
+		put_field(found, trace, reader->sample->fields.raw, text);
 	}
 	out->text = ksym_buf_string(text);
 	KSYM_TRY_ALLOC(!text->failed);
@@ -101,7 +128,7 @@ struct ksym_error *ksym_sample_reader_read(struct ksym_sample_reader *reader,
 {
 	reader->worker = worker;
 	reader->sample = sample;
-	reader->has_trace = false;
+	reader->has_trace = reader->has_counted = false;
 	ksym_fields_for_each(field, &reader->view->cells) {
 		if (field->column->of_sample)
 			KSYM_TRY(field->column->of_sample(reader, field, &cells[field->cell]));

@@ -15,7 +15,7 @@ struct ksym_sample_reader {
 
 	struct ksym_map formats; /* by event */
 	struct ksym_arena arena;
-	bool has_trace;
+	bool has_trace, has_counted;
 	struct ksym_buf trace, fields[KSYM_MAX_FIELDS];
 };
 

@@ -416,6 +416,19 @@ static bool put_fields(const struct ksym_trace_fields *fields, struct ksym_buf *
 	       !fields->at->offset && fields->at->size == 2 && fields->len > 1;
 }
 
+/* A return probe's format gives its function and caller in hex. The kernel's own trace names them.
+ */
+static void name_return_probe(struct scanner *in)
+{
+	static const char hex[] = "\"(%lx <- %lx)";
+
+	if ((size_t)(in->at - in->copied) > strlen(hex) &&
+	    memcmp(in->copied, hex, strlen(hex)) == 0) {
+		ksym_buf_puts(in->out, "\"(%ps <- %pS)");
+		in->copied += strlen(hex);
+	}
+}
+
 bool ksym_trace_format_rewrite(struct ksym_bytes text, uint16_t id,
 			       const struct ksym_trace_fields *fields, unsigned int long_size,
 			       struct ksym_buf *out)
@@ -435,6 +448,7 @@ bool ksym_trace_format_rewrite(struct ksym_bytes text, uint16_t id,
 	ksym_buf_puts(out, "\nprint fmt: ");
 	if (!take_strings(&in))
 		return false;
+	name_return_probe(&in);
 	/* The kernel escapes tabs in arguments. A raw tab makes libtraceevent leak memory. */
 	if (memchr(in.at, '\t', (size_t)(in.end - in.at)))
 		return false;

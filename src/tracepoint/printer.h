@@ -6,7 +6,6 @@
 #ifndef KSYM_TRACEPOINT_PRINTER_H
 #define KSYM_TRACEPOINT_PRINTER_H
 
-#include "perfdata/tracing.h"
 #include "tracepoint/syntax.h"
 
 struct ksym_trace_printer;

@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 
+#include "perfdata/tracing.h"
 #include "tracepoint/tracepoint.h"
 
 enum {
@@ -12,12 +13,14 @@ enum {
 	KSYM_TRACE_MAX_FIELDS = 512,
 };
 
-KSYM_DEFINE_VEC(ksym_trace_fields, struct ksym_trace_field);
-
 /* Leaves `out` empty unless every field is well formed and lies within what a record can hold. */
 struct ksym_error *ksym_trace_format_fields(struct ksym_bytes text, bool swap,
 					    struct ksym_arena *names,
 					    struct ksym_trace_fields *out);
+
+/* code_fields.c: sets `code` in the fields that were parsed from the format. */
+void ksym_trace_mark_code_fields(const struct ksym_tracing_format *format,
+				 struct ksym_trace_fields *fields);
 
 /*
  * Writes an equivalent format, with event id `id`, that libtraceevent parses safely. `fields` were

@@ -86,6 +86,7 @@ static struct ksym_error *get_locked(struct ksym_tracepoints *tracepoints, uint6
 		KSYM_TRY(ksym_trace_format_fields(
 			format->text, tracepoints->tracing.big_endian != KSYM_HOST_BIG_ENDIAN,
 			&tracepoints->arena, &found->fields));
+		ksym_trace_mark_code_fields(format, &found->fields);
 		found->name = ksym_arena_strndup(
 			&tracepoints->arena, (const char *)format->name.data, format->name.size);
 		KSYM_TRY_ALLOC(found->name);
@@ -117,6 +118,11 @@ const char *ksym_tracepoint_system(const struct ksym_tracepoint *tracepoint)
 const char *ksym_tracepoint_name(const struct ksym_tracepoint *tracepoint)
 {
 	return tracepoint->name;
+}
+
+const struct ksym_trace_fields *ksym_tracepoint_fields(const struct ksym_tracepoint *tracepoint)
+{
+	return &tracepoint->fields;
 }
 
 const struct ksym_trace_field *ksym_tracepoint_field_named(const struct ksym_tracepoint *tracepoint,

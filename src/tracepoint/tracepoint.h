@@ -33,6 +33,15 @@ enum ksym_trace_place {
 	KSYM_TRACE_REL_LOC,  /* the same, from the field's end */
 };
 
+/* How a field that holds a code address is named. One of the first two is always set. */
+enum ksym_trace_code {
+	KSYM_TRACE_CODE_FUNCTION = 1 << 0, /* without an offset, like %ps */
+	KSYM_TRACE_CODE_OFFSET = 1 << 1,   /* with one, like %pS */
+	KSYM_TRACE_CODE_RETURN = 1 << 2,   /* it is a return address */
+	KSYM_TRACE_CODE_USER = 1 << 3,
+	KSYM_TRACE_CODE_PROBE = 1 << 4, /* in user code if the sample is, as for a uprobe */
+};
+
 struct ksym_trace_field {
 	const char *name, *declaration;
 	uint32_t offset, size;
@@ -40,8 +49,12 @@ struct ksym_trace_field {
 	bool is_signed, is_array, is_string;
 	bool is_address; /* a pointer or an unsigned long, which is shown in hexadecimal */
 	bool swap;
+	unsigned int code; /* enum ksym_trace_code; 0 if it holds no code address */
 };
 
+KSYM_DEFINE_VEC(ksym_trace_fields, struct ksym_trace_field);
+
+const struct ksym_trace_fields *ksym_tracepoint_fields(const struct ksym_tracepoint *tracepoint);
 /* NULL if there is none. Look a field up once, and read it from every sample. */
 const struct ksym_trace_field *ksym_tracepoint_field_named(const struct ksym_tracepoint *tracepoint,
 							   const char *name);

@@ -1,5 +1,6 @@
 """Recordings in the formats of Android's simpleperf, named from the symbols that they carry."""
 
+import platform
 import re
 import struct
 from pathlib import Path
@@ -31,9 +32,9 @@ def test_each_format_names_each_kind_of_code(form):
 
 def test_a_function_that_is_not_listed_gets_no_neighbours_name():
     made = android.example("file2")
-    for address, mode in (TEXT + 0x180, KERNEL), (TEXT + 0x300, KERNEL), (WLAN + 0x80, KERNEL), (AUDIO + 0x90, KERNEL), \
-            (LIBC + 0x160, USER):
-        made.sample(address, time=9, mode=mode)
+    for address in TEXT + 0x180, TEXT + 0x300, WLAN + 0x80, AUDIO + 0x90:
+        made.sample(address, time=9)
+    made.sample(LIBC + 0x160, time=9, mode=USER)
     made.write("perf.data")
     names, said = script()
     assert names[:6] == NAMES and [name.split()[0] for name in names[6:]] == ["[unknown]"] * 5
@@ -120,14 +121,14 @@ def test_a_library_on_disk_adds_names_and_lines():
     Path("lib.c").write_text("int sampled(void) { return 1; }\nint other(void) { return 2; }\n")
     Path("tree/system").mkdir(parents=True)
     run("cc", "-g", "-shared", "-nostdlib", "-Wl,--build-id", "lib.c", "-o", "tree/system/lib.so")
-    at = {name: int(value, 16) for value, _, name in map(str.split, run("nm", "tree/system/lib.so").stdout.splitlines())}
-    made = android.Recording()
-    made.features[android.META_INFO] = b"simpleperf_version\0" b"1.0\0"
+    symbols = map(str.split, run("nm", "tree/system/lib.so").stdout.splitlines())
+    at = {name: int(value, 16) for value, _, name in symbols}
+    made = SimpleperfRecording(machine=platform.machine())
     made.map("/system/lib.so", LIBC, 0x8000, pid=1)
     made.build_id("/system/lib.so", run("readelf", "-n", "tree/system/lib.so").stdout.split()[-1], mode=USER)
     for time, name in enumerate(["sampled", "other"], 1):
         made.sample(LIBC + at[name], time=time, mode=USER)
-    SimpleperfRecording.files(made, "file2", File("/system/lib.so", android.ELF_FILE, {"sampled": (at["sampled"], 4)}))
+    made.files("file2", File("/system/lib.so", android.ELF_FILE, {"sampled": (at["sampled"], 4)}))
     made.write("perf.data")
     assert ksym("script", "-G", "-F", "ip,sym").stdout.split()[1::2] == ["sampled", "[unknown]"]
     shown = ksym("script", "-G", "-F", "ip,sym,srcline", "--symfs", "tree").stdout.split()

@@ -43,14 +43,14 @@ PUBLIC = {
     "btf": "btf",
     "space": "image lines reason return_address space verdict",
     "find": "cache debug_file debuginfod identity source_file symbol_opts",
-    "kernel": "kernel module/index snapshot/snapshot symref",
+    "kernel": "embedded kernel module/index snapshot/snapshot symref",
     "user": "cache_add process user",
-    "perfdata": "bpf_names compose encode event_name format header piece prescan reader record sample_inline tracing "
-                "writer",
+    "perfdata": "bpf_names compose encode event_name format header piece prescan reader record sample_inline "
+                "simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",
     "unwind": "unwind",
     "timeline": "frames machines sample tasks timeline",
-    "replay": "filter frame_gc labels lines replay",
+    "replay": "filter frame_gc labels lines replay trace_fields",
     "api": "resolver result",
     "event": "catalog event fds pmu sampling system target tracefs",
     "record": "recorder",

@@ -172,10 +172,10 @@ def trace_format(number, fields=2, size=0):
     return (start.ljust(size - len(end), "\n") + end).encode()
 
 
-def tracing_data(formats):
+def tracing_data(formats, system="toy"):
     data = b"".join([
         b"\x17\x08\x44tracing0.6\0\0\x08", struct.pack("<I", PAGE), b"header_page\0", bytes(8), b"header_event\0",
-        bytes(8), struct.pack("<II4sI", 0, 1, b"toy", len(formats)),
+        bytes(8), struct.pack("<II", 0, 1), system.encode(), struct.pack("<xI", len(formats)),
         *(struct.pack("<Q", len(text)) + text for text in formats), bytes(16)])
     return data + bytes(-len(data) % 8)
 

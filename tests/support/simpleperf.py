@@ -50,8 +50,8 @@ def entry(file, with_offset):
 
 
 class SimpleperfRecording(Recording):
-    def __init__(self, **options):
-        super().__init__(release="4.19.0-android", machine="aarch64", **options)
+    def __init__(self, machine="aarch64", **options):
+        super().__init__(release="4.19.0-android", machine=machine, **options)
         self.features[META_INFO] = b"simpleperf_version\0" b"1.0\0"
 
     def kernel_map(self, start=0, size=2**64 - 1):
@@ -83,9 +83,11 @@ class SimpleperfRecording(Recording):
                              for name, (address, size) in file.symbols.items()]
 
 
-TEXT, WLAN, AUDIO, LIBC, JIT, DEX = 0xffffffc010080000, 0xffffffc008e00000, 0xffffffc008f00000, 0x7000000000, 1 << 31, 1 << 33
-KALLSYMS = (f"{TEXT:x} T _stext\n{TEXT + 0x100:x} T vfs_read\n{TEXT + 0x180:x} t unsampled\n{TEXT + 0x200:x} T el0_svc\n"
-            f"{TEXT + 0x300:x} T _etext\n{WLAN + 0x40:x} t wlan_rx\t[wlan]\n{WLAN + 0x80:x} t wlan_tx\t[wlan]\n"
+TEXT, WLAN, AUDIO = 0xffffffc010080000, 0xffffffc008e00000, 0xffffffc008f00000
+LIBC, JIT, DEX = 0x7000000000, 1 << 31, 1 << 33
+KALLSYMS = (f"{TEXT:x} T _stext\n{TEXT + 0x100:x} T vfs_read\n{TEXT + 0x180:x} t unsampled\n"
+            f"{TEXT + 0x200:x} T el0_svc\n{TEXT + 0x300:x} T _etext\n"
+            f"{WLAN + 0x40:x} t wlan_rx\t[wlan]\n{WLAN + 0x80:x} t wlan_tx\t[wlan]\n"
             f"{AUDIO + 0x10:x} t mix\t[audio]\n{AUDIO + 0x90:x} t mute\t[audio]\n")
 
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "output/export/stream.h"
 
+#include "replay/trace_fields.h"
+
 struct frame_text {
 	size_t len;
 	char text[];
@@ -63,6 +65,7 @@ struct ksym_error *ksym_stream_trace(struct ksym_export_stream *stream, struct k
 		return NULL;
 
 	text->len = 0;
+	KSYM_TRY(ksym_worker_count_code_fields(worker, sample, tracepoint));
 	KSYM_TRY(ksym_worker_print_trace(worker, sample, tracepoint, text));
 	*out = ksym_buf_string(text);
 	KSYM_TRY_ALLOC(!text->failed);

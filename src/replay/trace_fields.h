@@ -1,0 +1,26 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Names the code addresses in a tracepoint's fields, as of the sample's time. These functions are
+ * called from a visitor.
+ */
+#ifndef KSYM_REPLAY_TRACE_FIELDS_H
+#define KSYM_REPLAY_TRACE_FIELDS_H
+
+#include "replay/replay.h"
+
+/* Appends the tracepoint's text. */
+struct ksym_error *ksym_worker_print_trace(struct ksym_worker *worker,
+					   const struct ksym_sample *sample,
+					   struct ksym_tracepoint *tracepoint,
+					   struct ksym_buf *out);
+/* For a field with `code`: appends "function+0x1a [module]" as the kernel would, or the address. */
+struct ksym_error *ksym_worker_put_code_field(struct ksym_worker *worker,
+					      const struct ksym_sample *sample,
+					      const struct ksym_trace_field *field,
+					      struct ksym_buf *out);
+/* Counts the sample's code fields for ksym_replay_field_stats(). Call it once, if any is shown. */
+struct ksym_error *ksym_worker_count_code_fields(struct ksym_worker *worker,
+						 const struct ksym_sample *sample,
+						 const struct ksym_tracepoint *tracepoint);
+
+#endif
