@@ -47,6 +47,7 @@ no_file = { "nothing to do: no file holds this code" },
 debug_file = { "install its debug symbols, or set DEBUGINFOD_URLS" },
 readable_file = { "make the file readable, or add --symfs with a tree that holds a whole copy" },
 jit_map = { "have the runtime write /tmp/perf-PID.map, as node --perf-basic-prof does" },
+jitdump = { "the runtime reused the address; record its jitdump and run 'ksym inject --jit'" },
 inside_guest = { "record inside the guest to see its processes" },
 no_code = { "nothing to do: no function lies there" },
 no_map = { "record again, and start the program under the recorder" };
@@ -67,7 +68,7 @@ static const struct ksym_hint *for_user_code(const struct ksym_miss_stat *miss)
 	case KSYM_REASON_UNREADABLE:
 		return &readable_file;
 	case KSYM_REASON_AMBIGUOUS:
-		return &tell_files_apart;
+		return miss->image->kind == KSYM_IMAGE_JIT ? &jitdump : &tell_files_apart;
 	case KSYM_REASON_NO_SYMBOLS:
 	case KSYM_REASON_REJECTED:
 	case KSYM_REASON_UNPLACED:

@@ -4,6 +4,9 @@
 #include <fcntl.h>
 #include <fts.h>
 #include <ftw.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
 
 #include "base/file.h"
 #include "base/outfile.h"
@@ -71,6 +74,37 @@ struct ksym_error *ksym_cache_find(const char *dir, const struct ksym_build_id *
 	return NULL;
 }
 
+/*
+ * Root may run with a user's HOME, as under `sudo -E`. A new directory then goes to the owner of
+ * its parent, so that the user can still add to the cache. The files stay root's, with their modes.
+ */
+static void inherit_owner(const char *directory)
+{
+	KSYM_AUTO(ksym_closep) int fd = open(directory, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	struct stat parent;
+
+	if (fd >= 0 && !fstatat(fd, "..", &parent, 0) && parent.st_uid &&
+	    fchown(fd, parent.st_uid, parent.st_gid))
+		return; /* on a file system without owners, the cache works as it is */
+}
+
+static struct ksym_error *make_parents(const char *path)
+{
+	KSYM_AUTO(ksym_freep) char *directory = strdup(path);
+
+	KSYM_TRY_ALLOC(directory);
+	for (char *slash = directory; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+		*slash = '\0';
+		if (mkdir(directory, 0755)) {
+			if (errno != EEXIST)
+				return ksym_error_os(errno, "%s", directory);
+		} else if (!geteuid()) {
+			inherit_owner(directory);
+		}
+	}
+	return NULL;
+}
+
 /* A name beside `path` that no other writer uses. */
 static char *temporary_path(const char *path)
 {
@@ -97,19 +131,6 @@ static struct ksym_error *carry_over(const char *link, const char *folder)
 		KSYM_TRY_ALLOC(from && to);
 		if (linkat(AT_FDCWD, from, AT_FDCWD, to, 0) && errno == ENOSPC)
 			return ksym_error_os(errno, "%s", to);
-	}
-	return NULL;
-}
-
-static struct ksym_error *make_parents(const char *path)
-{
-	KSYM_AUTO(ksym_freep) char *folder = strdup(path);
-
-	KSYM_TRY_ALLOC(folder);
-	for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
-		*slash = '\0';
-		if (mkdir(folder, 0755) && errno != EEXIST)
-			return ksym_error_os(errno, "%s", folder);
 	}
 	return NULL;
 }
@@ -165,38 +186,36 @@ struct ksym_error *ksym_cache_add_bytes(const char *dir, const struct ksym_cache
 	return link_entry(dir, entry);
 }
 
-static struct ksym_error *copy_file(int fd, const char *name, const char *path)
+/* Shares the blocks where the file system can. */
+static struct ksym_error *copy_bytes(int from, const struct ksym_outfile *to)
 {
-	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
-	struct stat info;
+	off_t offset = 0;
+	ssize_t sent;
 
-	if (fstat(fd, &info) || lseek(fd, 0, SEEK_SET) < 0)
-		return ksym_error_os(errno, "%s", name);
-	KSYM_TRY(ksym_file_load_fd(fd, name, 0, &blob));
-	return write_file(path, (struct ksym_bytes){ blob.data, blob.size },
-			  (info.st_mode & 0755) | 0600);
+	if (!ioctl(to->fd, FICLONE, from))
+		return NULL;
+	do
+		sent = sendfile(to->fd, from, &offset, INT32_MAX / 2);
+	while (sent > 0 || (sent < 0 && errno == EINTR));
+	return sent ? ksym_error_os(errno, "%s", to->path) : NULL;
 }
 
 struct ksym_error *ksym_cache_add_file(const char *dir, const struct ksym_cache_entry *entry,
 				       enum ksym_cache_kind kind, int fd)
 {
+	KSYM_AUTO(ksym_outfile_discard) struct ksym_outfile file = { 0 };
 	KSYM_AUTO(ksym_freep) char *path = NULL;
-	KSYM_AUTO(ksym_freep) char *temporary = NULL;
-	char source[sizeof("/proc/self/fd/2147483647")];
-	struct stat info;
-	bool may_link;
+	struct stat before, after;
 
 	KSYM_TRY(prepare(dir, entry, kind, &path));
-	temporary = temporary_path(path);
-	KSYM_TRY_ALLOC(temporary);
-	snprintf(source, sizeof(source), "/proc/self/fd/%d", fd);
-
-	/* A link would keep a privileged program runnable after an upgrade has replaced it. */
-	may_link = fstat(fd, &info) == 0 && !(info.st_mode & (S_ISUID | S_ISGID));
-	if (may_link && linkat(AT_FDCWD, source, AT_FDCWD, temporary, AT_SYMLINK_FOLLOW) == 0)
-		KSYM_TRY(move_into_place(temporary, path));
-	else
-		KSYM_TRY(copy_file(fd, entry->name, path));
+	if (fstat(fd, &before))
+		return ksym_error_os(errno, "%s", entry->name);
+	KSYM_TRY(ksym_outfile_replace(&file, path, (before.st_mode & 0755) | 0600));
+	KSYM_TRY(copy_bytes(fd, &file));
+	if (fstat(fd, &after) || after.st_size != before.st_size ||
+	    memcmp(&after.st_mtim, &before.st_mtim, sizeof(after.st_mtim)) != 0)
+		return ksym_error_coded(ESTALE, "%s: changed while it was copied", entry->name);
+	KSYM_TRY(ksym_outfile_commit(&file));
 	return link_entry(dir, entry);
 }
 

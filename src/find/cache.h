@@ -34,7 +34,7 @@ struct ksym_cache_entry {
 /* These two replace the entry's file of that kind, which appears whole or not at all. */
 struct ksym_error *ksym_cache_add_bytes(const char *dir, const struct ksym_cache_entry *entry,
 					enum ksym_cache_kind kind, struct ksym_bytes bytes);
-/* Makes a hard link to the open file where it can, and else a copy. */
+/* Copies the open file. A hard link would change when the original is overwritten in place. */
 struct ksym_error *ksym_cache_add_file(const char *dir, const struct ksym_cache_entry *entry,
 				       enum ksym_cache_kind kind, int fd);
 /* Fails with ENOENT if there is no such entry. */

@@ -34,12 +34,33 @@ bool ksym_debuglink_matches(const struct ksym_elf *elf, const struct ksym_elf *d
 	return link.name && crc32_z(0, debug->blob.data, debug->blob.size) == link.checksum;
 }
 
+/* An id that fills its 20 bytes may have been cut, so the file's name may have more digits. */
+static char *complete_long_id(char *path)
+{
+	const char *name = ksym_basename(path);
+	size_t digits = strlen(name) - strlen(".debug");
+	KSYM_AUTO(ksym_freep) char *cut = path;
+	KSYM_AUTO(ksym_freep) char *parent = strndup(path, (size_t)(name - path));
+	KSYM_AUTO(closedirp) DIR *directory = parent ? opendir(parent) : NULL;
+
+	if (!parent || (!directory && errno == ENOMEM))
+		return NULL;
+	for (struct dirent *entry; directory && (entry = readdir(directory));) {
+		if (!strncmp(entry->d_name, name, digits) &&
+		    ksym_ends_with(entry->d_name, ".debug"))
+			return ksym_format("%s%s", parent, entry->d_name);
+	}
+	return KSYM_TAKE(cut);
+}
+
 char *ksym_debug_path_by_id(const char *root, const struct ksym_build_id *id)
 {
 	struct ksym_build_id_text text = ksym_build_id_format(id);
+	char *path = ksym_path_under(root, DEBUG_ROOT "/.build-id/%.2s/%s.debug", text.hex,
+				     id->size ? text.hex + 2 : "");
 
-	return ksym_path_under(root, DEBUG_ROOT "/.build-id/%.2s/%s.debug", text.hex,
-			       id->size ? text.hex + 2 : "");
+	return path && id->size == KSYM_BUILD_ID_MAX && access(path, F_OK) ? complete_long_id(path)
+									   : path;
 }
 
 /* Consumes `path`. */

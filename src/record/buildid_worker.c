@@ -24,8 +24,14 @@ uint64_t ksym_user_map_hash(const struct ksym_user_map *map)
 {
 	uint64_t hash = ksym_hash_mix(ksym_hash_string(map->path), map->inode);
 
+	hash = ksym_hash_mix(hash, map->inode_generation + map->version);
 	hash = ksym_hash_mix(hash, (uint64_t)map->device_major << 32 | map->device_minor);
 	return ksym_hash_bytes(map->build_id.bytes, map->build_id.size, hash);
+}
+
+static bool is_identified(const struct ksym_hit_file *file)
+{
+	return file->id.build_id.size || file->id.content.size;
 }
 
 static void find_and_cache(const struct ksym_buildid_worker *worker, struct ksym_hit_file *file)
@@ -34,15 +40,15 @@ static void find_and_cache(const struct ksym_buildid_worker *worker, struct ksym
 	const char *cache = worker->options.cache ? symbol_opts->buildid_dir : NULL;
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 
-	file->id = (struct ksym_build_id){ 0 };
-	err = ksym_user_keep(&file->map, cache, &file->id);
-	if (!err && !file->id.size && file->parent > 0) {
+	err = ksym_user_identify(&file->map, &file->clock, cache, &file->id);
+	if (!err && !is_identified(file) && file->parent > 0) {
 		struct ksym_user_map inherited = file->map;
 
 		inherited.pid = file->parent;
-		err = ksym_user_keep(&inherited, cache, &file->id);
+		err = ksym_user_identify(&inherited, &file->clock, cache, &file->id);
 	}
-	if (err && cache) {
+	/* A file that changed while it was copied is no fault of the cache. */
+	if (err && cache && ksym_error_code(err) != ESTALE) {
 		ksym_warn(symbol_opts->log,
 			  "cannot add to the build-id cache %s: %s; -N leaves it alone", cache,
 			  strerror(ksym_error_code(err)));
@@ -50,37 +56,54 @@ static void find_and_cache(const struct ksym_buildid_worker *worker, struct ksym
 	}
 }
 
+static struct ksym_bytes bytes_of(const struct ksym_buf *buf)
+{
+	return (struct ksym_bytes){ (uint8_t *)buf->data, buf->len };
+}
+
 static struct ksym_error *pack_symbols(const struct ksym_symbol_opts *symbol_opts,
-				       const struct ksym_hit_file *file, struct ksym_buf *out)
+				       const struct ksym_hit_file *file,
+				       const struct ksym_buf *identity, struct ksym_buf *out)
 {
 	KSYM_AUTO(ksym_user_images_freep) struct ksym_user_images *images = NULL;
-	struct ksym_region region;
 	struct utsname host;
+	struct ksym_user_facts facts = { host.release, host.machine, host.nodename,
+					 .clock.ref = file->clock };
+	struct ksym_region region;
 
 	uname(&host);
-	KSYM_TRY(ksym_user_images_new(
-		symbol_opts, &(struct ksym_user_facts){ host.release, host.machine, host.nodename },
-		&images));
-	if (file->id.size)
-		KSYM_TRY(ksym_user_images_add_build_id(images, file->map.path, &file->id));
+	KSYM_TRY(ksym_user_images_new(symbol_opts, &facts, &images));
+	if (identity->len)
+		KSYM_TRY(ksym_user_images_add_file(images, bytes_of(identity)));
+	KSYM_TRY(ksym_user_images_start_process(images, file->map.pid, file->process_start, false));
 	KSYM_TRY(ksym_user_images_map(images, &file->map, &region));
 	return region.image ? ksym_user_image_encode(region.image, out) : NULL;
 }
 
 static void process_file(struct ksym_buildid_worker *worker, struct ksym_hit_file *file,
-			 struct ksym_buf *symbols)
+			 struct ksym_buf *records)
 {
 	const struct ksym_symbol_opts *symbol_opts = worker->options.symbol_opts;
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf identity = { 0 }, symbols = { 0 };
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 
 	find_and_cache(worker, file);
+	if (!file->map.build_id.size && is_identified(file)) {
+		ksym_user_file_encode(&file->map, &file->id, &identity);
+		ksym_piece_encode(
+			&(struct ksym_piece){ KSYM_PIECE_USER_FILE, -1, bytes_of(&identity) },
+			false, records);
+		records->failed |= identity.failed;
+	}
 	if (worker->options.symbols)
-		err = pack_symbols(symbol_opts, file, symbols);
-	if (err) {
+		err = pack_symbols(symbol_opts, file, &identity, &symbols);
+	if (err)
 		ksym_warn(symbol_opts->log, "the symbols of %s are left out: %s", file->map.path,
 			  ksym_error_message(err));
-		symbols->len = 0;
-	}
+	else if (symbols.len)
+		ksym_piece_encode(
+			&(struct ksym_piece){ KSYM_PIECE_USER_SYMBOLS, -1, bytes_of(&symbols) },
+			false, records);
 }
 
 static void *run_buildid_worker(void *context)
@@ -89,8 +112,7 @@ static void *run_buildid_worker(void *context)
 
 	pthread_mutex_lock(&worker->lock);
 	while (!worker->closing) {
-		KSYM_AUTO(ksym_buf_free) struct ksym_buf symbols = { 0 };
-		struct ksym_piece piece = { KSYM_PIECE_USER_SYMBOLS, -1 };
+		KSYM_AUTO(ksym_buf_free) struct ksym_buf records = { 0 };
 		struct ksym_hit_file *file;
 
 		if (worker->done == worker->queue.len) {
@@ -99,12 +121,11 @@ static void *run_buildid_worker(void *context)
 		}
 		file = worker->queue.at[worker->done];
 		pthread_mutex_unlock(&worker->lock);
-		process_file(worker, file, &symbols);
+		process_file(worker, file, &records);
 		pthread_mutex_lock(&worker->lock);
 
-		piece.bytes = (struct ksym_bytes){ (uint8_t *)symbols.data, symbols.len };
-		if (symbols.len)
-			ksym_piece_encode(&piece, false, &worker->pieces);
+		ksym_buf_put(&worker->pieces, records.data, records.len);
+		worker->pieces.failed |= records.failed;
 		worker->done++;
 		pthread_cond_broadcast(&worker->changed);
 	}
@@ -152,11 +173,12 @@ struct ksym_error *ksym_buildid_worker_add(struct ksym_buildid_worker *worker,
 static struct ksym_error *list_file(struct ksym_hit_file *file, struct ksym_perf_header *header)
 {
 	struct ksym_perf_build_id entry = { .path = file->map.path,
-					    .id = file->id.size ? file->id : file->map.build_id,
+					    .id = file->id.build_id.size ? file->id.build_id
+									 : file->map.build_id,
 					    .pid = -1,
 					    .cpumode = PERF_RECORD_MISC_USER };
 
-	file->was_missing = file->map.build_id.size && !file->id.size;
+	file->was_missing = file->map.build_id.size && !is_identified(file);
 	if (file->is_listed || !entry.id.size)
 		return NULL;
 	file->is_listed = true;
@@ -184,7 +206,9 @@ struct ksym_error *ksym_buildid_worker_collect(struct ksym_buildid_worker *worke
 	ksym_buf_put(records, worker->pieces.data, worker->pieces.len);
 	records->failed |= worker->pieces.failed;
 	ksym_buf_free(&worker->pieces);
-	*pieces_pending = worker->options.symbols && worker->queue.len;
+	*pieces_pending = false;
+	ksym_vec_for_each(file, &worker->queue)
+		*pieces_pending |= worker->options.symbols || !(*file)->map.build_id.size;
 	pthread_mutex_unlock(&worker->lock);
 	return err;
 }

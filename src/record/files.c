@@ -81,6 +81,22 @@ static bool fills_cache(const struct ksym_recorder_options *options)
 	return !options->no_build_ids && !options->no_cache && options->symbol_opts->buildid_dir;
 }
 
+static struct ksym_error *put_repeated(struct ksym_files *files, const struct ksym_buf *records)
+{
+	KSYM_TRY_ALLOC(!records->failed);
+	if (files->options->may_switch)
+		ksym_buf_put(&files->history, records->data, records->len);
+	return ksym_perf_writer_put_plain(files->writer, records->data, records->len);
+}
+
+static struct ksym_error *add_hits(struct ksym_files *files, const struct ksym_buf *records)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf pieces = { 0 };
+
+	KSYM_TRY(ksym_hits_add(files->hits, records, &pieces));
+	return put_repeated(files, &pieces);
+}
+
 struct ksym_error *ksym_files_begin(struct ksym_files *files)
 {
 	const struct ksym_recorder_options *options = files->options;
@@ -98,10 +114,10 @@ struct ksym_error *ksym_files_begin(struct ksym_files *files)
 		KSYM_TRY(ksym_buildid_worker_new(&worker_options, &files->buildid_worker));
 	if (!files->buildid_worker && !options->may_switch)
 		return NULL;
-	KSYM_TRY(ksym_hits_new(files->header, files->buildid_worker,
+	KSYM_TRY(ksym_hits_new(files->header, &files->clock, files->buildid_worker,
 			       options->all_build_ids || copies_user_stacks(options->events),
 			       &files->hits));
-	return ksym_hits_add(files->hits, &tasks);
+	return add_hits(files, &tasks);
 }
 
 static void count_sample(struct ksym_files *files, const struct ksym_perf_record *record)
@@ -176,14 +192,6 @@ static struct ksym_error *put_last_loss(struct ksym_files *files,
 	return ksym_perf_writer_put(files->writer, record.data, record.len);
 }
 
-static struct ksym_error *put_repeated(struct ksym_files *files, const struct ksym_buf *records)
-{
-	KSYM_TRY_ALLOC(!records->failed);
-	if (files->options->may_switch)
-		ksym_buf_put(&files->history, records->data, records->len);
-	return ksym_perf_writer_put_plain(files->writer, records->data, records->len);
-}
-
 static struct ksym_error *put_user_symbols(struct ksym_files *files, bool wait,
 					   bool *pieces_pending)
 {
@@ -253,7 +261,7 @@ struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_
 	account_records(files, &batch->records);
 	KSYM_TRY(put_last_loss(files, batch));
 	if (files->hits)
-		KSYM_TRY(ksym_hits_add(files->hits, &batch->records));
+		KSYM_TRY(add_hits(files, &batch->records));
 	KSYM_TRY(put_user_symbols(files, false, &pieces_pending));
 
 	/*

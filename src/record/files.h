@@ -28,6 +28,7 @@ struct ksym_files {
 	struct ksym_destination destination;
 	struct ksym_buf history; /* what every file repeats: snapshots, symbols, KSYMBOL records */
 	struct ksym_buf tasks;	 /* the processes and maps that the next file starts with */
+	struct ksym_clock_ref clock;
 
 	struct ksym_recorder_totals totals; /* the recorder's thread owns `wakeups` */
 	struct ksym_perf_writer *writer;

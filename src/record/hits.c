@@ -3,6 +3,7 @@
 
 #include <signal.h>
 
+#include "record/file_versions.h"
 #include "record/ring.h"
 
 enum {
@@ -10,6 +11,7 @@ enum {
 	PAGE_BITS = 12,
 	MAX_WAITING_MAPS = 4096, /* of one process; beyond that, all count as hit */
 	MAX_RETRIES = 1 << 12,
+	MIN_CLOCK_STEP_NS = 100000000, /* less may be a preemption between reading two clocks */
 };
 
 struct waiting_map {
@@ -20,6 +22,7 @@ struct waiting_map {
 struct process {
 	int32_t pid, parent;
 	uint64_t version; /* changes with `maps`, and differs between processes */
+	uint64_t start;	  /* of its fork or first exec; 0 if before the recording */
 	bool has_generated_code;
 	KSYM_VEC(struct waiting_map) maps; /* of files that have had no hit yet */
 };
@@ -33,6 +36,10 @@ struct ksym_hits {
 	const struct ksym_perf_header *header;
 	struct ksym_buildid_worker *buildid_worker;
 	bool all;
+	struct ksym_clock_ref clock;
+	uint64_t wall_offset; /* CLOCK_REALTIME minus CLOCK_MONOTONIC, for which `clock` holds */
+	struct ksym_file_versions versions;
+	struct ksym_buf *pieces; /* during ksym_hits_add() */
 
 	struct ksym_map processes, files;
 	struct ksym_map kernel_pages; /* a set */
@@ -46,7 +53,26 @@ struct ksym_hits {
 	uint64_t seen[SEEN_SLOTS]; /* hashes of a version and a page */
 };
 
+static uint64_t wall_offset(void)
+{
+	uint64_t uptime = ksym_now_ns();
+
+	return ksym_wall_now() - uptime;
+}
+
+/* A suspend, or a step of the wall clock, moves it against the samples' clock. */
+static void follow_wall_clock(struct ksym_hits *hits)
+{
+	int64_t step = (int64_t)(wall_offset() - hits->wall_offset);
+
+	if (hits->clock.wall && llabs(step) > MIN_CLOCK_STEP_NS) {
+		hits->clock.wall += (uint64_t)step;
+		hits->wall_offset += (uint64_t)step;
+	}
+}
+
 struct ksym_error *ksym_hits_new(const struct ksym_perf_header *header,
+				 const struct ksym_clock_ref *clock,
 				 struct ksym_buildid_worker *buildid_worker, bool all,
 				 struct ksym_hits **out)
 {
@@ -56,6 +82,8 @@ struct ksym_error *ksym_hits_new(const struct ksym_perf_header *header,
 	hits->header = header;
 	hits->buildid_worker = buildid_worker;
 	hits->all = all;
+	hits->clock = *clock;
+	hits->wall_offset = wall_offset();
 	return NULL;
 }
 
@@ -76,6 +104,7 @@ void ksym_hits_free(struct ksym_hits *hits)
 	ksym_map_free(&hits->processes);
 	ksym_map_free(&hits->files);
 	ksym_map_free(&hits->kernel_pages);
+	ksym_file_versions_free(&hits->versions);
 	ksym_arena_free(&hits->arena);
 	ksym_vec_free(&hits->generated);
 	ksym_vec_free(&hits->changes);
@@ -102,9 +131,10 @@ static struct process *make_process(struct ksym_hits *hits, int32_t pid)
 	return NULL;
 }
 
-static struct ksym_hit_file *new_file(struct ksym_hits *hits, const struct ksym_user_map *map)
+static struct ksym_hit_file *new_file(struct ksym_hits *hits, const struct process *process,
+				      const struct ksym_user_map *map)
 {
-	struct ksym_hit_file file = { .map = *map };
+	struct ksym_hit_file file = { *map, hits->clock, process->start };
 
 	file.map.path = ksym_arena_strdup(&hits->arena, map->path);
 	return file.map.path ? ksym_arena_copy(&hits->arena, &file, sizeof(file)) : NULL;
@@ -137,21 +167,24 @@ static struct ksym_error *add_waiting(struct ksym_hits *hits, struct process *pr
 }
 
 static struct ksym_error *add_map(struct ksym_hits *hits, struct process *process,
-				  const struct ksym_user_map *map)
+				  struct ksym_user_map *map)
 {
-	uint64_t key = ksym_user_map_hash(map);
-	struct ksym_hit_file *file = ksym_map_get(&hits->files, key);
+	struct ksym_hit_file *file;
+	uint64_t key;
 
 	if (ksym_starts_with(map->path, "//anon")) {
 		if (!process->has_generated_code)
-			KSYM_TRY_ALLOC((file = new_file(hits, map)) &&
+			KSYM_TRY_ALLOC((file = new_file(hits, process, map)) &&
 				       ksym_vec_push(&hits->generated, file));
 		process->has_generated_code = true;
 		return NULL;
 	}
 
+	KSYM_TRY(ksym_file_versions_check(&hits->versions, &hits->clock, map, hits->pieces));
+	key = ksym_user_map_hash(map);
+	file = ksym_map_get(&hits->files, key);
 	if (!file)
-		KSYM_TRY_ALLOC((file = new_file(hits, map)) &&
+		KSYM_TRY_ALLOC((file = new_file(hits, process, map)) &&
 			       ksym_map_put(&hits->files, key, file));
 	if (file->was_missing)
 		file->was_missing = file->is_queued = false;
@@ -168,10 +201,14 @@ static struct ksym_error *apply(struct ksym_hits *hits, const struct ksym_perf_s
 		KSYM_TRY_ALLOC(ksym_vec_push(&hits->exited, change->pid));
 	} else if (change->type == PERF_RECORD_FORK && change->task.ppid != change->pid) {
 		process->parent = change->task.ppid;
+		process->start = change->time;
 		parent = find_process(hits, process->parent);
 		if (parent && !(change->misc & PERF_RECORD_MISC_FORK_EXEC))
 			ksym_vec_for_each(inherited, &parent->maps)
 				KSYM_TRY(add_waiting(hits, process, *inherited));
+	} else if (change->type == PERF_RECORD_COMM &&
+		   (change->misc & PERF_RECORD_MISC_COMM_EXEC)) {
+		process->start = process->start ?: change->time;
 	} else if (change->type == PERF_RECORD_MMAP && hits->buildid_worker) {
 		map = ksym_user_map_of(change);
 		return map.executable ? add_map(hits, process, &map) : NULL;
@@ -194,7 +231,8 @@ static struct ksym_error *apply_changes(struct ksym_hits *hits, const struct ksy
 	hits->changes.len = 0;
 	ksym_records_for_each(record, records) {
 		if (record.type != PERF_RECORD_MMAP && record.type != PERF_RECORD_MMAP2 &&
-		    record.type != PERF_RECORD_FORK && record.type != PERF_RECORD_EXIT)
+		    record.type != PERF_RECORD_FORK && record.type != PERF_RECORD_EXIT &&
+		    record.type != PERF_RECORD_COMM)
 			continue;
 		if (ksym_perf_sideband_decode(hits->header, &record, &change) && change.pid > 0)
 			KSYM_TRY_ALLOC(ksym_vec_push(&hits->changes, change));
@@ -305,10 +343,13 @@ static void forget_exited(struct ksym_hits *hits, size_t count)
 			hits->exited.len * sizeof(int32_t));
 }
 
-struct ksym_error *ksym_hits_add(struct ksym_hits *hits, const struct ksym_buf *records)
+struct ksym_error *ksym_hits_add(struct ksym_hits *hits, const struct ksym_buf *records,
+				 struct ksym_buf *pieces)
 {
 	size_t exited_earlier = hits->exited.len;
 
+	hits->pieces = pieces;
+	follow_wall_clock(hits);
 	KSYM_TRY(apply_changes(hits, records));
 	if (hits->buildid_worker)
 		KSYM_TRY(visit_all(hits, records));

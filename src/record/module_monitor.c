@@ -253,7 +253,7 @@ static struct ksym_error *compare_with_list(struct ksym_module_monitor *monitor)
 	KSYM_TRY(read_list(monitor, &list));
 	KSYM_TRY(find_changes(monitor, &list, &changes));
 	if (changes.len)
-		KSYM_TRY(ksym_monitor_events_now(&monitor->events, &now));
+		KSYM_TRY(ksym_monitor_events_now(&monitor->events, &now, NULL));
 	age = ksym_now_ns() - previous;
 	ksym_vec_for_each(change, &changes)
 		change->time = change->is_load ? now : now - KSYM_MIN(age, now);

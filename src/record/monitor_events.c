@@ -8,6 +8,7 @@
 #include "perfdata/encode.h"
 #include "record/ring.h"
 #include "tracepoint/syntax.h"
+#include "user/clock.h"
 
 enum {
 	RING_PAGES = 16
@@ -213,7 +214,8 @@ void ksym_monitor_events_read(struct ksym_monitor_events *events, struct ksym_mo
 }
 
 /* No system call reads perf's default clock, but a thread that renames itself gets a record. */
-struct ksym_error *ksym_monitor_events_now(const struct ksym_monitor_events *events, uint64_t *time)
+struct ksym_error *ksym_monitor_events_now(const struct ksym_monitor_events *events, uint64_t *time,
+					   uint64_t *wall)
 {
 	KSYM_AUTO(ksym_event_fds_close) struct ksym_event_fds counters = { 0 };
 	KSYM_AUTO(ksym_rings_unmap) struct ksym_rings rings = { 0 };
@@ -227,6 +229,8 @@ struct ksym_error *ksym_monitor_events_now(const struct ksym_monitor_events *eve
 		KSYM_TRY(ksym_rings_map(&rings, &counters, getpagesize()));
 		prctl(PR_GET_NAME, name);
 		prctl(PR_SET_NAME, name);
+		if (wall)
+			*wall = ksym_wall_now();
 		ksym_rings_drain(&rings, &records);
 	}
 	if (!ksym_next_record(&records, &(size_t){ 0 }, &record))

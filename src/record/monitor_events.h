@@ -42,8 +42,8 @@ void ksym_monitor_events_close(struct ksym_monitor_events *events);
 void ksym_monitor_events_read(struct ksym_monitor_events *events, struct ksym_module_notices *queue,
 			      const struct ksym_perf_header *header, struct ksym_buf *out);
 
-/* The current time, by the samples' clock. */
-struct ksym_error *ksym_monitor_events_now(const struct ksym_monitor_events *events,
-					   uint64_t *time);
+/* The current time, by the samples' clock. Unless `wall` is NULL, also the wall time just after. */
+struct ksym_error *ksym_monitor_events_now(const struct ksym_monitor_events *events, uint64_t *time,
+					   uint64_t *wall);
 
 #endif

@@ -6,8 +6,10 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "perfdata/piece.h"
 #include "record/initial_records.h"
 #include "record/internal.h"
+#include "record/monitor_events.h"
 #include "record/synthesize.h"
 
 enum {
@@ -109,6 +111,26 @@ static bool writes_to_stdout(const struct ksym_recorder_options *options)
 }
 
 /* Sampling starts only once the snapshot is ready, so that no sample is written without it. */
+/* Readers compare the times of files with those of maps. Without this they use looser bounds. */
+static struct ksym_error *record_clock(struct ksym_recorder *recorder)
+{
+	const struct ksym_recorder_options *options = recorder->options;
+	const struct ksym_monitor_events events = { options->events->system, &options->sampling };
+	struct ksym_clock_ref ref = { .boot = (uint64_t)ksym_boot_time() * KSYM_NSEC_PER_SEC };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf bytes = { 0 };
+	struct ksym_error *err = ksym_monitor_events_now(&events, &ref.time, &ref.wall);
+
+	if (err)
+		return ksym_error_only_nomem(err);
+	recorder->files.clock = ref;
+	ksym_clock_ref_encode(&ref, &bytes);
+	KSYM_TRY_ALLOC(!bytes.failed);
+	ksym_piece_encode(
+		&(struct ksym_piece){ KSYM_PIECE_CLOCK, -1, { (uint8_t *)bytes.data, bytes.len } },
+		false, &recorder->files.history);
+	return NULL;
+}
+
 static struct ksym_error *prepare(struct ksym_recorder *recorder)
 {
 	const struct ksym_recorder_options *options = recorder->options;
@@ -136,6 +158,7 @@ static struct ksym_error *prepare(struct ksym_recorder *recorder)
 					   &recorder->header, recorder->event_fd));
 	KSYM_TRY(ksym_initial_records_encode(&initial, &recorder->header, !options->no_build_ids,
 					     &recorder->files.history));
+	KSYM_TRY(record_clock(recorder));
 	return options->no_bpf ? NULL
 			       : ksym_synthesize_bpf(&recorder->header, &recorder->files.history);
 }

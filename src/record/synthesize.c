@@ -53,7 +53,7 @@ static struct ksym_error *identify(struct scan *scan, struct ksym_perf_sideband 
 
 	if (!id) {
 		KSYM_TRY_ALLOC(id = ksym_arena_alloc(&scan->arena, sizeof(*id)));
-		ksym_error_free(ksym_user_keep(&map, NULL, id));
+		ksym_error_free(ksym_user_find_build_id(&map, id));
 		KSYM_TRY_ALLOC(ksym_map_put(&scan->ids, key, id));
 	}
 	record->mmap.build_id = *id;

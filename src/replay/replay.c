@@ -1,6 +1,30 @@
 // SPDX-License-Identifier: MIT
 /* Creates a replay, and chooses the passes for each run. */
+#include <time.h>
+
 #include "replay/internal.h"
+
+static struct ksym_recording_clock clock_of(const struct ksym_perf_header *header)
+{
+	struct ksym_cursor in = ksym_perf_feature_cursor(header, KSYM_PERF_FEATURE_CLOCK_DATA);
+	const struct perf_event_attr *attr =
+		header->events.len ? &header->events.at[0]->attr : NULL;
+	struct ksym_recording_clock clock = {
+		.first_sample = header->first_sample_time,
+		.last_sample = header->last_sample_time,
+		.counts_from_boot =
+			attr && (!attr->use_clockid || attr->clockid == CLOCK_MONOTONIC ||
+				 attr->clockid == CLOCK_MONOTONIC_RAW),
+	};
+	struct ksym_clock_ref ref = { 0 };
+
+	ksym_cursor_take(&in, 2 * sizeof(uint32_t)); /* a version, and the clock's id */
+	ref.wall = ksym_cursor_u64(&in);
+	ref.time = ksym_cursor_u64(&in);
+	if (!in.failed)
+		clock.ref = ref;
+	return clock;
+}
 
 static struct ksym_error *set_up(struct ksym_replay *replay)
 {
@@ -16,6 +40,7 @@ static struct ksym_error *set_up(struct ksym_replay *replay)
 		.release = header->release,
 		.machine = header->machine,
 		.hostname = header->hostname,
+		.clock = clock_of(header),
 		.recorded_at = header->recorded_at,
 	};
 

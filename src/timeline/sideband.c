@@ -27,6 +27,10 @@ struct ksym_error *ksym_timeline_add_piece(struct ksym_timeline *timeline,
 {
 	if (piece->kind == KSYM_PIECE_USER_SYMBOLS)
 		return ksym_user_images_add_symbols(timeline->user_images, piece->bytes);
+	if (piece->kind == KSYM_PIECE_USER_FILE)
+		return ksym_user_images_add_file(timeline->user_images, piece->bytes);
+	if (piece->kind == KSYM_PIECE_CLOCK)
+		ksym_user_images_add_clock(timeline->user_images, piece->bytes);
 	if (piece->kind == KSYM_PIECE_KERNEL)
 		return ksym_machines_add_snapshot(&timeline->machines, piece->machine,
 						  piece->bytes);
@@ -63,6 +67,7 @@ struct ksym_user_map ksym_user_map_of(const struct ksym_perf_sideband *mmap)
 		.device_minor = mmap->mmap.minor,
 		.inode = mmap->mmap.inode,
 		.inode_generation = mmap->mmap.inode_generation,
+		.time = mmap->time,
 	};
 }
 
@@ -135,15 +140,24 @@ struct ksym_error *ksym_timeline_apply(struct ksym_timeline *timeline, uint64_t 
 	case PERF_RECORD_MMAP:
 		return apply_map(timeline, time, record);
 	case PERF_RECORD_COMM:
-		if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+		if (record->misc & PERF_RECORD_MISC_COMM_EXEC) {
+			KSYM_TRY(ksym_user_images_start_process(timeline->user_images, task.pid,
+								record->time, true));
 			KSYM_TRY(ksym_tasks_exec(tasks, time, task.pid));
+		}
 		return ksym_tasks_rename(tasks, time, task, record->comm.name);
 	case PERF_RECORD_FORK:
+		if (task.pid == task.tid && record->time &&
+		    !(record->misc & PERF_RECORD_MISC_FORK_EXEC))
+			KSYM_TRY(ksym_user_images_start_process(timeline->user_images, task.pid,
+								record->time, false));
 		return ksym_tasks_fork(
 			tasks, time, task,
 			(struct ksym_task_id){ record->task.ppid, record->task.ptid },
 			(record->misc & PERF_RECORD_MISC_FORK_EXEC) || !time);
 	case PERF_RECORD_EXIT:
+		if (task.pid == task.tid)
+			ksym_user_images_end_process(timeline->user_images, task.pid);
 		ksym_tasks_exit(tasks, time, task.tid);
 		return NULL;
 	case PERF_RECORD_KSYMBOL:

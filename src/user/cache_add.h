@@ -7,13 +7,19 @@
 
 /*
  * Finds the file behind a map, the vdso too, by the map's build id or else by its inode. A file in
- * a container, or a deleted one, is found only while the process lives. Sets `*id`, which stays
- * unknown if there is no such file or it has no id. Unless `cache_dir` is NULL, it puts the file
- * and its debug file into that build-id cache; if that fails, `*id` is set all the same.
- * Safe from any thread.
+ * a container, or a deleted one, is found only while the process lives. `*id` stays unknown if
+ * there is no such file or it has no build id. Safe from any thread.
  */
-struct ksym_error *ksym_user_keep(const struct ksym_user_map *map, const char *cache_dir,
-				  struct ksym_build_id *id);
+struct ksym_error *ksym_user_find_build_id(const struct ksym_user_map *map,
+					   struct ksym_build_id *id);
+/*
+ * The same, but a file without a build id gets a content id, and one that has changed since the
+ * map's time gets none. Unless `cache_dir` is NULL, it puts the file and its debug file into that
+ * build-id cache; if that fails, `*id` is set all the same.
+ */
+struct ksym_error *ksym_user_identify(const struct ksym_user_map *map,
+				      const struct ksym_clock_ref *clock, const char *cache_dir,
+				      struct ksym_user_file_id *id);
 
 /*
  * Puts an open file into the cache under `name`, with its debug file if that lies under `root`.

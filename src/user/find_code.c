@@ -39,15 +39,21 @@ static struct ksym_error *consider(struct search *search, struct ksym_elf **elf,
 				   enum ksym_user_origin origin)
 {
 	struct ksym_user_image *user = search->user;
-	struct ksym_check_result check =
-		ksym_user_check(user, &(struct ksym_user_candidate){ *elf, fd, origin });
-	struct ksym_verdict verdict = { kind_of(user), (*elf)->path, check.trust,
-					.why = check.why };
+	const struct ksym_user_candidate candidate = { *elf, fd, origin };
+	struct ksym_verdict verdict = { kind_of(user), (*elf)->path };
+	struct ksym_check_result check;
 
 	if (ksym_elf_is_debug_file(*elf))
 		return ksym_user_add_failure(user, verdict.kind, verdict.path,
 					     ksym_error_coded(ENOENT, "is only a debug file"));
 
+	if (ksym_user_listed_id_is_wrong(user, &candidate)) {
+		user->listed_id_is_wrong = true;
+		search->id = user->image.build_id = (struct ksym_build_id){ 0 };
+	}
+	check = ksym_user_check(user, &candidate);
+	verdict.trust = check.trust;
+	verdict.why = check.why;
 	/* A rejected file waits for handle_rejected(), since a later place may have the right one.
 	 */
 	verdict.used = check.trust != KSYM_TRUST_REJECTED && is_usable(search, check.trust);
@@ -139,8 +145,10 @@ static struct ksym_error *try_cached(struct search *search, const struct ksym_bu
 /* With several ids for the path, an entry that perf hard-linked can still match by inode. */
 static struct ksym_error *try_cache(struct search *search)
 {
-	if (search->id.size)
-		return try_cached(search, &search->id);
+	struct ksym_build_id content = ksym_user_stored_id(search->user).content;
+
+	if (search->id.size || content.size)
+		return try_cached(search, search->id.size ? &search->id : &content);
 	ksym_vec_for_each(id, &ksym_user_listed_path(search->user)->ids)
 		KSYM_TRY(try_cached(search, id));
 	return NULL;
@@ -207,7 +215,8 @@ static struct ksym_error *try_listed_builds(struct search *search)
 	const struct ksym_user_path *path = ksym_user_listed_path(user);
 	uint64_t distance;
 
-	if (path->ids.len < path->files)
+	if (path->ids.len < path->files || user->listed_id_is_wrong ||
+	    ksym_user_stored_id(user).content.size)
 		return NULL;
 	ksym_vec_for_each(id, &path->ids) {
 		KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
@@ -251,7 +260,8 @@ static struct ksym_error *try_all_places(struct search *search)
 static void handle_rejected(struct search *search)
 {
 	struct ksym_user_image *user = search->user;
-	bool in_doubt = !search->id.size && ksym_user_listed_path(user)->ids.len;
+	bool in_doubt = !search->id.size && ksym_user_listed_path(user)->ids.len &&
+			!ksym_user_stored_id(user).content.size;
 
 	user->reason = in_doubt ? KSYM_REASON_AMBIGUOUS : KSYM_REASON_REJECTED;
 	if (!is_usable(search, KSYM_TRUST_REJECTED))

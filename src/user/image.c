@@ -47,6 +47,10 @@ void ksym_user_image_name(const struct ksym_image *image, uint64_t offset,
 		answer->reason = user->reason;
 		return;
 	}
+	if (ksym_spans_find(&names->reused, offset, &(uint64_t){ 0 })) {
+		answer->reason = KSYM_REASON_AMBIGUOUS;
+		return;
+	}
 	answer->section = range ? range->section : NULL;
 	answer->source = names->source;
 	answer->trust = names->trust;

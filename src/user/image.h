@@ -17,7 +17,8 @@ struct ksym_user_key {
 	struct ksym_build_id build_id;
 	uint32_t device_major, device_minor;
 	uint64_t inode, inode_generation;
-	bool low_vdso; /* below 4 GiB, so of a 32-bit process */
+	uint64_t version; /* as in struct ksym_user_map */
+	bool low_vdso;	  /* below 4 GiB, so of a 32-bit process */
 };
 
 /* A path in the recording. Over time, and across containers, it may stand for several files. */
@@ -33,6 +34,13 @@ struct ksym_user_mapping {
 	uint64_t start, size, pgoff;
 };
 
+/* The latest process that had a pid. */
+struct ksym_user_process {
+	uint64_t start; /* 0 if it ran before the recording */
+	bool has_exited;
+	struct ksym_user_image *jit;
+};
+
 struct ksym_user_image {
 	struct ksym_image image;
 	const struct ksym_user_images *images;
@@ -42,13 +50,19 @@ struct ksym_user_image {
 	/* The first executable mapping, and the latest few. */
 	struct ksym_user_mapping maps[KSYM_USER_KEPT_MAPS];
 	size_t maps_seen;
+	uint64_t mapped_at;  /* the time of the first map */
+	uint64_t file_mtime; /* at the last stat() of its path; 0 before, 1 if that failed */
+
+	/* For generated code: when its process started, and when another got the pid (or 0). */
+	uint64_t process_start, pid_reused_at;
 
 	/* The rest is written under the image's lock. */
 	struct ksym_user_names names;
 	enum ksym_reason reason; /* why there is no table */
 	struct ksym_elf *code, *debug;
-	enum ksym_trust trust; /* of those two */
-	const char *root;      /* of the tree where the code was found, if that is a process's */
+	enum ksym_trust trust;	 /* of those two */
+	const char *root;	 /* of the tree where the code was found, if that is a process's */
+	bool listed_id_is_wrong; /* the build-id table has the id of another file at this path */
 	bool code_searched, code_fetched, dwarf_searched;
 	struct ksym_arena arena;
 };
@@ -67,8 +81,10 @@ struct ksym_user_images {
 	KSYM_VEC(struct ksym_image *) all;
 	struct ksym_index by_key, paths;
 	struct ksym_user_image *last_anonymous; /* of the maps of data, most are like the last */
-	struct ksym_index stored;		/* of struct ksym_embedded_symbols */
 	struct ksym_index lists;		/* of struct ksym_user_list, by path */
+	struct ksym_index stored, identities;	/* the pieces of symbols and of files, by key */
+	struct ksym_map versions;		/* a vector of times for each overwritten file */
+	struct ksym_map processes;		/* by pid */
 	struct ksym_arena arena;
 };
 
@@ -85,6 +101,13 @@ static inline size_t ksym_user_kept_maps(const struct ksym_user_image *user)
 	return KSYM_MIN(user->maps_seen, (size_t)KSYM_USER_KEPT_MAPS);
 }
 
+static inline bool ksym_user_is_jitted(const char *path)
+{
+	return ksym_starts_with(ksym_basename(path), "jitted-") && ksym_ends_with(path, ".so");
+}
+
+/* The key of the image of a map's file, or of the vdso. */
+struct ksym_user_key ksym_user_key_of(const struct ksym_user_map *map);
 uint64_t ksym_user_key_hash(const struct ksym_user_key *key);
 bool ksym_user_key_equal(const struct ksym_user_key *a, const struct ksym_user_key *b);
 
@@ -92,6 +115,22 @@ bool ksym_user_key_equal(const struct ksym_user_key *a, const struct ksym_user_k
 const struct ksym_user_path *ksym_user_listed_path(const struct ksym_user_image *user);
 /* The image's build id, unless the recording has none or is ambiguous. */
 struct ksym_build_id ksym_user_recorded_id(const struct ksym_user_image *user);
+
+/* The identity that the recorder stored for the image's file; else empty. */
+struct ksym_user_file_id ksym_user_stored_id(const struct ksym_user_image *user);
+
+/* The latest wall time at which the image's file can have been mapped. */
+uint64_t ksym_user_mapped_before(const struct ksym_user_image *user);
+
+/* Maps of the key's file from `key->version` on have another content than those before. */
+struct ksym_error *ksym_user_add_version(struct ksym_user_images *images,
+					 const struct ksym_user_key *key);
+/* Sets `key->version` for a map that was made at `time`. */
+void ksym_user_find_version(const struct ksym_user_images *images, struct ksym_user_key *key,
+			    uint64_t time);
+/* Whether the image's file was written after its first map, and before a new map at `time`. */
+bool ksym_user_was_overwritten(struct ksym_user_image *user, uint64_t time);
+void ksym_user_free_versions(struct ksym_user_images *images);
 
 /* Records what became of a file, and copies the strings. A later verdict replaces an earlier. */
 struct ksym_error *ksym_user_add_verdict(struct ksym_user_image *user, struct ksym_verdict verdict);

@@ -26,6 +26,7 @@ struct ksym_error *ksym_user_images_new(const struct ksym_symbol_opts *symbol_op
 {
 	KSYM_AUTO(ksym_user_images_freep)
 	struct ksym_user_images *images = calloc(1, sizeof(*images));
+	struct ksym_recording_clock *clock;
 	struct utsname own = { 0 };
 
 	KSYM_TRY_ALLOC(images);
@@ -38,6 +39,14 @@ struct ksym_error *ksym_user_images_new(const struct ksym_symbol_opts *symbol_op
 	uname(&own);
 	images->host = compare_fact(images->facts.hostname, own.nodename);
 	images->release = compare_fact(images->facts.release, own.release);
+	clock = &images->facts.clock;
+	if (images->facts.recorded_at > 0)
+		clock->file_mtime = ((uint64_t)images->facts.recorded_at + 1) * KSYM_NSEC_PER_SEC;
+	if (images->host == KSYM_MATCH_SAME && clock->counts_from_boot) {
+		uint64_t uptime = ksym_now_ns();
+
+		clock->host_offset = ksym_wall_now() - uptime;
+	}
 	*out = KSYM_TAKE(images);
 	return NULL;
 }
@@ -57,6 +66,9 @@ void ksym_user_images_free(struct ksym_user_images *images)
 	ksym_index_free(&images->paths);
 	ksym_index_free(&images->stored);
 	ksym_index_free(&images->lists);
+	ksym_index_free(&images->identities);
+	ksym_user_free_versions(images);
+	ksym_map_free(&images->processes);
 	ksym_arena_free(&images->arena);
 	free(images);
 }
@@ -65,6 +77,47 @@ struct ksym_image *const *ksym_user_images_all(const struct ksym_user_images *im
 {
 	*count = images->all.len;
 	return images->all.at;
+}
+
+void ksym_user_images_add_clock(struct ksym_user_images *images, struct ksym_bytes piece)
+{
+	ksym_clock_ref_decode(piece, &images->facts.clock.ref);
+}
+
+static struct ksym_user_process *get_process(struct ksym_user_images *images, int32_t pid)
+{
+	struct ksym_user_process *process = ksym_map_get(&images->processes, (uint32_t)pid);
+
+	if (process)
+		return process;
+	process = ksym_arena_alloc(&images->arena, sizeof(*process));
+	return process && ksym_map_put(&images->processes, (uint32_t)pid, process) ? process : NULL;
+}
+
+struct ksym_error *ksym_user_images_start_process(struct ksym_user_images *images, int32_t pid,
+						  uint64_t time, bool is_exec)
+{
+	struct ksym_user_process *process = get_process(images, pid);
+
+	KSYM_TRY_ALLOC(process);
+	/* An exec keeps the JIT map: the earlier program may have prepared it. */
+	if (is_exec) {
+		process->start = process->start ?: time;
+		process->has_exited = false;
+		return NULL;
+	}
+	if (process->jit)
+		process->jit->pid_reused_at = time;
+	*process = (struct ksym_user_process){ time };
+	return NULL;
+}
+
+void ksym_user_images_end_process(struct ksym_user_images *images, int32_t pid)
+{
+	struct ksym_user_process *process = ksym_map_get(&images->processes, (uint32_t)pid);
+
+	if (process)
+		process->has_exited = true;
 }
 
 static struct ksym_user_path *find_path(const struct ksym_user_images *images, const char *text)
@@ -100,10 +153,15 @@ const struct ksym_user_path *ksym_user_listed_path(const struct ksym_user_image 
 struct ksym_build_id ksym_user_recorded_id(const struct ksym_user_image *user)
 {
 	const struct ksym_user_path *path = ksym_user_listed_path(user);
+	struct ksym_user_file_id stored;
 
-	if (!user->key.build_id.size && path->ids.len == 1 && path->files <= 1)
+	if (user->key.build_id.size)
+		return user->key.build_id;
+	stored = ksym_user_stored_id(user);
+	if (!stored.build_id.size && !stored.content.size && path->ids.len == 1 &&
+	    path->files <= 1 && !user->listed_id_is_wrong)
 		return path->ids.at[0];
-	return user->key.build_id;
+	return stored.build_id;
 }
 
 /* A loaded image keeps the id that its file was verified against. */
@@ -129,28 +187,47 @@ struct ksym_error *ksym_user_images_add_build_id(struct ksym_user_images *images
 	return NULL;
 }
 
+struct ksym_user_key ksym_user_key_of(const struct ksym_user_map *map)
+{
+	struct ksym_user_key key = { map->path, map->build_id };
+
+	if (ksym_streq(map->path, "[vdso]")) {
+		key.low_vdso = map->start <= UINT32_MAX;
+	} else if (!key.build_id.size) {
+		key.device_major = map->device_major;
+		key.device_minor = map->device_minor;
+		key.inode = map->inode;
+		key.version = map->version;
+		/* `perf inject --jit` writes 1, whatever the generation is. */
+		key.inode_generation = ksym_user_is_jitted(map->path) ? 0 : map->inode_generation;
+	}
+	return key;
+}
+
 uint64_t ksym_user_key_hash(const struct ksym_user_key *key)
 {
 	uint64_t hash = ksym_hash_bytes(key->build_id.bytes, sizeof(key->build_id.bytes),
 					ksym_hash_foreign(key->path, strlen(key->path)));
 
 	hash = ksym_hash_mix(hash, (uint64_t)key->device_major << 32 | key->device_minor);
-	return ksym_hash_mix(ksym_hash_mix(hash, key->inode), key->inode_generation);
+	return ksym_hash_mix(ksym_hash_mix(hash, key->inode), key->inode_generation + key->version);
 }
 
 bool ksym_user_key_equal(const struct ksym_user_key *a, const struct ksym_user_key *b)
 {
 	return a->inode == b->inode && a->inode_generation == b->inode_generation &&
 	       a->device_major == b->device_major && a->device_minor == b->device_minor &&
-	       a->low_vdso == b->low_vdso && ksym_streq(a->path, b->path) &&
+	       a->version == b->version && a->low_vdso == b->low_vdso &&
+	       ksym_streq(a->path, b->path) &&
 	       memcmp(a->build_id.bytes, b->build_id.bytes, sizeof(a->build_id.bytes)) == 0;
 }
 
 /* The records that are made from /proc, for processes that already ran, have no generation. */
 static bool is_same_inode(const struct ksym_user_key *a, const struct ksym_user_key *b)
 {
-	return a->inode == b->inode && (a->inode_generation == b->inode_generation ||
-					!a->inode_generation || !b->inode_generation);
+	return a->inode == b->inode && a->version == b->version &&
+	       (a->inode_generation == b->inode_generation || !a->inode_generation ||
+		!b->inode_generation);
 }
 
 static struct ksym_user_image *find_image(const struct ksym_user_images *images,
@@ -210,6 +287,13 @@ static void count_file(struct ksym_user_path *path, struct ksym_user_image *user
 	}
 }
 
+static struct ksym_error *check_count(const struct ksym_user_images *images)
+{
+	if (images->all.len < MAX_FILES)
+		return NULL;
+	return ksym_error_coded(EFBIG, "it maps more files than the limit of %d", MAX_FILES);
+}
+
 static struct ksym_error *get_image(struct ksym_user_images *images, struct ksym_user_key key,
 				    const struct ksym_image_ops *ops, enum ksym_image_kind kind,
 				    struct ksym_user_image **out)
@@ -221,9 +305,7 @@ static struct ksym_error *get_image(struct ksym_user_images *images, struct ksym
 	if (!user && (user = find_same_inode(path, &key)) && !user->key.inode_generation)
 		user->key.inode_generation = key.inode_generation;
 	if (!user) {
-		if (images->all.len >= MAX_FILES)
-			return ksym_error_coded(EFBIG, "it maps more files than the limit of %d",
-						MAX_FILES);
+		KSYM_TRY(check_count(images));
 		user = new_image(images, path, ops, kind);
 		KSYM_TRY_ALLOC(user);
 		key.path = path->text;
@@ -267,21 +349,46 @@ static bool is_anonymous(const struct ksym_user_images *images, const struct ksy
 static struct ksym_error *get_jit_image(struct ksym_user_images *images, int32_t pid,
 					struct ksym_user_image **out)
 {
+	struct ksym_user_process *process = get_process(images, pid);
 	char path[sizeof("/tmp/perf--2147483648.map")];
 	/* No file has this device, so a process that maps the map file gets another image. */
 	struct ksym_user_key key = { path, .device_major = UINT32_MAX };
+	const struct ksym_user_path *known;
 	struct ksym_user_image *user;
+	const char *dso;
 
-	snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
-	KSYM_TRY(get_image(images, key, &ksym_user_jit_ops, KSYM_IMAGE_JIT, &user));
-	if (!user->maps_seen) {
-		const char *dso = ksym_arena_printf(&images->arena, "[JIT] tid %d", pid);
-
-		KSYM_TRY_ALLOC(dso);
+	KSYM_TRY_ALLOC(process);
+	if (!process->jit) {
+		KSYM_TRY(check_count(images));
+		snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
+		KSYM_TRY_ALLOC(known = intern_path(images, path));
+		KSYM_TRY_ALLOC(dso = ksym_arena_printf(&images->arena, "[JIT] tid %d", pid));
+		KSYM_TRY_ALLOC(user = new_image(images, known, &ksym_user_jit_ops, KSYM_IMAGE_JIT));
+		key.path = known->text;
+		user->key = key;
 		user->image.dso = user->image.owner = dso;
+		user->process_start = process->start;
+		process->jit = user;
 	}
-	*out = user;
+	*out = process->jit;
 	return NULL;
+}
+
+static struct ksym_error *get_file_image(struct ksym_user_images *images,
+					 const struct ksym_user_map *map,
+					 struct ksym_user_image **user)
+{
+	struct ksym_user_key key = ksym_user_key_of(map);
+
+	if (key.inode && !key.version)
+		ksym_user_find_version(images, &key, map->time);
+	KSYM_TRY(get_image(images, key, &ksym_user_elf_ops, KSYM_IMAGE_USER, user));
+	if (!map->executable || !(*user)->maps_seen || !ksym_user_was_overwritten(*user, map->time))
+		return NULL;
+
+	key.version = map->time;
+	KSYM_TRY(ksym_user_add_version(images, &key));
+	return get_image(images, key, &ksym_user_elf_ops, KSYM_IMAGE_USER, user);
 }
 
 /* Sets the region's image and bias. Anonymous code is looked up by its address. */
@@ -302,21 +409,12 @@ static struct ksym_error *classify(struct ksym_user_images *images, const struct
 
 	if (ksym_streq(map->path, "[vdso]")) {
 		*bias = map->start;
-		key.build_id = map->build_id;
-		key.low_vdso = map->start <= UINT32_MAX;
-		return get_image(images, key, &ksym_user_elf_ops, KSYM_IMAGE_VDSO, user);
+		return get_image(images, ksym_user_key_of(map), &ksym_user_elf_ops, KSYM_IMAGE_VDSO,
+				 user);
 	}
 	if (anonymous || map->path[0] != '/')
 		return get_image(images, key, &ksym_user_unbacked_ops, KSYM_IMAGE_USER, user);
-
-	key.build_id = map->build_id;
-	if (!key.build_id.size) {
-		key.device_major = map->device_major;
-		key.device_minor = map->device_minor;
-		key.inode = map->inode;
-		key.inode_generation = map->inode_generation;
-	}
-	return get_image(images, key, &ksym_user_elf_ops, KSYM_IMAGE_USER, user);
+	return get_file_image(images, map, user);
 }
 
 static void keep_mapping(struct ksym_user_image *user, const struct ksym_user_map *map)
@@ -325,7 +423,8 @@ static void keep_mapping(struct ksym_user_image *user, const struct ksym_user_ma
 
 	user->maps[slot] =
 		(struct ksym_user_mapping){ map->pid, map->start, map->size, map->pgoff };
-	user->maps_seen++;
+	if (!user->maps_seen++)
+		user->mapped_at = map->time;
 }
 
 struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,

@@ -7,6 +7,8 @@
 #include "user/process.h"
 
 #define KIND "jit-map"
+/* Lines that are written this soon after the first mapping precede its samples. */
+#define SETUP_TIME_NS (KSYM_NSEC_PER_SEC / 50)
 
 /* A map may well be newer than the recording: tools often write it afterwards. */
 static bool is_of_later_process(const struct ksym_user_image *user, const struct statx *info)
@@ -20,6 +22,32 @@ static bool is_of_later_process(const struct ksym_user_image *user, const struct
 		return info->stx_mtime.tv_sec >= booted;
 	return !ksym_process_is_running(pid, recorded_at) &&
 	       ksym_process_is_running(pid, info->stx_mtime.tv_sec);
+}
+
+static bool is_of_earlier_process(const struct ksym_user_image *user, const struct statx *info,
+				  bool is_copy)
+{
+	const struct ksym_user_images *images = user->images;
+	int32_t pid = user->maps[0].pid;
+
+	if (KSYM_FILE_TIME(info->stx_mtime) <
+	    ksym_clock_earliest(&images->facts.clock, user->process_start))
+		return true;
+	/* The process runs, and did not yet when the map was last written. */
+	return !is_copy && images->host == KSYM_MATCH_SAME && !user->pid_reused_at &&
+	       ksym_process_is_running(pid, images->facts.recorded_at) &&
+	       !ksym_process_is_running(pid, KSYM_MAX(info->stx_mtime.tv_sec + 2, 1));
+}
+
+/*
+ * A map has no times. If it grew while the process was recorded, a sample at an address with two
+ * lines may be from either.
+ */
+static bool grew_during_recording(const struct ksym_user_image *user, const struct stat *info)
+{
+	return !user->images->symbol_opts->trust_symbols &&
+	       KSYM_FILE_TIME(info->st_mtim) >
+		       ksym_add_saturated(ksym_user_mapped_before(user), SETUP_TIME_NS);
 }
 
 /* Anyone can write to /tmp. Gives why the map is not this process's, or NULL. */
@@ -36,7 +64,15 @@ static const char *why_rejected(const struct ksym_user_image *user, const char *
 	if (!images->symbol_opts->force &&
 	    ((info.stx_uid && info.stx_uid != self) || (link.st_uid && link.st_uid != self)))
 		return "it belongs to another user (-f uses it all the same)";
-	if (is_copy || images->symbol_opts->trust_symbols)
+	if (images->symbol_opts->trust_symbols)
+		return NULL;
+	if (is_of_earlier_process(user, &info, is_copy))
+		return "it is older than the process, so an earlier one with the same pid wrote it";
+	if (user->pid_reused_at &&
+	    KSYM_FILE_TIME(info.stx_mtime) >=
+		    ksym_clock_earliest(&images->facts.clock, user->pid_reused_at))
+		return "a later process with the same pid may have written it";
+	if (is_copy)
 		return NULL;
 	if (images->host == KSYM_MATCH_DIFFERENT)
 		return "the recording is from another host";
@@ -49,6 +85,7 @@ static struct ksym_error *read_map(struct ksym_user_image *user, const char *pat
 {
 	struct ksym_verdict verdict = { KIND, path, KSYM_TRUST_REJECTED, false, NULL };
 	KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *table = NULL;
+	KSYM_AUTO(ksym_vec_free) struct ksym_spans reused = { 0 };
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
 	KSYM_AUTO(ksym_closep) int fd = -1;
 	struct stat info;
@@ -61,7 +98,8 @@ static struct ksym_error *read_map(struct ksym_user_image *user, const char *pat
 	/* Read, not mapped: the process may still truncate it. */
 	if (info.st_size)
 		KSYM_TRY(ksym_file_load_fd(fd, path, KSYM_FILE_STRING, &blob));
-	KSYM_TRY(ksym_jit_map_parse(blob.size ? (const char *)blob.data : "", blob.size, &table));
+	KSYM_TRY(ksym_jit_map_parse(blob.size ? (const char *)blob.data : "", blob.size,
+				    grew_during_recording(user, &info) ? &reused : NULL, &table));
 	if (!ksym_symtab_count(table))
 		return ksym_error_new("%s: has no line of the form \"START SIZE NAME\"", path);
 
@@ -71,6 +109,8 @@ static struct ksym_error *read_map(struct ksym_user_image *user, const char *pat
 	user->names.source = ksym_arena_strdup(&user->arena, path);
 	KSYM_TRY_ALLOC(user->names.source);
 	user->names.table = KSYM_TAKE(table);
+	user->names.reused = reused;
+	reused = (struct ksym_spans){ 0 };
 	user->names.trust = verdict.trust;
 	user->names.complete = true;
 	return NULL;
@@ -112,7 +152,10 @@ static struct ksym_error *load(struct ksym_image *image)
 
 	user->reason = KSYM_REASON_NO_JIT_MAP;
 	ksym_user_names_free(&user->names);
-	KSYM_TRY(ksym_user_read_embedded(user, &user->names));
+	/* The recorder embeds the map at the end, so it is that of the last process with the pid.
+	 */
+	if (!user->pid_reused_at)
+		KSYM_TRY(ksym_user_read_embedded(user, &user->names));
 	if (symfs)
 		KSYM_TRY(try_path(user, ksym_path_under(symfs, "%s", user->key.path), true));
 	if (images->host != KSYM_MATCH_DIFFERENT &&

@@ -12,6 +12,7 @@ void ksym_user_names_free(struct ksym_user_names *names)
 {
 	ksym_symtab_free(names->table);
 	ksym_vec_free(&names->ranges);
+	ksym_vec_free(&names->reused);
 	ksym_arena_free(&names->arena);
 	*names = (struct ksym_user_names){ 0 };
 }

@@ -4,6 +4,7 @@
 #define KSYM_USER_NAMES_H
 
 #include "elf/file.h"
+#include "symtab/spans.h"
 #include "symtab/symtab.h"
 
 /* A range of a file that holds code. */
@@ -19,7 +20,9 @@ KSYM_DEFINE_VEC(ksym_code_ranges, struct ksym_code_range);
 struct ksym_user_names {
 	struct ksym_symtab *table;
 	struct ksym_code_ranges ranges;
-	bool complete; /* not just what a stripped file exports */
+	struct ksym_spans
+		reused; /* of a JIT map: addresses that may have held other code when sampled */
+	bool complete;	/* not just what a stripped file exports */
 	const char *source;
 	enum ksym_trust trust;
 	struct ksym_arena arena;

@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "find/symbol_opts.h"
 #include "space/space.h"
+#include "user/clock.h"
 
 /* An MMAP or MMAP2 record of a process. What the record lacks is zero. */
 struct ksym_user_map {
@@ -18,6 +19,15 @@ struct ksym_user_map {
 	struct ksym_build_id build_id;
 	uint32_t device_major, device_minor;
 	uint64_t inode, inode_generation;
+	uint64_t time;
+	/* For the recorder: when this content of an overwritten file was first mapped, or 0. */
+	uint64_t version;
+};
+
+/* What identifies the file behind a map whose record has no build id. */
+struct ksym_user_file_id {
+	struct ksym_build_id build_id;
+	struct ksym_build_id content; /* without a build id: hashes of its code and its symbols */
 };
 
 /*
@@ -27,6 +37,7 @@ struct ksym_user_map {
 struct ksym_user_facts {
 	const char *release, *machine, *hostname;
 	int64_t recorded_at; /* seconds since 1970, or 0 */
+	struct ksym_recording_clock clock;
 };
 
 /* Whether a map's path is one of the kernel's names for memory that no file backs. */
@@ -51,7 +62,17 @@ KSYM_DEFINE_CLEANUP(struct ksym_user_images, ksym_user_images_free);
 /* An entry of the build-id table. It may come before or after the maps of that path. */
 struct ksym_error *ksym_user_images_add_build_id(struct ksym_user_images *images, const char *path,
 						 const struct ksym_build_id *id);
-/* The region that a record stands for. Maps of one file share an image. It opens no file. */
+/* The payload of a KSYM_PIECE_CLOCK. */
+void ksym_user_images_add_clock(struct ksym_user_images *images, struct ksym_bytes piece);
+
+/* A process was forked, or with `is_exec` began a program. Call these in time order. */
+struct ksym_error *ksym_user_images_start_process(struct ksym_user_images *images, int32_t pid,
+						  uint64_t time, bool is_exec);
+void ksym_user_images_end_process(struct ksym_user_images *images, int32_t pid);
+/*
+ * The region that a record stands for. Maps of one file share an image, unless the file was
+ * overwritten between them. It opens no file.
+ */
 struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,
 					const struct ksym_user_map *map, struct ksym_region *out);
 /* The image of an ELF file that the user named, with no recording. Fails if it cannot be read. */
@@ -86,5 +107,14 @@ struct ksym_user_list {
 /* Add it before the file's maps. The path and the names are not copied. */
 struct ksym_error *ksym_user_images_add_list(struct ksym_user_images *images,
 					     const struct ksym_user_list *list);
+
+/*
+ * The payload of a KSYM_PIECE_USER_FILE. With an empty `id` it only announces the map's version,
+ * which a reader must know before it applies the map.
+ */
+void ksym_user_file_encode(const struct ksym_user_map *map, const struct ksym_user_file_id *id,
+			   struct ksym_buf *piece);
+struct ksym_error *ksym_user_images_add_file(struct ksym_user_images *images,
+					     struct ksym_bytes piece);
 
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/verify.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/fs.h>
@@ -95,6 +96,13 @@ static bool could_map(const struct ksym_user_mapping *map, const struct ksym_elf
 
 static bool fits_mappings(const struct ksym_user_image *user, const struct ksym_elf *elf)
 {
+	/* `perf inject --jit` makes up a map of the function and its unwind data, not of pages. */
+	if (ksym_user_is_jitted(user->key.path)) {
+		const struct ksym_elf_section *text = ksym_elf_section_named(elf, ".text");
+
+		if (text && text->offset == user->maps[0].pgoff && text->size <= user->maps[0].size)
+			return true;
+	}
 	for (size_t i = 0; i < ksym_user_kept_maps(user); i++) {
 		if (could_map(&user->maps[i], elf))
 			return true;
@@ -138,7 +146,8 @@ static struct inode read_inode(int fd)
 		unsigned int value;
 	} generation = { 0 };
 
-	statx(fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MTIME | STATX_BTIME, &inode.info);
+	statx(fd, "", AT_EMPTY_PATH,
+	      STATX_INO | STATX_NLINK | STATX_MTIME | STATX_CTIME | STATX_BTIME, &inode.info);
 	fstatfs(fd, &system);
 	if ((uint32_t)system.f_type == OVERLAYFS_SUPER_MAGIC)
 		inode.number_mask = UINT32_MAX;
@@ -149,12 +158,14 @@ static struct inode read_inode(int fd)
 	return inode;
 }
 
-static bool changed_since(const struct inode *inode, int64_t time)
+static bool changed_since(const struct statx *info, const struct ksym_elf *elf, uint64_t wall)
 {
-	const struct statx *info = &inode->info;
+	/* perf hard-links files that have a build id into its cache, which changes their ctime. */
+	bool was_linked = elf->build_id.size && info->stx_nlink > 1;
 
-	return time && (info->stx_mtime.tv_sec > time ||
-			((info->stx_mask & STATX_BTIME) && info->stx_btime.tv_sec > time));
+	return KSYM_FILE_TIME(info->stx_mtime) > wall ||
+	       (!was_linked && KSYM_FILE_TIME(info->stx_ctime) > wall) ||
+	       ((info->stx_mask & STATX_BTIME) && KSYM_FILE_TIME(info->stx_btime) > wall);
 }
 
 static struct ksym_check_result verify_host(const struct ksym_user_images *images, bool needs_proof)
@@ -171,10 +182,11 @@ static struct ksym_check_result verify_host(const struct ksym_user_images *image
 }
 
 /* With the same generation, a random number, it is the same file whatever the host is called. */
-static struct ksym_check_result verify_inode(const struct ksym_user_image *user, int fd)
+static struct ksym_check_result verify_inode(const struct ksym_user_image *user,
+					     const struct ksym_user_candidate *candidate)
 {
 	const struct ksym_user_key *key = &user->key;
-	struct inode inode = read_inode(fd);
+	struct inode inode = read_inode(candidate->fd);
 	const struct statx *info = &inode.info;
 	bool has_generations = key->inode_generation && inode.generation;
 	bool same_generation = has_generations && key->inode_generation == inode.generation;
@@ -195,8 +207,9 @@ static struct ksym_check_result verify_inode(const struct ksym_user_image *user,
 			      key->device_minor);
 	if (!key->inode && ksym_ends_with(key->path, " (deleted)"))
 		return REJECT("no build id was recorded, and the mapped file was deleted");
-	if (changed_since(&inode, user->images->facts.recorded_at))
-		return REJECT("no build id was recorded, and it is newer than the recording");
+	if (changed_since(info, candidate->elf, ksym_user_mapped_before(user)))
+		return REJECT(
+			"no build id was recorded for it, and it has changed since it was mapped");
 
 	return ACCEPT(key->inode ? "it is the recorded inode, and has not changed since"
 				 : "it has not changed since the recording");
@@ -219,13 +232,57 @@ static bool is_listed(const struct ksym_user_path *path, const struct ksym_build
 	return false;
 }
 
+static struct ksym_error *hash_symbol(void *sum, const struct ksym_elf_symbol *symbol)
+{
+	/* A sum, because `strip --strip-debug` reorders the table. */
+	if (symbol->type == STT_FUNC && symbol->section)
+		*(uint64_t *)sum +=
+			ksym_hash_bytes(symbol->name, strlen(symbol->name), symbol->value);
+	return NULL;
+}
+
+struct ksym_build_id ksym_user_content_id(const struct ksym_elf *elf)
+{
+	uint64_t code = 0, symbols = 0;
+
+	ksym_vec_for_each(segment, &elf->segments) {
+		/* The ELF header may be mapped with the code, and `strip` changes it. */
+		uint64_t start = KSYM_MAX(segment->offset, sizeof(Elf64_Ehdr));
+		uint64_t end = KSYM_MIN(ksym_add_saturated(segment->offset, segment->file_size),
+					elf->blob.size);
+
+		if (is_executable(segment) && start < end)
+			code = ksym_hash_bytes(elf->blob.data + start, end - start, code + start);
+	}
+	ksym_error_free(ksym_elf_each_symbol(elf, SHT_SYMTAB, hash_symbol, &symbols));
+	return ksym_build_id_make((uint64_t[]){ htole64(code), htole64(symbols) },
+				  2 * sizeof(code));
+}
+
+static struct ksym_check_result verify_content(const struct ksym_elf *elf,
+					       const struct ksym_build_id *ran)
+{
+	struct ksym_build_id file = ksym_user_content_id(elf);
+	uint64_t symbols = ksym_load_u64(file.bytes + sizeof(uint64_t), false);
+	uint64_t ran_symbols = ksym_load_u64(ran->bytes + sizeof(uint64_t), false);
+
+	if (memcmp(file.bytes, ran->bytes, sizeof(uint64_t)) != 0)
+		return REJECT("its code differs from that of the file that ran");
+	if (symbols && ran_symbols && symbols != ran_symbols)
+		return REJECT("its symbols differ from those of the file that ran");
+	return ksym_check_result_make(KSYM_TRUST_VERIFIED, "its code has the recorded hash");
+}
+
 static struct ksym_check_result verify_without_id(const struct ksym_user_image *user,
 						  const struct ksym_user_candidate *candidate)
 {
 	const struct ksym_user_path *path = ksym_user_listed_path(user);
 	const struct ksym_elf *elf = candidate->elf;
+	struct ksym_build_id content = ksym_user_stored_id(user).content;
 	struct ksym_check_result check;
 
+	if (content.size)
+		return verify_content(elf, &content);
 	if (!runs_on(elf, user->images->facts.machine))
 		return REJECT("it is for %s, but the recording is from %s",
 			      ksym_arch_from_elf(elf->machine, elf->is_64)->name,
@@ -234,7 +291,7 @@ static struct ksym_check_result verify_without_id(const struct ksym_user_image *
 		return verify_own_vdso(user->images);
 
 	if (candidate->origin != KSYM_FROM_SYMFS)
-		check = verify_inode(user, candidate->fd);
+		check = verify_inode(user, candidate);
 	else if (path->files > 1 || path->ids.len > 1)
 		check = REJECT("several files were mapped under this name");
 	else
@@ -247,10 +304,46 @@ static struct ksym_check_result verify_without_id(const struct ksym_user_image *
 	return check;
 }
 
-/*
- * perf fills its build-id table at the end, from whatever has the name by then: for a container
- * that is gone, the host's file. That shows when neither the inode nor the layout is right.
- */
+static bool have_all_exited(const struct ksym_user_image *user)
+{
+	for (size_t i = 0; i < ksym_user_kept_maps(user); i++) {
+		const struct ksym_user_process *process =
+			ksym_map_get(&user->images->processes, (uint32_t)user->maps[i].pid);
+
+		if (!process || !process->has_exited)
+			return false;
+	}
+	return user->maps_seen;
+}
+
+bool ksym_user_listed_id_is_wrong(const struct ksym_user_image *user,
+				  const struct ksym_user_candidate *candidate)
+{
+	const struct ksym_user_images *images = user->images;
+	const struct ksym_recording_clock *clock = &images->facts.clock;
+	struct ksym_build_id listed = ksym_user_recorded_id(user);
+	uint64_t mapped = ksym_user_mapped_before(user), mtime;
+	struct inode inode;
+
+	if (candidate->origin != KSYM_FROM_MACHINE || !user->key.inode ||
+	    images->host != KSYM_MATCH_SAME || images->release != KSYM_MATCH_SAME ||
+	    !ksym_build_id_equal(&candidate->elf->build_id, &listed) ||
+	    ksym_user_stored_id(user).build_id.size)
+		return false;
+	inode = read_inode(candidate->fd);
+	mtime = KSYM_FILE_TIME(inode.info.stx_mtime);
+
+	/* The file was rebuilt during the recording. */
+	if (mtime > mapped)
+		return clock->last_sample && mtime <= ksym_clock_latest(clock, clock->last_sample);
+	/* The file was there already, but another was mapped: in a container, which has ended. */
+	return inode.has_own_device && inode.info.stx_dev_major &&
+	       inode.info.stx_ino != user->key.inode && (inode.info.stx_mask & STATX_BTIME) &&
+	       KSYM_FILE_TIME(inode.info.stx_btime) < ksym_clock_earliest(clock, user->mapped_at) &&
+	       have_all_exited(user);
+}
+
+/* On any machine, a listed id is wrong if neither the inode nor the layout is the mapped one. */
 static bool is_listed_wrongly(const struct ksym_user_image *user,
 			      const struct ksym_user_candidate *candidate)
 {

@@ -22,6 +22,14 @@ struct ksym_user_candidate {
 
 struct ksym_check_result ksym_user_check(const struct ksym_user_image *user,
 					 const struct ksym_user_candidate *candidate);
+/*
+ * Whether the candidate shows that the build-id table has another file's id for this image. perf
+ * fills the table at the end, from whatever has the path by then.
+ */
+bool ksym_user_listed_id_is_wrong(const struct ksym_user_image *user,
+				  const struct ksym_user_candidate *candidate);
+/* Identifies a file that has no build id. Stripping it changes only the second half. */
+struct ksym_build_id ksym_user_content_id(const struct ksym_elf *elf);
 /* Compares a user file's build id with a known one. */
 struct ksym_check_result ksym_user_check_id(const struct ksym_elf *elf,
 					    const struct ksym_build_id *ran);

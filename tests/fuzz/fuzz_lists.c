@@ -17,6 +17,7 @@ static void parse_each(struct ksym_bytes symbols, struct ksym_bytes loaded)
 {
 	struct ksym_kallsyms_reader reader = { check_line };
 	KSYM_AUTO(ksym_modules_free) struct ksym_modules modules = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct ksym_spans reused = { 0 };
 	KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *table = NULL;
 
 	succeeds(ksym_kallsyms_parse(symbols.data, symbols.size, "kallsyms", &reader));
@@ -25,7 +26,7 @@ static void parse_each(struct ksym_bytes symbols, struct ksym_bytes loaded)
 	ksym_vec_for_each(entry, &modules.entries)
 		touch(entry->name);
 
-	if (succeeds(ksym_jit_map_parse(symbols.data, symbols.size, &table)))
+	if (succeeds(ksym_jit_map_parse(symbols.data, symbols.size, &reused, &table)))
 		question_table(table);
 }
 

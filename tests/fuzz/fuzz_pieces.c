@@ -76,6 +76,8 @@ static void try_user_symbols(const struct ksym_symbol_opts *symbol_opts,
 	map.path = ksym_cursor_string(&identity);
 	require_ok(ksym_user_images_new(symbol_opts, &(struct ksym_user_facts){ 0 }, &images));
 	require_ok(ksym_user_images_add_symbols(images, bytes_of(&piece)));
+	require_ok(ksym_user_images_add_file(images, bytes_of(&piece)));
+	ksym_user_images_add_clock(images, plain);
 	if (succeeds(ksym_user_images_map(images, &map, &region)))
 		question_image(region.image);
 }

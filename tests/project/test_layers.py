@@ -44,7 +44,7 @@ PUBLIC = {
     "space": "image lines reason return_address space verdict",
     "find": "cache debug_file debuginfod identity source_file symbol_opts",
     "kernel": "embedded kernel module/index snapshot/snapshot symref",
-    "user": "cache_add process user",
+    "user": "cache_add clock process user",
     "perfdata": "bpf_names compose encode event_name format header piece prescan reader record sample_inline "
                 "simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",

@@ -89,7 +89,7 @@ def sample_at(program, addresses, *, path=None, machine="x86_64"):
     """Writes a perf.data from another machine, with a sample at each of the program's addresses."""
     offset, address, size = code_segment(program)
     recording = Recording(machine=machine)
-    recording.build_id(path or program, build_id(program), mode=USER)
+    recording.build_id(path or program, build_id(program)[:40], mode=USER)
     recording.map(path or program, BASE, (address % 4096 + size + 4095) & -4096, pid=1, pgoff=offset & -4096)
     for time, wanted in enumerate(addresses, 1):
         recording.sample(BASE + wanted - (address & -4096), time=time, mode=USER)

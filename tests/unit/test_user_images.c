@@ -121,7 +121,7 @@ TEST(a_name_that_stood_for_two_files_does_not_lend_its_id)
 	KSYM_AUTO(tear_down) struct fixture fixture;
 	struct ksym_build_id id;
 
-	assert_ok(ksym_user_keep(&map, NULL, &id));
+	assert_ok(ksym_user_find_build_id(&map, &id));
 	set_up(&fixture, NULL, 0);
 	other.inode++;
 	assert_ok(ksym_user_images_add_build_id(fixture.images, map.path, &id));
@@ -136,11 +136,14 @@ TEST(a_kept_file_is_found_by_its_id)
 {
 	struct ksym_user_map map = own_map((uintptr_t)main);
 	KSYM_AUTO(tear_down) struct fixture fixture;
+	struct ksym_user_file_id id;
 	struct ksym_object object;
 
 	set_up(&fixture, "another-host", 0);
 	fixture.symbol_opts.buildid_dir = scratch_path("kept");
-	assert_ok(ksym_user_keep(&map, fixture.symbol_opts.buildid_dir, &map.build_id));
+	assert_ok(ksym_user_identify(&map, &(struct ksym_clock_ref){ 0 },
+				     fixture.symbol_opts.buildid_dir, &id));
+	map.build_id = id.build_id;
 	map.path = "/no/such/file";
 
 	assert_string_equal(name_main(&fixture, &map).symbol, "main");
@@ -153,13 +156,14 @@ TEST(the_vdso_is_kept_too)
 {
 	KSYM_AUTO(ksym_freep) char *path = NULL;
 	struct ksym_user_map map;
-	struct ksym_build_id id;
+	struct ksym_user_file_id id;
 
 	if (!getauxval(AT_SYSINFO_EHDR))
 		skip();
 	map = own_map(getauxval(AT_SYSINFO_EHDR));
-	assert_ok(ksym_user_keep(&map, scratch_path("vdso"), &id));
-	assert_ok(ksym_cache_find(scratch_path("vdso"), &id, KSYM_CACHE_VDSO, &path));
+	assert_ok(
+		ksym_user_identify(&map, &(struct ksym_clock_ref){ 0 }, scratch_path("vdso"), &id));
+	assert_ok(ksym_cache_find(scratch_path("vdso"), &id.build_id, KSYM_CACHE_VDSO, &path));
 	assert_non_null(path);
 }
 

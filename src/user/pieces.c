@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The symbols of a user file as a recording carries them. docs/user-code.md has the format. */
+/* The identities and symbols of user files in a recording. docs/user-code.md has the format. */
 #include <zlib.h>
 #include <zstd.h>
 
@@ -17,17 +17,18 @@ enum {
 	STORED_LOW_VDSO = 1 << 0,
 	STORED_COMPLETE = 1 << 1,
 	STORED_VERIFIED = 1 << 2,
+	STORED_HAS_VERSION = 1 << 3,
 };
 
 _Static_assert(KSYM_SYMBOL_FUNCTION == 1 && KSYM_SYMBOL_DATA == 2 && KSYM_SYMBOL_GLOBAL == 4 &&
 		       KSYM_SYMBOL_WEAK == 8 && KSYM_SYMBOL_SIZED == 16,
 	       "the symbol flags are on disk");
 
-struct ksym_embedded_symbols {
+struct piece {
 	struct ksym_user_key key;
 	struct ksym_build_id build_id; /* of the file, which the key may lack */
 	unsigned int flags;
-	struct ksym_bytes packed;
+	struct ksym_bytes rest; /* the compressed symbols, or the content id */
 };
 
 static void put_number(struct ksym_buf *out, uint64_t value, unsigned int size)
@@ -47,27 +48,36 @@ static void put_build_id(struct ksym_buf *out, const struct ksym_build_id *id)
 	ksym_buf_put(out, id->bytes, id->size);
 }
 
-static void put_identity(struct ksym_buf *out, const struct ksym_user_image *user)
+static void put_identity(struct ksym_buf *out, const struct ksym_user_key *key,
+			 const struct ksym_build_id *build_id, unsigned int flags)
 {
-	const struct ksym_user_key *key = &user->key;
-
 	put_string(out, key->path);
 	put_build_id(out, &key->build_id);
 	put_number(out, key->device_major, 4);
 	put_number(out, key->device_minor, 4);
 	put_number(out, key->inode, 8);
 	put_number(out, key->inode_generation, 8);
-	put_build_id(out, &user->image.build_id);
+	put_build_id(out, build_id);
 	put_number(out,
-		   (key->low_vdso ? STORED_LOW_VDSO : 0) |
-			   (user->names.complete ? STORED_COMPLETE : 0) |
-			   (user->names.trust == KSYM_TRUST_VERIFIED ? STORED_VERIFIED : 0),
+		   flags | (key->low_vdso ? STORED_LOW_VDSO : 0) |
+			   (key->version ? STORED_HAS_VERSION : 0),
 		   1);
+	if (key->version)
+		put_number(out, key->version, 8);
+}
+
+static bool is_reused(const struct ksym_user_names *names, struct ksym_symbol symbol)
+{
+	const struct ksym_spans *reused = &names->reused;
+	size_t above = ksym_upper_bound_keyed(reused->at, reused->len, sizeof(*reused->at),
+					      symbol.start + symbol.size - 1);
+
+	return above && reused->at[above - 1].end > symbol.start;
 }
 
 static void put_names(struct ksym_buf *out, const struct ksym_user_names *names)
 {
-	uint64_t previous = 0;
+	uint64_t previous = 0, count = 0;
 
 	put_number(out, names->ranges.len, 4);
 	ksym_vec_for_each(range, &names->ranges) {
@@ -77,10 +87,14 @@ static void put_names(struct ksym_buf *out, const struct ksym_user_names *names)
 		put_string(out, range->section ? range->section : "");
 	}
 
-	put_number(out, ksym_symtab_count(names->table), 4);
+	for (size_t i = 0; i < ksym_symtab_count(names->table); i++)
+		count += !is_reused(names, ksym_symtab_at(names->table, i));
+	put_number(out, count, 4);
 	for (size_t i = 0; i < ksym_symtab_count(names->table); i++) {
 		struct ksym_symbol symbol = ksym_symtab_at(names->table, i);
 
+		if (is_reused(names, symbol))
+			continue;
 		put_number(out, symbol.start - previous, 8);
 		put_number(out, symbol.size, 8);
 		put_number(out, symbol.flags, 1);
@@ -94,6 +108,25 @@ static uint32_t checksum(const void *bytes, size_t size)
 	return (uint32_t)crc32_z(0, bytes, size);
 }
 
+static void put_piece(struct ksym_buf *piece, const struct ksym_buf *body)
+{
+	put_number(piece, FORMAT_VERSION, 4);
+	put_number(piece, checksum(body->data, body->len), 4);
+	ksym_buf_put(piece, body->data, body->len);
+	piece->failed |= body->failed;
+}
+
+void ksym_user_file_encode(const struct ksym_user_map *map, const struct ksym_user_file_id *id,
+			   struct ksym_buf *piece)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf body = { 0 };
+	struct ksym_user_key key = ksym_user_key_of(map);
+
+	put_identity(&body, &key, &id->build_id, 0);
+	put_build_id(&body, &id->content);
+	put_piece(piece, &body);
+}
+
 struct ksym_error *ksym_user_image_encode(struct ksym_image *image, struct ksym_buf *piece)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
@@ -105,23 +138,23 @@ struct ksym_error *ksym_user_image_encode(struct ksym_image *image, struct ksym_
 		return NULL;
 	KSYM_TRY(ksym_image_load(image));
 	user = ksym_user_image_of(image);
-	if (!user->names.table || user->names.trust == KSYM_TRUST_REJECTED)
+	if (!user->names.table || user->names.trust == KSYM_TRUST_REJECTED || user->pid_reused_at)
 		return NULL;
 
 	put_names(&plain, &user->names);
 	if (plain.len > MAX_PLAIN_SIZE)
 		return ksym_error_coded(EFBIG, "%s: its symbols take more than the limit of %d MiB",
 					image->path, MAX_PLAIN_SIZE >> 20);
-	put_identity(&body, user);
+	put_identity(&body, &user->key, &user->image.build_id,
+		     (user->names.complete ? STORED_COMPLETE : 0) |
+			     (user->names.trust == KSYM_TRUST_VERIFIED ? STORED_VERIFIED : 0));
 	room = ZSTD_compressBound(plain.len);
 	KSYM_TRY_ALLOC(!plain.failed && ksym_buf_reserve(&body, room) && !body.failed);
 	size = ZSTD_compress(body.data + body.len, room, plain.data, plain.len, COMPRESSION_LEVEL);
 	KSYM_TRY_ALLOC(!ZSTD_isError(size));
 	body.len += size;
 
-	put_number(piece, FORMAT_VERSION, 4);
-	put_number(piece, checksum(body.data, body.len), 4);
-	ksym_buf_put(piece, body.data, body.len);
+	put_piece(piece, &body);
 	KSYM_TRY_ALLOC(!piece->failed);
 	return NULL;
 }
@@ -134,9 +167,9 @@ static struct ksym_build_id take_build_id(struct ksym_cursor *in)
 	return ksym_build_id_make(bytes, bytes ? size : 0);
 }
 
-static struct ksym_embedded_symbols take_identity(struct ksym_cursor *in)
+static struct piece take_identity(struct ksym_cursor *in)
 {
-	struct ksym_embedded_symbols stored = { .key.path = ksym_cursor_string(in) };
+	struct piece stored = { .key.path = ksym_cursor_string(in) };
 
 	stored.key.build_id = take_build_id(in);
 	stored.key.device_major = ksym_cursor_u32(in);
@@ -146,7 +179,9 @@ static struct ksym_embedded_symbols take_identity(struct ksym_cursor *in)
 	stored.build_id = take_build_id(in);
 	stored.flags = ksym_cursor_u8(in);
 	stored.key.low_vdso = stored.flags & STORED_LOW_VDSO;
-	stored.packed = (struct ksym_bytes){ in->at, in->left };
+	if (stored.flags & STORED_HAS_VERSION)
+		stored.key.version = ksym_cursor_u64(in);
+	stored.rest = (struct ksym_bytes){ in->at, in->left };
 	return stored;
 }
 
@@ -156,13 +191,12 @@ static struct ksym_user_key key_of_build(const struct ksym_build_id *id)
 	return (struct ksym_user_key){ .path = "", .build_id = *id };
 }
 
-static struct ksym_embedded_symbols *find_stored(const struct ksym_user_images *images,
-						 const struct ksym_user_key *key)
+static struct piece *find_piece(const struct ksym_index *index, const struct ksym_user_key *key)
 {
 	uint64_t hash = ksym_user_key_hash(key);
-	struct ksym_embedded_symbols *stored;
+	struct piece *stored;
 
-	ksym_index_for_each(stored, &images->stored, hash) {
+	ksym_index_for_each(stored, index, hash) {
 		if (ksym_user_key_equal(&stored->key, key))
 			break;
 	}
@@ -170,18 +204,17 @@ static struct ksym_embedded_symbols *find_stored(const struct ksym_user_images *
 }
 
 /* A later piece replaces an earlier one. */
-static struct ksym_error *remember(struct ksym_user_images *images,
-				   const struct ksym_embedded_symbols *stored)
+static struct ksym_error *remember(struct ksym_user_images *images, struct ksym_index *index,
+				   const struct piece *stored)
 {
-	struct ksym_embedded_symbols *slot = find_stored(images, &stored->key);
+	struct piece *slot = find_piece(index, &stored->key);
 
 	if (slot) {
 		*slot = *stored;
 		return NULL;
 	}
 	slot = ksym_arena_copy(&images->arena, stored, sizeof(*stored));
-	KSYM_TRY_ALLOC(slot &&
-		       ksym_index_add(&images->stored, ksym_user_key_hash(&slot->key), slot));
+	KSYM_TRY_ALLOC(slot && ksym_index_add(index, ksym_user_key_hash(&slot->key), slot));
 	return NULL;
 }
 
@@ -191,12 +224,13 @@ static void warn_of_damage(const struct ksym_user_images *images)
 		  "some of the program symbols in the recording are damaged, and are not used");
 }
 
-struct ksym_error *ksym_user_images_add_symbols(struct ksym_user_images *images,
-						struct ksym_bytes piece)
+/* Adds a piece to `index`. A damaged one leaves `out` empty. */
+static struct ksym_error *add_piece(struct ksym_user_images *images, struct ksym_index *index,
+				    struct ksym_bytes bytes, struct piece *out)
 {
-	struct ksym_cursor in = ksym_cursor_make(piece.data, piece.size, KSYM_HOST_BIG_ENDIAN);
+	struct ksym_cursor in = ksym_cursor_make(bytes.data, bytes.size, KSYM_HOST_BIG_ENDIAN);
 	uint32_t version = ksym_cursor_u32(&in), expected = ksym_cursor_u32(&in);
-	struct ksym_embedded_symbols stored;
+	struct piece piece;
 
 	if (in.failed || !in.left || checksum(in.at, in.left) != expected) {
 		warn_of_damage(images);
@@ -212,14 +246,51 @@ struct ksym_error *ksym_user_images_add_symbols(struct ksym_user_images *images,
 
 	in.at = ksym_arena_copy(&images->arena, in.at, in.left);
 	KSYM_TRY_ALLOC(in.at);
-	stored = take_identity(&in);
+	piece = take_identity(&in);
 	if (in.failed) {
 		warn_of_damage(images);
 		return NULL;
 	}
-	KSYM_TRY(remember(images, &stored));
+	*out = piece;
+	if (piece.key.version)
+		KSYM_TRY(ksym_user_add_version(images, &piece.key));
+	return remember(images, index, &piece);
+}
+
+struct ksym_error *ksym_user_images_add_symbols(struct ksym_user_images *images,
+						struct ksym_bytes piece)
+{
+	struct piece stored = { 0 };
+
+	KSYM_TRY(add_piece(images, &images->stored, piece, &stored));
 	stored.key = key_of_build(&stored.build_id);
-	return stored.build_id.size ? remember(images, &stored) : NULL;
+	return stored.build_id.size ? remember(images, &images->stored, &stored) : NULL;
+}
+
+struct ksym_error *ksym_user_images_add_file(struct ksym_user_images *images,
+					     struct ksym_bytes piece)
+{
+	return add_piece(images, &images->identities, piece, &(struct piece){ 0 });
+}
+
+/* The piece may come from a record that was synthesized from /proc, without a generation. */
+static const struct piece *piece_for_file(const struct ksym_index *index, struct ksym_user_key key)
+{
+	const struct piece *piece = index->count ? find_piece(index, &key) : NULL;
+
+	key.inode_generation = 0;
+	return piece || !index->count ? piece : find_piece(index, &key);
+}
+
+struct ksym_user_file_id ksym_user_stored_id(const struct ksym_user_image *user)
+{
+	const struct piece *piece = piece_for_file(&user->images->identities, user->key);
+	struct ksym_cursor in;
+
+	if (!piece)
+		return (struct ksym_user_file_id){ 0 };
+	in = ksym_cursor_make(piece->rest.data, piece->rest.size, false);
+	return (struct ksym_user_file_id){ piece->build_id, take_build_id(&in) };
 }
 
 static struct ksym_error *take_ranges(struct ksym_cursor *in, struct ksym_user_names *names,
@@ -264,29 +335,27 @@ static struct ksym_error *unpack_names(struct ksym_bytes packed, struct ksym_use
 	return in.failed ? ksym_error_new("cut short") : ksym_symtab_build(builder, &names->table);
 }
 
-static const struct ksym_embedded_symbols *stored_for(const struct ksym_user_image *user)
+static const struct piece *stored_for(const struct ksym_user_image *user)
 {
 	struct ksym_build_id id = ksym_user_recorded_id(user);
-	struct ksym_user_key key = user->key;
-	const struct ksym_embedded_symbols *stored = find_stored(user->images, &key);
+	const struct piece *stored = piece_for_file(&user->images->stored, user->key);
+	struct ksym_user_key key;
 
-	key.inode_generation = 0;
-	stored = stored ?: find_stored(user->images, &key);
 	if (!id.size || (stored && ksym_build_id_equal(&stored->build_id, &id)))
 		return stored;
 	key = key_of_build(&id);
-	return find_stored(user->images, &key);
+	return find_piece(&user->images->stored, &key);
 }
 
 struct ksym_error *ksym_user_read_embedded(struct ksym_user_image *user,
 					   struct ksym_user_names *names)
 {
-	const struct ksym_embedded_symbols *stored = stored_for(user);
+	const struct piece *stored = stored_for(user);
 	struct ksym_error *err;
 
 	if (!stored)
 		return NULL;
-	err = unpack_names(stored->packed, names);
+	err = unpack_names(stored->rest, names);
 	if (err) {
 		ksym_user_names_free(names);
 		if (ksym_error_code(err) != ENOMEM)

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+#include "user/clock.h"
+
+#include <endian.h>
+#include <time.h>
+#include <zlib.h>
+
+/* NTP slews the wall clock by at most 500 ppm against perf's default clock. */
+#define MAX_DRIFT(interval) ((interval) / 2000)
+/* perf's default clock and CLOCK_MONOTONIC start at slightly different points of the boot. */
+#define MAX_START_DIFFERENCE (KSYM_NSEC_PER_SEC / 10)
+/* The time that perf may take after the last sample to finish its file. */
+#define MAX_FINISH_TIME (30 * KSYM_NSEC_PER_SEC)
+/* Some file systems round time stamps down to two seconds. */
+#define FILE_TIME_STEP (2 * KSYM_NSEC_PER_SEC)
+
+uint64_t ksym_wall_now(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+	return KSYM_FILE_TIME(now);
+}
+
+static uint64_t minus(uint64_t a, uint64_t b)
+{
+	return a > b ? a - b : 0;
+}
+
+/* Converts by a reference, and gives the error that drift may have caused since. */
+static uint64_t convert(struct ksym_clock_ref ref, uint64_t time, uint64_t *error)
+{
+	*error = MAX_DRIFT(KSYM_MAX(time, ref.time) - KSYM_MIN(time, ref.time));
+	return time >= ref.time ? ksym_add_saturated(ref.wall, time - ref.time)
+				: minus(ref.wall, ref.time - time);
+}
+
+static uint64_t latest_by(struct ksym_clock_ref ref, uint64_t time)
+{
+	uint64_t error, wall = convert(ref, time, &error);
+
+	return ksym_add_saturated(wall, error);
+}
+
+uint64_t ksym_clock_latest(const struct ksym_recording_clock *clock, uint64_t time)
+{
+	uint64_t bound = clock->file_mtime ?: UINT64_MAX;
+
+	/* perf takes its reference before it reads /proc, so the first sample is the safer bound.
+	 */
+	if (!time)
+		time = clock->first_sample ?: clock->ref.time;
+	if (clock->ref.wall)
+		return KSYM_MIN(bound, latest_by(clock->ref, time));
+	if (!time)
+		return bound;
+
+	/* The file was written after its last sample. A copy only makes this bound later. */
+	if (clock->file_mtime && time <= clock->last_sample)
+		bound = latest_by((struct ksym_clock_ref){ clock->last_sample, bound }, time);
+	/* A reboot or a suspend since the recording only makes this one later. */
+	if (clock->host_offset && time >= KSYM_NSEC_PER_SEC) {
+		struct ksym_clock_ref boot = { 0, clock->host_offset + MAX_START_DIFFERENCE };
+
+		bound = KSYM_MIN(bound, latest_by(boot, time));
+	}
+	return bound;
+}
+
+/* If this boot's clock dates the last sample just before the file, it is the recording's clock. */
+static bool is_from_this_boot(const struct ksym_recording_clock *clock)
+{
+	uint64_t error;
+	uint64_t end = convert((struct ksym_clock_ref){ 0, clock->host_offset }, clock->last_sample,
+			       &error);
+
+	return clock->host_offset && clock->last_sample && clock->file_mtime >= minus(end, error) &&
+	       minus(clock->file_mtime, end) <= error + MAX_FINISH_TIME;
+}
+
+uint64_t ksym_clock_earliest(const struct ksym_recording_clock *clock, uint64_t time)
+{
+	struct ksym_clock_ref ref = clock->ref;
+	uint64_t error = 0, wall;
+
+	if (!ref.wall && is_from_this_boot(clock))
+		ref = (struct ksym_clock_ref){ clock->last_sample,
+					       minus(clock->file_mtime, MAX_FINISH_TIME),
+					       (uint64_t)ksym_boot_time() * KSYM_NSEC_PER_SEC };
+	if (!ref.wall)
+		return 0;
+	wall = time ? convert(ref, time, &error) : ref.boot;
+	return minus(wall, error + FILE_TIME_STEP);
+}
+
+void ksym_clock_ref_encode(const struct ksym_clock_ref *ref, struct ksym_buf *piece)
+{
+	const uint64_t fields[] = { htole64(ref->time), htole64(ref->wall), htole64(ref->boot) };
+	uint32_t checksum = htole32((uint32_t)crc32_z(0, (const void *)fields, sizeof(fields)));
+
+	ksym_buf_put(piece, fields, sizeof(fields));
+	ksym_buf_put(piece, &checksum, sizeof(checksum));
+}
+
+void ksym_clock_ref_decode(struct ksym_bytes piece, struct ksym_clock_ref *ref)
+{
+	struct ksym_cursor in = ksym_cursor_make(piece.data, piece.size, KSYM_HOST_BIG_ENDIAN);
+	struct ksym_clock_ref found = { .time = ksym_cursor_u64(&in) };
+	uint32_t checksum;
+
+	found.wall = ksym_cursor_u64(&in);
+	found.boot = ksym_cursor_u64(&in);
+	checksum = ksym_cursor_u32(&in);
+	if (!in.failed && checksum == crc32_z(0, piece.data, 3 * sizeof(uint64_t)))
+		*ref = found;
+}

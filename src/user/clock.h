@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: MIT */
+/* Converts a recording's time stamps to the time of day, to compare them with those of files. */
+#ifndef KSYM_USER_CLOCK_H
+#define KSYM_USER_CLOCK_H
+
+#include "base/buf.h"
+#include "base/cursor.h"
+
+/* One instant on the samples' clock and on the wall clock. Wall times are ns since 1970. */
+struct ksym_clock_ref {
+	uint64_t time, wall;
+	uint64_t boot; /* the wall time at which the machine booted, or 0 */
+};
+
+/* What a recording tells of its clock. Anything may be unknown, and is then zero. */
+struct ksym_recording_clock {
+	struct ksym_clock_ref ref; /* from ksym's recorder, or perf's HEADER_CLOCK_DATA */
+	uint64_t first_sample, last_sample;
+	bool counts_from_boot; /* perf's default clock, or a monotonic one */
+
+	/* Set by ksym_user_images_new(). */
+	uint64_t file_mtime;  /* of the recording, rounded up */
+	uint64_t host_offset; /* CLOCK_REALTIME minus CLOCK_MONOTONIC, if it is from this host */
+};
+
+/*
+ * Bounds on the wall time of a time stamp; UINT64_MAX and 0 if there are none. Time 0 is that of
+ * the records which are synthesized from /proc, and so lies between the boot and the first sample.
+ */
+uint64_t ksym_clock_latest(const struct ksym_recording_clock *clock, uint64_t time);
+uint64_t ksym_clock_earliest(const struct ksym_recording_clock *clock, uint64_t time);
+
+/* The payload of a KSYM_PIECE_CLOCK. Decoding leaves `ref` alone if it is damaged. */
+void ksym_clock_ref_encode(const struct ksym_clock_ref *ref, struct ksym_buf *piece);
+void ksym_clock_ref_decode(struct ksym_bytes piece, struct ksym_clock_ref *ref);
+
+/* CLOCK_REALTIME, in nanoseconds. */
+uint64_t ksym_wall_now(void);
+
+/* A file's time stamp, as a struct timespec or a struct statx_timestamp, in nanoseconds. */
+#define KSYM_FILE_TIME(stamp) \
+	((stamp).tv_sec < 0   \
+		 ? 0          \
+		 : (uint64_t)(stamp).tv_sec * KSYM_NSEC_PER_SEC + (uint64_t)(stamp).tv_nsec)
+
+#endif

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Files that were overwritten in place during a recording. The inode stays the same, so only the
+ * time of a map tells which content it had. Each content is a version, and has its own image.
+ */
+#include "user/image.h"
+
+KSYM_DEFINE_VEC(times, uint64_t);
+
+static uint64_t file_key(const struct ksym_user_key *key)
+{
+	return ksym_hash_mix(ksym_hash_foreign(key->path, strlen(key->path)), key->inode);
+}
+
+struct ksym_error *ksym_user_add_version(struct ksym_user_images *images,
+					 const struct ksym_user_key *key)
+{
+	struct times *times = ksym_map_get(&images->versions, file_key(key));
+
+	if (!times) {
+		KSYM_TRY_ALLOC(times = ksym_arena_alloc(&images->arena, sizeof(*times)));
+		KSYM_TRY_ALLOC(ksym_map_put(&images->versions, file_key(key), times));
+	}
+	if (!times->len || *ksym_vec_last(times) < key->version)
+		KSYM_TRY_ALLOC(ksym_vec_push(times, key->version));
+	return NULL;
+}
+
+void ksym_user_find_version(const struct ksym_user_images *images, struct ksym_user_key *key,
+			    uint64_t time)
+{
+	const struct times *times = images->versions.index.count
+					    ? ksym_map_get(&images->versions, file_key(key))
+					    : NULL;
+	size_t earlier = times ? ksym_upper_bound_u64(times->at, times->len, time) : 0;
+
+	key->version = earlier ? times->at[earlier - 1] : 0;
+}
+
+void ksym_user_free_versions(struct ksym_user_images *images)
+{
+	struct times *times;
+
+	ksym_map_for_each(times, &images->versions.index)
+		ksym_vec_free(times);
+	ksym_map_free(&images->versions);
+}
+
+uint64_t ksym_user_mapped_before(const struct ksym_user_image *user)
+{
+	const struct ksym_recording_clock *clock = &user->images->facts.clock;
+
+	/* `perf inject --jit` writes these files after the maps that it makes up for them. */
+	if (ksym_user_is_jitted(user->key.path))
+		return clock->file_mtime ?: UINT64_MAX;
+	return ksym_clock_latest(clock, user->mapped_at);
+}
+
+/* ksym's recorder announces each version. For perf's recordings, the file's mtime gives the last.
+ */
+bool ksym_user_was_overwritten(struct ksym_user_image *user, uint64_t time)
+{
+	const struct ksym_user_images *images = user->images;
+	struct stat info;
+
+	if (!user->key.inode || images->host != KSYM_MATCH_SAME || images->symbol_opts->symfs)
+		return false;
+	/* A pipe may be live, so that the file can still change. */
+	if (!user->file_mtime || !images->facts.recorded_at)
+		user->file_mtime = !stat(user->key.path, &info) && info.st_ino == user->key.inode
+					   ? KSYM_FILE_TIME(info.st_mtim)
+					   : 1;
+	return user->file_mtime > ksym_user_mapped_before(user) &&
+	       user->file_mtime <= ksym_clock_latest(&images->facts.clock, time);
+}
