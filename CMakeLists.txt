@@ -53,15 +53,7 @@ file(CONFIGURE OUTPUT generated/commands.inc CONTENT "${commands}")
 set_source_files_properties(src/cli/commands.c PROPERTIES
 	INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
 
-# The parts of the flame graph's page, as lists of bytes for page.c to include.
-foreach(part page.html page.css page.js painter.js tree.js)
-	set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/output/flame/${part})
-	file(READ src/output/flame/${part} bytes HEX)
-	string(REGEX REPLACE "(..)" "'\\\\x\\1'," bytes "${bytes}")
-	file(CONFIGURE OUTPUT generated/${part}.inc CONTENT "${bytes}")
-endforeach()
-set_source_files_properties(src/output/flame/page.c PROPERTIES
-	INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)
+include(src/output/flame/embed.cmake)
 
 add_executable(ksym src/cli/main.c)
 target_link_libraries(ksym PRIVATE ksym_tool)

@@ -58,6 +58,7 @@ struct ksym_error *ksym_export_filter_collect(const struct ksym_export_filter *f
 	const struct ksym_profile_opts opts = { .details = details,
 						.max_depth = filter->max_depth,
 						.merges_unmapped = filter->merges_unmapped,
+						.logs = filter->logs,
 						.filter = filter->filter,
 						.progress = filter->progress };
 

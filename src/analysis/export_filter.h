@@ -10,7 +10,8 @@ struct ksym_export_filter {
 	const char *event; /* its name, with or without modifiers; NULL: all */
 	unsigned int max_depth;
 	bool inlines;
-	bool merges_unmapped; /* as in struct ksym_visitor */
+	bool merges_unmapped; /* as in struct ksym_visitor, like the next */
+	struct ksym_sample_log *logs;
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };
 

@@ -31,6 +31,7 @@ void ksym_fold_free(struct ksym_folded_stacks *fold)
 	ksym_function_set_free(&fold->functions);
 	ksym_vec_free(&fold->stacks);
 	ksym_vec_free(&fold->events);
+	ksym_map_free(&fold->origins);
 	ksym_index_free(&fold->index);
 	ksym_arena_free(&fold->arena);
 }
@@ -88,7 +89,7 @@ static size_t key_size(const struct ksym_folded_stack *stack)
 	       stack->depth * sizeof(stack->ids[0]);
 }
 
-static struct ksym_error *count_key(struct folding *folding, struct ksym_count count)
+static struct ksym_error *count_key(struct folding *folding, const struct ksym_count *count)
 {
 	struct ksym_folded_stacks *fold = folding->fold;
 	size_t size = folding->key.len * sizeof(folding->key.at[0]);
@@ -107,8 +108,10 @@ static struct ksym_error *count_key(struct folding *folding, struct ksym_count c
 			       ksym_vec_push(&fold->stacks, stack));
 	}
 
-	ksym_count_add(&stack->counts[folding->side], count);
-	ksym_count_add(&fold->events.at[stack->event].totals[folding->side], count);
+	ksym_count_add(&stack->counts[folding->side], *count);
+	ksym_count_add(&fold->events.at[stack->event].totals[folding->side], *count);
+	KSYM_TRY_ALLOC(!fold->keeps_origins ||
+		       ksym_map_put(&fold->origins, (uintptr_t)count, stack));
 	return NULL;
 }
 
@@ -123,7 +126,7 @@ static struct ksym_error *add_profile(struct folding *folding, const struct ksym
 		if (folding->events.at[(*stack)->event] == LEFT_OUT)
 			continue;
 		KSYM_TRY(make_key(folding, *stack));
-		KSYM_TRY(count_key(folding, (*stack)->count));
+		KSYM_TRY(count_key(folding, &(*stack)->count));
 	}
 	return NULL;
 }
@@ -179,6 +182,13 @@ static int compare_stacks(const void *left, const void *right)
 	return KSYM_COMPARE(a->depth, b->depth) ?: KSYM_COMPARE(a->pid, b->pid);
 }
 
+static void sort_stacks(struct ksym_folded_stacks *fold)
+{
+	ksym_vec_sort(&fold->stacks, compare_stacks);
+	for (uint32_t i = 0; i < fold->stacks.len; i++)
+		fold->stacks.at[i]->index = i;
+}
+
 static struct ksym_error *sort(struct ksym_folded_stacks *fold)
 {
 	KSYM_AUTO(ksym_freep) uint32_t *new_ids = NULL;
@@ -188,7 +198,7 @@ static struct ksym_error *sort(struct ksym_folded_stacks *fold)
 		for (uint32_t i = 0; i < (*stack)->depth; i++)
 			(*stack)->ids[i] = new_ids[(*stack)->ids[i]];
 	}
-	ksym_vec_sort(&fold->stacks, compare_stacks);
+	sort_stacks(fold);
 	return NULL;
 }
 
@@ -222,5 +232,5 @@ void ksym_fold_invert(struct ksym_folded_stacks *fold)
 			*high = id;
 		}
 	}
-	ksym_vec_sort(&fold->stacks, compare_stacks);
+	sort_stacks(fold);
 }

@@ -14,6 +14,7 @@ enum ksym_fold_side {
 
 struct ksym_folded_stack {
 	struct ksym_count counts[KSYM_FOLD_SIDES];
+	uint32_t index; /* in the sorted list */
 	/* The members below tell stacks apart. */
 	uint32_t event; /* of the subject */
 	int32_t pid;	/* -1 unless the profile was counted by it */
@@ -32,6 +33,9 @@ struct ksym_folded_stacks {
 	KSYM_VEC(struct ksym_folded_stack *) stacks;
 	KSYM_VEC(struct ksym_fold_event) events; /* all of the subject's */
 	bool compares;
+	bool keeps_origins; /* a setting: fill in the next */
+	struct ksym_map
+		origins; /* from the address of a profile's stack's count to its folded stack */
 
 	struct ksym_index index;
 	struct ksym_arena arena;

@@ -113,8 +113,12 @@ static struct ksym_error *make_chain(struct ksym_function_set *functions,
 	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
 	const struct ksym_image *image = frame->location.image;
 	const char *object = functions->compares ? ksym_diff_object_name(image) : image->dso;
-	const struct ksym_function own = { frame->name ? frame->name : object, object,
-					   ksym_code_kind_of(frame), frame->answer.reason };
+	const struct ksym_function own = { frame->name ? frame->name : object,
+					   object,
+					   ksym_code_kind_of(frame),
+					   frame->answer.reason,
+					   .frame = frame,
+					   .replay = functions->replay };
 	struct ksym_function_chain *chain;
 
 	if (functions->inlines && frame->name)

@@ -36,6 +36,9 @@ struct ksym_function {
 	enum ksym_code_kind kind;
 	enum ksym_reason reason;
 	bool inlined;
+	/* One of its frames, and the replay that it is from. NULL for one that is no code. */
+	const struct ksym_frame *frame;
+	struct ksym_replay *replay;
 	uint32_t id; /* its place in the list */
 };
 

@@ -20,9 +20,8 @@ struct flame_args {
 static const struct option_spec options[] = {
 	OPT_STRING('o', "output", ARGS, output.path, "FILE",
 		   "the file to write; - is standard output (default: flamegraph.html or .svg)"),
-	OPT_STRING(
-		0, "format", ARGS, format, "html|svg",
-		"an interactive page, or a plain picture (default: by the file's name, else html)"),
+	OPT_STRING(0, "format", ARGS, format, "html|svg",
+		   "an HTML page, or an SVG picture (default: by the file's name, else html)"),
 	OPT_STRING(0, "title", ARGS, title, "TEXT", "the heading (default: the recording's name)"),
 	OPT_FLAG(0, "inverted", ARGS, inverted,
 		 "start from the sampled functions, and hang their callers below them"),
@@ -88,6 +87,7 @@ static void describe(struct flame_args *args, struct ksym_buf *out)
 		ksym_buf_printf(out, "%s%.1f s", out->len ? " · " : "",
 				(double)(header->last_sample_time - header->first_sample_time) /
 					(double)KSYM_NSEC_PER_SEC);
+	ksym_flame_put_filter(out, &args->selection);
 }
 
 static void warn_of_missing_events(struct flame_args *args, const struct ksym_folded_stacks *fold,
@@ -110,7 +110,7 @@ static void warn_of_missing_events(struct flame_args *args, const struct ksym_fo
 }
 
 static struct ksym_error *collect(struct flame_args *args, struct session *session,
-				  struct ksym_profile **out)
+				  struct ksym_sample_log *logs, struct ksym_profile **out)
 {
 	struct ksym_export_filter selection = args->selection;
 	/* Processes are told apart only where one can be chosen. Two recordings share no pids. */
@@ -120,6 +120,7 @@ static struct ksym_error *collect(struct flame_args *args, struct session *sessi
 	if (session != subject_of(args))
 		selection.event = NULL;
 	selection.merges_unmapped = true;
+	selection.logs = logs;
 	KSYM_TRY(ksym_export_filter_collect(&selection, session->replay,
 					    KSYM_BY_COMM | (by_pid ? KSYM_BY_PID : 0), out));
 	if (!(*out)->stacks.len)
@@ -133,9 +134,10 @@ static struct ksym_error *draw(struct flame_args *args)
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *subject = NULL;
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *baseline = NULL;
 	KSYM_AUTO(ksym_fold_free) struct ksym_folded_stacks fold = { 0 };
+	KSYM_AUTO(ksym_activity_free) struct ksym_activity activity = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf subtitle = { 0 };
 	const struct ksym_text_sink sink = { output_write, &args->output };
-	struct ksym_flame flame = { &fold, .inverted = args->inverted };
+	struct ksym_flame flame = { &fold, &activity, .inverted = args->inverted };
 
 	for (size_t i = 0; i < args->count; i++) {
 		KSYM_TRY(session_open(&args->sessions[i]));
@@ -144,18 +146,24 @@ static struct ksym_error *draw(struct flame_args *args)
 	KSYM_TRY(output_open(&args->output, OUTPUT_PUBLIC));
 
 	if (args->count > 1)
-		KSYM_TRY(collect(args, &args->sessions[0], &baseline));
-	KSYM_TRY(collect(args, subject_of(args), &subject));
+		KSYM_TRY(collect(args, &args->sessions[0], NULL, &baseline));
+	if (!wants_svg(args))
+		KSYM_TRY(ksym_activity_init(&activity, ksym_replay_jobs(subject_of(args)->replay)));
+	KSYM_TRY(collect(args, subject_of(args), activity.logs, &subject));
+	fold.keeps_origins = activity.logs;
 	fold.functions.inlines = args->selection.inlines;
 	fold.functions.compares = baseline;
 	KSYM_TRY(ksym_fold_make(&fold, subject, baseline));
 	if (!fold.stacks.len)
 		return ksym_error_new("the recordings have no sampled event in common");
 	warn_of_missing_events(args, &fold, subject);
+	KSYM_TRY(ksym_activity_count(&activity, &fold));
 
 	describe(args, &subtitle);
 	flame.title = args->title ? args->title : name_of(subject_of(args));
 	flame.subtitle = ksym_buf_string(&subtitle);
+	KSYM_TRY_ALLOC(!subtitle.failed);
+	flame.filtered = ksym_flame_is_filtered(&args->selection.filter);
 	return wants_svg(args) ? ksym_flame_write_svg(&flame, &sink)
 			       : ksym_flame_write_page(&flame, &sink);
 }
@@ -192,10 +200,11 @@ const struct command cmd_flamegraph = {
 	.summary = "draw a recording, or the difference of two, as a flame graph",
 	.usage = "[FLAGS] [[BASELINE] FILE]",
 	.description =
-		"Writes one HTML file that works offline, with zoom, search, an inverted view and a\n"
-		"choice of event and process; or a plain SVG. A frame is as wide as its share of the\n"
-		"samples' periods. Its colour tells user, kernel, module, BPF and guest code apart.\n"
-		"Record with -g to get stacks.\n"
+		"Writes one HTML file that works offline, with zoom, search, a choice of event,\n"
+		"process and time range, a table of functions, and their callers and callees. Its URL\n"
+		"holds the view. An SVG has zoom and search only. A frame is as wide as its share of\n"
+		"the samples' periods. Its colour tells user, kernel, module, BPF and guest code\n"
+		"apart. Record with -g to get stacks.\n"
 		"\n"
 		"With two recordings, the colour shows how each share has changed since the first.\n"
 		"Symbol flags between the files serve the file after them; otherwise they serve both.\n"

@@ -149,6 +149,17 @@ struct ksym_error *ksym_replay_changed(const struct ksym_replay *replay);
 bool ksym_visit_wants_place(const struct ksym_matcher *matcher, uint16_t misc, int32_t cpu);
 struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
 				     struct ksym_sample *sample, uint64_t sort_time);
+/* Adds a sample to the worker's log, if the visitor keeps one. */
+static inline struct ksym_error *ksym_visit_log(const struct ksym_pass *pass,
+						const struct ksym_pass_worker *worker,
+						struct ksym_logged_sample sample)
+{
+	struct ksym_sample_log *logs = pass->visitor->logs;
+
+	KSYM_TRY_ALLOC(likely(!logs) || ksym_sample_log_add(&logs[worker->visible.number], sample));
+	return NULL;
+}
+
 struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,
 				       struct ksym_pass_worker *worker,
 				       const struct ksym_perf_record *record, uint64_t sort_time);

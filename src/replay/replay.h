@@ -10,6 +10,7 @@
 #include "kernel/kernel.h"
 #include "perfdata/reader.h"
 #include "replay/filter.h"
+#include "replay/sample_log.h"
 #include "tracepoint/tracepoint.h"
 
 struct ksym_replay;
@@ -81,6 +82,8 @@ struct ksym_visitor {
 	 */
 	bool counts;
 	unsigned int counts_by; /* enum ksym_sample_detail */
+	/* Optional, with `counts`: one for each job, to which every counted sample is added. */
+	struct ksym_sample_log *logs;
 	void *context;
 
 	/* In the two ordered modes, the sample's frames are named. Only this one is required. */

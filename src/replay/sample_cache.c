@@ -53,7 +53,7 @@ struct ksym_sample_cache {
 struct lookup {
 	const uint8_t *record;
 	struct entry *line; /* NULL if the sample is not cacheable */
-	uint64_t check, period;
+	uint64_t check, time, period;
 };
 
 struct walk {
@@ -223,6 +223,7 @@ start_lookup(const struct walk *walk, const struct ksym_perf_record *record, str
 		&cache->entries[WAYS * (ksym_hash_u64(ip ^ context->hash.low64 ^ chain_hash.low64) &
 					cache->line_mask)];
 	out->check = ip ^ context->hash.high64 ^ chain_hash.high64;
+	out->time = time;
 	out->period = event->layout.period
 			      ? ksym_perf_field(record->data, event->layout.period, header->swap)
 			      : event->attr.sample_period;
@@ -273,6 +274,10 @@ static struct ksym_error *finish_lookups(const struct walk *walk, const struct l
 		if (entry)
 			entry += entry->check != lookup->check;
 		if (entry && entry->check == lookup->check && entry->count) {
+			KSYM_TRY(ksym_visit_log(walk->pass, walk->worker,
+						(struct ksym_logged_sample){ entry->count,
+									     lookup->time,
+									     lookup->period }));
 			entry->period += lookup->period;
 			if (unlikely(++entry->samples == UINT32_MAX))
 				flush_entry(walk->worker, entry);

@@ -76,7 +76,11 @@ struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_p
 	if (visitor->max_depth)
 		KSYM_TRY(ksym_locator_chain(&worker->locator, sample, visitor->max_depth));
 	KSYM_TRY(count_leaf(worker, sample->leaf->id));
-	return visitor->sample(visitor->context, &worker->visible, sample);
+	worker->visible.count = NULL;
+	KSYM_TRY(visitor->sample(visitor->context, &worker->visible, sample));
+	return ksym_visit_log(
+		pass, worker,
+		(struct ksym_logged_sample){ worker->visible.count, fields->time, fields->period });
 }
 
 struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,

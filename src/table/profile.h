@@ -52,6 +52,7 @@ struct ksym_profile_opts {
 	unsigned int max_depth; /* as in struct ksym_visitor, like the next two */
 	bool merges_unmapped;
 	struct ksym_filter filter;
+	struct ksym_sample_log *logs; /* optional, as in struct ksym_visitor */
 	const struct ksym_view *view; /* optional: the view whose cells and details to count by */
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };

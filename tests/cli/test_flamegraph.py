@@ -1,6 +1,5 @@
-"""The flame graph, used in a real browser with the mouse and the keyboard, and its SVG."""
+"""The flame graph's page and SVG, used in real browsers."""
 
-import json
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,78 +7,14 @@ from xml.etree import ElementTree
 import pytest
 
 from support import browser, sharing
-from support.programs import ksym
+from support.flame_page import ROW, Keys, Page
+from support.programs import ROOT, ksym
 from support.recording import GUEST_USER, USER
 from support.sharing import COUNTS, HOSTILE, KERNEL, toy
 from support.toy_profile import ToyKernel
 
-selenium = pytest.importorskip("selenium.webdriver")
-Keys = selenium.Keys
-ROW = 19
 SVG = "{http://www.w3.org/2000/svg}"
-
-
-class Page:
-    """A frame's place is a part of the graph's width, and a row counted from the root."""
-
-    def __init__(self, driver, *args):
-        ksym("flamegraph", *args)
-        self.driver = driver
-        driver.get("about:blank")
-        driver.get_log("performance")
-        self.address = Path("flamegraph.html").resolve().as_uri()
-        driver.get(self.address)
-        self.wait_for_frame()
-
-    def element(self, name):
-        return self.driver.find_element("id", name)
-
-    def text(self, name):
-        return self.element(name).get_attribute("innerText")
-
-    def place(self, x, row):
-        size = self.element("graph").rect
-        y = (row + 0.5) * ROW
-        hangs = self.element("invert").get_attribute("aria-pressed") == "true"
-        return int(x * size["width"]), int(y if hangs else size["height"] - y)
-
-    def hover(self, x, row, click=False):
-        corner, (x, y) = self.element("graph").rect, self.place(x, row)
-        actions = selenium.ActionChains(self.driver, duration=0)
-        actions.w3c_actions.pointer_action.move_to_location(int(corner["x"]) + x, int(corner["y"]) + y)
-        (actions.click() if click else actions).perform()
-        return self.element("tooltip").text.splitlines()
-
-    def colour(self, x, row):
-        return tuple(self.driver.execute_script(
-            "return [...arguments[0].getContext('2d').getImageData(arguments[1], arguments[2], 1, 1).data]",
-            self.element("graph"), *self.place(x, row))[:3])
-
-    def press(self, *keys):
-        selenium.ActionChains(self.driver).send_keys(*keys).perform()
-        return self.text("status")
-
-    def choose(self, name, start):
-        next(option for option in self.element(name).find_elements("tag name", "option")
-             if option.text.startswith(start)).click()
-
-    def wait_for_frame(self):
-        self.driver.execute_async_script("requestAnimationFrame(() => requestAnimationFrame(arguments[0]))")
-
-    def resize(self, height):
-        """The page learns of it later than the window does."""
-        before = self.driver.execute_script("return innerHeight")
-        self.driver.set_window_size(1200, height)
-        self.driver.execute_async_script(
-            "const [before, done] = arguments;"
-            "(function poll() { innerHeight === before ? setTimeout(poll, 10) : done(); })()", before)
-        self.wait_for_frame()
-
-    def requests(self):
-        messages = [json.loads(entry["message"])["message"] for entry in self.driver.get_log("performance")]
-        addresses = {message["params"]["request"]["url"] for message in messages
-                     if message["method"] == "Network.requestWillBeSent"}
-        return {address for address in addresses if not address.startswith(("data:", "chrome:"))}
+SECOND = 10**9
 
 
 @pytest.fixture(scope="module")
@@ -90,8 +25,24 @@ def driver(tmp_path_factory):
 
 @pytest.fixture
 def show(driver):
-    yield lambda *args: Page(driver, *args)
+    yield lambda *args, **options: Page(driver, *args, **options)
+    driver.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
     assert not [entry for entry in driver.get_log("browser") if entry["level"] == "SEVERE"]
+
+
+def named(counts):
+    """Writes a recording of a kernel that has just these functions, and gives the flags that name it."""
+    kernel = ToyKernel(list(dict.fromkeys(name for chain in counts for name in chain.split(";"))))
+    kernel.record("perf.data", counts)
+    return "--kallsyms", kernel.write_kallsyms("kallsyms")
+
+
+def two_processes():
+    recording = KERNEL.recording()
+    KERNEL.add(recording, "entry;read", 9, pid=1, period=1)
+    KERNEL.add(recording, "entry;write", 1, pid=2, period=27)
+    recording.write("perf.data")
+    return "--kallsyms", KERNEL.write_kallsyms("kallsyms")
 
 
 def test_tooltips_and_zoom(show):
@@ -117,29 +68,99 @@ def test_search_counts_each_sample_once(show):
     assert page.text("matched") == "Matched 60.00%"
     assert page.colour(0.3, 4) == page.colour(0.65, 4) != before
     page.press("|read")
-    assert page.text("matched") == "Matched 70.00%"
+    assert page.text("matched") == "Pattern matched 70.00%"
     page.hover(0.75, 3, click=True)
-    assert page.text("matched") == "Matched 40.00% of the zoom"
-    page.press("/", "(")
-    assert page.text("matched").startswith("Matched 0.00%")
-    page.press(Keys.ESCAPE)
+    assert page.text("matched") == "Pattern matched 70.00%, 40.00% of the zoom"
+    page.press("/", Keys.ESCAPE)
     assert page.text("matched") == ""
+
+
+def test_a_name_is_searched_for_as_it_is_shown(show):
+    # The first two are map::operator[] and map::operator|.
+    page = show(*named({"_ZN3mapixEi": 10, "_ZN3maporEi": 15, "f.cold": 20, "focold": 30, "Sync": 5, "sync": 20}))
+    for text, result in {
+        "operator[]": "Matched 10.00%", "operator|": "Matched 15.00%", "f.cold": "Matched 20.00%",
+        " sync ": "Matched 25.00%", "Sync": "Matched 5.00%", "/f.cold/": "Pattern matched 50.00%",
+        "^f": "Pattern matched 50.00%", "absent": "No match", "[unknown]": "No match", "operator()": "No match",
+        "f(": "Invalid pattern: unterminated group", "[a": "Invalid pattern: unterminated character class",
+        # A part of an object's name counts only if no function has it.
+        "sy": "Matched 25.00%", "kallsyms": "Matched 100.00%",
+    }.items():
+        assert (text, page.search(text)) == (text, result)
+
+
+def test_search_agrees_with_the_folded_stacks_of_the_example(show):
+    example = "-i", ROOT / "examples/example.data"
+    stacks = [line.rsplit(" ", 1) for line in ksym("export", "--format", "folded", *example).stdout.splitlines()]
+    share = sum(int(count) for stack, count in stacks if "[unknown]" in stack) / sum(int(n) for _, n in stacks)
+    page = show(*example)
+    assert 0 < share < 1
+    assert page.search("[unknown]") == page.search("[unknown] (unmapped)") == f"Matched {100 * share:.2f}%"
+    report = ksym("report", "--stdio", "--children", "-g", "none", "--sort", "dso", *example).stdout
+    module = re.search(r"([\d.]+%) +[\d.]+% +\[ksym_hot\]", report)[1]
+    assert page.search("ksym_hot") == page.search("[ksym_hot]") == f"Matched {module}"
+
+
+def test_stepping_through_matches(show):
+    page = show(*toy(counts={"entry;read;copy": 3000, "entry;write;copy": 1999, "entry;lock;copy": 1}))
+    page.press("/", "copy")
+    assert page.text("position") == "3 frames"
+    assert page.press(Keys.ENTER)[:2] == ["copy", "Total 60.00%, 3,000 samples"]
+    assert page.press(Keys.ENTER)[1] == "Total 39.98%, 1,999 samples"
+    assert page.text("position") == "2 of 3 frames" and not page.texts("#choices button")
+
+    # The third is too narrow to draw, so the graph zooms in on it, and out again for the first.
+    page.element("next").click()
+    assert page.status()[1] == "Total 0.02%, 1 sample" and page.names(3, 0.5) == ["lock"]
+    assert page.press("n")[1] == "Total 60.00%, 3,000 samples" and not page.texts("#choices button")
+    page.element("previous").click()
+    assert page.text("position") == "3 of 3 frames"
+    page.press("i")
+    assert page.text("position") == "1 frame"
+
+
+def test_very_many_matches_start_with_the_widest(show):
+    page = show(*named({**{f"a{i};leaf": 1 for i in range(1100)}, "z;leaf": 2}))
+    assert page.press("/", "leaf", Keys.ENTER)[1].endswith(" 2 samples")
+    assert page.text("position") == "1 of 1,000+ frames"
+    page.press(Keys.ESCAPE, Keys.ESCAPE, "f")
+    assert len(page.table()) == 200
+    page.element("more").click()
+    assert len(page.table()) == 400
 
 
 def test_keyboard(show):
     page = show(*toy())
-    assert page.press(Keys.UP * 3).startswith("read")
-    assert page.press(Keys.RIGHT).startswith("write")
-    assert page.press(Keys.ENTER, Keys.UP).startswith("lock")
-    assert page.press(Keys.LEFT, Keys.LEFT).startswith("copy · Kernel code, in [kernel.kallsyms] · Total 20.00%")
-    assert page.press(Keys.BACKSPACE).startswith("entry")
-    assert page.press(Keys.ESCAPE).startswith("all")
-    assert page.press("i", Keys.DOWN).startswith("copy · Kernel code, in [kernel.kallsyms] · Total 60.00%")
+    assert page.press(Keys.UP * 3)[0] == "read"
+    assert page.press(Keys.RIGHT)[0] == "write"
+    assert page.press(Keys.ENTER, Keys.UP)[0] == "lock"
+    assert page.press(Keys.LEFT, Keys.LEFT)[:2] == ["copy", "Total 20.00%, 20 samples"]
+    assert page.press(Keys.BACKSPACE)[0] == "entry"
+    assert page.press(Keys.ESCAPE)[0] == "all"
+    assert page.press("i", Keys.DOWN)[:2] == ["copy", "Total 60.00%, 60 samples"]
 
     body = page.driver.find_element("tag name", "body")
     light = body.value_of_css_property("background-color")
     page.press("t")
     assert body.value_of_css_property("background-color") != light
+
+
+def test_focus_is_visible_and_returns_to_the_graph(show):
+    page = show(*toy())
+    stops = []
+    for _ in range(7):
+        page.press(Keys.TAB)
+        stops.append(page.focused().get_attribute("id"))
+        assert page.focused().value_of_css_property("outline-style") == "solid", stops
+    assert stops == ["search", "process", "invert", "list", "theme", "strip", "graph"]
+
+    page.element("invert").click()
+    page.press(Keys.ENTER, Keys.DOWN, Keys.ENTER)
+    assert page.fragment() == [("inverted", "1"), ("leaf", "copy")]
+    page.element("reset").send_keys(Keys.ENTER)
+    assert page.focused() == page.element("graph")
+    page.element("invert").send_keys(Keys.ENTER, Keys.UP, Keys.ENTER)
+    assert page.fragment() == [("zoom", "one")]
 
 
 def test_inverted(show):
@@ -148,29 +169,199 @@ def test_inverted(show):
     assert [page.hover(x, 2)[0] for x in (0.3, 0.5)] == ["read", "write"]
 
 
-def test_widths_follow_periods_and_a_process_can_be_chosen(show):
-    recording = KERNEL.recording()
-    KERNEL.add(recording, "entry;read", 9, pid=1, period=1)
-    KERNEL.add(recording, "entry;write", 1, pid=2, period=27)
-    recording.write("perf.data")
-    page = show("--kallsyms", KERNEL.write_kallsyms("kallsyms"))
-    assert page.hover(0.7, 1) == ["another", "Total 75.00%, 1 sample"]
+def test_changing_the_direction_keeps_the_zoom(show):
+    page = show(*toy())
+    page.hover(0.75, 3, click=True)
+    assert page.press("i") == ["all under write", "Total 50.00%, 50 samples"]
+    assert page.names(1, 0.38, 0.42) == ["copy", "lock"]
+    page.hover(0.2, 1, click=True)
+    assert page.press("i")[:2] == ["write", "Total 20.00%, 20 samples"]
+    assert page.names(4, 0.9) == ["copy"] and page.names(0, 0.5) == ["all in copy"]
+    assert page.texts("#choices button") == ["Under write", "In copy"]
+    page.click("#choices button", "Under write")
+    assert page.names(3, 0.6, 0.7) == ["read", "write"]
+
+
+def test_a_chosen_process_is_the_base_of_the_percentages_and_the_page_says_so(show):
+    page = show(*two_processes())
+    assert page.hover(0.7, 1) == ["another", "Total 75.00%, 1 sample"] and page.text("base") == ""
     page.choose("process", "one (1)")
-    assert page.hover(0.1, 3)[::2] == ["read", "Total 100.00%, 9 samples"]
+    assert page.hover(0.1, 3)[::2] == ["read", "Total 100.00% (25.00% of all), 9 samples"]
+    assert page.text("base") == "Percentages are of the chosen samples: 9, or 25.00% of all."
     page.choose("process", "another ·")
     assert page.text("totals") == "1 sample of cpu-clock:HG"
+    page.click("#choices button", "another")
+    assert page.text("totals") == "10 samples of cpu-clock:HG" and page.chosen("process") == "All processes"
 
 
-def test_an_event_can_be_chosen(show, tmp_path):
+def test_a_filter_is_named_without_its_folders(show, tmp_path):
+    Path("names").write_text("read\n")
+    flags = *two_processes(), "--comms", "one", "--symbols", f"lock,file://{tmp_path}/names", "--max-stack", 5
+    page = show(*flags)
+    assert page.text("subtitle").endswith("filter: --comms one --symbols lock,file://names · --max-stack 5")
+    assert page.text("base") == "Percentages are of the samples that pass the filter."
+    assert "filter: --comms one" in ksym("flamegraph", "--format", "svg", "-o", "-", *flags).stdout
+
+
+def test_an_event_and_a_process_last_when_the_page_is_left(show, tmp_path):
     sharing.record_program(tmp_path, "-g", "-e", "cpu-clock", "-e", "page-faults/period=1/")
     page = show()
     page.choose("event", "page-faults")
-    faults = ksym("export", "--format", "json", "-e", "page-faults").stdout.count("\n")
-    assert faults and page.text("totals").startswith(f"{faults} samples of page-faults")
+    page.choose("process", "program ·")
+    faults = ksym("export", "--format", "json", "-e", "page-faults", "--comms", "program").stdout.count("\n")
+    Path("other.html").write_text("<title>Another page</title>")
+    page.open(Path("other.html").resolve().as_uri())
+    for come_back in (page.back, page.driver.refresh):
+        come_back()
+        assert page.chosen("event").startswith("page-faults") and page.chosen("process").startswith("program ·")
+        assert faults and page.text("totals").startswith(f"{faults} samples of page-faults")
     assert "an SVG shows one event" in ksym("flamegraph", "--format", "svg").stderr
 
 
-def test_kinds_of_code_differ_in_colour_and_unnamed_frames_say_why(show):
+def test_back_reload_and_a_link_in_a_new_window(show):
+    def view():
+        return (page.text("totals"), page.text("matched"), page.texts("#choices button"), page.chosen("process"),
+                page.element("search").get_attribute("value"), page.texts("[aria-pressed=true]"),
+                page.table() if page.element("functions").is_displayed() else None)
+
+    page = show(*toy())
+    views = [view()]
+    for step in (lambda: page.choose("process", "one (1)"), lambda: page.drag(0.2, 0.9),
+                 lambda: page.hover(0.75, 3, click=True), lambda: page.press("i"), lambda: page.press("f"),
+                 lambda: page.click("#rows td", "lock"), lambda: page.search("copy")):
+        step()
+        assert view() != views[-1]
+        views.append(view())
+
+    page.driver.refresh()
+    assert view() == views[-1]
+    link, first_window = page.driver.current_url, page.driver.current_window_handle
+    page.driver.switch_to.new_window("window")
+    try:
+        page.open(link)
+        assert view() == views[-1]
+    finally:
+        page.driver.close()
+        page.driver.switch_to.window(first_window)
+    for earlier in reversed(views[:-1]):
+        page.back()
+        assert view() == earlier
+    page.driver.forward()
+    page.wait_for_frame()
+    assert view() == views[1]
+
+
+def test_a_link_outlives_its_page_and_says_what_is_missing(show):
+    page = show(*toy())
+    page.hover(0.9, 4, click=True)
+    link = page.driver.current_url
+    assert page.fragment() == [("zoom", name) for name in ("one", "entry", "write", "lock")]
+
+    page = show(*named({"a;b": 1, "entry;write;lock": 3}))
+    page.open(link)
+    assert page.status()[:2] == ["lock", "Total 75.00%, 3 samples"]
+    page.open(f"{link}x&event=cycles&pid=77&time=3,1&table=<b>&search=%E0%A4")
+    assert page.status()[0] == "write" and page.text("totals").startswith("4 samples")
+    assert page.text("notice") == "Not in this page: event cycles, pid 77, time 3,1, zoom lockx, table <b>"
+
+
+def test_the_table_of_functions_sorts_and_counts_recursion_once(show):
+    page = show(*toy(counts={**COUNTS, "entry;lock;read;lock": 100}))
+    page.element("list").click()
+    assert [row[:3] for row in page.table()] == [
+        ["65.00%", "65.00%", "lock"], ["30.00%", "30.00%", "copy"], ["5.00%", "75.00%", "read"],
+        ["0.00%", "100.00%", "entry"], ["0.00%", "25.00%", "write"]]
+    for column, order in (("Total", "entry read lock copy write"), ("Total", "write copy lock read entry"),
+                          ("Function", "copy entry lock read write")):
+        page.click("th button", column)
+        assert [row[2] for row in page.table()] == order.split()
+    assert page.texts("th[aria-sort=ascending]") == ["Function"]
+
+    page.hover(0.95, 3, click=True)
+    assert [row[1:3] for row in page.table()][:2] == [["10.00%", "copy"], ["25.00%", "entry"]]
+    page.search("o")
+    assert [row[2] for row in page.table()] == ["copy", "lock"]
+    page.element("rows").send_keys(Keys.DOWN, Keys.DOWN, Keys.ENTER)
+    assert page.texts("tr[aria-current=true] .label") == ["lock"]
+
+
+def test_callers_above_and_callees_below(show):
+    page = show(*toy(counts={"entry;read;copy;lock": 30, "entry;read;copy": 10, "entry;write;copy;copy": 20,
+                             "entry;lock": 40}))
+    page.press("f")
+    page.click("#rows td", "copy")
+    assert page.element("callers").rect["y"] < page.element("callees").rect["y"]
+    assert page.status() == ["copy", "Total 60.00%, 60 samples", "Self 30.00%, 30 samples"]
+    assert page.names(1, 0.65, 0.68, graph="callers") == ["read", "write"]
+    assert page.names(1, 0.3, 0.8, 0.9, graph="callees") == ["copy", "lock", None]
+    page.hover(0.5, 1, click=True, graph="callees")
+    assert page.status()[:2] == ["lock", "Total 70.00%, 70 samples"]
+    assert page.press(Keys.ESCAPE)[0] == "all"
+    assert page.press(Keys.UP * 2, "c", Keys.UP)[0] == "one" and ("function", "entry") in page.fragment()
+
+
+def spike():
+    """An hour with two samples a second, and a spike of `lock` in the second after 2700 s."""
+    recording = KERNEL.recording()
+    samples = [(half * SECOND // 2, "read", 1 + half % 3) for half in range(7200)]
+    samples += [(2700 * SECOND + i * SECOND // 50, "lock", 2 + i % 2) for i in range(50)]
+    for time, name, period in sorted(samples):
+        recording.sample(KERNEL.address(name), KERNEL.address("entry"), time=100 * SECOND + time, period=period)
+    recording.write("perf.data")
+    return "--kallsyms", KERNEL.write_kallsyms("kallsyms")
+
+
+def test_a_spike_of_one_second_in_an_hour_can_be_found_and_opened(show):
+    flags = spike()
+    page = show(*flags)
+    assert page.text("last-time") == "3599.6 s"
+    tall = page.driver.execute_script(
+        "const [strip] = arguments, row = strip.getContext('2d').getImageData(0, 10, strip.width, 1).data;"
+        "return [...Array(strip.width).keys()].filter(x => row[4 * x + 3]).map(x => x / strip.width)",
+        page.element("strip"))
+    assert tall and all(abs(x - 0.75) < 0.005 for x in tall)
+
+    # The strip magnifies a short range, so that the next drag is finer.
+    page.drag(0.752, 0.748)
+    page.drag(0.48, 0.52)
+    start, end = map(float, dict(page.fragment())["time"].split(","))
+    assert 2690 < start <= 2700 and 2701 <= end < 2710
+    report = ksym("report", "--stdio", "-g", "none", "--no-children", "--sort", "symbol", *flags,
+                  "--time", f"{100 + start:.1f},{100 + end - 0.001:.3f}").stdout
+    share = re.search(r"([\d.]+%) +\[k\] lock", report)[1]
+    assert page.hover(0.3, 3)[::2] == ["lock", f"Total {share} (0.86% of all), 50 samples"]
+
+    page.drag(0.3)
+    assert page.text("totals").startswith("7,250 samples")
+    page.press(Keys.UP, Keys.UP, Keys.RIGHT)
+    assert page.fragment() == [("time", "899.9,1799.8")] and page.text("totals").startswith("1,800 samples")
+
+
+def test_the_strip_marks_matches_and_is_the_same_from_a_pipe(show):
+    flags = toy()
+    page = show("--title", "toy", *flags)
+    width = page.element("strip").rect["width"]
+    plain = page.pixel("strip", int(0.9 * width), 30)
+    page.search("lock")
+    assert page.pixel("strip", int(0.2 * width), 30) == plain != page.pixel("strip", int(0.9 * width), 30)
+
+    recording = KERNEL.recording()
+    for chain, count in COUNTS.items():
+        KERNEL.add(recording, chain, count)
+    piped = ksym("flamegraph", "-i", "-", "-o", "-", "--title", "toy", *flags, input=recording.as_pipe(), text=False)
+    assert piped.stdout == Path("flamegraph.html").read_bytes()
+
+
+def test_samples_without_times_have_no_strip(show):
+    recording = KERNEL.recording()
+    for name in ("read", "write"):
+        recording.sample(KERNEL.address(name), time=0)
+    recording.write("perf.data")
+    page = show("--kallsyms", KERNEL.write_kallsyms("kallsyms"))
+    assert page.text("totals").startswith("2 samples") and not page.element("strip").is_displayed()
+
+
+def test_kinds_of_code_differ_in_colour_and_unnamed_frames_say_what_to_do(show):
     recording = KERNEL.recording()
     recording.module_map("disk", 0xffffffffc0000000, 0x1000)
     recording.bpf_program("bpf_prog_filter", 0xffffffffc0100000, 0x100, time=1)
@@ -185,15 +376,51 @@ def test_kinds_of_code_differ_in_colour_and_unnamed_frames_say_why(show):
 
     tips = [page.hover(x / 10, 2) or page.hover(x / 10, 1) for x in range(1, 10, 2)]
     assert sorted(tip[1].split()[0] for tip in tips) == ["BPF", "Guest", "Kernel", "Module", "User"]
-    assert ["[app]", "User code, in app", "No name: no file with its symbols was found"] in [tip[:3] for tip in tips]
+    assert next(tip for tip in tips if tip[0] == "[app]")[-2:] == [
+        "No name: no file with its symbols was found.",
+        "Remedy: add --symfs with a tree that holds the recorded build of this file."]
+    assert "--module-path" in next(tip for tip in tips if tip[0] == "[disk]")[-1]
     assert re.findall("[A-Z][A-Za-z ]+", page.text("legend")) == ["User", "Kernel", "Module", "BPF", "Guest", "No name"]
     assert len({page.colour(x / 10 + 0.09, 2) for x in range(1, 10, 2)}) == 5
+
+
+def test_unmapped_callers_explain_frame_pointers(show):
+    recording = KERNEL.recording()
+    recording.map("/nowhere/app", 0x1000, 0x1000, pid=1)
+    recording.sample(0x1010, 0x77770000, 0x88880000, time=SECOND, mode=USER)
+    recording.sample(0x99990000, time=2 * SECOND, pid=2, mode=USER)
+    recording.write("perf.data")
+    page = show()
+    page.hover(0.75, 2)
+    assert "-fno-omit-frame-pointer" in page.text("notes") and "--call-graph dwarf" in page.text("notes")
+    assert page.hover(0.25, 2)[-1].startswith("Remedy: record again")
+    assert sum("frame pointers" in title for title, _ in svg_boxes()) == 2
+
+
+def test_a_cut_stack_says_how_to_get_the_rest(show, tmp_path):
+    sharing.record_program(tmp_path, "-e", "cpu-clock", "--call-graph", "dwarf,64")
+    page = show()
+    assert page.press("/", "[cut]", Keys.ENTER)[0] == "[cut]"
+    assert "--call-graph dwarf,65528" in page.text("notes") and "frame pointers" in page.text("notes")
+
+
+@pytest.mark.parametrize("width", [1200, 480])
+def test_the_figures_stay_readable_beside_a_long_name(show, width):
+    long = "std::_Hashtable<" + "std::basic_string<char,std::char_traits<char>>," * 8 + "int>::find"
+    flags = named({f"entry;{long}": 5000, "entry": 1000})
+    page = show(*flags, "perf.data", "perf.data")
+    page.resize(width, 700)
+    page.choose("process", "one")
+    assert page.hover(0.5, 3)[0] == long and len(page.status()) == 5
+    assert page.is_whole("#figures span, #tooltip > *, #controls > :not([hidden]), #show-calls")
+    assert page.driver.execute_script("return document.documentElement.scrollWidth") == width
+    assert page.element("graph").rect["height"] > 250
 
 
 def test_a_deep_stack_scrolls(show):
     page = show(*toy(counts={";".join(["entry"] * 3000 + ["lock"]): 1}))
     for height in (600, 800):
-        page.resize(height)
+        page.resize(1200, height)
         assert page.hover(0.5, 0)[0] == "all"
     page.driver.execute_script("arguments[0].scrollTop = 0", page.element("scroller"))
     page.wait_for_frame()
@@ -208,6 +435,16 @@ def test_hostile_names_stay_text(show):
     assert {*HOSTILE[:4], "two\\x0alines", "\\x1b[2J", "bad\\xff\\xc0", "{{script}}", "__proto__"} <= threads
     page.press("/", "<img")
     assert page.text("matched") == f"Matched {100 / len(HOSTILE):.2f}%"
+    page.press(Keys.ESCAPE, "f")
+    for name in (HOSTILE[0], HOSTILE[7], "__proto__"):
+        page.choose("process", f"{name} ·")
+        page.hover(0.5, 1, click=True)
+        assert page.fragment() == [("thread", name), ("table", "self"), ("zoom", name)]
+        assert re.fullmatch(r"[\w%&=+*.-]+", page.driver.current_url.partition("#")[2], re.ASCII)
+    page.choose("process", f"{HOSTILE[2]} ·")
+    page.hover(0.5, 1, click=True)
+    page.driver.refresh()
+    assert page.texts("#choices button") == [HOSTILE[2], f"Under {HOSTILE[2]}"]
     assert not page.driver.find_elements("tag name", "img")
     assert len(page.driver.find_elements("tag name", "script")) == 2
     assert page.requests() == {page.address}
@@ -224,20 +461,48 @@ def two_boots():
 
 def test_difference(show):
     page = show(*two_boots())
-    assert page.hover(0.3, 3)[2:5] == ["Change +39.80%", "Before 10.00%, 100 samples", "After 49.80%, 498 samples"]
+    assert page.hover(0.2, 3)[2:5] == ["Change +39.80%", "Before 10.00%, 100 samples", "After 49.80%, 498 samples"]
     assert page.hover(0.6, 3)[2] == "Change -30.00%"
     assert page.hover(0.9, 3)[2] == "Change +0.20%, within noise"
     (red, _, blue), fallen, noise = (page.colour(x, 3) for x in (0.3, 0.6, 0.9))
     assert red > blue + 50 and fallen[2] > fallen[0] + 50 and max(noise) - min(noise) < 20
+    assert page.search("lock") == "Matched 10.00% → 49.80%"
 
+    page.press(Keys.ESCAPE, "f")
+    page.click("th button", "Δ total")
+    assert [row[3:5] for row in page.table()][::4] == [["+39.80%", "lock"], ["-30.00%", "read"]]
+
+
+def test_code_that_has_vanished_is_in_the_default_view(show):
+    page = show(*two_boots())
+    assert page.hover(0.04, 3)[::2][:2] == ["copy", "Change -10.00%, gone"]
+    page.choose("side", "Widths after")
+    assert page.names(3, 0.04, 0.49, 0.51) == ["lock", "lock", "read"]
     page.choose("side", "Widths before")
-    assert page.hover(0.05, 3)[::2][:2] == ["copy", "Change -10.00%"]
+    assert page.names(3, 0.09, 0.11) == ["copy", "lock"]
+
+
+def test_a_process_that_only_one_recording_has_is_no_noise(show):
+    for path, name in (("before.data", "old"), ("after.data", "young")):
+        recording = KERNEL.recording()
+        recording.comm(3, name)
+        KERNEL.add(recording, "entry;read", 75)
+        KERNEL.add(recording, "entry;lock", 25, pid=3)
+        recording.write(path)
+    page = show("--kallsyms", KERNEL.write_kallsyms("kallsyms"), "before.data", "after.data")
+    for name, change, sign in (("young", "Change +25.00% of all, new", 1), ("old", "Change -25.00% of all, gone", -1)):
+        page.choose("process", name)
+        assert page.hover(0.5, 3)[::2][:2] == ["lock", change]
+        red, _, blue = page.colour(0.5, 3)
+        assert sign * (red - blue) > 50
 
 
 def svg_boxes(*args):
     ksym("flamegraph", "-o", "graph.svg", *args)
     root = ElementTree.parse("graph.svg").getroot()
-    assert {element.tag.removeprefix(SVG) for element in root.iter()} == {"svg", "g", "title", "rect", "text"}
+    assert {element.tag.removeprefix(SVG) for element in root.iter()} == {"svg", "style", "g", "title", "rect",
+                                                                          "text", "script"}
+    assert len(root.findall(f".//{SVG}script")) == 1
     return [(box.find(f"{SVG}title").text, box.find(f"{SVG}rect").attrib) for box in root.iter(f"{SVG}g")]
 
 
@@ -256,9 +521,79 @@ def test_svg():
 def test_svg_of_a_difference_and_of_hostile_names():
     titles = "\n".join(title for title, _ in svg_boxes(*two_boots()))
     assert "lock (498 samples, 49.80%, +39.80%)" in titles
+    assert "copy (0 samples, 0.00%, -10.00%)" in titles
     assert "write (302 samples, 30.20%, +0.20% within noise)" in titles
     titles = "\n".join(title for title, _ in svg_boxes("--title", HOSTILE[0], *sharing.hostile()))
     assert all(name in titles for name in HOSTILE[:4]) and "no file with its symbols was found" in titles
+
+
+def svg_widths(page):
+    """The label and the share of the width of each frame that is shown."""
+    return sorted(map(tuple, page.driver.execute_script(
+        "return [...document.querySelectorAll('g')].filter(g => g.getBoundingClientRect().width).map(g =>"
+        "[g.lastChild.textContent, Math.round(g.querySelector('rect').width.baseVal.value / 11.76)])")))
+
+
+def test_the_svg_zooms_and_searches(show):
+    page = show(*toy(), path="graph.svg")
+    whole = svg_widths(page)
+    zoomed = [("copy", 40), ("entry", 100), ("lock", 60), ("one", 100), ("write", 100)]
+    page.click("g", "write")
+    assert svg_widths(page) == zoomed
+    page.press("/", "copy|read")
+    page.driver.refresh()
+    assert svg_widths(page) == zoomed and page.text("matched") == "Pattern matched 70.00%"
+    assert sorted(title.split()[0] for title in page.texts(".match title")) == ["copy", "copy", "read"]
+    assert page.search("f(") == "Invalid pattern: unterminated group"
+    page.element("reset").click()
+    assert svg_widths(page) == whole and len(whole) == 7
+    page.back()
+    assert svg_widths(page) == zoomed
+    assert page.requests() == {page.address}
+
+
+def test_the_svg_admits_to_frames_that_it_left_out(show):
+    page = show(*toy(counts={"entry;read;copy": 7000, "entry;write": 6999, "entry;write;copy": 1, "entry;lock": 1}),
+                path="graph.svg")
+    assert [page.search(text) for text in ("copy", "entry", "lock")] == [
+        "Matched at least 50.00%", "Matched 100.00%", "No match among the drawn frames"]
+
+
+def test_hostile_names_stay_text_in_the_svg(show):
+    page = show(*sharing.hostile(), path="graph.svg")
+    assert page.search("<img") == f"Matched {100 / len(HOSTILE):.2f}%"
+    page.click("g", f"{HOSTILE[0]} (2 samples")
+    assert (HOSTILE[0], 100) in svg_widths(page)
+    assert len(page.texts("script")) == 1 and not page.texts("img") and page.requests() == {page.address}
+
+
+def test_firefox(tmp_path):
+    def text(name):
+        return firefox.evaluate(f"document.getElementById('{name}').textContent")
+
+    for path in ("graph.html", "graph.svg"):
+        ksym("flamegraph", "-o", path, *toy())
+    (tmp_path / "profile").mkdir()
+    with browser.start_firefox(tmp_path / "profile") as firefox:
+        firefox.call("Navigate", url=Path("graph.html").resolve().as_uri())
+        assert text("totals") == "100 samples of cpu-clock:HG"
+        firefox.press(Keys.UP * 3 + Keys.RIGHT + Keys.ENTER + "/copy")
+        firefox.call("Refresh")
+        assert (text("name"), text("matched")) == ("write", "Matched 60.00%, 40.00% of the zoom")
+        assert firefox.evaluate("(graph => graph.getContext('2d').getImageData(200, graph.height - 9, 1, 1).data[3])"
+                                "(document.getElementById('graph'))") > 0
+        firefox.drag("#strip", 0.505, 0.995)
+        assert text("totals") == "50 samples of cpu-clock:HG"
+        firefox.call("Back")
+        firefox.press(Keys.TAB + "fc")
+        assert text("totals").startswith("100 samples") and "Calls of write" in text("choices")
+        assert "20.00%copy" in text("rows")
+
+        firefox.call("Navigate", url=Path("graph.svg").resolve().as_uri())
+        firefox.drag("[data-name=write]", 0.5)
+        firefox.press("/lock")
+        assert text("matched") == "Matched 30.00%"
+        assert firefox.evaluate("document.querySelectorAll('.outside').length") == 2
 
 
 def test_a_failure_leaves_the_old_page():

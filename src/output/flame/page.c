@@ -1,27 +1,22 @@
 // SPDX-License-Identifier: MIT
-/* Fills in page.html. tree.js describes the data. */
+/* Fills in page.html. profile.js describes the data. */
 #include "base/json.h"
 #include "output/flame/flame.h"
 #include "space/reason.h"
 #include "table/diff.h"
 
 static const char page[] = {
-#include "page.html.inc"
+#include "page_html.inc"
 	0
 };
 
 static const char style[] = {
-#include "page.css.inc"
+#include "page_style.inc"
 	0
 };
 
-/* Each part needs those before it. */
 static const char script[] = {
-#include "tree.js.inc"
-	'\n',
-#include "painter.js.inc"
-	'\n',
-#include "page.js.inc"
+#include "page_script.inc"
 	0
 };
 
@@ -34,7 +29,7 @@ static void put_text(struct ksym_buf *out, const char *key, const char *text)
 	out->failed |= printable.failed;
 }
 
-static void put_vocabulary(struct ksym_buf *out)
+static void put_kinds_and_reasons(struct ksym_buf *out)
 {
 	ksym_json_open(out, "kinds", '[');
 	for (size_t kind = 0; kind < KSYM_CODE_KINDS; kind++) {
@@ -64,6 +59,19 @@ static void put_comparison(struct ksym_buf *out)
 	ksym_buf_printf(out, ",\"standardErrors\":%g}", KSYM_NOISE_STANDARD_ERRORS);
 }
 
+static void put_advice(struct ksym_buf *out, const struct ksym_function *function)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf advice = { 0 };
+	const char *as_caller = ksym_flame_caller_advice(function);
+
+	ksym_flame_put_advice(&advice, function);
+	if (advice.len)
+		put_text(out, NULL, ksym_buf_string(&advice));
+	if (as_caller)
+		put_text(out, NULL, as_caller);
+	out->failed |= advice.failed;
+}
+
 static void put_functions(struct ksym_buf *out, const struct ksym_function_set *functions)
 {
 	ksym_json_open(out, "functions", '[');
@@ -74,9 +82,19 @@ static void put_functions(struct ksym_buf *out, const struct ksym_function_set *
 		ksym_json_number(out, NULL, (*function)->kind);
 		ksym_json_number(out, NULL, (*function)->reason);
 		ksym_json_number(out, NULL, (*function)->inlined);
+		put_advice(out, *function);
 		ksym_buf_putc(out, ']');
 	}
 	ksym_buf_putc(out, ']');
+}
+
+/* Before an item of a list: writes a full buffer out, with the comma that the item needs. */
+static struct ksym_error *flush_list(struct ksym_buf *out, const struct ksym_text_sink *sink)
+{
+	if (out->len < KSYM_TEXT_PIECE || out->data[out->len - 1] == '[')
+		return NULL;
+	ksym_buf_puts(out, ",\n");
+	return ksym_text_flush(sink, out);
 }
 
 static struct ksym_error *put_stacks(struct ksym_buf *out, const struct ksym_folded_stacks *fold,
@@ -89,10 +107,7 @@ static struct ksym_error *put_stacks(struct ksym_buf *out, const struct ksym_fol
 		const struct ksym_folded_stack *stack = *each;
 		uint32_t shared = ksym_fold_shared_depth(previous, stack);
 
-		if (out->len >= KSYM_TEXT_PIECE) {
-			ksym_buf_puts(out, previous ? ",\n" : "");
-			KSYM_TRY(ksym_text_flush(sink, out));
-		}
+		KSYM_TRY(flush_list(out, sink));
 		ksym_json_number(out, NULL, stack->event);
 		ksym_json_number(out, NULL, stack->pid < 0 ? 0 : (uint64_t)stack->pid + 1);
 		for (int side = 0; side < (fold->compares ? KSYM_FOLD_SIDES : 1); side++) {
@@ -109,12 +124,55 @@ static struct ksym_error *put_stacks(struct ksym_buf *out, const struct ksym_fol
 	return NULL;
 }
 
+/* Periods are left out where the page can work them out from the stack's mean. */
+static void put_cells(struct ksym_buf *out, const struct ksym_activity_cell *cells, size_t count,
+		      struct ksym_count total)
+{
+	bool has_periods = count && total.period % total.samples;
+
+	for (size_t i = 0; i < count && !has_periods; i++)
+		has_periods = cells[i].count.period !=
+			      total.period / total.samples * cells[i].count.samples;
+	ksym_json_number(out, NULL, 2 * count + has_periods);
+	for (size_t i = 0; i < count; i++) {
+		ksym_json_number(out, NULL, cells[i].slice - (i ? cells[i - 1].slice : 0));
+		ksym_json_number(out, NULL, cells[i].count.samples);
+		if (has_periods)
+			ksym_json_number(out, NULL, cells[i].count.period);
+	}
+}
+
+static struct ksym_error *put_activity(struct ksym_buf *out, const struct ksym_flame *flame,
+				       const struct ksym_text_sink *sink)
+{
+	const struct ksym_activity *activity = flame->activity;
+	size_t end = 0;
+
+	ksym_json_open(out, "activity", '{');
+	ksym_json_number(out, "sliceMs", activity->slice_ms);
+	ksym_json_number(out, "slices", activity->slices);
+	ksym_json_open(out, "cells", '[');
+	ksym_vec_for_each(stack, &flame->fold->stacks) {
+		size_t first = end;
+
+		while (end < activity->cells.len &&
+		       activity->cells.at[end].stack == (*stack)->index)
+			end++;
+		KSYM_TRY(flush_list(out, sink));
+		put_cells(out, activity->cells.at + first, end - first,
+			  (*stack)->counts[KSYM_FOLD_SUBJECT]);
+	}
+	ksym_buf_puts(out, "]}");
+	return NULL;
+}
+
 static struct ksym_error *put_data(struct ksym_buf *out, const struct ksym_flame *flame,
 				   const struct ksym_text_sink *sink)
 {
 	ksym_buf_putc(out, '{');
 	ksym_json_bool(out, "inverted", flame->inverted);
-	put_vocabulary(out);
+	ksym_json_bool(out, "filtered", flame->filtered);
+	put_kinds_and_reasons(out);
 	if (flame->fold->compares)
 		put_comparison(out);
 
@@ -125,6 +183,8 @@ static struct ksym_error *put_data(struct ksym_buf *out, const struct ksym_flame
 
 	put_functions(out, &flame->fold->functions);
 	KSYM_TRY(put_stacks(out, flame->fold, sink));
+	if (flame->activity->slices > 1)
+		KSYM_TRY(put_activity(out, flame, sink));
 	ksym_buf_putc(out, '}');
 	return NULL;
 }

@@ -1,370 +1,229 @@
 // SPDX-License-Identifier: MIT
-// The controls, the texts and the keys. Names reach the page only as text, never as markup.
-/* global readStacks, Tree, Painter, cssColour */
+// The page as a whole. Every action changes the state, which is written to the URL and then shown.
+/* global UrlCodec, makeViewer, cached, Graph, Strip, FunctionTable, Menus, element, fill,
+	describe, showFooter, showScope, showLegend, showMatched */
+/* exported Page */
 "use strict";
 
-/**
- * @template {HTMLElement} T
- * @param {string} id
- * @param {new () => T} type
- */
-function element(id, type) {
-	const found = document.getElementById(id);
+/** A step to a match zooms in if the match would otherwise be narrower than this, in pixels. */
+const NARROWEST_MATCH = 12;
 
-	if (!(found instanceof type))
-		throw new Error(`the page lacks #${id}`);
-	return found;
-}
+class Page {
+	/** @param {Profile} profile */
+	constructor(profile) {
+		const change = this.change.bind(this), { activity } = profile.data;
 
-/**
- * @param {string} tag
- * @param {...(string | Node)} contents
- */
-function make(tag, ...contents) {
-	const made = document.createElement(tag);
+		this.codec = new UrlCodec(profile);
+		this.viewOf = makeViewer(profile);
+		/** What the user chose. The view's state lacks zooms that have no samples. */
+		this.state = this.codec.read(location.hash).state;
+		this.view = this.viewOf(this.state);
+		/** The kind of the last change, if the next one may share its history entry. */
+		this.series = "";
 
-	made.append(...contents);
-	return made;
-}
+		/** @type {Map<string, Graph>} by the ids of their canvases */
+		this.graphs = new Map();
+		/** @type {Graph | null} the one that the keys and the footer are about */
+		this.active = null;
+		this.menus = new Menus(profile, change);
+		this.table = new FunctionTable(profile, change);
+		this.strip = activity && new Strip(activity, this.view, range => change({ range }));
+		this.searchBox = element("search", HTMLInputElement);
 
-/**
- * @param {string} id
- * @param {...(string | Node)} contents
- */
-function fill(id, ...contents) {
-	element(id, HTMLElement).replaceChildren(...contents);
-}
-
-/** @param {number} share */
-const percent = share => `${(100 * share).toFixed(2)}%`;
-/** @param {number} count */
-const samplesText = count => `${count.toLocaleString("en")} sample${count === 1 ? "" : "s"}`;
-
-/** @type {Data} */
-const data = JSON.parse(element("data", HTMLScriptElement).text);
-const stacks = readStacks(data);
-
-const canvas = element("graph", HTMLCanvasElement);
-const scroller = element("scroller", HTMLElement);
-const tooltip = element("tooltip", HTMLElement);
-const searchBox = element("search", HTMLInputElement);
-const eventChoice = element("event", HTMLSelectElement);
-const processChoice = element("process", HTMLSelectElement);
-const sideChoice = element("side", HTMLSelectElement);
-const invertButton = element("invert", HTMLButtonElement);
-const resetButton = element("reset", HTMLButtonElement);
-
-const painter = new Painter(data, canvas, scroller);
-const emptyTree = new Tree([], data.inverted);
-/** @type {View} */
-const view = {
-	tree: emptyTree, zoom: emptyTree.root, side: 0, matches: null, selected: null, dark: false,
-};
-
-/**
- * The name first.
- * @param {TreeNode} node
- */
-function describe(node) {
-	const { tree, side } = view;
-	const [name, object, kind, reason, inlined] = data.functions[node.id] || ["all"];
-	/** @param {number} which */
-	const total = which =>
-		`${percent(tree.shareOf(node, which))}, ${samplesText(node.samples[which])}`;
-	const self = tree.selfOf(node, side);
-	const where = inlined ? "inlined in" : "in";
-	const lines = [name];
-
-	if (kind)
-		lines.push(`${data.kinds[kind].title} code, ${where} ${object}`);
-	if (reason)
-		lines.push(`No name: ${data.reasons[reason].text}`);
-	if (data.comparison) {
-		const { value, isNoise } = tree.changeOf(node, data.comparison);
-		const remark = isNoise ? ", within noise" : "";
-
-		lines.push(`Change ${value < 0 ? "" : "+"}${percent(value)}${remark}`,
-			`Before ${total(1)}`, `After ${total(0)}`);
-	} else {
-		lines.push(`Total ${total(0)}`);
+		this.showLegend = cached(showLegend);
+		this.findMatches = cached(Page.findMatches);
+		/** @type {TreeNode | null} the match that was last stepped to */
+		this.match = null;
 	}
-	if (self.samples)
-		lines.push(`Self ${percent(self.share)}, ${samplesText(self.samples)}`);
-	return lines;
-}
 
-/** @param {(stack: Stack) => boolean} matches */
-function shareInView(matches) {
-	const counts = view.tree.count(view.zoom, matches);
-
-	return counts.weights[view.side] / (view.zoom.weights[view.side] || 1);
-}
-
-/**
- * @param {string} title
- * @param {number | null} colour null for the hatching of frames without a name
- * @param {string} [remark]
- */
-function legendEntry(title, colour, remark = "") {
-	const swatch = make("i");
-
-	if (colour === null)
-		swatch.className = "unnamed";
-	else
-		swatch.style.background = cssColour(colour);
-	return make("li", swatch, title, make("small", remark));
-}
-
-/** Each kind of code comes with the share of the samples that were taken in it. */
-function showLegend() {
-	const { comparison, functions, kinds } = data;
-	/** @param {Stack} stack */
-	const leafOf = stack => functions[stack.path[stack.path.length - 1]];
-	/** @param {(stack: Stack) => boolean} matches */
-	const share = matches => `${(100 * shareInView(matches)).toFixed(1)}%`;
-	const present = new Set(functions.map(([, , kind]) => kind));
-	const entries = comparison ? [
-		legendEntry("More than before", comparison.rise),
-		legendEntry("Less than before", comparison.fall),
-		legendEntry("Within noise", comparison.noise),
-	] : kinds.flatMap(({ title, colour }, kind) => kind && present.has(kind)
-		? [legendEntry(title, colour, share(stack => leafOf(stack)[2] === kind))] : []);
-
-	if (functions.some(([, , , reason]) => reason))
-		entries.push(legendEntry("No name", null, share(stack => leafOf(stack)[3] > 0)));
-	fill("legend", ...entries);
-}
-
-function showMatched() {
-	const { matches, zoom } = view;
-	const share = matches ? shareInView(stack => stack.path.some(id => matches[id])) : 0;
-	const scope = zoom.parent ? " of the zoom" : "";
-
-	fill("matched", matches ? `Matched ${percent(share)}${scope}` : "");
-}
-
-/** @param {TreeNode | null} node */
-function select(node) {
-	view.selected = node;
-	fill("status", describe(node || view.zoom).join(" · "));
-	painter.paint(view);
-}
-
-/** @param {TreeNode} node */
-function zoomTo(node) {
-	view.zoom = node;
-	resetButton.disabled = !node.parent;
-	tooltip.hidden = true;
-	painter.layOut(view);
-	painter.scrollTo(node.depth);
-	showLegend();
-	showMatched();
-	select(node.parent ? node : null);
-}
-
-/** @param {boolean} inverted */
-function showTree(inverted) {
-	const event = Number(eventChoice.value);
-	const [by, key] = processChoice.value.split(":");
-	const chosen = stacks.filter(stack => stack.event === event &&
-		(!by || (by === "pid" ? stack.pid : stack.path[0]) === Number(key)));
-
-	view.tree = new Tree(chosen, inverted);
-	view.side = Number(sideChoice.value);
-	invertButton.setAttribute("aria-pressed", String(inverted));
-	fill("totals", samplesText(view.tree.root.samples[view.side]), " of ", data.events[event]);
-	zoomTo(view.tree.root);
-}
-
-/**
- * The chosen event's stacks in groups, the heaviest first. Each is named after its heaviest thread.
- * @param {string} label
- * @param {"name" | "pid"} by
- */
-function listGroups(label, by) {
-	const all = stacks.filter(stack => stack.event === Number(eventChoice.value));
-	const byKey = new Tree(all.map(stack => ({
-		...stack, path: [by === "pid" ? stack.pid : stack.path[0], stack.path[0]],
-	})), false);
-	/** @param {TreeNode} node */
-	const heaviestFirst = node =>
-		[...byKey.childrenOf(node)].sort((a, b) => b.weights[0] - a.weights[0]);
-	const list = make("optgroup");
-
-	list.setAttribute("label", label);
-	for (const group of heaviestFirst(byKey.root).filter(({ id }) => id >= 0)) {
-		const [name] = data.functions[heaviestFirst(group)[0].id];
-		const text = by === "pid" ? `${name} (${group.id})` : name;
-
-		list.append(new Option(`${text} · ${percent(byKey.shareOf(group, 0))}`,
-			`${by}:${group.id}`));
+	/**
+	 * @param {Search | null} search
+	 * @param {Tree | null} tree
+	 * @param {string} widths
+	 */
+	static findMatches(search, tree, widths) {
+		return search && tree ? search.framesIn(tree, widths)
+			: { frames: [], hasMore: false };
 	}
-	return list.children.length ? [list] : [];
-}
 
-function showEvent() {
-	const chosen = processChoice.value;
+	get matches() {
+		const { search, trees, zoom, state } = this.view;
 
-	processChoice.replaceChildren(new Option("All processes", ""),
-		...listGroups("By thread name", "name"), ...listGroups("By process", "pid"));
-	processChoice.value = chosen;
-	if (processChoice.selectedIndex < 0)
-		processChoice.value = "";
-	showTree(view.tree.inverted);
-}
+		return this.findMatches(search, zoom && trees[0], state.widths);
+	}
 
-/**
- * Lower case matches either case. What is no regular expression is searched for as it is.
- * @param {string} text
- * @returns {(name: string) => boolean}
- */
-function matcherFor(text) {
-	try {
-		const pattern = new RegExp(text, /[A-Z]/.test(text) ? "" : "i");
+	/** Takes the state from the URL: at the start, and after Back or Forward. */
+	load() {
+		const { state, unknown } = this.codec.read(location.hash);
 
-		return name => name === text || pattern.test(name);
-	} catch (error) {
-		return name => name.includes(text);
+		this.state = state;
+		this.series = "";
+		fill("notice", unknown.length ? `Not in this page: ${unknown.join(", ")}` : "");
+		this.show();
+	}
+
+	/**
+	 * @param {Partial<State>} changes
+	 * @param {string} [series] such as "typing": Back undoes a run of these changes at once
+	 */
+	change(changes, series = "") {
+		const before = this.codec.write(this.state);
+
+		this.state = { ...this.state, ...changes };
+		fill("notice");
+		this.show();
+
+		const fragment = this.codec.write(this.state);
+		if (fragment === before)
+			return;
+		if (series && series === this.series)
+			history.replaceState(null, "", fragment);
+		else
+			history.pushState(null, "", fragment);
+		this.series = series;
+	}
+
+	show() {
+		const view = this.view = this.viewOf(this.state), { state } = view;
+		const { matches } = this;
+
+		if (this.searchBox.value !== state.search)
+			this.searchBox.value = state.search;
+		element("invert", HTMLElement).setAttribute("aria-pressed", String(state.inverted));
+		element("list", HTMLElement).setAttribute("aria-pressed", String(!!state.table));
+		element("reset", HTMLButtonElement).disabled = !this.isZoomed;
+		showScope(view, this.menus.show(state), changes => this.change(changes));
+		this.showLegend(view.scope, view.zoomed);
+		showMatched(view, matches, matches.frames.findIndex(node => node === this.match));
+		this.table.show(view);
+		this.strip?.show(view);
+		this.showGraphs();
+	}
+
+	get isZoomed() {
+		const { zoom, leafZoom, chosen } = this.view.state;
+
+		return zoom.length > 0 || leafZoom.length > 0 || chosen >= 0;
+	}
+
+	showGraphs() {
+		const { view, active } = this, { trees, zoom, state } = view;
+		const hadFocus = active?.canvas === document.activeElement;
+		const ids = zoom ? ["graph"] : ["callers", "callees"];
+
+		element("whole", HTMLElement).hidden = !zoom;
+		element("calls", HTMLElement).hidden = !!zoom;
+		const graphs = trees.map((tree, i) => this.showGraph(ids[i], {
+			view, tree, zoom: zoom || tree.root, hangs: zoom ? state.inverted : i > 0,
+		}));
+		const next = graphs.find(graph => graph === active) || graphs[0];
+
+		this.activate(next);
+		if (hadFocus)
+			next.canvas.focus();
+	}
+
+	/**
+	 * @param {string} id
+	 * @param {Scene} scene
+	 */
+	showGraph(id, scene) {
+		const graph = this.graphs.get(id) || new Graph(id, scene, {
+			selected: each => this.activate(each),
+			opened: (_, node) => this.open(node),
+		});
+
+		this.graphs.set(id, graph);
+		graph.show(scene);
+		return graph;
+	}
+
+	/** @param {Graph} graph */
+	activate(graph) {
+		const { view, tree } = graph.scene, { current } = graph;
+
+		if (view !== this.view)
+			return;
+		this.active = graph;
+		showFooter(describe(view, tree, current));
+		element("show-calls", HTMLButtonElement).disabled =
+			current.id < 0 || current.id === view.state.chosen;
+	}
+
+	/**
+	 * Zooms into a frame of the graph. Among callers and callees, it chooses the function.
+	 * @param {TreeNode} node
+	 * @param {string} [series]
+	 */
+	open(node, series) {
+		const { trees: [tree], zoom, state } = this.view;
+
+		if (!zoom)
+			this.change({ chosen: node.id });
+		else if (state.inverted)
+			this.change({ zoom: state.zoom, leafZoom: tree.pathTo(node) }, series);
+		else
+			this.change({ zoom: tree.pathTo(node), leafZoom: state.leafZoom }, series);
+	}
+
+	zoomOut() {
+		const { zoom } = this.view;
+
+		if (!zoom)
+			this.change({ chosen: -1 });
+		else if (zoom.parent)
+			this.open(zoom.parent);
+		else
+			this.resetZoom();
+	}
+
+	resetZoom() {
+		this.change({ zoom: [], leafZoom: [], chosen: -1 });
+	}
+
+	/** Undoes one choice, the narrowest first. */
+	escape() {
+		const { search, chosen } = this.state;
+
+		if (search && (document.activeElement === this.searchBox || !this.isZoomed))
+			this.change({ search: "" });
+		else if (chosen >= 0)
+			this.change({ chosen: -1 });
+		else if (this.isZoomed)
+			this.resetZoom();
+		else
+			this.change({ range: [] });
+		this.active?.canvas.focus();
+	}
+
+	showCalls() {
+		const id = this.active ? this.active.current.id : -1;
+
+		if (id >= 0)
+			this.change({ chosen: id });
+	}
+
+	/**
+	 * Selects the next or the previous match, and zooms as far out or in as it takes to see it.
+	 * @param {1 | -1} direction
+	 */
+	step(direction) {
+		const { active, view: { scope, state, zoom }, matches: { frames } } = this;
+
+		if (!active || !frames.length)
+			return;
+
+		const at = frames.findIndex(node => node === this.match);
+		const next = at < 0 ? Math.min(direction, 0) : at + direction;
+		const match = this.match = frames[(next + frames.length) % frames.length];
+		const widest = scope.widthOf(match.counts, state.widths) *
+			active.canvas.clientWidth / NARROWEST_MATCH;
+		let shown = match;
+
+		while (shown !== zoom && shown.parent &&
+			scope.widthOf(shown.parent.counts, state.widths) <= widest)
+			shown = shown.parent;
+		this.open(shown, "stepping");
+		active.reveal(match);
 	}
 }
-
-function search() {
-	const matches = matcherFor(searchBox.value);
-
-	view.matches = searchBox.value ? data.functions.map(([name]) => matches(name)) : null;
-	showMatched();
-	painter.paint(view);
-}
-
-/** @param {boolean} dark */
-function setTheme(dark) {
-	view.dark = dark;
-	document.documentElement.classList.toggle("dark", dark);
-	painter.paint(view);
-}
-
-/** @param {MouseEvent} pointer */
-function nodeUnder(pointer) {
-	const { left, top } = canvas.getBoundingClientRect();
-
-	return painter.nodeAt(pointer.clientX - left, pointer.clientY - top);
-}
-
-/** @param {MouseEvent} pointer */
-function hover(pointer) {
-	const node = nodeUnder(pointer), gap = 14;
-
-	if (node && (node !== view.selected || tooltip.hidden))
-		fill("tooltip", ...describe(node).map(line => make("div", line)));
-	if (node !== view.selected)
-		select(node);
-	canvas.style.cursor = node ? "pointer" : "";
-	tooltip.hidden = !node;
-
-	const { offsetWidth: width, offsetHeight: height } = tooltip;
-	const below = pointer.clientY + gap, above = pointer.clientY - gap - height;
-	const left = Math.min(pointer.clientX + gap, innerWidth - width - gap);
-	tooltip.style.left = `${Math.max(left, 0)}px`;
-	tooltip.style.top = `${below + height < innerHeight ? below : Math.max(above, 0)}px`;
-}
-
-/**
- * Selects a neighbour among the drawn frames: away from the root, it is the widest child.
- * @param {number} across
- * @param {number} up
- */
-function move(across, up) {
-	const from = view.selected || view.zoom;
-	const row = painter.rows[from.depth + (view.tree.inverted ? -up : up)] || [];
-	const candidates = across
-		? [row[row.findIndex(({ node }) => node === from) + across]]
-		: row.filter(({ node }) => node.parent === from || node === from.parent)
-			.sort((a, b) => b.width - a.width);
-	const to = candidates[0] ? candidates[0].node : from;
-
-	tooltip.hidden = true;
-	painter.scrollTo(to.depth);
-	select(to);
-}
-
-function reset() {
-	if (searchBox.value && (document.activeElement === searchBox || !view.zoom.parent)) {
-		searchBox.value = "";
-		search();
-	} else {
-		zoomTo(view.tree.root);
-	}
-	canvas.focus();
-}
-
-/** @type {Record<string, () => void>} */
-const KEYS = {
-	"ArrowLeft": () => move(-1, 0),
-	"ArrowRight": () => move(1, 0),
-	"ArrowUp": () => move(0, 1),
-	"ArrowDown": () => move(0, -1),
-	"Enter": () => zoomTo(view.selected || view.zoom),
-	"Backspace": () => zoomTo(view.zoom.parent || view.zoom),
-	"Escape": reset,
-	"/": () => {
-		searchBox.focus();
-		searchBox.select();
-	},
-	"i": () => showTree(!view.tree.inverted),
-	"t": () => setTheme(!view.dark),
-};
-
-/** @param {KeyboardEvent} press */
-function actionFor({ key, target, ctrlKey, metaKey, altKey }) {
-	if (ctrlKey || metaKey || altKey)
-		return key === "f" && !altKey ? KEYS["/"] : null;
-	if (key === "Escape")
-		return reset;
-	if (target === searchBox)
-		return key === "Enter" ? () => canvas.focus() : null;
-	if (target instanceof HTMLSelectElement)
-		return null;
-	return key === "Enter" && target instanceof HTMLButtonElement ? null : KEYS[key];
-}
-
-function listen() {
-	document.addEventListener("keydown", press => {
-		const action = actionFor(press);
-
-		if (action) {
-			press.preventDefault();
-			action();
-		}
-	});
-	canvas.addEventListener("mousemove", hover);
-	canvas.addEventListener("mouseleave", () => tooltip.hidden = true);
-	canvas.addEventListener("click", pointer => zoomTo(nodeUnder(pointer) || view.zoom));
-	scroller.addEventListener("scroll", () => painter.paint(view));
-	searchBox.addEventListener("input", search);
-	eventChoice.addEventListener("change", showEvent);
-	for (const choice of [processChoice, sideChoice])
-		choice.addEventListener("change", () => showTree(view.tree.inverted));
-	invertButton.addEventListener("click", KEYS.i);
-	resetButton.addEventListener("click", () => zoomTo(view.tree.root));
-	element("theme", HTMLButtonElement).addEventListener("click", KEYS.t);
-	new ResizeObserver(() => {
-		painter.layOut(view);
-		painter.paint(view);
-	}).observe(scroller);
-}
-
-function start() {
-	const prefersDark = matchMedia("(prefers-color-scheme: dark)");
-
-	for (const event of new Set(stacks.map(stack => stack.event)))
-		eventChoice.append(new Option(data.events[event], String(event)));
-	eventChoice.hidden = eventChoice.length < 2;
-	sideChoice.hidden = !data.comparison;
-
-	showEvent();
-	setTheme(prefersDark.matches);
-	prefersDark.addEventListener("change", () => setTheme(prefersDark.matches));
-	listen();
-}
-
-start();

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Lays a tree out, and draws the rows that are scrolled into view on a canvas.
-/* exported Painter, cssColour */
+/* global clearCanvas, cssColour, isDark, codeColour, changeColour, makeHatching, labelOf */
+/* exported Painter */
 "use strict";
 
 const ROW = 19; // pixels, like the next two
@@ -12,137 +13,92 @@ const MATCH = 0xf25cb8;
 /** @typedef {{node: TreeNode, left: number, width: number}} Box */
 
 /**
- * @typedef {object} View
+ * @typedef {object} Scene
+ * @property {View} view
  * @property {Tree} tree
- * @property {TreeNode} zoom
- * @property {number} side whose weights give the widths
- * @property {boolean[] | null} matches by function, during a search
- * @property {TreeNode | null} selected
- * @property {boolean} dark
+ * @property {TreeNode} zoom the node that fills the width
+ * @property {boolean} hangs whether the root is at the top
  */
-
-/** @param {number} colour */
-function cssColour(colour) {
-	return "#" + colour.toString(16).padStart(6, "0");
-}
-
-/**
- * @param {number} from
- * @param {number} to
- * @param {number} part
- */
-function blend(from, to, part) {
-	let colour = 0;
-
-	for (let shift = 0; shift < 24; shift += 8) {
-		const mixed = (from >> shift & 0xff) * (1 - part) + (to >> shift & 0xff) * part;
-
-		colour |= Math.round(mixed) << shift;
-	}
-	return colour;
-}
-
-/**
- * From 0 to 1, and the same for a name in every graph.
- * @param {string} name
- */
-function shadeOf(name) {
-	let hash = 0;
-
-	for (let i = 0; i < name.length; i++)
-		hash = Math.imul(hash, 31) + name.charCodeAt(i) | 0;
-	return (hash >>> 0) % 11 / 10;
-}
-
-function makeHatching() {
-	const tile = document.createElement("canvas");
-	const pen = /** @type {CanvasRenderingContext2D} */ (tile.getContext("2d"));
-
-	tile.width = tile.height = 6;
-	pen.fillStyle = "#ffffff99";
-	for (let x = 0; x < 6; x++) {
-		pen.fillRect(x, 5 - x, 1, 1);
-		pen.fillRect((x + 1) % 6, 5 - x, 1, 1);
-	}
-	return /** @type {CanvasPattern} */ (pen.createPattern(tile, "repeat"));
-}
 
 class Painter {
 	/**
-	 * @param {Data} data
-	 * @param {HTMLCanvasElement} canvas which sticks to the top of `scroller`
-	 * @param {HTMLElement} scroller
+	 * @param {HTMLCanvasElement} canvas which sticks to the top of the scroller
+	 * @param {Scene} scene
 	 */
-	constructor(data, canvas, scroller) {
-		this.data = data;
+	constructor(canvas, scene) {
 		this.canvas = canvas;
-		this.scroller = scroller;
-		this.pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+		/** The canvas's parent, which is as high as all rows. */
+		this.sheet = /** @type {HTMLElement} */ (canvas.parentElement);
+		this.scroller = /** @type {HTMLElement} */ (this.sheet.parentElement);
+		this.scene = scene;
 		this.hatching = makeHatching();
 		/** @type {Box[][]} by depth, and from the left */
 		this.rows = [];
-		this.hangs = false;
 		this.height = 0;
 		this.scrollRange = 0;
 		this.largestChange = 0;
 	}
 
 	/**
-	 * Keeps the scroll position relative to the root.
-	 * @param {View} view
+	 * Keeps the scroll position, counted from the root.
+	 * @param {Scene} scene
 	 */
-	layOut(view) {
-		const { scroller } = this;
-		const sheet = /** @type {HTMLElement} */ (this.canvas.parentElement);
-		const { scrollTop } = scroller;
+	layOut(scene) {
+		const { scroller } = this, { scrollTop } = scroller;
 		// If the window has grown, the browser has already scrolled to suit it.
 		const range = Math.min(this.scrollRange, this.height - scroller.clientHeight);
-		const fromRoot = this.hangs ? scrollTop : Math.max(range - scrollTop, 0);
+		const fromRoot = this.scene.hangs ? scrollTop : Math.max(range - scrollTop, 0);
 
-		this.hangs = view.tree.inverted;
-		this.fillRows(view, scroller.clientWidth);
+		this.scene = scene;
+		this.fillRows(scroller.clientWidth);
+		this.findLargestChange();
 		this.height = Math.max(this.rows.length * ROW, scroller.clientHeight);
-		sheet.style.height = `${this.height}px`;
+		this.sheet.style.height = `${this.height}px`;
 		this.scrollRange = this.height - scroller.clientHeight;
-		scroller.scrollTop = this.hangs ? fromRoot : this.scrollRange - fromRoot;
+		scroller.scrollTop = scene.hangs ? fromRoot : this.scrollRange - fromRoot;
 	}
 
-	/**
-	 * @param {View} view
-	 * @param {number} width
-	 */
-	fillRows({ tree, zoom, side }, width) {
-		const scale = width / (zoom.weights[side] || 1);
-		const { comparison } = this.data;
+	/** @param {number} fullWidth */
+	fillRows(fullWidth) {
+		const { view: { scope, state: { widths } }, tree, zoom } = this.scene;
+		const scale = fullWidth / (scope.widthOf(zoom.counts, widths) || 1);
 
 		this.rows = [];
 		for (let node = zoom.parent; node; node = node.parent)
-			this.rows[node.depth] = [{ node, left: 0, width }];
-		for (let row = [{ node: zoom, left: 0, width }]; row.length;) {
-			this.rows.push(row);
-			row = row.flatMap(({ node: parent, left }) =>
-				tree.childrenOf(parent).map(node => {
-					const start = left;
+			this.rows[node.depth] = [{ node, left: 0, width: fullWidth }];
 
-					left += node.weights[side] * scale;
-					return { node, left: start, width: left - start };
-				}).filter(box => box.width >= NARROWEST));
-		}
+		// Depth first, which keeps a subtree's stacks in the processor's cache.
+		const waiting = [{ node: zoom, left: 0, width: fullWidth }];
+		for (let box; (box = waiting.pop());) {
+			const { depth } = box.node, children = [];
+			let { left } = box;
 
-		this.largestChange = 0;
-		for (const { node } of comparison ? this.rows.flat() : []) {
-			const change = tree.shareOf(node, 0) - tree.shareOf(node, 1);
+			this.rows[depth] = this.rows[depth] || [];
+			this.rows[depth].push(box);
+			for (const node of tree.childrenOf(box.node)) {
+				const width = scope.widthOf(node.counts, widths) * scale;
 
-			this.largestChange = Math.max(this.largestChange, Math.abs(change));
+				if (width >= NARROWEST)
+					children.push({ node, left, width });
+				left += width;
+			}
+			waiting.push(...children.reverse());
 		}
 	}
 
+	findLargestChange() {
+		const { scope, profile: { data: { comparison } } } = this.scene.view;
+
+		this.largestChange = !comparison ? 0 : this.rows.flat().reduce((most, { node }) =>
+			Math.max(most, Math.abs(scope.changeOf(node.counts, comparison).value)), 0);
+	}
+
 	/**
-	 * On the canvas.
+	 * Where a row starts on the canvas.
 	 * @param {number} depth
 	 */
 	topOf(depth) {
-		const top = this.hangs ? depth * ROW : this.height - (depth + 1) * ROW;
+		const top = this.scene.hangs ? depth * ROW : this.height - (depth + 1) * ROW;
 
 		return Math.round(top - this.scroller.scrollTop);
 	}
@@ -160,96 +116,85 @@ class Painter {
 	 */
 	nodeAt(x, y) {
 		const rows = Math.floor((y - this.topOf(0)) / ROW);
-		const row = this.rows[this.hangs ? rows : -rows] || [];
+		const row = this.rows[this.scene.hangs ? rows : -rows] || [];
 		const box = row.find(({ left, width }) => x >= left && x < left + width);
 
 		return box ? box.node : null;
 	}
 
-	/**
-	 * @param {View} view
-	 * @param {TreeNode} node
-	 */
-	ownColour({ tree, dark }, node) {
-		const { comparison, functions, kinds } = this.data;
+	/** @param {TreeNode} node */
+	colourOf(node) {
+		const { scope, profile } = this.scene.view, { comparison, kinds } = profile.data;
+		const code = profile.functions[node.id];
 
 		if (comparison) {
-			const { value, isNoise } = tree.changeOf(node, comparison);
-			const strength = 0.25 + 0.75 * Math.abs(value) / this.largestChange;
-			const colour = value > 0 ? comparison.rise : comparison.fall;
-
-			return blend(blend(comparison.noise, 0, dark ? 0.25 : 0),
-				colour, isNoise ? 0 : strength);
+			return changeColour(comparison, scope.changeOf(node.counts, comparison),
+				this.largestChange);
 		}
-		if (node.id < 0)
-			return kinds[0].colour;
-
-		const [name, , kind] = functions[node.id];
-		const shade = shadeOf(name);
-		return blend(kinds[kind].colour, dark ? 0 : 0xffffff, shade * (dark ? 0.16 : 0.32));
-	}
-
-	/** @param {TreeNode} node */
-	labelOf(node) {
-		if (node.id < 0)
-			return "all";
-
-		const [name, , , reason] = this.data.functions[node.id];
-		return reason ? `${name} (${this.data.reasons[reason].name})` : name;
+		return code ? codeColour(kinds[code.kind].colour, code.name) : kinds[0].colour;
 	}
 
 	/**
-	 * @param {View} view
+	 * @param {CanvasRenderingContext2D} context
 	 * @param {Box} box
+	 * @param {number} top
 	 * @param {number} letterWidth
 	 */
-	paintBox(view, { node, left, width }, letterWidth) {
-		const { pen } = this;
-		const top = this.topOf(node.depth), inner = width > 2 ? width - 1 : width;
-		const matched = view.matches && view.matches[node.id];
+	paintBox(context, { node, left, width }, top, letterWidth) {
+		const { view, zoom } = this.scene, inner = width > 2 ? width - 1 : width;
+		const matched = view.search && view.search.matches.flags[node.id];
 		const room = Math.floor((width - 2 * PADDING) / letterWidth);
-		const fades = node.depth < view.zoom.depth || (view.matches && !matched);
+		const fades = node.depth < zoom.depth || (view.search && !matched);
 
-		pen.globalAlpha = fades ? 0.45 : 1;
-		pen.fillStyle = cssColour(matched ? MATCH : this.ownColour(view, node));
-		pen.fillRect(left, top, inner, ROW - 1);
-		if (node.id >= 0 && this.data.functions[node.id][3]) {
-			pen.fillStyle = this.hatching;
-			pen.fillRect(left, top, inner, ROW - 1);
+		context.globalAlpha = fades ? 0.45 : 1;
+		context.fillStyle = cssColour(matched ? MATCH : this.colourOf(node));
+		context.fillRect(left, top, inner, ROW - 1);
+		if (node.id >= 0 && view.profile.functions[node.id].reason) {
+			context.fillStyle = this.hatching;
+			context.fillRect(left, top, inner, ROW - 1);
 		}
-		pen.globalAlpha = 1;
+		context.globalAlpha = 1;
 
 		if (room >= 3) {
-			const label = this.labelOf(node);
+			const label = labelOf(view, node);
 			const shown = label.length > room ? label.slice(0, room - 1) + "…" : label;
 
-			pen.fillStyle = fades && view.dark ? "#ffffff" : INK;
-			pen.fillText(shown, left + PADDING, top + ROW / 2, width - PADDING);
-		}
-		if (node === view.selected) {
-			pen.lineWidth = 2;
-			pen.strokeStyle = view.dark ? "#ffffff" : INK;
-			pen.strokeRect(left + 1, top + 1, Math.max(inner - 2, 1), ROW - 3);
+			context.fillStyle = fades && isDark() ? "#ffffff" : INK;
+			context.fillText(shown, left + PADDING, top + ROW / 2, width - PADDING);
 		}
 	}
 
-	/** @param {View} view */
-	paint(view) {
-		const { canvas, pen } = this;
+	paint() {
 		const { clientWidth: width, clientHeight: height } = this.scroller;
+		const context = clearCanvas(this.canvas, width, height);
+		const letterWidth = context.measureText("m").width;
 
-		canvas.width = width * devicePixelRatio;
-		canvas.height = height * devicePixelRatio;
-		canvas.style.width = `${width}px`;
-		canvas.style.height = `${height}px`;
-		pen.scale(devicePixelRatio, devicePixelRatio);
-		pen.font = `11px ${getComputedStyle(canvas).getPropertyValue("--code")}`;
-		pen.textBaseline = "middle";
-
-		const letterWidth = pen.measureText("m").width;
+		this.canvas.style.width = `${width}px`;
+		this.canvas.style.height = `${height}px`;
 		this.rows.forEach((row, depth) => {
-			if (this.topOf(depth) > -ROW && this.topOf(depth) < height)
-				row.forEach(box => this.paintBox(view, box, letterWidth));
+			const top = this.topOf(depth);
+
+			if (top > -ROW && top < height)
+				row.forEach(box => this.paintBox(context, box, top, letterWidth));
 		});
+	}
+
+	/**
+	 * Moves an element of the sheet over a node, which marks it without painting again.
+	 * @param {HTMLElement} outline
+	 * @param {TreeNode | null} node
+	 */
+	place(outline, node) {
+		const box = node && (this.rows[node.depth] || []).find(each => each.node === node);
+
+		outline.hidden = !box;
+		if (box) {
+			const top = this.topOf(box.node.depth) + this.scroller.scrollTop;
+
+			outline.style.left = `${box.left}px`;
+			outline.style.top = `${top}px`;
+			outline.style.width = `${box.width}px`;
+			outline.style.height = `${ROW}px`;
+		}
 	}
 }

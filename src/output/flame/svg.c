@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Draws a flame graph as an SVG, to which svg.js adds zoom and search. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -10,7 +11,7 @@
 enum {
 	WIDTH = 1200,
 	MARGIN = 12,
-	HEADING = 60,
+	HEADING = 72,
 	ROW = 17,
 	PADDING = 4,
 };
@@ -18,10 +19,22 @@ enum {
 #define NARROWEST 0.2
 #define WHITE 0xffffff
 
+static const char style[] = {
+#include "svg_style.inc"
+	0
+};
+
+static const char script[] = {
+#include "svg_script.inc"
+	0
+};
+
 struct box {
 	const struct ksym_function *function;
 	uint32_t depth;
-	double left;
+	bool is_caller;	  /* in some stack */
+	bool has_omitted; /* a child was too narrow to draw */
+	double left;	  /* as a share of the whole width */
 	struct ksym_count counts[KSYM_FOLD_SIDES];
 };
 
@@ -30,18 +43,19 @@ KSYM_DEFINE_VEC(boxes, struct box);
 struct picture {
 	const struct ksym_flame *flame;
 	const struct ksym_fold_event *event;
-	struct boxes boxes;
+	struct boxes boxes; /* each follows its children */
+	bool has_omitted;   /* a box of the first row was too narrow to draw */
 	uint32_t rows;
 	bool has_kind[KSYM_CODE_KINDS];
 	double largest_change;
-	struct ksym_buf out, label;
+	struct ksym_buf out, text;
 };
 
 static void picture_free(struct picture *picture)
 {
 	ksym_vec_free(&picture->boxes);
 	ksym_buf_free(&picture->out);
-	ksym_buf_free(&picture->label);
+	ksym_buf_free(&picture->text);
 }
 
 /* By period, as in a report; by samples where no period was recorded. */
@@ -55,9 +69,19 @@ static double share_of(const struct picture *picture, const struct box *box,
 	return all.samples ? (double)own.samples / (double)all.samples : 0;
 }
 
+/* In a comparison the mean of both shares, so that code that only one side has is drawn too. */
+static double span_of(const struct picture *picture, const struct box *box)
+{
+	double share = share_of(picture, box, KSYM_FOLD_SUBJECT);
+
+	return picture->flame->fold->compares
+		       ? (share + share_of(picture, box, KSYM_FOLD_BASELINE)) / 2
+		       : share;
+}
+
 static double width_of(const struct picture *picture, const struct box *box)
 {
-	return share_of(picture, box, KSYM_FOLD_SUBJECT) * (WIDTH - 2 * MARGIN);
+	return span_of(picture, box) * (WIDTH - 2 * MARGIN);
 }
 
 static double change_of(const struct picture *picture, const struct box *box)
@@ -74,8 +98,13 @@ static struct ksym_error *close_boxes(struct picture *picture, struct boxes *ope
 
 		for (int side = 0; open->len && side < KSYM_FOLD_SIDES; side++)
 			ksym_count_add(&ksym_vec_last(open)->counts[side], box->counts[side]);
-		if (width_of(picture, box) < NARROWEST)
+		if (width_of(picture, box) < NARROWEST) {
+			if (open->len)
+				ksym_vec_last(open)->has_omitted = true;
+			else
+				picture->has_omitted = true;
 			continue;
+		}
 
 		KSYM_TRY_ALLOC(ksym_vec_push(&picture->boxes, *box));
 		picture->rows = KSYM_MAX(picture->rows, box->depth + 1);
@@ -102,9 +131,12 @@ static struct ksym_error *lay_out(struct picture *picture)
 		KSYM_TRY(close_boxes(picture, &open, ksym_fold_shared_depth(previous, stack)));
 		while (open.len < stack->depth) {
 			struct box box = { fold->functions.list.at[stack->ids[open.len]],
-					   (uint32_t)open.len,
-					   MARGIN + width_of(picture, &passed) };
+					   (uint32_t)open.len, .left = span_of(picture, &passed) };
 
+			if (picture->flame->inverted)
+				box.is_caller = open.len;
+			else if (open.len)
+				ksym_vec_last(&open)->is_caller = true;
 			KSYM_TRY_ALLOC(ksym_vec_push(&open, box));
 		}
 		for (int side = 0; open.len && side < KSYM_FOLD_SIDES; side++) {
@@ -151,6 +183,60 @@ static uint32_t colour_of(const struct picture *picture, const struct box *box)
 		     0.25 + 0.75 * fabs(change) / picture->largest_change);
 }
 
+/* In a comparison: "new" or "gone" if only one side has the box. Otherwise NULL. */
+static const char *mark_of(const struct picture *picture, const struct box *box)
+{
+	if (!picture->flame->fold->compares || is_noise(picture, box))
+		return NULL;
+	if (!box->counts[KSYM_FOLD_SUBJECT].samples)
+		return "gone";
+	return box->counts[KSYM_FOLD_BASELINE].samples ? NULL : "new";
+}
+
+/* What follows the name in the box's label. */
+static void put_suffix(struct ksym_buf *out, const struct picture *picture, const struct box *box)
+{
+	if (box->function->reason)
+		ksym_buf_printf(out, " (%s)", ksym_reason_name(box->function->reason));
+	if (mark_of(picture, box))
+		ksym_buf_printf(out, " (%s)", mark_of(picture, box));
+}
+
+/* What svg.js reads. */
+static void put_attributes(struct picture *picture, const struct box *box)
+{
+	struct ksym_buf *out = &picture->out;
+
+	ksym_buf_puts(out, " data-name=\"");
+	ksym_flame_put_markup(out, box->function->name);
+	ksym_buf_puts(out, "\" data-suffix=\"");
+	put_suffix(out, picture, box);
+	ksym_buf_puts(out, "\" data-object=\"");
+	ksym_flame_put_markup(out, box->function->object);
+	ksym_buf_printf(out, "\" data-box=\"%u %d %.9g %.9g %.9g", box->depth, box->has_omitted,
+			box->left, span_of(picture, box),
+			share_of(picture, box, KSYM_FOLD_SUBJECT));
+	if (picture->flame->fold->compares)
+		ksym_buf_printf(out, " %.9g", share_of(picture, box, KSYM_FOLD_BASELINE));
+	ksym_buf_putc(out, '"');
+}
+
+static void put_advice(struct picture *picture, const struct box *box)
+{
+	const char *as_caller = box->is_caller ? ksym_flame_caller_advice(box->function) : NULL;
+	struct ksym_buf *advice = &picture->text;
+
+	advice->len = 0;
+	if (as_caller)
+		ksym_buf_puts(advice, as_caller);
+	else
+		ksym_flame_put_advice(advice, box->function);
+	if (advice->len) {
+		ksym_buf_putc(&picture->out, '\n');
+		ksym_flame_put_markup(&picture->out, ksym_buf_string(advice));
+	}
+}
+
 static void put_tooltip(struct picture *picture, const struct box *box)
 {
 	const struct ksym_function *function = box->function;
@@ -171,6 +257,7 @@ static void put_tooltip(struct picture *picture, const struct box *box)
 	}
 	if (function->reason)
 		ksym_buf_printf(out, ": %s", ksym_reason_text(function->reason));
+	put_advice(picture, box);
 	ksym_buf_puts(out, "</title>");
 }
 
@@ -179,14 +266,13 @@ static const char *label_of(struct picture *picture, const struct box *box)
 {
 	const struct ksym_function *function = box->function;
 	double room = (width_of(picture, box) - 2 * PADDING) / LETTER_WIDTH;
-	struct ksym_buf *label = &picture->label;
+	struct ksym_buf *label = &picture->text;
 
 	if (room < 3)
 		return "";
 	label->len = 0;
 	ksym_buf_puts(label, function->name);
-	if (function->reason)
-		ksym_buf_printf(label, " (%s)", ksym_reason_name(function->reason));
+	put_suffix(label, picture, box);
 	if (label->len > (size_t)room) {
 		label->len = (size_t)room - 1;
 		while (label->len && (label->data[label->len] & 0xc0) == 0x80)
@@ -200,33 +286,32 @@ static void put_box(struct picture *picture, const struct box *box)
 {
 	uint32_t row = picture->flame->inverted ? box->depth : picture->rows - 1 - box->depth;
 	uint32_t top = HEADING + row * ROW;
-	const char *label = label_of(picture, box);
+	double left = MARGIN + box->left * (WIDTH - 2 * MARGIN);
 	double width = width_of(picture, box);
 	struct ksym_buf *out = &picture->out;
 
-	ksym_buf_puts(out, "<g>");
+	ksym_buf_puts(out, "<g");
+	put_attributes(picture, box);
+	ksym_buf_putc(out, '>');
 	put_tooltip(picture, box);
 	ksym_buf_printf(out,
 			"<rect x=\"%.1f\" y=\"%u\" width=\"%.1f\" height=\"%d\" rx=\"2\" "
 			"fill=\"#%06x\"/>",
-			box->left, top, width > 2 ? width - 0.7 : width, ROW - 1,
+			left, top, width > 2 ? width - 0.7 : width, ROW - 1,
 			colour_of(picture, box));
-	if (*label) {
-		ksym_buf_printf(out, "<text x=\"%.1f\" y=\"%u\">", box->left + PADDING, top + 12);
-		ksym_flame_put_markup(out, label);
-		ksym_buf_puts(out, "</text>");
-	}
-	ksym_buf_puts(out, "</g>\n");
+	ksym_buf_printf(out, "<text x=\"%.1f\" y=\"%u\">", left + PADDING, top + 12);
+	ksym_flame_put_markup(out, label_of(picture, box));
+	ksym_buf_puts(out, "</text></g>\n");
 }
 
-/* Keys are placed from the right. */
+/* Puts one entry of the legend to the left of `*right`, and moves that past it. */
 static void put_key(struct ksym_buf *out, double *right, uint32_t colour, const char *title)
 {
 	*right -= (double)strlen(title) * LETTER_WIDTH + 14;
 	ksym_buf_printf(
 		out,
-		"<rect x=\"%.1f\" y=\"35\" width=\"10\" height=\"10\" rx=\"2\" fill=\"#%06x\"/>"
-		"<text x=\"%.1f\" y=\"44\">%s</text>\n",
+		"<rect x=\"%.1f\" y=\"53\" width=\"10\" height=\"10\" rx=\"2\" fill=\"#%06x\"/>"
+		"<text x=\"%.1f\" y=\"62\">%s</text>\n",
 		*right, colour, *right + 14, title);
 	*right -= MARGIN;
 }
@@ -257,10 +342,11 @@ static void put_heading(struct picture *picture)
 			"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
 			"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%u\" "
 			"viewBox=\"0 0 %d %u\" font-family=\"monospace\" font-size=\"11\" "
-			"fill=\"#1b1f27\">\n"
+			"fill=\"#1b1f27\" data-layout=\"%d %d %g\"%s>\n<style>\n%s</style>\n"
 			"<rect width=\"100%%\" height=\"100%%\" fill=\"#ffffff\"/>\n"
 			"<text x=\"%d\" y=\"26\" font-size=\"16\" font-weight=\"bold\">",
-			WIDTH, height, WIDTH, height, MARGIN);
+			WIDTH, height, WIDTH, height, MARGIN, PADDING, LETTER_WIDTH,
+			picture->has_omitted ? " data-omitted=\"\"" : "", style, MARGIN);
 	ksym_flame_put_markup(out, picture->flame->title);
 	ksym_buf_printf(out, "</text>\n<text x=\"%d\" y=\"44\">%" PRIu64 " samples of ", MARGIN,
 			picture->event->totals[KSYM_FOLD_SUBJECT].samples);
@@ -287,7 +373,7 @@ struct ksym_error *ksym_flame_write_svg(const struct ksym_flame *flame,
 		if (picture.out.len >= KSYM_TEXT_PIECE)
 			KSYM_TRY(ksym_text_flush(sink, &picture.out));
 	}
-	ksym_buf_puts(&picture.out, "</svg>\n");
-	KSYM_TRY_ALLOC(!picture.label.failed);
+	ksym_buf_printf(&picture.out, "<script><![CDATA[\n%s]]></script>\n</svg>\n", script);
+	KSYM_TRY_ALLOC(!picture.text.failed);
 	return ksym_text_flush(sink, &picture.out);
 }

@@ -1,123 +1,58 @@
 // SPDX-License-Identifier: MIT
-// The counted stacks, and the tree over them. A node finds its children only when it is wide
-// enough to be drawn, so the work follows the size of the window rather than of the recording.
-/* exported readStacks, Tree */
+// A call tree over stacks. A node finds its children only when it is asked for them, so the work
+// follows what is drawn rather than the size of the recording.
+/* global pick */
+/* exported Tree */
 "use strict";
 
 /**
- * What page.c writes.
- * @typedef {object} Data
- * @property {boolean} inverted
- * @property {{title: string, colour: number}[]} kinds the first is no code
- * @property {{name: string, text: string}[]} reasons the first is none
- * @property {Comparison} [comparison]
- * @property {string[]} events
- * @property {[name: string, object: string, kind: number, reason: number, inlined: number][]
- *	} functions sorted by name
- * @property {number[]} stacks for each: its event; its pid + 1; samples and period of each side;
- *	how many functions it shares with the one before; how many follow; and those
- */
-
-/** @typedef {{rise: number, fall: number, noise: number, standardErrors: number}} Comparison */
-
-/**
- * Each count has two sides: the recording, and its baseline.
- * @typedef {{samples: number[], weights: number[]}} Counts
- */
-
-/**
- * @typedef {Counts & {event: number, pid: number, path: number[]}} Stack
- * Its path lists functions from the thread's name to the leaf.
- */
-
-/**
- * @typedef {object} Place
- * @property {number} id of its function; -1 for the root
+ * @typedef {object} TreeNode
+ * @property {number} id of its function; -1 for a root that stands for all stacks
  * @property {number} depth
  * @property {TreeNode | null} parent
- * @property {Stack[]} stacks those that pass through it
  * @property {TreeNode[] | null} children null until they are asked for
+ * @property {Counts} counts
+ * @property {number} from its stacks are those of the tree from this index
+ * @property {number} to up to this one
  */
-
-/** @typedef {Counts & Place} TreeNode */
-
-/**
- * @param {Data} data
- * @returns {Stack[]}
- */
-function readStacks(data) {
-	const numbers = data.stacks;
-	/** @type {Stack[]} */
-	const stacks = [];
-	/** @type {number[]} */
-	let path = [];
-
-	for (let at = 0; at < numbers.length;) {
-		const event = numbers[at++], pid = numbers[at++] - 1;
-		const samples = [0, 0], weights = [0, 0];
-
-		for (let side = 0; side < (data.comparison ? 2 : 1); side++) {
-			samples[side] = numbers[at++];
-			weights[side] = numbers[at++];
-		}
-		path = path.slice(0, numbers[at++]);
-		for (let count = numbers[at++]; count; count--)
-			path.push(numbers[at++]);
-		stacks.push({ event, pid, samples, weights, path });
-	}
-	weighEventsWithoutPeriods(stacks);
-	return stacks;
-}
-
-/** @param {Stack[]} stacks */
-function weighEventsWithoutPeriods(stacks) {
-	for (const side of [0, 1]) {
-		const weighed = new Set();
-
-		for (const stack of stacks) {
-			if (stack.weights[side])
-				weighed.add(stack.event);
-		}
-		for (const stack of stacks) {
-			if (!weighed.has(stack.event))
-				stack.weights[side] = stack.samples[side];
-		}
-	}
-}
-
-/**
- * @param {number} id
- * @param {TreeNode | null} parent
- * @returns {TreeNode}
- */
-function makeNode(id, parent) {
-	const depth = parent ? parent.depth + 1 : 0;
-
-	return { id, depth, parent, stacks: [], children: null, samples: [0, 0], weights: [0, 0] };
-}
-
-/**
- * @param {TreeNode} node
- * @param {Stack} stack
- */
-function addStack(node, stack) {
-	node.stacks.push(stack);
-	for (let side = 0; side < 2; side++) {
-		node.samples[side] += stack.samples[side];
-		node.weights[side] += stack.weights[side];
-	}
-}
 
 class Tree {
 	/**
-	 * @param {Stack[]} stacks
-	 * @param {boolean} inverted
+	 * @param {Scope} scope
+	 * @param {Int32Array} stacks
+	 * @param {boolean} inverted whether a node's children are its callers, not its callees
+	 * @param {number} id the root's function, which every stack has; or -1 for whole stacks
 	 */
-	constructor(stacks, inverted) {
+	constructor(scope, stacks, inverted, id) {
+		const { profile } = scope, { start } = profile;
+
+		this.scope = scope;
 		this.inverted = inverted;
-		this.root = makeNode(-1, null);
-		for (const stack of stacks)
-			addStack(this.root, stack);
+		this.step = inverted ? -1 : 1;
+		/** Reordered as nodes are split, so that each node's stacks lie together. */
+		this.stacks = stacks.slice();
+		/** By stack: the root's index in the profile's frames. */
+		this.origin = new Int32Array(profile.count);
+		for (const stack of stacks) {
+			const outside = inverted ? start[stack + 1] : start[stack] - 1;
+
+			this.origin[stack] = id < 0 ? outside : profile.find(stack, id);
+		}
+		/** @type {TreeNode} */
+		this.root = {
+			id, depth: 0, parent: null, children: null, counts: scope.sum(stacks),
+			from: 0, to: stacks.length,
+		};
+
+		// Scratch space for split().
+		this.ids = new Int32Array(stacks.length);
+		this.unsorted = new Int32Array(stacks.length);
+		this.places = new Int32Array(profile.functions.length + 1);
+	}
+
+	/** @param {TreeNode} node */
+	stacksOf(node) {
+		return this.stacks.subarray(node.from, node.to);
 	}
 
 	/**
@@ -125,77 +60,82 @@ class Tree {
 	 * @param {TreeNode} node
 	 */
 	childrenOf(node) {
-		if (node.children)
-			return node.children;
-
-		/** @type {Map<number, TreeNode>} */
-		const found = new Map();
-		for (const stack of node.stacks) {
-			const rest = stack.path.length - node.depth;
-			if (!rest)
-				continue;
-
-			const id = stack.path[this.inverted ? rest - 1 : node.depth];
-			let child = found.get(id);
-			if (!child)
-				found.set(id, child = makeNode(id, node));
-			addStack(child, stack);
-		}
-		node.children = [...found.values()].sort((a, b) => a.id - b.id);
-		return node.children;
+		return node.children || (node.children = this.split(node));
 	}
 
 	/**
-	 * The part of a node's samples that ended in it.
+	 * A counting sort of the node's stacks by their next function.
 	 * @param {TreeNode} node
-	 * @param {number} side
 	 */
-	selfOf(node, side) {
-		const self = makeNode(node.id, null);
+	split(node) {
+		const { stacks, origin, ids, unsorted, places, scope } = this;
+		const { frames, start } = scope.profile;
+		const depth = node.depth + 1, distance = depth * this.step;
+		const ended = places.length - 1; // the id for a stack without a next function
+		const present = [];
 
-		for (const stack of node.stacks) {
-			if (node.depth === (this.inverted ? 1 : stack.path.length))
-				addStack(self, stack);
+		for (let i = node.from; i < node.to; i++) {
+			const stack = unsorted[i] = stacks[i], at = origin[stack] + distance;
+
+			ids[i] = at >= start[stack] && at < start[stack + 1] ? frames[at] : ended;
+			if (!places[ids[i]]++)
+				present.push(ids[i]);
 		}
-		return { samples: self.samples[side], share: this.shareOf(self, side) };
-	}
 
-	/**
-	 * @param {Counts} counts
-	 * @param {number} side
-	 */
-	shareOf(counts, side) {
-		return counts.weights[side] / (this.root.weights[side] || 1);
-	}
+		let end = node.from;
+		for (const id of present.sort((a, b) => a - b)) {
+			const size = places[id];
 
-	/**
-	 * A stack counts once, however many of its frames match.
-	 * @param {TreeNode} node
-	 * @param {(stack: Stack) => boolean} matches
-	 * @returns {Counts}
-	 */
-	count(node, matches) {
-		const sum = makeNode(node.id, null);
-
-		for (const stack of node.stacks) {
-			if (matches(stack))
-				addStack(sum, stack);
+			places[id] = end;
+			end += size;
 		}
-		return sum;
+		for (let i = node.from; i < node.to; i++)
+			stacks[places[ids[i]]++] = unsorted[i];
+
+		const children = [];
+		let from = node.from;
+		for (const id of present) {
+			const to = places[id];
+
+			if (id !== ended) {
+				children.push({
+					id, depth, from, to, parent: node, children: null,
+					counts: scope.sum(stacks, from, to),
+				});
+			}
+			places[id] = 0;
+			from = to;
+		}
+		return children;
 	}
 
 	/**
-	 * How a node's share has changed, and whether the test of two proportions calls that noise.
+	 * The part of a node's samples that were taken in its own code.
 	 * @param {TreeNode} node
-	 * @param {Comparison} comparison
 	 */
-	changeOf(node, comparison) {
-		const [m, n] = this.root.samples;
-		const after = this.shareOf(node, 0), before = this.shareOf(node, 1);
-		const pooled = (before * n + after * m) / (n + m);
-		const error = Math.sqrt(Math.abs(pooled * (1 - pooled)) * (1 / n + 1 / m));
-		const value = after - before;
+	selfOf(node) {
+		const { profile } = this.scope, distance = node.depth * this.step;
 
-		return { value, isNoise: !(Math.abs(value) > comparison.standardErrors * error) };
+		return this.scope.sum(pick(this.stacksOf(node), stack => node.parent
+			? this.origin[stack] + distance === profile.start[stack + 1] - 1
+			: profile.leafOf(stack) === node.id));
+	}
+
+	/**
+	 * The function ids from below the root to a node.
+	 * @param {TreeNode} node
+	 */
+	pathTo(node) {
+		const path = [];
+
+		for (let at = node; at.parent; at = at.parent)
+			path.push(at.id);
+		return path.reverse();
+	}
+
+	/** @param {number[]} path which some stack of the tree has */
+	nodeAt(path) {
+		return path.reduce((node, id) =>
+			this.childrenOf(node).find(child => child.id === id) || node, this.root);
 	}
 }
