@@ -31,14 +31,6 @@ struct ksym_error *ksym_export_filter_collect(const struct ksym_export_filter *f
 struct ksym_visitor ksym_export_filter_visitor(const struct ksym_export_filter *filter,
 					       enum ksym_order order, void *context);
 
-/* The frames of a counted stack from the leaf outwards, also if no call chain was recorded. */
-static inline const struct ksym_frame *const *ksym_stack_frames(const struct ksym_stack *stack,
-								uint32_t *depth)
-{
-	*depth = stack->depth ? stack->depth : 1;
-	return stack->depth ? stack->frames : &stack->leaf;
-}
-
 static inline struct ksym_frame *const *ksym_sample_frames(const struct ksym_sample *sample,
 							   uint32_t *depth)
 {

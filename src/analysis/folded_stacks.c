@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/folded_stacks.h"
 
-#include "analysis/export_filter.h"
 #include "replay/lines.h"
 #include "table/diff.h"
 
@@ -218,6 +217,39 @@ struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
 	if (baseline)
 		KSYM_TRY(add_profile(&other, baseline));
 	return sort(fold);
+}
+
+struct ksym_error *ksym_fold_overlap(const struct ksym_folded_stacks *fold,
+				     double shares[KSYM_FOLD_SIDES])
+{
+	enum {
+		ON_BOTH_SIDES = (1 << KSYM_FOLD_SIDES) - 1
+	};
+	/* By function: a bit for each side that has it. */
+	KSYM_AUTO(ksym_freep) uint8_t *sides = calloc(fold->functions.list.len, sizeof(*sides));
+
+	KSYM_TRY_ALLOC(sides);
+	ksym_vec_for_each(each, &fold->stacks) {
+		for (int side = 0; side < KSYM_FOLD_SIDES; side++) {
+			for (uint32_t i = 0; (*each)->counts[side].samples && i < (*each)->depth;
+			     i++)
+				sides[(*each)->ids[i]] |= 1 << side;
+		}
+	}
+	for (int side = 0; side < KSYM_FOLD_SIDES; side++) {
+		uint64_t all = 0, paired = 0;
+
+		ksym_vec_for_each(each, &fold->stacks) {
+			const struct ksym_folded_stack *stack = *each;
+
+			all += stack->counts[side].samples;
+			if ((sides[stack->ids[0]] & sides[stack->ids[stack->depth - 1]]) ==
+			    ON_BOTH_SIDES)
+				paired += stack->counts[side].samples;
+		}
+		shares[side] = ksym_percent(paired, all);
+	}
+	return NULL;
 }
 
 void ksym_fold_invert(struct ksym_folded_stacks *fold)

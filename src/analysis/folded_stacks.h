@@ -53,6 +53,10 @@ struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
 void ksym_fold_invert(struct ksym_folded_stacks *fold);
 void ksym_fold_free(struct ksym_folded_stacks *fold);
 
+/* By side: the percentage of its samples whose thread name and leaf the other side has too. */
+struct ksym_error *ksym_fold_overlap(const struct ksym_folded_stacks *fold,
+				     double shares[KSYM_FOLD_SIDES]);
+
 /* How many functions two stacks have in common, from their start. `a` may be NULL. */
 uint32_t ksym_fold_shared_depth(const struct ksym_folded_stack *a,
 				const struct ksym_folded_stack *b);

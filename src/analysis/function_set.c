@@ -3,7 +3,6 @@
 
 #include "base/escape.h"
 #include "replay/lines.h"
-#include "table/diff.h"
 
 const struct ksym_code_style ksym_code_styles[KSYM_CODE_KINDS] = {
 	[KSYM_CODE_NONE] = { "thread", "Thread", 0xb9c0cc, "grey" },
@@ -112,7 +111,8 @@ static struct ksym_error *make_chain(struct ksym_function_set *functions,
 	bool demangle = ksym_replay_symbol_opts(functions->replay)->demangle;
 	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
 	const struct ksym_image *image = frame->location.image;
-	const char *object = functions->compares ? ksym_diff_object_name(image) : image->dso;
+	const char *object =
+		functions->renames ? ksym_renames_object(functions->renames, image) : image->dso;
 	const struct ksym_function own = { frame->name ? frame->name : object,
 					   object,
 					   ksym_code_kind_of(frame),

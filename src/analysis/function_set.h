@@ -6,7 +6,7 @@
 #ifndef KSYM_ANALYSIS_FUNCTION_SET_H
 #define KSYM_ANALYSIS_FUNCTION_SET_H
 
-#include "replay/replay.h"
+#include "table/renames.h"
 
 enum ksym_code_kind {
 	KSYM_CODE_NONE, /* no code: a thread's name, or the mark of a cut stack */
@@ -50,9 +50,9 @@ struct ksym_function_chain {
 
 /* All zeros is empty. */
 struct ksym_function_set {
-	bool inlines;	 /* give inlined functions too */
-	bool names_only; /* identify functions by name alone */
-	bool compares;	 /* two recordings are compared: see ksym_diff_object_name() */
+	bool inlines;			    /* give inlined functions too */
+	bool names_only;		    /* identify functions by name alone */
+	const struct ksym_renames *renames; /* only when recordings are compared */
 
 	KSYM_VEC(struct ksym_function *) list;
 

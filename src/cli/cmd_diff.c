@@ -3,6 +3,7 @@
 #include "cli/table_args.h"
 #include "cli/terminal.h"
 #include "output/diff_text.h"
+#include "table/renames.h"
 
 struct recording {
 	struct session session;
@@ -16,6 +17,7 @@ struct diff_args {
 	struct table_args table;
 	struct ksym_diff_opts opts;
 	struct ksym_diff_style style;
+	struct ksym_renames renames;
 
 	struct recording *recordings;
 	size_t count;
@@ -168,10 +170,23 @@ static struct ksym_error *read_recording(struct diff_args *args, struct recordin
 	if (args->usage_error)
 		return NULL;
 
+	opts.details |= KSYM_BY_COMM; /* to find the main program */
 	KSYM_TRY(ksym_profile_collect(recording->session.replay, &opts, &recording->profile));
 	if (!recording->profile->stacks.len)
 		return ksym_error_new("%s has no samples to compare", recording->session.input);
 	return NULL;
+}
+
+static struct ksym_error *find_renames(struct diff_args *args)
+{
+	KSYM_AUTO(ksym_freep)
+	struct ksym_profile **profiles = calloc(args->count, sizeof(profiles[0]));
+
+	KSYM_TRY_ALLOC(profiles);
+	for (size_t side = 0; side < args->count; side++)
+		profiles[side] = args->recordings[side].profile;
+	args->table.view.renames = &args->renames;
+	return ksym_renames_find(&args->renames, profiles, args->count);
 }
 
 static const struct ksym_perf_header *header_of(const struct diff_args *args, size_t side)
@@ -220,6 +235,13 @@ static struct ksym_error *print_tables(struct diff_args *args, struct ksym_rows 
 	KSYM_TRY(ksym_diff_pair_rows(&diff));
 	if (!diff.rows.len)
 		return NULL;
+	for (size_t side = 1; !*printed && side < args->count; side++) {
+		double of_baseline, of_side;
+
+		ksym_diff_overlap(&diff, side, &of_baseline, &of_side);
+		comparison_check_overlap(&args->recordings[0].session, of_baseline,
+					 &args->recordings[side].session, of_side);
+	}
 	if ((*printed)++)
 		KSYM_TRY(stdout_write(NULL, "\n", 1));
 	return ksym_diff_print(&diff, &args->style, &(struct ksym_text_sink){ stdout_write });
@@ -258,6 +280,7 @@ static struct ksym_error *compare(struct diff_args *args)
 		if (args->usage_error)
 			return NULL;
 	}
+	KSYM_TRY(find_renames(args));
 
 	ksym_table_style_hide_filtered(&args->table.style, &args->table.view, &args->filter,
 				       &unused);
@@ -302,6 +325,7 @@ static int run(struct words *words)
 	for (size_t i = 0; i < args.count; i++)
 		free(args.recordings[i].time);
 	free(args.recordings);
+	ksym_renames_free(&args.renames);
 	symbol_args_free(&args.symbols);
 	return status;
 }

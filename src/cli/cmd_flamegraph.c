@@ -3,6 +3,7 @@
 #include "cli/export_args.h"
 #include "cli/output_file.h"
 #include "output/flame/flame.h"
+#include "table/renames.h"
 
 struct flame_args {
 	struct session flags; /* never opened */
@@ -109,6 +110,17 @@ static void warn_of_missing_events(struct flame_args *args, const struct ksym_fo
 	}
 }
 
+static struct ksym_error *check_overlap(struct flame_args *args,
+					const struct ksym_folded_stacks *fold)
+{
+	double shares[KSYM_FOLD_SIDES];
+
+	KSYM_TRY(ksym_fold_overlap(fold, shares));
+	comparison_check_overlap(&args->sessions[0], shares[KSYM_FOLD_BASELINE], subject_of(args),
+				 shares[KSYM_FOLD_SUBJECT]);
+	return NULL;
+}
+
 static struct ksym_error *collect(struct flame_args *args, struct session *session,
 				  struct ksym_sample_log *logs, struct ksym_profile **out)
 {
@@ -134,6 +146,7 @@ static struct ksym_error *draw(struct flame_args *args)
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *subject = NULL;
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *baseline = NULL;
 	KSYM_AUTO(ksym_fold_free) struct ksym_folded_stacks fold = { 0 };
+	KSYM_AUTO(ksym_renames_free) struct ksym_renames renames = { 0 };
 	KSYM_AUTO(ksym_activity_free) struct ksym_activity activity = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf subtitle = { 0 };
 	const struct ksym_text_sink sink = { output_write, &args->output };
@@ -152,11 +165,17 @@ static struct ksym_error *draw(struct flame_args *args)
 	KSYM_TRY(collect(args, subject_of(args), activity.logs, &subject));
 	fold.keeps_origins = activity.logs;
 	fold.functions.inlines = args->selection.inlines;
-	fold.functions.compares = baseline;
+	if (baseline) {
+		KSYM_TRY(ksym_renames_find(&renames, (struct ksym_profile *[]){ baseline, subject },
+					   2));
+		fold.functions.renames = &renames;
+	}
 	KSYM_TRY(ksym_fold_make(&fold, subject, baseline));
 	if (!fold.stacks.len)
 		return ksym_error_new("the recordings have no sampled event in common");
 	warn_of_missing_events(args, &fold, subject);
+	if (baseline)
+		KSYM_TRY(check_overlap(args, &fold));
 	KSYM_TRY(ksym_activity_count(&activity, &fold));
 
 	describe(args, &subtitle);

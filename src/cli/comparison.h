@@ -13,4 +13,8 @@
 struct ksym_error *comparison_share_flags(const struct symbol_args *final,
 					  struct session *const *sessions, size_t count);
 
+/* Takes the percentage of each recording's samples that pair, and warns if both are small. */
+void comparison_check_overlap(const struct session *baseline, double of_baseline,
+			      const struct session *other, double of_other);
+
 #endif

@@ -13,6 +13,24 @@ struct ksym_count ksym_diff_count(const struct ksym_diff_row *row, size_t side)
 				    own->measures[KSYM_MEASURE_PERIOD] };
 }
 
+static double paired_percent(const struct ksym_diff *diff, size_t side, size_t other)
+{
+	uint64_t all = 0, paired = 0;
+
+	ksym_vec_for_each(row, &diff->tables[side]->rows)
+		all += (*row)->measures[KSYM_MEASURE_SAMPLES];
+	ksym_vec_for_each(row, &diff->rows)
+		paired += (*row)->sides[other] ? ksym_diff_count(*row, side).samples : 0;
+	return ksym_percent(paired, all);
+}
+
+void ksym_diff_overlap(const struct ksym_diff *diff, size_t side, double *of_baseline,
+		       double *of_side)
+{
+	*of_baseline = paired_percent(diff, 0, side);
+	*of_side = paired_percent(diff, side, 0);
+}
+
 /* A two-proportion z-test. */
 bool ksym_shares_are_alike(double before, double after, uint64_t samples_before,
 			   uint64_t samples_after)
@@ -175,14 +193,4 @@ const struct ksym_perf_event *ksym_diff_pair_event(const struct ksym_perf_header
 			return *candidate;
 	}
 	return NULL;
-}
-
-const char *ksym_diff_object_name(const struct ksym_image *image)
-{
-	if (ksym_starts_with(image->dso, "[guest.kernel.kallsyms."))
-		return "[guest.kernel.kallsyms]";
-	if (image->kind == KSYM_IMAGE_JIT ||
-	    (ksym_starts_with(image->dso, "jitted-") && ksym_ends_with(image->dso, ".so")))
-		return "[JIT]";
-	return image->dso;
 }

@@ -39,6 +39,11 @@ void ksym_diff_free(struct ksym_diff *diff);
 
 struct ksym_count ksym_diff_count(const struct ksym_diff_row *row, size_t side);
 
+/* Of the samples of the baseline and of recording `side`: the percentages in rows that both have.
+ */
+void ksym_diff_overlap(const struct ksym_diff *diff, size_t side, double *of_baseline,
+		       double *of_side);
+
 /* Chance alone moves a row further than this many standard errors once in a hundred times. */
 #define KSYM_NOISE_STANDARD_ERRORS 2.576
 
@@ -66,8 +71,5 @@ bool ksym_counts_time(const struct perf_event_attr *attr);
 const struct ksym_perf_event *ksym_diff_pair_event(const struct ksym_perf_header *baseline,
 						   const struct ksym_perf_event *event,
 						   const struct ksym_perf_header *other);
-
-/* The image's name without a guest's or JIT's pid, which differs from run to run. */
-const char *ksym_diff_object_name(const struct ksym_image *image);
 
 #endif

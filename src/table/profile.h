@@ -47,6 +47,14 @@ static inline void ksym_stacks_prefetch(struct ksym_stack *const *stack,
 /* What the browser needs to zoom into a thread, or to sort by one. */
 #define KSYM_BY_THREAD (KSYM_BY_COMM | KSYM_BY_PID | KSYM_BY_TID)
 
+/* The frames of a counted stack from the leaf outwards, also if no call chain was recorded. */
+static inline const struct ksym_frame *const *ksym_stack_frames(const struct ksym_stack *stack,
+								uint32_t *depth)
+{
+	*depth = stack->depth ? stack->depth : 1;
+	return stack->depth ? stack->frames : &stack->leaf;
+}
+
 struct ksym_profile_opts {
 	unsigned int details;	/* enum ksym_sample_detail */
 	unsigned int max_depth; /* as in struct ksym_visitor, like the next two */

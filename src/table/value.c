@@ -2,7 +2,7 @@
 #include "table/value.h"
 
 #include "base/escape.h"
-#include "table/diff.h"
+#include "table/renames.h"
 
 static int compare_text(const char *a, const char *b)
 {
@@ -59,7 +59,7 @@ const char *ksym_site_object(const struct ksym_view *view, const struct ksym_sit
 {
 	const struct ksym_image *image = site->frame->location.image;
 
-	return view->by_name ? ksym_diff_object_name(image) : image->dso;
+	return view->renames ? ksym_renames_object(view->renames, image) : image->dso;
 }
 
 const char *ksym_site_file(const struct ksym_view *view, const struct ksym_site *site)

@@ -11,6 +11,8 @@ enum {
 	KSYM_MAX_FIELD_NAME = 96,
 };
 
+struct ksym_renames;
+
 /* A column as one view uses it. */
 struct ksym_field {
 	const struct ksym_column *column;
@@ -80,6 +82,7 @@ struct ksym_view {
 	bool inline_frames, full_paths, nanoseconds;
 	bool hide_unnamed, hide_orphans; /* an orphan has no parent symbol */
 	bool by_name; /* to compare builds: only names tell code apart, not sizes or addresses */
+	const struct ksym_renames *renames;  /* with `by_name`: the names to pair objects by */
 	const char *parent, *ignore_callees; /* valid extended regular expressions, or NULL */
 	uint64_t time_quantum;		     /* in nanoseconds */
 	unsigned int sort_event;	     /* which event of a group orders the rows */

@@ -149,6 +149,20 @@ def test_pprof_has_mappings_lines_and_labels(real):
     assert time.strftime("Time: %Y-", time.localtime(real.stat().st_mtime)) in raw
 
 
+def test_pprof_names_the_main_program(real):
+    Path("profile.pb.gz").write_bytes(export("pprof", "-i", real))
+    assert pprof("-top").startswith("File: program\n")
+
+    # No frame lies in this one, since its time went to the kernel.
+    recording = KERNEL.recording()
+    for path in ("/lib/a.so.1", "/bin/idle", "/bin/one"):
+        recording.map(path, 0x1000 * len(recording.records), 0x1000, pid=1)
+    KERNEL.add(recording, "entry;read")
+    recording.write("perf.data")
+    Path("profile.pb.gz").write_bytes(export("pprof", "--kallsyms", KERNEL.write_kallsyms("kallsyms")))
+    assert pprof("-top").startswith("File: one\n") and pprof_top("-sample_index=samples")["read"] == 1
+
+
 def test_firefox_has_threads_and_time():
     recording = KERNEL.recording()
     for pid, chain in ((1, "entry;read"), (2, "entry;write;lock"), (1, "entry")):

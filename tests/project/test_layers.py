@@ -54,7 +54,7 @@ PUBLIC = {
     "api": "resolver result",
     "event": "catalog event fds pmu sampling system target tracefs",
     "record": "recorder",
-    "table": "call_tree column diff profile rows sample_reader stack_counter value view",
+    "table": "call_tree column diff profile renames rows sample_reader stack_counter user_files value view",
     "analysis": "activity analysis build_ids explain export_filter folded_stacks function_set hints kmem live query",
     "annotate": "annotate disassemble",
     "oops": "decode match oops",

@@ -10,6 +10,7 @@
 #include "replay/lines.h"
 #include "space/reason.h"
 #include "table/diff.h"
+#include "table/user_files.h"
 
 /* clang-format off */
 enum {
@@ -173,12 +174,11 @@ static int compare_frames(const void *left, const void *right)
 }
 
 /* One image's frames. A user file is mapped at its own offsets, as if no process had moved it. */
-static struct ksym_error *put_mapping(struct writer *writer, const struct ksym_frame *const *frames,
-				      size_t count)
+static struct ksym_error *put_mapping(struct writer *writer, const struct ksym_image *image,
+				      const struct ksym_frame *const *frames, size_t count)
 {
-	const struct ksym_image *image = frames[0]->location.image;
-	uint64_t start = address_of(frames[0]) & ~(uint64_t)(MAPPING_ALIGNMENT - 1);
-	uint64_t last = address_of(frames[count - 1]) | (MAPPING_ALIGNMENT - 1);
+	uint64_t start = count ? address_of(frames[0]) & ~(uint64_t)(MAPPING_ALIGNMENT - 1) : 0;
+	uint64_t last = (count ? address_of(frames[count - 1]) : 0) | (MAPPING_ALIGNMENT - 1);
 	struct ksym_buf *message = &writer->message;
 	bool has_lines = false;
 
@@ -222,19 +222,37 @@ static struct ksym_error *list_frames(struct writer *writer)
 	return ksym_frames_load_lines(writer->job->replay, writer->frames.at, writer->frames.len);
 }
 
-static struct ksym_error *put_code(struct writer *writer)
+/* Writes either the mappings of `program`, which may be NULL, or all others. */
+static struct ksym_error *put_mappings(struct writer *writer, const struct ksym_image *program,
+				       bool of_program)
 {
-	KSYM_TRY(list_frames(writer));
 	for (size_t first = 0, end; first < writer->frames.len; first = end) {
 		const struct ksym_frame *const *frames = writer->frames.at;
+		const struct ksym_image *image = frames[first]->location.image;
 
 		for (end = first + 1; end < writer->frames.len; end++) {
 			if (compare_mappings(frames[first], frames[end]))
 				break;
 		}
-		KSYM_TRY(put_mapping(writer, frames + first, end - first));
+		if (of_program == (program && ksym_streq(image->dso, program->dso)))
+			KSYM_TRY(put_mapping(writer, image, frames + first, end - first));
 	}
 	return NULL;
+}
+
+/* pprof takes the first mapping for the main program, so it gets one even without a frame. */
+static struct ksym_error *put_code(struct writer *writer)
+{
+	KSYM_AUTO(ksym_user_files_free) struct ksym_user_files files = { 0 };
+	const struct ksym_image *program;
+
+	KSYM_TRY(list_frames(writer));
+	KSYM_TRY(ksym_user_files_count(&files, writer->profile));
+	program = files.main ? files.main->image : NULL;
+	KSYM_TRY(put_mappings(writer, program, true));
+	if (program && !writer->mapping_count)
+		KSYM_TRY(put_mapping(writer, program, NULL, 0));
+	return put_mappings(writer, program, false);
 }
 
 static uint32_t cut_location(struct writer *writer)
