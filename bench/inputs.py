@@ -44,6 +44,10 @@ def mixed() -> Path:
     return record("mixed", ["-g", "-c", str(PERIOD_NS)], "mixed", 6.2, LEAST_SAMPLES)
 
 
+def million() -> Path:
+    return record("million", ["-g", "-c", str(PERIOD_NS)], "mixed", 14, 1_000_000)
+
+
 def large() -> Path:
     return record("large", ["-g", "-c", str(PERIOD_NS)], "mixed", 62, 9 * samples_in(mixed()))
 
