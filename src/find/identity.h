@@ -10,6 +10,7 @@
 #include "find/symbol_opts.h"
 #include "ksym.h"
 #include "symtab/arch.h"
+#include "symtab/fit.h"
 
 /* What tells one build from another. Any part may be unknown (zero), and is then not compared. */
 struct ksym_identity {
@@ -21,7 +22,8 @@ struct ksym_identity {
 
 struct ksym_check_result {
 	enum ksym_trust trust;
-	char why[320]; /* a clause about the file, with both values where they differ */
+	char why[448]; /* a clause about the file, with both values where they differ */
+	struct ksym_fit fit;
 };
 
 struct ksym_check_result ksym_check_result_make(enum ksym_trust trust, const char *format, ...)

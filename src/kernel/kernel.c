@@ -224,6 +224,12 @@ struct ksym_error *ksym_kernel_update(struct ksym_kernel *kernel)
 	return NULL;
 }
 
+void ksym_kernel_retest(struct ksym_kernel *kernel)
+{
+	if (kernel->selection && kernel->selection->wants_more_samples)
+		kernel->dirty = kernel->identity_changed = true;
+}
+
 struct ksym_error *ksym_kernel_refresh(struct ksym_kernel *kernel)
 {
 	KSYM_AUTO(ksym_source_freep) struct ksym_source *fresh = NULL;

@@ -27,6 +27,43 @@ enum ksym_kernel_role {
 	KSYM_KERNEL_GUEST,
 };
 
+/*
+ * A recording's kernel addresses, against which its kernels test the files that have no build id.
+ * Collecting them has a cost, so the reader only offers to. While it does, ksym_kernel_update()
+ * fails with EAGAIN if it needs them. Add samples until they suffice, finish, and update again.
+ */
+struct ksym_kernel_samples;
+
+enum ksym_sample_amount {
+	KSYM_SAMPLES_NONE,
+	KSYM_SAMPLES_SOME,
+	KSYM_SAMPLES_ALL
+};
+
+/* Only the last two can sample any instruction; a tracepoint or a cache miss cannot. */
+enum ksym_sample_trigger {
+	KSYM_TRIGGER_OTHER,
+	KSYM_TRIGGER_CYCLES,
+	KSYM_TRIGGER_TIMER
+};
+
+struct ksym_kernel_sample {
+	int32_t vmm_pid; /* -1 for the host */
+	uint64_t time, ip;
+	enum ksym_sample_trigger trigger;
+	const uint64_t *callers; /* return addresses, the innermost first */
+	size_t depth;
+};
+
+/* Gives NULL when memory is short. No kernel may be in use during the other calls. */
+struct ksym_kernel_samples *ksym_kernel_samples_new(void);
+void ksym_kernel_samples_free(struct ksym_kernel_samples *samples);
+void ksym_kernel_samples_offer(struct ksym_kernel_samples *samples, bool offered);
+struct ksym_error *ksym_kernel_samples_add(struct ksym_kernel_samples *samples,
+					   const struct ksym_kernel_sample *sample);
+bool ksym_kernel_samples_suffice(const struct ksym_kernel_samples *samples);
+struct ksym_error *ksym_kernel_samples_finish(struct ksym_kernel_samples *samples);
+
 /* What is known before the first record. Strings may be NULL, and are copied. */
 struct ksym_kernel_facts {
 	enum ksym_kernel_role role;
@@ -38,6 +75,7 @@ struct ksym_kernel_facts {
 	bool has_own_snapshot; /* a guest's, and not one that serves any guest */
 	bool is_running;       /* standalone: the named vmlinux or tree is the running kernel's */
 	const char *running_root; /* where the running kernel's proc/ and sys/ are; NULL: "/" */
+	struct ksym_kernel_samples *samples; /* outlives the kernel; NULL without a recording */
 };
 
 /* A kernel-mode MMAP or MMAP2 record, as perf wrote it. */
@@ -86,6 +124,8 @@ struct ksym_error *ksym_kernel_add_own_snapshot(struct ksym_kernel *kernel,
  * opened. A file that fails the checks only gets a warning.
  */
 struct ksym_error *ksym_kernel_update(struct ksym_kernel *kernel);
+/* After more samples were added: has the next update repeat the fit tests. */
+void ksym_kernel_retest(struct ksym_kernel *kernel);
 /* For the running kernel: reads its modules and generated code again, and updates. */
 struct ksym_error *ksym_kernel_refresh(struct ksym_kernel *kernel);
 

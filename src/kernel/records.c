@@ -141,19 +141,24 @@ struct ksym_error *ksym_kernel_add_build_id(struct ksym_kernel *kernel, const ch
 	return NULL;
 }
 
-/* The name of the map ends in that of a symbol, whose address is the map's offset. */
+/*
+ * The name of the map ends in that of a symbol. perf gives its address as the map's offset;
+ * simpleperf leaves that 0, and starts the map at the symbol.
+ */
 static struct ksym_error *add_core_map(struct ksym_kernel *kernel,
 				       const struct ksym_kernel_map *map)
 {
 	struct ksym_expected *core = &kernel->recorded.core;
 	const char *bracket = strchr(map->path, ']');
-	const char *ref_reloc_sym = bracket && bracket[1] ? bracket + 1 : "_text";
+	bool names_symbol = bracket && bracket[1];
+	const char *ref_reloc_sym = names_symbol ? bracket + 1 : "_text";
+	uint64_t address = map->pgoff ?: names_symbol ? map->start : 0;
 
-	if (core->ref_reloc_sym || !map->pgoff)
+	if (core->ref_reloc_sym || !address)
 		return NULL;
 	KSYM_TRY_ALLOC(core->ref_reloc_sym = ksym_arena_strdup(&kernel->arena, ref_reloc_sym));
-	core->address = map->pgoff;
-	kernel->core_map_end = map->start == map->pgoff ? map->start + map->size : 0;
+	core->address = address;
+	kernel->core_map_end = map->start == address ? map->start + map->size : 0;
 	kernel->dirty = kernel->identity_changed = true;
 	return NULL;
 }

@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/path.h"
+#include "kernel/samples.h"
 #include "kernel/verify/source.h"
 
 /* What a selection is made for. */
@@ -142,6 +143,14 @@ struct ksym_error *ksym_select_sources(const struct ksym_select_input *input,
 	do
 		KSYM_TRY(try_all(input, 1U << input->facts->role, &selector));
 	while (selector.start_over);
+
+	/* A module's files are opened later, when no samples are on offer. */
+	if (input->recorded->modules->len && !out->snapshot.source &&
+	    (out->given.kallsyms || out->given.root || input->symbol_opts->module_paths.len))
+		KSYM_TRY(ksym_kernel_samples_need(input->facts, KSYM_SAMPLES_SOME));
+	ksym_vec_for_each(verdict, &selector.verdicts)
+		out->wants_more_samples |= verdict->fit.outcome != KSYM_FIT_UNTESTED &&
+					   verdict->trust != KSYM_TRUST_REJECTED;
 
 	core->checked = ksym_best_list(out);
 	if (core->checked && !core->elf)

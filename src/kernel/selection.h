@@ -32,6 +32,8 @@ struct ksym_checked_source {
 	enum ksym_trust trust;
 	uint64_t delta; /* the recorded address of the core kernel, minus the source's */
 	bool same_boot;
+	enum ksym_fit_outcome fit;
+	const char *why;     /* of its verdict */
 	const char *warning; /* to give when it first names an address, or NULL */
 };
 
@@ -80,6 +82,7 @@ struct ksym_selection {
 	struct ksym_checked_source snapshot, kallsyms_source;
 	struct ksym_checked_source modules_source; /* a list of modules that came without symbols */
 	bool snapshot_rejected;
+	bool wants_more_samples; /* they could still change the outcome of a fit test */
 	struct ksym_sysroot sysroots[KSYM_MAX_SYSROOTS];
 	size_t sysroot_count;
 	/* Why the core kernel has no symbols, and why no source lists a module's. */
@@ -96,6 +99,17 @@ static inline bool ksym_is_standalone(const struct ksym_selection *selection)
 static inline bool ksym_has_booted_since(const struct ksym_kernel_facts *facts)
 {
 	return facts->recorded_at && facts->recorded_at < ksym_boot_time();
+}
+
+/* Whether KASLR has moved the kernel, so that another boot would hardly have it at that address. */
+static inline bool ksym_is_randomized(const struct ksym_selection *selection)
+{
+	uint64_t address = selection->expected.address;
+
+	if (selection->identity.arch->elf_machine == EM_X86_64)
+		return address >> 24 > UINT64_C(0xffffffff81000000) >> 24;
+	/* Elsewhere the link address varies, but has none of these bits. */
+	return selection->identity.arch->address_bits == 64 && (address & UINT64_C(0xe00000));
 }
 
 /* The core kernel's symbol list, or NULL. */

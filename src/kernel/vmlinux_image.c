@@ -225,7 +225,8 @@ static void warn_of_source(const struct vmlinux_image *core)
 	const struct ksym_core_source *from = &core->from;
 
 	if (from->elf && core->code.trust == KSYM_TRUST_UNREFUTED)
-		ksym_warn_unrefuted(core->code.selection, from->elf->path);
+		ksym_warn_unless_fit(core->code.selection, &core->code.image.verdicts,
+				     from->elf->path);
 	/* Beside a vmlinux, the list gave only the KASLR offset. */
 	if (from->checked)
 		ksym_checked_source_warn(core->code.selection, from->checked,
@@ -318,7 +319,8 @@ static struct ksym_error *find_object(struct ksym_image *image, uint64_t address
 					vmlinux->search.elf->path);
 	if (vmlinux->search.elf) {
 		if (vmlinux->search.trust == KSYM_TRUST_UNREFUTED)
-			ksym_warn_unrefuted(selection, vmlinux->search.elf->path);
+			ksym_warn_unless_fit(selection, &image->verdicts,
+					     vmlinux->search.elf->path);
 		*out = (struct ksym_object){ vmlinux->search.elf, 0,
 					     address - vmlinux->kaslr_offset };
 		return NULL;

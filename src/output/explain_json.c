@@ -57,6 +57,31 @@ static void put_sections(struct ksym_buf *out, const struct ksym_explained_image
 	ksym_buf_putc(out, ']');
 }
 
+static void put_fit(struct ksym_buf *out, const struct ksym_fit *fit)
+{
+	static const char *const outcomes[] = { NULL, "undecided", "passed", "failed" };
+	static const char *const tests[KSYM_FIT_TESTS] = { "in_code", "starts", "callees",
+							   "entries", "returns" };
+
+	if (fit->outcome == KSYM_FIT_UNTESTED) {
+		ksym_json_null(out, "fit");
+		return;
+	}
+	ksym_json_open(out, "fit", '{');
+	ksym_json_string(out, "outcome", outcomes[fit->outcome]);
+	ksym_json_address(out, "start", fit->start);
+	ksym_json_address(out, "end", fit->end);
+	for (int test = 0; test < KSYM_FIT_TESTS; test++) {
+		ksym_json_open(out, tests[test], '{');
+		ksym_json_number(out, "tested", fit->counts[test].tested);
+		ksym_json_number(out, "agreed", fit->counts[test].agreed);
+		ksym_json_number_if(out, "by_chance", fit->counts[test].by_chance,
+				    test != KSYM_FIT_IN_CODE);
+		ksym_buf_putc(out, '}');
+	}
+	ksym_buf_putc(out, '}');
+}
+
 static void put_files(struct ksym_buf *out, const struct ksym_verdicts *verdicts)
 {
 	ksym_json_open(out, "files", '[');
@@ -67,6 +92,7 @@ static void put_files(struct ksym_buf *out, const struct ksym_verdicts *verdicts
 		ksym_json_string(out, "verdict", ksym_trust_name(verdict->trust));
 		ksym_json_bool(out, "used", verdict->used);
 		ksym_json_string(out, "why", verdict->why);
+		put_fit(out, &verdict->fit);
 		ksym_buf_putc(out, '}');
 	}
 	ksym_buf_putc(out, ']');

@@ -2,6 +2,7 @@
 #include "perfdata/reader.h"
 
 #include <fcntl.h>
+#include <poll.h>
 
 #include "base/file.h"
 #include "perfdata/stream.h"
@@ -273,6 +274,14 @@ struct ksym_error *ksym_perf_reader_next(struct ksym_perf_reader *reader, size_t
 
 	*out = (struct ksym_perf_chunk){ 0 };
 	return with_name(chosen, ksym_stream_next(chosen, out));
+}
+
+bool ksym_perf_reader_wait(const struct ksym_perf_reader *reader, uint64_t deadline)
+{
+	struct pollfd input = { reader->streams.at[0].input.fd, POLLIN };
+	uint64_t now = ksym_now_ns();
+
+	return poll(&input, 1, (int)((KSYM_MAX(deadline, now) - now) / 1000000)) > 0;
 }
 
 bool ksym_perf_reader_can_rewind(const struct ksym_perf_reader *reader)

@@ -60,6 +60,9 @@ size_t ksym_perf_reader_streams(const struct ksym_perf_reader *reader);
 struct ksym_error *ksym_perf_reader_next(struct ksym_perf_reader *reader, size_t stream,
 					 struct ksym_perf_chunk *out);
 
+/* Whether a pipe has more input or has ended by `deadline`, a time of ksym_now_ns(). */
+bool ksym_perf_reader_wait(const struct ksym_perf_reader *reader, uint64_t deadline);
+
 /* After a rewind, every stream gives the very same chunks again, and the header stays as it is. */
 bool ksym_perf_reader_can_rewind(const struct ksym_perf_reader *reader);
 struct ksym_error *ksym_perf_reader_rewind(struct ksym_perf_reader *reader);

@@ -4,6 +4,7 @@
  * side-band record. After it, any sample can be located, in any order and on any thread.
  */
 #include "replay/internal.h"
+#include "replay/kernel_samples.h"
 
 enum {
 	BYTES_PER_CACHE_ENTRY = 256, /* of records: about two samples */
@@ -58,6 +59,7 @@ static struct ksym_error *scan_chunk(struct ksym_replay *replay,
 	const uint8_t *kept = (const uint8_t *)summary->kept.data;
 
 	replay->plan.has_kernel_samples |= summary->cpumodes >> PERF_RECORD_MISC_KERNEL & 1;
+	replay->plan.has_guest_samples |= summary->cpumodes >> PERF_RECORD_MISC_GUEST_KERNEL & 1;
 	widen(&replay->plan.sample_times, summary->earliest, summary->latest);
 	if (replay->traits.timed)
 		plan->sort_times = (struct ksym_interval){ summary->earliest, summary->latest };
@@ -125,8 +127,7 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 	return NULL;
 }
 
-struct ksym_error *ksym_replay_first_pass(struct ksym_replay *replay,
-					  const struct ksym_visitor *visitor)
+static struct ksym_error *scan_file(struct ksym_replay *replay, const struct ksym_visitor *visitor)
 {
 	size_t streams = ksym_perf_reader_streams(replay->reader);
 	uint64_t position = KSYM_FIRST_POSITION;
@@ -144,6 +145,21 @@ struct ksym_error *ksym_replay_first_pass(struct ksym_replay *replay,
 	while (replay->plan.cache_entries > KSYM_FEWEST_CACHE_ENTRIES &&
 	       replay->plan.cache_entries * replay->jobs * BYTES_PER_CACHE_ENTRY > position)
 		replay->plan.cache_entries /= 2;
-	replay->plan.complete = true;
-	return NULL;
+	return ksym_collect_kernel_samples(replay);
+}
+
+struct ksym_error *ksym_replay_first_pass(struct ksym_replay *replay,
+					  const struct ksym_visitor *visitor)
+{
+	struct ksym_machines *machines = &replay->timeline.machines;
+	struct ksym_error *err;
+
+	ksym_kernel_samples_offer(machines->facts.samples, true);
+	err = scan_file(replay, visitor);
+	/* A preload that is still running reads the offer under this lock. */
+	pthread_mutex_lock(&machines->lock);
+	ksym_kernel_samples_offer(machines->facts.samples, false);
+	pthread_mutex_unlock(&machines->lock);
+	replay->plan.complete = !err;
+	return err;
 }

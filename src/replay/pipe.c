@@ -3,7 +3,12 @@
  * The only pass over a pipe. The recorder writes a FINISHED_ROUND record each time that it has
  * drained its rings. No record after it is older than the newest one of two rounds ago.
  */
+#include "replay/kernel_samples.h"
 #include "replay/reorder_buffer.h"
+
+enum {
+	MAX_HELD_BYTES = 64 << 20, /* while symbol files wait for enough samples to be tested */
+};
 
 struct arrival {
 	uint64_t sort_time, position;
@@ -17,6 +22,9 @@ struct rounds {
 	size_t events_announced;
 	uint64_t position;
 	uint64_t newest, newest_a_round_ago;
+
+	struct ksym_pipe_samples samples;
+	uint64_t flushed_to, hold_to; /* a sort time, and the position at which holding must end */
 };
 
 /* A sample's sort time is known only once every record with its time stamp has been read. */
@@ -47,6 +55,14 @@ static struct ksym_error *flush_up_to(struct rounds *rounds, uint64_t up_to)
 	struct ksym_replay *replay = pass->replay;
 
 	KSYM_TRY(ksym_sideband_apply(replay, up_to));
+	if (rounds->samples.state == KSYM_PIPE_UNASKED)
+		rounds->hold_to = rounds->position + MAX_HELD_BYTES;
+	KSYM_TRY(ksym_pipe_samples_update(replay, &rounds->samples, up_to,
+					  up_to != UINT64_MAX &&
+						  rounds->position < rounds->hold_to));
+	rounds->flushed_to = up_to;
+	if (rounds->samples.state == KSYM_PIPE_HOLDING)
+		return NULL;
 	KSYM_TRY(queue_due(rounds, up_to));
 	/* No sample can still tie with a record before `up_to`, but one can with a record at it. */
 	ksym_tiebreak_forget_before(&replay->sideband.tiebreak, up_to);
@@ -83,6 +99,7 @@ static struct ksym_error *take_record(struct rounds *rounds, const struct ksym_p
 	if (arrival.is_sample && (!arrival.sort_time || arrival.sort_time == UINT64_MAX))
 		arrival.sort_time = rounds->newest;
 	rounds->newest = KSYM_MAX(rounds->newest, arrival.sort_time);
+	KSYM_TRY(ksym_pipe_samples_add(replay, &rounds->samples, record, arrival.sort_time));
 	if (ksym_reorder_buffer_wants(&rounds->buffer, record->type))
 		KSYM_TRY_ALLOC(ksym_vec_push(&rounds->arrivals, arrival));
 	return NULL;
@@ -105,13 +122,27 @@ static struct ksym_error *take_chunk(struct rounds *rounds, bool *ended)
 	return ksym_reorder_buffer_hold(&rounds->buffer, &chunk, rounds->newest);
 }
 
+/* Output that someone may be watching is held back only while records keep coming, or briefly. */
+static struct ksym_error *limit_hold(struct rounds *rounds)
+{
+	const struct ksym_pass *pass = rounds->buffer.pass;
+
+	if (rounds->samples.state != KSYM_PIPE_HOLDING ||
+	    (pass->visitor->order == KSYM_ORDER_ANY && !pass->visitor->wait) ||
+	    ksym_perf_reader_wait(pass->replay->reader,
+				  pass->visitor->wait ? 0 : rounds->samples.deadline))
+		return NULL;
+	rounds->hold_to = 0;
+	return flush_up_to(rounds, rounds->flushed_to);
+}
+
 struct ksym_error *ksym_pass_pipe(struct ksym_pass *pass)
 {
 	struct rounds rounds = { .buffer.pass = pass, .position = KSYM_FIRST_POSITION };
 	struct ksym_error *err = NULL;
 
 	for (bool ended = false; !ended && !err;) {
-		err = take_chunk(&rounds, &ended);
+		err = take_chunk(&rounds, &ended) ?: limit_hold(&rounds);
 		if (!err && !ended && pass->visitor->wait)
 			err = pass->visitor->wait(pass->visitor->context);
 	}

@@ -5,6 +5,7 @@
 
 #include "base/vec.h"
 #include "ksym.h"
+#include "symtab/fit.h"
 
 struct ksym_verdict {
 	const char *kind; /* "kallsyms", "vmlinux", "module", "elf", "snapshot", ... */
@@ -12,6 +13,7 @@ struct ksym_verdict {
 	enum ksym_trust trust; /* KSYM_TRUST_NONE: missing or unreadable */
 	bool used;
 	const char *why; /* one clause, with both sides' values where they differ */
+	struct ksym_fit fit;
 };
 
 KSYM_DEFINE_VEC(ksym_verdicts, struct ksym_verdict);

@@ -16,7 +16,7 @@ struct parser {
 	const char *name;
 	struct ksym_text text;
 	struct ksym_list_check check;
-	bool has_stext, has_etext, past_core;
+	bool has_stext, has_etext, past_core, is_placeholder;
 
 	bool ends_unfinished; /* the last item has no line end */
 	bool has_owner;	      /* of the last item */
@@ -127,9 +127,13 @@ static bool parse_line(struct ksym_text_line line, struct ksym_kallsyms_line *ou
 
 static void note_other_line(struct parser *parser, struct ksym_text_line line)
 {
+	static const char placeholder[] = "The real System.map is in";
 	struct ksym_text_line rest = line, first, second;
 	uint64_t value;
 
+	parser->is_placeholder |=
+		!parser->check.items &&
+		memmem(line.start, ksym_text_length(&line), placeholder, strlen(placeholder));
 	ksym_text_take_word(&rest, &first);
 	/* nm lists undefined symbols without an address. */
 	if (ksym_text_length(&first) == 1 && strchr("Uvw", *first.start) && rest.start != rest.end)
@@ -231,6 +235,11 @@ static struct ksym_error *finish(struct parser *parser, struct ksym_error *err)
 	if (last_name_is_cut(parser))
 		parser->check.cut_line = parser->text.line_number;
 	KSYM_TRY(err);
+	if (parser->is_placeholder && !parser->check.items)
+		return ksym_error_coded(
+			KSYM_LIST_FOREIGN,
+			"%s: is Debian's placeholder; the kernel's -dbg package has the real System.map, in /usr/lib/debug/boot",
+			parser->name);
 	return ksym_list_verify(&parser->check, parser->name, "symbol list",
 				"ADDRESS TYPE NAME [MODULE]");
 }

@@ -18,7 +18,8 @@ struct ksym_error *ksym_machines_init(struct ksym_machines *machines,
 		.host.vmm_pid = KSYM_HOST,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 	};
-	return ksym_kernel_new(symbol_opts, facts, &machines->host.kernel);
+	KSYM_TRY_ALLOC(machines->facts.samples = ksym_kernel_samples_new());
+	return ksym_kernel_new(symbol_opts, &machines->facts, &machines->host.kernel);
 }
 
 /* An error is dropped here, since it recurs when the kernel is needed. */
@@ -53,6 +54,7 @@ void ksym_machines_free(struct ksym_machines *machines)
 	ksym_map_for_each(guest, &machines->guests.index)
 		ksym_kernel_freep(&guest->kernel);
 	ksym_kernel_freep(&machines->host.kernel);
+	ksym_kernel_samples_free(machines->facts.samples);
 	ksym_map_free(&machines->guests);
 	ksym_vec_free(&machines->guest_pids);
 	ksym_vec_free(&machines->shared_records);

@@ -167,9 +167,9 @@ def test_link_addresses_place_nothing_in_a_recording_without_a_map():
         assert names(LINKED + 0x100, flags=flags, recording=())[0] == ["schedule"]
 
 
-def test_the_caches_kallsyms_is_moved_and_vouches_only_for_the_kernels_own_modules():
+def test_the_caches_kallsyms_vouches_only_for_the_kernels_own_modules():
     record()
-    os.utime(cache_kallsyms(kallsyms("list", text=LINKED, base=BASE + 0x8000).read_text()), (0, 0))
+    os.utime(cache_kallsyms(kallsyms("list", base=BASE + 0x8000).read_text()), (0, 0))
     assert names(TEXT + 0x100, BASE + 0x200) == (["schedule", "quiet"], "")
 
     Path("perf.data").write_bytes(Path("perf.data").read_bytes().replace(b"/kernel/hot", b"/extras/hot"))
@@ -319,8 +319,7 @@ def test_without_a_build_id_the_running_kernel_needs_the_release_and_the_boot():
     assert names(marks["schedule"]) == (["schedule"], "")
 
     os.utime("perf.data", (1, 1))
-    found, stderr = names(marks["schedule"])
-    assert found == ["schedule"] and "unverified" in stderr
+    assert names(marks["schedule"])[0] == ["(no-symbols)"]  # no sample shows that it was not rebuilt
 
     del recording.features[RELEASE_FEATURE]
     recording.write("perf.data")
@@ -375,3 +374,27 @@ def test_init_code_below_a_loading_module_is_no_move_of_it():
     record()
     path = module_list(BASE, (-0x5000, "init_module"), (0, "hot"), (0x200, "quiet"))
     assert names(BASE + 0x10, flags=["--kallsyms", path])[0] == ["hot"]
+
+
+def test_a_map_that_starts_at_its_symbol_needs_no_offset():
+    recording = Recording()
+    recording.map("[kernel.kallsyms]_text", TEXT, 2**64 - 1 - TEXT, pid=-1, mode=KERNEL)  # as simpleperf writes it
+    recording.write("perf.data")
+    assert names(TEXT + 0x100, flags=["--kallsyms", kallsyms("list", text=LINKED)])[0] == ["schedule"]
+
+
+def test_debians_placeholder_for_a_system_map_is_called_one():
+    files.write("System.map", "ffffffffffffffff B The real System.map is in the linux-image-<version>-dbg package\n")
+    stderr = ask("schedule", flags=["--kallsyms", "System.map"], recording=())[1]
+    assert "placeholder" in stderr and "-dbg package" in stderr
+
+
+@pytest.mark.parametrize("stale", [f"second 90000 0 - Live {BASE:#x}",
+                                   f"gone 16384 0 - Live {BASE:#x}",
+                                   f"second 90000 0 - Live {BASE + 0x1000:#x}\nfirst 8192 0 - Live {BASE - 0x8000:#x}"])
+def test_a_list_of_modules_from_another_boot_takes_no_name_away(stale):
+    files.write("list", f"{TEXT:x} T _text\n{TEXT + SIZE:x} T _etext\n{BASE:x} t one\t[first]\n"
+                        f"{BASE + 0x1100:x} t two\t[first]\n{BASE + 0x5000:x} t three\t[second]\n")
+    flags = ["--kallsyms", "list", "--proc-modules", files.write("modules", stale + "\n")]
+    found, stderr = names(BASE, BASE + 0x1100, BASE + 0x5000, flags=flags, recording=())
+    assert found == ["one", "two", "three"] and "elsewhere" in stderr

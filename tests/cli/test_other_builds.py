@@ -103,11 +103,10 @@ def test_of_two_unproven_files_that_disagree_only_a_list_of_the_recorded_boot_is
     assert names(*flags, listing("list", RIGHT))[0] == ["(rejected)"] * 2
 
 
-def test_with_nothing_to_check_it_by_a_list_of_another_boot_gets_the_sterner_warning():
+def test_with_nothing_to_check_it_by_a_list_gets_one_warning():
     record()
-    assert "nothing else disagrees" in names("--kallsyms", listing("list", RIGHT, TEXT))[1]
     [warning] = names("--kallsyms", listing("list", RIGHT))[1].splitlines()
-    assert "unverified" in warning and "not those of the recorded boot" in warning
+    assert "list: used unverified" in warning and "too few" in warning
 
 
 def test_a_list_of_landmarks_still_places_a_vmlinux():

@@ -37,7 +37,7 @@ USES = {
 
 # The headers that other directories may include. All of base/ is public.
 PUBLIC = {
-    "symtab": "alias arch demangle entries jit_map kallsyms proc_modules spans symtab",
+    "symtab": "alias arch call demangle entries fit jit_map kallsyms proc_modules spans symtab",
     "elf": "file plt",
     "dwarf": "cfi dwarf encoding line line_index supplement",
     "btf": "btf",

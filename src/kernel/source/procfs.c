@@ -204,12 +204,42 @@ static bool agrees_with_symbols(const struct ksym_source *source,
 	return ksym_symlist_first_code(symlist, entry->address, end);
 }
 
+static int compare_addresses(const void *a, const void *b)
+{
+	return KSYM_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+/* Whether a line contradicts kallsyms, also by putting its module where that has another. */
+static struct ksym_error *is_of_another_time(const struct ksym_source *source,
+					     const struct ksym_modules *list, bool *out)
+{
+	KSYM_AUTO(ksym_vec_free) KSYM_VEC(uint64_t) starts = { 0 };
+
+	ksym_vec_for_each(symlist, &source->modules)
+		KSYM_TRY_ALLOC(
+			ksym_vec_push(&starts, ksym_symlist_first_code(*symlist, 0, UINT64_MAX)));
+	ksym_vec_sort(&starts, compare_addresses);
+
+	ksym_vec_for_each(entry, &list->entries) {
+		const struct ksym_symlist *symlist =
+			ksym_source_module(source, ksym_module_name(entry->name).text);
+		uint64_t own = ksym_symlist_first_code(symlist, entry->address, UINT64_MAX);
+		size_t next = ksym_upper_bound_u64(starts.at, starts.len, entry->address - 1);
+
+		*out |= !agrees_with_symbols(source, symlist, entry) ||
+			(next < starts.len &&
+			 starts.at[next] < (own ?: ksym_page_end(entry->address)));
+	}
+	return NULL;
+}
+
 struct ksym_error *ksym_procfs_read_modules(struct ksym_source *source, struct ksym_log *log)
 {
 	const struct ksym_source_paths *paths = &source->paths;
 	KSYM_AUTO(ksym_modules_free) struct ksym_modules list = { 0 };
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *problem = NULL;
 	KSYM_AUTO(ksym_closep) int fd = -1;
+	bool stale = false;
 
 	KSYM_TRY(open_list(paths->modules, paths->modules_named, &fd, NULL, &problem));
 	if (fd >= 0)
@@ -222,20 +252,27 @@ struct ksym_error *ksym_procfs_read_modules(struct ksym_source *source, struct k
 			ksym_warn(log, "%s", ksym_error_message(problem));
 	}
 
-	ksym_vec_for_each(entry, &list.entries) {
-		struct ksym_symlist *symlist;
+	if (ksym_source_has(source, KSYM_SOURCE_USER_SUPPLIED))
+		KSYM_TRY(is_of_another_time(source, &list, &stale));
+	if (stale)
+		ksym_warn(
+			log,
+			"%s puts modules elsewhere than %s does; only the lines that agree are used",
+			paths->modules, paths->kallsyms);
 
-		if (!*entry->name || is_generator(entry->name))
+	ksym_vec_for_each(entry, &list.entries) {
+		struct ksym_symlist *symlist =
+			ksym_source_module(source, ksym_module_name(entry->name).text);
+
+		/* In a stale file, a line may cover its module's symbols by chance. */
+		if (!*entry->name || is_generator(entry->name) ||
+		    (stale && !ksym_symlist_first_code(symlist, entry->address,
+						       ksym_page_end(entry->address))))
 			continue;
 		KSYM_TRY(ksym_source_symlist(source, entry->name, &symlist));
 		if (agrees_with_symbols(source, symlist, entry)) {
 			symlist->base = entry->address;
 			symlist->size = entry->size;
-		} else if (ksym_source_has(source, KSYM_SOURCE_USER_SUPPLIED)) {
-			ksym_warn(
-				log,
-				"%s puts modules elsewhere than %s does; those lines are not used",
-				paths->modules, paths->kallsyms);
 		}
 	}
 	return NULL;

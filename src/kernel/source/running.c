@@ -66,30 +66,33 @@ struct ksym_error *ksym_try_running(struct ksym_selector *selector)
 	struct ksym_source_spec spec = { { &ksym_running_source_ops,
 					   selection->facts->running_root },
 					 .for_symbols = !ksym_best_list(selection) };
+	struct ksym_check_result rejection;
 	struct ksym_source *running;
 	enum match match;
 
 	KSYM_TRY(compare(selector, &running, &match));
-	selection->identity.running = match == SAME_BOOT;
+	/* Without KASLR, only a build id or the samples tell it from a rebuilt kernel. */
+	spec.must_fit =
+		match == SAME_RELEASE || (match == SAME_BOOT && !ksym_is_randomized(selection));
 	if (match == SAME_BOOT)
 		spec.trusted_because = "it has the recorded release and address";
-	else if (match == SAME_RELEASE &&
-		 !ksym_build_id_equal(&running->build_id, &selection->expected.build_id))
-		spec.origin = KSYM_ORIGIN_SUPPLIED;
 	else if (match == SAME_ADDRESS && spec.for_symbols && !selection->given.vmlinux)
 		ksym_warn(selection->symbol_opts->log,
 			  "the recording does not say which kernel it is from; "
 			  "if it is the running one, add %s /proc/kallsyms",
 			  ksym_option_names(selection->symbol_opts)->kallsyms);
 
-	if (ksym_find_sysroot(selection, spec.paths.root))
-		return NULL;
-	/* Without the kernel's map, nothing shows that the recording is of this boot. */
-	if (!selection->expected.ref_reloc_sym) {
-		ksym_reason_refine(&selection->module_reason, KSYM_REASON_HIDDEN);
-		return NULL;
+	if (!ksym_find_sysroot(selection, spec.paths.root)) {
+		/* Without the kernel's map, nothing shows that the recording is of this boot. */
+		if (!selection->expected.ref_reloc_sym)
+			ksym_reason_refine(&selection->module_reason, KSYM_REASON_HIDDEN);
+		else if (spec.for_symbols || match == SAME_BOOT)
+			KSYM_TRY(ksym_source_try(selector, &spec));
 	}
-	return spec.for_symbols || match == SAME_BOOT ? ksym_source_try(selector, &spec) : NULL;
+	selection->identity.running =
+		match == SAME_BOOT &&
+		!ksym_was_rejected(&selector->verdicts, running->paths.kallsyms, &rejection);
+	return NULL;
 }
 
 struct ksym_error *ksym_try_running_alone(struct ksym_selector *selector)

@@ -10,7 +10,7 @@ struct ksym_error *ksym_try_snapshot(struct ksym_selector *selector)
 	struct ksym_checked_source checked = { .source = selector->recorded->snapshot };
 	const struct ksym_source *source = checked.source;
 	struct ksym_candidate candidate = { "snapshot", NULL, KSYM_ORIGIN_SUPPLIED };
-	struct ksym_check_result check;
+	struct ksym_check_result check, tested = { KSYM_TRUST_UNREFUTED };
 
 	if (!source)
 		return NULL;
@@ -19,6 +19,11 @@ struct ksym_error *ksym_try_snapshot(struct ksym_selector *selector)
 	candidate.path = checked.label;
 	if (ksym_has_symbols(&checked) && source->core->trust != KSYM_TRUST_REJECTED)
 		ksym_source_check_text(selection, &checked, &check);
+	/* The list that was copied into it had no build id, and may be of another build or boot. */
+	if (ksym_has_symbols(&checked) && source->core->trust == KSYM_TRUST_UNREFUTED)
+		KSYM_TRY(ksym_source_check_fit(selection, &checked, &tested));
+	if (tested.trust == KSYM_TRUST_REJECTED && check.trust != KSYM_TRUST_REJECTED)
+		check = tested;
 	selection->snapshot_rejected =
 		!ksym_source_is_usable(selection, candidate.origin, check.trust);
 
@@ -31,7 +36,10 @@ struct ksym_error *ksym_try_snapshot(struct ksym_selector *selector)
 		ksym_reason_refine(&selection->module_reason,
 				   source->core->reason ?: KSYM_REASON_NO_SYMBOLS);
 	} else if (check.trust != KSYM_TRUST_REJECTED) {
-		check = ksym_check_result_make(source->core->trust, "it is part of the recording");
+		check = ksym_check_result_make(source->core->trust,
+					       "it is part of the recording%s%s",
+					       *tested.why ? "; " : "", tested.why);
+		check.fit = tested.fit;
 	}
 	KSYM_TRY(ksym_verdict_record(selection, &selector->verdicts, &candidate, &check,
 				     check.trust && !selection->snapshot_rejected));

@@ -3,6 +3,7 @@
 
 #include "kernel/source/sysfs.h"
 #include "kernel/verify/compare.h"
+#include "kernel/verify/fit.h"
 
 /* Where distributions and builds put it. "%s" is the release. */
 static const char *const places[] = {
@@ -96,21 +97,37 @@ static struct ksym_error *read_release(struct ksym_vmlinux_search *vmlinux,
 	return NULL;
 }
 
-static struct ksym_error *verify_by_list(struct ksym_vmlinux_search *vmlinux,
-					 const struct ksym_elf *elf,
-					 struct ksym_check_result *check)
+/* For a file without a matching build id: compares it with the symbol list and the samples. */
+static struct ksym_error *check_symbols(struct ksym_vmlinux_search *vmlinux,
+					const struct ksym_elf *elf, struct ksym_check_result *check)
 {
-	const struct ksym_checked_source *list = ksym_best_list(vmlinux->search.selection);
+	const struct ksym_selection *selection = vmlinux->search.selection;
+	const struct ksym_checked_source *list = ksym_best_list(selection);
 	KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *symlist = NULL;
+	bool testable = selection->expected.ref_reloc_sym && selection->facts->samples;
 	enum ksym_agreement agreement;
 
-	if (!list || list->trust == KSYM_TRUST_REJECTED)
+	if (list && list->trust == KSYM_TRUST_REJECTED)
+		list = NULL;
+	if (!list && !testable)
 		return NULL;
-	KSYM_TRY(ksym_symlist_of_vmlinux(elf, &symlist));
+	if (!list || list->trust != KSYM_TRUST_VERIFIED)
+		KSYM_TRY(ksym_kernel_samples_need(selection->facts, KSYM_SAMPLES_SOME));
+	KSYM_TRY(ksym_symlist_of_elf(elf, NULL, &symlist));
+	if (testable)
+		KSYM_TRY(ksym_fit_elf(
+			elf, NULL,
+			(struct ksym_fit_subject){ selection->facts,
+						   ksym_arch_from_elf(elf->machine, elf->is_64),
+						   symlist, vmlinux->kaslr_offset },
+			check));
+	if (!list || check->trust == KSYM_TRUST_REJECTED)
+		return NULL;
+
 	KSYM_TRY(ksym_compare_symlists(ksym_core_list_of(list),
 				       (struct ksym_core_list){ symlist, elf->path }, &agreement,
 				       check));
-	if (agreement == KSYM_AGREEMENT_NONE)
+	if (agreement == KSYM_AGREEMENT_NONE && list->fit != KSYM_FIT_PASSED)
 		vmlinux->mismatch = *check;
 	return NULL;
 }
@@ -155,7 +172,12 @@ static struct ksym_error *verify(struct ksym_search *search, const struct ksym_e
 	if (check->trust != KSYM_TRUST_UNREFUTED ||
 	    ksym_was_rejected(search->verdicts, elf->path, check))
 		return NULL;
-	return verify_by_list(vmlinux, elf, check);
+	KSYM_TRY(check_symbols(vmlinux, elf, check));
+	vmlinux->refutes_id |= check->fit.outcome == KSYM_FIT_FAILED &&
+			       ksym_build_id_equal(&elf->build_id, &selection->expected.build_id);
+	if (check->fit.outcome == KSYM_FIT_FAILED)
+		vmlinux->other_build = vmlinux->other_build ?: elf;
+	return NULL;
 }
 
 void ksym_vmlinux_search_init(struct ksym_vmlinux_search *vmlinux,

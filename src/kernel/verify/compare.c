@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/verify/compare.h"
 
-#include "kernel/code_image.h"
 #include "symtab/alias.h"
 
 enum {
@@ -105,6 +104,7 @@ struct elf_reader {
 	const struct ksym_elf *elf;
 	uint64_t mask;
 	struct ksym_symlist *symlist;
+	uint64_t *starts; /* of a module's sections, by index; 0 if one is not placed */
 };
 
 static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_symbol *symbol)
@@ -119,6 +119,10 @@ static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_sy
 		entry.address &= reader->mask;
 		entry.flags |= KSYM_SYMBOL_FUNCTION;
 	}
+	if (reader->starts && !reader->starts[symbol->section])
+		return NULL;
+	if (reader->starts)
+		entry.address += reader->starts[symbol->section];
 	if (!ksym_is_code_section(&reader->elf->sections.at[symbol->section])) {
 		ksym_symlist_note_text_marker(reader->symlist, symbol->name, entry.address);
 		return NULL;
@@ -127,16 +131,26 @@ static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_sy
 				strlen(symbol->name), entry);
 }
 
-struct ksym_error *ksym_symlist_of_vmlinux(const struct ksym_elf *elf, struct ksym_symlist **out)
+struct ksym_error *ksym_symlist_of_elf(const struct ksym_elf *elf,
+				       const struct ksym_sections *sections,
+				       struct ksym_symlist **out)
 {
 	KSYM_AUTO(ksym_symlist_freep)
 	struct ksym_symlist *symlist = ksym_symlist_new(KSYM_SYMLIST_CORE, "vmlinux");
 	struct elf_reader reader = {
 		elf, ksym_arch_from_elf(elf->machine, elf->is_64)->code_address_mask, symlist
 	};
+	KSYM_AUTO(ksym_freep) uint64_t *starts = NULL;
 	struct ksym_error *damage;
 
 	KSYM_TRY_ALLOC(symlist);
+	if (sections) {
+		KSYM_TRY_ALLOC(reader.starts = starts =
+				       calloc(elf->sections.len + 1, sizeof(*starts)));
+		ksym_vec_for_each(section, sections)
+			if (section->placed_by && section->index < elf->sections.len)
+				starts[section->index] = section->start;
+	}
 	damage = ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader);
 	if (damage) /* Without its markers it compares with no list. */
 		memset(symlist->text_markers, 0, sizeof(symlist->text_markers));

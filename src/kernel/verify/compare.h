@@ -3,6 +3,7 @@
 #ifndef KSYM_KERNEL_VERIFY_COMPARE_H
 #define KSYM_KERNEL_VERIFY_COMPARE_H
 
+#include "kernel/code_image.h"
 #include "kernel/verify/identity.h"
 
 /* The core kernel's symbols, at any KASLR offset. */
@@ -28,7 +29,12 @@ struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksy
 					 enum ksym_agreement *out,
 					 struct ksym_check_result *rejection);
 
-/* A vmlinux's code symbols. If the file is damaged, any comparison is UNKNOWN. */
-struct ksym_error *ksym_symlist_of_vmlinux(const struct ksym_elf *elf, struct ksym_symlist **out);
+/*
+ * The code symbols of a vmlinux, or with its placed `sections`, of a module. If the file is
+ * damaged, any comparison with them is UNKNOWN.
+ */
+struct ksym_error *ksym_symlist_of_elf(const struct ksym_elf *elf,
+				       const struct ksym_sections *sections,
+				       struct ksym_symlist **out);
 
 #endif

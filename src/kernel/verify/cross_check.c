@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* A symbol list has no build id. An unverified one is compared with files that have one. */
-#include "find/cache.h"
 #include "kernel/source/sysfs.h"
 #include "kernel/verify/compare.h"
 #include "kernel/verify/source.h"
@@ -39,6 +38,7 @@ static struct ksym_error *find_verified(struct ksym_selector *selector, struct k
 {
 	const struct ksym_selection *selection = selector->selection;
 	KSYM_AUTO(ksym_freep) char *path = NULL;
+	struct ksym_source *cache;
 
 	if (ksym_has_symbols(&selection->snapshot) &&
 	    selection->snapshot.trust == KSYM_TRUST_VERIFIED) {
@@ -46,14 +46,14 @@ static struct ksym_error *find_verified(struct ksym_selector *selector, struct k
 		return NULL;
 	}
 
-	if (selection->facts->kcore_dir)
+	if (selection->facts->kcore_dir) {
 		KSYM_TRY_ALLOC(path = ksym_path_under(selection->facts->kcore_dir, "kallsyms"));
-	else
-		KSYM_TRY(ksym_cache_find(selection->symbol_opts->buildid_dir,
-					 &selector->recorded->core.build_id, KSYM_CACHE_KALLSYMS,
-					 &path));
-	if (path)
 		KSYM_TRY(read_list(selector, path, out));
+	} else {
+		KSYM_TRY(ksym_cache_if_verified(selector, &cache));
+		if (cache && !cache->cut_short)
+			*out = (struct ksym_core_list){ cache->core, cache->paths.kallsyms };
+	}
 	if (selection->facts->role != KSYM_KERNEL_HOST)
 		return NULL;
 	KSYM_TRY(read_tree_if_recorded(selector, selection->symbol_opts->symfs, out));
@@ -105,8 +105,7 @@ struct ksym_error *ksym_check_by_lists(struct ksym_selector *selector,
 			       ? NULL
 			       : check_by_running(selector, own, check);
 
-	/* Both ways, since a function that the list lacks would get the name of the one before it.
-	 */
+	/* Both ways: a function that the list lacks would get the name of the one before it. */
 	KSYM_TRY(ksym_compare_symlists(own, verified, &agreement, check));
 	return check->trust == KSYM_TRUST_REJECTED
 		       ? NULL
@@ -133,7 +132,7 @@ struct ksym_error *ksym_check_by_vmlinux(const struct ksym_checked_source *list,
 	if (!elf || check->trust == KSYM_TRUST_REJECTED)
 		return NULL;
 
-	KSYM_TRY(ksym_symlist_of_vmlinux(elf, &symlist));
+	KSYM_TRY(ksym_symlist_of_elf(elf, NULL, &symlist));
 	KSYM_TRY(ksym_compare_symlists((struct ksym_core_list){ symlist, elf->path },
 				       ksym_core_list_of(list), &agreement, &difference));
 	/* A vmlinux that passed names the core, so a list that only lacks some of it does no harm.

@@ -76,6 +76,7 @@ bool ksym_was_rejected(const struct ksym_verdicts *verdicts, const char *path,
 	ksym_vec_for_each(verdict, verdicts) {
 		if (verdict->trust == KSYM_TRUST_REJECTED && ksym_streq(verdict->path, path)) {
 			*check = ksym_check_result_make(verdict->trust, "%s", verdict->why);
+			check->fit = verdict->fit;
 			return true;
 		}
 	}
@@ -101,17 +102,30 @@ struct ksym_error *ksym_verdict_record(const struct ksym_selection *selection,
 		     forced_by ?: "", check->why);
 	return ksym_file_cache_verdict(selection->file_cache, verdicts,
 				       (struct ksym_verdict){ candidate->kind, candidate->path,
-							      check->trust, used, check->why });
+							      check->trust, used, check->why,
+							      check->fit });
 }
 
-void ksym_warn_unrefuted(const struct ksym_selection *selection, const char *source)
+static void warn_unverified(const struct ksym_selection *selection, const char *label,
+			    const char *why)
 {
 	/* Without a recording there is nothing that a file could have been checked against. */
 	if (!ksym_is_standalone(selection))
-		ksym_warn(
-			selection->symbol_opts->log,
-			"%s: used unverified, with no build id to compare; nothing else disagrees",
-			source);
+		ksym_warn(selection->symbol_opts->log, "%s: used unverified: %s", label,
+			  why ?: "no build id to compare, and nothing else disagrees");
+}
+
+void ksym_warn_unrefuted(const struct ksym_selection *selection, const char *label)
+{
+	warn_unverified(selection, label, NULL);
+}
+
+void ksym_warn_unless_fit(const struct ksym_selection *selection,
+			  const struct ksym_verdicts *verdicts, const char *path)
+{
+	ksym_vec_for_each(verdict, verdicts)
+		if (ksym_streq(verdict->path, path) && verdict->fit.outcome != KSYM_FIT_PASSED)
+			warn_unverified(selection, path, verdict->why);
 }
 
 void ksym_checked_source_warn(const struct ksym_selection *selection,
@@ -119,12 +133,7 @@ void ksym_checked_source_warn(const struct ksym_selection *selection,
 {
 	if (checked->warning)
 		ksym_warn(selection->symbol_opts->log, "%s", checked->warning);
-	else if (trust == KSYM_TRUST_UNREFUTED && checked->delta && !ksym_is_standalone(selection))
-		ksym_warn(
-			selection->symbol_opts->log,
-			"%s: used unverified, and its addresses are not those of the recorded boot; "
-			"if it is of another build, the names are wrong",
-			checked->label);
-	else if (trust == KSYM_TRUST_UNREFUTED)
-		ksym_warn_unrefuted(selection, checked->label);
+	else if (trust == KSYM_TRUST_UNREFUTED && checked->fit != KSYM_FIT_PASSED)
+		warn_unverified(selection, checked->label,
+				checked->trust == trust ? checked->why : NULL);
 }

@@ -47,8 +47,11 @@ struct ksym_error *ksym_verdict_record(const struct ksym_selection *selection,
 				       const struct ksym_check_result *check, bool used);
 
 /* Warns that a file is used without being verified. */
-void ksym_warn_unrefuted(const struct ksym_selection *selection, const char *source);
-/* Gives the source's own warning, or the one above if `trust` is unrefuted. */
+void ksym_warn_unrefuted(const struct ksym_selection *selection, const char *label);
+/* The same, with what was tested, unless the file's verdict is that it fits the samples. */
+void ksym_warn_unless_fit(const struct ksym_selection *selection,
+			  const struct ksym_verdicts *verdicts, const char *path);
+/* Gives the source's own warning, or the same if `trust` is unrefuted. */
 void ksym_checked_source_warn(const struct ksym_selection *selection,
 			      const struct ksym_checked_source *checked, enum ksym_trust trust);
 

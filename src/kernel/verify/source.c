@@ -2,10 +2,14 @@
 #include "kernel/verify/source.h"
 
 #include "kernel/source/sysfs.h"
+#include "kernel/verify/fit.h"
 
 enum {
 	/* Enough modules to tell one boot from another, where each costs a read of sysfs. */
 	SYSFS_SAMPLES = 4,
+	/* Any kernel has more functions than this, and about half of them are static. */
+	MIN_FUNCTIONS = 1000,
+	FUNCTIONS_PER_STATIC = 20,
 };
 
 static bool same_path(const char *given, const char *kept, const char *root)
@@ -68,7 +72,7 @@ static struct ksym_error *find_module(const struct ksym_source *source, const ch
 }
 
 /* Sets `same_boot`. Even without KASLR a reboot moves most modules; a reload moves only one. */
-static struct ksym_error *compare_boots(const struct ksym_selector *selector,
+static struct ksym_error *compare_boots(const struct ksym_selector *selector, bool is_trusted,
 					struct ksym_checked_source *checked)
 {
 	const struct ksym_source *source = checked->source;
@@ -89,9 +93,9 @@ static struct ksym_error *compare_boots(const struct ksym_selector *selector,
 	}
 
 	if (ksym_source_has(source, KSYM_SOURCE_LIVE))
-		checked->same_boot = selector->selection->identity.running ||
-				     (source->paths.kallsyms_named &&
-				      !ksym_has_booted_since(selector->selection->facts));
+		checked->same_boot =
+			is_trusted || (source->paths.kallsyms_named &&
+				       !ksym_has_booted_since(selector->selection->facts));
 	else
 		checked->same_boot =
 			!ksym_source_has(source, KSYM_SOURCE_LINK_ADDRESSES) && moved <= 0;
@@ -116,6 +120,28 @@ void ksym_source_check_text(const struct ksym_selection *selection,
 	ksym_check_text(selection, &marks, check);
 	if (marks.ref_reloc_sym)
 		checked->delta = selection->expected.address - marks.ref_reloc_sym;
+}
+
+struct ksym_error *ksym_source_check_fit(const struct ksym_selection *selection,
+					 struct ksym_checked_source *checked,
+					 struct ksym_check_result *check)
+{
+	struct ksym_fit_subject subject = { selection->facts, selection->identity.arch,
+					    checked->source->core, checked->delta };
+	struct ksym_check_result tested = { KSYM_TRUST_UNREFUTED };
+
+	/* A build id proves the build, but not a KASLR offset that is only assumed. */
+	if (!selection->facts->samples || check->trust < KSYM_TRUST_UNREFUTED ||
+	    (check->trust == KSYM_TRUST_VERIFIED && selection->expected.ref_reloc_sym))
+		return NULL;
+	KSYM_TRY(ksym_kernel_samples_need(selection->facts, KSYM_SAMPLES_SOME));
+	ksym_fit_cover_core(&subject);
+	KSYM_TRY(ksym_check_fit(&subject, &tested));
+	checked->fit = tested.fit.outcome;
+	if (check->trust == KSYM_TRUST_UNREFUTED || tested.trust == KSYM_TRUST_REJECTED)
+		*check = tested;
+	check->fit = tested.fit;
+	return NULL;
 }
 
 void ksym_adopt_text_address(struct ksym_selection *selection, const struct ksym_symlist *core)
@@ -143,7 +169,7 @@ static struct ksym_error *accept_symbols(struct ksym_selector *selector,
 			  "%s: has no _etext, so it is probably cut short; copy it again",
 			  checked->label);
 	if (!selection->expected.ref_reloc_sym && !ksym_is_standalone(selection) &&
-	    !ksym_source_has(source, KSYM_SOURCE_WITH_SAMPLES))
+	    checked->fit != KSYM_FIT_PASSED && !ksym_source_has(source, KSYM_SOURCE_WITH_SAMPLES))
 		KSYM_TRY_ALLOC(checked->warning = ksym_file_cache_text(
 				       selection->file_cache,
 				       "%s: taken to be of the recorded boot, as the recording "
@@ -166,6 +192,22 @@ static bool mixes_boots(const struct ksym_symlist *core)
 			return true;
 	}
 	return false;
+}
+
+/* As after `grep " T "`. Each static function would get the name of the global one before it. */
+static bool lacks_static_functions(const struct ksym_symlist *core)
+{
+	size_t functions = 0, statics = 0;
+
+	ksym_vec_for_each(symbol, &core->symbols) {
+		functions += ksym_entry_is_code(symbol);
+		statics += !(symbol->flags &
+			     (KSYM_SYMBOL_DATA | KSYM_SYMBOL_GLOBAL | KSYM_SYMBOL_WEAK));
+		if (statics > core->symbols.len / FUNCTIONS_PER_STATIC)
+			return false;
+	}
+	return functions >= MIN_FUNCTIONS && statics < functions / FUNCTIONS_PER_STATIC &&
+	       ksym_symlist_find(core, &core->symbols, "start_kernel");
 }
 
 /* For a recording without a kernel map: why the source's addresses cannot stand in, or NULL. */
@@ -206,6 +248,12 @@ static enum ksym_reason check_symbols(const struct ksym_selection *selection, co
 		return KSYM_REASON_UNREADABLE;
 	}
 
+	if (lacks_static_functions(source->core)) {
+		*check = ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"it lacks the kernel's static functions, so it was filtered");
+		return KSYM_REASON_UNREADABLE;
+	}
 	if (release)
 		*check = ksym_check_identity(&selection->expected, &source->build_id, release);
 	ksym_source_check_text(selection, checked, check);
@@ -221,12 +269,24 @@ static struct ksym_candidate candidate_for(const struct ksym_source_spec *spec,
 	return (struct ksym_candidate){ paths->ops->name, paths->kallsyms, spec->origin };
 }
 
+static void set_verified(struct ksym_check_result *check, const char *why)
+{
+	struct ksym_check_result verified =
+		ksym_check_result_make(KSYM_TRUST_VERIFIED, "%s%s%s", why,
+				       check->fit.outcome == KSYM_FIT_PASSED ? ", and " : "",
+				       check->fit.outcome == KSYM_FIT_PASSED ? check->why : "");
+
+	verified.fit = check->fit;
+	*check = verified;
+}
+
 struct ksym_error *ksym_source_check(struct ksym_selector *selector,
 				     const struct ksym_source_spec *spec,
 				     struct ksym_checked_source *out)
 {
 	struct ksym_selection *selection = selector->selection;
-	enum ksym_origin origin = spec->trusted_because ? KSYM_ORIGIN_SUPPLIED : spec->origin;
+	enum ksym_origin origin =
+		spec->trusted_because || spec->must_fit ? KSYM_ORIGIN_SUPPLIED : spec->origin;
 	enum ksym_reason reason = KSYM_REASON_REJECTED;
 	struct ksym_checked_source checked = { 0 };
 	struct ksym_candidate candidate;
@@ -246,15 +306,17 @@ struct ksym_error *ksym_source_check(struct ksym_selector *selector,
 					  selection->symbol_opts->log));
 	if (usable && spec->for_symbols) {
 		reason = check_symbols(selection, spec->release, &checked, &check);
-		if (check.trust == KSYM_TRUST_UNREFUTED && !spec->trusted_because)
+		if (!spec->trusted_because || spec->must_fit)
+			KSYM_TRY(ksym_source_check_fit(selection, &checked, &check));
+		if (check.trust == KSYM_TRUST_UNREFUTED && !spec->trusted_because &&
+		    !spec->must_fit)
 			KSYM_TRY(ksym_check_by_lists(selector, &checked, &check));
 		checked.trust = check.trust ?: checked.trust;
 	}
 	if (spec->trusted_because && checked.trust == KSYM_TRUST_UNREFUTED) {
 		checked.trust = KSYM_TRUST_VERIFIED;
 		if (check.trust)
-			check = ksym_check_result_make(KSYM_TRUST_VERIFIED, "%s",
-						       spec->trusted_because);
+			set_verified(&check, spec->trusted_because);
 	}
 	if (checked.trust != KSYM_TRUST_REJECTED &&
 	    ksym_was_rejected(&selector->verdicts, checked.label, &check)) {
@@ -262,18 +324,22 @@ struct ksym_error *ksym_source_check(struct ksym_selector *selector,
 		reason = KSYM_REASON_REJECTED;
 	}
 
-	usable = ksym_source_is_usable(selection, spec->origin, check.trust);
+	origin = checked.fit == KSYM_FIT_PASSED ? KSYM_MAX(spec->origin, KSYM_ORIGIN_SUPPLIED)
+						: spec->origin;
+	usable = ksym_source_is_usable(selection, origin, check.trust);
 	if (reason == KSYM_REASON_NO_SYMBOLS)
 		candidate.origin = KSYM_ORIGIN_FOUND;
-	if (!usable && (spec->origin != KSYM_ORIGIN_FOUND || !check.trust))
+	if (!usable &&
+	    (origin != KSYM_ORIGIN_FOUND || !check.trust || checked.fit == KSYM_FIT_FAILED))
 		ksym_reason_refine(&selection->module_reason, reason);
 	KSYM_TRY(ksym_verdict_record(selection, &selector->verdicts, &candidate, &check, usable));
 
 	/* A tree with an unusable kallsyms may still give the identity and the modules. */
 	*out = (struct ksym_checked_source){ 0 };
-	if (!ksym_source_is_usable(selection, spec->origin, checked.trust))
+	if (!ksym_source_is_usable(selection, origin, checked.trust))
 		return NULL;
-	KSYM_TRY(compare_boots(selector, &checked));
+	KSYM_TRY_ALLOC(checked.why = ksym_file_cache_text(selection->file_cache, "%s", check.why));
+	KSYM_TRY(compare_boots(selector, spec->trusted_because, &checked));
 	if (spec->for_symbols && checked.source->core)
 		KSYM_TRY(accept_symbols(selector, &checked));
 	ksym_adopt_identity(selection, &checked.source->build_id, checked.trust,
@@ -290,7 +356,7 @@ struct ksym_error *ksym_source_refute(struct ksym_selector *selector,
 	return ksym_file_cache_verdict(selector->selection->file_cache, &selector->verdicts,
 				       (struct ksym_verdict){ checked->source->paths.ops->name,
 							      checked->label, check->trust, false,
-							      check->why });
+							      check->why, check->fit });
 }
 
 const struct ksym_sysroot *ksym_find_sysroot(const struct ksym_selection *selection,

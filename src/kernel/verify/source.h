@@ -40,12 +40,17 @@ struct ksym_error *ksym_running_source(struct ksym_selector *selector, struct ks
 struct ksym_error *ksym_running_if_recorded(struct ksym_selector *selector,
 					    struct ksym_source **out);
 
+/* The cache's kallsyms if it is certainly of the recorded build, or NULL. */
+struct ksym_error *ksym_cache_if_verified(struct ksym_selector *selector, struct ksym_source **out);
+
 struct ksym_source_spec {
 	struct ksym_source_paths paths;
 	enum ksym_origin origin;
 	bool for_symbols;	     /* else only for its modules */
 	const char *trusted_because; /* why it counts as verified without a build id, or NULL */
 	const char *release;	     /* the one in its file's name, or NULL */
+	/* It is tested against the samples even if trusted. If not trusted, it has to pass. */
+	bool must_fit;
 };
 
 /* Reads the symbols only if build id and release pass. `out->source` is NULL if it is rejected. */
@@ -62,6 +67,11 @@ struct ksym_error *ksym_source_refute(struct ksym_selector *selector,
 /* ksym_check_text() for a source with symbols. Also sets its `delta`. */
 void ksym_source_check_text(const struct ksym_selection *selection,
 			    struct ksym_checked_source *checked, struct ksym_check_result *check);
+
+/* ksym_check_fit() for such a source, once its `delta` is set. May fail with EAGAIN. */
+struct ksym_error *ksym_source_check_fit(const struct ksym_selection *selection,
+					 struct ksym_checked_source *checked,
+					 struct ksym_check_result *check);
 
 /* These two may turn `check` into a rejection: they compare a list with files that have an id. */
 struct ksym_error *ksym_check_by_lists(struct ksym_selector *selector,

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: MIT
+#include "replay/kernel_samples.h"
+
+#include "replay/internal.h"
+
+enum {
+	MAX_DEPTH = 64,
+	/* Live output is delayed by at most this, once. */
+	HOLD_SECONDS = 2,
+	/* The tests are repeated whenever a pipe has given this many times the samples. */
+	RETEST_FACTOR = 4,
+};
+
+static enum ksym_sample_trigger trigger_of(const struct perf_event_attr *attr)
+{
+	uint32_t config = (uint32_t)attr->config; /* a hybrid CPU's PMU is in the upper half */
+
+	if (attr->type == PERF_TYPE_SOFTWARE &&
+	    (config == PERF_COUNT_SW_CPU_CLOCK || config == PERF_COUNT_SW_TASK_CLOCK))
+		return KSYM_TRIGGER_TIMER;
+	if (attr->type == PERF_TYPE_HARDWARE &&
+	    (config == PERF_COUNT_HW_CPU_CYCLES || config == PERF_COUNT_HW_REF_CPU_CYCLES ||
+	     config == PERF_COUNT_HW_INSTRUCTIONS))
+		return KSYM_TRIGGER_CYCLES;
+	return KSYM_TRIGGER_OTHER;
+}
+
+static bool is_kernel_sample(const struct ksym_perf_record *record)
+{
+	enum ksym_mode mode = ksym_mode_of(record->misc);
+
+	return record->type == PERF_RECORD_SAMPLE &&
+	       (mode == KSYM_MODE_KERNEL || mode == KSYM_MODE_GUEST_KERNEL);
+}
+
+struct ksym_error *ksym_kernel_samples_add_record(struct ksym_kernel_samples *samples,
+						  const struct ksym_perf_header *header,
+						  const struct ksym_perf_record *record,
+						  uint64_t time)
+{
+	enum ksym_mode mode = ksym_mode_of(record->misc);
+	const struct ksym_perf_words *chain;
+	struct ksym_kernel_sample sample;
+	struct ksym_perf_sample fields;
+	uint64_t callers[MAX_DEPTH];
+
+	if (!is_kernel_sample(record) || !ksym_perf_sample_decode(header, record, &fields))
+		return NULL;
+	sample = (struct ksym_kernel_sample){
+		.vmm_pid = fields.machine_pid
+				   ?: mode == KSYM_MODE_KERNEL ? KSYM_HOST
+							       : KSYM_MAX(fields.pid, 0),
+		.time = fields.time ?: time,
+		.ip = fields.ip,
+		.trigger = trigger_of(&fields.event->attr),
+		.callers = callers,
+	};
+
+	/* The chain is a context marker, the sampled address, and its callers up to the next
+	 * marker. */
+	chain = &fields.callchain;
+	if (mode == KSYM_MODE_KERNEL && chain->count &&
+	    ksym_perf_word(chain, 0) == PERF_CONTEXT_KERNEL)
+		for (uint32_t i = 2; i < chain->count && sample.depth < MAX_DEPTH &&
+				     ksym_perf_word(chain, i) < PERF_CONTEXT_MAX;
+		     i++)
+			callers[sample.depth++] = ksym_perf_word(chain, i);
+	return ksym_kernel_samples_add(samples, &sample);
+}
+
+/* A guest's kernel is made only when its first sample is located, which is too late to ask. */
+static bool may_test_guests(const struct ksym_replay *replay)
+{
+	const struct ksym_symbol_opts *opts = replay->symbol_opts;
+
+	return opts->guest_kallsyms || opts->guest_vmlinux || opts->guest_mount ||
+	       replay->timeline.machines.shared_records.len;
+}
+
+/* Any other error is dropped here, since it recurs when the kernel is needed. */
+static struct ksym_error *ask_host(struct ksym_machines *machines, bool *wanted)
+{
+	struct ksym_machine *host;
+	struct ksym_error *err = ksym_machines_get(machines, KSYM_HOST, &host);
+
+	*wanted = err && ksym_error_code(err) == EAGAIN;
+	return ksym_error_only_nomem(err);
+}
+
+static struct ksym_error *add_chunk(struct ksym_replay *replay, const struct ksym_chunk_plan *plan,
+				    bool all)
+{
+	struct ksym_kernel_samples *samples = replay->timeline.machines.facts.samples;
+	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
+	struct ksym_perf_record record;
+
+	KSYM_TRY(ksym_perf_reader_next(replay->reader, plan->stream, &chunk));
+	for (size_t at = 0; at < chunk.size && (all || !ksym_kernel_samples_suffice(samples));
+	     at += record.size) {
+		record = ksym_perf_record_at(chunk.data + at, replay->header->swap);
+		if (!ksym_record_fits(&record, chunk.size - at))
+			return ksym_replay_changed(replay);
+		KSYM_TRY(ksym_kernel_samples_add_record(samples, replay->header, &record,
+							plan->position + at));
+	}
+	return NULL;
+}
+
+static struct ksym_error *read_samples(struct ksym_replay *replay, bool all)
+{
+	struct ksym_kernel_samples *samples = replay->timeline.machines.facts.samples;
+
+	ksym_machines_wait(&replay->timeline.machines);
+	KSYM_TRY(ksym_perf_reader_rewind(replay->reader));
+	ksym_vec_for_each(plan, &replay->plan.chunks)
+		if (all || !ksym_kernel_samples_suffice(samples))
+			KSYM_TRY(add_chunk(replay, plan, all));
+	return ksym_kernel_samples_finish(samples);
+}
+
+struct ksym_error *ksym_collect_kernel_samples(struct ksym_replay *replay)
+{
+	struct ksym_machines *machines = &replay->timeline.machines;
+	bool wanted = replay->plan.has_kernel_samples;
+
+	if (replay->plan.has_guest_samples && may_test_guests(replay))
+		KSYM_TRY(read_samples(replay, true));
+	/* It may ask for some, and then for all. */
+	for (int round = 0; wanted && round < KSYM_SAMPLES_ALL; round++) {
+		KSYM_TRY(ask_host(machines, &wanted));
+		if (wanted)
+			KSYM_TRY(read_samples(replay, false));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_pipe_samples_add(struct ksym_replay *replay, struct ksym_pipe_samples *pipe,
+					 const struct ksym_perf_record *record, uint64_t sort_time)
+{
+	if (pipe->state == KSYM_PIPE_DONE || !is_kernel_sample(record))
+		return NULL;
+	pipe->earliest = pipe->added++ ? KSYM_MIN(pipe->earliest, sort_time) : sort_time;
+	return ksym_kernel_samples_add_record(replay->timeline.machines.facts.samples,
+					      replay->header, record, sort_time);
+}
+
+static struct ksym_error *retest(struct ksym_machines *machines)
+{
+	struct ksym_kernel *kernel;
+
+	for (size_t i = 0; i <= machines->guest_pids.len; i++) {
+		KSYM_TRY(ksym_machines_modify(
+			machines, i ? machines->guest_pids.at[i - 1] : KSYM_HOST, &kernel));
+		ksym_kernel_retest(kernel);
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_pipe_samples_update(struct ksym_replay *replay,
+					    struct ksym_pipe_samples *pipe, uint64_t up_to,
+					    bool can_hold)
+{
+	struct ksym_machines *machines = &replay->timeline.machines;
+	struct ksym_kernel_samples *samples = machines->facts.samples;
+	bool wanted, suffice;
+
+	if (pipe->state == KSYM_PIPE_UNASKED && pipe->added && pipe->earliest <= up_to) {
+		struct ksym_error *err;
+
+		KSYM_TRY(retest(machines));
+		ksym_kernel_samples_offer(samples, true);
+		err = ask_host(machines, &wanted);
+		ksym_kernel_samples_offer(samples, false);
+		KSYM_TRY(err);
+		pipe->state =
+			wanted || may_test_guests(replay) ? KSYM_PIPE_HOLDING : KSYM_PIPE_DONE;
+		pipe->deadline = ksym_now_ns() + HOLD_SECONDS * KSYM_NSEC_PER_SEC;
+	}
+
+	suffice = ksym_kernel_samples_suffice(samples);
+	if (pipe->state == KSYM_PIPE_HOLDING
+		    ? can_hold && !suffice
+		    : pipe->state != KSYM_PIPE_ADDING || pipe->added < pipe->next_test)
+		return NULL;
+	pipe->state = suffice && !may_test_guests(replay) ? KSYM_PIPE_DONE : KSYM_PIPE_ADDING;
+	pipe->next_test = pipe->added * RETEST_FACTOR;
+	KSYM_TRY(ksym_kernel_samples_finish(samples));
+	return retest(machines);
+}
