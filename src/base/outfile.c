@@ -105,6 +105,11 @@ struct ksym_error *ksym_outfile_open(struct ksym_outfile *file, const char *path
 	*file = (struct ksym_outfile){ .fd = -1 };
 	if (inherited >= 0) {
 		fd = ksym_dup_inherited(inherited);
+		/* The shell made this file for the output, and knew nothing of what it would hold.
+		 */
+		if (fd >= 0 && !(mode & 077) && !fstat(fd, &info) && S_ISREG(info.st_mode) &&
+		    !info.st_size && info.st_uid == geteuid())
+			fchmod(fd, mode);
 	} else {
 		/* stat() also applies fs.protected_symlinks, which readlink() does not. */
 		bool exists = !stat(path, &info);

@@ -61,3 +61,11 @@ def test_a_link_to_a_file(command, exists, toy):
     write(command, toy, "results/link")
     assert os.readlink("results/link") == "target" and WRITERS[command] in Path("results/target").read_bytes()
     assert sorted(os.listdir("results")) == ["link", "target"]
+
+
+@pytest.mark.parametrize("command, mode", [("inject -b {data} -o", 0o600), ("flamegraph {data} -o", 0o644)])
+def test_a_redirected_output_with_kernel_addresses_is_private(command, mode, toy):
+    with open("out", "wb") as out:
+        os.chmod("out", 0o644)
+        write(command, toy, "-", stdout=out)
+    assert os.stat("out").st_mode & 0o777 == mode
