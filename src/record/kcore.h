@@ -6,6 +6,6 @@
 #include "event/system.h"
 
 /* Makes FOLDER/kcore_dir, with kallsyms, modules, and the parts of /proc/kcore that hold code. */
-struct ksym_error *ksym_kcore_copy(const struct ksym_system *system, const char *folder);
+struct ksym_error *ksym_kcore_copy(const struct ksym_system *system, const char *directory);
 
 #endif
