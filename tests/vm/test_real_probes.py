@@ -137,3 +137,9 @@ def test_probes_in_a_program(machine, build):
         'size=42 label_string="a label" count=-3 mode=0x1a4 grid=6 high=17 total=1000']
     assert hits(machine, "programs", "toy_read_L5", f"probe_{build}") == ["sum=15883"]
     assert hits(machine, "programs", "twin__return", f"probe_{build}") == ["arg1=15882", "arg1=31762"]
+
+
+def test_return_probes_name_their_function_and_caller(machine):
+    assert re.search(r"probe:hot_target__return: \(hot_target <- hot_write\+0x\w+\)", machine.step("samples").stdout)
+    returns = re.findall(r"twin__return: \((.*?)\)", machine.step("programs").stdout)
+    assert len(returns) == 2 * len(BUILDS) and all(re.fullmatch(r"twin <- \w+\+0x\w+", text) for text in returns)
