@@ -14,6 +14,7 @@ from support.oversized import TEXT, data_section, names, resolve_lines
 from support.user_code import address_of, compile_c, sample_at
 
 COMPRESSED, RELA, ZLIB, ZSTD = 0x800, 4, 1, 2
+MAPPING = 4096  # megabytes: the private mapping of a hole counts against the cap, though it takes no memory
 
 
 def packed_info(method, size, data):
@@ -39,7 +40,7 @@ def test_a_debug_section_to_relocate():
     struct.pack_into("<I", data, oversized.header_of(data, ".rela.debug_info") + 44, 2)  # its target
     Path("big.ko").write_bytes(data)
     oversized.stretch("big.ko", ".debug_info", (2 << 30) + 1)
-    said = capped("resolve", "--lines", "--module-path", "big.ko", "only").stdout
+    said = capped("resolve", "--lines", "--module-path", "big.ko", "only", megabytes=2 * MAPPING).stdout
     assert " only+0x0" in said and ".debug_info: it is larger than the limit of 2048 MiB" in said
 
 
@@ -60,7 +61,7 @@ TABLES = [(".symtab", 24 * ((1 << 25) + 1), "more than the limit of 33554432 sym
 @pytest.mark.parametrize("section, size, said", TABLES)
 def test_the_symbols_of_a_vmlinux(section, size, said):
     oversized.stretch(oversized.vmlinux(), section, size)
-    assert said in refusal("resolve", "-k", "vmlinux", hex(TEXT))
+    assert said in refusal("resolve", "-k", "vmlinux", hex(TEXT), megabytes=MAPPING)
 
 
 @pytest.mark.parametrize("section, size, said", TABLES)
@@ -69,9 +70,9 @@ def test_the_symbols_of_a_program(section, size, said):
     oversized.sample_program(0)
     assert names() == (["only"], "")
     oversized.stretch("app", section, size)
-    found, warning = names()
+    found, warning = names(megabytes=MAPPING)
     assert found == ["[unknown]"] and said in warning
-    assert said in capped("explain").stdout
+    assert said in capped("explain", megabytes=MAPPING).stdout
 
 
 def test_segments():
