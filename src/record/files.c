@@ -146,8 +146,11 @@ static void account_records(struct ksym_files *files, const struct ksym_buf *rec
 			count_sample(files, &record);
 			break;
 		case PERF_RECORD_LOST:
+		case PERF_RECORD_LOST_SAMPLES:
 			if (ksym_perf_sideband_decode(files->header, &record, &lost))
-				files->totals.lost += lost.lost.count;
+				*(record.type == PERF_RECORD_LOST ? &files->totals.lost
+								  : &files->totals.dropped) +=
+					lost.lost.count;
 			break;
 		case PERF_RECORD_THROTTLE:
 			files->totals.throttles++;
@@ -181,12 +184,14 @@ static struct ksym_error *put_last_loss(struct ksym_files *files,
 	struct ksym_perf_sideband lost = {
 		.type = batch->were_full ? PERF_RECORD_LOST : PERF_RECORD_LOST_SAMPLES,
 		.event = files->header->events.at[0],
-		.time = files->header->last_sample_time,
+		.time = files->header->last_sample_time
+				?: 1, /* without one, it would repeat LOST */
 	};
 
-	if (batch->lost <= totals->lost + totals->dropped)
+	if (batch->lost <= totals->lost + files->lost_with_room)
 		return NULL;
-	lost.lost.count = batch->lost - totals->lost - totals->dropped;
+	lost.lost.count = batch->lost - totals->lost - files->lost_with_room;
+	files->lost_with_room += batch->were_full ? 0 : lost.lost.count;
 	*(batch->were_full ? &totals->lost : &totals->dropped) += lost.lost.count;
 	ksym_perf_sideband_encode(files->header, &lost, &record);
 	return ksym_perf_writer_put(files->writer, record.data, record.len);

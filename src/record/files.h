@@ -36,6 +36,7 @@ struct ksym_files {
 	struct ksym_hits *hits;
 	uint64_t start_size;	     /* of this file, before its first sample */
 	uint64_t scanned_at;	     /* while a switch is under way; else 0 */
+	uint64_t lost_with_room;     /* the part of `totals.dropped` that PERF_FORMAT_LOST counts */
 	unsigned int rounds_pending; /* FINISHED_ROUND records still to write */
 	bool is_switch_due, has_kernel_samples;
 };

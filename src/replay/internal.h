@@ -62,7 +62,10 @@ struct ksym_sideband {
 	bool simpleperf_added;
 	bool has_snapshot, has_kernel_map; /* of the host */
 	size_t build_ids_seen, bpf_functions_seen;
-	uint64_t lost_in_rings, lost_by_counters, lost_chunks, malformed;
+	uint64_t lost_in_rings;	   /* by LOST records */
+	uint64_t lost_by_counters; /* the same losses, as perf read them with PERF_FORMAT_LOST */
+	uint64_t dropped; /* by the kernel's LOST_SAMPLES records: other losses, such as of PEBS */
+	uint64_t lost_chunks, malformed;
 };
 
 /* One thread's caches and counts. The counts last until the next pass. */

@@ -6,8 +6,9 @@ struct ksym_totals ksym_replay_totals(const struct ksym_replay *replay)
 {
 	const struct ksym_sideband *sideband = &replay->sideband;
 	struct ksym_totals totals = {
-		/* Since Linux 6.0, the counters' totals repeat what the rings have reported. */
-		.lost_samples = KSYM_MAX(sideband->lost_in_rings, sideband->lost_by_counters),
+		.lost_samples = ksym_add_saturated(
+			KSYM_MAX(sideband->lost_in_rings, sideband->lost_by_counters),
+			sideband->dropped),
 		.lost_chunks = sideband->lost_chunks,
 		.malformed = sideband->malformed,
 	};

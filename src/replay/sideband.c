@@ -90,8 +90,12 @@ static void count_loss(struct ksym_sideband *state, const struct ksym_perf_sideb
 		state->lost_chunks++;
 	} else if (record->type == PERF_RECORD_LOST_SAMPLES &&
 		   !(record->misc & MISC_LOST_SAMPLES_BPF)) {
-		state->lost_by_counters =
-			ksym_add_saturated(state->lost_by_counters, record->lost.count);
+		/* perf's own records, which it writes at the end, have neither a time nor a thread.
+		 */
+		uint64_t *sum = !record->time && record->id_tid <= 0 ? &state->lost_by_counters
+								     : &state->dropped;
+
+		*sum = ksym_add_saturated(*sum, record->lost.count);
 	}
 }
 

@@ -230,3 +230,17 @@ def test_a_long_pipe_forgets_only_the_processes_that_have_ended(script, recordin
         if pid % 50 == 0:
             recording.end_round()
     assert script(recording, "-G", "-F", "comm,ip,dso") == ["daemon 5010 (/library)", "daemon 1010 (/daemon)"] * 19_998
+
+
+@pytest.mark.parametrize("in_rings, read_by_perf, by_kernel, total", [
+    (7, 0, 5, 12), (7, 9, 0, 9), (7, 9, 5, 14), (7, 3, 5, 12),
+])
+def test_the_kernels_lost_samples_add_to_ring_losses_and_perfs_repeat_them(
+        script, recording, in_rings, read_by_perf, by_kernel, total):
+    lost_samples = 13
+    recording.sample(at("handler"), time=1)
+    recording.lost(in_rings, time=2)
+    recording.sideband(lost_samples, 0, by_kernel.to_bytes(8, "little"), time=3)
+    recording.sideband(lost_samples, 0, read_by_perf.to_bytes(8, "little"))
+    script(recording)
+    assert f": {total} records were lost" in script.stderr
