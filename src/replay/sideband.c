@@ -120,8 +120,7 @@ static struct ksym_error *note_kernel_record(struct ksym_replay *replay,
 	if (ksym_timeline_wants(decoded.type))
 		return ksym_pending_add(&state->pending, record, position, *sort_time);
 	if (decoded.type == KSYM_PERF_RECORD_CALLCHAIN_DEFERRED)
-		return ksym_deferred_add(&replay->deferred, decoded.tid, decoded.deferred.cookie,
-					 &decoded.deferred.callchain);
+		return ksym_deferred_add(&replay->deferred, &decoded, *sort_time);
 	if (decoded.type == PERF_RECORD_LOST)
 		replay->timeline.first_loss = KSYM_MIN(replay->timeline.first_loss, *sort_time);
 	count_loss(state, &decoded);

@@ -200,6 +200,13 @@ void ksym_tasks_exit(struct ksym_tasks *tasks, uint64_t time, int32_t tid)
 		thread->exited = time;
 }
 
+bool ksym_tasks_has_exited(const struct ksym_tasks *tasks, int32_t tid)
+{
+	const struct thread *thread = find_thread(tasks, tid);
+
+	return thread && thread->exited;
+}
+
 const char *ksym_tasks_comm(const struct ksym_tasks *tasks, int32_t tid, uint64_t time)
 {
 	const struct thread *thread = find_thread(tasks, tid);

@@ -39,6 +39,8 @@ struct ksym_error *ksym_tasks_mark_incomplete(struct ksym_tasks *tasks, int32_t 
 /* Samples can follow an exit, so this only lets ksym_tasks_compact() drop the task later. */
 void ksym_tasks_exit(struct ksym_tasks *tasks, uint64_t time, int32_t tid);
 
+bool ksym_tasks_has_exited(const struct ksym_tasks *tasks, int32_t tid);
+
 /* NULL if the thread had no known name then. */
 const char *ksym_tasks_comm(const struct ksym_tasks *tasks, int32_t tid, uint64_t time);
 

@@ -244,3 +244,40 @@ def test_the_kernels_lost_samples_add_to_ring_losses_and_perfs_repeat_them(
     recording.sideband(lost_samples, 0, read_by_perf.to_bytes(8, "little"))
     script(recording)
     assert f": {total} records were lost" in script.stderr
+
+
+def sleeper(recording, rounds, callers=0):
+    """A sample whose task returns to user space only after many rounds of another task's samples."""
+    recording.map("/program", 0x1000, 0x1000, pid=1)
+    recording.sample(at("handler"), DEFERRED, 77, time=5)
+    for time in range(10, 10 + rounds):
+        recording.sample(at("handler"), *[at("handler") + 8] * callers, time=time, pid=2)
+        recording.end_round()
+    recording.deferred_chain(77, 0x1010, 0x1020, pid=1, time=10 + rounds)
+    for time in range(11 + rounds, 15 + rounds):
+        recording.sample(at("handler"), time=time, pid=2)
+        recording.end_round()
+
+
+def test_deferred_user_frames_may_come_many_rounds_later(script, recording):
+    sleeper(recording, rounds=50)
+    assert script(recording, "-F", "ip,dso")[:3] == [
+        f"{at('handler'):x} ([kernel.kallsyms])", "10 (/program)", "20 (/program)"]
+
+
+def test_a_pipe_goes_on_without_a_long_sleeper_and_gives_its_whole_stack_later(recording):
+    sleeper(recording, rounds=400, callers=8000)
+    text = ksym("script", "-F", "tid,ip,dso", "--max-stack", 3, input=recording.as_pipe(), text=False).stdout.decode()
+    stacks = [block.split() for block in text.strip().split("\n\n")]
+    [late] = [number for number, stack in enumerate(stacks) if stack[0] == "1"]
+    assert len(stacks) == 405 and late > 300 and stacks[late][3:] == ["10", "(/program)", "20", "(/program)"]
+
+
+def test_a_pipe_keeps_the_deferred_chains_that_are_still_needed(recording):
+    recording.map("/program", 0x1000, 0x1000, pid=1)
+    for cookie in range(1, 60_001):
+        recording.sample(at("handler"), DEFERRED, cookie, time=2 * cookie)
+        recording.deferred_chain(cookie, 0x1010, pid=1, time=2 * cookie + 1)
+        if cookie % 9000 == 0:
+            recording.end_round()
+    assert ksym("script", "-F", "ip,dso", input=recording.as_pipe(), text=False).stdout.count(b"/program") == 60_000
