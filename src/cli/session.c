@@ -89,7 +89,7 @@ static struct ksym_error *dump_stream(struct ksym_perf_reader *reader, size_t st
 	const struct ksym_perf_header *header = ksym_perf_reader_header(reader);
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 
-	for (uint64_t offset = 0;;) {
+	for (;;) {
 		KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
 		struct ksym_perf_record record;
 
@@ -98,9 +98,10 @@ static struct ksym_error *dump_stream(struct ksym_perf_reader *reader, size_t st
 			return NULL;
 		for (size_t at = 0; at < chunk.size; at += record.size) {
 			record = ksym_perf_record_at(chunk.data + at, header->swap);
-			ksym_perf_describe_record(header, &record, offset + at, &text);
+			ksym_perf_describe_record(header, &record,
+						  ksym_perf_reader_offset(reader, stream, at),
+						  &text);
 		}
-		offset += chunk.size;
 		KSYM_TRY(stdout_drain(&text));
 	}
 }

@@ -118,7 +118,7 @@ static void insert_up_to(struct copy *copy, uint64_t time)
 static bool keeps_user_type(const struct copy *copy, const struct ksym_perf_record *record)
 {
 	if (record->type == KSYM_PERF_RECORD_EVENT_TYPE)
-		return ksym_piece_kind_of(record, copy->source->swap) != KSYM_PIECE_FEATURES;
+		return !ksym_piece_is_framing(ksym_piece_kind_of(record, copy->source->swap));
 	/* Rounds order the records of one stream only. */
 	if (record->type == KSYM_PERF_RECORD_FINISHED_ROUND)
 		return !copy->joins_streams;

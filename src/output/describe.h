@@ -15,7 +15,7 @@ const char *ksym_perf_record_name(uint32_t type);
 /* One line, as --show-mmap-events and its kin print it: "PERF_RECORD_COMM exec: ls:7/7\n". */
 void ksym_perf_describe_sideband(const struct ksym_perf_sideband *record, struct ksym_buf *out);
 
-/* For -D: a record's bytes, then its fields. `offset` counts unpacked bytes of records. */
+/* For -D: a record's bytes, then its fields. */
 void ksym_perf_describe_record(const struct ksym_perf_header *header,
 			       const struct ksym_perf_record *record, uint64_t offset,
 			       struct ksym_buf *out);

@@ -16,7 +16,17 @@ enum ksym_piece_kind {
 	KSYM_PIECE_USER_FILE = 3,    /* the identity of a user file whose record has no build id */
 	KSYM_PIECE_CLOCK = 4,	     /* the time of day at one time stamp */
 	KSYM_PIECE_FEATURES = 16,    /* feature sections, in case the recorder never writes them */
+	/* Empty: a pipe with the first and without the second was cut short. */
+	KSYM_PIECE_PIPE_START = 17,
+	KSYM_PIECE_PIPE_END = 18,
 };
+
+/* Whether the writer makes pieces of this kind itself, so that a copy leaves them out. */
+static inline bool ksym_piece_is_framing(uint32_t kind)
+{
+	return kind == KSYM_PIECE_FEATURES || kind == KSYM_PIECE_PIPE_START ||
+	       kind == KSYM_PIECE_PIPE_END;
+}
 
 struct ksym_piece {
 	uint32_t kind;

@@ -284,6 +284,11 @@ bool ksym_perf_reader_wait(const struct ksym_perf_reader *reader, uint64_t deadl
 	return poll(&input, 1, (int)((KSYM_MAX(deadline, now) - now) / 1000000)) > 0;
 }
 
+uint64_t ksym_perf_reader_offset(const struct ksym_perf_reader *reader, size_t stream, size_t place)
+{
+	return ksym_stream_offset(&reader->streams.at[stream], place);
+}
+
 bool ksym_perf_reader_can_rewind(const struct ksym_perf_reader *reader)
 {
 	return reader->streams.at[0].input.seekable;

@@ -63,6 +63,13 @@ struct ksym_error *ksym_perf_reader_next(struct ksym_perf_reader *reader, size_t
 /* Whether a pipe has more input or has ended by `deadline`, a time of ksym_now_ns(). */
 bool ksym_perf_reader_wait(const struct ksym_perf_reader *reader, uint64_t deadline);
 
+/*
+ * The offset in its file of the record at `place` in the stream's latest chunk. For an unpacked
+ * record, that of the compressed record in which it ends.
+ */
+uint64_t ksym_perf_reader_offset(const struct ksym_perf_reader *reader, size_t stream,
+				 size_t place);
+
 /* After a rewind, every stream gives the very same chunks again, and the header stays as it is. */
 bool ksym_perf_reader_can_rewind(const struct ksym_perf_reader *reader);
 struct ksym_error *ksym_perf_reader_rewind(struct ksym_perf_reader *reader);

@@ -53,6 +53,12 @@ struct ksym_error *ksym_stream_describe(struct ksym_stream *stream,
 	if (record->type < KSYM_PERF_RECORD_FIRST_USER_TYPE || position <= stream->described)
 		return NULL;
 	stream->described = position;
+	if (stream->header->is_pipe && record->type == KSYM_PERF_RECORD_EVENT_TYPE) {
+		uint32_t kind = ksym_piece_kind_of(record, stream->header->swap);
+
+		if (kind == KSYM_PIECE_PIPE_START || kind == KSYM_PIECE_PIPE_END)
+			stream->expects_end_piece = kind == KSYM_PIECE_PIPE_START;
+	}
 	if (stream->lacks_features && record->type == KSYM_PERF_RECORD_EVENT_TYPE)
 		KSYM_TRY(take_spare_features(stream, record));
 	return ksym_perf_header_add_record(stream->header, record);
@@ -116,10 +122,35 @@ bool ksym_stream_map_window(const struct ksym_stream *stream,
 			out);
 }
 
+uint64_t ksym_stream_offset(const struct ksym_stream *stream, size_t place)
+{
+	const struct ksym_stream_origin *origin = stream->origins.at;
+
+	origin += ksym_upper_bound_keyed(origin, stream->origins.len, sizeof(*origin), place) - 1;
+	return origin->offset + (origin->is_packed ? 0 : place - origin->place);
+}
+
+/* Notes that the chunk goes on with the record at the input's offset. */
+static struct ksym_error *add_origin(struct ksym_stream *stream, bool is_packed)
+{
+	struct ksym_stream_origin origin = { stream->copied.len, stream->input.offset, is_packed };
+
+	if (!origin.place)
+		stream->origins.len = 0;
+	else if (ksym_vec_last(&stream->origins)->place == origin.place)
+		stream->origins.len--;
+	else if (!is_packed && !ksym_vec_last(&stream->origins)->is_packed &&
+		 ksym_stream_offset(stream, origin.place) == origin.offset)
+		return NULL;
+	KSYM_TRY_ALLOC(ksym_vec_push(&stream->origins, origin));
+	return NULL;
+}
+
 struct ksym_error *ksym_stream_pass_span(struct ksym_stream *stream, size_t size)
 {
 	struct ksym_stream_span span = { stream->input.offset, size };
 
+	KSYM_TRY(add_origin(stream, false));
 	if (stream->next_span == stream->spans.len)
 		KSYM_TRY_ALLOC(ksym_vec_push(&stream->spans, span));
 	stream->next_span++;
@@ -279,7 +310,7 @@ static struct ksym_error *peek_stored(struct ksym_stream *stream, bool wait,
 		end_cut_short(stream);
 		record.size = ksym_input_buffered(input);
 		*out = record;
-	} else if (ksym_input_buffered(input) ||
+	} else if (ksym_input_buffered(input) || stream->expects_end_piece ||
 		   stream->unpacker.plain.len > stream->unpacker.taken) {
 		end_cut_short(stream);
 	} else {
@@ -291,6 +322,7 @@ static struct ksym_error *peek_stored(struct ksym_stream *stream, bool wait,
 static struct ksym_error *take_stored(struct ksym_stream *stream,
 				      const struct ksym_perf_record *record)
 {
+	KSYM_TRY(add_origin(stream, ksym_perf_is_compressed(record->type)));
 	ksym_input_take(&stream->input, record->size);
 	if (ksym_perf_is_compressed(record->type))
 		return ksym_unpacker_feed(&stream->unpacker, record, stream->header->swap);
@@ -303,6 +335,13 @@ static struct ksym_error *take_stored(struct ksym_stream *stream,
 
 static struct ksym_error *copy_chunk(struct ksym_stream *stream, struct ksym_perf_chunk *out)
 {
+	if (stream->unpacker.has_more && !stream->copied.len) {
+		/* The last chunk ended inside a compressed record. */
+		stream->origins.at[0] =
+			(struct ksym_stream_origin){ 0, ksym_vec_last(&stream->origins)->offset,
+						     true };
+		stream->origins.len = 1;
+	}
 	while (stream->copied.len < CHUNK_SIZE && !stream->aux_size) {
 		struct ksym_perf_record record = { 0 };
 
@@ -391,4 +430,5 @@ void ksym_stream_close(struct ksym_stream *stream)
 	ksym_closep(&stream->input.fd);
 	ksym_piece_joiner_free(&stream->joiner);
 	ksym_vec_free(&stream->spans);
+	ksym_vec_free(&stream->origins);
 }

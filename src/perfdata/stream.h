@@ -80,6 +80,13 @@ struct ksym_stream_span {
 	uint64_t offset, size;
 };
 
+/* Where a run of a chunk's records is stored. */
+struct ksym_stream_origin {
+	uint64_t place;	 /* of the run, in the chunk */
+	uint64_t offset; /* in the file */
+	bool is_packed;	 /* all its records come from the compressed record at `offset` */
+};
+
 /* The caller sets the first group of fields, and zeroes the rest. */
 struct ksym_stream {
 	struct ksym_perf_header *header;
@@ -95,13 +102,14 @@ struct ksym_stream {
 
 	struct ksym_unpacker unpacker;
 	struct ksym_piece_joiner joiner;
-	struct ksym_buf copied;			 /* the chunk that is being copied */
-	KSYM_VEC(struct ksym_stream_span) spans; /* the chunks that were mapped */
+	struct ksym_buf copied;			     /* the chunk that is being copied */
+	KSYM_VEC(struct ksym_stream_span) spans;     /* the chunks that were mapped */
+	KSYM_VEC(struct ksym_stream_origin) origins; /* of the latest chunk */
 	size_t next_span;
 	uint64_t walked_to; /* the offset that the longest earlier pass reached */
 	size_t aux_size;    /* of the bytes at the end of `copied` */
 	uint64_t described; /* the header has seen the records up to this position */
-	bool ended;
+	bool expects_end_piece, ended;
 };
 
 static inline bool ksym_perf_is_compressed(uint32_t type)
@@ -127,6 +135,7 @@ struct ksym_error *ksym_perf_read_file_header(struct ksym_stream *stream);
 /* Reads up to the first kernel record, to complete the header. No record is consumed. */
 struct ksym_error *ksym_stream_read_ahead(struct ksym_stream *stream);
 struct ksym_error *ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_chunk *out);
+uint64_t ksym_stream_offset(const struct ksym_stream *stream, size_t place);
 void ksym_stream_rewind(struct ksym_stream *stream);
 void ksym_stream_close(struct ksym_stream *stream);
 

@@ -252,6 +252,7 @@ static void put_pipe_start(struct ksym_perf_writer *writer, const struct feature
 	if (header->tracing_data.size)
 		put_tracing_data(out, header->tracing_data, header->swap);
 	put_new_build_ids(writer);
+	ksym_piece_encode(&(struct ksym_piece){ KSYM_PIECE_PIPE_START, -1 }, header->swap, out);
 }
 
 static void put_section(struct ksym_buf *out, uint64_t offset, uint64_t size, bool swap)
@@ -358,8 +359,11 @@ static struct ksym_error *finish_file(struct ksym_perf_writer *writer)
 
 struct ksym_error *ksym_perf_writer_finish(struct ksym_perf_writer *writer)
 {
-	if (writer->options.is_pipe)
+	if (writer->options.is_pipe) {
 		put_new_build_ids(writer);
+		ksym_piece_encode(&(struct ksym_piece){ KSYM_PIECE_PIPE_END, -1 },
+				  writer->header->swap, &writer->pending);
+	}
 	KSYM_TRY(write_pending(writer));
 	return writer->options.is_pipe ? NULL : finish_file(writer);
 }
