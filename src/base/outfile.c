@@ -94,6 +94,15 @@ int ksym_dup_inherited(int fd)
 	return fcntl(fd, F_DUPFD_CLOEXEC, 0);
 }
 
+void ksym_restrict_mode(int fd, mode_t mode)
+{
+	struct stat info;
+
+	if (!fstat(fd, &info) && S_ISREG(info.st_mode) &&
+	    (info.st_mode & ~mode & (S_IRWXG | S_IRWXO)))
+		fchmod(fd, info.st_mode & (mode | S_IRWXU));
+}
+
 struct ksym_error *ksym_outfile_open(struct ksym_outfile *file, const char *path, mode_t mode)
 {
 	int inherited = ksym_path_descriptor(path);

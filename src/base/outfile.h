@@ -33,6 +33,10 @@ int ksym_path_descriptor(const char *path);
 /* dup() of a descriptor that the program inherited for writing. Any other fails with EBADF. */
 int ksym_dup_inherited(int fd);
 
+/* If `fd` is a regular file, such as the shell makes for ">", clears the permissions beyond `mode`.
+ */
+void ksym_restrict_mode(int fd, mode_t mode);
+
 /* Fails if both paths lead to one file, or `output` lies in the directory `input`. */
 struct ksym_error *ksym_outfile_check_distinct(const char *output, const char *input);
 

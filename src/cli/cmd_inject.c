@@ -60,6 +60,7 @@ static struct ksym_error *inject(struct inject_args *args)
 	KSYM_TRY(session_open_reader(&args->session, &reader));
 	KSYM_TRY(output_check_distinct(&args->output, &args->session));
 	KSYM_TRY(output_open(&args->output, OUTPUT_WITH_ADDRESSES));
+	ksym_restrict_mode(args->output.file.fd, OUTPUT_WITH_ADDRESSES);
 
 	args->inject.symbol_opts = &args->session.symbols.symbol_opts;
 	args->inject.jobs = args->session.symbols.jobs;

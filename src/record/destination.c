@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/hash.h"
 #include "base/outfile.h"
 
 /* A recording holds kernel addresses. */
@@ -106,27 +107,61 @@ static struct ksym_error *open_in_place(struct ksym_destination *destination)
 	return NULL;
 }
 
+/*
+ * Claims a name in a directory until `*fd` is closed, so that no other recorder rotates a file that
+ * is still being written. The lock is on the directory, at an offset for that name: the file itself
+ * is renamed and replaced. Where it cannot be had, the recording goes on without it.
+ */
+static struct ksym_error *claim_name(const char *path, int *fd)
+{
+	const char *name = ksym_basename(path);
+	KSYM_AUTO(ksym_freep) char *directory = ksym_format("%.*s.", (int)(name - path), path);
+	size_t len = strlen(name);
+	struct flock lock = { .l_type = F_RDLCK, .l_len = 1 };
+
+	KSYM_TRY_ALLOC(directory);
+	if (ksym_ends_with(name, ".old"))
+		len -= strlen(".old");
+	lock.l_start = (off_t)(ksym_hash_bytes(name, len, 0) >> 2);
+	*fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (*fd < 0 || fcntl(*fd, F_OFD_SETLK, &lock))
+		return NULL;
+	/* A directory takes only read locks, so ask whether a write lock would meet another's. */
+	lock.l_type = F_WRLCK;
+	if (fcntl(*fd, F_OFD_GETLK, &lock) || lock.l_type == F_UNLCK)
+		return NULL;
+	return ksym_error_coded(
+		EBUSY,
+		"%s: another ksym record is still writing to this name; choose another with -o",
+		path);
+}
+
 struct ksym_error *ksym_destination_open(struct ksym_destination *destination, const char *path,
 					 int fd, bool as_folder)
 {
 	struct stat info;
 
-	if (!path) {
-		*destination =
-			(struct ksym_destination){ fd, .is_stream = true, .path = "the pipe" };
-		return NULL;
-	}
-	*destination = (struct ksym_destination){ .fd = -1, .owns_fd = true, .path = path };
-	if (!stat(path, &info) && can_write_in_place(&info) &&
-	    !(as_folder && S_ISREG(info.st_mode)))
+	*destination = KSYM_DESTINATION_INIT;
+	destination->path = path ?: "the pipe";
+	if (path && !stat(path, &info) && can_write_in_place(&info) &&
+	    !(as_folder && S_ISREG(info.st_mode))) {
+		if (S_ISREG(info.st_mode) && ksym_path_descriptor(path) < 0)
+			KSYM_TRY(claim_name(path, &destination->claim_fd));
+		destination->owns_fd = true;
 		return open_in_place(destination);
-	fd = ksym_path_descriptor(path);
-	if (fd >= 0) {
-		destination->is_stream = true;
-		destination->fd = ksym_dup_inherited(fd);
-		return destination->fd < 0 ? ksym_error_os(errno, "%s", path) : NULL;
 	}
-	return open_temporary(destination, as_folder);
+	if (path && ksym_path_descriptor(path) < 0) {
+		KSYM_TRY(claim_name(path, &destination->claim_fd));
+		destination->owns_fd = true;
+		return open_temporary(destination, as_folder);
+	}
+	destination->is_stream = true;
+	destination->owns_fd = path;
+	destination->fd = path ? ksym_dup_inherited(ksym_path_descriptor(path)) : fd;
+	if (destination->fd < 0)
+		return ksym_error_os(errno, "%s", destination->path);
+	ksym_restrict_mode(destination->fd, FILE_MODE);
+	return NULL;
 }
 
 struct ksym_error *ksym_destination_commit(struct ksym_destination *destination)
@@ -200,6 +235,7 @@ void ksym_destination_close(struct ksym_destination *destination)
 	if (destination->temporary)
 		remove_recording(destination->temporary);
 	free(destination->temporary);
+	ksym_closep(&destination->claim_fd);
 	ksym_names_free(&destination->dumped);
 	*destination = KSYM_DESTINATION_INIT;
 }

@@ -7,6 +7,7 @@
 
 struct ksym_destination {
 	int fd;
+	int claim_fd;	/* holds the lock on the name; or -1 */
 	bool is_stream; /* a descriptor, FIFO or device: it takes the pipe format */
 	bool owns_fd;
 	const char *path;
@@ -14,11 +15,12 @@ struct ksym_destination {
 	struct ksym_names dumped; /* the finished files that are left, oldest first */
 };
 
-#define KSYM_DESTINATION_INIT ((struct ksym_destination){ .fd = -1 })
+#define KSYM_DESTINATION_INIT ((struct ksym_destination){ .fd = -1, .claim_fd = -1 })
 
 /*
- * Makes sure that `path` can be written, and changes nothing that is there. With `as_folder`, the
- * records go to the file "data" in it. For a NULL path they go to `fd`, which stays the caller's.
+ * Makes sure that `path` can be written and that no other recorder is writing it, and changes
+ * nothing that is there. With `as_folder`, the records go to the file "data" in it. For a NULL path
+ * they go to `fd`, which stays the caller's.
  */
 struct ksym_error *ksym_destination_open(struct ksym_destination *destination, const char *path,
 					 int fd, bool as_folder);

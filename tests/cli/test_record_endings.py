@@ -136,3 +136,26 @@ def test_an_unprivileged_user_is_told_what_is_missing(busy):
         assert "use sudo" in run("./ksym", "report", status=255, **options).stderr
         stderr = run("./ksym", "record", "-e", "cs:k", "true", status=255, **options).stderr
         assert "sudo sysctl kernel.perf_event_paranoid=1" in stderr
+
+
+@pytest.mark.parametrize("second", ["perf.data", "./perf.data", "perf.data.old"])
+def test_a_recording_that_is_being_written_is_not_rotated_away(busy, second):
+    with recording("-e", "cpu-clock", busy, 600_000) as first:
+        wait_until(count_samples)
+        assert "still writing" in record("-o", second, "touch", "ran", status=255).stderr
+        assert not Path("ran").exists() and not Path("perf.data.old").exists()
+        record("-o", "other.data", "true")
+        first.kill()
+        first.wait()
+        record("true")
+    assert count_samples("perf.data.old")
+
+
+@pytest.mark.parametrize("command", [
+    "record -o - true >out", "record -o /dev/fd/3 true 3>out", "record -o /dev/fd/3 true 3>>used; mv used out",
+    "inject -b -o - >out", "inject -b -o /dev/fd/3 3>out",
+])
+def test_a_redirected_recording_is_private(busy, command):
+    record("true")
+    run("sh", "-c", f"umask 022; echo >used; {KSYM} {command}", stdout=subprocess.DEVNULL)
+    assert Path("out").stat().st_size > 1000 and Path("out").stat().st_mode & 0o777 == 0o600
