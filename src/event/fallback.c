@@ -6,17 +6,23 @@
 
 /* Attributes that ksym sets by default, and the Linux version that added each. */
 enum feature {
-	FEATURE_LOST_COUNT, /* 6.0 */
-	FEATURE_BUILD_ID,   /* 5.12 */
-	FEATURE_KSYMBOL,    /* 5.1 */
-	FEATURE_COMM_EXEC,  /* 3.16 */
-	FEATURE_MMAP2,	    /* 3.16 */
+	FEATURE_INHERITED_READ, /* 6.12 */
+	FEATURE_LOST_COUNT,	/* 6.0 */
+	FEATURE_BUILD_ID,	/* 5.12 */
+	FEATURE_KSYMBOL,	/* 5.1 */
+	FEATURE_COMM_EXEC,	/* 3.16 */
+	FEATURE_MMAP2,		/* 3.16 */
 	FEATURE_COUNT
 };
 
 static void set_feature(struct perf_event_attr *attr, enum feature feature, bool on)
 {
 	switch (feature) {
+	case FEATURE_INHERITED_READ:
+		attr->sample_type |= on ? PERF_SAMPLE_READ | PERF_SAMPLE_TID : 0;
+		if (attr->sample_type & PERF_SAMPLE_READ)
+			attr->inherit = on;
+		break;
 	case FEATURE_LOST_COUNT:
 		attr->read_format &= ~(uint64_t)PERF_FORMAT_LOST;
 		attr->read_format |= on ? PERF_FORMAT_LOST : 0;
@@ -64,8 +70,8 @@ static void drop_missing_features(const struct ksym_fallback *fallback,
 
 void ksym_fallback_begin(struct ksym_fallback *fallback, struct ksym_event *event)
 {
-	drop_missing_features(fallback, &event->attr);
 	fallback->wanted = event->attr;
+	drop_missing_features(fallback, &event->attr);
 }
 
 static bool adapt_to_older_kernel(struct ksym_fallback *fallback, struct perf_event_attr *attr)
@@ -187,6 +193,11 @@ struct ksym_error *ksym_fallback_accept(const struct ksym_fallback *fallback,
 		ksym_warn(log, "event '%s': the PMU allows only precision %u, not %u", event->name,
 			  (unsigned int)got->precise_ip, (unsigned int)wanted->precise_ip);
 	}
+
+	if (got->inherit != wanted->inherit)
+		ksym_warn(
+			log,
+			"this kernel cannot inherit events with :S (Linux 6.12 can), so the threads and processes that the target starts are not sampled; use -a, or drop :S");
 
 	if (got->exclude_kernel != wanted->exclude_kernel) {
 		bool bare = !*event->modifiers && !ksym_ends_with(event->name, "/");

@@ -9,7 +9,7 @@
 
 enum {
 	SPARE_DESCRIPTORS = 1024, /* for whatever else the program opens */
-	SPARE_PER_CPU = 3,	  /* likewise, such as the module monitor's events */
+	SPARE_PER_CPU = 5,	  /* likewise, such as the module monitor's events */
 	MAX_READ_SIZE = 16 << 10, /* the kernel refuses a group that would read as more */
 };
 
@@ -19,19 +19,20 @@ struct opener {
 	const struct ksym_target *target;
 	size_t group_start, group_end; /* the counters of the latest leader */
 	int cgroup_fd;		       /* or -1 */
+	bool may_fall_back;
 };
 
-void ksym_reserve_descriptors(size_t count)
+bool ksym_reserve_descriptors(size_t count)
 {
 	rlim_t wanted = count + SPARE_DESCRIPTORS;
 	struct rlimit limit;
 
-	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= wanted)
-		return;
-	if (!setrlimit(RLIMIT_NOFILE, &(struct rlimit){ wanted, KSYM_MAX(wanted, limit.rlim_max) }))
-		return;
+	if (getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur >= wanted ||
+	    !setrlimit(RLIMIT_NOFILE, &(struct rlimit){ wanted, KSYM_MAX(wanted, limit.rlim_max) }))
+		return true;
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
+	return 2 * count < limit.rlim_max;
 }
 
 static void close_from(struct ksym_event_fds *counters, size_t first)
@@ -49,28 +50,44 @@ static bool went_offline(const struct ksym_system *system, int cpu)
 	       !online;
 }
 
-/* These give 0 or an errno value. A thread or CPU that has just gone is no failure. */
+static int open_fd(struct ksym_event_fds *counters, const struct ksym_system *system,
+		   struct perf_event_attr attr, const struct ksym_open_request *request,
+		   struct ksym_event_fd counter)
+{
+	counter.fd = system->open_event(system->context, &attr, request);
+	if (counter.fd < 0)
+		return -counter.fd;
+	ioctl(counter.fd, PERF_EVENT_IOC_ID, &counter.id);
+	if (ksym_vec_push(counters, counter))
+		return 0;
+	close(counter.fd);
+	return ENOMEM;
+}
+
+int ksym_event_fds_open_one(struct ksym_event_fds *counters, const struct ksym_system *system,
+			    struct perf_event_attr attr, int tid, int cpu, int group_fd)
+{
+	return open_fd(counters, system, attr, &(struct ksym_open_request){ tid, cpu, group_fd },
+		       (struct ksym_event_fd){ .cpu = cpu, .tid = tid });
+}
+
+/* These return 0 or an errno value. A thread that has gone, or an offline CPU, is no failure. */
 static int open_one(struct opener *opener, size_t index, int cpu, int tid, int group_fd)
 {
 	const struct ksym_system *system = opener->events->system;
 	struct ksym_open_request request = { .pid = tid, .cpu = cpu, .group_fd = group_fd };
-	struct perf_event_attr attr = opener->events->list.at[index].attr;
-	int fd;
+	int code;
 
 	if (opener->cgroup_fd >= 0) {
 		request.pid = opener->cgroup_fd;
 		request.flags = PERF_FLAG_PID_CGROUP;
 	}
-	fd = system->open_event(system->context, &attr, &request);
-	if (fd == -ESRCH || (fd == -ENODEV && went_offline(system, cpu)))
+	code = open_fd(opener->counters, system, opener->events->list.at[index].attr, &request,
+		       (struct ksym_event_fd){ .cpu = cpu, .tid = tid, .event = (uint32_t)index });
+	if (code == ESRCH || (code == ENODEV && went_offline(system, cpu)) ||
+	    ksym_numbers_has(&opener->target->offline, cpu))
 		return 0;
-	if (fd < 0)
-		return -fd;
-	if (ksym_vec_push(opener->counters,
-			  (struct ksym_event_fd){ fd, cpu, tid, (uint32_t)index }))
-		return 0;
-	close(fd);
-	return ENOMEM;
+	return code;
 }
 
 /* A group counts only where all of its members can. */
@@ -85,22 +102,33 @@ static bool group_fits_cpu(const struct ksym_events *events, size_t leader, int 
 	return true;
 }
 
-static int open_leader(struct opener *opener, size_t index)
+static int open_on_cpus(struct opener *opener, size_t index, const struct ksym_numbers *cpus)
 {
 	const struct ksym_target *target = opener->target;
 	bool tracks = opener->events->list.at[index].is_tracking;
-	int code = 0;
 
-	ksym_vec_for_each(cpu, tracks ? &target->online : &target->cpus) {
+	ksym_vec_for_each(cpu, cpus) {
 		if (!group_fits_cpu(opener->events, index, *cpu))
 			continue;
 		ksym_vec_for_each(tid, tracks ? &target->tracked_threads : &target->threads) {
-			code = open_one(opener, index, *cpu, *tid, -1);
+			int code = open_one(opener, index, *cpu, *tid, -1);
+
 			if (code)
 				return code;
 		}
 	}
 	return 0;
+}
+
+static int open_leader(struct opener *opener, size_t index)
+{
+	const struct ksym_target *target = opener->target;
+	bool tracks = opener->events->list.at[index].is_tracking;
+	int code = open_on_cpus(opener, index, tracks ? &target->online : &target->cpus);
+
+	return code || (target->names_cpus && !tracks)
+		       ? code
+		       : open_on_cpus(opener, index, &target->offline);
 }
 
 static int open_member(struct opener *opener, size_t index)
@@ -159,9 +187,9 @@ static struct ksym_error *open_event(struct opener *opener, size_t index,
 	while ((code = event->leader == index ? open_leader(opener, index)
 					      : open_member(opener, index))) {
 		close_from(opener->counters, first);
-		if (code == EINVAL && leave_group(opener->events, index))
+		if (opener->may_fall_back && code == EINVAL && leave_group(opener->events, index))
 			continue;
-		if (!ksym_fallback_next(fallback, event, code))
+		if (!opener->may_fall_back || !ksym_fallback_next(fallback, event, code))
 			return ksym_fallback_explain(fallback, event, code);
 	}
 
@@ -172,24 +200,51 @@ static struct ksym_error *open_event(struct opener *opener, size_t index,
 	return ksym_fallback_accept(fallback, event, log);
 }
 
+struct ksym_error *ksym_event_fds_add(struct ksym_event_fds *counters, struct ksym_events *events,
+				      const struct ksym_target *target, bool may_fall_back,
+				      struct ksym_log *log)
+{
+	struct opener opener = { counters, events, target, .may_fall_back = may_fall_back };
+	struct ksym_fallback fallback = { .events = events, .target = target };
+	size_t first = counters->len, cpus = target->online.len + target->offline.len;
+	struct ksym_error *err = NULL;
+
+	/* Twice those that are open leaves room for the caller's own of each thread or CPU. */
+	ksym_reserve_descriptors(
+		2 * first +
+		cpus * (events->list.len * target->tracked_threads.len + SPARE_PER_CPU));
+	for (size_t i = 0; !err && i < events->list.len; i++)
+		err = open_event(&opener, i, &fallback, log);
+	if (err)
+		close_from(counters, first);
+	return err;
+}
+
+struct ksym_error *ksym_event_fds_check(const struct ksym_event_fds *counters,
+					const struct ksym_events *events)
+{
+	ksym_vec_for_each(counter, counters) {
+		if (!events->list.at[counter->event].is_tracking)
+			return NULL;
+	}
+	if (!counters->len)
+		return ksym_error_coded(ESRCH, "the target has exited");
+	return ksym_error_coded(ENODEV, "event '%s' does not count on any of the chosen CPUs",
+				events->list.at[0].name);
+}
+
 struct ksym_error *ksym_event_fds_open(struct ksym_event_fds *counters, struct ksym_events *events,
 				       const struct ksym_target *target, struct ksym_log *log)
 {
-	struct opener opener = { .counters = counters, .events = events, .target = target };
-	struct ksym_fallback fallback = { .events = events, .target = target };
+	KSYM_TRY(ksym_event_fds_add(counters, events, target, true, log));
+	return ksym_event_fds_check(counters, events);
+}
 
-	ksym_reserve_descriptors(target->online.len *
-				 (events->list.len * target->tracked_threads.len + SPARE_PER_CPU));
-	for (size_t i = 0; i < events->list.len; i++)
-		KSYM_TRY(open_event(&opener, i, &fallback, log));
-
-	if (!counters->len)
-		return ksym_error_coded(ESRCH, "the target has exited");
-	if (events->list.at[counters->at[0].event].is_tracking)
-		return ksym_error_coded(ENODEV,
-					"event '%s' does not count on any of the chosen CPUs",
-					events->list.at[0].name);
-	return NULL;
+void ksym_event_fd_retire(struct ksym_event_fd *counter)
+{
+	if (!counter->is_retired)
+		ioctl(counter->fd, PERF_EVENT_IOC_DISABLE, 0);
+	counter->is_retired = true;
 }
 
 void ksym_event_fds_close(struct ksym_event_fds *counters)
@@ -218,7 +273,8 @@ void ksym_event_fds_enable(const struct ksym_event_fds *counters, const struct k
 	ksym_vec_for_each(counter, counters) {
 		const struct ksym_event *event = &events->list.at[counter->event];
 
-		if (event->is_tracking == tracker && event->leader == counter->event)
+		if (event->is_tracking == tracker && event->leader == counter->event &&
+		    !counter->is_retired)
 			ioctl(counter->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
 			      0);
 	}
@@ -246,7 +302,8 @@ struct ksym_error *ksym_event_fds_read(const struct ksym_event_fds *counters,
 			continue;
 		out->time_enabled += format & PERF_FORMAT_TOTAL_TIME_ENABLED ? *word++ : 0;
 		out->time_running += format & PERF_FORMAT_TOTAL_TIME_RUNNING ? *word++ : 0;
-		word += position * stride;
+		/* The members of a group whose CPU went offline are each on their own. */
+		word += position < words[0] ? position * stride : 0;
 		out->value += format & PERF_FORMAT_GROUP ? *word++ : words[0];
 		out->lost += format & PERF_FORMAT_LOST ? word[stride - 2] : 0;
 	}

@@ -12,10 +12,12 @@
 
 struct ksym_event_fd {
 	int fd, cpu, tid;
-	uint32_t event; /* its index in the list */
+	uint32_t event;	 /* its index in the list */
+	uint64_t id;	 /* the kernel's, as records carry it */
+	bool is_retired; /* disabled for good, but open for its ring and its counts */
 };
 
-/* In the order of the events. All zeros is empty. */
+/* All zeros is empty. */
 KSYM_DEFINE_VEC(ksym_event_fds, struct ksym_event_fd);
 
 /*
@@ -24,7 +26,28 @@ KSYM_DEFINE_VEC(ksym_event_fds, struct ksym_event_fd);
  */
 struct ksym_error *ksym_event_fds_open(struct ksym_event_fds *counters, struct ksym_events *events,
 				       const struct ksym_target *target, struct ksym_log *log);
+/*
+ * The two halves of that, for a target that is opened in parts. Without `may_fall_back` the events
+ * stay as they are. The check fails if no event that counts is open.
+ */
+struct ksym_error *ksym_event_fds_add(struct ksym_event_fds *counters, struct ksym_events *events,
+				      const struct ksym_target *target, bool may_fall_back,
+				      struct ksym_log *log);
+struct ksym_error *ksym_event_fds_check(const struct ksym_event_fds *counters,
+					const struct ksym_events *events);
+/* Appends one descriptor of an event that is in no list. Returns 0 or an errno value. */
+int ksym_event_fds_open_one(struct ksym_event_fds *counters, const struct ksym_system *system,
+			    struct perf_event_attr attr, int tid, int cpu, int group_fd);
 void ksym_event_fds_close(struct ksym_event_fds *counters);
+void ksym_event_fd_retire(struct ksym_event_fd *counter);
+
+/* A view of the descriptors from `first` on, valid until the next is added. */
+static inline struct ksym_event_fds ksym_event_fds_from(const struct ksym_event_fds *counters,
+							size_t first)
+{
+	return (struct ksym_event_fds){ first < counters->len ? counters->at + first : NULL,
+					counters->len - first };
+}
 
 struct ksym_error *ksym_event_fds_set_filters(const struct ksym_event_fds *counters,
 					      const struct ksym_events *events);
@@ -42,7 +65,7 @@ struct ksym_error *ksym_event_fds_read(const struct ksym_event_fds *counters,
 				       const struct ksym_events *events, size_t event,
 				       struct ksym_event_reading *out);
 
-/* Makes room for `count` more descriptors, as far as this process may. */
-void ksym_reserve_descriptors(size_t count);
+/* Makes room for `count` descriptors and some to spare. False if this process may not have them. */
+bool ksym_reserve_descriptors(size_t count);
 
 #endif

@@ -51,6 +51,18 @@ struct ksym_error *ksym_pmus_load(const struct ksym_system *system, struct ksym_
 	return NULL;
 }
 
+struct ksym_error *ksym_pmus_update_cores(struct ksym_pmus *pmus)
+{
+	struct ksym_sysfs_value cpus;
+
+	ksym_vec_for_each(pmu, pmus) {
+		if (pmu->is_core && ksym_sysfs_value_read(&cpus, "%s/cpus", pmu->folder) &&
+		    cpus.text[0])
+			KSYM_TRY(ksym_numbers_parse(&pmu->cpus, cpus.text));
+	}
+	return NULL;
+}
+
 void ksym_pmus_free(struct ksym_pmus *pmus)
 {
 	ksym_vec_for_each(pmu, pmus) {

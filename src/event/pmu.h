@@ -17,6 +17,8 @@ struct ksym_pmu {
 KSYM_DEFINE_VEC(ksym_pmus, struct ksym_pmu);
 
 struct ksym_error *ksym_pmus_load(const struct ksym_system *system, struct ksym_pmus *out);
+/* Adds the CPUs that have come online to their core PMUs. */
+struct ksym_error *ksym_pmus_update_cores(struct ksym_pmus *pmus);
 void ksym_pmus_free(struct ksym_pmus *pmus);
 
 /* Whether the CPUs are of several kinds, each with a core PMU of its own. */

@@ -167,7 +167,8 @@ static void set_reading(const struct setup *setup, struct ksym_event *event, boo
 	if (!setup->events->list.at[event->leader].terms.leader_samples)
 		return;
 	attr->sample_type |= PERF_SAMPLE_READ;
-	attr->inherit = 0; /* before Linux 6.12, the kernel refuses the two together */
+	/* To readers, `inherit` means that each thread has totals of its own. A CPU has not. */
+	attr->inherit &= !setup->target->is_cpu_wide;
 	if (has_members(setup->events, event->leader))
 		attr->read_format |= PERF_FORMAT_GROUP;
 	if (setup->sampling->running_time)
@@ -224,8 +225,7 @@ static bool needs_tracker(const struct setup *setup)
 	    (first->pmu && first->pmu->cpus.len))
 		return true;
 	ksym_vec_for_each(event, &setup->events->list) {
-		if (event->terms.inherit || event->terms.no_inherit ||
-		    event->terms.leader_samples != first->terms.leader_samples)
+		if (event->terms.inherit || event->terms.no_inherit || event->terms.leader_samples)
 			return true;
 	}
 	return false;

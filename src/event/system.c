@@ -130,15 +130,21 @@ struct ksym_error *ksym_numbers_from_folder(struct ksym_numbers *numbers, const 
 	return NULL;
 }
 
+struct ksym_error *ksym_cpu_list(const struct ksym_system *system, const char *name,
+				 struct ksym_numbers *out)
+{
+	struct ksym_sysfs_value list;
+
+	if (ksym_sysfs_value_read(&list, "%s/devices/system/cpu/%s", system->sysfs, name))
+		return ksym_numbers_parse(out, list.text);
+	return NULL;
+}
+
 struct ksym_error *ksym_online_cpus(const struct ksym_system *system, struct ksym_numbers *out)
 {
-	struct ksym_sysfs_value online;
-
-	if (ksym_sysfs_value_read(&online, "%s/devices/system/cpu/online", system->sysfs))
-		return ksym_numbers_parse(out, online.text);
-
+	KSYM_TRY(ksym_cpu_list(system, "online", out));
 	/* A chroot may lack sysfs. */
-	for (long cpu = 0, count = sysconf(_SC_NPROCESSORS_ONLN); cpu < count; cpu++)
+	for (long cpu = 0, count = out->len ? 0 : sysconf(_SC_NPROCESSORS_ONLN); cpu < count; cpu++)
 		KSYM_TRY_ALLOC(ksym_numbers_add(out, (int)cpu));
 	return NULL;
 }

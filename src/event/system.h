@@ -65,6 +65,9 @@ int ksym_compare_names(const void *a, const void *b);
 struct ksym_error *ksym_numbers_from_folder(struct ksym_numbers *numbers, const char *format, ...)
 	KSYM_PRINTF(2, 3);
 
+/* Adds the CPUs that sysfs lists as "present" or "possible", if it can be read. */
+struct ksym_error *ksym_cpu_list(const struct ksym_system *system, const char *name,
+				 struct ksym_numbers *out);
 struct ksym_error *ksym_online_cpus(const struct ksym_system *system, struct ksym_numbers *out);
 
 /* Where the first file system of a type is mounted, with `option` unless that is NULL. */

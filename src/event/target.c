@@ -3,6 +3,12 @@
 
 #include <pwd.h>
 
+enum {
+	/* Of the CPUs that could be plugged in: a machine may claim hundreds, and each costs forks
+	 * time. */
+	MAX_ABSENT_CPUS = 8
+};
+
 long ksym_status_field(const struct ksym_sysfs_value *status, const char *label)
 {
 	/* The first line holds the name, in which the kernel escapes line breaks. */
@@ -16,12 +22,15 @@ long ksym_status_field(const struct ksym_sysfs_value *status, const char *label)
 static struct ksym_error *add_process(const struct ksym_system *system, int pid,
 				      struct ksym_target *target, bool all_threads)
 {
-	KSYM_TRY_ALLOC(ksym_numbers_add(&target->processes, pid));
-	KSYM_TRY(ksym_numbers_from_folder(&target->tracked_threads, "%s/%d/task", system->procfs,
-					  pid));
-	if (!all_threads)
-		return NULL;
-	return ksym_numbers_from_folder(&target->threads, "%s/%d/task", system->procfs, pid);
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers tids = { 0 };
+
+	KSYM_TRY_ALLOC(ksym_numbers_add(&target->processes, pid) &&
+		       (!all_threads || ksym_numbers_add(&target->whole_processes, pid)));
+	KSYM_TRY(ksym_numbers_from_folder(&tids, "%s/%d/task", system->procfs, pid));
+	ksym_vec_for_each(tid, &tids)
+		KSYM_TRY_ALLOC(ksym_numbers_add(&target->tracked_threads, *tid) &&
+			       (!all_threads || ksym_numbers_add(&target->threads, *tid)));
+	return NULL;
 }
 
 static struct ksym_error *add_listed(const struct ksym_system *system, const char *list,
@@ -55,24 +64,51 @@ static struct ksym_error *find_user(const char *name, uint64_t *uid)
 	return NULL;
 }
 
-static struct ksym_error *add_user(const struct ksym_system *system, const char *name,
-				   struct ksym_target *target)
+/* Of the processes that have not been seen, adds the user's and the children of targets. */
+static struct ksym_error *add_new_processes(const struct ksym_system *system,
+					    struct ksym_target *target, bool children)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_numbers pids = { 0 };
-	uint64_t uid;
 
-	KSYM_TRY(find_user(name, &uid));
 	KSYM_TRY(ksym_numbers_from_folder(&pids, "%s", system->procfs));
 	ksym_vec_for_each(pid, &pids) {
 		struct ksym_sysfs_value status;
 
-		if (*pid != getpid() &&
-		    ksym_sysfs_value_read(&status, "%s/%d/status", system->procfs, *pid) &&
-		    (uint64_t)ksym_status_field(&status, "Uid:") == uid)
+		if (ksym_numbers_has(&target->seen_pids, *pid))
+			continue;
+		KSYM_TRY_ALLOC(ksym_numbers_add(&target->seen_pids, *pid));
+		if (*pid == getpid() || !(children || target->has_user) ||
+		    !ksym_sysfs_value_read(&status, "%s/%d/status", system->procfs, *pid))
+			continue;
+		if ((target->has_user &&
+		     (uint64_t)ksym_status_field(&status, "Uid:") == target->uid) ||
+		    (children && ksym_numbers_has(&target->whole_processes,
+						  (int)ksym_status_field(&status, "PPid:"))))
 			KSYM_TRY(add_process(system, *pid, target, true));
 	}
-	if (!target->threads.len)
-		return ksym_error_coded(ESRCH, "the user '%s' has no process", name);
+	return NULL;
+}
+
+struct ksym_error *ksym_target_update(const struct ksym_system *system, struct ksym_target *target)
+{
+	KSYM_TRY(add_new_processes(system, target, true));
+	ksym_vec_for_each(pid, &target->whole_processes)
+		KSYM_TRY(add_process(system, *pid, target, true));
+	return NULL;
+}
+
+/* Adds up to `most` CPUs of a list in sysfs, beyond those that the target has. */
+static struct ksym_error *add_offline(const struct ksym_system *system, const char *list,
+				      size_t most, struct ksym_target *target)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers cpus = { 0 };
+	size_t before = target->offline.len;
+
+	KSYM_TRY(ksym_cpu_list(system, list, &cpus));
+	ksym_vec_for_each(cpu, &cpus) {
+		if (target->offline.len - before < most && !ksym_numbers_has(&target->online, *cpu))
+			KSYM_TRY_ALLOC(ksym_numbers_add(&target->offline, *cpu));
+	}
 	return NULL;
 }
 
@@ -86,6 +122,7 @@ static struct ksym_error *choose_cpus(const struct ksym_system *system, const ch
 		return NULL;
 	}
 
+	target->names_cpus = true;
 	KSYM_TRY(ksym_numbers_parse(&target->cpus, list));
 	ksym_vec_for_each(cpu, &target->cpus) {
 		if (!ksym_numbers_has(&target->online, *cpu))
@@ -105,7 +142,12 @@ struct ksym_error *ksym_target_resolve(const struct ksym_system *system,
 	if (spec->tids)
 		KSYM_TRY(add_listed(system, spec->tids, false, out));
 	if (spec->user)
-		KSYM_TRY(add_user(system, spec->user, out));
+		KSYM_TRY(find_user(spec->user, &out->uid));
+	out->has_user = spec->user;
+	if (spec->pids || spec->user)
+		KSYM_TRY(add_new_processes(system, out, false));
+	if (spec->user && !out->threads.len)
+		return ksym_error_coded(ESRCH, "the user '%s' has no process", spec->user);
 	if (!out->threads.len) {
 		out->is_workload = workload && !spec->all_cpus && !spec->cpus;
 		out->is_cpu_wide = !out->is_workload;
@@ -115,6 +157,9 @@ struct ksym_error *ksym_target_resolve(const struct ksym_system *system,
 	if (spec->any_cpu && !spec->cpus && !out->is_cpu_wide) {
 		out->cpus.len = 0;
 		KSYM_TRY_ALLOC(ksym_numbers_add(&out->cpus, -1));
+	} else if (!out->is_cpu_wide) {
+		KSYM_TRY(add_offline(system, "present", SIZE_MAX, out));
+		KSYM_TRY(add_offline(system, "possible", MAX_ABSENT_CPUS, out));
 	}
 	return NULL;
 }
@@ -122,6 +167,9 @@ struct ksym_error *ksym_target_resolve(const struct ksym_system *system,
 void ksym_target_free(struct ksym_target *target)
 {
 	ksym_vec_free(&target->online);
+	ksym_vec_free(&target->offline);
+	ksym_vec_free(&target->whole_processes);
+	ksym_vec_free(&target->seen_pids);
 	ksym_vec_free(&target->cpus);
 	ksym_vec_free(&target->threads);
 	ksym_vec_free(&target->tracked_threads);

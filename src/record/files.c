@@ -5,18 +5,26 @@
 #include "record/ring.h"
 #include "record/synthesize.h"
 
-struct ksym_error *ksym_files_synthesize(struct ksym_files *files, const struct ksym_numbers *pids)
+static struct ksym_error *synthesize(const struct ksym_files *files,
+				     const struct ksym_numbers *pids, uint64_t time,
+				     struct ksym_buf *out)
 {
 	const struct ksym_recorder_options *options = files->options;
 	const struct ksym_synthesize_options scan = {
 		.system = options->events->system,
 		.header = files->header,
+		.time = time,
 		.data_maps = ksym_events_tracker(options->events)->attr.mmap_data,
 		.build_ids = !options->sampling.no_mmap_build_ids,
 		.log = options->symbol_opts->log,
 	};
 
-	return ksym_synthesize_processes(&scan, pids, &files->tasks);
+	return ksym_synthesize_processes(&scan, pids, out);
+}
+
+struct ksym_error *ksym_files_synthesize(struct ksym_files *files, const struct ksym_numbers *pids)
+{
+	return synthesize(files, pids, 0, &files->tasks);
 }
 
 static struct ksym_error *begin_file(struct ksym_files *files)
@@ -256,6 +264,20 @@ static struct ksym_error *check_sizes(struct ksym_files *files,
 	return NULL;
 }
 
+/* Describes all processes again, as of `time`. */
+static struct ksym_error *put_rescan(struct ksym_files *files, uint64_t time)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf records = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers known = { 0 };
+
+	if (files->hits)
+		KSYM_TRY(ksym_hits_processes(files->hits, &known));
+	KSYM_TRY(synthesize(files, &known, time, &records));
+	KSYM_TRY(ksym_perf_writer_put(files->writer, records.data, records.len));
+	account_records(files, &records);
+	return files->hits ? add_hits(files, &records) : NULL;
+}
+
 struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_write_batch *batch)
 {
 	bool pieces_pending;
@@ -267,6 +289,8 @@ struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_
 	KSYM_TRY(put_last_loss(files, batch));
 	if (files->hits)
 		KSYM_TRY(add_hits(files, &batch->records));
+	if (batch->rescan_time)
+		KSYM_TRY(put_rescan(files, batch->rescan_time));
 	KSYM_TRY(put_user_symbols(files, false, &pieces_pending));
 
 	/*

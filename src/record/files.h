@@ -15,6 +15,7 @@ struct ksym_write_batch {
 	struct ksym_buf kernel_code; /* the module monitor's records */
 	uint64_t drained_at;	     /* by ksym_now_ns(), just before the last pass */
 	uint64_t lost;		     /* all that the kernel has counted; 0 until the end */
+	uint64_t rescan_time;	     /* if set, records of tasks may be missing before this time */
 	bool were_full;		     /* some ring was full at its last drain */
 	bool has_all_pieces; /* all module snapshots for these records are in `kernel_code` */
 	bool wants_switch, is_last;

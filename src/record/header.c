@@ -1,31 +1,47 @@
 // SPDX-License-Identifier: MIT
 /* The header of a new recording. */
-#include <sys/ioctl.h>
-
 #include "perfdata/compose.h"
 #include "perfdata/encode.h"
 #include "record/internal.h"
 
-static struct ksym_error *add_events(const struct ksym_events *events,
-				     const struct ksym_event_fds *counters,
-				     struct ksym_perf_header *header)
+KSYM_DEFINE_VEC(ids, uint64_t);
+
+/*
+ * The events of a CPU that comes online later continue under an id of the header (new_cpu.c). Any
+ * of the event's ids will do, unless samples read totals: readers keep those by id.
+ */
+static struct ksym_error *reserve_ids(struct ksym_recorder *recorder, uint32_t index,
+				      struct ids *ids)
 {
-	KSYM_AUTO(ksym_vec_free) KSYM_VEC(uint64_t) ids = { 0 };
-	size_t next = 0;
+	const struct ksym_events *events = recorder->options->events;
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers possible = { 0 };
 
-	for (size_t i = 0; i < events->list.len; i++) {
-		const struct ksym_event *event = &events->list.at[i];
-		uint64_t id;
-
-		for (ids.len = 0; next < counters->len && counters->at[next].event == i; next++) {
-			if (ioctl(counters->at[next].fd, PERF_EVENT_IOC_ID, &id))
-				return ksym_error_os(errno, "event '%s' has no id", event->name);
-			KSYM_TRY_ALLOC(ksym_vec_push(&ids, id));
-		}
-		KSYM_TRY(ksym_perf_compose_event(header, &event->attr, event->name,
-						 (uint32_t)event->leader, ids.at, ids.len));
+	if (!(events->list.at[index].attr.sample_type & PERF_SAMPLE_READ)) {
+		KSYM_TRY_ALLOC(ids->len || ksym_vec_push(ids, ksym_reserved_id(index, 0)));
+		return NULL;
 	}
+	KSYM_TRY(ksym_cpu_list(events->system, "possible", &possible));
+	ksym_vec_for_each(cpu, &possible)
+		KSYM_TRY_ALLOC(ksym_vec_push(ids, ksym_reserved_id(index, *cpu)));
 	return NULL;
+}
+
+static struct ksym_error *add_event(struct ksym_recorder *recorder, uint32_t index)
+{
+	const struct ksym_event *event = &recorder->options->events->list.at[index];
+	KSYM_AUTO(ksym_vec_free) struct ids ids = { 0 };
+
+	ksym_vec_for_each(counter, &recorder->counters) {
+		if (counter->event != index)
+			continue;
+		if (!counter->id)
+			return ksym_error_new("event '%s' has no id", event->name);
+		KSYM_TRY_ALLOC(ksym_vec_push(&ids, counter->id));
+	}
+	if (recorder->target.is_cpu_wide)
+		KSYM_TRY(reserve_ids(recorder, index, &ids));
+	return ksym_perf_compose_event(&recorder->header, &event->attr, event->name,
+				       (uint32_t)event->leader, ids.at, ids.len);
 }
 
 static struct ksym_error *add_tracing_data(const struct ksym_events *events,
@@ -59,11 +75,13 @@ static struct ksym_error *add_pmu_names(const struct ksym_pmus *pmus,
 			 : NULL;
 }
 
-struct ksym_error *ksym_describe_recording(const struct ksym_recorder_options *options,
-					   const struct ksym_event_fds *counters,
-					   struct ksym_perf_header *header)
+struct ksym_error *ksym_describe_recording(struct ksym_recorder *recorder)
 {
-	KSYM_TRY(add_events(options->events, counters, header));
+	const struct ksym_recorder_options *options = recorder->options;
+	struct ksym_perf_header *header = &recorder->header;
+
+	for (uint32_t i = 0; i < options->events->list.len; i++)
+		KSYM_TRY(add_event(recorder, i));
 	KSYM_TRY(add_tracing_data(options->events, header));
 	KSYM_TRY(add_pmu_names(&options->events->pmus, header));
 	if (options->sampling.use_clock)

@@ -5,9 +5,10 @@
 
 #include <stdatomic.h>
 
-#include "base/error.h"
 #include "base/thread.h"
+#include "event/hotplug.h"
 #include "record/files.h"
+#include "record/fixup.h"
 #include "record/module_monitor.h"
 #include "record/ring.h"
 
@@ -38,8 +39,7 @@ enum ksym_control_command ksym_control_next(struct ksym_control *control);
 void ksym_control_acknowledge(const struct ksym_control *control);
 void ksym_control_close(struct ksym_control *control);
 
-/* workload.c: the program to record: forked early, so that events can be attached before it runs.
- */
+/* workload.c: the program to record, forked early so that events are attached before it runs. */
 
 /* All zeros is none. It must not move. */
 struct ksym_workload {
@@ -67,6 +67,9 @@ struct ksym_recorder {
 	struct ksym_target target;
 	struct ksym_event_fds counters;
 	struct ksym_rings rings;
+	struct ksym_fixup fixup;
+	struct ksym_hotplug hotplug;
+	bool follows_threads; /* it has attached to running processes, with inheritance */
 	struct ksym_control control;
 	struct ksym_module_monitor *monitor;
 	struct ksym_perf_header header;
@@ -77,11 +80,22 @@ struct ksym_recorder {
 	bool ended_workload;
 };
 
-/* header.c: fills an empty header with the open events, their tracepoints' formats, and this
+/*
+ * new_cpu.c: a failure costs a warning. Sets `*rescan_time` if changes to tasks may have been
+ * missed before that time.
+ */
+void ksym_recorder_add_cpu(struct ksym_recorder *recorder, int cpu, bool is_enabled,
+			   uint64_t *rescan_time);
+
+/* An id that the kernel never reaches, for an event on a CPU that is offline at the start. */
+static inline uint64_t ksym_reserved_id(uint32_t event, int cpu)
+{
+	return UINT64_C(1) << 62 | (uint64_t)event << 32 | (uint32_t)cpu;
+}
+
+/* header.c: fills the header with the open events, their tracepoints' formats, and this
  * machine. */
-struct ksym_error *ksym_describe_recording(const struct ksym_recorder_options *options,
-					   const struct ksym_event_fds *counters,
-					   struct ksym_perf_header *header);
+struct ksym_error *ksym_describe_recording(struct ksym_recorder *recorder);
 
 /* host_features.c: this machine, ksym's version and the command line. */
 struct ksym_error *ksym_describe_host(struct ksym_perf_header *header, int argc,

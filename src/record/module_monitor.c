@@ -3,6 +3,7 @@
 
 #include <poll.h>
 #include <stdatomic.h>
+#include <sys/eventfd.h>
 #include <sys/resource.h>
 
 #include "record/initial_records.h"
@@ -18,6 +19,7 @@ enum {
 
 struct known_module {
 	uint64_t address; /* 0: not yet seen in the list */
+	ino_t inode;	  /* of its directory in sysfs, which each load makes anew; or 0 */
 	char name[64];
 };
 
@@ -85,10 +87,20 @@ static struct known_module *find_known(const struct ksym_module_monitor *monitor
 	return NULL;
 }
 
+static ino_t sysfs_inode(const struct ksym_module_monitor *monitor, const char *name)
+{
+	KSYM_AUTO(ksym_freep)
+	char *path = ksym_format("%s/module/%s", monitor->events.system->sysfs, name);
+	struct stat info;
+
+	return path && !stat(path, &info) ? info.st_ino : 0;
+}
+
 static struct ksym_error *set_known(struct ksym_module_monitor *monitor, const char *name,
 				    uint64_t address, bool is_loaded)
 {
-	struct known_module *old = find_known(monitor, name), module = { address };
+	struct known_module *old = find_known(monitor, name),
+			    module = { address, sysfs_inode(monitor, name) };
 
 	if (old)
 		*old = monitor->known.at[--monitor->known.len];
@@ -198,13 +210,18 @@ static struct ksym_error *read_list(const struct ksym_module_monitor *monitor,
 	return text.size ? ksym_modules_parse(text.data, text.size, "/proc/modules", out) : NULL;
 }
 
-static bool is_listed(const struct ksym_modules *list, struct known_module *module)
+/* Whether this very load is still there, and not a later one of the same name and address. */
+static bool is_listed(const struct ksym_module_monitor *monitor, const struct ksym_modules *list,
+		      struct known_module *module)
 {
 	ksym_vec_for_each(entry, &list->entries) {
 		if (!ksym_streq(entry->name, module->name))
 			continue;
 		if (!module->address)
 			module->address = entry->address;
+		if (module->inode &&
+		    module->inode != (sysfs_inode(monitor, module->name) ?: module->inode))
+			module->address = UINT64_MAX;
 		return module->address == entry->address;
 	}
 	return false;
@@ -224,7 +241,7 @@ static struct ksym_error *find_changes(struct ksym_module_monitor *monitor,
 				       struct ksym_module_notices *changes)
 {
 	ksym_vec_for_each(module, &monitor->known) {
-		if (!is_listed(list, module))
+		if (!is_listed(monitor, list, module))
 			KSYM_TRY_ALLOC(add_change(changes, module->name, 0, false));
 	}
 	ksym_vec_for_each(entry, &list->entries) {
@@ -269,30 +286,38 @@ static struct ksym_error *compare_with_list(struct ksym_module_monitor *monitor)
 	return NULL;
 }
 
+/* Returns whether the list of modules is due at once. */
+static bool wait_for_events(struct ksym_module_monitor *monitor, int timeout)
+{
+	KSYM_AUTO(ksym_vec_free) KSYM_VEC(struct pollfd) fds = { 0 };
+	bool can_wait = ksym_vec_push(&fds, (struct pollfd){ monitor->own_event_fd, POLLIN });
+
+	pthread_mutex_lock(&monitor->lock);
+	ksym_vec_for_each(ring, &monitor->events.rings)
+		can_wait &= ksym_vec_push(&fds, (struct pollfd){ ring->fd, POLLIN });
+	pthread_mutex_unlock(&monitor->lock);
+	poll(fds.at, can_wait ? fds.len : 0, timeout);
+	return !eventfd_read(monitor->own_event_fd, &(eventfd_t){ 0 });
+}
+
 static void *run_monitor(void *context)
 {
 	struct ksym_module_monitor *monitor = context;
 	int period = monitor->events.has_modules ? LIST_MS_WITH_TRACEPOINTS : LIST_MS_ALONE;
-	KSYM_AUTO(ksym_vec_free) KSYM_VEC(struct pollfd) fds = { 0 };
-	bool is_last = false,
-	     can_wait = ksym_vec_push(&fds, (struct pollfd){ monitor->own_event_fd, POLLIN });
-
-	ksym_vec_for_each(ring, &monitor->events.rings)
-		can_wait &= ksym_vec_push(&fds, (struct pollfd){ ring->fd, POLLIN });
+	bool is_last = false;
 
 	warn_on_failure(monitor, compare_with_list(monitor));
 	while (!is_last) {
-		bool has_work;
+		bool has_work, is_due;
 
 		handle_queue(monitor);
 		has_work =
 			monitor->events.has_modules && ksym_module_reader_prepare(monitor->reader);
-		poll(fds.at, can_wait ? fds.len : 0, has_work ? 0 : period);
-		ksym_vec_for_each(polled, &fds)
-			polled->fd = polled->revents & (POLLHUP | POLLERR) ? -1 : polled->fd;
+		is_due = wait_for_events(monitor, has_work ? 0 : period);
 		is_last = monitor->stopping;
 		handle_queue(monitor);
-		if (is_last || ksym_now_ns() - monitor->listed_at >= period * UINT64_C(1000000))
+		if (is_last || is_due ||
+		    ksym_now_ns() - monitor->listed_at >= period * UINT64_C(1000000))
 			warn_on_failure(monitor, compare_with_list(monitor));
 	}
 	handle_queue(monitor);
@@ -341,6 +366,20 @@ bool ksym_module_monitor_take(struct ksym_module_monitor *monitor, struct ksym_b
 	monitor->events.has_lost = false;
 	pthread_mutex_unlock(&monitor->lock);
 	return complete;
+}
+
+void ksym_module_monitor_add_cpu(struct ksym_module_monitor *monitor, int cpu)
+{
+	pthread_mutex_lock(&monitor->lock);
+	ksym_monitor_events_add_cpu(&monitor->events, cpu);
+	pthread_mutex_unlock(&monitor->lock);
+	ksym_eventfd_signal(monitor->own_event_fd);
+}
+
+struct ksym_error *ksym_module_monitor_now(const struct ksym_module_monitor *monitor,
+					   uint64_t *time)
+{
+	return ksym_monitor_events_now(&monitor->events, time, NULL);
 }
 
 void ksym_module_monitor_stop(struct ksym_module_monitor *monitor)

@@ -34,6 +34,11 @@ struct ksym_error *ksym_module_monitor_start(struct ksym_module_monitor *monitor
  * unload before the call.
  */
 bool ksym_module_monitor_take(struct ksym_module_monitor *monitor, struct ksym_buf *out);
+/* Follows a CPU that has come online, and looks for what happened there meanwhile. */
+void ksym_module_monitor_add_cpu(struct ksym_module_monitor *monitor, int cpu);
+/* The current time, by the samples' clock. */
+struct ksym_error *ksym_module_monitor_now(const struct ksym_module_monitor *monitor,
+					   uint64_t *time);
 /* Handles the queued loads and unloads, and ends the thread. */
 void ksym_module_monitor_stop(struct ksym_module_monitor *monitor);
 /* Once it has stopped: the modules that were loaded at any time. */

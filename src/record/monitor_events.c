@@ -26,16 +26,23 @@ static struct perf_event_attr basic_attr(const struct ksym_monitor_events *event
 	return attr;
 }
 
-static bool open_counter(const struct ksym_system *system, struct perf_event_attr attr, int pid,
-			 int cpu, struct ksym_event_fds *counters)
+static struct perf_event_attr tracepoint_attr(const struct ksym_monitor_events *events, uint64_t id)
 {
-	struct ksym_open_request request = { .pid = pid, .cpu = cpu, .group_fd = -1 };
-	int fd = system->open_event(system->context, &attr, &request);
+	struct perf_event_attr attr = basic_attr(events);
 
-	if (fd >= 0 && ksym_vec_push(counters, (struct ksym_event_fd){ fd, cpu, pid }))
-		return true;
-	ksym_closep(&fd);
-	return false;
+	attr.type = PERF_TYPE_TRACEPOINT;
+	attr.config = id;
+	attr.sample_type |= PERF_SAMPLE_RAW;
+	attr.exclude_kernel = 0;
+	return attr;
+}
+
+static struct perf_event_attr symbol_attr(const struct ksym_monitor_events *events)
+{
+	struct perf_event_attr attr = basic_attr(events);
+
+	attr.ksymbol = 1;
+	return attr;
 }
 
 static bool open_everywhere(struct ksym_monitor_events *events, struct perf_event_attr attr,
@@ -44,7 +51,7 @@ static bool open_everywhere(struct ksym_monitor_events *events, struct perf_even
 	size_t before = events->counters.len;
 
 	ksym_vec_for_each(cpu, cpus) {
-		if (open_counter(events->system, attr, -1, *cpu, &events->counters))
+		if (!ksym_event_fds_open_one(&events->counters, events->system, attr, -1, *cpu, -1))
 			continue;
 		while (events->counters.len > before)
 			close(events->counters.at[--events->counters.len].fd);
@@ -76,13 +83,9 @@ static bool open_tracepoint(struct ksym_monitor_events *events, const char *root
 {
 	KSYM_AUTO(ksym_error_freep)
 	struct ksym_error *err = read_format(root, name, out);
-	struct perf_event_attr attr = basic_attr(events);
 
-	attr.type = PERF_TYPE_TRACEPOINT;
-	attr.config = out->id;
-	attr.sample_type |= PERF_SAMPLE_RAW;
-	attr.exclude_kernel = 0;
-	if (err || !cpus->len || !out->name.size || !open_everywhere(events, attr, cpus))
+	if (err || !cpus->len || !out->name.size ||
+	    !open_everywhere(events, tracepoint_attr(events, out->id), cpus))
 		return false;
 	out->fd = ksym_vec_last(&events->counters)->fd;
 	return true;
@@ -106,18 +109,40 @@ struct ksym_error *ksym_monitor_events_open(struct ksym_monitor_events *events, 
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_numbers cpus = { 0 };
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
-	struct perf_event_attr symbol_attr = basic_attr(events);
 
 	KSYM_TRY(ksym_online_cpus(events->system, &cpus));
-	ksym_reserve_descriptors(3 * cpus.len);
-	symbol_attr.ksymbol = 1;
+	ksym_reserve_descriptors(5 * cpus.len);
 	events->has_modules = modules && open_modules(events, &cpus);
-	events->has_symbols = symbols && open_everywhere(events, symbol_attr, &cpus);
+	events->has_symbols = symbols && open_everywhere(events, symbol_attr(events), &cpus);
 
-	err = ksym_rings_map(&events->rings, &events->counters, (size_t)RING_PAGES * getpagesize());
+	err = ksym_rings_map(&events->rings, &events->counters, NULL,
+			     (size_t)RING_PAGES * getpagesize());
 	if (err)
 		ksym_monitor_events_close(events);
 	return NULL;
+}
+
+void ksym_monitor_events_add_cpu(struct ksym_monitor_events *events, int cpu)
+{
+	const struct ksym_numbers cpus = { &cpu, 1 };
+	size_t first = events->counters.len;
+	struct ksym_event_fds added;
+	struct ksym_error *err;
+
+	ksym_vec_for_each(counter, &events->counters) {
+		if (counter->cpu == cpu)
+			ksym_event_fd_retire(counter);
+	}
+	if (events->has_modules)
+		events->has_lost |=
+			!open_everywhere(events, tracepoint_attr(events, events->load.id), &cpus) ||
+			!open_everywhere(events, tracepoint_attr(events, events->unload.id), &cpus);
+	if (events->has_symbols)
+		events->has_lost |= !open_everywhere(events, symbol_attr(events), &cpus);
+	added = ksym_event_fds_from(&events->counters, first);
+	err = ksym_rings_map(&events->rings, &added, NULL, (size_t)RING_PAGES * getpagesize());
+	events->has_lost |= err != NULL;
+	ksym_error_free(err);
 }
 
 /*
@@ -225,8 +250,8 @@ struct ksym_error *ksym_monitor_events_now(const struct ksym_monitor_events *eve
 	char name[16] = "";
 
 	attr.comm = 1;
-	if (open_counter(events->system, attr, 0, -1, &counters)) {
-		KSYM_TRY(ksym_rings_map(&rings, &counters, getpagesize()));
+	if (!ksym_event_fds_open_one(&counters, events->system, attr, 0, -1, -1)) {
+		KSYM_TRY(ksym_rings_map(&rings, &counters, NULL, getpagesize()));
 		prctl(PR_GET_NAME, name);
 		prctl(PR_SET_NAME, name);
 		if (wall)

@@ -36,6 +36,8 @@ struct ksym_monitor_events {
 /* Opens as much of what is asked for as the kernel allows. */
 struct ksym_error *ksym_monitor_events_open(struct ksym_monitor_events *events, bool modules,
 					    bool symbols);
+/* Opens the same on a CPU that has come online. */
+void ksym_monitor_events_add_cpu(struct ksym_monitor_events *events, int cpu);
 void ksym_monitor_events_close(struct ksym_monitor_events *events);
 
 /* Adds module events to `queue`, which stays sorted, and KSYMBOL records for `header` to `out`. */

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "perfdata/piece.h"
+#include "record/attach.h"
 #include "record/initial_records.h"
 #include "record/internal.h"
 #include "record/monitor_events.h"
@@ -43,8 +44,8 @@ static struct ksym_error *map_rings(struct ksym_recorder *recorder)
 	size_t size = chosen ? chosen : default_ring_size(recorder);
 
 	for (;; size /= 2) {
-		struct ksym_error *err =
-			ksym_rings_map(&recorder->rings, &recorder->counters, size);
+		struct ksym_error *err = ksym_rings_map(&recorder->rings, &recorder->counters,
+							&recorder->target.online, size);
 
 		recorder->files.totals.ring_size = size;
 		if (!err || chosen || size <= (size_t)sysconf(_SC_PAGESIZE) ||
@@ -55,7 +56,7 @@ static struct ksym_error *map_rings(struct ksym_recorder *recorder)
 	}
 }
 
-static struct ksym_error *open_events(struct ksym_recorder *recorder)
+static struct ksym_error *open_events(struct ksym_recorder *recorder, struct ksym_attach *attach)
 {
 	const struct ksym_recorder_options *options = recorder->options;
 	struct ksym_log *log = options->symbol_opts->log;
@@ -64,10 +65,23 @@ static struct ksym_error *open_events(struct ksym_recorder *recorder)
 	KSYM_TRY(ksym_events_configure(events, &options->sampling, &recorder->target, log));
 	if (options->no_bpf || ksym_module_monitor_has_symbols(recorder->monitor))
 		ksym_events_tracker(events)->attr.ksymbol = 0;
-	KSYM_TRY(ksym_event_fds_open(&recorder->counters, events, &recorder->target, log));
-	KSYM_TRY(ksym_event_fds_set_filters(&recorder->counters, events));
+	recorder->follows_threads = ksym_attach_is_needed(events, &recorder->target);
+	if (recorder->follows_threads)
+		return ksym_attach_begin(attach);
+	return ksym_event_fds_open(&recorder->counters, events, &recorder->target, log);
+}
+
+/* Once no more descriptors are added. */
+static struct ksym_error *connect_events(struct ksym_recorder *recorder)
+{
+	KSYM_TRY(ksym_event_fds_set_filters(&recorder->counters, recorder->options->events));
 	KSYM_TRY(map_rings(recorder));
-	return ksym_describe_recording(options, &recorder->counters, &recorder->header);
+	/* A user's limit on locked memory counts online CPUs only, so these may have to wait. */
+	ksym_vec_for_each(cpu, &recorder->target.offline)
+		ksym_error_free(ksym_rings_map(&recorder->rings, &recorder->counters,
+					       &(struct ksym_numbers){ cpu, 1 },
+					       recorder->files.totals.ring_size));
+	return ksym_describe_recording(recorder);
 }
 
 static void warn_if_hidden(const struct ksym_recorder *recorder, const struct ksym_snapshot *host)
@@ -136,6 +150,9 @@ static struct ksym_error *prepare(struct ksym_recorder *recorder)
 	const struct ksym_recorder_options *options = recorder->options;
 	const struct ksym_system *system = options->events->system;
 	KSYM_AUTO(ksym_initial_records_free) struct ksym_initial_records initial = { 0 };
+	KSYM_AUTO(ksym_attach_free)
+	struct ksym_attach attach = { options->events, &recorder->target, &recorder->counters,
+				      options->symbol_opts->log };
 
 	if (options->workload)
 		KSYM_TRY(ksym_workload_fork(&recorder->workload, options->workload,
@@ -145,13 +162,22 @@ static struct ksym_error *prepare(struct ksym_recorder *recorder)
 		KSYM_TRY(ksym_control_open(&recorder->control, options->control));
 	KSYM_TRY(ksym_target_resolve(system, &options->target, recorder->workload.pid,
 				     &recorder->target));
+	KSYM_TRY(ksym_hotplug_start(&recorder->hotplug, &recorder->target.online));
 	KSYM_TRY(ksym_module_monitor_new(system, &options->sampling, !options->no_bpf,
 					 options->symbol_opts->log, &recorder->monitor));
 
 	KSYM_TRY(ksym_initial_records_begin(&initial,
 					    options->sampling.guest ? options->symbol_opts : NULL));
-	KSYM_TRY(open_events(recorder));
+	KSYM_TRY(open_events(recorder, &attach));
+	if (!recorder->follows_threads)
+		KSYM_TRY(connect_events(recorder));
 	KSYM_TRY(ksym_initial_records_wait(&initial));
+	if (recorder->follows_threads) {
+		KSYM_TRY(ksym_attach_end(&attach));
+		KSYM_TRY(connect_events(recorder));
+		KSYM_TRY(ksym_fixup_drop_duplicates(&recorder->fixup, &recorder->counters,
+						    attach.first_late));
+	}
 
 	warn_if_hidden(recorder, initial.snapshots.at[0].snapshot);
 	KSYM_TRY(ksym_module_monitor_start(recorder->monitor, initial.snapshots.at[0].snapshot,
@@ -173,6 +199,8 @@ struct ksym_error *ksym_recorder_new(const struct ksym_recorder_options *options
 	recorder->options = options;
 	recorder->control = KSYM_CONTROL_INIT;
 	recorder->event_fd = -1;
+	recorder->fixup.header = &recorder->header;
+	recorder->hotplug.system = options->events->system;
 	recorder->files = (struct ksym_files){ options, &recorder->target, &recorder->header,
 					       KSYM_DESTINATION_INIT };
 	err = prepare(recorder);
@@ -204,6 +232,8 @@ void ksym_recorder_free(struct ksym_recorder *recorder)
 	ksym_files_free(&recorder->files);
 	ksym_rings_unmap(&recorder->rings);
 	ksym_event_fds_close(&recorder->counters);
+	ksym_fixup_free(&recorder->fixup);
+	ksym_hotplug_free(&recorder->hotplug);
 	ksym_workload_reap(&recorder->workload);
 	/* Last: the child that it forks must not hold a probe that the user removes next. */
 	ksym_module_monitor_free(recorder->monitor);

@@ -15,6 +15,8 @@
 enum {
 	/* Short, so that a file in a container is seen while its process still runs. */
 	DEFAULT_FLUSH_MS = 100,
+	HOTPLUG_MS = 100,
+	HOTPLUG_SOON_MS = 10, /* while a CPU that was online is offline */
 	WAKE_BATCH = 64,
 };
 
@@ -22,6 +24,7 @@ enum {
 enum {
 	WAKE_EVENTFD = -1,
 	WAKE_CONTROL = -2,
+	WAKE_NEW_RING = -3,
 };
 
 struct run {
@@ -29,8 +32,10 @@ struct run {
 	struct ksym_writer_thread *writer_thread;
 	int epoll;
 	size_t live_counters; /* those whose tasks have not all exited */
-	uint64_t started_at, next_switch_ms;
+	uint64_t started_at, next_switch_ms, next_hotplug_ms;
+	uint64_t rescan_time; /* for the next batch */
 	size_t next_toggle;
+	bool is_enabled;
 };
 
 static void notify(const struct ksym_recorder *recorder, enum ksym_recorder_event event)
@@ -41,18 +46,22 @@ static void notify(const struct ksym_recorder *recorder, enum ksym_recorder_even
 
 static void enable(const struct ksym_recorder *recorder, bool tracker, bool on)
 {
-	ksym_event_fds_enable(&recorder->counters, recorder->options->events, tracker, on);
+	/* A task that is being created can miss the first change, but is listed by the second. */
+	for (int times = recorder->follows_threads ? 2 : 1; times; times--)
+		ksym_event_fds_enable(&recorder->counters, recorder->options->events, tracker, on);
 }
 
-static void toggle(const struct ksym_recorder *recorder, bool on)
+static void toggle(struct run *run, bool on)
 {
-	enable(recorder, false, on);
-	notify(recorder, on ? KSYM_RECORDER_ENABLED : KSYM_RECORDER_DISABLED);
+	run->is_enabled = on;
+	enable(run->recorder, false, on);
+	notify(run->recorder, on ? KSYM_RECORDER_ENABLED : KSYM_RECORDER_DISABLED);
 }
 
 static struct ksym_error *wait_on(const struct run *run, int fd, int tag)
 {
-	struct epoll_event event = { .events = EPOLLIN, .data.fd = tag };
+	struct epoll_event event = { .events = EPOLLIN | (tag == WAKE_NEW_RING ? EPOLLET : 0),
+				     .data.fd = tag };
 
 	return epoll_ctl(run->epoll, EPOLL_CTL_ADD, fd, &event)
 		       ? ksym_error_os(errno, "cannot wait on descriptor %d", fd)
@@ -79,8 +88,9 @@ static struct ksym_error *prepare_waiting(struct run *run)
 	for (size_t i = 0; i < recorder->counters.len; i++) {
 		const struct ksym_event_fd *counter = &recorder->counters.at[i];
 
-		if (counter->event && !is_tracker(recorder, counter) &&
-		    !recorder->options->events->list.at[counter->event].pmu)
+		if ((counter->event && !is_tracker(recorder, counter) &&
+		     !recorder->options->events->list.at[counter->event].pmu) ||
+		    !ksym_rings_find(&recorder->rings, counter->cpu))
 			continue;
 		KSYM_TRY(wait_on(run, counter->fd, (int)i));
 		run->live_counters += !is_tracker(recorder, counter);
@@ -106,7 +116,7 @@ static struct ksym_error *open_output(struct ksym_recorder *recorder)
 /* The tracking event starts first, so that no change is missed while /proc is read. */
 static struct ksym_error *describe_tasks(struct ksym_recorder *recorder)
 {
-	const struct ksym_target *target = &recorder->target;
+	struct ksym_target *target = &recorder->target;
 	struct ksym_perf_sideband name = { PERF_RECORD_COMM, .pid = recorder->workload.pid,
 					   .tid = recorder->workload.pid,
 					   .comm.name = "ksym-exec" };
@@ -116,6 +126,8 @@ static struct ksym_error *describe_tasks(struct ksym_recorder *recorder)
 		return NULL;
 	}
 	enable(recorder, true, true);
+	if (recorder->follows_threads)
+		KSYM_TRY(ksym_target_update(recorder->options->events->system, target));
 	return ksym_files_synthesize(&recorder->files,
 				     target->is_cpu_wide ? NULL : &target->processes);
 }
@@ -140,7 +152,8 @@ static struct ksym_error *start(struct run *run)
 	KSYM_TRY(open_output(recorder));
 	KSYM_TRY(become_realtime(options->realtime));
 
-	if (!recorder->target.is_workload && !options->sampling.starts_disabled)
+	run->is_enabled = !options->sampling.starts_disabled;
+	if (!recorder->target.is_workload && run->is_enabled)
 		enable(recorder, false, true);
 	if (options->workload)
 		KSYM_TRY(ksym_workload_start(&recorder->workload, recorder->event_fd));
@@ -168,7 +181,7 @@ static uint64_t count_lost(const struct ksym_recorder *recorder)
 }
 
 /* Moves the rings' records to the writer thread. False if it takes no more. */
-static bool drain(const struct run *run, bool is_last)
+static bool drain(struct run *run, bool is_last)
 {
 	struct ksym_recorder *recorder = run->recorder;
 	struct ksym_write_batch *batch = ksym_writer_thread_begin(run->writer_thread);
@@ -176,6 +189,9 @@ static bool drain(const struct run *run, bool is_last)
 
 	batch->drained_at = ksym_now_ns();
 	ksym_rings_drain(&recorder->rings, &batch->records);
+	ksym_fixup_apply(&recorder->fixup, &batch->records, before);
+	batch->rescan_time = KSYM_MAX(batch->rescan_time, run->rescan_time);
+	run->rescan_time = 0;
 	batch->has_all_pieces = ksym_module_monitor_take(recorder->monitor, &batch->kernel_code);
 	batch->wants_switch |= atomic_exchange(&recorder->wants_switch, false);
 	batch->is_last = is_last;
@@ -186,7 +202,7 @@ static bool drain(const struct run *run, bool is_last)
 	return ksym_writer_thread_submit(run->writer_thread);
 }
 
-static void handle_control(const struct run *run)
+static void handle_control(struct run *run)
 {
 	struct ksym_recorder *recorder = run->recorder;
 	struct ksym_control *control = &recorder->control;
@@ -198,7 +214,7 @@ static void handle_control(const struct run *run)
 			return;
 		}
 		if (command == KSYM_CONTROL_ENABLE || command == KSYM_CONTROL_DISABLE)
-			toggle(recorder, command == KSYM_CONTROL_ENABLE);
+			toggle(run, command == KSYM_CONTROL_ENABLE);
 		else if (command == KSYM_CONTROL_STOP)
 			recorder->wants_stop = true;
 		else if (command == KSYM_CONTROL_UNKNOWN)
@@ -206,6 +222,22 @@ static void handle_control(const struct run *run)
 				  "--control: the command '%s' is not supported", control->line);
 		ksym_control_acknowledge(control);
 	}
+}
+
+/* Returns the milliseconds until the next check. */
+static unsigned int check_cpus(struct run *run)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers arrived = { 0 };
+	struct ksym_recorder *recorder = run->recorder;
+	size_t known_rings = recorder->rings.len;
+	bool awaits = false;
+
+	ksym_error_free(ksym_hotplug_check(&recorder->hotplug, &arrived, &awaits));
+	ksym_vec_for_each(cpu, &arrived)
+		ksym_recorder_add_cpu(recorder, *cpu, run->is_enabled, &run->rescan_time);
+	while (known_rings < recorder->rings.len)
+		ksym_error_free(wait_on(run, recorder->rings.at[known_rings++].fd, WAKE_NEW_RING));
+	return awaits ? HOTPLUG_SOON_MS : HOTPLUG_MS;
 }
 
 /* Runs the timers that are due, and returns the milliseconds until the next drain. */
@@ -220,12 +252,15 @@ static int run_timers(struct run *run)
 			next = KSYM_MIN(next, options->toggles_ms.at[run->next_toggle]);
 			break;
 		}
-		toggle(run->recorder, run->next_toggle % 2 == 0);
+		toggle(run, run->next_toggle % 2 == 0);
 	}
 	if (run->next_switch_ms <= now) {
 		ksym_recorder_switch(run->recorder);
 		run->next_switch_ms = now - now % options->switch_ms + options->switch_ms;
 	}
+	if (run->next_hotplug_ms <= now)
+		run->next_hotplug_ms = now + check_cpus(run);
+	next = KSYM_MIN(next, run->next_hotplug_ms);
 	return (int)(KSYM_MIN(next, run->next_switch_ms) - now);
 }
 
@@ -242,7 +277,7 @@ static void wait_for_work(struct run *run)
 			eventfd_read(recorder->event_fd, &(eventfd_t){ 0 });
 		} else if (tag == WAKE_CONTROL) {
 			handle_control(run);
-		} else if (events[i].events & (EPOLLHUP | EPOLLERR)) {
+		} else if (tag >= 0 && events[i].events & (EPOLLHUP | EPOLLERR)) {
 			epoll_ctl(run->epoll, EPOLL_CTL_DEL, recorder->counters.at[tag].fd, NULL);
 			run->live_counters -= !is_tracker(recorder, &recorder->counters.at[tag]);
 		}
@@ -264,7 +299,7 @@ static void end_workload(struct ksym_recorder *recorder)
 	ksym_workload_signal(&recorder->workload, SIGTERM);
 }
 
-static struct ksym_error *finish(const struct run *run)
+static struct ksym_error *finish(struct run *run)
 {
 	struct ksym_recorder *recorder = run->recorder;
 	struct ksym_error *err;

@@ -26,7 +26,7 @@ static struct ksym_error *map_ring(struct ksym_rings *rings, const struct ksym_e
 	return NULL;
 }
 
-static const struct ksym_ring *find_ring(const struct ksym_rings *rings, int cpu)
+const struct ksym_ring *ksym_rings_find(const struct ksym_rings *rings, int cpu)
 {
 	ksym_vec_for_each(ring, rings) {
 		if (ring->cpu == cpu)
@@ -36,16 +36,20 @@ static const struct ksym_ring *find_ring(const struct ksym_rings *rings, int cpu
 }
 
 struct ksym_error *ksym_rings_map(struct ksym_rings *rings, const struct ksym_event_fds *counters,
-				  size_t size)
+				  const struct ksym_numbers *cpus, size_t size)
 {
 	/* All are mapped before any is shared, so that the caller can try another size. */
 	ksym_vec_for_each(counter, counters) {
-		if (!find_ring(rings, counter->cpu))
+		if ((!cpus || ksym_numbers_has(cpus, counter->cpu)) &&
+		    !ksym_rings_find(rings, counter->cpu))
 			KSYM_TRY(map_ring(rings, counter, size));
 	}
 	ksym_vec_for_each(counter, counters) {
-		int owner = find_ring(rings, counter->cpu)->fd;
+		int owner;
 
+		if (cpus && !ksym_numbers_has(cpus, counter->cpu))
+			continue;
+		owner = ksym_rings_find(rings, counter->cpu)->fd;
 		if (owner != counter->fd && ioctl(counter->fd, PERF_EVENT_IOC_SET_OUTPUT, owner))
 			return ksym_error_os(errno, "the events cannot share CPU %d's buffer",
 					     counter->cpu);

@@ -18,9 +18,12 @@ struct ksym_ring {
 /* All zeros is empty. */
 KSYM_DEFINE_VEC(ksym_rings, struct ksym_ring);
 
-/* Maps `size` bytes for each CPU, and redirects all descriptors of that CPU there. */
+/*
+ * Redirects the descriptors on `cpus` (NULL: on any) to their CPU's ring, mapping it if it is new.
+ */
 struct ksym_error *ksym_rings_map(struct ksym_rings *rings, const struct ksym_event_fds *counters,
-				  size_t size);
+				  const struct ksym_numbers *cpus, size_t size);
+const struct ksym_ring *ksym_rings_find(const struct ksym_rings *rings, int cpu);
 void ksym_rings_unmap(struct ksym_rings *rings);
 
 /* Moves the waiting records to `out`. If memory is short, they stay where they are. */

@@ -26,7 +26,9 @@ static void free_scan(struct scan *scan)
 
 static void put_thread(const struct scan *scan, int pid, int tid, int parent)
 {
-	struct ksym_perf_sideband record = { .type = PERF_RECORD_FORK, .pid = pid, .tid = tid };
+	struct ksym_perf_sideband record = {
+		.type = PERF_RECORD_FORK, .time = scan->options->time, .pid = pid, .tid = tid
+	};
 	struct ksym_sysfs_value name;
 
 	if (!ksym_sysfs_value_read(&name, "%s/%d/task/%d/comm", scan->options->system->procfs, pid,
@@ -64,9 +66,11 @@ static struct ksym_error *identify(struct scan *scan, struct ksym_perf_sideband 
 
 static struct ksym_error *put_map(struct scan *scan, int pid, const char *line)
 {
-	struct ksym_perf_sideband record = {
-		.type = PERF_RECORD_MMAP, .misc = PERF_RECORD_MISC_USER, .pid = pid, .tid = pid
-	};
+	struct ksym_perf_sideband record = { .type = PERF_RECORD_MMAP,
+					     .misc = PERF_RECORD_MISC_USER,
+					     .time = scan->options->time,
+					     .pid = pid,
+					     .tid = pid };
 	char access[5] = "";
 	int path_start = 0;
 	uint64_t end;
@@ -100,6 +104,21 @@ static struct ksym_error *load_maps(const struct scan *scan, int pid, int tid,
 	return ksym_load_text(out, "%s/%d/task/%d/maps", scan->options->system->procfs, pid, tid);
 }
 
+/* What is on record of a process may be stale, and it has exited: an exec to nowhere voids that. */
+static void put_unknown_exec(const struct scan *scan, int pid)
+{
+	char name[16];
+	struct ksym_perf_sideband record = { PERF_RECORD_COMM,
+					     PERF_RECORD_MISC_COMM_EXEC,
+					     .time = scan->options->time,
+					     .pid = pid,
+					     .tid = pid,
+					     .comm.name = name };
+
+	snprintf(name, sizeof(name), ":%d", pid);
+	ksym_perf_sideband_encode(scan->options->header, &record, scan->out);
+}
+
 static struct ksym_error *put_maps(struct scan *scan, int pid, const struct ksym_numbers *tids)
 {
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob maps = { 0 };
@@ -125,8 +144,12 @@ static struct ksym_error *put_process(struct scan *scan, int pid)
 	KSYM_AUTO(ksym_vec_free) struct ksym_numbers tids = { 0 };
 	const char *procfs = scan->options->system->procfs;
 	struct ksym_sysfs_value status;
+	bool exists = ksym_sysfs_value_read(&status, "%s/%d/status", procfs, pid);
 
-	if (!ksym_sysfs_value_read(&status, "%s/%d/status", procfs, pid))
+	if (scan->options->time && (!exists || (strstr(status.text, "\nState:\tZ") &&
+						ksym_status_field(&status, "Threads:") <= 1)))
+		put_unknown_exec(scan, pid);
+	if (!exists)
 		return NULL;
 	KSYM_TRY(ksym_numbers_from_folder(&tids, "%s/%d/task", procfs, pid));
 	put_thread(scan, pid, pid, (int)ksym_status_field(&status, "PPid:"));
@@ -144,12 +167,13 @@ struct ksym_error *ksym_synthesize_processes(const struct ksym_synthesize_option
 	KSYM_AUTO(free_scan) struct scan scan = { .options = options, .out = out };
 	KSYM_AUTO(ksym_vec_free) struct ksym_numbers all = { 0 };
 
-	if (!pids) {
+	if (!pids || options->time)
 		KSYM_TRY(ksym_numbers_from_folder(&all, "%s", options->system->procfs));
-		pids = &all;
-	}
-	ksym_vec_for_each(pid, pids)
-		KSYM_TRY(put_process(&scan, *pid));
+	for (size_t i = 0; pids && i < pids->len; i++)
+		KSYM_TRY_ALLOC(ksym_numbers_add(&all, pids->at[i]));
+	/* In a rescan, the newest are the likeliest to have changed, and to exit soon. */
+	for (size_t i = 0; i < all.len; i++)
+		KSYM_TRY(put_process(&scan, all.at[options->time ? all.len - 1 - i : i]));
 
 	if (scan.unreadable)
 		ksym_warn(

@@ -10,12 +10,17 @@
 struct ksym_synthesize_options {
 	const struct ksym_system *system;
 	const struct ksym_perf_header *header;
+	uint64_t time;	/* of the records; 0 at the start of a file */
 	bool data_maps; /* not only those with code */
 	bool build_ids;
 	struct ksym_log *log;
 };
 
-/* Appends the threads, names and maps of these processes; for NULL, of all. */
+/*
+ * Appends the threads, names and maps of these processes; for NULL, of all. With a time, it is a
+ * rescan after missed records: all are described, and those of `pids` that have exited lose their
+ * names and maps.
+ */
 struct ksym_error *ksym_synthesize_processes(const struct ksym_synthesize_options *options,
 					     const struct ksym_numbers *pids, struct ksym_buf *out);
 

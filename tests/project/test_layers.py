@@ -52,7 +52,7 @@ PUBLIC = {
     "timeline": "frames machines sample tasks timeline",
     "replay": "filter frame_gc labels lines replay sample_log trace_fields",
     "api": "resolver result",
-    "event": "catalog event fds pmu sampling system target tracefs",
+    "event": "catalog event fds hotplug pmu sampling system target tracefs",
     "record": "recorder",
     "table": "call_tree column diff profile renames rows sample_reader stack_counter user_files value view",
     "analysis": "activity analysis build_ids explain export_filter folded_stacks function_set hints kmem live query",
