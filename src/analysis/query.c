@@ -105,6 +105,7 @@ static struct ksym_error *ask_name(struct query *query, const struct ksym_symref
 static struct ksym_error *ask_reference(struct query *query, const struct ksym_symref *reference)
 {
 	KSYM_AUTO(ksym_symref_result_free) struct ksym_symref_result found = { 0 };
+	const struct ksym_arch *arch = ksym_kernel_identity(query->replies->resolver->kernel)->arch;
 	/* An offset that equals the size can only be a return address. */
 	bool is_return = reference->offset && reference->offset == reference->size;
 
@@ -117,7 +118,7 @@ static struct ksym_error *ask_reference(struct query *query, const struct ksym_s
 		struct ksym_result result;
 
 		match->location.offset -= is_return;
-		KSYM_TRY(ksym_name_frame(&match->location, is_return, &answer));
+		KSYM_TRY(ksym_name_frame(arch, &match->location, is_return, &answer));
 		result = ksym_result_make(match->address, match->location, &answer);
 		add_match(query, &result, match->has_address);
 	}

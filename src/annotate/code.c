@@ -70,6 +70,7 @@ struct ksym_error *ksym_function_code_read(struct ksym_replay *replay,
 	out->code = (struct ksym_code){
 		.arch = code.arch,
 		.big_endian = has_big_endian_code(&code),
+		.elf_flags = code.object.elf ? code.object.elf->flags : 0,
 		.address = out->kernel ? start.offset : out->object.address,
 		.bytes = { code.bytes.data, KSYM_MIN(code.bytes.size, function->size) },
 	};

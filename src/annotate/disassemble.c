@@ -24,6 +24,8 @@ static const struct target {
 	{ EM_PPC64, "powerpc:common64", { "powerpc64le-linux-gnu", "powerpc64-linux-gnu" } },
 	{ EM_S390, "s390:64-bit", { "s390x-linux-gnu" } },
 	{ EM_RISCV, "riscv:rv64", { "riscv64-linux-gnu" } },
+	{ EM_MIPS, NULL, { "mips-linux-gnu", "mipsel-linux-gnu" } },
+	{ EM_LOONGARCH, "loongarch64", { "loongarch64-linux-gnu" } },
 };
 
 /* objdump's standard input, output and error, as files in memory. */
@@ -91,6 +93,16 @@ static struct ksym_error *run_program(const char *const *argv, struct ksym_bytes
 			      (int)strcspn(text, "\n"), text);
 }
 
+/* Release 6 of MIPS reuses opcodes. The top four bits of e_flags are the ISA. */
+static const char *mips_bfd_name(const struct ksym_code *code)
+{
+	bool is_r6 = code->elf_flags >> 28 >= 9;
+
+	if (code->arch->address_bits == 64)
+		return is_r6 ? "mips:isa64r6" : "mips:isa64r2";
+	return is_r6 ? "mips:isa32r6" : "mips:isa32r2";
+}
+
 static struct ksym_error *run_objdump(const char *program, const struct target *target,
 				      const struct ksym_code *code, struct ksym_blob *output)
 {
@@ -102,7 +114,7 @@ static struct ksym_error *run_objdump(const char *program, const struct target *
 		"--no-show-raw-insn",
 		"--target=binary",
 		"-m",
-		target->bfd_name,
+		target->bfd_name ?: mips_bfd_name(code),
 		code->big_endian ? "-EB" : "-EL",
 		start,
 		"/proc/self/fd/0",

@@ -13,6 +13,7 @@ struct ksym_code {
 	const struct ksym_arch *arch;
 	bool big_endian;	 /* the byte order of the instructions */
 	bool thumb;		 /* on arm */
+	uint32_t elf_flags;	 /* of its file, or 0 */
 	uint64_t address;	 /* of the first byte */
 	struct ksym_bytes bytes; /* as they lie in memory */
 	const char *objdump;	 /* the program to run; NULL: choose by the architecture */

@@ -79,7 +79,8 @@ static void add_frame(struct sample_walk *walk, const struct ksym_frame *frame)
 	struct ksym_stack_frame *added = &walk->frames.at[walk->frames.len];
 
 	added->mode = frame->mode;
-	added->result = ksym_result_make(frame->address, frame->location, &frame->answer);
+	added->result =
+		ksym_result_make(frame->address, ksym_frame_line_location(frame), &frame->answer);
 	walk->pointers.at[walk->frames.len++] = added;
 }
 

@@ -35,8 +35,8 @@ struct ksym_error *ksym_resolver_for_kernel(const struct ksym_symbol_opts *symbo
 	KSYM_TRY_ALLOC(resolver);
 	if (!spec || facts.is_running || symbol_opts->vmlinux || symbol_opts->kallsyms)
 		spec = &any;
-	if (spec->release_from_modules && !spec->release)
-		KSYM_TRY(ksym_named_module_release(symbol_opts, &module_release));
+	if (spec->module && !spec->release)
+		KSYM_TRY(ksym_named_module_release(symbol_opts, spec->module, &module_release));
 	facts.release = spec->release ?: module_release;
 
 	KSYM_TRY(ksym_kernel_new(symbol_opts, &facts, &resolver->kernel));

@@ -31,7 +31,9 @@ struct ksym_kernel_spec {
 	/* These choose among installed kernels, unless the options name a vmlinux or kallsyms. */
 	const char *release;
 	struct ksym_build_id build_id;
-	bool release_from_modules; /* without `release`, use that of the first named .ko */
+	/* Without `release`: use that of the first .ko among the module paths, or of this module's.
+	 */
+	const char *module;
 };
 
 /* `spec` may be NULL. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+#include "analysis/code_stamp.h"
 #include "base/json.h"
 #include "base/line_reader.h"
 #include "cli/resolver_args.h"
@@ -14,6 +15,7 @@ struct resolve_args {
 	struct resolver_args kernel;
 	bool json, lines;
 	bool asked, answered;
+	uint64_t code_stamp; /* from before the running kernel was last read */
 };
 
 #define ARGS struct resolve_args
@@ -67,8 +69,16 @@ static const struct ksym_line_reader standard_input = {
 static struct ksym_error *answer_lines(void *context, struct ksym_text *lines)
 {
 	struct resolve_args *args = context;
+	struct ksym_resolver *resolver = args->kernel.replies.resolver;
 	struct ksym_text_line line;
 
+	if (!resolver->recording && ksym_kernel_identity(resolver->kernel)->running) {
+		uint64_t stamp = ksym_running_code_stamp();
+
+		if (stamp != args->code_stamp)
+			KSYM_TRY(ksym_resolver_refresh(resolver));
+		args->code_stamp = stamp;
+	}
 	while (ksym_text_next_line(lines, &line)) {
 		KSYM_TRY(ksym_replies_ask(&args->kernel.replies, line));
 		if (args->kernel.replies.list.len >= MAX_PENDING_REPLIES)
@@ -83,6 +93,8 @@ static struct ksym_error *resolve(struct resolve_args *args, const struct words 
 
 	if (args->kernel.session.input)
 		KSYM_TRY(session_open(&args->kernel.session));
+	else if (!words->count)
+		args->code_stamp = ksym_running_code_stamp();
 	KSYM_TRY(resolver_args_ask(&args->kernel, words));
 
 	if (words->count) {

@@ -189,9 +189,12 @@ struct ksym_error *ksym_kernel_image_sections(struct ksym_image *image,
 struct ksym_error *ksym_kernel_module(struct ksym_kernel *kernel, const char *name,
 				      struct ksym_image **out);
 
-/* From malloc(): the release that the first .ko among the module paths was built for, or NULL. */
+/*
+ * From malloc(), or NULL: the release that the first .ko among the module paths was built for. In a
+ * directory, only the file of `module` counts.
+ */
 struct ksym_error *ksym_named_module_release(const struct ksym_symbol_opts *symbol_opts,
-					     char **out);
+					     const char *module, char **out);
 
 /* Returns false to stop. `symbol->start` is the address at run time. */
 typedef bool ksym_kernel_symbol_fn(void *context, struct ksym_image *image,

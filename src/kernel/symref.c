@@ -8,7 +8,8 @@
 #include "elf/file.h"
 
 enum {
-	MAX_SIZES_SHOWN = 4
+	MAX_SIZES_SHOWN = 4,
+	NOTE_HEADER_TAIL = 12,
 };
 
 /* The sorted symbol addresses of one image. The kernel's sizes are the distances between them. */
@@ -34,6 +35,8 @@ struct candidate {
 struct search {
 	const struct ksym_symref_finder *finder;
 	const char *name;
+	bool is_printed;    /* by the kernel, with a size */
+	bool is_same_build; /* by the build id, so that a size can only choose among candidates */
 	bool failed;
 	KSYM_VEC(struct candidate) candidates;
 };
@@ -80,6 +83,32 @@ static bool take_number(struct ksym_text_line *text, uint64_t *value)
 	return hex ? ksym_text_hex(&word, value) : ksym_text_decimal(&word, value);
 }
 
+bool ksym_printed_id_parse(const char *hex, size_t len, struct ksym_build_id *out)
+{
+	static const struct ksym_build_id none = { 0 };
+
+	if (!ksym_build_id_parse(hex, len, out))
+		return false;
+	if (!memcmp(out->bytes, none.bytes, sizeof(none.bytes)))
+		*out = none;
+	return true;
+}
+
+bool ksym_printed_id_is_partial(const struct ksym_build_id *printed)
+{
+	/* The end of the note's header: the id's size, NT_GNU_BUILD_ID and "GNU". */
+	return !memcmp(printed->bytes + 4, "\3\0\0\0GNU", NOTE_HEADER_TAIL - 4) ||
+	       !memcmp(printed->bytes + 4, "\0\0\0\3GNU", NOTE_HEADER_TAIL - 4);
+}
+
+bool ksym_printed_id_matches(const struct ksym_build_id *printed, const struct ksym_build_id *file)
+{
+	if (!ksym_printed_id_is_partial(printed))
+		return ksym_build_id_equal(printed, file);
+	return file->size && !memcmp(printed->bytes + NOTE_HEADER_TAIL, file->bytes,
+				     sizeof(printed->bytes) - NOTE_HEADER_TAIL);
+}
+
 static bool take_module(struct ksym_text_line *text, struct ksym_symref *out)
 {
 	char id[2 * KSYM_BUILD_ID_MAX + 1];
@@ -88,7 +117,7 @@ static bool take_module(struct ksym_text_line *text, struct ksym_symref *out)
 	if (!take(text, '[') || !take_name(text, true, out->module, sizeof(out->module)))
 		return false;
 	if (take(text, ' ') && !(take_name(text, false, id, sizeof(id)) &&
-				 ksym_build_id_parse(id, strlen(id), &out->build_id)))
+				 ksym_printed_id_parse(id, strlen(id), &out->build_id)))
 		return false;
 	return take(text, ']');
 }
@@ -135,6 +164,15 @@ void ksym_symref_finder_free(struct ksym_symref_finder *finder)
 	ksym_map_free(&finder->starts);
 }
 
+/* Stubs that a linker puts between functions. The build leaves them out of vmlinux's kallsyms. */
+static bool is_veneer(const char *name)
+{
+	return ksym_ends_with(name, "_veneer") || ksym_ends_with(name, "_from_arm") ||
+	       ksym_ends_with(name, "_from_thumb") || strstr(name, ".long_branch.") ||
+	       strstr(name, ".plt_branch.") || ksym_starts_with(name, "__efistub_") ||
+	       (ksym_starts_with(name, "__") && strstr(name, "Thunk_"));
+}
+
 static bool add_start(void *context, struct ksym_image *image KSYM_UNUSED,
 		      const struct ksym_symbol *symbol)
 {
@@ -142,7 +180,7 @@ static bool add_start(void *context, struct ksym_image *image KSYM_UNUSED,
 	struct starts *starts = context;
 
 	starts->failed = !ksym_vec_push(&starts->all, symbol->start) ||
-			 ((symbol->flags & function) == function &&
+			 ((symbol->flags & function) == function && !is_veneer(symbol->name) &&
 			  !ksym_vec_push(&starts->functions, symbol->start));
 	return !starts->failed;
 }
@@ -171,7 +209,7 @@ static struct ksym_error *get_starts(struct ksym_symref_finder *finder, struct k
 	return NULL;
 }
 
-/* kallsyms leaves out some of an ELF file's labels, so a size may extend past those. */
+/* kallsyms leaves out veneers and some labels, so a size may extend past those. */
 static bool ends_at_a_symbol(const struct starts *starts, uint64_t start, uint64_t end)
 {
 	size_t above = ksym_upper_bound_u64(starts->all.at, starts->all.len, end);
@@ -245,6 +283,15 @@ static bool is_placed(const struct ksym_kernel *kernel, const struct ksym_image 
 	return false;
 }
 
+/* Kernels built with clang's LTO or CFI print names without these suffixes, up to Linux 6.11. */
+static bool is_dropped_suffix(const char *suffix)
+{
+	static const char *const suffixes[] = { ".llvm.*", ".cfi*", ".__uniq.*", "$*", NULL };
+
+	return ksym_name_in_list(suffix, suffixes) ||
+	       (suffix[0] == '.' && suffix[1] >= '0' && suffix[1] <= '9');
+}
+
 static bool add_candidate(void *context, struct ksym_image *image, const struct ksym_symbol *symbol)
 {
 	struct search *search = context;
@@ -252,8 +299,10 @@ static bool add_candidate(void *context, struct ksym_image *image, const struct 
 	struct ksym_location located =
 		ksym_kernel_locate(kernel, search->finder->time, symbol->start);
 	struct candidate candidate = { { { image, symbol->start } }, *symbol, symbol->size };
+	const char *suffix = symbol->name + strlen(search->name);
 
-	if (!ksym_streq(symbol->name, search->name))
+	if (*suffix && (!search->is_printed || !is_dropped_suffix(suffix) ||
+			(symbol->flags & KSYM_SYMBOL_DATA)))
 		return true;
 	/* Variables, and modules that are not loaded, are in no region. */
 	if (located.image == image)
@@ -346,10 +395,11 @@ static struct ksym_error *report_sizes(const struct search *search, uint64_t siz
 }
 
 /* For a module that is known only from kallsyms, the build id of its debug file is compared. */
-static struct ksym_error *compare_build_id(struct ksym_location place,
+static struct ksym_error *compare_build_id(struct search *search,
 					   const struct ksym_symref *reference,
 					   struct ksym_symref_result *result)
 {
+	struct ksym_location place = search->candidates.at[0].start.location;
 	const struct ksym_build_id *id = &place.image->build_id;
 	struct ksym_object object = { 0 };
 
@@ -357,7 +407,8 @@ static struct ksym_error *compare_build_id(struct ksym_location place,
 		KSYM_TRY(ksym_error_only_nomem(
 			ksym_image_object(place.image, place.offset, KSYM_OBJECT_DEBUG, &object)));
 	id = object.elf ? &object.elf->build_id : id;
-	if (!id->size || ksym_build_id_equal(&reference->build_id, id))
+	search->is_same_build = ksym_printed_id_matches(&reference->build_id, id);
+	if (!id->size || search->is_same_build)
 		return NULL;
 
 	result->other_build = place.image;
@@ -373,8 +424,7 @@ static struct ksym_error *verify(struct ksym_symref_finder *finder, struct searc
 				 struct ksym_symref_result *result)
 {
 	if (!finder->opts->trust_symbols && reference->build_id.size)
-		KSYM_TRY(compare_build_id(search->candidates.at[0].start.location, reference,
-					  result));
+		KSYM_TRY(compare_build_id(search, reference, result));
 	if (result->fault || !reference->size)
 		return NULL;
 
@@ -382,8 +432,9 @@ static struct ksym_error *verify(struct ksym_symref_finder *finder, struct searc
 		KSYM_TRY(compare_size(finder, reference->size, candidate));
 		*best = KSYM_MAX(*best, candidate->fit);
 	}
-	return *best || finder->opts->trust_symbols ? NULL
-						    : report_sizes(search, reference->size, result);
+	return *best || search->is_same_build || finder->opts->trust_symbols
+		       ? NULL
+		       : report_sizes(search, reference->size, result);
 }
 
 static struct ksym_error *choose(const struct search *search, const struct ksym_symref *reference,
@@ -391,7 +442,9 @@ static struct ksym_error *choose(const struct search *search, const struct ksym_
 {
 	ksym_vec_for_each(candidate, &search->candidates) {
 		struct ksym_symref_match match = candidate->start;
-		uint64_t size = reference->size ? reference->size : candidate->symbol.size;
+		uint64_t size = reference->size && (best || !search->is_same_build)
+					? reference->size
+					: candidate->symbol.size;
 
 		if (candidate->fit != best || reference->offset > size)
 			continue;
@@ -409,7 +462,7 @@ struct ksym_error *ksym_symref_find(struct ksym_symref_finder *finder,
 				    const struct ksym_symref *reference,
 				    struct ksym_symref_result *out)
 {
-	struct search search = { finder, reference->name };
+	struct search search = { finder, reference->name, reference->size };
 	enum fit best = FIT_NONE;
 	struct ksym_error *err;
 

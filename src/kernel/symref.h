@@ -13,7 +13,7 @@ enum {
 struct ksym_symref {
 	char name[KSYM_SYMREF_MAX_NAME];
 	char module[KSYM_SYMREF_MAX_MODULE]; /* "" if none was given */
-	struct ksym_build_id build_id;	     /* the module's, if it was given */
+	struct ksym_build_id build_id;	     /* of the module or vmlinux, if it was given */
 	bool has_offset;
 	uint64_t offset;
 	uint64_t size; /* the distance to the next symbol; 0 if it was not given */
@@ -24,6 +24,12 @@ struct ksym_symref {
  * decimal unless they start with 0x. Returns the number of bytes read, or 0.
  */
 size_t ksym_symref_parse(const char *text, size_t len, struct ksym_symref *out);
+
+/* Parses a build id as the kernel prints it. All zeros, for a file without one, gives none. */
+bool ksym_printed_id_parse(const char *hex, size_t len, struct ksym_build_id *out);
+/* Some kernels of late 2024 print the 12 bytes in front of the id, and only its first 8. */
+bool ksym_printed_id_is_partial(const struct ksym_build_id *printed);
+bool ksym_printed_id_matches(const struct ksym_build_id *printed, const struct ksym_build_id *file);
 
 struct ksym_symref_match {
 	struct ksym_location location; /* the offset included */

@@ -5,38 +5,20 @@
 static const struct {
 	const char *sign, *machine;
 } machine_signs[] = {
-	{ "RIP: 0010:", "x86_64" }, { "EIP: ", "i686" },    { "pstate: ", "aarch64" },
-	{ " psr: ", "armv7l" },	    { "NIP: ", "ppc64le" }, { "Krnl PSW", "s390x" },
-	{ "epc : ", "riscv64" },
+	{ "RIP: 0010:", "x86_64" },   { "EIP: ", "i686" },	   { "pstate: ", "aarch64" },
+	{ " psr: ", "armv7l" },	      { "NIP: ", "ppc64le" },	   { "Krnl PSW", "s390x" },
+	{ "epc : ", "riscv64" },      { "epc   : ", "mips" },	   { ", epc == ", "mips" },
+	{ "PrId  : ", "mips" },	      { " ERA: ", "loongarch64" }, { ", era == ", "loongarch64" },
+	{ " CRMD: ", "loongarch64" }, { "lbeg: ", "xtensa" },
 };
+
+/* MIPS prints its offset as a hashed pointer, unless the kernel runs with no_hash_pointers. */
+#define RELOCATION_ALIGNMENT 0x10000
 
 static const char *const report_openings[] = {
 	"[ cut here ]", "BUG:",		"WARNING:",	    "INFO:",
 	"Oops",		"Kernel panic", "Unable to handle", "=====",
 };
-
-bool ksym_oops_take_line(struct ksym_text_line *text, struct ksym_text_line *line,
-			 struct ksym_text_line *ending)
-{
-	const char *at = text->start;
-
-	if (at == text->end)
-		return false;
-	while (at < text->end && *at != '\n' && *at != '\r')
-		at++;
-	*line = (struct ksym_text_line){ text->start, at, at == text->end };
-
-	/* A serial console may add a CR to a line that has one. */
-	if (text->end - at >= 3 && !memcmp(at, "\r\r\n", 3))
-		at += 3;
-	else if (text->end - at >= 2 && !memcmp(at, "\r\n", 2))
-		at += 2;
-	else if (at < text->end)
-		at++;
-	*ending = (struct ksym_text_line){ line->end, at };
-	text->start = at;
-	return true;
-}
 
 static bool is_digit(char c)
 {
@@ -64,34 +46,50 @@ static bool copy_release(const struct ksym_text_line *word, struct ksym_oops_fac
 	return true;
 }
 
-/* "#1", or with a distribution's mark, "#101-Ubuntu" or "#26~22.04.1-Ubuntu". */
+/* "#1", "#101-Ubuntu", or "team/project#1" where a bug tracker took it for a link. */
 static bool read_build_number(const struct ksym_text_line *word, struct ksym_oops_facts *facts)
 {
-	struct ksym_text_line digits = { word->start + 1, word->start + 1 };
+	struct ksym_text_line digits = { ksym_oops_after(word, "#") };
 
-	while (digits.end < word->end && is_digit(*digits.end))
-		digits.end++;
-	return *word->start == '#' && ksym_text_decimal(&digits, &facts->build_number);
+	if (!digits.start)
+		return false;
+	digits.end = ksym_oops_skip(digits.start, word->end, "0123456789");
+	return ksym_text_decimal(&digits, &facts->build_number);
 }
 
 /* "... Not tainted 6.1.0-59-amd64 #1 Debian 6.1.195-1 [BUILD-ID]", or the same from lockdep. */
 static void read_release(struct ksym_text_line rest, struct ksym_oops_facts *facts)
 {
 	struct ksym_text_line previous = { rest.start, rest.start }, word;
+	const char *tainted = ksym_oops_after(&rest, "ainted");
 
-	if (!ksym_oops_after(&rest, " #"))
+	if (!tainted && !ksym_oops_after(&rest, " #"))
 		return;
 	for (; rest.start < rest.end; previous = word) {
 		if (!ksym_text_take_word(&rest, &word))
 			continue;
 		if (*facts->release) {
 			if (ksym_text_length(&word) == 2 * (size_t)KSYM_BUILD_ID_MAX)
-				ksym_build_id_parse(word.start, ksym_text_length(&word),
-						    &facts->build_id);
-		} else if (read_build_number(&word, facts)) {
+				ksym_printed_id_parse(word.start, ksym_text_length(&word),
+						      &facts->build_id);
+		} else if (((tainted || *word.start == '#') && read_build_number(&word, facts)) ||
+			   (tainted && previous.start > tainted && previous.end[-1] != '-')) {
+			/* Old kernels of arm and ppc print "(6.1.0 #1)". */
+			previous.start = ksym_oops_skip(previous.start, previous.end, "(");
 			copy_release(&previous, facts);
 		}
 	}
+}
+
+/* "Kernel relocated by 0x1e0000", on MIPS and LoongArch. */
+static void read_relocation(struct ksym_text_line rest, struct ksym_oops_facts *facts)
+{
+	struct ksym_text_line word;
+
+	rest.start = ksym_oops_after(&rest, "Kernel relocated by ");
+	if (rest.start && ksym_text_take_word(&rest, &word) && !rest.unfinished)
+		facts->has_offset = ksym_text_hex(&word, &facts->offset) && facts->offset &&
+				    !(facts->offset % RELOCATION_ALIGNMENT);
 }
 
 /* "Kernel Offset: 0x1e000000 from 0xffffffff81000000 (...)" or "Kernel Offset: disabled". */
@@ -114,7 +112,7 @@ static void read_offset(struct ksym_text_line rest, struct ksym_oops_facts *fact
 static bool read_line_facts(const struct ksym_text_line *line, struct ksym_oops_facts *facts)
 {
 	struct ksym_text_line banner = { ksym_oops_after(line, "Linux version "), line->end }, word;
-	struct ksym_oops_reader reader = { 0 };
+	struct ksym_oops_reader reader = { ksym_arch_from_uname(NULL) };
 	struct ksym_oops_frame frame;
 
 	if (banner.start && ksym_text_take_word(&banner, &word) && copy_release(&word, facts))
@@ -122,12 +120,15 @@ static bool read_line_facts(const struct ksym_text_line *line, struct ksym_oops_
 
 	read_release(*line, facts);
 	read_offset(*line, facts);
-	for (size_t i = 0; i < ARRAY_SIZE(machine_signs) && !facts->machine; i++) {
+	read_relocation(*line, facts);
+	for (size_t i = 0; i < ARRAY_SIZE(machine_signs) && !facts->arch; i++) {
 		if (ksym_oops_after(line, machine_signs[i].sign))
-			facts->machine = machine_signs[i].machine;
+			facts->arch = ksym_arch_from_uname(machine_signs[i].machine);
 	}
 	ksym_oops_start_line(&reader, line);
 	facts->has_frames = ksym_oops_next_frame(&reader, &frame);
+	if (facts->has_frames)
+		memcpy(facts->module, frame.reference.module, strlen(frame.reference.module));
 	return false;
 }
 
@@ -155,8 +156,9 @@ static void merge(struct ksym_oops_facts *facts, const struct ksym_oops_facts *f
 		memcpy(facts->release, found->release, sizeof(facts->release));
 		facts->build_number = found->build_number;
 	}
-	if (found->machine && !facts->machine)
-		facts->machine = found->machine;
+	facts->arch = facts->arch ?: found->arch;
+	if (!*facts->module)
+		memcpy(facts->module, found->module, sizeof(facts->module));
 	if (found->build_id.size)
 		facts->build_id = found->build_id;
 	if (found->has_offset) {
@@ -169,45 +171,50 @@ static void merge(struct ksym_oops_facts *facts, const struct ksym_oops_facts *f
 	facts->has_frames |= found->has_frames;
 }
 
-/* The same as ksym_oops_read_boot(), but it returns 0 if the first line is of another boot. */
-static size_t read_same_boot(struct ksym_text_line text, struct ksym_oops_facts *facts, bool fresh)
+/* Returns where the boot ends, which is the start of `lines` if the first is of another boot. */
+static const char *read_same_boot(struct ksym_oops_lines *lines, struct ksym_oops_facts *facts,
+				  bool fresh)
 {
-	const char *start = text.start, *report = NULL;
+	const char *start = lines->rest.start, *report = NULL, *at = start;
 	struct ksym_oops_facts before_report;
-	struct ksym_text_line line, ending;
 
-	while (!facts->ended && ksym_oops_take_line(&text, &line, &ending)) {
+	for (; !facts->ended && ksym_oops_next_line(lines); at = lines->rest.start) {
 		struct ksym_oops_facts found = { 0 };
 
-		if (read_line_facts(&line, &found) && !(fresh && line.start == start))
-			return (size_t)(line.start - start);
+		if (read_line_facts(&lines->text, &found) && !(fresh && at == start))
+			return at;
 
 		/* A report names its release only after its first lines, which go with it. */
-		if (!report && *facts->release && opens_report(&line)) {
-			report = line.start;
+		if (!report && *facts->release && opens_report(&lines->text)) {
+			report = at;
 			before_report = *facts;
 		}
 		if (disagree(facts, &found)) {
 			if (!report || (fresh && report == start))
-				return (size_t)(line.start - start);
+				return at;
 			*facts = before_report;
-			return (size_t)(report - start);
+			return report;
 		}
 		if (*found.release)
 			report = NULL;
 		merge(facts, &found);
 	}
-	return (size_t)(text.start - start);
+	return at;
 }
 
-size_t ksym_oops_read_boot(struct ksym_text_line text, struct ksym_oops_facts *facts,
-			   bool *new_boot)
+struct ksym_error *ksym_oops_read_boot(struct ksym_text_line *text, struct ksym_oops_facts *facts,
+				       bool *new_boot)
 {
-	size_t size = read_same_boot(text, facts, false);
+	KSYM_AUTO(ksym_oops_lines_free) struct ksym_oops_lines lines = { *text };
+	const char *end = read_same_boot(&lines, facts, false);
 
-	*new_boot = !size && text.start != text.end;
-	if (!*new_boot)
-		return size;
-	*facts = (struct ksym_oops_facts){ 0 };
-	return read_same_boot(text, facts, true);
+	*new_boot = end == text->start;
+	if (*new_boot) {
+		*facts = (struct ksym_oops_facts){ 0 };
+		lines.rest = *text;
+		end = read_same_boot(&lines, facts, true);
+	}
+	KSYM_TRY_ALLOC(!lines.buffer.failed);
+	text->end = end;
+	return NULL;
 }

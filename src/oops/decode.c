@@ -1,30 +1,69 @@
 // SPDX-License-Identifier: MIT
 #include "oops/decode.h"
 
-#include <elf.h>
-
 #include "base/escape.h"
+#include "oops/fit.h"
+#include "oops/listing.h"
 #include "space/lines.h"
 #include "space/return_address.h"
 #include "symtab/demangle.h"
 
 enum {
-	MAX_INDENT = 160,
-	CODE_INDENT = 4,
-	BYTES_WIDTH = 24,
+	MAX_INDENT = 160
 };
 
-/* One output line being built. Inlined frames go above it, as in a trace. */
-struct line_builder {
+/* Copies the log, and inserts text into it. */
+struct writer {
 	struct ksym_decoder *decoder;
-	struct ksym_text_line line;
-	const char *copied; /* up to here the line is in `text` */
-	struct ksym_buf *above, *text;
+	struct ksym_oops_lines lines;
+	struct ksym_buf *out;
+	const char *copied;	 /* the log is in `out` or `pending` up to here */
+	struct ksym_buf pending; /* the current line of the log, so that lines can go above it */
+	struct ksym_buf added;	 /* the text to insert next */
 };
 
-static void put_newline(const struct ksym_decoder *decoder, struct ksym_buf *out)
+static void writer_free(struct writer *writer)
 {
-	ksym_buf_puts(out, decoder->crlf ? "\r\n" : "\n");
+	ksym_oops_lines_free(&writer->lines);
+	ksym_buf_free(&writer->pending);
+	ksym_buf_free(&writer->added);
+}
+
+static void copy_until(struct writer *writer, const char *end)
+{
+	if (end > writer->copied) {
+		ksym_buf_put(&writer->pending, writer->copied, (size_t)(end - writer->copied));
+		writer->copied = end;
+	}
+}
+
+static void flush_until(struct writer *writer, const char *end)
+{
+	copy_until(writer, end);
+	ksym_buf_put(writer->out, writer->pending.data, writer->pending.len);
+	writer->pending.len = 0;
+}
+
+/* Moves `added` to `to`, in the form that the log's format needs. */
+static void insert(struct writer *writer, struct ksym_buf *to)
+{
+	enum ksym_oops_format format = writer->lines.format;
+	const char *newline = format == KSYM_OOPS_JSON	   ? "\\n"
+			      : format == KSYM_OOPS_EXPORT ? " | "
+			      : writer->decoder->crlf	   ? "\r\n"
+							   : "\n";
+
+	for (size_t i = 0; i < writer->added.len; i++) {
+		char c = writer->added.data[i];
+
+		if (format == KSYM_OOPS_JSON && (c == '"' || c == '\\'))
+			ksym_buf_putc(to, '\\');
+		if (c == '\n')
+			ksym_buf_puts(to, newline);
+		else
+			ksym_buf_putc(to, c);
+	}
+	writer->added.len = 0;
 }
 
 /* Keeps mail quoting, and is blank from there to the column of `end`. */
@@ -41,11 +80,31 @@ static void put_indent(struct ksym_buf *out, const char *start, const char *end)
 	}
 }
 
-static void put_source_line(const struct ksym_decoder *decoder, struct ksym_buf *out,
-			    const struct ksym_line *line)
+/* The start of the log's line that holds `at`. A quoted-printable soft break starts none. */
+static const char *line_start(const struct writer *writer, const char *at)
 {
+	const char *start = writer->lines.message.start;
+
+	for (; at > start; at--) {
+		const char *previous = at;
+
+		while (previous > start && (previous[-1] == '\n' || previous[-1] == '\r'))
+			previous--;
+		if (previous == at)
+			continue;
+		if (previous == start || previous[-1] != '=')
+			break;
+		at = previous;
+	}
+	return at;
+}
+
+static void put_source_line(struct writer *writer, const struct ksym_line *line)
+{
+	struct ksym_buf *out = &writer->added;
+
 	ksym_buf_putc(out, ' ');
-	ksym_buf_put_printable(out, decoder->full_paths ? line->path : line->file);
+	ksym_buf_put_printable(out, writer->decoder->full_paths ? line->path : line->file);
 	ksym_buf_putc(out, ':');
 	if (line->line)
 		ksym_buf_put_decimal(out, line->line, 0, ' ');
@@ -53,159 +112,141 @@ static void put_source_line(const struct ksym_decoder *decoder, struct ksym_buf 
 		ksym_buf_putc(out, '?');
 }
 
-static void put_lines(struct line_builder *builder, const struct ksym_oops_frame *frame,
-		      const struct ksym_lines *lines)
+/* Inlined functions go above the frame, as in a call trace. */
+static void put_inlined(struct writer *writer, const struct ksym_oops_frame *frame,
+			const struct ksym_lines *lines)
 {
-	const struct ksym_decoder *decoder = builder->decoder;
+	const char *at = ksym_oops_raw_byte(&writer->lines, frame->start);
+	const char *start = line_start(writer, at);
 
+	if (start >= writer->copied)
+		flush_until(writer, start);
 	for (uint32_t i = 0; i + 1 < lines->count; i++) {
 		const char *function =
-			ksym_line_function(&lines->at[i], decoder->symbol_opts->demangle);
+			ksym_line_function(&lines->at[i], writer->decoder->symbol_opts->demangle);
 
-		put_indent(builder->above, builder->line.start, frame->start);
-		ksym_buf_put_printable(builder->above, function ? function : "??");
-		put_source_line(decoder, builder->above, &lines->at[i]);
-		ksym_buf_puts(builder->above, " [inline]");
-		put_newline(decoder, builder->above);
+		if (writer->lines.format == KSYM_OOPS_PLAIN)
+			put_indent(&writer->added, start, at);
+		ksym_buf_put_printable(&writer->added, function ? function : "??");
+		put_source_line(writer, &lines->at[i]);
+		ksym_buf_puts(&writer->added, " [inline]\n");
 	}
-	put_source_line(decoder, builder->text, &lines->at[lines->count - 1]);
+	insert(writer, writer->out);
 }
 
-static void put_name(struct line_builder *builder, const struct ksym_answer *answer)
+static void put_name(struct writer *writer, const struct ksym_answer *answer)
 {
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
-	bool demangled =
-		builder->decoder->symbol_opts->demangle && ksym_demangle(answer->symbol, &plain);
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf scratch = { 0 };
+	bool demangle = writer->decoder->symbol_opts->demangle;
 
-	ksym_buf_putc(builder->text, ' ');
-	ksym_buf_put_printable(builder->text, demangled ? ksym_buf_string(&plain) : answer->symbol);
-	ksym_buf_puts(builder->text, "+0x");
-	ksym_buf_put_hex(builder->text, answer->offset, 0, ' ');
+	ksym_buf_putc(&writer->added, ' ');
+	ksym_buf_put_printable(&writer->added, ksym_shown_name(answer->symbol, demangle, &scratch));
+	ksym_buf_puts(&writer->added, "+0x");
+	ksym_buf_put_hex(&writer->added, answer->offset, 0, ' ');
 }
 
-static struct ksym_error *decode_frame(struct line_builder *builder,
-				       const struct ksym_oops_frame *frame)
+/* Names the frame at `*location`, and moves that to where its source lines are looked up. */
+static struct ksym_error *name_frame(const struct ksym_arch *arch,
+				     const struct ksym_oops_frame *frame,
+				     struct ksym_location *location, struct ksym_answer *answer)
 {
-	struct ksym_decoder *decoder = builder->decoder;
+	bool is_return = !frame->exact;
+	int call = -1;
+
+	if (is_return && (!frame->has_name || arch->delay_slot))
+		KSYM_TRY(ksym_oops_call_before(*location, &call));
+	/* A raw address at the start of a function is a pointer to it, unless a call ends there. */
+	if (is_return && !frame->has_name) {
+		KSYM_TRY(ksym_image_name(location->image, location->offset, answer));
+		is_return = !answer->symbol || answer->offset || (call && !frame->is_guess);
+	}
+	location->offset -= is_return;
+	return ksym_name_frame(call == arch->delay_slot ? NULL : arch, location, is_return, answer);
+}
+
+static struct ksym_error *decode_frame(struct writer *writer, const struct ksym_oops_frame *frame)
+{
+	struct ksym_decoder *decoder = writer->decoder;
 	const struct ksym_lines *lines;
 	struct ksym_location location;
 	struct ksym_answer answer;
 
 	KSYM_TRY(ksym_oops_matcher_locate(decoder->matcher, frame, &location));
-	decoder->frames_seen += location.image || (frame->has_name && frame->reference.size);
+	decoder->frames_seen += !frame->has_name || location.image || frame->reference.size;
+	if (frame->is_pc)
+		decoder->pc = location;
 	if (!location.image)
 		return NULL;
-
-	ksym_buf_put(builder->text, builder->copied, (size_t)(frame->end - builder->copied));
-	builder->copied = frame->end;
-	KSYM_TRY(ksym_name_frame(&location, !frame->exact, &answer));
-	if (!frame->has_name) {
-		if (!answer.symbol)
-			return NULL;
-		put_name(builder, &answer);
-		decoder->additions++;
-	}
+	KSYM_TRY(name_frame(decoder->reader.arch, frame, &location, &answer));
+	if (!frame->has_name && !answer.symbol)
+		return NULL;
 
 	KSYM_TRY(ksym_image_lines(location.image, location.offset, &lines));
-	if (!lines->count) {
+	put_inlined(writer, frame, lines);
+	if (!frame->has_name) {
+		ksym_oops_set_name(&decoder->reader, frame, answer.symbol);
+		put_name(writer, &answer);
+	}
+	if (lines->count)
+		put_source_line(writer, &lines->at[lines->count - 1]);
+	else
 		ksym_warn(decoder->symbol_opts->log, "no line in %s: %s", location.image->owner,
 			  lines->why);
-		return NULL;
-	}
-	put_lines(builder, frame, lines);
-	decoder->additions++;
+
+	decoder->additions += writer->added.len > 0;
+	copy_until(writer, ksym_oops_raw_byte(&writer->lines, frame->end - 1) + 1);
+	insert(writer, &writer->pending);
 	return NULL;
 }
 
-/* Groups the bytes into words of the size that the kernel printed. */
-static void put_instruction_bytes(struct ksym_buf *out, const struct ksym_oops_code *code,
-				  const struct ksym_instruction *instruction)
+static struct ksym_error *decode_code(struct writer *writer)
 {
-	size_t end = KSYM_MIN(instruction->address + instruction->size, code->size),
-	       start = out->len;
+	struct ksym_decoder *decoder = writer->decoder;
+	const struct ksym_text_line *message = &writer->lines.message;
+	const struct ksym_oops_listing listing = { &decoder->code, decoder->reader.arch,
+						   decoder->objdump, decoder->pc };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf separator = { 0 };
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 
-	for (size_t word = instruction->address; word < end; word += code->word_size) {
-		for (size_t at = KSYM_MIN(word + code->word_size, end); at-- > word;)
-			ksym_buf_put_hex(out, code->bytes[at], 2, '0');
-		ksym_buf_putc(out, ' ');
-	}
-	ksym_buf_fill(out, ' ', BYTES_WIDTH - KSYM_MIN(out->len - start, BYTES_WIDTH));
-}
-
-/* In two runs: where sizes vary, the bytes before the fault may start inside an instruction. */
-static struct ksym_error *disassemble(const struct ksym_decoder *decoder,
-				      struct ksym_disassembly *out)
-{
-	const struct ksym_oops_code *dump = &decoder->code;
-	struct ksym_code code = {
-		.arch = ksym_oops_code_arch(dump, ksym_oops_matcher_machine(decoder->matcher)),
-		.bytes = { dump->bytes, dump->fault },
-		.objdump = decoder->objdump,
-	};
-
-	code.thumb = code.arch->elf_machine == EM_ARM && dump->word_size == 2;
-	if (dump->fault)
-		KSYM_TRY(ksym_disassemble(&code, out));
-	code.address = dump->fault;
-	code.bytes = (struct ksym_bytes){ dump->bytes + dump->fault, dump->size - dump->fault };
-	return ksym_disassemble(&code, out);
-}
-
-static void decode_code(struct ksym_decoder *decoder, const struct ksym_text_line *line,
-			struct ksym_buf *out)
-{
-	KSYM_AUTO(ksym_disassembly_free) struct ksym_disassembly listing = { 0 };
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = disassemble(decoder, &listing);
-	const char *quoting = line->start;
-
+	ksym_buf_putc(&separator, '\n');
+	put_indent(&separator, message->start, ksym_oops_skip(message->start, message->end, "> "));
+	err = ksym_oops_put_listing(&writer->added, &listing, ksym_buf_string(&separator));
 	if (err) {
 		ksym_warn(decoder->symbol_opts->log, "the code is not disassembled: %s",
 			  ksym_error_message(err));
-		return;
+		return ksym_error_only_nomem(KSYM_TAKE(err));
 	}
-	while (quoting < line->end && (*quoting == '>' || *quoting == ' '))
-		quoting++;
-	if (line->unfinished)
-		put_newline(decoder, out);
-
-	ksym_vec_for_each(instruction, &listing.instructions) {
-		put_indent(out, line->start, quoting);
-		ksym_buf_put_hex(out, instruction->address, CODE_INDENT + 2, ' ');
-		ksym_buf_puts(out, ":  ");
-		put_instruction_bytes(out, &decoder->code, instruction);
-		ksym_buf_puts(out, instruction->text);
-		if (instruction->address == decoder->code.fault)
-			ksym_buf_puts(out, "    <-- faulting instruction");
-		put_newline(decoder, out);
-	}
+	copy_until(writer, message->end);
+	insert(writer, &writer->pending);
 	decoder->additions++;
+	KSYM_TRY_ALLOC(!separator.failed);
+	return NULL;
 }
 
 static struct ksym_error *decode_lines(struct ksym_decoder *decoder, struct ksym_text_line text,
 				       struct ksym_buf *out)
 {
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf changed = { 0 };
-	struct line_builder builder = { decoder, .above = out, .text = &changed };
+	KSYM_AUTO(writer_free) struct writer writer = { decoder, { text }, out, text.start };
+	const struct ksym_oops_lines *lines = &writer.lines;
 	struct ksym_oops_frame frame;
-	struct ksym_text_line ending;
 
-	decoder->reader.machine = ksym_oops_matcher_machine(decoder->matcher);
-	while (ksym_oops_take_line(&text, &builder.line, &ending)) {
-		if (!builder.line.unfinished)
-			decoder->crlf = *ending.start == '\r';
-		builder.copied = builder.line.start;
-		changed.len = 0;
+	decoder->reader.arch = ksym_oops_matcher_arch(decoder->matcher);
+	decoder->pc.image = NULL; /* the matcher may have closed it */
+	while (ksym_oops_next_line(&writer.lines)) {
+		if (lines->message.end < text.end)
+			decoder->crlf = *lines->message.end == '\r';
 
-		ksym_oops_start_line(&decoder->reader, &builder.line);
+		ksym_oops_start_line(&decoder->reader, &lines->text);
 		while (ksym_oops_next_frame(&decoder->reader, &frame))
-			KSYM_TRY(decode_frame(&builder, &frame));
-		ksym_buf_put(out, changed.data, changed.len);
-		ksym_buf_put(out, builder.copied, (size_t)(ending.end - builder.copied));
-
-		if (ksym_oops_read_code(&decoder->code, &builder.line))
-			decode_code(decoder, &builder.line, out);
+			KSYM_TRY(decode_frame(&writer, &frame));
+		if (ksym_oops_read_code(&decoder->code, &lines->text))
+			KSYM_TRY(decode_code(&writer));
+		if (ksym_oops_ends_dump(&lines->text))
+			decoder->pc.image = NULL;
+		flush_until(&writer, lines->rest.start);
 	}
-	KSYM_TRY_ALLOC(!changed.failed && !out->failed);
+	KSYM_TRY_ALLOC(!lines->buffer.failed && !writer.pending.failed && !writer.added.failed &&
+		       !out->failed);
 	return NULL;
 }
 
@@ -220,7 +261,7 @@ struct ksym_error *ksym_decode(struct ksym_decoder *decoder, const char *text, s
 		struct ksym_oops_facts facts;
 		bool new_boot;
 
-		boot.end = text + ksym_oops_read_boot(boot, &decoder->facts, &new_boot);
+		KSYM_TRY(ksym_oops_read_boot(&boot, &decoder->facts, &new_boot));
 		facts = decoder->facts;
 		if (decoder->has_offset) {
 			facts.has_offset = true;

@@ -3,8 +3,6 @@
 #ifndef KSYM_OOPS_DECODE_H
 #define KSYM_OOPS_DECODE_H
 
-#include "annotate/disassemble.h"
-#include "base/buf.h"
 #include "oops/match.h"
 
 /* The caller sets the first group of fields, and leaves the rest zero. */
@@ -22,6 +20,7 @@ struct ksym_decoder {
 	struct ksym_oops_facts facts;
 	struct ksym_oops_reader reader;
 	struct ksym_oops_code code;
+	struct ksym_location pc; /* of the last register dump */
 	bool crlf;
 };
 

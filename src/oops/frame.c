@@ -9,23 +9,37 @@ enum {
 	LONGEST_ADDRESS = 16,
 };
 
-/* What comes after one of these is the instruction that was running. */
-static const char *const exact_labels[] = {
-	"IP: ",
-	"EIP is at ",
-	"NIP ",
-	"pc : ",
-	"PC is at ",
-	"--- interrupt",
-	"--- Exception",
-	"Faulting instruction address: ",
-	/* arm's entries from an interrupt or an exception, as in "(__irq_svc) from" */
-	"_svc) from ",
-	"_svc from ",
-	/* KFENCE, as in "use-after-free read in" */
-	" read in ",
-	" write in ",
+/* The labels of the program counter in a register dump. */
+/* clang-format off */
+static const char *const pc_labels[] = {
+	"IP: ", "RIP ", "EIP is at ", "NIP ",
+	"pc : ", "PC is at ", /* arm, arm64 and riscv's "epc : " */
+	"epc   : ", "ERA: ", /* MIPS and LoongArch */
+	"pc is at ", " PC: ", "TPC: ", "TPC<", "IAOQ[0]: ", "ERET: ",
+	NULL,
 };
+
+/* Other text that is followed by the instruction that was running. */
+static const char *const exact_labels[] = {
+	"--- interrupt", "--- Exception", "Faulting instruction address: ", "hard LOCKUP @ ",
+	"skipped: idling at ", "invalid instruction at ",
+	"_svc) from ", "_svc from ", /* arm: "(__irq_svc) from" */
+	" read in ", " write in ", /* KFENCE: "use-after-free read in" */
+	NULL,
+};
+
+/* The labels of return addresses. For "WARNING: ", see is_labelled_exact(). */
+static const char *const return_labels[] = {
+	"lr : ", "LR is at ", "LR [", " ra : ", "ra    : ", " ra: ", "WARNING: ", NULL,
+};
+/* clang-format on */
+
+static bool has_label(const struct ksym_text_line *before, const char *const *labels)
+{
+	while (*labels && !ksym_oops_after(before, *labels))
+		labels++;
+	return *labels;
+}
 
 static bool is_word_char(char c)
 {
@@ -33,25 +47,9 @@ static bool is_word_char(char c)
 	       c == '.' || c == '$';
 }
 
-static bool starts_with(const char *at, const char *end, const char *prefix)
-{
-	return (size_t)(end - at) >= strlen(prefix) && !memcmp(at, prefix, strlen(prefix));
-}
-
-static const char *skip_any(const char *at, const char *end, const char *set)
-{
-	while (at < end && *at && strchr(set, *at))
-		at++;
-	return at;
-}
-
-/* Steps over a word, one of dmesg's colours, or else a byte. */
+/* Steps over a word, or else a byte. */
 static const char *skip_token(const char *at, const char *end)
 {
-	if (starts_with(at, end, "\033[")) {
-		at = skip_any(at + 2, end, "0123456789;");
-		return at < end && *at == 'm' ? at + 1 : at;
-	}
 	if (!is_word_char(*at))
 		return at + 1;
 	while (at < end && is_word_char(*at))
@@ -65,14 +63,14 @@ static const char *take_address(const char *at, const char *end, const char *ope
 {
 	struct ksym_text_line digits;
 
-	if (!starts_with(at, end, open))
+	if (!ksym_oops_starts_with(at, end, open))
 		return NULL;
 	digits.start = digits.end = at + strlen(open);
 	while (digits.end < end && ksym_hex_digit(*digits.end) >= 0)
 		digits.end++;
 	if (ksym_text_length(&digits) < least_digits ||
-	    ksym_text_length(&digits) > LONGEST_ADDRESS || !starts_with(digits.end, end, close) ||
-	    !ksym_text_hex(&digits, address))
+	    ksym_text_length(&digits) > LONGEST_ADDRESS ||
+	    !ksym_oops_starts_with(digits.end, end, close) || !ksym_text_hex(&digits, address))
 		return NULL;
 	return digits.end + strlen(close);
 }
@@ -89,13 +87,39 @@ static bool take_name(const char *at, const char *end, struct ksym_oops_frame *f
 	const char *plus = at < end && is_word_char(*at) ? skip_token(at, end) : at;
 	size_t len;
 
-	if (!starts_with(plus, end, "+0x"))
+	if (!ksym_oops_starts_with(plus, end, "+0x"))
 		return false;
 	len = ksym_symref_parse(at, (size_t)(end - at), &frame->reference);
 	frame->start = at;
 	frame->end = at + len;
 	frame->has_name = len && !is_cut(frame, end);
 	return frame->has_name;
+}
+
+/* Extends a raw frame over OpenWrt's " [module@BASE+0xSIZE]", if that follows. */
+static void take_load_address(const char *end, struct ksym_oops_frame *frame)
+{
+	const char *name = frame->end + KSYM_MIN((size_t)(end - frame->end), strlen(" [")),
+		   *at = name;
+	size_t len;
+
+	while (at < end && is_word_char(*at))
+		at++;
+	len = (size_t)(at - name);
+	if (!ksym_oops_starts_with(frame->end, end, " [") || !len ||
+	    len >= sizeof(frame->reference.module) || !ksym_oops_starts_with(at, end, "@"))
+		return;
+	/* Until its random numbers are ready, the kernel prints "(ptrval)" for a pointer. */
+	at = take_address(at, end, "@", "", 1, &frame->module_base)
+		     ?: ksym_oops_skip(at, end, "@(_ptrval)");
+	at = take_address(at, end, "+0x", "]", 1, &frame->module_size);
+	if (at) {
+		memcpy(frame->reference.module, name, len);
+		frame->reference.module[len] = '\0';
+		frame->end = at;
+	} else {
+		frame->module_base = 0;
+	}
 }
 
 /* "[<ADDRESS>]" or "[ADDRESS]", alone or before its name. A second copy of it may stand between. */
@@ -111,7 +135,7 @@ static bool take_bracketed(const char *at, const char *end, struct ksym_oops_fra
 	if (!after)
 		return false;
 
-	next = skip_any(after, end, " \t?(");
+	next = ksym_oops_skip(after, end, " \t?(");
 	again = take_address(next, end, "[<", ">]", SHORTEST_ADDRESS, &copy);
 	if (again && copy == frame->address)
 		return false;
@@ -124,34 +148,56 @@ static bool take_bracketed(const char *at, const char *end, struct ksym_oops_fra
 	frame->end = again && copy == frame->address ? again : after;
 	/* arm may name a function without an offset, as in "[<c0108d10>] (show_stack) from". */
 	frame->has_address = frame->end == again || (is_code && next[-1] != '(');
+	frame->reference.module[0] = '\0';
+	take_load_address(end, frame);
 	return frame->has_address;
+}
+
+/* Whether the last word before a bare address shows that it is a frame. */
+static bool introduces_frame(const struct ksym_text_line *before, uint64_t address)
+{
+	struct ksym_text_line word = *before;
+	uint64_t copy;
+
+	while (word.end > word.start && (word.end[-1] == ' ' || word.end[-1] == '\t'))
+		word.end--;
+	if (word.end == word.start || (word.end[-1] && strchr("]?>(;", word.end[-1])))
+		return true;
+	word.start = memrchr(word.start, ' ', ksym_text_length(&word)) ?: word.start - 1;
+	word.start++;
+	/* MIPS and LoongArch print the register's value in front of its name. */
+	return ksym_text_equals(&word, "kernel:") || ksym_text_equals(&word, "MESSAGE=") ||
+	       (ksym_text_hex(&word, &copy) && copy == address);
 }
 
 /* An address that the kernel had no name for. Only the text around it marks it as one. */
 static bool take_bare(const struct ksym_text_line *before, const char *end,
 		      struct ksym_oops_frame *frame)
 {
-	const char *at = before->end, *last = at;
+	const char *next;
 
-	frame->start = at;
-	frame->end = take_address(at, end, "0x", "", SHORTEST_ADDRESS, &frame->address);
-	if (!frame->end || (frame->end != end && *frame->end != '\033' &&
-			    skip_any(frame->end, end, " \t)") != end))
+	frame->start = before->end;
+	frame->end = take_address(frame->start, end, "0x", "", SHORTEST_ADDRESS, &frame->address);
+	if (!frame->end)
+		return false;
+	take_load_address(end, frame);
+	next = ksym_oops_skip(frame->end, end, " \t)}");
+	if (next != end && !ksym_oops_starts_with(next, end, ", CPU#") &&
+	    !ksym_oops_starts_with(next, end, "(P)") && !ksym_oops_starts_with(next, end, "()"))
 		return false;
 
-	while (last > before->start && (last[-1] == ' ' || last[-1] == '\t'))
-		last--;
-	frame->has_address = last == before->start || (last[-1] && strchr("]?>:(", last[-1])) ||
-			     ksym_oops_after(before, " is at ") ||
-			     ksym_oops_after(before, "\033[0m");
+	frame->has_address = has_label(before, pc_labels) || has_label(before, exact_labels) ||
+			     has_label(before, return_labels) ||
+			     introduces_frame(before, frame->address);
 	/* These two segments of x86 hold user code. */
-	return frame->has_address && !ksym_oops_after(before, "Kernel Offset:") &&
-	       !ksym_oops_after(before, "RIP: 0033:") && !ksym_oops_after(before, "RIP: 0023:");
+	return frame->has_address && !ksym_oops_after(before, "RIP: 0033:") &&
+	       !ksym_oops_after(before, "RIP: 0023:");
 }
 
-static bool is_arm(const struct ksym_oops_reader *reader)
+/* Where WARN() is a call, its line has a return address. Elsewhere it is a trap instruction. */
+static bool warns_by_call(const struct ksym_arch *arch)
 {
-	return ksym_arch_from_uname(reader->machine)->elf_machine == EM_ARM;
+	return arch->elf_machine == EM_ARM || arch->elf_machine == EM_MIPS;
 }
 
 static bool is_labelled_exact(const struct ksym_oops_reader *reader,
@@ -160,19 +206,19 @@ static bool is_labelled_exact(const struct ksym_oops_reader *reader,
 {
 	const char *end = reader->rest.end;
 
-	for (size_t i = 0; i < ARRAY_SIZE(exact_labels); i++) {
-		if (ksym_oops_after(before, exact_labels[i]))
-			return true;
-	}
+	if (frame->is_pc || has_label(before, exact_labels))
+		return true;
 	if (ksym_oops_after(before, "Krnl PSW"))
 		return !reader->psw_is_past;
-	/* A warning is a trap; but a call on arm, and in old kernels, which put "()" behind it. */
+	/* Old kernels warn by a call everywhere, and put "()" behind the frame. */
 	if (ksym_oops_after(before, "WARNING: "))
-		return !is_arm(reader) && !starts_with(frame->end, end, "()");
+		return !warns_by_call(reader->arch) &&
+		       !ksym_oops_starts_with(frame->end, end, "()");
 	/* arm64 marks a saved pc, and ftrace shows a kprobe as "event: (func+0x1a/0x90)". */
-	return starts_with(frame->end, end, " (P)") ||
-	       (ksym_text_length(before) >= 3 && starts_with(before->end - 3, end, ": (") &&
-		starts_with(frame->end, end, ")"));
+	return ksym_oops_starts_with(frame->end, end, " (P)") ||
+	       (ksym_text_length(before) >= 3 &&
+		ksym_oops_starts_with(before->end - 3, end, ": (") &&
+		ksym_oops_starts_with(frame->end, end, ")"));
 }
 
 static void classify(struct ksym_oops_reader *reader, struct ksym_oops_frame *frame)
@@ -182,12 +228,16 @@ static void classify(struct ksym_oops_reader *reader, struct ksym_oops_frame *fr
 	bool is_in_trace = !ksym_oops_after(&before, " ? ") && !ksym_oops_after(&before, " at (") &&
 			   !ksym_oops_after(&before, ", at: ");
 	bool is_entry_frame =
-		frame->has_name && ksym_arch_is_irq_entry(ksym_arch_from_uname(reader->machine),
-							  frame->reference.name);
-	uint64_t digest = frame->has_name ? ksym_hash_mix(ksym_hash_string(frame->reference.name),
-							  frame->reference.offset)
-					  : frame->address;
+		frame->has_name && ksym_arch_is_irq_entry(reader->arch, frame->reference.name);
+	uint64_t digest = frame->has_name
+				  ? ksym_hash_mix(ksym_hash_string(frame->reference.name) +
+							  ksym_hash_string(frame->reference.module),
+						  frame->reference.offset)
+				  : frame->address;
 
+	frame->is_pc = has_label(&before, pc_labels);
+	/* With frame pointers, arm's "Function entered at" is the start of the function. */
+	frame->is_guess = !is_in_trace || ksym_oops_after(&before, "Function entered at");
 	if (reader->psw_is_past && ksym_oops_after(&before, "Krnl PSW"))
 		reader->psw_digest = digest;
 	if (is_labelled_exact(reader, &before, frame) ||
@@ -196,8 +246,9 @@ static void classify(struct ksym_oops_reader *reader, struct ksym_oops_frame *fr
 		reader->exact_digest = digest;
 		frame->exact = true;
 	} else {
-		frame->exact = digest == reader->exact_digest ||
-			       (frame->has_name && !frame->reference.offset);
+		frame->exact =
+			(digest == reader->exact_digest && !has_label(&before, return_labels)) ||
+			reader->saves_call || (frame->has_name && !frame->reference.offset);
 	}
 	if (is_in_trace)
 		reader->next_is_exact = is_entry_frame;
@@ -223,10 +274,13 @@ static void follow_s390(struct ksym_oops_reader *reader, const struct ksym_text_
 
 void ksym_oops_start_line(struct ksym_oops_reader *reader, const struct ksym_text_line *line)
 {
+	reader->rest = *line;
+	if (line->start == line->end)
+		return;
 	/* Any other line ends the trace; x86 gives the interrupted frame a label. */
 	reader->next_is_exact &= reader->line_had_frame;
 	reader->line_had_frame = false;
-	reader->rest = *line;
+	reader->saves_call |= ksym_oops_after(line, "TSTATE: ") != NULL;
 	follow_s390(reader, line);
 }
 
@@ -239,6 +293,7 @@ bool ksym_oops_next_frame(struct ksym_oops_reader *reader, struct ksym_oops_fram
 		bool found;
 
 		frame->has_name = frame->has_address = false;
+		frame->module_base = frame->reference.module[0] = 0;
 		if (*at == '[')
 			found = take_bracketed(at, end, frame);
 		else
@@ -251,11 +306,11 @@ bool ksym_oops_next_frame(struct ksym_oops_reader *reader, struct ksym_oops_fram
 		frame->has_address = frame->has_address && frame->address;
 		if (!frame->has_name && !frame->has_address)
 			continue;
-		/* A return to Thumb code has bit 0 set. */
-		if (is_arm(reader)) {
-			frame->reference.offset &= ~UINT64_C(1);
-			frame->address &= ~UINT64_C(1);
-		}
+		/* A return to Thumb or microMIPS code has bit 0 set. */
+		if (frame->has_name)
+			frame->reference.offset &= reader->arch->code_address_mask;
+		if (frame->has_address)
+			frame->address &= reader->arch->code_address_mask;
 		classify(reader, frame);
 		reader->rest.start = frame->end;
 		reader->line_had_frame = true;
@@ -263,4 +318,11 @@ bool ksym_oops_next_frame(struct ksym_oops_reader *reader, struct ksym_oops_fram
 	}
 	reader->rest.start = end;
 	return false;
+}
+
+void ksym_oops_set_name(struct ksym_oops_reader *reader, const struct ksym_oops_frame *frame,
+			const char *name)
+{
+	if (!frame->is_guess)
+		reader->next_is_exact = ksym_arch_is_irq_entry(reader->arch, name);
 }

@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "oops/match.h"
 
-#include <elf.h>
-
-#include "api/resolver.h"
 #include "find/identity.h"
+#include "oops/raw.h"
 
 struct ksym_oops_matcher {
 	const struct ksym_symbol_opts *symbol_opts;
@@ -17,8 +15,7 @@ struct ksym_oops_matcher {
 	/* What this boot's lines have shown. */
 	bool other_kernel;
 	struct ksym_map other_images; /* a set */
-	bool has_delta;
-	uint64_t delta; /* an address in the files minus the same in the log */
+	struct ksym_oops_raw raw;
 };
 
 struct ksym_error *ksym_oops_matcher_new(const struct ksym_symbol_opts *symbol_opts,
@@ -32,7 +29,8 @@ struct ksym_error *ksym_oops_matcher_new(const struct ksym_symbol_opts *symbol_o
 static void forget_boot(struct ksym_oops_matcher *matcher)
 {
 	ksym_map_free(&matcher->other_images);
-	matcher->other_kernel = matcher->has_delta = false;
+	ksym_oops_raw_free(&matcher->raw);
+	matcher->other_kernel = false;
 }
 
 void ksym_oops_matcher_free(struct ksym_oops_matcher *matcher)
@@ -49,10 +47,12 @@ static struct ksym_error *open_kernel(struct ksym_oops_matcher *matcher)
 {
 	const struct ksym_symbol_opts *opts = matcher->symbol_opts;
 	const char *release = opts->vmlinux || opts->kallsyms ? "" : matcher->facts.release;
-	struct ksym_kernel_spec spec = { .release_from_modules = true };
+	struct ksym_kernel_spec spec = { .module = matcher->facts.module };
 
 	if (*release)
-		spec = (struct ksym_kernel_spec){ false, release, matcher->facts.build_id };
+		spec.release = release;
+	if (*release && !ksym_printed_id_is_partial(&matcher->facts.build_id))
+		spec.build_id = matcher->facts.build_id;
 	if (matcher->resolver && ksym_streq(matcher->opened_for, release) &&
 	    (!spec.build_id.size || ksym_build_id_equal(&spec.build_id, &matcher->opened_id)))
 		return NULL;
@@ -68,11 +68,14 @@ static void check_identity(struct ksym_oops_matcher *matcher)
 {
 	const struct ksym_kernel_identity *kernel = ksym_kernel_identity(matcher->resolver->kernel);
 	const struct ksym_oops_facts *log = &matcher->facts;
-	const struct ksym_identity ran = { log->build_id, *log->release ? log->release : NULL,
-					   ksym_arch_from_uname(log->machine) };
 	const struct ksym_identity files = { kernel->build_id, kernel->release, kernel->arch };
-	struct ksym_check_result check = ksym_identity_check(&ran, &files);
+	struct ksym_identity ran = { log->build_id, *log->release ? log->release : NULL,
+				     ksym_oops_matcher_arch(matcher) };
+	struct ksym_check_result check;
 
+	if (ksym_printed_id_matches(&ran.build_id, &files.build_id))
+		ran.build_id = files.build_id;
+	check = ksym_identity_check(&ran, &files);
 	if (check.trust != KSYM_TRUST_REJECTED || matcher->other_kernel)
 		return;
 	matcher->other_kernel =
@@ -83,17 +86,28 @@ static void check_identity(struct ksym_oops_matcher *matcher)
 					: "the lines may be wrong");
 }
 
-/* With its build id, a module's file can come from the cache or from a symbol server. */
+/* A module's build id verifies its file, and finds it in the cache or on a symbol server. */
 static struct ksym_error *add_module_id(struct ksym_oops_matcher *matcher,
 					const struct ksym_symref *reference)
 {
 	char dso[sizeof(reference->module) + sizeof("[]")];
 
-	if (!matcher->opened_id.size || matcher->symbol_opts->module_paths.len ||
-	    ksym_kernel_identity(matcher->resolver->kernel)->running)
+	if (!*reference->module || ksym_printed_id_is_partial(&reference->build_id))
 		return NULL;
 	snprintf(dso, sizeof(dso), "[%s]", reference->module);
 	return ksym_kernel_add_build_id(matcher->resolver->kernel, dso, &reference->build_id);
+}
+
+/* A frame of vmlinux has the build id of the log's header, as one of a module has its own. */
+static struct ksym_error *find_name(struct ksym_oops_matcher *matcher,
+				    const struct ksym_oops_frame *frame,
+				    struct ksym_symref_result *out)
+{
+	struct ksym_symref reference = frame->reference;
+
+	if (!*reference.module && reference.size)
+		reference.build_id = matcher->facts.build_id;
+	return ksym_resolver_find(matcher->resolver, &reference, out);
 }
 
 static struct ksym_error *check_frame(struct ksym_oops_matcher *matcher,
@@ -103,7 +117,7 @@ static struct ksym_error *check_frame(struct ksym_oops_matcher *matcher,
 	const struct ksym_symref_match *match;
 
 	KSYM_TRY(add_module_id(matcher, &frame->reference));
-	KSYM_TRY(ksym_resolver_find(matcher->resolver, &frame->reference, &found));
+	KSYM_TRY(find_name(matcher, frame, &found));
 	if (found.other_build &&
 	    !ksym_map_get(&matcher->other_images, (uintptr_t)found.other_build)) {
 		KSYM_TRY_ALLOC(ksym_map_put(&matcher->other_images, (uintptr_t)found.other_build,
@@ -113,24 +127,49 @@ static struct ksym_error *check_frame(struct ksym_oops_matcher *matcher,
 			  found.other_build->owner, found.why);
 	}
 
-	/* A frame with both a name and an address gives the KASLR offset. */
 	match = found.matches.len == 1 ? found.matches.at : NULL;
-	if (match && frame->has_address && match->has_address && frame->reference.size &&
-	    match->location.image->kind == KSYM_IMAGE_KERNEL) {
-		matcher->has_delta = true;
-		matcher->delta = match->address - frame->address;
+	if (!match || !frame->reference.size || match->location.image->kind != KSYM_IMAGE_KERNEL)
+		return NULL;
+	matcher->raw.has_name = true;
+	/* A frame with both a name and an address gives the KASLR offset. */
+	if (frame->has_address && match->has_address) {
+		matcher->raw.has_delta = true;
+		matcher->raw.delta = match->address - frame->address;
 	}
 	return NULL;
+}
+
+static struct ksym_error *check_lines(struct ksym_oops_matcher *matcher, struct ksym_text_line text)
+{
+	KSYM_AUTO(ksym_oops_lines_free) struct ksym_oops_lines lines = { text };
+	struct ksym_oops_reader reader = { ksym_oops_matcher_arch(matcher) };
+	struct ksym_oops_frame frame, pc = { 0 };
+	struct ksym_oops_code code = { 0 };
+
+	while (ksym_oops_next_line(&lines)) {
+		ksym_oops_start_line(&reader, &lines.text);
+		while (ksym_oops_next_frame(&reader, &frame)) {
+			/* In a truncated log, the last number may be incomplete. */
+			if (frame.has_name &&
+			    !(lines.text.unfinished && frame.end == lines.text.end))
+				KSYM_TRY(check_frame(matcher, &frame));
+			if (!frame.has_name)
+				KSYM_TRY(ksym_oops_raw_add(&matcher->raw, &frame, NULL));
+			if (frame.is_pc)
+				pc = frame;
+		}
+		if (ksym_oops_read_code(&code, &lines.text) && pc.is_pc && !pc.has_name)
+			KSYM_TRY(ksym_oops_raw_add(&matcher->raw, &pc, &code));
+		pc.is_pc &= !ksym_oops_ends_dump(&lines.text);
+	}
+	KSYM_TRY_ALLOC(!lines.buffer.failed);
+	return ksym_oops_raw_place(&matcher->raw, matcher->resolver, &matcher->facts);
 }
 
 struct ksym_error *ksym_oops_matcher_check(struct ksym_oops_matcher *matcher,
 					   const struct ksym_oops_facts *facts, bool new_boot,
 					   struct ksym_text_line text)
 {
-	struct ksym_oops_reader reader = { 0 };
-	struct ksym_text_line line, ending;
-	struct ksym_oops_frame frame;
-
 	matcher->facts = *facts;
 	if (new_boot)
 		forget_boot(matcher);
@@ -138,88 +177,48 @@ struct ksym_error *ksym_oops_matcher_check(struct ksym_oops_matcher *matcher,
 		return NULL;
 	KSYM_TRY(open_kernel(matcher));
 	check_identity(matcher);
-
-	while (!matcher->other_kernel && ksym_oops_take_line(&text, &line, &ending)) {
-		ksym_oops_start_line(&reader, &line);
-		while (ksym_oops_next_frame(&reader, &frame)) {
-			/* In a truncated log, the last number may be incomplete. */
-			if (frame.has_name && !(line.unfinished && frame.end == line.end))
-				KSYM_TRY(check_frame(matcher, &frame));
-		}
-	}
-	return NULL;
+	return matcher->other_kernel ? NULL : check_lines(matcher, text);
 }
 
-const char *ksym_oops_matcher_machine(const struct ksym_oops_matcher *matcher)
+const struct ksym_arch *ksym_oops_matcher_arch(const struct ksym_oops_matcher *matcher)
 {
-	if (matcher->facts.machine || !matcher->resolver)
-		return matcher->facts.machine;
-	return ksym_kernel_identity(matcher->resolver->kernel)->arch->name;
+	const struct ksym_arch *log = matcher->facts.arch;
+	const struct ksym_arch *files =
+		matcher->resolver ? ksym_kernel_identity(matcher->resolver->kernel)->arch
+				  : ksym_arch_from_uname(NULL);
+
+	/* Register names do not tell MIPS from MIPS64. */
+	return !log || log->elf_machine == files->elf_machine ? files : log;
 }
 
 static struct ksym_error *locate_name(struct ksym_oops_matcher *matcher,
-				      const struct ksym_symref *reference,
+				      const struct ksym_oops_frame *frame,
 				      struct ksym_location *out)
 {
 	KSYM_AUTO(ksym_symref_result_free) struct ksym_symref_result found = { 0 };
+	const struct ksym_symref *reference = &frame->reference;
 	struct ksym_log *log = matcher->symbol_opts->log;
 
-	KSYM_TRY(ksym_resolver_find(matcher->resolver, reference, &found));
+	/* No instruction of the function lies at its very end. */
+	if (frame->exact && reference->size && reference->offset == reference->size)
+		return NULL;
+	KSYM_TRY(find_name(matcher, frame, &found));
 	if (found.matches.len == 1)
 		*out = found.matches.at->location;
-	else if (found.matches.len)
+	/* Of functions with one name and size, the address may choose. */
+	ksym_vec_for_each(match, &found.matches) {
+		if (frame->has_address && matcher->raw.has_delta && match->has_address &&
+		    match->address == frame->address + matcher->raw.delta)
+			*out = match->location;
+	}
+
+	if (!out->image && found.matches.len)
 		ksym_warn(log, "no line for %s: it could be any of %zu functions of that name",
 			  reference->name, found.matches.len);
-	else if (!found.other_build) /* without a size it may be no frame at all, as in "rbp+0x8" */
+	/* Without a size it may be no frame at all, as in "rbp+0x8". */
+	else if (!out->image && !found.other_build)
 		ksym_log_add(log, reference->size ? KSYM_LOG_WARNING : KSYM_LOG_DETAIL,
 			     "no line: %s", found.why);
-	return NULL;
-}
-
-static struct ksym_error *find_delta(struct ksym_oops_matcher *matcher)
-{
-	static const struct ksym_symref text = { .name = "_text", .module = "vmlinux" };
-	KSYM_AUTO(ksym_symref_result_free) struct ksym_symref_result found = { 0 };
-	const struct ksym_kernel_identity *files = ksym_kernel_identity(matcher->resolver->kernel);
-	const struct ksym_oops_facts *log = &matcher->facts;
-
-	if (log->has_offset && files->kaslr_offset_known) {
-		matcher->has_delta = true;
-		matcher->delta = files->kaslr_offset - log->offset;
-	} else if (log->has_offset && log->base) {
-		KSYM_TRY(ksym_resolver_find(matcher->resolver, &text, &found));
-		matcher->has_delta = found.matches.len == 1;
-		matcher->delta = matcher->has_delta
-					 ? found.matches.at->address - log->base - log->offset
-					 : 0;
-	} else if (files->arch->elf_machine == EM_ARM || matcher->symbol_opts->kallsyms) {
-		if (files->arch->elf_machine != EM_ARM) /* arm has no KASLR */
-			ksym_warn(matcher->symbol_opts->log,
-				  "%s is taken to be from the same boot as the log",
-				  matcher->symbol_opts->kallsyms);
-		matcher->has_delta = true;
-		matcher->delta = 0;
-	}
-	return NULL;
-}
-
-/* Only in vmlinux: the log does not say where modules were loaded. */
-static struct ksym_error *locate_address(struct ksym_oops_matcher *matcher, uint64_t address,
-					 struct ksym_location *out)
-{
-	struct ksym_location location;
-
-	if (!matcher->has_delta || matcher->facts.has_offset)
-		KSYM_TRY(find_delta(matcher));
-	if (!matcher->has_delta) {
-		ksym_warn(
-			matcher->symbol_opts->log,
-			"raw addresses are left as they are, since the log has no 'Kernel Offset:' line; give the offset with --kernel-offset");
-		return NULL;
-	}
-	location = ksym_resolver_locate(matcher->resolver, address + matcher->delta);
-	if (location.image->kind == KSYM_IMAGE_KERNEL)
-		*out = location;
 	return NULL;
 }
 
@@ -232,14 +231,13 @@ struct ksym_error *ksym_oops_matcher_locate(struct ksym_oops_matcher *matcher,
 		return NULL;
 
 	if (frame->has_name) {
-		KSYM_TRY(locate_name(matcher, &frame->reference, out));
-		/* No instruction of the function lies at its very end. */
-		if (frame->exact && frame->reference.size &&
-		    frame->reference.offset == frame->reference.size)
-			out->image = NULL;
-		out->offset -= !frame->exact;
+		KSYM_TRY(locate_name(matcher, frame, out));
 	} else {
-		KSYM_TRY(locate_address(matcher, frame->address - !frame->exact, out));
+		*out = ksym_oops_raw_locate(&matcher->raw, frame);
+		if (out->image && out->image->kind == KSYM_IMAGE_KERNEL &&
+		    ksym_resolver_locate(matcher->resolver, out->offset - !frame->exact).image !=
+			    out->image)
+			out->image = NULL;
 	}
 	if (out->image && ksym_map_get(&matcher->other_images, (uintptr_t)out->image))
 		out->image = NULL;

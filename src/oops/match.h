@@ -23,12 +23,10 @@ struct ksym_error *ksym_oops_matcher_check(struct ksym_oops_matcher *matcher,
 					   const struct ksym_oops_facts *facts, bool new_boot,
 					   struct ksym_text_line text);
 
-/* The log's machine, or else that of the files, or NULL; for ksym_arch_from_uname(). */
-const char *ksym_oops_matcher_machine(const struct ksym_oops_matcher *matcher);
+/* The log's architecture, or else that of the files. Never NULL. */
+const struct ksym_arch *ksym_oops_matcher_arch(const struct ksym_oops_matcher *matcher);
 
-/*
- * Where the frame's instruction is: for a return address, inside the call. The image is NULL if
- * that is not certain, and lives until the next check.
+/* The frame's address in the files. The image is NULL if unknown, and lives until the next check.
  */
 struct ksym_error *ksym_oops_matcher_locate(struct ksym_oops_matcher *matcher,
 					    const struct ksym_oops_frame *frame,

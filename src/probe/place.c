@@ -3,12 +3,14 @@
  * unique. */
 #include <inttypes.h>
 
+#include "annotate/disassemble.h"
 #include "base/escape.h"
 #include "probe/sites.h"
 
 enum {
 	/* Callers in the same ppc64 kernel skip the two instructions that set up the TOC. */
-	PPC64_LOCAL_ENTRY = 8
+	PPC64_LOCAL_ENTRY = 8,
+	LONGEST_INSTRUCTION = 16,
 };
 
 struct ksym_error *ksym_probe_put_name(const struct ksym_probe_target *target,
@@ -146,6 +148,40 @@ static struct ksym_error *match_entry(void *context, const struct ksym_elf_symbo
 	return NULL;
 }
 
+/* The kernel checks this only for its own code. In a program, the breakpoint would corrupt it. */
+static struct ksym_error *check_instruction_start(struct ksym_location place)
+{
+	KSYM_AUTO(ksym_disassembly_free) struct ksym_disassembly listing = { 0 };
+	struct ksym_image_bytes file;
+	struct ksym_answer answer;
+	struct ksym_error *err;
+	uint64_t previous = 0;
+
+	KSYM_TRY(ksym_image_name(place.image, place.offset, &answer));
+	if (!answer.symbol || !answer.offset)
+		return NULL;
+	KSYM_TRY(ksym_image_read(place.image, place.offset - answer.offset, &file));
+	/* Whether arm code is Thumb is not known here. The kernel checks its alignment. */
+	if (!file.arch->elf_machine || file.arch->elf_machine == EM_ARM)
+		return NULL;
+	file.bytes.size = KSYM_MIN(file.bytes.size, answer.offset + LONGEST_INSTRUCTION);
+	err = ksym_disassemble(
+		&(struct ksym_code){ file.arch, file.big_endian, .bytes = file.bytes }, &listing);
+	if (err)
+		return ksym_error_wrap(err,
+				       "cannot check that an instruction starts at %s+%" PRIu64,
+				       answer.symbol, answer.offset);
+	ksym_vec_for_each(instruction, &listing.instructions) {
+		if (instruction->address <= answer.offset)
+			previous = instruction->address;
+	}
+	if (previous == answer.offset)
+		return NULL;
+	return ksym_error_new("%s+%" PRIu64 " is inside the instruction at %s+%" PRIu64
+			      "; a probe there would break the program",
+			      answer.symbol, answer.offset, answer.symbol, previous);
+}
+
 static struct ksym_error *put_user_place(const struct ksym_probe_target *target,
 					 const struct ksym_probe_site *site, struct ksym_buf *out)
 {
@@ -157,6 +193,8 @@ static struct ksym_error *put_user_place(const struct ksym_probe_target *target,
 		return ksym_error_new("%s: the kernel takes no path with a blank or a # in it",
 				      target->path);
 	KSYM_TRY(ksym_image_object(target->image, offset, KSYM_OBJECT_CODE, &object));
+	if (site->is_by_number)
+		KSYM_TRY(check_instruction_start(site->location));
 	entry.address = object.address;
 	if (site->is_entry) {
 		KSYM_TRY(ksym_elf_each_symbol(object.elf, SHT_SYMTAB, match_entry, &entry));

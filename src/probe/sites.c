@@ -190,6 +190,7 @@ static struct ksym_error *add_symbol_site(struct search *search, struct ksym_pro
 	const char *file = search->expression->file;
 	struct ksym_probe_debug *debug;
 
+	site.is_by_number = search->expression->has_offset || search->expression->has_address;
 	if (!file && !search->rules->with_variables)
 		return add_site(search, &site);
 

@@ -11,6 +11,7 @@ struct ksym_probe_site {
 	struct ksym_location location;
 	const char *function; /* the function that the site is in; may be NULL */
 	bool is_entry;	      /* the first instruction of a function that is not inlined */
+	bool is_by_number;    /* the user gave its offset or address */
 
 	/* Only if `instance.debug` is set. */
 	struct ksym_probe_instance instance;

@@ -30,9 +30,9 @@ struct ksym_error *ksym_probe_target_kernel(const struct ksym_symbol_opts *symbo
 					    const char *module, bool running,
 					    struct ksym_probe_target *out)
 {
-	const struct ksym_kernel_spec spec = { running, .release_from_modules = module };
 	const char *file = ksym_basename(module ?: "");
 	KSYM_AUTO(ksym_freep) char *name = strndup(file, strcspn(file, "."));
+	const struct ksym_kernel_spec spec = { running, .module = module ? name : NULL };
 
 	*out = (struct ksym_probe_target){ symbol_opts };
 	KSYM_TRY_ALLOC(name);

@@ -203,12 +203,62 @@ static bool read_frame_base(struct ksym_probe_site *site, uint64_t *number,
 	return !row.cfa_expression.size;
 }
 
+struct percpu_search {
+	const struct ksym_elf *elf;
+	const char *name;
+	bool is_defined, is_percpu;
+};
+
+static struct ksym_error *match_percpu(void *context, const struct ksym_elf_symbol *symbol)
+{
+	struct percpu_search *search = context;
+
+	if (symbol->section && ksym_streq(symbol->name, search->name)) {
+		search->is_defined = true;
+		search->is_percpu |= ksym_starts_with(
+			search->elf->sections.at[symbol->section].name, ".data..percpu");
+	}
+	return NULL;
+}
+
+/*
+ * A per-CPU variable's symbol is only an offset into each CPU's area. Its section tells, in the
+ * file that defines it. For a module's extern, the kernel's symbols tell: per-CPU ones are left
+ * out, or lie between two marks.
+ */
+static struct ksym_error *check_percpu(const struct ksym_probe_target *target,
+				       const struct ksym_probe_site *site, const char *name,
+				       const char **out)
+{
+	struct percpu_search search = { ksym_dwarf_elf(site->instance.debug->dwarf), name };
+	const char *const names[] = { name, "jiffies_64", "__per_cpu_start", "__per_cpu_end" };
+	uint64_t variable = 0, data = 0, start = 0, end = 0;
+	uint64_t *addresses[] = { &variable, &data, &start, &end };
+	size_t count;
+	const struct ksym_probe_target whole = {
+		.image = ksym_kernel_images(target->kernel, &count)[0], .kernel = target->kernel
+	};
+
+	KSYM_TRY(ksym_elf_each_symbol(search.elf, SHT_SYMTAB, match_percpu, &search));
+	*out = search.is_percpu ? "is a per-CPU variable, whose address a probe cannot compute"
+				: NULL;
+	if (search.is_defined)
+		return NULL;
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		KSYM_TRY(ksym_probe_count_symbols(&whole, NULL, names[i], &count, addresses[i]));
+	if (variable ? variable >= start && variable < end : data)
+		*out = "is a per-CPU variable, or else one that the kernel does not list";
+	return NULL;
+}
+
 /* The kernel finds a variable by its name, and a user file's by its distance from the probe. */
 static struct ksym_error *locate_static(const struct ksym_probe_target *target,
 					const struct ksym_probe_site *site,
 					const struct ksym_probe_variable *variable,
 					uint64_t address, struct ksym_probe_value *out)
 {
+	const char *percpu;
 	size_t own, anywhere;
 
 	/* Some kernels, such as Debian's 6.1.0-50, read zero for "@+OFFSET". All read this form. */
@@ -227,6 +277,9 @@ static struct ksym_error *locate_static(const struct ksym_probe_target *target,
 	KSYM_TRY(
 		ksym_probe_count_symbols(target, site->location.image, variable->name, &own, NULL));
 	KSYM_TRY(ksym_probe_count_symbols(target, NULL, variable->name, &anywhere, NULL));
+	KSYM_TRY(check_percpu(target, site, variable->name, &percpu));
+	if (percpu)
+		return ksym_error_coded(ENODATA, "%s", percpu);
 	if (!variable->is_global || own > 1 || anywhere > 1)
 		return ksym_error_coded(
 			ENODATA,

@@ -55,7 +55,7 @@ struct ksym_error *ksym_replay_collect_frames(struct ksym_replay *replay,
 	KSYM_TRY(drop_frame_references(replay));
 
 	gc.frames = replay->frames;
-	ksym_frames_init(&replay->frames, gc.frames.demangle);
+	ksym_frames_init(&replay->frames, gc.frames.arch, gc.frames.demangle);
 	gc.tid_comms = replay->timeline.tid_comms;
 	replay->timeline.tid_comms = (struct ksym_strings){ 0 };
 	KSYM_TRY(ksym_tasks_renew_comms(&replay->timeline.tasks, &gc.comms));

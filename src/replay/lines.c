@@ -19,7 +19,8 @@ struct ksym_error *ksym_frame_lines(struct ksym_replay *replay, const struct ksy
 	*out = frame->lines;
 	if (*out)
 		return NULL;
-	KSYM_TRY(ksym_image_lines(frame->location.image, frame->location.offset, out));
+	KSYM_TRY(ksym_image_lines(frame->location.image, ksym_frame_line_location(frame).offset,
+				  out));
 	remember(replay, frame, *out);
 	return NULL;
 }
@@ -32,7 +33,7 @@ struct ksym_error *ksym_frames_load_lines(struct ksym_replay *replay,
 
 	KSYM_TRY_ALLOC(places && lines);
 	for (size_t i = 0; i < count; i++)
-		places[i] = frames[i]->location;
+		places[i] = ksym_frame_line_location(frames[i]);
 	KSYM_TRY(ksym_locations_lines(places, count, ksym_replay_jobs(replay), lines));
 
 	for (size_t i = 0; i < count; i++)

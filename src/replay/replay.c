@@ -45,7 +45,8 @@ static struct ksym_error *set_up(struct ksym_replay *replay)
 	};
 
 	replay->plan.cache_entries = KSYM_MOST_CACHE_ENTRIES;
-	ksym_frames_init(&replay->frames, replay->symbol_opts->demangle);
+	ksym_frames_init(&replay->frames, ksym_arch_from_uname(header->machine),
+			 replay->symbol_opts->demangle);
 	KSYM_TRY(ksym_timeline_init(&replay->timeline, replay->symbol_opts, &kernel, &user));
 
 	replay->workers = calloc(replay->jobs, sizeof(*replay->workers));

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "space/return_address.h"
 
-#include "symtab/arch.h"
-
 /* Padding in front of a function, which holds no call. */
 static const char *const padding[] = { "__pfx_*", "__cfi_*", NULL };
 
@@ -23,21 +21,24 @@ static const char *const trampolines[] = {
 	NULL,
 };
 
-struct ksym_error *ksym_name_frame(struct ksym_location *location, bool is_return,
-				   struct ksym_answer *answer)
+struct ksym_error *ksym_name_frame(const struct ksym_arch *arch, struct ksym_location *location,
+				   bool is_return, struct ksym_answer *answer)
 {
 	struct ksym_answer next;
 
 	KSYM_TRY(ksym_image_name(location->image, location->offset, answer));
-	if (!is_return || (answer->symbol && ++answer->offset < answer->size))
+	if (!is_return)
 		return NULL;
-
-	KSYM_TRY(ksym_image_name(location->image, location->offset + 1, &next));
-	if (!next.offset && next.symbol &&
-	    (ksym_name_in_list(next.symbol, trampolines) ||
-	     ksym_name_in_list(answer->symbol, padding))) {
-		*answer = next;
-		location->offset++;
+	if (!answer->symbol || ++answer->offset >= answer->size) {
+		KSYM_TRY(ksym_image_name(location->image, location->offset + 1, &next));
+		if (!next.offset && next.symbol &&
+		    (ksym_name_in_list(next.symbol, trampolines) ||
+		     ksym_name_in_list(answer->symbol, padding))) {
+			*answer = next;
+			location->offset++;
+		}
 	}
+	if (arch && answer->offset > arch->delay_slot)
+		location->offset -= arch->delay_slot;
 	return NULL;
 }

@@ -1,16 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "symtab/arch.h"
 
-#include <elf.h>
-
 #define ALL_BITS UINT64_MAX
-#define NO_MODE_BIT (~UINT64_C(1)) /* bit 0 only selects Thumb */
+#define NO_MODE_BIT (~UINT64_C(1)) /* bit 0 only selects Thumb or microMIPS */
 #define SMALLEST_PAGE 0x1000
 
 static const char *const arm_stubs[] = { ".plt", ".init.plt", NULL };
 static const char *const arm64_stubs[] = { ".plt", ".init.plt", ".text.ftrace_trampoline",
 					   ".init.text.ftrace_trampoline", NULL };
 static const char *const ppc64_stubs[] = { ".stubs", NULL };
+static const char *const loongarch_stubs[] = { ".plt", ".ftrace_trampoline", NULL };
 static const char *const riscv_stubs[] = { ".plt", NULL };
 
 /* clang-format off */
@@ -37,6 +36,11 @@ static const char *const s390_entries[] = {
 static const char *const riscv_entries[] = {
 	"handle_exception", "ret_from_exception",
 	"new_vmalloc_restore_context_a0", "_new_vmalloc_restore_context_a0", NULL };
+static const char *const mips_entries[] = {
+	"handle_int", "except_vec_vi_end", "except_vec_vi_handler", NULL };
+static const char *const loongarch_entries[] = {
+	"handle_vint", "handle_ade", "handle_ale", "handle_bce", "handle_bp", "handle_ri",
+	"handle_watch", "tlb_do_page_fault_*", NULL };
 
 static const struct ksym_arch known[] = {
 	{ "x86-64", { "x86_64", "x86-64", "amd64" }, EM_X86_64, 64, ALL_BITS, 0x200000,
@@ -55,6 +59,12 @@ static const struct ksym_arch known[] = {
 	  .irq_entries = s390_entries, .replays_layout = true, .stubs_come_first = true },
 	{ "riscv64", { "riscv64" }, EM_RISCV, 64, ALL_BITS, SMALLEST_PAGE,
 	  .irq_entries = riscv_entries, .stub_sections = riscv_stubs },
+	{ "mips64", { "mips64" }, EM_MIPS, 64, NO_MODE_BIT, SMALLEST_PAGE,
+	  .delay_slot = 4, .irq_entries = mips_entries },
+	{ "mips", { "mips" }, EM_MIPS, 32, NO_MODE_BIT, SMALLEST_PAGE,
+	  .delay_slot = 4, .irq_entries = mips_entries },
+	{ "loongarch64", { "loongarch64" }, EM_LOONGARCH, 64, ALL_BITS, SMALLEST_PAGE,
+	  .irq_entries = loongarch_entries, .stub_sections = loongarch_stubs },
 };
 
 static const struct ksym_arch unknown_64 = { "unknown", { 0 }, EM_NONE, 64, ALL_BITS, SMALLEST_PAGE };

@@ -3,7 +3,13 @@
 #ifndef KSYM_SYMTAB_ARCH_H
 #define KSYM_SYMTAB_ARCH_H
 
+#include <elf.h>
+
 #include "base/util.h"
+
+#ifndef EM_LOONGARCH
+#define EM_LOONGARCH 258
+#endif
 
 struct ksym_arch {
 	const char *name;
@@ -13,6 +19,7 @@ struct ksym_arch {
 	uint64_t code_address_mask; /* clears mode bits in a function symbol's value */
 	uint64_t kaslr_alignment;   /* KASLR moves the kernel by a multiple of this */
 
+	uint8_t delay_slot; /* bytes between the end of a call and its return address */
 	/* Assembly functions that are entered by an interrupt or exception, not by a call. */
 	const char *const *irq_entries;
 

@@ -23,7 +23,7 @@ static const struct {
 	{ EM_ARM, 4, 0x0f000000, 0x0b000000 },	     /* bl */
 	{ EM_ARM, 4, 0x0ffffff0, 0x012fff30 },	     /* blx */
 	{ EM_ARM, 8, 0xffffffff, 0xe1a0e00f },	     /* mov lr, pc */
-	{ EM_ARM, 4, 0xc000f800, 0xc000f000 },	     /* Thumb bl */
+	{ EM_ARM, 4, 0xd000f800, 0xd000f000 },	     /* Thumb bl */
 	{ EM_ARM, 4, 0xff870000, 0x47800000 },	     /* Thumb blx, in the upper half */
 	{ EM_PPC64, 4, 0xf8000001, 0x48000001 },     /* bl, bctrl and blrl */
 	{ EM_PPC, 4, 0xf8000001, 0x48000001 },

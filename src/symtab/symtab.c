@@ -51,7 +51,7 @@ struct ksym_symbol ksym_symtab_at(const struct ksym_symtab *table, size_t index)
 
 static uint64_t hash_stem(const char *name)
 {
-	return ksym_hash_bytes(name, *name ? 1 + strcspn(name + 1, ".@") : 0, 0);
+	return ksym_hash_bytes(name, *name ? 1 + strcspn(name + 1, ".@$") : 0, 0);
 }
 
 static struct ksym_name_index *make_name_index(const struct ksym_symtab *table)
@@ -94,10 +94,11 @@ static const struct ksym_name_index *name_index(const struct ksym_symtab *table)
 	return winner;
 }
 
-/* "@@" comes before the default version of a shared library's symbol. */
+/* "@@" comes before the default version of a shared library's symbol, and "$" before a CFI hash. */
 static bool is_suffix(const char *rest)
 {
-	return !*rest || *rest == '.' || ksym_starts_with(rest, "@@");
+	return !*rest || *rest == '.' || ksym_starts_with(rest, "@@") ||
+	       (*rest == '$' && strspn(rest + 1, "0123456789abcdef") == 32);
 }
 
 struct ksym_error *ksym_symtab_find_name(const struct ksym_symtab *table, const char *name,

@@ -8,9 +8,9 @@ enum {
 	FRAMES_PER_TASK = 1024
 };
 
-void ksym_frames_init(struct ksym_frames *frames, bool demangle)
+void ksym_frames_init(struct ksym_frames *frames, const struct ksym_arch *arch, bool demangle)
 {
-	*frames = (struct ksym_frames){ .demangle = demangle };
+	*frames = (struct ksym_frames){ .arch = arch, .demangle = demangle };
 	for (size_t i = 0; i < KSYM_FRAME_SHARDS; i++)
 		pthread_mutex_init(&frames->shards[i].lock, NULL);
 }
@@ -86,7 +86,7 @@ struct ksym_error *ksym_frames_name_slowly(struct ksym_frames *frames, struct ks
 	bool demangled, named;
 
 	/* The lookup needs no lock: two racing threads get the same answer. */
-	KSYM_TRY(ksym_name_frame(&location, frame->is_caller, &answer));
+	KSYM_TRY(ksym_name_frame(frames->arch, &location, frame->is_caller, &answer));
 	demangled = answer.symbol && frames->demangle && ksym_demangle(answer.symbol, &plain);
 	KSYM_TRY_ALLOC(!plain.failed);
 
@@ -94,6 +94,7 @@ struct ksym_error *ksym_frames_name_slowly(struct ksym_frames *frames, struct ks
 	named = atomic_load_explicit(&frame->named, memory_order_relaxed);
 	if (!named) {
 		frame->answer = answer;
+		frame->line_delta = (int8_t)(location.offset - frame->location.offset);
 		frame->name = demangled ? ksym_arena_strndup(&shard->names, plain.data, plain.len)
 					: answer.symbol;
 		named = frame->name || !answer.symbol;

@@ -4,6 +4,7 @@
 #define KSYM_TIMELINE_FRAMES_H
 
 #include "base/parallel.h"
+#include "symtab/arch.h"
 #include "timeline/sample.h"
 
 enum {
@@ -24,10 +25,11 @@ struct ksym_frames {
 	} pools[KSYM_MAX_JOBS];
 	atomic_uint count;
 	KSYM_VEC(struct ksym_frame *) by_id;
+	const struct ksym_arch *arch;
 	bool demangle;
 };
 
-void ksym_frames_init(struct ksym_frames *frames, bool demangle);
+void ksym_frames_init(struct ksym_frames *frames, const struct ksym_arch *arch, bool demangle);
 void ksym_frames_free(struct ksym_frames *frames);
 
 /* Finds or adds the frame with the location, address, mode and `is_caller` of `like`. */

@@ -49,6 +49,7 @@ struct ksym_frame {
 	atomic_bool named;
 
 	/* Valid once it is named. */
+	int8_t line_delta;	   /* see ksym_frame_line_location() */
 	struct ksym_answer answer; /* its offset is that of `address` */
 	const char *name;	   /* the symbol as shown, demangled if wanted; or NULL */
 	const char *label; /* NULL, unless another function has that name: see replay/labels.h */
@@ -61,6 +62,13 @@ struct ksym_frame {
 static inline uint64_t ksym_frame_function_start(const struct ksym_frame *frame)
 {
 	return frame->location.offset + frame->is_caller - frame->answer.offset;
+}
+
+/* Where the source lines of a named frame are looked up. */
+static inline struct ksym_location ksym_frame_line_location(const struct ksym_frame *frame)
+{
+	return (struct ksym_location){ frame->location.image,
+				       frame->location.offset + (uint64_t)frame->line_delta };
 }
 
 /* Valid only during the callback that receives it; `comm` and the frames stay valid. */

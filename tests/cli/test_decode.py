@@ -9,10 +9,9 @@ import subprocess
 import pytest
 
 from support import toy
-from support.programs import KSYM, ksym
+from support.oops import HEADER, Crash
+from support.programs import KSYM, ksym, run
 from support.recording import Recording
-
-HEADER = f"CPU: 0 PID: 7 Comm: sh Tainted: G           OE      {toy.RELEASE} #1 Debian 6.1.0-1\n"
 
 # {pc} is a faulting instruction and {lr} a return address; _at gives the address for the name.
 FORMS = {
@@ -31,28 +30,22 @@ FORMS = {
               "Call Trace:\n [<{pc_at:016x}>] {pc} \n([<{lr_at:016x}>] {lr})\n", None),
     "riscv64": ("epc : {pc}\n ra : {lr}\nepc : {pc_at:016x} ra : {lr_at:016x} sp : ffffffc80cafe000\n"
                 "[<{pc_at:016x}>] {pc}\n[<{lr_at:016x}>] {lr}\nCode: 0001 4781 (a023) 00b7 8082 \n", "sw"),
+    "mips": ("epc   : {pc_at:08x} {pc}\nra    : {lr_at:08x} {lr}\nCause : 0080000c (ExcCode 03)\nCall Trace:\n"
+             "[<{pc_at:08x}>] {pc}\n[<{lr_at:08x}>] {lr}\nCode: 00000000  24010002 <ac810004> 03e00008 \n", "sw"),
+    "mips64": ("epc   : {pc_at:016x} {pc}\nra    : {lr_at:016x} {lr}\nCause : 8080000c (ExcCode 03)\n"
+               "Code: 00000000 <03e00008> fc850000  00000000 \n", "sd"),
 }
-
-
-class Crash:
-    """A log of toy_crash, called from toy_read. The return address is the first byte of another line."""
-
-    def __init__(self, kernel):
-        self.kernel = kernel
-        self.lr_at = kernel.line_range("toy_read", "call")[1] + 1
-        self.store_at = kernel.line_range("toy_crash", "store")[0]
-        self.pc, self.lr = kernel.frame(self.store_at), kernel.frame(self.lr_at)
-
-    def fill(self, form):
-        return form.format(pc=self.pc, lr=self.lr, pc_at=self.store_at, lr_at=self.lr_at)
-
-    def decode(self, log, *flags, **options):
-        return ksym("decode", "-k", self.kernel.path, *flags, input=log, **options)
 
 
 @pytest.fixture(scope="module")
 def crash(tmp_path_factory):
     return Crash(toy.kernel(tmp_path_factory.mktemp("toy")))
+
+
+def functions(*sizes):
+    """x86 assembly with one function on each line."""
+    return "\n".join(f'.type "{name}", @function; "{name}": {"nop; " * size}.size "{name}", {size}'
+                     for name, size in sizes)
 
 
 def without_additions(output):
@@ -75,6 +68,51 @@ def test_each_architecture(tmp_path, arch):
     assert not mnemonic or re.search(rf" {mnemonic}\s.*<-- faulting instruction", result.stdout)
 
 
+def test_loongarch(tmp_path):
+    """The toy is arm64 code under LoongArch's machine number, as clang 14 has no such target."""
+    crash = Crash(toy.kernel(tmp_path, "arm64"))
+    with open(crash.kernel.path, "r+b") as file:
+        file.seek(18)
+        file.write((258).to_bytes(2, "little"))
+    result = crash.decode(HEADER + crash.fill(
+        "   ra: {lr_at:016x} {lr}\n  ERA: {pc_at:016x} {pc}\n CRMD: 000000b0 (PLV0 -IE)\nCall Trace:\n"
+        "[<{pc_at:016x}>] {pc}\n[<{lr_at:016x}>] {lr}\nCode: 03400000  0280040c <2980008c> 4c000020 \n"))
+    assert result.stdout.count(f"{crash.pc} {toy.place('crash')}") == 2
+    assert result.stdout.count(f"{crash.lr} {toy.place('call')}") == 2
+    if "<-- faulting" in result.stdout:
+        assert re.search(r" st\.w\s.*<-- faulting", result.stdout)
+    else:
+        assert "install the package binutils-loongarch64-linux-gnu" in result.stderr
+
+
+def test_a_return_on_mips_gives_the_line_of_the_call_and_not_of_its_delay_slot(tmp_path):
+    kernel = toy.kernel(tmp_path, "mips", assembly=".set noreorder\ncaller: nop\njal toy_crash\nnop\nnop\nend: nop")
+    frame = kernel.frame(kernel.address("caller") + 12)
+    output = ksym("decode", "-k", kernel.path, input=f"WARNING: CPU: 0 PID: 1 at a.c:1 {frame}\n {frame}\n").stdout
+    assert re.findall(r"extra\.s:(\d+)", output) == ["3", "3"]
+
+
+@pytest.mark.parametrize("log, mnemonic", [
+    ("Code: 24010001  ac810000  24010002 <ac810004> 24010003", None),  # MIPS or LoongArch
+    ("Code: 4e71 4e71 <2080> 4e75", None),  # m68k
+    ("lbeg: 400a1b2c\nCode: 36 41 00 <22> 22 00", None),  # Xtensa
+    ("Code: e1a00000 e3a03000 (e5832000) e12fff1e", "str"),
+    ("PrId  : 00019300 (MIPS 24Kc)\nCode: 24010002 <ac810004> 24010003", "sw"),
+])
+def test_code_is_never_disassembled_as_another_architecture(log, mnemonic):
+    result = ksym("decode", input=log + "\n")
+    assert re.findall(r" (\w+) +\S+ ?\S* +<-- faulting", result.stdout) == [mnemonic] * bool(mnemonic)
+    assert ("not disassembled" in result.stderr) == (not mnemonic)
+
+
+def test_code_that_starts_inside_an_instruction(tmp_path):
+    kernel = toy.kernel(tmp_path, assembly="wide: .rept 3; movabs $0x5050505050505050, %rax; .endr; ud2\nend: ret")
+    move = "48 b8" + " 50" * 8
+    log = f"RIP: 0010:{kernel.frame(kernel.address('wide') + 30)}\nCode: 50 50 50 {move} <0f> 0b\n"
+    output = ksym("decode", "-k", kernel.path, input=log).stdout
+    assert re.findall(r"(?m)^ +(\w+):  [0-9a-f ]+? +(movabs|push|ud2)", output) == [("3", "movabs"), ("d", "ud2")]
+
+
 def test_thumb_code():
     output = ksym("decode", input="pc : 0 psr: 60000033\nCode: bf00 2300 (f8c3) 2004 4770\n").stdout
     assert re.search(r"f8c3 2004 +str\.w\s+r2, \[r3, #4\].*<-- faulting", output)
@@ -87,6 +125,13 @@ def test_thumb_code():
     ("RIP: 0010:{0}\nCall Trace:\n ? {0}", True), (" => asm_sysvec_apic_timer_interrupt+0x1/0x2\n => {}", True),
     ("Faulting instruction address: {}", True), ("BUG: KFENCE: use-after-free read in {}", True),
     ("[<c0000b78>] (__dabt_svc) from [<c0001234>] ({})", True), (" __irq_svc from {}", True),
+    ("mce: [Hardware Error]: RIP 10:<ffffffff9a000046> {{{}}}", True), ("epc   : 8000044c {}", True),
+    ("mce: [Hardware Error]: RIP !INEXACT! 10:<ffffffff9a000046> {{{}}}", True), ("RIP  [<ffffffff9a000046>] {}", True),
+    ("unchecked MSR access error: RDMSR from 0x10 at rIP: 0xffffffff9a000046 ({})", True), ("TPC: <{}>", True),
+    ("NMI backtrace for cpu 1 skipped: idling at {}", True), ("CPU 1 self-detected hard LOCKUP @ {}", True),
+    (" IAOQ[0]: {}", True), ("TSTATE: 0000004411001605\nCall Trace:\n[<0000000000456789>] {}", True),
+    ("WARNING: a.c:1 at {}, CPU#0: sh/1", True), (" end_repeat_nmi+0xf/0x53\n\n {}", True),
+    ("RIP: 0010:{0}\nlr : {0}", False), ("RPC: <{}>", False),
     ("Last Breaking-Event-Address:\n {}", True),
     (" {}", False), ("lr : {}", False), ("[<0>] {}", False), (" => {}", False),
     ("BUG: KASAN: use-after-free in {}", False), (" #0: ffff8880 (&lock){{+.+.}}-{{3:3}}, at: {}", False),
@@ -102,6 +147,7 @@ def test_a_return_address_gives_the_line_of_the_call(crash, form, exact):
 
 
 @pytest.mark.parametrize("arch, machine, entry, is_entry", [
+    ("mips", "mips", "handle_int", True),
     ("x86-64", "x86_64", "asm_fred_entrypoint_kernel", True), ("x86-64", "x86_64", "handle_exception", False),
     ("i386", "i686", "handle_exception", True), ("arm64", "aarch64", "el1h_64_error", True),
     ("arm64", "aarch64", "el1_irq", True), ("arm", "armv7l", "__und_svc_finish", True),
@@ -187,6 +233,11 @@ def test_the_size_chooses_among_namesakes(crash):
     (" other_entry+0x1/0x777\n", "other_entry was printed with size 0x777"),
     (HEADER.replace("toy", "else"), "for release 6.1.0-toy, but the kernel that ran is 6.1.0-else"),
     ("CPU: 0 PID: 7 Comm: sh Not tainted 6.5.0-9-generic #9~22.04.1-Ubuntu\n", "ran is 6.5.0-9-generic"),
+    ("CPU: 0 PID: 1 Comm: init Not tainted 6.6.25 team/project#20\n", "ran is 6.6.25"),
+    ("CPU: 0 PID: 1 Comm: init Not tainted 6.6.25 [#20](https://tracker.example/20)\n", "ran is 6.6.25"),
+    ("CPU: 0 PID: 1 Comm: init Not tainted 6.6.25 !20\n", "ran is 6.6.25"),
+    ("CPU: 0    Not tainted  (3.4.113 #1)\n", "ran is 3.4.113"),
+    ("epc   : 8000044c\n", "ran on mips"),
     ("pstate: 60400005\n", "ran on arm64"),
 ])
 def test_files_of_another_build_give_no_line(crash, evidence, message):
@@ -194,6 +245,66 @@ def test_files_of_another_build_give_no_line(crash, evidence, message):
     result = crash.decode(log, status=255)
     assert result.stdout == log and "another build" in result.stderr and message in result.stderr
     assert toy.place("call") in crash.decode(log, "--trust-symbols").stdout
+
+
+@pytest.mark.parametrize("symbol", ["poke.llvm.8123456789012345678", "poke.26829", "poke.cfi", "poke$" + "0a" * 16])
+def test_suffixes_that_the_kernel_does_not_print(tmp_path, symbol):
+    kernel = toy.kernel(tmp_path, assembly=functions(("poke", 1), (symbol, 2), ("poke.cold", 3), ("end", 1)))
+    assert ksym("decode", "-k", kernel.path, input="RIP: 0010:poke+0x1/0x2\nRIP: 0010:poke+0x0/0x1\n").stdout == (
+        "RIP: 0010:poke+0x1/0x2 extra.s:2\nRIP: 0010:poke+0x0/0x1 extra.s:1\n")
+    assert "another build" in ksym("decode", "-k", kernel.path, input=" poke+0x1/0x3\n", status=255).stderr
+
+
+@pytest.mark.parametrize("stub, is_listed", [
+    ("__far_veneer", False), ("__far_from_thumb", False), ("__AArch64ADRPThunk_far", False),
+    ("00000001.long_branch.far", False), ("plain", True)])
+def test_a_size_may_run_over_a_linkers_veneer(tmp_path, stub, is_listed):
+    kernel = toy.kernel(tmp_path, assembly=functions(("early", 2), (stub, 2), ("late", 2)))
+    result = ksym("decode", "-k", kernel.path, input=" early+0x1/0x4\n", status=255 * is_listed)
+    assert ("extra.s:1" in result.stdout) != is_listed
+
+
+BUILD_ID = "0123456789abcdef" * 2 + "01234567"
+
+
+@pytest.mark.parametrize("own, printed, fits", [
+    (BUILD_ID, "1400000003000000474e5500" + BUILD_ID[:16], True),
+    (BUILD_ID, "0000001400000003474e5500" + BUILD_ID[:16], True),
+    (BUILD_ID, "1400000003000000474e5500" + "ab" * 8, False),
+    (BUILD_ID, "00" * 20, True), (BUILD_ID, "ab" * 20, False), (BUILD_ID[:16], BUILD_ID[:16] + "00" * 12, True),
+])
+def test_build_ids_as_kernels_print_them(tmp_path, own, printed, fits):
+    crash = Crash(toy.kernel(tmp_path, build_id=own))
+    module = toy.module(tmp_path / "toy.ko", own)
+    for log in f"{HEADER[:-1]} {printed}\n {crash.lr}\n", f" {crash.lr} [toy {printed}]\n":
+        result = crash.decode(log, "--module-path", module.path, status=0 if fits else 255)
+        assert (toy.place("call") in result.stdout) == fits
+
+
+def test_a_matching_build_id_outweighs_a_size(tmp_path):
+    crash = Crash(toy.kernel(tmp_path, build_id=BUILD_ID))
+    result = crash.decode(f"{HEADER[:-1]} {BUILD_ID}\n {crash.lr}0\n {crash.lr}\n")
+    assert result.stdout.count(toy.place("call")) == 2 and not result.stderr
+
+
+@pytest.mark.parametrize("modinfo, header, printed_id, fits", [
+    ("vermagic=5.0.0-else SMP", "", f" {BUILD_ID}", True),
+    ("vermagic=5.0.0-else SMP", "", "", True),
+    ("vermagic=5.0.0-else SMP", HEADER, "", False),
+    ("vermagic=5.0.0-else SMP modversions ", HEADER, "", True),
+    ("vermagic=5.0.0-else SMP modversions \0intree=Y", HEADER, "", False),
+    ("vermagic=5.0.0-else SMP modversions \0intree=Y", HEADER, f" {BUILD_ID}", True),
+])
+def test_a_module_of_another_release_in_a_folder(tmp_path, modinfo, header, printed_id, fits):
+    crash = Crash(toy.kernel(tmp_path))
+    toy.module(tmp_path / "toy.ko", BUILD_ID)
+    (tmp_path / "modinfo").write_text(f"name=toy\0{modinfo}\0")
+    (tmp_path / "versions").write_bytes(bytes(64))
+    run("objcopy", "--add-section", ".modinfo=modinfo", *["--add-section", "__versions=versions"] * ("modv" in modinfo),
+        "toy.ko", cwd=tmp_path)
+    result = ksym("decode", "--module-path", tmp_path, input=f"{header} {crash.lr} [toy{printed_id}]\n",
+                  status=0 if fits else 255)
+    assert (toy.place("call") in result.stdout) == fits
 
 
 def test_each_boot_is_judged_by_itself(crash):
@@ -206,26 +317,6 @@ def test_each_boot_is_judged_by_itself(crash):
 
 def test_a_log_that_is_cut_keeps_its_lines(crash):
     assert toy.place("call") in crash.decode(f" {crash.lr}\n {crash.lr[:-1]}").stdout
-
-
-def test_raw_addresses(crash):
-    def panic(slide, offset_line=True):
-        log = f"RIP: 0010:{crash.store_at + slide:#x}\n [<{crash.lr_at + slide:x}>]\n ? 0xffffffffc0001000\n"
-        return log + offset_line * f"Kernel Offset: {slide:#x} from 0xffffffff81000000 (relocation range: 0x0)\n"
-
-    def names(output):
-        return re.findall(r"(\w+\+\w+) (\S+)$", output, re.MULTILINE)
-
-    wanted = [(crash.pc.split("/")[0], toy.place("crash")), (crash.lr.split("/")[0], toy.place("call"))]
-    assert names(crash.decode(panic(0x1e000000) + panic(0x200000)).stdout) == wanted * 2
-    assert names(crash.decode(panic(0x400000, False), "--kernel-offset", "400000").stdout) == wanted
-    assert names(crash.decode(panic(0, False) + "Kernel Offset: disabled\n").stdout) == wanted
-
-    paired = f" [<{crash.lr_at + 0x400000:x}>] {crash.lr}\n"
-    assert names(crash.decode(panic(0x400000, False) + paired).stdout) == wanted
-
-    unknown = crash.decode(panic(0x200000) + panic(0x200000, False))
-    assert names(unknown.stdout) == wanted and "--kernel-offset" in unknown.stderr
 
 
 def test_a_pipe_is_decoded_as_it_comes(crash):

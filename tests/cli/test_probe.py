@@ -222,6 +222,38 @@ def test_a_user_probe_is_at_the_offset_in_the_file(tmp_path):
         f"p:probe_toy/toy_read {program.path}:{offset}\n")
 
 
+def test_a_user_probe_inside_an_instruction_is_refused(program):
+    listing = run("objdump", "--disassemble=toy_read", "--no-show-raw-insn", program.path).stdout
+    starts = [int(address, 16) - program.address("toy_read") for address in re.findall(r"(?m)^ +(\w+):", listing)]
+    start, end = next(pair for pair in zip(starts[1:], starts[2:]) if pair[1] - pair[0] > 1)
+    assert ksym("probe", "-x", program.path, "-D", f"toy_read+{end}").stdout.startswith("p:")
+    refusal = ksym("probe", "-x", program.path, "-D", f"toy_read+{start + 1}", status=255).stderr
+    assert f"inside the instruction at toy_read+{start}" in refusal
+
+
+@pytest.mark.parametrize("link", [["-r"], ["-T", toy.SOURCES / "kernel.lds", "-Ttext=0xffffffff81000000"]])
+def test_a_per_cpu_variable_is_refused(tmp_path, link):
+    toy.kernel(tmp_path)
+    run("objcopy", "--rename-section", ".bss=.data..percpu", "toy.o", cwd=tmp_path)
+    file = "./toy.ko" if link == ["-r"] else "./vmlinux"
+    run("x86_64-linux-gnu-ld", *link, "-o", file, "toy.o", "other.o", cwd=tmp_path)
+    flags = ["-m" if link == ["-r"] else "-k", file]
+    assert "is a per-CPU variable" in ksym("probe", *flags, "-D", "toy_read total", status=255).stderr
+    listing = ksym("probe", *flags, "--externs", "-V", "toy_read").stdout
+    assert "label" in listing and "total" not in listing
+
+
+@pytest.mark.parametrize("lines, is_refused", [
+    (["D jiffies_64", "D total"], False), (["D jiffies_64"], True),
+    (["D __per_cpu_start", "D total", "D __per_cpu_end"], True)])
+def test_a_per_cpu_variable_of_the_kernel_is_refused_in_a_module(tmp_path, lines, is_refused):
+    (tmp_path / "user.c").write_text("extern long total; long get(void) { return total; }\n")
+    run("gcc", "-g", "-O2", "-c", "user.c", "-o", "user.ko", cwd=tmp_path)
+    result = ksym("probe", *kallsyms(tmp_path, "T first", *lines), "-m", "./user.ko", "-D", "get total",
+                  status=255 * is_refused)
+    assert ("per-CPU" in result.stderr) == is_refused
+
+
 def test_a_dry_run_takes_the_operands_as_one_probe(kernel):
     result = ksym("probe", "-n", "-k", kernel.path, "offline=toy_read", "size", "%ax")
     assert "  probe:offline        (on toy_read with size %ax)" in result.stderr.splitlines()

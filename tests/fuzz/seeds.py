@@ -210,7 +210,16 @@ def oops(_):
         f"PC is at {pc}\r\n[<81000110>] (schedule) from [<c0000010>] ({lr})\r\nCode: e1a00000 (e5832000) \r\n",
         f"pstate: 60400005\npc : {pc}\nlr : {lr}\nCode: d503201f (b9000001) \nepc : {pc}\nCode: 0001 (a023) 00b7\n",
         f"NIP [{TEXT + 0x11a:x}] {pc}\nInstruction dump:\nXXXXXXXX 60000000 \n<90890000> 4e800020 \n",
-        f"Krnl PSW : 0704c00180000000 {TEXT + 0x11a:x} ({pc})\n([<{MODULE + 0x10:x}>] {lr})\n"]
+        f"Krnl PSW : 0704c00180000000 {TEXT + 0x11a:x} ({pc})\n([<{MODULE + 0x10:x}>] {lr})\n",
+        f"CPU: 0 Not tainted 5.10.127 team/project#0 1400000003000000474e5500{BUILD_ID[:16]}\n"
+        f"epc   : {TEXT + 0x11a:x} {TEXT + 0x11a:#x}\nra    : 82b64874 0x82b64874 [toy@3e6ee6ae+0x96e0]\n"
+        f"Cause : 8080000c\n[<{TEXT + 0x280:x}>] {TEXT + 0x280:#x}\n[<82b61000>] 0x82b61000 [toy@(ptrval)+0x2000]\n"
+        "Code: 24010001  ac810000 <0c113600> ac000000 \nKernel relocated by 0x230000\n",
+        f"   ra: {TEXT:x} {lr}\n  ERA: {TEXT:x} {pc}\nCode: 03400000 <2980008c>\n"
+        f"Function entered at [<81000100>] from [<81000110>]\nRIP 10:<{TEXT:x}> {{{pc}}}\n",
+        f"> [ 1.5] WARNING: CPU: 0 PID: 7 at drivers/net/wireless/vendor/main.c:1\n> {pc[:-2]}\n> 90\n> [toy]\n"
+        f"[ 1.5] Code: 55 48 89\n&lt;0f&gt;=200b\n{'x' * 60} RIP:\u00a00010:sched=\nule&#43;0\u00d71a/0x90\n",
+        f'{{"MESSAGE":"RIP: 0010:{pc}\\n {lr}\\"","A":"1"}}\n{{\n\t"msg" : "Code: <0f> 0b"\n}}\nA=1\nMESSAGE= {pc}\n']
 
 
 def expressions(_):

@@ -28,7 +28,7 @@ USES = {
     "analysis": ["table", "api"],
     "annotate": ["table"],
     "oops": ["annotate", "api"],
-    "probe": ["api"],
+    "probe": ["annotate", "api"],
     "inject": ["replay"],
     "output": ["analysis", "annotate"],
     "cli": ["api", "output", "inject", "oops", "probe", "record"],
@@ -55,9 +55,10 @@ PUBLIC = {
     "event": "catalog event fds hotplug pmu sampling system target tracefs",
     "record": "recorder",
     "table": "call_tree column diff profile renames rows sample_reader stack_counter user_files value view",
-    "analysis": "activity analysis build_ids explain export_filter folded_stacks function_set hints kmem live query",
+    "analysis": "activity analysis build_ids code_stamp explain export_filter folded_stacks function_set hints kmem "
+                "live query",
     "annotate": "annotate disassemble",
-    "oops": "decode match oops",
+    "oops": "decode lines match oops",
     "probe": "debug events expression filter instance plan show sites target",
     "inject": "inject",
     "output": "annotation browser/browser browser/screen columns describe diff_text explain export/export flame/flame "

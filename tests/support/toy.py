@@ -17,8 +17,11 @@ TARGETS = {
     "ppc64": ("powerpc64le-linux-gnu", ["powerpc64-linux-gnu-ld", "-melf64lppc"], 0xc000000000000000),
     "s390x": ("s390x-linux-gnu", ["s390x-linux-gnu-ld"], 0x100000),
     "riscv64": ("riscv64-linux-gnu", ["riscv64-linux-gnu-ld"], 0xffffffff80000000),
+    "mips": ("mips-linux-gnu", ["ld.lld"], 0x80000400),
+    "mips64": ("mips64el-linux-gnuabi64", ["ld.lld"], 0xffffffff80100000),
 }
-FLAGS = {"x86-64": ["-mcmodel=kernel"], "riscv64": ["-mcmodel=medany", "-mno-relax"]}
+FLAGS = {"x86-64": ["-mcmodel=kernel"], "riscv64": ["-mcmodel=medany", "-mno-relax"],
+         **dict.fromkeys(["mips", "mips64"], ["-mno-abicalls", "-G0", "-mllvm", "-disable-mips-delay-filler"])}
 
 
 @dataclass(frozen=True)
@@ -55,18 +58,24 @@ def place(mark):
 
 def read_symbols(path):
     rows = [line.split() for line in run("nm", "-n", "--defined-only", path).stdout.splitlines()]
-    return Toy(path, [(int(row[0], 16), row[2]) for row in rows if len(row) == 3 and row[2][0] not in "$."])
+    mask = 2**32 - 1 if Path(path).read_bytes()[4] == 1 else 2**64 - 1  # nm extends the sign for 32-bit MIPS
+    return Toy(path, [(int(row[0], 16) & mask, row[2]) for row in rows if len(row) == 3 and row[2][0] not in "$."])
 
 
-def kernel(folder, arch="x86-64", build_id=None):
+def kernel(folder, arch="x86-64", build_id=None, assembly=""):
+    """`assembly` is linked after the C files."""
     target, linker, address = TARGETS[arch]
     need("clang", "eu-addr2line", linker[0])
     for name in ("toy", "other"):
         run("clang", f"--target={target}", *FLAGS.get(arch, []), "-O2", "-g", "-gdwarf-aranges", "-fno-pic",
             "-ffreestanding", "-fno-unwind-tables", "-fno-asynchronous-unwind-tables", "-c", f"{name}.c",
             "-o", folder / f"{name}.o", cwd=SOURCES)
+    extra = ["extra.o"] * bool(assembly)
+    if extra:
+        (folder / "extra.s").write_text(assembly + "\n")
+        run("clang", f"--target={target}", *FLAGS.get(arch, []), "-fno-pic", "-g", "-c", "extra.s", cwd=folder)
     run(*linker, "-T", SOURCES / "kernel.lds", f"-Ttext={address:#x}", "-o", "vmlinux",
-        f"--build-id=0x{build_id}" if build_id else "--build-id=none", "toy.o", "other.o", cwd=folder)
+        f"--build-id=0x{build_id}" if build_id else "--build-id=none", "toy.o", "other.o", *extra, cwd=folder)
     return read_symbols(folder / "vmlinux")
 
 

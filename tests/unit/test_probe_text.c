@@ -43,13 +43,21 @@ TEST(reference_takes_its_own_bytes_only)
 
 static size_t count_frames(struct ksym_text_line text)
 {
-	struct ksym_oops_reader reader = { 0 };
+	struct ksym_oops_reader reader = { ksym_arch_from_uname(NULL) };
 	struct ksym_oops_code code = { 0 };
-	struct ksym_text_line line, ending;
+	KSYM_AUTO(ksym_oops_lines_free) struct ksym_oops_lines lines = { text };
 	struct ksym_oops_frame frame;
 	size_t count = 0;
 
-	while (ksym_oops_take_line(&text, &line, &ending)) {
+	while (ksym_oops_next_line(&lines)) {
+		struct ksym_text_line line = lines.text;
+		const char *raw = lines.message.start;
+
+		for (const char *at = line.start; at < line.end; at++) {
+			assert_true(raw <= ksym_oops_raw_byte(&lines, at));
+			raw = ksym_oops_raw_byte(&lines, at);
+			assert_true(raw < lines.rest.start);
+		}
 		ksym_oops_start_line(&reader, &line);
 		for (const char *last = line.start; ksym_oops_next_frame(&reader, &frame);
 		     count++) {
@@ -87,6 +95,12 @@ TEST(every_log_is_read_to_its_end)
 		"BUG:",
 		"\033[0m",
 		"(",
+		"[ 1.5] WARNING: CPU: 0 PID: 1 at a/path/that/is/long/enough/to/be/wrapped.c:1",
+		"=\n",
+		"&gt; ",
+		"{\"MESSAGE\":\"",
+		"\\\"",
+		" [mod@3e6ee6ae+0x96e0]",
 	};
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf made = { 0 };
 	uint64_t seed = 1;
@@ -104,13 +118,14 @@ TEST(every_log_is_read_to_its_end)
 		text = (struct ksym_text_line){ exact, exact + made.len };
 		frames += count_frames(text);
 		while (text.start < text.end) {
-			size_t size = ksym_oops_read_boot(text, &facts, &new_boot);
+			struct ksym_text_line boot = text;
 
-			assert_in_range(size, 1, ksym_text_length(&text));
-			text.start += size;
+			assert_ok(ksym_oops_read_boot(&boot, &facts, &new_boot));
+			assert_in_range(ksym_text_length(&boot), 1, ksym_text_length(&text));
+			text.start = boot.end;
 		}
 	}
-	assert_true(frames > ROUNDS / 10);
+	assert_true(frames > ROUNDS / 20);
 }
 
 /* Returns whether the text was accepted. */

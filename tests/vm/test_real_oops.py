@@ -17,6 +17,19 @@ SCRIPT = """
     step crash sh -c 'echo oops >/proc/ksym_hot'
     dmesg -c >oops
     cat /proc/kallsyms >kallsyms
+
+    mkfifo queries replies
+    ksym resolve <queries >replies &
+    exec 3>queries 4<replies
+    ask() { echo "$1" >&3; read -r reply <&4; echo "$reply" >>answers; }
+    ask ksym_next:next_write
+    modprobe ksym_next
+    ask ksym_next:next_write
+    address=${reply%% *}
+    rmmod ksym_next
+    ask "$address"
+    exec 3>&- 4<&-
+    rm queries replies
 """
 
 
@@ -72,3 +85,8 @@ def test_the_build_id_of_a_module_is_compared(machine):
     log = machine.read("oops").replace("[ksym_hot]", f"[ksym_hot {'12' * 20}]")
     result = decode(machine, log)
     assert "ksym_hot.c" not in result.stdout and f"build id {'12' * 20}" in result.stderr
+
+
+def test_resolve_as_a_coprocess_follows_modules(machine):
+    before, loaded, after = machine.read("answers").splitlines()
+    assert "no-such-symbol" in before and "next_write+0x0" in loaded and "[unknown]" in after

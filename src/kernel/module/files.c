@@ -50,6 +50,19 @@ static struct ksym_error *lay_out(struct ko_search *ko_search, const struct ksym
 	return is_verified && image->symbols.symlist ? lay_out_without_list(ko_search, elf) : NULL;
 }
 
+/*
+ * The kernel loads a module with symbol versions into any release, and vendors rely on that. Only
+ * a module that has no address may use this: it is looked up by name, and the size is compared. A
+ * distribution's own modules have versions too, but are rebuilt for each release.
+ */
+static bool suits_any_release(const struct ksym_module_image *image, const struct ksym_elf *elf,
+			      const char *vermagic)
+{
+	return image->code.selection->facts->role == KSYM_KERNEL_STANDALONE &&
+	       !image->instance.address && strstr(vermagic, " modversions") &&
+	       !ksym_modinfo(elf, "intree");
+}
+
 static struct ksym_error *verify(struct ksym_search *search, const struct ksym_elf *elf,
 				 struct ksym_check_result *check)
 {
@@ -57,7 +70,7 @@ static struct ksym_error *verify(struct ksym_search *search, const struct ksym_e
 	const char *vermagic = ksym_modinfo(elf, "vermagic");
 	char release[128] = "";
 
-	if (vermagic)
+	if (vermagic && !suits_any_release(ko_search->image, elf, vermagic))
 		snprintf(release, sizeof(release), "%.*s", (int)strcspn(vermagic, " "), vermagic);
 	*check = ksym_check_identity(&ko_search->image->expected, &elf->build_id,
 				     *release ? release : NULL);
@@ -78,14 +91,22 @@ struct ksym_error *ksym_module_file_name(const struct ksym_selection *selection,
 	return NULL;
 }
 
-struct ksym_error *ksym_named_module_release(const struct ksym_symbol_opts *symbol_opts, char **out)
+struct ksym_error *ksym_named_module_release(const struct ksym_symbol_opts *symbol_opts,
+					     const char *module, char **out)
 {
 	*out = NULL;
 	ksym_vec_for_each(path, &symbol_opts->module_paths) {
 		KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
-		const char *vermagic;
+		KSYM_AUTO(ksym_module_index_free) struct ksym_module_index index = { 0 };
+		const struct ksym_module_path *found;
+		const char *vermagic, *file = *path;
 
-		KSYM_TRY(ksym_error_only_nomem(ksym_elf_open(*path, 0, &elf)));
+		if (*module && ksym_is_folder(file)) {
+			KSYM_TRY(ksym_module_index_read(&index, file));
+			if (ksym_module_index_find(&index, ksym_module_name(module).text, &found))
+				file = found->path;
+		}
+		KSYM_TRY(ksym_error_only_nomem(ksym_elf_open(file, 0, &elf)));
 		vermagic = elf ? ksym_modinfo(elf, "vermagic") : NULL;
 		if (vermagic) {
 			KSYM_TRY_ALLOC(*out = strndup(vermagic, strcspn(vermagic, " /")));
