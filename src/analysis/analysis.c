@@ -74,34 +74,55 @@ static struct ksym_error *take_sample(void *run, struct ksym_worker *worker,
 	return ((struct ksym_analysis_run *)run)->analysis->sample(run, worker, sample);
 }
 
+static struct ksym_error *take_sideband(void *run, struct ksym_worker *worker KSYM_UNUSED,
+					const struct ksym_perf_sideband *record,
+					const char *comm KSYM_UNUSED)
+{
+	return ((struct ksym_analysis_run *)run)->analysis->sideband(run, record);
+}
+
+static struct ksym_error *add_tables(struct ksym_analysis_run *run, struct ksym_view *shared)
+{
+	const struct ksym_analysis *analysis = run->analysis;
+
+	*shared = (struct ksym_view){
+		.own_columns = analysis->columns,
+		.flags = { .aggregates = analysis->aggregates,
+			   .lead = analysis->lead,
+			   .ties = analysis->ties },
+		.graph.style = run->browsable ? KSYM_GRAPH_ABSOLUTE : KSYM_GRAPH_NONE,
+		.details = run->browsable ? KSYM_BY_THREAD : 0,
+	};
+	ksym_view_fit_recording(shared, ksym_replay_header(run->replay));
+	KSYM_TRY(ksym_view_set_fields(shared));
+	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)
+		KSYM_TRY(add_table(run, i, shared));
+	return NULL;
+}
+
 struct ksym_error *ksym_analysis_collect(struct ksym_analysis_run *run, struct ksym_replay *replay,
 					 struct ksym_profile_opts opts)
 {
 	const struct ksym_analysis *analysis = run->analysis;
 	KSYM_AUTO(ksym_stack_counter_freep) struct ksym_stack_counter *counter = NULL;
-	struct ksym_view shared = {
-		.own_columns = analysis->columns,
-		.flags = { .aggregates = analysis->aggregates, .ties = analysis->ties },
-		.graph.style = run->browsable ? KSYM_GRAPH_ABSOLUTE : KSYM_GRAPH_NONE,
-		.details = run->browsable ? KSYM_BY_THREAD : 0,
-	};
+	struct ksym_view shared;
 	struct ksym_visitor visitor = {
 		.order = analysis->order,
 		.filter.time = opts.filter.time,
 		.context = run,
 		.sample = take_sample,
+		.sideband = analysis->sideband ? take_sideband : NULL,
 		.between = prepare,
 		.progress = opts.progress,
 	};
 
 	run->replay = replay;
 	KSYM_TRY(prepare(run));
-	ksym_view_fit_recording(&shared, ksym_replay_header(replay));
-	KSYM_TRY(ksym_view_set_fields(&shared));
-	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)
-		KSYM_TRY(add_table(run, i, &shared));
-	opts.view = &shared;
-	opts.max_depth = ksym_view_needs_chains(&shared) ? KSYM_WHOLE_CHAIN : 0;
+	if (!opts.view) {
+		KSYM_TRY(add_tables(run, &shared));
+		opts.view = &shared;
+		opts.max_depth = ksym_view_needs_chains(&shared) ? KSYM_WHOLE_CHAIN : 0;
+	}
 	visitor.max_depth = KSYM_MAX(analysis->max_depth, opts.max_depth);
 
 	KSYM_TRY(ksym_matcher_init(&run->matcher, &opts.filter, (struct ksym_interval){ 0 }));
@@ -113,11 +134,30 @@ struct ksym_error *ksym_analysis_collect(struct ksym_analysis_run *run, struct k
 	return ksym_stack_counter_take(counter, &run->profile);
 }
 
+void *ksym_analysis_thread(struct ksym_analysis_run *run, int32_t tid)
+{
+	void *state = ksym_map_get(&run->threads, (uint32_t)tid);
+
+	if (state)
+		return state;
+	state = ksym_arena_alloc(&run->arena, run->analysis->thread_size);
+	return state && ksym_map_put(&run->threads, (uint32_t)tid, state) ? state : NULL;
+}
+
+bool ksym_analysis_wants_cpu(const struct ksym_analysis_run *run, const struct ksym_sample *sample)
+{
+	enum ksym_mode mode = ksym_mode_of(sample->fields.misc);
+	bool is_guest = mode == KSYM_MODE_GUEST_KERNEL || mode == KSYM_MODE_GUEST_USER;
+
+	return !(is_guest ? run->matcher.no_guest : run->matcher.no_host) &&
+	       ksym_intervals_want(&run->matcher.cpus, (uint32_t)sample->fields.cpu);
+}
+
 bool ksym_analysis_wants(const struct ksym_analysis_run *run, const struct ksym_sample *sample)
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
 
-	return ksym_intervals_want(&run->matcher.cpus, (uint32_t)fields->cpu) &&
+	return ksym_analysis_wants_cpu(run, sample) &&
 	       ksym_matcher_wants_task(&run->matcher, fields->pid, fields->tid, sample->comm) &&
 	       ksym_matcher_wants_code(&run->matcher, sample->leaf);
 }
@@ -125,6 +165,8 @@ bool ksym_analysis_wants(const struct ksym_analysis_run *run, const struct ksym_
 void ksym_analysis_run_free(struct ksym_analysis_run *run)
 {
 	ksym_matcher_free(&run->matcher);
+	ksym_map_free(&run->threads);
+	ksym_arena_free(&run->arena);
 	ksym_vec_free(&run->tables);
 	ksym_profile_free(run->profile);
 }

@@ -51,6 +51,7 @@ static const struct ksym_column columns[] = {
 	[KSYM_KMEM_PINGPONGS] = { "pingpong", "Ping-pong", KSYM_TYPE_COUNT, KSYM_SUM },
 	[KSYM_KMEM_FIRST] = { "first", "First", KSYM_TYPE_TIME, KSYM_MINIMUM },
 	[KSYM_KMEM_LAST] = { "last", "Last", KSYM_TYPE_TIME, KSYM_MAXIMUM },
+	[KSYM_KMEM_CERTAIN] = { "certain", "Certain", KSYM_TYPE_COUNT, KSYM_MINIMUM },
 	{ "bytes", "Bytes", KSYM_TYPE_BYTES, KSYM_SUM, .measure = KSYM_MEASURE_PERIOD },
 	{ "hit", "Hits", KSYM_TYPE_COUNT, KSYM_SUM, .measure = KSYM_MEASURE_SAMPLES },
 	{ "frag", "Frag", KSYM_TYPE_PERCENT, KSYM_SUM, .percent = fragmentation_of },
@@ -59,13 +60,19 @@ static const struct ksym_column columns[] = {
 	{ 0 },
 };
 
-#define SLAB_COLUMNS "mean_bytes,requested,pingpong,frag,first,last"
-#define PAGE_COLUMNS "callsite,order,migtype,gfp,gfp_flags,first,last"
+#define SLAB_COLUMNS "mean_bytes,requested,pingpong,frag,first,last,certain"
+#define PAGE_COLUMNS "callsite,order,migtype,gfp,gfp_flags,first,last,certain"
+
+/* How many of a call site's objects were freed with an event, and how many without. */
+struct site {
+	uint64_t seen_frees, unseen_frees;
+};
 
 /* The last allocation at one address. It becomes a row once it is freed, or at the end. */
 struct object {
 	struct ksym_kmem_event event;
 	const struct ksym_stack *stack; /* NULL if the filters do not want it */
+	struct site *site;
 	bool is_live;
 };
 
@@ -86,6 +93,9 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct ob
 		[KSYM_KMEM_PINGPONGS] = { is_pingpong },
 		[KSYM_KMEM_FIRST] = { event->time },
 		[KSYM_KMEM_LAST] = { event->time },
+		/* A few unseen frees are lost events. More are how this code frees its objects. */
+		[KSYM_KMEM_CERTAIN] = { !kmem->live || object->site->unseen_frees <=
+							       object->site->seen_frees / 10 },
 	};
 
 	if (!object->stack || (kmem->live && !object->is_live))
@@ -112,14 +122,21 @@ static struct ksym_error *take_allocation(struct ksym_analysis_run *run, struct 
 		return NULL;
 
 	if (!object) {
-		object = ksym_arena_alloc(&kmem->arena, sizeof(*object));
+		object = ksym_arena_alloc(&run->arena, sizeof(*object));
 		KSYM_TRY_ALLOC(object && ksym_map_put(&stats->objects, event->address, object));
 	} else if (object->is_live) {
 		/* The address is in use again, so it was freed without a recorded event. */
 		object->is_live = false;
+		object->site->unseen_frees++;
 		KSYM_TRY(add_row(run, object, false));
 	}
-	*object = (struct object){ *event, .is_live = true };
+	*object = (struct object){ *event, NULL, ksym_map_get(&kmem->sites, (uintptr_t)site->leaf),
+				   true };
+	if (!object->site) {
+		object->site = ksym_arena_alloc(&run->arena, sizeof(*object->site));
+		KSYM_TRY_ALLOC(object->site &&
+			       ksym_map_put(&kmem->sites, (uintptr_t)site->leaf, object->site));
+	}
 	if (!wanted)
 		return NULL;
 	stats->requested += event->requested;
@@ -147,6 +164,7 @@ static struct ksym_error *take_free(struct ksym_analysis_run *run, const struct 
 	if (object->stack)
 		ksym_count_add(&stats->frees, freed);
 	object->is_live = false;
+	object->site->seen_frees++;
 	return add_row(run, object, is_slab && object->event.cpu != event->cpu);
 }
 
@@ -163,8 +181,14 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 		return NULL;
 	KSYM_TRY(ksym_kmem_decode(&kmem->decoder, format, worker, &site, &event));
 	site.fields.event = kmem->stats[format->allocator].event;
-	return format->is_free ? take_free(run, sample, &event)
-			       : take_allocation(run, worker, &site, &event);
+	if (!format->is_free)
+		return take_allocation(run, worker, &site, &event);
+	if (!format->count)
+		return take_free(run, sample, &event);
+	for (uint32_t i = 0; ksym_kmem_bulk_address(format, sample->fields.raw, i, &event.address);
+	     i++)
+		KSYM_TRY(take_free(run, sample, &event));
+	return NULL;
 }
 
 static struct ksym_error *add_live_objects(struct ksym_analysis_run *run)
@@ -172,6 +196,12 @@ static struct ksym_error *add_live_objects(struct ksym_analysis_run *run)
 	struct ksym_kmem *kmem = run->state;
 	const struct object *object;
 
+	if (kmem->live && kmem->stats[KSYM_KMEM_SLAB].event && !kmem->decoder.has_probes)
+		ksym_warn(
+			ksym_replay_symbol_opts(run->replay)->log,
+			"%s has no events for kfree_rcu() and bulk frees, which 'ksym kmem record' gets from kprobes; "
+			"such a free shows only once the address is allocated again",
+			ksym_replay_path(run->replay));
 	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++) {
 		ksym_map_for_each(object, &kmem->stats[i].objects.index) {
 			if (object->is_live)
@@ -217,11 +247,13 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 const struct ksym_analysis ksym_kmem_analysis = {
 	.event_sets = {
 		/* The patterns also match the _node events that kernels had before 6.1. */
-		{ "kmem:kmalloc*,kmem:kmem_cache_alloc*,kmem:kfree,kmem:kmem_cache_free" },
+		{ "kmem:kmalloc*,kmem:kmem_cache_alloc*,kmem:kfree,kmem:kmem_cache_free",
+		  .probes = ksym_kmem_probes },
 		{ "kmem:mm_page_alloc,kmem:mm_page_free", .needs_chains = true },
 	},
 	.columns = columns,
 	.aggregates = "bytes,hit",
+	.lead = "certain",
 	.ties = "ptr,page,callsite,first",
 	.tables = {
 		{ "slab-caller", "callsite," SLAB_COLUMNS, "frag,hit,bytes" },
@@ -241,5 +273,5 @@ void ksym_kmem_free(struct ksym_kmem *kmem)
 	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++)
 		ksym_map_free(&kmem->stats[i].objects);
 	ksym_kmem_decoder_free(&kmem->decoder);
-	ksym_arena_free(&kmem->arena);
+	ksym_map_free(&kmem->sites);
 }

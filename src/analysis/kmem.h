@@ -33,6 +33,7 @@ struct ksym_kmem_format {
 	enum ksym_kmem_allocator allocator;
 	bool is_free;
 	const struct ksym_trace_field *address, *call_site, *requested, *allocated, *node;
+	const struct ksym_trace_field *rcu_head, *count; /* of the probes */
 	const struct ksym_trace_field *order, *gfp, *migrate_type;
 };
 
@@ -51,6 +52,7 @@ struct ksym_kmem_decoder {
 	uint64_t page_size;
 	bool has_pfns; /* else a page is known by the address of its `struct page` */
 	bool reclaimable_comes_first;
+	bool has_probes; /* for the frees that have no tracepoint */
 };
 
 /* One allocation or free. */
@@ -63,6 +65,8 @@ struct ksym_kmem_event {
 	bool failed, is_cross_node;
 };
 
+extern const struct ksym_analysis_probe ksym_kmem_probes[];
+
 /* Reads the formats of the events that are new since the last call. */
 struct ksym_error *ksym_kmem_decoder_update(struct ksym_kmem_decoder *decoder,
 					    const struct ksym_replay *replay);
@@ -73,6 +77,10 @@ struct ksym_error *ksym_kmem_decode(struct ksym_kmem_decoder *decoder,
 				    const struct ksym_kmem_format *format,
 				    struct ksym_worker *worker, struct ksym_sample *sample,
 				    struct ksym_kmem_event *out);
+
+/* For a bulk free: the address of its object with that index. False after the last. */
+bool ksym_kmem_bulk_address(const struct ksym_kmem_format *format, struct ksym_bytes raw,
+			    uint32_t index, uint64_t *out);
 
 /* kmem.c: the analysis. */
 
@@ -92,6 +100,7 @@ enum ksym_kmem_cell {
 	KSYM_KMEM_PINGPONGS,
 	KSYM_KMEM_FIRST,
 	KSYM_KMEM_LAST,
+	KSYM_KMEM_CERTAIN, /* 0 if the row's live objects may have been freed without an event */
 	KSYM_KMEM_CELLS,
 };
 
@@ -116,8 +125,8 @@ struct ksym_kmem {
 	bool allocators[KSYM_KMEM_ALLOCATORS]; /* with none, all that were recorded */
 	bool live;			       /* the tables keep only what was not freed again */
 	struct ksym_kmem_stats stats[KSYM_KMEM_ALLOCATORS];
+	struct ksym_map sites; /* how each call site's objects were freed, by frame */
 	struct ksym_kmem_decoder decoder;
-	struct ksym_arena arena;
 };
 
 void ksym_kmem_free(struct ksym_kmem *kmem);

@@ -6,6 +6,22 @@
 enum {
 	MOST_CPUS = 1 << 16,
 	ANY_NODE = -1,
+	BULK_OBJECTS = 64, /* the longest array that a kprobe fetches */
+	MOST_RCU_OFFSET = 4096,
+};
+
+#if UINTPTR_MAX > UINT32_MAX
+#define POINTER "x64"
+#else
+#define POINTER "x32"
+#endif
+
+/* These free slab objects without a tracepoint. kfree_bulk() is kmem_cache_free_bulk(). */
+const struct ksym_analysis_probe ksym_kmem_probes[] = {
+	{ "kfree_rcu", "kvfree_call_rcu", " head=$arg1 ptr=$arg2" },
+	{ "free_bulk", "kmem_cache_free_bulk", " count=$arg2 ptr=+0($arg3):" POINTER "[64]" },
+	{ "kfree_nolock", "kfree_nolock", " ptr=$arg1" },
+	{ 0 },
 };
 
 /* Linux 6.1 merged the two _node events into the others, which gained their `node` field. */
@@ -54,6 +70,17 @@ static struct ksym_error *read_format(struct ksym_tracepoints *tracepoints,
 	KSYM_TRY(ksym_tracepoints_get(tracepoints, event, &tracepoint));
 	if (!tracepoint && ksym_starts_with(event->name, "kmem:"))
 		return ksym_error_new("the format of %s is missing", event->name);
+	if (tracepoint &&
+	    ksym_streq(ksym_tracepoint_system(tracepoint), KSYM_ANALYSIS_PROBE_GROUP)) {
+		*out = (struct ksym_kmem_format){
+			.allocator = KSYM_KMEM_SLAB,
+			.is_free = true,
+			.address = ksym_tracepoint_field_named(tracepoint, "ptr"),
+			.rcu_head = ksym_tracepoint_field_named(tracepoint, "head"),
+			.count = ksym_tracepoint_field_named(tracepoint, "count"),
+		};
+		out->tracepoint = out->address ? tracepoint : NULL;
+	}
 	if (!tracepoint || !ksym_streq(ksym_tracepoint_system(tracepoint), "kmem"))
 		return NULL;
 
@@ -122,6 +149,7 @@ struct ksym_error *ksym_kmem_decoder_update(struct ksym_kmem_decoder *decoder,
 		err = read_format(ksym_replay_tracepoints(replay),
 				  header->events.at[decoder->formats.len], &format);
 		decoder->formats.at[decoder->formats.len++] = format;
+		decoder->has_probes |= format.rcu_head != NULL;
 		decoder->has_pfns |= format.address && ksym_streq(format.address->name, "pfn");
 	}
 	return err ? ksym_error_wrap(err, "%s", ksym_replay_path(replay)) : NULL;
@@ -243,6 +271,10 @@ struct ksym_error *ksym_kmem_decode(struct ksym_kmem_decoder *decoder,
 		.cpu = sample->fields.cpu,
 		.allocator = format->allocator,
 	};
+	/* Before Linux 6.3, kvfree_call_rcu() got the offset of the rcu_head, not the object. */
+	if (format->rcu_head && out->address < MOST_RCU_OFFSET)
+		out->address =
+			ksym_trace_number(format->rcu_head, sample->fields.raw) - out->address;
 	if (format->allocator == KSYM_KMEM_PAGE)
 		KSYM_TRY(decode_page(decoder, format, sample, out));
 	else if (!format->is_free)
@@ -252,4 +284,18 @@ struct ksym_error *ksym_kmem_decode(struct ksym_kmem_decoder *decoder,
 	     sample->depth--)
 		sample->frames++;
 	return NULL;
+}
+
+bool ksym_kmem_bulk_address(const struct ksym_kmem_format *format, struct ksym_bytes raw,
+			    uint32_t index, uint64_t *out)
+{
+	struct ksym_trace_field element = *format->address;
+
+	if (index >= BULK_OBJECTS || index >= ksym_trace_number(format->count, raw))
+		return false;
+	element.size /= BULK_OBJECTS;
+	element.offset += index * element.size;
+	element.is_array = false;
+	*out = ksym_trace_number(&element, raw);
+	return true;
 }

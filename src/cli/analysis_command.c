@@ -50,7 +50,8 @@ static struct ksym_error *note_set(void *context, const struct option_spec *spec
 /* The events come before the other flags are parsed, since --filter and -G apply to them. */
 static struct ksym_error *add_events(const struct command *command,
 				     const struct ksym_analysis *analysis,
-				     const struct words *words, struct record_args *args)
+				     const struct words *words, struct record_args *args,
+				     unsigned int *sets)
 {
 	const struct parse_rules rules = { command->options, true, note_set };
 	KSYM_AUTO(ksym_freep) char **copy = copy_words(words);
@@ -62,8 +63,9 @@ static struct ksym_error *add_events(const struct command *command,
 
 	args->recorder.target.all_cpus = sampling->raw = true;
 	sampling->period = 1;
+	*sets = choice.sets ?: 1;
 	for (unsigned int i = 0; !help && i < KSYM_MAX_EVENT_SETS; i++) {
-		if (!((choice.sets ?: 1) & 1U << i))
+		if (!(*sets & 1U << i))
 			continue;
 		KSYM_TRY(ksym_events_parse(&args->events, analysis->event_sets[i].events));
 		if (analysis->event_sets[i].needs_chains)
@@ -72,17 +74,62 @@ static struct ksym_error *add_events(const struct command *command,
 	return NULL;
 }
 
+/* A probe that another recording still uses stays, and that recording removes it. */
+static void remove_probes(struct record_args *record)
+{
+	struct analysis_record_args *args =
+		container_of(record, struct analysis_record_args, record);
+
+	ksym_vec_for_each(probe, &args->probes.list)
+		ksym_error_free(ksym_probe_events_remove(record->events.tracefs.text, probe));
+	ksym_probe_definitions_free(&args->probes);
+}
+
+/* A kernel may lack kprobes or the function. The probe may also exist already. */
+static struct ksym_error *add_probe(struct analysis_record_args *args,
+				    const struct ksym_analysis_probe *probe)
+{
+	struct ksym_probe_definition definition = { KSYM_ANALYSIS_PROBE_GROUP, probe->event,
+						    probe->function, probe->arguments };
+	KSYM_AUTO(ksym_freep) char *name = ksym_format("%s:%s", definition.group, probe->event);
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *refusal = NULL, *absence = NULL;
+	struct ksym_events *events = &args->record.events;
+
+	KSYM_TRY_ALLOC(name && ksym_vec_push(&args->probes.list, definition));
+	refusal = ksym_probe_events_add(events->tracefs.text,
+					&(struct ksym_probe_definitions){ { &definition, 1 } });
+	absence = ksym_events_parse(events, name);
+	if (absence && args->record.symbols.verbose)
+		say("%s() is not recorded: %s", probe->function,
+		    ksym_error_message(refusal ?: absence));
+	return NULL;
+}
+
 int analysis_record(const struct command *command, const struct ksym_analysis *analysis,
 		    struct words *words)
 {
 	struct analysis_record_args args = { 0 };
 	struct ksym_error *err;
+	unsigned int sets;
 
 	record_args_init(&args.record);
-	err = add_events(command, analysis, words, &args.record);
+	err = add_events(command, analysis, words, &args.record, &sets);
 	if (err)
 		exit(fail_usage(command, err));
 	command_parse(command, &args, words);
+
+	args.record.on_close = remove_probes;
+	for (size_t i = 0; i < KSYM_MAX_EVENT_SETS && !args.no_probes && !args.record.dry_run;
+	     i++) {
+		const struct ksym_analysis_probe *probe = analysis->event_sets[i].probes;
+
+		for (; !err && (sets & 1U << i) && probe && probe->event; probe++)
+			err = add_probe(&args, probe);
+	}
+	if (err) {
+		remove_probes(&args.record);
+		exit(fail(err));
+	}
 	return record_run(command, &args.record, words);
 }
 

@@ -6,10 +6,13 @@
 #include "analysis/analysis.h"
 #include "cli/browse.h"
 #include "cli/record_args.h"
+#include "probe/events.h"
 
 struct analysis_record_args {
 	struct record_args record;
 	bool event_sets[KSYM_MAX_EVENT_SETS];
+	bool no_probes;
+	struct ksym_probe_definitions probes;
 };
 
 /*

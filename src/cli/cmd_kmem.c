@@ -64,6 +64,8 @@ static const struct option_spec allocator_options[] = {
 
 static const struct option_spec kmem_record_options[] = {
 	OPT_GROUP(struct analysis_record_args, event_sets, allocator_options, NULL),
+	OPT_FLAG(0, "no-probes", struct analysis_record_args, no_probes,
+		 "add no kprobes for kfree_rcu() and bulk frees, which have no tracepoint"),
 	OPT_GROUP(struct analysis_record_args, record, record_options, NULL),
 	OPT_END,
 };

@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include <inttypes.h>
 
+#include "analysis/latency.h"
 #include "cli/browse.h"
 #include "cli/session.h"
 #include "cli/table_args.h"
 #include "cli/terminal.h"
+#include "output/describe.h"
 #include "output/record_stats.h"
 
 struct report_args {
@@ -13,7 +15,8 @@ struct report_args {
 	struct table_args table;
 	struct ksym_zoom zoom;
 	struct ksym_annotate_opts annotate;
-	bool stdio, tui, header, header_only, stats, dump, no_skip_empty, modules;
+	struct ksym_intervals parallelism;
+	bool latency, stdio, tui, header, header_only, stats, dump, no_skip_empty, modules;
 
 	struct ksym_error *usage_error; /* one that shows only once the recording is open */
 };
@@ -47,6 +50,11 @@ static struct ksym_error *set_time_quantum(void *target, const char *value,
 	return ksym_error_new("'%s' is not a length of time such as 10ms", value);
 }
 
+static struct ksym_error *parse_levels(void *target, const char *value, bool negated KSYM_UNUSED)
+{
+	return ksym_intervals_parse(target, value);
+}
+
 #define ARGS struct report_args
 
 static const struct option_spec options[] = {
@@ -64,7 +72,7 @@ static const struct option_spec options[] = {
 	OPT_STRING(
 		'F', "fields", ARGS, table.view.flags.fields, "FIELDS",
 		"the columns: sort keys, overhead, overhead_children, overhead_sys, overhead_us, "
-		"overhead_guest_sys, overhead_guest_us, sample and period"),
+		"overhead_guest_sys, overhead_guest_us, latency, latency_children, sample and period"),
 	OPT_FLAG(0, "show-cpu-utilization", ARGS, table.view.flags.cpu_modes,
 		 "add the shares of kernel and user mode"),
 	OPT_STRING('t', "field-separator", ARGS, table.style.separator, "TEXT",
@@ -80,6 +88,10 @@ static const struct option_spec options[] = {
 	OPT_CALL(0, "time-quantum", ARGS, table.view.time_quantum, "TIME", set_time_quantum,
 		 "the step of the time key (default: 100ms)"),
 	OPT_FLAG(0, "ns", ARGS, table.view.nanoseconds, "give the time key in nanoseconds"),
+	OPT_FLAG(0, "latency", ARGS, latency,
+		 "order the rows by their share of the wall-clock time; needs 'record --latency'"),
+	OPT_CALL(0, "parallelism", ARGS, parallelism, "LIST", parse_levels,
+		 "only samples taken while that many threads ran, as in 1-4"),
 	OPT_FLAG(0, "no-skip-empty", ARGS, no_skip_empty, "show events without samples too"),
 	OPT_FLAG(0, "no-host", ARGS, filter.no_host, "leave out the host's samples"),
 	OPT_FLAG(0, "no-guest", ARGS, filter.no_guest, "leave out guests' samples"),
@@ -120,10 +132,14 @@ extern const struct command cmd_report;
 static struct ksym_error *print_stats(struct report_args *args)
 {
 	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf header = { 0 }, text = { 0 };
 
 	KSYM_TRY(session_open_reader(&args->session, &reader));
 	KSYM_TRY(ksym_record_stats_put(reader, !args->no_skip_empty, &text));
+	/* Only now is a pipe's header complete. */
+	if (args->header)
+		ksym_perf_describe_header(ksym_perf_reader_header(reader), &header);
+	KSYM_TRY(stdout_drain(&header));
 	return stdout_drain(&text);
 }
 
@@ -187,27 +203,45 @@ static struct ksym_error *check_samples(const struct report_args *args,
 	return ksym_error_new("%s has no samples%s", ksym_replay_path(profile->replay), which);
 }
 
+static struct ksym_error *prepare_latency(struct report_args *args)
+{
+	struct ksym_replay *replay = args->session.replay;
+
+	if (ksym_latency_is_recorded(ksym_replay_header(replay)))
+		ksym_latency_add_columns(&args->table.view, args->latency);
+	else if (args->latency || args->parallelism.len)
+		return ksym_error_new("%s has no context switches; record with --latency",
+				      ksym_replay_path(replay));
+	return NULL;
+}
+
 static struct ksym_error *report(struct report_args *args)
 {
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = NULL;
 	struct ksym_profile_opts opts = { .filter = args->filter };
+	struct ksym_view *view = &args->table.view;
 	struct session *session = &args->session;
 
-	if (args->dump)
-		return session_dump(session);
-	if (args->stats)
+	if (args->dump && !args->header_only)
+		return session_dump(session, args->header);
+	if (args->stats && !args->header_only)
 		return print_stats(args);
 
 	KSYM_TRY(session_open(session));
 	if (args->header_only)
 		return session_print_header(session);
-	args->usage_error = table_args_prepare(&args->table, session->replay, &opts);
+	args->usage_error =
+		prepare_latency(args) ?: table_args_prepare(&args->table, session->replay, &opts);
 	if (args->usage_error)
 		return NULL;
 
 	if (args->tui)
-		args->table.view.details |= KSYM_BY_THREAD;
-	KSYM_TRY(ksym_profile_collect(session->replay, &opts, &profile));
+		view->details |= KSYM_BY_THREAD;
+	if (view->own_columns)
+		KSYM_TRY(ksym_latency_collect(session->replay, view, &opts, &args->parallelism,
+					      &profile));
+	else
+		KSYM_TRY(ksym_profile_collect(session->replay, &opts, &profile));
 	KSYM_TRY(check_samples(args, profile));
 	return show_tables(args, profile);
 }
@@ -231,6 +265,8 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 	const struct ksym_symbol_opts *symbol_opts = &args->session.symbols.symbol_opts;
 	enum ksym_graph_style graph = args->table.view.graph.style;
 
+	if (args->dump && args->stats)
+		return ksym_error_new("give -D or --stats, not both");
 	if (operands->count > 1)
 		return ksym_error_new("unexpected argument '%s'", operands->at[1]);
 	if (operands->count)
@@ -261,6 +297,7 @@ static int run(struct words *words)
 		exit(fail_usage(&cmd_report, args.usage_error));
 
 	status = session_finish(&args.session, report(&args));
+	ksym_vec_free(&args.parallelism);
 	return fail_usage(&cmd_report, args.usage_error) ?: status;
 }
 

@@ -71,8 +71,8 @@ static struct ksym_error *print_script(struct script_args *args)
 	struct session *session = &args->session;
 	bool shows_names;
 
-	if (args->dump)
-		return session_dump(session);
+	if (args->dump && !args->header_only)
+		return session_dump(session, args->header);
 	KSYM_TRY(session_open(session));
 	pager_start();
 	if (args->header || args->header_only)

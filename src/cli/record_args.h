@@ -14,6 +14,7 @@ struct record_args {
 	const char *output;	    /* -o; NULL: `default_output`, or a pipe on standard output */
 	const char *default_output;
 	const char *cgroups;
+	void (*on_close)(struct record_args *args); /* optional: runs once the events are closed */
 	bool inherit_is_set, dry_run;
 };
 

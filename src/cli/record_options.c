@@ -294,6 +294,8 @@ static const struct option_spec field_options[] = {
 	OPT_FLAG(0, "user-callchains", ARGS, SAMPLING(user_callchains),
 		 "only the user part of each call chain"),
 	OPT_FLAG(0, "switch-events", ARGS, SAMPLING(switch_events), "records of context switches"),
+	OPT_FLAG(0, "latency", ARGS, SAMPLING(switch_events),
+		 "the same, for the Latency column of 'ksym report'"),
 	OPT_FLAG(0, "namespaces", ARGS, SAMPLING(namespaces), "records of new namespaces"),
 	OPT_END,
 };
@@ -359,7 +361,6 @@ static const struct option_spec refused_options[] = {
 	OPT_REFUSED(0, "debuginfod", NULL),
 	OPT_REFUSED(0, "group", "use -e '{a,b}'"),
 	OPT_REFUSED('I', "intr-regs", NULL),
-	OPT_REFUSED(0, "latency", NULL),
 	OPT_REFUSED(0, "mmap-flush", NULL),
 	OPT_REFUSED('n', "no-samples", NULL),
 	OPT_REFUSED(0, "num-thread-synthesize", NULL),

@@ -223,6 +223,8 @@ int record_run(const struct command *command, struct record_args *args,
 	args->recorder.workload = workload->count ? workload->at : NULL;
 	if (!status && !args->dry_run)
 		status = record(args);
+	if (args->on_close)
+		args->on_close(args);
 
 	record_args_free(args);
 	return ending_signal && (status != STATUS_FAILED || ending_signal == SIGPIPE)

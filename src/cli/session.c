@@ -106,12 +106,16 @@ static struct ksym_error *dump_stream(struct ksym_perf_reader *reader, size_t st
 	}
 }
 
-struct ksym_error *session_dump(struct session *session)
+struct ksym_error *session_dump(struct session *session, bool with_header)
 {
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
 
 	KSYM_TRY(session_open_reader(session, &reader));
 	pager_start();
+	if (with_header)
+		ksym_perf_describe_header(ksym_perf_reader_header(reader), &text);
+	KSYM_TRY(stdout_drain(&text));
 	for (size_t stream = 0; stream < ksym_perf_reader_streams(reader); stream++)
 		KSYM_TRY(dump_stream(reader, stream));
 	return NULL;

@@ -33,7 +33,7 @@ struct ksym_error *session_open_reader(struct session *session, struct ksym_perf
 /* For --header, once the session is open. */
 struct ksym_error *session_print_header(const struct session *session);
 /* For -D, in place of opening the session. */
-struct ksym_error *session_dump(struct session *session);
+struct ksym_error *session_dump(struct session *session, bool with_header);
 
 /*
  * Ends the output. Then prints the library's log, and either `err` or a summary of the samples

@@ -140,10 +140,11 @@ static struct ksym_error *set_widths(void *target, const char *value, bool negat
 	OPT_ANY(OPTION_CALL, 0, name, 0, value, help, .call = (function))
 
 const struct option_spec table_options[] = {
-	OPT_STRING('s', "sort", ARGS, view.flags.sort, "KEYS",
-		   "what tells rows apart: comm, pid, tgid, cpu, dso, symbol, symoff, symbol_size, "
-		   "srcline, srcfile, parent, time, trace, or a tracepoint's [EVENT.]FIELD "
-		   "(default: comm,dso,symbol)"),
+	OPT_STRING(
+		's', "sort", ARGS, view.flags.sort, "KEYS",
+		"what tells rows apart: comm, pid, tgid, cpu, dso, symbol, symoff, symbol_size, "
+		"srcline, srcfile, parent, time, parallelism, trace, or a tracepoint's [EVENT.]FIELD "
+		"(default: comm,dso,symbol)"),
 	OPT_FLAG('n', "show-nr-samples", ARGS, view.flags.samples, "add the number of samples"),
 	OPT_FLAG(0, "show-total-period", ARGS, view.flags.period, "add the sum of the periods"),
 	OPT_CALL(

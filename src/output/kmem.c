@@ -15,6 +15,7 @@ struct printer {
 	const struct ksym_kmem *kmem;
 	struct ksym_buf *out, *text; /* `text` holds one cell */
 	bool raw_addresses;
+	bool has_marks;
 	int gfp_width;
 };
 
@@ -39,6 +40,14 @@ static const char *site_text(struct printer *printer, const struct ksym_value *s
 	return ksym_buf_string(printer->text);
 }
 
+static const char *mark_of(struct printer *printer, const uint64_t *measures)
+{
+	bool is_certain = measures[KSYM_MEASURE_CELLS + KSYM_KMEM_CERTAIN];
+
+	printer->has_marks |= !is_certain;
+	return is_certain ? "" : " (?)";
+}
+
 static void put_slab_table(struct printer *printer, const struct ksym_rows *rows, size_t shown)
 {
 	bool by_address = ksym_fields_find(&rows->view->keys, "ptr");
@@ -60,9 +69,10 @@ static void put_slab_table(struct printer *printer, const struct ksym_rows *rows
 				by_address ? key_of(rows, i, "ptr")->text
 					   : site_text(printer, key_of(rows, i, "callsite")),
 				bytes, bytes / hits, requested, requested / hits);
-		ksym_buf_printf(out, " | %8" PRIu64 " | %9" PRIu64 " | %6.3f%%\n", hits,
+		ksym_buf_printf(out, " | %8" PRIu64 " | %9" PRIu64 " | %6.3f%%%s\n", hits,
 				measures[KSYM_MEASURE_CELLS + KSYM_KMEM_PINGPONGS],
-				ksym_kmem_fragmentation(requested, bytes));
+				ksym_kmem_fragmentation(requested, bytes),
+				mark_of(printer, measures));
 	}
 	if (shown < rows->rows.len)
 		ksym_buf_printf(
@@ -184,7 +194,8 @@ static void put_page_table(struct printer *printer, const struct ksym_rows *rows
 				measures[KSYM_MEASURE_SAMPLES], key_of(rows, i, "order")->text,
 				key_of(rows, i, "migtype")->text, printer->gfp_width,
 				gfp_text(printer, key_of(rows, i, "gfp")->address));
-		ksym_buf_printf(out, "%s\n", site_text(printer, key_of(rows, i, "callsite")));
+		ksym_buf_printf(out, "%s%s\n", site_text(printer, key_of(rows, i, "callsite")),
+				mark_of(printer, measures));
 	}
 	if (shown < rows->rows.len)
 		ksym_buf_printf(out,
@@ -266,6 +277,11 @@ static struct ksym_error *put_allocator(struct printer *printer,
 		(is_slab ? put_slab_table : put_page_table)(
 			printer, rows, KSYM_MIN(rows->rows.len, table->max_rows));
 	}
+	if (printer->has_marks)
+		ksym_buf_puts(
+			printer->out,
+			"(?) may be free already: the call site's objects are also freed without a recorded event\n");
+	printer->has_marks = false;
 	(is_slab ? put_slab_summary : put_page_summary)(stats, printer->out);
 	return NULL;
 }

@@ -39,7 +39,8 @@ enum ksym_column_flags {
 	KSYM_COLUMN_NEEDS_CHAINS = 1 << 1,  /* call chains */
 	KSYM_COLUMN_BY_ADDRESS = 1 << 2,    /* differs between two addresses of one function */
 	KSYM_COLUMN_RIGHT_ALIGNED = 1 << 3, /* for keys; aggregates always are */
-	KSYM_COLUMN_PADDED = 1 << 4,	    /* perf pads it even at the end of a line */
+	KSYM_COLUMN_WITH_CHILDREN = 1 << 4, /* a sum that counts for every row in the call chain */
+	KSYM_COLUMN_PADDED = 1 << 5,	    /* perf pads it even at the end of a line */
 };
 
 /* A row has an array of measures. These come first; then there is one for each cell. */

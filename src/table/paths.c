@@ -342,8 +342,11 @@ static struct ksym_error *add_stack(struct finder *finder, const struct ksym_sta
 		(finder->parent_name || !rows->view->hide_orphans);
 	if (rows->view->relative && !finder->leaf->own->frame_keys)
 		shown = false;
-	if (shown || !rows->view->relative)
+	if (shown || !rows->view->relative) {
 		ksym_count_add(&rows->totals[wanted.event], stack->count);
+		for (size_t i = 0, count = stack->cells ? rows->view->cells.len : 0; i < count; i++)
+			rows->cell_totals[wanted.event * count + i] += stack->cells[i].number;
+	}
 	if (!shown)
 		return NULL;
 
@@ -356,7 +359,7 @@ static struct ksym_error *add_stack(struct finder *finder, const struct ksym_sta
 
 		KSYM_TRY_ALLOC(path->cells || (path->cells = ksym_arena_alloc(&rows->arena, size)));
 		ksym_cells_merge(rows->view, path->cells, &stack->cells->number,
-				 !path->count.samples);
+				 !path->count.samples, 0);
 	}
 	ksym_count_add(&path->count, stack->count);
 	return NULL;

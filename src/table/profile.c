@@ -12,7 +12,7 @@ static struct ksym_error *count_sample(void *counter, struct ksym_worker *worker
 static struct ksym_error *count_skipped(void *counter, struct ksym_worker *worker,
 					const struct ksym_perf_sample *sample)
 {
-	return ksym_stack_counter_skip(counter, worker, sample);
+	return ksym_stack_counter_skip(counter, worker, sample, NULL);
 }
 
 struct ksym_error *ksym_profile_collect(struct ksym_replay *replay,
@@ -58,5 +58,6 @@ void ksym_profile_free(struct ksym_profile *profile)
 	ksym_vec_free(&profile->stacks);
 	ksym_vec_free(&profile->totals);
 	ksym_vec_free(&profile->skipped);
+	ksym_vec_free(&profile->skipped_cells);
 	free(profile);
 }

@@ -72,6 +72,7 @@ struct ksym_profile {
 	KSYM_VEC(struct ksym_stack *) stacks;
 	KSYM_VEC(struct ksym_count) totals;  /* by event */
 	KSYM_VEC(struct ksym_count) skipped; /* by event: samples that were filtered out */
+	KSYM_VEC(uint64_t) skipped_cells;    /* their sums: for each event, the view's cells */
 	size_t frame_count;		     /* every frame's id is below it */
 	KSYM_VEC(struct ksym_arena) memory;
 };

@@ -39,11 +39,16 @@ static struct ksym_row *find_row(struct ksym_rows *rows, struct ksym_map *known,
 static bool count_children(const struct ksym_rows *rows, struct ksym_row *row,
 			   const struct ksym_path *path, uint32_t start)
 {
+	uint64_t *measures = row->measures + path->event * rows->measure_count;
+
 	if (row->last_path == path)
 		return true;
 	row->last_path = path;
-	row->measures[path->event * rows->measure_count + KSYM_MEASURE_CHILDREN] +=
-		path->count.period;
+	measures[KSYM_MEASURE_CHILDREN] += path->count.period;
+	for (size_t i = 0; path->cells && i < rows->view->cells.len; i++) {
+		if (rows->view->cells.at[i].column->flags & KSYM_COLUMN_WITH_CHILDREN)
+			measures[KSYM_MEASURE_CELLS + i] += path->cells[i];
+	}
 
 	if (rows->view->graph.style == KSYM_GRAPH_NONE || path->event || !path->depth)
 		return true;
@@ -64,7 +69,8 @@ static struct ksym_error *count_path(struct ksym_rows *rows, struct ksym_map *kn
 		measures = row->measures + path->event * rows->measure_count;
 		if (path->cells)
 			ksym_cells_merge(rows->view, measures + KSYM_MEASURE_CELLS, path->cells,
-					 !measures[KSYM_MEASURE_SAMPLES]);
+					 !measures[KSYM_MEASURE_SAMPLES],
+					 KSYM_COLUMN_WITH_CHILDREN);
 		measures[KSYM_MEASURE_PERIOD] += path->count.period;
 		measures[KSYM_MEASURE_SAMPLES] += path->count.samples;
 		if (path->mode <= KSYM_MODE_GUEST_USER)
@@ -197,7 +203,7 @@ static struct ksym_error *add_upper_levels(struct ksym_rows *rows)
 			if (more[KSYM_MEASURE_SAMPLES])
 				ksym_cells_merge(rows->view, sums + KSYM_MEASURE_CELLS,
 						 more + KSYM_MEASURE_CELLS,
-						 !sums[KSYM_MEASURE_SAMPLES]);
+						 !sums[KSYM_MEASURE_SAMPLES], 0);
 			for (size_t measure = 0; measure < KSYM_MEASURE_CELLS; measure++)
 				sums[measure] += more[measure];
 		}
@@ -214,8 +220,10 @@ static struct ksym_rows *new_table(struct ksym_replay *replay, const struct ksym
 		return NULL;
 	*rows = (struct ksym_rows){ view, replay, events, KSYM_MEASURE_CELLS + view->cells.len };
 	rows->totals = ksym_arena_alloc(&rows->arena, events.count * sizeof(*rows->totals));
-	if (!rows->totals)
-		free(KSYM_TAKE(rows));
+	rows->cell_totals = ksym_arena_alloc(&rows->arena, (events.count * view->cells.len + 1) *
+								   sizeof(uint64_t));
+	if (!rows->totals || !rows->cell_totals)
+		ksym_rows_free(KSYM_TAKE(rows));
 	return rows;
 }
 
@@ -267,6 +275,8 @@ static struct ksym_error *merge_pair(void *context, unsigned int worker KSYM_UNU
 
 	for (uint32_t i = 0; i < into->events.count; i++)
 		ksym_count_add(&into->totals[i], from->totals[i]);
+	for (size_t i = 0; i < into->events.count * into->view->cells.len; i++)
+		into->cell_totals[i] += from->cell_totals[i];
 	return NULL;
 }
 
@@ -302,9 +312,15 @@ struct ksym_error *ksym_rows_new(const struct ksym_profile *profile, const struc
 	struct builder builder = { profile, zoom ? zoom : &everything, &partition };
 
 	KSYM_TRY_ALLOC(rows);
-	for (uint32_t i = 0; i < events.count && !view->relative; i++) {
-		if (events.first + i < profile->skipped.len)
-			rows->totals[i] = profile->skipped.at[events.first + i];
+	for (size_t i = 0, cells = view->cells.len; i < events.count && !view->relative; i++) {
+		size_t event = events.first + i;
+
+		if (event >= profile->skipped.len)
+			break;
+		rows->totals[i] = profile->skipped.at[event];
+		for (size_t cell = 0; cell < cells; cell++)
+			rows->cell_totals[i * cells + cell] =
+				profile->skipped_cells.at[event * cells + cell];
 	}
 	if (ksym_view_needs_lines(view))
 		KSYM_TRY(ksym_replay_load_lines(profile->replay));

@@ -41,8 +41,9 @@ struct ksym_rows {
 	const struct ksym_view *view;
 	struct ksym_replay *replay;
 	struct ksym_event_range events;
-	size_t measure_count;		  /* of one event in one row */
-	struct ksym_count *totals;	  /* by event of the range: what percentages are of */
+	size_t measure_count;	   /* of one event in one row */
+	struct ksym_count *totals; /* by event of the range: what percentages are of */
+	uint64_t *cell_totals;	   /* the same for each of the view's cells, event by event */
 	KSYM_VEC(struct ksym_row *) rows; /* sorted; the order does not depend on --jobs */
 
 	KSYM_VEC(struct ksym_rows *) parts; /* own the rows that other threads made */
@@ -89,7 +90,11 @@ static inline double ksym_row_percent(const struct ksym_rows *rows, const struct
 {
 	if (field->column->percent)
 		return field->column->percent(row->measures + event * rows->measure_count);
-	return ksym_percent(ksym_row_number(rows, row, event, field), rows->totals[event].period);
+	return ksym_percent(
+		ksym_row_number(rows, row, event, field),
+		field->column->measure
+			? rows->totals[event].period
+			: rows->cell_totals[event * rows->view->cells.len + field->cell]);
 }
 
 /* The value of the key with that name, or NULL. */

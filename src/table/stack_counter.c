@@ -21,6 +21,7 @@ struct worker_counts {
 	KSYM_VEC(struct ksym_stack *) stacks;
 	struct ksym_arena arena;
 	KSYM_VEC(struct ksym_count) skipped;
+	KSYM_VEC(uint64_t) skipped_cells;
 
 	struct ksym_buf key; /* holds the current sample as a struct ksym_stack */
 	union ksym_cell cells[KSYM_MAX_FIELDS];
@@ -71,6 +72,7 @@ static void reset(struct ksym_stack_counter *counter)
 		ksym_vec_free(&counts->stacks);
 		ksym_arena_free(&counts->arena);
 		ksym_vec_free(&counts->skipped);
+		ksym_vec_free(&counts->skipped_cells);
 		memset(counts, 0, offsetof(struct worker_counts, key));
 	}
 }
@@ -165,7 +167,7 @@ static struct ksym_stack *count_stack(struct ksym_stack_counter *counter,
 	if (stack) {
 		if (key->cells && key->samples)
 			ksym_cells_merge(view, &stack->cells->number, &key->cells->number,
-					 !stack->samples);
+					 !stack->samples, 0);
 		ksym_count_add_shared(&stack->count, key->count);
 	} else {
 		stack = copy_stack(counter, &counts->arena, key);
@@ -264,7 +266,8 @@ struct ksym_error *ksym_stack_counter_add_stack(struct ksym_stack_counter *count
 
 struct ksym_error *ksym_stack_counter_skip(struct ksym_stack_counter *counter,
 					   struct ksym_worker *worker,
-					   const struct ksym_perf_sample *sample)
+					   const struct ksym_perf_sample *sample,
+					   const union ksym_cell *own)
 {
 	struct worker_counts *counts = &counter->workers[worker->number];
 
@@ -272,6 +275,12 @@ struct ksym_error *ksym_stack_counter_skip(struct ksym_stack_counter *counter,
 		KSYM_TRY_ALLOC(ksym_vec_push(&counts->skipped, (struct ksym_count){ 0 }));
 	ksym_count_add(&counts->skipped.at[sample->event->index],
 		       (struct ksym_count){ 1, sample->period });
+
+	while (own && counts->skipped_cells.len < counts->skipped.len * counter->cell_count)
+		KSYM_TRY_ALLOC(ksym_vec_push(&counts->skipped_cells, 0));
+	for (size_t i = 0; own && i < counter->own_count; i++)
+		counts->skipped_cells.at[sample->event->index * counter->cell_count + i] +=
+			own[i].number;
 	return NULL;
 }
 
@@ -314,6 +323,8 @@ static struct ksym_error *move_stacks(struct ksym_stack_counter *counter,
 		KSYM_TRY_ALLOC(ksym_vec_push(&profile->totals, (struct ksym_count){ 0 }));
 		KSYM_TRY_ALLOC(ksym_vec_push(&profile->skipped, (struct ksym_count){ 0 }));
 	}
+	while (profile->skipped_cells.len < events * counter->cell_count)
+		KSYM_TRY_ALLOC(ksym_vec_push(&profile->skipped_cells, 0));
 
 	for (unsigned int i = 0; i < counter->jobs; i++) {
 		struct worker_counts *counts = &counter->workers[i];
@@ -325,6 +336,8 @@ static struct ksym_error *move_stacks(struct ksym_stack_counter *counter,
 		}
 		for (size_t event = 0; event < counts->skipped.len; event++)
 			ksym_count_add(&profile->skipped.at[event], counts->skipped.at[event]);
+		for (size_t cell = 0; cell < counts->skipped_cells.len; cell++)
+			profile->skipped_cells.at[cell] += counts->skipped_cells.at[cell];
 		profile->memory.at[profile->memory.len++] = counts->arena;
 		counts->arena = (struct ksym_arena){ 0 };
 	}

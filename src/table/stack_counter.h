@@ -24,10 +24,11 @@ struct ksym_error *ksym_stack_counter_save(struct ksym_stack_counter *counter,
 					   struct ksym_worker *worker,
 					   const struct ksym_sample *sample,
 					   const struct ksym_stack **out);
-/* From a visitor's `skipped`. */
+/* A sample that was filtered out, but is part of the total. */
 struct ksym_error *ksym_stack_counter_skip(struct ksym_stack_counter *counter,
 					   struct ksym_worker *worker,
-					   const struct ksym_perf_sample *sample);
+					   const struct ksym_perf_sample *sample,
+					   const union ksym_cell *own);
 
 /*
  * While at most one worker runs: counts a saved stack, or one of an earlier profile. With a NULL

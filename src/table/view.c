@@ -76,8 +76,8 @@ static struct ksym_error *set_columns(struct ksym_view *view, bool all_given)
 		bool wanted;
 		const char *names;
 	} columns[] = {
-		{ !all_given && view->children, "overhead_children" },
-		{ !all_given, "overhead" },
+		{ !all_given && view->children, flags->children ?: "overhead_children" },
+		{ !all_given, flags->self ?: "overhead" },
 		{ !all_given, flags->aggregates },
 		{ !all_given && flags->cpu_modes, "overhead_sys,overhead_us" },
 		{ !all_given && flags->cpu_modes && flags->guest_modes,
@@ -95,6 +95,20 @@ static struct ksym_error *set_columns(struct ksym_view *view, bool all_given)
 	return NULL;
 }
 
+/* Appends a list of overheads to the order, unless --sort names one of them. */
+static struct ksym_error *order_by_default(struct ksym_view *view, const struct ksym_fields *sort,
+					   const char *list)
+{
+	struct ksym_fields overheads = { 0 };
+
+	KSYM_TRY(add_list(view, &overheads, list));
+	ksym_fields_for_each(overhead, &overheads) {
+		if (ksym_fields_find(sort, overhead->name))
+			return NULL;
+	}
+	return add_all(&view->order, &overheads);
+}
+
 /* Unless -F gives every column, the overheads come first, or where --sort names them. */
 static struct ksym_error *set_order(struct ksym_view *view, bool all_given)
 {
@@ -107,10 +121,10 @@ static struct ksym_error *set_order(struct ksym_view *view, bool all_given)
 	if (view->parent)
 		KSYM_TRY(add_list(view, &sort, "parent"));
 
-	if (!all_given && view->children && !ksym_fields_find(&sort, "overhead_children"))
-		KSYM_TRY(add_list(view, &view->order, "overhead_children"));
-	if (!all_given && !ksym_fields_find(&sort, "overhead"))
-		KSYM_TRY(add_list(view, &view->order, "overhead"));
+	if (!all_given && view->children)
+		KSYM_TRY(order_by_default(view, &sort, flags->children ?: "overhead_children"));
+	if (!all_given)
+		KSYM_TRY(order_by_default(view, &sort, flags->self ?: "overhead"));
 	return add_all(&view->order, &sort);
 }
 
@@ -120,6 +134,7 @@ static struct ksym_error *prepend_order(struct ksym_view *view)
 	struct ksym_fields asked = { 0 }, usual = view->order;
 	size_t descending;
 
+	KSYM_TRY(add_list(view, &asked, view->flags.lead));
 	KSYM_TRY(add_list(view, &asked, view->flags.order));
 	descending = asked.len;
 	KSYM_TRY(add_list(view, &asked, view->flags.ties));
@@ -215,7 +230,7 @@ bool ksym_view_fit_recording(struct ksym_view *view, const struct ksym_perf_head
 		else
 			has_others |= !ksym_perf_event_is_dummy(*event);
 	}
-	if (has_tracepoints && !has_others && !view->by_name && !view->own_columns)
+	if (has_tracepoints && !has_others && !view->by_name && !view->flags.aggregates)
 		view->flags.default_sort = "trace";
 	view->children &= has_chains;
 	if (!has_chains)

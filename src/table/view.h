@@ -64,9 +64,11 @@ struct ksym_field_flags {
 	bool samples, period, cpu_modes, guest_modes;
 
 	/* For an analysis. */
-	const char *aggregates; /* shown after the overhead */
-	const char *order;	/* orders the rows, largest first, but adds no key or column */
-	const char *ties;	/* the same for rows that are still equal, smallest first */
+	const char *self, *children; /* in place of "overhead" and "overhead_children" */
+	const char *aggregates;	     /* shown after the overhead */
+	const char *lead;	     /* orders the rows before `order` does */
+	const char *order;	     /* orders the rows, largest first, but adds no key or column */
+	const char *ties;	     /* the same for rows that are still equal, smallest first */
 };
 
 /* It owns no memory, and may be copied. */
@@ -121,13 +123,18 @@ bool ksym_view_has_flag(const struct ksym_view *view, unsigned int flags);
 bool ksym_view_needs_chains(const struct ksym_view *view);
 bool ksym_view_needs_lines(const struct ksym_view *view);
 
-/* Merges the aggregates among a view's cells. `is_first`: `into` holds no sample yet. */
+/*
+ * Merges the aggregates among a view's cells, but for columns with one of the flags in `except`.
+ * `is_first`: `into` holds no sample yet.
+ */
 static inline void ksym_cells_merge(const struct ksym_view *view, uint64_t *into,
-				    const uint64_t *from, bool is_first)
+				    const uint64_t *from, bool is_first, unsigned int except)
 {
 	for (size_t i = 0; i < view->cells.len; i++) {
 		enum ksym_aggregate aggregate = view->cells.at[i].column->aggregate;
 
+		if (view->cells.at[i].column->flags & except)
+			continue;
 		if (aggregate == KSYM_SUM || aggregate == KSYM_MEAN)
 			into[i] += from[i];
 		else if (aggregate == KSYM_MAXIMUM)

@@ -40,7 +40,7 @@ def recorded():
     need_sampling()
     if not os.access("/sys/kernel/tracing/events/kmem/kmalloc/id", os.R_OK):
         pytest.skip("this user may not read the kmem tracepoints")
-    ksym("kmem", "--slab", "record", "--page", "-o", "own.data", "--no-all-cpus", "ls", "/")
+    ksym("kmem", "--slab", "record", "--page", "-o", "own.data", "--no-all-cpus", "--no-probes", "ls", "/")
 
 
 def test_stat_takes_flags_on_either_side(recorded):

@@ -155,3 +155,11 @@ def test_no_samples_is_a_failure():
 def test_a_full_output_is_reported():
     with open("/dev/full", "w") as full:
         assert "standard output" in report(stdout=full, status=1).stderr
+
+
+@pytest.mark.parametrize("command, flag", [("report", "--stats"), ("report", "-D"), ("script", "-D")])
+def test_the_header_comes_before_stats_and_dumps(command, flag):
+    ToyKernel(["main"]).record("perf.data", {"main": 1})
+    header = ksym(command, "--header-only").stdout
+    assert "6.1.0-toy" in header and ksym(command, "--header-only", flag).stdout == header
+    assert ksym(command, "--header", flag).stdout == header + ksym(command, flag).stdout

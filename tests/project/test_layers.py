@@ -56,7 +56,7 @@ PUBLIC = {
     "record": "recorder",
     "table": "call_tree column diff profile renames rows sample_reader stack_counter user_files value view",
     "analysis": "activity analysis build_ids code_stamp explain export_filter folded_stacks function_set hints kmem "
-                "live query",
+                "latency live query",
     "annotate": "annotate disassemble",
     "oops": "decode lines match oops",
     "probe": "debug events expression filter instance plan show sites target",

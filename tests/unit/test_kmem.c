@@ -222,14 +222,15 @@ TEST(the_shared_printers_show_an_analysis)
 		assert_ok(ksym_tables_print(run.analysis.profile, &run.analysis.tables, NULL,
 					    &(struct ksym_table_style){ .json = json }, &sink));
 	text = squeeze(&out);
-	assert_holds(text,
-		     "# Overhead Bytes Hits Callsite Mean Requested Ping-pong Frag First Last\n");
-	assert_holds(text, " 96.00% 1536 3 0xb0 512 1536 0 0.00% 3.000000 5.000000\n");
+	assert_holds(
+		text,
+		"# Overhead Bytes Hits Callsite Mean Requested Ping-pong Frag First Last Certain\n");
+	assert_holds(text, " 96.00% 1536 3 0xb0 512 1536 0 0.00% 3.000000 5.000000 1\n");
 	assert_holds(
 		text,
 		"{\"table\":\"slab-alloc\",\"overhead\":2.0000,\"bytes\":32,\"hit\":1,\"ptr\":\"0x100\",");
 	assert_holds(text, "\"mean_bytes\":32,\"requested\":48,\"pingpong\":1,\"frag\":25.0000,"
-			   "\"first\":1000000000,\"last\":2000000000}\n");
+			   "\"first\":1000000000,\"last\":2000000000,\"certain\":1}\n");
 	assert_holds(text, "\"order\":1,\"migtype\":\"MOVABLE\",\"gfp\":\"0x3\","
 			   "\"gfp_flags\":\"GFP_KERNEL|__GFP_ZERO\",");
 }

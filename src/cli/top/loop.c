@@ -43,7 +43,7 @@ static struct ksym_error *count_skipped(void *context, struct ksym_worker *worke
 {
 	const struct loop *loop = context;
 
-	return ksym_stack_counter_skip(loop->live.counter, worker, sample);
+	return ksym_stack_counter_skip(loop->live.counter, worker, sample, NULL);
 }
 
 static struct ksym_error *count_sample(void *context, struct ksym_worker *worker,
