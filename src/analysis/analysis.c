@@ -153,13 +153,14 @@ bool ksym_analysis_wants_cpu(const struct ksym_analysis_run *run, const struct k
 	       ksym_intervals_want(&run->matcher.cpus, (uint32_t)sample->fields.cpu);
 }
 
-bool ksym_analysis_wants(const struct ksym_analysis_run *run, const struct ksym_sample *sample)
+struct ksym_error *ksym_analysis_wants(const struct ksym_analysis_run *run,
+				       const struct ksym_sample *sample, bool *out)
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
 
-	return ksym_analysis_wants_cpu(run, sample) &&
-	       ksym_matcher_wants_task(&run->matcher, fields->pid, fields->tid, sample->comm) &&
-	       ksym_matcher_wants_code(&run->matcher, sample->leaf);
+	*out = ksym_analysis_wants_cpu(run, sample) &&
+	       ksym_matcher_wants_task(&run->matcher, fields->pid, fields->tid, sample->comm);
+	return *out ? ksym_matcher_wants_code(&run->matcher, sample->leaf, out) : NULL;
 }
 
 void ksym_analysis_run_free(struct ksym_analysis_run *run)

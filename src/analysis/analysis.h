@@ -94,6 +94,7 @@ void *ksym_analysis_thread(struct ksym_analysis_run *run, int32_t tid);
 /* Whether the filters for CPUs, the host and guests want the sample. If not, it is in no total. */
 bool ksym_analysis_wants_cpu(const struct ksym_analysis_run *run, const struct ksym_sample *sample);
 /* Whether all the filters want a row for this sample, whose leaf is named. */
-bool ksym_analysis_wants(const struct ksym_analysis_run *run, const struct ksym_sample *sample);
+struct ksym_error *ksym_analysis_wants(const struct ksym_analysis_run *run,
+				       const struct ksym_sample *sample, bool *out);
 
 #endif

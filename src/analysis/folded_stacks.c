@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/folded_stacks.h"
 
-#include "replay/lines.h"
 #include "table/diff.h"
 
 #define KEY_START offsetof(struct ksym_folded_stack, event)
@@ -117,9 +116,6 @@ static struct ksym_error *count_key(struct folding *folding, const struct ksym_c
 static struct ksym_error *add_profile(struct folding *folding, const struct ksym_profile *profile)
 {
 	ksym_function_set_use(&folding->fold->functions, profile->replay);
-	if (folding->fold->functions.inlines)
-		KSYM_TRY(ksym_replay_load_lines(profile->replay));
-
 	ksym_vec_for_each(stack, &profile->stacks) {
 		ksym_stacks_prefetch(stack, profile->stacks.at + profile->stacks.len);
 		if (folding->events.at[(*stack)->event] == LEFT_OUT)
@@ -207,12 +203,14 @@ struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
 {
 	KSYM_AUTO(folding_free) struct folding own = { fold, KSYM_FOLD_SUBJECT };
 	KSYM_AUTO(folding_free) struct folding other = { fold, KSYM_FOLD_BASELINE };
+	struct ksym_replay *replays[] = { subject->replay, baseline ? baseline->replay : NULL };
 
 	fold->compares = baseline;
 	ksym_vec_for_each(event, &ksym_replay_header(subject->replay)->events)
 		KSYM_TRY_ALLOC(ksym_vec_push(&fold->events, (struct ksym_fold_event){ *event }));
 
 	KSYM_TRY(pair_events(subject, baseline, &own.events, &other.events));
+	KSYM_TRY(ksym_function_set_label(&fold->functions, replays, baseline ? 2 : 1));
 	KSYM_TRY(add_profile(&own, subject));
 	if (baseline)
 		KSYM_TRY(add_profile(&other, baseline));

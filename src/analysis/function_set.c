@@ -26,6 +26,7 @@ enum ksym_code_kind ksym_code_kind_of(const struct ksym_frame *frame)
 
 void ksym_function_set_free(struct ksym_function_set *functions)
 {
+	ksym_inline_labels_free(&functions->inline_labels);
 	ksym_vec_free(&functions->list);
 	ksym_vec_free(&functions->by_frame);
 	ksym_map_free(&functions->by_symbol);
@@ -47,7 +48,7 @@ static int compare(const struct ksym_function *a, const struct ksym_function *b)
 
 	order = order ?: KSYM_COMPARE(a->kind, b->kind);
 	order = order ?: KSYM_COMPARE(a->reason, b->reason);
-	return order ?: KSYM_COMPARE(a->inlined, b->inlined);
+	return order ?: KSYM_COMPARE(a->inlined, b->inlined) ?: KSYM_COMPARE(a->identity, b->identity);
 }
 
 /* Escapes the name and object into `text`. An empty name becomes "[empty]". */
@@ -72,6 +73,15 @@ static bool escape_names(struct ksym_function *function, struct ksym_buf *text)
 	return true;
 }
 
+/* Generated code has a file for each compilation, and the dynamic linker copies of libc's code. */
+static bool has_own_object(const struct ksym_function *function)
+{
+	return function->frame && !function->reason &&
+	       function->frame->location.image->kind != KSYM_IMAGE_JIT &&
+	       !ksym_starts_with(function->object, "jitted-") &&
+	       !ksym_starts_with(function->object, "ld-");
+}
+
 static struct ksym_error *intern(struct ksym_function_set *functions, struct ksym_function wanted,
 				 uint32_t *id)
 {
@@ -80,8 +90,10 @@ static struct ksym_error *intern(struct ksym_function_set *functions, struct ksy
 
 	KSYM_TRY_ALLOC(escape_names(&wanted, &functions->scratch));
 	if (functions->names_only)
-		wanted = (struct ksym_function){ wanted.name, "" };
-	hash = ksym_hash_mix(ksym_hash_string(wanted.name), ksym_hash_string(wanted.object));
+		wanted = (struct ksym_function){ wanted.name,
+						 has_own_object(&wanted) ? wanted.object : "" };
+	hash = ksym_hash_mix(ksym_hash_string(wanted.name),
+			     ksym_hash_string(wanted.object) + wanted.identity);
 	ksym_index_for_each(function, &functions->index, hash) {
 		if (compare(function, &wanted) == 0) {
 			*id = function->id;
@@ -113,14 +125,16 @@ static struct ksym_error *make_chain(struct ksym_function_set *functions,
 	const struct ksym_image *image = frame->location.image;
 	const char *object =
 		functions->renames ? ksym_renames_object(functions->renames, image) : image->dso;
-	const struct ksym_function own = { frame->name ? frame->name : object,
-					   object,
-					   ksym_code_kind_of(frame),
-					   frame->answer.reason,
-					   .frame = frame,
-					   .replay = functions->replay };
+	struct ksym_function own = { ksym_frame_shown_name(frame) ?: object,
+				     object,
+				     ksym_code_kind_of(frame),
+				     frame->answer.reason,
+				     .frame = frame,
+				     .replay = functions->replay };
 	struct ksym_function_chain *chain;
 
+	if (functions->streams && frame->name && image->kind != KSYM_IMAGE_JIT)
+		own.identity = ksym_frame_function_start(frame);
 	if (functions->inlines && frame->name)
 		KSYM_TRY(ksym_frame_lines(functions->replay, frame, &lines));
 	chain = ksym_arena_alloc(&functions->arena,
@@ -130,7 +144,10 @@ static struct ksym_error *make_chain(struct ksym_function_set *functions,
 	for (uint32_t level = 0; level + 1 < lines->count; level++) {
 		struct ksym_function inlined = own;
 
-		inlined.name = ksym_line_function(&lines->at[level], demangle) ?: "[unknown]";
+		inlined.line = &lines->at[level];
+		inlined.name = ksym_inline_label(&functions->inline_labels, inlined.line) ?: ksym_line_function(inlined.line, demangle) ?: "[unknown]";
+		inlined.identity =
+			functions->streams ? ksym_hash_string(inlined.line->mangled ?: "") : 0;
 		inlined.inlined = true;
 		KSYM_TRY(intern(functions, inlined, &chain->ids[chain->count++]));
 	}
@@ -148,7 +165,8 @@ struct ksym_error *ksym_function_set_add_frame(struct ksym_function_set *functio
 	while (functions->by_frame.len <= frame->id)
 		KSYM_TRY_ALLOC(ksym_vec_push(&functions->by_frame, NULL));
 
-	if (seen && seen->location.image == frame->location.image && seen->mode == frame->mode) {
+	if (seen && seen->location.image == frame->location.image && seen->mode == frame->mode &&
+	    ksym_frame_function_start(seen) == ksym_frame_function_start(frame)) {
 		*out = functions->by_frame.at[seen->id];
 	} else {
 		KSYM_TRY(make_chain(functions, frame, out));
@@ -156,6 +174,37 @@ struct ksym_error *ksym_function_set_add_frame(struct ksym_function_set *functio
 			       ksym_map_put(&functions->by_symbol, symbol, (void *)frame));
 	}
 	functions->by_frame.at[frame->id] = *out;
+	return NULL;
+}
+
+struct ksym_error *ksym_function_set_label(struct ksym_function_set *functions,
+					   struct ksym_replay *const *replays, size_t count)
+{
+	size_t frame_count;
+
+	if (functions->streams)
+		KSYM_TRY(ksym_replay_name_frames(replays[0], &frame_count));
+	/* A single profile has its labels already. */
+	if (functions->streams || count > 1)
+		KSYM_TRY(ksym_replay_label_frames(replays, count));
+	if (functions->inlines)
+		KSYM_TRY(ksym_replay_label_inlines(replays, count, &functions->inline_labels));
+
+	ksym_vec_for_each(each, &functions->list) {
+		struct ksym_function *function = *each;
+		const char *label = function->line    ? ksym_inline_label(&functions->inline_labels,
+									  function->line)
+				    : function->frame ? function->frame->label
+						      : NULL;
+
+		if (!label)
+			continue;
+		functions->scratch.len = 0;
+		ksym_buf_put_printable(&functions->scratch, label);
+		function->name =
+			ksym_arena_strdup(&functions->arena, ksym_buf_string(&functions->scratch));
+		KSYM_TRY_ALLOC(function->name && !functions->scratch.failed);
+	}
 	return NULL;
 }
 

@@ -6,6 +6,7 @@
 #ifndef KSYM_ANALYSIS_FUNCTION_SET_H
 #define KSYM_ANALYSIS_FUNCTION_SET_H
 
+#include "replay/labels.h"
 #include "table/renames.h"
 
 enum ksym_code_kind {
@@ -39,7 +40,9 @@ struct ksym_function {
 	/* One of its frames, and the replay that it is from. NULL for one that is no code. */
 	const struct ksym_frame *frame;
 	struct ksym_replay *replay;
-	uint32_t id; /* its place in the list */
+	const struct ksym_line *line; /* for one that is inlined */
+	uint64_t identity;	      /* with `streams`: tells functions of one name apart */
+	uint32_t id;		      /* its place in the list */
 };
 
 /* The functions of one frame: those that were inlined there, and last the symbol's own. */
@@ -50,12 +53,15 @@ struct ksym_function_chain {
 
 /* All zeros is empty. */
 struct ksym_function_set {
-	bool inlines;			    /* give inlined functions too */
-	bool names_only;		    /* identify functions by name alone */
+	bool inlines;	 /* give inlined functions too */
+	bool names_only; /* identify functions by name and object alone */
+	bool streams; /* the replay still runs, so ksym_function_set_label() adds the labels later
+		       */
 	const struct ksym_renames *renames; /* only when recordings are compared */
 
 	KSYM_VEC(struct ksym_function *) list;
 
+	struct ksym_inline_labels inline_labels;
 	struct ksym_replay *replay;
 	KSYM_VEC(const struct ksym_function_chain *) by_frame;
 	struct ksym_map by_symbol; /* to the first frame that was seen in it */
@@ -65,6 +71,13 @@ struct ksym_function_set {
 };
 
 void ksym_function_set_free(struct ksym_function_set *functions);
+
+/*
+ * After the replays, and without `streams` before any frame is added: labels the functions that
+ * share a name in these recordings.
+ */
+struct ksym_error *ksym_function_set_label(struct ksym_function_set *functions,
+					   struct ksym_replay *const *replays, size_t count);
 
 /* Sets the replay that the following frames belong to. */
 void ksym_function_set_use(struct ksym_function_set *functions, struct ksym_replay *replay);

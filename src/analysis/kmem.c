@@ -24,6 +24,8 @@ static void put_call_site_json(struct ksym_buf *out, const struct ksym_view *vie
 	ksym_json_address(out, "callsite", (uint64_t)value->number);
 	ksym_json_string(out, "dso", value->dso);
 	ksym_json_string(out, "symbol", value->name);
+	if (value->label)
+		ksym_json_string(out, "label", value->label);
 	if (value->name)
 		ksym_json_number(out, "offset", value->address);
 	else
@@ -113,8 +115,9 @@ static struct ksym_error *take_allocation(struct ksym_analysis_run *run, struct 
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
 	struct object *object = ksym_map_get(&stats->objects, event->address);
-	bool wanted = ksym_analysis_wants(run, site);
+	bool wanted;
 
+	KSYM_TRY(ksym_analysis_wants(run, site, &wanted));
 	if (wanted)
 		ksym_count_add(event->failed ? &stats->failures : &stats->allocations,
 			       (struct ksym_count){ 1, event->allocated });
@@ -153,7 +156,10 @@ static struct ksym_error *take_free(struct ksym_analysis_run *run, const struct 
 	bool is_slab = event->allocator == KSYM_KMEM_SLAB;
 
 	if (!object || !object->is_live) {
-		if (ksym_analysis_wants(run, sample)) {
+		bool wanted;
+
+		KSYM_TRY(ksym_analysis_wants(run, sample, &wanted));
+		if (wanted) {
 			ksym_count_add(&stats->frees, freed);
 			ksym_count_add(&stats->unmatched_frees, freed);
 		}

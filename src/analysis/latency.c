@@ -66,6 +66,7 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	struct latency *latency = run->state;
 	union ksym_cell cells[CELLS];
 	uint64_t level;
+	bool wanted;
 
 	KSYM_TRY(set_running(run, sample->fields.tid, true));
 	if (!ksym_analysis_wants_cpu(run, sample))
@@ -77,7 +78,8 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	cells[LATENCY].number = sample->fields.period * SCALE / level;
 	cells[LATENCY_CHILDREN] = cells[LATENCY];
 
-	if (ksym_analysis_wants(run, sample) && ksym_intervals_want(latency->levels, level))
+	KSYM_TRY(ksym_analysis_wants(run, sample, &wanted));
+	if (wanted && ksym_intervals_want(latency->levels, level))
 		return ksym_stack_counter_add(run->counter, worker, sample, cells);
 	return ksym_stack_counter_skip(run->counter, worker, &sample->fields, cells);
 }

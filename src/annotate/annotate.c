@@ -227,7 +227,8 @@ static struct ksym_error *name_targets(struct naming *naming)
 	return NULL;
 }
 
-void ksym_annotation_count(struct ksym_annotation *annotation, const struct ksym_profile *profile)
+void ksym_annotation_count(struct ksym_annotation *annotation, const struct ksym_profile *profile,
+			   const struct ksym_zoom *zoom)
 {
 	const struct ksym_hot_function *function = annotation->function;
 
@@ -239,7 +240,7 @@ void ksym_annotation_count(struct ksym_annotation *annotation, const struct ksym
 		const struct ksym_stack *stack = *entry;
 		struct ksym_annotated *row;
 
-		if (stack->event != function->event ||
+		if (stack->event != function->event || !ksym_zoom_has_thread(zoom, stack) ||
 		    stack->leaf->location.image != function->start.image || !stack->leaf->name ||
 		    ksym_frame_function_start(stack->leaf) != function->start.offset)
 			continue;

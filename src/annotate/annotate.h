@@ -5,7 +5,7 @@
 
 #include "annotate/disassemble.h"
 #include "dwarf/line.h"
-#include "table/profile.h"
+#include "table/rows.h"
 
 /* One function, and one event's samples in it. */
 struct ksym_hot_function {
@@ -15,7 +15,8 @@ struct ksym_hot_function {
 	const char *symbol; /* as its file spells it */
 	uint32_t event;
 	uint64_t samples, period;
-	uint64_t offsets; /* the sum of its samples' offsets */
+	const struct ksym_frame *frame; /* one of its frames, or NULL */
+	uint64_t offsets;		/* the sum of its samples' offsets */
 };
 
 KSYM_DEFINE_VEC(ksym_hot_functions, struct ksym_hot_function);
@@ -24,8 +25,10 @@ KSYM_DEFINE_VEC(ksym_hot_functions, struct ksym_hot_function);
 struct ksym_error *ksym_hot_functions_collect(const struct ksym_profile *profile,
 					      struct ksym_hot_functions *out);
 
-/* Whether `name` means this function: as shown, mangled, or without a compiler's suffix. */
-bool ksym_hot_function_is(const struct ksym_hot_function *function, const char *name);
+/* Whether `name` means this function: as shown, mangled, without a compiler's suffix, or by label.
+ */
+struct ksym_error *ksym_hot_function_is(const struct ksym_hot_function *function, const char *name,
+					bool *out);
 
 /* All zeros is the default. */
 struct ksym_annotate_opts {
@@ -77,8 +80,9 @@ KSYM_DEFINE_CLEANUP(struct ksym_annotator, ksym_annotator_free);
 struct ksym_error *ksym_annotate(struct ksym_annotator *annotator,
 				 const struct ksym_hot_function *function,
 				 struct ksym_annotation *out);
-/* Sets the samples of each instruction, and their total, from a profile. */
-void ksym_annotation_count(struct ksym_annotation *annotation, const struct ksym_profile *profile);
+/* Sets the samples of each instruction, and their total, from the zoom's threads in a profile. */
+void ksym_annotation_count(struct ksym_annotation *annotation, const struct ksym_profile *profile,
+			   const struct ksym_zoom *zoom);
 void ksym_annotation_free(struct ksym_annotation *annotation);
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "annotate/annotate.h"
+#include "replay/labels.h"
 
 static int by_identity(const void *left, const void *right)
 {
@@ -33,7 +34,8 @@ struct ksym_error *ksym_hot_functions_collect(const struct ksym_profile *profile
 		struct ksym_hot_function function = {
 			.start = { leaf->location.image, ksym_frame_function_start(leaf) },
 			.size = KSYM_MAX(leaf->answer.size, leaf->answer.offset + 1),
-			.name = leaf->name,
+			.name = ksym_frame_shown_name(leaf),
+			.frame = leaf,
 			.symbol = leaf->answer.symbol,
 			.event = (*stack)->event,
 			.samples = (*stack)->samples,
@@ -61,11 +63,13 @@ struct ksym_error *ksym_hot_functions_collect(const struct ksym_profile *profile
 	return NULL;
 }
 
-bool ksym_hot_function_is(const struct ksym_hot_function *function, const char *name)
+struct ksym_error *ksym_hot_function_is(const struct ksym_hot_function *function, const char *name,
+					bool *out)
 {
 	size_t len = strlen(name);
 
-	return ksym_streq(function->name, name) ||
+	*out = ksym_streq(function->name, name) || ksym_streq(function->frame->name, name) ||
 	       (!strncmp(function->symbol, name, len) &&
 		(!function->symbol[len] || function->symbol[len] == '.'));
+	return *out ? NULL : ksym_frame_has_label(function->frame, name, out);
 }

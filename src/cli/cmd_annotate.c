@@ -68,15 +68,6 @@ static const struct option_spec options[] = {
 	OPT_END,
 };
 
-static bool is_wanted(const struct annotate_args *args, const struct ksym_profile *profile,
-		      const struct ksym_hot_function *function)
-{
-	double total = (double)profile->totals.at[function->event].period;
-
-	return (!args->symbol || ksym_hot_function_is(function, args->symbol)) &&
-	       100.0 * (double)function->period >= args->percent_limit * total;
-}
-
 struct outcome {
 	size_t printed;
 	struct ksym_error *first_failure;
@@ -100,7 +91,7 @@ static struct ksym_error *print_function(struct annotate_args *args,
 
 	err = ksym_annotate(annotator, function, &annotation);
 	if (!err) {
-		ksym_annotation_count(&annotation, profile);
+		ksym_annotation_count(&annotation, profile, &(struct ksym_zoom){ 0 });
 		if (outcome->printed++)
 			ksym_buf_putc(&text, '\n');
 		KSYM_TRY(ksym_annotation_write(profile, &annotation, &args->style, &text));
@@ -137,7 +128,12 @@ static struct ksym_error *annotate(struct annotate_args *args)
 	args->style.colour = stdout_wants_colour();
 	pager_start();
 	ksym_vec_for_each(function, &functions) {
-		if (is_wanted(args, profile, function))
+		double total = (double)profile->totals.at[function->event].period;
+		bool wanted = 100.0 * (double)function->period >= args->percent_limit * total;
+
+		if (wanted && args->symbol)
+			KSYM_TRY(ksym_hot_function_is(function, args->symbol, &wanted));
+		if (wanted)
 			KSYM_TRY(print_function(args, profile, annotator, function, &outcome));
 	}
 

@@ -3,6 +3,7 @@
 #include "cli/table_args.h"
 #include "cli/terminal.h"
 #include "output/diff_text.h"
+#include "replay/labels.h"
 #include "table/renames.h"
 
 struct recording {
@@ -177,14 +178,20 @@ static struct ksym_error *read_recording(struct diff_args *args, struct recordin
 	return NULL;
 }
 
-static struct ksym_error *find_renames(struct diff_args *args)
+/* Gives functions and objects the names that pair them across the recordings. */
+static struct ksym_error *pair_names(struct diff_args *args)
 {
 	KSYM_AUTO(ksym_freep)
 	struct ksym_profile **profiles = calloc(args->count, sizeof(profiles[0]));
+	KSYM_AUTO(ksym_freep)
+	struct ksym_replay **replays = calloc(args->count, sizeof(replays[0]));
 
-	KSYM_TRY_ALLOC(profiles);
-	for (size_t side = 0; side < args->count; side++)
+	KSYM_TRY_ALLOC(profiles && replays);
+	for (size_t side = 0; side < args->count; side++) {
 		profiles[side] = args->recordings[side].profile;
+		replays[side] = profiles[side]->replay;
+	}
+	KSYM_TRY(ksym_replay_label_frames(replays, args->count));
 	args->table.view.renames = &args->renames;
 	return ksym_renames_find(&args->renames, profiles, args->count);
 }
@@ -280,7 +287,7 @@ static struct ksym_error *compare(struct diff_args *args)
 		if (args->usage_error)
 			return NULL;
 	}
-	KSYM_TRY(find_renames(args));
+	KSYM_TRY(pair_names(args));
 
 	ksym_table_style_hide_filtered(&args->table.style, &args->table.view, &args->filter,
 				       &unused);

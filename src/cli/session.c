@@ -35,7 +35,8 @@ const struct option_spec filter_options[] = {
 	OPT_STRING(0, "pid", ARGS, pids, "LIST", "these processes"),
 	OPT_STRING(0, "tid", ARGS, tids, "LIST", "these threads"),
 	OPT_STRING('d', "dsos", ARGS, dsos, "LIST", "samples in these objects"),
-	OPT_STRING('S', "symbols", ARGS, symbols, "LIST", "samples in these functions"),
+	OPT_STRING('S', "symbols", ARGS, symbols, "LIST",
+		   "samples in these functions, by name or as in 'work(int)'"),
 	OPT_END,
 };
 

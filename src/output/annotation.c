@@ -174,7 +174,8 @@ static void put_compact_heading(const struct writer *writer)
 		      total.samples, writer->event, total.period,
 		      writer->style->of_event ? "global" : "local",
 		      writer->style->by_samples ? "hits" : "period");
-	ksym_put_line(out, "%s() %s", function->name, writer->annotation->origin);
+	ksym_put_line(out, "%s%s %s", function->name, function->frame->label ? "" : "()",
+		      writer->annotation->origin);
 	ksym_put_line(out, "%s", weight_title(writer->style));
 }
 

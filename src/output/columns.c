@@ -63,13 +63,9 @@ void ksym_columns_init(struct ksym_columns *columns, const struct ksym_view *vie
 		       const struct ksym_table_style *style, uint32_t event_count)
 {
 	*columns = (struct ksym_columns){ .view = view, .style = style };
-	for (size_t i = 0; i < view->columns.len; i++) {
-		const struct ksym_field *field = &view->columns.at[i];
-
-		if (field->column->aggregate || !style->hidden[field->index])
-			columns->at[columns->len++] =
-				make_column(view, field, style->widths[i], event_count);
-	}
+	for (size_t i = 0; i < view->columns.len; i++)
+		columns->at[columns->len++] =
+			make_column(view, &view->columns.at[i], style->widths[i], event_count);
 }
 
 void ksym_columns_fit(struct ksym_columns *columns, const struct ksym_row *row)
@@ -85,6 +81,7 @@ void ksym_columns_fit(struct ksym_columns *columns, const struct ksym_row *row)
 			continue;
 		width = row->values[field->index]->text_len;
 		column->has_text |= width > 0;
+		column->has_label |= row->values[field->index]->label != NULL;
 		/* perf widens these two columns for a row that shows an address. */
 		if (symbol && !symbol->name && ksym_streq(field->name, "symbol"))
 			width = strlen("[k] 0x") + ADDRESS_WIDTH;
@@ -96,21 +93,31 @@ void ksym_columns_fit(struct ksym_columns *columns, const struct ksym_row *row)
 	}
 }
 
-void ksym_columns_for_rows(struct ksym_columns *columns, const struct ksym_rows *rows,
-			   const struct ksym_table_style *style)
+void ksym_columns_drop(struct ksym_columns *columns, bool empty)
 {
 	size_t kept = 0;
 
+	for (size_t i = 0; i < columns->len; i++) {
+		const struct ksym_column_layout *column = &columns->at[i];
+		const struct ksym_field *field = column->field;
+
+		/* One name may select several functions, which only their labels tell apart. */
+		if (!field->column->aggregate && columns->style->hidden[field->index] &&
+		    !column->has_label)
+			continue;
+		if (!empty || column->has_text || field->column != &ksym_tracepoint_column)
+			columns->at[kept++] = *column;
+	}
+	columns->len = kept;
+}
+
+void ksym_columns_for_rows(struct ksym_columns *columns, const struct ksym_rows *rows,
+			   const struct ksym_table_style *style)
+{
 	ksym_columns_init(columns, rows->view, style, rows->events.count);
 	ksym_vec_for_each(row, &rows->rows)
 		ksym_columns_fit(columns, *row);
-
-	for (size_t i = 0; i < columns->len; i++) {
-		if (columns->at[i].has_text ||
-		    columns->at[i].field->column != &ksym_tracepoint_column)
-			columns->at[kept++] = columns->at[i];
-	}
-	columns->len = kept;
+	ksym_columns_drop(columns, true);
 }
 
 /* Cuts the text to the column's width, though never within a character. Returns its length. */

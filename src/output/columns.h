@@ -27,7 +27,7 @@ struct ksym_column_layout {
 	const struct ksym_field *field;
 	size_t width;
 	size_t part_width; /* of an aggregate's number for one event */
-	bool fixed, has_text;
+	bool fixed, has_text, has_label;
 };
 
 struct ksym_columns {
@@ -42,7 +42,9 @@ void ksym_columns_init(struct ksym_columns *columns, const struct ksym_view *vie
 		       const struct ksym_table_style *style, uint32_t event_count);
 /* Widens the columns for a row. */
 void ksym_columns_fit(struct ksym_columns *columns, const struct ksym_row *row);
-/* Does both for a whole table, and drops the tracepoint fields that its event lacks. */
+/* After all rows: drops hidden columns, and with `empty`, tracepoint fields that no row has. */
+void ksym_columns_drop(struct ksym_columns *columns, bool empty);
+/* The three above for a whole table. */
 void ksym_columns_for_rows(struct ksym_columns *columns, const struct ksym_rows *rows,
 			   const struct ksym_table_style *style);
 

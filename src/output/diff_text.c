@@ -76,6 +76,7 @@ static struct ksym_error *choose_columns(struct printer *printer)
 	ksym_columns_init(&printer->keys, diff->tables[0]->view, &style->table, 1);
 	ksym_vec_for_each(row, &diff->rows)
 		ksym_columns_fit(&printer->keys, (*row)->keys);
+	ksym_columns_drop(&printer->keys, false);
 	return NULL;
 }
 

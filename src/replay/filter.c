@@ -4,8 +4,15 @@
 #include "base/file.h"
 #include "base/line_reader.h"
 #include "base/text.h"
+#include "replay/labels.h"
 
 #define FILE_PREFIX "file://"
+
+/* Whether each function so far has a wanted label, since making a label is slow. */
+struct ksym_label_matches {
+	pthread_mutex_t lock;
+	struct ksym_map answers; /* 1 for no and 2 for yes, by a hash of the image and start */
+};
 
 static bool parse_seconds(const char **text, uint64_t *nanoseconds)
 {
@@ -111,13 +118,26 @@ static struct ksym_error *add_file(struct ksym_strings *names, const char *path)
 	return ksym_read_lines(&(struct ksym_line_reader){ fd, path }, add_lines, names);
 }
 
-static struct ksym_error *parse_names(struct ksym_strings *names, const char *text)
+/* In a C++ name, a comma in parentheses or before a blank separates parameters. */
+static size_t name_length(const char *text, bool is_symbol)
 {
-	/* The whole text counts too, since a C++ name may hold commas. */
+	size_t len = 0;
+
+	for (int depth = 0; text[len]; len++) {
+		depth += (text[len] == '(') - (text[len] == ')');
+		if (text[len] == ',' && !(is_symbol && (depth > 0 || text[len + 1] == ' ')))
+			break;
+	}
+	return len;
+}
+
+static struct ksym_error *parse_names(struct ksym_strings *names, const char *text, bool is_symbol)
+{
+	/* The whole text counts too, since a thread's or file's name may hold commas. */
 	if (text && *text)
 		KSYM_TRY_ALLOC(ksym_strings_intern(names, text, strlen(text)));
 	for (const char *at = text; at && *at; at += *at == ',') {
-		const char *name = ksym_strings_intern(names, at, strcspn(at, ","));
+		const char *name = ksym_strings_intern(names, at, name_length(at, is_symbol));
 
 		KSYM_TRY_ALLOC(name);
 		if (ksym_starts_with(name, FILE_PREFIX))
@@ -130,15 +150,24 @@ static struct ksym_error *parse_names(struct ksym_strings *names, const char *te
 struct ksym_error *ksym_matcher_init(struct ksym_matcher *matcher, const struct ksym_filter *filter,
 				     struct ksym_interval span)
 {
+	const char *symbol;
+
 	*matcher =
 		(struct ksym_matcher){ .no_host = filter->no_host, .no_guest = filter->no_guest };
 	KSYM_TRY(parse_times(matcher, filter->time, span));
 	KSYM_TRY(parse_numbers(&matcher->cpus, "--cpu", filter->cpus));
 	KSYM_TRY(parse_numbers(&matcher->pids, "--pid", filter->pids));
 	KSYM_TRY(parse_numbers(&matcher->tids, "--tid", filter->tids));
-	KSYM_TRY(parse_names(&matcher->comms, filter->comms));
-	KSYM_TRY(parse_names(&matcher->dsos, filter->dsos));
-	return parse_names(&matcher->symbols, filter->symbols);
+	KSYM_TRY(parse_names(&matcher->comms, filter->comms, false));
+	KSYM_TRY(parse_names(&matcher->dsos, filter->dsos, false));
+	KSYM_TRY(parse_names(&matcher->symbols, filter->symbols, true));
+	ksym_map_for_each(symbol, &matcher->symbols.index) {
+		if (matcher->labels || !strchr(symbol, '('))
+			continue;
+		KSYM_TRY_ALLOC(matcher->labels = calloc(1, sizeof(*matcher->labels)));
+		pthread_mutex_init(&matcher->labels->lock, NULL);
+	}
+	return NULL;
 }
 
 void ksym_matcher_free(struct ksym_matcher *matcher)
@@ -150,6 +179,9 @@ void ksym_matcher_free(struct ksym_matcher *matcher)
 	ksym_strings_free(&matcher->comms);
 	ksym_strings_free(&matcher->dsos);
 	ksym_strings_free(&matcher->symbols);
+	if (matcher->labels)
+		ksym_map_free(&matcher->labels->answers);
+	free(matcher->labels);
 }
 
 struct ksym_error *ksym_filter_check(const struct ksym_filter *filter)
@@ -162,14 +194,43 @@ struct ksym_error *ksym_filter_check(const struct ksym_filter *filter)
 	return ksym_matcher_init(&matcher, &numbers, (struct ksym_interval){ 0 });
 }
 
-bool ksym_matcher_wants_code(const struct ksym_matcher *matcher, const struct ksym_frame *frame)
+/* The caller holds the lock. */
+static struct ksym_error *match_labels(const struct ksym_matcher *matcher,
+				       const struct ksym_frame *frame, bool *out)
+{
+	uint64_t key =
+		ksym_hash_mix((uintptr_t)frame->location.image, ksym_frame_function_start(frame));
+	uintptr_t known = (uintptr_t)ksym_map_get(&matcher->labels->answers, key);
+	const char *symbol;
+
+	*out = known == 2;
+	if (known)
+		return NULL;
+	ksym_map_for_each(symbol, &matcher->symbols.index) {
+		if (!*out)
+			KSYM_TRY(ksym_frame_has_label(frame, symbol, out));
+	}
+	KSYM_TRY_ALLOC(ksym_map_put(&matcher->labels->answers, key, (void *)(uintptr_t)(1 + *out)));
+	return NULL;
+}
+
+struct ksym_error *ksym_matcher_wants_code(const struct ksym_matcher *matcher,
+					   const struct ksym_frame *frame, bool *out)
 {
 	const struct ksym_image *image = frame->location.image;
+	struct ksym_error *err;
 
-	if (matcher->dsos.index.count && !ksym_strings_hold(&matcher->dsos, image->dso) &&
-	    !ksym_strings_hold(&matcher->dsos, image->path))
-		return false;
-	return !matcher->symbols.index.count ||
-	       (frame->name && (ksym_strings_hold(&matcher->symbols, frame->name) ||
-				ksym_strings_hold(&matcher->symbols, frame->answer.symbol)));
+	*out = !matcher->dsos.index.count || ksym_strings_hold(&matcher->dsos, image->dso) ||
+	       ksym_strings_hold(&matcher->dsos, image->path);
+	if (!*out || !matcher->symbols.index.count)
+		return NULL;
+	*out = frame->name && (ksym_strings_hold(&matcher->symbols, frame->name) ||
+			       ksym_strings_hold(&matcher->symbols, frame->answer.symbol));
+	if (*out || !frame->name || !matcher->labels)
+		return NULL;
+
+	pthread_mutex_lock(&matcher->labels->lock);
+	err = match_labels(matcher, frame, out);
+	pthread_mutex_unlock(&matcher->labels->lock);
+	return err;
 }

@@ -18,6 +18,7 @@ struct ksym_filter {
 struct ksym_matcher {
 	struct ksym_intervals times, cpus, pids, tids;
 	struct ksym_strings comms, dsos, symbols;
+	struct ksym_label_matches *labels; /* NULL unless a symbol is given as "work(int)" */
 	bool no_host, no_guest;
 	bool needs_span; /* a time was given in percent */
 };
@@ -49,6 +50,7 @@ static inline bool ksym_matcher_asks_for_code(const struct ksym_matcher *matcher
 }
 
 /* `frame` must have been named. */
-bool ksym_matcher_wants_code(const struct ksym_matcher *matcher, const struct ksym_frame *frame);
+struct ksym_error *ksym_matcher_wants_code(const struct ksym_matcher *matcher,
+					   const struct ksym_frame *frame, bool *out);
 
 #endif

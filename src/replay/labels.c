@@ -10,7 +10,7 @@ struct function {
 	struct ksym_image *image;
 	uint64_t start;
 	struct ksym_frames *frames;
-	struct function *next; /* with the same name and owner */
+	struct function *next; /* with the same name, in the same object */
 	const char *label;
 	bool needs_symbol; /* only its mangled name tells it from another */
 };
@@ -26,6 +26,7 @@ struct starts {
 };
 
 struct labeling {
+	bool compares; /* two builds may give one object different names */
 	struct ksym_index by_start, by_name;
 	struct function_list shared; /* the first function of each name that several have */
 	struct function_list group;
@@ -97,13 +98,48 @@ static struct ksym_error *put_label(struct starts *starts, const struct ksym_fra
 
 	if (!is_demangled || !ksym_demangle_signature(frame->answer.symbol, out))
 		ksym_buf_puts(out, frame->name);
-	KSYM_TRY(find_starts(starts, frame));
+	if (may_share_name(frame))
+		KSYM_TRY(find_starts(starts, frame));
 	if (starts->list.len > 1)
 		ksym_buf_printf(out, " (%zu of %zu)",
 				ksym_upper_bound_u64(starts->list.at, starts->list.len,
 						     ksym_frame_function_start(frame)),
 				starts->list.len);
 	KSYM_TRY_ALLOC(!out->failed);
+	return NULL;
+}
+
+struct ksym_error *ksym_frame_put_label(const struct ksym_frame *frame, struct ksym_buf *out)
+{
+	struct starts starts = { 0 };
+	struct ksym_error *err = put_label(&starts, frame, out);
+
+	ksym_vec_free(&starts.list);
+	return err;
+}
+
+/* What follows `prefix` in `text`, ignoring blanks in both; NULL if it is no prefix. */
+static const char *after_prefix(const char *text, const char *prefix)
+{
+	for (;; text++, prefix++) {
+		text += strspn(text, " ");
+		prefix += strspn(prefix, " ");
+		if (!*prefix || *text != *prefix)
+			return *prefix ? NULL : text;
+	}
+}
+
+struct ksym_error *ksym_frame_has_label(const struct ksym_frame *frame, const char *text, bool *out)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf label = { 0 };
+	const char *rest = after_prefix(text, frame->name);
+
+	*out = false;
+	if (!rest || *rest != '(')
+		return NULL;
+	KSYM_TRY(ksym_frame_put_label(frame, &label));
+	rest = after_prefix(ksym_buf_string(&label), text);
+	*out = rest && (!*rest || (rest[0] == '(' && rest[1] >= '1' && rest[1] <= '9'));
 	return NULL;
 }
 
@@ -135,10 +171,10 @@ static struct ksym_error *add_frame(struct labeling *labeling, struct ksym_frame
 	*function = (struct function){ frame, image, ksym_frame_function_start(frame), frames };
 
 	hash = ksym_hash_mix(ksym_hash_foreign(frame->name, strlen(frame->name)),
-			     ksym_hash_string(image->owner));
+			     labeling->compares ? 0 : ksym_hash_string(image->owner));
 	ksym_index_for_each(first, &labeling->by_name, hash) {
 		if (!ksym_streq(first->frame->name, frame->name) ||
-		    !ksym_streq(first->image->owner, image->owner))
+		    !(labeling->compares || ksym_streq(first->image->owner, image->owner)))
 			continue;
 		KSYM_TRY_ALLOC(first->next || ksym_vec_push(&labeling->shared, first));
 		function->next = first->next;
@@ -244,7 +280,7 @@ static struct ksym_error *label_group(struct labeling *labeling, struct function
 
 struct ksym_error *ksym_replay_label_frames(struct ksym_replay *const *replays, size_t count)
 {
-	KSYM_AUTO(labeling_free) struct labeling labeling = { 0 };
+	KSYM_AUTO(labeling_free) struct labeling labeling = { .compares = count > 1 };
 	uint64_t hash;
 
 	for (size_t i = 0; i < count; i++) {

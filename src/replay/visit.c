@@ -64,8 +64,11 @@ struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_p
 
 	KSYM_TRY(ksym_locator_leaf(&worker->locator, sample, sort_time));
 	if (ksym_matcher_asks_for_code(&pass->matcher)) {
+		bool wanted;
+
 		KSYM_TRY(ksym_frames_name(&pass->replay->frames, sample->leaf));
-		if (!ksym_matcher_wants_code(&pass->matcher, sample->leaf))
+		KSYM_TRY(ksym_matcher_wants_code(&pass->matcher, sample->leaf, &wanted));
+		if (!wanted)
 			return skip(visitor, worker, sample);
 	}
 	ksym_prefetch(sample->leaf, 0, sizeof(*sample->leaf) + 63);

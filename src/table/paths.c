@@ -115,7 +115,7 @@ static const struct ksym_tuple *find_frame_keys(struct finder *finder, const str
 static bool site_is_in_zoom(const struct ksym_zoom *zoom, const struct ksym_site *site)
 {
 	return (!zoom->dso || ksym_streq(zoom->dso, site->frame->location.image->dso)) &&
-	       (!zoom->search || (site->name && strstr(site->name, zoom->search)));
+	       (!zoom->search || (site->name && strstr(site->label ?: site->name, zoom->search)));
 }
 
 static struct ksym_error *find_step(struct finder *finder, const struct ksym_site *site,
@@ -139,10 +139,12 @@ static struct ksym_error *add_inline_chain(struct finder *finder, const struct k
 
 	for (uint32_t i = 0; i < lines->count; i++) {
 		struct ksym_site site = { entry->frame, &lines->at[i], entry->frame->name,
-					  .inlined = i + 1 < lines->count };
+					  entry->frame->label, .inlined = i + 1 < lines->count };
 
-		if (site.inlined)
+		if (site.inlined) {
 			site.name = ksym_line_function(site.line, demangle);
+			site.label = ksym_inline_label(finder->rows->inline_labels, site.line);
+		}
 		if (site.name || !site.inlined)
 			KSYM_TRY(find_step(finder, &site, &entry->chain[entry->count++]));
 	}
@@ -154,7 +156,7 @@ static struct ksym_error *make_frame_steps(struct finder *finder, const struct k
 {
 	const struct ksym_view *view = finder->rows->view;
 	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
-	struct ksym_site site = { .frame = frame, .name = frame->name };
+	struct ksym_site site = { .frame = frame, .name = frame->name, .label = frame->label };
 	struct frame_steps *entry;
 	size_t room;
 
@@ -246,7 +248,7 @@ static struct ksym_error *walk_stack(struct finder *finder, const struct ksym_st
 		}
 		/* As in perf, the parent is the first match in the call graph's order. */
 		if (frame->is_parent && (!finder->parent_name || view->graph.callers_first))
-			finder->parent_name = frame->frame->name;
+			finder->parent_name = ksym_frame_shown_name(frame->frame);
 		for (uint32_t level = 0; level < frame->count; level++)
 			KSYM_TRY_ALLOC(ksym_vec_push(&finder->chain, frame->chain[level]));
 	}
@@ -321,12 +323,6 @@ static struct ksym_path *intern_path(struct finder *finder, const struct ksym_pa
 	return path;
 }
 
-static bool stack_is_in_zoom(const struct ksym_zoom *zoom, const struct ksym_stack *stack)
-{
-	return (!zoom->by_thread || stack->tid == zoom->tid) &&
-	       (!zoom->comm || (stack->comm && ksym_streq(stack->comm, zoom->comm)));
-}
-
 static struct ksym_error *add_stack(struct finder *finder, const struct ksym_stack *stack)
 {
 	struct ksym_rows *rows = finder->rows;
@@ -338,7 +334,7 @@ static struct ksym_error *add_stack(struct finder *finder, const struct ksym_sta
 	if (rows->view->hide_unnamed && !stack->leaf->name)
 		return NULL;
 	KSYM_TRY(walk_stack(finder, stack));
-	shown = stack_is_in_zoom(finder->zoom, stack) &&
+	shown = ksym_zoom_has_thread(finder->zoom, stack) &&
 		(finder->parent_name || !rows->view->hide_orphans);
 	if (rows->view->relative && !finder->leaf->own->frame_keys)
 		shown = false;

@@ -285,10 +285,12 @@ static struct ksym_error *build(struct builder *builder, struct ksym_rows *rows)
 	unsigned int count = builder->partition->count;
 
 	builder->tables[0] = rows;
+	rows->inline_labels = &rows->own_labels;
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&rows->parts, count));
 	for (size_t i = 1; i < count; i++) {
 		builder->tables[i] = new_table(rows->replay, rows->view, rows->events);
 		KSYM_TRY_ALLOC(builder->tables[i]);
+		builder->tables[i]->inline_labels = rows->inline_labels;
 		rows->parts.at[rows->parts.len++] = builder->tables[i];
 	}
 
@@ -323,7 +325,9 @@ struct ksym_error *ksym_rows_new(const struct ksym_profile *profile, const struc
 				profile->skipped_cells.at[event * cells + cell];
 	}
 	if (ksym_view_needs_lines(view))
-		KSYM_TRY(ksym_replay_load_lines(profile->replay));
+		KSYM_TRY(view->inline_frames
+				 ? ksym_replay_label_inlines(&profile->replay, 1, &rows->own_labels)
+				 : ksym_replay_load_lines(profile->replay));
 
 	KSYM_TRY(ksym_partition_init(&partition, profile, view, events));
 	KSYM_TRY(build(&builder, rows));
@@ -341,6 +345,7 @@ void ksym_rows_free(struct ksym_rows *rows)
 	ksym_vec_for_each(part, &rows->parts)
 		ksym_rows_free(*part);
 	ksym_vec_free(&rows->parts);
+	ksym_inline_labels_free(&rows->own_labels);
 	ksym_values_free(&rows->values);
 	ksym_arena_free(&rows->arena);
 	free(rows);

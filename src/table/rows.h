@@ -3,6 +3,7 @@
 #ifndef KSYM_TABLE_ROWS_H
 #define KSYM_TABLE_ROWS_H
 
+#include "replay/labels.h"
 #include "table/value.h"
 
 /* Narrows a table. All zeros shows everything. */
@@ -13,6 +14,13 @@ struct ksym_zoom {
 	const char *dso;    /* rows of code in this object */
 	const char *search; /* rows of symbols that contain this text */
 };
+
+static inline bool ksym_zoom_has_thread(const struct ksym_zoom *zoom,
+					const struct ksym_stack *stack)
+{
+	return (!zoom->by_thread || stack->tid == zoom->tid) &&
+	       (!zoom->comm || (stack->comm && ksym_streq(stack->comm, zoom->comm)));
+}
 
 /* Where a row's call tree starts in one call path. */
 struct ksym_path_cursor {
@@ -47,6 +55,8 @@ struct ksym_rows {
 	KSYM_VEC(struct ksym_row *) rows; /* sorted; the order does not depend on --jobs */
 
 	KSYM_VEC(struct ksym_rows *) parts; /* own the rows that other threads made */
+	struct ksym_inline_labels own_labels;
+	const struct ksym_inline_labels *inline_labels; /* those of the table that owns this part */
 	struct ksym_values values;
 	struct ksym_arena arena;
 };

@@ -92,6 +92,8 @@ static struct ksym_value symoff_of(struct ksym_buf *text, const struct ksym_view
 static void put_function_json(struct ksym_buf *out, const struct ksym_value *value)
 {
 	ksym_json_string(out, "symbol", value->name);
+	if (value->label)
+		ksym_json_string(out, "label", value->label);
 	ksym_json_string(out, "mode", ksym_mode_name(value->mode));
 	if (value->inlined)
 		ksym_json_bool(out, "inlined", true);

@@ -74,6 +74,7 @@ struct ksym_value ksym_site_function(const struct ksym_view *view, const struct 
 		.number = !site->name,
 		.name = site->name,
 		.dso = ksym_site_object(view, site),
+		.label = site->label,
 		.mode = frame->mode,
 		.inlined = site->inlined,
 	};
@@ -81,7 +82,6 @@ struct ksym_value ksym_site_function(const struct ksym_view *view, const struct 
 	if (view->by_name || site->inlined)
 		return value;
 	value.symbol = frame->answer.symbol;
-	value.label = frame->label;
 	value.size = site->name ? frame->answer.size : 0;
 	value.address = site->name ? 0 : frame->address;
 	value.reason = (uint8_t)frame->answer.reason;
@@ -91,7 +91,7 @@ struct ksym_value ksym_site_function(const struct ksym_view *view, const struct 
 void ksym_site_put_name(struct ksym_buf *text, const struct ksym_site *site, unsigned int digits)
 {
 	if (site->name) {
-		ksym_buf_put_printable(text, site->name);
+		ksym_buf_put_printable(text, site->label ?: site->name);
 		return;
 	}
 	/* As printf's "%#.*lx", which gives zero no prefix. */

@@ -40,6 +40,7 @@ struct ksym_site {
 	const struct ksym_frame *frame;
 	const struct ksym_line *line; /* NULL if unknown, or not wanted */
 	const char *name;	      /* NULL if unknown */
+	const char *label;	      /* NULL, unless another function has that name */
 	bool inlined;
 };
 
@@ -47,7 +48,7 @@ struct ksym_site {
 const char *ksym_site_object(const struct ksym_view *view, const struct ksym_site *site);
 const char *ksym_site_file(const struct ksym_view *view, const struct ksym_site *site);
 struct ksym_value ksym_site_function(const struct ksym_view *view, const struct ksym_site *site);
-/* The function's name, or else its address with at least that many digits. */
+/* The function's label or name, or else its address with at least that many digits. */
 void ksym_site_put_name(struct ksym_buf *text, const struct ksym_site *site, unsigned int digits);
 /* Appends "+0x1f", and returns the offset. */
 uint64_t ksym_site_put_offset(struct ksym_buf *text, const struct ksym_site *site);

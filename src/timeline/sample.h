@@ -58,6 +58,12 @@ struct ksym_frame {
 	void *_Atomic memo; /* NULL at first; for the command to keep what it made of the frame */
 };
 
+/* The name to show in a table; NULL if it has none. */
+static inline const char *ksym_frame_shown_name(const struct ksym_frame *frame)
+{
+	return frame->label ? frame->label : frame->name;
+}
+
 /* For a frame with a name: the offset in its image at which its function starts. */
 static inline uint64_t ksym_frame_function_start(const struct ksym_frame *frame)
 {

@@ -20,7 +20,8 @@ SCRIPT = """
 
 @pytest.fixture(scope="module")
 def machine(tmp_path_factory):
-    return vm.boot(tmp_path_factory.mktemp("vm"), SCRIPT, files={"/ksym_leak.ko": kernel().test_module("ksym_leak")})
+    module = kernel().test_module("ksym_leak")
+    return vm.boot(tmp_path_factory.mktemp("vm"), SCRIPT, files={"/ksym_leak.ko": module})
 
 
 def live(machine, name, *flags):
@@ -46,7 +47,8 @@ def test_without_probes_the_leak_still_comes_first(machine):
     assert {(symbol, certain) for symbol, _, certain in others} == {("free_by_rcu", 0), ("free_in_bulk", 0)}
     assert "no events for kfree_rcu()" in result.stderr
 
-    marked = [line.split()[0].split("+")[0] for line in live(machine, "plain.data").stdout.splitlines() if "(?)" in line]
+    lines = live(machine, "plain.data").stdout.splitlines()
+    marked = [line.split()[0].split("+")[0] for line in lines if "(?)" in line]
     assert sorted(marked) == ["(?)", "free_by_rcu", "free_in_bulk"]
 
 

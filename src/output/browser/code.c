@@ -33,8 +33,10 @@ static uint64_t offset_of(const struct code_page *code, const struct ksym_annota
 
 static struct ksym_error *refresh(struct ksym_page *page)
 {
+	const struct ksym_zoom zoom = ksym_table_page_zoom(page->browser->table);
+
 	if (code_of(page)->annotation.function)
-		ksym_annotation_count(&code_of(page)->annotation, page->browser->profile);
+		ksym_annotation_count(&code_of(page)->annotation, page->browser->profile, &zoom);
 	return NULL;
 }
 
@@ -247,7 +249,7 @@ static struct ksym_error *load(struct code_page *code, struct ksym_location plac
 	if (!answer.symbol)
 		return ksym_error_new("No known function is at this address.");
 	if (!ksym_replay_symbol_opts(browser->opts->replay)->demangle ||
-	    !ksym_demangle(answer.symbol, &code->name))
+	    !ksym_demangle_signature(answer.symbol, &code->name))
 		ksym_buf_puts(&code->name, answer.symbol);
 	code->function = (struct ksym_hot_function){
 		.start = { place.image, place.offset - answer.offset },

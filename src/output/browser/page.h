@@ -73,6 +73,7 @@ struct ksym_error *ksym_table_page_open(struct ksym_browser *browser);
 /* For the title: the event, the zoom and the filter. */
 void ksym_table_page_describe(const struct ksym_page *page, struct ksym_buf *out);
 uint32_t ksym_table_page_event(const struct ksym_page *page);
+struct ksym_zoom ksym_table_page_zoom(const struct ksym_page *page);
 
 /* code.c: the instructions of the function at that location. */
 

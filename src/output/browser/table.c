@@ -17,6 +17,14 @@ uint32_t ksym_table_page_event(const struct ksym_page *page)
 	return current(ksym_table_page_of(page))->events.first;
 }
 
+struct ksym_zoom ksym_table_page_zoom(const struct ksym_page *page)
+{
+	const struct ksym_table_page *table = ksym_table_page_of(page);
+
+	return (struct ksym_zoom){ table->comm, table->by_thread, table->tid, table->dso,
+				   table->search };
+}
+
 /* The cursor follows its row as the order changes, unless it is on the first line. */
 static struct ksym_error *lay_out(struct ksym_table_page *table)
 {
@@ -48,8 +56,7 @@ static struct ksym_error *lay_out(struct ksym_table_page *table)
 static struct ksym_error *refresh(struct ksym_page *page)
 {
 	struct ksym_table_page *table = ksym_table_page_of(page);
-	const struct ksym_zoom zoom = { table->comm, table->by_thread, table->tid, table->dso,
-					table->search };
+	const struct ksym_zoom zoom = ksym_table_page_zoom(page);
 	struct ksym_rows *rows;
 
 	table->view.graph.from_row = table->view.children;
@@ -204,7 +211,7 @@ static struct ksym_error *open_menu(struct ksym_table_page *table)
 	const struct ksym_frame *object = selected_frame(table, true);
 
 	if (function && function->name)
-		ksym_put_line(&menu, "a  Annotate %s", function->name);
+		ksym_put_line(&menu, "a  Annotate %s", ksym_frame_shown_name(function));
 	ksym_put_line(&menu, "w  Explain %s", function ? "its name" : "the missing names");
 	ksym_put_line(&menu, "t  Zoom %s the thread",
 		      table->by_thread || table->comm ? "out of" : "into");

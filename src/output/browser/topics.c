@@ -71,7 +71,8 @@ static void put_answer(const struct ksym_browser *browser, const struct ksym_fra
 	ksym_buf_putc(out, '\n');
 	ksym_put_line(out, "Object:  %s", miss_stat.image->path);
 	if (frame->name) {
-		ksym_put_line(out, "Name:    %s, %" PRIu64 " bytes%s%s", frame->name, answer->size,
+		ksym_put_line(out, "Name:    %s, %" PRIu64 " bytes%s%s",
+			      ksym_frame_shown_name(frame), answer->size,
 			      answer->section ? " in " : "",
 			      answer->section ? answer->section : "");
 		ksym_put_line(out, "Source:  %s (%s)",

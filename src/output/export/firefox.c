@@ -287,10 +287,12 @@ struct ksym_error *ksym_export_firefox(const struct ksym_export *job)
 	bool several_events = false;
 
 	writer.functions.inlines = job->filter.inlines;
+	writer.functions.streams = true;
 	ksym_function_set_use(&writer.functions, job->replay);
 	visitor.sample = add_sample;
 	KSYM_TRY(ksym_replay_run(job->replay, &visitor));
 	KSYM_TRY(ksym_export_filter_check_event(&job->filter, job->replay));
+	KSYM_TRY(ksym_function_set_label(&writer.functions, &job->replay, 1));
 	ksym_vec_for_each(track, &writer.tracks)
 		several_events |= (*track)->event != writer.tracks.at[0]->event;
 

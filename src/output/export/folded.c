@@ -36,18 +36,38 @@ static void put_root(struct ksym_buf *out, const char *name)
 		escape_frame(out->data + start, true);
 }
 
+/* Functions of one name in different objects need their objects if one stack calls both. */
+static void find_ambiguous(const struct ksym_folded_stacks *fold, bool *needs_object)
+{
+	struct ksym_function *const *functions = fold->functions.list.at;
+
+	for (size_t i = 1; i < fold->stacks.len; i++) {
+		const struct ksym_folded_stack *a = fold->stacks.at[i - 1], *b = fold->stacks.at[i];
+		uint32_t depth = ksym_fold_shared_depth(a, b);
+
+		if (a->event == b->event && depth < a->depth && depth < b->depth &&
+		    ksym_streq(functions[a->ids[depth]]->name, functions[b->ids[depth]]->name))
+			needs_object[a->ids[depth]] = needs_object[b->ids[depth]] = true;
+	}
+}
+
 /* Each function's text as a frame after the root, with the leading semicolon. */
 static struct ksym_error *format_frames(struct ksym_folded_stacks *fold, struct ksym_bytes **out)
 {
-	KSYM_TRY_ALLOC(*out = calloc(fold->functions.list.len + 1, sizeof(**out)));
-	ksym_vec_for_each(function, &fold->functions.list) {
-		size_t len = strlen((*function)->name);
-		char *text = ksym_arena_alloc(&fold->arena, len + 2);
+	KSYM_AUTO(ksym_freep) bool *needs_object = calloc(fold->functions.list.len, sizeof(bool));
+
+	KSYM_TRY_ALLOC(needs_object && (*out = calloc(fold->functions.list.len, sizeof(**out))));
+	find_ambiguous(fold, needs_object);
+	ksym_vec_for_each(each, &fold->functions.list) {
+		const struct ksym_function *function = *each;
+		char *text = ksym_arena_printf(
+			&fold->arena,
+			needs_object[function->id] && *function->object ? ";%s (in %s)" : ";%s",
+			function->name, function->object);
 
 		KSYM_TRY_ALLOC(text);
-		text[0] = ';';
-		escape_frame(memcpy(text + 1, (*function)->name, len + 1), false);
-		(*out)[(*function)->id] = (struct ksym_bytes){ (uint8_t *)text, len + 1 };
+		escape_frame(text + 1, false);
+		(*out)[function->id] = (struct ksym_bytes){ (uint8_t *)text, strlen(text) };
 	}
 	return NULL;
 }

@@ -30,10 +30,15 @@ static struct ksym_error *put_frame(const struct ksym_export *job, const struct 
 				    struct ksym_buf *out)
 {
 	const struct ksym_image *image = frame->location.image;
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf label = { 0 };
 
+	if (frame->name)
+		KSYM_TRY(ksym_frame_put_label(frame, &label));
 	ksym_buf_putc(out, '{');
 	ksym_json_address(out, "address", frame->address);
 	ksym_json_string(out, "symbol", frame->name);
+	if (frame->name && !ksym_streq(ksym_buf_string(&label), frame->name))
+		ksym_json_string(out, "label", ksym_buf_string(&label));
 	if (frame->name)
 		ksym_json_number(out, "offset", frame->answer.offset);
 	else

@@ -416,6 +416,7 @@ struct ksym_error *ksym_export_pprof(const struct ksym_export *job)
 	KSYM_TRY(ksym_export_filter_collect(&job->filter, job->replay,
 					    KSYM_BY_COMM | KSYM_BY_PID | KSYM_BY_TID,
 					    &writer.profile));
+	KSYM_TRY(ksym_function_set_label(&writer.names, &job->replay, 1));
 
 	ksym_proto_bytes(&writer.out, PROFILE_STRING, "", 0);
 	KSYM_TRY(put_types(&writer));
