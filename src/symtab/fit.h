@@ -14,7 +14,7 @@ enum ksym_fit_outcome {
 
 enum ksym_fit_test {
 	KSYM_FIT_IN_CODE, /* sampled addresses: do they lie in the file's code? */
-	KSYM_FIT_STARTS,  /* sampled functions: is there a sample at the first instruction? */
+	KSYM_FIT_STARTS,  /* sampled functions: is there a sample in the first instructions? */
 	KSYM_FIT_CALLEES, /* call sites: do the frames beneath one lie in one function? */
 	KSYM_FIT_ENTRIES, /* x86 entry stubs: do they call their handler? */
 	KSYM_FIT_RETURNS, /* return addresses: do they follow a call instruction? */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Each observation, such as "this function has a sample at its first instruction", has one
+ * Each observation, such as "this function has a sample at its start", has one
  * probability if the file is right, and another if its functions lie elsewhere. The first is set
  * well below what was measured, so that a right file passes on any machine. The second follows
  * from the sizes of the file's own functions nearby.
@@ -114,39 +114,47 @@ static struct ksym_error *observe(struct tester *tester, struct observation obse
 	return NULL;
 }
 
-/* On ppc64, calls within the kernel enter a function after its two instructions for the TOC. */
-static uint64_t local_entry(const struct ksym_arch *arch)
+/*
+ * A bit for each offset into a function that counts as its start. Samples gather there, as the
+ * first instruction is often a cache miss, but a real CPU takes most of those interrupts an
+ * instruction or two later.
+ */
+static unsigned int start_offsets(const struct ksym_arch *arch)
 {
-	return arch->elf_machine == EM_PPC64 ? 8 : 0;
+	if (is_x86(arch)) /* after endbr, ftrace's nop, or both */
+		return 1 << 0 | 1 << 4 | 1 << 5 | 1 << 9;
+	if (arch->elf_machine == EM_PPC64) /* most calls skip two instructions that set the TOC */
+		return 1 << 0 | 1 << 8 | 1 << 12;
+	return arch->elf_machine == EM_S390 ? 1 << 0 | 1 << 6 | 1 << 12 : 1 << 0 | 1 << 4 | 1 << 8;
 }
 
-/* For each remainder modulo ALIGNMENT, the chance that such an address is an entry point. */
-static void entry_chances(const struct tester *tester, const struct ksym_entry *function,
+/* For each remainder modulo ALIGNMENT, the chance that such an address is at a function's start. */
+static void start_chances(const struct tester *tester, const struct ksym_entry *function,
 			  double *chances)
 {
 	const struct ksym_entry *last, *first = neighbours(tester, function, &last);
-	uint64_t local = local_entry(tester->subject->arch);
+	unsigned int offsets = start_offsets(tester->subject->arch);
 	double each = ALIGNMENT / ((double)(last->address - first->address) + ALIGNMENT);
 
 	for (const struct ksym_entry *symbol = first; symbol < last; symbol++) {
 		if (symbol->address == symbol[1].address || is_padding(name_of(tester, symbol)))
 			continue;
-		chances[start_of(tester, symbol) % ALIGNMENT] += each;
-		if (local)
-			chances[(start_of(tester, symbol) + local) % ALIGNMENT] += each;
+		for (unsigned int left = offsets; left; left &= left - 1)
+			chances[(start_of(tester, symbol) + (unsigned int)__builtin_ctz(left)) %
+				ALIGNMENT] += each;
 	}
 }
 
 /*
- * How many times the odds of chance a sample has, at least, to be at an entry point. On x86 only
- * the aligned addresses count, of which more are entry points. Precise events sample instructions
- * more evenly than a timer does.
+ * How many times the odds of chance a sample has, at least, to be at a function's start. On x86
+ * it is more, as most remainders modulo ALIGNMENT cannot be one and do not count. A PMU may sample
+ * instructions more evenly than a timer does.
  */
-static double entry_gain(const struct ksym_arch *arch, enum ksym_sample_trigger trigger)
+static double start_gain(const struct ksym_arch *arch, enum ksym_sample_trigger trigger)
 {
-	double gain = is_x86(arch) ? 8 : 4;
+	double gain = is_x86(arch) ? 8 : 2.5;
 
-	return trigger == KSYM_TRIGGER_TIMER ? gain : gain / 2;
+	return trigger == KSYM_TRIGGER_TIMER ? gain : (1 + gain) / 2;
 }
 
 /* One observation for each function, so that a hot loop with many addresses counts once. */
@@ -179,10 +187,11 @@ static struct ksym_error *test_starts(struct tester *tester, struct ksym_fit_cou
 			if (!function || at->trigger == KSYM_TRIGGER_OTHER)
 				continue;
 			if (!sampled++)
-				entry_chances(tester, function, chances);
+				start_chances(tester, function, chances);
 			trigger = KSYM_MIN(trigger, (enum ksym_sample_trigger)at->trigger);
 			chance += chances[at->address % ALIGNMENT];
-			hit |= at->address == start || at->address == start + local_entry(arch);
+			hit |= at->address - start < ALIGNMENT &&
+			       start_offsets(arch) >> (at->address - start) & 1;
 		}
 		if (sampled && is_padding(name_of(tester, function)))
 			padding = function;
@@ -191,8 +200,8 @@ static struct ksym_error *test_starts(struct tester *tester, struct ksym_fit_cou
 		    (!hit && padding && start - start_of(tester, padding) <= 64))
 			continue;
 
-		chance = KSYM_MIN(chance, 0.15);
-		odds = entry_gain(arch, trigger) * chance / (1 - chance);
+		chance = KSYM_MIN(chance, 0.2);
+		odds = start_gain(arch, trigger) * chance / (1 - chance);
 		KSYM_TRY(observe(tester, (struct observation){ start, KSYM_FIT_STARTS, hit,
 							       odds / (1 + odds), chance }));
 	}
