@@ -2,6 +2,7 @@
 
 import functools
 import shutil
+import struct
 import subprocess
 from pathlib import Path
 
@@ -75,6 +76,18 @@ def kallsyms() -> Path:
               for n in range(120_000 - len(lines))]
     (WORK / "kallsyms").write_text("\n".join(lines) + "\n")
     return WORK / "kallsyms"
+
+
+def boot_image(series: str) -> tuple[Path, Path, str]:
+    """The bzImage of one of Debian's cloud kernels, its payload, and the program that unpacks that."""
+    code = f"from support.debian_kernel import kernel; print(kernel({series!r}).vmlinuz)"
+    image = Path(subprocess.run(["/usr/bin/python3", "-c", code], cwd=ROOT / "tests", stdout=subprocess.PIPE,
+                                text=True, check=True).stdout.strip())
+    data = image.read_bytes()
+    offset, size = struct.unpack_from("<II", data, 0x248)
+    payload = data[(data[0x1f1] + 1) * 512 + offset:][:size - 4]  # without the plain size at its end
+    (WORK / "payload").write_bytes(payload)
+    return image, WORK / "payload", "lz4" if payload[0] == 2 else "zstd"
 
 
 def vmlinux() -> Path:

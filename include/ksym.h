@@ -87,7 +87,7 @@ struct ksym_options {
 	uint64_t flags; /* of enum ksym_open_flags */
 
 	const char *kallsyms;		 /* a copy of /proc/kallsyms, or a System.map */
-	const char *vmlinux;		 /* the kernel's ELF file */
+	const char *vmlinux;		 /* the kernel's ELF file, or its boot image */
 	const char *proc_modules;	 /* a copy of /proc/modules */
 	const char *const *module_paths; /* .ko files and build trees; ends with NULL */
 	const char *symfs;		 /* a copy of the machine's file tree, instead of / */

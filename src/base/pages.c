@@ -33,3 +33,11 @@ void ksym_pages_touch(void *start, size_t size)
 	if (size >= WORTH_A_CALL)
 		madvise((char *)start - into_page, into_page + size, MADV_POPULATE_WRITE);
 }
+
+void ksym_pages_prefer_huge(void *start, size_t size)
+{
+	size_t skipped = -(uintptr_t)start % HUGE_PAGE;
+
+	if (size >= skipped + HUGE_PAGE)
+		madvise((char *)start + skipped, size - skipped, MADV_HUGEPAGE);
+}

@@ -13,5 +13,7 @@ void *ksym_pages_alloc(size_t size);
 
 /* Prefaults memory that is about to be filled, with one system call. */
 void ksym_pages_touch(void *start, size_t size);
+/* Asks for huge pages for memory that is still untouched. */
+void ksym_pages_prefer_huge(void *start, size_t size);
 
 #endif

@@ -1,11 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "base/unpack.h"
 
+#include <lz4.h>
 #include <lzma.h>
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
 #include <zstd_errors.h>
+
+#include "base/cursor.h"
 
 enum {
 	OUTPUT_STEP = 64 << 10,
@@ -13,6 +16,7 @@ enum {
 	XZ_OWN_MEMORY = 1 << 20,       /* more than the decoder needs beside its window */
 	ZSTD_WINDOW_LIMIT = 128 << 20, /* the library's default */
 	GZIP_WINDOW_BITS = 16 + MAX_WBITS,
+	LZ4_LEGACY_BLOCK = 8 << 20,
 
 	/* Symbol lists and ELF files compress by a factor of 30 at most. */
 	MAX_RATIO = 256,
@@ -24,6 +28,7 @@ struct job {
 	const uint8_t *data;
 	size_t size, limit;
 	struct ksym_buf *out;
+	bool one_stream; /* what follows the first stream is ignored */
 };
 
 struct ksym_error *ksym_unpack_check_ratio(const char *format, uint64_t packed, uint64_t plain)
@@ -76,7 +81,7 @@ static struct ksym_error *unpack_gzip(const struct job *job)
 		KSYM_TRY_ALLOC(status != Z_MEM_ERROR);
 		if (status == Z_STREAM_END) {
 			/* gzip files may be concatenated. */
-			if (!ksym_is_packed(stream.next_in, stream.avail_in))
+			if (job->one_stream || !ksym_is_packed(stream.next_in, stream.avail_in))
 				return NULL;
 			inflateReset(&stream);
 		} else if (status != Z_OK) {
@@ -85,11 +90,12 @@ static struct ksym_error *unpack_gzip(const struct job *job)
 	}
 }
 
+/* xz, or LZMA in its older container. */
 static struct ksym_error *unpack_xz(const struct job *job)
 {
 	KSYM_AUTO(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;
-	lzma_ret status =
-		lzma_stream_decoder(&stream, XZ_WINDOW_LIMIT + XZ_OWN_MEMORY, LZMA_CONCATENATED);
+	lzma_ret status = lzma_auto_decoder(&stream, XZ_WINDOW_LIMIT + XZ_OWN_MEMORY,
+					    job->one_stream ? 0 : LZMA_CONCATENATED);
 
 	stream.next_in = job->data;
 	stream.avail_in = job->size;
@@ -103,6 +109,9 @@ static struct ksym_error *unpack_xz(const struct job *job)
 	KSYM_TRY_ALLOC(status != LZMA_MEM_ERROR);
 	if (status == LZMA_MEMLIMIT_ERROR)
 		return window_too_large(job, XZ_WINDOW_LIMIT);
+	if (status == LZMA_OPTIONS_ERROR)
+		return ksym_error_new("the %s data needs a filter that liblzma %s lacks",
+				      job->format, lzma_version_string());
 	return status == LZMA_STREAM_END ? NULL : broken(job, status == LZMA_BUF_ERROR);
 }
 
@@ -127,9 +136,43 @@ static struct ksym_error *unpack_zstd(const struct job *job)
 		if (ZSTD_isError(unfinished))
 			return broken(job, false);
 		job->out->len += out.pos;
+		if (!unfinished && job->one_stream)
+			return NULL;
 		if (in.pos == in.size && (!unfinished || out.pos < out.size))
 			return unfinished ? broken(job, true) : NULL;
 	}
+}
+
+/*
+ * The legacy frame of `lz4 -l`, which has no end mark: its last block is the first that is not
+ * full, or is followed by the plain size, which the kernel's build appends.
+ */
+static struct ksym_error *unpack_lz4(const struct job *job)
+{
+	struct ksym_cursor in =
+		ksym_cursor_make(job->data + 4, job->size - 4, KSYM_HOST_BIG_ENDIAN);
+	size_t start = job->out->len;
+
+	for (int plain = LZ4_LEGACY_BLOCK; plain == LZ4_LEGACY_BLOCK && in.left;) {
+		uint32_t size = ksym_cursor_u32(&in);
+		const char *block;
+
+		if (size && size == job->out->len - start)
+			break;
+		if (size > LZ4_COMPRESSBOUND(LZ4_LEGACY_BLOCK))
+			return broken(job, false);
+		block = ksym_cursor_take(&in, size);
+		if (in.failed)
+			return broken(job, true);
+		KSYM_TRY(make_room(job));
+		KSYM_TRY_ALLOC(ksym_buf_reserve(job->out, LZ4_LEGACY_BLOCK));
+		plain = LZ4_decompress_safe(block, job->out->data + job->out->len, (int)size,
+					    LZ4_LEGACY_BLOCK);
+		if (plain < 0)
+			return broken(job, false);
+		job->out->len += (size_t)plain;
+	}
+	return NULL;
 }
 
 static const struct format {
@@ -141,13 +184,18 @@ static const struct format {
 	{ "xz", "\3757zXZ", 6, unpack_xz },
 	{ "zstd", "\x28\xb5\x2f\xfd", 4, unpack_zstd },
 	{ "zstd", "\x50\x2a\x4d\x18", 4, unpack_zstd }, /* pzstd starts with a skippable frame */
+	{ "LZ4", "\x02\x21\x4c\x18", 4, unpack_lz4 },
+	/* LZMA has no magic. These are the settings of the lzma program, and of OpenWrt. */
+	{ "LZMA", "\x5d\0\0", 3, unpack_xz },
+	{ "LZMA", "\x6d\0\0", 3, unpack_xz },
 };
 
 static const struct format *format_of(const void *data, size_t size)
 {
 	for (const struct format *format = formats; format < formats + ARRAY_SIZE(formats);
 	     format++) {
-		if (size >= format->magic_size && !memcmp(data, format->magic, format->magic_size))
+		if (size >= format->magic_size && *(const char *)data == *format->magic &&
+		    !memcmp(data, format->magic, format->magic_size))
 			return format;
 	}
 	return NULL;
@@ -158,14 +206,24 @@ bool ksym_is_packed(const void *data, size_t size)
 	return format_of(data, size) != NULL;
 }
 
-struct ksym_error *ksym_unpack(const void *data, size_t size, size_t limit, struct ksym_buf *out)
+static struct ksym_error *unpack(struct job job)
 {
-	const struct format *format = format_of(data, size);
-	struct job job = { .data = data, .size = size, .limit = limit, .out = out };
+	const struct format *format = format_of(job.data, job.size);
 
 	if (!format)
-		return ksym_error_new("the data is not gzip, xz or zstd");
+		return ksym_error_new("the data is not gzip, xz, LZMA, LZ4 or zstd");
 	job.format = format->name;
 	KSYM_TRY(format->unpack(&job));
-	return out->len > limit ? make_room(&job) : NULL;
+	return job.out->len > job.limit ? make_room(&job) : NULL;
+}
+
+struct ksym_error *ksym_unpack(const void *data, size_t size, size_t limit, struct ksym_buf *out)
+{
+	return unpack((struct job){ NULL, data, size, limit, out });
+}
+
+struct ksym_error *ksym_unpack_one(const void *data, size_t size, size_t limit,
+				   struct ksym_buf *out)
+{
+	return unpack((struct job){ NULL, data, size, limit, out, .one_stream = true });
 }

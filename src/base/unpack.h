@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* gzip, xz and zstd data, recognised by its first bytes. */
+/* gzip, xz, LZMA, legacy LZ4 and zstd data, recognised by its first bytes. */
 #ifndef KSYM_BASE_UNPACK_H
 #define KSYM_BASE_UNPACK_H
 
@@ -13,6 +13,9 @@ bool ksym_is_packed(const void *data, size_t size);
  * compression ratio is that of a decompression bomb.
  */
 struct ksym_error *ksym_unpack(const void *data, size_t size, size_t limit, struct ksym_buf *out);
+/* The same for one stream, which any other bytes may follow. */
+struct ksym_error *ksym_unpack_one(const void *data, size_t size, size_t limit,
+				   struct ksym_buf *out);
 /* The same limit on the ratio, for data that is decompressed elsewhere. */
 struct ksym_error *ksym_unpack_check_ratio(const char *format, uint64_t packed, uint64_t plain);
 

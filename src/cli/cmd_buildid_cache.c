@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/build_ids.h"
+#include "boot/boot.h"
 #include "cli/session.h"
 #include "cli/terminal.h"
-#include "elf/file.h"
 #include "user/cache_add.h"
 
 struct cache_args {
@@ -56,7 +56,7 @@ static struct ksym_error *open_file(const struct cache_args *args, const char *n
 	KSYM_AUTO(ksym_freep) char *path = ksym_path_under(args->root, "%s", name);
 
 	KSYM_TRY_ALLOC(path);
-	KSYM_TRY(ksym_elf_open(path, 0, out));
+	KSYM_TRY(ksym_kernel_file_open(path, 0, out));
 	return (*out)->build_id.size ? NULL : ksym_error_new("%s: has no build id", path);
 }
 
@@ -228,8 +228,9 @@ const struct command cmd_buildid_cache = {
 		"program is rebuilt or a kernel upgraded. It lies in ~/.debug and has perf's layout:\n"
 		"both tools read and fill it. An entry appears whole or not at all.\n"
 		"\n"
-		"It takes programs, libraries, vmlinux, modules and separate debug files. Removals are\n"
-		"done first, then additions, then lists. If one file fails, the others are still done.\n"
+		"It takes programs, libraries, vmlinux, boot images, modules and separate debug files.\n"
+		"Removals are done first, then additions, then lists. If one file fails, the others are\n"
+		"still done.\n"
 		"\n"
 		"    ksym buildid-cache --add vmlinux,drivers/net/dummy.ko\n"
 		"    ksym buildid-cache --missing perf.data",

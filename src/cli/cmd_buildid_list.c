@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
+#include <fcntl.h>
+
 #include "analysis/build_ids.h"
 #include "base/escape.h"
+#include "boot/boot.h"
 #include "cli/session.h"
 #include "cli/terminal.h"
-#include "elf/file.h"
+#include "perfdata/format.h"
 
 struct list_args {
 	struct session session;
@@ -57,15 +60,26 @@ static struct ksym_error *describe_kernel(struct list_args *args)
 	return stdout_drain(&text);
 }
 
-/* Leaves `*elf` NULL if the path is not an ELF file. */
+static bool is_recording(const char *path)
+{
+	KSYM_AUTO(ksym_closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	uint64_t magic = 0;
+
+	return read(fd, &magic, sizeof(magic)) > 0 &&
+	       (magic == KSYM_PERF_MAGIC || __builtin_bswap64(magic) == KSYM_PERF_MAGIC ||
+		!memcmp(&magic, KSYM_PERF_OLD_MAGIC, sizeof(magic)));
+}
+
+/* Leaves `*elf` NULL if the path is neither an ELF file nor a boot image. */
 static struct ksym_error *open_if_elf(const char *path, struct ksym_elf **elf)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 	struct stat info;
 
-	if (!path || ksym_streq(path, "-") || stat(path, &info) || !S_ISREG(info.st_mode))
+	if (!path || ksym_streq(path, "-") || stat(path, &info) || !S_ISREG(info.st_mode) ||
+	    is_recording(path))
 		return NULL;
-	err = ksym_elf_open(path, 0, elf);
+	err = ksym_kernel_file_open(path, 0, elf);
 	return err && ksym_error_code(err) != ENOEXEC ? KSYM_TAKE(err) : NULL;
 }
 
@@ -116,7 +130,8 @@ const struct command cmd_buildid_list = {
 		 "{-k | -m | --find-vmlinux} [-i RECORDING]",
 	.description =
 		"Prints one line for each file that a recording names: its build id and its path. The\n"
-		"id is blank where it is not known. For an ELF file, it prints the build id alone.\n"
+		"id is blank where it is not known. For an ELF file or a boot image, it prints the\n"
+		"build id alone.\n"
 		"\n"
 		"-k, -m and --find-vmlinux ask about the running kernel, or with -i the recorded one.\n"
 		"If no vmlinux matches, --find-vmlinux lists the places that it tried, and fails.\n"

@@ -5,6 +5,7 @@
 #include "cli/resolver_args.h"
 #include "cli/terminal.h"
 #include "output/reply.h"
+#include "output/system_map.h"
 
 enum {
 	/* Source lines are found much faster for many addresses at once. */
@@ -13,7 +14,7 @@ enum {
 
 struct resolve_args {
 	struct resolver_args kernel;
-	bool json, lines;
+	bool json, lines, system_map;
 	bool asked, answered;
 	uint64_t code_stamp; /* from before the running kernel was last read */
 };
@@ -23,6 +24,7 @@ struct resolve_args {
 static const struct option_spec resolve_options[] = {
 	OPT_FLAG(0, "json", ARGS, json, "print one JSON object a line"),
 	OPT_FLAG('l', "lines", ARGS, lines, "add source lines and inlined calls"),
+	OPT_FLAG(0, "system-map", ARGS, system_map, "print every symbol, as a System.map"),
 	OPT_GROUP(ARGS, kernel, resolver_options, NULL),
 	OPT_END,
 };
@@ -87,6 +89,15 @@ static struct ksym_error *answer_lines(void *context, struct ksym_text *lines)
 	return print_replies(args);
 }
 
+static struct ksym_error *print_system_map(struct resolve_args *args)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf out = { 0 };
+	struct ksym_error *err = ksym_system_map_put(&out, args->kernel.replies.resolver);
+
+	symbol_args_show_log(&args->kernel.session.symbols);
+	return err ?: stdout_drain(&out);
+}
+
 static struct ksym_error *resolve(struct resolve_args *args, const struct words *words)
 {
 	bool quiet = args->kernel.session.symbols.quiet;
@@ -97,6 +108,8 @@ static struct ksym_error *resolve(struct resolve_args *args, const struct words 
 		args->code_stamp = ksym_running_code_stamp();
 	KSYM_TRY(resolver_args_ask(&args->kernel, words));
 
+	if (args->system_map)
+		return print_system_map(args);
 	if (words->count) {
 		KSYM_TRY(print_replies(args));
 	} else {
@@ -114,9 +127,11 @@ static struct ksym_error *check_usage(const struct resolve_args *args, const str
 {
 	const char *input = args->kernel.session.input;
 
+	if (args->system_map && (words->count || args->json || args->lines))
+		return ksym_error_new("--system-map takes no query, --json or --lines");
 	if (!input)
 		return resolver_args_check_standalone(&args->kernel);
-	if (ksym_streq(input, "-") && !words->count)
+	if (ksym_streq(input, "-") && !words->count && !args->system_map)
 		return ksym_error_new("with -i -, give the addresses as arguments");
 	return NULL;
 }
@@ -150,6 +165,7 @@ const struct command cmd_resolve = {
 		"    ksym resolve 0xffffffff813a61f0 vfs_read ext4:ext4_map_blocks\n"
 		"    ksym resolve --lines -k vmlinux 'vfs_read+0x9d/0x310'\n"
 		"    ksym resolve --kallsyms kallsyms.gz --json <addresses\n"
+		"    ksym resolve --system-map -k /boot/vmlinuz-$(uname -r)\n"
 		"    ksym resolve -i perf.data --time 2338.294512 0xffffffffc0401020",
 	.options = resolve_options,
 	.run = run_resolve,

@@ -9,7 +9,8 @@
 const struct option_spec symbol_options[] = {
 	OPT_STRING(0, "kallsyms", ARGS, symbol_opts.kallsyms, "FILE",
 		   "a copy of the recorded machine's /proc/kallsyms, or its System.map"),
-	OPT_STRING(0, "vmlinux", ARGS, symbol_opts.vmlinux, "FILE", "the kernel's ELF file"),
+	OPT_STRING(0, "vmlinux", ARGS, symbol_opts.vmlinux, "FILE",
+		   "the kernel's ELF file, or its boot image (vmlinuz)"),
 	OPT_STRING(0, "proc-modules", ARGS, symbol_opts.proc_modules, "FILE",
 		   "a copy of the recorded machine's /proc/modules"),
 	OPT_STRINGS(0, "module-path", ARGS, symbol_opts.module_paths, "PATH",
@@ -21,7 +22,7 @@ const struct option_spec symbol_options[] = {
 	OPT_STRING(0, "guestmodules", ARGS, symbol_opts.guest_modules, "FILE",
 		   "a copy of a guest's /proc/modules"),
 	OPT_STRING(0, "guestvmlinux", ARGS, symbol_opts.guest_vmlinux, "FILE",
-		   "a guest kernel's ELF file"),
+		   "a guest kernel's ELF file, or its boot image"),
 	OPT_STRING(0, "guestmount", ARGS, symbol_opts.guest_mount, "DIR",
 		   "holds each guest's file tree, under the pid of its VMM"),
 	OPT_STRING(0, "buildid-dir", ARGS, symbol_opts.buildid_dir, "DIR",

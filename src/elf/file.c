@@ -24,6 +24,8 @@ struct ksym_bytes ksym_elf_section_bytes(const struct ksym_elf *elf,
 {
 	if (!section || section->type == SHT_NOBITS || section->type == SHT_NULL)
 		return (struct ksym_bytes){ 0 };
+	if (section->own_bytes)
+		return (struct ksym_bytes){ section->own_bytes, section->size };
 	return file_bytes(elf, section->offset, section->size);
 }
 
@@ -254,6 +256,8 @@ void ksym_elf_free(struct ksym_elf *elf)
 		return;
 	ksym_elf_free(elf->supplement);
 	ksym_blob_free(&elf->blob);
+	ksym_vec_for_each(section, &elf->sections)
+		free(section->own_bytes);
 	ksym_vec_free(&elf->sections);
 	ksym_vec_free(&elf->segments);
 	ksym_arena_free(&elf->arena);

@@ -15,6 +15,7 @@ struct ksym_elf_section {
 	const char *name;
 	uint32_t type, link, info;
 	uint64_t flags, address, offset, size, alignment, entry_size;
+	void *own_bytes; /* from malloc(), for a section that is not in the file */
 };
 
 struct ksym_elf_segment {
@@ -30,7 +31,8 @@ struct ksym_elf {
 	const char *path;
 	size_t tree_length; /* the length of the sysroot at the start of `path`, or 0 */
 	struct ksym_blob blob;
-	bool packed; /* the file at `path` is compressed, or the bytes never were a file */
+	bool packed;	    /* the file at `path` is compressed, or the bytes never were a file */
+	bool is_boot_image; /* see boot/boot.h; `blob` need not be an ELF file */
 	bool is_64, big_endian;
 	uint16_t type, machine;
 	uint32_t flags;

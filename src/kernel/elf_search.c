@@ -77,10 +77,6 @@ static struct ksym_error *note_failure(struct ksym_search *search, struct ksym_c
 		missing ? "not found" : ksym_error_clause(failure, candidate.path));
 
 	KSYM_TRY_ALLOC(ksym_error_code(failure) != ENOMEM);
-	if (ksym_error_code(failure) == ENOEXEC && strstr(ksym_basename(candidate.path), "vmlinuz"))
-		check = ksym_check_result_make(
-			KSYM_TRUST_NONE,
-			"it is a boot image, which has no symbol table; the kernel's debug package has the vmlinux");
 	if (missing)
 		candidate.origin = KSYM_ORIGIN_FOUND;
 	else

@@ -2,6 +2,7 @@
 #include "kernel/file_cache.h"
 
 #include "base/buf.h"
+#include "boot/boot.h"
 
 /*
  * A file or directory that was asked for. The cache's lock covers only the lookup of the entry. The
@@ -138,7 +139,7 @@ struct ksym_error *ksym_file_cache_elf(struct ksym_file_cache *file_cache,
 
 	KSYM_TRY(lock_entry(file_cache, ksym_file_cache_text(file_cache, "elf %s", path), &entry));
 	return elf_of(entry, symbol_opts,
-		      entry->is_read ? NULL : ksym_elf_open(path, flags, &entry->elf), out);
+		      entry->is_read ? NULL : ksym_kernel_file_open(path, flags, &entry->elf), out);
 }
 
 struct ksym_error *ksym_file_cache_fetch(struct ksym_file_cache *file_cache,

@@ -9,7 +9,8 @@
 /* For a tree without proc/version: the release, if it holds the modules of only one. */
 static struct ksym_error *guess_release(struct ksym_selection *selection, const char *root)
 {
-	static const char *const dirs[] = { "lib/modules", "usr/lib/debug/lib/modules" };
+	static const char *const dirs[] = { "lib/modules", "usr/lib/modules",
+					    "usr/lib/debug/lib/modules" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(dirs) && !selection->identity.release; i++) {
 		KSYM_AUTO(ksym_freep) char *path = ksym_path_under(root, "%s", dirs[i]);

@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 from support import simpleperf as android
+from support import boot_image as images
 from support import kernel_files, toy
 from support.kernel_files import Section
 from support.programs import BUILD, ROOT, need, run
@@ -137,6 +138,16 @@ def simpleperf(scratch):
         made.features[android.META_INFO] = b"event_type_info\0raw-l1d,1,0\0"
         made.features[android.INIT_MAP] = b"".join(made.records[:3])
         yield made.write(scratch / "simpleperf.data").read_bytes()
+
+
+def boot_image(_):
+    for index, layout in enumerate(images.LAYOUTS):
+        yield images.raw(layout, (32, 64)[index % 2], "<>"[index // 2 % 2], relocated=index > 2)
+        yield images.stripped_elf(layout)
+    yield images.unified(images.uimage(images.raw(), multi=True))
+    for compressor in images.COMPRESSORS:
+        for container in images.bzimage, images.zboot, images.zimage:
+            yield container(images.sized(images.raw(), compressor))
 
 
 def jitdump(_):

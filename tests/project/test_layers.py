@@ -10,10 +10,11 @@ USES = {
     "base": [],
     "symtab": ["base"],
     "elf": ["symtab"],
+    "boot": ["elf"],
     "dwarf": ["elf"],
     "space": ["dwarf"],
     "find": ["elf"],
-    "kernel": ["space", "find"],
+    "kernel": ["space", "find", "boot"],
     "user": ["space", "find"],
     "btf": ["base"],
     "perfdata": ["btf"],
@@ -37,8 +38,9 @@ USES = {
 
 # The headers that other directories may include. All of base/ is public.
 PUBLIC = {
-    "symtab": "alias arch call demangle entries fit jit_map kallsyms proc_modules spans symtab",
+    "symtab": "alias arch banner call demangle entries fit jit_map kallsyms proc_modules spans symtab",
     "elf": "file plt",
+    "boot": "boot",
     "dwarf": "cfi dwarf encoding line line_index supplement",
     "btf": "btf",
     "space": "image lines reason return_address space verdict",
@@ -62,7 +64,7 @@ PUBLIC = {
     "probe": "debug events expression filter instance plan show sites target",
     "inject": "inject",
     "output": "annotation browser/browser browser/screen columns describe diff_text explain export/export flame/flame "
-              "kmem record_stats reply script summary table_text",
+              "kmem record_stats reply script summary system_map table_text",
     "cli": "command options program",
 }
 LIBRARY = "api"  # libksym is this directory, and what it uses

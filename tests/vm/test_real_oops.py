@@ -17,6 +17,7 @@ SCRIPT = """
     step crash sh -c 'echo oops >/proc/ksym_hot'
     dmesg -c >oops
     cat /proc/kallsyms >kallsyms
+    cat /sys/kernel/notes >notes
 
     mkfifo queries replies
     ksym resolve <queries >replies &
@@ -90,3 +91,14 @@ def test_the_build_id_of_a_module_is_compared(machine):
 def test_resolve_as_a_coprocess_follows_modules(machine):
     before, loaded, after = machine.read("answers").splitlines()
     assert "no-such-symbol" in before and "next_write+0x0" in loaded and "[unknown]" in after
+
+
+def test_the_boot_image_has_the_table_and_build_id_of_the_booted_kernel(machine):
+    def entries(text):
+        rows = [line.split() for line in text.splitlines()]
+        start = next(int(row[0], 16) for row in rows if row[2] == "_stext")
+        return sorted((int(row[0], 16) - start, row[2]) for row in rows if len(row) == 3 and row[1] != "A")
+
+    printed = ksym("resolve", "--system-map", "--vmlinux", machine.kernel.vmlinuz).stdout
+    assert entries(printed) == entries(machine.read("kallsyms"))
+    assert bytes.fromhex(ksym("buildid-list", machine.kernel.vmlinuz).stdout) in (machine.out / "notes").read_bytes()

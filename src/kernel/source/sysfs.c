@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "elf/file.h"
+#include "symtab/banner.h"
 #include "symtab/kallsyms.h"
 
 enum {
@@ -30,20 +31,6 @@ static struct ksym_error *load_build_id(char *path, struct ksym_build_id *out)
 	*out = notes.size ? ksym_build_id_from_notes(notes.data, notes.size)
 			  : (struct ksym_build_id){ 0 };
 	return NULL;
-}
-
-size_t ksym_banner_release(const char *banner, size_t size, const char **start)
-{
-	static const char prefix[] = "Linux version ";
-	const char *found = size ? memmem(banner, size, prefix, strlen(prefix)) : NULL;
-	size_t len = 0;
-
-	if (!found)
-		return 0;
-	*start = found + strlen(prefix);
-	while (*start + len < banner + size && isgraph((unsigned char)(*start)[len]))
-		len++;
-	return len;
 }
 
 struct ksym_error *ksym_procfs_identify(struct ksym_source *source)

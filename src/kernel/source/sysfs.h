@@ -18,7 +18,4 @@ struct ksym_error *ksym_sysfs_module(const char *root, struct ksym_symlist *modu
 /* The address of a symbol at the start of the text, or 0. Reads only the head of kallsyms. */
 struct ksym_error *ksym_procfs_address(const char *root, const char *symbol, uint64_t *out);
 
-/* The length of the release in "Linux version RELEASE ...", and its start; 0 if there is none. */
-size_t ksym_banner_release(const char *banner, size_t size, const char **start);
-
 #endif

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/source/vmlinux.h"
 
-#include "kernel/source/sysfs.h"
 #include "kernel/verify/compare.h"
 #include "kernel/verify/fit.h"
+#include "symtab/banner.h"
 
 /* Where distributions and builds put it. "%s" is the release. */
 static const char *const places[] = {
@@ -19,6 +19,14 @@ static const char *const places[] = {
 	"lib/modules/%s/vmlinux.xz",
 	"boot/vmlinux-%s.gz",
 	"boot/vmlinux-%s.xz",
+};
+
+/* A boot image must be unpacked and has no sizes, so these come after all of those. */
+static const char *const boot_image_places[] = {
+	"boot/vmlinuz-%s",	  "usr/lib/modules/%s/vmlinuz",
+	"lib/modules/%s/vmlinuz", "boot/Image-%s",
+	"boot/image-%s",	  "boot/kernel-%s",
+	"boot/vmlinuz",		  "boot/Image",
 };
 
 struct scan {
@@ -77,19 +85,23 @@ static struct ksym_error *read_release(struct ksym_vmlinux_search *vmlinux,
 				       const struct ksym_elf *elf,
 				       const struct ksym_elf_symbol *banner)
 {
-	const struct ksym_elf_section *section;
-	struct ksym_cursor in;
+	struct ksym_cursor in = { 0 };
 	const char *start;
 	size_t len;
 
 	vmlinux->release = NULL;
-	if (!banner->section || banner->section >= elf->sections.len)
-		return NULL;
-	section = &elf->sections.at[banner->section];
-	in = ksym_elf_section_cursor(elf, section);
-	ksym_cursor_take(&in, banner->value - section->address);
+	if (banner->section) {
+		const struct ksym_elf_section *section = &elf->sections.at[banner->section];
 
-	len = ksym_banner_release((const char *)in.at, KSYM_MIN(in.left, 256U), &start);
+		in = ksym_elf_section_cursor(elf, section);
+		ksym_cursor_take(&in, banner->value - section->address);
+		in.left = KSYM_MIN(in.left, 256U);
+	} else if (elf->is_boot_image) {
+		/* Without CONFIG_KALLSYMS_ALL, no variable has a symbol. */
+		in = ksym_cursor_make(elf->blob.data, elf->blob.size, false);
+	}
+
+	len = ksym_banner_release((const char *)in.at, in.left, &start);
 	if (len)
 		KSYM_TRY_ALLOC(vmlinux->release =
 				       ksym_file_cache_text(vmlinux->search.selection->file_cache,
@@ -214,6 +226,23 @@ static struct ksym_error *find_in_tree(struct ksym_search *search, const char *r
 	return NULL;
 }
 
+/* On this machine, a name without the release leads to the newest kernel, not the recorded one. */
+static struct ksym_error *find_boot_image(struct ksym_search *search, const char *root,
+					  enum ksym_origin origin)
+{
+	const char *release = ksym_release_for_paths(search->selection);
+	bool is_system = !root || ksym_streq(root, "/");
+
+	if (search->need == KSYM_NEED_DEBUG)
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(boot_image_places) && !search->elf; i++)
+		if (strchr(boot_image_places[i], '%') ? release != NULL : !is_system)
+			KSYM_TRY(ksym_search_made(
+				search, ksym_path_under(root, boot_image_places[i], release),
+				origin));
+	return NULL;
+}
+
 static enum ksym_origin tree_origin(const struct ksym_sysroot *sysroot)
 {
 	return ksym_source_is_supplied(&sysroot->checked) ? KSYM_ORIGIN_SUPPLIED
@@ -235,6 +264,8 @@ struct ksym_error *ksym_vmlinux_find_local(struct ksym_vmlinux_search *vmlinux)
 {
 	struct ksym_search *search = &vmlinux->search;
 	const struct ksym_selection *selection = search->selection;
+	bool on_system =
+		search->id->size || (ksym_is_standalone(selection) && !selection->given.vmlinux);
 
 	KSYM_TRY(ksym_vmlinux_find_given(vmlinux, NULL));
 	for (size_t i = 0; i < selection->sysroot_count; i++)
@@ -250,9 +281,13 @@ struct ksym_error *ksym_vmlinux_find_local(struct ksym_vmlinux_search *vmlinux)
 		KSYM_TRY(ksym_search_file(search, "vmlinux", KSYM_ORIGIN_FOUND));
 		KSYM_TRY(ksym_search_by_id(search));
 	}
-	if (search->id->size || (ksym_is_standalone(selection) && !selection->given.vmlinux))
+	if (on_system)
 		KSYM_TRY(find_in_tree(search, NULL, ksym_search_system_origin(search)));
-	return NULL;
+
+	for (size_t i = 0; i < selection->sysroot_count; i++)
+		KSYM_TRY(find_boot_image(search, selection->sysroots[i].root,
+					 tree_origin(&selection->sysroots[i])));
+	return on_system ? find_boot_image(search, NULL, ksym_search_system_origin(search)) : NULL;
 }
 
 struct ksym_error *ksym_vmlinux_find(struct ksym_vmlinux_search *vmlinux)

@@ -1,0 +1,13 @@
+/* SPDX-License-Identifier: MIT */
+/* Recovers what objcopy dropped from a raw kernel image: its address, sections and build id. */
+#ifndef KSYM_BOOT_RAW_H
+#define KSYM_BOOT_RAW_H
+
+#include "boot/kallsyms.h"
+#include "elf/file.h"
+
+/* Describes `elf->blob` in the rest of `elf`, and gives the table its addresses. */
+struct ksym_error *ksym_raw_kernel_describe(struct ksym_elf *elf,
+					    struct ksym_linked_kallsyms *table);
+
+#endif
