@@ -101,7 +101,8 @@ struct ksym_error *ksym_oops_test_fit(const struct ksym_oops_evidence *evidence,
 		run = KSYM_MIN(run * ratio, 1.0);
 		worst = KSYM_MIN(worst, run);
 	}
-	out->rejects = out->returns && worst * out->returns < REJECTING_ODDS;
+	out->rejects = out->returns - out->after_call > 1 &&
+		       (out->odds < 1 || worst * out->returns < REJECTING_ODDS);
 	if (!evidence->code.size)
 		return NULL;
 	return test_code(&evidence->code, (struct ksym_location){ image, evidence->pc + delta },

@@ -19,7 +19,7 @@ struct ksym_oops_fit {
 	unsigned int returns, after_call; /* those that could be tested, and those that passed */
 	bool code_tested, code_matches;
 	double odds;  /* that the file and the offset are right, against chance */
-	bool rejects; /* the code, or a run of neighbouring addresses, disagrees */
+	bool rejects; /* the code, most addresses, or a run of neighbouring ones disagree */
 };
 
 /* `delta` is the image's offset minus the log's address. */

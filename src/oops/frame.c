@@ -293,7 +293,8 @@ bool ksym_oops_next_frame(struct ksym_oops_reader *reader, struct ksym_oops_fram
 		bool found;
 
 		frame->has_name = frame->has_address = false;
-		frame->module_base = frame->reference.module[0] = 0;
+		frame->reference.module[0] = '\0';
+		frame->module_base = 0;
 		if (*at == '[')
 			found = take_bracketed(at, end, frame);
 		else

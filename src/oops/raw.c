@@ -5,6 +5,8 @@
 
 /* The odds that a module's base needs over each of the others, times their number. */
 #define BASE_ODDS 1e3
+/* With lower odds, a file is used with a warning. Two return addresses reach them. */
+#define CONVINCING_ODDS 50
 
 enum {
 	PAGE = 4096,
@@ -143,11 +145,11 @@ static struct ksym_error *use_if_fit(struct ksym_oops_raw_image *addresses,
 			"the files of %s are from another build, or the offset is wrong: %u of %u return addresses follow no call; %s",
 			image->owner, fit.returns - fit.after_call, fit.returns,
 			addresses->image ? "the names may be wrong" : "no names are given");
-	else if (!fit.returns && !fit.code_tested && addresses->evidence.returns.len)
+	else if (fit.odds < CONVINCING_ODDS)
 		ksym_warn(
 			opts->log,
-			"raw addresses could not be tested against %s, as no file has its code there; their names are right only if it is the same build",
-			image->owner);
+			"raw addresses are named from the files of %s with little to test them against: %u return addresses could be compared with the code, and %u follow a call",
+			image->owner, fit.returns, fit.after_call);
 	return NULL;
 }
 

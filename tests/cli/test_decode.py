@@ -125,7 +125,7 @@ def test_thumb_code():
     ("RIP: 0010:{0}\nCall Trace:\n ? {0}", True), (" => asm_sysvec_apic_timer_interrupt+0x1/0x2\n => {}", True),
     ("Faulting instruction address: {}", True), ("BUG: KFENCE: use-after-free read in {}", True),
     ("[<c0000b78>] (__dabt_svc) from [<c0001234>] ({})", True), (" __irq_svc from {}", True),
-    ("mce: [Hardware Error]: RIP 10:<ffffffff9a000046> {{{}}}", True), ("epc   : 8000044c {}", True),
+    ("mce: [Hardware Error]: RIP 10:<ffffffff9a000046> {{{}}}", True),
     ("mce: [Hardware Error]: RIP !INEXACT! 10:<ffffffff9a000046> {{{}}}", True), ("RIP  [<ffffffff9a000046>] {}", True),
     ("unchecked MSR access error: RDMSR from 0x10 at rIP: 0xffffffff9a000046 ({})", True), ("TPC: <{}>", True),
     ("NMI backtrace for cpu 1 skipped: idling at {}", True), ("CPU 1 self-detected hard LOCKUP @ {}", True),

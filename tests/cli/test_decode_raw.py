@@ -69,6 +69,14 @@ def test_return_addresses_must_follow_calls(tmp_path, arch):
     assert named(ksym("decode", "-k", rebuilt.path, "--trust-symbols", input=log).stdout)
 
 
+def test_a_short_trace_is_refused_or_named_with_its_counts(tmp_path):
+    kernel = toy.kernel(tmp_path, "mips", assembly=callers("mips"))
+    first, second, third, *_ = returns(kernel)
+    assert "2 of 3" in ksym("decode", "-k", kernel.path, input=trace([first, second - 8, third - 8]), status=255).stderr
+    result = ksym("decode", "-k", kernel.path, input=trace([first]))
+    assert named(result.stdout) == ["caller0"] and "little to test" in result.stderr
+
+
 def test_the_code_line_must_be_the_code_at_the_pc(tmp_path):
     kernel = toy.kernel(tmp_path, "mips", assembly="\n".join(["poke:", *(f"sw $2, {4 * i}($4)" for i in range(20))]))
     code = "Code: ac820000  ac820004  ac820008 <ac82000c> ac820010  ac820014 \n"
