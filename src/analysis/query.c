@@ -142,7 +142,9 @@ static size_t parse_reference(struct ksym_text_line line, struct ksym_text_line 
 			      struct ksym_symref *reference)
 {
 	const char *colon = memchr(word.start, ':', ksym_text_length(&word));
-	size_t prefix = colon && colon + 1 < word.end ? (size_t)(colon + 1 - word.start) : 0;
+	size_t prefix = colon && colon + 1 < word.end && colon[1] != ':'
+				? (size_t)(colon + 1 - word.start)
+				: 0;
 	size_t taken =
 		ksym_symref_parse(line.start + prefix, ksym_text_length(&line) - prefix, reference);
 

@@ -70,6 +70,26 @@ static bool take_name(struct ksym_text_line *text, bool dashes, char *out, size_
 	return len;
 }
 
+/* A demangled Rust or C++ name, such as "<a::B as c::D>::fmt". Inside brackets, any text may
+ * follow. */
+static bool take_path(struct ksym_text_line *text, char *out, size_t room)
+{
+	const char *at = text->start;
+	size_t len, depth = 0;
+
+	for (; at < text->end && *at && (depth || is_name_char(*at) || strchr(":<{(~", *at));
+	     at++) {
+		depth += !!strchr("<{(", *at);
+		depth -= strchr(">})", *at) && at[-1] != '-';
+	}
+	len = (size_t)(at - text->start);
+	if (depth || len >= room || !memmem(text->start, len, "::", 2))
+		return false;
+	*(char *)mempcpy(out, text->start, len) = '\0';
+	text->start = at;
+	return true;
+}
+
 static bool take_number(struct ksym_text_line *text, uint64_t *value)
 {
 	struct ksym_text_line word = { text->start, text->start };
@@ -129,7 +149,8 @@ size_t ksym_symref_parse(const char *text, size_t len, struct ksym_symref *out)
 
 	out->offset = out->size = 0;
 	out->build_id = (struct ksym_build_id){ 0 };
-	if (!take_name(&rest, false, out->name, sizeof(out->name)) ||
+	if (!(take_path(&rest, out->name, sizeof(out->name)) ||
+	      take_name(&rest, false, out->name, sizeof(out->name))) ||
 	    (*text >= '0' && *text <= '9'))
 		return 0;
 
@@ -299,7 +320,7 @@ static bool add_candidate(void *context, struct ksym_image *image, const struct 
 	struct ksym_location located =
 		ksym_kernel_locate(kernel, search->finder->time, symbol->start);
 	struct candidate candidate = { { { image, symbol->start } }, *symbol, symbol->size };
-	const char *suffix = symbol->name + strlen(search->name);
+	const char *suffix = strstr(search->name, "::") ? "" : symbol->name + strlen(search->name);
 
 	if (*suffix && (!search->is_printed || !is_dropped_suffix(suffix) ||
 			(symbol->flags & KSYM_SYMBOL_DATA)))

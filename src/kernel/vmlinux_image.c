@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/vmlinux_image.h"
 
+#include "elf/opd.h"
 #include "kernel/source/vmlinux.h"
 #include "symtab/alias.h"
 
@@ -178,10 +179,14 @@ static struct ksym_error *read_elf(struct vmlinux_image *core, bool variables, u
 	struct ksym_elf_symbols symbols;
 
 	KSYM_TRY(ksym_elf_symbols_open(elf, SHT_SYMTAB, &symbols));
-	KSYM_TRY_ALLOC(reader.builder = builder = ksym_symtab_builder_over(
-			       (const char *)symbols.names.data, high ? 0 : symbols.count));
+	if (ksym_elf_has_descriptors(elf))
+		builder = ksym_symtab_builder_new(symbols.count);
+	else
+		builder = ksym_symtab_builder_over((const char *)symbols.names.data,
+						   high ? 0 : symbols.count);
+	KSYM_TRY_ALLOC(reader.builder = builder);
 	if (!high)
-		KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader));
+		KSYM_TRY(ksym_elf_each_kernel_symbol(elf, add_elf_symbol, &reader));
 	for (size_t i = 0;
 	     high && (i = ksym_elf_symbol_between(&symbols, i, low - kaslr_offset,
 						  high - kaslr_offset)) < symbols.count;
@@ -268,7 +273,7 @@ static struct ksym_error *name_from_window(struct ksym_image *image, uint64_t ad
 	KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *table = NULL;
 
 	if (!core->from.elf || !core->code.selection->symbol_opts->few_lookups || low > high ||
-	    core->windows++ >= MAX_WINDOWS)
+	    ksym_elf_has_descriptors(core->from.elf) || core->windows++ >= MAX_WINDOWS)
 		return NULL;
 	warn_of_source(core);
 	KSYM_TRY(ksym_error_only_nomem(read_elf(core, false, low, high, &table)));

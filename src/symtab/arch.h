@@ -41,9 +41,26 @@ bool ksym_arch_is_stub_section(const struct ksym_arch *arch, const char *name);
 /* For an unknown architecture, the entry points of all known ones count. */
 bool ksym_arch_is_irq_entry(const struct ksym_arch *arch, const char *name);
 
+/* The length of a prefix that the kernel's build adds with objcopy --prefix-symbols, or 0. */
+static inline size_t ksym_name_prefix_length(const char *name, size_t len)
+{
+	static const char *const prefixes[] = { "__kvm_nvhe_", "__pi_", "__efistub_" };
+
+	for (size_t i = 0; len > 3 && name[0] == '_' && name[1] == '_' && i < ARRAY_SIZE(prefixes);
+	     i++)
+		if (name[2] == prefixes[i][2] && len > strlen(prefixes[i]) &&
+		    !strncmp(name, prefixes[i], strlen(prefixes[i])))
+			return strlen(prefixes[i]);
+	return 0;
+}
+
 /* Mapping symbols ($a, $d, $t, $x) and local labels (.L), which neither name code nor end it. */
 static inline bool ksym_name_is_marker(const char *name, size_t len)
 {
+	size_t prefix = ksym_name_prefix_length(name, len);
+
+	name += prefix;
+	len -= prefix;
 	if (len < 2)
 		return false;
 	/* Any suffix: RISC-V appends its ISA string to $x, with no dot. */

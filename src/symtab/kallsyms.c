@@ -100,17 +100,35 @@ static inline const char *parse_plain_line(const char *at, const char *end,
 	return at + 1;
 }
 
+/*
+ * Takes the type and the blanks around it. Some kernels leave the type of a module's mapping
+ * symbol unset, so in a module any byte is accepted, and becomes '?'.
+ */
+static bool take_type(struct ksym_text_line *line, char *type)
+{
+	struct ksym_text_line word;
+
+	if (ksym_text_length(line) > 3 && line->end[-1] == ']' && !is_type(line->start[0]) &&
+	    line->start[1] == ' ') {
+		*type = '?';
+		line->start += 2;
+		return true;
+	}
+	if (!ksym_text_take_word(line, &word))
+		return false;
+	*type = *word.start;
+	return ksym_text_length(&word) == 1 && is_type(*type);
+}
+
 static bool parse_line(struct ksym_text_line line, struct ksym_kallsyms_line *out)
 {
-	struct ksym_text_line address, type, name, owner;
+	struct ksym_text_line address, name, owner;
 
-	if (memchr(line.start, '\0', ksym_text_length(&line)) ||
-	    !ksym_text_take_word(&line, &address) || !ksym_text_address(&address, &out->address) ||
-	    !ksym_text_take_word(&line, &type) || ksym_text_length(&type) != 1 ||
-	    !is_type(*type.start) || !ksym_text_take_word(&line, &name) || *name.start == '[' ||
-	    name.end[-1] == ']' || ksym_text_length(&name) > KSYM_KALLSYMS_MAX_NAME)
+	if (!ksym_text_take_word(&line, &address) || !ksym_text_address(&address, &out->address) ||
+	    !take_type(&line, &out->type) || memchr(line.start, '\0', ksym_text_length(&line)) ||
+	    !ksym_text_take_word(&line, &name) || *name.start == '[' || name.end[-1] == ']' ||
+	    ksym_text_length(&name) > KSYM_KALLSYMS_MAX_NAME)
 		return false;
-	out->type = *type.start;
 	out->name = name.start;
 	out->name_len = ksym_text_length(&name);
 	out->owner_len = 0;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Lookups in a finished table, by address and by name. */
 #include "base/hash.h"
+#include "symtab/demangle.h"
 #include "symtab/internal.h"
 
 /* Chains of entries, in address order, by the hash of their names' stems. */
@@ -101,21 +102,34 @@ static bool is_suffix(const char *rest)
 	       (*rest == '$' && strspn(rest + 1, "0123456789abcdef") == 32);
 }
 
+/* Visits each symbol, or with a name, those that demangle to it. */
+static struct ksym_error *visit_each(const struct ksym_symtab *table, const char *name,
+				     ksym_symbol_fn *visit, void *context)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
+
+	for (size_t i = 0; i < table->entries.len && !plain.failed; i++) {
+		struct ksym_symbol symbol = ksym_symtab_at(table, i);
+
+		plain.len = 0;
+		if (name && !(ksym_demangle(symbol.name, &plain) &&
+			      ksym_streq(ksym_buf_string(&plain), name)))
+			continue;
+		if (!visit(context, &symbol))
+			break;
+	}
+	KSYM_TRY_ALLOC(!plain.failed);
+	return NULL;
+}
+
 struct ksym_error *ksym_symtab_find_name(const struct ksym_symtab *table, const char *name,
 					 ksym_symbol_fn *visit, void *context)
 {
 	const struct ksym_name_index *index;
 	size_t len;
 
-	for (size_t i = 0; !name && i < table->entries.len; i++) {
-		struct ksym_symbol symbol = ksym_symtab_at(table, i);
-
-		if (!visit(context, &symbol))
-			break;
-	}
-	if (!name)
-		return NULL;
-
+	if (!name || strstr(name, "::"))
+		return visit_each(table, name, visit, context);
 	len = strlen(name);
 	KSYM_TRY_ALLOC(index = name_index(table));
 	for (uint32_t i = index->heads[hash_stem(name) & index->mask]; i != KSYM_TABLE_NO_ENTRY;

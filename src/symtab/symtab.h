@@ -81,7 +81,8 @@ typedef bool ksym_symbol_fn(void *context, const struct ksym_symbol *symbol);
 
 /*
  * Visits the symbols called `name` and those that add a compiler's suffix to it (".isra.0",
- * ".llvm.123"), by address; with a NULL name, all. The first search builds an index.
+ * ".llvm.123"), by address; with a NULL name, all. A name with "::" is compared with
+ * the demangled names. The first search for any other builds an index.
  */
 struct ksym_error *ksym_symtab_find_name(const struct ksym_symtab *table, const char *name,
 					 ksym_symbol_fn *visit, void *context);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The symbol table of one load of a module, at run-time addresses. */
+#include "elf/opd.h"
 #include "kernel/module/module.h"
 
 enum {
@@ -63,7 +64,7 @@ struct ksym_error *ksym_module_symtab_from_elf(struct ksym_module_image *image,
 	ksym_vec_for_each(section, &image->code.sections)
 		if (section->placed_by)
 			by_index[section->index] = section;
-	KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader));
+	KSYM_TRY(ksym_elf_each_kernel_symbol(elf, add_elf_symbol, &reader));
 	if (image->symbols.symlist)
 		KSYM_TRY(add_listed(image, false, builder));
 	KSYM_TRY(ksym_code_image_limit(&image->code, builder));

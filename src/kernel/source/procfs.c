@@ -96,12 +96,25 @@ static struct ksym_error *change_owner(struct parser *parser, const struct ksym_
 		       : make_room(parser->symlist, parser->file_size);
 }
 
+/*
+ * A livepatch keeps its whole symbol table, so kallsyms lists its imports, at their owners'
+ * addresses. The type of a weak import is that of any weak symbol.
+ */
+static bool is_import(const struct ksym_symlist *core, const struct ksym_kallsyms_line *line)
+{
+	if (line->type == 'u' || (line->name_len > 9 && !memcmp(line->name, ".klp.sym.", 9)))
+		return true;
+	return core && line->type == 'w' && line->address >= ksym_symlist_text_start(core) &&
+	       line->address < ksym_symlist_find(core, &core->symbols, "_etext");
+}
+
 static struct ksym_error *add_line(void *context, const struct ksym_kallsyms_line *line)
 {
 	struct parser *parser = context;
 	int flags = flags_of(line->type);
 
-	if (flags < 0 || ksym_name_is_marker(line->name, line->name_len))
+	if (flags < 0 || ksym_name_is_marker(line->name, line->name_len) ||
+	    (line->owner_len && is_import(parser->source->core, line)))
 		return NULL;
 	if (!parser->symlist || line->owner_len != parser->owner.len ||
 	    (line->owner_len && memcmp(line->owner, parser->owner.data, line->owner_len) != 0))

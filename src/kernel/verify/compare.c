@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/verify/compare.h"
 
+#include "elf/opd.h"
 #include "symtab/alias.h"
 
 enum {
@@ -151,7 +152,7 @@ struct ksym_error *ksym_symlist_of_elf(const struct ksym_elf *elf,
 			if (section->placed_by && section->index < elf->sections.len)
 				starts[section->index] = section->start;
 	}
-	damage = ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader);
+	damage = ksym_elf_each_kernel_symbol(elf, add_elf_symbol, &reader);
 	if (damage) /* Without its markers it compares with no list. */
 		memset(symlist->text_markers, 0, sizeof(symlist->text_markers));
 	KSYM_TRY(ksym_error_only_nomem(damage));
