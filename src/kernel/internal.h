@@ -17,7 +17,9 @@ enum {
 enum ksym_module_change {
 	KSYM_MODULE_LOAD,
 	KSYM_MODULE_UNLOAD,
-	KSYM_MODULE_UNREADABLE, /* a damaged piece: some module was loaded or unloaded */
+	KSYM_MODULE_UNREADABLE,	  /* a damaged piece: some module was loaded or unloaded */
+	KSYM_MODULE_SOME_UNLOAD,  /* rmmod ran */
+	KSYM_MODULE_MAYBE_RELOAD, /* insmod or modprobe ran, after rmmod or modprobe */
 };
 
 struct ksym_module_event {
@@ -38,10 +40,17 @@ struct ksym_module_status {
 	bool unplaced, from_piece;
 };
 
+/* What the names of programs show of unloads that have no event. */
+struct ksym_unload_signs {
+	uint64_t time; /* of the first sign, or 0 */
+	bool saw_rmmod, saw_modprobe, saw_reload;
+};
+
 struct ksym_modules_state {
 	struct ksym_module_list list;
-	struct ksym_index by_name;
+	struct ksym_index by_name, by_build_id;
 	KSYM_VEC(struct ksym_module_event) events;
+	struct ksym_unload_signs signs;
 
 	/* The result of applying the events. It is rebuilt after each new selection of sources. */
 	size_t applied;
@@ -119,8 +128,6 @@ void ksym_module_instance_bound(const struct ksym_selection *selection,
 				struct ksym_module_instance *instance, uint64_t size);
 /* The base of a list's module, or 0. */
 uint64_t ksym_symlist_address(const struct ksym_symlist *symlist);
-/* The highest address that is known to hold the instance's code. */
-uint64_t ksym_module_instance_last_code(const struct ksym_module_instance *instance);
 struct ksym_error *ksym_module_instance_image(struct ksym_kernel *kernel,
 					      const struct ksym_module_instance *instance,
 					      struct ksym_module_image **out);
@@ -141,6 +148,22 @@ struct ksym_error *ksym_modules_advance(struct ksym_kernel *kernel, bool rebuild
 /* Whether some module was loaded at that time, at an unknown address. */
 bool ksym_modules_any_unplaced(const struct ksym_modules_state *modules, uint64_t time);
 void ksym_modules_clear(struct ksym_modules_state *modules);
+
+/* Whether the snapshot is by `ksym record`, which follows all code that the kernel lists. */
+static inline bool ksym_follows_modules(const struct ksym_selection *selection)
+{
+	return ksym_has_symbols(&selection->snapshot) && !selection->snapshot.source->core->source;
+}
+
+/* module/unload_signs.c */
+/* Sets `until` and `maybe_rebuilt` of a module that was there at the start. */
+void ksym_module_instance_set_lifetime(const struct ksym_kernel *kernel,
+				       struct ksym_module_instance *instance);
+/* Fails with EAGAIN if a module will need the fit test, and the samples are not collected yet. */
+struct ksym_error *ksym_modules_need_samples(const struct ksym_kernel *kernel);
+/* Ends each module that may be gone after such an event as ambiguous. */
+struct ksym_error *ksym_modules_apply_sign(struct ksym_kernel *kernel,
+					   const struct ksym_module_event *sign);
 
 /* ksymbol.c */
 struct ksym_ksymbol {

@@ -75,6 +75,7 @@ static void free_layouts(struct ksym_kernel *kernel)
 	ksym_vec_free(&kernel->modules.status);
 	ksym_vec_free(&kernel->modules.events);
 	ksym_index_free(&kernel->modules.by_name);
+	ksym_index_free(&kernel->modules.by_build_id);
 	ksym_vec_free(&kernel->generated.pending);
 	ksym_arena_free(&kernel->generated.names);
 	ksym_map_free(&kernel->generated.places);

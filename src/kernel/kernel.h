@@ -72,6 +72,7 @@ struct ksym_kernel_facts {
 	const char *machine; /* as uname gives it; a guest is taken to have the same */
 	const char *kcore_dir;
 	int64_t recorded_at;   /* seconds since 1970, or 0 */
+	bool is_pipe;	       /* addresses are looked up before later records are known */
 	bool has_own_snapshot; /* a guest's, and not one that serves any guest */
 	bool is_running;       /* standalone: the named vmlinux or tree is the running kernel's */
 	const char *running_root; /* where the running kernel's proc/ and sys/ are; NULL: "/" */
@@ -110,6 +111,15 @@ struct ksym_error *ksym_kernel_add_code(struct ksym_kernel *kernel,
 /* From the BPF_PROG_INFO header: the kernel's name for a program that was there at the start. */
 struct ksym_error *ksym_kernel_add_bpf_name(struct ksym_kernel *kernel, uint64_t start,
 					    uint64_t size, const char *name);
+enum ksym_module_tool {
+	KSYM_TOOL_INSMOD, /* or a modprobe that the kernel started, which only loads */
+	KSYM_TOOL_RMMOD,
+	KSYM_TOOL_MODPROBE,
+};
+
+/* The exec of such a program, in a recording without the module:module_free tracepoint. */
+struct ksym_error *ksym_kernel_add_module_tool(struct ksym_kernel *kernel, uint64_t time,
+					       enum ksym_module_tool tool);
 /* A module:module_load or module:module_free sample. */
 struct ksym_error *ksym_kernel_add_module_event(struct ksym_kernel *kernel, uint64_t time,
 						const char *name, bool loaded);

@@ -253,6 +253,33 @@ static const char *owner_of(const struct ksym_kernel_code *code)
 	return ksym_starts_with(code->name, "kprobe_") ? "__builtin__kprobes" : "__builtin__";
 }
 
+/* perf gives each trampoline that exists at the start the length of a page. They now share pages.
+ */
+static bool has_guessed_length(const struct ksym_kernel_code *record)
+{
+	return !record->time && !record->removed && record->size % KSYM_PAGE == 0 &&
+	       (ksym_starts_with(record->name, "bpf_trampoline_") ||
+		ksym_starts_with(record->name, "bpf_dispatcher_"));
+}
+
+/* The start of the next code above `address`, by the records so far and by kallsyms. */
+static uint64_t next_code(const struct ksym_kernel *kernel, uint64_t address)
+{
+	const struct ksym_checked_source *listed = &kernel->selection->kallsyms_source;
+	const struct ksym_layout *layout = ksym_space_at(&kernel->generated.history.space, 0);
+	const struct ksym_region *region = ksym_layout_next(layout, address);
+	uint64_t next;
+
+	if (region && region->start <= address)
+		region = ksym_layout_next(layout, region->end);
+	next = region ? region->start : UINT64_MAX;
+	for (size_t i = 0; ksym_source_is_same_boot(listed) && i < listed->source->generated.len;
+	     i++)
+		next = KSYM_MIN(next, ksym_entries_next(&listed->source->generated.at[i]->symbols,
+							address));
+	return next;
+}
+
 static struct ksym_error *apply(struct ksym_kernel *kernel, const struct ksym_kernel_code *record)
 {
 	struct ksym_region_history *history = &kernel->generated.history;
@@ -277,6 +304,8 @@ static struct ksym_error *apply(struct ksym_kernel *kernel, const struct ksym_ke
 		return NULL;
 	if (!record->time && record->is_bpf)
 		correct_name(kernel->selection, place, &code);
+	if (has_guessed_length(record))
+		code.end = entry.region.end = KSYM_MIN(code.end, next_code(kernel, code.start));
 	KSYM_TRY(ksym_ksymbol_image(kernel, &code, &entry.region.image));
 	return ksym_region_history_add(history, &entry, &place->region);
 }
@@ -284,8 +313,12 @@ static struct ksym_error *apply(struct ksym_kernel *kernel, const struct ksym_ke
 static int compare_events(const void *left, const void *right)
 {
 	const struct ksym_code_event *a = left, *b = right;
+	bool a_guessed = has_guessed_length(&a->code), b_guessed = has_guessed_length(&b->code);
 
-	return KSYM_COMPARE(a->code.time, b->code.time) ?: KSYM_COMPARE(a->order, b->order);
+	/* Guessed lengths come last and from the top down, so that each finds the code above it. */
+	if (a_guessed && b_guessed && a->code.start != b->code.start)
+		return KSYM_COMPARE(b->code.start, a->code.start);
+	return KSYM_COMPARE(a->code.time, b->code.time) ?: KSYM_COMPARE(a_guessed, b_guessed) ?: KSYM_COMPARE(a->order, b->order);
 }
 
 struct ksym_error *ksym_ksymbol_advance(struct ksym_kernel *kernel)

@@ -8,15 +8,14 @@ static const struct ksym_sections *core_sections(const struct ksym_kernel *kerne
 }
 
 /*
- * `ksym record` follows all code that the kernel lists. Anything else in the module area is code
- * that it does not list: indirect-branch thunks, or classic BPF such as seccomp filters.
+ * Where all listed code was followed, anything else in the module area is code that the kernel
+ * does not list: indirect-branch thunks, or classic BPF such as seccomp filters.
  */
 static bool is_unlisted(const struct ksym_selection *selection, uint64_t address)
 {
 	uint64_t area = selection->identity.arch->module_area;
 
-	return area && address >= area && ksym_has_symbols(&selection->snapshot) &&
-	       !selection->snapshot.source->core->source;
+	return area && address >= area && ksym_follows_modules(selection);
 }
 
 /* The image for an address outside all regions. */

@@ -76,6 +76,14 @@ static struct ksym_error *add_event(struct ksym_kernel *kernel, const char *name
 	event.order = kernel->modules.events.len;
 	KSYM_TRY_ALLOC(ksym_vec_push(&kernel->modules.events, event));
 
+	/* In a pipe, the checks of a module's first load must be repeated once it is known to have
+	 * a second. */
+	if (module && module->start && !module->was_loaded && !event.is_piece &&
+	    event.change == KSYM_MODULE_LOAD &&
+	    kernel->rebuilds_for_maps < KSYM_MAX_LAYOUT_REBUILDS) {
+		kernel->rebuilds_for_maps += !kernel->layout_stale;
+		kernel->layout_stale = true;
+	}
 	if (module && event.change == KSYM_MODULE_LOAD)
 		note_time(&module->was_loaded, &module->first_load_time, event.time);
 	else if (module)
@@ -119,6 +127,29 @@ static bool is_own_file(const struct ksym_kernel *kernel, const char *path)
 	return kernel->facts.role != KSYM_KERNEL_GUEST || path[0] == '[' || strstr(path, mount);
 }
 
+/* Where it cannot read a module's build id, some versions of perf repeat the one before. */
+static struct ksym_error *set_module_build_id(struct ksym_kernel *kernel,
+					      struct ksym_module *module,
+					      const struct ksym_build_id *id)
+{
+	uint64_t hash = ksym_hash_foreign((const char *)id->bytes, sizeof(id->bytes));
+	const struct ksym_module *other;
+
+	ksym_index_for_each(other, &kernel->modules.by_build_id, hash)
+		if (ksym_build_id_equal(&other->build_id, id))
+			break;
+	if (other || ksym_build_id_equal(&kernel->recorded.core.build_id, id)) {
+		ksym_warn(
+			kernel->symbol_opts->log,
+			"the recording gives several modules the build id %s; it counts only for %s",
+			ksym_build_id_format(id).hex, other ? other->name : "the kernel");
+		return NULL;
+	}
+	KSYM_TRY_ALLOC(ksym_index_add(&kernel->modules.by_build_id, hash, module));
+	module->build_id = *id;
+	return NULL;
+}
+
 struct ksym_error *ksym_kernel_add_build_id(struct ksym_kernel *kernel, const char *path,
 					    const struct ksym_build_id *id)
 {
@@ -136,7 +167,7 @@ struct ksym_error *ksym_kernel_add_build_id(struct ksym_kernel *kernel, const ch
 	} else if (names_module(path) && is_own_file(kernel, path)) {
 		KSYM_TRY(find_module(kernel, path, &module));
 		if (!module->build_id.size)
-			module->build_id = *id;
+			return set_module_build_id(kernel, module, id);
 	}
 	return NULL;
 }

@@ -35,6 +35,7 @@ static struct ksym_error *set_up(struct ksym_replay *replay)
 		.machine = header->machine,
 		.kcore_dir = ksym_perf_reader_kcore_dir(replay->reader),
 		.recorded_at = header->recorded_at,
+		.is_pipe = !ksym_perf_reader_can_rewind(replay->reader),
 	};
 	struct ksym_user_facts user = {
 		.release = header->release,

@@ -172,6 +172,30 @@ static struct ksym_error *apply_module_event(struct ksym_replay *replay, uint64_
 		host, sort_time, name, ksym_streq(ksym_tracepoint_name(tracepoint), "module_load"));
 }
 
+/* Without module:module_free, only the names of programs show that a module was unloaded. */
+static struct ksym_error *note_module_tool(struct ksym_replay *replay, uint64_t time,
+					   const struct ksym_perf_sideband *comm)
+{
+	const char *name = comm->comm.name, *before;
+	enum ksym_module_tool tool = KSYM_TOOL_INSMOD;
+	struct ksym_kernel *host;
+
+	if (ksym_streq(name, "rmmod")) {
+		tool = KSYM_TOOL_RMMOD;
+	} else if (ksym_streq(name, "modprobe")) {
+		before = ksym_tasks_comm(&replay->timeline.tasks, comm->tid, time);
+		if (!before || !ksym_starts_with(before, "kworker/"))
+			tool = KSYM_TOOL_MODPROBE;
+	} else if (!ksym_streq(name, "insmod")) {
+		return NULL;
+	}
+	ksym_vec_for_each(event, &replay->header->events)
+		if (ksym_starts_with((*event)->name, "module:module_free"))
+			return NULL;
+	KSYM_TRY(ksym_machines_modify(&replay->timeline.machines, KSYM_HOST, &host));
+	return ksym_kernel_add_module_tool(host, time, tool);
+}
+
 static struct ksym_error *apply_record(struct ksym_replay *replay, const struct ksym_queued *item)
 {
 	struct ksym_perf_record raw = ksym_perf_record_at(item->record, replay->header->swap);
@@ -184,6 +208,8 @@ static struct ksym_error *apply_record(struct ksym_replay *replay, const struct 
 	replay->sideband.pending_maps -= record.type == PERF_RECORD_MMAP;
 	if (!replay->traits.timed)
 		record.time = 0;
+	if (record.type == PERF_RECORD_COMM && record.time && !record.machine_pid)
+		KSYM_TRY(note_module_tool(replay, item->time, &record));
 	return ksym_timeline_apply(&replay->timeline, item->time, &record);
 }
 

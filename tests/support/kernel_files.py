@@ -7,7 +7,8 @@ from pathlib import Path
 RELEASE = "6.1.0-toy"
 # By uname's word: the ELF machine, the width of an address, and the byte order.
 MACHINES = {"x86_64": (62, 64, "<"), "i686": (3, 32, "<"), "armv7l": (40, 32, "<"), "aarch64": (183, 64, "<"),
-            "ppc64le": (21, 64, "<"), "s390x": (22, 64, ">"), "riscv64": (243, 64, "<")}
+            "ppc64le": (21, 64, "<"), "s390x": (22, 64, ">"), "riscv64": (243, 64, "<"),
+            "ppc64": (21, 64, ">")}
 PROGBITS, SYMTAB, STRTAB, NOTE = 1, 2, 3, 7
 ALLOCATED, CODE = 2, 6
 RELOCATABLE, EXECUTABLE = 1, 2
@@ -25,6 +26,7 @@ class Section:
     flags: int = CODE
     kind: int = PROGBITS
     data: bytes = b""
+    info: int = 0
 
 
 def note(build_id, order="<"):
@@ -65,7 +67,8 @@ def elf(kind, sections, build_id, machine):
     for index, section in enumerate(sections, 1):
         is_table = section.kind == SYMTAB
         table += entry.pack(name, section.kind, section.flags, section.address, header.size + len(body), section.size,
-                            index + 1 if is_table else 0, 0, section.align, (24 if bits == 64 else 16) * is_table)
+                            index + 1 if is_table else 0, section.info, section.align,
+                            (24 if bits == 64 else 16) * is_table)
         body += section.data.ljust(section.size + -section.size % 8, b"\0")
         name += len(section.name) + 1
     ident = b"\x7fELF" + bytes([bits // 32, 1 if order == "<" else 2, 1])
@@ -78,8 +81,8 @@ def vmlinux(path, address, size, symbols, build_id=None, machine="x86_64"):
     return write(path, elf(EXECUTABLE, [text], build_id, machine))
 
 
-def module(path, name, sections, build_id=None, machine="x86_64", release=RELEASE):
-    info = f"name={name}\0vermagic={release} SMP mod_unload \0".encode()
+def module(path, name, sections, build_id=None, machine="x86_64", release=RELEASE, features="", intree=False):
+    info = f"name={name}\0vermagic={release} SMP mod_unload {features}\0".encode() + b"intree=Y\0" * intree
     modinfo = Section(".modinfo", len(info), flags=ALLOCATED, data=info)
     return write(path, elf(RELOCATABLE, [*sections, modinfo], build_id, machine))
 

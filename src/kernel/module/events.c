@@ -174,6 +174,9 @@ static struct ksym_error *apply_load(struct ksym_kernel *kernel,
 		instance.symlist = NULL;
 	if (!instance.symlist && is_last)
 		KSYM_TRY(place_by_sources(kernel, &instance));
+	instance.since = instance.checked ? event->time : 0;
+	/* In a pipe, the source may describe a load that is still to come. */
+	instance.maybe_rebuilt = instance.checked && kernel->facts.is_pipe;
 	instance.address = instance.symlist ? ksym_symlist_address(instance.symlist) : 0;
 
 	if (!instance.address || !instance.symlist->sections.len)
@@ -200,6 +203,8 @@ static struct ksym_error *apply(struct ksym_kernel *kernel, size_t index)
 	const struct ksym_module_event *event = &modules->events.at[index];
 	struct ksym_module_status *status;
 
+	if (event->change == KSYM_MODULE_SOME_UNLOAD || event->change == KSYM_MODULE_MAYBE_RELOAD)
+		return ksym_modules_apply_sign(kernel, event);
 	if (event->change == KSYM_MODULE_UNREADABLE) {
 		KSYM_TRY(end_init_code(kernel, event->time));
 		if (modules->lost_event)
@@ -243,8 +248,10 @@ struct ksym_error *ksym_modules_advance(struct ksym_kernel *kernel, bool rebuild
 {
 	struct ksym_modules_state *modules = &kernel->modules;
 
-	if (rebuild)
+	if (rebuild) {
+		KSYM_TRY(ksym_modules_need_samples(kernel));
 		ksym_modules_clear(modules);
+	}
 	if (modules->applied < modules->events.len)
 		ksym_sort(modules->events.at + modules->applied,
 			  modules->events.len - modules->applied, sizeof(*modules->events.at),

@@ -5,6 +5,12 @@ struct ko_search {
 	struct ksym_search search;
 	const struct ksym_module_image *image;
 	struct ksym_module_file file; /* the one that was checked last */
+
+	/* Files for another release that the kernel would have loaded. Used only if there is just
+	 * one. */
+	bool is_other_release, takes_other_release;
+	const struct ksym_elf *other_release;
+	bool several_other_releases;
 };
 
 static void free_ko_search(struct ko_search *ko_search)
@@ -51,31 +57,59 @@ static struct ksym_error *lay_out(struct ko_search *ko_search, const struct ksym
 }
 
 /*
- * The kernel loads a module with symbol versions into any release, and vendors rely on that. Only
- * a module that has no address may use this: it is looked up by name, and the size is compared. A
+ * The kernel loads a module with symbol versions into any release, and vendors rely on that. A
  * distribution's own modules have versions too, but are rebuilt for each release.
  */
-static bool suits_any_release(const struct ksym_module_image *image, const struct ksym_elf *elf,
-			      const char *vermagic)
+static bool suits_any_release(const struct ksym_elf *elf, const char *vermagic)
 {
-	return image->code.selection->facts->role == KSYM_KERNEL_STANDALONE &&
-	       !image->instance.address && strstr(vermagic, " modversions") &&
-	       !ksym_modinfo(elf, "intree");
+	return strstr(vermagic, " modversions") && !ksym_modinfo(elf, "intree");
 }
 
 static struct ksym_error *verify(struct ksym_search *search, const struct ksym_elf *elf,
 				 struct ksym_check_result *check)
 {
 	struct ko_search *ko_search = container_of(search, struct ko_search, search);
-	const char *vermagic = ksym_modinfo(elf, "vermagic");
-	char release[128] = "";
+	const struct ksym_expected *expected = &ko_search->image->expected;
+	const char *vermagic = ksym_modinfo(elf, "vermagic") ?: "";
+	const char *name = ksym_modinfo(elf, "name");
+	char release[128];
 
-	if (vermagic && !suits_any_release(ko_search->image, elf, vermagic))
-		snprintf(release, sizeof(release), "%.*s", (int)strcspn(vermagic, " "), vermagic);
-	*check = ksym_check_identity(&ko_search->image->expected, &elf->build_id,
-				     *release ? release : NULL);
+	snprintf(release, sizeof(release), "%.*s", (int)strcspn(vermagic, " "), vermagic);
+	*check = ksym_check_identity(expected, &elf->build_id, *release ? release : NULL);
+	ko_search->is_other_release =
+		check->trust == KSYM_TRUST_REJECTED && suits_any_release(elf, vermagic);
+	if (ko_search->is_other_release)
+		*check = ksym_check_identity(expected, &elf->build_id, NULL);
+
+	/* Some versions of perf record a module with the build id of another. */
+	if (check->trust == KSYM_TRUST_VERIFIED && name &&
+	    !ksym_streq(ksym_module_name(name).text, search->owner))
+		*check = ksym_check_result_make(KSYM_TRUST_REJECTED,
+						"it is the module %.100s, not %s", name,
+						search->owner);
 	ksym_check_elf(search->selection, elf, true, check);
-	return lay_out(ko_search, elf, check);
+	ko_search->file.elf = elf;
+	KSYM_TRY(lay_out(ko_search, elf, check));
+	/* A file that matches the list has been tested with it. */
+	if (ko_search->image->symbols.symlist || !ko_search->image->instance.address)
+		return NULL;
+	return ksym_module_check_fit(ko_search->image, ko_search->image->symbols, elf,
+				     &ko_search->file.sections, check);
+}
+
+/* Puts off a file for another release until no better one has turned up. */
+static const char *why_unwanted(struct ksym_search *search, enum ksym_trust trust)
+{
+	struct ko_search *ko_search = container_of(search, struct ko_search, search);
+	const struct ksym_elf *first = ko_search->other_release, *elf = ko_search->file.elf;
+
+	if (!ko_search->is_other_release || trust != KSYM_TRUST_UNREFUTED ||
+	    ko_search->takes_other_release)
+		return NULL;
+	if (first && first != elf && !ksym_build_id_equal(&first->build_id, &elf->build_id))
+		ko_search->several_other_releases = true;
+	ko_search->other_release = first ?: elf;
+	return "it was built for another release";
 }
 
 struct ksym_error *ksym_module_file_name(const struct ksym_selection *selection, const char *path,
@@ -228,6 +262,7 @@ struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum k
 			.need = need,
 			.id = &image->expected.build_id,
 			.verify = verify,
+			.why_unwanted = why_unwanted,
 			.verdicts = &image->code.image.verdicts,
 		},
 	};
@@ -243,11 +278,15 @@ struct ksym_error *ksym_module_find_file(struct ksym_module_image *image, enum k
 		KSYM_TRY(find_in_system(&ko_search));
 	if (depth == KSYM_SEARCH_ALL)
 		KSYM_TRY(ksym_search_servers(&ko_search.search));
+	ko_search.takes_other_release =
+		ko_search.other_release && !ko_search.several_other_releases;
+	if (ko_search.takes_other_release)
+		KSYM_TRY(ksym_search_file(&ko_search.search, ko_search.other_release->path,
+					  KSYM_ORIGIN_SUPPLIED));
 
 	*search = ko_search.search;
 	if (search->elf) {
 		*out = ko_search.file;
-		out->elf = search->elf;
 		out->trust = search->trust;
 		ko_search.file.sections = (struct ksym_sections){ 0 };
 	}

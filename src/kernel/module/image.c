@@ -78,6 +78,7 @@ static struct ksym_error *load_from_file(struct ksym_module_image *image,
 	struct ksym_code_image *code = &image->code;
 
 	code->sections = file->sections;
+	image->elf = file->elf;
 	if (file->refutes_list)
 		KSYM_TRY(reject_list(image, file->elf));
 	/* A file that has every listed symbol in its place is as trusted as the list. */
@@ -104,6 +105,7 @@ static void reset(struct ksym_module_image *image)
 	image->symbols = image->sections = (struct ksym_relocated_symlist){ 0 };
 	image->ambiguous = (struct ksym_addr_range){ 0 };
 	image->code.trust = KSYM_TRUST_NONE;
+	image->elf = NULL;
 }
 
 static struct ksym_error *load(struct ksym_image *base)

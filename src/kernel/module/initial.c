@@ -55,8 +55,7 @@ static bool is_unmoved(const struct ksym_arch *arch, const struct ksym_module_in
 		return ksym_symlist_first_code(symlist, instance->address,
 					       ksym_page_end(instance->address));
 	return instance->checked->same_boot && ksym_module_base_is_in_doubt(arch, symlist) &&
-	       ksym_symlist_first_code(symlist, 0, UINT64_MAX) - instance->address <
-		       instance->module->size;
+	       ksym_module_first_code(symlist) - instance->address < instance->module->size;
 }
 
 /* Gives the instance its list: the snapshot's, unless only kallsyms has symbols. */
@@ -79,9 +78,7 @@ static void find_symlist(const struct ksym_selection *selection,
 	if (instance->symlist && !is_unmoved(selection->identity.arch, instance))
 		instance->delta = ksym_module_delta(
 			selection->identity.arch, instance->symlist->base,
-			ksym_symlist_first_code(instance->symlist, instance->symlist->base,
-						UINT64_MAX),
-			instance->address);
+			ksym_module_first_code(instance->symlist), instance->address);
 	else
 		instance->delta = 0;
 }
@@ -95,8 +92,7 @@ static struct ksym_error *add_recorded(const struct ksym_kernel *kernel,
 		struct initial_map map = {
 			.instance = { .module = module,
 				      .address = module->start,
-				      .recorded = true,
-				      .size_is_bound = module->size >= KSYM_MAX_MODULE_SIZE },
+				      .recorded = true },
 			.order = maps->len,
 		};
 		const struct ksym_symlist *listed;
@@ -174,6 +170,7 @@ static struct ksym_error *add_listed(struct ksym_kernel *kernel,
 {
 	/* With MMAP records and traced loads, a module that has neither was loaded afterwards. */
 	bool only_with_events = maps->len && kernel->modules.events.len &&
+				!kernel->modules.signs.time &&
 				modules_source != &kernel->selection->snapshot;
 
 	ksym_vec_for_each(symlist, &modules_source->source->modules)
@@ -194,6 +191,37 @@ static int compare_initial_maps(const void *left, const void *right)
 			      ksym_symlist_name(b->instance.symlist, b->generated))
 			       ?: KSYM_COMPARE(a->order, b->order);
 	return KSYM_COMPARE(a->order, b->order);
+}
+
+/* Whether perf ran a module's map up to the next one, to the kernel or to the top of memory. */
+static bool is_stretched(const struct ksym_selection *selection, const struct ksym_module *module,
+			 uint64_t next)
+{
+	uint64_t end = module->start + module->size, kernel = selection->expected.address;
+
+	return module->size >= KSYM_MAX_MODULE_SIZE || end == next ||
+	       (module->start < kernel && end >= kernel) || end + 1 < module->start ||
+	       (end - 1) >> 1 == UINT32_MAX >> 1;
+}
+
+/* Other code, such as BPF programs, may lie in a stretched map. The module's list bounds it. */
+static void shrink_stretched_maps(const struct ksym_selection *selection, struct initial_maps *maps)
+{
+	uint64_t next = 0;
+
+	for (size_t i = maps->len; i--;) {
+		struct ksym_module_instance *instance = &maps->at[i].instance;
+		uint64_t end = instance->code.end;
+
+		if (!instance->recorded)
+			continue;
+		instance->size_is_bound = is_stretched(selection, instance->module, next);
+		next = instance->address;
+		if (instance->size_is_bound && instance->symlist) {
+			ksym_module_instance_bound(selection, instance, instance->symlist->size);
+			instance->code.end = KSYM_MIN(instance->code.end, end);
+		}
+	}
 }
 
 /* A list has `listed` where the recording has `recorded`, and no event dates the change. */
@@ -254,13 +282,9 @@ static void cut_at_neighbours(struct initial_maps *maps)
 				last->instance.reason = KSYM_REASON_AMBIGUOUS;
 			continue;
 		}
-		if (last && last->instance.code.end >= map->instance.code.start) {
-			if (last->instance.recorded && map->instance.recorded)
-				last->instance.size_is_bound =
-					last->instance.address + last->instance.module->size ==
-					map->instance.address;
-			last->instance.code.end = map->instance.code.start;
-		}
+		if (last)
+			last->instance.code.end =
+				KSYM_MIN(last->instance.code.end, map->instance.code.start);
 		last = map;
 	}
 }
@@ -300,12 +324,15 @@ struct ksym_error *ksym_modules_map_initial(struct ksym_kernel *kernel)
 	if (modules_source)
 		KSYM_TRY(add_listed(kernel, modules_source, &maps));
 	ksym_vec_sort(&maps, compare_initial_maps);
+	shrink_stretched_maps(kernel->selection, &maps);
 	resolve_overlaps(kernel->selection, &maps);
 	cut_at_neighbours(&maps);
 
 	ksym_vec_for_each(map, &maps) {
 		if (map->dropped)
 			continue;
+		if (!map->generated)
+			ksym_module_instance_set_lifetime(kernel, &map->instance);
 		KSYM_TRY(map->generated ? map_generated(kernel, map)
 					: ksym_module_instance_begin(kernel, &map->instance, 0));
 	}

@@ -20,28 +20,71 @@ uint64_t ksym_symlist_first_section(const struct ksym_symlist *symlist)
 	return 0;
 }
 
+/* Whether code at `next` is the first of an allocation, after the guard page of that at `last`. */
+static bool starts_allocation(uint64_t last, uint64_t next)
+{
+	return next - last > MAX_CODE_GAP ||
+	       (next - last > KSYM_PAGE && next % KSYM_PAGE <= KSYM_LOCAL_ENTRY);
+}
+
+/*
+ * kallsyms lists a module's init code while it runs, and that of a livepatch or an old kernel even
+ * after it was freed. Returns the range of those symbols, if they lie apart from other code.
+ */
+static struct ksym_addr_range listed_init_code(const struct ksym_symlist *symlist)
+{
+	uint64_t init = ksym_symlist_find(symlist, &symlist->symbols, "init_module"), below, above;
+	struct ksym_addr_range range = { init, init + 1 };
+
+	if (!init)
+		return (struct ksym_addr_range){ 0 };
+	while ((below = ksym_symlist_last_code(symlist, 1, range.start)) &&
+	       !starts_allocation(below, range.start))
+		range.start = below;
+	while ((above = ksym_symlist_first_code(symlist, range.end, UINT64_MAX)) &&
+	       !starts_allocation(range.end - 1, above))
+		range.end = above + 1;
+	if ((!below && !above) ||
+	    ksym_range_holds(range,
+			     ksym_symlist_find(symlist, &symlist->symbols, "cleanup_module")))
+		return (struct ksym_addr_range){ 0 };
+	return range;
+}
+
+uint64_t ksym_module_first_code(const struct ksym_symlist *symlist)
+{
+	uint64_t first =
+		symlist ? ksym_symlist_first_code(symlist, symlist->base ?: 1, UINT64_MAX) : 0;
+	struct ksym_addr_range init;
+
+	if (!first || symlist->base)
+		return first;
+	init = listed_init_code(symlist);
+	return first == init.start ? ksym_symlist_first_code(symlist, init.end, UINT64_MAX) : first;
+}
+
 uint64_t ksym_symlist_address(const struct ksym_symlist *symlist)
 {
 	return symlist->base
-		       ?: ksym_page_start(
-				  ksym_symlist_first_section(symlist)
-					  ?: ksym_symlist_first_code(symlist, 1, UINT64_MAX));
+		       ?: ksym_page_start(ksym_symlist_first_section(symlist)
+						  ?: ksym_module_first_code(symlist));
 }
 
 static uint64_t guess_end(const struct ksym_symlist *symlist, uint64_t start)
 {
-	uint64_t last = start;
+	uint64_t last = start, init = listed_init_code(symlist).start;
+	uint64_t limit = init > start ? ksym_page_start(init) : UINT64_MAX;
 
 	for (size_t i = ksym_entries_from(&symlist->symbols, start); i < symlist->symbols.len;
 	     i++) {
 		const struct ksym_entry *symbol = &symlist->symbols.at[i];
 
-		if (symbol->address - last > MAX_CODE_GAP)
+		if (symbol->address - last > MAX_CODE_GAP || symbol->address >= limit)
 			break;
 		if (ksym_entry_is_code(symbol))
 			last = symbol->address;
 	}
-	return ksym_page_end(ksym_add_saturated(last, KSYM_GUESSED_LENGTH));
+	return KSYM_MIN(limit, ksym_page_end(ksym_add_saturated(last, KSYM_GUESSED_LENGTH)));
 }
 
 /* Init code lies in an allocation of its own, whose size only a snapshot of a .ko knows. */
@@ -124,7 +167,8 @@ static bool same_instance(const struct ksym_module_instance *a,
 	       !memcmp(&a->code, &b->code, sizeof(a->code)) &&
 	       !memcmp(&a->init, &b->init, sizeof(a->init)) && a->recorded == b->recorded &&
 	       a->size_is_bound == b->size_is_bound && a->saw_load == b->saw_load &&
-	       a->reason == b->reason;
+	       a->since == b->since && a->until == b->until &&
+	       a->maybe_rebuilt == b->maybe_rebuilt && a->reason == b->reason;
 }
 
 KSYM_DEFINE_CLEANUP(struct ksym_module_image, ksym_module_image_free);

@@ -234,7 +234,11 @@ static void place_anywhere(struct layout *layout)
 static void check_bounds(const struct layout *layout, const struct ksym_sections *sections)
 {
 	const struct ksym_module_instance *instance = &layout->image->instance;
-	uint64_t end = 0;
+	/* The end of a stretched map was only guessed from the symbols. */
+	uint64_t end = 0,
+		 limit = instance->size_is_bound
+				 ? ksym_add_saturated(instance->address, instance->module->size)
+				 : instance->code.end;
 
 	ksym_vec_for_each(section, sections) {
 		if (!section->placed_by)
@@ -245,14 +249,13 @@ static void check_bounds(const struct layout *layout, const struct ksym_sections
 						       "its sections overlap at %.100s when placed "
 						       "as the kernel placed them",
 						       section->name);
-		else if (instance->recorded && section->end > instance->code.end &&
+		else if (instance->recorded && section->end > limit &&
 			 !ksym_arch_is_stub_section(layout->arch, section->name))
-			*layout->check =
-				ksym_check_result_make(KSYM_TRUST_REJECTED,
-						       "its code takes %#" PRIx64
-						       " bytes, but the module had only %#" PRIx64,
-						       section->end - instance->address,
-						       instance->code.end - instance->address);
+			*layout->check = ksym_check_result_make(
+				KSYM_TRUST_REJECTED,
+				"its code takes %#" PRIx64
+				" bytes, but the module had only %#" PRIx64,
+				section->end - instance->address, limit - instance->address);
 		end = section->end;
 	}
 }

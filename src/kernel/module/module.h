@@ -9,6 +9,9 @@
 /* The code of the largest known module, a graphics driver, takes a tenth of this. */
 #define KSYM_MAX_MODULE_SIZE (UINT64_C(256) << 20)
 
+/* A ppc64 module's kallsyms gives a function's local entry, at most this far past its start. */
+#define KSYM_LOCAL_ENTRY 16
+
 /* What the recording says about one module name. Only records.c writes it. */
 struct ksym_module {
 	const char *name, *dso;
@@ -47,6 +50,8 @@ struct ksym_module_instance {
 	bool recorded;		     /* it has an MMAP record at the start */
 	bool size_is_bound;	 /* perf stretched or cut that map, so its size proves nothing */
 	bool saw_load;		 /* it starts with a load event */
+	bool maybe_rebuilt;	 /* a file or list may be of a later load of the same name */
+	uint64_t since, until;	 /* the samples to test its files against; 0: no bound */
 	enum ksym_reason reason; /* if set, it names nothing */
 };
 
@@ -68,6 +73,10 @@ static inline bool ksym_module_is_in_tree(const struct ksym_module *module)
 uint64_t ksym_module_delta(const struct ksym_arch *arch, uint64_t base, uint64_t code,
 			   uint64_t address);
 
+/* The address of a module's first code symbol, not counting init code; or 0. May get NULL. */
+uint64_t ksym_module_first_code(const struct ksym_symlist *symlist);
+/* The highest address that is known to hold the instance's code. */
+uint64_t ksym_module_instance_last_code(const struct ksym_module_instance *instance);
 /* Where a module's .text lies, or its stubs if the linker put them first; or 0. */
 uint64_t ksym_symlist_first_section(const struct ksym_symlist *symlist);
 /* Whether stubs may lie before the first symbol of a list that has no base. */
@@ -94,6 +103,7 @@ struct ksym_module_image {
 	/* Set by its load operation. */
 	struct ksym_relocated_symlist symbols, sections;
 	struct ksym_symlist *sysfs;
+	const struct ksym_elf *elf; /* the file that gave the names, or NULL */
 	struct ksym_expected expected;
 	struct ksym_addr_range ambiguous; /* either the last function or the stubs behind it */
 	bool in_kcore;
@@ -119,6 +129,18 @@ void ksym_module_image_free(struct ksym_module_image *image);
  * it has symbols, also their source and trust; if they were rejected, the reason.
  */
 struct ksym_error *ksym_module_check_sources(struct ksym_module_image *image);
+/* Runs the fit test if `check` is unrefuted: on `elf` and its `sections` if given, else on `list`.
+ */
+struct ksym_error *ksym_module_fit(const struct ksym_module_image *image,
+				   struct ksym_relocated_symlist list, const struct ksym_elf *elf,
+				   const struct ksym_sections *sections, uint64_t since,
+				   uint64_t until, struct ksym_check_result *check);
+/* The same for the instance's lifetime. If the module may have been rebuilt, the test must pass. */
+struct ksym_error *ksym_module_check_fit(const struct ksym_module_image *image,
+					 struct ksym_relocated_symlist list,
+					 const struct ksym_elf *elf,
+					 const struct ksym_sections *sections,
+					 struct ksym_check_result *check);
 
 /* layout.c */
 /*

@@ -5,12 +5,11 @@
 #include <inttypes.h>
 
 #include "kernel/source/sysfs.h"
+#include "kernel/verify/fit.h"
 
 enum {
 	/* perf fills its cache as it closes the recording, within this many seconds. */
 	CACHE_DELAY = 60,
-	/* A ppc64 module's kallsyms gives a function's local entry, just past its start. */
-	LOCAL_ENTRY = 16,
 };
 
 /* What one source says about the module. */
@@ -32,7 +31,7 @@ uint64_t ksym_module_delta(const struct ksym_arch *arch, uint64_t base, uint64_t
 bool ksym_module_base_is_in_doubt(const struct ksym_arch *arch, const struct ksym_symlist *symlist)
 {
 	return arch->stub_sections && !symlist->base &&
-	       ksym_symlist_first_code(symlist, 0, UINT64_MAX) % KSYM_PAGE > LOCAL_ENTRY;
+	       ksym_module_first_code(symlist) % KSYM_PAGE > KSYM_LOCAL_ENTRY;
 }
 
 /* perf may cut a map short at the next module, and on s390 it starts the map at .text. */
@@ -75,7 +74,7 @@ static struct ksym_check_result verify_running(const struct ksym_module_image *i
 			KSYM_TRUST_REJECTED,
 			"no build id was recorded, and %.200s is newer than the recording",
 			module->path);
-	if ((listing->delta || module->was_loaded) && !ksym_module_is_in_tree(module))
+	if (listing->delta && !ksym_module_is_in_tree(module))
 		return ksym_check_result_make(
 			KSYM_TRUST_UNREFUTED,
 			"it was loaded again since, with the same name and size");
@@ -142,6 +141,64 @@ static struct ksym_check_result verify(const struct ksym_module_image *image,
 		"no build id to compare, and nothing else disagrees");
 }
 
+struct ksym_error *ksym_module_fit(const struct ksym_module_image *image,
+				   struct ksym_relocated_symlist list, const struct ksym_elf *elf,
+				   const struct ksym_sections *sections, uint64_t since,
+				   uint64_t until, struct ksym_check_result *check)
+{
+	const struct ksym_selection *selection = image->code.selection;
+	struct ksym_fit_subject subject = {
+		.facts = selection->facts,
+		.arch = selection->identity.arch,
+		.start = image->instance.code.start,
+		.end = image->instance.code.start,
+		.since = since,
+		.until = until,
+	};
+
+	/* Past the module's known code lie stubs and other code, which say nothing about the file.
+	 */
+	if (elf) {
+		ksym_vec_for_each(section, sections)
+			if (section->placed_by &&
+			    ksym_range_holds(image->instance.code, section->start) &&
+			    !ksym_arch_is_stub_section(subject.arch, section->name)) {
+				subject.start = subject.start < subject.end ? subject.start
+									    : section->start;
+				subject.end = section->end;
+			}
+		return ksym_fit_elf(elf, sections, subject, check);
+	}
+	if (!list.symlist || !list.symlist->symbols.len)
+		return NULL;
+	subject.symlist = list.symlist;
+	subject.delta = list.delta;
+	subject.start =
+		ksym_symlist_first_code(list.symlist, subject.start - list.delta, UINT64_MAX) +
+		list.delta;
+	subject.end = ksym_page_end(ksym_module_instance_last_code(&image->instance));
+	return ksym_check_fit(&subject, check);
+}
+
+struct ksym_error *ksym_module_check_fit(const struct ksym_module_image *image,
+					 struct ksym_relocated_symlist list,
+					 const struct ksym_elf *elf,
+					 const struct ksym_sections *sections,
+					 struct ksym_check_result *check)
+{
+	const struct ksym_module_instance *instance = &image->instance;
+
+	KSYM_TRY(ksym_module_fit(image, list, elf, sections, instance->since, instance->until,
+				 check));
+	if (instance->maybe_rebuilt && check->trust == KSYM_TRUST_UNREFUTED &&
+	    check->fit.outcome != KSYM_FIT_PASSED)
+		*check = ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"%s may have been rebuilt and loaded again during the recording, and neither a build id nor the samples show that this is the build that ran",
+			instance->module->name);
+	return NULL;
+}
+
 /* Sets `*trust` to NONE if the listing is not to be used. */
 static struct ksym_error *check_source(struct ksym_module_image *image,
 				       const struct listing *listing,
@@ -149,9 +206,19 @@ static struct ksym_error *check_source(struct ksym_module_image *image,
 {
 	const struct ksym_selection *selection = image->code.selection;
 	struct ksym_check_result check = verify(image, listing);
+	bool used;
+
+	if (listing->checked && image->instance.maybe_rebuilt &&
+	    !(image->instance.recorded &&
+	      ksym_build_id_equal(&image->instance.module->build_id, &listing->build_id)))
+		check.trust = KSYM_MIN(check.trust, KSYM_TRUST_UNREFUTED);
+	if (listing->checked)
+		KSYM_TRY(ksym_module_check_fit(
+			image, (struct ksym_relocated_symlist){ listing->symlist, listing->delta },
+			NULL, NULL, &check));
 	/* A rejected list in a snapshot was forced in with --trust-symbols, so use it. */
-	bool used = ksym_source_is_usable(selection, KSYM_ORIGIN_SUPPLIED, check.trust) ||
-		    (!listing->checked && listing->symlist->trust == KSYM_TRUST_REJECTED);
+	used = ksym_source_is_usable(selection, KSYM_ORIGIN_SUPPLIED, check.trust) ||
+	       (!listing->checked && listing->symlist->trust == KSYM_TRUST_REJECTED);
 
 	if (listing->checked &&
 	    ksym_source_has(listing->checked->source, KSYM_SOURCE_USER_SUPPLIED))

@@ -60,7 +60,7 @@ static struct ksym_error *find_module(const struct ksym_source *source, const ch
 	KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *sysfs = NULL;
 
 	*base = symlist ? symlist->base : 0;
-	*code = ksym_symlist_first_code(symlist, *base, UINT64_MAX);
+	*code = ksym_module_first_code(symlist);
 	if (*code || !source->paths.root || !*sysfs_budget || (source->modules.len && !symlist))
 		return NULL;
 
