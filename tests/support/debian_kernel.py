@@ -64,19 +64,22 @@ class Kernel:
         """The paths of Debian's modules, by name."""
         return {path.name.split(".")[0].replace("-", "_"): path for path in self.root.rglob("*.ko*")}
 
-    def test_module(self, name):
-        """The .ko file of one of tests/vm/modules, with debug information."""
-        sources = sorted(MODULE_SOURCES.iterdir())
-        digest = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    def build_modules(self, sources, *variables):
+        """The directory of the modules that make builds from these files, with these variables."""
+        text = b"".join(path.read_bytes() for path in sources) + "".join(variables).encode()
 
         def build(folder):
             for path in sources:
                 shutil.copy(path, folder)
             environment = {"PATH": os.environ["PATH"]}  # no flags of an outer make
             run("make", "-j2", "-C", self.root / f"usr/src/linux-headers-{self.release}", f"M={folder}",
-                "CONFIG_DEBUG_INFO_BTF_MODULES=", "modules", env=environment, timeout=PATIENCE)
+                "CONFIG_DEBUG_INFO_BTF_MODULES=", *variables, "modules", env=environment, timeout=PATIENCE)
 
-        return cached(f"modules-{self.release}-{digest}", build) / f"{name}.ko"
+        return cached(f"modules-{self.release}-{hashlib.sha256(text).hexdigest()[:12]}", build)
+
+    def test_module(self, name):
+        """The .ko file of one of tests/vm/modules, with debug information."""
+        return self.build_modules(sorted(MODULE_SOURCES.iterdir())) / f"{name}.ko"
 
     def debug_root(self):
         """A tree with usr/lib/debug for this kernel. It takes gigabytes: for tests/slow only."""

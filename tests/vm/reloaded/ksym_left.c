@@ -1,0 +1,3 @@
+// SPDX-License-Identifier: MIT
+#define SIDE left
+#include "module.h"

@@ -1,0 +1,3 @@
+// SPDX-License-Identifier: MIT
+#define SIDE right
+#include "module.h"
