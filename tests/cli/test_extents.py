@@ -49,7 +49,8 @@ def test_freed_init_code_names_nothing(init):
     listed = kallsyms((MODULE, "t", "raid_submit", "raid"), (MODULE + 0x100, "t", "raid_done", "raid"),
                       (MODULE + 0x10000, "t", "tape_open", "tape"), (init, "t", "tape_probe", "tape"),
                       (init + 0x80, "t", "init_module", "tape"))
-    assert names(*listed, MODULE + 4, MODULE + 0x10004, init + 4, init + 0x84) == ["raid_submit", "tape_open", None, None]
+    assert names(*listed, MODULE + 4, MODULE + 0x10004, init + 4, init + 0x84) == [
+        "raid_submit", "tape_open", None, None]
 
 
 def test_an_init_function_among_the_other_code_is_named():
@@ -73,7 +74,8 @@ def test_ppc64_functions_are_found_through_their_descriptors():
     opd = Section(".opd", 48, {"plain": (0, 0x20), "dotted": (24, 24)}, address=TEXT + 0x1000, flags=WRITABLE,
                   data=struct.pack(">Q16xQ16x", TEXT + 0x40, TEXT + 0x80))
     kernel_files.write("vmlinux", kernel_files.elf(kernel_files.EXECUTABLE, [text, opd], None, "ppc64"))
-    assert names("-k", "vmlinux", TEXT + 0x48, TEXT + 0x60, TEXT + 0x88, TEXT + 0x90) == [".plain", None, ".dotted", None]
+    assert names("-k", "vmlinux", TEXT + 0x48, TEXT + 0x60, TEXT + 0x88, TEXT + 0x90) == [
+        ".plain", None, ".dotted", None]
 
     # A separate debug file has the symbols, and not what they point at.
     opd.kind, opd.symbols = 8, {"plain": (0, 0x20), "other": (24, 0x10)}

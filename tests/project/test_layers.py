@@ -39,7 +39,7 @@ USES = {
 # The headers that other directories may include. All of base/ is public.
 PUBLIC = {
     "symtab": "alias arch banner call demangle entries fit jit_map kallsyms proc_modules spans symtab",
-    "elf": "file plt",
+    "elf": "file opd plt",
     "boot": "boot",
     "dwarf": "cfi dwarf encoding line line_index supplement",
     "btf": "btf",
