@@ -161,6 +161,12 @@ static struct ksym_error *add_words(struct ksym_locator *locator,
 		if (address == KSYM_PERF_CONTEXT_USER_DEFERRED && i + 1 < words.count) {
 			*deferred = ksym_deferred_find(&locator->replay->deferred, fields->tid,
 						       ksym_perf_word(&words, i + 1));
+			if (!*deferred && !locator->has_warned_of_chain)
+				ksym_warn(
+					locator->replay->symbol_opts->log,
+					"%s: some samples lack their deferred user frames: those were lost, came too late for a pipe, or the task was still in the kernel at the end",
+					ksym_replay_path(locator->replay));
+			locator->has_warned_of_chain |= !*deferred;
 			break;
 		}
 		if (address >= PERF_CONTEXT_MAX) {

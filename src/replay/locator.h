@@ -16,6 +16,7 @@ struct ksym_locator {
 	KSYM_VEC(struct ksym_frame *) chain;
 	bool names; /* name each frame when it is first found */
 	bool merges_unmapped;
+	bool has_warned_of_chain;
 	bool sees_no_repeats; /* the sample cache filters them, so keep this cache small */
 
 	/* The state of the current sample. */

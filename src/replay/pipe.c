@@ -128,11 +128,6 @@ static struct ksym_error *queue_due(struct rounds *rounds, uint64_t up_to, bool 
 			KSYM_TRY(park(rounds, *arrival));
 			continue;
 		}
-		if (arrival->lacks_chain && !at_end)
-			ksym_warn(
-				replay->symbol_opts->log,
-				"%s: some samples lack their user frames, which came too late to wait for; read the recording from a file to get them",
-				ksym_replay_path(replay));
 		KSYM_TRY_ALLOC(
 			ksym_queue_add(&rounds->buffer.queue, arrival->sort_time, arrival->record));
 	}

@@ -197,6 +197,7 @@ def test_deferred_user_frames_join_their_sample(script, recording):
     assert script(recording, "-F", "ip,dso") == [
         f"{at('handler'):x} ([kernel.kallsyms])", "10 (/program)", "20 (/program)",
         f"{at('handler'):x} ([kernel.kallsyms])"]
+    assert "lack their deferred user frames" in script.stderr
 
 
 def test_a_guests_user_address_is_not_looked_up_in_its_vmm(script, recording):
@@ -263,6 +264,7 @@ def test_deferred_user_frames_may_come_many_rounds_later(script, recording):
     sleeper(recording, rounds=50)
     assert script(recording, "-F", "ip,dso")[:3] == [
         f"{at('handler'):x} ([kernel.kallsyms])", "10 (/program)", "20 (/program)"]
+    assert "deferred" not in script.stderr
 
 
 def test_a_pipe_goes_on_without_a_long_sleeper_and_gives_its_whole_stack_later(recording):
