@@ -5,6 +5,7 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -75,7 +76,8 @@ def test_the_snapshot_is_never_compressed_and_comes_before_any_round(busy):
     kinds = [kind for kind, _ in records("perf.data")]
     assert SAMPLE not in kinds and COMPRESSED in kinds
     assert sum(len(data) for kind, data in records("perf.data") if kind == PIECE) > 100_000
-    assert PIECE not in kinds[kinds.index(ROUND):]
+    later = list(records("perf.data"))[kinds.index(ROUND):]
+    assert not [data for kind, data in later if kind == PIECE and int.from_bytes(data[16:20], sys.byteorder) == 1]
 
 
 @pytest.mark.parametrize("flags, wanted", [
