@@ -102,9 +102,11 @@ static struct ksym_error *change_owner(struct parser *parser, const struct ksym_
  */
 static bool is_import(const struct ksym_symlist *core, const struct ksym_kallsyms_line *line)
 {
+	uint64_t text = core && line->type == 'w' ? ksym_symlist_text_start(core) : 0;
+
 	if (line->type == 'u' || (line->name_len > 9 && !memcmp(line->name, ".klp.sym.", 9)))
 		return true;
-	return core && line->type == 'w' && line->address >= ksym_symlist_text_start(core) &&
+	return text && line->address >= text &&
 	       line->address < ksym_symlist_find(core, &core->symbols, "_etext");
 }
 
