@@ -16,14 +16,24 @@ MODULE_AREA = 0xffffffffc0000000
 # Each phase notes the time, and the kernel's name for every address of the code that it has loaded.
 # The pauses are for the recorder: under emulation, it takes seconds to get through /proc/kallsyms.
 SCRIPT = f"""
+    export NEAR_MODULES=$(($(grep -v ']$' /proc/kallsyms | wc -c) - 8192))
     cat >/tmp/phases <<'END'
         ask() {{ cat >/proc/ksym_oracle; cat /proc/ksym_oracle; }}
         ask_module() {{ echo $(cat /sys/module/$1/sections/.text) 2000 | ask; }}
-        sleep 3
+        recorder_is_ready() {{
+            for pid in $(pidof ksym); do
+                for fd in $(ls -l /proc/$pid/fd | awk '/kallsyms$/ {{ print $9 }}'); do
+                    awk "/^pos:/ && \\$2 > $NEAR_MODULES" /proc/$pid/fdinfo/$fd | grep -q . && return
+                done
+            done
+            false
+        }} 2>/dev/null
+        until recorder_is_ready; do sleep 0.3; done
         modprobe ksym_hot init_ms=${{INIT_MS:-0}}
         sleep 2
         for loop in text noinstr unlikely custom; do echo $loop 200 >/proc/ksym_hot; done
         ask_module ksym_hot >$1.ksym_hot
+        until recorder_is_ready; do sleep 0.3; done
         rmmod ksym_hot
         modprobe ksym_next
         sleep 2
