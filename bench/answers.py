@@ -9,10 +9,10 @@ SCRIPT_FRAME = re.compile(r"\t *[0-9a-f]+ (.*?)(?:\+0x[0-9a-f]+)? \(.*\)")
 
 
 def plain(name: str) -> str:
-    """Without the known differences: aliases, PLT stubs, and the caller of the loader's start."""
+    """Without the known differences: aliases, labels, PLT stubs, and the caller of the loader's start."""
     if name.endswith("@plt"):
         return "@plt"
-    name = re.sub(r"^__pi_|^__GI_(__)?|^__libc_|@.*", "", name)
+    name = re.sub(r"^__pi_|^__GI_(__)?|^__libc_|@.*| \(\d+ of \d+\)$", "", name)
     return "_start" if name == "_dl_start_user" else name
 
 
