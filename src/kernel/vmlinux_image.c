@@ -19,7 +19,7 @@ struct vmlinux_image {
 	struct ksym_core_source from;
 	/* For searches by name: a vmlinux's variables, or all of a list. Under the image's lock. */
 	struct ksym_symtab *by_name;
-	atomic_uint windows;
+	atomic_uint windows, name_scans;
 	struct {
 		bool searched;
 		struct ksym_vmlinux_search vmlinux;
@@ -298,6 +298,31 @@ static struct ksym_error *each_symbol(struct ksym_image *image, const char *name
 					   context);
 }
 
+/* The index by name of a kallsyms costs as much as about 40 scans of it. */
+static struct ksym_error *each_start(struct ksym_image *image, const char *name,
+				     ksym_image_symbol_fn *visit, void *context)
+{
+	enum {
+		MAX_SCANS = 32
+	};
+	struct vmlinux_image *core = vmlinux_of(image);
+	const struct ksym_symlist *symlist;
+
+	if (core->from.elf || !core->code.table ||
+	    atomic_fetch_add(&core->name_scans, 1) >= MAX_SCANS)
+		return each_symbol(image, name, visit, context);
+	symlist = core->from.checked->source->core;
+	ksym_vec_for_each(entry, &symlist->symbols) {
+		const char *own = ksym_symlist_name(symlist, entry);
+		uint64_t start = entry->address + core->from.checked->delta;
+
+		if (*own == *name && ksym_streq(own, name) &&
+		    !visit(context, image, &(struct ksym_symbol){ own, start, 0, entry->flags }))
+			break;
+	}
+	return NULL;
+}
+
 static struct ksym_error *find_object(struct ksym_image *image, uint64_t address,
 				      enum ksym_object_use use, struct ksym_object *out)
 {
@@ -350,6 +375,7 @@ static const struct ksym_image_ops ops = {
 	.name = ksym_code_image_name,
 	.name_unloaded = name_from_window,
 	.each_symbol = each_symbol,
+	.each_start = each_start,
 	.object = find_object,
 	.read = read_memory,
 };

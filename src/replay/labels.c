@@ -79,7 +79,9 @@ static struct ksym_error *find_starts(struct starts *starts, const struct ksym_f
 	starts->image = image;
 	starts->symbol = frame->answer.symbol;
 	starts->list.len = 0;
-	KSYM_TRY(ksym_image_each_symbol(image, starts->symbol, add_start, starts));
+	KSYM_TRY(ksym_image_load(image));
+	KSYM_TRY((image->ops->each_start ?: ksym_image_each_symbol)(image, starts->symbol,
+								    add_start, starts));
 	KSYM_TRY_ALLOC(!starts->failed);
 
 	ksym_vec_sort(&starts->list, compare_starts);

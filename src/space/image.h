@@ -88,6 +88,9 @@ struct ksym_image_ops {
 					    struct ksym_answer *answer);
 	struct ksym_error *(*each_symbol)(struct ksym_image *image, const char *name,
 					  ksym_image_symbol_fn *visit, void *context);
+	/* A quicker `each_symbol` for a caller that needs only the starts of exactly that name. */
+	struct ksym_error *(*each_start)(struct ksym_image *image, const char *name,
+					 ksym_image_symbol_fn *visit, void *context);
 
 	/* These run under the image's lock, so they may open more files and add verdicts. */
 	struct ksym_error *(*object)(struct ksym_image *image, uint64_t offset,

@@ -55,6 +55,16 @@ def test_statics_in_tables_and_call_graphs(statics):
     assert [(row["symbol"], row["label"]) for row in rows] == [("show", "show (1 of 3)"), ("show", "show (3 of 3)")]
 
 
+def test_many_names_of_twins():
+    """More than are found by scanning the list, before it gets an index by name."""
+    kernel = ToyKernel([f"f{i}_{copy}" for copy in "ab" for i in range(40)])
+    kernel.record("perf.data", {name: 1 for name in kernel.starts})
+    kallsyms = kernel.write_kallsyms(Path("kallsyms"))
+    kallsyms.write_text(re.sub(r"_[ab]\n", "\n", kallsyms.read_text()))
+    assert sorted(table("report", "--kallsyms", kallsyms, "-g", "none", "-F", "sym")) == sorted(
+        f"[k] f{i} ({copy} of 2)" for copy in (1, 2) for i in range(40))
+
+
 def test_a_name_that_was_sampled_once_stays_plain():
     assert table("report", "-i", "a.data", *twins("a", {"show_2": 1}), "-g", "none", "-F", "sym") == ["[k] show"]
 
