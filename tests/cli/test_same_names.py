@@ -58,7 +58,7 @@ def test_statics_in_tables_and_call_graphs(statics):
 def test_many_names_of_twins():
     """More than are found by scanning the list, before it gets an index by name."""
     kernel = ToyKernel([f"f{i}_{copy}" for copy in "ab" for i in range(40)])
-    kernel.record("perf.data", {name: 1 for name in kernel.starts})
+    kernel.record("perf.data", {(start,): 1 for start in kernel.starts.values()})
     kallsyms = kernel.write_kallsyms(Path("kallsyms"))
     kallsyms.write_text(re.sub(r"_[ab]\n", "\n", kallsyms.read_text()))
     assert sorted(table("report", "--kallsyms", kallsyms, "-g", "none", "-F", "sym")) == sorted(
