@@ -265,6 +265,49 @@ def test_a_link_outlives_its_page_and_says_what_is_missing(show):
     assert page.text("notice") == "Not in this page: event cycles, pid 77, time 3,1, zoom lockx, table <b>"
 
 
+def test_a_typed_link_means_what_it_says(show):
+    # The first two are map::operator+ and map::operator[].
+    flags = named({"entry;_ZN3mapplEi": 10, "entry;_ZN3mapixEi": 20, "entry;read;copy": 70})
+    for path in ("graph.svg", "graph.html"):
+        page = show(*flags, path=path)
+        page.open(f"{page.address}#search=operator+")
+        assert page.text("matched") == "Matched 10.00%"
+        page.search("a +b")
+        page.driver.refresh()
+        assert page.element("search").get_property("value") == "a +b"
+    page.open(f"{page.address}#function=read@[kernel.kallsyms]")
+    assert (page.status()[0], page.text("notice")) == ("read", "")
+    page.open(f"{page.address}#zoom=one&zoom=read&serach=copy")
+    assert page.text("notice") == "Not in this page: serach copy, zoom read at that place"
+
+
+def test_other_spellings_of_a_name(show):
+    page = show(*toy())
+    assert page.driver.execute_script(
+        "const keys = new Keys([{name: 'v1=>v2'}, {name: 'f', object: 'v1=>v2'}, {name: 'f', object: 'libc'}]);"
+        "return arguments[0].map(text => keys.meanings(text))", ["v2", "f@v1", "f", "f@v3"]) == [[0], [1], [1, 2], []]
+    functions = [{"name": name, "label": name + suffix, "object": dso} for name, suffix, dso in (
+        ("v1=>v2", "", ""), ("main", "", "v1=>v2"), ("[unknown]", " (unmapped)", "[unknown]"),
+        ("get_unmapped_area", "", "[kernel.kallsyms]"))]
+    for text, flags in {"v1": [1, 1, 0, 0], "v2": [1, 1, 0, 0], "unmapped": [0, 0, 1, 1], "map": [0, 0, 0, 1]}.items():
+        assert page.driver.execute_script("return matchFunctions(...arguments).flags", functions, text) == flags, text
+
+
+def test_a_long_name_loses_its_template_arguments_first(show):
+    long = "map<" + "pair<int,long>," * 20 + "int>::find"
+    page = show(*named({long: 1, "other": 3}), path="graph.svg")
+    assert ("map<…>::find", 25) in svg_widths(page)
+    page = show(*named({long: 1, "other": 3}))
+    page.press("f")
+    assert page.table()[1][2] == "map<…>::find" and page.search("map<…>::find") == "Matched 25.00%"
+    for name, short in {
+        "a<b<c> >::operator<": "a<…>::operator<", "a<b>::operator->": "a<…>::operator->",
+        "a<&b::operator> >::operator>>": "a<…>::operator>>", "operator<< <char>": "operator<< <char>",
+        "<a<fn() -> b> as c>::d": "<a<…> as c>::d", "io<thread": "io<thread",
+    }.items():
+        assert page.driver.execute_script("return withoutTemplates(arguments[0])", name) == short
+
+
 def test_the_table_of_functions_sorts_and_counts_recursion_once(show):
     page = show(*toy(counts={**COUNTS, "entry;lock;read;lock": 100}))
     page.element("list").click()
@@ -495,6 +538,8 @@ def test_a_process_that_only_one_recording_has_is_no_noise(show):
         assert page.hover(0.5, 3)[::2][:2] == ["lock", change]
         red, _, blue = page.colour(0.5, 3)
         assert sign * (red - blue) > 50
+    page.press(Keys.ESCAPE, "f")
+    assert [row[4] for row in page.table()] == ["lock", "entry"]
 
 
 def svg_boxes(*args):
@@ -550,6 +595,21 @@ def test_the_svg_zooms_and_searches(show):
     page.back()
     assert svg_widths(page) == zoomed
     assert page.requests() == {page.address}
+
+
+def test_a_link_to_the_svg_outlives_it(show):
+    page = show(*toy(), path="graph.svg")
+    page.click("g", "write")
+    link = page.driver.current_url
+    page = show(*named({"a;b": 1, "entry;write;lock": 3, "z": 1}), path="graph.svg")
+    page.open(f"{link}&zoom=copy")
+    assert svg_widths(page) == [(name, 100) for name in ("entry", "lock", "one", "write")]
+    assert page.text("notice") == "Not in this picture: zoom copy"
+
+
+def test_a_tall_svg_opens_at_its_root_with_the_controls_in_view(show):
+    page = show(*toy(counts={"entry;" + "read;" * 100 + "copy": 1, "entry": 99}), path="graph.svg")
+    assert page.is_whole("#search, [data-name=one]")
 
 
 def test_the_svg_admits_to_frames_that_it_left_out(show):

@@ -14,10 +14,10 @@ endfunction()
 embed_flame_files(page_html page.html)
 embed_flame_files(page_style page.css)
 # main.js is last, since it starts the page.
-embed_flame_files(page_script format.js dom.js profile.js scope.js tree.js matcher.js search.js url.js
-	view.js details.js colours.js painter.js graph.js strip.js table.js menus.js summary.js page.js
-	main.js)
+embed_flame_files(page_script format.js dom.js profile.js scope.js tree.js matcher.js search.js
+	fragment.js url.js view.js details.js colours.js painter.js graph.js strip.js table.js menus.js
+	summary.js page.js main.js)
 embed_flame_files(svg_style svg.css)
-embed_flame_files(svg_script format.js matcher.js svg.js)
+embed_flame_files(svg_script format.js matcher.js fragment.js svg.js)
 set_source_files_properties(src/output/flame/page.c src/output/flame/svg.c PROPERTIES
 	INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/generated)

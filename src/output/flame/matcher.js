@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Decides which functions a search means, for the page and for the SVG.
+/* global withoutTemplates */
 /* exported matchFunctions */
 "use strict";
 
@@ -16,8 +17,25 @@
 const NAME_WITH_PUNCTUATION = /^\[[^\]]*\]( \(.*)?$|operator( new| delete)?[([*+|^]/;
 
 /**
- * An object matches by its whole name, where brackets and ".so.6" may be left out. A part of its
- * name counts only if nothing else matches, or "sym" would find all of [kernel.kallsyms].
+ * Brackets and ".so.6" may be left out, and a renamed "old=>new" has both its names.
+ * @param {string} object
+ */
+function namesOfObject(object) {
+	return [object, ...object.split("=>")]
+		.flatMap(name => [name, name.replace(/^\[|\]$|\.so(\..*)?$/g, "")]);
+}
+
+/**
+ * Such as "stripped"; or undefined for code that has a name.
+ * @param {Searchable} code
+ */
+function reasonOf({ name, label }) {
+	return name.startsWith("[") ? /\((.*?)\)/.exec(label.slice(name.length))?.[1] : undefined;
+}
+
+/**
+ * An object or a reason matches by its whole name. A part of an object's name counts only if
+ * nothing else matches, or "sym" would find all of [kernel.kallsyms].
  * @param {Searchable[]} functions
  * @param {string} source of a regular expression
  * @param {boolean} withReasons whether to search labels such as "[app] (stripped)"
@@ -26,10 +44,15 @@ function flagMatches(functions, source, withReasons) {
 	const mode = /[A-Z]/.test(source) ? "" : "i";
 	const part = new RegExp(source, mode), whole = new RegExp(`^(?:${source})$`, mode);
 	const objects = [...new Set(functions.map(({ object }) => object))].filter(Boolean);
-	const named = new Set(objects.filter(object => whole.test(object) ||
-		whole.test(object.replace(/^\[|\]$|\.so(\..*)?$/g, ""))));
-	const flags = functions.map(({ name, label, object }) =>
-		part.test(withReasons ? label : name) || named.has(object));
+	const named = new Set(objects.filter(object =>
+		namesOfObject(object).some(name => whole.test(name))));
+	const isShortened = source.includes("…");
+	const flags = functions.map(code => {
+		const text = withReasons ? code.label : code.name, reason = reasonOf(code);
+
+		return part.test(isShortened ? withoutTemplates(text) : text) ||
+			named.has(code.object) || (reason !== undefined && whole.test(reason));
+	});
 
 	return flags.includes(true) ? flags
 		: functions.map(({ object }) => object !== "" && part.test(object));

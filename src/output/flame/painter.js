@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Lays a tree out, and draws the rows that are scrolled into view on a canvas.
-/* global clearCanvas, cssColour, isDark, codeColour, changeColour, makeHatching, labelOf */
+/* global clearCanvas, cssColour, isDark, codeColour, changeColour, makeHatching, labelOf,
+	fitLabel */
 /* exported Painter */
 "use strict";
 
@@ -156,8 +157,7 @@ class Painter {
 		context.globalAlpha = 1;
 
 		if (room >= 3) {
-			const label = labelOf(view, node);
-			const shown = label.length > room ? label.slice(0, room - 1) + "…" : label;
+			const shown = fitLabel(labelOf(view, node), room);
 
 			context.fillStyle = fades && isDark() ? "#ffffff" : INK;
 			context.fillText(shown, left + PADDING, top + ROW / 2, width - PADDING);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The lines above the graph: the totals, what narrows the view, the legend and the search's result.
 /* global AFTER, BEFORE, MOST_MATCHES, pick, percent, countText, element, make, fill,
-	cssColour */
+	cssColour, briefName */
 /* exported showScope, showLegend, showMatched */
 "use strict";
 
@@ -47,7 +47,7 @@ function showScope(view, process, change) {
 	const times = profile.rangeText(range);
 	const recording = profile.data.comparison ? " of the second recording" : "";
 	/** @param {number} id */
-	const nameOf = id => profile.functions[id].name;
+	const nameOf = id => briefName(profile.functions[id].name);
 	/** @type {[string, Partial<State>][]} */
 	const choices = [
 		[process, { pid: -1, thread: -1 }],

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Adds zoom and search to the picture that svg.c draws. Without this script it is still whole.
-/* global matchFunctions, percent */
+/* global matchFunctions, percent, fitLabel, Keys, readFragment, writeFragment */
 "use strict";
 
 /**
@@ -35,6 +35,7 @@ class Picture {
 		const controls = document.createElementNS(svg.namespaceURI, "foreignObject");
 		const bar = Picture.addControl(controls, "div", "controls", "");
 
+		this.notice = Picture.addControl(bar, "output", "notice", "");
 		this.matched = Picture.addControl(bar, "output", "matched", "");
 		this.search = Picture.addControl(bar, "input", "search", "");
 		this.reset = Picture.addControl(bar, "button", "reset", "Reset zoom");
@@ -43,6 +44,7 @@ class Picture {
 		controls.setAttribute("width", String(this.width + margin));
 		controls.setAttribute("height", "32");
 		svg.append(controls);
+		addEventListener("scroll", () => controls.setAttribute("y", String(scrollY)));
 	}
 
 	/**
@@ -114,27 +116,57 @@ class Picture {
 		});
 	}
 
-	fragment() {
-		const query = new URLSearchParams();
+	/** @param {SvgFrame | undefined} parent */
+	childrenOf(parent) {
+		return this.frames.filter(frame => frame.parent === parent);
+	}
 
-		if (this.zoom)
-			query.set("frame", String(this.frames.indexOf(this.zoom)));
+	/** The zoom is a path of names, so a link still works after the picture was made again. */
+	fragment() {
+		const query = new URLSearchParams(), path = [];
+
+		for (let frame = this.zoom; frame; frame = frame.parent)
+			path.unshift(frame);
+		for (const frame of path) {
+			const siblings = this.childrenOf(frame.parent);
+
+			query.append("zoom", new Keys(siblings).texts[siblings.indexOf(frame)]);
+		}
 		if (this.search.value)
 			query.set("search", this.search.value);
-		return `#${query}`;
+		return writeFragment(query);
 	}
 
 	load() {
-		const query = new URLSearchParams(location.hash.slice(1));
+		const query = readFragment(location.hash);
 
-		this.zoom = this.frames[Number(query.get("frame") ?? -1)];
+		this.zoom = undefined;
+		this.notice.textContent = "";
+		for (const text of query.getAll("zoom")) {
+			const children = this.childrenOf(this.zoom);
+			const id = new Keys(children).find(text);
+
+			if (id === undefined) {
+				this.notice.textContent = `Not in this picture: zoom ${text}`;
+				break;
+			}
+			this.zoom = children[id];
+		}
 		this.search.value = query.get("search") ?? "";
 		this.show();
+	}
+
+	/** A single deep stack makes the picture tall, and its top nearly empty. */
+	scrollToRoot() {
+		const { bottom = 0 } = this.frames[0]?.rect.getBoundingClientRect() ?? {};
+
+		scrollBy(0, Math.max(bottom + 2 * this.layout.margin - innerHeight, 0));
 	}
 
 	/** @param {SvgFrame | undefined} frame */
 	zoomTo(frame) {
 		this.zoom = frame;
+		this.notice.textContent = "";
 		this.show();
 		if (this.fragment() !== (location.hash || "#"))
 			history.pushState(null, "", this.fragment());
@@ -174,8 +206,7 @@ class Picture {
 		rect.setAttribute("x", String(x));
 		rect.setAttribute("width", String(pixels > 2 ? pixels - 0.7 : pixels));
 		text.setAttribute("x", String(x + padding));
-		text.textContent = room < 3 ? ""
-			: label.length > room ? `${label.slice(0, room - 1)}…` : label;
+		text.textContent = room < 3 ? "" : fitLabel(label, room);
 	}
 
 	/**
@@ -212,4 +243,5 @@ if (document.documentElement instanceof SVGSVGElement) {
 
 	picture.listen();
 	picture.load();
+	picture.scrollToRoot();
 }

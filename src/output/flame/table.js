@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The sortable table of the functions in the zoom.
-/* global AFTER, percent, signedPercent, countText, element, make, fill, cached,
-	cssColour */
+/* global AFTER, BEFORE, percent, signedPercent, countText, element, make, fill, cached,
+	cssColour, briefName */
 /* exported FunctionTable, COLUMNS */
 "use strict";
 
@@ -154,7 +154,9 @@ class FunctionTable {
 			.map(row => ({ row, value: cellOf(scope, column, row).value }))
 			.sort((a, b) =>
 				(a.value > b.value ? sign : a.value < b.value ? -sign : 0) ||
-				b.row.total.weights[AFTER] - a.row.total.weights[AFTER]);
+				b.row.total.weights[AFTER] - a.row.total.weights[AFTER] ||
+				b.row.self.weights[BEFORE] - a.row.self.weights[BEFORE] ||
+				b.row.total.weights[BEFORE] - a.row.total.weights[BEFORE]);
 		const addRows = () => {
 			const next = rows.splice(0, ROWS_AT_ONCE);
 
@@ -178,8 +180,10 @@ class FunctionTable {
 		const cells = this.columns.map(column => {
 			const { value, isNoise } = cellOf(scope, column, row);
 
-			if (typeof value === "string")
-				return make("td", { className: column.text, title: value }, value);
+			if (typeof value === "string") {
+				return make("td", { className: column.text, title: value },
+					briefName(value));
+			}
 			if (!column.isChange)
 				return make("td", { className: "number" }, percent(value));
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Keeps the user's choices in the URL's fragment. It holds names rather than ids, so a link still
 // works after the page has been made again.
-/* global COLUMNS */
+/* global COLUMNS, Keys, readFragment, writeFragment */
 /* exported UrlCodec */
 "use strict";
 
@@ -21,28 +21,8 @@
  * @property {number} chosen the function whose callers and callees are shown, or -1
  */
 
-/** Gives each of a list of things a text of its own, and finds it again by that. */
-class Keys {
-	/** @param {{name: string, object?: string}[]} things */
-	constructor(things) {
-		/** @type {Map<string, number>} */
-		const uses = new Map();
-
-		for (const { name } of things)
-			uses.set(name, (uses.get(name) || 0) + 1);
-		/** @type {Map<string, number>} */
-		this.ids = new Map();
-		this.texts = things.map(({ name, object }, id) => {
-			const base = object && uses.get(name) !== 1 ? `${name}@${object}` : name;
-			let text = base;
-
-			for (let copy = 2; this.ids.has(text); copy++)
-				text = `${base}~${copy}`;
-			this.ids.set(text, id);
-			return text;
-		});
-	}
-}
+const URL_KEYS = ["event", "pid", "thread", "time", "inverted", "widths", "search", "table",
+	"reversed", "function", "zoom", "leaf"];
 
 class UrlCodec {
 	/** @param {Profile} profile */
@@ -74,7 +54,7 @@ class UrlCodec {
 		put("function", names[state.chosen], state.chosen >= 0);
 		state.zoom.forEach(id => query.append("zoom", names[id]));
 		state.leafZoom.forEach(id => query.append("leaf", names[id]));
-		return `#${query}`;
+		return writeFragment(query);
 	}
 
 	/**
@@ -84,9 +64,9 @@ class UrlCodec {
 	 */
 	read(fragment) {
 		const { profile } = this;
-		const query = new URLSearchParams(fragment.slice(1));
-		/** @type {string[]} */
-		const unknown = [];
+		const query = readFragment(fragment);
+		const unknown = [...query].filter(([key]) => !URL_KEYS.includes(key))
+			.map(pair => pair.join(" ").trim());
 		/** @type {<T>(key: string, parse: (text: string) => T | undefined) => T[]} */
 		const values = (key, parse) => {
 			const parsed = [];
@@ -95,7 +75,7 @@ class UrlCodec {
 				const value = parse(text);
 
 				if (value === undefined) {
-					unknown.push(`${key} ${text}`);
+					unknown.push(`${key} ${text}${this.spellingsOf(text)}`);
 					break;
 				}
 				parsed.push(value);
@@ -103,7 +83,17 @@ class UrlCodec {
 			return parsed;
 		};
 		/** @param {string} text */
-		const id = text => this.functions.ids.get(text);
+		const id = text => this.functions.find(text);
+		/** @type {(key: string, fromLeaf: boolean) => number[]} */
+		const path = (key, fromLeaf) => {
+			const ids = values(key, id);
+			const known = profile.follow(profile.allStacks, ids, fromLeaf).path;
+			const next = query.getAll(key)[known.length];
+
+			if (known.length < ids.length)
+				unknown.push(`${key} ${next} at that place`);
+			return known;
+		};
 		/** @type {(...words: string[]) => (text: string) => string | undefined} */
 		const oneOf = (...words) => text => words.find(word => word === text);
 		const widths = profile.data.comparison ? oneOf("after", "before") : oneOf();
@@ -115,15 +105,25 @@ class UrlCodec {
 			thread: values("thread", id)[0] ?? -1,
 			range: values("time", text => this.readRange(text))[0] ?? [],
 			inverted: direction ? direction === "1" : profile.data.inverted,
-			zoom: values("zoom", id),
-			leafZoom: values("leaf", id),
+			zoom: path("zoom", false),
+			leafZoom: path("leaf", true),
 			search: query.get("search") ?? "",
 			widths: values("widths", widths)[0] ?? "both",
 			table: values("table", oneOf(...COLUMNS.map(({ key }) => key)))[0] ?? "",
-			reversed: query.has("reversed"),
+			reversed: values("reversed", oneOf("0", "1"))[0] === "1",
 			chosen: values("function", id)[0] ?? -1,
 		};
 		return { state, unknown };
+	}
+
+	/**
+	 * What to write instead of a name that several functions share; or empty.
+	 * @param {string} text
+	 */
+	spellingsOf(text) {
+		const texts = this.functions.meanings(text).map(id => this.functions.texts[id]);
+
+		return texts.length > 1 ? ` (write ${texts.slice(0, 3).join(" or ")})` : "";
 	}
 
 	/** @param {string} text */
