@@ -198,8 +198,8 @@ static void warn_of_shared_kallsyms(const struct ksym_machines *machines)
 	if (served > 1)
 		ksym_warn(
 			machines->symbol_opts->log,
-			"%s serves several guests, and is right only for those that run that kernel at those addresses; give each its own with --guestmount",
-			kallsyms);
+			"%s serves several guests, and is right only for those that run that kernel at those addresses; give each its own with %s",
+			kallsyms, ksym_option_names(machines->symbol_opts)->guest_mount);
 }
 
 struct ksym_error *ksym_machines_get(struct ksym_machines *machines, int32_t vmm_pid,
