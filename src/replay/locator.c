@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "base/pages.h"
 #include "replay/internal.h"
+#include "space/return_address.h"
 #include "unwind/unwind.h"
 
 struct ksym_cached_frame {
 	uint64_t address, key;
 	struct ksym_frame *frame;
 	uint32_t tag; /* the context's owner and mode, and whether it is a caller; never 0 */
-	bool is_trap_entry;
+	bool is_irq_entry;
 };
 
 void ksym_locator_forget(struct ksym_locator *locator)
@@ -38,20 +39,21 @@ fill_entry(struct ksym_locator *locator, const struct ksym_addr_context *context
 	   struct ksym_frame wanted, struct ksym_cached_frame *entry)
 {
 	struct ksym_frames *frames = &locator->replay->frames;
-	bool may_trap;
+	bool may_be_entry;
 
 	if (context->kernel)
 		wanted.location = ksym_kernel_locate(context->kernel, locator->sort_time,
 						     wanted.location.offset);
 	/* Only the name tells whether the frame above this one was interrupted. */
-	may_trap = wanted.is_caller && wanted.location.image->kind == KSYM_IMAGE_KERNEL;
+	may_be_entry = wanted.is_caller && wanted.location.image->kind == KSYM_IMAGE_KERNEL;
 
 	KSYM_TRY(ksym_frames_intern(frames, locator->worker, &wanted, &entry->frame));
-	if (locator->names || may_trap)
+	if (locator->names || may_be_entry)
 		KSYM_TRY(ksym_frames_name(frames, entry->frame));
-	entry->is_trap_entry =
-		may_trap && ksym_arch_is_irq_entry(ksym_kernel_identity(context->kernel)->arch,
-						   entry->frame->answer.symbol);
+	if (may_be_entry)
+		KSYM_TRY(ksym_frame_is_irq_entry(ksym_kernel_identity(context->kernel)->arch,
+						 wanted.location, entry->frame->answer.symbol,
+						 &entry->is_irq_entry));
 	return NULL;
 }
 
@@ -181,7 +183,7 @@ static struct ksym_error *add_words(struct ksym_locator *locator,
 		}
 		KSYM_TRY(look_up(locator, context, address, is_caller && address, &entry));
 		locator->chain.at[depth++] = entry->frame;
-		is_caller = has_returns && !entry->is_trap_entry;
+		is_caller = has_returns && !entry->is_irq_entry;
 	}
 	locator->chain.len = depth;
 	return NULL;

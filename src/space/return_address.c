@@ -14,6 +14,9 @@ static const char *const trampolines[] = {
 	"__vdso_rt_sigreturn",
 	"__start_context",
 	"ret_from_fork*",
+	/* RISC-V and MIPS load these into ra, and jump to the handler. */
+	"ret_from_exception",
+	"ret_from_irq",
 	"return_to_handler",
 	"kretprobe_trampoline",
 	"__kretprobe_trampoline",
@@ -40,5 +43,21 @@ struct ksym_error *ksym_name_frame(const struct ksym_arch *arch, struct ksym_loc
 	}
 	if (arch && answer->offset > arch->delay_slot)
 		location->offset -= arch->delay_slot;
+	return NULL;
+}
+
+struct ksym_error *ksym_frame_is_irq_entry(const struct ksym_arch *arch,
+					   struct ksym_location location, const char *symbol,
+					   bool *out)
+{
+	struct ksym_answer next;
+
+	/* A C function since Linux 5.8. Before, x86's entry, whose call returns to ret_from_intr.
+	 */
+	if (symbol && ksym_streq(symbol, "common_interrupt")) {
+		KSYM_TRY(ksym_image_name(location.image, location.offset + 1, &next));
+		symbol = next.symbol;
+	}
+	*out = ksym_arch_is_irq_entry(arch, symbol);
 	return NULL;
 }

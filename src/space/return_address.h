@@ -21,5 +21,9 @@
  */
 struct ksym_error *ksym_name_frame(const struct ksym_arch *arch, struct ksym_location *location,
 				   bool is_return, struct ksym_answer *answer);
+/* Whether the frame after a return address, which was named `symbol`, is an instruction. */
+struct ksym_error *ksym_frame_is_irq_entry(const struct ksym_arch *arch,
+					   struct ksym_location location, const char *symbol,
+					   bool *out);
 
 #endif

@@ -17,7 +17,8 @@ static const char *const riscv_stubs[] = { ".plt", NULL };
 	"asm_sysvec_*", "asm_exc_*", "asm_common_interrupt", "asm_spurious_interrupt", \
 	/* before Linux 5.8 */ \
 	"ret_from_intr", "apic_timer_interrupt", "call_function_interrupt", \
-	"call_function_single_interrupt", "reschedule_interrupt", "page_fault", "async_page_fault"
+	"call_function_single_interrupt", "reschedule_interrupt", "page_fault", "async_page_fault", \
+	"irq_work_interrupt", "hyperv_callback_vector", "general_protection", "invalid_op"
 
 static const char *const x86_64_entries[] = {
 	X86_ENTRIES, "asm_fred_entrypoint_kernel", "end_repeat_nmi", NULL };
@@ -25,21 +26,23 @@ static const char *const i386_entries[] = {
 	X86_ENTRIES, "handle_exception", "ret_from_exception", NULL };
 static const char *const arm64_entries[] = {
 	"el1h_64_irq", "el1h_64_fiq", "el1h_64_sync", "el1h_64_error",
-	"el1_irq", "el1_sync", "el1_da", NULL };
+	"el1_irq", "el1_sync", "el1_da", "el1_error", NULL };
 static const char *const arm_entries[] = {
-	"__irq_svc", "__dabt_svc", "__pabt_svc", "__und_svc*", NULL };
+	"__irq_svc", "__fiq_svc", "__dabt_svc", "__pabt_svc", "__und_svc*", NULL };
 static const char *const ppc64_entries[] = {
 	"hardware_interrupt_common*", "decrementer_common*", "data_access_common*",
 	"h_virt_irq_common*", "doorbell_super_common*", NULL };
 static const char *const s390_entries[] = {
-	"ext_int_handler", "io_int_handler", "pgm_check_handler", NULL };
+	"ext_int_handler", "io_int_handler", "pgm_check_handler", "mcck_int_handler", NULL };
 static const char *const riscv_entries[] = {
 	"handle_exception", "ret_from_exception",
 	"new_vmalloc_restore_context_a0", "_new_vmalloc_restore_context_a0", NULL };
 static const char *const mips_entries[] = {
-	"handle_int", "except_vec_vi_end", "except_vec_vi_handler", NULL };
+	"handle_int", "except_vec_vi_end", "except_vec_vi_handler",
+	"ret_from_irq", "ret_from_exception", NULL };
 static const char *const loongarch_entries[] = {
 	"handle_vint", "handle_ade", "handle_ale", "handle_bce", "handle_bp", "handle_ri",
+	"handle_fpe", "handle_fpu", "handle_lsx", "handle_lasx", "handle_lbt", "handle_reserved",
 	"handle_watch", "tlb_do_page_fault_*", NULL };
 
 static const struct ksym_arch known[] = {

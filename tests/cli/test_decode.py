@@ -154,6 +154,8 @@ def test_a_return_address_gives_the_line_of_the_call(crash, form, exact):
     ("s390x", "s390x", "io_int_handler", True), ("s390x", "s390x", "pgm_check_handler", True),
     ("ppc64", "ppc64le", "decrementer_common_virt", True),
     ("riscv64", "riscv64", "_new_vmalloc_restore_context_a0", True),
+    ("s390x", "s390x", "mcck_int_handler", True), ("arm", "armv7l", "__fiq_svc", True),
+    ("x86-64", "x86_64", "general_protection", True), ("x86-64", "x86_64", "common_interrupt", False),
 ])
 def test_oopses_and_recordings_know_the_same_interrupt_entries(tmp_path, arch, machine, entry, is_entry):
     crash = Crash(toy.kernel(tmp_path, arch))
@@ -168,6 +170,22 @@ def test_oopses_and_recordings_know_the_same_interrupt_entries(tmp_path, arch, m
     output = ksym("script", "-i", "-", "--kallsyms", "kallsyms", "-F", "ip,sym,symoff", input=recording.as_pipe(),
                   text=False).stdout
     assert output.split()[-1] == (b"victim+0x0" if is_entry else b"before+0x100")
+
+
+@pytest.mark.parametrize("machine, text, in_front, label, shown", [
+    ("riscv64", 0xffffffff80000000, "ret_from_syscall_rejected", "ret_from_exception", "ret_from_exception+0x0"),
+    ("mips", 0x80100000, "other", "ret_from_irq", "ret_from_irq+0x0"),
+    ("x86_64", 0xffffffff81000000, "common_interrupt", "ret_from_intr", "common_interrupt+0x100"),
+])
+def test_a_handler_that_returns_to_a_label_was_entered_by_an_interrupt(tmp_path, machine, text, in_front, label, shown):
+    names = ["_text", "handler", in_front, label, "before", "victim", "_etext"]
+    (tmp_path / "kallsyms").write_text("".join(f"{text + 0x100 * i:08x} T {name}\n" for i, name in enumerate(names)))
+    recording = Recording(machine=machine)
+    recording.kernel_map(text, 0x600)
+    recording.sample(text + 0x100, text + 0x300, text + 0x500, time=1)
+    output = ksym("script", "-i", "-", "--kallsyms", "kallsyms", "-F", "ip,sym,symoff", input=recording.as_pipe(),
+                  text=False).stdout
+    assert output.decode().split()[1::2] == ["handler+0x0", shown, "victim+0x0"]
 
 
 def test_the_psw_of_s390_is_past_all_but_a_fault(tmp_path):
