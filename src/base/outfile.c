@@ -58,8 +58,7 @@ static int descriptor_entry(const char *path)
 	return -1;
 }
 
-/* Follows the links at the end of `path`, up to a descriptor or a name that need not exist. */
-static int follow_links(const char *path, char target[PATH_MAX])
+int ksym_follow_links(const char *path, char target[PATH_MAX])
 {
 	snprintf(target, PATH_MAX, "%s", path);
 	for (int hops = 0; hops < MAXSYMLINKS && descriptor_entry(target) < 0; hops++) {
@@ -81,7 +80,7 @@ int ksym_path_descriptor(const char *path)
 
 	if (ksym_streq(path, "-") || ksym_streq(path, "/dev/stdout"))
 		return STDOUT_FILENO;
-	return follow_links(path, target);
+	return ksym_follow_links(path, target);
 }
 
 int ksym_dup_inherited(int fd)
@@ -120,12 +119,11 @@ struct ksym_error *ksym_outfile_open(struct ksym_outfile *file, const char *path
 		    !info.st_size && info.st_uid == geteuid())
 			fchmod(fd, mode);
 	} else {
-		/* stat() also applies fs.protected_symlinks, which readlink() does not. */
 		bool exists = !stat(path, &info);
 
 		if (!exists && errno != ENOENT)
 			return ksym_error_os(errno, "%s", path);
-		follow_links(path, target);
+		ksym_follow_links(path, target);
 		if (!exists || (S_ISREG(info.st_mode) && is_file(target, &info)))
 			return ksym_outfile_replace(file, target, mode);
 		fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);

@@ -3,6 +3,7 @@
 #ifndef KSYM_BASE_OUTFILE_H
 #define KSYM_BASE_OUTFILE_H
 
+#include <limits.h>
 #include <sys/stat.h>
 
 #include "base/buf.h"
@@ -28,6 +29,11 @@ struct ksym_error *ksym_outfile_commit(struct ksym_outfile *file);
 /* Removes a file that was not committed. Accepts all zeros; meant for KSYM_AUTO. */
 void ksym_outfile_discard(struct ksym_outfile *file);
 
+/*
+ * Follows the links at the end of `path`, up to a name that need not exist, or to a descriptor,
+ * which it returns; else -1. stat() the path first: only that applies fs.protected_symlinks.
+ */
+int ksym_follow_links(const char *path, char target[PATH_MAX]);
 /* The descriptor that "-", /dev/stdout, /dev/fd/N or a link to one of them names; else -1. */
 int ksym_path_descriptor(const char *path);
 /* dup() of a descriptor that the program inherited for writing. Any other fails with EBADF. */

@@ -136,28 +136,46 @@ static struct ksym_error *claim_name(const char *path, int *fd)
 		path);
 }
 
-struct ksym_error *ksym_destination_open(struct ksym_destination *destination, const char *path,
-					 int fd, bool as_folder)
+/* As in perf, a link to nothing is followed, and a link to an earlier recording is rotated. */
+static struct ksym_error *open_by_name(struct ksym_destination *destination, bool as_folder,
+				       bool will_dump)
 {
+	char target[PATH_MAX];
 	struct stat info;
+
+	if (!will_dump && stat(destination->path, &info) && errno == ENOENT) {
+		ksym_follow_links(destination->path, target);
+		KSYM_TRY_ALLOC(destination->link_target = strdup(target));
+		destination->path = destination->link_target;
+	}
+	KSYM_TRY(claim_name(destination->path, &destination->claim_fd));
+	return open_temporary(destination, as_folder);
+}
+
+struct ksym_error *ksym_destination_open(struct ksym_destination *destination, const char *path,
+					 int fd, bool as_folder, bool will_dump)
+{
+	int inherited = path ? ksym_path_descriptor(path) : fd;
+	struct stat info;
+	bool in_place = path && !stat(path, &info) && can_write_in_place(&info);
 
 	*destination = KSYM_DESTINATION_INIT;
 	destination->path = path ?: "the pipe";
-	if (path && !stat(path, &info) && can_write_in_place(&info) &&
-	    !(as_folder && S_ISREG(info.st_mode))) {
-		if (S_ISREG(info.st_mode) && ksym_path_descriptor(path) < 0)
+	destination->owns_fd = path;
+	if ((as_folder || will_dump) && (inherited >= 0 || (in_place && !S_ISREG(info.st_mode))))
+		return ksym_error_new(
+			"%s is a stream, but --kcore, --switch-output and --timestamp-filename need a file",
+			destination->path);
+
+	if (in_place && !as_folder) {
+		if (S_ISREG(info.st_mode) && inherited < 0)
 			KSYM_TRY(claim_name(path, &destination->claim_fd));
-		destination->owns_fd = true;
 		return open_in_place(destination);
 	}
-	if (path && ksym_path_descriptor(path) < 0) {
-		KSYM_TRY(claim_name(path, &destination->claim_fd));
-		destination->owns_fd = true;
-		return open_temporary(destination, as_folder);
-	}
+	if (path && inherited < 0)
+		return open_by_name(destination, as_folder, will_dump);
 	destination->is_stream = true;
-	destination->owns_fd = path;
-	destination->fd = path ? ksym_dup_inherited(ksym_path_descriptor(path)) : fd;
+	destination->fd = path ? ksym_dup_inherited(inherited) : fd;
 	if (destination->fd < 0)
 		return ksym_error_os(errno, "%s", destination->path);
 	ksym_restrict_mode(destination->fd, FILE_MODE);
@@ -235,6 +253,7 @@ void ksym_destination_close(struct ksym_destination *destination)
 	if (destination->temporary)
 		remove_recording(destination->temporary);
 	free(destination->temporary);
+	free(destination->link_target);
 	ksym_closep(&destination->claim_fd);
 	ksym_names_free(&destination->dumped);
 	*destination = KSYM_DESTINATION_INIT;

@@ -11,6 +11,7 @@ struct ksym_destination {
 	bool is_stream; /* a descriptor, FIFO or device: it takes the pipe format */
 	bool owns_fd;
 	const char *path;
+	char *link_target;	  /* holds `path`, if links were followed */
 	char *temporary;	  /* until it is committed */
 	struct ksym_names dumped; /* the finished files that are left, oldest first */
 };
@@ -20,10 +21,10 @@ struct ksym_destination {
 /*
  * Makes sure that `path` can be written and that no other recorder is writing it, and changes
  * nothing that is there. With `as_folder`, the records go to the file "data" in it. For a NULL path
- * they go to `fd`, which stays the caller's.
+ * they go to `fd`, which stays the caller's. With `as_folder` or `will_dump`, a stream is refused.
  */
 struct ksym_error *ksym_destination_open(struct ksym_destination *destination, const char *path,
-					 int fd, bool as_folder);
+					 int fd, bool as_folder, bool will_dump);
 /* Moves an earlier recording to PATH.old, and gives the new one its name. */
 struct ksym_error *ksym_destination_commit(struct ksym_destination *destination);
 /*

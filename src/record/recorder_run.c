@@ -103,12 +103,8 @@ static struct ksym_error *open_output(struct ksym_recorder *recorder)
 	const struct ksym_recorder_options *options = recorder->options;
 	struct ksym_destination *destination = &recorder->files.destination;
 
-	KSYM_TRY(ksym_destination_open(destination, options->path, options->fd, options->kcore));
-	if (destination->is_stream &&
-	    (options->kcore || options->may_switch || options->stamp_names))
-		return ksym_error_new(
-			"%s is a stream, but --kcore, --switch-output and --timestamp-filename need a file",
-			destination->path);
+	KSYM_TRY(ksym_destination_open(destination, options->path, options->fd, options->kcore,
+				       options->may_switch || options->stamp_names));
 	return options->kcore ? ksym_kcore_copy(options->events->system, destination->temporary)
 			      : NULL;
 }

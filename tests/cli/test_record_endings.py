@@ -91,6 +91,22 @@ def test_a_device_or_an_empty_file_is_written_in_place(busy):
     assert sorted(os.listdir()) == ["held", "home", "null"] and os.path.islink("null")
 
 
+def test_a_link_to_nothing_is_followed_and_one_to_a_recording_is_rotated(busy):
+    os.mkdir("disk")
+    os.symlink("disk/big.data", "perf.data")
+    record("true")
+    first = Path("disk/big.data").read_bytes()
+    assert first.startswith(b"PERFILE2") and os.path.islink("perf.data") and not os.path.lexists("perf.data.old")
+    record("true")
+    assert Path("perf.data.old").read_bytes() == first != Path("perf.data").read_bytes()
+
+
+@pytest.mark.parametrize("flag", ["--switch-output", "--timestamp-filename", "--kcore"])
+def test_a_descriptor_cannot_be_renamed(busy, flag):
+    result = run("sh", "-c", f"{KSYM} record {flag} -o /dev/fd/3 touch ran 3>out", status=255)
+    assert "need a file" in result.stderr and not os.path.exists("ran")
+
+
 def test_a_reader_that_leaves_ends_it_silently(busy):
     with recording("-q", busy, 600_000, stdout=subprocess.PIPE) as recorder:
         recorder.stdout.buffer.read(100)
