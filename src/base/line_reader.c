@@ -34,7 +34,9 @@ static struct ksym_error *utf16_to_utf8(struct ksym_buf *buf)
 	if (converter == (iconv_t)-1)
 		return ksym_error_os(errno, "iconv cannot convert UTF-16");
 	out = buf->data;
-	iconv(converter, &in, &in_left, &out, &out_left);
+	/* Half a character at the end is dropped, which leaves text that is cut short. */
+	if (iconv(converter, &in, &in_left, &out, &out_left) == (size_t)-1 && errno == EINVAL)
+		in_left = 0;
 	iconv_close(converter);
 	buf->len = (size_t)(out - buf->data);
 	return in_left ? ksym_error_new("invalid UTF-16 at byte %zu", utf16.len - in_left) : NULL;

@@ -239,6 +239,11 @@ def test_saved_forms(crash, tmp_path, save):
     assert crash.decode("", "log").stdout.lstrip("\ufeff") == f"{HEADER} {crash.lr} {toy.place('call')}\n"
 
 
+def test_utf16_that_ends_inside_a_character(crash, tmp_path):
+    (tmp_path / "log").write_bytes(f"{HEADER} {crash.lr}\nKernel panic".encode("utf-16")[:-1])
+    assert crash.decode("", "log").stdout.startswith(f"{HEADER} {crash.lr} {toy.place('call')}\nKernel pani")
+
+
 def test_the_size_chooses_among_namesakes(crash):
     frames = [crash.kernel.frame(start) for start in crash.kernel.addresses("twin")]
     assert frames[0] != frames[1]

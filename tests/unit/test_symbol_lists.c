@@ -313,7 +313,7 @@ TEST(long_names_and_the_output_of_nm_are_read)
 
 TEST(unicode_survives_utf16)
 {
-	static const char16_t text[] = u"\ufeffc0008000 T \u00e9\u20ac\U0001f600\n";
+	char16_t text[] = u"\ufeffc0008000 T \u00e9\u20ac\U0001f600\n";
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf printed = { 0 };
 	struct ksym_kallsyms_reader reader = { print_line, &printed };
 	struct ksym_buf file = { (char *)text, sizeof(text) - 2 };
@@ -321,7 +321,7 @@ TEST(unicode_survives_utf16)
 	assert_ok(read_as_file(&file, &reader));
 	assert_string_equal(ksym_buf_string(&printed),
 			    "00000000c0008000 T \u00e9\u20ac\U0001f600\n");
-	file.len -= 4;
+	text[15] = '?'; /* leaves half a surrogate pair */
 	assert_fails_with(read_as_file(&file, &reader), "k: invalid UTF-16 at byte 28");
 	file.data += 2;
 	assert_fails_with(read_as_file(&file, &reader), "UTF-16 without a byte order mark");
