@@ -31,9 +31,8 @@ struct ksym_error *ksym_analysis_check_order(const struct ksym_analysis_run *run
 	KSYM_TRY_ALLOC(!known.failed);
 	for_each_name(key, keys) {
 		if (!list_has(ksym_buf_string(&known), key))
-			return ksym_error_new(
-				"--sort: '%.*s' is no key of these tables; they have %s",
-				(int)strcspn(key, ","), key, ksym_buf_string(&known));
+			return ksym_error_new("'%.*s' is no sort key of these tables; they have %s",
+					      (int)strcspn(key, ","), key, ksym_buf_string(&known));
 	}
 	return NULL;
 }
@@ -153,14 +152,18 @@ bool ksym_analysis_wants_cpu(const struct ksym_analysis_run *run, const struct k
 	       ksym_intervals_want(&run->matcher.cpus, (uint32_t)sample->fields.cpu);
 }
 
-struct ksym_error *ksym_analysis_wants(const struct ksym_analysis_run *run,
+struct ksym_error *ksym_analysis_wants(struct ksym_analysis_run *run,
 				       const struct ksym_sample *sample, bool *out)
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
 
 	*out = ksym_analysis_wants_cpu(run, sample) &&
 	       ksym_matcher_wants_task(&run->matcher, fields->pid, fields->tid, sample->comm);
-	return *out ? ksym_matcher_wants_code(&run->matcher, sample->leaf, out) : NULL;
+	if (*out)
+		KSYM_TRY(ksym_matcher_wants_code(&run->matcher, sample->leaf, out));
+	if (*out && !run->any_wanted)
+		run->any_wanted = true;
+	return NULL;
 }
 
 void ksym_analysis_run_free(struct ksym_analysis_run *run)

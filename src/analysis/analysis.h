@@ -73,6 +73,7 @@ struct ksym_analysis_run {
 	struct ksym_replay *replay;
 	struct ksym_stack_counter *counter; /* takes the rows */
 	struct ksym_matcher matcher;
+	_Atomic bool any_wanted; /* a sample has passed the filters */
 	struct ksym_map threads;
 	struct ksym_arena arena; /* for the analysis to use too */
 	struct ksym_view views[KSYM_MAX_ANALYSIS_TABLES];
@@ -94,7 +95,7 @@ void *ksym_analysis_thread(struct ksym_analysis_run *run, int32_t tid);
 /* Whether the filters for CPUs, the host and guests want the sample. If not, it is in no total. */
 bool ksym_analysis_wants_cpu(const struct ksym_analysis_run *run, const struct ksym_sample *sample);
 /* Whether all the filters want a row for this sample, whose leaf is named. */
-struct ksym_error *ksym_analysis_wants(const struct ksym_analysis_run *run,
+struct ksym_error *ksym_analysis_wants(struct ksym_analysis_run *run,
 				       const struct ksym_sample *sample, bool *out);
 
 #endif

@@ -199,6 +199,11 @@ static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put
 					  : put_text(run, args->raw_addresses, &text));
 		KSYM_TRY(stdout_drain(&text));
 	}
+	if (!run->any_wanted && !args->session.symbols.quiet) {
+		pager_stop();
+		say("%s has nothing to count, or the filters leave it all out",
+		    ksym_replay_path(run->replay));
+	}
 	ksym_vec_for_each(table, &run->tables) {
 		if (ksym_view_has_flag(table->view, KSYM_COLUMN_BY_ADDRESS) &&
 		    !args->raw_addresses && !args->session.symbols.quiet)

@@ -20,7 +20,7 @@ struct ksym_error *browse_choose(bool wants_text, bool *tui)
 
 	if (asked && wants_text)
 		return ksym_error_new(
-			"--tui cannot go with --stdio, or with a flag that only applies to text");
+			"--tui cannot go with --stdio, --json, or with a flag that only applies to text");
 	*tui = !wants_text && ksym_screen_is_possible();
 	if (asked && !*tui)
 		say("--tui needs a terminal, and a TERM that can move the cursor; printing text");

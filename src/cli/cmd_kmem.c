@@ -81,7 +81,7 @@ static const struct option_spec kmem_options[] = {
 	OPT_CALL(
 		's', "sort", ARGS, common, "KEYS", parse_sort,
 		"sort the table named last by bytes, hit, callsite, first, last; for slab also ptr, "
-		"frag, pingpong; for page also page, order, migtype, gfp"),
+		"frag, pingpong, requested, mean_bytes; for page also page, order, migtype, gfp"),
 	OPT_CALL('l', "line", ARGS, common, "N", parse_lines,
 		 "show N rows of the table named last"),
 	OPT_FLAG(0, "live", ARGS, kmem.live, "keep in the tables only what was not freed again"),

@@ -13,7 +13,7 @@ from support.terminal import ksym_in_terminal
 @pytest.mark.parametrize("words, complaint", [
     ([], "'record' or 'stat' is missing"),
     (["status"], "'status' is neither"),
-    (["stat", "-s", "hit,size"], "'size' is no key"),
+    (["stat", "-s", "hit,size"], "-s: 'size' is no sort key"),
     (["stat", "--time", "soon"], "--time"),
     (["stat", "--tui", "--json"], "--tui cannot go with"),
     (["stat", "extra"], "unexpected argument"),
@@ -67,6 +67,12 @@ def test_json_adds_up_to_the_summary_and_filters_go_by_call_site(recorded):
     name = rows[0]["symbol"]
     assert sites(json_rows("--slab", "-s", "bytes", "-S", name)) == sites(row for row in rows if row["symbol"] == name)
     assert json_rows("--comms", "nobody") == []
+
+
+@pytest.mark.parametrize("flags", [["-C", "4000"], ["--time", "0.1,0.2"], ["-d", "vmlinux"], ["--pid", "0"]])
+def test_filters_that_leave_nothing_are_reported(recorded, flags):
+    assert "filters" in ksym("kmem", "stat", "-i", "own.data", *flags).stderr
+    assert "filters" not in ksym("kmem", "stat", "-i", "own.data", "-c", "ls").stderr
 
 
 def test_browser_has_a_page_for_each_table(recorded):
