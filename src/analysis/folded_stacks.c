@@ -217,8 +217,14 @@ struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
 	return sort(fold);
 }
 
+/* The index of the function by which a stack pairs. */
+static uint32_t paired_frame(const struct ksym_folded_stack *stack, enum ksym_fold_pairing pairing)
+{
+	return pairing == KSYM_PAIR_ROOTS && stack->depth > 1 ? 1 : stack->depth - 1;
+}
+
 struct ksym_error *ksym_fold_overlap(const struct ksym_folded_stacks *fold,
-				     double shares[KSYM_FOLD_SIDES])
+				     enum ksym_fold_pairing pairing, double shares[KSYM_FOLD_SIDES])
 {
 	enum {
 		ON_BOTH_SIDES = (1 << KSYM_FOLD_SIDES) - 1
@@ -228,9 +234,10 @@ struct ksym_error *ksym_fold_overlap(const struct ksym_folded_stacks *fold,
 
 	KSYM_TRY_ALLOC(sides);
 	ksym_vec_for_each(each, &fold->stacks) {
+		uint32_t last = paired_frame(*each, pairing);
+
 		for (int side = 0; side < KSYM_FOLD_SIDES; side++) {
-			for (uint32_t i = 0; (*each)->counts[side].samples && i < (*each)->depth;
-			     i++)
+			for (uint32_t i = 0; (*each)->counts[side].samples && i <= last; i++)
 				sides[(*each)->ids[i]] |= 1 << side;
 		}
 	}
@@ -241,8 +248,8 @@ struct ksym_error *ksym_fold_overlap(const struct ksym_folded_stacks *fold,
 			const struct ksym_folded_stack *stack = *each;
 
 			all += stack->counts[side].samples;
-			if ((sides[stack->ids[0]] & sides[stack->ids[stack->depth - 1]]) ==
-			    ON_BOTH_SIDES)
+			if ((sides[stack->ids[0]] &
+			     sides[stack->ids[paired_frame(stack, pairing)]]) == ON_BOTH_SIDES)
 				paired += stack->counts[side].samples;
 		}
 		shares[side] = ksym_percent(paired, all);

@@ -53,8 +53,14 @@ struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
 void ksym_fold_invert(struct ksym_folded_stacks *fold);
 void ksym_fold_free(struct ksym_folded_stacks *fold);
 
-/* By side: the percentage of its samples whose thread name and leaf the other side has too. */
+enum ksym_fold_pairing {
+	KSYM_PAIR_LEAVES, /* the other side has the leaf in some stack */
+	KSYM_PAIR_ROOTS,  /* a stack of the other side has the same outermost function */
+};
+
+/* By side: the percentage of its samples that pair, in threads whose names both sides have. */
 struct ksym_error *ksym_fold_overlap(const struct ksym_folded_stacks *fold,
+				     enum ksym_fold_pairing pairing,
 				     double shares[KSYM_FOLD_SIDES]);
 
 /* How many functions two stacks have in common, from their start. `a` may be NULL. */

@@ -110,15 +110,38 @@ static void warn_of_missing_events(struct flame_args *args, const struct ksym_fo
 	}
 }
 
+/* Warns in the subtitle too, for those who are sent the graph. */
 static struct ksym_error *check_overlap(struct flame_args *args,
-					const struct ksym_folded_stacks *fold)
+					const struct ksym_folded_stacks *fold,
+					struct ksym_buf *subtitle)
 {
 	double shares[KSYM_FOLD_SIDES];
 
-	KSYM_TRY(ksym_fold_overlap(fold, shares));
+	KSYM_TRY(ksym_fold_overlap(fold, KSYM_PAIR_LEAVES, shares));
 	comparison_check_overlap(&args->sessions[0], shares[KSYM_FOLD_BASELINE], subject_of(args),
 				 shares[KSYM_FOLD_SUBJECT]);
+	if (comparison_pairs_little(shares[KSYM_FOLD_BASELINE], shares[KSYM_FOLD_SUBJECT])) {
+		ksym_buf_puts(subtitle, " · few functions and threads pair");
+		return NULL;
+	}
+
+	KSYM_TRY(ksym_fold_overlap(fold, KSYM_PAIR_ROOTS, shares));
+	if (comparison_pairs_little(shares[KSYM_FOLD_BASELINE], shares[KSYM_FOLD_SUBJECT])) {
+		ksym_warn(
+			subject_of(args)->symbols.symbol_opts.log,
+			"few stacks start in the same function as those of %s; record both with the same --call-graph, or compare their leaves with --inverted",
+			args->sessions[0].input);
+		ksym_buf_puts(subtitle, " · few stacks start in the same function");
+	}
 	return NULL;
+}
+
+static void warn_of_missing_stacks(struct session *session)
+{
+	if (!ksym_perf_any_event_has(ksym_replay_header(session->replay), PERF_SAMPLE_CALLCHAIN))
+		ksym_warn(session->symbols.symbol_opts.log,
+			  "%s has no stacks, so no callers are drawn; record with -g",
+			  ksym_replay_path(session->replay));
 }
 
 static struct ksym_error *collect(struct flame_args *args, struct session *session,
@@ -138,6 +161,7 @@ static struct ksym_error *collect(struct flame_args *args, struct session *sessi
 	if (!(*out)->stacks.len)
 		return ksym_error_new("%s has no samples to draw",
 				      ksym_replay_path(session->replay));
+	warn_of_missing_stacks(session);
 	return NULL;
 }
 
@@ -174,11 +198,11 @@ static struct ksym_error *draw(struct flame_args *args)
 	if (!fold.stacks.len)
 		return ksym_error_new("the recordings have no sampled event in common");
 	warn_of_missing_events(args, &fold, subject);
-	if (baseline)
-		KSYM_TRY(check_overlap(args, &fold));
 	KSYM_TRY(ksym_activity_count(&activity, &fold));
 
 	describe(args, &subtitle);
+	if (baseline)
+		KSYM_TRY(check_overlap(args, &fold, &subtitle));
 	flame.title = args->title ? args->title : name_of(subject_of(args));
 	flame.subtitle = ksym_buf_string(&subtitle);
 	KSYM_TRY_ALLOC(!subtitle.failed);

@@ -56,7 +56,7 @@ struct ksym_error *comparison_share_flags(const struct symbol_args *final,
 void comparison_check_overlap(const struct session *baseline, double of_baseline,
 			      const struct session *other, double of_other)
 {
-	if (of_baseline < 50 && of_other < 50)
+	if (comparison_pairs_little(of_baseline, of_other))
 		ksym_warn(other->symbols.symbol_opts.log,
 			  "little pairs with %s: %.0f%% of its samples, and %.0f%% of these; are "
 			  "the programs, thread names and symbols the same?",

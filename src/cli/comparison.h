@@ -13,7 +13,13 @@
 struct ksym_error *comparison_share_flags(const struct symbol_args *final,
 					  struct session *const *sessions, size_t count);
 
-/* Takes the percentage of each recording's samples that pair, and warns if both are small. */
+/* Takes the percentage of each recording's samples that pair. */
+static inline bool comparison_pairs_little(double of_baseline, double of_other)
+{
+	return of_baseline < 50 && of_other < 50;
+}
+
+/* Takes the same, and warns if little pairs. */
 void comparison_check_overlap(const struct session *baseline, double of_baseline,
 			      const struct session *other, double of_other);
 

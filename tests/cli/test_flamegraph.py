@@ -542,6 +542,33 @@ def test_a_process_that_only_one_recording_has_is_no_noise(show):
     assert [row[4] for row in page.table()] == ["lock", "entry"]
 
 
+def test_a_range_without_samples_is_not_compared(show):
+    page = show(*spike(), "perf.data", "perf.data")
+    page.open(f"{page.address}#time=1.1,1.4")
+    assert page.text("base") == "No samples match these choices." and "gone" not in "".join(page.status())
+
+
+@pytest.mark.parametrize("after, warning, subtitle", [
+    ({"entry;read": 9, "write;read": 1}, "", ""),
+    ({"write;entry;read": 10}, "few stacks start in the same function as those of before.data", "few stacks start"),
+    ({"entry;copy": 10}, "little pairs with before.data", "few functions and threads pair"),
+])
+def test_a_comparison_says_when_its_stacks_do_not_pair(after, warning, subtitle):
+    KERNEL.record("before.data", {"entry;read": 10})
+    KERNEL.record("after.data", after)
+    result = ksym("flamegraph", "--format", "svg", "-o", "-", "--kallsyms", KERNEL.write_kallsyms("kallsyms"),
+                  "before.data", "after.data")
+    assert warning in result.stderr and subtitle in result.stdout
+    assert ("before.data" in result.stderr) == (" · few " in result.stdout) == bool(warning)
+
+
+def test_a_recording_without_stacks_gets_a_hint(tmp_path):
+    assert "no stacks" not in ksym("flamegraph", *toy()).stderr
+    Path("perf.data").unlink()
+    sharing.record_program(tmp_path)
+    assert "perf.data has no stacks, so no callers are drawn; record with -g" in ksym("flamegraph").stderr
+
+
 def svg_boxes(*args):
     ksym("flamegraph", "-o", "graph.svg", *args)
     root = ElementTree.parse("graph.svg").getroot()

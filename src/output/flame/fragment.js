@@ -8,12 +8,12 @@
  * @param {string} fragment
  */
 function readFragment(fragment) {
-	return new URLSearchParams(fragment.slice(1).replaceAll("+", "%2B"));
+	return new URLSearchParams(fragment.slice(1).replace(/\+/g, "%2B"));
 }
 
 /** @param {URLSearchParams} query */
 function writeFragment(query) {
-	return `#${String(query).replaceAll("+", "%20")}`;
+	return `#${String(query).replace(/\+/g, "%20")}`;
 }
 
 /** Gives each of a list of things a text of its own, and finds it again by that. */

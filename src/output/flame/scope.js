@@ -37,6 +37,7 @@ class Scope {
 	 */
 	narrowTo(from, to) {
 		const { cells, count } = this.profile;
+		const hadSamples = this.sum(this.stacks).samples[AFTER] > 0;
 		const samples = this.samples[AFTER] = new Float64Array(count);
 		const weights = this.weights[AFTER] = new Float64Array(count);
 
@@ -49,6 +50,9 @@ class Scope {
 			}
 			return samples[stack] || this.samples[BEFORE][stack];
 		});
+		// A range without samples has nothing to compare: its code is not gone.
+		if (hadSamples && !this.stacks.some(stack => samples[stack]))
+			this.stacks = new Int32Array(0);
 	}
 
 	/**
