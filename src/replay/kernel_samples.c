@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "replay/kernel_samples.h"
 
+#include <elf.h>
+
 #include "replay/internal.h"
 
 enum {
@@ -33,12 +35,24 @@ static bool is_kernel_sample(const struct ksym_perf_record *record)
 	       (mode == KSYM_MODE_KERNEL || mode == KSYM_MODE_GUEST_KERNEL);
 }
 
+/* simpleperf moves each return address back into its call. */
+static uint64_t distance_moved_back(const struct ksym_perf_header *header)
+{
+	uint16_t machine;
+
+	if (!header->simpleperf.is_recorder)
+		return 0;
+	machine = ksym_arch_from_uname(header->machine)->elf_machine;
+	return machine == EM_ARM || machine == EM_AARCH64 ? 2 : 1;
+}
+
 struct ksym_error *ksym_kernel_samples_add_record(struct ksym_kernel_samples *samples,
 						  const struct ksym_perf_header *header,
 						  const struct ksym_perf_record *record,
 						  uint64_t time)
 {
 	enum ksym_mode mode = ksym_mode_of(record->misc);
+	uint64_t moved_back = distance_moved_back(header);
 	const struct ksym_perf_words *chain;
 	struct ksym_kernel_sample sample;
 	struct ksym_perf_sample fields;
@@ -64,7 +78,7 @@ struct ksym_error *ksym_kernel_samples_add_record(struct ksym_kernel_samples *sa
 		for (uint32_t i = 2; i < chain->count && sample.depth < MAX_DEPTH &&
 				     ksym_perf_word(chain, i) < PERF_CONTEXT_MAX;
 		     i++)
-			callers[sample.depth++] = ksym_perf_word(chain, i);
+			callers[sample.depth++] = ksym_perf_word(chain, i) + moved_back;
 	return ksym_kernel_samples_add(samples, &sample);
 }
 

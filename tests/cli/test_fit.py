@@ -15,6 +15,7 @@ from support import kernel_files as files
 from support.kernel_files import RELEASE, Section
 from support.programs import KSYM, ROOT, ksym
 from support.recording import EVENT, GUEST_KERNEL, KERNEL, Recording
+from support.simpleperf import SimpleperfRecording
 
 LINKED, TEXT, OTHER_BOOT, SIZE = 0xffffffff81000000, 0xffffffff8aa00000, 0xffffffff8b000000, 0x400000
 CORE_ID = "c0" * 20
@@ -57,10 +58,10 @@ def listing(path, functions, text=TEXT):
     return files.write(path, "\n".join(lines))
 
 
-def vmlinux(path, functions, code=b""):
+def vmlinux(path, functions, code=b"", machine="x86_64"):
     symbols = {"_text": (0, 0), "_etext": (SIZE, 0), **{name: (at, 0) for name, at in functions.items()}}
     return files.write(path, files.elf(files.EXECUTABLE, [Section(".text", SIZE, symbols, address=LINKED, data=code)],
-                                       None, "x86_64"))
+                                       None, machine))
 
 
 def cache(functions, text):
@@ -156,6 +157,21 @@ def test_the_frames_beneath_a_call_site_must_lie_in_one_function():
     assert fit["outcome"] == "failed" and fit["callees"]["tested"] and not fit["starts"]["tested"]
 
 
+def test_an_interrupt_at_a_first_instruction_rejects_no_right_list():
+    tracepoint_with_chains((STARTS[i] + offset, STARTS[i - 500] + 9) for i in range(600, 900, 9) for offset in (0, 30))
+    callees = verdict("list", "--kallsyms", listing("list", RIGHT))["fit"]["callees"]
+    assert callees["agreed"] == callees["tested"] > 30
+
+
+def test_a_handlers_tail_calls_do_not_count_against_its_stub():
+    names = {10: "asm_sysvec_reschedule_ipi", 11: "asm_common_interrupt", 3000: "sysvec_reschedule_ipi",
+             3010: "common_interrupt", 3020: "preempt_schedule_irq"}
+    tracepoint_with_chains([(STARTS[3020] + 9, STARTS[11] + 9), (STARTS[3000] + 9, STARTS[10] + 9)])
+    path = listing("list", {names.get(index, f"f{index}"): at for index, at in enumerate(STARTS)})
+    entries = verdict("list", "--kallsyms", path)["fit"]["entries"]
+    assert entries["agreed"] == entries["tested"] == 1
+
+
 def test_an_entry_stub_must_call_its_handler():
     handlers = {"do_syscall_64": 3000, "exc_page_fault": 3010, "sysvec_apic_timer_interrupt": 3020}
     stubs = {"entry_SYSCALL_64_after_hwframe": 10, "asm_exc_page_fault": 11, "asm_sysvec_apic_timer_interrupt": 12}
@@ -177,6 +193,30 @@ def test_a_return_address_must_follow_a_call():
             code[site + shift - 5] = 0xe8
         fit = verdict("image", "--vmlinux", vmlinux("image", RIGHT, bytes(code)))["fit"]
         assert fit["outcome"] == outcome and fit["returns"]["tested"] == len(sites)
+
+
+@pytest.mark.parametrize("offset, in_file, returns_after", [
+    (0x20, "e810203000", 2), (0x20, "e810203000", 3), (0x20, "2ee810203000", 3), (4, "0f1f440000", 5),
+], ids=["call *%rax", "call *%r11", "with a prefix", "ftrace"])
+def test_a_call_that_the_kernel_patched_in_rejects_no_right_vmlinux(offset, in_file, returns_after):
+    code = bytearray(b"\x90" * SIZE)
+    for start in STARTS[100:130]:
+        code[start + offset:start + offset + len(in_file) // 2] = bytes.fromhex(in_file)
+    tracepoint_with_chains([start + offset + returns_after] for start in STARTS[100:130])
+    found = verdict("image", "--vmlinux", vmlinux("image", RIGHT, bytes(code)))
+    assert found["used"] and found["fit"]["returns"]["agreed"] == found["fit"]["returns"]["tested"]
+
+
+@pytest.mark.parametrize("machine, call, moved_back", [("x86_64", "e810203000", 1), ("aarch64", "01000094", 2)])
+def test_simpleperfs_callers_are_tested_as_return_addresses(machine, call, moved_back):
+    recording, code = SimpleperfRecording(machine), bytearray(SIZE)
+    Recording.kernel_map(recording, TEXT, SIZE)
+    for time, start in enumerate(STARTS[100:130], 1):
+        code[start + 0x20 - len(call) // 2:start + 0x20] = bytes.fromhex(call)
+        recording.sample(TEXT + STARTS[0], TEXT + start + 0x20 - moved_back, time=time)
+    recording.write("perf.data")
+    returns = verdict("image", "--vmlinux", vmlinux("image", RIGHT, bytes(code), machine))["fit"]["returns"]
+    assert returns["agreed"] == returns["tested"] == 30
 
 
 @pytest.mark.parametrize("identified", [False, True])

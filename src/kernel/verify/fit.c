@@ -25,6 +25,7 @@ enum {
 	NEIGHBOURS = 32,	/* on each side: the symbols whose sizes stand for a place */
 	ALIGNMENT = 16,		/* builds move functions by multiples of at most this */
 	MAX_CALLEE_SPAN = 4096, /* frames further apart are beneath an indirect or a tail call */
+	MAX_FTRACE_RETURN = 12, /* from a function's start: after bti, mov and bl on arm64 */
 	/* A few samples in no code are normal: unlisted trampolines, or a wrong cpumode. */
 	MIN_OUTSIDE = 4,
 	ADDRESSES_PER_OUTSIDE = 20,
@@ -216,7 +217,8 @@ static struct ksym_error *test_callees(struct tester *tester, uint64_t low, uint
 
 	if (low >= high || high - low > MAX_CALLEE_SPAN)
 		return NULL;
-	function = function_at(tester, low - 1);
+	/* `low` may be a first instruction that an interrupt broke into. */
+	function = function_at(tester, low);
 	other = function_at(tester, high - 1);
 	if (!function || !other)
 		return NULL;
@@ -242,7 +244,13 @@ static const char *handler_of(const char *stub)
 	return NULL;
 }
 
-/* A stub also calls helpers such as error_entry(), and its handler ends in a tail call. */
+/* A stub also calls helpers such as error_entry(), and its handler ends in tail calls. */
+static bool may_run_beneath_any_stub(const char *name)
+{
+	return strstr(name, "entry") || strstr(name, "exit") || strstr(name, "schedule_irq") ||
+	       ksym_starts_with(name, "asm_") || ksym_streq(name, "clear_bhb_loop");
+}
+
 static struct ksym_error *test_entry(struct tester *tester, const struct ksym_sampled_address *at,
 				     const struct ksym_sampled_address *end)
 {
@@ -256,8 +264,7 @@ static struct ksym_error *test_entry(struct tester *tester, const struct ksym_sa
 							  : NULL;
 		const char *name = callee ? name_of(tester, callee) : NULL;
 
-		if (!name || strstr(name, "_entry") || strstr(name, "exit") ||
-		    ksym_starts_with(name, "asm_"))
+		if (!name || may_run_beneath_any_stub(name))
 			continue;
 		observation.address = start_of(tester, callee);
 		observation.agrees = strstr(name, handler);
@@ -278,7 +285,7 @@ static bool has_exact_chains(const struct ksym_arch *arch)
 static struct ksym_error *test_return(struct tester *tester, const struct ksym_sampled_address *at)
 {
 	const struct ksym_fit_subject *subject = tester->subject;
-	const struct ksym_entry *callee;
+	const struct ksym_entry *caller, *callee;
 	struct ksym_bytes code;
 	bool follows_call;
 
@@ -289,6 +296,10 @@ static struct ksym_error *test_return(struct tester *tester, const struct ksym_s
 	/* The frame above an interrupt's entry was interrupted, and made no call. */
 	if (code.size < KSYM_LONGEST_CALL || !callee ||
 	    ksym_arch_is_irq_entry(subject->arch, name_of(tester, callee)))
+		return NULL;
+	/* The file has a nop where ftrace puts its call. */
+	caller = function_at(tester, at->address - 1);
+	if (caller && at->address - start_of(tester, caller) <= MAX_FTRACE_RETURN)
 		return NULL;
 	follows_call = ksym_call_before(subject->arch->elf_machine, false,
 					code.data + KSYM_LONGEST_CALL) > 0;
