@@ -96,6 +96,10 @@ static struct ksym_error *place_unmarked(struct vmlinux_image *core, uint64_t fr
 			continue;
 		}
 		i = unmarked_run(symlist, i, limit, &end);
+		/* The line that would end the last function may be the first that was cut off. */
+		if (core->from.checked->source->cut_short &&
+		    end > ksym_vec_last(&symlist->symbols)->address)
+			end = ksym_vec_last(&symlist->symbols)->address + 1;
 		KSYM_TRY(add_section(core, "", symbol->address + delta, end + delta, placed_by));
 	}
 	return NULL;

@@ -41,7 +41,8 @@ static int x86_call_before(const uint8_t *end)
 		if (end[-size] == 0xff && (end[1 - size] & 0x38) == 0x10)
 			return size;
 	}
-	/* Without retpolines, the kernel overwrites a call of a thunk with a shorter "call *%reg". */
+	/* Without retpolines, the kernel overwrites a call of a thunk with a shorter "call *%reg".
+	 */
 	if (end[-3] == 0xe8 || (end[-3] == 0x2e && end[-2] == 0xe8))
 		return 3;
 	return end[-2] == 0xe8 ? 2 : 0;

@@ -64,6 +64,43 @@ def test_addresses_are_printed_as_the_kernel_would():
     assert ksym("resolve", *FILES, input=pasted).stdout == ANSWERS
 
 
+def symbols(text, *addresses, modules=""):
+    Path("kallsyms").write_text(text)
+    Path("modules").write_text(modules)
+    result = ksym("resolve", "--json", *FILES[:4 if modules else 2], *addresses, status=None)
+    return [json.loads(line)["symbol"] for line in result.stdout.splitlines()], result.stderr
+
+
+@pytest.mark.parametrize("kept", [
+    "ffffffff81000ff0 T __pfx_vfs_read\nffffffff81001000 T vfs_read\nffffffff81001800 T vfs_write\n",
+    "ffffffff81001000 T vfs_read\nffffffff81001800 T vfs_write\nffffffff81100000 T vfs_a\nffffffff81200000 T vfs_b\n",
+])
+def test_a_list_that_grep_has_filtered_names_nothing(kept):
+    found, stderr = symbols(kept, "0xffffffff81001400")
+    assert not any(found) and "it was filtered" in stderr
+
+
+def test_the_last_function_of_a_cut_list_covers_only_its_first_byte():
+    cut = "".join(KALLSYMS.splitlines(keepends=True)[:4])
+    found, stderr = symbols(cut, "0xffffffff81000144", "0xffffffff810001d0", "0xffffffff81000204")
+    assert found == ["show", "pick.isra.0", None] and "cut short" in stderr
+
+
+@pytest.mark.parametrize("lines, with_modules, whole", [(9, True, True), (7, False, True), (5, False, False),
+                                                        (6, True, False)])
+def test_a_module_whose_lines_are_cut_short_names_nothing(lines, with_modules, whole):
+    owners = {"new": 0xffffffffc0009000, "mid": 0xffffffffc0005000, "old": 0xffffffffc0001000}
+    listed = [f"{owners[owner] + at:x} {symbol}\t[{owner}]\n" for owner, at, symbol in [
+        ("new", 0, "t new_a"), ("new", 0x2000, "d __this_module"), ("new", 0x80, "T new_b"),
+        ("mid", 0, "t mid_a"), ("mid", 0x100, "t mid_c"), ("mid", 0x2000, "d __this_module"), ("mid", 0x80, "T mid_b"),
+        ("old", 0, "t old_a"), ("old", 0x2000, "d __this_module")]]
+    modules = "".join(f"{owner} 16384 0 - Live {at:#x}\n" for owner, at in owners.items())
+    found, stderr = symbols("".join(KALLSYMS.splitlines(keepends=True)[:8] + listed[:lines]), "0xffffffffc0009084",
+                            "0xffffffffc0005084", modules=modules * with_modules)
+    assert found == ["new_b", "mid_b" if whole else None]
+    assert ("cut short in the symbols of mid" in stderr) != whole
+
+
 def test_json_has_every_field():
     named, unnamed = replies(*FILES, "ffffffffc0001008", "0x1000")
     assert named == {

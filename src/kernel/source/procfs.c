@@ -248,6 +248,54 @@ static struct ksym_error *is_of_another_time(const struct ksym_source *source,
 	return NULL;
 }
 
+static bool has_this_module(const struct ksym_symlist *symlist)
+{
+	return ksym_symlist_find(symlist, &symlist->symbols, "__this_module");
+}
+
+/*
+ * The last module of a list that was cut between two lines, or NULL. kallsyms gives a module's
+ * symbols in no order of address, so any of them may then cover a missing one. It lists modules in
+ * the order of /proc/modules, and with CONFIG_KALLSYMS_ALL each has a __this_module.
+ */
+static struct ksym_symlist *find_cut_module(const struct ksym_source *source,
+					    const struct ksym_modules *list)
+{
+	struct ksym_symlist *last =
+		source->modules.len > 1 ? *ksym_vec_last(&source->modules) : NULL;
+	size_t missing = 0;
+
+	if (!last || source->generated.len)
+		return NULL;
+	ksym_vec_for_each(symlist, &source->modules) {
+		if (*symlist != last && !has_this_module(*symlist))
+			return NULL;
+	}
+	if (!has_this_module(last))
+		return last;
+	for (size_t i = list->entries.len; i--; missing++) {
+		const struct ksym_symlist *listed =
+			ksym_source_module(source, ksym_module_name(list->entries.at[i].name).text);
+
+		if (listed)
+			return listed == last && missing ? last : NULL;
+	}
+	return NULL;
+}
+
+static void drop_cut_module(struct ksym_source *source, const struct ksym_modules *list,
+			    struct ksym_log *log)
+{
+	struct ksym_symlist *cut = find_cut_module(source, list);
+
+	if (!cut)
+		return;
+	ksym_warn(log,
+		  "%s: is cut short in the symbols of %s, so those are not used; copy it again",
+		  source->paths.kallsyms, cut->name);
+	cut->symbols.len = 0;
+}
+
 struct ksym_error *ksym_procfs_read_modules(struct ksym_source *source, struct ksym_log *log)
 {
 	const struct ksym_source_paths *paths = &source->paths;
@@ -267,8 +315,10 @@ struct ksym_error *ksym_procfs_read_modules(struct ksym_source *source, struct k
 			ksym_warn(log, "%s", ksym_error_message(problem));
 	}
 
-	if (ksym_source_has(source, KSYM_SOURCE_USER_SUPPLIED))
+	if (ksym_source_has(source, KSYM_SOURCE_USER_SUPPLIED)) {
 		KSYM_TRY(is_of_another_time(source, &list, &stale));
+		drop_cut_module(source, &list, log);
+	}
 	if (stale)
 		ksym_warn(
 			log,

@@ -10,6 +10,8 @@ enum {
 	/* Any kernel has more functions than this, and about half of them are static. */
 	MIN_FUNCTIONS = 1000,
 	FUNCTIONS_PER_STATIC = 20,
+	MAX_FUNCTION_SIZE = 64 << 10,
+	MIN_HOLES = 2, /* one may lie before the init text */
 };
 
 static bool same_path(const char *given, const char *kept, const char *root)
@@ -210,6 +212,32 @@ static bool lacks_static_functions(const struct ksym_symlist *core)
 	       ksym_symlist_find(core, &core->symbols, "start_kernel");
 }
 
+/*
+ * As after `grep vfs_`: the bounds of the text are gone, and there are holes between the functions.
+ * Symbols for padding, or holes that no function could fill, tell it from a short list that is
+ * whole.
+ */
+static bool is_excerpt(const struct ksym_symlist *core)
+{
+	uint64_t last = 0;
+	size_t holes = 0;
+
+	if (ksym_symlist_text_start(core) || ksym_symlist_find(core, &core->symbols, "_etext"))
+		return false;
+	ksym_vec_for_each(symbol, &core->symbols) {
+		const char *name = ksym_symlist_name(core, symbol);
+
+		if (ksym_starts_with(name, "__pfx_") || ksym_starts_with(name, "__cfi_") ||
+		    ksym_starts_with(name, "__ksymtab_"))
+			return true;
+		if (!ksym_entry_is_code(symbol))
+			continue;
+		holes += last && symbol->address - last > MAX_FUNCTION_SIZE;
+		last = symbol->address;
+	}
+	return holes >= MIN_HOLES;
+}
+
 /* For a recording without a kernel map: why the source's addresses cannot stand in, or NULL. */
 static const char *why_unable_to_place(const struct ksym_selection *selection,
 				       const struct ksym_source *source)
@@ -252,6 +280,12 @@ static enum ksym_reason check_symbols(const struct ksym_selection *selection, co
 		*check = ksym_check_result_make(
 			KSYM_TRUST_REJECTED,
 			"it lacks the kernel's static functions, so it was filtered");
+		return KSYM_REASON_UNREADABLE;
+	}
+	if (source->paths.kallsyms_named && is_excerpt(source->core)) {
+		*check = ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"it lacks _stext, _etext and functions between its own, so it was filtered");
 		return KSYM_REASON_UNREADABLE;
 	}
 	if (release)
