@@ -50,5 +50,5 @@ set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "binutils, libdebuginfod1")
 # For linking with libksym.a.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libbpf-dev, libbz2-dev, libdeflate-dev, libdw-dev, libelf-dev, \
-libiberty-dev, liblz4-dev, liblzma-dev, libtraceevent-dev, libzstd-dev, zlib1g-dev")
+libiberty-dev, liblz4-dev, liblzma-dev, libmd-dev, libtraceevent-dev, libzstd-dev, zlib1g-dev")
 include(CPack)

@@ -45,7 +45,8 @@ static struct ksym_error *find_source(struct ksym_annotator *annotator,
 				      const struct ksym_line *line, const char **text)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
-	uint64_t hash = ksym_hash_string(line->path);
+	uint64_t hash = line->md5 ? ksym_hash_bytes(line->md5, KSYM_MD5_SIZE, 0)
+				  : ksym_hash_string(line->path);
 	struct source *source;
 
 	ksym_index_for_each(source, &annotator->source_files, hash) {
@@ -60,7 +61,7 @@ static struct ksym_error *find_source(struct ksym_annotator *annotator,
 			return ksym_error_nomem();
 		}
 		err = ksym_source_file_open(annotator->symbol_opts, line->path, line->file,
-					    &source->file);
+					    line->md5, &source->file);
 	}
 	if (err && ksym_error_code(err) == ENOMEM)
 		return KSYM_TAKE(err);

@@ -40,6 +40,10 @@ const struct ksym_elf *ksym_dwarf_elf(const struct ksym_dwarf *dwarf);
 /* A section such as ".debug_aranges", as libdw sees it; empty if it is absent. */
 struct ksym_bytes ksym_dwarf_section(const struct ksym_dwarf *dwarf, const char *name);
 
+/* Sets `*md5` to that of the file with this index in a unit's line table, or to NULL. */
+struct ksym_error *ksym_dwarf_file_md5(const struct ksym_dwarf *dwarf, Dwarf_Die *unit,
+				       uint64_t index, const uint8_t **md5);
+
 /* A libdw handle, which serves one thread at a time. Any number may share one ksym_dwarf. */
 struct ksym_libdw {
 	Dwarf *dw;

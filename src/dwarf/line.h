@@ -13,6 +13,7 @@ struct ksym_line {
 	const char *file;     /* the end of `path` that is relative to DW_AT_comp_dir */
 	uint32_t line;	      /* 0 if the compiler gave none */
 	uint32_t column;
+	const uint8_t *md5; /* of the source file, if DWARF 5 gives it; else NULL */
 };
 
 /*

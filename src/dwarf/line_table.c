@@ -78,6 +78,7 @@ static struct ksym_error *read_entries(const struct header *header, struct ksym_
 		struct ksym_line_file entry = { 0 };
 
 		for (unsigned int i = 0; i < fields; i++) {
+			const uint8_t *bytes = in->at;
 			const char *text = NULL;
 			uint64_t number = 0;
 
@@ -86,6 +87,8 @@ static struct ksym_error *read_entries(const struct header *header, struct ksym_
 				entry.name = text;
 			else if (contents[i] == DW_LNCT_directory_index)
 				entry.directory = number;
+			else if (contents[i] == DW_LNCT_MD5 && forms[i] == DW_FORM_data16)
+				entry.md5 = bytes;
 		}
 		if (in->failed || !entry.name)
 			return damaged();
@@ -345,6 +348,7 @@ struct ksym_error *ksym_line_table_describe(struct ksym_line_table *table,
 
 	line->path = line->file = "??";
 	line->line = line->column = 0;
+	line->md5 = NULL;
 	if (!position || position->file >= table->files.len)
 		return NULL;
 	file = &table->files.at[position->file];
@@ -355,6 +359,7 @@ struct ksym_error *ksym_line_table_describe(struct ksym_line_table *table,
 		KSYM_TRY(join_path(table, file, arena));
 	line->path = file->path;
 	line->file = file->below;
+	line->md5 = file->md5;
 	line->line = position->line;
 	line->column = position->column;
 	return NULL;

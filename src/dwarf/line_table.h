@@ -20,6 +20,7 @@ struct ksym_line_file {
 	const char *name;
 	uint64_t directory;
 	const char *path, *below; /* joined on first use */
+	const uint8_t *md5;
 };
 
 /* All zeros is empty. */

@@ -97,6 +97,16 @@ struct ksym_error *ksym_unit_read_lines(const struct ksym_dwarf *dwarf, Dwarf_Di
 				    table);
 }
 
+struct ksym_error *ksym_dwarf_file_md5(const struct ksym_dwarf *dwarf, Dwarf_Die *unit,
+				       uint64_t index, const uint8_t **md5)
+{
+	KSYM_AUTO(ksym_line_table_free) struct ksym_line_table table = { 0 };
+
+	KSYM_TRY(ksym_error_only_nomem(ksym_unit_read_lines(dwarf, unit, &table)));
+	*md5 = index < table.files.len ? table.files.at[index].md5 : NULL;
+	return NULL;
+}
+
 static struct ksym_error *add_unit(const struct ksym_dwarf *dwarf, Dwarf *dw, uint64_t offset,
 				   struct ksym_spans *map)
 {

@@ -6,6 +6,10 @@
 #include "base/file.h"
 #include "find/symbol_opts.h"
 
+enum {
+	KSYM_MD5_SIZE = 16,
+};
+
 /* A source file, split into lines. All zeros is empty. */
 struct ksym_source_file {
 	char *path; /* where it was found */
@@ -15,11 +19,11 @@ struct ksym_source_file {
 
 /*
  * `path` is where the file was when it was compiled, and `file` the end of it below the compiler's
- * working directory, or NULL. Fails with ENOENT, and a message that says what to do, if it is
- * nowhere.
+ * working directory, or NULL. With an `md5`, only a file of that content is taken. Fails with
+ * ENOENT, and a message that says what to do, if it is nowhere.
  */
 struct ksym_error *ksym_source_file_open(const struct ksym_symbol_opts *symbol_opts,
-					 const char *path, const char *file,
+					 const char *path, const char *file, const uint8_t *md5,
 					 struct ksym_source_file *out);
 void ksym_source_file_free(struct ksym_source_file *source);
 

@@ -67,20 +67,37 @@ struct ksym_error *ksym_probe_show_functions(const struct ksym_probe_target *tar
 	return NULL;
 }
 
+/* A declaration that dwz moved to another file has its line table there, which is not read. */
+static struct ksym_error *find_md5(struct ksym_probe_instance *instance, const uint8_t **md5)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word index;
+	Dwarf_Die unit;
+
+	if (dwarf_formudata(dwarf_attr_integrate(&instance->die, DW_AT_decl_file, &attribute),
+			    &index) ||
+	    dwarf_cu_getdwarf(attribute.cu) != instance->debug->libdw.dw ||
+	    !dwarf_cu_die(attribute.cu, &unit, NULL, NULL, NULL, NULL, NULL, NULL))
+		return NULL;
+	return ksym_dwarf_file_md5(instance->debug->dwarf, &unit, index, md5);
+}
+
 static struct ksym_error *open_source(const struct ksym_symbol_opts *symbol_opts,
 				      struct ksym_probe_instance *instance,
 				      struct ksym_source_file *out)
 {
 	const char *file = ksym_dwarf_source_file(&instance->die), *folder;
 	KSYM_AUTO(ksym_freep) char *path = NULL;
+	const uint8_t *md5 = NULL;
 	Dwarf_Attribute attribute;
 
+	KSYM_TRY(find_md5(instance, &md5));
 	folder = dwarf_formstring(dwarf_attr(&instance->unit, DW_AT_comp_dir, &attribute));
 	if (folder && ksym_starts_with(file, folder) && file[strlen(folder)] == '/')
 		file += strlen(folder) + 1;
 	path = folder && *file != '/' ? ksym_format("%s/%s", folder, file) : strdup(file);
 	KSYM_TRY_ALLOC(path);
-	return ksym_source_file_open(symbol_opts, path, *file == '/' ? NULL : file, out);
+	return ksym_source_file_open(symbol_opts, path, *file == '/' ? NULL : file, md5, out);
 }
 
 /* One function's source, or one file's. */

@@ -64,6 +64,25 @@ def test_without_the_source_file_the_lines_are_still_named(folder):
     assert "/nowhere/src/hot.c: source file not found; use --source" in result.stderr
 
 
+def test_a_source_file_with_another_md5_is_passed_over():
+    need("clang")
+    need_sampling()
+    text = SOURCE.read_text()
+    Path("hot.c").write_text(text)
+    run("clang", "-O0", "-gdwarf-5", "hot.c", "-o", "hot")
+    ksym("record", "-o", "perf.data", "-e", "cpu-clock:u", "./hot")
+    Path("hot.c").write_text(f"/* a new line */\n{text}")
+    result = ksym("annotate", "hot")
+    assert "~value" not in result.stdout and f"hot.c:{HOT} in divide" in result.stdout
+    assert "hot.c: is not the source that was compiled" in result.stderr
+    assert "its MD5 differs" in ksym("probe", "-x", "./hot", "-L", "hot", status=255).stderr
+    assert "hot.c:0>" in ksym("probe", "-x", "./hot", "-L", "hot", "--trust-symbols").stdout
+
+    os.renames("hot.c", "newer/hot.c")
+    Path("hot.c").write_bytes(text.replace("\n", "\r\n").encode())
+    assert re.search(rf"{HOT} +return ~value", ksym("annotate", "--source", "newer", "hot").stdout)
+
+
 def test_a_fifo_is_no_source_file(folder):
     os.mkdir("src")
     os.mkfifo("src/hot.c")
