@@ -52,7 +52,8 @@ static struct ksym_error *add_table(struct ksym_analysis_run *run, size_t index,
 	shared->flags.default_sort = spec->columns;
 	shared->flags.order = spec->default_order;
 	for_each_name(key, request->order) {
-		if (list_has(spec->columns, key) || list_has(run->analysis->aggregates, key))
+		if (list_has(spec->columns, key) || list_has(spec->tie_keys, key) ||
+		    list_has(run->analysis->aggregates, key))
 			shared->flags.order = request->order;
 	}
 	KSYM_TRY(ksym_view_set_fields(shared));

@@ -37,6 +37,8 @@ struct ksym_analysis {
 	const char *aggregates, *lead, *ties; /* as in struct ksym_field_flags, for every table */
 	struct ksym_table_spec {
 		const char *name, *columns, *default_order;
+		const char *tie_keys; /* sort keys that are no column, and ask for the order of
+					 `ties` */
 	} tables[KSYM_MAX_ANALYSIS_TABLES];
 
 	enum ksym_order order;

@@ -262,9 +262,9 @@ const struct ksym_analysis ksym_kmem_analysis = {
 	.lead = "certain",
 	.ties = "ptr,page,callsite,first",
 	.tables = {
-		{ "slab-caller", "callsite," SLAB_COLUMNS, "frag,hit,bytes" },
-		{ "slab-alloc", "ptr," SLAB_COLUMNS, "frag,hit,bytes" },
-		{ "page-caller", PAGE_COLUMNS, "bytes,hit" },
+		{ "slab-caller", "callsite," SLAB_COLUMNS, "frag,hit,bytes", "ptr" },
+		{ "slab-alloc", "ptr," SLAB_COLUMNS, "frag,hit,bytes", "callsite" },
+		{ "page-caller", PAGE_COLUMNS, "bytes,hit", "page" },
 		{ "page-alloc", "page," PAGE_COLUMNS, "bytes,hit" },
 	},
 	.order = KSYM_ORDER_SERIAL,

@@ -75,6 +75,14 @@ def test_filters_that_leave_nothing_are_reported(recorded, flags):
     assert "filters" not in ksym("kmem", "stat", "-i", "own.data", "-c", "ls").stderr
 
 
+@pytest.mark.parametrize("flags, key, own", [(["--slab", "--caller"], "ptr", "callsite"),
+                                             (["--slab", "--alloc"], "callsite", "ptr"),
+                                             (["--page", "--caller"], "page", "callsite")])
+def test_a_key_of_the_other_table_sorts_by_address(recorded, flags, key, own):
+    addresses = [int(row[own], 16) for row in json_rows(*flags, "-s", key)]
+    assert len(set(addresses)) > 2 and addresses == sorted(addresses)
+
+
 def test_browser_has_a_page_for_each_table(recorded):
     slab, page = (json_rows(allocator, "-s", "bytes")[0] for allocator in ("--slab", "--page"))
     with ksym_in_terminal("kmem", "stat", "-i", "own.data", "--tui", "-s", "bytes", columns=200) as window:
