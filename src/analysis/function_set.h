@@ -30,7 +30,7 @@ extern const struct ksym_code_style ksym_code_styles[KSYM_CODE_KINDS];
 
 enum ksym_code_kind ksym_code_kind_of(const struct ksym_frame *frame);
 
-/* Its strings are escaped. */
+/* A function as it is shown: the strings are escaped. */
 struct ksym_function {
 	const char *name;   /* "[libc.so.6]" or "[unknown]" if the code has no name */
 	const char *object; /* "" for none */

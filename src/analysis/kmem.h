@@ -84,7 +84,7 @@ bool ksym_kmem_bulk_address(const struct ksym_kmem_format *format, struct ksym_b
 
 /* kmem.c: the analysis. */
 
-/* Its state is a struct ksym_kmem. Its event sets are by allocator; its tables then by kind. */
+/* The state is a struct ksym_kmem. Event sets are by allocator; tables by allocator, then kind. */
 extern const struct ksym_analysis ksym_kmem_analysis;
 
 /* The analysis's cells. A row's samples are allocations, and its period their bytes. */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Decodes the samples of the allocators' tracepoints, whose fields differ between kernels. */
 #include "analysis/kmem.h"
 
 #include "perfdata/tracing.h"

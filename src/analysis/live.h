@@ -19,7 +19,7 @@ enum ksym_live_step {
 	KSYM_LIVE_HOLD,	 /* the new samples are dropped */
 };
 
-/* Its profile starts empty. Call ksym_live_free() after a failure too. */
+/* The profile starts empty. Call ksym_live_free() after a failure too. */
 struct ksym_error *ksym_live_init(struct ksym_live *live, struct ksym_replay *replay,
 				  const struct ksym_profile_opts *opts);
 /* While no worker runs. Frames, thread names and the profile from before are then invalid. */

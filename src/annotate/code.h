@@ -6,7 +6,7 @@
 #include "annotate/annotate.h"
 #include "elf/file.h"
 
-/* It lives as long as the replay. */
+/* A function's code, which lives as long as the replay. */
 struct ksym_function_code {
 	struct ksym_code code;	   /* at its address at run time in a kernel, and else as linked */
 	struct ksym_object object; /* `elf` is NULL for code from the kernel's memory */

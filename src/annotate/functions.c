@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Lists the sampled functions of a profile, and matches one by the name that the user gave. */
 #include "annotate/annotate.h"
 #include "replay/labels.h"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Finds the branch target or data address in an instruction's text, as objdump prints it. */
 #include "annotate/disassemble.h"
 
 #include <elf.h>

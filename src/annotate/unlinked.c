@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Names the targets of instructions in an unlinked file, such as a .ko, by its relocations. */
 #include "annotate/code.h"
 
 static uint64_t key_of(uint32_t section, uint64_t offset)

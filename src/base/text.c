@@ -134,16 +134,16 @@ void ksym_list_note_other(struct ksym_list_check *check, const struct ksym_text 
 	bool is_remark = *line->start == '#' || *line->start == '$';
 
 	check->has_other_lines = true;
-	if (check->items && !check->stray_line && !is_remark) {
-		check->stray_line = text->line_number;
-		check->items_before_stray = check->items;
+	if (check->items && !check->other_line && !is_remark) {
+		check->other_line = text->line_number;
+		check->items_before_other = check->items;
 	}
 }
 
 struct ksym_error *ksym_list_verify(const struct ksym_list_check *check, const char *name,
 				    const char *what, const char *form)
 {
-	size_t damaged = check->items > check->items_before_stray ? check->stray_line : 0;
+	size_t damaged = check->items > check->items_before_other ? check->other_line : 0;
 
 	if (damaged || (check->mangled_line && !check->cut_line))
 		return ksym_error_coded(KSYM_LIST_FOREIGN,

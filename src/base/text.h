@@ -79,7 +79,7 @@ struct ksym_list_check {
 	size_t mangled_line;  /* the first line that looks like a corrupted item */
 
 	bool has_other_lines;
-	size_t stray_line, items_before_stray;
+	size_t other_line, items_before_other;
 };
 
 /* Notes a line that is no item. Between items it counts as damage: it may replace lost ones. */

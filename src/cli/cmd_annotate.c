@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym annotate`: a function's instructions, with their samples and source lines. */
 #include "cli/browse.h"
 #include "cli/terminal.h"
 #include "output/annotation.h"

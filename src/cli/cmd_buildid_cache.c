@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym buildid-cache`: adds to, lists and prunes the build-id cache. */
 #include "analysis/build_ids.h"
 #include "boot/boot.h"
 #include "cli/session.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym data`: converts a recording to perf's JSON. */
 #include "cli/export_args.h"
 #include "cli/output_file.h"
 #include "output/export/export.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym decode`: adds source lines to an oops or a stack trace. */
 #include "base/file.h"
 #include "base/line_reader.h"
 #include "cli/symbol_args.h"

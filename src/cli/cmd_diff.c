@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym diff`: compares recordings, function by function. */
 #include "cli/comparison.h"
 #include "cli/table_args.h"
 #include "cli/terminal.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym export`: writes a recording in the format of another tool. */
 #include "cli/export_args.h"
 #include "cli/output_file.h"
 #include "output/export/export.h"

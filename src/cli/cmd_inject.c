@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym inject`: copies a recording, and adds build ids, symbols or JIT code. */
 #include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "inject/inject.h"

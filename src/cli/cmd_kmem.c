@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym kmem`: records and sums up the kernel's memory allocations. */
 #include "cli/analysis_command.h"
 #include "output/kmem.h"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym list`: the events that this machine offers. */
 #include <fnmatch.h>
 
 #include "cli/command.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym probe`: adds, lists and removes kprobes and uprobes. */
 #include "cli/symbol_args.h"
 #include "cli/terminal.h"
 #include "event/tracefs.h"

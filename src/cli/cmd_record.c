@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym record`: records a profile that carries its kernel's symbols. */
 #include "cli/record_args.h"
 
 extern const struct command cmd_record;

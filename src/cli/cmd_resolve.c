@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym resolve`: turns addresses into names, and names into addresses. */
 #include "analysis/code_stamp.h"
 #include "base/json.h"
 #include "base/line_reader.h"

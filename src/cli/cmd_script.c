@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym script`: prints a recording's samples in time order. */
 #include "cli/session.h"
 #include "cli/terminal.h"
 #include "output/script.h"

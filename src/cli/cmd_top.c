@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym top`: a live profile. */
 #include "base/parallel.h"
 #include "cli/record_args.h"
 #include "cli/top/loop.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The list of all commands. */
 #include "cli/command.h"
 
 #define COMMAND(name) extern const struct command cmd_##name;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The entry point of the ksym program. */
 #include "cli/program.h"
 #include "cli/terminal.h"
 

@@ -5,7 +5,7 @@
 
 #include "cli/command.h"
 
-/* Its subcommands are all the commands. It has no `run`. */
+/* The program as a command: all others are its subcommands, and it has no `run`. */
 extern const struct command whole_program;
 
 /* `called_as` is argv[0]. Returns the exit status. */

@@ -6,7 +6,7 @@
 #include "cli/symbol_args.h"
 #include "record/recorder.h"
 
-/* It must not move after record_args_init(). */
+/* Must not move after record_args_init(). */
 struct record_args {
 	struct ksym_events events;
 	struct ksym_recorder_options recorder;
@@ -27,7 +27,7 @@ extern const struct option_spec sampling_options[];
 extern const struct option_spec record_options[];
 
 void record_args_init(struct record_args *args);
-/* After parsing: checks the flags against each other. An error is a mistake in their use. */
+/* After parsing: checks the flags against each other. Any error is a usage error. */
 struct ksym_error *record_args_check(struct record_args *args);
 void record_args_free(struct record_args *args);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Runs the recorder for a command: its signals, its closing messages and its exit status. */
 #include <inttypes.h>
 #include <signal.h>
 #include <sys/resource.h>

@@ -40,7 +40,7 @@ struct ksym_elf {
 	KSYM_VEC(struct ksym_elf_section) sections; /* by ELF index, the null section included */
 	KSYM_VEC(struct ksym_elf_segment) segments;
 	struct ksym_arena arena;
-	/* Its dwz file, if that came from a symbol server; set before its DWARF is opened. */
+	/* The dwz file, if that came from a symbol server; set before the DWARF is opened. */
 	struct ksym_elf *supplement;
 };
 

@@ -65,7 +65,7 @@ static struct ksym_error *add_pmu(struct ksym_catalog *catalog, const struct ksy
 		struct ksym_catalog_entry entry = { .kind = KSYM_EVENT_PMU };
 		struct ksym_sysfs_value terms;
 
-		if (!ksym_sysfs_value_read(&terms, "%s/events/%s", pmu->folder, *name))
+		if (!ksym_sysfs_value_read(&terms, "%s/events/%s", pmu->dir, *name))
 			continue;
 		entry.name = ksym_arena_printf(&catalog->arena, "%s/%s/", pmu->name, *name);
 		entry.terms = ksym_arena_strdup(&catalog->arena, terms.text);

@@ -117,7 +117,7 @@ static struct ksym_error *add_pmu_events(struct ksym_events *events,
 	return NULL;
 }
 
-/* A name from the events folder of any PMU. */
+/* A name from the events directory of any PMU. */
 static struct ksym_error *add_sysfs_events(struct ksym_events *events,
 					   const struct event_syntax *typed)
 {

@@ -13,16 +13,16 @@ static struct ksym_error *load_pmu(const struct ksym_system *system, const char 
 	bool has_cpus;
 
 	KSYM_TRY_ALLOC(pmu->name = strdup(name));
-	pmu->folder = ksym_format("%s/bus/event_source/devices/%s", system->sysfs, name);
-	KSYM_TRY_ALLOC(pmu->folder);
+	pmu->dir = ksym_format("%s/bus/event_source/devices/%s", system->sysfs, name);
+	KSYM_TRY_ALLOC(pmu->dir);
 
-	has_cpus = ksym_sysfs_value_read(&cpus, "%s/cpus", pmu->folder);
+	has_cpus = ksym_sysfs_value_read(&cpus, "%s/cpus", pmu->dir);
 	pmu->is_core = has_cpus || ksym_streq(name, "cpu") || ksym_streq(name, "cpum_cf");
 	/* A core PMU whose CPUs are all offline counts nothing. */
 	if (has_cpus && !cpus.text[0])
 		pmu->is_core = false;
 	if (!has_cpus)
-		has_cpus = ksym_sysfs_value_read(&cpus, "%s/cpumask", pmu->folder);
+		has_cpus = ksym_sysfs_value_read(&cpus, "%s/cpumask", pmu->dir);
 	return has_cpus && cpus.text[0] ? ksym_numbers_parse(&pmu->cpus, cpus.text) : NULL;
 }
 
@@ -37,7 +37,7 @@ struct ksym_error *ksym_pmus_load(const struct ksym_system *system, struct ksym_
 {
 	KSYM_AUTO(ksym_names_free) struct ksym_names names = { 0 };
 
-	KSYM_TRY(ksym_list_folder(&names, "%s/bus/event_source/devices", system->sysfs));
+	KSYM_TRY(ksym_list_dir(&names, "%s/bus/event_source/devices", system->sysfs));
 	ksym_vec_for_each(name, &names) {
 		int64_t type;
 
@@ -56,7 +56,7 @@ struct ksym_error *ksym_pmus_update_cores(struct ksym_pmus *pmus)
 	struct ksym_sysfs_value cpus;
 
 	ksym_vec_for_each(pmu, pmus) {
-		if (pmu->is_core && ksym_sysfs_value_read(&cpus, "%s/cpus", pmu->folder) &&
+		if (pmu->is_core && ksym_sysfs_value_read(&cpus, "%s/cpus", pmu->dir) &&
 		    cpus.text[0])
 			KSYM_TRY(ksym_numbers_parse(&pmu->cpus, cpus.text));
 	}
@@ -67,7 +67,7 @@ void ksym_pmus_free(struct ksym_pmus *pmus)
 {
 	ksym_vec_for_each(pmu, pmus) {
 		free(pmu->name);
-		free(pmu->folder);
+		free(pmu->dir);
 		ksym_vec_free(&pmu->cpus);
 	}
 	ksym_vec_free(pmus);
@@ -112,7 +112,7 @@ struct ksym_error *ksym_pmu_list_events(const struct ksym_pmu *pmu, struct ksym_
 {
 	size_t kept = 0;
 
-	KSYM_TRY(ksym_list_folder(out, "%s/events", pmu->folder));
+	KSYM_TRY(ksym_list_dir(out, "%s/events", pmu->dir));
 	ksym_vec_for_each(name, out) {
 		if (is_event_file(*name))
 			out->at[kept++] = *name;
@@ -131,8 +131,7 @@ bool ksym_pmu_find_event(const struct ksym_pmu *pmu, const char *name,
 
 	for (size_t i = 0; !err && i < names.len; i++) {
 		if (strcasecmp(names.at[i], name) == 0)
-			return ksym_sysfs_value_read(terms, "%s/events/%s", pmu->folder,
-						     names.at[i]);
+			return ksym_sysfs_value_read(terms, "%s/events/%s", pmu->dir, names.at[i]);
 	}
 	return false;
 }
@@ -151,7 +150,7 @@ static struct ksym_error *unknown_term(const struct ksym_pmu *pmu, const char *t
 	KSYM_AUTO(ksym_names_free) struct ksym_names terms = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf list = { 0 };
 
-	KSYM_TRY(ksym_list_folder(&terms, "%s/format", pmu->folder));
+	KSYM_TRY(ksym_list_dir(&terms, "%s/format", pmu->dir));
 	ksym_vec_for_each(name, &terms)
 		ksym_buf_printf(&list, "%s%s", list.len ? ", " : "; its terms are ", *name);
 	return ksym_error_new("%s has no event or term '%s'%s", pmu->name, term,
@@ -167,7 +166,7 @@ struct ksym_error *ksym_pmu_set_term(const struct ksym_pmu *pmu, const char *ter
 	__u64 *field;
 
 	/* A format is like "config:0-7,32-35", with the value's low bits first. */
-	if (!ksym_sysfs_value_read(&format, "%s/format/%s", pmu->folder, term))
+	if (!ksym_sysfs_value_read(&format, "%s/format/%s", pmu->dir, term))
 		return unknown_term(pmu, term);
 	field = ksym_attr_config(attr, strsep(&list, ":"));
 	if (!field || !list)

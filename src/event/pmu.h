@@ -7,7 +7,7 @@
 
 struct ksym_pmu {
 	char *name;
-	char *folder;
+	char *dir;
 	uint32_t type;
 	bool is_core;		  /* it counts the generic hardware events */
 	struct ksym_numbers cpus; /* where it can be opened; empty: anywhere */

@@ -88,15 +88,15 @@ int ksym_compare_names(const void *a, const void *b)
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
-struct ksym_error *ksym_list_folder(struct ksym_names *out, const char *format, ...)
+struct ksym_error *ksym_list_dir(struct ksym_names *out, const char *format, ...)
 {
-	KSYM_AUTO(closedirp) DIR *folder = NULL;
+	KSYM_AUTO(closedirp) DIR *dir = NULL;
 	const struct dirent *entry;
 	char path[PATH_MAX];
 
 	FORMAT_PATH(path, format);
-	KSYM_TRY(ksym_folder_open(path, &folder));
-	while (folder && (entry = readdir(folder))) {
+	KSYM_TRY(ksym_folder_open(path, &dir));
+	while (dir && (entry = readdir(dir))) {
 		if (entry->d_name[0] != '.')
 			KSYM_TRY_ALLOC(ksym_vec_push(out, strdup(entry->d_name)) &&
 				       *ksym_vec_last(out));
@@ -112,15 +112,15 @@ void ksym_names_free(struct ksym_names *names)
 	ksym_vec_free(names);
 }
 
-struct ksym_error *ksym_numbers_from_folder(struct ksym_numbers *numbers, const char *format, ...)
+struct ksym_error *ksym_numbers_from_dir(struct ksym_numbers *numbers, const char *format, ...)
 {
-	KSYM_AUTO(closedirp) DIR *folder = NULL;
+	KSYM_AUTO(closedirp) DIR *dir = NULL;
 	const struct dirent *entry;
 	char path[PATH_MAX];
 
 	FORMAT_PATH(path, format);
-	folder = opendir(path);
-	while (folder && (entry = readdir(folder))) {
+	dir = opendir(path);
+	while (dir && (entry = readdir(dir))) {
 		const char *name = entry->d_name;
 		uint64_t number;
 

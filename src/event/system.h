@@ -55,14 +55,13 @@ struct ksym_error *ksym_load_text(struct ksym_blob *out, const char *format, ...
 KSYM_DEFINE_VEC(ksym_names, char *);
 
 /* The sorted names in a directory, but for dot files. An unreadable directory has none. */
-struct ksym_error *ksym_list_folder(struct ksym_names *out, const char *format, ...)
-	KSYM_PRINTF(2, 3);
+struct ksym_error *ksym_list_dir(struct ksym_names *out, const char *format, ...) KSYM_PRINTF(2, 3);
 void ksym_names_free(struct ksym_names *names);
 /* For sorting an array of strings. */
 int ksym_compare_names(const void *a, const void *b);
 
-/* Adds those names in a folder that are numbers. A folder that cannot be read has none. */
-struct ksym_error *ksym_numbers_from_folder(struct ksym_numbers *numbers, const char *format, ...)
+/* Adds those names in a directory that are numbers. A directory that cannot be read has none. */
+struct ksym_error *ksym_numbers_from_dir(struct ksym_numbers *numbers, const char *format, ...)
 	KSYM_PRINTF(2, 3);
 
 /* Adds the CPUs that sysfs lists as "present" or "possible", if it can be read. */

@@ -26,7 +26,7 @@ static struct ksym_error *add_process(const struct ksym_system *system, int pid,
 
 	KSYM_TRY_ALLOC(ksym_numbers_add(&target->processes, pid) &&
 		       (!all_threads || ksym_numbers_add(&target->whole_processes, pid)));
-	KSYM_TRY(ksym_numbers_from_folder(&tids, "%s/%d/task", system->procfs, pid));
+	KSYM_TRY(ksym_numbers_from_dir(&tids, "%s/%d/task", system->procfs, pid));
 	ksym_vec_for_each(tid, &tids)
 		KSYM_TRY_ALLOC(ksym_numbers_add(&target->tracked_threads, *tid) &&
 			       (!all_threads || ksym_numbers_add(&target->threads, *tid)));
@@ -70,7 +70,7 @@ static struct ksym_error *add_new_processes(const struct ksym_system *system,
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_numbers pids = { 0 };
 
-	KSYM_TRY(ksym_numbers_from_folder(&pids, "%s", system->procfs));
+	KSYM_TRY(ksym_numbers_from_dir(&pids, "%s", system->procfs));
 	ksym_vec_for_each(pid, &pids) {
 		struct ksym_sysfs_value status;
 

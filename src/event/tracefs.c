@@ -57,7 +57,7 @@ static struct ksym_error *match_in_system(const char *root, const char *system, 
 {
 	KSYM_AUTO(ksym_names_free) struct ksym_names names = { 0 };
 
-	KSYM_TRY(ksym_list_folder(&names, "%s/events/%s", root, system));
+	KSYM_TRY(ksym_list_dir(&names, "%s/events/%s", root, system));
 	ksym_vec_for_each(name, &names) {
 		int64_t id;
 
@@ -78,7 +78,7 @@ struct ksym_error *ksym_tracepoints_match(const char *root, const char *system, 
 {
 	KSYM_AUTO(ksym_names_free) struct ksym_names systems = { 0 };
 
-	KSYM_TRY(ksym_list_folder(&systems, "%s/events", root));
+	KSYM_TRY(ksym_list_dir(&systems, "%s/events", root));
 	ksym_vec_for_each(found, &systems) {
 		if (fnmatch(system, *found, 0) == 0)
 			KSYM_TRY(match_in_system(root, *found, name, out));

@@ -23,7 +23,7 @@ bool ksym_tracefs_is_mounted(const struct ksym_system *system, struct ksym_sysfs
 struct ksym_error *ksym_tracepoints_match(const char *root, const char *system, const char *name,
 					  struct ksym_names *out);
 
-/* `tracepoint` is "system:name", and `part` a file in its folder. */
+/* `tracepoint` is "system:name", and `part` a file in its directory. */
 struct ksym_error *ksym_tracepoint_load(const char *root, const char *tracepoint, const char *part,
 					struct ksym_blob *out);
 /* The id is an event's `config`. */

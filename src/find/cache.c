@@ -32,7 +32,7 @@ static char *link_path(const char *dir, const struct ksym_build_id *id)
 	return ksym_path_under(dir, ".build-id/%.2s/%s", text.hex, text.hex + 2);
 }
 
-static char *folder_path(const char *dir, const struct ksym_cache_entry *entry)
+static char *dir_path(const char *dir, const struct ksym_cache_entry *entry)
 {
 	return ksym_path_under(dir, "%s/%s", entry->name, ksym_build_id_format(&entry->id).hex);
 }
@@ -121,12 +121,12 @@ static struct ksym_error *move_into_place(const char *temporary, const char *pat
 	return err;
 }
 
-/* The link is about to lead to another folder, which must not hide the build's other files. */
-static struct ksym_error *carry_over(const char *link, const char *folder)
+/* The link is about to lead to another directory, which must not hide the build's other files. */
+static struct ksym_error *carry_over(const char *link, const char *entry_dir)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++) {
 		KSYM_AUTO(ksym_freep) char *from = ksym_format("%s/%s", link, file_names[i]);
-		KSYM_AUTO(ksym_freep) char *to = ksym_format("%s/%s", folder, file_names[i]);
+		KSYM_AUTO(ksym_freep) char *to = ksym_format("%s/%s", entry_dir, file_names[i]);
 
 		KSYM_TRY_ALLOC(from && to);
 		if (linkat(AT_FDCWD, from, AT_FDCWD, to, 0) && errno == ENOSPC)
@@ -137,31 +137,31 @@ static struct ksym_error *carry_over(const char *link, const char *folder)
 
 static struct ksym_error *link_entry(const char *dir, const struct ksym_cache_entry *entry)
 {
-	KSYM_AUTO(ksym_freep) char *folder = folder_path(dir, entry);
+	KSYM_AUTO(ksym_freep) char *entry_dir = dir_path(dir, entry);
 	KSYM_AUTO(ksym_freep) char *link = link_path(dir, &entry->id);
-	KSYM_AUTO(ksym_freep) char *target = folder_path("../..", entry);
+	KSYM_AUTO(ksym_freep) char *target = dir_path("../..", entry);
 	KSYM_AUTO(ksym_freep) char *temporary = link ? temporary_path(link) : NULL;
 
-	KSYM_TRY_ALLOC(folder && target && temporary);
-	KSYM_TRY(carry_over(link, folder));
+	KSYM_TRY_ALLOC(entry_dir && target && temporary);
+	KSYM_TRY(carry_over(link, entry_dir));
 	KSYM_TRY(make_parents(link));
 	if (symlink(target, temporary))
 		return ksym_error_os(errno, "%s", link);
 	return move_into_place(temporary, link);
 }
 
-/* Makes the entry's folder, and gives the path of a file in it. */
+/* Makes the entry's directory, and gives the path of a file in it. */
 static struct ksym_error *prepare(const char *dir, const struct ksym_cache_entry *entry,
 				  enum ksym_cache_kind kind, char **path)
 {
-	KSYM_AUTO(ksym_freep) char *folder = folder_path(dir, entry);
+	KSYM_AUTO(ksym_freep) char *entry_dir = dir_path(dir, entry);
 
-	KSYM_TRY_ALLOC(folder);
+	KSYM_TRY_ALLOC(entry_dir);
 	if (!entry->id.size)
 		return ksym_error_new("%s: has no build id", entry->name);
-	if (is_regular(folder))
-		unlink(folder); /* an entry in the older layout */
-	*path = ksym_format("%s/%s", folder, file_names[kind]);
+	if (is_regular(entry_dir))
+		unlink(entry_dir); /* an entry in the older layout */
+	*path = ksym_format("%s/%s", entry_dir, file_names[kind]);
 	KSYM_TRY_ALLOC(*path);
 	return make_parents(*path);
 }
@@ -227,14 +227,14 @@ static int remove_one(const char *path, const struct stat *info KSYM_UNUSED, int
 
 struct ksym_error *ksym_cache_remove(const char *dir, const struct ksym_cache_entry *entry)
 {
-	KSYM_AUTO(ksym_freep) char *folder = folder_path(dir, entry);
+	KSYM_AUTO(ksym_freep) char *entry_dir = dir_path(dir, entry);
 	KSYM_AUTO(ksym_freep) char *link = link_path(dir, &entry->id);
 
-	KSYM_TRY_ALLOC(folder && link);
-	if (!entry->id.size || access(folder, F_OK))
+	KSYM_TRY_ALLOC(entry_dir && link);
+	if (!entry->id.size || access(entry_dir, F_OK))
 		return ksym_error_coded(ENOENT, "%s: is not in the cache %s", entry->name, dir);
-	if (nftw(folder, remove_one, 4, FTW_DEPTH | FTW_PHYS))
-		return ksym_error_os(errno, "%s", folder);
+	if (nftw(entry_dir, remove_one, 4, FTW_DEPTH | FTW_PHYS))
+		return ksym_error_os(errno, "%s", entry_dir);
 
 	/* The link may lead to the same build under another name. */
 	if (access(link, F_OK))
@@ -242,10 +242,10 @@ struct ksym_error *ksym_cache_remove(const char *dir, const struct ksym_cache_en
 	return NULL;
 }
 
-/* Whether a node is NAME/ID: a folder with one of the cache's files, or an old layout's file. */
+/* Whether a node is NAME/ID: a directory with one of the cache's files, or an old layout's file. */
 static bool is_entry(const FTSENT *node, struct ksym_build_id *id)
 {
-	KSYM_AUTO(ksym_closep) int folder = -1;
+	KSYM_AUTO(ksym_closep) int entry_dir = -1;
 	struct stat info;
 
 	if (!ksym_build_id_parse(node->fts_name, node->fts_namelen, id))
@@ -253,9 +253,9 @@ static bool is_entry(const FTSENT *node, struct ksym_build_id *id)
 	if (node->fts_info != FTS_D)
 		return node->fts_info == FTS_F && id->size == KSYM_BUILD_ID_MAX;
 
-	folder = open(node->fts_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	entry_dir = open(node->fts_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	for (size_t i = 0; i < ARRAY_SIZE(file_names); i++) {
-		if (fstatat(folder, file_names[i], &info, 0) == 0 && S_ISREG(info.st_mode))
+		if (fstatat(entry_dir, file_names[i], &info, 0) == 0 && S_ISREG(info.st_mode))
 			return true;
 	}
 	return false;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The build-id cache, in perf's layout: DIR/NAME/ID/ holds the files of one build, and
- * DIR/.build-id/xx/rest links to that folder. Any number of programs may write at once.
+ * DIR/.build-id/xx/rest links to that directory. Any number of programs may write at once.
  */
 #ifndef KSYM_FIND_CACHE_H
 #define KSYM_FIND_CACHE_H

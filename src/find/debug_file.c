@@ -85,12 +85,12 @@ struct ksym_error *ksym_debug_candidates(const char *root, const char *path,
 {
 	static const char *const by_link[] = { "%.*s%s", "%.*s.debug/%s", DEBUG_ROOT "/%.*s%s" };
 	const char *link = elf ? read_debuglink(elf).name : NULL;
-	int folder = (int)(ksym_basename(path) - path);
+	int dir = (int)(ksym_basename(path) - path);
 
 	if (id->size)
 		KSYM_TRY(add_candidate(ksym_debug_path_by_id(root, id), arena, out));
 	for (size_t i = 0; link && i < ARRAY_SIZE(by_link); i++)
-		KSYM_TRY(add_candidate(ksym_path_under(root, by_link[i], folder, path, link), arena,
+		KSYM_TRY(add_candidate(ksym_path_under(root, by_link[i], dir, path, link), arena,
 				       out));
 	KSYM_TRY(add_candidate(ksym_path_under(root, DEBUG_ROOT "/%s.debug", path), arena, out));
 	KSYM_TRY(add_candidate(ksym_path_under(root, DEBUG_ROOT "/%s", path), arena, out));

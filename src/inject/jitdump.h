@@ -15,7 +15,7 @@ enum {
 	KSYM_JIT_ELF_CODE_OFFSET = 0x100,
 };
 
-/* Its pointers lead into the dump's bytes. */
+/* One generated function. The pointers lead into the dump's bytes. */
 struct ksym_jit_function {
 	uint64_t index; /* the runtime's number for it */
 	uint32_t pid;	/* a forked child may go on writing to its parent's dump */

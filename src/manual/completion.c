@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
+ * Writes the completion scripts for bash and zsh.
+ *
  * Both scripts walk the words so far, to learn which command is being completed. A table for each
  * command gives its subcommands, its flags, and which of those take a value.
  */
@@ -8,7 +10,7 @@
 enum value_kind {
 	NO_VALUE, /* or an optional one */
 	FILE_VALUE,
-	FOLDER_VALUE,
+	DIR_VALUE,
 	OTHER_VALUE,
 };
 
@@ -18,7 +20,7 @@ static enum value_kind value_kind(const struct option_spec *spec)
 		return NO_VALUE;
 	if (strstr(spec->value_name, "FILE") || strstr(spec->value_name, "PATH"))
 		return FILE_VALUE;
-	return ksym_streq(spec->value_name, "DIR") ? FOLDER_VALUE : OTHER_VALUE;
+	return ksym_streq(spec->value_name, "DIR") ? DIR_VALUE : OTHER_VALUE;
 }
 
 struct flag_list {
@@ -77,7 +79,7 @@ static void put_cases(struct ksym_buf *out, const struct command *command, bool 
 	static const char *const variables[] = {
 		[NO_VALUE] = "switches",
 		[FILE_VALUE] = "file_flags",
-		[FOLDER_VALUE] = "directory_flags",
+		[DIR_VALUE] = "directory_flags",
 		[OTHER_VALUE] = "value_flags",
 	};
 	const struct command *const *sub;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Writes a command's manual page in roff. */
 #include "manual/manual.h"
 
 #define EXAMPLE_INDENT "    "

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* A row's call graph as text, in the formats of `report -g`. */
 #include "output/table_text.h"
 
 #include <math.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* A recording's header as text, for --header. */
 #include "output/describe.h"
 
 #include <inttypes.h>

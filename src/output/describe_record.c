@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* One record as text, for -D and for the side-band events of `script`. */
 #include "output/describe.h"
 
 #include <inttypes.h>

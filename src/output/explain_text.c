@@ -41,11 +41,11 @@ static void put_identity(struct ksym_buf *out, const struct ksym_explanation *ex
 		put_line(out, "  placed by %s at 0x%" PRIx64, identity->ref_reloc_sym,
 			 identity->address);
 	if (identity->kaslr_offset_known)
-		put_line(out, "  slide     0x%" PRIx64, identity->kaslr_offset);
+		put_line(out, "  KASLR     offset 0x%" PRIx64, identity->kaslr_offset);
 	else if (identity->has_list)
-		put_line(out, "  slide     not needed: the symbols have run-time addresses");
+		put_line(out, "  KASLR     offset not needed: the symbols have run-time addresses");
 	else
-		put_line(out, "  slide     unknown");
+		put_line(out, "  KASLR     offset unknown");
 }
 
 static void put_region(struct ksym_buf *out, const struct ksym_kernel_region *region)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Parses `script -F`, and chooses the fields that each event shows. */
 #include "output/script.h"
 
 #include "base/buf.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* A table's rows as JSON. */
 #include "base/json.h"
 #include "output/table_text.h"
 

@@ -5,7 +5,7 @@
 #include "perfdata/tracing.h"
 
 enum {
-	LONGEST_TRACEPOINT_PART = 255, /* both are names of folders */
+	LONGEST_TRACEPOINT_PART = 255, /* both are names of directories */
 };
 
 struct ksym_error *ksym_perf_header_add_build_id(struct ksym_perf_header *header,

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Converts a perf_event_attr from the other byte order. */
 #include "perfdata/format.h"
 
 enum {

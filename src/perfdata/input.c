@@ -83,32 +83,31 @@ struct ksym_error *ksym_input_skip(struct ksym_input *input, uint64_t size)
 	return NULL;
 }
 
-static struct ksym_error *open_unnamed(const char *folder, int *fd)
+static struct ksym_error *open_unnamed(const char *dir, int *fd)
 {
-	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/ksym-XXXXXX", folder);
+	KSYM_AUTO(ksym_freep) char *path = ksym_format("%s/ksym-XXXXXX", dir);
 
 	KSYM_TRY_ALLOC(path);
 	*fd = mkostemp(path, O_CLOEXEC);
 	if (*fd < 0)
-		return ksym_error_os(errno, "cannot keep a copy in %s", folder);
+		return ksym_error_os(errno, "cannot keep a copy in %s", dir);
 	unlink(path);
 	return NULL;
 }
 
 struct ksym_error *ksym_input_spool(struct ksym_input *input)
 {
-	const char *folder = secure_getenv("TMPDIR");
+	const char *dir = secure_getenv("TMPDIR");
 	KSYM_AUTO(ksym_closep) int fd = -1;
 	uint64_t start = input->offset;
 	int pipe_fd = input->fd;
 
-	if (!folder || !*folder)
-		folder = "/tmp";
-	KSYM_TRY(open_unnamed(folder, &fd));
+	if (!dir || !*dir)
+		dir = "/tmp";
+	KSYM_TRY(open_unnamed(dir, &fd));
 	while (input->offset < input->end) {
 		KSYM_TRY(ksym_input_fill(input, 1, true));
-		KSYM_TRY(ksym_write_all(fd, folder, ksym_input_at(input),
-					ksym_input_buffered(input)));
+		KSYM_TRY(ksym_write_all(fd, dir, ksym_input_at(input), ksym_input_buffered(input)));
 		ksym_input_take(input, ksym_input_buffered(input));
 	}
 

@@ -55,13 +55,13 @@ static int compare_numbers(const void *a, const void *b)
 KSYM_DEFINE_VEC(numbers, unsigned long);
 
 /* The N of each data.N, in rising order. */
-static struct ksym_error *list_parts(const char *folder, struct numbers *out)
+static struct ksym_error *list_parts(const char *dir, struct numbers *out)
 {
-	KSYM_AUTO(closedirp) DIR *listing = opendir(folder);
+	KSYM_AUTO(closedirp) DIR *listing = opendir(dir);
 	const struct dirent *entry;
 
 	if (!listing)
-		return ksym_error_os(errno, "%s", folder);
+		return ksym_error_os(errno, "%s", dir);
 	while ((entry = readdir(listing))) {
 		char canonical[32];
 		unsigned long number;
@@ -74,14 +74,14 @@ static struct ksym_error *list_parts(const char *folder, struct numbers *out)
 			continue;
 		if (out->len == KSYM_PERF_MAX_STREAMS)
 			return ksym_error_coded(EFBIG, "%s: has more files than the limit of %d",
-						folder, KSYM_PERF_MAX_STREAMS);
+						dir, KSYM_PERF_MAX_STREAMS);
 		KSYM_TRY_ALLOC(ksym_vec_push(out, number));
 	}
 	ksym_vec_sort(out, compare_numbers);
 	return NULL;
 }
 
-static struct ksym_error *add_folder(struct ksym_perf_reader *reader, bool force)
+static struct ksym_error *add_dir(struct ksym_perf_reader *reader, bool force)
 {
 	KSYM_AUTO(ksym_vec_free) struct numbers parts = { 0 };
 	const char *data = ksym_arena_printf(&reader->arena, "%s/data", reader->name);
@@ -114,7 +114,7 @@ static struct ksym_error *add_folder(struct ksym_perf_reader *reader, bool force
 static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 {
 	struct ksym_stream *first = &reader->streams.at[0];
-	struct ksym_cursor folder_version;
+	struct ksym_cursor dir_version;
 	bool copies_stacks;
 	uint64_t bytes = 0;
 
@@ -135,13 +135,13 @@ static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 		stream->bytes_before = bytes;
 		bytes += stream->input.end - stream->start;
 	}
-	/* The streams of a folder are mapped side by side, so their windows stay small. */
+	/* The streams of a directory are mapped side by side, so their windows stay small. */
 	first->has_wide_windows = copies_stacks && reader->streams.len == 1;
-	folder_version = ksym_perf_feature_cursor(&reader->header, KSYM_PERF_FEATURE_DIR_FORMAT);
-	if (reader->streams.len == 1 && ksym_cursor_u64(&folder_version))
+	dir_version = ksym_perf_feature_cursor(&reader->header, KSYM_PERF_FEATURE_DIR_FORMAT);
+	if (reader->streams.len == 1 && ksym_cursor_u64(&dir_version))
 		ksym_warn(
 			reader->log,
-			"%s: its samples are in data.N files: name the folder that holds them all",
+			"%s: its samples are in data.N files: name the directory that holds them all",
 			first->name);
 	return ksym_perf_header_read_bpf(&reader->header);
 }
@@ -189,7 +189,7 @@ static struct ksym_error *add_path(struct ksym_perf_reader *reader, const char *
 			      : add_stream(reader, fd, reader->name);
 	}
 	if (!stat(path, &info) && S_ISDIR(info.st_mode))
-		return add_folder(reader, force);
+		return add_dir(reader, force);
 	return add_file(reader, reader->name, KSYM_FILE_ANY_KIND, force);
 }
 

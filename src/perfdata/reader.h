@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Reads a recording in bounded chunks, from a file, a folder or a pipe. One thread at a time. */
+/* Reads a recording in bounded chunks, from a file, a directory or a pipe. One thread at a time. */
 #ifndef KSYM_PERFDATA_READER_H
 #define KSYM_PERFDATA_READER_H
 
@@ -42,13 +42,13 @@ KSYM_DEFINE_CLEANUP(struct ksym_perf_reader, ksym_perf_reader_free);
 
 const struct ksym_perf_header *ksym_perf_reader_header(const struct ksym_perf_reader *reader);
 const char *ksym_perf_reader_name(const struct ksym_perf_reader *reader);
-/* The kcore_dir of a folder that has one, or NULL. */
+/* The kcore_dir of a directory that has one, or NULL. */
 const char *ksym_perf_reader_kcore_dir(const struct ksym_perf_reader *reader);
 
 /* Before the first chunk: hand out the data of AUXTRACE records, for a faithful copy. */
 void ksym_perf_reader_keep_aux(struct ksym_perf_reader *reader);
 
-/* 1, but for a --threads folder, where each data.N follows as a stream of its own. */
+/* 1, but for a --threads directory, where each data.N follows as a stream of its own. */
 size_t ksym_perf_reader_streams(const struct ksym_perf_reader *reader);
 
 /*

@@ -306,7 +306,7 @@ static struct ksym_error *peek_stored(struct ksym_stream *stream, bool wait,
 	} else if (!ksym_input_is_drained(input)) {
 		return NULL;
 	} else if (ksym_perf_is_compressed(record.type)) {
-		/* Its whole blocks can still be unpacked. */
+		/* The record's whole blocks can still be unpacked. */
 		end_cut_short(stream);
 		record.size = ksym_input_buffered(input);
 		*out = record;
@@ -389,7 +389,7 @@ struct ksym_error *ksym_stream_read_ahead(struct ksym_stream *stream)
 	return NULL;
 }
 
-/* A folder has hundreds of streams, and each would keep its window of zstd history. */
+/* A directory has hundreds of streams, and each would keep its window of zstd history. */
 static void free_buffers(struct ksym_stream *stream)
 {
 	ksym_unpacker_free(&stream->unpacker);

@@ -15,10 +15,10 @@ struct parser {
 	struct ksym_probe_expression *out;
 };
 
-#define MISTAKE_AT(parser, where, ...)                                                        \
+#define SYNTAX_ERROR_AT(parser, where, ...)                                                   \
 	ksym_probe_syntax_error((parser)->out->text, (size_t)((where) - (parser)->out->text), \
 				__VA_ARGS__)
-#define MISTAKE(parser, ...) MISTAKE_AT(parser, (parser)->at, __VA_ARGS__)
+#define SYNTAX_ERROR(parser, ...) SYNTAX_ERROR_AT(parser, (parser)->at, __VA_ARGS__)
 
 struct ksym_error *ksym_probe_syntax_error(const char *text, size_t position, const char *format,
 					   ...)
@@ -70,10 +70,10 @@ static struct ksym_error *take_name(struct parser *parser, const char *what, siz
 	size_t len = name_length(start);
 
 	if (!len)
-		return MISTAKE(parser, "expected %s", what);
+		return SYNTAX_ERROR(parser, "expected %s", what);
 	if (len > longest)
-		return MISTAKE_AT(parser, start + longest, "%s may have at most %zu characters",
-				  what, longest);
+		return SYNTAX_ERROR_AT(parser, start + longest,
+				       "%s may have at most %zu characters", what, longest);
 	parser->at += len;
 	return keep(parser, start, out);
 }
@@ -86,9 +86,9 @@ static struct ksym_error *take_number(struct parser *parser, const char *what, u
 	bool hex = !strncasecmp(word.start, "0x", 2);
 
 	if (!(hex ? ksym_text_hex(&word, out) : ksym_text_decimal(&word, out)))
-		return MISTAKE(parser, "expected %s", what);
+		return SYNTAX_ERROR(parser, "expected %s", what);
 	if (*out > most)
-		return MISTAKE(parser, "the number is too large");
+		return SYNTAX_ERROR(parser, "the number is too large");
 	parser->at = word.end;
 	return NULL;
 }
@@ -116,7 +116,7 @@ static struct ksym_error *parse_event_name(struct parser *parser)
 	}
 	return take(parser, "=")
 		       ? NULL
-		       : MISTAKE(parser, "an event's name is made of letters, digits and _");
+		       : SYNTAX_ERROR(parser, "an event's name is made of letters, digits and _");
 }
 
 /* Functions have dots too, as in "read.isra.0". */
@@ -139,12 +139,12 @@ static struct ksym_error *parse_function_or_file(struct parser *parser)
 
 	out->position = (size_t)(start - out->text);
 	if (*start == '%' && !ksym_starts_with(start, "%return"))
-		return MISTAKE(parser, "SDT markers are not supported");
+		return SYNTAX_ERROR(parser, "SDT markers are not supported");
 	do
 		parser->at += strcspn(parser->at, "@+:%;=" BLANKS);
 	while (take(parser, "::"));
 	if (parser->at == start)
-		return MISTAKE(parser, "expected a function or a source file");
+		return SYNTAX_ERROR(parser, "expected a function or a source file");
 	KSYM_TRY(keep(parser, start, &out->function));
 
 	if (is_source_file(out->function)) {
@@ -153,7 +153,7 @@ static struct ksym_error *parse_function_or_file(struct parser *parser)
 		start = parser->at;
 		parser->at += strcspn(start, "@+:%;" BLANKS);
 		if (parser->at == start)
-			return MISTAKE(parser, "expected a source file");
+			return SYNTAX_ERROR(parser, "expected a source file");
 		KSYM_TRY(keep(parser, start, &out->file));
 	}
 	return NULL;
@@ -176,16 +176,16 @@ static struct ksym_error *parse_place(struct parser *parser)
 		KSYM_TRY(take_number(parser, "an offset", UINT32_MAX, &out->offset));
 
 	if (*parser->at == ';')
-		return MISTAKE(
+		return SYNTAX_ERROR(
 			parser,
 			"patterns for source lines are not supported; -L shows the lines' numbers");
 	if (!out->function && !out->has_address && !out->has_line)
-		return MISTAKE(parser, "expected ':' and a line number after the file");
+		return SYNTAX_ERROR(parser, "expected ':' and a line number after the file");
 	if (*parser->at == '%' && (out->has_line || out->offset))
-		return MISTAKE(parser, "%%return cannot follow a line or an offset");
+		return SYNTAX_ERROR(parser, "%%return cannot follow a line or an offset");
 	if (*parser->at == '%' && !(out->on_return = take(parser, "%return")))
-		return MISTAKE(parser, "expected %%return");
-	return at_word_end(parser) ? NULL : MISTAKE(parser, "unexpected text after the place");
+		return SYNTAX_ERROR(parser, "expected %%return");
+	return at_word_end(parser) ? NULL : SYNTAX_ERROR(parser, "unexpected text after the place");
 }
 
 static struct ksym_error *parse_raw_leaf(struct parser *parser)
@@ -199,12 +199,13 @@ static struct ksym_error *parse_raw_leaf(struct parser *parser)
 		KSYM_TRY(take_name(parser, "a name such as retval, arg1, stack or comm",
 				   KSYM_PROBE_MAX_TEXT, &name));
 		if (ksym_streq(name, "retval") && !parser->out->on_return)
-			return MISTAKE_AT(parser, start, "$retval needs a probe with %%return");
+			return SYNTAX_ERROR_AT(parser, start,
+					       "$retval needs a probe with %%return");
 		return NULL;
 	}
 	if (take(parser, "\\\"")) {
 		parser->at += strcspn(parser->at, "\"" BLANKS);
-		return take(parser, "\"") ? NULL : MISTAKE(parser, "expected a closing quote");
+		return take(parser, "\"") ? NULL : SYNTAX_ERROR(parser, "expected a closing quote");
 	}
 	if (take(parser, "@")) {
 		parser->at += strspn(parser->at, LETTERS DIGITS ".");
@@ -213,7 +214,7 @@ static struct ksym_error *parse_raw_leaf(struct parser *parser)
 		return take_number(parser, "a symbol or an offset", UINT64_MAX, &number);
 	}
 	if (!take(parser, "\\-") && !take(parser, "\\"))
-		return MISTAKE(parser, "expected %%register, $name, @symbol or \\number");
+		return SYNTAX_ERROR(parser, "expected %%register, $name, @symbol or \\number");
 	return take_number(parser, "a number", UINT64_MAX, &number);
 }
 
@@ -227,12 +228,12 @@ static struct ksym_error *parse_raw(struct parser *parser)
 		take(parser, "u");
 		KSYM_TRY(take_number(parser, "an offset", UINT32_MAX, &offset));
 		if (!take(parser, "("))
-			return MISTAKE(parser, "expected '('");
+			return SYNTAX_ERROR(parser, "expected '('");
 	}
 	KSYM_TRY(parse_raw_leaf(parser));
 	while (depth--) {
 		if (!take(parser, ")"))
-			return MISTAKE(parser, "expected ')'");
+			return SYNTAX_ERROR(parser, "expected ')'");
 	}
 	return NULL;
 }
@@ -241,8 +242,8 @@ static struct ksym_error *parse_variable(struct parser *parser,
 					 struct ksym_probe_argument *argument)
 {
 	if (parser->out->on_return)
-		return MISTAKE(parser,
-			       "variables are gone when a function returns; $retval is not");
+		return SYNTAX_ERROR(parser,
+				    "variables are gone when a function returns; $retval is not");
 	KSYM_TRY(take_name(parser, "a variable or a register", KSYM_PROBE_MAX_TEXT,
 			   &argument->value));
 
@@ -254,7 +255,7 @@ static struct ksym_error *parse_variable(struct parser *parser,
 			step.kind = KSYM_STEP_INDEX;
 			KSYM_TRY(take_number(parser, "an index", INT32_MAX, &step.index));
 			if (!take(parser, "]"))
-				return MISTAKE(parser, "expected ']'");
+				return SYNTAX_ERROR(parser, "expected ']'");
 		} else if (take(parser, "->") || take(parser, ".")) {
 			step.kind = parser->at[-1] == '.' ? KSYM_STEP_DOT : KSYM_STEP_ARROW;
 			KSYM_TRY(take_name(parser, "a member's name", KSYM_PROBE_MAX_TEXT,
@@ -293,14 +294,14 @@ static struct ksym_error *parse_type(struct parser *parser, struct ksym_probe_ar
 	uint64_t count;
 
 	if (!take_type_name(parser) || (!at_word_end(parser) && *parser->at != '['))
-		return MISTAKE_AT(parser, start,
-				  "expected a type such as u32, s64, x8, string or symbol");
+		return SYNTAX_ERROR_AT(parser, start,
+				       "expected a type such as u32, s64, x8, string or symbol");
 	if (parser->at == start + 1 && argument->kind == KSYM_ARGUMENT_RAW)
-		return MISTAKE(parser, "expected the type's size: 8, 16, 32 or 64");
+		return SYNTAX_ERROR(parser, "expected the type's size: 8, 16, 32 or 64");
 	if (take(parser, "[")) {
 		KSYM_TRY(take_number(parser, "the array's length", 64, &count));
 		if (!take(parser, "]"))
-			return MISTAKE(parser, "expected ']'");
+			return SYNTAX_ERROR(parser, "expected ']'");
 	}
 	return keep(parser, start, &argument->type);
 }
@@ -339,8 +340,9 @@ static struct ksym_error *parse_argument(struct parser *parser,
 	if (take(parser, "$params") || take(parser, "$vars")) {
 		argument->kind = start[1] == 'p' ? KSYM_ARGUMENT_PARAMETERS : KSYM_ARGUMENT_LOCALS;
 		if (argument->name || parser->out->on_return)
-			return MISTAKE_AT(parser, start,
-					  "a list of variables takes neither a name nor %%return");
+			return SYNTAX_ERROR_AT(
+				parser, start,
+				"a list of variables takes neither a name nor %%return");
 		return NULL;
 	}
 	if (*start && strchr("%$@+-\\", *start)) {
@@ -366,18 +368,18 @@ static struct ksym_error *parse_arguments(struct parser *parser)
 		struct ksym_probe_argument *last;
 
 		if (out->arguments.len == KSYM_PROBE_MAX_ARGUMENTS)
-			return MISTAKE(parser, "a probe takes at most %d arguments",
-				       KSYM_PROBE_MAX_ARGUMENTS);
+			return SYNTAX_ERROR(parser, "a probe takes at most %d arguments",
+					    KSYM_PROBE_MAX_ARGUMENTS);
 		KSYM_TRY_ALLOC(ksym_vec_push(&out->arguments, (struct ksym_probe_argument){ 0 }));
 		last = ksym_vec_last(&out->arguments);
 		KSYM_TRY(parse_argument(parser, last));
 		if (!at_word_end(parser))
-			return MISTAKE(parser, "unexpected text after the argument");
+			return SYNTAX_ERROR(parser, "unexpected text after the argument");
 
 		for (const struct ksym_probe_argument *other = out->arguments.at; other < last;
 		     other++) {
 			if (other->name && last->name && ksym_streq(other->name, last->name))
-				return MISTAKE_AT(
+				return SYNTAX_ERROR_AT(
 					parser, start,
 					"two arguments are called %s; put NAME= before one",
 					last->name);
@@ -422,10 +424,10 @@ struct ksym_error *ksym_probe_parse_range(const char *text, struct ksym_probe_ex
 
 		KSYM_TRY(take_line(&parser, &number));
 		if (end[-1] == '+' ? !number : number < out->line)
-			return MISTAKE_AT(&parser, end, "the range ends before it starts");
+			return SYNTAX_ERROR_AT(&parser, end, "the range ends before it starts");
 		out->last_line = end[-1] == '+' ? out->line + number - 1 : number;
 	}
-	return *parser.at ? MISTAKE(&parser, "unexpected text after the lines") : NULL;
+	return *parser.at ? SYNTAX_ERROR(&parser, "unexpected text after the lines") : NULL;
 }
 
 void ksym_probe_expression_free(struct ksym_probe_expression *expression)

@@ -55,15 +55,15 @@ struct ksym_error *ksym_probe_target_kernel(const struct ksym_symbol_opts *symbo
 
 static char *find_file(const char *path)
 {
-	const char *folder = getenv("PATH");
+	const char *dir = getenv("PATH");
 	char *found = realpath(path, NULL);
 
-	while (!found && !strchr(path, '/') && folder && *folder) {
-		int len = (int)strcspn(folder, ":");
-		KSYM_AUTO(ksym_freep) char *candidate = ksym_format("%.*s/%s", len, folder, path);
+	while (!found && !strchr(path, '/') && dir && *dir) {
+		int len = (int)strcspn(dir, ":");
+		KSYM_AUTO(ksym_freep) char *candidate = ksym_format("%.*s/%s", len, dir, path);
 
 		found = candidate ? realpath(candidate, NULL) : NULL;
-		folder += len + (folder[len] == ':');
+		dir += len + (dir[len] == ':');
 	}
 	return found;
 }

@@ -16,10 +16,10 @@ enum {
 
 static const char *const kcore_files[] = { "kcore", "kallsyms", "modules" };
 
-static bool is_recording_folder(const char *path)
+static bool is_recording_dir(const char *path)
 {
 	KSYM_AUTO(ksym_names_free) struct ksym_names names = { 0 };
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = ksym_list_folder(&names, "%s", path);
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = ksym_list_dir(&names, "%s", path);
 
 	ksym_vec_for_each(name, &names) {
 		if (!ksym_streq(*name, "data") && !ksym_streq(*name, "kcore_dir") &&
@@ -32,17 +32,17 @@ static bool is_recording_folder(const char *path)
 /* Removes only what a recorder creates, and follows no link. */
 static void remove_recording(const char *path)
 {
-	KSYM_AUTO(ksym_closep) int folder = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	KSYM_AUTO(ksym_closep) int dir = open(path, O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	KSYM_AUTO(ksym_closep)
-	int kcore_dir = openat(folder, "kcore_dir", O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int kcore_dir = openat(dir, "kcore_dir", O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	KSYM_AUTO(ksym_names_free) struct ksym_names names = { 0 };
 
-	if (folder >= 0 && is_recording_folder(path)) {
+	if (dir >= 0 && is_recording_dir(path)) {
 		for (size_t i = 0; kcore_dir >= 0 && i < ARRAY_SIZE(kcore_files); i++)
 			unlinkat(kcore_dir, kcore_files[i], 0);
-		ksym_error_free(ksym_list_folder(&names, "%s", path));
+		ksym_error_free(ksym_list_dir(&names, "%s", path));
 		ksym_vec_for_each(name, &names)
-			unlinkat(folder, *name, ksym_streq(*name, "kcore_dir") ? AT_REMOVEDIR : 0);
+			unlinkat(dir, *name, ksym_streq(*name, "kcore_dir") ? AT_REMOVEDIR : 0);
 	}
 	remove(path);
 }
@@ -51,8 +51,8 @@ static struct ksym_error *check_replaceable(const char *path)
 {
 	struct stat info;
 
-	if (!lstat(path, &info) && S_ISDIR(info.st_mode) && !is_recording_folder(path))
-		return ksym_error_coded(EISDIR, "%s is a folder, and not a recording", path);
+	if (!lstat(path, &info) && S_ISDIR(info.st_mode) && !is_recording_dir(path))
+		return ksym_error_coded(EISDIR, "%s is a directory, and not a recording", path);
 	return NULL;
 }
 
@@ -62,7 +62,7 @@ static struct ksym_error *create(const char *path, int *fd)
 	return *fd < 0 ? ksym_error_os(errno, "%s", path) : NULL;
 }
 
-static struct ksym_error *open_temporary(struct ksym_destination *destination, bool as_folder)
+static struct ksym_error *open_temporary(struct ksym_destination *destination, bool as_dir)
 {
 	KSYM_AUTO(ksym_freep) char *name = ksym_format("%s.XXXXXX", destination->path);
 	KSYM_AUTO(ksym_freep) char *old = ksym_format("%s.old", destination->path);
@@ -72,11 +72,11 @@ static struct ksym_error *open_temporary(struct ksym_destination *destination, b
 	KSYM_TRY(check_replaceable(destination->path));
 	if (access(destination->path, F_OK) == 0)
 		KSYM_TRY(check_replaceable(old));
-	if (as_folder ? !mkdtemp(name) : (destination->fd = mkostemp(name, O_CLOEXEC)) < 0)
+	if (as_dir ? !mkdtemp(name) : (destination->fd = mkostemp(name, O_CLOEXEC)) < 0)
 		return ksym_error_os(errno, "cannot create %s", destination->path);
 
 	destination->temporary = KSYM_TAKE(name);
-	if (!as_folder)
+	if (!as_dir)
 		return NULL;
 	KSYM_TRY_ALLOC(data = ksym_format("%s/data", destination->temporary));
 	return create(data, &destination->fd);
@@ -137,7 +137,7 @@ static struct ksym_error *claim_name(const char *path, int *fd)
 }
 
 /* As in perf, a link to nothing is followed, and a link to an earlier recording is rotated. */
-static struct ksym_error *open_by_name(struct ksym_destination *destination, bool as_folder,
+static struct ksym_error *open_by_name(struct ksym_destination *destination, bool as_dir,
 				       bool will_dump)
 {
 	char target[PATH_MAX];
@@ -149,11 +149,11 @@ static struct ksym_error *open_by_name(struct ksym_destination *destination, boo
 		destination->path = destination->link_target;
 	}
 	KSYM_TRY(claim_name(destination->path, &destination->claim_fd));
-	return open_temporary(destination, as_folder);
+	return open_temporary(destination, as_dir);
 }
 
 struct ksym_error *ksym_destination_open(struct ksym_destination *destination, const char *path,
-					 int fd, bool as_folder, bool will_dump)
+					 int fd, bool as_dir, bool will_dump)
 {
 	int inherited = path ? ksym_path_descriptor(path) : fd;
 	struct stat info;
@@ -162,18 +162,18 @@ struct ksym_error *ksym_destination_open(struct ksym_destination *destination, c
 	*destination = KSYM_DESTINATION_INIT;
 	destination->path = path ?: "the pipe";
 	destination->owns_fd = path;
-	if ((as_folder || will_dump) && (inherited >= 0 || (in_place && !S_ISREG(info.st_mode))))
+	if ((as_dir || will_dump) && (inherited >= 0 || (in_place && !S_ISREG(info.st_mode))))
 		return ksym_error_new(
 			"%s is a stream, but --kcore, --switch-output and --timestamp-filename need a file",
 			destination->path);
 
-	if (in_place && !as_folder) {
+	if (in_place && !as_dir) {
 		if (S_ISREG(info.st_mode) && inherited < 0)
 			KSYM_TRY(claim_name(path, &destination->claim_fd));
 		return open_in_place(destination);
 	}
 	if (path && inherited < 0)
-		return open_by_name(destination, as_folder, will_dump);
+		return open_by_name(destination, as_dir, will_dump);
 	destination->is_stream = true;
 	destination->fd = path ? ksym_dup_inherited(inherited) : fd;
 	if (destination->fd < 0)
@@ -192,7 +192,7 @@ struct ksym_error *ksym_destination_commit(struct ksym_destination *destination)
 		return NULL;
 	KSYM_TRY_ALLOC(old);
 	if (!lstat(path, &info) && rename(path, old)) {
-		remove_recording(old); /* a file cannot replace a folder, nor the reverse */
+		remove_recording(old); /* a file cannot replace a directory, nor the reverse */
 		if (rename(path, old))
 			return ksym_error_os(errno, "cannot move %s to %s", path, old);
 	}

@@ -20,11 +20,11 @@ struct ksym_destination {
 
 /*
  * Makes sure that `path` can be written and that no other recorder is writing it, and changes
- * nothing that is there. With `as_folder`, the records go to the file "data" in it. For a NULL path
- * they go to `fd`, which stays the caller's. With `as_folder` or `will_dump`, a stream is refused.
+ * nothing that is there. With `as_dir`, the records go to the file "data" in it. For a NULL path
+ * they go to `fd`, which stays the caller's. With `as_dir` or `will_dump`, a stream is refused.
  */
 struct ksym_error *ksym_destination_open(struct ksym_destination *destination, const char *path,
-					 int fd, bool as_folder, bool will_dump);
+					 int fd, bool as_dir, bool will_dump);
 /* Moves an earlier recording to PATH.old, and gives the new one its name. */
 struct ksym_error *ksym_destination_commit(struct ksym_destination *destination);
 /*

@@ -26,7 +26,7 @@ static struct ksym_error *take_guests(struct ksym_initial_records *initial)
 	if (symbol_opts->guest_kallsyms || symbol_opts->guest_modules || symbol_opts->guest_vmlinux)
 		KSYM_TRY(take(initial, 0));
 	if (symbol_opts->guest_mount)
-		KSYM_TRY(ksym_numbers_from_folder(&mounted, "%s", symbol_opts->guest_mount));
+		KSYM_TRY(ksym_numbers_from_dir(&mounted, "%s", symbol_opts->guest_mount));
 	if (symbol_opts->guest_mount && !mounted.len)
 		ksym_warn(symbol_opts->log,
 			  "%s holds no guest: each needs PID/proc/kallsyms there, by its VMM's pid",

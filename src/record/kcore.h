@@ -5,7 +5,7 @@
 
 #include "event/system.h"
 
-/* Makes FOLDER/kcore_dir, with kallsyms, modules, and the parts of /proc/kcore that hold code. */
+/* Makes DIR/kcore_dir, with kallsyms, modules, and the parts of /proc/kcore that hold code. */
 struct ksym_error *ksym_kcore_copy(const struct ksym_system *system, const char *directory);
 
 #endif

@@ -30,7 +30,7 @@ struct ksym_error *ksym_seen_modules_add(struct ksym_seen_modules *modules,
 	return NULL;
 }
 
-static struct ksym_error *cache_module(struct ksym_module_index *index, const char *folder,
+static struct ksym_error *cache_module(struct ksym_module_index *index, const char *dir,
 				       const struct ksym_seen_module *module, const char *cache)
 {
 	const struct ksym_module_path *file;
@@ -41,7 +41,7 @@ static struct ksym_error *cache_module(struct ksym_module_index *index, const ch
 		return NULL;
 
 	if (!index->files.len)
-		KSYM_TRY(ksym_module_index_read(index, folder));
+		KSYM_TRY(ksym_module_index_read(index, dir));
 	for (size_t left = ksym_module_index_find(index, module->name, &file); left--; file++) {
 		KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
 
@@ -49,7 +49,7 @@ static struct ksym_error *cache_module(struct ksym_module_index *index, const ch
 		if (elf && ksym_build_id_equal(&elf->build_id, &module->id))
 			return ksym_user_keep_file(cache, file->path, elf, NULL, false);
 	}
-	return ksym_error_new("%s has no file of that build", folder);
+	return ksym_error_new("%s has no file of that build", dir);
 }
 
 void ksym_modules_cache(const struct ksym_seen_modules *modules, const struct ksym_hits *hits,
@@ -57,15 +57,15 @@ void ksym_modules_cache(const struct ksym_seen_modules *modules, const struct ks
 {
 	KSYM_AUTO(ksym_module_index_free) struct ksym_module_index index = { 0 };
 	struct utsname host = { 0 };
-	char folder[sizeof("/lib/modules/") + sizeof(host.release)];
+	char dir[sizeof("/lib/modules/") + sizeof(host.release)];
 
 	uname(&host);
-	snprintf(folder, sizeof(folder), "/lib/modules/%s", host.release);
+	snprintf(dir, sizeof(dir), "/lib/modules/%s", host.release);
 	ksym_vec_for_each(module, modules) {
 		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 
 		if (!hits || ksym_hits_in_kernel(hits, module->start, module->size))
-			err = cache_module(&index, folder, module, symbol_opts->buildid_dir);
+			err = cache_module(&index, dir, module, symbol_opts->buildid_dir);
 		if (err)
 			ksym_detail(symbol_opts->log, "module %s is not in the build-id cache: %s",
 				    module->name, ksym_error_message(err));

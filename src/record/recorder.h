@@ -39,7 +39,7 @@ struct ksym_recorder_options {
 	const char *path; /* NULL: the pipe format, to `fd`, which stays open */
 	int fd;
 	int zstd_level;
-	bool kcore;	  /* `path` is a folder, with a copy of the kernel's code */
+	bool kcore;	  /* `path` is a directory, with a copy of the kernel's code */
 	bool stamp_names; /* each finished file moves to PATH.TIMESTAMP */
 	bool may_switch;  /* there may be several files; it implies `stamp_names` */
 	uint64_t switch_size, switch_ms;

@@ -151,7 +151,7 @@ static struct ksym_error *put_process(struct scan *scan, int pid)
 		put_unknown_exec(scan, pid);
 	if (!exists)
 		return NULL;
-	KSYM_TRY(ksym_numbers_from_folder(&tids, "%s/%d/task", procfs, pid));
+	KSYM_TRY(ksym_numbers_from_dir(&tids, "%s/%d/task", procfs, pid));
 	put_thread(scan, pid, pid, (int)ksym_status_field(&status, "PPid:"));
 	KSYM_TRY(put_maps(scan, pid, &tids));
 	ksym_vec_for_each(tid, &tids) {
@@ -168,7 +168,7 @@ struct ksym_error *ksym_synthesize_processes(const struct ksym_synthesize_option
 	KSYM_AUTO(ksym_vec_free) struct ksym_numbers all = { 0 };
 
 	if (!pids || options->time)
-		KSYM_TRY(ksym_numbers_from_folder(&all, "%s", options->system->procfs));
+		KSYM_TRY(ksym_numbers_from_dir(&all, "%s", options->system->procfs));
 	for (size_t i = 0; pids && i < pids->len; i++)
 		KSYM_TRY_ALLOC(ksym_numbers_add(&all, pids->at[i]));
 	/* In a rescan, the newest are the likeliest to have changed, and to exit soon. */

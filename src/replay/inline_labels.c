@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Labels for different inlined functions that share a name, such as C++ overloads. */
 #include "replay/labels.h"
 #include "replay/lines.h"
 #include "symtab/demangle.h"

@@ -12,7 +12,7 @@ enum {
 	KSYM_KALLSYMS_MAX_NAME = UINT16_MAX,
 };
 
-/* Its texts are not terminated, and last only for the visit. */
+/* One parsed line. The strings are not terminated, and last only for the visit. */
 struct ksym_kallsyms_line {
 	uint64_t address;
 	const char *name;
@@ -27,7 +27,7 @@ struct ksym_kallsyms_reader {
 	struct ksym_error *(*visit)(void *context, const struct ksym_kallsyms_line *line);
 	void *context;
 
-	/* It has _stext and no _etext, so it was probably cut between two lines. */
+	/* The list has _stext and no _etext, so it was probably cut between two lines. */
 	bool lacks_etext;
 	/* The length of the kernel's own lines, which come first. */
 	uint64_t core_bytes;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Divides a profile's stacks into parts that share no row, so that threads can sum them. */
 #include "table/paths.h"
 
 enum {

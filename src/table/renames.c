@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Pairs the programs and libraries of compared recordings whose file names differ. */
 #include "table/renames.h"
 
 #include "table/user_files.h"

@@ -7,7 +7,7 @@
 
 struct ksym_stack_counter;
 
-/* It ignores `opts->filter`: the caller passes only the samples that it wants. */
+/* The counter ignores `opts->filter`: the caller passes only the samples that it wants. */
 struct ksym_error *ksym_stack_counter_new(struct ksym_replay *replay,
 					  const struct ksym_profile_opts *opts,
 					  struct ksym_stack_counter **out);

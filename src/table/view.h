@@ -71,7 +71,7 @@ struct ksym_field_flags {
 	const char *ties;	     /* the same for rows that are still equal, smallest first */
 };
 
-/* It owns no memory, and may be copied. */
+/* A view owns no memory, and may be copied. */
 struct ksym_view {
 	const char *name; /* of an analysis's table; NULL: the table is named after its event */
 	const struct ksym_column *own_columns; /* of an analysis, or NULL; the last has no name */

@@ -37,9 +37,9 @@ def named(output):
 
 
 def test_raw_addresses(crash):
-    def panic(slide, offset_line=True):
-        log = f"RIP: 0010:{crash.store_at + slide:#x}\n [<{crash.lr_at + slide:x}>]\n ? 0xffffffffc0001000\n"
-        return log + offset_line * f"Kernel Offset: {slide:#x} from 0xffffffff81000000 (relocation range: 0x0)\n"
+    def panic(kaslr, offset_line=True):
+        log = f"RIP: 0010:{crash.store_at + kaslr:#x}\n [<{crash.lr_at + kaslr:x}>]\n ? 0xffffffffc0001000\n"
+        return log + offset_line * f"Kernel Offset: {kaslr:#x} from 0xffffffff81000000 (relocation range: 0x0)\n"
 
     def names(output):
         return re.findall(r"(\w+\+\w+) (\S+)$", output, re.MULTILINE)

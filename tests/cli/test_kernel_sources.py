@@ -1,4 +1,4 @@
-"""Which files name a recorded kernel, how each is judged, and where a module's sections are put."""
+"""Which files name a recorded kernel, how each is checked, and where a module's sections are put."""
 
 import gzip
 import json
@@ -331,7 +331,7 @@ def test_without_a_build_id_the_running_kernel_needs_the_release_and_the_boot():
 def test_explain_says_that_a_list_needs_no_slide():
     record()
     output = ksym("explain", "-i", "perf.data", "--kallsyms", kallsyms("list")).stdout
-    assert f"placed by _text at {TEXT:#x}" in output and "slide     not needed" in output
+    assert f"placed by _text at {TEXT:#x}" in output and "KASLR     offset not needed" in output
 
 
 @pytest.mark.parametrize("path, advice", [("[vdso]", "~/.debug"), ("[uprobes]", "no file holds"),

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The containers, readers and other helpers of base/. */
 #include "support/check.h"
 
 #include <inttypes.h>

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Event syntax, PMUs and targets, on a made-up machine. */
 #include <linux/hw_breakpoint.h>
 
 #include "event/catalog.h"

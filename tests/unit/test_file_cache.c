@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* A kernel's cache of ELF files. */
 #include "support/check.h"
 
 #include <fcntl.h>

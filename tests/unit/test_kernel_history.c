@@ -7,7 +7,7 @@ enum {
 	HISTORIES = 60,
 	STEPS = 80,
 	PAGES = 24,
-	TENANTS = 10, /* the even ones are modules, the odd ones programs */
+	OWNERS = 10, /* the even ones are modules, the odd ones programs */
 	MANY = 100000,
 };
 
@@ -15,7 +15,7 @@ struct history {
 	uint64_t seed;
 	struct {
 		unsigned int first, pages; /* no pages: not loaded */
-	} tenants[TENANTS];
+	} owners[OWNERS];
 	char names[STEPS + 1][PAGES][16];
 };
 
@@ -24,21 +24,21 @@ static uint64_t page_address(unsigned int page)
 	return TOY_MODULES + page * KSYM_PAGE;
 }
 
-static void announce(struct history *history, struct toy *toy, unsigned int tenant, uint64_t time,
+static void announce(struct history *history, struct toy *toy, unsigned int owner, uint64_t time,
 		     bool loaded)
 {
-	unsigned int first = history->tenants[tenant].first, pages = history->tenants[tenant].pages;
+	unsigned int first = history->owners[owner].first, pages = history->owners[owner].pages;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf piece = { 0 };
 	char name[8];
 
-	snprintf(name, sizeof(name), "t%u", tenant);
+	snprintf(name, sizeof(name), "t%u", owner);
 	for (unsigned int i = 0; i < pages; i++)
 		snprintf(history->names[time][first + i], sizeof(**history->names),
-			 tenant % 2 ? "%s" : "%s_%u", name, i);
+			 owner % 2 ? "%s" : "%s_%u", name, i);
 	if (!loaded)
 		memset(&history->names[time][first], 0, pages * sizeof(**history->names));
 
-	if (tenant % 2) {
+	if (owner % 2) {
 		assert_ok(ksym_kernel_add_code(
 			toy->kernel,
 			&(struct ksym_kernel_code){ time, page_address(first), pages * KSYM_PAGE,
@@ -60,23 +60,23 @@ static void announce(struct history *history, struct toy *toy, unsigned int tena
 
 static void step(struct history *history, struct toy *toy, uint64_t time)
 {
-	unsigned int tenant = (unsigned int)random_below(&history->seed, TENANTS);
+	unsigned int owner = (unsigned int)random_below(&history->seed, OWNERS);
 	unsigned int pages = 1 + (unsigned int)random_below(&history->seed, 4);
 	unsigned int first = (unsigned int)random_below(&history->seed, PAGES - pages + 1);
 
 	memcpy(history->names[time], history->names[time - 1], sizeof(*history->names));
-	if (history->tenants[tenant].pages) {
-		announce(history, toy, tenant, time, false);
-		history->tenants[tenant].pages = 0;
+	if (history->owners[owner].pages) {
+		announce(history, toy, owner, time, false);
+		history->owners[owner].pages = 0;
 		return;
 	}
 
 	for (unsigned int i = 0; i < pages; i++)
 		if (*history->names[time][first + i])
 			return;
-	history->tenants[tenant].first = first;
-	history->tenants[tenant].pages = pages;
-	announce(history, toy, tenant, time, true);
+	history->owners[owner].first = first;
+	history->owners[owner].pages = pages;
+	announce(history, toy, owner, time, true);
 }
 
 static bool count_symbol(void *count, struct ksym_image *image,
@@ -233,7 +233,7 @@ TEST(perfs_made_up_name_gives_way_to_the_oldest_program_at_the_address)
 	toy_close(&toy);
 }
 
-/* Each of these settles after every change: anything quadratic would run for hours. */
+/* Each of these updates the kernel after every change: anything quadratic would run for hours. */
 TEST(a_hundred_thousand_programs)
 {
 	struct toy toy = { 0 };

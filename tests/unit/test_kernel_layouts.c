@@ -41,7 +41,7 @@ static void add_functions(struct machine *machine, unsigned int owner)
 	machine->size[owner] = owner ? ksym_align_up(at, KSYM_PAGE) + KSYM_PAGE : at;
 }
 
-/* Another boot: a new slide, and the modules in a new order, below the core or above it. */
+/* Another boot: a new KASLR offset, and the modules in a new order, below the core or above it. */
 static void boot(struct machine *machine)
 {
 	uint64_t next = random_below(&machine->seed, 2) ? TOY_MODULES : TOY_TEXT - 0x1000000;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The command-line parser. */
 #include "support/check.h"
 
 #include "cli/options.h"

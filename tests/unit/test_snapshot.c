@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Snapshots of a kernel's symbols: taking them, and naming addresses from them. */
 #include "kernel/source/sysfs.h"
 #include "support/toy_kernel.h"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Address spaces over time, and their images. */
 #include "support/check.h"
 
 #include "space/lines.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Tracepoint formats, and the fields and text of their samples. */
 #include "support/check.h"
 #include "support/recording.h"
 #include "tracepoint/tracepoint.h"

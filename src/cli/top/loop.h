@@ -24,7 +24,7 @@ struct ksym_error *top_loop_run(struct top_loop_args *args, int input);
 
 /* recorder_thread.c: a recorder on a thread of its own, which writes into a pipe. */
 
-/* It must not move once it has started. */
+/* Must not move once the thread has started. */
 struct recorder_thread {
 	struct ksym_recorder *recorder;
 	struct ksym_thread thread;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The thread that runs the recorder for `top`, and writes into the pipe that the loop reads. */
 #include "cli/top/loop.h"
 
 #include <fcntl.h>

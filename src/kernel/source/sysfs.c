@@ -48,7 +48,7 @@ struct ksym_error *ksym_procfs_identify(struct ksym_source *source)
 	return load_build_id(ksym_path_under(root, "sys/kernel/notes"), &source->build_id);
 }
 
-static struct ksym_error *add_section(struct ksym_symlist *module, const char *folder,
+static struct ksym_error *add_section(struct ksym_symlist *module, const char *dir,
 				      const char *name)
 {
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
@@ -56,7 +56,7 @@ static struct ksym_error *add_section(struct ksym_symlist *module, const char *f
 	struct ksym_entry section = { 0 };
 	struct ksym_text_line line;
 
-	KSYM_TRY(load(ksym_format("%s/%s", folder, name), &blob));
+	KSYM_TRY(load(ksym_format("%s/%s", dir, name), &blob));
 	text = ksym_text_over(blob.data, blob.size);
 	if (!ksym_text_next_line(&text, &line) || !ksym_text_hex(&line, &section.address) ||
 	    !section.address)
@@ -67,18 +67,18 @@ static struct ksym_error *add_section(struct ksym_symlist *module, const char *f
 struct ksym_error *ksym_sysfs_module(const char *root, struct ksym_symlist *module)
 {
 	KSYM_AUTO(ksym_freep)
-	char *folder = ksym_path_under(root, "sys/module/%s/sections", module->name);
+	char *dir = ksym_path_under(root, "sys/module/%s/sections", module->name);
 	KSYM_AUTO(closedirp) DIR *sections = NULL;
 
-	KSYM_TRY_ALLOC(folder);
+	KSYM_TRY_ALLOC(dir);
 	KSYM_TRY(load_build_id(
 		ksym_path_under(root, "sys/module/%s/notes/.note.gnu.build-id", module->name),
 		&module->build_id));
 
-	KSYM_TRY(ksym_folder_open(folder, &sections));
+	KSYM_TRY(ksym_folder_open(dir, &sections));
 	for (struct dirent *entry; sections && (entry = readdir(sections));)
 		if (entry->d_type != DT_DIR)
-			KSYM_TRY(add_section(module, folder, entry->d_name));
+			KSYM_TRY(add_section(module, dir, entry->d_name));
 	ksym_symlist_sort(module);
 	return NULL;
 }

@@ -14,7 +14,7 @@ struct ksym_browser_live {
 	uint64_t rate; /* samples a second */
 };
 
-/* It outlives the browser, with all that it points to. */
+/* The options, and all that they point to, must outlive the browser. */
 struct ksym_browser_opts {
 	struct ksym_replay *replay;
 	const char *title;

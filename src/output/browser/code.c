@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The page with a function's instructions and their samples. */
 #include <inttypes.h>
 
 #include "base/escape.h"
@@ -11,7 +12,7 @@ struct code_line {
 	bool is_source;
 };
 
-/* The page with a function's instructions. It holds no frame, since top frees those. */
+/* The page holds no frame, since top frees those. */
 struct code_page {
 	struct ksym_page page;
 	struct ksym_buf name, search;

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The lines of the table page: the rows, and the unfolded branches of their call trees. */
 #include "output/browser/table.h"
 
 #include "output/table_text.h"

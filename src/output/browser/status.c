@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The status line: how many samples were lost or have no name, and the main reason. */
 #include "output/browser/browser.h"
 
 #include <inttypes.h>

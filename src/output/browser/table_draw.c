@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Draws the table page: its heading, its rows and their call trees. */
 #include <inttypes.h>
 
 #include "output/browser/table.h"

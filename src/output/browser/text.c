@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Pages of plain text, and menus. */
 #include "base/escape.h"
 #include "output/browser/page.h"
 

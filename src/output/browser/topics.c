@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The text pages for the help, the recording's header, and why a frame has its name or none. */
 #include <inttypes.h>
 
 #include "output/browser/page.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The time of day of a sample, and the sampling interval of an event, for exports. */
 #include "output/export/export.h"
 
 #include "table/diff.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `export --format folded`: one stack a line, with its count. */
 #include "analysis/folded_stacks.h"
 #include "base/escape.h"
 #include "output/export/export.h"

@@ -8,7 +8,7 @@ bool ksym_flame_is_filtered(const struct ksym_filter *filter)
 	       filter->dsos || filter->symbols || filter->no_host || filter->no_guest;
 }
 
-/* A graph is made to be passed on, so paths in the list lose their folders. */
+/* A graph is made to be passed on, so paths in the list lose their directories. */
 static void put_list(struct ksym_buf *out, const char *flag, const char *list)
 {
 	if (!list)

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* Escapes text for HTML and SVG. */
 #include "base/escape.h"
 #include "output/flame/flame.h"
 
