@@ -98,7 +98,7 @@ static struct ksym_error *add_lines(struct ksym_annotator *annotator,
 		row->starts_line = !last || last->line != lines->at->line ||
 				   !ksym_streq(last->path, lines->at->path);
 		last = lines->at;
-		if (!annotator->opts.no_source)
+		if (!annotator->opts.no_source && !(row->source = last->text))
 			KSYM_TRY(find_source(annotator, last, &row->source));
 	}
 	return NULL;

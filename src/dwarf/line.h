@@ -14,6 +14,7 @@ struct ksym_line {
 	uint32_t line;	      /* 0 if the compiler gave none */
 	uint32_t column;
 	const uint8_t *md5; /* of the source file, if DWARF 5 gives it; else NULL */
+	const char *text;   /* of the line, if the table carries it, as BTF does; else NULL */
 };
 
 /*

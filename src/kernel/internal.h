@@ -3,6 +3,7 @@
 #ifndef KSYM_KERNEL_INTERNAL_H
 #define KSYM_KERNEL_INTERNAL_H
 
+#include "btf/program.h"
 #include "kernel/region_history.h"
 #include "kernel/select.h"
 
@@ -78,7 +79,8 @@ struct ksym_ksymbol_state {
 	KSYM_VEC(struct ksym_code_event) pending;
 	struct ksym_arena names; /* of the pending records */
 	size_t applied;
-	struct ksym_map places; /* by start address: what the records say about it */
+	struct ksym_map places;	  /* by start address: what the records say about it */
+	struct ksym_map programs; /* by id: the first function of a stored BPF program */
 	struct ksym_region_history history;
 };
 
@@ -171,7 +173,13 @@ struct ksym_ksymbol {
 	uint64_t start, end;
 	enum ksym_trust trust;
 	const struct ksym_checked_source *checked; /* NULL for a KSYMBOL record */
+	const struct ksym_bpf_function *stored;	   /* or NULL */
+	uint32_t live_id; /* else its program's id, if the recorded boot still runs; or 0 */
 };
+
+/* What the recording stores of the function that a KSYMBOL record announces, or NULL. */
+const struct ksym_bpf_function *ksym_bpf_stored_function(const struct ksym_kernel *kernel,
+							 const struct ksym_kernel_code *record);
 
 struct ksym_error *ksym_ksymbol_image(struct ksym_kernel *kernel, const struct ksym_ksymbol *code,
 				      struct ksym_image **out);

@@ -79,6 +79,7 @@ static void free_layouts(struct ksym_kernel *kernel)
 	ksym_vec_free(&kernel->generated.pending);
 	ksym_arena_free(&kernel->generated.names);
 	ksym_map_free(&kernel->generated.places);
+	ksym_map_free(&kernel->generated.programs);
 	ksym_region_history_free(&kernel->generated.history);
 	ksym_vec_free(&kernel->regions);
 }

@@ -91,8 +91,10 @@ struct ksym_kernel_code {
 	uint64_t time, start, size;
 	const char *name;
 	bool is_bpf, removed;
+	uint32_t program_id; /* set by ksym_kernel_add_bpf_load() */
 };
 
+struct ksym_bpf_function;
 struct ksym_kernel;
 
 struct ksym_error *ksym_kernel_new(const struct ksym_symbol_opts *symbol_opts,
@@ -111,6 +113,15 @@ struct ksym_error *ksym_kernel_add_code(struct ksym_kernel *kernel,
 /* From the BPF_PROG_INFO header: the kernel's name for a program that was there at the start. */
 struct ksym_error *ksym_kernel_add_bpf_name(struct ksym_kernel *kernel, uint64_t start,
 					    uint64_t size, const char *name);
+/* A program's code and lines, by its first function, which is not copied. The first of an id
+ * counts. */
+struct ksym_error *ksym_kernel_add_bpf_program(struct ksym_kernel *kernel,
+					       const struct ksym_bpf_function *function);
+/* The same from a piece, which is copied. A damaged one gets a warning. */
+struct ksym_error *ksym_kernel_add_bpf_piece(struct ksym_kernel *kernel, struct ksym_bytes piece);
+/* The BPF_EVENT record of a load, which follows the program's KSYMBOL records. */
+void ksym_kernel_add_bpf_load(struct ksym_kernel *kernel, uint32_t id);
+
 enum ksym_module_tool {
 	KSYM_TOOL_INSMOD, /* or a modprobe that the kernel started, which only loads */
 	KSYM_TOOL_RMMOD,

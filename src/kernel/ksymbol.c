@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* BPF programs and trampolines, from KSYMBOL records or kallsyms. Each is an image. */
+#include "dwarf/line.h"
 #include "kernel/internal.h"
 
 /* What the recording says of one start address. */
@@ -15,6 +16,9 @@ struct ksymbol_image {
 	const struct ksym_selection *selection;
 	struct ksym_ksymbol code;
 	struct ksym_kcore_copies copies;
+	const struct ksym_bpf_function *live; /* from the running kernel, once `asked_kernel` */
+	bool asked_kernel;
+	struct ksym_arena arena;
 	char strings[]; /* the name, and the owner in brackets */
 };
 
@@ -101,12 +105,84 @@ static struct ksym_error *read_memory(struct ksym_image *image, uint64_t address
 	return ksym_kcore_read(selection, &ksymbol->copies, code->start, code->end, address, out);
 }
 
+/* The BPF function's code and lines, from the recording or else the running kernel; or NULL. */
+static struct ksym_error *find_function(struct ksymbol_image *ksymbol,
+					const struct ksym_bpf_function **out)
+{
+	const struct ksym_ksymbol *code = &ksymbol->code;
+	bool is_listed_live =
+		code->checked && ksym_source_has(code->checked->source, KSYM_SOURCE_LIVE);
+
+	if (!ksymbol->asked_kernel && ksymbol->image.kind == KSYM_IMAGE_BPF &&
+	    ksymbol->selection->identity.running && (code->live_id || is_listed_live))
+		KSYM_TRY(ksym_bpf_function_from_kernel(code->live_id, code->start, code->name,
+						       &ksymbol->arena, &ksymbol->live));
+	ksymbol->asked_kernel = true;
+	*out = code->stored ?: ksymbol->live;
+	return NULL;
+}
+
+static struct ksym_error *read_code(struct ksym_image *image, uint64_t address,
+				    struct ksym_image_bytes *out)
+{
+	struct ksymbol_image *ksymbol = ksymbol_of(image);
+	uint64_t offset = address - ksymbol->code.start;
+	const struct ksym_bpf_function *function;
+
+	KSYM_TRY(find_function(ksymbol, &function));
+	if (!function || offset >= function->code.size)
+		return read_memory(image, address, out);
+	*out = (struct ksym_image_bytes){
+		.bytes = { function->code.data + offset, function->code.size - offset },
+		.path = ksymbol->code.stored ? "the recording" : "the running kernel",
+		.arch = ksymbol->selection->identity.arch,
+		.big_endian = function->big_endian,
+	};
+	return NULL;
+}
+
+static struct ksym_error *find_line(struct ksym_image *image, uint64_t address,
+				    struct ksym_lines *out)
+{
+	const size_t prefix = strlen("bpf_prog_0123456789abcdef_");
+	struct ksymbol_image *ksymbol = ksymbol_of(image);
+	const char *symbol = ksymbol->code.name, *text;
+	const struct ksym_bpf_function *function;
+	const struct ksym_bpf_line *found;
+	struct ksym_line *line;
+
+	if (!ksym_starts_with(symbol, "bpf_prog_"))
+		return ksym_error_coded(ENOENT, "no file holds %s, which the kernel generated",
+					symbol);
+	KSYM_TRY(find_function(ksymbol, &function));
+	if (!function)
+		return ksym_error_coded(
+			ENOENT,
+			"the line table of %s was not recorded, and the running kernel does not give it",
+			symbol);
+	found = ksym_bpf_line_at(function, address - function->start);
+	if (!found)
+		return ksym_error_coded(ENOENT, "%s has no line table; compile it with -g", symbol);
+
+	KSYM_TRY_ALLOC(line = ksym_arena_alloc(&ksymbol->arena, sizeof(*line)));
+	line->function = line->mangled = strlen(symbol) > prefix ? symbol + prefix : symbol;
+	line->path = ksym_bpf_string(function, found->path);
+	line->path = line->file = *line->path ? line->path : "??";
+	line->line = BPF_LINE_INFO_LINE_NUM(found->line_col);
+	line->column = BPF_LINE_INFO_LINE_COL(found->line_col);
+	text = ksym_bpf_string(function, found->text);
+	line->text = *text ? text : NULL;
+	*out = (struct ksym_lines){ line, 1 };
+	return NULL;
+}
+
 static const struct ksym_image_ops ops = {
 	.load = warn_of_source,
 	.name = name,
 	.each_symbol = each_symbol,
 	.object = no_object,
-	.read = read_memory,
+	.read = read_code,
+	.lines = find_line,
 };
 
 bool ksym_ksymbol_is_from_record(const struct ksym_image *image)
@@ -118,6 +194,7 @@ void ksym_ksymbol_image_free(struct ksym_image *image)
 {
 	ksym_image_destroy(image);
 	ksym_kcore_copies_free(&ksymbol_of(image)->copies);
+	ksym_arena_free(&ksymbol_of(image)->arena);
 	free(ksymbol_of(image));
 }
 
@@ -151,7 +228,8 @@ static struct ksym_image *new_image(const struct ksym_selection *selection,
 static bool same_code(const struct ksym_ksymbol *a, const struct ksym_ksymbol *b)
 {
 	return a->start == b->start && a->end == b->end && a->checked == b->checked &&
-	       ksym_streq(a->name, b->name) && ksym_streq(a->owner, b->owner);
+	       ksym_streq(a->name, b->name) && ksym_streq(a->owner, b->owner) &&
+	       a->live_id == b->live_id && ksym_bpf_functions_equal(a->stored, b->stored);
 }
 
 struct ksym_error *ksym_ksymbol_image(struct ksym_kernel *kernel, const struct ksym_ksymbol *code,
@@ -159,7 +237,7 @@ struct ksym_error *ksym_ksymbol_image(struct ksym_kernel *kernel, const struct k
 {
 	uint64_t hash = ksym_hash_mix(
 		ksym_hash_mix(ksym_hash_foreign(code->name, strlen(code->name)), code->start),
-		code->end);
+		code->end ^ code->live_id);
 	KSYM_AUTO(ksym_ksymbol_image_freep) struct ksym_image *made = NULL;
 
 	ksym_index_for_each(*out, &kernel->image_index, hash)
@@ -291,6 +369,7 @@ static struct ksym_error *apply(struct ksym_kernel *kernel, const struct ksym_ke
 		.start = record->start,
 		.end = ksym_add_saturated(record->start, record->size),
 		.trust = KSYM_TRUST_VERIFIED,
+		.stored = ksym_bpf_stored_function(kernel, record),
 	};
 	struct ksym_kernel_region entry = {
 		.region = { code.start, code.end },
@@ -304,6 +383,8 @@ static struct ksym_error *apply(struct ksym_kernel *kernel, const struct ksym_ke
 		return NULL;
 	if (!record->time && record->is_bpf)
 		correct_name(kernel->selection, place, &code);
+	if (!code.stored && record->is_bpf && kernel->selection->identity.running)
+		code.live_id = record->program_id;
 	if (has_guessed_length(record))
 		code.end = entry.region.end = KSYM_MIN(code.end, next_code(kernel, code.start));
 	KSYM_TRY(ksym_ksymbol_image(kernel, &code, &entry.region.image));

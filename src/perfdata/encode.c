@@ -100,6 +100,12 @@ static void put_body(const struct ksym_perf_sideband *record, bool swap, struct 
 			ksym_put_u64(out, record->lost.id, swap);
 		ksym_put_u64(out, record->lost.count, swap);
 		break;
+	case PERF_RECORD_BPF_EVENT:
+		ksym_put_u16(out, record->bpf.type, swap);
+		ksym_put_u16(out, record->bpf.flags, swap);
+		ksym_put_u32(out, record->bpf.id, swap);
+		ksym_put_u64(out, record->bpf.tag, swap);
+		break;
 	case PERF_RECORD_KSYMBOL:
 		ksym_put_u64(out, record->ksymbol.start, swap);
 		ksym_put_u32(out, record->ksymbol.size, swap);

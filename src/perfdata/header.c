@@ -187,8 +187,12 @@ static struct ksym_error *take_feature(struct ksym_perf_header *header, struct k
 	if (in->failed || feature >= KSYM_PERF_FEATURE_COUNT ||
 	    (!in->left && feature != KSYM_PERF_FEATURE_BRANCH_STACK))
 		return NULL;
-	return ksym_perf_header_add_feature(header, feature,
-					    (struct ksym_bytes){ in->at, in->left });
+	if (ksym_perf_has_feature(header, feature))
+		return NULL;
+	KSYM_TRY(ksym_perf_header_add_feature(header, feature,
+					      (struct ksym_bytes){ in->at, in->left }));
+	/* The programs come just before their BTF. */
+	return feature == KSYM_PERF_FEATURE_BPF_BTF ? ksym_perf_header_read_bpf(header) : NULL;
 }
 
 struct ksym_error *ksym_perf_header_add_record(struct ksym_perf_header *header,

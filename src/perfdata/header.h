@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/hash.h"
 #include "base/vec.h"
+#include "btf/program.h"
 #include "perfdata/format.h"
 #include "perfdata/simpleperf.h"
 
@@ -41,12 +42,6 @@ struct ksym_perf_build_id {
 	uint8_t cpumode; /* PERF_RECORD_MISC_KERNEL and its kin */
 };
 
-/* One function of a BPF program, named as the kernel names it. */
-struct ksym_perf_bpf_function {
-	uint64_t start, size;
-	const char *name;
-};
-
 /* From a pipe it grows as records are read: entries are only appended, and never move. */
 struct ksym_perf_header {
 	bool swap; /* the records' byte order is not the host's */
@@ -63,7 +58,7 @@ struct ksym_perf_header {
 	int64_t recorded_at; /* seconds since 1970 by the file's time stamp, or 0 */
 	uint64_t first_sample_time, last_sample_time; /* 0 if not given */
 	KSYM_VEC(struct ksym_perf_build_id *) build_ids;
-	KSYM_VEC(struct ksym_perf_bpf_function *) bpf_functions;
+	KSYM_VEC(const struct ksym_bpf_function *) bpf_functions;
 	struct ksym_bytes tracing_data;
 	struct ksym_simpleperf simpleperf;
 	struct ksym_bytes features[KSYM_PERF_FEATURE_COUNT]; /* as stored, known or not */

@@ -15,6 +15,7 @@ enum ksym_piece_kind {
 	KSYM_PIECE_USER_SYMBOLS = 2, /* the symbols of one user file */
 	KSYM_PIECE_USER_FILE = 3,    /* the identity of a user file whose record has no build id */
 	KSYM_PIECE_CLOCK = 4,	     /* the time of day at one time stamp */
+	KSYM_PIECE_BPF_PROGRAM = 5,  /* btf/program.h */
 	KSYM_PIECE_FEATURES = 16,    /* feature sections, in case the recorder never writes them */
 	/* Empty: a pipe with the first and without the second was cut short. */
 	KSYM_PIECE_PIPE_START = 17,

@@ -259,6 +259,12 @@ static bool take_body(struct ksym_cursor *in, struct ksym_perf_sideband *out)
 		out->lost.id = take_word_if(in, out->type == PERF_RECORD_LOST);
 		out->lost.count = ksym_cursor_u64(in);
 		return false;
+	case PERF_RECORD_BPF_EVENT:
+		out->bpf.type = ksym_cursor_u16(in);
+		out->bpf.flags = ksym_cursor_u16(in);
+		out->bpf.id = ksym_cursor_u32(in);
+		out->bpf.tag = ksym_cursor_u64(in);
+		return false;
 	case PERF_RECORD_KSYMBOL:
 		out->ksymbol.start = ksym_cursor_u64(in);
 		out->ksymbol.size = ksym_cursor_u32(in);

@@ -100,6 +100,11 @@ struct ksym_perf_sideband {
 			const char *name;
 		} ksymbol;
 		struct {
+			uint16_t type, flags;
+			uint32_t id;
+			uint64_t tag;
+		} bpf;
+		struct {
 			uint64_t cookie;
 			struct ksym_perf_words callchain;
 		} deferred;

@@ -7,6 +7,7 @@
 #include "event/tracefs.h"
 #include "perfdata/encode.h"
 #include "record/ring.h"
+#include "record/synthesize.h"
 #include "tracepoint/syntax.h"
 #include "user/clock.h"
 
@@ -22,7 +23,9 @@ static struct perf_event_attr basic_attr(const struct ksym_monitor_events *event
 	attr.sample_id_all = 1;
 	attr.use_clockid = events->sampling->use_clock;
 	attr.clockid = attr.use_clockid ? events->sampling->clock : 0;
-	attr.wakeup_events = 1;
+	/* `wakeup_events` counts only samples, and a BPF program must be read before it is gone. */
+	attr.watermark = 1;
+	attr.wakeup_watermark = 1;
 	return attr;
 }
 
@@ -41,7 +44,7 @@ static struct perf_event_attr symbol_attr(const struct ksym_monitor_events *even
 {
 	struct perf_event_attr attr = basic_attr(events);
 
-	attr.ksymbol = 1;
+	attr.ksymbol = attr.bpf_event = 1;
 	return attr;
 }
 
@@ -197,6 +200,22 @@ static void forward_symbol(const struct ksym_perf_record *record,
 	ksym_perf_sideband_encode(header, &symbol, out);
 }
 
+static void forward_bpf_load(const struct ksym_perf_record *record,
+			     const struct ksym_perf_header *header, struct ksym_buf *out)
+{
+	struct ksym_perf_sideband load = { PERF_RECORD_BPF_EVENT, .time = trailing_time(record) };
+	struct ksym_cursor in = ksym_perf_record_body(record, false);
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
+
+	load.bpf.type = ksym_cursor_u16(&in);
+	load.bpf.flags = ksym_cursor_u16(&in);
+	load.bpf.id = ksym_cursor_u32(&in);
+	load.bpf.tag = ksym_cursor_u64(&in);
+	if (load.bpf.type == PERF_BPF_EVENT_PROG_LOAD)
+		err = ksym_synthesize_bpf_load(header, &load, out);
+	out->failed |= err != NULL;
+}
+
 static struct ksym_module_notice decode_module_event(const struct ksym_monitor_events *events,
 						     const struct ksym_perf_record *record)
 {
@@ -231,6 +250,8 @@ void ksym_monitor_events_read(struct ksym_monitor_events *events, struct ksym_mo
 		events->has_lost |= record.type == PERF_RECORD_LOST;
 		if (record.type == PERF_RECORD_KSYMBOL)
 			forward_symbol(&record, header, out);
+		else if (record.type == PERF_RECORD_BPF_EVENT)
+			forward_bpf_load(&record, header, out);
 		else if (record.type == PERF_RECORD_SAMPLE)
 			out->failed |= !ksym_vec_push(queue, decode_module_event(events, &record));
 	}

@@ -40,7 +40,7 @@ struct ksym_error *ksym_monitor_events_open(struct ksym_monitor_events *events, 
 void ksym_monitor_events_add_cpu(struct ksym_monitor_events *events, int cpu);
 void ksym_monitor_events_close(struct ksym_monitor_events *events);
 
-/* Adds module events to `queue`, which stays sorted, and KSYMBOL records for `header` to `out`. */
+/* Adds module events to `queue`, which stays sorted, and generated code's records to `out`. */
 void ksym_monitor_events_read(struct ksym_monitor_events *events, struct ksym_module_notices *queue,
 			      const struct ksym_perf_header *header, struct ksym_buf *out);
 

@@ -24,7 +24,11 @@ struct ksym_synthesize_options {
 struct ksym_error *ksym_synthesize_processes(const struct ksym_synthesize_options *options,
 					     const struct ksym_numbers *pids, struct ksym_buf *out);
 
-/* Appends a KSYMBOL record for each function of each BPF program, if this user may see them. */
+/* Appends the symbols, code and lines of each BPF program, if this user may see them. */
 struct ksym_error *ksym_synthesize_bpf(const struct ksym_perf_header *header, struct ksym_buf *out);
+/* Appends the BPF_EVENT record of a load, and the program's code and lines if it is still there. */
+struct ksym_error *ksym_synthesize_bpf_load(const struct ksym_perf_header *header,
+					    const struct ksym_perf_sideband *load,
+					    struct ksym_buf *out);
 
 #endif

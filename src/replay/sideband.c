@@ -53,12 +53,13 @@ struct ksym_error *ksym_sideband_take_header(struct ksym_replay *replay)
 			ksym_timeline_add_build_id(&replay->timeline,
 						   header->build_ids.at[state->build_ids_seen++])));
 	while (state->bpf_functions_seen < header->bpf_functions.len) {
-		const struct ksym_perf_bpf_function *function =
+		const struct ksym_bpf_function *function =
 			header->bpf_functions.at[state->bpf_functions_seen++];
 
 		KSYM_TRY(ksym_machines_modify(&replay->timeline.machines, KSYM_HOST, &host));
 		KSYM_TRY(ksym_kernel_add_bpf_name(host, function->start, function->size,
 						  function->name));
+		KSYM_TRY(ksym_kernel_add_bpf_program(host, function));
 	}
 	return NULL;
 }

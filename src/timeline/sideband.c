@@ -25,6 +25,12 @@ struct ksym_error *ksym_timeline_add_build_id(struct ksym_timeline *timeline,
 struct ksym_error *ksym_timeline_add_piece(struct ksym_timeline *timeline,
 					   const struct ksym_piece *piece)
 {
+	struct ksym_kernel *host;
+
+	if (piece->kind == KSYM_PIECE_BPF_PROGRAM) {
+		KSYM_TRY(ksym_machines_modify(&timeline->machines, KSYM_HOST, &host));
+		return ksym_kernel_add_bpf_piece(host, piece->bytes);
+	}
 	if (piece->kind == KSYM_PIECE_USER_SYMBOLS)
 		return ksym_user_images_add_symbols(timeline->user_images, piece->bytes);
 	if (piece->kind == KSYM_PIECE_USER_FILE)
@@ -127,6 +133,18 @@ static struct ksym_error *apply_ksymbol(struct ksym_timeline *timeline, uint64_t
 	return ksym_kernel_add_code(host, &code);
 }
 
+static struct ksym_error *apply_bpf_event(struct ksym_timeline *timeline,
+					  const struct ksym_perf_sideband *record)
+{
+	struct ksym_kernel *host;
+
+	if (record->bpf.type != PERF_BPF_EVENT_PROG_LOAD)
+		return NULL;
+	KSYM_TRY(ksym_machines_modify(&timeline->machines, KSYM_HOST, &host));
+	ksym_kernel_add_bpf_load(host, record->bpf.id);
+	return NULL;
+}
+
 struct ksym_error *ksym_timeline_apply(struct ksym_timeline *timeline, uint64_t time,
 				       const struct ksym_perf_sideband *record)
 {
@@ -160,6 +178,8 @@ struct ksym_error *ksym_timeline_apply(struct ksym_timeline *timeline, uint64_t 
 			ksym_user_images_end_process(timeline->user_images, task.pid);
 		ksym_tasks_exit(tasks, time, task.tid);
 		return NULL;
+	case PERF_RECORD_BPF_EVENT:
+		return apply_bpf_event(timeline, record);
 	case PERF_RECORD_KSYMBOL:
 		return apply_ksymbol(timeline, time, record);
 	default:

@@ -37,7 +37,8 @@ void ksym_timeline_free(struct ksym_timeline *timeline);
 static inline bool ksym_timeline_wants(uint32_t type)
 {
 	return type == PERF_RECORD_MMAP || type == PERF_RECORD_COMM || type == PERF_RECORD_FORK ||
-	       type == PERF_RECORD_EXIT || type == PERF_RECORD_KSYMBOL;
+	       type == PERF_RECORD_EXIT || type == PERF_RECORD_KSYMBOL ||
+	       type == PERF_RECORD_BPF_EVENT;
 }
 
 /* `time` is the record's own or, for records without time stamps, any rising number. */
