@@ -21,7 +21,7 @@ struct request {
 
 struct probe_args {
 	struct ksym_paths additions, deletions, definitions, variables;
-	struct request list, functions;
+	struct request list, functions, markers;
 	const char *lines, *filter, *module, *file;
 	bool force, dry_run, externs;
 	struct ksym_probe_rules rules;
@@ -41,12 +41,12 @@ static struct ksym_error *check_actions(const struct probe_args *args)
 {
 	int actions = (args->additions.len || args->deletions.len) + !!args->definitions.len +
 		      !!args->variables.len + args->list.given + args->functions.given +
-		      !!args->lines;
+		      args->markers.given + !!args->lines;
 
 	if (actions != 1)
 		return ksym_error_new(
-			actions ? "only -a and -d go together; give one of -D, -F, -L, -V and -l alone"
-				: "expected a probe to add, or one of -d, -D, -F, -L, -V and -l");
+			actions ? "only -a and -d go together; give one of -D, -F, -L, -V, -l and --sdt alone"
+				: "expected a probe to add, or one of -d, -D, -F, -L, -V, -l and --sdt");
 	if (args->module && args->file)
 		return ksym_error_new("-m and -x cannot be used together");
 	if (args->filter && !args->functions.given && !args->variables.len)
@@ -82,6 +82,8 @@ static struct ksym_error *parse_requests(struct probe_args *args, const struct w
 	KSYM_TRY(parse_expressions(args, &args->definitions));
 	KSYM_TRY(parse_expressions(args, &args->variables));
 	KSYM_TRY(parse_expressions(args, &(struct ksym_paths){ &args->lines, !!args->lines }));
+	if (args->markers.given)
+		args->filter = args->markers.value ?: "*";
 	args->filter = args->filter ?: args->functions.value;
 	args->filter = args->filter ?: args->functions.given ? FUNCTION_FILTER : VARIABLE_FILTER;
 	return ksym_name_filter_check(args->filter);
@@ -245,6 +247,8 @@ static struct ksym_error *show(struct probe_args *args)
 		return print_definitions(args);
 	if (args->functions.given)
 		return ksym_probe_show_functions(&args->target, args->filter, &args->out);
+	if (args->markers.given)
+		return ksym_probe_show_markers(&args->target, args->filter, &args->out);
 	if (args->lines)
 		return ksym_probe_show_lines(&args->target, args->expressions.at, &args->out);
 	ksym_vec_for_each(expression, &args->expressions)
@@ -320,6 +324,8 @@ static const struct option_spec options[] = {
 		    "print a probe as the kernel takes it, and add nothing"),
 	OPT_CALL('F', "funcs", ARGS, functions, "FILTER", set_request, "list the functions",
 		 .flags = OPTION_OPTIONAL_VALUE),
+	OPT_CALL(0, "sdt", ARGS, markers, "FILTER", set_request,
+		 "list the SDT markers of the -x file", .flags = OPTION_OPTIONAL_VALUE),
 	OPT_STRING(
 		'L', "line", ARGS, lines, "RANGE",
 		"show the source of FUNC[:LINE[-LINE|+COUNT]] or FILE:LINE..., and number the lines that can be probed"),
@@ -358,16 +364,18 @@ const struct command cmd_probe = {
 	.summary = "add, list and remove probes in the kernel or in programs",
 	.usage = "[FLAGS] [-a] '[[GROUP:]EVENT=]PLACE [[NAME=]ARGUMENT[:TYPE]]...'\n"
 		 "[FLAGS] -d [GROUP:]EVENT | -l | -D PROBE\n"
-		 "[FLAGS] -F [FILTER] | -L RANGE | -V PLACE",
+		 "[FLAGS] -F [FILTER] | -L RANGE | -V PLACE | --sdt [FILTER]",
 	.description =
 		"Makes a tracepoint of any function or source line. A PLACE is FUNC, FUNC+OFFSET,\n"
 		"FUNC%return, FUNC:LINE (counted from the function's name), FILE:LINE or an address.\n"
 		"FUNC may be a shell pattern, and FUNC@FILE chooses among functions of one name.\n"
-		"Every copy of a function gets a probe, inlined ones too.\n"
+		"Every copy of a function gets a probe, inlined ones too. With -x, a PLACE may be an\n"
+		"SDT marker, %sdt_PROVIDER:NAME.\n"
 		"\n"
 		"An ARGUMENT is a register such as %di, $retval, any other of the kernel's forms, a\n"
 		"variable such as file->f_flags or name:string, or $params or $vars for all of them.\n"
-		"Lines, variables and inlined copies need debug information.\n"
+		"For a kernel function's arguments and result, BTF is enough. Lines, other variables\n"
+		"and inlined copies need DWARF.\n"
 		"\n"
 		"If one probe fails, none is added. -D, -F, -L and -V need no privilege, and work from\n"
 		"the --vmlinux or --kallsyms of any machine.\n"

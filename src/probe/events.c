@@ -55,7 +55,8 @@ struct ksym_error *ksym_probe_take_deleted(struct ksym_probe_definitions *existi
 	ksym_vec_for_each(definition, &existing->list) {
 		const char *group = definition->group;
 		bool is_default = ksym_streq(group, KSYM_PROBE_GROUP) ||
-				  ksym_starts_with(group, KSYM_PROBE_GROUP "_");
+				  ksym_starts_with(group, KSYM_PROBE_GROUP "_") ||
+				  ksym_starts_with(group, KSYM_PROBE_SDT_GROUP);
 
 		if (!ksym_probe_matches(definition, owner, pattern) ||
 		    !(is_default || has_prefix_and_colon(pattern, group)))

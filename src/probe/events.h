@@ -10,6 +10,8 @@
 
 /* The default group; for a user file, followed by "_" and its name. */
 #define KSYM_PROBE_GROUP "probe"
+/* That of an SDT marker is this, followed by its provider. */
+#define KSYM_PROBE_SDT_GROUP "sdt_"
 
 /* A line of kprobe_events or uprobe_events. An event with several places has several. */
 struct ksym_probe_definition {

@@ -138,8 +138,6 @@ static struct ksym_error *parse_function_or_file(struct parser *parser)
 	const char *start = parser->at;
 
 	out->position = (size_t)(start - out->text);
-	if (*start == '%' && !ksym_starts_with(start, "%return"))
-		return SYNTAX_ERROR(parser, "SDT markers are not supported");
 	do
 		parser->at += strcspn(parser->at, "@+:%;=" BLANKS);
 	while (take(parser, "::"));
@@ -159,11 +157,48 @@ static struct ksym_error *parse_function_or_file(struct parser *parser)
 	return NULL;
 }
 
+/* "%[[sdt_]PROVIDER:]NAME" or "sdt_PROVIDER:NAME". A function's line starts with a digit instead.
+ */
+static bool is_marker(const char *text)
+{
+	const char *colon = text + name_length(text);
+
+	if (*text == '%')
+		return !ksym_starts_with(text, "%return") ||
+		       !strchr(BLANKS, text[strlen("%return")]);
+	return ksym_starts_with(text, "sdt_") && *colon == ':' && strspn(colon + 1, LETTERS "*?[");
+}
+
+static struct ksym_error *parse_marker(struct parser *parser)
+{
+	struct ksym_probe_expression *out = parser->out;
+	const char *start;
+
+	take(parser, "%");
+	out->provider = "*";
+	if (parser->at[strcspn(parser->at, ":" BLANKS)] == ':') {
+		take(parser, "sdt_");
+		start = parser->at;
+		parser->at = strchr(start, ':');
+		KSYM_TRY(keep(parser, start, &out->provider));
+		parser->at++;
+	}
+	start = parser->at;
+	parser->at += strcspn(start, "@+:%;=" BLANKS);
+	if (parser->at == start)
+		return SYNTAX_ERROR(parser, "expected the name of an SDT marker");
+	KSYM_TRY(keep(parser, start, &out->function));
+	return at_word_end(parser) ? NULL
+				   : SYNTAX_ERROR(parser, "unexpected text after the marker");
+}
+
 static struct ksym_error *parse_place(struct parser *parser)
 {
 	struct ksym_probe_expression *out = parser->out;
 
 	out->position = (size_t)(parser->at - out->text);
+	if (is_marker(parser->at))
+		return parse_marker(parser);
 	out->has_address = ksym_starts_with(parser->at, "0x");
 	if (out->has_address)
 		KSYM_TRY(take_number(parser, "an address", UINT64_MAX, &out->address));
@@ -241,11 +276,14 @@ static struct ksym_error *parse_raw(struct parser *parser)
 static struct ksym_error *parse_variable(struct parser *parser,
 					 struct ksym_probe_argument *argument)
 {
-	if (parser->out->on_return)
+	if (parser->out->on_return && take(parser, KSYM_PROBE_RETVAL))
+		argument->value = KSYM_PROBE_RETVAL;
+	else if (parser->out->on_return)
 		return SYNTAX_ERROR(parser,
 				    "variables are gone when a function returns; $retval is not");
-	KSYM_TRY(take_name(parser, "a variable or a register", KSYM_PROBE_MAX_TEXT,
-			   &argument->value));
+	else
+		KSYM_TRY(take_name(parser, "a variable or a register", KSYM_PROBE_MAX_TEXT,
+				   &argument->value));
 
 	for (;;) {
 		struct ksym_probe_step step = { .position =
@@ -310,7 +348,7 @@ static struct ksym_error *parse_type(struct parser *parser, struct ksym_probe_ar
  * else follows. */
 static struct ksym_error *name_variable(struct parser *parser, struct ksym_probe_argument *argument)
 {
-	const char *name = argument->value,
+	const char *name = argument->value + (*argument->value == '$'),
 		   *type = argument->type && !argument->steps.len ? argument->type : "";
 	char *joined;
 
@@ -322,6 +360,13 @@ static struct ksym_error *name_variable(struct parser *parser, struct ksym_probe
 	joined[strnlen(joined, KSYM_PROBE_MAX_ARGUMENT_NAME)] = '\0';
 	argument->name = joined;
 	return NULL;
+}
+
+/* Whether "$retval" follows, with a member or an element. */
+static bool needs_result_type(const struct parser *parser)
+{
+	return parser->out->on_return && ksym_starts_with(parser->at, KSYM_PROBE_RETVAL) &&
+	       strspn(parser->at + strlen(KSYM_PROBE_RETVAL), "-.[");
 }
 
 static struct ksym_error *parse_argument(struct parser *parser,
@@ -337,15 +382,15 @@ static struct ksym_error *parse_argument(struct parser *parser,
 	start = parser->at;
 	argument->position = (size_t)(start - parser->out->text);
 
-	if (take(parser, "$params") || take(parser, "$vars")) {
-		argument->kind = start[1] == 'p' ? KSYM_ARGUMENT_PARAMETERS : KSYM_ARGUMENT_LOCALS;
+	if (take(parser, "$params") || take(parser, "$arg*") || take(parser, "$vars")) {
+		argument->kind = start[1] == 'v' ? KSYM_ARGUMENT_LOCALS : KSYM_ARGUMENT_PARAMETERS;
 		if (argument->name || parser->out->on_return)
 			return SYNTAX_ERROR_AT(
 				parser, start,
 				"a list of variables takes neither a name nor %%return");
 		return NULL;
 	}
-	if (*start && strchr("%$@+-\\", *start)) {
+	if (*start && strchr("%$@+-\\", *start) && !needs_result_type(parser)) {
 		KSYM_TRY(parse_raw(parser));
 		KSYM_TRY(keep(parser, start, &argument->value));
 	} else {

@@ -15,6 +15,8 @@ enum {
 	KSYM_PROBE_MAX_TEXT = 4094,
 };
 
+#define KSYM_PROBE_RETVAL "$retval"
+
 enum ksym_probe_step_kind {
 	KSYM_STEP_ARROW,
 	KSYM_STEP_DOT,
@@ -31,7 +33,7 @@ struct ksym_probe_step {
 enum ksym_probe_argument_kind {
 	KSYM_ARGUMENT_RAW, /* in the kernel's own syntax, such as "+8(%di)" */
 	KSYM_ARGUMENT_VARIABLE,
-	KSYM_ARGUMENT_PARAMETERS, /* $params */
+	KSYM_ARGUMENT_PARAMETERS, /* $params or $arg* */
 	KSYM_ARGUMENT_LOCALS,	  /* $vars */
 };
 
@@ -51,6 +53,8 @@ struct ksym_probe_expression {
 	const char *group, *event;
 	size_t position; /* of the place */
 	const char *function, *file;
+	const char
+		*provider; /* of an SDT marker, whose name is then `function`; both are patterns */
 	bool has_address, has_offset, has_line, on_return;
 	uint64_t address, offset;
 	uint32_t line;	    /* with a function, counted from the line of its name */

@@ -2,14 +2,10 @@
 /* From C, such as "file->f_flags", to what the kernel fetches: "+64(%di):x32". */
 #include "probe/variable.h"
 
-#include <dwarf.h>
 #include <inttypes.h>
-
-#include "base/escape.h"
 
 enum {
 	MAX_ARRAY_LENGTH = 64, /* the kernel's limit */
-	MAX_MEMBERS_SEARCHED = 100000,
 };
 
 /* The state while a chain such as "file->f_path.dentry" is followed. */
@@ -17,76 +13,13 @@ struct walk {
 	const char *text;
 	bool big_endian;
 	struct ksym_probe_value value;
-	Dwarf_Die type;		 /* without typedefs and qualifiers */
-	unsigned int dimensions; /* of an array type, those that are indexed already */
-	Dwarf_Die member;	 /* the last step's, if `is_bit_field` */
-	bool is_bit_field;
-	unsigned int members_searched;
+	struct ksym_probe_type type;
+	struct ksym_probe_member member; /* the last step's */
 };
 
-static bool type_of(Dwarf_Die *die, Dwarf_Die *out)
+static bool is_pointer(const struct ksym_probe_type *type)
 {
-	Dwarf_Attribute attribute;
-
-	return dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &attribute), out);
-}
-
-static bool bare_type_of(Dwarf_Die *die, Dwarf_Die *out)
-{
-	return type_of(die, out) && !dwarf_peel_type(out, out);
-}
-
-static bool is_pointer(Dwarf_Die *type)
-{
-	return dwarf_tag(type) == DW_TAG_pointer_type || dwarf_tag(type) == DW_TAG_reference_type;
-}
-
-static bool has_members(Dwarf_Die *type)
-{
-	int tag = dwarf_tag(type);
-
-	return tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_class_type;
-}
-
-static void put_named_type(Dwarf_Die *type, struct ksym_buf *out)
-{
-	const char *name = dwarf_diename(type);
-	int tag = dwarf_tag(type);
-
-	if (tag == DW_TAG_structure_type || tag == DW_TAG_union_type ||
-	    tag == DW_TAG_enumeration_type)
-		ksym_buf_puts(out, tag == DW_TAG_structure_type ? "struct "
-				   : tag == DW_TAG_union_type	? "union "
-								: "enum ");
-	ksym_buf_put_printable(out, name			    ? name
-				    : tag == DW_TAG_subroutine_type ? "(function_type)"
-								    : "{...}");
-}
-
-void ksym_probe_put_type(Dwarf_Die *die, struct ksym_buf *out)
-{
-	const char *suffixes[KSYM_PROBE_MAX_DEPTH];
-	size_t count = 0;
-	Dwarf_Die type;
-	bool known = type_of(die, &type);
-
-	for (; known && count < ARRAY_SIZE(suffixes); known = type_of(&type, &type)) {
-		int tag = dwarf_tag(&type);
-
-		if (is_pointer(&type) || tag == DW_TAG_array_type)
-			suffixes[count++] = is_pointer(&type) ? "*" : "[]";
-		else if (tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
-			 tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type)
-			suffixes[count++] = "";
-		else
-			break;
-	}
-	if (known)
-		put_named_type(&type, out);
-	else
-		ksym_buf_puts(out, "void");
-	while (count)
-		ksym_buf_puts(out, suffixes[--count]);
+	return type->kind == KSYM_TYPE_POINTER || type->kind == KSYM_TYPE_REFERENCE;
 }
 
 static void advance(struct ksym_probe_value *value, uint64_t bytes)
@@ -120,104 +53,52 @@ static void follow_pointer(struct ksym_probe_value *value)
 	value->kind = KSYM_VALUE_MEMORY;
 }
 
-/* Also searches anonymous members and base classes. Adds the member's offset to `*offset`. */
-static bool find_member(struct walk *walk, Dwarf_Die *type, const char *name, int depth,
-			uint64_t *offset)
-{
-	Dwarf_Die child, inner;
-
-	ksym_dwarf_for_each_child(child, type) {
-		Dwarf_Word own = 0;
-		int tag = dwarf_tag(&child);
-
-		if (++walk->members_searched > MAX_MEMBERS_SEARCHED)
-			return false;
-		if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
-		    dwarf_hasattr(&child, DW_AT_declaration) ||
-		    (dwarf_hasattr(&child, DW_AT_data_member_location) &&
-		     !ksym_dwarf_number(&child, DW_AT_data_member_location, &own)))
-			continue;
-		if (ksym_dwarf_is_named(&child, name))
-			walk->member = child;
-		else if (dwarf_diename(&child) || depth == KSYM_PROBE_MAX_DEPTH ||
-			 !bare_type_of(&child, &inner) ||
-			 !find_member(walk, &inner, name, depth + 1, offset))
-			continue;
-		*offset += own;
-		return true;
-	}
-	return false;
-}
-
 static struct ksym_error *step_to_member(struct walk *walk, const struct ksym_probe_step *step)
 {
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf type = { 0 };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf name = { 0 };
 	size_t name_position = step->position + (step->kind == KSYM_STEP_ARROW ? 2 : 1);
-	uint64_t offset = 0;
+	struct ksym_probe_type *type = &walk->type;
+	struct ksym_probe_member *member = &walk->member;
 
-	if (is_pointer(&walk->type) && step->kind == KSYM_STEP_DOT &&
-	    dwarf_tag(&walk->type) != DW_TAG_reference_type)
+	if (type->kind == KSYM_TYPE_POINTER && step->kind == KSYM_STEP_DOT)
 		return ksym_probe_syntax_error(walk->text, step->position,
 					       "this is a pointer, so use ->");
-	if (has_members(&walk->type) && step->kind == KSYM_STEP_ARROW)
+	if (type->kind == KSYM_TYPE_STRUCTURE && step->kind == KSYM_STEP_ARROW)
 		return ksym_probe_syntax_error(walk->text, step->position,
 					       "this is no pointer, so use a dot");
-	if (is_pointer(&walk->type) && bare_type_of(&walk->type, &walk->type))
+	if (is_pointer(type) && type->ops->inner(type, type))
 		follow_pointer(&walk->value);
-	if (!has_members(&walk->type))
+	if (type->kind != KSYM_TYPE_STRUCTURE)
 		return ksym_probe_syntax_error(walk->text, step->position, "this has no members");
-	if (walk->value.kind == KSYM_VALUE_DIRECT)
+
+	type->ops->put_name(type, &name);
+	if (type->is_only_declared)
+		return ksym_probe_syntax_error(walk->text, name_position,
+					       "%s is only declared in this source file",
+					       ksym_buf_string(&name));
+	*member = (struct ksym_probe_member){ 0 };
+	if (!type->ops->member(type, step->member, member))
+		return ksym_probe_syntax_error(walk->text, name_position, "%s has no member %s",
+					       ksym_buf_string(&name), step->member);
+	/* A wrapper such as kuid_t has the value of its one member. */
+	if (walk->value.kind == KSYM_VALUE_DIRECT &&
+	    (member->offset || member->is_bit_field || member->type.size != type->size))
 		return ksym_error_coded(
 			ENODATA,
 			"is a structure in a register, whose members a probe cannot reach");
-
-	put_named_type(&walk->type, &type);
-	if (dwarf_hasattr(&walk->type, DW_AT_declaration))
-		return ksym_probe_syntax_error(walk->text, name_position,
-					       "%s is only declared in this source file",
-					       ksym_buf_string(&type));
-	if (!find_member(walk, &walk->type, step->member, 0, &offset) ||
-	    !bare_type_of(&walk->member, &walk->type))
-		return ksym_probe_syntax_error(walk->text, name_position, "%s has no member %s",
-					       ksym_buf_string(&type), step->member);
-	advance(&walk->value, offset);
-	walk->is_bit_field = dwarf_hasattr(&walk->member, DW_AT_bit_size);
+	advance(&walk->value, member->offset);
+	*type = member->type;
 	return NULL;
-}
-
-/* The elements in the dimensions from `first` on, or 0 if unknown. `dimensions` counts all. */
-static uint64_t count_elements(Dwarf_Die *array, unsigned int first, unsigned int *dimensions)
-{
-	uint64_t elements = 1;
-	Dwarf_Word length;
-	Dwarf_Die child;
-
-	*dimensions = 0;
-	ksym_dwarf_for_each_child(child, array) {
-		if (dwarf_tag(&child) != DW_TAG_subrange_type || (*dimensions)++ < first)
-			continue;
-		if (ksym_dwarf_number(&child, DW_AT_upper_bound, &length))
-			elements *= length + 1;
-		else
-			elements *= ksym_dwarf_number(&child, DW_AT_count, &length) ? length : 0;
-	}
-	return elements;
 }
 
 static struct ksym_error *step_to_element(struct walk *walk, const struct ksym_probe_step *step)
 {
-	bool is_array = dwarf_tag(&walk->type) == DW_TAG_array_type;
-	unsigned int dimensions = 1;
-	uint64_t elements =
-		is_array ? count_elements(&walk->type, walk->dimensions + 1, &dimensions) : 1;
-	Dwarf_Die element;
-	Dwarf_Word size;
+	bool is_array = walk->type.kind == KSYM_TYPE_ARRAY;
 
 	if (!is_array && !is_pointer(&walk->type))
 		return ksym_probe_syntax_error(walk->text, step->position,
 					       "this is neither an array nor a pointer");
-	if (!elements || !bare_type_of(&walk->type, &element) ||
-	    dwarf_aggregate_size(&element, &size))
+	if (!walk->type.ops->inner(&walk->type, &walk->type) || !walk->type.size)
 		return ksym_probe_syntax_error(walk->text, step->position,
 					       "the size of the elements is unknown");
 	if (!is_array)
@@ -225,33 +106,22 @@ static struct ksym_error *step_to_element(struct walk *walk, const struct ksym_p
 	if (walk->value.kind == KSYM_VALUE_DIRECT)
 		return ksym_error_coded(
 			ENODATA, "is an array in a register, whose elements a probe cannot reach");
-
-	advance(&walk->value, step->index * elements * size);
-	if (++walk->dimensions >= dimensions) {
-		walk->type = element;
-		walk->dimensions = 0;
-	}
+	advance(&walk->value, step->index * walk->type.size);
 	return NULL;
 }
 
 /* The kernel wants the word that holds the field, and the field's distance from its lowest bit. */
 static struct ksym_error *put_bit_field_type(struct walk *walk, struct ksym_buf *out)
 {
-	Dwarf_Word width = 0, size = 0, position = 0, bits;
-	bool from_top = true;
+	const struct ksym_probe_member *member = &walk->member;
+	uint64_t width = member->bit_size, size = member->word_size, bits = 8 * size;
+	uint64_t position = member->bit_offset;
+	bool from_top = member->counts_from_top || walk->big_endian;
 
-	ksym_dwarf_number(&walk->member, DW_AT_bit_size, &width);
-	if (!ksym_dwarf_number(&walk->member, DW_AT_byte_size, &size))
-		dwarf_aggregate_size(&walk->type, &size);
-	if (!ksym_dwarf_number(&walk->member, DW_AT_bit_offset, &position) && size &&
-	    size <= sizeof(uint64_t)) {
-		ksym_dwarf_number(&walk->member, DW_AT_data_bit_offset, &position);
-		advance(&walk->value, position / (8 * size) * size);
-		position %= 8 * size;
-		from_top = walk->big_endian;
+	if (!member->counts_from_top && size && size <= sizeof(uint64_t)) {
+		advance(&walk->value, position / bits * size);
+		position %= bits;
 	}
-
-	bits = 8 * size;
 	if (!width || size > sizeof(uint64_t) || width > bits || position > bits - width)
 		return ksym_error_coded(ENODATA, "has a bit field that spans two words");
 	ksym_buf_printf(out, "b%" PRIu64 "@%" PRIu64 "/%" PRIu64, width,
@@ -260,16 +130,27 @@ static struct ksym_error *put_bit_field_type(struct walk *walk, struct ksym_buf 
 }
 
 /* `letter` is u, s or x, or 0 to go by the type. False if no number has that size. */
-static bool put_number_type(Dwarf_Die *type, char letter, struct ksym_buf *out)
+static bool put_number_type(const struct ksym_probe_type *type, char letter, struct ksym_buf *out)
 {
-	Dwarf_Word size, encoding = 0;
-
-	if (dwarf_aggregate_size(type, &size) || (size != 1 && size != 2 && size != 4 && size != 8))
+	if (type->size != 1 && type->size != 2 && type->size != 4 && type->size != 8)
 		return false;
-	ksym_dwarf_number(type, DW_AT_encoding, &encoding);
-	if (!letter)
-		letter = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char ? 's' : 'x';
-	ksym_buf_printf(out, "%c%" PRIu64, letter, 8 * size);
+	ksym_buf_printf(out, "%c%" PRIu64, letter ?: type->is_signed ? 's' : 'x', 8 * type->size);
+	return true;
+}
+
+/* All of its dimensions become one. False if the kernel has no such type. */
+static bool put_array_type(const struct ksym_probe_type *array, char letter, struct ksym_buf *out)
+{
+	struct ksym_probe_type element = *array;
+
+	for (int depth = 0; element.kind == KSYM_TYPE_ARRAY; depth++) {
+		if (depth == KSYM_PROBE_MAX_DEPTH || !element.ops->inner(&element, &element))
+			return false;
+	}
+	if (!array->size || !element.size || array->size / element.size > MAX_ARRAY_LENGTH ||
+	    !put_number_type(&element, letter, out))
+		return false;
+	ksym_buf_printf(out, "[%" PRIu64 "]", array->size / element.size);
 	return true;
 }
 
@@ -277,10 +158,7 @@ static struct ksym_error *choose_type(struct walk *walk, const struct ksym_probe
 				      struct ksym_buf *out)
 {
 	const char *given = argument->type ? argument->type : "";
-	bool is_array = dwarf_tag(&walk->type) == DW_TAG_array_type;
-	unsigned int dimensions;
-	Dwarf_Die element;
-	uint64_t length;
+	bool is_array = walk->type.kind == KSYM_TYPE_ARRAY;
 
 	if (ksym_streq(given, "string") || ksym_streq(given, "ustring")) {
 		if (!is_array && !is_pointer(&walk->type))
@@ -293,18 +171,14 @@ static struct ksym_error *choose_type(struct walk *walk, const struct ksym_probe
 		ksym_buf_puts(out, given);
 		return NULL;
 	}
-	if (walk->is_bit_field)
+	if (walk->member.is_bit_field)
 		return put_bit_field_type(walk, out);
-
-	length = is_array ? count_elements(&walk->type, walk->dimensions, &dimensions) : 0;
-	if (length && length <= MAX_ARRAY_LENGTH && walk->value.kind != KSYM_VALUE_DIRECT &&
-	    bare_type_of(&walk->type, &element) && put_number_type(&element, *given, out))
-		ksym_buf_printf(out, "[%" PRIu64 "]", length);
-	else if (is_array || !put_number_type(&walk->type, *given, out))
-		return ksym_probe_syntax_error(
-			walk->text, argument->position,
-			"this is too large to fetch; choose a member or an element");
-	return NULL;
+	if (is_array ? walk->value.kind != KSYM_VALUE_DIRECT &&
+			       put_array_type(&walk->type, *given, out)
+		     : put_number_type(&walk->type, *given, out))
+		return NULL;
+	return ksym_probe_syntax_error(walk->text, argument->position,
+				       "this is too large to fetch; choose a member or an element");
 }
 
 static struct ksym_error *
@@ -331,10 +205,20 @@ struct ksym_error *ksym_probe_put_fetch(const struct ksym_probe_target *target,
 					const struct ksym_probe_argument *argument,
 					const char *text, struct ksym_buf *out)
 {
-	struct walk walk = { text, ksym_dwarf_elf(site->instance.debug->dwarf)->big_endian };
+	const struct btf *btf = site->prototype.btf;
+	struct walk walk = { text };
 	struct ksym_error *err;
 
-	if (!bare_type_of(&variable->die, &walk.type))
+	if (site->marker)
+		return argument->steps.len
+			       ? ksym_error_coded(
+					 ENODATA,
+					 "has no members or elements: a marker has no types")
+			       : ksym_sdt_put_fetch(target->elf, site->marker, variable->index,
+						    argument->type, out);
+	walk.big_endian = btf ? btf__endianness(btf) == BTF_BIG_ENDIAN
+			      : ksym_dwarf_elf(site->instance.debug->dwarf)->big_endian;
+	if (!ksym_probe_variable_type(site, variable, &walk.type))
 		return ksym_error_coded(ENODATA, "has no type");
 	err = ksym_probe_locate(target, site, variable, &walk.value);
 	if (!err)

@@ -209,6 +209,8 @@ static struct ksym_error *put_user_place(const struct ksym_probe_target *target,
 	if (object.elf->machine == EM_PPC64)
 		offset += PPC64_LOCAL_ENTRY_OFFSET(entry.other);
 	ksym_buf_printf(out, "%s:0x%" PRIx64, target->path, offset);
+	if (site->marker && site->marker->semaphore)
+		ksym_buf_printf(out, "(0x%" PRIx64 ")", site->marker->semaphore);
 	return NULL;
 }
 

@@ -12,7 +12,7 @@ enum {
 
 /* Sites share an event only if they want the same name, and their fields have the same layout. */
 struct event {
-	const char *wanted, *layout, *name;
+	const char *group, *wanted, *layout, *name;
 };
 
 /* The state while one expression is added to the plan. */
@@ -29,6 +29,7 @@ struct planner {
 	struct ksym_buf arguments, layout; /* of the current site */
 	size_t argument_count;
 	bool lacks_variable;
+	KSYM_VEC(const char *) left_out; /* warnings about variables of a list */
 };
 
 static const char *keep(struct planner *planner, struct ksym_buf *text)
@@ -70,6 +71,39 @@ static bool is_field_name(const char *name)
 	return len && !name[len] && len <= KSYM_PROBE_MAX_ARGUMENT_NAME;
 }
 
+/* "at vfs_read+0, count is ...". */
+static struct ksym_error *describe_miss(struct planner *planner, const struct ksym_probe_site *site,
+					const char *name, const char *why, const char **out)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+
+	ksym_buf_puts(&text, "at ");
+	KSYM_TRY(ksym_probe_put_name(planner->plan->target, site->location, true, &text));
+	ksym_buf_printf(&text, ", %s %s", name, why);
+	KSYM_TRY_ALLOC(*out = keep(planner, &text));
+	return NULL;
+}
+
+/* Without DWARF a list is of arguments, and the user expects all of them. */
+static struct ksym_error *note_left_out(struct planner *planner, const struct ksym_probe_site *site,
+					const char *name, const struct ksym_error *err)
+{
+	const char *text;
+
+	if (site->instance.debug)
+		return NULL;
+	KSYM_TRY(describe_miss(planner, site, name,
+			       ksym_error_code(err) == ENODATA ? ksym_error_message(err)
+							       : "is too large to fetch",
+			       &text));
+	ksym_vec_for_each(known, &planner->left_out) {
+		if (ksym_streq(*known, text))
+			return NULL;
+	}
+	KSYM_TRY_ALLOC(ksym_vec_push(&planner->left_out, text));
+	return NULL;
+}
+
 /* Expands $params or $vars to the variables that can be fetched. */
 static struct ksym_error *add_all_variables(struct planner *planner, struct ksym_probe_site *site,
 					    const struct ksym_probe_argument *list)
@@ -92,7 +126,9 @@ static struct ksym_error *add_all_variables(struct planner *planner, struct ksym
 					   planner->expression->text, &fetch);
 		if (err && ksym_error_code(err) == ENOMEM)
 			return KSYM_TAKE(err);
-		if (!err && planner->argument_count < KSYM_PROBE_MAX_ARGUMENTS)
+		if (err)
+			KSYM_TRY(note_left_out(planner, site, variable->name, err));
+		else if (planner->argument_count < KSYM_PROBE_MAX_ARGUMENTS)
 			add_field(planner, variable->name, ksym_buf_string(&fetch));
 	}
 	return NULL;
@@ -110,7 +146,13 @@ static struct ksym_error *fetch_variable(struct planner *planner, struct ksym_pr
 			return ksym_probe_put_fetch(planner->plan->target, site, variable, argument,
 						    planner->expression->text, out);
 	}
-	return ksym_error_coded(ENODATA, "is not in scope");
+	if (site->prototype.why_not)
+		return ksym_error_coded(ENODATA, "%s", site->prototype.why_not);
+	if (site->on_return)
+		return ksym_error_coded(ENODATA, "does not exist: the function returns void");
+	return ksym_error_coded(ENODATA, site->prototype.btf
+						 ? "is no parameter, and other variables need DWARF"
+						 : "is not in scope");
 }
 
 static struct ksym_error *add_variable(struct planner *planner, struct ksym_probe_site *site,
@@ -130,11 +172,56 @@ static struct ksym_error *add_variable(struct planner *planner, struct ksym_prob
 		return KSYM_TAKE(err);
 
 	planner->lacks_variable = true;
-	ksym_buf_puts(&text, "at ");
-	KSYM_TRY(ksym_probe_put_name(planner->plan->target, site->location, true, &text));
-	ksym_buf_printf(&text, ", %s %s", argument->value, ksym_error_message(err));
-	KSYM_TRY_ALLOC(planner->missing[index] = keep(planner, &text));
-	return NULL;
+	return describe_miss(planner, site, argument->value, ksym_error_message(err),
+			     &planner->missing[index]);
+}
+
+static struct ksym_error *add_list(struct planner *planner, struct ksym_probe_site *site,
+				   size_t index)
+{
+	if (site->prototype.why_not) {
+		planner->lacks_variable = true;
+		return describe_miss(planner, site, "the list of arguments",
+				     site->prototype.why_not, &planner->missing[index]);
+	}
+	planner->fetched[index] = true;
+	return add_all_variables(planner, site, &planner->expression->arguments.at[index]);
+}
+
+/* A plain $retval needs no types, but gets its size and sign from BTF if that has the function. */
+static struct ksym_error *add_raw(struct planner *planner, const struct ksym_probe_site *site,
+				  const struct ksym_probe_argument *argument)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf fetch = { 0 };
+	struct ksym_probe_target *target = planner->plan->target;
+	struct ksym_probe_site typed = *site;
+	struct ksym_error *err;
+
+	if (target->kernel && ksym_streq(argument->value, KSYM_PROBE_RETVAL) &&
+	    (!argument->type || ksym_ends_with(argument->type, "string")))
+		KSYM_TRY(ksym_error_only_nomem(
+			ksym_probe_find_prototype(target, site->location, &typed.prototype)));
+	else
+		typed.prototype.type = NULL;
+	if (!typed.prototype.type) {
+		add_field(planner, argument->name, argument->value);
+		if (argument->type)
+			ksym_buf_printf(&planner->arguments, ":%s", argument->type);
+		return NULL;
+	}
+
+	err = fetch_variable(planner, &typed, argument, &fetch);
+	if (err && ksym_error_code(err) == ENODATA) {
+		KSYM_AUTO(ksym_error_freep) struct ksym_error *why = err;
+
+		return ksym_probe_syntax_error(
+			planner->expression->text, argument->position,
+			"at %s, $retval %s; $retval:x64 reads the register all the same",
+			site->function, ksym_error_message(why));
+	}
+	if (!err)
+		add_field(planner, argument->name, ksym_buf_string(&fetch));
+	return err;
 }
 
 static struct ksym_error *add_arguments(struct planner *planner, struct ksym_probe_site *site)
@@ -146,15 +233,16 @@ static struct ksym_error *add_arguments(struct planner *planner, struct ksym_pro
 		const struct ksym_probe_argument *argument = &planner->expression->arguments.at[i];
 
 		if (argument->kind == KSYM_ARGUMENT_RAW) {
-			add_field(planner, argument->name, argument->value);
-			if (argument->type)
-				ksym_buf_printf(&planner->arguments, ":%s", argument->type);
+			KSYM_TRY(add_raw(planner, site, argument));
 		} else if (argument->kind == KSYM_ARGUMENT_VARIABLE) {
 			KSYM_TRY(add_variable(planner, site, i));
 		} else {
-			KSYM_TRY(add_all_variables(planner, site, argument));
+			KSYM_TRY(add_list(planner, site, i));
 		}
 	}
+	if (site->marker && !planner->expression->arguments.len)
+		return add_all_variables(planner, site,
+					 &(struct ksym_probe_argument){ KSYM_ARGUMENT_PARAMETERS });
 	return NULL;
 }
 
@@ -192,13 +280,14 @@ static struct ksym_error *choose_event(struct planner *planner, const char *want
 				       const char **out)
 {
 	struct ksym_arena *arena = &planner->plan->definitions.arena;
-	struct event event = { ksym_arena_strdup(arena, wanted), keep(planner, &planner->layout) };
+	struct event event = { planner->group, ksym_arena_strdup(arena, wanted),
+			       keep(planner, &planner->layout) };
 
 	KSYM_TRY_ALLOC(event.wanted && event.layout);
 	ksym_vec_for_each(known, &planner->events) {
 		*out = known->name;
-		if (planner->plan->can_share && ksym_streq(known->wanted, wanted) &&
-		    ksym_streq(known->layout, event.layout))
+		if (planner->plan->can_share && ksym_streq(known->group, event.group) &&
+		    ksym_streq(known->wanted, wanted) && ksym_streq(known->layout, event.layout))
 			return NULL;
 	}
 	if (!planner->plan->force &&
@@ -218,15 +307,31 @@ static struct ksym_error *choose_event(struct planner *planner, const char *want
 	return NULL;
 }
 
+/* Each provider has its own group: "sdt_libc". */
+static struct ksym_error *choose_marker_group(struct planner *planner,
+					      const struct ksym_sdt_marker *marker)
+{
+	char *group =
+		ksym_arena_printf(&planner->plan->definitions.arena, KSYM_PROBE_SDT_GROUP "%.*s",
+				  LONGEST_STEM, marker->provider);
+
+	KSYM_TRY_ALLOC(planner->group = group);
+	for (; *group; group++)
+		*group = is_name_char(*group) ? *group : '_';
+	return NULL;
+}
+
 static struct ksym_error *add_site(struct planner *planner, const struct ksym_probe_site *site)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf place = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf name = { 0 };
 	struct ksym_probe_plan *plan = planner->plan;
-	struct ksym_probe_definition definition = { planner->group,
-						    .is_user = !plan->target->kernel,
+	struct ksym_probe_definition definition = { .is_user = !plan->target->kernel,
 						    .on_return = planner->expression->on_return };
 
+	if (site->marker && !planner->expression->group)
+		KSYM_TRY(choose_marker_group(planner, site->marker));
+	definition.group = planner->group;
 	KSYM_TRY(ksym_probe_put_place(plan->target, site, &place));
 	put_default_name(planner, site, &name);
 	KSYM_TRY(choose_event(planner,
@@ -267,6 +372,8 @@ static struct ksym_error *report_missing(const struct planner *planner)
 				  "%s; such places get a numbered event without it",
 				  planner->missing[i]);
 	}
+	ksym_vec_for_each(text, &planner->left_out)
+		ksym_warn(planner->plan->target->symbol_opts->log, "%s; it is left out", *text);
 	return NULL;
 }
 
@@ -314,6 +421,7 @@ struct ksym_error *ksym_probe_plan_add(struct ksym_probe_plan *plan,
 	struct ksym_error *err = plan_expression(&planner);
 
 	ksym_vec_free(&planner.events);
+	ksym_vec_free(&planner.left_out);
 	ksym_buf_free(&planner.arguments);
 	ksym_buf_free(&planner.layout);
 	return err;

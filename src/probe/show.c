@@ -82,6 +82,26 @@ static struct ksym_error *find_md5(struct ksym_probe_instance *instance, const u
 	return ksym_dwarf_file_md5(instance->debug->dwarf, &unit, index, md5);
 }
 
+struct ksym_error *ksym_probe_show_markers(struct ksym_probe_target *target, const char *filter,
+					   struct ksym_buf *out)
+{
+	KSYM_AUTO(listing_free) struct listing listing = { 0 };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf line = { 0 };
+
+	KSYM_TRY(ksym_probe_target_markers(target));
+	ksym_vec_for_each(marker, &target->markers) {
+		line.len = 0;
+		ksym_buf_puts(&line, KSYM_PROBE_SDT_GROUP);
+		ksym_buf_put_printable(&line, marker->provider);
+		ksym_buf_putc(&line, ':');
+		ksym_buf_put_printable(&line, marker->name);
+		if (ksym_name_filter_matches(filter, ksym_buf_string(&line)))
+			KSYM_TRY(listing_add(&listing, &line));
+	}
+	listing_put(&listing, out);
+	return NULL;
+}
+
 static struct ksym_error *open_source(const struct ksym_symbol_opts *symbol_opts,
 				      struct ksym_probe_instance *instance,
 				      struct ksym_source_file *out)
@@ -222,6 +242,11 @@ struct ksym_error *ksym_probe_show_lines(struct ksym_probe_target *target,
 	return err;
 }
 
+static void free_value(struct ksym_probe_value *value)
+{
+	ksym_buf_free(&value->base);
+}
+
 static struct ksym_error *put_variables(const struct ksym_probe_target *target,
 					struct ksym_probe_site *site, const char *filter,
 					bool externs, struct ksym_buf *out)
@@ -230,20 +255,33 @@ static struct ksym_error *put_variables(const struct ksym_probe_target *target,
 	KSYM_AUTO(listing_free) struct listing listing = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf line = { 0 };
 
+	if (externs && !site->instance.debug)
+		return ksym_error_new("--externs needs DWARF: %s",
+				      site->marker ? "a marker has only its arguments"
+						   : "BTF has no global variables");
+	if (site->prototype.why_not)
+		ksym_warn(target->symbol_opts->log, "at %s, any variable %s", site->function,
+			  site->prototype.why_not);
 	KSYM_TRY(ksym_probe_find_variables(site, externs ? KSYM_SCOPE_UNIT : KSYM_SCOPE_LOCALS,
 					   &variables));
 	ksym_vec_for_each(variable, &variables) {
-		struct ksym_probe_value value = { 0 };
+		KSYM_AUTO(free_value) struct ksym_probe_value value = { 0 };
 		KSYM_AUTO(ksym_error_freep)
 		struct ksym_error *err = ksym_probe_locate(target, site, variable, &value);
 
-		ksym_buf_free(&value.base);
 		if (err && ksym_error_code(err) != ENODATA)
 			return KSYM_TAKE(err);
 		if (err || !ksym_name_filter_matches(filter, variable->name))
 			continue;
 		ksym_buf_puts(&line, "\t\t");
-		ksym_probe_put_type(&variable->die, &line);
+		if (site->marker)
+			ksym_buf_puts(&line, strrchr(ksym_buf_string(&value.base), ':')
+						     ? strrchr(value.base.data, ':') + 1
+						     : "");
+		else if (site->prototype.btf)
+			ksym_probe_put_btf_type(site->prototype.btf, variable->btf_type, &line);
+		else
+			ksym_probe_put_dwarf_type(&variable->die, &line);
 		ksym_buf_putc(&line, '\t');
 		ksym_buf_put_printable(&line, variable->name);
 		KSYM_TRY(listing_add(&listing, &line));

@@ -11,6 +11,10 @@
 struct ksym_error *ksym_probe_show_functions(const struct ksym_probe_target *target,
 					     const char *filter, struct ksym_buf *out);
 
+/* The SDT markers of a user file, as "sdt_PROVIDER:NAME", sorted, one a line. */
+struct ksym_error *ksym_probe_show_markers(struct ksym_probe_target *target, const char *filter,
+					   struct ksym_buf *out);
+
 /* The source of a range, with a number before each line that can be probed. */
 struct ksym_error *ksym_probe_show_lines(struct ksym_probe_target *target,
 					 const struct ksym_probe_expression *range,

@@ -184,17 +184,35 @@ static struct ksym_error *find_lines(struct search *search)
 			      expression->function ? expression->function : expression->file);
 }
 
+/* Consumes `no_dwarf`, which says why the site's image has no DWARF. */
+static struct ksym_error *add_btf_site(struct search *search, struct ksym_probe_site site,
+				       struct ksym_error *no_dwarf)
+{
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *first = no_dwarf;
+	struct ksym_error *err =
+		ksym_probe_find_prototype(search->target, site.location, &site.prototype);
+
+	if (err && ksym_error_code(err) == ENOENT)
+		return ksym_error_wrap(err, "%s; and BTF cannot stand in",
+				       ksym_error_message(first));
+	return err ?: add_site(search, &site);
+}
+
 /* Adds a site found by symbol. Looks up its DWARF function if the probe has @FILE or variables. */
 static struct ksym_error *add_symbol_site(struct search *search, struct ksym_probe_site site)
 {
 	const char *file = search->expression->file;
 	struct ksym_probe_debug *debug;
+	struct ksym_error *err;
 
 	site.is_by_number = search->expression->has_offset || search->expression->has_address;
 	if (!file && !search->rules->with_variables)
 		return add_site(search, &site);
 
-	KSYM_TRY(ksym_probe_target_debug(search->target, site.location.image, &debug));
+	err = ksym_probe_target_debug(search->target, site.location.image, &debug);
+	if (err && ksym_error_code(err) == ENOENT && search->target->kernel && !file)
+		return add_btf_site(search, site, err);
+	KSYM_TRY(err);
 	if (!ksym_probe_debug_pc(debug, site.location.offset, &site.pc) ||
 	    !ksym_probe_instance_at(debug, site.pc, &site.instance))
 		return file ? NULL
@@ -342,6 +360,32 @@ static struct ksym_error *find_address(struct search *search)
 	return add_symbol_site(search, site);
 }
 
+static struct ksym_error *find_markers(struct search *search)
+{
+	const struct ksym_probe_expression *expression = search->expression;
+	struct ksym_probe_target *target = search->target;
+
+	KSYM_TRY(ksym_probe_target_markers(target));
+	ksym_vec_for_each(marker, &target->markers) {
+		struct ksym_probe_site site = { { target->image, marker->offset },
+						marker->name,
+						.marker = marker };
+
+		if (fnmatch(expression->provider, marker->provider, 0) ||
+		    fnmatch(expression->function, marker->name, 0))
+			continue;
+		if (marker->has_semaphore && !marker->semaphore)
+			return ksym_error_new(
+				"%s: the semaphore of %s:%s is not in the file's data, so the kernel cannot raise it",
+				target->path, marker->provider, marker->name);
+		KSYM_TRY_ALLOC(ksym_vec_push(search->out, site));
+	}
+	if (search->out->len)
+		return NULL;
+	return ksym_error_coded(ENOENT, "%s has no SDT marker %s:%s; --sdt lists them",
+				target->path, expression->provider, expression->function);
+}
+
 /* By address; at one address, the innermost function's site comes first. */
 static int compare_sites(const void *a, const void *b)
 {
@@ -378,15 +422,19 @@ struct ksym_error *ksym_probe_find_sites(struct ksym_probe_target *target,
 {
 	struct search search = { target, expression, rules, out };
 	const char *place = expression->text + expression->position;
-	int len = (int)strcspn(place, " \t%");
+	int len = (int)strcspn(place + 1, " \t%") + 1;
 
-	if (expression->has_address)
+	if (expression->provider)
+		KSYM_TRY(find_markers(&search));
+	else if (expression->has_address)
 		KSYM_TRY(find_address(&search));
 	else if (expression->has_line)
 		KSYM_TRY(find_lines(&search));
 	else
 		KSYM_TRY(find_entries(&search));
 	drop_repeats(out);
+	ksym_vec_for_each(site, out)
+		site->on_return = expression->on_return;
 
 	if (!out->len)
 		return ksym_error_coded(EPERM, "%.*s cannot be probed: it %s", len, place,

@@ -5,6 +5,7 @@
 
 #include "probe/expression.h"
 #include "probe/instance.h"
+#include "probe/prototype.h"
 #include "probe/target.h"
 
 struct ksym_probe_site {
@@ -12,6 +13,11 @@ struct ksym_probe_site {
 	const char *function; /* the function that the site is in; may be NULL */
 	bool is_entry;	      /* the first instruction of a function that is not inlined */
 	bool is_by_number;    /* the user gave its offset or address */
+	bool on_return;
+
+	/* Its variables come from a marker, or else from BTF, or else from DWARF. */
+	const struct ksym_sdt_marker *marker;
+	struct ksym_probe_prototype prototype;
 
 	/* Only if `instance.debug` is set. */
 	struct ksym_probe_instance instance;
@@ -23,7 +29,7 @@ KSYM_DEFINE_VEC(ksym_probe_sites, struct ksym_probe_site);
 struct ksym_probe_rules {
 	bool no_inlines;
 	unsigned int max_sites;
-	bool with_variables; /* each site needs its DWARF instance */
+	bool with_variables; /* each site needs its DWARF instance, or BTF */
 	bool any_section;    /* keep the sites that the kernel would refuse */
 };
 

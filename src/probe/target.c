@@ -89,6 +89,11 @@ void ksym_probe_target_free(struct ksym_probe_target *target)
 	ksym_vec_for_each(debug, &target->debugs)
 		ksym_probe_debug_free(*debug);
 	ksym_vec_free(&target->debugs);
+	while (target->btfs.len)
+		btf__free(target->btfs.at[--target->btfs.len].btf);
+	ksym_vec_free(&target->btfs);
+	ksym_vec_free(&target->markers);
+	ksym_elf_free(target->elf);
 	ksym_vec_free(&target->blacklist);
 	ksym_resolver_close(target->resolver);
 	free(target->path);
@@ -145,4 +150,18 @@ struct ksym_error *ksym_probe_target_debug(struct ksym_probe_target *target,
 	KSYM_TRY(ksym_probe_debug_open(image, out));
 	target->debugs.at[target->debugs.len++] = *out;
 	return NULL;
+}
+
+struct ksym_error *ksym_probe_target_markers(struct ksym_probe_target *target)
+{
+	if (!target->path)
+		return ksym_error_new(
+			"SDT markers are in programs and libraries; name one with -x");
+	if (!target->elf) {
+		KSYM_TRY(ksym_elf_open(target->path, 0, &target->elf));
+		KSYM_TRY(ksym_sdt_read(target->elf, &target->markers));
+	}
+	return target->markers.len
+		       ? NULL
+		       : ksym_error_coded(ENOENT, "%s has no SDT markers", target->path);
 }

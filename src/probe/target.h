@@ -4,13 +4,20 @@
 #define KSYM_PROBE_TARGET_H
 
 #include "api/resolver.h"
+#include "btf/btf.h"
 #include "probe/debug.h"
+#include "probe/sdt.h"
 #include "symtab/demangle.h"
 
 /* Addresses at which the kernel allows no probe. */
 struct ksym_probe_blacklisted {
 	uint64_t start, end;
 	const char *why;
+};
+
+struct ksym_probe_btf {
+	const struct ksym_image *image; /* NULL for a module's own base */
+	struct btf *btf;
 };
 
 struct ksym_probe_target {
@@ -22,6 +29,9 @@ struct ksym_probe_target {
 	char *path;		    /* of the user file, absolute */
 
 	KSYM_VEC(struct ksym_probe_debug *) debugs;
+	KSYM_VEC(struct ksym_probe_btf) btfs;
+	struct ksym_elf *elf; /* the user file, once its markers are read */
+	struct ksym_sdt_markers markers;
 	KSYM_VEC(struct ksym_probe_blacklisted) blacklist;
 	bool has_blacklist, has_live_blacklist;
 };
@@ -62,6 +72,9 @@ bool ksym_probe_is_function(const struct ksym_symbol *symbol);
 /* The image's DWARF, which the target owns. Fails with ENOENT if there is none. */
 struct ksym_error *ksym_probe_target_debug(struct ksym_probe_target *target,
 					   struct ksym_image *image, struct ksym_probe_debug **out);
+
+/* Fills `markers`. Fails if the target is no user file, or has none. */
+struct ksym_error *ksym_probe_target_markers(struct ksym_probe_target *target);
 
 /* Why no probe may go there, as a clause that follows "it"; or NULL if one may. */
 struct ksym_error *ksym_probe_blacklisted(struct ksym_probe_target *target,

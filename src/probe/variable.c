@@ -9,24 +9,6 @@ enum {
 	X86_ENTRY_HOOK_SIZE = 9
 };
 
-/* The kernel's names for the registers, in the order of their DWARF numbers. */
-static const struct {
-	uint16_t machine;
-	const char *prefix; /* of those that are just numbered, from 0 */
-	unsigned int numbered;
-	const char *others;
-} register_names[] = {
-	{ EM_X86_64, NULL, 0, "ax dx cx bx si di bp sp r8 r9 r10 r11 r12 r13 r14 r15" },
-	{ EM_386, NULL, 0, "ax cx dx bx sp bp si di" },
-	{ EM_AARCH64, "x", 31, "sp" },
-	{ EM_ARM, "r", 11, "fp ip sp lr pc" },
-	{ EM_PPC64, "gpr", 32, "" },
-	{ EM_PPC, "gpr", 32, "" },
-	{ EM_S390, "r", 16, "" },
-	{ EM_RISCV, NULL, 0,
-	  "zero ra sp gp tp t0 t1 t2 s0 s1 a0 a1 a2 a3 a4 a5 a6 a7 s2 s3 s4 s5 s6 s7 s8 s9 s10 s11 t3 t4 t5 t6" },
-};
-
 static struct ksym_error *add_variable(Dwarf_Die *die, bool is_global,
 				       struct ksym_probe_variables *out)
 {
@@ -73,6 +55,49 @@ static bool enter_block(Dwarf_Die *scope, uint64_t pc)
 	return false;
 }
 
+static struct ksym_error *add_from_btf(const struct ksym_probe_site *site,
+				       struct ksym_probe_variables *out)
+{
+	const struct btf_type *prototype = site->prototype.type;
+	struct ksym_probe_variable variable = { KSYM_PROBE_RETVAL };
+
+	if (prototype && site->on_return) {
+		variable.btf_type = prototype->type;
+		KSYM_TRY_ALLOC(!prototype->type || ksym_vec_push(out, variable));
+		return NULL;
+	}
+	for (; prototype && variable.index < btf_vlen(prototype); variable.index++) {
+		const struct btf_param *parameter = &btf_params(prototype)[variable.index];
+
+		variable.name = btf__name_by_offset(site->prototype.btf, parameter->name_off);
+		variable.btf_type = parameter->type;
+		KSYM_TRY_ALLOC(!variable.name || !*variable.name || ksym_vec_push(out, variable));
+	}
+	return NULL;
+}
+
+static struct ksym_error *add_from_marker(const struct ksym_sdt_marker *marker,
+					  struct ksym_probe_variables *out)
+{
+	/* <sys/sdt.h> allows no more. */
+	static const char *const names[] = { "arg1", "arg2", "arg3", "arg4",  "arg5",  "arg6",
+					     "arg7", "arg8", "arg9", "arg10", "arg11", "arg12" };
+	size_t count = KSYM_MIN(ksym_sdt_argument_count(marker), ARRAY_SIZE(names));
+
+	for (uint32_t i = 0; i < count; i++)
+		KSYM_TRY_ALLOC(
+			ksym_vec_push(out, (struct ksym_probe_variable){ names[i], .index = i }));
+	return NULL;
+}
+
+bool ksym_probe_variable_type(const struct ksym_probe_site *site,
+			      struct ksym_probe_variable *variable, struct ksym_probe_type *out)
+{
+	if (site->prototype.btf)
+		return ksym_probe_btf_type(site->prototype.btf, variable->btf_type, out);
+	return !site->marker && ksym_probe_dwarf_type(&variable->die, out);
+}
+
 struct ksym_error *ksym_probe_find_variables(struct ksym_probe_site *site,
 					     enum ksym_probe_scope scope,
 					     struct ksym_probe_variables *out)
@@ -80,6 +105,17 @@ struct ksym_error *ksym_probe_find_variables(struct ksym_probe_site *site,
 	Dwarf_Die block = site->instance.die, origin;
 	Dwarf_Attribute attribute;
 	bool parameters_only = scope == KSYM_SCOPE_PARAMETERS;
+
+	if (site->marker)
+		return add_from_marker(site->marker, out);
+	if (site->prototype.btf)
+		return add_from_btf(site, out);
+	if (site->on_return) {
+		KSYM_TRY_ALLOC(!dwarf_hasattr_integrate(&block, DW_AT_type) ||
+			       ksym_vec_push(out, (struct ksym_probe_variable){ KSYM_PROBE_RETVAL,
+										block }));
+		return NULL;
+	}
 
 	/* The abstract origin gives the order, and the variables that were optimised out. */
 	if (dwarf_formref_die(dwarf_attr(&block, DW_AT_abstract_origin, &attribute), &origin))
@@ -116,7 +152,8 @@ struct ksym_error *ksym_probe_skip_prologue(struct ksym_probe_site *site)
 	const struct ksym_probe_statement *first = NULL;
 	uint64_t offset;
 
-	if (!site->is_entry || !needs_prologue(&site->instance))
+	if (!site->is_entry || site->on_return || !site->instance.debug ||
+	    !needs_prologue(&site->instance))
 		return NULL;
 	KSYM_TRY(ksym_probe_find_statements(&site->instance, &statements));
 	ksym_vec_for_each(statement, &statements) {
@@ -134,31 +171,6 @@ struct ksym_error *ksym_probe_skip_prologue(struct ksym_probe_site *site)
 static uint16_t machine_of(const struct ksym_probe_site *site)
 {
 	return ksym_dwarf_elf(site->instance.debug->dwarf)->machine;
-}
-
-static struct ksym_error *put_register(const struct ksym_probe_site *site, uint64_t number,
-				       struct ksym_buf *out)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(register_names); i++) {
-		const char *name = register_names[i].others;
-
-		if (register_names[i].machine != machine_of(site))
-			continue;
-		if (number < register_names[i].numbered) {
-			ksym_buf_printf(out, "%%%s%" PRIu64, register_names[i].prefix, number);
-			return NULL;
-		}
-		for (uint64_t skipped = register_names[i].numbered; skipped < number && *name;
-		     skipped++) {
-			name += strcspn(name, " ");
-			name += *name == ' ';
-		}
-		if (*name) {
-			ksym_buf_printf(out, "%%%.*s", (int)strcspn(name, " "), name);
-			return NULL;
-		}
-	}
-	return ksym_error_coded(ENODATA, "is in a register that probes cannot read");
 }
 
 /* A register, or a register plus an offset. Returns false for any other operation. */
@@ -318,7 +330,7 @@ static struct ksym_error *read_location(struct ksym_probe_site *site, const Dwar
 		return ksym_error_coded(ENODATA, "has to be computed, which a probe cannot do");
 	}
 	out->kind = is_value ? KSYM_VALUE_DIRECT : out->kind;
-	return put_register(site, number, &out->base);
+	return ksym_probe_put_register(machine_of(site), number, &out->base);
 }
 
 static bool find_location(const struct ksym_probe_target *target,
@@ -340,6 +352,30 @@ static bool find_location(const struct ksym_probe_target *target,
 	       *count == 1;
 }
 
+static struct ksym_error *locate_result(const struct ksym_probe_target *target,
+					const struct ksym_probe_site *site,
+					struct ksym_probe_variable *variable,
+					struct ksym_probe_value *out)
+{
+	const struct ksym_elf *elf =
+		target->kernel ? NULL : ksym_dwarf_elf(site->instance.debug->dwarf);
+	struct ksym_probe_type type;
+	Dwarf_Word encoding;
+
+	if (!ksym_probe_variable_type(site, variable, &type))
+		return ksym_error_coded(ENODATA, "has no type");
+	if (site->function && strchr(site->function, '.'))
+		return ksym_error_coded(ENODATA,
+					"may be gone: the compiler can drop a clone's result");
+	if (elf &&
+	    (type.kind == KSYM_TYPE_STRUCTURE ||
+	     (ksym_dwarf_number(&type.die, DW_AT_encoding, &encoding) && encoding == DW_ATE_float)))
+		return ksym_error_coded(ENODATA, "may be in a register that probes cannot read");
+	return ksym_probe_locate_result(elf ? ksym_arch_from_elf(elf->machine, elf->is_64)
+					    : ksym_kernel_identity(target->kernel)->arch,
+					&type, out);
+}
+
 struct ksym_error *ksym_probe_locate(const struct ksym_probe_target *target,
 				     struct ksym_probe_site *site,
 				     struct ksym_probe_variable *variable,
@@ -351,6 +387,15 @@ struct ksym_error *ksym_probe_locate(const struct ksym_probe_target *target,
 	Dwarf_Op *ops;
 	size_t count;
 
+	if (site->marker)
+		return ksym_sdt_put_fetch(target->elf, site->marker, variable->index, NULL,
+					  &out->base);
+	if (site->on_return)
+		return locate_result(target, site, variable, out);
+	if (site->prototype.btf)
+		return ksym_probe_locate_parameter(ksym_kernel_identity(target->kernel)->arch,
+						   site->prototype.btf, site->prototype.type,
+						   variable->index, out);
 	if (ksym_dwarf_number(&variable->die, DW_AT_const_value, &constant)) {
 		ksym_buf_printf(&out->base, "\\%" PRId64, (int64_t)constant);
 		return NULL;

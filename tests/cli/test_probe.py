@@ -107,7 +107,7 @@ def test_namesakes_in_a_module_count_from_a_unique_symbol(tmp_path):
 # The caret stands under the first wrong byte, which "^" precedes here.
 @pytest.mark.parametrize("probe", [
     "^", "^+4", "f+^", "f+^1z", "f:^x", "f^%retur", "f+4^%return", "f:2^%return", "f%return^x", "f@^", "a.c^",
-    "f^;x=*", "^1a=f", "a^-b=f", "a:^=f", "^%sdt_a:b", "f ^$retval", "f%return ^x", "f %^", "f +8^%di",
+    "f^;x=*", "^1a=f", "a^-b=f", "a:^=f", "%sdt_a:^", "%sdt_a:b^+4", "f ^$retval", "f%return ^x", "f %^", "f +8^%di",
     "f +8(%di^", "f a->^", "f a[^]", "f a[1^", "f a:^u7", "f %di:u^", "f a^)", "f a ^a", "f a=^", "f a=^$vars",
     "f+^99999999999999999999999", "f " + "n" * 32 + "^n=%di",
 ])

@@ -233,16 +233,37 @@ def oops(_):
         f'{{"MESSAGE":"RIP: 0010:{pc}\\n {lr}\\"","A":"1"}}\n{{\n\t"msg" : "Code: <0f> 0b"\n}}\nA=1\nMESSAGE= {pc}\n']
 
 
+def btf(scratch):
+    need("gcc", "pahole", "zstd")
+    for name, text in (("base", "struct s { int count : 3; union { char a[2]; long b; }; }; void f(struct s a) {}"),
+                       ("split", "struct t { long a, b, c; }; struct t g(struct t a, const int *b) { return a; }")):
+        run("gcc", "-g", "-xc", "-c", "-", "-o", f"{name}.o", input=text, cwd=scratch)
+        run("pahole", "--btf_encode_detached", name, *["--btf_base=base"] * (name == "split"), f"{name}.o", cwd=scratch)
+    yield scratch / "base"
+    yield parts((scratch / "base").read_bytes(), (scratch / "split").read_bytes())
+    program = struct.pack("<3I8sIQ2I4s5I", 7, 0, 8, b"a.c\0x++\0", 1, MODULE, 4, 4, b"\x90" * 4, 1, 0, 0, 4, 3 << 10)
+    yield run("zstd", "-c", input=program, text=False).stdout
+
+
+def sdt(scratch):
+    need("gcc", "dtrace")
+    run("gcc", "-O2", "-o", scratch / "markers", ROOT / "tests/vm/programs/markers.c")
+    yield scratch / "markers"
+    yield parts((scratch / "markers").read_bytes(), "8@[sp, 16] -4@$-1 8@totals+8(%rip) 1@%ah 8f@%xmm0 2@(%r8) @ 4@) %")
+
+
 def expressions(_):
     return ["cs,{cycles:upp,L1-dcache-load-misses}:S,r1a8:k,sched:sched_*", parts("{cycles,LLC-stores}:W", "hybrid"),
             "cpu/event=0x1c2,umask=3,inv,name='a/b',period=9,call-graph=dwarf/,cpu/mem-loads/P,imc/reads/",
             "mem:0x1000/8:rw", "dwarf,4096", "any_call,u", "trace:+pid,-period", "1.5,2 10%/2 0%-10%", "0,4-7",
             "g:e=vfs_read@fs/read.c:12 n=file->f_path.dentry[3]:string +8(%di):u32 $params buf@user",
+            "%sdt_a:b* n=arg1:string", "f%return $retval->a[1]", "f $arg*",
             "schedule+0x10%return $retval", "fs/read.c:10-20", "!(vfs_*|[a-c]?)&*read"]
 
 
 TARGETS = {seeds.__name__: seeds
-           for seeds in (recording, simpleperf, pieces, lists, jitdump, elf, dwarf, tracepoint, oops, expressions)}
+           for seeds in (recording, simpleperf, pieces, lists, jitdump, elf, dwarf, tracepoint, oops, expressions,
+                         btf, sdt)}
 WORDS = {"tracepoint": """
     ( ) [0] [8000] {1,"a"} , "" 'c' ?1:2 - ~ ! /2 %3 *2 <<64 >> && || == 0 -1 0x8000000000000000 (int) (char*) (u8)
     REC->n REC->comm REC->path REC->label REC->site sizeof(int) __get_str(path) __get_cpumask(path) __print_hex_str(

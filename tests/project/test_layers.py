@@ -14,7 +14,7 @@ USES = {
     "dwarf": ["elf"],
     "space": ["dwarf"],
     "find": ["elf"],
-    "kernel": ["space", "find", "boot"],
+    "kernel": ["space", "find", "boot", "btf"],
     "user": ["space", "find"],
     "btf": ["base"],
     "perfdata": ["btf"],
@@ -42,12 +42,12 @@ PUBLIC = {
     "elf": "file opd plt",
     "boot": "boot",
     "dwarf": "cfi dwarf encoding line line_index supplement",
-    "btf": "btf",
+    "btf": "btf program",
     "space": "image lines reason return_address space verdict",
     "find": "cache debug_file debuginfod identity source_file symbol_opts",
     "kernel": "embedded kernel module/index snapshot/snapshot symref",
     "user": "cache_add clock process user",
-    "perfdata": "bpf_names compose encode event_name format header piece prescan reader record sample_inline "
+    "perfdata": "compose encode event_name format header piece prescan reader record sample_inline "
                 "simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",
     "unwind": "unwind",
@@ -61,7 +61,7 @@ PUBLIC = {
                 "latency live query",
     "annotate": "annotate disassemble",
     "oops": "decode lines match oops",
-    "probe": "debug events expression filter instance plan show sites target",
+    "probe": "debug events expression filter instance plan prototype sdt show sites target",
     "inject": "inject",
     "output": "annotation browser/browser browser/screen columns describe diff_text explain export/export flame/flame "
               "kmem record_stats reply script summary system_map table_text",
