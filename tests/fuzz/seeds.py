@@ -263,7 +263,7 @@ def expressions(_):
 
 TARGETS = {seeds.__name__: seeds
            for seeds in (recording, simpleperf, pieces, lists, jitdump, elf, dwarf, tracepoint, oops, expressions,
-                         btf, sdt)}
+                         btf, sdt, boot_image)}
 WORDS = {"tracepoint": """
     ( ) [0] [8000] {1,"a"} , "" 'c' ?1:2 - ~ ! /2 %3 *2 <<64 >> && || == 0 -1 0x8000000000000000 (int) (char*) (u8)
     REC->n REC->comm REC->path REC->label REC->site sizeof(int) __get_str(path) __get_cpumask(path) __print_hex_str(
