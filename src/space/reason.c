@@ -21,7 +21,7 @@ static const struct {
 				     "the code was generated, and has no usable map" },
 	[KSYM_REASON_GUEST_USER] = { "guest-user", "a guest's processes are not recorded" },
 	[KSYM_REASON_UNLISTED] = { "unlisted",
-				   "the kernel does not list this code, such as its thunks" },
+				   "no listed code lay there; the kernel does not list its thunks" },
 };
 
 const char *ksym_reason_name(enum ksym_reason reason)
