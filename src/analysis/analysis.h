@@ -60,7 +60,7 @@ struct ksym_analysis {
 	struct ksym_error *(*finish)(struct ksym_analysis_run *run); /* optional */
 };
 
-/* It must not move. The caller sets the members above `replay`, and zeroes the rest. */
+/* A run must not move. The caller sets the members above `replay`, and zeroes the rest. */
 struct ksym_analysis_run {
 	const struct ksym_analysis *analysis;
 	void *state; /* the analysis's own */

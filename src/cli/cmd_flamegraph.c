@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym flamegraph`: draws a recording, or the difference of two. */
 #include "cli/comparison.h"
 #include "cli/export_args.h"
 #include "cli/output_file.h"

@@ -67,9 +67,9 @@ static struct ksym_error *try_path(char *wanted, struct search *search)
 	return NULL;
 }
 
-static struct ksym_error *try_below(const char *folder, const char *rest, struct search *search)
+static struct ksym_error *try_below(const char *dir, const char *rest, struct search *search)
 {
-	return try_path(ksym_path_under(folder, "%s", rest), search);
+	return try_path(ksym_path_under(dir, "%s", rest), search);
 }
 
 static struct ksym_error *try_prefix_map(const char *map, const char *path, struct search *search)

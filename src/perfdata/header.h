@@ -66,7 +66,7 @@ struct ksym_perf_header {
 	struct ksym_arena arena;
 };
 
-/* It has no samples, and only carries the records of tasks and maps. */
+/* A dummy event has no samples, and only carries the records of tasks and maps. */
 static inline bool ksym_perf_event_is_dummy(const struct ksym_perf_event *event)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;

@@ -106,16 +106,16 @@ static struct ksym_error *open_source(const struct ksym_symbol_opts *symbol_opts
 				      struct ksym_probe_instance *instance,
 				      struct ksym_source_file *out)
 {
-	const char *file = ksym_dwarf_source_file(&instance->die), *folder;
+	const char *file = ksym_dwarf_source_file(&instance->die), *dir;
 	KSYM_AUTO(ksym_freep) char *path = NULL;
 	const uint8_t *md5 = NULL;
 	Dwarf_Attribute attribute;
 
 	KSYM_TRY(find_md5(instance, &md5));
-	folder = dwarf_formstring(dwarf_attr(&instance->unit, DW_AT_comp_dir, &attribute));
-	if (folder && ksym_starts_with(file, folder) && file[strlen(folder)] == '/')
-		file += strlen(folder) + 1;
-	path = folder && *file != '/' ? ksym_format("%s/%s", folder, file) : strdup(file);
+	dir = dwarf_formstring(dwarf_attr(&instance->unit, DW_AT_comp_dir, &attribute));
+	if (dir && ksym_starts_with(file, dir) && file[strlen(dir)] == '/')
+		file += strlen(dir) + 1;
+	path = dir && *file != '/' ? ksym_format("%s/%s", dir, file) : strdup(file);
 	KSYM_TRY_ALLOC(path);
 	return ksym_source_file_open(symbol_opts, path, *file == '/' ? NULL : file, md5, out);
 }

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /*
- * Each observation, such as "this function has a sample at its start", has one
- * probability if the file is right, and another if its functions lie elsewhere. The first is set
- * well below what was measured, so that a right file passes on any machine. The second follows
- * from the sizes of the file's own functions nearby.
+ * The fit test: whether a file's symbols agree with the sampled addresses.
+ *
+ * Each observation, such as "this function has a sample at its start", has one probability if the
+ * file is right, and another if its functions lie elsewhere. The first is set well below what was
+ * measured, so that a right file passes on any machine. The second follows from the sizes of the
+ * file's own functions nearby.
  *
  * Neighbouring builds agree at the start of the text and drift apart later. So the ratios of the
  * two probabilities are multiplied in address order, and the worst stretch decides (a CUSUM test).
