@@ -45,6 +45,29 @@ struct ksym_error *ksym_probe_put_register(uint16_t machine, uint64_t number, st
 	return ksym_error_coded(ENODATA, "is in a register that probes cannot read");
 }
 
+bool ksym_probe_is_callee_saved(uint16_t machine, uint64_t number)
+{
+	switch (machine) {
+	case EM_X86_64:
+		return number == 3 || number == 6 || (number >= 12 && number <= 15);
+	case EM_386:
+		return number == 3 || (number >= 5 && number <= 7);
+	case EM_AARCH64:
+		return number >= 19 && number <= 29;
+	case EM_ARM:
+		return number >= 4 && number <= 11;
+	case EM_PPC64:
+	case EM_PPC:
+		return number >= 14 && number <= 31;
+	case EM_S390:
+		return number >= 7 && number <= 13;
+	case EM_RISCV:
+		return number == 8 || number == 9 || (number >= 18 && number <= 27);
+	default:
+		return false;
+	}
+}
+
 enum large {
 	LARGE_UNKNOWN,
 	LARGE_ON_STACK,

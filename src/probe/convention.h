@@ -17,7 +17,11 @@ struct ksym_probe_value {
 	int64_t offset;
 };
 
-/* Each call fails with ENODATA, and a message that follows the value's name. */
+/* Whether a function must preserve the register of that DWARF number, so that no argument is in it.
+ */
+bool ksym_probe_is_callee_saved(uint16_t machine, uint64_t number);
+
+/* Each call below fails with ENODATA, and a message that follows the value's name. */
 
 /* Appends the kernel's name, such as "%di", for the register of that DWARF number. */
 struct ksym_error *ksym_probe_put_register(uint16_t machine, uint64_t number, struct ksym_buf *out);

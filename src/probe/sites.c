@@ -4,6 +4,8 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+#include "probe/variable.h"
+
 enum {
 	MAX_SUGGESTIONS = 5
 };
@@ -184,7 +186,7 @@ static struct ksym_error *find_lines(struct search *search)
 			      expression->function ? expression->function : expression->file);
 }
 
-/* Consumes `no_dwarf`, which says why the site's image has no DWARF. */
+/* Consumes `no_dwarf`, which says why DWARF does not describe the site. */
 static struct ksym_error *add_btf_site(struct search *search, struct ksym_probe_site site,
 				       struct ksym_error *no_dwarf)
 {
@@ -214,13 +216,27 @@ static struct ksym_error *add_symbol_site(struct search *search, struct ksym_pro
 		return add_btf_site(search, site, err);
 	KSYM_TRY(err);
 	if (!ksym_probe_debug_pc(debug, site.location.offset, &site.pc) ||
-	    !ksym_probe_instance_at(debug, site.pc, &site.instance))
-		return file ? NULL
-			    : ksym_error_new("the debug information of %s does not describe %s",
-					     debug->image->owner,
-					     site.function ? site.function : "that address");
+	    !ksym_probe_instance_at(debug, site.pc, &site.instance)) {
+		if (file)
+			return NULL;
+		err = ksym_error_new("the debug information of %s does not describe %s",
+				     debug->image->owner, site.function ?: "that address");
+		site.instance = (struct ksym_probe_instance){ 0 };
+		return search->target->kernel ? add_btf_site(search, site, err) : err;
+	}
 	if (file && !ksym_probe_path_matches(ksym_dwarf_source_file(&site.instance.die), file))
 		return NULL;
+	if (search->target->kernel && search->rules->with_variables &&
+	    ksym_probe_is_untracked_entry(&site)) {
+		struct ksym_probe_prototype prototype = { 0 };
+
+		KSYM_TRY(ksym_error_only_nomem(
+			ksym_probe_find_prototype(search->target, site.location, &prototype)));
+		if (prototype.type) {
+			site.prototype = prototype;
+			site.instance = (struct ksym_probe_instance){ 0 };
+		}
+	}
 	return add_site(search, &site);
 }
 

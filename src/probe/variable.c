@@ -173,6 +173,26 @@ static uint16_t machine_of(const struct ksym_probe_site *site)
 	return ksym_dwarf_elf(site->instance.debug->dwarf)->machine;
 }
 
+bool ksym_probe_is_untracked_entry(struct ksym_probe_site *site)
+{
+	Dwarf_Attribute location;
+	Dwarf_Die child;
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (!site->is_entry || !site->instance.debug)
+		return false;
+	ksym_dwarf_for_each_child(child, &site->instance.die) {
+		if (dwarf_tag(&child) == DW_TAG_formal_parameter &&
+		    dwarf_attr(&child, DW_AT_location, &location) &&
+		    !dwarf_getlocation(&location, &ops, &count) && count == 1 &&
+		    ops->atom >= DW_OP_reg0 && ops->atom <= DW_OP_reg31 &&
+		    ksym_probe_is_callee_saved(machine_of(site), ops->atom - DW_OP_reg0))
+			return true;
+	}
+	return false;
+}
+
 /* A register, or a register plus an offset. Returns false for any other operation. */
 static bool read_register(const Dwarf_Op *op, uint64_t *number, struct ksym_probe_value *value)
 {
@@ -400,6 +420,9 @@ struct ksym_error *ksym_probe_locate(const struct ksym_probe_target *target,
 		ksym_buf_printf(&out->base, "\\%" PRId64, (int64_t)constant);
 		return NULL;
 	}
+	if (!variable->is_global && ksym_probe_is_untracked_entry(site))
+		return ksym_error_coded(
+			ENODATA, "is described only for after the prologue; probe a later line");
 	if (!find_location(target, site, &variable->die, &attribute, &ops, &count)) {
 		if (target->kernel && variable->is_global &&
 		    dwarf_hasattr(&variable->die, DW_AT_external))

@@ -28,6 +28,12 @@ struct ksym_error *ksym_probe_find_variables(struct ksym_probe_site *site,
 					     enum ksym_probe_scope scope,
 					     struct ksym_probe_variables *out);
 
+/*
+ * Where gcc does not track variables, it gives each parameter the one register that the prologue
+ * moves it to. True if the site is the entry of such a function, where the DWARF is thus wrong.
+ */
+bool ksym_probe_is_untracked_entry(struct ksym_probe_site *site);
+
 /* Without optimisation, parameters are described only once the prologue has stored them. */
 struct ksym_error *ksym_probe_skip_prologue(struct ksym_probe_site *site);
 

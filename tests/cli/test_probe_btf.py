@@ -110,6 +110,18 @@ def test_the_members_of_a_result_through_dwarf(kernels):
     assert fetches(kernels("x86-64").with_name("full"), "find%return $retval->y") == "y=+10($retval):s16"
 
 
+def test_dwarf_that_holds_only_after_the_prologue_is_not_used_at_the_entry(tmp_path):
+    need("x86_64-linux-gnu-gcc", "pahole", "llvm-objcopy")
+    run("x86_64-linux-gnu-gcc", "-O2", "-g", "-fno-var-tracking", "-xc", "-c", "-", "-o", "a.o", cwd=tmp_path,
+        input="long keeps(long value, long (*call)(void)) { call(); return call() + value; }")
+    run("x86_64-linux-gnu-ld", "-T", toy.SOURCES / "kernel.lds", "-Ttext=0xffffffff81000000", "-e0", "-o", "vmlinux",
+        "a.o", cwd=tmp_path)
+    assert "after the prologue" in ksym("probe", "-k", tmp_path / "vmlinux", "-D", "keeps value", status=255).stderr
+    run("pahole", "--btf_encode_detached", "btf", "vmlinux", cwd=tmp_path)
+    run("llvm-objcopy", "--add-section", ".BTF=btf", "vmlinux", cwd=tmp_path)
+    assert fetches(tmp_path / "vmlinux", "keeps value") == "value=%di:s64"
+
+
 def test_damaged_btf_is_named(kernels, tmp_path):
     (tmp_path / "cut").write_bytes(kernels("x86-64").with_name("btf").read_bytes()[:-40])
     run("llvm-objcopy", "--update-section", ".BTF=cut", kernels("x86-64"), "vmlinux", cwd=tmp_path)
