@@ -76,7 +76,13 @@ static struct ksym_error *pair_libraries(struct ksym_renames *renames, const str
 	return NULL;
 }
 
-/* Leaves out the two functions that every program has. */
+/* Any two programs may have these. */
+static bool is_commonplace(const char *name)
+{
+	return ksym_streq(name, "main") || ksym_streq(name, "_start") ||
+	       ksym_ends_with(name, "@plt");
+}
+
 static struct ksym_error *list_functions(struct side *side)
 {
 	for (uint32_t id = 0; id < side->profile->frame_count; id++) {
@@ -84,22 +90,22 @@ static struct ksym_error *list_functions(struct side *side)
 		const char *name = frame->name;
 
 		if (name && ksym_streq(frame->location.image->dso, side->files.main->image->dso) &&
-		    !ksym_streq(name, "main") && !ksym_streq(name, "_start"))
+		    !is_commonplace(name))
 			KSYM_TRY_ALLOC(ksym_strings_intern(&side->functions, name, strlen(name)));
 	}
 	return NULL;
 }
 
-static bool share_a_function(const struct side *baseline, const struct side *other)
+/* Unrelated programs share some functions too: templates, and a language's runtime. */
+static bool share_half_their_functions(const struct side *baseline, const struct side *other)
 {
-	for (uint32_t id = 0; id < other->profile->frame_count; id++) {
-		const char *name = ksym_replay_frame(other->profile->replay, id)->name;
+	size_t fewer = KSYM_MIN(baseline->functions.index.count, other->functions.index.count);
+	size_t shared = 0;
+	const char *name;
 
-		if (name && ksym_strings_hold(&baseline->functions, name) &&
-		    ksym_strings_hold(&other->functions, name))
-			return true;
-	}
-	return false;
+	ksym_map_for_each(name, &other->functions.index)
+		shared += ksym_strings_hold(&baseline->functions, name);
+	return shared && 2 * shared >= fewer;
 }
 
 /* Whether the main program has nine in ten samples, as in a recording of one command. */
@@ -120,7 +126,7 @@ static bool are_builds_of_one_program(const struct side *baseline, const struct 
 	if (!before || !after || ksym_user_files_find(&other->files, before->image->dso) ||
 	    ksym_user_files_find(&baseline->files, after->image->dso))
 		return false;
-	return share_a_function(baseline, other) ||
+	return share_half_their_functions(baseline, other) ||
 	       (is_of_one_program(baseline) && is_of_one_program(other));
 }
 

@@ -73,6 +73,13 @@ def test_unrelated_programs_stay_apart_with_a_warning(command):
     assert "gzip" in result.stdout and not re.search("gzip=", result.stdout)
 
 
+@pytest.mark.parametrize("functions, pairs", [(("copy", "plan", "remake"), False), (("copy", "deflate", "crc"), True)])
+def test_one_function_in_common_does_not_make_two_builds(functions, pairs):
+    old = record("old.data", ("one", dict.fromkeys(("copy", "deflate", "scan"), 25)), ("sh", {"expand": 25}))
+    new = record("new.data", ("two", dict.fromkeys(functions, 25)), ("sh", {"expand": 25}))
+    assert ("one=>two copy" in diff(old, new)[0]) == pairs
+
+
 def test_a_program_that_both_recordings_have_is_not_renamed():
     old = record("old.data", ("server", {"work": 90}), ("client", {"work": 10}))
     new = record("new.data", ("server", {"work": 10}), ("client", {"work": 90}))
