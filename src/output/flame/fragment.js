@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // How the page and the SVG spell their views in a URL's fragment.
-/* exported Keys, readFragment, writeFragment */
+/* exported Keys, readFragment, writeFragment, setFragment */
 "use strict";
 
 /**
@@ -14,6 +14,31 @@ function readFragment(fragment) {
 /** @param {URLSearchParams} query */
 function writeFragment(query) {
 	return `#${String(query).replace(/\+/g, "%20")}`;
+}
+
+const RETRY_MS = 1000;
+let retry = 0;
+
+addEventListener("popstate", () => clearTimeout(retry));
+
+/**
+ * Browsers limit how often the history may change, which a held key exceeds. Safari and Firefox
+ * then throw, and Chromium does nothing. The latest fragment is tried again until it is taken.
+ * @param {string} fragment
+ * @param {boolean} replaces whether it takes the place of the current entry
+ */
+function setFragment(fragment, replaces) {
+	const { href } = new URL(fragment, location.href);
+
+	clearTimeout(retry);
+	try {
+		history[replaces ? "replaceState" : "pushState"](null, "", href);
+	} catch (error) {
+		if (!(error instanceof DOMException))
+			throw error;
+	}
+	if (location.href !== href)
+		retry = setTimeout(() => setFragment(fragment, replaces), RETRY_MS);
 }
 
 /** Gives each of a list of things a text of its own, and finds it again by that. */

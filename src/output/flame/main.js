@@ -74,7 +74,8 @@ function bindControls(page) {
 	document.addEventListener("keydown", press => {
 		const action = actions[actionName(press)];
 
-		if (action) {
+		// Enter and Escape belong to an input method while it composes text.
+		if (action && !press.isComposing) {
 			press.preventDefault();
 			action();
 		}
@@ -104,6 +105,17 @@ function returnFocusToGraph(page) {
 	});
 }
 
+/**
+ * A move to a screen of another resolution changes no element's size.
+ * @param {Page} page
+ */
+function followPixelRatio(page) {
+	matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener("change", () => {
+		followPixelRatio(page);
+		page.show();
+	}, { once: true });
+}
+
 function start() {
 	const page = new Page(new Profile(JSON.parse(element("data", HTMLScriptElement).text)));
 	const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -113,6 +125,7 @@ function start() {
 	addEventListener("popstate", () => page.load());
 	bindControls(page);
 	returnFocusToGraph(page);
+	followPixelRatio(page);
 	page.load();
 }
 

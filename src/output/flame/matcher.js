@@ -41,7 +41,8 @@ function reasonOf({ name, label }) {
  * @param {boolean} withReasons whether to search labels such as "[app] (stripped)"
  */
 function flagMatches(functions, source, withReasons) {
-	const mode = /[A-Z]/.test(source) ? "" : "i";
+	// The letter of an escape, as in \S, is no capital.
+	const mode = /[A-Z]/.test(source.replace(/\\./g, "")) ? "" : "i";
 	const part = new RegExp(source, mode), whole = new RegExp(`^(?:${source})$`, mode);
 	const objects = [...new Set(functions.map(({ object }) => object))].filter(Boolean);
 	const named = new Set(objects.filter(object =>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 // The page as a whole. Every action changes the state, which is written to the URL and then shown.
 /* global UrlCodec, makeViewer, cached, Graph, Strip, FunctionTable, Menus, element, fill,
-	describe, showFooter, showScope, showLegend, showMatched */
+	describe, showFooter, showScope, showLegend, showMatched, setFragment */
 /* exported Page */
 "use strict";
 
@@ -76,10 +76,7 @@ class Page {
 		const fragment = this.codec.write(this.state);
 		if (fragment === before)
 			return;
-		if (series && series === this.series)
-			history.replaceState(null, "", fragment);
-		else
-			history.pushState(null, "", fragment);
+		setFragment(fragment, series !== "" && series === this.series);
 		this.series = series;
 	}
 

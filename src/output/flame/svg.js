@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // Adds zoom and search to the picture that svg.c draws. Without this script it is still whole.
-/* global matchFunctions, percent, fitLabel, Keys, readFragment, writeFragment */
+/* global matchFunctions, percent, fitLabel, Keys, readFragment, writeFragment, setFragment */
 "use strict";
 
 /**
@@ -96,13 +96,13 @@ class Picture {
 		this.reset.addEventListener("click", () => this.zoomTo(undefined));
 		this.search.addEventListener("input", () => {
 			this.show();
-			history.replaceState(null, "", this.fragment());
+			setFragment(this.fragment(), true);
 		});
 		addEventListener("popstate", () => this.load());
 		addEventListener("keydown", press => {
 			const isTyping = press.target === this.search;
 
-			if (press.key === "Escape") {
+			if (press.key === "Escape" && !press.isComposing) {
 				if (isTyping || !this.zoom)
 					this.search.value = "";
 				this.search.blur();
@@ -168,8 +168,7 @@ class Picture {
 		this.zoom = frame;
 		this.notice.textContent = "";
 		this.show();
-		if (this.fragment() !== (location.hash || "#"))
-			history.pushState(null, "", this.fragment());
+		setFragment(this.fragment(), this.fragment() === (location.hash || "#"));
 	}
 
 	show() {
