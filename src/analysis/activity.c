@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/activity.h"
 
-#define NSEC_PER_MSEC UINT64_C(1000000)
-
 /* These limits keep a page small. docs/flamegraph.md states them. */
 enum {
 	WANTED_SLICES = 4000,	    /* more than a screen has pixels */
@@ -11,24 +9,10 @@ enum {
 	MOST_EXTRA_CELLS = 2000000, /* besides one for each stack */
 };
 
-/* A sample on its way into a cell. */
-struct timed_sample {
-	uint64_t period;
-	uint32_t slice;
+enum {
+	BATCH = 64,	  /* samples, whose cache misses overlap */
+	SORT_BELOW = 128, /* sort cells if fewer than one in so many slices has one; else scan */
 };
-
-/* The logged samples, grouped by folded stack. */
-struct grouped_samples {
-	struct timed_sample *at;
-	size_t *ends;	      /* by stack: where its samples end */
-	uint64_t first_slice; /* counted from time 0 */
-};
-
-static void grouped_samples_free(struct grouped_samples *grouped)
-{
-	free(grouped->at);
-	free(grouped->ends);
-}
 
 struct ksym_error *ksym_activity_init(struct ksym_activity *activity, unsigned int jobs)
 {
@@ -40,71 +24,123 @@ struct ksym_error *ksym_activity_init(struct ksym_activity *activity, unsigned i
 void ksym_activity_free(struct ksym_activity *activity)
 {
 	for (unsigned int i = 0; i < activity->jobs; i++)
-		ksym_vec_free(&activity->logs[i].samples);
+		ksym_buf_free(&activity->logs[i].bytes);
 	free(activity->logs);
-	ksym_vec_free(&activity->cells);
+	free(activity->stacks);
+	free(activity->sample_slices);
+	free(activity->deviations);
+	free(activity->cells);
+	free(activity->by_slice);
 }
 
-static const struct ksym_folded_stack *stack_of(const struct ksym_folded_stacks *fold,
-						const struct ksym_logged_sample *sample)
-{
-	return ksym_map_get(&fold->origins, (uintptr_t)sample->count);
-}
-
-/* The times of the first and the last sample that was folded. `first` is above `last` for none. */
-static struct ksym_interval find_span(const struct ksym_activity *activity,
-				      const struct ksym_folded_stacks *fold)
+/* The milliseconds of the first and the last sample. `first` is above `last` for none. */
+static struct ksym_interval find_span(const struct ksym_activity *activity)
 {
 	struct ksym_interval span = { UINT64_MAX, 0 };
 
 	for (unsigned int i = 0; i < activity->jobs; i++) {
-		ksym_vec_for_each(sample, &activity->logs[i].samples) {
-			if ((sample->time < span.first || sample->time > span.last) &&
-			    stack_of(fold, sample)) {
-				span.first = KSYM_MIN(span.first, sample->time);
-				span.last = KSYM_MAX(span.last, sample->time);
-			}
+		const struct ksym_sample_log *log = &activity->logs[i];
+
+		if (log->bytes.len) {
+			span.first = KSYM_MIN(span.first, log->earliest_ms);
+			span.last = KSYM_MAX(span.last, log->latest_ms);
 		}
 	}
 	return span;
 }
 
-static uint64_t choose_slice_ms(struct ksym_interval span)
+static uint64_t choose_slice_ms(uint64_t length_ms)
 {
-	uint64_t length_ms = (span.last - span.first) / NSEC_PER_MSEC, slice_ms = 1;
+	uint64_t slice_ms = 1;
 
 	while (length_ms / slice_ms >= (slice_ms < WANTED_SLICE_MS ? WANTED_SLICES : MOST_SLICES))
 		slice_ms *= 10;
 	return slice_ms;
 }
 
-/* A counting sort. A stack's count says how much room its samples need at most. */
-static struct ksym_error *group_by_stack(struct ksym_activity *activity,
-					 const struct ksym_folded_stacks *fold,
-					 struct grouped_samples *grouped)
+/* A stack's count says how much room its samples need at most. */
+static struct ksym_error *make_room(struct ksym_activity *activity,
+				    const struct ksym_folded_stacks *fold, size_t *total)
 {
-	uint64_t slice_ns = activity->slice_ms * NSEC_PER_MSEC;
-	size_t total = 0;
-
-	KSYM_TRY_ALLOC(grouped->ends = calloc(fold->stacks.len, sizeof(*grouped->ends)));
+	KSYM_TRY_ALLOC(activity->stacks = calloc(fold->stacks.len, sizeof(*activity->stacks)));
+	*total = 0;
 	ksym_vec_for_each(stack, &fold->stacks) {
-		grouped->ends[(*stack)->index] = total;
-		total += (*stack)->counts[KSYM_FOLD_SUBJECT].samples;
-	}
-	KSYM_TRY_ALLOC(grouped->at = calloc(total + 1, sizeof(*grouped->at)));
+		struct ksym_count count = (*stack)->counts[KSYM_FOLD_SUBJECT];
 
-	for (unsigned int i = 0; i < activity->jobs; i++) {
-		ksym_vec_for_each(sample, &activity->logs[i].samples) {
-			const struct ksym_folded_stack *stack = stack_of(fold, sample);
-			uint64_t slice = sample->time / slice_ns - grouped->first_slice;
-
-			if (stack)
-				grouped->at[grouped->ends[stack->index]++] =
-					(struct timed_sample){ sample->period, (uint32_t)slice };
-		}
-		ksym_vec_free(&activity->logs[i].samples);
+		activity->stacks[(*stack)->index] = (struct ksym_activity_stack){
+			*total, *total, count.samples ? count.period / count.samples : 0
+		};
+		*total += count.samples;
 	}
+	activity->sample_slices = calloc(*total + 1, sizeof(*activity->sample_slices));
+	activity->deviations = calloc(*total + 1, sizeof(*activity->deviations));
+	activity->cells = calloc(activity->slices, sizeof(*activity->cells));
+	activity->by_slice = calloc(activity->slices, sizeof(*activity->by_slice));
+	KSYM_TRY_ALLOC(activity->sample_slices && activity->deviations && activity->cells &&
+		       activity->by_slice);
 	return NULL;
+}
+
+static void place_sample(struct ksym_activity *activity, struct ksym_activity_stack *stack,
+			 uint32_t slice, uint64_t period)
+{
+	if (period != stack->mean_period) {
+		activity->deviations[stack->end] = period - stack->mean_period;
+		activity->has_deviations = true;
+	}
+	activity->sample_slices[stack->end++] = slice;
+}
+
+/* A counting sort by stack. The fold lacks the stacks of events that it left out. */
+static void place_log(struct ksym_activity *activity, const struct ksym_folded_stacks *fold,
+		      const struct ksym_sample_log *log, uint64_t first_slice)
+{
+	struct ksym_sample_log_reader reader = ksym_sample_log_open(log);
+	struct ksym_logged_sample samples[BATCH];
+	const struct ksym_folded_stack *stacks[BATCH];
+
+	for (size_t count; (count = ksym_sample_log_read(&reader, samples, BATCH));) {
+		for (size_t i = 0; i < count; i++)
+			ksym_map_prefetch(&fold->origins, samples[i].count);
+		for (size_t i = 0; i < count; i++) {
+			stacks[i] = ksym_map_get(&fold->origins, samples[i].count);
+			if (stacks[i])
+				__builtin_prefetch(&stacks[i]->index);
+		}
+		for (size_t i = 0; i < count; i++) {
+			uint64_t slice = samples[i].ms / activity->slice_ms - first_slice;
+
+			if (stacks[i])
+				place_sample(activity, &activity->stacks[stacks[i]->index],
+					     (uint32_t)slice, samples[i].period);
+		}
+	}
+}
+
+/* Adds a stack's samples to `by_slice`, and lists their slices in `cells`, in any order. */
+static size_t add_up(struct ksym_activity *activity, const struct ksym_activity_stack *stack)
+{
+	size_t count = 0;
+
+	for (size_t i = stack->start; i < stack->end; i++) {
+		struct ksym_count *sum = &activity->by_slice[activity->sample_slices[i]];
+
+		if (!sum->samples++)
+			activity->cells[count++].slice = activity->sample_slices[i];
+		sum->period += stack->mean_period;
+		if (activity->has_deviations)
+			sum->period += activity->deviations[i];
+	}
+	return count;
+}
+
+/* Moves the sums of the listed slices from `by_slice` to `cells`. */
+static void take_sums(struct ksym_activity *activity, size_t count)
+{
+	for (struct ksym_activity_cell *cell = activity->cells; count--; cell++) {
+		cell->count = activity->by_slice[cell->slice];
+		activity->by_slice[cell->slice] = (struct ksym_count){ 0 };
+	}
 }
 
 static int compare_slices(const void *left, const void *right)
@@ -114,53 +150,40 @@ static int compare_slices(const void *left, const void *right)
 	return KSYM_COMPARE(a->slice, b->slice);
 }
 
-static struct ksym_error *make_cells(struct ksym_activity *activity,
-				     const struct ksym_folded_stacks *fold,
-				     const struct grouped_samples *grouped)
+size_t ksym_activity_find_cells(struct ksym_activity *activity, uint32_t stack)
 {
-	/* By slice: 1 + the index of its latest cell. */
-	KSYM_AUTO(ksym_freep) size_t *latest = calloc(activity->slices, sizeof(*latest));
-	__auto_type cells = &activity->cells;
-	size_t start = 0;
+	size_t count = add_up(activity, &activity->stacks[stack]);
 
-	KSYM_TRY_ALLOC(latest);
-	for (uint32_t stack = 0; stack < fold->stacks.len; stack++) {
-		size_t first_cell = cells->len;
-
-		for (size_t i = start; i < grouped->ends[stack]; i++) {
-			struct ksym_activity_cell empty = { stack, grouped->at[i].slice };
-
-			if (latest[empty.slice] <= first_cell) {
-				KSYM_TRY_ALLOC(ksym_vec_push(cells, empty));
-				latest[empty.slice] = cells->len;
-			}
-			ksym_count_add(&cells->at[latest[empty.slice] - 1].count,
-				       (struct ksym_count){ 1, grouped->at[i].period });
+	if (count <= activity->slices / SORT_BELOW) {
+		ksym_sort(activity->cells, count, sizeof(*activity->cells), compare_slices);
+	} else {
+		for (uint32_t slice = 0, found = 0; found < count; slice++) {
+			activity->cells[found].slice = slice;
+			found += activity->by_slice[slice].samples > 0;
 		}
-		if (cells->len > first_cell + 1)
-			ksym_sort(cells->at + first_cell, cells->len - first_cell,
-				  sizeof(*cells->at), compare_slices);
-		start += fold->stacks.at[stack]->counts[KSYM_FOLD_SUBJECT].samples;
 	}
-	return NULL;
+	take_sums(activity, count);
+	return count;
+}
+
+static bool has_too_many_cells(struct ksym_activity *activity, size_t stacks, size_t samples)
+{
+	size_t most = stacks + MOST_EXTRA_CELLS, cells = 0;
+
+	for (size_t i = 0; samples > most && cells <= most && i < stacks; i++) {
+		size_t count = add_up(activity, &activity->stacks[i]);
+
+		take_sums(activity, count);
+		cells += count;
+	}
+	return cells > most;
 }
 
 /* Makes the slices ten times as long. */
-static void merge_slices(struct ksym_activity *activity)
+static void merge_slices(struct ksym_activity *activity, size_t samples)
 {
-	struct ksym_activity_cell *last = activity->cells.at;
-
-	last->slice /= 10;
-	for (size_t i = 1; i < activity->cells.len; i++) {
-		struct ksym_activity_cell cell = activity->cells.at[i];
-
-		cell.slice /= 10;
-		if (cell.stack == last->stack && cell.slice == last->slice)
-			ksym_count_add(&last->count, cell.count);
-		else
-			*++last = cell;
-	}
-	activity->cells.len = (size_t)(last + 1 - activity->cells.at);
+	for (size_t i = 0; i < samples; i++)
+		activity->sample_slices[i] /= 10;
 	activity->slices = (activity->slices + 9) / 10;
 	activity->slice_ms *= 10;
 }
@@ -168,20 +191,22 @@ static void merge_slices(struct ksym_activity *activity)
 struct ksym_error *ksym_activity_count(struct ksym_activity *activity,
 				       const struct ksym_folded_stacks *fold)
 {
-	KSYM_AUTO(grouped_samples_free) struct grouped_samples grouped = { 0 };
-	struct ksym_interval span = find_span(activity, fold);
-	uint64_t slice_ns;
+	struct ksym_interval span = find_span(activity);
+	uint64_t first_slice;
+	size_t samples;
 
 	if (span.first > span.last)
 		return NULL;
-	activity->slice_ms = choose_slice_ms(span);
-	slice_ns = activity->slice_ms * NSEC_PER_MSEC;
-	grouped.first_slice = span.first / slice_ns;
-	activity->slices = (uint32_t)(span.last / slice_ns - grouped.first_slice + 1);
+	activity->slice_ms = choose_slice_ms(span.last - span.first);
+	first_slice = span.first / activity->slice_ms;
+	activity->slices = (uint32_t)(span.last / activity->slice_ms - first_slice + 1);
 
-	KSYM_TRY(group_by_stack(activity, fold, &grouped));
-	KSYM_TRY(make_cells(activity, fold, &grouped));
-	while (activity->cells.len > fold->stacks.len + MOST_EXTRA_CELLS)
-		merge_slices(activity);
+	KSYM_TRY(make_room(activity, fold, &samples));
+	for (unsigned int i = 0; i < activity->jobs; i++) {
+		place_log(activity, fold, &activity->logs[i], first_slice);
+		ksym_buf_free(&activity->logs[i].bytes);
+	}
+	while (has_too_many_cells(activity, fold->stacks.len, samples))
+		merge_slices(activity, samples);
 	return NULL;
 }

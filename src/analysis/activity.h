@@ -7,9 +7,14 @@
 
 /* One stack's samples in one slice. */
 struct ksym_activity_cell {
-	uint32_t stack; /* its index among the folded stacks */
 	uint32_t slice;
 	struct ksym_count count;
+};
+
+/* Where a folded stack's samples lie in the activity's arrays. */
+struct ksym_activity_stack {
+	size_t start, end;
+	uint64_t mean_period;
 };
 
 /* All zeros is empty. */
@@ -19,17 +24,30 @@ struct ksym_activity {
 
 	uint64_t slice_ms; /* a power of ten */
 	uint32_t slices;   /* from the first sample's to the last one's; 0 without time stamps */
-	KSYM_VEC(struct ksym_activity_cell) cells; /* by stack, then by slice */
+
+	struct ksym_activity_stack *stacks; /* by index */
+	uint32_t *sample_slices;	    /* by sample */
+	/* By sample: its period minus its stack's mean. With a fixed period, it is never touched.
+	 */
+	uint64_t *deviations;
+	bool has_deviations;
+
+	/* The cells of one stack, and the space to find them in. */
+	struct ksym_activity_cell *cells;
+	struct ksym_count *by_slice;
 };
 
 struct ksym_error *ksym_activity_init(struct ksym_activity *activity, unsigned int jobs);
 void ksym_activity_free(struct ksym_activity *activity);
 
 /*
- * Turns the logs into cells, and empties them. `fold` was made with `keeps_origins`, and its
- * subject is the profile whose samples were logged.
+ * Groups the logged samples by stack, and empties the logs. `fold` was made with `keeps_origins`,
+ * and its subject is the profile whose samples were logged.
  */
 struct ksym_error *ksym_activity_count(struct ksym_activity *activity,
 				       const struct ksym_folded_stacks *fold);
+
+/* Fills `cells` for the stack of that index, by slice, and gives their number. Needs `slices`. */
+size_t ksym_activity_find_cells(struct ksym_activity *activity, uint32_t stack);
 
 #endif

@@ -78,6 +78,15 @@ static inline void *ksym_map_get(const struct ksym_map *map, uint64_t key)
 	return ksym_index_next(&map->index, ksym_hash_u64(key), &probe);
 }
 
+static inline void ksym_map_prefetch(const struct ksym_map *map, uint64_t key)
+{
+	const struct ksym_index *index = &map->index;
+
+	if (index->slots)
+		__builtin_prefetch(
+			&index->slots[ksym_index_home(index, ksym_hash_u64(key)) & index->mask]);
+}
+
 /* Replaces the key's value if it has one. */
 KSYM_MUST_USE bool ksym_map_put(struct ksym_map *map, uint64_t key, void *value);
 void ksym_map_remove(struct ksym_map *map, uint64_t key);

@@ -3,7 +3,9 @@
 
 static void start_value(struct ksym_buf *out, const char *key)
 {
-	if (out->len && !strchr("{[\n", out->data[out->len - 1]))
+	int last = out->len ? out->data[out->len - 1] : '\n';
+
+	if (last != '{' && last != '[' && last != '\n')
 		ksym_buf_putc(out, ',');
 	if (key) {
 		ksym_buf_put_json(out, key);

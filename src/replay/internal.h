@@ -155,11 +155,13 @@ struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_p
 /* Adds a sample to the worker's log, if the visitor keeps one. */
 static inline struct ksym_error *ksym_visit_log(const struct ksym_pass *pass,
 						const struct ksym_pass_worker *worker,
-						struct ksym_logged_sample sample)
+						const struct ksym_count *count, uint64_t time,
+						uint64_t period)
 {
 	struct ksym_sample_log *logs = pass->visitor->logs;
 
-	KSYM_TRY_ALLOC(likely(!logs) || ksym_sample_log_add(&logs[worker->visible.number], sample));
+	KSYM_TRY_ALLOC(likely(!logs) ||
+		       ksym_sample_log_add(&logs[worker->visible.number], count, time, period));
 	return NULL;
 }
 

@@ -274,10 +274,8 @@ static struct ksym_error *finish_lookups(const struct walk *walk, const struct l
 		if (entry)
 			entry += entry->check != lookup->check;
 		if (entry && entry->check == lookup->check && entry->count) {
-			KSYM_TRY(ksym_visit_log(walk->pass, walk->worker,
-						(struct ksym_logged_sample){ entry->count,
-									     lookup->time,
-									     lookup->period }));
+			KSYM_TRY(ksym_visit_log(walk->pass, walk->worker, entry->count,
+						lookup->time, lookup->period));
 			entry->period += lookup->period;
 			if (unlikely(++entry->samples == UINT32_MAX))
 				flush_entry(walk->worker, entry);

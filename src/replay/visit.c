@@ -81,9 +81,7 @@ struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_p
 	KSYM_TRY(count_leaf(worker, sample->leaf->id));
 	worker->visible.count = NULL;
 	KSYM_TRY(visitor->sample(visitor->context, &worker->visible, sample));
-	return ksym_visit_log(
-		pass, worker,
-		(struct ksym_logged_sample){ worker->visible.count, fields->time, fields->period });
+	return ksym_visit_log(pass, worker, worker->visible.count, fields->time, fields->period);
 }
 
 struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,

@@ -1,6 +1,9 @@
 """The flame graph's page and SVG, used in real browsers."""
 
+import json
+import random
 import re
+from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -393,6 +396,57 @@ def test_the_strip_marks_matches_and_is_the_same_from_a_pipe(show):
         KERNEL.add(recording, chain, count)
     piped = ksym("flamegraph", "-i", "-", "-o", "-", "--title", "toy", *flags, input=recording.as_pipe(), text=False)
     assert piped.stdout == Path("flamegraph.html").read_bytes()
+
+
+def test_each_slice_has_its_samples_and_their_periods():
+    """`read` is in most slices and `write` in few. Times go back and forth, and periods vary widely."""
+    rng, recording, samples, periods = random.Random(1), KERNEL.recording(), Counter(), Counter()
+    times = [("read", rng.randrange(30 * SECOND)) for _ in range(5000)] + [("read", 0)]
+    for name, time in times + [("write", rng.randrange(30 * SECOND)) for _ in range(9)]:
+        period = rng.getrandbits(rng.choice((6, 7, 14, 50))) + 1
+        recording.sample(KERNEL.address(name), time=100 * SECOND + time, period=period)
+        samples[name, time // 10**7] += 1
+        periods[name, time // 10**7] += period
+    recording.write("perf.data")
+    page = ksym("flamegraph", "-o", "-", "--kallsyms", KERNEL.write_kallsyms("kallsyms")).stdout
+    numbers = iter(json.loads(re.search(r'json">(.*?)</script>', page, re.S)[1])["activity"]["cells"])
+    found = []
+    for name in ("read", "write"):
+        at = 0
+        for _ in range(next(numbers) // 2):
+            at += next(numbers)
+            found.append(((name, at), next(numbers), next(numbers)))
+    assert found == [(cell, samples[cell], periods[cell]) for cell in sorted(samples)]
+
+
+@pytest.mark.parametrize("refusal", ["", "throw new DOMException('too often', 'SecurityError')"])
+def test_the_url_catches_up_after_the_browser_refused_it(show, refusal):
+    page = show(*toy())
+    page.driver.execute_script(f"history.pushState = history.replaceState = () => {{ {refusal} }}")
+    page.press("i", "f")
+    assert page.table() and not page.fragment()
+    page.driver.execute_async_script(
+        "delete history.pushState; setInterval(() => location.hash && arguments[0](), 50)")
+    assert page.fragment() == [("inverted", "1"), ("table", "self")]
+
+
+def test_an_input_method_keeps_its_escape_and_a_class_is_no_capital(show):
+    page = show(*named({"entry;ReadPage": 1, "entry;write": 3}))
+    page.search(r"^read\S+")
+    page.driver.execute_script(
+        "arguments[0].dispatchEvent(new KeyboardEvent('keydown', {key: 'Escape', isComposing: true, bubbles: true}))",
+        page.element("search"))
+    assert page.text("matched") == "Pattern matched 25.00%"
+
+
+def test_the_graph_follows_the_resolution_of_the_screen(show):
+    page = show(*toy())
+    width, height = page.driver.execute_script("return [innerWidth, innerHeight]")
+    before = page.element("graph").get_property("width")
+    page.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride",
+                                {"width": width, "height": height, "deviceScaleFactor": 2, "mobile": False})
+    page.wait_for_frame()
+    assert page.element("graph").get_property("width") == 2 * before
 
 
 def test_samples_without_times_have_no_strip(show):

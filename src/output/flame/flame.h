@@ -8,8 +8,8 @@
 #include "output/table_text.h"
 
 struct ksym_flame {
-	struct ksym_folded_stacks *fold;      /* with one stack at least */
-	const struct ksym_activity *activity; /* of `fold`; only the page uses it */
+	struct ksym_folded_stacks *fold; /* with one stack at least */
+	struct ksym_activity *activity;	 /* of `fold`; only the page uses it */
 	const char *title;
 	const char *subtitle;
 	bool inverted;

@@ -128,11 +128,11 @@ static struct ksym_error *put_stacks(struct ksym_buf *out, const struct ksym_fol
 static void put_cells(struct ksym_buf *out, const struct ksym_activity_cell *cells, size_t count,
 		      struct ksym_count total)
 {
+	uint64_t mean = count ? total.period / total.samples : 0;
 	bool has_periods = count && total.period % total.samples;
 
 	for (size_t i = 0; i < count && !has_periods; i++)
-		has_periods = cells[i].count.period !=
-			      total.period / total.samples * cells[i].count.samples;
+		has_periods = cells[i].count.period != mean * cells[i].count.samples;
 	ksym_json_number(out, NULL, 2 * count + has_periods);
 	for (size_t i = 0; i < count; i++) {
 		ksym_json_number(out, NULL, cells[i].slice - (i ? cells[i - 1].slice : 0));
@@ -145,22 +145,17 @@ static void put_cells(struct ksym_buf *out, const struct ksym_activity_cell *cel
 static struct ksym_error *put_activity(struct ksym_buf *out, const struct ksym_flame *flame,
 				       const struct ksym_text_sink *sink)
 {
-	const struct ksym_activity *activity = flame->activity;
-	size_t end = 0;
+	struct ksym_activity *activity = flame->activity;
 
 	ksym_json_open(out, "activity", '{');
 	ksym_json_number(out, "sliceMs", activity->slice_ms);
 	ksym_json_number(out, "slices", activity->slices);
 	ksym_json_open(out, "cells", '[');
 	ksym_vec_for_each(stack, &flame->fold->stacks) {
-		size_t first = end;
+		size_t count = ksym_activity_find_cells(activity, (*stack)->index);
 
-		while (end < activity->cells.len &&
-		       activity->cells.at[end].stack == (*stack)->index)
-			end++;
 		KSYM_TRY(flush_list(out, sink));
-		put_cells(out, activity->cells.at + first, end - first,
-			  (*stack)->counts[KSYM_FOLD_SUBJECT]);
+		put_cells(out, activity->cells, count, (*stack)->counts[KSYM_FOLD_SUBJECT]);
 	}
 	ksym_buf_puts(out, "]}");
 	return NULL;
