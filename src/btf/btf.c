@@ -2,13 +2,16 @@
 #include "btf/btf.h"
 
 #include <bpf/libbpf.h>
+#include <byteswap.h>
 #include <pthread.h>
 #include <sys/mman.h>
 
+#include "base/buf.h"
 #include "base/file.h"
 
 enum {
-	MAX_TYPE_DEPTH = 128
+	MAX_TYPE_DEPTH = 128,
+	FIRST_HEADER_SIZE = 24,
 };
 
 /* libbpf has one print callback for the whole process, so the program's own is put back. */
@@ -26,10 +29,35 @@ static void unmute_libbpf(const libbpf_print_fn_t *print)
 	pthread_mutex_unlock(&libbpf_print_lock);
 }
 
+/*
+ * Linux 7.2's header goes on with the place of a layout section, which is not needed here, and an
+ * older libbpf refuses that in the other byte order. Points `bytes` to a copy without those fields.
+ */
+static struct ksym_error *shorten_header(struct ksym_bytes *bytes, struct ksym_buf *copy)
+{
+	struct ksym_cursor in = ksym_cursor_make(bytes->data, bytes->size, false);
+	uint32_t size;
+
+	in.swap = ksym_cursor_u16(&in) != BTF_MAGIC;
+	ksym_cursor_u16(&in); /* the version and flags */
+	size = ksym_cursor_u32(&in);
+	if (size <= FIRST_HEADER_SIZE || size > bytes->size)
+		return NULL;
+	ksym_buf_put(copy, bytes->data, FIRST_HEADER_SIZE);
+	ksym_buf_put(copy, bytes->data + size, bytes->size - size);
+	KSYM_TRY_ALLOC(!copy->failed);
+	size = in.swap ? bswap_32(FIRST_HEADER_SIZE) : FIRST_HEADER_SIZE;
+	memcpy(copy->data + offsetof(struct btf_header, hdr_len), &size, sizeof(size));
+	*bytes = (struct ksym_bytes){ (const uint8_t *)copy->data, copy->len };
+	return NULL;
+}
+
 struct ksym_error *ksym_btf_parse(struct ksym_bytes bytes, struct btf **out)
 {
 	KSYM_AUTO(unmute_libbpf) libbpf_print_fn_t print KSYM_UNUSED = mute_libbpf();
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf copy = { 0 };
 
+	KSYM_TRY(shorten_header(&bytes, &copy));
 	*out = btf__new(bytes.data, (uint32_t)KSYM_MIN(bytes.size, UINT32_MAX));
 	KSYM_TRY_ALLOC(*out || errno != ENOMEM || !bytes.size);
 	return NULL;
@@ -92,10 +120,12 @@ struct ksym_error *ksym_btf_parse_split(struct ksym_bytes bytes, struct btf *bas
 	KSYM_AUTO(unmute_libbpf) libbpf_print_fn_t print KSYM_UNUSED = mute_libbpf();
 	/* Before 1.4, libbpf takes split BTF only from a file. */
 	KSYM_AUTO(ksym_closep) int fd = memfd_create("btf", MFD_CLOEXEC);
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf copy = { 0 };
 	char path[32];
 
 	if (fd < 0)
 		return ksym_error_os(errno, "memfd_create");
+	KSYM_TRY(shorten_header(&bytes, &copy));
 	KSYM_TRY(ksym_write_all(fd, "a module's BTF", bytes.data, bytes.size));
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	*out = btf__parse_raw_split(path, base);
