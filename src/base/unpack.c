@@ -2,6 +2,7 @@
 #include "base/unpack.h"
 
 #include <lz4.h>
+#include <lz4frame.h>
 #include <lzma.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -143,11 +144,36 @@ static struct ksym_error *unpack_zstd(const struct job *job)
 	}
 }
 
+KSYM_DEFINE_CLEANUP(LZ4F_dctx, LZ4F_freeDecompressionContext);
+
+static struct ksym_error *unpack_lz4(const struct job *job)
+{
+	KSYM_AUTO(LZ4F_freeDecompressionContextp) LZ4F_dctx *stream = NULL;
+
+	KSYM_TRY_ALLOC(!LZ4F_isError(LZ4F_createDecompressionContext(&stream, LZ4F_VERSION)));
+	for (size_t at = 0;;) {
+		size_t taken = job->size - at, made = OUTPUT_STEP, unfinished;
+
+		KSYM_TRY(make_room(job));
+		unfinished = LZ4F_decompress(stream, job->out->data + job->out->len, &made,
+					     job->data + at, &taken, NULL);
+		KSYM_TRY_ALLOC(!strstr(LZ4F_getErrorName(unfinished), "allocation"));
+		if (LZ4F_isError(unfinished))
+			return broken(job, false);
+		job->out->len += made;
+		at += taken;
+		if (!unfinished && (job->one_stream || at == job->size))
+			return NULL;
+		if (!taken && !made)
+			return broken(job, true);
+	}
+}
+
 /*
  * The legacy frame of `lz4 -l`, which has no end mark: its last block is the first that is not
  * full, or is followed by the plain size, which the kernel's build appends.
  */
-static struct ksym_error *unpack_lz4(const struct job *job)
+static struct ksym_error *unpack_legacy_lz4(const struct job *job)
 {
 	struct ksym_cursor in =
 		ksym_cursor_make(job->data + 4, job->size - 4, KSYM_HOST_BIG_ENDIAN);
@@ -184,7 +210,8 @@ static const struct format {
 	{ "xz", "\3757zXZ", 6, unpack_xz },
 	{ "zstd", "\x28\xb5\x2f\xfd", 4, unpack_zstd },
 	{ "zstd", "\x50\x2a\x4d\x18", 4, unpack_zstd }, /* pzstd starts with a skippable frame */
-	{ "LZ4", "\x02\x21\x4c\x18", 4, unpack_lz4 },
+	{ "LZ4", "\x02\x21\x4c\x18", 4, unpack_legacy_lz4 },
+	{ "LZ4", "\x04\x22\x4d\x18", 4, unpack_lz4 },
 	/* LZMA has no magic. These are the settings of the lzma program, and of OpenWrt. */
 	{ "LZMA", "\x5d\0\0", 3, unpack_xz },
 	{ "LZMA", "\x6d\0\0", 3, unpack_xz },

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* gzip, xz, LZMA, legacy LZ4 and zstd data, recognised by its first bytes. */
+/* gzip, xz, LZMA, LZ4 and zstd data, recognised by its first bytes. */
 #ifndef KSYM_BASE_UNPACK_H
 #define KSYM_BASE_UNPACK_H
 
