@@ -77,6 +77,7 @@ struct ksym_error *ksym_function_code_read(struct ksym_replay *replay,
 	elf = code.object.elf;
 	if (!elf || elf->machine != EM_ARM)
 		return NULL;
+	out->code.thumb = elf->is_thumb;
 	KSYM_TRY(ksym_elf_each_symbol(elf, SHT_SYMTAB, mark_thumb, out));
 	return ksym_elf_each_symbol(elf, SHT_DYNSYM, mark_thumb, out);
 }

@@ -14,7 +14,9 @@ enum {
 	MIN_MARKERS = 3,
 	MAX_COUNT = 1 << 22,
 	ORDER_ENTRY_SIZE = 3,
-	MAX_PADDING = 7,
+	WIDE_ALIGNMENT_32 = 1 << 4,
+	WIDE_ALIGNMENT_64 = 1 << 8,
+	MAX_PADDING = WIDE_ALIGNMENT_64 - 1,
 	/* Places that look like a part of the table and are checked in full. Kernels have one. */
 	MAX_CANDIDATES = 32,
 	/* Tokens are copied in blocks of this size, which nearly all of them fit. */
@@ -30,6 +32,7 @@ struct finder {
 		const uint8_t *text;
 		size_t len;
 	} tokens[TOKENS];
+	uint8_t characters[TOKENS + TOKEN_BLOCK]; /* the tokens of an uncompressed table */
 	size_t tokens_at, markers_at, marker_size, count;
 };
 
@@ -114,7 +117,12 @@ static bool walk_names(struct finder *finder, size_t names_at, size_t count)
 		finder->candidates += i == NAMES_PER_MARKER;
 		next_name(&in);
 	}
-	return !in.failed && in.left <= MAX_PADDING;
+	if (in.failed || in.left > MAX_PADDING)
+		return false;
+	while (in.left)
+		if (ksym_cursor_u8(&in))
+			return false;
+	return true;
 }
 
 /* The count has 4 or 8 bytes, and may be followed by padding. */
@@ -122,13 +130,21 @@ static bool find_names(struct finder *finder)
 {
 	for (size_t at = finder->markers_at; at >= 8 && finder->candidates < MAX_CANDIDATES;
 	     at -= 4) {
-		size_t count = load(finder, at - 4, 4) ?: load(finder, at - 8, 4);
+		size_t count = 0, back = 0;
 
+		if (!finder->bytes.data[at])
+			continue;
+		while (!count && back <= MAX_PADDING)
+			count = load(finder, at - (back += 4), 4);
 		if (count > (MIN_MARKERS - 1) * NAMES_PER_MARKER && count <= MAX_COUNT &&
 		    finder->markers_at - at - marker(finder, (count - 1) / NAMES_PER_MARKER) <=
 			    MAX_MARKER_STEP &&
 		    walk_names(finder, at, count)) {
 			finder->table->names_at = at;
+			if (back > sizeof(uint64_t))
+				finder->table->alignment = back > WIDE_ALIGNMENT_32
+								   ? WIDE_ALIGNMENT_64
+								   : WIDE_ALIGNMENT_32;
 			finder->count = count;
 			return true;
 		}
@@ -150,20 +166,76 @@ static bool starts_markers(const struct finder *finder)
 	return true;
 }
 
-static bool find_markers_and_names(struct finder *finder)
+static bool try_markers(struct finder *finder, size_t at)
+{
+	finder->markers_at = at;
+	for (finder->marker_size = 4; finder->marker_size <= 8; finder->marker_size += 4)
+		if (starts_markers(finder) && ++finder->candidates <= MAX_CANDIDATES &&
+		    find_names(finder))
+			return true;
+	return false;
+}
+
+/* A character that occurs in a name is its own token, so the ten digits stand in a row. */
+static bool try_compressed(struct finder *finder, size_t digits_at)
 {
 	size_t reach = (ORDER_ENTRY_SIZE + 1) * (size_t)MAX_COUNT;
 
-	for (size_t back = 4; back <= KSYM_MIN(finder->tokens_at, reach); back += 4) {
-		finder->markers_at = finder->tokens_at - back;
-		for (finder->marker_size = 4; finder->marker_size <= 8; finder->marker_size += 4) {
-			if (!starts_markers(finder))
+	if (!read_tokens(finder, digits_at))
+		return false;
+	for (size_t back = 4;
+	     back <= KSYM_MIN(finder->tokens_at, reach) && finder->candidates < MAX_CANDIDATES;
+	     back += 4)
+		if (try_markers(finder, finder->tokens_at - back))
+			return true;
+	return false;
+}
+
+/* From any name, the rest lead to a zero byte: padding, or the first marker. */
+static bool try_uncompressed(struct finder *finder, size_t name_at)
+{
+	struct ksym_cursor in =
+		ksym_cursor_make(finder->bytes.data + name_at, finder->bytes.size - name_at, false);
+	size_t end, markers;
+
+	if (++finder->candidates > MAX_CANDIDATES)
+		return false;
+	for (size_t i = 0; i < MAX_COUNT && in.left && *in.at; i++)
+		next_name(&in);
+	end = finder->bytes.size - in.left;
+
+	for (size_t at = ksym_align_up(end, 4); at <= end + MAX_PADDING; at += 4) {
+		for (int big_endian = 0; big_endian <= 1; big_endian++) {
+			finder->table->big_endian = big_endian;
+			if (!try_markers(finder, at))
 				continue;
-			if (++finder->candidates > MAX_CANDIDATES)
-				return false;
-			if (find_names(finder))
-				return true;
+			for (size_t i = 0; i < TOKENS; i++) {
+				finder->characters[i] = (uint8_t)i;
+				finder->tokens[i].text = &finder->characters[i];
+				finder->tokens[i].len = 1;
+			}
+			markers = (finder->count + NAMES_PER_MARKER - 1) / NAMES_PER_MARKER;
+			finder->table->token_index_end = at + markers * finder->marker_size;
+			return true;
 		}
+	}
+	return false;
+}
+
+static bool try_matches(struct finder *finder, const char *wanted, size_t size,
+			bool (*try)(struct finder *finder, size_t at))
+{
+	struct ksym_bytes bytes = finder->bytes;
+
+	for (size_t at = 0, tried = 0; at < bytes.size && tried < 8 * MAX_CANDIDATES;
+	     at++, tried++) {
+		const uint8_t *hit = memmem(bytes.data + at, bytes.size - at, wanted, size);
+
+		if (!hit)
+			break;
+		at = (size_t)(hit - bytes.data);
+		if (try(finder, at))
+			return true;
 	}
 	return false;
 }
@@ -221,26 +293,18 @@ static struct ksym_error *expand_names(const struct finder *finder)
 	return NULL;
 }
 
-/* A character that occurs in a name is its own token, so the ten digits stand in a row. */
 struct ksym_error *ksym_linked_kallsyms_find(struct ksym_bytes bytes,
 					     struct ksym_linked_kallsyms *out)
 {
 	static const char digits[] = { '0', 0, '1', 0, '2', 0, '3', 0, '4', 0,
 				       '5', 0, '6', 0, '7', 0, '8', 0, '9', 0 };
+	static const char stext[] = "\7T_stext";
 	struct finder finder = { out, bytes };
-	size_t tried = 0;
 
 	*out = (struct ksym_linked_kallsyms){ 0 };
-	for (size_t at = 0; at < bytes.size && tried++ < 8 * MAX_CANDIDATES; at++) {
-		const uint8_t *hit =
-			memmem(bytes.data + at, bytes.size - at, digits, sizeof(digits));
-
-		if (!hit)
-			break;
-		at = (size_t)(hit - bytes.data);
-		if (read_tokens(&finder, at) && find_markers_and_names(&finder))
-			return expand_names(&finder);
-	}
+	if (try_matches(&finder, digits, sizeof(digits), try_compressed) ||
+	    try_matches(&finder, stext, strlen(stext), try_uncompressed))
+		return expand_names(&finder);
 	if (finder.tokens_at)
 		return ksym_error_new("its kallsyms table is damaged, or has an unknown layout");
 	return ksym_error_coded(ENOENT, "it has no kallsyms table");
@@ -284,7 +348,8 @@ static bool read_pc_relative(struct ksym_linked_kallsyms *table, struct ksym_byt
 static bool read_base_relative(struct ksym_linked_kallsyms *table, struct ksym_bytes bytes,
 			       size_t base_at, size_t word_size)
 {
-	size_t count = table->symbols.len, at = base_at - ksym_align_up(4 * count, word_size);
+	size_t count = table->symbols.len;
+	size_t at = base_at - ksym_align_up(4 * count, table->alignment ?: word_size);
 	uint64_t base = ksym_linked_load(table, bytes, base_at, word_size);
 	bool absolute_percpu = word_size == 8 && base &&
 			       (int32_t)ksym_linked_load(table, bytes, at + 4 * (count - 1), 4) < 0;
@@ -320,8 +385,8 @@ bool ksym_linked_kallsyms_read_addresses(struct ksym_linked_kallsyms *table,
 					 struct ksym_bytes bytes, size_t word_size)
 {
 	size_t count = table->symbols.len, offsets_at = table->token_index_end;
-	size_t base_at = offsets_at + ksym_align_up(4 * count, word_size);
-	size_t count_at = table->names_at - word_size;
+	size_t base_at = ksym_align_up(offsets_at, word_size) + ksym_align_up(4 * count, word_size);
+	size_t alignment = table->alignment ?: word_size, count_at = table->names_at - alignment;
 
 	if (is_order_by_name(bytes, base_at + word_size, count))
 		return read_base_relative(table, bytes, base_at, word_size);
@@ -330,8 +395,9 @@ bool ksym_linked_kallsyms_read_addresses(struct ksym_linked_kallsyms *table,
 	if (is_order_by_name(bytes, offsets_at + 4 * count, count))
 		return read_pc_relative(table, bytes, offsets_at) ||
 		       (word_size == 4 && read_absolute(table, bytes, offsets_at, 4));
-	return read_base_relative(table, bytes, count_at - word_size, word_size) ||
-	       read_absolute(table, bytes, count_at - count * word_size, word_size);
+	return read_base_relative(table, bytes, count_at - alignment, word_size) ||
+	       read_absolute(table, bytes, count_at - ksym_align_up(count * word_size, alignment),
+			     word_size);
 }
 
 void ksym_linked_kallsyms_relocate(struct ksym_linked_kallsyms *table, uint64_t origin)

@@ -7,6 +7,10 @@
  *   4.6 - 6.3  offsets, base, count, names, markers, [order by name], tokens, token index
  *   6.4 - 6.x  count, names, markers, tokens, token index, offsets, base, order by name
  *   7.x        the same without the base
+ *
+ * Each part is aligned to a pointer, or to 4 bytes in 7.x. Before 5.0 it is aligned to 16 or 256
+ * bytes where the assembler takes ".align" as a power of two, as on Arm, MIPS and PowerPC.
+ * OpenWrt's CONFIG_KALLSYMS_UNCOMPRESSED leaves out the tokens and their index.
  */
 #ifndef KSYM_BOOT_KALLSYMS_H
 #define KSYM_BOOT_KALLSYMS_H
@@ -37,6 +41,7 @@ struct ksym_linked_kallsyms {
 
 	/* Offsets into the bytes. */
 	size_t names_at, token_index_end, base_at;
+	size_t alignment; /* of the parts, if it is more than a pointer's; else 0 */
 };
 
 /*

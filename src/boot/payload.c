@@ -11,6 +11,10 @@
 #define EM_LOONGARCH 258
 #endif
 
+#define CPIO_MAGIC "07070"
+/* With the first byte of lzop's version: a kernel's own decompressor has the magic alone. */
+#define LZO_MAGIC "\x89LZO\0\r\n\x1a\n\x10"
+
 enum {
 	/* A unified kernel image around EFI zboot around a compressed Image has three. */
 	MAX_LAYERS = 6,
@@ -19,6 +23,7 @@ enum {
 	MIN_KERNEL_SIZE = 16 << 10,
 	MAX_STREAMS_TRIED = 1024,
 
+	IMAGE_MAGIC_AT = 0x30, /* with the field before it */
 	UIMAGE_HEADER_SIZE = 64,
 	UIMAGE_TYPE_MULTI = 4,
 	PE_SECTION_SIZE = 40,
@@ -38,6 +43,7 @@ static const struct signature {
 	{ 0x10008, "S390EP", EM_S390 },	      /* bzImage */
 	{ 0x38, "\xcd\x23\x82\x81" },	      /* any EFI stub */
 	{ 0, "\x27\x05\x19\x56" },	      /* uImage */
+	{ 0, "\xd0\x0d\xfe\xed" },	      /* FIT */
 	{ 0, "ANDROID!" },		      /* boot.img */
 };
 
@@ -146,6 +152,24 @@ static struct inner find_inner(struct ksym_bytes bytes)
 	return unified_image_kernel(bytes);
 }
 
+/* An uncompressed Image that lies somewhere in a container, such as a FIT or a boot.img. */
+static struct inner embedded_image(const struct ksym_boot_payload *payload)
+{
+	static const char magics[][12] = { "\0\0\0\0\0\0\0\0ARM\x64", "RISCV\0\0\0RSC\x05" };
+	struct ksym_bytes bytes = payload->bytes;
+
+	for (size_t i = 0; i < ARRAY_SIZE(magics) && !has_magic(bytes, 0, ELFMAG); i++) {
+		const uint8_t *hit =
+			memmem(bytes.data, payload->table.names_at, magics[i], sizeof(*magics));
+		size_t at = hit ? (size_t)(hit - bytes.data) : 0;
+
+		if (at > IMAGE_MAGIC_AT)
+			return (struct inner){ "Image", at - IMAGE_MAGIC_AT,
+					       bytes.size - (at - IMAGE_MAGIC_AT) };
+	}
+	return (struct inner){ 0 };
+}
+
 static void take_buf(struct ksym_boot_payload *payload, struct ksym_buf *buf)
 {
 	ksym_blob_free(&payload->blob);
@@ -181,16 +205,26 @@ static struct ksym_error *open_inner(struct ksym_boot_payload *payload, struct i
 	return NULL;
 }
 
+static bool has_banner(const void *data, size_t size)
+{
+	const char *release;
+
+	return ksym_banner_release(data, size, &release);
+}
+
 /*
  * For a zImage and the like, whose header does not say where the payload is: unpacks the first
- * stream of a kernel's size. Leaves `*opened` false if there is none.
+ * stream that may be a kernel. Leaves `*opened` false if there is none.
  */
-static struct ksym_error *open_first_stream(struct ksym_boot_payload *payload, bool *opened)
+static struct ksym_error *open_first_stream(struct ksym_boot_payload *payload, bool needs_banner,
+					    bool *opened)
 {
 	struct ksym_bytes bytes = payload->bytes;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
+	size_t unpacked = 0;
 
-	for (size_t at = 0, tried = 0; at < bytes.size && tried < MAX_STREAMS_TRIED; at++) {
+	for (size_t at = 0, tried = 0;
+	     at < bytes.size && tried < MAX_STREAMS_TRIED && unpacked < MAX_KERNEL_SIZE; at++) {
 		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 
 		if (!ksym_is_packed(bytes.data + at, bytes.size - at))
@@ -198,8 +232,11 @@ static struct ksym_error *open_first_stream(struct ksym_boot_payload *payload, b
 		tried++;
 		plain.len = 0;
 		err = ksym_unpack_one(bytes.data + at, bytes.size - at, MAX_KERNEL_SIZE, &plain);
-		KSYM_TRY_ALLOC(!plain.failed);
-		if (plain.len < MIN_KERNEL_SIZE)
+		KSYM_TRY_ALLOC(!plain.failed && (!err || ksym_error_code(err) != ENOMEM));
+		unpacked += plain.len;
+		if (plain.len < MIN_KERNEL_SIZE ||
+		    !memcmp(plain.data, CPIO_MAGIC, strlen(CPIO_MAGIC)) ||
+		    (needs_banner && !has_banner(plain.data, plain.len)))
 			continue;
 		KSYM_TRY(KSYM_TAKE(err));
 		take_buf(payload, &plain);
@@ -209,11 +246,41 @@ static struct ksym_error *open_first_stream(struct ksym_boot_payload *payload, b
 	return NULL;
 }
 
-static bool has_banner(struct ksym_bytes bytes)
+/* Sets `*opened` if the table is not in these bytes, but may be in the next layer. */
+static struct ksym_error *search_layer(struct ksym_boot_payload *payload, bool is_boot_image,
+				       bool *opened)
 {
-	const char *release;
+	struct ksym_bytes bytes = payload->bytes;
+	KSYM_AUTO(ksym_error_freep)
+	struct ksym_error *err = ksym_linked_kallsyms_find(bytes, &payload->table);
+	struct inner inner = { 0 };
+	bool banner;
 
-	return ksym_banner_release((const char *)bytes.data, bytes.size, &release);
+	if (!err && !has_magic(bytes, 0x38, "ARM\x64") && !has_magic(bytes, 0x38, "RSC\x05"))
+		inner = embedded_image(payload);
+	if (err ? ksym_error_code(err) == ENOMEM : !inner.format)
+		return KSYM_TAKE(err);
+	ksym_linked_kallsyms_free(&payload->table);
+	*opened = inner.format;
+	if (inner.format)
+		return open_inner(payload, inner);
+
+	/*
+	 * A stream in the kernel itself is its configuration or its initramfs. But LZ4 and LZO
+	 * leave pieces of a kernel readable, so these bytes may only look like one.
+	 */
+	banner = has_banner(bytes.data, bytes.size);
+	KSYM_TRY(open_first_stream(payload, banner || ksym_error_code(err) != ENOENT, opened));
+	if (*opened)
+		return NULL;
+	if (ksym_error_code(err) != ENOENT)
+		return KSYM_TAKE(err);
+	if (banner && !memmem(bytes.data, bytes.size, LZO_MAGIC, sizeof(LZO_MAGIC) - 1))
+		return ksym_error_coded(ENOEXEC, "the kernel was built without CONFIG_KALLSYMS");
+	if (!is_boot_image)
+		return ksym_error_coded(ENOEXEC, "not an ELF file or a boot image");
+	return ksym_error_new("the boot image is damaged, or is compressed with something "
+			      "other than gzip, xz, LZMA, LZ4 or zstd");
 }
 
 struct ksym_error *ksym_boot_payload_find(struct ksym_boot_payload *payload)
@@ -221,32 +288,14 @@ struct ksym_error *ksym_boot_payload_find(struct ksym_boot_payload *payload)
 	bool is_boot_image = false;
 
 	for (int layer = 0; layer < MAX_LAYERS; layer++) {
-		struct ksym_bytes bytes = payload->bytes;
-		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
-		struct inner inner = find_inner(bytes);
-		bool opened = false;
+		struct inner inner = find_inner(payload->bytes);
+		bool opened = inner.format;
 
-		is_boot_image |= note_signatures(payload, bytes);
-		if (inner.format) {
-			KSYM_TRY(open_inner(payload, inner));
-			continue;
-		}
-		err = ksym_linked_kallsyms_find(bytes, &payload->table);
-		if (!err || ksym_error_code(err) != ENOENT)
-			return KSYM_TAKE(err);
-
-		/* A stream in the kernel itself is its configuration or its initramfs. */
-		if (!has_banner(bytes))
-			KSYM_TRY(open_first_stream(payload, &opened));
-		if (opened)
-			continue;
-		if (has_banner(bytes))
-			return ksym_error_coded(ENOEXEC,
-						"the kernel was built without CONFIG_KALLSYMS");
-		if (!is_boot_image)
-			return ksym_error_coded(ENOEXEC, "not an ELF file or a boot image");
-		return ksym_error_new("the boot image is damaged, or is compressed with something "
-				      "other than gzip, xz, LZMA, LZ4 or zstd");
+		is_boot_image |= note_signatures(payload, payload->bytes);
+		KSYM_TRY(inner.format ? open_inner(payload, inner)
+				      : search_layer(payload, is_boot_image, &opened));
+		if (!opened)
+			return NULL;
 	}
 	return ksym_error_coded(EFBIG, "the boot image has more than the limit of %d layers",
 				MAX_LAYERS);

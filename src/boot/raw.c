@@ -4,9 +4,12 @@
 enum {
 	IMAGE_ALIGNMENT = 4096,
 	MAX_HEAD_SIZE = 16 << 20, /* between the image's start and its first symbol */
-	MAX_MATCHES = 8,	  /* of a string or a symbol; kernels have one or two */
+	MAX_SEARCHES = 64,
+	MAX_MATCHES = 8, /* of a string or a symbol; kernels have one or two */
 	WORDS_PER_RELA = 3,
-	BTF_HEADER_SIZE = 24,
+	MIN_BTF_HEADER_SIZE = 24,
+	MAX_BTF_HEADER_SIZE = 64,
+	MAX_BTF_LAYOUT_SIZE = 4096, /* between the types and the strings */
 };
 
 struct raw {
@@ -14,7 +17,9 @@ struct raw {
 	struct ksym_linked_kallsyms *table;
 	struct ksym_bytes bytes;
 	size_t word_size;
-	uint64_t start; /* the address of the first byte */
+	uint64_t start;	       /* the address of the first byte */
+	bool has_odd_pointers; /* to functions */
+	unsigned int searches; /* for a relocation */
 };
 
 static uint64_t load(const struct raw *raw, size_t at, size_t size)
@@ -32,11 +37,25 @@ static size_t find_bytes(struct ksym_bytes bytes, size_t from, const void *wante
 	return hit ? (size_t)(hit - bytes.data) : bytes.size;
 }
 
+/* Whether a relocation gives the word at `address` this value. */
+static bool has_relocation(struct raw *raw, uint64_t address, uint64_t addend)
+{
+	size_t word = raw->word_size;
+
+	if (raw->searches++ >= MAX_SEARCHES)
+		return false;
+	for (size_t at = 0; at < raw->bytes.size; at += word)
+		if (load(raw, at, word) == address && load(raw, at + 2 * word, word) == addend)
+			return true;
+	return false;
+}
+
 /* Whether a pointer to `function` holds this value, if the image starts at `start`. */
-static bool points_to(const struct raw *raw, uint64_t value, uint64_t function, uint64_t start,
+static bool points_to(struct raw *raw, uint64_t value, uint64_t function, uint64_t start,
 		      uint64_t *origin)
 {
 	/* Bit 0 selects Thumb or microMIPS. */
+	raw->has_odd_pointers = value & 1;
 	*origin = (value & ~UINT64_C(1)) - (function & ~UINT64_C(1));
 	switch (raw->table->origin) {
 	case KSYM_LINKED_ABSOLUTE:
@@ -44,7 +63,10 @@ static bool points_to(const struct raw *raw, uint64_t value, uint64_t function, 
 	case KSYM_LINKED_FROM_BYTES:
 		return *origin == start;
 	default:
-		return *origin - start < MAX_HEAD_SIZE && *origin % IMAGE_ALIGNMENT == 0;
+		/* s390 relocates the base by a symbol, which leaves only its alignment to check. */
+		return *origin - start < MAX_HEAD_SIZE &&
+		       (*origin % IMAGE_ALIGNMENT == 0 ||
+			has_relocation(raw, start + raw->table->base_at, *origin));
 	}
 }
 
@@ -158,28 +180,50 @@ static struct ksym_error *add_unmarked_code(const struct raw *raw)
 	return first ? add_section(raw, "", SHF_ALLOC | SHF_EXECINSTR, first, last) : NULL;
 }
 
-/* The largest blob with a BTF header: built-in BPF programs have small ones. */
-static struct ksym_error *add_btf(const struct raw *raw)
+/* The size of the BTF that starts here, or 0. Its types come first, and its strings last. */
+static uint64_t btf_size(struct ksym_cursor in)
 {
-	static const uint8_t magics[2][8] = { { 0x9f, 0xeb, 1, 0, BTF_HEADER_SIZE },
-					      { 0xeb, 0x9f, 1, 0, 0, 0, 0, BTF_HEADER_SIZE } };
-	uint64_t best_at = 0, best_size = 0;
+	size_t room = in.left;
+	uint64_t header, types_at, types, strings_at, strings;
 
-	for (size_t at = raw->table->token_index_end;; at++) {
+	ksym_cursor_u32(&in);
+	header = ksym_cursor_u32(&in);
+	types_at = ksym_cursor_u32(&in);
+	types = ksym_cursor_u32(&in);
+	strings_at = ksym_cursor_u32(&in);
+	strings = ksym_cursor_u32(&in);
+	if (in.failed || header < MIN_BTF_HEADER_SIZE || header > MAX_BTF_HEADER_SIZE || types_at ||
+	    strings_at - types > MAX_BTF_LAYOUT_SIZE || header + strings_at + strings > room)
+		return 0;
+	return header + strings_at + strings;
+}
+
+/* The largest after the table: built-in BPF programs have small ones. */
+struct ksym_bytes ksym_raw_kernel_btf(const struct ksym_linked_kallsyms *table,
+				      struct ksym_bytes bytes)
+{
+	static const uint8_t magics[2][4] = { { 0x9f, 0xeb, 1 }, { 0xeb, 0x9f, 1 } };
+	struct ksym_bytes best = { bytes.data, 0 };
+
+	for (size_t at = table->token_index_end;; at++) {
 		uint64_t size;
 
-		at = find_bytes(raw->bytes, at, magics[raw->table->big_endian], sizeof(*magics));
-		if (at == raw->bytes.size)
-			break;
-		/* The types come first, and the strings right after them. */
-		size = BTF_HEADER_SIZE + load(raw, at + 16, 4) + load(raw, at + 20, 4);
-		if (!load(raw, at + 8, 4) && load(raw, at + 12, 4) == load(raw, at + 16, 4) &&
-		    size <= raw->bytes.size - at && size > best_size) {
-			best_at = at;
-			best_size = size;
-		}
+		at = find_bytes(bytes, at, magics[table->big_endian], sizeof(*magics));
+		if (at == bytes.size)
+			return best;
+		size = btf_size(ksym_cursor_make(bytes.data + at, bytes.size - at,
+						 table->big_endian != KSYM_HOST_BIG_ENDIAN));
+		if (size > best.size)
+			best = (struct ksym_bytes){ bytes.data + at, size };
 	}
-	return add_section(raw, ".BTF", 0, raw->start + best_at, raw->start + best_at + best_size);
+}
+
+static struct ksym_error *add_btf(const struct raw *raw)
+{
+	struct ksym_bytes btf = ksym_raw_kernel_btf(raw->table, raw->bytes);
+	uint64_t start = raw->start + (uint64_t)(btf.data - raw->bytes.data);
+
+	return add_section(raw, ".BTF", 0, start, start + btf.size);
 }
 
 /* The sections overlap: a symbol belongs to the first that holds it. */
@@ -207,7 +251,7 @@ static struct ksym_error *add_sections(const struct raw *raw)
  * The vDSOs and other ELF files in a kernel have build ids too, within a page of their ELF header.
  * If more than one note is left, the build id stays unknown.
  */
-static struct ksym_build_id find_build_id(const struct raw *raw)
+static struct ksym_build_id search_build_id(const struct raw *raw)
 {
 	static const uint8_t tails[2][8] = { { NT_GNU_BUILD_ID, 0, 0, 0, 'G', 'N', 'U' },
 					     { 0, 0, 0, NT_GNU_BUILD_ID, 'G', 'N', 'U' } };
@@ -231,12 +275,32 @@ static struct ksym_build_id find_build_id(const struct raw *raw)
 	}
 }
 
+/* The table has these bounds from Linux 6.10 on, and before that with CONFIG_KALLSYMS_ALL. */
+static struct ksym_build_id find_build_id(const struct raw *raw)
+{
+	uint64_t start = address_of(raw->table, "__start_notes") - raw->start;
+	uint64_t stop = address_of(raw->table, "__stop_notes") - raw->start;
+
+	if (start >= stop || stop > raw->bytes.size)
+		return search_build_id(raw);
+	return ksym_build_id_from_notes(raw->bytes.data + start, stop - start);
+}
+
 /* For the architectures whose raw image has no header: a function that only they have. */
 static uint16_t guess_machine(const struct ksym_linked_kallsyms *table)
 {
 	if (address_of(table, "__dabt_svc"))
 		return EM_ARM;
 	return address_of(table, "handle_adel") ? EM_MIPS : EM_NONE;
+}
+
+/* From Armv6 on, the instructions of a big-endian kernel are little-endian. */
+static void describe_arm(const struct raw *raw)
+{
+	raw->elf->is_thumb = raw->has_odd_pointers;
+	if (raw->elf->big_endian &&
+	    (address_of(raw->table, "v6_early_abort") || address_of(raw->table, "v7_early_abort")))
+		raw->elf->flags |= EF_ARM_BE8;
 }
 
 struct ksym_error *ksym_raw_kernel_describe(struct ksym_elf *elf,
@@ -255,6 +319,8 @@ struct ksym_error *ksym_raw_kernel_describe(struct ksym_elf *elf,
 		elf->big_endian = table->big_endian;
 		elf->type = ET_EXEC;
 		elf->machine = elf->machine ?: guess_machine(table);
+		if (elf->machine == EM_ARM)
+			describe_arm(&raw);
 		elf->build_id = find_build_id(&raw);
 		return add_sections(&raw);
 	}

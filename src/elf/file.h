@@ -33,6 +33,7 @@ struct ksym_elf {
 	struct ksym_blob blob;
 	bool packed;	    /* the file at `path` is compressed, or the bytes never were a file */
 	bool is_boot_image; /* see boot/boot.h; `blob` need not be an ELF file */
+	bool is_thumb;	    /* an Arm boot image of Thumb-2 code, which its symbols do not show */
 	bool is_64, big_endian;
 	uint16_t type, machine;
 	uint32_t flags;

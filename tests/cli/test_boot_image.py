@@ -1,8 +1,10 @@
 """Boot images name a kernel, in every layout of the table, container and compression."""
 
 import bz2
+import gzip
 import json
 import random
+import struct
 
 import pytest
 
@@ -38,6 +40,25 @@ def test_every_layout_gives_the_whole_table(layout, bits, order):
 
 
 @pytest.mark.parametrize("layout", images.LAYOUTS)
+@pytest.mark.parametrize("bits, order", [(32, "<"), (32, ">"), (64, "<"), (64, ">")])
+def test_wide_alignment_and_uncompressed_names(layout, bits, order):
+    for wide, compressed in [(False, False)] + [(True, True), (True, False)] * layout.startswith("4."):
+        assert table_of(images.raw(layout, bits, order, wide=wide, compressed=compressed)) == expected(bits)
+
+
+def test_a_relocated_base_may_lie_anywhere():
+    table = table_of(images.raw("4.19", relocated=True, wide=True, text=0x800))
+    assert table[0].endswith("0800 T _stext") and table[1:] == expected()[1:]
+
+
+def test_only_the_kernels_own_notes_give_the_build_id():
+    kernel = images.raw(more=images.NOTES).replace(b"\x7fELF", b"blob")
+    assert ksym("buildid-list", files.write("image", kernel)).stdout.split()[0] == images.BUILD_ID
+    stripped = kernel.replace(files.note(images.BUILD_ID, "<"), bytes(36))
+    assert images.VDSO_ID not in ksym("buildid-list", files.write("image", stripped), status=None).stdout
+
+
+@pytest.mark.parametrize("layout", images.LAYOUTS)
 def test_a_stripped_vmlinux_gives_the_whole_table(layout):
     for percpu in {False, layout not in ("4.4", "7.2")}:
         assert table_of(images.stripped_elf(layout, percpu)) == expected()
@@ -56,9 +77,22 @@ def test_every_container_and_compression(compressor):
         assert table_of(data) == expected(32)
 
 
-def recording(build_id=images.BUILD_ID):
-    text = images.start_of(64) + images.TEXT + OFFSET
-    made = Recording(machine="aarch64")
+def test_the_kernel_is_found_among_other_files():
+    kernel, initrd = images.raw(header=images.ARM64_HEADER), gzip.compress(b"070701" + bytes(50000))
+    for data in (images.fit(kernel, initrd), images.fit(initrd, gzip.compress(kernel)),
+                 images.padded(b"ANDROID!", 2048) + kernel + initrd):
+        assert table_of(data) == expected()
+
+
+def test_a_banner_among_the_literals_of_a_stream_is_no_kernel():
+    payload = images.sized(images.raw(bits=32).replace(b"Linux version %s", bytes(16)), "lz4")
+    assert f"Linux version {files.RELEASE[0]}".encode() in payload
+    assert table_of(images.zimage(payload)) == expected(32)
+
+
+def recording(build_id=images.BUILD_ID, bits=64):
+    text = images.start_of(bits) + images.TEXT + OFFSET
+    made = Recording(machine="aarch64" if bits == 64 else "armv7l")
     made.map("[kernel.kallsyms]_stext", text, 0x7200, pid=-1, pgoff=text, mode=1)
     made.build_id("[kernel.kallsyms]", build_id)
     made.sample(text + 0x20 * 7 + 4, time=1)
@@ -76,6 +110,24 @@ def test_it_is_found_in_a_tree_and_verified(place):
     assert name("--symfs", "root") == "function_7+0x4"
     answer = ksym("resolve", "--json", "-i", "perf.data", "--symfs", "root", "function_7")
     assert json.loads(answer.stdout)["trust"] == "verified" and not answer.stderr
+
+
+def test_thumb_code_is_disassembled_as_such():
+    recording(bits=32)
+    kernel = images.raw(bits=32, thumb=True, code=b"\x70\x47" * 0x100)
+    image = files.write("zImage", images.zimage(gzip.compress(kernel)))
+    assert ksym("annotate", "--stdio", "--vmlinux", image).stdout.count("bx") == 16
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize("layout", [b"", bytes(80)], ids=["plain", "layout"])
+def test_its_btf_gives_a_probe_its_arguments(order, layout):
+    strings = b"\0int\0count\0function_7\0"
+    types = struct.pack(order + "12I", 1, 1 << 24, 4, 1 << 24 | 32, 0, 13 << 24 | 1, 1, 5, 1, 11, 12 << 24, 2)
+    header = struct.pack(order + "HBB5I", 0xeb9f, 1, 0, 32 if layout else 24, 0, len(types), len(types + layout),
+                         len(strings)) + struct.pack(order + "2I", len(types), len(layout)) * bool(layout)
+    kernel = images.raw("7.2", order=order, header=images.ARM64_HEADER, btf=header + types + layout + strings)
+    assert "count=%x0:s32" in ksym("probe", "-k", files.write("image", kernel), "-D", "function_7 count").stdout
 
 
 def test_the_cache_takes_it():
@@ -114,6 +166,8 @@ def test_each_fault_has_its_message():
             (images.bzimage(flipped(payload, len(payload) // 2)), "xz data is damaged"),
             (images.bzimage(bz2.compress(kernel)), "compressed with bzip2"),
             (images.zimage(b"\x89LZO" + bytes(1000)), "compressed with something other than"),
+            (images.zimage(b"\x89LZO\0\r\n\x1a\n\x10\x40Linux version 6.1"), "compressed with something other than"),
+            (images.zboot(images.COMPRESSORS["lz4-frame"](kernel)[:-9]), "LZ4 data is cut short"),
             (flipped(kernel, images.DATA + 0x3000), "table is damaged, or has an unknown layout"),
             (kernel[:-100], "cut short or damaged"),
             (b"some text\n", "not an ELF file or a boot image")):
