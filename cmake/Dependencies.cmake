@@ -13,6 +13,12 @@ find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 include_directories(SYSTEM ${XXHASH_INCLUDE_DIR} ${IBERTY_INCLUDE_DIR})
 
+# libkdumpfile is not linked, but loaded when a dump is read, by the name that it gives itself.
+find_library(KDUMPFILE_LIBRARY kdumpfile REQUIRED)
+file(STRINGS ${KDUMPFILE_LIBRARY} kdumpfile_soname REGEX "^libkdumpfile\\.so\\.[0-9]+$" LIMIT_COUNT 1)
+set_source_files_properties(src/dump/kdumpfile.c PROPERTIES
+	COMPILE_DEFINITIONS KSYM_KDUMPFILE_SONAME="${kdumpfile_soname}")
+
 set(KSYM_LIBRARY_DEPENDENCIES
 	PkgConfig::LIBRARY_PACKAGES ${IBERTY_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 set(KSYM_PROGRAM_DEPENDENCIES PkgConfig::PROGRAM_PACKAGES m)

@@ -101,6 +101,13 @@ struct ksym_options {
 	const char *buildid_dir; /* perf's cache of files, usually $HOME/.debug */
 	/* NULL touches no network. Servers are asked only if this equals $DEBUGINFOD_URLS. */
 	const char *debuginfod_urls;
+
+	/* Memory dumps, in place of `kallsyms` and `guest_kallsyms`. They need libkdumpfile. */
+	const char *vmcore;
+	const char *guest_vmcore;
+	/* As a guest's console prints it: "0x2d000000", "disabled", or the "Kernel Offset:" line.
+	 */
+	const char *guest_kaslr_offset;
 };
 
 enum ksym_open_flags {

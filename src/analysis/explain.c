@@ -83,6 +83,11 @@ static struct ksym_error *make_fix(struct ksym_explanation *explanation,
 	if (!hint->where)
 		return NULL;
 
+	if (!reply)
+		ksym_hint_put_boot_image(&text, explanation->symbol_opts, explanation->replay,
+					 explanation->input, hint);
+	if (text.len || text.failed)
+		KSYM_TRY(keep_text(explanation, &text, &fix->with_boot_image));
 	ksym_hint_put_copying(&text, hint);
 	KSYM_TRY(keep_text(explanation, &text, &fix->copying));
 

@@ -29,6 +29,7 @@ struct ksym_explained_fix {
 	const char *advice;
 	const char *where, *copying; /* a shell command, and where to run it first */
 	const char *command;
+	const char *with_boot_image; /* an easier command, or NULL */
 };
 
 struct ksym_explained_miss {

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/hints.h"
 
+#include <fnmatch.h>
+
 #include "space/reason.h"
 
 #define RECORD_AGAIN "ksym record -a -g -- sleep 10"
+#define PLAIN "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
 #define SAME_KERNEL "as root, on a machine that runs the recorded kernel"
 
 static const struct ksym_hint_copy host_files[] = {
@@ -19,9 +22,9 @@ static const struct ksym_hint_copy guest_files[] = {
 
 /* clang-format off */
 static const struct ksym_hint
-same_build = { "add --kallsyms with a copy of the recorded kernel's /proc/kallsyms, or --vmlinux",
+same_build = { "add --kallsyms with a copy of the recorded kernel's /proc/kallsyms",
 	       SAME_KERNEL, host_files },
-same_module = { "add --module-path with its .ko, or --kallsyms with a copy of /proc/kallsyms",
+same_module = { "add --kallsyms with a copy of /proc/kallsyms",
 		SAME_KERNEL " with this module", host_files },
 same_boot = { "add --kallsyms with a copy of /proc/kallsyms that root made in the recorded boot",
 	      "as root with kernel.kptr_restrict below 2, in the recorded boot", host_files },
@@ -153,10 +156,7 @@ void ksym_hint_put_copying(struct ksym_buf *out, const struct ksym_hint *hint)
 
 static void put_shell_word(struct ksym_buf *out, const char *word)
 {
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789_-+./:,@";
-
-	if (*word && !word[strspn(word, plain)]) {
+	if (*word && !word[strspn(word, PLAIN "+/:,@")]) {
 		ksym_buf_puts(out, word);
 		return;
 	}
@@ -173,7 +173,8 @@ static void put_shell_word(struct ksym_buf *out, const char *word)
 static void put_flag(struct ksym_buf *out, const struct ksym_hint *hint, const char *flag,
 		     const char *value)
 {
-	for (const struct ksym_hint_copy *file = hint->copies; file->flag; file++) {
+	for (const struct ksym_hint_copy *file = hint ? hint->copies : NULL; file && file->flag;
+	     file++) {
 		if (ksym_streq(file->flag, flag))
 			value = file->copy;
 	}
@@ -181,6 +182,32 @@ static void put_flag(struct ksym_buf *out, const struct ksym_hint *hint, const c
 		ksym_buf_printf(out, " %s ", flag);
 		put_shell_word(out, value);
 	}
+}
+
+/* A release comes from the recording. It is part of advice only if it is a plain word. */
+static const char *plain_release(const struct ksym_kernel_identity *host)
+{
+	const char *release = host->release ?: "";
+
+	return *release && strlen(release) <= 64 && !release[strspn(release, PLAIN "+")] ? release
+											 : NULL;
+}
+
+void ksym_hint_put_boot_image(struct ksym_buf *out, const struct ksym_symbol_opts *opts,
+			      struct ksym_replay *replay, const char *input,
+			      const struct ksym_hint *hint)
+{
+	struct ksym_kernel_identity host = recorded_host(replay);
+	struct ksym_symbol_opts changed = *opts;
+	char name[80];
+
+	if (hint != &same_build || !host.ref_reloc_sym || !plain_release(&host))
+		return;
+	snprintf(name, sizeof(name), "vmlinuz-%s", host.release);
+	changed.vmlinux = name;
+	changed.kallsyms = changed.vmcore = NULL;
+	ksym_buf_puts(out, "ksym report");
+	ksym_hint_put_flags(out, &changed, input, NULL);
 }
 
 void ksym_hint_put_flags(struct ksym_buf *out, const struct ksym_symbol_opts *opts,
@@ -198,7 +225,73 @@ void ksym_hint_put_flags(struct ksym_buf *out, const struct ksym_symbol_opts *op
 	put_flag(out, hint, "--guestkallsyms", opts->guest_kallsyms);
 	put_flag(out, hint, "--guestmodules", opts->guest_modules);
 	put_flag(out, hint, "--guestvmlinux", opts->guest_vmlinux);
+	put_flag(out, hint, "--guest-kaslr-offset", opts->guest_kaslr_offset);
+	/* A copy of kallsyms takes the place of a dump. */
+	put_flag(out, hint, "--vmcore", hint && hint->copies == host_files ? NULL : opts->vmcore);
+	put_flag(out, hint, "--guestvmcore", hint == &guest ? NULL : opts->guest_vmcore);
 	put_flag(out, hint, "--guestmount", opts->guest_mount);
+}
+
+/* The package with the kernel and its modules, where the release shows the distribution. */
+static void put_package(struct ksym_buf *out, const char *release)
+{
+	static const struct {
+		const char *release, *package;
+		bool is_versioned;
+	} packages[] = {
+		{ "*.fc[0-9]*", "kernel-core-", true },
+		{ "*.el[0-9]*", "kernel-core-", true },
+		{ "*-default", "kernel-default" },
+		{ "*-arch[0-9]*", "linux" },
+		{ "*+deb[0-9]*", "linux-image-", true },
+		{ "*.*.0-[0-9]*-[a-z]*", "linux-image-", true },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(packages); i++) {
+		if (!fnmatch(packages[i].release, release, 0)) {
+			ksym_buf_printf(out, " or from the package %s%s", packages[i].package,
+					packages[i].is_versioned ? release : "");
+			return;
+		}
+	}
+}
+
+/* What is easier to get than a copy of kallsyms, the easiest first. */
+static void put_host_files(struct ksym_buf *out, const struct ksym_symbol_opts *opts,
+			   struct ksym_replay *replay, const struct ksym_miss_stat *miss)
+{
+	struct ksym_kernel_identity host = recorded_host(replay);
+	const char *release = plain_release(&host);
+	bool is_module = miss->image->kind == KSYM_IMAGE_MODULE;
+
+	/* Nothing would place these files. */
+	if (!is_module && replay && !host.ref_reloc_sym)
+		return;
+	if (is_module) {
+		ksym_buf_puts(out, "add --module-path with its .ko");
+	} else {
+		ksym_buf_puts(out, opts->vmlinux ? "for --vmlinux, use" : "add --vmlinux with");
+		ksym_buf_printf(out, " the boot image, from /boot/vmlinuz-%s",
+				release ?: "RELEASE");
+		put_package(out, release ?: "");
+	}
+	if (!opts->debuginfod_urls && (is_module ? miss->image->build_id : host.build_id).size)
+		ksym_buf_puts(out, "; or set DEBUGINFOD_URLS");
+	ksym_buf_puts(out, "; or ");
+}
+
+/* What needs no access to the guest. */
+static void put_guest_files(struct ksym_buf *out, const struct ksym_symbol_opts *opts,
+			    const struct ksym_miss_stat *miss)
+{
+	if (miss->image->kind == KSYM_IMAGE_KERNEL && !opts->guest_vmlinux && !opts->guest_vmcore &&
+	    !opts->guest_kallsyms)
+		ksym_buf_puts(out, "add --guestvmlinux with the guest's boot image; or ");
+	else if (miss->reason == KSYM_REASON_UNPLACED && !opts->guest_kaslr_offset)
+		ksym_buf_puts(out, "add --guest-kaslr-offset; or ");
+	if (!opts->guest_vmcore && !opts->guest_kallsyms)
+		ksym_buf_puts(out,
+			      "add --guestvmcore with a dump from 'virsh dump --memory-only'; or ");
 }
 
 void ksym_hint_put(struct ksym_buf *out, const struct ksym_symbol_opts *opts,
@@ -207,12 +300,14 @@ void ksym_hint_put(struct ksym_buf *out, const struct ksym_symbol_opts *opts,
 	const struct ksym_hint *hint = ksym_hint_find(replay, miss);
 	const char *given = hint == &guest ? opts->guest_kallsyms : opts->kallsyms;
 
+	if (hint == &same_build || hint == &same_module)
+		put_host_files(out, opts, replay, miss);
+	else if (hint == &guest)
+		put_guest_files(out, opts, miss);
 	/* Do not tell the user to add a flag that is there. */
-	if (!given || !hint->where || hint == &suspect_build) {
+	if (!given || !hint->where || hint == &suspect_build)
 		ksym_buf_puts(out, hint->advice);
-		return;
-	}
-	if (hint == &same_module)
-		ksym_buf_puts(out, "add --module-path with its .ko; or ");
-	ksym_buf_printf(out, "for %s, copy /proc/kallsyms %s", hint->copies[0].flag, hint->where);
+	else
+		ksym_buf_printf(out, "for %s, copy /proc/kallsyms %s", hint->copies[0].flag,
+				hint->where);
 }

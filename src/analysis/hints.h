@@ -20,7 +20,7 @@ struct ksym_hint {
 /* Never NULL. `replay` may be NULL. A miss of 0 samples is an address that the user asked for. */
 const struct ksym_hint *ksym_hint_find(struct ksym_replay *replay,
 				       const struct ksym_miss_stat *miss);
-/* Appends the advice, as one short clause. */
+/* Appends the advice. Of several remedies, the easiest comes first. */
 void ksym_hint_put(struct ksym_buf *out, const struct ksym_symbol_opts *opts,
 		   struct ksym_replay *replay, const struct ksym_miss_stat *miss);
 
@@ -29,5 +29,9 @@ void ksym_hint_put_copying(struct ksym_buf *out, const struct ksym_hint *hint);
 /* For a hint with copies: appends the user's flags, quoted for a shell, with the copies added. */
 void ksym_hint_put_flags(struct ksym_buf *out, const struct ksym_symbol_opts *opts,
 			 const char *input, const struct ksym_hint *hint);
+/* Appends the command that uses the recorded release's boot image, if that would help. */
+void ksym_hint_put_boot_image(struct ksym_buf *out, const struct ksym_symbol_opts *opts,
+			      struct ksym_replay *replay, const char *input,
+			      const struct ksym_hint *hint);
 
 #endif

@@ -33,7 +33,7 @@ struct ksym_error *ksym_resolver_for_kernel(const struct ksym_symbol_opts *symbo
 	KSYM_AUTO(ksym_freep) char *module_release = NULL;
 
 	KSYM_TRY_ALLOC(resolver);
-	if (!spec || facts.is_running || symbol_opts->vmlinux || symbol_opts->kallsyms)
+	if (!spec || facts.is_running || ksym_names_kernel_file(symbol_opts))
 		spec = &any;
 	if (spec->module && !spec->release)
 		KSYM_TRY(ksym_named_module_release(symbol_opts, spec->module, &module_release));

@@ -41,7 +41,8 @@ static struct ksym_error *describe_kernel(struct list_args *args)
 	struct session *session = &args->session;
 	const struct ksym_symbol_opts *opts = &session->symbols.symbol_opts;
 	/* A named vmlinux is checked against the kernel; it does not select one. */
-	const struct ksym_kernel_spec spec = { .running = opts->vmlinux && !opts->symfs };
+	const struct ksym_kernel_spec spec = { .running = opts->vmlinux && !opts->symfs &&
+							  !opts->vmcore };
 	const char *path;
 
 	KSYM_TRY(session->input ? session_open(session) : symbol_args_prepare(&session->symbols));

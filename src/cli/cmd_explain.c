@@ -25,7 +25,7 @@ static bool is_about_recording(struct session *session, const struct words *word
 
 	if (session->input)
 		return true;
-	if (!words->count && !symbol_opts->kallsyms && !symbol_opts->vmlinux && !symbol_opts->symfs)
+	if (!words->count && !ksym_names_kernel_file(symbol_opts) && !symbol_opts->symfs)
 		return true;
 	if (access("perf.data", F_OK))
 		return false;

@@ -274,8 +274,8 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 
 	args->table.style.quiet = args->session.symbols.quiet;
 	args->table.style.time_range = args->filter.time;
-	args->table.view.flags.guest_modes = args->filter.no_host || symbol_opts->guest_kallsyms ||
-					     symbol_opts->guest_vmlinux || symbol_opts->guest_mount;
+	args->table.view.flags.guest_modes =
+		args->filter.no_host || ksym_names_guest_file(symbol_opts);
 	if (args->table.style.json)
 		KSYM_TRY(check_json(args));
 	KSYM_TRY(browse_choose(graph == KSYM_GRAPH_FLAT || graph == KSYM_GRAPH_FOLDED ||

@@ -49,6 +49,8 @@ struct ksym_error *output_check_distinct(const struct output_file *output,
 		symbol_opts->guest_vmlinux,
 		symbol_opts->guest_kallsyms,
 		symbol_opts->guest_modules,
+		symbol_opts->vmcore,
+		symbol_opts->guest_vmcore,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(inputs); i++) {

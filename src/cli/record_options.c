@@ -352,6 +352,9 @@ static const struct option_spec guest_options[] = {
 
 static const struct option_spec refused_options[] = {
 	OPT_REFUSED(0, "affinity", NULL),
+	OPT_REFUSED(0, "guestvmcore",
+		    "dump the guest after recording, and give the dump to report"),
+	OPT_REFUSED(0, "guest-kaslr-offset", "give it to report"),
 	OPT_REFUSED(0, "aio", "it always writes from another thread"),
 	OPT_REFUSED(0, "all-cgroups", NULL),
 	OPT_REFUSED(0, "aux-sample", NULL),

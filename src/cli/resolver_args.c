@@ -40,10 +40,10 @@ struct ksym_error *resolver_args_check_standalone(const struct resolver_args *ar
 
 	if (args->time != KSYM_TIME_END || args->vmm_pid != KSYM_HOST)
 		return ksym_error_new("--time and --guest need a recording (-i)");
-	if (symbol_opts->guest_kallsyms || symbol_opts->guest_modules ||
-	    symbol_opts->guest_vmlinux || symbol_opts->guest_mount)
+	if (ksym_names_guest_file(symbol_opts) || symbol_opts->guest_modules ||
+	    symbol_opts->guest_kaslr_offset)
 		return ksym_error_new("a guest's files need a recording (-i); without one, "
-				      "name them with --kallsyms, --vmlinux or --symfs");
+				      "name them with --kallsyms, --vmlinux, --vmcore or --symfs");
 	return NULL;
 }
 

@@ -22,6 +22,7 @@ struct ksym_downloads {
 struct ksym_option_names {
 	const char *vmlinux, *kallsyms, *proc_modules, *symfs, *module_paths;
 	const char *guest_vmlinux, *guest_kallsyms, *guest_modules, *guest_mount;
+	const char *vmcore, *guest_vmcore, *guest_kaslr_offset;
 	const char *source_dirs, *prefix_maps, *trust_symbols;
 };
 
@@ -30,13 +31,16 @@ struct ksym_symbol_opts {
 	const char *vmlinux;
 	const char *kallsyms; /* or a System.map */
 	const char *proc_modules;
+	const char *vmcore;		/* a memory dump */
 	const char *symfs;		/* a copy of the host's file tree; never serves a guest */
 	struct ksym_paths module_paths; /* .ko files and build trees */
 
 	const char *guest_vmlinux;
 	const char *guest_kallsyms;
 	const char *guest_modules;
-	const char *guest_mount; /* holds a tree for each guest, named by its VMM's pid */
+	const char *guest_vmcore;
+	const char *guest_kaslr_offset; /* as the guest's console prints it */
+	const char *guest_mount;	/* holds a tree for each guest, named by its VMM's pid */
 
 	struct ksym_paths source_dirs; /* trees of source files */
 	struct ksym_paths prefix_maps; /* "OLD=NEW", for the paths of source files */
@@ -57,6 +61,21 @@ struct ksym_symbol_opts {
 const struct ksym_option_names *ksym_option_names(const struct ksym_symbol_opts *opts);
 /* Fails if a named path is missing. Call it early: a file may be needed only after hours. */
 struct ksym_error *ksym_symbol_opts_check(const struct ksym_symbol_opts *opts);
+/* False if none was given, or if it is malformed. */
+bool ksym_guest_kaslr_offset(const struct ksym_symbol_opts *opts, uint64_t *out);
+
+/* Whether a file that names the core kernel was given: for the host, and for guests. */
+static inline bool ksym_names_kernel_file(const struct ksym_symbol_opts *opts)
+{
+	return opts->vmlinux || opts->kallsyms || opts->vmcore;
+}
+
+static inline bool ksym_names_guest_file(const struct ksym_symbol_opts *opts)
+{
+	return opts->guest_vmlinux || opts->guest_kallsyms || opts->guest_vmcore ||
+	       opts->guest_mount;
+}
+
 /* How much of `path` is the `symfs` or `guest_mount` directory; 0 if it lies in neither. */
 size_t ksym_path_tree_length(const struct ksym_symbol_opts *symbol_opts, const char *path);
 

@@ -23,6 +23,7 @@ static const struct {
 	{ ksym_try_snapshot, HOST | GUEST },
 	{ ksym_try_tree, GUEST | GUEST_SNAPSHOT },
 	{ ksym_try_named_list, STANDALONE | HOST | GUEST | GUEST_SNAPSHOT },
+	{ ksym_try_dump, STANDALONE | HOST | GUEST },
 	{ ksym_try_tree, STANDALONE | HOST },
 	{ ksym_try_named_modules, STANDALONE | HOST | GUEST },
 	{ ksym_try_kcore_dir, HOST },
@@ -44,7 +45,7 @@ static struct ksym_error *set_given_paths(struct ksym_selection *selection)
 
 	if (facts->role == KSYM_KERNEL_GUEST) {
 		*given = (struct ksym_given_paths){ opts->guest_kallsyms, opts->guest_modules,
-						    opts->guest_vmlinux };
+						    opts->guest_vmlinux, NULL, opts->guest_vmcore };
 		if (opts->guest_mount)
 			KSYM_TRY_ALLOC(given->root = ksym_file_cache_text(
 					       selection->file_cache, "%s/%d", opts->guest_mount,
@@ -52,7 +53,7 @@ static struct ksym_error *set_given_paths(struct ksym_selection *selection)
 		return NULL;
 	}
 	*given = (struct ksym_given_paths){ opts->kallsyms, opts->proc_modules, opts->vmlinux,
-					    opts->symfs };
+					    opts->symfs, opts->vmcore };
 	if (facts->is_running && !given->kallsyms) {
 		KSYM_TRY_ALLOC(path = ksym_path_under(facts->running_root, "proc/kallsyms"));
 		KSYM_TRY_ALLOC(given->kallsyms =
@@ -107,9 +108,10 @@ static void fill_identity(struct ksym_selection *selection)
 	selection->identity.has_snapshot = ksym_has_symbols(&selection->snapshot);
 	if (ksym_has_symbols(list)) {
 		selection->identity.kallsyms = list->label;
-		if (ksym_source_has(list->source, KSYM_SOURCE_LINK_ADDRESSES)) {
+		if (ksym_source_has(list->source, KSYM_SOURCE_LINK_ADDRESSES) ||
+		    list->source->has_kaslr_offset) {
 			selection->identity.kaslr_offset_known = true;
-			selection->identity.kaslr_offset = list->delta;
+			selection->identity.kaslr_offset = list->source->kaslr_offset + list->delta;
 		}
 	}
 	if (selection->identity.running && !selection->identity.arch->elf_machine && !uname(&names))
@@ -126,6 +128,20 @@ static struct ksym_error *warn_of_empty_mount(const struct ksym_selection *selec
 		ksym_warn(selection->symbol_opts->log, "guest %d has no symbols: %s is missing",
 			  selection->facts->vmm_pid, path);
 	return NULL;
+}
+
+static void warn_of_unused_offset(const struct ksym_selection *selection)
+{
+	const struct ksym_option_names *names = ksym_option_names(selection->symbol_opts);
+
+	if (selection->facts->role != KSYM_KERNEL_GUEST || selection->tried_given_offset ||
+	    !selection->symbol_opts->guest_kaslr_offset)
+		return;
+	ksym_warn(selection->symbol_opts->log, "%s is not used for guest %d: %s",
+		  names->guest_kaslr_offset, selection->facts->vmm_pid,
+		  selection->expected.ref_reloc_sym
+			  ? "its kallsyms or the recording says where its kernel lay"
+			  : "it has no vmlinux, boot image, System.map or dump to place");
 }
 
 static void free_selector(struct ksym_selector *selector)
@@ -146,7 +162,7 @@ struct ksym_error *ksym_select_sources(const struct ksym_select_input *input,
 
 	/* A module's files are opened later, when no samples are on offer. */
 	if (input->recorded->modules->len && !out->snapshot.source &&
-	    (out->given.kallsyms || out->given.root || input->symbol_opts->module_paths.len))
+	    (ksym_is_given_list(&out->given) || input->symbol_opts->module_paths.len))
 		KSYM_TRY(ksym_kernel_samples_need(input->facts, KSYM_SAMPLES_SOME));
 	ksym_vec_for_each(verdict, &selector.verdicts)
 		out->wants_more_samples |= verdict->fit.outcome != KSYM_FIT_UNTESTED &&
@@ -158,6 +174,7 @@ struct ksym_error *ksym_select_sources(const struct ksym_select_input *input,
 	if (input->facts->role == KSYM_KERNEL_GUEST && input->facts->vmm_pid > 0 &&
 	    out->given.root && !core->elf && !core->checked)
 		KSYM_TRY(warn_of_empty_mount(out));
+	warn_of_unused_offset(out);
 	fill_identity(out);
 	return ksym_vmlinux_image_new(out, core, &selector.verdicts, &out->core);
 }

@@ -50,13 +50,23 @@ static bool is_placed(const struct ksym_selection *selection)
 		       : selection->symbol_opts->trust_symbols;
 }
 
+/* A guest's samples are collected only if some file was named for guests. */
+static bool may_be_placed(const struct ksym_selection *selection)
+{
+	return ksym_is_unplaced_guest(selection) &&
+	       (selection->given.root || selection->symbol_opts->guest_kaslr_offset);
+}
+
 static const char *why_unwanted(struct ksym_search *search, enum ksym_trust trust)
 {
 	const struct ksym_checked_source *list = ksym_best_list(search->selection);
+	const struct ksym_placement *placement =
+		&container_of(search, struct ksym_vmlinux_search, search)->placement;
 
-	if (!is_placed(search->selection)) {
+	if (!is_placed(search->selection) && !placement->found) {
 		search->reason = KSYM_REASON_UNPLACED;
-		return "nothing says where the kernel was loaded";
+		return *placement->check.why ? placement->check.why
+					     : "nothing says where the kernel was loaded";
 	}
 	if (list && trust < list->trust && trust != KSYM_TRUST_REJECTED)
 		return "not verified; a verified kallsyms is used instead";
@@ -106,12 +116,13 @@ struct ksym_error *ksym_try_vmlinux(struct ksym_selector *selector)
 	ksym_vmlinux_search_init(&vmlinux, selection, KSYM_NEED_SYMBOLS, &selector->verdicts);
 	vmlinux.search.why_unwanted = why_unwanted;
 	KSYM_TRY(ksym_vmlinux_find_given(&vmlinux, given));
-	if (!ksym_best_list(selection) && is_placed(selection))
+	if (!ksym_best_list(selection) && (is_placed(selection) || may_be_placed(selection)))
 		KSYM_TRY(ksym_vmlinux_find(&vmlinux));
 	KSYM_TRY(recheck_sources(selector, &vmlinux));
 
 	elf = vmlinux.search.elf;
 	selection->reason = vmlinux.search.reason;
+	selection->tried_given_offset |= vmlinux.linked_stext != 0;
 	for (struct ksym_sysroot *tree = selection->sysroots;
 	     tree < selection->sysroots + selection->sysroot_count; tree++)
 		tree->supplied = ksym_source_is_supplied(&tree->checked) &&
@@ -122,6 +133,10 @@ struct ksym_error *ksym_try_vmlinux(struct ksym_selector *selector)
 
 	selector->core =
 		(struct ksym_core_source){ elf, vmlinux.kaslr_offset, vmlinux.search.trust };
+	if (vmlinux.placement.found) {
+		selection->expected.ref_reloc_sym = "_stext";
+		selection->expected.address = vmlinux.linked_stext + vmlinux.kaslr_offset;
+	}
 	selection->identity.kaslr_offset = vmlinux.kaslr_offset;
 	selection->identity.kaslr_offset_known = true;
 	ksym_adopt_identity(selection, &elf->build_id, vmlinux.search.trust, vmlinux.release);

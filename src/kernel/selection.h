@@ -32,6 +32,7 @@ struct ksym_checked_source {
 	enum ksym_trust trust;
 	uint64_t delta; /* the recorded address of the core kernel, minus the source's */
 	bool same_boot;
+	bool has_given_offset; /* `delta` follows from the KASLR offset that the user gave */
 	enum ksym_fit_outcome fit;
 	const char *why;     /* of its verdict */
 	const char *warning; /* to give when it first names an address, or NULL */
@@ -67,7 +68,7 @@ enum {
 
 /* The paths that the user gave for this kernel: the host's, or a guest's. Each may be NULL. */
 struct ksym_given_paths {
-	const char *kallsyms, *modules, *vmlinux, *root;
+	const char *kallsyms, *modules, *vmlinux, *root, *vmcore;
 };
 
 struct ksym_selection {
@@ -82,6 +83,7 @@ struct ksym_selection {
 	struct ksym_checked_source snapshot, kallsyms_source;
 	struct ksym_checked_source modules_source; /* a list of modules that came without symbols */
 	bool snapshot_rejected;
+	bool tried_given_offset;
 	bool wants_more_samples; /* they could still change the outcome of a fit test */
 	struct ksym_sysroot sysroots[KSYM_MAX_SYSROOTS];
 	size_t sysroot_count;
@@ -110,6 +112,12 @@ static inline bool ksym_is_randomized(const struct ksym_selection *selection)
 		return address >> 24 > UINT64_C(0xffffffff81000000) >> 24;
 	/* Elsewhere the link address varies, but has none of these bits. */
 	return selection->identity.arch->address_bits == 64 && (address & UINT64_C(0xe00000));
+}
+
+/* Whether the user gave a source that may list modules. */
+static inline bool ksym_is_given_list(const struct ksym_given_paths *given)
+{
+	return given->kallsyms || given->root || given->vmcore;
 }
 
 /* The core kernel's symbol list, or NULL. */

@@ -367,9 +367,23 @@ static struct ksym_error *read_memory(struct ksym_image *image, uint64_t address
 {
 	struct ksym_code_image *code = ksym_code_image_of(image);
 	const struct ksym_kernel_section *section = ksym_sections_find(&code->sections, address);
+	const struct ksym_checked_source *list = &code->selection->kallsyms_source;
 
 	if (!section)
 		return NULL;
+	if (ksym_has_symbols(list) && list->source->text.size) {
+		const struct ksym_source *source = list->source;
+		uint64_t at = address - list->delta - ksym_symlist_text_start(source->core);
+
+		if (at < source->text.size)
+			*out = (struct ksym_image_bytes){
+				.bytes = { source->text.data + at, source->text.size - at },
+				.path = list->label,
+				.arch = code->selection->identity.arch,
+				.big_endian = source->big_endian,
+			};
+		return NULL;
+	}
 	return ksym_kcore_read(code->selection, &code->copies, section->start, section->end,
 			       address, out);
 }

@@ -46,7 +46,7 @@ void ksym_oops_matcher_free(struct ksym_oops_matcher *matcher)
 static struct ksym_error *open_kernel(struct ksym_oops_matcher *matcher)
 {
 	const struct ksym_symbol_opts *opts = matcher->symbol_opts;
-	const char *release = opts->vmlinux || opts->kallsyms ? "" : matcher->facts.release;
+	const char *release = ksym_names_kernel_file(opts) ? "" : matcher->facts.release;
 	struct ksym_kernel_spec spec = { .module = matcher->facts.module };
 
 	if (*release)

@@ -153,6 +153,18 @@ static struct ksym_error *use_if_fit(struct ksym_oops_raw_image *addresses,
 	return NULL;
 }
 
+/* Without the log's offset, a dump's own is used if the log's addresses fit its code there. */
+static struct ksym_error *fits_dump(const struct ksym_oops_raw_image *addresses,
+				    struct ksym_image *core, const struct ksym_symbol_opts *opts,
+				    bool *found)
+{
+	struct ksym_oops_fit fit;
+
+	KSYM_TRY(ksym_oops_test_fit(&addresses->evidence, core, 0, &fit));
+	*found = opts->trust_symbols || (!fit.rejects && fit.odds >= BASE_ODDS);
+	return NULL;
+}
+
 static struct ksym_error *place_core(const struct ksym_oops_raw *raw,
 				     struct ksym_oops_raw_image *addresses,
 				     struct ksym_resolver *resolver,
@@ -165,6 +177,8 @@ static struct ksym_error *place_core(const struct ksym_oops_raw *raw,
 
 	addresses->delta = raw->delta;
 	KSYM_TRY(find_core_delta(addresses, resolver, core, log, &found, &addresses->delta));
+	if (!found && opts->vmcore)
+		KSYM_TRY(fits_dump(addresses, core, opts, &found));
 	if (!found)
 		ksym_warn(
 			opts->log,

@@ -149,6 +149,7 @@ static void put_fix(struct ksym_buf *out, const struct ksym_explained_fix *fix)
 	ksym_json_string(out, "prepare", fix->copying);
 	ksym_json_string(out, "prepare_where", fix->where);
 	ksym_json_string(out, "command", fix->command);
+	ksym_json_string(out, "boot_image_command", fix->with_boot_image);
 	ksym_buf_putc(out, '}');
 }
 

@@ -146,8 +146,12 @@ static void put_image(struct ksym_buf *out, const struct ksym_explained_image *e
 static void put_fix(struct ksym_buf *out, const struct ksym_explained_fix *fix)
 {
 	put_line(out, "    Remedy: %s.", fix->advice);
+	if (fix->with_boot_image) {
+		put_line(out, "    With a copy of the boot image:");
+		put_line(out, "        %s", fix->with_boot_image);
+	}
 	if (fix->copying) {
-		put_line(out, "    First, %s:", fix->where);
+		put_line(out, "    For the kallsyms, first, %s:", fix->where);
 		put_line(out, "        %s", fix->copying);
 		put_line(out, "    Then, here:");
 	}

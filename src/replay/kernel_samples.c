@@ -87,8 +87,7 @@ static bool may_test_guests(const struct ksym_replay *replay)
 {
 	const struct ksym_symbol_opts *opts = replay->symbol_opts;
 
-	return opts->guest_kallsyms || opts->guest_vmlinux || opts->guest_mount ||
-	       replay->timeline.machines.shared_records.len;
+	return ksym_names_guest_file(opts) || replay->timeline.machines.shared_records.len;
 }
 
 /* Any other error is dropped here, since it recurs when the kernel is needed. */

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support import simpleperf as android
 from support import boot_image as images
-from support import kernel_files, toy
+from support import kernel_files, toy, toy_memory
 from support.kernel_files import Section
 from support.programs import BUILD, ROOT, need, run
 from support.recording import ATTR, GUEST_KERNEL, SAMPLE, USER, Recording, record
@@ -150,6 +150,12 @@ def boot_image(_):
             yield container(images.sized(images.raw(), compressor))
 
 
+def dump(_):
+    for layout, bits in ("6.1", 64), ("6.12", 32), ("7.2", 64):
+        yield PART.join(toy_memory.build(layout, bits))
+    yield b"makedumpfile".ljust(4096, b"\0") + struct.pack(">2q4s2q", 8, 4, b"page", -1, -1)
+
+
 def jitdump(_):
     for order in "<>":
         load = struct.pack(f"{order}2I4Q8s4s", 1, 1, 0x1000, 0x1000, 4, 7, b"main", b"code")
@@ -263,7 +269,7 @@ def expressions(_):
 
 TARGETS = {seeds.__name__: seeds
            for seeds in (recording, simpleperf, pieces, lists, jitdump, elf, dwarf, tracepoint, oops, expressions,
-                         btf, sdt, boot_image)}
+                         btf, sdt, boot_image, dump)}
 WORDS = {"tracepoint": """
     ( ) [0] [8000] {1,"a"} , "" 'c' ?1:2 - ~ ! /2 %3 *2 <<64 >> && || == 0 -1 0x8000000000000000 (int) (char*) (u8)
     REC->n REC->comm REC->path REC->label REC->site sizeof(int) __get_str(path) __get_cpumask(path) __print_hex_str(

@@ -1,4 +1,4 @@
-"""A KVM guest inside the test machine, recorded from its host, and named outside both with no flag."""
+"""A KVM guest inside the test machine, recorded from its host, and named outside both."""
 
 import bisect
 import collections
@@ -36,7 +36,9 @@ GUEST = """
 HOST = """
     modprobe kvm-amd
     truncate -s 64M /tmp/disk
+    mkfifo /tmp/monitor.in /tmp/monitor.out
     qemu-system-x86_64 -accel kvm -cpu host -m 256 -nodefaults -display none -no-reboot -L /guest \\
+        -monitor pipe:/tmp/monitor \\
         -serial file:guest.console -drive file=/tmp/disk,format=raw,if=virtio \\
         -kernel /guest/vmlinuz -initrd /guest/initrd -append "console=ttyS0 quiet panic=-1 no_timer_check" &
     vmm=$!
@@ -49,7 +51,10 @@ HOST = """
     step record_list ksym kvm --guestkallsyms guests/$vmm/proc/kallsyms --guestmodules guests/$vmm/proc/modules \\
         record -p $vmm -F 250 -o listed.data sleep 5
     step top timeout 20 ksym kvm --guestmount guests top --stdio -F 250 -d 3
-    kill $vmm
+    step record_bare ksym kvm record -p $vmm -F 250 -o bare.data sleep 8
+    cat /tmp/monitor.out >/dev/null &
+    printf 'dump-guest-memory /out/guest.dump\\nquit\\n' >/tmp/monitor.in
+    wait $vmm
 """
 
 
@@ -72,12 +77,15 @@ def guest_symbols(machine):
     return symbols
 
 
-@pytest.mark.parametrize("step, recording", [("record", "mounted.data"), ("record_list", "listed.data")])
-def test_guest_samples_have_the_names_in_the_guests_kallsyms(machine, step, recording):
+@pytest.mark.parametrize("step, recording, flags", [
+    ("record", "mounted.data", []), ("record_list", "listed.data", []),
+    ("record_bare", "bare.data", ["--guestvmcore", "guest.dump"])])
+def test_guest_samples_have_the_names_in_the_guests_kallsyms(machine, step, recording, flags):
     machine.step(step)
     symbols = guest_symbols(machine)
     starts = sorted(symbols)
-    lines = ksym("script", "-F", "misc,ip,sym,symoff,dso", "-i", machine.out / recording).stdout.splitlines()
+    lines = ksym("script", "-F", "misc,ip,sym,symoff,dso", "-i", recording, *flags,
+                 cwd=machine.out).stdout.splitlines()
     marked = [SAMPLE.search(line).groups() for line in lines if line.split()[0] == "G"]
     samples = [sample for sample in marked if int(sample[0], 16) >> 63]
 
@@ -89,6 +97,14 @@ def test_guest_samples_have_the_names_in_the_guests_kallsyms(machine, step, reco
         assert int(offset, 16) == int(address, 16) - start
     names = {name for _, name, _, _ in samples}
     assert {"hot_text", "hot_noinstr"} < names and any("chacha" in name for name in names)
+
+
+def test_the_boot_image_alone_names_the_guests_core_kernel(machine):
+    def core(*flags):
+        lines = ksym("script", "-F", "ip,sym,symoff,dso", "-i", "bare.data", *flags, cwd=machine.out).stdout
+        return [line for line in lines.splitlines() if "guest.kernel" in line and "[unknown]" not in line]
+
+    assert core("--guestvmlinux", machine.kernel.vmlinuz) == core("--guestvmcore", "guest.dump") != []
 
 
 def test_the_host_is_named_beside_its_guest(machine):

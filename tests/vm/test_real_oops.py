@@ -6,6 +6,7 @@ import pytest
 
 from support import vm
 from support.debian_kernel import marked_line
+from support.oops import with_raw_addresses
 from support.programs import ksym
 
 SCRIPT = """
@@ -17,6 +18,7 @@ SCRIPT = """
     step crash sh -c 'echo oops >/proc/ksym_hot'
     dmesg -c >oops
     cat /proc/kallsyms >kallsyms
+    cat /proc/modules >modules
     cat /sys/kernel/notes >notes
 
     mkfifo queries replies
@@ -102,3 +104,14 @@ def test_the_boot_image_has_the_table_and_build_id_of_the_booted_kernel(machine)
     printed = ksym("resolve", "--system-map", "--vmlinux", machine.kernel.vmlinuz).stdout
     assert entries(printed) == entries(machine.read("kallsyms"))
     assert bytes.fromhex(ksym("buildid-list", machine.kernel.vmlinuz).stdout) in (machine.out / "notes").read_bytes()
+
+
+def test_raw_addresses_are_named_from_the_boot_image_and_the_modules(machine):
+    kallsyms = machine.read("kallsyms")
+    log, hidden = with_raw_addresses(machine.read("oops"), kallsyms, machine.read("modules"))
+    assert not re.search(r"\] +(vfs|hot)_write\+", log) and len(hidden) > 5
+    offset = int(re.search(r"(\w+) T _text\n", kallsyms)[1], 16) - 0xffffffff81000000
+    output = ksym("decode", "--vmlinux", machine.kernel.vmlinuz, "--kernel-offset", f"{offset:x}", "--module-path",
+                  machine.kernel.test_module("ksym_hot"), input=log).stdout
+    assert [frame for frame in hidden if frame not in output] == []
+    assert re.search(rf"hot_write\+.*ksym_hot\.c:{marked_line('call-oops')}\n", output)

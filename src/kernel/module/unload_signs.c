@@ -52,8 +52,8 @@ void ksym_module_instance_set_lifetime(const struct ksym_kernel *kernel,
 struct ksym_error *ksym_modules_need_samples(const struct ksym_kernel *kernel)
 {
 	const struct ksym_selection *selection = kernel->selection;
-	bool has_files = selection->symbol_opts->module_paths.len || selection->given.kallsyms ||
-			 selection->given.root;
+	bool has_files =
+		selection->symbol_opts->module_paths.len || ksym_is_given_list(&selection->given);
 
 	if (ksym_follows_modules(selection))
 		return NULL;

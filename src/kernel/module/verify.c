@@ -5,7 +5,7 @@
 #include <inttypes.h>
 
 #include "kernel/source/sysfs.h"
-#include "kernel/verify/fit.h"
+#include "kernel/verify/placement.h"
 
 enum {
 	/* perf fills its cache as it closes the recording, within this many seconds. */
@@ -187,6 +187,7 @@ struct ksym_error *ksym_module_check_fit(const struct ksym_module_image *image,
 					 struct ksym_check_result *check)
 {
 	const struct ksym_module_instance *instance = &image->instance;
+	const char *doubt = ksym_why_modules_may_differ(image->code.selection, instance->checked);
 
 	KSYM_TRY(ksym_module_fit(image, list, elf, sections, instance->since, instance->until,
 				 check));
@@ -196,6 +197,13 @@ struct ksym_error *ksym_module_check_fit(const struct ksym_module_image *image,
 			KSYM_TRUST_REJECTED,
 			"%s may have been rebuilt and loaded again during the recording, and neither a build id nor the samples show that this is the build that ran",
 			instance->module->name);
+	if (doubt && !instance->recorded && check->trust == KSYM_TRUST_UNREFUTED &&
+	    check->fit.outcome != KSYM_FIT_PASSED)
+		*check = ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"%s, and the samples are too few to show that %s lay there; if it did, add %s",
+			doubt, instance->module->name,
+			ksym_option_names(image->code.selection->symbol_opts)->trust_symbols);
 	return NULL;
 }
 
@@ -290,14 +298,16 @@ static struct ksym_error *try_symlist(struct ksym_module_image *image,
 	struct listing listing = { instance->checked, symlist,
 				   symlist->build_id.size ? symlist->build_id : *id,
 				   instance->delta };
-	struct ksym_candidate candidate = { instance->checked ? "kallsyms" : "snapshot" };
+	struct ksym_candidate candidate = { instance->checked
+						    ? instance->checked->source->paths.ops->name
+						    : "snapshot" };
 	enum ksym_trust trust;
 
 	candidate.path = instance->checked
 				 ? instance->checked->label
 				 : ksym_snapshot_source(image->code.selection->file_cache, symlist);
 	KSYM_TRY_ALLOC(candidate.path);
-	if (instance->checked && !symlist->symbols.len) {
+	if (instance->checked && !symlist->symbols.len && instance->checked->source->paths.root) {
 		candidate.kind = "sysfs";
 		candidate.path = instance->checked->source->paths.root;
 	}

@@ -126,6 +126,21 @@ static struct ksym_error *add_line(void *context, const struct ksym_kallsyms_lin
 				(struct ksym_entry){ line->address, .flags = (uint8_t)flags });
 }
 
+struct ksym_error *ksym_source_add_symbol(const struct ksym_source *source,
+					  struct ksym_symlist *symlist, const char *name, char type,
+					  struct ksym_entry entry)
+{
+	struct ksym_kallsyms_line line = { entry.address, name, .name_len = strlen(name),
+					   .type = type };
+	int flags = flags_of(type);
+
+	if (flags < 0 || ksym_name_is_marker(name, line.name_len) ||
+	    (symlist != source->core && is_import(source->core, &line)))
+		return NULL;
+	entry.flags = (uint8_t)flags;
+	return ksym_symlist_add(symlist, &symlist->symbols, name, line.name_len, entry);
+}
+
 static struct ksym_error *finish_parsing(const struct ksym_kallsyms_reader *reader,
 					 struct ksym_error *err)
 {

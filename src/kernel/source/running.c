@@ -107,7 +107,7 @@ struct ksym_error *ksym_try_running_alone(struct ksym_selector *selector)
 					 "it is the running kernel's" };
 	struct ksym_source *running;
 
-	if (given->kallsyms || given->modules || given->root || given->vmlinux)
+	if (ksym_is_given_list(given) || given->modules || given->vmlinux)
 		return NULL;
 	KSYM_TRY(ksym_running_source(selector, &running));
 	selection->identity.running = !wanted || ksym_streq(wanted, running->release ?: "");

@@ -48,7 +48,7 @@ struct ksym_error *ksym_try_snapshot(struct ksym_selector *selector)
 
 	checked.trust = check.trust ?: source->core->trust;
 	checked.same_boot = !checked.delta;
-	ksym_adopt_text_address(selection, source->core);
+	ksym_adopt_text_address(selection, source->core, 0);
 	ksym_adopt_identity(selection, &source->build_id, checked.trust, source->release);
 	if (source->machine && !selection->identity.arch->elf_machine)
 		selection->identity.arch = ksym_arch_from_uname(source->machine);

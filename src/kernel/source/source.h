@@ -6,6 +6,7 @@
 #ifndef KSYM_KERNEL_SOURCE_SOURCE_H
 #define KSYM_KERNEL_SOURCE_SOURCE_H
 
+#include "base/cursor.h"
 #include "base/hash.h"
 #include "base/log.h"
 #include "kernel/symlist.h"
@@ -19,6 +20,7 @@ enum ksym_source_cap {
 	KSYM_SOURCE_WITH_SAMPLES = 1 << 2,   /* copied by the recorder */
 	KSYM_SOURCE_LIVE = 1 << 3,	     /* read from the running kernel, after the recording */
 	KSYM_SOURCE_USER_SUPPLIED = 1 << 4,  /* a machine's files, as the user copied them */
+	KSYM_SOURCE_MOMENT = 1 << 5,	     /* a kernel's whole state at one time; has `moment` */
 };
 
 /* Each operation is optional. A bad file sets `fault` or gets a warning, and is no error. */
@@ -50,10 +52,21 @@ enum {
 	KSYM_MAX_GENERATORS = 16,
 };
 
+/* When a source was taken, and what it shows of the time before. */
+struct ksym_source_moment {
+	int64_t booted_at, taken_at; /* in seconds since 1970; 0 if unknown */
+	const char *last_unloaded;   /* a module; "" if none was unloaded, NULL if unknown */
+};
+
 struct ksym_source {
 	struct ksym_source_paths paths;
 	const char *release, *machine; /* NULL if unknown */
 	struct ksym_build_id build_id;
+	bool has_kaslr_offset;
+	uint64_t kaslr_offset; /* of its own addresses */
+	struct ksym_source_moment moment;
+	struct ksym_bytes text; /* the core kernel's, from _stext on; may be empty */
+	bool big_endian;
 
 	struct ksym_symlist *core; /* NULL without symbols */
 	struct ksym_symlists modules, generated;
@@ -65,6 +78,7 @@ struct ksym_source {
 	/* Why there are no symbols; NO_SYMBOLS if the file is missing. */
 	enum ksym_reason fault;
 	const char *fault_text;
+	const char *modules_fault; /* why some modules are missing, or NULL */
 
 	struct ksym_index by_name;
 	struct ksym_arena arena;
@@ -98,6 +112,10 @@ struct ksym_error *ksym_source_add(struct ksym_source *source, struct ksym_symli
 /* The list of an owner as kallsyms spells it, "" for the core kernel. Adds it if it is new. */
 struct ksym_error *ksym_source_symlist(struct ksym_source *source, const char *owner,
 				       struct ksym_symlist **out);
+/* Adds a symbol with nm's `type` to one of its lists, unless it is of a kind that names nothing. */
+struct ksym_error *ksym_source_add_symbol(const struct ksym_source *source,
+					  struct ksym_symlist *symlist, const char *name, char type,
+					  struct ksym_entry entry);
 /* `source` may be NULL. */
 struct ksym_symlist *ksym_source_module(const struct ksym_source *source, const char *name);
 

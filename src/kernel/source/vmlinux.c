@@ -144,6 +144,30 @@ static struct ksym_error *check_symbols(struct ksym_vmlinux_search *vmlinux,
 	return NULL;
 }
 
+/* A build id proves the build, but not an offset. So the fit test decides for any file. */
+static struct ksym_error *place_guest(struct ksym_vmlinux_search *vmlinux,
+				      const struct ksym_elf *elf, struct ksym_check_result *check)
+{
+	KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *symlist = NULL;
+	struct ksym_placement *placement = &vmlinux->placement;
+	enum ksym_trust trust = check->trust;
+
+	KSYM_TRY(ksym_symlist_of_elf(elf, NULL, &symlist));
+	vmlinux->linked_stext = ksym_symlist_find(symlist, &symlist->symbols, "_stext");
+	if (!vmlinux->linked_stext)
+		return NULL;
+	KSYM_TRY(ksym_place_guest(vmlinux->search.selection,
+				  ksym_arch_from_elf(elf->machine, elf->is_64), symlist,
+				  placement));
+	vmlinux->kaslr_offset = placement->kaslr_offset;
+	if (placement->found && trust >= KSYM_TRUST_UNREFUTED) {
+		*check = placement->check;
+		if (check->trust != KSYM_TRUST_REJECTED)
+			check->trust = trust;
+	}
+	return NULL;
+}
+
 static struct ksym_error *verify(struct ksym_search *search, const struct ksym_elf *elf,
 				 struct ksym_check_result *check)
 {
@@ -152,6 +176,7 @@ static struct ksym_error *verify(struct ksym_search *search, const struct ksym_e
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *damage = NULL;
 	struct scan scan = { .ref_reloc_sym = selection->expected.ref_reloc_sym };
 
+	vmlinux->placement = (struct ksym_placement){ 0 };
 	*check = ksym_check_identity(&selection->expected, &elf->build_id, NULL);
 	if (check->trust == KSYM_TRUST_REJECTED && !selection->symbol_opts->trust_symbols) {
 		vmlinux->other_build = vmlinux->other_build ?: elf;
@@ -181,6 +206,8 @@ static struct ksym_error *verify(struct ksym_search *search, const struct ksym_e
 	vmlinux->refutes_id |= check->trust == KSYM_TRUST_REJECTED &&
 			       ksym_build_id_equal(&elf->build_id, &selection->expected.build_id);
 	vmlinux->kaslr_offset = selection->expected.address - scan.marks.ref_reloc_sym;
+	if (ksym_is_unplaced_guest(selection))
+		return place_guest(vmlinux, elf, check);
 	if (check->trust != KSYM_TRUST_UNREFUTED ||
 	    ksym_was_rejected(search->verdicts, elf->path, check))
 		return NULL;

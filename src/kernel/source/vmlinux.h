@@ -4,6 +4,7 @@
 #define KSYM_KERNEL_SOURCE_VMLINUX_H
 
 #include "kernel/elf_search.h"
+#include "kernel/verify/placement.h"
 
 struct ksym_vmlinux_search {
 	struct ksym_search search;
@@ -11,6 +12,9 @@ struct ksym_vmlinux_search {
 	/* Of the file that passed. */
 	uint64_t kaslr_offset; /* 0 if the kernel's address is unknown */
 	const char *release;
+	/* For a guest that nothing else places. */
+	struct ksym_placement placement;
+	uint64_t linked_stext;
 
 	bool refutes_id; /* a file with the expected build id did not fit the recording */
 	const struct ksym_elf *other_build; /* the first file that had another build id */

@@ -45,6 +45,7 @@ struct tester {
 	const struct ksym_entries *symbols;
 	KSYM_VEC(struct observation) observations;
 	const struct ksym_sampled_address *addresses, *addresses_end;
+	uint64_t text_ends[2]; /* _etext and _einittext, or 0 */
 };
 
 static const char *name_of(const struct tester *tester, const struct ksym_entry *symbol)
@@ -69,6 +70,16 @@ static bool is_padding(const char *name)
 	       (ksym_starts_with(name, "__pfx_") || ksym_starts_with(name, "__cfi_"));
 }
 
+/* An ELF file's list has no data symbols, and may have the ends of the text only as markers. */
+static bool ends_before(const struct tester *tester, const struct ksym_entry *symbol,
+			uint64_t address)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(tester->text_ends); i++)
+		if (symbol->address <= tester->text_ends[i] && tester->text_ends[i] < address)
+			return true;
+	return false;
+}
+
 /* The code symbol that would name a run-time address, or NULL. */
 static const struct ksym_entry *function_at(const struct tester *tester, uint64_t address)
 {
@@ -85,7 +96,7 @@ static const struct ksym_entry *function_at(const struct tester *tester, uint64_
 		if (symbol->address != tester->symbols->at[above - 1].address)
 			break;
 		if (ksym_entry_is_code(symbol) && !ksym_streq(name, "_etext") &&
-		    !ksym_streq(name, "_einittext"))
+		    !ksym_streq(name, "_einittext") && !ends_before(tester, symbol, last))
 			return symbol;
 	}
 	return NULL;
@@ -436,6 +447,8 @@ struct ksym_error *ksym_fit_test(const struct ksym_fit_subject *subject, struct 
 	if (!addresses)
 		return NULL;
 	tester.addresses_end = tester.addresses + addresses;
+	tester.text_ends[0] = ksym_symlist_find(subject->symlist, tester.symbols, "_etext");
+	tester.text_ends[1] = ksym_symlist_find(subject->symlist, tester.symbols, "_einittext");
 	KSYM_TRY(test_starts(&tester, &out->counts[KSYM_FIT_IN_CODE]));
 	KSYM_TRY(test_call_sites(&tester));
 	sort_and_merge(&tester);

@@ -2,7 +2,7 @@
 #include "kernel/verify/source.h"
 
 #include "kernel/source/sysfs.h"
-#include "kernel/verify/fit.h"
+#include "kernel/verify/placement.h"
 
 enum {
 	/* Enough modules to tell one boot from another, where each costs a read of sysfs. */
@@ -146,7 +146,8 @@ struct ksym_error *ksym_source_check_fit(const struct ksym_selection *selection,
 	return NULL;
 }
 
-void ksym_adopt_text_address(struct ksym_selection *selection, const struct ksym_symlist *core)
+void ksym_adopt_text_address(struct ksym_selection *selection, const struct ksym_symlist *core,
+			     uint64_t delta)
 {
 	static const char *const names[] = { "_text", "_stext" };
 	struct ksym_expected *expected = &selection->expected;
@@ -156,6 +157,8 @@ void ksym_adopt_text_address(struct ksym_selection *selection, const struct ksym
 		if (expected->address) {
 			expected->ref_reloc_sym = names[i];
 			expected->end = ksym_symlist_find(core, &core->symbols, "_etext");
+			expected->address += delta;
+			expected->end += expected->end ? delta : 0;
 		}
 	}
 }
@@ -171,13 +174,17 @@ static struct ksym_error *accept_symbols(struct ksym_selector *selector,
 			  "%s: has no _etext, so it is probably cut short; copy it again",
 			  checked->label);
 	if (!selection->expected.ref_reloc_sym && !ksym_is_standalone(selection) &&
-	    checked->fit != KSYM_FIT_PASSED && !ksym_source_has(source, KSYM_SOURCE_WITH_SAMPLES))
+	    checked->fit != KSYM_FIT_PASSED && !checked->has_given_offset &&
+	    !ksym_source_has(source, KSYM_SOURCE_WITH_SAMPLES))
 		KSYM_TRY_ALLOC(checked->warning = ksym_file_cache_text(
 				       selection->file_cache,
 				       "%s: taken to be of the recorded boot, as the recording "
 				       "does not say where the kernel was",
 				       checked->label));
-	ksym_adopt_text_address(selection, source->core);
+	ksym_adopt_text_address(selection, source->core, checked->delta);
+	if (source->machine &&
+	    (selection->facts->role != KSYM_KERNEL_HOST || !selection->identity.arch->elf_machine))
+		selection->identity.arch = ksym_arch_from_uname(source->machine);
 	return NULL;
 }
 
@@ -244,7 +251,8 @@ static const char *why_unable_to_place(const struct ksym_selection *selection,
 {
 	if (selection->expected.ref_reloc_sym || ksym_is_standalone(selection))
 		return NULL;
-	if (ksym_source_has(source, KSYM_SOURCE_LINK_ADDRESSES))
+	if (ksym_source_has(source, KSYM_SOURCE_LINK_ADDRESSES) &&
+	    !ksym_is_unplaced_guest(selection))
 		return "it has link-time addresses";
 	if (ksym_source_has(source, KSYM_SOURCE_LIVE) && ksym_has_booted_since(selection->facts))
 		return "it is of a later boot";
@@ -294,6 +302,41 @@ static enum ksym_reason check_symbols(const struct ksym_selection *selection, co
 	return KSYM_REASON_REJECTED;
 }
 
+/* The fit test, at the offset that the recording gives, or else the user or the samples. */
+static struct ksym_error *place_and_test(struct ksym_selection *selection,
+					 struct ksym_checked_source *checked,
+					 struct ksym_check_result *check, enum ksym_reason *reason)
+{
+	const struct ksym_source *source = checked->source;
+	bool is_linked = ksym_source_has(source, KSYM_SOURCE_LINK_ADDRESSES);
+	bool is_unplaced =
+		ksym_is_unplaced_guest(selection) && check->trust >= KSYM_TRUST_UNREFUTED;
+	struct ksym_placement placement;
+	uint64_t given;
+
+	if (is_unplaced && (is_linked || source->has_kaslr_offset) &&
+	    ksym_guest_kaslr_offset(selection->symbol_opts, &given)) {
+		selection->tried_given_offset = checked->has_given_offset = true;
+		checked->delta = given - source->kaslr_offset;
+	}
+	if (!is_unplaced || !is_linked) {
+		KSYM_TRY(ksym_source_check_fit(selection, checked, check));
+		return ksym_source_has(source, KSYM_SOURCE_MOMENT)
+			       ? ksym_check_dump_boot(selection, checked, check)
+			       : NULL;
+	}
+
+	KSYM_TRY(ksym_place_guest(selection, selection->identity.arch, source->core, &placement));
+	*check = placement.check;
+	checked->delta = placement.kaslr_offset;
+	checked->fit = check->fit.outcome;
+	if (!placement.found) {
+		check->trust = KSYM_TRUST_REJECTED;
+		*reason = KSYM_REASON_UNPLACED;
+	}
+	return NULL;
+}
+
 static struct ksym_candidate candidate_for(const struct ksym_source_spec *spec,
 					   const struct ksym_source_paths *paths)
 {
@@ -341,7 +384,7 @@ struct ksym_error *ksym_source_check(struct ksym_selector *selector,
 	if (usable && spec->for_symbols) {
 		reason = check_symbols(selection, spec->release, &checked, &check);
 		if (!spec->trusted_because || spec->must_fit)
-			KSYM_TRY(ksym_source_check_fit(selection, &checked, &check));
+			KSYM_TRY(place_and_test(selection, &checked, &check, &reason));
 		if (check.trust == KSYM_TRUST_UNREFUTED && !spec->trusted_because &&
 		    !spec->must_fit)
 			KSYM_TRY(ksym_check_by_lists(selector, &checked, &check));

@@ -20,6 +20,7 @@ struct ksym_selector {
 /* The rows of the priority table in select.c. Each does nothing if its files are not there. */
 struct ksym_error *ksym_try_snapshot(struct ksym_selector *selector);
 struct ksym_error *ksym_try_named_list(struct ksym_selector *selector);
+struct ksym_error *ksym_try_dump(struct ksym_selector *selector);
 struct ksym_error *ksym_try_tree(struct ksym_selector *selector);
 struct ksym_error *ksym_try_named_modules(struct ksym_selector *selector);
 struct ksym_error *ksym_try_kcore_dir(struct ksym_selector *selector);
@@ -88,6 +89,7 @@ const struct ksym_sysroot *ksym_find_sysroot(const struct ksym_selection *select
 /* These two take from an accepted source what the recording does not say about the kernel. */
 void ksym_adopt_identity(struct ksym_selection *selection, const struct ksym_build_id *id,
 			 enum ksym_trust trust, const char *release);
-void ksym_adopt_text_address(struct ksym_selection *selection, const struct ksym_symlist *core);
+void ksym_adopt_text_address(struct ksym_selection *selection, const struct ksym_symlist *core,
+			     uint64_t delta);
 
 #endif
