@@ -91,7 +91,7 @@ static uint32_t find_member(struct search *search, uint32_t id, int depth)
 	return 0;
 }
 
-struct ksym_member ksym_member_find(const struct btf *btf, const char *path)
+struct ksym_dump_member ksym_dump_member_find(const struct btf *btf, const char *path)
 {
 	struct search search = { btf };
 	int64_t size;
@@ -104,9 +104,9 @@ struct ksym_member ksym_member_find(const struct btf *btf, const char *path)
 		id = id ? (int32_t)find_member(&search, id, 0)
 			: btf__find_by_name_kind(btf, search.name, BTF_KIND_STRUCT);
 		if (id <= 0 || !btf__type_by_id(btf, id))
-			return (struct ksym_member){ 0 };
+			return (struct ksym_dump_member){ 0 };
 		path += len;
 	} while (*path++);
 	size = btf__resolve_size(btf, id);
-	return (struct ksym_member){ search.offset, KSYM_MAX(size, 0) };
+	return (struct ksym_dump_member){ search.offset, KSYM_MAX(size, 0) };
 }

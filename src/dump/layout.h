@@ -6,7 +6,7 @@
 #include "btf/btf.h"
 #include "dump/kernel.h"
 
-struct ksym_member {
+struct ksym_dump_member {
 	uint64_t offset;
 	uint64_t size; /* 0: there is no such member */
 };
@@ -15,11 +15,11 @@ struct ksym_member {
 struct ksym_error *ksym_dump_btf(const struct ksym_memory *memory, struct ksym_dump *dump,
 				 struct btf **out);
 /* A member by its path, such as "module.mkobj.mod". Without a dot, the whole structure. */
-struct ksym_member ksym_member_find(const struct btf *btf, const char *path);
+struct ksym_dump_member ksym_dump_member_find(const struct btf *btf, const char *path);
 
 /* The value of an integer or a pointer in the structure at `address`. */
-static inline uint64_t ksym_member_read(struct ksym_memory *memory, uint64_t address,
-					struct ksym_member member)
+static inline uint64_t ksym_dump_member_read(struct ksym_memory *memory, uint64_t address,
+					     struct ksym_dump_member member)
 {
 	return ksym_memory_integer(memory, address + member.offset, member.size);
 }

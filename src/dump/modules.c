@@ -23,54 +23,55 @@ struct reader {
 	size_t entries;
 
 	/* In struct module. */
-	struct ksym_member state, list, name, self, kallsyms, sect_attrs;
+	struct ksym_dump_member state, list, name, self, kallsyms, sect_attrs;
 	/* Its allocations: an array since Linux 6.4, and core_layout and init_layout before. */
-	struct ksym_member base, sizes[MAX_MEMORY_TYPES];
-	struct ksym_member symtab, num_symtab, strtab, typetab;
+	struct ksym_dump_member base, sizes[MAX_MEMORY_TYPES];
+	struct ksym_dump_member symtab, num_symtab, strtab, typetab;
 	/* A section has a structure of its own until 6.13, and then only a sysfs attribute. */
-	struct ksym_member bin_attrs, section_name, section_address;
+	struct ksym_dump_member bin_attrs, section_name, section_address;
 };
 
 static void find_allocations(struct reader *reader, const struct btf *btf)
 {
-	struct ksym_member array = ksym_member_find(btf, "module.mem");
-	struct ksym_member size = ksym_member_find(btf, "module_memory.size");
-	uint64_t each = ksym_member_find(btf, "module_memory").size;
+	struct ksym_dump_member array = ksym_dump_member_find(btf, "module.mem");
+	struct ksym_dump_member size = ksym_dump_member_find(btf, "module_memory.size");
+	uint64_t each = ksym_dump_member_find(btf, "module_memory").size;
 
 	if (!array.size || !each) {
-		reader->base = ksym_member_find(btf, "module.core_layout.base");
-		reader->sizes[0] = ksym_member_find(btf, "module.core_layout.size");
-		reader->sizes[1] = ksym_member_find(btf, "module.init_layout.size");
+		reader->base = ksym_dump_member_find(btf, "module.core_layout.base");
+		reader->sizes[0] = ksym_dump_member_find(btf, "module.core_layout.size");
+		reader->sizes[1] = ksym_dump_member_find(btf, "module.init_layout.size");
 		return;
 	}
-	reader->base = ksym_member_find(btf, "module_memory.base");
+	reader->base = ksym_dump_member_find(btf, "module_memory.base");
 	reader->base.offset += array.offset;
 	for (size_t i = 0; i < KSYM_MIN(array.size / each, (uint64_t)MAX_MEMORY_TYPES); i++)
-		reader->sizes[i] =
-			(struct ksym_member){ array.offset + i * each + size.offset, size.size };
+		reader->sizes[i] = (struct ksym_dump_member){ array.offset + i * each + size.offset,
+							      size.size };
 }
 
 static bool find_members(struct reader *reader, const struct btf *btf)
 {
-	reader->state = ksym_member_find(btf, "module.state");
-	reader->list = ksym_member_find(btf, "module.list");
-	reader->name = ksym_member_find(btf, "module.name");
-	reader->self = ksym_member_find(btf, "module.mkobj.mod");
-	reader->kallsyms = ksym_member_find(btf, "module.kallsyms");
-	reader->sect_attrs = ksym_member_find(btf, "module.sect_attrs");
+	reader->state = ksym_dump_member_find(btf, "module.state");
+	reader->list = ksym_dump_member_find(btf, "module.list");
+	reader->name = ksym_dump_member_find(btf, "module.name");
+	reader->self = ksym_dump_member_find(btf, "module.mkobj.mod");
+	reader->kallsyms = ksym_dump_member_find(btf, "module.kallsyms");
+	reader->sect_attrs = ksym_dump_member_find(btf, "module.sect_attrs");
 	find_allocations(reader, btf);
 
-	reader->symtab = ksym_member_find(btf, "mod_kallsyms.symtab");
-	reader->num_symtab = ksym_member_find(btf, "mod_kallsyms.num_symtab");
-	reader->strtab = ksym_member_find(btf, "mod_kallsyms.strtab");
-	reader->typetab = ksym_member_find(btf, "mod_kallsyms.typetab");
+	reader->symtab = ksym_dump_member_find(btf, "mod_kallsyms.symtab");
+	reader->num_symtab = ksym_dump_member_find(btf, "mod_kallsyms.num_symtab");
+	reader->strtab = ksym_dump_member_find(btf, "mod_kallsyms.strtab");
+	reader->typetab = ksym_dump_member_find(btf, "mod_kallsyms.typetab");
 
-	reader->bin_attrs = ksym_member_find(btf, "module_sect_attrs.grp.bin_attrs");
-	reader->section_name = ksym_member_find(btf, "bin_attribute.attr.name");
-	reader->section_address = ksym_member_find(btf, "module_sect_attr.address");
-	reader->section_address.offset -= ksym_member_find(btf, "module_sect_attr.battr").offset;
+	reader->bin_attrs = ksym_dump_member_find(btf, "module_sect_attrs.grp.bin_attrs");
+	reader->section_name = ksym_dump_member_find(btf, "bin_attribute.attr.name");
+	reader->section_address = ksym_dump_member_find(btf, "module_sect_attr.address");
+	reader->section_address.offset -=
+		ksym_dump_member_find(btf, "module_sect_attr.battr").offset;
 	if (!reader->section_address.size)
-		reader->section_address = ksym_member_find(btf, "bin_attribute.private");
+		reader->section_address = ksym_dump_member_find(btf, "bin_attribute.private");
 	return reader->state.size && reader->list.size && reader->name.size && reader->base.size &&
 	       reader->sizes[0].size;
 }
@@ -104,11 +105,11 @@ static struct ksym_error *read_symbols(struct reader *reader, uint64_t address,
 				       struct ksym_dump_module *module)
 {
 	struct ksym_memory *memory = reader->memory;
-	uint64_t kallsyms = ksym_member_read(memory, address, reader->kallsyms);
-	uint64_t symtab = ksym_member_read(memory, kallsyms, reader->symtab);
-	uint64_t strtab = ksym_member_read(memory, kallsyms, reader->strtab);
-	uint64_t typetab = ksym_member_read(memory, kallsyms, reader->typetab);
-	uint64_t count = ksym_member_read(memory, kallsyms, reader->num_symtab);
+	uint64_t kallsyms = ksym_dump_member_read(memory, address, reader->kallsyms);
+	uint64_t symtab = ksym_dump_member_read(memory, kallsyms, reader->symtab);
+	uint64_t strtab = ksym_dump_member_read(memory, kallsyms, reader->strtab);
+	uint64_t typetab = ksym_dump_member_read(memory, kallsyms, reader->typetab);
+	uint64_t count = ksym_dump_member_read(memory, kallsyms, reader->num_symtab);
 	size_t word = memory->word_size, size = word == 8 ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
 
 	for (uint64_t i = 1; i < count && !memory->failed; i++) {
@@ -139,17 +140,17 @@ static struct ksym_error *read_sections(struct reader *reader, uint64_t address,
 					struct ksym_dump_module *module)
 {
 	struct ksym_memory *memory = reader->memory;
-	uint64_t attrs = ksym_member_read(memory, address, reader->sect_attrs);
-	uint64_t at = ksym_member_read(memory, attrs, reader->bin_attrs), attribute;
+	uint64_t attrs = ksym_dump_member_read(memory, address, reader->sect_attrs);
+	uint64_t at = ksym_dump_member_read(memory, attrs, reader->bin_attrs), attribute;
 	uint8_t note[BUILD_ID_NOTE_SIZE];
 
 	for (; !memory->failed && (attribute = ksym_memory_word(memory, at));
 	     at += memory->word_size) {
-		struct ksym_dump_symbol section = { ksym_member_read(memory, attribute,
-								     reader->section_address) };
+		struct ksym_dump_symbol section = { ksym_dump_member_read(
+			memory, attribute, reader->section_address) };
 
 		KSYM_TRY(read_name(reader,
-				   ksym_member_read(memory, attribute, reader->section_name),
+				   ksym_dump_member_read(memory, attribute, reader->section_name),
 				   &section.name));
 		KSYM_TRY_ALLOC(ksym_vec_push(&module->sections, section));
 		if (ksym_streq(section.name, ".note.gnu.build-id") &&
@@ -167,12 +168,12 @@ static struct ksym_error *read_module(struct reader *reader, uint64_t address)
 	struct ksym_memory *memory = reader->memory;
 	struct ksym_dump_module module = { 0 }, *added;
 
-	if (ksym_member_read(memory, address, reader->state) == MODULE_STATE_UNFORMED)
+	if (ksym_dump_member_read(memory, address, reader->state) == MODULE_STATE_UNFORMED)
 		return NULL;
 	KSYM_TRY(read_name(reader, address + reader->name.offset, &module.name));
-	module.base = ksym_member_read(memory, address, reader->base);
+	module.base = ksym_dump_member_read(memory, address, reader->base);
 	for (size_t i = 0; i < MAX_MEMORY_TYPES && reader->sizes[i].size; i++)
-		module.size += ksym_member_read(memory, address, reader->sizes[i]);
+		module.size += ksym_dump_member_read(memory, address, reader->sizes[i]);
 	memory->failed |= !*module.name;
 	if (memory->failed)
 		return NULL;
@@ -208,9 +209,9 @@ static uint64_t search_list_head(const struct reader *reader)
 			if (module % MODULE_ALIGNMENT == 0 && module > MAX_DATA_SIZE &&
 			    module - dump->image_start > dump->image.len &&
 			    ksym_memory_word(memory, next + memory->word_size) == at + i &&
-			    ksym_member_read(memory, module, reader->self) == module &&
-			    ksym_member_read(memory, at + i - reader->list.offset, reader->self) !=
-				    at + i - reader->list.offset)
+			    ksym_dump_member_read(memory, module, reader->self) == module &&
+			    ksym_dump_member_read(memory, at + i - reader->list.offset,
+						  reader->self) != at + i - reader->list.offset)
 				return at + i;
 		}
 	}
@@ -257,7 +258,7 @@ static struct ksym_error *read_last_unloaded(struct ksym_memory *memory, struct 
 /* The copy of the timekeeper is a variable of its own until Linux 6.12. */
 static void read_clock(struct ksym_memory *memory, const struct btf *btf, struct ksym_dump *dump)
 {
-	struct ksym_member within = ksym_member_find(btf, "tk_data.timekeeper");
+	struct ksym_dump_member within = ksym_dump_member_find(btf, "tk_data.timekeeper");
 	uint64_t address = within.size ? ksym_dump_symbol(dump, "timekeeper_data")
 						 ?: ksym_dump_symbol(dump, "tk_core")
 				       : ksym_dump_symbol(dump, "shadow_timekeeper");
@@ -265,10 +266,10 @@ static void read_clock(struct ksym_memory *memory, const struct btf *btf, struct
 	if (!address)
 		return;
 	address += within.offset;
-	dump->wall_time = (int64_t)ksym_member_read(memory, address,
-						    ksym_member_find(btf, "timekeeper.xtime_sec"));
-	dump->uptime = (uint32_t)ksym_member_read(memory, address,
-						  ksym_member_find(btf, "timekeeper.ktime_sec"));
+	dump->wall_time = (int64_t)ksym_dump_member_read(
+		memory, address, ksym_dump_member_find(btf, "timekeeper.xtime_sec"));
+	dump->uptime = (uint32_t)ksym_dump_member_read(
+		memory, address, ksym_dump_member_find(btf, "timekeeper.ktime_sec"));
 }
 
 struct ksym_error *ksym_dump_read_modules(struct ksym_memory *memory, struct ksym_dump *dump)

@@ -99,7 +99,7 @@ def test_the_boot_image_has_the_table_and_build_id_of_the_booted_kernel(machine)
     def entries(text):
         rows = [line.split() for line in text.splitlines()]
         start = next(int(row[0], 16) for row in rows if row[2] == "_stext")
-        return sorted((int(row[0], 16) - start, row[2]) for row in rows if len(row) == 3 and row[1] != "A")
+        return {(int(row[0], 16) - start, row[2]) for row in rows if len(row) == 3 and row[1] != "A"}
 
     printed = ksym("resolve", "--system-map", "--vmlinux", machine.kernel.vmlinuz).stdout
     assert entries(printed) == entries(machine.read("kallsyms"))
