@@ -44,6 +44,16 @@ static bool find_entry(Dwarf_Die *die, uint64_t *entry)
 	return start; /* the linker leaves 0 for code that it dropped */
 }
 
+uint32_t ksym_probe_entry_view(Dwarf_Die *die)
+{
+	Dwarf_Word view;
+
+	if (dwarf_tag(die) == DW_TAG_subprogram)
+		return 0;
+	return ksym_dwarf_number(die, DW_AT_GNU_entry_view, &view) ? (uint32_t)view
+								   : KSYM_PROBE_LAST_VIEW;
+}
+
 static bool is_wanted(const struct search *search, Dwarf_Die *die)
 {
 	return (!search->function || ksym_dwarf_is_named(die, search->function)) &&
@@ -239,9 +249,9 @@ struct source {
 };
 
 static struct ksym_error *add_statement(const struct source *source, const char *file, int line,
-					uint64_t pc, bool is_call)
+					uint64_t pc, uint32_t view, bool is_call)
 {
-	struct ksym_probe_statement statement = { pc, (uint32_t)line, is_call };
+	struct ksym_probe_statement statement = { pc, view, (uint32_t)line, is_call };
 
 	if (file && line >= source->first_line && line < source->end_line &&
 	    ksym_streq(file, source->file))
@@ -262,6 +272,7 @@ static struct ksym_error *add_rows(const struct source *source, Dwarf_Die *unit,
 {
 	Dwarf_Lines *rows;
 	size_t count, low = 0;
+	uint32_t view = 0;
 
 	if (dwarf_getsrclines(unit, &rows, &count))
 		return NULL;
@@ -279,10 +290,14 @@ static struct ksym_error *add_rows(const struct source *source, Dwarf_Die *unit,
 		bool begins, ends;
 		int line;
 
-		if (!dwarf_linebeginstatement(row, &begins) && begins &&
-		    !dwarf_lineendsequence(row, &ends) && !ends && !dwarf_lineno(row, &line))
+		if (i > low && row_address(rows, i - 1) != row_address(rows, i))
+			view = 0;
+		if (dwarf_lineendsequence(row, &ends) || ends)
+			continue;
+		if (!dwarf_linebeginstatement(row, &begins) && begins && !dwarf_lineno(row, &line))
 			KSYM_TRY(add_statement(source, dwarf_linesrc(row, NULL, NULL), line,
-					       row_address(rows, i), false));
+					       row_address(rows, i), view, false));
+		view++;
 	}
 	return NULL;
 }
@@ -301,7 +316,8 @@ static struct ksym_error *add_calls(const struct source *source, Dwarf_Files *fi
 		    ksym_dwarf_number(&child, DW_AT_call_file, &file) &&
 		    ksym_dwarf_number(&child, DW_AT_call_line, &line))
 			KSYM_TRY(add_statement(source, dwarf_filesrc(files, file, NULL, NULL),
-					       (int)line, entry, true));
+					       (int)line, entry, ksym_probe_entry_view(&child),
+					       true));
 	}
 	return NULL;
 }

@@ -10,6 +10,12 @@ enum {
 	KSYM_PROBE_MAX_DEPTH = 128
 };
 
+/*
+ * Statements that need no instruction share an address with the next. gcc numbers them from 0, as
+ * "views", and a variable may change between them. This one is the instruction's, after them all.
+ */
+#define KSYM_PROBE_LAST_VIEW UINT32_MAX
+
 /* One copy of a function's code. */
 struct ksym_probe_instance {
 	struct ksym_probe_debug *debug;
@@ -33,12 +39,14 @@ struct ksym_error *ksym_probe_keep_owners(struct ksym_probe_instances *instances
 /* The function, not inlined, whose code holds `pc`. */
 bool ksym_probe_instance_at(struct ksym_probe_debug *debug, uint64_t pc,
 			    struct ksym_probe_instance *out);
+/* The view at which a function, or an inlined copy, is entered. */
+uint32_t ksym_probe_entry_view(Dwarf_Die *die);
 /* Whether `file` is the end of `path`, in whole components. */
 bool ksym_probe_path_matches(const char *path, const char *file);
 
 struct ksym_probe_statement {
 	uint64_t pc;
-	uint32_t line;
+	uint32_t view, line;
 	bool is_call; /* known only as the line that calls an inlined function */
 };
 

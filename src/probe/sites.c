@@ -52,7 +52,8 @@ static struct ksym_error *add_site(struct search *search, const struct ksym_prob
 }
 
 static struct ksym_error *add_source_site(struct search *search,
-					  struct ksym_probe_instance *instance, uint64_t pc)
+					  struct ksym_probe_instance *instance, uint64_t pc,
+					  uint32_t view)
 {
 	struct ksym_probe_site site = {
 		.location.image = instance->debug->image,
@@ -60,6 +61,7 @@ static struct ksym_error *add_source_site(struct search *search,
 		.is_entry = !instance->inlined && pc == instance->entry,
 		.instance = *instance,
 		.pc = pc,
+		.view = view,
 	};
 	const char *refusal =
 		ksym_probe_section_blacklisted(ksym_probe_debug_section(instance->debug, pc));
@@ -175,9 +177,10 @@ static struct ksym_error *find_lines(struct search *search)
 		KSYM_TRY(ksym_probe_find_statements(instance, &statements));
 		chosen = choose_statement(&statements, instance->entry, line);
 		if (line == (uint32_t)first && !instance->continues)
-			KSYM_TRY(add_source_site(search, instance, instance->entry));
+			KSYM_TRY(add_source_site(search, instance, instance->entry,
+						 ksym_probe_entry_view(&instance->die)));
 		else if (line != (uint32_t)first && chosen)
-			KSYM_TRY(add_source_site(search, instance, chosen->pc));
+			KSYM_TRY(add_source_site(search, instance, chosen->pc, chosen->view));
 	}
 	if (search->out->len || search->refused)
 		return NULL;
@@ -207,6 +210,7 @@ static struct ksym_error *add_symbol_site(struct search *search, struct ksym_pro
 	struct ksym_probe_debug *debug;
 	struct ksym_error *err;
 
+	site.view = site.is_entry ? 0 : KSYM_PROBE_LAST_VIEW;
 	site.is_by_number = search->expression->has_offset || search->expression->has_address;
 	if (!file && !search->rules->with_variables)
 		return add_site(search, &site);
@@ -300,7 +304,8 @@ static struct ksym_error *add_inlined(struct search *search)
 				expression->on_return ? "return to probe" : "offsets");
 		if (instance->inlined ? !instance->continues
 				      : ksym_probe_section_blacklisted(section) && !search->refused)
-			KSYM_TRY(add_source_site(search, instance, instance->entry));
+			KSYM_TRY(add_source_site(search, instance, instance->entry,
+						 ksym_probe_entry_view(&instance->die)));
 	}
 	return NULL;
 }

@@ -22,6 +22,7 @@ struct ksym_probe_site {
 	/* Only if `instance.debug` is set. */
 	struct ksym_probe_instance instance;
 	uint64_t pc;
+	uint32_t view;
 };
 
 KSYM_DEFINE_VEC(ksym_probe_sites, struct ksym_probe_site);

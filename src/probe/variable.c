@@ -162,6 +162,7 @@ struct ksym_error *ksym_probe_skip_prologue(struct ksym_probe_site *site)
 	}
 	if (first && ksym_probe_debug_offset(site->instance.debug, first->pc, &offset)) {
 		site->pc = first->pc;
+		site->view = first->view;
 		site->location.offset = offset;
 		site->is_entry = false;
 	}
@@ -353,6 +354,55 @@ static struct ksym_error *read_location(struct ksym_probe_site *site, const Dwar
 	return ksym_probe_put_register(machine_of(site), number, &out->base);
 }
 
+/* gcc's pair of views for each entry of a location list. Empty if there are none. */
+static struct ksym_bytes find_views(const struct ksym_probe_site *site, Dwarf_Die *die)
+{
+	struct ksym_bytes section;
+	Dwarf_Attribute attribute;
+	Dwarf_Half version;
+	Dwarf_Word offset;
+
+	if (!dwarf_attr(die, DW_AT_GNU_locviews, &attribute) ||
+	    dwarf_formudata(&attribute, &offset) ||
+	    dwarf_cu_info(attribute.cu, &version, NULL, NULL, NULL, NULL, NULL, NULL))
+		return (struct ksym_bytes){ 0 };
+	section = ksym_dwarf_section(site->instance.debug->dwarf,
+				     version < 5 ? ".debug_loc" : ".debug_loclists");
+	return offset < section.size
+		       ? (struct ksym_bytes){ section.data + offset, section.size - offset }
+		       : (struct ksym_bytes){ 0 };
+}
+
+/*
+ * Finds the entry of a location list that holds at the site's view. dwarf_getlocation_addr() gives
+ * that of the last view, which has the effect of every later statement at the same address.
+ */
+static bool find_at_view(const struct ksym_probe_site *site, Dwarf_Die *die,
+			 Dwarf_Attribute *location, Dwarf_Op **ops, size_t *count)
+{
+	struct ksym_bytes bytes = find_views(site, die);
+	struct ksym_cursor views = ksym_cursor_make(bytes.data, bytes.size, false);
+	/* Without views, a first entry at the function's start has the argument, even if empty. */
+	bool is_argument = !bytes.size && site->is_entry && !site->view &&
+			   dwarf_tag(die) == DW_TAG_formal_parameter;
+	ptrdiff_t next = 0;
+	Dwarf_Addr base, start, end;
+
+	while ((next = dwarf_getlocations(location, next, &base, &start, &end, ops, count)) > 0) {
+		uint64_t start_view = ksym_cursor_uleb128(&views);
+		uint64_t end_view = ksym_cursor_uleb128(&views);
+
+		if (start == site->pc && is_argument)
+			return true;
+		if ((start < site->pc || (start == site->pc && start_view <= site->view)) &&
+		    (site->pc < end || (site->pc == end && site->view < end_view)))
+			return true;
+	}
+	/* libdw stops at an operation that it does not know, even in an entry for other code. */
+	return next < 0 && (!bytes.size || site->view == KSYM_PROBE_LAST_VIEW) &&
+	       dwarf_getlocation_addr(location, site->pc, ops, count, 1) > 0;
+}
+
 static bool find_location(const struct ksym_probe_target *target,
 			  const struct ksym_probe_site *site, Dwarf_Die *die,
 			  Dwarf_Attribute *location, Dwarf_Op **ops, size_t *count)
@@ -363,7 +413,7 @@ static bool find_location(const struct ksym_probe_target *target,
 
 	if (!dwarf_attr(die, DW_AT_location, location))
 		return false;
-	if (dwarf_getlocation_addr(location, site->pc, ops, count, 1) > 0)
+	if (find_at_view(site, die, location, ops, count))
 		return *count;
 	return may_be_late &&
 	       dwarf_getlocations(location, 0, &base, &start, &end, ops, count) > 0 &&

@@ -263,3 +263,32 @@ def test_a_dry_run_takes_the_operands_as_one_probe(kernel):
                                    ("-Df", "--filter=a"), ("-l", "--cache"), ("-Lf:5-2",)])
 def test_flags_that_do_not_go_together(flags):
     ksym("probe", *flags, status=129)
+
+
+VIEWS = """\
+long sink(long, long);
+static inline long inner(long v) {
+    long w = v;
+    v = 7;
+    return sink(v, w);
+}
+long outer(long pos) {
+    long last = pos;
+    pos = 0;
+    pos = 3;
+    return sink(pos, last);
+}
+long caller(long x) { return inner(x); }
+"""
+
+
+@pytest.mark.parametrize("version", [4, 5])
+def test_a_variable_has_its_value_before_later_statements_at_the_same_address(tmp_path, version):
+    (tmp_path / "views.c").write_text(VIEWS)
+    run("x86_64-linux-gnu-gcc", f"-gdwarf-{version}", "-O2", "-fcf-protection=none", "-c", "views.c",
+        "-o", "views.ko", cwd=tmp_path)
+    wanted = {"outer pos": "%di", "outer+0 pos": "%di", "outer:2 pos": "%di", "outer:3 pos": "\\0",
+              "outer:4 pos": "\\3", "inner v": "%di", "inner:3 v": "\\7"}
+    output = ksym("probe", *kallsyms(tmp_path, "T first"), "-m", "./views.ko",
+                  *(f"-De{i}={probe}" for i, probe in enumerate(wanted))).stdout
+    assert re.findall(r"=(\S+):s64", output) == list(wanted.values())
