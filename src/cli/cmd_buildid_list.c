@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym buildid-list`: the build ids of a recording, a kernel or a file. */
 #include <fcntl.h>
 
 #include "analysis/build_ids.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym explain`: where names come from, and why some are missing. */
 #include "cli/resolver_args.h"
 #include "cli/terminal.h"
 #include "output/explain.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* `ksym report`: a table of where a recording's samples fell. */
 #include <inttypes.h>
 
 #include "analysis/latency.h"

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: MIT
+/* The option tables of the commands that record, and the parsers of their values. */
 #include "cli/record_args.h"
 
 #include <limits.h>
@@ -310,7 +311,7 @@ static const struct option_spec output_options[] = {
 	OPT_FLAG(0, "self-contained", ARGS, recorder.self_contained,
 		 "store the symbols of the user files that were hit, too"),
 	OPT_FLAG(0, "kcore", ARGS, recorder.kcore,
-		 "write a folder that also holds a copy of the kernel's code"),
+		 "write a directory that also holds a copy of the kernel's code"),
 	OPT_CALL(0, "switch-output", ARGS, recorder, "WHEN", parse_switch,
 		 "start a new file at SIGUSR2 ('signal', the default), at a size such as 64M, or "
 		 "after a time such as 30s",

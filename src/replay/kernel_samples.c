@@ -138,7 +138,7 @@ struct ksym_error *ksym_collect_kernel_samples(struct ksym_replay *replay)
 
 	if (replay->plan.has_guest_samples && may_test_guests(replay))
 		KSYM_TRY(read_samples(replay, true));
-	/* It may ask for some, and then for all. */
+	/* The host's kernel may ask for some samples, and then for all. */
 	for (int round = 0; wanted && round < KSYM_SAMPLES_ALL; round++) {
 		KSYM_TRY(ask_host(machines, &wanted));
 		if (wanted)

@@ -47,3 +47,10 @@ def test_no_function_has_two_definitions():
     listing = run("nm", "--defined-only", "-g", BUILD / "libksym.a", BUILD / "libksym_tool.a").stdout
     names = re.findall(r"^\w+ [A-Z] (ksym_\w+)$", listing, re.MULTILINE)
     assert len(names) > 100 and {name for name in names if names.count(name) > 1} == set()
+
+
+def test_each_file_says_what_it_does():
+    """In a comment after the licence line. A .c file may leave that to its header."""
+    sources = [path for path in (ROOT / "src").rglob("*.c") if not path.with_suffix(".h").exists()]
+    assert len(sources) > 100
+    assert [path for path in sources + HEADERS if not path.read_text().split("\n")[1].startswith("/*")] == []

@@ -50,7 +50,7 @@ struct ksym_source_spec {
 	bool for_symbols;	     /* else only for its modules */
 	const char *trusted_because; /* why it counts as verified without a build id, or NULL */
 	const char *release;	     /* the one in its file's name, or NULL */
-	/* It is tested against the samples even if trusted. If not trusted, it has to pass. */
+	/* Run the fit test even on a trusted source. An untrusted one has to pass it. */
 	bool must_fit;
 };
 
