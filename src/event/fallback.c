@@ -9,6 +9,7 @@ enum feature {
 	FEATURE_INHERITED_READ, /* 6.12 */
 	FEATURE_LOST_COUNT,	/* 6.0 */
 	FEATURE_BUILD_ID,	/* 5.12 */
+	FEATURE_WEIGHT_STRUCT,	/* 5.12 */
 	FEATURE_KSYMBOL,	/* 5.1 */
 	FEATURE_COMM_EXEC,	/* 3.16 */
 	FEATURE_MMAP2,		/* 3.16 */
@@ -29,6 +30,12 @@ static void set_feature(struct perf_event_attr *attr, enum feature feature, bool
 		break;
 	case FEATURE_BUILD_ID:
 		attr->build_id = on;
+		break;
+	case FEATURE_WEIGHT_STRUCT:
+		if (on)
+			attr->sample_type |= PERF_SAMPLE_WEIGHT_STRUCT;
+		else if (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT)
+			attr->sample_type ^= PERF_SAMPLE_WEIGHT_STRUCT | PERF_SAMPLE_WEIGHT;
 		break;
 	case FEATURE_KSYMBOL:
 		attr->ksymbol = on;

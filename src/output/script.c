@@ -4,6 +4,7 @@
 #include "base/escape.h"
 #include "output/describe.h"
 #include "output/script_frame.h"
+#include "perfdata/data_source.h"
 #include "replay/trace_fields.h"
 
 /* Seven columns for an id, as in newer perf: with five, stackcollapse misreads a short comm. */
@@ -151,6 +152,34 @@ static struct ksym_error *put_trace(struct worker_state *state, struct ksym_work
 	return NULL;
 }
 
+static void put_access(struct ksym_buf *out, const struct ksym_perf_sample *sample,
+		       unsigned int fields)
+{
+	if (fields & KSYM_SCRIPT_DATA_SRC)
+		ksym_put_data_source(out, sample->data_src);
+	if (fields & KSYM_SCRIPT_WEIGHT)
+		ksym_buf_put_decimal(out, sample->weight, WORD_COLUMNS, ' ');
+	if (fields & KSYM_SCRIPT_INS_LAT)
+		ksym_buf_put_decimal(out, sample->ins_lat, WORD_COLUMNS, ' ');
+	if (fields & KSYM_SCRIPT_RETIRE_LAT)
+		ksym_buf_put_decimal(out, sample->retire_lat, WORD_COLUMNS, ' ');
+}
+
+static void put_pages(struct ksym_buf *out, const struct ksym_perf_sample *sample,
+		      unsigned int fields)
+{
+	if (fields & KSYM_SCRIPT_PHYS_ADDR)
+		ksym_buf_put_hex(out, sample->phys_addr, WORD_COLUMNS, ' ');
+	if (fields & KSYM_SCRIPT_DATA_PAGE_SIZE) {
+		ksym_buf_putc(out, ' ');
+		ksym_put_page_size(out, sample->data_page_size);
+	}
+	if (fields & KSYM_SCRIPT_CODE_PAGE_SIZE) {
+		ksym_buf_putc(out, ' ');
+		ksym_put_page_size(out, sample->code_page_size);
+	}
+}
+
 static struct ksym_error *put_addresses(struct ksym_frame_printer *printer,
 					struct ksym_worker *worker,
 					const struct ksym_sample *sample,
@@ -160,8 +189,7 @@ static struct ksym_error *put_addresses(struct ksym_frame_printer *printer,
 
 	if (fields & KSYM_SCRIPT_ADDR)
 		KSYM_TRY(ksym_script_put_data_address(worker, sample, fields));
-	if (fields & KSYM_SCRIPT_WEIGHT)
-		ksym_buf_put_decimal(&worker->text, sample->fields.weight, WORD_COLUMNS, ' ');
+	put_access(&worker->text, &sample->fields, fields);
 	if (format->has_chain) {
 		ksym_buf_putc(&worker->text, '\n');
 		KSYM_TRY(ksym_script_put_chain(printer, worker, sample, fields));
@@ -170,8 +198,7 @@ static struct ksym_error *put_addresses(struct ksym_frame_printer *printer,
 	}
 	if (fields & (KSYM_SCRIPT_BRSTACK | KSYM_SCRIPT_BRSTACKSYM))
 		KSYM_TRY(ksym_script_put_branches(worker, sample, fields));
-	if (fields & KSYM_SCRIPT_PHYS_ADDR)
-		ksym_buf_put_hex(&worker->text, sample->fields.phys_addr, WORD_COLUMNS, ' ');
+	put_pages(&worker->text, &sample->fields, fields);
 	return NULL;
 }
 

@@ -4,8 +4,11 @@
 
 #include "base/buf.h"
 
-#define SAMPLE_WEIGHT_STRUCT (UINT64_C(1) << 24) /* older kernel headers lack it */
 #define CODE_FIELDS (KSYM_SCRIPT_IP | KSYM_SCRIPT_SYM | KSYM_SCRIPT_SYMOFF | KSYM_SCRIPT_DSO)
+#define MEMORY_FIELDS                                                                         \
+	(KSYM_SCRIPT_ADDR | KSYM_SCRIPT_DATA_SRC | KSYM_SCRIPT_WEIGHT | KSYM_SCRIPT_INS_LAT | \
+	 KSYM_SCRIPT_RETIRE_LAT | KSYM_SCRIPT_PHYS_ADDR | KSYM_SCRIPT_DATA_PAGE_SIZE |        \
+	 KSYM_SCRIPT_CODE_PAGE_SIZE)
 
 static const struct field {
 	const char *name;
@@ -23,7 +26,10 @@ static const struct field {
 	{ "event", KSYM_SCRIPT_EVENT },
 	{ "trace", KSYM_SCRIPT_TRACE },
 	{ "addr", KSYM_SCRIPT_ADDR, PERF_SAMPLE_ADDR, "-d" },
-	{ "weight", KSYM_SCRIPT_WEIGHT, PERF_SAMPLE_WEIGHT | SAMPLE_WEIGHT_STRUCT, "-W" },
+	{ "weight", KSYM_SCRIPT_WEIGHT, PERF_SAMPLE_WEIGHT_TYPE, "-W" },
+	{ "data_src", KSYM_SCRIPT_DATA_SRC, PERF_SAMPLE_DATA_SRC, "-d" },
+	{ "ins_lat", KSYM_SCRIPT_INS_LAT, PERF_SAMPLE_WEIGHT_STRUCT, "'ksym mem record'" },
+	{ "retire_lat", KSYM_SCRIPT_RETIRE_LAT, PERF_SAMPLE_WEIGHT_STRUCT, "'ksym mem record'" },
 	{ "ip", KSYM_SCRIPT_IP, PERF_SAMPLE_IP | PERF_SAMPLE_CALLCHAIN },
 	{ "sym", KSYM_SCRIPT_SYM },
 	{ "symoff", KSYM_SCRIPT_SYMOFF },
@@ -33,6 +39,10 @@ static const struct field {
 	{ "brstack", KSYM_SCRIPT_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "-b" },
 	{ "brstacksym", KSYM_SCRIPT_BRSTACKSYM, PERF_SAMPLE_BRANCH_STACK, "-b" },
 	{ "phys_addr", KSYM_SCRIPT_PHYS_ADDR, PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
+	{ "data_page_size", KSYM_SCRIPT_DATA_PAGE_SIZE, PERF_SAMPLE_DATA_PAGE_SIZE,
+	  "--data-page-size" },
+	{ "code_page_size", KSYM_SCRIPT_CODE_PAGE_SIZE, PERF_SAMPLE_CODE_PAGE_SIZE,
+	  "--code-page-size" },
 	{ NULL },
 };
 
@@ -134,6 +144,10 @@ struct ksym_error *ksym_script_fields_for(const struct ksym_script_fields *field
 	const struct ksym_script_choice *choice = &fields->by_kind[kind];
 
 	*out = choice->replaced ? 0 : default_fields(kind, has_chain);
+	/* As in perf, for the raw events of a core PMU. A hybrid CPU's second has its own type. */
+	if (!choice->replaced &&
+	    (type == PERF_TYPE_RAW || ksym_starts_with(event->name, "cpu_atom/")))
+		*out |= MEMORY_FIELDS;
 	*out = (*out | choice->added) & ~choice->removed;
 	if (kind != PERF_TYPE_TRACEPOINT)
 		*out &= ~(unsigned int)KSYM_SCRIPT_TRACE;

@@ -89,6 +89,14 @@ static void put_totals(const struct ksym_rows *rows, const struct ksym_table_sty
 		ksym_buf_putc(out, '\n');
 		return;
 	}
+	if (rows->view->by_weight) {
+		ksym_buf_printf(out, "\n# Total weight : %llu\n",
+				(unsigned long long)sum_totals(rows).period);
+		ksym_put_line(out, "# Sort order   : %s",
+			      rows->view->flags.sort ?: rows->view->flags.default_sort);
+		ksym_buf_puts(out, "#\n");
+		return;
+	}
 	ksym_buf_printf(out, "\n# Event count (approx.): %llu\n#\n",
 			(unsigned long long)sum_totals(rows).period);
 }

@@ -137,16 +137,19 @@ static bool take_rare_fields(struct ksym_cursor in, const struct perf_event_attr
 	if (type & PERF_SAMPLE_STACK_USER)
 		out->user_stack = take_stack(&in);
 	out->weight = take_word_if(&in, type & PERF_SAMPLE_WEIGHT_TYPE);
-	if (type & PERF_SAMPLE_WEIGHT_STRUCT)
+	if (type & PERF_SAMPLE_WEIGHT_STRUCT) {
+		out->ins_lat = (uint16_t)(out->weight >> 32);
+		out->retire_lat = (uint16_t)(out->weight >> 48);
 		out->weight = (uint32_t)out->weight;
+	}
 	out->data_src = take_word_if(&in, type & PERF_SAMPLE_DATA_SRC);
 	take_word_if(&in, type & PERF_SAMPLE_TRANSACTION);
 	if (type & PERF_SAMPLE_REGS_INTR)
 		take_registers(&in, attr->sample_regs_intr, &abi);
 	out->phys_addr = take_word_if(&in, type & PERF_SAMPLE_PHYS_ADDR);
 	out->cgroup = take_word_if(&in, type & PERF_SAMPLE_CGROUP);
-	take_word_if(&in, type & PERF_SAMPLE_DATA_PAGE_SIZE);
-	take_word_if(&in, type & PERF_SAMPLE_CODE_PAGE_SIZE);
+	out->data_page_size = take_word_if(&in, type & PERF_SAMPLE_DATA_PAGE_SIZE);
+	out->code_page_size = take_word_if(&in, type & PERF_SAMPLE_CODE_PAGE_SIZE);
 	ksym_cursor_take(&in, take_word_if(&in, type & PERF_SAMPLE_AUX));
 	return !in.failed;
 }
@@ -169,6 +172,7 @@ static inline void take_fixed_fields(const uint8_t *data, const struct ksym_perf
 	out->callchain = out->read = out->branches = out->user_regs = (struct ksym_perf_words){ 0 };
 	out->raw = out->user_stack = (struct ksym_bytes){ 0 };
 	out->user_regs_abi = out->weight = out->data_src = out->phys_addr = out->cgroup = 0;
+	out->data_page_size = out->code_page_size = out->ins_lat = out->retire_lat = 0;
 }
 
 bool ksym_perf_sample_decode(const struct ksym_perf_header *header,

@@ -58,7 +58,8 @@ struct ksym_perf_sample {
 	uint64_t user_regs_abi;
 	struct ksym_bytes raw;
 	struct ksym_bytes user_stack; /* the part that was filled */
-	uint64_t weight, data_src, phys_addr, cgroup;
+	uint64_t weight, data_src, phys_addr, cgroup, data_page_size, code_page_size;
+	uint16_t ins_lat, retire_lat; /* the second and third part of a split weight */
 };
 
 struct ksym_perf_layout ksym_perf_layout_of(const struct perf_event_attr *attr);

@@ -56,6 +56,7 @@ enum ksym_measure {
 union ksym_cell {
 	uint64_t number;
 	const char *text;
+	const void *object; /* for `of_cell`; it lives as long as the replay */
 };
 
 struct ksym_column {
@@ -65,6 +66,7 @@ struct ksym_column {
 	enum ksym_aggregate aggregate;
 	unsigned int flags;   /* enum ksym_column_flags */
 	unsigned int details; /* enum ksym_sample_detail: what `of_stack` reads */
+	uint64_t needs;	      /* the PERF_SAMPLE_* fields that `of_sample` reads, if optional */
 
 	/*
 	 * Where the value comes from: at most one of these is set. With none, the analysis that
@@ -79,6 +81,8 @@ struct ksym_column {
 	enum ksym_measure measure;
 	double (*percent)(const uint64_t *measures); /* computed from other aggregates */
 
+	/* Optional, for a key's cell that is no string: makes the value, and appends its text. */
+	struct ksym_value (*of_cell)(struct ksym_buf *text, union ksym_cell cell);
 	const char *const *names; /* optional, for a cell that is an enum: its values' names */
 	/* Optional: writes a key's JSON members. The default is one member, by name and type. */
 	void (*put_json)(struct ksym_buf *out, const struct ksym_view *view,

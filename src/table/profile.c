@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "table/profile.h"
 
+#include "perfdata/data_source.h"
 #include "table/stack_counter.h"
 
 static struct ksym_error *count_sample(void *counter, struct ksym_worker *worker,
@@ -15,11 +16,45 @@ static struct ksym_error *count_skipped(void *counter, struct ksym_worker *worke
 	return ksym_stack_counter_skip(counter, worker, sample, NULL);
 }
 
+struct weigher {
+	struct ksym_stack_counter *counter;
+	uint8_t ops; /* as `memory_ops` of a view */
+};
+
+/* False for another kind of access. One of no known kind is wanted if it has an address. */
+static bool weigh(const struct weigher *weigher, struct ksym_perf_sample *sample)
+{
+	uint8_t op = ksym_data_source_decode(sample->data_src).op & ~PERF_MEM_OP_NA;
+
+	sample->period = sample->weight ?: 1;
+	return !weigher->ops || (op ? op & weigher->ops : sample->addr);
+}
+
+static struct ksym_error *weigh_sample(void *context, struct ksym_worker *worker,
+				       const struct ksym_sample *sample)
+{
+	const struct weigher *weigher = context;
+	struct ksym_sample weighed = *sample;
+
+	return weigh(weigher, &weighed.fields) ? count_sample(weigher->counter, worker, &weighed)
+					       : NULL;
+}
+
+static struct ksym_error *weigh_skipped(void *context, struct ksym_worker *worker,
+					const struct ksym_perf_sample *sample)
+{
+	const struct weigher *weigher = context;
+	struct ksym_perf_sample weighed = *sample;
+
+	return weigh(weigher, &weighed) ? count_skipped(weigher->counter, worker, &weighed) : NULL;
+}
+
 struct ksym_error *ksym_profile_collect(struct ksym_replay *replay,
 					const struct ksym_profile_opts *opts,
 					struct ksym_profile **out)
 {
 	KSYM_AUTO(ksym_stack_counter_freep) struct ksym_stack_counter *counter = NULL;
+	struct weigher weigher;
 	struct ksym_visitor visitor = {
 		.order = KSYM_ORDER_ANY,
 		.filter = opts->filter,
@@ -35,6 +70,13 @@ struct ksym_error *ksym_profile_collect(struct ksym_replay *replay,
 
 	KSYM_TRY(ksym_stack_counter_new(replay, opts, &counter));
 	visitor.context = counter;
+	if (opts->view && opts->view->by_weight) {
+		weigher = (struct weigher){ counter, opts->view->memory_ops };
+		visitor.context = &weigher;
+		visitor.sample = weigh_sample;
+		visitor.skipped = weigh_skipped;
+		visitor.counts = false;
+	}
 	KSYM_TRY(ksym_replay_run(replay, &visitor));
 	return ksym_stack_counter_take(counter, out);
 }

@@ -2,6 +2,7 @@
 #include "table/sample_reader.h"
 
 #include "replay/trace_fields.h"
+#include "table/memory_keys.h"
 
 struct event_format {
 	struct ksym_tracepoint *tracepoint;	 /* or NULL */
@@ -150,6 +151,10 @@ struct ksym_error *ksym_view_check_tracepoints(const struct ksym_view *view,
 {
 	KSYM_AUTO(ksym_sample_reader_free) struct ksym_sample_reader reader = { replay, view };
 
+	ksym_fields_for_each(cell, &view->cells)
+		KSYM_TRY(ksym_check_memory_fields(ksym_replay_header(replay),
+						  ksym_replay_path(replay), cell->column->needs,
+						  cell->name, NULL));
 	ksym_fields_for_each(key, &view->keys) {
 		bool exists = key->column != &ksym_tracepoint_column;
 

@@ -32,7 +32,10 @@ struct ksym_error *ksym_sample_reader_trace(struct ksym_sample_reader *reader, c
 struct ksym_error *ksym_sample_reader_field(struct ksym_sample_reader *reader,
 					    const struct ksym_field *field, union ksym_cell *out);
 
-/* Fails for a key of the view that is neither a column nor a field of a recorded tracepoint. */
+/*
+ * Fails for a key of the view that is neither a column nor a field of a recorded tracepoint, and
+ * for a column whose sample field was not recorded.
+ */
 struct ksym_error *ksym_view_check_tracepoints(const struct ksym_view *view,
 					       struct ksym_replay *replay);
 

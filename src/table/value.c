@@ -160,6 +160,8 @@ const struct ksym_value *ksym_value_of_stack(struct ksym_values *values,
 
 	if (column->of_stack) {
 		value = column->of_stack(&values->text, stack, parent);
+	} else if (column->of_cell) {
+		value = column->of_cell(&values->text, stack->cells[key->cell]);
 	} else if (column->type == KSYM_TYPE_STRING) {
 		ksym_buf_put_printable(&values->text, stack->cells[key->cell].text ?: "");
 	} else {

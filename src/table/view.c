@@ -3,6 +3,8 @@
 
 #include <strings.h>
 
+#include "table/memory_keys.h"
+
 const struct ksym_field *ksym_fields_find(const struct ksym_fields *fields, const char *name)
 {
 	ksym_fields_for_each(field, fields) {
@@ -49,6 +51,7 @@ static struct ksym_error *add_list(const struct ksym_view *view, struct ksym_fie
 		size_t len = strcspn(list, ", ");
 		struct ksym_field field = { find_column(ksym_common_columns, list, len) ?:
 					    find_column(view->own_columns, list, len) ?:
+					    find_column(view->prefers_fields ? NULL : ksym_memory_columns, list, len) ?:
 					    &ksym_tracepoint_column };
 
 		if (len >= sizeof(field.name))
@@ -218,19 +221,24 @@ struct ksym_error *ksym_view_set_fields(struct ksym_view *view)
 
 bool ksym_view_fit_recording(struct ksym_view *view, const struct ksym_perf_header *header)
 {
-	bool has_chains = false, has_tracepoints = false, has_others = false;
+	bool has_chains = false, has_tracepoints = false, has_others = false,
+	     has_memory = view->by_weight;
 
 	ksym_vec_for_each(event, &header->events) {
 		const struct perf_event_attr *attr = &(*event)->attr;
 
 		if (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
 			has_chains = true;
-		if (attr->type == PERF_TYPE_TRACEPOINT && (attr->sample_type & PERF_SAMPLE_RAW))
+		if (attr->type == PERF_TYPE_TRACEPOINT && (attr->sample_type & PERF_SAMPLE_RAW)) {
 			has_tracepoints = true;
-		else
-			has_others |= !ksym_perf_event_is_dummy(*event);
+		} else if (!ksym_perf_event_is_dummy(*event)) {
+			has_others = true;
+			has_memory |= (attr->sample_type & KSYM_MEMORY_FIELDS) != 0;
+		}
 	}
-	if (has_tracepoints && !has_others && !view->by_name && !view->flags.aggregates)
+	view->prefers_fields = has_tracepoints && !has_memory;
+	if (has_tracepoints && !has_others && !view->by_name && !view->by_weight &&
+	    !view->flags.aggregates)
 		view->flags.default_sort = "trace";
 	view->children &= has_chains;
 	if (!has_chains)

@@ -78,9 +78,12 @@ struct ksym_view {
 	struct ksym_field_flags flags;
 	struct ksym_graph_opts graph;
 
-	bool children;	/* a sample also counts for each of its callers */
-	bool hierarchy; /* a level of rows for each key */
-	bool relative;	/* percentages are of the samples that passed the filters */
+	bool children;	     /* a sample also counts for each of its callers */
+	bool hierarchy;	     /* a level of rows for each key */
+	bool relative;	     /* percentages are of the samples that passed the filters */
+	bool by_weight;	     /* a sample counts with its weight, or 1, in place of its period */
+	uint8_t memory_ops;  /* with `by_weight`: only these PERF_MEM_OP_* count; 0: all */
+	bool prefers_fields; /* a name such as "type" is a tracepoint's field, not a memory key */
 	bool inline_frames, full_paths, nanoseconds;
 	bool hide_unnamed, hide_orphans; /* an orphan has no parent symbol */
 	bool by_name; /* to compare builds: only names tell code apart, not sizes or addresses */

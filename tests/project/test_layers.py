@@ -49,16 +49,16 @@ PUBLIC = {
     "find": "cache debug_file debuginfod identity source_file symbol_opts",
     "kernel": "embedded kernel module/index snapshot/snapshot symref",
     "user": "cache_add clock process user",
-    "perfdata": "compose encode event_name format header piece prescan reader record sample_inline "
+    "perfdata": "compose data_source encode event_name format header piece prescan reader record sample_inline "
                 "simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",
     "unwind": "unwind",
     "timeline": "frames machines sample tasks timeline",
     "replay": "filter frame_gc labels lines replay sample_log trace_fields",
     "api": "resolver result",
-    "event": "catalog event fds hotplug pmu sampling system target tracefs",
+    "event": "catalog event fds hotplug memory pmu sampling system target tracefs",
     "record": "recorder",
-    "table": "call_tree column diff profile renames rows sample_reader stack_counter user_files value view",
+    "table": "call_tree column diff memory_keys profile renames rows sample_reader stack_counter user_files value view",
     "analysis": "activity analysis build_ids code_stamp explain export_filter folded_stacks function_set hints kmem "
                 "latency live query",
     "annotate": "annotate disassemble",
