@@ -21,7 +21,7 @@ function(ksym_sources out)
 endfunction()
 
 # The library, with its internals in reach of the program and the tests.
-ksym_sources(core_sources base symtab elf boot dwarf btf dump space find kernel user unwind tracepoint
+ksym_sources(core_sources base symtab elf boot dwarf btf type dump space find kernel user unwind tracepoint
 	perfdata timeline replay api)
 add_library(ksym_core STATIC ${core_sources})
 target_include_directories(ksym_core PUBLIC include src)

@@ -263,6 +263,70 @@ typedef bool ksym_named_sample_fn(void *context, const struct ksym_named_sample 
 KSYM_API struct ksym_error *ksym_recording_each_sample(struct ksym_recording *recording,
 						       ksym_named_sample_fn *visit, void *context);
 
+/* The kind of memory at a data address. Later releases may append values. */
+enum ksym_memory {
+	KSYM_MEMORY_UNKNOWN,
+	KSYM_MEMORY_CODE,
+	KSYM_MEMORY_STATIC,	/* a data section of the kernel, a module or a program */
+	KSYM_MEMORY_PER_CPU,	/* one CPU's copy of the per-CPU variables */
+	KSYM_MEMORY_DIRECT_MAP, /* the kernel's map of all memory, which holds kmalloc's objects */
+	KSYM_MEMORY_VMALLOC,
+	KSYM_MEMORY_PAGE_ARRAY, /* every struct page */
+	KSYM_MEMORY_MODULE_AREA,
+	KSYM_MEMORY_NULL_PAGE,
+	KSYM_MEMORY_USER, /* user space, where none of the next four is known */
+	KSYM_MEMORY_STACK,
+	KSYM_MEMORY_HEAP,
+	KSYM_MEMORY_ANONYMOUS,
+	KSYM_MEMORY_FILE,
+};
+
+/* A stable word such as "direct-map", as `ksym resolve --json` prints it. */
+KSYM_API const char *ksym_memory_name(enum ksym_memory memory);
+
+/* A variable, or the reason why there is none. Its pointers last until the handle is closed. */
+struct ksym_data_result {
+	uint64_t address;
+	uint64_t offset;    /* from the start of the variable */
+	uint64_t size;	    /* of the variable; 0 if unknown */
+	const char *symbol; /* not demangled; NULL exactly when there is a reason */
+	const char *owner;  /* as in struct ksym_result, like the next two */
+	const char *section;
+	const char *source;
+	const char *member;	/* the whole path, such as "table[3].lock"; or NULL */
+	const char *type;	/* of the member, or else of the variable; NULL if unknown */
+	uint64_t member_offset; /* from the start of the member */
+	uint64_t member_size;
+	int32_t cpu; /* whose copy of a per-CPU variable it is, or -1 */
+	enum ksym_memory memory;
+	enum ksym_reason reason;
+	enum ksym_trust trust;
+
+	uint64_t private_offset;
+	void *private_image;
+};
+
+/*
+ * Names the variable at an address, and its member where DWARF or BTF describes it. An address in
+ * code gets its function. Safe from any thread; it may read files, and takes a lock for the member.
+ */
+KSYM_API struct ksym_error *ksym_resolve_data(const struct ksym_resolver *resolver,
+					      uint64_t address, struct ksym_data_result *result,
+					      size_t result_size);
+
+/* Returns false to stop. The structure lasts for the call, and may be copied. */
+typedef bool ksym_data_result_fn(void *context, const struct ksym_data_result *result);
+
+/*
+ * Visits each variable or member with a path such as "init_task.se.vruntime". A per-CPU variable
+ * is visited for each CPU, or with "@3" after the path for that one. If the CPUs' bases are unknown
+ * it is visited once, with `cpu` -1 and the symbol's value as `address`. `owner` is as for
+ * ksym_resolve_name(). Fails with EINVAL, and says why, if the variables have no such member.
+ */
+KSYM_API struct ksym_error *ksym_resolve_data_name(const struct ksym_resolver *resolver,
+						   const char *owner, const char *path,
+						   ksym_data_result_fn *visit, void *context);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/query.h"
 
+#include <ctype.h>
+
 #include "api/result.h"
+#include "space/data.h"
 #include "space/lines.h"
 #include "space/return_address.h"
 
@@ -19,6 +22,19 @@ static bool add_match(struct query *query, const struct ksym_result *result, boo
 
 	query->out_of_memory |= !ksym_vec_push(&query->replies->list, reply);
 	return !query->out_of_memory;
+}
+
+static bool add_data(struct query *query, const struct ksym_data_result *data, bool has_address)
+{
+	struct ksym_result result = { data->address, data->offset, data->size,
+				      data->symbol,  data->owner,  data->section,
+				      data->source,  data->reason, data->trust };
+
+	if (!add_match(query, &result, has_address))
+		return false;
+	ksym_vec_last(&query->replies->list)->is_data = true;
+	ksym_vec_last(&query->replies->list)->data = *data;
+	return true;
 }
 
 static struct ksym_error *add_fault(struct query *query, enum ksym_symref_fault fault,
@@ -71,10 +87,19 @@ static struct ksym_error *warn_if_unloaded(struct ksym_replies *replies, uint64_
 
 static struct ksym_error *ask_address(struct query *query, uint64_t address)
 {
+	const struct ksym_resolver *resolver = query->replies->resolver;
+	struct ksym_data_result data = { 0 };
 	struct ksym_result result;
 
-	KSYM_TRY(ksym_resolve(query->replies->resolver, address, &result, sizeof(result)));
-	add_match(query, &result, true);
+	KSYM_TRY(ksym_resolve(resolver, address, &result, sizeof(result)));
+	if (!result.symbol)
+		KSYM_TRY(ksym_resolve_data(resolver, address, &data, sizeof(data)));
+	/* Where neither has a name, the lookup of code knows more about the module area. */
+	if (data.memory && data.memory != KSYM_MEMORY_MODULE_AREA &&
+	    (data.owner || data.memory == KSYM_MEMORY_PER_CPU || !result.owner))
+		add_data(query, &data, true);
+	else
+		add_match(query, &result, true);
 	return warn_if_unloaded(query->replies, address);
 }
 
@@ -83,13 +108,63 @@ static bool add_named(void *context, const struct ksym_result *result)
 	return add_match(context, result, result->address != 0);
 }
 
+static bool add_named_data(void *context, const struct ksym_data_result *data)
+{
+	return add_data(context, data, data->memory != KSYM_MEMORY_PER_CPU || data->cpu >= 0);
+}
+
+/* Whether a variable has replaced a reply that only gave its symbol. */
+static bool is_replaced(const struct ksym_reply *reply, const struct ksym_reply *end)
+{
+	for (const struct ksym_reply *later = reply; !reply->is_data && later < end; later++) {
+		if (later->is_data && ksym_streq(later->data.symbol, reply->result.symbol) &&
+		    ksym_streq(later->data.owner, reply->result.owner))
+			return !reply->result.private_image;
+	}
+	return false;
+}
+
+static struct ksym_error *ask_variable(struct query *query, const char *owner, const char *path)
+{
+	struct ksym_replies *replies = query->replies;
+	KSYM_AUTO(ksym_error_freep)
+	struct ksym_error *err =
+		ksym_resolve_data_name(replies->resolver, owner, path, add_named_data, query);
+	size_t kept = query->first_reply;
+
+	if (err && ksym_error_code(err) != EINVAL)
+		return KSYM_TAKE(err);
+	if (err && replies->list.len == query->first_reply)
+		return add_fault(query, KSYM_SYMREF_UNKNOWN, ksym_error_message(err));
+
+	for (size_t i = kept; i < replies->list.len; i++) {
+		struct ksym_reply *reply = &replies->list.at[i];
+
+		if (!is_replaced(reply, replies->list.at + replies->list.len))
+			replies->list.at[kept++] = *reply;
+	}
+	replies->list.len = kept;
+	return NULL;
+}
+
+static bool found_only_code(const struct query *query)
+{
+	for (size_t i = query->first_reply; i < query->replies->list.len; i++) {
+		if (!query->replies->list.at[i].result.private_image)
+			return false;
+	}
+	return query->replies->list.len > query->first_reply;
+}
+
 static struct ksym_error *ask_name(struct query *query, const struct ksym_symref *reference)
 {
 	struct ksym_replies *replies = query->replies;
+	const char *owner = *reference->module ? reference->module : NULL;
 	uint64_t address;
 
-	KSYM_TRY(ksym_resolve_name(replies->resolver, *reference->module ? reference->module : NULL,
-				   reference->name, add_named, query));
+	KSYM_TRY(ksym_resolve_name(replies->resolver, owner, reference->name, add_named, query));
+	if (!found_only_code(query))
+		KSYM_TRY(ask_variable(query, owner, reference->name));
 	if (replies->list.len > query->first_reply)
 		return NULL;
 
@@ -158,6 +233,23 @@ static size_t parse_reference(struct ksym_text_line line, struct ksym_text_line 
 	return prefix + taken;
 }
 
+/* "[MODULE:]PATH", where the path has an index or a CPU, as no function's name does. */
+static bool parse_path(struct ksym_text_line word, struct ksym_symref *reference)
+{
+	size_t len = ksym_text_length(&word);
+	const char *colon = memchr(word.start, ':', len), *path = colon ? colon + 1 : word.start;
+	const char *index = memchr(word.start, '[', len);
+
+	if (len >= sizeof(reference->name) || path - word.start > KSYM_SYMREF_MAX_MODULE ||
+	    !((index && index > path && index + 1 < word.end && isdigit((unsigned char)index[1])) ||
+	      memchr(word.start, '@', len)))
+		return false;
+	*reference = (struct ksym_symref){ 0 };
+	memcpy(reference->module, word.start, colon ? (size_t)(colon - word.start) : 0);
+	memcpy(reference->name, path, (size_t)(word.end - path));
+	return true;
+}
+
 /* The size in bytes of the separator at `at`, or 0. CSV puts quotes around its cells. */
 static size_t separator_size(const char *at, const char *end)
 {
@@ -177,7 +269,9 @@ static struct ksym_error *ask_first(struct query *query, struct ksym_text_line *
 		word.end++;
 	is_address = parse_address(word, &address);
 	if (!is_address)
-		reference_len = parse_reference(*line, word, &reference);
+		reference_len = parse_path(word, &reference)
+					? ksym_text_length(&word)
+					: parse_reference(*line, word, &reference);
 
 	line->start = reference_len ? word.start + reference_len : word.end;
 	query->text = ksym_arena_strndup(&query->replies->texts, word.start,

@@ -15,6 +15,9 @@ struct ksym_reply {
 	const char *why;  /* the fault's message */
 	bool has_address; /* false after a fault, and in a module whose address is unknown */
 	struct ksym_result result;
+	/* Set unless the answer is code. `result` then repeats what the two have in common. */
+	bool is_data;
+	struct ksym_data_result data;
 	const struct ksym_lines *lines; /* NULL unless they were asked for */
 };
 

@@ -19,7 +19,7 @@ enum liveness {
 	RUNNING, /* one is in its text */
 };
 
-static enum liveness liveness_of(struct ksym_kdumpfile *file, struct ksym_memory *memory,
+static enum liveness liveness_of(struct ksym_kdumpfile *file, struct ksym_dump_memory *memory,
 				 const struct ksym_dump *dump)
 {
 	enum liveness result = MAYBE_RUNNING;
@@ -37,7 +37,8 @@ static enum liveness liveness_of(struct ksym_kdumpfile *file, struct ksym_memory
 }
 
 /* Another build may have been loaded over the one that wrote the text, at the same address. */
-static bool is_own_text(struct ksym_memory *memory, const struct ksym_dump *dump, const char *text)
+static bool is_own_text(struct ksym_dump_memory *memory, const struct ksym_dump *dump,
+			const char *text)
 {
 	uint64_t pointer = ksym_dump_symbol(dump, "vmcoreinfo_data");
 	struct ksym_vmcoreinfo own;
@@ -52,7 +53,7 @@ static bool is_own_text(struct ksym_memory *memory, const struct ksym_dump *dump
 static struct ksym_error *try_text(struct ksym_kdumpfile *file, const char *text,
 				   struct ksym_dump *dump, enum liveness *out)
 {
-	struct ksym_memory *memory;
+	struct ksym_dump_memory *memory;
 
 	KSYM_TRY(ksym_kdumpfile_memory(file, text, &memory));
 	KSYM_TRY(ksym_dump_read_core(memory, text, dump));
@@ -129,7 +130,7 @@ struct ksym_error *ksym_dump_read(const char *path, struct ksym_dump *out)
 {
 	KSYM_AUTO(ksym_kdumpfile_closep) struct ksym_kdumpfile *file = NULL;
 	struct ksym_vmcoreinfo info;
-	struct ksym_memory *memory;
+	struct ksym_dump_memory *memory;
 	bool has_note;
 
 	KSYM_TRY(ksym_kdumpfile_open(path, &file));

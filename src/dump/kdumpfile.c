@@ -29,7 +29,7 @@ struct ksym_kdumpfile {
 	kdump_ctx_t *physical, *virtual;
 	addrxlat_ctx_t *translator;
 	addrxlat_sys_t *tables;
-	struct ksym_memory memory;
+	struct ksym_dump_memory memory;
 	kdump_addr_t run_end; /* of the pages that the search is in */
 };
 
@@ -223,7 +223,7 @@ bool ksym_kdumpfile_pc(struct ksym_kdumpfile *file, unsigned int cpu, uint64_t *
 
 /* Page by page: libkdumpfile would translate once for each block of the file, which may be larger.
  */
-static bool read_virtual(struct ksym_memory *memory, uint64_t address, void *out, size_t size)
+static bool read_virtual(struct ksym_dump_memory *memory, uint64_t address, void *out, size_t size)
 {
 	struct ksym_kdumpfile *file = container_of(memory, struct ksym_kdumpfile, memory);
 
@@ -279,7 +279,7 @@ static bool set_text(struct ksym_kdumpfile *file, kdump_blob_t *text)
 
 /* A new context each time, since one keeps what it has learnt from an earlier text. */
 struct ksym_error *ksym_kdumpfile_memory(struct ksym_kdumpfile *file, const char *vmcoreinfo,
-					 struct ksym_memory **out)
+					 struct ksym_dump_memory **out)
 {
 	kdump_attr_t os = { KDUMP_STRING, { .string = "linux" } };
 	kdump_attr_value_t word, order, arch;
@@ -298,9 +298,9 @@ struct ksym_error *ksym_kdumpfile_memory(struct ksym_kdumpfile *file, const char
 		    KDUMP_OK)
 		return ksym_error_new("libkdumpfile cannot translate its kernel's addresses: %s",
 				      file->call.kdump_get_err(file->virtual) ?: "no page size");
-	file->memory =
-		(struct ksym_memory){ read_virtual, word.number == 4 ? 4 : 8,
-				      (order.number == KDUMP_BIG_ENDIAN) != KSYM_HOST_BIG_ENDIAN };
+	file->memory = (struct ksym_dump_memory){ read_virtual, word.number == 4 ? 4 : 8,
+						  (order.number == KDUMP_BIG_ENDIAN) !=
+							  KSYM_HOST_BIG_ENDIAN };
 	*out = &file->memory;
 	return NULL;
 }

@@ -24,7 +24,7 @@ bool ksym_kdumpfile_search(struct ksym_kdumpfile *file, uint64_t *address,
 
 /* The memory as the kernel with this VMCOREINFO maps it. Valid until the next call. */
 struct ksym_error *ksym_kdumpfile_memory(struct ksym_kdumpfile *file, const char *vmcoreinfo,
-					 struct ksym_memory **out);
+					 struct ksym_dump_memory **out);
 /* After that call: a CPU's program counter. False past the last CPU. */
 bool ksym_kdumpfile_pc(struct ksym_kdumpfile *file, unsigned int cpu, uint64_t *out);
 

@@ -52,8 +52,8 @@ uint64_t ksym_dump_symbol(const struct ksym_dump *dump, const char *name)
 }
 
 /* Before Linux 5.11, a reference count comes first in struct uts_namespace. */
-static struct ksym_error *read_uts(struct ksym_memory *memory, const char *vmcoreinfo, uint64_t uts,
-				   struct ksym_dump *out)
+static struct ksym_error *read_uts(struct ksym_dump_memory *memory, const char *vmcoreinfo,
+				   uint64_t uts, struct ksym_dump *out)
 {
 	struct ksym_text_line release = value_of(vmcoreinfo, "OSRELEASE");
 	char field[UTS_FIELD_SIZE];
@@ -71,8 +71,8 @@ static struct ksym_error *read_uts(struct ksym_memory *memory, const char *vmcor
 }
 
 /* The kernel unmaps its init code and the padding between its segments, so holes are normal. */
-static struct ksym_error *read_image(struct ksym_memory *memory, size_t size, struct ksym_dump *out,
-				     struct holes *holes)
+static struct ksym_error *read_image(struct ksym_dump_memory *memory, size_t size,
+				     struct ksym_dump *out, struct holes *holes)
 {
 	KSYM_TRY_ALLOC(ksym_buf_reserve(&out->image, size));
 	for (size_t at = 0, step; at < size; at += step) {
@@ -95,8 +95,8 @@ static bool has_hole(const struct holes *holes, size_t start, size_t end)
 	return false;
 }
 
-static struct ksym_error *read_kallsyms(const struct ksym_memory *memory, const struct holes *holes,
-					struct ksym_dump *out)
+static struct ksym_error *read_kallsyms(const struct ksym_dump_memory *memory,
+					const struct holes *holes, struct ksym_dump *out)
 {
 	struct ksym_bytes bytes = { (const uint8_t *)out->image.data, out->image.len };
 	struct ksym_linked_kallsyms *table = &out->kallsyms;
@@ -132,7 +132,7 @@ static void read_build_id(const char *vmcoreinfo, struct ksym_dump *out)
 }
 
 /* init_uts_ns is a variable, so on every architecture the read-only data lies below it. */
-struct ksym_error *ksym_dump_read_core(struct ksym_memory *memory, const char *vmcoreinfo,
+struct ksym_error *ksym_dump_read_core(struct ksym_dump_memory *memory, const char *vmcoreinfo,
 				       struct ksym_dump *out)
 {
 	KSYM_AUTO(ksym_vec_free) struct holes holes = { 0 };

@@ -11,10 +11,10 @@ enum {
 };
 
 /* Fills in the identity, the image and kallsyms. Fails if `vmcoreinfo` is not that kernel's. */
-struct ksym_error *ksym_dump_read_core(struct ksym_memory *memory, const char *vmcoreinfo,
+struct ksym_error *ksym_dump_read_core(struct ksym_dump_memory *memory, const char *vmcoreinfo,
 				       struct ksym_dump *out);
 /* Fills in the rest. Fails only for lack of memory; any other cause goes to `modules_fault`. */
-struct ksym_error *ksym_dump_read_modules(struct ksym_memory *memory, struct ksym_dump *dump);
+struct ksym_error *ksym_dump_read_modules(struct ksym_dump_memory *memory, struct ksym_dump *dump);
 
 /* The address of a symbol of the core kernel, or 0. Data has one only with CONFIG_KALLSYMS_ALL. */
 uint64_t ksym_dump_symbol(const struct ksym_dump *dump, const char *name);

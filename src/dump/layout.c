@@ -28,7 +28,7 @@ static uint64_t btf_size(struct ksym_cursor in)
 }
 
 /* The largest BTF after the text: built-in BPF programs have small ones. */
-struct ksym_error *ksym_dump_btf(const struct ksym_memory *memory, struct ksym_dump *dump,
+struct ksym_error *ksym_dump_btf(const struct ksym_dump_memory *memory, struct ksym_dump *dump,
 				 struct btf **out)
 {
 	static const uint8_t magics[2][4] = { { 0x9f, 0xeb, 1 }, { 0xeb, 0x9f, 1 } };

@@ -18,7 +18,7 @@ enum {
 };
 
 struct reader {
-	struct ksym_memory *memory;
+	struct ksym_dump_memory *memory;
 	struct ksym_dump *dump;
 	size_t entries;
 
@@ -104,7 +104,7 @@ static struct ksym_error *read_name(struct reader *reader, uint64_t address, con
 static struct ksym_error *read_symbols(struct reader *reader, uint64_t address,
 				       struct ksym_dump_module *module)
 {
-	struct ksym_memory *memory = reader->memory;
+	struct ksym_dump_memory *memory = reader->memory;
 	uint64_t kallsyms = ksym_dump_member_read(memory, address, reader->kallsyms);
 	uint64_t symtab = ksym_dump_member_read(memory, kallsyms, reader->symtab);
 	uint64_t strtab = ksym_dump_member_read(memory, kallsyms, reader->strtab);
@@ -139,7 +139,7 @@ static struct ksym_error *read_symbols(struct reader *reader, uint64_t address,
 static struct ksym_error *read_sections(struct reader *reader, uint64_t address,
 					struct ksym_dump_module *module)
 {
-	struct ksym_memory *memory = reader->memory;
+	struct ksym_dump_memory *memory = reader->memory;
 	uint64_t attrs = ksym_dump_member_read(memory, address, reader->sect_attrs);
 	uint64_t at = ksym_dump_member_read(memory, attrs, reader->bin_attrs), attribute;
 	uint8_t note[BUILD_ID_NOTE_SIZE];
@@ -165,7 +165,7 @@ static struct ksym_error *read_sections(struct reader *reader, uint64_t address,
 /* Sets `failed` if the structure itself cannot be read. */
 static struct ksym_error *read_module(struct reader *reader, uint64_t address)
 {
-	struct ksym_memory *memory = reader->memory;
+	struct ksym_dump_memory *memory = reader->memory;
 	struct ksym_dump_module module = { 0 }, *added;
 
 	if (ksym_dump_member_read(memory, address, reader->state) == MODULE_STATE_UNFORMED)
@@ -193,7 +193,7 @@ static struct ksym_error *read_module(struct reader *reader, uint64_t address)
  */
 static uint64_t search_list_head(const struct reader *reader)
 {
-	struct ksym_memory *memory = reader->memory;
+	struct ksym_dump_memory *memory = reader->memory;
 	const struct ksym_dump *dump = reader->dump;
 	uint64_t data = (dump->image_start + dump->image.len) & -(uint64_t)KSYM_DUMP_PAGE;
 	uint8_t page[KSYM_DUMP_PAGE];
@@ -220,7 +220,7 @@ static uint64_t search_list_head(const struct reader *reader)
 
 static struct ksym_error *walk_list(struct reader *reader)
 {
-	struct ksym_memory *memory = reader->memory;
+	struct ksym_dump_memory *memory = reader->memory;
 	uint64_t head = ksym_dump_symbol(reader->dump, "modules") ?: search_list_head(reader);
 	uint64_t at = head;
 
@@ -241,7 +241,8 @@ static struct ksym_error *walk_list(struct reader *reader)
 	return NULL;
 }
 
-static struct ksym_error *read_last_unloaded(struct ksym_memory *memory, struct ksym_dump *dump)
+static struct ksym_error *read_last_unloaded(struct ksym_dump_memory *memory,
+					     struct ksym_dump *dump)
 {
 	uint64_t address = ksym_dump_symbol(dump, "last_unloaded_module");
 	char name[MAX_NAME] = "";
@@ -256,7 +257,8 @@ static struct ksym_error *read_last_unloaded(struct ksym_memory *memory, struct 
 }
 
 /* The copy of the timekeeper is a variable of its own until Linux 6.12. */
-static void read_clock(struct ksym_memory *memory, const struct btf *btf, struct ksym_dump *dump)
+static void read_clock(struct ksym_dump_memory *memory, const struct btf *btf,
+		       struct ksym_dump *dump)
 {
 	struct ksym_dump_member within = ksym_dump_member_find(btf, "tk_data.timekeeper");
 	uint64_t address = within.size ? ksym_dump_symbol(dump, "timekeeper_data")
@@ -272,7 +274,7 @@ static void read_clock(struct ksym_memory *memory, const struct btf *btf, struct
 		memory, address, ksym_dump_member_find(btf, "timekeeper.ktime_sec"));
 }
 
-struct ksym_error *ksym_dump_read_modules(struct ksym_memory *memory, struct ksym_dump *dump)
+struct ksym_error *ksym_dump_read_modules(struct ksym_dump_memory *memory, struct ksym_dump *dump)
 {
 	KSYM_AUTO(btf__freep) struct btf *btf = NULL;
 	struct reader reader = { memory, dump };

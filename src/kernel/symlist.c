@@ -20,6 +20,8 @@ void ksym_symlist_free(struct ksym_symlist *symlist)
 		return;
 	ksym_vec_free(&symlist->symbols);
 	ksym_vec_free(&symlist->sections);
+	ksym_vec_free(&symlist->per_cpu);
+	ksym_vec_free(&symlist->bases);
 	ksym_buf_free(&symlist->names);
 	free(symlist->name);
 	free(symlist->source);
@@ -80,6 +82,11 @@ struct ksym_error *ksym_symlist_copy_symbols(struct ksym_symlist *symlist,
 
 		KSYM_TRY(ksym_symlist_add(symlist, &symlist->symbols, name, strlen(name), *symbol));
 	}
+	ksym_vec_for_each(symbol, &from->per_cpu) {
+		const char *name = ksym_symlist_name(from, symbol);
+
+		KSYM_TRY(ksym_symlist_add(symlist, &symlist->per_cpu, name, strlen(name), *symbol));
+	}
 	return NULL;
 }
 
@@ -105,6 +112,8 @@ void ksym_symlist_sort(struct ksym_symlist *symlist)
 {
 	sort_entries(&symlist->symbols);
 	sort_entries(&symlist->sections);
+	sort_entries(&symlist->per_cpu);
+	sort_entries(&symlist->bases);
 }
 
 uint64_t ksym_symlist_hash(const struct ksym_symlist *symlist)
@@ -137,7 +146,7 @@ bool ksym_symlist_equal(const struct ksym_symlist *a, const struct ksym_symlist 
 	       a->trust == b->trust && a->reason == b->reason && ksym_streq(a->name, b->name) &&
 	       ksym_streq(a->source ?: "", b->source ?: "") &&
 	       !memcmp(&a->build_id, &b->build_id, sizeof(a->build_id)) &&
-	       entries_equal(&a->symbols, &b->symbols) &&
+	       entries_equal(&a->symbols, &b->symbols) && entries_equal(&a->per_cpu, &b->per_cpu) &&
 	       entries_equal(&a->sections, &b->sections) && a->names.len == b->names.len &&
 	       (!a->names.len || !memcmp(a->names.data, b->names.data, a->names.len));
 }

@@ -20,6 +20,8 @@ enum ksym_symlist_kind {
 
 enum {
 	KSYM_TEXT_MARKERS = 6,
+	/* The flag of a module's writable variable. kallsyms has no weak variables. */
+	KSYM_ENTRY_WRITABLE = KSYM_SYMBOL_WEAK,
 };
 
 struct ksym_symlist {
@@ -28,6 +30,8 @@ struct ksym_symlist {
 	struct ksym_build_id build_id;
 	uint64_t base, size;		       /* as in /proc/modules; 0: unknown */
 	struct ksym_entries symbols, sections; /* by address, once sorted */
+	struct ksym_entries per_cpu;	       /* the symbols that kallsyms calls absolute */
+	struct ksym_entries bases;	       /* in a snapshot; see kernel/data/bases.h */
 	struct ksym_buf names;
 	uint64_t text_markers[KSYM_TEXT_MARKERS]; /* _stext, _etext and so on, for fast lookup */
 

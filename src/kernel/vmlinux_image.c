@@ -453,6 +453,11 @@ struct ksym_error *ksym_vmlinux_image_new(const struct ksym_selection *selection
 	return NULL;
 }
 
+const struct ksym_core_source *ksym_vmlinux_image_source(const struct ksym_image *image)
+{
+	return &vmlinux_of(image)->from;
+}
+
 void ksym_vmlinux_image_free(struct ksym_image *image)
 {
 	ksym_code_image_destroy(&vmlinux_of(image)->code);

@@ -17,6 +17,7 @@ struct ksym_core_source {
 struct ksym_error *ksym_vmlinux_image_new(const struct ksym_selection *selection,
 					  const struct ksym_core_source *source,
 					  struct ksym_verdicts *verdicts, struct ksym_image **out);
+const struct ksym_core_source *ksym_vmlinux_image_source(const struct ksym_image *image);
 void ksym_vmlinux_image_free(struct ksym_image *image);
 
 #endif

@@ -2,6 +2,7 @@
 #include "output/reply.h"
 
 #include "base/json.h"
+#include "space/data.h"
 #include "space/reason.h"
 #include "symtab/demangle.h"
 
@@ -23,7 +24,10 @@ static const char *reason_text(const struct ksym_reply *reply)
 {
 	if (reply->fault)
 		return reply->why;
-	return reply->result.symbol ? NULL : ksym_reason_text(reply->result.reason);
+	if (reply->result.symbol)
+		return NULL;
+	return reply->is_data ? ksym_data_why(&reply->data)
+			      : ksym_reason_text(reply->result.reason);
 }
 
 static void put_lines_text(struct ksym_buf *out, const struct ksym_lines *lines, bool demangle)
@@ -59,6 +63,47 @@ static void put_symbol_text(struct ksym_buf *out, const struct ksym_result *resu
 	}
 }
 
+static bool is_per_cpu_symbol(const struct ksym_reply *reply)
+{
+	return reply->is_data && reply->data.memory == KSYM_MEMORY_PER_CPU && !reply->has_address;
+}
+
+static void put_data_text(struct ksym_buf *out, const struct ksym_reply *reply, bool demangle)
+{
+	const struct ksym_data_result *data = &reply->data;
+
+	if (data->member) {
+		ksym_buf_putc(out, ' ');
+		ksym_data_put(out, data, demangle ? KSYM_DATA_DEMANGLE : 0);
+	}
+	if (data->cpu >= 0)
+		ksym_buf_printf(out, " on CPU %d", data->cpu);
+	if (data->type) {
+		ksym_buf_puts(out, " (");
+		ksym_buf_put_printable(out, data->type);
+		ksym_buf_putc(out, ')');
+	}
+	if (is_per_cpu_symbol(reply)) {
+		ksym_buf_puts(out, " (at 0x");
+		ksym_buf_put_hex(out, data->address, 0, '0');
+		ksym_buf_puts(out, " plus a CPU's base; the bases are unknown)");
+	}
+}
+
+static void put_data_json(struct ksym_buf *out, const struct ksym_reply *reply)
+{
+	const struct ksym_data_result *data = &reply->data;
+
+	ksym_json_string(out, "memory", ksym_memory_name(data->memory));
+	ksym_json_string(out, "member", data->member);
+	ksym_json_number_if(out, "member_offset", data->member_offset, data->member);
+	ksym_json_number_if(out, "member_size", data->member_size, data->member);
+	ksym_json_string(out, "type", data->type);
+	ksym_json_number_if(out, "cpu", (uint64_t)data->cpu, data->cpu >= 0);
+	if (is_per_cpu_symbol(reply))
+		ksym_json_address_if(out, "per_cpu_offset", data->address, true);
+}
+
 void ksym_reply_put_text(struct ksym_buf *out, const struct ksym_reply *reply, bool demangle)
 {
 	const struct ksym_result *result = &reply->result;
@@ -66,6 +111,8 @@ void ksym_reply_put_text(struct ksym_buf *out, const struct ksym_reply *reply, b
 	if (reply->has_address) {
 		ksym_buf_puts(out, "0x");
 		ksym_buf_put_hex(out, result->address, 0, '0');
+	} else if (is_per_cpu_symbol(reply)) {
+		ksym_buf_puts(out, "[per-cpu]");
 	} else {
 		ksym_buf_put_printable(out, reply->fault ? reply->query : "[unplaced]");
 	}
@@ -81,6 +128,8 @@ void ksym_reply_put_text(struct ksym_buf *out, const struct ksym_reply *reply, b
 		ksym_buf_putc(out, ']');
 	}
 
+	if (reply->is_data)
+		put_data_text(out, reply, demangle);
 	if (!result->symbol) {
 		ksym_buf_printf(out, " (%s: ", reason_name(reply));
 		ksym_buf_put_printable(out, reason_text(reply));
@@ -131,6 +180,8 @@ void ksym_reply_put_json_members(struct ksym_buf *out, const struct ksym_reply *
 	ksym_json_string(out, "why", reason_text(reply));
 	ksym_json_number(out, "match", reply->match);
 	ksym_json_number(out, "matches", reply->matches);
+	if (reply->is_data)
+		put_data_json(out, reply);
 	if (reply->lines)
 		put_lines_json(out, reply->lines, demangle);
 }

@@ -113,11 +113,11 @@ struct slot {
 /* Whether it holds only integers and pointers of up to a word, each at its natural alignment. */
 static bool is_plain(struct call *call, uint32_t id, uint64_t offset, int depth)
 {
-	struct ksym_probe_type bare;
+	struct ksym_type bare;
 	const struct btf_type *type;
 
-	if (depth > KSYM_PROBE_MAX_DEPTH || ++call->searched > KSYM_PROBE_MAX_MEMBERS_SEARCHED ||
-	    !ksym_probe_btf_type(call->btf, id, &bare) || bare.is_only_declared)
+	if (depth > KSYM_MAX_TYPE_DEPTH || ++call->searched > KSYM_MAX_MEMBERS_SEARCHED ||
+	    !ksym_type_from_btf(call->btf, id, &bare) || bare.is_only_declared)
 		return false;
 	type = btf__type_by_id(call->btf, bare.id);
 	if (btf_is_array(type))
@@ -135,7 +135,7 @@ static bool is_plain(struct call *call, uint32_t id, uint64_t offset, int depth)
 }
 
 /* BTF has no alignments. A structure of two words is aligned to one if it has data in both. */
-static bool fills_both_words(const struct call *call, const struct ksym_probe_type *pair)
+static bool fills_both_words(const struct call *call, const struct ksym_type *pair)
 {
 	const struct btf_type *type = btf__type_by_id(call->btf, pair->id);
 	uint32_t last = btf_vlen(type) - 1;
@@ -162,10 +162,10 @@ static bool take_stack(struct call *call, struct slot *slot)
 static bool assign(struct call *call, uint32_t id, struct slot *slot)
 {
 	const struct convention *convention = call->convention;
-	struct ksym_probe_type type;
+	struct ksym_type type;
 	unsigned int words;
 
-	if (!ksym_probe_btf_type(call->btf, id, &type) || !type.size)
+	if (!ksym_type_from_btf(call->btf, id, &type) || !type.size)
 		return false;
 	*slot = (struct slot){ .size = type.size };
 	if (type.kind == KSYM_TYPE_STRUCTURE && type.size > 2 * call->word) {
@@ -204,9 +204,9 @@ static bool assign(struct call *call, uint32_t id, struct slot *slot)
 static bool assign_result(struct call *call, uint32_t id)
 {
 	const struct convention *convention = call->convention;
-	struct ksym_probe_type type;
+	struct ksym_type type;
 
-	if (convention->has_result_register || !ksym_probe_btf_type(call->btf, id, &type) ||
+	if (convention->has_result_register || !ksym_type_from_btf(call->btf, id, &type) ||
 	    type.kind != KSYM_TYPE_STRUCTURE)
 		return true;
 	if (type.size > 2 * call->word || convention->machine == EM_S390 ||
@@ -257,7 +257,7 @@ struct ksym_error *ksym_probe_locate_parameter(const struct ksym_arch *arch, con
 	struct call call = { NULL, btf, arch->address_bits / 8,
 			     btf__endianness(btf) == BTF_BIG_ENDIAN };
 	const struct btf_param *parameters = btf_params(prototype);
-	struct ksym_probe_type type = { 0 };
+	struct ksym_type type = { 0 };
 	struct slot slot = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(conventions); i++) {
@@ -278,12 +278,12 @@ struct ksym_error *ksym_probe_locate_parameter(const struct ksym_arch *arch, con
 				ENODATA, "needs DWARF: BTF does not tell how argument %u is passed",
 				i + 1);
 	}
-	ksym_probe_btf_type(btf, parameters[index].type, &type);
+	ksym_type_from_btf(btf, parameters[index].type, &type);
 	return put_slot(&call, &slot, type.kind == KSYM_TYPE_STRUCTURE, out);
 }
 
 struct ksym_error *ksym_probe_locate_result(const struct ksym_arch *arch,
-					    const struct ksym_probe_type *type,
+					    const struct ksym_type *type,
 					    struct ksym_probe_value *out)
 {
 	uint16_t machine = arch->elf_machine;

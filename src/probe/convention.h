@@ -3,8 +3,8 @@
 #ifndef KSYM_PROBE_CONVENTION_H
 #define KSYM_PROBE_CONVENTION_H
 
-#include "probe/type.h"
 #include "symtab/arch.h"
+#include "type/type.h"
 
 /* A value in the kernel's syntax for fetching. All zeros is empty. */
 struct ksym_probe_value {
@@ -32,7 +32,7 @@ struct ksym_error *ksym_probe_locate_parameter(const struct ksym_arch *arch, con
 					       struct ksym_probe_value *out);
 /* Where a function's result is, once it has returned. */
 struct ksym_error *ksym_probe_locate_result(const struct ksym_arch *arch,
-					    const struct ksym_probe_type *type,
+					    const struct ksym_type *type,
 					    struct ksym_probe_value *out);
 
 #endif

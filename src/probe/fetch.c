@@ -13,11 +13,11 @@ struct walk {
 	const char *text;
 	bool big_endian;
 	struct ksym_probe_value value;
-	struct ksym_probe_type type;
-	struct ksym_probe_member member; /* the last step's */
+	struct ksym_type type;
+	struct ksym_member member; /* the last step's */
 };
 
-static bool is_pointer(const struct ksym_probe_type *type)
+static bool is_pointer(const struct ksym_type *type)
 {
 	return type->kind == KSYM_TYPE_POINTER || type->kind == KSYM_TYPE_REFERENCE;
 }
@@ -57,8 +57,8 @@ static struct ksym_error *step_to_member(struct walk *walk, const struct ksym_pr
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf name = { 0 };
 	size_t name_position = step->position + (step->kind == KSYM_STEP_ARROW ? 2 : 1);
-	struct ksym_probe_type *type = &walk->type;
-	struct ksym_probe_member *member = &walk->member;
+	struct ksym_type *type = &walk->type;
+	struct ksym_member *member = &walk->member;
 
 	if (type->kind == KSYM_TYPE_POINTER && step->kind == KSYM_STEP_DOT)
 		return ksym_probe_syntax_error(walk->text, step->position,
@@ -76,7 +76,7 @@ static struct ksym_error *step_to_member(struct walk *walk, const struct ksym_pr
 		return ksym_probe_syntax_error(walk->text, name_position,
 					       "%s is only declared in this source file",
 					       ksym_buf_string(&name));
-	*member = (struct ksym_probe_member){ 0 };
+	*member = (struct ksym_member){ 0 };
 	if (!type->ops->member(type, step->member, member))
 		return ksym_probe_syntax_error(walk->text, name_position, "%s has no member %s",
 					       ksym_buf_string(&name), step->member);
@@ -113,7 +113,7 @@ static struct ksym_error *step_to_element(struct walk *walk, const struct ksym_p
 /* The kernel wants the word that holds the field, and the field's distance from its lowest bit. */
 static struct ksym_error *put_bit_field_type(struct walk *walk, struct ksym_buf *out)
 {
-	const struct ksym_probe_member *member = &walk->member;
+	const struct ksym_member *member = &walk->member;
 	uint64_t width = member->bit_size, size = member->word_size, bits = 8 * size;
 	uint64_t position = member->bit_offset;
 	bool from_top = member->counts_from_top || walk->big_endian;
@@ -130,7 +130,7 @@ static struct ksym_error *put_bit_field_type(struct walk *walk, struct ksym_buf 
 }
 
 /* `letter` is u, s or x, or 0 to go by the type. False if no number has that size. */
-static bool put_number_type(const struct ksym_probe_type *type, char letter, struct ksym_buf *out)
+static bool put_number_type(const struct ksym_type *type, char letter, struct ksym_buf *out)
 {
 	if (type->size != 1 && type->size != 2 && type->size != 4 && type->size != 8)
 		return false;
@@ -139,9 +139,9 @@ static bool put_number_type(const struct ksym_probe_type *type, char letter, str
 }
 
 /* All of its dimensions become one. False if the kernel has no such type. */
-static bool put_array_type(const struct ksym_probe_type *array, char letter, struct ksym_buf *out)
+static bool put_array_type(const struct ksym_type *array, char letter, struct ksym_buf *out)
 {
-	struct ksym_probe_type element = *array;
+	struct ksym_type element = *array;
 
 	for (int depth = 0; element.kind == KSYM_TYPE_ARRAY; depth++) {
 		if (depth == KSYM_PROBE_MAX_DEPTH || !element.ops->inner(&element, &element))

@@ -3,6 +3,7 @@
 #ifndef KSYM_PROBE_INSTANCE_H
 #define KSYM_PROBE_INSTANCE_H
 
+#include "dwarf/die.h"
 #include "probe/debug.h"
 
 enum {
@@ -56,27 +57,7 @@ KSYM_DEFINE_VEC(ksym_probe_statements, struct ksym_probe_statement);
 struct ksym_error *ksym_probe_find_statements(struct ksym_probe_instance *instance,
 					      struct ksym_probe_statements *out);
 
-/* `child` is each of the DIE's children in turn. */
-#define ksym_dwarf_for_each_child(child, die)                \
-	for (int over_ = dwarf_child(die, &(child)); !over_; \
-	     over_ = dwarf_siblingof(&(child), &(child)))
-
 /* The file that declares the DIE, or NULL. An older dwarf_decl_file() misses DWARF 5's file 0. */
 const char *ksym_dwarf_source_file(Dwarf_Die *die);
-
-/* A constant attribute, of the DIE or of its abstract origin. */
-static inline bool ksym_dwarf_number(Dwarf_Die *die, unsigned int name, Dwarf_Word *value)
-{
-	Dwarf_Attribute attribute;
-
-	return !dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), value);
-}
-
-static inline bool ksym_dwarf_is_named(Dwarf_Die *die, const char *name)
-{
-	const char *own = dwarf_diename(die);
-
-	return own && ksym_streq(own, name);
-}
 
 #endif

@@ -279,9 +279,9 @@ static struct ksym_error *put_variables(const struct ksym_probe_target *target,
 						     ? strrchr(value.base.data, ':') + 1
 						     : "");
 		else if (site->prototype.btf)
-			ksym_probe_put_btf_type(site->prototype.btf, variable->btf_type, &line);
+			ksym_put_btf_type(site->prototype.btf, variable->btf_type, &line);
 		else
-			ksym_probe_put_dwarf_type(&variable->die, &line);
+			ksym_put_dwarf_type(&variable->die, &line);
 		ksym_buf_putc(&line, '\t');
 		ksym_buf_put_printable(&line, variable->name);
 		KSYM_TRY(listing_add(&listing, &line));

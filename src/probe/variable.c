@@ -91,11 +91,11 @@ static struct ksym_error *add_from_marker(const struct ksym_sdt_marker *marker,
 }
 
 bool ksym_probe_variable_type(const struct ksym_probe_site *site,
-			      struct ksym_probe_variable *variable, struct ksym_probe_type *out)
+			      struct ksym_probe_variable *variable, struct ksym_type *out)
 {
 	if (site->prototype.btf)
-		return ksym_probe_btf_type(site->prototype.btf, variable->btf_type, out);
-	return !site->marker && ksym_probe_dwarf_type(&variable->die, out);
+		return ksym_type_from_btf(site->prototype.btf, variable->btf_type, out);
+	return !site->marker && ksym_type_from_dwarf(&variable->die, out);
 }
 
 struct ksym_error *ksym_probe_find_variables(struct ksym_probe_site *site,
@@ -429,7 +429,7 @@ static struct ksym_error *locate_result(const struct ksym_probe_target *target,
 {
 	const struct ksym_elf *elf =
 		target->kernel ? NULL : ksym_dwarf_elf(site->instance.debug->dwarf);
-	struct ksym_probe_type type;
+	struct ksym_type type;
 	Dwarf_Word encoding;
 
 	if (!ksym_probe_variable_type(site, variable, &type))

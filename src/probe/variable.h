@@ -39,7 +39,7 @@ struct ksym_error *ksym_probe_skip_prologue(struct ksym_probe_site *site);
 
 /* False for void, or if it is unknown, as for a marker's argument. */
 bool ksym_probe_variable_type(const struct ksym_probe_site *site,
-			      struct ksym_probe_variable *variable, struct ksym_probe_type *out);
+			      struct ksym_probe_variable *variable, struct ksym_type *out);
 
 /* Fails with ENODATA, and a message that follows the name, if the kernel could not fetch it there.
  */

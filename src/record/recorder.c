@@ -145,6 +145,16 @@ static struct ksym_error *record_clock(struct ksym_recorder *recorder)
 	return NULL;
 }
 
+/* The fields of a tracepoint or a probe may hold them too. */
+static bool has_data_addresses(const struct ksym_perf_header *header)
+{
+	ksym_vec_for_each(event, &header->events) {
+		if ((*event)->attr.sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_RAW))
+			return true;
+	}
+	return false;
+}
+
 static struct ksym_error *prepare(struct ksym_recorder *recorder)
 {
 	const struct ksym_recorder_options *options = recorder->options;
@@ -179,6 +189,8 @@ static struct ksym_error *prepare(struct ksym_recorder *recorder)
 						    attach.first_late));
 	}
 
+	if (has_data_addresses(&recorder->header))
+		KSYM_TRY(ksym_snapshot_add_bases(initial.snapshots.at[0].snapshot));
 	warn_if_hidden(recorder, initial.snapshots.at[0].snapshot);
 	KSYM_TRY(ksym_module_monitor_start(recorder->monitor, initial.snapshots.at[0].snapshot,
 					   &recorder->header, recorder->event_fd));

@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "base/pages.h"
+#include "kernel/data/data.h"
 #include "replay/internal.h"
 #include "space/return_address.h"
 #include "unwind/unwind.h"
+#include "user/data.h"
 
 struct ksym_cached_frame {
 	uint64_t address, key;
@@ -103,6 +105,35 @@ struct ksym_error *ksym_locator_frame(struct ksym_locator *locator,
 	KSYM_TRY(find_context(locator, &sample->fields, mode));
 	KSYM_TRY(look_up(locator, &locator->contexts[mode], address, is_caller && address, &entry));
 	*out = entry->frame;
+	return NULL;
+}
+
+struct ksym_error *ksym_locator_data(struct ksym_locator *locator, const struct ksym_sample *sample,
+				     uint64_t address, struct ksym_data_result *out)
+{
+	enum ksym_mode mode = ksym_mode_of(sample->fields.misc);
+	bool in_guest = mode == KSYM_MODE_GUEST_KERNEL || mode == KSYM_MODE_GUEST_USER;
+	enum ksym_mode kernel_mode = in_guest ? KSYM_MODE_GUEST_KERNEL : KSYM_MODE_KERNEL;
+	enum ksym_mode user_mode = in_guest ? KSYM_MODE_GUEST_USER : KSYM_MODE_USER;
+	const struct ksym_addr_context *user = &locator->contexts[user_mode];
+	const struct ksym_kernel *kernel;
+	struct ksym_answer missing;
+
+	KSYM_TRY(find_context(locator, &sample->fields, kernel_mode));
+	KSYM_TRY(find_context(locator, &sample->fields, user_mode));
+	kernel = locator->contexts[kernel_mode].kernel;
+
+	/* The kernel touches user memory, and a sample's mode may be that of a later instruction.
+	 */
+	if (!ksym_kernel_is_user_address(kernel, address) &&
+	    !(mode == user_mode && (address >> 63 == 0 || ksym_layout_find(user->layout, address))))
+		return ksym_kernel_name_data(kernel, locator->sort_time, address, out);
+
+	KSYM_TRY(ksym_process_name_data(user->layout, address, out));
+	if (out->memory == KSYM_MEMORY_USER && !ksym_data_image(out)) {
+		KSYM_TRY(ksym_image_name(user->missing, address, &missing));
+		out->reason = missing.reason;
+	}
 	return NULL;
 }
 

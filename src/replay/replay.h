@@ -122,6 +122,14 @@ struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct k
 				      enum ksym_mode mode, uint64_t address, bool is_caller,
 				      struct ksym_frame **out);
 
+/*
+ * From a visitor, in any order: the variable at a data address of this sample, in its kernel or its
+ * process at its time. space/data.h adds the member, and has the text form.
+ */
+struct ksym_error *ksym_worker_name_data(struct ksym_worker *worker,
+					 const struct ksym_sample *sample, uint64_t address,
+					 struct ksym_data_result *out);
+
 /* The host's kernel (`vmm_pid` -1) or a guest's. Reads the whole recording if need be. */
 struct ksym_error *ksym_replay_kernel(struct ksym_replay *replay, int32_t vmm_pid,
 				      struct ksym_kernel **out);

@@ -112,6 +112,14 @@ struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct k
 	return ksym_frames_name(&locator->replay->frames, *out);
 }
 
+struct ksym_error *ksym_worker_name_data(struct ksym_worker *worker,
+					 const struct ksym_sample *sample, uint64_t address,
+					 struct ksym_data_result *out)
+{
+	return ksym_locator_data(&container_of(worker, struct ksym_pass_worker, visible)->locator,
+				 sample, address, out);
+}
+
 void ksym_visit_progress(const struct ksym_pass *pass, size_t chunks_read)
 {
 	const struct ksym_visitor *visitor = pass->visitor;

@@ -3,6 +3,7 @@
 
 #include "elf/file.h"
 #include "space/lines.h"
+#include "space/variables.h"
 #include "symtab/arch.h"
 
 void ksym_image_init(struct ksym_image *image, const struct ksym_image_ops *ops,
@@ -22,6 +23,8 @@ void ksym_image_destroy(struct ksym_image *image)
 	ksym_vec_free(&image->verdicts);
 	ksym_image_lines_free(image->lines);
 	image->lines = NULL;
+	ksym_variables_free(image->variables);
+	image->variables = NULL;
 }
 
 struct ksym_error *ksym_image_load(struct ksym_image *image)

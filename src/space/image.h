@@ -115,7 +115,8 @@ struct ksym_image {
 
 	pthread_mutex_t lock;
 	atomic_bool loaded;
-	struct ksym_image_lines *_Atomic lines; /* made on first use; see space/lines.h */
+	struct ksym_image_lines *_Atomic lines;	  /* made on first use; see space/lines.h */
+	struct ksym_variables *_Atomic variables; /* likewise; see space/variables.h */
 };
 
 void ksym_image_init(struct ksym_image *image, const struct ksym_image_ops *ops,

@@ -15,6 +15,7 @@ struct ksym_region {
 	uint64_t start, end;
 	uint64_t bias; /* the image's offset is the address minus this */
 	struct ksym_image *image;
+	bool executable; /* set only in a process */
 };
 
 /* The regions at one moment, which never change. NULL is the empty layout. */

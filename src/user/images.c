@@ -442,7 +442,7 @@ struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,
 			images->last_anonymous = user;
 	}
 	*out = (struct ksym_region){ map->start, ksym_add_saturated(map->start, map->size), bias,
-				     &user->image };
+				     &user->image, map->executable };
 	return NULL;
 }
 

@@ -17,13 +17,13 @@ static void question_types(const struct btf *btf)
 	for (uint32_t id = 0; id <= btf__type_cnt(btf) && id < MAX_TYPES; id++) {
 		const struct btf_type *raw = btf__type_by_id(btf, id);
 		uint16_t machine = machines[id % ARRAY_SIZE(machines)];
-		struct ksym_probe_type type;
+		struct ksym_type type;
 
-		ksym_probe_put_btf_type(btf, id, &name);
-		if (!ksym_probe_btf_type(btf, id, &type))
+		ksym_put_btf_type(btf, id, &name);
+		if (!ksym_type_from_btf(btf, id, &type))
 			continue;
 		if (type.kind == KSYM_TYPE_STRUCTURE)
-			type.ops->member(&type, "count", &(struct ksym_probe_member){ 0 });
+			type.ops->member(&type, "count", &(struct ksym_member){ 0 });
 		else if (type.kind != KSYM_TYPE_NUMBER)
 			type.ops->inner(&type, &type);
 		for (uint32_t i = 0;

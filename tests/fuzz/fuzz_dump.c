@@ -9,11 +9,11 @@
 #define BASE UINT32_C(0xc0000000)
 
 struct flat_memory {
-	struct ksym_memory memory;
+	struct ksym_dump_memory memory;
 	struct ksym_bytes bytes;
 };
 
-static bool read_flat(struct ksym_memory *memory, uint64_t address, void *out, size_t size)
+static bool read_flat(struct ksym_dump_memory *memory, uint64_t address, void *out, size_t size)
 {
 	struct ksym_bytes bytes = container_of(memory, struct flat_memory, memory)->bytes;
 

@@ -15,6 +15,7 @@ EXPORTS = {
         ksym_recording_close ksym_recording_each_sample ksym_recording_open ksym_recording_resolver
         ksym_recording_warning ksym_resolve ksym_resolve_batch ksym_resolve_name ksym_resolver_close
         ksym_resolver_open ksym_resolver_refresh ksym_resolver_warning ksym_result_lines""",
+    "KSYM_0.2": "ksym_memory_name ksym_resolve_data ksym_resolve_data_name",
 }
 
 

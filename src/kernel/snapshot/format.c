@@ -101,12 +101,21 @@ static void put_symlist(struct ksym_buf *out, const struct ksym_symlist *symlist
 	put_entries(out, symlist, &symlist->symbols);
 }
 
+/* These follow all lists of a piece, where a reader of the first release does not look. */
+static void put_data_entries(struct ksym_buf *out, const struct ksym_symlist *symlist)
+{
+	put_entries(out, symlist, &symlist->per_cpu);
+	put_entries(out, symlist, &symlist->bases);
+}
+
 static void put_contents(struct ksym_buf *out, const struct ksym_snapshot *piece)
 {
 	const struct ksym_source *source = piece->source;
 
-	if (piece->symlist)
+	if (piece->symlist) {
 		put_symlist(out, piece->symlist);
+		put_data_entries(out, piece->symlist);
+	}
 	if (!source)
 		return;
 
@@ -119,6 +128,10 @@ static void put_contents(struct ksym_buf *out, const struct ksym_snapshot *piece
 		put_symlist(out, *symlist);
 	ksym_vec_for_each(symlist, &source->generated)
 		put_symlist(out, *symlist);
+
+	put_data_entries(out, source->core);
+	ksym_vec_for_each(symlist, &source->modules)
+		put_data_entries(out, *symlist);
 }
 
 static struct ksym_error *compress(const struct ksym_buf *plain, struct ksym_buf *out)
@@ -245,6 +258,25 @@ static struct ksym_error *get_symlist(struct ksym_cursor *in, struct ksym_symlis
 	return NULL;
 }
 
+static struct ksym_error *get_data_entries(struct ksym_cursor *in, struct ksym_symlist *symlist)
+{
+	if (in->left) {
+		KSYM_TRY(get_entries(in, symlist, &symlist->per_cpu));
+		KSYM_TRY(get_entries(in, symlist, &symlist->bases));
+	}
+	return in->failed ? malformed() : NULL;
+}
+
+static struct ksym_error *get_load(struct ksym_cursor *in, struct ksym_symlist **out)
+{
+	KSYM_AUTO(ksym_symlist_freep) struct ksym_symlist *symlist = NULL;
+
+	KSYM_TRY(get_symlist(in, &symlist));
+	KSYM_TRY(get_data_entries(in, symlist));
+	*out = KSYM_TAKE(symlist);
+	return NULL;
+}
+
 static struct ksym_error *get_text(struct ksym_cursor *in, struct ksym_source *source,
 				   const char **out)
 {
@@ -269,7 +301,11 @@ static struct ksym_error *get_source(struct ksym_cursor *in, struct ksym_source 
 			return malformed();
 		KSYM_TRY(ksym_source_add(source, KSYM_TAKE(symlist)));
 	}
-	return in->failed ? malformed() : NULL;
+
+	KSYM_TRY(get_data_entries(in, source->core));
+	ksym_vec_for_each(symlist, &source->modules)
+		KSYM_TRY(get_data_entries(in, *symlist));
+	return NULL;
 }
 
 /* In one step, which needs no window and no copy. */
@@ -302,7 +338,7 @@ static struct ksym_error *get_contents(struct ksym_snapshot *piece, struct ksym_
 	in = ksym_cursor_make(plain.data, plain.len, false);
 	if (piece->kind == KSYM_SNAPSHOT_FIRST)
 		return get_source(&in, piece->source);
-	return piece->kind == KSYM_SNAPSHOT_LOAD && size ? get_symlist(&in, &piece->symlist) : NULL;
+	return piece->kind == KSYM_SNAPSHOT_LOAD && size ? get_load(&in, &piece->symlist) : NULL;
 }
 
 struct ksym_error *ksym_snapshot_unpack(struct ksym_bytes bytes, struct ksym_snapshot **out)

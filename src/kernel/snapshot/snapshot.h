@@ -30,6 +30,8 @@ KSYM_DEFINE_CLEANUP(struct ksym_snapshot, ksym_snapshot_free);
 
 /* The first piece of the running kernel. If addresses are hidden, it has only the identity. */
 struct ksym_error *ksym_snapshot_take(struct ksym_snapshot **out);
+/* Adds to that the per-CPU bases and the layout of memory, if /proc/kcore can be read. */
+struct ksym_error *ksym_snapshot_add_bases(struct ksym_snapshot *first);
 /*
  * The first piece of a guest: from its directory under the guest mount, else from the guest
  * kallsyms and modules. Fails, naming what is missing, if the sources hold no symbols for it.

@@ -2,6 +2,7 @@
 /* Takes snapshot pieces from the /proc and /sys of the running kernel or of a guest. */
 #include <sys/utsname.h>
 
+#include "kernel/data/bases.h"
 #include "kernel/select.h"
 #include "kernel/snapshot/format.h"
 #include "kernel/source/sysfs.h"
@@ -55,6 +56,21 @@ struct ksym_error *ksym_snapshot_take(struct ksym_snapshot **out)
 	KSYM_TRY(complete(source, NULL));
 	*out = KSYM_TAKE(piece);
 	return NULL;
+}
+
+static uint64_t find_listed(const void *context, const char *name)
+{
+	const struct ksym_symlist *core = context;
+
+	return ksym_symlist_find(core, &core->symbols, name);
+}
+
+struct ksym_error *ksym_snapshot_add_bases(struct ksym_snapshot *first)
+{
+	struct ksym_symlist *core = first->source->core;
+
+	return ksym_bases_read(&(struct ksym_kernel_memory){ "/proc/kcore", find_listed, core },
+			       core);
 }
 
 struct ksym_error *ksym_snapshot_take_guest(const struct ksym_symbol_opts *symbol_opts,

@@ -97,3 +97,40 @@ struct ksym_error *ksym_kcore_read(const struct ksym_selection *selection,
 	find_copy(copies, address, out);
 	return NULL;
 }
+
+struct ksym_error *ksym_kcore_words_open(const char *path, struct ksym_kcore_words *out)
+{
+	struct ksym_error *err = ksym_file_open(path, 0, &out->fd, NULL);
+	GElf_Ehdr header;
+
+	if (err)
+		return ksym_error_only_nomem(err);
+	elf_version(EV_CURRENT);
+	out->elf = elf_begin(out->fd, ELF_C_READ, NULL);
+	if (gelf_getehdr(out->elf, &header)) {
+		out->long_size = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+		out->big_endian = header.e_ident[EI_DATA] == ELFDATA2MSB;
+	}
+	return NULL;
+}
+
+bool ksym_kcore_word(const struct ksym_kcore_words *kcore, uint64_t address, size_t size,
+		     uint64_t *value)
+{
+	bool swap = kcore->big_endian != KSYM_HOST_BIG_ENDIAN;
+	uint8_t bytes[sizeof(*value)];
+	GElf_Phdr segment;
+
+	if (!find_segment(kcore->elf, address, &segment) ||
+	    pread(kcore->fd, bytes, size, (off_t)(segment.p_offset + address - segment.p_vaddr)) !=
+		    (ssize_t)size)
+		return false;
+	*value = size == sizeof(*value) ? ksym_load_u64(bytes, swap) : ksym_load_u32(bytes, swap);
+	return true;
+}
+
+void ksym_kcore_words_close(struct ksym_kcore_words *kcore)
+{
+	elf_end(kcore->elf);
+	ksym_closep(&kcore->fd);
+}

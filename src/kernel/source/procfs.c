@@ -51,7 +51,7 @@ struct ksym_error *ksym_source_symlist(struct ksym_source *source, const char *o
 }
 
 /* The flags for one of nm's type letters, or -1 for a symbol that is no address. */
-static int flags_of(char type)
+static int flags_of(char type, bool in_module)
 {
 	int global = type < 'a' ? KSYM_SYMBOL_GLOBAL : 0;
 
@@ -59,7 +59,15 @@ static int flags_of(char type)
 		return global;
 	if (type == 'w' || type == 'W')
 		return KSYM_SYMBOL_WEAK;
-	return strchr("aAUN", type) ? -1 : KSYM_SYMBOL_DATA | global;
+	if (in_module && strchr("bBdDgGsS", type))
+		return KSYM_SYMBOL_DATA | KSYM_ENTRY_WRITABLE | global;
+	return type == 'U' || type == 'N' ? -1 : KSYM_SYMBOL_DATA | global;
+}
+
+/* kallsyms calls a per-CPU variable absolute: in a module always, and on x86-64 before 6.15. */
+static struct ksym_entries *list_for(struct ksym_symlist *symlist, char type)
+{
+	return (type | 0x20) == 'a' ? &symlist->per_cpu : &symlist->symbols;
 }
 
 /* Sorts the lines of kallsyms into one list for each owner. */
@@ -113,7 +121,7 @@ static bool is_import(const struct ksym_symlist *core, const struct ksym_kallsym
 static struct ksym_error *add_line(void *context, const struct ksym_kallsyms_line *line)
 {
 	struct parser *parser = context;
-	int flags = flags_of(line->type);
+	int flags = flags_of(line->type, line->owner_len);
 
 	if (flags < 0 || ksym_name_is_marker(line->name, line->name_len) ||
 	    (line->owner_len && is_import(parser->source->core, line)))
@@ -121,7 +129,7 @@ static struct ksym_error *add_line(void *context, const struct ksym_kallsyms_lin
 	if (!parser->symlist || line->owner_len != parser->owner.len ||
 	    (line->owner_len && memcmp(line->owner, parser->owner.data, line->owner_len) != 0))
 		KSYM_TRY(change_owner(parser, line));
-	return ksym_symlist_add(parser->symlist, &parser->symlist->symbols, line->name,
+	return ksym_symlist_add(parser->symlist, list_for(parser->symlist, line->type), line->name,
 				line->name_len,
 				(struct ksym_entry){ line->address, .flags = (uint8_t)flags });
 }
@@ -132,13 +140,13 @@ struct ksym_error *ksym_source_add_symbol(const struct ksym_source *source,
 {
 	struct ksym_kallsyms_line line = { entry.address, name, .name_len = strlen(name),
 					   .type = type };
-	int flags = flags_of(type);
+	int flags = flags_of(type, symlist->kind == KSYM_SYMLIST_MODULE);
 
 	if (flags < 0 || ksym_name_is_marker(name, line.name_len) ||
 	    (symlist != source->core && is_import(source->core, &line)))
 		return NULL;
 	entry.flags = (uint8_t)flags;
-	return ksym_symlist_add(symlist, &symlist->symbols, name, line.name_len, entry);
+	return ksym_symlist_add(symlist, list_for(symlist, type), name, line.name_len, entry);
 }
 
 static struct ksym_error *finish_parsing(const struct ksym_kallsyms_reader *reader,
@@ -153,6 +161,8 @@ static struct ksym_error *finish_parsing(const struct ksym_kallsyms_reader *read
 		return err;
 	}
 
+	if (source->core && !source->core->symbols.len)
+		ksym_symlist_free(KSYM_TAKE(source->core));
 	if (source->core)
 		ksym_symlist_sort(source->core);
 	ksym_vec_for_each(symlist, &source->modules)
@@ -308,7 +318,7 @@ static void drop_cut_module(struct ksym_source *source, const struct ksym_module
 	ksym_warn(log,
 		  "%s: is cut short in the symbols of %s, so those are not used; copy it again",
 		  source->paths.kallsyms, cut->name);
-	cut->symbols.len = 0;
+	cut->symbols.len = cut->per_cpu.len = 0;
 }
 
 struct ksym_error *ksym_procfs_read_modules(struct ksym_source *source, struct ksym_log *log)

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
-/* DWARF's types, for a probe's arguments. */
+/* The types of DWARF. */
 #include <dwarf.h>
 
 #include "base/escape.h"
-#include "probe/type.h"
+#include "type/type.h"
 
 static bool type_of(Dwarf_Die *die, Dwarf_Die *out)
 {
@@ -44,9 +44,9 @@ static void put_named_type(Dwarf_Die *type, struct ksym_buf *out)
 								    : "{...}");
 }
 
-void ksym_probe_put_dwarf_type(Dwarf_Die *die, struct ksym_buf *out)
+void ksym_put_dwarf_type(Dwarf_Die *die, struct ksym_buf *out)
 {
-	const char *suffixes[KSYM_PROBE_MAX_DEPTH];
+	const char *suffixes[KSYM_MAX_TYPE_DEPTH];
 	size_t count = 0;
 	Dwarf_Die type;
 	bool known = type_of(die, &type);
@@ -89,15 +89,15 @@ static uint64_t count_elements(Dwarf_Die *array, unsigned int first, unsigned in
 	return elements;
 }
 
-static bool inner(struct ksym_probe_type *type, struct ksym_probe_type *out)
+static bool inner(struct ksym_type *type, struct ksym_type *out)
 {
-	struct ksym_probe_type row = *type;
+	struct ksym_type row = *type;
 	unsigned int dimensions = 0;
 	uint64_t elements = 0;
 
 	if (row.kind == KSYM_TYPE_ARRAY)
 		elements = count_elements(&row.die, ++row.dimensions, &dimensions);
-	if (!ksym_probe_dwarf_type(&row.die, out))
+	if (!ksym_type_from_dwarf(&row.die, out))
 		return false;
 	if (row.dimensions < dimensions) {
 		row.size = elements * out->size;
@@ -106,9 +106,9 @@ static bool inner(struct ksym_probe_type *type, struct ksym_probe_type *out)
 	return true;
 }
 
-static bool describe_member(Dwarf_Die *member, struct ksym_probe_member *out)
+static bool describe_member(Dwarf_Die *member, struct ksym_member *out)
 {
-	if (!ksym_probe_dwarf_type(member, &out->type))
+	if (!ksym_type_from_dwarf(member, &out->type))
 		return false;
 	out->is_bit_field = ksym_dwarf_number(member, DW_AT_bit_size, &out->bit_size);
 	if (!ksym_dwarf_number(member, DW_AT_byte_size, &out->word_size))
@@ -119,26 +119,47 @@ static bool describe_member(Dwarf_Die *member, struct ksym_probe_member *out)
 	return true;
 }
 
+/* False for any other child of a structure, for a static member, and for a virtual base class. */
+static bool is_placed_member(Dwarf_Die *die, Dwarf_Word *offset)
+{
+	int tag = dwarf_tag(die);
+
+	*offset = 0;
+	return (tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
+	       !dwarf_hasattr(die, DW_AT_declaration) &&
+	       (!dwarf_hasattr(die, DW_AT_data_member_location) ||
+		ksym_dwarf_number(die, DW_AT_data_member_location, offset));
+}
+
+static void each_member(struct ksym_type *type, ksym_member_fn *visit, void *context)
+{
+	Dwarf_Die child;
+
+	ksym_dwarf_for_each_child(child, &type->die) {
+		struct ksym_member member = { 0 };
+
+		if (is_placed_member(&child, &member.offset) && describe_member(&child, &member) &&
+		    !visit(context, dwarf_diename(&child), &member))
+			break;
+	}
+}
+
 static bool find_member(Dwarf_Die *type, const char *name, int depth, unsigned int *searched,
-			struct ksym_probe_member *out)
+			struct ksym_member *out)
 {
 	Dwarf_Die child, anonymous;
 
 	ksym_dwarf_for_each_child(child, type) {
-		Dwarf_Word own = 0;
-		int tag = dwarf_tag(&child);
+		Dwarf_Word own;
 
-		if (++*searched > KSYM_PROBE_MAX_MEMBERS_SEARCHED)
+		if (++*searched > KSYM_MAX_MEMBERS_SEARCHED)
 			return false;
-		if ((tag != DW_TAG_member && tag != DW_TAG_inheritance) ||
-		    dwarf_hasattr(&child, DW_AT_declaration) ||
-		    (dwarf_hasattr(&child, DW_AT_data_member_location) &&
-		     !ksym_dwarf_number(&child, DW_AT_data_member_location, &own)))
+		if (!is_placed_member(&child, &own))
 			continue;
 		if (ksym_dwarf_is_named(&child, name)) {
 			if (!describe_member(&child, out))
 				return false;
-		} else if (dwarf_diename(&child) || depth == KSYM_PROBE_MAX_DEPTH ||
+		} else if (dwarf_diename(&child) || depth == KSYM_MAX_TYPE_DEPTH ||
 			   !bare_type_of(&child, &anonymous) ||
 			   !find_member(&anonymous, name, depth + 1, searched, out)) {
 			continue;
@@ -149,25 +170,32 @@ static bool find_member(Dwarf_Die *type, const char *name, int depth, unsigned i
 	return false;
 }
 
-static bool member(struct ksym_probe_type *type, const char *name, struct ksym_probe_member *out)
+static bool member(struct ksym_type *type, const char *name, struct ksym_member *out)
 {
 	return find_member(&type->die, name, 0, &(unsigned int){ 0 }, out);
 }
 
-static void put_name(struct ksym_probe_type *type, struct ksym_buf *out)
+static void put_name(struct ksym_type *type, struct ksym_buf *out)
 {
 	put_named_type(&type->die, out);
 }
 
-bool ksym_probe_dwarf_type(Dwarf_Die *die, struct ksym_probe_type *out)
+static void put_declared(struct ksym_type *type, struct ksym_buf *out)
 {
-	static const struct ksym_probe_type_ops ops = { inner, member, put_name };
+	ksym_put_dwarf_type(&type->user, out);
+}
+
+bool ksym_type_from_dwarf(Dwarf_Die *die, struct ksym_type *out)
+{
+	static const struct ksym_type_ops ops = { inner, member, put_name, put_declared,
+						  each_member };
 	Dwarf_Word encoding = 0;
 	Dwarf_Die type;
 
 	if (!bare_type_of(die, &type))
 		return false;
-	*out = (struct ksym_probe_type){ &ops, .die = type };
+	*out = (struct ksym_type){ &ops, .die = type, .user = *die };
+	out->is_union = dwarf_tag(&type) == DW_TAG_union_type;
 	if (is_pointer(&type))
 		out->kind = dwarf_tag(&type) == DW_TAG_reference_type ? KSYM_TYPE_REFERENCE
 								      : KSYM_TYPE_POINTER;
