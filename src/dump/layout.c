@@ -1,56 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "dump/layout.h"
 
+#include "boot/raw.h"
+
 enum {
-	FIRST_HEADER_SIZE = 24,
-	MAX_HEADER_SIZE = 64,
 	MAX_DEPTH = 8,	       /* of typedefs, and of anonymous members */
 	MAX_VISITED = 1 << 16, /* members, in one search */
 };
 
-/* The size of the BTF that starts here, or 0. Its types come first, and its strings last. */
-static uint64_t btf_size(struct ksym_cursor in)
+struct ksym_error *ksym_dump_btf(const struct ksym_dump *dump, struct btf **out)
 {
-	size_t room = in.left;
-	uint64_t header, types_at, types, strings_at, strings;
-
-	ksym_cursor_u32(&in);
-	header = ksym_cursor_u32(&in);
-	types_at = ksym_cursor_u32(&in);
-	types = ksym_cursor_u32(&in);
-	strings_at = ksym_cursor_u32(&in);
-	strings = ksym_cursor_u32(&in);
-	if (in.failed || header < FIRST_HEADER_SIZE || header > MAX_HEADER_SIZE || types_at ||
-	    strings_at < types || strings_at - types > KSYM_DUMP_PAGE ||
-	    header + strings_at + strings > room)
-		return 0;
-	return header + strings_at + strings;
-}
-
-/* The largest BTF after the text: built-in BPF programs have small ones. */
-struct ksym_error *ksym_dump_btf(const struct ksym_dump_memory *memory, struct ksym_dump *dump,
-				 struct btf **out)
-{
-	static const uint8_t magics[2][4] = { { 0x9f, 0xeb, 1 }, { 0xeb, 0x9f, 1 } };
-	uint8_t *at = (uint8_t *)dump->image.data, *end = at + dump->image.len, *best = NULL;
-	uint64_t best_size = 0;
+	struct ksym_bytes image = { (const uint8_t *)dump->image.data, dump->image.len };
+	struct ksym_bytes bytes = ksym_raw_kernel_btf(&dump->kallsyms, image);
 
 	*out = NULL;
-	at += dump->kallsyms.token_index_end;
-	for (; (at = memmem(at, end - at, magics[dump->kallsyms.big_endian], 4)); at++) {
-		uint64_t size = btf_size(ksym_cursor_make(at, end - at, memory->swap));
-
-		if (size > best_size) {
-			best = at;
-			best_size = size;
-		}
-	}
-	if (!best)
-		return NULL;
-	/* libbpf refuses a header with fields that it does not know. None of them is needed. */
-	memset(best + FIRST_HEADER_SIZE, 0,
-	       ksym_load_u32(best + 4, memory->swap) - FIRST_HEADER_SIZE);
-	return ksym_btf_parse((struct ksym_bytes){ best, best_size }, out);
+	return bytes.size ? ksym_btf_parse(bytes, out) : NULL;
 }
 
 static const struct btf_type *composite(const struct btf *btf, uint32_t id)

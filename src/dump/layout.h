@@ -12,8 +12,7 @@ struct ksym_dump_member {
 };
 
 /* `*out` is NULL if the kernel has no BTF that libbpf can read. */
-struct ksym_error *ksym_dump_btf(const struct ksym_dump_memory *memory, struct ksym_dump *dump,
-				 struct btf **out);
+struct ksym_error *ksym_dump_btf(const struct ksym_dump *dump, struct btf **out);
 /* A member by its path, such as "module.mkobj.mod". Without a dot, the whole structure. */
 struct ksym_dump_member ksym_dump_member_find(const struct btf *btf, const char *path);
 

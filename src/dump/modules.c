@@ -279,10 +279,11 @@ struct ksym_error *ksym_dump_read_modules(struct ksym_dump_memory *memory, struc
 	KSYM_AUTO(btf__freep) struct btf *btf = NULL;
 	struct reader reader = { memory, dump };
 
-	/* A kernel without CONFIG_MODULES. */
-	if (!ksym_dump_symbol(dump, "module_address_lookup"))
+	/* A kernel without CONFIG_MODULES. LTO may inline a function that is not exported. */
+	if (!ksym_dump_symbol(dump, "register_module_notifier") &&
+	    !ksym_dump_symbol(dump, "module_address_lookup"))
 		return NULL;
-	KSYM_TRY(ksym_dump_btf(memory, dump, &btf));
+	KSYM_TRY(ksym_dump_btf(dump, &btf));
 	if (!btf)
 		return set_fault(
 			&reader,

@@ -42,7 +42,7 @@ USES = {
 PUBLIC = {
     "symtab": "alias arch banner call demangle entries fit jit_map kallsyms proc_modules spans symtab",
     "elf": "file opd plt",
-    "boot": "boot kallsyms",
+    "boot": "boot kallsyms raw",
     "dump": "dump",
     "dwarf": "cfi die dwarf encoding line line_index supplement",
     "btf": "btf program",

@@ -38,7 +38,7 @@ def build(layout, bits):
         return BASE + at
 
     entries = [(BASE, "T", "_stext"), *((BASE + 4 * n, "t", f"f{n}") for n in range(1, 600)),
-               (BASE + 0xa00, "T", "module_address_lookup"), (BASE + 0xb00, "T", "_etext"),
+               (BASE + 0xa00, "T", "register_module_notifier"), (BASE + 0xb00, "T", "_etext"),
                (BASE + HEAD, "d", "modules"), (BASE + HEAD + 0x40, "b", "last_unloaded_module")]
     put(TABLE, images.table(entries, BASE + TABLE, layout, bits, "<", False, False))
     put(BTF, bytes(btf(word, {
