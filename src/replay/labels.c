@@ -2,7 +2,15 @@
 #include "replay/labels.h"
 
 #include "replay/internal.h"
+#include "space/lines.h"
 #include "symtab/demangle.h"
+
+enum {
+	/* The most functions of one name, and parts of a path, that are told apart by source file.
+	 */
+	MAX_BY_FILE = 256,
+	MAX_PATH_PARTS = 8,
+};
 
 /* One function of one image. */
 struct function {
@@ -93,16 +101,55 @@ static struct ksym_error *find_starts(struct starts *starts, const struct ksym_f
 	return NULL;
 }
 
+/* The last `parts` parts of the path of a function's source file, or NULL. */
+static struct ksym_error *source_of(struct ksym_image *image, uint64_t start, unsigned int parts,
+				    const char **out)
+{
+	const struct ksym_lines *lines;
+	const char *path, *at;
+
+	*out = NULL;
+	KSYM_TRY(ksym_image_lines(image, start, &lines));
+	if (!lines->count || ksym_streq(path = lines->at[lines->count - 1].path, "??"))
+		return NULL;
+	for (at = path + strlen(path); at > path && (at[-1] != '/' || --parts);)
+		at--;
+	*out = at;
+	return NULL;
+}
+
+static struct ksym_error *sources_differ(struct ksym_image *image, const struct starts *starts,
+					 unsigned int parts, bool *out)
+{
+	const char *sources[MAX_BY_FILE];
+
+	*out = starts->list.len <= MAX_BY_FILE;
+	for (size_t i = 0; *out && i < starts->list.len; i++) {
+		KSYM_TRY(source_of(image, starts->list.at[i], parts, &sources[i]));
+		*out = sources[i];
+		for (size_t j = 0; *out && j < i; j++)
+			*out = !ksym_streq(sources[i], sources[j]);
+	}
+	return NULL;
+}
+
+/* With `path_parts`, the source file stands in place of the count by address. */
 static struct ksym_error *put_label(struct starts *starts, const struct ksym_frame *frame,
-				    struct ksym_buf *out)
+				    unsigned int path_parts, struct ksym_buf *out)
 {
 	bool is_demangled = frame->name != frame->answer.symbol;
+	const char *source = NULL;
 
 	if (!is_demangled || !ksym_demangle_signature(frame->answer.symbol, out))
 		ksym_buf_puts(out, frame->name);
 	if (may_share_name(frame))
 		KSYM_TRY(find_starts(starts, frame));
-	if (starts->list.len > 1)
+	if (path_parts)
+		KSYM_TRY(source_of(frame->location.image, ksym_frame_function_start(frame),
+				   path_parts, &source));
+	if (source)
+		ksym_buf_printf(out, " (%s)", source);
+	else if (starts->list.len > 1)
 		ksym_buf_printf(out, " (%zu of %zu)",
 				ksym_upper_bound_u64(starts->list.at, starts->list.len,
 						     ksym_frame_function_start(frame)),
@@ -114,7 +161,7 @@ static struct ksym_error *put_label(struct starts *starts, const struct ksym_fra
 struct ksym_error *ksym_frame_put_label(const struct ksym_frame *frame, struct ksym_buf *out)
 {
 	struct starts starts = { 0 };
-	struct ksym_error *err = put_label(&starts, frame, out);
+	struct ksym_error *err = put_label(&starts, frame, 0, out);
 
 	ksym_vec_free(&starts.list);
 	return err;
@@ -239,18 +286,56 @@ static void put_symbol(struct ksym_buf *out, const char *symbol)
 		ksym_buf_printf(out, " [%s]", symbol);
 }
 
+/*
+ * Another build may have linked its files in another order, so there a count by address means
+ * another function. Sets how much of their source paths tells the group's functions apart, or 0.
+ */
+static struct ksym_error *choose_path_parts(struct labeling *labeling, unsigned int *out)
+{
+	const struct function_list *group = &labeling->group;
+	bool is_counted = false, builds_differ = false;
+	unsigned int parts = 1;
+
+	*out = 0;
+	ksym_vec_for_each(each, group) {
+		/* The kernel keeps its link order, and its DWARF is slow to read. */
+		if (!labeling->compares || (*each)->image->kind != KSYM_IMAGE_USER)
+			return NULL;
+		KSYM_TRY(find_starts(&labeling->starts, (*each)->frame));
+		is_counted |= labeling->starts.list.len > 1;
+		builds_differ |= compare_builds(group->at[0]->image, (*each)->image) != 0;
+	}
+	if (!is_counted || !builds_differ)
+		return NULL;
+
+	for (size_t i = 0; i < group->len;) {
+		bool differ;
+
+		KSYM_TRY(find_starts(&labeling->starts, group->at[i]->frame));
+		KSYM_TRY(sources_differ(group->at[i]->image, &labeling->starts, parts, &differ));
+		if (differ)
+			i++;
+		else if (++parts > MAX_PATH_PARTS)
+			return NULL;
+	}
+	*out = parts;
+	return NULL;
+}
+
 static struct ksym_error *label_group(struct labeling *labeling, struct function *first)
 {
 	struct function_list *group = &labeling->group;
 	struct ksym_buf *text = &labeling->text;
+	unsigned int path_parts;
 	bool differ;
 
 	for (group->len = 0; first; first = first->next)
 		KSYM_TRY_ALLOC(ksym_vec_push(group, first));
 	ksym_vec_sort(group, compare_functions); /* for find_starts() to reuse its result */
+	KSYM_TRY(choose_path_parts(labeling, &path_parts));
 	ksym_vec_for_each(each, group) {
 		text->len = 0;
-		KSYM_TRY(put_label(&labeling->starts, (*each)->frame, text));
+		KSYM_TRY(put_label(&labeling->starts, (*each)->frame, path_parts, text));
 		(*each)->label = ksym_arena_strndup(&labeling->arena, text->data, text->len);
 		KSYM_TRY_ALLOC((*each)->label);
 	}

@@ -151,6 +151,22 @@ def test_diff_and_its_flame_graph_see_time_move_between_overloads(program):
     assert "work(double)" in Path("graph.svg").read_text()
 
 
+def test_diff_pairs_static_functions_by_their_files_when_the_link_order_changes():
+    need("gcc", "nm", "readelf")
+    for part in ("disk", "net"):
+        Path(part).mkdir()
+        Path(part, "util.c").write_text(f"static void show(void) {{}} void {part}(void) {{ show(); }}\n")
+    Path("main.c").write_text("int main(void) {}\n")
+    for build, parts in (("a", ["disk", "net"]), ("b", ["net", "disk"])):
+        Path(build).mkdir()
+        path = Path(build, "app").resolve()
+        run("gcc", "-g", "-no-pie", "-o", path, "main.c", *(f"{part}/util.c" for part in parts))
+        starts = sorted(int(start, 16) for start in re.findall(r"(\w+) t show", run("nm", path).stdout))
+        record((path, dict(zip(parts, starts))), {"disk": 3, "net": 1}, f"{build}.data")
+    assert table("diff", "--no-noise", "-s", "sym", "a.data", "b.data") == [
+        "75.00% +0.00% [.] show (disk/util.c)", "25.00% +0.00% [.] show (net/util.c)"]
+
+
 def test_inlined_overloads(program):
     record(program, {"in_step_int": 2, "in_step_long": 1})
     assert ksym("export", "--format", "folded", "--inline").stdout == "app;main;step(int) 2\napp;main;step(long) 1\n"
