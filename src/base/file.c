@@ -188,3 +188,12 @@ struct ksym_error *ksym_write_all(int fd, const char *name, const void *bytes, s
 	}
 	return NULL;
 }
+
+uint64_t ksym_file_btime(int fd)
+{
+	struct statx info = { 0 };
+
+	if (statx(fd, "", AT_EMPTY_PATH, STATX_BTIME, &info) || !(info.stx_mask & STATX_BTIME))
+		return 0;
+	return KSYM_FILE_TIME(info.stx_btime);
+}

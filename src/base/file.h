@@ -52,4 +52,13 @@ void ksym_blob_free(struct ksym_blob *blob);
 /* Writes all the bytes, through interruptions and short writes. */
 struct ksym_error *ksym_write_all(int fd, const char *name, const void *bytes, size_t size);
 
+/* A file's time stamp, as a struct timespec or a struct statx_timestamp, in nanoseconds. */
+#define KSYM_FILE_TIME(stamp) \
+	((stamp).tv_sec < 0   \
+		 ? 0          \
+		 : (uint64_t)(stamp).tv_sec * KSYM_NSEC_PER_SEC + (uint64_t)(stamp).tv_nsec)
+
+/* When a file was created, in nanoseconds since 1970; 0 if its file system does not say. */
+uint64_t ksym_file_btime(int fd);
+
 #endif

@@ -55,7 +55,8 @@ struct ksym_perf_header {
 	size_t id_count;
 
 	const char *hostname, *release, *machine; /* each may be NULL */
-	int64_t recorded_at; /* seconds since 1970 by the file's time stamp, or 0 */
+	int64_t recorded_at;		 /* seconds since 1970 by the file's time stamp, or 0 */
+	uint64_t file_btime, file_mtime; /* nanoseconds since 1970, or 0 */
 	uint64_t first_sample_time, last_sample_time; /* 0 if not given */
 	KSYM_VEC(struct ksym_perf_build_id *) build_ids;
 	KSYM_VEC(const struct ksym_bpf_function *) bpf_functions;

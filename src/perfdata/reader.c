@@ -26,8 +26,11 @@ static struct ksym_error *add_stream(struct ksym_perf_reader *reader, int fd, co
 		return ksym_error_os(errno, "%s", name);
 	stream.input.seekable = S_ISREG(info.st_mode) && lseek(fd, 0, SEEK_CUR) == 0;
 	stream.input.end = stream.input.seekable ? (uint64_t)info.st_size : UINT64_MAX;
-	if (!reader->streams.len && stream.input.seekable)
+	if (!reader->streams.len && stream.input.seekable) {
 		reader->header.recorded_at = info.st_mtime;
+		reader->header.file_btime = ksym_file_btime(fd);
+		reader->header.file_mtime = KSYM_FILE_TIME(info.st_mtim);
+	}
 	KSYM_TRY_ALLOC(ksym_vec_push(&reader->streams, stream));
 	owned = -1;
 	return NULL;

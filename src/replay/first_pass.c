@@ -137,6 +137,10 @@ static struct ksym_error *scan_file(struct ksym_replay *replay, const struct ksy
 	for (size_t stream = 0; stream < streams; stream++)
 		KSYM_TRY(scan_stream(replay, stream, visitor, &position));
 	KSYM_TRY(ksym_sideband_take_header(replay));
+	if (replay->traits.timed)
+		ksym_user_images_add_sample_times(replay->timeline.user_images,
+						  replay->plan.sample_times.first,
+						  replay->plan.sample_times.last);
 	/* With --data there are so many maps that applying them takes as long as the load. */
 	if (replay->traits.maps_data && replay->plan.chunks.len > 1)
 		KSYM_TRY(preload_kernel(replay));

@@ -4,6 +4,12 @@
 
 #include "replay/internal.h"
 
+/* A file's time lags by up to a timer tick, and tar and scp -p keep only its whole seconds. */
+static uint64_t round_up_mtime(uint64_t mtime)
+{
+	return mtime ? mtime + KSYM_NSEC_PER_SEC / (mtime % KSYM_NSEC_PER_SEC ? 100 : 1) : 0;
+}
+
 static struct ksym_recording_clock clock_of(const struct ksym_perf_header *header)
 {
 	struct ksym_cursor in = ksym_perf_feature_cursor(header, KSYM_PERF_FEATURE_CLOCK_DATA);
@@ -12,6 +18,8 @@ static struct ksym_recording_clock clock_of(const struct ksym_perf_header *heade
 	struct ksym_recording_clock clock = {
 		.first_sample = header->first_sample_time,
 		.last_sample = header->last_sample_time,
+		.file_btime = header->file_btime,
+		.file_mtime = round_up_mtime(header->file_mtime),
 		.counts_from_boot =
 			attr && (!attr->use_clockid || attr->clockid == CLOCK_MONOTONIC ||
 				 attr->clockid == CLOCK_MONOTONIC_RAW),

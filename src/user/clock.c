@@ -9,6 +9,8 @@
 #define MAX_DRIFT(interval) ((interval) / 2000)
 /* perf's default clock and CLOCK_MONOTONIC start at slightly different points of the boot. */
 #define MAX_START_DIFFERENCE (KSYM_NSEC_PER_SEC / 10)
+/* perf's starts first, and the kernel may take this long to start the other. */
+#define MAX_EARLY_BOOT (60 * KSYM_NSEC_PER_SEC)
 /* The time that perf may take after the last sample to finish its file. */
 #define MAX_FINISH_TIME (30 * KSYM_NSEC_PER_SEC)
 /* Some file systems round time stamps down to two seconds. */
@@ -91,6 +93,23 @@ uint64_t ksym_clock_earliest(const struct ksym_recording_clock *clock, uint64_t 
 		return 0;
 	wall = time ? convert(ref, time, &error) : ref.boot;
 	return minus(wall, error + FILE_TIME_STEP);
+}
+
+uint64_t ksym_clock_before_start(const struct ksym_recording_clock *clock)
+{
+	struct ksym_clock_ref boot = { 0, (uint64_t)ksym_boot_time() * KSYM_NSEC_PER_SEC };
+	uint64_t error, start, before;
+
+	if (!clock->first_sample || !clock->counts_from_boot)
+		return 0;
+	start = convert(boot, clock->first_sample, &error);
+	before = minus(start, error + MAX_EARLY_BOOT);
+
+	/* The recorder's own file is older than the samples, and took as long as they to write. */
+	if (clock->file_btime <= ksym_add_saturated(start, KSYM_NSEC_PER_SEC) &&
+	    minus(clock->file_mtime, clock->file_btime) >= clock->last_sample - clock->first_sample)
+		return KSYM_MAX(before, clock->file_btime);
+	return before;
 }
 
 void ksym_clock_ref_encode(const struct ksym_clock_ref *ref, struct ksym_buf *piece)

@@ -5,6 +5,7 @@
 
 #include "base/buf.h"
 #include "base/cursor.h"
+#include "base/file.h"
 
 /* One instant on the samples' clock and on the wall clock. Wall times are ns since 1970. */
 struct ksym_clock_ref {
@@ -18,8 +19,9 @@ struct ksym_recording_clock {
 	uint64_t first_sample, last_sample;
 	bool counts_from_boot; /* perf's default clock, or a monotonic one */
 
+	uint64_t file_btime, file_mtime; /* of the recording; the latter is rounded up */
+
 	/* Set by ksym_user_images_new(). */
-	uint64_t file_mtime;  /* of the recording, rounded up */
 	uint64_t host_offset; /* CLOCK_REALTIME minus CLOCK_MONOTONIC, if it is from this host */
 };
 
@@ -30,17 +32,14 @@ struct ksym_recording_clock {
 uint64_t ksym_clock_latest(const struct ksym_recording_clock *clock, uint64_t time);
 uint64_t ksym_clock_earliest(const struct ksym_recording_clock *clock, uint64_t time);
 
+/* A wall time before the first sample, if the recording is of the running boot; 0 if unknown. */
+uint64_t ksym_clock_before_start(const struct ksym_recording_clock *clock);
+
 /* The payload of a KSYM_PIECE_CLOCK. Decoding leaves `ref` alone if it is damaged. */
 void ksym_clock_ref_encode(const struct ksym_clock_ref *ref, struct ksym_buf *piece);
 void ksym_clock_ref_decode(struct ksym_bytes piece, struct ksym_clock_ref *ref);
 
 /* CLOCK_REALTIME, in nanoseconds. */
 uint64_t ksym_wall_now(void);
-
-/* A file's time stamp, as a struct timespec or a struct statx_timestamp, in nanoseconds. */
-#define KSYM_FILE_TIME(stamp) \
-	((stamp).tv_sec < 0   \
-		 ? 0          \
-		 : (uint64_t)(stamp).tv_sec * KSYM_NSEC_PER_SEC + (uint64_t)(stamp).tv_nsec)
 
 #endif

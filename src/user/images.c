@@ -40,8 +40,6 @@ struct ksym_error *ksym_user_images_new(const struct ksym_symbol_opts *symbol_op
 	images->host = compare_fact(images->facts.hostname, own.nodename);
 	images->release = compare_fact(images->facts.release, own.release);
 	clock = &images->facts.clock;
-	if (images->facts.recorded_at > 0)
-		clock->file_mtime = ((uint64_t)images->facts.recorded_at + 1) * KSYM_NSEC_PER_SEC;
 	if (images->host == KSYM_MATCH_SAME && clock->counts_from_boot) {
 		uint64_t uptime = ksym_now_ns();
 
@@ -77,6 +75,22 @@ struct ksym_image *const *ksym_user_images_all(const struct ksym_user_images *im
 {
 	*count = images->all.len;
 	return images->all.at;
+}
+
+void ksym_user_images_add_sample_times(struct ksym_user_images *images, uint64_t first,
+				       uint64_t last)
+{
+	struct ksym_recording_clock *clock = &images->facts.clock;
+
+	if (clock->last_sample || first > last)
+		return;
+	clock->first_sample = first;
+	clock->last_sample = last;
+}
+
+const struct ksym_recording_clock *ksym_user_images_clock(const struct ksym_user_images *images)
+{
+	return &images->facts.clock;
 }
 
 void ksym_user_images_add_clock(struct ksym_user_images *images, struct ksym_bytes piece)

@@ -64,6 +64,10 @@ struct ksym_error *ksym_user_images_add_build_id(struct ksym_user_images *images
 						 const struct ksym_build_id *id);
 /* The payload of a KSYM_PIECE_CLOCK. */
 void ksym_user_images_add_clock(struct ksym_user_images *images, struct ksym_bytes piece);
+/* The times of the first and last sample, for a header that lacks them. */
+void ksym_user_images_add_sample_times(struct ksym_user_images *images, uint64_t first,
+				       uint64_t last);
+const struct ksym_recording_clock *ksym_user_images_clock(const struct ksym_user_images *images);
 
 /* A process was forked, or with `is_exec` began a program. Call these in time order. */
 struct ksym_error *ksym_user_images_start_process(struct ksym_user_images *images, int32_t pid,

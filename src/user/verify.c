@@ -160,11 +160,11 @@ static struct inode read_inode(int fd)
 
 static bool changed_since(const struct statx *info, const struct ksym_elf *elf, uint64_t wall)
 {
-	/* perf hard-links files that have a build id into its cache, which changes their ctime. */
-	bool was_linked = elf->build_id.size && info->stx_nlink > 1;
+	/* Deleting a file changes its ctime, as does perf's link to it from the build-id cache. */
+	bool links_changed = !info->stx_nlink || (elf->build_id.size && info->stx_nlink > 1);
 
 	return KSYM_FILE_TIME(info->stx_mtime) > wall ||
-	       (!was_linked && KSYM_FILE_TIME(info->stx_ctime) > wall) ||
+	       (!links_changed && KSYM_FILE_TIME(info->stx_ctime) > wall) ||
 	       ((info->stx_mask & STATX_BTIME) && KSYM_FILE_TIME(info->stx_btime) > wall);
 }
 

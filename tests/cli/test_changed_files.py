@@ -163,6 +163,12 @@ def test_perf_lists_the_id_of_the_hosts_file_for_a_container_that_has_ended():
     assert hot(program) <= {"new_hot", "[unknown]"}
 
 
+def test_an_overwrite_just_before_the_end_of_a_recording_without_sample_times():
+    program = builds(NO_ID)
+    perf_record("-B", "--no-bpf-event", "sh", "-c", "./app; sleep 0.5; cp new app; ./old")
+    assert hot(program) == {"[unknown]"}
+
+
 def test_a_later_date_on_the_recording_hides_no_overwrite():
     program = builds(NO_ID)
     record("-B", program)
