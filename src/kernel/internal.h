@@ -39,11 +39,14 @@ struct ksym_module_status {
 	size_t last_event;		 /* the index of its last known event, plus one */
 	uint64_t unload_time;
 	bool unplaced, from_piece;
+	bool has_stayed; /* the running kernel has had it since before the recording */
 };
 
 /* What the names of programs show of unloads that have no event. */
 struct ksym_unload_signs {
-	uint64_t time; /* of the first sign, or 0 */
+	uint64_t time;	       /* of the first sign, or 0 */
+	uint64_t before_start; /* a wall time before the recording, or 0 */
+	unsigned int runs;     /* of the module tools, from the first that may have unloaded one */
 	bool saw_rmmod, saw_modprobe, saw_reload;
 };
 
@@ -158,6 +161,8 @@ static inline bool ksym_follows_modules(const struct ksym_selection *selection)
 }
 
 /* module/unload_signs.c */
+/* Sets `has_stayed` for each module. */
+struct ksym_error *ksym_modules_find_stayed(struct ksym_kernel *kernel);
 /* Sets `until` and `maybe_rebuilt` of a module that was there at the start. */
 void ksym_module_instance_set_lifetime(const struct ksym_kernel *kernel,
 				       struct ksym_module_instance *instance);

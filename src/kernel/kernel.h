@@ -128,9 +128,12 @@ enum ksym_module_tool {
 	KSYM_TOOL_MODPROBE,
 };
 
-/* The exec of such a program, in a recording without the module:module_free tracepoint. */
+/*
+ * The exec of such a program, in a recording without the module:module_free tracepoint. If that is
+ * of the running boot, it began after the wall time `before_start`, in nanoseconds; 0 if unknown.
+ */
 struct ksym_error *ksym_kernel_add_module_tool(struct ksym_kernel *kernel, uint64_t time,
-					       enum ksym_module_tool tool);
+					       enum ksym_module_tool tool, uint64_t before_start);
 /* A module:module_load or module:module_free sample. */
 struct ksym_error *ksym_kernel_add_module_event(struct ksym_kernel *kernel, uint64_t time,
 						const char *name, bool loaded);

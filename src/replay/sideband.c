@@ -194,7 +194,9 @@ static struct ksym_error *note_module_tool(struct ksym_replay *replay, uint64_t 
 		if (ksym_starts_with((*event)->name, "module:module_free"))
 			return NULL;
 	KSYM_TRY(ksym_machines_modify(&replay->timeline.machines, KSYM_HOST, &host));
-	return ksym_kernel_add_module_tool(host, time, tool);
+	return ksym_kernel_add_module_tool(
+		host, time, tool,
+		ksym_clock_before_start(ksym_user_images_clock(replay->timeline.user_images)));
 }
 
 static struct ksym_error *apply_record(struct ksym_replay *replay, const struct ksym_queued *item)

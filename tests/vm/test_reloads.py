@@ -47,6 +47,21 @@ FUNCTIONS = """
     }
 """
 
+# Read in the machine itself. With --buildid-mmap, the running kernel's module has the recorded build id.
+SAME_BOOT = """
+    for name in ksym_left ksym_right; do rmmod $name 2>/dev/null || true; done
+    record() {
+        perf record -N -a -e cpu-clock -F 500 --buildid-mmap -o $1.data -- sh -c "$2"
+        step $1 ksym script -i $1.data -F comm,ip,sym
+    }
+    printf '#!/bin/sh\\necho text 200 >/proc/ksym_hot' >/tmp/in_hot
+    printf '#!/bin/sh\\necho 200 >/proc/ksym_next' >/tmp/in_next
+    chmod +x /tmp/in_*
+    modprobe ksym_hot; lsmod; ls /sys/module/ksym_hot; sleep 0.1
+    record stayed '/tmp/in_hot; modprobe ksym_next; rmmod ksym_next; modprobe ksym_next; rmmod ksym_next; /tmp/in_hot'
+    record swapped 'modprobe -r ksym_hot; modprobe ksym_next; /tmp/in_next; modprobe -r ksym_next; modprobe ksym_hot'
+"""
+
 
 class Plan:
     """The shell commands of the steps, and the module and build of each load."""
@@ -99,7 +114,8 @@ def world(tmp_path_factory):
         script += "\n".join([*plan.before(), f"copy before{number}", ""])
         at_start.append([plan.loads[load] for load in plan.loaded.values()])
         script += "".join(nested(recorders, "\n".join(plan.during()))) + f"copy after{number}\n"
-    machine = vm.boot(tmp_path_factory.mktemp("vm"), script, files={**files, "/functions": FUNCTIONS.encode()})
+    machine = vm.boot(tmp_path_factory.mktemp("vm"), script + SAME_BOOT,
+                      files={**files, "/functions": FUNCTIONS.encode()})
     return World(machine, plan.loads, builds, at_start)
 
 
@@ -164,3 +180,16 @@ def test_perfs_recordings_have_no_wrong_name(world, name, piped, tmp_path):
     counts = [world.check(name, *flags, piped=piped) for flags in offers]
     # Only a file has the build ids that tie the first builds to the samples before the first unload.
     assert counts[1]["named"] or "pipe" in name
+
+
+def names_in_modules(world, step, comm):
+    rows = re.findall(rf"(?m)^ *{comm} +(\w+) (\S+)", (world.out / f"{step}.stdout").read_text())
+    return {name for address, name in rows if int(address, 16) >= MODULE_AREA}
+
+
+def test_a_module_that_stayed_keeps_its_names_while_others_come_and_go(world):
+    assert names_in_modules(world, "stayed", "in_hot") - {"hot_write", "spin_for"} == {"hot_text"}
+
+
+def test_a_module_that_was_restored_in_place_does_not_name_the_one_in_between(world):
+    assert names_in_modules(world, "swapped", "in_next") == {"[unknown]"}

@@ -327,6 +327,7 @@ struct ksym_error *ksym_modules_map_initial(struct ksym_kernel *kernel)
 	shrink_stretched_maps(kernel->selection, &maps);
 	resolve_overlaps(kernel->selection, &maps);
 	cut_at_neighbours(&maps);
+	KSYM_TRY(ksym_modules_find_stayed(kernel));
 
 	ksym_vec_for_each(map, &maps) {
 		if (map->dropped)

@@ -4,7 +4,14 @@
  * any module's addresses may be another's, so each must show that it is still there.
  */
 #include "kernel/internal.h"
+#include "kernel/source/sysfs.h"
 #include "kernel/verify/fit.h"
+
+enum {
+	/* One run unloads a module, one loads another that then fails, and one restores the first.
+	 */
+	RUNS_TO_SWAP = 3,
+};
 
 static struct ksym_error *add_sign(struct ksym_kernel *kernel, uint64_t time,
 				   enum ksym_module_change change)
@@ -20,10 +27,11 @@ static struct ksym_error *add_sign(struct ksym_kernel *kernel, uint64_t time,
 
 /* Whether modprobe removed a module is unknown, and matters only once something is loaded. */
 struct ksym_error *ksym_kernel_add_module_tool(struct ksym_kernel *kernel, uint64_t time,
-					       enum ksym_module_tool tool)
+					       enum ksym_module_tool tool, uint64_t before_start)
 {
 	struct ksym_unload_signs *signs = &kernel->modules.signs;
 
+	signs->before_start = before_start;
 	if (tool == KSYM_TOOL_RMMOD && !signs->saw_rmmod) {
 		KSYM_TRY(add_sign(kernel, time, KSYM_MODULE_SOME_UNLOAD));
 		signs->saw_rmmod = true;
@@ -33,6 +41,26 @@ struct ksym_error *ksym_kernel_add_module_tool(struct ksym_kernel *kernel, uint6
 		signs->saw_reload = true;
 	}
 	signs->saw_modprobe |= tool == KSYM_TOOL_MODPROBE;
+	if ((signs->saw_rmmod || signs->saw_modprobe) && signs->runs < RUNS_TO_SWAP &&
+	    ++signs->runs == RUNS_TO_SWAP)
+		kernel->dirty = kernel->layout_stale = true;
+	return NULL;
+}
+
+struct ksym_error *ksym_modules_find_stayed(struct ksym_kernel *kernel)
+{
+	KSYM_AUTO(ksym_modules_free) struct ksym_modules old = { 0 };
+	const struct ksym_selection *selection = kernel->selection;
+
+	if (!kernel->modules.signs.time || ksym_follows_modules(selection) ||
+	    !selection->identity.running || !kernel->modules.signs.before_start)
+		return NULL;
+	KSYM_TRY(ksym_sysfs_modules_before(kernel->modules.signs.before_start, &old));
+	ksym_vec_for_each(entry, &old.entries) {
+		ksym_vec_for_each(module, &kernel->modules.list)
+			if (ksym_streq((*module)->name, entry->name))
+				ksym_module_status(&kernel->modules, *module)->has_stayed = true;
+	}
 	return NULL;
 }
 
@@ -42,7 +70,8 @@ void ksym_module_instance_set_lifetime(const struct ksym_kernel *kernel,
 	const struct ksym_unload_signs *signs = &kernel->modules.signs;
 	const struct ksym_module *module = instance->module;
 
-	if (ksym_follows_modules(kernel->selection))
+	if (ksym_follows_modules(kernel->selection) ||
+	    ksym_module_status(&kernel->modules, module)->has_stayed)
 		return;
 	instance->until = module->was_freed ? module->first_unload_time : signs->time;
 	instance->maybe_rebuilt =
@@ -85,16 +114,19 @@ static bool has_samples_since(const struct ksym_module_image *image, uint64_t ti
 }
 
 /*
- * The later samples must pass the fit test. If only modprobe ran, it is enough that they do not
- * fail it, and that the running kernel still has the same build at the same address.
+ * The later samples must pass the fit test. If only modprobe ran, and too seldom to swap a module
+ * and restore it, it is enough that they do not fail it, and that the running kernel still has the
+ * same build at the same address. From a pipe, the kernel may have been asked before the unload.
  */
-static struct ksym_error *is_still_there(struct ksym_module_image *image,
+static struct ksym_error *is_still_there(const struct ksym_unload_signs *signs,
+					 struct ksym_module_image *image,
 					 const struct ksym_module_event *sign, bool *out)
 {
 	const struct ksym_selection *selection = image->code.selection;
 	struct ksym_check_result check = { KSYM_TRUST_UNREFUTED };
 	bool asks_sysfs = sign->change == KSYM_MODULE_MAYBE_RELOAD && selection->identity.running &&
-			  !selection->facts->kcore_dir;
+			  !selection->facts->kcore_dir && !selection->facts->is_pipe &&
+			  signs->runs < RUNS_TO_SWAP;
 
 	if (!asks_sysfs && !has_samples_since(image, sign->time))
 		return NULL;
@@ -120,10 +152,10 @@ struct ksym_error *ksym_modules_apply_sign(struct ksym_kernel *kernel,
 	ksym_vec_for_each(status, &modules->status) {
 		bool is_there = false;
 
-		if (!status->image || !status->region ||
+		if (!status->image || !status->region || status->has_stayed ||
 		    modules->history.history.at[status->region - 1].unload_time != KSYM_TIME_END)
 			continue;
-		KSYM_TRY(is_still_there(status->image, sign, &is_there));
+		KSYM_TRY(is_still_there(&modules->signs, status->image, sign, &is_there));
 		if (!is_there)
 			KSYM_TRY(ksym_region_history_end(&modules->history, status->region,
 							 sign->time, &kernel->ambiguous.image));

@@ -117,3 +117,32 @@ struct ksym_error *ksym_procfs_address(const char *root, const char *symbol, uin
 	*out = search.address;
 	return NULL;
 }
+
+/*
+ * A folder in sysfs has the time at which it was first looked up, as udev and lsmod do, which is no
+ * earlier than the load. /proc/modules lists the newest first, so one old folder dates all the
+ * rest.
+ */
+struct ksym_error *ksym_sysfs_modules_before(uint64_t time, struct ksym_modules *out)
+{
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob list = { 0 };
+	bool is_old = false;
+	size_t kept = 0;
+
+	KSYM_TRY(load(strdup("/proc/modules"), &list));
+	if (!list.size)
+		return NULL;
+	KSYM_TRY(ksym_error_only_nomem(
+		ksym_modules_parse(list.data, list.size, "/proc/modules", out)));
+	ksym_vec_for_each(entry, &out->entries) {
+		KSYM_AUTO(ksym_freep) char *path = ksym_format("/sys/module/%s", entry->name);
+		struct stat info;
+
+		KSYM_TRY_ALLOC(path);
+		is_old = is_old || (!stat(path, &info) && KSYM_FILE_TIME(info.st_ctim) < time);
+		if (is_old)
+			out->entries.at[kept++] = *entry;
+	}
+	out->entries.len = kept;
+	return NULL;
+}
