@@ -132,6 +132,20 @@ static bool read_line_facts(const struct ksym_text_line *line, struct ksym_oops_
 	return false;
 }
 
+bool ksym_oops_read_time(const struct ksym_text_line *line, uint64_t *seconds)
+{
+	struct ksym_text_line rest = *line, digits;
+
+	while ((rest.start = ksym_oops_after(&rest, "["))) {
+		digits.start = ksym_oops_skip(rest.start, rest.end, " ");
+		digits.end = ksym_oops_skip(digits.start, rest.end, "0123456789");
+		if (ksym_oops_starts_with(digits.end, rest.end, ".") &&
+		    ksym_text_decimal(&digits, seconds))
+			return true;
+	}
+	return false;
+}
+
 static bool opens_report(const struct ksym_text_line *line)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(report_openings); i++) {

@@ -1,9 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "oops/decode.h"
 
+#include <inttypes.h>
+
 #include "base/escape.h"
 #include "oops/fit.h"
 #include "oops/listing.h"
+#include "space/data.h"
 #include "space/lines.h"
 #include "space/return_address.h"
 #include "symtab/demangle.h"
@@ -164,6 +167,56 @@ static struct ksym_error *name_frame(const struct ksym_arch *arch,
 	return ksym_name_frame(call == arch->delay_slot ? NULL : arch, location, is_return, answer);
 }
 
+/* Adds " <init_task.se.vruntime>" behind `end`. */
+static void put_variable(struct writer *writer, const char *end,
+			 const struct ksym_data_result *data)
+{
+	struct ksym_buf *out = &writer->added;
+
+	ksym_buf_puts(out, " <");
+	if (data->size && data->offset >= data->size)
+		ksym_buf_printf(
+			out, "%" PRIu64 " bytes after the end of the variable, which has %" PRIu64,
+			data->offset - data->size, data->size);
+	else
+		ksym_data_put(out, data,
+			      writer->decoder->symbol_opts->demangle ? KSYM_DATA_DEMANGLE : 0);
+	ksym_buf_putc(out, '>');
+	writer->decoder->additions++;
+	copy_until(writer, ksym_oops_raw_byte(&writer->lines, end - 1) + 1);
+	insert(writer, &writer->pending);
+}
+
+static struct ksym_error *decode_variable(struct writer *writer,
+					  const struct ksym_oops_frame *frame)
+{
+	struct ksym_data_result data;
+
+	KSYM_TRY(ksym_oops_matcher_find_data(writer->decoder->matcher, frame, &data));
+	if (data.symbol && (!frame->has_name || data.member || data.offset >= data.size))
+		put_variable(writer, frame->end, &data);
+	return NULL;
+}
+
+/* Names the line's registers and faulting addresses that end at or before `until`. */
+static struct ksym_error *decode_values(struct writer *writer, const char *until)
+{
+	struct ksym_decoder *decoder = writer->decoder;
+	struct ksym_oops_value value;
+	struct ksym_data_result data;
+
+	decoder->registers.rest.end = until;
+	while (ksym_oops_next_value(&decoder->registers, &value)) {
+		KSYM_TRY(ksym_oops_matcher_name_data(decoder->matcher, value.address, &data));
+		/* A pointer to a variable is also one to its first member, but seldom meant so. */
+		if (!data.offset && !value.is_accessed)
+			data.member = NULL;
+		if (data.symbol)
+			put_variable(writer, value.end, &data);
+	}
+	return NULL;
+}
+
 static struct ksym_error *decode_frame(struct writer *writer, const struct ksym_oops_frame *frame)
 {
 	struct ksym_decoder *decoder = writer->decoder;
@@ -237,8 +290,14 @@ static struct ksym_error *decode_lines(struct ksym_decoder *decoder, struct ksym
 			decoder->crlf = *lines->message.end == '\r';
 
 		ksym_oops_start_line(&decoder->reader, &lines->text);
-		while (ksym_oops_next_frame(&decoder->reader, &frame))
-			KSYM_TRY(decode_frame(&writer, &frame));
+		ksym_oops_start_registers(&decoder->registers, decoder->reader.arch, &lines->text);
+		while (ksym_oops_next_frame(&decoder->reader, &frame)) {
+			KSYM_TRY(decode_values(&writer, frame.start));
+			KSYM_TRY(frame.is_variable ? decode_variable(&writer, &frame)
+						   : decode_frame(&writer, &frame));
+			decoder->registers.rest.start = frame.end;
+		}
+		KSYM_TRY(decode_values(&writer, lines->text.end));
 		if (ksym_oops_read_code(&decoder->code, &lines->text))
 			KSYM_TRY(decode_code(&writer));
 		if (ksym_oops_ends_dump(&lines->text))
@@ -279,6 +338,7 @@ void ksym_decoder_restart(struct ksym_decoder *decoder)
 {
 	decoder->facts.ended = true;
 	decoder->reader = (struct ksym_oops_reader){ 0 };
+	decoder->registers = (struct ksym_oops_registers){ 0 };
 	decoder->code = (struct ksym_oops_code){ 0 };
 }
 

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: MIT */
-/* Copies a kernel log, and adds source lines to its frames and instructions to its Code: lines. */
+/*
+ * Copies a kernel log, and adds source lines to its frames, variables to its data addresses, and
+ * instructions to its Code: lines.
+ */
 #ifndef KSYM_OOPS_DECODE_H
 #define KSYM_OOPS_DECODE_H
 
 #include "oops/match.h"
+#include "oops/registers.h"
 
 /* The caller sets the first group of fields, and leaves the rest zero. */
 struct ksym_decoder {
@@ -14,11 +18,12 @@ struct ksym_decoder {
 	uint64_t offset;
 
 	size_t frames_seen;
-	size_t additions; /* frames and Code: lines that gained something */
+	size_t additions; /* frames, addresses and Code: lines that gained something */
 
 	struct ksym_oops_matcher *matcher;
 	struct ksym_oops_facts facts;
 	struct ksym_oops_reader reader;
+	struct ksym_oops_registers registers;
 	struct ksym_oops_code code;
 	struct ksym_location pc; /* of the last register dump */
 	bool crlf;

@@ -32,6 +32,9 @@ static const char *const exact_labels[] = {
 static const char *const return_labels[] = {
 	"lr : ", "LR is at ", "LR [", " ra : ", "ra    : ", " ra: ", "WARNING: ", NULL,
 };
+
+/* The labels of a lock, from the checks of spinlocks, and of its key, from lockdep. */
+static const char *const variable_labels[] = { " lock: ", "... key      at: ", NULL };
 /* clang-format on */
 
 static bool has_label(const struct ksym_text_line *before, const char *const *labels)
@@ -235,6 +238,7 @@ static void classify(struct ksym_oops_reader *reader, struct ksym_oops_frame *fr
 						  frame->reference.offset)
 				  : frame->address;
 
+	frame->is_variable = reader->line_is_variable || has_label(&before, variable_labels);
 	frame->is_pc = has_label(&before, pc_labels);
 	/* With frame pointers, arm's "Function entered at" is the start of the function. */
 	frame->is_guess = !is_in_trace || ksym_oops_after(&before, "Function entered at");
@@ -280,6 +284,8 @@ void ksym_oops_start_line(struct ksym_oops_reader *reader, const struct ksym_tex
 	/* Any other line ends the trace; x86 gives the interrupted frame a label. */
 	reader->next_is_exact &= reader->line_had_frame;
 	reader->line_had_frame = false;
+	reader->line_is_variable = reader->next_is_variable;
+	reader->next_is_variable = ksym_oops_after(line, "belongs to the variable:");
 	reader->saves_call |= ksym_oops_after(line, "TSTATE: ") != NULL;
 	follow_s390(reader, line);
 }

@@ -3,6 +3,12 @@
 
 #include "find/identity.h"
 #include "oops/raw.h"
+#include "space/data.h"
+
+enum {
+	/* CPUs print out of order, but not by as many seconds. */
+	MAX_TIME_DISORDER = 2
+};
 
 struct ksym_oops_matcher {
 	const struct ksym_symbol_opts *symbol_opts;
@@ -14,8 +20,13 @@ struct ksym_oops_matcher {
 
 	/* What this boot's lines have shown. */
 	bool other_kernel;
-	struct ksym_map other_images; /* a set */
+	struct ksym_map other_images;	  /* a set */
+	struct ksym_map confirmed_images; /* a set; each has a function of the printed size */
 	struct ksym_oops_raw raw;
+	uint64_t seconds; /* the last time stamp */
+	bool may_be_several_boots;
+	bool has_data_delta;
+	uint64_t data_delta; /* the address of vmlinux's data in the files minus that in the log */
 };
 
 struct ksym_error *ksym_oops_matcher_new(const struct ksym_symbol_opts *symbol_opts,
@@ -30,7 +41,9 @@ static void forget_boot(struct ksym_oops_matcher *matcher)
 {
 	ksym_map_free(&matcher->other_images);
 	ksym_oops_raw_free(&matcher->raw);
-	matcher->other_kernel = false;
+	ksym_map_free(&matcher->confirmed_images);
+	matcher->other_kernel = matcher->may_be_several_boots = matcher->has_data_delta = false;
+	matcher->seconds = 0;
 }
 
 void ksym_oops_matcher_free(struct ksym_oops_matcher *matcher)
@@ -128,15 +141,32 @@ static struct ksym_error *check_frame(struct ksym_oops_matcher *matcher,
 	}
 
 	match = found.matches.len == 1 ? found.matches.at : NULL;
-	if (!match || !frame->reference.size || match->location.image->kind != KSYM_IMAGE_KERNEL)
+	if (!match || !frame->reference.size)
+		return NULL;
+	KSYM_TRY_ALLOC(ksym_map_put(&matcher->confirmed_images, (uintptr_t)match->location.image,
+				    match->location.image));
+	if (match->location.image->kind != KSYM_IMAGE_KERNEL)
 		return NULL;
 	matcher->raw.has_name = true;
 	/* A frame with both a name and an address gives the KASLR offset. */
 	if (frame->has_address && match->has_address) {
+		matcher->may_be_several_boots |=
+			matcher->raw.has_delta &&
+			matcher->raw.delta != match->address - frame->address;
 		matcher->raw.has_delta = true;
 		matcher->raw.delta = match->address - frame->address;
 	}
 	return NULL;
+}
+
+static void check_time(struct ksym_oops_matcher *matcher, const struct ksym_text_line *line)
+{
+	uint64_t seconds;
+
+	if (ksym_oops_read_time(line, &seconds)) {
+		matcher->may_be_several_boots |= seconds + MAX_TIME_DISORDER < matcher->seconds;
+		matcher->seconds = seconds;
+	}
 }
 
 static struct ksym_error *check_lines(struct ksym_oops_matcher *matcher, struct ksym_text_line text)
@@ -147,8 +177,11 @@ static struct ksym_error *check_lines(struct ksym_oops_matcher *matcher, struct 
 	struct ksym_oops_code code = { 0 };
 
 	while (ksym_oops_next_line(&lines)) {
+		check_time(matcher, &lines.text);
 		ksym_oops_start_line(&reader, &lines.text);
 		while (ksym_oops_next_frame(&reader, &frame)) {
+			if (frame.is_variable)
+				continue;
 			/* In a truncated log, the last number may be incomplete. */
 			if (frame.has_name &&
 			    !(lines.text.unfinished && frame.end == lines.text.end))
@@ -163,7 +196,9 @@ static struct ksym_error *check_lines(struct ksym_oops_matcher *matcher, struct 
 		pc.is_pc &= !ksym_oops_ends_dump(&lines.text);
 	}
 	KSYM_TRY_ALLOC(!lines.buffer.failed);
-	return ksym_oops_raw_place(&matcher->raw, matcher->resolver, &matcher->facts);
+	KSYM_TRY(ksym_oops_raw_place(&matcher->raw, matcher->resolver, &matcher->facts));
+	return ksym_oops_raw_core_delta(&matcher->raw, matcher->resolver, &matcher->facts,
+					&matcher->has_data_delta, &matcher->data_delta);
 }
 
 struct ksym_error *ksym_oops_matcher_check(struct ksym_oops_matcher *matcher,
@@ -241,5 +276,86 @@ struct ksym_error *ksym_oops_matcher_locate(struct ksym_oops_matcher *matcher,
 	}
 	if (out->image && ksym_map_get(&matcher->other_images, (uintptr_t)out->image))
 		out->image = NULL;
+	return NULL;
+}
+
+/* A variable has no code to test, so the frames or the build id must have confirmed its file. */
+static bool is_confirmed(const struct ksym_oops_matcher *matcher, const struct ksym_image *image)
+{
+	const struct ksym_build_id *printed = &matcher->facts.build_id;
+
+	if (ksym_map_get(&matcher->other_images, (uintptr_t)image))
+		return false;
+	if (ksym_map_get(&matcher->confirmed_images, (uintptr_t)image))
+		return true;
+	return image->kind == KSYM_IMAGE_KERNEL &&
+	       (ksym_oops_raw_confirms_core(&matcher->raw) ||
+		(printed->size &&
+		 ksym_printed_id_matches(
+			 printed, &ksym_kernel_identity(matcher->resolver->kernel)->build_id)));
+}
+
+struct ksym_error *ksym_oops_matcher_name_data(struct ksym_oops_matcher *matcher, uint64_t address,
+					       struct ksym_data_result *out)
+{
+	struct ksym_data_result data;
+
+	*out = (struct ksym_data_result){ 0 };
+	if (!matcher->has_data_delta || matcher->other_kernel || matcher->may_be_several_boots)
+		return NULL;
+	KSYM_TRY(ksym_resolve_data(matcher->resolver, address + matcher->data_delta, &data,
+				   sizeof(data)));
+	/* Modules and per-CPU areas do not move with vmlinux, and the files may know another
+	 * boot's. */
+	if (data.symbol && data.memory == KSYM_MEMORY_STATIC &&
+	    ksym_data_image(&data)->kind == KSYM_IMAGE_KERNEL &&
+	    is_confirmed(matcher, ksym_data_image(&data)))
+		*out = data;
+	return NULL;
+}
+
+struct variable_search {
+	const struct ksym_symref *reference;
+	struct ksym_data_result found;
+	size_t count;
+};
+
+/* The kernel's size runs to the next symbol, and so takes in KASAN's redzone. */
+static bool match_variable(void *context, const struct ksym_data_result *data)
+{
+	struct variable_search *search = context;
+
+	if (data->memory == KSYM_MEMORY_STATIC && data->size <= search->reference->size &&
+	    ksym_streq(data->symbol, search->reference->name)) {
+		search->found = *data;
+		search->count++;
+	}
+	return true;
+}
+
+struct ksym_error *ksym_oops_matcher_find_data(struct ksym_oops_matcher *matcher,
+					       const struct ksym_oops_frame *frame,
+					       struct ksym_data_result *out)
+{
+	const struct ksym_symref *reference = &frame->reference;
+	struct variable_search search = { reference };
+
+	if (!frame->has_name)
+		return ksym_oops_matcher_name_data(matcher, frame->address, out);
+	*out = (struct ksym_data_result){ 0 };
+	if (!matcher->resolver || matcher->other_kernel)
+		return NULL;
+	KSYM_TRY(ksym_error_only_nomem(ksym_resolve_data_name(
+		matcher->resolver, *reference->module ? reference->module : "vmlinux",
+		reference->name, match_variable, &search)));
+	if (search.count != 1 || !search.found.size ||
+	    !is_confirmed(matcher, ksym_data_image(&search.found)))
+		return NULL;
+	if (reference->offset < search.found.size)
+		return ksym_resolve_data(matcher->resolver,
+					 search.found.address + reference->offset, out,
+					 sizeof(*out));
+	*out = search.found;
+	out->offset = reference->offset;
 	return NULL;
 }

@@ -32,4 +32,15 @@ struct ksym_error *ksym_oops_matcher_locate(struct ksym_oops_matcher *matcher,
 					    const struct ksym_oops_frame *frame,
 					    struct ksym_location *out);
 
+/*
+ * The variable of vmlinux at an address of the log. `out->symbol` is NULL if there is none, or if
+ * the log has not shown both its KASLR offset and that the files are of its build.
+ */
+struct ksym_error *ksym_oops_matcher_name_data(struct ksym_oops_matcher *matcher, uint64_t address,
+					       struct ksym_data_result *out);
+/* The same for a frame that is a variable. The offset may lie past the variable's end. */
+struct ksym_error *ksym_oops_matcher_find_data(struct ksym_oops_matcher *matcher,
+					       const struct ksym_oops_frame *frame,
+					       struct ksym_data_result *out);
+
 #endif

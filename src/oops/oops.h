@@ -35,6 +35,9 @@ struct ksym_oops_facts {
 struct ksym_error *ksym_oops_read_boot(struct ksym_text_line *text, struct ksym_oops_facts *facts,
 				       bool *new_boot);
 
+/* The whole seconds of the line's "[   15.701350]". False if it has none. */
+bool ksym_oops_read_time(const struct ksym_text_line *line, uint64_t *seconds);
+
 /* A code address in the log: a name, an address, or both. */
 struct ksym_oops_frame {
 	const char *start, *end;
@@ -44,9 +47,10 @@ struct ksym_oops_frame {
 	/* From OpenWrt's "0xADDRESS [module@BASE+0xSIZE]". BASE is usually a hashed pointer. */
 	uint64_t module_base, module_size;
 
-	bool exact;    /* the instruction itself; otherwise a return address */
-	bool is_pc;    /* of a register dump, which a "Code:" line belongs to */
-	bool is_guess; /* may be any pointer to code, such as a function's start */
+	bool exact;	  /* the instruction itself; otherwise a return address */
+	bool is_pc;	  /* of a register dump, which a "Code:" line belongs to */
+	bool is_guess;	  /* may be any pointer to code, such as a function's start */
+	bool is_variable; /* no code at all, as in KASAN's "belongs to the variable:" */
 };
 
 /* The state between lines. All zeros but `arch` is the start. */
@@ -54,7 +58,8 @@ struct ksym_oops_reader {
 	const struct ksym_arch *arch; /* never NULL */
 	struct ksym_text_line rest;
 	bool line_had_frame;
-	bool next_is_exact;    /* as after an entry from an interrupt or an exception */
+	bool next_is_exact; /* as after an entry from an interrupt or an exception */
+	bool line_is_variable, next_is_variable;
 	bool saves_call;       /* SPARC: a trace has the addresses of the calls themselves */
 	bool psw_is_past;      /* s390: the report's PSW is behind the instruction that trapped */
 	uint64_t exact_digest; /* of the last exact frame, which the call trace may repeat */

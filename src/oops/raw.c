@@ -90,6 +90,27 @@ static struct ksym_error *is_relocatable(struct ksym_image *core, bool *relocata
 	return NULL;
 }
 
+/* Sets `*found` and `*delta` if the log states its KASLR offset; else leaves them. */
+static struct ksym_error *apply_stated_offset(const struct ksym_resolver *resolver,
+					      const struct ksym_oops_facts *log, bool *found,
+					      uint64_t *delta)
+{
+	const struct ksym_kernel_identity *files = ksym_kernel_identity(resolver->kernel);
+	uint64_t text = 0;
+	size_t count;
+
+	if (!log->has_offset)
+		return NULL;
+	KSYM_TRY(ksym_image_each_symbol(ksym_kernel_images(resolver->kernel, &count)[0], "_text",
+					take_start, &text));
+	if (files->kaslr_offset_known || (log->base && text)) {
+		*delta = (files->kaslr_offset_known ? files->kaslr_offset : text - log->base) -
+			 log->offset;
+		*found = true;
+	}
+	return NULL;
+}
+
 /* Sets `*found` and `*delta` if the log, or the lack of KASLR, tells where vmlinux was. */
 static struct ksym_error *find_core_delta(const struct ksym_oops_raw_image *addresses,
 					  const struct ksym_resolver *resolver,
@@ -104,11 +125,7 @@ static struct ksym_error *find_core_delta(const struct ksym_oops_raw_image *addr
 
 	KSYM_TRY(ksym_image_each_symbol(core, "_text", take_start, &text));
 	KSYM_TRY(ksym_image_each_symbol(core, "_etext", take_start, &end));
-	if (log->has_offset && (files->kaslr_offset_known || (log->base && text))) {
-		*delta = (files->kaslr_offset_known ? files->kaslr_offset : text - log->base) -
-			 log->offset;
-		*found = true;
-	}
+	KSYM_TRY(apply_stated_offset(resolver, log, found, delta));
 	if (*found)
 		return NULL;
 
@@ -131,6 +148,7 @@ static struct ksym_error *use_if_fit(struct ksym_oops_raw_image *addresses,
 	struct ksym_oops_fit fit;
 
 	KSYM_TRY(ksym_oops_test_fit(&addresses->evidence, image, addresses->delta, &fit));
+	addresses->is_confirmed = !fit.rejects && fit.odds >= CONVINCING_ODDS;
 	if (!fit.rejects || opts->trust_symbols)
 		addresses->image = image;
 	if (fit.code_tested && !fit.code_matches)
@@ -281,6 +299,7 @@ struct ksym_error *ksym_oops_raw_place(struct ksym_oops_raw *raw, struct ksym_re
 		if (!image->changed)
 			continue;
 		image->image = NULL;
+		image->is_confirmed = false;
 		KSYM_TRY(*image->module ? place_module(image, resolver)
 					: place_core(raw, image, resolver, facts));
 		image->changed = false;
@@ -296,6 +315,35 @@ struct ksym_location ksym_oops_raw_locate(const struct ksym_oops_raw *raw,
 	if (!found || (*found->module && frame->address + found->delta >= found->end))
 		return (struct ksym_location){ 0 };
 	return (struct ksym_location){ found->image, frame->address + found->delta };
+}
+
+static const struct ksym_oops_raw_image *find_core(const struct ksym_oops_raw *raw)
+{
+	return find_image(raw, &(struct ksym_oops_frame){ 0 });
+}
+
+bool ksym_oops_raw_confirms_core(const struct ksym_oops_raw *raw)
+{
+	const struct ksym_oops_raw_image *core = find_core(raw);
+
+	return core && core->is_confirmed;
+}
+
+struct ksym_error *ksym_oops_raw_core_delta(const struct ksym_oops_raw *raw,
+					    const struct ksym_resolver *resolver,
+					    const struct ksym_oops_facts *facts, bool *found,
+					    uint64_t *delta)
+{
+	const struct ksym_oops_raw_image *core = find_core(raw);
+
+	*found = raw->has_delta || ksym_oops_raw_confirms_core(raw) ||
+		 ksym_kernel_identity(resolver->kernel)->arch->elf_machine == EM_ARM;
+	*delta = raw->has_delta ? raw->delta : core ? core->delta : 0;
+	KSYM_TRY(apply_stated_offset(resolver, facts, found, delta));
+	/* The last test is for raw addresses that the file's code has rejected. */
+	if ((raw->has_delta && *delta != raw->delta) || (core && !core->image))
+		*found = false;
+	return NULL;
 }
 
 void ksym_oops_raw_free(struct ksym_oops_raw *raw)

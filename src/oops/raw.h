@@ -18,8 +18,10 @@ struct ksym_oops_raw_image {
 	bool changed; /* since it was placed */
 
 	struct ksym_image *image; /* NULL if its addresses cannot be named */
-	uint64_t delta;		  /* the image's offset minus the log's address */
-	uint64_t end; /* of a module: its code from this offset on may have lain elsewhere */
+	bool is_confirmed; /* the addresses are enough to show that the file and `delta` are right
+			    */
+	uint64_t delta;	   /* the image's offset minus the log's address */
+	uint64_t end;	   /* of a module: its code from this offset on may have lain elsewhere */
 };
 
 /* All zeros is empty. */
@@ -39,6 +41,16 @@ struct ksym_error *ksym_oops_raw_place(struct ksym_oops_raw *raw, struct ksym_re
 /* The location of the frame's address. The image is NULL if it is unknown. */
 struct ksym_location ksym_oops_raw_locate(const struct ksym_oops_raw *raw,
 					  const struct ksym_oops_frame *frame);
+/*
+ * Sets `*delta` to vmlinux's address in the files minus that in the log. Sets `*found` only if the
+ * log shows it, and all that shows it agrees.
+ */
+struct ksym_error *ksym_oops_raw_core_delta(const struct ksym_oops_raw *raw,
+					    const struct ksym_resolver *resolver,
+					    const struct ksym_oops_facts *facts, bool *found,
+					    uint64_t *delta);
+/* Whether the raw addresses of vmlinux have confirmed its file. */
+bool ksym_oops_raw_confirms_core(const struct ksym_oops_raw *raw);
 void ksym_oops_raw_free(struct ksym_oops_raw *raw);
 
 #endif
