@@ -3,6 +3,8 @@
 #ifndef KSYM_DWARF_DIE_H
 #define KSYM_DWARF_DIE_H
 
+#include <dwarf.h>
+
 #include "dwarf/dwarf.h"
 
 /* `child` is each of the DIE's children in turn. */
@@ -23,6 +25,21 @@ static inline bool ksym_dwarf_is_named(Dwarf_Die *die, const char *name)
 	const char *own = dwarf_diename(die);
 
 	return own && ksym_streq(own, name);
+}
+
+/*
+ * The address of a location that starts with DW_OP_addrx. dwarf_getlocation_attr() would read it
+ * with the size of the ELF class, which is always 64 bits in a struct ksym_libdw.
+ */
+static inline bool ksym_dwarf_indexed_address(Dwarf_Attribute *location, Dwarf_Addr *address)
+{
+	Dwarf_Block block;
+
+	return !dwarf_formblock(location, &block) && block.length > 1 &&
+	       *block.data == DW_OP_addrx &&
+	       !dwarf_formaddr(&(Dwarf_Attribute){ DW_AT_low_pc, DW_FORM_addrx, block.data + 1,
+						   location->cu },
+			       address);
 }
 
 #endif

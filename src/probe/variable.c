@@ -451,7 +451,7 @@ struct ksym_error *ksym_probe_locate(const struct ksym_probe_target *target,
 				     struct ksym_probe_variable *variable,
 				     struct ksym_probe_value *out)
 {
-	Dwarf_Attribute attribute, indexed;
+	Dwarf_Attribute attribute;
 	Dwarf_Addr address;
 	Dwarf_Word constant;
 	Dwarf_Op *ops;
@@ -481,9 +481,7 @@ struct ksym_error *ksym_probe_locate(const struct ksym_probe_target *target,
 	}
 	if (count == 1 && ops->atom == DW_OP_addr)
 		return locate_static(target, site, variable, ops->number, out);
-	if (count == 1 && ops->atom == DW_OP_addrx &&
-	    !dwarf_getlocation_attr(&attribute, ops, &indexed) &&
-	    !dwarf_formaddr(&indexed, &address))
+	if (count == 1 && ksym_dwarf_indexed_address(&attribute, &address))
 		return locate_static(target, site, variable, address, out);
 	return read_location(site, ops, count, out);
 }

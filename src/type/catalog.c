@@ -32,7 +32,7 @@ void ksym_type_catalog_free(struct ksym_type_catalog *catalog)
 /* A variable that the compiler split, or that is thread-local, has more than one operation. */
 static bool static_address(Dwarf_Die *variable, uint64_t *address)
 {
-	Dwarf_Attribute location, indexed;
+	Dwarf_Attribute location;
 	Dwarf_Block block;
 	Dwarf_Op *operations;
 	size_t count;
@@ -43,9 +43,7 @@ static bool static_address(Dwarf_Die *variable, uint64_t *address)
 	    dwarf_getlocation(&location, &operations, &count) || count != 1)
 		return false;
 	*address = operations->number;
-	return operations->atom == DW_OP_addr ||
-	       (!dwarf_getlocation_attr(&location, operations, &indexed) &&
-		!dwarf_formaddr(&indexed, address));
+	return operations->atom == DW_OP_addr || ksym_dwarf_indexed_address(&location, address);
 }
 
 static struct ksym_error *scan_scope(struct ksym_type_catalog *catalog, Dwarf_Die *scope, int depth)
