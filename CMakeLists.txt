@@ -46,8 +46,8 @@ target_link_libraries(ksym_tool PUBLIC ksym_core ${KSYM_PROGRAM_DEPENDENCIES})
 
 # A command is a file: src/cli/cmd_NAME.c.
 set(commands ${tool_sources})
-list(FILTER commands INCLUDE REGEX "/cli/cmd_[a-z_]+\\.c$")
-list(TRANSFORM commands REPLACE ".*/cmd_([a-z_]+)\\.c$" "COMMAND(\\1)\n")
+list(FILTER commands INCLUDE REGEX "/cli/cmd_[a-z0-9_]+\\.c$")
+list(TRANSFORM commands REPLACE ".*/cmd_([a-z0-9_]+)\\.c$" "COMMAND(\\1)\n")
 string(JOIN "" commands ${commands})
 file(CONFIGURE OUTPUT generated/commands.inc CONTENT "${commands}")
 set_source_files_properties(src/cli/commands.c PROPERTIES

@@ -171,7 +171,7 @@ static struct ksym_error *say_unnamed_sites(const struct analysis_args *args)
 		      &(struct ksym_miss_stat){ site->location.image, site->mode,
 						site->answer.reason, .trust = site->answer.trust });
 	pager_stop();
-	say("%zu of %zu call sites have no name: %s; %s", unnamed, count,
+	say("%zu of %zu %s have no name: %s; %s", unnamed, count, args->sites ?: "call sites",
 	    ksym_reason_text(site->answer.reason), ksym_buf_string(&hint));
 	return NULL;
 }

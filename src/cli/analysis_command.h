@@ -28,6 +28,7 @@ struct analysis_args {
 	struct ksym_filter filter;
 	struct ksym_table_style style;
 	struct ksym_annotate_opts annotate;
+	const char *sites; /* what messages call the rows' code; NULL: "call sites" */
 	bool stdio, raw_addresses;
 };
 

@@ -4,11 +4,13 @@
 
 #include "analysis/latency.h"
 #include "cli/browse.h"
+#include "cli/memory_command.h"
 #include "cli/session.h"
 #include "cli/table_args.h"
 #include "cli/terminal.h"
 #include "output/describe.h"
 #include "output/record_stats.h"
+#include "table/memory_keys.h"
 
 struct report_args {
 	struct session session;
@@ -18,6 +20,7 @@ struct report_args {
 	struct ksym_annotate_opts annotate;
 	struct ksym_intervals parallelism;
 	bool latency, stdio, tui, header, header_only, stats, dump, no_skip_empty, modules;
+	struct ksym_memory_report memory;
 
 	struct ksym_error *usage_error; /* one that shows only once the recording is open */
 };
@@ -93,6 +96,8 @@ static const struct option_spec options[] = {
 		 "order the rows by their share of the wall-clock time; needs 'record --latency'"),
 	OPT_CALL(0, "parallelism", ARGS, parallelism, "LIST", parse_levels,
 		 "only samples taken while that many threads ran, as in 1-4"),
+	OPT_FLAG(0, "mem-mode", ARGS, table.view.by_weight,
+		 "count each sample with its weight, and sort by the memory keys"),
 	OPT_FLAG(0, "no-skip-empty", ARGS, no_skip_empty, "show events without samples too"),
 	OPT_FLAG(0, "no-host", ARGS, filter.no_host, "leave out the host's samples"),
 	OPT_FLAG(0, "no-guest", ARGS, filter.no_guest, "leave out guests' samples"),
@@ -111,7 +116,6 @@ static const struct option_spec options[] = {
 	OPT_REFUSED(0, "branch-history", NULL),
 	OPT_REFUSED(0, "total-cycles", NULL),
 	OPT_REFUSED(0, "stitch-lbr", NULL),
-	OPT_REFUSED(0, "mem-mode", NULL),
 	OPT_REFUSED(0, "itrace", NULL),
 	OPT_REFUSED(0, "gtk", "try 'ksym flamegraph'"),
 	OPT_REFUSED('I', "show-info", "try --header"),
@@ -125,6 +129,19 @@ static const struct option_spec options[] = {
 	OPT_REFUSED(0, "show-ref-call-graph", NULL),
 	OPT_REFUSED(0, "ignore-vmlinux", NULL),
 	OPT_REFUSED(0, "demangle-kernel", NULL),
+	OPT_END,
+};
+
+const struct option_spec memory_report_options[] = {
+	OPT_CALL('t', "type", ARGS, table.view.memory_ops, "TYPES", parse_memory_ops,
+		 "only loads, or only stores: load or store"),
+	OPT_FLAG('p', "phys-data", ARGS, memory.phys_addr, "add the key phys_daddr"),
+	OPT_FLAG(0, "data-page-size", ARGS, memory.page_size, "add the key data_page_size"),
+	OPT_STRING('x', "field-separator", ARGS, table.style.separator, "TEXT",
+		   "put this between cells"),
+	OPT_REFUSED('D', "dump-raw-samples", "try 'ksym script -F +addr,+weight,+data_src'"),
+	OPT_REFUSED('T', "type-profile", "try --sort type,member"),
+	OPT_ANY(OPTION_GROUP, 0, NULL, 0, NULL, NULL, .group = options),
 	OPT_END,
 };
 
@@ -208,6 +225,8 @@ static struct ksym_error *prepare_latency(struct report_args *args)
 {
 	struct ksym_replay *replay = args->session.replay;
 
+	if (args->table.view.by_weight)
+		return NULL;
 	if (ksym_latency_is_recorded(ksym_replay_header(replay)))
 		ksym_latency_add_columns(&args->table.view, args->latency);
 	else if (args->latency || args->parallelism.len)
@@ -231,6 +250,8 @@ static struct ksym_error *report(struct report_args *args)
 	KSYM_TRY(session_open(session));
 	if (args->header_only)
 		return session_print_header(session);
+	if (view->by_weight)
+		KSYM_TRY(ksym_memory_report_prepare(&args->memory, view, session->replay));
 	args->usage_error =
 		prepare_latency(args) ?: table_args_prepare(&args->table, session->replay, &opts);
 	if (args->usage_error)
@@ -268,6 +289,12 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 
 	if (args->dump && args->stats)
 		return ksym_error_new("give -D or --stats, not both");
+	if (args->table.view.by_weight) {
+		if (args->latency || args->parallelism.len)
+			return ksym_error_new(
+				"--mem-mode cannot go with --latency or --parallelism");
+		args->table.children = args->table.children ?: CHOICE_NO;
+	}
 	if (operands->count > 1)
 		return ksym_error_new("unexpected argument '%s'", operands->at[1]);
 	if (operands->count)
@@ -287,19 +314,30 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 	return ksym_filter_check(&args->filter);
 }
 
-static int run(struct words *words)
+static int run_as(const struct command *command, bool by_weight, struct words *words)
 {
 	struct report_args args = { .table = TABLE_ARGS_INIT };
 	int status;
 
-	command_parse(&cmd_report, &args, words);
+	args.table.view.by_weight = by_weight;
+	command_parse(command, &args, words);
 	args.usage_error = check_flags(&args, words);
 	if (args.usage_error)
-		exit(fail_usage(&cmd_report, args.usage_error));
+		exit(fail_usage(command, args.usage_error));
 
 	status = session_finish(&args.session, report(&args));
 	ksym_vec_free(&args.parallelism);
-	return fail_usage(&cmd_report, args.usage_error) ?: status;
+	return fail_usage(command, args.usage_error) ?: status;
+}
+
+int memory_report(const struct command *command, struct words *words)
+{
+	return run_as(command, true, words);
+}
+
+static int run(struct words *words)
+{
+	return run_as(&cmd_report, false, words);
 }
 
 const struct command cmd_report = {

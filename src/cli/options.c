@@ -303,10 +303,48 @@ static void each_titled_group(const struct option_spec *spec, option_visitor_fn 
 	}
 }
 
+/* The flag that the parser takes for a name or, without one, for a letter. */
+static const struct option_spec *first_flag(const struct option_spec *spec, const char *name,
+					    char letter)
+{
+	for (; spec->kind != OPTION_END; spec++) {
+		const struct option_spec *found =
+			spec->kind == OPTION_GROUP ? first_flag(spec->group, name, letter) : NULL;
+
+		if (found)
+			return found;
+		if (name ? spec->name && ksym_streq(spec->name, name) : spec->letter == letter)
+			return spec;
+	}
+	return NULL;
+}
+
+struct shown_flags {
+	const struct option_spec *options;
+	option_visitor_fn *visit;
+	void *context;
+};
+
+/* A command may give a letter or a name of a shared table another meaning. */
+static void visit_unless_shadowed(void *context, const struct option_spec *spec)
+{
+	const struct shown_flags *shown = context;
+	struct option_spec rest = *spec;
+
+	if (spec->letter && first_flag(shown->options, NULL, spec->letter) != spec)
+		rest.letter = 0;
+	if (spec->name && first_flag(shown->options, spec->name, 0) != spec)
+		rest.name = NULL;
+	if (rest.letter || rest.name || rest.kind == OPTION_GROUP)
+		shown->visit(shown->context, &rest);
+}
+
 void options_each_shown(const struct option_spec *options, option_visitor_fn *visit, void *context)
 {
-	each_own_flag(options, visit, context);
-	each_titled_group(options, visit, context);
+	struct shown_flags shown = { options, visit, context };
+
+	each_own_flag(options, visit_unless_shadowed, &shown);
+	each_titled_group(options, visit_unless_shadowed, &shown);
 }
 
 static void print_flag_or_title(void *out, const struct option_spec *spec)

@@ -56,7 +56,7 @@ enum ksym_measure {
 union ksym_cell {
 	uint64_t number;
 	const char *text;
-	const void *object; /* for `of_cell`; it lives as long as the replay */
+	const void *object; /* of `cell_size` bytes */
 };
 
 struct ksym_column {
@@ -81,7 +81,11 @@ struct ksym_column {
 	enum ksym_measure measure;
 	double (*percent)(const uint64_t *measures); /* computed from other aggregates */
 
-	/* Optional, for a key's cell that is no string: makes the value, and appends its text. */
+	/*
+	 * Optional, for a key whose cell is a structure: stacks are compared by its bytes, and keep
+	 * a copy. `of_cell` makes the value from it, and appends the text.
+	 */
+	size_t cell_size;
 	struct ksym_value (*of_cell)(struct ksym_buf *text, union ksym_cell cell);
 	const char *const *names; /* optional, for a cell that is an enum: its values' names */
 	/* Optional: writes a key's JSON members. The default is one member, by name and type. */

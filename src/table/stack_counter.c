@@ -94,9 +94,19 @@ static size_t frames_size(const struct ksym_stack *stack)
 	return stack->depth * sizeof(stack->frames[0]);
 }
 
-static bool is_text(const struct ksym_view *view, size_t cell)
+/* What a key's cell points to; without data for a number. */
+static struct ksym_bytes cell_bytes(const struct ksym_view *view, const struct ksym_stack *stack,
+				    size_t cell)
 {
-	return view->cells.at[cell].column->type == KSYM_TYPE_STRING;
+	const struct ksym_column *column = view->cells.at[cell].column;
+	const char *text;
+
+	if (column->cell_size)
+		return (struct ksym_bytes){ stack->cells[cell].object, column->cell_size };
+	if (column->type != KSYM_TYPE_STRING)
+		return (struct ksym_bytes){ 0 };
+	text = stack->cells[cell].text ?: "";
+	return (struct ksym_bytes){ (const uint8_t *)text, strlen(text) + 1 };
 }
 
 #define for_each_key_cell(cell, view, stack)                               \
@@ -109,10 +119,12 @@ static uint64_t hash_stack(const struct ksym_view *view, const struct ksym_stack
 
 	hash = ksym_hash_mix(hash, (uint64_t)(uint32_t)key->pid << 32 | (uint32_t)key->tid);
 	hash = ksym_hash_mix(hash, (uint32_t)key->cpu);
-	for_each_key_cell(i, view, key)
-		hash = ksym_hash_mix(hash, is_text(view, i)
-						   ? ksym_hash_string(key->cells[i].text ?: "")
-						   : key->cells[i].number);
+	for_each_key_cell(i, view, key) {
+		struct ksym_bytes bytes = cell_bytes(view, key, i);
+
+		hash = ksym_hash_mix(hash, bytes.data ? ksym_hash_bytes(bytes.data, bytes.size, 0)
+						      : key->cells[i].number);
+	}
 	if (key->depth)
 		hash = ksym_hash_mix(hash, ksym_hash_bytes(key->frames, frames_size(key), 0));
 	return hash;
@@ -122,8 +134,11 @@ static bool is_same_stack(const struct ksym_view *view, const struct ksym_stack 
 			  const struct ksym_stack *b)
 {
 	for_each_key_cell(i, view, a) {
-		if (is_text(view, i) ? !ksym_streq(a->cells[i].text ?: "", b->cells[i].text ?: "")
-				     : a->cells[i].number != b->cells[i].number)
+		struct ksym_bytes left = cell_bytes(view, a, i), right = cell_bytes(view, b, i);
+
+		if (left.data ? left.size != right.size ||
+					memcmp(left.data, right.data, left.size) != 0
+			      : a->cells[i].number != b->cells[i].number)
 			return false;
 	}
 	return a->leaf == b->leaf && a->comm == b->comm && a->event == b->event &&
@@ -143,8 +158,10 @@ static struct ksym_stack *copy_stack(const struct ksym_stack_counter *counter,
 	stack->cells =
 		ksym_arena_copy(arena, key->cells, counter->cell_count * sizeof(*key->cells));
 	for_each_key_cell(i, counter->opts.view, stack) {
-		if (is_text(counter->opts.view, i) &&
-		    !(stack->cells[i].text = ksym_arena_strdup(arena, key->cells[i].text ?: "")))
+		struct ksym_bytes bytes = cell_bytes(counter->opts.view, key, i);
+
+		if (bytes.data &&
+		    !(stack->cells[i].object = ksym_arena_copy(arena, bytes.data, bytes.size)))
 			return NULL;
 	}
 	return stack->cells ? stack : NULL;

@@ -3,6 +3,7 @@
 
 #include <strings.h>
 
+#include "table/data_keys.h"
 #include "table/memory_keys.h"
 
 const struct ksym_field *ksym_fields_find(const struct ksym_fields *fields, const char *name)
@@ -44,15 +45,24 @@ static const struct ksym_column *find_column(const struct ksym_column *column, c
 	return NULL;
 }
 
+static const struct ksym_column *column_for(const struct ksym_view *view, const char *name,
+					    size_t len)
+{
+	const struct ksym_column *column = find_column(ksym_common_columns, name, len)
+						   ?: find_column(view->own_columns, name, len);
+
+	if (!column && !view->prefers_fields)
+		column = find_column(ksym_memory_columns, name, len)
+				 ?: find_column(ksym_data_columns, name, len);
+	return column ?: &ksym_tracepoint_column;
+}
+
 static struct ksym_error *add_list(const struct ksym_view *view, struct ksym_fields *fields,
 				   const char *list)
 {
 	for (list = list ? list + strspn(list, "+, ") : ""; *list; list += strspn(list, ", ")) {
 		size_t len = strcspn(list, ", ");
-		struct ksym_field field = { find_column(ksym_common_columns, list, len) ?:
-					    find_column(view->own_columns, list, len) ?:
-					    find_column(view->prefers_fields ? NULL : ksym_memory_columns, list, len) ?:
-					    &ksym_tracepoint_column };
+		struct ksym_field field = { column_for(view, list, len) };
 
 		if (len >= sizeof(field.name))
 			return ksym_error_new("unknown sort key or field '%.*s'", (int)len, list);

@@ -15,6 +15,8 @@ static const char *const command_lines[] = {
 	"report --stdio --group --no-children -g folded --sort pid,cpu,time,srcline,trace",
 	"explain",
 	"kmem --caller --alloc stat",
+	"report --stdio --mem-mode --sort +variable,type,dcacheline,weight",
+	"c2c report --show-all",
 	"export --format pprof -o -",
 	"export --format firefox -o -",
 	"flamegraph -o -",
@@ -23,16 +25,16 @@ static const char *const command_lines[] = {
 static int run(const char *command_line, const char *path, const char *symfs)
 {
 	KSYM_AUTO(ksym_freep) char *text = strdup(command_line);
-	char *words[MOST_WORDS] = {
-		NULL, "-i", (char *)path, "--symfs", (char *)symfs, "--jobs=1"
-	};
-	char *rest = text;
-	int count = 6;
+	char *const common[] = { "-i", (char *)path, "--symfs", (char *)symfs, "--jobs=1" };
+	char *words[MOST_WORDS] = { 0 }, *rest = text;
+	int count = 1;
 
 	require(text);
 	words[0] = strsep(&rest, " ");
 	while (rest)
 		words[count++] = strsep(&rest, " ");
+	for (size_t i = 0; i < ARRAY_SIZE(common); i++)
+		words[count++] = common[i];
 	return command_find(all_commands, words[0])->run(&(struct words){ words + 1, count - 1 });
 }
 

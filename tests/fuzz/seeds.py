@@ -9,6 +9,7 @@ from support import simpleperf as android
 from support import boot_image as images
 from support import kernel_files, toy, toy_memory
 from support.kernel_files import Section
+from support.memory import HITM, STORE, MemoryRecording
 from support.programs import BUILD, ROOT, need, run
 from support.recording import ATTR, GUEST_KERNEL, SAMPLE, USER, Recording, record
 
@@ -89,8 +90,16 @@ def recording(scratch):
     story.lost(3, time=10)
     story.exit(2, time=11)
 
+    accesses = MemoryRecording()
+    accesses.kernel_map(TEXT, 0x1000)
+    accesses.data_map("/dev/shm/queue", 0x7000, 0x1000, pid=1, shared=True)
+    for address in (0x7000, TEXT + 0x1000):
+        accesses.access(address, HITM, tid=1, weight=80)
+        accesses.access(address + 8, STORE, tid=2, cpu=1)
+
     run(PROGRAMS / "make_recordings", scratch)
-    return [*sorted(scratch.glob("story-*")), story.write(scratch / "file"), story.as_pipe(), every_sample_field()]
+    return [*sorted(scratch.glob("story-*")), story.write(scratch / "file"), story.as_pipe(), every_sample_field(),
+            accesses.write(scratch / "accesses")]
 
 
 def number(value):
