@@ -50,7 +50,8 @@ uint32_t ksym_probe_entry_view(Dwarf_Die *die)
 
 	if (dwarf_tag(die) == DW_TAG_subprogram)
 		return 0;
-	return ksym_dwarf_number(die, DW_AT_GNU_entry_view, &view) ? (uint32_t)view
+	/* gcc may bind the parameters only at the next view, that of the first statement. */
+	return ksym_dwarf_number(die, DW_AT_GNU_entry_view, &view) ? (uint32_t)view + 1
 								   : KSYM_PROBE_LAST_VIEW;
 }
 

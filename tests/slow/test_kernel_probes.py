@@ -47,3 +47,11 @@ def test_every_size_that_the_kernel_prints_fits_its_vmlinux(vmlinux, symbols):
     result = ksym("decode", "-k", vmlinux, input="".join(frames), timeout=600)
     assert "another build" not in result.stderr
     assert len(re.findall(r"/0x\w+ \S+:\d+$", result.stdout, re.MULTILINE)) > 0.9 * len(frames)
+
+
+def test_parameters_are_fetched_as_they_are_on_entry(vmlinux):
+    # The function sets pos to NULL without an instruction.
+    assert "pos=%di" in ksym("probe", "-k", vmlinux, "-D", "css_rightmost_descendant pos").stdout
+    # In most inlined copies of this one, the parameter's location starts one view after the entry.
+    places = ksym("probe", "-k", vmlinux, "-D", "file_start_write $params").stdout.splitlines()
+    assert sum("file=" in place for place in places) > 0.8 * len(places)
