@@ -188,6 +188,33 @@ static struct ksym_error *add_list(struct planner *planner, struct ksym_probe_si
 	return add_all_variables(planner, site, &planner->expression->arguments.at[index]);
 }
 
+static bool note_per_cpu(void *is_per_cpu, const struct ksym_data_result *data)
+{
+	*(bool *)is_per_cpu = data->memory == KSYM_MEMORY_PER_CPU;
+	return *(bool *)is_per_cpu;
+}
+
+/* The kernel accepts "@runqueues", and then reads an address that is no CPU's copy. */
+static struct ksym_error *refuse_per_cpu(const struct planner *planner,
+					 const struct ksym_probe_argument *argument)
+{
+	const struct ksym_probe_target *target = planner->plan->target;
+	const char *at = strchr(argument->value, '@');
+	KSYM_AUTO(ksym_freep) char *name = NULL;
+	bool is_per_cpu = false;
+
+	if (!at || !target->kernel)
+		return NULL;
+	KSYM_TRY_ALLOC(name = strndup(at + 1, strcspn(at + 1, "+-)")));
+	KSYM_TRY(ksym_error_only_nomem(
+		ksym_resolve_data_name(target->resolver, NULL, name, note_per_cpu, &is_per_cpu)));
+	if (!is_per_cpu)
+		return NULL;
+	return ksym_probe_syntax_error(
+		planner->expression->text, argument->position,
+		"%s is a per-CPU variable, whose address a probe cannot compute", name);
+}
+
 /* A plain $retval needs no types, but gets its size and sign from BTF if that has the function. */
 static struct ksym_error *add_raw(struct planner *planner, const struct ksym_probe_site *site,
 				  const struct ksym_probe_argument *argument)
@@ -197,6 +224,7 @@ static struct ksym_error *add_raw(struct planner *planner, const struct ksym_pro
 	struct ksym_probe_site typed = *site;
 	struct ksym_error *err;
 
+	KSYM_TRY(refuse_per_cpu(planner, argument));
 	if (target->kernel && ksym_streq(argument->value, KSYM_PROBE_RETVAL) &&
 	    (!argument->type || ksym_ends_with(argument->type, "string")))
 		KSYM_TRY(ksym_error_only_nomem(

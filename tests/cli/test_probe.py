@@ -239,6 +239,8 @@ def test_a_per_cpu_variable_is_refused(tmp_path, link):
     run("x86_64-linux-gnu-ld", *link, "-o", file, "toy.o", "other.o", cwd=tmp_path)
     flags = ["-m" if link == ["-r"] else "-k", file]
     assert "is a per-CPU variable" in ksym("probe", *flags, "-D", "toy_read total", status=255).stderr
+    if link != ["-r"]:
+        assert "total is a per-CPU variable" in ksym("probe", *flags, "-D", "toy_read +0(@total+8)", status=255).stderr
     listing = ksym("probe", *flags, "--externs", "-V", "toy_read").stdout
     assert "label" in listing and "total" not in listing
 
