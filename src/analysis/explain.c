@@ -5,6 +5,7 @@
 
 #include "api/result.h"
 #include "replay/trace_fields.h"
+#include "space/data.h"
 
 static struct ksym_explained_image *find_image(const struct ksym_explanation *explanation,
 					       const struct ksym_image *image)
@@ -198,7 +199,8 @@ static struct ksym_error *fill_reply(struct ksym_explanation *explanation,
 	const struct ksym_result *result = &out->reply->result;
 	const struct ksym_resolver *resolver = explanation->resolver;
 	const struct ksym_miss_stat miss_stat = {
-		.image = ksym_result_location(result).image,
+		.image = out->reply->is_data ? ksym_data_image(&out->reply->data)
+					     : ksym_result_location(result).image,
 		.mode = resolver->vmm_pid == KSYM_HOST ? KSYM_MODE_KERNEL : KSYM_MODE_GUEST_KERNEL,
 		.reason = result->reason,
 		.trust = result->trust,
@@ -214,14 +216,14 @@ static struct ksym_error *fill_reply(struct ksym_explanation *explanation,
 
 	/* For an unmapped address, show vmlinux: its verdicts may give the cause. */
 	out->image = find_image(explanation, miss_stat.image);
-	if (!out->image && !result->symbol && !out->history.len &&
+	if (!out->image && !result->symbol && !out->reply->is_data && !out->history.len &&
 	    explanation->kernels.at[0].images.len)
 		out->image = explanation->kernels.at[0].images.at[0];
 	if (out->image)
 		KSYM_TRY(load_image(out->image));
 
 	/* Without a recording, do not advise to record again. */
-	if (!result->reason ||
+	if (!result->reason || out->reply->is_data ||
 	    (!explanation->recording && ksym_hint_find(explanation->replay, &miss_stat)->command))
 		return NULL;
 	return make_fix(explanation, &miss_stat, out->reply, &out->fix);

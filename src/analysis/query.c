@@ -85,21 +85,31 @@ static struct ksym_error *warn_if_unloaded(struct ksym_replies *replies, uint64_
 	return NULL;
 }
 
-static struct ksym_error *ask_address(struct query *query, uint64_t address)
+/* Adds the answer of a lookup of code, or if that has no name, what is known of data there. */
+static struct ksym_error *add_code_or_data(struct query *query, const struct ksym_result *code)
 {
-	const struct ksym_resolver *resolver = query->replies->resolver;
 	struct ksym_data_result data = { 0 };
-	struct ksym_result result;
 
-	KSYM_TRY(ksym_resolve(resolver, address, &result, sizeof(result)));
-	if (!result.symbol)
-		KSYM_TRY(ksym_resolve_data(resolver, address, &data, sizeof(data)));
-	/* Where neither has a name, the lookup of code knows more about the module area. */
+	if (!code->symbol)
+		KSYM_TRY(ksym_resolve_data(query->replies->resolver, code->address, &data,
+					   sizeof(data)));
+	/* Where neither has a name, the lookup of code knows more about code and the module area.
+	 */
 	if (data.memory && data.memory != KSYM_MEMORY_MODULE_AREA &&
-	    (data.owner || data.memory == KSYM_MEMORY_PER_CPU || !result.owner))
+	    data.memory != KSYM_MEMORY_CODE &&
+	    (data.owner || data.memory == KSYM_MEMORY_PER_CPU || !code->owner))
 		add_data(query, &data, true);
 	else
-		add_match(query, &result, true);
+		add_match(query, code, true);
+	return NULL;
+}
+
+static struct ksym_error *ask_address(struct query *query, uint64_t address)
+{
+	struct ksym_result result;
+
+	KSYM_TRY(ksym_resolve(query->replies->resolver, address, &result, sizeof(result)));
+	KSYM_TRY(add_code_or_data(query, &result));
 	return warn_if_unloaded(query->replies, address);
 }
 
@@ -113,13 +123,20 @@ static bool add_named_data(void *context, const struct ksym_data_result *data)
 	return add_data(context, data, data->memory != KSYM_MEMORY_PER_CPU || data->cpu >= 0);
 }
 
-/* Whether a variable has replaced a reply that only gave its symbol. */
-static bool is_replaced(const struct ksym_reply *reply, const struct ksym_reply *end)
+/* Whether a variable replaces a reply that only gave its symbol. It takes over a missing size. */
+static bool hand_over(const struct ksym_reply *reply, struct ksym_reply *from,
+		      struct ksym_reply *end)
 {
-	for (const struct ksym_reply *later = reply; !reply->is_data && later < end; later++) {
-		if (later->is_data && ksym_streq(later->data.symbol, reply->result.symbol) &&
-		    ksym_streq(later->data.owner, reply->result.owner))
-			return !reply->result.private_image;
+	for (; !reply->is_data && !reply->result.private_image && from < end; from++) {
+		if (!from->is_data || !ksym_streq(from->data.symbol, reply->result.symbol) ||
+		    !ksym_streq(from->data.owner, reply->result.owner))
+			continue;
+		if (from->data.memory == KSYM_MEMORY_PER_CPU)
+			return true;
+		if (from->data.address == reply->result.address) {
+			from->result.size = from->result.size ?: reply->result.size;
+			return true;
+		}
 	}
 	return false;
 }
@@ -140,7 +157,7 @@ static struct ksym_error *ask_variable(struct query *query, const char *owner, c
 	for (size_t i = kept; i < replies->list.len; i++) {
 		struct ksym_reply *reply = &replies->list.at[i];
 
-		if (!is_replaced(reply, replies->list.at + replies->list.len))
+		if (!hand_over(reply, reply, replies->list.at + replies->list.len))
 			replies->list.at[kept++] = *reply;
 	}
 	replies->list.len = kept;
@@ -195,7 +212,10 @@ static struct ksym_error *ask_reference(struct query *query, const struct ksym_s
 		match->location.offset -= is_return;
 		KSYM_TRY(ksym_name_frame(arch, &match->location, is_return, &answer));
 		result = ksym_result_make(match->address, match->location, &answer);
-		add_match(query, &result, match->has_address);
+		if (match->has_address)
+			KSYM_TRY(add_code_or_data(query, &result));
+		else
+			add_match(query, &result, false);
 	}
 	return NULL;
 }

@@ -27,6 +27,7 @@ static const struct option_spec script_options[] = {
 	OPT_CALL(
 		'F', "fields", ARGS, opts.fields, "LIST", choose_fields,
 		"the fields to print, of comm pid tid cpu misc time period event trace addr weight "
+		"data_sym "
 		"data_src ins_lat retire_lat ip sym symoff dso dsoff srcline brstack brstacksym "
 		"phys_addr data_page_size code_page_size; +FIELD and -FIELD "
 		"change the default; hw:, sw:, trace:, raw: or break: in front limits the list to one "

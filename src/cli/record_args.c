@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/record_args.h"
 
+#include "cli/breakpoints.h"
+
 void record_args_init(struct record_args *args)
 {
 	*args = (struct record_args){ .default_output = "perf.data" };
@@ -32,6 +34,15 @@ static struct ksym_error *check_target(struct record_args *args)
 	return ksym_events_set_cgroups(&args->events, args->cgroups);
 }
 
+static bool has_unused_files(const struct record_args *args)
+{
+	ksym_vec_for_each(event, &args->events.list) {
+		if (event->symbol)
+			return false;
+	}
+	return args->symbols.symbol_opts.vmlinux || args->symbols.symbol_opts.module_paths.len;
+}
+
 struct ksym_error *record_args_check(struct record_args *args)
 {
 	const struct ksym_recorder_options *options = &args->recorder;
@@ -57,6 +68,8 @@ struct ksym_error *record_args_check(struct record_args *args)
 		  "give -B or --buildid-all, not both" },
 		{ names_guests && !sampling->guest && !sampling->no_host,
 		  "a guest's symbols need --guest" },
+		{ has_unused_files(args), "--vmlinux and --module-path serve only mem:SYMBOL here; "
+					  "give them to the command that reads the recording" },
 		{ args->output && !*args->output, "-o needs a name" },
 	};
 
@@ -65,6 +78,7 @@ struct ksym_error *record_args_check(struct record_args *args)
 			return ksym_error_new("%s", rules[i].message);
 	}
 	args->recorder.sampling.guest |= sampling->no_host;
+	KSYM_TRY(breakpoints_place(&args->events, symbol_opts));
 	return check_target(args);
 }
 

@@ -331,6 +331,10 @@ static const struct option_spec output_options[] = {
 		 "treat every mapped file as if it were hit"),
 	OPT_CALL(0, "buildid-mmap", ARGS, SAMPLING(no_mmap_build_ids), NULL, set_opposite,
 		 "put build ids, not inodes, into the records of maps (the default)"),
+	OPT_STRING(0, "vmlinux", ARGS, symbols.symbol_opts.vmlinux, "FILE",
+		   "for mem:SYMBOL, the running kernel's ELF file"),
+	OPT_STRINGS(0, "module-path", ARGS, symbols.symbol_opts.module_paths, "PATH",
+		    "for mem:SYMBOL, a .ko file or a build tree; may be repeated"),
 	OPT_STRING(0, "buildid-dir", ARGS, symbols.symbol_opts.buildid_dir, "DIR",
 		   "the build-id cache (default: ~/.debug)"),
 	OPT_FLAG(0, "no-bpf-event", ARGS, recorder.no_bpf, "do not follow BPF programs"),
@@ -382,7 +386,6 @@ static const struct option_spec refused_options[] = {
 	OPT_REFUSED(0, "tail-synthesize", NULL),
 	OPT_REFUSED(0, "threads", NULL),
 	OPT_REFUSED(0, "user-regs", NULL),
-	OPT_REFUSED(0, "vmlinux", "give it to the command that reads the recording"),
 	OPT_END,
 };
 

@@ -135,7 +135,7 @@ static struct ksym_error *add_breakpoint(struct ksym_events *events, const char 
 {
 	struct ksym_event event = { .name = whole };
 
-	KSYM_TRY(ksym_breakpoint_parse(&text, &event.attr));
+	KSYM_TRY(ksym_breakpoint_parse(&text, &event));
 	return add_event(events, event, NULL, text ? text : "");
 }
 

@@ -44,6 +44,8 @@ struct ksym_event {
 	const char *modifiers;	    /* as they were typed; never NULL */
 	const char *tracepoint;	    /* "system:name", or NULL */
 	const struct ksym_pmu *pmu; /* or NULL, if the kernel is to choose */
+	const char
+		*symbol; /* of mem:SYMBOL: the caller sets `bp_addr`, and `bp_len` if that is 0 */
 	const char *filter, *cgroup;
 	size_t leader;	  /* the index of its group's leader; its own if it has no group */
 	bool is_replica;  /* one of the copies of an event, one for each core PMU */

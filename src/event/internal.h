@@ -18,8 +18,8 @@ bool ksym_are_modifiers(const char *text);
 char *ksym_next_token(char **text, const char *separators);
 /* "r1a8" or "r0x1a8". */
 bool ksym_raw_event_parse(const char *text, uint64_t *config);
-/* "mem:ADDRESS[/LENGTH][:rwx]", after its "mem:". Leaves `*text` at the modifiers, or NULL. */
-struct ksym_error *ksym_breakpoint_parse(char **text, struct perf_event_attr *attr);
+/* "ADDRESS[/LENGTH][:rwx]" or "[MODULE:]SYMBOL...". Leaves `*text` at the modifiers, or NULL. */
+struct ksym_error *ksym_breakpoint_parse(char **text, struct ksym_event *event);
 
 /* fallback.c: what to try when the kernel refuses an event, and what to tell the user. */
 

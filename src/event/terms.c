@@ -127,12 +127,38 @@ bool ksym_raw_event_parse(const char *text, uint64_t *config)
 	return true;
 }
 
-struct ksym_error *ksym_breakpoint_parse(char **text, struct perf_event_attr *attr)
+static bool is_symbol(const char *text)
 {
-	char *length = strsep(text, ":");
-	uint64_t address, size = 0;
+	size_t digits = strspn(text, "0123456789abcdefABCDEF");
 
-	KSYM_TRY(parse_value(strsep(&length, "/"), UINT64_MAX, &address));
+	/* A long run of hexadecimal digits is an address that lacks its "0x". */
+	return (isalpha((unsigned char)*text) || *text == '_') &&
+	       (digits < 8 || !strchr("/:", text[digits]));
+}
+
+/* After "MODULE:" comes a name, and after "SYMBOL:" the letters of an access or of modifiers. */
+static bool starts_with_module(const char *text)
+{
+	const char *next = text + strcspn(text, ":/");
+
+	return is_symbol(text) && *next++ == ':' &&
+	       !strchr(":", next[strspn(next, "rwxukhIGHpPSDWe")]);
+}
+
+struct ksym_error *ksym_breakpoint_parse(char **text, struct ksym_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+	char *place = *text, *length;
+	uint64_t address = 0, size = 0;
+
+	if (starts_with_module(place))
+		*text = strchr(place, ':') + 1;
+	length = strsep(text, ":");
+	strsep(&length, "/");
+	if (is_symbol(place))
+		event->symbol = place;
+	else
+		KSYM_TRY(parse_value(place, UINT64_MAX, &address));
 	if (length)
 		KSYM_TRY(parse_value(length, 8, &size));
 
@@ -148,7 +174,10 @@ struct ksym_error *ksym_breakpoint_parse(char **text, struct perf_event_attr *at
 	}
 	attr->type = PERF_TYPE_BREAKPOINT;
 	attr->bp_addr = address;
-	attr->bp_len = size ? size : attr->bp_type == HW_BREAKPOINT_X ? sizeof(long) : 4;
+	attr->bp_len = size
+			       ?: attr->bp_type == HW_BREAKPOINT_X ? sizeof(long)
+			  : event->symbol			   ? 0
+								   : 4;
 	return NULL;
 }
 

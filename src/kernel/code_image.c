@@ -83,12 +83,8 @@ struct ksym_error *ksym_add_entry(struct ksym_symtab_builder *builder,
 				  const struct ksym_symlist *symlist,
 				  const struct ksym_entry *entry, uint64_t address)
 {
-	unsigned int flags = entry->flags;
-
-	if (!ksym_entry_is_code(entry) && !entry->size)
-		flags &= ~(unsigned int)KSYM_ENTRY_WRITABLE;
 	return ksym_symtab_add(builder, ksym_symlist_name(symlist, entry), KSYM_WHOLE_NAME, address,
-			       entry->size, flags);
+			       entry->size, entry->flags);
 }
 
 const char *ksym_snapshot_source(struct ksym_file_cache *file_cache,

@@ -219,7 +219,10 @@ static void put_reply(struct ksym_buf *out, const struct ksym_explained_reply *e
 		put(out, "  lies in %s ", (*region)->region.image->path);
 		put_region(out, *region);
 	}
-	if (explained->reply->has_address && !explained->history.len)
+	if (explained->reply->is_data)
+		put_line(out, "  kind of memory: %s",
+			 ksym_memory_name(explained->reply->data.memory));
+	else if (explained->reply->has_address && !explained->history.len)
 		put_line(out, "  lies in no known region");
 
 	if (result->symbol && result->section)

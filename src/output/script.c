@@ -20,7 +20,7 @@ struct event_format {
 	unsigned int fields;
 	bool has_chain;
 	const char *label;		    /* the padded name and its colon */
-	struct ksym_tracepoint *tracepoint; /* if its fields are shown */
+	struct ksym_tracepoint *tracepoint; /* if its fields or their variables are shown */
 };
 
 struct worker_state {
@@ -188,7 +188,9 @@ static struct ksym_error *put_addresses(struct ksym_frame_printer *printer,
 	unsigned int fields = format->fields;
 
 	if (fields & KSYM_SCRIPT_ADDR)
-		KSYM_TRY(ksym_script_put_data_address(worker, sample, fields));
+		KSYM_TRY(ksym_script_put_data_address(printer, worker, sample, fields));
+	if (fields & KSYM_SCRIPT_DATA_SYM)
+		KSYM_TRY(ksym_script_put_variables(printer, worker, sample, format->tracepoint));
 	put_access(&worker->text, &sample->fields, fields);
 	if (format->has_chain) {
 		ksym_buf_putc(&worker->text, '\n');
@@ -220,7 +222,7 @@ static struct ksym_error *put_sample(void *context, struct ksym_worker *worker,
 	}
 	if (format->fields & KSYM_SCRIPT_EVENT)
 		ksym_buf_puts(&worker->text, format->label);
-	if (format->tracepoint)
+	if (format->tracepoint && (format->fields & KSYM_SCRIPT_TRACE))
 		KSYM_TRY(put_trace(&script->workers[worker->number], worker, sample, format));
 	KSYM_TRY(put_addresses(&script->workers[worker->number].printer, worker, sample, format));
 	ksym_buf_putc(&worker->text, '\n');
@@ -288,7 +290,7 @@ static struct ksym_error *add_format(struct script *script, const struct ksym_pe
 	format.has_chain &= (format.fields & KSYM_SCRIPT_IP) != 0;
 	script->shows_names |=
 		(format.fields & KSYM_SCRIPT_SYM) && (format.fields & KSYM_SCRIPT_IP);
-	if (format.fields & KSYM_SCRIPT_TRACE)
+	if (format.fields & (KSYM_SCRIPT_TRACE | KSYM_SCRIPT_DATA_SYM))
 		KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(script->replay), event,
 					      &format.tracepoint));
 

@@ -31,6 +31,7 @@ enum ksym_script_field {
 	KSYM_SCRIPT_RETIRE_LAT = 1 << 22,
 	KSYM_SCRIPT_DATA_PAGE_SIZE = 1 << 23,
 	KSYM_SCRIPT_CODE_PAGE_SIZE = 1 << 24,
+	KSYM_SCRIPT_DATA_SYM = 1 << 25,
 };
 
 enum {

@@ -26,6 +26,7 @@ static const struct field {
 	{ "event", KSYM_SCRIPT_EVENT },
 	{ "trace", KSYM_SCRIPT_TRACE },
 	{ "addr", KSYM_SCRIPT_ADDR, PERF_SAMPLE_ADDR, "-d" },
+	{ "data_sym", KSYM_SCRIPT_DATA_SYM, PERF_SAMPLE_ADDR | PERF_SAMPLE_RAW, "-d" },
 	{ "weight", KSYM_SCRIPT_WEIGHT, PERF_SAMPLE_WEIGHT_TYPE, "-W" },
 	{ "data_src", KSYM_SCRIPT_DATA_SRC, PERF_SAMPLE_DATA_SRC, "-d" },
 	{ "ins_lat", KSYM_SCRIPT_INS_LAT, PERF_SAMPLE_WEIGHT_STRUCT, "'ksym mem record'" },

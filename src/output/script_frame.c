@@ -3,6 +3,7 @@
 
 #include "base/escape.h"
 #include "replay/lines.h"
+#include "replay/trace_fields.h"
 
 #define FRAME_FIELDS                                                                  \
 	(KSYM_SCRIPT_SYM | KSYM_SCRIPT_SYMOFF | KSYM_SCRIPT_DSO | KSYM_SCRIPT_DSOFF | \
@@ -186,20 +187,84 @@ static struct ksym_error *locate_anywhere(struct ksym_worker *worker,
 	return ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL, address, false, out);
 }
 
-struct ksym_error *ksym_script_put_data_address(struct ksym_worker *worker,
+static unsigned int text_flags(const struct ksym_frame_printer *printer)
+{
+	return ksym_replay_symbol_opts(printer->replay)->demangle ? KSYM_DATA_DEMANGLE : 0;
+}
+
+static bool is_page_fault(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+static struct ksym_error *put_variable(const struct ksym_frame_printer *printer,
+				       struct ksym_buf *out, struct ksym_data_result *data,
+				       unsigned int fields)
+{
+	if (fields & KSYM_SCRIPT_SYM) {
+		KSYM_TRY(ksym_data_add_member(data));
+		if (!(fields & KSYM_SCRIPT_SYMOFF))
+			data->offset = data->member_offset = 0;
+		ksym_buf_putc(out, ' ');
+		ksym_data_put(out, data, text_flags(printer));
+	}
+	if (fields & KSYM_SCRIPT_DSO) {
+		ksym_buf_puts(out, " (");
+		ksym_buf_put_printable(out, ksym_data_image(data)->path);
+		ksym_buf_putc(out, ')');
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_script_put_data_address(struct ksym_frame_printer *printer,
+						struct ksym_worker *worker,
 						const struct ksym_sample *sample,
 						unsigned int fields)
 {
-	const struct perf_event_attr *attr = &sample->fields.event->attr;
+	struct ksym_data_result data;
 	struct ksym_frame *frame;
 
 	ksym_buf_put_hex(&worker->text, sample->fields.addr, ADDRESS_COLUMNS, ' ');
-	if (attr->type != PERF_TYPE_SOFTWARE || (attr->config != PERF_COUNT_SW_PAGE_FAULTS &&
-						 attr->config != PERF_COUNT_SW_PAGE_FAULTS_MIN &&
-						 attr->config != PERF_COUNT_SW_PAGE_FAULTS_MAJ))
+	/* Beside `ip`, perf names only a page fault's address, and scripts count the columns. */
+	if (!(fields & (KSYM_SCRIPT_SYM | KSYM_SCRIPT_DSO)) ||
+	    ((fields & KSYM_SCRIPT_IP) && !is_page_fault(&sample->fields.event->attr)))
 		return NULL;
+
+	KSYM_TRY(ksym_worker_name_data(worker, sample, sample->fields.addr, &data));
+	if (data.symbol && data.memory != KSYM_MEMORY_CODE)
+		return put_variable(printer, &worker->text, &data, fields);
 	KSYM_TRY(locate_anywhere(worker, sample, sample->fields.addr, &frame));
 	put_code(&worker->text, frame, frame->name, fields);
+	return NULL;
+}
+
+struct ksym_error *ksym_script_put_variables(struct ksym_frame_printer *printer,
+					     struct ksym_worker *worker,
+					     const struct ksym_sample *sample,
+					     const struct ksym_tracepoint *tracepoint)
+{
+	unsigned int flags = text_flags(printer) | KSYM_DATA_OWNER | KSYM_DATA_CPU;
+	struct ksym_data_result data;
+
+	if (!tracepoint && (sample->fields.event->attr.sample_type & PERF_SAMPLE_ADDR)) {
+		KSYM_TRY(ksym_worker_name_data(worker, sample, sample->fields.addr, &data));
+		KSYM_TRY(ksym_data_add_member(&data));
+		ksym_buf_putc(&worker->text, ' ');
+		ksym_data_put(&worker->text, &data, flags);
+	}
+	if (!tracepoint)
+		return NULL;
+	ksym_vec_for_each(field, ksym_tracepoint_fields(tracepoint)) {
+		KSYM_TRY(ksym_worker_field_variable(worker, sample, field, &data));
+		if (!data.symbol)
+			continue;
+		ksym_buf_putc(&worker->text, ' ');
+		ksym_buf_put_printable(&worker->text, field->name);
+		ksym_buf_puts(&worker->text, "=&");
+		ksym_data_put(&worker->text, &data, flags);
+	}
 	return NULL;
 }
 

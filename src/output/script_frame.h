@@ -23,9 +23,15 @@ struct ksym_error *ksym_script_put_chain(struct ksym_frame_printer *printer,
 struct ksym_error *ksym_script_put_leaf(struct ksym_frame_printer *printer,
 					struct ksym_worker *worker,
 					const struct ksym_sample *sample, unsigned int fields);
-struct ksym_error *ksym_script_put_data_address(struct ksym_worker *worker,
+struct ksym_error *ksym_script_put_data_address(struct ksym_frame_printer *printer,
+						struct ksym_worker *worker,
 						const struct ksym_sample *sample,
 						unsigned int fields);
+/* The variable at the data address, and those that a tracepoint's fields point to. */
+struct ksym_error *ksym_script_put_variables(struct ksym_frame_printer *printer,
+					     struct ksym_worker *worker,
+					     const struct ksym_sample *sample,
+					     const struct ksym_tracepoint *tracepoint);
 struct ksym_error *ksym_script_put_branches(struct ksym_worker *worker,
 					    const struct ksym_sample *sample, unsigned int fields);
 

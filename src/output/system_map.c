@@ -33,6 +33,9 @@ static int compare_lines(const void *left, const void *right)
 
 static char type_letter(unsigned int flags)
 {
+	/* In data from kallsyms, which has no sizes, the weak flag means writable. */
+	if ((flags & KSYM_SYMBOL_DATA) && !(flags & KSYM_SYMBOL_SIZED))
+		return flags & KSYM_SYMBOL_GLOBAL ? 'D' : 'd';
 	if (flags & KSYM_SYMBOL_DATA)
 		return flags & (KSYM_SYMBOL_GLOBAL | KSYM_SYMBOL_WEAK) ? 'D' : 'd';
 	if (flags & KSYM_SYMBOL_WEAK)

@@ -149,7 +149,8 @@ static struct ksym_error *record_clock(struct ksym_recorder *recorder)
 static bool has_data_addresses(const struct ksym_perf_header *header)
 {
 	ksym_vec_for_each(event, &header->events) {
-		if ((*event)->attr.sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_RAW))
+		if (((*event)->attr.sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_RAW)) ||
+		    (*event)->attr.type == PERF_TYPE_BREAKPOINT)
 			return true;
 	}
 	return false;

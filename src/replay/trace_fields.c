@@ -23,6 +23,34 @@ static struct ksym_error *locate(struct ksym_worker *worker, const struct ksym_s
 				  address, code & KSYM_TRACE_CODE_RETURN, out);
 }
 
+static struct ksym_error *find_variable(struct ksym_worker *worker,
+					const struct ksym_sample *sample, uint64_t address,
+					struct ksym_data_result *out)
+{
+	KSYM_TRY(ksym_worker_name_data(worker, sample, address, out));
+	if (out->memory == KSYM_MEMORY_CODE)
+		out->symbol = NULL;
+	return NULL;
+}
+
+struct ksym_error *ksym_worker_field_variable(struct ksym_worker *worker,
+					      const struct ksym_sample *sample,
+					      const struct ksym_trace_field *field,
+					      struct ksym_data_result *out)
+{
+	bool is_pointer = strchr(field->declaration, '*');
+
+	out->symbol = NULL;
+	/* A probe's argument is declared as a plain integer. */
+	if (field->is_array || field->is_string || (!field->is_address && field->size != 8))
+		return NULL;
+	KSYM_TRY(find_variable(worker, sample, address_in(field, sample), out));
+	/* A size or a count may equal an address in a program, or in a 32-bit kernel. */
+	if (!is_pointer && !field->code && out->address <= UINT32_MAX)
+		out->symbol = NULL;
+	return ksym_data_add_member(out);
+}
+
 struct printed_sample {
 	struct ksym_worker *worker;
 	const struct ksym_sample *sample;
@@ -34,6 +62,7 @@ static struct ksym_error *name_printed(void *context, uint64_t address, const ch
 				       uint64_t *offset)
 {
 	const struct printed_sample *printed = context;
+	struct ksym_data_result data;
 	struct ksym_frame *frame;
 	unsigned int code = 0;
 
@@ -44,6 +73,13 @@ static struct ksym_error *name_printed(void *context, uint64_t address, const ch
 	KSYM_TRY(locate(printed->worker, printed->sample, code, address, &frame));
 	*symbol = frame->name;
 	*offset = frame->answer.offset;
+	if (*symbol || !address)
+		return NULL;
+
+	/* The kernel's %pS names variables too. */
+	KSYM_TRY(find_variable(printed->worker, printed->sample, address, &data));
+	*symbol = data.symbol;
+	*offset = data.offset;
 	return NULL;
 }
 
@@ -63,11 +99,16 @@ struct ksym_error *ksym_worker_put_code_field(struct ksym_worker *worker,
 					      struct ksym_buf *out)
 {
 	uint64_t address = address_in(field, sample);
+	struct ksym_data_result data;
 	struct ksym_frame *frame;
 
 	KSYM_TRY(locate(worker, sample, field->code, address, &frame));
 	if (!frame->name) {
-		ksym_buf_printf(out, "0x%" PRIx64, address);
+		KSYM_TRY(ksym_worker_field_variable(worker, sample, field, &data));
+		if (data.symbol)
+			ksym_data_put(out, &data, KSYM_DATA_OWNER | KSYM_DATA_CPU);
+		else
+			ksym_buf_printf(out, "0x%" PRIx64, address);
 		return NULL;
 	}
 	ksym_buf_puts(out, frame->name);
@@ -84,12 +125,17 @@ struct ksym_error *ksym_worker_count_code_fields(struct ksym_worker *worker,
 {
 	ksym_vec_for_each(field, ksym_tracepoint_fields(tracepoint)) {
 		uint64_t address = field->code ? address_in(field, sample) : 0;
+		struct ksym_data_result data = { 0 };
 		struct ksym_frame *frame;
 
 		/* A NULL callback is no missing name. */
 		if (!address)
 			continue;
 		KSYM_TRY(locate(worker, sample, field->code, address, &frame));
+		if (!frame->name)
+			KSYM_TRY(find_variable(worker, sample, address, &data));
+		if (data.symbol)
+			continue;
 		KSYM_TRY(ksym_count_field(container_of(worker, struct ksym_pass_worker, visible),
 					  frame));
 	}

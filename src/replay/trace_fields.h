@@ -1,12 +1,13 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Names the code addresses in a tracepoint's fields, as of the sample's time. These functions are
+ * Names the addresses in a tracepoint's fields, as of the sample's time. These functions are
  * called from a visitor.
  */
 #ifndef KSYM_REPLAY_TRACE_FIELDS_H
 #define KSYM_REPLAY_TRACE_FIELDS_H
 
 #include "replay/replay.h"
+#include "space/data.h"
 
 /* Appends the tracepoint's text. */
 struct ksym_error *ksym_worker_print_trace(struct ksym_worker *worker,
@@ -18,6 +19,11 @@ struct ksym_error *ksym_worker_put_code_field(struct ksym_worker *worker,
 					      const struct ksym_sample *sample,
 					      const struct ksym_trace_field *field,
 					      struct ksym_buf *out);
+/* The variable that a field points to, with its member. `symbol` is NULL if there is none. */
+struct ksym_error *ksym_worker_field_variable(struct ksym_worker *worker,
+					      const struct ksym_sample *sample,
+					      const struct ksym_trace_field *field,
+					      struct ksym_data_result *out);
 /* Counts the sample's code fields for ksym_replay_field_stats(). Call it once, if any is shown. */
 struct ksym_error *ksym_worker_count_code_fields(struct ksym_worker *worker,
 						 const struct ksym_sample *sample,

@@ -83,13 +83,19 @@ static void put_name(struct ksym_buf *out, const struct ksym_data_result *data, 
 	}
 }
 
+/* For the other maps of a process, the kind of memory says as much as the owner. */
+static bool has_file(const struct ksym_data_result *data)
+{
+	return data->owner && (data->memory < KSYM_MEMORY_USER || data->memory == KSYM_MEMORY_FILE);
+}
+
 void ksym_data_put(struct ksym_buf *out, const struct ksym_data_result *data, unsigned int flags)
 {
 	if (data->symbol)
 		put_name(out, data, flags & KSYM_DATA_DEMANGLE);
 	else
 		ksym_buf_printf(out, "[%s]", ksym_memory_name(data->memory));
-	if ((flags & KSYM_DATA_OWNER) && data->owner && !ksym_streq(data->owner, "vmlinux")) {
+	if ((flags & KSYM_DATA_OWNER) && has_file(data) && !ksym_streq(data->owner, "vmlinux")) {
 		ksym_buf_puts(out, " [");
 		ksym_buf_put_printable(out, data->owner);
 		ksym_buf_putc(out, ']');

@@ -53,11 +53,14 @@ static struct ksym_error *find_type(struct request *request, struct ksym_type *t
 				      ? variable->start
 				      : variable->start - table->bias;
 	KSYM_TRY(ksym_type_catalog_dwarf(&table->types, &query, type, name));
-	/* The kernel's BTF describes only per-CPU variables. */
-	if (type->ops || !variable->is_per_cpu || has_namesake(&table->per_cpu, variable))
+	/* A module's BTF needs a copy of the kernel's, and seldom has other variables. */
+	if (type->ops || (table->image->kind == KSYM_IMAGE_MODULE && !variable->is_per_cpu))
 		return NULL;
 	KSYM_TRY(open_once(table, &table->btf_opened, table->ops->open_btf));
-	ksym_type_catalog_btf(&table->types, &query, type);
+	KSYM_TRY(ksym_type_catalog_btf(&table->types, &query, type));
+	if (type->ops &&
+	    (has_namesake(&table->per_cpu, variable) || has_namesake(&table->statics, variable)))
+		type->ops = NULL;
 	return NULL;
 }
 

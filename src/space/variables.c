@@ -102,6 +102,13 @@ static uint64_t extent_of(const struct ksym_variable_list *list, size_t index, u
 	return end > variable->start && !may_be_empty(variable) ? end - variable->start : 1;
 }
 
+static bool starts_at(const struct ksym_variable_list *list, uint64_t address)
+{
+	size_t above = ksym_upper_bound_keyed(list->at, list->len, sizeof(*list->at), address);
+
+	return above && list->at[above - 1].start == address;
+}
+
 static void finish(struct ksym_variable_list *list)
 {
 	uint64_t reach = 0;
@@ -111,6 +118,8 @@ static void finish(struct ksym_variable_list *list)
 		struct ksym_variable *variable = &list->at[i];
 
 		variable->extent = extent_of(list, i, reach);
+		variable->ends_at_symbol = !variable->size && variable->extent &&
+					   starts_at(list, variable->start + variable->extent);
 		variable->reach = reach =
 			KSYM_MAX(reach, ksym_add_saturated(variable->start, variable->extent));
 	}
@@ -183,7 +192,7 @@ void ksym_variables_describe(const struct ksym_variables *table,
 	describe_image(table, data);
 	data->symbol = variable->name;
 	data->offset = offset;
-	data->size = variable->size;
+	data->size = variable->size ?: variable->ends_at_symbol ? variable->extent : 0;
 	data->section = variable->section;
 	data->reason = KSYM_REASON_NONE;
 	data->private_offset = variable->start + offset;

@@ -22,7 +22,8 @@ struct ksym_variable {
 
 	/* Set when the table is finished. */
 	uint64_t extent; /* the bytes that it names; 0 for a marker, or the lesser of two aliases */
-	uint64_t reach;	 /* the highest end of it and of those before it */
+	bool ends_at_symbol;
+	uint64_t reach; /* the highest end of it and of those before it */
 };
 
 KSYM_DEFINE_VEC(ksym_variable_list, struct ksym_variable);

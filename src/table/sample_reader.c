@@ -106,12 +106,17 @@ struct ksym_error *ksym_sample_reader_field(struct ksym_sample_reader *reader,
 	struct ksym_buf *text = &reader->fields[field->cell];
 	struct event_format *format;
 	const struct ksym_trace_field *found;
+	struct ksym_data_result data = { 0 };
 	const char *trace;
 
 	text->len = 0;
 	KSYM_TRY(find_format(reader, reader->sample->fields.event, &format));
 	found = format->fields[field->cell];
-	if (found && found->code) {
+	if (found && !found->code)
+		KSYM_TRY(ksym_worker_field_variable(reader->worker, reader->sample, found, &data));
+	if (data.symbol) {
+		ksym_data_put(text, &data, KSYM_DATA_OWNER | KSYM_DATA_CPU);
+	} else if (found && found->code) {
 		KSYM_TRY(count_code_fields(reader, format->tracepoint));
 		KSYM_TRY(ksym_worker_put_code_field(reader->worker, reader->sample, found, text));
 	} else if (found) {

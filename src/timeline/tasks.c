@@ -166,7 +166,7 @@ static bool changes_nothing(const struct process *process, const struct ksym_reg
 		ksym_layout_find(ksym_space_at(&process->space, UINT64_MAX), region->start);
 
 	return old && old->end >= region->end && old->image == region->image &&
-	       old->bias == region->bias;
+	       old->executable == region->executable && old->bias == region->bias;
 }
 
 struct ksym_error *ksym_tasks_map(struct ksym_tasks *tasks, uint64_t time, int32_t pid,

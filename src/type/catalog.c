@@ -22,6 +22,7 @@ struct ksym_error *ksym_type_catalog_add_dwarf(struct ksym_type_catalog *catalog
 void ksym_type_catalog_free(struct ksym_type_catalog *catalog)
 {
 	ksym_vec_free(&catalog->variables);
+	ksym_vec_free(&catalog->btf_variables);
 	ksym_libdw_close(&catalog->libdw);
 	ksym_dwarf_free(catalog->dwarf);
 	btf__free(catalog->btf);
@@ -148,21 +149,36 @@ struct ksym_error *ksym_type_catalog_dwarf(struct ksym_type_catalog *catalog,
 	return NULL;
 }
 
-void ksym_type_catalog_btf(const struct ksym_type_catalog *catalog,
-			   const struct ksym_type_query *query, struct ksym_type *out)
+static struct ksym_error *scan_btf(struct ksym_type_catalog *catalog)
 {
-	const struct btf *btf = catalog->btf;
 	uint32_t first = catalog->base_btf ? btf__type_cnt(catalog->base_btf) : 1;
 
-	*out = (struct ksym_type){ 0 };
-	for (uint32_t id = first; btf && id < btf__type_cnt(btf); id++) {
-		const struct btf_type *type = btf__type_by_id(btf, id);
+	for (; first + catalog->btf_types_seen < btf__type_cnt(catalog->btf);
+	     catalog->btf_types_seen++) {
+		const struct btf_type *type =
+			btf__type_by_id(catalog->btf, first + catalog->btf_types_seen);
 
-		if (btf_is_var(type) &&
-		    ksym_streq(btf__name_by_offset(btf, type->name_off) ?: "", query->name) &&
-		    ksym_type_from_btf(btf, type->type, out))
+		if (btf_is_var(type))
+			KSYM_TRY_ALLOC(ksym_vec_push(&catalog->btf_variables, type));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_type_catalog_btf(struct ksym_type_catalog *catalog,
+					 const struct ksym_type_query *query, struct ksym_type *out)
+{
+	const struct btf *btf = catalog->btf;
+
+	*out = (struct ksym_type){ 0 };
+	if (btf)
+		KSYM_TRY(scan_btf(catalog));
+	ksym_vec_for_each(variable, &catalog->btf_variables) {
+		if (ksym_streq(btf__name_by_offset(btf, (*variable)->name_off) ?: "",
+			       query->name) &&
+		    ksym_type_from_btf(btf, (*variable)->type, out))
 			break;
 	}
 	if (query->size && out->size != query->size)
 		*out = (struct ksym_type){ 0 };
+	return NULL;
 }

@@ -20,6 +20,8 @@ struct ksym_type_catalog {
 		scans; /* the first takes the variables outside functions, the second the rest */
 
 	struct btf *btf, *base_btf;
+	KSYM_VEC(const struct btf_type *) btf_variables;
+	uint32_t btf_types_seen;
 };
 
 /* Leaves the catalog as it is if the file has no usable DWARF. The file outlives the catalog. */
@@ -43,7 +45,8 @@ struct ksym_error *ksym_type_catalog_dwarf(struct ksym_type_catalog *catalog,
 					   const struct ksym_type_query *query,
 					   struct ksym_type *out, const char **name);
 /* BTF is searched by name, so the caller must know that no other symbol has it. */
-void ksym_type_catalog_btf(const struct ksym_type_catalog *catalog,
-			   const struct ksym_type_query *query, struct ksym_type *out);
+struct ksym_error *ksym_type_catalog_btf(struct ksym_type_catalog *catalog,
+					 const struct ksym_type_query *query,
+					 struct ksym_type *out);
 
 #endif

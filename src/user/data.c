@@ -117,6 +117,14 @@ static bool may_belong(const struct ksym_region *map, const struct ksym_region *
 	       ksym_streq(path, "//anon") || map->image->kind == KSYM_IMAGE_JIT;
 }
 
+/* No record tells of an unmapping, but a new map over a file's initialized data shows one. */
+static bool was_replaced(const struct ksym_region *map, const struct ksym_region *code,
+			 const struct ksym_data_result *data)
+{
+	return map && !ksym_streq(map->image->path, code->image->path) &&
+	       !(data->section && strstr(data->section, "bss"));
+}
+
 static struct ksym_error *try_file(const struct ksym_region *code, const struct ksym_region *map,
 				   struct ksym_data_result *data)
 {
@@ -132,9 +140,13 @@ static struct ksym_error *try_file(const struct ksym_region *code, const struct 
 	ksym_vec_for_each(range, &ksym_user_image_of(code->image)->names.ranges) {
 		if (range->offset < code->end - code->bias &&
 		    range->offset + range->size > code->start - code->bias) {
-			ksym_variables_name(
-				table, data->address - code->bias - range->offset + range->address,
-				data);
+			uint64_t linked =
+				data->address - code->bias - range->offset + range->address;
+			struct ksym_data_result found = *data;
+
+			if (ksym_variables_name(table, linked, &found) &&
+			    !was_replaced(map, code, &found))
+				*data = found;
 			break;
 		}
 	}

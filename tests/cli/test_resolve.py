@@ -107,7 +107,8 @@ def test_json_has_every_field():
         "query": "ffffffffc0001008", "address": "0xffffffffc0001008", "symbol": "show", "offset": 8,
         "size": 0x90, "owner": "usb_cam", "section": None, "source": "kallsyms", "trust": "unrefuted",
         "reason": None, "why": None, "match": 1, "matches": 1}
-    assert unnamed.keys() == named.keys()
+    assert unnamed.keys() - named.keys() == {"memory", "member", "member_offset", "member_size", "type", "cpu"}
+    assert named.keys() <= unnamed.keys()
     assert (unnamed["symbol"], unnamed["offset"], unnamed["reason"]) == (None, None, "unmapped")
 
 

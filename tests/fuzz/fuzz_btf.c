@@ -3,6 +3,7 @@
 #include "btf/program.h"
 #include "fuzz/harness.h"
 #include "probe/convention.h"
+#include "type/path.h"
 
 enum {
 	MAX_TYPES = 256,
@@ -22,6 +23,10 @@ static void question_types(const struct btf *btf)
 		ksym_put_btf_type(btf, id, &name);
 		if (!ksym_type_from_btf(btf, id, &type))
 			continue;
+		name.len = 0;
+		ksym_type_path_at(&type, type.size / 2, id % 2, &name);
+		succeeds(ksym_type_follow(&type, ksym_buf_string(&name), id % 2,
+					  &(struct ksym_part){ 0 }));
 		if (type.kind == KSYM_TYPE_STRUCTURE)
 			type.ops->member(&type, "count", &(struct ksym_member){ 0 });
 		else if (type.kind != KSYM_TYPE_NUMBER)

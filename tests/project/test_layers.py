@@ -49,8 +49,8 @@ PUBLIC = {
     "type": "catalog path type",
     "space": "data image lines reason return_address space variables verdict",
     "find": "cache debug_file debuginfod identity source_file symbol_opts",
-    "kernel": "embedded kernel module/index snapshot/snapshot symref",
-    "user": "cache_add clock process user",
+    "kernel": "data/data embedded kernel module/index snapshot/snapshot symref",
+    "user": "cache_add clock data process user",
     "perfdata": "compose data_source encode event_name format header piece prescan reader record sample_inline "
                 "simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",

@@ -32,7 +32,7 @@ static struct ksym_error *add_elf_symbol(void *context, const struct ksym_elf_sy
 		.is_per_cpu = !section->address || ksym_is_per_cpu_section(section->name),
 	};
 
-	if (!is_data(section))
+	if (!is_data(section) || symbol->value - section->address > section->size)
 		return NULL;
 	reader->table->from_elf |= symbol->size != 0;
 	return ksym_variables_add_elf(reader->table, symbol, variable);
@@ -177,7 +177,7 @@ static struct ksym_error *find_bases(struct ksym_variables *table)
 {
 	const struct ksym_selection *selection = selection_of(table);
 	const struct ksym_source *snapshot = selection->snapshot.source;
-	const struct ksym_variable *first = find_in(&table->per_cpu, "__per_cpu_start");
+	uint64_t first = UINT64_MAX;
 	KSYM_AUTO(ksym_symlist_freep)
 	struct ksym_symlist *live = ksym_symlist_new(KSYM_SYMLIST_CORE, "vmlinux");
 	KSYM_AUTO(ksym_freep)
@@ -193,8 +193,10 @@ static struct ksym_error *find_bases(struct ksym_variables *table)
 	else if (selection->identity.running)
 		KSYM_TRY(ksym_bases_read(&(struct ksym_kernel_memory){ kcore, address_of, table },
 					 live));
-	KSYM_TRY_ALLOC(table->extra = ksym_bases_new(list, first ? first->start : 0,
-						     ksym_address_mask(selection)));
+
+	ksym_vec_for_each(variable, &table->per_cpu)
+		first = KSYM_MIN(first, variable->start);
+	KSYM_TRY_ALLOC(table->extra = ksym_bases_new(list, first, ksym_address_mask(selection)));
 	return NULL;
 }
 

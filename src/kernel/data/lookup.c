@@ -21,26 +21,41 @@ static struct ksym_module_image *loaded_module(const struct ksym_kernel_region *
 	return ksym_module_image_of(entry->region.image);
 }
 
+/* The start of the kernel's code, or 0. */
+static uint64_t text_start(const struct ksym_selection *selection)
+{
+	const struct ksym_sections *sections;
+
+	if (!selection)
+		return 0;
+	sections = &ksym_code_image_of(selection->core)->sections;
+	return selection->expected.address ?: sections->len ? sections->at->start : 0;
+}
+
 bool ksym_kernel_is_user_address(const struct ksym_kernel *kernel, uint64_t address)
 {
 	const struct ksym_arch *arch = ksym_kernel_identity(kernel)->arch;
-	uint64_t text = kernel->selection ? kernel->selection->expected.address : 0;
+	uint64_t text = text_start(kernel->selection), split = UINT64_C(0xc0000000);
 
 	if (arch->elf_machine == EM_S390 || arch->elf_machine == EM_SPARCV9)
 		return false;
-	if (arch->address_bits != 32)
-		return address >> 63 == 0 && (arch->address_bits || !text || text >> 63);
-	/* 32-bit Arm has its modules in the 16 MiB below the kernel's half. */
-	return address < ((text ?: UINT64_C(0xc0000000)) & UINT64_C(0xf0000000)) -
-				 (arch->elf_machine == EM_ARM ? 16 << 20 : 0);
+	if (text > UINT32_MAX || (!text && arch->address_bits != 32))
+		return address >> 63 == 0 && (!text || text >> 63);
+	if (text)
+		split = KSYM_MIN(split, text & UINT64_C(0xf0000000));
+	/* 32-bit Arm has its modules in the 16 MiB below the kernel's part. */
+	return ksym_add_saturated(address, arch->elf_machine == EM_ARM ? 16 << 20 : 0) < split;
 }
 
 /* From the last entry at or below the address, or UINT64_MAX. */
 static uint64_t distance_in(const struct ksym_entries *list, uint64_t address)
 {
-	size_t above = ksym_upper_bound_keyed(list->at, list->len, sizeof(*list->at), address);
+	size_t above;
 
-	return above ? address - list->at[above - 1].address : UINT64_MAX;
+	if (!list->len || address < list->at->address)
+		return UINT64_MAX;
+	above = ksym_upper_bound_keyed(list->at, list->len, sizeof(*list->at), address);
+	return address - list->at[above - 1].address;
 }
 
 /* The module with the nearest listed symbol or section below the address. It reads no file. */

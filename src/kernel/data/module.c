@@ -23,7 +23,7 @@ bool ksym_module_list_places_data(const struct ksym_module_image *module, uint64
 }
 
 /* Per-CPU offsets depend on the order of loading, so only a list of this very load gives them. */
-static const struct ksym_entries *listed_per_cpu(const struct ksym_module_image *module)
+const struct ksym_entries *ksym_module_listed_per_cpu(const struct ksym_module_image *module)
 {
 	static const struct ksym_entries none;
 	const struct ksym_checked_source *checked = module->instance.checked;
@@ -118,7 +118,7 @@ static struct ksym_error *place_sections(struct elf_reader *reader)
 	}
 	if (list.symlist && ksym_module_list_places_data(module, list.delta))
 		KSYM_TRY(index_listed(reader, &list.symlist->symbols));
-	KSYM_TRY(index_listed(reader, listed_per_cpu(module)));
+	KSYM_TRY(index_listed(reader, ksym_module_listed_per_cpu(module)));
 	return ksym_elf_each_symbol(reader->elf, SHT_SYMTAB, place_by_symbol, reader);
 }
 
@@ -171,7 +171,7 @@ static struct ksym_error *read_elf(struct ksym_variables *table, const struct ks
 	return ksym_elf_each_symbol(elf, SHT_SYMTAB, add_elf_symbol, &reader);
 }
 
-/* The first listed address above that of `entry`, if it lies in the same allocation; else 0. */
+/* The next writable variable, if it may be in the same allocation; else the end of the page. */
 static uint64_t listed_limit(const struct ksym_module_image *module, const struct ksym_entry *entry)
 {
 	const struct ksym_symlist *list = module->symbols.symlist;
@@ -180,7 +180,7 @@ static uint64_t listed_limit(const struct ksym_module_image *module, const struc
 
 	if (!next || ksym_entry_is_code(next) || !(next->flags & KSYM_ENTRY_WRITABLE) ||
 	    next->address - entry->address > (list->size ?: KSYM_PAGE))
-		return 0;
+		return ksym_page_end(entry->address);
 	return next->address;
 }
 
@@ -190,7 +190,8 @@ static void bound_by_section(struct ksym_variable *variable, struct ksym_relocat
 	const struct ksym_entries *sections = &sysfs.symlist->sections;
 	size_t next = ksym_entries_from(sections, variable->start - sysfs.delta + 1);
 
-	if (next)
+	/* Only sections of code have sizes, and a list of those has no others. */
+	if (next && !sections->at[next - 1].size)
 		variable->section = ksym_symlist_name(sysfs.symlist, &sections->at[next - 1]);
 	if (next < sections->len)
 		variable->limit =
@@ -201,7 +202,7 @@ static struct ksym_error *read_list(struct ksym_variables *table)
 {
 	const struct ksym_module_image *module = ksym_module_image_of(table->image);
 	struct ksym_relocated_symlist list = module->symbols;
-	const struct ksym_entries *per_cpu = listed_per_cpu(module);
+	const struct ksym_entries *per_cpu = ksym_module_listed_per_cpu(module);
 
 	table->source =
 		module->instance.checked ? module->instance.checked->label : module->code.source;
@@ -210,7 +211,8 @@ static struct ksym_error *read_list(struct ksym_variables *table)
 		struct ksym_variable variable = ksym_listed_variable(list.symlist, entry, 0);
 
 		variable.is_per_cpu = true;
-		variable.limit = ksym_vec_last(per_cpu)->address;
+		/* What follows the last is unused, or belongs to a module that is nearer. */
+		variable.limit = ksym_page_end(ksym_vec_last(per_cpu)->address);
 		KSYM_TRY(ksym_variables_add(table, variable));
 	}
 	if (!ksym_module_list_places_data(module, list.delta))

@@ -13,6 +13,8 @@ struct ksym_error *ksym_module_variables(struct ksym_module_image *module,
 
 /* Whether the addresses of data in a module's list, moved by `delta`, are those of this load. */
 bool ksym_module_list_places_data(const struct ksym_module_image *module, uint64_t delta);
+/* Those of its `symbols.symlist`, or none. The image is loaded. */
+const struct ksym_entries *ksym_module_listed_per_cpu(const struct ksym_module_image *module);
 
 /* btf.c: the `open_btf` of both kinds of table. */
 struct ksym_error *ksym_kernel_open_btf(struct ksym_variables *table);

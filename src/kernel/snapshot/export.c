@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Makes snapshot pieces of a kernel's images, at the recorded addresses, for `inject`. */
+#include "kernel/data/tables.h"
 #include "kernel/internal.h"
 #include "kernel/snapshot/format.h"
 
@@ -58,6 +59,30 @@ static struct ksym_error *copy_image(struct ksym_code_image *code, struct ksym_s
 	return set_source(symlist, code->source, code->trust);
 }
 
+static struct ksym_error *copy_entries(struct ksym_symlist *symlist, struct ksym_entries *list,
+				       const struct ksym_symlist *from,
+				       const struct ksym_entries *entries)
+{
+	ksym_vec_for_each(entry, entries) {
+		const char *name = ksym_symlist_name(from, entry);
+
+		KSYM_TRY(ksym_symlist_add(symlist, list, name, strlen(name), *entry));
+	}
+	return NULL;
+}
+
+/* The bases cannot be read again once the recorded boot has ended. */
+static struct ksym_error *copy_per_cpu(const struct ksym_checked_source *snapshot,
+				       struct ksym_symlist *core)
+{
+	const struct ksym_symlist *from = snapshot->source ? snapshot->source->core : NULL;
+
+	if (!from || !snapshot->same_boot)
+		return NULL;
+	KSYM_TRY(copy_entries(core, &core->per_cpu, from, &from->per_cpu));
+	return copy_entries(core, &core->bases, from, &from->bases);
+}
+
 static struct ksym_error *copy_module(struct ksym_module_image *image, struct ksym_symlist **out)
 {
 	const struct ksym_module_instance *instance = &image->instance;
@@ -67,6 +92,8 @@ static struct ksym_error *copy_module(struct ksym_module_image *image, struct ks
 
 	KSYM_TRY_ALLOC(symlist);
 	KSYM_TRY(copy_image(&image->code, symlist));
+	KSYM_TRY(copy_entries(symlist, &symlist->per_cpu, image->symbols.symlist,
+			      ksym_module_listed_per_cpu(image)));
 	if (symlist->trust != KSYM_TRUST_REJECTED)
 		symlist->build_id = image->expected.build_id;
 	symlist->base = instance->code.start;
@@ -106,6 +133,7 @@ static struct ksym_error *fill_first(struct ksym_kernel *kernel, struct ksym_sou
 	source->machine = kernel->facts.machine ?: selection->identity.arch->name;
 	KSYM_TRY(ksym_source_add(source, ksym_symlist_new(KSYM_SYMLIST_CORE, "vmlinux")));
 	KSYM_TRY(copy_image(ksym_code_image_of(selection->core), source->core));
+	KSYM_TRY(copy_per_cpu(&selection->snapshot, source->core));
 	source->core->build_id = selection->identity.build_id;
 	has_symbols = source->core->symbols.len;
 	/* Without a kernel map in the recording, the list was only presumed to be of its boot. */
