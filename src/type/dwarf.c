@@ -119,6 +119,23 @@ static bool describe_member(Dwarf_Die *member, struct ksym_member *out)
 	return true;
 }
 
+/* DWARF 2 has no constant here, but an expression that adds the offset. */
+static bool read_member_offset(Dwarf_Die *member, Dwarf_Word *offset)
+{
+	Dwarf_Attribute location;
+	Dwarf_Op *operations;
+	size_t count;
+
+	if (ksym_dwarf_number(member, DW_AT_data_member_location, offset))
+		return true;
+	if (dwarf_getlocation(dwarf_attr(member, DW_AT_data_member_location, &location),
+			      &operations, &count) ||
+	    count != 1 || operations->atom != DW_OP_plus_uconst)
+		return false;
+	*offset = operations->number;
+	return true;
+}
+
 /* False for any other child of a structure, for a static member, and for a virtual base class. */
 static bool is_placed_member(Dwarf_Die *die, Dwarf_Word *offset)
 {
@@ -127,8 +144,7 @@ static bool is_placed_member(Dwarf_Die *die, Dwarf_Word *offset)
 	*offset = 0;
 	return (tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
 	       !dwarf_hasattr(die, DW_AT_declaration) &&
-	       (!dwarf_hasattr(die, DW_AT_data_member_location) ||
-		ksym_dwarf_number(die, DW_AT_data_member_location, offset));
+	       (!dwarf_hasattr(die, DW_AT_data_member_location) || read_member_offset(die, offset));
 }
 
 static void each_member(struct ksym_type *type, ksym_member_fn *visit, void *context)

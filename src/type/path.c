@@ -37,6 +37,9 @@ struct level {
 	/* The first member that has the byte only in its padding. */
 	struct ksym_part padded;
 	const char *padded_name;
+	/* The last member so far. */
+	struct ksym_part last;
+	const char *last_name;
 };
 
 static bool count_member(void *context, const char *name, const struct ksym_member *member)
@@ -60,15 +63,13 @@ static bool try_member(void *context, const char *name, const struct ksym_member
 	struct level *level = context;
 	struct search *search = level->search;
 	struct ksym_part part = part_of(member, level->structure.offset, search->big_endian);
-	/* Only past the structure's end is an empty array known to be a flexible one. */
-	bool is_flexible = part.type.kind == KSYM_TYPE_ARRAY && !part.size &&
-			   search->offset - level->structure.offset >= level->structure.size;
 	size_t length = search->path->len;
 
 	if (++search->members_seen > KSYM_MAX_MEMBERS_SEARCHED)
 		return false;
-	if (search->offset < part.offset ||
-	    (search->offset - part.offset >= part.size && !is_flexible) ||
+	level->last = part;
+	level->last_name = name;
+	if (search->offset < part.offset || search->offset - part.offset >= part.size ||
 	    (!name && part.type.kind != KSYM_TYPE_STRUCTURE))
 		return true;
 
@@ -84,6 +85,17 @@ static bool try_member(void *context, const char *name, const struct ksym_member
 	return true;
 }
 
+/* An empty array is a flexible one if it is the last member. Any other only marks a place. */
+static bool is_in_flexible_array(const struct level *level)
+{
+	const struct search *search = level->search;
+
+	return search->offset - level->structure.offset >= level->structure.size &&
+	       search->members_seen <= KSYM_MAX_MEMBERS_SEARCHED && level->last_name &&
+	       level->last.type.kind == KSYM_TYPE_ARRAY && !level->last.size &&
+	       search->offset >= level->last.offset;
+}
+
 static bool descend_structure(struct search *search, struct ksym_part part, int depth)
 {
 	struct level level = { search, part, depth };
@@ -96,6 +108,10 @@ static bool descend_structure(struct search *search, struct ksym_part part, int 
 	if (level.in_leaf)
 		return true;
 
+	if (is_in_flexible_array(&level)) {
+		put_member_name(search->path, level.last_name);
+		return descend(search, level.last, depth + 1);
+	}
 	if (level.padded.type.ops) {
 		put_member_name(search->path, level.padded_name);
 		descend(search, level.padded, depth + 1);
