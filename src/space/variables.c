@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "space/variables.h"
 
+#include <fnmatch.h>
+
 #include "symtab/alias.h"
 #include "symtab/arch.h"
 
@@ -58,7 +60,14 @@ static bool is_marker(const struct ksym_variable *variable)
 {
 	static const char *const names[] = { "__bss_stop",  "__per_cpu_load", "__brk_base",
 					     "__brk_limit", "__TMC_END__",    NULL };
+	/* Variables that are named after a tracepoint, such as __tracepoint_contention_end. */
+	static const char *const prefixes[] = { "__tracepoint_", "__tpstrtab_", "__SCK__",
+						"__event_", "__bpf_trace_tp_map_" };
 
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (ksym_starts_with(variable->name, prefixes[i]))
+			return false;
+	}
 	return !variable->size && (ksym_name_is_section_bound(variable->name) ||
 				   ksym_name_in_list(variable->name, names));
 }
@@ -67,6 +76,18 @@ static bool is_marker(const struct ksym_variable *variable)
 static bool may_be_empty(const struct ksym_variable *variable)
 {
 	return !variable->size && strstr(variable->name, "__key");
+}
+
+/* Beside another name for its address, it is probably a lock's class key or the end of a blob. */
+static bool is_weak_alias(const struct ksym_variable *variable)
+{
+	static const char *const patterns[] = { "*_key", "*_key.[0-9]*", "_R*5CLASS", "*_end" };
+
+	for (size_t i = 0; !variable->size && i < ARRAY_SIZE(patterns); i++) {
+		if (!fnmatch(patterns[i], variable->name, 0))
+			return true;
+	}
+	return false;
 }
 
 /* By address; among aliases, the one that is shown comes first. */
@@ -78,6 +99,7 @@ static int compare_variables(const void *left, const void *right)
 		       ?: KSYM_COMPARE(b->size, a->size)
 		       ?: KSYM_COMPARE(is_marker(a), is_marker(b))
 		       ?: KSYM_COMPARE(may_be_empty(a), may_be_empty(b))
+		       ?: KSYM_COMPARE(is_weak_alias(a), is_weak_alias(b))
 		       ?: ksym_alias_compare(&(struct ksym_symbol){ a->name, .flags = a->flags },
 					     &(struct ksym_symbol){ b->name, .flags = b->flags });
 }

@@ -21,6 +21,12 @@ ffffffff82000000 D first
 ffffffff82000040 d __key.1
 ffffffff82000040 d second
 ffffffff82000080 D __start___jump_table
+ffffffff82000100 d busylock_class_key.1
+ffffffff82000100 d event_lock
+ffffffff82000108 D table_end
+ffffffff82000108 d canary
+ffffffff82000110 D enabled_key
+ffffffff82000120 D __tracepoint_contention_end
 ffffffff82001000 D _edata
 ffffffffc0001000 t cam_stop\t[cam]
 0000000000001000 a frames\t[cam]
@@ -36,6 +42,7 @@ struct depot { char open; struct slot slots[2];
                unsigned low : 3, wide : 12, : 1, high : 8; union { char c; long l; } u; };
 struct depot depot = { 1 };
 int grid[4][6];
+struct { int count; char mark[0]; int flags; short items[]; } list = { 3, .items = { 1, 2, 3 } };
 const char greeting[5] = "hey";
 """
 KERNEL = TYPES + "int _stext(void) { static long ticket[2]; return ticket[grid[0][0]]++; }\n"
@@ -60,6 +67,10 @@ def replies(*args, **options):
     (0xffffffff8200003f, "first", 0x3f, "static"),
     (0xffffffff82000044, "second", 4, "static"),
     (0xffffffff82000088, None, None, "static"),
+    (0xffffffff82000100, "event_lock", 0, "static"),
+    (0xffffffff82000108, "canary", 0, "static"),
+    (0xffffffff82000118, "enabled_key", 8, "static"),
+    (0xffffffff82000128, "__tracepoint_contention_end", 8, "static"),
     (0xffffffff81800010, "table_of_names", 0, "static"),
     (0xffffffff81800011, None, None, "static"),
     (0xffffffffc0002000, "modes", 0, "static"),
@@ -87,7 +98,7 @@ def test_a_per_cpu_symbol_has_no_address_without_the_bases():
     assert [(reply["address"], reply["per_cpu_offset"]) for reply in found] == [(None, "0x40"), (None, "0x1000")]
 
 
-@pytest.fixture(scope="module", params=[("gcc", "-gdwarf-5"), ("gcc", "-gdwarf-3"), ("clang", "-gdwarf-5")], ids=str)
+@pytest.fixture(scope="module", params=[("gcc", "-gdwarf-5"), ("gcc", "-gdwarf-2"), ("clang", "-gdwarf-5")], ids=str)
 def vmlinux(request, tmp_path_factory):
     need(request.param[0])
     path = tmp_path_factory.mktemp("kernel") / "vmlinux"
@@ -106,6 +117,7 @@ def vmlinux(request, tmp_path_factory):
     ("depot", 57, "depot.wide", 1, "unsigned int"),
     ("depot", 58, "depot.high", 0, "unsigned int"),
     ("depot", 65, "depot.u.l", 1, "long"),
+    ("list", 12, "list.items[2]", 0, "short"),
     ("grid", 88, "grid[3][4]", 0, "int"),
     ("greeting", 4, "greeting[4]", 0, "char"),
     ("ticket", 8, "ticket[1]", 0, "long"),
