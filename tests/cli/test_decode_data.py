@@ -31,8 +31,9 @@ DUMPS = {
     "s390x": ["Failing address: {b} TEID: {a}\nKrnl GPRS: {z} {a} {z} {z}\n  {z} {z} {z} {z}\n  {z} {z} {z} {z}\n"
               "  {z} {z} {z} {b}\n  {a}\nUser GPRS: {a}"],
     "riscv64": [" gp : {z} tp : {a} s11: {b}"],
-    "mips64": ["$ 4   : {z} {a} {z} {z}\n$28   : {b}",
-               "paging request at virtual address {a}, epc == {z}\n$12   : {b}"],
+    "mips64": ["$ 8   : {z} {a} {b} {z}"],
+    "mips": ["$ 4   : {z} {a} {z} {z}\n$28   : {b}",
+             "paging request at virtual address {a}, epc == {z}\n$12   : {b}"],
 }
 
 
