@@ -89,10 +89,13 @@ static struct ksym_error *find_mapping(struct ksym_worker *worker, const struct 
 				       struct ksym_location *out)
 {
 	uint64_t in_page = sample->fields.addr % SMALLEST_PAGE;
+	enum ksym_mode mode = ksym_mode_of(sample->fields.misc);
+	bool in_guest = mode == KSYM_MODE_GUEST_KERNEL || mode == KSYM_MODE_GUEST_USER;
 	struct ksym_frame *page;
 
-	KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_USER, sample->fields.addr - in_page,
-				    false, &page));
+	KSYM_TRY(ksym_worker_locate(worker, sample,
+				    in_guest ? KSYM_MODE_GUEST_USER : KSYM_MODE_USER,
+				    sample->fields.addr - in_page, false, &page));
 	*out = (struct ksym_location){ page->location.image, page->location.offset + in_page };
 	return NULL;
 }

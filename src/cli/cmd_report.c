@@ -294,6 +294,8 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 			return ksym_error_new(
 				"--mem-mode cannot go with --latency or --parallelism");
 		args->table.children = args->table.children ?: CHOICE_NO;
+		/* The leader of Intel's group for loads has no samples of its own. */
+		args->table.group = args->table.group ?: CHOICE_NO;
 	}
 	if (operands->count > 1)
 		return ksym_error_new("unexpected argument '%s'", operands->at[1]);
@@ -319,7 +321,7 @@ static int run_as(const struct command *command, bool by_weight, struct words *w
 	struct report_args args = { .table = TABLE_ARGS_INIT };
 	int status;
 
-	args.table.view.by_weight = by_weight;
+	args.table.view.by_weight = args.table.view.flags.samples = by_weight;
 	command_parse(command, &args, words);
 	args.usage_error = check_flags(&args, words);
 	if (args.usage_error)

@@ -10,7 +10,7 @@ from support.memory import HITM, L1_LOAD, LOCKED_HITM, RAM_LOAD, REMOTE_HITM, ST
 from support.programs import ksym, run
 from support.recording import KERNEL, USER, Recording
 from support.terminal import ksym_in_terminal
-from support.user_code import build_id, compile_c
+from support.user_code import build_id, compile_c, need_user_sampling
 
 SOURCE = """
 struct ring { long head, tail; struct { int lock, owner; } guard; char rest[104]; };
@@ -69,8 +69,9 @@ def lines_of(*flags):
 
 def test_a_sample_counts_with_its_weight():
     falsely_shared("-g")
-    wanted = [["40.20%", "ring.tail"], ["30.20%", "ring.head"], ["29.20%", "[heap]"], ["0.40%", "ring.rest[40]"]]
-    assert cells("mem", "report", "--sort", "member") == wanted == cells("report", "--mem-mode", "-s", "member")
+    wanted = [["40.20%", "6", "ring.tail"], ["30.20%", "5", "ring.head"], ["29.20%", "1", "[heap]"],
+              ["0.40%", "1", "ring.rest[40]"]]
+    assert cells("mem", "report", "--sort", "member") == wanted == cells("report", "--mem-mode", "-ns", "member")
     assert "# Total weight : 1000\n" in ksym("mem", "report").stdout
     assert cells("report", "-s", "member")[0] == ["46.15%", "ring.tail"]
 
@@ -78,9 +79,9 @@ def test_a_sample_counts_with_its_weight():
 def test_the_keys_of_a_data_address():
     falsely_shared("-g")
     found = cells("mem", "report", "-s", "symbol_daddr,dso_daddr,variable,type,dcacheline")
-    assert found[0][1:] == ["[.] ring+0x8", "app", "ring", "long int", "[.] ring"]
-    assert found[2][1:] == ["[.] 0x0000000009000008", "[heap]", "[heap]", "[unknown]", "[.] 0x0000000009000000"]
-    assert cells("mem", "report", "-s", "variable")[0] == ["70.80%", "ring"]
+    assert found[0][2:] == ["[.] ring+0x8", "app", "ring", "long int", "[.] ring"]
+    assert found[2][2:] == ["[.] 0x0000000009000008", "[heap]", "[heap]", "[unknown]", "[.] 0x0000000009000000"]
+    assert cells("mem", "report", "-s", "variable")[0] == ["70.80%", "12", "ring"]
 
     tail, _, heap, _ = rows("mem", "report", "-s", "member,symbol_daddr")
     assert {name: value for name, value in tail.items() if name.startswith("data_")} == {
@@ -89,9 +90,19 @@ def test_the_keys_of_a_data_address():
     assert (heap["data_address"], heap["data_memory"]) == ("0x9000008", "heap")
 
 
+def test_real_page_faults_are_counted_by_member():
+    need_user_sampling()
+    compile_c("faults", """
+        volatile struct { char a[1 << 17], b[1 << 17]; } big[2];
+        int main(void) { big[0].b[70000] = big[1].a[70000] = 1; }""", "-g")
+    ksym("record", "-d", "-c", "1", "-e", "page-faults:u", "./faults")
+    assert {row["data_member"] for row in rows("report", "-S", "main", "-s", "member")} >= {
+        "big[0].b[70000]", "big[1].a[70000]"}
+
+
 def test_a_type_chooses_samples_and_columns():
     falsely_shared("-g")
-    assert cells("mem", "-t", "store", "report", "-n", "-s", "op") == [["100.00%", "4", "STORE"]]
+    assert cells("mem", "-t", "store", "report", "-s", "op") == [["100.00%", "4", "STORE"]]
     assert "Snoop" in ksym("mem", "report").stdout and "Snoop" not in ksym("mem", "report", "-t", "store").stdout
     assert "Data Physical Address" in ksym("mem", "report", "-p", "-s", "mem").stdout
 
