@@ -5,8 +5,6 @@
  */
 #include "analysis/c2c.h"
 
-#include <sys/mman.h>
-
 #include "perfdata/data_source.h"
 #include "table/data_keys.h"
 #include "table/memory_keys.h"
@@ -19,7 +17,6 @@ enum {
 	CONTENTS,
 	CELLS,
 
-	SMALLEST_PAGE = 4096,
 	SHOWN_SHARE = 1000, /* as in perf, a line needs one in this many of all HITMs */
 };
 
@@ -83,39 +80,11 @@ static void add_counts(uint64_t *sum, const uint64_t *more, size_t count)
 		sum[i] += more[i];
 }
 
-/* The mapping of the sample's data address in its process. Its image is unknown if there is none.
- */
-static struct ksym_error *find_mapping(struct ksym_worker *worker, const struct ksym_sample *sample,
-				       struct ksym_location *out)
+static struct ksym_error *note_map(void *c2c, struct ksym_worker *worker KSYM_UNUSED,
+				   const struct ksym_perf_sideband *record,
+				   const char *comm KSYM_UNUSED)
 {
-	uint64_t in_page = sample->fields.addr % SMALLEST_PAGE;
-	enum ksym_mode mode = ksym_mode_of(sample->fields.misc);
-	bool in_guest = mode == KSYM_MODE_GUEST_KERNEL || mode == KSYM_MODE_GUEST_USER;
-	struct ksym_frame *page;
-
-	KSYM_TRY(ksym_worker_locate(worker, sample,
-				    in_guest ? KSYM_MODE_GUEST_USER : KSYM_MODE_USER,
-				    sample->fields.addr - in_page, false, &page));
-	*out = (struct ksym_location){ page->location.image, page->location.offset + in_page };
-	return NULL;
-}
-
-/* The older MMAP records have no flags, so there only the path tells. */
-static struct ksym_error *note_shared_map(void *context, struct ksym_worker *worker KSYM_UNUSED,
-					  const struct ksym_perf_sideband *record,
-					  const char *comm KSYM_UNUSED)
-{
-	struct ksym_c2c *c2c = context;
-	const char *path = record->mmap.path;
-
-	if (record->type != PERF_RECORD_MMAP)
-		return NULL;
-	if (record->mmap.is_mmap2
-		    ? record->mmap.flags & MAP_SHARED
-		    : ksym_starts_with(path, "/SYSV") || ksym_starts_with(path, "/dev/shm/") ||
-			      ksym_starts_with(path, "/dev/zero"))
-		KSYM_TRY_ALLOC(ksym_strings_intern(&c2c->shared_paths, path, strlen(path)));
-	return NULL;
+	return ksym_shared_memory_add(&((struct ksym_c2c *)c2c)->shared, record);
 }
 
 static struct ksym_error *note_candidate(void *context, struct ksym_worker *worker,
@@ -123,15 +92,15 @@ static struct ksym_error *note_candidate(void *context, struct ksym_worker *work
 {
 	struct ksym_c2c *c2c = context;
 	struct ksym_c2c_counts counts;
-	struct ksym_location mapping;
+	struct ksym_shared_place shared;
 
 	ksym_c2c_classify(&sample->fields, &counts);
 	if (!is_access(sample, &counts) ||
 	    !(is_contended(&counts) || (c2c->show_all && counts.of[KSYM_C2C_STORES])))
 		return NULL;
-	KSYM_TRY(find_mapping(worker, sample, &mapping));
+	KSYM_TRY(ksym_shared_memory_find(&c2c->shared, worker, sample, &shared));
 	KSYM_TRY_ALLOC(ksym_map_put(&c2c->candidates, sample->fields.addr / c2c->line_size, c2c) &&
-		       ksym_map_put(&c2c->candidates, mapping.offset / c2c->line_size, c2c));
+		       ksym_map_put(&c2c->candidates, shared.offset / c2c->line_size, c2c));
 	return NULL;
 }
 
@@ -140,7 +109,7 @@ static struct ksym_error *prepare(struct ksym_analysis_run *run)
 	const struct ksym_perf_header *header = ksym_replay_header(run->replay);
 	struct ksym_c2c *c2c = run->state;
 	const struct ksym_visitor first = { KSYM_ORDER_SERIAL, .context = c2c,
-					    .sample = note_candidate, .sideband = note_shared_map };
+					    .sample = note_candidate, .sideband = note_map };
 
 	if (c2c->line_size)
 		return NULL;
@@ -168,29 +137,22 @@ static struct ksym_error *identify_line(struct ksym_c2c *c2c, struct ksym_worker
 					const struct ksym_sample *sample,
 					struct ksym_c2c_line *line, bool *wanted)
 {
-	struct ksym_location mapping;
+	struct ksym_shared_place shared;
+	struct ksym_data_result data;
 
-	line->place = sample->fields.addr / c2c->line_size;
-	line->address = line->place * c2c->line_size;
-	line->pid = sample->fields.pid;
+	KSYM_TRY(ksym_shared_memory_find(&c2c->shared, worker, sample, &shared));
+	line->segment = shared.segment;
+	line->place = (shared.segment ? shared.offset : sample->fields.addr) / c2c->line_size;
+	line->pid = shared.segment ? -1 : sample->fields.pid;
+	line->address = sample->fields.addr & -(uint64_t)c2c->line_size;
 	*wanted = ksym_map_get(&c2c->candidates, line->place);
-	if (!*wanted && !c2c->shared_paths.index.count)
+	if (!*wanted || shared.segment)
 		return NULL;
 
-	KSYM_TRY(find_mapping(worker, sample, &mapping));
-	if (mapping.image->kind == KSYM_IMAGE_UNKNOWN && *wanted) {
-		struct ksym_data_result data;
-
-		KSYM_TRY(ksym_worker_name_data(worker, sample, sample->fields.addr, &data));
-		if (ksym_data_mode(&data, sample) == KSYM_MODE_KERNEL) {
-			line->pid = -1;
-			line->by_cpu = sample->fields.cpu >= 0;
-		}
-	} else if (ksym_strings_hold(&c2c->shared_paths, mapping.image->path)) {
-		line->image = mapping.image;
-		line->place = mapping.offset / c2c->line_size;
+	KSYM_TRY(ksym_worker_name_data(worker, sample, sample->fields.addr, &data));
+	if (ksym_data_mode(&data, sample) == KSYM_MODE_KERNEL) {
 		line->pid = -1;
-		*wanted = ksym_map_get(&c2c->candidates, line->place);
+		line->by_cpu = sample->fields.cpu >= 0;
 	}
 	return NULL;
 }
@@ -199,13 +161,14 @@ static struct ksym_error *identify_line(struct ksym_c2c *c2c, struct ksym_worker
 static struct ksym_c2c_line *intern_line(struct ksym_analysis_run *run,
 					 const struct ksym_c2c_line *key)
 {
-	uint64_t hash =
-		ksym_hash_mix(ksym_hash_mix(key->place, (uintptr_t)key->image), (uint32_t)key->pid);
+	uint64_t hash = ksym_hash_mix(ksym_hash_mix(key->place, (uintptr_t)key->segment),
+				      (uint32_t)key->pid);
 	struct ksym_c2c *c2c = run->state;
 	struct ksym_c2c_line *line;
 
 	ksym_index_for_each(line, &c2c->line_index, hash) {
-		if (line->place == key->place && line->image == key->image && line->pid == key->pid)
+		if (line->place == key->place && line->segment == key->segment &&
+		    line->pid == key->pid)
 			return line;
 	}
 	line = ksym_arena_copy(&c2c->arena, key, sizeof(*key));
@@ -451,7 +414,7 @@ void ksym_c2c_free(struct ksym_c2c *c2c)
 	ksym_vec_free(&c2c->lines);
 	ksym_arena_free(&c2c->arena);
 	ksym_map_free(&c2c->candidates);
-	ksym_strings_free(&c2c->shared_paths);
+	ksym_shared_memory_free(&c2c->shared);
 	ksym_strings_free(&c2c->names);
 	ksym_index_free(&c2c->line_index);
 	ksym_index_free(&c2c->access_index);

@@ -4,6 +4,7 @@
 #define KSYM_ANALYSIS_C2C_H
 
 #include "analysis/analysis.h"
+#include "analysis/shared_memory.h"
 
 enum ksym_c2c_table {
 	KSYM_C2C_LINES,
@@ -94,7 +95,7 @@ struct ksym_c2c_access {
 
 struct ksym_c2c_line {
 	/* Its identity: a process's address, an offset in a shared mapping, or a kernel address. */
-	const struct ksym_image *image;
+	const void *segment;
 	uint64_t place;
 	int32_t pid; /* -1 if it is not private to a process */
 
@@ -125,8 +126,8 @@ struct ksym_c2c {
 
 	struct ksym_analysis analysis;
 	char access_columns[256];
-	struct ksym_map candidates;	  /* of the addresses and offsets of lines to follow */
-	struct ksym_strings shared_paths; /* of the files that are mapped with MAP_SHARED */
+	struct ksym_map candidates; /* of the addresses and offsets of lines to follow */
+	struct ksym_shared_memory shared;
 	struct ksym_strings names;
 	struct ksym_index line_index, access_index;
 	struct ksym_buf text;

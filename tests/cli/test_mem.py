@@ -95,7 +95,7 @@ def test_real_page_faults_are_counted_by_member():
     compile_c("faults", """
         volatile struct { char a[1 << 17], b[1 << 17]; } big[2];
         int main(void) { big[0].b[70000] = big[1].a[70000] = 1; }""", "-g")
-    ksym("record", "-d", "-c", "1", "-e", "page-faults:u", "./faults")
+    ksym("record", "-o", "perf.data", "-d", "-c", "1", "-e", "page-faults:u", "./faults")
     assert {row["data_member"] for row in rows("report", "-S", "main", "-s", "member")} >= {
         "big[0].b[70000]", "big[1].a[70000]"}
 
@@ -164,6 +164,21 @@ def test_lines_are_one_across_processes_only_in_shared_memory():
     assert "+0x08: written by CPU 1; read by CPU 1\n" in ksym("c2c", "report").stdout
 
 
+@pytest.mark.parametrize("path", ["/SYSV00000000 (deleted)", "/dev/zero (deleted)", "/memfd:queue (deleted)"])
+def test_a_segment_without_a_file_is_known_by_its_inode(path):
+    recording = MemoryRecording()
+    for pid, start, inode in ((1, 0x10000, 7), (2, 0x20000, 7), (3, 0x10000, 8)):
+        recording.comm(pid, "app")
+        recording.data_map(path, start, 0x1000, pid=pid, shared=True, inode=inode)
+    recording.fork(4, 1, time=5)
+    recording.fork(5, 1, time=5)
+    recording.exec(5, "other", time=6)
+    for pid, times in ((1, 1), (2, 2), (3, 4), (4, 8), (5, 16)):
+        recording.access(0x20040 if pid == 2 else 0x10040, HITM, pid=pid, times=times)
+    recording.write("perf.data")
+    assert [line["tot_hitm"] for line in lines_of()] == [16, 11, 4]
+
+
 def test_which_lines_are_shown():
     recording = MemoryRecording()
     recording.access(0x7000, HITM, times=1500)
@@ -193,7 +208,7 @@ def test_browser():
         window.press("Tab")
         window.wait_for(r"0x8 +ring\.tail +\[\.\] consume")
     with ksym_in_terminal("mem", "report", "-s", "member,mem") as window:
-        window.wait_for(r"40\.00% +ring\.tail +L3 hit")
+        window.wait_for(r"40\.00% +4 +ring\.tail +L3 hit")
 
 
 @pytest.mark.parametrize("words, command", [(["mem", "report"], "mem"), (["report", "--mem-mode"], "mem"),

@@ -23,8 +23,9 @@ class MemoryRecording(Recording):
         super().__init__(event=struct.pack("<IIQQQQQ80x", RAW_EVENT, 128, 0x1cd, 1, FIELDS, 0, SAMPLE_ID_ALL),
                          **options)
 
-    def data_map(self, path, start, size, *, pid, pgoff=0, shared=False):
-        body = struct.pack("<iiQQQ24xII", pid, pid, start, size, pgoff, 3, MAP_SHARED if shared else MAP_PRIVATE)
+    def data_map(self, path, start, size, *, pid, pgoff=0, shared=False, inode=0):
+        body = struct.pack("<iiQQQ8xQ8xII", pid, pid, start, size, pgoff, inode, 3,
+                           MAP_SHARED if shared else MAP_PRIVATE)
         self.sideband(MMAP2, USER | MMAP_DATA, body + padded(str(path)), pid)
 
     def access(self, address, data_src, *, ip=0x401000, pid=1, tid=None, cpu=0, weight=0, latency=0, mode=USER,
