@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Lists the sampled functions of a profile, and matches one by the name that the user gave. */
 #include "annotate/annotate.h"
+#include "btf/program.h"
 #include "replay/labels.h"
 
 static int by_identity(const void *left, const void *right)
@@ -69,7 +70,9 @@ struct ksym_error *ksym_hot_function_is(const struct ksym_hot_function *function
 {
 	size_t len = strlen(name);
 
-	*out = ksym_streq(function->name, name) || ksym_streq(function->frame->name, name) ||
+	*out = ksym_streq(function->name, name) ||
+	       ksym_streq(ksym_bpf_source_name(function->symbol), name) ||
+	       ksym_streq(function->frame->name, name) ||
 	       (!strncmp(function->symbol, name, len) &&
 		(!function->symbol[len] || function->symbol[len] == '.'));
 	return *out ? NULL : ksym_frame_has_label(function->frame, name, out);

@@ -29,6 +29,26 @@ static bool has_function_at(int fd, uint64_t start)
 	return false;
 }
 
+void ksym_bpf_each_loaded_function(void (*visit)(void *context, uint64_t start, uint32_t size),
+				   void *context)
+{
+	for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
+		KSYM_AUTO(ksym_closep) int fd = bpf_prog_get_fd_by_id(id);
+		uint64_t starts[KSYM_BPF_MAX_FUNCTIONS] = { 0 };
+		uint32_t sizes[KSYM_BPF_MAX_FUNCTIONS] = { 0 };
+		struct bpf_prog_info info;
+
+		memset(&info, 0, sizeof(info));
+		info.nr_jited_ksyms = info.nr_jited_func_lens = KSYM_BPF_MAX_FUNCTIONS;
+		info.jited_ksyms = (uintptr_t)starts;
+		info.jited_func_lens = (uintptr_t)sizes;
+		if (!get_info(fd, &info))
+			continue;
+		for (size_t i = 0; i < ARRAY_SIZE(starts) && starts[i]; i++)
+			visit(context, starts[i], sizes[i]);
+	}
+}
+
 /* An array that the kernel does not report stays unasked for: an older one rejects the field. */
 static bool make_room(struct ksym_arena *arena, uint64_t size, __u64 *pointer,
 		      struct ksym_cursor *out)

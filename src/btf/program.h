@@ -37,6 +37,18 @@ static inline const char *ksym_bpf_string(const struct ksym_bpf_function *functi
 	return offset < function->strings.size ? (const char *)function->strings.data + offset : "";
 }
 
+/* NAME of a symbol "bpf_prog_TAG_NAME"; any other symbol as it is. */
+static inline const char *ksym_bpf_source_name(const char *symbol)
+{
+	const size_t prefix = strlen("bpf_prog_0123456789abcdef_");
+
+	return ksym_starts_with(symbol, "bpf_prog_") && strlen(symbol) > prefix &&
+			       strspn(symbol + strlen("bpf_prog_"), "0123456789abcdef") ==
+				       2 * BPF_TAG_SIZE
+		       ? symbol + prefix
+		       : symbol;
+}
+
 /* The line that holds an offset of the function, or NULL. */
 const struct ksym_bpf_line *ksym_bpf_line_at(const struct ksym_bpf_function *function,
 					     uint64_t offset);
@@ -86,5 +98,8 @@ struct ksym_error *ksym_bpf_program_pack(const struct ksym_bpf_function *first,
 struct ksym_error *ksym_bpf_function_from_kernel(uint32_t id, uint64_t start, const char *name,
 						 struct ksym_arena *arena,
 						 const struct ksym_bpf_function **out);
+/* Visits each function of the running kernel's programs, if this user may see them. */
+void ksym_bpf_each_loaded_function(void (*visit)(void *context, uint64_t start, uint32_t size),
+				   void *context);
 
 #endif

@@ -144,7 +144,6 @@ static struct ksym_error *read_code(struct ksym_image *image, uint64_t address,
 static struct ksym_error *find_line(struct ksym_image *image, uint64_t address,
 				    struct ksym_lines *out)
 {
-	const size_t prefix = strlen("bpf_prog_0123456789abcdef_");
 	struct ksymbol_image *ksymbol = ksymbol_of(image);
 	const char *symbol = ksymbol->code.name, *text;
 	const struct ksym_bpf_function *function;
@@ -165,7 +164,7 @@ static struct ksym_error *find_line(struct ksym_image *image, uint64_t address,
 		return ksym_error_coded(ENOENT, "%s has no line table; compile it with -g", symbol);
 
 	KSYM_TRY_ALLOC(line = ksym_arena_alloc(&ksymbol->arena, sizeof(*line)));
-	line->function = line->mangled = strlen(symbol) > prefix ? symbol + prefix : symbol;
+	line->function = line->mangled = ksym_bpf_source_name(symbol);
 	line->path = ksym_bpf_string(function, found->path);
 	line->path = line->file = *line->path ? line->path : "??";
 	line->line = BPF_LINE_INFO_LINE_NUM(found->line_col);

@@ -17,7 +17,10 @@ SCRIPT = """
         ksym record -a -g -o ksym-before.data sleep 1
         perf record -a -g --no-buildid -o perf-before.data sleep 1
         perf record -a -o - sleep 1 | ksym report -i - --sort dso,srcline >perf-pipe
-        ksym resolve --lines $(grep _churn /proc/kallsyms | cut -d" " -f1) >live'
+        ksym resolve --lines $(grep _churn /proc/kallsyms | cut -d" " -f1) >live
+        grep bpf_prog_.*bpf] /proc/kallsyms | cut -d" " -f1 >/proc/ksym_oracle
+        cat /proc/ksym_oracle >sizes.kernel
+        ksym resolve $(cut -d" " -f1 sizes.kernel) >sizes.ksym'
     ksym record -g -o - run_bpf /lines.o 'sleep 1' >ksym-during.data
     perf record -a -g --no-buildid -o perf-during.data run_bpf /lines.o 'sleep 1'
 
@@ -83,6 +86,16 @@ def test_annotate_shows_instructions_and_source(machine, name):
 
 def test_resolve_asks_the_running_kernel(machine):
     assert re.search(r"lines\.bpf\.c:\d+", machine.read("live"))
+
+
+def test_a_running_program_has_its_own_size(machine):
+    kernels, ours = (re.findall(r"bpf_prog_\S+", machine.read(f"sizes.{name}")) for name in ("kernel", "ksym"))
+    assert len(kernels) == 2 and ours == kernels
+
+
+def test_annotate_takes_the_name_in_the_source(machine):
+    output = ksym("annotate", "-i", machine.out / "ksym-before.data", "churn").stdout
+    assert re.search(r"<bpf_prog_\w+_churn>:", output) and "_filter>:" not in output
 
 
 def test_a_pipe_from_perf_gets_lines_from_the_running_kernel(machine):

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/pages.h"
+#include "btf/program.h"
 #include "symtab/arch.h"
 #include "symtab/kallsyms.h"
 #include "symtab/proc_modules.h"
@@ -198,6 +199,24 @@ static struct ksym_error *open_list(const char *path, bool named, int *fd, struc
 	return NULL;
 }
 
+static void set_size(void *context, uint64_t start, uint32_t size)
+{
+	struct ksym_entries *symbols = context;
+	size_t index = ksym_entries_from(symbols, start);
+
+	if (index < symbols->len && symbols->at[index].address == start)
+		symbols->at[index].size = size;
+}
+
+/* kallsyms has no sizes, and code that it does not list may follow a BPF program. */
+static void size_bpf_programs(struct ksym_source *source)
+{
+	struct ksym_symlist *programs = find_generator(source, "bpf");
+
+	if (programs && ksym_source_has(source, KSYM_SOURCE_LIVE))
+		ksym_bpf_each_loaded_function(set_size, &programs->symbols);
+}
+
 struct ksym_error *ksym_procfs_read_symbols(struct ksym_source *source)
 {
 	const struct ksym_source_paths *paths = &source->paths;
@@ -212,6 +231,7 @@ struct ksym_error *ksym_procfs_read_symbols(struct ksym_source *source)
 
 		problem = finish_parsing(&reader, ksym_kallsyms_read(fd, paths->kallsyms, &reader));
 		source->fault_text = "it lists only modules";
+		size_bpf_programs(source);
 	}
 	if (!problem)
 		return NULL;
