@@ -168,8 +168,9 @@ static struct ksym_error *open_raw(struct ksym_blob *blob, const char *name, uin
 /* PowerPC's zImage is an ELF file too, with the symbols of its own decompressor. */
 static bool may_hold_table(const struct ksym_elf *elf)
 {
-	return elf->type != ET_REL && (!ksym_elf_section_of_type(elf, SHT_SYMTAB) ||
-				       ksym_elf_section_named(elf, ".kernel:vmlinux.strip"));
+	return elf->type != ET_REL && elf->type != ET_CORE &&
+	       (!ksym_elf_section_of_type(elf, SHT_SYMTAB) ||
+		ksym_elf_section_named(elf, ".kernel:vmlinux.strip"));
 }
 
 struct ksym_error *ksym_kernel_file_from_blob(struct ksym_blob *blob, const char *name,

@@ -126,19 +126,32 @@ static struct ksym_error *find_running(struct ksym_kdumpfile *file, struct ksym_
 	return equals ? NULL : KSYM_TAKE(failure);
 }
 
-struct ksym_error *ksym_dump_read(const char *path, struct ksym_dump *out)
+static struct ksym_error *read_kernel(struct ksym_kdumpfile *file, struct ksym_dump *out)
 {
-	KSYM_AUTO(ksym_kdumpfile_closep) struct ksym_kdumpfile *file = NULL;
 	struct ksym_vmcoreinfo info;
 	struct ksym_dump_memory *memory;
-	bool has_note;
+	bool has_note = ksym_kdumpfile_note(file, &info);
 
-	KSYM_TRY(ksym_kdumpfile_open(path, &file));
-	has_note = ksym_kdumpfile_note(file, &info);
 	if (!has_note)
 		KSYM_TRY(find_running(file, &info, out));
 	KSYM_TRY(ksym_kdumpfile_memory(file, info.text, &memory));
 	if (has_note)
 		KSYM_TRY(ksym_dump_read_core(memory, info.text, out));
 	return ksym_dump_read_modules(memory, out);
+}
+
+struct ksym_error *ksym_dump_read(const char *path, struct ksym_dump *out)
+{
+	KSYM_AUTO(ksym_kdumpfile_closep) struct ksym_kdumpfile *file = NULL;
+	struct ksym_error *err;
+
+	KSYM_TRY(ksym_kdumpfile_open(path, &file));
+	err = read_kernel(file, out);
+	if (!ksym_kdumpfile_is_cut_short(file))
+		return err;
+	if (err)
+		return ksym_error_wrap(err, "cut short");
+	if (out->modules_fault)
+		out->modules_fault = "it is cut short";
+	return NULL;
 }

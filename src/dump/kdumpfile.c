@@ -6,7 +6,9 @@
 #include <libkdumpfile/kdumpfile.h>
 
 #include "base/file.h"
+#include "base/unpack.h"
 #include "dump/flattened.h"
+#include "dump/truncation.h"
 
 #define VMCOREINFO_ATTR "linux.vmcoreinfo.raw"
 
@@ -26,6 +28,7 @@ struct ksym_kdumpfile {
 		FUNCTIONS(DECLARE)
 	} call;
 	int fd;
+	struct ksym_lost_ranges lost;
 	kdump_ctx_t *physical, *virtual;
 	addrxlat_ctx_t *translator;
 	addrxlat_sys_t *tables;
@@ -71,6 +74,7 @@ static struct ksym_error *new_context(struct ksym_kdumpfile *file, const char *a
 				      kdump_ctx_t **context)
 {
 	kdump_status status;
+	const char *cause;
 
 	if (*context)
 		file->call.kdump_free(*context);
@@ -83,8 +87,19 @@ static struct ksym_error *new_context(struct ksym_kdumpfile *file, const char *a
 	status = file->call.kdump_open_fdset(*context, 1, &file->fd);
 	if (status == KDUMP_OK)
 		return NULL;
-	return ksym_error_new("not a memory dump that libkdumpfile can read: %s",
-			      file->call.kdump_get_err(*context) ?: "unknown format");
+	cause = file->call.kdump_get_err(*context) ?: "unknown format";
+	/* The message starts with the library's own name for the file. */
+	if (ksym_starts_with(cause, "Cannot set file.") && strstr(cause, ": "))
+		cause = strstr(cause, ": ") + 2;
+	return ksym_error_new("not a memory dump that libkdumpfile can read: %s", cause);
+}
+
+static bool is_compressed(int fd)
+{
+	uint8_t start[16];
+	ssize_t size = pread(fd, start, sizeof(start), 0);
+
+	return size > 0 && ksym_is_packed(start, (size_t)size);
 }
 
 static struct ksym_error *reassemble(struct ksym_kdumpfile *file)
@@ -108,6 +123,8 @@ struct ksym_error *ksym_kdumpfile_open(const char *path, struct ksym_kdumpfile *
 	KSYM_TRY_ALLOC(file);
 	file->fd = -1;
 	KSYM_TRY(ksym_file_open(path, 0, &file->fd, NULL));
+	if (is_compressed(file->fd))
+		return ksym_error_new("it is compressed as a whole; unpack it first");
 	if (!load_library(file))
 		return ksym_error_coded(ENOSYS, "reading a dump needs %s; install libkdumpfile",
 					KSYM_KDUMPFILE_SONAME);
@@ -118,6 +135,7 @@ struct ksym_error *ksym_kdumpfile_open(const char *path, struct ksym_kdumpfile *
 		err = new_context(file, NULL, &file->physical);
 	}
 	KSYM_TRY(err);
+	KSYM_TRY(ksym_lost_ranges_read(file->fd, &file->lost));
 	/* An ELF file does not say, where the architecture has several. */
 	if (!get(file, file->physical, KDUMP_ATTR_PAGE_SIZE, KDUMP_NUMBER, &page_size))
 		set_number(file, file->physical, KDUMP_ATTR_PAGE_SIZE, KSYM_DUMP_PAGE);
@@ -141,7 +159,13 @@ void ksym_kdumpfile_close(struct ksym_kdumpfile *file)
 	if (file->physical)
 		file->call.kdump_free(file->physical);
 	ksym_closep(&file->fd);
+	ksym_vec_free(&file->lost);
 	free(file);
+}
+
+bool ksym_kdumpfile_is_cut_short(const struct ksym_kdumpfile *file)
+{
+	return file->lost.len;
 }
 
 bool ksym_kdumpfile_note(struct ksym_kdumpfile *file, struct ksym_vmcoreinfo *out)
@@ -160,8 +184,9 @@ bool ksym_kdumpfile_note(struct ksym_kdumpfile *file, struct ksym_vmcoreinfo *ou
 
 static bool read_physical(struct ksym_kdumpfile *file, uint64_t address, void *out, size_t size)
 {
-	return file->call.kdump_read(file->physical, KDUMP_MACHPHYSADDR, address, out, &size) ==
-	       KDUMP_OK;
+	return !ksym_is_lost(&file->lost, address, size) &&
+	       file->call.kdump_read(file->physical, KDUMP_MACHPHYSADDR, address, out, &size) ==
+		       KDUMP_OK;
 }
 
 /* Moves `*address` to the next run of pages that the file holds. */
@@ -179,7 +204,8 @@ static bool next_run(struct ksym_kdumpfile *file, uint64_t *address)
 	end = first;
 	if (file->call.kdump_bmp_find_clear(pages.bitmap, &end) != KDUMP_OK)
 		return false;
-	file->run_end = end << shift.number;
+	/* Where segments overlap, as after `dump-guest-memory -p`, it may find no length. */
+	file->run_end = KSYM_MAX(end, first + 1) << shift.number;
 	*address = KSYM_MAX(*address, first << shift.number);
 	return *address < file->run_end;
 }

@@ -12,6 +12,9 @@ struct ksym_error *ksym_kdumpfile_open(const char *path, struct ksym_kdumpfile *
 void ksym_kdumpfile_close(struct ksym_kdumpfile *file);
 KSYM_DEFINE_CLEANUP(struct ksym_kdumpfile, ksym_kdumpfile_close);
 
+/* Whether an ELF file ends before its segments do. What is missing cannot be read. */
+bool ksym_kdumpfile_is_cut_short(const struct ksym_kdumpfile *file);
+
 struct ksym_vmcoreinfo {
 	char text[KSYM_VMCOREINFO_SIZE];
 };

@@ -192,6 +192,11 @@ struct ksym_error *ksym_search_failure(const struct ksym_search *search)
 			return ksym_error_coded(
 				ENOENT, "no %s%s with %s fits (%s: %s); name one with %s",
 				search->owner, suffix, need, verdict->path, verdict->why, option);
+	if (is_core && search->need != KSYM_NEED_DEBUG)
+		return ksym_error_coded(
+			ENOENT,
+			"no vmlinux with %s was found; name one, or the boot image, with %s", need,
+			option);
 	return ksym_error_coded(
 		ENOENT, "no %s%s with %s was found; name one with %s, or install the debug package",
 		search->owner, suffix, need, option);

@@ -32,9 +32,10 @@ SCRIPT = """
 
 @dataclass(frozen=True)
 class Boot:
-    """Its dumps in two formats, and the files that it wrote."""
+    """Its dumps, `paged` with a segment for each mapping, and the files that it wrote."""
     elf: Path
     kdump: Path
+    paged: Path
     out: Path
 
     def read(self, name):
@@ -80,10 +81,11 @@ def take(folder, timeout=600):
             assert qemu.poll() is None and time.monotonic() < deadline, vm.console(folder)
             time.sleep(0.2)
         with tarfile.open(folder / "disk") as disk:
-            boot = Boot(folder / f"{number}.elf", folder / f"{number}.kdump", folder / f"{number}.out")
+            boot = Boot(*(folder / f"{number}.{suffix}" for suffix in ("elf", "kdump", "paged", "out")))
             disk.extractall(boot.out)
         command("dump-guest-memory", paging=False, protocol=f"file:{boot.elf}")
         command("dump-guest-memory", paging=False, protocol=f"file:{boot.kdump}", format="kdump-zlib")
+        command("dump-guest-memory", paging=True, protocol=f"file:{boot.paged}")
         return boot
 
     try:

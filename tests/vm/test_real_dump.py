@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import gzip
 import mmap
+import os
 import random
 import re
 import shutil
@@ -136,13 +138,37 @@ def test_without_btf_only_the_modules_are_missing(boots):
     assert f"{boots.second.address('schedule'):#x}" in result.stdout and "has no BTF" in result.stderr
 
 
-@pytest.mark.parametrize("form, size, cause", [("elf", 1 << 20, "holds no VMCOREINFO"), ("elf", 3, "not a memory dump"),
-                                               ("kdump", 1 << 20, "cut short")])
+@pytest.mark.parametrize("form, size, cause", [("elf", 1 << 20, "cut short: it holds no VMCOREINFO"),
+                                               ("elf", 3, "not a memory dump"), ("kdump", 1 << 20, "cut short")])
 def test_a_dump_that_is_cut_short(boots, form, size, cause):
     with open(getattr(boots.second, form), "rb") as whole, open("cut", "wb") as cut:
         cut.write(whole.read(size))
     result = ksym("resolve", "--vmcore", "cut", "schedule", status=None)
     assert result.returncode and re.search(f"cut: not used: .*{cause}", result.stderr)
+
+
+def test_no_module_is_partial_in_a_dump_that_is_cut_short(boots):
+    whole = {row for row in code(boots.second.read("kallsyms")) if row[-1] == "[ksym_hot]"}
+    with edited(boots.second) as data:
+        ends = [found.start() for found in re.finditer(rb"\0hot_custom\0", data)]
+    assert ends
+    for end in reversed(ends):
+        os.truncate("edited", end)
+        result = ksym("resolve", "--system-map", "--vmcore", "edited", status=None)
+        found = {row for row in code(result.stdout) if row[-1] == "[ksym_hot]"}
+        assert found == whole or (not found and "cut short" in result.stderr)
+
+
+def test_a_dump_with_overlapping_segments(boots):
+    result = ksym("resolve", "--vmcore", boots.second.paged, "hot_text")
+    assert f"{boots.second.address('hot_text'):#x}" in result.stdout
+
+
+def test_a_dump_in_the_wrong_place_or_form(boots):
+    assert "it is a memory dump" in ksym("resolve", "--vmlinux", boots.second.elf, "schedule", status=None).stderr
+    with open(boots.second.elf, "rb") as whole, gzip.open("dump.gz", "wb") as packed:
+        packed.write(whole.read(4096))
+    assert "unpack it first" in ksym("resolve", "--vmcore", "dump.gz", "schedule", status=None).stderr
 
 
 def test_a_guest_and_its_modules(boots):
@@ -153,7 +179,8 @@ def test_a_guest_and_its_modules(boots):
 def test_the_dump_of_another_boot_names_a_guest_only_with_its_offset(boots):
     need_two_offsets(boots)
     expected = record(busy(boots.second) + functions(boots.second, "[ksym_hot]")[:1])
-    assert set(named("--guestvmcore", boots.first.elf)[0]) == {"[unknown]"}
+    names, warnings = named("--guestvmcore", boots.first.elf)
+    assert set(names) == {"[unknown]"} and "another b" in warnings.partition("not used")[2].splitlines()[0]
     assert named("--guestvmcore", boots.first.elf, "--guest-kaslr-offset",
                  f"{offset_of(boots.second):#x}")[0] == expected[:-1] + ["[unknown]"]
 

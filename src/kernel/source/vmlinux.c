@@ -190,6 +190,11 @@ static struct ksym_error *verify(struct ksym_search *search, const struct ksym_e
 						ksym_error_clause(damage, elf->path));
 		return NULL;
 	}
+	if (elf->type == ET_CORE) {
+		*check = ksym_check_result_make(
+			KSYM_TRUST_NONE, "it is a memory dump, not a vmlinux or a boot image");
+		return NULL;
+	}
 	if (!scan.has_stext || (scan.ref_reloc_sym && !scan.marks.ref_reloc_sym)) {
 		if (check->trust != KSYM_TRUST_REJECTED || scan.ref_reloc_sym)
 			*check = ksym_check_result_make(

@@ -15,7 +15,8 @@ enum {
 
 struct survivors {
 	size_t tried, count, passed;
-	uint64_t delta; /* of one that passed, if any did */
+	uint64_t delta;	  /* of one that passed, if any did */
+	bool has_unmoved; /* the delta 0 is among them */
 };
 
 static size_t count_in(const struct ksym_kernel_facts *facts, uint64_t start, uint64_t size)
@@ -71,6 +72,7 @@ static struct ksym_error *try_offsets(struct ksym_fit_subject subject, struct su
 		if (fit.outcome == KSYM_FIT_FAILED)
 			continue;
 		out->count++;
+		out->has_unmoved |= !subject.delta;
 		if (!out->passed)
 			out->delta = subject.delta;
 		out->passed += fit.outcome == KSYM_FIT_PASSED;
@@ -137,11 +139,39 @@ static bool is_unmoved(const struct ksym_source *source)
 	return !source->has_kaslr_offset || !source->kaslr_offset;
 }
 
+static struct ksym_check_result why_not_this_boot(const struct ksym_selection *selection,
+						  const struct survivors *left, uint64_t offset)
+{
+	const struct ksym_option_names *names = ksym_option_names(selection->symbol_opts);
+	bool is_guest = selection->facts->role == KSYM_KERNEL_GUEST;
+
+	if (!left->tried || left->has_unmoved)
+		return ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"the samples are too few to show that it is of the recorded boot, with the KASLR offset %#" PRIx64
+			"; if it is, add %s",
+			offset, is_guest ? names->guest_kaslr_offset : names->trust_symbols);
+	if (!left->count)
+		return ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"it fits the samples at no KASLR offset, so it is of another build");
+	if (is_guest && left->passed == 1 && left->count <= MAX_SURVIVORS)
+		return ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"it is of another boot, with the KASLR offset %#" PRIx64
+			"; to name the core kernel from it, add %s %#" PRIx64,
+			offset, names->guest_kaslr_offset, offset + left->delta);
+	return ksym_check_result_make(
+		KSYM_TRUST_REJECTED,
+		"its KASLR offset %#" PRIx64
+		" does not fit the samples, so it is of another build or boot",
+		offset);
+}
+
 struct ksym_error *ksym_check_dump_boot(const struct ksym_selection *selection,
 					const struct ksym_checked_source *dump,
 					struct ksym_check_result *check)
 {
-	const struct ksym_option_names *names = ksym_option_names(selection->symbol_opts);
 	struct ksym_fit_subject subject = { selection->facts, selection->identity.arch,
 					    dump->source->core };
 	struct ksym_fit fit = check->fit;
@@ -154,13 +184,7 @@ struct ksym_error *ksym_check_dump_boot(const struct ksym_selection *selection,
 	KSYM_TRY(try_offsets(subject, &left));
 	if (left.count == 1 && !left.delta)
 		return NULL;
-	*check = ksym_check_result_make(
-		KSYM_TRUST_REJECTED,
-		"the samples are too few to show that it is of the recorded boot, with the KASLR offset %#" PRIx64
-		"; if it is, add %s",
-		dump->source->kaslr_offset,
-		selection->facts->role == KSYM_KERNEL_GUEST ? names->guest_kaslr_offset
-							    : names->trust_symbols);
+	*check = why_not_this_boot(selection, &left, dump->source->kaslr_offset);
 	check->fit = fit;
 	return NULL;
 }
