@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "replay/labels.h"
 
+#include <elf.h>
+
+#include "elf/file.h"
 #include "replay/internal.h"
 #include "space/lines.h"
 #include "symtab/demangle.h"
@@ -10,6 +13,11 @@ enum {
 	 */
 	MAX_BY_FILE = 256,
 	MAX_PATH_PARTS = 8,
+	/* In place of a number of parts: the name that the symbol table gives the file. */
+	FILE_SYMBOL,
+	/* How far a neighbour is sought, in symbols and in bytes of padding between two. */
+	MAX_NEIGHBOUR_STEPS = 32,
+	MAX_PADDING = 256,
 };
 
 /* One function of one image. */
@@ -20,7 +28,11 @@ struct function {
 	struct ksym_frames *frames;
 	struct function *next; /* with the same name, in the same object */
 	const char *label;
-	bool needs_symbol; /* only its mangled name tells it from another */
+	const char *neighbours[2]; /* see find_neighbour(); set only where they are compared */
+	size_t recording;	   /* its index */
+	size_t pairs_with;	   /* the first recording that is known to have this function */
+	bool is_counted;	   /* its label has a count by address */
+	bool needs_symbol;	   /* only its mangled name tells it from another */
 };
 
 KSYM_DEFINE_VEC(function_list, struct function *);
@@ -29,7 +41,9 @@ KSYM_DEFINE_VEC(function_list, struct function *);
 struct starts {
 	const struct ksym_image *image;
 	const char *symbol;
-	KSYM_VEC(uint64_t) list; /* ascending */
+	KSYM_VEC(uint64_t) list;	/* ascending */
+	const char *files[MAX_BY_FILE]; /* by STT_FILE symbols, if `has_files` */
+	bool has_files;
 	bool failed;
 };
 
@@ -77,15 +91,16 @@ static int compare_starts(const void *a, const void *b)
 	return KSYM_COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
-static struct ksym_error *find_starts(struct starts *starts, const struct ksym_frame *frame)
+static struct ksym_error *find_starts_of(struct starts *starts, struct ksym_image *image,
+					 const char *symbol)
 {
-	struct ksym_image *image = frame->location.image;
 	size_t kept = 0;
 
-	if (starts->image == image && ksym_streq(starts->symbol, frame->answer.symbol))
+	if (starts->image == image && ksym_streq(starts->symbol, symbol))
 		return NULL;
 	starts->image = image;
-	starts->symbol = frame->answer.symbol;
+	starts->symbol = symbol;
+	starts->has_files = false;
 	starts->list.len = 0;
 	KSYM_TRY(ksym_image_load(image));
 	KSYM_TRY((image->ops->each_start ?: ksym_image_each_symbol)(image, starts->symbol,
@@ -101,14 +116,70 @@ static struct ksym_error *find_starts(struct starts *starts, const struct ksym_f
 	return NULL;
 }
 
-/* The last `parts` parts of the path of a function's source file, or NULL. */
-static struct ksym_error *source_of(struct ksym_image *image, uint64_t start, unsigned int parts,
-				    const char **out)
+static struct ksym_error *find_starts(struct starts *starts, const struct ksym_frame *frame)
+{
+	return find_starts_of(starts, frame->location.image, frame->answer.symbol);
+}
+
+struct file_scan {
+	struct starts *starts;
+	uint64_t distance; /* from an offset of the image to the file's address */
+	const char *file;
+};
+
+/* A file's local symbols follow its STT_FILE symbol. */
+static struct ksym_error *note_file(void *context, const struct ksym_elf_symbol *symbol)
+{
+	struct file_scan *scan = context;
+	struct starts *starts = scan->starts;
+
+	if (symbol->type == STT_FILE)
+		scan->file = *symbol->name ? symbol->name : NULL;
+	if (symbol->type != STT_FUNC || !ksym_streq(symbol->name, starts->symbol))
+		return NULL;
+	for (size_t i = 0; i < starts->list.len; i++) {
+		/* The lowest bit may be that of Thumb code. */
+		if ((symbol->value | 1) == ((starts->list.at[i] + scan->distance) | 1))
+			starts->files[i] = symbol->binding == STB_LOCAL ? scan->file : "global";
+	}
+	return NULL;
+}
+
+static struct ksym_error *find_files(struct starts *starts, struct ksym_image *image)
+{
+	struct file_scan scan = { starts };
+	struct ksym_object object;
+	struct ksym_error *err;
+
+	if (starts->has_files)
+		return NULL;
+	starts->has_files = true;
+	memset(starts->files, 0, sizeof(starts->files));
+	err = ksym_image_object(image, starts->list.at[0], KSYM_OBJECT_CODE, &object);
+	if (!err) {
+		scan.distance = object.address - starts->list.at[0];
+		err = ksym_elf_each_symbol(object.elf, SHT_SYMTAB, note_file, &scan);
+	}
+	return ksym_error_only_nomem(err);
+}
+
+/* The last `parts` parts of the path of the source file of one of the `starts`, or NULL. */
+static struct ksym_error *source_of(struct ksym_image *image, struct starts *starts, uint64_t start,
+				    unsigned int parts, const char **out)
 {
 	const struct ksym_lines *lines;
 	const char *path, *at;
 
 	*out = NULL;
+	if (parts == FILE_SYMBOL) {
+		size_t count = ksym_upper_bound_u64(starts->list.at, starts->list.len, start);
+
+		if (!count || starts->list.len > MAX_BY_FILE)
+			return NULL;
+		KSYM_TRY(find_files(starts, image));
+		*out = starts->files[count - 1];
+		return NULL;
+	}
 	KSYM_TRY(ksym_image_lines(image, start, &lines));
 	if (!lines->count || ksym_streq(path = lines->at[lines->count - 1].path, "??"))
 		return NULL;
@@ -118,14 +189,14 @@ static struct ksym_error *source_of(struct ksym_image *image, uint64_t start, un
 	return NULL;
 }
 
-static struct ksym_error *sources_differ(struct ksym_image *image, const struct starts *starts,
+static struct ksym_error *sources_differ(struct ksym_image *image, struct starts *starts,
 					 unsigned int parts, bool *out)
 {
 	const char *sources[MAX_BY_FILE];
 
 	*out = starts->list.len <= MAX_BY_FILE;
 	for (size_t i = 0; *out && i < starts->list.len; i++) {
-		KSYM_TRY(source_of(image, starts->list.at[i], parts, &sources[i]));
+		KSYM_TRY(source_of(image, starts, starts->list.at[i], parts, &sources[i]));
 		*out = sources[i];
 		for (size_t j = 0; *out && j < i; j++)
 			*out = !ksym_streq(sources[i], sources[j]);
@@ -145,7 +216,7 @@ static struct ksym_error *put_label(struct starts *starts, const struct ksym_fra
 	if (may_share_name(frame))
 		KSYM_TRY(find_starts(starts, frame));
 	if (path_parts)
-		KSYM_TRY(source_of(frame->location.image, ksym_frame_function_start(frame),
+		KSYM_TRY(source_of(frame->location.image, starts, ksym_frame_function_start(frame),
 				   path_parts, &source));
 	if (source)
 		ksym_buf_printf(out, " (%s)", source);
@@ -206,8 +277,8 @@ static struct function *find_function(const struct labeling *labeling,
 	return function;
 }
 
-static struct ksym_error *add_frame(struct labeling *labeling, struct ksym_frames *frames,
-				    const struct ksym_frame *frame)
+static struct ksym_error *add_frame(struct labeling *labeling, size_t recording,
+				    struct ksym_frames *frames, const struct ksym_frame *frame)
 {
 	struct ksym_image *image = frame->location.image;
 	struct function *function, *first;
@@ -217,7 +288,8 @@ static struct ksym_error *add_frame(struct labeling *labeling, struct ksym_frame
 		return NULL;
 	function = ksym_arena_alloc(&labeling->arena, sizeof(*function));
 	KSYM_TRY_ALLOC(function && ksym_index_add(&labeling->by_start, hash, function));
-	*function = (struct function){ frame, image, ksym_frame_function_start(frame), frames };
+	*function = (struct function){ frame, image, ksym_frame_function_start(frame), frames,
+				       .recording = recording };
 
 	hash = ksym_hash_mix(ksym_hash_foreign(frame->name, strlen(frame->name)),
 			     labeling->compares ? 0 : ksym_hash_string(image->owner));
@@ -298,7 +370,7 @@ static struct ksym_error *choose_path_parts(struct labeling *labeling, unsigned 
 
 	*out = 0;
 	ksym_vec_for_each(each, group) {
-		/* The kernel keeps its link order, and its DWARF is slow to read. */
+		/* The kernel's DWARF is slow to read. */
 		if (!labeling->compares || (*each)->image->kind != KSYM_IMAGE_USER)
 			return NULL;
 		KSYM_TRY(find_starts(&labeling->starts, (*each)->frame));
@@ -315,10 +387,94 @@ static struct ksym_error *choose_path_parts(struct labeling *labeling, unsigned 
 		KSYM_TRY(sources_differ(group->at[i]->image, &labeling->starts, parts, &differ));
 		if (differ)
 			i++;
-		else if (++parts > MAX_PATH_PARTS)
+		else if (++parts > FILE_SYMBOL)
 			return NULL;
+		else
+			i = 0;
 	}
 	*out = parts;
+	return NULL;
+}
+
+/*
+ * The nearest symbol above or below a function whose name is unique in the image, or "" if no code
+ * lies there. NULL if one of the function's own name comes first: those two could change places.
+ */
+static struct ksym_error *find_neighbour(struct starts *starts, const struct function *function,
+					 bool above, const char **out)
+{
+	struct ksym_answer answer = function->frame->answer;
+	uint64_t start = function->start;
+
+	*out = NULL;
+	for (int step = 0; step < MAX_NEIGHBOUR_STEPS; step++) {
+		uint64_t at = above ? start + answer.size - 1 : start;
+
+		answer.symbol = NULL;
+		for (int padding = 0; !answer.symbol && padding < MAX_PADDING; padding++)
+			KSYM_TRY(ksym_image_name(function->image, above ? ++at : --at, &answer));
+		if (!answer.symbol) {
+			*out = "";
+			break;
+		}
+		if (ksym_streq(answer.symbol, function->frame->answer.symbol))
+			break;
+		KSYM_TRY(find_starts_of(starts, function->image, answer.symbol));
+		if (starts->list.len == 1) {
+			*out = answer.symbol;
+			break;
+		}
+		start = at - answer.offset;
+	}
+	return NULL;
+}
+
+/* Whether two functions with the same name and count by address are known to be one. */
+static bool are_one_function(const struct function *a, const struct function *b)
+{
+	if (!compare_builds(a->image, b->image))
+		return true;
+	for (size_t i = 0; i < ARRAY_SIZE(a->neighbours); i++) {
+		if (!a->neighbours[i] || !b->neighbours[i] ||
+		    !ksym_streq(a->neighbours[i], b->neighbours[i]))
+			return false;
+	}
+	return *a->neighbours[0] || *a->neighbours[1];
+}
+
+/* Sets `pairs_with` in a run of functions with one label, and `*any` if one is left unpaired. */
+static struct ksym_error *pair_counted(struct starts *starts, struct function **run, size_t count,
+				       bool *any)
+{
+	if (!run[0]->is_counted || !compare_builds(run[0]->image, run[count - 1]->image))
+		return NULL;
+	for (size_t i = 0; i < count; i++) {
+		KSYM_TRY(find_neighbour(starts, run[i], false, &run[i]->neighbours[0]));
+		KSYM_TRY(find_neighbour(starts, run[i], true, &run[i]->neighbours[1]));
+	}
+	for (size_t i = 0; i < count; i++) {
+		run[i]->pairs_with = run[i]->recording;
+		for (size_t j = 0; j < count; j++) {
+			if (run[j]->recording < run[i]->pairs_with &&
+			    are_one_function(run[i], run[j]))
+				run[i]->pairs_with = run[j]->recording;
+		}
+		*any |= run[i]->pairs_with != 0;
+	}
+	return NULL;
+}
+
+/* An equal count pairs the functions of two builds only if their neighbours are equal too. */
+static struct ksym_error *pair_by_neighbours(struct labeling *labeling, bool *any_unpaired)
+{
+	struct function **at = labeling->group.at;
+	size_t count = labeling->compares ? labeling->group.len : 0;
+
+	for (size_t first = 0, end; first < count; first = end) {
+		for (end = first + 1; end < count && ksym_streq(at[end]->label, at[first]->label);)
+			end++;
+		KSYM_TRY(pair_counted(&labeling->starts, at + first, end - first, any_unpaired));
+	}
 	return NULL;
 }
 
@@ -336,6 +492,7 @@ static struct ksym_error *label_group(struct labeling *labeling, struct function
 	ksym_vec_for_each(each, group) {
 		text->len = 0;
 		KSYM_TRY(put_label(&labeling->starts, (*each)->frame, path_parts, text));
+		(*each)->is_counted = !path_parts && labeling->starts.list.len > 1;
 		(*each)->label = ksym_arena_strndup(&labeling->arena, text->data, text->len);
 		KSYM_TRY_ALLOC((*each)->label);
 	}
@@ -343,6 +500,7 @@ static struct ksym_error *label_group(struct labeling *labeling, struct function
 	ksym_vec_sort(group, compare_functions);
 	differ = mark_equal_labels(group) ||
 		 !ksym_streq(group->at[0]->label, (*ksym_vec_last(group))->label);
+	KSYM_TRY(pair_by_neighbours(labeling, &differ));
 	ksym_vec_for_each(each, group) {
 		struct function *function = *each;
 		const char *known = function->frame->label, *wanted;
@@ -351,6 +509,8 @@ static struct ksym_error *label_group(struct labeling *labeling, struct function
 		ksym_buf_puts(text, function->label);
 		if (function->needs_symbol)
 			put_symbol(text, function->frame->answer.symbol);
+		if (function->pairs_with)
+			ksym_buf_printf(text, " [recording %zu]", function->pairs_with + 1);
 		wanted = ksym_buf_string(text);
 		function->label = NULL;
 		if (!differ)
@@ -372,7 +532,7 @@ struct ksym_error *ksym_replay_label_frames(struct ksym_replay *const *replays, 
 
 	for (size_t i = 0; i < count; i++) {
 		ksym_vec_for_each(frame, &replays[i]->frames.by_id)
-			KSYM_TRY(add_frame(&labeling, &replays[i]->frames, *frame));
+			KSYM_TRY(add_frame(&labeling, i, &replays[i]->frames, *frame));
 	}
 	ksym_vec_for_each(first, &labeling.shared)
 		KSYM_TRY(label_group(&labeling, *first));

@@ -167,6 +167,39 @@ def test_diff_pairs_static_functions_by_their_files_when_the_link_order_changes(
         "75.00% +0.00% [.] show (disk/util.c)", "25.00% +0.00% [.] show (net/util.c)"]
 
 
+@pytest.mark.parametrize("name, order, expected", [
+    ("{}.c", "net disk", ["75.00% +0.00% [.] show (disk.c)", "25.00% +0.00% [.] show (net.c)"]),
+    ("{}/util.c", "disk net", ["75.00% +0.00% [.] show (1 of 2)", "25.00% +0.00% [.] show (2 of 2)"]),
+    ("{}/util.c", "net disk", ["75.00% -75.00% [.] show (1 of 2)", "+75.00% [.] show (2 of 2) [recording 2]",
+                               "25.00% -25.00% [.] show (2 of 2)", "+25.00% [.] show (1 of 2) [recording 2]"]),
+])
+def test_without_debug_information_diff_pairs_static_functions_only_on_evidence(name, order, expected):
+    need("gcc", "nm", "readelf")
+    for part in ("disk", "net"):
+        Path(part).mkdir()
+        Path(name.format(part)).write_text(f"static void show(void) {{}} void {part}(void) {{ show(); }}\n")
+    for build, parts in (("a", ["disk", "net"]), ("b", order.split())):
+        Path(build).mkdir()
+        Path("main.c").write_text(f"int main(void) {{ return '{build}'; }}\n")
+        path = Path(build, "app").resolve()
+        run("gcc", "-no-pie", "-o", path, "main.c", *map(name.format, parts))
+        starts = sorted(int(start, 16) for start in re.findall(r"(\w+) t show", run("nm", path).stdout))
+        record((path, dict(zip(parts, starts))), {"disk": 3, "net": 1}, f"{build}.data")
+    assert table("diff", "--no-noise", "-s", "sym", "a.data", "b.data") == expected
+
+
+@pytest.mark.parametrize("order, rows", [("disk show_1 net show_2", 1), ("net show_1 disk show_2", 2)])
+def test_diff_pairs_the_statics_of_two_kernels_by_their_neighbours(order, rows):
+    words = []
+    for name, functions in (("a", "disk show_1 net show_2"), ("b", order)):
+        kernel = ToyKernel(["main", *functions.split(), "last"])
+        kernel.record(f"{name}.data", {"show_1": 1})
+        kallsyms = kernel.write_kallsyms(Path(f"{name}.txt"))
+        kallsyms.write_text(re.sub(r"T show_\d", "t show", kallsyms.read_text()))
+        words += ["--kallsyms", kallsyms, f"{name}.data"]
+    assert len(table("diff", "--no-noise", "-s", "sym", *words)) == rows
+
+
 def test_inlined_overloads(program):
     record(program, {"in_step_int": 2, "in_step_long": 1})
     assert ksym("export", "--format", "folded", "--inline").stdout == "app;main;step(int) 2\napp;main;step(long) 1\n"
