@@ -7,8 +7,30 @@
 #include "kernel/source/sysfs.h"
 #include "kernel/verify/source.h"
 
+/*
+ * nm extends the sign of a MIPS32 kernel's addresses, which then look like those of MIPS64 or
+ * x86-64. Only a 32-bit kernel has the function get_jiffies_64().
+ */
+static struct ksym_error *read_symbols(struct ksym_source *source)
+{
+	struct ksym_symlist *core;
+
+	KSYM_TRY(ksym_procfs_read_symbols(source));
+	core = source->core;
+	if (!core || ksym_symlist_find(core, &core->symbols, "get_jiffies_64") >> 32 != UINT32_MAX)
+		return NULL;
+	ksym_vec_for_each(symbol, &core->symbols)
+		symbol->address &= UINT32_MAX;
+	ksym_vec_for_each(symbol, &core->per_cpu)
+		symbol->address &= UINT32_MAX;
+	for (size_t i = 0; i < ARRAY_SIZE(core->text_markers); i++)
+		core->text_markers[i] &= UINT32_MAX;
+	ksym_symlist_sort(core);
+	return NULL;
+}
+
 static const struct ksym_source_ops ops = { "System.map", KSYM_SOURCE_LINK_ADDRESSES,
-					    .read_symbols = ksym_procfs_read_symbols };
+					    .read_symbols = read_symbols };
 
 /* The RELEASE of "System.map-RELEASE", unless that is `recorded` or a prefix of it. */
 static const char *other_release_in_name(const char *path, const char *recorded)
