@@ -102,6 +102,18 @@ void ksym_restrict_mode(int fd, mode_t mode)
 		fchmod(fd, info.st_mode & (mode | S_IRWXU));
 }
 
+/* The new file takes the old one's mode, but one that is private by `mode` stays so. */
+static struct ksym_error *replace_keeping_mode(struct ksym_outfile *file, const char *path,
+					       mode_t mode, const struct stat *old)
+{
+	mode_t kept = old->st_mode & (mode & 077 ? 0777 : S_IRWXU);
+
+	KSYM_TRY(ksym_outfile_replace(file, path, mode & kept));
+	if (old->st_uid == geteuid())
+		fchmod(file->fd, fchown(file->fd, (uid_t)-1, old->st_gid) ? kept & ~S_IRWXG : kept);
+	return NULL;
+}
+
 struct ksym_error *ksym_outfile_open(struct ksym_outfile *file, const char *path, mode_t mode)
 {
 	int inherited = ksym_path_descriptor(path);
@@ -124,8 +136,10 @@ struct ksym_error *ksym_outfile_open(struct ksym_outfile *file, const char *path
 		if (!exists && errno != ENOENT)
 			return ksym_error_os(errno, "%s", path);
 		ksym_follow_links(path, target);
-		if (!exists || (S_ISREG(info.st_mode) && is_file(target, &info)))
+		if (!exists)
 			return ksym_outfile_replace(file, target, mode);
+		if (S_ISREG(info.st_mode) && is_file(target, &info))
+			return replace_keeping_mode(file, target, mode, &info);
 		fd = open(path, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOCTTY);
 	}
 	if (fd < 0)

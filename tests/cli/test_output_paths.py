@@ -69,3 +69,12 @@ def test_a_redirected_output_with_kernel_addresses_is_private(command, mode, toy
         os.chmod("out", 0o644)
         write(command, toy, "-", stdout=out)
     assert os.stat("out").st_mode & 0o777 == mode
+
+
+@pytest.mark.parametrize("form, before, after", [("folded", 0o600, 0o600), ("folded", 0o664, 0o664),
+                                                 ("pprof", 0o644, 0o600)])
+def test_a_replaced_file_keeps_its_mode_unless_it_gets_kernel_addresses(form, before, after, toy):
+    Path("out").write_text("old")
+    os.chmod("out", before)
+    write(f"export {{data}} --format {form} -o", toy, "out")
+    assert os.stat("out").st_mode & 0o777 == after and Path("out").read_bytes() != b"old"
