@@ -4,6 +4,7 @@
 #include "cli/export_args.h"
 #include "cli/output_file.h"
 #include "output/flame/flame.h"
+#include "table/diff.h"
 #include "table/renames.h"
 
 struct flame_args {
@@ -111,6 +112,27 @@ static void warn_of_missing_events(struct flame_args *args, const struct ksym_fo
 	}
 }
 
+static void warn_of_baseline_events(struct flame_args *args, const struct ksym_folded_stacks *fold,
+				    const struct ksym_profile *baseline)
+{
+	const struct session *subject = subject_of(args);
+	const struct ksym_perf_header *header = ksym_replay_header(baseline->replay);
+
+	for (uint32_t index = 0; index < baseline->totals.len; index++) {
+		const struct ksym_perf_event *event = header->events.at[index];
+		bool is_compared = false;
+
+		ksym_vec_for_each(own, &fold->events)
+			is_compared |= own->totals[KSYM_FOLD_BASELINE].samples &&
+				       ksym_diff_pair_event(ksym_replay_header(subject->replay),
+							    own->event, header) == event;
+		if (baseline->totals.at[index].samples && !is_compared)
+			ksym_warn(subject->symbols.symbol_opts.log,
+				  "'%s' is not compared: %s has no samples of it", event->name,
+				  subject->input);
+	}
+}
+
 /* Warns in the subtitle too, for those who are sent the graph. */
 static struct ksym_error *check_overlap(struct flame_args *args,
 					const struct ksym_folded_stacks *fold,
@@ -199,6 +221,8 @@ static struct ksym_error *draw(struct flame_args *args)
 	if (!fold.stacks.len)
 		return ksym_error_new("the recordings have no sampled event in common");
 	warn_of_missing_events(args, &fold, subject);
+	if (baseline && !args->selection.event)
+		warn_of_baseline_events(args, &fold, baseline);
 	KSYM_TRY(ksym_activity_count(&activity, &fold));
 
 	describe(args, &subtitle);

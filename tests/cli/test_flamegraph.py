@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import struct
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,7 +13,7 @@ import pytest
 from support import browser, sharing
 from support.flame_page import ROW, Keys, Page
 from support.programs import ROOT, ksym
-from support.recording import GUEST_USER, USER
+from support.recording import ATTR, GUEST_USER, SAMPLE, USER, record
 from support.sharing import COUNTS, HOSTILE, KERNEL, toy
 from support.toy_profile import ToyKernel
 
@@ -754,3 +755,15 @@ def test_a_failure_leaves_the_old_page():
 def test_both_recordings_may_share_lists_of_folders():
     ksym("flamegraph", *toy(), "--source", ".", "--prefix-map", "a=b", "perf.data", "perf.data")
     assert '"comparison"' in Path("flamegraph.html").read_text()
+
+
+def test_an_event_that_only_the_baseline_has_is_named():
+    kernel = ToyKernel(["main"])
+    kernel.record("after.data", {"main": 1})
+    # With PERF_SAMPLE_IDENTIFIER and PERF_SAMPLE_IP: cpu-clock, and page-faults.
+    attrs = [record(ATTR, 0, struct.pack("<IIQQQ96xQ", 1, 128, config, 1, 0x10001, config + 1)) for config in (0, 2)]
+    samples = [record(SAMPLE, 1, struct.pack("<QQ", config + 1, kernel.address("main"))) for config in (0, 2)]
+    Path("before.data").write_bytes(b"".join([struct.pack("<8sQ", b"PERFILE2", 16), *attrs, *samples]))
+    warnings = ksym("flamegraph", "before.data", "after.data").stderr
+    assert re.findall(r"'([\w-]+).*' is not compared: (\S+)", warnings) == [("page-faults", "after.data")]
+    assert "not compared" not in ksym("flamegraph", "-e", "cpu-clock", "before.data", "after.data").stderr
