@@ -13,7 +13,7 @@ static const struct ksym_sections *core_sections(const struct ksym_kernel *kerne
  */
 static bool is_unlisted(const struct ksym_selection *selection, uint64_t address)
 {
-	uint64_t area = selection->identity.arch->module_area;
+	uint64_t area = ksym_module_area(selection);
 
 	return area && address >= area && ksym_follows_modules(selection);
 }

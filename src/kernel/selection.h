@@ -114,6 +114,15 @@ static inline bool ksym_is_randomized(const struct ksym_selection *selection)
 	return selection->identity.arch->address_bits == 64 && (address & UINT64_C(0xe00000));
 }
 
+/* Where modules and generated code start, or 0. x86-64 built without KASLR has them lower. */
+static inline uint64_t ksym_module_area(const struct ksym_selection *selection)
+{
+	if (selection->identity.arch->elf_machine == EM_X86_64 && selection->expected.address &&
+	    !ksym_is_randomized(selection))
+		return UINT64_C(0xffffffffa0000000);
+	return selection->identity.arch->module_area;
+}
+
 /* Whether the user gave a source that may list modules. */
 static inline bool ksym_is_given_list(const struct ksym_given_paths *given)
 {

@@ -86,6 +86,10 @@ def test_thunks_are_told_from_unmapped_addresses_where_all_listed_code_was_follo
     assert names(recording) == ["[unknown]"] * 3
     assert reasons() == {"unlisted": 2, "unmapped": 1}
 
+    without_kaslr = with_snapshot()
+    without_kaslr.sample(0xffffffffa0001000, time=1)
+    assert names(without_kaslr) == ["[unknown]"] and reasons() == {"unlisted": 1}
+
     stock = by_perf()
     stock.sample(MODULE, time=1)
     assert names(stock, *kallsyms()) == ["[unknown]"]

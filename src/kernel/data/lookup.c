@@ -133,7 +133,7 @@ static struct ksym_error *explain_miss(const struct ksym_kernel *kernel, struct 
 				       const struct ksym_bases *bases,
 				       struct ksym_data_result *data)
 {
-	uint64_t module_area = kernel->selection->identity.arch->module_area;
+	uint64_t module_area = ksym_module_area(kernel->selection);
 	struct ksym_answer answer;
 
 	data->memory = ksym_bases_memory(bases, data->address);
