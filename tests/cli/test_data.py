@@ -20,6 +20,8 @@ ffffffff82000000 D _sdata
 ffffffff82000000 D first
 ffffffff82000040 d __key.1
 ffffffff82000040 d second
+ffffffff82000040 D lock_key
+ffffffff82000070 D __tracepoint_timer_start
 ffffffff82000080 D __start___jump_table
 ffffffff82000100 d busylock_class_key.1
 ffffffff82000100 d event_lock
@@ -66,6 +68,7 @@ def replies(*args, **options):
     (0xffffffff82000000, "first", 0, "static"),
     (0xffffffff8200003f, "first", 0x3f, "static"),
     (0xffffffff82000044, "second", 4, "static"),
+    (0xffffffff82000078, "__tracepoint_timer_start", 8, "static"),
     (0xffffffff82000088, None, None, "static"),
     (0xffffffff82000100, "event_lock", 0, "static"),
     (0xffffffff82000108, "canary", 0, "static"),
@@ -157,7 +160,7 @@ def test_a_32_bit_kernel_may_start_below_three_gigabytes():
 
 def test_explain_names_the_source_of_a_variable():
     text = ksym("explain", "--kallsyms", "kallsyms", "0xffffffff82000044").stdout
-    assert "second+0x4/0x40\n  kind of memory: static\n  in section .data\n  named by kallsyms" in text
+    assert "second+0x4/0x30\n  kind of memory: static\n  in section .data\n  named by kallsyms" in text
 
 
 @pytest.mark.parametrize("linking", ["-pie", "-static"])

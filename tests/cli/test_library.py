@@ -139,3 +139,10 @@ def test_running_kernel_on_many_threads():
     need_sampling()
     address = ksym("resolve", "vfs_read").stdout.split()[0]
     assert tour("threads", address, "vfs_read").count(" vfs_read+0x0 vmlinux none") == 2
+
+
+def test_a_member_of_a_variable(mode):
+    run("gcc", "-g", "-nostdlib", "-static", "-fno-pic", "-mcmodel=kernel", "-xc", "-", "-o", "vmlinux",
+        "-Wl,-e_stext,-Ttext-segment=0xffffffff81000000",
+        input="struct { char c; int counts[4]; } totals[2]; void _stext(void) {}")
+    assert tour(mode, "vmlinux=vmlinux", "&totals[1].counts[2]") == "totals+0x20 totals[1].counts[2] int static\n"

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Whatever was parsed, its answers must be consistent. */
 #include "fuzz/harness.h"
+#include "kernel/data/data.h"
 #include "symtab/demangle.h"
 
 enum {
@@ -72,8 +73,14 @@ void question_image(struct ksym_image *image)
 static void check_address(const struct ksym_kernel *kernel, uint64_t time, uint64_t address)
 {
 	struct ksym_location location = ksym_kernel_locate(kernel, time, address);
+	struct ksym_data_result data;
 
 	check_name(location.image, location.offset);
+	require_ok(ksym_kernel_name_data(kernel, time, address, &data));
+	require_ok(ksym_data_add_member(&data));
+	require(!data.symbol != !data.reason);
+	touch(data.symbol);
+	touch(data.member);
 }
 
 void question_kernel(struct ksym_kernel *kernel)

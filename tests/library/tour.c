@@ -67,12 +67,36 @@ static bool write_result(void *out, const struct ksym_result *result)
 	return true;
 }
 
+static bool keep_address(void *address, const struct ksym_data_result *data)
+{
+	*(uint64_t *)address = data->address;
+	return true;
+}
+
+/* Goes from a path to its address, and back. */
+static void write_member(const struct ksym_resolver *resolver, const char *path, FILE *out)
+{
+	struct ksym_data_result data;
+	uint64_t address = 0;
+
+	INSIST(ksym_resolve_data_name(resolver, NULL, path, keep_address, &address))
+	continue;
+	INSIST(ksym_resolve_data(resolver, address, &data, sizeof(data)))
+	continue;
+	fprintf(out, "%s+0x%" PRIx64 " %s %s %s\n", or_dash(data.symbol), data.offset,
+		or_dash(data.member), or_dash(data.type), ksym_memory_name(data.memory));
+}
+
 static void write_query(const struct ksym_resolver *resolver, const char *query, FILE *out)
 {
 	const char *colon = strchr(query, ':');
 	struct ksym_result result;
 	char owner[64];
 
+	if (*query == '&') {
+		write_member(resolver, query + 1, out);
+		return;
+	}
 	if (!strncmp(query, "0x", 2)) {
 		INSIST(ksym_resolve(resolver, strtoull(query, NULL, 16), &result, sizeof(result)))
 		continue;
