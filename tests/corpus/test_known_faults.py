@@ -1,4 +1,4 @@
-"""Symbols that do not fit their recordings, and faults that were reported against profilers and oops decoders."""
+"""Sets of checks with known answers, and faults that were reported against profilers and oops decoders."""
 
 import pytest
 
@@ -9,12 +9,15 @@ def checks(kind):
     return sorted(f"{kind}/{path.parent.name}" for path in SHARED.glob(f"faults/{kind}/*/check")) or [f"{kind}/none"]
 
 
-def test_symbols_that_do_not_fit_give_no_wrong_name():
-    result = run(shared("corpus/score"), "--tool", KSYM, "-v", "--set", "misfit", status=None, timeout=800)
+@pytest.mark.parametrize("command", ["corpus/score -v --set misfit", "corpus/score -v --set boot-image",
+                                     "data-and-waits/score --part data", "hardware/compare memory"])
+def test_the_set_of_checks_holds(command):
+    program, *args = command.split()
+    result = run(shared(program), *args, "--tool", KSYM, status=None, timeout=800)
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("fault", [*checks("names"), *checks("oops")])
+@pytest.mark.parametrize("fault", [*checks("names"), *checks("oops"), *checks("data")])
 def test_the_fault_is_absent(fault):
     result = run(shared(f"faults/{fault}/check"), KSYM, status=None, timeout=600)
     assert result.returncode == 0, shared(f"faults/{fault}/README.md").read_text() + result.stdout + result.stderr

@@ -65,7 +65,7 @@ PUBLIC = {
     "analysis": "activity analysis build_ids c2c code_stamp explain export_filter folded_stacks function_set hints "
                 "kmem latency live query shared_memory",
     "annotate": "annotate disassemble",
-    "oops": "decode lines match oops",
+    "oops": "decode lines match oops registers",
     "probe": "debug events expression filter instance plan prototype sdt show sites target",
     "inject": "inject",
     "output": "annotation browser/browser browser/screen c2c columns describe diff_text explain export/export "

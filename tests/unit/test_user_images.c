@@ -25,8 +25,10 @@ static void set_up(struct fixture *fixture, const char *hostname, int64_t record
 	*fixture = (struct fixture){ .log = KSYM_LOG_INIT, .symbol_opts.log = &fixture->log };
 	assert_ok(ksym_user_images_new(
 		&fixture->symbol_opts,
-		&(struct ksym_user_facts){ own.release, own.machine,
-					   hostname ? hostname : own.nodename, recorded_at },
+		&(struct ksym_user_facts){
+			own.release, own.machine, hostname ? hostname : own.nodename, recorded_at,
+			.clock.file_mtime =
+				recorded_at ? (recorded_at + 1) * KSYM_NSEC_PER_SEC : 0 },
 		&fixture->images));
 }
 
