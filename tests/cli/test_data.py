@@ -146,6 +146,11 @@ def test_a_wrong_path_is_refused(vmlinux, path, why):
     assert why in replies("-k", vmlinux, path, status=255)[0]["why"]
 
 
+def test_a_variables_name_gives_its_type(vmlinux):
+    [depot] = replies("-k", vmlinux, "depot")
+    assert (depot["type"], depot["member"], depot["offset"]) == ("struct depot", None, 0)
+
+
 def test_a_variable_ends_at_its_size(vmlinux):
     [greeting] = replies("-k", vmlinux, "greeting")
     assert replies("-k", vmlinux, hex(int(greeting["address"], 16) + 5))[0]["symbol"] is None

@@ -251,8 +251,7 @@ static struct ksym_error *search_table(struct search *search, struct ksym_variab
 
 		if (!rest || search->stopped)
 			continue;
-		ksym_variables_describe(table, *variable, 0, &data);
-		err = *rest ? ksym_variables_follow(table, *variable, rest, &data) : NULL;
+		err = ksym_variables_follow(table, *variable, rest, &data);
 		err = err ?: visit_copies(search, data);
 		if (err && ksym_error_code(err) == ENOMEM)
 			return err;
