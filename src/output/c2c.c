@@ -224,6 +224,7 @@ static struct ksym_error *put_tables(struct ksym_buf *out, const struct ksym_ana
 struct ksym_error *ksym_c2c_write(const struct ksym_analysis_run *run, struct ksym_buf *out)
 {
 	const struct ksym_c2c *c2c = run->state;
+	const uint64_t *total = c2c->totals.of;
 
 	put_heading(out, "Trace Event Information");
 	put_totals(out, all_totals, &c2c->totals);
@@ -234,7 +235,12 @@ struct ksym_error *ksym_c2c_write(const struct ksym_analysis_run *run, struct ks
 		return NULL;
 	if (c2c->shown_count)
 		return put_tables(out, run);
-	ksym_buf_puts(out,
-		      "\nNo cache line has contended loads of the kind that --display counts.\n");
+	if (total[KSYM_C2C_RECORDS] && total[KSYM_C2C_OTHER] == total[KSYM_C2C_RECORDS])
+		ksym_buf_puts(out, "\nNo sample is known to be a load or a store, so none can show "
+				   "contention; record with 'ksym c2c record'.\n");
+	else
+		ksym_buf_puts(
+			out,
+			"\nNo cache line has contended loads of the kind that --display counts.\n");
 	return NULL;
 }

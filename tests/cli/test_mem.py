@@ -246,3 +246,10 @@ def test_record_without_a_pmu_says_what_works(command):
 def test_help_gives_each_letter_one_meaning():
     letters = re.findall(r"^  (-\w)", ksym("mem", "record", "--help").stdout, re.MULTILINE)
     assert "-t" in letters and len(letters) == len(set(letters))
+
+
+def test_c2c_says_when_no_sample_is_a_load_or_a_store():
+    recording = MemoryRecording()
+    recording.access(HEAP, source(1, 1))
+    recording.write("perf.data")
+    assert "No sample is known to be a load or a store" in ksym("c2c", "report").stdout
