@@ -48,7 +48,7 @@ struct ksym_error *ksym_worker_field_variable(struct ksym_worker *worker,
 	/* A size or a count may equal an address in a program, or in a 32-bit kernel. */
 	if (!is_pointer && !field->code && out->address <= UINT32_MAX)
 		out->symbol = NULL;
-	return ksym_data_add_member(out);
+	return ksym_data_add_pointee(out);
 }
 
 struct printed_sample {

@@ -32,6 +32,8 @@ struct ksym_error *ksym_data_from_code(struct ksym_location location,
 
 /* Sets the member and the type, where DWARF or BTF gives them. Fails only when memory is short. */
 struct ksym_error *ksym_data_add_member(struct ksym_data_result *data);
+/* The same for a pointer's value: a pointer to a mutex gets the mutex, not its first member. */
+struct ksym_error *ksym_data_add_pointee(struct ksym_data_result *data);
 
 enum ksym_data_text {
 	KSYM_DATA_DEMANGLE = 1 << 0,

@@ -18,6 +18,7 @@ void ksym_variables_free(struct ksym_variables *table)
 	ksym_vec_free(&table->ranges);
 	ksym_index_free(&table->by_name);
 	ksym_map_free(&table->members);
+	ksym_map_free(&table->pointees);
 	ksym_strings_free(&table->strings);
 	ksym_elf_free(table->own_elf);
 	free(table->extra);

@@ -63,7 +63,7 @@ struct ksym_variables {
 	struct ksym_type_catalog types;
 	uint64_t bias; /* unless `from_elf`: an address minus that in the DWARF, by `open_dwarf` */
 	bool dwarf_opened, btf_opened;
-	struct ksym_map members; /* by offset */
+	struct ksym_map members, pointees; /* by offset */
 	struct ksym_strings strings;
 };
 

@@ -6,6 +6,7 @@
 struct search {
 	uint64_t offset;
 	bool big_endian;
+	bool ends_at_start; /* at the first named part that starts at `offset` */
 	unsigned int members_seen;
 	struct ksym_buf *path;
 	struct ksym_part found;
@@ -26,6 +27,15 @@ static struct ksym_part part_of(const struct ksym_member *member, uint64_t base,
 }
 
 static bool descend(struct search *search, struct ksym_part part, int depth);
+
+/* For a part that the path names, which an anonymous member is not. */
+static bool descend_named(struct search *search, struct ksym_part part, int depth)
+{
+	if (!search->ends_at_start || part.offset != search->offset)
+		return descend(search, part, depth);
+	search->found = part;
+	return true;
+}
 
 /* The search among the members of one structure. */
 struct level {
@@ -74,7 +84,7 @@ static bool try_member(void *context, const char *name, const struct ksym_member
 		return true;
 
 	put_member_name(search->path, name);
-	level->in_leaf = descend(search, part, level->depth + 1);
+	level->in_leaf = (name ? descend_named : descend)(search, part, level->depth + 1);
 	if (level->in_leaf)
 		return false;
 	search->path->len = length;
@@ -110,7 +120,7 @@ static bool descend_structure(struct search *search, struct ksym_part part, int 
 
 	if (is_in_flexible_array(&level)) {
 		put_member_name(search->path, level.last_name);
-		return descend(search, level.last, depth + 1);
+		return descend_named(search, level.last, depth + 1);
 	}
 	if (level.padded.type.ops) {
 		put_member_name(search->path, level.padded_name);
@@ -138,7 +148,7 @@ static bool descend(struct search *search, struct ksym_part part, int depth)
 
 	index = (search->offset - part.offset) / element.size;
 	ksym_buf_printf(search->path, "[%" PRIu64 "]", index);
-	return descend(
+	return descend_named(
 		search,
 		(struct ksym_part){ element, part.offset + index * element.size, element.size },
 		depth + 1);
@@ -150,6 +160,15 @@ struct ksym_part ksym_type_path_at(const struct ksym_type *type, uint64_t offset
 	struct search search = { offset, big_endian, .path = path };
 
 	descend(&search, (struct ksym_part){ *type, 0, type->size }, 0);
+	return search.found;
+}
+
+struct ksym_part ksym_type_path_to_pointee(const struct ksym_type *type, uint64_t offset,
+					   bool big_endian, struct ksym_buf *path)
+{
+	struct search search = { offset, big_endian, .ends_at_start = true, .path = path };
+
+	descend_named(&search, (struct ksym_part){ *type, 0, type->size }, 0);
 	return search.found;
 }
 

@@ -19,6 +19,10 @@ struct ksym_part {
 struct ksym_part ksym_type_path_at(const struct ksym_type *type, uint64_t offset, bool big_endian,
 				   struct ksym_buf *path);
 
+/* The same, but the path ends at the outermost part that starts at `offset`, if one does. */
+struct ksym_part ksym_type_path_to_pointee(const struct ksym_type *type, uint64_t offset,
+					   bool big_endian, struct ksym_buf *path);
+
 /* The part that `path` leads to. Fails with EINVAL if there is none. */
 struct ksym_error *ksym_type_follow(const struct ksym_type *type, const char *path, bool big_endian,
 				    struct ksym_part *out);

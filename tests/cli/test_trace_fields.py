@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from support import crowds
-from support.programs import ksym
+from support.programs import ksym, run
 from support.recording import IP_TID_TIME_CALLCHAIN_CPU_PERIOD, KERNEL, SAMPLE, SAMPLE_ID_ALL, USER, Recording, record
 
 TEXT, FIRST, SECOND, CODE, NOWHERE = 0xffffffff81000000, 0xffffffffc0000000, 0xffffffffc0010000, 0x400000, 0xdead0000
@@ -128,3 +128,17 @@ def test_explain():
     explained = json.loads(ksym("explain", "--json", *SOURCES).stdout)
     assert explained["unnamed"] == 0
     assert [(miss["fields"], miss["reason"]) for miss in explained["field_reasons"]] == [(2, "unmapped")]
+
+
+def test_a_pointer_names_the_outermost_part_at_its_address():
+    run("gcc", "-g", "-nostdlib", "-static", "-fno-pic", "-mcmodel=kernel", f"-Wl,-e_text,-Ttext={TEXT:#x}",
+        "-xc", "-", "-o", "vmlinux", input="""
+        struct mutex { long owner, waiters; };
+        struct { long count; struct mutex lock; union { struct mutex inner; }; } table[2] = { 1 };
+        void _text(void) {}""")
+    table = int(re.search(r"(\w+) D table", run("nm", "vmlinux").stdout)[1], 16)
+    wanted = {0: "table", 8: "table[0].lock", 16: "table[0].lock.waiters", 17: "table[0].lock.waiters+0x1",
+              24: "table[0].inner", 40: "table[1]"}
+    write(["lock"], '"%p", REC->lock', *([table + offset] for offset in wanted))
+    shown = ksym("script", "-F", "data_sym", "-k", "vmlinux").stdout
+    assert shown.split() == [f"lock=&{path}" for path in wanted.values()]
