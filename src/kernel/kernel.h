@@ -59,6 +59,9 @@ struct ksym_kernel_sample {
 struct ksym_kernel_samples *ksym_kernel_samples_new(void);
 void ksym_kernel_samples_free(struct ksym_kernel_samples *samples);
 void ksym_kernel_samples_offer(struct ksym_kernel_samples *samples, bool offered);
+void ksym_kernel_samples_want_all(struct ksym_kernel_samples *samples);
+/* Says whether they are only the start of a pipe. */
+void ksym_kernel_samples_set_partial(struct ksym_kernel_samples *samples, bool is_partial);
 struct ksym_error *ksym_kernel_samples_add(struct ksym_kernel_samples *samples,
 					   const struct ksym_kernel_sample *sample);
 bool ksym_kernel_samples_suffice(const struct ksym_kernel_samples *samples);
@@ -150,6 +153,8 @@ struct ksym_error *ksym_kernel_add_own_snapshot(struct ksym_kernel *kernel,
 struct ksym_error *ksym_kernel_update(struct ksym_kernel *kernel);
 /* After more samples were added: has the next update repeat the fit tests. */
 void ksym_kernel_retest(struct ksym_kernel *kernel);
+/* Whether a later sign of a reload could show that a module's symbols are of another build. */
+bool ksym_kernel_awaits_signs(const struct ksym_kernel *kernel);
 /* For the running kernel: reads its modules and generated code again, and updates. */
 struct ksym_error *ksym_kernel_refresh(struct ksym_kernel *kernel);
 

@@ -105,6 +105,16 @@ void ksym_kernel_samples_offer(struct ksym_kernel_samples *samples, bool offered
 	samples->offered = offered;
 }
 
+void ksym_kernel_samples_want_all(struct ksym_kernel_samples *samples)
+{
+	samples->wanted = KSYM_SAMPLES_ALL;
+}
+
+void ksym_kernel_samples_set_partial(struct ksym_kernel_samples *samples, bool is_partial)
+{
+	samples->is_partial = is_partial;
+}
+
 struct ksym_error *ksym_kernel_samples_need(const struct ksym_kernel_facts *facts,
 					    enum ksym_sample_amount amount)
 {

@@ -24,6 +24,7 @@ struct ksym_kernel_samples {
 	size_t samples, chains, distinct;
 	enum ksym_sample_amount at_hand, wanted;
 	bool offered;
+	bool is_partial; /* they are the start of a pipe, whose later records are unknown */
 };
 
 /*

@@ -178,6 +178,7 @@ struct ksym_error *ksym_pipe_samples_update(struct ksym_replay *replay,
 	bool wanted, suffice;
 
 	if (pipe->state == KSYM_PIPE_UNASKED && pipe->added && pipe->earliest <= up_to) {
+		struct ksym_kernel *host;
 		struct ksym_error *err;
 
 		KSYM_TRY(retest(machines));
@@ -185,6 +186,11 @@ struct ksym_error *ksym_pipe_samples_update(struct ksym_replay *replay,
 		err = ask_host(machines, &wanted);
 		ksym_kernel_samples_offer(samples, false);
 		KSYM_TRY(err);
+		KSYM_TRY(ksym_machines_modify(machines, KSYM_HOST, &host));
+		if (ksym_kernel_awaits_signs(host)) {
+			ksym_kernel_samples_want_all(samples);
+			wanted = true;
+		}
 		pipe->state =
 			wanted || may_test_guests(replay) ? KSYM_PIPE_HOLDING : KSYM_PIPE_DONE;
 		pipe->deadline = ksym_now_ns() + HOLD_SECONDS * KSYM_NSEC_PER_SEC;
@@ -197,6 +203,7 @@ struct ksym_error *ksym_pipe_samples_update(struct ksym_replay *replay,
 		return NULL;
 	pipe->state = suffice && !may_test_guests(replay) ? KSYM_PIPE_DONE : KSYM_PIPE_ADDING;
 	pipe->next_test = pipe->added * RETEST_FACTOR;
+	ksym_kernel_samples_set_partial(samples, up_to != UINT64_MAX);
 	KSYM_TRY(ksym_kernel_samples_finish(samples));
 	return retest(machines);
 }

@@ -8,7 +8,7 @@ import pytest
 
 from support import kernel_files, snapshot
 from support.kernel_files import Section
-from support.programs import ksym
+from support.programs import KSYM, ksym
 from support.recording import KERNEL, Recording
 
 TEXT, MODULE = 0xffffffff81000000, 0xffffffffc0400000
@@ -213,6 +213,31 @@ def test_the_files_of_a_module_that_may_have_been_rebuilt_need_its_build_id():
     recording.build_id("[disk]", "11" * 20, mode=KERNEL)
     old = "--module-path", ko("old", "disk", "old_read", "11" * 20)
     assert names(recording, *kallsyms(disk={MODULE: "new_read"}), *new, *old) == ["old_read"]
+
+
+@pytest.mark.parametrize("tools, first", [([], "new_read"), (["rmmod", "insmod"], "[unknown]")])
+def test_a_reload_late_in_a_pipe_counts_for_its_first_samples(tools, first):
+    recording = by_perf(MODULE + 4, disk=(MODULE, 0x1000))
+    for time in range(1000, 11000):  # more than the fit test needs
+        recording.sample(TEXT + 0x100 + time % 0xf00, time=time)
+        if time % 500 == 0:
+            recording.end_round()
+    run_tools(recording, *tools, time=20000)
+    assert names(recording, *kallsyms(disk={MODULE: "new_read"}), piped=True)[0] == first
+
+
+def test_a_pipe_that_stalls_does_not_trust_an_untested_list_of_a_module():
+    recording = by_perf(MODULE + 4, disk=(MODULE, 0x1000))
+    for time in range(1000, 1010):
+        recording.sample(TEXT + 0x104, time=time)
+        recording.end_round()
+    with subprocess.Popen([KSYM, "script", "-G", "-F", "ip,sym", "-i", "-", *kallsyms(disk={MODULE: "new_read"})],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as script:
+        script.stdin.write(recording.as_pipe())
+        script.stdin.flush()
+        first = script.stdout.readline()
+        script.communicate()
+    assert first.split()[1] == b"[unknown]"
 
 
 def test_a_modules_file_without_a_build_id_must_not_contradict_the_samples():

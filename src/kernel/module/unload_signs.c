@@ -4,6 +4,7 @@
  * any module's addresses may be another's, so each must show that it is still there.
  */
 #include "kernel/internal.h"
+#include "kernel/samples.h"
 #include "kernel/source/sysfs.h"
 #include "kernel/verify/fit.h"
 
@@ -64,6 +65,25 @@ struct ksym_error *ksym_modules_find_stayed(struct ksym_kernel *kernel)
 	return NULL;
 }
 
+bool ksym_kernel_awaits_signs(const struct ksym_kernel *kernel)
+{
+	if (kernel->selection && ksym_follows_modules(kernel->selection))
+		return false;
+	ksym_vec_for_each(module, &kernel->modules.list)
+		if ((*module)->start && !ksym_module_is_in_tree(*module))
+			return true;
+	return false;
+}
+
+/* The running kernel is exempt: it is read at the start of a live pipe, before any reload. */
+static bool sign_may_follow(const struct ksym_kernel *kernel)
+{
+	const struct ksym_kernel_facts *facts = &kernel->facts;
+
+	return facts->role == KSYM_KERNEL_HOST && facts->samples && facts->samples->is_partial &&
+	       !kernel->selection->identity.running;
+}
+
 void ksym_module_instance_set_lifetime(const struct ksym_kernel *kernel,
 				       struct ksym_module_instance *instance)
 {
@@ -74,8 +94,9 @@ void ksym_module_instance_set_lifetime(const struct ksym_kernel *kernel,
 	    ksym_module_status(&kernel->modules, module)->has_stayed)
 		return;
 	instance->until = module->was_freed ? module->first_unload_time : signs->time;
-	instance->maybe_rebuilt =
-		(module->was_loaded || signs->saw_reload) && !ksym_module_is_in_tree(module);
+	instance->maybe_rebuilt = (module->was_loaded || signs->saw_reload ||
+				   (instance->recorded && sign_may_follow(kernel))) &&
+				  !ksym_module_is_in_tree(module);
 }
 
 struct ksym_error *ksym_modules_need_samples(const struct ksym_kernel *kernel)
@@ -86,7 +107,8 @@ struct ksym_error *ksym_modules_need_samples(const struct ksym_kernel *kernel)
 
 	if (ksym_follows_modules(selection))
 		return NULL;
-	if (kernel->modules.signs.time)
+	if (kernel->modules.signs.time ||
+	    (kernel->facts.is_pipe && ksym_kernel_awaits_signs(kernel)))
 		return ksym_kernel_samples_need(selection->facts, KSYM_SAMPLES_ALL);
 	ksym_vec_for_each(known, &kernel->modules.list) {
 		const struct ksym_module *module = *known;
