@@ -63,6 +63,11 @@ def record(samples, mode=GUEST_KERNEL, recording=None):
     return [name for _, name in samples]
 
 
+def date_recording(boot, seconds):
+    """Makes the recording end so long after the boot's dump."""
+    os.utime("perf.data", (os.stat(boot.elf).st_mtime + seconds,) * 2)
+
+
 def busy(boot):
     return random.Random(1).sample(functions(boot), 300)
 
@@ -173,7 +178,16 @@ def test_a_dump_in_the_wrong_place_or_form(boots):
 
 def test_a_guest_and_its_modules(boots):
     expected = record(busy(boots.second) + functions(boots.second, "[ksym_hot]"))
+    date_recording(boots.second, -3600)
     assert named("--guestvmcore", boots.second.kdump)[0] == expected
+
+
+def test_a_module_in_a_dump_from_before_the_recording_must_fit(boots):
+    expected = record(busy(boots.second) + [(boots.second.address("hot_text") + 17, "hot_text")])
+    date_recording(boots.second, 60)
+    names, warnings = named("--guestvmcore", boots.second.elf)
+    assert names == expected[:-1] + ["[unknown]"] and "older than the recording" in warnings
+    assert named("--guestvmcore", boots.second.elf, "--trust-symbols")[0] == expected
 
 
 def test_the_dump_of_another_boot_names_a_guest_only_with_its_offset(boots):
@@ -204,6 +218,7 @@ def test_a_recorded_host_is_named_from_a_dump_of_any_boot(boots):
     size, base = re.search(r"^ksym_hot (\d+) .* (0x\w+)", boot.read("modules"), re.MULTILINE).groups()
     recording.module_map("ksym_hot", int(base, 16), int(size))
     expected = record(busy(boot) + functions(boot, "[ksym_hot]"), KERNEL, recording)
+    date_recording(boots.first, -3600)
     assert named("--vmcore", boots.first.elf)[0] == expected
 
 

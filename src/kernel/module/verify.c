@@ -10,6 +10,9 @@
 enum {
 	/* perf fills its cache as it closes the recording, within this many seconds. */
 	CACHE_DELAY = 60,
+	/* In seconds: the rounding of files' times, and how far a guest's clock may lag. */
+	FILE_TIME_SLACK = 2,
+	GUEST_CLOCK_SLACK = 60,
 };
 
 /* What one source says about the module. */
@@ -180,6 +183,23 @@ struct ksym_error *ksym_module_fit(const struct ksym_module_image *image,
 	return ksym_check_fit(&subject, check);
 }
 
+/* A dump cannot show which modules were replaced after it was taken. */
+static bool dump_may_be_older(const struct ksym_module_image *image)
+{
+	const struct ksym_selection *selection = image->code.selection;
+	const struct ksym_module_instance *instance = &image->instance;
+	int64_t recorded_at = selection->facts->recorded_at;
+
+	if (!instance->checked || !ksym_source_has(instance->checked->source, KSYM_SOURCE_MOMENT) ||
+	    ksym_is_standalone(selection) ||
+	    (instance->recorded && ksym_module_is_in_tree(instance->module)))
+		return false;
+	/* A copy of the dump has a later time, so ask the dumped kernel's clock too. */
+	return seconds_after_recording(selection, instance->checked->source->paths.kallsyms) <
+		       -FILE_TIME_SLACK ||
+	       recorded_at - GUEST_CLOCK_SLACK > instance->checked->source->moment.taken_at;
+}
+
 struct ksym_error *ksym_module_check_fit(const struct ksym_module_image *image,
 					 struct ksym_relocated_symlist list,
 					 const struct ksym_elf *elf,
@@ -187,8 +207,12 @@ struct ksym_error *ksym_module_check_fit(const struct ksym_module_image *image,
 					 struct ksym_check_result *check)
 {
 	const struct ksym_module_instance *instance = &image->instance;
-	const char *doubt = ksym_why_modules_may_differ(image->code.selection, instance->checked);
+	const char *doubt = instance->recorded ? NULL
+					       : ksym_why_modules_may_differ(image->code.selection,
+									     instance->checked);
 
+	if (!doubt && !(elf && instance->recorded) && dump_may_be_older(image))
+		doubt = "the dump may be older than the recording";
 	KSYM_TRY(ksym_module_fit(image, list, elf, sections, instance->since, instance->until,
 				 check));
 	if (instance->maybe_rebuilt && check->trust == KSYM_TRUST_UNREFUTED &&
@@ -197,8 +221,7 @@ struct ksym_error *ksym_module_check_fit(const struct ksym_module_image *image,
 			KSYM_TRUST_REJECTED,
 			"%s may have been rebuilt and loaded again during the recording, and neither a build id nor the samples show that this is the build that ran",
 			instance->module->name);
-	if (doubt && !instance->recorded && check->trust == KSYM_TRUST_UNREFUTED &&
-	    check->fit.outcome != KSYM_FIT_PASSED)
+	if (doubt && check->trust == KSYM_TRUST_UNREFUTED && check->fit.outcome != KSYM_FIT_PASSED)
 		*check = ksym_check_result_make(
 			KSYM_TRUST_REJECTED,
 			"%s, and the samples are too few to show that %s lay there; if it did, add %s",
@@ -216,7 +239,7 @@ static struct ksym_error *check_source(struct ksym_module_image *image,
 	struct ksym_check_result check = verify(image, listing);
 	bool used;
 
-	if (listing->checked && image->instance.maybe_rebuilt &&
+	if (listing->checked && (image->instance.maybe_rebuilt || dump_may_be_older(image)) &&
 	    !(image->instance.recorded &&
 	      ksym_build_id_equal(&image->instance.module->build_id, &listing->build_id)))
 		check.trust = KSYM_MIN(check.trust, KSYM_TRUST_UNREFUTED);
