@@ -15,7 +15,7 @@ def folder(tmp_path):
 
 def test_the_files_are_the_ones_that_the_release_wrote():
     assert hashlib.sha256((release.FOLDER / "files.tar.xz").read_bytes()).hexdigest() == \
-        "2fa4000cf67222b3aab1675f62f99e81db99ae6adaeb41c69517cc20a66a07d2"
+        "bc270ea16cc5f5f68ac07ae1885534e9d7dc8762c6d24c7fb4135ced86a20934"
 
 
 @pytest.mark.parametrize("name, piped", [*((name, False) for name in release.RECORDINGS), ("pipe", True)])

@@ -16,12 +16,12 @@ from support.programs import BUILD, KSYM, ROOT, run
 SCRIPT = r"""
     modprobe ksym_hot
     cat >/tmp/load <<'END'
-        /work/spin
+        /load/spin
         for loop in text noinstr unlikely; do echo $loop 100 >/proc/ksym_hot; done
-        /work/hot_bpf 150 count_packets >/dev/null
+        /load/hot_bpf 150 count_packets >/dev/null
     END
     flags='-g -e cpu-clock -F 200'
-    ksym record -N -g -e cpu-clock -F 1000 -o /tmp/first.data -- /work/sh /tmp/load
+    ksym record -N -g -e cpu-clock -F 1000 -o /tmp/first.data -- /load/sh /tmp/load
     ksym script -i /tmp/first.data -F ip,sym | awk '{ print $2 }' >/tmp/used
     awk 'NR == FNR { used[$1]; next }
          NF > 3 || $3 in used || $3 ~ /^_[se]?(text|inittext|data|end)$|^__.*_text_(start|end)$/ {
@@ -31,11 +31,11 @@ SCRIPT = r"""
          { last = $1 "" }' /tmp/used /proc/kallsyms >kallsyms
     mount -o bind kallsyms /proc/kallsyms
 
-    ksym --buildid-dir /out/cache record $flags -o plain.data -- /work/sh /tmp/load
-    ksym record $flags -z -o compressed.data -- /work/sh /tmp/load
-    ksym record $flags --self-contained -o - -- /work/sh /tmp/load | cat >pipe.data
-    ksym record $flags --self-contained -o self-contained.data -- /work/sh /tmp/load
-    perf record $flags -o /tmp/perf.data -- /work/sh /tmp/load
+    ksym --buildid-dir /out/cache record $flags -o plain.data -- /load/sh /tmp/load
+    ksym record $flags -z -o compressed.data -- /load/sh /tmp/load
+    ksym record $flags --self-contained -o - -- /load/sh /tmp/load | cat >pipe.data
+    ksym record $flags --self-contained -o self-contained.data -- /load/sh /tmp/load
+    perf record $flags -o /tmp/perf.data -- /load/sh /tmp/load
     ksym inject --snapshot -i /tmp/perf.data -o injected.data
 """
 
@@ -49,8 +49,8 @@ def record(scratch: Path) -> Path:
     built_in = bytes(module.parent)  # __FILE__ would show a path of the host
     copy.write_bytes(copy.read_bytes().replace(built_in, b"/" * len(built_in)))
     return vm.boot(scratch, SCRIPT, files={
-        "/work/spin": scratch / "spin", "/work/hot_bpf": scratch / "static_bpf",
-        "/work/sh": Path(str(shutil.which("busybox"))),
+        "/load/spin": scratch / "spin", "/load/hot_bpf": scratch / "static_bpf",
+        "/load/sh": Path(str(shutil.which("busybox"))),
         f"/lib/modules/{kernel().release}/extra/ksym_hot.ko": copy}).out
 
 
