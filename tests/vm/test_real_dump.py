@@ -262,6 +262,12 @@ def test_a_wrong_offset_is_rejected(boots, linked):
     assert "expected a hexadecimal" in ksym("script", *linked, "--guest-kaslr-offset", "1 2", status=255).stderr
 
 
+def test_an_image_that_fits_at_no_offset_is_of_another_build(boots):
+    record([(address + 0x1235, None) for address, _ in busy(boots.second)])
+    names, warnings = named("--guestvmlinux", boots.kernel.vmlinuz)
+    assert set(names) == {"[unknown]"} and "not used: it fits the samples at no KASLR offset" in warnings
+
+
 def test_the_remedy_starts_with_the_boot_image(boots):
     recording, boot = Recording(release="6.1.0-1-amd64"), boots.second
     recording.kernel_map(boot.address("_text"), 0x1000000)

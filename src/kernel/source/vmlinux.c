@@ -160,7 +160,8 @@ static struct ksym_error *place_guest(struct ksym_vmlinux_search *vmlinux,
 				  ksym_arch_from_elf(elf->machine, elf->is_64), symlist,
 				  placement));
 	vmlinux->kaslr_offset = placement->kaslr_offset;
-	if (placement->found && trust >= KSYM_TRUST_UNREFUTED) {
+	if ((placement->found || placement->check.trust == KSYM_TRUST_REJECTED) &&
+	    trust >= KSYM_TRUST_UNREFUTED) {
 		*check = placement->check;
 		if (check->trust != KSYM_TRUST_REJECTED)
 			check->trust = trust;

@@ -88,9 +88,8 @@ static struct ksym_check_result why_unplaced(const struct survivors *left, const
 		return ksym_check_result_make(KSYM_TRUST_NONE, "%s; add %s", start, option);
 	if (!left->count)
 		return ksym_check_result_make(
-			KSYM_TRUST_NONE,
-			"%s, and it fits the samples at no KASLR offset, so it is of another build",
-			start);
+			KSYM_TRUST_REJECTED,
+			"it fits the samples at no KASLR offset, so it is of another build");
 	return ksym_check_result_make(
 		KSYM_TRUST_NONE,
 		"%s, and the samples are too few to tell: the fit test leaves %zu of %zu KASLR offsets undecided; add %s",
@@ -152,9 +151,7 @@ static struct ksym_check_result why_not_this_boot(const struct ksym_selection *s
 			"; if it is, add %s",
 			offset, is_guest ? names->guest_kaslr_offset : names->trust_symbols);
 	if (!left->count)
-		return ksym_check_result_make(
-			KSYM_TRUST_REJECTED,
-			"it fits the samples at no KASLR offset, so it is of another build");
+		return why_unplaced(left, names->guest_kaslr_offset);
 	if (is_guest && left->passed == 1 && left->count <= MAX_SURVIVORS)
 		return ksym_check_result_make(
 			KSYM_TRUST_REJECTED,

@@ -330,7 +330,7 @@ static struct ksym_error *place_and_test(struct ksym_selection *selection,
 	*check = placement.check;
 	checked->delta = placement.kaslr_offset;
 	checked->fit = check->fit.outcome;
-	if (!placement.found) {
+	if (!placement.found && check->trust != KSYM_TRUST_REJECTED) {
 		check->trust = KSYM_TRUST_REJECTED;
 		*reason = KSYM_REASON_UNPLACED;
 	}
