@@ -19,6 +19,12 @@ SCRIPT = """
     step no-name ksym record -e mem:no_such_variable:w true
     step live ksym resolve --json runqueues.nr_running
     ksym script -i ticks.data -F cpu,data_sym >ticks
+
+    watch="perf record -N -a -d -c 1 -e mem:$(ksym resolve tallies.bytes@1 --module-path /ksym_data.ko | cut -c-18):w"
+    $watch -o stayed.data sh -c 'echo >/proc/ksym_data'
+    step stayed ksym script -i stayed.data -F data_sym
+    $watch -o reloaded.data sh -c 'echo >/proc/ksym_data; rmmod ksym_data; insmod /ksym_data.ko'
+    step reloaded ksym script -i reloaded.data -F data_sym
 """
 
 
@@ -56,6 +62,11 @@ def test_the_module_gives_the_members(machine, module):
     element, per_cpu = addresses(machine)
     assert watched(machine, "--module-path", module) == {(element, "slots[3].hits [ksym_data]"): 3,
                                                          (per_cpu, "tallies.bytes [ksym_data] on CPU 1"): 3}
+
+
+def test_a_later_load_does_not_place_the_per_cpu_variables_of_an_earlier_one(machine):
+    assert machine.step("stayed").stdout.strip() == "tallies+0x8 [ksym_data] on CPU 1"
+    assert machine.step("reloaded").stdout.split()[0] == "[direct-map]"
 
 
 def test_a_breakpoint_needs_one_address(machine):

@@ -13,24 +13,30 @@ static bool has_one_allocation(const struct ksym_selection *selection)
 	return *dot == '.' && (major < 6 || (major == 6 && strtoul(dot + 1, NULL, 10) < 4));
 }
 
+/* A later load may have its code at the same address, and its data elsewhere. */
+static bool is_list_of_this_load(const struct ksym_module_image *module, uint64_t delta)
+{
+	const struct ksym_module_instance *instance = &module->instance;
+
+	if (delta)
+		return false;
+	if (!instance->checked || ksym_is_standalone(module->code.selection))
+		return true;
+	return ksym_source_is_same_boot(instance->checked) &&
+	       !(instance->recorded && (instance->until || instance->module->was_freed));
+}
+
 bool ksym_module_list_places_data(const struct ksym_module_image *module, uint64_t delta)
 {
-	const struct ksym_checked_source *checked = module->instance.checked;
-
-	return has_one_allocation(module->code.selection) ||
-	       (!delta && (!checked || ksym_source_is_same_boot(checked) ||
-			   ksym_is_standalone(module->code.selection)));
+	return has_one_allocation(module->code.selection) || is_list_of_this_load(module, delta);
 }
 
 /* Per-CPU offsets depend on the order of loading, so only a list of this very load gives them. */
 const struct ksym_entries *ksym_module_listed_per_cpu(const struct ksym_module_image *module)
 {
 	static const struct ksym_entries none;
-	const struct ksym_checked_source *checked = module->instance.checked;
 
-	if (!module->symbols.symlist || module->symbols.delta ||
-	    (checked && !ksym_source_is_same_boot(checked) &&
-	     !ksym_is_standalone(module->code.selection)))
+	if (!module->symbols.symlist || !is_list_of_this_load(module, module->symbols.delta))
 		return &none;
 	return &module->symbols.symlist->per_cpu;
 }
