@@ -206,7 +206,8 @@ static struct ksym_c2c_access *intern_access(struct ksym_analysis_run *run,
 }
 
 static struct ksym_error *name_member(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				      const struct ksym_sample *sample, const char **out)
+				      const struct ksym_sample *sample,
+				      struct ksym_c2c_access *access)
 {
 	struct ksym_c2c *c2c = run->state;
 	struct ksym_data_result data;
@@ -217,8 +218,10 @@ static struct ksym_error *name_member(struct ksym_analysis_run *run, struct ksym
 	KSYM_TRY(ksym_data_add_member(&data));
 	c2c->text.len = 0;
 	ksym_data_put_member(&c2c->text, &data, ksym_replay_symbol_opts(run->replay)->demangle);
-	*out = ksym_strings_intern(&c2c->names, ksym_buf_string(&c2c->text), c2c->text.len);
-	KSYM_TRY_ALLOC(*out && !c2c->text.failed);
+	access->variable = (int64_t)(access->offset - data.offset);
+	access->member =
+		ksym_strings_intern(&c2c->names, ksym_buf_string(&c2c->text), c2c->text.len);
+	KSYM_TRY_ALLOC(access->member && !c2c->text.failed);
 	return NULL;
 }
 
@@ -235,7 +238,7 @@ static struct ksym_error *add_access(struct ksym_analysis_run *run, struct ksym_
 
 	row.fields.event = run->requests[KSYM_C2C_LINES].event;
 	KSYM_TRY(ksym_stack_counter_save(run->counter, worker, &row, &key.stack));
-	KSYM_TRY(name_member(run, worker, sample, &key.member));
+	KSYM_TRY(name_member(run, worker, sample, &key));
 	KSYM_TRY_ALLOC(access = intern_access(run, line, &key));
 
 	access->samples++;

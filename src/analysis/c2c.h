@@ -80,6 +80,7 @@ struct ksym_c2c_parties {
 struct ksym_c2c_member {
 	const char *name; /* printable, or NULL */
 	uint32_t offset;  /* the lowest that was sampled */
+	int64_t variable; /* as in struct ksym_c2c_access */
 	struct ksym_c2c_parties readers, writers;
 };
 
@@ -87,6 +88,7 @@ struct ksym_c2c_member {
 struct ksym_c2c_access {
 	const struct ksym_stack *stack;
 	const char *member; /* equal names are equal pointers; or NULL */
+	int64_t variable;   /* its start, from the line's; tells statics of one name apart */
 	uint32_t offset;
 	int32_t party;
 	uint64_t samples, sums[KSYM_C2C_SUMS];

@@ -44,6 +44,7 @@ static size_t find_member(const struct ksym_c2c_line *line, const struct ksym_c2
 
 	while (i < line->members.len &&
 	       (line->members.at[i].name != access->member ||
+		line->members.at[i].variable != access->variable ||
 		(!access->member && line->members.at[i].offset != access->offset)))
 		i++;
 	return i;
@@ -112,7 +113,8 @@ struct ksym_error *ksym_c2c_find_sharing(struct ksym_c2c_line *line)
 	ksym_sort(line->accesses.at, line->accesses.len, sizeof(line->accesses.at[0]),
 		  compare_offsets);
 	ksym_vec_for_each(access, &line->accesses) {
-		struct ksym_c2c_member member = { (*access)->member, (*access)->offset };
+		struct ksym_c2c_member member = { (*access)->member, (*access)->offset,
+						  (*access)->variable };
 
 		if (find_member(line, *access) == line->members.len &&
 		    line->members.len < MAX_MEMBERS)

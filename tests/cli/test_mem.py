@@ -126,6 +126,19 @@ def test_without_debug_information_offsets_stand_for_members():
     assert [(line["sharing"], line["contents"]) for line in lines_of()] == [("false", "ring, ring+0x8")]
 
 
+def test_two_statics_of_one_name_are_two_members():
+    Path("other.c").write_text("static volatile long count = 1; void other(void) { count++; }")
+    Path("main.c").write_text("static volatile long count __attribute__((aligned(64))) = 1; void f(void) { count++; }")
+    process = Process("main.c", "other.c")
+    counts = [int(value, 16) for value in re.findall(r"(\w+) d count", run("nm", "app").stdout)]
+    assert len(counts) == 2 and counts[0] // 64 == counts[1] // 64
+    for tid, address in enumerate(counts, 11):
+        for kind in HITM, STORE:
+            process.access(address, kind, ip=process.at["main"], tid=tid, times=10)
+    process.write("perf.data")
+    assert [(line["sharing"], line["contents"]) for line in lines_of()] == [("false", "count, count")]
+
+
 def test_a_pipe_gives_the_same():
     process = falsely_shared("-g")
     assert ksym("c2c", "report", "-i", "-", input=process.as_pipe(), text=False).stdout.decode() == \

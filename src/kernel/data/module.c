@@ -3,13 +3,16 @@
 #include "kernel/data/tables.h"
 #include "kernel/module/files.h"
 
-/* Since Linux 6.4, a module's data has allocations of its own. */
+/* Since Linux 6.4, a module's data has allocations of its own. On 32-bit PowerPC it had earlier. */
 static bool has_one_allocation(const struct ksym_selection *selection)
 {
 	const char *release = selection->identity.release ?: "";
 	char *dot;
 	unsigned long major = strtoul(release, &dot, 10);
 
+	if (!selection->identity.arch->elf_machine ||
+	    selection->identity.arch->elf_machine == EM_PPC)
+		return false;
 	return *dot == '.' && (major < 6 || (major == 6 && strtoul(dot + 1, NULL, 10) < 4));
 }
 
