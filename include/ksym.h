@@ -199,7 +199,7 @@ KSYM_API struct ksym_error *ksym_result_lines(const struct ksym_result *result,
 /* A C++ or Rust name as people read it, or else a copy. The caller frees it with free(). */
 KSYM_API struct ksym_error *ksym_readable_name(const char *symbol, char **out);
 
-/* A perf.data file or folder, made by ksym or by perf. */
+/* A perf.data file or directory, made by ksym or by perf. */
 struct ksym_recording;
 
 /*
@@ -243,7 +243,7 @@ struct ksym_stack_frame {
 	struct ksym_result result;
 };
 
-/* It and its frames last for the call; their strings, until the recording is closed. */
+/* A sample and its frames last for the call; their strings, until the recording is closed. */
 struct ksym_named_sample {
 	uint64_t time_ns; /* 0 if it was not recorded */
 	uint64_t period;

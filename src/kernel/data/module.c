@@ -3,21 +3,11 @@
 #include "kernel/data/tables.h"
 #include "kernel/module/files.h"
 
-/* Since Linux 6.4, a module's data has allocations of its own. On 32-bit PowerPC it had earlier. */
-static bool has_one_allocation(const struct ksym_selection *selection)
-{
-	const char *release = selection->identity.release ?: "";
-	char *dot;
-	unsigned long major = strtoul(release, &dot, 10);
-
-	if (!selection->identity.arch->elf_machine ||
-	    selection->identity.arch->elf_machine == EM_PPC)
-		return false;
-	return *dot == '.' && (major < 6 || (major == 6 && strtoul(dot + 1, NULL, 10) < 4));
-}
-
-/* A later load may have its code at the same address, and its data elsewhere. */
-static bool is_list_of_this_load(const struct ksym_module_image *module, uint64_t delta)
+/*
+ * A later load may have its code at the same address, and its data elsewhere: since Linux 6.4, and
+ * in older kernels with backports, a module's data has allocations of its own.
+ */
+bool ksym_module_list_places_data(const struct ksym_module_image *module, uint64_t delta)
 {
 	const struct ksym_module_instance *instance = &module->instance;
 
@@ -29,17 +19,13 @@ static bool is_list_of_this_load(const struct ksym_module_image *module, uint64_
 	       !(instance->recorded && (instance->until || instance->module->was_freed));
 }
 
-bool ksym_module_list_places_data(const struct ksym_module_image *module, uint64_t delta)
-{
-	return has_one_allocation(module->code.selection) || is_list_of_this_load(module, delta);
-}
-
 /* Per-CPU offsets depend on the order of loading, so only a list of this very load gives them. */
 const struct ksym_entries *ksym_module_listed_per_cpu(const struct ksym_module_image *module)
 {
 	static const struct ksym_entries none;
 
-	if (!module->symbols.symlist || !is_list_of_this_load(module, module->symbols.delta))
+	if (!module->symbols.symlist ||
+	    !ksym_module_list_places_data(module, module->symbols.delta))
 		return &none;
 	return &module->symbols.symlist->per_cpu;
 }
