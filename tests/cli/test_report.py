@@ -139,7 +139,7 @@ def test_a_terminal_gets_colour_and_the_pager():
     (["--json", "-g", "folded"], "--json"),
     (["--time-quantum", "0"], "length of time"),
     (["-w", "3,x"], "widths"),
-    (["--mem-mode"], "--mem-mode"),
+    (["--branch-history"], "--branch-history"),
 ])
 def test_mistakes_are_named(flags, message):
     result = report(*flags, status=129)
