@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.caps import is_sanitized
 from support.programs import KSYM, SHARED, run, shared
 
 
@@ -9,8 +10,12 @@ def checks(kind):
     return sorted(f"{kind}/{path.parent.name}" for path in SHARED.glob(f"faults/{kind}/*/check")) or [f"{kind}/none"]
 
 
-@pytest.mark.parametrize("command", ["corpus/score -v --set misfit", "corpus/score -v --set boot-image",
-                                     "data-and-waits/score --part data", "hardware/compare memory"])
+SETS = ["corpus/score -v --set misfit", "corpus/score -v --set boot-image", "data-and-waits/score --part data"]
+if not is_sanitized():  # this script caps the address space below what a sanitizer needs
+    SETS.append("hardware/compare memory")
+
+
+@pytest.mark.parametrize("command", SETS)
 def test_the_set_of_checks_holds(command):
     program, *args = command.split()
     result = run(shared(program), *args, "--tool", KSYM, status=None, timeout=800)
