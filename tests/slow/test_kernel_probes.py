@@ -26,7 +26,7 @@ def symbols(machine):
 
 @pytest.mark.parametrize("probe", [
     "vfs_read count file->f_flags file->f_path.dentry->d_name.name:string", "vfs_read:8 file",
-    "do_filp_open pathname->name:string", "file_start_write", "schedule%return $retval",
+    "do_filp_open pathname->name:string", "file_start_write", "schedule%return $retval:x64",
 ])
 def test_definitions_are_perfs(vmlinux, symbols, probe):
     addresses = {name: address for address, _, name in symbols}
