@@ -63,22 +63,81 @@ static struct ksym_error *add_table(struct ksym_analysis_run *run, size_t index,
 	return NULL;
 }
 
-static struct ksym_error *prepare(void *run)
+static struct ksym_error *read_format(const struct ksym_analysis_run *run,
+				      const struct ksym_perf_event *event,
+				      struct ksym_analysis_format *out)
 {
-	return ((struct ksym_analysis_run *)run)->analysis->prepare(run);
+	const struct ksym_analysis_tracepoint *spec = run->analysis->tracepoints;
+	struct ksym_tracepoint *tracepoint;
+
+	KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(run->replay), event, &tracepoint));
+	if (!tracepoint || !(event->attr.sample_type & PERF_SAMPLE_RAW))
+		return NULL;
+	while (spec->name && !(ksym_streq(spec->name, ksym_tracepoint_name(tracepoint)) &&
+			       ksym_streq(spec->system, ksym_tracepoint_system(tracepoint))))
+		spec++;
+	if (!spec->name)
+		return NULL;
+	out->kind = (unsigned int)(spec - run->analysis->tracepoints);
+	out->tracepoint = tracepoint;
+	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_FIELDS && spec->fields[i]; i++) {
+		out->fields[i] = ksym_tracepoint_field_named(tracepoint, spec->fields[i]);
+		if (!out->fields[i])
+			return ksym_error_new("%s: %s:%s has no field '%s'",
+					      ksym_replay_path(run->replay), spec->system,
+					      spec->name, spec->fields[i]);
+	}
+	return NULL;
 }
 
-static struct ksym_error *take_sample(void *run, struct ksym_worker *worker,
+const struct ksym_perf_event *ksym_analysis_event(const struct ksym_analysis_run *run,
+						  unsigned int kind)
+{
+	for (size_t i = 0; i < run->formats.len; i++) {
+		if (run->formats.at[i].tracepoint && run->formats.at[i].kind == kind)
+			return ksym_replay_header(run->replay)->events.at[i];
+	}
+	return NULL;
+}
+
+static struct ksym_error *prepare(void *context)
+{
+	struct ksym_analysis_run *run = context;
+	const struct ksym_perf_header *header = ksym_replay_header(run->replay);
+
+	while (run->analysis->tracepoints && run->formats.len < header->events.len) {
+		struct ksym_analysis_format format = { 0 };
+
+		KSYM_TRY(read_format(run, header->events.at[run->formats.len], &format));
+		KSYM_TRY_ALLOC(ksym_vec_push(&run->formats, format));
+	}
+	return run->analysis->prepare(run);
+}
+
+static bool notes_gaps(const struct ksym_analysis_run *run)
+{
+	return run->analysis->pairs_events && !run->gaps.is_complete;
+}
+
+static struct ksym_error *take_sample(void *context, struct ksym_worker *worker,
 				      const struct ksym_sample *sample)
 {
-	return ((struct ksym_analysis_run *)run)->analysis->sample(run, worker, sample);
+	struct ksym_analysis_run *run = context;
+
+	if (notes_gaps(run))
+		KSYM_TRY(ksym_gaps_note_sample(&run->gaps, sample));
+	return run->analysis->sample(run, worker, sample);
 }
 
-static struct ksym_error *take_sideband(void *run, struct ksym_worker *worker KSYM_UNUSED,
+static struct ksym_error *take_sideband(void *context, struct ksym_worker *worker KSYM_UNUSED,
 					const struct ksym_perf_sideband *record,
 					const char *comm KSYM_UNUSED)
 {
-	return ((struct ksym_analysis_run *)run)->analysis->sideband(run, record);
+	struct ksym_analysis_run *run = context;
+
+	if (notes_gaps(run))
+		KSYM_TRY(ksym_gaps_note_sideband(&run->gaps, record));
+	return run->analysis->sideband ? run->analysis->sideband(run, record) : NULL;
 }
 
 static struct ksym_error *add_tables(struct ksym_analysis_run *run, struct ksym_view *shared)
@@ -108,10 +167,10 @@ struct ksym_error *ksym_analysis_collect(struct ksym_analysis_run *run, struct k
 	struct ksym_view shared;
 	struct ksym_visitor visitor = {
 		.order = analysis->order,
-		.filter.time = opts.filter.time,
+		.filter.time = analysis->pairs_events ? NULL : opts.filter.time,
 		.context = run,
 		.sample = take_sample,
-		.sideband = analysis->sideband ? take_sideband : NULL,
+		.emit = run->emit,
 		.between = prepare,
 		.progress = opts.progress,
 	};
@@ -121,11 +180,17 @@ struct ksym_error *ksym_analysis_collect(struct ksym_analysis_run *run, struct k
 	if (!opts.view) {
 		KSYM_TRY(add_tables(run, &shared));
 		opts.view = &shared;
-		opts.max_depth = ksym_view_needs_chains(&shared) ? KSYM_WHOLE_CHAIN : 0;
+		opts.max_depth =
+			run->keeps_chains || ksym_view_needs_chains(&shared) ? KSYM_WHOLE_CHAIN : 0;
 	}
-	visitor.max_depth = KSYM_MAX(analysis->max_depth, opts.max_depth);
+	run->chain_depth = KSYM_MAX(analysis->max_depth, opts.max_depth);
+	visitor.max_depth = analysis->finds_chains ? 0 : run->chain_depth;
 
-	KSYM_TRY(ksym_matcher_init(&run->matcher, &opts.filter, (struct ksym_interval){ 0 }));
+	KSYM_TRY(ksym_replay_scan(replay, &visitor));
+	KSYM_TRY(ksym_replay_matcher(replay, &opts.filter, &run->matcher));
+	if (analysis->pairs_events)
+		KSYM_TRY(ksym_gaps_find(&run->gaps, replay));
+	visitor.sideband = analysis->sideband || notes_gaps(run) ? take_sideband : NULL;
 	KSYM_TRY(ksym_stack_counter_new(replay, &opts, &counter));
 	run->counter = counter;
 	KSYM_TRY(ksym_replay_run(replay, &visitor));
@@ -159,6 +224,7 @@ struct ksym_error *ksym_analysis_wants(struct ksym_analysis_run *run,
 	const struct ksym_perf_sample *fields = &sample->fields;
 
 	*out = ksym_analysis_wants_cpu(run, sample) &&
+	       ksym_intervals_want(&run->matcher.times, fields->time) &&
 	       ksym_matcher_wants_task(&run->matcher, fields->pid, fields->tid, sample->comm);
 	if (*out)
 		KSYM_TRY(ksym_matcher_wants_code(&run->matcher, sample->leaf, out));
@@ -170,6 +236,8 @@ struct ksym_error *ksym_analysis_wants(struct ksym_analysis_run *run,
 void ksym_analysis_run_free(struct ksym_analysis_run *run)
 {
 	ksym_matcher_free(&run->matcher);
+	ksym_vec_free(&run->formats);
+	ksym_gaps_free(&run->gaps);
 	ksym_map_free(&run->threads);
 	ksym_arena_free(&run->arena);
 	ksym_vec_free(&run->tables);

@@ -6,11 +6,13 @@
 #ifndef KSYM_ANALYSIS_ANALYSIS_H
 #define KSYM_ANALYSIS_ANALYSIS_H
 
+#include "analysis/gaps.h"
 #include "table/stack_counter.h"
 
 enum {
 	KSYM_MAX_EVENT_SETS = 2,
 	KSYM_MAX_ANALYSIS_TABLES = 4,
+	KSYM_MAX_ANALYSIS_FIELDS = 8,
 };
 
 struct ksym_analysis_run;
@@ -23,6 +25,19 @@ struct ksym_analysis_probe {
 	const char *arguments; /* as in kprobe_events, each with a blank before it */
 };
 
+/* A tracepoint that an analysis reads. A recording whose format lacks one of the fields fails. */
+struct ksym_analysis_tracepoint {
+	const char *system, *name;
+	const char *fields[KSYM_MAX_ANALYSIS_FIELDS];
+};
+
+/* How to read one of the recording's events. */
+struct ksym_analysis_format {
+	struct ksym_tracepoint *tracepoint; /* NULL if the analysis does not read the event */
+	unsigned int kind;		    /* an index into the analysis's `tracepoints` */
+	const struct ksym_trace_field *fields[KSYM_MAX_ANALYSIS_FIELDS];
+};
+
 struct ksym_analysis {
 	/* What `ksym NAME record` opens, with a period of 1 and raw data. The first is the default.
 	 */
@@ -32,6 +47,9 @@ struct ksym_analysis {
 		/* Optional, and used only where the kernel has kprobes. The last has no event. */
 		const struct ksym_analysis_probe *probes;
 	} event_sets[KSYM_MAX_EVENT_SETS];
+	bool follows_workload; /* `record` takes the whole system only with -a, or without a target
+				*/
+	const struct ksym_analysis_tracepoint *tracepoints; /* optional; the last has no name */
 
 	const struct ksym_column *columns;    /* those with a cell first; the last has no name */
 	const char *aggregates, *lead, *ties; /* as in struct ksym_field_flags, for every table */
@@ -44,6 +62,12 @@ struct ksym_analysis {
 	enum ksym_order order;
 	size_t thread_size;	/* of its state for each thread: see ksym_analysis_thread() */
 	unsigned int max_depth; /* frames that `sample` reads, even if no table shows call chains */
+	bool finds_chains; /* samples come without call chains: see ksym_analysis_add_chain() */
+	/*
+	 * For KSYM_ORDER_SERIAL: the run finds the `gaps`, and `sample` also gets the samples
+	 * outside the time range, which ksym_analysis_wants() then refuses.
+	 */
+	bool pairs_events;
 
 	/* First, and whenever a pipe may have brought more events. It sets each table's `event`. */
 	struct ksym_error *(*prepare)(struct ksym_analysis_run *run);
@@ -70,12 +94,19 @@ struct ksym_analysis_run {
 		size_t max_rows;
 		const struct ksym_perf_event *event; /* of its rows; NULL if it was not recorded */
 	} requests[KSYM_MAX_ANALYSIS_TABLES];
-	bool browsable; /* also count by thread and call chain */
+	bool browsable;	   /* also count by thread and call chain */
+	bool keeps_chains; /* count by call chain, though no table shows one */
+	/* Optional: takes what `sample` appends to its worker's text, in time order. */
+	struct ksym_error *(*emit)(void *context, const char *text, size_t size);
 
 	struct ksym_replay *replay;
 	struct ksym_stack_counter *counter; /* takes the rows */
 	struct ksym_matcher matcher;
-	_Atomic bool any_wanted; /* a sample has passed the filters */
+	_Atomic bool any_wanted;		       /* a sample has passed the filters */
+	KSYM_VEC(struct ksym_analysis_format) formats; /* by the events' index */
+	struct ksym_gaps gaps;
+	uint64_t unpaired; /* waits that the analysis left out, as their start or end is missing */
+	unsigned int chain_depth;
 	struct ksym_map threads;
 	struct ksym_arena arena; /* for the analysis to use too */
 	struct ksym_view views[KSYM_MAX_ANALYSIS_TABLES];
@@ -90,6 +121,24 @@ void ksym_analysis_run_free(struct ksym_analysis_run *run);
 
 /* Fails unless each key of a list is a column of a table: before the replay, of any table. */
 struct ksym_error *ksym_analysis_check_order(const struct ksym_analysis_run *run, const char *keys);
+
+/* From `prepare`: the first event that is the analysis's tracepoint of that kind, or NULL. */
+const struct ksym_perf_event *ksym_analysis_event(const struct ksym_analysis_run *run,
+						  unsigned int kind);
+
+static inline const struct ksym_analysis_format *
+ksym_analysis_format(const struct ksym_analysis_run *run, const struct ksym_sample *sample)
+{
+	return &run->formats.at[sample->fields.event->index];
+}
+
+/* With `finds_chains`: gives a copy of the sample as much of its call chain as is needed. */
+static inline struct ksym_error *ksym_analysis_add_chain(const struct ksym_analysis_run *run,
+							 struct ksym_worker *worker,
+							 struct ksym_sample *sample)
+{
+	return run->chain_depth ? ksym_worker_locate_chain(worker, sample, run->chain_depth) : NULL;
+}
 
 /* A thread's state, zeroed at first; NULL when memory is short. Only for KSYM_ORDER_SERIAL. */
 void *ksym_analysis_thread(struct ksym_analysis_run *run, int32_t tid);

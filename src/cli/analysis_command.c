@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/analysis_command.h"
 
+#include <inttypes.h>
+
 #include "analysis/hints.h"
 #include "cli/terminal.h"
 #include "output/table_text.h"
@@ -61,7 +63,8 @@ static struct ksym_error *add_events(const struct command *command,
 
 	KSYM_TRY(options_parse(&rules, &choice, &(struct words){ copy, words->count }, &help));
 
-	args->recorder.target.all_cpus = sampling->raw = true;
+	args->recorder.target.all_cpus = !analysis->follows_workload;
+	sampling->raw = true;
 	sampling->period = 1;
 	*sets = choice.sets ?: 1;
 	for (unsigned int i = 0; !help && i < KSYM_MAX_EVENT_SETS; i++) {
@@ -178,12 +181,15 @@ static struct ksym_error *say_unnamed_sites(const struct analysis_args *args)
 
 static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put_text)
 {
-	const struct ksym_profile_opts opts = { .filter = args->filter, .progress = progress_show };
+	const struct ksym_profile_opts opts = { .filter = args->filter,
+						.progress = args->run.emit ? NULL : progress_show };
 	const struct ksym_text_sink sink = { stdout_write };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	struct ksym_analysis_run *run = &args->run;
 
 	KSYM_TRY(session_open(&args->session));
+	if (run->emit)
+		pager_start();
 	KSYM_TRY(ksym_analysis_collect(run, args->session.replay, opts));
 	progress_clear();
 	if (run->browsable) {
@@ -193,7 +199,8 @@ static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put
 
 		KSYM_TRY(browse_profile(browser, &args->session, run->profile));
 	} else {
-		pager_start();
+		if (!run->emit)
+			pager_start();
 		KSYM_TRY(args->style.json ? ksym_tables_print(run->profile, &run->tables, NULL,
 							      &args->style, &sink)
 					  : put_text(run, args->raw_addresses, &text));
@@ -203,6 +210,13 @@ static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put
 		pager_stop();
 		say("%s has nothing to count, or the filters leave it all out",
 		    ksym_replay_path(run->replay));
+	}
+	if (run->unpaired && !args->session.symbols.quiet) {
+		pager_stop();
+		say("%s: %" PRIu64
+		    " %s left out, as the start or the end was lost or lies outside the recording",
+		    ksym_replay_path(run->replay), run->unpaired,
+		    run->unpaired == 1 ? "wait is" : "waits are");
 	}
 	ksym_vec_for_each(table, &run->tables) {
 		if (ksym_view_has_flag(table->view, KSYM_COLUMN_BY_ADDRESS) &&

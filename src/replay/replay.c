@@ -142,15 +142,14 @@ struct ksym_error *ksym_replay_changed(const struct ksym_replay *replay)
 	return ksym_error_new("%s: changed while it was being read", ksym_replay_path(replay));
 }
 
-static struct ksym_error *prepare_filter(struct ksym_pass *pass)
+struct ksym_error *ksym_replay_matcher(const struct ksym_replay *replay,
+				       const struct ksym_filter *filter, struct ksym_matcher *out)
 {
-	const struct ksym_replay *replay = pass->replay;
-	const struct ksym_filter *filter = &pass->visitor->filter;
 	const char *path = ksym_replay_path(replay);
 	struct ksym_interval span = replay->plan.sample_times;
 
 	span.first = KSYM_MIN(span.first, span.last);
-	KSYM_TRY(ksym_matcher_init(&pass->matcher, filter, span));
+	KSYM_TRY(ksym_matcher_init(out, filter, span));
 	if (!replay->header->events.len)
 		return NULL;
 	if (filter->time && !ksym_perf_any_event_has(replay->header, PERF_SAMPLE_TIME))
@@ -158,9 +157,21 @@ static struct ksym_error *prepare_filter(struct ksym_pass *pass)
 	if (filter->cpus && !ksym_perf_any_event_has(replay->header, PERF_SAMPLE_CPU))
 		return ksym_error_new("%s: --cpu needs each sample's CPU; record with --sample-cpu",
 				      path);
-	if (pass->matcher.needs_span && !replay->plan.complete)
+	if (out->needs_span && !replay->plan.complete)
 		return ksym_error_new("%s: --time in percent needs a file, not a pipe", path);
 	return NULL;
+}
+
+struct ksym_error *ksym_replay_scan(struct ksym_replay *replay, const struct ksym_visitor *visitor)
+{
+	if (replay->started || !ksym_perf_reader_can_rewind(replay->reader))
+		return NULL;
+	return ksym_replay_first_pass(replay, visitor);
+}
+
+bool ksym_replay_is_scanned(const struct ksym_replay *replay)
+{
+	return replay->plan.complete;
 }
 
 static struct ksym_error *run(struct ksym_pass *pass)
@@ -171,11 +182,10 @@ static struct ksym_error *run(struct ksym_pass *pass)
 		if (replay->started)
 			return ksym_error_new("%s: can be read only once",
 					      ksym_replay_path(replay));
-		if (ksym_perf_reader_can_rewind(replay->reader))
-			KSYM_TRY(ksym_replay_first_pass(replay, pass->visitor));
+		KSYM_TRY(ksym_replay_scan(replay, pass->visitor));
 		replay->started = true;
 	}
-	KSYM_TRY(prepare_filter(pass));
+	KSYM_TRY(ksym_replay_matcher(replay, &pass->visitor->filter, &pass->matcher));
 	if (!replay->plan.complete)
 		return ksym_pass_pipe(pass);
 

@@ -112,6 +112,14 @@ struct ksym_visitor {
 /* Gives the visitor every sample that its filter wants. A pipe can be replayed only once. */
 struct ksym_error *ksym_replay_run(struct ksym_replay *replay, const struct ksym_visitor *visitor);
 
+/* Makes the first pass over a file now, for a caller that needs its totals or times in advance. */
+struct ksym_error *ksym_replay_scan(struct ksym_replay *replay, const struct ksym_visitor *visitor);
+/* Whether that pass is over. A pipe has none. */
+bool ksym_replay_is_scanned(const struct ksym_replay *replay);
+/* After ksym_replay_scan(): parses a filter, and checks that the recording can serve it. */
+struct ksym_error *ksym_replay_matcher(const struct ksym_replay *replay,
+				       const struct ksym_filter *filter, struct ksym_matcher *out);
+
 /* Names every frame so far, on every core, and returns how many frames there are. */
 struct ksym_error *ksym_replay_name_frames(struct ksym_replay *replay, size_t *count);
 /* While no worker runs. */
@@ -121,6 +129,10 @@ struct ksym_frame *ksym_replay_frame(const struct ksym_replay *replay, uint32_t 
 struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct ksym_sample *sample,
 				      enum ksym_mode mode, uint64_t address, bool is_caller,
 				      struct ksym_frame **out);
+
+/* From a visitor without `max_depth`: finds the call chain of a copy of this sample. */
+struct ksym_error *ksym_worker_locate_chain(struct ksym_worker *worker, struct ksym_sample *sample,
+					    unsigned int max_depth);
 
 /*
  * From a visitor, in any order: the variable at a data address of this sample, in its kernel or its

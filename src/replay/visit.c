@@ -112,6 +112,13 @@ struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct k
 	return ksym_frames_name(&locator->replay->frames, *out);
 }
 
+struct ksym_error *ksym_worker_locate_chain(struct ksym_worker *worker, struct ksym_sample *sample,
+					    unsigned int max_depth)
+{
+	return ksym_locator_chain(&container_of(worker, struct ksym_pass_worker, visible)->locator,
+				  sample, max_depth);
+}
+
 struct ksym_error *ksym_worker_name_data(struct ksym_worker *worker,
 					 const struct ksym_sample *sample, uint64_t address,
 					 struct ksym_data_result *out)

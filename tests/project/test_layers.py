@@ -63,7 +63,7 @@ PUBLIC = {
     "table": "call_tree column data_keys diff memory_keys profile renames rows sample_reader stack_counter "
              "user_files value view",
     "analysis": "activity analysis build_ids c2c code_stamp explain export_filter folded_stacks function_set hints "
-                "kmem latency live query shared_memory",
+                "gaps kmem latency live query shared_memory",
     "annotate": "annotate disassemble",
     "oops": "decode lines match oops registers",
     "probe": "debug events expression filter instance plan prototype sdt show sites target",
