@@ -4,6 +4,7 @@
 #include <ctype.h>
 
 #include "event/internal.h"
+#include "event/tool.h"
 #include "event/tracefs.h"
 #include "perfdata/event_name.h"
 
@@ -139,6 +140,26 @@ static struct ksym_error *add_breakpoint(struct ksym_events *events, const char 
 	return add_event(events, event, NULL, text ? text : "");
 }
 
+/* NAME or tool/NAME/. */
+static enum ksym_tool_event tool_event(const struct event_syntax *typed)
+{
+	bool as_term = typed->terms && ksym_streq(typed->name, "tool");
+
+	return ksym_tool_event_find(as_term ? typed->terms : typed->name);
+}
+
+static struct ksym_error *add_tool_event(struct ksym_events *events,
+					 const struct event_syntax *typed)
+{
+	struct ksym_event event = { .attr = { .type = KSYM_TYPE_TOOL, .config = tool_event(typed) },
+				    .name = typed->whole };
+
+	if (!events->takes_tool_events)
+		return ksym_error_new("only 'ksym stat' counts it");
+	return add_event(events, event, ksym_streq(typed->name, "tool") ? NULL : typed->terms,
+			 typed->modifiers);
+}
+
 static bool is_numbered(const char *name, uint32_t *type, uint64_t *config)
 {
 	struct ksym_generic_event generic;
@@ -191,6 +212,8 @@ static struct ksym_error *add_typed(struct ksym_events *events, const char *whol
 	if (is_numbered(typed.name, &type, &config))
 		return add_numbered(events, &typed, type, config);
 
+	if (tool_event(&typed))
+		return add_tool_event(events, &typed);
 	if (typed.terms)
 		KSYM_TRY(add_pmu_events(events, &typed));
 	if (events->list.len == before)
@@ -206,6 +229,7 @@ static struct ksym_error *parse_event(struct ksym_events *events, const char **t
 {
 	const char *start = *text + strspn(*text, " \t\n"), *end = start, *whole;
 	bool has_terms = !ksym_starts_with(start, "mem:"), in_terms = false, quoted = false;
+	size_t first = events->list.len;
 	struct ksym_error *err;
 
 	for (; *end && (in_terms || !strchr(",{}", *end)); end++) {
@@ -220,6 +244,8 @@ static struct ksym_error *parse_event(struct ksym_events *events, const char **t
 
 	KSYM_TRY_ALLOC(whole = ksym_arena_strndup(&events->arena, start, (size_t)(end - start)));
 	err = add_typed(events, whole);
+	for (size_t i = first; i < events->list.len; i++)
+		events->list.at[i].typed = whole;
 	return err ? ksym_error_wrap(err, "event '%s'", whole) : NULL;
 }
 

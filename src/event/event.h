@@ -41,6 +41,8 @@ struct ksym_event {
 	struct perf_event_attr attr;
 	struct ksym_event_terms terms;
 	const char *name;
+	const char *typed;	    /* the events that one name gave share this pointer */
+	const char *sysfs_name;	    /* of the PMU's event that its terms name, or NULL */
 	const char *modifiers;	    /* as they were typed; never NULL */
 	const char *tracepoint;	    /* "system:name", or NULL */
 	const struct ksym_pmu *pmu; /* or NULL, if the kernel is to choose */
@@ -70,6 +72,7 @@ struct ksym_events {
 	size_t last_parsed; /* where the events of the latest expression start */
 	struct ksym_pmus pmus;
 	bool has_pmus;
+	bool takes_tool_events;		 /* only counting does */
 	struct ksym_sysfs_value tracefs; /* "" until a tracepoint needs it */
 	struct ksym_arena arena;
 };

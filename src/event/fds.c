@@ -220,6 +220,19 @@ struct ksym_error *ksym_event_fds_add(struct ksym_event_fds *counters, struct ks
 	return err;
 }
 
+struct ksym_error *ksym_event_fds_add_event(struct ksym_event_fds *counters,
+					    struct ksym_events *events, size_t index, size_t first,
+					    const struct ksym_target *target, struct ksym_log *log)
+{
+	struct opener opener = { counters, events, target, first, first, .may_fall_back = true };
+	struct ksym_fallback fallback = { .events = events, .target = target };
+
+	while (opener.group_end < counters->len &&
+	       counters->at[opener.group_end].event == events->list.at[index].leader)
+		opener.group_end++;
+	return open_event(&opener, index, &fallback, log);
+}
+
 struct ksym_error *ksym_event_fds_check(const struct ksym_event_fds *counters,
 					const struct ksym_events *events)
 {

@@ -35,6 +35,13 @@ struct ksym_error *ksym_event_fds_add(struct ksym_event_fds *counters, struct ks
 				      struct ksym_log *log);
 struct ksym_error *ksym_event_fds_check(const struct ksym_event_fds *counters,
 					const struct ksym_events *events);
+/*
+ * Opens one event, for a caller that goes on if it is refused. A member joins the descriptors of
+ * its leader from `first` on.
+ */
+struct ksym_error *ksym_event_fds_add_event(struct ksym_event_fds *counters,
+					    struct ksym_events *events, size_t index, size_t first,
+					    const struct ksym_target *target, struct ksym_log *log);
 /* Appends one descriptor of an event that is in no list. Returns 0 or an errno value. */
 int ksym_event_fds_open_one(struct ksym_event_fds *counters, const struct ksym_system *system,
 			    struct perf_event_attr attr, int tid, int cpu, int group_fd);

@@ -282,8 +282,10 @@ static struct ksym_error *apply_word(struct ksym_event *event, const char *word,
 		event->attr.config = generic.config;
 		return NULL;
 	}
-	if (pmu && ksym_pmu_find_event(pmu, word, &terms))
+	if (pmu && ksym_pmu_find_event(pmu, word, &terms)) {
+		event->sysfs_name = word;
 		return apply_sysfs_terms(event, terms.text, typed);
+	}
 	if (pmu && ksym_raw_event_parse(word, &config)) {
 		event->attr.config = config;
 		return NULL;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* perf's --control: commands that arrive on a descriptor, a line each. */
-#include "record/internal.h"
+#include "record/control.h"
 
 #include <fcntl.h>
 #include <limits.h>

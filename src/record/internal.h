@@ -7,59 +7,12 @@
 
 #include "base/thread.h"
 #include "event/hotplug.h"
+#include "record/control.h"
 #include "record/files.h"
 #include "record/fixup.h"
 #include "record/module_monitor.h"
 #include "record/ring.h"
-
-/* control.c: perf's --control: commands that arrive on a descriptor, a line each. */
-
-enum ksym_control_command {
-	KSYM_CONTROL_NONE, /* no whole line is waiting */
-	KSYM_CONTROL_ENABLE,
-	KSYM_CONTROL_DISABLE,
-	KSYM_CONTROL_STOP,
-	KSYM_CONTROL_PING,
-	KSYM_CONTROL_UNKNOWN, /* it is in `line` */
-	KSYM_CONTROL_CLOSED,
-};
-
-struct ksym_control {
-	int commands, acks; /* each may be -1 */
-	char line[64];
-	size_t len;
-};
-
-#define KSYM_CONTROL_INIT ((struct ksym_control){ .commands = -1, .acks = -1 })
-
-/* "fifo:COMMANDS[,ACKS]" or "fd:COMMANDS[,ACKS]". */
-struct ksym_error *ksym_control_open(struct ksym_control *control, const char *spec);
-/* Never blocks. */
-enum ksym_control_command ksym_control_next(struct ksym_control *control);
-void ksym_control_acknowledge(const struct ksym_control *control);
-void ksym_control_close(struct ksym_control *control);
-
-/* workload.c: the program to record, forked early so that events are attached before it runs. */
-
-/* All zeros is none. It must not move. */
-struct ksym_workload {
-	int pid;
-	const char *program;
-	int channel; /* to the child until it execs; then -1 */
-	int event_fd;
-	struct ksym_thread waiter;
-	atomic_bool has_exited;
-};
-
-/* Forks the child, which waits for ksym_workload_start(). */
-struct ksym_error *ksym_workload_fork(struct ksym_workload *workload, char *const *argv,
-				      bool stdout_to_stderr);
-/* Lets it exec, and fails if it cannot. Its exit sets `has_exited` and signals `event_fd`. */
-struct ksym_error *ksym_workload_start(struct ksym_workload *workload, int event_fd);
-/* Sends it a signal if it still runs. Safe in a signal handler. */
-void ksym_workload_signal(const struct ksym_workload *workload, int signal);
-/* Waits for it, and gives its status as waitpid() does. One that never started just exits. */
-int ksym_workload_reap(struct ksym_workload *workload);
+#include "record/workload.h"
 
 struct ksym_recorder {
 	const struct ksym_recorder_options *options;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The program to record. */
-#include "record/internal.h"
+#include "record/workload.h"
 
 #include <signal.h>
 #include <sys/socket.h>

@@ -58,8 +58,8 @@ PUBLIC = {
     "timeline": "frames machines sample tasks timeline",
     "replay": "filter frame_gc labels lines replay sample_log trace_fields",
     "api": "resolver result",
-    "event": "catalog event fds hotplug memory pmu sampling system target tracefs",
-    "record": "recorder",
+    "event": "catalog event fds hotplug memory pmu sampling system target tool tracefs",
+    "record": "control recorder workload",
     "table": "call_tree column data_keys diff memory_keys profile renames rows sample_reader stack_counter "
              "user_files value view",
     "analysis": "activity analysis build_ids c2c code_stamp explain export_filter folded_stacks function_set hints "
