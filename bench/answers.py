@@ -62,3 +62,9 @@ def compare_scripts(ours: Path, theirs: Path, least_share: float = 0.98) -> tupl
 def samples_of_folded(folded: Path) -> int:
     with open(folded, errors="replace") as lines:
         return sum(int(line.rsplit(" ", 1)[1]) for line in lines)
+
+
+def count_lines(output: Path) -> int:
+    """Those that are neither comments nor blank."""
+    with open(output, "rb") as lines:
+        return sum(line[:1] not in b"#\n" for line in lines)

@@ -1,9 +1,11 @@
 """Runs commands in turn, and prints their medians beside the targets."""
 
+import json
 import os
 import statistics
 import subprocess
 import sys
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence, Union
@@ -11,7 +13,8 @@ from typing import Sequence, Union
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = Path(os.environ.get("KSYM_BUILD", ROOT / "build")).resolve()
 KSYM = BUILD / "ksym"
-WORK = BUILD / "bench-data"
+WORK = Path(os.environ.get("KSYM_BENCH_DATA", BUILD / "bench-data")).resolve()
+PERFS = ["perf", *filter(None, [os.environ.get("KSYM_BENCH_PERF")])]
 
 Command = Sequence[Union[str, Path]]
 
@@ -66,6 +69,26 @@ def measure(*commands: Command, runs: int, source: Union[Path, str] = os.devnull
         wall, cpu, kibibytes = (statistics.median(map(float, column)) for column in zip(*figures))
         costs.append(Cost(wall, cpu, kibibytes / 1024, output))
     return costs
+
+
+def race(args: list[str], recording: Path, runs: int, piped: bool = False) -> tuple[Cost, Cost]:
+    """The cost of ksym, and that of the fastest perf."""
+    ours, *theirs = measure([KSYM, *args, "--no-inline", "-i", recording],
+                            *([perf, *args, "--no-inline", "-i", recording] for perf in PERFS),
+                            runs=runs, piped=piped)
+    return ours, min(theirs, key=lambda cost: cost.wall)
+
+
+def seconds_by_thread(command: Command) -> list[float]:
+    """The CPU time of each of a command's threads, by sampling."""
+    profile = WORK / "threads.data"
+    run_once(["perf", "record", "-o", profile, "-B", "-N", "-e", "task-clock", "-c", "250000", "--", *command],
+             WORK / "output.0", os.devnull, False)
+    rows = output_of([KSYM, "report", "--json", "--sort", "pid", "-i", profile]).splitlines()
+    seconds: Counter[int] = Counter()
+    for row in map(json.loads, rows):
+        seconds[row["tid"]] += row["period"]
+    return [nanoseconds / 1e9 for nanoseconds in seconds.values()]
 
 
 class Table:

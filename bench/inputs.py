@@ -1,4 +1,4 @@
-"""The benchmark's recordings, made by perf and kept between runs."""
+"""The benchmark's recordings, made by perf or made up, and kept between runs."""
 
 import functools
 import shutil
@@ -13,11 +13,15 @@ PERIOD_NS = 25_000
 
 
 def workload(kind: str, seconds: float) -> Command:
+    """`kind` is mixed, processes, python, or bare: mixed, but built without frame pointers."""
     (WORK / "scratch").mkdir(exist_ok=True)
+    if kind == "python":
+        return ["/usr/bin/python3", ROOT / "bench" / "python_workload.py", str(seconds), WORK / "scratch"]
+    built = program("bare_workload" if kind == "bare" else "workload")
     # A copy, since a rebuilt program no longer names the recordings that were kept.
-    if not (WORK / "bench_workload").exists():
-        shutil.copy(program("workload"), WORK)
-    return [WORK / "bench_workload", kind, str(seconds), WORK / "scratch"]
+    if not (WORK / built.name).exists():
+        shutil.copy(built, WORK)
+    return [WORK / built.name, "mixed" if kind == "bare" else kind, str(seconds), WORK / "scratch"]
 
 
 @functools.cache
@@ -25,14 +29,15 @@ def samples_in(recording: Path) -> int:
     return int(output_of([program("floor"), recording]).split()[0])
 
 
-def record(name: str, flags: list[str], kind: str, seconds: float, least: int = 0) -> Path:
+def record(name: str, flags: list[str], kind: str, seconds: float, least: int = 0,
+           events: str = "cpu-clock") -> Path:
     """Records for longer if the machine gave fewer than `least` samples."""
     path = WORK / f"{name}.data"
     while not path.exists():
-        print(f"  recording {path.name} for {seconds:.0f} s", flush=True)
+        print(f"  recording {path.name} for {seconds:.1f} s", flush=True)
         new = path.with_suffix(".new")
         new.unlink(missing_ok=True)
-        output_of(["perf", "record", "-o", new, "-e", "cpu-clock", "-m", "4M", *flags, "--",
+        output_of(["perf", "record", "-o", new, "-e", events, "-m", "4M", *flags, "--",
                    *workload(kind, seconds)])
         samples = samples_in.__wrapped__(new)
         if samples >= least:
@@ -67,6 +72,48 @@ def dwarf() -> Path:
 
 def tiny() -> Path:
     return record("tiny", ["-g"], "mixed", 0.02)
+
+
+def python() -> Path:
+    return record("python", ["-g", "-c", str(PERIOD_NS)], "python", 5, 350_000)
+
+
+def python_compressed() -> Path:
+    return record("python-z", ["-z", "-g", "-c", str(PERIOD_NS)], "python", 5, 350_000)
+
+
+def bare() -> Path:
+    return record("bare", ["-g", "-c", str(PERIOD_NS)], "bare", 5.5, LEAST_SAMPLES)
+
+
+def tracepoints() -> Path:
+    return record("tracepoints", [], "mixed", 0.3, 500_000,
+                  "raw_syscalls:*,sched:sched_switch,kmem:kmem_cache_alloc,kmem:kmem_cache_free")
+
+
+def made_up(name: str, samples: int, stacks: int, depth: int) -> Path:
+    """It is made again after a reboot, which may have moved the kernel."""
+    path, stamp = WORK / f"{name}.data", WORK / f"{name}.boot"
+    boot = Path("/proc/sys/kernel/random/boot_id").read_text()
+    if not (path.exists() and stamp.exists() and stamp.read_text() == boot):
+        with open(path, "wb") as out:
+            subprocess.run([program("server"), str(samples), str(stacks), str(depth)], stdout=out, check=True)
+        stamp.write_text(boot)
+    return path
+
+
+def server() -> Path:
+    return made_up("server", 1_000_000, 300_000, 24)
+
+
+def steady_server(samples: int) -> Path:
+    """So few stacks that a million samples already show each under nearly every thread name."""
+    return made_up(f"steady-{samples}", samples, 500, 24)
+
+
+def deep() -> Path:
+    """Made up, since the kernel's default limit is 127 frames."""
+    return made_up("deep", 20_000, 2_000, 1_000)
 
 
 def kallsyms() -> Path:
