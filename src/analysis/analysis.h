@@ -6,7 +6,7 @@
 #ifndef KSYM_ANALYSIS_ANALYSIS_H
 #define KSYM_ANALYSIS_ANALYSIS_H
 
-#include "analysis/gaps.h"
+#include "replay/gaps.h"
 #include "table/stack_counter.h"
 
 enum {

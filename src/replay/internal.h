@@ -92,6 +92,7 @@ struct ksym_replay {
 	struct ksym_tracepoints *tracepoints;
 	struct ksym_sideband sideband;
 	struct ksym_deferred deferred;
+	struct ksym_off_cpu *off_cpu; /* NULL unless samples are weighed by their waits */
 	struct ksym_timeline timeline;
 	struct ksym_file_plan plan;
 	struct ksym_pass_worker *workers; /* one for each job */

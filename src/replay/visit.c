@@ -76,6 +76,7 @@ struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_p
 	sample->frames = NULL;
 	sample->depth = 0;
 	sample->cut = false;
+	sample->wait = NULL;
 	if (visitor->max_depth)
 		KSYM_TRY(ksym_locator_chain(&worker->locator, sample, visitor->max_depth));
 	KSYM_TRY(count_leaf(worker, sample->leaf->id));

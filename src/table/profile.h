@@ -22,8 +22,9 @@ struct ksym_stack {
 	const struct ksym_frame *leaf;
 	uint32_t event; /* an index into the header's events */
 	int32_t pid, tid, cpu;
-	bool cut;	/* the unwinder could not reach the outermost frame */
-	uint32_t depth; /* 0 without a call chain; then `leaf` is the only frame */
+	bool cut;	    /* the unwinder could not reach the outermost frame */
+	uint8_t wait_state; /* enum ksym_wait_state; 0 unless it is off-CPU time */
+	uint32_t depth;	    /* 0 without a call chain; then `leaf` is the only frame */
 	const struct ksym_frame *frames[]; /* from the leaf outwards */
 };
 

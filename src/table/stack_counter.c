@@ -2,6 +2,7 @@
 #include "table/stack_counter.h"
 
 #include "replay/labels.h"
+#include "replay/off_cpu.h"
 #include "table/sample_reader.h"
 
 /* The workers share one table, so that memory does not grow with their number. */
@@ -143,7 +144,7 @@ static bool is_same_stack(const struct ksym_view *view, const struct ksym_stack 
 	}
 	return a->leaf == b->leaf && a->comm == b->comm && a->event == b->event &&
 	       a->pid == b->pid && a->tid == b->tid && a->cpu == b->cpu && a->cut == b->cut &&
-	       a->depth == b->depth &&
+	       a->wait_state == b->wait_state && a->depth == b->depth &&
 	       (!a->depth || memcmp(a->frames, b->frames, frames_size(a)) == 0);
 }
 
@@ -223,6 +224,7 @@ static struct ksym_error *add_sample(struct ksym_stack_counter *counter, struct 
 		.event = sample->fields.event->index,
 		.leaf = sample->leaf,
 		.cut = sample->cut,
+		.wait_state = sample->wait ? sample->wait->state : KSYM_ON_CPU,
 		.depth = depth,
 	};
 	if (depth)

@@ -85,7 +85,8 @@ struct ksym_sample {
 	/* The call chain from the leaf outwards, without markers; empty if none was recorded. */
 	struct ksym_frame **frames;
 	uint32_t depth;
-	bool cut; /* the unwinder could not reach the outermost frame */
+	bool cut;			    /* the unwinder could not reach the outermost frame */
+	const struct ksym_wait_share *wait; /* NULL, unless it is off-CPU time: replay/off_cpu.h */
 };
 
 #endif

@@ -56,14 +56,14 @@ PUBLIC = {
     "tracepoint": "syntax tracepoint",
     "unwind": "unwind",
     "timeline": "frames machines sample tasks timeline",
-    "replay": "filter frame_gc labels lines replay sample_log trace_fields",
+    "replay": "filter frame_gc gaps labels lines off_cpu replay sample_log scheduler trace_fields",
     "api": "resolver result",
     "event": "catalog event fds hotplug memory pmu sampling system target tool tracefs",
     "record": "control recorder workload",
     "table": "call_tree column data_keys diff memory_keys profile renames rows sample_reader stack_counter "
              "user_files value view",
     "analysis": "activity analysis build_ids c2c code_stamp explain export_filter folded_stacks function_set hints "
-                "gaps kmem latency live query shared_memory",
+                "kmem latency live query shared_memory",
     "annotate": "annotate disassemble",
     "oops": "decode lines match oops registers",
     "probe": "debug events expression filter instance plan prototype sdt show sites target",

@@ -3,8 +3,8 @@
  * The times at which records were lost. The kernel writes a LOST record only once a CPU's buffer
  * has room again, so a gap starts at that CPU's previous record.
  */
-#ifndef KSYM_ANALYSIS_GAPS_H
-#define KSYM_ANALYSIS_GAPS_H
+#ifndef KSYM_REPLAY_GAPS_H
+#define KSYM_REPLAY_GAPS_H
 
 #include "replay/replay.h"
 

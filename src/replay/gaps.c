@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "analysis/gaps.h"
+#include "replay/gaps.h"
 
 struct cpu {
 	uint64_t last, before_last; /* the times of its latest two records */

@@ -1,0 +1,505 @@
+// SPDX-License-Identifier: MIT
+#include "replay/scheduler.h"
+
+/* In a tracepoint's common_flags. */
+enum {
+	TRACE_FLAG_HARDIRQ = 0x08,
+	TRACE_FLAG_SOFTIRQ = 0x10,
+};
+
+const char *const ksym_wait_state_names[KSYM_WAIT_STATES] = {
+	"on-cpu", "sleeping", "uninterruptible", "runnable", "blocked",
+};
+
+static bool has_chains(const struct ksym_perf_event *event)
+{
+	return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+}
+
+static bool is_each_switch(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES &&
+	       !attr->freq && attr->sample_period == 1;
+}
+
+static struct ksym_switch_fields fields_of(const struct ksym_tracepoint *tracepoint,
+					   const char *comm, const char *pid, const char *prio)
+{
+	return (struct ksym_switch_fields){ ksym_tracepoint_field_named(tracepoint, comm),
+					    ksym_tracepoint_field_named(tracepoint, pid),
+					    ksym_tracepoint_field_named(tracepoint, prio) };
+}
+
+/* Of two events of one tracepoint, the first serves, unless only the second has call chains. */
+static bool take_event(const struct ksym_perf_event **slot, const struct ksym_perf_event *event)
+{
+	if (*slot && (has_chains(*slot) || !has_chains(event)))
+		return false;
+	*slot = event;
+	return true;
+}
+
+static void take_tracepoint(struct ksym_scheduler *scheduler, const struct ksym_perf_event *event,
+			    const struct ksym_tracepoint *tracepoint)
+{
+	struct ksym_switch_fields woken = fields_of(tracepoint, "comm", "pid", "prio");
+	struct ksym_switch_fields prev =
+		fields_of(tracepoint, "prev_comm", "prev_pid", "prev_prio");
+	struct ksym_switch_fields next =
+		fields_of(tracepoint, "next_comm", "next_pid", "next_prio");
+	const char *name = ksym_tracepoint_name(tracepoint);
+
+	scheduler->flags = ksym_tracepoint_field_named(tracepoint, "common_flags");
+	if (ksym_streq(name, "sched_switch") && prev.pid && next.pid &&
+	    take_event(&scheduler->switch_event, event)) {
+		scheduler->prev = prev;
+		scheduler->next = next;
+		scheduler->prev_state = ksym_tracepoint_field_named(tracepoint, "prev_state");
+	}
+	if (!woken.pid)
+		return;
+	if (ksym_streq(name, "sched_waking") && take_event(&scheduler->waking_event, event))
+		scheduler->waking = woken;
+	if (ksym_streq(name, "sched_wakeup") && take_event(&scheduler->wakeup_event, event))
+		scheduler->wakeup = woken;
+	if (ksym_streq(name, "sched_wakeup_new") && take_event(&scheduler->new_event, event))
+		scheduler->new = woken;
+}
+
+/* Before Linux 4.14, prev_state held the kernel's internal bits. */
+static bool has_old_states(const char *release)
+{
+	char *end = NULL;
+	unsigned long major = release ? strtoul(release, &end, 10) : 0;
+
+	return major && *end == '.' &&
+	       (major < 4 || (major == 4 && strtoul(end + 1, NULL, 10) < 14));
+}
+
+struct ksym_error *ksym_scheduler_prepare(struct ksym_scheduler *scheduler)
+{
+	const struct ksym_perf_header *header = ksym_replay_header(scheduler->replay);
+	const struct ksym_perf_event *counter = NULL;
+
+	scheduler->switch_event = NULL;
+	scheduler->has_old_states = has_old_states(header->release);
+	ksym_vec_for_each(event, &header->events) {
+		const struct perf_event_attr *attr = &(*event)->attr;
+		struct ksym_tracepoint *tracepoint = NULL;
+
+		if (!(attr->sample_type & PERF_SAMPLE_TIME))
+			continue;
+		if (is_each_switch(attr))
+			take_event(&counter, *event);
+		if (attr->sample_type & PERF_SAMPLE_RAW)
+			KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(scheduler->replay),
+						      *event, &tracepoint));
+		if (tracepoint && ksym_streq(ksym_tracepoint_system(tracepoint), "sched"))
+			take_tracepoint(scheduler, *event, tracepoint);
+	}
+	if (!scheduler->switch_event)
+		scheduler->switch_event = counter;
+	return NULL;
+}
+
+static void free_thread(const struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread)
+{
+	if (thread && scheduler->release)
+		scheduler->release(thread->own);
+	free(thread);
+}
+
+void ksym_scheduler_free(struct ksym_scheduler *scheduler)
+{
+	struct ksym_sched_thread *thread;
+
+	ksym_map_for_each(thread, &scheduler->threads.index)
+		free_thread(scheduler, thread);
+	free_thread(scheduler, scheduler->dead);
+	ksym_map_free(&scheduler->threads);
+	ksym_map_free(&scheduler->by_local_tid);
+	ksym_map_free(&scheduler->wakeup_frames);
+}
+
+struct ksym_sched_thread *ksym_scheduler_find(const struct ksym_scheduler *scheduler, int32_t tid)
+{
+	if (tid <= 0)
+		return NULL;
+	return ksym_map_get(scheduler->in_namespace ? &scheduler->by_local_tid
+						    : &scheduler->threads,
+			    (uint32_t)tid);
+}
+
+/* Gives NULL when memory is short. Each CPU has an idle task of its own. */
+static struct ksym_sched_thread *get_thread(struct ksym_scheduler *scheduler, int32_t kernel_tid,
+					    int32_t cpu)
+{
+	uint64_t key = kernel_tid ? (uint32_t)kernel_tid : UINT64_C(1) << 32 | (uint32_t)cpu;
+	struct ksym_sched_thread *thread = ksym_map_get(&scheduler->threads, key);
+
+	if (likely(thread))
+		return thread;
+	thread = calloc(1, sizeof(*thread) + scheduler->thread_size);
+	if (!thread || !ksym_map_put(&scheduler->threads, key, thread)) {
+		free(thread);
+		return NULL;
+	}
+	thread->kernel_tid = thread->tid = kernel_tid;
+	thread->pid = thread->cpu = -1;
+	return thread;
+}
+
+static void forget_local_tid(struct ksym_scheduler *scheduler,
+			     const struct ksym_sched_thread *thread)
+{
+	if (ksym_map_get(&scheduler->by_local_tid, (uint32_t)thread->tid) == thread)
+		ksym_map_remove(&scheduler->by_local_tid, (uint32_t)thread->tid);
+}
+
+/* The thread is freed only when the next one ends, so that the caller can still read it. */
+static void end_thread(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread)
+{
+	thread->is_dead = true;
+	ksym_map_remove(&scheduler->threads, (uint32_t)thread->kernel_tid);
+	forget_local_tid(scheduler, thread);
+	free_thread(scheduler, scheduler->dead);
+	scheduler->dead = thread;
+}
+
+static struct ksym_sched_thread *named_thread(struct ksym_scheduler *scheduler,
+					      const struct ksym_switch_fields *fields,
+					      const struct ksym_perf_sample *sample)
+{
+	struct ksym_sched_thread *thread = get_thread(
+		scheduler, (int32_t)ksym_trace_number(fields->pid, sample->raw), sample->cpu);
+	struct ksym_bytes name = ksym_trace_bytes(fields->comm, sample->raw);
+
+	if (thread && name.size) {
+		name.size = KSYM_MIN(name.size, sizeof(thread->name) - 1);
+		memcpy(thread->name, name.data, name.size);
+		thread->name[name.size] = '\0';
+	}
+	if (thread)
+		thread->prio = (int32_t)ksym_trace_number(fields->prio, sample->raw);
+	return thread;
+}
+
+/* Takes the ids and the name from the thread's own sample. One that is exiting has none left. */
+static struct ksym_error *identify(struct ksym_scheduler *scheduler,
+				   struct ksym_sched_thread *thread,
+				   const struct ksym_sample *sample)
+{
+	int32_t tid = sample->fields.tid;
+
+	if (tid < 0)
+		return NULL;
+	scheduler->in_namespace |= tid != thread->kernel_tid;
+	if (scheduler->in_namespace && tid && ksym_scheduler_find(scheduler, tid) != thread) {
+		forget_local_tid(scheduler, thread);
+		KSYM_TRY_ALLOC(ksym_map_put(&scheduler->by_local_tid, (uint32_t)tid, thread));
+	}
+	thread->pid = sample->fields.pid;
+	thread->tid = tid;
+	thread->comm = sample->comm;
+	return NULL;
+}
+
+static char letter_of(const struct ksym_scheduler *scheduler, uint64_t state)
+{
+	enum {
+		OLD_UNINTERRUPTIBLE = 0x002,
+		OLD_NO_LOAD = 0x400,
+	};
+
+	if (!scheduler->has_old_states)
+		return state & 0xff ? "SDTtXZPI"[__builtin_ctzll(state)] : 'R';
+	if ((state & OLD_UNINTERRUPTIBLE) && (state & OLD_NO_LOAD))
+		return 'I';
+	if (state & 0x7f)
+		return "SDTtZXX"[__builtin_ctzll(state)];
+	return 'R';
+}
+
+static void set_state(struct ksym_wait *wait, char letter)
+{
+	wait->letter = letter;
+	wait->state = letter == 'R'   ? KSYM_WAIT_RUNNABLE
+		      : letter == 'D' ? KSYM_WAIT_UNINTERRUPTIBLE
+		      : letter == '?' ? KSYM_WAIT_BLOCKED
+				      : KSYM_WAIT_SLEEPING;
+	wait->woken = letter == 'R' ? wait->start : 0;
+}
+
+static void switch_out(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread,
+		       int32_t cpu, char letter, struct ksym_sched_step *step)
+{
+	if (!thread->is_running) {
+		scheduler->broken_waits += thread->wait.start && thread->kernel_tid;
+	} else if (thread->cpu == cpu && thread->switched_in <= step->time &&
+		   !ksym_gaps_overlap(scheduler->gaps, cpu, thread->switched_in, step->time)) {
+		step->ran_since = thread->switched_in;
+		step->previous_wait = thread->wait;
+	}
+	step->out = thread;
+	thread->is_running = false;
+	thread->switched_in = 0;
+	thread->cpu = cpu;
+	thread->wait = (struct ksym_wait){ .start = step->time };
+	set_state(&thread->wait, letter);
+	if ((letter == 'X' || letter == 'Z') && thread->kernel_tid)
+		end_thread(scheduler, thread);
+}
+
+static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread,
+		      int32_t cpu, struct ksym_sched_step *step)
+{
+	struct ksym_wait *wait = &thread->wait;
+	uint64_t since = wait->start ?: wait->woken;
+
+	if (thread->is_running ||
+	    (since && (KSYM_MAX(since, wait->woken) > step->time ||
+		       ksym_gaps_overlap(scheduler->gaps, KSYM_ANY_CPU, since, step->time)))) {
+		scheduler->broken_waits += thread->kernel_tid != 0;
+		*wait = (struct ksym_wait){ 0 };
+	} else if (wait->start && !wait->woken && thread->early_waking) {
+		/* Another CPU began to wake the thread while that was still switching out. */
+		wait->woken = wait->start;
+		wait->waker = thread->early_waker;
+	}
+	wait->end = thread->switched_in = step->time;
+	thread->early_waking = 0;
+	thread->is_running = true;
+	thread->cpu = cpu;
+	step->in = thread;
+}
+
+static struct ksym_error *take_switch(struct ksym_scheduler *scheduler,
+				      const struct ksym_sample *sample,
+				      struct ksym_sched_step *step)
+{
+	const struct ksym_perf_sample *fields = &sample->fields;
+	bool is_counter = fields->event->attr.type == PERF_TYPE_SOFTWARE;
+	struct ksym_sched_thread *thread;
+	char letter = '?';
+
+	if (is_counter && fields->tid < 0)
+		return NULL;
+	thread = is_counter ? get_thread(scheduler, fields->tid, fields->cpu)
+			    : named_thread(scheduler, &scheduler->prev, fields);
+	KSYM_TRY_ALLOC(thread);
+	KSYM_TRY(identify(scheduler, thread, sample));
+	if (!is_counter && scheduler->prev_state)
+		letter =
+			letter_of(scheduler, ksym_trace_number(scheduler->prev_state, fields->raw));
+	switch_out(scheduler, thread, fields->cpu, letter, step);
+	if (is_counter)
+		return NULL;
+
+	KSYM_TRY_ALLOC(thread = named_thread(scheduler, &scheduler->next, fields));
+	if (thread != step->out)
+		switch_in(scheduler, thread, fields->cpu, step);
+	return NULL;
+}
+
+static bool starts_with_any(const char *name, const char *const *prefixes)
+{
+	while (*prefixes && !ksym_starts_with(name, *prefixes))
+		prefixes++;
+	return *prefixes;
+}
+
+static bool is_tracing_code(const char *name)
+{
+	static const char *const prefixes[] = { "perf_trace_", "__traceiter_", "trace_sched_",
+						NULL };
+
+	return starts_with_any(name, prefixes);
+}
+
+/* The functions that any wake-up passes through, whatever its cause. */
+static bool is_wakeup_code(const char *name)
+{
+	static const char *const prefixes[] = {
+		"try_to_wake_up", "ttwu_",	  "wake_up_", "__wake_up",
+		"swake_up",	  "wake_bit_",	  "pollwake", "__pollwake",
+		"complete.",	  "complete_all", NULL,
+	};
+
+	return is_tracing_code(name) || starts_with_any(name, prefixes) ||
+	       ksym_streq(name, "complete") || ksym_ends_with(name, "wake_function");
+}
+
+static struct ksym_error *find_waking_frame(struct ksym_scheduler *scheduler,
+					    const struct ksym_sample *sample,
+					    struct ksym_frame **out)
+{
+	enum {
+		IS_WAKEUP_CODE = 1,
+		IS_CALLER
+	};
+
+	for (uint32_t i = 0; i < sample->depth && !*out; i++) {
+		struct ksym_frame *frame = sample->frames[i];
+		uintptr_t verdict = (uintptr_t)ksym_map_get(&scheduler->wakeup_frames, frame->id);
+
+		if (!verdict) {
+			verdict = frame->name && is_wakeup_code(frame->name) ? IS_WAKEUP_CODE
+									     : IS_CALLER;
+			KSYM_TRY_ALLOC(ksym_map_put(&scheduler->wakeup_frames, frame->id,
+						    (void *)verdict));
+		}
+		if (verdict == IS_CALLER)
+			*out = frame;
+	}
+	return NULL;
+}
+
+/* An interrupt wakes in the context of whichever thread it broke into, which is not the waker. */
+static struct ksym_error *find_waker(struct ksym_scheduler *scheduler,
+				     const struct ksym_sample *sample, struct ksym_waker *out)
+{
+	const struct ksym_perf_sample *fields = &sample->fields;
+	uint64_t flags = ksym_trace_number(scheduler->flags, fields->raw);
+
+	*out = (struct ksym_waker){ 0 };
+	/* sched_wakeup may fire on the target's CPU, in an interrupt or in its idle task. */
+	if (fields->event == scheduler->wakeup_event &&
+	    ((flags & TRACE_FLAG_HARDIRQ) || !fields->tid))
+		return NULL;
+	if (flags & (TRACE_FLAG_HARDIRQ | TRACE_FLAG_SOFTIRQ))
+		out->kind = flags & TRACE_FLAG_HARDIRQ ? KSYM_WAKER_HARDIRQ : KSYM_WAKER_SOFTIRQ;
+	else
+		*out = (struct ksym_waker){ KSYM_WAKER_THREAD, fields->pid, fields->tid,
+					    sample->comm };
+	return find_waking_frame(scheduler, sample, &out->frame);
+}
+
+static struct ksym_error *take_wakeup(struct ksym_scheduler *scheduler,
+				      const struct ksym_switch_fields *fields,
+				      const struct ksym_sample *sample,
+				      struct ksym_sched_step *step)
+{
+	struct ksym_sched_thread *thread = named_thread(scheduler, fields, &sample->fields);
+
+	KSYM_TRY_ALLOC(step->woken = thread);
+	if (fields == &scheduler->new) {
+		/* The tid may be that of an earlier thread whose exit was not recorded. */
+		thread->is_running = false;
+		thread->wait = (struct ksym_wait){ .state = KSYM_WAIT_RUNNABLE, .letter = 'R' };
+	}
+	if (thread->is_running) {
+		if (fields != &scheduler->waking)
+			return NULL;
+		thread->early_waking = step->time;
+		return find_waker(scheduler, sample, &thread->early_waker);
+	}
+	if (thread->wait.woken)
+		return NULL;
+	thread->wait.woken = KSYM_MAX(step->time, thread->wait.start);
+	if (fields == &scheduler->wakeup && thread->early_waking) {
+		thread->wait.waker = thread->early_waker;
+		return NULL;
+	}
+	return find_waker(scheduler, sample, &thread->wait.waker);
+}
+
+struct ksym_error *ksym_scheduler_sample(struct ksym_scheduler *scheduler,
+					 const struct ksym_sample *sample,
+					 struct ksym_sched_step *step)
+{
+	const struct ksym_perf_event *event = sample->fields.event;
+
+	*step = (struct ksym_sched_step){ sample->fields.time };
+	if (!step->time)
+		return NULL;
+	if (event == scheduler->switch_event)
+		return take_switch(scheduler, sample, step);
+	if (event == scheduler->waking_event)
+		return take_wakeup(scheduler, &scheduler->waking, sample, step);
+	if (event == scheduler->wakeup_event)
+		return take_wakeup(scheduler, &scheduler->wakeup, sample, step);
+	if (event == scheduler->new_event)
+		return take_wakeup(scheduler, &scheduler->new, sample, step);
+	return NULL;
+}
+
+/* A record that follows a sample of the same switch changes nothing, but may add the state. */
+static void take_switch_record(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread,
+			       const struct ksym_perf_sideband *record,
+			       struct ksym_sched_step *step)
+{
+	bool is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+
+	if (!(record->misc & PERF_RECORD_MISC_SWITCH_OUT)) {
+		if (!thread->is_running)
+			switch_in(scheduler, thread, record->cpu, step);
+	} else if (thread->is_running) {
+		switch_out(scheduler, thread, record->cpu, is_preempted ? 'R' : '?', step);
+	} else if (is_preempted && thread->wait.state == KSYM_WAIT_BLOCKED) {
+		set_state(&thread->wait, 'R');
+	}
+}
+
+struct ksym_error *ksym_scheduler_sideband(struct ksym_scheduler *scheduler,
+					   const struct ksym_perf_sideband *record,
+					   struct ksym_sched_step *step)
+{
+	struct ksym_sched_thread *thread = ksym_scheduler_find(scheduler, record->tid);
+
+	*step = (struct ksym_sched_step){ record->time };
+	if (!record->time || record->tid <= 0)
+		return NULL;
+	switch (record->type) {
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+	case PERF_RECORD_SWITCH:
+		scheduler->is_per_task = record->type == PERF_RECORD_SWITCH;
+		if (!thread && !scheduler->in_namespace &&
+		    !(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+			KSYM_TRY_ALLOC(thread = get_thread(scheduler, record->tid, record->cpu));
+		if (thread)
+			take_switch_record(scheduler, thread, record, step);
+		return NULL;
+	case PERF_RECORD_EXIT:
+		/* A task's own events end here, before its last switch. */
+		if (thread && scheduler->is_per_task)
+			switch_out(scheduler, thread, record->cpu, 'X', step);
+		return NULL;
+	case PERF_RECORD_FORK:
+		if (thread)
+			end_thread(scheduler, thread);
+		return NULL;
+	default:
+		return NULL;
+	}
+}
+
+static bool is_scheduler_code(const char *name)
+{
+	static const char *const prefixes[] = {
+		"__schedule",
+		"schedule.",
+		"schedule_timeout",
+		"schedule_hrtimeout",
+		"schedule_preempt",
+		"schedule_rtlock",
+		"preempt_schedule",
+		"io_schedule",
+		"__cond_resched",
+		"_cond_resched",
+		"__perf_event_task_sched_out",
+		NULL,
+	};
+
+	return ksym_streq(name, "schedule") || is_tracing_code(name) ||
+	       starts_with_any(name, prefixes);
+}
+
+uint32_t ksym_scheduler_frames(const struct ksym_sample *sample)
+{
+	uint32_t count = 0;
+
+	while (count + 1 < sample->depth && sample->frames[count]->mode == KSYM_MODE_KERNEL &&
+	       sample->frames[count]->name && is_scheduler_code(sample->frames[count]->name))
+		count++;
+	return count;
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Follows each thread on and off the CPU, through a recording's scheduler events. Give it the
+ * samples and side-band records of a KSYM_ORDER_SERIAL visitor. It reads sched:sched_switch,
+ * sched_waking, sched_wakeup and sched_wakeup_new, and the records of --switch-events. Without
+ * sched_switch, samples of context-switches with a period of 1 serve as the switches out.
+ */
+#ifndef KSYM_REPLAY_SCHEDULER_H
+#define KSYM_REPLAY_SCHEDULER_H
+
+#include "replay/gaps.h"
+
+enum ksym_wait_state {
+	KSYM_ON_CPU,
+	KSYM_WAIT_SLEEPING,	   /* S, I, T, t or P */
+	KSYM_WAIT_UNINTERRUPTIBLE, /* D */
+	KSYM_WAIT_RUNNABLE,
+	KSYM_WAIT_BLOCKED, /* sleeping or uninterruptible: the recording does not say which */
+	KSYM_WAIT_STATES,
+};
+
+/* "on-cpu", "sleeping", "uninterruptible", "runnable", "blocked". */
+extern const char *const ksym_wait_state_names[KSYM_WAIT_STATES];
+
+struct ksym_waker {
+	enum ksym_waker_kind {
+		KSYM_WAKER_NONE, /* not recorded, or the thread was preempted */
+		KSYM_WAKER_THREAD,
+		KSYM_WAKER_HARDIRQ,
+		KSYM_WAKER_SOFTIRQ,
+	} kind;
+	int32_t pid, tid;	  /* of a thread, like `comm` */
+	const char *comm;	  /* as in struct ksym_sample */
+	struct ksym_frame *frame; /* the first caller outside the wake-up code, or NULL */
+};
+
+/* A thread's time off the CPU. A time is 0 if it is unknown. */
+struct ksym_wait {
+	uint64_t start; /* the switch out */
+	uint64_t woken; /* when it became runnable: `start` if preempted, and never before that */
+	uint64_t end;	/* the switch in */
+	enum ksym_wait_state state; /* at the switch out */
+	char letter;		    /* the same as ps shows it; 'R' if preempted, '?' if unknown */
+	struct ksym_waker waker;
+};
+
+struct ksym_sched_thread {
+	int32_t kernel_tid; /* as in tracepoint fields; 0 for a CPU's idle task */
+	/* As in its samples; they differ from the above in a pid namespace. `pid` may be -1. */
+	int32_t pid, tid;
+	const char *comm; /* of its latest switch out, as in struct ksym_sample; or NULL */
+	char name[17];	  /* from the latest tracepoint that named it; may be empty */
+	int32_t prio, cpu;
+
+	bool is_running, is_dead;
+	uint64_t switched_in; /* while it runs; 0 if unknown */
+	/* The current wait. While the thread runs, that before: all zeros if it was not seen. */
+	struct ksym_wait wait;
+
+	/* Private. */
+	uint64_t early_waking;
+	struct ksym_waker early_waker;
+
+	uint64_t own[]; /* `thread_size` bytes for the caller, zero at first */
+};
+
+/* What one record did. Its threads stay valid until the next record is given. */
+struct ksym_sched_step {
+	uint64_t time;
+	/* Left the CPU, and has a new `wait`. If it `is_dead`, this is the last of it. */
+	struct ksym_sched_thread *out;
+	uint64_t ran_since;		/* its switch in; 0 if that is unknown */
+	struct ksym_wait previous_wait; /* its wait before that */
+	/* Came onto the CPU. After lost records, its wait's `start` and `woken` are 0. */
+	struct ksym_sched_thread *in;
+	struct ksym_sched_thread *woken; /* the target of any wake-up event */
+};
+
+/* Set the first four members, and zero the rest. */
+struct ksym_scheduler {
+	struct ksym_replay *replay;
+	const struct ksym_gaps *gaps;
+	size_t thread_size;
+	void (*release)(void *own); /* optional: before a thread is freed */
+
+	/* Each is NULL if it was not recorded. */
+	const struct ksym_perf_event *switch_event, *waking_event, *wakeup_event, *new_event;
+	uint64_t broken_waits; /* their start or end is missing, or records between were lost */
+	struct ksym_map threads;
+
+	/* Private. */
+	struct ksym_switch_fields {
+		const struct ksym_trace_field *comm, *pid, *prio;
+	} prev, next, waking, wakeup, new;
+	const struct ksym_trace_field *prev_state, *flags;
+	struct ksym_map by_local_tid, wakeup_frames;
+	struct ksym_sched_thread *dead;
+	bool in_namespace, is_per_task, has_old_states;
+};
+
+/* Finds the events. Call it first, and from the visitor's `between`. */
+struct ksym_error *ksym_scheduler_prepare(struct ksym_scheduler *scheduler);
+void ksym_scheduler_free(struct ksym_scheduler *scheduler);
+
+/* A record that is not the scheduler's gives a step without threads. */
+struct ksym_error *ksym_scheduler_sample(struct ksym_scheduler *scheduler,
+					 const struct ksym_sample *sample,
+					 struct ksym_sched_step *step);
+struct ksym_error *ksym_scheduler_sideband(struct ksym_scheduler *scheduler,
+					   const struct ksym_perf_sideband *record,
+					   struct ksym_sched_step *step);
+
+/* The thread with a sample's tid, or NULL. */
+struct ksym_sched_thread *ksym_scheduler_find(const struct ksym_scheduler *scheduler, int32_t tid);
+
+/* How many frames at the start of a switch's call chain are the scheduler's; never all. */
+uint32_t ksym_scheduler_frames(const struct ksym_sample *sample);
+
+#endif
