@@ -2,8 +2,7 @@
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 
-set(KSYM_LIBRARY_MODULES libbpf>=1.0 libdw libelf libzstd liblz4 liblzma zlib libdeflate libmd
-	libtraceevent)
+set(KSYM_LIBRARY_MODULES libbpf>=1.0 libdw libelf libzstd liblz4 liblzma zlib libdeflate libmd)
 pkg_check_modules(LIBRARY_PACKAGES REQUIRED IMPORTED_TARGET ${KSYM_LIBRARY_MODULES})
 pkg_check_modules(PROGRAM_PACKAGES REQUIRED IMPORTED_TARGET ncursesw)
 

@@ -51,5 +51,5 @@ string(REGEX MATCH "[0-9]+$" kdumpfile_abi "${kdumpfile_soname}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "binutils, libdebuginfod1, libkdumpfile${kdumpfile_abi}")
 # For linking with libksym.a.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libbpf-dev, libbz2-dev, libdeflate-dev, libdw-dev, libelf-dev, \
-libiberty-dev, liblz4-dev, liblzma-dev, libmd-dev, libtraceevent-dev, libzstd-dev, zlib1g-dev")
+libiberty-dev, liblz4-dev, liblzma-dev, libmd-dev, libzstd-dev, zlib1g-dev")
 include(CPack)

@@ -57,7 +57,7 @@ struct printed_sample {
 	const struct ksym_trace_fields *fields;
 };
 
-/* libtraceevent passes only the address, so its field is found by value. */
+/* The field that an argument of %pS stands for is found by its value. */
 static struct ksym_error *name_printed(void *context, uint64_t address, const char **symbol,
 				       uint64_t *offset)
 {

@@ -56,8 +56,8 @@ static struct ksym_trace_field *field_of(const char *at, const char *end,
 	return NULL;
 }
 
-/* By the letter after %p. Before Linux 5.5, %pf and %pF were used too. */
-static unsigned int code_of_conversion(char letter)
+/* Before Linux 5.5, %pf and %pF were used too. */
+unsigned int ksym_trace_code_of_conversion(char letter)
 {
 	if (letter == 's' || letter == 'f')
 		return KSYM_TRACE_CODE_FUNCTION;
@@ -88,7 +88,7 @@ static void mark_printed_fields(struct ksym_bytes text, struct ksym_trace_fields
 		comma = skip_argument(argument, end);
 		if (at[-1] == 'p' && (field = field_of(argument, comma, fields)) &&
 		    !field->is_array)
-			field->code = field->code ?: code_of_conversion(*at);
+			field->code = field->code ?: ksym_trace_code_of_conversion(*at);
 	}
 }
 

@@ -1,292 +1,400 @@
 // SPDX-License-Identifier: MIT
 #include "tracepoint/printer.h"
 
-#include <event-parse.h>
-#include <pthread.h>
-#include <trace-seq.h>
-
 #include "base/text.h"
 
 enum {
-	/* Samples are copied into a buffer so large that no 16-bit offset or length leaves it. */
-	PADDED_SIZE = 1 << 20,
-	MAX_COUNT = 0xffff,
-	MAX_CHECKED_FIELDS = 8,
+	MAX_WIDTH = 999,
+	MAX_TEXT_SIZE = 1 << 20,
+	/* The kernel does not escape quotes in a format string, so several may look like its end.
+	 */
+	MAX_CLOSING_QUOTES = 8,
+};
+
+/* Literal text, and the conversion that follows it. */
+struct conversion {
+	struct ksym_bytes literal;
+	char letter; /* 0 for text alone */
+	char flags[6], extension[8];
+	uint8_t size;
+	/* The last two may be NULL. */
+	const struct ksym_trace_expr *value, *width, *precision;
+	struct conversion *next;
 };
 
 struct ksym_trace_print_fmt {
-	uint16_t id;
-	/* Fields that libtraceevent uses as lengths, unchecked. They are checked in each sample. */
-	struct check {
-		struct tep_format_field *field;
-		bool is_cpumask; /* else it gives the length of an array */
-	} checks[MAX_CHECKED_FIELDS];
-	size_t check_count;
+	const struct ksym_trace_kernel *kernel;
+	const struct ksym_trace_fields *fields;
+	struct conversion *conversions;
+	/* By field: whether only arguments with an unknown value use it. NULL if that holds for
+	 * none. */
+	bool *is_appended;
 };
 
-struct ksym_trace_printer {
-	struct tep_handle *tep;
-	struct trace_seq text;
-	uint8_t *padded; /* zero between calls */
-	bool swap;
-	/* Event ids are assigned downwards: adding a format, libtraceevent walks all lower ids. */
-	uint16_t last_id;
-	struct ksym_arena arena;
-
-	const struct ksym_trace_namer *namer; /* these two are set while a sample is printed */
-	struct ksym_error *namer_error;
-};
-
-/* libtraceevent's parser keeps its state in globals. */
-static pthread_mutex_t parser_lock = PTHREAD_MUTEX_INITIALIZER;
-
-static char *name_function(void *context, unsigned long long *address, char **module)
+/* Reads tracefs's printk_formats, whose lines are 0xADDRESS : "TEXT". */
+struct ksym_error *ksym_trace_kernel_init(struct ksym_trace_kernel *kernel,
+					  const struct ksym_tracing *tracing,
+					  struct ksym_arena *arena)
 {
-	struct ksym_trace_printer *printer = context;
-	const char *symbol = NULL;
-	uint64_t offset = 0;
+	struct ksym_text lines =
+		ksym_text_over(tracing->printk_formats.data, tracing->printk_formats.size);
 
-	*module = NULL;
-	if (printer->namer && !printer->namer_error)
-		printer->namer_error =
-			printer->namer->name(printer->namer->context, *address, &symbol, &offset);
-	if (symbol)
-		*address -= offset;
-	return (char *)symbol;
-}
-
-/*
- * Reads tracefs's printk_formats, whose lines are 0xADDRESS : "TEXT". A text of under two
- * characters is skipped, as libtraceevent would read outside it.
- */
-static struct ksym_error *add_printk_formats(struct ksym_trace_printer *printer,
-					     struct ksym_bytes table)
-{
-	struct ksym_text lines = ksym_text_over(table.data, table.size);
-	int unused_bits = 64 - 8 * tep_get_long_size(printer->tep);
-
-	for (struct ksym_text_line line; ksym_text_next_line(&lines, &line);) {
-		KSYM_AUTO(ksym_freep) char *copy = strndup(line.start, ksym_text_length(&line));
+	kernel->long_size = tracing->long_size == 4 ? 4 : 8;
+	kernel->swap = tracing->big_endian != KSYM_HOST_BIG_ENDIAN;
+	for (struct ksym_text_line line, word; ksym_text_next_line(&lines, &line);) {
+		struct ksym_trace_parser in = { .arena = arena };
+		struct ksym_bytes text;
 		uint64_t address;
-		char *rest;
 
-		KSYM_TRY_ALLOC(copy);
-		address = strtoull(copy, &rest, 16);
-		if (!ksym_starts_with(rest, " : \"") || strlen(rest) < strlen(" : \"ab\""))
+		if (!ksym_text_take_word(&line, &word) || !ksym_text_hex(&word, &address) ||
+		    !ksym_text_take_word(&line, &word) || ksym_text_length(&line) < 2)
 			continue;
-		rest += strlen(" : ");
-		KSYM_TRY_ALLOC(!tep_register_print_string(printer->tep, rest, address));
-		/* Some versions of libtraceevent look the address up without swapping it. */
-		address = __builtin_bswap64(address) >> unused_bits;
-		KSYM_TRY_ALLOC(!printer->swap ||
-			       !tep_register_print_string(printer->tep, rest, address));
+		line.start++;
+		line.end--;
+		if (ksym_text_length(&line) >= 2 && memcmp(line.end - 2, "\\n", 2) == 0)
+			line.end -= 2;
+		KSYM_TRY_ALLOC(ksym_trace_unescape(&in, line.start, line.end, &text) &&
+			       ksym_map_put(&kernel->strings, address, (void *)text.data));
 	}
 	return NULL;
 }
 
-KSYM_DEFINE_CLEANUP(struct ksym_trace_printer, ksym_trace_printer_free);
-
-struct ksym_error *ksym_trace_printer_new(const struct ksym_tracing *tracing,
-					  struct ksym_trace_printer **out)
+static const struct ksym_trace_expr *parse_argument(struct ksym_trace_parser *in)
 {
-	KSYM_AUTO(ksym_trace_printer_freep)
-	struct ksym_trace_printer *printer = calloc(1, sizeof(*printer));
-
-	KSYM_TRY_ALLOC(printer);
-	printer->swap = tracing->big_endian != KSYM_HOST_BIG_ENDIAN;
-	printer->padded = calloc(1, PADDED_SIZE);
-	printer->tep = tep_alloc();
-	trace_seq_init(&printer->text);
-	KSYM_TRY_ALLOC(printer->padded && printer->tep && printer->text.buffer);
-
-	tep_set_file_bigendian(printer->tep,
-			       tracing->big_endian ? TEP_BIG_ENDIAN : TEP_LITTLE_ENDIAN);
-	tep_set_long_size(printer->tep, tracing->long_size == 4 ? 4 : 8);
-	KSYM_TRY_ALLOC(!tep_set_function_resolver(printer->tep, name_function, printer));
-	KSYM_TRY(add_printk_formats(printer, tracing->printk_formats));
-	*out = KSYM_TAKE(printer);
-	return NULL;
+	while (in->at < in->end && *in->at == ' ')
+		in->at++;
+	return in->at < in->end && *in->at++ == ',' ? ksym_trace_parse_expr(in) : NULL;
 }
 
-void ksym_trace_printer_free(struct ksym_trace_printer *printer)
+/* A width or a precision: digits, "*" for an argument, or nothing. */
+static bool parse_count(struct ksym_trace_parser *in, const char **at,
+			const struct ksym_trace_expr **out)
 {
-	if (!printer)
-		return;
-	if (printer->text.buffer)
-		trace_seq_destroy(&printer->text);
-	if (printer->tep)
-		tep_free(printer->tep);
-	ksym_arena_free(&printer->arena);
-	free(printer->padded);
-	free(printer);
-}
+	struct ksym_trace_expr count = { KSYM_OP_CONSTANT };
+	char *end;
 
-static bool is_constant_within(const struct tep_print_arg *arg, uint64_t min, uint64_t max)
-{
-	uint64_t value;
-
-	if (!arg || arg->type != TEP_PRINT_ATOM || !arg->atom.atom)
-		return false;
-	value = strtoull(arg->atom.atom, NULL, 0);
-	return value >= min && value <= max;
-}
-
-static bool add_check(struct ksym_trace_print_fmt *print_fmt, struct tep_format_field *field,
-		      bool is_cpumask)
-{
-	if (!field || print_fmt->check_count == MAX_CHECKED_FIELDS)
-		return false;
-	print_fmt->checks[print_fmt->check_count++] = (struct check){ field, is_cpumask };
-	return true;
-}
-
-static bool is_bounded(const struct tep_print_arg *arg, struct tep_event *event,
-		       struct ksym_trace_print_fmt *print_fmt)
-{
-	if (!arg || arg->type != TEP_PRINT_FIELD)
-		return is_constant_within(arg, 0, MAX_COUNT) ||
-		       (arg && arg->type == TEP_PRINT_DYNAMIC_ARRAY_LEN);
-	return add_check(print_fmt, tep_find_any_field(event, arg->field.name), false);
-}
-
-static bool is_array(const struct tep_print_arg *arg)
-{
-	return arg && (arg->type == TEP_PRINT_FIELD || arg->type == TEP_PRINT_DYNAMIC_ARRAY);
-}
-
-/* Whether evaluating `arg` can neither divide by zero nor read outside the padded sample. */
-static bool is_safe(const struct tep_print_arg *arg, struct tep_event *event,
-		    struct ksym_trace_print_fmt *print_fmt)
-{
-	if (!arg)
-		return false;
-	switch (arg->type) {
-	case TEP_PRINT_NULL:
-	case TEP_PRINT_ATOM:
+	if (**at == '*') {
+		++*at;
+		*out = parse_argument(in);
+	} else if (isdigit((unsigned char)**at) || (*at)[-1] == '.') {
+		count.value = strtoull(*at, &end, 10);
+		*at = end;
+		*out = ksym_arena_copy(in->arena, &count, sizeof(count));
+		in->out_of_memory |= !*out;
+	} else {
 		return true;
-	case TEP_PRINT_FIELD:
-		return tep_find_any_field(event, arg->field.name);
-	case TEP_PRINT_STRING:
-		return tep_find_any_field(event, arg->string.string);
-	case TEP_PRINT_BITMASK:
-		return tep_find_any_field(event, arg->bitmask.bitmask);
-	case TEP_PRINT_CPUMASK:
-		return add_check(print_fmt, tep_find_any_field(event, arg->bitmask.bitmask), true);
-	case TEP_PRINT_DYNAMIC_ARRAY:
-	case TEP_PRINT_DYNAMIC_ARRAY_LEN:
-		return arg->dynarray.field;
-	case TEP_PRINT_TYPE:
-		return is_safe(arg->typecast.item, event, print_fmt);
-	case TEP_PRINT_FLAGS:
-		return is_safe(arg->flags.field, event, print_fmt);
-	case TEP_PRINT_SYMBOL:
-		return is_safe(arg->symbol.field, event, print_fmt);
-	case TEP_PRINT_HEX:
-	case TEP_PRINT_HEX_STR:
-		return is_array(arg->hex.field) && is_safe(arg->hex.field, event, print_fmt) &&
-		       is_bounded(arg->hex.size, event, print_fmt);
-	case TEP_PRINT_INT_ARRAY:
-		return is_array(arg->int_array.field) &&
-		       is_safe(arg->int_array.field, event, print_fmt) &&
-		       is_bounded(arg->int_array.count, event, print_fmt) &&
-		       is_constant_within(arg->int_array.el_size, 1, 8);
-	case TEP_PRINT_OP:
-		if (strchr("/%", arg->op.op[0]) && !is_constant_within(arg->op.right, 1, INT64_MAX))
-			return false;
-		if (arg->op.op[0] == '[' && !is_constant_within(arg->op.right, 0, MAX_COUNT / 8))
-			return false;
-		if (arg->op.op[0] == '?' && (!arg->op.right || arg->op.right->type != TEP_PRINT_OP))
-			return false;
-		return is_safe(arg->op.left, event, print_fmt) &&
-		       is_safe(arg->op.right, event, print_fmt);
-	default:
+	}
+	return *out;
+}
+
+static uint8_t parse_size(const char **at, uint8_t long_size)
+{
+	uint8_t size = sizeof(int32_t);
+
+	for (; **at && strchr("hlLzZtj", **at); ++*at) {
+		if (**at == 'h')
+			size = (*at)[-1] == 'h' ? 1 : 2;
+		else
+			size = **at == 'L' || **at == 'j' || (*at)[-1] == 'l' ? 8 : long_size;
+	}
+	return size;
+}
+
+/* Parses what follows a '%', and takes its arguments from `in`. */
+static bool parse_conversion(struct ksym_trace_parser *in, const char **at, struct conversion *out)
+{
+	size_t len = strspn(*at, "-+ #0");
+
+	if (len >= sizeof(out->flags))
 		return false;
+	memcpy(out->flags, *at, len);
+	*at += len;
+	if (!parse_count(in, at, &out->width))
+		return false;
+	if (**at == '.') {
+		++*at;
+		if (!parse_count(in, at, &out->precision))
+			return false;
+	}
+	out->size = parse_size(at, in->kernel->long_size);
+	if (!**at || !strchr("diuxXocsp", **at))
+		return false;
+	out->letter = *(*at)++;
+	for (len = 0; out->letter == 'p' && isalnum((unsigned char)**at); ++*at) {
+		if (len + 1 < sizeof(out->extension))
+			out->extension[len++] = **at;
+	}
+	out->value = parse_argument(in);
+	return out->value;
+}
+
+/* Splits the format string `at` into conversions. `in` is at the comma before the arguments. */
+static struct conversion *parse_conversions(struct ksym_trace_parser *in, const char *at)
+{
+	struct conversion *first = NULL, **link = &first;
+
+	do {
+		struct conversion *conversion = ksym_arena_alloc(in->arena, sizeof(*conversion));
+
+		in->out_of_memory |= !conversion;
+		if (!conversion)
+			return NULL;
+		*link = conversion;
+		link = &conversion->next;
+		conversion->literal = (struct ksym_bytes){ (const uint8_t *)at, strcspn(at, "%") };
+		at += conversion->literal.size;
+		if (!*at++)
+			break;
+		if (*at == '%') {
+			conversion->literal.size++;
+			at++;
+		} else if (!parse_conversion(in, &at, conversion)) {
+			return NULL;
+		}
+	} while (*at);
+
+	while (in->at < in->end && (isspace((unsigned char)*in->at) || *in->at == ','))
+		in->at++;
+	return in->at == in->end ? first : NULL;
+}
+
+/* The next quote that a comma or the end of the text follows. */
+static const char *find_closing_quote(const char *at, const char *end)
+{
+	for (; at < end; at += 1 + (*at == '\\' && at + 1 < end)) {
+		if (*at == '"' && (at + 1 == end || at[1] == ','))
+			return at;
+	}
+	return NULL;
+}
+
+static struct conversion *parse_print_fmt(struct ksym_trace_parser *in)
+{
+	const char *start = in->at + 1, *quote = in->at;
+
+	if (in->at >= in->end || *in->at != '"')
+		return NULL;
+	for (size_t i = 0; i < MAX_CLOSING_QUOTES; i++) {
+		struct conversion *conversions;
+		struct ksym_bytes text;
+
+		quote = find_closing_quote(quote + 1, in->end);
+		if (!quote || !ksym_trace_unescape(in, start, quote, &text))
+			break;
+		in->at = quote + 1;
+		conversions = parse_conversions(in, (const char *)text.data);
+		if (conversions)
+			return conversions;
+	}
+	return NULL;
+}
+
+/* A return probe's format gives its function and caller in hex. The kernel's own trace names them.
+ */
+static void name_return_probe(struct conversion *conversion)
+{
+	for (; conversion; conversion = conversion->next) {
+		const char *name = conversion->value && conversion->value->op == KSYM_OP_FIELD
+					   ? conversion->value->field->name
+					   : "";
+		bool is_function = ksym_streq(name, "__probe_func");
+
+		if (is_function || ksym_streq(name, "__probe_ret_ip")) {
+			conversion->letter = 'p';
+			conversion->extension[0] = is_function ? 's' : 'S';
+		}
 	}
 }
 
-struct ksym_error *ksym_trace_printer_add(struct ksym_trace_printer *printer,
-					  const struct ksym_tracing_format *format,
-					  const struct ksym_trace_fields *fields,
-					  const struct ksym_trace_print_fmt **out)
+static void mark_fields(const struct ksym_trace_print_fmt *print_fmt,
+			const struct ksym_trace_expr *expr, bool is_appended)
 {
-	struct ksym_trace_print_fmt print_fmt = { .id = --printer->last_id };
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
-	struct tep_event *event = NULL;
-	enum tep_errno failure;
+	if (expr->op == KSYM_OP_FIELD || expr->op == KSYM_OP_ARRAY)
+		print_fmt->is_appended[expr->field - print_fmt->fields->at] = is_appended;
+	for (size_t i = 0; i < ARRAY_SIZE(expr->operands) && expr->operands[i]; i++)
+		mark_fields(print_fmt, expr->operands[i], is_appended);
+}
+
+static struct ksym_error *find_appended_fields(struct ksym_trace_print_fmt *print_fmt,
+					       struct ksym_arena *arena)
+{
+	const struct conversion *at;
+
+	for (at = print_fmt->conversions; at; at = at->next) {
+		if (!at->value || !at->value->has_unknown)
+			continue;
+		if (!print_fmt->is_appended)
+			print_fmt->is_appended =
+				ksym_arena_alloc(arena, print_fmt->fields->len * sizeof(bool));
+		KSYM_TRY_ALLOC(print_fmt->is_appended);
+		mark_fields(print_fmt, at->value, true);
+	}
+	for (at = print_fmt->conversions; at && print_fmt->is_appended; at = at->next) {
+		if (at->value && !at->value->has_unknown)
+			mark_fields(print_fmt, at->value, false);
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_trace_compile(const struct ksym_trace_kernel *kernel,
+				      const struct ksym_tracing_format *format,
+				      const struct ksym_trace_fields *fields,
+				      struct ksym_arena *arena,
+				      const struct ksym_trace_print_fmt **out)
+{
+	const char *end = (const char *)format->text.data + format->text.size;
+	struct ksym_trace_parser in = { ksym_trace_after(format->text, "\nprint fmt: "),
+					end - (end[-1] == '\n'), kernel, fields, arena };
+	struct ksym_trace_print_fmt print_fmt = { kernel, fields, parse_print_fmt(&in) };
 
 	*out = NULL;
-	if (!ksym_trace_format_rewrite(format->text, print_fmt.id, fields,
-				       tep_get_long_size(printer->tep), &text))
+	KSYM_TRY_ALLOC(!in.out_of_memory);
+	if (!print_fmt.conversions)
 		return NULL;
-	KSYM_TRY_ALLOC(!text.failed);
-
-	/* The system is renamed: an event of "ftrace" would take its format from the sample. */
-	pthread_mutex_lock(&parser_lock);
-	failure = tep_parse_format(printer->tep, &event, text.data, text.len, "recorded");
-	pthread_mutex_unlock(&parser_lock);
-	KSYM_TRY_ALLOC(failure != TEP_ERRNO__MEM_ALLOC_FAILED);
-	if (failure || !event || (event->flags & TEP_EVENT_FL_FAILED))
-		return NULL;
-
-	for (const struct tep_print_arg *arg = event->print_fmt.args; arg; arg = arg->next) {
-		if (!is_safe(arg, event, &print_fmt))
-			return NULL;
-	}
-	*out = ksym_arena_copy(&printer->arena, &print_fmt, sizeof(print_fmt));
+	name_return_probe(print_fmt.conversions);
+	KSYM_TRY(find_appended_fields(&print_fmt, arena));
+	*out = ksym_arena_copy(arena, &print_fmt, sizeof(print_fmt));
 	KSYM_TRY_ALLOC(*out);
 	return NULL;
 }
 
-/* libtraceevent allocates 3 GB to print a cpumask that is empty or outside the sample. */
-static bool is_whole_cpumask(const struct tep_format_field *field, uint64_t place, size_t size)
+static int eval_count(struct ksym_trace_eval *eval, const struct ksym_trace_expr *count, int absent)
 {
-	uint64_t start = place & 0xffff, len = place >> 16;
-
-	if (field->flags & TEP_FIELD_IS_RELATIVE)
-		start += (uint64_t)field->offset + (uint64_t)field->size;
-	return len && start + len <= size && (size_t)field->offset + (size_t)field->size <= size;
+	return count ? (int)ksym_trace_eval_number(eval, count) : absent;
 }
 
-static bool passes_checks(const struct ksym_trace_print_fmt *print_fmt, const uint8_t *padded,
-			  size_t size)
+static void put_integer(struct ksym_trace_eval *eval, const struct conversion *conversion,
+			int width, struct ksym_buf *out)
 {
-	for (size_t i = 0; i < print_fmt->check_count; i++) {
-		const struct check *check = &print_fmt->checks[i];
-		unsigned long long value;
+	char letter = conversion->letter, format[24];
+	bool is_signed = letter == 'd' || letter == 'i';
+	uint64_t value = ksym_trace_truncate(ksym_trace_eval_number(eval, conversion->value),
+					     conversion->size, is_signed);
+	bool is_negative = is_signed && (int64_t)value < 0;
+	bool pads_zeros = conversion->flags[0] == '0';
+	int precision;
 
-		if (tep_read_number_field(check->field, padded, &value))
-			return false;
-		if (check->is_cpumask ? !is_whole_cpumask(check->field, value, size) : value > size)
-			return false;
+	/* The common conversions avoid printf, which would take most of the time. */
+	if (!conversion->flags[pads_zeros] && !conversion->precision && width >= 0 &&
+	    !(is_negative && width) && letter != 'X' && letter != 'o') {
+		if (is_negative)
+			ksym_buf_putc(out, '-');
+		(letter == 'x' ? ksym_buf_put_hex
+			       : ksym_buf_put_decimal)(out, is_negative ? -value : value,
+						       (unsigned int)width, pads_zeros ? '0' : ' ');
+		return;
 	}
-	return true;
+	precision = eval_count(eval, conversion->precision, -1);
+	eval->is_invalid |= precision > MAX_WIDTH;
+	snprintf(format, sizeof(format), "%%%s*.*ll%c", conversion->flags, letter);
+	if (!eval->is_invalid)
+		ksym_buf_printf(out, format, width, precision, (unsigned long long)value);
 }
 
-struct ksym_error *ksym_trace_printer_print(struct ksym_trace_printer *printer,
-					    const struct ksym_trace_print_fmt *print_fmt,
-					    struct ksym_bytes raw,
-					    const struct ksym_trace_namer *namer,
-					    struct ksym_buf *out, bool *printed)
+static struct ksym_error *put_pointer(struct ksym_trace_eval *eval,
+				      const struct conversion *conversion,
+				      const struct ksym_trace_namer *namer, struct ksym_buf *out)
 {
-	struct tep_record record = { .data = printer->padded, .size = (int)raw.size };
-	uint16_t id = ksym_load_u16(&print_fmt->id, printer->swap);
+	uint64_t address = ksym_trace_truncate(ksym_trace_eval_number(eval, conversion->value),
+					       eval->kernel->long_size, false);
+	unsigned int code = ksym_trace_code_of_conversion(conversion->extension[0]);
+	const char *symbol = NULL;
+	uint64_t offset = 0;
+
+	if (code && namer && !eval->is_unknown && !eval->is_invalid)
+		KSYM_TRY(namer->name(namer->context, address, &symbol, &offset));
+	if (!code && !address) {
+		ksym_buf_puts(out, "(nil)");
+		return NULL;
+	}
+	if (symbol)
+		ksym_buf_puts(out, symbol);
+	if (!symbol || (code & KSYM_TRACE_CODE_OFFSET)) {
+		ksym_buf_puts(out, symbol ? "+0x" : "0x");
+		ksym_buf_put_hex(out, symbol ? offset : address, 0, ' ');
+	}
+	return NULL;
+}
+
+/* Pads the text from `start` on with spaces: on the right for a negative width. */
+static void pad(struct ksym_buf *out, size_t start, int width)
+{
+	size_t len = out->len - start, wanted = (size_t)abs(width);
+
+	if (len >= wanted)
+		return;
+	ksym_buf_fill(out, ' ', wanted - len);
+	if (width > 0 && !out->failed) {
+		memmove(out->data + start + wanted - len, out->data + start, len);
+		memset(out->data + start, ' ', wanted - len);
+	}
+}
+
+static struct ksym_error *put_conversion(struct ksym_trace_eval *eval,
+					 const struct conversion *conversion,
+					 const struct ksym_trace_namer *namer, struct ksym_buf *out)
+{
+	/* For these two, the width is the number of bytes or bits to print. */
+	bool width_is_length = conversion->extension[0] == 'h' || conversion->extension[0] == 'b';
+	int width = eval_count(eval, conversion->width, conversion->extension[0] == 'h');
+	size_t start = out->len, limit;
+	char c;
+
+	if (!width_is_length && (width > MAX_WIDTH || width < -MAX_WIDTH)) {
+		eval->is_invalid = true;
+		return NULL;
+	}
+	switch (conversion->letter) {
+	case 's':
+		limit = (size_t)eval_count(eval, conversion->precision, -1);
+		ksym_trace_put_string(eval, conversion->value, out);
+		out->len = start + KSYM_MIN(out->len - start, limit);
+		break;
+	case 'c':
+		c = (char)ksym_trace_eval_number(eval, conversion->value);
+		ksym_buf_put(out, &c, c != '\0');
+		break;
+	case 'p':
+		if (!ksym_trace_put_pointee(eval, conversion->value, conversion->extension,
+					    (uint64_t)width, out))
+			KSYM_TRY(put_pointer(eval, conversion, namer, out));
+		break;
+	default:
+		put_integer(eval, conversion, width, out);
+	}
+	if (eval->is_unknown) {
+		eval->is_unknown = false;
+		out->len = start;
+		ksym_buf_putc(out, '?');
+	}
+	if (width && !width_is_length)
+		pad(out, start, strchr(conversion->flags, '-') ? -abs(width) : width);
+	return NULL;
+}
+
+struct ksym_error *ksym_trace_print(const struct ksym_trace_print_fmt *print_fmt,
+				    struct ksym_bytes raw, const struct ksym_trace_namer *namer,
+				    struct ksym_buf *out, bool *printed)
+{
+	struct ksym_trace_eval eval = { print_fmt->kernel, raw };
+	size_t start = out->len;
 
 	*printed = false;
-	if (raw.size < sizeof(id) || raw.size > KSYM_PERF_MAX_RECORD_SIZE)
-		return NULL;
-	/* libtraceevent selects the format by the sample's common_type, so that is set to ours. */
-	memcpy(printer->padded, raw.data, raw.size);
-	memcpy(printer->padded, &id, sizeof(id));
-
-	*printed = passes_checks(print_fmt, printer->padded, raw.size);
-	if (*printed) {
-		printer->namer = namer;
-		trace_seq_reset(&printer->text);
-		tep_print_event(printer->tep, &printer->text, &record, "%s", TEP_PRINT_INFO);
-		ksym_buf_put(out, printer->text.buffer,
-			     strnlen(printer->text.buffer, printer->text.len));
-		out->failed |= printer->text.state != TRACE_SEQ__GOOD;
+	for (const struct conversion *at = print_fmt->conversions; at; at = at->next) {
+		ksym_buf_put(out, at->literal.data, at->literal.size);
+		if (at->letter)
+			KSYM_TRY(put_conversion(&eval, at, namer, out));
+		if (eval.is_invalid || out->len - start > MAX_TEXT_SIZE) {
+			out->len = start;
+			return NULL;
+		}
 	}
-	memset(printer->padded, 0, raw.size);
-	return KSYM_TAKE(printer->namer_error);
+	for (size_t i = 0; print_fmt->is_appended && i < print_fmt->fields->len; i++) {
+		if (!print_fmt->is_appended[i])
+			continue;
+		ksym_buf_printf(out, " %s=", print_fmt->fields->at[i].name);
+		ksym_trace_put_field(&print_fmt->fields->at[i], raw, out);
+	}
+	*printed = true;
+	return NULL;
 }

@@ -1,33 +1,30 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Prints samples by their tracepoint's `print fmt`, with libtraceevent. Formats and samples are
- * validated first, since libtraceevent trusts its input. Not thread-safe.
+ * Prints samples by their tracepoint's `print fmt`. A format is compiled once; any number of
+ * threads can then print with it.
  */
 #ifndef KSYM_TRACEPOINT_PRINTER_H
 #define KSYM_TRACEPOINT_PRINTER_H
 
-#include "tracepoint/syntax.h"
+#include "tracepoint/expression.h"
 
-struct ksym_trace_printer;
-
-/* One parsed `print fmt`. Valid until the printer is freed. */
 struct ksym_trace_print_fmt;
 
-struct ksym_error *ksym_trace_printer_new(const struct ksym_tracing *tracing,
-					  struct ksym_trace_printer **out);
-void ksym_trace_printer_free(struct ksym_trace_printer *printer);
+/* The strings are kept in `arena`. The caller frees the map of them, also after an error. */
+struct ksym_error *ksym_trace_kernel_init(struct ksym_trace_kernel *kernel,
+					  const struct ksym_tracing *tracing,
+					  struct ksym_arena *arena);
 
-/* Parses a format; call it once for each. `*out` is NULL if the format fails validation. */
-struct ksym_error *ksym_trace_printer_add(struct ksym_trace_printer *printer,
-					  const struct ksym_tracing_format *format,
-					  const struct ksym_trace_fields *fields,
-					  const struct ksym_trace_print_fmt **out);
+/* `*out` lives in `arena`. It is NULL if the format has syntax that ksym does not support. */
+struct ksym_error *ksym_trace_compile(const struct ksym_trace_kernel *kernel,
+				      const struct ksym_tracing_format *format,
+				      const struct ksym_trace_fields *fields,
+				      struct ksym_arena *arena,
+				      const struct ksym_trace_print_fmt **out);
 
-/* Appends the text. `*printed` is false if a length in the sample points outside it. */
-struct ksym_error *ksym_trace_printer_print(struct ksym_trace_printer *printer,
-					    const struct ksym_trace_print_fmt *print_fmt,
-					    struct ksym_bytes raw,
-					    const struct ksym_trace_namer *namer,
-					    struct ksym_buf *out, bool *printed);
+/* Appends the text; or nothing, with `*printed` false, if the format is invalid for this sample. */
+struct ksym_error *ksym_trace_print(const struct ksym_trace_print_fmt *print_fmt,
+				    struct ksym_bytes raw, const struct ksym_trace_namer *namer,
+				    struct ksym_buf *out, bool *printed);
 
 #endif

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* A tracepoint's `format` file: syntax.c parses its fields, and grammar.c its `print fmt`. */
+/* A tracepoint's `format` file, and the fields that it declares. */
 #ifndef KSYM_TRACEPOINT_SYNTAX_H
 #define KSYM_TRACEPOINT_SYNTAX_H
 
@@ -22,13 +22,18 @@ struct ksym_error *ksym_trace_format_fields(struct ksym_bytes text, bool swap,
 void ksym_trace_mark_code_fields(const struct ksym_tracing_format *format,
 				 struct ksym_trace_fields *fields);
 
-/*
- * Writes an equivalent format, with event id `id`, that libtraceevent parses safely. `fields` were
- * parsed from `text`. Returns false if the format uses syntax that is not supported.
- */
-bool ksym_trace_format_rewrite(struct ksym_bytes text, uint16_t id,
-			       const struct ksym_trace_fields *fields, unsigned int long_size,
-			       struct ksym_buf *out);
+/* The enum ksym_trace_code of the letter after %p, or 0. */
+unsigned int ksym_trace_code_of_conversion(char letter);
+
+/* A field's bytes, following __data_loc. Empty if they lie outside `raw`. */
+struct ksym_bytes ksym_trace_whole_bytes(const struct ksym_trace_field *field,
+					 struct ksym_bytes raw);
+
+static inline bool ksym_trace_is_number(const struct ksym_trace_field *field)
+{
+	return !field->is_array &&
+	       (field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8);
+}
 
 /* What follows the first `label` in a format, or NULL. */
 static inline const char *ksym_trace_after(struct ksym_bytes text, const char *label)
@@ -41,6 +46,13 @@ static inline const char *ksym_trace_after(struct ksym_bytes text, const char *l
 static inline bool ksym_trace_is_word_char(char c)
 {
 	return isalnum((unsigned char)c) || c == '_';
+}
+
+static inline const char *ksym_trace_word_end(const char *at, const char *end)
+{
+	while (at < end && ksym_trace_is_word_char(*at))
+		at++;
+	return at;
 }
 
 #endif

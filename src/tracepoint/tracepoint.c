@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "tracepoint/printer.h"
 
@@ -11,8 +12,8 @@ struct ksym_tracepoint {
 	const struct ksym_tracing_format *format;
 	const char *name; /* NULL until the fields are parsed */
 	struct ksym_trace_fields fields;
-	bool print_fmt_is_parsed;
-	const struct ksym_trace_print_fmt *print_fmt; /* NULL if it failed validation */
+	atomic_bool is_compiled;
+	const struct ksym_trace_print_fmt *print_fmt; /* NULL if its syntax is not supported */
 };
 
 struct ksym_tracepoints {
@@ -22,9 +23,8 @@ struct ksym_tracepoints {
 	struct ksym_tracing tracing;
 	struct ksym_map by_id;
 	struct ksym_arena arena;
-
-	pthread_mutex_t printer_lock;
-	struct ksym_trace_printer *printer;
+	bool has_kernel;
+	struct ksym_trace_kernel kernel;
 };
 
 struct ksym_error *ksym_tracepoints_new(const struct ksym_perf_header *header,
@@ -33,9 +33,8 @@ struct ksym_error *ksym_tracepoints_new(const struct ksym_perf_header *header,
 	struct ksym_tracepoints *tracepoints = malloc(sizeof(*tracepoints));
 
 	KSYM_TRY_ALLOC(tracepoints);
-	*tracepoints = (struct ksym_tracepoints){ .header = header,
-						  .lock = PTHREAD_MUTEX_INITIALIZER,
-						  .printer_lock = PTHREAD_MUTEX_INITIALIZER };
+	*tracepoints =
+		(struct ksym_tracepoints){ .header = header, .lock = PTHREAD_MUTEX_INITIALIZER };
 	*out = tracepoints;
 	return NULL;
 }
@@ -48,7 +47,7 @@ void ksym_tracepoints_free(struct ksym_tracepoints *tracepoints)
 		return;
 	ksym_map_for_each(tracepoint, &tracepoints->by_id.index)
 		ksym_vec_free(&tracepoint->fields);
-	ksym_trace_printer_free(tracepoints->printer);
+	ksym_map_free(&tracepoints->kernel.strings);
 	ksym_map_free(&tracepoints->by_id);
 	ksym_tracing_free(&tracepoints->tracing);
 	ksym_arena_free(&tracepoints->arena);
@@ -142,16 +141,11 @@ static struct ksym_bytes slice(struct ksym_bytes raw, size_t offset, size_t size
 	return (struct ksym_bytes){ raw.data + offset, size };
 }
 
-static bool is_number(const struct ksym_trace_field *field)
-{
-	return !field->is_array &&
-	       (field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8);
-}
-
 uint64_t ksym_trace_number(const struct ksym_trace_field *field, struct ksym_bytes raw)
 {
-	const uint8_t *at =
-		field && is_number(field) ? slice(raw, field->offset, field->size).data : NULL;
+	const uint8_t *at = field && ksym_trace_is_number(field)
+				    ? slice(raw, field->offset, field->size).data
+				    : NULL;
 	uint64_t value, sign;
 
 	if (!at)
@@ -167,7 +161,8 @@ uint64_t ksym_trace_number(const struct ksym_trace_field *field, struct ksym_byt
 }
 
 /* An array of size 0 runs to the end of the sample. */
-static struct ksym_bytes whole_bytes(const struct ksym_trace_field *field, struct ksym_bytes raw)
+struct ksym_bytes ksym_trace_whole_bytes(const struct ksym_trace_field *field,
+					 struct ksym_bytes raw)
 {
 	size_t rest = raw.size - KSYM_MIN(raw.size, field->offset);
 	struct ksym_bytes own = slice(raw, field->offset, field->size ? field->size : rest);
@@ -182,7 +177,8 @@ static struct ksym_bytes whole_bytes(const struct ksym_trace_field *field, struc
 
 struct ksym_bytes ksym_trace_bytes(const struct ksym_trace_field *field, struct ksym_bytes raw)
 {
-	struct ksym_bytes bytes = field ? whole_bytes(field, raw) : (struct ksym_bytes){ 0 };
+	struct ksym_bytes bytes =
+		field ? ksym_trace_whole_bytes(field, raw) : (struct ksym_bytes){ 0 };
 
 	if (bytes.size && field->is_string)
 		bytes.size = strnlen((const char *)bytes.data, bytes.size);
@@ -206,8 +202,8 @@ void ksym_trace_put_field(const struct ksym_trace_field *field, struct ksym_byte
 
 	if (field->is_string && is_text(bytes)) {
 		ksym_buf_put(out, bytes.data, bytes.size);
-	} else if (!is_number(field)) {
-		bytes = whole_bytes(field, raw);
+	} else if (!ksym_trace_is_number(field)) {
+		bytes = ksym_trace_whole_bytes(field, raw);
 		ksym_buf_puts(out, "ARRAY[");
 		for (size_t i = 0; i < bytes.size; i++)
 			ksym_buf_printf(out, "%s%02x", i ? ", " : "", bytes.data[i]);
@@ -233,35 +229,37 @@ static void put_all_fields(const struct ksym_tracepoint *tracepoint, struct ksym
 	}
 }
 
-static struct ksym_error *print_locked(struct ksym_tracepoint *tracepoint, struct ksym_bytes raw,
-				       const struct ksym_trace_namer *namer, struct ksym_buf *out,
-				       bool *printed)
+static struct ksym_error *compile_locked(struct ksym_tracepoint *tracepoint)
 {
 	struct ksym_tracepoints *owner = tracepoint->owner;
 
-	if (!owner->printer)
-		KSYM_TRY(ksym_trace_printer_new(&owner->tracing, &owner->printer));
-	if (!tracepoint->print_fmt_is_parsed) {
-		tracepoint->print_fmt_is_parsed = true;
-		KSYM_TRY(ksym_trace_printer_add(owner->printer, tracepoint->format,
-						&tracepoint->fields, &tracepoint->print_fmt));
-	}
-	if (!tracepoint->print_fmt)
+	if (tracepoint->is_compiled)
 		return NULL;
-	return ksym_trace_printer_print(owner->printer, tracepoint->print_fmt, raw, namer, out,
-					printed);
+	if (!owner->has_kernel)
+		KSYM_TRY(ksym_trace_kernel_init(&owner->kernel, &owner->tracing, &owner->arena));
+	owner->has_kernel = true;
+	KSYM_TRY(ksym_trace_compile(&owner->kernel, tracepoint->format, &tracepoint->fields,
+				    &owner->arena, &tracepoint->print_fmt));
+	tracepoint->is_compiled = true;
+	return NULL;
 }
 
 struct ksym_error *ksym_tracepoint_print(struct ksym_tracepoint *tracepoint, struct ksym_bytes raw,
 					 const struct ksym_trace_namer *namer, struct ksym_buf *out)
 {
-	struct ksym_error *err;
 	bool printed = false;
 
-	pthread_mutex_lock(&tracepoint->owner->printer_lock);
-	err = print_locked(tracepoint, raw, namer, out, &printed);
-	pthread_mutex_unlock(&tracepoint->owner->printer_lock);
-	if (!err && !printed)
+	if (unlikely(!tracepoint->is_compiled)) {
+		struct ksym_error *err;
+
+		pthread_mutex_lock(&tracepoint->owner->lock);
+		err = compile_locked(tracepoint);
+		pthread_mutex_unlock(&tracepoint->owner->lock);
+		KSYM_TRY(err);
+	}
+	if (tracepoint->print_fmt)
+		KSYM_TRY(ksym_trace_print(tracepoint->print_fmt, raw, namer, out, &printed));
+	if (!printed)
 		put_all_fields(tracepoint, raw, out);
-	return err;
+	return NULL;
 }

@@ -76,7 +76,7 @@ struct ksym_trace_namer {
 };
 
 /*
- * Appends the `trace` text of a sample, by its `print fmt`; if that fails validation, each field as
+ * Appends the `trace` text of a sample, by its `print fmt`; if that is not supported, each field as
  * NAME=VALUE. Text is not escaped. `namer` may be NULL.
  */
 struct ksym_error *ksym_tracepoint_print(struct ksym_tracepoint *tracepoint, struct ksym_bytes raw,

@@ -129,7 +129,6 @@ def test_library_has_no_global_state():
     table = run("objdump", "-t", BUILD / "libksym.a").stdout
     variables = re.findall(r" [O ] \.t?(?:data|bss)(?!\.rel\.ro)\S*\s+\w+ (?:\.hidden )?(\w\S*)", table)
     assert {name for name in variables if not name.startswith("__")} == {
-        "parser_lock",  # libtraceevent's parser has global state
         "libbpf_print_lock",  # libbpf's print callback is global
         "innermost_guard",  # thread-local: libdw's out-of-memory handler takes no argument
         "current_download",  # thread-local: libdebuginfod's progress callback finds its download here

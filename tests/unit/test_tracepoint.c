@@ -142,7 +142,6 @@ TEST(what_cannot_be_printed_safely_is_shown_field_by_field)
 	static const char *const formats[] = {
 		"\"%d\", REC->big / REC->common_pid",
 		"\"%d\", REC->big % 0",
-		"\"%d\", 1 / 2 * 0",
 		"\"%s\", __print_array(1 > 2, 2, 2)",
 		"\"%d\", REC->comm[REC->big]",
 		"\"%s\", __print_hex(REC->comm, REC->big)",
@@ -150,7 +149,9 @@ TEST(what_cannot_be_printed_safely_is_shown_field_by_field)
 		"\"%*d\", REC->big, 1",
 		"\"%2000000000d\", 1",
 		"\"%d\", REC->absent",
-		"\"%d\", REC->big ^ 1",
+		"\"%d %d\", REC->big",
+		"\"%pU\", REC->comm",
+		"\"%d\", 1 << REC->big",
 		"\"%s\", unknown_helper(REC->big)",
 		"\"%d\", (REC->big",
 		"\"%d\", REC->big ? 1",
@@ -174,7 +175,65 @@ TEST(a_cpumask_is_printed_only_from_inside_the_sample)
 	make(&example, false, "\"%s\", __get_cpumask(path)");
 	assert_non_null(strstr(print(&example), "0-3,5,"));
 	example.raw.size--;
-	assert_non_null(strstr(print(&example), "site="));
+	assert_string_equal(print(&example), "");
+}
+
+/* The compiler that builds this test gives the right answer. */
+#define assert_like_c(format, ...)                                     \
+	do {                                                           \
+		char wanted[200];                                      \
+                                                                       \
+		snprintf(wanted, sizeof(wanted), format, __VA_ARGS__); \
+		assert_prints(#format ", " #__VA_ARGS__, wanted);      \
+	} while (0)
+
+TEST(expressions_and_conversions_follow_c)
+{
+	const struct {
+		short delta;
+		char comm[7];
+		uint32_t big;
+	} sample = { -2, "sixsix", 4000000000 }, *REC = &sample;
+
+	assert_like_c("%u %u %d", REC->big ^ 1, REC->big + REC->big, 100 / REC->delta * 3);
+	assert_like_c("%d %d %u", REC->delta >> 1, 7 % REC->delta, REC->big >> 31 << 4);
+	assert_like_c("%d %d", REC->delta < 0, (unsigned int)REC->delta < REC->big);
+	assert_like_c("%d %d %d", 10 - 3 - 2, !REC->big, REC->big && ~REC->delta);
+	assert_like_c("%llu %lld", 2ULL * REC->big, -(long long)REC->big);
+	assert_like_c("%d %d %d", (uint8_t)REC->delta, (signed char)0x1fe, (bool)REC->big);
+	assert_like_c("%llx %llx", (long long)0xffffffff, (long long)-4294967295);
+	assert_like_c("%c%c %s", *REC->comm, REC->comm[-REC->delta], &REC->comm[3]);
+	assert_like_c("%d", REC->delta > 0 ? 1 : REC->delta < -1 ? 2 : 3);
+	assert_like_c("[%5d] [%-5d] [%05d] [%+d]", REC->delta, REC->delta, REC->delta, 7);
+	assert_like_c("[%#x] [%08X] [%#o] [%.3u] 5%%", REC->big, 255, 8, 5);
+	assert_like_c("[%8s] [%-8.2s] [%*d] [%.*s]", REC->comm, REC->comm, -3, 1, 3, "abcdef");
+}
+
+TEST(helpers_print_as_in_the_kernel)
+{
+	assert_prints("\"%s\", __print_flags(REC->site, \"+\", { 0x10, \"A\" }, { 0, \"ZERO\" })",
+		      "A+0x1000");
+	assert_prints(
+		"\"%s %s\", __print_symbolic(REC->delta, { -2, \"B\" }, { -1, ((void *)0) }), "
+		"__print_symbolic(5, { 0, NULL }, { 5, \"late\" })",
+		"B 0x5");
+	assert_prints("\"%s %s\", __print_array(REC->comm, 2, 1), __print_hex_str(REC->comm, 2)",
+		      "{0x73,0x69} 7369");
+	assert_prints("\"%pI4 %pM %3phC\", REC->comm, REC->comm, __get_dynamic_array(path)",
+		      "115.105.120.115 73:69:78:73:69:78 2f:65:74");
+	assert_prints("\"%p %p\", REC->label, (void *)0", "0x500 (nil)");
+	assert_prints("\"path=\"%s\", n=%d\", __get_str(path), 1", "path=\"/etc\", n=1");
+}
+
+TEST(what_needs_a_kernel_variable_is_not_made_up)
+{
+	assert_prints("\"page=%p pfn=%lx\", (struct page *)vmemmap_base + REC->site, REC->site",
+		      "page=? pfn=1010");
+	assert_prints("\"page=%p\", (struct page *)0x8000 + REC->site", "page=? site=0x1010");
+	assert_prints("\"age=%lu\", (jiffies - REC->big) / HZ", "age=? big=4000000000");
+	assert_prints(
+		"\"%s\", __print_flags(REC->site, \"|\", { ENUMERATOR, \"A\" }, { 0x10, \"B\" })",
+		"B|0x1000");
 }
 
 TEST(a_format_with_unsound_fields_is_no_format)
@@ -280,6 +339,9 @@ int main(void)
 		cmocka_unit_test(a_signed_short_is_widened_as_in_c),
 		cmocka_unit_test(what_cannot_be_printed_safely_is_shown_field_by_field),
 		cmocka_unit_test(a_cpumask_is_printed_only_from_inside_the_sample),
+		cmocka_unit_test(expressions_and_conversions_follow_c),
+		cmocka_unit_test(helpers_print_as_in_the_kernel),
+		cmocka_unit_test(what_needs_a_kernel_variable_is_not_made_up),
 		cmocka_unit_test(a_format_with_unsound_fields_is_no_format),
 		cmocka_unit_test(damaged_formats_print_something_of_modest_length),
 	};
