@@ -77,11 +77,11 @@ void ksym_columns_fit(struct ksym_columns *columns, const struct ksym_row *row)
 		const struct ksym_field *field = column->field;
 		size_t width;
 
-		if (field->column->aggregate || !row->values[field->index])
+		if (field->column->aggregate || !ksym_row_value(row, field->index))
 			continue;
-		width = row->values[field->index]->text_len;
+		width = ksym_row_value(row, field->index)->text_len;
 		column->has_text |= width > 0;
-		column->has_label |= row->values[field->index]->label != NULL;
+		column->has_label |= ksym_row_value(row, field->index)->label != NULL;
 		/* perf widens these two columns for a row that shows an address. */
 		if (symbol && !symbol->name && ksym_streq(field->name, "symbol"))
 			width = strlen("[k] 0x") + ADDRESS_WIDTH;
@@ -212,7 +212,7 @@ void ksym_columns_put_cell(const struct ksym_columns *columns,
 	if (column->field->column->aggregate)
 		len = put_aggregate(columns, column, rows, row, out);
 	else
-		len = put_key(columns, column, row->values[column->field->index], out);
+		len = put_key(columns, column, ksym_row_value(row, column->field->index), out);
 
 	padded |= column->field->column->flags & KSYM_COLUMN_PADDED;
 	if (padded && len < column->width)

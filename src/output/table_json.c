@@ -26,11 +26,12 @@ static void put_tracepoint_fields(struct ksym_buf *out, const struct ksym_view *
 	bool any = false;
 
 	for (size_t i = 0; i < view->keys.len; i++) {
-		if (view->keys.at[i].column != &ksym_tracepoint_column || !row->values[i]->text_len)
+		if (view->keys.at[i].column != &ksym_tracepoint_column ||
+		    !ksym_row_value(row, i)->text_len)
 			continue;
 		if (!any)
 			ksym_json_open(out, "fields", '{');
-		ksym_json_string(out, view->keys.at[i].name, row->values[i]->text);
+		ksym_json_string(out, view->keys.at[i].name, ksym_row_value(row, i)->text);
 		any = true;
 	}
 	ksym_buf_puts(out, any ? "}" : "");
@@ -59,7 +60,7 @@ static void put_row(struct ksym_buf *out, const struct ksym_rows *rows, const st
 		else if (column->aggregate && (view->name || !column->measure))
 			ksym_json_number(out, field->name, ksym_row_number(rows, row, 0, field));
 		else if (!column->aggregate && column != &ksym_tracepoint_column)
-			put_key(out, view, field, row->values[field->index]);
+			put_key(out, view, field, ksym_row_value(row, field->index));
 	}
 	put_tracepoint_fields(out, view, row);
 	ksym_buf_puts(out, "}\n");

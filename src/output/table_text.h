@@ -3,13 +3,8 @@
 #ifndef KSYM_OUTPUT_TABLE_TEXT_H
 #define KSYM_OUTPUT_TABLE_TEXT_H
 
+#include "base/ordered_output.h"
 #include "output/columns.h"
-
-/* Receives the output in pieces, in order. */
-struct ksym_text_sink {
-	struct ksym_error *(*emit)(void *context, const char *text, size_t size);
-	void *context;
-};
 
 enum {
 	KSYM_TEXT_PIECE = 1 << 16 /* about how much text to gather before a flush */

@@ -132,11 +132,13 @@ struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffe
 {
 	const struct ksym_replay *replay = buffer->pass->replay;
 	unsigned int jobs = buffer->pass->visitor->order == KSYM_ORDER_SERIAL ? 1 : replay->jobs;
+	struct ksym_text_sink sink = { buffer->pass->visitor->emit,
+				       buffer->pass->visitor->context };
 	struct delivery delivery = { .buffer = buffer, .stale_chunks = buffer->spent.len };
 	size_t size, slices;
 
 	KSYM_TRY(take_due(buffer, up_to));
-	KSYM_TRY(ksym_ordered_output_start(&buffer->output, buffer->pass->visitor, jobs));
+	KSYM_TRY(ksym_ordered_output_start(&buffer->output, sink, jobs));
 	if (replay->traits.reads_group)
 		KSYM_TRY(ksym_group_reads_advance(&buffer->group_reads, replay->header,
 						  buffer->due.at, buffer->due.len));

@@ -3,8 +3,7 @@
 #ifndef KSYM_REPLAY_REORDER_BUFFER_H
 #define KSYM_REPLAY_REORDER_BUFFER_H
 
-#include <pthread.h>
-
+#include "base/ordered_output.h"
 #include "perfdata/record.h"
 #include "replay/internal.h"
 #include "replay/queue.h"
@@ -35,37 +34,6 @@ struct ksym_error *ksym_group_reads_advance(struct ksym_group_reads *group_reads
 const struct ksym_counter_delta *ksym_group_reads_deltas(const struct ksym_group_reads *group_reads,
 							 size_t record, size_t *count);
 void ksym_group_reads_free(struct ksym_group_reads *group_reads);
-
-/*
- * ordered_output.c: numbered slices of text, formatted on several threads and emitted in order. A
- * thread that finishes early leaves its slice to the thread that emits the one before, since
- * sleeping and waking cost about as much as formatting the next slice.
- */
-
-struct ksym_early_text {
-	struct ksym_buf text;
-	bool is_ready, failed;
-};
-
-struct ksym_ordered_output {
-	const struct ksym_visitor *visitor;
-	KSYM_VEC(struct ksym_early_text) early; /* a ring, by number */
-	pthread_mutex_t lock;
-	pthread_cond_t passed;
-	size_t turn;
-	bool failed;
-};
-
-/* Call before each batch of slices, whose numbers start at 0. `output` starts as all zeros. */
-struct ksym_error *ksym_ordered_output_start(struct ksym_ordered_output *output,
-					     const struct ksym_visitor *visitor, unsigned int jobs);
-/*
- * Leaves `text` empty. Every lower number must be submitted too. If `err` is set, it is returned,
- * and neither this slice nor a later one is emitted.
- */
-struct ksym_error *ksym_ordered_output_submit(struct ksym_ordered_output *output, size_t number,
-					      struct ksym_buf *text, struct ksym_error *err);
-void ksym_ordered_output_free(struct ksym_ordered_output *output);
 
 struct ksym_held_chunk {
 	struct ksym_perf_chunk chunk;

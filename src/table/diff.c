@@ -114,7 +114,7 @@ static struct ksym_error *add_row(struct ksym_diff *diff, struct ksym_index *kno
 	uint64_t hash = 0;
 
 	for (size_t i = 0; i < view->keys.len; i++)
-		hash = ksym_hash_mix(hash, ksym_hash_string(row->values[i]->text));
+		hash = ksym_hash_mix(hash, ksym_hash_string(ksym_row_value(row, i)->text));
 	ksym_index_for_each(pair, known, hash) {
 		if (ksym_row_compare_keys(view, pair->keys, row) == 0)
 			break;

@@ -68,6 +68,18 @@ struct ksym_error *ksym_rows_new(const struct ksym_profile *profile, const struc
 void ksym_rows_free(struct ksym_rows *rows);
 KSYM_DEFINE_CLEANUP(struct ksym_rows, ksym_rows_free);
 
+/* By the index of one of the view's keys. In a hierarchy, those after the row's level are NULL. */
+static inline const struct ksym_value *ksym_row_value(const struct ksym_row *row, size_t key)
+{
+	return row->values[key];
+}
+
+/* Any one of its frames, to annotate or explain it. */
+static inline const struct ksym_frame *ksym_row_frame(const struct ksym_row *row)
+{
+	return row->frame;
+}
+
 /* By their keys alone. The rows may be of two tables with one view. */
 int ksym_row_compare_keys(const struct ksym_view *view, const struct ksym_row *a,
 			  const struct ksym_row *b);

@@ -4,6 +4,7 @@
 
 #include "base/file.h"
 #include "base/parallel.h"
+#include "base/parallel_sort.h"
 #include "replay/queue.h"
 #include "replay/reorder_buffer.h"
 #include "support/check.h"
@@ -55,8 +56,6 @@ TEST(pending_copies_stay_whole_and_their_memory_bounded)
 }
 
 struct relay {
-	struct ksym_ordered_output turns;
-	struct ksym_buf texts[KSYM_MAX_JOBS];
 	size_t emitted, bad_piece, bad_emit;
 };
 
@@ -69,29 +68,21 @@ static struct ksym_error *take_next(void *context, const char *text, size_t size
 	return relay->emitted++ == relay->bad_emit ? ksym_error_new("bad emit") : NULL;
 }
 
-static struct ksym_error *hand_in(void *context, unsigned int worker, size_t number)
+static struct ksym_error *hand_in(void *context, unsigned int worker KSYM_UNUSED, size_t number,
+				  struct ksym_buf *out)
 {
 	struct relay *relay = context;
 
 	if (number % 7 == 0)
 		sched_yield();
-	ksym_buf_put(&relay->texts[worker], &number, sizeof(number));
-	return ksym_ordered_output_submit(&relay->turns, number, &relay->texts[worker],
-					  number == relay->bad_piece ? ksym_error_new("bad piece")
-								     : NULL);
+	ksym_buf_put(out, &number, sizeof(number));
+	return number == relay->bad_piece ? ksym_error_new("bad piece") : NULL;
 }
 
 static struct ksym_error *run_relay(struct relay *relay, unsigned int jobs)
 {
-	const struct ksym_visitor visitor = { .context = relay, .emit = take_next };
-	struct ksym_error *err;
-
-	assert_ok(ksym_ordered_output_start(&relay->turns, &visitor, jobs));
-	err = ksym_parallel_for(jobs, 3000, hand_in, relay);
-	ksym_ordered_output_free(&relay->turns);
-	for (unsigned int i = 0; i < jobs; i++)
-		ksym_buf_free(&relay->texts[i]);
-	return err;
+	return ksym_parallel_emit(jobs, 3000, hand_in, relay,
+				  &(struct ksym_text_sink){ take_next, relay });
 }
 
 TEST(text_is_emitted_in_order_and_never_past_an_error)
@@ -107,6 +98,40 @@ TEST(text_is_emitted_in_order_and_never_past_an_error)
 		assert_int_equal(unmade.emitted, 1000);
 		assert_fails_with(run_relay(&unwritten, jobs), "bad emit");
 		assert_int_equal(unwritten.emitted, 1001);
+	}
+}
+
+static int compare_numbers(const void *a, const void *b, const void *context KSYM_UNUSED)
+{
+	return KSYM_COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+/* Leaves the two lowest bits to the comparison. */
+static struct ksym_sort_prefix upper_bits(const void *item, const void *context KSYM_UNUSED)
+{
+	uint32_t number = *(const uint32_t *)item;
+
+	return (struct ksym_sort_prefix){ number >> 6, (number >> 2) % 16 };
+}
+
+TEST(a_parallel_sort_is_stable_at_every_size)
+{
+	static const size_t counts[] = { 0, 1, 2, 3, 4095, 4096, 4097, 20000 };
+	static uint32_t numbers[20000], *items[20000];
+
+	for (size_t round = 0; round < 4 * ARRAY_SIZE(counts); round++) {
+		const struct ksym_sort_order order = { compare_numbers,
+						       round & 1 ? upper_bits : NULL };
+		size_t count = counts[round / 4];
+
+		for (size_t i = 0; i < count; i++) {
+			numbers[i] = ksym_hash_u64(i + 1) % (round & 2 ? 3 : 5000);
+			items[i] = &numbers[i];
+		}
+		assert_ok(ksym_parallel_sort(3, items, count, &order));
+		for (size_t i = 1; i < count; i++)
+			assert_true(*items[i - 1] < *items[i] ||
+				    (*items[i - 1] == *items[i] && items[i - 1] < items[i]));
 	}
 }
 
@@ -190,6 +215,7 @@ int main(void)
 		cmocka_unit_test(ties_agree_with_an_array),
 		cmocka_unit_test(pending_copies_stay_whole_and_their_memory_bounded),
 		cmocka_unit_test(text_is_emitted_in_order_and_never_past_an_error),
+		cmocka_unit_test(a_parallel_sort_is_stable_at_every_size),
 		cmocka_unit_test(a_marked_sample_that_changes_between_the_walks_is_noticed),
 	};
 

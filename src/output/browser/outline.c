@@ -127,8 +127,8 @@ static struct ksym_outline_line make_row_line(const struct layout *layout,
 	struct ksym_outline_line line = { .row = row };
 	uint32_t own_frames = ksym_fields_find(&view->keys, "symbol") != NULL;
 
-	for (size_t i = 0; i < view->keys.len && row->values[i]; i++)
-		line.id = mix_value(line.id, row->values[i]);
+	for (size_t i = 0; i < view->keys.len && ksym_row_value(row, i); i++)
+		line.id = mix_value(line.id, ksym_row_value(row, i));
 	if (row->has_subrows || (ksym_row_has_tree(row) && row->longest_chain > own_frames))
 		line.fold = fold_of(layout->outline, line.id, is_below_deep);
 	return line;

@@ -91,11 +91,11 @@ static const struct ksym_frame *selected_frame(const struct ksym_table_page *tab
 	if (!line || line->branch)
 		return line ? line->branch->frame : NULL;
 	ksym_fields_for_each(key, &table->view.keys) {
-		if (key->column->type == KSYM_TYPE_FRAME && line->row->values[key->index])
-			return line->row->frame;
+		if (key->column->type == KSYM_TYPE_FRAME && ksym_row_value(line->row, key->index))
+			return ksym_row_frame(line->row);
 	}
 	if (selected_value(table, "srcline") || (of_object && selected_value(table, "dso")))
-		return line->row->frame;
+		return ksym_row_frame(line->row);
 	return NULL;
 }
 

@@ -38,7 +38,8 @@ void ksym_table_page_fit(struct ksym_table_page *table)
 			continue;
 		*width = ksym_text_width(ksym_field_title(&table->view, column->field));
 		ksym_vec_for_each(line, &table->outline.lines) {
-			const struct ksym_value *value = line->row->values[column->field->index];
+			const struct ksym_value *value =
+				ksym_row_value(line->row, column->field->index);
 
 			if (value && !line->branch && value->text_len > (size_t)*width)
 				*width = KSYM_MAX(*width, ksym_text_width(value->text));
@@ -170,7 +171,7 @@ static void put_row(const struct ksym_table_page *table, const struct ksym_row *
 		} else if (table->view.hierarchy && column->field->index != row->level) {
 			continue;
 		} else {
-			value = row->values[column->field->index];
+			value = ksym_row_value(row, column->field->index);
 			ksym_pen_put_fitted(pen, is_code ? ink_of_code(value) : KSYM_INK_PLAIN,
 					    value->text, table->widths[i]);
 		}

@@ -1,16 +1,17 @@
 // SPDX-License-Identifier: MIT
-/* Emits slices of text in order, whichever thread formats them first. */
-#include "replay/reorder_buffer.h"
+#include "base/ordered_output.h"
+
+#include "base/parallel.h"
 
 enum {
 	EARLY_TEXTS_PER_JOB = 2
 };
 
 struct ksym_error *ksym_ordered_output_start(struct ksym_ordered_output *output,
-					     const struct ksym_visitor *visitor, unsigned int jobs)
+					     struct ksym_text_sink sink, unsigned int jobs)
 {
 	*output = (struct ksym_ordered_output){
-		.visitor = visitor,
+		.sink = sink,
 		.early = output->early,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
 		.passed = PTHREAD_COND_INITIALIZER,
@@ -67,7 +68,7 @@ static void emit(struct ksym_ordered_output *output, struct ksym_buf *text, bool
 {
 	output->failed |= failed;
 	if (!output->failed && text->len) {
-		*err = output->visitor->emit(output->visitor->context, text->data, text->len);
+		*err = output->sink.emit(output->sink.context, text->data, text->len);
 		output->failed = *err;
 	}
 	text->len = 0;
@@ -91,4 +92,36 @@ void ksym_ordered_output_free(struct ksym_ordered_output *output)
 	ksym_vec_for_each(early, &output->early)
 		ksym_buf_free(&early->text);
 	ksym_vec_free(&output->early);
+}
+
+struct emission {
+	ksym_format_fn *format;
+	void *context;
+	struct ksym_ordered_output output;
+	struct ksym_buf texts[KSYM_MAX_JOBS];
+};
+
+static struct ksym_error *emit_slice(void *context, unsigned int worker, size_t index)
+{
+	struct emission *emission = context;
+	/* A copy, since the buffers of neighbouring workers share a cache line. */
+	struct ksym_buf text = emission->texts[worker];
+	struct ksym_error *err = emission->format(emission->context, worker, index, &text);
+
+	err = ksym_ordered_output_submit(&emission->output, index, &text, err);
+	emission->texts[worker] = text;
+	return err;
+}
+
+struct ksym_error *ksym_parallel_emit(unsigned int jobs, size_t count, ksym_format_fn *format,
+				      void *context, const struct ksym_text_sink *sink)
+{
+	struct emission emission = { format, context };
+	struct ksym_error *err = ksym_ordered_output_start(&emission.output, *sink, jobs)
+					 ?: ksym_parallel_for(jobs, count, emit_slice, &emission);
+
+	ksym_ordered_output_free(&emission.output);
+	for (size_t i = 0; i < ARRAY_SIZE(emission.texts); i++)
+		ksym_buf_free(&emission.texts[i]);
+	return err;
 }
