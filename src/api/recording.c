@@ -92,7 +92,7 @@ static struct ksym_error *collect_frames(struct sample_walk *walk, const struct 
 		       ksym_vec_reserve(&walk->pointers, most));
 	walk->frames.len = 0;
 
-	/* A call chain starts with the sampled instruction, except after skid or if user-only. */
+	/* A call chain starts with the sampled instruction, unless it leaves that side out. */
 	add_frame(walk, sample->leaf);
 	for (uint32_t i = 0; i < sample->depth; i++) {
 		if (i || sample->frames[i] != sample->leaf)

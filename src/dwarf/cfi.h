@@ -39,6 +39,7 @@ struct ksym_cfi_row {
 	struct ksym_bytes cfa_expression;
 	struct ksym_cfi_rule registers[KSYM_CFI_REGISTERS];
 	uint64_t return_register;
+	enum ksym_cfi_how return_how; /* of that register, whatever its number */
 	bool is_signal;
 };
 

@@ -83,6 +83,9 @@ static void change_register(struct machine *machine, uint8_t opcode, uint64_t nu
 
 	if (number < KSYM_CFI_REGISTERS)
 		machine->row.registers[number] = rule;
+	if (number == machine->row.return_register)
+		machine->row.return_how =
+			opcode == DW_CFA_restore_extended ? machine->initial.return_how : rule.how;
 }
 
 /* A CFA expression keeps the old register and offset: hand-written assembly relies on that. */

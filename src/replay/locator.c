@@ -16,6 +16,7 @@ struct ksym_cached_frame {
 void ksym_locator_forget(struct ksym_locator *locator)
 {
 	free(KSYM_TAKE(locator->cache));
+	ksym_map_free(&locator->calls);
 }
 
 void ksym_locator_free(struct ksym_locator *locator)
@@ -23,6 +24,8 @@ void ksym_locator_free(struct ksym_locator *locator)
 	free(locator->cache);
 	ksym_unwinder_free(locator->unwinder);
 	ksym_vec_free(&locator->chain);
+	ksym_vec_free(&locator->addresses);
+	ksym_map_free(&locator->calls);
 }
 
 static struct ksym_error *find_context(struct ksym_locator *locator,
@@ -186,7 +189,7 @@ static struct ksym_error *add_words(struct ksym_locator *locator,
 	bool has_returns = !locator->replay->header->simpleperf.is_recorder;
 	bool is_caller = false;
 
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&locator->chain, depth + words.count));
+	KSYM_TRY(ksym_locator_reserve(locator, words.count));
 	for (uint32_t i = 0; i < words.count && depth < max_depth; i++) {
 		uint64_t address = ksym_perf_word(&words, i);
 		const struct ksym_cached_frame *entry;
@@ -213,6 +216,7 @@ static struct ksym_error *add_words(struct ksym_locator *locator,
 			context = &locator->contexts[mode];
 		}
 		KSYM_TRY(look_up(locator, context, address, is_caller && address, &entry));
+		locator->addresses.at[depth] = address;
 		locator->chain.at[depth++] = entry->frame;
 		is_caller = has_returns && !entry->is_irq_entry;
 	}
@@ -227,29 +231,36 @@ static struct ksym_error *add_user_frame(struct ksym_locator *locator,
 	struct ksym_frame *frame;
 
 	KSYM_TRY(ksym_locator_frame(locator, sample, KSYM_MODE_USER, address, is_caller, &frame));
-	KSYM_TRY_ALLOC(ksym_vec_push(&locator->chain, frame));
+	KSYM_TRY(ksym_locator_reserve(locator, 1));
+	locator->addresses.at[locator->chain.len] = address;
+	locator->chain.at[locator->chain.len++] = frame;
 	return NULL;
+}
+
+static struct ksym_error *prepare_unwinder(struct ksym_locator *locator,
+					   const struct ksym_sample *sample)
+{
+	if (!locator->unwinder)
+		KSYM_TRY(ksym_unwinder_new(locator->arch, &locator->unwinder));
+	return find_context(locator, &sample->fields, KSYM_MODE_USER);
 }
 
 static struct ksym_error *add_unwound(struct ksym_locator *locator, struct ksym_sample *sample,
 				      uint32_t room)
 {
-	const char *machine = locator->replay->header->machine;
 	struct ksym_unwound unwound;
 
-	if (!locator->unwinder)
-		KSYM_TRY(ksym_unwinder_new(ksym_arch_from_uname(machine ? machine : ""),
-					   &locator->unwinder));
-	KSYM_TRY(find_context(locator, &sample->fields, KSYM_MODE_USER));
+	KSYM_TRY(prepare_unwinder(locator, sample));
 	KSYM_TRY(ksym_unwind(locator->unwinder, &sample->fields,
 			     locator->contexts[KSYM_MODE_USER].layout, room, &unwound));
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&locator->chain, locator->chain.len + unwound.depth));
+	KSYM_TRY(ksym_locator_reserve(locator, unwound.depth));
 	for (uint32_t i = 0; i < unwound.depth; i++) {
 		const struct ksym_unwound_frame *frame = &unwound.frames[i];
 		const struct ksym_cached_frame *entry;
 
 		KSYM_TRY(look_up(locator, &locator->contexts[KSYM_MODE_USER], frame->address,
 				 !frame->exact && frame->address, &entry));
+		locator->addresses.at[locator->chain.len] = frame->address;
 		locator->chain.at[locator->chain.len++] = entry->frame;
 	}
 	sample->cut = unwound.cut;
@@ -260,15 +271,55 @@ static struct ksym_error *add_unwound(struct ksym_locator *locator, struct ksym_
 static struct ksym_error *add_branch_stack(struct ksym_locator *locator,
 					   const struct ksym_sample *sample, uint32_t max_depth)
 {
-	const struct ksym_perf_words *branches = &sample->fields.branches;
+	const struct ksym_perf_sample *fields = &sample->fields;
 	size_t kept = 0;
 
-	/* The frame-pointer walk is replaced, all but the interrupted instruction. */
-	while (kept < locator->chain.len && locator->chain.at[kept++]->mode != KSYM_MODE_USER)
-		;
-	locator->chain.len = kept;
-	for (uint32_t i = 0; i < branches->count && locator->chain.len < max_depth; i += 3)
-		KSYM_TRY(add_user_frame(locator, sample, ksym_perf_word(branches, i), false));
+	/* The frame-pointer walk is replaced, all but the instruction at which user code stood. */
+	if (sample->leaf->mode == KSYM_MODE_USER && !fields->event->attr.exclude_callchain_user) {
+		locator->chain.len = 0;
+		KSYM_TRY(add_user_frame(locator, sample, fields->ip, false));
+	} else {
+		while (kept < locator->chain.len && locator->chain.at[kept]->mode != KSYM_MODE_USER)
+			kept++;
+		/* In a kernel thread, the LBR holds the calls of the program that ran before. */
+		if (kept == locator->chain.len)
+			return NULL;
+		locator->chain.len = kept + 1;
+	}
+	for (uint32_t i = 0; i < fields->branches.count && locator->chain.len < max_depth; i += 3) {
+		uint64_t call = ksym_perf_word(&fields->branches, i);
+
+		if (!(call >> 63)) /* the chain has the kernel's calls already */
+			KSYM_TRY(add_user_frame(locator, sample, call, false));
+	}
+	return NULL;
+}
+
+static bool has_link_register(const struct ksym_locator *locator,
+			      const struct ksym_perf_sample *fields)
+{
+	return !locator->replay->header->simpleperf.is_recorder &&
+	       (locator->arch->elf_machine == EM_PPC64 ||
+		(locator->arch->elf_machine == EM_AARCH64 && fields->user_regs.count));
+}
+
+/* Completes the user part of a host's chain, from whatever else the sample holds. */
+static struct ksym_error *add_user_callers(struct ksym_locator *locator, struct ksym_sample *sample,
+					   uint32_t max_depth)
+{
+	const struct ksym_perf_sample *fields = &sample->fields;
+	const struct perf_event_attr *attr = &fields->event->attr;
+
+	if (fields->branches.count && (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK)) {
+		KSYM_TRY(add_branch_stack(locator, sample, max_depth));
+	} else if (has_link_register(locator, fields)) {
+		KSYM_TRY(prepare_unwinder(locator, sample));
+		KSYM_TRY(ksym_chain_use_link_register(locator, sample));
+	}
+	if (fields->user_regs.count && (attr->sample_type & PERF_SAMPLE_STACK_USER) &&
+	    locator->chain.len < max_depth &&
+	    (!locator->chain.len || (*ksym_vec_last(&locator->chain))->mode != KSYM_MODE_USER))
+		return add_unwound(locator, sample, max_depth - (uint32_t)locator->chain.len);
 	return NULL;
 }
 
@@ -276,25 +327,30 @@ struct ksym_error *ksym_locator_chain(struct ksym_locator *locator, struct ksym_
 				      uint32_t max_depth)
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
-	const struct perf_event_attr *attr = &fields->event->attr;
 	enum ksym_mode mode = ksym_mode_of(fields->misc);
 	const struct ksym_perf_words *deferred = NULL;
-	bool on_host = mode == KSYM_MODE_KERNEL || mode == KSYM_MODE_USER;
+	bool is_precise =
+		fields->event->attr.precise_ip || (fields->misc & PERF_RECORD_MISC_EXACT_IP);
+	uint32_t limit = max_depth;
+
+	if (unlikely(!locator->arch))
+		locator->arch = ksym_arch_from_uname(locator->replay->header->machine ?: "");
+	/* Frames that chain_repair.c removes must not count. */
+	if (is_precise || has_link_register(locator, fields))
+		limit = KSYM_MIN(max_depth, UINT32_MAX / 2) + fields->callchain.count + 1;
 
 	locator->chain.len = 0;
-	KSYM_TRY(add_words(locator, fields, fields->callchain, mode, max_depth, &deferred));
+	KSYM_TRY(add_words(locator, fields, fields->callchain, mode, limit, &deferred));
 	if (deferred)
-		KSYM_TRY(add_words(locator, fields, *deferred, KSYM_MODE_USER, max_depth,
-				   &deferred));
-	if (on_host && fields->branches.count &&
-	    (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
-		KSYM_TRY(add_branch_stack(locator, sample, max_depth));
-	if (on_host && fields->user_regs.count && (attr->sample_type & PERF_SAMPLE_STACK_USER) &&
-	    locator->chain.len < max_depth &&
-	    (!locator->chain.len || (*ksym_vec_last(&locator->chain))->mode != KSYM_MODE_USER))
-		KSYM_TRY(add_unwound(locator, sample, max_depth - (uint32_t)locator->chain.len));
+		KSYM_TRY(add_words(locator, fields, *deferred, KSYM_MODE_USER, limit, &deferred));
+	if (mode == KSYM_MODE_KERNEL || mode == KSYM_MODE_USER)
+		KSYM_TRY(add_user_callers(locator, sample, limit));
+	if (is_precise)
+		KSYM_TRY(ksym_chain_remove_skid(locator, sample));
 
 	sample->frames = locator->chain.at;
-	sample->depth = (uint32_t)locator->chain.len;
+	sample->addresses = locator->addresses.at;
+	sample->depth = (uint32_t)KSYM_MIN(locator->chain.len, (size_t)max_depth);
+	sample->cut &= locator->chain.len <= max_depth;
 	return NULL;
 }

@@ -13,7 +13,10 @@ struct ksym_locator {
 	size_t cache_mask;
 	struct ksym_machine *last_guest;
 	struct ksym_unwinder *unwinder;
+	const struct ksym_arch *arch;
 	KSYM_VEC(struct ksym_frame *) chain;
+	KSYM_VEC(uint64_t) addresses; /* of the chain's frames at run time; `len` is unused */
+	struct ksym_map calls;	      /* whether one function calls another, by a hash of both */
 	bool names; /* name each frame when it is first found */
 	bool merges_unmapped;
 	bool has_warned_of_chain;
@@ -40,5 +43,22 @@ struct ksym_error *ksym_locator_frame(struct ksym_locator *locator,
 				      uint64_t address, bool is_caller, struct ksym_frame **out);
 struct ksym_error *ksym_locator_data(struct ksym_locator *locator, const struct ksym_sample *sample,
 				     uint64_t address, struct ksym_data_result *out);
+
+/* Makes room for `count` more frames in the chain. */
+static inline struct ksym_error *ksym_locator_reserve(struct ksym_locator *locator, size_t count)
+{
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&locator->chain, locator->chain.len + count) &&
+		       ksym_vec_reserve(&locator->addresses, locator->chain.len + count));
+	return NULL;
+}
+
+/* chain_repair.c: these correct the locator's chain. */
+
+/* For a precise sample: makes the chain start with the sampled instruction. */
+struct ksym_error *ksym_chain_remove_skid(struct ksym_locator *locator,
+					  const struct ksym_sample *sample);
+/* For a frame-pointer chain of arm64 or ppc64. The locator must have its unwinder. */
+struct ksym_error *ksym_chain_use_link_register(struct ksym_locator *locator,
+						const struct ksym_sample *sample);
 
 #endif

@@ -107,6 +107,22 @@ static void add_process(const struct ksym_replay *replay, int32_t pid, struct co
 		valid_until(context, first_loss);
 }
 
+/*
+ * The size of the user registers that directly follow a chain, if they are as few as those of -g on
+ * arm64. More registers would seldom repeat.
+ */
+static size_t size_of_few_registers(const struct perf_event_attr *attr)
+{
+	uint64_t wanted = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
+	uint64_t others = PERF_SAMPLE_RAW | PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_STACK_USER;
+	size_t count;
+
+	if (likely((attr->sample_type & (wanted | others)) != wanted))
+		return 0;
+	count = (size_t)__builtin_popcountll(attr->sample_regs_user);
+	return count <= 2 ? 8 * (1 + count) : 0;
+}
+
 /* The hash covers neither guests nor stacks that are unwound or rebuilt from branches. */
 static bool is_cacheable(const struct ksym_pass *pass, const struct ksym_perf_sample *fields)
 {
@@ -115,7 +131,8 @@ static bool is_cacheable(const struct ksym_pass *pass, const struct ksym_perf_sa
 
 	return (mode == KSYM_MODE_KERNEL || mode == KSYM_MODE_USER) &&
 	       !pass->replay->header->machines_by_id.index.count &&
-	       !(pass->visitor->max_depth && (fields->event->attr.sample_type & more));
+	       (!pass->visitor->max_depth || !(fields->event->attr.sample_type & more) ||
+		size_of_few_registers(&fields->event->attr));
 }
 
 /* Whether the chain stays within the address spaces that the sample's context covers. */
@@ -175,7 +192,7 @@ static inline struct ksym_error *find_context(const struct walk *walk,
 					      const struct context **out)
 {
 	uint64_t event_and_mode =
-		(uint64_t)event->index << 3 | (record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
+		(uint64_t)event->index << 16 | (record->misc & (PERF_RECORD_MISC_CPUMODE_MASK | PERF_RECORD_MISC_EXACT_IP));
 	/* Fields that are only compared or hashed may stay in the file's byte order. */
 	uint64_t task = ksym_perf_field(record->data, event->layout.tid, false);
 	uint64_t cpu = ksym_perf_field(record->data, event->layout.cpu, false);
@@ -216,8 +233,12 @@ start_lookup(const struct walk *walk, const struct ksym_perf_record *record, str
 	if (!context->is_cacheable)
 		return NULL;
 
-	if (walk->pass->visitor->max_depth && chain.count)
-		chain_hash = XXH3_128bits(chain.data, (size_t)8 * chain.count);
+	if (walk->pass->visitor->max_depth && chain.count) {
+		size_t size = (size_t)8 * chain.count + size_of_few_registers(&event->attr);
+		size_t rest = (size_t)(record->data + record->size - chain.data);
+
+		chain_hash = XXH3_128bits(chain.data, KSYM_MIN(size, rest));
+	}
 	ip = ksym_perf_field(record->data, event->layout.ip, false);
 	out->line =
 		&cache->entries[WAYS * (ksym_hash_u64(ip ^ context->hash.low64 ^ chain_hash.low64) &

@@ -84,6 +84,7 @@ struct ksym_sample {
 	struct ksym_frame *leaf;
 	/* The call chain from the leaf outwards, without markers; empty if none was recorded. */
 	struct ksym_frame **frames;
+	const uint64_t *addresses; /* of those frames, at run time */
 	uint32_t depth;
 	bool cut;			    /* the unwinder could not reach the outermost frame */
 	const struct ksym_wait_share *wait; /* NULL, unless it is off-CPU time: replay/off_cpu.h */

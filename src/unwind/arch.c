@@ -50,7 +50,7 @@ static const struct ksym_unwind_arch arm64 = {
 };
 
 static const struct ksym_unwind_arch first_frame_only[] = {
-	{ EM_386, 8 }, { EM_ARM, 15 }, { EM_PPC64, 32 }, { EM_S390, 33 }, { EM_RISCV, 0 },
+	{ EM_386, 8 }, { EM_ARM, 15 }, { EM_PPC64, 32, .sp = 1 }, { EM_S390, 33 }, { EM_RISCV, 0 },
 };
 
 const struct ksym_unwind_arch *ksym_unwind_arch_find(uint16_t elf_machine)

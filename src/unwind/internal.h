@@ -5,7 +5,7 @@
 
 #include "base/hash.h"
 #include "dwarf/cfi.h"
-#include "space/image.h"
+#include "unwind/unwind.h"
 
 /* arch.c: what unwinding must know of an architecture. Registers have their DWARF numbers. */
 
@@ -17,7 +17,7 @@ struct ksym_unwind_arch {
 	uint16_t elf_machine;
 	uint8_t perf_ip; /* the bit of the instruction pointer in sample_regs_user */
 
-	/* The rest is zero where only the first frame can be had. */
+	/* But for `sp` on ppc64, the rest is zero where only the first frame can be had. */
 	uint8_t register_count, sp, pc;
 	uint8_t link;	      /* holds the return address after a call; 0: the stack does */
 	uint64_t preserved;   /* a bit for each register that a call keeps */
@@ -70,6 +70,8 @@ struct ksym_rule {
 	bool exact;
 
 	enum ksym_rule_kind kind;
+	enum ksym_link_state link;
+	bool has_frame;
 	uint8_t return_register;
 	uint8_t count;
 	/* Set if every register that changes was simply pushed: their bits, and how far down. */

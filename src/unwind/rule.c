@@ -22,6 +22,8 @@ struct rule_builder {
 	enum ksym_rule_kind kind;
 	uint8_t return_register, count;
 	struct ksym_recipe cfa, registers[KSYM_UNWIND_REGISTERS];
+	enum ksym_link_state link;
+	bool has_frame;
 };
 
 /* A row, and where it was found. */
@@ -170,12 +172,28 @@ static bool needs_recipe(const struct ksym_unwind_arch *arch, uint8_t number,
 	return rule->how != KSYM_CFI_UNSAID && rule->how != KSYM_CFI_SAME;
 }
 
+static enum ksym_link_state link_state(const struct ksym_unwind_arch *arch,
+				       const struct ksym_cfi_row *cfi)
+{
+	if (cfi->is_signal)
+		return KSYM_LINK_UNKNOWN;
+	if (cfi->return_how == KSYM_CFI_UNSAID || cfi->return_how == KSYM_CFI_SAME)
+		return !arch->link || cfi->return_register == arch->link ? KSYM_LINK_LIVE
+									 : KSYM_LINK_UNKNOWN;
+	/* ppc64 copies the register to r0 on its way to the stack, and back. */
+	if (cfi->return_how == KSYM_CFI_IN_REGISTER && arch->elf_machine == EM_PPC64)
+		return KSYM_LINK_LIVE;
+	return cfi->return_how == KSYM_CFI_AT_OFFSET ? KSYM_LINK_SAVED : KSYM_LINK_UNKNOWN;
+}
+
 static void draft_from_row(const struct ksym_unwind_arch *arch, const struct row *row,
 			   struct rule_builder *builder)
 {
 	const struct ksym_cfi_row *cfi = &row->cfi;
 	uint64_t popped;
 
+	builder->link = link_state(arch, cfi);
+	builder->has_frame = cfi->cfa_expression.size || cfi->cfa_register != arch->sp || cfi->cfa_offset;
 	if (cfi->return_register >= arch->register_count)
 		return;
 	if (cfi->registers[cfi->return_register].how == KSYM_CFI_UNDEFINED) {
@@ -201,7 +219,7 @@ static bool has_sigreturn_at(const struct ksym_unwind_arch *arch, struct ksym_ob
 
 	object.address += (uint64_t)distance;
 	code = ksym_object_bytes(&object);
-	return code.size >= arch->sigreturn.size &&
+	return arch->sigreturn.size && code.size >= arch->sigreturn.size &&
 	       !memcmp(code.data, arch->sigreturn.code, arch->sigreturn.size);
 }
 
@@ -239,7 +257,9 @@ static void draft_plt(const struct ksym_unwind_arch *arch, const struct ksym_obj
 
 	*builder = (struct rule_builder){ KSYM_RULE_CALL, arch->link ? arch->link : arch->pc };
 	builder->cfa = (struct ksym_recipe){ .base = arch->sp, .offset = arch->link ? 0 : 8 };
-	if (!arch->link)
+	if (arch->link)
+		builder->link = KSYM_LINK_LIVE;
+	else
 		builder->registers[builder->count++] =
 			(struct ksym_recipe){ .target = arch->pc, .base = arch->sp, .loads = true };
 }
@@ -316,6 +336,8 @@ static __attribute__((noinline)) struct ksym_error *add_rule(struct ksym_rules *
 		.offset = location.offset,
 		.exact = exact,
 		.kind = builder.kind,
+		.link = builder.link,
+		.has_frame = builder.has_frame,
 		.return_register = builder.return_register,
 		.count = builder.count,
 		.cfa = builder.cfa,

@@ -36,4 +36,21 @@ struct ksym_error *ksym_unwind(struct ksym_unwinder *unwinder,
 			       const struct ksym_layout *layout, uint32_t max_depth,
 			       struct ksym_unwound *out);
 
+/* What the link register of arm64 or ppc64 holds at one instruction. */
+struct ksym_link {
+	enum ksym_link_state {
+		KSYM_LINK_UNKNOWN,
+		KSYM_LINK_LIVE,	 /* the function's return address, which is not on the stack */
+		KSYM_LINK_SAVED, /* anything: the return address is on the stack */
+	} state;
+	bool has_frame;	  /* the function has moved the stack pointer */
+	uint64_t address; /* the register's value, if the sample has it; else 0 */
+};
+
+/* `location` is that of the instruction at which the sample's user code stood. */
+struct ksym_error *ksym_unwind_link(struct ksym_unwinder *unwinder,
+				    const struct ksym_perf_sample *sample,
+				    const struct ksym_layout *layout, struct ksym_location location,
+				    struct ksym_link *out);
+
 #endif

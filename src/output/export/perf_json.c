@@ -65,37 +65,20 @@ static struct ksym_error *put_entry(struct ksym_export_stream *stream, struct ks
 {
 	ksym_json_open(&worker->text, NULL, '{');
 	ksym_json_address(&worker->text, "ip", address);
-	if (frame)
-		KSYM_TRY(ksym_stream_put_frame(stream, worker, frame));
+	KSYM_TRY(ksym_stream_put_frame(stream, worker, frame));
 	ksym_buf_putc(&worker->text, '}');
 	return NULL;
 }
 
-/*
- * The schema has run-time addresses, which only the recorded chain holds. Its entries match the
- * sample's frames one for one, up to the frames from a branch stack or a deferred chain.
- */
+/* The schema starts with the sampled instruction, also where the chain does not. */
 static struct ksym_error *put_chain(struct ksym_export_stream *stream, struct ksym_worker *worker,
 				    const struct ksym_sample *sample)
 {
-	const struct ksym_perf_words *chain = &sample->fields.callchain;
-	bool in_user_code = false;
-
 	KSYM_TRY(put_entry(stream, worker, sample->fields.ip, sample->leaf));
-	for (uint32_t i = 0, depth = 0; i < chain->count; i++) {
-		uint64_t address = ksym_perf_word(chain, i);
-		struct ksym_frame *frame = depth < sample->depth ? sample->frames[depth] : NULL;
-
-		if (address == KSYM_PERF_CONTEXT_USER_DEFERRED)
-			break;
-		if (address >= PERF_CONTEXT_MAX)
-			continue;
-		if (in_user_code && sample->fields.branches.count)
-			KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_USER, address, true,
-						    &frame));
-		if (depth++ || address != sample->fields.ip)
-			KSYM_TRY(put_entry(stream, worker, address, frame));
-		in_user_code |= frame && frame->mode == KSYM_MODE_USER;
+	for (uint32_t i = 0; i < sample->depth; i++) {
+		if (i || sample->addresses[i] != sample->fields.ip)
+			KSYM_TRY(put_entry(stream, worker, sample->addresses[i],
+					   sample->frames[i]));
 	}
 	return NULL;
 }
