@@ -3,6 +3,7 @@
 #ifndef KSYM_ANALYSIS_EXPORT_FILTER_H
 #define KSYM_ANALYSIS_EXPORT_FILTER_H
 
+#include "perfdata/hybrid.h"
 #include "table/profile.h"
 
 struct ksym_export_filter {
@@ -18,11 +19,25 @@ struct ksym_export_filter {
 bool ksym_export_filter_has_event(const struct ksym_export_filter *filter,
 				  const struct ksym_perf_event *event);
 
+/*
+ * The selected replicas of a hybrid CPU's event are exported as one, under the first of them.
+ * Sets `*is_merged` if there are several.
+ */
+const struct ksym_perf_event *ksym_export_merged_event(const struct ksym_export_filter *filter,
+						       const struct ksym_perf_header *header,
+						       const struct ksym_perf_event *event,
+						       bool *is_merged);
+/* The event's name, without the core PMU if it stands for several. */
+const char *ksym_export_event_name(const struct ksym_export_filter *filter,
+				   const struct ksym_perf_header *header,
+				   const struct ksym_perf_event *event,
+				   struct ksym_perf_plain_name *room);
+
 /* After the replay: fails if no event matches, with a message that lists the events. */
 struct ksym_error *ksym_export_filter_check_event(const struct ksym_export_filter *filter,
 						  const struct ksym_replay *replay);
 
-/* Counts the selected stacks. `details` are of enum ksym_sample_detail. */
+/* Counts the selected stacks, with replicas merged. `details` are of enum ksym_sample_detail. */
 struct ksym_error *ksym_export_filter_collect(const struct ksym_export_filter *filter,
 					      struct ksym_replay *replay, unsigned int details,
 					      struct ksym_profile **out);

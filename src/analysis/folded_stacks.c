@@ -126,6 +126,28 @@ static struct ksym_error *add_profile(struct folding *folding, const struct ksym
 	return NULL;
 }
 
+const struct ksym_perf_event *ksym_fold_pair_event(const struct ksym_profile *subject,
+						   const struct ksym_perf_event *event,
+						   const struct ksym_profile *baseline)
+{
+	const struct ksym_perf_header *header = ksym_replay_header(baseline->replay);
+	const struct ksym_perf_event *same =
+		ksym_diff_pair_event(ksym_replay_header(subject->replay), event, header);
+	struct ksym_perf_plain_name own, theirs;
+
+	if (same && same->index < baseline->totals.len && baseline->totals.at[same->index].samples)
+		return same;
+	/* perf and ksym list replicas in different orders, and only one side may be hybrid. */
+	for (size_t i = 0; i < baseline->totals.len; i++) {
+		if (baseline->totals.at[i].samples &&
+		    (same ? ksym_perf_are_replicas(same, header->events.at[i])
+			  : ksym_streq(ksym_perf_plain_name(event, &own),
+				       ksym_perf_plain_name(header->events.at[i], &theirs))))
+			return header->events.at[i];
+	}
+	return NULL;
+}
+
 static struct ksym_error *pair_events(const struct ksym_profile *subject,
 				      const struct ksym_profile *baseline, struct id_list *own,
 				      struct id_list *paired)
@@ -139,12 +161,9 @@ static struct ksym_error *pair_events(const struct ksym_profile *subject,
 
 		if (kept && baseline) {
 			const struct ksym_perf_event *other =
-				ksym_diff_pair_event(header, header->events.at[event],
-						     ksym_replay_header(baseline->replay));
+				ksym_fold_pair_event(subject, header->events.at[event], baseline);
 
-			kept = other && other->index < paired->len &&
-			       paired->at[other->index] == LEFT_OUT &&
-			       baseline->totals.at[other->index].samples;
+			kept = other && paired->at[other->index] == LEFT_OUT;
 			if (kept)
 				paired->at[other->index] = event;
 		}
@@ -198,16 +217,28 @@ static struct ksym_error *sort(struct ksym_folded_stacks *fold)
 }
 
 struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
+				  const struct ksym_export_filter *filter,
 				  const struct ksym_profile *subject,
 				  const struct ksym_profile *baseline)
 {
 	KSYM_AUTO(folding_free) struct folding own = { fold, KSYM_FOLD_SUBJECT };
 	KSYM_AUTO(folding_free) struct folding other = { fold, KSYM_FOLD_BASELINE };
 	struct ksym_replay *replays[] = { subject->replay, baseline ? baseline->replay : NULL };
+	const struct ksym_perf_header *header = ksym_replay_header(subject->replay);
 
 	fold->compares = baseline;
-	ksym_vec_for_each(event, &ksym_replay_header(subject->replay)->events)
-		KSYM_TRY_ALLOC(ksym_vec_push(&fold->events, (struct ksym_fold_event){ *event }));
+	ksym_vec_for_each(event, &header->events) {
+		struct ksym_perf_plain_name room;
+		const char *name = (*event)->name;
+
+		if ((*event)->index < subject->totals.len &&
+		    subject->totals.at[(*event)->index].samples)
+			name = ksym_arena_strdup(
+				&fold->arena,
+				ksym_export_event_name(filter, header, *event, &room));
+		KSYM_TRY_ALLOC(name && ksym_vec_push(&fold->events,
+						     (struct ksym_fold_event){ *event, name }));
+	}
 
 	KSYM_TRY(pair_events(subject, baseline, &own.events, &other.events));
 	KSYM_TRY(ksym_function_set_label(&fold->functions, replays, baseline ? 2 : 1));

@@ -3,8 +3,8 @@
 #ifndef KSYM_ANALYSIS_FOLDED_STACKS_H
 #define KSYM_ANALYSIS_FOLDED_STACKS_H
 
+#include "analysis/export_filter.h"
 #include "analysis/function_set.h"
-#include "table/profile.h"
 
 enum ksym_fold_side {
 	KSYM_FOLD_SUBJECT,
@@ -24,6 +24,7 @@ struct ksym_folded_stack {
 
 struct ksym_fold_event {
 	const struct ksym_perf_event *event;
+	const char *name;			   /* to show */
 	struct ksym_count totals[KSYM_FOLD_SIDES]; /* zero if it is left out */
 };
 
@@ -43,12 +44,17 @@ struct ksym_folded_stacks {
 
 /*
  * Folds profiles that were counted by comm, and sorts the stacks: by event, then by name from
- * the root. `subject` is the recording to show. With a baseline, events that only one side has
- * sampled are left out. The subject's replay must outlive the result.
+ * the root. `subject` is the recording to show, as `filter` collected it. With a baseline, events
+ * that only one side has sampled are left out. The subject's replay must outlive the result.
  */
 struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
+				  const struct ksym_export_filter *filter,
 				  const struct ksym_profile *subject,
 				  const struct ksym_profile *baseline);
+/* The sampled event of the baseline that is compared with an event of the subject, or NULL. */
+const struct ksym_perf_event *ksym_fold_pair_event(const struct ksym_profile *subject,
+						   const struct ksym_perf_event *event,
+						   const struct ksym_profile *baseline);
 /* Reverses every stack, so that the leaf comes first, and sorts again. */
 void ksym_fold_invert(struct ksym_folded_stacks *fold);
 void ksym_fold_free(struct ksym_folded_stacks *fold);

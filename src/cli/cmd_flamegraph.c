@@ -104,15 +104,16 @@ static void warn_of_missing_events(struct flame_args *args, const struct ksym_fo
 		if (!subject->totals.at[event].samples)
 			continue;
 		if (!own->totals[KSYM_FOLD_SUBJECT].samples)
-			ksym_warn(log, "'%s' is not compared: %s has no samples of it",
-				  own->event->name, args->sessions[0].input);
+			ksym_warn(log, "'%s' is not compared: %s has no samples of it", own->name,
+				  args->sessions[0].input);
 		else if (wants_svg(args) && event != fold->stacks.at[0]->event)
 			ksym_warn(log, "'%s' is not drawn: an SVG shows one event; see --event",
-				  own->event->name);
+				  own->name);
 	}
 }
 
 static void warn_of_baseline_events(struct flame_args *args, const struct ksym_folded_stacks *fold,
+				    const struct ksym_profile *profile,
 				    const struct ksym_profile *baseline)
 {
 	const struct session *subject = subject_of(args);
@@ -124,8 +125,7 @@ static void warn_of_baseline_events(struct flame_args *args, const struct ksym_f
 
 		ksym_vec_for_each(own, &fold->events)
 			is_compared |= own->totals[KSYM_FOLD_BASELINE].samples &&
-				       ksym_diff_pair_event(ksym_replay_header(subject->replay),
-							    own->event, header) == event;
+				       ksym_fold_pair_event(profile, own->event, baseline) == event;
 		if (baseline->totals.at[index].samples && !is_compared)
 			ksym_warn(subject->symbols.symbol_opts.log,
 				  "'%s' is not compared: %s has no samples of it", event->name,
@@ -167,6 +167,22 @@ static void warn_of_missing_stacks(struct session *session)
 			  ksym_replay_path(session->replay));
 }
 
+/* Whether --event selects just some of the replicas of a hybrid CPU's event. */
+static bool names_core_pmu(const struct flame_args *args, const struct session *session)
+{
+	const struct ksym_perf_header *header = ksym_replay_header(session->replay);
+
+	ksym_vec_for_each(event, &header->events) {
+		struct ksym_perf_plain_name room;
+
+		if (args->selection.event &&
+		    ksym_starts_with((*event)->name, args->selection.event) &&
+		    ksym_perf_plain_name(*event, &room) != (*event)->name)
+			return true;
+	}
+	return false;
+}
+
 static struct ksym_error *collect(struct flame_args *args, struct session *session,
 				  struct ksym_sample_log *logs, struct ksym_profile **out)
 {
@@ -174,8 +190,8 @@ static struct ksym_error *collect(struct flame_args *args, struct session *sessi
 	/* Processes are told apart only where one can be chosen. Two recordings share no pids. */
 	bool by_pid = args->count == 1 && !wants_svg(args);
 
-	/* The baseline may call the same event by another name. */
-	if (session != subject_of(args))
+	/* The baseline may call the same event by another name, but not the same PMU. */
+	if (session != subject_of(args) && !names_core_pmu(args, session))
 		selection.event = NULL;
 	selection.merges_unmapped = true;
 	selection.logs = logs;
@@ -217,12 +233,12 @@ static struct ksym_error *draw(struct flame_args *args)
 					   2));
 		fold.functions.renames = &renames;
 	}
-	KSYM_TRY(ksym_fold_make(&fold, subject, baseline));
+	KSYM_TRY(ksym_fold_make(&fold, &args->selection, subject, baseline));
 	if (!fold.stacks.len)
 		return ksym_error_new("the recordings have no sampled event in common");
 	warn_of_missing_events(args, &fold, subject);
 	if (baseline && !args->selection.event)
-		warn_of_baseline_events(args, &fold, baseline);
+		warn_of_baseline_events(args, &fold, subject, baseline);
 	KSYM_TRY(ksym_activity_count(&activity, &fold));
 
 	describe(args, &subtitle);

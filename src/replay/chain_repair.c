@@ -59,7 +59,8 @@ static bool has_x86_call(struct ksym_bytes code, uint64_t distance)
 {
 	for (size_t at = 0; at + X86_CALL_SIZE <= code.size; at++) {
 		if (code.data[at] == X86_CALL &&
-		    ksym_load_u32(code.data + at + 1, BYTE_ORDER == BIG_ENDIAN) == (uint32_t)(distance - at - X86_CALL_SIZE))
+		    ksym_load_u32(code.data + at + 1, BYTE_ORDER == BIG_ENDIAN) ==
+			    (uint32_t)(distance - at - X86_CALL_SIZE))
 			return true;
 	}
 	return false;
@@ -91,8 +92,8 @@ static struct ksym_error *calls(struct ksym_locator *locator, const struct ksym_
 	if (object.elf && (object.elf->machine == EM_X86_64 || object.elf->machine == EM_386)) {
 		struct ksym_bytes code = ksym_object_bytes(&object);
 
-		code.size = KSYM_MIN(code.size,
-				     (size_t)KSYM_MIN(caller->answer.size, (uint64_t)MAX_CODE_SCAN));
+		code.size = KSYM_MIN(
+			code.size, (size_t)KSYM_MIN(caller->answer.size, (uint64_t)MAX_CODE_SCAN));
 		*out = has_x86_call(code, to - from);
 	}
 	KSYM_TRY_ALLOC(ksym_map_put(&locator->calls, key, *out ? &yes : &no));
@@ -136,11 +137,11 @@ struct ksym_error *ksym_chain_remove_skid(struct ksym_locator *locator,
 {
 	const struct perf_event_attr *attr = &sample->fields.event->attr;
 	enum ksym_mode mode = sample->leaf->mode;
-	bool has_own_side = mode == KSYM_MODE_KERNEL
-				    ? !attr->exclude_callchain_kernel
-				    : mode == KSYM_MODE_USER &&
-					      (!attr->exclude_callchain_user ||
-					       (attr->sample_type & PERF_SAMPLE_STACK_USER));
+	bool has_own_side =
+		mode == KSYM_MODE_KERNEL
+			? !attr->exclude_callchain_kernel
+			: mode == KSYM_MODE_USER && (!attr->exclude_callchain_user ||
+						     (attr->sample_type & PERF_SAMPLE_STACK_USER));
 	size_t count;
 
 	if (!locator->chain.len || locator->chain.at[0] == sample->leaf || !has_own_side)
@@ -161,8 +162,8 @@ static struct ksym_error *add_arm64_caller(struct ksym_locator *locator,
 	KSYM_TRY(ksym_locator_frame(locator, sample, KSYM_MODE_USER, address, true, &caller));
 	if (first + 1 < locator->chain.len && locator->addresses.at[first + 1] == address) {
 		/* Assembly may push a frame record without saying so in its unwind table. */
-		KSYM_TRY(in_same_function(locator, locator->chain.at[first], caller,
-					  &is_recursion));
+		KSYM_TRY(
+			in_same_function(locator, locator->chain.at[first], caller, &is_recursion));
 		if (!is_recursion)
 			return NULL;
 	}

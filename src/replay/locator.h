@@ -17,7 +17,7 @@ struct ksym_locator {
 	KSYM_VEC(struct ksym_frame *) chain;
 	KSYM_VEC(uint64_t) addresses; /* of the chain's frames at run time; `len` is unused */
 	struct ksym_map calls;	      /* whether one function calls another, by a hash of both */
-	bool names; /* name each frame when it is first found */
+	bool names;		      /* name each frame when it is first found */
 	bool merges_unmapped;
 	bool has_warned_of_chain;
 	bool sees_no_repeats; /* the sample cache filters them, so keep this cache small */

@@ -192,7 +192,8 @@ static inline struct ksym_error *find_context(const struct walk *walk,
 					      const struct context **out)
 {
 	uint64_t event_and_mode =
-		(uint64_t)event->index << 16 | (record->misc & (PERF_RECORD_MISC_CPUMODE_MASK | PERF_RECORD_MISC_EXACT_IP));
+		(uint64_t)event->index << 16 |
+		(record->misc & (PERF_RECORD_MISC_CPUMODE_MASK | PERF_RECORD_MISC_EXACT_IP));
 	/* Fields that are only compared or hashed may stay in the file's byte order. */
 	uint64_t task = ksym_perf_field(record->data, event->layout.tid, false);
 	uint64_t cpu = ksym_perf_field(record->data, event->layout.cpu, false);

@@ -193,7 +193,8 @@ static void draft_from_row(const struct ksym_unwind_arch *arch, const struct row
 	uint64_t popped;
 
 	builder->link = link_state(arch, cfi);
-	builder->has_frame = cfi->cfa_expression.size || cfi->cfa_register != arch->sp || cfi->cfa_offset;
+	builder->has_frame =
+		cfi->cfa_expression.size || cfi->cfa_register != arch->sp || cfi->cfa_offset;
 	if (cfi->return_register >= arch->register_count)
 		return;
 	if (cfi->registers[cfi->return_register].how == KSYM_CFI_UNDEFINED) {

@@ -61,9 +61,10 @@ static struct track *find_track(const struct writer *writer, const struct ksym_p
 	return track;
 }
 
-static struct track *add_track(struct writer *writer, const struct ksym_perf_sample *fields)
+static struct track *add_track(struct writer *writer, const struct ksym_perf_event *event,
+			       const struct ksym_perf_sample *fields)
 {
-	const struct track empty = { fields->event, fields->pid, fields->tid };
+	const struct track empty = { event, fields->pid, fields->tid };
 	struct track *track = ksym_arena_copy(&writer->functions.arena, &empty, sizeof(empty));
 
 	if (!track || !ksym_vec_push(&writer->tracks, track) ||
@@ -131,7 +132,9 @@ static struct ksym_error *add_sample(void *context, struct ksym_worker *worker K
 	const struct ksym_perf_sample *fields = &sample->fields;
 	struct writer *writer = context;
 	struct track *track;
+	const struct ksym_perf_event *event;
 	uintptr_t stack = 0;
+	bool is_merged;
 
 	if (!ksym_export_filter_has_event(&writer->job->filter, fields->event))
 		return NULL;
@@ -140,8 +143,11 @@ static struct ksym_error *add_sample(void *context, struct ksym_worker *worker K
 	/* The format requires ascending times, and a record may come late. */
 	writer->last_time = KSYM_MAX(writer->last_time, fields->time);
 
-	track = find_track(writer, fields->event, fields->pid, fields->tid);
-	KSYM_TRY_ALLOC(track = track ? track : add_track(writer, fields));
+	event = ksym_export_merged_event(&writer->job->filter,
+					 ksym_replay_header(writer->job->replay), fields->event,
+					 &is_merged);
+	track = find_track(writer, event, fields->pid, fields->tid);
+	KSYM_TRY_ALLOC(track = track ? track : add_track(writer, event, fields));
 	track->comm = sample->comm;
 	KSYM_TRY(find_stack(writer, track, sample, &stack));
 
@@ -217,10 +223,13 @@ static void put_names(struct writer *writer, const struct track *track, bool wit
 {
 	const struct track *leader = find_track(writer, track->event, track->pid, track->pid);
 	struct ksym_buf *out = &writer->out;
+	struct ksym_perf_plain_name room;
 
 	writer->text.len = 0;
 	ksym_buf_printf(&writer->text, with_event ? "%s (%s)" : "%s", track->comm,
-			track->event->name);
+			ksym_export_event_name(&writer->job->filter,
+					       ksym_replay_header(writer->job->replay),
+					       track->event, &room));
 	ksym_json_string(out, "name", ksym_buf_string(&writer->text));
 	ksym_json_string(out, "processName", (leader ? leader : track)->comm);
 	put_id(out, "pid", track->pid);

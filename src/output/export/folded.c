@@ -86,7 +86,7 @@ static struct ksym_error *write_stacks(const struct ksym_export *job,
 		struct ksym_count count = stack->counts[KSYM_FOLD_SUBJECT];
 
 		if (several_events) {
-			put_root(&out, fold->events.at[stack->event].event->name);
+			put_root(&out, fold->events.at[stack->event].name);
 			ksym_buf_putc(&out, ';');
 		}
 		put_root(&out, fold->functions.list.at[stack->ids[0]]->name);
@@ -111,6 +111,6 @@ struct ksym_error *ksym_export_folded(const struct ksym_export *job)
 	fold.functions.names_only = true;
 	filter.merges_unmapped = true;
 	KSYM_TRY(ksym_export_filter_collect(&filter, job->replay, KSYM_BY_COMM, &profile));
-	KSYM_TRY(ksym_fold_make(&fold, profile, NULL));
+	KSYM_TRY(ksym_fold_make(&fold, &job->filter, profile, NULL));
 	return fold.stacks.len ? write_stacks(job, &fold) : NULL;
 }

@@ -77,8 +77,8 @@ static struct ksym_error *put_chain(struct ksym_export_stream *stream, struct ks
 	KSYM_TRY(put_entry(stream, worker, sample->fields.ip, sample->leaf));
 	for (uint32_t i = 0; i < sample->depth; i++) {
 		if (i || sample->addresses[i] != sample->fields.ip)
-			KSYM_TRY(put_entry(stream, worker, sample->addresses[i],
-					   sample->frames[i]));
+			KSYM_TRY(
+				put_entry(stream, worker, sample->addresses[i], sample->frames[i]));
 	}
 	return NULL;
 }

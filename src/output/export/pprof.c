@@ -50,6 +50,7 @@ struct writer {
 	KSYM_VEC(const struct ksym_frame *) frames; /* those in use */
 	uint32_t *location_ids;			    /* by frame */
 	uint32_t location_count, mapping_count, cut_location;
+	struct ksym_perf_plain_name plain_name;
 	KSYM_VEC(uint32_t) events; /* those with samples: each has a column of values */
 };
 
@@ -286,6 +287,12 @@ static void put_id_label(struct writer *writer, const char *key, int32_t id)
 	}
 }
 
+static const char *event_name(struct writer *writer, uint32_t event)
+{
+	return ksym_export_event_name(&writer->job->filter, writer->header,
+				      writer->header->events.at[event], &writer->plain_name);
+}
+
 static void put_sample(struct writer *writer, const struct ksym_stack *stack)
 {
 	uint32_t cut = stack->cut ? cut_location(writer) : 0, depth;
@@ -302,7 +309,7 @@ static void put_sample(struct writer *writer, const struct ksym_stack *stack)
 		ksym_proto_varint(&writer->part, *event == stack->event ? stack->period : 0);
 	ksym_proto_nest(&writer->message, SAMPLE_VALUES, &writer->part);
 
-	put_label(writer, "event", writer->header->events.at[stack->event]->name);
+	put_label(writer, "event", event_name(writer, stack->event));
 	put_label(writer, "comm", stack->comm);
 	put_id_label(writer, "pid", stack->pid);
 	put_id_label(writer, "tid", stack->tid);
@@ -351,7 +358,8 @@ static uint64_t put_event_type(struct writer *writer, unsigned int field, size_t
 	const struct ksym_perf_event *event = writer->header->events.at[writer->events.at[column]];
 	bool is_time = ksym_counts_time(&event->attr);
 
-	return put_type(writer, field, is_time && !column ? "cpu" : event->name,
+	return put_type(writer, field,
+			is_time && !column ? "cpu" : event_name(writer, event->index),
 			is_time ? "nanoseconds" : "count");
 }
 

@@ -173,7 +173,7 @@ static struct ksym_error *put_data(struct ksym_buf *out, const struct ksym_flame
 
 	ksym_json_open(out, "events", '[');
 	ksym_vec_for_each(event, &flame->fold->events)
-		put_text(out, NULL, event->event->name);
+		put_text(out, NULL, event->name);
 	ksym_buf_putc(out, ']');
 
 	put_functions(out, &flame->fold->functions);

@@ -350,7 +350,7 @@ static void put_heading(struct picture *picture)
 	ksym_flame_put_markup(out, picture->flame->title);
 	ksym_buf_printf(out, "</text>\n<text x=\"%d\" y=\"44\">%" PRIu64 " samples of ", MARGIN,
 			picture->event->totals[KSYM_FOLD_SUBJECT].samples);
-	ksym_flame_put_markup(out, picture->event->event->name);
+	ksym_flame_put_markup(out, picture->event->name);
 	ksym_buf_puts(out, *picture->flame->subtitle ? " · " : "");
 	ksym_flame_put_markup(out, picture->flame->subtitle);
 	ksym_buf_puts(out, "</text>\n");
