@@ -17,6 +17,12 @@ enum {
 
 struct ksym_analysis_run;
 
+/* Sets `word` and `len` to each word of a list with commas or blanks, which may be NULL. */
+#define ksym_for_each_word(word, len, list)               \
+	for (size_t len = 0, once_ = 1; once_; once_ = 0) \
+		for (const char *word = (list);           \
+		     word && (word += strspn(word, ", "), len = strcspn(word, ", ")); word += len)
+
 /* A kprobe that `ksym NAME record` adds in this group for the length of the recording. */
 #define KSYM_ANALYSIS_PROBE_GROUP "ksym_record"
 

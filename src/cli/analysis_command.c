@@ -162,6 +162,8 @@ static struct ksym_error *say_unnamed_sites(const struct analysis_args *args)
 	ksym_vec_for_each(stack, &profile->stacks) {
 		const struct ksym_frame *leaf = (*stack)->leaf;
 
+		if (!leaf->address) /* the analysis found no call site */
+			continue;
 		count += !seen[leaf->id];
 		unnamed += !seen[leaf->id] && !leaf->name;
 		seen[leaf->id] = true;
@@ -183,11 +185,16 @@ static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put
 {
 	const struct ksym_profile_opts opts = { .filter = args->filter,
 						.progress = args->run.emit ? NULL : progress_show };
-	const struct ksym_text_sink sink = { stdout_write };
+	const struct ksym_text_sink sink = { args->output.path ? output_write : stdout_write,
+					     &args->output };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	struct ksym_analysis_run *run = &args->run;
 
 	KSYM_TRY(session_open(&args->session));
+	if (args->output.path) {
+		KSYM_TRY(output_check_distinct(&args->output, &args->session));
+		KSYM_TRY(output_open(&args->output, OUTPUT_WITH_ADDRESSES));
+	}
 	if (run->emit)
 		pager_start();
 	KSYM_TRY(ksym_analysis_collect(run, args->session.replay, opts));
@@ -199,12 +206,12 @@ static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put
 
 		KSYM_TRY(browse_profile(browser, &args->session, run->profile));
 	} else {
-		if (!run->emit)
+		if (!run->emit && !args->output.path)
 			pager_start();
 		KSYM_TRY(args->style.json ? ksym_tables_print(run->profile, &run->tables, NULL,
 							      &args->style, &sink)
 					  : put_text(run, args->raw_addresses, &text));
-		KSYM_TRY(stdout_drain(&text));
+		KSYM_TRY(ksym_text_flush(&sink, &text));
 	}
 	if (!run->any_wanted && !args->session.symbols.quiet) {
 		pager_stop();
@@ -229,16 +236,18 @@ static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put
 int analysis_report(const struct command *command, struct analysis_args *args,
 		    analysis_text_fn *put_text)
 {
-	bool wants_text = args->stdio || args->raw_addresses || args->style.json;
+	bool wants_text =
+		args->stdio || args->raw_addresses || args->style.json || args->output.path;
 	struct ksym_error *err = ksym_filter_check(&args->filter);
 
 	if (!err && args->run.browsable)
 		err = browse_choose(wants_text, &args->run.browsable);
 	if (err)
 		exit(fail_usage(command, err));
-	args->style.colour = stdout_wants_colour();
+	args->style.colour = !args->output.path && stdout_wants_colour();
 	args->session.shows_no_names = true;
 	err = show(args, put_text);
 	ksym_analysis_run_free(&args->run);
-	return session_finish(&args->session, err);
+	return args->output.path ? output_finish(&args->output, &args->session, err)
+				 : session_finish(&args->session, err);
 }

@@ -5,6 +5,7 @@
 
 #include "analysis/analysis.h"
 #include "cli/browse.h"
+#include "cli/output_file.h"
 #include "cli/record_args.h"
 #include "probe/events.h"
 
@@ -28,7 +29,8 @@ struct analysis_args {
 	struct ksym_filter filter;
 	struct ksym_table_style style;
 	struct ksym_annotate_opts annotate;
-	const char *sites; /* what messages call the rows' code; NULL: "call sites" */
+	const char *sites;	   /* what messages call the rows' code; NULL: "call sites" */
+	struct output_file output; /* without a path: standard output */
 	bool stdio, raw_addresses;
 };
 
@@ -48,5 +50,11 @@ int analysis_report(const struct command *command, struct analysis_args *args,
  * `scratch` takes the flags before the name. Gives NULL if there is no name.
  */
 const char *take_subcommand(const struct command *command, void *scratch, struct words *words);
+
+/* perf takes any start of a subcommand's name, from three letters on. */
+static inline bool is_subcommand(const char *word, const char *name)
+{
+	return strlen(word) >= 3 && ksym_starts_with(name, word);
+}
 
 #endif

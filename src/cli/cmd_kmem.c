@@ -145,7 +145,7 @@ static int run_kmem(struct words *words)
 		return fail_usage(&cmd_kmem, ksym_error_new("'record' or 'stat' is missing"));
 	if (ksym_streq(name, "stat"))
 		return run_stat(&args, words);
-	if (strlen(name) >= strlen("rec") && ksym_starts_with("record", name))
+	if (is_subcommand(name, "record"))
 		return analysis_record(&record_command, &ksym_kmem_analysis, words);
 	return fail_usage(&cmd_kmem, ksym_error_new("'%s' is neither 'record' nor 'stat'", name));
 }

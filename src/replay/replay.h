@@ -130,6 +130,8 @@ struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct k
 				      enum ksym_mode mode, uint64_t address, bool is_caller,
 				      struct ksym_frame **out);
 
+/* From a visitor: the name of any thread at this sample's time. */
+struct ksym_error *ksym_worker_comm(struct ksym_worker *worker, int32_t tid, const char **out);
 /* From a visitor without `max_depth`: finds the call chain of a copy of this sample. */
 struct ksym_error *ksym_worker_locate_chain(struct ksym_worker *worker, struct ksym_sample *sample,
 					    unsigned int max_depth);

@@ -113,6 +113,14 @@ struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct k
 	return ksym_frames_name(&locator->replay->frames, *out);
 }
 
+struct ksym_error *ksym_worker_comm(struct ksym_worker *worker, int32_t tid, const char **out)
+{
+	struct ksym_locator *locator =
+		&container_of(worker, struct ksym_pass_worker, visible)->locator;
+
+	return ksym_timeline_comm(&locator->replay->timeline, tid, locator->sort_time, out);
+}
+
 struct ksym_error *ksym_worker_locate_chain(struct ksym_worker *worker, struct ksym_sample *sample,
 					    unsigned int max_depth)
 {

@@ -34,6 +34,10 @@ struct ksym_error *ksym_data_from_code(struct ksym_location location,
 struct ksym_error *ksym_data_add_member(struct ksym_data_result *data);
 /* The same for a pointer's value: a pointer to a mutex gets the mutex, not its first member. */
 struct ksym_error *ksym_data_add_pointee(struct ksym_data_result *data);
+/* The same for a pointer to one of these types, such as "struct mutex". The answer is not cached.
+ */
+struct ksym_error *ksym_data_add_typed_pointee(struct ksym_data_result *data,
+					       const char *const *types);
 
 enum ksym_data_text {
 	KSYM_DATA_DEMANGLE = 1 << 0,

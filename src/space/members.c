@@ -15,6 +15,7 @@ struct request {
 	const char *path; /* to follow; or NULL, to search for `offset` */
 	uint64_t offset;
 	bool is_pointee;
+	const char *const *types; /* optional: what the pointer may point to */
 
 	/* These outlive a jump out of libdw. */
 	struct ksym_buf steps, text;
@@ -94,8 +95,11 @@ static struct ksym_error *search(void *context)
 		KSYM_TRY(ksym_type_follow(&type, request->path, big_endian, &part));
 		ksym_buf_puts(&request->steps, request->path);
 	} else if (request->variable->size || request->offset < type.size || !type.size) {
-		part = (request->is_pointee ? ksym_type_path_to_pointee : ksym_type_path_at)(
-			&type, request->offset, big_endian, &request->steps);
+		part = request->is_pointee
+			       ? ksym_type_path_to_pointee(&type, request->offset, request->types,
+							   big_endian, &request->steps)
+			       : ksym_type_path_at(&type, request->offset, big_endian,
+						   &request->steps);
 	} else {
 		return NULL;
 	}
@@ -140,18 +144,22 @@ static void set_member(struct ksym_data_result *data, const struct member *membe
 }
 
 static struct ksym_error *add_member(struct ksym_variables *table, struct ksym_data_result *data,
-				     bool is_pointee)
+				     bool is_pointee, const char *const *types)
 {
 	const struct ksym_variable_list *list =
 		data->memory == KSYM_MEMORY_PER_CPU ? &table->per_cpu : &table->statics;
 	struct request request = { table, ksym_variable_at(list, data->private_offset),
-				   .offset = data->offset, .is_pointee = is_pointee };
+				   .offset = data->offset, .is_pointee = is_pointee,
+				   .types = types };
 	struct ksym_map *cache = is_pointee ? &table->pointees : &table->members;
 	struct member *known = ksym_map_get(cache, data->private_offset);
 
 	if (!request.variable)
 		return NULL;
-	if (!known) {
+	if (types) {
+		KSYM_TRY(answer(&request));
+		known = &request.member;
+	} else if (!known) {
 		KSYM_TRY(answer(&request));
 		known = ksym_arena_copy(&table->strings.arena, &request.member, sizeof(*known));
 		KSYM_TRY_ALLOC(known && ksym_map_put(cache, data->private_offset, known));
@@ -160,7 +168,8 @@ static struct ksym_error *add_member(struct ksym_variables *table, struct ksym_d
 	return NULL;
 }
 
-static struct ksym_error *add_part(struct ksym_data_result *data, bool is_pointee)
+static struct ksym_error *add_part(struct ksym_data_result *data, bool is_pointee,
+				   const char *const *types)
 {
 	struct ksym_variables *table;
 	struct ksym_error *err;
@@ -169,19 +178,25 @@ static struct ksym_error *add_part(struct ksym_data_result *data, bool is_pointe
 		return NULL;
 	table = ksym_data_image(data)->variables;
 	pthread_mutex_lock(&table->lock);
-	err = add_member(table, data, is_pointee);
+	err = add_member(table, data, is_pointee, types);
 	pthread_mutex_unlock(&table->lock);
 	return err;
 }
 
 struct ksym_error *ksym_data_add_member(struct ksym_data_result *data)
 {
-	return add_part(data, false);
+	return add_part(data, false, NULL);
 }
 
 struct ksym_error *ksym_data_add_pointee(struct ksym_data_result *data)
 {
-	return add_part(data, true);
+	return add_part(data, true, NULL);
+}
+
+struct ksym_error *ksym_data_add_typed_pointee(struct ksym_data_result *data,
+					       const char *const *types)
+{
+	return add_part(data, true, types);
 }
 
 struct ksym_error *ksym_variables_follow(struct ksym_variables *table,

@@ -22,6 +22,7 @@ enum ksym_aggregate {
 	KSYM_MINIMUM,
 	KSYM_MAXIMUM,
 	KSYM_MEAN,
+	KSYM_AT_MAXIMUM, /* that of the sample which gave the KSYM_MAXIMUM column before it */
 };
 
 enum ksym_column_type {
@@ -79,7 +80,8 @@ struct ksym_column {
 	struct ksym_error *(*of_sample)(struct ksym_sample_reader *reader,
 					const struct ksym_field *field, union ksym_cell *out);
 	enum ksym_measure measure;
-	double (*percent)(const uint64_t *measures); /* computed from other aggregates */
+	double (*percent)(const uint64_t *measures);  /* computed from other aggregates */
+	uint64_t (*number)(const uint64_t *measures); /* likewise, for any other type */
 
 	/*
 	 * Optional, for a key whose cell is a structure: stacks are compared by its bytes, and keep
@@ -100,7 +102,8 @@ extern const struct ksym_column ksym_tracepoint_column;
 
 static inline bool ksym_column_has_cell(const struct ksym_column *column)
 {
-	return !column->of_frame && !column->of_stack && !column->measure && !column->percent;
+	return !column->of_frame && !column->of_stack && !column->measure && !column->percent &&
+	       !column->number;
 }
 
 #endif

@@ -101,6 +101,8 @@ static inline uint64_t ksym_row_number(const struct ksym_rows *rows, const struc
 {
 	const uint64_t *measures = row->measures + event * rows->measure_count;
 
+	if (field->column->number)
+		return field->column->number(measures);
 	if (field->column->aggregate == KSYM_MEAN && measures[KSYM_MEASURE_SAMPLES])
 		return measures[field->index] / measures[KSYM_MEASURE_SAMPLES];
 	return measures[field->index];

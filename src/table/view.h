@@ -133,17 +133,23 @@ bool ksym_view_needs_lines(const struct ksym_view *view);
 static inline void ksym_cells_merge(const struct ksym_view *view, uint64_t *into,
 				    const uint64_t *from, bool is_first, unsigned int except)
 {
+	int order = 0; /* of the latest maximum in `from` and that in `into` */
+
 	for (size_t i = 0; i < view->cells.len; i++) {
 		enum ksym_aggregate aggregate = view->cells.at[i].column->aggregate;
 
 		if (view->cells.at[i].column->flags & except)
 			continue;
+		if (aggregate == KSYM_MAXIMUM)
+			order = is_first ? 1 : KSYM_COMPARE(from[i], into[i]);
 		if (aggregate == KSYM_SUM || aggregate == KSYM_MEAN)
 			into[i] += from[i];
 		else if (aggregate == KSYM_MAXIMUM)
 			into[i] = KSYM_MAX(into[i], from[i]);
 		else if (aggregate == KSYM_MINIMUM)
 			into[i] = is_first ? from[i] : KSYM_MIN(into[i], from[i]);
+		else if (aggregate == KSYM_AT_MAXIMUM && order >= 0)
+			into[i] = order ? from[i] : KSYM_MIN(into[i], from[i]);
 	}
 }
 

@@ -10,6 +10,7 @@ struct search {
 	unsigned int members_seen;
 	struct ksym_buf *path;
 	struct ksym_part found;
+	const char *const *types; /* optional, with `ends_at_start`: the part has one of these */
 };
 
 static struct ksym_part part_of(const struct ksym_member *member, uint64_t base, bool big_endian)
@@ -28,10 +29,26 @@ static struct ksym_part part_of(const struct ksym_member *member, uint64_t base,
 
 static bool descend(struct search *search, struct ksym_part part, int depth);
 
+static bool has_wanted_type(const struct search *search, struct ksym_part *part)
+{
+	size_t length = search->path->len;
+	const char *const *type = search->types;
+
+	if (!type)
+		return true;
+	part->type.ops->put_declared(&part->type, search->path);
+	while (*type && !search->path->failed &&
+	       !ksym_streq(*type, ksym_buf_string(search->path) + length))
+		type++;
+	search->path->len = length;
+	return *type;
+}
+
 /* For a part that the path names, which an anonymous member is not. */
 static bool descend_named(struct search *search, struct ksym_part part, int depth)
 {
-	if (!search->ends_at_start || part.offset != search->offset)
+	if (!search->ends_at_start || part.offset != search->offset ||
+	    !has_wanted_type(search, &part))
 		return descend(search, part, depth);
 	search->found = part;
 	return true;
@@ -164,9 +181,11 @@ struct ksym_part ksym_type_path_at(const struct ksym_type *type, uint64_t offset
 }
 
 struct ksym_part ksym_type_path_to_pointee(const struct ksym_type *type, uint64_t offset,
-					   bool big_endian, struct ksym_buf *path)
+					   const char *const *types, bool big_endian,
+					   struct ksym_buf *path)
 {
-	struct search search = { offset, big_endian, .ends_at_start = true, .path = path };
+	struct search search = { offset, big_endian, .ends_at_start = true, .path = path,
+				 .types = types };
 
 	descend_named(&search, (struct ksym_part){ *type, 0, type->size }, 0);
 	return search.found;

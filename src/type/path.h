@@ -19,9 +19,13 @@ struct ksym_part {
 struct ksym_part ksym_type_path_at(const struct ksym_type *type, uint64_t offset, bool big_endian,
 				   struct ksym_buf *path);
 
-/* The same, but the path ends at the outermost part that starts at `offset`, if one does. */
+/*
+ * The same, but the path ends at the outermost part that starts at `offset`, if one does. With
+ * `types`, which ends with NULL, only a part that was declared with one of them counts.
+ */
 struct ksym_part ksym_type_path_to_pointee(const struct ksym_type *type, uint64_t offset,
-					   bool big_endian, struct ksym_buf *path);
+					   const char *const *types, bool big_endian,
+					   struct ksym_buf *path);
 
 /* The part that `path` leads to. Fails with EINVAL if there is none. */
 struct ksym_error *ksym_type_follow(const struct ksym_type *type, const char *path, bool big_endian,

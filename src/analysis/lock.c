@@ -1,0 +1,385 @@
+// SPDX-License-Identifier: MIT
+/* Pairs the start of each wait for a lock with its end. */
+#include "analysis/lock.h"
+
+#include <inttypes.h>
+
+enum event {
+	BEGIN,
+	END,
+	LOCKDEP_ACQUIRE,
+	LOCKDEP_CONTENDED,
+	LOCKDEP_ACQUIRED,
+	LOCKDEP_RELEASE,
+};
+
+enum field {
+	TASK,
+	ADDRESS,
+	DETAIL, /* the flags, the result, or lockdep's name */
+};
+
+static const struct ksym_analysis_tracepoint tracepoints[] = {
+	[BEGIN] = { "lock", "contention_begin", { "common_pid", "lock_addr", "flags" } },
+	[END] = { "lock", "contention_end", { "common_pid", "lock_addr", "ret" } },
+	[LOCKDEP_ACQUIRE] = { "lock", "lock_acquire", { "common_pid", "lockdep_addr", "name" } },
+	[LOCKDEP_CONTENDED] = { "lock",
+				"lock_contended",
+				{ "common_pid", "lockdep_addr", "name" } },
+	[LOCKDEP_ACQUIRED] = { "lock", "lock_acquired", { "common_pid", "lockdep_addr" } },
+	[LOCKDEP_RELEASE] = { "lock", "lock_release", { "common_pid", "lockdep_addr" } },
+	{ 0 },
+};
+
+/* A mutex's waiter takes its spinlock, and a softirq, an interrupt and an NMI can each add two. */
+enum {
+	MOST_NESTED_WAITS = 8
+};
+
+struct wait {
+	uint64_t address, start;
+	const struct ksym_stack *stack; /* NULL if the filters do not want it */
+	const struct ksym_lock *lock;	/* NULL unless a table or a filter needs it */
+	int32_t cpu;
+	uint8_t type, phase; /* enum ksym_lock_type: of the whole wait, and of its latest event */
+	bool lacks_start;
+};
+
+struct thread {
+	struct wait waits[MOST_NESTED_WAITS]; /* the innermost is the last */
+	unsigned int depth;
+};
+
+/* One sample, decoded. */
+struct event_at {
+	struct ksym_analysis_run *run;
+	struct ksym_worker *worker;
+	const struct ksym_sample *sample;
+	const struct ksym_analysis_format *format;
+	int32_t tid;
+	uint64_t address;
+};
+
+static bool is_mutex(enum ksym_lock_type type)
+{
+	return type == KSYM_LOCK_MUTEX || type == KSYM_LOCK_MUTEX_SPIN;
+}
+
+/* A thread that spins stays on its CPU, so the records that other CPUs lose do not concern it. */
+static bool spans_gap(const struct event_at *event, const struct wait *wait)
+{
+	const struct ksym_perf_sample *fields = &event->sample->fields;
+	bool spins = wait->type >= KSYM_LOCK_SPINLOCK && wait->type <= KSYM_LOCK_RWLOCK_WRITE;
+
+	return ksym_gaps_overlap(&event->run->gaps,
+				 spins && wait->cpu == fields->cpu ? wait->cpu : KSYM_ANY_CPU,
+				 wait->start, fields->time);
+}
+
+static bool wants_type(const struct ksym_locks *locks, enum ksym_lock_type type)
+{
+	return !locks->types || (locks->types >> type & 1);
+}
+
+/* Leaves out the waits from that depth on. */
+static void abandon(struct ksym_analysis_run *run, struct thread *thread, unsigned int depth)
+{
+	while (thread->depth > depth) {
+		const struct wait *wait = &thread->waits[--thread->depth];
+
+		run->unpaired += wait->stack && wants_type(run->state, wait->type);
+	}
+}
+
+static struct wait *find_wait(struct thread *thread, uint64_t address)
+{
+	for (unsigned int i = thread->depth; i-- > 0;) {
+		if (thread->waits[i].address == address)
+			return &thread->waits[i];
+	}
+	return NULL;
+}
+
+static bool has_function(const struct ksym_sample *sample, const char *list)
+{
+	for (uint32_t i = 0; i < sample->depth; i++) {
+		const char *name = sample->frames[i]->name;
+
+		ksym_for_each_word(word, len, list) {
+			if (name && memmem(name, strlen(name), word, len))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* Sets the wait's lock, and `*out` to the sample as a row has it. Applies all filters but types. */
+static struct ksym_error *select_wait(const struct event_at *event, struct wait *wait,
+				      struct ksym_sample *out, bool *wanted)
+{
+	struct ksym_analysis_run *run = event->run;
+	struct ksym_locks *locks = run->state;
+
+	*wanted = false;
+	*out = *event->sample;
+	out->fields.event = locks->event;
+	/* A thread that exits has given up its tid. */
+	if (out->fields.tid == -1 && event->tid > 0 && !locks->in_pid_namespace) {
+		out->fields.tid = event->tid;
+		KSYM_TRY(ksym_worker_comm(event->worker, event->tid, &out->comm));
+	}
+	if (locks->needs_names) {
+		const struct ksym_trace_field *detail = event->format->fields[DETAIL];
+		struct ksym_bytes class_name = { 0 };
+
+		if (locks->uses_lockdep)
+			class_name = ksym_trace_bytes(detail, out->fields.raw);
+		KSYM_TRY(ksym_lock_find(&locks->names, event->worker, out, event->address,
+					class_name, &wait->lock));
+		if (!wait->lock->is_wanted)
+			return NULL;
+	}
+	if (locks->needs_callers) {
+		out->fields.event = event->sample->fields.event;
+		KSYM_TRY(ksym_analysis_add_chain(run, event->worker, out));
+		out->fields.event = locks->event;
+		if (locks->functions && !has_function(out, locks->functions))
+			return NULL;
+		KSYM_TRY(ksym_lock_find_caller(&locks->names, event->worker, out));
+		if (locks->max_stack)
+			out->depth = KSYM_MIN(out->depth, locks->max_stack);
+	}
+	return ksym_analysis_wants(run, out, wanted);
+}
+
+static struct ksym_error *save_stack(const struct event_at *event, struct wait *wait)
+{
+	struct ksym_sample row;
+	bool wanted;
+
+	KSYM_TRY(select_wait(event, wait, &row, &wanted));
+	return wanted ? ksym_stack_counter_save(event->run->counter, event->worker, &row,
+						&wait->stack)
+		      : NULL;
+}
+
+static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct wait *wait,
+				  bool acquired, bool contended, uint64_t waited)
+{
+	/* A lock has one row, whether it was read or written. perf shows spinning as "mutex". */
+	static const uint8_t kinds[KSYM_LOCK_TYPES] = {
+		[KSYM_LOCK_RWLOCK_WRITE] = KSYM_LOCK_RWLOCK_READ,
+		[KSYM_LOCK_RWSEM_WRITE] = KSYM_LOCK_RWSEM_READ,
+		[KSYM_LOCK_RT_RWLOCK_WRITE] = KSYM_LOCK_RT_RWLOCK_READ,
+		[KSYM_LOCK_PER_CPU_WRITE] = KSYM_LOCK_PER_CPU_READ,
+	};
+	struct ksym_locks *locks = run->state;
+	uint8_t access = is_mutex(wait->type) ? KSYM_LOCK_MUTEX : wait->type;
+	const union ksym_cell cells[KSYM_LOCK_CELLS] = {
+		[KSYM_LOCK_CELL_LOCK] = { .object = wait->lock },
+		[KSYM_LOCK_CELL_GROUP] = { .text = wait->lock ? wait->lock->group : NULL },
+		[KSYM_LOCK_CELL_ACCESS] = { access },
+		[KSYM_LOCK_CELL_KIND] = { kinds[access] ?: access },
+		[KSYM_LOCK_CELL_ACQUIRED] = { acquired },
+		[KSYM_LOCK_CELL_CONTENDED] = { contended },
+		[KSYM_LOCK_CELL_MAX] = { waited },
+		[KSYM_LOCK_CELL_MIN] = { contended ? waited : UINT64_MAX },
+	};
+
+	if (!wait->stack || !wants_type(locks, wait->type))
+		return NULL;
+	locks->rows++;
+	locks->without_caller += locks->needs_callers && !wait->stack->leaf->address;
+	return ksym_stack_counter_add_stack(run->counter, wait->stack,
+					    (struct ksym_count){ 1, waited }, cells);
+}
+
+static struct ksym_error *begin_wait(const struct event_at *event, struct thread *thread,
+				     enum ksym_lock_type type)
+{
+	const struct ksym_perf_sample *fields = &event->sample->fields;
+	struct wait *wait = find_wait(thread, event->address);
+	bool is_open = wait && !spans_gap(event, wait);
+
+	/* A mutex's waiter spins and sleeps in turn, with an event each time. */
+	if (is_open && is_mutex(type) && is_mutex(wait->phase) && type != wait->phase) {
+		wait->type = KSYM_LOCK_MUTEX;
+		wait->phase = type;
+		return NULL;
+	}
+	/* Only a reader's interrupt can wait for the same lock again. */
+	if (wait && !(is_open && type == KSYM_LOCK_RWLOCK_READ))
+		abandon(event->run, thread, (unsigned int)(wait - thread->waits));
+	if (thread->depth == MOST_NESTED_WAITS)
+		abandon(event->run, thread, 0);
+
+	wait = &thread->waits[thread->depth++];
+	*wait = (struct wait){ event->address, fields->time, .cpu = fields->cpu, type, type };
+	/* The spinning that comes before a mutex's sleep was lost. */
+	wait->lacks_start =
+		type == KSYM_LOCK_MUTEX &&
+		ksym_gaps_overlap(&event->run->gaps, fields->cpu, fields->time - 1, fields->time);
+	return save_stack(event, wait);
+}
+
+static struct ksym_error *end_wait(const struct event_at *event, struct thread *thread,
+				   bool acquired)
+{
+	struct ksym_analysis_run *run = event->run;
+	struct wait *wait = find_wait(thread, event->address);
+	uint64_t time = event->sample->fields.time;
+	unsigned int depth;
+
+	if (!wait) {
+		struct ksym_sample row;
+		bool wanted;
+
+		/* Lockdep's events also come without a wait. */
+		if (event->format->kind != END)
+			return NULL;
+		KSYM_TRY(select_wait(event, &(struct wait){ 0 }, &row, &wanted));
+		run->unpaired += wanted;
+		return NULL;
+	}
+	depth = (unsigned int)(wait - thread->waits);
+	if (wait->lacks_start || time < wait->start || spans_gap(event, wait)) {
+		abandon(run, thread, depth);
+		return NULL;
+	}
+	abandon(run, thread, depth + 1);
+	thread->depth = depth;
+	return add_row(run, wait, acquired, true, time - wait->start);
+}
+
+static struct ksym_error *count_acquisition(const struct event_at *event)
+{
+	struct wait none = { 0 };
+
+	if (event->run->analysis != &ksym_lock_report_analysis)
+		return NULL;
+	KSYM_TRY(save_stack(event, &none));
+	return add_row(event->run, &none, true, false, 0);
+}
+
+static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				      const struct ksym_sample *sample)
+{
+	const struct ksym_analysis_format *format = ksym_analysis_format(run, sample);
+	const struct ksym_perf_sample *fields = &sample->fields;
+	struct event_at event = { run, worker, sample, format };
+	struct ksym_locks *locks = run->state;
+	struct thread *thread;
+	uint64_t detail;
+
+	if (!format->tracepoint || locks->uses_lockdep != (format->kind >= LOCKDEP_ACQUIRE))
+		return NULL;
+	event.address = ksym_trace_number(format->fields[ADDRESS], fields->raw);
+	event.tid = (int32_t)ksym_trace_number(format->fields[TASK], fields->raw) ?: fields->tid;
+	locks->in_pid_namespace |= fields->tid != -1 && fields->tid != event.tid;
+	/* The idle tasks of all CPUs have the tid 0. */
+	thread = ksym_analysis_thread(run, event.tid > 0 ? event.tid : ~(fields->cpu & INT32_MAX));
+	KSYM_TRY_ALLOC(thread);
+	detail = ksym_trace_number(format->fields[DETAIL], fields->raw);
+
+	switch (format->kind) {
+	case BEGIN:
+		return begin_wait(&event, thread, ksym_lock_type_of(detail));
+	case END:
+		return end_wait(&event, thread, detail == 0);
+	case LOCKDEP_ACQUIRE:
+		return count_acquisition(&event);
+	case LOCKDEP_CONTENDED:
+		return begin_wait(&event, thread, KSYM_LOCK_UNKNOWN);
+	default: /* A wait that a signal ends has a release in place of lock_acquired. */
+		return end_wait(&event, thread, false);
+	}
+}
+
+static struct ksym_error *finish(struct ksym_analysis_run *run)
+{
+	const struct ksym_locks *locks = run->state;
+	struct thread *thread;
+
+	ksym_map_for_each(thread, &run->threads.index)
+		abandon(run, thread, 0);
+	run->any_wanted = locks->rows;
+	if (locks->without_caller)
+		ksym_warn(ksym_replay_symbol_opts(run->replay)->log,
+			  "%s: %" PRIu64 " of %" PRIu64
+			  " callers are unknown, as the call chain is missing or ends in "
+			  "the locking code; 'ksym lock record' records whole chains",
+			  ksym_replay_path(run->replay), locks->without_caller, locks->rows);
+	return NULL;
+}
+
+static bool wants_table(const struct ksym_analysis_run *run, enum ksym_lock_table table)
+{
+	return run->requests[table].wanted;
+}
+
+static struct ksym_error *find_events(struct ksym_analysis_run *run)
+{
+	bool is_report = run->analysis == &ksym_lock_report_analysis;
+	bool has_contention = ksym_analysis_event(run, BEGIN) && ksym_analysis_event(run, END);
+	bool has_lockdep = ksym_analysis_event(run, LOCKDEP_CONTENDED) &&
+			   ksym_analysis_event(run, LOCKDEP_ACQUIRED) &&
+			   (!is_report || ksym_analysis_event(run, LOCKDEP_ACQUIRE));
+	struct ksym_locks *locks = run->state;
+
+	if (locks->event)
+		return NULL;
+	if (!has_contention && !has_lockdep)
+		return ksym_error_new(
+			"%s: needs the events lock:contention_begin and lock:contention_end; 'ksym lock record' records them",
+			ksym_replay_path(run->replay));
+	locks->uses_lockdep = has_lockdep && (is_report || !has_contention);
+	locks->event = ksym_analysis_event(run, locks->uses_lockdep ? LOCKDEP_CONTENDED : BEGIN);
+	if (locks->uses_lockdep && locks->types)
+		return ksym_error_new(
+			"%s: lockdep's events have no types of lock, so -Y cannot be used",
+			ksym_replay_path(run->replay));
+	/* The names of lockdep's classes may start with & too. */
+	if (!locks->uses_lockdep && locks->names.wanted && strchr(locks->names.wanted, '&'))
+		return ksym_error_new(
+			"-L: a recording does not tell which slab cache holds a lock");
+	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)
+		run->requests[i].event = run->analysis->tables[i].name ? locks->event : NULL;
+
+	locks->needs_names = locks->names.wanted || wants_table(run, KSYM_LOCK_BY_LOCK) ||
+			     (is_report && wants_table(run, KSYM_LOCK_BY_GROUP));
+	locks->needs_callers |= locks->functions || run->browsable ||
+				wants_table(run, KSYM_LOCK_BY_CALLER) ||
+				(!is_report && wants_table(run, KSYM_LOCK_BY_STACK));
+	return NULL;
+}
+
+#define COMMON_MEMBERS                                                                             \
+	.tracepoints = tracepoints, .columns = ksym_lock_columns, .order = KSYM_ORDER_SERIAL,      \
+	.thread_size = sizeof(struct thread), .max_depth = KSYM_WHOLE_CHAIN, .finds_chains = true, \
+	.pairs_events = true, .prepare = find_events, .sample = take_sample, .finish = finish
+
+const struct ksym_analysis ksym_lock_contention_analysis = {
+	.event_sets = {
+		{ "lock:contention_begin,lock:contention_end", .needs_chains = true },
+		{ "lock:lock_acquire,lock:lock_contended,lock:lock_acquired,lock:lock_release" },
+	},
+	.follows_workload = true,
+	.aggregates = "contended,wait_total_ns,wait_max_ns,wait_min_ns,avg_wait_ns",
+	.tables = {
+		[KSYM_LOCK_BY_CALLER] = { "caller", "type,caller", "wait_total_ns" },
+		[KSYM_LOCK_BY_LOCK] = { "lock", "kind,lock", "wait_total_ns" },
+		[KSYM_LOCK_BY_THREAD] = { "thread", "pid", "wait_total_ns" },
+		[KSYM_LOCK_BY_STACK] = { "stack", "type,caller,stack", "wait_total_ns" },
+	},
+	COMMON_MEMBERS,
+};
+
+const struct ksym_analysis ksym_lock_report_analysis = {
+	.aggregates = "acquired,contended,avg_wait_ns,wait_total_ns,wait_max_ns,wait_min_ns",
+	.tables = {
+		[KSYM_LOCK_BY_LOCK] = { "lock", "lock", "acquired" },
+		[KSYM_LOCK_BY_THREAD] = { "thread", "pid", "acquired" },
+		[KSYM_LOCK_BY_GROUP] = { "class", "name", "acquired" },
+	},
+	COMMON_MEMBERS,
+};
