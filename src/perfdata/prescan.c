@@ -133,8 +133,9 @@ static struct ksym_error *read_summary(struct ksym_perf_prescanner *prescanner,
 				       struct ksym_perf_chunk_summary *summary)
 {
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
-	const struct ksym_stream *stream =
+	struct ksym_stream *stream =
 		ksym_perf_reader_stream(prescanner->reader, prescanner->stream);
+	uint64_t offset = stream->input.offset;
 
 	KSYM_TRY(ksym_perf_reader_next(prescanner->reader, prescanner->stream, &chunk));
 	start_summary(summary);
@@ -148,6 +149,10 @@ static struct ksym_error *read_summary(struct ksym_perf_prescanner *prescanner,
 					      ksym_perf_reader_name(prescanner->reader));
 		KSYM_TRY_ALLOC(add_record(prescanner, stream, &record, summary));
 	}
+	if (stream->unpacker.zstd || !chunk.size)
+		ksym_unpacked_cache_add(&stream->unpacked,
+					ksym_perf_reader_streams(prescanner->reader), offset,
+					&chunk);
 	return NULL;
 }
 

@@ -65,7 +65,7 @@ bool ksym_perf_reader_wait(const struct ksym_perf_reader *reader, uint64_t deadl
 
 /*
  * The offset in its file of the record at `place` in the stream's latest chunk. For an unpacked
- * record, that of the compressed record in which it ends.
+ * record, that of the compressed record in which it ends. Not after a prescan.
  */
 uint64_t ksym_perf_reader_offset(const struct ksym_perf_reader *reader, size_t stream,
 				 size_t place);

@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <sys/mman.h>
 
+#include "base/pages.h"
+
 enum {
 	CHUNK_SIZE = 1 << 20,
 	WIDE_WINDOW = 4 << 20,
@@ -222,6 +224,11 @@ static struct ksym_error *copy_record(struct ksym_stream *stream,
 
 static struct ksym_error *copy_unpacked(struct ksym_stream *stream)
 {
+	/* A file that has filled a chunk is likely to fill the next. */
+	if (stream->unpacked.chunks.len && !stream->copied.len) {
+		KSYM_TRY_ALLOC(ksym_buf_reserve(&stream->copied, CHUNK_SIZE + UINT16_MAX));
+		ksym_pages_touch(stream->copied.data, CHUNK_SIZE);
+	}
 	while (stream->copied.len < CHUNK_SIZE) {
 		struct ksym_perf_record record;
 
@@ -402,6 +409,8 @@ struct ksym_error *ksym_stream_next(struct ksym_stream *stream, struct ksym_perf
 {
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
 
+	if (ksym_unpacked_cache_next(&stream->unpacked, stream->input.offset, out))
+		return NULL;
 	if (maps_records(stream))
 		KSYM_TRY(map_chunk(stream, &chunk));
 	if (!chunk.size) {
@@ -420,13 +429,14 @@ void ksym_stream_rewind(struct ksym_stream *stream)
 {
 	free_buffers(stream);
 	ksym_input_seek(&stream->input, stream->start);
-	stream->next_span = 0;
+	stream->next_span = stream->unpacked.next = 0;
 	stream->ended = false;
 }
 
 void ksym_stream_close(struct ksym_stream *stream)
 {
 	free_buffers(stream);
+	ksym_unpacked_cache_free(&stream->unpacked);
 	ksym_closep(&stream->input.fd);
 	ksym_piece_joiner_free(&stream->joiner);
 	ksym_vec_free(&stream->spans);

@@ -76,6 +76,28 @@ struct ksym_error *ksym_unpacker_next(struct ksym_unpacker *unpacker, bool swap,
 /* Leaves it empty. */
 void ksym_unpacker_free(struct ksym_unpacker *unpacker);
 
+/* unpacked_cache.c: the chunks from a stream's first compressed record to its end, if they are few.
+ */
+
+/* All zeros is empty. */
+struct ksym_unpacked_cache {
+	KSYM_VEC(struct ksym_perf_chunk) chunks;
+	uint64_t offset; /* in the file, of the first chunk */
+	uint64_t bytes;
+	size_t next;
+	bool is_complete;
+};
+
+/* May take over the chunk that was read at `offset`, and free the earlier ones. Size 0 is the end.
+ */
+void ksym_unpacked_cache_add(struct ksym_unpacked_cache *cache, size_t streams, uint64_t offset,
+			     struct ksym_perf_chunk *chunk);
+/* Whether the cache has the rest of the stream from `offset`. The cache keeps the chunk's memory.
+ */
+bool ksym_unpacked_cache_next(struct ksym_unpacked_cache *cache, uint64_t offset,
+			      struct ksym_perf_chunk *out);
+void ksym_unpacked_cache_free(struct ksym_unpacked_cache *cache);
+
 struct ksym_stream_span {
 	uint64_t offset, size;
 };
@@ -101,6 +123,7 @@ struct ksym_stream {
 	bool has_wide_windows;
 
 	struct ksym_unpacker unpacker;
+	struct ksym_unpacked_cache unpacked;
 	struct ksym_piece_joiner joiner;
 	struct ksym_buf copied;			     /* the chunk that is being copied */
 	KSYM_VEC(struct ksym_stream_span) spans;     /* the chunks that were mapped */
