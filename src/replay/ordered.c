@@ -7,8 +7,8 @@
 
 /* Enough for every core to have work, and little enough to stay in the cache. */
 enum {
-	BATCH_BYTES = 2 << 20,
-	BATCH_RECORDS = 2048, /* wanted even if that takes more bytes, as stack copies do */
+	BATCH_BYTES_PER_JOB = 1 << 20,
+	BATCH_RECORDS_PER_JOB = 1024, /* wanted even if that takes more bytes, as stack copies do */
 };
 
 struct merger {
@@ -112,9 +112,13 @@ static int compare_plans(const void *left, const void *right)
 /* Leftover records are sorted again, so there must be at least as many new ones. */
 static bool is_due(const struct ksym_reorder_buffer *buffer, size_t bytes, size_t left_over)
 {
+	const struct ksym_pass *pass = buffer->pass;
+	size_t jobs =
+		pass->visitor->order == KSYM_ORDER_SERIAL ? 2 : KSYM_MAX(pass->replay->jobs, 2);
 	size_t records = buffer->queue.items.len;
 
-	return bytes >= (records < BATCH_RECORDS ? 4 : 1) * (size_t)BATCH_BYTES &&
+	return bytes >= (records < jobs * BATCH_RECORDS_PER_JOB ? 4 : 1) * jobs *
+				BATCH_BYTES_PER_JOB &&
 	       records >= 2 * left_over;
 }
 
