@@ -5,6 +5,7 @@
 
 #include "base/escape.h"
 #include "elf/file.h"
+#include "perfdata/branch.h"
 
 static struct ksym_error *find_hits(struct ksym_replay *replay, ksym_progress_fn *progress,
 				    struct ksym_cache_entries *hits)
@@ -70,6 +71,43 @@ struct ksym_error *ksym_build_ids_of_recording(struct ksym_replay *replay, bool 
 		if (!repeats && !(hit->id.size && ksym_map_get(&listed, id_key(&hit->id))))
 			KSYM_TRY_ALLOC(ksym_vec_push(out, *hit));
 	}
+	return NULL;
+}
+
+static struct ksym_error *locate_branches(void *context KSYM_UNUSED, struct ksym_worker *worker,
+					  const struct ksym_sample *sample)
+{
+	for (uint32_t i = 0; i < ksym_branch_count(&sample->fields); i++) {
+		struct ksym_branch_entry branch = ksym_branch_at(&sample->fields, i);
+		struct ksym_frame *frame;
+
+		KSYM_TRY(ksym_worker_locate_code(worker, sample, branch.from, &frame));
+		KSYM_TRY(ksym_worker_locate_code(worker, sample, branch.to, &frame));
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_build_ids_of_chains(struct ksym_replay *replay, ksym_progress_fn *progress,
+					    struct ksym_cache_entries *out)
+{
+	const struct ksym_visitor visitor = { .max_depth = KSYM_WHOLE_CHAIN,
+					      .merges_unmapped = true,
+					      .sample = locate_branches,
+					      .progress = progress };
+	KSYM_AUTO(ksym_map_free) struct ksym_map listed = { 0 };
+	size_t count;
+
+	KSYM_TRY(ksym_replay_run(replay, &visitor));
+	KSYM_TRY(ksym_replay_name_frames(replay, &count));
+	for (uint32_t id = 0; id < count; id++) {
+		struct ksym_image *image = ksym_replay_frame(replay, id)->location.image;
+		struct ksym_cache_entry entry = { image->path, image->build_id };
+
+		if (entry.id.size && !ksym_map_get(&listed, id_key(&entry.id)))
+			KSYM_TRY_ALLOC(ksym_vec_push(out, entry) &&
+				       ksym_map_put(&listed, id_key(&entry.id), image));
+	}
+	ksym_vec_sort(out, ksym_cache_entry_compare);
 	return NULL;
 }
 

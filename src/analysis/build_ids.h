@@ -13,6 +13,9 @@
 struct ksym_error *ksym_build_ids_of_recording(struct ksym_replay *replay, bool only_hit,
 					       ksym_progress_fn *progress,
 					       struct ksym_cache_entries *out);
+/* Appends the files with a build id that samples or their call chains hit, each once. */
+struct ksym_error *ksym_build_ids_of_chains(struct ksym_replay *replay, ksym_progress_fn *progress,
+					    struct ksym_cache_entries *out);
 /* Appends one line for each. An unknown id is left blank. */
 void ksym_build_ids_put(struct ksym_buf *out, const struct ksym_cache_entries *entries);
 /* Appends the build id, start, end and name of vmlinux and of each module. */

@@ -4,11 +4,9 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <spawn.h>
-#include <sys/mman.h>
 #include <sys/utsname.h>
-#include <sys/wait.h>
 
+#include "annotate/subprocess.h"
 #include "base/escape.h"
 #include "base/file.h"
 
@@ -27,71 +25,6 @@ static const struct target {
 	{ EM_MIPS, NULL, { "mips-linux-gnu", "mipsel-linux-gnu" } },
 	{ EM_LOONGARCH, "loongarch64", { "loongarch64-linux-gnu" } },
 };
-
-/* objdump's standard input, output and error, as files in memory. */
-struct streams {
-	int fds[3];
-};
-
-static void close_streams(struct streams *streams)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(streams->fds); i++)
-		ksym_closep(&streams->fds[i]);
-}
-
-static struct ksym_error *read_stream(int fd, struct ksym_blob *out)
-{
-	if (lseek(fd, 0, SEEK_SET) < 0)
-		return ksym_error_os(errno, "objdump's output");
-	return ksym_file_load_fd(fd, "objdump's output", KSYM_FILE_STRING, out);
-}
-
-static struct ksym_error *spawn_and_wait(const char *const *argv, const struct streams *streams,
-					 int *status)
-{
-	posix_spawn_file_actions_t actions;
-	int failure = posix_spawn_file_actions_init(&actions);
-	pid_t child;
-
-	KSYM_TRY_ALLOC(!failure);
-	for (int fd = 0; fd < 3 && !failure; fd++)
-		failure = posix_spawn_file_actions_adddup2(&actions, streams->fds[fd], fd);
-	if (!failure)
-		failure = posix_spawnp(&child, argv[0], &actions, NULL, (char **)argv, environ);
-	posix_spawn_file_actions_destroy(&actions);
-	if (failure)
-		return ksym_error_os(failure, "cannot run %s", argv[0]);
-
-	while (waitpid(child, status, 0) < 0) {
-		if (errno != EINTR)
-			return ksym_error_os(errno, "cannot wait for %s", argv[0]);
-	}
-	return NULL;
-}
-
-static struct ksym_error *run_program(const char *const *argv, struct ksym_bytes input,
-				      struct ksym_blob *output)
-{
-	KSYM_AUTO(close_streams) struct streams streams = { { -1, -1, -1 } };
-	KSYM_AUTO(ksym_blob_free) struct ksym_blob complaint = { 0 };
-	const char *text;
-	int status = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(streams.fds); i++) {
-		streams.fds[i] = memfd_create("objdump", MFD_CLOEXEC);
-		if (streams.fds[i] < 0)
-			return ksym_error_os(errno, "cannot make a file for %s", argv[0]);
-	}
-	KSYM_TRY(ksym_write_all(streams.fds[STDIN_FILENO], argv[0], input.data, input.size));
-	KSYM_TRY(spawn_and_wait(argv, &streams, &status));
-	if (!status)
-		return read_stream(streams.fds[STDOUT_FILENO], output);
-
-	KSYM_TRY(read_stream(streams.fds[STDERR_FILENO], &complaint));
-	text = (const char *)complaint.data;
-	return ksym_error_new("%s failed%s%.*s", argv[0], *text ? ": " : "",
-			      (int)strcspn(text, "\n"), text);
-}
 
 /* Release 6 of MIPS reuses opcodes. The top four bits of e_flags are the ISA. */
 static const char *mips_bfd_name(const struct ksym_code *code)
@@ -130,7 +63,7 @@ static struct ksym_error *run_objdump(const char *program, const struct target *
 		*next++ = "-M";
 		*next = code->style;
 	}
-	return run_program(argv, code->bytes, output);
+	return ksym_run_program(argv, code->bytes, output);
 }
 
 static bool is_native(const struct target *target)

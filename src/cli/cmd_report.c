@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "analysis/latency.h"
+#include "cli/branch_args.h"
 #include "cli/browse.h"
 #include "cli/memory_command.h"
 #include "cli/session.h"
@@ -21,6 +22,7 @@ struct report_args {
 	struct ksym_intervals parallelism;
 	bool latency, stdio, tui, header, header_only, stats, dump, no_skip_empty, modules;
 	struct ksym_memory_report memory;
+	struct branch_args branches;
 
 	struct ksym_error *usage_error; /* one that shows only once the recording is open */
 };
@@ -98,11 +100,18 @@ static const struct option_spec options[] = {
 		 "only samples taken while that many threads ran, as in 1-4"),
 	OPT_FLAG(0, "mem-mode", ARGS, table.view.by_weight,
 		 "count each sample with its weight, and sort by the memory keys"),
+	OPT_CALL(
+		'b', "branch-stack", ARGS, branches.table, NULL, set_choice,
+		"count branches in place of samples (default, after 'record -b'); or --no-branch-stack"),
+	OPT_FLAG(0, "branch-history", ARGS, branches.history,
+		 "show the branches that led to each sample as its call graph"),
 	OPT_FLAG(0, "no-skip-empty", ARGS, no_skip_empty, "show events without samples too"),
 	OPT_FLAG(0, "no-host", ARGS, filter.no_host, "leave out the host's samples"),
 	OPT_FLAG(0, "no-guest", ARGS, filter.no_guest, "leave out guests' samples"),
 	OPT_FLAG(0, "header", ARGS, header, "first print what the recording says about itself"),
 	OPT_FLAG(0, "header-only", ARGS, header_only, "print nothing else"),
+	OPT_FLAG('I', "show-info", ARGS, session.shows_topology,
+		 "as --header, with the CPUs, caches and memory nodes"),
 	OPT_FLAG(0, "stats", ARGS, stats, "count the records of each type instead"),
 	OPT_FLAG('D', "dump-raw-trace", ARGS, dump, "print every record instead"),
 	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
@@ -112,13 +121,10 @@ static const struct option_spec options[] = {
 	OPT_BROWSER(ARGS, annotate),
 	OPT_FILTER(ARGS, filter),
 	OPT_SESSION(ARGS, session),
-	OPT_REFUSED('b', "branch-stack", NULL),
-	OPT_REFUSED(0, "branch-history", NULL),
 	OPT_REFUSED(0, "total-cycles", NULL),
 	OPT_REFUSED(0, "stitch-lbr", NULL),
 	OPT_REFUSED(0, "itrace", NULL),
 	OPT_REFUSED(0, "gtk", "try 'ksym flamegraph'"),
-	OPT_REFUSED('I', "show-info", "try --header"),
 	OPT_REFUSED('T', "threads", "try --sort pid"),
 	OPT_REFUSED(0, "tasks", "try 'ksym script --show-task-events'"),
 	OPT_REFUSED(0, "mmaps", "try 'ksym script --show-mmap-events'"),
@@ -156,7 +162,8 @@ static struct ksym_error *print_stats(struct report_args *args)
 	KSYM_TRY(ksym_record_stats_put(reader, !args->no_skip_empty, &text));
 	/* Only now is a pipe's header complete. */
 	if (args->header)
-		ksym_perf_describe_header(ksym_perf_reader_header(reader), &header);
+		ksym_perf_describe_header(ksym_perf_reader_header(reader),
+					  args->session.shows_topology, &header);
 	KSYM_TRY(stdout_drain(&header));
 	return stdout_drain(&text);
 }
@@ -225,7 +232,7 @@ static struct ksym_error *prepare_latency(struct report_args *args)
 {
 	struct ksym_replay *replay = args->session.replay;
 
-	if (args->table.view.by_weight)
+	if (args->table.view.by_weight || args->branches.collect)
 		return NULL;
 	if (ksym_latency_is_recorded(ksym_replay_header(replay)))
 		ksym_latency_add_columns(&args->table.view, args->latency);
@@ -253,13 +260,16 @@ static struct ksym_error *report(struct report_args *args)
 	if (view->by_weight)
 		KSYM_TRY(ksym_memory_report_prepare(&args->memory, view, session->replay));
 	args->usage_error =
+		branch_args_prepare(&args->branches, &args->table, args->latency || args->parallelism.len, session->replay) ?:
 		prepare_latency(args) ?: table_args_prepare(&args->table, session->replay, &opts);
 	if (args->usage_error)
 		return NULL;
 
 	if (args->tui)
 		view->details |= KSYM_BY_THREAD;
-	if (view->own_columns)
+	if (args->branches.collect)
+		KSYM_TRY(args->branches.collect(session->replay, &opts, &profile));
+	else if (view->own_columns)
 		KSYM_TRY(ksym_latency_collect(session->replay, view, &opts, &args->parallelism,
 					      &profile));
 	else
@@ -287,6 +297,7 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 	const struct ksym_symbol_opts *symbol_opts = &args->session.symbols.symbol_opts;
 	enum ksym_graph_style graph = args->table.view.graph.style;
 
+	args->header |= args->session.shows_topology;
 	if (args->dump && args->stats)
 		return ksym_error_new("give -D or --stats, not both");
 	if (args->table.view.by_weight) {

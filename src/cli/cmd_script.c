@@ -29,10 +29,14 @@ static const struct option_spec script_options[] = {
 		"the fields to print, of comm pid tid cpu misc time period event trace addr weight "
 		"data_sym "
 		"data_src ins_lat retire_lat ip sym symoff dso dsoff srcline brstack brstacksym "
+		"brstackoff cgroup "
 		"phys_addr data_page_size code_page_size; +FIELD and -FIELD "
 		"change the default; hw:, sw:, trace:, raw: or break: in front limits the list to one "
 		"type of event"),
 	OPT_FLAG(0, "ns", ARGS, opts.nanoseconds, "print times in nanoseconds"),
+	OPT_FLAG(0, "reltime", ARGS, opts.filter.is_relative,
+		 "count times from the first line, and --time from the first sample"),
+	OPT_FLAG(0, "deltatime", ARGS, opts.delta_times, "count each time from the line before"),
 	OPT_FLAG('G', "hide-call-graph", ARGS, hide_chains, "print no call chains"),
 	OPT_UINT(0, "max-stack", ARGS, opts.max_depth, "N", "print at most N frames of each chain"),
 	OPT_FLAG(0, "inline", ARGS, opts.inlines, "add a frame for each inlined function"),
@@ -40,6 +44,9 @@ static const struct option_spec script_options[] = {
 		 "print the whole path of source files"),
 	OPT_FLAG(0, "header", ARGS, header, "print what the recording says of itself first"),
 	OPT_FLAG(0, "header-only", ARGS, header_only, "print only that"),
+	OPT_FLAG('I', "show-info", ARGS, session.shows_topology,
+		 "as --header, with the CPUs, caches and memory nodes"),
+	OPT_FLAG(0, "show-cgroup-events", ARGS, opts.show_cgroups, "print the records of cgroups"),
 	OPT_FLAG(0, "show-mmap-events", ARGS, opts.show_maps, "print the records of mappings"),
 	OPT_FLAG(0, "show-task-events", ARGS, opts.show_tasks,
 		 "print the records of forks, execs, renames and exits"),
@@ -55,9 +62,6 @@ static const struct option_spec script_options[] = {
 	OPT_REFUSED('l', "list", NULL),
 	OPT_REFUSED('a', "all-cpus", NULL),
 	OPT_REFUSED('L', "Latency", NULL),
-	OPT_REFUSED('I', "show-info", "try --header"),
-	OPT_REFUSED(0, "reltime", NULL),
-	OPT_REFUSED(0, "deltatime", NULL),
 	OPT_REFUSED(0, "dlfilter", NULL),
 	OPT_REFUSED(0, "insn-trace", NULL),
 	OPT_REFUSED(0, "call-trace", NULL),
@@ -101,6 +105,9 @@ static int run_script(struct words *words)
 
 	command_parse_flags(&cmd_script, &args, words);
 	err = ksym_filter_check(&args.opts.filter);
+	if (!err && args.opts.filter.is_relative && args.opts.delta_times)
+		err = ksym_error_new("give --reltime or --deltatime, not both");
+	args.header |= args.session.shows_topology;
 	if (err)
 		exit(fail_usage(&cmd_script, err));
 	if (args.hide_chains)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/program.h"
 
+#include "cli/features.h"
 #include "cli/terminal.h"
 #include "find/debuginfod.h"
 
@@ -58,6 +59,20 @@ static void print_version(const char *called_as)
 	       ksym_debuginfod_is_installed() ? "" : " (libdebuginfod is not installed)");
 }
 
+static int run_version(const char *called_as, const struct words *words)
+{
+	bool lists_options = words->count == 2 && ksym_streq(words->at[1], "--build-options");
+
+	if (words->count > 1 && !lists_options) {
+		say("version: the only flag is --build-options");
+		return STATUS_USAGE;
+	}
+	print_version(called_as);
+	if (lists_options)
+		features_print_all();
+	return STATUS_OK;
+}
+
 static bool is_perf_command(const char *name)
 {
 	static const char *const names[] = {
@@ -78,9 +93,7 @@ static bool is_perf_command(const char *name)
 
 static int refuse_command(const char *name)
 {
-	if (ksym_streq(name, "kallsyms"))
-		say("ksym does not support perf's 'kallsyms' command; use 'ksym resolve NAME'");
-	else if (is_perf_command(name))
+	if (is_perf_command(name))
 		say("ksym does not support perf's '%s' command; use perf itself for that", name);
 	else
 		say("'%s' is not a ksym command; see 'ksym --help'", name);
@@ -112,7 +125,9 @@ int program_run(const char *called_as, struct words *words)
 
 	if (fail(options_parse(&rules, &args, words, &help)))
 		return STATUS_USAGE;
-	if (args.version || (words->count && ksym_streq(words->at[0], "version"))) {
+	if (words->count && ksym_streq(words->at[0], "version"))
+		return run_version(called_as, words);
+	if (args.version) {
 		print_version(called_as);
 		return STATUS_OK;
 	}

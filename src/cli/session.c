@@ -81,7 +81,8 @@ struct ksym_error *session_print_header(const struct session *session)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 
-	ksym_perf_describe_header(ksym_replay_header(session->replay), &text);
+	ksym_perf_describe_header(ksym_replay_header(session->replay), session->shows_topology,
+				  &text);
 	return stdout_drain(&text);
 }
 
@@ -115,7 +116,8 @@ struct ksym_error *session_dump(struct session *session, bool with_header)
 	KSYM_TRY(session_open_reader(session, &reader));
 	pager_start();
 	if (with_header)
-		ksym_perf_describe_header(ksym_perf_reader_header(reader), &text);
+		ksym_perf_describe_header(ksym_perf_reader_header(reader), session->shows_topology,
+					  &text);
 	KSYM_TRY(stdout_drain(&text));
 	for (size_t stream = 0; stream < ksym_perf_reader_streams(reader); stream++)
 		KSYM_TRY(dump_stream(reader, stream));

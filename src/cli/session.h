@@ -13,6 +13,7 @@ struct session {
 	struct ksym_replay *replay;
 	bool names_itself;   /* the summary starts with the path, as there are several */
 	bool rereads;	     /* even a pipe must be read more than once */
+	bool shows_topology; /* in the header, for -I */
 	bool shows_fields;   /* of tracepoints, whose names are reported even with the next */
 	bool shows_no_names; /* the output has no names, so unnamed samples are not reported */
 };

@@ -143,10 +143,11 @@ const struct option_spec table_options[] = {
 	OPT_STRING(
 		's', "sort", ARGS, view.flags.sort, "KEYS",
 		"what tells rows apart: comm, pid, tgid, cpu, dso, symbol, symoff, symbol_size, "
-		"srcline, srcfile, parent, time, parallelism, trace, or a tracepoint's [EVENT.]FIELD; "
+		"srcline, srcfile, parent, time, cgroup, parallelism, trace, or a tracepoint's [EVENT.]FIELD; "
 		"for memory samples, symbol_daddr, member, variable, type, dso_daddr, dcacheline, daddr, "
 		"phys_daddr, data_page_size, mem, op, snoop, tlb, locked, blocked, [local_]weight, "
-		"[local_]ins_lat "
+		"[local_]ins_lat; for branches, {dso,symbol,srcline,addr}_{from,to}, mispredict, in_tx, "
+		"abort, cycles, branch_type "
 		"(default: comm,dso,symbol)"),
 	OPT_FLAG('n', "show-nr-samples", ARGS, view.flags.samples, "add the number of samples"),
 	OPT_FLAG(0, "show-total-period", ARGS, view.flags.period, "add the sum of the periods"),

@@ -25,7 +25,7 @@ static const char *const file_names[] = {
 	[KSYM_CACHE_VDSO] = "vdso",
 };
 
-static char *link_path(const char *dir, const struct ksym_build_id *id)
+char *ksym_cache_link_path(const char *dir, const struct ksym_build_id *id)
 {
 	struct ksym_build_id_text text = ksym_build_id_format(id);
 
@@ -47,7 +47,7 @@ static bool is_regular(const char *path)
 static struct ksym_error *find_exactly(const char *dir, const struct ksym_build_id *id,
 				       enum ksym_cache_kind kind, char **path)
 {
-	KSYM_AUTO(ksym_freep) char *link = link_path(dir, id);
+	KSYM_AUTO(ksym_freep) char *link = ksym_cache_link_path(dir, id);
 	KSYM_AUTO(ksym_freep)
 	char *file = link ? ksym_format("%s/%s", link, file_names[kind]) : NULL;
 
@@ -138,7 +138,7 @@ static struct ksym_error *carry_over(const char *link, const char *entry_dir)
 static struct ksym_error *link_entry(const char *dir, const struct ksym_cache_entry *entry)
 {
 	KSYM_AUTO(ksym_freep) char *entry_dir = dir_path(dir, entry);
-	KSYM_AUTO(ksym_freep) char *link = link_path(dir, &entry->id);
+	KSYM_AUTO(ksym_freep) char *link = ksym_cache_link_path(dir, &entry->id);
 	KSYM_AUTO(ksym_freep) char *target = dir_path("../..", entry);
 	KSYM_AUTO(ksym_freep) char *temporary = link ? temporary_path(link) : NULL;
 
@@ -228,7 +228,7 @@ static int remove_one(const char *path, const struct stat *info KSYM_UNUSED, int
 struct ksym_error *ksym_cache_remove(const char *dir, const struct ksym_cache_entry *entry)
 {
 	KSYM_AUTO(ksym_freep) char *entry_dir = dir_path(dir, entry);
-	KSYM_AUTO(ksym_freep) char *link = link_path(dir, &entry->id);
+	KSYM_AUTO(ksym_freep) char *link = ksym_cache_link_path(dir, &entry->id);
 
 	KSYM_TRY_ALLOC(entry_dir && link);
 	if (!entry->id.size || access(entry_dir, F_OK))

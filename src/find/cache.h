@@ -26,6 +26,9 @@ enum ksym_cache_kind {
 struct ksym_error *ksym_cache_find(const char *dir, const struct ksym_build_id *id,
 				   enum ksym_cache_kind kind, char **path);
 
+/* DIR/.build-id/xx/rest, from malloc(); NULL when memory is short. */
+char *ksym_cache_link_path(const char *dir, const struct ksym_build_id *id);
+
 struct ksym_cache_entry {
 	const char *name; /* the file's own path, "[kernel.kallsyms]" or "[vdso]" */
 	struct ksym_build_id id;

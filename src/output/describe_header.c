@@ -17,68 +17,6 @@ static const char *const feature_names[KSYM_PERF_FEATURE_FIRST_UNKNOWN] = {
 	"HYBRID_TOPOLOGY", "PMU_CAPS",
 };
 
-static void put_bits(struct ksym_buf *out, const char *label, uint64_t bits, const char *names)
-{
-	const char *separator = " = ";
-
-	if (bits)
-		ksym_buf_printf(out, ", %s", label);
-	for (; bits; bits >>= 1) {
-		size_t len = strcspn(names, " ");
-
-		if (bits & 1) {
-			ksym_buf_printf(out, "%s%.*s", separator, len ? (int)len : 1,
-					len ? names : "?");
-			separator = "|";
-		}
-		names += len + (names[len] == ' ');
-	}
-}
-
-static void put_number(struct ksym_buf *out, const char *label, uint64_t value, bool hex)
-{
-	if (value)
-		ksym_buf_printf(out, hex ? ", %s = %#" PRIx64 : ", %s = %" PRIu64, label, value);
-}
-
-#define PUT(field) put_number(out, #field, attr->field, false)
-#define PUT_HEX(field) put_number(out, #field, attr->field, true)
-
-static void put_attr_flags(const struct perf_event_attr *attr, struct ksym_buf *out)
-{
-	PUT(disabled), PUT(inherit), PUT(pinned), PUT(exclusive), PUT(exclude_user);
-	PUT(exclude_kernel), PUT(exclude_hv), PUT(exclude_idle), PUT(mmap), PUT(comm), PUT(freq);
-	PUT(inherit_stat), PUT(enable_on_exec), PUT(task), PUT(watermark), PUT(precise_ip);
-	PUT(mmap_data), PUT(sample_id_all), PUT(exclude_host), PUT(exclude_guest);
-	PUT(exclude_callchain_kernel), PUT(exclude_callchain_user), PUT(mmap2), PUT(comm_exec);
-	PUT(use_clockid), PUT(context_switch), PUT(write_backward), PUT(namespaces), PUT(ksymbol);
-	PUT(bpf_event), PUT(aux_output), PUT(cgroup), PUT(text_poke), PUT(build_id);
-	PUT(inherit_thread), PUT(remove_on_exec), PUT(sigtrap);
-}
-
-static void put_attr(const struct perf_event_attr *attr, struct ksym_buf *out)
-{
-	PUT(type), PUT(size), PUT_HEX(config);
-	put_number(out, "{ sample_period, sample_freq }", attr->sample_period, false);
-	put_bits(out, "sample_type", attr->sample_type,
-		 "IP TID TIME ADDR READ CALLCHAIN ID CPU PERIOD STREAM_ID RAW BRANCH_STACK "
-		 "REGS_USER STACK_USER WEIGHT DATA_SRC IDENTIFIER TRANSACTION REGS_INTR PHYS_ADDR "
-		 "AUX CGROUP DATA_PAGE_SIZE CODE_PAGE_SIZE WEIGHT_STRUCT");
-	put_bits(out, "read_format", attr->read_format,
-		 "TOTAL_TIME_ENABLED TOTAL_TIME_RUNNING ID GROUP LOST");
-	put_attr_flags(attr, out);
-	put_number(out, "{ wakeup_events, wakeup_watermark }", attr->wakeup_events, false);
-	PUT(bp_type);
-	put_number(out, "{ bp_addr, config1 }", attr->config1, true);
-	put_number(out, "{ bp_len, config2 }", attr->config2, true);
-	put_bits(
-		out, "branch_sample_type", attr->branch_sample_type,
-		"USER KERNEL HV ANY ANY_CALL ANY_RETURN IND_CALL ABORT_TX IN_TX NO_TX COND "
-		"CALL_STACK IND_JUMP CALL NO_FLAGS NO_CYCLES TYPE_SAVE HW_INDEX PRIV_SAVE COUNTERS");
-	PUT_HEX(sample_regs_user), PUT(sample_stack_user), PUT(clockid), PUT_HEX(sample_regs_intr);
-	PUT(aux_watermark), PUT(sample_max_stack), PUT(aux_sample_size), PUT(sig_data);
-}
-
 static void put_text(struct ksym_buf *out, const char *before, const char *text, const char *after)
 {
 	ksym_buf_puts(out, before);
@@ -95,25 +33,32 @@ static void put_events(const struct ksym_perf_header *header, struct ksym_buf *o
 		for (size_t i = 0; i < event->ids.len; i++)
 			ksym_buf_printf(out, "%s %" PRIu64, i ? "," : ", id = {", event->ids.at[i]);
 		ksym_buf_puts(out, event->ids.len ? " }" : "");
-		put_attr(&event->attr, out);
+		ksym_perf_describe_attr(event, false, out);
 		ksym_buf_putc(out, '\n');
 	}
 }
 
+void ksym_perf_describe_group(const struct ksym_perf_header *header,
+			      const struct ksym_perf_event *leader, struct ksym_buf *out)
+{
+	const char *group = leader->group_name;
+
+	if (group)
+		put_text(out, "", ksym_streq(group, KSYM_PERF_ANONYMOUS_GROUP_SHOWN) ? "" : group,
+			 "{");
+	for (size_t i = leader->index;
+	     i < header->events.len && header->events.at[i]->leader == leader->index; i++)
+		put_text(out, i > leader->index ? "," : "", header->events.at[i]->name, "");
+	ksym_buf_puts(out, group ? "}\n" : "\n");
+}
+
 static void put_groups(const struct ksym_perf_header *header, struct ksym_buf *out)
 {
-	for (size_t i = 0; i < header->events.len; i++) {
-		const struct ksym_perf_event *event = header->events.at[i];
-		const char *group = event->group_name;
-		bool is_last = i + 1 == header->events.len ||
-			       header->events.at[i + 1]->leader != event->leader;
-
-		if (group)
-			put_text(out, "# group: ",
-				 ksym_streq(group, KSYM_PERF_ANONYMOUS_GROUP_SHOWN) ? "" : group,
-				 "{");
-		if (group || event->leader != i)
-			put_text(out, "", event->name, is_last ? "}\n" : ",");
+	ksym_vec_for_each(event, &header->events) {
+		if (!(*event)->group_name)
+			continue;
+		ksym_buf_puts(out, "# group: ");
+		ksym_perf_describe_group(header, *event, out);
 	}
 }
 
@@ -247,7 +192,8 @@ static void put_simple_feature(unsigned int feature, struct ksym_cursor *in, str
 		ksym_buf_puts(out, forms[feature].sentence);
 	else if (feature > KSYM_PERF_FEATURE_BUILD_ID &&
 		 feature != KSYM_PERF_FEATURE_BPF_PROG_INFO && feature != KSYM_PERF_FEATURE_BPF_BTF)
-		ksym_buf_printf(out, "# %s info available\n", feature_names[feature]);
+		ksym_buf_printf(out, "# %s info available, use -I to display\n",
+				feature_names[feature]);
 }
 
 static void put_feature(const struct ksym_perf_header *header, unsigned int feature,
@@ -303,7 +249,8 @@ static void put_missing_features(const struct ksym_perf_header *header, struct k
 	ksym_buf_putc(out, '\n');
 }
 
-void ksym_perf_describe_header(const struct ksym_perf_header *header, struct ksym_buf *out)
+void ksym_perf_describe_header(const struct ksym_perf_header *header, bool with_topology,
+			       struct ksym_buf *out)
 {
 	ksym_buf_puts(out, "# ========\n# captured on    : ");
 	put_date(out, "%a %b %e %T %Y",
@@ -319,7 +266,8 @@ void ksym_perf_describe_header(const struct ksym_perf_header *header, struct ksy
 	for (unsigned int feature = 1; feature < ARRAY_SIZE(feature_names); feature++) {
 		if (feature == KSYM_PERF_FEATURE_EVENT_DESC)
 			put_events(header, out);
-		else if (ksym_perf_has_feature(header, feature))
+		else if (ksym_perf_has_feature(header, feature) &&
+			 !(with_topology && ksym_perf_describe_topology(header, feature, out)))
 			put_feature(header, feature, out);
 	}
 	if (!header->is_pipe)

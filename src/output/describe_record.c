@@ -113,6 +113,10 @@ void ksym_perf_describe_sideband(const struct ksym_perf_sideband *record, struct
 				record->ksymbol.flags);
 		ksym_buf_put_printable(out, record->ksymbol.name);
 		break;
+	case PERF_RECORD_CGROUP:
+		ksym_buf_printf_printable(out, " cgroup: %" PRIu64 " %s", record->cgroup.id,
+					  record->cgroup.path);
+		break;
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
 		put_switch(record->misc, out);

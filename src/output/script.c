@@ -5,6 +5,7 @@
 #include "output/describe.h"
 #include "output/script_frame.h"
 #include "perfdata/data_source.h"
+#include "replay/cgroups.h"
 #include "replay/trace_fields.h"
 
 /* Seven columns for an id, as in newer perf: with five, stackcollapse misreads a short comm. */
@@ -27,7 +28,8 @@ struct worker_state {
 	struct ksym_frame_printer printer;
 	const char *comm; /* the last one, which `shown_comm` holds in printable format */
 	struct ksym_buf shown_comm;
-	char padding[128]; /* so that no two workers write to one cache line */
+	uint64_t time_origin; /* of relative times, which take one worker; 0 at first */
+	char padding[128];    /* so that no two workers write to one cache line */
 };
 
 struct script {
@@ -117,6 +119,22 @@ static void put_time(struct ksym_buf *out, uint64_t time, bool nanoseconds)
 	ksym_buf_puts(out, ": ");
 }
 
+static bool has_relative_times(const struct ksym_script_opts *opts)
+{
+	return opts->filter.is_relative || opts->delta_times;
+}
+
+static uint64_t shown_time(const struct ksym_script_opts *opts, struct worker_state *state,
+			   uint64_t time)
+{
+	uint64_t origin = state->time_origin ?: time;
+
+	if (!has_relative_times(opts))
+		return time;
+	state->time_origin = opts->delta_times ? KSYM_MAX(time, origin) : origin;
+	return time - KSYM_MIN(time, origin);
+}
+
 static void put_line_start(const struct script *script, struct ksym_worker *worker,
 			   const struct event_format *format, const struct line_start *line)
 {
@@ -135,7 +153,9 @@ static void put_line_start(const struct script *script, struct ksym_worker *work
 	if (fields & KSYM_SCRIPT_MISC)
 		put_misc(out, line);
 	if (fields & KSYM_SCRIPT_TIME)
-		put_time(out, line->time, script->opts->nanoseconds);
+		put_time(out,
+			 shown_time(script->opts, &script->workers[worker->number], line->time),
+			 script->opts->nanoseconds);
 }
 
 static struct ksym_error *put_trace(struct worker_state *state, struct ksym_worker *worker,
@@ -192,14 +212,19 @@ static struct ksym_error *put_addresses(struct ksym_frame_printer *printer,
 	if (fields & KSYM_SCRIPT_DATA_SYM)
 		KSYM_TRY(ksym_script_put_variables(printer, worker, sample, format->tracepoint));
 	put_access(&worker->text, &sample->fields, fields);
+	if (fields & KSYM_SCRIPT_CGROUP) {
+		ksym_buf_putc(&worker->text, ' ');
+		ksym_buf_put_printable(&worker->text,
+				       ksym_replay_cgroup(printer->replay, &sample->fields));
+	}
 	if (format->has_chain) {
 		ksym_buf_putc(&worker->text, '\n');
 		KSYM_TRY(ksym_script_put_chain(printer, worker, sample, fields));
 	} else if (fields & KSYM_SCRIPT_IP) {
 		KSYM_TRY(ksym_script_put_leaf(printer, worker, sample, fields));
 	}
-	if (fields & (KSYM_SCRIPT_BRSTACK | KSYM_SCRIPT_BRSTACKSYM))
-		KSYM_TRY(ksym_script_put_branches(worker, sample, fields));
+	if (fields & (KSYM_SCRIPT_BRSTACK | KSYM_SCRIPT_BRSTACKSYM | KSYM_SCRIPT_BRSTACKOFF))
+		KSYM_TRY(ksym_script_put_branches(printer, worker, sample, fields));
 	put_pages(&worker->text, &sample->fields, fields);
 	return NULL;
 }
@@ -238,6 +263,8 @@ static bool is_shown(const struct ksym_script_opts *opts, uint32_t type)
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:
 		return opts->show_tasks;
+	case PERF_RECORD_CGROUP:
+		return opts->show_cgroups;
 	case PERF_RECORD_LOST:
 		return opts->show_losses;
 	default:
@@ -332,13 +359,15 @@ struct ksym_error *ksym_script_write(struct ksym_replay *replay,
 {
 	KSYM_AUTO(script_free) struct script script = { .replay = replay, .opts = opts };
 	struct ksym_visitor visitor = {
-		.order = KSYM_ORDER_TEXT,
+		.order = has_relative_times(opts) ? KSYM_ORDER_SERIAL : KSYM_ORDER_TEXT,
 		.filter = opts->filter,
 		.max_depth = opts->max_depth,
 		.context = &script,
 		.sample = put_sample,
-		.sideband = opts->show_maps || opts->show_tasks || opts->show_losses ? put_record
-										     : NULL,
+		.sideband = opts->show_maps || opts->show_cgroups || opts->show_tasks ||
+					    opts->show_losses
+				    ? put_record
+				    : NULL,
 		.emit = opts->emit,
 		.between = add_formats,
 		.progress = opts->progress,

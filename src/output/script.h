@@ -32,6 +32,8 @@ enum ksym_script_field {
 	KSYM_SCRIPT_DATA_PAGE_SIZE = 1 << 23,
 	KSYM_SCRIPT_CODE_PAGE_SIZE = 1 << 24,
 	KSYM_SCRIPT_DATA_SYM = 1 << 25,
+	KSYM_SCRIPT_CGROUP = 1 << 26,
+	KSYM_SCRIPT_BRSTACKOFF = 1 << 27,
 };
 
 enum {
@@ -62,6 +64,9 @@ struct ksym_script_opts {
 	struct ksym_script_fields fields;
 	struct ksym_filter filter;
 	unsigned int max_depth; /* of call chains; 0 hides them */
+	bool delta_times; /* times count from the line before; with a relative filter, from the
+			     first */
+	bool show_cgroups;
 	bool nanoseconds, inlines, full_source_path;
 	bool show_maps, show_tasks, show_losses; /* the kernel's other records, among the samples */
 

@@ -39,6 +39,8 @@ static const struct field {
 	{ "srcline", KSYM_SCRIPT_SRCLINE },
 	{ "brstack", KSYM_SCRIPT_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "-b" },
 	{ "brstacksym", KSYM_SCRIPT_BRSTACKSYM, PERF_SAMPLE_BRANCH_STACK, "-b" },
+	{ "brstackoff", KSYM_SCRIPT_BRSTACKOFF, PERF_SAMPLE_BRANCH_STACK, "-b" },
+	{ "cgroup", KSYM_SCRIPT_CGROUP, PERF_SAMPLE_CGROUP, "--all-cgroups" },
 	{ "phys_addr", KSYM_SCRIPT_PHYS_ADDR, PERF_SAMPLE_PHYS_ADDR, "--phys-data" },
 	{ "data_page_size", KSYM_SCRIPT_DATA_PAGE_SIZE, PERF_SAMPLE_DATA_PAGE_SIZE,
 	  "--data-page-size" },

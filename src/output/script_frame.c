@@ -2,6 +2,7 @@
 #include "output/script_frame.h"
 
 #include "base/escape.h"
+#include "perfdata/branch.h"
 #include "replay/lines.h"
 #include "replay/trace_fields.h"
 
@@ -172,21 +173,6 @@ struct ksym_error *ksym_script_put_leaf(struct ksym_frame_printer *printer,
 	return put_frame(printer, &worker->text, sample->leaf, fields & FRAME_FIELDS);
 }
 
-/* A branch or a data address may be a kernel address in a user sample, or the reverse. */
-static struct ksym_error *locate_anywhere(struct ksym_worker *worker,
-					  const struct ksym_sample *sample, uint64_t address,
-					  struct ksym_frame **out)
-{
-	enum ksym_mode mode = sample->leaf->mode;
-
-	if (mode != KSYM_MODE_KERNEL && mode != KSYM_MODE_USER)
-		return ksym_worker_locate(worker, sample, mode, address, false, out);
-	KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_USER, address, false, out));
-	if ((*out)->location.image->kind != KSYM_IMAGE_UNKNOWN)
-		return NULL;
-	return ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL, address, false, out);
-}
-
 static unsigned int text_flags(const struct ksym_frame_printer *printer)
 {
 	return ksym_replay_symbol_opts(printer->replay)->demangle ? KSYM_DATA_DEMANGLE : 0;
@@ -235,7 +221,7 @@ struct ksym_error *ksym_script_put_data_address(struct ksym_frame_printer *print
 	KSYM_TRY(ksym_worker_name_data(worker, sample, sample->fields.addr, &data));
 	if (data.symbol && data.memory != KSYM_MEMORY_CODE)
 		return put_variable(printer, &worker->text, &data, fields);
-	KSYM_TRY(locate_anywhere(worker, sample, sample->fields.addr, &frame));
+	KSYM_TRY(ksym_worker_locate_code(worker, sample, sample->fields.addr, &frame));
 	put_code(&worker->text, frame, frame->name, fields);
 	return NULL;
 }
@@ -268,19 +254,21 @@ struct ksym_error *ksym_script_put_variables(struct ksym_frame_printer *printer,
 	return NULL;
 }
 
+/* `form` is KSYM_SCRIPT_BRSTACK, KSYM_SCRIPT_BRSTACKSYM or KSYM_SCRIPT_BRSTACKOFF. */
 static struct ksym_error *put_branch_end(struct ksym_worker *worker,
 					 const struct ksym_sample *sample, uint64_t address,
-					 unsigned int fields)
+					 unsigned int form, unsigned int fields)
 {
 	struct ksym_frame *frame = NULL;
 
-	if (fields & (KSYM_SCRIPT_BRSTACKSYM | KSYM_SCRIPT_DSO))
-		KSYM_TRY(locate_anywhere(worker, sample, address, &frame));
-	if (fields & KSYM_SCRIPT_BRSTACKSYM) {
+	if (form != KSYM_SCRIPT_BRSTACK || (fields & KSYM_SCRIPT_DSO))
+		KSYM_TRY(ksym_worker_locate_code(worker, sample, address, &frame));
+	if (form == KSYM_SCRIPT_BRSTACKSYM) {
 		put_symbol(&worker->text, frame, frame->name, true);
 	} else {
 		ksym_buf_puts(&worker->text, "0x");
-		ksym_buf_put_hex(&worker->text, address, 0, ' ');
+		ksym_buf_put_hex(&worker->text,
+				 form == KSYM_SCRIPT_BRSTACKOFF ? frame->address : address, 0, ' ');
 	}
 	if (fields & KSYM_SCRIPT_DSO)
 		put_dso(&worker->text, frame, fields);
@@ -288,43 +276,27 @@ static struct ksym_error *put_branch_end(struct ksym_worker *worker,
 	return NULL;
 }
 
-/* The flags are C bit fields, which a big-endian machine fills from the top. */
-static unsigned int branch_flag(uint64_t flags, bool big_endian, int first, int bits)
-{
-	return (flags >> (big_endian ? 64 - first - bits : first)) & ((1U << bits) - 1);
-}
-
-static void put_branch_flags(struct ksym_buf *out, uint64_t flags, bool big_endian)
-{
-	static const char *const kinds[16] = {
-		"",	  "COND",      "UNCOND",   "IND",  "CALL", "IND_CALL", "RET",	"SYSCALL",
-		"SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ",  "SERROR",   "NO_TX", "",
-	};
-	const char *prediction = branch_flag(flags, big_endian, 1, 1)	? "P"
-				 : branch_flag(flags, big_endian, 0, 1) ? "M"
-									: "-";
-
-	ksym_buf_printf(out, "%s/%c/%c/%u/%s ", prediction,
-			branch_flag(flags, big_endian, 2, 1) ? 'X' : '-',
-			branch_flag(flags, big_endian, 3, 1) ? 'A' : '-',
-			branch_flag(flags, big_endian, 4, 16),
-			kinds[branch_flag(flags, big_endian, 20, 4)]);
-}
-
-struct ksym_error *ksym_script_put_branches(struct ksym_worker *worker,
+struct ksym_error *ksym_script_put_branches(const struct ksym_frame_printer *printer,
+					    struct ksym_worker *worker,
 					    const struct ksym_sample *sample, unsigned int fields)
 {
-	const struct ksym_perf_words *words = &sample->fields.branches;
+	const struct ksym_perf_header *header = ksym_replay_header(printer->replay);
+	unsigned int form = fields & KSYM_SCRIPT_BRSTACK
+				    ?: fields & KSYM_SCRIPT_BRSTACKSYM ?: KSYM_SCRIPT_BRSTACKOFF;
 
-	if (fields & KSYM_SCRIPT_BRSTACK)
-		fields &= ~(unsigned int)KSYM_SCRIPT_BRSTACKSYM;
-	for (uint32_t i = 0; i + 2 < words->count; i += 3) {
-		if (fields & KSYM_SCRIPT_BRSTACK)
+	for (uint32_t i = 0; i < ksym_branch_count(&sample->fields); i++) {
+		struct ksym_branch_entry branch = ksym_branch_at(&sample->fields, i);
+
+		if (form != KSYM_SCRIPT_BRSTACKSYM)
 			ksym_buf_putc(&worker->text, ' ');
-		KSYM_TRY(put_branch_end(worker, sample, ksym_perf_word(words, i), fields));
-		KSYM_TRY(put_branch_end(worker, sample, ksym_perf_word(words, i + 1), fields));
-		put_branch_flags(&worker->text, ksym_perf_word(words, i + 2),
-				 words->swap != KSYM_HOST_BIG_ENDIAN);
+		KSYM_TRY(put_branch_end(worker, sample, branch.from, form, fields));
+		KSYM_TRY(put_branch_end(worker, sample, branch.to, form, fields));
+		ksym_buf_printf(&worker->text, "%c/%c/%c/%u/%s ",
+				branch.predicted      ? 'P'
+				: branch.mispredicted ? 'M'
+						      : '-',
+				branch.in_transaction ? 'X' : '-', branch.aborted ? 'A' : '-',
+				branch.cycles, ksym_branch_type_name(header, branch.type));
 	}
 	return NULL;
 }

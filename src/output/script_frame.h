@@ -32,7 +32,8 @@ struct ksym_error *ksym_script_put_variables(struct ksym_frame_printer *printer,
 					     struct ksym_worker *worker,
 					     const struct ksym_sample *sample,
 					     const struct ksym_tracepoint *tracepoint);
-struct ksym_error *ksym_script_put_branches(struct ksym_worker *worker,
+struct ksym_error *ksym_script_put_branches(const struct ksym_frame_printer *printer,
+					    struct ksym_worker *worker,
 					    const struct ksym_sample *sample, unsigned int fields);
 
 void ksym_frame_printer_free(struct ksym_frame_printer *printer);

@@ -42,6 +42,19 @@ static struct ksym_count sum_totals(const struct ksym_rows *rows)
 	return sum;
 }
 
+static uint64_t count_samples(const struct ksym_rows *rows)
+{
+	const struct ksym_fields *cells = &rows->view->cells;
+	const struct ksym_field *recorded = ksym_fields_find(cells, KSYM_RECORDED_SAMPLES);
+	uint64_t sum = 0;
+
+	if (!recorded)
+		return sum_totals(rows).samples;
+	for (uint32_t i = 0; i < rows->events.count; i++)
+		sum += rows->cell_totals[i * cells->len + recorded->cell];
+	return sum;
+}
+
 static void put_event_names(const struct ksym_rows *rows, struct ksym_buf *out)
 {
 	struct ksym_perf_event *const *events =
@@ -63,7 +76,7 @@ static void put_event_names(const struct ksym_rows *rows, struct ksym_buf *out)
 
 void ksym_table_put_samples(const struct ksym_rows *rows, struct ksym_buf *out)
 {
-	double samples = (double)sum_totals(rows).samples;
+	double samples = (double)count_samples(rows);
 	const char *unit = " KMG";
 
 	for (; samples > 1000 && unit[1]; unit++)

@@ -276,6 +276,10 @@ static bool take_body(struct ksym_cursor *in, struct ksym_perf_sideband *out)
 		out->ksymbol.flags = ksym_cursor_u16(in);
 		out->ksymbol.name = ksym_cursor_string(in);
 		return false;
+	case PERF_RECORD_CGROUP:
+		out->cgroup.id = ksym_cursor_u64(in);
+		out->cgroup.path = ksym_cursor_string(in);
+		return false;
 	case KSYM_PERF_RECORD_CALLCHAIN_DEFERRED:
 		out->deferred.cookie = ksym_cursor_u64(in);
 		out->deferred.callchain = take_words(in, ksym_cursor_u64(in), 1);

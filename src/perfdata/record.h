@@ -106,6 +106,10 @@ struct ksym_perf_sideband {
 			uint64_t tag;
 		} bpf;
 		struct {
+			uint64_t id;
+			const char *path;
+		} cgroup;
+		struct {
 			uint64_t cookie;
 			struct ksym_perf_words callchain;
 		} deferred;

@@ -155,6 +155,13 @@ struct ksym_error *ksym_matcher_init(struct ksym_matcher *matcher, const struct 
 	*matcher =
 		(struct ksym_matcher){ .no_host = filter->no_host, .no_guest = filter->no_guest };
 	KSYM_TRY(parse_times(matcher, filter->time, span));
+	if (filter->is_relative && !matcher->needs_span) {
+		matcher->needs_span = matcher->times.len;
+		ksym_vec_for_each(range, &matcher->times) {
+			range->first = ksym_add_saturated(range->first, span.first);
+			range->last = ksym_add_saturated(range->last, span.first);
+		}
+	}
 	KSYM_TRY(parse_numbers(&matcher->cpus, "--cpu", filter->cpus));
 	KSYM_TRY(parse_numbers(&matcher->pids, "--pid", filter->pids));
 	KSYM_TRY(parse_numbers(&matcher->tids, "--tid", filter->tids));

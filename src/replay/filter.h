@@ -12,6 +12,7 @@ struct ksym_filter {
 	const char *cpus; /* "0,2-3" */
 	const char *comms, *pids, *tids, *dsos, *symbols; /* lists, with file://PATH for more */
 	bool no_host, no_guest;
+	bool is_relative; /* the seconds of `time` count from the first sample */
 };
 
 /* A filter, parsed. An empty part wants everything. */
@@ -20,7 +21,7 @@ struct ksym_matcher {
 	struct ksym_strings comms, dsos, symbols;
 	struct ksym_label_matches *labels; /* NULL unless a symbol is given as "work(int)" */
 	bool no_host, no_guest;
-	bool needs_span; /* a time was given in percent */
+	bool needs_span; /* a time is in percent, or relative */
 };
 
 /* `span` holds the times of the first and the last sample. Errors name the option. */

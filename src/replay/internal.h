@@ -10,6 +10,7 @@
 
 #include "perfdata/prescan.h"
 #include "perfdata/sample_inline.h"
+#include "replay/cgroups.h"
 #include "replay/deferred_chains.h"
 #include "replay/locator.h"
 #include "replay/queue.h"
@@ -93,6 +94,7 @@ struct ksym_replay {
 	struct ksym_sideband sideband;
 	struct ksym_deferred deferred;
 	struct ksym_off_cpu *off_cpu; /* NULL unless samples are weighed by their waits */
+	struct ksym_cgroups cgroups;
 	struct ksym_timeline timeline;
 	struct ksym_file_plan plan;
 	struct ksym_pass_worker *workers; /* one for each job */

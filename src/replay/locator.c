@@ -111,6 +111,25 @@ struct ksym_error *ksym_locator_frame(struct ksym_locator *locator,
 	return NULL;
 }
 
+struct ksym_error *ksym_locator_code(struct ksym_locator *locator, const struct ksym_sample *sample,
+				     uint64_t address, struct ksym_frame **out)
+{
+	enum ksym_mode mode = ksym_mode_of(sample->fields.misc);
+	bool in_guest = mode == KSYM_MODE_GUEST_KERNEL || mode == KSYM_MODE_GUEST_USER;
+	enum ksym_mode kernel_mode = in_guest ? KSYM_MODE_GUEST_KERNEL : KSYM_MODE_KERNEL;
+	enum ksym_mode user_mode = in_guest ? KSYM_MODE_GUEST_USER : KSYM_MODE_USER;
+
+	KSYM_TRY(find_context(locator, &sample->fields, user_mode));
+	if (ksym_layout_find(locator->contexts[user_mode].layout, address))
+		return ksym_locator_frame(locator, sample, user_mode, address, false, out);
+
+	KSYM_TRY(ksym_locator_frame(locator, sample, kernel_mode, address, false, out));
+	if ((*out)->location.image->kind != KSYM_IMAGE_UNKNOWN ||
+	    !ksym_kernel_is_user_address(locator->contexts[kernel_mode].kernel, address))
+		return NULL;
+	return ksym_locator_frame(locator, sample, user_mode, address, false, out);
+}
+
 struct ksym_error *ksym_locator_data(struct ksym_locator *locator, const struct ksym_sample *sample,
 				     uint64_t address, struct ksym_data_result *out)
 {

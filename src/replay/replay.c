@@ -104,6 +104,7 @@ void ksym_replay_free(struct ksym_replay *replay)
 	ksym_frames_free(&replay->frames);
 	ksym_timeline_free(&replay->timeline);
 	ksym_tracepoints_freep(&replay->tracepoints);
+	ksym_cgroups_free(&replay->cgroups);
 	ksym_deferred_free(&replay->deferred);
 	ksym_pending_free(&replay->sideband.pending);
 	ksym_vec_free(&replay->sideband.tiebreak);
@@ -158,7 +159,8 @@ struct ksym_error *ksym_replay_matcher(const struct ksym_replay *replay,
 		return ksym_error_new("%s: --cpu needs each sample's CPU; record with --sample-cpu",
 				      path);
 	if (out->needs_span && !replay->plan.complete)
-		return ksym_error_new("%s: --time in percent needs a file, not a pipe", path);
+		return ksym_error_new("%s: --time %s needs a file, not a pipe", path,
+				      filter->is_relative ? "with --reltime" : "in percent");
 	return NULL;
 }
 

@@ -135,6 +135,10 @@ struct ksym_error *ksym_worker_comm(struct ksym_worker *worker, int32_t tid, con
 /* From a visitor without `max_depth`: finds the call chain of a copy of this sample. */
 struct ksym_error *ksym_worker_locate_chain(struct ksym_worker *worker, struct ksym_sample *sample,
 					    unsigned int max_depth);
+/* The same for an address that may be the kernel's or the process's, such as a branch's. */
+struct ksym_error *ksym_worker_locate_code(struct ksym_worker *worker,
+					   const struct ksym_sample *sample, uint64_t address,
+					   struct ksym_frame **out);
 
 /*
  * From a visitor, in any order: the variable at a data address of this sample, in its kernel or its

@@ -122,6 +122,8 @@ static struct ksym_error *note_kernel_record(struct ksym_replay *replay,
 		return ksym_pending_add(&state->pending, record, position, *sort_time);
 	if (decoded.type == KSYM_PERF_RECORD_CALLCHAIN_DEFERRED)
 		return ksym_deferred_add(&replay->deferred, &decoded, *sort_time);
+	if (decoded.type == PERF_RECORD_CGROUP)
+		return ksym_replay_add_cgroup(replay, &decoded);
 	if (decoded.type == PERF_RECORD_LOST)
 		replay->timeline.first_loss = KSYM_MIN(replay->timeline.first_loss, *sort_time);
 	count_loss(state, &decoded);

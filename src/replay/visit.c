@@ -128,6 +128,17 @@ struct ksym_error *ksym_worker_locate_chain(struct ksym_worker *worker, struct k
 				  sample, max_depth);
 }
 
+struct ksym_error *ksym_worker_locate_code(struct ksym_worker *worker,
+					   const struct ksym_sample *sample, uint64_t address,
+					   struct ksym_frame **out)
+{
+	struct ksym_locator *locator =
+		&container_of(worker, struct ksym_pass_worker, visible)->locator;
+
+	KSYM_TRY(ksym_locator_code(locator, sample, address, out));
+	return ksym_frames_name(&locator->replay->frames, *out);
+}
+
 struct ksym_error *ksym_worker_name_data(struct ksym_worker *worker,
 					 const struct ksym_sample *sample, uint64_t address,
 					 struct ksym_data_result *out)

@@ -89,11 +89,18 @@ struct ksym_column {
 	 */
 	size_t cell_size;
 	struct ksym_value (*of_cell)(struct ksym_buf *text, union ksym_cell cell);
+	/* Optional, for a key of KSYM_TYPE_FRAME whose cell's `object` is a frame: as `of_frame`.
+	 */
+	struct ksym_value (*of_cell_frame)(struct ksym_buf *text, const struct ksym_view *view,
+					   const struct ksym_site *site);
 	const char *const *names; /* optional, for a cell that is an enum: its values' names */
 	/* Optional: writes a key's JSON members. The default is one member, by name and type. */
 	void (*put_json)(struct ksym_buf *out, const struct ksym_view *view,
 			 const struct ksym_value *value);
 };
+
+/* Where a sample is counted several times, the sum with this name has the number of samples. */
+#define KSYM_RECORDED_SAMPLES "recorded_samples"
 
 /* Ends with a column that has no name. */
 extern const struct ksym_column ksym_common_columns[];

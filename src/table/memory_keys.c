@@ -24,6 +24,7 @@ struct ksym_error *ksym_check_memory_fields(const struct ksym_perf_header *heade
 		{ PERF_SAMPLE_DATA_SRC, "data_src", "-d" },
 		{ PERF_SAMPLE_WEIGHT, "weight", "-W" },
 		{ PERF_SAMPLE_WEIGHT_STRUCT, "ins_lat and retire_lat" },
+		{ PERF_SAMPLE_CGROUP, "cgroup ids", "--all-cgroups" },
 		{ PERF_SAMPLE_PHYS_ADDR, "phys_addr", "--phys-data" },
 		{ PERF_SAMPLE_DATA_PAGE_SIZE, "data_page_size", "--data-page-size" },
 		{ PERF_SAMPLE_CODE_PAGE_SIZE, "code_page_size", "--code-page-size" },

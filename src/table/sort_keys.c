@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The sort keys and overhead columns that every table has. A new key is an entry at the end. */
 #include "base/json.h"
+#include "replay/cgroups.h"
 #include "table/sample_reader.h"
 #include "table/value.h"
 
@@ -59,14 +60,14 @@ static struct ksym_value parent_of(struct ksym_buf *text,
 	return (struct ksym_value){ .name = parent };
 }
 
-static struct ksym_value dso_of(struct ksym_buf *text, const struct ksym_view *view,
-				const struct ksym_site *site)
+struct ksym_value ksym_key_dso(struct ksym_buf *text, const struct ksym_view *view,
+			       const struct ksym_site *site)
 {
 	return name_value(text, ksym_site_object(view, site));
 }
 
-static struct ksym_value symbol_of(struct ksym_buf *text, const struct ksym_view *view,
-				   const struct ksym_site *site)
+struct ksym_value ksym_key_symbol(struct ksym_buf *text, const struct ksym_view *view,
+				  const struct ksym_site *site)
 {
 	const char mark[] = { '[', ksym_mode_mark(site->frame->mode), ']', ' ' };
 
@@ -79,17 +80,17 @@ static struct ksym_value symbol_of(struct ksym_buf *text, const struct ksym_view
 	return ksym_site_function(view, site);
 }
 
-static struct ksym_value symoff_of(struct ksym_buf *text, const struct ksym_view *view,
-				   const struct ksym_site *site)
+struct ksym_value ksym_key_symoff(struct ksym_buf *text, const struct ksym_view *view,
+				  const struct ksym_site *site)
 {
-	struct ksym_value value = symbol_of(text, view, site);
+	struct ksym_value value = ksym_key_symbol(text, view, site);
 
 	if (site->name && !site->inlined)
 		value.address = ksym_site_put_offset(text, site);
 	return value;
 }
 
-static void put_function_json(struct ksym_buf *out, const struct ksym_value *value)
+void ksym_value_put_function_json(struct ksym_buf *out, const struct ksym_value *value)
 {
 	ksym_json_string(out, "symbol", value->name);
 	if (value->label)
@@ -107,13 +108,13 @@ static void put_symbol_json(struct ksym_buf *out, const struct ksym_view *view,
 			    const struct ksym_value *value)
 {
 	if (!ksym_fields_find(&view->keys, "symoff"))
-		put_function_json(out, value);
+		ksym_value_put_function_json(out, value);
 }
 
 static void put_symoff_json(struct ksym_buf *out, const struct ksym_view *view KSYM_UNUSED,
 			    const struct ksym_value *value)
 {
-	put_function_json(out, value);
+	ksym_value_put_function_json(out, value);
 	if (value->name && !value->inlined)
 		ksym_json_number(out, "offset", value->address);
 }
@@ -129,8 +130,8 @@ static struct ksym_value symbol_size_of(struct ksym_buf *text,
 }
 
 /* Without a line, perf gives the symbol and a decimal offset, or else the object and address. */
-static struct ksym_value srcline_of(struct ksym_buf *text, const struct ksym_view *view,
-				    const struct ksym_site *site)
+struct ksym_value ksym_key_srcline(struct ksym_buf *text, const struct ksym_view *view,
+				   const struct ksym_site *site)
 {
 	const struct ksym_frame *frame = site->frame;
 
@@ -177,6 +178,14 @@ static struct ksym_error *trace_of(struct ksym_sample_reader *reader,
 	return ksym_sample_reader_trace(reader, &out->text);
 }
 
+static struct ksym_error *cgroup_of(struct ksym_sample_reader *reader,
+				    const struct ksym_field *field KSYM_UNUSED,
+				    union ksym_cell *out)
+{
+	out->text = ksym_replay_cgroup(reader->replay, &reader->sample->fields);
+	return NULL;
+}
+
 #define OVERHEAD(name, title, which)                                         \
 	{                                                                    \
 		name, title, KSYM_TYPE_PERCENT, KSYM_SUM, .measure = (which) \
@@ -189,13 +198,14 @@ const struct ksym_column ksym_common_columns[] = {
 	{ "comm", "Command", KSYM_TYPE_STRING, .flags = KSYM_COLUMN_PADDED, .details = KSYM_BY_COMM,
 	  .of_stack = comm_of },
 	{ "dso", "Shared Object", KSYM_TYPE_STRING, .flags = KSYM_COLUMN_PADDED,
-	  .of_frame = dso_of },
-	{ "symbol", "Symbol", KSYM_TYPE_FRAME, .of_frame = symbol_of, .put_json = put_symbol_json },
+	  .of_frame = ksym_key_dso },
+	{ "symbol", "Symbol", KSYM_TYPE_FRAME, .of_frame = ksym_key_symbol,
+	  .put_json = put_symbol_json },
 	{ "parent", "Parent symbol", KSYM_TYPE_STRING,
 	  .flags = KSYM_COLUMN_PADDED | KSYM_COLUMN_NEEDS_CHAINS, .of_stack = parent_of },
 	{ "cpu", "CPU", .details = KSYM_BY_CPU, .of_stack = cpu_of },
 	{ "srcline", "Source:Line", KSYM_TYPE_STRING, .flags = KSYM_COLUMN_NEEDS_LINES,
-	  .of_frame = srcline_of, .put_json = put_srcline_json },
+	  .of_frame = ksym_key_srcline, .put_json = put_srcline_json },
 	{ "srcfile", "Source File", KSYM_TYPE_STRING, .flags = KSYM_COLUMN_NEEDS_LINES,
 	  .of_frame = srcfile_of },
 	{ "trace", "Trace output", KSYM_TYPE_STRING, .of_sample = trace_of },
@@ -203,9 +213,11 @@ const struct ksym_column ksym_common_columns[] = {
 	  .of_frame = symbol_size_of },
 	{ "time", "Time", KSYM_TYPE_TIME, .of_sample = time_of },
 	{ "symoff", "Symbol Offset", KSYM_TYPE_FRAME, .flags = KSYM_COLUMN_BY_ADDRESS,
-	  .of_frame = symoff_of, .put_json = put_symoff_json },
+	  .of_frame = ksym_key_symoff, .put_json = put_symoff_json },
 	{ "tgid", "   Tgid", .details = KSYM_BY_PID, .of_stack = tgid_of,
 	  .put_json = put_tgid_json },
+	{ "cgroup", "Cgroup", KSYM_TYPE_STRING, .needs = PERF_SAMPLE_CGROUP,
+	  .of_sample = cgroup_of },
 	OVERHEAD("overhead", "Overhead", KSYM_MEASURE_PERIOD),
 	OVERHEAD("overhead_sys", "sys", KSYM_MEASURE_BY_MODE + KSYM_MODE_KERNEL),
 	OVERHEAD("overhead_us", "usr", KSYM_MEASURE_BY_MODE + KSYM_MODE_USER),

@@ -131,6 +131,8 @@ const struct ksym_value *ksym_value_of_branch(struct ksym_values *values,
 		value.address = ksym_site_put_offset(text, site);
 	}
 	ksym_buf_puts(text, site->inlined ? " (inlined)" : "");
+	if (view->graph.put_note && !site->inlined)
+		view->graph.put_note(text, site->frame);
 	return ksym_value_intern(values, value);
 }
 
@@ -160,6 +162,13 @@ const struct ksym_value *ksym_value_of_stack(struct ksym_values *values,
 
 	if (column->of_stack) {
 		value = column->of_stack(&values->text, stack, parent);
+	} else if (column->of_cell_frame) {
+		const struct ksym_frame *frame = stack->cells[key->cell].object;
+		const struct ksym_lines *lines = frame->lines;
+		struct ksym_site site = { frame, lines && lines->count ? lines->at : NULL,
+					  frame->name, frame->label };
+
+		value = column->of_cell_frame(&values->text, view, &site);
 	} else if (column->of_cell) {
 		value = column->of_cell(&values->text, stack->cells[key->cell]);
 	} else if (column->type == KSYM_TYPE_STRING) {

@@ -55,6 +55,12 @@ uint64_t ksym_site_put_offset(struct ksym_buf *text, const struct ksym_site *sit
 void ksym_site_put_line(struct ksym_buf *text, const struct ksym_view *view,
 			const struct ksym_site *site);
 
+/* The `of_frame` of the keys with these names, and the JSON members of a function. */
+typedef struct ksym_value ksym_frame_key_fn(struct ksym_buf *text, const struct ksym_view *view,
+					    const struct ksym_site *site);
+ksym_frame_key_fn ksym_key_dso, ksym_key_symbol, ksym_key_symoff, ksym_key_srcline;
+void ksym_value_put_function_json(struct ksym_buf *out, const struct ksym_value *value);
+
 /* Appends a number in the form of its column's type. */
 void ksym_put_typed(struct ksym_buf *text, const struct ksym_view *view,
 		    const struct ksym_column *column, uint64_t number);

@@ -231,7 +231,7 @@ struct ksym_error *ksym_view_set_fields(struct ksym_view *view)
 
 bool ksym_view_fit_recording(struct ksym_view *view, const struct ksym_perf_header *header)
 {
-	bool has_chains = false, has_tracepoints = false, has_others = false,
+	bool has_chains = view->makes_chains, has_tracepoints = false, has_others = false,
 	     has_memory = view->by_weight;
 
 	ksym_vec_for_each(event, &header->events) {

@@ -11,6 +11,7 @@ enum {
 	KSYM_MAX_FIELD_NAME = 96,
 };
 
+struct ksym_frame;
 struct ksym_renames;
 
 /* A column as one view uses it. */
@@ -55,6 +56,8 @@ struct ksym_graph_opts {
 	bool from_row;	    /* with `callers_first`: a row's tree leaves out the row's callers */
 	double threshold;   /* in percent */
 	unsigned int limit; /* the most children of a node to show; 0: all */
+	/* Optional, unless the key is the function: appends to a frame's label. */
+	void (*put_note)(struct ksym_buf *text, const struct ksym_frame *frame);
 };
 
 /* The lists of names that choose a view's fields. Each may be NULL. */
@@ -84,6 +87,7 @@ struct ksym_view {
 	bool by_weight;	     /* a sample counts with its weight, or 1, in place of its period */
 	uint8_t memory_ops;  /* with `by_weight`: only these PERF_MEM_OP_* count; 0: all */
 	bool prefers_fields; /* a name such as "type" is a tracepoint's field, not a memory key */
+	bool makes_chains;   /* the samples get call chains, even if they were recorded without */
 	bool inline_frames, full_paths, nanoseconds;
 	bool hide_unnamed, hide_orphans; /* an orphan has no parent symbol */
 	bool by_name; /* to compare builds: only names tell code apart, not sizes or addresses */

@@ -35,7 +35,7 @@ def test_as_perf_it_does_the_work(perf, toy):
     assert "vfs_read" in run(perf, *args).stdout == ksym(*args).stdout
 
 
-@pytest.mark.parametrize("command", ["stat", "sched", "trace", "kallsyms"])
+@pytest.mark.parametrize("command", ["bench", "ftrace", "timechart"])
 def test_a_command_that_only_perf_has_is_refused_by_name(perf, command):
     result = run(perf, command, "true", status=1)
     assert f"does not support perf's '{command}' command" in result.stderr and not result.stdout

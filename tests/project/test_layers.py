@@ -51,25 +51,25 @@ PUBLIC = {
     "find": "cache debug_file debuginfod identity source_file symbol_opts",
     "kernel": "data/data embedded kernel module/index snapshot/snapshot symref",
     "user": "cache_add clock data process user",
-    "perfdata": "compose data_source encode event_name format header piece prescan reader record sample_inline "
+    "perfdata": "branch compose data_source encode event_name format header piece prescan reader record sample_inline "
                 "simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",
     "unwind": "unwind",
     "timeline": "frames machines sample tasks timeline",
-    "replay": "filter frame_gc gaps labels lines off_cpu replay sample_log scheduler trace_fields",
+    "replay": "cgroups filter frame_gc gaps labels lines off_cpu replay sample_log scheduler trace_fields",
     "api": "resolver result",
     "event": "catalog event fds hotplug memory pmu sampling system target tool tracefs",
     "record": "control recorder workload",
     "table": "call_tree column data_keys diff memory_keys profile renames rows sample_reader stack_counter "
              "user_files value view",
-    "analysis": "activity analysis build_ids c2c code_stamp explain export_filter folded_stacks function_set hints "
-                "kmem latency live lock query shared_memory",
-    "annotate": "annotate disassemble",
+    "analysis": "activity analysis branches build_ids c2c code_stamp explain export_filter folded_stacks function_set "
+                "hints kmem latency live lock query shared_memory",
+    "annotate": "annotate disassemble subprocess",
     "oops": "decode lines match oops registers",
     "probe": "debug events expression filter instance plan prototype sdt show sites target",
     "inject": "inject",
-    "output": "annotation browser/browser browser/screen c2c columns describe diff_text explain export/export "
-              "flame/flame kmem lock record_stats reply script summary system_map table_text",
+    "output": "annotation browser/browser browser/screen c2c columns describe diff_text explain export/ctf "
+              "export/export flame/flame kmem lock record_stats reply script summary system_map table_text",
     "cli": "command options program",
 }
 LIBRARY = "api"  # libksym is this directory, and what it uses

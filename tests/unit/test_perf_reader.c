@@ -391,7 +391,7 @@ static struct ksym_error *describe_all(const void *bytes, size_t size, bool with
 
 	KSYM_TRY(open_bytes(bytes, size, NULL, &reader));
 	header = ksym_perf_reader_header(reader);
-	ksym_perf_describe_header(header, &text);
+	ksym_perf_describe_header(header, true, &text);
 	for (;;) {
 		KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
 		struct ksym_perf_record record;

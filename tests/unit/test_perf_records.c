@@ -368,7 +368,7 @@ TEST(the_header_is_described_in_comment_lines_alone)
 					  NULL, 0));
 	assert_ok(ksym_describe_host(&made.header, 2, (const char *[]){ "ksym", "two\nlines" }));
 	assert_ok(ksym_describe_clock(&made.header, CLOCK_MONOTONIC));
-	ksym_perf_describe_header(&made.header, &text);
+	ksym_perf_describe_header(&made.header, true, &text);
 
 	assert_non_null(strstr(ksym_buf_string(&text), "\n# cmdline : ksym two\\x0alines \n"));
 	assert_non_null(

@@ -57,7 +57,7 @@ struct ksym_error *ksym_header_page_open(struct ksym_browser *browser)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 
-	ksym_perf_describe_header(ksym_replay_header(browser->opts->replay), &text);
+	ksym_perf_describe_header(ksym_replay_header(browser->opts->replay), true, &text);
 	return ksym_text_page_open(browser, "Header", &text);
 }
 

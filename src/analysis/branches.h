@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: MIT */
+/* Reports of branch stacks: a table of the branches, or call graphs of those before each sample. */
+#ifndef KSYM_ANALYSIS_BRANCHES_H
+#define KSYM_ANALYSIS_BRANCHES_H
+
+#include "table/profile.h"
+
+/* Gives the view the keys of branches. The common keys, such as `symbol`, tell of the target. */
+void ksym_branches_add_columns(struct ksym_view *view);
+/* Whether a list of keys or fields, which may be NULL, names a key of branches. */
+bool ksym_branches_are_named(const char *list);
+/* As ksym_profile_collect(), but each branch counts as a sample of period 1. */
+struct ksym_error *ksym_branches_collect(struct ksym_replay *replay,
+					 const struct ksym_profile_opts *opts,
+					 struct ksym_profile **out);
+
+void ksym_branch_history_add_columns(struct ksym_view *view);
+/* As ksym_profile_collect(), with each sample's branches between its leaf and its callers. */
+struct ksym_error *ksym_branch_history_collect(struct ksym_replay *replay,
+					       const struct ksym_profile_opts *opts,
+					       struct ksym_profile **out);
+
+#endif
