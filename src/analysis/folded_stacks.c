@@ -74,6 +74,11 @@ static struct ksym_error *make_key(struct folding *folding, const struct ksym_st
 		for (uint32_t level = chain->count; level--;)
 			KSYM_TRY_ALLOC(ksym_vec_push(key, chain->ids[level]));
 	}
+	if (stack->wait_state) {
+		KSYM_TRY_ALLOC(ksym_vec_push(key, 0));
+		KSYM_TRY(ksym_function_set_of_wait(&folding->fold->functions, stack->wait_state,
+						   ksym_vec_last(key)));
+	}
 
 	key->at[EVENT] = folding->events.at[stack->event];
 	key->at[PID] = (uint32_t)stack->pid;

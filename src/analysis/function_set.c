@@ -11,6 +11,10 @@ const struct ksym_code_style ksym_code_styles[KSYM_CODE_KINDS] = {
 	[KSYM_CODE_MODULE] = { "module", "Module", 0xf5cf4a, "yellow" },
 	[KSYM_CODE_BPF] = { "bpf", "BPF", 0x55cba1, "green" },
 	[KSYM_CODE_GUEST] = { "guest", "Guest", 0xc495ee, "purple" },
+	[KSYM_CODE_SLEEPING] = { "sleeping", "Sleeping", 0x8fdcec, "lightblue" },
+	[KSYM_CODE_UNINTERRUPTIBLE] = { "uninterruptible", "Uninterruptible", 0xf29ac2, "magenta" },
+	[KSYM_CODE_RUNNABLE] = { "runnable", "Runnable", 0xbfdf6e, "lightgreen" },
+	[KSYM_CODE_BLOCKED] = { "blocked", "Blocked", 0x8fdcec, "lightblue" },
 };
 
 enum ksym_code_kind ksym_code_kind_of(const struct ksym_frame *frame)
@@ -114,6 +118,16 @@ struct ksym_error *ksym_function_set_of_mark(struct ksym_function_set *functions
 					     uint32_t *id)
 {
 	return intern(functions, (struct ksym_function){ text, "" }, id);
+}
+
+struct ksym_error *ksym_function_set_of_wait(struct ksym_function_set *functions,
+					     enum ksym_wait_state state, uint32_t *id)
+{
+	enum ksym_code_kind kind = KSYM_CODE_SLEEPING + (state - KSYM_WAIT_SLEEPING);
+	char name[sizeof("[uninterruptible]")];
+
+	snprintf(name, sizeof(name), "[%s]", ksym_code_styles[kind].word);
+	return intern(functions, (struct ksym_function){ name, "", kind }, id);
 }
 
 static struct ksym_error *make_chain(struct ksym_function_set *functions,

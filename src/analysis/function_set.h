@@ -8,6 +8,7 @@
 
 #include "replay/labels.h"
 #include "table/renames.h"
+#include "replay/scheduler.h"
 
 enum ksym_code_kind {
 	KSYM_CODE_NONE, /* no code: a thread's name, or the mark of a cut stack */
@@ -16,6 +17,11 @@ enum ksym_code_kind {
 	KSYM_CODE_MODULE,
 	KSYM_CODE_BPF,
 	KSYM_CODE_GUEST,
+	/* No code either: the leaves of off-CPU stacks, in the order of enum ksym_wait_state. */
+	KSYM_CODE_SLEEPING,
+	KSYM_CODE_UNINTERRUPTIBLE,
+	KSYM_CODE_RUNNABLE,
+	KSYM_CODE_BLOCKED,
 	KSYM_CODE_KINDS,
 };
 
@@ -101,6 +107,10 @@ static inline struct ksym_error *ksym_function_set_of_frame(struct ksym_function
 /* A pseudo-function, such as a thread's name. */
 struct ksym_error *ksym_function_set_of_mark(struct ksym_function_set *functions, const char *text,
 					     uint32_t *id);
+
+/* The pseudo-function at the end of an off-CPU stack, such as "[sleeping]". */
+struct ksym_error *ksym_function_set_of_wait(struct ksym_function_set *functions,
+					     enum ksym_wait_state state, uint32_t *id);
 
 /* Sorts the list by name. `*new_ids`, from malloc(), maps each old id to the new one. */
 struct ksym_error *ksym_function_set_sort(struct ksym_function_set *functions, uint32_t **new_ids);

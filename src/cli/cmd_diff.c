@@ -6,6 +6,9 @@
 #include "output/diff_text.h"
 #include "replay/labels.h"
 #include "table/renames.h"
+#include "cli/off_cpu_args.h"
+#include "table/wait_keys.h"
+#include "perfdata/off_cpu.h"
 
 struct recording {
 	struct session session;
@@ -20,10 +23,11 @@ struct diff_args {
 	struct ksym_diff_opts opts;
 	struct ksym_diff_style style;
 	struct ksym_renames renames;
+	struct ksym_off_cpu_opts off_cpu;
 
 	struct recording *recordings;
 	size_t count;
-	bool has_default_baseline;
+	bool has_default_baseline, no_noise;
 	struct ksym_error *usage_error; /* one that shows only once a recording is open */
 };
 
@@ -78,7 +82,7 @@ static const struct option_spec options[] = {
 		   "what pairs rows, as for report (default: dso,symbol)"),
 	OPT_FLAG('p', "period", ARGS, style.periods, "add the periods"),
 	OPT_FLAG('F', "formula", ARGS, style.formula, "add how each change was computed"),
-	OPT_FLAG(0, "no-noise", ARGS, style.no_noise,
+	OPT_FLAG(0, "no-noise", ARGS, no_noise,
 		 "do not mark the changes that are within sampling noise"),
 	OPT_STRING('t', "field-separator", ARGS, table.style.separator, "TEXT",
 		   "put this between cells"),
@@ -89,6 +93,7 @@ static const struct option_spec options[] = {
 	OPT_COUNT('v', "verbose", ARGS, symbols.verbose, "say which files are used"),
 	OPT_FLAG('q', "quiet", ARGS, symbols.quiet, "print no titles and no warnings"),
 	OPT_ANY(OPTION_GROUP, 0, NULL, 0, NULL, "Which samples", .group = sample_options),
+	OPT_OFF_CPU(ARGS, off_cpu),
 	OPT_SYMBOLS(ARGS, symbols),
 	OPT_REFUSED('m', "modules", "modules are always named"),
 	OPT_REFUSED('D', "dump-raw-trace", "use 'ksym report -D'"),
@@ -165,7 +170,10 @@ static struct ksym_error *read_recording(struct diff_args *args, struct recordin
 	const struct ksym_view *view = &args->table.view;
 
 	opts.filter.time = recording->time;
-	KSYM_TRY(session_open(&recording->session));
+	args->off_cpu.by_state = ksym_wait_keys_need_states(&view->flags);
+	KSYM_TRY(session_open_weighed(&recording->session, args->off_cpu));
+	if (ksym_replay_off_cpu_event(recording->session.replay))
+		args->table.view.own_columns = ksym_wait_columns;
 	args->usage_error = table_args_prepare(&args->table, recording->session.replay, &opts);
 	if (!args->usage_error && (!view->keys.len || view->keys.len != view->columns.len))
 		args->usage_error = ksym_error_new("--sort takes keys here, such as dso,symbol");
@@ -262,6 +270,8 @@ static struct ksym_error *compare_event(struct diff_args *args, const struct ksy
 	struct ksym_error *err;
 
 	KSYM_TRY_ALLOC(tables);
+	/* Every wait is recorded, so its time has no sampling noise. */
+	args->style.no_noise = args->no_noise || ksym_event_times_waits(event);
 	err = make_tables(args, event, tables);
 	if (!err && tables[args->count - 1])
 		err = print_tables(args, tables, printed);
@@ -296,7 +306,7 @@ static struct ksym_error *compare(struct diff_args *args)
 	args->style.list_files = args->symbols.verbose;
 	pager_start();
 	ksym_vec_for_each(event, &header_of(args, 0)->events) {
-		if (!ksym_perf_event_is_dummy(*event))
+		if (!ksym_perf_event_is_dummy(*event) && ksym_replay_shows_event(args->recordings[0].session.replay, *event))
 			KSYM_TRY(compare_event(args, *event, &printed));
 	}
 	return printed ? NULL : ksym_error_new("the recordings have no sampled event in common");

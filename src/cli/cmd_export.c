@@ -3,16 +3,18 @@
 #include "cli/export_args.h"
 #include "cli/output_file.h"
 #include "output/export/export.h"
+#include "cli/off_cpu_args.h"
 
 static const struct format {
 	const char *name;
 	ksym_export_fn *write;
 	mode_t mode;
 	bool is_binary;
+	bool has_one_unit; /* its readers add up the samples of all events */
 } formats[] = {
-	{ "folded", ksym_export_folded, OUTPUT_PUBLIC },
+	{ "folded", ksym_export_folded, OUTPUT_PUBLIC, .has_one_unit = true },
 	{ "pprof", ksym_export_pprof, OUTPUT_WITH_ADDRESSES, true },
-	{ "firefox", ksym_export_firefox, OUTPUT_PUBLIC },
+	{ "firefox", ksym_export_firefox, OUTPUT_PUBLIC, .has_one_unit = true },
 	{ "json", ksym_export_json, OUTPUT_WITH_ADDRESSES },
 };
 
@@ -21,6 +23,7 @@ struct export_args {
 	struct output_file output;
 	struct ksym_export job;
 	const struct format *format;
+	struct ksym_off_cpu_opts off_cpu;
 };
 
 static struct ksym_error *set_format(void *target, const char *value, bool negated KSYM_UNUSED)
@@ -41,6 +44,9 @@ static const struct option_spec options[] = {
 	OPT_STRING('o', "output", ARGS, output.path, "FILE",
 		   "the file to write (default: standard output)"),
 	OPT_FLAG(0, "period", ARGS, job.periods, "count periods in folded stacks, not samples"),
+	OPT_FLAG(0, "states", ARGS, off_cpu.by_state,
+		 "split off-CPU time into sleeping, uninterruptible and runnable"),
+	OPT_OFF_CPU(ARGS, off_cpu),
 	OPT_SELECTION(ARGS, job.filter),
 	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
 		   "the same as --vmlinux"),
@@ -61,7 +67,10 @@ static struct ksym_error *check(const struct export_args *args)
 
 static struct ksym_error *write_export(struct export_args *args)
 {
-	KSYM_TRY(session_open(&args->session));
+	args->off_cpu.prefers_wall_clock = args->format->has_one_unit && !args->job.filter.event;
+	KSYM_TRY(session_open_weighed(&args->session, args->off_cpu));
+	if (args->off_cpu.by_state && !ksym_replay_off_cpu_event(args->session.replay))
+		return ksym_error_new("--states needs --off-cpu or --wall-clock");
 	KSYM_TRY(output_check_distinct(&args->output, &args->session));
 	KSYM_TRY(output_open(&args->output, args->format->mode));
 

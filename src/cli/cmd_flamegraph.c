@@ -6,6 +6,8 @@
 #include "output/flame/flame.h"
 #include "table/diff.h"
 #include "table/renames.h"
+#include "cli/off_cpu_args.h"
+#include "perfdata/off_cpu.h"
 
 struct flame_args {
 	struct session flags; /* never opened */
@@ -13,6 +15,7 @@ struct flame_args {
 	struct ksym_export_filter selection;
 	const char *format, *title;
 	bool inverted;
+	struct ksym_off_cpu_opts off_cpu;
 
 	struct session sessions[2]; /* the subject is the last */
 	size_t count;
@@ -28,6 +31,7 @@ static const struct option_spec options[] = {
 	OPT_STRING(0, "title", ARGS, title, "TEXT", "the heading (default: the recording's name)"),
 	OPT_FLAG(0, "inverted", ARGS, inverted,
 		 "start from the sampled functions, and hang their callers below them"),
+	OPT_OFF_CPU(ARGS, off_cpu),
 	OPT_SELECTION(ARGS, selection),
 	OPT_STRING('k', NULL, ARGS, flags.symbols.symbol_opts.vmlinux, "FILE",
 		   "the same as --vmlinux"),
@@ -161,7 +165,10 @@ static struct ksym_error *check_overlap(struct flame_args *args,
 
 static void warn_of_missing_stacks(struct session *session)
 {
-	if (!ksym_perf_any_event_has(ksym_replay_header(session->replay), PERF_SAMPLE_CALLCHAIN))
+	ksym_vec_for_each(event, &ksym_replay_header(session->replay)->events) {
+		if (ksym_event_has_chains(*event))
+			return;
+	}
 		ksym_warn(session->symbols.symbol_opts.log,
 			  "%s has no stacks, so no callers are drawn; record with -g",
 			  ksym_replay_path(session->replay));
@@ -215,8 +222,10 @@ static struct ksym_error *draw(struct flame_args *args)
 	const struct ksym_text_sink sink = { output_write, &args->output };
 	struct ksym_flame flame = { &fold, &activity, .inverted = args->inverted };
 
+	args->off_cpu.by_state = true;
+	args->off_cpu.prefers_wall_clock = !args->selection.event;
 	for (size_t i = 0; i < args->count; i++) {
-		KSYM_TRY(session_open(&args->sessions[i]));
+		KSYM_TRY(session_open_weighed(&args->sessions[i], args->off_cpu));
 		KSYM_TRY(output_check_distinct(&args->output, &args->sessions[i]));
 	}
 	KSYM_TRY(output_open(&args->output, OUTPUT_PUBLIC));

@@ -12,6 +12,8 @@
 #include "output/describe.h"
 #include "output/record_stats.h"
 #include "table/memory_keys.h"
+#include "cli/off_cpu_args.h"
+#include "table/wait_keys.h"
 
 struct report_args {
 	struct session session;
@@ -23,6 +25,8 @@ struct report_args {
 	bool latency, stdio, tui, header, header_only, stats, dump, no_skip_empty, modules;
 	struct ksym_memory_report memory;
 	struct branch_args branches;
+	struct ksym_off_cpu_opts off_cpu;
+	struct ksym_view wait_view; /* of the table of off-CPU time */
 
 	struct ksym_error *usage_error; /* one that shows only once the recording is open */
 };
@@ -118,6 +122,7 @@ static const struct option_spec options[] = {
 		   "the same as --vmlinux"),
 	OPT_FLAG('m', "modules", ARGS, modules, "name modules' code, as ksym always does"),
 	OPT_TABLE(ARGS, table),
+	OPT_OFF_CPU(ARGS, off_cpu),
 	OPT_BROWSER(ARGS, annotate),
 	OPT_FILTER(ARGS, filter),
 	OPT_SESSION(ARGS, session),
@@ -192,10 +197,25 @@ static struct ksym_error *show_tables(struct report_args *args, const struct ksy
 
 	KSYM_TRY(table_args_tables(&args->table, profile->replay, &tables));
 	ksym_vec_for_each(table, &tables) {
-		if (args->no_skip_empty || ksym_profile_has_samples(profile, table->events))
+		const struct ksym_perf_event *event =
+			ksym_replay_header(profile->replay)->events.at[table->events.first];
+
+		if (event == ksym_replay_off_cpu_event(profile->replay) && table->events.count == 1)
+			table->view = &args->wait_view;
+		if ((args->no_skip_empty && ksym_replay_shows_event(profile->replay, event)) ||
+		    ksym_profile_has_samples(profile, table->events))
 			tables.at[kept++] = *table;
 	}
 	tables.len = kept;
+	/* Whoever records off-CPU time wants to see that first. */
+	for (size_t i = tables.len; i-- > 1;) {
+		struct ksym_table table = tables.at[i];
+
+		if (table.view == &args->wait_view) {
+			tables.at[i] = tables.at[i - 1];
+			tables.at[i - 1] = table;
+		}
+	}
 	if (args->tui)
 		return browse_profile((struct ksym_browser_opts){ .tables = tables,
 								  .style = style,
@@ -234,12 +254,34 @@ static struct ksym_error *prepare_latency(struct report_args *args)
 
 	if (args->table.view.by_weight || args->branches.collect)
 		return NULL;
+	if (ksym_replay_off_cpu_event(replay)) {
+		args->table.view.own_columns = ksym_wait_columns;
+		return args->latency || args->parallelism.len
+			       ? ksym_error_new("--latency and --parallelism need --no-off-cpu")
+			       : NULL;
+	}
 	if (ksym_latency_is_recorded(ksym_replay_header(replay)))
 		ksym_latency_add_columns(&args->table.view, args->latency);
 	else if (args->latency || args->parallelism.len)
 		return ksym_error_new("%s has no context switches; record with --latency",
 				      ksym_replay_path(replay));
 	return NULL;
+}
+
+/* Unless children are asked for, a row is the function that waits, with its callers below it. */
+static struct ksym_error *prepare_waits(struct report_args *args)
+{
+	const struct ksym_perf_event *event = ksym_replay_off_cpu_event(args->session.replay);
+	struct table_args *table = &args->table;
+
+	if (!event)
+		return NULL;
+	args->wait_view = table->view;
+	if (table->children != CHOICE_YES) {
+		args->wait_view.children = false;
+		args->wait_view.graph.callers_first &= table->order_given;
+	}
+	return ksym_wait_view_make(&args->wait_view, event, &table->view);
 }
 
 static struct ksym_error *report(struct report_args *args)
@@ -254,22 +296,23 @@ static struct ksym_error *report(struct report_args *args)
 	if (args->stats && !args->header_only)
 		return print_stats(args);
 
-	KSYM_TRY(session_open(session));
+	args->off_cpu.by_state = ksym_wait_keys_need_states(&view->flags);
+	KSYM_TRY(session_open_weighed(session, args->off_cpu));
 	if (args->header_only)
 		return session_print_header(session);
 	if (view->by_weight)
 		KSYM_TRY(ksym_memory_report_prepare(&args->memory, view, session->replay));
 	args->usage_error =
 		branch_args_prepare(&args->branches, &args->table, args->latency || args->parallelism.len, session->replay) ?:
-		prepare_latency(args) ?: table_args_prepare(&args->table, session->replay, &opts);
+		prepare_latency(args) ?: table_args_prepare(&args->table, session->replay, &opts) ?: prepare_waits(args);
 	if (args->usage_error)
 		return NULL;
 
 	if (args->tui)
-		view->details |= KSYM_BY_THREAD;
+		args->wait_view.details = view->details |= KSYM_BY_THREAD;
 	if (args->branches.collect)
 		KSYM_TRY(args->branches.collect(session->replay, &opts, &profile));
-	else if (view->own_columns)
+	else if (view->own_columns && !ksym_replay_off_cpu_event(session->replay))
 		KSYM_TRY(ksym_latency_collect(session->replay, view, &opts, &args->parallelism,
 					      &profile));
 	else
@@ -304,6 +347,9 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 		if (args->latency || args->parallelism.len)
 			return ksym_error_new(
 				"--mem-mode cannot go with --latency or --parallelism");
+		if (args->off_cpu.mode > KSYM_OFF_CPU_NEVER)
+			return ksym_error_new("--mem-mode cannot go with --off-cpu or --wall-clock");
+		args->off_cpu.mode = KSYM_OFF_CPU_NEVER;
 		args->table.children = args->table.children ?: CHOICE_NO;
 		/* The leader of Intel's group for loads has no samples of its own. */
 		args->table.group = args->table.group ?: CHOICE_NO;

@@ -50,6 +50,7 @@ struct ksym_error *record_args_check(struct record_args *args)
 	const struct ksym_symbol_opts *symbol_opts = options->symbol_opts;
 	bool names_guests = symbol_opts->guest_kallsyms || symbol_opts->guest_modules ||
 			    symbol_opts->guest_vmlinux || symbol_opts->guest_mount;
+	struct ksym_error *err;
 	const struct {
 		bool clash;
 		const char *message;
@@ -70,6 +71,10 @@ struct ksym_error *record_args_check(struct record_args *args)
 		  "a guest's symbols need --guest" },
 		{ has_unused_files(args), "--vmlinux and --module-path serve only mem:SYMBOL here; "
 					  "give them to the command that reads the recording" },
+		{ args->off_cpu && options->target.cpus,
+		  "--off-cpu cannot go with -C: a thread that runs on another CPU would seem to wait" },
+		{ args->off_cpu && (sampling->all_user || sampling->no_host),
+		  "--off-cpu samples the host's kernel, so it cannot go with --all-user or --no-host" },
 		{ args->output && !*args->output, "-o needs a name" },
 	};
 
@@ -79,7 +84,9 @@ struct ksym_error *record_args_check(struct record_args *args)
 	}
 	args->recorder.sampling.guest |= sampling->no_host;
 	KSYM_TRY(breakpoints_place(&args->events, symbol_opts));
-	return check_target(args);
+	KSYM_TRY(check_target(args));
+	err = args->off_cpu ? ksym_events_add_off_cpu(&args->events, &args->recorder.sampling) : NULL;
+	return err ? ksym_error_wrap(err, "--off-cpu") : NULL;
 }
 
 void record_args_free(struct record_args *args)

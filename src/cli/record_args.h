@@ -15,7 +15,7 @@ struct record_args {
 	const char *default_output;
 	const char *cgroups;
 	void (*on_close)(struct record_args *args); /* optional: runs once the events are closed */
-	bool inherit_is_set, dry_run;
+	bool inherit_is_set, off_cpu, dry_run;
 };
 
 /*

@@ -147,7 +147,7 @@ const struct option_spec table_options[] = {
 		"for memory samples, symbol_daddr, member, variable, type, dso_daddr, dcacheline, daddr, "
 		"phys_daddr, data_page_size, mem, op, snoop, tlb, locked, blocked, [local_]weight, "
 		"[local_]ins_lat; for branches, {dso,symbol,srcline,addr}_{from,to}, mispredict, in_tx, "
-		"abort, cycles, branch_type "
+		"abort, cycles, branch_type; for off-CPU time, state, waker, waker_symbol "
 		"(default: comm,dso,symbol)"),
 	OPT_FLAG('n', "show-nr-samples", ARGS, view.flags.samples, "add the number of samples"),
 	OPT_FLAG(0, "show-total-period", ARGS, view.flags.period, "add the sum of the periods"),

@@ -49,6 +49,10 @@ struct ksym_error *ksym_events_configure(struct ksym_events *events,
 /* Adds the most precise "cycles" to an empty list. */
 struct ksym_error *ksym_events_add_default(struct ksym_events *events);
 
+/* Before ksym_events_configure(): adds what off-CPU time needs, after the default event. */
+struct ksym_error *ksym_events_add_off_cpu(struct ksym_events *events,
+					   struct ksym_sampling *sampling);
+
 /* The event that reports maps and tasks. */
 struct ksym_event *ksym_events_tracker(const struct ksym_events *events);
 

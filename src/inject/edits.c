@@ -14,9 +14,10 @@ void ksym_edits_free(struct ksym_edits *edits)
 	ksym_perf_header_free(&edits->header);
 	ksym_buf_free(&edits->records);
 	ksym_vec_free(&edits->insertions);
+	ksym_map_free(&edits->dropped_events);
 }
 
-static struct ksym_error *add_insertion(struct ksym_edits *edits, uint64_t time, size_t start)
+struct ksym_error *ksym_edits_insert(struct ksym_edits *edits, uint64_t time, size_t start)
 {
 	struct ksym_insertion insertion = { time, start, edits->records.len - start };
 
@@ -30,7 +31,7 @@ struct ksym_error *ksym_edits_add_piece(struct ksym_edits *edits, uint64_t time,
 	size_t start = edits->records.len;
 
 	ksym_piece_encode(piece, edits->header.swap, &edits->records);
-	return add_insertion(edits, time, start);
+	return ksym_edits_insert(edits, time, start);
 }
 
 struct ksym_error *ksym_edits_add_record(struct ksym_edits *edits,
@@ -39,7 +40,7 @@ struct ksym_error *ksym_edits_add_record(struct ksym_edits *edits,
 	size_t start = edits->records.len;
 
 	ksym_perf_sideband_encode(&edits->header, record, &edits->records);
-	return add_insertion(edits, record->time, start);
+	return ksym_edits_insert(edits, record->time, start);
 }
 
 static struct ksym_error *each_in_stream(struct ksym_perf_reader *reader, size_t stream,
@@ -134,8 +135,9 @@ static bool keeps(const struct copy *copy, const struct ksym_perf_record *record
 	if (record->type >= KSYM_PERF_RECORD_FIRST_USER_TYPE)
 		return keeps_user_type(copy, record);
 	if (record->type == PERF_RECORD_SAMPLE) {
-		ksym_perf_sample_peek(copy->source, record, time);
-		return true;
+		const struct ksym_perf_event *event = ksym_perf_sample_peek(copy->source, record, time);
+
+		return !event || !ksym_map_get(&edits->dropped_events, event->index);
 	}
 	if (!ksym_perf_sideband_decode(copy->source, record, &decoded))
 		return true;
@@ -148,11 +150,12 @@ static struct ksym_error *copy_record(void *context, const struct ksym_perf_reco
 {
 	struct copy *copy = context;
 	uint64_t time = 0;
+	bool is_kept = keeps(copy, record, &time);
 
-	if (!keeps(copy, record, &time))
-		return NULL;
-	if (time != UINT64_MAX)
+	if (time != UINT64_MAX && (is_kept || record->type == PERF_RECORD_SAMPLE))
 		insert_up_to(copy, time);
+	if (!is_kept)
+		return NULL;
 	if (record->type == KSYM_PERF_RECORD_AUXTRACE) {
 		uint64_t offset = ksym_perf_writer_written(copy->writer).total + copy->pending.len;
 

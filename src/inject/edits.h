@@ -22,10 +22,13 @@ struct ksym_edits {
 	/* Optional: says which of the kernel's records, other than samples, to leave out. */
 	bool (*drops)(const void *context, const struct ksym_perf_sideband *record);
 	const void *context;
+	struct ksym_map dropped_events; /* by index: those whose samples are left out */
 };
 
 void ksym_edits_free(struct ksym_edits *edits);
 
+/* Makes an insertion of what was appended to `records` from `start` on. */
+struct ksym_error *ksym_edits_insert(struct ksym_edits *edits, uint64_t time, size_t start);
 struct ksym_error *ksym_edits_add_piece(struct ksym_edits *edits, uint64_t time,
 					const struct ksym_piece *piece);
 struct ksym_error *ksym_edits_add_record(struct ksym_edits *edits,

@@ -14,6 +14,7 @@ struct ksym_inject_options {
 	bool all_build_ids; /* of all that was mapped */
 	bool snapshot;
 	bool jit;
+	bool sched_stat;
 	void (*progress)(void *context, uint64_t done, uint64_t total);
 };
 

@@ -77,13 +77,15 @@ static void put_mmap(const struct ksym_perf_sideband *record, struct ksym_buf *o
 	ksym_buf_put_printable(out, map->path);
 }
 
-static void put_switch(uint16_t misc, struct ksym_buf *out)
+static void put_switch(const struct ksym_perf_sideband *record, struct ksym_buf *out)
 {
-	if (!(misc & PERF_RECORD_MISC_SWITCH_OUT))
-		ksym_buf_puts(out, " IN");
-	else
-		ksym_buf_puts(out,
-			      misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? " OUT preempt" : " OUT");
+	bool is_out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+	bool is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+
+	ksym_buf_puts(out, !is_out ? " IN         " : is_preempted ? " OUT preempt" : " OUT        ");
+	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		ksym_buf_printf(out, "  %s pid/tid: %5d/%-5d", is_out ? "next" : "prev",
+				record->other.pid, record->other.tid);
 }
 
 void ksym_perf_describe_sideband(const struct ksym_perf_sideband *record, struct ksym_buf *out)
@@ -119,7 +121,7 @@ void ksym_perf_describe_sideband(const struct ksym_perf_sideband *record, struct
 		break;
 	case PERF_RECORD_SWITCH:
 	case PERF_RECORD_SWITCH_CPU_WIDE:
-		put_switch(record->misc, out);
+		put_switch(record, out);
 		break;
 	default:
 		break;

@@ -7,6 +7,7 @@
 #include "perfdata/data_source.h"
 #include "replay/cgroups.h"
 #include "replay/trace_fields.h"
+#include "perfdata/off_cpu.h"
 
 /* Seven columns for an id, as in newer perf: with five, stackcollapse misreads a short comm. */
 enum {
@@ -265,6 +266,9 @@ static bool is_shown(const struct ksym_script_opts *opts, uint32_t type)
 		return opts->show_tasks;
 	case PERF_RECORD_CGROUP:
 		return opts->show_cgroups;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		return opts->show_switches;
 	case PERF_RECORD_LOST:
 		return opts->show_losses;
 	default:
@@ -291,11 +295,6 @@ static struct ksym_error *put_record(void *context, struct ksym_worker *worker,
 	return NULL;
 }
 
-static bool records_chains(const struct ksym_perf_event *event)
-{
-	return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
-}
-
 static struct ksym_error *add_format(struct script *script, const struct ksym_perf_event *event,
 				     size_t name_columns)
 {
@@ -309,7 +308,7 @@ static struct ksym_error *add_format(struct script *script, const struct ksym_pe
 	const struct ksym_perf_event *source =
 		leader->attr.sample_type & PERF_SAMPLE_READ ? leader : event;
 
-	format.has_chain = script->opts->max_depth && records_chains(source);
+	format.has_chain = script->opts->max_depth && ksym_event_has_chains(source);
 	err = ksym_script_fields_for(&script->opts->fields, header, event, format.has_chain,
 				     &format.fields);
 	if (err)
@@ -365,7 +364,7 @@ struct ksym_error *ksym_script_write(struct ksym_replay *replay,
 		.context = &script,
 		.sample = put_sample,
 		.sideband = opts->show_maps || opts->show_cgroups || opts->show_tasks ||
-					    opts->show_losses
+					    opts->show_losses || opts->show_switches
 				    ? put_record
 				    : NULL,
 		.emit = opts->emit,

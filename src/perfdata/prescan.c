@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "perfdata/sample_inline.h"
 #include "perfdata/stream.h"
+#include "perfdata/off_cpu.h"
 
 enum {
 	ALIGNMENT = 8,			/* of the records that the kernel and perf write */
@@ -94,7 +95,7 @@ static void start_summary(struct ksym_perf_chunk_summary *summary)
 	summary->size = summary->samples = summary->kept.len = summary->places.len = 0;
 	summary->marks.len = 0;
 	summary->earliest = UINT64_MAX;
-	summary->latest = summary->cpumodes = 0;
+	summary->latest = summary->latest_real = summary->cpumodes = 0;
 }
 
 /* False when memory is short. */
@@ -116,6 +117,8 @@ static inline bool add_record(const struct ksym_perf_prescanner *prescanner,
 		if (likely(time && time != UINT64_MAX)) {
 			summary->earliest = KSYM_MIN(summary->earliest, time);
 			summary->latest = KSYM_MAX(summary->latest, time);
+			if (likely(!ksym_is_time_of_total(time)))
+				summary->latest_real = KSYM_MAX(summary->latest_real, time);
 		}
 		if (stream->copies_stacks && summary->samples <= MOST_MARKS_PER_CHUNK &&
 		    !ksym_vec_push(&summary->marks,

@@ -2,6 +2,7 @@
 #include "perfdata/record.h"
 
 #include "perfdata/sample_inline.h"
+#include "perfdata/off_cpu.h"
 
 /* The fields that follow the raw data. */
 #define RARE_FIELDS                                                                  \
@@ -175,6 +176,27 @@ static inline void take_fixed_fields(const uint8_t *data, const struct ksym_perf
 	out->data_page_size = out->code_page_size = out->ins_lat = out->retire_lat = 0;
 }
 
+/* From a recent perf, the raw data holds the thread, the time and the user stack of a wait. */
+static bool take_off_cpu_fields(bool swap, struct ksym_perf_sample *out)
+{
+	struct ksym_cursor in = ksym_cursor_make(out->raw.data, out->raw.size, swap);
+	uint64_t ids = ksym_cursor_u64(&in);
+
+	/* perf's totals have the process in the low half, and its single waits the thread. */
+	if (!ksym_is_time_of_total(out->time))
+		ids = ids << 32 | ids >> 32;
+	out->pid = (int32_t)(uint32_t)ids;
+	out->tid = (int32_t)(ids >> 32);
+	out->period = ksym_cursor_u64(&in);
+	out->callchain = take_words(&in, ksym_cursor_u64(&in), 1);
+	out->cgroup = ksym_cursor_u64(&in);
+	/* The chain starts with PERF_CONTEXT_USER. */
+	out->ip = out->callchain.count > 1 ? ksym_perf_word(&out->callchain, 1) : 0;
+	out->misc = (out->misc & ~PERF_RECORD_MISC_CPUMODE_MASK) | PERF_RECORD_MISC_USER;
+	out->raw = (struct ksym_bytes){ 0 };
+	return !in.failed;
+}
+
 bool ksym_perf_sample_decode(const struct ksym_perf_header *header,
 			     const struct ksym_perf_record *record, struct ksym_perf_sample *out)
 {
@@ -197,7 +219,11 @@ bool ksym_perf_sample_decode(const struct ksym_perf_header *header,
 		out->callchain = take_words(&in, ksym_cursor_u64(&in), 1);
 	if (type & PERF_SAMPLE_RAW)
 		out->raw = take_bytes(&in, ksym_cursor_u32(&in));
-	return type & RARE_FIELDS ? take_rare_fields(in, &event->attr, out) : !in.failed;
+	if (type & RARE_FIELDS ? !take_rare_fields(in, &event->attr, out) : in.failed)
+		return false;
+	if (unlikely((type & PERF_SAMPLE_RAW) && ksym_event_is_perfs_off_cpu(event)))
+		return take_off_cpu_fields(header->swap, out);
+	return true;
 }
 
 static void take_thread(struct ksym_cursor *in, struct ksym_perf_sideband *out)
@@ -268,6 +294,10 @@ static bool take_body(struct ksym_cursor *in, struct ksym_perf_sideband *out)
 		out->bpf.flags = ksym_cursor_u16(in);
 		out->bpf.id = ksym_cursor_u32(in);
 		out->bpf.tag = ksym_cursor_u64(in);
+		return false;
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		out->other.pid = (int32_t)ksym_cursor_u32(in);
+		out->other.tid = (int32_t)ksym_cursor_u32(in);
 		return false;
 	case PERF_RECORD_KSYMBOL:
 		out->ksymbol.start = ksym_cursor_u64(in);

@@ -110,6 +110,9 @@ struct ksym_perf_sideband {
 			const char *path;
 		} cgroup;
 		struct {
+			int32_t pid, tid;
+		} other; /* SWITCH_CPU_WIDE: the next thread, or the previous */
+		struct {
 			uint64_t cookie;
 			struct ksym_perf_words callchain;
 		} deferred;

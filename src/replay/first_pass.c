@@ -60,7 +60,7 @@ static struct ksym_error *scan_chunk(struct ksym_replay *replay,
 
 	replay->plan.has_kernel_samples |= summary->cpumodes >> PERF_RECORD_MISC_KERNEL & 1;
 	replay->plan.has_guest_samples |= summary->cpumodes >> PERF_RECORD_MISC_GUEST_KERNEL & 1;
-	widen(&replay->plan.sample_times, summary->earliest, summary->latest);
+	widen(&replay->plan.sample_times, summary->earliest, summary->latest_real);
 	if (replay->traits.timed)
 		plan->sort_times = (struct ksym_interval){ summary->earliest, summary->latest };
 	else

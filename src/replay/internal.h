@@ -95,6 +95,7 @@ struct ksym_replay {
 	struct ksym_deferred deferred;
 	struct ksym_off_cpu *off_cpu; /* NULL unless samples are weighed by their waits */
 	struct ksym_cgroups cgroups;
+	bool off_cpu_runs;
 	struct ksym_timeline timeline;
 	struct ksym_file_plan plan;
 	struct ksym_pass_worker *workers; /* one for each job */

@@ -10,8 +10,8 @@
 
 /* What a sample of off-CPU time stands for. */
 struct ksym_wait_share {
-	enum ksym_wait_state state; /* of the whole sample; or, if waits are whole, of its start */
-	uint64_t blocked, runnable; /* nanoseconds; their sum is the period */
+	enum ksym_wait_state state; /* 0 unless waits are split by state */
+	uint64_t times[KSYM_WAIT_STATES]; /* nanoseconds in each state; their sum is the period */
 	struct ksym_waker waker;
 };
 
@@ -25,6 +25,7 @@ enum ksym_off_cpu_mode {
 struct ksym_off_cpu_opts {
 	enum ksym_off_cpu_mode mode;
 	bool by_state; /* a wait gives two samples: before its wake-up, and after */
+	bool prefers_wall_clock; /* in place of KSYM_OFF_CPU_AS_RECORDED, where that weighs */
 };
 
 /*
@@ -38,9 +39,10 @@ const struct ksym_perf_event *ksym_replay_off_cpu_event(const struct ksym_replay
 /* Whether the visitor gets this event's samples at all. */
 bool ksym_replay_shows_event(const struct ksym_replay *replay, const struct ksym_perf_event *event);
 
-/* For replay/: ksym_replay_run(), with `run` as the plain replay. */
-struct ksym_error *ksym_off_cpu_run(struct ksym_replay *replay, const struct ksym_visitor *visitor,
-				    struct ksym_error *(*run)(struct ksym_replay *,
-							      const struct ksym_visitor *));
+/* The time of the first recorded sample, once a run has passed it. No wait starts earlier. */
+uint64_t ksym_replay_off_cpu_start(const struct ksym_replay *replay);
+
+/* What ksym_replay_run() does once samples are weighed. The visitor gets no side-band records. */
+struct ksym_error *ksym_off_cpu_run(struct ksym_replay *replay, const struct ksym_visitor *outer);
 
 #endif

@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "replay/internal.h"
+#include "replay/off_cpu.h"
 
 /* A file's time lags by up to a timer tick, and tar and scp -p keep only its whole seconds. */
 static uint64_t round_up_mtime(uint64_t mtime)
@@ -106,6 +107,7 @@ void ksym_replay_free(struct ksym_replay *replay)
 	ksym_tracepoints_freep(&replay->tracepoints);
 	ksym_cgroups_free(&replay->cgroups);
 	ksym_deferred_free(&replay->deferred);
+	free(replay->off_cpu);
 	ksym_pending_free(&replay->sideband.pending);
 	ksym_vec_free(&replay->sideband.tiebreak);
 	ksym_piece_joiner_free(&replay->sideband.joiner);
@@ -215,6 +217,8 @@ struct ksym_error *ksym_replay_run(struct ksym_replay *replay, const struct ksym
 	struct ksym_pass pass = { .replay = replay, .visitor = visitor };
 	struct ksym_error *err;
 
+	if (replay->off_cpu && !replay->off_cpu_runs && visitor->sample)
+		return ksym_off_cpu_run(replay, visitor);
 	for (unsigned int i = 0; i < replay->jobs; i++)
 		reset_worker(&replay->workers[i], visitor);
 	err = run(&pass);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "replay/sample_log.h"
+#include "perfdata/off_cpu.h"
 
 #define NSEC_PER_MSEC UINT64_C(1000000)
 
@@ -24,7 +25,7 @@ bool ksym_sample_log_add(struct ksym_sample_log *log, const struct ksym_count *c
 	struct ksym_buf *bytes = &log->bytes;
 	char *at;
 
-	if (!time || time == UINT64_MAX)
+	if (!time || ksym_is_time_of_total(time))
 		return true;
 	if (!ksym_buf_reserve(bytes, (size_t)3 * LONGEST_LEB128))
 		return false;

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "replay/scheduler.h"
 
+#include "perfdata/off_cpu.h"
+
 /* In a tracepoint's common_flags. */
 enum {
 	TRACE_FLAG_HARDIRQ = 0x08,
@@ -10,11 +12,6 @@ enum {
 const char *const ksym_wait_state_names[KSYM_WAIT_STATES] = {
 	"on-cpu", "sleeping", "uninterruptible", "runnable", "blocked",
 };
-
-static bool has_chains(const struct ksym_perf_event *event)
-{
-	return event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
-}
 
 static bool is_each_switch(const struct perf_event_attr *attr)
 {
@@ -33,7 +30,7 @@ static struct ksym_switch_fields fields_of(const struct ksym_tracepoint *tracepo
 /* Of two events of one tracepoint, the first serves, unless only the second has call chains. */
 static bool take_event(const struct ksym_perf_event **slot, const struct ksym_perf_event *event)
 {
-	if (*slot && (has_chains(*slot) || !has_chains(event)))
+	if (*slot && (ksym_event_has_chains(*slot) || !ksym_event_has_chains(event)))
 		return false;
 	*slot = event;
 	return true;
@@ -250,6 +247,22 @@ static void switch_out(struct ksym_scheduler *scheduler, struct ksym_sched_threa
 		end_thread(scheduler, thread);
 }
 
+/*
+ * Whether another CPU began to wake the thread while that was still switching out. The limits keep
+ * an unrelated wake-up from standing in for one that was not recorded.
+ */
+static bool was_woken_early(const struct ksym_sched_thread *thread, uint64_t now)
+{
+	enum {
+		LONGEST_SWITCH_NS = 1000000,
+		LONGEST_WAIT_NS = 100000000,
+	};
+
+	return thread->early_waking && thread->wait.start &&
+	       thread->wait.start - thread->early_waking < LONGEST_SWITCH_NS &&
+	       now - thread->wait.start < LONGEST_WAIT_NS;
+}
+
 static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread,
 		      int32_t cpu, struct ksym_sched_step *step)
 {
@@ -259,10 +272,10 @@ static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread
 	if (thread->is_running ||
 	    (since && (KSYM_MAX(since, wait->woken) > step->time ||
 		       ksym_gaps_overlap(scheduler->gaps, KSYM_ANY_CPU, since, step->time)))) {
-		scheduler->broken_waits += thread->kernel_tid != 0;
+		/* A thread that was never seen to leave is one that the recording does not follow. */
+		scheduler->broken_waits += thread->kernel_tid && thread->comm;
 		*wait = (struct ksym_wait){ 0 };
-	} else if (wait->start && !wait->woken && thread->early_waking) {
-		/* Another CPU began to wake the thread while that was still switching out. */
+	} else if (!wait->woken && was_woken_early(thread, step->time)) {
 		wait->woken = wait->start;
 		wait->waker = thread->early_waker;
 	}
@@ -396,7 +409,7 @@ static struct ksym_error *take_wakeup(struct ksym_scheduler *scheduler,
 	if (thread->wait.woken)
 		return NULL;
 	thread->wait.woken = KSYM_MAX(step->time, thread->wait.start);
-	if (fields == &scheduler->wakeup && thread->early_waking) {
+	if (fields == &scheduler->wakeup && was_woken_early(thread, step->time)) {
 		thread->wait.waker = thread->early_waker;
 		return NULL;
 	}

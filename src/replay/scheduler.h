@@ -34,6 +34,14 @@ struct ksym_waker {
 	struct ksym_frame *frame; /* the first caller outside the wake-up code, or NULL */
 };
 
+/* The thread's name, "[hardirq]" or "[softirq]"; NULL for none. */
+static inline const char *ksym_waker_name(const struct ksym_waker *waker)
+{
+	if (waker->kind == KSYM_WAKER_HARDIRQ || waker->kind == KSYM_WAKER_SOFTIRQ)
+		return waker->kind == KSYM_WAKER_HARDIRQ ? "[hardirq]" : "[softirq]";
+	return waker->comm;
+}
+
 /* A thread's time off the CPU. A time is 0 if it is unknown. */
 struct ksym_wait {
 	uint64_t start; /* the switch out */

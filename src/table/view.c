@@ -5,6 +5,7 @@
 
 #include "table/data_keys.h"
 #include "table/memory_keys.h"
+#include "perfdata/off_cpu.h"
 
 const struct ksym_field *ksym_fields_find(const struct ksym_fields *fields, const char *name)
 {
@@ -237,7 +238,7 @@ bool ksym_view_fit_recording(struct ksym_view *view, const struct ksym_perf_head
 	ksym_vec_for_each(event, &header->events) {
 		const struct perf_event_attr *attr = &(*event)->attr;
 
-		if (attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
+		if (ksym_event_has_chains(*event))
 			has_chains = true;
 		if (attr->type == PERF_TYPE_TRACEPOINT && (attr->sample_type & PERF_SAMPLE_RAW)) {
 			has_tracepoints = true;

@@ -51,8 +51,8 @@ PUBLIC = {
     "find": "cache debug_file debuginfod identity source_file symbol_opts",
     "kernel": "data/data embedded kernel module/index snapshot/snapshot symref",
     "user": "cache_add clock data process user",
-    "perfdata": "branch compose data_source encode event_name format header piece prescan reader record sample_inline "
-                "simpleperf tracing writer",
+    "perfdata": "branch compose data_source encode event_name format header off_cpu piece prescan reader record "
+                "sample_inline simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",
     "unwind": "unwind",
     "timeline": "frames machines sample tasks timeline",
@@ -61,7 +61,7 @@ PUBLIC = {
     "event": "catalog event fds hotplug memory pmu sampling system target tool tracefs",
     "record": "control recorder workload",
     "table": "call_tree column data_keys diff memory_keys profile renames rows sample_reader stack_counter "
-             "user_files value view",
+             "user_files value view wait_keys",
     "analysis": "activity analysis branches build_ids c2c code_stamp explain export_filter folded_stacks function_set "
                 "hints kmem latency live lock query shared_memory",
     "annotate": "annotate disassemble subprocess",

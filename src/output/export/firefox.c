@@ -3,10 +3,14 @@
 #include "analysis/function_set.h"
 #include "base/json.h"
 #include "output/export/export.h"
+#include "perfdata/off_cpu.h"
+#include "replay/off_cpu.h"
 
 enum {
 	GECKO_VERSION = 24,
 	NSEC_PER_MSEC = 1000000,
+	STEPS_IN_A_RECORDING = 20000, /* about the most samples that one thread gets for its waits */
+	MOST_STEPS = 1 << 24,
 };
 
 /* One thread's samples of one event. The maps give row numbers in its tables, from 1. */
@@ -17,6 +21,7 @@ struct track {
 	KSYM_VEC(uint32_t) functions; /* by row of the frame table, and of the string table */
 	struct ksym_map frame_rows, stack_rows;
 	struct ksym_buf stacks, samples;
+	uint64_t last_time, leftover; /* for timed samples: nanoseconds that no step has taken yet */
 };
 
 struct writer {
@@ -25,6 +30,7 @@ struct writer {
 	KSYM_VEC(struct track *) tracks;
 	struct ksym_index index;
 	uint64_t first_time, last_time;
+	uint64_t interval, steps; /* `interval` is 0 until there is a sample */
 	struct ksym_buf out, text;
 };
 
@@ -102,12 +108,12 @@ static struct ksym_error *push_frame(struct track *track, uint32_t function, uin
 static struct ksym_error *find_stack(struct writer *writer, struct track *track,
 				     const struct ksym_sample *sample, uintptr_t *stack)
 {
-	uint32_t depth, cut;
+	uint32_t depth, mark;
 	struct ksym_frame *const *frames = ksym_sample_frames(sample, &depth);
 
 	if (sample->cut) {
-		KSYM_TRY(ksym_function_set_of_mark(&writer->functions, KSYM_CUT_MARK, &cut));
-		KSYM_TRY(push_frame(track, cut, stack));
+		KSYM_TRY(ksym_function_set_of_mark(&writer->functions, KSYM_CUT_MARK, &mark));
+		KSYM_TRY(push_frame(track, mark, stack));
 	}
 	while (depth--) {
 		const struct ksym_function_chain *chain;
@@ -116,7 +122,10 @@ static struct ksym_error *find_stack(struct writer *writer, struct track *track,
 		for (uint32_t level = chain->count; level--;)
 			KSYM_TRY(push_frame(track, chain->ids[level], stack));
 	}
-	return NULL;
+	if (!sample->wait || !sample->wait->state)
+		return NULL;
+	KSYM_TRY(ksym_function_set_of_wait(&writer->functions, sample->wait->state, &mark));
+	return push_frame(track, mark, stack);
 }
 
 static void put_milliseconds(struct ksym_buf *out, const char *key, uint64_t nanoseconds)
@@ -124,6 +133,52 @@ static void put_milliseconds(struct ksym_buf *out, const char *key, uint64_t nan
 	ksym_json_number(out, key, nanoseconds / NSEC_PER_MSEC);
 	ksym_buf_putc(out, '.');
 	ksym_buf_put_decimal(out, nanoseconds % NSEC_PER_MSEC, 6, '0');
+}
+
+static void put_sample(const struct writer *writer, struct track *track, uintptr_t stack,
+		       uint64_t time)
+{
+	ksym_json_open(&track->samples, NULL, '[');
+	ksym_json_number(&track->samples, NULL, stack - 1);
+	put_milliseconds(&track->samples, NULL, time - writer->first_time);
+	ksym_buf_puts(&track->samples, ",0]");
+}
+
+/* The format has no weights, so a stretch of time becomes a sample at each step of the interval. */
+static struct ksym_error *put_steps(struct writer *writer, struct track *track, uintptr_t stack,
+				    const struct ksym_perf_sample *fields)
+{
+	uint64_t length = ksym_add_saturated(track->leftover, fields->period);
+	uint64_t count = length / writer->interval;
+
+	writer->steps += KSYM_MIN(count, (uint64_t)MOST_STEPS + 1);
+	if (writer->steps > MOST_STEPS)
+		return ksym_error_new("%s: its waits would take more than %d samples in this format; "
+				      "choose threads with --comms, --pid or --tid",
+				      ksym_replay_path(writer->job->replay), MOST_STEPS);
+	track->leftover = length % writer->interval;
+	while (count--) {
+		uint64_t before_end = KSYM_MIN(count * writer->interval + track->leftover, fields->time);
+
+		track->last_time = KSYM_MAX(track->last_time, writer->first_time);
+		track->last_time = KSYM_MAX(track->last_time, fields->time - before_end);
+		put_sample(writer, track, stack, track->last_time);
+	}
+	return NULL;
+}
+
+static void start_profile(struct writer *writer, const struct ksym_perf_sample *first)
+{
+	const struct ksym_perf_header *header = ksym_replay_header(writer->job->replay);
+	uint64_t span = header->last_sample_time - header->first_sample_time;
+
+	writer->first_time = ksym_replay_off_cpu_start(writer->job->replay) ?: first->time;
+	if (!ksym_event_times_waits(first->event))
+		writer->interval = ksym_event_interval(first->event) ?: NSEC_PER_MSEC;
+	else if (ksym_is_time_of_total(header->last_sample_time))
+		writer->interval = NSEC_PER_MSEC;
+	else
+		writer->interval = (span / STEPS_IN_A_RECORDING / NSEC_PER_MSEC + 1) * NSEC_PER_MSEC;
 }
 
 static struct ksym_error *add_sample(void *context, struct ksym_worker *worker KSYM_UNUSED,
@@ -138,8 +193,15 @@ static struct ksym_error *add_sample(void *context, struct ksym_worker *worker K
 
 	if (!ksym_export_filter_has_event(&writer->job->filter, fields->event))
 		return NULL;
+	if (ksym_event_times_waits(fields->event) && ksym_is_time_of_total(fields->time)) {
+		ksym_warn(ksym_replay_symbol_opts(writer->job->replay)->log,
+			  "%s: the totals of off-CPU time are left out, as they have no place in time; "
+			  "the other formats keep them",
+			  ksym_replay_path(writer->job->replay));
+		return NULL;
+	}
 	if (!writer->tracks.len)
-		writer->first_time = fields->time;
+		start_profile(writer, fields);
 	/* The format requires ascending times, and a record may come late. */
 	writer->last_time = KSYM_MAX(writer->last_time, fields->time);
 
@@ -151,10 +213,9 @@ static struct ksym_error *add_sample(void *context, struct ksym_worker *worker K
 	track->comm = sample->comm;
 	KSYM_TRY(find_stack(writer, track, sample, &stack));
 
-	ksym_json_open(&track->samples, NULL, '[');
-	ksym_json_number(&track->samples, NULL, stack - 1);
-	put_milliseconds(&track->samples, NULL, writer->last_time - writer->first_time);
-	ksym_buf_puts(&track->samples, ",0]");
+	if (ksym_event_times_waits(fields->event))
+		return put_steps(writer, track, stack, fields);
+	put_sample(writer, track, stack, writer->last_time);
 	return NULL;
 }
 
@@ -186,13 +247,11 @@ static void put_id(struct ksym_buf *out, const char *key, int32_t id)
 static void put_meta(struct writer *writer)
 {
 	const struct ksym_perf_header *header = ksym_replay_header(writer->job->replay);
-	uint64_t interval =
-		writer->tracks.len ? ksym_event_interval(writer->tracks.at[0]->event) : 0;
 	struct ksym_buf *out = &writer->out;
 
 	ksym_json_open(out, "meta", '{');
 	ksym_json_number(out, "version", GECKO_VERSION);
-	put_milliseconds(out, "interval", interval ? interval : NSEC_PER_MSEC);
+	put_milliseconds(out, "interval", writer->interval ?: NSEC_PER_MSEC);
 	put_milliseconds(out, "startTime",
 			 ksym_wall_time(header, writer->first_time,
 					KSYM_MAX(writer->last_time, header->last_sample_time)));

@@ -3,6 +3,7 @@
 #include "analysis/folded_stacks.h"
 #include "base/escape.h"
 #include "output/export/export.h"
+#include "perfdata/off_cpu.h"
 
 /* Whether a reader would take the last word for the count of a differential line. */
 static bool is_number(const char *word)
@@ -84,6 +85,7 @@ static struct ksym_error *write_stacks(const struct ksym_export *job,
 	ksym_vec_for_each(each, &fold->stacks) {
 		const struct ksym_folded_stack *stack = *each;
 		struct ksym_count count = stack->counts[KSYM_FOLD_SUBJECT];
+		bool by_period = job->periods || ksym_event_times_waits(fold->events.at[stack->event].event);
 
 		if (several_events) {
 			put_root(&out, fold->events.at[stack->event].name);
@@ -93,7 +95,7 @@ static struct ksym_error *write_stacks(const struct ksym_export *job,
 		for (uint32_t i = 1; i < stack->depth; i++)
 			ksym_buf_put(&out, frames[stack->ids[i]].data, frames[stack->ids[i]].size);
 		ksym_buf_putc(&out, ' ');
-		ksym_buf_put_decimal(&out, job->periods ? count.period : count.samples, 0, ' ');
+		ksym_buf_put_decimal(&out, by_period ? count.period : count.samples, 0, ' ');
 		ksym_buf_putc(&out, '\n');
 		if (out.len >= KSYM_TEXT_PIECE)
 			KSYM_TRY(ksym_text_flush(&job->sink, &out));

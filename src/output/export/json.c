@@ -5,6 +5,8 @@
 #include "analysis/function_set.h"
 #include "output/export/stream.h"
 #include "replay/lines.h"
+#include "perfdata/off_cpu.h"
+#include "replay/off_cpu.h"
 
 static struct ksym_error *put_lines(const struct ksym_export *job, const struct ksym_frame *frame,
 				    struct ksym_buf *out)
@@ -51,6 +53,20 @@ static struct ksym_error *put_frame(const struct ksym_export *job, const struct 
 	return NULL;
 }
 
+static void put_wait(const struct ksym_wait_share *wait, struct ksym_buf *out)
+{
+	const struct ksym_waker *waker = &wait->waker;
+
+	ksym_json_open(out, "wait", '{');
+	for (size_t state = KSYM_WAIT_SLEEPING; state < KSYM_WAIT_STATES; state++)
+		ksym_json_number(out, ksym_wait_state_names[state], wait->times[state]);
+	ksym_json_string(out, "waker", ksym_waker_name(waker));
+	ksym_json_number_if(out, "waker_tid", (uint64_t)waker->tid,
+			    waker->kind == KSYM_WAKER_THREAD && waker->tid >= 0);
+	ksym_json_string(out, "waker_symbol", waker->frame ? waker->frame->name : NULL);
+	ksym_buf_putc(out, '}');
+}
+
 static struct ksym_error *put_sample(struct ksym_export_stream *stream, struct ksym_worker *worker,
 				     const struct ksym_sample *sample)
 {
@@ -63,12 +79,14 @@ static struct ksym_error *put_sample(struct ksym_export_stream *stream, struct k
 	ksym_buf_putc(out, '{');
 	ksym_json_string(out, "event", fields->event->name);
 	ksym_json_number_if(out, "time", fields->time,
-			    fields->event->attr.sample_type & PERF_SAMPLE_TIME);
+			    (fields->event->attr.sample_type & PERF_SAMPLE_TIME) && !ksym_is_time_of_total(fields->time));
 	ksym_json_number_if(out, "pid", (uint64_t)fields->pid, fields->pid >= 0);
 	ksym_json_number_if(out, "tid", (uint64_t)fields->tid, fields->tid >= 0);
 	ksym_json_number_if(out, "cpu", (uint64_t)fields->cpu, fields->cpu >= 0);
 	ksym_json_string(out, "comm", sample->comm);
 	ksym_json_number(out, "period", fields->period);
+	if (sample->wait)
+		put_wait(sample->wait, out);
 	KSYM_TRY(ksym_stream_trace(stream, worker, sample, &trace));
 	if (trace)
 		ksym_json_string(out, "trace", trace);

@@ -11,6 +11,8 @@
 #include "space/reason.h"
 #include "table/diff.h"
 #include "table/user_files.h"
+#include "perfdata/off_cpu.h"
+#include "replay/scheduler.h"
 
 /* clang-format off */
 enum {
@@ -313,6 +315,8 @@ static void put_sample(struct writer *writer, const struct ksym_stack *stack)
 	put_label(writer, "comm", stack->comm);
 	put_id_label(writer, "pid", stack->pid);
 	put_id_label(writer, "tid", stack->tid);
+	if (stack->wait_state)
+		put_label(writer, "state", ksym_wait_state_names[stack->wait_state]);
 	if (frames[0]->answer.reason)
 		put_label(writer, "unnamed", ksym_reason_name(frames[0]->answer.reason));
 	ksym_proto_nest(&writer->out, PROFILE_SAMPLE, &writer->message);
@@ -360,7 +364,7 @@ static uint64_t put_event_type(struct writer *writer, unsigned int field, size_t
 
 	return put_type(writer, field,
 			is_time && !column ? "cpu" : event_name(writer, event->index),
-			is_time ? "nanoseconds" : "count");
+			is_time || ksym_event_times_waits(event) ? "nanoseconds" : "count");
 }
 
 static struct ksym_error *put_types(struct writer *writer)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The colours of frames. A colour is a number, 0xRRGGBB.
-/* exported cssColour, isDark, codeColour, changeColour, makeHatching */
+/* exported cssColour, isDark, codeColour, changeColour, wallClockColour, makeHatching */
 "use strict";
 
 /** @param {number} colour */
@@ -52,6 +52,14 @@ function changeColour({ rise, fall, noise }, { value, isNoise }, largest) {
 	const strength = isNoise || !value ? 0 : 0.25 + 0.75 * Math.abs(value) / largest;
 
 	return blend(blend(noise, 0, isDark() ? 0.25 : 0), value > 0 ? rise : fall, strength);
+}
+
+/**
+ * @param {Waits} waits
+ * @param {number} share of the frame's time that was spent off the CPU
+ */
+function wallClockColour({ on, mixed, off }, share) {
+	return blend(mixed, share > 0.5 ? off : on, Math.abs(2 * share - 1));
 }
 
 /** The stripes over a frame without a name. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // What the page says about one frame: its label, its tooltip, and the footer.
-/* global AFTER, BEFORE, percent, signedPercent, countText, element, make, fill */
+/* global AFTER, BEFORE, percent, signedPercent, element, make, fill */
 /* exported labelOf, describe, showFooter, showTooltip, hideTooltip */
 "use strict";
 
@@ -48,7 +48,7 @@ function shareText(scope, counts, side) {
 		? ` (${percent(scope.shareOf(counts, side, scope.whole))} of all)` : "";
 
 	return `${percent(scope.shareOf(counts, side))}${ofAll}, ` +
-		countText(counts.samples[side], "sample");
+		scope.amountText(counts, side);
 }
 
 /**
@@ -95,7 +95,7 @@ function describe(view, tree, node) {
 	const { name, object, kind, reason, inlined, advice, callerAdvice } = functions[node.id];
 	const isCaller = node.counts.samples.some((count, side) => count > self.samples[side]);
 	const where = inlined ? "inlined in" : "in";
-	const place = kind ? `${kinds[kind].title} code, ${where} ${object}` : "";
+	const place = kind && object ? `${kinds[kind].title} code, ${where} ${object}` : "";
 	const notes = [reason ? `No name: ${reasons[reason].text}.` : "",
 		isCaller && callerAdvice || advice];
 

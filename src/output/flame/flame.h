@@ -30,6 +30,13 @@ enum {
 	KSYM_FLAME_NOISE = 0xdcdee3,
 };
 
+/* The colours of the wall clock: all on the CPU, half of the time, and all off it. */
+enum {
+	KSYM_FLAME_ON_CPU = 0xf7844d,
+	KSYM_FLAME_MIXED = 0xe3d9e6,
+	KSYM_FLAME_OFF_CPU = 0x6fa8ee,
+};
+
 bool ksym_flame_is_filtered(const struct ksym_filter *filter);
 /* Appends the flags that narrow a graph to its subtitle: "filter: --comm make". */
 void ksym_flame_put_filter(struct ksym_buf *out, const struct ksym_export_filter *selection);

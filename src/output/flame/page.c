@@ -4,6 +4,7 @@
 #include "output/flame/flame.h"
 #include "space/reason.h"
 #include "table/diff.h"
+#include "perfdata/off_cpu.h"
 
 static const char page[] = {
 #include "page_html.inc"
@@ -57,6 +58,23 @@ static void put_comparison(struct ksym_buf *out)
 	ksym_json_number(out, "fall", KSYM_FLAME_FALL);
 	ksym_json_number(out, "noise", KSYM_FLAME_NOISE);
 	ksym_buf_printf(out, ",\"standardErrors\":%g}", KSYM_NOISE_STANDARD_ERRORS);
+}
+
+static void put_waits(struct ksym_buf *out, const struct ksym_folded_stacks *fold)
+{
+	ksym_vec_for_each(each, &fold->events) {
+		if (!ksym_event_times_waits(each->event))
+			continue;
+		ksym_json_open(out, "waits", '{');
+		ksym_json_number(out, "event", each->event->index);
+		ksym_json_bool(out, "isWallClock", ksym_streq(each->event->name, KSYM_WALL_CLOCK_EVENT));
+		ksym_json_number(out, "firstKind", KSYM_CODE_SLEEPING);
+		ksym_json_number(out, "on", KSYM_FLAME_ON_CPU);
+		ksym_json_number(out, "mixed", KSYM_FLAME_MIXED);
+		ksym_json_number(out, "off", KSYM_FLAME_OFF_CPU);
+		ksym_buf_putc(out, '}');
+		return;
+	}
 }
 
 static void put_advice(struct ksym_buf *out, const struct ksym_function *function)
@@ -176,6 +194,7 @@ static struct ksym_error *put_data(struct ksym_buf *out, const struct ksym_flame
 		put_text(out, NULL, event->name);
 	ksym_buf_putc(out, ']');
 
+	put_waits(out, flame->fold);
 	put_functions(out, &flame->fold->functions);
 	KSYM_TRY(put_stacks(out, flame->fold, sink));
 	if (flame->activity->slices > 1)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 // Lays a tree out, and draws the rows that are scrolled into view on a canvas.
-/* global clearCanvas, cssColour, isDark, codeColour, changeColour, makeHatching, labelOf,
+/* global clearCanvas, cssColour, isDark, codeColour, changeColour, wallClockColour,
+	makeHatching, labelOf,
 	fitLabel */
 /* exported Painter */
 "use strict";
@@ -131,6 +132,10 @@ class Painter {
 		if (comparison) {
 			return changeColour(comparison, scope.changeOf(node.counts, comparison),
 				this.largestChange);
+		}
+		if (scope.waits && scope.waits.isWallClock && !(code && code.kind >= scope.waits.firstKind)) {
+			return wallClockColour(scope.waits,
+				scope.offCpuShareOf(this.scene.tree.stacksOf(node), scope.waits));
 		}
 		return code ? codeColour(kinds[code.kind].colour, code.name) : kinds[0].colour;
 	}

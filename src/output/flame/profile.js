@@ -5,9 +5,20 @@
 "use strict";
 
 /**
+ * @typedef {object} Waits
+ * @property {number} event
+ * @property {boolean} isWallClock the event has the time on the CPU too
+ * @property {number} firstKind the kinds from here on are the states at the leaves of waits
+ * @property {number} on a colour, like the next two
+ * @property {number} mixed
+ * @property {number} off
+ */
+
+/**
  * @typedef {object} Data
  * @property {boolean} inverted the direction to start in
  * @property {boolean} filtered whether flags left samples of the recording out
+ * @property {Waits} [waits] if an event's weights are nanoseconds off the CPU
  * @property {{title: string, colour: number}[]} kinds of code; 0 is for thread names and [cut]
  * @property {{name: string, text: string}[]} reasons for a missing name; 0 is none
  * @property {Comparison} [comparison] if there are two recordings

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 // The samples that percentages are shares of: one event's, in the chosen process and time range.
-/* global AFTER, BEFORE, pick */
+/* global AFTER, BEFORE, pick, countText */
 /* exported Scope */
 "use strict";
 
@@ -15,7 +15,11 @@ class Scope {
 	 * @param {number[]} range the first slice and the one after the last; or empty for all
 	 */
 	constructor(profile, event, pid, thread, range) {
+		const { waits } = profile.data;
+
 		this.profile = profile;
+		/** Null unless the weights are nanoseconds of waits. */
+		this.waits = waits && waits.event === event ? waits : null;
 		/** By side and stack, as in the profile. A range narrows only the side AFTER. */
 		this.samples = [...profile.samples];
 		this.weights = [...profile.weights];
@@ -29,6 +33,33 @@ class Scope {
 			this.narrowTo(range[0], range[1]);
 		this.total = this.sum(this.stacks);
 		this.isNarrowed = pid >= 0 || thread >= 0 || range.length > 0;
+	}
+
+	/**
+	 * The part of these stacks' weight that was spent off the CPU.
+	 * @param {Int32Array} stacks
+	 * @param {Waits} waits
+	 */
+	offCpuShareOf(stacks, { firstKind }) {
+		const { profile } = this, weights = this.weights[AFTER];
+		let all = 0, off = 0;
+
+		for (const stack of stacks) {
+			all += weights[stack];
+			if (profile.functions[profile.leafOf(stack)].kind >= firstKind)
+				off += weights[stack];
+		}
+		return off / (all || 1);
+	}
+
+	/**
+	 * "12 samples", or for waits "1.500 ms".
+	 * @param {Counts} counts
+	 * @param {number} side
+	 */
+	amountText(counts, side) {
+		return this.waits ? `${(counts.weights[side] / 1e6).toFixed(3)} ms`
+			: countText(counts.samples[side], "sample");
 	}
 
 	/**
@@ -111,7 +142,8 @@ class Scope {
 		const pooled = (before * n + after * m) / (n + m);
 		const error = Math.sqrt(Math.abs(pooled * (1 - pooled)) * (1 / n + 1 / m));
 		const value = after - before;
-		const isNoise = !isOfWhole && Math.abs(value) <= comparison.standardErrors * error;
+		const noise = this.waits ? 0 : comparison.standardErrors * error;
+		const isNoise = !isOfWhole && Math.abs(value) <= noise;
 		const isNew = !counts.samples[BEFORE], isGone = !counts.samples[AFTER];
 		const mark = isNew === isGone ? "" : isNew ? "new" : "gone";
 

@@ -56,8 +56,8 @@ function showScope(view, process, change) {
 		[leafZoom.length ? `In ${leafZoom.map(nameOf).join(" ← ")}` : "", { leafZoom: [] }],
 		[chosen >= 0 ? `Calls of ${nameOf(chosen)}` : "", { chosen: -1 }],
 	];
-	const count = profile.data.comparison ? `${samplesText(view)} samples`
-		: countText(scope.total.samples[AFTER], "sample");
+	const count = profile.data.comparison && !scope.waits ? `${samplesText(view)} samples`
+		: bySide(view, side => scope.amountText(scope.total, side));
 
 	fill("totals", `${count} of ${profile.data.events[event]}`);
 	fill("base", baseText(view));
@@ -89,6 +89,8 @@ function showLegend(scope, zoomed) {
 	const { profile } = scope, { functions, data: { comparison, kinds } } = profile;
 	const present = new Set(functions.map(({ kind }) => kind));
 	const byKind = kinds.map(() => 0), weights = scope.weights[AFTER];
+	const wallClock = !comparison && scope.waits && scope.waits.isWallClock && scope.waits;
+	const firstKind = wallClock ? wallClock.firstKind : 1;
 	let all = 0, unnamed = 0;
 
 	for (let i = 0; i < zoomed.length; i++) {
@@ -107,8 +109,15 @@ function showLegend(scope, zoomed) {
 		legendEntry("Less than before", comparison.fall),
 		legendEntry("Within noise", comparison.noise),
 	] : kinds.flatMap(({ title, colour }, kind) =>
-		kind && present.has(kind) ? [legendEntry(title, colour, share(byKind[kind]))] : []);
+		kind >= firstKind && present.has(kind)
+			? [legendEntry(title, colour, share(byKind[kind]))] : []);
 
+	if (wallClock) {
+		const off = all * scope.offCpuShareOf(zoomed, wallClock);
+
+		entries.unshift(legendEntry("On CPU", wallClock.on, share(all - off)),
+			legendEntry("Both", wallClock.mixed), legendEntry("Off CPU", wallClock.off, share(off)));
+	}
 	if (functions.some(({ reason }) => reason))
 		entries.push(legendEntry("No name", null, share(unnamed)));
 	if (!comparison && zoomed.length < scope.stacks.length)

@@ -6,6 +6,7 @@
 #include "output/flame/flame.h"
 #include "space/reason.h"
 #include "table/diff.h"
+#include "perfdata/off_cpu.h"
 
 /* In pixels. */
 enum {
@@ -36,6 +37,7 @@ struct box {
 	bool has_omitted; /* a child was too narrow to draw */
 	double left;	  /* as a share of the whole width */
 	struct ksym_count counts[KSYM_FOLD_SIDES];
+	uint64_t off_cpu; /* the part of the subject's period in stacks that end with a wait */
 };
 
 KSYM_DEFINE_VEC(boxes, struct box);
@@ -98,6 +100,8 @@ static struct ksym_error *close_boxes(struct picture *picture, struct boxes *ope
 
 		for (int side = 0; open->len && side < KSYM_FOLD_SIDES; side++)
 			ksym_count_add(&ksym_vec_last(open)->counts[side], box->counts[side]);
+		if (open->len)
+			ksym_vec_last(open)->off_cpu += box->off_cpu;
 		if (width_of(picture, box) < NARROWEST) {
 			if (open->len)
 				ksym_vec_last(open)->has_omitted = true;
@@ -113,6 +117,18 @@ static struct ksym_error *close_boxes(struct picture *picture, struct boxes *ope
 			fmax(picture->largest_change, fabs(change_of(picture, box)));
 	}
 	return NULL;
+}
+
+static bool is_wait(const struct picture *picture, const struct ksym_folded_stack *stack)
+{
+	uint32_t leaf = stack->ids[picture->flame->inverted ? 0 : stack->depth - 1];
+
+	return picture->flame->fold->functions.list.at[leaf]->kind >= KSYM_CODE_SLEEPING;
+}
+
+static bool is_wall_clock(const struct picture *picture)
+{
+	return ksym_streq(picture->event->event->name, KSYM_WALL_CLOCK_EVENT);
 }
 
 /* The stacks are sorted, so a box spans a run of them. */
@@ -143,6 +159,8 @@ static struct ksym_error *lay_out(struct picture *picture)
 			ksym_count_add(&ksym_vec_last(&open)->counts[side], stack->counts[side]);
 			ksym_count_add(&passed.counts[side], stack->counts[side]);
 		}
+		if (open.len && is_wait(picture, stack))
+			ksym_vec_last(&open)->off_cpu += stack->counts[KSYM_FOLD_SUBJECT].period;
 		previous = stack;
 	}
 	return close_boxes(picture, &open, 0);
@@ -162,10 +180,20 @@ static uint32_t blend(uint32_t from, uint32_t to, double part)
 
 static bool is_noise(const struct picture *picture, const struct box *box)
 {
+	if (ksym_event_times_waits(picture->event->event))
+		return change_of(picture, box) == 0;
 	return ksym_shares_are_alike(share_of(picture, box, KSYM_FOLD_BASELINE),
 				     share_of(picture, box, KSYM_FOLD_SUBJECT),
 				     picture->event->totals[KSYM_FOLD_BASELINE].samples,
 				     picture->event->totals[KSYM_FOLD_SUBJECT].samples);
+}
+
+static uint32_t wall_clock_colour(const struct box *box)
+{
+	double off = (double)box->off_cpu / (double)(box->counts[KSYM_FOLD_SUBJECT].period ?: 1);
+
+	return blend(KSYM_FLAME_MIXED, off > 0.5 ? KSYM_FLAME_OFF_CPU : KSYM_FLAME_ON_CPU,
+		     fabs(2 * off - 1));
 }
 
 static uint32_t colour_of(const struct picture *picture, const struct box *box)
@@ -174,6 +202,8 @@ static uint32_t colour_of(const struct picture *picture, const struct box *box)
 	double change = change_of(picture, box);
 	double shade = (double)(ksym_hash_string(function->name) % 8) / 28;
 
+	if (!picture->flame->fold->compares && is_wall_clock(picture) && function->kind < KSYM_CODE_SLEEPING)
+		return wall_clock_colour(box);
 	if (!picture->flame->fold->compares)
 		return blend(ksym_code_styles[function->kind].colour, WHITE,
 			     function->reason ? 0.6 : shade);
@@ -237,6 +267,14 @@ static void put_advice(struct picture *picture, const struct box *box)
 	}
 }
 
+static void put_amount(struct picture *picture, struct ksym_count count)
+{
+	if (ksym_event_times_waits(picture->event->event))
+		ksym_buf_printf(&picture->out, "%.3f ms", (double)count.period / 1e6);
+	else
+		ksym_buf_printf(&picture->out, "%" PRIu64 " samples", count.samples);
+}
+
 static void put_tooltip(struct picture *picture, const struct box *box)
 {
 	const struct ksym_function *function = box->function;
@@ -244,9 +282,9 @@ static void put_tooltip(struct picture *picture, const struct box *box)
 
 	ksym_buf_puts(out, "<title>");
 	ksym_flame_put_markup(out, function->name);
-	ksym_buf_printf(out, " (%" PRIu64 " samples, %.2f%%",
-			box->counts[KSYM_FOLD_SUBJECT].samples,
-			100 * share_of(picture, box, KSYM_FOLD_SUBJECT));
+	ksym_buf_puts(out, " (");
+	put_amount(picture, box->counts[KSYM_FOLD_SUBJECT]);
+	ksym_buf_printf(out, ", %.2f%%",			100 * share_of(picture, box, KSYM_FOLD_SUBJECT));
 	if (picture->flame->fold->compares)
 		ksym_buf_printf(out, ", %+.2f%%%s", 100 * change_of(picture, box),
 				is_noise(picture, box) ? " within noise" : "");
@@ -327,9 +365,14 @@ static void put_legend(struct picture *picture)
 		return;
 	}
 	for (size_t kind = KSYM_CODE_KINDS; kind--;) {
-		if (picture->has_kind[kind])
+		if (picture->has_kind[kind] && (kind >= KSYM_CODE_SLEEPING || !is_wall_clock(picture)))
 			put_key(&picture->out, &right, ksym_code_styles[kind].colour,
 				ksym_code_styles[kind].title);
+	}
+	if (is_wall_clock(picture)) {
+		put_key(&picture->out, &right, KSYM_FLAME_OFF_CPU, "Off CPU");
+		put_key(&picture->out, &right, KSYM_FLAME_MIXED, "Both");
+		put_key(&picture->out, &right, KSYM_FLAME_ON_CPU, "On CPU");
 	}
 }
 
@@ -348,8 +391,9 @@ static void put_heading(struct picture *picture)
 			WIDTH, height, WIDTH, height, MARGIN, PADDING, LETTER_WIDTH,
 			picture->has_omitted ? " data-omitted=\"\"" : "", style, MARGIN);
 	ksym_flame_put_markup(out, picture->flame->title);
-	ksym_buf_printf(out, "</text>\n<text x=\"%d\" y=\"44\">%" PRIu64 " samples of ", MARGIN,
-			picture->event->totals[KSYM_FOLD_SUBJECT].samples);
+	ksym_buf_printf(out, "</text>\n<text x=\"%d\" y=\"44\">", MARGIN);
+	put_amount(picture, picture->event->totals[KSYM_FOLD_SUBJECT]);
+	ksym_buf_puts(out, " of ");
 	ksym_flame_put_markup(out, picture->event->name);
 	ksym_buf_puts(out, *picture->flame->subtitle ? " · " : "");
 	ksym_flame_put_markup(out, picture->flame->subtitle);
