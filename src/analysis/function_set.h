@@ -7,8 +7,8 @@
 #define KSYM_ANALYSIS_FUNCTION_SET_H
 
 #include "replay/labels.h"
-#include "table/renames.h"
 #include "replay/scheduler.h"
+#include "table/renames.h"
 
 enum ksym_code_kind {
 	KSYM_CODE_NONE, /* no code: a thread's name, or the mark of a cut stack */

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* `ksym diff`: compares recordings, function by function. */
 #include "cli/comparison.h"
+#include "cli/off_cpu_args.h"
 #include "cli/table_args.h"
 #include "cli/terminal.h"
 #include "output/diff_text.h"
+#include "perfdata/off_cpu.h"
 #include "replay/labels.h"
 #include "table/renames.h"
-#include "cli/off_cpu_args.h"
 #include "table/wait_keys.h"
-#include "perfdata/off_cpu.h"
 
 struct recording {
 	struct session session;
@@ -306,7 +306,8 @@ static struct ksym_error *compare(struct diff_args *args)
 	args->style.list_files = args->symbols.verbose;
 	pager_start();
 	ksym_vec_for_each(event, &header_of(args, 0)->events) {
-		if (!ksym_perf_event_is_dummy(*event) && ksym_replay_shows_event(args->recordings[0].session.replay, *event))
+		if (!ksym_perf_event_is_dummy(*event) &&
+		    ksym_replay_shows_event(args->recordings[0].session.replay, *event))
 			KSYM_TRY(compare_event(args, *event, &printed));
 	}
 	return printed ? NULL : ksym_error_new("the recordings have no sampled event in common");

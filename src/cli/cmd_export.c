@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* `ksym export`: writes a recording in the format of another tool. */
 #include "cli/export_args.h"
+#include "cli/off_cpu_args.h"
 #include "cli/output_file.h"
 #include "output/export/export.h"
-#include "cli/off_cpu_args.h"
 
 static const struct format {
 	const char *name;

@@ -2,12 +2,12 @@
 /* `ksym flamegraph`: draws a recording, or the difference of two. */
 #include "cli/comparison.h"
 #include "cli/export_args.h"
+#include "cli/off_cpu_args.h"
 #include "cli/output_file.h"
 #include "output/flame/flame.h"
+#include "perfdata/off_cpu.h"
 #include "table/diff.h"
 #include "table/renames.h"
-#include "cli/off_cpu_args.h"
-#include "perfdata/off_cpu.h"
 
 struct flame_args {
 	struct session flags; /* never opened */
@@ -169,9 +169,9 @@ static void warn_of_missing_stacks(struct session *session)
 		if (ksym_event_has_chains(*event))
 			return;
 	}
-		ksym_warn(session->symbols.symbol_opts.log,
-			  "%s has no stacks, so no callers are drawn; record with -g",
-			  ksym_replay_path(session->replay));
+	ksym_warn(session->symbols.symbol_opts.log,
+		  "%s has no stacks, so no callers are drawn; record with -g",
+		  ksym_replay_path(session->replay));
 }
 
 /* Whether --event selects just some of the replicas of a hybrid CPU's event. */

@@ -6,13 +6,13 @@
 #include "cli/branch_args.h"
 #include "cli/browse.h"
 #include "cli/memory_command.h"
+#include "cli/off_cpu_args.h"
 #include "cli/session.h"
 #include "cli/table_args.h"
 #include "cli/terminal.h"
 #include "output/describe.h"
 #include "output/record_stats.h"
 #include "table/memory_keys.h"
-#include "cli/off_cpu_args.h"
 #include "table/wait_keys.h"
 
 struct report_args {
@@ -348,7 +348,8 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 			return ksym_error_new(
 				"--mem-mode cannot go with --latency or --parallelism");
 		if (args->off_cpu.mode > KSYM_OFF_CPU_NEVER)
-			return ksym_error_new("--mem-mode cannot go with --off-cpu or --wall-clock");
+			return ksym_error_new(
+				"--mem-mode cannot go with --off-cpu or --wall-clock");
 		args->off_cpu.mode = KSYM_OFF_CPU_NEVER;
 		args->table.children = args->table.children ?: CHOICE_NO;
 		/* The leader of Intel's group for loads has no samples of its own. */

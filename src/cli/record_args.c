@@ -85,7 +85,8 @@ struct ksym_error *record_args_check(struct record_args *args)
 	args->recorder.sampling.guest |= sampling->no_host;
 	KSYM_TRY(breakpoints_place(&args->events, symbol_opts));
 	KSYM_TRY(check_target(args));
-	err = args->off_cpu ? ksym_events_add_off_cpu(&args->events, &args->recorder.sampling) : NULL;
+	err = args->off_cpu ? ksym_events_add_off_cpu(&args->events, &args->recorder.sampling)
+			    : NULL;
 	return err ? ksym_error_wrap(err, "--off-cpu") : NULL;
 }
 

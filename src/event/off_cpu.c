@@ -18,7 +18,8 @@ static struct ksym_error *add_tracepoint(struct ksym_events *events, const char 
 			*out = event;
 	}
 	if (*out && ((*out)->filter || (*out)->terms.period > 1 || (*out)->terms.frequency))
-		return ksym_error_new("%s can have no filter or period, as every one is needed", name);
+		return ksym_error_new("%s can have no filter or period, as every one is needed",
+				      name);
 	if (!*out) {
 		const char *cgroup = events->list.at[0].cgroup;
 

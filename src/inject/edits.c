@@ -135,7 +135,8 @@ static bool keeps(const struct copy *copy, const struct ksym_perf_record *record
 	if (record->type >= KSYM_PERF_RECORD_FIRST_USER_TYPE)
 		return keeps_user_type(copy, record);
 	if (record->type == PERF_RECORD_SAMPLE) {
-		const struct ksym_perf_event *event = ksym_perf_sample_peek(copy->source, record, time);
+		const struct ksym_perf_event *event =
+			ksym_perf_sample_peek(copy->source, record, time);
 
 		return !event || !ksym_map_get(&edits->dropped_events, event->index);
 	}

@@ -2,9 +2,9 @@
 #include "inject/inject.h"
 
 #include "inject/jit.h"
+#include "inject/sched_stat.h"
 #include "inject/usage.h"
 #include "perfdata/compose.h"
-#include "inject/sched_stat.h"
 
 struct injection {
 	const struct ksym_inject_options *options;
@@ -51,7 +51,8 @@ static struct ksym_error *plan(struct injection *injection)
 		KSYM_TRY(ksym_inject_build_ids(&injection->usage, options->all_build_ids,
 					       &injection->edits));
 	if (options->sched_stat)
-		KSYM_TRY(ksym_inject_sched_stat(injection->usage.replay, injection->reader, &injection->edits));
+		KSYM_TRY(ksym_inject_sched_stat(injection->usage.replay, injection->reader,
+						&injection->edits));
 	return options->jit ? ksym_jit_merge(&injection->jit, &injection->edits) : NULL;
 }
 

@@ -62,7 +62,8 @@ static struct ksym_error *find_events(struct merger *merger)
 				continue;
 			merger->stats[kind].event = *event;
 			merger->stats[kind].pid = ksym_tracepoint_field_named(tracepoint, "pid");
-			merger->stats[kind].delay = ksym_tracepoint_field_named(tracepoint, "delay");
+			merger->stats[kind].delay =
+				ksym_tracepoint_field_named(tracepoint, "delay");
 			KSYM_TRY_ALLOC(ksym_map_put(dropped, (*event)->index, *event));
 		}
 	}
@@ -138,11 +139,13 @@ static struct ksym_error *copy_switch(void *context, const struct ksym_perf_reco
 	struct ksym_perf_sample sample;
 	int32_t tid;
 
-	if (record->type != PERF_RECORD_SAMPLE || !ksym_perf_sample_decode(header, record, &sample) ||
+	if (record->type != PERF_RECORD_SAMPLE ||
+	    !ksym_perf_sample_decode(header, record, &sample) ||
 	    sample.event != merger->scheduler.switch_event)
 		return NULL;
 	tid = (int32_t)ksym_trace_number(merger->scheduler.prev.pid, sample.raw);
-	for (size_t i = ksym_upper_bound_keyed(delays, merger->delays.len, sizeof(*delays), sample.time);
+	for (size_t i = ksym_upper_bound_keyed(delays, merger->delays.len, sizeof(*delays),
+					       sample.time);
 	     i-- && delays[i].switch_time == sample.time;) {
 		size_t start = out->len;
 
@@ -150,7 +153,8 @@ static struct ksym_error *copy_switch(void *context, const struct ksym_perf_reco
 			continue;
 		ksym_buf_put(out, record->data, record->size);
 		store_u64(out, start + sample.event->layout.time, delays[i].time, header->swap);
-		store_u64(out, start + sample.event->layout.period, delays[i].nanoseconds, header->swap);
+		store_u64(out, start + sample.event->layout.period, delays[i].nanoseconds,
+			  header->swap);
 		KSYM_TRY(ksym_edits_insert(merger->edits, delays[i].time, start));
 	}
 	return NULL;

@@ -11,6 +11,7 @@
  * latest sched_switch sample, with the delay as its period. The samples of both kinds are dropped.
  */
 struct ksym_error *ksym_inject_sched_stat(struct ksym_replay *replay,
-					  struct ksym_perf_reader *reader, struct ksym_edits *edits);
+					  struct ksym_perf_reader *reader,
+					  struct ksym_edits *edits);
 
 #endif

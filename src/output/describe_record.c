@@ -82,7 +82,9 @@ static void put_switch(const struct ksym_perf_sideband *record, struct ksym_buf 
 	bool is_out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
 	bool is_preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
 
-	ksym_buf_puts(out, !is_out ? " IN         " : is_preempted ? " OUT preempt" : " OUT        ");
+	ksym_buf_puts(out, !is_out	  ? " IN         "
+			   : is_preempted ? " OUT preempt"
+					  : " OUT        ");
 	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
 		ksym_buf_printf(out, "  %s pid/tid: %5d/%-5d", is_out ? "next" : "prev",
 				record->other.pid, record->other.tid);

@@ -5,9 +5,9 @@
 #include "output/describe.h"
 #include "output/script_frame.h"
 #include "perfdata/data_source.h"
+#include "perfdata/off_cpu.h"
 #include "replay/cgroups.h"
 #include "replay/trace_fields.h"
-#include "perfdata/off_cpu.h"
 
 /* Seven columns for an id, as in newer perf: with five, stackcollapse misreads a short comm. */
 enum {

@@ -68,7 +68,8 @@ struct ksym_script_opts {
 			     first */
 	bool show_cgroups;
 	bool nanoseconds, inlines, full_source_path;
-	bool show_maps, show_tasks, show_losses, show_switches; /* the kernel's other records, among the samples */
+	bool show_maps, show_tasks, show_losses,
+		show_switches; /* the kernel's other records, among the samples */
 
 	/* As in struct ksym_visitor. Their context is not the caller's. */
 	struct ksym_error *(*emit)(void *context, const char *text, size_t size);

@@ -2,9 +2,9 @@
 #include "perfdata/prescan.h"
 
 #include "base/parallel.h"
+#include "perfdata/off_cpu.h"
 #include "perfdata/sample_inline.h"
 #include "perfdata/stream.h"
-#include "perfdata/off_cpu.h"
 
 enum {
 	ALIGNMENT = 8,			/* of the records that the kernel and perf write */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "perfdata/record.h"
 
-#include "perfdata/sample_inline.h"
 #include "perfdata/off_cpu.h"
+#include "perfdata/sample_inline.h"
 
 /* The fields that follow the raw data. */
 #define RARE_FIELDS                                                                  \

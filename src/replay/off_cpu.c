@@ -98,10 +98,11 @@ static struct ksym_error *check_switches(const struct ksym_replay *replay,
 	/* An event that follows a task fires when that leaves the CPU, but not when it is back. */
 	if ((event->attr.enable_on_exec || event->attr.type == PERF_TYPE_SOFTWARE) &&
 	    !find_event(replay->header, has_switch_records))
-		return ksym_error_new("%s does not say when threads came back onto the CPU: that "
-				      "needs sched:sched_switch with -a, or --switch-events; record "
-				      "with 'ksym record --off-cpu'",
-				      path);
+		return ksym_error_new(
+			"%s does not say when threads came back onto the CPU: that "
+			"needs sched:sched_switch with -a, or --switch-events; record "
+			"with 'ksym record --off-cpu'",
+			path);
 	return NULL;
 }
 
@@ -131,9 +132,10 @@ struct ksym_error *ksym_replay_weigh_off_cpu(struct ksym_replay *replay,
 		KSYM_TRY(check_switches(replay, event));
 	}
 	if (opts.mode == KSYM_OFF_CPU_WALL_CLOCK && !has_cpu_time)
-		return ksym_error_new("%s has no samples of cycles or cpu-clock, which the wall clock "
-				      "needs; record with 'ksym record --off-cpu'",
-				      ksym_replay_path(replay));
+		return ksym_error_new(
+			"%s has no samples of cycles or cpu-clock, which the wall clock "
+			"needs; record with 'ksym record --off-cpu'",
+			ksym_replay_path(replay));
 	opts.by_state |= opts.mode == KSYM_OFF_CPU_WALL_CLOCK;
 
 	KSYM_TRY_ALLOC(replay->off_cpu = malloc(sizeof(*replay->off_cpu)));
@@ -157,7 +159,8 @@ bool ksym_replay_shows_event(const struct ksym_replay *replay, const struct ksym
 	const struct ksym_off_cpu *off_cpu = replay->off_cpu;
 
 	return !off_cpu || event == off_cpu->event ||
-	       (off_cpu->opts.mode == KSYM_OFF_CPU_AS_RECORDED && !ksym_event_is_for_off_cpu(event));
+	       (off_cpu->opts.mode == KSYM_OFF_CPU_AS_RECORDED &&
+		!ksym_event_is_for_off_cpu(event));
 }
 
 /* Gives a sample to the caller's visitor. The filter of times has been applied. */
@@ -170,16 +173,17 @@ static struct ksym_error *deliver(struct weighing *weighing, struct ksym_worker 
 
 	if (!ksym_visit_wants_place(&weighing->matcher, fields->misc, fields->cpu))
 		return NULL;
-	wanted = ksym_matcher_wants_task(&weighing->matcher, fields->pid, fields->tid, sample->comm);
+	wanted =
+		ksym_matcher_wants_task(&weighing->matcher, fields->pid, fields->tid, sample->comm);
 	if (wanted && ksym_matcher_asks_for_code(&weighing->matcher))
 		KSYM_TRY(ksym_matcher_wants_code(&weighing->matcher, sample->leaf, &wanted));
 	if (!wanted)
 		return outer->skipped ? outer->skipped(outer->context, worker, fields) : NULL;
 
 	KSYM_TRY(outer->sample(outer->context, worker, sample));
-	KSYM_TRY_ALLOC(!outer->logs || ksym_sample_log_add(&outer->logs[worker->number],
-							   worker->count, fields->time,
-							   fields->period));
+	KSYM_TRY_ALLOC(!outer->logs ||
+		       ksym_sample_log_add(&outer->logs[worker->number], worker->count,
+					   fields->time, fields->period));
 	return NULL;
 }
 
@@ -235,7 +239,8 @@ static struct ksym_error *end_wait(struct weighing *weighing, struct ksym_worker
 		return NULL;
 	weighing->waits++;
 	if (weighing->off_cpu->opts.by_state) {
-		KSYM_TRY(deliver_part(weighing, worker, sample, wait, wait->state, wait->start, woken));
+		KSYM_TRY(deliver_part(weighing, worker, sample, wait, wait->state, wait->start,
+				      woken));
 		return deliver_part(weighing, worker, sample, wait, KSYM_WAIT_RUNNABLE, woken,
 				    wait->end);
 	}
@@ -259,10 +264,12 @@ static struct ksym_error *start_wait(struct weighing *weighing, struct ksym_work
 	uint32_t skipped, depth;
 
 	KSYM_TRY(ksym_worker_locate_chain(
-		worker, sample, (uint32_t)KSYM_MIN(max_depth + SCHEDULER_FRAMES, KSYM_WHOLE_CHAIN)));
+		worker, sample,
+		(uint32_t)KSYM_MIN(max_depth + SCHEDULER_FRAMES, KSYM_WHOLE_CHAIN)));
 	skipped = ksym_scheduler_frames(sample);
 	depth = (uint32_t)KSYM_MIN(sample->depth - skipped, max_depth);
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&thread->frames, depth) && ksym_vec_reserve(&thread->addresses, depth));
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&thread->frames, depth) &&
+		       ksym_vec_reserve(&thread->addresses, depth));
 	for (uint32_t i = 0; i < depth; i++) {
 		thread->frames.at[i] = sample->frames[skipped + i];
 		thread->addresses.at[i] = sample->addresses[skipped + i];
@@ -441,12 +448,13 @@ static void warn_of_open_waits(const struct weighing *weighing)
 	if (!count)
 		return;
 	sample = &((const struct thread *)longest->own)->sample;
-	ksym_warn(weighing->replay->symbol_opts->log,
-		  "%s: %zu %s left out, as the recording ended first; the longest, of %s (%d) in %s, "
-		  "had lasted %.3f s",
-		  ksym_replay_path(weighing->replay), count, count == 1 ? "wait is" : "waits are",
-		  sample->comm, longest->tid, sample->leaf->name ?: "unnamed code",
-		  (double)(weighing->last_time - longest->wait.start) / (double)KSYM_NSEC_PER_SEC);
+	ksym_warn(
+		weighing->replay->symbol_opts->log,
+		"%s: %zu %s left out, as the recording ended first; the longest, of %s (%d) in %s, "
+		"had lasted %.3f s",
+		ksym_replay_path(weighing->replay), count, count == 1 ? "wait is" : "waits are",
+		sample->comm, longest->tid, sample->leaf->name ?: "unnamed code",
+		(double)(weighing->last_time - longest->wait.start) / (double)KSYM_NSEC_PER_SEC);
 }
 
 static void warn(const struct weighing *weighing)

@@ -10,7 +10,7 @@
 
 /* What a sample of off-CPU time stands for. */
 struct ksym_wait_share {
-	enum ksym_wait_state state; /* 0 unless waits are split by state */
+	enum ksym_wait_state state;	  /* 0 unless waits are split by state */
 	uint64_t times[KSYM_WAIT_STATES]; /* nanoseconds in each state; their sum is the period */
 	struct ksym_waker waker;
 };
@@ -24,7 +24,7 @@ enum ksym_off_cpu_mode {
 
 struct ksym_off_cpu_opts {
 	enum ksym_off_cpu_mode mode;
-	bool by_state; /* a wait gives two samples: before its wake-up, and after */
+	bool by_state;		 /* a wait gives two samples: before its wake-up, and after */
 	bool prefers_wall_clock; /* in place of KSYM_OFF_CPU_AS_RECORDED, where that weighs */
 };
 

@@ -8,8 +8,8 @@
 #include <xxhash.h>
 
 #include "base/pages.h"
-#include "replay/internal.h"
 #include "perfdata/off_cpu.h"
+#include "replay/internal.h"
 
 enum {
 	WAYS = 2,   /* Two entries fill a cache line, and either may hold a sample. */
@@ -228,7 +228,8 @@ start_lookup(const struct walk *walk, const struct ksym_perf_record *record, str
 
 	*out = (struct lookup){ record->data };
 	event = ksym_perf_sample_peek(header, record, &time);
-	if (!cache || !event || ksym_event_is_perfs_off_cpu(event) || !ksym_perf_sample_chain(header, record, event, &chain) ||
+	if (!cache || !event || ksym_event_is_perfs_off_cpu(event) ||
+	    !ksym_perf_sample_chain(header, record, event, &chain) ||
 	    !ksym_intervals_want(&walk->pass->matcher.times, time))
 		return NULL;
 	KSYM_TRY(find_context(walk, record, event, time, &context));

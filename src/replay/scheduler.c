@@ -272,7 +272,8 @@ static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread
 	if (thread->is_running ||
 	    (since && (KSYM_MAX(since, wait->woken) > step->time ||
 		       ksym_gaps_overlap(scheduler->gaps, KSYM_ANY_CPU, since, step->time)))) {
-		/* A thread that was never seen to leave is one that the recording does not follow. */
+		/* A thread that was never seen to leave is one that the recording does not follow.
+		 */
 		scheduler->broken_waits += thread->kernel_tid && thread->comm;
 		*wait = (struct ksym_wait){ 0 };
 	} else if (!wait->woken && was_woken_early(thread, step->time)) {

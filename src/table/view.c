@@ -3,9 +3,9 @@
 
 #include <strings.h>
 
+#include "perfdata/off_cpu.h"
 #include "table/data_keys.h"
 #include "table/memory_keys.h"
-#include "perfdata/off_cpu.h"
 
 const struct ksym_field *ksym_fields_find(const struct ksym_fields *fields, const char *name)
 {

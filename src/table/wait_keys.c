@@ -24,11 +24,13 @@ static struct ksym_value state_of(struct ksym_buf *text, const struct ksym_stack
 }
 
 static struct ksym_error *read_total(struct ksym_sample_reader *reader,
-				     const struct ksym_field *field KSYM_UNUSED, union ksym_cell *out)
+				     const struct ksym_field *field KSYM_UNUSED,
+				     union ksym_cell *out)
 {
 	const struct ksym_perf_sample *fields = &reader->sample->fields;
 
-	out->number = fields->event == ksym_replay_off_cpu_event(reader->replay) ? fields->period : 0;
+	out->number =
+		fields->event == ksym_replay_off_cpu_event(reader->replay) ? fields->period : 0;
 	return NULL;
 }
 
@@ -94,8 +96,10 @@ static struct ksym_error *read_waker_symbol(struct ksym_sample_reader *reader,
 	return NULL;
 }
 
-#define STATE_TIME(name, title) \
-	{ name, title, KSYM_TYPE_TIME, KSYM_SUM, .of_sample = read_state_time }
+#define STATE_TIME(name, title)                                                     \
+	{                                                                           \
+		name, title, KSYM_TYPE_TIME, KSYM_SUM, .of_sample = read_state_time \
+	}
 
 const struct ksym_column ksym_wait_columns[] = {
 	{ "state", "State", KSYM_TYPE_STRING, .of_stack = state_of },
@@ -129,7 +133,8 @@ bool ksym_wait_keys_need_states(const struct ksym_field_flags *flags)
 	return names_state(flags->sort) || names_state(flags->fields);
 }
 
-struct ksym_error *ksym_wait_view_make(struct ksym_view *view, const struct ksym_perf_event *event, struct ksym_view *counted)
+struct ksym_error *ksym_wait_view_make(struct ksym_view *view, const struct ksym_perf_event *event,
+				       struct ksym_view *counted)
 {
 	/* By whether the states are known, then by whether time on the CPU is included. */
 	static const char *const aggregates[2][2] = {
@@ -140,12 +145,13 @@ struct ksym_error *ksym_wait_view_make(struct ksym_view *view, const struct ksym
 	bool is_wall_clock = ksym_streq(event->name, KSYM_WALL_CLOCK_EVENT);
 
 	view->flags.aggregates = ksym_wait_keys_need_states(&view->flags)
-					? "total_time"
-					: aggregates[has_states][is_wall_clock];
+					 ? "total_time"
+					 : aggregates[has_states][is_wall_clock];
 	/* With children, a row is mostly a caller, whose own time is zero. */
 	if (view->children)
 		view->flags.aggregates = NULL;
-	view->flags.default_sort = has_states && !view->children ? "comm,symbol,waker" : "comm,dso,symbol";
+	view->flags.default_sort =
+		has_states && !view->children ? "comm,symbol,waker" : "comm,dso,symbol";
 	KSYM_TRY(ksym_view_set_fields(view));
 	counted->cells = view->cells;
 	counted->key_cells = view->key_cells;

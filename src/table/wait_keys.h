@@ -15,6 +15,7 @@ bool ksym_wait_keys_need_states(const struct ksym_field_flags *flags);
  * Turns a copy of `counted`, the view of the other events, into that of the off-CPU event's table.
  * Adds to `counted` what the samples must be counted by for it.
  */
-struct ksym_error *ksym_wait_view_make(struct ksym_view *view, const struct ksym_perf_event *event, struct ksym_view *counted);
+struct ksym_error *ksym_wait_view_make(struct ksym_view *view, const struct ksym_perf_event *event,
+				       struct ksym_view *counted);
 
 #endif

@@ -9,7 +9,8 @@
 enum {
 	GECKO_VERSION = 24,
 	NSEC_PER_MSEC = 1000000,
-	STEPS_IN_A_RECORDING = 20000, /* about the most samples that one thread gets for its waits */
+	STEPS_IN_A_RECORDING =
+		20000, /* about the most samples that one thread gets for its waits */
 	MOST_STEPS = 1 << 24,
 };
 
@@ -21,7 +22,8 @@ struct track {
 	KSYM_VEC(uint32_t) functions; /* by row of the frame table, and of the string table */
 	struct ksym_map frame_rows, stack_rows;
 	struct ksym_buf stacks, samples;
-	uint64_t last_time, leftover; /* for timed samples: nanoseconds that no step has taken yet */
+	uint64_t last_time,
+		leftover; /* for timed samples: nanoseconds that no step has taken yet */
 };
 
 struct writer {
@@ -153,12 +155,14 @@ static struct ksym_error *put_steps(struct writer *writer, struct track *track, 
 
 	writer->steps += KSYM_MIN(count, (uint64_t)MOST_STEPS + 1);
 	if (writer->steps > MOST_STEPS)
-		return ksym_error_new("%s: its waits would take more than %d samples in this format; "
-				      "choose threads with --comms, --pid or --tid",
-				      ksym_replay_path(writer->job->replay), MOST_STEPS);
+		return ksym_error_new(
+			"%s: its waits would take more than %d samples in this format; "
+			"choose threads with --comms, --pid or --tid",
+			ksym_replay_path(writer->job->replay), MOST_STEPS);
 	track->leftover = length % writer->interval;
 	while (count--) {
-		uint64_t before_end = KSYM_MIN(count * writer->interval + track->leftover, fields->time);
+		uint64_t before_end =
+			KSYM_MIN(count * writer->interval + track->leftover, fields->time);
 
 		track->last_time = KSYM_MAX(track->last_time, writer->first_time);
 		track->last_time = KSYM_MAX(track->last_time, fields->time - before_end);
@@ -178,7 +182,8 @@ static void start_profile(struct writer *writer, const struct ksym_perf_sample *
 	else if (ksym_is_time_of_total(header->last_sample_time))
 		writer->interval = NSEC_PER_MSEC;
 	else
-		writer->interval = (span / STEPS_IN_A_RECORDING / NSEC_PER_MSEC + 1) * NSEC_PER_MSEC;
+		writer->interval =
+			(span / STEPS_IN_A_RECORDING / NSEC_PER_MSEC + 1) * NSEC_PER_MSEC;
 }
 
 static struct ksym_error *add_sample(void *context, struct ksym_worker *worker KSYM_UNUSED,
@@ -194,10 +199,11 @@ static struct ksym_error *add_sample(void *context, struct ksym_worker *worker K
 	if (!ksym_export_filter_has_event(&writer->job->filter, fields->event))
 		return NULL;
 	if (ksym_event_times_waits(fields->event) && ksym_is_time_of_total(fields->time)) {
-		ksym_warn(ksym_replay_symbol_opts(writer->job->replay)->log,
-			  "%s: the totals of off-CPU time are left out, as they have no place in time; "
-			  "the other formats keep them",
-			  ksym_replay_path(writer->job->replay));
+		ksym_warn(
+			ksym_replay_symbol_opts(writer->job->replay)->log,
+			"%s: the totals of off-CPU time are left out, as they have no place in time; "
+			"the other formats keep them",
+			ksym_replay_path(writer->job->replay));
 		return NULL;
 	}
 	if (!writer->tracks.len)

@@ -85,7 +85,8 @@ static struct ksym_error *write_stacks(const struct ksym_export *job,
 	ksym_vec_for_each(each, &fold->stacks) {
 		const struct ksym_folded_stack *stack = *each;
 		struct ksym_count count = stack->counts[KSYM_FOLD_SUBJECT];
-		bool by_period = job->periods || ksym_event_times_waits(fold->events.at[stack->event].event);
+		bool by_period =
+			job->periods || ksym_event_times_waits(fold->events.at[stack->event].event);
 
 		if (several_events) {
 			put_root(&out, fold->events.at[stack->event].name);

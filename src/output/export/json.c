@@ -4,8 +4,8 @@
 
 #include "analysis/function_set.h"
 #include "output/export/stream.h"
-#include "replay/lines.h"
 #include "perfdata/off_cpu.h"
+#include "replay/lines.h"
 #include "replay/off_cpu.h"
 
 static struct ksym_error *put_lines(const struct ksym_export *job, const struct ksym_frame *frame,
@@ -79,7 +79,8 @@ static struct ksym_error *put_sample(struct ksym_export_stream *stream, struct k
 	ksym_buf_putc(out, '{');
 	ksym_json_string(out, "event", fields->event->name);
 	ksym_json_number_if(out, "time", fields->time,
-			    (fields->event->attr.sample_type & PERF_SAMPLE_TIME) && !ksym_is_time_of_total(fields->time));
+			    (fields->event->attr.sample_type & PERF_SAMPLE_TIME) &&
+				    !ksym_is_time_of_total(fields->time));
 	ksym_json_number_if(out, "pid", (uint64_t)fields->pid, fields->pid >= 0);
 	ksym_json_number_if(out, "tid", (uint64_t)fields->tid, fields->tid >= 0);
 	ksym_json_number_if(out, "cpu", (uint64_t)fields->cpu, fields->cpu >= 0);

@@ -7,12 +7,12 @@
 #include "base/escape.h"
 #include "output/export/export.h"
 #include "output/export/protobuf.h"
+#include "perfdata/off_cpu.h"
 #include "replay/lines.h"
+#include "replay/scheduler.h"
 #include "space/reason.h"
 #include "table/diff.h"
 #include "table/user_files.h"
-#include "perfdata/off_cpu.h"
-#include "replay/scheduler.h"
 
 /* clang-format off */
 enum {

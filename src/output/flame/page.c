@@ -2,9 +2,9 @@
 /* Fills in page.html. profile.js describes the data. */
 #include "base/json.h"
 #include "output/flame/flame.h"
+#include "perfdata/off_cpu.h"
 #include "space/reason.h"
 #include "table/diff.h"
-#include "perfdata/off_cpu.h"
 
 static const char page[] = {
 #include "page_html.inc"
@@ -67,7 +67,8 @@ static void put_waits(struct ksym_buf *out, const struct ksym_folded_stacks *fol
 			continue;
 		ksym_json_open(out, "waits", '{');
 		ksym_json_number(out, "event", each->event->index);
-		ksym_json_bool(out, "isWallClock", ksym_streq(each->event->name, KSYM_WALL_CLOCK_EVENT));
+		ksym_json_bool(out, "isWallClock",
+			       ksym_streq(each->event->name, KSYM_WALL_CLOCK_EVENT));
 		ksym_json_number(out, "firstKind", KSYM_CODE_SLEEPING);
 		ksym_json_number(out, "on", KSYM_FLAME_ON_CPU);
 		ksym_json_number(out, "mixed", KSYM_FLAME_MIXED);

@@ -4,9 +4,9 @@
 #include <math.h>
 
 #include "output/flame/flame.h"
+#include "perfdata/off_cpu.h"
 #include "space/reason.h"
 #include "table/diff.h"
-#include "perfdata/off_cpu.h"
 
 /* In pixels. */
 enum {
@@ -202,7 +202,8 @@ static uint32_t colour_of(const struct picture *picture, const struct box *box)
 	double change = change_of(picture, box);
 	double shade = (double)(ksym_hash_string(function->name) % 8) / 28;
 
-	if (!picture->flame->fold->compares && is_wall_clock(picture) && function->kind < KSYM_CODE_SLEEPING)
+	if (!picture->flame->fold->compares && is_wall_clock(picture) &&
+	    function->kind < KSYM_CODE_SLEEPING)
 		return wall_clock_colour(box);
 	if (!picture->flame->fold->compares)
 		return blend(ksym_code_styles[function->kind].colour, WHITE,
@@ -284,7 +285,7 @@ static void put_tooltip(struct picture *picture, const struct box *box)
 	ksym_flame_put_markup(out, function->name);
 	ksym_buf_puts(out, " (");
 	put_amount(picture, box->counts[KSYM_FOLD_SUBJECT]);
-	ksym_buf_printf(out, ", %.2f%%",			100 * share_of(picture, box, KSYM_FOLD_SUBJECT));
+	ksym_buf_printf(out, ", %.2f%%", 100 * share_of(picture, box, KSYM_FOLD_SUBJECT));
 	if (picture->flame->fold->compares)
 		ksym_buf_printf(out, ", %+.2f%%%s", 100 * change_of(picture, box),
 				is_noise(picture, box) ? " within noise" : "");
@@ -365,7 +366,8 @@ static void put_legend(struct picture *picture)
 		return;
 	}
 	for (size_t kind = KSYM_CODE_KINDS; kind--;) {
-		if (picture->has_kind[kind] && (kind >= KSYM_CODE_SLEEPING || !is_wall_clock(picture)))
+		if (picture->has_kind[kind] &&
+		    (kind >= KSYM_CODE_SLEEPING || !is_wall_clock(picture)))
 			put_key(&picture->out, &right, ksym_code_styles[kind].colour,
 				ksym_code_styles[kind].title);
 	}

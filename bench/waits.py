@@ -1,0 +1,81 @@
+"""The reports on waits, each beside perf's, on a million events."""
+
+import json
+from pathlib import Path
+from typing import Optional
+
+import inputs
+from harness import KSYM, PERFS, WORK, Command, Cost, Table, measure, output_of
+
+EVENTS = 1_000_000
+TARGET = 5
+SCHEDULER_EVENTS = ("sched:sched_switch,sched:sched_waking,sched:sched_wakeup_new,sched:sched_stat_runtime,"
+                    "sched:sched_migrate_task,sched:sched_process_fork")
+
+
+def ping_pong(loops: int) -> Command:
+    """Two processes that wake each other through pipes, on one CPU: two switches a loop."""
+    return ["taskset", "-c", "0", "perf", "bench", "sched", "pipe", "-l", str(loops)]
+
+
+def recorded(name: str, flags: list[str], events_per_loop: int) -> Path:
+    """perf's recording of ping_pong(), with at least a million events."""
+    path, loops = WORK / f"{name}.data", EVENTS // events_per_loop + 1
+    while not path.exists():
+        print(f"  recording {path.name}", flush=True)
+        new = path.with_suffix(".new")
+        new.unlink(missing_ok=True)
+        output_of(["perf", "record", "-o", new, "-m", "64M", "-c", "1", "-R", *flags, "--", *ping_pong(loops)])
+        events = inputs.samples_in.__wrapped__(new)
+        if events >= EVENTS:
+            new.rename(path)
+        loops = int(1.05 * loops * EVENTS / max(events, 1))
+    return path
+
+
+def scheduler_recording() -> Path:
+    return recorded("scheduler", ["-g", "--switch-events", "-e", SCHEDULER_EVENTS], 6)
+
+
+def race(table: Table, job: str, args: list[str], recording: Path, runs: int,
+         perf_args: Optional[list[str]] = None) -> tuple[Cost, Cost]:
+    """Prints a row for ksym beside the fastest perf, and gives the costs of both."""
+    ours, *peers = measure([KSYM, *args, "-i", recording],
+                           *([perf, *(perf_args or args), "-i", recording] for perf in PERFS), runs=runs)
+    theirs = min(peers, key=lambda cost: cost.wall)
+    table.row(job, ours.wall, theirs.wall, "s", TARGET)
+    table.row("  peak memory", ours.megabytes, theirs.megabytes, "MB")
+    return ours, theirs
+
+
+def off_cpu(table: Table, runs: int) -> None:
+    """perf cannot weigh switches, so its report only counts them."""
+    recording = scheduler_recording()
+    report = ["report", "--stdio", "--no-children", "--no-inline"]
+    table.title(f"Off-CPU time, {inputs.samples_in(recording)} events")
+    race(table, "report --off-cpu, against perf report", [*report, "--off-cpu"], recording, runs,
+         [*report, "--sort", "comm,symbol"])
+    race(table, "folded stacks, against perf script", ["export", "--format", "folded", "--off-cpu"], recording, runs,
+         ["script", "--no-inline"])
+
+    # The two processes take turns, so their waits add up to the length of the recording.
+    rows = output_of([KSYM, "report", "--json", "--off-cpu", "--sort", "comm", "-i", recording]).splitlines()
+    waited = sum(json.loads(row)["period"] for row in rows) / 1e9
+    header = output_of(["perf", "report", "--header-only", "-i", recording])
+    length = float(header.partition("sample duration :")[2].split()[0]) / 1e3
+    table.agree("off-CPU time", 0.9 < waited / length < 2, f"{waited:.2f} s of waits in {length:.2f} s")
+
+
+def off_cpu_cost(table: Table, runs: int) -> None:
+    loops = 100_000
+    plain, watched = measure(ping_pong(loops), [KSYM, "record", "--off-cpu", "-m", "64M", "-o", WORK / "off-cpu.data",
+                                                "--", *ping_pong(loops)], runs=runs)
+    before, after = (float(cost.output.read_text().partition("usecs/op")[0].split()[-1]) / 2
+                     for cost in (plain, watched))
+    size = (WORK / "off-cpu.data").stat().st_size / (2 * loops)
+    print(f"  record --off-cpu: a wait takes {after:.2f} us in place of {before:.2f} us, and {size:.0f} bytes")
+
+
+def waits(table: Table, runs: int) -> None:
+    for job in (off_cpu, off_cpu_cost):
+        job(table, runs)
