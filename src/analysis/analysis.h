@@ -55,6 +55,7 @@ struct ksym_analysis {
 	} event_sets[KSYM_MAX_EVENT_SETS];
 	bool follows_workload; /* `record` takes the whole system only with -a, or without a target
 				*/
+	bool needs_switches;   /* if `record` follows tasks, it adds --switch-events */
 	const struct ksym_analysis_tracepoint *tracepoints; /* optional; the last has no name */
 
 	const struct ksym_column *columns;    /* those with a cell first; the last has no name */

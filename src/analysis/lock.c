@@ -40,6 +40,7 @@ struct wait {
 	uint64_t address, start;
 	const struct ksym_stack *stack; /* NULL if the filters do not want it */
 	const struct ksym_lock *lock;	/* NULL unless a table or a filter needs it */
+	const struct ksym_thread_key *thread;
 	int32_t cpu;
 	uint8_t type, phase; /* enum ksym_lock_type: of the whole wait, and of its latest event */
 	bool lacks_start;
@@ -48,6 +49,7 @@ struct wait {
 struct thread {
 	struct wait waits[MOST_NESTED_WAITS]; /* the innermost is the last */
 	unsigned int depth;
+	struct ksym_thread_key *key; /* NULL until it has a row */
 };
 
 /* One sample, decoded. */
@@ -152,15 +154,23 @@ static struct ksym_error *select_wait(const struct event_at *event, struct wait 
 	return ksym_analysis_wants(run, out, wanted);
 }
 
-static struct ksym_error *save_stack(const struct event_at *event, struct wait *wait)
+static struct ksym_error *save_stack(const struct event_at *event, struct thread *thread,
+				     struct wait *wait)
 {
 	struct ksym_sample row;
 	bool wanted;
 
 	KSYM_TRY(select_wait(event, wait, &row, &wanted));
-	return wanted ? ksym_stack_counter_save(event->run->counter, event->worker, &row,
-						&wait->stack)
-		      : NULL;
+	if (!wanted)
+		return NULL;
+	if (!thread->key)
+		KSYM_TRY_ALLOC(thread->key =
+				       ksym_arena_alloc(&event->run->arena, sizeof(*thread->key)));
+	if (row.fields.pid == -1 && thread->key->comm)
+		row.fields.pid = thread->key->pid;
+	*thread->key = (struct ksym_thread_key){ row.fields.pid, row.fields.tid, row.comm, -1 };
+	wait->thread = thread->key;
+	return ksym_stack_counter_save(event->run->counter, event->worker, &row, &wait->stack);
 }
 
 static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct wait *wait,
@@ -177,6 +187,7 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct wa
 	uint8_t access = is_mutex(wait->type) ? KSYM_LOCK_MUTEX : wait->type;
 	const union ksym_cell cells[KSYM_LOCK_CELLS] = {
 		[KSYM_LOCK_CELL_LOCK] = { .object = wait->lock },
+		[KSYM_LOCK_CELL_THREAD] = { .object = wait->thread },
 		[KSYM_LOCK_CELL_GROUP] = { .text = wait->lock ? wait->lock->group : NULL },
 		[KSYM_LOCK_CELL_ACCESS] = { access },
 		[KSYM_LOCK_CELL_KIND] = { kinds[access] ?: access },
@@ -219,7 +230,7 @@ static struct ksym_error *begin_wait(const struct event_at *event, struct thread
 	wait->lacks_start =
 		type == KSYM_LOCK_MUTEX &&
 		ksym_gaps_overlap(&event->run->gaps, fields->cpu, fields->time - 1, fields->time);
-	return save_stack(event, wait);
+	return save_stack(event, thread, wait);
 }
 
 static struct ksym_error *end_wait(const struct event_at *event, struct thread *thread,
@@ -251,13 +262,13 @@ static struct ksym_error *end_wait(const struct event_at *event, struct thread *
 	return add_row(run, wait, acquired, true, time - wait->start);
 }
 
-static struct ksym_error *count_acquisition(const struct event_at *event)
+static struct ksym_error *count_acquisition(const struct event_at *event, struct thread *thread)
 {
 	struct wait none = { 0 };
 
 	if (event->run->analysis != &ksym_lock_report_analysis)
 		return NULL;
-	KSYM_TRY(save_stack(event, &none));
+	KSYM_TRY(save_stack(event, thread, &none));
 	return add_row(event->run, &none, true, false, 0);
 }
 
@@ -287,12 +298,26 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	case END:
 		return end_wait(&event, thread, detail == 0);
 	case LOCKDEP_ACQUIRE:
-		return count_acquisition(&event);
+		return count_acquisition(&event, thread);
 	case LOCKDEP_CONTENDED:
 		return begin_wait(&event, thread, KSYM_LOCK_UNKNOWN);
 	default: /* A wait that a signal ends has a release in place of lock_acquired. */
 		return end_wait(&event, thread, false);
 	}
+}
+
+/* A new thread may have the tid of an earlier one. */
+static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
+					const struct ksym_perf_sideband *record)
+{
+	struct thread *thread = ksym_map_get(&run->threads, (uint32_t)record->tid);
+
+	if (thread && record->type == PERF_RECORD_FORK &&
+	    !((struct ksym_locks *)run->state)->in_pid_namespace) {
+		abandon(run, thread, 0);
+		thread->key = NULL;
+	}
+	return NULL;
 }
 
 static struct ksym_error *finish(struct ksym_analysis_run *run)
@@ -356,7 +381,8 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 #define COMMON_MEMBERS                                                                             \
 	.tracepoints = tracepoints, .columns = ksym_lock_columns, .order = KSYM_ORDER_SERIAL,      \
 	.thread_size = sizeof(struct thread), .max_depth = KSYM_WHOLE_CHAIN, .finds_chains = true, \
-	.pairs_events = true, .prepare = find_events, .sample = take_sample, .finish = finish
+	.pairs_events = true, .prepare = find_events, .sample = take_sample,                       \
+	.sideband = take_sideband, .finish = finish
 
 const struct ksym_analysis ksym_lock_contention_analysis = {
 	.event_sets = {
@@ -368,7 +394,7 @@ const struct ksym_analysis ksym_lock_contention_analysis = {
 	.tables = {
 		[KSYM_LOCK_BY_CALLER] = { "caller", "type,caller", "wait_total_ns" },
 		[KSYM_LOCK_BY_LOCK] = { "lock", "kind,lock", "wait_total_ns" },
-		[KSYM_LOCK_BY_THREAD] = { "thread", "pid", "wait_total_ns" },
+		[KSYM_LOCK_BY_THREAD] = { "thread", "thread", "wait_total_ns" },
 		[KSYM_LOCK_BY_STACK] = { "stack", "type,caller,stack", "wait_total_ns" },
 	},
 	COMMON_MEMBERS,
@@ -378,7 +404,7 @@ const struct ksym_analysis ksym_lock_report_analysis = {
 	.aggregates = "acquired,contended,avg_wait_ns,wait_total_ns,wait_max_ns,wait_min_ns",
 	.tables = {
 		[KSYM_LOCK_BY_LOCK] = { "lock", "lock", "acquired" },
-		[KSYM_LOCK_BY_THREAD] = { "thread", "pid", "acquired" },
+		[KSYM_LOCK_BY_THREAD] = { "thread", "thread", "acquired" },
 		[KSYM_LOCK_BY_GROUP] = { "class", "name", "acquired" },
 	},
 	COMMON_MEMBERS,

@@ -4,6 +4,7 @@
 #define KSYM_ANALYSIS_LOCK_H
 
 #include "analysis/analysis.h"
+#include "analysis/thread_key.h"
 #include "table/rows.h"
 
 /* lock_names.c: the kinds of lock, their names, and the code that takes them. */
@@ -68,6 +69,7 @@ struct ksym_error *ksym_lock_find_caller(struct ksym_lock_names *names, struct k
 
 enum ksym_lock_cell {
 	KSYM_LOCK_CELL_LOCK,   /* a struct ksym_lock */
+	KSYM_LOCK_CELL_THREAD, /* a struct ksym_thread_key */
 	KSYM_LOCK_CELL_GROUP,  /* its `group` */
 	KSYM_LOCK_CELL_ACCESS, /* an enum ksym_lock_type, like the next */
 	KSYM_LOCK_CELL_KIND,

@@ -120,6 +120,7 @@ static uint64_t least_wait(const uint64_t *measures)
 const struct ksym_column ksym_lock_columns[] = {
 	[KSYM_LOCK_CELL_LOCK] = { "lock", "Lock", KSYM_TYPE_ADDRESS, .of_cell = lock_of,
 				  .put_json = put_lock_json },
+	[KSYM_LOCK_CELL_THREAD] = KSYM_THREAD_COLUMN,
 	[KSYM_LOCK_CELL_GROUP] = { "name", "Name", KSYM_TYPE_STRING },
 	[KSYM_LOCK_CELL_ACCESS] = { "type", "Type", .names = ksym_lock_access_names },
 	[KSYM_LOCK_CELL_KIND] = { "kind", "Kind", .names = ksym_lock_kind_names },

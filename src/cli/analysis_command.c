@@ -112,6 +112,7 @@ int analysis_record(const struct command *command, const struct ksym_analysis *a
 		    struct words *words)
 {
 	struct analysis_record_args args = { 0 };
+	__auto_type target = &args.record.recorder.target;
 	struct ksym_error *err;
 	unsigned int sets;
 
@@ -121,6 +122,12 @@ int analysis_record(const struct command *command, const struct ksym_analysis *a
 		exit(fail_usage(command, err));
 	command_parse(command, &args, words);
 
+	/* A task's tracepoints fire when it leaves a CPU, but not when it comes back. */
+	if (analysis->needs_switches &&
+	    (!target->all_cpus || target->pids || target->tids || target->user)) {
+		args.record.recorder.sampling.switch_events = true;
+		target->all_cpus = false;
+	}
 	args.record.on_close = remove_probes;
 	for (size_t i = 0; i < KSYM_MAX_EVENT_SETS && !args.no_probes && !args.record.dry_run;
 	     i++) {

@@ -78,10 +78,10 @@ static const char *lock_name(const struct ksym_value *lock)
 	return lock->text + ADDRESS_DIGITS + 1;
 }
 
-/* The text of the key "pid" is the tid, a colon and the name. */
-static const char *thread_name(const struct ksym_value *thread)
+/* The text of the key "thread" is the name, a colon and the tid. */
+static int thread_name_length(const struct ksym_value *thread)
 {
-	return thread->number == -1 ? "Unknown" : strchr(thread->text, ':') + 1;
+	return (int)(strrchr(thread->text, ':') - thread->text);
 }
 
 static void put_stack(const struct printer *printer, const char *frames)
@@ -112,7 +112,7 @@ static void put_caller(const struct printer *printer, const struct ksym_row *row
 	else
 		ksym_buf_printf(printer->out, "  %10s   ", type);
 	if (printer->raw_addresses)
-		ksym_buf_printf(printer->out, "%#" PRIx64, row->frame->address);
+		ksym_buf_printf(printer->out, "%#" PRIx64, ksym_row_frame(row)->address);
 	else
 		ksym_buf_puts(printer->out, key_of(printer, row, "caller")->text);
 	if (printer->table == KSYM_LOCK_BY_STACK)
@@ -121,16 +121,17 @@ static void put_caller(const struct printer *printer, const struct ksym_row *row
 
 static void put_contention_keys(const struct printer *printer, const struct ksym_row *row)
 {
-	const struct ksym_value *thread = key_of(printer, row, "pid"),
+	const struct ksym_value *thread = key_of(printer, row, "thread"),
 				*lock = key_of(printer, row, "lock");
 	const char *separator = printer->locks->separator;
 	struct ksym_buf *out = printer->out;
 
 	if (thread && separator)
-		ksym_buf_printf(out, "%" PRId64 "%s %s", thread->number, separator,
-				thread_name(thread));
+		ksym_buf_printf(out, "%" PRId64 "%s %.*s", thread->number, separator,
+				thread_name_length(thread), thread->text);
 	else if (thread)
-		ksym_buf_printf(out, "  %10" PRId64 "   %s", thread->number, thread_name(thread));
+		ksym_buf_printf(out, "  %10" PRId64 "   %.*s", thread->number,
+				thread_name_length(thread), thread->text);
 	else if (lock && separator)
 		ksym_buf_printf(out, "%" PRIx64 "%s %s%s %s", lock->address, separator,
 				lock_name(lock), separator, key_of(printer, row, "kind")->text);
@@ -182,7 +183,7 @@ static void put_contention(const struct printer *printer)
 /* A lock without a name is shown by its address. */
 static const char *report_name(const struct printer *printer, const struct ksym_row *row, int *len)
 {
-	const struct ksym_value *thread = key_of(printer, row, "pid"),
+	const struct ksym_value *thread = key_of(printer, row, "thread"),
 				*lock = key_of(printer, row, "lock");
 	const char *name;
 
@@ -190,9 +191,11 @@ static const char *report_name(const struct printer *printer, const struct ksym_
 		*len = ADDRESS_DIGITS;
 		return lock->text;
 	}
-	name = thread ? thread_name(thread)
-	       : lock ? lock_name(lock)
-		      : key_of(printer, row, "name")->text;
+	if (thread) {
+		*len = thread_name_length(thread);
+		return thread->text;
+	}
+	name = lock ? lock_name(lock) : key_of(printer, row, "name")->text;
 	*len = (int)strlen(name);
 	return name;
 }

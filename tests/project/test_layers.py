@@ -62,14 +62,14 @@ PUBLIC = {
     "record": "control recorder workload",
     "table": "call_tree column data_keys diff memory_keys profile renames rows sample_reader stack_counter "
              "user_files value view wait_keys",
-    "analysis": "activity analysis branches build_ids c2c code_stamp explain export_filter folded_stacks function_set "
-                "hints kmem latency live lock query shared_memory",
+    "analysis": "activity analysis branches build_ids c2c code_stamp explain export_filter folded_stacks "
+                "function_set hints kmem latency live lock query sched shared_memory thread_key",
     "annotate": "annotate disassemble subprocess",
     "oops": "decode lines match oops registers",
     "probe": "debug events expression filter instance plan prototype sdt show sites target",
     "inject": "inject",
     "output": "annotation browser/browser browser/screen c2c columns describe diff_text explain export/ctf "
-              "export/export flame/flame kmem lock record_stats reply script summary system_map table_text",
+              "export/export flame/flame kmem lock record_stats reply sched script summary system_map table_text",
     "cli": "command options program",
 }
 LIBRARY = "api"  # libksym is this directory, and what it uses
