@@ -273,10 +273,8 @@ struct ksym_error *ksym_branch_history_collect(struct ksym_replay *replay,
 	KSYM_TRY(ksym_stack_counter_new(replay, opts, &history.counter));
 	KSYM_TRY(ksym_replay_run(replay, &visitor));
 	KSYM_TRY(ksym_stack_counter_take(history.counter, &profile));
-	for (unsigned int i = 0; i < ksym_replay_jobs(replay); i++) {
-		KSYM_TRY_ALLOC(ksym_vec_push(&profile->memory, history.workers[i].arena));
-		history.workers[i].arena = (struct ksym_arena){ 0 };
-	}
+	for (unsigned int i = 0; i < ksym_replay_jobs(replay); i++)
+		ksym_arena_take(&profile->arena, &history.workers[i].arena);
 	*out = KSYM_TAKE(profile);
 	return NULL;
 }

@@ -59,12 +59,17 @@ static struct ksym_error *add_old_samples(struct ksym_live *live, struct ksym_pr
 static struct ksym_error *keep_stacks(void *context, struct ksym_frame_gc *gc)
 {
 	struct ksym_profile *profile = context;
+	KSYM_AUTO(ksym_freep) bool *is_kept = calloc(profile->chain_count + 1, sizeof(*is_kept));
 
+	KSYM_TRY_ALLOC(is_kept);
 	ksym_vec_for_each(entry, &profile->stacks) {
 		struct ksym_stack *stack = *entry;
 
 		KSYM_TRY(ksym_frame_gc_keep_comm(gc, &stack->comm));
 		KSYM_TRY(ksym_frame_gc_keep_frame(gc, &stack->leaf));
+		if (!stack->depth || is_kept[ksym_stack_chain(stack)->id])
+			continue;
+		is_kept[ksym_stack_chain(stack)->id] = true;
 		for (uint32_t i = 0; i < stack->depth; i++)
 			KSYM_TRY(ksym_frame_gc_keep_frame(gc, &stack->frames[i]));
 	}

@@ -2,10 +2,12 @@
 #include "base/arena.h"
 
 #include "base/buf.h"
+#include "base/pages.h"
 
 enum {
 	SMALLEST_BLOCK = 256,
 	LARGEST_BLOCK = 1 << 20,
+	HUGE_BLOCK = 2 << 20, /* one huge page */
 };
 
 struct ksym_arena_block {
@@ -19,8 +21,13 @@ static bool add_block(struct ksym_arena *arena, size_t size)
 	size_t room = KSYM_MIN(arena->total + SMALLEST_BLOCK, (size_t)LARGEST_BLOCK);
 	struct ksym_arena_block *block;
 
-	room = KSYM_MAX(room, size);
-	block = calloc(1, sizeof(*block) + room);
+	if (arena->total >= 2 * HUGE_BLOCK && size <= LARGEST_BLOCK) {
+		room = HUGE_BLOCK - sizeof(*block);
+		block = ksym_pages_alloc(HUGE_BLOCK);
+	} else {
+		room = KSYM_MAX(room, size);
+		block = calloc(1, sizeof(*block) + room);
+	}
 	if (!block)
 		return false;
 	block->next = arena->blocks;
@@ -74,6 +81,18 @@ char *ksym_arena_printf(struct ksym_arena *arena, const char *format, ...)
 	ksym_buf_vprintf(&text, format, args);
 	va_end(args);
 	return text.failed ? NULL : ksym_arena_strndup(arena, text.data, text.len);
+}
+
+void ksym_arena_take(struct ksym_arena *into, struct ksym_arena *from)
+{
+	struct ksym_arena_block **end = &from->blocks;
+
+	while (*end)
+		end = &(*end)->next;
+	*end = into->blocks;
+	into->blocks = from->blocks;
+	into->total += from->total;
+	*from = (struct ksym_arena){ 0 };
 }
 
 void ksym_arena_free(struct ksym_arena *arena)

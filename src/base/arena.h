@@ -19,6 +19,8 @@ char *ksym_arena_strndup(struct ksym_arena *arena, const char *text, size_t len)
 char *ksym_arena_strdup(struct ksym_arena *arena, const char *text);
 char *ksym_arena_printf(struct ksym_arena *arena, const char *format, ...) KSYM_PRINTF(2, 3);
 
+/* Moves all that `from` holds to `into`, and leaves it empty. */
+void ksym_arena_take(struct ksym_arena *into, struct ksym_arena *from);
 void ksym_arena_free(struct ksym_arena *arena);
 
 #endif

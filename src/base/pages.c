@@ -25,6 +25,15 @@ void *ksym_pages_alloc(size_t size)
 	return memset(memory, 0, size);
 }
 
+void *ksym_pages_zeroed(size_t size)
+{
+	void *memory = calloc(1, size);
+
+	if (memory)
+		ksym_pages_prefer_huge(memory, size);
+	return memory;
+}
+
 /* Before Linux 5.14 the call fails, and the pages are faulted in as usual. */
 void ksym_pages_touch(void *start, size_t size)
 {

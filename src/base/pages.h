@@ -11,6 +11,9 @@
  */
 void *ksym_pages_alloc(size_t size);
 
+/* As calloc(), for a large array that threads fill: it asks for huge pages, but touches none. */
+void *ksym_pages_zeroed(size_t size);
+
 /* Prefaults memory that is about to be filled, with one system call. */
 void ksym_pages_touch(void *start, size_t size);
 /* Asks for huge pages for memory that is still untouched. */

@@ -287,7 +287,7 @@ struct ksym_error *ksym_call_graph_put(const struct ksym_rows *rows, const struc
 		.style = style,
 		.out = out,
 		.total = rows->totals[0].period,
-		.least = (uint64_t)((double)rows->totals[0].period * (opts->threshold / 100)),
+		.least = ksym_rows_period_at(rows, opts->threshold),
 	};
 
 	if (!ksym_row_has_tree(row) ||

@@ -3,12 +3,15 @@
 
 #include <math.h>
 
+#include "base/parallel.h"
+
 enum {
 	PERCENT_WIDTH = 8,
 	NUMBER_WIDTH = 12,
 	TIME_WIDTH = 12,
 	NANOSECOND_TIME_WIDTH = 16,
 	ADDRESS_WIDTH = 16,
+	SLICE_SIZE = 8192, /* in rows */
 };
 
 static size_t put_percent(struct ksym_buf *out, const char *lead, double percent, size_t width,
@@ -68,29 +71,48 @@ void ksym_columns_init(struct ksym_columns *columns, const struct ksym_view *vie
 			make_column(view, &view->columns.at[i], style->widths[i], event_count);
 }
 
-void ksym_columns_fit(struct ksym_columns *columns, const struct ksym_row *row)
+/* The keys whose columns perf widens for a row that shows an address. Each may be NULL. */
+struct address_keys {
+	const struct ksym_field *symbol, *dso;
+};
+
+static struct address_keys address_keys_of(const struct ksym_view *view)
 {
-	const struct ksym_value *symbol = ksym_row_key(columns->view, row, "symbol");
+	return (struct address_keys){ ksym_fields_find(&view->keys, "symbol"),
+				      ksym_fields_find(&view->keys, "dso") };
+}
+
+static void fit_row(struct ksym_columns *columns, struct address_keys keys,
+		    const struct ksym_row *row)
+{
+	const struct ksym_value *symbol =
+		keys.symbol ? ksym_row_value(row, keys.symbol->index) : NULL;
+	bool shows_address = symbol && !symbol->name;
 
 	for (struct ksym_column_layout *column = columns->at; column < columns->at + columns->len;
 	     column++) {
 		const struct ksym_field *field = column->field;
+		const struct ksym_value *value;
 		size_t width;
 
-		if (field->column->aggregate || !ksym_row_value(row, field->index))
+		if (field->column->aggregate || !(value = ksym_row_value(row, field->index)))
 			continue;
-		width = ksym_row_value(row, field->index)->text_len;
+		width = value->text_len;
 		column->has_text |= width > 0;
-		column->has_label |= ksym_row_value(row, field->index)->label != NULL;
-		/* perf widens these two columns for a row that shows an address. */
-		if (symbol && !symbol->name && ksym_streq(field->name, "symbol"))
+		column->has_label |= value->label != NULL;
+		if (shows_address && field->index == keys.symbol->index)
 			width = strlen("[k] 0x") + ADDRESS_WIDTH;
-		else if (symbol && !symbol->name && !columns->style->separator &&
-			 ksym_streq(field->name, "dso"))
+		else if (shows_address && !columns->style->separator && keys.dso &&
+			 field->index == keys.dso->index)
 			width = KSYM_MAX(width, (size_t)ADDRESS_WIDTH);
 		if (!column->fixed)
 			column->width = KSYM_MAX(column->width, width);
 	}
+}
+
+void ksym_columns_fit(struct ksym_columns *columns, const struct ksym_row *row)
+{
+	fit_row(columns, address_keys_of(columns->view), row);
 }
 
 void ksym_columns_drop(struct ksym_columns *columns, bool empty)
@@ -111,12 +133,46 @@ void ksym_columns_drop(struct ksym_columns *columns, bool empty)
 	columns->len = kept;
 }
 
+struct fitting {
+	const struct ksym_rows *rows;
+	const struct ksym_columns empty;
+	struct ksym_columns *columns;
+	pthread_mutex_t lock;
+};
+
+static struct ksym_error *fit_slice(void *context, unsigned int worker KSYM_UNUSED, size_t slice)
+{
+	struct fitting *fitting = context;
+	const struct ksym_rows *rows = fitting->rows;
+	struct address_keys keys = address_keys_of(rows->view);
+	struct ksym_columns own = fitting->empty;
+
+	for (size_t i = slice * SLICE_SIZE; i < (slice + 1) * SLICE_SIZE && i < rows->rows.len;
+	     i++) {
+		ksym_rows_prefetch(rows, i);
+		fit_row(&own, keys, rows->rows.at[i]);
+	}
+
+	pthread_mutex_lock(&fitting->lock);
+	for (size_t i = 0; i < own.len; i++) {
+		struct ksym_column_layout *column = &fitting->columns->at[i];
+
+		column->width = KSYM_MAX(column->width, own.at[i].width);
+		column->has_text |= own.at[i].has_text;
+		column->has_label |= own.at[i].has_label;
+	}
+	pthread_mutex_unlock(&fitting->lock);
+	return NULL;
+}
+
 void ksym_columns_for_rows(struct ksym_columns *columns, const struct ksym_rows *rows,
 			   const struct ksym_table_style *style)
 {
 	ksym_columns_init(columns, rows->view, style, rows->events.count);
-	ksym_vec_for_each(row, &rows->rows)
-		ksym_columns_fit(columns, *row);
+	ksym_error_free(ksym_parallel_for(
+		ksym_replay_jobs(rows->replay), (rows->rows.len + SLICE_SIZE - 1) / SLICE_SIZE,
+		fit_slice,
+		&(struct fitting){ rows, *columns, columns, PTHREAD_MUTEX_INITIALIZER }));
 	ksym_columns_drop(columns, true);
 }
 

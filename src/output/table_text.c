@@ -1,26 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include "output/table_text.h"
 
-#include "base/parallel.h"
+#include "table/call_tree.h"
 
 enum {
-	ROWS_PER_BATCH = 2048, /* bounds the text that is held at once */
+	LARGEST_SLICE = 1024, /* in rows */
 	LEVEL_INDENT = 3,
 };
 
 struct printer {
 	const struct ksym_rows *rows;
 	struct ksym_columns columns;
-	size_t first; /* the row that the batch begins with */
-	struct ksym_buf *texts;
+	KSYM_VEC(size_t) slices; /* the row that each begins with, and then the end of the last */
 	struct ksym_buf out;
 };
 
 static void printer_free(struct printer *printer)
 {
-	for (size_t i = 0; printer->texts && i < ROWS_PER_BATCH; i++)
-		ksym_buf_free(&printer->texts[i]);
-	free(printer->texts);
+	ksym_vec_free(&printer->slices);
 	ksym_buf_free(&printer->out);
 }
 
@@ -237,46 +234,43 @@ static void put_hierarchy_row(const struct printer *printer, size_t index, struc
 	}
 }
 
-static struct ksym_error *format_row(void *context, unsigned int worker KSYM_UNUSED, size_t index)
+static struct ksym_error *format_slice(void *context, unsigned int worker KSYM_UNUSED, size_t slice,
+				       struct ksym_buf *out)
 {
 	const struct printer *printer = context;
 	const struct ksym_table_style *style = printer->columns.style;
-	const struct ksym_row *row = printer->rows->rows.at[printer->first + index];
-	/* A copy, since the buffers of neighbouring rows share a cache line. */
-	struct ksym_buf out = printer->texts[index];
-	struct ksym_error *err;
+	const struct ksym_rows *rows = printer->rows;
 
-	if (!ksym_row_is_shown(printer->rows, row, style))
-		return NULL;
-	if (printer->rows->view->hierarchy) {
-		put_hierarchy_row(printer, printer->first + index, &out);
-	} else {
-		ksym_buf_puts(&out, style->separator ? "" : "  ");
-		ksym_columns_put_row(&printer->columns, printer->rows, row, &out);
+	for (size_t i = printer->slices.at[slice]; i < printer->slices.at[slice + 1]; i++) {
+		const struct ksym_row *row = rows->rows.at[i];
+
+		ksym_rows_prefetch(rows, i);
+		if (!ksym_row_is_shown(rows, row, style))
+			continue;
+		if (rows->view->hierarchy) {
+			put_hierarchy_row(printer, i, out);
+		} else {
+			ksym_buf_puts(out, style->separator ? "" : "  ");
+			ksym_columns_put_row(&printer->columns, rows, row, out);
+		}
+		ksym_buf_putc(out, '\n');
+		if (ksym_row_has_tree(row))
+			KSYM_TRY(ksym_call_graph_put(rows, row, style, out));
 	}
-	ksym_buf_putc(&out, '\n');
-
-	err = ksym_call_graph_put(printer->rows, row, style, &out);
-	printer->texts[index] = out;
-	return err;
+	return NULL;
 }
 
-static struct ksym_error *print_batch(struct printer *printer, const struct ksym_text_sink *sink)
+/* The first rows have the largest call graphs, so slices start small. */
+static struct ksym_error *cut_slices(struct printer *printer)
 {
 	const struct ksym_rows *rows = printer->rows;
-	size_t count = KSYM_MIN(rows->rows.len - printer->first, (size_t)ROWS_PER_BATCH);
 	bool has_graphs = rows->view->graph.style != KSYM_GRAPH_NONE;
-	unsigned int jobs =
-		has_graphs || count == ROWS_PER_BATCH ? ksym_replay_jobs(rows->replay) : 1;
 
-	KSYM_TRY(ksym_parallel_for(jobs, count, format_row, printer));
-	for (struct ksym_buf *text = printer->texts; text < printer->texts + count; text++) {
-		KSYM_TRY_ALLOC(!text->failed);
-		ksym_buf_put(&printer->out, text->data, text->len);
-		text->len = 0;
-		if (printer->out.len >= KSYM_TEXT_PIECE)
-			KSYM_TRY(ksym_text_flush(sink, &printer->out));
+	for (size_t first = 0; first < rows->rows.len;) {
+		KSYM_TRY_ALLOC(ksym_vec_push(&printer->slices, first));
+		first += has_graphs ? KSYM_MIN(1 + first / 64, LARGEST_SLICE) : LARGEST_SLICE;
 	}
+	KSYM_TRY_ALLOC(ksym_vec_push(&printer->slices, rows->rows.len));
 	return NULL;
 }
 
@@ -289,7 +283,7 @@ struct ksym_error *ksym_table_print(const struct ksym_rows *rows, size_t max_row
 
 	head.rows.len = KSYM_MIN(head.rows.len, max_rows);
 	rows = &head;
-	KSYM_TRY_ALLOC(printer.texts = calloc(ROWS_PER_BATCH, sizeof(*printer.texts)));
+	KSYM_TRY(cut_slices(&printer));
 	ksym_columns_for_rows(&printer.columns, rows, style);
 	if (!style->quiet) {
 		put_totals(rows, style, &printer.out);
@@ -299,8 +293,9 @@ struct ksym_error *ksym_table_print(const struct ksym_rows *rows, size_t max_row
 			put_flat_titles(&printer.columns, &printer.out);
 	}
 
-	for (; printer.first < rows->rows.len; printer.first += ROWS_PER_BATCH)
-		KSYM_TRY(print_batch(&printer, sink));
+	KSYM_TRY(ksym_text_flush(sink, &printer.out));
+	KSYM_TRY(ksym_parallel_emit(ksym_replay_jobs(rows->replay), printer.slices.len - 1,
+				    format_slice, &printer, sink));
 	ksym_buf_puts(&printer.out, style->brief ? "\n" : "\n\n");
 	return ksym_text_flush(sink, &printer.out);
 }
@@ -312,8 +307,11 @@ struct ksym_error *ksym_tables_print(const struct ksym_profile *profile,
 {
 	ksym_vec_for_each(table, tables) {
 		KSYM_AUTO(ksym_rows_freep) struct ksym_rows *rows = NULL;
+		struct ksym_zoom printed = zoom ? *zoom : (struct ksym_zoom){ 0 };
 
-		KSYM_TRY(ksym_rows_new(profile, table->view, table->events, zoom, &rows));
+		if (table->view->graph.style != KSYM_GRAPH_FRACTAL)
+			printed.tree_threshold = table->view->graph.threshold;
+		KSYM_TRY(ksym_rows_new(profile, table->view, table->events, &printed, &rows));
 		KSYM_TRY((style->json ? ksym_table_print_json
 				      : ksym_table_print)(rows, table->max_rows, style, sink));
 	}

@@ -11,16 +11,23 @@ enum {
 struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree, const struct ksym_row *row)
 {
 	struct ksym_branch *root = &tree->root;
+	size_t count = 0;
 
-	*tree = (struct ksym_call_tree){ .root.cursor_count = row->starts.len };
-	if (!row->starts.len)
-		return NULL;
-	root->cursors = ksym_arena_copy(&tree->arena, row->starts.at,
-					row->starts.len * sizeof(*root->cursors));
-	KSYM_TRY_ALLOC(root->cursors);
+	*tree = (struct ksym_call_tree){ 0 };
+	for (const struct ksym_tree_starts *starts = row->starts; starts; starts = starts->more)
+		count += starts->count;
+	KSYM_TRY_ALLOC(root->cursors =
+			       ksym_arena_alloc(&tree->arena, count * sizeof(*root->cursors)));
 
-	ksym_vec_for_each(cursor, &row->starts)
-		ksym_count_add(&root->all, cursor->path->count);
+	for (const struct ksym_tree_starts *starts = row->starts; starts; starts = starts->more) {
+		for (size_t i = 0; i < starts->count; i++) {
+			struct ksym_path_cursor cursor = starts->paths[starts->at[i].path];
+
+			cursor.next += starts->at[i].step;
+			root->cursors[root->cursor_count++] = cursor;
+			ksym_count_add(&root->all, cursor.count);
+		}
+	}
 	return NULL;
 }
 
@@ -32,7 +39,7 @@ void ksym_call_tree_free(struct ksym_call_tree *tree)
 /* NULL where the chain ends. */
 static const struct ksym_value *next_label(const struct ksym_path_cursor *cursor)
 {
-	return cursor->next < cursor->path->depth ? cursor->path->steps[cursor->next]->label : NULL;
+	return (*cursor->next)->label;
 }
 
 /* Only to bring equal labels together: the children are ordered by content afterwards. */
@@ -90,16 +97,15 @@ struct ksym_error *ksym_call_tree_expand(struct ksym_call_tree *tree, struct ksy
 
 		if (label && (!child || child->label != label)) {
 			child = &branch->children[branch->child_count++];
-			*child = (struct ksym_branch){ label,
-						       cursor->path->steps[cursor->next]->frame,
-						       branch, .cursors = cursor };
+			*child = (struct ksym_branch){ label, (*cursor->next)->frame, branch,
+						       .cursors = cursor };
 		}
 		if (label) {
 			child->cursor_count++;
 			cursor->next++;
 			sum = &child->all;
 		}
-		ksym_count_add(sum, cursor->path->count);
+		ksym_count_add(sum, cursor->count);
 	}
 
 	ksym_sort(branch->children, branch->child_count, sizeof(*child), compare_branches);

@@ -41,7 +41,7 @@ static inline bool ksym_branch_is_straight(const struct ksym_branch *branch)
 
 static inline bool ksym_row_has_tree(const struct ksym_row *row)
 {
-	return row->starts.len;
+	return row->starts;
 }
 
 #endif

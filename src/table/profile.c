@@ -94,9 +94,7 @@ void ksym_profile_free(struct ksym_profile *profile)
 {
 	if (!profile)
 		return;
-	ksym_vec_for_each(arena, &profile->memory)
-		ksym_arena_free(arena);
-	ksym_vec_free(&profile->memory);
+	ksym_arena_free(&profile->arena);
 	ksym_vec_free(&profile->stacks);
 	ksym_vec_free(&profile->totals);
 	ksym_vec_free(&profile->skipped);

@@ -25,24 +25,36 @@ struct ksym_stack {
 	bool cut;	    /* the unwinder could not reach the outermost frame */
 	uint8_t wait_state; /* enum ksym_wait_state; 0 unless it is off-CPU time */
 	uint32_t depth;	    /* 0 without a call chain; then `leaf` is the only frame */
-	const struct ksym_frame *frames[]; /* from the leaf outwards */
+	/* From the leaf outwards. Stacks with equal call chains share them. */
+	const struct ksym_frame **frames;
 };
 
-/* In a loop over a list of stacks: prefetches the stacks and frames that follow `*stack`. */
+struct ksym_chain {
+	uint32_t id; /* depends on thread timing, like a frame's */
+	uint32_t depth;
+	const struct ksym_frame *frames[];
+};
+
+/* For a stack with a call chain. */
+static inline struct ksym_chain *ksym_stack_chain(const struct ksym_stack *stack)
+{
+	return container_of(stack->frames, struct ksym_chain, frames);
+}
+
+/* In a loop over a list of stacks: prefetches the leaves and chains of those after `*stack`. */
 static inline void ksym_stacks_prefetch(struct ksym_stack *const *stack,
 					struct ksym_stack *const *end)
 {
 	enum {
-		DISTANCE = 4
+		DISTANCE = 8
 	};
 
 	if (end - stack <= 2L * DISTANCE)
 		return;
-	for (uintptr_t at = 0; at < 4 * 64; at += 64)
-		__builtin_prefetch((const void *)((uintptr_t)stack[2 * DISTANCE] + at));
+	ksym_prefetch(stack[2 * DISTANCE], 0, sizeof(**stack));
 	__builtin_prefetch(&stack[DISTANCE]->leaf->id);
-	for (uint32_t i = 0; i < stack[DISTANCE]->depth; i++)
-		__builtin_prefetch(&stack[DISTANCE]->frames[i]->id);
+	if (stack[DISTANCE]->depth)
+		ksym_prefetch(ksym_stack_chain(stack[DISTANCE]), 0, 3 * 64);
 }
 
 /* What the browser needs to zoom into a thread, or to sort by one. */
@@ -75,7 +87,8 @@ struct ksym_profile {
 	KSYM_VEC(struct ksym_count) skipped; /* by event: samples that were filtered out */
 	KSYM_VEC(uint64_t) skipped_cells;    /* their sums: for each event, the view's cells */
 	size_t frame_count;		     /* every frame's id is below it */
-	KSYM_VEC(struct ksym_arena) memory;
+	size_t chain_count;		     /* and every chain's below this */
+	struct ksym_arena arena;
 };
 
 /* Replays the recording on every worker, and counts its samples. */

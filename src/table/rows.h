@@ -11,8 +11,9 @@ struct ksym_zoom {
 	const char *comm; /* samples of this command; the profile has KSYM_BY_COMM */
 	bool by_thread;	  /* samples of the thread `tid`; the profile has KSYM_BY_TID */
 	int32_t tid;
-	const char *dso;    /* rows of code in this object */
-	const char *search; /* rows of symbols that contain this text */
+	const char *dso;       /* rows of code in this object */
+	const char *search;    /* rows of symbols that contain this text */
+	double tree_threshold; /* in percent: smaller rows need no call tree, which saves memory */
 };
 
 static inline bool ksym_zoom_has_thread(const struct ksym_zoom *zoom,
@@ -22,26 +23,41 @@ static inline bool ksym_zoom_has_thread(const struct ksym_zoom *zoom,
 	       (!zoom->comm || (stack->comm && ksym_streq(stack->comm, zoom->comm)));
 }
 
-/* Where a row's call tree starts in one call path. */
+/* A value for each key: either for those with `of_frame`, or for the others. The rest are NULL. */
+struct ksym_tuple {
+	const struct ksym_frame *frame; /* any one that has these values */
+	const struct ksym_value *values[];
+};
+
+/* A place in a call path, and the path's count. */
 struct ksym_path_cursor {
-	const struct ksym_path *path;
-	uint32_t next;
+	const struct ksym_step *const *next;
+	struct ksym_count count;
+};
+
+/* Where a row's call tree starts in some call paths. */
+struct ksym_tree_starts {
+	const struct ksym_tree_starts *more;
+	const struct ksym_path_cursor *paths; /* each at its first step */
+	size_t count;
+	struct ksym_tree_start {
+		uint32_t path, step;
+	} at[];
 };
 
 struct ksym_row {
-	/* By the view's keys. In a hierarchy, those after `level` are NULL. */
-	const struct ksym_value **values;
-	const struct ksym_frame *frame; /* any one of its frames, to annotate or explain it */
-	uint32_t level;			/* in a hierarchy, the key that it shows; else 0 */
-	bool has_subrows;		/* they follow it, at the next level */
-
-	/* Private to rows.c and call_tree.c. */
-	KSYM_VEC(struct ksym_path_cursor) starts;
-	const struct ksym_path *last_path;
-	struct ksym_row *above;
-	uint32_t longest_chain;
-
-	uint64_t measures[]; /* for each event, an array that enum ksym_measure indexes */
+	const struct ksym_tuple *stack_keys, *frame_keys; /* see ksym_row_value() */
+	union {
+		struct ksym_tree_starts *starts; /* NULL if it has no call tree */
+		struct {
+			uint32_t paths_seen, start_count;
+		} summing; /* private to sums.c */
+	};
+	uint32_t longest_chain; /* in its call tree */
+	uint8_t level;		/* in a hierarchy, the key that it shows; else 0 */
+	bool has_subrows;	/* they follow it, at the next level */
+	/* For each event, an array that enum ksym_measure indexes, as far as the view needs it. */
+	uint64_t measures[];
 };
 
 /* The view and the profile's replay outlive it; the profile need not. */
@@ -54,10 +70,7 @@ struct ksym_rows {
 	uint64_t *cell_totals;	   /* the same for each of the view's cells, event by event */
 	KSYM_VEC(struct ksym_row *) rows; /* sorted; the order does not depend on --jobs */
 
-	KSYM_VEC(struct ksym_rows *) parts; /* own the rows that other threads made */
-	struct ksym_inline_labels own_labels;
-	const struct ksym_inline_labels *inline_labels; /* those of the table that owns this part */
-	struct ksym_values values;
+	struct ksym_inline_labels inline_labels;
 	struct ksym_arena arena;
 };
 
@@ -71,13 +84,26 @@ KSYM_DEFINE_CLEANUP(struct ksym_rows, ksym_rows_free);
 /* By the index of one of the view's keys. In a hierarchy, those after the row's level are NULL. */
 static inline const struct ksym_value *ksym_row_value(const struct ksym_row *row, size_t key)
 {
-	return row->values[key];
+	return row->stack_keys->values[key] ?: row->frame_keys->values[key];
 }
 
 /* Any one of its frames, to annotate or explain it. */
 static inline const struct ksym_frame *ksym_row_frame(const struct ksym_row *row)
 {
-	return row->frame;
+	return row->frame_keys->frame;
+}
+
+/* In a loop over the rows, which lie in memory in another order. */
+static inline void ksym_rows_prefetch(const struct ksym_rows *rows, size_t index)
+{
+	enum {
+		DISTANCE = 8
+	};
+
+	if (index + 2 * DISTANCE >= rows->rows.len)
+		return;
+	ksym_prefetch(rows->rows.at[index + 2 * DISTANCE], 0, 2 * 64);
+	__builtin_prefetch(rows->rows.at[index + DISTANCE]->frame_keys->values);
 }
 
 /* By their keys alone. The rows may be of two tables with one view. */
@@ -88,6 +114,12 @@ int ksym_row_compare_keys(const struct ksym_view *view, const struct ksym_row *a
 static inline uint64_t ksym_row_period(const struct ksym_rows *rows, const struct ksym_row *row)
 {
 	return row->measures[rows->view->children ? KSYM_MEASURE_CHILDREN : KSYM_MEASURE_PERIOD];
+}
+
+/* The period that is that share of the first event's total. */
+static inline uint64_t ksym_rows_period_at(const struct ksym_rows *rows, double percent)
+{
+	return (uint64_t)((double)rows->totals[0].period * (percent / 100));
 }
 
 static inline double ksym_percent(uint64_t part, uint64_t whole)
@@ -127,7 +159,7 @@ static inline const struct ksym_value *ksym_row_key(const struct ksym_view *view
 {
 	const struct ksym_field *key = ksym_fields_find(&view->keys, name);
 
-	return key ? row->values[key->index] : NULL;
+	return key ? ksym_row_value(row, key->index) : NULL;
 }
 
 #endif

@@ -1,30 +1,19 @@
 // SPDX-License-Identifier: MIT
 #include "table/stack_counter.h"
 
+#include "base/shards.h"
 #include "replay/labels.h"
 #include "replay/off_cpu.h"
 #include "table/sample_reader.h"
-
-/* The workers share one table, so that memory does not grow with their number. */
-enum {
-	SHARD_BITS = 8,
-	SHARDS = 1 << SHARD_BITS
-};
-
-struct shard {
-	pthread_mutex_t lock;
-	struct ksym_index index;
-};
 
 /* What one worker added. */
 struct worker_counts {
 	/* In the order of allocation, so that a loop over them reads memory in sequence. */
 	KSYM_VEC(struct ksym_stack *) stacks;
-	struct ksym_arena arena;
+	struct ksym_arena arena, chain_arena;
 	KSYM_VEC(struct ksym_count) skipped;
 	KSYM_VEC(uint64_t) skipped_cells;
 
-	struct ksym_buf key; /* holds the current sample as a struct ksym_stack */
 	union ksym_cell cells[KSYM_MAX_FIELDS];
 	struct ksym_sample_reader reader;
 };
@@ -34,7 +23,9 @@ struct ksym_stack_counter {
 	struct ksym_profile_opts opts;
 	size_t cell_count, own_count;
 	unsigned int jobs;
-	struct shard shards[SHARDS];
+	/* The workers share these, so that memory does not grow with their number. */
+	struct ksym_shards stacks, chains;
+	atomic_uint chain_count;
 	struct worker_counts workers[];
 };
 
@@ -57,24 +48,26 @@ struct ksym_error *ksym_stack_counter_new(struct ksym_replay *replay,
 	}
 	for (unsigned int i = 0; i < jobs; i++)
 		counter->workers[i].reader = (struct ksym_sample_reader){ replay, opts->view };
-	for (size_t i = 0; i < SHARDS; i++)
-		pthread_mutex_init(&counter->shards[i].lock, NULL);
+	ksym_shards_init(&counter->stacks);
+	ksym_shards_init(&counter->chains);
 	*out = counter;
 	return NULL;
 }
 
 static void reset(struct ksym_stack_counter *counter)
 {
-	for (size_t i = 0; i < SHARDS; i++)
-		ksym_index_free(&counter->shards[i].index);
+	ksym_shards_free(&counter->stacks);
+	ksym_shards_free(&counter->chains);
+	counter->chain_count = 0;
 	for (unsigned int i = 0; i < counter->jobs; i++) {
 		struct worker_counts *counts = &counter->workers[i];
 
 		ksym_vec_free(&counts->stacks);
 		ksym_arena_free(&counts->arena);
+		ksym_arena_free(&counts->chain_arena);
 		ksym_vec_free(&counts->skipped);
 		ksym_vec_free(&counts->skipped_cells);
-		memset(counts, 0, offsetof(struct worker_counts, key));
+		memset(counts, 0, offsetof(struct worker_counts, cells));
 	}
 }
 
@@ -83,16 +76,33 @@ void ksym_stack_counter_free(struct ksym_stack_counter *counter)
 	if (!counter)
 		return;
 	reset(counter);
-	for (unsigned int i = 0; i < counter->jobs; i++) {
-		ksym_buf_free(&counter->workers[i].key);
+	for (unsigned int i = 0; i < counter->jobs; i++)
 		ksym_sample_reader_free(&counter->workers[i].reader);
-	}
 	free(counter);
 }
 
-static size_t frames_size(const struct ksym_stack *stack)
+/* Points the key, which has a call chain, at the one copy of it. False when memory is short. */
+static bool share_chain(struct ksym_stack_counter *counter, struct worker_counts *counts,
+			struct ksym_stack *key)
 {
-	return stack->depth * sizeof(stack->frames[0]);
+	size_t size = key->depth * sizeof(key->frames[0]);
+	uint64_t hash = ksym_hash_bytes(key->frames, size, 0);
+	KSYM_LOCKED_INDEX(index, &counter->chains, hash);
+	struct ksym_chain *chain;
+
+	ksym_index_for_each(chain, index, hash) {
+		if (chain->depth == key->depth && memcmp(chain->frames, key->frames, size) == 0)
+			break;
+	}
+	if (!chain) {
+		chain = ksym_arena_alloc(&counts->chain_arena, sizeof(*chain) + size);
+		if (!chain || !ksym_index_add(index, hash, chain))
+			return false;
+		*chain = (struct ksym_chain){ counter->chain_count++, key->depth };
+		memcpy(chain->frames, key->frames, size);
+	}
+	key->frames = chain->frames;
+	return true;
 }
 
 /* What a key's cell points to; without data for a number. */
@@ -119,15 +129,13 @@ static uint64_t hash_stack(const struct ksym_view *view, const struct ksym_stack
 	uint64_t hash = ksym_hash_mix((uintptr_t)key->leaf, (uintptr_t)key->comm + key->event);
 
 	hash = ksym_hash_mix(hash, (uint64_t)(uint32_t)key->pid << 32 | (uint32_t)key->tid);
-	hash = ksym_hash_mix(hash, (uint32_t)key->cpu);
+	hash = ksym_hash_mix(hash, (uintptr_t)key->frames + (uint32_t)key->cpu);
 	for_each_key_cell(i, view, key) {
 		struct ksym_bytes bytes = cell_bytes(view, key, i);
 
 		hash = ksym_hash_mix(hash, bytes.data ? ksym_hash_bytes(bytes.data, bytes.size, 0)
 						      : key->cells[i].number);
 	}
-	if (key->depth)
-		hash = ksym_hash_mix(hash, ksym_hash_bytes(key->frames, frames_size(key), 0));
 	return hash;
 }
 
@@ -144,15 +152,14 @@ static bool is_same_stack(const struct ksym_view *view, const struct ksym_stack 
 	}
 	return a->leaf == b->leaf && a->comm == b->comm && a->event == b->event &&
 	       a->pid == b->pid && a->tid == b->tid && a->cpu == b->cpu && a->cut == b->cut &&
-	       a->wait_state == b->wait_state && a->depth == b->depth &&
-	       (!a->depth || memcmp(a->frames, b->frames, frames_size(a)) == 0);
+	       a->wait_state == b->wait_state && a->frames == b->frames;
 }
 
 /* Gives NULL when memory is short. */
 static struct ksym_stack *copy_stack(const struct ksym_stack_counter *counter,
 				     struct ksym_arena *arena, const struct ksym_stack *key)
 {
-	struct ksym_stack *stack = ksym_arena_copy(arena, key, sizeof(*key) + frames_size(key));
+	struct ksym_stack *stack = ksym_arena_copy(arena, key, sizeof(*key));
 
 	if (!stack || !key->cells)
 		return stack;
@@ -168,17 +175,15 @@ static struct ksym_stack *copy_stack(const struct ksym_stack_counter *counter,
 	return stack->cells ? stack : NULL;
 }
 
-/* Adds the count and the aggregates of `key` to its stack. Gives NULL when memory is short. */
-static struct ksym_stack *count_stack(struct ksym_stack_counter *counter,
-				      struct worker_counts *counts, const struct ksym_stack *key)
+static struct ksym_stack *count_shared(struct ksym_stack_counter *counter,
+				       struct worker_counts *counts, const struct ksym_stack *key)
 {
 	const struct ksym_view *view = counter->opts.view;
 	uint64_t hash = hash_stack(view, key);
-	struct shard *shard = &counter->shards[hash >> (64 - SHARD_BITS)];
+	KSYM_LOCKED_INDEX(index, &counter->stacks, hash);
 	struct ksym_stack *stack;
 
-	pthread_mutex_lock(&shard->lock);
-	ksym_index_for_each(stack, &shard->index, hash) {
+	ksym_index_for_each(stack, index, hash) {
 		if (is_same_stack(view, stack, key))
 			break;
 	}
@@ -189,20 +194,20 @@ static struct ksym_stack *count_stack(struct ksym_stack_counter *counter,
 		ksym_count_add_shared(&stack->count, key->count);
 	} else {
 		stack = copy_stack(counter, &counts->arena, key);
-		if (stack && !(ksym_vec_push(&counts->stacks, stack) &&
-			       ksym_index_add(&shard->index, hash, stack)))
+		if (stack &&
+		    !(ksym_vec_push(&counts->stacks, stack) && ksym_index_add(index, hash, stack)))
 			stack = NULL;
 	}
-	pthread_mutex_unlock(&shard->lock);
 	return stack;
 }
 
-/* The worker's key, with room for `depth` frames; NULL when memory is short. */
-static struct ksym_stack *reserve_key(struct worker_counts *counts, uint32_t depth)
+/* Adds the count and the aggregates of `key` to its stack. Gives NULL when memory is short. */
+static struct ksym_stack *count_stack(struct ksym_stack_counter *counter,
+				      struct worker_counts *counts, struct ksym_stack *key)
 {
-	size_t size = sizeof(struct ksym_stack) + depth * sizeof(struct ksym_frame *);
-
-	return ksym_buf_reserve(&counts->key, size) ? (void *)counts->key.data : NULL;
+	if (key->depth && !share_chain(counter, counts, key))
+		return NULL;
+	return count_shared(counter, counts, key);
 }
 
 static struct ksym_error *add_sample(struct ksym_stack_counter *counter, struct ksym_worker *worker,
@@ -211,11 +216,8 @@ static struct ksym_error *add_sample(struct ksym_stack_counter *counter, struct 
 {
 	struct worker_counts *counts = &counter->workers[worker->number];
 	uint32_t depth = counter->opts.max_depth ? sample->depth : 0;
-	struct ksym_stack *key = reserve_key(counts, depth);
 	unsigned int details = counter->opts.details;
-
-	KSYM_TRY_ALLOC(key);
-	*key = (struct ksym_stack){
+	struct ksym_stack *key = &(struct ksym_stack){
 		.count = count,
 		.comm = details & KSYM_BY_COMM ? sample->comm : NULL,
 		.pid = details & KSYM_BY_PID ? sample->fields.pid : -1,
@@ -226,9 +228,9 @@ static struct ksym_error *add_sample(struct ksym_stack_counter *counter, struct 
 		.cut = sample->cut,
 		.wait_state = sample->wait ? sample->wait->state : KSYM_ON_CPU,
 		.depth = depth,
+		.frames = depth ? (const struct ksym_frame **)sample->frames : NULL,
 	};
-	if (depth)
-		memcpy(key->frames, sample->frames, frames_size(key));
+
 	if (counter->cell_count) {
 		key->cells = counts->cells;
 		for (size_t i = 0; i < counter->own_count; i++)
@@ -269,17 +271,15 @@ struct ksym_error *ksym_stack_counter_add_stack(struct ksym_stack_counter *count
 						struct ksym_count count, const union ksym_cell *own)
 {
 	struct worker_counts *counts = &counter->workers[0];
-	struct ksym_stack *key = reserve_key(counts, stack->depth);
+	struct ksym_stack key = *stack;
 
-	KSYM_TRY_ALLOC(key);
-	memcpy(key, stack, sizeof(*stack) + frames_size(stack));
-	key->count = count;
+	key.count = count;
 	if (own) {
-		key->cells = counts->cells;
+		key.cells = counts->cells;
 		for (size_t i = 0; i < counter->cell_count; i++)
-			key->cells[i] = i < counter->own_count ? own[i] : stack->cells[i];
+			key.cells[i] = i < counter->own_count ? own[i] : stack->cells[i];
 	}
-	KSYM_TRY_ALLOC(count_stack(counter, counts, key));
+	KSYM_TRY_ALLOC(count_stack(counter, counts, &key));
 	return NULL;
 }
 
@@ -337,7 +337,6 @@ static struct ksym_error *move_stacks(struct ksym_stack_counter *counter,
 	size_t events = ksym_replay_header(counter->replay)->events.len;
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&profile->stacks, count_stacks(counter)));
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&profile->memory, counter->jobs));
 	while (profile->totals.len < events) {
 		KSYM_TRY_ALLOC(ksym_vec_push(&profile->totals, (struct ksym_count){ 0 }));
 		KSYM_TRY_ALLOC(ksym_vec_push(&profile->skipped, (struct ksym_count){ 0 }));
@@ -357,9 +356,10 @@ static struct ksym_error *move_stacks(struct ksym_stack_counter *counter,
 			ksym_count_add(&profile->skipped.at[event], counts->skipped.at[event]);
 		for (size_t cell = 0; cell < counts->skipped_cells.len; cell++)
 			profile->skipped_cells.at[cell] += counts->skipped_cells.at[cell];
-		profile->memory.at[profile->memory.len++] = counts->arena;
-		counts->arena = (struct ksym_arena){ 0 };
+		ksym_arena_take(&profile->arena, &counts->arena);
+		ksym_arena_take(&profile->arena, &counts->chain_arena);
 	}
+	profile->chain_count = counter->chain_count;
 	reset(counter);
 	return NULL;
 }

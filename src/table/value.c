@@ -2,6 +2,7 @@
 #include "table/value.h"
 
 #include "base/escape.h"
+#include "base/parallel_sort.h"
 #include "table/renames.h"
 
 static int compare_text(const char *a, const char *b)
@@ -22,20 +23,50 @@ int ksym_value_compare(const struct ksym_value *a, const struct ksym_value *b)
 	       KSYM_COMPARE(a->inlined, b->inlined) ?: strcmp(a->text, b->text);
 }
 
-void ksym_values_free(struct ksym_values *values)
+static int compare_values(const void *a, const void *b, const void *context KSYM_UNUSED)
 {
-	ksym_index_free(&values->index);
-	ksym_arena_free(&values->arena);
-	ksym_buf_free(&values->text);
+	return ksym_value_compare(a, b);
+}
+
+struct ksym_error *ksym_values_rank(struct ksym_shards *set, unsigned int jobs)
+{
+	KSYM_AUTO(ksym_vec_free) KSYM_VEC(struct ksym_value *) all = { 0 };
+	struct ksym_value *value;
+
+	for (size_t shard = 0; shard < ARRAY_SIZE(set->at); shard++) {
+		ksym_map_for_each(value, &set->at[shard].index)
+			KSYM_TRY_ALLOC(ksym_vec_push(&all, value));
+	}
+	KSYM_TRY(ksym_parallel_sort(jobs, all.at, all.len,
+				    &(struct ksym_sort_order){ compare_values }));
+	for (size_t i = 0; i < all.len; i++)
+		all.at[i]->rank = (uint32_t)i;
+	return NULL;
+}
+
+static const struct ksym_value *find_or_add(struct ksym_values *values, struct ksym_value *value,
+					    uint64_t hash)
+{
+	KSYM_LOCKED_INDEX(index, values->set, hash);
+	struct ksym_value *known;
+
+	ksym_index_for_each(known, index, hash) {
+		if (ksym_value_compare(known, value) == 0)
+			return known;
+	}
+	known = ksym_arena_copy(values->arena, value, sizeof(*value));
+	if (!known ||
+	    !(known->text = ksym_arena_strndup(values->arena, value->text, value->text_len)))
+		return NULL;
+	return ksym_index_add(index, hash, known) ? known : NULL;
 }
 
 const struct ksym_value *ksym_value_intern(struct ksym_values *values, struct ksym_value value)
 {
-	struct ksym_value *known;
 	uint64_t hash;
 
 	value.text = ksym_buf_string(&values->text);
-	value.text_len = values->text.len;
+	value.text_len = (uint32_t)values->text.len;
 	values->text.len = 0;
 	if (values->text.failed)
 		return NULL;
@@ -45,14 +76,7 @@ const struct ksym_value *ksym_value_intern(struct ksym_values *values, struct ks
 		hash = ksym_hash_mix(hash, ksym_hash_string(value.dso));
 	if (value.label)
 		hash = ksym_hash_mix(hash, ksym_hash_string(value.label));
-	ksym_index_for_each(known, &values->index, hash) {
-		if (ksym_value_compare(known, &value) == 0)
-			return known;
-	}
-
-	value.text = ksym_arena_strndup(&values->arena, value.text, value.text_len);
-	known = value.text ? ksym_arena_copy(&values->arena, &value, sizeof(value)) : NULL;
-	return known && ksym_index_add(&values->index, hash, known) ? known : NULL;
+	return find_or_add(values, &value, hash);
 }
 
 const char *ksym_site_object(const struct ksym_view *view, const struct ksym_site *site)

@@ -3,6 +3,7 @@
 #ifndef KSYM_TABLE_VALUE_H
 #define KSYM_TABLE_VALUE_H
 
+#include "base/shards.h"
 #include "dwarf/line.h"
 #include "table/profile.h"
 
@@ -20,20 +21,22 @@ struct ksym_value {
 	bool inlined;
 	const char *text; /* as it is shown, and safe to print */
 
-	size_t text_len;
+	uint32_t text_len;
+	uint32_t rank; /* its place in the order of the values of its table's keys */
 };
 
 /* By content alone, so values of different tables compare too. */
 int ksym_value_compare(const struct ksym_value *a, const struct ksym_value *b);
 
-/* One copy of each distinct value, so that equal values are equal pointers. All zeros is empty. */
+/* One thread's way into a set of distinct values, in which equal values are equal pointers. */
 struct ksym_values {
-	struct ksym_index index;
-	struct ksym_arena arena;
+	struct ksym_shards *set;
+	struct ksym_arena *arena;
 	struct ksym_buf text;
 };
 
-void ksym_values_free(struct ksym_values *values);
+/* While no thread adds to the set. */
+struct ksym_error *ksym_values_rank(struct ksym_shards *set, unsigned int jobs);
 
 /* A frame, or one of the functions that were inlined there. */
 struct ksym_site {
