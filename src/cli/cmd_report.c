@@ -302,6 +302,8 @@ static struct ksym_error *report(struct report_args *args)
 		return session_print_header(session);
 	if (view->by_weight)
 		KSYM_TRY(ksym_memory_report_prepare(&args->memory, view, session->replay));
+	if (ksym_replay_off_cpu_event(session->replay))
+		args->branches.table = CHOICE_NO;
 	args->usage_error =
 		branch_args_prepare(&args->branches, &args->table, args->latency || args->parallelism.len, session->replay) ?:
 		prepare_latency(args) ?: table_args_prepare(&args->table, session->replay, &opts) ?: prepare_waits(args);
@@ -354,6 +356,12 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 		args->table.children = args->table.children ?: CHOICE_NO;
 		/* The leader of Intel's group for loads has no samples of its own. */
 		args->table.group = args->table.group ?: CHOICE_NO;
+	}
+	if (args->branches.table == CHOICE_YES || args->branches.history) {
+		if (args->off_cpu.mode > KSYM_OFF_CPU_NEVER)
+			return ksym_error_new(
+				"a report of branches cannot go with --off-cpu or --wall-clock");
+		args->off_cpu.mode = KSYM_OFF_CPU_NEVER;
 	}
 	if (operands->count > 1)
 		return ksym_error_new("unexpected argument '%s'", operands->at[1]);

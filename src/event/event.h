@@ -49,8 +49,10 @@ struct ksym_event {
 	const char
 		*symbol; /* of mem:SYMBOL: the caller sets `bp_addr`, and `bp_len` if that is 0 */
 	const char *filter, *cgroup;
-	size_t leader;	  /* the index of its group's leader; its own if it has no group */
-	bool is_replica;  /* one of the copies of an event, one for each core PMU */
+	size_t leader;	 /* the index of its group's leader; its own if it has no group */
+	bool is_replica; /* one of the copies of an event, one for each core PMU */
+	/* Sees all tasks whatever the target is, if the user may do that. It leads no group. */
+	bool is_cpu_wide;
 	bool is_tracking; /* a dummy event, for side-band records only */
 };
 

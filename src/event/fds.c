@@ -120,12 +120,29 @@ static int open_on_cpus(struct opener *opener, size_t index, const struct ksym_n
 	return 0;
 }
 
+/* A target may be opened thread by thread, but each CPU needs only one descriptor. */
+static int open_cpu_wide(struct opener *opener, size_t index)
+{
+	int code = 0;
+
+	ksym_vec_for_each(counter, opener->counters) {
+		if (counter->event == index)
+			return 0;
+	}
+	ksym_vec_for_each(cpu, &opener->target->online)
+		code = code ?: open_one(opener, index, *cpu, -1, -1);
+	return code;
+}
+
 static int open_leader(struct opener *opener, size_t index)
 {
 	const struct ksym_target *target = opener->target;
 	bool tracks = opener->events->list.at[index].is_tracking;
-	int code = open_on_cpus(opener, index, tracks ? &target->online : &target->cpus);
+	int code;
 
+	if (opener->events->list.at[index].is_cpu_wide && !target->is_cpu_wide)
+		return open_cpu_wide(opener, index);
+	code = open_on_cpus(opener, index, tracks ? &target->online : &target->cpus);
 	return code || (target->names_cpus && !tracks)
 		       ? code
 		       : open_on_cpus(opener, index, &target->offline);
@@ -187,6 +204,13 @@ static struct ksym_error *open_event(struct opener *opener, size_t index,
 	while ((code = event->leader == index ? open_leader(opener, index)
 					      : open_member(opener, index))) {
 		close_from(opener->counters, first);
+		if (opener->may_fall_back && code == EACCES && event->is_cpu_wide) {
+			ksym_warn(log,
+				  "%s sees only the target, as this user may not watch whole CPUs",
+				  event->name);
+			event->is_cpu_wide = false;
+			continue;
+		}
 		if (opener->may_fall_back && code == EINVAL && leave_group(opener->events, index))
 			continue;
 		if (!opener->may_fall_back || !ksym_fallback_next(fallback, event, code))
@@ -236,11 +260,16 @@ struct ksym_error *ksym_event_fds_add_event(struct ksym_event_fds *counters,
 struct ksym_error *ksym_event_fds_check(const struct ksym_event_fds *counters,
 					const struct ksym_events *events)
 {
+	bool has_tracker = false;
+
 	ksym_vec_for_each(counter, counters) {
-		if (!events->list.at[counter->event].is_tracking)
+		const struct ksym_event *event = &events->list.at[counter->event];
+
+		if (!event->is_tracking && !event->is_cpu_wide)
 			return NULL;
+		has_tracker |= event->is_tracking;
 	}
-	if (!counters->len)
+	if (!has_tracker)
 		return ksym_error_coded(ESRCH, "the target has exited");
 	return ksym_error_coded(ENODEV, "event '%s' does not count on any of the chosen CPUs",
 				events->list.at[0].name);

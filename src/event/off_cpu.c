@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * The events of `record --off-cpu`. A task's sched_switch event fires as it leaves the CPU, and the
- * records of context switches say when it is back. The kernel gives sched_waking to the events of
- * the task that is woken too, so none of this needs to watch the whole system.
+ * records of context switches say when it is back. sched_waking fires in the waker, which may be
+ * any task or an interrupt, so that event alone watches whole CPUs.
  */
 #include "perfdata/off_cpu.h"
 
@@ -21,11 +21,8 @@ static struct ksym_error *add_tracepoint(struct ksym_events *events, const char 
 		return ksym_error_new("%s can have no filter or period, as every one is needed",
 				      name);
 	if (!*out) {
-		const char *cgroup = events->list.at[0].cgroup;
-
 		KSYM_TRY(ksym_events_parse(events, name));
 		*out = ksym_vec_last(&events->list);
-		(*out)->cgroup = cgroup;
 	}
 	(*out)->terms.period = 1;
 	(*out)->attr.config2 = KSYM_OFF_CPU_MARK;
@@ -36,6 +33,7 @@ struct ksym_error *ksym_events_add_off_cpu(struct ksym_events *events,
 					   struct ksym_sampling *sampling)
 {
 	struct ksym_event *event;
+	size_t count;
 
 	if (!events->list.len)
 		KSYM_TRY(ksym_events_add_default(events));
@@ -43,13 +41,16 @@ struct ksym_error *ksym_events_add_off_cpu(struct ksym_events *events,
 		sampling->call_graph.mode = KSYM_CALL_GRAPH_FP;
 	sampling->switch_events = true;
 
-	/* A tracepoint has no branch stack. */
 	KSYM_TRY(add_tracepoint(events, "sched:sched_switch", &event));
+	event->cgroup = event->cgroup ?: events->list.at[0].cgroup;
+	/* A tracepoint has no branch stack. */
 	if (sampling->call_graph.mode == KSYM_CALL_GRAPH_LBR)
 		event->terms.call_graph.mode = KSYM_CALL_GRAPH_FP;
 
-	/* Of a waker, only the kernel's innermost frames are read. */
+	count = events->list.len;
 	KSYM_TRY(add_tracepoint(events, "sched:sched_waking", &event));
+	event->is_cpu_wide = events->list.len > count;
+	/* Of a waker, only the kernel's innermost frames are read. */
 	if (!event->terms.call_graph.mode)
 		event->terms.call_graph =
 			(struct ksym_call_graph){ KSYM_CALL_GRAPH_FP, .max_stack = 10 };

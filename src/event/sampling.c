@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "event/sampling.h"
+#include "perfdata/off_cpu.h"
 
 #include <inttypes.h>
 
@@ -95,8 +96,8 @@ static void set_call_graph(const struct ksym_sampling *sampling, struct ksym_eve
 
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_max_stack = graph.max_stack ? graph.max_stack : sampling->call_graph.max_stack;
-	attr->exclude_callchain_user = sampling->kernel_callchains;
-	attr->exclude_callchain_kernel = sampling->user_callchains;
+	attr->exclude_callchain_user = sampling->kernel_callchains || event->is_cpu_wide;
+	attr->exclude_callchain_kernel = sampling->user_callchains && !event->is_cpu_wide;
 	if (graph.mode == KSYM_CALL_GRAPH_DWARF && !sampling->kernel_callchains) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = UNWIND_REGISTERS;
@@ -130,8 +131,8 @@ static void set_fields(const struct ksym_sampling *sampling, struct ksym_event *
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		attr->sample_type |= fields[i].wanted ? fields[i].bits : 0;
 
-	attr->branch_sample_type =
-		event->terms.branches ? event->terms.branches : sampling->branches;
+	if (attr->config2 != KSYM_OFF_CPU_MARK)
+		attr->branch_sample_type = event->terms.branches ?: sampling->branches;
 	set_call_graph(sampling, event);
 	if (attr->branch_sample_type)
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
@@ -200,6 +201,9 @@ static void set_basics(const struct setup *setup, struct ksym_event *event, bool
 	attr->disabled = is_leader;
 	attr->enable_on_exec = is_leader && setup->target->is_workload &&
 			       (!sampling->starts_disabled || event->is_tracking);
+	/* No exec enables an event of a CPU. */
+	if (event->is_cpu_wide && attr->enable_on_exec)
+		attr->disabled = attr->enable_on_exec = 0;
 	attr->use_clockid = sampling->use_clock;
 	attr->clockid = sampling->use_clock ? sampling->clock : 0;
 	attr->wakeup_events = sampling->no_buffering;

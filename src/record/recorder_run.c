@@ -68,9 +68,12 @@ static struct ksym_error *wait_on(const struct run *run, int fd, int tag)
 		       : NULL;
 }
 
-static bool is_tracker(const struct ksym_recorder *recorder, const struct ksym_event_fd *counter)
+/* Whether the descriptor may outlive the target's tasks, and so does not keep a recording going. */
+static bool is_auxiliary(const struct ksym_recorder *recorder, const struct ksym_event_fd *counter)
 {
-	return recorder->options->events->list.at[counter->event].is_tracking;
+	const struct ksym_event *event = &recorder->options->events->list.at[counter->event];
+
+	return event->is_tracking || event->is_cpu_wide;
 }
 
 /* A ring's wakeup reaches all of its descriptors, but each only while its own tasks live. */
@@ -88,12 +91,12 @@ static struct ksym_error *prepare_waiting(struct run *run)
 	for (size_t i = 0; i < recorder->counters.len; i++) {
 		const struct ksym_event_fd *counter = &recorder->counters.at[i];
 
-		if ((counter->event && !is_tracker(recorder, counter) &&
+		if ((counter->event && !is_auxiliary(recorder, counter) &&
 		     !recorder->options->events->list.at[counter->event].pmu) ||
 		    !ksym_rings_find(&recorder->rings, counter->cpu))
 			continue;
 		KSYM_TRY(wait_on(run, counter->fd, (int)i));
-		run->live_counters += !is_tracker(recorder, counter);
+		run->live_counters += !is_auxiliary(recorder, counter);
 	}
 	return NULL;
 }
@@ -275,7 +278,7 @@ static void wait_for_work(struct run *run)
 			handle_control(run);
 		} else if (tag >= 0 && events[i].events & (EPOLLHUP | EPOLLERR)) {
 			epoll_ctl(run->epoll, EPOLL_CTL_DEL, recorder->counters.at[tag].fd, NULL);
-			run->live_counters -= !is_tracker(recorder, &recorder->counters.at[tag]);
+			run->live_counters -= !is_auxiliary(recorder, &recorder->counters.at[tag]);
 		}
 	}
 }

@@ -2,6 +2,7 @@
 #include "replay/scheduler.h"
 
 #include "perfdata/off_cpu.h"
+#include "replay/internal.h"
 
 /* In a tracepoint's common_flags. */
 enum {
@@ -368,6 +369,21 @@ static struct ksym_error *find_waking_frame(struct ksym_scheduler *scheduler,
 	return NULL;
 }
 
+/* A thread that the recording does not follow has ":TID" for its name, but may have been woken. */
+static struct ksym_error *name_waker(struct ksym_scheduler *scheduler, struct ksym_waker *waker)
+{
+	const struct ksym_sched_thread *thread =
+		waker->comm[0] == ':' ? ksym_scheduler_find(scheduler, waker->tid) : NULL;
+
+	if (!thread || !thread->name[0])
+		return NULL;
+	/* A serial visitor needs no lock. */
+	waker->comm = ksym_strings_intern(&scheduler->replay->timeline.tid_comms, thread->name,
+					  strlen(thread->name));
+	KSYM_TRY_ALLOC(waker->comm);
+	return NULL;
+}
+
 /* An interrupt wakes in the context of whichever thread it broke into, which is not the waker. */
 static struct ksym_error *find_waker(struct ksym_scheduler *scheduler,
 				     const struct ksym_sample *sample, struct ksym_waker *out)
@@ -385,6 +401,8 @@ static struct ksym_error *find_waker(struct ksym_scheduler *scheduler,
 	else
 		*out = (struct ksym_waker){ KSYM_WAKER_THREAD, fields->pid, fields->tid,
 					    sample->comm };
+	if (out->kind == KSYM_WAKER_THREAD)
+		KSYM_TRY(name_waker(scheduler, out));
 	return find_waking_frame(scheduler, sample, &out->frame);
 }
 
