@@ -69,8 +69,9 @@ def off_cpu(table: Table, runs: int) -> None:
 def off_cpu_cost(table: Table, runs: int) -> None:
     """Naming sched_waking keeps the rest of the system's wake-ups out of the figures."""
     loops = 100_000
-    plain, watched = measure(ping_pong(loops), [KSYM, "record", "--off-cpu", "-e", "cpu-clock,sched:sched_waking", "-m", "64M",
-                                                "-o", WORK / "off-cpu.data", "--", *ping_pong(loops)], runs=runs)
+    record: Command = [KSYM, "record", "--off-cpu", "-e", "cpu-clock,sched:sched_waking", "-m", "64M", "-o",
+                       WORK / "off-cpu.data", "--", *ping_pong(loops)]
+    plain, watched = measure(ping_pong(loops), record, runs=runs)
     before, after = (float(cost.output.read_text().partition("usecs/op")[0].split()[-1]) / 2
                      for cost in (plain, watched))
     size = (WORK / "off-cpu.data").stat().st_size / (2 * loops)

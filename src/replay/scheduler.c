@@ -206,6 +206,7 @@ static char letter_of(const struct ksym_scheduler *scheduler, uint64_t state)
 {
 	enum {
 		OLD_UNINTERRUPTIBLE = 0x002,
+		OLD_PARKED = 0x200,
 		OLD_NO_LOAD = 0x400,
 	};
 
@@ -215,7 +216,7 @@ static char letter_of(const struct ksym_scheduler *scheduler, uint64_t state)
 		return 'I';
 	if (state & 0x7f)
 		return "SDTtZXX"[__builtin_ctzll(state)];
-	return 'R';
+	return state == OLD_PARKED ? 'P' : 'R';
 }
 
 static void set_state(struct ksym_wait *wait, char letter)

@@ -22,7 +22,7 @@ def test_the_set_of_checks_holds(command):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("fault", [*checks("names"), *checks("oops"), *checks("data")])
+@pytest.mark.parametrize("fault", [*checks("names"), *checks("oops"), *checks("data"), *checks("waits")])
 def test_the_fault_is_absent(fault):
     result = run(shared(f"faults/{fault}/check"), KSYM, status=None, timeout=600)
     assert result.returncode == 0, shared(f"faults/{fault}/README.md").read_text() + result.stdout + result.stderr

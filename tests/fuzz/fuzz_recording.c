@@ -9,7 +9,7 @@ enum {
 };
 
 static const char *const command_lines[] = {
-	"script --header --show-mmap-events --show-task-events --show-lost-events -F+misc,+dsoff",
+	"script --header --show-mmap-events --show-task-events --show-switch-events --show-lost-events -F+misc,+dsoff",
 	"script -D",
 	"report --stdio",
 	"report --stdio --group --no-children -g folded --sort pid,cpu,time,srcline,trace",
@@ -20,6 +20,9 @@ static const char *const command_lines[] = {
 	"export --format pprof -o -",
 	"export --format firefox -o -",
 	"flamegraph -o -",
+	"report --stdio --off-cpu --sort +state,waker_symbol",
+	"export --format json --wall-clock -o -",
+	"inject -s -o /dev/null",
 };
 
 static int run(const char *command_line, const char *path, const char *symfs)

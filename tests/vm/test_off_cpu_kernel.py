@@ -14,7 +14,6 @@ SCRIPT = """
 
     waits /tmp/go >attached.stdout &
     target=$!
-    # The outer shell is no part of the target, which ends the recording by exiting.
     mkfifo /tmp/control /tmp/ack
     ksym record --off-cpu -F 500 -p $target --control fifo:/tmp/control,/tmp/ack -o attached.data &
     echo ping >/tmp/control
@@ -74,7 +73,11 @@ def test_each_wait_has_its_state_and_its_waker(machine, name):
 
 
 def test_the_stack_reaches_the_function_that_waits(machine):
-    lines = ksym("export", "--format", "folded", "--off-cpu", "-i", machine.out / "workload.data").stdout.splitlines()
+    run("install", "-D", machine.out.parent / "waits", "root/usr/bin/waits")
+    for library in vm.program_files(machine.out.parent / "waits").keys() - {"/usr/bin/waits"}:
+        run("install", "-D", library, f"root{library}")
+    lines = ksym("export", "--format", "folded", "--off-cpu", "--symfs", "root",
+                 "-i", machine.out / "workload.data").stdout.splitlines()
     slept = sum(int(line.rpartition(" ")[2]) for line in lines if ";poll_status;back_off;" in line)
     assert 1.49e9 < slept <= threads(machine, "workload")["poller"][1]
 
