@@ -37,6 +37,7 @@ struct weighing {
 	struct ksym_gaps gaps;
 	struct ksym_scheduler scheduler;
 	uint64_t waits, last_time;
+	uint64_t losses; /* the LOST records that have been visited */
 };
 
 static void release_thread(void *own)
@@ -237,6 +238,12 @@ static struct ksym_error *end_wait(struct weighing *weighing, struct ksym_worker
 	thread->has_switch = false;
 	if (!has_switch || !wait->start)
 		return NULL;
+	/* A pipe is read ahead, and a loss that is reported later may have begun already. */
+	if (!weighing->gaps.is_complete &&
+	    weighing->losses < weighing->replay->sideband.lost_chunks) {
+		weighing->scheduler.broken_waits++;
+		return NULL;
+	}
 	weighing->waits++;
 	if (weighing->off_cpu->opts.by_state) {
 		KSYM_TRY(deliver_part(weighing, worker, sample, wait, wait->state, wait->start,
@@ -397,6 +404,7 @@ static struct ksym_error *take_sideband(void *context, struct ksym_worker *worke
 
 	if (!weighing->gaps.is_complete)
 		KSYM_TRY(ksym_gaps_note_sideband(&weighing->gaps, record));
+	weighing->losses += record->type == PERF_RECORD_LOST;
 	KSYM_TRY(ksym_scheduler_sideband(&weighing->scheduler, record, &step));
 	return take_step(weighing, worker, &step, NULL);
 }

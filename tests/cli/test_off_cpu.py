@@ -57,7 +57,7 @@ def test_the_report_has_states_and_wakers():
 
 def test_a_recording_made_for_it_is_weighed_by_default():
     story(marked=True).write()
-    assert re.findall(r"of event '(.*)'", command("report").stdout) == ["offcpu-time", "cpu-clock"]
+    assert re.findall(r"of event '([\w-]*)", command("report").stdout) == ["offcpu-time", "cpu-clock"]
     assert "sched:sched_switch" in command("report", "--no-off-cpu").stdout
     assert folded() == {
         "two;main;await_lock;[sleeping]": 90, "two;main;await_lock;[runnable]": 10, "one;main;nap;[sleeping]": 3,
@@ -101,7 +101,7 @@ def test_json_and_firefox_exports_keep_the_times():
 
 def test_a_wait_is_not_paired_across_lost_records():
     """CPU 1 lost the switches of thread 1 at 20 and 30, and says so only after the wait has ended."""
-    recording = Switches()
+    recording = Switches(marked=True)
     recording.switch(1, 2, 0, "main;nap", SLEEPING, cpu=1)
     recording.switch(5, 0, 2, cpu=1)
     recording.switch(10, 1, 0, "main;await_lock", SLEEPING)
@@ -116,6 +116,8 @@ def test_a_wait_is_not_paired_across_lost_records():
     assert stacks(result) == {"two;main;nap": 4, "one;main;nap": 2}
     assert "1 of 3 waits are left out" in result.stderr
     assert "the longest, of one (1) in read_disk, had lasted 0.020 s" in result.stderr
+    piped = command("export", "--format", "folded", "-i", "-", input=recording.as_pipe(), text=False)
+    assert b"await_lock" not in piped.stdout and b"one;main;nap;[sleeping] 2000000" in piped.stdout
 
 
 def test_a_wake_up_during_the_switch_counts_but_an_old_one_does_not():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from support import simpleperf as android
 from support import boot_image as images
-from support import kernel_files, toy, toy_memory
+from support import kernel_files, switches, toy, toy_memory
 from support.kernel_files import Section
 from support.memory import HITM, STORE, MemoryRecording
 from support.programs import BUILD, ROOT, need, run
@@ -97,9 +97,16 @@ def recording(scratch):
         accesses.access(address, HITM, tid=1, weight=80)
         accesses.access(address + 8, STORE, tid=2, cpu=1)
 
+    waits = switches.story(events=range(1, 6), marked=True)
+    waits.stat_sleep(103, 3, 1)
+    waits.switch_record(104, 3, out=True, other=0)
+    waits.lose(105, cpu=1)
+    perfs_waits = switches.Switches([switches.PERFS])
+    perfs_waits.perfs_wait(0xffffffff << 32, 1, 1, 0x400010)
+
     run(PROGRAMS / "make_recordings", scratch)
     return [*sorted(scratch.glob("story-*")), story.write(scratch / "file"), story.as_pipe(), every_sample_field(),
-            accesses.write(scratch / "accesses")]
+            accesses.write(scratch / "accesses"), waits.as_pipe(), perfs_waits.as_pipe()]
 
 
 def number(value):
