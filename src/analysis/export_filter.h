@@ -3,6 +3,7 @@
 #ifndef KSYM_ANALYSIS_EXPORT_FILTER_H
 #define KSYM_ANALYSIS_EXPORT_FILTER_H
 
+#include "dwarf/line.h"
 #include "perfdata/hybrid.h"
 #include "table/profile.h"
 
@@ -10,7 +11,7 @@ struct ksym_export_filter {
 	struct ksym_filter filter;
 	const char *event; /* its name, with or without modifiers; NULL: all */
 	unsigned int max_depth;
-	bool inlines;
+	enum ksym_inlines inlines;
 	bool merges_unmapped; /* as in struct ksym_visitor, like the next */
 	struct ksym_sample_log *logs;
 	void (*progress)(void *context, uint64_t done, uint64_t total);

@@ -131,11 +131,10 @@ struct ksym_error *ksym_function_set_of_wait(struct ksym_function_set *functions
 }
 
 static struct ksym_error *make_chain(struct ksym_function_set *functions,
-				     const struct ksym_frame *frame,
+				     const struct ksym_frame *frame, const struct ksym_lines *lines,
 				     const struct ksym_function_chain **out)
 {
 	bool demangle = ksym_replay_symbol_opts(functions->replay)->demangle;
-	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
 	const struct ksym_image *image = frame->location.image;
 	const char *object =
 		functions->renames ? ksym_renames_object(functions->renames, image) : image->dso;
@@ -149,8 +148,6 @@ static struct ksym_error *make_chain(struct ksym_function_set *functions,
 
 	if (functions->streams && frame->name && image->kind != KSYM_IMAGE_JIT)
 		own.identity = ksym_frame_function_start(frame);
-	if (functions->inlines && frame->name)
-		KSYM_TRY(ksym_frame_lines(functions->replay, frame, &lines));
 	chain = ksym_arena_alloc(&functions->arena,
 				 sizeof(*chain) + (lines->count + 1) * sizeof(chain->ids[0]));
 	KSYM_TRY_ALLOC(chain);
@@ -173,9 +170,14 @@ struct ksym_error *ksym_function_set_add_frame(struct ksym_function_set *functio
 					       const struct ksym_frame *frame,
 					       const struct ksym_function_chain **out)
 {
-	uintptr_t symbol = functions->inlines ? 0 : (uintptr_t)frame->answer.symbol;
-	const struct ksym_frame *seen = symbol ? ksym_map_get(&functions->by_symbol, symbol) : NULL;
+	const struct ksym_lines *lines;
+	const struct ksym_frame *seen;
+	uintptr_t symbol;
 
+	KSYM_TRY(ksym_frame_inlines(functions->replay, frame,
+				    frame->name ? functions->inlines : KSYM_INLINES_NONE, &lines));
+	symbol = lines->count > 1 ? 0 : (uintptr_t)frame->answer.symbol;
+	seen = symbol ? ksym_map_get(&functions->by_symbol, symbol) : NULL;
 	while (functions->by_frame.len <= frame->id)
 		KSYM_TRY_ALLOC(ksym_vec_push(&functions->by_frame, NULL));
 
@@ -183,7 +185,7 @@ struct ksym_error *ksym_function_set_add_frame(struct ksym_function_set *functio
 	    ksym_frame_function_start(seen) == ksym_frame_function_start(frame)) {
 		*out = functions->by_frame.at[seen->id];
 	} else {
-		KSYM_TRY(make_chain(functions, frame, out));
+		KSYM_TRY(make_chain(functions, frame, lines, out));
 		KSYM_TRY_ALLOC(!symbol ||
 			       ksym_map_put(&functions->by_symbol, symbol, (void *)frame));
 	}
@@ -202,7 +204,7 @@ struct ksym_error *ksym_function_set_label(struct ksym_function_set *functions,
 	if (functions->streams || count > 1)
 		KSYM_TRY(ksym_replay_label_frames(replays, count));
 	if (functions->inlines)
-		KSYM_TRY(ksym_replay_label_inlines(replays, count, &functions->inline_labels));
+		KSYM_TRY(ksym_replay_label_inlines(replays, count, functions->inlines, &functions->inline_labels));
 
 	ksym_vec_for_each(each, &functions->list) {
 		struct ksym_function *function = *each;

@@ -59,7 +59,7 @@ struct ksym_function_chain {
 
 /* All zeros is empty. */
 struct ksym_function_set {
-	bool inlines;	 /* give inlined functions too */
+	enum ksym_inlines inlines;
 	bool names_only; /* identify functions by name and object alone */
 	bool streams; /* the replay still runs, so ksym_function_set_label() adds the labels later
 		       */

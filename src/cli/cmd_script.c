@@ -39,7 +39,7 @@ static const struct option_spec script_options[] = {
 	OPT_FLAG(0, "deltatime", ARGS, opts.delta_times, "count each time from the line before"),
 	OPT_FLAG('G', "hide-call-graph", ARGS, hide_chains, "print no call chains"),
 	OPT_UINT(0, "max-stack", ARGS, opts.max_depth, "N", "print at most N frames of each chain"),
-	OPT_FLAG(0, "inline", ARGS, opts.inlines, "add a frame for each inlined function"),
+	OPT_INLINE(ARGS, opts.inlines),
 	OPT_FLAG(0, "full-source-path", ARGS, opts.full_source_path,
 		 "print the whole path of source files"),
 	OPT_FLAG(0, "header", ARGS, header, "print what the recording says of itself first"),
@@ -99,6 +99,7 @@ static int run_script(struct words *words)
 {
 	struct script_args args = {
 		.opts = { .max_depth = KSYM_WHOLE_CHAIN,
+.inlines = KSYM_INLINES_LOCAL,
 			  .emit = stdout_write,
 			  .progress = progress_show },
 	};

@@ -4,7 +4,7 @@
 #define ARGS struct ksym_export_filter
 
 const struct option_spec selection_options[] = {
-	OPT_FLAG(0, "inline", ARGS, inlines, "add the functions that were inlined"),
+	OPT_INLINE(ARGS, inlines),
 	OPT_UINT(0, "max-stack", ARGS, max_depth, "N", "keep the innermost N frames of each stack"),
 	OPT_FILTER(ARGS, filter),
 	OPT_STRING('e', "event", ARGS, event, "NAME", "samples of this event (default: of all)"),

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "cli/terminal.h"
+#include "dwarf/line.h"
 #include "event/fds.h"
 #include "output/describe.h"
 #include "output/summary.h"
@@ -39,6 +40,12 @@ const struct option_spec filter_options[] = {
 		   "samples in these functions, by name or as in 'work(int)'"),
 	OPT_END,
 };
+
+struct ksym_error *set_inlines(void *target, const char *value KSYM_UNUSED, bool negated)
+{
+	*(enum ksym_inlines *)target = negated ? KSYM_INLINES_NONE : KSYM_INLINES_ALL;
+	return NULL;
+}
 
 struct ksym_error *session_open_reader(struct session *session, struct ksym_perf_reader **out)
 {

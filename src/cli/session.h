@@ -26,6 +26,14 @@ extern const struct option_spec filter_options[];
 #define OPT_SESSION(args, field) OPT_GROUP(args, field, session_options, "The recording")
 #define OPT_FILTER(args, field) OPT_GROUP(args, field, filter_options, "Which samples")
 
+/* For OPT_CALL on an enum ksym_inlines. */
+option_fn set_inlines;
+
+#define OPT_INLINE(args, field) \
+	OPT_CALL(0, "inline", args, field, NULL, set_inlines, \
+		 "add inlined functions to call chains, and download DWARF for that (default: only " \
+		 "where it is on this machine); or --no-inline")
+
 /* Opens the input: without -i, standard input if that is a pipe, else perf.data. */
 struct ksym_error *session_open(struct session *session);
 /* The same without a replay, for a command that only reads records. */

@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <regex.h>
 
+#include "cli/session.h"
 #include "cli/terminal.h"
 #include "table/sample_reader.h"
 
@@ -167,8 +168,7 @@ const struct option_spec table_options[] = {
 		 "use only the innermost N frames (default: 1024)"),
 	OPT_STRING(0, "ignore-callees", ARGS, view.ignore_callees, "REGEX",
 		   "count what these functions call as their own work"),
-	OPT_FLAG(0, "inline", ARGS, view.inline_frames,
-		 "add inlined functions to call chains, from DWARF (default: --no-inline)"),
+	OPT_INLINE(ARGS, view.inline_frames),
 	OPT_FLAG(0, "full-source-path", ARGS, view.full_paths, "give source files' whole paths"),
 	OPT_CALL('w', "column-widths", ARGS, style, "WIDTHS", set_widths,
 		 "the columns' widths, from the left; 0 leaves one as it is"),

@@ -5,6 +5,13 @@
 
 #include "base/util.h"
 
+/* Which code gets a frame for each inlined function. */
+enum ksym_inlines {
+	KSYM_INLINES_NONE,
+	KSYM_INLINES_LOCAL, /* where the DWARF is on this machine: no symbol server is asked */
+	KSYM_INLINES_ALL,
+};
+
 /* One level of an inline chain. */
 struct ksym_line {
 	const char *function; /* demangled; NULL if unknown, as in assembly code */

@@ -331,10 +331,13 @@ static struct ksym_error *find_object(struct ksym_image *image, uint64_t address
 				      enum ksym_object_use use, struct ksym_object *out)
 {
 	struct vmlinux_image *core = vmlinux_of(image);
-	struct ksym_vmlinux_search *vmlinux = &core->objects[use].vmlinux;
+	bool is_local = use == KSYM_OBJECT_LOCAL_DEBUG;
 	const struct ksym_selection *selection = core->code.selection;
 	const struct ksym_elf *named_by = core->from.elf;
+	struct ksym_vmlinux_search *vmlinux;
 
+	use = is_local ? KSYM_OBJECT_DEBUG : use;
+	vmlinux = &core->objects[use].vmlinux;
 	warn_of_source(core);
 	/* The vmlinux that gives the names has been checked already. */
 	if (use == KSYM_OBJECT_DEBUG && named_by &&
@@ -345,8 +348,8 @@ static struct ksym_error *find_object(struct ksym_image *image, uint64_t address
 	}
 	if (!core->objects[use].searched) {
 		ksym_vmlinux_search_init(vmlinux, selection, ksym_need_for(use), &image->verdicts);
-		KSYM_TRY(ksym_vmlinux_find(vmlinux));
-		core->objects[use].searched = true;
+		KSYM_TRY(is_local ? ksym_vmlinux_find_local(vmlinux) : ksym_vmlinux_find(vmlinux));
+		core->objects[use].searched = !is_local || vmlinux->search.elf;
 	}
 	if (vmlinux->search.elf && !selection->expected.ref_reloc_sym && !core->from.elf)
 		return ksym_error_coded(ENOENT, "nothing says where %s was loaded",

@@ -3,6 +3,7 @@
 #ifndef KSYM_OUTPUT_SCRIPT_H
 #define KSYM_OUTPUT_SCRIPT_H
 
+#include "dwarf/line.h"
 #include "replay/replay.h"
 
 enum ksym_script_field {
@@ -64,12 +65,12 @@ struct ksym_script_opts {
 	struct ksym_script_fields fields;
 	struct ksym_filter filter;
 	unsigned int max_depth; /* of call chains; 0 hides them */
-	bool delta_times; /* times count from the line before; with a relative filter, from the
-			     first */
-	bool show_cgroups;
-	bool nanoseconds, inlines, full_source_path;
-	bool show_maps, show_tasks, show_losses,
-		show_switches; /* the kernel's other records, among the samples */
+	enum ksym_inlines inlines;
+	bool nanoseconds, full_source_path;
+	/* Times count from the line before. With a relative filter, they count from the first. */
+	bool delta_times;
+	/* The kernel's other records, among the samples. */
+	bool show_maps, show_tasks, show_losses, show_switches, show_cgroups;
 
 	/* As in struct ksym_visitor. Their context is not the caller's. */
 	struct ksym_error *(*emit)(void *context, const char *text, size_t size);

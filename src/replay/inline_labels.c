@@ -22,7 +22,7 @@ static int by_name_and_signature(const void *left, const void *right)
 static struct ksym_error *add_lines(const struct ksym_lines *lines, struct inlined_list *list,
 				    struct ksym_inline_labels *out)
 {
-	for (uint32_t level = 0; level + 1 < lines->count; level++) {
+	for (uint32_t level = 0; lines && level + 1 < lines->count; level++) {
 		const struct ksym_line *line = &lines->at[level];
 		KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 		char *signature;
@@ -40,13 +40,13 @@ static struct ksym_error *add_lines(const struct ksym_lines *lines, struct inlin
 	return NULL;
 }
 
-struct ksym_error *ksym_replay_label_inlines(struct ksym_replay *const *replays, size_t count,
+struct ksym_error *ksym_replay_label_inlines(struct ksym_replay *const *replays, size_t count, enum ksym_inlines inlines,
 					     struct ksym_inline_labels *out)
 {
 	KSYM_AUTO(ksym_vec_free) struct inlined_list list = { 0 };
 
 	for (size_t i = 0, frames; i < count; i++) {
-		KSYM_TRY(ksym_replay_load_lines(replays[i]));
+		KSYM_TRY(ksym_replay_load_inlines(replays[i], inlines));
 		KSYM_TRY(ksym_replay_name_frames(replays[i], &frames));
 		for (uint32_t id = 0; id < frames && ksym_replay_symbol_opts(replays[i])->demangle;
 		     id++)

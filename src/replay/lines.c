@@ -25,6 +25,26 @@ struct ksym_error *ksym_frame_lines(struct ksym_replay *replay, const struct ksy
 	return NULL;
 }
 
+static struct ksym_error *gets_inlines(const struct ksym_frame *frame, enum ksym_inlines inlines,
+				       bool *out)
+{
+	*out = inlines == KSYM_INLINES_ALL;
+	if (inlines != KSYM_INLINES_LOCAL || !frame->name)
+		return NULL;
+	return ksym_image_has_local_dwarf(frame->location.image, out);
+}
+
+struct ksym_error *ksym_frame_inlines(struct ksym_replay *replay, const struct ksym_frame *frame,
+				      enum ksym_inlines inlines, const struct ksym_lines **out)
+{
+	static const struct ksym_lines none = { .why = "no DWARF was read" };
+	bool wanted;
+
+	*out = &none;
+	KSYM_TRY(gets_inlines(frame, inlines, &wanted));
+	return wanted ? ksym_frame_lines(replay, frame, out) : NULL;
+}
+
 struct ksym_error *ksym_frames_load_lines(struct ksym_replay *replay,
 					  const struct ksym_frame *const *frames, size_t count)
 {
@@ -41,13 +61,18 @@ struct ksym_error *ksym_frames_load_lines(struct ksym_replay *replay,
 	return NULL;
 }
 
-struct ksym_error *ksym_replay_load_lines(struct ksym_replay *replay)
+struct ksym_error *ksym_replay_load_inlines(struct ksym_replay *replay, enum ksym_inlines inlines)
 {
 	KSYM_AUTO(ksym_vec_free) KSYM_VEC(const struct ksym_frame *) frames = { 0 };
 	size_t count;
 
 	KSYM_TRY(ksym_replay_name_frames(replay, &count));
-	for (uint32_t id = 0; id < count; id++)
-		KSYM_TRY_ALLOC(ksym_vec_push(&frames, ksym_replay_frame(replay, id)));
+	for (uint32_t id = 0; id < count; id++) {
+		const struct ksym_frame *frame = ksym_replay_frame(replay, id);
+		bool wanted;
+
+		KSYM_TRY(gets_inlines(frame, inlines, &wanted));
+		KSYM_TRY_ALLOC(!wanted || ksym_vec_push(&frames, frame));
+	}
 	return ksym_frames_load_lines(replay, frames.at, frames.len);
 }

@@ -46,6 +46,8 @@ struct ksym_answer {
 enum ksym_object_use {
 	KSYM_OBJECT_CODE,  /* holds the instructions and the unwind tables */
 	KSYM_OBJECT_DEBUG, /* holds the DWARF */
+	/* Only asks whether there is such a file, without a download. Gives no object. */
+	KSYM_OBJECT_LOCAL_DEBUG,
 };
 
 /* A place in an ELF file that passed the identity checks. It lives as long as the image. */

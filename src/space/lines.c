@@ -22,6 +22,7 @@ struct ksym_image_lines {
 	struct ksym_map answers; /* by offset */
 	struct ksym_strings reasons;
 	struct ksym_arena arena;
+	atomic_bool has_local_dwarf, lacks_local_dwarf; /* neither, until it is known */
 };
 
 void ksym_image_lines_free(struct ksym_image_lines *lines)
@@ -157,6 +158,25 @@ struct ksym_error *ksym_image_lines(struct ksym_image *image, uint64_t offset,
 	err = keep_answer(lines, offset, &answer, out);
 	pthread_mutex_unlock(&lines->lock);
 	return err;
+}
+
+struct ksym_error *ksym_image_has_local_dwarf(struct ksym_image *image, bool *out)
+{
+	struct ksym_image_lines *lines;
+	struct ksym_object unused;
+	struct ksym_error *err;
+
+	*out = false;
+	if (!image->ops->object)
+		return NULL;
+	KSYM_TRY_ALLOC(lines = lines_of(image));
+	if (!lines->has_local_dwarf && !lines->lacks_local_dwarf) {
+		err = ksym_image_object(image, 0, KSYM_OBJECT_LOCAL_DEBUG, &unused);
+		*(err ? &lines->lacks_local_dwarf : &lines->has_local_dwarf) = true;
+		KSYM_TRY(ksym_error_only_nomem(err));
+	}
+	*out = lines->has_local_dwarf;
+	return NULL;
 }
 
 struct request {

@@ -15,6 +15,9 @@
 struct ksym_error *ksym_image_lines(struct ksym_image *image, uint64_t offset,
 				    const struct ksym_lines **out);
 
+/* Whether the image's DWARF is there without a download. Cheap after the first call. */
+struct ksym_error *ksym_image_has_local_dwarf(struct ksym_image *image, bool *out);
+
 /* Fills `out[i]` for each of `locations[i]`, in the order of the code, on up to `jobs` threads. */
 struct ksym_error *ksym_locations_lines(const struct ksym_location *locations, size_t count,
 					unsigned int jobs, const struct ksym_lines **out);

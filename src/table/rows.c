@@ -65,9 +65,10 @@ struct ksym_error *ksym_rows_new(const struct ksym_profile *profile, const struc
 				profile->skipped_cells.at[event * cells + cell];
 	}
 	if (ksym_view_needs_lines(view))
-		KSYM_TRY(view->inline_frames ? ksym_replay_label_inlines(&profile->replay, 1,
-									 &rows->inline_labels)
-					     : ksym_replay_load_lines(profile->replay));
+		KSYM_TRY(ksym_replay_load_lines(profile->replay));
+	if (ksym_view_inlines(view))
+		KSYM_TRY(ksym_replay_label_inlines(&profile->replay, 1, ksym_view_inlines(view),
+						   &rows->inline_labels));
 
 	zoom = zoom ?: &everything;
 	KSYM_TRY(ksym_stack_paths_find(rows, profile, zoom, &paths));

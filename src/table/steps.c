@@ -38,7 +38,7 @@ struct ksym_reduction {
 	const struct ksym_view *view;
 	const struct ksym_zoom *zoom;
 	bool wants_lines, has_parent;
-	bool by_function;		/* all frames of one function have the same steps */
+	bool by_function;		/* a function's frames without inlined code are alike */
 	regex_t parent, ignore_callees; /* all zeros if not in use */
 	const struct ksym_step *cut;	/* ends a stack that could not be unwound */
 
@@ -156,13 +156,15 @@ static struct ksym_error *make_frame_steps(struct ksym_reducer *reducer,
 {
 	const struct ksym_reduction *shared = reducer->shared;
 	const struct ksym_view *view = shared->view;
-	const struct ksym_lines *lines = &(struct ksym_lines){ 0 };
+	const struct ksym_lines *lines;
 	struct ksym_site site = { .frame = frame, .name = frame->name, .label = frame->label };
 	struct frame_steps *entry;
 	size_t room;
 
 	if (shared->wants_lines)
 		KSYM_TRY(ksym_frame_lines(shared->rows->replay, frame, &lines));
+	else
+		KSYM_TRY(ksym_frame_inlines(shared->rows->replay, frame, ksym_view_inlines(view), &lines));
 	site.line = lines->count ? &lines->at[0] : NULL;
 	room = view->inline_frames && lines->count ? lines->count : 1;
 
@@ -181,6 +183,14 @@ static struct ksym_error *make_frame_steps(struct ksym_reducer *reducer,
 		return add_inline_chain(reducer, lines, entry);
 	entry->chain[entry->count++] = entry->own;
 	return NULL;
+}
+
+/* The lines are loaded by now, if the view wants them. */
+static bool has_inlined_code(const struct ksym_frame *frame)
+{
+	const struct ksym_lines *lines = frame->lines;
+
+	return lines && lines->count > 1;
 }
 
 static bool is_same_function(const struct ksym_frame *a, const struct ksym_frame *b)
@@ -216,7 +226,7 @@ static inline struct ksym_error *look_up(struct ksym_reducer *reducer,
 	*out = atomic_load_explicit(known, memory_order_acquire);
 	if (likely(*out))
 		return NULL;
-	KSYM_TRY(reducer->shared->by_function && frame->name
+	KSYM_TRY(reducer->shared->by_function && frame->name && !has_inlined_code(frame)
 			 ? find_function_steps(reducer, frame, &made)
 			 : make_frame_steps(reducer, frame, &made));
 	atomic_store_explicit(known, *out = made, memory_order_release);

@@ -293,11 +293,17 @@ bool ksym_view_needs_chains(const struct ksym_view *view)
 	       view->hide_orphans || ksym_view_has_flag(view, KSYM_COLUMN_NEEDS_CHAINS);
 }
 
+enum ksym_inlines ksym_view_inlines(const struct ksym_view *view)
+{
+	bool has_chains = view->graph.style != KSYM_GRAPH_NONE || view->children;
+
+	return has_chains ? view->inline_frames : KSYM_INLINES_NONE;
+}
+
 bool ksym_view_needs_lines(const struct ksym_view *view)
 {
 	bool graph = view->graph.style != KSYM_GRAPH_NONE;
 
-	return (view->inline_frames && (graph || view->children)) ||
-	       (graph && view->graph.key != KSYM_GRAPH_BY_FUNCTION) ||
+	return (graph && view->graph.key != KSYM_GRAPH_BY_FUNCTION) ||
 	       ksym_view_has_flag(view, KSYM_COLUMN_NEEDS_LINES);
 }

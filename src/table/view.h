@@ -3,6 +3,7 @@
 #ifndef KSYM_TABLE_VIEW_H
 #define KSYM_TABLE_VIEW_H
 
+#include "dwarf/line.h"
 #include "perfdata/header.h"
 #include "table/column.h"
 
@@ -88,7 +89,8 @@ struct ksym_view {
 	uint8_t memory_ops;  /* with `by_weight`: only these PERF_MEM_OP_* count; 0: all */
 	bool prefers_fields; /* a name such as "type" is a tracepoint's field, not a memory key */
 	bool makes_chains;   /* the samples get call chains, even if they were recorded without */
-	bool inline_frames, full_paths, nanoseconds;
+	enum ksym_inlines inline_frames;
+	bool full_paths, nanoseconds;
 	bool hide_unnamed, hide_orphans; /* an orphan has no parent symbol */
 	bool by_name; /* to compare builds: only names tell code apart, not sizes or addresses */
 	const struct ksym_renames *renames;  /* with `by_name`: the names to pair objects by */
@@ -128,7 +130,10 @@ const char *ksym_field_title(const struct ksym_view *view, const struct ksym_fie
 /* Whether a key has one of these enum ksym_column_flags. */
 bool ksym_view_has_flag(const struct ksym_view *view, unsigned int flags);
 bool ksym_view_needs_chains(const struct ksym_view *view);
+/* Whether keys or labels show source lines. */
 bool ksym_view_needs_lines(const struct ksym_view *view);
+/* None, unless the view shows call chains. */
+enum ksym_inlines ksym_view_inlines(const struct ksym_view *view);
 
 /*
  * Merges the aggregates among a view's cells, but for columns with one of the flags in `except`.

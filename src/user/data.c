@@ -44,7 +44,7 @@ static struct ksym_error *load(struct ksym_variables *table)
 	KSYM_TRY(ksym_user_fetch_code(user));
 	elf = ksym_elf_has_symtab(user->debug) ? user->debug : user->code;
 	if (!ksym_elf_has_symtab(elf))
-		KSYM_TRY(ksym_user_find_debug(user, ksym_elf_has_symtab, &table->own_elf));
+		KSYM_TRY(ksym_user_find_debug(user, ksym_elf_has_symtab, false, &table->own_elf));
 	elf = table->own_elf ?: elf;
 	if (!elf) {
 		table->reason = user->reason ?: KSYM_REASON_NO_SYMBOLS;

@@ -71,7 +71,7 @@ static struct ksym_error *search_and_read(struct ksym_user_image *user,
 	if (names->table)
 		return NULL;
 
-	KSYM_TRY(ksym_user_find_debug(user, ksym_elf_has_symtab, &debug));
+	KSYM_TRY(ksym_user_find_debug(user, ksym_elf_has_symtab, false, &debug));
 	if (debug)
 		KSYM_TRY(read_files(user, debug, names));
 	if (!names->table && user->code && !ksym_elf_has_symtab(user->code))
@@ -121,16 +121,18 @@ static struct ksym_error *fetch_supplement(const struct ksym_symbol_opts *symbol
 							   "a dwz file", &elf->supplement));
 }
 
-static struct ksym_error *find_dwarf(struct ksym_user_image *user, const struct ksym_elf **out)
+static struct ksym_error *find_dwarf(struct ksym_user_image *user, bool is_local, const struct ksym_elf **out)
 {
 	struct ksym_elf **elf = has_dwarf(user->code) ? &user->code : &user->debug;
 
 	if (!*elf && !user->dwarf_searched)
-		KSYM_TRY(ksym_user_find_debug(user, has_dwarf, elf));
+		KSYM_TRY(ksym_user_find_debug(user, has_dwarf, is_local, elf));
+	*out = *elf;
+	if (is_local)
+		return NULL;
 	if (*elf && !user->dwarf_searched)
 		KSYM_TRY(fetch_supplement(user->images->symbol_opts, *elf));
 	user->dwarf_searched = true;
-	*out = *elf;
 	return NULL;
 }
 
@@ -154,8 +156,8 @@ static struct ksym_error *object(struct ksym_image *image, uint64_t offset,
 
 	KSYM_TRY(use == KSYM_OBJECT_CODE ? ksym_user_fetch_code(user) : ksym_user_find_code(user));
 	elf = user->code;
-	if (use == KSYM_OBJECT_DEBUG)
-		KSYM_TRY(find_dwarf(user, &elf));
+	if (use != KSYM_OBJECT_CODE)
+		KSYM_TRY(find_dwarf(user, use == KSYM_OBJECT_LOCAL_DEBUG, &elf));
 	if (!elf || !ranges->len)
 		return not_found_error(user,
 				       use == KSYM_OBJECT_CODE ? "file" : "debug information");

@@ -144,7 +144,7 @@ static struct ksym_error *try_servers(struct search *search)
 	return consider(search, &elf);
 }
 
-struct ksym_error *ksym_user_find_debug(struct ksym_user_image *user, ksym_elf_test_fn *is_useful,
+struct ksym_error *ksym_user_find_debug(struct ksym_user_image *user, ksym_elf_test_fn *is_useful, bool is_local,
 					struct ksym_elf **out)
 {
 	KSYM_AUTO(free_search)
@@ -160,5 +160,5 @@ struct ksym_error *ksym_user_find_debug(struct ksym_user_image *user, ksym_elf_t
 	KSYM_TRY(list_places(&search));
 	for (size_t i = 0; i < search.places.len && !*out; i++)
 		KSYM_TRY(try_place(&search, search.places.at[i]));
-	return *out ? NULL : try_servers(&search);
+	return *out || is_local ? NULL : try_servers(&search);
 }

@@ -126,7 +126,7 @@ def test_folded_keeps_events_apart_and_adds_inlined_functions(real):
 
 
 def test_pprof_has_the_reports_rows(real):
-    Path("profile.pb.gz").write_bytes(export("pprof", "-i", real, "-e", "cpu-clock"))
+    Path("profile.pb.gz").write_bytes(export("pprof", "-i", real, "-e", "cpu-clock", "--no-inline"))
     text = ksym("report", "-i", real, "--stdio", "--no-children", "-g", "none", "-F", "sample,period,sym").stdout
     samples, periods = collections.Counter(), collections.Counter()
     for count, period, _, name in rows_of(text.split("# Samples:")[1].partition("\n")[2]):
@@ -198,10 +198,10 @@ def test_json_is_in_order_and_every_key_is_documented(real):
 
 def test_a_cut_stack_says_so_at_its_root(tmp_path):
     sharing.record_program(tmp_path, "-e", "cpu-clock", "--call-graph", "dwarf,256")
-    assert re.search(rb"^program;\[cut\];main;work \d+$", export("folded"), re.MULTILINE)
+    assert re.search(rb"^program;\[cut\];main;work;stir \d+$", export("folded"), re.MULTILINE)
     assert any(names[0] == "[cut]" for _, _, names in gecko_samples(json.loads(export("firefox"))))
     assert b'"cut":true' in export("json")
-    Path("profile.pb.gz").write_bytes(export("pprof"))
+    Path("profile.pb.gz").write_bytes(export("pprof", "--no-inline"))
     assert re.search(r"work\n +main\n +\[cut\]\n-", pprof("-traces"))
 
 
@@ -240,7 +240,7 @@ def test_convert_flags():
     ksym("data", "convert", "--to-json", "out.json", "-f", "--pid", "999")
     assert json.loads(Path("out.json").read_text())["samples"] == []
     assert "overwrite the input" in ksym("data", "convert", "-f", "--to-json", "perf.data", status=255).stderr
-    for mistake in ([], ["convert"], ["convert", "--to-ctf", "x"], ["convert", "--to-json", "x", "--tod"]):
+    for mistake in ([], ["convert"], ["convert", "--to-ctf", "x", "--to-json", "y"], ["convert", "--to-json", "x", "--tod"]):
         ksym("data", *mistake, status=129)
 
 

@@ -180,8 +180,8 @@ def test_lines_and_inlined_functions(workload):
 
     assert line(0, "-s", "srcline,srcfile") == f"workload.c:{HOT_LINE} workload.c"
     assert line(0, "-s", "srcfile", "--full-source-path") == f"{workload}.c"
-    assert line(1, "-g", "folded").startswith("work;main")
-    assert line(1, "-g", "folded", "--inline").startswith("spin (inlined);work;main")
+    assert line(1, "-g", "folded", "--no-inline").startswith("work;main")
+    assert line(1, "-g", "folded").startswith("spin (inlined);work;main")
     assert line(1, "-g", "folded,srcline", "--inline").startswith(
         f"spin workload.c:{HOT_LINE} (inlined);work workload.c:9;main workload.c:13")
     assert "[.] spin (inlined)" in ksym("report", "--inline", "-g", "none").stdout

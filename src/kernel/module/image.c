@@ -208,14 +208,33 @@ static struct ksym_error *check_still_loaded(struct ksym_module_image *image)
 	return NULL;
 }
 
+static struct ksym_error *check_local_dwarf(struct ksym_module_image *image)
+{
+	__auto_type debug = &image->objects[KSYM_OBJECT_DEBUG];
+	struct ksym_search search = debug->search;
+
+	if (!search.selection && image->code.reason != KSYM_REASON_AMBIGUOUS)
+		KSYM_TRY(ksym_module_find_file(image, KSYM_NEED_DEBUG, KSYM_SEARCH_LOCAL, &search,
+					       &debug->file));
+	if (!search.elf)
+		return ksym_error_coded(ENOENT, "%s has no DWARF here", image->code.image.dso);
+	/* A search that failed is not kept, so that a later one may ask the symbol servers. */
+	debug->search = search;
+	return NULL;
+}
+
 static struct ksym_error *find_object(struct ksym_image *base, uint64_t address,
 				      enum ksym_object_use use, struct ksym_object *out)
 {
 	struct ksym_module_image *image = ksym_module_image_of(base);
-	struct ksym_module_file *file = &image->objects[use].file;
-	struct ksym_search *search = &image->objects[use].search;
 	const struct ksym_kernel_section *section;
+	struct ksym_module_file *file;
+	struct ksym_search *search;
 
+	if (use == KSYM_OBJECT_LOCAL_DEBUG)
+		return check_local_dwarf(image);
+	file = &image->objects[use].file;
+	search = &image->objects[use].search;
 	if (image->code.reason == KSYM_REASON_AMBIGUOUS)
 		return ksym_error_coded(
 			ENOENT, "another module may have replaced %s at this address", base->dso);

@@ -33,6 +33,7 @@ static struct ksym_error *put_frame(const struct ksym_export *job, const struct 
 {
 	const struct ksym_image *image = frame->location.image;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf label = { 0 };
+	const struct ksym_lines *lines;
 
 	if (frame->name)
 		KSYM_TRY(ksym_frame_put_label(frame, &label));
@@ -47,7 +48,8 @@ static struct ksym_error *put_frame(const struct ksym_export *job, const struct 
 		ksym_json_string(out, "reason", ksym_reason_name(frame->answer.reason));
 	ksym_json_string(out, "dso", image->path);
 	ksym_json_string(out, "kind", ksym_code_styles[ksym_code_kind_of(frame)].word);
-	if (job->filter.inlines)
+	KSYM_TRY(ksym_frame_inlines(job->replay, frame, job->filter.inlines, &lines));
+	if (lines->count || job->filter.inlines == KSYM_INLINES_ALL)
 		KSYM_TRY(put_lines(job, frame, out));
 	ksym_buf_putc(out, '}');
 	return NULL;
