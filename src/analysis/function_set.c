@@ -204,7 +204,8 @@ struct ksym_error *ksym_function_set_label(struct ksym_function_set *functions,
 	if (functions->streams || count > 1)
 		KSYM_TRY(ksym_replay_label_frames(replays, count));
 	if (functions->inlines)
-		KSYM_TRY(ksym_replay_label_inlines(replays, count, functions->inlines, &functions->inline_labels));
+		KSYM_TRY(ksym_replay_label_inlines(replays, count, functions->inlines,
+						   &functions->inline_labels));
 
 	ksym_vec_for_each(each, &functions->list) {
 		struct ksym_function *function = *each;

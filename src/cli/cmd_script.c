@@ -99,7 +99,7 @@ static int run_script(struct words *words)
 {
 	struct script_args args = {
 		.opts = { .max_depth = KSYM_WHOLE_CHAIN,
-.inlines = KSYM_INLINES_LOCAL,
+			  .inlines = KSYM_INLINES_LOCAL,
 			  .emit = stdout_write,
 			  .progress = progress_show },
 	};

@@ -11,7 +11,9 @@
 extern const struct option_spec selection_options[];
 
 #define OPT_SELECTION(args, field) OPT_GROUP(args, field, selection_options, NULL)
-#define SELECTION_INIT \
-	((struct ksym_export_filter){ .max_depth = KSYM_WHOLE_CHAIN, .inlines = KSYM_INLINES_LOCAL, .progress = progress_show })
+#define SELECTION_INIT                                               \
+	((struct ksym_export_filter){ .max_depth = KSYM_WHOLE_CHAIN, \
+				      .inlines = KSYM_INLINES_LOCAL, \
+				      .progress = progress_show })
 
 #endif

@@ -29,10 +29,11 @@ extern const struct option_spec filter_options[];
 /* For OPT_CALL on an enum ksym_inlines. */
 option_fn set_inlines;
 
-#define OPT_INLINE(args, field) \
-	OPT_CALL(0, "inline", args, field, NULL, set_inlines, \
-		 "add inlined functions to call chains, and download DWARF for that (default: only " \
-		 "where it is on this machine); or --no-inline")
+#define OPT_INLINE(args, field)                                                                     \
+	OPT_CALL(                                                                                   \
+		0, "inline", args, field, NULL, set_inlines,                                        \
+		"add inlined functions to call chains, and download DWARF for that (default: only " \
+		"where it is on this machine); or --no-inline")
 
 /* Opens the input: without -i, standard input if that is a pipe, else perf.data. */
 struct ksym_error *session_open(struct session *session);

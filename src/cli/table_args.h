@@ -30,8 +30,8 @@ enum {
 	{                                                                              \
 		.view = { .flags.default_sort = "comm,dso,symbol",                     \
 			  .graph = { .style = KSYM_GRAPH_ABSOLUTE, .threshold = 0.5 }, \
-			  .inline_frames = KSYM_INLINES_LOCAL, \
- .time_quantum = KSYM_NSEC_PER_SEC / 10 },                    \
+			  .inline_frames = KSYM_INLINES_LOCAL,                         \
+			  .time_quantum = KSYM_NSEC_PER_SEC / 10 },                    \
 		.max_stack = DEFAULT_MAX_STACK,                                        \
 	}
 

@@ -90,7 +90,8 @@ static struct ksym_error *format_frame(struct ksym_frame_printer *printer,
 	if (form & KSYM_SCRIPT_SRCLINE)
 		KSYM_TRY(ksym_frame_lines(printer->replay, frame, &lines));
 	else if (expand)
-		KSYM_TRY(ksym_frame_inlines(printer->replay, frame, printer->opts->inlines, &lines));
+		KSYM_TRY(
+			ksym_frame_inlines(printer->replay, frame, printer->opts->inlines, &lines));
 	levels = expand && lines->count ? lines->count : 1;
 	for (uint32_t level = 0; level < levels; level++) {
 		const struct ksym_line *line = lines->count ? &lines->at[level] : NULL;

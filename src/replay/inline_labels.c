@@ -40,7 +40,8 @@ static struct ksym_error *add_lines(const struct ksym_lines *lines, struct inlin
 	return NULL;
 }
 
-struct ksym_error *ksym_replay_label_inlines(struct ksym_replay *const *replays, size_t count, enum ksym_inlines inlines,
+struct ksym_error *ksym_replay_label_inlines(struct ksym_replay *const *replays, size_t count,
+					     enum ksym_inlines inlines,
 					     struct ksym_inline_labels *out)
 {
 	KSYM_AUTO(ksym_vec_free) struct inlined_list list = { 0 };

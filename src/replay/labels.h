@@ -29,7 +29,8 @@ struct ksym_inline_labels {
 };
 
 /* Loads the lines of all frames. No worker runs. Free `out` after a failure too. */
-struct ksym_error *ksym_replay_label_inlines(struct ksym_replay *const *replays, size_t count, enum ksym_inlines inlines,
+struct ksym_error *ksym_replay_label_inlines(struct ksym_replay *const *replays, size_t count,
+					     enum ksym_inlines inlines,
 					     struct ksym_inline_labels *out);
 void ksym_inline_labels_free(struct ksym_inline_labels *labels);
 

@@ -164,7 +164,8 @@ static struct ksym_error *make_frame_steps(struct ksym_reducer *reducer,
 	if (shared->wants_lines)
 		KSYM_TRY(ksym_frame_lines(shared->rows->replay, frame, &lines));
 	else
-		KSYM_TRY(ksym_frame_inlines(shared->rows->replay, frame, ksym_view_inlines(view), &lines));
+		KSYM_TRY(ksym_frame_inlines(shared->rows->replay, frame, ksym_view_inlines(view),
+					    &lines));
 	site.line = lines->count ? &lines->at[0] : NULL;
 	room = view->inline_frames && lines->count ? lines->count : 1;
 

@@ -121,7 +121,8 @@ static struct ksym_error *fetch_supplement(const struct ksym_symbol_opts *symbol
 							   "a dwz file", &elf->supplement));
 }
 
-static struct ksym_error *find_dwarf(struct ksym_user_image *user, bool is_local, const struct ksym_elf **out)
+static struct ksym_error *find_dwarf(struct ksym_user_image *user, bool is_local,
+				     const struct ksym_elf **out)
 {
 	struct ksym_elf **elf = has_dwarf(user->code) ? &user->code : &user->debug;
 

@@ -19,7 +19,7 @@ struct ksym_error *ksym_user_fetch_code(struct ksym_user_image *user);
 typedef bool ksym_elf_test_fn(const struct ksym_elf *elf);
 
 /* Gives a separate debug file that has what `is_useful` looks for, or leaves `*out` NULL. */
-struct ksym_error *ksym_user_find_debug(struct ksym_user_image *user, ksym_elf_test_fn *is_useful, bool is_local,
-					struct ksym_elf **out);
+struct ksym_error *ksym_user_find_debug(struct ksym_user_image *user, ksym_elf_test_fn *is_useful,
+					bool is_local, struct ksym_elf **out);
 
 #endif

@@ -144,8 +144,8 @@ static struct ksym_error *try_servers(struct search *search)
 	return consider(search, &elf);
 }
 
-struct ksym_error *ksym_user_find_debug(struct ksym_user_image *user, ksym_elf_test_fn *is_useful, bool is_local,
-					struct ksym_elf **out)
+struct ksym_error *ksym_user_find_debug(struct ksym_user_image *user, ksym_elf_test_fn *is_useful,
+					bool is_local, struct ksym_elf **out)
 {
 	KSYM_AUTO(free_search)
 	struct search search = {

@@ -240,7 +240,8 @@ def test_convert_flags():
     ksym("data", "convert", "--to-json", "out.json", "-f", "--pid", "999")
     assert json.loads(Path("out.json").read_text())["samples"] == []
     assert "overwrite the input" in ksym("data", "convert", "-f", "--to-json", "perf.data", status=255).stderr
-    for mistake in ([], ["convert"], ["convert", "--to-ctf", "x", "--to-json", "y"], ["convert", "--to-json", "x", "--tod"]):
+    for mistake in ([], ["convert"], ["convert", "--to-ctf", "x", "--to-json", "y"],
+                    ["convert", "--to-json", "x", "--tod"]):
         ksym("data", *mistake, status=129)
 
 

@@ -2,6 +2,7 @@
 /* A perf.data of any form, through the commands that read one. */
 #include "cli/command.h"
 #include "fuzz/harness.h"
+#include "output/export/ctf.h"
 
 enum {
 	PIPE_HEADER_SIZE = 16,
@@ -11,6 +12,10 @@ enum {
 static const char *const command_lines[] = {
 	"script --header --show-mmap-events --show-task-events --show-switch-events --show-lost-events -F+misc,+dsoff",
 	"script -D",
+	"script -I --deltatime --show-cgroup-events -F+brstacksym",
+	"report --stdio -b --sort +addr_from,srcline_to,mispredict,branch_type",
+	"report --stdio --branch-history",
+	"report --stdio --sort cgroup",
 	"report --stdio",
 	"report --stdio --group --no-children -g folded --sort pid,cpu,time,srcline,trace",
 	"explain",
@@ -41,6 +46,23 @@ static int run(const char *command_line, const char *path, const char *symfs)
 	return command_find(all_commands, words[0])->run(&(struct words){ words + 1, count - 1 });
 }
 
+static struct ksym_error *discard(void *context KSYM_UNUSED, const char *name KSYM_UNUSED,
+				  const struct ksym_buf *bytes KSYM_UNUSED)
+{
+	return NULL;
+}
+
+/* Not through the command, which writes a directory. */
+static struct ksym_error *convert_to_ctf(const char *path, struct ksym_symbol_opts *symbol_opts)
+{
+	KSYM_AUTO(ksym_replay_freep) struct ksym_replay *replay = NULL;
+	struct ksym_perf_reader *reader;
+
+	KSYM_TRY(ksym_perf_reader_open(path, true, symbol_opts->log, &reader));
+	KSYM_TRY(ksym_replay_new(reader, symbol_opts, 1, &replay));
+	return ksym_export_ctf(replay, &(struct ksym_ctf_opts){ .all = true, .append = discard });
+}
+
 static bool is_for_a_pipe(struct ksym_bytes input)
 {
 	return input.size >= PIPE_HEADER_SIZE &&
@@ -60,4 +82,5 @@ void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts)
 		return;
 	for (size_t i = 1; i < ARRAY_SIZE(command_lines); i++)
 		run(command_lines[i], path, symbol_opts->symfs);
+	ksym_error_free(convert_to_ctf(path, symbol_opts));
 }
