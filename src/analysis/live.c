@@ -81,6 +81,8 @@ struct ksym_error *ksym_live_update(struct ksym_live *live, enum ksym_live_step 
 {
 	struct ksym_profile *old = live->profile, *next;
 
+	if (step != KSYM_LIVE_HOLD)
+		KSYM_TRY(ksym_replay_reload_jit_maps(live->replay));
 	if (step == KSYM_LIVE_DECAY)
 		KSYM_TRY(add_old_samples(live, old));
 	KSYM_TRY(ksym_stack_counter_take(live->counter, &next));

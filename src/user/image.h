@@ -4,6 +4,7 @@
 #define KSYM_USER_IMAGE_H
 
 #include "user/names.h"
+#include "user/stamp.h"
 #include "user/user.h"
 
 enum {
@@ -55,6 +56,7 @@ struct ksym_user_image {
 
 	/* For generated code: when its process started, and when another got the pid (or 0). */
 	uint64_t process_start, pid_reused_at;
+	struct ksym_file_stamp map_stamp; /* of its JIT map, from before that was last read */
 
 	/* The rest is written under the image's lock. */
 	struct ksym_user_names names;

@@ -127,11 +127,32 @@ static struct ksym_error *try_path(struct ksym_user_image *user, char *path, boo
 	return err ? ksym_user_add_failure(user, KIND, owned, err) : NULL;
 }
 
+/* The map as the process sees it. From malloc(); NULL when memory is short. */
+static char *container_path(int32_t pid)
+{
+	return ksym_format("/proc/%d/root/tmp/perf-%d.map", pid, ksym_process_inner_pid(pid));
+}
+
+static struct ksym_error *stamp_map(const struct ksym_user_image *user, struct ksym_file_stamp *out)
+{
+	KSYM_AUTO(ksym_freep) char *path = container_path(user->maps[0].pid);
+	struct ksym_file_stamp outer = { 0 };
+
+	KSYM_TRY_ALLOC(path);
+	if (ksym_file_stamp_read(path, out))
+		return NULL;
+	/* Once a container's process has ended, a map with its pid out here is another's. */
+	*out = user->map_stamp;
+	if (ksym_file_stamp_read(user->key.path, &outer) &&
+	    (!out->inode || ksym_is_same_inode(&outer, out)))
+		*out = outer;
+	return NULL;
+}
+
 /* A link in a container would be resolved outside it, among the host's files. */
 static struct ksym_error *try_container(struct ksym_user_image *user, int32_t pid)
 {
-	KSYM_AUTO(ksym_freep)
-	char *path = ksym_format("/proc/%d/root/tmp/perf-%d.map", pid, ksym_process_inner_pid(pid));
+	KSYM_AUTO(ksym_freep) char *path = container_path(pid);
 	struct stat inner, outer;
 
 	KSYM_TRY_ALLOC(path);
@@ -152,6 +173,7 @@ static struct ksym_error *load(struct ksym_image *image)
 
 	user->reason = KSYM_REASON_NO_JIT_MAP;
 	ksym_user_names_free(&user->names);
+	KSYM_TRY(stamp_map(user, &user->map_stamp));
 	/* The recorder embeds the map at the end, so it is that of the last process with the pid.
 	 */
 	if (!user->pid_reused_at)
@@ -162,6 +184,19 @@ static struct ksym_error *load(struct ksym_image *image)
 	    ksym_process_is_running(pid, images->facts.recorded_at))
 		KSYM_TRY(try_container(user, pid));
 	return try_path(user, strdup(user->key.path), false);
+}
+
+struct ksym_error *ksym_user_image_reload_jit_map(struct ksym_image *image, bool *changed)
+{
+	struct ksym_user_image *user = ksym_user_image_of(image);
+	struct ksym_file_stamp stamp;
+
+	*changed = false;
+	if (image->ops != &ksym_user_jit_ops || !image->loaded || user->pid_reused_at)
+		return NULL;
+	KSYM_TRY(stamp_map(user, &stamp));
+	*changed = !ksym_file_stamp_equal(&stamp, &user->map_stamp);
+	return *changed ? load(image) : NULL;
 }
 
 const struct ksym_image_ops ksym_user_jit_ops = {

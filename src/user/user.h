@@ -83,6 +83,12 @@ struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,
 struct ksym_error *ksym_user_images_open(struct ksym_user_images *images, const char *path,
 					 struct ksym_image **out);
 
+/*
+ * If the JIT map of a loaded image has changed, reads it again and sets `*changed`. The image's
+ * earlier answers are then invalid. No other thread may use the image meanwhile.
+ */
+struct ksym_error *ksym_user_image_reload_jit_map(struct ksym_image *image, bool *changed);
+
 /* All images, in the order of their first maps. Valid until the next is added. */
 struct ksym_image *const *ksym_user_images_all(const struct ksym_user_images *images,
 					       size_t *count);

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from pathlib import Path
 from subprocess import PIPE
 
 import pytest
@@ -104,3 +105,51 @@ def test_failures_after_the_flags():
     assert "2147483647" in ksym("top", "-p", 2**31 - 1, status=255).stderr
     with started("sleep", 600) as idle:
         assert "'nonsense'" in ksym("top", "-p", idle.pid, "-s", "nonsense", status=129).stderr
+
+
+JIT = r"""
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t stage;
+static void advance(int number) { stage++; }
+
+__attribute__((section("template"))) void count(void) { for (volatile int i = 0; i < 1000000; i++); }
+extern char __start_template[], __stop_template[];
+
+int main(void)
+{
+    char *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), path[64];
+
+    signal(SIGUSR1, advance);
+    sprintf(path, "/tmp/perf-%d.map", getpid());
+    for (int compiled = 0;; compiled++, code += 256) {
+        memcpy(code, __start_template, __stop_template - __start_template);
+        __builtin___clear_cache(code, code + 256);
+        if (compiled) {
+            FILE *map = fopen(path, compiled == 1 ? "w" : "a");
+            fprintf(map, "%lx 100 compiled_%d\n", (long)code, compiled);
+            fclose(map);
+        }
+        while (stage == compiled)
+            ((void (*)(void))code)();
+    }
+}
+"""
+
+
+def test_functions_that_a_jit_compiles_later_are_named(busy):
+    run("cc", "-xc", "-O1", "-fno-stack-protector", "-o", "jit", "-", input=JIT)
+    with started("./jit") as work, started(KSYM, "top", "-p", work.pid, "-d", 0.1, "-z", stdout=PIPE) as top:
+        try:
+            for row in r"\[JIT] .* 0x", "compiled_1$", "compiled_2$":
+                lines = (top.stdout.readline() for _ in range(5000))
+                assert any(re.search(row, line) for line in lines)
+                work.send_signal(signal.SIGUSR1)
+        finally:
+            work.kill()
+            work.wait()
+            Path(f"/tmp/perf-{work.pid}.map").unlink(missing_ok=True)
