@@ -55,7 +55,7 @@ static struct ksym_error *add_events(const struct command *command,
 				     const struct words *words, struct record_args *args,
 				     unsigned int *sets)
 {
-	const struct parse_rules rules = { command->options, true, note_set };
+	const struct parse_rules rules = { command->options, true, note_set, command->name };
 	KSYM_AUTO(ksym_freep) char **copy = copy_words(words);
 	struct choice choice = { command->options[0].group };
 	struct ksym_sampling *sampling = &args->recorder.sampling;

@@ -106,7 +106,8 @@ static struct ksym_error *parse_after(struct kvm_args *args, const struct comman
 		OPT_ANY(OPTION_GROUP, 0, NULL, 0, NULL, NULL, .group = command->options),
 		OPT_END,
 	};
-	const struct parse_rules rules = { both, command->stop_at_operand, take_or_pass };
+	const struct parse_rules rules = { both, command->stop_at_operand, take_or_pass,
+					   command->name };
 
 	*words = (struct words){ words->at + 1, words->count - 1 };
 	return options_parse(&rules, args, words, help);
@@ -160,7 +161,7 @@ static struct ksym_error *compose(struct kvm_args *args, const struct subcommand
 static struct ksym_error *parse(struct kvm_args *args, struct words *words,
 				const struct command **command, bool *help)
 {
-	static const struct parse_rules rules = { options, true, take_or_pass };
+	static const struct parse_rules rules = { options, true, take_or_pass, "kvm" };
 	const struct subcommand *sub;
 
 	KSYM_TRY(options_parse(&rules, args, words, help));

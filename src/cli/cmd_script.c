@@ -15,12 +15,6 @@ static struct ksym_error *choose_fields(void *target, const char *value, bool ne
 	return ksym_script_fields_parse(target, value);
 }
 
-static struct ksym_error *refuse_itrace(void *target KSYM_UNUSED, const char *value KSYM_UNUSED,
-					bool negated)
-{
-	return negated ? NULL : ksym_error_new("ksym does not decode instruction traces");
-}
-
 #define ARGS struct script_args
 
 static const struct option_spec script_options[] = {
@@ -56,7 +50,8 @@ static const struct option_spec script_options[] = {
 	OPT_FLAG('D', "dump-raw-trace", ARGS, dump, "print every record as it is stored"),
 	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
 		   "the same as --vmlinux"),
-	OPT_CALL(0, "itrace", ARGS, no_itrace, NULL, refuse_itrace, NULL, .flags = OPTION_HIDDEN),
+	OPT_FLAG(0, "no-itrace", ARGS, no_itrace, NULL, .flags = OPTION_HIDDEN),
+	OPT_REFUSED(0, "itrace", "it does not decode instruction traces"),
 	OPT_FILTER(ARGS, opts.filter),
 	OPT_SESSION(ARGS, session),
 	OPT_REFUSED('s', "script", "try 'ksym export --format json'"),

@@ -96,7 +96,8 @@ static bool is_stray_recording(const struct command *command, const char *word)
 
 void command_parse(const struct command *command, void *args, struct words *words)
 {
-	struct parse_rules rules = { command->options, command->stop_at_operand };
+	struct parse_rules rules = { command->options, command->stop_at_operand,
+				     .command = command->name };
 	bool help;
 	struct ksym_error *err = options_parse(&rules, args, words, &help);
 

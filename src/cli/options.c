@@ -6,6 +6,9 @@
 #include <math.h>
 
 #include "base/buf.h"
+#include "cli/perf_flags.h"
+
+#define UNSUPPORTED "ksym does not support this flag of perf's"
 
 /* An option with the field that it sets. */
 struct choice {
@@ -17,6 +20,7 @@ struct choice {
 struct parser {
 	KSYM_VEC(struct choice) choices;
 	const struct parse_rules *rules;
+	const char *command;
 	void *args;
 	char **next;
 	bool *help;
@@ -101,8 +105,8 @@ static struct ksym_error *take_value(struct parser *parser, const struct choice 
 	const char *next = *parser->next;
 
 	if (spec->kind == OPTION_REFUSED)
-		return ksym_error_new("ksym does not support this flag of perf's%s%s",
-				      spec->help ? "; " : "", spec->help ? spec->help : "");
+		return ksym_error_new(UNSUPPORTED "%s%s", spec->help ? "; " : "",
+				      spec->help ? spec->help : "");
 	if (!spec->value_name || choice->negated)
 		return attached ? ksym_error_new("takes no value") : store(parser, choice, NULL);
 	if (attached || (spec->flags & OPTION_ATTACHED_VALUE))
@@ -128,6 +132,8 @@ static struct ksym_error *parse_letters(struct parser *parser, const char *lette
 				found = choice;
 		}
 		*parser->help = !found && letter == 'h';
+		if (!found && !*parser->help && perf_has_letter(parser->command, letter))
+			return ksym_error_new("-%c: " UNSUPPORTED, letter);
 		if (!found)
 			return *parser->help ? NULL : ksym_error_new("unknown flag -%c", letter);
 		if (found->spec->value_name && *letters) {
@@ -196,6 +202,9 @@ static struct ksym_error *find_name(const struct parser *parser, const char *wor
 		*out = reversed;
 		return NULL;
 	}
+	/* A whole name of perf's must not pass for the start of one of ksym's. */
+	if (perf_has_name(parser->command, word, len, !out->spec))
+		return ksym_error_new("--%.*s: " UNSUPPORTED, (int)len, word);
 	if (!out->spec)
 		return ksym_error_new("unknown flag --%.*s", (int)len, word);
 	if (rival)
@@ -221,7 +230,11 @@ static struct ksym_error *parse_name(struct parser *parser, const char *word)
 struct ksym_error *options_parse(const struct parse_rules *rules, void *args, struct words *words,
 				 bool *help)
 {
-	struct parser parser = { .rules = rules, .args = args, .next = words->at, .help = help };
+	struct parser parser = { .rules = rules,
+				 .command = rules->command ?: "",
+				 .args = args,
+				 .next = words->at,
+				 .help = help };
 	struct ksym_error *err = flatten(&parser, rules->options, args) ? NULL : ksym_error_nomem();
 	bool flags_ended = false;
 

@@ -92,6 +92,7 @@ struct parse_rules {
 	/* Optional: takes each flag in place of storing it, for a command that passes flags on. */
 	struct ksym_error *(*intercept)(void *args, const struct option_spec *spec,
 					const char *value, bool negated);
+	const char *command; /* its name, to tell the flags of perf's from unknown ones */
 };
 
 /*

@@ -19,7 +19,8 @@ struct ksym_error *ksym_replay_reload_jit_maps(struct ksym_replay *replay)
 		if (!ksym_map_get(&checked, (uintptr_t)image)) {
 			KSYM_TRY_ALLOC(ksym_map_put(&checked, (uintptr_t)image, image));
 			KSYM_TRY(ksym_user_image_reload_jit_map(image, &changed));
-			KSYM_TRY_ALLOC(!changed || ksym_map_put(&reloaded, (uintptr_t)image, image));
+			KSYM_TRY_ALLOC(!changed ||
+				       ksym_map_put(&reloaded, (uintptr_t)image, image));
 		}
 		if (ksym_map_get(&reloaded, (uintptr_t)image)) {
 			frame->named = false;

@@ -158,6 +158,20 @@ def test_vmlinux_and_modules_come_from_the_server(kernel, monkeypatch):
             next(Path("fetched").glob(f"{CORE_ID}/debuginfo")))
 
 
+def test_inline_frames_alone_start_a_download_only_on_request(impostor):
+    path = spinner("app", "spin")
+    recording = Recording()
+    recording.build_id(path, build_id(path), mode=USER)
+    recording.map(path, BASE, 0x100000, pid=1)
+    recording.sample(address_of(path, "spin"), time=1, mode=USER)
+    recording.write("perf.data")
+    impostor.reply = b""
+    assert " spin+" in ksym("script").stdout and "spin" in ksym("report").stdout
+    assert not impostor.requests
+    ksym("script", "--inline")
+    assert impostor.requests
+
+
 def test_a_log_with_build_ids_is_decoded_from_the_server(kernel, monkeypatch):
     frame = kernel.frame(kernel.line_range("toy_crash", "store")[0])
     log = (f"CPU: 0 PID: 7 Comm: sh Not tainted {toy.RELEASE} #1 {CORE_ID}\n"

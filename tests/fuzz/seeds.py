@@ -59,6 +59,13 @@ def every_sample_field():
     return pipe[:16] + record(ATTR, 0, attr + struct.pack("<Q", 9)) + pipe[16 + 8 + len(attr):]
 
 
+def topology_features():
+    """The numbers of CPUs, and then the CPUs, NUMA nodes, caches, memory blocks and kinds of cores."""
+    one, cpus = struct.pack("<I", 1), struct.pack("<I4s", 4, b"0")
+    return {7: one * 2, 13: (one + cpus) * 2 + bytes(8) + one + cpus + bytes(4), 14: one + bytes(20) + cpus,
+            20: one * 6 + cpus * 3, 22: struct.pack("<7Q", 1, 1 << 27, 1, 0, 4, 4, 0b1101), 30: one + cpus * 2}
+
+
 def bpf_features():
     """One program with one function, whose name is in its BTF."""
     info, data = bytearray(232), struct.pack("<QI2I", MODULE + 0x4000, 0x80, 0, 1)
@@ -71,7 +78,7 @@ def bpf_features():
 
 def recording(scratch):
     story = Recording()
-    story.features |= bpf_features()
+    story.features |= bpf_features() | topology_features()
     story.build_id("[kernel.kallsyms]", BUILD_ID)
     story.build_id("/bin/toy", BUILD_ID, mode=USER)
     story.kernel_map(TEXT, 0x1000)
@@ -88,6 +95,7 @@ def recording(scratch):
     story.sample(TEXT, time=8, pid=3, mode=GUEST_KERNEL)
     story.bpf_program("bpf_prog_0123456789abcdef_count", MODULE + 0x4000, 0x80, time=9, removed=True)
     story.lost(3, time=10)
+    story.sideband(19, 0, struct.pack("<Q8s", 7, b"/web"), time=10)  # a cgroup
     story.exit(2, time=11)
 
     accesses = MemoryRecording()

@@ -1,0 +1,42 @@
+"""Each flag and command of the installed perf is either taken or refused as perf's."""
+
+import re
+
+import pytest
+from support.programs import ksym, need, run
+
+COMMANDS = ["annotate", "buildid-cache", "buildid-list", "c2c report", "data convert", "diff", "evlist", "inject",
+            "kallsyms", "kmem", "kvm", "list", "lock contention", "lock report", "mem", "probe", "record", "report",
+            "sched latency", "sched timehist", "script", "stat", "top", "trace"]
+
+
+def flags_in(text):
+    return {flag for pair in re.findall(r"^ {2,8}(-\w\b)?,? ?(--\w[\w-]*)?", text, re.MULTILINE) for flag in pair
+            if flag}
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_no_flag_of_perf_is_unknown(command):
+    need("perf")
+    words = command.split()
+    perfs = run("perf", *words, "-h", status=None)
+    for flag in sorted(flags_in(perfs.stdout + perfs.stderr) - flags_in(ksym(*words, "--help").stdout)):
+        # The flag may take the first --help for its value.
+        assert "unknown flag" not in ksym(*words, flag, "--help", "--help", status=None).stderr
+
+
+@pytest.mark.parametrize("args", ["report --addr2line-style=llvm", "report --disable-o", "report --no-disable-order",
+                                  "kvm report --samples=3", "inject --aslr", "script --xed", "script --itrace=i1us",
+                                  "report --prefix=/src"])
+def test_a_flag_of_a_recent_perf_is_refused_as_such(args):
+    assert "does not support this flag of perf's" in ksym(*args.split(), status=129).stderr
+
+
+def test_other_flags_are_unknown():
+    assert "unknown flag --frob" in ksym("report", "--frob", status=129).stderr
+
+
+def test_no_command_of_perf_is_unknown():
+    need("perf")
+    for command in run("perf", "--list-cmds").stdout.split():
+        assert "is not a ksym command" not in ksym(command, "--help", status=None).stderr
