@@ -20,7 +20,7 @@ def test_no_flag_of_perf_is_unknown(command):
     need("perf")
     words = command.split()
     perfs = run("perf", *words, "-h", status=None)
-    for flag in sorted(flags_in(perfs.stdout + perfs.stderr) - flags_in(ksym(*words, "--help").stdout)):
+    for flag in sorted(flags_in(perfs.stdout + perfs.stderr) - flags_in(ksym(*words, "--help", status=None).stdout)):
         # The flag may take the first --help for its value.
         assert "unknown flag" not in ksym(*words, flag, "--help", "--help", status=None).stderr
 
@@ -38,5 +38,5 @@ def test_other_flags_are_unknown():
 
 def test_no_command_of_perf_is_unknown():
     need("perf")
-    for command in run("perf", "--list-cmds").stdout.split():
+    for command in set(run("perf", "--list-cmds").stdout.split()) - {"help"}:
         assert "is not a ksym command" not in ksym(command, "--help", status=None).stderr

@@ -163,7 +163,7 @@ def test_inline_frames_alone_start_a_download_only_on_request(impostor):
     recording = Recording()
     recording.build_id(path, build_id(path), mode=USER)
     recording.map(path, BASE, 0x100000, pid=1)
-    recording.sample(address_of(path, "spin"), time=1, mode=USER)
+    recording.sample(BASE + address_of(path, "spin"), time=1, mode=USER)
     recording.write("perf.data")
     impostor.reply = b""
     assert " spin+" in ksym("script").stdout and "spin" in ksym("report").stdout
