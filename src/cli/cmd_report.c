@@ -2,6 +2,8 @@
 /* `ksym report`: a table of where a recording's samples fell. */
 #include <inttypes.h>
 
+#include <sys/stat.h>
+
 #include "analysis/latency.h"
 #include "cli/branch_args.h"
 #include "cli/browse.h"
@@ -12,6 +14,7 @@
 #include "cli/terminal.h"
 #include "output/describe.h"
 #include "output/record_stats.h"
+#include "output/thread_counts.h"
 #include "table/memory_keys.h"
 #include "table/wait_keys.h"
 
@@ -22,6 +25,7 @@ struct report_args {
 	struct ksym_zoom zoom;
 	struct ksym_annotate_opts annotate;
 	struct ksym_intervals parallelism;
+	bool thread_counts;
 	bool latency, stdio, tui, header, header_only, stats, dump, no_skip_empty, modules;
 	struct ksym_memory_report memory;
 	struct branch_args branches;
@@ -116,6 +120,7 @@ static const struct option_spec options[] = {
 	OPT_FLAG(0, "header-only", ARGS, header_only, "print nothing else"),
 	OPT_FLAG('I', "show-info", ARGS, session.shows_topology,
 		 "as --header, with the CPUs, caches and memory nodes"),
+	OPT_FLAG('T', "threads", ARGS, thread_counts, "add each thread's counts, from 'ksym record -s'"),
 	OPT_FLAG(0, "stats", ARGS, stats, "count the records of each type instead"),
 	OPT_FLAG('D', "dump-raw-trace", ARGS, dump, "print every record instead"),
 	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
@@ -130,7 +135,6 @@ static const struct option_spec options[] = {
 	OPT_REFUSED(0, "stitch-lbr", NULL),
 	OPT_REFUSED(0, "itrace", NULL),
 	OPT_REFUSED(0, "gtk", "try 'ksym flamegraph'"),
-	OPT_REFUSED('T', "threads", "try --sort pid"),
 	OPT_REFUSED(0, "tasks", "try 'ksym script --show-task-events'"),
 	OPT_REFUSED(0, "mmaps", "try 'ksym script --show-mmap-events'"),
 	OPT_REFUSED(0, "raw-trace", NULL),
@@ -284,9 +288,29 @@ static struct ksym_error *prepare_waits(struct report_args *args)
 	return ksym_wait_view_make(&args->wait_view, event, &table->view);
 }
 
+/* This takes a pass of its own, before that for the samples. */
+static struct ksym_error *read_thread_counts(struct session *session, struct ksym_buf *out)
+{
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
+	const struct ksym_perf_header *header;
+	struct stat info;
+
+	KSYM_TRY(session_open_reader(session, &reader));
+	if (ksym_streq(session->input, "-") || stat(session->input, &info) || S_ISFIFO(info.st_mode))
+		return ksym_error_new("-T reads the recording twice, so it needs a file");
+	KSYM_TRY(ksym_thread_counts_put(reader, out));
+	header = ksym_perf_reader_header(reader);
+	ksym_vec_for_each(event, &header->events) {
+		if ((*event)->attr.inherit_stat)
+			return NULL;
+	}
+	return ksym_error_new("-T: %s has no counts of threads; record with -s", session->input);
+}
+
 static struct ksym_error *report(struct report_args *args)
 {
 	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = NULL;
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf thread_counts = { 0 };
 	struct ksym_profile_opts opts = { .filter = args->filter };
 	struct ksym_view *view = &args->table.view;
 	struct session *session = &args->session;
@@ -295,6 +319,8 @@ static struct ksym_error *report(struct report_args *args)
 		return session_dump(session, args->header);
 	if (args->stats && !args->header_only)
 		return print_stats(args);
+	if (args->thread_counts && !args->header_only)
+		KSYM_TRY(read_thread_counts(session, &thread_counts));
 
 	args->off_cpu.by_state = ksym_wait_keys_need_states(&view->flags);
 	KSYM_TRY(session_open_weighed(session, args->off_cpu));
@@ -319,8 +345,11 @@ static struct ksym_error *report(struct report_args *args)
 					      &profile));
 	else
 		KSYM_TRY(ksym_profile_collect(session->replay, &opts, &profile));
+	if (args->thread_counts && !ksym_profile_has_samples(profile, (struct ksym_event_range){ 0, (uint32_t)profile->totals.len }))
+		return stdout_drain(&thread_counts);
 	KSYM_TRY(check_samples(args, profile));
-	return show_tables(args, profile);
+	KSYM_TRY(show_tables(args, profile));
+	return args->thread_counts ? stdout_drain(&thread_counts) : NULL;
 }
 
 static struct ksym_error *check_json(struct report_args *args)
@@ -329,7 +358,7 @@ static struct ksym_error *check_json(struct report_args *args)
 
 	if (table->view.hierarchy || table->group == CHOICE_YES || table->style.separator ||
 	    (table->graph_given && table->view.graph.style != KSYM_GRAPH_NONE) || args->header ||
-	    args->header_only || args->stats || args->dump)
+	    args->header_only || args->stats || args->dump || args->thread_counts)
 		return ksym_error_new(
 			"--json prints only flat rows; for call chains, see 'ksym export'");
 	table->view.graph.style = KSYM_GRAPH_NONE;
@@ -345,6 +374,8 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 	args->header |= args->session.shows_topology;
 	if (args->dump && args->stats)
 		return ksym_error_new("give -D or --stats, not both");
+	if (args->thread_counts && (args->dump || args->stats))
+		return ksym_error_new("-T cannot go with -D or --stats");
 	if (args->table.view.by_weight) {
 		if (args->latency || args->parallelism.len)
 			return ksym_error_new(
@@ -377,7 +408,7 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 	KSYM_TRY(browse_choose(graph == KSYM_GRAPH_FLAT || graph == KSYM_GRAPH_FOLDED ||
 				       args->table.style.separator || args->stdio ||
 				       args->table.style.json || args->header ||
-				       args->header_only || args->stats || args->dump,
+				       args->header_only || args->stats || args->dump || args->thread_counts,
 			       &args->tui));
 	return ksym_filter_check(&args->filter);
 }

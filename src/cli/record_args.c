@@ -6,7 +6,7 @@
 void record_args_init(struct record_args *args)
 {
 	*args = (struct record_args){ .default_output = "perf.data" };
-	args->events.system = &ksym_this_system;
+	args->events.system = args->switch_events.system = &ksym_this_system;
 	args->recorder.events = &args->events;
 	args->recorder.symbol_opts = &args->symbols.symbol_opts;
 }
@@ -20,6 +20,11 @@ static struct ksym_error *check_target(struct record_args *args)
 		return ksym_error_new("-G watches whole CPUs, so it cannot go with -p, -t or -u");
 	if (names_tasks && target->all_cpus && !args->symbols.quiet)
 		say("-p, -t and -u override -a");
+	if (target->any_cpu && (target->cpus || args->cgroups || (target->all_cpus && !names_tasks)) &&
+	    !args->symbols.quiet)
+		say("-a, -C and -G override --per-thread");
+	if (target->any_cpu && args->inherit_is_set && !args->recorder.sampling.no_inherit)
+		return ksym_error_new("give --per-thread or --inherit, not both");
 	if (target->tids && !target->pids && !target->user && !args->inherit_is_set)
 		args->recorder.sampling.no_inherit = true;
 	if (!args->cgroups)
@@ -65,6 +70,8 @@ struct ksym_error *record_args_check(struct record_args *args)
 		{ options->kcore && options->may_switch, "--kcore cannot go with --switch-output" },
 		{ options->max_files && !options->may_switch,
 		  "--switch-max-files needs --switch-output" },
+		{ options->switch_size && sampling->overwrite,
+		  "with --overwrite, --switch-output takes 'signal' or a time, not a size" },
 		{ options->no_build_ids && options->all_build_ids,
 		  "give -B or --buildid-all, not both" },
 		{ names_guests && !sampling->guest && !sampling->no_host,
@@ -82,6 +89,8 @@ struct ksym_error *record_args_check(struct record_args *args)
 		if (rules[i].clash)
 			return ksym_error_new("%s", rules[i].message);
 	}
+	KSYM_TRY(ksym_events_check_sampling(&args->events));
+	KSYM_TRY(breakpoints_place(&args->switch_events, symbol_opts));
 	args->recorder.sampling.guest |= sampling->no_host;
 	KSYM_TRY(breakpoints_place(&args->events, symbol_opts));
 	KSYM_TRY(check_target(args));
@@ -93,6 +102,7 @@ struct ksym_error *record_args_check(struct record_args *args)
 void record_args_free(struct record_args *args)
 {
 	ksym_events_free(&args->events);
+	ksym_events_free(&args->switch_events);
 	ksym_vec_free(&args->recorder.toggles_ms);
 	symbol_args_free(&args->symbols);
 }

@@ -9,6 +9,7 @@
 /* Must not move after record_args_init(). */
 struct record_args {
 	struct ksym_events events;
+	struct ksym_events switch_events;
 	struct ksym_recorder_options recorder;
 	struct symbol_args symbols; /* with -v and -q */
 	const char *output;	    /* -o; NULL: `default_output`, or a pipe on standard output */

@@ -143,6 +143,42 @@ static struct ksym_error *parse_switch(void *target, const char *value, bool neg
 	return NULL;
 }
 
+static struct ksym_error *parse_switch_event(void *target, const char *value,
+					     bool negated KSYM_UNUSED)
+{
+	struct record_args *args = all_args(target);
+
+	args->recorder.may_switch = true;
+	args->recorder.switch_events = &args->switch_events;
+	return ksym_events_parse(&args->switch_events, value);
+}
+
+static struct ksym_error *parse_synth(void *target, const char *value, bool negated KSYM_UNUSED)
+{
+	struct ksym_recorder_options *options = target;
+	KSYM_AUTO(ksym_freep) char *copy = strdup(value);
+	bool tasks = false, maps = false, cgroups = false;
+	char *rest = copy, *kind;
+
+	KSYM_TRY_ALLOC(copy);
+	while ((kind = strsep(&rest, ","))) {
+		if (!strcasecmp(kind, "all"))
+			maps = cgroups = true;
+		else if (!strcasecmp(kind, "task"))
+			tasks = true;
+		else if (!strcasecmp(kind, "mmap"))
+			maps = true;
+		else if (!strcasecmp(kind, "cgroup"))
+			cgroups = true;
+		else if (strcasecmp(kind, "no") != 0 && strcasecmp(kind, "none") != 0)
+			return ksym_error_new("'%s' is none of no, task, mmap, cgroup and all", kind);
+	}
+	options->no_initial_tasks = !tasks && !maps;
+	options->no_initial_maps = !maps;
+	options->no_initial_cgroups = !cgroups;
+	return NULL;
+}
+
 /* "-1", "MS", or "FROM-TO,..." */
 static struct ksym_error *parse_delay(void *target, const char *value, bool negated KSYM_UNUSED)
 {
@@ -261,7 +297,7 @@ const struct option_spec sampling_options[] = {
 	OPT_CALL('g', NULL, ARGS, SAMPLING(call_graph), NULL, enable_call_graph,
 		 "record call chains, by frame pointers unless --call-graph says otherwise"),
 	OPT_CALL(0, "call-graph", ARGS, SAMPLING(call_graph), "HOW", parse_call_graph,
-		 "record call chains: fp[,FRAMES], dwarf[,STACK_BYTES] or lbr"),
+		 "record call chains: fp[,FRAMES][,defer], dwarf[,STACK_BYTES] or lbr"),
 	OPT_CALL('m', "mmap-pages", ARGS, recorder.ring_size, "SIZE", parse_ring_size,
 		 "each CPU's buffer, in pages or as a size such as 16M"),
 	OPT_UINT('r', "realtime", ARGS, recorder.realtime, "PRIORITY",
@@ -279,6 +315,8 @@ static const struct option_spec field_options[] = {
 	OPT_FLAG(0, "sample-cpu", ARGS, SAMPLING(cpu), "the CPU"),
 	OPT_FLAG(0, "sample-identifier", ARGS, SAMPLING(identifier), "the event's id"),
 	OPT_FLAG('d', "data", ARGS, SAMPLING(data), "the data address, and maps of data"),
+	OPT_FLAG(0, "sample-mem-info", ARGS, SAMPLING(data_src), "just where the data came from"),
+	OPT_FLAG(0, "data-mmap", ARGS, SAMPLING(data_maps), "just the maps of data"),
 	OPT_FLAG(0, "phys-data", ARGS, SAMPLING(phys_data), "the physical data address"),
 	OPT_FLAG(0, "data-page-size", ARGS, SAMPLING(data_page_size), "the data's page size"),
 	OPT_FLAG(0, "code-page-size", ARGS, SAMPLING(code_page_size), "the code's page size"),
@@ -300,6 +338,12 @@ static const struct option_spec field_options[] = {
 	OPT_FLAG(0, "latency", ARGS, SAMPLING(switch_events),
 		 "the same, for the Latency column of 'ksym report'"),
 	OPT_FLAG(0, "namespaces", ARGS, SAMPLING(namespaces), "records of new namespaces"),
+	OPT_FLAG(0, "all-cgroups", ARGS, SAMPLING(cgroups), "the cgroup, and the paths of all cgroups"),
+	OPT_FLAG('s', "stat", ARGS, SAMPLING(thread_counts),
+		 "the counts of each thread that the target starts, for 'ksym report -T'"),
+	OPT_FLAG('n', "no-samples", ARGS, SAMPLING(no_samples), "no samples, only the other records"),
+	OPT_CALL(0, "synth", ARGS, recorder, "KINDS", parse_synth,
+		 "what to describe of all that exists at the start: no, task, mmap, cgroup or all (the default)"),
 	OPT_END,
 };
 
@@ -318,6 +362,10 @@ static const struct option_spec output_options[] = {
 		 "start a new file at SIGUSR2 ('signal', the default), at a size such as 64M, or "
 		 "after a time such as 30s",
 		 .flags = OPTION_ATTACHED_VALUE),
+	OPT_CALL(0, "switch-output-event", ARGS, events, "EVENTS", parse_switch_event,
+		 "start a new file whenever one of these occurs in the target; implies --switch-output"),
+	OPT_FLAG(0, "overwrite", ARGS, SAMPLING(overwrite),
+		 "keep only the latest samples, as many as -m holds, and write them when a file ends"),
 	OPT_UINT(0, "switch-max-files", ARGS, recorder.max_files, "N",
 		 "keep only the last N files"),
 	OPT_FLAG(0, "timestamp-filename", ARGS, recorder.stamp_names,
@@ -363,28 +411,19 @@ static const struct option_spec refused_options[] = {
 		    "dump the guest after recording, and give the dump to report"),
 	OPT_REFUSED(0, "guest-kaslr-offset", "give it to report"),
 	OPT_REFUSED(0, "aio", "it always writes from another thread"),
-	OPT_REFUSED(0, "all-cgroups", NULL),
 	OPT_REFUSED(0, "aux-sample", NULL),
 	OPT_REFUSED(0, "clang-opt", NULL),
 	OPT_REFUSED(0, "clang-path", NULL),
-	OPT_REFUSED(0, "data-mmap", "use -d"),
 	OPT_REFUSED(0, "debuginfod", NULL),
 	OPT_REFUSED(0, "group", "use -e '{a,b}'"),
 	OPT_REFUSED('I', "intr-regs", NULL),
 	OPT_REFUSED(0, "mmap-flush", NULL),
-	OPT_REFUSED('n', "no-samples", NULL),
 	OPT_REFUSED(0, "num-thread-synthesize", NULL),
 	OPT_REFUSED(0, "off-cpu-thresh", "--off-cpu keeps every wait with its time"),
-	OPT_REFUSED(0, "overwrite", "use --switch-output with --switch-max-files"),
-	OPT_REFUSED(0, "per-thread", NULL),
 	OPT_REFUSED(0, "proc-map-timeout", "it always reads all of a process's maps"),
-	OPT_REFUSED(0, "sample-mem-info", "use -d"),
 	OPT_REFUSED(0, "setup-filter", NULL),
 	OPT_REFUSED('S', "snapshot", NULL),
-	OPT_REFUSED('s', "stat", NULL),
-	OPT_REFUSED(0, "switch-output-event", NULL),
-	OPT_REFUSED(0, "synth", NULL),
-	OPT_REFUSED(0, "tail-synthesize", NULL),
+	OPT_REFUSED(0, "tail-synthesize", "it follows all tasks from the start, also with --overwrite"),
 	OPT_REFUSED(0, "threads", NULL),
 	OPT_REFUSED(0, "user-regs", NULL),
 	OPT_END,
@@ -396,6 +435,8 @@ const struct option_spec record_options[] = {
 		 "the kernel's filter for the tracepoints of the -e before it"),
 	OPT_CALL(0, "exclude-perf", ARGS, events, NULL, exclude_self,
 		 "filter ksym's main thread out of those tracepoints"),
+	OPT_FLAG(0, "per-thread", ARGS, recorder.target.any_cpu,
+		 "give each thread a buffer, rather than each CPU; implies -i"),
 	OPT_FLAG(0, "all-kernel", ARGS, SAMPLING(all_kernel), "sample only kernel code"),
 	OPT_FLAG(0, "all-user", ARGS, SAMPLING(all_user), "sample only user code"),
 	OPT_FLAG(0, "strict-freq", ARGS, SAMPLING(strict_frequency),

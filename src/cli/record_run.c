@@ -89,7 +89,10 @@ static void show_losses(const struct record_args *args, const struct ksym_record
 {
 	double share = 100.0 * (double)totals->lost / (double)(totals->lost + totals->samples);
 
-	if (totals->lost && totals->writer_lagged)
+	if (totals->lost && args->recorder.sampling.overwrite)
+		say("lost %" PRIu64 " records, most likely while the buffers were paused for a dump",
+		    totals->lost);
+	else if (totals->lost && totals->writer_lagged)
 		say("lost %" PRIu64
 		    " samples (%.2f%%), as the output was too slow; try a lower -F, "
 		    "%s, or -o on a faster disk",

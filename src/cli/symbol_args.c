@@ -75,6 +75,8 @@ struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 	struct ksym_symbol_opts *symbol_opts = &args->symbol_opts;
 	const char *home = get_env("HOME");
 
+	if (symbol_opts->log == &args->log) /* a second call */
+		return NULL;
 	args->log = KSYM_LOG_INIT;
 	args->jobs = args->jobs ? KSYM_MIN(args->jobs, (unsigned int)KSYM_MAX_JOBS)
 				: ksym_default_jobs();

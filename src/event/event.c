@@ -59,19 +59,46 @@ static struct ksym_error *add_name_as_term(struct ksym_events *events, const str
 	return NULL;
 }
 
+/* One kind of core may lack a name or a term. Fails if all do, as the first one did. */
+static struct ksym_error *add_on_cores(struct ksym_events *events, const struct event_syntax *typed,
+				       bool name_is_pmu)
+{
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *first = NULL;
+	bool hybrid = ksym_pmus_are_hybrid(&events->pmus);
+	size_t before = events->list.len;
+
+	ksym_vec_for_each(pmu, &events->pmus) {
+		struct ksym_error *err;
+
+		if (!pmu->is_core)
+			continue;
+		err = name_is_pmu ? add_on_pmu(events, pmu, NULL, typed->terms, typed->modifiers)
+				  : add_name_as_term(events, pmu, typed, !hybrid);
+		if (!err)
+			ksym_vec_last(&events->list)->is_replica = hybrid;
+		else if (ksym_error_code(err) != ENOENT)
+			return err;
+		else if (first)
+			ksym_error_free(err);
+		else
+			first = err;
+	}
+	if (events->list.len > before)
+		return NULL;
+	return first ? KSYM_TAKE(first) : ksym_error_new("this machine has no PMU for its terms");
+}
+
 static struct ksym_error *add_numbered(struct ksym_events *events, const struct event_syntax *typed,
 				       uint32_t type, uint64_t config)
 {
 	struct ksym_event event = { .attr = { .type = type, .config = config },
 				    .name = typed->whole };
+	bool needs_pmu = ksym_pmus_are_hybrid(&events->pmus) ||
+			 (typed->terms && ksym_count_pmu_terms(typed->terms));
 
-	if (type == PERF_TYPE_SOFTWARE || !ksym_pmus_are_hybrid(&events->pmus))
+	if (type == PERF_TYPE_SOFTWARE || !needs_pmu)
 		return add_event(events, event, typed->terms, typed->modifiers);
-	ksym_vec_for_each(pmu, &events->pmus) {
-		if (pmu->is_core)
-			KSYM_TRY(add_name_as_term(events, pmu, typed, false));
-	}
-	return NULL;
+	return add_on_cores(events, typed, false);
 }
 
 static struct ksym_error *add_tracepoints(struct ksym_events *events,
@@ -102,18 +129,18 @@ static struct ksym_error *add_tracepoints(struct ksym_events *events,
 static struct ksym_error *add_pmu_events(struct ksym_events *events,
 					 const struct event_syntax *typed)
 {
-	bool all_cores = ksym_streq(typed->name, "cpu") && ksym_pmus_are_hybrid(&events->pmus);
-
 	ksym_vec_for_each(pmu, &events->pmus) {
 		if (ksym_streq(pmu->name, typed->name))
 			return add_on_pmu(events, pmu, typed->whole, typed->terms,
 					  typed->modifiers);
 	}
 	ksym_vec_for_each(pmu, &events->pmus) {
-		if (all_cores ? !pmu->is_core : !ksym_pmu_matches(pmu, typed->name))
-			continue;
-		KSYM_TRY(add_on_pmu(events, pmu, NULL, typed->terms, typed->modifiers));
-		ksym_vec_last(&events->list)->is_replica = all_cores;
+		if (pmu->is_core && ksym_streq(typed->name, "cpu"))
+			return add_on_cores(events, typed, true);
+	}
+	ksym_vec_for_each(pmu, &events->pmus) {
+		if (ksym_pmu_matches(pmu, typed->name))
+			KSYM_TRY(add_on_pmu(events, pmu, NULL, typed->terms, typed->modifiers));
 	}
 	return NULL;
 }
@@ -336,7 +363,7 @@ struct ksym_error *ksym_events_parse(struct ksym_events *events, const char *tex
 		if (*text && *text != ',')
 			return ksym_error_new("unexpected '%s' after an event", text);
 	} while (*text++);
-	return NULL;
+	return ksym_events_group_topdown(events);
 }
 
 struct ksym_error *ksym_events_filter(struct ksym_events *events, const char *filter)

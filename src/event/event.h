@@ -18,9 +18,10 @@ struct ksym_call_graph {
 	enum ksym_call_graph_mode mode;
 	uint32_t stack_size; /* bytes of the user stack, for DWARF; 0: the default */
 	uint16_t max_stack;  /* frames; 0: the kernel's limit */
+	bool defers;	     /* the kernel walks the user stack once, when it returns to user code */
 };
 
-/* "fp[,FRAMES]", "dwarf[,BYTES]", "lbr" or "no". */
+/* "fp[,FRAMES][,defer]", "dwarf[,BYTES]", "lbr" or "no". */
 struct ksym_error *ksym_call_graph_parse(const char *text, struct ksym_call_graph *out);
 /* A list such as "any_call,u" to a `branch_sample_type`. */
 struct ksym_error *ksym_branch_filter_parse(const char *text, uint64_t *out);
@@ -30,6 +31,7 @@ struct ksym_event_terms {
 	uint64_t period, frequency, branches;
 	struct ksym_call_graph call_graph;
 	bool inherit, no_inherit;
+	bool overwrite, no_overwrite;
 	bool names_levels;   /* :u, :k or :h */
 	bool names_machine;  /* :G or :H */
 	bool most_precise;   /* :P */
@@ -50,6 +52,7 @@ struct ksym_event {
 		*symbol; /* of mem:SYMBOL: the caller sets `bp_addr`, and `bp_len` if that is 0 */
 	const char *filter, *cgroup;
 	size_t leader;	 /* the index of its group's leader; its own if it has no group */
+	size_t ring_size; /* of a ring that it is the first to use; 0: as for all */
 	bool is_replica; /* one of the copies of an event, one for each core PMU */
 	/* Sees all tasks whatever the target is, if the user may do that. It leads no group. */
 	bool is_cpu_wide;

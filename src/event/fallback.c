@@ -6,10 +6,13 @@
 
 /* Attributes that ksym sets by default, and the Linux version that added each. */
 enum feature {
+	FEATURE_DEFERRED_CHAIN, /* 6.19 */
 	FEATURE_INHERITED_READ, /* 6.12 */
 	FEATURE_LOST_COUNT,	/* 6.0 */
 	FEATURE_BUILD_ID,	/* 5.12 */
 	FEATURE_WEIGHT_STRUCT,	/* 5.12 */
+	FEATURE_LBR_INDEX, /* 5.7 */
+	FEATURE_CGROUP, /* 5.7; only probed, to explain a refusal */
 	FEATURE_KSYMBOL,	/* 5.1 */
 	FEATURE_COMM_EXEC,	/* 3.16 */
 	FEATURE_MMAP2,		/* 3.16 */
@@ -19,6 +22,22 @@ enum feature {
 static void set_feature(struct perf_event_attr *attr, enum feature feature, bool on)
 {
 	switch (feature) {
+	case FEATURE_DEFERRED_CHAIN:
+		ksym_attr_set_flag(attr, KSYM_DEFER_CALLCHAIN, on);
+		ksym_attr_set_flag(attr, KSYM_DEFER_OUTPUT, on);
+		break;
+	case FEATURE_LBR_INDEX:
+		if (on) {
+			attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+			attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_ANY |
+						   PERF_SAMPLE_BRANCH_HW_INDEX;
+		} else if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) {
+			attr->branch_sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_HW_INDEX;
+		}
+		break;
+	case FEATURE_CGROUP:
+		attr->sample_type |= on ? PERF_SAMPLE_CGROUP : 0;
+		break;
 	case FEATURE_INHERITED_READ:
 		attr->sample_type |= on ? PERF_SAMPLE_READ | PERF_SAMPLE_TID : 0;
 		if (attr->sample_type & PERF_SAMPLE_READ)
@@ -109,13 +128,16 @@ static bool leave_kernel_frames_out(struct perf_event_attr *attr)
 	return true;
 }
 
-/* Some PMUs cannot tell guests apart, and some only at a lower precision. */
+/*
+ * Some PMUs cannot tell guests apart, and some only at a lower precision. Apple's insists that they
+ * are left out.
+ */
 static bool adapt_to_pmu(const struct ksym_fallback *fallback, struct ksym_event *event)
 {
 	struct perf_event_attr *attr = &event->attr;
 
-	if (attr->exclude_guest && !event->terms.names_machine) {
-		attr->exclude_guest = 0;
+	if (attr->exclude_guest == fallback->wanted.exclude_guest && !event->terms.names_machine) {
+		attr->exclude_guest = !attr->exclude_guest;
 		return true;
 	}
 	attr->exclude_guest = fallback->wanted.exclude_guest;
@@ -131,9 +153,12 @@ static bool is_generic_hardware(const struct perf_event_attr *attr)
 }
 
 /* Before Linux 6.6, Arm's PMUs cannot be named in the config. The CPU then picks the PMU. */
-static bool drop_pmu_type(const struct ksym_fallback *fallback, struct perf_event_attr *attr)
+static bool drop_pmu_type(const struct ksym_fallback *fallback, struct ksym_event *event)
 {
-	if (!is_generic_hardware(attr) || !(attr->config >> PERF_PMU_TYPE_SHIFT))
+	struct perf_event_attr *attr = &event->attr;
+
+	if (!is_generic_hardware(attr) || !event->pmu || !(attr->config >> PERF_PMU_TYPE_SHIFT) ||
+	    fallback->target->is_per_thread)
 		return false;
 	attr->config &= PERF_HW_EVENT_MASK;
 	attr->precise_ip = fallback->wanted.precise_ip;
@@ -150,6 +175,12 @@ static bool use_clock(struct perf_event_attr *attr)
 	return true;
 }
 
+/* Such a PMU has the event, so a clock is no substitute for it. */
+static bool refuses_filter(const struct perf_event_attr *attr, int code)
+{
+	return code == EOPNOTSUPP && (attr->exclude_host || attr->exclude_idle);
+}
+
 static bool means_unsupported(int code)
 {
 	return code == ENOENT || code == ENXIO || code == ENODEV || code == EOPNOTSUPP;
@@ -164,8 +195,8 @@ bool ksym_fallback_next(struct ksym_fallback *fallback, struct ksym_event *event
 		       adapt_to_pmu(fallback, event);
 	if (!means_unsupported(code))
 		return false;
-	return adapt_to_pmu(fallback, event) || drop_pmu_type(fallback, &event->attr) ||
-	       use_clock(&event->attr);
+	return adapt_to_pmu(fallback, event) || drop_pmu_type(fallback, event) ||
+	       (!refuses_filter(&event->attr, code) && use_clock(&event->attr));
 }
 
 static int64_t paranoid_level(const struct ksym_fallback *fallback)
@@ -201,6 +232,13 @@ struct ksym_error *ksym_fallback_accept(const struct ksym_fallback *fallback,
 			  (unsigned int)got->precise_ip, (unsigned int)wanted->precise_ip);
 	}
 
+	if (got->exclude_guest && !wanted->exclude_guest && got->sample_period)
+		ksym_warn(log, "event '%s': the PMU cannot sample inside guests", event->name);
+	if (ksym_attr_has_flag(wanted, KSYM_DEFER_CALLCHAIN) &&
+	    !ksym_attr_has_flag(got, KSYM_DEFER_CALLCHAIN))
+		ksym_warn(log, "this kernel cannot defer call chains (Linux 6.19 can), so each "
+			       "sample holds its own");
+
 	if (got->inherit != wanted->inherit)
 		ksym_warn(
 			log,
@@ -226,27 +264,28 @@ static struct ksym_error *explain_denial(const struct ksym_fallback *fallback,
 					 const struct ksym_event *event, int code)
 {
 	int64_t level = paranoid_level(fallback), enough = 2;
-	const char *action = "sample at all";
+	const char *verb = event->attr.sample_period ? "sample" : "count", *object = "at all";
 
 	if (event->tracepoint) {
 		enough = -1;
-		action = "record tracepoints";
+		verb = event->attr.sample_period ? "record" : verb;
+		object = "tracepoints";
 	} else if (fallback->target->is_cpu_wide) {
 		enough = 0;
-		action = "sample whole CPUs";
+		object = "whole CPUs";
 	} else if (!event->attr.exclude_kernel) {
 		enough = 1;
-		action = "sample the kernel";
+		object = "the kernel";
 	}
 
 	if (level > enough && geteuid() != 0)
 		return ksym_error_coded(code,
 					"kernel.perf_event_paranoid is %" PRId64 " and ksym lacks "
-					"CAP_PERFMON, so it may not %s; use sudo, or:\n"
+					"CAP_PERFMON, so it may not %s %s; use sudo, or:\n"
 					"sudo sysctl kernel.perf_event_paranoid=%" PRId64,
-					level, action, enough);
+					level, verb, object, enough);
 	if (fallback->target->processes.len && geteuid() != 0)
-		return ksym_error_coded(code, "sampling another user's process, or a set-uid one, "
+		return ksym_error_coded(code, "watching another user's process, or a set-uid one, "
 					      "takes CAP_PERFMON; use sudo");
 	return ksym_error_coded(code,
 				"the kernel denies it (kernel.perf_event_paranoid is %" PRId64 "); "
@@ -284,6 +323,12 @@ static struct ksym_error *explain(const struct ksym_fallback *fallback,
 					      "kernel.perf_event_max_stack allows");
 	if (code == EBUSY)
 		return ksym_error_coded(code, "another program has the PMU to itself");
+	if (code == ENODATA)
+		return ksym_error_coded(code, "its data source needs a group that mem-loads-aux leads");
+	if (code == EINVAL && (event->attr.sample_type & PERF_SAMPLE_CGROUP) &&
+	    (fallback->missing_features & 1U << FEATURE_CGROUP))
+		return ksym_error_coded(code, "--all-cgroups needs Linux 5.7, built with "
+					      "CONFIG_CGROUP_PERF");
 	if (event->attr.branch_sample_type && (means_unsupported(code) || code == EINVAL))
 		return ksym_error_coded(code, "this machine cannot record branches with it, as -b, "
 					      "-j and --call-graph lbr need");
@@ -291,10 +336,20 @@ static struct ksym_error *explain(const struct ksym_fallback *fallback,
 	    event->attr.type != PERF_TYPE_HARDWARE)
 		return ksym_error_coded(code, "the cgroup '%s' lacks the perf_event controller",
 					event->cgroup);
-	if (code == EOPNOTSUPP)
+	if (refuses_filter(&event->attr, code))
+		return ksym_error_coded(code, "its PMU cannot leave out %s", event->attr.exclude_host ? "the host" : "idle time");
+	if (code == EOPNOTSUPP && event->attr.sample_period)
 		return ksym_error_coded(code, "its PMU can count it, but not sample it");
 	if (means_unsupported(code))
 		return ksym_error_coded(code, "this machine does not have it; see 'ksym list'");
+	if (code == EINVAL && pmu && ksym_starts_with(pmu->name, "ibs_") &&
+	    (event->attr.exclude_kernel || event->attr.exclude_user))
+		return ksym_error_coded(code, "IBS tells the kernel from user code only with the "
+					      "term swfilt=1, from Linux 6.14 on");
+	if (code == EINVAL && event != &fallback->events->list.at[event->leader] &&
+	    (!pmu || pmu->is_core))
+		return ksym_error_coded(code, "the kernel refuses it in this group, which may need "
+					      "more counters than the PMU has; :W splits such a group");
 	if (code == EINVAL && pmu && !pmu->is_core)
 		return ksym_error_coded(code,
 					"the PMU %s refuses it; such PMUs often cannot "

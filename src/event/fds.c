@@ -54,6 +54,7 @@ static int open_fd(struct ksym_event_fds *counters, const struct ksym_system *sy
 		   struct perf_event_attr attr, const struct ksym_open_request *request,
 		   struct ksym_event_fd counter)
 {
+	counter.is_backward = attr.write_backward;
 	counter.fd = system->open_event(system->context, &attr, request);
 	if (counter.fd < 0)
 		return -counter.fd;
@@ -75,6 +76,7 @@ int ksym_event_fds_open_one(struct ksym_event_fds *counters, const struct ksym_s
 static int open_one(struct opener *opener, size_t index, int cpu, int tid, int group_fd)
 {
 	const struct ksym_system *system = opener->events->system;
+	const struct ksym_event *event = &opener->events->list.at[index];
 	struct ksym_open_request request = { .pid = tid, .cpu = cpu, .group_fd = group_fd };
 	int code;
 
@@ -82,8 +84,8 @@ static int open_one(struct opener *opener, size_t index, int cpu, int tid, int g
 		request.pid = opener->cgroup_fd;
 		request.flags = PERF_FLAG_PID_CGROUP;
 	}
-	code = open_fd(opener->counters, system, opener->events->list.at[index].attr, &request,
-		       (struct ksym_event_fd){ .cpu = cpu, .tid = tid, .event = (uint32_t)index });
+	code = open_fd(opener->counters, system, event->attr, &request,
+		       (struct ksym_event_fd){ .cpu = cpu, .tid = tid, .event = (uint32_t)index, .ring_size = event->ring_size });
 	if (code == ESRCH || (code == ENODEV && went_offline(system, cpu)) ||
 	    ksym_numbers_has(&opener->target->offline, cpu))
 		return 0;
@@ -143,7 +145,7 @@ static int open_leader(struct opener *opener, size_t index)
 	if (opener->events->list.at[index].is_cpu_wide && !target->is_cpu_wide)
 		return open_cpu_wide(opener, index);
 	code = open_on_cpus(opener, index, tracks ? &target->online : &target->cpus);
-	return code || (target->names_cpus && !tracks)
+	return code || (!tracks && (target->names_cpus || target->is_per_thread))
 		       ? code
 		       : open_on_cpus(opener, index, &target->offline);
 }
@@ -165,9 +167,7 @@ static struct ksym_error *open_cgroup(const struct ksym_system *system, const ch
 	KSYM_AUTO(ksym_freep) char *path = NULL;
 	struct ksym_sysfs_value root;
 
-	if (!ksym_find_mount(system, "cgroup", "perf_event", &root) &&
-	    !ksym_find_mount(system, "cgroup2", NULL, &root))
-		return ksym_error_coded(ENOENT, "no cgroup file system is mounted");
+	KSYM_TRY(ksym_find_cgroup_root(system, &root));
 	KSYM_TRY_ALLOC(path = ksym_format("%s/%s", root.text, name));
 	*fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return *fd < 0 ? ksym_error_os(errno, "cgroup %s", path) : NULL;
@@ -179,7 +179,8 @@ static bool leave_group(struct ksym_events *events, size_t index)
 	struct ksym_event *event = &events->list.at[index];
 	size_t leader = event->leader;
 
-	if (leader == index || !event->terms.weak_group || event->terms.leader_samples)
+	if (leader == index || !event->terms.weak_group || event->terms.leader_samples ||
+ ksym_is_topdown_metric(events, event))
 		return false;
 	event->attr.disabled = 1;
 	event->attr.enable_on_exec = events->list.at[leader].attr.enable_on_exec;

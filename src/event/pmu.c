@@ -6,6 +6,29 @@
 
 #include "base/buf.h"
 
+static bool writes_aux(const struct ksym_pmu *pmu)
+{
+	static const char *const prefixes[] = { "intel_pt", "intel_bts", "arm_spe",
+						"cs_etm",   "hisi_ptt",	 "vpa_dtl" };
+	struct ksym_sysfs_value filters;
+
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (ksym_starts_with(pmu->name, prefixes[i]))
+			return true;
+	}
+	return ksym_sysfs_value_read(&filters, "%s/nr_addr_filters", pmu->dir);
+}
+
+bool ksym_pmu_event_writes_aux(const struct ksym_pmu *pmu, const struct perf_event_attr *attr)
+{
+	enum {
+		S390_DIAGNOSTIC_SAMPLING = 0xbd000
+	};
+
+	return writes_aux(pmu) ||
+	       (ksym_streq(pmu->name, "cpum_sf") && attr->config == S390_DIAGNOSTIC_SAMPLING);
+}
+
 static struct ksym_error *load_pmu(const struct ksym_system *system, const char *name,
 				   struct ksym_pmu *pmu)
 {
@@ -153,7 +176,7 @@ static struct ksym_error *unknown_term(const struct ksym_pmu *pmu, const char *t
 	KSYM_TRY(ksym_list_dir(&terms, "%s/format", pmu->dir));
 	ksym_vec_for_each(name, &terms)
 		ksym_buf_printf(&list, "%s%s", list.len ? ", " : "; its terms are ", *name);
-	return ksym_error_new("%s has no event or term '%s'%s", pmu->name, term,
+	return ksym_error_coded(ENOENT, "%s has no event or term '%s'%s", pmu->name, term,
 			      ksym_buf_string(&list));
 }
 

@@ -26,6 +26,9 @@ bool ksym_pmus_are_hybrid(const struct ksym_pmus *pmus);
 /* Whether `name` selects this PMU: "uncore_imc" and "imc" both select "uncore_imc_0". */
 bool ksym_pmu_matches(const struct ksym_pmu *pmu, const char *name);
 
+/* Whether the event writes a hardware trace to an AUX area, rather than samples. */
+bool ksym_pmu_event_writes_aux(const struct ksym_pmu *pmu, const struct perf_event_attr *attr);
+
 /* The names of its events, and the terms that one of them stands for. */
 struct ksym_error *ksym_pmu_list_events(const struct ksym_pmu *pmu, struct ksym_names *out);
 bool ksym_pmu_find_event(const struct ksym_pmu *pmu, const char *name,

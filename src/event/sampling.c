@@ -3,9 +3,14 @@
 #include "perfdata/off_cpu.h"
 
 #include <inttypes.h>
+#include <sys/utsname.h>
+
+#include "event/internal.h"
 
 enum {
-	DEFAULT_STACK_SIZE = 8192
+	DEFAULT_STACK_SIZE = 8192,
+	ARM64_LINK_REGISTER = 30,
+	SIDE_BAND_RING = 512 << 10, /* for a tracking event that has a ring to itself */
 };
 
 #define FIRST_BITS(count) ((UINT64_C(1) << (count)) - 1)
@@ -80,13 +85,22 @@ static struct ksym_error *set_rate(const struct setup *setup, struct ksym_event 
 	return limit_frequency(setup, attr);
 }
 
+static bool kernel_runs_on(const char *machine)
+{
+	struct utsname kernel;
+
+	return !uname(&kernel) && ksym_starts_with(kernel.machine, machine);
+}
+
 static void set_call_graph(const struct ksym_sampling *sampling, struct ksym_event *event)
 {
 	struct ksym_call_graph graph = event->terms.call_graph;
 	struct perf_event_attr *attr = &event->attr;
 
-	if (!graph.mode)
+	if (!graph.mode) {
 		graph.mode = sampling->call_graph.mode;
+		graph.defers = sampling->call_graph.defers;
+	}
 	if (!graph.mode && graph.max_stack)
 		graph.mode = KSYM_CALL_GRAPH_FP;
 	if (graph.mode <= KSYM_CALL_GRAPH_NONE)
@@ -106,7 +120,14 @@ static void set_call_graph(const struct ksym_sampling *sampling, struct ksym_eve
 	} else if (graph.mode == KSYM_CALL_GRAPH_LBR) {
 		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
 					   PERF_SAMPLE_BRANCH_NO_CYCLES |
-					   PERF_SAMPLE_BRANCH_NO_FLAGS;
+					   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_HW_INDEX;
+	} else if (!attr->exclude_callchain_user) {
+		ksym_attr_set_flag(attr, KSYM_DEFER_CALLCHAIN, graph.defers);
+		/* Only this register holds the caller of a function without a frame record. */
+		if (kernel_runs_on("aarch64")) {
+			attr->sample_type |= PERF_SAMPLE_REGS_USER;
+			attr->sample_regs_user = UINT64_C(1) << ARM64_LINK_REGISTER;
+		}
 	}
 }
 
@@ -121,8 +142,9 @@ static void set_fields(const struct ksym_sampling *sampling, struct ksym_event *
 		  PERF_SAMPLE_RAW | PERF_SAMPLE_CPU },
 		{ sampling->data, PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC },
 		{ sampling->phys_data, PERF_SAMPLE_PHYS_ADDR },
-		{ sampling->weight && !(attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT),
-		  PERF_SAMPLE_WEIGHT },
+		{ sampling->data_src, PERF_SAMPLE_DATA_SRC },
+		{ sampling->weight, PERF_SAMPLE_WEIGHT_STRUCT },
+		{ sampling->cgroups, PERF_SAMPLE_CGROUP },
 		{ sampling->transaction, PERF_SAMPLE_TRANSACTION },
 		{ sampling->data_page_size, PERF_SAMPLE_DATA_PAGE_SIZE },
 		{ sampling->code_page_size, PERF_SAMPLE_CODE_PAGE_SIZE },
@@ -138,8 +160,24 @@ static void set_fields(const struct ksym_sampling *sampling, struct ksym_event *
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 }
 
-static void set_exclusions(const struct ksym_sampling *sampling, struct ksym_event *event)
+/* On AMD a precise event moves to the PMU of IBS, where no other hardware event can join it. */
+static bool may_be_precise(const struct ksym_events *events, const struct ksym_event *event)
 {
+	size_t end = ksym_group_end(events, event->leader), hardware = 0;
+
+	for (size_t i = event->leader; i < end; i++)
+		hardware += events->list.at[i].attr.type != PERF_TYPE_SOFTWARE &&
+			    !events->list.at[i].tracepoint;
+	ksym_vec_for_each(pmu, &events->pmus) {
+		if (hardware > 1 && ksym_streq(pmu->name, "ibs_op"))
+			return false;
+	}
+	return event->attr.type != PERF_TYPE_SOFTWARE && !event->tracepoint;
+}
+
+static void set_exclusions(const struct setup *setup, struct ksym_event *event)
+{
+	const struct ksym_sampling *sampling = setup->sampling;
 	struct perf_event_attr *attr = &event->attr;
 
 	if (sampling->all_kernel || sampling->all_user) {
@@ -152,18 +190,22 @@ static void set_exclusions(const struct ksym_sampling *sampling, struct ksym_eve
 		attr->exclude_host = sampling->no_host;
 		event->terms.names_machine = sampling->no_host;
 	}
-	if (event->terms.most_precise && attr->type != PERF_TYPE_SOFTWARE && !event->tracepoint)
+	if (event->terms.most_precise && may_be_precise(setup->events, event))
 		attr->precise_ip = 3;
 }
 
-static bool has_members(const struct ksym_events *events, size_t leader)
+/* x86 refuses a precise event that does not sample. */
+static void only_count(struct perf_event_attr *attr)
 {
-	return leader + 1 < events->list.len && events->list.at[leader + 1].leader == leader;
+	attr->freq = 0;
+	attr->sample_period = 0;
+	attr->precise_ip = 0;
 }
 
-/* With :S, only the leader samples, and each sample holds the counts of the whole group. */
-static void set_reading(const struct setup *setup, struct ksym_event *event, bool is_leader)
+/* With :S, one event of a group samples, and each sample holds the counts of the whole group. */
+static void set_reading(const struct setup *setup, size_t index)
 {
+	struct ksym_event *event = &setup->events->list.at[index];
 	struct perf_event_attr *attr = &event->attr;
 
 	if (!setup->events->list.at[event->leader].terms.leader_samples)
@@ -171,15 +213,36 @@ static void set_reading(const struct setup *setup, struct ksym_event *event, boo
 	attr->sample_type |= PERF_SAMPLE_READ;
 	/* To readers, `inherit` means that each thread has totals of its own. A CPU has not. */
 	attr->inherit &= !setup->target->is_cpu_wide;
-	if (has_members(setup->events, event->leader))
+	if (ksym_group_end(setup->events, event->leader) > event->leader + 1)
 		attr->read_format |= PERF_FORMAT_GROUP;
 	if (setup->sampling->running_time)
 		attr->read_format |=
 			PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	if (!is_leader) {
-		attr->freq = 0;
-		attr->sample_period = 0;
+	if (index != ksym_group_sampler(setup->events, event->leader) && !event->terms.period &&
+	    !event->terms.frequency)
+		only_count(attr);
+}
+
+static bool overwrites(const struct ksym_sampling *sampling, const struct ksym_event *event)
+{
+	return event->terms.overwrite || (sampling->overwrite && !event->terms.no_overwrite);
+}
+
+static void set_output(const struct ksym_sampling *sampling, struct ksym_event *event)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	attr->write_backward = overwrites(sampling, event);
+	/* Deferred frames are to be overwritten with their samples, not kept by the tracker. */
+	ksym_attr_set_flag(attr, KSYM_DEFER_OUTPUT,
+			   attr->write_backward && ksym_attr_has_flag(attr, KSYM_DEFER_CALLCHAIN));
+	if (sampling->thread_counts) {
+		attr->inherit_stat = 1;
+		attr->read_format |=
+			PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	}
+	if (sampling->no_samples)
+		only_count(attr);
 }
 
 /* The attributes of every event, the tracking one included. */
@@ -198,6 +261,9 @@ static void set_basics(const struct setup *setup, struct ksym_event *event, bool
 	attr->read_format = PERF_FORMAT_ID | PERF_FORMAT_LOST;
 
 	attr->inherit = event->terms.inherit || (!sampling->no_inherit && !event->terms.no_inherit);
+	/* A thread's ring cannot be inherited. The tracker's are those of the CPUs. */
+	if (setup->target->is_per_thread)
+		attr->inherit = event->is_tracking;
 	attr->disabled = is_leader;
 	attr->enable_on_exec = is_leader && setup->target->is_workload &&
 			       (!sampling->starts_disabled || event->is_tracking);
@@ -215,22 +281,57 @@ static void set_tracking(const struct setup *setup, struct perf_event_attr *attr
 	attr->build_id = !setup->sampling->no_mmap_build_ids;
 	attr->context_switch = setup->sampling->switch_events;
 	attr->namespaces = setup->sampling->namespaces;
+	attr->cgroup = setup->sampling->cgroups;
+	attr->mmap_data = setup->sampling->data_maps;
 	ksym_vec_for_each(event, &setup->events->list) {
 		if (event->attr.sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_STACK_USER))
 			attr->mmap_data = 1;
+		if (ksym_attr_has_flag(&event->attr, KSYM_DEFER_CALLCHAIN) &&
+		    !event->attr.write_backward)
+			ksym_attr_set_flag(attr, KSYM_DEFER_OUTPUT, true);
 	}
 }
 
-/* The first event cannot track if it starts late, or misses CPUs or tasks that others see. */
+/*
+ * The first event cannot track if it starts late, misses CPUs or tasks that others see, or has its
+ * records overwritten.
+ */
 static bool needs_tracker(const struct setup *setup)
 {
 	const struct ksym_event *first = &setup->events->list.at[0];
 
 	if (!setup->target->is_workload || setup->sampling->starts_disabled ||
-	    (first->pmu && first->pmu->cpus.len))
+	    setup->target->is_per_thread || overwrites(setup->sampling, first) || (first->pmu && first->pmu->cpus.len))
 		return true;
 	ksym_vec_for_each(event, &setup->events->list) {
 		if (event->terms.inherit || event->terms.no_inherit || event->terms.leader_samples)
+			return true;
+	}
+	return false;
+}
+
+struct ksym_error *ksym_events_check_sampling(const struct ksym_events *events)
+{
+	ksym_vec_for_each(event, &events->list) {
+		if (event->pmu && ksym_pmu_event_writes_aux(event->pmu, &event->attr))
+			return ksym_error_new("event '%s' writes a hardware trace to an AUX area, "
+					      "which ksym does not record; perf does",
+					      event->name);
+		if (ksym_is_topdown_metric(events, event) &&
+		    (!events->list.at[event->leader].terms.leader_samples ||
+		     ksym_group_sampler(events, event->leader) ==
+			     ksym_group_end(events, event->leader)))
+			return ksym_error_new("event '%s' can be counted, but not sampled; let "
+					      "another event read it: -e '{slots,cycles,%s}:S'",
+					      event->name, event->typed);
+	}
+	return NULL;
+}
+
+bool ksym_events_overwrite(const struct ksym_events *events)
+{
+	ksym_vec_for_each(event, &events->list) {
+		if (event->attr.write_backward)
 			return true;
 	}
 	return false;
@@ -251,6 +352,7 @@ static struct ksym_error *add_tracker(const struct setup *setup)
 				      .name = "dummy:u",
 				      .modifiers = "u",
 				      .leader = events->list.len,
+				      .ring_size = SIDE_BAND_RING,
 				      .is_tracking = true };
 
 	ksym_vec_for_each(event, &events->list)
@@ -267,6 +369,9 @@ struct ksym_error *ksym_events_configure(struct ksym_events *events,
 
 	if (!events->list.len)
 		KSYM_TRY(ksym_events_add_default(events));
+	KSYM_TRY(ksym_events_check_sampling(events));
+	ksym_events_drop_missing_replicas(events, log);
+	KSYM_TRY(ksym_events_add_mem_loads_aux(events, sampling->data || sampling->data_src));
 	if (needs_tracker(&setup))
 		KSYM_TRY(add_tracker(&setup));
 
@@ -278,8 +383,9 @@ struct ksym_error *ksym_events_configure(struct ksym_events *events,
 			continue;
 		KSYM_TRY(set_rate(&setup, event));
 		set_fields(sampling, event);
-		set_exclusions(sampling, event);
-		set_reading(&setup, event, event->leader == i);
+		set_exclusions(&setup, event);
+		set_reading(&setup, i);
+		set_output(sampling, event);
 	}
 	set_tracking(&setup, &ksym_events_tracker(events)->attr);
 	return NULL;

@@ -24,9 +24,12 @@ struct ksym_sampling {
 
 	/* More fields for each sample. */
 	bool raw, cpu, with_period, identifier, data, phys_data, weight, transaction;
-	bool data_page_size, code_page_size, running_time;
+	bool data_page_size, code_page_size, running_time, data_src, cgroups;
 	/* More kinds of records. */
-	bool switch_events, namespaces;
+	bool switch_events, namespaces, data_maps;
+	bool thread_counts; /* a READ record for each thread that exits */
+	bool no_samples;
+	bool overwrite; /* keep only the latest samples, in rings that the kernel overwrites */
 
 	bool no_inherit;
 	bool all_kernel, all_user;
@@ -45,6 +48,11 @@ struct ksym_sampling {
 struct ksym_error *ksym_events_configure(struct ksym_events *events,
 					 const struct ksym_sampling *sampling,
 					 const struct ksym_target *target, struct ksym_log *log);
+
+/* Fails if an event cannot be sampled on any kernel, as far as its name and its group tell. */
+struct ksym_error *ksym_events_check_sampling(const struct ksym_events *events);
+/* After ksym_events_configure(): whether some event's ring is overwritten rather than drained. */
+bool ksym_events_overwrite(const struct ksym_events *events);
 
 /* Adds the most precise "cycles" to an empty list. */
 struct ksym_error *ksym_events_add_default(struct ksym_events *events);

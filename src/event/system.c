@@ -168,3 +168,35 @@ bool ksym_find_mount(const struct ksym_system *system, const char *type, const c
 	endmntent(table);
 	return found;
 }
+
+/* The bit fields follow `read_format`. A big-endian compiler fills each byte from the top. */
+static size_t flag_byte(enum ksym_attr_flag flag)
+{
+	return offsetof(struct perf_event_attr, read_format) + sizeof(uint64_t) + flag / 8;
+}
+
+static uint8_t flag_mask(enum ksym_attr_flag flag)
+{
+	return BYTE_ORDER == BIG_ENDIAN ? 0x80 >> flag % 8 : 1 << flag % 8;
+}
+
+bool ksym_attr_has_flag(const struct perf_event_attr *attr, enum ksym_attr_flag flag)
+{
+	return ((const uint8_t *)attr)[flag_byte(flag)] & flag_mask(flag);
+}
+
+void ksym_attr_set_flag(struct perf_event_attr *attr, enum ksym_attr_flag flag, bool on)
+{
+	uint8_t *byte = (uint8_t *)attr + flag_byte(flag);
+
+	*byte = on ? *byte | flag_mask(flag) : *byte & ~flag_mask(flag);
+}
+
+struct ksym_error *ksym_find_cgroup_root(const struct ksym_system *system,
+					 struct ksym_sysfs_value *out)
+{
+	if (ksym_find_mount(system, "cgroup", "perf_event", out) ||
+	    ksym_find_mount(system, "cgroup2", NULL, out))
+		return NULL;
+	return ksym_error_coded(ENOENT, "no cgroup file system is mounted");
+}

@@ -24,6 +24,15 @@ struct ksym_open_request {
 	unsigned long flags;
 };
 
+/* Flags of the attributes that Linux 6.19 added, which older headers lack. */
+enum ksym_attr_flag {
+	KSYM_DEFER_CALLCHAIN = 38,
+	KSYM_DEFER_OUTPUT,
+};
+
+bool ksym_attr_has_flag(const struct perf_event_attr *attr, enum ksym_attr_flag flag);
+void ksym_attr_set_flag(struct perf_event_attr *attr, enum ksym_attr_flag flag, bool on);
+
 /* Tests substitute their own directories and system call. */
 struct ksym_system {
 	const char *sysfs, *procfs;
@@ -72,5 +81,7 @@ struct ksym_error *ksym_online_cpus(const struct ksym_system *system, struct ksy
 /* Where the first file system of a type is mounted, with `option` unless that is NULL. */
 bool ksym_find_mount(const struct ksym_system *system, const char *type, const char *option,
 		     struct ksym_sysfs_value *out);
+/* Where the cgroups of the perf_event controller are mounted. */
+struct ksym_error *ksym_find_cgroup_root(const struct ksym_system *system, struct ksym_sysfs_value *out);
 
 #endif

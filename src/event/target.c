@@ -155,9 +155,11 @@ struct ksym_error *ksym_target_resolve(const struct ksym_system *system,
 		KSYM_TRY_ALLOC(ksym_numbers_add(&out->tracked_threads, out->threads.at[0]));
 	}
 	if (spec->any_cpu && !spec->cpus && !out->is_cpu_wide) {
+		out->is_per_thread = true;
 		out->cpus.len = 0;
 		KSYM_TRY_ALLOC(ksym_numbers_add(&out->cpus, -1));
-	} else if (!out->is_cpu_wide) {
+	}
+	if (!out->is_cpu_wide) {
 		KSYM_TRY(add_offline(system, "present", SIZE_MAX, out));
 		KSYM_TRY(add_offline(system, "possible", MAX_ABSENT_CPUS, out));
 	}

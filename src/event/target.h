@@ -8,7 +8,7 @@
 /* As the user gives it. With nothing set, it is the workload, or without one all CPUs. */
 struct ksym_target_spec {
 	bool all_cpus;
-	bool any_cpu; /* open tasks' events once, with CPU -1: enough to count, but not for rings */
+	bool any_cpu; /* open tasks' events once, with CPU -1; with a ring, none can be inherited */
 	const char *cpus, *pids, *tids; /* lists, or NULL */
 	const char *user;		/* a name or a number, or NULL */
 };
@@ -24,6 +24,7 @@ struct ksym_target {
 	struct ksym_numbers tracked_threads;
 	struct ksym_numbers processes; /* that existed before; empty if CPU-wide */
 	bool is_cpu_wide, is_workload, names_cpus;
+	bool is_per_thread; /* `cpus` is just -1 */
 
 	/* For ksym_target_update(). */
 	struct ksym_numbers whole_processes; /* those of -p and -u */

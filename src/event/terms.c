@@ -61,6 +61,22 @@ static struct ksym_error *parse_max_stack(const char *text, struct ksym_call_gra
 	return NULL;
 }
 
+/* FRAMES and "defer", in either order. */
+static struct ksym_error *parse_fp_options(const char *text, struct ksym_call_graph *out)
+{
+	KSYM_AUTO(ksym_freep) char *copy = strdup(text);
+	char *rest = copy, *word;
+
+	KSYM_TRY_ALLOC(copy);
+	while ((word = ksym_next_token(&rest, ","))) {
+		if (ksym_streq(word, "defer"))
+			out->defers = true;
+		else
+			KSYM_TRY(parse_max_stack(word, out));
+	}
+	return NULL;
+}
+
 struct ksym_error *ksym_call_graph_parse(const char *text, struct ksym_call_graph *out)
 {
 	static const char *const modes[] = {
@@ -78,11 +94,11 @@ struct ksym_error *ksym_call_graph_parse(const char *text, struct ksym_call_grap
 		if (!text[len])
 			return NULL;
 		if (mode == KSYM_CALL_GRAPH_FP)
-			return parse_max_stack(text + len + 1, out);
+			return parse_fp_options(text + len + 1, out);
 		if (mode == KSYM_CALL_GRAPH_DWARF)
 			return parse_stack_size(text + len + 1, out);
 	}
-	return ksym_error_new("'%s' is none of fp[,FRAMES], dwarf[,BYTES] and lbr", text);
+	return ksym_error_new("'%s' is none of fp[,FRAMES][,defer], dwarf[,BYTES] and lbr", text);
 }
 
 struct ksym_error *ksym_branch_filter_parse(const char *text, uint64_t *out)
@@ -91,7 +107,7 @@ struct ksym_error *ksym_branch_filter_parse(const char *text, uint64_t *out)
 	static const char *const names[] = {
 		"u",	    "k",	 "hv",	      "any",	  "any_call", "any_ret", "ind_call",
 		"abort_tx", "in_tx",	 "no_tx",     "cond",	  "stack",    "ind_jmp", "call",
-		"no_flags", "no_cycles", "save_type", "hw_index", "priv",
+		"no_flags", "no_cycles", "save_type", "hw_index", "priv", "counter",
 	};
 	KSYM_AUTO(ksym_freep) char *copy = strdup(text);
 	char *rest = copy, *name;
@@ -210,6 +226,19 @@ static struct ksym_error *apply_common_term(struct ksym_event *event, const char
 		terms->no_inherit = !terms->inherit;
 		return NULL;
 	}
+	if (ksym_streq(key, "overwrite") || ksym_streq(key, "no-overwrite")) {
+		KSYM_TRY(parse_value(value, 1, &number));
+		terms->overwrite = (key[0] == 'o') == number;
+		terms->no_overwrite = !terms->overwrite;
+		return NULL;
+	}
+	if (ksym_streq(key, "time")) {
+		KSYM_TRY(parse_value(value, 1, &number));
+		return number ? NULL : ksym_error_new("ksym always records the time");
+	}
+	if (ksym_starts_with(key, "aux-"))
+		return ksym_error_new("the term '%s' is for AUX traces, which ksym does not record",
+				      key);
 	if (ksym_streq(key, "call-graph"))
 		return ksym_call_graph_parse(value, &terms->call_graph);
 	if (ksym_streq(key, "stack-size"))
@@ -241,6 +270,26 @@ static struct ksym_error *apply_term(struct ksym_event *event, const char *key, 
 	return NULL;
 }
 
+static bool is_pmu_term(const char *key)
+{
+	struct ksym_event unused = { 0 };
+	bool known;
+
+	ksym_error_free(apply_common_term(&unused, key, "", &known));
+	return !known && !ksym_streq(key, "name") && !ksym_attr_config(&unused.attr, key);
+}
+
+size_t ksym_count_pmu_terms(const char *terms)
+{
+	KSYM_AUTO(ksym_freep) char *copy = strdup(terms);
+	char *rest = copy, *value;
+	size_t count = 0;
+
+	while (*terms && (value = ksym_next_token(&rest, ",")))
+		count += is_pmu_term(ksym_next_token(&value, "="));
+	return count;
+}
+
 static bool has_term(const char *terms, const char *key)
 {
 	for (const char *at = terms; (at = strstr(at, key)); at++) {
@@ -268,48 +317,104 @@ static struct ksym_error *apply_sysfs_terms(struct ksym_event *event, char *term
 	return NULL;
 }
 
-/* A term without a value: an event of the PMU, a raw or generic event, or a switch. */
-static struct ksym_error *apply_word(struct ksym_event *event, const char *word, const char *typed)
+/*
+ * A generic event's config has no room for the terms of a PMU's format, so with those it takes the
+ * PMU's own encoding.
+ */
+static struct ksym_error *apply_generic(struct ksym_event *event,
+					const struct ksym_generic_event *generic, const char *typed)
+{
+	static const char *const arm_names[PERF_COUNT_HW_MAX] = {
+		[PERF_COUNT_HW_CPU_CYCLES] = "cpu_cycles",
+		[PERF_COUNT_HW_INSTRUCTIONS] = "inst_retired",
+		[PERF_COUNT_HW_CACHE_REFERENCES] = "l1d_cache",
+		[PERF_COUNT_HW_CACHE_MISSES] = "l1d_cache_refill",
+		[PERF_COUNT_HW_BRANCH_MISSES] = "br_mis_pred",
+		[PERF_COUNT_HW_BUS_CYCLES] = "bus_cycles",
+		[PERF_COUNT_HW_STALLED_CYCLES_FRONTEND] = "stall_frontend",
+		[PERF_COUNT_HW_STALLED_CYCLES_BACKEND] = "stall_backend",
+	};
+	const char *arm_name =
+		generic->type == PERF_TYPE_HARDWARE ? arm_names[generic->config] : NULL;
+	struct ksym_sysfs_value terms;
+
+	if (ksym_count_pmu_terms(typed) == 1) {
+		event->attr.type = generic->type;
+		event->attr.config = generic->config;
+		return NULL;
+	}
+	if (ksym_pmu_find_event(event->pmu, generic->name, &terms) ||
+	    (arm_name && ksym_pmu_find_event(event->pmu, arm_name, &terms)))
+		return apply_sysfs_terms(event, terms.text, typed);
+	return ksym_error_coded(ENOENT,
+				"%s does not list the encoding of '%s', so it cannot take that "
+				"PMU's terms; give event= and umask= instead",
+				event->pmu->name, generic->name);
+}
+
+/* Sets `*known` if a term without a value is an event of the PMU, or a raw or generic one. */
+static struct ksym_error *apply_word(struct ksym_event *event, const char *word, const char *typed,
+				     bool *known)
 {
 	const struct ksym_pmu *pmu = event->pmu;
 	struct ksym_generic_event generic;
 	struct ksym_sysfs_value terms;
 	uint64_t config;
 
-	if (pmu && pmu->is_core && ksym_generic_event_find(word, &generic) &&
-	    generic.type != PERF_TYPE_SOFTWARE) {
-		event->attr.type = generic.type;
-		event->attr.config = generic.config;
-		return NULL;
-	}
-	if (pmu && ksym_pmu_find_event(pmu, word, &terms)) {
+	*known = true;
+	if (pmu->is_core && ksym_generic_event_find(word, &generic) &&
+	    generic.type != PERF_TYPE_SOFTWARE)
+		return apply_generic(event, &generic, typed);
+	if (ksym_pmu_find_event(pmu, word, &terms)) {
 		event->sysfs_name = word;
 		return apply_sysfs_terms(event, terms.text, typed);
 	}
-	if (pmu && ksym_raw_event_parse(word, &config)) {
+	if (ksym_raw_event_parse(word, &config)) {
 		event->attr.config = config;
 		return NULL;
 	}
-	return apply_term(event, word, "1");
+	*known = false;
+	return NULL;
+}
+
+/* The event's name goes first, wherever it stands, since the other terms change its bits. */
+static struct ksym_error *apply_event_name(struct ksym_event *event, const char *terms,
+					   struct ksym_arena *arena, const char **name)
+{
+	char *rest = ksym_arena_strdup(arena, terms), *word;
+
+	KSYM_TRY_ALLOC(rest);
+	while ((word = ksym_next_token(&rest, ","))) {
+		bool known = false;
+
+		if (*word && !strchr(word, '='))
+			KSYM_TRY(apply_word(event, word, terms, &known));
+		if (known && *name)
+			return ksym_error_new("'%s' and '%s' are both events", *name, word);
+		if (known)
+			*name = word;
+	}
+	return NULL;
 }
 
 struct ksym_error *ksym_event_apply_terms(struct ksym_event *event, const char *terms,
 					  struct ksym_arena *arena)
 {
 	char *rest = ksym_arena_strdup(arena, terms), *value;
+	const char *event_name = NULL;
 
 	KSYM_TRY_ALLOC(rest);
+	if (event->pmu)
+		KSYM_TRY(apply_event_name(event, terms, arena, &event_name));
 	while (*terms && (value = ksym_next_token(&rest, ","))) {
 		const char *key = ksym_next_token(&value, "=");
 
 		if (!*key || (value && !*value))
 			return ksym_error_new("a term is incomplete");
-		if (!value)
-			KSYM_TRY(apply_word(event, key, terms));
-		else if (ksym_streq(key, "name"))
+		if (value && ksym_streq(key, "name"))
 			event->name = unquote(value);
-		else
-			KSYM_TRY(apply_term(event, key, unquote(value)));
+		else if (value || !event_name || !ksym_streq(key, event_name))
+			KSYM_TRY(apply_term(event, key, value ? unquote(value) : "1"));
 	}
 	return NULL;
 }

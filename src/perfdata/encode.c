@@ -113,6 +113,10 @@ static void put_body(const struct ksym_perf_sideband *record, bool swap, struct 
 		ksym_put_u16(out, record->ksymbol.flags, swap);
 		put_name(out, record->ksymbol.name);
 		break;
+	case PERF_RECORD_CGROUP:
+		ksym_put_u64(out, record->cgroup.id, swap);
+		put_name(out, record->cgroup.path);
+		break;
 	case KSYM_PERF_RECORD_CALLCHAIN_DEFERRED:
 		ksym_put_u64(out, record->deferred.cookie, swap);
 		ksym_put_u64(out, record->deferred.callchain.count, swap);

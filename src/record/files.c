@@ -15,6 +15,7 @@ static struct ksym_error *synthesize(const struct ksym_files *files,
 		.header = files->header,
 		.time = time,
 		.data_maps = ksym_events_tracker(options->events)->attr.mmap_data,
+		.no_maps = !time && options->no_initial_maps,
 		.build_ids = !options->sampling.no_mmap_build_ids,
 		.log = options->symbol_opts->log,
 	};
@@ -24,7 +25,25 @@ static struct ksym_error *synthesize(const struct ksym_files *files,
 
 struct ksym_error *ksym_files_synthesize(struct ksym_files *files, const struct ksym_numbers *pids)
 {
-	return synthesize(files, pids, 0, &files->tasks);
+	return files->options->no_initial_tasks ? NULL : synthesize(files, pids, 0, &files->tasks);
+}
+
+struct ksym_error *ksym_files_describe_cgroups(struct ksym_files *files)
+{
+	return ksym_known_cgroups_scan(&files->cgroups, files->options->events->system, files->header,
+				 &files->tasks);
+}
+
+/* The kernel reports only the cgroups that the target itself creates, unless it is whole CPUs. */
+static struct ksym_error *put_new_cgroups(struct ksym_files *files, const struct ksym_buf *records)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf found = { 0 };
+
+	KSYM_TRY(ksym_known_cgroups_follow(&files->cgroups, files->options->events->system, files->header,
+				     records, &found));
+	if (files->scanned_at)
+		ksym_buf_put(&files->tasks, found.data, found.len);
+	return ksym_perf_writer_put(files->writer, found.data, found.len);
 }
 
 static struct ksym_error *begin_file(struct ksym_files *files)
@@ -74,11 +93,14 @@ static struct ksym_error *end_file(struct ksym_files *files)
 	return NULL;
 }
 
-/* Which files the unwinder will pass through is not known until the recording is read. */
-static bool copies_user_stacks(const struct ksym_events *events)
+/*
+ * Which files the unwinder will pass through is not known until the recording is read. Samples from
+ * a ring that is overwritten come long after their process may have gone.
+ */
+static bool hides_hits(const struct ksym_events *events)
 {
 	ksym_vec_for_each(event, &events->list) {
-		if (event->attr.sample_type & PERF_SAMPLE_STACK_USER)
+		if ((event->attr.sample_type & PERF_SAMPLE_STACK_USER) || event->attr.write_backward)
 			return true;
 	}
 	return false;
@@ -123,7 +145,7 @@ struct ksym_error *ksym_files_begin(struct ksym_files *files)
 	if (!files->buildid_worker && !options->may_switch)
 		return NULL;
 	KSYM_TRY(ksym_hits_new(files->header, &files->clock, files->buildid_worker,
-			       options->all_build_ids || copies_user_stacks(options->events),
+			       options->all_build_ids || hides_hits(options->events),
 			       &files->hits));
 	return add_hits(files, &tasks);
 }
@@ -171,6 +193,7 @@ static void account_records(struct ksym_files *files, const struct ksym_buf *rec
 		case PERF_RECORD_MMAP2:
 		case PERF_RECORD_COMM:
 		case PERF_RECORD_FORK:
+		case PERF_RECORD_CGROUP:
 			if (files->scanned_at)
 				ksym_buf_put(&files->tasks, record.data, record.size);
 			break;
@@ -227,7 +250,12 @@ static struct ksym_error *begin_switch(struct ksym_files *files)
 
 	KSYM_TRY(ksym_hits_processes(files->hits, &pids));
 	KSYM_TRY(ksym_files_synthesize(files, files->target->is_cpu_wide ? NULL : &pids));
+	if (files->options->sampling.cgroups && !files->options->no_initial_cgroups) {
+		ksym_known_cgroups_free(&files->cgroups);
+		KSYM_TRY(ksym_files_describe_cgroups(files));
+	}
 	files->scanned_at = ksym_now_ns();
+	files->is_switching = true;
 	return NULL;
 }
 
@@ -236,6 +264,7 @@ static struct ksym_error *end_switch(struct ksym_files *files)
 	bool pieces_pending;
 
 	files->scanned_at = 0;
+	files->is_switching = false;
 	KSYM_TRY(put_user_symbols(files, true, &pieces_pending));
 	KSYM_TRY(end_file(files));
 	KSYM_TRY(ksym_destination_reopen(&files->destination));
@@ -283,6 +312,8 @@ struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_
 	bool pieces_pending;
 
 	KSYM_TRY(put_repeated(files, &batch->kernel_code));
+	if (files->options->sampling.cgroups && !files->options->no_initial_cgroups)
+		KSYM_TRY(put_new_cgroups(files, &batch->records));
 	KSYM_TRY(ksym_perf_writer_put(files->writer, batch->records.data, batch->records.len));
 	KSYM_TRY_ALLOC(!batch->records.failed);
 	account_records(files, &batch->records);
@@ -295,8 +326,9 @@ struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_
 
 	/*
 	 * A pipe's reader names a sample after two FINISHED_ROUNDs, so its symbols must come first.
+	 * No round can end while older samples may still be in a ring that is overwritten.
 	 */
-	if (batch->records.len)
+	if (batch->records.len && !ksym_events_overwrite(files->options->events))
 		files->rounds_pending = 2;
 	if (files->rounds_pending && batch->has_all_pieces && !pieces_pending) {
 		files->rounds_pending--;
@@ -335,5 +367,6 @@ void ksym_files_free(struct ksym_files *files)
 	ksym_hits_free(KSYM_TAKE(files->hits));
 	ksym_buf_free(&files->history);
 	ksym_buf_free(&files->tasks);
+	ksym_known_cgroups_free(&files->cgroups);
 	ksym_destination_close(&files->destination);
 }

@@ -3,7 +3,10 @@
 #ifndef KSYM_RECORD_FILES_H
 #define KSYM_RECORD_FILES_H
 
+#include <stdatomic.h>
+
 #include "perfdata/writer.h"
+#include "record/known_cgroups.h"
 #include "record/destination.h"
 #include "record/hits.h"
 #include "record/kernel_cache.h"
@@ -13,7 +16,7 @@
 struct ksym_write_batch {
 	struct ksym_buf records;
 	struct ksym_buf kernel_code; /* the module monitor's records */
-	uint64_t drained_at;	     /* by ksym_now_ns(), just before the last pass */
+	uint64_t drained_at;	     /* by ksym_now_ns(), just before the last pass over all rings */
 	uint64_t lost;		     /* all that the kernel has counted; 0 until the end */
 	uint64_t rescan_time;	     /* if set, records of tasks may be missing before this time */
 	bool were_full;		     /* some ring was full at its last drain */
@@ -40,10 +43,14 @@ struct ksym_files {
 	uint64_t lost_with_room;     /* the part of `totals.dropped` that PERF_FORMAT_LOST counts */
 	unsigned int rounds_pending; /* FINISHED_ROUND records still to write */
 	bool is_switch_due, has_kernel_samples;
+	atomic_bool is_switching; /* for the recorder's thread: the switch waits for a pass over all rings */
+	struct ksym_known_cgroups cgroups; /* those that the file names */
 };
 
 /* Fills `tasks` with these processes as they are now; for NULL, with all. */
 struct ksym_error *ksym_files_synthesize(struct ksym_files *files, const struct ksym_numbers *pids);
+/* Adds all cgroups to `tasks`. */
+struct ksym_error *ksym_files_describe_cgroups(struct ksym_files *files);
 
 /* Commits the destination too: replacing a large file can take longer than a ring lasts. */
 struct ksym_error *ksym_files_begin(struct ksym_files *files);

@@ -302,8 +302,33 @@ static struct ksym_error *visit_sample(struct ksym_hits *hits,
 		else if (context == (uint64_t)PERF_CONTEXT_USER && process)
 			KSYM_TRY(visit(hits, process, word, true));
 	}
-	for (size_t i = 0; process && i < sample.branches.count; i += 3)
-		KSYM_TRY(visit(hits, process, ksym_perf_word(&sample.branches, i), true));
+	for (size_t i = 0; i < sample.branches.count; i++) {
+		uint64_t word = ksym_perf_word(&sample.branches, i);
+
+		if (i % 3 == 2) /* the flags, after the source and the target */
+			continue;
+		if (word >> 63)
+			KSYM_TRY(visit_kernel(hits, word));
+		else if (process)
+			KSYM_TRY(visit(hits, process, word, true));
+	}
+	/* Without a copy of the stack, this is the link register. */
+	if (process && sample.user_regs.count == 1)
+		KSYM_TRY(visit(hits, process, ksym_perf_word(&sample.user_regs, 0), true));
+	return NULL;
+}
+
+static struct ksym_error *visit_deferred(struct ksym_hits *hits,
+					 const struct ksym_perf_record *record)
+{
+	struct ksym_perf_sideband chain;
+	struct process *process;
+
+	if (!ksym_perf_sideband_decode(hits->header, record, &chain))
+		return NULL;
+	process = find_process(hits, chain.pid);
+	for (size_t i = 0; process && i < chain.deferred.callchain.count; i++)
+		KSYM_TRY(visit(hits, process, ksym_perf_word(&chain.deferred.callchain, i), true));
 	return NULL;
 }
 
@@ -322,6 +347,8 @@ static struct ksym_error *visit_all(struct ksym_hits *hits, const struct ksym_bu
 	ksym_records_for_each(record, records) {
 		if (record.type == PERF_RECORD_SAMPLE)
 			KSYM_TRY(visit_sample(hits, &record));
+		else if (record.type == KSYM_PERF_RECORD_CALLCHAIN_DEFERRED)
+			KSYM_TRY(visit_deferred(hits, &record));
 	}
 	return NULL;
 }

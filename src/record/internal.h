@@ -14,12 +14,28 @@
 #include "record/ring.h"
 #include "record/workload.h"
 
+/* trigger.c: --switch-output-event: events that are not recorded, but start a new file. */
+
+/* All zeros is none. */
+struct ksym_trigger {
+	struct ksym_event_fds counters;
+	struct ksym_rings rings;
+};
+
+struct ksym_error *ksym_trigger_open(struct ksym_trigger *trigger, struct ksym_events *events,
+				     const struct ksym_target *target, struct ksym_log *log);
+/* Whether one of the events has occurred since the last call. */
+bool ksym_trigger_has_fired(struct ksym_trigger *trigger);
+void ksym_trigger_close(struct ksym_trigger *trigger);
+
 struct ksym_recorder {
 	const struct ksym_recorder_options *options;
 	struct ksym_workload workload;
 	struct ksym_target target;
 	struct ksym_event_fds counters;
+	struct ksym_event_fds uninherited; /* for -s: see keep_contexts_apart() */
 	struct ksym_rings rings;
+	struct ksym_trigger trigger;
 	struct ksym_fixup fixup;
 	struct ksym_hotplug hotplug;
 	bool follows_threads; /* it has attached to running processes, with inheritance */

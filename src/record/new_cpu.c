@@ -88,15 +88,17 @@ static struct ksym_error *resume_cpu_wide(struct ksym_recorder *recorder, int cp
 /* The events of tasks were opened ahead, for offline CPUs too, but their ring may be missing. */
 static struct ksym_error *resume_tasks(struct ksym_recorder *recorder, int cpu)
 {
-	bool is_covered = recorder->options->target.cpus;
+	bool is_covered = recorder->options->target.cpus, lacks_ring = false;
 
-	ksym_vec_for_each(counter, &recorder->counters)
-		is_covered |= counter->cpu == cpu &&
+	ksym_vec_for_each(counter, &recorder->counters) {
+		is_covered |= (counter->cpu == cpu || counter->cpu < 0) &&
 			      !recorder->options->events->list.at[counter->event].is_tracking;
+		lacks_ring |= counter->cpu == cpu && !ksym_rings_find(&recorder->rings, counter);
+	}
 	if (!is_covered)
 		return ksym_error_new(
 			"the kernel took no event for it at the start; -a would follow it");
-	if (ksym_rings_find(&recorder->rings, cpu))
+	if (!lacks_ring)
 		return NULL;
 	return ksym_rings_map(&recorder->rings, &recorder->counters,
 			      &(struct ksym_numbers){ &cpu, 1 }, recorder->files.totals.ring_size);

@@ -23,7 +23,8 @@ enum {
 
 static size_t default_ring_size(const struct ksym_recorder *recorder)
 {
-	size_t size = SMALL_RING;
+	const struct ksym_target *target = &recorder->target;
+	size_t size = SMALL_RING, rings = target->is_per_thread ? target->threads.len : target->online.len;
 
 	ksym_vec_for_each(event, &recorder->options->events->list) {
 		const struct perf_event_attr *attr = &event->attr;
@@ -32,9 +33,17 @@ static size_t default_ring_size(const struct ksym_recorder *recorder)
 		    (attr->freq && attr->sample_freq > KSYM_DEFAULT_FREQUENCY))
 			size = LARGE_RING;
 	}
-	while (size > SMALL_RING && size * recorder->target.online.len > RING_BUDGET)
+	while (size > SMALL_RING && size * rings > RING_BUDGET)
 		size /= 2;
 	return size;
+}
+
+static bool halve(size_t *ring_size)
+{
+	bool is_large = *ring_size > (size_t)sysconf(_SC_PAGESIZE);
+
+	*ring_size >>= is_large;
+	return is_large;
 }
 
 /* Unless the user chose the size, a smaller one will do. */
@@ -42,18 +51,47 @@ static struct ksym_error *map_rings(struct ksym_recorder *recorder)
 {
 	size_t chosen = recorder->options->ring_size;
 	size_t size = chosen ? chosen : default_ring_size(recorder);
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers cpus = { 0 };
 
-	for (;; size /= 2) {
-		struct ksym_error *err = ksym_rings_map(&recorder->rings, &recorder->counters,
-							&recorder->target.online, size);
+	KSYM_TRY_ALLOC(ksym_numbers_add(&cpus, -1));
+	ksym_vec_for_each(cpu, &recorder->target.online)
+		KSYM_TRY_ALLOC(ksym_numbers_add(&cpus, *cpu));
+	for (;;) {
+		struct ksym_error *err =
+			ksym_rings_map(&recorder->rings, &recorder->counters, &cpus, size);
+		bool is_smaller = false;
 
 		recorder->files.totals.ring_size = size;
-		if (!err || chosen || size <= (size_t)sysconf(_SC_PAGESIZE) ||
-		    (ksym_error_code(err) != EPERM && ksym_error_code(err) != ENOMEM))
+		if (!err || (ksym_error_code(err) != EPERM && ksym_error_code(err) != ENOMEM))
+			return err;
+		ksym_vec_for_each(counter, &recorder->counters)
+			is_smaller |= halve(&counter->ring_size);
+		is_smaller |= !chosen && halve(&size);
+		if (!is_smaller)
 			return err;
 		ksym_error_free(err);
 		ksym_rings_unmap(&recorder->rings);
 	}
+}
+
+/*
+ * The kernel swaps the events of a task and its child at a context switch, and then swaps their
+ * counts back by position. A child has its events in another order, so counts would go to the wrong
+ * event and thread. One event that is not inherited rules the swap out.
+ */
+static struct ksym_error *keep_contexts_apart(struct ksym_recorder *recorder)
+{
+	ksym_reserve_descriptors(recorder->target.threads.len);
+	ksym_vec_for_each(tid, &recorder->target.threads) {
+		int code = ksym_event_fds_open_one(&recorder->uninherited,
+						   recorder->options->events->system,
+						   ksym_dummy_attr(), *tid, -1, -1);
+
+		/* Any other failure recurs with the real events, where it is explained. */
+		if (code == EMFILE || code == ENOMEM)
+			return ksym_error_os(code, "-s: an event for thread %d", *tid);
+	}
+	return NULL;
 }
 
 static struct ksym_error *open_events(struct ksym_recorder *recorder, struct ksym_attach *attach)
@@ -65,6 +103,8 @@ static struct ksym_error *open_events(struct ksym_recorder *recorder, struct ksy
 	KSYM_TRY(ksym_events_configure(events, &options->sampling, &recorder->target, log));
 	if (options->no_bpf || ksym_module_monitor_has_symbols(recorder->monitor))
 		ksym_events_tracker(events)->attr.ksymbol = 0;
+	if (options->sampling.thread_counts && !recorder->target.is_cpu_wide)
+		KSYM_TRY(keep_contexts_apart(recorder));
 	recorder->follows_threads = ksym_attach_is_needed(events, &recorder->target);
 	if (recorder->follows_threads)
 		return ksym_attach_begin(attach);
@@ -190,6 +230,9 @@ static struct ksym_error *prepare(struct ksym_recorder *recorder)
 						    attach.first_late));
 	}
 
+	if (options->switch_events)
+		KSYM_TRY(ksym_trigger_open(&recorder->trigger, options->switch_events,
+ &recorder->target, options->symbol_opts->log));
 	if (has_data_addresses(&recorder->header))
 		KSYM_TRY(ksym_snapshot_add_bases(initial.snapshots.at[0].snapshot));
 	warn_if_hidden(recorder, initial.snapshots.at[0].snapshot);
@@ -243,8 +286,10 @@ void ksym_recorder_free(struct ksym_recorder *recorder)
 	if (!recorder)
 		return;
 	ksym_files_free(&recorder->files);
+	ksym_trigger_close(&recorder->trigger);
 	ksym_rings_unmap(&recorder->rings);
 	ksym_event_fds_close(&recorder->counters);
+	ksym_event_fds_close(&recorder->uninherited);
 	ksym_fixup_free(&recorder->fixup);
 	ksym_hotplug_free(&recorder->hotplug);
 	ksym_workload_reap(&recorder->workload);

@@ -29,7 +29,7 @@ struct ksym_recorder_options {
 	struct ksym_sampling sampling;
 	struct ksym_target_spec target;
 	char *const *workload; /* ends with NULL; or NULL */
-	size_t ring_size;      /* bytes for each CPU, a power of two */
+	size_t ring_size;      /* bytes for each CPU or thread, a power of two */
 	unsigned int realtime; /* a SCHED_FIFO priority */
 	unsigned int flush_ms; /* the longest that a record waits in its ring */
 	/* With `sampling.starts_disabled`: the rising times at which to start, stop, start... */
@@ -43,12 +43,14 @@ struct ksym_recorder_options {
 	bool stamp_names; /* each finished file moves to PATH.TIMESTAMP */
 	bool may_switch;  /* there may be several files; it implies `stamp_names` */
 	uint64_t switch_size, switch_ms;
+	struct ksym_events *switch_events; /* optional: each occurrence starts a new file */
 	unsigned int max_files;
 	uint64_t max_size; /* stop once this many bytes are written */
 
 	bool no_build_ids, all_build_ids, no_cache;
 	bool self_contained;
 	bool no_bpf;
+	bool no_initial_tasks, no_initial_maps, no_initial_cgroups; /* leave what exists undescribed */
 
 	int argc; /* the command line, for the header */
 	const char *const *argv;

@@ -24,7 +24,7 @@ enum {
 enum {
 	WAKE_EVENTFD = -1,
 	WAKE_CONTROL = -2,
-	WAKE_NEW_RING = -3,
+	WAKE_RING = -3, /* of a CPU that came later, or of the trigger */
 };
 
 struct run {
@@ -35,7 +35,7 @@ struct run {
 	uint64_t started_at, next_switch_ms, next_hotplug_ms;
 	uint64_t rescan_time; /* for the next batch */
 	size_t next_toggle;
-	bool is_enabled;
+	bool is_enabled, overwrites;
 };
 
 static void notify(const struct ksym_recorder *recorder, enum ksym_recorder_event event)
@@ -60,7 +60,7 @@ static void toggle(struct run *run, bool on)
 
 static struct ksym_error *wait_on(const struct run *run, int fd, int tag)
 {
-	struct epoll_event event = { .events = EPOLLIN | (tag == WAKE_NEW_RING ? EPOLLET : 0),
+	struct epoll_event event = { .events = EPOLLIN | (tag == WAKE_RING ? EPOLLET : 0),
 				     .data.fd = tag };
 
 	return epoll_ctl(run->epoll, EPOLL_CTL_ADD, fd, &event)
@@ -90,14 +90,16 @@ static struct ksym_error *prepare_waiting(struct run *run)
 
 	for (size_t i = 0; i < recorder->counters.len; i++) {
 		const struct ksym_event_fd *counter = &recorder->counters.at[i];
+		const struct ksym_ring *ring = ksym_rings_find(&recorder->rings, counter);
 
-		if ((counter->event && !is_auxiliary(recorder, counter) &&
-		     !recorder->options->events->list.at[counter->event].pmu) ||
-		    !ksym_rings_find(&recorder->rings, counter->cpu))
+		if (!ring || (counter->event && !is_auxiliary(recorder, counter) && ring->fd != counter->fd &&
+		     !recorder->options->events->list.at[counter->event].pmu))
 			continue;
 		KSYM_TRY(wait_on(run, counter->fd, (int)i));
 		run->live_counters += !is_auxiliary(recorder, counter);
 	}
+	ksym_vec_for_each(counter, &recorder->trigger.counters)
+		KSYM_TRY(wait_on(run, counter->fd, WAKE_RING));
 	return NULL;
 }
 
@@ -120,11 +122,14 @@ static struct ksym_error *describe_tasks(struct ksym_recorder *recorder)
 					   .tid = recorder->workload.pid,
 					   .comm.name = "ksym-exec" };
 
+	if (!target->is_workload)
+		enable(recorder, true, true);
+	if (recorder->options->sampling.cgroups && !recorder->options->no_initial_cgroups)
+		KSYM_TRY(ksym_files_describe_cgroups(&recorder->files));
 	if (target->is_workload) {
 		ksym_perf_sideband_encode(&recorder->header, &name, &recorder->files.tasks);
 		return NULL;
 	}
-	enable(recorder, true, true);
 	if (recorder->follows_threads)
 		KSYM_TRY(ksym_target_update(recorder->options->events->system, target));
 	return ksym_files_synthesize(&recorder->files,
@@ -146,6 +151,7 @@ static struct ksym_error *start(struct run *run)
 	struct ksym_recorder *recorder = run->recorder;
 	const struct ksym_recorder_options *options = recorder->options;
 
+	run->overwrites = ksym_events_overwrite(options->events);
 	KSYM_TRY(prepare_waiting(run));
 	KSYM_TRY(describe_tasks(recorder));
 	KSYM_TRY(open_output(recorder));
@@ -154,6 +160,8 @@ static struct ksym_error *start(struct run *run)
 	run->is_enabled = !options->sampling.starts_disabled;
 	if (!recorder->target.is_workload && run->is_enabled)
 		enable(recorder, false, true);
+	if (!recorder->target.is_workload)
+		ksym_event_fds_enable(&recorder->trigger.counters, options->switch_events, false, true);
 	if (options->workload)
 		KSYM_TRY(ksym_workload_start(&recorder->workload, recorder->event_fd));
 	run->started_at = ksym_now_ns();
@@ -185,14 +193,20 @@ static bool drain(struct run *run, bool is_last)
 	struct ksym_recorder *recorder = run->recorder;
 	struct ksym_write_batch *batch = ksym_writer_thread_begin(run->writer_thread);
 	size_t before = batch->records.len;
+	bool wants_switch = atomic_exchange(&recorder->wants_switch, false) |
+			    ksym_trigger_has_fired(&recorder->trigger);
 
-	batch->drained_at = ksym_now_ns();
+	/* The rings that are overwritten go first, so that the others have all their maps. */
+	if (!run->overwrites || is_last || wants_switch || recorder->files.is_switching) {
+		batch->drained_at = ksym_now_ns();
+		ksym_rings_dump(&recorder->rings, &batch->records);
+	}
 	ksym_rings_drain(&recorder->rings, &batch->records);
 	ksym_fixup_apply(&recorder->fixup, &batch->records, before);
 	batch->rescan_time = KSYM_MAX(batch->rescan_time, run->rescan_time);
 	run->rescan_time = 0;
 	batch->has_all_pieces = ksym_module_monitor_take(recorder->monitor, &batch->kernel_code);
-	batch->wants_switch |= atomic_exchange(&recorder->wants_switch, false);
+	batch->wants_switch |= wants_switch;
 	batch->is_last = is_last;
 	batch->were_full = ksym_rings_were_full(&recorder->rings);
 	if (is_last)
@@ -235,7 +249,7 @@ static unsigned int check_cpus(struct run *run)
 	ksym_vec_for_each(cpu, &arrived)
 		ksym_recorder_add_cpu(recorder, *cpu, run->is_enabled, &run->rescan_time);
 	while (known_rings < recorder->rings.len)
-		ksym_error_free(wait_on(run, recorder->rings.at[known_rings++].fd, WAKE_NEW_RING));
+		ksym_error_free(wait_on(run, recorder->rings.at[known_rings++].fd, WAKE_RING));
 	return awaits ? HOTPLUG_SOON_MS : HOTPLUG_MS;
 }
 

@@ -153,7 +153,8 @@ static struct ksym_error *put_process(struct scan *scan, int pid)
 		return NULL;
 	KSYM_TRY(ksym_numbers_from_dir(&tids, "%s/%d/task", procfs, pid));
 	put_thread(scan, pid, pid, (int)ksym_status_field(&status, "PPid:"));
-	KSYM_TRY(put_maps(scan, pid, &tids));
+	if (!scan->options->no_maps)
+		KSYM_TRY(put_maps(scan, pid, &tids));
 	ksym_vec_for_each(tid, &tids) {
 		if (*tid != pid)
 			put_thread(scan, pid, *tid, pid);

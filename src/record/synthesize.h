@@ -12,7 +12,7 @@ struct ksym_synthesize_options {
 	const struct ksym_perf_header *header;
 	uint64_t time;	/* of the records; 0 at the start of a file */
 	bool data_maps; /* not only those with code */
-	bool build_ids;
+	bool no_maps, build_ids;
 	struct ksym_log *log;
 };
 

@@ -61,8 +61,12 @@ static void *run_writer_thread(void *context)
 
 	writer->error = ksym_files_begin(writer->files);
 	while (take_batch(writer, &batch)) {
+		bool was_switching = writer->files->is_switching;
+
 		if (!writer->error)
 			writer->error = ksym_files_write(writer->files, &batch);
+		if (writer->files->is_switching && !was_switching)
+			ksym_eventfd_signal(writer->event_fd);
 		if ((writer->error || writer->files->totals.hit_max_size) &&
 		    !atomic_exchange(&writer->has_stopped, true))
 			ksym_eventfd_signal(writer->event_fd);

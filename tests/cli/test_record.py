@@ -86,7 +86,7 @@ def test_the_snapshot_is_never_compressed_and_comes_before_any_round(busy):
     ("--call-graph dwarf,64000 -g", r"STACK_USER.*sample_stack_user: 64000"),
     ("--call-graph fp,7", r"CALLCHAIN.*sample_max_stack: 7"),
     ("-RT -k mono", r"CPU\|PERIOD\|RAW.*use_clockid: 1.*clockid: 1"),
-    ("-dW --phys-data --sample-cpu", r"ADDR\|CPU\|PERIOD\|DATA_SRC\|WEIGHT\|PHYS_ADDR.*mmap_data: 1"),
+    ("-dW --phys-data --sample-cpu", r"ADDR\|CPU\|PERIOD\|DATA_SRC\|PHYS_ADDR\|WEIGHT_STRUCT.*mmap_data: 1"),
     ("-e task-clock:u,cs:k", r"task-clock:u: .*exclude_kernel: 1.*\ncs:k: .*exclude_user: 1"),
     ("-e {cpu-clock,faults}:S", r"READ.*GROUP.*\nfaults: (?!.*freq)"),
     ("-i -m 129 --switch-events", r"^(?!.*inherit).*context_switch: 1"),
@@ -253,7 +253,7 @@ def test_lost_samples_are_counted_with_advice(busy):
 
 
 @pytest.mark.parametrize("flags, message", [
-    ("--overwrite", "--overwrite: ksym does not support"),
+    ("--aux-sample", "--aux-sample: ksym does not support"),
     ("--no-timestamp", "always records"),
     ("-F 9 -c 9", "not both"),
     ("-F 0", "must not be 0"),
