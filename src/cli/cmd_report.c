@@ -120,7 +120,8 @@ static const struct option_spec options[] = {
 	OPT_FLAG(0, "header-only", ARGS, header_only, "print nothing else"),
 	OPT_FLAG('I', "show-info", ARGS, session.shows_topology,
 		 "as --header, with the CPUs, caches and memory nodes"),
-	OPT_FLAG('T', "threads", ARGS, thread_counts, "add each thread's counts, from 'ksym record -s'"),
+	OPT_FLAG('T', "threads", ARGS, thread_counts,
+		 "add each thread's counts, from 'ksym record -s'"),
 	OPT_FLAG(0, "stats", ARGS, stats, "count the records of each type instead"),
 	OPT_FLAG('D', "dump-raw-trace", ARGS, dump, "print every record instead"),
 	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
@@ -296,7 +297,8 @@ static struct ksym_error *read_thread_counts(struct session *session, struct ksy
 	struct stat info;
 
 	KSYM_TRY(session_open_reader(session, &reader));
-	if (ksym_streq(session->input, "-") || stat(session->input, &info) || S_ISFIFO(info.st_mode))
+	if (ksym_streq(session->input, "-") || stat(session->input, &info) ||
+	    S_ISFIFO(info.st_mode))
 		return ksym_error_new("-T reads the recording twice, so it needs a file");
 	KSYM_TRY(ksym_thread_counts_put(reader, out));
 	header = ksym_perf_reader_header(reader);
@@ -345,7 +347,9 @@ static struct ksym_error *report(struct report_args *args)
 					      &profile));
 	else
 		KSYM_TRY(ksym_profile_collect(session->replay, &opts, &profile));
-	if (args->thread_counts && !ksym_profile_has_samples(profile, (struct ksym_event_range){ 0, (uint32_t)profile->totals.len }))
+	if (args->thread_counts &&
+	    !ksym_profile_has_samples(
+		    profile, (struct ksym_event_range){ 0, (uint32_t)profile->totals.len }))
 		return stdout_drain(&thread_counts);
 	KSYM_TRY(check_samples(args, profile));
 	KSYM_TRY(show_tables(args, profile));
@@ -408,7 +412,8 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 	KSYM_TRY(browse_choose(graph == KSYM_GRAPH_FLAT || graph == KSYM_GRAPH_FOLDED ||
 				       args->table.style.separator || args->stdio ||
 				       args->table.style.json || args->header ||
-				       args->header_only || args->stats || args->dump || args->thread_counts,
+				       args->header_only || args->stats || args->dump ||
+				       args->thread_counts,
 			       &args->tui));
 	return ksym_filter_check(&args->filter);
 }

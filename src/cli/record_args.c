@@ -20,7 +20,8 @@ static struct ksym_error *check_target(struct record_args *args)
 		return ksym_error_new("-G watches whole CPUs, so it cannot go with -p, -t or -u");
 	if (names_tasks && target->all_cpus && !args->symbols.quiet)
 		say("-p, -t and -u override -a");
-	if (target->any_cpu && (target->cpus || args->cgroups || (target->all_cpus && !names_tasks)) &&
+	if (target->any_cpu &&
+	    (target->cpus || args->cgroups || (target->all_cpus && !names_tasks)) &&
 	    !args->symbols.quiet)
 		say("-a, -C and -G override --per-thread");
 	if (target->any_cpu && args->inherit_is_set && !args->recorder.sampling.no_inherit)

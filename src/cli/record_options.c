@@ -171,7 +171,8 @@ static struct ksym_error *parse_synth(void *target, const char *value, bool nega
 		else if (!strcasecmp(kind, "cgroup"))
 			cgroups = true;
 		else if (strcasecmp(kind, "no") != 0 && strcasecmp(kind, "none") != 0)
-			return ksym_error_new("'%s' is none of no, task, mmap, cgroup and all", kind);
+			return ksym_error_new("'%s' is none of no, task, mmap, cgroup and all",
+					      kind);
 	}
 	options->no_initial_tasks = !tasks && !maps;
 	options->no_initial_maps = !maps;
@@ -338,12 +339,15 @@ static const struct option_spec field_options[] = {
 	OPT_FLAG(0, "latency", ARGS, SAMPLING(switch_events),
 		 "the same, for the Latency column of 'ksym report'"),
 	OPT_FLAG(0, "namespaces", ARGS, SAMPLING(namespaces), "records of new namespaces"),
-	OPT_FLAG(0, "all-cgroups", ARGS, SAMPLING(cgroups), "the cgroup, and the paths of all cgroups"),
+	OPT_FLAG(0, "all-cgroups", ARGS, SAMPLING(cgroups),
+		 "the cgroup, and the paths of all cgroups"),
 	OPT_FLAG('s', "stat", ARGS, SAMPLING(thread_counts),
 		 "the counts of each thread that the target starts, for 'ksym report -T'"),
-	OPT_FLAG('n', "no-samples", ARGS, SAMPLING(no_samples), "no samples, only the other records"),
-	OPT_CALL(0, "synth", ARGS, recorder, "KINDS", parse_synth,
-		 "what to describe of all that exists at the start: no, task, mmap, cgroup or all (the default)"),
+	OPT_FLAG('n', "no-samples", ARGS, SAMPLING(no_samples),
+		 "no samples, only the other records"),
+	OPT_CALL(
+		0, "synth", ARGS, recorder, "KINDS", parse_synth,
+		"what to describe of all that exists at the start: no, task, mmap, cgroup or all (the default)"),
 	OPT_END,
 };
 
@@ -362,10 +366,12 @@ static const struct option_spec output_options[] = {
 		 "start a new file at SIGUSR2 ('signal', the default), at a size such as 64M, or "
 		 "after a time such as 30s",
 		 .flags = OPTION_ATTACHED_VALUE),
-	OPT_CALL(0, "switch-output-event", ARGS, events, "EVENTS", parse_switch_event,
-		 "start a new file whenever one of these occurs in the target; implies --switch-output"),
-	OPT_FLAG(0, "overwrite", ARGS, SAMPLING(overwrite),
-		 "keep only the latest samples, as many as -m holds, and write them when a file ends"),
+	OPT_CALL(
+		0, "switch-output-event", ARGS, events, "EVENTS", parse_switch_event,
+		"start a new file whenever one of these occurs in the target; implies --switch-output"),
+	OPT_FLAG(
+		0, "overwrite", ARGS, SAMPLING(overwrite),
+		"keep only the latest samples, as many as -m holds, and write them when a file ends"),
 	OPT_UINT(0, "switch-max-files", ARGS, recorder.max_files, "N",
 		 "keep only the last N files"),
 	OPT_FLAG(0, "timestamp-filename", ARGS, recorder.stamp_names,
@@ -423,7 +429,8 @@ static const struct option_spec refused_options[] = {
 	OPT_REFUSED(0, "proc-map-timeout", "it always reads all of a process's maps"),
 	OPT_REFUSED(0, "setup-filter", NULL),
 	OPT_REFUSED('S', "snapshot", NULL),
-	OPT_REFUSED(0, "tail-synthesize", "it follows all tasks from the start, also with --overwrite"),
+	OPT_REFUSED(0, "tail-synthesize",
+		    "it follows all tasks from the start, also with --overwrite"),
 	OPT_REFUSED(0, "threads", NULL),
 	OPT_REFUSED(0, "user-regs", NULL),
 	OPT_END,

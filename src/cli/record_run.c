@@ -90,7 +90,8 @@ static void show_losses(const struct record_args *args, const struct ksym_record
 	double share = 100.0 * (double)totals->lost / (double)(totals->lost + totals->samples);
 
 	if (totals->lost && args->recorder.sampling.overwrite)
-		say("lost %" PRIu64 " records, most likely while the buffers were paused for a dump",
+		say("lost %" PRIu64
+		    " records, most likely while the buffers were paused for a dump",
 		    totals->lost);
 	else if (totals->lost && totals->writer_lagged)
 		say("lost %" PRIu64

@@ -18,7 +18,7 @@ struct ksym_call_graph {
 	enum ksym_call_graph_mode mode;
 	uint32_t stack_size; /* bytes of the user stack, for DWARF; 0: the default */
 	uint16_t max_stack;  /* frames; 0: the kernel's limit */
-	bool defers;	     /* the kernel walks the user stack once, when it returns to user code */
+	bool defers; /* the kernel walks the user stack once, when it returns to user code */
 };
 
 /* "fp[,FRAMES][,defer]", "dwarf[,BYTES]", "lbr" or "no". */
@@ -51,9 +51,9 @@ struct ksym_event {
 	const char
 		*symbol; /* of mem:SYMBOL: the caller sets `bp_addr`, and `bp_len` if that is 0 */
 	const char *filter, *cgroup;
-	size_t leader;	 /* the index of its group's leader; its own if it has no group */
+	size_t leader;	  /* the index of its group's leader; its own if it has no group */
 	size_t ring_size; /* of a ring that it is the first to use; 0: as for all */
-	bool is_replica; /* one of the copies of an event, one for each core PMU */
+	bool is_replica;  /* one of the copies of an event, one for each core PMU */
 	/* Sees all tasks whatever the target is, if the user may do that. It leads no group. */
 	bool is_cpu_wide;
 	bool is_tracking; /* a dummy event, for side-band records only */

@@ -11,8 +11,8 @@ enum feature {
 	FEATURE_LOST_COUNT,	/* 6.0 */
 	FEATURE_BUILD_ID,	/* 5.12 */
 	FEATURE_WEIGHT_STRUCT,	/* 5.12 */
-	FEATURE_LBR_INDEX, /* 5.7 */
-	FEATURE_CGROUP, /* 5.7; only probed, to explain a refusal */
+	FEATURE_LBR_INDEX,	/* 5.7 */
+	FEATURE_CGROUP,		/* 5.7; only probed, to explain a refusal */
 	FEATURE_KSYMBOL,	/* 5.1 */
 	FEATURE_COMM_EXEC,	/* 3.16 */
 	FEATURE_MMAP2,		/* 3.16 */
@@ -29,7 +29,8 @@ static void set_feature(struct perf_event_attr *attr, enum feature feature, bool
 	case FEATURE_LBR_INDEX:
 		if (on) {
 			attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
-			attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_ANY |
+			attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER |
+						   PERF_SAMPLE_BRANCH_ANY |
 						   PERF_SAMPLE_BRANCH_HW_INDEX;
 		} else if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK) {
 			attr->branch_sample_type &= ~(uint64_t)PERF_SAMPLE_BRANCH_HW_INDEX;
@@ -324,7 +325,8 @@ static struct ksym_error *explain(const struct ksym_fallback *fallback,
 	if (code == EBUSY)
 		return ksym_error_coded(code, "another program has the PMU to itself");
 	if (code == ENODATA)
-		return ksym_error_coded(code, "its data source needs a group that mem-loads-aux leads");
+		return ksym_error_coded(code,
+					"its data source needs a group that mem-loads-aux leads");
 	if (code == EINVAL && (event->attr.sample_type & PERF_SAMPLE_CGROUP) &&
 	    (fallback->missing_features & 1U << FEATURE_CGROUP))
 		return ksym_error_coded(code, "--all-cgroups needs Linux 5.7, built with "
@@ -337,7 +339,8 @@ static struct ksym_error *explain(const struct ksym_fallback *fallback,
 		return ksym_error_coded(code, "the cgroup '%s' lacks the perf_event controller",
 					event->cgroup);
 	if (refuses_filter(&event->attr, code))
-		return ksym_error_coded(code, "its PMU cannot leave out %s", event->attr.exclude_host ? "the host" : "idle time");
+		return ksym_error_coded(code, "its PMU cannot leave out %s",
+					event->attr.exclude_host ? "the host" : "idle time");
 	if (code == EOPNOTSUPP && event->attr.sample_period)
 		return ksym_error_coded(code, "its PMU can count it, but not sample it");
 	if (means_unsupported(code))
@@ -348,8 +351,9 @@ static struct ksym_error *explain(const struct ksym_fallback *fallback,
 					      "term swfilt=1, from Linux 6.14 on");
 	if (code == EINVAL && event != &fallback->events->list.at[event->leader] &&
 	    (!pmu || pmu->is_core))
-		return ksym_error_coded(code, "the kernel refuses it in this group, which may need "
-					      "more counters than the PMU has; :W splits such a group");
+		return ksym_error_coded(code,
+					"the kernel refuses it in this group, which may need "
+					"more counters than the PMU has; :W splits such a group");
 	if (code == EINVAL && pmu && !pmu->is_core)
 		return ksym_error_coded(code,
 					"the PMU %s refuses it; such PMUs often cannot "

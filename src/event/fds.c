@@ -85,7 +85,10 @@ static int open_one(struct opener *opener, size_t index, int cpu, int tid, int g
 		request.flags = PERF_FLAG_PID_CGROUP;
 	}
 	code = open_fd(opener->counters, system, event->attr, &request,
-		       (struct ksym_event_fd){ .cpu = cpu, .tid = tid, .event = (uint32_t)index, .ring_size = event->ring_size });
+		       (struct ksym_event_fd){ .cpu = cpu,
+					       .tid = tid,
+					       .event = (uint32_t)index,
+					       .ring_size = event->ring_size });
 	if (code == ESRCH || (code == ENODEV && went_offline(system, cpu)) ||
 	    ksym_numbers_has(&opener->target->offline, cpu))
 		return 0;
@@ -180,7 +183,7 @@ static bool leave_group(struct ksym_events *events, size_t index)
 	size_t leader = event->leader;
 
 	if (leader == index || !event->terms.weak_group || event->terms.leader_samples ||
- ksym_is_topdown_metric(events, event))
+	    ksym_is_topdown_metric(events, event))
 		return false;
 	event->attr.disabled = 1;
 	event->attr.enable_on_exec = events->list.at[leader].attr.enable_on_exec;

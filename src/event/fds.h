@@ -12,11 +12,11 @@
 
 struct ksym_event_fd {
 	int fd, cpu, tid;
-	uint32_t event;	 /* its index in the list */
-	uint64_t id;	 /* the kernel's, as records carry it */
+	uint32_t event;	  /* its index in the list */
+	uint64_t id;	  /* the kernel's, as records carry it */
 	size_t ring_size; /* that of its event */
 	bool is_backward; /* it needs a ring that the kernel overwrites */
-	bool is_retired; /* disabled for good, but open for its ring and its counts */
+	bool is_retired;  /* disabled for good, but open for its ring and its counts */
 };
 
 /* All zeros is empty. */

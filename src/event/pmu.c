@@ -177,7 +177,7 @@ static struct ksym_error *unknown_term(const struct ksym_pmu *pmu, const char *t
 	ksym_vec_for_each(name, &terms)
 		ksym_buf_printf(&list, "%s%s", list.len ? ", " : "; its terms are ", *name);
 	return ksym_error_coded(ENOENT, "%s has no event or term '%s'%s", pmu->name, term,
-			      ksym_buf_string(&list));
+				ksym_buf_string(&list));
 }
 
 struct ksym_error *ksym_pmu_set_term(const struct ksym_pmu *pmu, const char *term, uint64_t value,

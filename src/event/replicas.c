@@ -57,10 +57,12 @@ void ksym_events_drop_missing_replicas(struct ksym_events *events, struct ksym_l
 		return;
 	ksym_vec_for_each(event, &events->list) {
 		ksym_vec_for_each(pmu, &events->pmus) {
-			if (event->is_replica && pmu->is_core && !has_replica_on(events, event, pmu))
-				ksym_warn(log,
-					  "event '%s': the PMU %s lacks it, so its CPUs are left out",
-					  event->typed, pmu->name);
+			if (event->is_replica && pmu->is_core &&
+			    !has_replica_on(events, event, pmu))
+				ksym_warn(
+					log,
+					"event '%s': the PMU %s lacks it, so its CPUs are left out",
+					event->typed, pmu->name);
 		}
 	}
 }

@@ -120,7 +120,8 @@ static void set_call_graph(const struct ksym_sampling *sampling, struct ksym_eve
 	} else if (graph.mode == KSYM_CALL_GRAPH_LBR) {
 		attr->branch_sample_type = PERF_SAMPLE_BRANCH_USER | PERF_SAMPLE_BRANCH_CALL_STACK |
 					   PERF_SAMPLE_BRANCH_NO_CYCLES |
-					   PERF_SAMPLE_BRANCH_NO_FLAGS | PERF_SAMPLE_BRANCH_HW_INDEX;
+					   PERF_SAMPLE_BRANCH_NO_FLAGS |
+					   PERF_SAMPLE_BRANCH_HW_INDEX;
 	} else if (!attr->exclude_callchain_user) {
 		ksym_attr_set_flag(attr, KSYM_DEFER_CALLCHAIN, graph.defers);
 		/* Only this register holds the caller of a function without a frame record. */
@@ -301,7 +302,8 @@ static bool needs_tracker(const struct setup *setup)
 	const struct ksym_event *first = &setup->events->list.at[0];
 
 	if (!setup->target->is_workload || setup->sampling->starts_disabled ||
-	    setup->target->is_per_thread || overwrites(setup->sampling, first) || (first->pmu && first->pmu->cpus.len))
+	    setup->target->is_per_thread || overwrites(setup->sampling, first) ||
+	    (first->pmu && first->pmu->cpus.len))
 		return true;
 	ksym_vec_for_each(event, &setup->events->list) {
 		if (event->terms.inherit || event->terms.no_inherit || event->terms.leader_samples)

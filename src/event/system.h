@@ -82,6 +82,7 @@ struct ksym_error *ksym_online_cpus(const struct ksym_system *system, struct ksy
 bool ksym_find_mount(const struct ksym_system *system, const char *type, const char *option,
 		     struct ksym_sysfs_value *out);
 /* Where the cgroups of the perf_event controller are mounted. */
-struct ksym_error *ksym_find_cgroup_root(const struct ksym_system *system, struct ksym_sysfs_value *out);
+struct ksym_error *ksym_find_cgroup_root(const struct ksym_system *system,
+					 struct ksym_sysfs_value *out);
 
 #endif

@@ -107,7 +107,7 @@ struct ksym_error *ksym_branch_filter_parse(const char *text, uint64_t *out)
 	static const char *const names[] = {
 		"u",	    "k",	 "hv",	      "any",	  "any_call", "any_ret", "ind_call",
 		"abort_tx", "in_tx",	 "no_tx",     "cond",	  "stack",    "ind_jmp", "call",
-		"no_flags", "no_cycles", "save_type", "hw_index", "priv", "counter",
+		"no_flags", "no_cycles", "save_type", "hw_index", "priv",     "counter",
 	};
 	KSYM_AUTO(ksym_freep) char *copy = strdup(text);
 	char *rest = copy, *name;

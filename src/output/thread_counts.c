@@ -150,7 +150,8 @@ struct ksym_error *ksym_thread_counts_put(struct ksym_perf_reader *reader, struc
 	for (size_t i = 0; i < readings.len;) {
 		const struct reading *thread = &readings.at[i];
 
-		ksym_buf_printf(out, "\n  %*d  %*d", pid_width, thread->pid, tid_width, thread->tid);
+		ksym_buf_printf(out, "\n  %*d  %*d", pid_width, thread->pid, tid_width,
+				thread->tid);
 		ksym_vec_for_each(column, &columns) {
 			bool has = i < readings.len && !compare_threads(&readings.at[i], thread) &&
 				   readings.at[i].event == column->event;

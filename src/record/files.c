@@ -30,8 +30,8 @@ struct ksym_error *ksym_files_synthesize(struct ksym_files *files, const struct 
 
 struct ksym_error *ksym_files_describe_cgroups(struct ksym_files *files)
 {
-	return ksym_known_cgroups_scan(&files->cgroups, files->options->events->system, files->header,
-				 &files->tasks);
+	return ksym_known_cgroups_scan(&files->cgroups, files->options->events->system,
+				       files->header, &files->tasks);
 }
 
 /* The kernel reports only the cgroups that the target itself creates, unless it is whole CPUs. */
@@ -39,8 +39,8 @@ static struct ksym_error *put_new_cgroups(struct ksym_files *files, const struct
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf found = { 0 };
 
-	KSYM_TRY(ksym_known_cgroups_follow(&files->cgroups, files->options->events->system, files->header,
-				     records, &found));
+	KSYM_TRY(ksym_known_cgroups_follow(&files->cgroups, files->options->events->system,
+					   files->header, records, &found));
 	if (files->scanned_at)
 		ksym_buf_put(&files->tasks, found.data, found.len);
 	return ksym_perf_writer_put(files->writer, found.data, found.len);
@@ -100,7 +100,8 @@ static struct ksym_error *end_file(struct ksym_files *files)
 static bool hides_hits(const struct ksym_events *events)
 {
 	ksym_vec_for_each(event, &events->list) {
-		if ((event->attr.sample_type & PERF_SAMPLE_STACK_USER) || event->attr.write_backward)
+		if ((event->attr.sample_type & PERF_SAMPLE_STACK_USER) ||
+		    event->attr.write_backward)
 			return true;
 	}
 	return false;

@@ -6,21 +6,21 @@
 #include <stdatomic.h>
 
 #include "perfdata/writer.h"
-#include "record/known_cgroups.h"
 #include "record/destination.h"
 #include "record/hits.h"
 #include "record/kernel_cache.h"
+#include "record/known_cgroups.h"
 #include "record/recorder.h"
 
 /* One or more passes over the rings. */
 struct ksym_write_batch {
 	struct ksym_buf records;
 	struct ksym_buf kernel_code; /* the module monitor's records */
-	uint64_t drained_at;	     /* by ksym_now_ns(), just before the last pass over all rings */
-	uint64_t lost;		     /* all that the kernel has counted; 0 until the end */
-	uint64_t rescan_time;	     /* if set, records of tasks may be missing before this time */
-	bool were_full;		     /* some ring was full at its last drain */
-	bool has_all_pieces; /* all module snapshots for these records are in `kernel_code` */
+	uint64_t drained_at;  /* by ksym_now_ns(), just before the last pass over all rings */
+	uint64_t lost;	      /* all that the kernel has counted; 0 until the end */
+	uint64_t rescan_time; /* if set, records of tasks may be missing before this time */
+	bool were_full;	      /* some ring was full at its last drain */
+	bool has_all_pieces;  /* all module snapshots for these records are in `kernel_code` */
 	bool wants_switch, is_last;
 };
 
@@ -43,7 +43,8 @@ struct ksym_files {
 	uint64_t lost_with_room;     /* the part of `totals.dropped` that PERF_FORMAT_LOST counts */
 	unsigned int rounds_pending; /* FINISHED_ROUND records still to write */
 	bool is_switch_due, has_kernel_samples;
-	atomic_bool is_switching; /* for the recorder's thread: the switch waits for a pass over all rings */
+	atomic_bool is_switching; /* for the recorder's thread: the switch waits for a pass over all
+				     rings */
 	struct ksym_known_cgroups cgroups; /* those that the file names */
 };
 

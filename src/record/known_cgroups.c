@@ -29,8 +29,10 @@ static void close_tree(FTS **tree)
 		fts_close(*tree);
 }
 
-struct ksym_error *ksym_known_cgroups_scan(struct ksym_known_cgroups *cgroups, const struct ksym_system *system,
-				     const struct ksym_perf_header *header, struct ksym_buf *out)
+struct ksym_error *ksym_known_cgroups_scan(struct ksym_known_cgroups *cgroups,
+					   const struct ksym_system *system,
+					   const struct ksym_perf_header *header,
+					   struct ksym_buf *out)
 {
 	KSYM_AUTO(close_tree) FTS *tree = NULL;
 	struct ksym_sysfs_value root;
@@ -58,9 +60,9 @@ struct ksym_error *ksym_known_cgroups_scan(struct ksym_known_cgroups *cgroups, c
 }
 
 struct ksym_error *ksym_known_cgroups_follow(struct ksym_known_cgroups *cgroups,
-				       const struct ksym_system *system,
-				       const struct ksym_perf_header *header,
-				       const struct ksym_buf *records, struct ksym_buf *out)
+					     const struct ksym_system *system,
+					     const struct ksym_perf_header *header,
+					     const struct ksym_buf *records, struct ksym_buf *out)
 {
 	struct ksym_perf_sideband created;
 	struct ksym_perf_sample sample;

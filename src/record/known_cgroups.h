@@ -13,13 +13,15 @@ struct ksym_known_cgroups {
 };
 
 /* Appends a record for each mounted cgroup that is not known. */
-struct ksym_error *ksym_known_cgroups_scan(struct ksym_known_cgroups *cgroups, const struct ksym_system *system,
-				     const struct ksym_perf_header *header, struct ksym_buf *out);
+struct ksym_error *ksym_known_cgroups_scan(struct ksym_known_cgroups *cgroups,
+					   const struct ksym_system *system,
+					   const struct ksym_perf_header *header,
+					   struct ksym_buf *out);
 /* Takes the kernel's records, and scans if a sample is of a cgroup that is not known. */
 struct ksym_error *ksym_known_cgroups_follow(struct ksym_known_cgroups *cgroups,
-				       const struct ksym_system *system,
-				       const struct ksym_perf_header *header,
-				       const struct ksym_buf *records, struct ksym_buf *out);
+					     const struct ksym_system *system,
+					     const struct ksym_perf_header *header,
+					     const struct ksym_buf *records, struct ksym_buf *out);
 void ksym_known_cgroups_free(struct ksym_known_cgroups *cgroups);
 
 #endif

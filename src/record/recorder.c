@@ -24,7 +24,8 @@ enum {
 static size_t default_ring_size(const struct ksym_recorder *recorder)
 {
 	const struct ksym_target *target = &recorder->target;
-	size_t size = SMALL_RING, rings = target->is_per_thread ? target->threads.len : target->online.len;
+	size_t size = SMALL_RING,
+	       rings = target->is_per_thread ? target->threads.len : target->online.len;
 
 	ksym_vec_for_each(event, &recorder->options->events->list) {
 		const struct perf_event_attr *attr = &event->attr;
@@ -232,7 +233,7 @@ static struct ksym_error *prepare(struct ksym_recorder *recorder)
 
 	if (options->switch_events)
 		KSYM_TRY(ksym_trigger_open(&recorder->trigger, options->switch_events,
- &recorder->target, options->symbol_opts->log));
+					   &recorder->target, options->symbol_opts->log));
 	if (has_data_addresses(&recorder->header))
 		KSYM_TRY(ksym_snapshot_add_bases(initial.snapshots.at[0].snapshot));
 	warn_if_hidden(recorder, initial.snapshots.at[0].snapshot);

@@ -50,7 +50,8 @@ struct ksym_recorder_options {
 	bool no_build_ids, all_build_ids, no_cache;
 	bool self_contained;
 	bool no_bpf;
-	bool no_initial_tasks, no_initial_maps, no_initial_cgroups; /* leave what exists undescribed */
+	bool no_initial_tasks, no_initial_maps,
+		no_initial_cgroups; /* leave what exists undescribed */
 
 	int argc; /* the command line, for the header */
 	const char *const *argv;

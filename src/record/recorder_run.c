@@ -92,8 +92,9 @@ static struct ksym_error *prepare_waiting(struct run *run)
 		const struct ksym_event_fd *counter = &recorder->counters.at[i];
 		const struct ksym_ring *ring = ksym_rings_find(&recorder->rings, counter);
 
-		if (!ring || (counter->event && !is_auxiliary(recorder, counter) && ring->fd != counter->fd &&
-		     !recorder->options->events->list.at[counter->event].pmu))
+		if (!ring || (counter->event && !is_auxiliary(recorder, counter) &&
+			      ring->fd != counter->fd &&
+			      !recorder->options->events->list.at[counter->event].pmu))
 			continue;
 		KSYM_TRY(wait_on(run, counter->fd, (int)i));
 		run->live_counters += !is_auxiliary(recorder, counter);
@@ -161,7 +162,8 @@ static struct ksym_error *start(struct run *run)
 	if (!recorder->target.is_workload && run->is_enabled)
 		enable(recorder, false, true);
 	if (!recorder->target.is_workload)
-		ksym_event_fds_enable(&recorder->trigger.counters, options->switch_events, false, true);
+		ksym_event_fds_enable(&recorder->trigger.counters, options->switch_events, false,
+				      true);
 	if (options->workload)
 		KSYM_TRY(ksym_workload_start(&recorder->workload, recorder->event_fd));
 	run->started_at = ksym_now_ns();

@@ -27,7 +27,8 @@ static struct ksym_error *map_ring(struct ksym_rings *rings, const struct ksym_e
 		return ksym_error_coded(EPERM,
 					"this user may not lock %zu KiB for each %s; use a smaller "
 					"-m, or:\nsudo sysctl kernel.perf_event_mlock_kb=%zu",
-					size >> 10, owner_of(counter), (size + getpagesize()) >> 10);
+					size >> 10, owner_of(counter),
+					(size + getpagesize()) >> 10);
 	if (memory == MAP_FAILED)
 		return ksym_error_os(errno, "cannot map a buffer of %zu KiB for %s %d", size >> 10,
 				     owner_of(counter), number_of(counter));

@@ -14,7 +14,7 @@ struct ksym_ring {
 	int fd, cpu, tid;
 	bool is_backward; /* the kernel fills it downwards, and overwrites its oldest records */
 	uint64_t dumped;  /* if so: the head at its last dump */
-	bool was_full; /* at its last drain, so the kernel may yet report a loss */
+	bool was_full;	  /* at its last drain, so the kernel may yet report a loss */
 };
 
 /* All zeros is empty. */
@@ -26,10 +26,12 @@ KSYM_DEFINE_VEC(ksym_rings, struct ksym_ring);
 struct ksym_error *ksym_rings_map(struct ksym_rings *rings, const struct ksym_event_fds *counters,
 				  const struct ksym_numbers *cpus, size_t size);
 /* The ring that a descriptor writes to, or NULL. */
-const struct ksym_ring *ksym_rings_find(const struct ksym_rings *rings, const struct ksym_event_fd *counter);
+const struct ksym_ring *ksym_rings_find(const struct ksym_rings *rings,
+					const struct ksym_event_fd *counter);
 void ksym_rings_unmap(struct ksym_rings *rings);
 
-/* Moves the waiting records of the forward rings to `out`. If memory is short, they stay where they are. */
+/* Moves the waiting records of the forward rings to `out`. If memory is short, they stay where they
+ * are. */
 void ksym_rings_drain(struct ksym_rings *rings, struct ksym_buf *out);
 /* Copies what the backward rings hold that no earlier dump had, oldest first. */
 void ksym_rings_dump(struct ksym_rings *rings, struct ksym_buf *out);

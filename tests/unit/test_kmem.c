@@ -259,7 +259,8 @@ TEST(an_analysis_can_be_compared_and_folded)
 	ksym_rows_free(tables[0]);
 	ksym_rows_free(tables[1]);
 
-	assert_ok(ksym_fold_make(&fold, &(struct ksym_export_filter){ 0 }, all.analysis.profile, NULL));
+	assert_ok(ksym_fold_make(&fold, &(struct ksym_export_filter){ 0 }, all.analysis.profile,
+				 NULL));
 	assert_int_equal(fold.events.at[KMALLOC].totals[KSYM_FOLD_SUBJECT].period, 1600);
 }
 
