@@ -1,0 +1,68 @@
+"""`lock` on a module whose waits are known, and `sched` on a program whose threads time themselves."""
+
+import json
+
+import pytest
+
+from support import vm
+from support.debian_kernel import kernel
+from support.programs import ROOT, ksym, run
+
+SCRIPT = """
+    step lock ksym lock record -a -o lock.data taskset 1 insmod /ksym_locks.ko
+    step perf-lock perf lock contention -i lock.data -t
+    step sched ksym sched record -g -o sched.data waits
+    step perf-sched perf sched latency -p -i sched.data
+"""
+
+
+@pytest.fixture(scope="module")
+def module():
+    return kernel().build_modules(sorted((ROOT / "tests/vm/locks").iterdir())) / "ksym_locks.ko"
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory, module):
+    folder = tmp_path_factory.mktemp("vm")
+    run("gcc", "-pthread", "-o", folder / "waits", ROOT / "tests/vm/programs/waits.c")
+    return vm.boot(folder, SCRIPT, {"/ksym_locks.ko": module}, programs=[folder / "waits"], cpus=2)
+
+
+def rows(machine, command, *words):
+    machine.step(command)
+    text = ksym(command, *words, "--json", "-i", machine.out / f"{command}.data").stdout
+    return [json.loads(line) for line in text.splitlines()]
+
+
+def test_each_wait_has_its_caller_and_type(machine):
+    found = {(row["caller"], row["type"]): row for row in rows(machine, "lock", "contention", "-c", "waiter")}
+    for key in ("stock_shelf", "mutex"), ("read_index", "rwsem:R"), ("pass_gate", "semaphore"), (
+            "drain_queue", "rwlock:W"):
+        assert found[key]["contended"] == 3 and found[key]["wait_min_ns"] > 19_000_000
+
+
+def test_each_lock_is_named_down_to_the_member_and_the_cpu(machine, module):
+    found = rows(machine, "lock", "contention", "-l", "--module-path", module)
+    assert {(row["member"] or row["symbol"], row["cpu"], row["kind"]) for row in found
+            if row["owner"] == "ksym_locks" and row["contended"] == 3} >= {
+        ("shelves[2].lock", None, "mutex"), ("index_sem", None, "rwsem"), ("gate", None, "semaphore"),
+        ("queues.guard", 1, "rwlock")}
+
+
+def test_runs_and_waits_add_up_to_each_threads_lifetime(machine):
+    totals = {row["tid"]: row for row in rows(machine, "sched", "timehist", "-s")}
+    threads = [line.split() for line in machine.step("sched").stdout.splitlines()]
+    assert len(threads) == 6
+    for name, tid, lifetime in threads:
+        row = totals[int(tid)]
+        accounted = row["runtime_ns"] + row["sleep_ns"] + row["iowait_ns"] + row["preempt_ns"]
+        assert row["comm"] == name and accounted == pytest.approx(int(lifetime), rel=0.05)
+        assert (row["iowait_ns"] > 1_000_000_000) == (name == "spawner")
+
+
+def test_perf_reads_both_recordings_and_has_the_same_runtimes(machine):
+    assert "waiter" in machine.step("perf-lock").stderr
+    theirs = {line.split()[0]: float(line.split()[2]) for line in machine.step("perf-sched").stdout.splitlines()
+              if line.startswith("  worker-")}
+    ours = {f"{row['comm']}:{row['tid']}": row["runtime_ns"] / 1e6 for row in rows(machine, "sched", "latency", "-p")}
+    assert len(theirs) == 2 and theirs == {name: pytest.approx(ours[name], abs=0.001) for name in theirs}
