@@ -268,7 +268,7 @@ static struct ksym_error *is_locking_code(struct ksym_lock_names *names,
 		NULL,
 	};
 	static const char *const scheduling[] = { "*sched*", "*wait_*", "*_wait",
-						  "*sleep*", "*yield*", NULL };
+						  "*nanosleep*", "*nsleep*", "usleep*", "*yield*", NULL };
 	struct ksym_image *image = frame->location.image;
 	const char *name = frame->answer.symbol;
 

@@ -88,7 +88,7 @@ def test_verbose_has_a_row_for_each_call_chain(mixed):
     (["-Y", "mutex"], [2_000_000, 4000]), (["-Y", "mutex:spin"], [4000]), (["-Y", "rwsem:W,spinlock"], [500, 300]),
     (["-L", "timer_lock"], [500]), (["-L", f"{HEAP:x}"], [300, 100]), (["-S", "open_"], [2_000_000, 500]),
     (["--symbols", "open_file"], [2_000_000]), (["--tid", "8"], [4000, 100]), (["-c", "writer"], [4000, 100]),
-    (["--time", "0.000000500,0.000001500"], [2_000_000]), (["--time", "10%/1 10%/10"], [2_000_000, 500, 300]),
+    (["--time", "0.000000500,0.000001500"], [2_000_000]), (["--time", "10%/1,10%/10"], [2_000_000, 500, 300]),
 ])
 def test_filters_choose_waits_by_their_start(mixed, flags, waits):
     assert rows("wait_total_ns", flags=flags) == [(wait,) for wait in waits]

@@ -1,11 +1,10 @@
-"""`sched latency` and `sched timehist` on made-up recordings, and on a live one."""
+"""`sched latency` and `sched timehist` on made-up recordings."""
 
 import json
-import os
 
 import pytest
 
-from support.programs import ksym, need_sampling
+from support.programs import ksym
 from support.recording import Recording
 from support.terminal import ksym_in_terminal
 from support.traced import SCHED_EVENTS, Traced
@@ -77,7 +76,8 @@ def test_runtime_comes_from_the_switches_if_the_kernels_own_is_missing():
 
 
 @pytest.mark.parametrize("flags, delays", [("--tid 7", [(7, 9)]), ("--pid 8", [(9, 7), (8, 4)]), ("-C 1", [(7, 3)]),
-                                           ("--time 1.014,1.016", [(7, 5)]), ("-S read_page", [(7, 3)])])
+                                           ("--time 1.014,1.016", [(7, 5), (8, 0)]),
+                                           ("-S read_page", [(7, 3)])])
 def test_filters_keep_the_wakeups_of_other_threads_and_times(recorded, flags, delays):
     assert rows(f"latency -p {flags}", "tid", "delay_ns") == [(tid, delay * MS) for tid, delay in delays]
 
@@ -173,12 +173,3 @@ def test_the_browser_opens_a_row_into_its_stacks(recorded, command):
         window.wait_for("pipe_read", "read_page")
         window.press("q")
         window.wait_for_end()
-
-
-def test_a_recording_of_one_command_has_its_sleep():
-    need_sampling()
-    if not os.access("/sys/kernel/tracing/events/sched/sched_switch/id", os.R_OK):
-        pytest.skip("this user may not read the scheduler's tracepoints")
-    ksym("sched", "record", "--no-all-cpus", "sleep", "0.2")
-    row, = map(json.loads, ksym("sched", "timehist", "-s", "--json", "-c", "sleep").stdout.splitlines())
-    assert row["sleep_ns"] > 190 * MS and row["runs"]

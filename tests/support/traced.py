@@ -48,12 +48,13 @@ def format_of(number, name, fields):
 class Traced:
     """`symbols` are lines of kallsyms without their addresses, such as "T schedule"; each takes 0x100 bytes."""
 
-    def __init__(self, system, events, symbols=(), release="6.1.0-toy"):
+    def __init__(self, system, events, symbols=("T _etext",), release="6.1.0-toy"):
         self.system, self.events, self.release = system, events, release
         self.symbols = ["T _text", *symbols]
         self.records = []
-        self.sideband(MMAP, struct.pack("<iiQQQ", -1, -1, TEXT, FUNCTION_SIZE * len(self.symbols), TEXT) +
-                      padded("[kernel.kallsyms]_text"), misc=KERNEL)
+        size = self.address("_etext") - TEXT
+        self.sideband(MMAP, struct.pack("<iiQQQ", -1, -1, TEXT, size, TEXT) + padded("[kernel.kallsyms]_text"),
+                      misc=KERNEL)
 
     def address(self, name):
         return TEXT + FUNCTION_SIZE * [symbol[2:] for symbol in self.symbols].index(name)
