@@ -2,10 +2,10 @@
 
 import json
 from pathlib import Path
-from typing import Optional
+from typing import Callable, Optional
 
 import inputs
-from harness import KSYM, PERFS, WORK, Command, Cost, Table, measure, output_of
+from harness import KSYM, PERFS, WORK, Command, Cost, Table, measure, output_of, program
 
 EVENTS = 1_000_000
 TARGET = 5
@@ -18,14 +18,15 @@ def ping_pong(loops: int) -> Command:
     return ["taskset", "-c", "0", "perf", "bench", "sched", "pipe", "-l", str(loops)]
 
 
-def recorded(name: str, flags: list[str], events_per_loop: int) -> Path:
-    """perf's recording of ping_pong(), with at least a million events."""
+def recorded(name: str, flags: list[str], events_per_loop: int,
+             workload: Callable[[int], Command] = ping_pong) -> Path:
+    """perf's recording of a workload, with at least a million events."""
     path, loops = WORK / f"{name}.data", EVENTS // events_per_loop + 1
     while not path.exists():
         print(f"  recording {path.name}", flush=True)
         new = path.with_suffix(".new")
         new.unlink(missing_ok=True)
-        output_of(["perf", "record", "-o", new, "-m", "64M", "-c", "1", "-R", *flags, "--", *ping_pong(loops)])
+        output_of(["perf", "record", "-o", new, "-m", "64M", "-c", "1", "-R", *flags, "--", *workload(loops)])
         events = inputs.samples_in.__wrapped__(new)
         if events >= EVENTS:
             new.rename(path)
@@ -78,6 +79,33 @@ def off_cpu_cost(table: Table, runs: int) -> None:
     print(f"  record --off-cpu: a wait takes {after:.2f} us in place of {before:.2f} us, and {size:.0f} bytes")
 
 
+def objects(*args: object) -> list[dict]:
+    return [json.loads(line) for line in output_of([KSYM, *map(str, args), "--json"]).splitlines()]
+
+
+def sched(table: Table, runs: int) -> None:
+    recording = scheduler_recording()
+    table.title(f"sched, {inputs.samples_in(recording)} events")
+    _, theirs = race(table, "sched latency", ["sched", "latency"], recording, runs)
+    expected = float(theirs.output.read_text().partition("TOTAL:")[2].split()[1])
+    runtime = sum(row["runtime_ns"] for row in objects("sched", "latency", "-i", recording)) / 1e6
+    table.agree("runtime", abs(runtime - expected) < expected / 100, f"{runtime:.1f} ms, and perf {expected:.1f} ms")
+    race(table, "sched timehist", ["sched", "timehist"], recording, runs)
+    race(table, "sched timehist -s", ["sched", "timehist", "-s"], recording, runs)
+
+
+def lock(table: Table, runs: int) -> None:
+    recording = recorded("lock", ["--call-graph", "fp,8", "-e", "lock:contention_begin,lock:contention_end"], 4,
+                         lambda loops: [program("contend"), str(loops)])
+    table.title(f"lock, {inputs.samples_in(recording)} events")
+    for words in ["contention"], ["contention", "-l"], ["report"]:
+        race(table, " ".join(["lock", *words]), ["lock", *words], recording, runs)
+
+    ends = output_of([KSYM, "script", "-F", "event", "-i", recording]).count("contention_end")
+    counted = sum(row["contended"] for row in objects("lock", "contention", "-i", recording))
+    table.agree("waits", 0.99 * ends <= counted <= ends, f"{counted} waits, and {ends} ends of waits")
+
+
 def waits(table: Table, runs: int) -> None:
-    for job in (off_cpu, off_cpu_cost):
+    for job in (off_cpu, off_cpu_cost, sched, lock):
         job(table, runs)

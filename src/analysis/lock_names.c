@@ -267,8 +267,8 @@ static struct ksym_error *is_locking_code(struct ksym_lock_names *names,
 		"perf_trace_*",
 		NULL,
 	};
-	static const char *const scheduling[] = { "*sched*", "*wait_*", "*_wait",
-						  "*nanosleep*", "*nsleep*", "usleep*", "*yield*", NULL };
+	static const char *const scheduling[] = { "*sched*",  "*wait_*", "*_wait",  "*nanosleep*",
+						  "*nsleep*", "usleep*", "*yield*", NULL };
 	struct ksym_image *image = frame->location.image;
 	const char *name = frame->answer.symbol;
 

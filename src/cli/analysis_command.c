@@ -108,11 +108,23 @@ static struct ksym_error *add_probe(struct analysis_record_args *args,
 	return NULL;
 }
 
+/* A task's own tracepoints fire when it leaves a CPU, but not when it is woken or comes back. */
+static void follow_switches(struct record_args *args)
+{
+	__auto_type target = &args->recorder.target;
+
+	if (target->all_cpus && !target->pids && !target->tids && !target->user)
+		return;
+	target->all_cpus = false;
+	args->recorder.sampling.switch_events = true;
+	ksym_vec_for_each(event, &args->events.list)
+		event->is_cpu_wide |= ksym_streq(event->name, "sched:sched_waking");
+}
+
 int analysis_record(const struct command *command, const struct ksym_analysis *analysis,
 		    struct words *words)
 {
 	struct analysis_record_args args = { 0 };
-	__auto_type target = &args.record.recorder.target;
 	struct ksym_error *err;
 	unsigned int sets;
 
@@ -122,12 +134,8 @@ int analysis_record(const struct command *command, const struct ksym_analysis *a
 		exit(fail_usage(command, err));
 	command_parse(command, &args, words);
 
-	/* A task's tracepoints fire when it leaves a CPU, but not when it comes back. */
-	if (analysis->needs_switches &&
-	    (!target->all_cpus || target->pids || target->tids || target->user)) {
-		args.record.recorder.sampling.switch_events = true;
-		target->all_cpus = false;
-	}
+	if (analysis->needs_switches)
+		follow_switches(&args.record);
 	args.record.on_close = remove_probes;
 	for (size_t i = 0; i < KSYM_MAX_EVENT_SETS && !args.no_probes && !args.record.dry_run;
 	     i++) {

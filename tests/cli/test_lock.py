@@ -171,7 +171,8 @@ def test_lockdep_adds_classes_and_the_acquisitions_without_a_wait():
             made.fire(f"lock_{event}", time=time + 10 * step, tid=7, lockdep_addr=address, name="&inode->i_lock")
     made.write()
     counts = "acquired", "contended", "avg_wait_ns", "wait_min_ns"
-    assert rows("class", *counts, command="report") == [("&inode->i_lock", 2, 1, 10, 10), ("&inode->i_lock", 1, 0, 0, 0)]
+    assert rows("class", *counts, command="report") == [
+        ("&inode->i_lock", 2, 1, 10, 10), ("&inode->i_lock", 1, 0, 0, 0)]
     assert rows("name", *counts, command="report", flags=["-c"]) == [("&inode->i_lock", 3, 1, 10, 10)]
     assert rows("contended", flags=["-l"]) == [(1,)]
 

@@ -127,8 +127,8 @@ def test_a_reused_tid_is_another_thread():
     wake(made, ("child", 9), 1051 * MS, by=7, event="sched_wakeup_new", cpu=1)
     made.switch(READER, "S", ("child", 9), time=1053 * MS, cpu=1)
     made.write()
-    assert rows("latency -p --tid 9", "comm", "pid", "ppid", "delay_ns") == [("worker", 8, None, 7 * MS),
-                                                                            ("child", 9, 7, 2 * MS)]
+    assert rows("latency -p --tid 9", "comm", "pid", "ppid", "delay_ns") == [
+        ("worker", 8, None, 7 * MS), ("child", 9, 7, 2 * MS)]
 
 
 @pytest.mark.parametrize("source", ["perf.data", "-"])

@@ -13,6 +13,7 @@ from support.memory import HITM, STORE, MemoryRecording
 from support.programs import BUILD, ROOT, need, run
 from support.recording import ATTR, GUEST_KERNEL, SAMPLE, USER, Recording, record
 
+from support.traced import LOCK_EVENTS, LOCKDEP_EVENTS, SCHED_EVENTS, Traced
 PROGRAMS = BUILD / "tests/fuzz"
 PART = b"<PART>"
 TEXT, MODULE = 0xffffffff81000000, 0xffffffffc0000000
@@ -76,6 +77,20 @@ def bpf_features():
             BPF_BTF: struct.pack("<3I", 1, 5, len(btf)) + btf}
 
 
+def waits():
+    locks = Traced("lock", LOCK_EVENTS | LOCKDEP_EVENTS)
+    for time, event in enumerate(["contention_begin", "contention_begin", "contention_end", *LOCKDEP_EVENTS], 1):
+        locks.fire(event, time=time, tid=1, stack=["_text"] * 2, lock_addr=TEXT, flags=32 + time % 2, name="class")
+    scheduler = Traced("sched", SCHED_EVENTS)
+    for time, event in enumerate(list(SCHED_EVENTS)[1:], 1):
+        scheduler.fire(event, time=time, tid=1, comm="worker", pid=2, runtime=1)
+    scheduler.switch(("init", 1), "S", ("worker", 2), time=10, stack=["_text"] * 2)
+    scheduler.switch(("worker", 2), "X", ("swapper/0", 0), time=20)
+    for made in locks, scheduler:
+        made.lost(1, time=30)
+    return [locks.as_pipe(), scheduler.as_pipe()]
+
+
 def recording(scratch):
     story = Recording()
     story.features |= bpf_features() | topology_features()
@@ -114,7 +129,7 @@ def recording(scratch):
 
     run(PROGRAMS / "make_recordings", scratch)
     return [*sorted(scratch.glob("story-*")), story.write(scratch / "file"), story.as_pipe(), every_sample_field(),
-            accesses.write(scratch / "accesses"), waits.as_pipe(), perfs_waits.as_pipe()]
+            *waits(), accesses.write(scratch / "accesses"), waits.as_pipe(), perfs_waits.as_pipe()]
 
 
 def number(value):

@@ -13,6 +13,7 @@ SCRIPT = """
     step perf-lock perf lock contention -i lock.data -t
     step sched ksym sched record -g -o sched.data waits
     step perf-sched perf sched latency -p -i sched.data
+    step own ksym sched record --no-all-cpus -o own.data sh -c 'sleep 0.2; true'
 """
 
 
@@ -58,6 +59,15 @@ def test_runs_and_waits_add_up_to_each_threads_lifetime(machine):
         accounted = row["runtime_ns"] + row["sleep_ns"] + row["iowait_ns"] + row["preempt_ns"]
         assert row["comm"] == name and accounted == pytest.approx(int(lifetime), rel=0.05)
         assert (row["iowait_ns"] > 1_000_000_000) == (name == "spawner")
+
+
+def test_a_recording_of_one_command_has_its_wakeups(machine):
+    machine.step("own")
+    text = ksym("sched", "timehist", "--json", "-i", machine.out / "own.data").stdout
+    lines = [json.loads(line) for line in text.splitlines()]
+    assert {line["comm"] for line in lines} <= {"ksym", "sh", "sleep"}
+    longest = max((line for line in lines if line["comm"] == "sleep"), key=lambda line: line["wait_ns"] or 0)
+    assert longest["wait_ns"] > 190_000_000 and longest["delay_ns"] and longest["run_ns"]
 
 
 def test_perf_reads_both_recordings_and_has_the_same_runtimes(machine):
