@@ -170,7 +170,7 @@ static struct ksym_error *read_recording(struct diff_args *args, struct recordin
 	const struct ksym_view *view = &args->table.view;
 
 	opts.filter.time = recording->time;
-	args->off_cpu.by_state = ksym_wait_keys_need_states(&view->flags);
+	ksym_wait_keys_set_opts(&view->flags, &args->off_cpu);
 	KSYM_TRY(session_open_weighed(&recording->session, args->off_cpu));
 	if (ksym_replay_off_cpu_event(recording->session.replay))
 		args->table.view.own_columns = ksym_wait_columns;

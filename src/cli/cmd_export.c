@@ -67,6 +67,7 @@ static struct ksym_error *check(const struct export_args *args)
 
 static struct ksym_error *write_export(struct export_args *args)
 {
+	args->off_cpu.names_waking_code = args->format->write == ksym_export_json;
 	args->off_cpu.prefers_wall_clock = args->format->has_one_unit && !args->job.filter.event;
 	KSYM_TRY(session_open_weighed(&args->session, args->off_cpu));
 	if (args->off_cpu.by_state && !ksym_replay_off_cpu_event(args->session.replay))

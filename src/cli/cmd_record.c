@@ -29,7 +29,8 @@ const struct command cmd_record = {
 		"\n"
 		"    ksym record -g -- make -j8\n"
 		"    ksym record -a -g --self-contained -- sleep 10\n"
-		"    ksym record -e sched:sched_switch --filter 'prev_state != 0' -p 1234",
+		"    ksym record --off-cpu -p 1234\n"
+		"    ksym record -e kmem:kmalloc --filter 'bytes_req > 4096' -p 1234",
 	.options = record_options,
 	.stop_at_operand = true,
 	.run = run_record,

@@ -200,6 +200,8 @@ static struct ksym_error *show_tables(struct report_args *args, const struct ksy
 	const struct ksym_table_style *style = &args->table.style;
 	size_t kept = 0;
 
+	if (args->off_cpu.mode > KSYM_OFF_CPU_NEVER)
+		args->table.group = CHOICE_NO; /* there is one event */
 	KSYM_TRY(table_args_tables(&args->table, profile->replay, &tables));
 	ksym_vec_for_each(table, &tables) {
 		const struct ksym_perf_event *event =
@@ -282,6 +284,9 @@ static struct ksym_error *prepare_waits(struct report_args *args)
 	if (!event)
 		return NULL;
 	args->wait_view = table->view;
+	/* Without other tables, their keys need not be counted. */
+	if (args->off_cpu.mode != KSYM_OFF_CPU_AS_RECORDED)
+		args->wait_view.cells.len = args->wait_view.key_cells = 0;
 	if (table->children != CHOICE_YES) {
 		args->wait_view.children = false;
 		args->wait_view.graph.callers_first &= table->order_given;
@@ -324,7 +329,7 @@ static struct ksym_error *report(struct report_args *args)
 	if (args->thread_counts && !args->header_only)
 		KSYM_TRY(read_thread_counts(session, &thread_counts));
 
-	args->off_cpu.by_state = ksym_wait_keys_need_states(&view->flags);
+	ksym_wait_keys_set_opts(&view->flags, &args->off_cpu);
 	KSYM_TRY(session_open_weighed(session, args->off_cpu));
 	if (args->header_only)
 		return session_print_header(session);

@@ -359,7 +359,11 @@ bool ksym_perf_sideband_decode(const struct ksym_perf_header *header,
 	struct ksym_cursor in = ksym_perf_record_body(record, header->swap);
 	bool has_thread;
 
-	memset(out, 0, sizeof(*out));
+	/* Records of switches come by the million, and use none of the union. */
+	if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		memset(out, 0, offsetof(struct ksym_perf_sideband, other));
+	else
+		memset(out, 0, sizeof(*out));
 	out->type = record->type;
 	out->misc = record->misc;
 	out->id_pid = out->id_tid = out->cpu = -1;

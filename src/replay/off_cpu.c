@@ -8,6 +8,7 @@
 
 enum {
 	SCHEDULER_FRAMES = 12, /* at most, at the start of a switch's or a wake-up's call chain */
+	PIECES_IN_A_RECORDING = 512,
 };
 
 struct ksym_off_cpu {
@@ -36,6 +37,7 @@ struct weighing {
 	struct ksym_matcher matcher;
 	struct ksym_gaps gaps;
 	struct ksym_scheduler scheduler;
+	struct ksym_wait_share share; /* of the sample that is being delivered */
 	uint64_t waits, last_time;
 	uint64_t losses; /* the LOST records that have been visited */
 };
@@ -212,16 +214,33 @@ static uint64_t wanted_length(const struct weighing *weighing, uint64_t start, u
 	return KSYM_MIN(length, end - start);
 }
 
+/* A visitor that logs when samples were taken gets a long wait in pieces, each at its own time. */
+static uint64_t longest_piece(const struct weighing *weighing)
+{
+	struct ksym_interval span = weighing->replay->plan.sample_times;
+
+	if (!weighing->outer->logs || span.last <= span.first)
+		return UINT64_MAX;
+	return (span.last - span.first) / PIECES_IN_A_RECORDING + 1;
+}
+
 static struct ksym_error *deliver_part(struct weighing *weighing, struct ksym_worker *worker,
 				       struct ksym_sample *sample, const struct ksym_wait *wait,
 				       enum ksym_wait_state state, uint64_t start, uint64_t end)
 {
-	struct ksym_wait_share share = { state, .waker = wait->waker };
+	struct ksym_wait_share *share = &weighing->share;
+	uint64_t piece = KSYM_MAX(longest_piece(weighing), (end - start) / PIECES_IN_A_RECORDING);
 
-	sample->fields.period = share.times[state] = wanted_length(weighing, start, end);
-	sample->fields.time = end;
-	sample->wait = &share;
-	return sample->fields.period ? deliver(weighing, worker, sample) : NULL;
+	*share = (struct ksym_wait_share){ state, .waker = wait->waker };
+	sample->wait = share;
+	for (; start < end; start = sample->fields.time) {
+		sample->fields.time = start + KSYM_MIN(piece, end - start);
+		share->times[state] = wanted_length(weighing, start, sample->fields.time);
+		sample->fields.period = share->times[state];
+		if (sample->fields.period)
+			KSYM_TRY(deliver(weighing, worker, sample));
+	}
+	return NULL;
 }
 
 /* Without a wake-up event, the thread counts as blocked until it runs. */
@@ -230,7 +249,7 @@ static struct ksym_error *end_wait(struct weighing *weighing, struct ksym_worker
 {
 	struct thread *thread = (struct thread *)in->own;
 	const struct ksym_wait *wait = &in->wait;
-	struct ksym_wait_share share = { .waker = wait->waker };
+	struct ksym_wait_share *share = &weighing->share;
 	struct ksym_sample *sample = &thread->sample;
 	uint64_t woken = wait->woken ?: wait->end;
 	bool has_switch = thread->has_switch;
@@ -252,12 +271,13 @@ static struct ksym_error *end_wait(struct weighing *weighing, struct ksym_worker
 				    wait->end);
 	}
 
-	share.times[wait->state] = wanted_length(weighing, wait->start, woken);
-	sample->fields.period = share.times[wait->state];
-	share.times[KSYM_WAIT_RUNNABLE] += wanted_length(weighing, woken, wait->end);
-	sample->fields.period += share.times[KSYM_WAIT_RUNNABLE];
+	*share = (struct ksym_wait_share){ .waker = wait->waker };
+	share->times[wait->state] = wanted_length(weighing, wait->start, woken);
+	sample->fields.period = share->times[wait->state];
+	share->times[KSYM_WAIT_RUNNABLE] += wanted_length(weighing, woken, wait->end);
+	sample->fields.period += share->times[KSYM_WAIT_RUNNABLE];
 	sample->fields.time = wait->end;
-	sample->wait = &share;
+	sample->wait = share;
 	return sample->fields.period ? deliver(weighing, worker, sample) : NULL;
 }
 
@@ -375,7 +395,7 @@ static struct ksym_error *take_sample(void *context, struct ksym_worker *worker,
 		return pass_on(weighing, worker, &sample);
 	}
 	if (!off_cpu->is_perfs) {
-		if (is_wakeup(&weighing->scheduler, event))
+		if (off_cpu->opts.names_waking_code && is_wakeup(&weighing->scheduler, event))
 			KSYM_TRY(ksym_worker_locate_chain(worker, &sample, SCHEDULER_FRAMES));
 		KSYM_TRY(ksym_scheduler_sample(&weighing->scheduler, &sample, &step));
 		KSYM_TRY(take_step(weighing, worker, &step, &sample));

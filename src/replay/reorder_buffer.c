@@ -16,6 +16,8 @@ enum {
 struct delivery {
 	struct ksym_reorder_buffer *buffer;
 	size_t slice_size;
+	size_t slices;
+	atomic_bool is_visited, is_refilled; /* for a serial visitor: that half has been started */
 	size_t stale_chunks; /* how many spent chunks hold no due record */
 };
 
@@ -106,6 +108,27 @@ static struct ksym_error *run_task(void *context, unsigned int number, size_t ta
 	return buffer->refill ? buffer->refill(buffer) : NULL;
 }
 
+/* A serial visitor stays on the calling thread, while another may read the next records. */
+static struct ksym_error *run_half(void *context, unsigned int number, size_t task KSYM_UNUSED)
+{
+	struct delivery *delivery = context;
+
+	if (number || atomic_exchange(&delivery->is_visited, true))
+		return atomic_exchange(&delivery->is_refilled, true) ? NULL : run_task(delivery, number, 0);
+	for (size_t slice = 0; slice < delivery->slices; slice++)
+		KSYM_TRY(visit_slice(delivery, 0, slice));
+	return NULL;
+}
+
+static struct ksym_error *deliver_serially(struct delivery *delivery, unsigned int jobs)
+{
+	bool overlaps = jobs > 1 && delivery->slices > 1 && delivery->buffer->refill;
+
+	KSYM_TRY(ksym_parallel_for(overlaps ? 2 : 1, 2, run_half, delivery));
+	/* The other thread may have taken both tasks. */
+	return delivery->is_visited ? NULL : run_half(delivery, 0, 0);
+}
+
 static struct ksym_error *take_due(struct ksym_reorder_buffer *buffer, uint64_t up_to)
 {
 	size_t count, kept = 0;
@@ -135,7 +158,7 @@ struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffe
 	struct ksym_text_sink sink = { buffer->pass->visitor->emit,
 				       buffer->pass->visitor->context };
 	struct delivery delivery = { .buffer = buffer, .stale_chunks = buffer->spent.len };
-	size_t size, slices;
+	size_t size;
 
 	KSYM_TRY(take_due(buffer, up_to));
 	KSYM_TRY(ksym_ordered_output_start(&buffer->output, sink, jobs));
@@ -144,8 +167,10 @@ struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffe
 						  buffer->due.at, buffer->due.len));
 	size = KSYM_MIN(buffer->due.len / (8 * jobs), (size_t)LARGEST_SLICE);
 	size = delivery.slice_size = KSYM_MAX(size, (size_t)SMALLEST_SLICE);
-	slices = (buffer->due.len + size - 1) / size;
-	return ksym_parallel_for(slices > 1 ? jobs : 1, 1 + slices, run_task, &delivery);
+	delivery.slices = (buffer->due.len + size - 1) / size;
+	if (buffer->pass->visitor->order == KSYM_ORDER_SERIAL)
+		return deliver_serially(&delivery, replay->jobs);
+	return ksym_parallel_for(delivery.slices > 1 ? jobs : 1, 1 + delivery.slices, run_task, &delivery);
 }
 
 struct ksym_error *ksym_reorder_buffer_hold(struct ksym_reorder_buffer *buffer,

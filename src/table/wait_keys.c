@@ -115,22 +115,29 @@ const struct ksym_column ksym_wait_columns[] = {
 	{ 0 },
 };
 
-static bool names_state(const char *list)
+/* `shortest` is the length of the shortest abbreviation that means no other column. */
+static bool lists_key(const char *list, const char *key, size_t shortest)
 {
 	for (; list && *list; list += strspn(list, "+, ")) {
 		size_t len = strcspn(list, "+, ");
 
-		/* Shorter abbreviations are those of the common keys. */
-		if (len >= 2 && strncasecmp(list, "state", len) == 0)
+		if (len >= shortest && strncasecmp(list, key, len) == 0)
 			return true;
 		list += len;
 	}
 	return false;
 }
 
-bool ksym_wait_keys_need_states(const struct ksym_field_flags *flags)
+static bool has_key(const struct ksym_field_flags *flags, const char *key, const char *shortest)
 {
-	return names_state(flags->sort) || names_state(flags->fields);
+	return lists_key(flags->sort, key, strlen(shortest)) ||
+	       lists_key(flags->fields, key, strlen(shortest));
+}
+
+void ksym_wait_keys_set_opts(const struct ksym_field_flags *flags, struct ksym_off_cpu_opts *opts)
+{
+	opts->by_state = has_key(flags, "state", "st");
+	opts->names_waking_code = has_key(flags, "waker_symbol", "waker_");
 }
 
 struct ksym_error *ksym_wait_view_make(struct ksym_view *view, const struct ksym_perf_event *event,
@@ -144,7 +151,7 @@ struct ksym_error *ksym_wait_view_make(struct ksym_view *view, const struct ksym
 	bool has_states = event->attr.type == PERF_TYPE_TRACEPOINT;
 	bool is_wall_clock = ksym_streq(event->name, KSYM_WALL_CLOCK_EVENT);
 
-	view->flags.aggregates = ksym_wait_keys_need_states(&view->flags)
+	view->flags.aggregates = has_key(&view->flags, "state", "st")
 					 ? "total_time"
 					 : aggregates[has_states][is_wall_clock];
 	/* With children, a row is mostly a caller, whose own time is zero. */

@@ -3,13 +3,14 @@
 #ifndef KSYM_TABLE_WAIT_KEYS_H
 #define KSYM_TABLE_WAIT_KEYS_H
 
+#include "replay/off_cpu.h"
 #include "table/view.h"
 
 /* For a view's `own_columns`. */
 extern const struct ksym_column ksym_wait_columns[];
 
-/* Whether the flags name the key `state`, for which each wait must be split at its wake-up. */
-bool ksym_wait_keys_need_states(const struct ksym_field_flags *flags);
+/* Asks the replay for what the keys that these flags name will need. */
+void ksym_wait_keys_set_opts(const struct ksym_field_flags *flags, struct ksym_off_cpu_opts *opts);
 
 /*
  * Turns a copy of `counted`, the view of the other events, into that of the off-CPU event's table.

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import browser, sharing
+from support import browser, sharing, switches
 from support.flame_page import ROW, Keys, Page
 from support.programs import ROOT, ksym
 from support.recording import ATTR, GUEST_USER, SAMPLE, USER, record
@@ -767,3 +767,11 @@ def test_an_event_that_only_the_baseline_has_is_named():
     warnings = ksym("flamegraph", "before.data", "after.data").stderr
     assert re.findall(r"'([\w-]+).*' is not compared: (\S+)", warnings) == [("page-faults", "after.data")]
     assert "not compared" not in ksym("flamegraph", "-e", "cpu-clock", "before.data", "after.data").stderr
+
+
+def test_the_wall_clock_gives_times_and_states(show):
+    switches.story(marked=True).write()
+    page = show("--kallsyms", "kallsyms")
+    assert page.text("totals") == "202.000 ms of wall-clock"
+    assert page.texts("#legend li") == ["On CPU13.4%", "Both", "Off CPU86.6%", "Sleeping46.0%", "Uninterruptible9.9%",
+                                        "Runnable30.7%"]
