@@ -41,8 +41,8 @@ def scheduler_recording() -> Path:
 def race(table: Table, job: str, args: list[str], recording: Path, runs: int,
          perf_args: Optional[list[str]] = None) -> tuple[Cost, Cost]:
     """Prints a row for ksym beside the fastest perf, and gives the costs of both."""
-    ours, *peers = measure([KSYM, *args, "-i", recording],
-                           *([perf, *(perf_args or args), "-i", recording] for perf in PERFS), runs=runs)
+    perfs: list[Command] = [[perf, *(perf_args or args), "-i", recording] for perf in PERFS]
+    ours, *peers = measure([KSYM, *args, "-i", recording], *perfs, runs=runs)
     theirs = min(peers, key=lambda cost: cost.wall)
     table.row(job, ours.wall, theirs.wall, "s", TARGET)
     table.row("  peak memory", ours.megabytes, theirs.megabytes, "MB")
@@ -52,10 +52,11 @@ def race(table: Table, job: str, args: list[str], recording: Path, runs: int,
 def off_cpu(table: Table, runs: int) -> None:
     """perf cannot weigh switches, so its report only counts them."""
     recording = scheduler_recording()
-    report = ["report", "--stdio", "--no-children", "--no-inline"]
+    report = ["report", "--stdio", "--no-inline"]
     table.title(f"Off-CPU time, {inputs.samples_in(recording)} events")
-    race(table, "report --off-cpu, against perf report", [*report, "--off-cpu"], recording, runs,
-         [*report, "--sort", "comm,symbol"])
+    race(table, "report --off-cpu, against perf report", [*report, "--off-cpu"], recording, runs, report)
+    race(table, "the same, against its report by symbol", [*report, "--off-cpu"], recording, runs,
+         [*report, "--no-children", "--sort", "comm,symbol"])
     race(table, "folded stacks, against perf script", ["export", "--format", "folded", "--off-cpu"], recording, runs,
          ["script", "--no-inline"])
 
