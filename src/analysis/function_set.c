@@ -13,7 +13,7 @@ const struct ksym_code_style ksym_code_styles[KSYM_CODE_KINDS] = {
 	[KSYM_CODE_GUEST] = { "guest", "Guest", 0xc495ee, "purple" },
 	[KSYM_CODE_SLEEPING] = { "sleeping", "Sleeping", 0x8fdcec, "lightblue" },
 	[KSYM_CODE_UNINTERRUPTIBLE] = { "uninterruptible", "Uninterruptible", 0xf29ac2, "magenta" },
-	[KSYM_CODE_RUNNABLE] = { "runnable", "Runnable", 0xbfdf6e, "lightgreen" },
+	[KSYM_CODE_RUNNABLE] = { "runnable", "Runnable", 0xbfdf6e, "brown" },
 	[KSYM_CODE_BLOCKED] = { "blocked", "Blocked", 0x8fdcec, "lightblue" },
 };
 

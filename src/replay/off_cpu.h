@@ -25,7 +25,7 @@ enum ksym_off_cpu_mode {
 struct ksym_off_cpu_opts {
 	enum ksym_off_cpu_mode mode;
 	bool by_state;		 /* a wait gives two samples: before its wake-up, and after */
-	bool names_waking_code; /* fill in the wakers' `frame` */
+	bool names_waking_code;	 /* fill in the wakers' `frame` */
 	bool prefers_wall_clock; /* in place of KSYM_OFF_CPU_AS_RECORDED, where that weighs */
 };
 

@@ -18,7 +18,7 @@ struct delivery {
 	size_t slice_size;
 	size_t slices;
 	atomic_bool is_visited, is_refilled; /* for a serial visitor: that half has been started */
-	size_t stale_chunks; /* how many spent chunks hold no due record */
+	size_t stale_chunks;		     /* how many spent chunks hold no due record */
 };
 
 static struct ksym_error *visit_item(const struct ksym_reorder_buffer *buffer,
@@ -114,7 +114,9 @@ static struct ksym_error *run_half(void *context, unsigned int number, size_t ta
 	struct delivery *delivery = context;
 
 	if (number || atomic_exchange(&delivery->is_visited, true))
-		return atomic_exchange(&delivery->is_refilled, true) ? NULL : run_task(delivery, number, 0);
+		return atomic_exchange(&delivery->is_refilled, true)
+			       ? NULL
+			       : run_task(delivery, number, 0);
 	for (size_t slice = 0; slice < delivery->slices; slice++)
 		KSYM_TRY(visit_slice(delivery, 0, slice));
 	return NULL;
@@ -170,7 +172,8 @@ struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffe
 	delivery.slices = (buffer->due.len + size - 1) / size;
 	if (buffer->pass->visitor->order == KSYM_ORDER_SERIAL)
 		return deliver_serially(&delivery, replay->jobs);
-	return ksym_parallel_for(delivery.slices > 1 ? jobs : 1, 1 + delivery.slices, run_task, &delivery);
+	return ksym_parallel_for(delivery.slices > 1 ? jobs : 1, 1 + delivery.slices, run_task,
+				 &delivery);
 }
 
 struct ksym_error *ksym_reorder_buffer_hold(struct ksym_reorder_buffer *buffer,

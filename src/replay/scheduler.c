@@ -319,7 +319,8 @@ static struct ksym_error *take_switch(struct ksym_scheduler *scheduler,
 
 static bool starts_with_any(const char *name, const char *const *prefixes)
 {
-	while (*prefixes && !(name[0] == **prefixes && name[1] == (*prefixes)[1] && ksym_starts_with(name, *prefixes)))
+	while (*prefixes && !(name[0] == **prefixes && name[1] == (*prefixes)[1] &&
+			      ksym_starts_with(name, *prefixes)))
 		prefixes++;
 	return *prefixes;
 }

@@ -19,7 +19,7 @@ from support.sharing import COUNTS, HOSTILE, KERNEL, toy
 from support.toy_profile import rows_of
 
 FORMATS = ["folded", "pprof", "firefox", "json"]
-FIREFOX_COLOURS = {"blue", "green", "grey", "orange", "purple", "yellow"}
+FIREFOX_COLOURS = {"blue", "brown", "green", "grey", "lightblue", "magenta", "orange", "purple", "yellow"}
 
 
 def export(form, *args, **options):

@@ -24,6 +24,8 @@ SCRIPT = """
     echo 1 >/proc/sys/kernel/sched_schedstats
     step stats ksym record -a -g -e sched:sched_switch,sched:sched_stat_sleep,sched:sched_stat_blocked \\
         -o stats.data -- waits
+    step delayed ksym record --off-cpu -F 500 -D 1000 -o delayed.data -- waits
+    step unprivileged su user -c 'ksym record --off-cpu -o /tmp/denied.data true'
     step perf perf script -i workload.data -F event
 """
 RECORDINGS = ["workload", "system", "attached"]
@@ -93,3 +95,14 @@ def test_inject_gives_switches_the_kernels_own_delays(machine):
 
 def test_perf_reads_the_recording(machine):
     assert {"sched:sched_switch:", "sched:sched_waking:"} < set(machine.step("perf").stdout.split())
+
+
+def test_a_delay_leaves_out_the_time_before_it(machine):
+    tid, lifetime = threads(machine, "delayed")["worker-1"]
+    total = sum(row["period"] for row in rows(machine, "delayed", "--wall-clock", "--sort", "pid") if row["tid"] == tid)
+    assert 0 < total < lifetime - 0.2e9
+
+
+def test_a_user_without_privileges_is_told_what_to_do(machine):
+    result = machine.step("unprivileged", status=None)
+    assert result.returncode and "--off-cpu" in result.stderr and "sudo" in result.stderr

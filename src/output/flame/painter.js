@@ -127,15 +127,15 @@ class Painter {
 	/** @param {TreeNode} node */
 	colourOf(node) {
 		const { scope, profile } = this.scene.view, { comparison, kinds } = profile.data;
-		const code = profile.functions[node.id];
+		const code = profile.functions[node.id], { waits } = scope;
 
 		if (comparison) {
 			return changeColour(comparison, scope.changeOf(node.counts, comparison),
 				this.largestChange);
 		}
-		if (scope.waits && scope.waits.isWallClock && !(code && code.kind >= scope.waits.firstKind)) {
-			return wallClockColour(scope.waits,
-				scope.offCpuShareOf(this.scene.tree.stacksOf(node), scope.waits));
+		if (waits && waits.isWallClock && !(code && code.kind >= waits.firstKind)) {
+			return wallClockColour(waits,
+				scope.offCpuShareOf(this.scene.tree.stacksOf(node), waits));
 		}
 		return code ? codeColour(kinds[code.kind].colour, code.name) : kinds[0].colour;
 	}

@@ -116,7 +116,8 @@ function showLegend(scope, zoomed) {
 		const off = all * scope.offCpuShareOf(zoomed, wallClock);
 
 		entries.unshift(legendEntry("On CPU", wallClock.on, share(all - off)),
-			legendEntry("Both", wallClock.mixed), legendEntry("Off CPU", wallClock.off, share(off)));
+			legendEntry("Both", wallClock.mixed),
+			legendEntry("Off CPU", wallClock.off, share(off)));
 	}
 	if (functions.some(({ reason }) => reason))
 		entries.push(legendEntry("No name", null, share(unnamed)));
