@@ -39,7 +39,7 @@ set_target_properties(ksym_shared PROPERTIES OUTPUT_NAME ksym VERSION ${PROJECT_
 	SOVERSION ${KSYM_SOVERSION} LINK_DEPENDS ${version_map})
 
 # What only the program needs.
-ksym_sources(tool_sources event record table analysis oops probe annotate inject output cli)
+ksym_sources(tool_sources event record stat table analysis oops probe annotate inject output cli)
 list(FILTER tool_sources EXCLUDE REGEX "/cli/main\\.c$")
 add_library(ksym_tool STATIC ${tool_sources})
 target_link_libraries(ksym_tool PUBLIC ksym_core ${KSYM_PROGRAM_DEPENDENCIES})

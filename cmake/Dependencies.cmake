@@ -18,6 +18,10 @@ file(STRINGS ${KDUMPFILE_LIBRARY} kdumpfile_soname REGEX "^libkdumpfile\\.so\\.[
 set_source_files_properties(src/dump/kdumpfile.c PROPERTIES
 	COMPILE_DEFINITIONS KSYM_KDUMPFILE_SONAME="${kdumpfile_soname}")
 
+# Nor is libpfm4, whose tables take long to relocate. It is loaded when an event's name needs it.
+find_path(PFM_INCLUDE_DIR perfmon/pfmlib.h REQUIRED)
+set_source_files_properties(src/event/vendor.c PROPERTIES INCLUDE_DIRECTORIES ${PFM_INCLUDE_DIR})
+
 set(KSYM_LIBRARY_DEPENDENCIES
 	PkgConfig::LIBRARY_PACKAGES ${IBERTY_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 set(KSYM_PROGRAM_DEPENDENCIES PkgConfig::PROGRAM_PACKAGES m)

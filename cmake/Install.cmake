@@ -46,9 +46,9 @@ set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
-# objdump is run, and libdebuginfod and libkdumpfile opened, only when they are needed.
+# objdump is run, and libdebuginfod, libkdumpfile and libpfm4 opened, only when they are needed.
 string(REGEX MATCH "[0-9]+$" kdumpfile_abi "${kdumpfile_soname}")
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "binutils, libdebuginfod1, libkdumpfile${kdumpfile_abi}")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "binutils, libdebuginfod1, libkdumpfile${kdumpfile_abi}, libpfm4")
 # For linking with libksym.a.
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libbpf-dev, libbz2-dev, libdeflate-dev, libdw-dev, libelf-dev, \
 libiberty-dev, liblz4-dev, liblzma-dev, libmd-dev, libzstd-dev, zlib1g-dev")

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* `ksym script`: prints a recording's samples in time order. */
 #include "cli/session.h"
+#include "cli/stat_report.h"
 #include "cli/terminal.h"
 #include "output/script.h"
 
@@ -71,12 +72,16 @@ static const struct option_spec script_options[] = {
 
 static struct ksym_error *print_script(struct script_args *args)
 {
+	KSYM_AUTO(ksym_perf_reader_freep) struct ksym_perf_reader *reader = NULL;
 	struct session *session = &args->session;
 	bool shows_names;
 
 	if (args->dump && !args->header_only)
 		return session_dump(session, args->header);
-	KSYM_TRY(session_open(session));
+	KSYM_TRY(session_open_reader(session, &reader));
+	if (ksym_recording_holds_counts(ksym_perf_reader_header(reader)) && !args->header_only)
+		return stat_script(reader, args->header);
+	KSYM_TRY(session_open_replay(session, KSYM_TAKE(reader)));
 	pager_start();
 	if (args->header || args->header_only)
 		KSYM_TRY(session_print_header(session));

@@ -32,6 +32,10 @@ void record_args_init(struct record_args *args);
 struct ksym_error *record_args_check(struct record_args *args);
 void record_args_free(struct record_args *args);
 
+/* The path that -o named, or else the default. NULL stands for standard output. */
+struct ksym_error *record_choose_output(const char *named, const char *otherwise,
+					const char **path);
+
 /*
  * All that `ksym record` does after parsing, with `workload` as the operands. It prepares and frees
  * `args`. It returns the exit status, or dies by the signal that ended the recording.

@@ -23,6 +23,12 @@ static struct ksym_error *parse_event(void *target, const char *value, bool nega
 	return ksym_events_parse(target, value);
 }
 
+static struct ksym_error *parse_pfm_events(void *events, const char *value,
+					   bool negated KSYM_UNUSED)
+{
+	return ksym_events_parse_pfm(events, value);
+}
+
 static struct ksym_error *parse_filter(void *target, const char *value, bool negated KSYM_UNUSED)
 {
 	return ksym_events_filter(target, value);
@@ -438,6 +444,8 @@ static const struct option_spec refused_options[] = {
 
 const struct option_spec record_options[] = {
 	OPT_GROUP(ARGS, events, sampling_options, NULL),
+	OPT_CALL(0, "pfm-events", ARGS, events, "EVENTS", parse_pfm_events,
+		 "events in the syntax of libpfm4, such as INST_RETIRED:ANY_P:u"),
 	OPT_CALL(0, "filter", ARGS, events, "FILTER", parse_filter,
 		 "the kernel's filter for the tracepoints of the -e before it"),
 	OPT_CALL(0, "exclude-perf", ARGS, events, NULL, exclude_self,

@@ -134,14 +134,14 @@ static void show_totals(const struct record_args *args, const struct ksym_record
 		    MEGABYTES(totals->packed));
 }
 
-static struct ksym_error *choose_output(struct record_args *args)
+struct ksym_error *record_choose_output(const char *named, const char *otherwise, const char **path)
 {
 	struct stat info;
 	bool piped = !fstat(STDOUT_FILENO, &info) && S_ISFIFO(info.st_mode);
 
-	args->recorder.fd = STDOUT_FILENO;
-	if (args->output ? !ksym_streq(args->output, "-") : !piped)
-		args->recorder.path = args->output ? args->output : args->default_output;
+	*path = NULL;
+	if (named ? !ksym_streq(named, "-") : !piped)
+		*path = named ? named : otherwise;
 	else if (isatty(STDOUT_FILENO))
 		return ksym_error_new("-o -: standard output is a terminal");
 	return NULL;
@@ -224,7 +224,10 @@ int record_run(const struct command *command, struct record_args *args,
 	if (!status)
 		status = fail_usage(command, record_args_check(args));
 	if (!status)
-		status = fail_usage(command, choose_output(args));
+		status =
+			fail_usage(command, record_choose_output(args->output, args->default_output,
+								 &args->recorder.path));
+	args->recorder.fd = STDOUT_FILENO;
 	args->recorder.workload = workload->count ? workload->at : NULL;
 	if (!status && !args->dry_run)
 		status = record(args);

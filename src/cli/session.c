@@ -80,6 +80,11 @@ struct ksym_error *session_open(struct session *session)
 	struct ksym_perf_reader *reader;
 
 	KSYM_TRY(session_open_reader(session, &reader));
+	return session_open_replay(session, reader);
+}
+
+struct ksym_error *session_open_replay(struct session *session, struct ksym_perf_reader *reader)
+{
 	return ksym_replay_new(reader, &session->symbols.symbol_opts, session->symbols.jobs,
 			       &session->replay);
 }

@@ -39,6 +39,8 @@ option_fn set_inlines;
 struct ksym_error *session_open(struct session *session);
 /* The same without a replay, for a command that only reads records. */
 struct ksym_error *session_open_reader(struct session *session, struct ksym_perf_reader **out);
+/* The rest of session_open(), after that. It takes the reader over. */
+struct ksym_error *session_open_replay(struct session *session, struct ksym_perf_reader *reader);
 
 /* For --header, once the session is open. */
 struct ksym_error *session_print_header(const struct session *session);

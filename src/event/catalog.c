@@ -2,7 +2,9 @@
 #include "event/catalog.h"
 
 #include "event/pmu.h"
+#include "event/tool.h"
 #include "event/tracefs.h"
+#include "event/vendor.h"
 #include "perfdata/event_name.h"
 
 /* Counting one's own user code takes the fewest privileges. */
@@ -51,6 +53,11 @@ static struct ksym_error *add_generic(struct ksym_catalog *catalog,
 		if (event.type != types[kind] || !is_offered(system, pmus, &event))
 			continue;
 		KSYM_TRY_ALLOC(entry.name = ksym_arena_strdup(&catalog->arena, event.name));
+		if (kind == KSYM_EVENT_SOFTWARE) {
+			entry.pmu = "software";
+			entry.terms = ksym_arena_printf(&catalog->arena, "config=%#llx",
+							(unsigned long long)event.config);
+		}
 		KSYM_TRY_ALLOC(ksym_vec_push(&catalog->entries, entry));
 	}
 	return NULL;
@@ -69,7 +76,13 @@ static struct ksym_error *add_pmu(struct ksym_catalog *catalog, const struct ksy
 			continue;
 		entry.name = ksym_arena_printf(&catalog->arena, "%s/%s/", pmu->name, *name);
 		entry.terms = ksym_arena_strdup(&catalog->arena, terms.text);
-		KSYM_TRY_ALLOC(entry.name && entry.terms &&
+		entry.pmu = ksym_arena_strdup(&catalog->arena, pmu->name);
+		if (ksym_sysfs_value_read(&terms, "%s/events/%s.scale", pmu->dir, *name))
+			KSYM_TRY_ALLOC(entry.scale =
+					       ksym_arena_strdup(&catalog->arena, terms.text));
+		if (ksym_sysfs_value_read(&terms, "%s/events/%s.unit", pmu->dir, *name))
+			KSYM_TRY_ALLOC(entry.unit = ksym_arena_strdup(&catalog->arena, terms.text));
+		KSYM_TRY_ALLOC(entry.name && entry.terms && entry.pmu &&
 			       ksym_vec_push(&catalog->entries, entry));
 	}
 	return NULL;
@@ -90,11 +103,53 @@ static struct ksym_error *add_tracepoints(struct ksym_catalog *catalog,
 
 	KSYM_TRY(ksym_tracepoints_match(root.text, "*", "*", &names));
 	ksym_vec_for_each(name, &names) {
-		struct ksym_catalog_entry entry = { .kind = KSYM_EVENT_TRACEPOINT };
+		struct ksym_catalog_entry entry = { .kind = KSYM_EVENT_TRACEPOINT,
+						    .pmu = "tracepoint" };
 
 		KSYM_TRY_ALLOC(entry.name = ksym_arena_strdup(&catalog->arena, *name));
 		KSYM_TRY_ALLOC(ksym_vec_push(&catalog->entries, entry));
 	}
+	return NULL;
+}
+
+static struct ksym_error *add_tool_events(struct ksym_catalog *catalog)
+{
+	for (enum ksym_tool_event event = 0; event < KSYM_TOOL_END; event++) {
+		struct ksym_catalog_entry entry = { .kind = KSYM_EVENT_TOOL,
+						    .name = ksym_tool_names[event].name,
+						    .pmu = "tool",
+						    .description =
+							    ksym_tool_names[event].description };
+
+		KSYM_TRY_ALLOC(!entry.name || ksym_vec_push(&catalog->entries, entry));
+	}
+	return NULL;
+}
+
+struct vendor_context {
+	struct ksym_catalog *catalog;
+	const struct ksym_pmus *pmus;
+};
+
+static struct ksym_error *add_vendor_event(void *context, const char *pmu, const char *name,
+					   const char *description,
+					   const struct perf_event_attr *attr)
+{
+	const struct vendor_context *vendor = context;
+	struct ksym_arena *arena = &vendor->catalog->arena;
+	const struct ksym_pmu *known = ksym_pmu_of_type(vendor->pmus, attr->type);
+	struct ksym_catalog_entry entry = { .kind = KSYM_EVENT_VENDOR,
+					    .name = ksym_arena_strdup(arena, name),
+					    .pmu = ksym_arena_strdup(arena,
+								     known ? known->name : pmu),
+					    .description = description };
+
+	entry.terms = ksym_arena_printf(arena, "config=%#llx", (unsigned long long)attr->config);
+	if (entry.terms && attr->config1)
+		entry.terms = ksym_arena_printf(arena, "%s,config1=%#llx", entry.terms,
+						(unsigned long long)attr->config1);
+	KSYM_TRY_ALLOC(entry.name && entry.pmu && entry.terms &&
+		       ksym_vec_push(&vendor->catalog->entries, entry));
 	return NULL;
 }
 
@@ -114,6 +169,11 @@ struct ksym_error *ksym_catalog_add(struct ksym_catalog *catalog, const struct k
 	KSYM_TRY(ksym_pmus_load(system, &pmus));
 	if (kind == KSYM_EVENT_TRACEPOINT) {
 		KSYM_TRY(add_tracepoints(catalog, system, log));
+	} else if (kind == KSYM_EVENT_TOOL) {
+		KSYM_TRY(add_tool_events(catalog));
+	} else if (kind == KSYM_EVENT_VENDOR) {
+		KSYM_TRY(ksym_vendor_events_each(add_vendor_event,
+						 &(struct vendor_context){ catalog, &pmus }));
 	} else if (kind == KSYM_EVENT_PMU) {
 		ksym_vec_for_each(pmu, &pmus)
 			KSYM_TRY(add_pmu(catalog, pmu));

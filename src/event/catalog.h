@@ -9,8 +9,10 @@
 enum ksym_event_kind {
 	KSYM_EVENT_HARDWARE,
 	KSYM_EVENT_SOFTWARE,
+	KSYM_EVENT_TOOL,
 	KSYM_EVENT_CACHE,
 	KSYM_EVENT_PMU,
+	KSYM_EVENT_VENDOR,
 	KSYM_EVENT_TRACEPOINT,
 	KSYM_EVENT_KINDS,
 };
@@ -19,7 +21,11 @@ struct ksym_catalog_entry {
 	enum ksym_event_kind kind;
 	const char *name;  /* as -e takes it */
 	const char *alias; /* or NULL */
-	const char *terms; /* what an event of sysfs stands for, or NULL */
+	/* Each of these may be NULL too. */
+	const char *pmu;
+	const char *terms; /* what it stands for on that PMU */
+	const char *description;
+	const char *scale, *unit; /* as sysfs gives them */
 };
 
 /* All zeros is empty. */

@@ -6,6 +6,7 @@
 #include "event/internal.h"
 #include "event/tool.h"
 #include "event/tracefs.h"
+#include "event/vendor.h"
 #include "perfdata/event_name.h"
 
 /* One event as typed: NAME[:SECOND][/TERMS/][:MODIFIERS]. */
@@ -159,6 +160,48 @@ static struct ksym_error *add_sysfs_events(struct ksym_events *events,
 	return NULL;
 }
 
+/* A name that libpfm4 knows. On a hybrid CPU, the event's name says which cores count it. */
+static struct ksym_error *add_vendor_events(struct ksym_events *events,
+					    const struct event_syntax *typed)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_vendor_codes codes = { 0 };
+	bool hybrid = ksym_pmus_are_hybrid(&events->pmus), more = typed->terms && *typed->terms;
+
+	KSYM_TRY(ksym_vendor_event_find(typed->name, &codes));
+	ksym_vec_for_each(attr, &codes) {
+		const struct ksym_pmu *pmu = ksym_pmu_of_type(&events->pmus, attr->type);
+		struct ksym_event event = { .attr = *attr, .pmu = pmu, .name = typed->whole };
+
+		if (!pmu && hybrid)
+			return ksym_error_new("libpfm4 does not say which kind of core has it");
+		if (pmu && (pmu->is_core ? hybrid : codes.len > 1))
+			event.name = ksym_arena_printf(&events->arena, "%s/%s%s%s/%s", pmu->name,
+						       typed->name, more ? "," : "",
+						       more ? typed->terms : "", typed->modifiers);
+		event.is_replica = pmu && pmu->is_core && hybrid;
+		event.terms.names_levels = attr->exclude_user || attr->exclude_kernel;
+		event.terms.names_machine = attr->exclude_guest || attr->exclude_host;
+		*(attr->freq ? &event.terms.frequency : &event.terms.period) = attr->sample_period;
+		KSYM_TRY(add_event(events, event, typed->terms, typed->modifiers));
+	}
+	return NULL;
+}
+
+/* libpfm4's own syntax: [PMU::]EVENT[:MASK][:MODIFIER[=VALUE]]... */
+static struct ksym_error *add_in_pfm_syntax(struct ksym_events *events, const char *whole)
+{
+	struct event_syntax typed = { .whole = whole, .name = whole, .modifiers = "" };
+	size_t before = events->list.len;
+
+	KSYM_TRY(add_vendor_events(events, &typed));
+	if (events->list.len > before)
+		return NULL;
+	return ksym_error_new(
+		"%s", ksym_libpfm_is_installed()
+			      ? "libpfm4 has no such event for this CPU; see 'ksym list pfm'"
+			      : "libpfm4 is not installed");
+}
+
 static struct ksym_error *add_breakpoint(struct ksym_events *events, const char *whole, char *text)
 {
 	struct ksym_event event = { .name = whole };
@@ -233,6 +276,8 @@ static struct ksym_error *add_typed(struct ksym_events *events, const char *whol
 	KSYM_TRY_ALLOC(text);
 	if (ksym_starts_with(text, "mem:"))
 		return add_breakpoint(events, whole, text + strlen("mem:"));
+	if (events->takes_pfm_syntax || (strstr(text, "::") && !strchr(text, '/')))
+		return add_in_pfm_syntax(events, whole);
 	KSYM_TRY(split_event(text, &typed));
 	if (typed.second)
 		return add_tracepoints(events, &typed);
@@ -245,6 +290,8 @@ static struct ksym_error *add_typed(struct ksym_events *events, const char *whol
 		KSYM_TRY(add_pmu_events(events, &typed));
 	if (events->list.len == before)
 		KSYM_TRY(add_sysfs_events(events, &typed));
+	if (events->list.len == before)
+		KSYM_TRY(add_vendor_events(events, &typed));
 	if (events->list.len == before)
 		return ksym_error_new("this machine has no such %s; see 'ksym list'",
 				      typed.terms ? "PMU or event" : "event");
@@ -364,6 +411,16 @@ struct ksym_error *ksym_events_parse(struct ksym_events *events, const char *tex
 			return ksym_error_new("unexpected '%s' after an event", text);
 	} while (*text++);
 	return ksym_events_group_topdown(events);
+}
+
+struct ksym_error *ksym_events_parse_pfm(struct ksym_events *events, const char *text)
+{
+	struct ksym_error *err;
+
+	events->takes_pfm_syntax = true;
+	err = ksym_events_parse(events, text);
+	events->takes_pfm_syntax = false;
+	return err;
 }
 
 struct ksym_error *ksym_events_filter(struct ksym_events *events, const char *filter)

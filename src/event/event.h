@@ -77,6 +77,7 @@ struct ksym_events {
 	size_t last_parsed; /* where the events of the latest expression start */
 	struct ksym_pmus pmus;
 	bool has_pmus;
+	bool takes_pfm_syntax;		 /* within ksym_events_parse_pfm() */
 	bool takes_tool_events;		 /* only counting does */
 	struct ksym_sysfs_value tracefs; /* "" until a tracepoint needs it */
 	struct ksym_arena arena;
@@ -84,6 +85,8 @@ struct ksym_events {
 
 /* Appends the events of one -e. On a hybrid CPU, a hardware event gives one for each core PMU. */
 struct ksym_error *ksym_events_parse(struct ksym_events *events, const char *text);
+/* The same for --pfm-events, where each event is in the syntax of libpfm4. */
+struct ksym_error *ksym_events_parse_pfm(struct ksym_events *events, const char *text);
 /* Sets a filter on the events of the latest expression, on top of any that they have. */
 struct ksym_error *ksym_events_filter(struct ksym_events *events, const char *filter);
 /* Gives the events the cgroups of a list, one each; a single one serves all. */

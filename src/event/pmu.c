@@ -124,6 +124,23 @@ bool ksym_pmu_matches(const struct ksym_pmu *pmu, const char *name)
 		is_instance_of(pmu->name + strlen(prefix), name));
 }
 
+bool ksym_pmu_is_selected(const struct ksym_pmu *pmu, const char *name)
+{
+	return ksym_pmu_matches(pmu, name) || (ksym_starts_with(pmu->name, "cpu_") &&
+					       ksym_streq(pmu->name + strlen("cpu_"), name));
+}
+
+const struct ksym_pmu *ksym_pmu_of_type(const struct ksym_pmus *pmus, uint32_t type)
+{
+	bool means_core = type == PERF_TYPE_RAW && !ksym_pmus_are_hybrid(pmus);
+
+	ksym_vec_for_each(pmu, pmus) {
+		if (pmu->type == type || (means_core && pmu->is_core))
+			return pmu;
+	}
+	return NULL;
+}
+
 /* Files such as "energy-pkg.scale" describe the event of the shorter name. */
 static bool is_event_file(const char *name)
 {

@@ -25,6 +25,10 @@ void ksym_pmus_free(struct ksym_pmus *pmus);
 bool ksym_pmus_are_hybrid(const struct ksym_pmus *pmus);
 /* Whether `name` selects this PMU: "uncore_imc" and "imc" both select "uncore_imc_0". */
 bool ksym_pmu_matches(const struct ksym_pmu *pmu, const char *name);
+/* The same for --cputype, where "atom" also selects "cpu_atom". */
+bool ksym_pmu_is_selected(const struct ksym_pmu *pmu, const char *name);
+/* PERF_TYPE_RAW stands for the only core PMU, too. NULL if there is none. */
+const struct ksym_pmu *ksym_pmu_of_type(const struct ksym_pmus *pmus, uint32_t type);
 
 /* Whether the event writes a hardware trace to an AUX area, rather than samples. */
 bool ksym_pmu_event_writes_aux(const struct ksym_pmu *pmu, const struct perf_event_attr *attr);

@@ -5,6 +5,7 @@
 #include <linux/hw_breakpoint.h>
 
 #include "event/internal.h"
+#include "event/vendor.h"
 #include "perfdata/event_name.h"
 
 /* A sample's size has 16 bits. */
@@ -352,6 +353,28 @@ static struct ksym_error *apply_generic(struct ksym_event *event,
 				event->pmu->name, generic->name);
 }
 
+/* libpfm4 is not loaded for a switch of the PMU's format, or one that every event has. */
+static struct ksym_error *apply_vendor_name(struct ksym_event *event, const char *word, bool *known)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_vendor_codes codes = { 0 };
+	const struct ksym_pmu *pmu = event->pmu;
+	struct ksym_sysfs_value format;
+
+	*known = false;
+	if (!is_pmu_term(word) || ksym_sysfs_value_read(&format, "%s/format/%s", pmu->dir, word))
+		return NULL;
+	KSYM_TRY(ksym_vendor_event_find(word, &codes));
+	ksym_vec_for_each(attr, &codes) {
+		if (attr->type != pmu->type)
+			continue;
+		event->attr.config = attr->config;
+		event->attr.config1 = attr->config1;
+		event->attr.config2 = attr->config2;
+		*known = true;
+	}
+	return NULL;
+}
+
 /* Sets `*known` if a term without a value is an event of the PMU, or a raw or generic one. */
 static struct ksym_error *apply_word(struct ksym_event *event, const char *word, const char *typed,
 				     bool *known)
@@ -373,8 +396,7 @@ static struct ksym_error *apply_word(struct ksym_event *event, const char *word,
 		event->attr.config = config;
 		return NULL;
 	}
-	*known = false;
-	return NULL;
+	return apply_vendor_name(event, word, known);
 }
 
 /* The event's name goes first, wherever it stands, since the other terms change its bits. */

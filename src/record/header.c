@@ -44,8 +44,8 @@ static struct ksym_error *add_event(struct ksym_recorder *recorder, uint32_t ind
 				       (uint32_t)event->leader, ids.at, ids.len);
 }
 
-static struct ksym_error *add_tracing_data(const struct ksym_events *events,
-					   struct ksym_perf_header *header)
+struct ksym_error *ksym_describe_tracepoints(const struct ksym_events *events,
+					     struct ksym_perf_header *header)
 {
 	KSYM_AUTO(ksym_vec_free) KSYM_VEC(const char *) tracepoints = { 0 };
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf data = { 0 };
@@ -82,7 +82,7 @@ struct ksym_error *ksym_describe_recording(struct ksym_recorder *recorder)
 
 	for (uint32_t i = 0; i < options->events->list.len; i++)
 		KSYM_TRY(add_event(recorder, i));
-	KSYM_TRY(add_tracing_data(options->events, header));
+	KSYM_TRY(ksym_describe_tracepoints(options->events, header));
 	KSYM_TRY(add_pmu_names(&options->events->pmus, header));
 	if (options->sampling.use_clock)
 		KSYM_TRY(ksym_describe_clock(header, options->sampling.clock));

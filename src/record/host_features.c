@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
-/* The feature sections that describe this machine. */
+#include "record/host_features.h"
+
 #include <sys/sysinfo.h>
 #include <sys/utsname.h>
 
+#include "event/system.h"
 #include "perfdata/compose.h"
 #include "perfdata/encode.h"
-#include "record/internal.h"
 
 enum {
 	CLOCK_DATA_VERSION = 1

@@ -10,6 +10,7 @@
 #include "record/control.h"
 #include "record/files.h"
 #include "record/fixup.h"
+#include "record/host_features.h"
 #include "record/module_monitor.h"
 #include "record/ring.h"
 #include "record/workload.h"
@@ -65,12 +66,6 @@ static inline uint64_t ksym_reserved_id(uint32_t event, int cpu)
 /* header.c: fills the header with the open events, their tracepoints' formats, and this
  * machine. */
 struct ksym_error *ksym_describe_recording(struct ksym_recorder *recorder);
-
-/* host_features.c: this machine, ksym's version and the command line. */
-struct ksym_error *ksym_describe_host(struct ksym_perf_header *header, int argc,
-				      const char *const *argv);
-/* For events with `use_clockid`: the clock's resolution, and its reading at this time of day. */
-struct ksym_error *ksym_describe_clock(struct ksym_perf_header *header, clockid_t clock);
 
 /* tracing_data.c: appends perf's tracing data for these tracepoints. `root` is tracefs. */
 struct ksym_error *ksym_tracing_data(const char *root, const char *const *tracepoints, size_t count,

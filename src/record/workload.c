@@ -63,13 +63,24 @@ struct ksym_error *ksym_workload_start(struct ksym_workload *workload, int event
 	int code = 0;
 
 	workload->event_fd = event_fd;
-	KSYM_TRY(ksym_thread_start(&workload->waiter, wait_for_exit, workload));
+	if (event_fd >= 0)
+		KSYM_TRY(ksym_thread_start(&workload->waiter, wait_for_exit, workload));
 	if (send(workload->channel, "", 1, MSG_NOSIGNAL) != 1 ||
 	    TEMP_FAILURE_RETRY(read(workload->channel, &code, sizeof(code))) < 0)
 		code = ESRCH;
 	close(workload->channel);
 	workload->channel = -1;
 	return code ? ksym_error_os(code, "cannot run '%s'", workload->program) : NULL;
+}
+
+bool ksym_workload_check_exit(struct ksym_workload *workload)
+{
+	siginfo_t info = { 0 };
+
+	if (workload->pid > 0 &&
+	    !waitid(P_PID, (id_t)workload->pid, &info, WEXITED | WNOWAIT | WNOHANG))
+		workload->has_exited = info.si_pid != 0;
+	return workload->has_exited;
 }
 
 void ksym_workload_signal(const struct ksym_workload *workload, int signal)

@@ -11,13 +11,15 @@ from support import kernel_files, switches, toy, toy_memory
 from support.kernel_files import Section
 from support.memory import HITM, STORE, MemoryRecording
 from support.programs import BUILD, ROOT, need, run
-from support.recording import ATTR, GUEST_KERNEL, SAMPLE, USER, Recording, record
+from support.recording import ATTR, EVENT, GUEST_KERNEL, SAMPLE, USER, Recording, record
 
 from support.traced import LOCK_EVENTS, LOCKDEP_EVENTS, SCHED_EVENTS, Traced
 PROGRAMS = BUILD / "tests/fuzz"
 PART = b"<PART>"
 TEXT, MODULE = 0xffffffff81000000, 0xffffffffc0000000
 BPF_PROG_INFO, BPF_BTF = 25, 26
+NRCPUS, CPU_TOPOLOGY, STAT_FEATURE = 7, 13, 19
+THREAD_MAP, CPU_MAP, STAT_CONFIG, STAT, STAT_ROUND, EVENT_UPDATE = range(73, 79)
 BUILD_ID = "0123456789abcdef0123456789abcdef01234567"
 
 KALLSYMS = f"""\
@@ -130,6 +132,26 @@ def recording(scratch):
     run(PROGRAMS / "make_recordings", scratch)
     return [*sorted(scratch.glob("story-*")), story.write(scratch / "file"), story.as_pipe(), every_sample_field(),
             *waits(), accesses.write(scratch / "accesses"), waits.as_pipe(), perfs_waits.as_pipe()]
+
+
+def counts(_):
+    """Two intervals of a task, and of two CPUs in each form of CPU map."""
+    def stored(tid, cpu_map, cpus):
+        made = Recording(event=EVENT + struct.pack("<Q", 1))
+        made.features |= {STAT_FEATURE: b"", NRCPUS: struct.pack("<2I", 2, 2),
+                          CPU_TOPOLOGY: struct.pack("<9I", 0, 0, 0, 0, 1, 0, 0, 0, 0)}
+        made.records = [record(THREAD_MAP, 0, struct.pack("<Qq16s", 1, tid, b"toy")), record(CPU_MAP, 0, cpu_map),
+                        record(STAT_CONFIG, 0, struct.pack("<5Q", 2, 0, 1, 1, 100)),
+                        record(EVENT_UPDATE, 0, struct.pack("<2Q8s", 0, 1, b"msec")),
+                        record(EVENT_UPDATE, 0, struct.pack("<2Qd", 1, 1, 1e-6)),
+                        record(EVENT_UPDATE, 0, struct.pack("<2Q", 3, 1) + cpu_map)]
+        for time in 100, 200:
+            made.records += [record(STAT, 0, struct.pack("<Q2I3Q", 1, cpu, 0, time, time, 50)) for cpu in range(cpus)]
+            made.records.append(record(STAT_ROUND, 0, struct.pack("<2Q", 0, time)))
+        return made.as_pipe()
+
+    maps = struct.pack("<4H", 0, 2, 0, 1), struct.pack("<3HI6x", 1, 1, 4, 3), struct.pack("<4H", 2, 0, 0, 1)
+    return [stored(7, struct.pack("<3H2x", 0, 1, 0xffff), 1), *(stored(-1, cpu_map, 2) for cpu_map in maps)]
 
 
 def number(value):
@@ -308,7 +330,7 @@ def expressions(_):
 
 TARGETS = {seeds.__name__: seeds
            for seeds in (recording, simpleperf, pieces, lists, jitdump, elf, dwarf, tracepoint, oops, expressions,
-                         btf, sdt, boot_image, dump)}
+                         counts, btf, sdt, boot_image, dump)}
 WORDS = {"tracepoint": """
     ( ) [0] [8000] {1,"a"} , "" 'c' ?1:2 - ~ ! /2 %3 *2 <<64 >> && || == 0 -1 0x8000000000000000 (int) (char*) (u8)
     REC->n REC->comm REC->path REC->label REC->site sizeof(int) __get_str(path) __get_cpumask(path) __print_hex_str(

@@ -27,6 +27,7 @@ USES = {
     "api": ["replay"],
     "event": ["perfdata"],
     "record": ["event", "timeline", "tracepoint"],
+    "stat": ["record"],
     "table": ["replay"],
     "analysis": ["table", "api"],
     "annotate": ["table"],
@@ -34,7 +35,7 @@ USES = {
     "probe": ["annotate", "api"],
     "inject": ["replay"],
     "output": ["analysis", "annotate"],
-    "cli": ["api", "output", "inject", "oops", "probe", "record"],
+    "cli": ["api", "output", "inject", "oops", "probe", "stat"],
     "manual": ["cli"],
 }
 
@@ -58,8 +59,9 @@ PUBLIC = {
     "timeline": "frames machines sample tasks timeline",
     "replay": "cgroups filter frame_gc gaps labels lines off_cpu replay sample_log scheduler trace_fields",
     "api": "resolver result",
-    "event": "catalog event fds hotplug memory pmu sampling system target tool tracefs",
-    "record": "control recorder workload",
+    "event": "catalog event fds hotplug memory pmu sampling system target tool tracefs vendor",
+    "record": "control destination host_features recorder workload",
+    "stat": "counts metrics print recording stat topology",
     "table": "call_tree column data_keys diff memory_keys profile renames rows sample_reader stack_counter "
              "user_files value view wait_keys",
     "analysis": "activity analysis branches build_ids c2c code_stamp explain export_filter folded_stacks "
