@@ -13,8 +13,15 @@ struct ksym_activity_cell {
 
 /* Where a folded stack's samples lie in the activity's arrays. */
 struct ksym_activity_stack {
-	size_t start, end;
+	size_t start;
+	atomic_size_t end;
 	uint64_t mean_period;
+};
+
+/* The cells of one stack, and the space to find them in. */
+struct ksym_activity_cells {
+	struct ksym_activity_cell *at;
+	struct ksym_count *by_slice;
 };
 
 /* All zeros is empty. */
@@ -30,11 +37,9 @@ struct ksym_activity {
 	/* By sample: its period minus its stack's mean. With a fixed period, it is never touched.
 	 */
 	uint64_t *deviations;
-	bool has_deviations;
+	atomic_bool has_deviations;
 
-	/* The cells of one stack, and the space to find them in. */
-	struct ksym_activity_cell *cells;
-	struct ksym_count *by_slice;
+	struct ksym_activity_cells *cells; /* one for each job */
 };
 
 struct ksym_error *ksym_activity_init(struct ksym_activity *activity, unsigned int jobs);
@@ -47,7 +52,11 @@ void ksym_activity_free(struct ksym_activity *activity);
 struct ksym_error *ksym_activity_count(struct ksym_activity *activity,
 				       const struct ksym_folded_stacks *fold);
 
-/* Fills `cells` for the stack of that index, by slice, and gives their number. Needs `slices`. */
-size_t ksym_activity_find_cells(struct ksym_activity *activity, uint32_t stack);
+/*
+ * Fills the worker's `cells` for the stack of that index, by slice, and gives their number. Needs
+ * `slices`.
+ */
+size_t ksym_activity_find_cells(const struct ksym_activity *activity, unsigned int worker,
+				uint32_t stack);
 
 #endif

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/folded_stacks.h"
 
+#include "analysis/stack_functions.h"
+#include "base/parallel.h"
+#include "base/parallel_sort.h"
 #include "table/diff.h"
 
 #define KEY_START offsetof(struct ksym_folded_stack, event)
@@ -8,20 +11,45 @@
 
 KSYM_DEFINE_VEC(id_list, uint32_t);
 
-/* The state of folding one profile. */
+/* One of the profiles that are folded. */
+struct side {
+	const struct ksym_profile *profile;
+	struct id_list events; /* the subject's event for each of the profile's, or LEFT_OUT */
+	struct ksym_stack_functions functions;
+	struct ksym_map comms; /* pseudo-functions, by the address of their name */
+};
+
+struct worker_state {
+	struct ksym_function_ids key;		     /* a stack's fields from KEY_START on */
+	KSYM_VEC(struct ksym_folded_stack *) stacks; /* those that this worker met first */
+	struct ksym_arena arena;
+	char padding[128]; /* so that no two workers write to one cache line */
+};
+
 struct folding {
 	struct ksym_folded_stacks *fold;
-	enum ksym_fold_side side;
-	struct id_list events; /* the subject's event for each of the profile's, or LEFT_OUT */
-	struct ksym_map marks; /* pseudo-functions, by the address of their name */
-	struct id_list key;    /* a stack's fields from KEY_START on */
+	struct side sides[KSYM_FOLD_SIDES];
+	enum ksym_fold_side side; /* that is being added */
+	uint32_t *new_ids;	  /* of the functions, once they are sorted */
+	struct ksym_shards distinct;
+	struct worker_state *workers;
 };
 
 static void folding_free(struct folding *folding)
 {
-	ksym_vec_free(&folding->events);
-	ksym_map_free(&folding->marks);
-	ksym_vec_free(&folding->key);
+	for (struct side *side = folding->sides; side < folding->sides + KSYM_FOLD_SIDES; side++) {
+		ksym_vec_free(&side->events);
+		ksym_stack_functions_free(&side->functions);
+		ksym_map_free(&side->comms);
+	}
+	for (unsigned int i = 0; folding->workers && i < folding->fold->jobs; i++) {
+		ksym_vec_free(&folding->workers[i].key);
+		ksym_vec_free(&folding->workers[i].stacks);
+		ksym_arena_take(&folding->fold->arena, &folding->workers[i].arena);
+	}
+	free(folding->workers);
+	free(folding->new_ids);
+	ksym_shards_free(&folding->distinct);
 }
 
 void ksym_fold_free(struct ksym_folded_stacks *fold)
@@ -29,61 +57,54 @@ void ksym_fold_free(struct ksym_folded_stacks *fold)
 	ksym_function_set_free(&fold->functions);
 	ksym_vec_free(&fold->stacks);
 	ksym_vec_free(&fold->events);
-	ksym_map_free(&fold->origins);
-	ksym_index_free(&fold->index);
+	if (fold->origins)
+		ksym_shards_free(fold->origins);
 	ksym_arena_free(&fold->arena);
 }
 
-static struct ksym_error *push_mark(struct folding *folding, const char *text)
+static struct ksym_error *add_functions(struct ksym_folded_stacks *fold, struct side *side)
 {
-	struct ksym_function_set *functions = &folding->fold->functions;
-	struct ksym_function *known = ksym_map_get(&folding->marks, (uintptr_t)text);
+	KSYM_AUTO(ksym_freep) bool *skips_event = calloc(side->events.len + 1, sizeof(bool));
+	KSYM_AUTO(ksym_stack_parts_free) struct ksym_stack_parts parts = { 0 };
+	const char *comm;
 	uint32_t id;
 
-	if (!known) {
-		KSYM_TRY(ksym_function_set_of_mark(functions, text, &id));
-		known = functions->list.at[id];
-		KSYM_TRY_ALLOC(ksym_map_put(&folding->marks, (uintptr_t)text, known));
+	KSYM_TRY_ALLOC(skips_event);
+	for (size_t event = 0; event < side->events.len; event++)
+		skips_event[event] = side->events.at[event] == LEFT_OUT;
+	KSYM_TRY(ksym_stack_parts_find(&parts, side->profile, skips_event));
+	KSYM_TRY(ksym_stack_functions_add(&side->functions, &fold->functions, side->profile->replay,
+					  &parts));
+	ksym_map_for_each(comm, &parts.comms.index) {
+		KSYM_TRY(ksym_function_set_of_mark(&fold->functions, comm, &id));
+		KSYM_TRY_ALLOC(ksym_map_put(&side->comms, (uintptr_t)comm, fold->functions.list.at[id]));
 	}
-	KSYM_TRY_ALLOC(ksym_vec_push(&folding->key, known->id));
 	return NULL;
 }
 
-static struct ksym_error *make_key(struct folding *folding, const struct ksym_stack *stack)
+static bool make_key(const struct folding *folding, const struct ksym_stack *stack,
+		     struct ksym_function_ids *key)
 {
 	enum {
 		EVENT,
 		PID,
 		DEPTH,
-		IDS
+		COMM,
+		FRAMES
 	};
-	struct id_list *key = &folding->key;
-	uint32_t depth;
-	const struct ksym_frame *const *frames = ksym_stack_frames(stack, &depth);
+	const struct side *side = &folding->sides[folding->side];
+	const struct ksym_function *comm = ksym_map_get(&side->comms, (uintptr_t)stack->comm);
 
-	KSYM_TRY_ALLOC(ksym_vec_reserve(key, IDS));
-	key->len = IDS;
-	KSYM_TRY(push_mark(folding, stack->comm));
-	if (stack->cut)
-		KSYM_TRY(push_mark(folding, KSYM_CUT_MARK));
-	while (depth--) {
-		const struct ksym_function_chain *chain;
-
-		KSYM_TRY(ksym_function_set_of_frame(&folding->fold->functions, frames[depth],
-						    &chain));
-		for (uint32_t level = chain->count; level--;)
-			KSYM_TRY_ALLOC(ksym_vec_push(key, chain->ids[level]));
-	}
-	if (stack->wait_state) {
-		KSYM_TRY_ALLOC(ksym_vec_push(key, 0));
-		KSYM_TRY(ksym_function_set_of_wait(&folding->fold->functions, stack->wait_state,
-						   ksym_vec_last(key)));
-	}
-
-	key->at[EVENT] = folding->events.at[stack->event];
+	key->len = FRAMES;
+	if (!ksym_stack_functions_list(&side->functions, stack, key))
+		return false;
+	key->at[EVENT] = side->events.at[stack->event];
 	key->at[PID] = (uint32_t)stack->pid;
-	key->at[DEPTH] = (uint32_t)key->len - IDS;
-	return NULL;
+	key->at[DEPTH] = (uint32_t)key->len - COMM;
+	key->at[COMM] = comm->id;
+	for (size_t i = FRAMES; i < key->len; i++)
+		key->at[i] = folding->new_ids[key->at[i]];
+	return true;
 }
 
 static size_t key_size(const struct ksym_folded_stack *stack)
@@ -92,43 +113,72 @@ static size_t key_size(const struct ksym_folded_stack *stack)
 	       stack->depth * sizeof(stack->ids[0]);
 }
 
-static struct ksym_error *count_key(struct folding *folding, const struct ksym_count *count)
+/* Adds to the stack with the worker's key. NULL when memory is short. */
+static struct ksym_folded_stack *count_key(struct folding *folding, struct worker_state *worker,
+					   struct ksym_count count)
 {
-	struct ksym_folded_stacks *fold = folding->fold;
-	size_t size = folding->key.len * sizeof(folding->key.at[0]);
-	uint64_t hash = ksym_hash_bytes(folding->key.at, size, 0);
+	size_t size = worker->key.len * sizeof(worker->key.at[0]);
+	uint64_t hash = ksym_hash_bytes(worker->key.at, size, 0);
+	KSYM_LOCKED_INDEX(index, &folding->distinct, hash);
 	struct ksym_folded_stack *stack;
 
-	ksym_index_for_each(stack, &fold->index, hash) {
+	ksym_index_for_each(stack, index, hash) {
 		if (key_size(stack) == size &&
-		    memcmp((char *)stack + KEY_START, folding->key.at, size) == 0)
+		    memcmp((char *)stack + KEY_START, worker->key.at, size) == 0)
 			break;
 	}
 	if (!stack) {
-		KSYM_TRY_ALLOC(stack = ksym_arena_alloc(&fold->arena, KEY_START + size));
-		memcpy((char *)stack + KEY_START, folding->key.at, size);
-		KSYM_TRY_ALLOC(ksym_index_add(&fold->index, hash, stack) &&
-			       ksym_vec_push(&fold->stacks, stack));
+		stack = ksym_arena_alloc(&worker->arena, KEY_START + size);
+		if (!stack || !ksym_vec_push(&worker->stacks, stack) ||
+		    !ksym_index_add(index, hash, stack))
+			return NULL;
+		memcpy((char *)stack + KEY_START, worker->key.at, size);
 	}
+	ksym_count_add(&stack->counts[folding->side], count);
+	return stack;
+}
 
-	ksym_count_add(&stack->counts[folding->side], *count);
-	ksym_count_add(&fold->events.at[stack->event].totals[folding->side], *count);
-	KSYM_TRY_ALLOC(!fold->keeps_origins ||
-		       ksym_map_put(&fold->origins, (uintptr_t)count, stack));
+static bool add_origin(struct ksym_shards *origins, const struct ksym_count *count,
+		       struct ksym_folded_stack *stack)
+{
+	uint64_t hash = ksym_hash_u64((uintptr_t)count);
+	KSYM_LOCKED_INDEX(index, origins, hash);
+
+	return ksym_index_add(index, hash, stack);
+}
+
+static struct ksym_error *add_stacks(void *context, unsigned int number, size_t first, size_t end)
+{
+	struct folding *folding = context;
+	const struct side *side = &folding->sides[folding->side];
+	struct ksym_stack *const *stacks = side->profile->stacks.at;
+	struct worker_state *worker = &folding->workers[number];
+	struct ksym_shards *origins = folding->fold->origins;
+
+	for (size_t i = first; i < end; i++) {
+		struct ksym_folded_stack *folded;
+
+		ksym_stacks_prefetch(stacks + i, stacks + end);
+		if (side->events.at[stacks[i]->event] == LEFT_OUT)
+			continue;
+		KSYM_TRY_ALLOC(make_key(folding, stacks[i], &worker->key));
+		KSYM_TRY_ALLOC(folded = count_key(folding, worker, stacks[i]->count));
+		KSYM_TRY_ALLOC(!origins || add_origin(origins, &stacks[i]->count, folded));
+	}
 	return NULL;
 }
 
-static struct ksym_error *add_profile(struct folding *folding, const struct ksym_profile *profile)
+static struct ksym_error *add_profile(struct folding *folding)
 {
-	ksym_function_set_use(&folding->fold->functions, profile->replay);
-	ksym_vec_for_each(stack, &profile->stacks) {
-		ksym_stacks_prefetch(stack, profile->stacks.at + profile->stacks.len);
-		if (folding->events.at[(*stack)->event] == LEFT_OUT)
-			continue;
-		KSYM_TRY(make_key(folding, *stack));
-		KSYM_TRY(count_key(folding, &(*stack)->count));
+	const struct side *side = &folding->sides[folding->side];
+	struct ksym_folded_stacks *fold = folding->fold;
+
+	for (size_t event = 0; event < side->events.len; event++) {
+		if (side->events.at[event] != LEFT_OUT)
+			fold->events.at[side->events.at[event]].totals[folding->side] =
+				side->profile->totals.at[event];
 	}
-	return NULL;
+	return ksym_parallel_ranges(fold->jobs, side->profile->stacks.len, add_stacks, folding);
 }
 
 const struct ksym_perf_event *ksym_fold_pair_event(const struct ksym_profile *subject,
@@ -187,10 +237,9 @@ uint32_t ksym_fold_shared_depth(const struct ksym_folded_stack *a,
 	return depth;
 }
 
-static int compare_stacks(const void *left, const void *right)
+static int compare_stacks(const void *left, const void *right, const void *context KSYM_UNUSED)
 {
-	const struct ksym_folded_stack *a = *(struct ksym_folded_stack *const *)left;
-	const struct ksym_folded_stack *b = *(struct ksym_folded_stack *const *)right;
+	const struct ksym_folded_stack *a = left, *b = right;
 	uint32_t shared;
 
 	if (a->event != b->event)
@@ -201,23 +250,59 @@ static int compare_stacks(const void *left, const void *right)
 	return KSYM_COMPARE(a->depth, b->depth) ?: KSYM_COMPARE(a->pid, b->pid);
 }
 
-static void sort_stacks(struct ksym_folded_stacks *fold)
+/* The event, and as many functions from the root as fit, each with 0 for none. */
+static struct ksym_sort_prefix prefix_of(const void *item, const void *context)
 {
-	ksym_vec_sort(&fold->stacks, compare_stacks);
-	for (uint32_t i = 0; i < fold->stacks.len; i++)
-		fold->stacks.at[i]->index = i;
+	const struct ksym_folded_stacks *fold = context;
+	const struct ksym_folded_stack *stack = item;
+	int bits = 64 - __builtin_clzll((fold->functions.list.len | fold->events.len) + 1);
+	uint64_t words[2] = { stack->event, 0 };
+
+	for (uint32_t i = 1, per_word = 64 / bits; i < 2 * per_word; i++)
+		words[i / per_word] = words[i / per_word] << bits |
+				      (i <= stack->depth ? stack->ids[i - 1] + 1 : 0);
+	return (struct ksym_sort_prefix){ words[0], words[1] };
 }
 
-static struct ksym_error *sort(struct ksym_folded_stacks *fold)
+static struct ksym_error *number_stacks(void *context, unsigned int worker KSYM_UNUSED,
+					size_t first, size_t end)
 {
-	KSYM_AUTO(ksym_freep) uint32_t *new_ids = NULL;
+	const struct ksym_folded_stacks *fold = context;
 
-	KSYM_TRY(ksym_function_set_sort(&fold->functions, &new_ids));
-	ksym_vec_for_each(stack, &fold->stacks) {
-		for (uint32_t i = 0; i < (*stack)->depth; i++)
-			(*stack)->ids[i] = new_ids[(*stack)->ids[i]];
+	for (size_t i = first; i < end; i++)
+		fold->stacks.at[i]->index = (uint32_t)i;
+	return NULL;
+}
+
+static struct ksym_error *sort_stacks(struct ksym_folded_stacks *fold)
+{
+	const struct ksym_sort_order order = { compare_stacks, prefix_of, fold };
+
+	KSYM_TRY(ksym_parallel_sort(fold->jobs, fold->stacks.at, fold->stacks.len, &order));
+	return ksym_parallel_ranges(fold->jobs, fold->stacks.len, number_stacks, fold);
+}
+
+static struct ksym_error *add_profiles(struct folding *folding, enum ksym_fold_side sides)
+{
+	struct ksym_folded_stacks *fold = folding->fold;
+
+	ksym_shards_init(&folding->distinct);
+	KSYM_TRY_ALLOC(folding->workers = calloc(fold->jobs, sizeof(*folding->workers)));
+	if (fold->keeps_origins) {
+		KSYM_TRY_ALLOC(fold->origins = ksym_arena_alloc(&fold->arena, sizeof(*fold->origins)));
+		ksym_shards_init(fold->origins);
 	}
-	sort_stacks(fold);
+	for (enum ksym_fold_side side = 0; side < sides; side++)
+		KSYM_TRY(add_functions(fold, &folding->sides[side]));
+	KSYM_TRY(ksym_function_set_sort(&fold->functions, &folding->new_ids));
+	for (folding->side = 0; folding->side < sides; folding->side++)
+		KSYM_TRY(add_profile(folding));
+
+	ksym_shards_free(&folding->distinct);
+	for (unsigned int i = 0; i < fold->jobs; i++) {
+		ksym_vec_for_each(stack, &folding->workers[i].stacks)
+			KSYM_TRY_ALLOC(ksym_vec_push(&fold->stacks, *stack));
+	}
 	return NULL;
 }
 
@@ -226,12 +311,12 @@ struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
 				  const struct ksym_profile *subject,
 				  const struct ksym_profile *baseline)
 {
-	KSYM_AUTO(folding_free) struct folding own = { fold, KSYM_FOLD_SUBJECT };
-	KSYM_AUTO(folding_free) struct folding other = { fold, KSYM_FOLD_BASELINE };
+	KSYM_AUTO(folding_free) struct folding folding = { fold, { { subject }, { baseline } } };
 	struct ksym_replay *replays[] = { subject->replay, baseline ? baseline->replay : NULL };
 	const struct ksym_perf_header *header = ksym_replay_header(subject->replay);
 
 	fold->compares = baseline;
+	fold->jobs = ksym_replay_jobs(subject->replay);
 	ksym_vec_for_each(event, &header->events) {
 		struct ksym_perf_plain_name room;
 		const char *name = (*event)->name;
@@ -245,12 +330,10 @@ struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
 						     (struct ksym_fold_event){ *event, name }));
 	}
 
-	KSYM_TRY(pair_events(subject, baseline, &own.events, &other.events));
+	KSYM_TRY(pair_events(subject, baseline, &folding.sides[KSYM_FOLD_SUBJECT].events, &folding.sides[KSYM_FOLD_BASELINE].events));
 	KSYM_TRY(ksym_function_set_label(&fold->functions, replays, baseline ? 2 : 1));
-	KSYM_TRY(add_profile(&own, subject));
-	if (baseline)
-		KSYM_TRY(add_profile(&other, baseline));
-	return sort(fold);
+	KSYM_TRY(add_profiles(&folding, baseline ? 2 : 1));
+	return sort_stacks(fold);
 }
 
 /* The index of the function by which a stack pairs. */
@@ -293,7 +376,7 @@ struct ksym_error *ksym_fold_overlap(const struct ksym_folded_stacks *fold,
 	return NULL;
 }
 
-void ksym_fold_invert(struct ksym_folded_stacks *fold)
+struct ksym_error *ksym_fold_invert(struct ksym_folded_stacks *fold)
 {
 	ksym_vec_for_each(stack, &fold->stacks) {
 		uint32_t *low = (*stack)->ids, *high = low + (*stack)->depth - 1;
@@ -305,5 +388,5 @@ void ksym_fold_invert(struct ksym_folded_stacks *fold)
 			*high = id;
 		}
 	}
-	sort_stacks(fold);
+	return sort_stacks(fold);
 }

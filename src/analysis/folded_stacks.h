@@ -5,6 +5,7 @@
 
 #include "analysis/export_filter.h"
 #include "analysis/function_set.h"
+#include "base/shards.h"
 
 enum ksym_fold_side {
 	KSYM_FOLD_SUBJECT,
@@ -34,11 +35,9 @@ struct ksym_folded_stacks {
 	KSYM_VEC(struct ksym_folded_stack *) stacks;
 	KSYM_VEC(struct ksym_fold_event) events; /* all of the subject's */
 	bool compares;
-	bool keeps_origins; /* a setting: fill in the next */
-	struct ksym_map
-		origins; /* from the address of a profile's stack's count to its folded stack */
-
-	struct ksym_index index;
+	unsigned int jobs;
+	bool keeps_origins; /* a setting, for ksym_fold_find_origin() */
+	struct ksym_shards *origins;
 	struct ksym_arena arena;
 };
 
@@ -56,8 +55,25 @@ const struct ksym_perf_event *ksym_fold_pair_event(const struct ksym_profile *su
 						   const struct ksym_perf_event *event,
 						   const struct ksym_profile *baseline);
 /* Reverses every stack, so that the leaf comes first, and sorts again. */
-void ksym_fold_invert(struct ksym_folded_stacks *fold);
+struct ksym_error *ksym_fold_invert(struct ksym_folded_stacks *fold);
 void ksym_fold_free(struct ksym_folded_stacks *fold);
+
+/* The folded stack that a count of the subject's went into, by the count's address; or NULL. */
+static inline const struct ksym_folded_stack *ksym_fold_find_origin(const struct ksym_folded_stacks *fold,
+								    uint64_t count)
+{
+	uint64_t hash = ksym_hash_u64(count);
+	size_t probe = 0;
+
+	return ksym_index_next(&fold->origins->at[hash >> (64 - KSYM_SHARD_BITS)].index, hash, &probe);
+}
+
+/* In a loop over the stacks below `end`: prefetches one that follows `index`. */
+static inline void ksym_fold_prefetch(const struct ksym_folded_stacks *fold, size_t index, size_t end)
+{
+	if (index + 8 < end)
+		ksym_prefetch(fold->stacks.at[index + 8], 0, 3 * 64);
+}
 
 enum ksym_fold_pairing {
 	KSYM_PAIR_LEAVES, /* the other side has the leaf in some stack */

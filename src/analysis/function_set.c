@@ -52,7 +52,7 @@ static int compare(const struct ksym_function *a, const struct ksym_function *b)
 
 	order = order ?: KSYM_COMPARE(a->kind, b->kind);
 	order = order ?: KSYM_COMPARE(a->reason, b->reason);
-	return order ?: KSYM_COMPARE(a->inlined, b->inlined) ?: KSYM_COMPARE(a->identity, b->identity);
+	return order ?: KSYM_COMPARE(a->inlined, b->inlined);
 }
 
 /* Escapes the name and object into `text`. An empty name becomes "[empty]". */
@@ -97,7 +97,7 @@ static struct ksym_error *intern(struct ksym_function_set *functions, struct ksy
 		wanted = (struct ksym_function){ wanted.name,
 						 has_own_object(&wanted) ? wanted.object : "" };
 	hash = ksym_hash_mix(ksym_hash_string(wanted.name),
-			     ksym_hash_string(wanted.object) + wanted.identity);
+			     ksym_hash_string(wanted.object));
 	ksym_index_for_each(function, &functions->index, hash) {
 		if (compare(function, &wanted) == 0) {
 			*id = function->id;
@@ -146,8 +146,6 @@ static struct ksym_error *make_chain(struct ksym_function_set *functions,
 				     .replay = functions->replay };
 	struct ksym_function_chain *chain;
 
-	if (functions->streams && frame->name && image->kind != KSYM_IMAGE_JIT)
-		own.identity = ksym_frame_function_start(frame);
 	chain = ksym_arena_alloc(&functions->arena,
 				 sizeof(*chain) + (lines->count + 1) * sizeof(chain->ids[0]));
 	KSYM_TRY_ALLOC(chain);
@@ -157,8 +155,6 @@ static struct ksym_error *make_chain(struct ksym_function_set *functions,
 
 		inlined.line = &lines->at[level];
 		inlined.name = ksym_inline_label(&functions->inline_labels, inlined.line) ?: ksym_line_function(inlined.line, demangle) ?: "[unknown]";
-		inlined.identity =
-			functions->streams ? ksym_hash_string(inlined.line->mangled ?: "") : 0;
 		inlined.inlined = true;
 		KSYM_TRY(intern(functions, inlined, &chain->ids[chain->count++]));
 	}
@@ -196,32 +192,12 @@ struct ksym_error *ksym_function_set_add_frame(struct ksym_function_set *functio
 struct ksym_error *ksym_function_set_label(struct ksym_function_set *functions,
 					   struct ksym_replay *const *replays, size_t count)
 {
-	size_t frame_count;
-
-	if (functions->streams)
-		KSYM_TRY(ksym_replay_name_frames(replays[0], &frame_count));
 	/* A single profile has its labels already. */
-	if (functions->streams || count > 1)
+	if (count > 1)
 		KSYM_TRY(ksym_replay_label_frames(replays, count));
 	if (functions->inlines)
 		KSYM_TRY(ksym_replay_label_inlines(replays, count, functions->inlines,
 						   &functions->inline_labels));
-
-	ksym_vec_for_each(each, &functions->list) {
-		struct ksym_function *function = *each;
-		const char *label = function->line    ? ksym_inline_label(&functions->inline_labels,
-									  function->line)
-				    : function->frame ? function->frame->label
-						      : NULL;
-
-		if (!label)
-			continue;
-		functions->scratch.len = 0;
-		ksym_buf_put_printable(&functions->scratch, label);
-		function->name =
-			ksym_arena_strdup(&functions->arena, ksym_buf_string(&functions->scratch));
-		KSYM_TRY_ALLOC(function->name && !functions->scratch.failed);
-	}
 	return NULL;
 }
 

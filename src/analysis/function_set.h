@@ -47,7 +47,6 @@ struct ksym_function {
 	const struct ksym_frame *frame;
 	struct ksym_replay *replay;
 	const struct ksym_line *line; /* for one that is inlined */
-	uint64_t identity;	      /* with `streams`: tells functions of one name apart */
 	uint32_t id;		      /* its place in the list */
 };
 
@@ -61,8 +60,6 @@ struct ksym_function_chain {
 struct ksym_function_set {
 	enum ksym_inlines inlines;
 	bool names_only; /* identify functions by name and object alone */
-	bool streams; /* the replay still runs, so ksym_function_set_label() adds the labels later
-		       */
 	const struct ksym_renames *renames; /* only when recordings are compared */
 
 	KSYM_VEC(struct ksym_function *) list;
@@ -78,10 +75,7 @@ struct ksym_function_set {
 
 void ksym_function_set_free(struct ksym_function_set *functions);
 
-/*
- * After the replays, and without `streams` before any frame is added: labels the functions that
- * share a name in these recordings.
- */
+/* Before any frame is added: labels the functions that share a name in these recordings. */
 struct ksym_error *ksym_function_set_label(struct ksym_function_set *functions,
 					   struct ksym_replay *const *replays, size_t count);
 

@@ -79,3 +79,24 @@ struct ksym_error *ksym_parallel_for(unsigned int jobs, size_t count, ksym_task_
 	}
 	return first->error;
 }
+
+struct ranges {
+	ksym_range_fn *task;
+	void *context;
+	size_t items;
+};
+
+static struct ksym_error *run_range(void *context, unsigned int worker, size_t index)
+{
+	const struct ranges *ranges = context;
+	size_t first = index * KSYM_ITEMS_PER_TASK;
+
+	return ranges->task(ranges->context, worker, first, ksym_range_end(first, ranges->items));
+}
+
+struct ksym_error *ksym_parallel_ranges(unsigned int jobs, size_t items, ksym_range_fn *task,
+					void *context)
+{
+	return ksym_parallel_for(jobs, ksym_range_count(items), run_range,
+				 &(struct ranges){ task, context, items });
+}

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
-/* The time of day of a sample, and the sampling interval of an event, for exports. */
+/* The time of day of a sample, for exports. */
 #include "output/export/export.h"
-
-#include "table/diff.h"
 
 uint64_t ksym_wall_time(const struct ksym_perf_header *header, uint64_t time, uint64_t last_time)
 {
@@ -17,13 +15,4 @@ uint64_t ksym_wall_time(const struct ksym_perf_header *header, uint64_t time, ui
 		clock = last_time;
 	}
 	return wall && wall + time >= clock ? wall + time - clock : 0;
-}
-
-uint64_t ksym_event_interval(const struct ksym_perf_event *event)
-{
-	const struct perf_event_attr *attr = &event->attr;
-
-	if (attr->freq)
-		return attr->sample_freq ? KSYM_NSEC_PER_SEC / attr->sample_freq : 0;
-	return ksym_counts_time(attr) ? attr->sample_period : 0;
 }

@@ -28,7 +28,4 @@ struct ksym_error *ksym_export_perf_json(const struct ksym_export *job);
  */
 uint64_t ksym_wall_time(const struct ksym_perf_header *header, uint64_t time, uint64_t last_time);
 
-/* The nanoseconds that a thread runs between two samples, or 0 if that is not fixed. */
-uint64_t ksym_event_interval(const struct ksym_perf_event *event);
-
 #endif

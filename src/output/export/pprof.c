@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The Profile message of pprof's profile.proto, compressed with gzip. */
-#define ZLIB_CONST
-#include <zlib.h>
-
-#include "analysis/function_set.h"
+#include "analysis/stack_functions.h"
 #include "base/escape.h"
+#include "base/parallel.h"
+#include "base/parallel_sort.h"
 #include "output/export/export.h"
+#include "output/export/gzip.h"
 #include "output/export/protobuf.h"
 #include "perfdata/off_cpu.h"
 #include "replay/lines.h"
@@ -35,7 +35,12 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
 
 enum {
 	MAPPING_ALIGNMENT = 4096,
-	GZIP_WINDOW = 15 + 16,
+	SLICE_SIZE = 256 << 10, /* of the bytes before the samples */
+};
+
+struct thread_labels {
+	uint64_t first_stack;
+	struct ksym_bytes bytes;
 };
 
 /* Entries of the profile's lists may come in any order, so each is written when it is first met. */
@@ -49,11 +54,16 @@ struct writer {
 	struct ksym_function_set names;
 	struct ksym_strings strings;
 	struct ksym_map string_ids, function_ids;
-	KSYM_VEC(const struct ksym_frame *) frames; /* those in use */
+	struct ksym_stack_parts parts;
 	uint32_t *location_ids;			    /* by frame */
 	uint32_t location_count, mapping_count, cut_location;
 	struct ksym_perf_plain_name plain_name;
 	KSYM_VEC(uint32_t) events; /* those with samples: each has a column of values */
+
+	/* Encoded labels. Those of a thread come once for each run of its stacks in the sorted list. */
+	struct ksym_arena labels;
+	KSYM_VEC(struct thread_labels) threads;
+	struct ksym_bytes state_labels[KSYM_WAIT_STATES], reason_labels[KSYM_REASON_COUNT];
 };
 
 static void writer_free(struct writer *writer)
@@ -68,7 +78,9 @@ static void writer_free(struct writer *writer)
 	ksym_strings_free(&writer->strings);
 	ksym_map_free(&writer->string_ids);
 	ksym_map_free(&writer->function_ids);
-	ksym_vec_free(&writer->frames);
+	ksym_stack_parts_free(&writer->parts);
+	ksym_arena_free(&writer->labels);
+	ksym_vec_free(&writer->threads);
 	free(writer->location_ids);
 	ksym_vec_free(&writer->events);
 }
@@ -166,10 +178,9 @@ static int compare_mappings(const struct ksym_frame *a, const struct ksym_frame 
 	return order ?: memcmp(&x->build_id, &y->build_id, sizeof(x->build_id));
 }
 
-static int compare_frames(const void *left, const void *right)
+static int compare_frames(const void *left, const void *right, const void *context KSYM_UNUSED)
 {
-	const struct ksym_frame *a = *(struct ksym_frame *const *)left;
-	const struct ksym_frame *b = *(struct ksym_frame *const *)right;
+	const struct ksym_frame *a = left, *b = right;
 	int order = compare_mappings(a, b) ?: KSYM_COMPARE(address_of(a), address_of(b));
 
 	order = order ?: KSYM_COMPARE(a->answer.reason, b->answer.reason);
@@ -187,7 +198,7 @@ static struct ksym_error *put_mapping(struct writer *writer, const struct ksym_i
 
 	writer->mapping_count++;
 	for (size_t i = 0; i < count; i++) {
-		if (!i || compare_frames(&frames[i - 1], &frames[i]))
+		if (!i || compare_frames(frames[i - 1], frames[i], NULL))
 			KSYM_TRY(put_location(writer, frames[i], &has_lines));
 		writer->location_ids[frames[i]->id] = writer->location_count;
 	}
@@ -209,31 +220,26 @@ static struct ksym_error *put_mapping(struct writer *writer, const struct ksym_i
 
 static struct ksym_error *list_frames(struct writer *writer)
 {
+	const struct ksym_frame_list *frames = &writer->parts.frames;
+	struct ksym_replay *replay = writer->job->replay;
+
 	writer->location_ids = calloc(writer->profile->frame_count + 1, sizeof(uint32_t));
 	KSYM_TRY_ALLOC(writer->location_ids);
-	ksym_vec_for_each(stack, &writer->profile->stacks) {
-		uint32_t depth;
-		const struct ksym_frame *const *frames = ksym_stack_frames(*stack, &depth);
-
-		for (uint32_t i = 0; i < depth; i++) {
-			if (!writer->location_ids[frames[i]->id])
-				KSYM_TRY_ALLOC(ksym_vec_push(&writer->frames, frames[i]));
-			writer->location_ids[frames[i]->id] = UINT32_MAX;
-		}
-	}
-	ksym_vec_sort(&writer->frames, compare_frames);
-	return ksym_frames_load_lines(writer->job->replay, writer->frames.at, writer->frames.len);
+	KSYM_TRY(ksym_stack_parts_find(&writer->parts, writer->profile, NULL));
+	KSYM_TRY(ksym_parallel_sort(ksym_replay_jobs(replay), frames->at, frames->len,
+				    &(struct ksym_sort_order){ compare_frames }));
+	return ksym_frames_load_lines(replay, frames->at, frames->len);
 }
 
 /* Writes either the mappings of `program`, which may be NULL, or all others. */
 static struct ksym_error *put_mappings(struct writer *writer, const struct ksym_image *program,
 				       bool of_program)
 {
-	for (size_t first = 0, end; first < writer->frames.len; first = end) {
-		const struct ksym_frame *const *frames = writer->frames.at;
+	for (size_t first = 0, end; first < writer->parts.frames.len; first = end) {
+		const struct ksym_frame *const *frames = writer->parts.frames.at;
 		const struct ksym_image *image = frames[first]->location.image;
 
-		for (end = first + 1; end < writer->frames.len; end++) {
+		for (end = first + 1; end < writer->parts.frames.len; end++) {
 			if (compare_mappings(frames[first], frames[end]))
 				break;
 		}
@@ -258,15 +264,12 @@ static struct ksym_error *put_code(struct writer *writer)
 	return put_mappings(writer, program, false);
 }
 
-static uint32_t cut_location(struct writer *writer)
+static void put_cut_location(struct writer *writer)
 {
-	if (!writer->cut_location) {
-		writer->cut_location = ++writer->location_count;
-		ksym_proto_number(&writer->message, LOCATION_ID, writer->cut_location);
-		put_line(writer, KSYM_CUT_MARK, NULL);
-		ksym_proto_nest(&writer->out, PROFILE_LOCATION, &writer->message);
-	}
-	return writer->cut_location;
+	writer->cut_location = ++writer->location_count;
+	ksym_proto_number(&writer->message, LOCATION_ID, writer->cut_location);
+	put_line(writer, KSYM_CUT_MARK, NULL);
+	ksym_proto_nest(&writer->out, PROFILE_LOCATION, &writer->message);
 }
 
 static void put_label(struct writer *writer, const char *key, const char *text)
@@ -295,54 +298,126 @@ static const char *event_name(struct writer *writer, uint32_t event)
 				      writer->header->events.at[event], &writer->plain_name);
 }
 
-static void put_sample(struct writer *writer, const struct ksym_stack *stack)
+/* Moves the labels that were put into `message`. */
+static struct ksym_bytes take_labels(struct writer *writer)
 {
-	uint32_t cut = stack->cut ? cut_location(writer) : 0, depth;
-	const struct ksym_frame *const *frames = ksym_stack_frames(stack, &depth);
+	struct ksym_buf *message = &writer->message;
+	struct ksym_bytes bytes = {
+		ksym_arena_copy(&writer->labels, ksym_buf_string(message), message->len + 1), message->len
+	};
 
-	for (uint32_t i = 0; i < depth; i++)
-		ksym_proto_varint(&writer->part, writer->location_ids[frames[i]->id]);
-	if (cut)
-		ksym_proto_varint(&writer->part, cut);
-	ksym_proto_nest(&writer->message, SAMPLE_LOCATIONS, &writer->part);
-
-	ksym_proto_varint(&writer->part, stack->samples);
-	ksym_vec_for_each(event, &writer->events)
-		ksym_proto_varint(&writer->part, *event == stack->event ? stack->period : 0);
-	ksym_proto_nest(&writer->message, SAMPLE_VALUES, &writer->part);
-
-	put_label(writer, "event", event_name(writer, stack->event));
-	put_label(writer, "comm", stack->comm);
-	put_id_label(writer, "pid", stack->pid);
-	put_id_label(writer, "tid", stack->tid);
-	if (stack->wait_state)
-		put_label(writer, "state", ksym_wait_state_names[stack->wait_state]);
-	if (frames[0]->answer.reason)
-		put_label(writer, "unnamed", ksym_reason_name(frames[0]->answer.reason));
-	ksym_proto_nest(&writer->out, PROFILE_SAMPLE, &writer->message);
+	writer->out.failed |= !bytes.data || message->failed;
+	message->len = 0;
+	return bytes;
 }
 
-static int compare_stacks(const void *left, const void *right, void *context)
+static int compare_threads(const struct ksym_stack *a, const struct ksym_stack *b)
 {
-	const struct ksym_stack *a = *(struct ksym_stack *const *)left;
-	const struct ksym_stack *b = *(struct ksym_stack *const *)right;
+	int order = KSYM_COMPARE(a->event, b->event) ?: KSYM_COMPARE(a->pid, b->pid);
+
+	order = order ?: KSYM_COMPARE(a->tid, b->tid);
+	return order || a->comm == b->comm ? order : strcmp(a->comm, b->comm);
+}
+
+/* Labels need strings, so they are encoded before the workers start on the sorted stacks. */
+static struct ksym_error *encode_labels(struct writer *writer)
+{
+	struct ksym_stack *const *stacks = writer->profile->stacks.at;
+	size_t count = writer->profile->stacks.len;
+
+	for (size_t i = 0; i < count; i++) {
+		__builtin_prefetch(&stacks[KSYM_MIN(i + 32, count - 1)]->event);
+		if (i && !compare_threads(stacks[i - 1], stacks[i]))
+			continue;
+		put_label(writer, "event", event_name(writer, stacks[i]->event));
+		put_label(writer, "comm", stacks[i]->comm);
+		put_id_label(writer, "pid", stacks[i]->pid);
+		put_id_label(writer, "tid", stacks[i]->tid);
+		KSYM_TRY_ALLOC(ksym_vec_push(&writer->threads,
+					     (struct thread_labels){ i, take_labels(writer) }));
+	}
+	for (int state = KSYM_WAIT_SLEEPING; state < KSYM_WAIT_STATES; state++) {
+		if (writer->parts.wait_states >> state & 1)
+			put_label(writer, "state", ksym_wait_state_names[state]);
+		writer->state_labels[state] = take_labels(writer);
+	}
+	ksym_vec_for_each(frame, &writer->parts.frames) {
+		enum ksym_reason reason = (*frame)->answer.reason;
+
+		if (!reason || writer->reason_labels[reason].size)
+			continue;
+		put_label(writer, "unnamed", ksym_reason_name(reason));
+		writer->reason_labels[reason] = take_labels(writer);
+	}
+	return NULL;
+}
+
+/* Appends the fields of a Sample. `list` is scratch space. */
+static void put_sample(const struct writer *writer, const struct ksym_stack *stack,
+		       struct ksym_bytes thread_labels, struct ksym_buf *list, struct ksym_buf *out)
+{
+	uint32_t depth;
+	const struct ksym_frame *const *frames = ksym_stack_frames(stack, &depth);
+	const struct ksym_bytes labels[] = { thread_labels, writer->state_labels[stack->wait_state],
+					     writer->reason_labels[frames[0]->answer.reason] };
+
+	for (uint32_t i = 0; i < depth; i++)
+		ksym_proto_varint(list, writer->location_ids[frames[i]->id]);
+	if (stack->cut)
+		ksym_proto_varint(list, writer->cut_location);
+	ksym_proto_nest(out, SAMPLE_LOCATIONS, list);
+
+	ksym_proto_varint(list, stack->samples);
+	ksym_vec_for_each(event, &writer->events)
+		ksym_proto_varint(list, *event == stack->event ? stack->period : 0);
+	ksym_proto_nest(out, SAMPLE_VALUES, list);
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+		ksym_buf_put(out, labels[i].data, labels[i].size);
+}
+
+static void put_samples(const struct writer *writer, size_t first, struct ksym_buf *out)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf message = { 0 };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf list = { 0 };
+	struct ksym_stack *const *stacks = writer->profile->stacks.at;
+	size_t end = ksym_range_end(first, writer->profile->stacks.len);
+	const struct thread_labels *threads = writer->threads.at;
+
+	for (size_t i = first; i < end; i++) {
+		size_t thread = ksym_upper_bound_keyed(threads, writer->threads.len, sizeof(*threads), i) - 1;
+
+		ksym_stacks_prefetch(stacks + i, stacks + end);
+		put_sample(writer, stacks[i], threads[thread].bytes, &list, &message);
+		ksym_proto_nest(out, PROFILE_SAMPLE, &message);
+	}
+}
+
+static int compare_stacks(const void *left, const void *right, const void *context)
+{
+	const struct ksym_stack *a = left, *b = right;
 	const uint32_t *ids = ((const struct writer *)context)->location_ids;
 	uint32_t depth_a, depth_b;
 	const struct ksym_frame *const *of_a = ksym_stack_frames(a, &depth_a);
 	const struct ksym_frame *const *of_b = ksym_stack_frames(b, &depth_b);
-	int order = KSYM_COMPARE(a->event, b->event) ?: KSYM_COMPARE(a->pid, b->pid);
+	int order = compare_threads(a, b) ?: KSYM_COMPARE(a->cut, b->cut);
 
-	order = order ?: KSYM_COMPARE(a->tid, b->tid);
-	order = order || a->comm == b->comm ? order : strcmp(a->comm, b->comm);
-	order = order ?: KSYM_COMPARE(a->cut, b->cut);
 	while (!order && depth_a && depth_b) {
 		uint32_t x = ids[of_a[--depth_a]->id], y = ids[of_b[--depth_b]->id];
 
 		order = KSYM_COMPARE(x, y);
 	}
-	order = order ?: KSYM_COMPARE(depth_a, depth_b);
+	order = order ?: KSYM_COMPARE(depth_a, depth_b) ?: KSYM_COMPARE(a->wait_state, b->wait_state);
 	order = order ?: KSYM_COMPARE(a->samples, b->samples);
 	return order ?: KSYM_COMPARE(a->period, b->period);
+}
+
+/* An id of -1 comes first. */
+static struct ksym_sort_prefix prefix_of(const void *item, const void *context KSYM_UNUSED)
+{
+	const struct ksym_stack *stack = item;
+
+	return (struct ksym_sort_prefix){ (uint64_t)stack->event << 32 | ((uint32_t)stack->pid ^ 1u << 31),
+					  (uint32_t)stack->tid ^ 1u << 31 };
 }
 
 static uint64_t put_type(struct writer *writer, unsigned int field, const char *name,
@@ -396,27 +471,36 @@ static void put_times(struct writer *writer)
 	ksym_proto_number(&writer->out, PROFILE_DURATION, last > first ? last - first : 0);
 }
 
-static struct ksym_error *write_packed(const struct ksym_text_sink *sink,
-				       const struct ksym_buf *plain)
+static size_t slices_before_samples(const struct writer *writer)
 {
-	KSYM_AUTO(deflateEnd) z_stream stream = { 0 };
-	char piece[KSYM_TEXT_PIECE];
-	size_t taken = 0;
+	return (writer->out.len + SLICE_SIZE - 1) / SLICE_SIZE;
+}
 
-	KSYM_TRY_ALLOC(!plain->failed && deflateInit2(&stream, Z_BEST_SPEED, Z_DEFLATED,
-						      GZIP_WINDOW, 8, Z_DEFAULT_STRATEGY) == Z_OK);
-	for (int status = Z_OK; status != Z_STREAM_END;) {
-		size_t offered = KSYM_MIN(plain->len - taken, sizeof(piece));
+static struct ksym_error *put_slice(void *context, unsigned int worker KSYM_UNUSED, size_t index,
+				    struct ksym_buf *out)
+{
+	const struct writer *writer = context;
+	size_t start = index * SLICE_SIZE;
 
-		stream.next_in = (const Bytef *)plain->data + taken;
-		stream.avail_in = (uInt)offered;
-		stream.next_out = (Bytef *)piece;
-		stream.avail_out = sizeof(piece);
-		status = deflate(&stream, offered ? Z_NO_FLUSH : Z_FINISH);
-		taken += offered - stream.avail_in;
-		KSYM_TRY(sink->emit(sink->context, piece, sizeof(piece) - stream.avail_out));
-	}
+	if (start < writer->out.len)
+		ksym_buf_put(out, writer->out.data + start,
+			     KSYM_MIN(writer->out.len - start, (size_t)SLICE_SIZE));
+	else
+		put_samples(writer, (index - slices_before_samples(writer)) * KSYM_ITEMS_PER_TASK, out);
 	return NULL;
+}
+
+static struct ksym_error *write_with_samples(struct writer *writer)
+{
+	const struct ksym_sort_order order = { compare_stacks, prefix_of, writer };
+	unsigned int jobs = ksym_replay_jobs(writer->job->replay);
+	size_t stacks = writer->profile->stacks.len;
+
+	KSYM_TRY(ksym_parallel_sort(jobs, writer->profile->stacks.at, stacks, &order));
+	KSYM_TRY(encode_labels(writer));
+	KSYM_TRY_ALLOC(!writer->out.failed);
+	return ksym_gzip_emit(jobs, slices_before_samples(writer) + ksym_range_count(stacks),
+			      put_slice, writer, &writer->job->sink);
 }
 
 struct ksym_error *ksym_export_pprof(const struct ksym_export *job)
@@ -434,11 +518,7 @@ struct ksym_error *ksym_export_pprof(const struct ksym_export *job)
 	KSYM_TRY(put_types(&writer));
 	put_times(&writer);
 	KSYM_TRY(put_code(&writer));
-
-	if (writer.profile->stacks.len)
-		qsort_r(writer.profile->stacks.at, writer.profile->stacks.len,
-			sizeof(writer.profile->stacks.at[0]), compare_stacks, &writer);
-	ksym_vec_for_each(stack, &writer.profile->stacks)
-		put_sample(&writer, *stack);
-	return write_packed(&job->sink, &writer.out);
+	if (writer.parts.has_cut)
+		put_cut_location(&writer);
+	return write_with_samples(&writer);
 }

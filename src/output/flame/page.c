@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Fills in page.html. profile.js describes the data. */
 #include "base/json.h"
+#include "base/parallel.h"
 #include "output/flame/flame.h"
 #include "perfdata/off_cpu.h"
 #include "space/reason.h"
@@ -107,26 +108,31 @@ static void put_functions(struct ksym_buf *out, const struct ksym_function_set *
 	ksym_buf_putc(out, ']');
 }
 
-/* Before an item of a list: writes a full buffer out, with the comma that the item needs. */
-static struct ksym_error *flush_list(struct ksym_buf *out, const struct ksym_text_sink *sink)
+/* Writes a list that has some numbers for each stack. `format` gives those of a range of stacks. */
+static struct ksym_error *write_list(struct ksym_buf *out, const char *key, ksym_format_fn *format,
+				     const struct ksym_flame *flame, const struct ksym_text_sink *sink)
 {
-	if (out->len < KSYM_TEXT_PIECE || out->data[out->len - 1] == '[')
-		return NULL;
-	ksym_buf_puts(out, ",\n");
-	return ksym_text_flush(sink, out);
+	ksym_json_open(out, key, '[');
+	KSYM_TRY(ksym_text_flush(sink, out));
+	KSYM_TRY(ksym_parallel_emit(flame->fold->jobs, ksym_range_count(flame->fold->stacks.len),
+				    format, (void *)flame, sink));
+	ksym_buf_putc(out, ']');
+	return NULL;
 }
 
-static struct ksym_error *put_stacks(struct ksym_buf *out, const struct ksym_folded_stacks *fold,
-				     const struct ksym_text_sink *sink)
+static struct ksym_error *put_stacks(void *context, unsigned int worker KSYM_UNUSED, size_t range,
+				     struct ksym_buf *out)
 {
-	const struct ksym_folded_stack *previous = NULL;
+	const struct ksym_folded_stacks *fold = ((const struct ksym_flame *)context)->fold;
+	size_t first = range * KSYM_ITEMS_PER_TASK, end = ksym_range_end(first, fold->stacks.len);
 
-	ksym_json_open(out, "stacks", '[');
-	ksym_vec_for_each(each, &fold->stacks) {
-		const struct ksym_folded_stack *stack = *each;
-		uint32_t shared = ksym_fold_shared_depth(previous, stack);
+	ksym_buf_puts(out, first ? ",\n" : "");
+	for (size_t index = first; index < end; index++) {
+		const struct ksym_folded_stack *stack = fold->stacks.at[index];
+		uint32_t shared =
+			ksym_fold_shared_depth(index ? fold->stacks.at[index - 1] : NULL, stack);
 
-		KSYM_TRY(flush_list(out, sink));
+		ksym_fold_prefetch(fold, index, end);
 		ksym_json_number(out, NULL, stack->event);
 		ksym_json_number(out, NULL, stack->pid < 0 ? 0 : (uint64_t)stack->pid + 1);
 		for (int side = 0; side < (fold->compares ? KSYM_FOLD_SIDES : 1); side++) {
@@ -137,9 +143,7 @@ static struct ksym_error *put_stacks(struct ksym_buf *out, const struct ksym_fol
 		ksym_json_number(out, NULL, stack->depth - shared);
 		for (uint32_t i = shared; i < stack->depth; i++)
 			ksym_json_number(out, NULL, stack->ids[i]);
-		previous = stack;
 	}
-	ksym_buf_putc(out, ']');
 	return NULL;
 }
 
@@ -161,6 +165,24 @@ static void put_cells(struct ksym_buf *out, const struct ksym_activity_cell *cel
 	}
 }
 
+static struct ksym_error *put_stack_cells(void *context, unsigned int worker, size_t range,
+					  struct ksym_buf *out)
+{
+	const struct ksym_flame *flame = context;
+	const struct ksym_folded_stacks *fold = flame->fold;
+	size_t first = range * KSYM_ITEMS_PER_TASK, end = ksym_range_end(first, fold->stacks.len);
+
+	ksym_buf_puts(out, first ? ",\n" : "");
+	for (size_t index = first; index < end; index++) {
+		size_t count = ksym_activity_find_cells(flame->activity, worker, (uint32_t)index);
+
+		ksym_fold_prefetch(fold, index, end);
+		put_cells(out, flame->activity->cells[worker].at, count,
+			  fold->stacks.at[index]->counts[KSYM_FOLD_SUBJECT]);
+	}
+	return NULL;
+}
+
 static struct ksym_error *put_activity(struct ksym_buf *out, const struct ksym_flame *flame,
 				       const struct ksym_text_sink *sink)
 {
@@ -169,14 +191,8 @@ static struct ksym_error *put_activity(struct ksym_buf *out, const struct ksym_f
 	ksym_json_open(out, "activity", '{');
 	ksym_json_number(out, "sliceMs", activity->slice_ms);
 	ksym_json_number(out, "slices", activity->slices);
-	ksym_json_open(out, "cells", '[');
-	ksym_vec_for_each(stack, &flame->fold->stacks) {
-		size_t count = ksym_activity_find_cells(activity, (*stack)->index);
-
-		KSYM_TRY(flush_list(out, sink));
-		put_cells(out, activity->cells, count, (*stack)->counts[KSYM_FOLD_SUBJECT]);
-	}
-	ksym_buf_puts(out, "]}");
+	KSYM_TRY(write_list(out, "cells", put_stack_cells, flame, sink));
+	ksym_buf_putc(out, '}');
 	return NULL;
 }
 
@@ -197,7 +213,7 @@ static struct ksym_error *put_data(struct ksym_buf *out, const struct ksym_flame
 
 	put_waits(out, flame->fold);
 	put_functions(out, &flame->fold->functions);
-	KSYM_TRY(put_stacks(out, flame->fold, sink));
+	KSYM_TRY(write_list(out, "stacks", put_stacks, flame, sink));
 	if (flame->activity->slices > 1)
 		KSYM_TRY(put_activity(out, flame, sink));
 	ksym_buf_putc(out, '}');

@@ -410,7 +410,7 @@ struct ksym_error *ksym_flame_write_svg(const struct ksym_flame *flame,
 
 	picture.event = &flame->fold->events.at[flame->fold->stacks.at[0]->event];
 	if (flame->inverted)
-		ksym_fold_invert(flame->fold);
+		KSYM_TRY(ksym_fold_invert(flame->fold));
 	KSYM_TRY(lay_out(&picture));
 
 	put_heading(&picture);
