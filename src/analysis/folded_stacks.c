@@ -77,7 +77,8 @@ static struct ksym_error *add_functions(struct ksym_folded_stacks *fold, struct 
 					  &parts));
 	ksym_map_for_each(comm, &parts.comms.index) {
 		KSYM_TRY(ksym_function_set_of_mark(&fold->functions, comm, &id));
-		KSYM_TRY_ALLOC(ksym_map_put(&side->comms, (uintptr_t)comm, fold->functions.list.at[id]));
+		KSYM_TRY_ALLOC(
+			ksym_map_put(&side->comms, (uintptr_t)comm, fold->functions.list.at[id]));
 	}
 	return NULL;
 }
@@ -289,7 +290,8 @@ static struct ksym_error *add_profiles(struct folding *folding, enum ksym_fold_s
 	ksym_shards_init(&folding->distinct);
 	KSYM_TRY_ALLOC(folding->workers = calloc(fold->jobs, sizeof(*folding->workers)));
 	if (fold->keeps_origins) {
-		KSYM_TRY_ALLOC(fold->origins = ksym_arena_alloc(&fold->arena, sizeof(*fold->origins)));
+		KSYM_TRY_ALLOC(fold->origins =
+				       ksym_arena_alloc(&fold->arena, sizeof(*fold->origins)));
 		ksym_shards_init(fold->origins);
 	}
 	for (enum ksym_fold_side side = 0; side < sides; side++)
@@ -330,7 +332,8 @@ struct ksym_error *ksym_fold_make(struct ksym_folded_stacks *fold,
 						     (struct ksym_fold_event){ *event, name }));
 	}
 
-	KSYM_TRY(pair_events(subject, baseline, &folding.sides[KSYM_FOLD_SUBJECT].events, &folding.sides[KSYM_FOLD_BASELINE].events));
+	KSYM_TRY(pair_events(subject, baseline, &folding.sides[KSYM_FOLD_SUBJECT].events,
+			     &folding.sides[KSYM_FOLD_BASELINE].events));
 	KSYM_TRY(ksym_function_set_label(&fold->functions, replays, baseline ? 2 : 1));
 	KSYM_TRY(add_profiles(&folding, baseline ? 2 : 1));
 	return sort_stacks(fold);

@@ -59,17 +59,19 @@ struct ksym_error *ksym_fold_invert(struct ksym_folded_stacks *fold);
 void ksym_fold_free(struct ksym_folded_stacks *fold);
 
 /* The folded stack that a count of the subject's went into, by the count's address; or NULL. */
-static inline const struct ksym_folded_stack *ksym_fold_find_origin(const struct ksym_folded_stacks *fold,
-								    uint64_t count)
+static inline const struct ksym_folded_stack *
+ksym_fold_find_origin(const struct ksym_folded_stacks *fold, uint64_t count)
 {
 	uint64_t hash = ksym_hash_u64(count);
 	size_t probe = 0;
 
-	return ksym_index_next(&fold->origins->at[hash >> (64 - KSYM_SHARD_BITS)].index, hash, &probe);
+	return ksym_index_next(&fold->origins->at[hash >> (64 - KSYM_SHARD_BITS)].index, hash,
+			       &probe);
 }
 
 /* In a loop over the stacks below `end`: prefetches one that follows `index`. */
-static inline void ksym_fold_prefetch(const struct ksym_folded_stacks *fold, size_t index, size_t end)
+static inline void ksym_fold_prefetch(const struct ksym_folded_stacks *fold, size_t index,
+				      size_t end)
 {
 	if (index + 8 < end)
 		ksym_prefetch(fold->stacks.at[index + 8], 0, 3 * 64);

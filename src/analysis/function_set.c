@@ -96,8 +96,7 @@ static struct ksym_error *intern(struct ksym_function_set *functions, struct ksy
 	if (functions->names_only)
 		wanted = (struct ksym_function){ wanted.name,
 						 has_own_object(&wanted) ? wanted.object : "" };
-	hash = ksym_hash_mix(ksym_hash_string(wanted.name),
-			     ksym_hash_string(wanted.object));
+	hash = ksym_hash_mix(ksym_hash_string(wanted.name), ksym_hash_string(wanted.object));
 	ksym_index_for_each(function, &functions->index, hash) {
 		if (compare(function, &wanted) == 0) {
 			*id = function->id;

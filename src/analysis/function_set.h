@@ -59,7 +59,7 @@ struct ksym_function_chain {
 /* All zeros is empty. */
 struct ksym_function_set {
 	enum ksym_inlines inlines;
-	bool names_only; /* identify functions by name and object alone */
+	bool names_only;		    /* identify functions by name and object alone */
 	const struct ksym_renames *renames; /* only when recordings are compared */
 
 	KSYM_VEC(struct ksym_function *) list;

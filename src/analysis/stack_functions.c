@@ -36,7 +36,8 @@ static bool add_comm(struct ksym_stack_parts *parts, const char *comm)
 	       ksym_map_put(&parts->comms, (uintptr_t)comm, (void *)comm);
 }
 
-static struct ksym_error *search_stacks(void *context, unsigned int worker, size_t first, size_t end)
+static struct ksym_error *search_stacks(void *context, unsigned int worker, size_t first,
+					size_t end)
 {
 	const struct search *search = context;
 	struct ksym_stack *const *stacks = search->profile->stacks.at;
@@ -65,7 +66,8 @@ static struct ksym_error *search_stacks(void *context, unsigned int worker, size
 }
 
 struct ksym_error *ksym_stack_parts_find(struct ksym_stack_parts *parts,
-					 const struct ksym_profile *profile, const bool *skips_event)
+					 const struct ksym_profile *profile,
+					 const bool *skips_event)
 {
 	unsigned int jobs = ksym_replay_jobs(profile->replay);
 	KSYM_AUTO(search_free) struct search search = { profile, skips_event };
@@ -84,8 +86,9 @@ struct ksym_error *ksym_stack_parts_find(struct ksym_stack_parts *parts,
 			KSYM_TRY_ALLOC(add_comm(parts, comm));
 	}
 	for (uint32_t id = 0; id < profile->frame_count; id++)
-		KSYM_TRY_ALLOC(!search.has_frame[id] ||
-			       ksym_vec_push(&parts->frames, ksym_replay_frame(profile->replay, id)));
+		KSYM_TRY_ALLOC(
+			!search.has_frame[id] ||
+			ksym_vec_push(&parts->frames, ksym_replay_frame(profile->replay, id)));
 	return NULL;
 }
 

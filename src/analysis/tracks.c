@@ -89,7 +89,8 @@ static void set_time_axis(const struct collector *collector, const struct locate
 	else if (ksym_is_time_of_total(header->last_sample_time))
 		tracks->interval = NSEC_PER_MSEC;
 	else
-		tracks->interval = (span / STEPS_IN_A_RECORDING / NSEC_PER_MSEC + 1) * NSEC_PER_MSEC;
+		tracks->interval =
+			(span / STEPS_IN_A_RECORDING / NSEC_PER_MSEC + 1) * NSEC_PER_MSEC;
 }
 
 static struct ksym_error *add_steps(struct collector *collector, struct ksym_track *track,
@@ -98,7 +99,8 @@ static struct ksym_error *add_steps(struct collector *collector, struct ksym_tra
 	const struct ksym_tracks *tracks = collector->tracks;
 	uint64_t length = ksym_add_saturated(track->leftover, wait->period);
 	uint64_t count = length / tracks->interval;
-	uint64_t time = track->samples.len ? ksym_vec_last(&track->samples)->time : tracks->first_time;
+	uint64_t time =
+		track->samples.len ? ksym_vec_last(&track->samples)->time : tracks->first_time;
 
 	collector->steps += KSYM_MIN(count, (uint64_t)MOST_STEPS + 1);
 	if (collector->steps > MOST_STEPS)
@@ -108,19 +110,22 @@ static struct ksym_error *add_steps(struct collector *collector, struct ksym_tra
 			ksym_replay_path(collector->replay), MOST_STEPS);
 	track->leftover = length % tracks->interval;
 	while (count--) {
-		uint64_t before_end = KSYM_MIN(count * tracks->interval + track->leftover, wait->time);
+		uint64_t before_end =
+			KSYM_MIN(count * tracks->interval + track->leftover, wait->time);
 
 		time = KSYM_MAX(time, wait->time - before_end);
-		KSYM_TRY_ALLOC(
-			ksym_vec_push(&track->samples, (struct ksym_track_sample){ wait->stack, time }));
+		KSYM_TRY_ALLOC(ksym_vec_push(&track->samples,
+					     (struct ksym_track_sample){ wait->stack, time }));
 	}
 	return NULL;
 }
 
-static struct ksym_error *add_sample(struct collector *collector, const struct located_sample *sample)
+static struct ksym_error *add_sample(struct collector *collector,
+				     const struct located_sample *sample)
 {
 	struct ksym_tracks *tracks = collector->tracks;
-	struct ksym_track *track = ksym_tracks_find(tracks, sample->event, sample->pid, sample->tid);
+	struct ksym_track *track =
+		ksym_tracks_find(tracks, sample->event, sample->pid, sample->tid);
 
 	if (!tracks->list.len)
 		set_time_axis(collector, sample);
@@ -131,8 +136,8 @@ static struct ksym_error *add_sample(struct collector *collector, const struct l
 	track->comm = sample->comm;
 	if (ksym_event_times_waits(sample->event))
 		return add_steps(collector, track, sample);
-	KSYM_TRY_ALLOC(ksym_vec_push(&track->samples,
-				     (struct ksym_track_sample){ sample->stack, tracks->last_time }));
+	KSYM_TRY_ALLOC(ksym_vec_push(
+		&track->samples, (struct ksym_track_sample){ sample->stack, tracks->last_time }));
 	return NULL;
 }
 
@@ -159,16 +164,18 @@ static struct ksym_error *locate_sample(void *context, struct ksym_worker *worke
 	if (!ksym_export_filter_has_event(collector->filter, fields->event))
 		return NULL;
 	if (ksym_event_times_waits(fields->event) && ksym_is_time_of_total(fields->time)) {
-		ksym_warn(ksym_replay_symbol_opts(collector->replay)->log,
-			  "%s: the totals of off-CPU time are left out, as they have no place in time; "
-			  "the other formats keep them",
-			  ksym_replay_path(collector->replay));
+		ksym_warn(
+			ksym_replay_symbol_opts(collector->replay)->log,
+			"%s: the totals of off-CPU time are left out, as they have no place in time; "
+			"the other formats keep them",
+			ksym_replay_path(collector->replay));
 		return NULL;
 	}
 	KSYM_TRY(ksym_stack_counter_add(collector->counter, worker, sample, NULL));
 	located.stack = container_of(worker->count, struct ksym_stack, count);
-	located.event = ksym_export_merged_event(
-		collector->filter, ksym_replay_header(collector->replay), fields->event, &is_merged);
+	located.event =
+		ksym_export_merged_event(collector->filter, ksym_replay_header(collector->replay),
+					 fields->event, &is_merged);
 	ksym_buf_put(&worker->text, &located, sizeof(located));
 	return NULL;
 }
@@ -180,7 +187,8 @@ struct ksym_error *ksym_tracks_collect(struct ksym_tracks *tracks,
 	KSYM_AUTO(ksym_stack_counter_freep) struct ksym_stack_counter *counter = NULL;
 	const struct ksym_profile_opts opts = { .max_depth = filter->max_depth };
 	struct collector collector = { tracks, filter, replay };
-	struct ksym_visitor visitor = ksym_export_filter_visitor(filter, KSYM_ORDER_TEXT, &collector);
+	struct ksym_visitor visitor =
+		ksym_export_filter_visitor(filter, KSYM_ORDER_TEXT, &collector);
 
 	KSYM_TRY(ksym_stack_counter_new(replay, &opts, &counter));
 	collector.counter = counter;

@@ -27,4 +27,6 @@ def test_tracepoints_print_as_in_perf():
         "sh", "-c", "ls; ls")
     ours, perfs = ([line.split() for line in text.splitlines()] for text in
                    (ksym("script", "-F", "event,trace").stdout, run("perf", "script", "-F", "event,trace").stdout))
+    # perf takes the kernel's vmemmap for 0, and so prints a page's frame number as its address.
+    perfs = [["page=?" if word.startswith("page=0x") else word for word in line] for line in perfs]
     assert len(ours) > 100 and ours == perfs

@@ -294,8 +294,8 @@ struct ksym_error *ksym_export_firefox(const struct ksym_export *job)
 	put_empty_list(&out, "pausedRanges");
 	ksym_json_open(&out, "threads", '[');
 	KSYM_TRY(ksym_text_flush(&job->sink, &out));
-	KSYM_TRY(ksym_parallel_emit(ksym_replay_jobs(job->replay), writer.tracks.list.len, put_track,
-				    &writer, &job->sink));
+	KSYM_TRY(ksym_parallel_emit(ksym_replay_jobs(job->replay), writer.tracks.list.len,
+				    put_track, &writer, &job->sink));
 	ksym_buf_puts(&out, "]}\n");
 	return ksym_text_flush(&job->sink, &out);
 }

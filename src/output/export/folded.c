@@ -54,8 +54,8 @@ static void put_root(struct ksym_buf *out, const char *name)
 }
 
 /* Functions of one name in different objects need their objects if one stack calls both. */
-static struct ksym_error *find_ambiguous(void *context, unsigned int worker KSYM_UNUSED, size_t first,
-					 size_t end)
+static struct ksym_error *find_ambiguous(void *context, unsigned int worker KSYM_UNUSED,
+					 size_t first, size_t end)
 {
 	const struct writer *writer = context;
 	const struct ksym_folded_stacks *fold = writer->fold;
@@ -68,7 +68,8 @@ static struct ksym_error *find_ambiguous(void *context, unsigned int worker KSYM
 		ksym_fold_prefetch(fold, i, end);
 		if (a->event == b->event && depth < a->depth && depth < b->depth &&
 		    ksym_streq(functions[a->ids[depth]]->name, functions[b->ids[depth]]->name))
-			writer->needs_object[a->ids[depth]] = writer->needs_object[b->ids[depth]] = true;
+			writer->needs_object[a->ids[depth]] = writer->needs_object[b->ids[depth]] =
+				true;
 	}
 	return NULL;
 }
@@ -130,8 +131,8 @@ static struct ksym_error *write_stacks(const struct ksym_export *job,
 	KSYM_AUTO(writer_free) struct writer writer = { job, fold };
 
 	KSYM_TRY(format_frames(&writer));
-	return ksym_parallel_emit(fold->jobs, ksym_range_count(fold->stacks.len), put_stacks, &writer,
-				  &job->sink);
+	return ksym_parallel_emit(fold->jobs, ksym_range_count(fold->stacks.len), put_stacks,
+				  &writer, &job->sink);
 }
 
 struct ksym_error *ksym_export_folded(const struct ksym_export *job)

@@ -55,12 +55,13 @@ struct writer {
 	struct ksym_strings strings;
 	struct ksym_map string_ids, function_ids;
 	struct ksym_stack_parts parts;
-	uint32_t *location_ids;			    /* by frame */
+	uint32_t *location_ids; /* by frame */
 	uint32_t location_count, mapping_count, cut_location;
 	struct ksym_perf_plain_name plain_name;
 	KSYM_VEC(uint32_t) events; /* those with samples: each has a column of values */
 
-	/* Encoded labels. Those of a thread come once for each run of its stacks in the sorted list. */
+	/* Encoded labels. Those of a thread come once for each run of its stacks in the sorted
+	 * list. */
 	struct ksym_arena labels;
 	KSYM_VEC(struct thread_labels) threads;
 	struct ksym_bytes state_labels[KSYM_WAIT_STATES], reason_labels[KSYM_REASON_COUNT];
@@ -302,9 +303,9 @@ static const char *event_name(struct writer *writer, uint32_t event)
 static struct ksym_bytes take_labels(struct writer *writer)
 {
 	struct ksym_buf *message = &writer->message;
-	struct ksym_bytes bytes = {
-		ksym_arena_copy(&writer->labels, ksym_buf_string(message), message->len + 1), message->len
-	};
+	struct ksym_bytes bytes = { ksym_arena_copy(&writer->labels, ksym_buf_string(message),
+						    message->len + 1),
+				    message->len };
 
 	writer->out.failed |= !bytes.data || message->failed;
 	message->len = 0;
@@ -384,7 +385,9 @@ static void put_samples(const struct writer *writer, size_t first, struct ksym_b
 	const struct thread_labels *threads = writer->threads.at;
 
 	for (size_t i = first; i < end; i++) {
-		size_t thread = ksym_upper_bound_keyed(threads, writer->threads.len, sizeof(*threads), i) - 1;
+		size_t thread =
+			ksym_upper_bound_keyed(threads, writer->threads.len, sizeof(*threads), i) -
+			1;
 
 		ksym_stacks_prefetch(stacks + i, stacks + end);
 		put_sample(writer, stacks[i], threads[thread].bytes, &list, &message);
@@ -416,7 +419,8 @@ static struct ksym_sort_prefix prefix_of(const void *item, const void *context K
 {
 	const struct ksym_stack *stack = item;
 
-	return (struct ksym_sort_prefix){ (uint64_t)stack->event << 32 | ((uint32_t)stack->pid ^ 1u << 31),
+	return (struct ksym_sort_prefix){ (uint64_t)stack->event << 32 |
+						  ((uint32_t)stack->pid ^ 1u << 31),
 					  (uint32_t)stack->tid ^ 1u << 31 };
 }
 
@@ -486,7 +490,8 @@ static struct ksym_error *put_slice(void *context, unsigned int worker KSYM_UNUS
 		ksym_buf_put(out, writer->out.data + start,
 			     KSYM_MIN(writer->out.len - start, (size_t)SLICE_SIZE));
 	else
-		put_samples(writer, (index - slices_before_samples(writer)) * KSYM_ITEMS_PER_TASK, out);
+		put_samples(writer, (index - slices_before_samples(writer)) * KSYM_ITEMS_PER_TASK,
+			    out);
 	return NULL;
 }
 

@@ -110,7 +110,8 @@ static void put_functions(struct ksym_buf *out, const struct ksym_function_set *
 
 /* Writes a list that has some numbers for each stack. `format` gives those of a range of stacks. */
 static struct ksym_error *write_list(struct ksym_buf *out, const char *key, ksym_format_fn *format,
-				     const struct ksym_flame *flame, const struct ksym_text_sink *sink)
+				     const struct ksym_flame *flame,
+				     const struct ksym_text_sink *sink)
 {
 	ksym_json_open(out, key, '[');
 	KSYM_TRY(ksym_text_flush(sink, out));
