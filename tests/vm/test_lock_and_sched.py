@@ -52,7 +52,7 @@ def test_each_lock_is_named_down_to_the_member_and_the_cpu(machine, module):
 
 def test_runs_and_waits_add_up_to_each_threads_lifetime(machine):
     totals = {row["tid"]: row for row in rows(machine, "sched", "timehist", "-s")}
-    threads = [line.split() for line in machine.step("sched").stdout.splitlines()]
+    threads = [line.split()[:3] for line in machine.step("sched").stdout.splitlines()]
     assert len(threads) == 6
     for name, tid, lifetime in threads:
         row = totals[int(tid)]

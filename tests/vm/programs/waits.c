@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Threads that wait in known ways: for a timer, a lock, a pipe and a vfork child. Each prints its
- * name, its tid and its lifetime in nanoseconds. With an argument, they start once that file
+ * Threads that wait in known ways: for a timer, a lock, a pipe and a vfork child. Prints the name,
+ * tid, lifetime and start of each, in nanoseconds. With an argument, they start once that file
  * exists.
  */
 #define _GNU_SOURCE
@@ -86,6 +86,8 @@ static struct job {
 	const char *name;
 	void (*round)(void);
 	pthread_t thread;
+	pid_t tid;
+	long long start, end;
 } jobs[] = {
 	{ "poller", poll_status },  { "worker-1", update_table }, { "worker-2", update_table },
 	{ "client", send_request }, { "server", await_request },  { "spawner", spawn_child },
@@ -93,14 +95,14 @@ static struct job {
 
 static void *run_job(void *argument)
 {
-	int64_t start = now(CLOCK_MONOTONIC);
-	const struct job *job = argument;
+	struct job *job = argument;
 
 	pthread_setname_np(pthread_self(), job->name);
+	job->start = now(CLOCK_MONOTONIC);
 	for (int i = 0; i < ROUNDS; i++)
 		job->round();
-	dprintf(STDOUT_FILENO, "%s %d %lld\n", job->name, gettid(),
-		(long long)(now(CLOCK_MONOTONIC) - start));
+	job->tid = gettid();
+	job->end = now(CLOCK_MONOTONIC);
 	return NULL;
 }
 
@@ -116,5 +118,7 @@ int main(int argc, char **argv)
 		pthread_create(&job->thread, NULL, run_job, job);
 	for (struct job *job = jobs; job < end; job++)
 		pthread_join(job->thread, NULL);
+	for (struct job *job = jobs; job < end; job++)
+		printf("%s %d %lld %lld\n", job->name, job->tid, job->end - job->start, job->start);
 	return 0;
 }
