@@ -1,9 +1,11 @@
 """The reports on waits, each beside perf's, on a million events."""
 
 import json
+import subprocess
 from pathlib import Path
 from typing import Callable, Optional
 
+import exits
 import inputs
 from harness import KSYM, PERFS, WORK, Command, Cost, Table, measure, output_of, program
 
@@ -107,6 +109,36 @@ def lock(table: Table, runs: int) -> None:
     table.agree("waits", 0.99 * ends <= counted <= ends, f"{counted} waits, and {ends} ends of waits")
 
 
+def system_calls(table: Table, runs: int) -> None:
+    """With -o, both write to the same kind of file; perf's standard error would be unbuffered."""
+    recording = recorded("syscalls", ["-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"], 8)
+    table.title(f"System calls, {inputs.samples_in(recording)} events")
+    race(table, "trace", ["trace", "-o", "/dev/null"], recording, runs)
+    race(table, "trace -s", ["trace", "-s", "-o", "/dev/null"], recording, runs)
+    tables = [output_of([tool, "trace", "-s", "-o", "/dev/stdout", "-i", recording]) for tool in (KSYM, "perf")]
+    ours, theirs = (sorted(line.split() for line in text.splitlines() if line.split()[:1] in (["read"], ["write"]))
+                    for text in tables)
+    table.agree("reads and writes", bool(ours) and ours == theirs, f"{len(ours)} rows")
+
+
+def guest_exits(table: Table, runs: int) -> None:
+    if not Path("/sys/kernel/tracing/events/kvm/kvm_pio").exists():
+        print("  kvm stat is left out: this kernel lacks the tracepoints of KVM for x86")
+        return
+    report: Command = ["kvm", "-i", exits.recording(EVENTS), "stat", "report"]
+    table.title(f"Exits of a guest, {EVENTS} made-up events")
+    # Only a perf with a browser for this table has --stdio.
+    peers: list[Command] = [[perf, *report, "--stdio"] for perf in PERFS]
+    peers = [peer[:-1] if subprocess.run(peer, capture_output=True).returncode else peer for peer in peers]
+    ours, *others = measure([KSYM, *report], *peers, runs=runs)
+    theirs = min(others, key=lambda cost: cost.wall)
+    table.row("kvm stat report", ours.wall, theirs.wall, "s", TARGET)
+    table.row("  peak memory", ours.megabytes, theirs.megabytes, "MB")
+    totals = [line for line in subprocess.run(peers[0], capture_output=True, text=True).stderr.splitlines()
+              if line.startswith("Total")]
+    table.agree("the totals", bool(totals) and totals[0] in ours.output.read_text(), "".join(totals))
+
+
 def waits(table: Table, runs: int) -> None:
-    for job in (off_cpu, off_cpu_cost, sched, lock):
+    for job in (off_cpu, off_cpu_cost, sched, lock, system_calls, guest_exits):
         job(table, runs)

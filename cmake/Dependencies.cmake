@@ -4,7 +4,7 @@ find_package(Threads REQUIRED)
 
 set(KSYM_LIBRARY_MODULES libbpf>=1.0 libdw libelf libzstd liblz4 liblzma zlib libdeflate libmd)
 pkg_check_modules(LIBRARY_PACKAGES REQUIRED IMPORTED_TARGET ${KSYM_LIBRARY_MODULES})
-pkg_check_modules(PROGRAM_PACKAGES REQUIRED IMPORTED_TARGET ncursesw)
+pkg_check_modules(PROGRAM_PACKAGES REQUIRED IMPORTED_TARGET ncursesw libseccomp)
 
 # xxHash is used as a header alone.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)

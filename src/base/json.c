@@ -31,6 +31,14 @@ void ksym_json_number(struct ksym_buf *out, const char *key, uint64_t value)
 	ksym_buf_put_decimal(out, value, 0, ' ');
 }
 
+void ksym_json_signed(struct ksym_buf *out, const char *key, int64_t value)
+{
+	start_value(out, key);
+	if (value < 0)
+		ksym_buf_putc(out, '-');
+	ksym_buf_put_decimal(out, value < 0 ? -(uint64_t)value : (uint64_t)value, 0, ' ');
+}
+
 void ksym_json_address(struct ksym_buf *out, const char *key, uint64_t value)
 {
 	start_value(out, key);

@@ -10,6 +10,7 @@ void ksym_json_open(struct ksym_buf *out, const char *key, char bracket);
 /* NULL becomes null. */
 void ksym_json_string(struct ksym_buf *out, const char *key, const char *value);
 void ksym_json_number(struct ksym_buf *out, const char *key, uint64_t value);
+void ksym_json_signed(struct ksym_buf *out, const char *key, int64_t value);
 /* As a string with 0x, since most readers keep only 53 bits of a number. */
 void ksym_json_address(struct ksym_buf *out, const char *key, uint64_t value);
 /* These two write null unless the value is `known`. */

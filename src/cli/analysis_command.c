@@ -205,7 +205,8 @@ static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	struct ksym_analysis_run *run = &args->run;
 
-	KSYM_TRY(session_open(&args->session));
+	if (!args->session.replay)
+		KSYM_TRY(session_open(&args->session));
 	if (args->output.path) {
 		KSYM_TRY(output_check_distinct(&args->output, &args->session));
 		KSYM_TRY(output_open(&args->output, OUTPUT_WITH_ADDRESSES));

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* `ksym kvm` only rewrites its arguments for another command, which handles guests itself. */
 #include "base/arena.h"
+#include "cli/analysis_command.h"
+#include "cli/kvm_stat.h"
 #include "cli/symbol_args.h"
 
 struct kvm_args {
@@ -20,6 +22,9 @@ static const struct subcommand {
 	{ "record", "-o", true }, { "report", "-i", true }, { "buildid-list", "-i", false },
 	{ "top", NULL, true },	  { "diff", NULL, true },
 };
+
+/* The samples of `stat` are the host's tracepoints, though they are about guests. */
+static const struct subcommand stat_subcommands[] = { { "record", "-o" }, { "report", "-i" } };
 
 #define ARGS struct kvm_args
 
@@ -77,23 +82,35 @@ static struct ksym_error *take_or_pass(void *context, const struct option_spec *
 	return NULL;
 }
 
-static struct ksym_error *find_subcommand(const struct words *words, const struct subcommand **sub,
+/* Takes "stat" off the words. */
+static struct ksym_error *find_stat_subcommand(struct words *words, const struct subcommand **sub,
+					       const struct command **command)
+{
+	*words = (struct words){ words->at + 1, words->count - 1 };
+	for (size_t i = 0; words->count && i < ARRAY_SIZE(stat_subcommands); i++) {
+		*sub = &stat_subcommands[i];
+		*command = command_find(kvm_stat_command.subcommands, (*sub)->name);
+		if (is_subcommand(words->at[0], (*sub)->name))
+			return NULL;
+	}
+	return ksym_error_new("'stat' takes 'record' or 'report'%s",
+			      words->count && ksym_streq(words->at[0], "live")
+				      ? "; ksym does not support perf's 'kvm stat live'"
+				      : "");
+}
+
+static struct ksym_error *find_subcommand(struct words *words, const struct subcommand **sub,
 					  const struct command **command)
 {
 	if (!words->count)
 		return ksym_error_new("a subcommand is missing");
+	if (is_subcommand(words->at[0], "stat"))
+		return find_stat_subcommand(words, sub, command);
 	for (*sub = subcommands; *sub < subcommands + ARRAY_SIZE(subcommands); ++*sub) {
-		/* perf wants three letters at least. */
-		if (strlen(words->at[0]) < 3 || !ksym_starts_with((*sub)->name, words->at[0]))
-			continue;
 		*command = command_find(all_commands, (*sub)->name);
-		if (*command)
+		if (*command && is_subcommand(words->at[0], (*sub)->name))
 			return NULL;
 	}
-	if (ksym_streq(words->at[0], "stat"))
-		return ksym_error_new(
-			"ksym does not support perf's 'kvm stat'; try 'ksym record -e "
-			"kvm:kvm_exit' and 'ksym report --sort exit_reason'");
 	return ksym_error_new("'%s' is not a subcommand of kvm", words->at[0]);
 }
 
@@ -122,6 +139,8 @@ static struct ksym_error *pass_defaults(struct kvm_args *args, const struct subc
 		KSYM_TRY(pass(args, !args->host	  ? "--no-host"
 				    : args->guest ? "--guest"
 						  : "--no-guest"));
+	if (sub == &stat_subcommands[0])
+		KSYM_TRY(pass(args, "--guest"));
 	if (!sub->file_flag)
 		return NULL;
 	KSYM_TRY(pass(args, sub->file_flag));
@@ -167,6 +186,12 @@ static struct ksym_error *parse(struct kvm_args *args, struct words *words,
 	KSYM_TRY(options_parse(&rules, args, words, help));
 	if (*help)
 		return NULL;
+	if (words->count == 2 && ksym_streq(words->at[0], "stat") &&
+	    (ksym_streq(words->at[1], "--help") || ksym_streq(words->at[1], "-h"))) {
+		*command = &kvm_stat_command;
+		*help = true;
+		return NULL;
+	}
 	KSYM_TRY(find_subcommand(words, &sub, command));
 	KSYM_TRY(parse_after(args, *command, words, help));
 	return *help ? NULL : compose(args, sub, words);
@@ -192,7 +217,8 @@ static int run(struct words *words)
 const struct command cmd_kvm = {
 	.name = "kvm",
 	.summary = "profile KVM guests from their host",
-	.usage = "[FLAGS] record|report|top|diff|buildid-list [ARGS]",
+	.usage = "[FLAGS] record|report|top|diff|buildid-list [ARGS]\n"
+		 "[FLAGS] stat record|report [ARGS]",
 	.description =
 		"Runs the command of that name on guests' samples, or with --host on the host's too.\n"
 		"The flags below may come before or after it, and its own flags after it.\n"
@@ -206,5 +232,6 @@ const struct command cmd_kvm = {
 		"    ksym kvm --host --guestkallsyms kallsyms.txt report -i perf.data",
 	.options = options,
 	.stop_at_operand = true,
+	.subcommands = (const struct command *const[]){ &kvm_stat_command, NULL },
 	.run = run,
 };

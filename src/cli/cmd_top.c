@@ -2,6 +2,7 @@
 /* `ksym top`: a live profile. */
 #include "base/parallel.h"
 #include "cli/record_args.h"
+#include "cli/recorder_thread.h"
 #include "cli/top/loop.h"
 
 #define SHORTEST_DELAY 0.1
@@ -83,7 +84,8 @@ static struct ksym_error *record_and_show(struct top_args *args,
 	struct symbol_args *symbols = &loop->session.symbols;
 	struct ksym_perf_reader *reader = NULL;
 
-	KSYM_TRY(recorder_thread_start(recorder_thread, &args->record.recorder, &reader));
+	KSYM_TRY(recorder_thread_prepare(recorder_thread, &args->record.recorder));
+	KSYM_TRY(recorder_thread_start(recorder_thread, "top", symbols->symbol_opts.log, &reader));
 	KSYM_TRY(ksym_replay_new(reader, &symbols->symbol_opts, symbols->jobs,
 				 &loop->session.replay));
 	args->usage_error = table_args_prepare(&loop->table, loop->session.replay, &loop->counting);

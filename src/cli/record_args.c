@@ -2,6 +2,7 @@
 #include "cli/record_args.h"
 
 #include "cli/breakpoints.h"
+#include "record/syscall_strings.h"
 
 void record_args_init(struct record_args *args)
 {
@@ -102,6 +103,7 @@ struct ksym_error *record_args_check(struct record_args *args)
 
 void record_args_free(struct record_args *args)
 {
+	ksym_syscall_strings_free(args->recorder.syscall_strings);
 	ksym_events_free(&args->events);
 	ksym_events_free(&args->switch_events);
 	ksym_vec_free(&args->recorder.toggles_ms);

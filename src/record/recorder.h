@@ -51,7 +51,8 @@ struct ksym_recorder_options {
 	bool self_contained;
 	bool no_bpf;
 	bool no_initial_tasks, no_initial_maps,
-		no_initial_cgroups; /* leave what exists undescribed */
+		no_initial_cgroups;		      /* leave what exists undescribed */
+	struct ksym_syscall_strings *syscall_strings; /* or NULL */
 
 	int argc; /* the command line, for the header */
 	const char *const *argv;

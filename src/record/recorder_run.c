@@ -11,6 +11,7 @@
 #include "record/files.h"
 #include "record/internal.h"
 #include "record/kcore.h"
+#include "record/syscall_strings.h"
 
 enum {
 	/* Short, so that a file in a container is seen while its process still runs. */
@@ -155,6 +156,9 @@ static struct ksym_error *start(struct run *run)
 	run->overwrites = ksym_events_overwrite(options->events);
 	KSYM_TRY(prepare_waiting(run));
 	KSYM_TRY(describe_tasks(recorder));
+	if (options->syscall_strings)
+		KSYM_TRY(ksym_syscall_strings_start(options->syscall_strings, &recorder->counters,
+						    &recorder->target));
 	KSYM_TRY(open_output(recorder));
 	KSYM_TRY(become_realtime(options->realtime));
 

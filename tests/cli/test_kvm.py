@@ -102,7 +102,7 @@ def test_a_mount_without_the_guests_files_says_what_is_missing(tmp_path):
 
 @pytest.mark.parametrize("words, message", [
     ([], "subcommand"),
-    (["stat", "report"], "kvm stat"),
+    (["stat", "live"], "kvm stat live"),
     (["--no-guest", "report"], "--host"),
     (["report", "--colour"], "--colour"),
     (["-i", "a", "diff", "b", "c"], "-i"),

@@ -33,6 +33,10 @@ static const char *const command_lines[] = {
 	"report --stdio --off-cpu --sort +state,waker_symbol",
 	"export --format json --wall-clock -o -",
 	"inject -s -o /dev/null",
+	"trace -S --errno-summary",
+	"trace --json",
+	"kvm stat report --functions",
+	"kvm stat report --event mmio",
 };
 
 static int run(const char *command_line, const char *path, const char *symfs)

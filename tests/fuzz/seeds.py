@@ -8,6 +8,7 @@ from pathlib import Path
 from support import simpleperf as android
 from support import boot_image as images
 from support import kernel_files, switches, toy, toy_memory
+from support.calls import Calls, Exits
 from support.kernel_files import Section
 from support.memory import HITM, STORE, MemoryRecording
 from support.programs import BUILD, ROOT, need, run
@@ -129,9 +130,24 @@ def recording(scratch):
     perfs_waits = switches.Switches([switches.PERFS])
     perfs_waits.perfs_wait(0xffffffff << 32, 1, 1, 0x400010)
 
+    syscalls, exits = Calls(), Exits()
+    syscalls.call(257, -100, "/etc", result=3)
+    syscalls.start(2)
+    syscalls.call(33, 3, 4, result=4, tid=2)
+    syscalls.start(3, pid=2, parent=2)
+    syscalls.enter(59, "/bin/true", tid=3, pid=2)
+    syscalls.replace(2, "true")
+    syscalls.lose(syscalls.tick())
+    syscalls.leave(59, tid=2)
+    syscalls.end(2)
+    exits.leave_guest(1, (30, 1), TEXT)
+    exits.mmio(2, 0xd000, 2)
+    exits.enter_guest(3)
+
     run(PROGRAMS / "make_recordings", scratch)
     return [*sorted(scratch.glob("story-*")), story.write(scratch / "file"), story.as_pipe(), every_sample_field(),
-            *waits(), accesses.write(scratch / "accesses"), waits.as_pipe(), perfs_waits.as_pipe()]
+            *waits(), accesses.write(scratch / "accesses"), waits.as_pipe(), perfs_waits.as_pipe(),
+            syscalls.as_pipe(), exits.as_pipe()]
 
 
 def counts(_):

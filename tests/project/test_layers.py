@@ -60,18 +60,21 @@ PUBLIC = {
     "replay": "cgroups filter frame_gc gaps labels lines off_cpu replay sample_log scheduler trace_fields",
     "api": "resolver result",
     "event": "catalog event fds hotplug memory pmu sampling system target tool tracefs vendor",
-    "record": "control destination host_features recorder workload",
+    "record": "control destination host_features recorder syscall_strings workload",
     "stat": "counts metrics print recording stat topology",
     "table": "call_tree column data_keys diff memory_keys profile renames rows sample_reader stack_counter "
              "user_files value view wait_keys",
-    "analysis": "activity analysis branches build_ids c2c code_stamp explain export_filter folded_stacks "
-                "function_set hints kmem latency live lock query sched shared_memory thread_key",
+    "analysis": "activity analysis branches build_ids c2c code_stamp durations explain export_filter "
+                "folded_stacks function_set hints kmem kvm_stat latency live lock query sched shared_memory "
+                "syscall/abi syscall/call syscall/constants syscall/descriptors syscall/signature syscall/tasks "
+                "syscall/trace thread_key",
     "annotate": "annotate disassemble subprocess",
     "oops": "decode lines match oops registers",
     "probe": "debug events expression filter instance plan prototype sdt show sites target",
     "inject": "inject",
     "output": "annotation browser/browser browser/screen c2c columns describe diff_text explain export/ctf "
-              "export/export flame/flame kmem lock record_stats reply sched script summary system_map table_text",
+              "export/export flame/flame kmem kvm_stat lock record_stats reply sched script summary system_map "
+              "table_text trace",
     "cli": "command options program",
 }
 LIBRARY = "api"  # libksym is this directory, and what it uses

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* The thread that runs the recorder for `top`, and writes into the pipe that the loop reads. */
-#include "cli/top/loop.h"
+#include "cli/recorder_thread.h"
 
 #include <fcntl.h>
 
@@ -18,11 +17,10 @@ static void *record(void *context)
 	return NULL;
 }
 
-struct ksym_error *recorder_thread_start(struct recorder_thread *recorder_thread,
-					 struct ksym_recorder_options *options,
-					 struct ksym_perf_reader **out)
+struct ksym_error *recorder_thread_prepare(struct recorder_thread *recorder_thread,
+					   struct ksym_recorder_options *options)
 {
-	int ends[2], copy;
+	int ends[2];
 
 	if (pipe2(ends, O_CLOEXEC))
 		return ksym_error_os(errno, "pipe");
@@ -31,15 +29,22 @@ struct ksym_error *recorder_thread_start(struct recorder_thread *recorder_thread
 	/* If the kernel refuses, the default pipe size only costs more wakeups. */
 	fcntl(recorder_thread->input, F_SETPIPE_SZ, PIPE_SIZE);
 
-	/* top reads the mapped files in place, so none is copied to the build-id cache. */
+	/* The mapped files are read in place, so none is copied to the build-id cache. */
 	options->no_build_ids = true;
-	KSYM_TRY(ksym_recorder_new(options, &recorder_thread->recorder));
+	return ksym_recorder_new(options, &recorder_thread->recorder);
+}
+
+struct ksym_error *recorder_thread_start(struct recorder_thread *recorder_thread, const char *name,
+					 struct ksym_log *log, struct ksym_perf_reader **out)
+{
+	int copy;
+
 	KSYM_TRY(ksym_thread_start(&recorder_thread->thread, record, recorder_thread));
 
 	copy = fcntl(recorder_thread->input, F_DUPFD_CLOEXEC, 0);
 	if (copy < 0)
 		return ksym_error_os(errno, "pipe");
-	return ksym_perf_reader_open_fd(copy, "top", options->symbol_opts->log, out);
+	return ksym_perf_reader_open_fd(copy, name, log, out);
 }
 
 struct ksym_error *recorder_thread_stop(struct recorder_thread *recorder_thread)
@@ -51,6 +56,7 @@ struct ksym_error *recorder_thread_stop(struct recorder_thread *recorder_thread)
 		for (ssize_t size = 1; size > 0 || (size < 0 && errno == EINTR);)
 			size = read(recorder_thread->input, unread, sizeof(unread));
 		ksym_thread_join(&recorder_thread->thread);
+		recorder_thread->workload_status = ksym_recorder_wait(recorder_thread->recorder);
 	}
 	ksym_recorder_free(KSYM_TAKE(recorder_thread->recorder));
 	ksym_closep(&recorder_thread->input);

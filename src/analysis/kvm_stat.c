@@ -1,0 +1,332 @@
+// SPDX-License-Identifier: MIT
+#include "analysis/kvm_stat.h"
+
+#include <inttypes.h>
+
+/* The kinds of tracepoints. The first four are in the order of enum ksym_kvm_event. */
+enum {
+	ENTRY = KSYM_KVM_MSR + 1
+};
+
+/* The values of kvm_mmio's `type`. */
+enum {
+	MMIO_UNSATISFIED_READ,
+	MMIO_READ,
+	MMIO_WRITE,
+};
+
+static const struct ksym_analysis_tracepoint tracepoints[] = {
+	[KSYM_KVM_VMEXIT] = { "kvm", "kvm_exit" },
+	[KSYM_KVM_MMIO] = { "kvm", "kvm_mmio", { "gpa", "type" } },
+	[KSYM_KVM_IOPORT] = { "kvm", "kvm_pio", { "port", "rw" } },
+	[KSYM_KVM_MSR] = { "kvm", "kvm_msr", { "ecx", "write" } },
+	[ENTRY] = { "kvm", "kvm_entry" },
+	{ 0 },
+};
+
+/* One text under three names: in JSON, `reason` also says why a function has no name. */
+enum {
+	REASON = KSYM_DURATION_CELLS,
+	EXIT,
+	ACCESS,
+	CELLS,
+};
+
+static const struct ksym_column columns[] = {
+	KSYM_DURATION_COLUMNS,
+	[REASON] = { "reason", "VM-EXIT", KSYM_TYPE_STRING },
+	[EXIT] = { "exit", "VM-EXIT", KSYM_TYPE_STRING },
+	[ACCESS] = { "access", "Access", KSYM_TYPE_STRING },
+	{ "samples", "Samples", KSYM_TYPE_COUNT, KSYM_SUM, .measure = KSYM_MEASURE_SAMPLES },
+	KSYM_DURATION_TOTALS,
+	{ 0 },
+};
+
+struct vcpu {
+	int64_t id;		 /* plus 1; 0 until its first entry */
+	bool has_exited;	 /* and the filters want that exit */
+	struct ksym_frame *site; /* the guest's instruction */
+	uint64_t exit_time;
+
+	/* The exit, or the access within it, that is being timed. */
+	bool is_timing;
+	uint64_t cause; /* an exit's code; or an address, and below it a bit for a write */
+	uint64_t start, traced_at;
+};
+
+static bool text_between(const char *text, const char *before, const char *after,
+			 const char **start, size_t *len)
+{
+	const char *end;
+
+	*start = strstr(text, before);
+	end = *start ? strstr(*start += strlen(before), after) : NULL;
+	*len = end ? (size_t)(end - *start) : 0;
+	return *len;
+}
+
+/*
+ * The recorded kernel's own `print fmt` names a reason, so that no table here can be out of date.
+ * On arm64 it gives "TRAP: HSR_EC: 0x0001 (WFx), PC: ..." or "IRQ: ...".
+ */
+static struct ksym_error *name_reason(struct ksym_analysis_run *run,
+				      const struct ksym_sample *sample, uint64_t code)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf buf = { 0 };
+	struct ksym_kvm_stat *kvm = run->state;
+	const char *text, *start;
+	size_t len;
+	char *name;
+
+	KSYM_TRY(ksym_tracepoint_print(ksym_analysis_format(run, sample)->tracepoint,
+				       sample->fields.raw, NULL, &buf));
+	text = ksym_buf_string(&buf);
+	KSYM_TRY_ALLOC(!buf.failed);
+	if (!kvm->is_arm64		      ? text_between(text, "reason ", " rip ", &start, &len)
+	    : ksym_starts_with(text, "TRAP:") ? text_between(text, "(", ")", &start, &len)
+					      : text_between(text, "", ":", &start, &len))
+		name = ksym_arena_strndup(&run->arena, start, len);
+	else
+		name = ksym_arena_printf(&run->arena, "%#" PRIx32 "/%#" PRIx32, (uint32_t)code,
+					 (uint32_t)(code >> 32));
+	KSYM_TRY_ALLOC(name && ksym_map_put(&kvm->reasons, code, name));
+	return NULL;
+}
+
+/* An exit does not say which mode the guest was in. A 32-bit kernel starts at 3 GiB. */
+static enum ksym_mode guest_mode_of(uint64_t address)
+{
+	return address >> 63 || address >> 30 == 3 ? KSYM_MODE_GUEST_KERNEL : KSYM_MODE_GUEST_USER;
+}
+
+static struct ksym_sample at_site(const struct ksym_sample *sample, const struct vcpu *vcpu)
+{
+	struct ksym_sample site = *sample;
+
+	site.leaf = vcpu->site;
+	site.depth = 0;
+	return site;
+}
+
+static void abandon(struct ksym_analysis_run *run, struct vcpu *vcpu)
+{
+	run->unpaired += vcpu->is_timing;
+	vcpu->is_timing = vcpu->has_exited = false;
+}
+
+static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				    const struct ksym_sample *sample, struct vcpu *vcpu)
+{
+	struct ksym_kvm_stat *kvm = run->state;
+	struct ksym_bytes raw = sample->fields.raw;
+	uint64_t address = ksym_trace_number(kvm->address, raw);
+	struct ksym_sample site;
+
+	abandon(run, vcpu);
+	KSYM_TRY(ksym_worker_locate(worker, sample, guest_mode_of(address), address, false,
+				    &vcpu->site));
+	site = at_site(sample, vcpu);
+	KSYM_TRY(ksym_analysis_wants(run, &site, &vcpu->has_exited));
+	vcpu->exit_time = vcpu->start = vcpu->traced_at = sample->fields.time;
+	if (!vcpu->has_exited || kvm->event != KSYM_KVM_VMEXIT)
+		return NULL;
+	vcpu->is_timing = true;
+	vcpu->cause = ksym_trace_number(kvm->detail, raw) << 32 |
+		      (uint32_t)ksym_trace_number(kvm->code, raw);
+	return ksym_map_get(&kvm->reasons, vcpu->cause) ? NULL
+							: name_reason(run, sample, vcpu->cause);
+}
+
+static struct ksym_error *stop_timing(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				      const struct ksym_sample *sample, struct vcpu *vcpu,
+				      uint64_t end)
+{
+	struct ksym_kvm_stat *kvm = run->state;
+	struct ksym_tally_entry *entry;
+	struct ksym_sample site;
+
+	if (!vcpu->is_timing || (kvm->vcpu >= 0 && vcpu->id != kvm->vcpu + 1)) {
+		vcpu->is_timing = false;
+		return NULL;
+	}
+	if (end < vcpu->start ||
+	    ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU, vcpu->exit_time, sample->fields.time)) {
+		abandon(run, vcpu);
+		return NULL;
+	}
+	vcpu->is_timing = false;
+	entry = ksym_tally_add(&kvm->tally,
+			       (struct ksym_tally_key){ vcpu->site, vcpu, vcpu->cause },
+			       end - vcpu->start);
+	KSYM_TRY_ALLOC(entry);
+	if (entry->stack)
+		return NULL;
+	kvm->has_names |= vcpu->site->name != NULL;
+	site = at_site(sample, vcpu);
+	site.fields.event = kvm->exit_event;
+	return ksym_stack_counter_save(run->counter, worker, &site, &entry->stack);
+}
+
+/*
+ * KVM traces a write to a port or to memory before it is emulated, and everything else after. So
+ * the time of all those others starts at the exit, or at the access before them.
+ */
+static struct ksym_error *take_access(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				      const struct ksym_sample *sample, struct vcpu *vcpu)
+{
+	const struct ksym_trace_field *const *fields = ksym_analysis_format(run, sample)->fields;
+	enum ksym_kvm_event event = ((const struct ksym_kvm_stat *)run->state)->event;
+	uint64_t type = ksym_trace_number(fields[1], sample->fields.raw), now = sample->fields.time;
+	bool is_write = event == KSYM_KVM_MMIO ? type == MMIO_WRITE : type != 0;
+	uint64_t start = is_write && event != KSYM_KVM_MSR ? now : vcpu->traced_at;
+
+	if (!vcpu->has_exited || (event == KSYM_KVM_MMIO && type == MMIO_UNSATISFIED_READ))
+		return NULL;
+	KSYM_TRY(stop_timing(run, worker, sample, vcpu, start));
+	vcpu->is_timing = true;
+	vcpu->cause = ksym_trace_number(fields[0], sample->fields.raw) << 1 | is_write;
+	vcpu->start = start;
+	vcpu->traced_at = now;
+	return event == KSYM_KVM_MMIO && !is_write ? stop_timing(run, worker, sample, vcpu, now)
+						   : NULL;
+}
+
+static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				      const struct ksym_sample *sample)
+{
+	const struct ksym_analysis_format *format = ksym_analysis_format(run, sample);
+	const struct ksym_kvm_stat *kvm = run->state;
+	struct vcpu *vcpu;
+
+	if (!format->tracepoint || (format->kind != kvm->event && format->kind != KSYM_KVM_VMEXIT &&
+				    format->kind != ENTRY))
+		return NULL;
+	KSYM_TRY_ALLOC(vcpu = ksym_analysis_thread(run, sample->fields.tid));
+	if (format->kind == KSYM_KVM_VMEXIT)
+		return take_exit(run, worker, sample, vcpu);
+	if (format->kind != ENTRY)
+		return take_access(run, worker, sample, vcpu);
+	vcpu->id = (uint32_t)ksym_trace_number(kvm->vcpu_id, sample->fields.raw) + INT64_C(1);
+	KSYM_TRY(stop_timing(run, worker, sample, vcpu, sample->fields.time));
+	vcpu->has_exited = false;
+	return NULL;
+}
+
+/* A later thread may get the tid. */
+static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
+					const struct ksym_perf_sideband *record)
+{
+	struct vcpu *vcpu = ksym_map_get(&run->threads, (uint32_t)record->tid);
+
+	if (vcpu && record->type == PERF_RECORD_EXIT)
+		abandon(run, vcpu);
+	return NULL;
+}
+
+static struct ksym_error *add_row(struct ksym_analysis_run *run,
+				  const struct ksym_tally_entry *entry)
+{
+	static const char *const directions[][2] = { { "R", "W" }, { "PIN", "POUT" } };
+	const struct ksym_kvm_stat *kvm = run->state;
+	union ksym_cell cells[CELLS];
+	uint64_t cause = entry->key.number;
+	char access[32];
+
+	snprintf(access, sizeof(access), "%#" PRIx64 ":%s", cause >> 1,
+		 directions[kvm->event == KSYM_KVM_IOPORT][cause & 1]);
+	cells[REASON].text = cells[EXIT].text = cells[ACCESS].text =
+		kvm->event == KSYM_KVM_VMEXIT ? ksym_map_get(&kvm->reasons, cause) : access;
+	ksym_tally_put_cells(entry, cells);
+	return ksym_stack_counter_add_stack(run->counter, entry->stack, entry->count, cells);
+}
+
+static struct ksym_error *add_rows(struct ksym_analysis_run *run)
+{
+	const struct ksym_kvm_stat *kvm = run->state;
+	const struct ksym_tally_entry *entry;
+	struct vcpu *vcpu;
+
+	ksym_map_for_each(vcpu, &run->threads.index)
+		abandon(run, vcpu);
+	ksym_map_for_each(entry, &kvm->tally.index)
+		KSYM_TRY(add_row(run, entry));
+	return NULL;
+}
+
+static struct ksym_error *find_fields(struct ksym_analysis_run *run,
+				      const struct ksym_perf_event *entry_event)
+{
+	struct ksym_kvm_stat *kvm = run->state;
+	const struct ksym_tracepoint *exit = run->formats.at[kvm->exit_event->index].tracepoint;
+	const char *path = ksym_replay_path(run->replay);
+
+	kvm->is_arm64 = ksym_tracepoint_field_named(exit, "esr_ec");
+	kvm->code = ksym_tracepoint_field_named(exit, kvm->is_arm64 ? "ret" : "exit_reason");
+	kvm->detail = ksym_tracepoint_field_named(exit, kvm->is_arm64 ? "esr_ec" : "isa");
+	kvm->address = ksym_tracepoint_field_named(exit, kvm->is_arm64 ? "vcpu_pc" : "guest_rip");
+	kvm->vcpu_id = ksym_tracepoint_field_named(run->formats.at[entry_event->index].tracepoint,
+						   "vcpu_id");
+	if (!kvm->code || !kvm->address)
+		return ksym_error_new(
+			"%s: its kvm:kvm_exit is neither that of x86 nor that of arm64", path);
+	if (kvm->vcpu >= 0 && !kvm->vcpu_id)
+		return ksym_error_new("%s: its kvm:kvm_entry does not number the vCPUs; use --tid",
+				      path);
+	return NULL;
+}
+
+static struct ksym_error *find_events(struct ksym_analysis_run *run)
+{
+	struct ksym_kvm_stat *kvm = run->state;
+	const unsigned int needed[] = { KSYM_KVM_VMEXIT, ENTRY, kvm->event };
+
+	if (kvm->exit_event)
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(needed); i++) {
+		if (!ksym_analysis_event(run, needed[i]))
+			return ksym_error_new(
+				"%s: has no kvm:%s event; 'ksym kvm stat record' records it%s",
+				ksym_replay_path(run->replay), tracepoints[needed[i]].name,
+				needed[i] == KSYM_KVM_IOPORT || needed[i] == KSYM_KVM_MSR
+					? " on x86"
+					: "");
+	}
+	kvm->exit_event = ksym_analysis_event(run, KSYM_KVM_VMEXIT);
+	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)
+		run->requests[i].event = kvm->exit_event;
+	return find_fields(run, ksym_analysis_event(run, ENTRY));
+}
+
+#if defined(__x86_64__) || defined(__i386__)
+#define ARCH_EVENTS ",kvm:kvm_pio,kvm:kvm_msr"
+#else
+#define ARCH_EVENTS ""
+#endif
+
+const struct ksym_analysis ksym_kvm_stat_analysis = {
+	.event_sets = { { "kvm:kvm_entry,kvm:kvm_exit,kvm:kvm_mmio" ARCH_EVENTS } },
+	.follows_workload = true,
+	.tracepoints = tracepoints,
+	.columns = columns,
+	.aggregates = "samples,total_ns,min_ns,max_ns,mean_ns",
+	.tables = {
+		[KSYM_KVM_EXITS] = { "exits", "reason", "samples" },
+		[KSYM_KVM_EXIT_FUNCTIONS] = { "exit-functions", "exit,dso,symbol", "samples" },
+		[KSYM_KVM_ACCESSES] = { "accesses", "access", "samples" },
+		[KSYM_KVM_ACCESS_FUNCTIONS] = { "access-functions", "access,dso,symbol", "samples" },
+	},
+	.order = KSYM_ORDER_SERIAL,
+	.thread_size = sizeof(struct vcpu),
+	.finds_chains = true, /* and wants none: the host's say nothing of an exit */
+	.pairs_events = true,
+	.prepare = find_events,
+	.sample = take_sample,
+	.sideband = take_sideband,
+	.finish = add_rows,
+};
+
+void ksym_kvm_stat_free(struct ksym_kvm_stat *kvm)
+{
+	ksym_map_free(&kvm->reasons);
+	ksym_tally_free(&kvm->tally);
+}

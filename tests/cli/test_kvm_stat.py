@@ -1,0 +1,107 @@
+"""kvm stat report on made-up exits of Intel, AMD and arm64. tests/vm records a real guest."""
+
+import json
+
+import pytest
+
+from support.calls import Calls, Exits
+from support.programs import ksym
+from support.toy_profile import ToyKernel
+
+HLT, IO = (12, 1), (30, 1)
+
+
+def report(recording, *flags, **options):
+    return ksym("kvm", "-i", recording.write(), "stat", "report", *flags, **options)
+
+
+def rows(recording, *flags, key="reason"):
+    return [(row[key], row["samples"], row["total_ns"] // 1000)
+            for row in map(json.loads, report(recording, "--json", *flags).stdout.splitlines())]
+
+
+@pytest.mark.parametrize("machine, code, name", [
+    ("x86_64", HLT, "HLT"), ("x86_64", (0x80000021, 1), "INVALID_STATE FAILED_VMENTRY"), ("x86_64", (99, 1), "0x63"),
+    ("x86_64", (0x7b, 2), "io"), ("x86_64", (0x4e, 2), "PF excp"),
+    ("aarch64", (0, 0), "IRQ"), ("aarch64", (2, 1), "WFx"), ("aarch64", (2, 0x24), "DABT_LOW"),
+])
+def test_an_exit_lasts_until_the_next_entry_and_has_its_kernels_name(machine, code, name):
+    recording = Exits(machine)
+    recording.enter_guest(1)
+    recording.handle(100, 7, code)
+    assert rows(recording) == [(name, 1, 7)]
+
+
+def two_vcpus():
+    recording = Exits()
+    recording.leave_guest(5, HLT, tid=3, pid=2)
+    recording.handle(10, 10, IO)
+    recording.handle(30, 30, IO)
+    recording.enter_guest(105, 1, tid=3, pid=2)
+    return recording
+
+
+def test_the_table_is_perfs():
+    assert report(two_vcpus()).stdout.splitlines() == [
+        "", "", "Analyze events for all VMs, all VCPUs:", "",
+        f"{'VM-EXIT':>40}    Samples  Samples%     Time%    Min Time    Max Time         Avg time ", "",
+        f"{'IO_INSTRUCTION':>40}          2    66.67%    28.57%     10.00us     30.00us     20.00us ( +-  50.00% )",
+        f"{'HLT':>40}          1    33.33%    71.43%    100.00us    100.00us    100.00us ( +-   0.00% )", "",
+        "Total Samples:3, Total events handled time:140.00us.", ""]
+
+
+@pytest.mark.parametrize("flags, names", [
+    (["-k", "time"], ["HLT", "IO_INSTRUCTION"]), (["-k", "mean_t"], ["HLT", "IO_INSTRUCTION"]),
+    (["--vcpu", "1"], ["HLT"]), (["-p", "1"], ["IO_INSTRUCTION"]), (["--tid", "3"], ["HLT"]),
+])
+def test_flags_choose_and_order_the_rows(flags, names):
+    assert [name for name, *_ in rows(two_vcpus(), *flags)] == names
+
+
+def test_a_read_is_timed_from_its_exit_and_each_access_of_an_exit_counts():
+    recording = Exits()
+    recording.leave_guest(10, IO)
+    recording.port(60, 0x71, False)
+    recording.enter_guest(62)
+    recording.leave_guest(100, IO)
+    recording.mmio(101, 0xd000, 0)
+    recording.mmio(120, 0xd000, 1)
+    recording.mmio(125, 0xd004, 2)
+    recording.mmio(130, 0xd004, 2)
+    recording.enter_guest(133)
+    assert rows(recording, "--event", "ioport", key="access") == [("0x71:PIN", 1, 52)]
+    assert rows(recording, "--event", "mmio", key="access") == [("0xd004:W", 2, 8), ("0xd000:R", 1, 20)]
+
+
+def test_exits_without_their_entries_are_left_out_and_counted():
+    recording = Exits()
+    recording.leave_guest(10, HLT)
+    recording.lose(500)
+    recording.enter_guest(900)
+    recording.leave_guest(910, HLT)
+    recording.handle(920, 3, IO)
+    recording.leave_guest(930, HLT)
+    assert rows(recording) == [("IO_INSTRUCTION", 1, 3)]
+    assert "3 waits are left out" in report(recording).stderr
+
+
+def test_exits_are_charged_to_the_guests_functions_and_never_to_the_hosts():
+    guest = ToyKernel(["halt", "serial_out"])
+    recording = Exits()
+    recording.kernel_map(guest.base, guest.end - guest.base)
+    recording.handle(10, 50, HLT, guest.address("halt"))
+    recording.handle(70, 2, IO, guest.address("serial_out"))
+    recording.handle(80, 3, IO, guest.address("serial_out", 0x20))
+    symbols = guest.write_kallsyms("kallsyms")
+
+    lines = report(recording, "--guestkallsyms", symbols).stdout.partition("Guest function")[2].strip().splitlines()
+    assert [(*line.split()[:2], line.split()[-1]) for line in lines] == [
+        ("IO_INSTRUCTION", "2", "serial_out"), ("HLT", "1", "halt")]
+    assert rows(recording, "--guestkallsyms", symbols, "-S", "halt") == [("HLT", 1, 50)]
+    assert "serial_out" not in report(recording, "--kallsyms", symbols, "--functions").stdout
+
+
+def test_missing_events_are_named():
+    assert "no kvm:kvm_exit event; 'ksym kvm stat record'" in report(Calls(), status=255).stderr
+    assert "no kvm:kvm_pio event" in report(Exits("aarch64"), "--event", "ioport", status=255).stderr
+    assert "use --tid" in report(Exits("aarch64"), "--vcpu", "0", status=255).stderr
