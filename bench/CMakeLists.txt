@@ -1,6 +1,6 @@
 # The benchmark's own programs; bench/run drives them.
 add_custom_target(bench_programs)
-foreach(name contend fit_rates floor kallsyms measure server workload)
+foreach(name contend fit_rates floor kallsyms measure process server workload)
 	add_executable(bench_${name} ${name}.c)
 	target_link_libraries(bench_${name} PRIVATE ksym_core)
 	add_dependencies(bench_programs bench_${name})

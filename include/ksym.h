@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * libksym gives every kernel address its right name, or the reason why there is none.
+ * libksym gives every address of a kernel or process its right name, or the reason why there is none.
  *
  *	struct ksym_resolver *resolver;
  *	struct ksym_result result;
@@ -11,8 +11,8 @@
  *	if (!err)
  *		puts(result.symbol ? result.symbol : ksym_reason_name(result.reason));
  *
- * Handles share no state; the library's only globals are locks around libtraceevent and libbpf, and
- * two thread-local pointers. It never prints, exits, or starts a program or a thread. After any
+ * Handles share state only through a struct ksym_files; the library's only globals are a lock
+ * around libbpf and two thread-local pointers. It never prints, exits, or starts a program or a thread. After any
  * error, running out of memory included, nothing has leaked and every handle can still be used.
  *
  * Threads: any number may use a handle at once through the calls that take it as const. A call
@@ -65,6 +65,8 @@ enum ksym_reason {
 	KSYM_REASON_NO_JIT_MAP,	  /* generated user code without a usable map */
 	KSYM_REASON_GUEST_USER,	  /* a guest's user code, which no recording describes */
 	KSYM_REASON_UNLISTED, /* code that the kernel generates and does not list, such as thunks */
+	KSYM_REASON_STALE,    /* the running kernel's code may have changed there: refresh */
+	KSYM_REASON_EXITED,   /* no process with user code has that pid any more */
 };
 
 /* A stable word such as "no-symbols", as `ksym resolve --json` prints it. */
@@ -99,7 +101,7 @@ struct ksym_options {
 	const char *guest_mount;
 
 	const char *buildid_dir; /* perf's cache of files, usually $HOME/.debug */
-	/* NULL touches no network. Servers are asked only if this equals $DEBUGINFOD_URLS. */
+	/* Symbol servers, separated by spaces. NULL touches no network. */
 	const char *debuginfod_urls;
 
 	/* Memory dumps, in place of `kallsyms` and `guest_kallsyms`. They need libkdumpfile. */
@@ -108,11 +110,15 @@ struct ksym_options {
 	/* As a guest's console prints it: "0x2d000000", "disabled", or the "Kernel Offset:" line.
 	 */
 	const char *guest_kaslr_offset;
+
+	/* Programs, libraries and trees of them, for ksym_resolve_build_ids(); ends with NULL. */
+	const char *const *elf_paths;
 };
 
 enum ksym_open_flags {
 	KSYM_OPEN_TRUST_SYMBOLS = 1 << 0, /* use files that the identity checks reject */
 	KSYM_OPEN_ANY_OWNER = 1 << 1,	  /* read recordings and JIT maps of other users */
+	KSYM_OPEN_RUNNING = 1 << 2, /* `vmlinux` and `symfs` are the running kernel's: follow it */
 };
 
 /* A name, or the reason why there is none. Its pointers last until the handle is closed. */
@@ -132,7 +138,7 @@ struct ksym_result {
 	void *private_image;
 };
 
-/* One kernel at one time. */
+/* What addresses are looked up in: a kernel, a process, or files. */
 struct ksym_resolver;
 
 /*
@@ -146,17 +152,48 @@ KSYM_API struct ksym_error *ksym_resolver_open(const struct ksym_options *option
 KSYM_API void ksym_resolver_close(struct ksym_resolver *resolver);
 
 /*
- * Reads the running kernel's modules and generated code again; until then, results describe the
- * kernel as it was. Earlier results stay valid. Does nothing for files and recordings.
+ * Reads what has changed among the running kernel's modules and generated code. Until then, their
+ * addresses have KSYM_REASON_STALE. Earlier results stay valid. Other resolvers need no refresh.
  */
 KSYM_API struct ksym_error *ksym_resolver_refresh(struct ksym_resolver *resolver);
+/* Whether a refresh may have something to read. It costs one system call. */
+KSYM_API bool ksym_resolver_is_stale(const struct ksym_resolver *resolver);
+/* For poll() or epoll: readable when a refresh is due. The resolver owns it; -1 if it has none. */
+KSYM_API int ksym_resolver_fd(const struct ksym_resolver *resolver);
+
+/* The symbol tables of programs and libraries, which the next three kinds of resolver share. */
+struct ksym_files;
+
+/* `options` may be NULL. */
+KSYM_API struct ksym_error *ksym_files_open(const struct ksym_options *options,
+					    struct ksym_files **out);
+/* Accepts NULL. Close its resolvers first. */
+KSYM_API void ksym_files_close(struct ksym_files *files);
+
+/*
+ * Opens a live process; fails with ESRCH if there is none. Each lookup answers for what the pid has
+ * mapped at the time of the call, so dlopen, dlclose, exec and a reused pid need no refresh.
+ */
+KSYM_API struct ksym_error *ksym_resolver_open_process(const struct ksym_files *files, int32_t pid,
+						       struct ksym_resolver **out);
+
+enum ksym_elf_flags {
+	KSYM_ELF_FILE_OFFSETS = 1 << 0, /* addresses are offsets in the file, as perf prints them */
+};
+
+/* Opens a program, a library or a debug file. Its addresses are as linked, as nm prints them. */
+KSYM_API struct ksym_error *ksym_resolver_open_elf(const struct ksym_files *files, const char *path,
+						   uint64_t flags, struct ksym_resolver **out);
+/* Opens a resolver without addresses, for ksym_resolve_build_ids(). */
+KSYM_API struct ksym_error *ksym_resolver_open_build_ids(const struct ksym_files *files,
+							 struct ksym_resolver **out);
 
 /* The warnings so far, counted from 0 and one line each; NULL after the last. */
 KSYM_API const char *ksym_resolver_warning(const struct ksym_resolver *resolver, size_t index);
 
 /*
- * Names an address. For a return address, ask for the address minus one. The first lookup in a
- * module may read its file; the others take no lock and allocate nothing.
+ * Names the address of an instruction. The first lookup in a module or program may read its file.
+ * In a kernel, the others take no lock and allocate nothing.
  */
 KSYM_API struct ksym_error *ksym_resolve(const struct ksym_resolver *resolver, uint64_t address,
 					 struct ksym_result *result, size_t result_size);
@@ -165,13 +202,56 @@ KSYM_API struct ksym_error *ksym_resolve_batch(const struct ksym_resolver *resol
 					       const uint64_t *addresses, size_t count,
 					       struct ksym_result *results, size_t result_size);
 
+enum ksym_stack_flags {
+	KSYM_STACK_SKIPPED = 1 << 0, /* inner frames were skipped: the first is a return address */
+};
+
+/*
+ * Names a stack, innermost frame first, as BPF or perf gives it. A caller is named after its call,
+ * and an interrupted frame after its instruction. Zeros at the end and PERF_CONTEXT_* markers get
+ * no result: `*count` is the number of addresses, and becomes that of the results. If `user` is not
+ * NULL, it names the frames after PERF_CONTEXT_USER.
+ */
+KSYM_API struct ksym_error *ksym_resolve_stack(const struct ksym_resolver *resolver,
+					       const struct ksym_resolver *user,
+					       const uint64_t *addresses, size_t *count,
+					       uint64_t flags, struct ksym_result *results,
+					       size_t result_size);
+
+enum ksym_build_id_status {
+	KSYM_BUILD_ID_EMPTY,   /* past the end of the stack */
+	KSYM_BUILD_ID_VALID,   /* `offset` is in the file with that build id */
+	KSYM_BUILD_ID_ADDRESS, /* no build id is known, and `offset` is the address */
+};
+
+/* A frame that any machine can name. The layout is that of BPF's struct bpf_stack_build_id. */
+struct ksym_build_id_frame {
+	int32_t status;
+	uint8_t build_id[20]; /* padded with zeros */
+	uint64_t offset;
+};
+
+/* Turns addresses of a process or ELF file into such frames, one each. It reads no symbols. */
+KSYM_API struct ksym_error *ksym_to_build_ids(const struct ksym_resolver *resolver,
+					      const uint64_t *addresses, size_t count,
+					      struct ksym_build_id_frame *frames);
+/*
+ * As ksym_resolve_stack(), for any resolver of a struct ksym_files, which also names the frames that
+ * are addresses. Files are sought among those that are open, in `elf_paths`, in `buildid_dir` and
+ * on the symbol servers. A result's address is the frame's offset.
+ */
+KSYM_API struct ksym_error *ksym_resolve_build_ids(const struct ksym_resolver *resolver,
+						   const struct ksym_build_id_frame *frames,
+						   size_t *count, uint64_t flags,
+						   struct ksym_result *results, size_t result_size);
+
 /* Returns false to stop. The structure lasts for the call, and may be copied. */
 typedef bool ksym_result_fn(void *context, const struct ksym_result *result);
 
 /*
  * Visits each symbol called `name`, data too, and each that adds a compiler's suffix to it
- * (".isra.0", ".llvm.123"). `owner` is "vmlinux", a module, or NULL for any. In a .ko among the
- * module paths that is not loaded, the result's address is 0.
+ * (".isra.0", ".llvm.123"). `owner` is "vmlinux", a module, a user file's name, or NULL for any.
+ * In a .ko among the module paths that is not loaded, the result's address is 0.
  */
 KSYM_API struct ksym_error *ksym_resolve_name(const struct ksym_resolver *resolver,
 					      const char *owner, const char *name,
@@ -190,7 +270,7 @@ struct ksym_source_line {
 typedef bool ksym_source_line_fn(void *context, const struct ksym_source_line *line);
 
 /*
- * Visits the source lines of any result, innermost first; for a caller's frame in a sample, those
+ * Visits the source lines of any result, innermost first; for a caller's frame in a stack, those
  * of the call. If there are none it fails with ENOENT, and says why. Safe from any thread.
  */
 KSYM_API struct ksym_error *ksym_result_lines(const struct ksym_result *result,
@@ -322,6 +402,7 @@ typedef bool ksym_data_result_fn(void *context, const struct ksym_data_result *r
  * is visited for each CPU, or with "@3" after the path for that one. If the CPUs' bases are unknown
  * it is visited once, with `cpu` -1 and the symbol's value as `address`. `owner` is as for
  * ksym_resolve_name(). Fails with EINVAL, and says why, if the variables have no such member.
+ * Only a kernel's variables are found by path; other resolvers fail with ENOTSUP.
  */
 KSYM_API struct ksym_error *ksym_resolve_data_name(const struct ksym_resolver *resolver,
 						   const char *owner, const char *path,

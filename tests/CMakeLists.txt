@@ -26,6 +26,10 @@ foreach(function malloc calloc aligned_alloc realloc reallocarray strdup strndup
 	target_link_options(library_tour PRIVATE LINKER:--wrap=${function})
 endforeach()
 
+# vm/test_live_library.py runs it.
+add_executable(example_profile ${PROJECT_SOURCE_DIR}/examples/profile.c)
+target_link_libraries(example_profile PRIVATE ksym_core)
+
 target_link_options(test_prescan PRIVATE LINKER:--wrap=mmap64)
 
 add_subdirectory(fuzz)

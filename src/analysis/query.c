@@ -88,11 +88,13 @@ static struct ksym_error *warn_if_unloaded(struct ksym_replies *replies, uint64_
 /* Adds the answer of a lookup of code, or if that has no name, what is known of data there. */
 static struct ksym_error *add_code_or_data(struct query *query, const struct ksym_result *code)
 {
+	const struct ksym_resolver *resolver = query->replies->resolver;
 	struct ksym_data_result data = { 0 };
 
-	if (!code->symbol)
-		KSYM_TRY(ksym_resolve_data(query->replies->resolver, code->address, &data,
-					   sizeof(data)));
+	if (!code->symbol && !resolver->file)
+		KSYM_TRY(ksym_resolve_data(resolver, code->address, &data, sizeof(data)));
+	if (!resolver->kernel && !data.symbol)
+		data.memory = KSYM_MEMORY_UNKNOWN;
 	/* Where neither has a name, the lookup of code knows more about code and the module area.
 	 */
 	if (data.memory && data.memory != KSYM_MEMORY_MODULE_AREA &&
@@ -180,7 +182,7 @@ static struct ksym_error *ask_name(struct query *query, const struct ksym_symref
 	uint64_t address;
 
 	KSYM_TRY(ksym_resolve_name(replies->resolver, owner, reference->name, add_named, query));
-	if (!found_only_code(query))
+	if (replies->resolver->kernel && !found_only_code(query))
 		KSYM_TRY(ask_variable(query, owner, reference->name));
 	if (replies->list.len > query->first_reply)
 		return NULL;
@@ -218,6 +220,45 @@ static struct ksym_error *ask_reference(struct query *query, const struct ksym_s
 			add_match(query, &result, false);
 	}
 	return NULL;
+}
+
+/* The same in user code, where the functions of one name differ in their files or sizes. */
+static struct ksym_error *ask_user_reference(struct query *query,
+					     const struct ksym_symref *reference)
+{
+	const struct ksym_resolver *resolver = query->replies->resolver;
+	bool is_return = reference->offset && reference->offset == reference->size;
+	__auto_type list = &query->replies->list;
+	size_t kept = query->first_reply, named, sized = 0;
+
+	KSYM_TRY(ksym_resolve_name(resolver, *reference->module ? reference->module : NULL,
+				   reference->name, add_named, query));
+	named = list->len - kept;
+	for (size_t i = kept; i < list->len; i++) {
+		const struct ksym_result symbol = list->at[i].result;
+		uint64_t address = symbol.address + reference->offset;
+
+		if (!ksym_streq(symbol.symbol, reference->name)) {
+			named--;
+			continue;
+		}
+		if (reference->size && reference->size != symbol.size)
+			continue;
+		sized++;
+		if (reference->offset - is_return >= symbol.size)
+			continue;
+		list->at[kept] = list->at[i];
+		KSYM_TRY(ksym_resolve_stack(resolver, NULL, &address, &(size_t){ 1 },
+					    is_return ? KSYM_STACK_SKIPPED : 0,
+					    &list->at[kept++].result, sizeof(symbol)));
+	}
+	list->len = kept;
+	if (kept > query->first_reply)
+		return NULL;
+	if (sized)
+		return add_fault(query, KSYM_SYMREF_PAST_END, "the offset is past the symbol's end");
+	return named ? add_fault(query, KSYM_SYMREF_OTHER_BUILD, "no symbol of that name has that size")
+		     : add_fault(query, KSYM_SYMREF_UNKNOWN, "no known symbol has that name");
 }
 
 /* A number that is unlikely to be a name; also as "[<...>]" or before a colon, as in logs. */
@@ -303,8 +344,10 @@ static struct ksym_error *ask_first(struct query *query, struct ksym_text_line *
 	if (!reference_len)
 		return add_fault(query, KSYM_SYMREF_MALFORMED,
 				 "neither a 64-bit address nor NAME[+OFFSET[/SIZE]]");
-	return reference.has_offset ? ask_reference(query, &reference)
-				    : ask_name(query, &reference);
+	if (!reference.has_offset)
+		return ask_name(query, &reference);
+	return query->replies->resolver->kernel ? ask_reference(query, &reference)
+						: ask_user_reference(query, &reference);
 }
 
 struct ksym_error *ksym_replies_ask(struct ksym_replies *replies, struct ksym_text_line line)

@@ -26,7 +26,9 @@ struct ksym_error *ksym_recording_open(const char *path, const struct ksym_optio
 	KSYM_TRY(ksym_settings_new(options, &recording->settings));
 	symbol_opts = &recording->settings->symbol_opts;
 
-	KSYM_TRY(ksym_perf_reader_open(path, symbol_opts->force, symbol_opts->log, &reader));
+	KSYM_TRY(ksym_perf_reader_advise(
+		ksym_perf_reader_open(path, symbol_opts->force, symbol_opts->log, &reader),
+		ksym_option_names(symbol_opts)->force));
 	recording->is_pipe = !ksym_perf_reader_can_rewind(reader);
 	/* One job, so that the library starts no thread. */
 	KSYM_TRY(ksym_replay_new(reader, symbol_opts, 1, &recording->replay));

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "api/resolver.h"
 
-#include "api/result.h"
+#include "api/lookup.h"
 #include "api/settings.h"
 #include "user/user.h"
 
@@ -12,7 +12,7 @@ enum {
 	GUESTS_IN_MESSAGE = 8
 };
 
-static struct ksym_resolver *resolver_new(const struct ksym_symbol_opts *symbol_opts)
+struct ksym_resolver *ksym_resolver_new(const struct ksym_symbol_opts *symbol_opts)
 {
 	struct ksym_resolver *resolver = malloc(sizeof(*resolver));
 
@@ -22,17 +22,26 @@ static struct ksym_resolver *resolver_new(const struct ksym_symbol_opts *symbol_
 	return resolver;
 }
 
+static bool may_be_running(const struct ksym_symbol_opts *opts, const struct ksym_kernel_spec *spec)
+{
+	if (opts->kallsyms)
+		return ksym_streq(opts->kallsyms, "/proc/kallsyms");
+	return spec->running || !(ksym_names_kernel_file(opts) || opts->symfs || opts->proc_modules);
+}
+
 struct ksym_error *ksym_resolver_for_kernel(const struct ksym_symbol_opts *symbol_opts,
 					    const struct ksym_kernel_spec *spec,
 					    struct ksym_resolver **out)
 {
 	static const struct ksym_kernel_spec any = { 0 };
-	KSYM_AUTO(ksym_resolver_closep) struct ksym_resolver *resolver = resolver_new(symbol_opts);
+	KSYM_AUTO(ksym_resolver_closep) struct ksym_resolver *resolver = ksym_resolver_new(symbol_opts);
 	struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE,
 					   .is_running = spec && spec->running };
 	KSYM_AUTO(ksym_freep) char *module_release = NULL;
 
 	KSYM_TRY_ALLOC(resolver);
+	if (spec && spec->follows && may_be_running(symbol_opts, spec))
+		KSYM_TRY(ksym_kernel_watch_new(&resolver->watch));
 	if (!spec || facts.is_running || ksym_names_kernel_file(symbol_opts))
 		spec = &any;
 	if (spec->module && !spec->release)
@@ -42,6 +51,8 @@ struct ksym_error *ksym_resolver_for_kernel(const struct ksym_symbol_opts *symbo
 	KSYM_TRY(ksym_kernel_new(symbol_opts, &facts, &resolver->kernel));
 	KSYM_TRY(ksym_kernel_add_build_id(resolver->kernel, "[kernel.kallsyms]", &spec->build_id));
 	KSYM_TRY(ksym_kernel_update(resolver->kernel));
+	if (resolver->watch)
+		KSYM_TRY(ksym_kernel_watch_attach(&resolver->watch, resolver->kernel));
 	*out = KSYM_TAKE(resolver);
 	return NULL;
 }
@@ -49,7 +60,7 @@ struct ksym_error *ksym_resolver_for_kernel(const struct ksym_symbol_opts *symbo
 struct ksym_error *ksym_resolver_for_file(const struct ksym_symbol_opts *symbol_opts,
 					  const char *path, struct ksym_resolver **out)
 {
-	KSYM_AUTO(ksym_resolver_closep) struct ksym_resolver *resolver = resolver_new(symbol_opts);
+	KSYM_AUTO(ksym_resolver_closep) struct ksym_resolver *resolver = ksym_resolver_new(symbol_opts);
 	const struct ksym_user_facts facts = { 0 };
 
 	KSYM_TRY_ALLOC(resolver);
@@ -112,7 +123,7 @@ struct ksym_error *ksym_resolver_for_recording(struct ksym_replay *replay, int32
 			return no_such_guest(replay, vmm_pid);
 	}
 	KSYM_TRY(ksym_replay_kernel(replay, vmm_pid, &kernel));
-	KSYM_TRY_ALLOC(resolver = resolver_new(ksym_replay_symbol_opts(replay)));
+	KSYM_TRY_ALLOC(resolver = ksym_resolver_new(ksym_replay_symbol_opts(replay)));
 	resolver->kernel = kernel;
 	resolver->recording = replay;
 	resolver->vmm_pid = vmm_pid;
@@ -125,9 +136,11 @@ struct ksym_error *ksym_resolver_open(const struct ksym_options *options,
 				      struct ksym_resolver **out)
 {
 	KSYM_AUTO(ksym_settings_freep) struct ksym_settings *settings = NULL;
+	struct ksym_kernel_spec spec = { .follows = true };
 
 	KSYM_TRY(ksym_settings_new(options, &settings));
-	KSYM_TRY(ksym_resolver_for_kernel(&settings->symbol_opts, NULL, out));
+	spec.running = settings->is_running;
+	KSYM_TRY(ksym_resolver_for_kernel(&settings->symbol_opts, &spec, out));
 	(*out)->settings = KSYM_TAKE(settings);
 	return NULL;
 }
@@ -137,6 +150,8 @@ void ksym_resolver_close(struct ksym_resolver *resolver)
 	if (!resolver)
 		return;
 	ksym_symref_finder_free(&resolver->finder);
+	ksym_kernel_watch_free(resolver->watch);
+	ksym_user_code_free(resolver->user);
 	if (!resolver->recording)
 		ksym_kernel_free(resolver->kernel);
 	ksym_user_images_freep(&resolver->user_images);
@@ -146,9 +161,28 @@ void ksym_resolver_close(struct ksym_resolver *resolver)
 
 struct ksym_error *ksym_resolver_refresh(struct ksym_resolver *resolver)
 {
-	if (resolver->recording || !ksym_kernel_identity(resolver->kernel)->running)
+	if (resolver->watch)
+		return ksym_kernel_watch_refresh(resolver->watch);
+	return resolver->kernel && !resolver->recording ? ksym_kernel_refresh(resolver->kernel)
+							: NULL;
+}
+
+struct ksym_error *ksym_resolver_catch_up(struct ksym_resolver *resolver)
+{
+	if (!resolver->watch || !ksym_kernel_watch_saw_change(resolver->watch))
 		return NULL;
-	return ksym_kernel_refresh(resolver->kernel);
+	return ksym_kernel_watch_refresh(resolver->watch);
+}
+
+bool ksym_resolver_is_stale(const struct ksym_resolver *resolver)
+{
+	return resolver->watch && (!ksym_kernel_watch_is_complete(resolver->watch) ||
+				   ksym_kernel_watch_saw_change(resolver->watch));
+}
+
+int ksym_resolver_fd(const struct ksym_resolver *resolver)
+{
+	return resolver->watch ? ksym_kernel_watch_fd(resolver->watch) : -1;
 }
 
 const char *ksym_resolver_warning(const struct ksym_resolver *resolver, size_t index)
@@ -166,47 +200,48 @@ struct ksym_error *ksym_resolver_find(struct ksym_resolver *resolver,
 	return ksym_symref_find(&resolver->finder, symref, out);
 }
 
-static inline struct ksym_error *look_up(const struct ksym_resolver *resolver, uint64_t address,
-					 struct ksym_result *result)
+struct ksym_error *ksym_check_result_size(size_t size)
 {
-	struct ksym_location location = ksym_resolver_locate(resolver, address);
-	struct ksym_answer answer;
+	return size < FIRST_RESULT_SIZE
+		       ? ksym_error_new("%zu is not the size of a struct ksym_result", size)
+		       : NULL;
+}
 
-	KSYM_TRY(ksym_image_name(location.image, location.offset, &answer));
-	*result = ksym_result_make(address, location, &answer);
+static inline __attribute__((always_inline)) struct ksym_error *
+look_up(const struct ksym_resolver *resolver, const uint64_t *addresses, size_t count,
+	struct ksym_result *results, size_t result_size)
+{
+	struct ksym_lookup lookup = { resolver };
+
+	KSYM_TRY(ksym_check_result_size(result_size));
+	for (size_t i = 0; i < count; i++) {
+		struct ksym_location location;
+		struct ksym_answer answer;
+		struct ksym_result result;
+
+		KSYM_TRY(ksym_lookup_locate(&lookup, addresses[i], &location));
+		KSYM_TRY(ksym_image_name(location.image, location.offset, &answer));
+		result = ksym_lookup_result(&lookup, addresses[i], location, &answer);
+		ksym_result_store(results, result_size, i, &result);
+	}
 	return NULL;
 }
 
 struct ksym_error *ksym_resolve(const struct ksym_resolver *resolver, uint64_t address,
 				struct ksym_result *result, size_t result_size)
 {
-	struct ksym_result whole;
-
-	if (likely(result_size == sizeof(*result)))
-		return look_up(resolver, address, result);
-	if (result_size < FIRST_RESULT_SIZE)
-		return ksym_error_new("%zu is not the size of a struct ksym_result", result_size);
-
-	KSYM_TRY(look_up(resolver, address, &whole));
-	memset(result, 0, result_size);
-	memcpy(result, &whole, KSYM_MIN(result_size, sizeof(whole)));
-	return NULL;
+	return look_up(resolver, &address, 1, result, result_size);
 }
 
 struct ksym_error *ksym_resolve_batch(const struct ksym_resolver *resolver,
 				      const uint64_t *addresses, size_t count,
 				      struct ksym_result *results, size_t result_size)
 {
-	for (size_t i = 0; i < count; i++) {
-		void *result = (char *)results + i * result_size;
-
-		KSYM_TRY(ksym_resolve(resolver, addresses[i], result, result_size));
-	}
-	return NULL;
+	return count ? look_up(resolver, addresses, count, results, result_size) : NULL;
 }
 
 struct name_search {
-	const struct ksym_resolver *resolver;
+	struct ksym_lookup lookup;
 	ksym_result_fn *visit;
 	void *context;
 	struct ksym_error *err;
@@ -230,7 +265,7 @@ static void describe_data(struct ksym_image *image, struct ksym_result *result)
 static bool visit_match(void *context, struct ksym_image *image, const struct ksym_symbol *symbol)
 {
 	struct name_search *search = context;
-	const struct ksym_resolver *resolver = search->resolver;
+	const struct ksym_resolver *resolver = search->lookup.resolver;
 	struct ksym_location location = { image, symbol->start };
 	struct ksym_answer answer;
 	struct ksym_result result;
@@ -246,6 +281,10 @@ static bool visit_match(void *context, struct ksym_image *image, const struct ks
 		 ksym_resolver_locate(resolver, symbol->start).image != image)
 		result.address = 0;
 
+	if (result.address &&
+	    ksym_lookup_is_stale(&search->lookup, image, symbol->start, true, &result.trust))
+		return true;
+
 	/* The lookup may have chosen an alias. */
 	result.symbol = symbol->name;
 	result.offset = 0;
@@ -256,10 +295,12 @@ static bool visit_match(void *context, struct ksym_image *image, const struct ks
 struct ksym_error *ksym_resolve_name(const struct ksym_resolver *resolver, const char *owner,
 				     const char *name, ksym_result_fn *visit, void *context)
 {
-	struct name_search search = { resolver, visit, context };
+	struct name_search search = { { resolver }, visit, context };
 
 	if (!name)
 		return ksym_error_new("no name to look for");
+	if (!resolver->kernel)
+		return ksym_resolve_user_name(resolver, owner, name, visit, context);
 	KSYM_TRY(ksym_kernel_each_symbol(resolver->kernel, resolver->time, owner, name, visit_match,
 					 &search));
 	return search.err;

@@ -12,13 +12,15 @@
 /* Read-only outside api/. */
 struct ksym_resolver {
 	const struct ksym_symbol_opts *symbol_opts;
-	struct ksym_kernel *kernel;    /* NULL for a user file */
-	struct ksym_image *file;       /* NULL for a kernel */
+	struct ksym_kernel *kernel;    /* NULL for user code */
+	struct ksym_image *file;       /* set only if addresses are offsets in one file */
 	struct ksym_replay *recording; /* owns `kernel`; NULL without a recording */
 	int32_t vmm_pid;
 	uint64_t time;
 
-	struct ksym_user_images *user_images; /* owns `file` */
+	struct ksym_kernel_watch *watch; /* set only if the running kernel is followed */
+	struct ksym_user_code *user; /* set only if it is from a struct ksym_files */
+	struct ksym_user_images *user_images; /* else owns `file` */
 	struct ksym_symref_finder finder;
 	struct ksym_settings *settings; /* owns `symbol_opts`, for ksym_resolver_open() */
 };
@@ -28,6 +30,7 @@ KSYM_DEFINE_CLEANUP(struct ksym_resolver, ksym_resolver_close);
 /* Selects a kernel. All zeros: the files that the options name, or else the running kernel. */
 struct ksym_kernel_spec {
 	bool running; /* the running kernel, which a named vmlinux or symfs must then match */
+	bool follows; /* if it is the running one: notice when its code changes */
 	/* These choose among installed kernels, unless the options name a vmlinux or kallsyms. */
 	const char *release;
 	struct ksym_build_id build_id;
@@ -47,6 +50,13 @@ struct ksym_error *ksym_resolver_for_file(const struct ksym_symbol_opts *symbol_
 struct ksym_error *ksym_resolver_for_recording(struct ksym_replay *replay, int32_t vmm_pid,
 					       uint64_t time, struct ksym_resolver **out);
 
+/* ksym_files_open() with the program's options, which must outlive the files. */
+struct ksym_error *ksym_files_for_opts(const struct ksym_symbol_opts *symbol_opts,
+				       struct ksym_files **out);
+/* Refreshes a resolver that follows the running kernel, if a change was noticed. */
+struct ksym_error *ksym_resolver_catch_up(struct ksym_resolver *resolver);
+
+/* For a kernel, or the offsets of a file. */
 static inline struct ksym_location ksym_resolver_locate(const struct ksym_resolver *resolver,
 							uint64_t address)
 {

@@ -3,7 +3,7 @@
 
 /* No caller's structure is smaller than that of the first release. */
 #define FIRST_OPTIONS_SIZE (offsetof(struct ksym_options, debuginfod_urls) + sizeof(char *))
-#define KNOWN_FLAGS ((uint64_t)(KSYM_OPEN_TRUST_SYMBOLS | KSYM_OPEN_ANY_OWNER))
+#define KNOWN_FLAGS ((uint64_t)(KSYM_OPEN_TRUST_SYMBOLS | KSYM_OPEN_ANY_OWNER | KSYM_OPEN_RUNNING))
 
 /* Options from a newer ksym.h are refused, never ignored. */
 static struct ksym_error *read_options(const struct ksym_options *given, struct ksym_options *out)
@@ -21,6 +21,24 @@ static struct ksym_error *read_options(const struct ksym_options *given, struct 
 				      KSYM_VERSION);
 
 	memcpy(out, given, KSYM_MIN(given->size, sizeof(*out)));
+	return NULL;
+}
+
+struct ksym_error *ksym_check_flags(uint64_t flags, uint64_t known)
+{
+	return flags & ~known ? ksym_error_new("a flag is set that libksym %s does not know",
+					       KSYM_VERSION)
+			      : NULL;
+}
+
+static struct ksym_error *copy_paths(struct ksym_settings *settings, const char *const *paths,
+				     struct ksym_paths *out)
+{
+	for (; paths && *paths; paths++) {
+		const char *copy = ksym_arena_strdup(&settings->strings, *paths);
+
+		KSYM_TRY_ALLOC(copy && ksym_vec_push(out, copy));
+	}
 	return NULL;
 }
 
@@ -52,12 +70,8 @@ static struct ksym_error *copy_strings(struct ksym_settings *settings,
 		*strings[i].to = ksym_arena_strdup(&settings->strings, strings[i].from);
 		KSYM_TRY_ALLOC(*strings[i].to);
 	}
-	for (const char *const *path = options->module_paths; path && *path; path++) {
-		const char *copy = ksym_arena_strdup(&settings->strings, *path);
-
-		KSYM_TRY_ALLOC(copy && ksym_vec_push(&symbol_opts->module_paths, copy));
-	}
-	return NULL;
+	KSYM_TRY(copy_paths(settings, options->module_paths, &symbol_opts->module_paths));
+	return copy_paths(settings, options->elf_paths, &symbol_opts->elf_paths);
 }
 
 struct ksym_error *ksym_settings_new(const struct ksym_options *options, struct ksym_settings **out)
@@ -74,6 +88,9 @@ struct ksym_error *ksym_settings_new(const struct ksym_options *options, struct 
 	settings->symbol_opts.downloads = &settings->downloads;
 	settings->symbol_opts.trust_symbols = known.flags & KSYM_OPEN_TRUST_SYMBOLS;
 	settings->symbol_opts.force = known.flags & KSYM_OPEN_ANY_OWNER;
+	settings->is_running = known.flags & KSYM_OPEN_RUNNING;
+	if (settings->is_running && (known.kallsyms || known.proc_modules || known.vmcore))
+		return ksym_error_new("KSYM_OPEN_RUNNING takes no kallsyms, proc_modules or vmcore");
 	KSYM_TRY(copy_strings(settings, &known));
 	return ksym_symbol_opts_check(&settings->symbol_opts);
 }
@@ -81,6 +98,7 @@ struct ksym_error *ksym_settings_new(const struct ksym_options *options, struct 
 void ksym_settings_free(struct ksym_settings *settings)
 {
 	ksym_vec_free(&settings->symbol_opts.module_paths);
+	ksym_vec_free(&settings->symbol_opts.elf_paths);
 	ksym_log_free(&settings->log);
 	ksym_arena_free(&settings->strings);
 	free(settings);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* `ksym resolve`: turns addresses into names, and names into addresses. */
-#include "analysis/code_stamp.h"
 #include "base/json.h"
 #include "base/line_reader.h"
 #include "cli/resolver_args.h"
@@ -17,7 +16,6 @@ struct resolve_args {
 	struct resolver_args kernel;
 	bool json, lines, system_map;
 	bool asked, answered;
-	uint64_t code_stamp; /* from before the running kernel was last read */
 };
 
 #define ARGS struct resolve_args
@@ -26,6 +24,7 @@ static const struct option_spec resolve_options[] = {
 	OPT_FLAG(0, "json", ARGS, json, "print one JSON object a line"),
 	OPT_FLAG('l', "lines", ARGS, lines, "add source lines and inlined calls"),
 	OPT_FLAG(0, "system-map", ARGS, system_map, "print every symbol, as a System.map"),
+	OPT_GROUP(ARGS, kernel, user_code_options, NULL),
 	OPT_GROUP(ARGS, kernel, resolver_options, NULL),
 	OPT_END,
 };
@@ -72,16 +71,9 @@ static const struct ksym_line_reader standard_input = {
 static struct ksym_error *answer_lines(void *context, struct ksym_text *lines)
 {
 	struct resolve_args *args = context;
-	struct ksym_resolver *resolver = args->kernel.replies.resolver;
 	struct ksym_text_line line;
 
-	if (!resolver->recording && ksym_kernel_identity(resolver->kernel)->running) {
-		uint64_t stamp = ksym_running_code_stamp();
-
-		if (stamp != args->code_stamp)
-			KSYM_TRY(ksym_resolver_refresh(resolver));
-		args->code_stamp = stamp;
-	}
+	KSYM_TRY(ksym_resolver_catch_up(args->kernel.replies.resolver));
 	while (ksym_text_next_line(lines, &line)) {
 		KSYM_TRY(ksym_replies_ask(&args->kernel.replies, line));
 		if (args->kernel.replies.list.len >= MAX_PENDING_REPLIES)
@@ -105,8 +97,7 @@ static struct ksym_error *resolve(struct resolve_args *args, const struct words 
 
 	if (args->kernel.session.input)
 		KSYM_TRY(session_open(&args->kernel.session));
-	else if (!words->count)
-		args->code_stamp = ksym_running_code_stamp();
+	args->kernel.follows = !words->count && !args->system_map;
 	KSYM_TRY(resolver_args_ask(&args->kernel, words));
 
 	if (args->system_map)
@@ -130,6 +121,9 @@ static struct ksym_error *check_usage(const struct resolve_args *args, const str
 
 	if (args->system_map && (words->count || args->json || args->lines))
 		return ksym_error_new("--system-map takes no query, --json or --lines");
+	if (args->system_map && (args->kernel.pid || args->kernel.elf))
+		return ksym_error_new("--system-map is for a kernel, so it takes no --pid or --elf");
+	KSYM_TRY(resolver_args_check_user_code(&args->kernel));
 	if (!input)
 		return resolver_args_check_standalone(&args->kernel);
 	if (ksym_streq(input, "-") && !words->count && !args->system_map)
@@ -151,14 +145,14 @@ static int run_resolve(struct words *words)
 
 const struct command cmd_resolve = {
 	.name = "resolve",
-	.summary = "turn kernel addresses into names, and names into addresses",
+	.summary = "turn addresses into names, and names into addresses",
 	.usage = "[FLAGS] [QUERY...]",
 	.description =
 		"Looks up each query in the running kernel, in the files that flags name, or with -i\n"
 		"in a recording. A query is a hexadecimal address, NAME, MODULE:NAME, or code as the\n"
 		"kernel prints it, where the size chooses among functions of one name. A name finds\n"
 		"all its symbols, with compiler suffixes such as .isra.0 too. An address without a\n"
-		"name gets the reason why.\n"
+		"name gets the reason why. With --pid or --elf, the queries are about user code.\n"
 		"\n"
 		"Without arguments the queries come from standard input, and each line is answered at\n"
 		"once, so that another program can keep ksym running as a co-process.\n"
@@ -166,6 +160,8 @@ const struct command cmd_resolve = {
 		"    ksym resolve 0xffffffff813a61f0 vfs_read ext4:ext4_map_blocks\n"
 		"    ksym resolve --lines -k vmlinux 'vfs_read+0x9d/0x310'\n"
 		"    ksym resolve --kallsyms kallsyms.gz --json <addresses\n"
+		"    ksym resolve --lines --pid 4711 0x7f3a1c2f8a90 libc.so.6:malloc\n"
+		"    ksym resolve --elf ./server 0x1139\n"
 		"    ksym resolve --system-map -k /boot/vmlinuz-$(uname -r)\n"
 		"    ksym resolve -i perf.data --time 2338.294512 0xffffffffc0401020",
 	.options = resolve_options,

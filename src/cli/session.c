@@ -69,10 +69,10 @@ struct ksym_error *session_open_reader(struct session *session, struct ksym_perf
 					session->input);
 	if (stat(session->input, &info) == 0 && S_ISDIR(info.st_mode))
 		ksym_reserve_descriptors(KSYM_PERF_MAX_STREAMS);
-	if (session->rereads)
-		return ksym_perf_reader_open_rewindable(session->input, symbol_opts->force,
-							symbol_opts->log, out);
-	return ksym_perf_reader_open(session->input, symbol_opts->force, symbol_opts->log, out);
+	return ksym_perf_reader_advise(
+		(session->rereads ? ksym_perf_reader_open_rewindable : ksym_perf_reader_open)(
+			session->input, symbol_opts->force, symbol_opts->log, out),
+		ksym_option_names(symbol_opts)->force);
 }
 
 struct ksym_error *session_open(struct session *session)

@@ -61,6 +61,7 @@ static const struct ksym_option_names flag_names = {
 	.source_dirs = "--source",
 	.prefix_maps = "--prefix-map",
 	.trust_symbols = "--trust-symbols",
+	.force = "-f",
 };
 
 static const char *get_env(const char *name)

@@ -22,6 +22,7 @@ const struct ksym_option_names *ksym_option_names(const struct ksym_symbol_opts 
 		.source_dirs = "a source directory",
 		.prefix_maps = "a prefix map",
 		.trust_symbols = "KSYM_OPEN_TRUST_SYMBOLS",
+		.force = "KSYM_OPEN_ANY_OWNER",
 	};
 
 	return opts->names ?: &library;
@@ -80,6 +81,8 @@ struct ksym_error *ksym_symbol_opts_check(const struct ksym_symbol_opts *opts)
 	KSYM_TRY(check_dumps(opts));
 	ksym_vec_for_each(path, &opts->module_paths)
 		KSYM_TRY(check_file(names->module_paths, *path));
+	ksym_vec_for_each(path, &opts->elf_paths)
+		KSYM_TRY(check_file("ksym_options.elf_paths", *path));
 	ksym_vec_for_each(dir, &opts->source_dirs)
 		KSYM_TRY(ksym_check_folder(names->source_dirs, *dir));
 	KSYM_TRY(ksym_check_folder(names->symfs, opts->symfs));

@@ -23,7 +23,7 @@ struct ksym_option_names {
 	const char *vmlinux, *kallsyms, *proc_modules, *symfs, *module_paths;
 	const char *guest_vmlinux, *guest_kallsyms, *guest_modules, *guest_mount;
 	const char *vmcore, *guest_vmcore, *guest_kaslr_offset;
-	const char *source_dirs, *prefix_maps, *trust_symbols;
+	const char *source_dirs, *prefix_maps, *trust_symbols, *force;
 };
 
 /* NULL means "not given". The options are constant once parsed, and outlive their users. */
@@ -34,6 +34,7 @@ struct ksym_symbol_opts {
 	const char *vmcore;		/* a memory dump */
 	const char *symfs;		/* a copy of the host's file tree; never serves a guest */
 	struct ksym_paths module_paths; /* .ko files and build trees */
+	struct ksym_paths elf_paths;	/* user files and trees of them, to search by build id */
 
 	const char *guest_vmlinux;
 	const char *guest_kallsyms;

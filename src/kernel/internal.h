@@ -188,6 +188,8 @@ const struct ksym_bpf_function *ksym_bpf_stored_function(const struct ksym_kerne
 
 struct ksym_error *ksym_ksymbol_image(struct ksym_kernel *kernel, const struct ksym_ksymbol *code,
 				      struct ksym_image **out);
+/* The name that kallsyms gives the owner of such code. */
+const char *ksym_ksymbol_owner(const struct ksym_kernel_code *code);
 void ksym_ksymbol_image_free(struct ksym_image *image);
 bool ksym_ksymbol_is_from_record(const struct ksym_image *image);
 /* Whether a KSYMBOL record has this start address. */

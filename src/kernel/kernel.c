@@ -231,23 +231,3 @@ void ksym_kernel_retest(struct ksym_kernel *kernel)
 	if (kernel->selection && kernel->selection->wants_more_samples)
 		kernel->dirty = kernel->identity_changed = true;
 }
-
-struct ksym_error *ksym_kernel_refresh(struct ksym_kernel *kernel)
-{
-	KSYM_AUTO(ksym_source_freep) struct ksym_source *fresh = NULL;
-	struct ksym_source *running;
-
-	KSYM_TRY(ksym_kernel_update(kernel));
-	running = kernel->selection->kallsyms_source.source;
-	if (kernel->facts.role != KSYM_KERNEL_STANDALONE || !running ||
-	    !ksym_source_has(running, KSYM_SOURCE_LIVE))
-		return NULL;
-
-	KSYM_TRY(ksym_source_new(&running->paths, &fresh));
-	KSYM_TRY(ksym_source_read(fresh, true, kernel->symbol_opts->log));
-	if (!fresh->core)
-		return ksym_error_new("%s: %s", fresh->paths.kallsyms, fresh->fault_text);
-	KSYM_TRY(ksym_source_update(running, fresh));
-	kernel->dirty = kernel->layout_stale = true;
-	return ksym_kernel_update(kernel);
-}

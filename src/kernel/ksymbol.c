@@ -320,8 +320,7 @@ static void correct_name(const struct ksym_selection *selection, const struct pl
 	}
 }
 
-/* The owner's name in kallsyms. */
-static const char *owner_of(const struct ksym_kernel_code *code)
+const char *ksym_ksymbol_owner(const struct ksym_kernel_code *code)
 {
 	if (code->is_bpf || ksym_starts_with(code->name, "bpf_"))
 		return "bpf";
@@ -363,7 +362,7 @@ static struct ksym_error *apply(struct ksym_kernel *kernel, const struct ksym_ke
 	struct place *place = ksym_map_get(&kernel->generated.places, record->start);
 	struct ksym_ksymbol code = {
 		.name = record->name,
-		.owner = owner_of(record),
+		.owner = ksym_ksymbol_owner(record),
 		.source = "recording",
 		.start = record->start,
 		.end = ksym_add_saturated(record->start, record->size),

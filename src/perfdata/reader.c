@@ -36,6 +36,8 @@ static struct ksym_error *add_stream(struct ksym_perf_reader *reader, int fd, co
 	return NULL;
 }
 
+#define FOREIGN_OWNER "is owned by neither you nor root"
+
 static struct ksym_error *add_file(struct ksym_perf_reader *reader, const char *path,
 				   unsigned int flags, bool force)
 {
@@ -45,9 +47,18 @@ static struct ksym_error *add_file(struct ksym_perf_reader *reader, const char *
 	KSYM_TRY(ksym_file_open(path, flags, &fd, &info));
 	KSYM_TRY(add_stream(reader, fd, path));
 	if (!force && info.st_uid && info.st_uid != geteuid())
-		return ksym_error_coded(
-			EPERM, "%s: is owned by neither you nor root (-f reads it anyway)", path);
+		return ksym_error_coded(EPERM, "%s: " FOREIGN_OWNER, path);
 	return NULL;
+}
+
+struct ksym_error *ksym_perf_reader_advise(struct ksym_error *err, const char *force_option)
+{
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *cause = err;
+
+	if (!err || !ksym_ends_with(ksym_error_message(err), FOREIGN_OWNER))
+		return KSYM_TAKE(cause);
+	return ksym_error_coded(EPERM, "%s (%s reads it anyway)", ksym_error_message(err),
+				force_option);
 }
 
 static int compare_numbers(const void *a, const void *b)

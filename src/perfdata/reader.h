@@ -34,6 +34,8 @@ struct ksym_error *ksym_perf_reader_open(const char *path, bool force, struct ks
 struct ksym_error *ksym_perf_reader_open_rewindable(const char *path, bool force,
 						    struct ksym_log *log,
 						    struct ksym_perf_reader **out);
+/* Adds to a refusal for lack of `force` what the caller calls that. Passes other outcomes on. */
+struct ksym_error *ksym_perf_reader_advise(struct ksym_error *err, const char *force_option);
 /* Takes the descriptor over, also on failure. `name` is for messages. */
 struct ksym_error *ksym_perf_reader_open_fd(int fd, const char *name, struct ksym_log *log,
 					    struct ksym_perf_reader **out);

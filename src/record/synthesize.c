@@ -1,14 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "record/synthesize.h"
 
-#include <inttypes.h>
-#include <limits.h>
 #include <sys/mman.h>
 
 #include "base/file.h"
 #include "event/target.h"
 #include "record/buildid_worker.h"
 #include "user/cache_add.h"
+#include "user/maps.h"
 
 struct scan {
 	const struct ksym_synthesize_options *options;
@@ -71,26 +70,26 @@ static struct ksym_error *put_map(struct scan *scan, int pid, const char *line)
 					     .time = scan->options->time,
 					     .pid = pid,
 					     .tid = pid };
-	char access[5] = "";
-	int path_start = 0;
-	uint64_t end;
+	struct ksym_user_map map;
+	char access[5];
 
-	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-		   &record.mmap.start, &end, access, &record.mmap.pgoff, &record.mmap.major,
-		   &record.mmap.minor, &record.mmap.inode, &path_start) != 7)
+	if (!ksym_maps_parse_line(line, &map, access))
 		return NULL;
 	if (access[2] != 'x' && (!scan->options->data_maps || access[0] != 'r'))
 		return NULL;
 
 	record.misc |= access[2] == 'x' ? 0 : PERF_RECORD_MISC_MMAP_DATA;
 	record.mmap.is_mmap2 = true;
-	record.mmap.size = end - record.mmap.start;
+	record.mmap.start = map.start;
+	record.mmap.size = map.size;
+	record.mmap.pgoff = map.pgoff;
+	record.mmap.major = map.device_major;
+	record.mmap.minor = map.device_minor;
+	record.mmap.inode = map.inode;
 	record.mmap.prot = (access[0] == 'r' ? PROT_READ : 0) |
 			   (access[1] == 'w' ? PROT_WRITE : 0) | (access[2] == 'x' ? PROT_EXEC : 0);
 	record.mmap.flags = access[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
-	record.mmap.path = line[path_start] ? line + path_start : "//anon";
-	if (strlen(record.mmap.path) >= PATH_MAX)
-		record.mmap.path = "//toolong";
+	record.mmap.path = map.path;
 	if (scan->options->build_ids && record.mmap.inode)
 		KSYM_TRY(identify(scan, &record));
 	ksym_perf_sideband_encode(scan->options->header, &record, scan->out);

@@ -22,6 +22,8 @@ static const struct {
 	[KSYM_REASON_GUEST_USER] = { "guest-user", "a guest's processes are not recorded" },
 	[KSYM_REASON_UNLISTED] = { "unlisted",
 				   "no listed code lay there; the kernel does not list its thunks" },
+	[KSYM_REASON_STALE] = { "stale", "the kernel's code may have changed since it was read" },
+	[KSYM_REASON_EXITED] = { "exited", "the process has exited" },
 };
 
 const char *ksym_reason_name(enum ksym_reason reason)

@@ -6,7 +6,7 @@
 #include "ksym.h"
 
 enum {
-	KSYM_REASON_COUNT = KSYM_REASON_UNLISTED + 1
+	KSYM_REASON_COUNT = KSYM_REASON_EXITED + 1
 };
 
 /* A clause such as "no symbol covers the address". */

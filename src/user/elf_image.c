@@ -91,6 +91,10 @@ static struct ksym_error *load(struct ksym_image *image)
 	struct ksym_user_names *best = &stored;
 	struct ksym_build_id id = ksym_user_recorded_id(user);
 
+	if (ksym_user_file_has_changed(user)) {
+		user->reason = KSYM_REASON_REJECTED;
+		return NULL;
+	}
 	if (!user->code && memcmp(&id, &image->build_id, sizeof(id)) != 0)
 		image->build_id = id;
 	KSYM_TRY(ksym_user_read_embedded(user, &stored));
@@ -155,6 +159,8 @@ static struct ksym_error *object(struct ksym_image *image, uint64_t offset,
 	const struct ksym_code_range *range;
 	const struct ksym_elf *elf;
 
+	if (ksym_user_file_has_changed(user))
+		return ksym_error_coded(ENOENT, "%s was overwritten", image->path);
 	KSYM_TRY(use == KSYM_OBJECT_CODE ? ksym_user_fetch_code(user) : ksym_user_find_code(user));
 	elf = user->code;
 	if (use != KSYM_OBJECT_CODE)

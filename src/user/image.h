@@ -53,6 +53,7 @@ struct ksym_user_image {
 	size_t maps_seen;
 	uint64_t mapped_at;  /* the time of the first map */
 	uint64_t file_mtime; /* at the last stat() of its path; 0 before, 1 if that failed */
+	struct ksym_file_stamp stamp; /* of a shared file, when it was opened */
 
 	/* For generated code: when its process started, and when another got the pid (or 0). */
 	uint64_t process_start, pid_reused_at;
@@ -133,6 +134,14 @@ void ksym_user_find_version(const struct ksym_user_images *images, struct ksym_u
 /* Whether the image's file was written after its first map, and before a new map at `time`. */
 bool ksym_user_was_overwritten(struct ksym_user_image *user, uint64_t time);
 void ksym_user_free_versions(struct ksym_user_images *images);
+
+/* Whether a shared file was written since it was opened, so that its mapped bytes are another's. */
+bool ksym_user_file_has_changed(const struct ksym_user_image *user);
+
+/* The image of a file that needs no search. Takes `*elf` over, unless it fails before that. */
+struct ksym_error *ksym_user_images_adopt(struct ksym_user_images *images, const char *path,
+					  struct ksym_elf **elf, struct ksym_verdict verdict,
+					  struct ksym_image **out);
 
 /* Records what became of a file, and copies the strings. A later verdict replaces an earlier. */
 struct ksym_error *ksym_user_add_verdict(struct ksym_user_image *user, struct ksym_verdict verdict);

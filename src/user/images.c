@@ -460,6 +460,23 @@ struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,
 	return NULL;
 }
 
+struct ksym_error *ksym_user_images_adopt(struct ksym_user_images *images, const char *path,
+					  struct ksym_elf **elf, struct ksym_verdict verdict,
+					  struct ksym_image **out)
+{
+	const struct ksym_user_path *known = intern_path(images, path);
+	struct ksym_user_image *user =
+		known ? new_image(images, known, &ksym_user_elf_ops, KSYM_IMAGE_USER) : NULL;
+
+	KSYM_TRY_ALLOC(user);
+	user->code = KSYM_TAKE(*elf);
+	user->image.build_id = user->key.build_id = user->code->build_id;
+	user->code_searched = true;
+	user->trust = verdict.trust;
+	*out = &user->image;
+	return ksym_user_add_verdict(user, verdict);
+}
+
 struct ksym_error *ksym_user_images_open(struct ksym_user_images *images, const char *path,
 					 struct ksym_image **out)
 {
@@ -467,21 +484,9 @@ struct ksym_error *ksym_user_images_open(struct ksym_user_images *images, const 
 	KSYM_AUTO(ksym_freep) char *real = realpath(path, NULL);
 	struct ksym_verdict verdict = { "elf", path, KSYM_TRUST_UNREFUTED, true,
 					"named by the user" };
-	const struct ksym_user_path *known;
-	struct ksym_user_image *user;
 
 	if (!real)
 		return ksym_error_os(errno, "%s", path);
 	KSYM_TRY(ksym_elf_open(real, 0, &elf));
-	known = intern_path(images, real);
-	KSYM_TRY_ALLOC(known);
-	user = new_image(images, known, &ksym_user_elf_ops, KSYM_IMAGE_USER);
-	KSYM_TRY_ALLOC(user);
-
-	user->image.build_id = user->key.build_id = elf->build_id;
-	user->code = KSYM_TAKE(elf);
-	user->code_searched = true;
-	user->trust = verdict.trust;
-	*out = &user->image;
-	return ksym_user_add_verdict(user, verdict);
+	return ksym_user_images_adopt(images, real, &elf, verdict, out);
 }

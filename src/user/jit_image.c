@@ -51,7 +51,7 @@ static bool grew_during_recording(const struct ksym_user_image *user, const stru
 }
 
 /* Anyone can write to /tmp. Gives why the map is not this process's, or NULL. */
-static const char *why_rejected(const struct ksym_user_image *user, const char *path, int fd,
+static const char *why_rejected(struct ksym_user_image *user, const char *path, int fd,
 				bool is_copy)
 {
 	const struct ksym_user_images *images = user->images;
@@ -63,7 +63,10 @@ static const char *why_rejected(const struct ksym_user_image *user, const char *
 	statx(fd, "", AT_EMPTY_PATH, STATX_UID | STATX_MTIME, &info);
 	if (!images->symbol_opts->force &&
 	    ((info.stx_uid && info.stx_uid != self) || (link.st_uid && link.st_uid != self)))
-		return "it belongs to another user (-f uses it all the same)";
+		return ksym_arena_printf(&user->arena,
+					 "it belongs to another user (%s uses it all the same)",
+					 ksym_option_names(images->symbol_opts)->force)
+			       ?: "it belongs to another user";
 	if (images->symbol_opts->trust_symbols)
 		return NULL;
 	if (is_of_earlier_process(user, &info, is_copy))

@@ -3,12 +3,19 @@
 
 #include <fcntl.h>
 #include <link.h>
+#include <linux/kcmp.h>
 #include <sys/auxv.h>
+#include <sys/syscall.h>
 
 enum {
 	STATUS_SIZE = 8192,
 	/* In /proc/PID/stat, counted from the first field after the command's name. */
+	PARENT_FIELD = 1,
+	FLAGS_FIELD = 6,
 	START_TIME_FIELD = 19,
+	STACK_FIELD = 25,
+	/* Among those flags: the process has not called exec since its fork. */
+	PF_FORKNOEXEC = 0x40,
 };
 
 static bool read_proc_file(int32_t pid, const char *name, char text[STATUS_SIZE])
@@ -23,20 +30,42 @@ static bool read_proc_file(int32_t pid, const char *name, char text[STATUS_SIZE]
 	return size > 0;
 }
 
-bool ksym_process_is_running(int32_t pid, int64_t recorded_at)
+bool ksym_process_stat_read(int32_t pid, struct ksym_process_stat *out)
 {
+	uint64_t values[STACK_FIELD + 1];
 	char text[STATUS_SIZE];
 	const char *field;
 
 	if (pid <= 0 || !read_proc_file(pid, "stat", text))
 		return false;
 	field = strrchr(text, ')');
-	for (int i = 0; field && i <= START_TIME_FIELD; i++)
-		field = strchr(field + 1, ' ');
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++) {
+		field = field ? strchr(field + 1, ' ') : NULL;
+		if (!field)
+			return false;
+		values[i] = strtoull(field, NULL, 10);
+	}
+	*out = (struct ksym_process_stat){ values[START_TIME_FIELD], values[STACK_FIELD],
+					   (int32_t)values[PARENT_FIELD],
+					   !(values[FLAGS_FIELD] & PF_FORKNOEXEC) };
+	return true;
+}
 
-	return field &&
+bool ksym_process_is_running(int32_t pid, int64_t recorded_at)
+{
+	struct ksym_process_stat stat;
+
+	return ksym_process_stat_read(pid, &stat) &&
 	       (!recorded_at ||
-		ksym_boot_time() + strtoll(field, NULL, 10) / sysconf(_SC_CLK_TCK) <= recorded_at);
+		ksym_boot_time() + (int64_t)stat.start_ticks / sysconf(_SC_CLK_TCK) <= recorded_at);
+}
+
+bool ksym_process_may_borrow_memory(int32_t pid)
+{
+	struct ksym_process_stat stat;
+
+	return !ksym_process_stat_read(pid, &stat) ||
+	       (!stat.has_execed && syscall(SYS_kcmp, pid, stat.parent, KCMP_VM, 0, 0) <= 0);
 }
 
 int32_t ksym_process_inner_pid(int32_t pid)

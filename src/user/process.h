@@ -5,6 +5,18 @@
 
 #include "base/file.h"
 
+/* From /proc/PID/stat. */
+struct ksym_process_stat {
+	uint64_t start_ticks; /* since the boot */
+	uint64_t stack;	      /* where it starts, which an exec changes */
+	int32_t parent;
+	bool has_execed; /* since its fork */
+};
+
+bool ksym_process_stat_read(int32_t pid, struct ksym_process_stat *out);
+/* Whether the process may run in its parent's address space, as after vfork(). */
+bool ksym_process_may_borrow_memory(int32_t pid);
+
 /*
  * Whether a process with this pid runs here, and ran already at `recorded_at` (seconds since
  * 1970, or 0 for now). One that started later has only reused the pid.

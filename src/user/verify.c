@@ -158,6 +158,16 @@ static struct inode read_inode(int fd)
 	return inode;
 }
 
+/* While the mapping lasts, no other file gets its inode number. */
+bool ksym_user_is_mapped_inode(const struct ksym_user_map *map, int fd)
+{
+	struct inode inode = read_inode(fd);
+
+	return !((map->inode ^ inode.info.stx_ino) & inode.number_mask) &&
+	       (!inode.has_own_device || (map->device_major == inode.info.stx_dev_major &&
+					  map->device_minor == inode.info.stx_dev_minor));
+}
+
 static bool changed_since(const struct statx *info, const struct ksym_elf *elf, uint64_t wall)
 {
 	/* Deleting a file changes its ctime, as does perf's link to it from the build-id cache. */

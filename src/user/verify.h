@@ -28,6 +28,8 @@ struct ksym_check_result ksym_user_check(const struct ksym_user_image *user,
  */
 bool ksym_user_listed_id_is_wrong(const struct ksym_user_image *user,
 				  const struct ksym_user_candidate *candidate);
+/* Whether an open file is the one that a live process has mapped there. */
+bool ksym_user_is_mapped_inode(const struct ksym_user_map *map, int fd);
 /* Identifies a file that has no build id. Stripping it changes only the second half. */
 struct ksym_build_id ksym_user_content_id(const struct ksym_elf *elf);
 /* Compares a user file's build id with a known one. */

@@ -73,3 +73,13 @@ bool ksym_user_was_overwritten(struct ksym_user_image *user, uint64_t time)
 	return user->file_mtime > ksym_user_mapped_before(user) &&
 	       user->file_mtime <= ksym_clock_latest(&images->facts.clock, time);
 }
+
+bool ksym_user_file_has_changed(const struct ksym_user_image *user)
+{
+	struct ksym_file_stamp now;
+
+	return user->stamp.inode && user->code->blob.mapped &&
+	       ksym_file_stamp_read(user->code->path, &now) &&
+	       ksym_is_same_inode(&now, &user->stamp) &&
+	       (now.size != user->stamp.size || now.mtime != user->stamp.mtime);
+}

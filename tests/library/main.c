@@ -29,7 +29,7 @@ static struct transcript take_tour(const struct tour *tour, bool with_samples)
 	struct transcript transcript;
 	FILE *out = open_memstream(&transcript.text, &transcript.size);
 
-	tour_queries(tour, handles.resolver, out);
+	tour_queries(tour, &handles, out);
 	if (handles.recording && with_samples)
 		tour_samples(handles.recording, out);
 	tour_close(&handles);
@@ -83,7 +83,7 @@ static bool starve(const struct tour *tour, struct transcript wanted)
 struct racer {
 	pthread_t thread;
 	const struct tour *tour;
-	const struct ksym_resolver *resolver;
+	const struct tour_handles *handles;
 	pthread_barrier_t *start;
 	struct transcript transcript;
 };
@@ -94,7 +94,7 @@ static void *run_racer(void *context)
 	FILE *out = open_memstream(&racer->transcript.text, &racer->transcript.size);
 
 	pthread_barrier_wait(racer->start);
-	tour_queries(racer->tour, racer->resolver, out);
+	tour_queries(racer->tour, racer->handles, out);
 	fclose(out);
 	return NULL;
 }
@@ -111,7 +111,7 @@ static bool race(const struct tour *tour, struct transcript wanted)
 		struct tour_handles handles = tour_open(tour);
 
 		for (int i = 0; i < THREADS; i++) {
-			racers[i] = (struct racer){ .tour = tour, handles.resolver, &start };
+			racers[i] = (struct racer){ .tour = tour, &handles, &start };
 			if (pthread_create(&racers[i].thread, NULL, run_racer, &racers[i]))
 				abort();
 		}
@@ -138,8 +138,14 @@ static int run(const char *mode, char **words)
 {
 	const char *module_paths[] = { setting(words, "module="), NULL };
 	const char *guest = setting(words, "guest="), *time = setting(words, "time=");
+	const char *pid = setting(words, "pid="), *files = setting(words, "files=");
+	const char *elf_paths[] = { files && *files ? files : NULL, NULL };
 	struct tour tour = {
 		.options = { .size = sizeof(struct ksym_options),
+			     .flags = setting(words, "running=") ? KSYM_OPEN_RUNNING : 0,
+			     .elf_paths = elf_paths,
+			     .buildid_dir = setting(words, "cache="),
+			     .debuginfod_urls = setting(words, "servers="),
 			     .kallsyms = setting(words, "kallsyms="),
 			     .vmlinux = setting(words, "vmlinux="),
 			     .proc_modules = setting(words, "modules="),
@@ -147,6 +153,9 @@ static int run(const char *mode, char **words)
 			     .symfs = setting(words, "symfs="),
 			     .guest_kallsyms = setting(words, "guestkallsyms=") },
 		.recording = setting(words, "recording="),
+		.elf = setting(words, "elf="),
+		.pid = pid ? (int32_t)strtol(pid, NULL, 10) : 0,
+		.has_no_addresses = files,
 		.vmm_pid = guest ? (int32_t)strtol(guest, NULL, 10) : KSYM_HOST,
 		.time = time ? strtoull(time, NULL, 10) : KSYM_AT_END,
 		.queries = words,

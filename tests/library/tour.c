@@ -8,8 +8,7 @@
 
 #include "failing_allocator.h"
 
-/* Only one allocation ever fails, so a call that fails twice has not recovered. */
-static bool must_repeat(struct ksym_error *err, int attempt)
+bool tour_must_repeat(struct ksym_error *err, int attempt)
 {
 	if (err && (ksym_error_code(err) != ENOMEM || attempt > 1 || !allocator_has_failed())) {
 		fprintf(stderr, "attempt %d: %s\n", attempt, ksym_error_message(err));
@@ -18,8 +17,6 @@ static bool must_repeat(struct ksym_error *err, int attempt)
 	ksym_error_free(err);
 	return err != NULL;
 }
-
-#define INSIST(call) for (int attempt = 1; must_repeat(call, attempt); attempt++)
 
 /* For a call that writes: what a failed attempt wrote is overwritten. */
 #define INSIST_WRITING(out, call)            \
@@ -51,7 +48,7 @@ static struct ksym_error *write_lines(const struct ksym_result *result, FILE *ou
 	return NULL;
 }
 
-static bool write_result(void *out, const struct ksym_result *result)
+bool tour_write_result(void *out, const struct ksym_result *result)
 {
 	char *name = NULL;
 
@@ -100,18 +97,20 @@ static void write_query(const struct ksym_resolver *resolver, const char *query,
 	if (!strncmp(query, "0x", 2)) {
 		INSIST(ksym_resolve(resolver, strtoull(query, NULL, 16), &result, sizeof(result)))
 		continue;
-		write_result(out, &result);
+		tour_write_result(out, &result);
 		return;
 	}
 	snprintf(owner, sizeof(owner), "%.*s", colon ? (int)(colon - query) : 0, query);
 	INSIST_WRITING(out, ksym_resolve_name(resolver, colon ? owner : NULL,
-					      colon ? colon + 1 : query, write_result, out));
+					      colon ? colon + 1 : query, tour_write_result, out));
 }
 
-void tour_queries(const struct tour *tour, const struct ksym_resolver *resolver, FILE *out)
+void tour_queries(const struct tour *tour, const struct tour_handles *handles, FILE *out)
 {
-	for (char **query = tour->queries; *query; query++)
-		write_query(resolver, *query, out);
+	for (char **query = tour->queries; *query; query++) {
+		if (!tour_live_query(handles, *query, out))
+			write_query(handles->resolver, *query, out);
+	}
 }
 
 static bool write_sample(void *out, const struct ksym_named_sample *sample)
@@ -119,7 +118,7 @@ static bool write_sample(void *out, const struct ksym_named_sample *sample)
 	fprintf(out, "sample %s %d %" PRIu64 " %s\n", sample->comm, sample->pid, sample->time_ns,
 		sample->event);
 	for (uint32_t i = 0; i < sample->depth; i++)
-		write_result(out, &sample->frames[i]->result);
+		tour_write_result(out, &sample->frames[i]->result);
 	return true;
 }
 
@@ -132,7 +131,18 @@ struct tour_handles tour_open(const struct tour *tour)
 {
 	struct tour_handles handles = { 0 };
 
-	if (tour->recording) {
+	INSIST(ksym_files_open(&tour->options, &handles.files))
+	continue;
+	if (tour->pid) {
+		INSIST(ksym_resolver_open_process(handles.files, tour->pid, &handles.resolver))
+		continue;
+	} else if (tour->elf) {
+		INSIST(ksym_resolver_open_elf(handles.files, tour->elf, 0, &handles.resolver))
+		continue;
+	} else if (tour->has_no_addresses) {
+		INSIST(ksym_resolver_open_build_ids(handles.files, &handles.resolver))
+		continue;
+	} else if (tour->recording) {
 		INSIST(ksym_recording_open(tour->recording, &tour->options, &handles.recording))
 		continue;
 		INSIST(ksym_recording_resolver(handles.recording, tour->vmm_pid, tour->time,
@@ -149,6 +159,8 @@ struct tour_handles tour_open(const struct tour *tour)
 
 void tour_close(struct tour_handles *handles)
 {
+	tour_close_processes();
 	ksym_resolver_close(handles->resolver);
+	ksym_files_close(handles->files);
 	ksym_recording_close(handles->recording);
 }

@@ -50,8 +50,8 @@ PUBLIC = {
     "type": "catalog path type",
     "space": "data image lines reason return_address space variables verdict",
     "find": "cache debug_file debuginfod identity source_file symbol_opts",
-    "kernel": "data/data embedded kernel module/index snapshot/snapshot symref",
-    "user": "cache_add clock data process user",
+    "kernel": "data/data embedded kernel live/watch module/index snapshot/snapshot symref",
+    "user": "cache_add clock data live_process maps process shared_files user",
     "perfdata": "branch compose data_source encode event_name format header off_cpu piece prescan reader record "
                 "sample_inline simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",
@@ -64,7 +64,7 @@ PUBLIC = {
     "stat": "counts metrics print recording stat topology",
     "table": "call_tree column data_keys diff memory_keys profile renames rows sample_reader stack_counter "
              "user_files value view wait_keys",
-    "analysis": "activity analysis branches build_ids c2c code_stamp durations explain export_filter "
+    "analysis": "activity analysis branches build_ids c2c durations explain export_filter "
                 "folded_stacks function_set hints kmem kvm_stat latency live lock query sched shared_memory "
                 "syscall/abi syscall/call syscall/constants syscall/descriptors syscall/signature syscall/tasks "
                 "syscall/trace thread_key",

@@ -245,6 +245,22 @@ struct ksym_error *ksym_procfs_read_symbols(struct ksym_source *source)
 	return NULL;
 }
 
+struct ksym_error *ksym_procfs_read_tail(struct ksym_source *source, uint64_t core_bytes)
+{
+	const char *path = source->paths.kallsyms;
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob text = { 0 };
+	KSYM_AUTO(ksym_closep) int fd = -1;
+
+	KSYM_TRY(ksym_file_open(path, 0, &fd, NULL));
+	if (lseek(fd, (off_t)core_bytes, SEEK_SET) < 0)
+		return ksym_error_os(errno, "%s", path);
+	KSYM_TRY(ksym_file_load_fd(fd, path, KSYM_FILE_STRING, &text));
+	if (text.size)
+		KSYM_TRY(ksym_source_parse(source, text.data, text.size));
+	size_bpf_programs(source);
+	return NULL;
+}
+
 /*
  * Only init code lies apart from a module's base, and only while the module is loading. In the
  * running kernel, it may have finished between the reading of the two lists.

@@ -127,23 +127,29 @@ struct ksym_error *ksym_source_read(struct ksym_source *source, bool symbols, st
 	return NULL;
 }
 
+struct ksym_error *ksym_source_drop_module(struct ksym_source *source, size_t index)
+{
+	struct ksym_symlists *modules = &source->modules;
+	struct ksym_symlist *dropped = modules->at[index];
+
+	KSYM_TRY_ALLOC(ksym_vec_push(&source->former, dropped));
+	ksym_index_remove(&source->by_name, ksym_hash_string(dropped->name), dropped);
+	for (modules->len--; index < modules->len; index++)
+		modules->at[index] = modules->at[index + 1];
+	return NULL;
+}
+
 struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_source *later)
 {
 	struct ksym_symlists generated = source->generated;
-	size_t kept = 0;
 
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&source->former, source->former.len + source->modules.len));
-	ksym_vec_for_each(known, &source->modules) {
-		const struct ksym_symlist *now = ksym_source_module(later, (*known)->name);
+	for (size_t i = source->modules.len; i--;) {
+		const struct ksym_symlist *known = source->modules.at[i];
+		const struct ksym_symlist *now = ksym_source_module(later, known->name);
 
-		if (now && ksym_symlist_equal(now, *known)) {
-			source->modules.at[kept++] = *known;
-			continue;
-		}
-		ksym_index_remove(&source->by_name, ksym_hash_string((*known)->name), *known);
-		source->former.at[source->former.len++] = *known;
+		if (!now || !ksym_symlist_equal(now, known))
+			KSYM_TRY(ksym_source_drop_module(source, i));
 	}
-	source->modules.len = kept;
 	ksym_vec_for_each(symlist, &later->modules)
 		if (!ksym_source_module(source, (*symlist)->name))
 			KSYM_TRY(ksym_source_add(source, KSYM_TAKE(*symlist)));

@@ -104,6 +104,8 @@ void ksym_sources_free(struct ksym_sources *sources);
 struct ksym_error *ksym_source_read(struct ksym_source *source, bool symbols, struct ksym_log *log);
 /* Adds the symbols in these lines of kallsyms. After a failure the source has none. */
 struct ksym_error *ksym_source_parse(struct ksym_source *source, const void *bytes, size_t size);
+/* Moves the module at that index to `former`. */
+struct ksym_error *ksym_source_drop_module(struct ksym_source *source, size_t index);
 /* Takes the modules and generated code of a later reading. Unchanged lists keep their address. */
 struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_source *later);
 

@@ -10,6 +10,8 @@
 struct ksym_error *ksym_procfs_identify(struct ksym_source *source);
 struct ksym_error *ksym_procfs_read_symbols(struct ksym_source *source);
 struct ksym_error *ksym_procfs_read_modules(struct ksym_source *source, struct ksym_log *log);
+/* Reads only what follows the core kernel in kallsyms, whose lines are `core_bytes` long. */
+struct ksym_error *ksym_procfs_read_tail(struct ksym_source *source, uint64_t core_bytes);
 
 #define KSYM_PROCFS_OPS ksym_procfs_identify, ksym_procfs_read_symbols, ksym_procfs_read_modules
 

@@ -1,0 +1,173 @@
+"""libksym follows a real kernel's modules and BPF programs, and the libbpf example agrees with `ksym record`."""
+
+import collections
+import re
+import shlex
+
+import pytest
+
+from support import puppet, vm
+from support.debian_kernel import MODULE_SOURCES, kernel
+from support.programs import BUILD, ROOT, ksym, need, run
+
+# load NAME BUILD, and bpf_load NAME, each leave an address in /tmp/NAME.
+FUNCTIONS = """
+    load() { insmod /builds/$2/ksym_$1.ko; echo $(cat /sys/module/ksym_$1/sections/.text.unlikely) >/tmp/$1; }
+    bpf_load() {
+        mkfifo /tmp/$1.fifo
+        nice -n 19 hot_bpf 600000 $1 >/tmp/$1.fifo &
+        echo $! >/tmp/$1.pid
+        read line </tmp/$1.fifo
+        echo 0x${line%% *} >/tmp/$1
+        kill -STOP $!
+    }
+    bpf_unload() {
+        kill -KILL $(cat /tmp/$1.pid)
+        while echo $(cat /tmp/$1) >/proc/ksym_oracle && grep -q _$1 /proc/ksym_oracle; do sleep 0.1; done
+    }
+"""
+
+# Each stage is the queries of library_tour. All go to one resolver.
+STAGES = {
+    "start": ["!state", "stack:</tmp/oracle", "stack:</tmp/early", "!refresh"],
+    "module loaded": ["$load left 0", "!state", "stack:</tmp/left", "stack:</tmp/oracle", "stack:</tmp/early",
+                      "!refresh", "!state", "stack:</tmp/left"],
+    "module replaced": ["$cp /tmp/left /tmp/old; rmmod ksym_left; load left 1", "stack:</tmp/old",
+                        "ksym_left:left_0_cold", "!refresh", "stack:</tmp/left"],
+    "another module": ["$rmmod ksym_left; load right 2", "stack:</tmp/left", "!refresh", "stack:</tmp/right"],
+    "module unloaded": ["$rmmod ksym_right", "stack:</tmp/right", "!refresh", "stack:</tmp/right"],
+    "bpf loaded": ["$bpf_load later", "!state", "stack:</tmp/later", "stack:</tmp/early", "!refresh", "!state",
+                   "stack:</tmp/later"],
+    "bpf unloaded": ["$bpf_unload later", "stack:</tmp/later", "!refresh", "stack:</tmp/later", "stack:</tmp/early"],
+    "records lost": ["$taskset 1 many_programs; bpf_load flooded", "stack:</tmp/early", "!refresh",
+                     "stack:</tmp/early", "stack:</tmp/flooded"],
+    "new cpu": ["$for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; done",
+                "stack:</tmp/early", "!refresh", "$taskset -p 2 $$ >/dev/null; bpf_load on_cpu", "stack:</tmp/on_cpu",
+                "!refresh", "stack:</tmp/on_cpu"],
+    "forked": ["!fork", "stack:</tmp/oracle", "stack:</tmp/early", "!refresh", "stack:</tmp/early"],
+}
+
+MANY_PROGRAMS = """
+#include <bpf/bpf.h>
+int main(void)
+{
+    const struct bpf_insn code[] = { { BPF_ALU64 | BPF_MOV }, { BPF_JMP | BPF_EXIT } };
+    for (int i = 0; i < 500; i++)
+        if (bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "brief", "Dual MIT/GPL", code, 2, NULL) < 0)
+            return 1;
+}
+"""
+
+SCRIPT = """
+    . /functions
+    modprobe ksym_hot
+    mkfifo /tmp/lines
+    example_profile /profile.bpf.o >/tmp/lines &
+    profiler=$!
+    (read first; touch /tmp/sampling; cat >bpf.folded) </tmp/lines &
+    until [ -e /tmp/sampling ]; do :; done
+    ksym record -a -g -e cpu-clock -F 199 -- sh -c '
+        printf "spin 1500\\nwrite /proc/ksym_hot text 1500\\nspin 300\\n" | first >/dev/null
+        hot_bpf 1500'
+    sleep 1; kill $profiler; wait
+
+    cat /sys/module/ksym_oracle/sections/.text >/tmp/oracle
+    bpf_load early
+    step tour library_tour once {queries}
+    echo 1 >/proc/sys/kernel/perf_event_paranoid
+    step unprivileged su user -c 'library_tour once "stack:</tmp/early" !state !warnings'
+    step reused sh -c 'cd /root; sh /reused.sh'
+"""
+
+
+def query(word):
+    return shlex.quote("$. /functions; " + word[1:] if word.startswith("$") else word)
+
+
+@pytest.fixture(scope="module")
+def machine(tmp_path_factory):
+    need("clang")
+    folder = tmp_path_factory.mktemp("vm")
+    sources = [*sorted((ROOT / "tests/vm/reloaded").iterdir()), MODULE_SOURCES / "spin.h"]
+    files = {f"/builds/{build}/{name}": kernel().build_modules(sources, f"BUILD={build}") / name
+             for build, name in ((0, "ksym_left.ko"), (1, "ksym_left.ko"), (2, "ksym_right.ko"))}
+    run("clang", "-target", "bpf", "-O2", "-g", "-I/usr/include/x86_64-linux-gnu", "-c",
+        ROOT / "examples/profile.bpf.c", "-o", folder / "profile.bpf.o")
+    run("gcc", "-O2", "-xc", "-", "-o", folder / "many_programs", "-lbpf", input=MANY_PROGRAMS)
+    programs = [puppet.build(folder / name, "-no-pie", name=name) for name in ("first", "other")]
+    programs += [BUILD / "tests/example_profile", BUILD / "tests/library_tour", folder / "many_programs"]
+    files |= {"/profile.bpf.o": folder / "profile.bpf.o", "/functions": FUNCTIONS.encode(),
+              "/reused.sh": puppet.REUSED_PID.encode()}
+    queries = " ".join(query(word) for name, words in STAGES.items() for word in (f"#{name}", *words))
+    return vm.boot(folder, SCRIPT.replace("{queries}", queries), files, programs, cpus=2)
+
+
+@pytest.fixture(scope="module")
+def stages(machine):
+    """Each stage's answers: a name, a reason in brackets, a state, or whether a refresh read kallsyms."""
+    def shorten(words):
+        if words[0] == "state":
+            return " ".join(words[1:])
+        if words[0] == "refreshed":
+            return "read kallsyms" if int(words[1]) > 1500 else "read little"
+        name = re.sub(r"^bpf_prog_[0-9a-f]{16}_", "", words[1].partition("+")[0])
+        return "oracle" if words[2] == "ksym_oracle" else name if name != "-" else f"[{words[3]}]"
+
+    parts = [part.splitlines() for part in machine.step("tour").stdout.split("# ")[1:]]
+    return {name: [shorten(line.split()) for line in lines if not line.startswith(" ")] for name, *lines in parts}
+
+
+def test_a_new_module_is_stale_until_a_refresh(stages):
+    assert stages["start"] == ["current quiet", "oracle", "early", "read little"]
+    assert stages["module loaded"] == ["stale readable", "[stale]", "oracle", "early", "read kallsyms",
+                                       "current quiet", "left_0_cold"]
+
+
+def test_a_replaced_module_never_has_its_old_names(stages):
+    assert stages["module replaced"] == ["[stale]", "read kallsyms", "left_1_cold"]
+    assert stages["another module"] == ["[stale]", "read kallsyms", "right_2_cold"]
+    assert stages["module unloaded"][:2] == ["[stale]", "read little"]
+    assert stages["module unloaded"][2] in ("[unmapped]", "[gap]")
+
+
+def test_bpf_programs_are_followed_without_kallsyms(stages):
+    assert stages["bpf loaded"] == ["stale readable", "[stale]", "early", "read little", "current quiet", "later"]
+    assert stages["bpf unloaded"] == ["[stale]", "read little", "[unmapped]", "early"]
+
+
+def test_records_that_may_be_missing(stages):
+    assert stages["records lost"] == ["[stale]", "read kallsyms", "early", "flooded"]
+    assert stages["new cpu"] == ["[stale]", "read kallsyms", "[stale]", "read little", "on_cpu"]
+    assert stages["forked"] == ["oracle", "[stale]", "read kallsyms", "early"]
+
+
+def test_a_user_who_may_not_watch_bpf_is_told(machine):
+    answers = machine.step("unprivileged").stdout
+    assert "_early+0x0 bpf" in answers and "state stale" in answers and "without CAP_PERFMON" in answers
+
+
+def test_a_reused_pid(machine):
+    assert re.findall(r" (\w+)\+0x0|(exited):", machine.step("reused").stdout) == puppet.REUSED_PID_ANSWERS
+
+
+def workload_stacks(lines):
+    """Samples by stack. Interrupts come and go between the two profilers' samples, so they are cut off."""
+    stacks = collections.Counter()
+    for stack, count in lines:
+        stack = re.sub(r";asm_sysvec_.*", "", re.sub(r"\[[^;]*\]", "[unknown]", re.sub(r"_\[[kij]\]", "", stack)))
+        if stack.startswith(("first;", "hot_bpf;")):
+            stacks[stack] += count
+    return stacks
+
+
+def test_the_example_agrees_with_record(machine):
+    folded = ksym("export", "--format", "folded", "--no-inline", "-i", machine.out / "perf.data").stdout
+    recorded = workload_stacks((stack, int(count)) for stack, count in re.findall(r"(.*) (\d+)\n", folded))
+    example = workload_stacks((line, 1) for line in machine.read("bpf.folded").splitlines())
+
+    for leaf in r";serve;.*first_function$", r";vfs_write;.*;hot_text$", r";bpf_prog_\w+_hot_filter$":
+        hottest = [max((stack for stack in stacks if re.search(leaf, stack)), key=stacks.get)
+                   for stacks in (example, recorded)]
+        assert hottest[0] == hottest[1]
+    in_both = sum(min(example[stack] / example.total(), recorded[stack] / recorded.total()) for stack in example)
+    assert in_both > 0.75
