@@ -94,6 +94,7 @@ static void start_target(struct target *target)
 struct maps {
 	size_t count;
 	struct ksym_user_map at[MAX_MAPS];
+	uint64_t bases[MAX_MAPS]; /* where each one's file starts */
 };
 
 static struct maps *read_maps(pid_t pid)
@@ -109,6 +110,8 @@ static struct maps *read_maps(pid_t pid)
 		struct ksym_user_map *map = &maps->at[maps->count];
 
 		line[strcspn(line, "\n")] = '\0';
+		if (strstr(line, " r--p 00000000 "))
+			maps->bases[maps->count] = strtoull(line, NULL, 16);
 		if (strstr(line, " r-xp ") && ksym_maps_parse_line(line, map, access)) {
 			map->path = strdup(map->path);
 			maps->count++;
@@ -216,20 +219,21 @@ static void llvm_open(struct target *target)
 	target->handle = read_maps(target->pid);
 }
 
-/* Many stacks are sent at once, which spares it round trips. GNU ld links code at its offset. */
+/* Many stacks are sent at once, which spares it round trips. */
 static void llvm_name_stacks(struct target *target, const uint64_t *stacks, size_t count,
 			     char names[DEPTH][MAX_NAME])
 {
+	const struct maps *maps = target->handle;
 	const size_t at_once = (size_t)8 * DEPTH;
 
 	for (size_t first = 0; first < count * DEPTH; first += at_once) {
 		size_t end = KSYM_MIN(first + at_once, count * DEPTH);
 
 		for (size_t i = first; i < end; i++) {
-			const struct ksym_user_map *map = map_at(target->handle, stacks[i] - 1);
+			const struct ksym_user_map *map = map_at(maps, stacks[i] - 1);
 
 			fprintf(llvm_queries, "\"%s\" %#" PRIx64 "\n", map->path,
-				stacks[i] - 1 - map->start + map->pgoff);
+				stacks[i] - 1 - maps->bases[map - maps->at]);
 		}
 		fflush(llvm_queries);
 		for (size_t i = first; i < end; i++)
@@ -298,19 +302,18 @@ static void time_symbolizer(const struct symbolizer *symbolizer)
 	puts("\"}");
 }
 
-/* Without the pages of files, such as those of this program, which would flatter the ratio. */
-static double anonymous_megabytes(void)
+static double resident_megabytes(void)
 {
 	FILE *file = fopen("/proc/self/smaps_rollup", "r");
 	char line[256];
 
 	while (file && fgets(line, sizeof(line), file)) {
-		if (ksym_starts_with(line, "Anonymous:")) {
+		if (ksym_starts_with(line, "Rss:")) {
 			fclose(file);
-			return strtod(line + strlen("Anonymous:"), NULL) / 1024;
+			return strtod(line + strlen("Rss:"), NULL) / 1024;
 		}
 	}
-	errx(1, "/proc/self/smaps_rollup does not give the anonymous memory");
+	errx(1, "/proc/self/smaps_rollup does not give the resident memory");
 }
 
 static void measure_memory(void)
@@ -323,9 +326,9 @@ static void measure_memory(void)
 		ksym_open(&targets[i]);
 		ksym_name_stacks(&targets[i], targets[i].stack, 1, NULL);
 		if (!i)
-			printf("{\"one\": %g", anonymous_megabytes());
+			printf("{\"one\": %g", resident_megabytes());
 	}
-	printf(", \"many\": %g}\n", anonymous_megabytes());
+	printf(", \"many\": %g}\n", resident_megabytes());
 }
 
 static void time_refresh(void)

@@ -31,4 +31,5 @@ def processes(table: Table, runs: int) -> None:
     memory, kernel = medians("memory", 1), medians("refresh", runs)
     table.title("libksym against itself", theirs="allowed")
     table.row("1,000 processes, against twice one", memory["many"], 2 * memory["one"], "MB", 1)
+    print(f"    {(memory['many'] - memory['one']) * 1024 / 999:.2f} KB for each further process")
     table.row("refresh, against a hundredth of an open", kernel["refresh"] * 1e6, kernel["open"] * 1e4, "us", 1)

@@ -41,6 +41,10 @@ static struct ksym_error *load(struct ksym_variables *table)
 	const struct ksym_elf *elf;
 	bool complete;
 
+	if (ksym_user_file_has_changed(user)) {
+		table->reason = KSYM_REASON_REJECTED;
+		return NULL;
+	}
 	KSYM_TRY(ksym_user_fetch_code(user));
 	elf = ksym_elf_has_symtab(user->debug) ? user->debug : user->code;
 	if (!ksym_elf_has_symtab(elf))
@@ -80,7 +84,7 @@ static struct ksym_error *open_dwarf(struct ksym_variables *table)
 
 static bool is_elf_code(const struct ksym_region *region)
 {
-	return region->executable && region->image->ops == &ksym_user_elf_ops;
+	return region->executable && ksym_user_is_elf(region->image);
 }
 
 static const struct ksym_region *code_below(const struct ksym_layout *layout, uint64_t address)
@@ -133,6 +137,7 @@ static struct ksym_error *try_file(const struct ksym_region *code, const struct 
 
 	if (!code || !may_belong(map, code))
 		return NULL;
+	KSYM_TRY(ksym_image_load(code->image));
 	KSYM_TRY(ksym_image_variables(code->image, &ops, &table));
 	if (!table->source && map && map->image == code->image)
 		data->reason = table->reason;

@@ -71,7 +71,10 @@ static struct ksym_error *search_and_read(struct ksym_user_image *user,
 	if (names->table)
 		return NULL;
 
-	KSYM_TRY(ksym_user_find_debug(user, ksym_elf_has_symtab, false, &debug));
+	debug = KSYM_TAKE(user->symtab_file);
+	if (!user->symtab_searched)
+		KSYM_TRY(ksym_user_find_debug(user, ksym_elf_has_symtab, false, &debug));
+	user->symtab_searched = false;
 	if (debug)
 		KSYM_TRY(read_files(user, debug, names));
 	if (!names->table && user->code && !ksym_elf_has_symtab(user->code))
@@ -180,4 +183,23 @@ const struct ksym_image_ops ksym_user_elf_ops = {
 	.name = ksym_user_image_name,
 	.each_symbol = ksym_user_image_each_symbol,
 	.object = object,
+};
+
+/* The caller has the lock, but has not loaded an image that can name without that. */
+static struct ksym_error *load_for_object(struct ksym_image *image, uint64_t offset,
+					  enum ksym_object_use use, struct ksym_object *out)
+{
+	if (!image->loaded) {
+		KSYM_TRY(load(image));
+		image->loaded = true;
+	}
+	return object(image, offset, use, out);
+}
+
+const struct ksym_image_ops ksym_user_shared_ops = {
+	.load = load,
+	.name = ksym_user_image_name,
+	.name_unloaded = ksym_user_name_from_window,
+	.each_symbol = ksym_user_image_each_symbol,
+	.object = load_for_object,
 };

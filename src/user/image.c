@@ -69,6 +69,11 @@ void ksym_user_image_destroy(struct ksym_user_image *user)
 {
 	ksym_image_destroy(&user->image);
 	ksym_user_names_free(&user->names);
+	ksym_vec_for_each(window, &user->windows.list)
+		ksym_symtab_free(window->table);
+	ksym_vec_free(&user->windows.list);
+	ksym_user_names_free(&user->windows.names);
+	ksym_elf_free(user->symtab_file);
 	ksym_elf_free(user->code);
 	ksym_elf_free(user->debug);
 	ksym_arena_free(&user->arena);

@@ -42,6 +42,18 @@ struct ksym_user_process {
 	struct ksym_user_image *jit;
 };
 
+/* The symbols that start in or reach into a range of offsets, both ends included. */
+struct ksym_user_window {
+	uint64_t low, high;
+	struct ksym_symtab *table;
+};
+
+struct ksym_user_windows {
+	KSYM_VEC(struct ksym_user_window) list;
+	struct ksym_user_names names; /* without a table */
+	size_t lookups;
+};
+
 struct ksym_user_image {
 	struct ksym_image image;
 	const struct ksym_user_images *images;
@@ -63,6 +75,9 @@ struct ksym_user_image {
 	struct ksym_user_names names;
 	enum ksym_reason reason; /* why there is no table */
 	struct ksym_elf *code, *debug;
+	struct ksym_user_windows windows; /* of a shared file, for its first lookups */
+	struct ksym_elf *symtab_file; /* the debug file that they found, until the image is loaded */
+	bool symtab_searched;
 	enum ksym_trust trust;	 /* of those two */
 	const char *root;	 /* of the tree where the code was found, if that is a process's */
 	bool listed_id_is_wrong; /* the build-id table has the id of another file at this path */
@@ -93,6 +108,13 @@ struct ksym_user_images {
 
 extern const struct ksym_image_ops ksym_user_elf_ops, ksym_user_jit_ops, ksym_user_listed_ops,
 	ksym_user_unbacked_ops;
+/* As `ksym_user_elf_ops` for an open file, but the table is built only once it pays off. */
+extern const struct ksym_image_ops ksym_user_shared_ops;
+
+static inline bool ksym_user_is_elf(const struct ksym_image *image)
+{
+	return image->ops == &ksym_user_elf_ops || image->ops == &ksym_user_shared_ops;
+}
 
 static inline struct ksym_user_image *ksym_user_image_of(const struct ksym_image *image)
 {
@@ -154,6 +176,9 @@ void ksym_user_image_name(const struct ksym_image *image, uint64_t offset,
 			  struct ksym_answer *answer);
 struct ksym_error *ksym_user_image_each_symbol(struct ksym_image *image, const char *name,
 					       ksym_image_symbol_fn *visit, void *context);
+/* The `name_unloaded` operation of an image whose file is open. */
+struct ksym_error *ksym_user_name_from_window(struct ksym_image *image, uint64_t offset,
+					      struct ksym_answer *answer);
 void ksym_user_image_destroy(struct ksym_user_image *user);
 
 /* Fills the empty `names` from the recording's own copy of the image's symbols, if it has one. */

@@ -291,7 +291,7 @@ static struct ksym_error *look_up(struct ksym_live_process *process, uint64_t se
 	}
 	if (!is_same_mapping(known, &map))
 		KSYM_TRY(insert(&process->mappings, &map, out));
-	else if (known->image && ksym_build_id_equal(&known->build_id, &map.build_id))
+	else if (known->image && known->image->loaded && ksym_build_id_equal(&known->build_id, &map.build_id))
 		known->checked = process->series;
 	(*out)->listed = process->series;
 	return NULL;

@@ -271,3 +271,28 @@ struct ksym_error *ksym_user_names_read(struct ksym_user_names *names, const str
 		KSYM_TRY(ksym_symtab_add_limit(symbols, range->offset + range->size));
 	return ksym_symtab_build(symbols, &names->table);
 }
+
+struct ksym_error *ksym_user_names_read_between(struct ksym_user_names *names,
+						const struct ksym_elf *elf, uint64_t low,
+						uint64_t high, struct ksym_symtab **out)
+{
+	KSYM_AUTO(ksym_symtab_builder_freep)
+	struct ksym_symtab_builder *symbols = ksym_symtab_builder_new(0);
+	KSYM_AUTO(ksym_symtab_builder_freep)
+	struct ksym_symtab_builder *resolvers = ksym_symtab_builder_new(0);
+	struct reader reader = { names, .symbols = symbols, .resolvers = resolvers, .from = elf,
+				 .arch = ksym_arch_from_elf(elf->machine, elf->is_64) };
+	struct ksym_elf_symbols table;
+
+	KSYM_TRY_ALLOC(symbols && resolvers);
+	names->complete = ksym_elf_has_symtab(elf);
+	KSYM_TRY(ksym_elf_symbols_open(elf, names->complete ? SHT_SYMTAB : SHT_DYNSYM, &table));
+	/* A Thumb function's value is one past its address. */
+	for (size_t i = 0; (i = ksym_elf_symbol_between(&table, i, low, high + 1)) < table.count;
+	     i++) {
+		struct ksym_elf_symbol symbol = ksym_elf_symbol_at(&table, i);
+
+		KSYM_TRY(add_symbol(&reader, &symbol));
+	}
+	return ksym_symtab_build(symbols, out);
+}

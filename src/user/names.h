@@ -50,5 +50,12 @@ bool ksym_elf_has_symtab(const struct ksym_elf *elf);
  */
 struct ksym_error *ksym_user_names_read(struct ksym_user_names *names, const struct ksym_elf *code,
 					const struct ksym_elf *debug, const struct ksym_elf *mini);
+/*
+ * A table of those symbols of one file that start in or reach into the addresses from `low` to
+ * `high`. It has no stubs. `names` gives the ranges, and gets `complete`.
+ */
+struct ksym_error *ksym_user_names_read_between(struct ksym_user_names *names,
+						const struct ksym_elf *elf, uint64_t low,
+						uint64_t high, struct ksym_symtab **out);
 
 #endif

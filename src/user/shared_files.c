@@ -281,6 +281,7 @@ static struct ksym_error *read_file(const struct ksym_shared_files *files, struc
 	if (ksym_elf_is_debug_file(elf))
 		place_debug_sections(elf);
 	KSYM_TRY(ksym_user_images_adopt((*out)->images, wanted->key.path, &elf, verdict, &image));
+	image->ops = &ksym_user_shared_ops;
 	(*out)->user = ksym_user_image_of(image);
 	(*out)->user->stamp = wanted->stamp;
 	page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
@@ -456,7 +457,7 @@ struct ksym_error *ksym_shared_image_build_id(struct ksym_image *image, struct k
 	struct ksym_error *err = NULL;
 
 	*out = (struct ksym_build_id){ 0 };
-	if (image->ops != &ksym_user_elf_ops)
+	if (!ksym_user_is_elf(image))
 		return NULL;
 	*out = user->key.build_id;
 	if (out->size || image->kind != KSYM_IMAGE_VDSO)

@@ -8,14 +8,14 @@ import pytest
 
 from support import puppet, vm
 from support.debian_kernel import MODULE_SOURCES, kernel
-from support.programs import BUILD, ROOT, ksym, need, run
+from support.programs import BUILD, ROOT, need, run
 
 # load NAME BUILD, and bpf_load NAME, each leave an address in /tmp/NAME.
 FUNCTIONS = """
     load() { insmod /builds/$2/ksym_$1.ko; echo $(cat /sys/module/ksym_$1/sections/.text.unlikely) >/tmp/$1; }
     bpf_load() {
         mkfifo /tmp/$1.fifo
-        nice -n 19 hot_bpf 600000 $1 >/tmp/$1.fifo &
+        hot_bpf 600000 $1 >/tmp/$1.fifo &
         echo $! >/tmp/$1.pid
         read line </tmp/$1.fifo
         echo 0x${line%% *} >/tmp/$1
@@ -58,18 +58,29 @@ int main(void)
 }
 """
 
+WORKLOAD = """
+    . /functions
+    mkfifo /tmp/orders /tmp/answers
+    first <>/tmp/orders >/tmp/answers &
+    echo $! >/tmp/workload.pids
+    exec 3</tmp/answers
+    for order in 'spin 1500' 'write /proc/ksym_hot text 1500'; do echo $order >/tmp/orders; read answer <&3; done
+    bpf_load hot_filter
+    kill -CONT $!; sleep 1.5; kill -STOP $!
+    echo $! >>/tmp/workload.pids
+"""
+
 SCRIPT = """
     . /functions
     modprobe ksym_hot
-    mkfifo /tmp/lines
-    example_profile /profile.bpf.o >/tmp/lines &
+    example_profile /profile.bpf.o >bpf.folded &
     profiler=$!
-    (read first; touch /tmp/sampling; cat >bpf.folded) </tmp/lines &
-    until [ -e /tmp/sampling ]; do :; done
-    ksym record -a -g -e cpu-clock -F 199 -- sh -c '
-        printf "spin 1500\\nwrite /proc/ksym_hot text 1500\\nspin 300\\n" | first >/dev/null
-        hot_bpf 1500'
-    sleep 1; kill $profiler; wait
+    until [ -s bpf.folded ]; do :; done
+    ksym record -a -g -e cpu-clock -F 199 -- sh /workload.sh
+    # The workload stays until the profiler has printed a later sample.
+    sh -c 'printf marker >/proc/$$/comm; until grep -q ^marker bpf.folded; do :; done'
+    kill -KILL $profiler $(cat /tmp/workload.pids); wait
+    step folded ksym export --format folded --no-inline
 
     cat /sys/module/ksym_oracle/sections/.text >/tmp/oracle
     bpf_load early
@@ -97,7 +108,7 @@ def machine(tmp_path_factory):
     programs = [puppet.build(folder / name, "-no-pie", name=name) for name in ("first", "other")]
     programs += [BUILD / "tests/example_profile", BUILD / "tests/library_tour", folder / "many_programs"]
     files |= {"/profile.bpf.o": folder / "profile.bpf.o", "/functions": FUNCTIONS.encode(),
-              "/reused.sh": puppet.REUSED_PID.encode()}
+              "/workload.sh": WORKLOAD.encode(), "/reused.sh": puppet.REUSED_PID.encode()}
     queries = " ".join(query(word) for name, words in STAGES.items() for word in (f"#{name}", *words))
     return vm.boot(folder, SCRIPT.replace("{queries}", queries), files, programs, cpus=2)
 
@@ -151,21 +162,21 @@ def test_a_reused_pid(machine):
 
 
 def workload_stacks(lines):
-    """Samples by stack. Interrupts come and go between the two profilers' samples, so they are cut off."""
+    """Samples by stack, without the frames that have no name. Interrupts differ between two samples."""
     stacks = collections.Counter()
     for stack, count in lines:
-        stack = re.sub(r";asm_sysvec_.*", "", re.sub(r"\[[^;]*\]", "[unknown]", re.sub(r"_\[[kij]\]", "", stack)))
+        stack = re.sub(r";asm_sysvec_.*|;\[[^;]*\]", "", stack)
         if stack.startswith(("first;", "hot_bpf;")):
             stacks[stack] += count
     return stacks
 
 
 def test_the_example_agrees_with_record(machine):
-    folded = ksym("export", "--format", "folded", "--no-inline", "-i", machine.out / "perf.data").stdout
+    folded = machine.step("folded").stdout
     recorded = workload_stacks((stack, int(count)) for stack, count in re.findall(r"(.*) (\d+)\n", folded))
     example = workload_stacks((line, 1) for line in machine.read("bpf.folded").splitlines())
 
-    for leaf in r";serve;.*first_function$", r";vfs_write;.*;hot_text$", r";bpf_prog_\w+_hot_filter$":
+    for leaf in r";main;serve;.*first_function$", r";vfs_write;.*;hot_text$", r";bpf_prog_\w+_hot_filter$":
         hottest = [max((stack for stack in stacks if re.search(leaf, stack)), key=stacks.get)
                    for stacks in (example, recorded)]
         assert hottest[0] == hottest[1]
