@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * libksym gives every address of a kernel or process its right name, or the reason why there is none.
+ * libksym gives every address of a kernel or process its right name, or the reason why there is
+ *none.
  *
  *	struct ksym_resolver *resolver;
  *	struct ksym_result result;
@@ -12,8 +13,9 @@
  *		puts(result.symbol ? result.symbol : ksym_reason_name(result.reason));
  *
  * Handles share state only through a struct ksym_files; the library's only globals are a lock
- * around libbpf and two thread-local pointers. It never prints, exits, or starts a program or a thread. After any
- * error, running out of memory included, nothing has leaked and every handle can still be used.
+ * around libbpf and two thread-local pointers. It never prints, exits, or starts a program or a
+ *thread. After any error, running out of memory included, nothing has leaked and every handle can
+ *still be used.
  *
  * Threads: any number may use a handle at once through the calls that take it as const. A call
  * that takes it otherwise must run alone.
@@ -236,9 +238,9 @@ KSYM_API struct ksym_error *ksym_to_build_ids(const struct ksym_resolver *resolv
 					      const uint64_t *addresses, size_t count,
 					      struct ksym_build_id_frame *frames);
 /*
- * As ksym_resolve_stack(), for any resolver of a struct ksym_files, which also names the frames that
- * are addresses. Files are sought among those that are open, in `elf_paths`, in `buildid_dir` and
- * on the symbol servers. A result's address is the frame's offset.
+ * As ksym_resolve_stack(), for any resolver of a struct ksym_files, which also names the frames
+ * that are addresses. Files are sought among those that are open, in `elf_paths`, in `buildid_dir`
+ * and on the symbol servers. A result's address is the frame's offset.
  */
 KSYM_API struct ksym_error *ksym_resolve_build_ids(const struct ksym_resolver *resolver,
 						   const struct ksym_build_id_frame *frames,

@@ -256,8 +256,10 @@ static struct ksym_error *ask_user_reference(struct query *query,
 	if (kept > query->first_reply)
 		return NULL;
 	if (sized)
-		return add_fault(query, KSYM_SYMREF_PAST_END, "the offset is past the symbol's end");
-	return named ? add_fault(query, KSYM_SYMREF_OTHER_BUILD, "no symbol of that name has that size")
+		return add_fault(query, KSYM_SYMREF_PAST_END,
+				 "the offset is past the symbol's end");
+	return named ? add_fault(query, KSYM_SYMREF_OTHER_BUILD,
+				 "no symbol of that name has that size")
 		     : add_fault(query, KSYM_SYMREF_UNKNOWN, "no known symbol has that name");
 }
 

@@ -68,5 +68,6 @@ struct ksym_error *ksym_resolve_data_name(const struct ksym_resolver *resolver, 
 		return ksym_error_coded(ENOTSUP, "only a kernel's variables are found by name");
 	if (!path)
 		return ksym_error_new("no name to look for");
-	return ksym_kernel_find_data(resolver->kernel, resolver->time, owner, path, visit_current, &search);
+	return ksym_kernel_find_data(resolver->kernel, resolver->time, owner, path, visit_current,
+				     &search);
 }

@@ -26,7 +26,8 @@ static bool may_be_running(const struct ksym_symbol_opts *opts, const struct ksy
 {
 	if (opts->kallsyms)
 		return ksym_streq(opts->kallsyms, "/proc/kallsyms");
-	return spec->running || !(ksym_names_kernel_file(opts) || opts->symfs || opts->proc_modules);
+	return spec->running ||
+	       !(ksym_names_kernel_file(opts) || opts->symfs || opts->proc_modules);
 }
 
 struct ksym_error *ksym_resolver_for_kernel(const struct ksym_symbol_opts *symbol_opts,
@@ -34,7 +35,8 @@ struct ksym_error *ksym_resolver_for_kernel(const struct ksym_symbol_opts *symbo
 					    struct ksym_resolver **out)
 {
 	static const struct ksym_kernel_spec any = { 0 };
-	KSYM_AUTO(ksym_resolver_closep) struct ksym_resolver *resolver = ksym_resolver_new(symbol_opts);
+	KSYM_AUTO(ksym_resolver_closep)
+	struct ksym_resolver *resolver = ksym_resolver_new(symbol_opts);
 	struct ksym_kernel_facts facts = { KSYM_KERNEL_STANDALONE,
 					   .is_running = spec && spec->running };
 	KSYM_AUTO(ksym_freep) char *module_release = NULL;
@@ -60,7 +62,8 @@ struct ksym_error *ksym_resolver_for_kernel(const struct ksym_symbol_opts *symbo
 struct ksym_error *ksym_resolver_for_file(const struct ksym_symbol_opts *symbol_opts,
 					  const char *path, struct ksym_resolver **out)
 {
-	KSYM_AUTO(ksym_resolver_closep) struct ksym_resolver *resolver = ksym_resolver_new(symbol_opts);
+	KSYM_AUTO(ksym_resolver_closep)
+	struct ksym_resolver *resolver = ksym_resolver_new(symbol_opts);
 	const struct ksym_user_facts facts = { 0 };
 
 	KSYM_TRY_ALLOC(resolver);

@@ -18,8 +18,8 @@ struct ksym_resolver {
 	int32_t vmm_pid;
 	uint64_t time;
 
-	struct ksym_kernel_watch *watch; /* set only if the running kernel is followed */
-	struct ksym_user_code *user; /* set only if it is from a struct ksym_files */
+	struct ksym_kernel_watch *watch;      /* set only if the running kernel is followed */
+	struct ksym_user_code *user;	      /* set only if it is from a struct ksym_files */
 	struct ksym_user_images *user_images; /* else owns `file` */
 	struct ksym_symref_finder finder;
 	struct ksym_settings *settings; /* owns `symbol_opts`, for ksym_resolver_open() */

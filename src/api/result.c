@@ -11,8 +11,9 @@ struct ksym_error *ksym_result_lines(const struct ksym_result *result, ksym_sour
 	const struct ksym_lines *lines;
 
 	if (!location.image)
-		return ksym_error_coded(ENOENT, result->symbol ? "the symbol is not in any code"
-							   : "no known code lies at the address");
+		return ksym_error_coded(ENOENT, result->symbol
+							? "the symbol is not in any code"
+							: "no known code lies at the address");
 	KSYM_TRY(ksym_image_lines(location.image, location.offset, &lines));
 	if (!lines->count)
 		return ksym_error_coded(ENOENT, "%s", lines->why);

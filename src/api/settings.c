@@ -26,9 +26,9 @@ static struct ksym_error *read_options(const struct ksym_options *given, struct 
 
 struct ksym_error *ksym_check_flags(uint64_t flags, uint64_t known)
 {
-	return flags & ~known ? ksym_error_new("a flag is set that libksym %s does not know",
-					       KSYM_VERSION)
-			      : NULL;
+	return flags & ~known
+		       ? ksym_error_new("a flag is set that libksym %s does not know", KSYM_VERSION)
+		       : NULL;
 }
 
 static struct ksym_error *copy_paths(struct ksym_settings *settings, const char *const *paths,
@@ -90,7 +90,8 @@ struct ksym_error *ksym_settings_new(const struct ksym_options *options, struct 
 	settings->symbol_opts.force = known.flags & KSYM_OPEN_ANY_OWNER;
 	settings->is_running = known.flags & KSYM_OPEN_RUNNING;
 	if (settings->is_running && (known.kallsyms || known.proc_modules || known.vmcore))
-		return ksym_error_new("KSYM_OPEN_RUNNING takes no kallsyms, proc_modules or vmcore");
+		return ksym_error_new(
+			"KSYM_OPEN_RUNNING takes no kallsyms, proc_modules or vmcore");
 	KSYM_TRY(copy_strings(settings, &known));
 	return ksym_symbol_opts_check(&settings->symbol_opts);
 }

@@ -51,8 +51,8 @@ static const struct ksym_resolver *choose(const struct ksym_resolver *resolver,
 {
 	if (marker == PERF_CONTEXT_USER)
 		return user ?: resolver->kernel ? NULL : resolver;
-	if (marker == (resolver->vmm_pid == KSYM_HOST ? PERF_CONTEXT_KERNEL :
-							PERF_CONTEXT_GUEST_KERNEL))
+	if (marker ==
+	    (resolver->vmm_pid == KSYM_HOST ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_GUEST_KERNEL))
 		return resolver->kernel ? resolver : NULL;
 	return NULL;
 }
@@ -85,9 +85,9 @@ struct ksym_error *ksym_resolve_stack(const struct ksym_resolver *resolver,
 			KSYM_TRY(name_address(&lookup, addresses[i], &is_return, &result));
 		else
 			result = (struct ksym_result){ addresses[i],
-						       .reason = marker == PERF_CONTEXT_GUEST_USER ?
-									 KSYM_REASON_GUEST_USER :
-									 KSYM_REASON_UNMAPPED };
+						       .reason = marker == PERF_CONTEXT_GUEST_USER
+									 ? KSYM_REASON_GUEST_USER
+									 : KSYM_REASON_UNMAPPED };
 		ksym_result_store(results, result_size, depth++, &result);
 	}
 	*count = depth;
@@ -167,11 +167,13 @@ struct ksym_error *ksym_resolve_build_ids(const struct ksym_resolver *resolver,
 				KSYM_TRY(ksym_hold_build_id(&resolver->user->holder, &id, &image));
 			last = id;
 			is_return = is_return && frame->offset;
-			KSYM_TRY(name_frame(&lookup, frame->offset,
-					    (struct ksym_location){ image, frame->offset - is_return },
-					    &is_return, &result));
+			KSYM_TRY(name_frame(
+				&lookup, frame->offset,
+				(struct ksym_location){ image, frame->offset - is_return },
+				&is_return, &result));
 		} else {
-			return ksym_error_new("frame %zu has neither a build id nor an address", depth);
+			return ksym_error_new("frame %zu has neither a build id nor an address",
+					      depth);
 		}
 		ksym_result_store(results, result_size, depth, &result);
 	}

@@ -102,8 +102,8 @@ struct ksym_error *ksym_resolver_open_elf(const struct ksym_files *files, const 
 		KSYM_TRY(ksym_shared_image_map(image, &resolver->user->store,
 					       &resolver->user->space));
 	else if (ksym_shared_image_is_debug_file(image))
-		return ksym_error_new("%s: is a debug file, which does not have the program's offsets",
-				      path);
+		return ksym_error_new(
+			"%s: is a debug file, which does not have the program's offsets", path);
 	else
 		resolver->file = image;
 	*out = KSYM_TAKE(resolver);
@@ -121,7 +121,8 @@ struct ksym_error *ksym_user_layout_read(const struct ksym_resolver *resolver,
 			&(struct ksym_region){ 0, UINT64_MAX, 0, resolver->file, true }));
 	else if (user->process)
 		KSYM_TRY(ksym_live_process_map(user->process, &out->store, &out->space));
-	out->layout = ksym_space_at(resolver->file || user->process ? &out->space : &user->space, 0);
+	out->layout =
+		ksym_space_at(resolver->file || user->process ? &out->space : &user->space, 0);
 	return NULL;
 }
 

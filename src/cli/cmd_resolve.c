@@ -122,7 +122,8 @@ static struct ksym_error *check_usage(const struct resolve_args *args, const str
 	if (args->system_map && (words->count || args->json || args->lines))
 		return ksym_error_new("--system-map takes no query, --json or --lines");
 	if (args->system_map && (args->kernel.pid || args->kernel.elf))
-		return ksym_error_new("--system-map is for a kernel, so it takes no --pid or --elf");
+		return ksym_error_new(
+			"--system-map is for a kernel, so it takes no --pid or --elf");
 	KSYM_TRY(resolver_args_check_user_code(&args->kernel));
 	if (!input)
 		return resolver_args_check_standalone(&args->kernel);

@@ -64,8 +64,10 @@ struct ksym_error *resolver_args_check_user_code(const struct resolver_args *arg
 	if (args->session.input)
 		return ksym_error_new("%s takes no recording (-i)", flag);
 	if (ksym_names_kernel_file(opts) || opts->proc_modules || opts->module_paths.len)
-		return ksym_error_new("%s looks up user code, so it takes no --vmlinux, --kallsyms, "
-				      "--vmcore, --proc-modules or --module-path", flag);
+		return ksym_error_new(
+			"%s looks up user code, so it takes no --vmlinux, --kallsyms, "
+			"--vmcore, --proc-modules or --module-path",
+			flag);
 	return NULL;
 }
 
@@ -77,9 +79,9 @@ static struct ksym_error *open_standalone(struct resolver_args *args)
 	KSYM_TRY(symbol_args_prepare(symbols));
 	symbols->symbol_opts.few_lookups = true;
 	if (!args->pid && !args->elf)
-		return ksym_resolver_for_kernel(&symbols->symbol_opts,
-						&(struct ksym_kernel_spec){ .follows = args->follows },
-						out);
+		return ksym_resolver_for_kernel(
+			&symbols->symbol_opts,
+			&(struct ksym_kernel_spec){ .follows = args->follows }, out);
 	KSYM_TRY(ksym_files_for_opts(&symbols->symbol_opts, &args->files));
 	if (args->pid)
 		return ksym_resolver_open_process(args->files, args->pid, out);

@@ -5,7 +5,7 @@
 #include "record/ring.h"
 #include "record/synthesize.h"
 
-static struct ksym_error *synthesize(const struct ksym_files *files,
+static struct ksym_error *synthesize(const struct ksym_record_files *files,
 				     const struct ksym_numbers *pids, uint64_t time,
 				     struct ksym_buf *out)
 {
@@ -23,19 +23,21 @@ static struct ksym_error *synthesize(const struct ksym_files *files,
 	return ksym_synthesize_processes(&scan, pids, out);
 }
 
-struct ksym_error *ksym_files_synthesize(struct ksym_files *files, const struct ksym_numbers *pids)
+struct ksym_error *ksym_files_synthesize(struct ksym_record_files *files,
+					 const struct ksym_numbers *pids)
 {
 	return files->options->no_initial_tasks ? NULL : synthesize(files, pids, 0, &files->tasks);
 }
 
-struct ksym_error *ksym_files_describe_cgroups(struct ksym_files *files)
+struct ksym_error *ksym_files_describe_cgroups(struct ksym_record_files *files)
 {
 	return ksym_known_cgroups_scan(&files->cgroups, files->options->events->system,
 				       files->header, &files->tasks);
 }
 
 /* The kernel reports only the cgroups that the target itself creates, unless it is whole CPUs. */
-static struct ksym_error *put_new_cgroups(struct ksym_files *files, const struct ksym_buf *records)
+static struct ksym_error *put_new_cgroups(struct ksym_record_files *files,
+					  const struct ksym_buf *records)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf found = { 0 };
 
@@ -46,7 +48,7 @@ static struct ksym_error *put_new_cgroups(struct ksym_files *files, const struct
 	return ksym_perf_writer_put(files->writer, found.data, found.len);
 }
 
-static struct ksym_error *begin_file(struct ksym_files *files)
+static struct ksym_error *begin_file(struct ksym_record_files *files)
 {
 	const struct ksym_perf_writer_options options = { files->destination.fd,
 							  files->destination.path,
@@ -67,7 +69,7 @@ static struct ksym_error *begin_file(struct ksym_files *files)
 	return NULL;
 }
 
-static void drop_writer(struct ksym_files *files)
+static void drop_writer(struct ksym_record_files *files)
 {
 	struct ksym_perf_written written = ksym_perf_writer_written(files->writer);
 
@@ -77,7 +79,7 @@ static void drop_writer(struct ksym_files *files)
 	ksym_perf_writer_free(KSYM_TAKE(files->writer));
 }
 
-static struct ksym_error *end_file(struct ksym_files *files)
+static struct ksym_error *end_file(struct ksym_record_files *files)
 {
 	const struct ksym_recorder_options *options = files->options;
 
@@ -112,7 +114,8 @@ static bool fills_cache(const struct ksym_recorder_options *options)
 	return !options->no_build_ids && !options->no_cache && options->symbol_opts->buildid_dir;
 }
 
-static struct ksym_error *put_repeated(struct ksym_files *files, const struct ksym_buf *records)
+static struct ksym_error *put_repeated(struct ksym_record_files *files,
+				       const struct ksym_buf *records)
 {
 	KSYM_TRY_ALLOC(!records->failed);
 	if (files->options->may_switch)
@@ -120,7 +123,7 @@ static struct ksym_error *put_repeated(struct ksym_files *files, const struct ks
 	return ksym_perf_writer_put_plain(files->writer, records->data, records->len);
 }
 
-static struct ksym_error *add_hits(struct ksym_files *files, const struct ksym_buf *records)
+static struct ksym_error *add_hits(struct ksym_record_files *files, const struct ksym_buf *records)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf pieces = { 0 };
 
@@ -128,7 +131,7 @@ static struct ksym_error *add_hits(struct ksym_files *files, const struct ksym_b
 	return put_repeated(files, &pieces);
 }
 
-struct ksym_error *ksym_files_begin(struct ksym_files *files)
+struct ksym_error *ksym_files_begin(struct ksym_record_files *files)
 {
 	const struct ksym_recorder_options *options = files->options;
 	const struct ksym_buildid_worker_options worker_options = { options->symbol_opts,
@@ -151,7 +154,7 @@ struct ksym_error *ksym_files_begin(struct ksym_files *files)
 	return add_hits(files, &tasks);
 }
 
-static void count_sample(struct ksym_files *files, const struct ksym_perf_record *record)
+static void count_sample(struct ksym_record_files *files, const struct ksym_perf_record *record)
 {
 	struct ksym_perf_header *header = files->header;
 	uint64_t time;
@@ -166,7 +169,7 @@ static void count_sample(struct ksym_files *files, const struct ksym_perf_record
 }
 
 /* Counts the records, and copies those that the next file must repeat. */
-static void account_records(struct ksym_files *files, const struct ksym_buf *records)
+static void account_records(struct ksym_record_files *files, const struct ksym_buf *records)
 {
 	struct ksym_perf_sideband lost;
 	struct ksym_perf_record record;
@@ -208,7 +211,7 @@ static void account_records(struct ksym_files *files, const struct ksym_buf *rec
  * The kernel reports a full ring with that ring's next record, and at the end there is none, so
  * this writes the rest of its count. That also has samples dropped for other reasons.
  */
-static struct ksym_error *put_last_loss(struct ksym_files *files,
+static struct ksym_error *put_last_loss(struct ksym_record_files *files,
 					const struct ksym_write_batch *batch)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf record = { 0 };
@@ -229,7 +232,7 @@ static struct ksym_error *put_last_loss(struct ksym_files *files,
 	return ksym_perf_writer_put(files->writer, record.data, record.len);
 }
 
-static struct ksym_error *put_user_symbols(struct ksym_files *files, bool wait,
+static struct ksym_error *put_user_symbols(struct ksym_record_files *files, bool wait,
 					   bool *pieces_pending)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf pieces = { 0 };
@@ -245,7 +248,7 @@ static struct ksym_error *put_user_symbols(struct ksym_files *files, bool wait,
  * The next file starts with a scan, and with every change since just before it. This file goes on
  * until the rings have been emptied after the scan, so the next has no sample that is older.
  */
-static struct ksym_error *begin_switch(struct ksym_files *files)
+static struct ksym_error *begin_switch(struct ksym_record_files *files)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_numbers pids = { 0 };
 
@@ -260,7 +263,7 @@ static struct ksym_error *begin_switch(struct ksym_files *files)
 	return NULL;
 }
 
-static struct ksym_error *end_switch(struct ksym_files *files)
+static struct ksym_error *end_switch(struct ksym_record_files *files)
 {
 	bool pieces_pending;
 
@@ -272,7 +275,7 @@ static struct ksym_error *end_switch(struct ksym_files *files)
 	return begin_file(files);
 }
 
-static struct ksym_error *check_sizes(struct ksym_files *files,
+static struct ksym_error *check_sizes(struct ksym_record_files *files,
 				      const struct ksym_write_batch *batch)
 {
 	const struct ksym_recorder_options *options = files->options;
@@ -295,7 +298,7 @@ static struct ksym_error *check_sizes(struct ksym_files *files,
 }
 
 /* Describes all processes again, as of `time`. */
-static struct ksym_error *put_rescan(struct ksym_files *files, uint64_t time)
+static struct ksym_error *put_rescan(struct ksym_record_files *files, uint64_t time)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf records = { 0 };
 	KSYM_AUTO(ksym_vec_free) struct ksym_numbers known = { 0 };
@@ -308,7 +311,8 @@ static struct ksym_error *put_rescan(struct ksym_files *files, uint64_t time)
 	return files->hits ? add_hits(files, &records) : NULL;
 }
 
-struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_write_batch *batch)
+struct ksym_error *ksym_files_write(struct ksym_record_files *files,
+				    const struct ksym_write_batch *batch)
 {
 	bool pieces_pending;
 
@@ -338,7 +342,7 @@ struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_
 	return check_sizes(files, batch);
 }
 
-struct ksym_error *ksym_files_finish(struct ksym_files *files)
+struct ksym_error *ksym_files_finish(struct ksym_record_files *files)
 {
 	const struct ksym_recorder_options *options = files->options;
 	bool pieces_pending;
@@ -352,7 +356,7 @@ struct ksym_error *ksym_files_finish(struct ksym_files *files)
 	return NULL;
 }
 
-void ksym_files_cache_modules(const struct ksym_files *files,
+void ksym_files_cache_modules(const struct ksym_record_files *files,
 			      const struct ksym_seen_modules *modules)
 {
 	if (fills_cache(files->options))
@@ -360,7 +364,7 @@ void ksym_files_cache_modules(const struct ksym_files *files,
 				   files->options->symbol_opts);
 }
 
-void ksym_files_free(struct ksym_files *files)
+void ksym_files_free(struct ksym_record_files *files)
 {
 	if (files->writer)
 		drop_writer(files);

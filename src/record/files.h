@@ -25,7 +25,7 @@ struct ksym_write_batch {
 };
 
 /* The caller sets the first group of fields, and zeroes the rest. */
-struct ksym_files {
+struct ksym_record_files {
 	const struct ksym_recorder_options *options;
 	const struct ksym_target *target;
 	struct ksym_perf_header *header;
@@ -49,18 +49,20 @@ struct ksym_files {
 };
 
 /* Fills `tasks` with these processes as they are now; for NULL, with all. */
-struct ksym_error *ksym_files_synthesize(struct ksym_files *files, const struct ksym_numbers *pids);
+struct ksym_error *ksym_files_synthesize(struct ksym_record_files *files,
+					 const struct ksym_numbers *pids);
 /* Adds all cgroups to `tasks`. */
-struct ksym_error *ksym_files_describe_cgroups(struct ksym_files *files);
+struct ksym_error *ksym_files_describe_cgroups(struct ksym_record_files *files);
 
 /* Commits the destination too: replacing a large file can take longer than a ring lasts. */
-struct ksym_error *ksym_files_begin(struct ksym_files *files);
-struct ksym_error *ksym_files_write(struct ksym_files *files, const struct ksym_write_batch *batch);
-struct ksym_error *ksym_files_finish(struct ksym_files *files);
+struct ksym_error *ksym_files_begin(struct ksym_record_files *files);
+struct ksym_error *ksym_files_write(struct ksym_record_files *files,
+				    const struct ksym_write_batch *batch);
+struct ksym_error *ksym_files_finish(struct ksym_record_files *files);
 /* After ksym_files_finish(): adds the modules that samples hit to the build-id cache. */
-void ksym_files_cache_modules(const struct ksym_files *files,
+void ksym_files_cache_modules(const struct ksym_record_files *files,
 			      const struct ksym_seen_modules *modules);
-void ksym_files_free(struct ksym_files *files);
+void ksym_files_free(struct ksym_record_files *files);
 
 /* writer_thread.c: the thread that writes a recording, and the queue that keeps it from holding up
  * the rings. */
@@ -71,7 +73,7 @@ struct ksym_writer_thread;
  * Starts the thread, which owns `files` until it is closed. It signals `event_fd` if it stops
  * early.
  */
-struct ksym_error *ksym_writer_thread_new(struct ksym_files *files, int event_fd,
+struct ksym_error *ksym_writer_thread_new(struct ksym_record_files *files, int event_fd,
 					  struct ksym_writer_thread **out);
 /* Waits until all is written, and frees `writer`. Sets `*lagged` if the queue was ever full. */
 struct ksym_error *ksym_writer_thread_close(struct ksym_writer_thread *writer, bool *lagged);

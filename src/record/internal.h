@@ -43,7 +43,7 @@ struct ksym_recorder {
 	struct ksym_control control;
 	struct ksym_module_monitor *monitor;
 	struct ksym_perf_header header;
-	struct ksym_files files;
+	struct ksym_record_files files;
 
 	int event_fd;
 	atomic_bool wants_stop, wants_switch;

@@ -258,8 +258,8 @@ struct ksym_error *ksym_recorder_new(const struct ksym_recorder_options *options
 	recorder->event_fd = -1;
 	recorder->fixup.header = &recorder->header;
 	recorder->hotplug.system = options->events->system;
-	recorder->files = (struct ksym_files){ options, &recorder->target, &recorder->header,
-					       KSYM_DESTINATION_INIT };
+	recorder->files = (struct ksym_record_files){ options, &recorder->target, &recorder->header,
+						      KSYM_DESTINATION_INIT };
 	err = prepare(recorder);
 	if (err)
 		ksym_recorder_free(recorder);

@@ -14,7 +14,7 @@ enum {
 };
 
 struct ksym_writer_thread {
-	struct ksym_files *files;
+	struct ksym_record_files *files;
 	int event_fd;
 	struct ksym_thread thread;
 	struct ksym_error *error;
@@ -76,7 +76,7 @@ static void *run_writer_thread(void *context)
 	return NULL;
 }
 
-struct ksym_error *ksym_writer_thread_new(struct ksym_files *files, int event_fd,
+struct ksym_error *ksym_writer_thread_new(struct ksym_record_files *files, int event_fd,
 					  struct ksym_writer_thread **out)
 {
 	KSYM_AUTO(ksym_freep)

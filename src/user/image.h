@@ -76,7 +76,8 @@ struct ksym_user_image {
 	enum ksym_reason reason; /* why there is no table */
 	struct ksym_elf *code, *debug;
 	struct ksym_user_windows windows; /* of a shared file, for its first lookups */
-	struct ksym_elf *symtab_file; /* the debug file that they found, until the image is loaded */
+	struct ksym_elf
+		*symtab_file; /* the debug file that they found, until the image is loaded */
 	bool symtab_searched;
 	enum ksym_trust trust;	 /* of those two */
 	const char *root;	 /* of the tree where the code was found, if that is a process's */

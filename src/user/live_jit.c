@@ -34,7 +34,8 @@ struct live_jit {
 	char path[PATH_SIZE]; /* empty while no map is known */
 	struct ksym_file_stamp stamp;
 	uint64_t end, sample; /* of the whole lines that were read, and their hash */
-	/* Each is over twice as long as the next, so there are few, and a line is seldom read again. */
+	/* Each is over twice as long as the next, so there are few, and a line is seldom read
+	 * again. */
 	KSYM_VEC(struct part) parts;
 	struct ksym_strings answers; /* copies of the strings that callers have */
 };
@@ -176,8 +177,8 @@ static bool find_map(struct live_jit *jit, struct stat *info)
 	snprintf(outside, sizeof(outside), "/tmp/perf-%d.map", jit->pid);
 	snprintf(jit->path, sizeof(jit->path), "/proc/%d/root/tmp/perf-%d.map", jit->pid,
 		 ksym_process_inner_pid(jit->pid));
-	if (is_map(jit->path, info) &&
-	    !(is_map(outside, &other) && other.st_dev == info->st_dev && other.st_ino == info->st_ino))
+	if (is_map(jit->path, info) && !(is_map(outside, &other) && other.st_dev == info->st_dev &&
+					 other.st_ino == info->st_ino))
 		return true;
 	memcpy(jit->path, outside, sizeof(outside));
 	if (is_map(jit->path, info))

@@ -84,9 +84,9 @@ static bool is_same_mapping(const struct mapping *known, const struct ksym_user_
 /* Its path is NULL when memory is short. */
 static struct mapping new_mapping(const struct ksym_user_map *map)
 {
-	return (struct mapping){ map->start,	    map->start + map->size, map->pgoff,
-				 map->inode,	    map->device_major,	    map->device_minor,
-				 map->build_id,	    strdup(map->path) };
+	return (struct mapping){ map->start,	map->start + map->size, map->pgoff,
+				 map->inode,	map->device_major,	map->device_minor,
+				 map->build_id, strdup(map->path) };
 }
 
 /* Puts a new mapping in place of those that it overlaps. */
@@ -101,7 +101,8 @@ static struct ksym_error *insert(struct mappings *mappings, const struct ksym_us
 	KSYM_TRY_ALLOC(fresh.path);
 	while (end < mappings->len && mappings->at[end].start < fresh.end)
 		free(mappings->at[end++].path);
-	memmove(mappings->at + first + 1, mappings->at + end, (mappings->len - end) * sizeof(fresh));
+	memmove(mappings->at + first + 1, mappings->at + end,
+		(mappings->len - end) * sizeof(fresh));
 	mappings->len = mappings->len + 1 - (end - first);
 	mappings->at[first] = fresh;
 	*out = &mappings->at[first];
@@ -232,7 +233,8 @@ static int query(struct ksym_live_process *process, uint64_t address, struct ksy
 	fd = open_maps(process->pid);
 	code = fd < 0 ? ESRCH : ksym_maps_query(fd, address, map, path);
 	/* A security module may refuse the ioctl too. */
-	process->lacks_queries = code == ENOTTY || code == EINVAL || code == EACCES || code == EPERM;
+	process->lacks_queries =
+		code == ENOTTY || code == EINVAL || code == EACCES || code == EPERM;
 	if (keeps && (!code || code == ENOENT)) {
 		process->fd = fd;
 		fd = -1;
@@ -291,7 +293,8 @@ static struct ksym_error *look_up(struct ksym_live_process *process, uint64_t se
 	}
 	if (!is_same_mapping(known, &map))
 		KSYM_TRY(insert(&process->mappings, &map, out));
-	else if (known->image && known->image->loaded && ksym_build_id_equal(&known->build_id, &map.build_id))
+	else if (known->image && known->image->loaded &&
+		 ksym_build_id_equal(&known->build_id, &map.build_id))
 		known->checked = process->series;
 	(*out)->listed = process->series;
 	return NULL;
@@ -409,7 +412,8 @@ static struct ksym_error *find_image(struct ksym_live_process *process, struct m
 		KSYM_TRY(open_image(process, mapping));
 	if (mapping->image)
 		return NULL;
-	if (!is_generated && (!ksym_starts_with(mapping->path, "/memfd:") || mapping->build_id.size))
+	if (!is_generated &&
+	    (!ksym_starts_with(mapping->path, "/memfd:") || mapping->build_id.size))
 		return ksym_hold_mapped_file(process->holder, &map, &mapping->image);
 
 	if (!process->jit) {
@@ -426,7 +430,8 @@ static struct ksym_error *region_of(struct ksym_live_process *process, uint64_t 
 				    struct mapping *mapping, struct ksym_region *out)
 {
 	if (mapping->checked < series) {
-		if (!mapping->image || (mapping->stamp.inode && !has_same_content(process, mapping)))
+		if (!mapping->image ||
+		    (mapping->stamp.inode && !has_same_content(process, mapping)))
 			KSYM_TRY(find_image(process, mapping));
 		mapping->checked = process->series;
 	}

@@ -270,7 +270,8 @@ static struct ksym_error *read_file(const struct ksym_shared_files *files, struc
 	bool is_mapped = wanted->origin == OF_PROCESS;
 	struct ksym_verdict verdict = { "elf", path,
 					is_mapped ? KSYM_TRUST_VERIFIED : KSYM_TRUST_UNREFUTED,
-					true, is_mapped ? "it is the mapped file" : "named by the user" };
+					true,
+					is_mapped ? "it is the mapped file" : "named by the user" };
 	struct ksym_image *image;
 	void *page;
 
@@ -309,7 +310,8 @@ static char *reachable_path(const char *path, int32_t pid, const struct ksym_fil
 	if (!pid || (ksym_file_stamp_read(path, &found) && ksym_file_stamp_equal(&found, stamp)))
 		return strdup(path);
 	inside = ksym_format("/proc/%d/root%s", pid, path);
-	if (!inside || (ksym_file_stamp_read(inside, &found) && ksym_file_stamp_equal(&found, stamp)))
+	if (!inside ||
+	    (ksym_file_stamp_read(inside, &found) && ksym_file_stamp_equal(&found, stamp)))
 		return KSYM_TAKE(inside);
 	return strdup(path);
 }

@@ -27,7 +27,8 @@ static bool find_in(const struct ksym_user_window *window, uint64_t offset, stru
 static struct ksym_error *find_source(struct ksym_user_image *user, const struct ksym_elf **out)
 {
 	if (!ksym_elf_has_symtab(user->code) && !user->symtab_searched) {
-		KSYM_TRY(ksym_user_find_debug(user, ksym_elf_has_symtab, false, &user->symtab_file));
+		KSYM_TRY(
+			ksym_user_find_debug(user, ksym_elf_has_symtab, false, &user->symtab_file));
 		user->symtab_searched = true;
 	}
 	*out = user->symtab_file ?: user->code;
@@ -42,7 +43,8 @@ static struct ksym_error *add_window(struct ksym_user_image *user,
 	struct ksym_user_windows *windows = &user->windows;
 	struct ksym_user_window window = {
 		offset - KSYM_MIN(offset - range->offset, (uint64_t)WINDOW_REACH),
-		offset + KSYM_MIN(range->size - 1 - (offset - range->offset), (uint64_t)WINDOW_REACH),
+		offset + KSYM_MIN(range->size - 1 - (offset - range->offset),
+				  (uint64_t)WINDOW_REACH),
 	};
 	const struct ksym_elf *source;
 
@@ -100,12 +102,9 @@ static struct ksym_error *name(struct ksym_user_image *user, uint64_t offset,
 		if (i == windows->list.len || !find_in(&windows->list.at[i], offset, &symbol))
 			return NULL;
 	}
-	*answer = (struct ksym_answer){ symbol.name,
-					offset - symbol.start,
-					symbol.size,
-					range ? range->section : NULL,
-					windows->names.source,
-					user->trust };
+	*answer = (struct ksym_answer){ symbol.name,	       offset - symbol.start,
+					symbol.size,	       range ? range->section : NULL,
+					windows->names.source, user->trust };
 	return NULL;
 }
 

@@ -103,7 +103,8 @@ static void write_parsed_frames(const struct ksym_resolver *resolver, const char
 	write_frames(resolver, frames, MAX_FRAMES, out);
 }
 
-/* "PID,ADDRESS...": the addresses are the process's, or a chain of perf's that starts in the kernel. */
+/* "PID,ADDRESS...": the addresses are the process's, or a chain of perf's that starts in the
+ * kernel. */
 static void write_in_process(const struct tour_handles *handles, const char *text, FILE *out)
 {
 	struct ksym_resolver **process = &processes[process_count++];
@@ -166,7 +167,8 @@ bool tour_live_query(const struct tour_handles *handles, const char *query, FILE
 	const char *rest;
 
 	if ((rest = after(query, "stack:"))) {
-		write_stack(handles->resolver, NULL, addresses, parse_numbers(rest, addresses), out);
+		write_stack(handles->resolver, NULL, addresses, parse_numbers(rest, addresses),
+			    out);
 	} else if ((rest = after(query, "ids:"))) {
 		write_ids(handles->resolver, rest, out);
 	} else if ((rest = after(query, "frames:"))) {

@@ -11,7 +11,7 @@ struct tour {
 	struct ksym_options options;
 	const char *recording; /* or NULL */
 	const char *elf;       /* or NULL */
-	int32_t pid;           /* or 0 */
+	int32_t pid;	       /* or 0 */
 	bool has_no_addresses;
 	int32_t vmm_pid;
 	uint64_t time;

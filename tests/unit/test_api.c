@@ -77,7 +77,7 @@ TEST(constants_keep_their_values)
 	static const char *const reasons[] = {
 		"none",		"unmapped",   "gap",	    "stub",	"no-symbols", "stripped",
 		"rejected",	"unreadable", "hidden",	    "unplaced", "unloaded",   "ambiguous",
-		"lost-records", "no-jit-map", "guest-user", "unlisted", "stale", "exited",
+		"lost-records", "no-jit-map", "guest-user", "unlisted", "stale",      "exited",
 	};
 	static const int trusts[] = { KSYM_TRUST_NONE, KSYM_TRUST_REJECTED, KSYM_TRUST_UNREFUTED,
 				      KSYM_TRUST_VERIFIED };

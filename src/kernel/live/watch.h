@@ -39,7 +39,8 @@ enum ksym_currency {
 	KSYM_UNWATCHED,
 };
 
-/* Whether the answer of an image for an address still holds. That of the core kernel always does. */
+/* Whether the answer of an image for an address still holds. That of the core kernel always does.
+ */
 enum ksym_currency ksym_kernel_watch_check(const struct ksym_kernel_watch *watch,
 					   struct ksym_watch_series *series,
 					   const struct ksym_image *image, uint64_t address,

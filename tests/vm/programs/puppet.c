@@ -80,7 +80,8 @@ static void *obey(const char *command, char *rest)
 	if (!strcmp(command, "load"))
 		return load(rest);
 	if (!strcmp(command, "generate"))
-		return mmap(NULL, 1 << 20, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+		return mmap(NULL, 1 << 20, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+			    0);
 
 	if (!strcmp(command, "unload")) {
 		dlclose(library);
