@@ -160,6 +160,7 @@ static const struct option_spec options[] = {
 	OPT_UINT(0, "max-summary", ARGS, trace.max_summary, "N", "show N rows of each table"),
 	OPT_FLAG('T', "time", ARGS, trace.full_times,
 		 "show the clock's time, not that since the start"),
+	OPT_FLAG(0, "no-comm", ARGS, trace.hides_comm, "show a thread by its id alone"),
 	OPT_FLAG(0, "show-cpu", ARGS, trace.shows_cpu, "show the CPU"),
 	OPT_UINT(0, "max-stack", ARGS, trace.max_depth, "N", "show N frames of each call chain"),
 	OPT_FLAG(0, "kernel-syscall-graph", ARGS, trace.kernel_frames,
@@ -174,7 +175,6 @@ static const struct option_spec options[] = {
 	OPT_SESSION(ARGS, common.session),
 	OPT_BROWSER(ARGS, common.annotate),
 	OPT_REFUSED(0, "bpf-summary", "use -s"),
-	OPT_REFUSED(0, "comm", "it always shows the thread's name"),
 	OPT_REFUSED(0, "sched", "try 'ksym sched'"),
 	OPT_REFUSED(0, "sort-events", "it always sorts them"),
 	OPT_END,
@@ -340,6 +340,29 @@ static void handle_signals(void (*handler)(int))
 	sigaction(SIGTERM, &action, NULL);
 }
 
+/* On the recorder's thread, before it has passed on any sample. */
+static void on_recorder_event(void *open_files, enum ksym_recorder_event event,
+			      const char *path KSYM_UNUSED)
+{
+	if (event == KSYM_RECORDER_STARTED)
+		trace_open_files_confirm(open_files);
+}
+
+static struct ksym_error *find_open_files(struct ksym_trace *trace,
+					  struct ksym_recorder_options *recorder)
+{
+	const struct ksym_target_spec *target = &recorder->target;
+	bool is_of_workload =
+		recorder->workload && !target->all_cpus && !target->user && !target->pids;
+
+	if (!recorder->syscall_strings || recorder->sampling.starts_disabled ||
+	    !(is_of_workload || target->pids))
+		return NULL;
+	recorder->notify = on_recorder_event;
+	recorder->context = &trace->open_files;
+	return trace_open_files_read(&trace->open_files, target->pids);
+}
+
 static struct ksym_error *start_tracing(struct trace_args *args, struct record_args *record)
 {
 	struct session *session = &args->common.session;
@@ -347,6 +370,7 @@ static struct ksym_error *start_tracing(struct trace_args *args, struct record_a
 
 	KSYM_TRY(symbol_args_prepare(&session->symbols));
 	KSYM_TRY(recorder_thread_prepare(&live, &record->recorder));
+	KSYM_TRY(find_open_files(&args->trace, &record->recorder));
 	KSYM_TRY(redirect_output(args));
 	handle_signals(on_signal);
 	KSYM_TRY(recorder_thread_start(&live, "trace", session->symbols.symbol_opts.log, &reader));
@@ -393,6 +417,8 @@ static struct ksym_error *check_flags(const struct trace_args *args, const struc
 		const char *message;
 	} rules[] = {
 		{ !(args->duration >= 0 && args->duration < 1e12), "--duration is out of range" },
+		{ workload->count && ksym_streq(workload->at[0], "record"),
+		  "the flags of 'trace record' come after 'record'" },
 		{ !trace->is_live && workload->count, "give -i or a command, not both" },
 		{ !trace->is_live &&
 			  (args->all_cpus || args->user || args->cgroup || args->no_inherit ||

@@ -16,4 +16,9 @@ struct ksym_error *trace_events_add_calls(struct record_args *args);
 struct ksym_error *trace_events_complete(struct record_args *args, const struct ksym_trace *trace,
 					 bool has_workload, bool wants_strings);
 
+/* Before the events start: lists the descriptors of `pids`, or with NULL those of a workload. */
+struct ksym_error *trace_open_files_read(struct ksym_open_files *files, const char *pids);
+/* Once they have started: drops those that have changed, which may have happened unseen. */
+void trace_open_files_confirm(struct ksym_open_files *files);
+
 #endif

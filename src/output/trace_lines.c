@@ -60,8 +60,10 @@ static void put_head(struct ksym_trace *trace, int32_t cpu, uint64_t duration, c
 		put_milliseconds(out, duration, 6);
 		ksym_buf_puts(out, " ms): ");
 	}
-	ksym_buf_put_printable(out, comm);
-	ksym_buf_putc(out, '/');
+	if (!trace->hides_comm) {
+		ksym_buf_put_printable(out, comm);
+		ksym_buf_putc(out, '/');
+	}
 	put_signed(out, tid);
 	ksym_buf_putc(out, ' ');
 }

@@ -82,6 +82,46 @@ struct ksym_error *ksym_kernel_samples_add_record(struct ksym_kernel_samples *sa
 	return ksym_kernel_samples_add(samples, &sample);
 }
 
+static bool is_guest_exit(const struct ksym_perf_event *event)
+{
+	return event->attr.type == PERF_TYPE_TRACEPOINT && ksym_streq(event->name, "kvm:kvm_exit");
+}
+
+static bool has_guest_exits(const struct ksym_perf_header *header)
+{
+	ksym_vec_for_each(event, &header->events) {
+		if (is_guest_exit(*event))
+			return true;
+	}
+	return false;
+}
+
+/* The instruction at which a guest exits tests its symbols as a sample of the guest would. */
+static struct ksym_error *add_guest_exit(struct ksym_replay *replay,
+					 const struct ksym_perf_record *record, uint64_t time)
+{
+	struct ksym_kernel_sample sample = { .trigger = KSYM_TRIGGER_OTHER };
+	struct ksym_tracepoint *tracepoint;
+	struct ksym_perf_sample fields;
+
+	if (!is_kernel_sample(record) ||
+	    !ksym_perf_sample_decode(replay->header, record, &fields) ||
+	    !is_guest_exit(fields.event))
+		return NULL;
+	KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(replay), fields.event, &tracepoint));
+	if (!tracepoint)
+		return NULL;
+	sample.vmm_pid = KSYM_MAX(fields.pid, 0);
+	sample.time = fields.time ?: time;
+	sample.ip = ksym_trace_number(ksym_tracepoint_field_named(tracepoint, "guest_rip")
+					      ?: ksym_tracepoint_field_named(tracepoint, "vcpu_pc"),
+				      fields.raw);
+	/* A lower address may be that of a program. */
+	return sample.ip >> 63
+		       ? ksym_kernel_samples_add(replay->timeline.machines.facts.samples, &sample)
+		       : NULL;
+}
+
 /* A guest's kernel is made only when its first sample is located, which is too late to ask. */
 static bool may_test_guests(const struct ksym_replay *replay)
 {
@@ -105,6 +145,7 @@ static struct ksym_error *add_chunk(struct ksym_replay *replay, const struct ksy
 {
 	struct ksym_kernel_samples *samples = replay->timeline.machines.facts.samples;
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
+	bool adds_exits = may_test_guests(replay) && has_guest_exits(replay->header);
 	struct ksym_perf_record record;
 
 	KSYM_TRY(ksym_perf_reader_next(replay->reader, plan->stream, &chunk));
@@ -115,6 +156,8 @@ static struct ksym_error *add_chunk(struct ksym_replay *replay, const struct ksy
 			return ksym_replay_changed(replay);
 		KSYM_TRY(ksym_kernel_samples_add_record(samples, replay->header, &record,
 							plan->position + at));
+		if (adds_exits)
+			KSYM_TRY(add_guest_exit(replay, &record, plan->position + at));
 	}
 	return NULL;
 }
@@ -136,7 +179,8 @@ struct ksym_error *ksym_collect_kernel_samples(struct ksym_replay *replay)
 	struct ksym_machines *machines = &replay->timeline.machines;
 	bool wanted = replay->plan.has_kernel_samples;
 
-	if (replay->plan.has_guest_samples && may_test_guests(replay))
+	if ((replay->plan.has_guest_samples || has_guest_exits(replay->header)) &&
+	    may_test_guests(replay))
 		KSYM_TRY(read_samples(replay, true));
 	/* The host's kernel may ask for some samples, and then for all. */
 	for (int round = 0; wanted && round < KSYM_SAMPLES_ALL; round++) {
@@ -153,6 +197,8 @@ struct ksym_error *ksym_pipe_samples_add(struct ksym_replay *replay, struct ksym
 	if (pipe->state == KSYM_PIPE_DONE || !is_kernel_sample(record))
 		return NULL;
 	pipe->earliest = pipe->added++ ? KSYM_MIN(pipe->earliest, sort_time) : sort_time;
+	if (may_test_guests(replay))
+		KSYM_TRY(add_guest_exit(replay, record, sort_time));
 	return ksym_kernel_samples_add_record(replay->timeline.machines.facts.samples,
 					      replay->header, record, sort_time);
 }

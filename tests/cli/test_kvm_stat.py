@@ -101,6 +101,19 @@ def test_exits_are_charged_to_the_guests_functions_and_never_to_the_hosts():
     assert "serial_out" not in report(recording, "--kallsyms", symbols, "--functions").stdout
 
 
+@pytest.mark.parametrize("piped", [False, True])
+def test_the_kallsyms_of_another_boot_names_no_exit(piped):
+    names = [f"function_{n}" for n in range(400)]
+    guest = ToyKernel(names)
+    recording = Exits()
+    for time, name in enumerate(names):
+        recording.handle(10 * time + 1, 2, HLT, guest.address(name))
+    symbols = ToyKernel(names, guest.base + 0x10000).write_kallsyms("kallsyms")
+    result = ksym("kvm", "-i", "-" if piped else recording.write(), "stat", "report", "--guestkallsyms", symbols,
+                  input=recording.as_pipe(), text=False)
+    assert b"function_" not in result.stdout and b"kallsyms" in result.stderr
+
+
 def test_missing_events_are_named():
     assert "no kvm:kvm_exit event; 'ksym kvm stat record'" in report(Calls(), status=255).stderr
     assert "no kvm:kvm_pio event" in report(Exits("aarch64"), "--event", "ioport", status=255).stderr

@@ -10,7 +10,7 @@ def checks(kind):
     return sorted(f"{kind}/{path.parent.name}" for path in SHARED.glob(f"faults/{kind}/*/check")) or [f"{kind}/none"]
 
 
-SETS = ["corpus/score -v --set misfit", "corpus/score -v --set boot-image", "data-and-waits/score --part data"]
+SETS = ["corpus/score -v --set misfit", "corpus/score -v --set boot-image", "data-and-waits/score"]
 if not is_sanitized():  # this script caps the address space below what a sanitizer needs
     SETS.append("hardware/compare memory")
 

@@ -36,7 +36,7 @@ SCRIPT = f'''
     step namespace unshare -pf --mount-proc ksym trace -e openat sh -c 'cat /etc/group; true'
 
     mkfifo /tmp/go
-    sh -c 'read line </tmp/go; cat /etc/group; true' &
+    sh -c 'read line </tmp/go; cat /etc/group; echo done' >/tmp/log &
     sleeper=$!
     ksym trace -p $sleeper -o attached.txt &
     tracer=$!
@@ -147,6 +147,7 @@ def test_paths_are_found_in_a_pid_namespace(machine):
 def test_a_running_process_and_its_children_are_traced_and_no_others(machine):
     lines = machine.read("attached.txt")
     assert re.search(r'cat/\d+ openat\(dfd: CWD, filename: "/etc/group"', lines)
+    assert re.search(r"sh/\d+ write\(fd: 1</tmp/log>, ", lines)
     assert "/test.sh" not in lines and "ksym" not in lines
 
 

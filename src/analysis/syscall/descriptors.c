@@ -76,6 +76,17 @@ static struct ksym_error *note(struct ksym_descriptors *table, int64_t fd, const
 	return NULL;
 }
 
+/* Of a running process's descriptors, nothing tells which an exec closes. */
+struct ksym_error *ksym_descriptors_adopt(struct ksym_descriptors *table, int32_t pid,
+					  struct ksym_open_files *files)
+{
+	ksym_vec_for_each(file, &files->list) {
+		if (file->path && (!file->pid || file->pid == pid))
+			KSYM_TRY(note(table, file->fd, "", KSYM_TAKE(file->path), !file->pid));
+	}
+	return NULL;
+}
+
 /* The call's first argument of that type, or NULL. */
 static const struct ksym_syscall_arg *arg_of(const struct ksym_call *call, enum ksym_arg_type type)
 {

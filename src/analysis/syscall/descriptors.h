@@ -11,6 +11,20 @@ struct ksym_descriptors {
 	bool is_untracked; /* others may change the table, so it stays empty */
 };
 
+struct ksym_open_file {
+	int32_t pid, fd;  /* a pid of 0 is the first process that asks */
+	const char *path; /* NULL: ignore it */
+};
+
+/* The descriptors that were open before the first call. All zeros is empty. */
+struct ksym_open_files {
+	KSYM_VEC(struct ksym_open_file) list;
+	struct ksym_arena arena;
+};
+
+/* Moves a process's own from `files` to its table. */
+struct ksym_error *ksym_descriptors_adopt(struct ksym_descriptors *table, int32_t pid,
+					  struct ksym_open_files *files);
 /* Forgets every path. */
 void ksym_descriptors_free(struct ksym_descriptors *table);
 /* `child` is empty. `call` is the one that made the process, or NULL. */

@@ -82,18 +82,22 @@ static bool has_gap(const struct ksym_analysis_run *run, uint64_t from, uint64_t
 	return ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU, from, to);
 }
 
-/* The process's descriptors, or NULL if they are not followed. A lost call may have closed any. */
-static struct ksym_descriptors *descriptors_at(const struct ksym_analysis_run *run,
-					       struct ksym_traced_process *process, uint64_t time)
+static bool follows_descriptors(const struct ksym_trace *trace)
 {
-	const struct ksym_trace *trace = run->state;
+	return trace->has_strings && trace->lines && !trace->misses_calls;
+}
 
-	if (!trace->has_strings || !trace->lines || trace->misses_calls)
-		return NULL;
+/* Brings a process's descriptors up to that time. A lost call may have closed any of them. */
+static struct ksym_error *update_descriptors(const struct ksym_analysis_run *run,
+					     struct ksym_traced_process *process, uint64_t time)
+{
+	if (!process->descriptors_time)
+		KSYM_TRY(ksym_descriptors_adopt(&process->descriptors, process->pid,
+						&((struct ksym_trace *)run->state)->open_files));
 	if (has_gap(run, process->descriptors_time, time))
 		ksym_descriptors_free(&process->descriptors);
 	process->descriptors_time = time;
-	return &process->descriptors;
+	return NULL;
 }
 
 static struct ksym_error *end_call(struct ksym_analysis_run *run, struct ksym_traced_thread *thread,
@@ -165,7 +169,6 @@ static struct ksym_error *take_entry(struct ksym_analysis_run *run, struct ksym_
 	struct ksym_bytes raw = sample->fields.raw;
 	struct ksym_trace *trace = run->state;
 	struct ksym_call *call = &thread->call;
-	struct ksym_descriptors *descriptors;
 	const uint8_t *args;
 
 	if (unlikely(raw.size < (uint64_t)fields[1]->offset + fields[1]->size))
@@ -184,9 +187,10 @@ static struct ksym_error *take_entry(struct ksym_analysis_run *run, struct ksym_
 
 	if (thread->early_count)
 		KSYM_TRY(take_early_strings(run, thread));
-	descriptors = descriptors_at(run, thread->process, call->entry_time);
-	if (descriptors)
-		KSYM_TRY(ksym_descriptors_enter(descriptors, call));
+	if (follows_descriptors(trace)) {
+		KSYM_TRY(update_descriptors(run, thread->process, call->entry_time));
+		KSYM_TRY(ksym_descriptors_enter(&thread->process->descriptors, call));
+	}
 	if (call->syscall->effect == KSYM_EFFECT_EXEC)
 		thread->process->exec_tid = thread->tid;
 	if (call->syscall->effect == KSYM_EFFECT_EXIT)
@@ -211,7 +215,6 @@ static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_w
 	int64_t result = (int64_t)ksym_trace_number(fields[1], sample->fields.raw);
 	struct ksym_call *call = &thread->call;
 	bool fits = thread->in_call && is_exit_of(call->syscall, number, result), counts = true;
-	struct ksym_descriptors *descriptors;
 
 	thread->early_count = 0;
 	if (unlikely(!fits || has_gap(run, call->entry_time, sample->fields.time))) {
@@ -237,9 +240,10 @@ static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_w
 	call->exit_time = sample->fields.time;
 	call->comm = sample->comm;
 
-	descriptors = descriptors_at(run, thread->process, call->exit_time);
-	if (descriptors)
-		KSYM_TRY(ksym_descriptors_exit(descriptors, call));
+	if (follows_descriptors(run->state)) {
+		KSYM_TRY(update_descriptors(run, thread->process, call->exit_time));
+		KSYM_TRY(ksym_descriptors_exit(&thread->process->descriptors, call));
+	}
 	return end_call(run, thread, counts);
 }
 
@@ -359,8 +363,9 @@ static struct ksym_error *take_fork(struct ksym_analysis_run *run,
 	child->process->is_compat = parent->process->is_compat;
 	child->process->descriptors_time = record->time;
 	ksym_descriptors_free(&child->process->descriptors);
-	if (!descriptors_at(run, parent->process, record->time))
+	if (!follows_descriptors(trace))
 		return NULL;
+	KSYM_TRY(update_descriptors(run, parent->process, record->time));
 	return ksym_descriptors_fork(&parent->process->descriptors, &child->process->descriptors,
 				     parent->in_call ? &parent->call : NULL);
 }
@@ -550,6 +555,8 @@ void ksym_trace_free(struct ksym_trace *trace)
 {
 	ksym_vec_free(&trace->call_patterns);
 	ksym_vec_free(&trace->event_patterns);
+	ksym_vec_free(&trace->open_files.list);
+	ksym_arena_free(&trace->open_files.arena);
 	ksym_buf_free(&trace->text);
 	ksym_buf_free(&trace->scratch);
 	ksym_vec_free(&trace->kinds);

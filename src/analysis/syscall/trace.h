@@ -52,12 +52,13 @@ struct ksym_trace {
 	bool kernel_frames;
 
 	const struct ksym_trace_lines *lines; /* NULL: only the tables are wanted */
-	bool full_times, shows_cpu;
+	bool full_times, shows_cpu, hides_comm;
 	unsigned int max_summary; /* rows of a thread, in text; 0: all */
 	bool is_live;		  /* a call that blocks gets its line while it does */
 	bool misses_calls;	  /* those of other threads or CPUs, which may close descriptors */
-	uint64_t max_lines;	  /* 0: any number */
-	void (*on_full)(void);	  /* optional: runs once there are that many */
+	struct ksym_open_files open_files;
+	uint64_t max_lines;    /* 0: any number */
+	void (*on_full)(void); /* optional: runs once there are that many */
 
 	struct ksym_buf text, scratch;
 	uint64_t first_time, line_count;
