@@ -128,7 +128,7 @@ static uint64_t address_at(const struct server *server, uint64_t stack, uint64_t
 {
 	uint64_t branch = level < SHARED_CALLERS ? stack % (UINT64_C(4) << 2 * level) : stack;
 	uint64_t seed = ksym_hash_mix(branch + 1, level);
-	uint64_t function = skewed(seed, FUNCTIONS, 2) * server->functions.len / FUNCTIONS;
+	uint64_t function = skewed(seed, FUNCTIONS, 3) * server->functions.len / FUNCTIONS;
 
 	return server->functions.at[function] + 8 + seed % CALL_SITES * 8;
 }
@@ -139,7 +139,7 @@ static void put_sample(struct server *server, uint64_t number, uint32_t cpu, uin
 	size_t start =
 		ksym_perf_record_begin(out, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_KERNEL, false);
 	uint32_t thread = (uint32_t)skewed(2 * number + 1, THREADS, 1);
-	uint64_t stack = skewed(2 * number + 2, server->stacks, 3);
+	uint64_t stack = skewed(2 * number + 2, server->stacks, 6);
 	uint64_t depth = server->depth * 2 / 3 + skewed(~stack, server->depth * 2 / 3 + 1, 1);
 
 	ksym_put_u64(out, address_at(server, stack, depth - 1), false);

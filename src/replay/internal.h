@@ -156,6 +156,10 @@ struct ksym_error *ksym_replay_changed(const struct ksym_replay *replay);
 bool ksym_visit_wants_place(const struct ksym_matcher *matcher, uint16_t misc, int32_t cpu);
 struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
 				     struct ksym_sample *sample, uint64_t sort_time);
+/* The same for a sample whose `comm` is set, and whose time, CPU and task the filter wants. */
+struct ksym_error *ksym_visit_wanted_task(const struct ksym_pass *pass,
+					  struct ksym_pass_worker *worker,
+					  struct ksym_sample *sample, uint64_t sort_time);
 /* Adds a sample to the worker's log, if the visitor keeps one. */
 static inline struct ksym_error *ksym_visit_log(const struct ksym_pass *pass,
 						const struct ksym_pass_worker *worker,

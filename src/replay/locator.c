@@ -6,6 +6,10 @@
 #include "unwind/unwind.h"
 #include "user/data.h"
 
+enum {
+	MOST_PREFETCHES = 48
+};
+
 struct ksym_cached_frame {
 	uint64_t address, key;
 	struct ksym_frame *frame;
@@ -39,6 +43,21 @@ static struct ksym_error *find_context(struct ksym_locator *locator,
 	return NULL;
 }
 
+/* For a named frame of a caller in that kernel. */
+static struct ksym_error *check_irq_entry(const struct ksym_kernel *kernel, struct ksym_frame *frame,
+					  bool *out)
+{
+	int known = atomic_load_explicit(&frame->irq_entry, memory_order_relaxed);
+
+	*out = known > 0;
+	if (known)
+		return NULL;
+	KSYM_TRY(ksym_frame_is_irq_entry(ksym_kernel_identity(kernel)->arch, frame->location,
+					 frame->answer.symbol, out));
+	atomic_store_explicit(&frame->irq_entry, *out ? 1 : -1, memory_order_relaxed);
+	return NULL;
+}
+
 static __attribute__((noinline)) struct ksym_error *
 fill_entry(struct ksym_locator *locator, const struct ksym_addr_context *context,
 	   struct ksym_frame wanted, struct ksym_cached_frame *entry)
@@ -56,10 +75,18 @@ fill_entry(struct ksym_locator *locator, const struct ksym_addr_context *context
 	if (locator->names || may_be_entry)
 		KSYM_TRY(ksym_frames_name(frames, entry->frame));
 	if (may_be_entry)
-		KSYM_TRY(ksym_frame_is_irq_entry(ksym_kernel_identity(context->kernel)->arch,
-						 wanted.location, entry->frame->answer.symbol,
-						 &entry->is_irq_entry));
+		KSYM_TRY(check_irq_entry(context->kernel, entry->frame, &entry->is_irq_entry));
 	return NULL;
+}
+
+static inline struct ksym_cached_frame *entry_for(const struct ksym_locator *locator,
+						  const struct ksym_addr_context *context,
+						  uint64_t address, uint64_t key)
+{
+	/* The hash omits `is_caller`, so that it does not depend on the previous frame's entry. */
+	uint64_t hash = (address + key * 0x10001 + context->owner) * UINT64_C(0x9e3779b97f4a7c15);
+
+	return &locator->cache[(hash >> 40) & locator->cache_mask];
 }
 
 /*
@@ -72,7 +99,7 @@ look_up(struct ksym_locator *locator, struct ksym_addr_context *context, uint64_
 {
 	struct ksym_location location = { NULL, address - is_caller };
 	uint32_t tag = (uint32_t)context->mode << 2 | (uint32_t)is_caller << 1 | 1;
-	uint64_t key = context->key, hash;
+	uint64_t key = context->key;
 	struct ksym_cached_frame *entry;
 
 	if (context->kernel) {
@@ -84,9 +111,7 @@ look_up(struct ksym_locator *locator, struct ksym_addr_context *context, uint64_
 		address = location.offset + is_caller;
 		key = (uintptr_t)location.image;
 	}
-	/* The hash omits `is_caller`, so that it does not depend on the previous frame's entry. */
-	hash = (address + key * 0x10001 + context->owner) * UINT64_C(0x9e3779b97f4a7c15);
-	*out = entry = &locator->cache[(hash >> 40) & locator->cache_mask];
+	*out = entry = entry_for(locator, context, address, key);
 	if (likely(entry->address == address && entry->key == key && entry->tag == tag))
 		return NULL;
 
@@ -196,6 +221,25 @@ static enum ksym_mode mode_of_marker(uint64_t marker)
 	}
 }
 
+/* For the kernel's callers from word `first` on, as far as the frame cache lacks them. */
+static void prefetch_callers(struct ksym_locator *locator, const struct ksym_addr_context *context,
+			     const struct ksym_perf_words *words, uint32_t first)
+{
+	struct ksym_location locations[MOST_PREFETCHES];
+	size_t count = 0;
+
+	for (uint32_t i = first; i < words->count && count < MOST_PREFETCHES; i++) {
+		uint64_t address = ksym_perf_word(words, i);
+
+		if (address >= PERF_CONTEXT_MAX)
+			break;
+		if (entry_for(locator, context, address, context->key)->address != address)
+			locations[count++] =
+				ksym_kernel_locate(context->kernel, locator->sort_time, address - 1);
+	}
+	ksym_frames_prefetch(&locator->replay->frames, context->mode, locations, count);
+}
+
 /* `*deferred` is set if the chain ends in a cookie whose user frames the recording has. */
 static struct ksym_error *add_words(struct ksym_locator *locator,
 				    const struct ksym_perf_sample *fields,
@@ -233,6 +277,8 @@ static struct ksym_error *add_words(struct ksym_locator *locator,
 		if (!context) {
 			KSYM_TRY(find_context(locator, fields, mode));
 			context = &locator->contexts[mode];
+			if (context->kernel && ksym_frames_are_many(&locator->replay->frames))
+				prefetch_callers(locator, context, &words, i + 1);
 		}
 		KSYM_TRY(look_up(locator, context, address, is_caller && address, &entry));
 		locator->addresses.at[depth] = address;

@@ -14,7 +14,7 @@
 enum {
 	WAYS = 2,   /* Two entries fill a cache line, and either may hold a sample. */
 	BATCH = 32, /* samples, whose cache misses overlap */
-	CONTEXT_BITS = 8,
+	CONTEXT_BITS = 13, /* a server has thousands of threads */
 };
 
 /*
@@ -27,7 +27,7 @@ struct context {
 	uint64_t after, before;
 
 	XXH128_hash_t hash; /* of its struct context_key */
-	bool is_cacheable;
+	const char *comm; /* NULL if its samples are not cacheable */
 };
 
 struct context_key {
@@ -55,6 +55,7 @@ struct lookup {
 	const uint8_t *record;
 	struct entry *line; /* NULL if the sample is not cacheable */
 	uint64_t check, time, period;
+	const char *comm;
 };
 
 struct walk {
@@ -63,6 +64,7 @@ struct walk {
 	struct ksym_pass_worker *worker;
 	const struct ksym_perf_chunk *chunk;
 	const struct ksym_chunk_plan *plan;
+	bool by_cpu; /* the visitor counts or filters by CPU */
 };
 
 static uint64_t position_of(const struct walk *walk, const uint8_t *record)
@@ -168,13 +170,12 @@ refresh_context(const struct walk *walk, const uint8_t *data, struct context *co
 	context->after = sort_time_of(walk, data, fields.time);
 	context->before = ksym_tasks_next_comm(&replay->timeline.tasks, fields.tid, context->after);
 	KSYM_TRY(ksym_timeline_comm(&replay->timeline, fields.tid, context->after, &comm));
-	context->is_cacheable =
-		is_cacheable(pass, &fields) &&
-		ksym_visit_wants_place(&pass->matcher, fields.misc, fields.cpu) &&
-		ksym_matcher_wants_task(&pass->matcher, fields.pid, fields.tid, comm);
-	if (!context->is_cacheable)
+	if (!is_cacheable(pass, &fields) ||
+	    !ksym_visit_wants_place(&pass->matcher, fields.misc, fields.cpu) ||
+	    !ksym_matcher_wants_task(&pass->matcher, fields.pid, fields.tid, comm))
 		return NULL;
 
+	context->comm = comm;
 	key.comm = details & KSYM_BY_COMM ? (uintptr_t)comm : 0;
 	key.pid = details & KSYM_BY_PID ? (uint32_t)fields.pid : 0;
 	key.tid = details & KSYM_BY_TID ? (uint32_t)fields.tid : 0;
@@ -197,7 +198,7 @@ static inline struct ksym_error *find_context(const struct walk *walk,
 		(record->misc & (PERF_RECORD_MISC_CPUMODE_MASK | PERF_RECORD_MISC_EXACT_IP));
 	/* Fields that are only compared or hashed may stay in the file's byte order. */
 	uint64_t task = ksym_perf_field(record->data, event->layout.tid, false);
-	uint64_t cpu = ksym_perf_field(record->data, event->layout.cpu, false);
+	uint64_t cpu = walk->by_cpu ? ksym_perf_field(record->data, event->layout.cpu, false) : 0;
 	uint64_t hash =
 		(task + cpu * 0x10001 + event_and_mode * 0x101) * UINT64_C(0x9e3779b97f4a7c15);
 	struct context *context =
@@ -233,7 +234,7 @@ start_lookup(const struct walk *walk, const struct ksym_perf_record *record, str
 	    !ksym_intervals_want(&walk->pass->matcher.times, time))
 		return NULL;
 	KSYM_TRY(find_context(walk, record, event, time, &context));
-	if (!context->is_cacheable)
+	if (!context->comm)
 		return NULL;
 
 	if (walk->pass->visitor->max_depth && chain.count) {
@@ -248,6 +249,7 @@ start_lookup(const struct walk *walk, const struct ksym_perf_record *record, str
 					cache->line_mask)];
 	out->check = ip ^ context->hash.high64 ^ chain_hash.high64;
 	out->time = time;
+	out->comm = context->comm;
 	out->period = event->layout.period
 			      ? ksym_perf_field(record->data, event->layout.period, header->swap)
 			      : event->attr.sample_period;
@@ -276,8 +278,9 @@ static __attribute__((noinline)) struct ksym_error *visit_new(const struct walk 
 	if (!ksym_visit_decode(walk->pass, worker, &record, &sample))
 		return NULL;
 	worker->visible.count = NULL;
-	KSYM_TRY(ksym_visit_sample(walk->pass, worker, &sample,
-				   sort_time_of(walk, record.data, sample.fields.time)));
+	sample.comm = lookup->comm;
+	KSYM_TRY((entry ? ksym_visit_wanted_task : ksym_visit_sample)(
+		walk->pass, worker, &sample, sort_time_of(walk, record.data, sample.fields.time)));
 	if (!entry || !worker->visible.count ||
 	    (walk->pass->visitor->max_depth && !context_covers_chain(&sample.fields)))
 		return NULL;
@@ -328,7 +331,8 @@ struct ksym_error *ksym_sample_cache_visit(const struct ksym_pass *pass,
 					   const struct ksym_perf_chunk *chunk,
 					   const struct ksym_chunk_plan *plan)
 {
-	const struct walk walk = { pass, pass->replay->header, worker, chunk, plan };
+	const struct walk walk = { pass, pass->replay->header, worker, chunk, plan,
+		pass->visitor->counts_by & KSYM_BY_CPU || pass->visitor->filter.cpus };
 	struct lookup lookups[BATCH];
 	size_t count = 0;
 

@@ -61,6 +61,15 @@ struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_p
 		ksym_timeline_comm(&pass->replay->timeline, fields->tid, sort_time, &sample->comm));
 	if (!ksym_matcher_wants_task(&pass->matcher, fields->pid, fields->tid, sample->comm))
 		return skip(visitor, worker, sample);
+	return ksym_visit_wanted_task(pass, worker, sample, sort_time);
+}
+
+struct ksym_error *ksym_visit_wanted_task(const struct ksym_pass *pass,
+					  struct ksym_pass_worker *worker,
+					  struct ksym_sample *sample, uint64_t sort_time)
+{
+	const struct ksym_perf_sample *fields = &sample->fields;
+	const struct ksym_visitor *visitor = pass->visitor;
 
 	KSYM_TRY(ksym_locator_leaf(&worker->locator, sample, sort_time));
 	if (ksym_matcher_asks_for_code(&pass->matcher)) {

@@ -5,7 +5,19 @@
 #include "symtab/demangle.h"
 
 enum {
-	FRAMES_PER_TASK = 1024
+	FRAMES_PER_TASK = 1024,
+	FIRST_SLOTS = 32,
+	MANY_SLOTS = 1024, /* in one shard */
+};
+
+/* A hash table that is at most half full. A filled slot never changes. */
+struct ksym_frame_table {
+	struct ksym_frame_table *replaced; /* kept, since a lookup may still be reading it */
+	size_t mask;
+	struct slot {
+		uint64_t hash;
+		struct ksym_frame *_Atomic frame;
+	} slots[];
 };
 
 void ksym_frames_init(struct ksym_frames *frames, const struct ksym_arch *arch, bool demangle)
@@ -18,7 +30,12 @@ void ksym_frames_init(struct ksym_frames *frames, const struct ksym_arch *arch, 
 void ksym_frames_free(struct ksym_frames *frames)
 {
 	for (size_t i = 0; i < KSYM_FRAME_SHARDS; i++) {
-		ksym_index_free(&frames->shards[i].index);
+		while (frames->tables[i]) {
+			struct ksym_frame_table *table = frames->tables[i];
+
+			frames->tables[i] = table->replaced;
+			free(table);
+		}
 		ksym_arena_free(&frames->shards[i].names);
 	}
 	for (size_t i = 0; i < KSYM_MAX_JOBS; i++) {
@@ -28,15 +45,19 @@ void ksym_frames_free(struct ksym_frames *frames)
 	ksym_vec_free(&frames->by_id);
 }
 
-static uint64_t hash_frame(const struct ksym_frame *frame)
+static uint64_t hash_location(struct ksym_location location, enum ksym_mode mode)
 {
-	return ksym_hash_mix((uintptr_t)frame->location.image + frame->mode,
-			     frame->location.offset);
+	return ksym_hash_mix((uintptr_t)location.image + mode, location.offset);
 }
 
-static struct ksym_frame_shard *shard_of(struct ksym_frames *frames, uint64_t hash)
+static uint64_t hash_frame(const struct ksym_frame *frame)
 {
-	return &frames->shards[(hash >> 48) % KSYM_FRAME_SHARDS];
+	return hash_location(frame->location, frame->mode);
+}
+
+static size_t shard_of(uint64_t hash)
+{
+	return (hash >> 48) % KSYM_FRAME_SHARDS;
 }
 
 static bool same_frame(const struct ksym_frame *a, const struct ksym_frame *b)
@@ -45,22 +66,64 @@ static bool same_frame(const struct ksym_frame *a, const struct ksym_frame *b)
 	       a->address == b->address && a->mode == b->mode && a->is_caller == b->is_caller;
 }
 
-static struct ksym_frame *find_or_add(struct ksym_frames *frames, struct ksym_frame_shard *shard,
-				      struct ksym_frame_pool *pool, const struct ksym_frame *like,
+static inline struct ksym_frame *find(struct ksym_frames *frames, const struct ksym_frame *like,
 				      uint64_t hash)
 {
-	struct ksym_frame *frame;
+	struct ksym_frame_table *table =
+		atomic_load_explicit(&frames->tables[shard_of(hash)], memory_order_acquire);
 
-	ksym_index_for_each(frame, &shard->index, hash) {
-		if (same_frame(frame, like))
+	for (size_t at = hash; table; at++) {
+		struct slot *slot = &table->slots[at & table->mask];
+		struct ksym_frame *frame = atomic_load_explicit(&slot->frame, memory_order_acquire);
+
+		if (!frame || (slot->hash == hash && same_frame(frame, like)))
 			return frame;
 	}
-	frame = ksym_arena_copy(&pool->arena, like, sizeof(*like));
-	if (!frame || !ksym_vec_reserve(&pool->unlisted, pool->unlisted.len + 1) ||
-	    !ksym_index_add(&shard->index, hash, frame))
+	return NULL;
+}
+
+static void place(struct ksym_frame_table *table, struct ksym_frame *frame, uint64_t hash)
+{
+	size_t at = hash & table->mask;
+
+	while (table->slots[at].frame)
+		at = (at + 1) & table->mask;
+	table->slots[at].hash = hash;
+	atomic_store_explicit(&table->slots[at].frame, frame, memory_order_release);
+}
+
+/* Under the shard's lock. False when memory is short. */
+static bool make_room(struct ksym_frames *frames, size_t shard)
+{
+	struct ksym_frame_table *old = frames->tables[shard], *table;
+	size_t size = old ? 2 * (old->mask + 1) : FIRST_SLOTS;
+
+	if (old && frames->shards[shard].count <= old->mask / 2)
+		return true;
+	table = calloc(1, sizeof(*table) + size * sizeof(table->slots[0]));
+	if (!table)
+		return false;
+	*table = (struct ksym_frame_table){ old, size - 1 };
+	for (size_t i = 0; old && i <= old->mask; i++) {
+		if (old->slots[i].frame)
+			place(table, old->slots[i].frame, old->slots[i].hash);
+	}
+	frames->tables[shard] = table;
+	return true;
+}
+
+/* Under the shard's lock. */
+static struct ksym_frame *add(struct ksym_frames *frames, struct ksym_frame_pool *pool,
+			      const struct ksym_frame *like, uint64_t hash)
+{
+	struct ksym_frame *frame = ksym_arena_copy(&pool->arena, like, sizeof(*like));
+	size_t shard = shard_of(hash);
+
+	if (!frame || !make_room(frames, shard) || !ksym_vec_push(&pool->unlisted, frame))
 		return NULL;
 	frame->id = atomic_fetch_add(&frames->count, 1);
-	pool->unlisted.at[pool->unlisted.len++] = frame;
+	frames->shards[shard].count++;
+	place(frames->tables[shard], frame, hash);
 	return frame;
 }
 
@@ -68,18 +131,48 @@ struct ksym_error *ksym_frames_intern(struct ksym_frames *frames, unsigned int w
 				      const struct ksym_frame *like, struct ksym_frame **out)
 {
 	uint64_t hash = hash_frame(like);
-	struct ksym_frame_shard *shard = shard_of(frames, hash);
+	pthread_mutex_t *lock = &frames->shards[shard_of(hash)].lock;
 
-	pthread_mutex_lock(&shard->lock);
-	*out = find_or_add(frames, shard, &frames->pools[worker], like, hash);
-	pthread_mutex_unlock(&shard->lock);
+	*out = find(frames, like, hash);
+	if (likely(*out))
+		return NULL;
+	pthread_mutex_lock(lock);
+	*out = find(frames, like, hash) ?: add(frames, &frames->pools[worker], like, hash);
+	pthread_mutex_unlock(lock);
 	KSYM_TRY_ALLOC(*out);
 	return NULL;
 }
 
+bool ksym_frames_are_many(struct ksym_frames *frames)
+{
+	const struct ksym_frame_table *table = frames->tables[0];
+
+	return table && table->mask + 1 >= MANY_SLOTS;
+}
+
+static struct slot *first_slot(struct ksym_frames *frames, uint64_t hash)
+{
+	struct ksym_frame_table *table = frames->tables[shard_of(hash)];
+
+	return table ? &table->slots[hash & table->mask] : NULL;
+}
+
+void ksym_frames_prefetch(struct ksym_frames *frames, enum ksym_mode mode,
+			  const struct ksym_location *locations, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		__builtin_prefetch(first_slot(frames, hash_location(locations[i], mode)));
+	for (size_t i = 0; i < count; i++) {
+		struct slot *slot = first_slot(frames, hash_location(locations[i], mode));
+
+		if (slot)
+			ksym_prefetch(slot->frame, 0, 1);
+	}
+}
+
 struct ksym_error *ksym_frames_name_slowly(struct ksym_frames *frames, struct ksym_frame *frame)
 {
-	struct ksym_frame_shard *shard = shard_of(frames, hash_frame(frame));
+	struct ksym_frame_shard *shard = &frames->shards[shard_of(hash_frame(frame))];
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
 	struct ksym_location location = frame->location;
 	struct ksym_answer answer;

@@ -47,12 +47,13 @@ struct ksym_frame {
 	uint8_t mode; /* enum ksym_mode */
 	bool is_caller;
 	atomic_bool named;
+	atomic_schar irq_entry; /* private to the locator: 1 if it is one, -1 if not; 0 at first */
 
 	/* Valid once it is named. */
-	int8_t line_delta;	   /* see ksym_frame_line_location() */
 	struct ksym_answer answer; /* its offset is that of `address` */
 	const char *name;	   /* the symbol as shown, demangled if wanted; or NULL */
 	const char *label; /* NULL, unless another function has that name: see replay/labels.h */
+	int8_t line_delta; /* see ksym_frame_line_location() */
 
 	const struct ksym_lines *_Atomic lines; /* NULL at first; use replay/lines.h */
 	void *_Atomic memo; /* NULL at first; for the command to keep what it made of the frame */
