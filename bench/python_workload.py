@@ -15,7 +15,7 @@ from pathlib import Path
 
 
 def step(path: Path, number: int) -> None:
-    text = json.dumps([{"id": n, "name": f"item {n * number}"} for n in range(300)])
+    text = json.dumps([{"id": n, "name": f"item {n * number}"} for n in range(40)])
     path.write_bytes(zlib.compress(text.encode()))
     items = json.loads(zlib.decompress(path.read_bytes()))
     sorted(hashlib.sha256(re.sub(r"\d", "#", item["name"]).encode()).digest() for item in items)
