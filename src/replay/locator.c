@@ -44,8 +44,8 @@ static struct ksym_error *find_context(struct ksym_locator *locator,
 }
 
 /* For a named frame of a caller in that kernel. */
-static struct ksym_error *check_irq_entry(const struct ksym_kernel *kernel, struct ksym_frame *frame,
-					  bool *out)
+static struct ksym_error *check_irq_entry(const struct ksym_kernel *kernel,
+					  struct ksym_frame *frame, bool *out)
 {
 	int known = atomic_load_explicit(&frame->irq_entry, memory_order_relaxed);
 
@@ -234,8 +234,8 @@ static void prefetch_callers(struct ksym_locator *locator, const struct ksym_add
 		if (address >= PERF_CONTEXT_MAX)
 			break;
 		if (entry_for(locator, context, address, context->key)->address != address)
-			locations[count++] =
-				ksym_kernel_locate(context->kernel, locator->sort_time, address - 1);
+			locations[count++] = ksym_kernel_locate(context->kernel, locator->sort_time,
+								address - 1);
 	}
 	ksym_frames_prefetch(&locator->replay->frames, context->mode, locations, count);
 }

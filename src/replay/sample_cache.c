@@ -12,8 +12,8 @@
 #include "replay/internal.h"
 
 enum {
-	WAYS = 2,   /* Two entries fill a cache line, and either may hold a sample. */
-	BATCH = 32, /* samples, whose cache misses overlap */
+	WAYS = 2,	   /* Two entries fill a cache line, and either may hold a sample. */
+	BATCH = 32,	   /* samples, whose cache misses overlap */
 	CONTEXT_BITS = 13, /* a server has thousands of threads */
 };
 
@@ -27,7 +27,7 @@ struct context {
 	uint64_t after, before;
 
 	XXH128_hash_t hash; /* of its struct context_key */
-	const char *comm; /* NULL if its samples are not cacheable */
+	const char *comm;   /* NULL if its samples are not cacheable */
 };
 
 struct context_key {
@@ -331,8 +331,11 @@ struct ksym_error *ksym_sample_cache_visit(const struct ksym_pass *pass,
 					   const struct ksym_perf_chunk *chunk,
 					   const struct ksym_chunk_plan *plan)
 {
-	const struct walk walk = { pass, pass->replay->header, worker, chunk, plan,
-		pass->visitor->counts_by & KSYM_BY_CPU || pass->visitor->filter.cpus };
+	const struct walk walk = {
+		pass,	pass->replay->header,
+		worker, chunk,
+		plan,	pass->visitor->counts_by & KSYM_BY_CPU || pass->visitor->filter.cpus
+	};
 	struct lookup lookups[BATCH];
 	size_t count = 0;
 

@@ -70,6 +70,8 @@ struct ksym_error *ksym_profile_collect(struct ksym_replay *replay,
 
 	KSYM_TRY(ksym_stack_counter_new(replay, opts, &counter));
 	visitor.context = counter;
+	if (!opts->logs)
+		ksym_stack_counter_count_apart(counter);
 	if (opts->view && opts->view->by_weight) {
 		weigher = (struct weigher){ counter, opts->view->memory_ops };
 		visitor.context = &weigher;

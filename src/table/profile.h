@@ -30,8 +30,9 @@ struct ksym_stack {
 };
 
 struct ksym_chain {
-	uint32_t id; /* depends on thread timing, like a frame's */
+	uint32_t id; /* depends on thread timing; not every id is in use */
 	uint32_t depth;
+	struct ksym_chain *kept; /* private to table/stack_set.h */
 	const struct ksym_frame *frames[];
 };
 

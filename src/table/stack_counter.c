@@ -1,16 +1,23 @@
 // SPDX-License-Identifier: MIT
 #include "table/stack_counter.h"
 
-#include "base/shards.h"
+#include "base/pages.h"
+#include "base/parallel.h"
 #include "replay/labels.h"
 #include "replay/off_cpu.h"
 #include "table/sample_reader.h"
+#include "table/stack_set.h"
+
+enum {
+	/* Bytes in the workers' own sets together. Further stacks go to the set that they share. */
+	OWN_SETS_SIZE = 64 << 20,
+	STACKS_PER_THREAD = 2048,
+};
 
 /* What one worker added. */
 struct worker_counts {
-	/* In the order of allocation, so that a loop over them reads memory in sequence. */
-	KSYM_VEC(struct ksym_stack *) stacks;
-	struct ksym_arena arena, chain_arena;
+	struct ksym_stack_set own_set;
+	struct ksym_added_stacks added;
 	KSYM_VEC(struct ksym_count) skipped;
 	KSYM_VEC(uint64_t) skipped_cells;
 
@@ -23,9 +30,10 @@ struct ksym_stack_counter {
 	struct ksym_profile_opts opts;
 	size_t cell_count, own_count;
 	unsigned int jobs;
-	/* The workers share these, so that memory does not grow with their number. */
-	struct ksym_shards stacks, chains;
-	atomic_uint chain_count;
+	size_t own_set_size;	     /* the most bytes for each worker */
+	struct ksym_profile *taking; /* during ksym_stack_counter_take() */
+	atomic_uint chain_ids;
+	struct ksym_stack_set set;
 	struct worker_counts workers[];
 };
 
@@ -46,28 +54,38 @@ struct ksym_error *ksym_stack_counter_new(struct ksym_replay *replay,
 		counter->cell_count = opts->view->cells.len;
 		counter->own_count = ksym_view_own_cells(opts->view);
 	}
-	for (unsigned int i = 0; i < jobs; i++)
-		counter->workers[i].reader = (struct ksym_sample_reader){ replay, opts->view };
-	ksym_shards_init(&counter->stacks);
-	ksym_shards_init(&counter->chains);
+	for (struct worker_counts *each = counter->workers; each < counter->workers + jobs;
+	     each++) {
+		each->reader = (struct ksym_sample_reader){ replay, opts->view };
+		each->added = (struct ksym_added_stacks){ opts->view, &counter->chain_ids };
+	}
+	ksym_stack_set_init(&counter->set);
 	*out = counter;
 	return NULL;
 }
 
+void ksym_stack_counter_count_apart(struct ksym_stack_counter *counter)
+{
+	counter->own_set_size = counter->jobs > 1 ? OWN_SETS_SIZE / counter->jobs : 0;
+	for (unsigned int i = 0; i < counter->jobs; i++)
+		ksym_stack_set_init(&counter->workers[i].own_set);
+}
+
 static void reset(struct ksym_stack_counter *counter)
 {
-	ksym_shards_free(&counter->stacks);
-	ksym_shards_free(&counter->chains);
-	counter->chain_count = 0;
+	ksym_stack_set_free(&counter->set);
+	counter->chain_ids = 0;
 	for (unsigned int i = 0; i < counter->jobs; i++) {
 		struct worker_counts *counts = &counter->workers[i];
 
-		ksym_vec_free(&counts->stacks);
-		ksym_arena_free(&counts->arena);
-		ksym_arena_free(&counts->chain_arena);
+		if (counter->own_set_size)
+			ksym_stack_set_free(&counts->own_set);
+		counts->added.next_chain_id = 0;
+		ksym_vec_free(&counts->added.stacks);
+		ksym_arena_free(&counts->added.arena);
+		ksym_arena_free(&counts->added.chain_arena);
 		ksym_vec_free(&counts->skipped);
 		ksym_vec_free(&counts->skipped_cells);
-		memset(counts, 0, offsetof(struct worker_counts, cells));
 	}
 }
 
@@ -81,133 +99,14 @@ void ksym_stack_counter_free(struct ksym_stack_counter *counter)
 	free(counter);
 }
 
-/* Points the key, which has a call chain, at the one copy of it. False when memory is short. */
-static bool share_chain(struct ksym_stack_counter *counter, struct worker_counts *counts,
-			struct ksym_stack *key)
-{
-	size_t size = key->depth * sizeof(key->frames[0]);
-	uint64_t hash = ksym_hash_bytes(key->frames, size, 0);
-	KSYM_LOCKED_INDEX(index, &counter->chains, hash);
-	struct ksym_chain *chain;
-
-	ksym_index_for_each(chain, index, hash) {
-		if (chain->depth == key->depth && memcmp(chain->frames, key->frames, size) == 0)
-			break;
-	}
-	if (!chain) {
-		chain = ksym_arena_alloc(&counts->chain_arena, sizeof(*chain) + size);
-		if (!chain || !ksym_index_add(index, hash, chain))
-			return false;
-		*chain = (struct ksym_chain){ counter->chain_count++, key->depth };
-		memcpy(chain->frames, key->frames, size);
-	}
-	key->frames = chain->frames;
-	return true;
-}
-
-/* What a key's cell points to; without data for a number. */
-static struct ksym_bytes cell_bytes(const struct ksym_view *view, const struct ksym_stack *stack,
-				    size_t cell)
-{
-	const struct ksym_column *column = view->cells.at[cell].column;
-	const char *text;
-
-	if (column->cell_size)
-		return (struct ksym_bytes){ stack->cells[cell].object, column->cell_size };
-	if (column->type != KSYM_TYPE_STRING)
-		return (struct ksym_bytes){ 0 };
-	text = stack->cells[cell].text ?: "";
-	return (struct ksym_bytes){ (const uint8_t *)text, strlen(text) + 1 };
-}
-
-#define for_each_key_cell(cell, view, stack)                               \
-	for (uint64_t rest = (stack)->cells ? (view)->key_cells : 0, cell; \
-	     rest && (cell = (uint64_t)__builtin_ctzll(rest), true); rest &= rest - 1)
-
-static uint64_t hash_stack(const struct ksym_view *view, const struct ksym_stack *key)
-{
-	uint64_t hash = ksym_hash_mix((uintptr_t)key->leaf, (uintptr_t)key->comm + key->event);
-
-	hash = ksym_hash_mix(hash, (uint64_t)(uint32_t)key->pid << 32 | (uint32_t)key->tid);
-	hash = ksym_hash_mix(hash, (uintptr_t)key->frames + (uint32_t)key->cpu);
-	for_each_key_cell(i, view, key) {
-		struct ksym_bytes bytes = cell_bytes(view, key, i);
-
-		hash = ksym_hash_mix(hash, bytes.data ? ksym_hash_bytes(bytes.data, bytes.size, 0)
-						      : key->cells[i].number);
-	}
-	return hash;
-}
-
-static bool is_same_stack(const struct ksym_view *view, const struct ksym_stack *a,
-			  const struct ksym_stack *b)
-{
-	for_each_key_cell(i, view, a) {
-		struct ksym_bytes left = cell_bytes(view, a, i), right = cell_bytes(view, b, i);
-
-		if (left.data ? left.size != right.size ||
-					memcmp(left.data, right.data, left.size) != 0
-			      : a->cells[i].number != b->cells[i].number)
-			return false;
-	}
-	return a->leaf == b->leaf && a->comm == b->comm && a->event == b->event &&
-	       a->pid == b->pid && a->tid == b->tid && a->cpu == b->cpu && a->cut == b->cut &&
-	       a->wait_state == b->wait_state && a->frames == b->frames;
-}
-
-/* Gives NULL when memory is short. */
-static struct ksym_stack *copy_stack(const struct ksym_stack_counter *counter,
-				     struct ksym_arena *arena, const struct ksym_stack *key)
-{
-	struct ksym_stack *stack = ksym_arena_copy(arena, key, sizeof(*key));
-
-	if (!stack || !key->cells)
-		return stack;
-	stack->cells =
-		ksym_arena_copy(arena, key->cells, counter->cell_count * sizeof(*key->cells));
-	for_each_key_cell(i, counter->opts.view, stack) {
-		struct ksym_bytes bytes = cell_bytes(counter->opts.view, key, i);
-
-		if (bytes.data &&
-		    !(stack->cells[i].object = ksym_arena_copy(arena, bytes.data, bytes.size)))
-			return NULL;
-	}
-	return stack->cells ? stack : NULL;
-}
-
-static struct ksym_stack *count_shared(struct ksym_stack_counter *counter,
-				       struct worker_counts *counts, const struct ksym_stack *key)
-{
-	const struct ksym_view *view = counter->opts.view;
-	uint64_t hash = hash_stack(view, key);
-	KSYM_LOCKED_INDEX(index, &counter->stacks, hash);
-	struct ksym_stack *stack;
-
-	ksym_index_for_each(stack, index, hash) {
-		if (is_same_stack(view, stack, key))
-			break;
-	}
-	if (stack) {
-		if (key->cells && key->samples)
-			ksym_cells_merge(view, &stack->cells->number, &key->cells->number,
-					 !stack->samples, 0);
-		ksym_count_add_shared(&stack->count, key->count);
-	} else {
-		stack = copy_stack(counter, &counts->arena, key);
-		if (stack &&
-		    !(ksym_vec_push(&counts->stacks, stack) && ksym_index_add(index, hash, stack)))
-			stack = NULL;
-	}
-	return stack;
-}
-
 /* Adds the count and the aggregates of `key` to its stack. Gives NULL when memory is short. */
 static struct ksym_stack *count_stack(struct ksym_stack_counter *counter,
 				      struct worker_counts *counts, struct ksym_stack *key)
 {
-	if (key->depth && !share_chain(counter, counts, key))
-		return NULL;
-	return count_shared(counter, counts, key);
+	bool has_room =
+		counts->added.arena.total + counts->added.chain_arena.total < counter->own_set_size;
+
+	return ksym_stack_set_add(has_room ? &counts->own_set : &counter->set, &counts->added, key);
 }
 
 static struct ksym_error *add_sample(struct ksym_stack_counter *counter, struct ksym_worker *worker,
@@ -308,7 +207,7 @@ static size_t count_stacks(const struct ksym_stack_counter *counter)
 	size_t count = 0;
 
 	for (unsigned int i = 0; i < counter->jobs; i++)
-		count += counter->workers[i].stacks.len;
+		count += counter->workers[i].added.stacks.len;
 	return count;
 }
 
@@ -331,12 +230,47 @@ static struct ksym_error *sort_by_event(struct ksym_profile *profile)
 	return NULL;
 }
 
+static struct ksym_error *merge_own_sets(struct ksym_stack_counter *counter, unsigned int jobs)
+{
+	struct ksym_stack_set *sets[KSYM_MAX_JOBS + 1] = { &counter->set };
+
+	for (unsigned int i = 0; i < counter->jobs; i++)
+		sets[i + 1] = &counter->workers[i].own_set;
+	return ksym_stack_sets_merge(sets, counter->jobs + 1, counter->opts.view, jobs);
+}
+
+/* Drops one worker's stacks that have no samples, and adds the others to the totals. */
+static struct ksym_error *settle_stacks(void *context, unsigned int worker KSYM_UNUSED,
+					size_t index)
+{
+	struct ksym_stack_counter *counter = context;
+	__auto_type stacks = &counter->workers[index].added.stacks;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < stacks->len;) {
+		uint32_t event = stacks->at[i]->event;
+		struct ksym_count sum = { 0 };
+
+		for (; i < stacks->len && stacks->at[i]->event == event; i++) {
+			ksym_count_add(&sum, stacks->at[i]->count);
+			if (!stacks->at[i]->samples)
+				continue;
+			ksym_stack_settle(stacks->at[i]);
+			stacks->at[kept++] = stacks->at[i];
+		}
+		ksym_count_add_shared(&counter->taking->totals.at[event], sum);
+	}
+	stacks->len = kept;
+	return NULL;
+}
+
 static struct ksym_error *move_stacks(struct ksym_stack_counter *counter,
 				      struct ksym_profile *profile)
 {
 	size_t events = ksym_replay_header(counter->replay)->events.len;
+	unsigned int jobs = (unsigned int)KSYM_MIN(1 + count_stacks(counter) / STACKS_PER_THREAD,
+						   counter->jobs);
 
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&profile->stacks, count_stacks(counter)));
 	while (profile->totals.len < events) {
 		KSYM_TRY_ALLOC(ksym_vec_push(&profile->totals, (struct ksym_count){ 0 }));
 		KSYM_TRY_ALLOC(ksym_vec_push(&profile->skipped, (struct ksym_count){ 0 }));
@@ -344,22 +278,25 @@ static struct ksym_error *move_stacks(struct ksym_stack_counter *counter,
 	while (profile->skipped_cells.len < events * counter->cell_count)
 		KSYM_TRY_ALLOC(ksym_vec_push(&profile->skipped_cells, 0));
 
+	if (counter->own_set_size)
+		KSYM_TRY(merge_own_sets(counter, jobs));
+	counter->taking = profile;
+	KSYM_TRY(ksym_parallel_for(jobs, counter->jobs, settle_stacks, counter));
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&profile->stacks, count_stacks(counter)));
+	ksym_pages_prefer_huge(profile->stacks.at, count_stacks(counter) * sizeof(void *));
 	for (unsigned int i = 0; i < counter->jobs; i++) {
 		struct worker_counts *counts = &counter->workers[i];
 
-		ksym_vec_for_each(stack, &counts->stacks) {
-			if ((*stack)->samples)
-				profile->stacks.at[profile->stacks.len++] = *stack;
-			ksym_count_add(&profile->totals.at[(*stack)->event], (*stack)->count);
-		}
+		ksym_vec_for_each(stack, &counts->added.stacks)
+			profile->stacks.at[profile->stacks.len++] = *stack;
 		for (size_t event = 0; event < counts->skipped.len; event++)
 			ksym_count_add(&profile->skipped.at[event], counts->skipped.at[event]);
 		for (size_t cell = 0; cell < counts->skipped_cells.len; cell++)
 			profile->skipped_cells.at[cell] += counts->skipped_cells.at[cell];
-		ksym_arena_take(&profile->arena, &counts->arena);
-		ksym_arena_take(&profile->arena, &counts->chain_arena);
+		ksym_arena_take(&profile->arena, &counts->added.arena);
+		ksym_arena_take(&profile->arena, &counts->added.chain_arena);
 	}
-	profile->chain_count = counter->chain_count;
+	profile->chain_count = counter->chain_ids;
 	reset(counter);
 	return NULL;
 }

@@ -14,6 +14,12 @@ struct ksym_error *ksym_stack_counter_new(struct ksym_replay *replay,
 void ksym_stack_counter_free(struct ksym_stack_counter *counter);
 KSYM_DEFINE_CLEANUP(struct ksym_stack_counter, ksym_stack_counter_free);
 
+/*
+ * Lets each worker count by itself, which spares most traffic between the cores' caches. The stack
+ * that a sample was added to, or that was saved, may then be replaced by an equal one at the end.
+ */
+void ksym_stack_counter_count_apart(struct ksym_stack_counter *counter);
+
 /* On any worker. `own` holds the cells that the view's analysis supplies, or is NULL. */
 struct ksym_error *ksym_stack_counter_add(struct ksym_stack_counter *counter,
 					  struct ksym_worker *worker,
