@@ -8,7 +8,6 @@
 #include <inttypes.h>
 
 #include "base/parallel.h"
-#include "perfdata/branch.h"
 #include "table/rows.h"
 #include "table/stack_counter.h"
 
@@ -136,8 +135,7 @@ static struct ksym_error *add_step(struct history_worker *state, struct ksym_wor
 	struct address_sums *source, *target;
 	struct step step = { .passes = 1 };
 
-	KSYM_TRY(ksym_worker_locate_code(worker, sample, branch->from, &step.from));
-	KSYM_TRY(ksym_worker_locate_code(worker, sample, branch->to, &step.to));
+	KSYM_TRY(ksym_branch_locate(worker, sample, branch, &step.from, &step.to));
 	KSYM_TRY_ALLOC(source = sums_of(state, step.from));
 	KSYM_TRY_ALLOC(target = sums_of(state, step.to));
 	source->departures++;
@@ -228,8 +226,7 @@ static struct ksym_error *count_sample(void *context, struct ksym_worker *worker
 	for (uint32_t i = 0; i < ksym_branch_count(&sample->fields); i++) {
 		struct ksym_branch_entry branch = ksym_branch_at(&sample->fields, i);
 
-		/* Some kernels pass on the slots that the processor has not filled. */
-		if (!branch.from && !branch.to)
+		if (ksym_branch_is_empty(&branch))
 			continue;
 		KSYM_TRY(add_step(state, worker, sample, &branch));
 		cells[BRANCHES].number++;

@@ -3,7 +3,7 @@
 #include "analysis/branches.h"
 
 #include "base/json.h"
-#include "perfdata/branch.h"
+#include "replay/trace_fields.h"
 #include "table/stack_counter.h"
 #include "table/value.h"
 
@@ -120,6 +120,18 @@ bool ksym_branches_are_named(const char *list)
 	return false;
 }
 
+struct ksym_error *ksym_branch_locate(struct ksym_worker *worker, const struct ksym_sample *sample,
+				      const struct ksym_branch_entry *branch,
+				      struct ksym_frame **from, struct ksym_frame **to)
+{
+	KSYM_TRY(ksym_worker_locate_code(worker, sample, branch->from, from));
+	KSYM_TRY(ksym_worker_locate_code(worker, sample, branch->to, to));
+	if (ksym_branch_is_empty(branch))
+		return NULL;
+	KSYM_TRY(ksym_worker_count_frame(worker, *from));
+	return ksym_worker_count_frame(worker, *to);
+}
+
 struct counting {
 	struct ksym_stack_counter *counter;
 	const struct ksym_perf_header *header;
@@ -145,8 +157,7 @@ static struct ksym_error *count_branches(void *context, struct ksym_worker *work
 		};
 		struct ksym_frame *source;
 
-		KSYM_TRY(ksym_worker_locate_code(worker, sample, branch.from, &source));
-		KSYM_TRY(ksym_worker_locate_code(worker, sample, branch.to, &target.leaf));
+		KSYM_TRY(ksym_branch_locate(worker, sample, &branch, &source, &target.leaf));
 		if (counting->hide_unnamed && !(source->name && target.leaf->name))
 			continue;
 		cells[DSO_FROM].object = cells[SYMBOL_FROM].object = source;

@@ -3,6 +3,7 @@
 #ifndef KSYM_ANALYSIS_BRANCHES_H
 #define KSYM_ANALYSIS_BRANCHES_H
 
+#include "perfdata/branch.h"
 #include "table/profile.h"
 
 /* Gives the view the keys of branches. The common keys, such as `symbol`, tell of the target. */
@@ -13,6 +14,11 @@ bool ksym_branches_are_named(const char *list);
 struct ksym_error *ksym_branches_collect(struct ksym_replay *replay,
 					 const struct ksym_profile_opts *opts,
 					 struct ksym_profile **out);
+
+/* From a visitor: the named frames of a branch's ends, which count for the summary of reasons. */
+struct ksym_error *ksym_branch_locate(struct ksym_worker *worker, const struct ksym_sample *sample,
+				      const struct ksym_branch_entry *branch,
+				      struct ksym_frame **from, struct ksym_frame **to);
 
 void ksym_branch_history_add_columns(struct ksym_view *view);
 /* As ksym_profile_collect(), with each sample's branches between its leaf and its callers. */

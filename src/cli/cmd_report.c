@@ -255,6 +255,17 @@ static struct ksym_error *check_samples(const struct report_args *args,
 	return ksym_error_new("%s has no samples%s", ksym_replay_path(profile->replay), which);
 }
 
+static struct ksym_error *prepare_branches(struct report_args *args)
+{
+	struct session *session = &args->session;
+	bool shows_time = args->latency || args->parallelism.len ||
+			  ksym_replay_off_cpu_event(session->replay);
+
+	KSYM_TRY(branch_args_prepare(&args->branches, &args->table, shows_time, session->replay));
+	session->shows_branches = args->branches.collect;
+	return NULL;
+}
+
 static struct ksym_error *prepare_latency(struct report_args *args)
 {
 	struct ksym_replay *replay = args->session.replay;
@@ -335,11 +346,8 @@ static struct ksym_error *report(struct report_args *args)
 		return session_print_header(session);
 	if (view->by_weight)
 		KSYM_TRY(ksym_memory_report_prepare(&args->memory, view, session->replay));
-	if (ksym_replay_off_cpu_event(session->replay))
-		args->branches.table = CHOICE_NO;
-	args->usage_error =
-		branch_args_prepare(&args->branches, &args->table, args->latency || args->parallelism.len, session->replay) ?:
-		prepare_latency(args) ?: table_args_prepare(&args->table, session->replay, &opts) ?: prepare_waits(args);
+	args->usage_error = prepare_branches(args) ?: prepare_latency(args) ?:
+			    table_args_prepare(&args->table, session->replay, &opts) ?: prepare_waits(args);
 	if (args->usage_error)
 		return NULL;
 

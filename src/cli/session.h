@@ -14,6 +14,7 @@ struct session {
 	bool names_itself;   /* the summary starts with the path, as there are several */
 	bool rereads;	     /* even a pipe must be read more than once */
 	bool shows_topology; /* in the header, for -I */
+	bool shows_branches; /* whose ends are reported in place of the fields of tracepoints */
 	bool shows_fields;   /* of tracepoints, whose names are reported even with the next */
 	bool shows_no_names; /* the output has no names, so unnamed samples are not reported */
 };

@@ -110,11 +110,11 @@ struct ksym_error *ksym_summary_put_unnamed(struct ksym_buf *out, struct ksym_re
 	return put_summary(out, replay, &stats, "samples", suggest_explain);
 }
 
-struct ksym_error *ksym_summary_put_unnamed_fields(struct ksym_buf *out, struct ksym_replay *replay,
+struct ksym_error *ksym_summary_put_unnamed_fields(struct ksym_buf *out, struct ksym_replay *replay, const char *what,
 						   bool suggest_explain)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats stats = { 0 };
 
 	KSYM_TRY(ksym_replay_field_stats(replay, &stats));
-	return put_summary(out, replay, &stats, "addresses in tracepoint fields", suggest_explain);
+	return put_summary(out, replay, &stats, what, suggest_explain);
 }

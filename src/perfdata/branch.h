@@ -20,6 +20,12 @@ static inline uint32_t ksym_branch_count(const struct ksym_perf_sample *sample)
 
 struct ksym_branch_entry ksym_branch_at(const struct ksym_perf_sample *sample, uint32_t index);
 
+/* Some kernels pass on the slots that the processor has not filled. */
+static inline bool ksym_branch_is_empty(const struct ksym_branch_entry *branch)
+{
+	return !branch->from && !branch->to;
+}
+
 /* "COND", "CALL" and so on, as perf spells them; "" if unknown. Some depend on the machine. */
 const char *ksym_branch_type_name(const struct ksym_perf_header *header, unsigned int type);
 

@@ -33,27 +33,6 @@ static struct ksym_error *compose_processor(struct ksym_perf_header *header)
 	return NULL;
 }
 
-/* Which CPUs lie in which NUMA node. The nodes' amounts of memory are left as zero. */
-static struct ksym_error *compose_nodes(struct ksym_perf_header *header)
-{
-	KSYM_AUTO(ksym_vec_free) struct ksym_numbers nodes = { 0 };
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf section = { 0 };
-	struct ksym_sysfs_value list;
-
-	if (!ksym_sysfs_value_read(&list, "/sys/devices/system/node/online"))
-		return NULL;
-	KSYM_TRY(ksym_numbers_parse(&nodes, list.text));
-	ksym_put_u32(&section, nodes.len, header->swap);
-	ksym_vec_for_each(node, &nodes) {
-		if (!ksym_sysfs_value_read(&list, "/sys/devices/system/node/node%d/cpulist", *node))
-			return NULL;
-		ksym_put_u32(&section, *node, header->swap);
-		ksym_buf_fill(&section, 0, 2 * sizeof(uint64_t));
-		ksym_perf_string_encode(list.text, header->swap, &section);
-	}
-	return ksym_perf_compose_section(header, KSYM_PERF_FEATURE_NUMA_TOPOLOGY, &section);
-}
-
 struct ksym_error *ksym_describe_host(struct ksym_perf_header *header, int argc,
 				      const char *const *argv)
 {
@@ -68,7 +47,7 @@ struct ksym_error *ksym_describe_host(struct ksym_perf_header *header, int argc,
 	KSYM_TRY(ksym_perf_compose_string(header, KSYM_PERF_FEATURE_VERSION, "ksym " KSYM_VERSION));
 	KSYM_TRY(ksym_perf_compose_string(header, KSYM_PERF_FEATURE_ARCH, names.machine));
 	KSYM_TRY(compose_processor(header));
-	KSYM_TRY(compose_nodes(header));
+	KSYM_TRY(ksym_describe_topology(header));
 
 	ksym_put_u32(&section, get_nprocs_conf(), header->swap);
 	ksym_put_u32(&section, get_nprocs(), header->swap);

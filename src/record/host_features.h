@@ -16,5 +16,7 @@ struct ksym_error *ksym_describe_clock(struct ksym_perf_header *header, clockid_
 /* header.c: the formats of the tracepoints among the events, if there are any. */
 struct ksym_error *ksym_describe_tracepoints(const struct ksym_events *events,
 					     struct ksym_perf_header *header);
+/* The part of ksym_describe_host() that tells of CPUs, caches and NUMA nodes. */
+struct ksym_error *ksym_describe_topology(struct ksym_perf_header *header);
 
 #endif

@@ -89,6 +89,11 @@ def test_filtered_branches_stay_in_the_total(branches):
     assert "# Samples: 2 " in report("--pid", 2).stdout
 
 
+def test_an_end_without_a_name_gets_its_reason():
+    write((1, [MAIN], [(MAIN, 0x10, flags()), (0, 0, 0)]))
+    assert "1 of 2 ends of branches (50.0%) have no name" in report().stderr
+
+
 def test_samples_are_counted_on_request(branches):
     assert rows("--no-branch-stack", "--no-children", "-g", "none", "-s", "sym") == [("100.00%", "2", "[k] toy_read")]
     assert "Children" in report("--children").stdout

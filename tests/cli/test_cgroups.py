@@ -3,7 +3,7 @@
 import struct
 
 import pytest
-from support.programs import ksym
+from support.programs import KSYM, ksym, need_sampling, run
 from support.recording import (IP_TID_TIME_CALLCHAIN_CPU_PERIOD, SAMPLE, SAMPLE_ID_ALL, USER, Recording, padded,
                                record)
 
@@ -32,6 +32,13 @@ def test_field_from_a_file_and_a_pipe(recording):
     assert paths.split() == [b"/web"] * 3 + [rb"/new\x1b"] * 2 + [b"unknown"]
     assert ksym("script", "-F", "cgroup", "-i", "-", input=recording.as_pipe(), text=False).stdout == paths
     assert "PERF_RECORD_CGROUP cgroup: 7 /web\n" in ksym("script", "--show-cgroup-events").stdout
+
+
+def test_a_real_recording_is_read_as_perf_reads_it():
+    need_sampling()
+    ksym("record", "-o", "perf.data", "--all-cgroups", "-e", "page-faults", "-c", 1, "true")
+    ours, perfs = (run(tool, "report", "--stdio", "-q", "-n", "-s", "cgroup").stdout.split() for tool in (KSYM, "perf"))
+    assert ours == perfs and ours[2].startswith("/")
 
 
 @pytest.mark.parametrize("args", [("report", "-s", "cgroup"), ("script", "-F", "cgroup")])

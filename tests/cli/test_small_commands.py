@@ -34,6 +34,16 @@ def test_evlist_and_topology_are_as_perf_prints_them(grouped):
     assert "CPU_TOPOLOGY info available, use -I" in ksym("report", "--header-only").stdout
 
 
+def test_record_stores_the_topology_that_perf_stores(grouped):
+    def topology():
+        text = run("perf", "report", "--header-only", "-I").stdout
+        return sorted(re.findall(r"^#(?: sibling| CPU \d| node\d+ cpu|  L\d).*|total = \d+", text, re.MULTILINE))
+
+    perfs = topology()
+    ksym("record", "-o", "perf.data", "true")
+    assert perfs and topology() == perfs
+
+
 def test_evlist_reads_a_pipe():
     assert ksym("evlist", "-i", "-", input=Recording().as_pipe(), text=False).stdout.startswith(b"cpu-clock")
 

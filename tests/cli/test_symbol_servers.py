@@ -158,6 +158,12 @@ def test_vmlinux_and_modules_come_from_the_server(kernel, monkeypatch):
             next(Path("fetched").glob(f"{CORE_ID}/debuginfo")))
 
 
+def test_inline_frames_of_the_kernel_and_modules_need_no_flag(kernel):
+    files = "--vmlinux", "served/vmlinux", "--module-path", "served"
+    assert ksym("script", "-F", "ip,sym", *files).stdout.count(" store (inlined)\n") == 2
+    assert "store" not in ksym("script", "-F", "ip,sym", "--no-inline", *files).stdout
+
+
 def test_inline_frames_alone_start_a_download_only_on_request(impostor):
     path = spinner("app", "spin")
     recording = Recording()
