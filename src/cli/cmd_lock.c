@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* `ksym lock`: records and sums up the waits for the kernel's locks. */
 #include "cli/analysis_command.h"
+#include "cli/perf_flags.h"
 #include "output/lock.h"
 
 struct lock_args {
@@ -225,9 +226,10 @@ static int run_lock(struct words *words)
 		return run_table(&contention_command, &contention, words);
 	if (is_subcommand(name, "report"))
 		return run_table(&report_command, &report, words);
-	return fail_usage(&cmd_lock,
-			  ksym_error_new("'%s' is not 'record', 'contention' or 'report'%s", name,
-					 ksym_streq(name, "script") ? "; use 'ksym script'" : ""));
+	return fail_usage(
+		&cmd_lock,
+		perf_refuse_subcommand("lock", name)
+			?: ksym_error_new("'%s' is not 'record', 'contention' or 'report'", name));
 }
 
 const struct command cmd_lock = {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* `ksym sched`: records the scheduler, and shows when each thread ran and how long it waited. */
 #include "cli/analysis_command.h"
+#include "cli/perf_flags.h"
 #include "cli/terminal.h"
 #include "output/sched.h"
 
@@ -188,8 +189,9 @@ static int run_sched(struct words *words)
 	if (!is_subcommand(name, "latency") && !is_subcommand(name, "timehist"))
 		return fail_usage(
 			&cmd_sched,
-			ksym_error_new("'%s' is not 'record', 'latency' or 'timehist'%s", name,
-				       ksym_streq(name, "script") ? "; use 'ksym script'" : ""));
+			perf_refuse_subcommand("sched", name)
+				?: ksym_error_new("'%s' is not 'record', 'latency' or 'timehist'",
+						  name));
 	status = (is_subcommand(name, "latency") ? run_latency : run_timehist)(&args, words);
 	ksym_sched_free(&args.sched);
 	return status;

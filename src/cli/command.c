@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/escape.h"
+#include "cli/perf_flags.h"
 #include "cli/terminal.h"
 
 void say(const char *format, ...)
@@ -115,5 +116,7 @@ void command_parse_flags(const struct command *command, void *args, struct words
 {
 	command_parse(command, args, words);
 	if (words->count)
-		exit(fail_usage(command, ksym_error_new("unexpected argument '%s'", words->at[0])));
+		exit(fail_usage(command, perf_refuse_subcommand(command->name, words->at[0])
+						 ?: ksym_error_new("unexpected argument '%s'",
+								   words->at[0])));
 }

@@ -10,7 +10,6 @@ static const struct perf_flags {
 	  "addr2line code-with-type demangle-kernel insn-stat skip-empty stdio-color type-stat" },
 	{ "data", "fiv", "all force input time to-ctf to-json tod verbose" },
 	{ "inject", "B", "aslr convert-callchain mmap2-buildid-all mmap2-buildids unwind-style" },
-	{ "list", "o", "output" },
 	{ "lock", "D", "dump-raw-trace output" },
 	{ "mem", "DUx", "dump-raw-samples field-separator hide-unresolved" },
 	{ "mem record", "fx", "dump-raw-samples field-separator force hide-unresolved input" },
@@ -23,7 +22,11 @@ static const struct perf_flags {
 	  "dump-unsorted-raw-trace graph-function list-dlfilters max-blocks merge-callchains "
 	  "show-bpf-events show-namespace-events show-on-off-events show-round-events "
 	  "show-text-poke-events stop-bt switch-off switch-on unwind-style xed" },
+	{ "stat", "g", "group" },
 	{ "top", "", "addr2line branch-history filter" },
+	{ "trace", "",
+	  "force-btf libtraceevent_print map-dump print-sample proc-map-timeout "
+	  "show-on-off-events switch-off switch-on tool_stats" },
 };
 
 /* Commands such as "sched record" and "mem report" pass their flags on. */
@@ -66,4 +69,24 @@ bool perf_has_name(const char *command, const char *word, size_t len, bool may_a
 			return true;
 	}
 	return false;
+}
+
+struct ksym_error *perf_refuse_subcommand(const char *command, const char *name)
+{
+	static const struct {
+		const char *command, *names;
+	} subcommands[] = {
+		{ "lock", "info script" },
+		{ "sched", "map replay script stats" },
+		{ "script", "record report" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(subcommands); i++) {
+		if (ksym_streq(subcommands[i].command, command) &&
+		    is_listed(subcommands[i].names, name, strlen(name), false))
+			return ksym_error_new(
+				"ksym does not support perf's '%s %s'%s", command, name,
+				ksym_streq(name, "script") ? "; use 'ksym script'" : "");
+	}
+	return NULL;
 }

@@ -75,14 +75,8 @@ static int run_version(const char *called_as, const struct words *words)
 
 static bool is_perf_command(const char *name)
 {
-	static const char *const names[] = {
-		"annotate", "archive", "bench",	 "buildid-cache", "buildid-list", "c2c",
-		"check",    "config",  "daemon", "data",	  "diff",	  "evlist",
-		"ftrace",   "inject",  "iostat", "kallsyms",	  "kmem",	  "kvm",
-		"kwork",    "list",    "lock",	 "mem",		  "probe",	  "record",
-		"report",   "sched",   "script", "stat",	  "test",	  "timechart",
-		"top",	    "trace",
-	};
+	static const char *const names[] = { "bench",  "config", "daemon", "ftrace",
+					     "iostat", "kwork",	 "test",   "timechart" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (ksym_streq(names[i], name))

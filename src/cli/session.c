@@ -165,8 +165,11 @@ static struct ksym_error *summarise(const struct session *session)
 		KSYM_TRY(ksym_summary_put_unnamed(&unnamed, session->replay, session->input));
 	say_unnamed(session, &unnamed);
 	if (!session->shows_no_names || session->shows_fields)
-		KSYM_TRY(
-			ksym_summary_put_unnamed_fields(&unnamed, session->replay, session->shows_branches ? "ends of branches" : "addresses in tracepoint fields", session->input));
+		KSYM_TRY(ksym_summary_put_unnamed_fields(&unnamed, session->replay,
+							 session->shows_branches
+								 ? "ends of branches"
+								 : "addresses in tracepoint fields",
+							 session->input));
 	say_unnamed(session, &unnamed);
 	return NULL;
 }

@@ -110,8 +110,8 @@ struct ksym_error *ksym_summary_put_unnamed(struct ksym_buf *out, struct ksym_re
 	return put_summary(out, replay, &stats, "samples", suggest_explain);
 }
 
-struct ksym_error *ksym_summary_put_unnamed_fields(struct ksym_buf *out, struct ksym_replay *replay, const char *what,
-						   bool suggest_explain)
+struct ksym_error *ksym_summary_put_unnamed_fields(struct ksym_buf *out, struct ksym_replay *replay,
+						   const char *what, bool suggest_explain)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_miss_stats stats = { 0 };
 

@@ -9,7 +9,7 @@
 struct ksym_error *ksym_summary_put_unnamed(struct ksym_buf *out, struct ksym_replay *replay,
 					    bool suggest_explain);
 /* The same for the code addresses in the tracepoint fields that were shown. */
-struct ksym_error *ksym_summary_put_unnamed_fields(struct ksym_buf *out, struct ksym_replay *replay, const char *what,
-						   bool suggest_explain);
+struct ksym_error *ksym_summary_put_unnamed_fields(struct ksym_buf *out, struct ksym_replay *replay,
+						   const char *what, bool suggest_explain);
 
 #endif

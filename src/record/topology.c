@@ -63,7 +63,8 @@ static void put_id(struct ksym_buf *section, const char *file, int cpu, bool swa
 {
 	int64_t id;
 
-	ksym_put_u32(section, ksym_read_number(&id, CPU_DIR "topology/%s", cpu, file) ? id : -1, swap);
+	ksym_put_u32(section, ksym_read_number(&id, CPU_DIR "topology/%s", cpu, file) ? id : -1,
+		     swap);
 }
 
 static struct ksym_error *compose_cpus(struct ksym_perf_header *header, int cpus)
@@ -96,11 +97,14 @@ static void put_cache(struct ksym_buf *out, int cpu, int index, const char *shar
 	int64_t number;
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		ksym_put_u32(out, ksym_read_number(&number, CACHE_FILE, cpu, index, numbers[i]) ? number : 0,
+		ksym_put_u32(out,
+			     ksym_read_number(&number, CACHE_FILE, cpu, index, numbers[i]) ? number
+											   : 0,
 			     swap);
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
 		ksym_perf_string_encode(
-			ksym_sysfs_value_read(&value, CACHE_FILE, cpu, index, texts[i]) ? value.text : "",
+			ksym_sysfs_value_read(&value, CACHE_FILE, cpu, index, texts[i]) ? value.text
+											: "",
 			swap, out);
 	ksym_perf_string_encode(sharers, swap, out);
 }
@@ -114,7 +118,8 @@ static struct ksym_error *compose_caches(struct ksym_perf_header *header, int cp
 
 	for (int cpu = 0; cpu < cpus; cpu++) {
 		for (int index = 0;
-		     ksym_sysfs_value_read(&list, CACHE_FILE, cpu, index, "shared_cpu_list"); index++) {
+		     ksym_sysfs_value_read(&list, CACHE_FILE, cpu, index, "shared_cpu_list");
+		     index++) {
 			if (!is_first_in(list.text, cpu))
 				continue;
 			put_cache(&caches, cpu, index, list.text, header->swap);

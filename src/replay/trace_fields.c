@@ -142,7 +142,8 @@ struct ksym_error *ksym_worker_count_code_fields(struct ksym_worker *worker,
 	return NULL;
 }
 
-struct ksym_error *ksym_worker_count_frame(struct ksym_worker *worker, const struct ksym_frame *frame)
+struct ksym_error *ksym_worker_count_frame(struct ksym_worker *worker,
+					   const struct ksym_frame *frame)
 {
 	return ksym_count_field(container_of(worker, struct ksym_pass_worker, visible), frame);
 }

@@ -30,6 +30,7 @@ struct ksym_error *ksym_worker_count_code_fields(struct ksym_worker *worker,
 						 const struct ksym_tracepoint *tracepoint);
 
 /* Counts another named frame with those of the fields, such as the end of a branch. */
-struct ksym_error *ksym_worker_count_frame(struct ksym_worker *worker, const struct ksym_frame *frame);
+struct ksym_error *ksym_worker_count_frame(struct ksym_worker *worker,
+					   const struct ksym_frame *frame);
 
 #endif

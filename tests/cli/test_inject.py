@@ -13,7 +13,7 @@ from support.programs import ksym, need_sampling, run
 from support.recorder import build_busy
 from support.recording import record
 
-NAMES = ["script", "-F", "time,ip,sym,symoff,dso"]
+NAMES = ["script", "--no-inline", "-F", "time,ip,sym,symoff,dso"]
 
 
 def test_unknown_records_and_features_survive_files_and_pipes(toy):

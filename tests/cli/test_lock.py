@@ -184,7 +184,7 @@ def test_output_goes_to_a_file_but_never_over_the_recording(mixed):
 
 
 @pytest.mark.parametrize("words, complaint", [
-    ([], "is missing"), (["info"], "'info' is not"), (["contention", "-k", "acquired"], "'acquired' is no key"),
+    ([], "is missing"), (["info"], "perf's 'lock info'"), (["contention", "-k", "acquired"], "'acquired' is no key"),
     (["contention", "-Y", "latch"], "'latch' is no type"), (["contention", "-lt"], "not both"),
     (["contention", "-b"], "ksym lock record"), (["report", "-F", "wait"], "'wait' is no key"),
 ])

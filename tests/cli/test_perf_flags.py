@@ -32,6 +32,11 @@ def test_a_flag_of_a_recent_perf_is_refused_as_such(args):
     assert "does not support this flag of perf's" in ksym(*args.split(), status=129).stderr
 
 
+@pytest.mark.parametrize("words", ["sched map", "lock info", "script report"])
+def test_a_subcommand_of_perf_is_refused_as_such(words):
+    assert f"does not support perf's '{words}'" in ksym(*words.split(), status=129).stderr
+
+
 def test_other_flags_are_unknown():
     assert "unknown flag --frob" in ksym("report", "--frob", status=129).stderr
 

@@ -150,7 +150,7 @@ def test_times_across_lost_records_are_left_out(source):
 
 
 @pytest.mark.parametrize("words, complaint", [
-    ([], "is missing"), (["map"], "'map' is not"), (["latency", "-s", "mean"], "'mean' is no key"),
+    ([], "is missing"), (["map"], "perf's 'sched map'"), (["latency", "-s", "mean"], "'mean' is no key"),
     (["timehist", "-sw"], "-w, -M and -n"), (["timehist", "--prio", "high"], "--prio"),
 ])
 def test_mistakes_are_named(words, complaint):

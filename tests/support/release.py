@@ -7,8 +7,8 @@ from .programs import ROOT, run
 
 FOLDER = ROOT / "tests/data/release-0.1"
 RECORDINGS = ["plain", "compressed", "pipe", "self-contained", "injected"]
-SCRIPT = "script", "--ns", "-F", "comm,pid,tid,time,period,event,ip,sym,symoff,dso"
-REPORT = "report", "--stdio", "-n", "-t", ";", "-g", "none", "--sort", "comm,dso,sym"
+SCRIPT = "script", "--no-inline", "--ns", "-F", "comm,pid,tid,time,period,event,ip,sym,symoff,dso"
+REPORT = "report", "--no-inline", "--stdio", "-n", "-t", ";", "-g", "none", "--sort", "comm,dso,sym"
 
 
 def unpack(folder):

@@ -73,7 +73,7 @@ def busy(boot):
 
 
 def named(*flags):
-    result = ksym("script", "-F", "ip,sym", *flags)
+    result = ksym("script", "--no-inline", "-F", "ip,sym", *flags)
     return [line.split()[-1] for line in result.stdout.splitlines() if line], result.stderr
 
 

@@ -52,7 +52,7 @@ SAME_BOOT = """
     for name in ksym_left ksym_right; do rmmod $name 2>/dev/null || true; done
     record() {
         perf record -N -a -e cpu-clock -F 500 --buildid-mmap -o $1.data -- sh -c "$2"
-        step $1 ksym script -i $1.data -F comm,ip,sym
+        step $1 ksym script --no-inline -i $1.data -F comm,ip,sym
     }
     printf '#!/bin/sh\\necho text 200 >/proc/ksym_hot' >/tmp/in_hot
     printf '#!/bin/sh\\necho 200 >/proc/ksym_next' >/tmp/in_next
