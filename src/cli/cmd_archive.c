@@ -12,7 +12,7 @@
 
 #define SUFFIX ".tar.bz2"
 #define ALL_PREFIX "perf.all"
-#define SYMBOLS "perf.symbols" SUFFIX /* inside an archive of --all */
+#define SYMBOLS "perf.symbols.tar.bz2" /* inside an archive of --all */
 
 struct archive_args {
 	struct session session;

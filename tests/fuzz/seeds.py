@@ -123,10 +123,10 @@ def recording(scratch):
         accesses.access(address, HITM, tid=1, weight=80)
         accesses.access(address + 8, STORE, tid=2, cpu=1)
 
-    waits = switches.story(events=range(1, 6), marked=True)
-    waits.stat_sleep(103, 3, 1)
-    waits.switch_record(104, 3, out=True, other=0)
-    waits.lose(105, cpu=1)
+    switched = switches.story(events=range(1, 6), marked=True)
+    switched.stat_sleep(103, 3, 1)
+    switched.switch_record(104, 3, out=True, other=0)
+    switched.lose(105, cpu=1)
     perfs_waits = switches.Switches([switches.PERFS])
     perfs_waits.perfs_wait(0xffffffff << 32, 1, 1, 0x400010)
 
@@ -146,7 +146,8 @@ def recording(scratch):
 
     run(PROGRAMS / "make_recordings", scratch)
     return [*sorted(scratch.glob("story-*")), story.write(scratch / "file"), story.as_pipe(), every_sample_field(),
-            *waits(), accesses.write(scratch / "accesses"), waits.as_pipe(), perfs_waits.as_pipe(),
+            *waits(), accesses.write(scratch / "accesses"), switched.as_pipe(),
+            perfs_waits.as_pipe(),
             syscalls.as_pipe(), exits.as_pipe()]
 
 

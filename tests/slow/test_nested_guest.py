@@ -101,7 +101,8 @@ def test_guest_samples_have_the_names_in_the_guests_kallsyms(machine, step, reco
 
 def test_the_boot_image_alone_names_the_guests_core_kernel(machine):
     def core(*flags):
-        lines = ksym("script", "--no-inline", "-F", "ip,sym,symoff,dso", "-i", "bare.data", *flags, cwd=machine.out).stdout
+        lines = ksym("script", "--no-inline", "-F", "ip,sym,symoff,dso", "-i", "bare.data", *flags,
+                     cwd=machine.out).stdout
         return [line for line in lines.splitlines() if "guest.kernel" in line and "[unknown]" not in line]
 
     assert core("--guestvmlinux", machine.kernel.vmlinuz) == core("--guestvmcore", "guest.dump") != []
