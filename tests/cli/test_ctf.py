@@ -37,6 +37,12 @@ def test_every_sample_arrives(recording):
     assert Path("trace/perf_stream_0").stat().st_mode & 0o077 == 0
 
 
+def test_a_damaged_time_leaves_the_trace_readable(recording):
+    recording.sample(0x1000, time=2**63 + 5, pid=5, mode=USER)
+    recording.write("perf.data")
+    assert len(read_back()) == 2999
+
+
 def test_task_records_and_the_time_of_day(recording):
     assert "record with -k" in ksym("data", "convert", "--to-ctf", "trace", "--tod", status=255).stderr
     recording.features[CLOCK_FEATURE] = struct.pack("<IIQQ", 1, 1, 1700000000 * 10**9 + 500, 100)

@@ -253,8 +253,8 @@ static struct ksym_error *start_event(struct trace *trace, uint32_t id, int32_t 
 	if (stream->events.len >= PACKET_SIZE)
 		KSYM_TRY(end_packet(trace, stream));
 
-	/* A record without a time of its own takes that of the one before: times may not fall. */
-	if (time != UINT64_MAX)
+	/* A record without a usable time takes that of the one before: times may not fall. */
+	if (time <= INT64_MAX)
 		stream->last_time = KSYM_MAX(stream->last_time, time);
 	if (!stream->events.len)
 		stream->first_time = stream->last_time;
