@@ -101,7 +101,7 @@ def lock(table: Table, runs: int) -> None:
     recording = recorded("lock", ["--call-graph", "fp,8", "-e", "lock:contention_begin,lock:contention_end"], 4,
                          lambda loops: [program("contend"), str(loops)])
     table.title(f"lock, {inputs.samples_in(recording)} events")
-    for words in ["contention"], ["contention", "-l"], ["report"]:
+    for words in ["contention"], ["contention", "-t"], ["report"]:
         race(table, " ".join(["lock", *words]), ["lock", *words], recording, runs)
 
     ends = output_of([KSYM, "script", "-F", "event", "-i", recording]).count("contention_end")

@@ -183,6 +183,10 @@ struct ksym_error *ksym_analysis_collect(struct ksym_analysis_run *run, struct k
 		opts.max_depth =
 			run->keeps_chains || ksym_view_needs_chains(&shared) ? KSYM_WHOLE_CHAIN : 0;
 	}
+	run->counted_view = opts.view;
+	run->counts_by_leaf = !opts.max_depth && !opts.details && !opts.view->details;
+	/* The browser's status line counts the samples by their leaves. */
+	visitor.is_lazy = analysis->is_lazy && !run->browsable;
 	run->chain_depth = KSYM_MAX(analysis->max_depth, opts.max_depth);
 	visitor.max_depth = analysis->finds_chains ? 0 : run->chain_depth;
 

@@ -70,6 +70,7 @@ struct ksym_analysis {
 	size_t thread_size;	/* of its state for each thread: see ksym_analysis_thread() */
 	unsigned int max_depth; /* frames that `sample` reads, even if no table shows call chains */
 	bool finds_chains; /* samples come without call chains: see ksym_analysis_add_chain() */
+	bool is_lazy;	   /* with `finds_chains`: as in struct ksym_visitor */
 	/*
 	 * For KSYM_ORDER_SERIAL: the run finds the `gaps`, and `sample` also gets the samples
 	 * outside the time range, which ksym_analysis_wants() then refuses.
@@ -114,6 +115,8 @@ struct ksym_analysis_run {
 	struct ksym_gaps gaps;
 	uint64_t unpaired; /* waits that the analysis left out, as their start or end is missing */
 	unsigned int chain_depth;
+	const struct ksym_view *counted_view; /* during the replay */
+	bool counts_by_leaf; /* samples with one event and one leaf are one stack */
 	struct ksym_map threads;
 	struct ksym_arena arena; /* for the analysis to use too */
 	struct ksym_view views[KSYM_MAX_ANALYSIS_TABLES];

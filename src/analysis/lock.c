@@ -36,6 +36,11 @@ enum {
 	MOST_NESTED_WAITS = 8
 };
 
+/* Frames; a table without call chains tries these first. */
+enum {
+	USUAL_CALLER_DEPTH = 4
+};
+
 struct wait {
 	uint64_t address, start;
 	const struct ksym_stack *stack; /* NULL if the filters do not want it */
@@ -115,6 +120,29 @@ static bool has_function(const struct ksym_sample *sample, const char *list)
 	return false;
 }
 
+/* Makes the leaf NULL if the filter for functions does not want the sample. */
+static struct ksym_error *find_caller(const struct event_at *event, struct ksym_sample *sample)
+{
+	struct ksym_locks *locks = event->run->state;
+
+	if (event->run->counts_by_leaf && !locks->functions) {
+		KSYM_TRY(ksym_worker_locate_chain(event->worker, sample, USUAL_CALLER_DEPTH));
+		KSYM_TRY(ksym_lock_find_caller(&locks->names, event->worker, sample));
+		if (sample->leaf->address)
+			return NULL;
+		sample->leaf = event->sample->leaf;
+	}
+	KSYM_TRY(ksym_worker_locate_chain(event->worker, sample, KSYM_WHOLE_CHAIN));
+	if (locks->functions && !has_function(sample, locks->functions)) {
+		sample->leaf = NULL;
+		return NULL;
+	}
+	KSYM_TRY(ksym_lock_find_caller(&locks->names, event->worker, sample));
+	if (locks->max_stack)
+		sample->depth = KSYM_MIN(sample->depth, locks->max_stack);
+	return NULL;
+}
+
 /* Sets the wait's lock, and `*out` to the sample as a row has it. Applies all filters but types. */
 static struct ksym_error *select_wait(const struct event_at *event, struct wait *wait,
 				      struct ksym_sample *out, bool *wanted)
@@ -124,12 +152,10 @@ static struct ksym_error *select_wait(const struct event_at *event, struct wait 
 
 	*wanted = false;
 	*out = *event->sample;
-	out->fields.event = locks->event;
 	/* A thread that exits has given up its tid. */
-	if (out->fields.tid == -1 && event->tid > 0 && !locks->in_pid_namespace) {
+	if (out->fields.tid == -1 && event->tid > 0 && !locks->in_pid_namespace)
 		out->fields.tid = event->tid;
-		KSYM_TRY(ksym_worker_comm(event->worker, event->tid, &out->comm));
-	}
+	KSYM_TRY(ksym_worker_comm(event->worker, out->fields.tid, &out->comm));
 	if (locks->needs_names) {
 		const struct ksym_trace_field *detail = event->format->fields[DETAIL];
 		struct ksym_bytes class_name = { 0 };
@@ -141,22 +167,21 @@ static struct ksym_error *select_wait(const struct event_at *event, struct wait 
 		if (!wait->lock->is_wanted)
 			return NULL;
 	}
-	if (locks->needs_callers) {
-		out->fields.event = event->sample->fields.event;
-		KSYM_TRY(ksym_analysis_add_chain(run, event->worker, out));
-		out->fields.event = locks->event;
-		if (locks->functions && !has_function(out, locks->functions))
-			return NULL;
-		KSYM_TRY(ksym_lock_find_caller(&locks->names, event->worker, out));
-		if (locks->max_stack)
-			out->depth = KSYM_MIN(out->depth, locks->max_stack);
-	}
+	if (locks->needs_callers)
+		KSYM_TRY(find_caller(event, out));
+	else
+		KSYM_TRY(ksym_worker_locate(event->worker, out, KSYM_MODE_KERNEL, 0, false,
+					    &out->leaf));
+	out->fields.event = locks->event;
+	if (!out->leaf)
+		return NULL;
 	return ksym_analysis_wants(run, out, wanted);
 }
 
 static struct ksym_error *save_stack(const struct event_at *event, struct thread *thread,
 				     struct wait *wait)
 {
+	struct ksym_locks *locks = event->run->state;
 	struct ksym_sample row;
 	bool wanted;
 
@@ -170,7 +195,7 @@ static struct ksym_error *save_stack(const struct event_at *event, struct thread
 		row.fields.pid = thread->key->pid;
 	*thread->key = (struct ksym_thread_key){ row.fields.pid, row.fields.tid, row.comm, -1 };
 	wait->thread = thread->key;
-	return ksym_stack_counter_save(event->run->counter, event->worker, &row, &wait->stack);
+	return ksym_row_cache_save(&locks->cache, event->run, event->worker, &row, &wait->stack);
 }
 
 static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct wait *wait,
@@ -201,8 +226,7 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct wa
 		return NULL;
 	locks->rows++;
 	locks->without_caller += locks->needs_callers && !wait->stack->leaf->address;
-	return ksym_stack_counter_add_stack(run->counter, wait->stack,
-					    (struct ksym_count){ 1, waited }, cells);
+	return ksym_row_cache_add(&locks->cache, run, wait->stack, waited, cells);
 }
 
 static struct ksym_error *begin_wait(const struct event_at *event, struct thread *thread,
@@ -322,7 +346,7 @@ static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
 
 static struct ksym_error *finish(struct ksym_analysis_run *run)
 {
-	const struct ksym_locks *locks = run->state;
+	struct ksym_locks *locks = run->state;
 	struct thread *thread;
 
 	ksym_map_for_each(thread, &run->threads.index)
@@ -334,7 +358,7 @@ static struct ksym_error *finish(struct ksym_analysis_run *run)
 			  " callers are unknown, as the call chain is missing or ends in "
 			  "the locking code; 'ksym lock record' records whole chains",
 			  ksym_replay_path(run->replay), locks->without_caller, locks->rows);
-	return NULL;
+	return ksym_row_cache_flush(&locks->cache, run);
 }
 
 static bool wants_table(const struct ksym_analysis_run *run, enum ksym_lock_table table)
@@ -378,10 +402,10 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 	return NULL;
 }
 
-#define COMMON_MEMBERS                                                                             \
-	.tracepoints = tracepoints, .columns = ksym_lock_columns, .order = KSYM_ORDER_SERIAL,      \
-	.thread_size = sizeof(struct thread), .max_depth = KSYM_WHOLE_CHAIN, .finds_chains = true, \
-	.pairs_events = true, .prepare = find_events, .sample = take_sample,                       \
+#define COMMON_MEMBERS                                                                        \
+	.tracepoints = tracepoints, .columns = ksym_lock_columns, .order = KSYM_ORDER_SERIAL, \
+	.thread_size = sizeof(struct thread), .finds_chains = true, .is_lazy = true,          \
+	.pairs_events = true, .prepare = find_events, .sample = take_sample,                  \
 	.sideband = take_sideband, .finish = finish
 
 const struct ksym_analysis ksym_lock_contention_analysis = {
@@ -409,3 +433,9 @@ const struct ksym_analysis ksym_lock_report_analysis = {
 	},
 	COMMON_MEMBERS,
 };
+
+void ksym_locks_free(struct ksym_locks *locks)
+{
+	ksym_lock_names_free(&locks->names);
+	ksym_row_cache_free(&locks->cache);
+}

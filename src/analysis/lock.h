@@ -3,7 +3,7 @@
 #ifndef KSYM_ANALYSIS_LOCK_H
 #define KSYM_ANALYSIS_LOCK_H
 
-#include "analysis/analysis.h"
+#include "analysis/row_cache.h"
 #include "analysis/thread_key.h"
 #include "table/rows.h"
 
@@ -109,10 +109,13 @@ struct ksym_locks {
 	struct ksym_lock_names names;
 
 	const struct ksym_perf_event *event; /* that the rows count for */
+	struct ksym_row_cache cache;
 	bool uses_lockdep;
 	bool needs_names;
 	bool in_pid_namespace;
 	uint64_t rows, without_caller; /* samples of the tables */
 };
+
+void ksym_locks_free(struct ksym_locks *locks);
 
 #endif

@@ -318,6 +318,7 @@ struct ksym_error *ksym_lock_find_caller(struct ksym_lock_names *names, struct k
 		if (names->roles.at[frame->id] == ROLE_CALLER) {
 			sample->leaf = frame;
 			sample->frames += i;
+			sample->addresses += i;
 			sample->depth -= i;
 			return NULL;
 		}

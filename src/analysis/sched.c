@@ -22,7 +22,7 @@ static const struct ksym_analysis_tracepoint tracepoints[] = {
 };
 
 enum {
-	MOST_SCHEDULER_FRAMES = 8,
+	USUAL_SCHEDULER_FRAMES = 4,
 	MOST_CPUS = 1 << 13, /* the largest NR_CPUS */
 };
 
@@ -125,7 +125,7 @@ static struct ksym_error *take_stack(struct ksym_analysis_run *run,
 	struct ksym_sched *sched = run->state;
 	bool in_rows = run->browsable || ksym_matcher_asks_for_code(&run->matcher);
 	struct ksym_sample own;
-	uint32_t skipped;
+	uint32_t skipped = 0;
 
 	*wanted = !ksym_matcher_asks_for_code(&run->matcher);
 	task->stack = NULL;
@@ -133,14 +133,20 @@ static struct ksym_error *take_stack(struct ksym_analysis_run *run,
 	    !(in_rows || (sched->put_line && sched->max_stack)))
 		return NULL;
 	own = *sample;
-	KSYM_TRY(ksym_worker_locate_chain(
-		sched->worker, &own,
-		in_rows ? KSYM_WHOLE_CHAIN
-			: KSYM_MIN(sched->max_stack, (unsigned int)UINT16_MAX) +
-				  MOST_SCHEDULER_FRAMES));
-	skipped = ksym_scheduler_frames(&own);
+	if (!in_rows) {
+		KSYM_TRY(ksym_worker_locate_chain(
+			sched->worker, &own,
+			KSYM_MIN(sched->max_stack, UINT32_MAX - USUAL_SCHEDULER_FRAMES) +
+				USUAL_SCHEDULER_FRAMES));
+		skipped = ksym_scheduler_frames(&own);
+	}
+	if (in_rows || skipped >= USUAL_SCHEDULER_FRAMES) {
+		KSYM_TRY(ksym_worker_locate_chain(sched->worker, &own, KSYM_WHOLE_CHAIN));
+		skipped = ksym_scheduler_frames(&own);
+	}
 	if (own.depth) {
 		own.frames += skipped;
+		own.addresses += skipped;
 		own.depth -= skipped;
 		own.leaf = own.frames[0];
 	}
@@ -214,26 +220,29 @@ static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 }
 
 /* The thread that was running when it woke or moved another. */
-static void put_action(struct ksym_analysis_run *run, const struct ksym_sample *sample,
-		       const struct ksym_sched_task *other, int32_t prio,
-		       struct ksym_sched_line line)
+static struct ksym_error *put_action(struct ksym_analysis_run *run,
+				     const struct ksym_sample *sample,
+				     const struct ksym_sched_task *other, int32_t prio,
+				     struct ksym_sched_line line)
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
-	const struct ksym_thread_key thread = { fields->pid, fields->tid, sample->comm };
+	struct ksym_thread_key thread = { fields->pid, fields->tid };
 	struct ksym_sched *sched = run->state;
 	const struct ksym_sched_thread *running =
 		ksym_scheduler_find(&sched->scheduler, fields->tid);
 
+	KSYM_TRY(ksym_worker_comm(sched->worker, thread.tid, &thread.comm));
 	if (!wants_place(run, fields->time, fields->cpu) ||
 	    !(wants_task(sched, other, prio) ||
 	      (ksym_matcher_wants_task(&run->matcher, thread.pid, thread.tid, thread.comm) &&
 	       ksym_intervals_want(&sched->prios, running ? (uint32_t)running->prio : UINT32_MAX))))
-		return;
+		return NULL;
 	line.time = fields->time;
 	line.cpu = fields->cpu;
 	line.thread = &thread;
 	line.other = &other->key;
 	put_line(run, &line, &sched->worker->text);
+	return NULL;
 }
 
 static struct ksym_error *take_step(struct ksym_analysis_run *run, const struct ksym_sample *sample,
@@ -266,8 +275,8 @@ static struct ksym_error *take_wakeup(struct ksym_analysis_run *run,
 	if (sched->scheduler.waking_event && sample->fields.event == sched->scheduler.wakeup_event)
 		return NULL;
 	KSYM_TRY(ksym_sched_task_of(run, woken, sample->fields.cpu, &task));
-	put_action(run, sample, task, woken->prio, (struct ksym_sched_line){ KSYM_SCHED_WAKEUP });
-	return NULL;
+	return put_action(run, sample, task, woken->prio,
+			  (struct ksym_sched_line){ KSYM_SCHED_WAKEUP });
 }
 
 static struct ksym_error *take_statistic(struct ksym_analysis_run *run,
@@ -402,10 +411,10 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 	return NULL;
 }
 
-#define COMMON_MEMBERS                                                                             \
-	.tracepoints = tracepoints, .columns = ksym_sched_columns, .order = KSYM_ORDER_SERIAL,     \
-	.finds_chains = true, .pairs_events = true, .prepare = find_events, .sample = take_sample, \
-	.sideband = take_sideband, .finish = finish
+#define COMMON_MEMBERS                                                                         \
+	.tracepoints = tracepoints, .columns = ksym_sched_columns, .order = KSYM_ORDER_SERIAL, \
+	.finds_chains = true, .is_lazy = true, .pairs_events = true, .prepare = find_events,   \
+	.sample = take_sample, .sideband = take_sideband, .finish = finish
 
 #define DELAY_ORDER "avg_delay_ns,max_delay_ns,count,runtime_ns"
 
@@ -435,5 +444,6 @@ void ksym_sched_free(struct ksym_sched *sched)
 	ksym_map_free(&sched->families);
 	ksym_map_free(&sched->cpus);
 	ksym_strings_free(&sched->names);
+	ksym_row_cache_free(&sched->cache);
 	ksym_buf_free(&sched->held_lines);
 }

@@ -3,7 +3,7 @@
 #ifndef KSYM_ANALYSIS_SCHED_H
 #define KSYM_ANALYSIS_SCHED_H
 
-#include "analysis/analysis.h"
+#include "analysis/row_cache.h"
 #include "analysis/thread_key.h"
 #include "replay/scheduler.h"
 #include "table/rows.h"
@@ -91,6 +91,7 @@ struct ksym_sched {
 	struct ksym_scheduler scheduler;
 	struct ksym_map families; /* each thread's pid and parent, by tid */
 	struct ksym_strings names;
+	struct ksym_row_cache cache;
 	struct ksym_map cpus;
 	uint32_t cpu_count;	     /* by the header, or by the samples if that is more */
 	struct ksym_interval window; /* from the first switch to the last */

@@ -139,8 +139,7 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run, struct ksym_sch
 	}
 	cells[KSYM_SCHED_THREAD].object = cells[KSYM_SCHED_NAME].object = &task->key;
 	task->was_counted = true;
-	return ksym_stack_counter_add_stack(run->counter, stack ?: task->no_stack,
-					    (struct ksym_count){ 1, period }, cells);
+	return ksym_row_cache_add(&sched->cache, run, stack ?: task->no_stack, period, cells);
 }
 
 struct ksym_error *ksym_sched_task_add_wait(struct ksym_analysis_run *run,
@@ -208,7 +207,7 @@ struct ksym_error *ksym_sched_end_tasks(struct ksym_analysis_run *run)
 
 	ksym_map_for_each(task, &run->threads.index)
 		KSYM_TRY(add_totals(run, task));
-	return NULL;
+	return ksym_row_cache_flush(&((struct ksym_sched *)run->state)->cache, run);
 }
 
 static struct ksym_value name_of(struct ksym_buf *text, union ksym_cell cell)

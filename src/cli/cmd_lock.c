@@ -202,7 +202,7 @@ static int run_table(const struct command *command, struct lock_args *args, stru
 	if (err)
 		return fail_usage(command, err);
 	status = analysis_report(command, &args->common, ksym_lock_write);
-	ksym_lock_names_free(&args->locks.names);
+	ksym_locks_free(&args->locks);
 	return status;
 }
 

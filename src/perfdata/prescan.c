@@ -94,11 +94,26 @@ static void start_summary(struct ksym_perf_chunk_summary *summary)
 {
 	summary->size = summary->samples = summary->kept.len = summary->places.len = 0;
 	summary->marks.len = 0;
-	summary->earliest = UINT64_MAX;
+	summary->earliest = summary->earliest_switch = UINT64_MAX;
+	summary->latest_switch = 0;
 	summary->latest = summary->latest_real = summary->cpumodes = 0;
 }
 
 /* False when memory is short. */
+/* There may be as many switches as samples, and the first pass needs only their times. */
+static inline bool add_switch(const struct ksym_perf_header *header,
+			      const struct ksym_perf_record *record,
+			      struct ksym_perf_chunk_summary *summary)
+{
+	uint64_t time = ksym_perf_switch_time(header, record);
+
+	if (!time)
+		return false;
+	summary->earliest_switch = KSYM_MIN(summary->earliest_switch, time);
+	summary->latest_switch = KSYM_MAX(summary->latest_switch, time);
+	return true;
+}
+
 static inline bool add_record(const struct ksym_perf_prescanner *prescanner,
 			      const struct ksym_stream *stream,
 			      const struct ksym_perf_record *record,
@@ -127,6 +142,8 @@ static inline bool add_record(const struct ksym_perf_prescanner *prescanner,
 		if (!event || event->attr.type != PERF_TYPE_TRACEPOINT ||
 		    !prescanner->wants_tracepoint(event))
 			return true;
+	} else if (add_switch(stream->header, record, summary)) {
+		return true;
 	}
 	ksym_buf_put(&summary->kept, record->data, record->size);
 	return !summary->kept.failed && ksym_vec_push(&summary->places, (uint32_t)place);

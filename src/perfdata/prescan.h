@@ -30,9 +30,11 @@ struct ksym_perf_chunk_summary {
 	uint64_t offset; /* in its file, if it was guessed */
 	size_t size;	 /* 0: the stream has ended */
 	size_t samples;
-	unsigned int cpumodes;	      /* a bit for each cpumode among the samples */
-	uint64_t earliest, latest;    /* sample times; `earliest` is higher if there is none */
-	uint64_t latest_real;	      /* without perf's totals of off-CPU time */
+	unsigned int cpumodes;	   /* a bit for each cpumode among the samples */
+	uint64_t earliest, latest; /* sample times; `earliest` is higher if there is none */
+	uint64_t latest_real;	   /* without perf's totals of off-CPU time */
+	uint64_t earliest_switch,
+		latest_switch;	      /* the same for context switches, which are not kept */
 	struct ksym_buf kept;	      /* the other records and the wanted samples, back to back */
 	KSYM_VEC(uint32_t) places;    /* of those, in the chunk */
 	struct ksym_perf_marks marks; /* of its first samples, if they copy stacks */

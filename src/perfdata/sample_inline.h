@@ -52,6 +52,30 @@ ksym_perf_sample_peek(const struct ksym_perf_header *header, const struct ksym_p
 	return event;
 }
 
+/* Only the time of a well-formed record of a context switch; else 0. */
+static inline uint64_t ksym_perf_switch_time(const struct ksym_perf_header *header,
+					     const struct ksym_perf_record *record)
+{
+	size_t body = KSYM_PERF_RECORD_HEADER_SIZE + (record->type == PERF_RECORD_SWITCH ? 0 : 8);
+	const uint8_t *end = record->data + record->size;
+	const struct ksym_perf_event *event;
+	uint64_t time;
+
+	if ((record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE) ||
+	    !header->events.len)
+		return 0;
+	event = header->events.at[0];
+	if (header->events.len > 1 && event->layout.trailer_id &&
+	    body + event->layout.trailer_id <= record->size)
+		event = ksym_perf_event_by_id(
+			header, ksym_load_u64(end - event->layout.trailer_id, header->swap));
+	if (!event || !event->layout.trailer_time ||
+	    body + event->layout.trailer_size > record->size)
+		return 0;
+	time = ksym_load_u64(end - event->layout.trailer_time, header->swap);
+	return time == UINT64_MAX ? 0 : time;
+}
+
 /* The call chain of a sample of that event. False if the sample is malformed. */
 static inline bool ksym_perf_sample_chain(const struct ksym_perf_header *header,
 					  const struct ksym_perf_record *record,

@@ -66,6 +66,8 @@ static struct ksym_error *scan_chunk(struct ksym_replay *replay,
 	else
 		plan->sort_times = (struct ksym_interval){ plan->position,
 							   plan->position + summary->size - 1 };
+	if (replay->traits.timed)
+		widen(&plan->sort_times, summary->earliest_switch, summary->latest_switch);
 
 	ksym_vec_for_each(place, &summary->places) {
 		struct ksym_perf_record record = ksym_perf_record_at(kept, replay->header->swap);

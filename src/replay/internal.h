@@ -79,7 +79,8 @@ struct ksym_pass_worker {
 	struct ksym_sample_cache *sample_cache;
 	size_t tie_cursor;
 	uint64_t malformed;
-	char padding[128]; /* so that no two workers write to one cache line */
+	uint64_t lazy_samples; /* they have no leaf to be counted by */
+	char padding[128];     /* so that no two workers write to one cache line */
 };
 
 struct ksym_replay {

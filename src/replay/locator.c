@@ -184,8 +184,7 @@ struct ksym_error *ksym_locator_data(struct ksym_locator *locator, const struct 
 	return NULL;
 }
 
-struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_sample *sample,
-				     uint64_t sort_time)
+struct ksym_error *ksym_locator_start(struct ksym_locator *locator, uint64_t sort_time)
 {
 	if (unlikely(!locator->cache)) {
 		/* There are fewer distinct frames than distinct samples. */
@@ -198,6 +197,13 @@ struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_s
 	}
 	locator->sort_time = sort_time;
 	locator->contexts_known = 0;
+	return NULL;
+}
+
+struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_sample *sample,
+				     uint64_t sort_time)
+{
+	KSYM_TRY(ksym_locator_start(locator, sort_time));
 	return ksym_locator_frame(locator, sample, ksym_mode_of(sample->fields.misc),
 				  sample->fields.ip, false, &sample->leaf);
 }

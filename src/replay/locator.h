@@ -32,7 +32,9 @@ struct ksym_locator {
 void ksym_locator_forget(struct ksym_locator *locator);
 void ksym_locator_free(struct ksym_locator *locator);
 
-/* Starts on a sample whose fields are decoded, and finds its leaf. */
+/* Starts on a sample of that time. */
+struct ksym_error *ksym_locator_start(struct ksym_locator *locator, uint64_t sort_time);
+/* The same for a sample whose fields are decoded, and finds its leaf. */
 struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_sample *sample,
 				     uint64_t sort_time);
 /* After ksym_locator_leaf(): the sample's call chain, or any other address of it. */

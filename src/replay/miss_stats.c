@@ -15,6 +15,7 @@ struct ksym_totals ksym_replay_totals(const struct ksym_replay *replay)
 
 	for (unsigned int i = 0; i < replay->jobs; i++) {
 		totals.malformed += replay->workers[i].malformed;
+		totals.samples += replay->workers[i].lazy_samples;
 		ksym_vec_for_each(count, &replay->workers[i].samples_by_leaf)
 			totals.samples += *count;
 	}

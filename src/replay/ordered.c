@@ -41,6 +41,8 @@ static struct ksym_error *queue_records(struct ksym_reorder_buffer *buffer,
 			ksym_perf_sample_peek(header, &record, &sort_time);
 			sort_time = ksym_sample_sort_time(replay, sort_time, plan->position + at,
 							  plan->sort_times.last, &tie_cursor);
+		} else if ((sort_time = ksym_perf_switch_time(header, &record))) {
+			sort_time = replay->traits.timed ? sort_time : plan->position + at;
 		} else if (ksym_perf_sideband_decode(header, &record, &sideband)) {
 			sort_time = replay->traits.timed ? sideband.time : plan->position + at;
 		}

@@ -205,7 +205,7 @@ static void reset_worker(struct ksym_pass_worker *worker, const struct ksym_visi
 	worker->samples_by_leaf.len = 0;
 	ksym_index_free(&worker->field_stats);
 	worker->visible.text.len = 0;
-	worker->malformed = 0;
+	worker->malformed = worker->lazy_samples = 0;
 	worker->locator.names = visitor->order != KSYM_ORDER_ANY;
 	worker->locator.merges_unmapped = visitor->merges_unmapped;
 	worker->locator.sees_no_repeats = false;

@@ -76,6 +76,11 @@ struct ksym_visitor {
 	/* Makes all unmapped addresses one frame: frame-pointer walks yield many that are junk. */
 	bool merges_unmapped;
 	/*
+	 * Without filters for tasks or code: samples and records may come without `comm`, `leaf`
+	 * and call chain. The visitor finds those that it needs with the ksym_worker_*() functions.
+	 */
+	bool is_lazy;
+	/*
 	 * For KSYM_ORDER_ANY: `sample` only counts, by event, frames and `counts_by`, and sets the
 	 * worker's `count` to the counter that it used. The sample cache then adds equal samples to
 	 * that counter atomically, without calling `sample`.

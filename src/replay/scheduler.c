@@ -276,7 +276,7 @@ static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread
 		       ksym_gaps_overlap(scheduler->gaps, KSYM_ANY_CPU, since, step->time)))) {
 		/* A thread that was never seen to leave is one that the recording does not follow.
 		 */
-		scheduler->broken_waits += thread->kernel_tid && thread->comm;
+		scheduler->broken_waits += thread->kernel_tid && thread->pid >= 0;
 		*wait = (struct ksym_wait){ 0 };
 	} else if (!wait->woken && was_woken_early(thread, step->time)) {
 		wait->woken = wait->start;
@@ -375,7 +375,8 @@ static struct ksym_error *find_waking_frame(struct ksym_scheduler *scheduler,
 static struct ksym_error *name_waker(struct ksym_scheduler *scheduler, struct ksym_waker *waker)
 {
 	const struct ksym_sched_thread *thread =
-		waker->comm[0] == ':' ? ksym_scheduler_find(scheduler, waker->tid) : NULL;
+		waker->comm && waker->comm[0] == ':' ? ksym_scheduler_find(scheduler, waker->tid)
+						     : NULL;
 
 	if (!thread || !thread->name[0])
 		return NULL;

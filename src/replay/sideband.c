@@ -19,7 +19,7 @@ static struct ksym_error *name_if_too_large(const struct ksym_replay *replay,
 
 bool ksym_sideband_wants_samples(const struct ksym_perf_event *event)
 {
-	return event->attr.type == PERF_TYPE_TRACEPOINT &&
+	return event->attr.type == PERF_TYPE_TRACEPOINT && event->name[0] == 'm' &&
 	       (ksym_starts_with(event->name, "module:module_load") ||
 		ksym_starts_with(event->name, "module:module_free"));
 }

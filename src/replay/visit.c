@@ -48,6 +48,16 @@ static struct ksym_error *skip(const struct ksym_visitor *visitor, struct ksym_p
 		       : NULL;
 }
 
+static struct ksym_error *visit_lazily(const struct ksym_visitor *visitor,
+				       struct ksym_pass_worker *worker, struct ksym_sample *sample,
+				       uint64_t sort_time)
+{
+	memset(&sample->comm, 0, sizeof(*sample) - offsetof(struct ksym_sample, comm));
+	worker->lazy_samples++;
+	KSYM_TRY(ksym_locator_start(&worker->locator, sort_time));
+	return visitor->sample(visitor->context, &worker->visible, sample);
+}
+
 struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
 				     struct ksym_sample *sample, uint64_t sort_time)
 {
@@ -57,6 +67,8 @@ struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_p
 	if (!visitor->sample ||
 	    !is_in_view(&pass->matcher, fields->misc, fields->time, fields->cpu))
 		return NULL;
+	if (visitor->is_lazy)
+		return visit_lazily(visitor, worker, sample, sort_time);
 	KSYM_TRY(
 		ksym_timeline_comm(&pass->replay->timeline, fields->tid, sort_time, &sample->comm));
 	if (!ksym_matcher_wants_task(&pass->matcher, fields->pid, fields->tid, sample->comm))
@@ -105,6 +117,8 @@ struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,
 	if (!ksym_perf_sideband_decode(pass->replay->header, record, &sideband) ||
 	    (sideband.time && !is_in_view(&pass->matcher, 0, sideband.time, sideband.cpu)))
 		return NULL;
+	if (visitor->is_lazy)
+		return visitor->sideband(visitor->context, &worker->visible, &sideband, NULL);
 	KSYM_TRY(ksym_timeline_comm(&pass->replay->timeline, sideband.tid, sort_time, &comm));
 	if (!ksym_matcher_wants_task(&pass->matcher, sideband.pid, sideband.tid, comm))
 		return NULL;
@@ -133,6 +147,9 @@ struct ksym_error *ksym_worker_comm(struct ksym_worker *worker, int32_t tid, con
 struct ksym_error *ksym_worker_locate_chain(struct ksym_worker *worker, struct ksym_sample *sample,
 					    unsigned int max_depth)
 {
+	if (!sample->leaf)
+		KSYM_TRY(ksym_worker_locate(worker, sample, ksym_mode_of(sample->fields.misc),
+					    sample->fields.ip, false, &sample->leaf));
 	return ksym_locator_chain(&container_of(worker, struct ksym_pass_worker, visible)->locator,
 				  sample, max_depth);
 }

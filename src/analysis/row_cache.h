@@ -1,0 +1,31 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Sums up the samples of recent rows in front of the shared counter, whose locks and hashes would
+ * cost a serial analysis more than its own work. The view's cells are all the analysis's own.
+ */
+#ifndef KSYM_ANALYSIS_ROW_CACHE_H
+#define KSYM_ANALYSIS_ROW_CACHE_H
+
+#include "analysis/analysis.h"
+
+/* All zeros is empty. */
+struct ksym_row_cache {
+	struct ksym_cached_row *rows;
+	KSYM_VEC(const struct ksym_stack *) stacks; /* by the id of their leaf */
+};
+
+void ksym_row_cache_free(struct ksym_row_cache *cache);
+
+/* As ksym_stack_counter_save(), for samples of one event. */
+struct ksym_error *ksym_row_cache_save(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
+				       struct ksym_worker *worker, const struct ksym_sample *sample,
+				       const struct ksym_stack **out);
+/* Counts one sample. What a key's cell points to must last until the flush. */
+struct ksym_error *ksym_row_cache_add(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
+				      const struct ksym_stack *stack, uint64_t period,
+				      const union ksym_cell *cells);
+/* From the analysis's `finish`. */
+struct ksym_error *ksym_row_cache_flush(struct ksym_row_cache *cache,
+					struct ksym_analysis_run *run);
+
+#endif
