@@ -74,6 +74,8 @@ struct ksym_error *record_args_check(struct record_args *args)
 		  "--switch-max-files needs --switch-output" },
 		{ options->switch_size && sampling->overwrite,
 		  "with --overwrite, --switch-output takes 'signal' or a time, not a size" },
+		{ options->threads && options->target.any_cpu,
+		  "give --threads or --per-thread, not both" },
 		{ options->no_build_ids && options->all_build_ids,
 		  "give -B or --buildid-all, not both" },
 		{ names_guests && !sampling->guest && !sampling->no_host,

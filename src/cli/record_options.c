@@ -159,6 +159,12 @@ static struct ksym_error *parse_switch_event(void *target, const char *value,
 	return ksym_events_parse(&args->switch_events, value);
 }
 
+static struct ksym_error *parse_threads(void *target, const char *value, bool negated)
+{
+	*(const char **)target = negated ? NULL : value && *value ? value : "cpu";
+	return NULL;
+}
+
 static struct ksym_error *parse_synth(void *target, const char *value, bool negated KSYM_UNUSED)
 {
 	struct ksym_recorder_options *options = target;
@@ -437,7 +443,6 @@ static const struct option_spec refused_options[] = {
 	OPT_REFUSED('S', "snapshot", NULL),
 	OPT_REFUSED(0, "tail-synthesize",
 		    "it follows all tasks from the start, also with --overwrite"),
-	OPT_REFUSED(0, "threads", NULL),
 	OPT_REFUSED(0, "user-regs", NULL),
 	OPT_END,
 };
@@ -452,6 +457,11 @@ const struct option_spec record_options[] = {
 		 "filter ksym's main thread out of those tracepoints"),
 	OPT_FLAG(0, "per-thread", ARGS, recorder.target.any_cpu,
 		 "give each thread a buffer, rather than each CPU; implies -i"),
+	OPT_CALL(
+		0, "threads", ARGS, recorder.threads, "LAYOUT", parse_threads,
+		"empty the buffers with a thread for each cpu (the default), core, package or numa "
+		"node, or as in 0-3/0:4-7/4, where each thread has CPUS/AFFINITY",
+		.flags = OPTION_ATTACHED_VALUE),
 	OPT_FLAG(0, "all-kernel", ARGS, SAMPLING(all_kernel), "sample only kernel code"),
 	OPT_FLAG(0, "all-user", ARGS, SAMPLING(all_user), "sample only user code"),
 	OPT_FLAG(0, "strict-freq", ARGS, SAMPLING(strict_frequency),

@@ -101,6 +101,11 @@ static void set_call_graph(const struct ksym_sampling *sampling, struct ksym_eve
 		graph.mode = sampling->call_graph.mode;
 		graph.defers = sampling->call_graph.defers;
 	}
+	/* The function tracer may run in a page fault, so the kernel denies it all user memory. */
+	if (event->tracepoint && ksym_streq(event->tracepoint, "ftrace:function")) {
+		attr->exclude_callchain_user = 1;
+		graph.mode = KSYM_MIN(graph.mode, (enum ksym_call_graph_mode)KSYM_CALL_GRAPH_FP);
+	}
 	if (!graph.mode && graph.max_stack)
 		graph.mode = KSYM_CALL_GRAPH_FP;
 	if (graph.mode <= KSYM_CALL_GRAPH_NONE)
@@ -110,7 +115,7 @@ static void set_call_graph(const struct ksym_sampling *sampling, struct ksym_eve
 
 	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->sample_max_stack = graph.max_stack ? graph.max_stack : sampling->call_graph.max_stack;
-	attr->exclude_callchain_user = sampling->kernel_callchains || event->is_cpu_wide;
+	attr->exclude_callchain_user |= sampling->kernel_callchains || event->is_cpu_wide;
 	attr->exclude_callchain_kernel = sampling->user_callchains && !event->is_cpu_wide;
 	if (graph.mode == KSYM_CALL_GRAPH_DWARF && !sampling->kernel_callchains) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;

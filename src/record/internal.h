@@ -12,7 +12,7 @@
 #include "record/fixup.h"
 #include "record/host_features.h"
 #include "record/module_monitor.h"
-#include "record/ring.h"
+#include "record/ring_readers.h"
 #include "record/workload.h"
 
 /* trigger.c: --switch-output-event: events that are not recorded, but start a new file. */
@@ -36,6 +36,7 @@ struct ksym_recorder {
 	struct ksym_event_fds counters;
 	struct ksym_event_fds uninherited; /* for -s: see keep_contexts_apart() */
 	struct ksym_rings rings;
+	struct ksym_ring_readers readers;
 	struct ksym_trigger trigger;
 	struct ksym_fixup fixup;
 	struct ksym_hotplug hotplug;

@@ -122,6 +122,14 @@ static struct ksym_error *connect_events(struct ksym_recorder *recorder)
 		ksym_error_free(ksym_rings_map(&recorder->rings, &recorder->counters,
 					       &(struct ksym_numbers){ cpu, 1 },
 					       recorder->files.totals.ring_size));
+	if (recorder->options->threads) {
+		struct ksym_error *err = ksym_ring_readers_new(
+			&recorder->readers, recorder->options->threads,
+			recorder->options->events->system, &recorder->rings, &recorder->counters);
+
+		if (err)
+			return ksym_error_wrap(err, "--threads");
+	}
 	return ksym_describe_recording(recorder);
 }
 
@@ -287,6 +295,7 @@ void ksym_recorder_free(struct ksym_recorder *recorder)
 	if (!recorder)
 		return;
 	ksym_files_free(&recorder->files);
+	ksym_ring_readers_free(&recorder->readers);
 	ksym_trigger_close(&recorder->trigger);
 	ksym_rings_unmap(&recorder->rings);
 	ksym_event_fds_close(&recorder->counters);

@@ -30,6 +30,7 @@ struct ksym_recorder_options {
 	struct ksym_target_spec target;
 	char *const *workload; /* ends with NULL; or NULL */
 	size_t ring_size;      /* bytes for each CPU or thread, a power of two */
+	const char *threads;   /* as --threads takes it, or NULL */
 	unsigned int realtime; /* a SCHED_FIFO priority */
 	unsigned int flush_ms; /* the longest that a record waits in its ring */
 	/* With `sampling.starts_disabled`: the rising times at which to start, stop, start... */

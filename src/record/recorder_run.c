@@ -161,6 +161,7 @@ static struct ksym_error *start(struct run *run)
 						    &recorder->target));
 	KSYM_TRY(open_output(recorder));
 	KSYM_TRY(become_realtime(options->realtime));
+	KSYM_TRY(ksym_ring_readers_start(&recorder->readers, options->realtime));
 
 	run->is_enabled = !options->sampling.starts_disabled;
 	if (!recorder->target.is_workload && run->is_enabled)
@@ -207,7 +208,7 @@ static bool drain(struct run *run, bool is_last)
 		batch->drained_at = ksym_now_ns();
 		ksym_rings_dump(&recorder->rings, &batch->records);
 	}
-	ksym_rings_drain(&recorder->rings, &batch->records);
+	ksym_ring_readers_drain(&recorder->readers, &recorder->rings, &batch->records);
 	ksym_fixup_apply(&recorder->fixup, &batch->records, before);
 	batch->rescan_time = KSYM_MAX(batch->rescan_time, run->rescan_time);
 	run->rescan_time = 0;

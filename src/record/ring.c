@@ -99,10 +99,15 @@ static void copy_out(const struct ksym_ring *ring, uint64_t from, size_t size, s
 void ksym_rings_drain(struct ksym_rings *rings, struct ksym_buf *out)
 {
 	ksym_vec_for_each(ring, rings) {
-		uint64_t head = head_of(ring), tail = ring->page->data_tail;
-		size_t size = (size_t)(head - tail);
+		uint64_t head, tail;
+		size_t size;
 
-		if (ring->is_backward || !size || !ksym_buf_reserve(out, size))
+		if (ring->is_backward || ring->has_reader)
+			continue;
+		head = head_of(ring);
+		tail = ring->page->data_tail;
+		size = (size_t)(head - tail);
+		if (!size || !ksym_buf_reserve(out, size))
 			continue;
 		ring->was_full = ring->size - size <= KSYM_MIN(ring->size / 2, (size_t)UINT16_MAX);
 		copy_out(ring, tail, size, out);

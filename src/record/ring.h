@@ -14,6 +14,7 @@ struct ksym_ring {
 	int fd, cpu, tid;
 	bool is_backward; /* the kernel fills it downwards, and overwrites its oldest records */
 	uint64_t dumped;  /* if so: the head at its last dump */
+	bool has_reader;  /* one of ring_readers.h drains it, through a copy of this */
 	bool was_full;	  /* at its last drain, so the kernel may yet report a loss */
 };
 

@@ -70,11 +70,14 @@ static bool has_x86_call(struct ksym_bytes code, uint64_t distance)
 static struct ksym_error *calls(struct ksym_locator *locator, const struct ksym_frame *caller,
 				const struct ksym_frame *callee, bool *out)
 {
-	static char yes, no;
+	enum {
+		NO = 1,
+		YES
+	};
 	struct ksym_image *image = caller->location.image;
 	struct ksym_object object = { 0 };
 	uint64_t from, to, key;
-	const char *known;
+	uintptr_t known;
 
 	*out = false;
 	if (caller->mode != KSYM_MODE_USER || callee->mode != KSYM_MODE_USER ||
@@ -83,8 +86,8 @@ static struct ksym_error *calls(struct ksym_locator *locator, const struct ksym_
 	from = ksym_frame_function_start(caller);
 	to = ksym_frame_function_start(callee);
 	key = ksym_hash_mix(ksym_hash_mix((uintptr_t)image, from), to);
-	if ((known = ksym_map_get(&locator->calls, key))) {
-		*out = known == &yes;
+	if ((known = (uintptr_t)ksym_map_get(&locator->calls, key))) {
+		*out = known == YES;
 		return NULL;
 	}
 
@@ -96,7 +99,7 @@ static struct ksym_error *calls(struct ksym_locator *locator, const struct ksym_
 			code.size, (size_t)KSYM_MIN(caller->answer.size, (uint64_t)MAX_CODE_SCAN));
 		*out = has_x86_call(code, to - from);
 	}
-	KSYM_TRY_ALLOC(ksym_map_put(&locator->calls, key, *out ? &yes : &no));
+	KSYM_TRY_ALLOC(ksym_map_put(&locator->calls, key, (void *)(uintptr_t)(*out ? YES : NO)));
 	return NULL;
 }
 
@@ -175,7 +178,7 @@ static struct ksym_error *add_arm64_caller(struct ksym_locator *locator,
  * address in the next stack frame up. Either may be left over from an earlier call.
  */
 static struct ksym_error *remove_stale_ppc64_caller(struct ksym_locator *locator, size_t first,
-						    const struct ksym_link *link)
+						    const struct ksym_link_register *link)
 {
 	struct ksym_frame **frames = locator->chain.at + first;
 	size_t count = locator->chain.len - first;
@@ -198,7 +201,7 @@ static struct ksym_error *remove_stale_ppc64_caller(struct ksym_locator *locator
 struct ksym_error *ksym_chain_use_link_register(struct ksym_locator *locator,
 						const struct ksym_sample *sample)
 {
-	struct ksym_link link;
+	struct ksym_link_register link;
 	size_t first = 0;
 
 	while (first < locator->chain.len && locator->chain.at[first]->mode != KSYM_MODE_USER)

@@ -242,13 +242,13 @@ struct ksym_error *ksym_unwind(struct ksym_unwinder *unwinder,
 struct ksym_error *ksym_unwind_link(struct ksym_unwinder *unwinder,
 				    const struct ksym_perf_sample *sample,
 				    const struct ksym_layout *layout, struct ksym_location location,
-				    struct ksym_link *out)
+				    struct ksym_link_register *out)
 {
 	const struct ksym_unwind_arch *arch = unwinder->rules.arch;
 	const struct ksym_rule *rule;
 
 	KSYM_TRY(ksym_rules_find(&unwinder->rules, location, true, &rule));
-	*out = (struct ksym_link){ rule->link, rule->has_frame };
+	*out = (struct ksym_link_register){ rule->link, rule->has_frame };
 	learn_places(unwinder, sample->event->attr.sample_regs_user);
 	if (arch->link && sample->user_regs_abi == PERF_SAMPLE_REGS_ABI_64 &&
 	    sampled_register(unwinder, sample, arch->perf_bits[arch->link], &out->address) &&

@@ -37,7 +37,7 @@ struct ksym_error *ksym_unwind(struct ksym_unwinder *unwinder,
 			       struct ksym_unwound *out);
 
 /* What the link register of arm64 or ppc64 holds at one instruction. */
-struct ksym_link {
+struct ksym_link_register {
 	enum ksym_link_state {
 		KSYM_LINK_UNKNOWN,
 		KSYM_LINK_LIVE,	 /* the function's return address, which is not on the stack */
@@ -51,6 +51,6 @@ struct ksym_link {
 struct ksym_error *ksym_unwind_link(struct ksym_unwinder *unwinder,
 				    const struct ksym_perf_sample *sample,
 				    const struct ksym_layout *layout, struct ksym_location location,
-				    struct ksym_link *out);
+				    struct ksym_link_register *out);
 
 #endif

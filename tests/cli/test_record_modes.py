@@ -1,4 +1,4 @@
-"""`ksym record` with --overwrite, --per-thread, -s, --all-cgroups, --synth and deferred call chains."""
+"""`ksym record` with --overwrite, --per-thread, --threads, -s, --all-cgroups, --synth and deferred call chains."""
 
 import contextlib
 import os
@@ -79,8 +79,8 @@ def test_a_flight_recorder_writes_to_a_pipe(toucher):
 
 
 def test_only_the_event_with_the_term_is_overwritten(toucher):
-    ksym("record", "-N", "-o", "perf.data", "-c", 1, "-m", 16, "-e", "faults/overwrite/u,minor-faults/period=10/u",
-         *ONE_CPU, toucher, 5000)
+    run(*ONE_CPU, KSYM, "record", "-N", "-o", "perf.data", "-c", 1, "-m", 16, "-e",
+        "faults/overwrite/u,minor-faults/period=10/u", toucher, 5000)
     events = ksym("script", "-F", "event").stdout.split()
     assert events.count("faults/overwrite/u:") <= 65536 // 40 and events.count("minor-faults/period=10/u:") >= 500
 
@@ -121,6 +121,21 @@ def test_an_event_triggers_a_dump(toucher):
         assert not list(Path().glob("perf.data.2*"))
         ask(process, 3000)
         assert len(touched(next_dump(process))) > 2500
+
+
+@pytest.mark.parametrize("layout", ["", "=core", "=package", "=numa", "=0/0:1-999/1-999"])
+def test_more_threads_empty_the_buffers_and_miss_nothing(toucher, layout):
+    with recording(*FAULTS, f"--threads{layout}", toucher, 1) as process:
+        start, deadline = ask(process, 9000), time.monotonic() + 60
+        while "ksym-ring" not in run("sh", "-c", f"cat /proc/{process.pid}/task/*/comm", status=None).stdout:
+            assert time.monotonic() < deadline
+            time.sleep(0.05)
+    assert touched()[1:] == last_pages(start, 9000, 9000)
+
+
+@pytest.mark.parametrize("layout,message", [("socket", "none of cpu, core"), ("0-1/0:1/1", "CPU 1 is given to two")])
+def test_a_bad_layout_of_threads_is_refused(toucher, layout, message):
+    assert message in ksym("record", *FAULTS, f"--threads={layout}", toucher, 1, status=255).stderr
 
 
 def test_per_thread_leaves_new_threads_out(toucher):

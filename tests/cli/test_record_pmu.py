@@ -95,6 +95,20 @@ def test_a_load_with_its_data_source_gets_the_auxiliary_event(folder, flags, wan
         assert layout(machine) == wanted
 
 
+@pytest.mark.parametrize("events,leaders", [
+    ("topdown-retiring", 1), ("topdown-retiring,cycles,topdown-bad-spec,slots", 1),
+    ("{slots,cycles},topdown-retiring", 1), ("{cycles,topdown-retiring},{instructions,topdown-bad-spec}", 2)])
+def test_counted_metrics_share_a_slots_event_unless_they_have_groups(folder, events, leaders):
+    machine = Machine("intel", folder)
+    assert "<not" not in machine.ksym("stat", "-e", events, "true").stderr
+    found = layout(machine, -1)
+    assert found.count((SLOTS, None, False)) == leaders and (RETIRING, SLOTS, False) in found
+
+
+def test_counting_works_where_guests_must_be_left_out(folder):
+    assert "<not" not in Machine("apple", folder).ksym("stat", "-e", "cycles", "true").stderr
+
+
 def test_a_group_stays_off_ibs(folder):
     machine = Machine("amd", folder)
     record(machine, "-e {cycles,instructions}:P")

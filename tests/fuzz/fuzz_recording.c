@@ -12,6 +12,7 @@ enum {
 static const char *const command_lines[] = {
 	"script --header --show-mmap-events --show-task-events --show-switch-events --show-lost-events -F+misc,+dsoff",
 	"script -D",
+	"report -T",
 	"script -I --deltatime --show-cgroup-events -F+brstacksym",
 	"report --stdio -b --sort +addr_from,srcline_to,mispredict,branch_type",
 	"report --stdio --branch-history",

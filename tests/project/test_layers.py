@@ -52,8 +52,8 @@ PUBLIC = {
     "find": "cache debug_file debuginfod identity source_file symbol_opts",
     "kernel": "data/data embedded kernel live/watch module/index snapshot/snapshot symref",
     "user": "cache_add clock data live_process maps process shared_files user",
-    "perfdata": "branch compose data_source encode event_name format header off_cpu piece prescan reader record "
-                "sample_inline simpleperf tracing writer",
+    "perfdata": "branch compose data_source encode event_name format header hybrid off_cpu piece prescan reader "
+                "record sample_inline simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",
     "unwind": "unwind",
     "timeline": "frames machines sample tasks timeline",
@@ -74,7 +74,7 @@ PUBLIC = {
     "inject": "inject",
     "output": "annotation browser/browser browser/screen c2c columns describe diff_text explain export/ctf "
               "export/export flame/flame kmem kvm_stat lock record_stats reply sched script summary system_map "
-              "table_text trace",
+              "table_text thread_counts trace",
     "cli": "command options program",
 }
 LIBRARY = "api"  # libksym is this directory, and what it uses

@@ -12,11 +12,12 @@ MORE = ["", "-g", "--call-graph dwarf", "--call-graph lbr", "--call-graph fp,def
         "-e instructions:P", "-e cycles:uH", "-e cycles:kG", "-e cycles:ID", "-e {cycles,instructions}:S",
         "-e {cycles,instructions}:ue", "-e cycles/period=20000/", "-e cycles/freq=99,call-graph=dwarf,stack-size=64/",
         "-e cycles/max-stack=5/", "-e cycles/no-inherit/", "-e cycles/overwrite/", "-e cycles/branch_type=any/",
-        "-e cpu/config=0x1a8,config1=2/", "-e cpu/event=0x1c0/", "-e ibs_op/cnt_ctl=1/", "-e L1-dcache-load-misses"]
+        "-e cpu/config=0x1a8,config1=2/", "-e cpu/event=0x1c0/", "-e ibs_op/cnt_ctl=1/", "-e L1-dcache-load-misses",
+        "-e mem:0x400000/8:w"]
 # Flags that say which side-band records an event carries, or when it starts.
 TRACKING = {"mmap", "mmap2", "mmap_data", "comm", "comm_exec", "task", "ksymbol", "bpf_event", "build_id", "cgroup",
             "defer_output"}
-TIME, ADDR, ID, REGS_USER, DATA_SRC, IDENTIFIER = (1 << bit for bit in (2, 3, 6, 12, 15, 16))
+TIME, ADDR, ID, PERIOD, REGS_USER, DATA_SRC, IDENTIFIER = (1 << bit for bit in (2, 3, 6, 8, 12, 15, 16))
 
 
 def manual_events():
@@ -55,9 +56,11 @@ def test_attributes(name, tmp_path):
         if machine.run(perf, *words, env={"PERF_CPUID": "none-0-0-0"}, status=None).returncode:
             continue
         # To get the maps of data for the term call-graph=dwarf, perf records data addresses too.
-        theirs = summary(machine.opened(), ADDR | DATA_SRC if "call-graph=dwarf" in flags else 0)
+        # For a breakpoint, ksym records the period.
+        ignored = ADDR | DATA_SRC if "call-graph=dwarf" in flags else PERIOD if "mem:" in flags else 0
+        theirs = summary(machine.opened(), ignored)
         machine.ksym(*words)
-        ours = summary(map(without_link_register, machine.opened()))
+        ours = summary(map(without_link_register, machine.opened()), ignored)
         if is_hybrid and flags == "-e r1a8":  # perf opens a raw event on one kind of core only
             assert theirs < ours
         elif is_hybrid and flags.endswith(":ue"):  # perf makes only one kind's group exclusive

@@ -155,6 +155,44 @@ TEST(any_text_gives_an_error_or_whole_groups)
 	assert_true(accepted > 50);
 }
 
+TEST(every_topdown_metric_ends_up_under_slots)
+{
+	static const char *const parts[] = { "slots", "topdown-retiring", "r8100", "cycles", "cs" };
+	uint64_t seed = 5;
+
+	made_up_file(false, "sys/bus/event_source/devices/cpu/events/slots", "umask=0x4\n");
+	made_up_file(false, "sys/bus/event_source/devices/cpu/events/topdown-retiring",
+		     "umask=0x80\n");
+	for (int round = 0; round < 500; round++) {
+		KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+		size_t others = 0;
+		EVENTS(plain);
+
+		for (uint64_t groups = 1 + random_below(&seed, 4); groups; groups--) {
+			uint64_t size = 1 + random_below(&seed, 3);
+
+			ksym_buf_puts(&text, size > 1 ? ",{" : ",");
+			for (uint64_t i = 0; i < size; i++) {
+				uint64_t part = random_below(&seed, ARRAY_SIZE(parts));
+
+				ksym_buf_printf(&text, "%s%s", i ? "," : "", parts[part]);
+				others += part != 0;
+			}
+			ksym_buf_puts(&text, size > 1 ? "}" : "");
+		}
+		assert_ok(ksym_events_parse(&events, ksym_buf_string(&text) + 1));
+		for (size_t i = 0; i < events.list.len; i++) {
+			const struct ksym_event *event = &events.list.at[i];
+
+			assert_true(event->leader == i || event->leader == event[-1].leader);
+			if (event->attr.config >= 0x8000)
+				assert_int_equal(events.list.at[event->leader].attr.config, 0x400);
+			others -= event->attr.config != 0x400;
+		}
+		assert_int_equal(others, 0);
+	}
+}
+
 TEST(filters_and_cgroups_go_to_the_events_before_them)
 {
 	EVENTS(hybrid);
@@ -211,6 +249,7 @@ int main(void)
 		cmocka_unit_test(filters_and_cgroups_go_to_the_events_before_them),
 		cmocka_unit_test(tracing_data_holds_each_format_once),
 		cmocka_unit_test(every_listed_event_of_sysfs_is_one),
+		cmocka_unit_test(every_topdown_metric_ends_up_under_slots),
 	};
 
 	plain = made_up_machine(false);
