@@ -8,9 +8,11 @@ pkg_check_modules(PROGRAM_PACKAGES REQUIRED IMPORTED_TARGET ncursesw libseccomp)
 
 # xxHash is used as a header alone.
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+# libcurl is not linked, but loaded when a symbol server needs it.
+find_path(CURL_INCLUDE_DIR curl/curl.h REQUIRED)
 find_path(IBERTY_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
-include_directories(SYSTEM ${XXHASH_INCLUDE_DIR} ${IBERTY_INCLUDE_DIR})
+include_directories(SYSTEM ${XXHASH_INCLUDE_DIR} ${IBERTY_INCLUDE_DIR} ${CURL_INCLUDE_DIR})
 
 # libkdumpfile is not linked, but loaded when a dump is read, by the name that it gives itself.
 find_library(KDUMPFILE_LIBRARY kdumpfile REQUIRED)

@@ -14,8 +14,8 @@
  *
  * Handles share state only through a struct ksym_files; the library's only globals are a lock
  * around libbpf and two thread-local pointers. It never prints, exits, or starts a program or a
- *thread. After any error, running out of memory included, nothing has leaked and every handle can
- *still be used.
+ * thread. After any error, running out of memory included, nothing has leaked and every handle
+ * can still be used.
  *
  * Threads: any number may use a handle at once through the calls that take it as const. A call
  * that takes it otherwise must run alone.

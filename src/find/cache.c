@@ -88,7 +88,7 @@ static void inherit_owner(const char *directory)
 		return; /* on a file system without owners, the cache works as it is */
 }
 
-static struct ksym_error *make_parents(const char *path)
+struct ksym_error *ksym_cache_make_parents(const char *path)
 {
 	KSYM_AUTO(ksym_freep) char *directory = strdup(path);
 
@@ -144,7 +144,7 @@ static struct ksym_error *link_entry(const char *dir, const struct ksym_cache_en
 
 	KSYM_TRY_ALLOC(entry_dir && target && temporary);
 	KSYM_TRY(carry_over(link, entry_dir));
-	KSYM_TRY(make_parents(link));
+	KSYM_TRY(ksym_cache_make_parents(link));
 	if (symlink(target, temporary))
 		return ksym_error_os(errno, "%s", link);
 	return move_into_place(temporary, link);
@@ -163,7 +163,7 @@ static struct ksym_error *prepare(const char *dir, const struct ksym_cache_entry
 		unlink(entry_dir); /* an entry in the older layout */
 	*path = ksym_format("%s/%s", entry_dir, file_names[kind]);
 	KSYM_TRY_ALLOC(*path);
-	return make_parents(*path);
+	return ksym_cache_make_parents(*path);
 }
 
 static struct ksym_error *write_file(const char *path, struct ksym_bytes bytes, mode_t mode)

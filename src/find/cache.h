@@ -34,6 +34,8 @@ struct ksym_cache_entry {
 	struct ksym_build_id id;
 };
 
+/* Makes the directories above a file of this or another cache. */
+struct ksym_error *ksym_cache_make_parents(const char *path);
 /* These two replace the entry's file of that kind, which appears whole or not at all. */
 struct ksym_error *ksym_cache_add_bytes(const char *dir, const struct ksym_cache_entry *entry,
 					enum ksym_cache_kind kind, struct ksym_bytes bytes);

@@ -4,6 +4,10 @@
 #include <dlfcn.h>
 #include <elfutils/debuginfod.h>
 
+#include "base/outfile.h"
+#include "find/cache.h"
+#include "find/download.h"
+
 /* In seconds. DEBUGINFOD_TIMEOUT and DEBUGINFOD_MAXTIME change them; 0 is no limit. */
 enum {
 	DEFAULT_SILENCE_LIMIT = 15,
@@ -53,7 +57,7 @@ static bool load_library(enum ksym_fetch_kind kind, struct library *library)
 	return library->begin && library->end && library->find && library->set_progressfn;
 }
 
-/* libdebuginfod takes its servers only from the environment, which a library must not change. */
+/* libdebuginfod takes its servers only from the environment. */
 static bool environment_names(const char *urls)
 {
 	const char *set = getenv(DEBUGINFOD_URLS_ENV_VAR);
@@ -76,19 +80,15 @@ static void report(const struct download *download, bool finished)
 					   finished);
 }
 
-/* libdebuginfod calls back on the thread that asked. */
-static _Thread_local struct download *current_download;
-
-/* Called at least once a second. Anything but 0 ends the download. */
-static int on_progress(debuginfod_client *client KSYM_UNUSED, long done, long total)
+/* A ksym_download_fn. */
+static bool is_within_limits(void *context, uint64_t done, uint64_t total)
 {
-	struct download *download = current_download;
+	struct download *download = context;
 	uint64_t now = ksym_now_ns();
 
-	/* Until a server answers there is no total, and `done` counts calls instead of bytes. */
-	if ((done > ++download->calls || total > 0) && (uint64_t)done != download->done) {
-		download->done = (uint64_t)done;
-		download->total = total > 0 ? (uint64_t)total : 0;
+	if (done != download->done) {
+		download->done = done;
+		download->total = total;
 		download->progressed_ns = now;
 	}
 	report(download, false);
@@ -96,29 +96,21 @@ static int on_progress(debuginfod_client *client KSYM_UNUSED, long done, long to
 	download->exceeded =
 		(now - download->progressed_ns) / KSYM_NSEC_PER_SEC >= download->silence_limit ||
 		(now - download->started_ns) / KSYM_NSEC_PER_SEC >= download->total_limit;
-	return download->exceeded;
+	return !download->exceeded;
 }
 
-/* Gives a descriptor, or a negative errno value. */
-static int run_download(const struct library *library, const struct ksym_build_id *id,
-			struct download *download, char **path)
+/* libdebuginfod calls back on the thread that asked. */
+static _Thread_local struct download *current_download;
+
+/* Called at least once a second. Anything but 0 ends the download. */
+static int on_progress(debuginfod_client *client KSYM_UNUSED, long done, long total)
 {
-	debuginfod_client *client = library->begin();
-	int fd;
+	struct download *download = current_download;
+	/* Until a server answers there is no total, and `done` counts calls instead of bytes. */
+	bool counts_bytes = done > ++download->calls || total > 0;
 
-	if (!client)
-		return -ENOMEM;
-	download->silence_limit = read_limit(DEBUGINFOD_TIMEOUT_ENV_VAR, DEFAULT_SILENCE_LIMIT);
-	download->total_limit = read_limit(DEBUGINFOD_MAXTIME_ENV_VAR, DEFAULT_TOTAL_LIMIT);
-	download->started_ns = download->progressed_ns = ksym_now_ns();
-
-	current_download = download;
-	library->set_progressfn(client, on_progress);
-	fd = library->find(client, id->bytes, id->size, path);
-	library->end(client);
-	current_download = NULL;
-	report(download, true);
-	return fd < 0 && download->exceeded ? -ETIMEDOUT : fd;
+	return !is_within_limits(download, counts_bytes ? (uint64_t)done : download->done,
+				 total > 0 ? (uint64_t)total : 0);
 }
 
 /* By the rules of debuginfod-client-config(7). Gives NULL when memory is short. */
@@ -136,21 +128,83 @@ static char *client_cache(void)
 			   : ksym_format("%s/.cache/debuginfod_client", home);
 }
 
+static const char *file_name(enum ksym_fetch_kind kind)
+{
+	return kind == KSYM_FETCH_CODE ? "executable" : "debuginfo";
+}
+
+/* Gives NULL when memory is short. */
+static char *cached_path(const struct ksym_build_id *id, enum ksym_fetch_kind kind)
+{
+	KSYM_AUTO(ksym_freep) char *cache = client_cache();
+
+	return cache ? ksym_format("%s/%s/%s", cache, ksym_build_id_format(id).hex, file_name(kind))
+		     : NULL;
+}
+
 /*
  * libdebuginfod 0.188 notes a download that was given up as "no server has it", in an empty file.
  * For ten minutes a longer time limit would then be of no use.
  */
 static void forget_miss(const struct ksym_build_id *id, enum ksym_fetch_kind kind)
 {
-	KSYM_AUTO(ksym_freep) char *cache = client_cache();
-	KSYM_AUTO(ksym_freep) char *path = NULL;
+	KSYM_AUTO(ksym_freep) char *path = cached_path(id, kind);
 	struct stat info;
 
-	if (cache)
-		path = ksym_format("%s/%s/%s", cache, ksym_build_id_format(id).hex,
-				   kind == KSYM_FETCH_CODE ? "executable" : "debuginfo");
 	if (path && lstat(path, &info) == 0 && S_ISREG(info.st_mode) && !info.st_size)
 		unlink(path);
+}
+
+/* This and the next give a descriptor, or a negative errno value. */
+static int fetch_with_client(const struct ksym_build_id *id, enum ksym_fetch_kind kind,
+			     struct download *download, char **path)
+{
+	debuginfod_client *client;
+	struct library library;
+	int fd;
+
+	if (!load_library(kind, &library))
+		return -ENOSYS;
+	client = library.begin();
+	if (!client)
+		return -ENOMEM;
+	current_download = download;
+	library.set_progressfn(client, on_progress);
+	fd = library.find(client, id->bytes, id->size, path);
+	library.end(client);
+	current_download = NULL;
+	if (fd >= 0 || !download->exceeded)
+		return fd;
+	forget_miss(id, kind);
+	return -ETIMEDOUT;
+}
+
+/* It shares libdebuginfod's cache, where an empty file notes a miss on other servers. */
+static int fetch_with_curl(const char *urls, const struct ksym_build_id *id,
+			   enum ksym_fetch_kind kind, struct download *download, char **path)
+{
+	KSYM_AUTO(ksym_outfile_discard) struct ksym_outfile file = { 0 };
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
+	char resource[sizeof("buildid//executable") + sizeof(struct ksym_build_id_text)];
+	struct stat info;
+	int code, fd = -1;
+
+	*path = cached_path(id, kind);
+	if (!*path)
+		return -ENOMEM;
+	if (stat(*path, &info) || !info.st_size) {
+		err = ksym_cache_make_parents(*path) ?: ksym_outfile_replace(&file, *path, 0600);
+		if (err)
+			return -ksym_error_code(err);
+		snprintf(resource, sizeof(resource), "buildid/%s/%s", ksym_build_id_format(id).hex,
+			 file_name(kind));
+		code = ksym_download(urls, resource, file.fd, is_within_limits, download);
+		if (code)
+			return -code;
+		err = ksym_outfile_commit(&file);
+	}
+	err = err ?: ksym_file_open(*path, 0, &fd, NULL);
+	return err ? -ksym_error_code(err) : fd;
 }
 
 static struct ksym_error *explain_failure(const struct ksym_symbol_opts *symbol_opts, int code)
@@ -159,6 +213,15 @@ static struct ksym_error *explain_failure(const struct ksym_symbol_opts *symbol_
 		return ksym_error_nomem();
 	if (code == ENOENT)
 		return ksym_error_coded(ENOENT, "no symbol server has it");
+	if (code == ENOSYS) {
+		const char *library = environment_names(symbol_opts->debuginfod_urls)
+					      ? DEBUGINFOD_SONAME
+					      : "libcurl";
+
+		ksym_warn(symbol_opts->log, "symbol servers are named, but %s is not installed",
+			  library);
+		return ksym_error_coded(ENOENT, "%s is not installed", library);
+	}
 	if (code == ETIMEDOUT || code == ETIME) {
 		if (symbol_opts->downloads)
 			atomic_store(&symbol_opts->downloads->stalled, true);
@@ -202,27 +265,20 @@ struct ksym_error *ksym_debuginfod_fetch(const struct ksym_symbol_opts *symbol_o
 	struct download download = { .what = what, .shared = symbol_opts->downloads };
 	KSYM_AUTO(ksym_freep) char *path = NULL;
 	KSYM_AUTO(ksym_closep) int fd = -1;
-	struct library library;
 	struct ksym_error *err;
 
 	if (!ksym_debuginfod_can_fetch(symbol_opts, id))
 		return ksym_error_coded(ENOENT, "no symbol server was asked");
 	if (symbol_opts->downloads && atomic_load(&symbol_opts->downloads->stalled))
 		return explain_failure(symbol_opts, ETIMEDOUT);
-	if (!environment_names(symbol_opts->debuginfod_urls)) {
-		ksym_warn(symbol_opts->log,
-			  "symbol servers are asked only if DEBUGINFOD_URLS names them");
-		return ksym_error_coded(ENOENT, "DEBUGINFOD_URLS names other symbol servers");
-	}
-	if (!load_library(kind, &library)) {
-		ksym_warn(symbol_opts->log,
-			  "DEBUGINFOD_URLS is set, but " DEBUGINFOD_SONAME " is not installed");
-		return ksym_error_coded(ENOENT, DEBUGINFOD_SONAME " is not installed");
-	}
 
-	fd = run_download(&library, id, &download, &path);
-	if (fd < 0 && download.exceeded)
-		forget_miss(id, kind);
+	download.silence_limit = read_limit(DEBUGINFOD_TIMEOUT_ENV_VAR, DEFAULT_SILENCE_LIMIT);
+	download.total_limit = read_limit(DEBUGINFOD_MAXTIME_ENV_VAR, DEFAULT_TOTAL_LIMIT);
+	download.started_ns = download.progressed_ns = ksym_now_ns();
+	fd = environment_names(symbol_opts->debuginfod_urls)
+		     ? fetch_with_client(id, kind, &download, &path)
+		     : fetch_with_curl(symbol_opts->debuginfod_urls, id, kind, &download, &path);
+	report(&download, true);
 	if (fd < 0)
 		return explain_failure(symbol_opts, -fd);
 	err = open_verified(fd, path, id, out);

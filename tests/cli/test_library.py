@@ -3,10 +3,11 @@
 import gzip
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
-from support import crowds, kernel_files, snapshot
+from support import boot_image, crowds, kernel_files, snapshot
 from support.caps import is_sanitized
 from support.programs import BUILD, ksym, need_sampling, run
 from support.recording import USER, Recording
@@ -38,6 +39,21 @@ def test_vmlinux_with_lines(toy, mode):
     assert tour(mode, f"vmlinux={toy / 'vmlinux'}", "schedule").splitlines() == [
         f"{toy.address['schedule'] - SLIDE:#x} schedule+0x0 vmlinux none",
         f"  line tick {toy / 'toy.c'}:3 inlined", f"  line schedule {toy / 'toy.c'}:6"]
+
+
+def test_boot_image():
+    offset, _, name = next(symbol for symbol in boot_image.symbols() if symbol[0] and symbol[1] in "tT")
+    image = kernel_files.write("vmlinuz", gzip.compress(boot_image.raw()))
+    assert tour("starved", f"vmlinux={image}", name).startswith(f"{boot_image.start_of(64) + offset:#x} {name}+0x0")
+
+
+def test_a_recording_of_another_user_names_the_flag(toy):
+    if os.geteuid():
+        pytest.skip("this takes root")
+    os.chown(shutil.copy(toy / "perf.data", "perf.data"), 4711, 4711)
+    refusal = run(BUILD / "tests/library_tour", "once", "recording=perf.data", status=2).stderr
+    assert "(KSYM_OPEN_ANY_OWNER reads it anyway)" in refusal
+    assert "(-f reads it anyway)" in ksym("report", status=255).stderr
 
 
 def test_module_file(toy, mode):
@@ -139,6 +155,30 @@ def test_running_kernel_on_many_threads():
     need_sampling()
     address = ksym("resolve", "vfs_read").stdout.split()[0]
     assert tour("threads", address, "vfs_read").count(" vfs_read+0x0 vmlinux none") == 2
+
+
+def test_a_vmlinux_must_be_the_running_kernels(toy):
+    need_sampling()
+    address = ksym("resolve", "vfs_read").stdout.split()[0]
+    answers = tour("once", "running=1", f"vmlinux={toy / 'vmlinux'}", "vfs_read", "!warnings")
+    assert answers.startswith(f"{address} vfs_read+0x0") and "toy.c" not in answers and "warning " in answers
+
+
+def test_the_rules_for_the_frames_of_a_chain():
+    kernel_files.write("kallsyms", "".join(f"ffffffff8100{offset:04x} T {name}\n" for offset, name in [
+        (0, "_stext"), (0x100, "calls_last"), (0x200, "next"), (0x300, "asm_sysvec_apic_timer_interrupt"),
+        (0x400, "ret_from_fork"), (0x500, "_etext")]))
+    edge, entry, planted = 0xffffffff81000200, 0xffffffff81000310, 0xffffffff81000400
+    kernel, user, guest_user, deferred = (2**64 - marker for marker in (128, 512, 2560, 640))
+
+    def names(*chain):
+        answers = tour("once", "kallsyms=kallsyms", "stack:" + ",".join(map(hex, chain)))
+        return [words[1] if words[3] == "none" else words[3] for words in map(str.split, answers.splitlines())]
+
+    assert names(edge, edge, entry, edge, planted, 0, 0) == [
+        "next+0x0", "calls_last+0x100", "asm_sysvec_apic_timer_interrupt+0x10", "next+0x0", "ret_from_fork+0x0"]
+    assert names(kernel, edge, user, edge, guest_user, edge) == ["next+0x0", "unmapped", "guest-user"]
+    assert names(kernel, edge, deferred, edge) == ["next+0x0"] and names(0) == []
 
 
 def test_a_member_of_a_variable(mode):

@@ -240,6 +240,22 @@ def test_stacks_and_build_ids(jit, built, mode):
     assert names(tour("once", f"pid={target.process.pid}", stack.split(",")[-1])) != ["ends_in_a_call"]
 
 
+def test_a_chain_of_kernel_and_user_frames(built, toy):
+    with Dialogue(built / "pie") as target:
+        chain = [2**64 - 128, toy.address["vfs_read"], 2**64 - 512, int(target("self"), 16)]
+        answers = tour("once", f"kallsyms={toy / 'proc/kallsyms'}",
+                       f"in:{target.process.pid}," + ",".join(map(hex, chain)))
+    assert names(answers) == ["vfs_read", "first_function"]
+
+
+def test_the_vdso_by_its_build_id(built):
+    if platform.machine() != "x86_64":
+        pytest.skip("the test knows the vdso of x86-64")
+    with Dialogue(built / "pie") as target:
+        answers = tour("starved", f"pid={target.process.pid}", f"ids:{target('vdso __vdso_getcpu')}")
+    assert re.match(r"frame \w{40}\+.*\n.*getcpu\+0x0 \[vdso\]", answers)
+
+
 def build_id(path):
     return re.search(r"Build ID: (\w+)", run("readelf", "-n", path).stdout)[1]
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import http.server
+import os
 import shutil
 import sys
 import threading
@@ -11,7 +12,7 @@ import pytest
 
 from support import network, toy
 from support.caps import capped
-from support.programs import ksym, need, run
+from support.programs import BUILD, ksym, need, run
 from support.recording import USER, Recording
 from support.user_code import BASE, address_of, build_id, names, sample_at, spinner, split_debug
 
@@ -145,6 +146,32 @@ def test_a_wrong_file_is_refused_and_not_remembered(program, impostor):
 
     impostor.reply = Path("served/app.debug").read_bytes()
     assert names() == (["spin"], "")
+
+
+def ask_library(identity, offset, servers, **options):
+    return run(BUILD / "tests/library_tour", "once", "files=", *[f"servers={servers}"] * bool(servers),
+               f"frames:{identity.ljust(40, '0')}+{offset:x}", "!warnings", **options).stdout
+
+
+def test_the_library_asks_the_servers_of_its_option_alone(program, debuginfod, monkeypatch):
+    query = build_id(program), address_of("served/app.debug", "spin")
+    url = os.environ["DEBUGINFOD_URLS"]
+    assert "no-symbols" in ask_library(*query, None, **debuginfod)
+    monkeypatch.delenv("DEBUGINFOD_URLS")
+    assert ask_library("ab" * 20, 0, url, **debuginfod).splitlines()[0].endswith("no-symbols")
+    assert " spin+0x0 " in ask_library(*query, f"{url}/lacks/it {url}/", **debuginfod)
+    assert sorted(path.name for path in Path("fetched", query[0]).iterdir()) == ["debuginfo", "executable"]
+
+
+def test_the_library_refuses_a_wrong_file_and_a_silent_server(program, impostor, monkeypatch):
+    query = build_id(program), 0, os.environ["DEBUGINFOD_URLS"] + "/option"
+    impostor.reply = spinner("other", "wrong", pages=1).read_bytes()
+    assert f"sent a file with build id {build_id('other')}" in ask_library(*query)
+    impostor.reply = None
+    monkeypatch.setenv("DEBUGINFOD_TIMEOUT", "1")
+    assert "ran into the time limit" in ask_library(*query)
+    assert {request.split("/")[1] for request in impostor.requests} == {"option"}
+    assert not list(Path("fetched", query[0]).iterdir())
 
 
 def test_vmlinux_and_modules_come_from_the_server(kernel, monkeypatch):

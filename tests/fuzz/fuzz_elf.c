@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* An ELF file as a program, a vmlinux or a module; then kallsyms and /proc/modules to place it. */
+#include "api/resolver.h"
 #include "find/debug_file.h"
 #include "fuzz/harness.h"
 #include "kernel/module/module.h"
@@ -16,6 +17,28 @@ static void read_as_program(const struct ksym_elf *elf)
 		question_table(names.table);
 }
 
+/* The first lookups in a file that is opened by itself read only the symbols around them. */
+static void resolve_as_file(const struct ksym_elf *elf, const char *path,
+			    const struct ksym_symbol_opts *symbol_opts)
+{
+	struct ksym_resolver *resolver = NULL;
+	struct ksym_files *files;
+	struct ksym_result result;
+
+	require_ok(ksym_files_for_opts(symbol_opts, &files));
+	succeeds(ksym_resolver_open_elf(files, path, 0, &resolver));
+	for (size_t i = 0; resolver && i < elf->sections.len && i < 32; i++) {
+		const struct ksym_elf_section *section = &elf->sections.at[i];
+
+		require_ok(ksym_resolve(resolver, section->address + section->size / 2, &result,
+					sizeof(result)));
+		require(!result.symbol == !!result.reason);
+		touch(result.symbol);
+	}
+	ksym_resolver_close(resolver);
+	ksym_files_close(files);
+}
+
 void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts)
 {
 	const struct ksym_kernel_facts facts = { KSYM_KERNEL_HOST, .release = FUZZ_RELEASE };
@@ -28,6 +51,7 @@ void fuzz(struct ksym_bytes input, struct ksym_symbol_opts *symbol_opts)
 	if (!elf)
 		return;
 	read_as_program(elf);
+	resolve_as_file(elf, as_file(file), symbol_opts);
 
 	name = ksym_modinfo(elf, "name");
 	if (elf->type == ET_REL)

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: MIT
-/* Lists in text: kallsyms or a JIT map, then /proc/modules. */
+/* Lists in text: kallsyms or a JIT map or a process's maps, then /proc/modules. */
 #include "fuzz/harness.h"
 #include "symtab/jit_map.h"
 #include "symtab/kallsyms.h"
 #include "symtab/proc_modules.h"
+#include "user/maps.h"
 
 static struct ksym_error *check_line(void *context KSYM_UNUSED,
 				     const struct ksym_kallsyms_line *line)
@@ -19,7 +20,11 @@ static void parse_each(struct ksym_bytes symbols, struct ksym_bytes loaded)
 	KSYM_AUTO(ksym_modules_free) struct ksym_modules modules = { 0 };
 	KSYM_AUTO(ksym_vec_free) struct ksym_spans reused = { 0 };
 	KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *table = NULL;
+	struct ksym_user_map map;
+	char access[5];
 
+	if (ksym_maps_parse_line(as_string(symbols), &map, access))
+		touch(map.path);
 	succeeds(ksym_kallsyms_parse(symbols.data, symbols.size, "kallsyms", &reader));
 
 	succeeds(ksym_modules_parse(loaded.data, loaded.size, "modules", &modules));

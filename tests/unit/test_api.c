@@ -2,6 +2,8 @@
 /* The promises of include/ksym.h that built programs rely on. A change here breaks them. */
 #include "support/check.h"
 
+#include <pthread.h>
+
 static const char kallsyms[] = "ffffffff81000000 T _stext\n"
 			       "ffffffff81000100 t show\n"
 			       "ffffffff81000200 t show.isra.0\n"
@@ -93,6 +95,9 @@ TEST(constants_keep_their_values)
 		assert_int_equal(modes[i], i);
 	assert_int_equal(KSYM_OPEN_TRUST_SYMBOLS, 1);
 	assert_int_equal(KSYM_OPEN_ANY_OWNER, 2);
+	assert_int_equal(KSYM_OPEN_RUNNING, 4);
+	assert_int_equal(KSYM_ELF_FILE_OFFSETS, 1);
+	assert_int_equal(KSYM_STACK_SKIPPED, 1);
 }
 
 static struct ksym_resolver *open_text(const char *text)
@@ -204,6 +209,90 @@ TEST(a_missing_file_is_an_error)
 	assert_fails_with(ksym_resolver_open(&options, &resolver), "absent: No such file");
 }
 
+struct racer {
+	pthread_t thread;
+	const struct ksym_files *files;
+	const struct ksym_resolver *common;
+	int named;
+};
+
+static bool is_named(const struct ksym_resolver *resolver, uint64_t address, const char *name)
+{
+	struct ksym_result results[2] = { 0 };
+	struct ksym_build_id_frame frame;
+	size_t count = 1;
+
+	ksym_error_free(
+		ksym_resolve_stack(resolver, NULL, &address, &count, 0, results, sizeof(*results))
+			?: ksym_to_build_ids(resolver, &address, 1, &frame)
+			?: ksym_resolve_build_ids(resolver, &frame, &count, 0, results + 1,
+						  sizeof(*results)));
+	return ksym_streq(results[0].symbol ?: "", name) &&
+	       ksym_streq(results[1].symbol ?: "", name);
+}
+
+static void *open_and_look_up(void *context)
+{
+	struct racer *racer = context;
+
+	for (int round = 0; round < 50; round++) {
+		struct ksym_resolver *own = NULL;
+
+		ksym_error_free(ksym_resolver_open_process(racer->files, getpid(), &own));
+		racer->named += own && is_named(own, (uintptr_t)open_and_look_up, __func__) &&
+				is_named(racer->common, (uintptr_t)open_and_look_up, __func__);
+		ksym_resolver_close(own);
+	}
+	return NULL;
+}
+
+TEST(threads_share_files_and_a_process)
+{
+	struct ksym_resolver *common;
+	struct ksym_files *files;
+	struct racer racers[4];
+
+	assert_ok(ksym_files_open(NULL, &files));
+	assert_ok(ksym_resolver_open_process(files, getpid(), &common));
+	for (size_t i = 0; i < ARRAY_SIZE(racers); i++) {
+		racers[i] = (struct racer){ .files = files, .common = common };
+		assert_false(pthread_create(&racers[i].thread, NULL, open_and_look_up, &racers[i]));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(racers); i++) {
+		pthread_join(racers[i].thread, NULL);
+		assert_int_equal(racers[i].named, 50);
+	}
+	ksym_resolver_close(common);
+	ksym_files_close(files);
+}
+
+TEST(a_call_that_a_resolver_cannot_serve_is_an_error)
+{
+	struct ksym_resolver *kernel = open_text(kallsyms), *ids;
+	struct ksym_build_id_frame frame = { .status = 7 };
+	struct ksym_files *files;
+	struct ksym_result result;
+	uint64_t address = 1;
+	size_t count = 1;
+
+	assert_ok(ksym_files_open(NULL, &files));
+	assert_fails_with(ksym_resolver_open_process(files, -5, &ids), "no process has the pid");
+	assert_fails_with(ksym_resolver_open_elf(files, "/bin/sh", 2, &ids), "a flag is set");
+	assert_ok(ksym_resolver_open_build_ids(files, &ids));
+	assert_fails_with(ksym_to_build_ids(kernel, &address, 1, &frame), "only user code");
+	assert_fails_with(ksym_resolve_build_ids(ids, &frame, &count, 0, &result, sizeof(result)),
+			  "neither a build id nor an address");
+	assert_fails_with(ksym_resolve_stack(ids, NULL, &address, &count, 0, &result, 8),
+			  "not the size");
+	assert_fails_with(ksym_resolve_data_name(ids, NULL, "a.b", NULL, NULL), "only a kernel's");
+	assert_ok(ksym_resolver_refresh(ids));
+	assert_false(ksym_resolver_is_stale(ids) || ksym_resolver_is_stale(kernel));
+	assert_int_equal(ksym_resolver_fd(kernel), -1);
+	ksym_resolver_close(ids);
+	ksym_resolver_close(kernel);
+	ksym_files_close(files);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -216,6 +305,8 @@ int main(void)
 		cmocka_unit_test(a_name_finds_aliases_and_data),
 		cmocka_unit_test(an_unfit_file_gives_a_warning_and_a_reason),
 		cmocka_unit_test(a_missing_file_is_an_error),
+		cmocka_unit_test(threads_share_files_and_a_process),
+		cmocka_unit_test(a_call_that_a_resolver_cannot_serve_is_an_error),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -40,11 +40,16 @@ struct ksym_error *ksym_live_drop_module(struct ksym_kernel *kernel, size_t inde
 	return ksym_source_drop_module(ksym_live_source(kernel), index);
 }
 
+/* A symbol without a size ends here at the latest, and must not grow into the hole. */
 static void remove_range(struct ksym_symlist *list, uint64_t start, uint64_t end)
 {
+	uint64_t reach = ksym_streq(list->name, "bpf") ? KSYM_GUESSED_LENGTH : 0;
 	size_t kept = 0;
 
 	ksym_vec_for_each(symbol, &list->symbols) {
+		if (!symbol->size && symbol->address < start &&
+		    start < ksym_page_end(symbol->address + reach))
+			symbol->size = (uint32_t)(start - symbol->address);
 		if (symbol->address >= end || symbol->address + KSYM_MAX(symbol->size, 1U) <= start)
 			list->symbols.at[kept++] = *symbol;
 	}
