@@ -100,6 +100,12 @@ static struct ksym_error *open_counter(struct ksym_stat *stat, size_t index)
 
 static bool means_not_supported(const struct ksym_stat *stat, size_t index, int code)
 {
+	const struct ksym_event *event = &stat->options->events->list.at[index];
+
+	/* Every kernel has these, so the cgroup is at fault. */
+	if (code == ENOENT && event->cgroup && *event->cgroup &&
+	    (event->attr.type == PERF_TYPE_SOFTWARE || event->tracepoint))
+		return false;
 	if (code == EACCES || code == EPERM || code == EBUSY)
 		return ksym_stat_is_optional(stat, index);
 	return code == EINVAL || code == ENOENT || code == ENXIO || code == ENODEV ||

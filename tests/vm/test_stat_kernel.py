@@ -9,6 +9,7 @@ from support.counting import GETPPID, THREADS, build_counted, counts, rows, valu
 
 # A new shell calls getppid(), so a running one starts the workloads when awk tells it to.
 SCRIPT = f"""
+    echo +pids >/sys/fs/cgroup/cgroup.subtree_control  # the kernel then adds perf_event too
     for name in jobs/a jobs/b other; do mkdir -p /sys/fs/cgroup/$name; done
     mkfifo /tmp/go /tmp/done
     run_in() {{ (echo 0 >/sys/fs/cgroup/$1/cgroup.procs; exec taskset $2 counted $3); }}
