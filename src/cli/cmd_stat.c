@@ -354,7 +354,7 @@ static void choose_format(struct stat_args *args)
 	if (!args->metrics && (format->metric_only || (!format->json && !format->separator)))
 		args->welcome_metrics = KSYM_ALL_METRICS;
 	format->hides_zeros = args->options.all_threads;
-	format->cgroups_first = args->options.cgroups;
+	format->cgroups_first = args->options.cgroups || format->metric_only;
 	format->labels_summary = args->summary && !args->no_csv_summary;
 }
 

@@ -80,9 +80,9 @@ static struct ksym_error *script_round(void *context KSYM_UNUSED,
 		ksym_buf_printf(&text, "%3s %8s %15s %15s %15s %15s %s\n", "CPU", "THREAD", "VAL",
 				"ENA", "RUN", "TIME", "EVENT");
 	ksym_vec_for_each(counter, &round->counts->counters) {
-		for (size_t i = 0; counter->is_supported && i < counter->readings.len; i++) {
-			const struct ksym_stat_reading *reading = &counter->readings.at[i];
-
+		ksym_vec_for_each(reading, &counter->readings) {
+			if (!reading->is_stored)
+				continue;
 			ksym_buf_printf_printable(&text,
 						  "%3d %8d %15" PRIu64 " %15" PRIu64 " %15" PRIu64
 						  " %15" PRIu64 " %s",

@@ -131,19 +131,19 @@ struct vendor_context {
 	const struct ksym_pmus *pmus;
 };
 
-static struct ksym_error *add_vendor_event(void *context, const char *pmu, const char *name,
-					   const char *description,
+static struct ksym_error *add_vendor_event(void *context, const char *name, const char *description,
 					   const struct perf_event_attr *attr)
 {
 	const struct vendor_context *vendor = context;
 	struct ksym_arena *arena = &vendor->catalog->arena;
 	const struct ksym_pmu *known = ksym_pmu_of_type(vendor->pmus, attr->type);
-	struct ksym_catalog_entry entry = { .kind = KSYM_EVENT_VENDOR,
-					    .name = ksym_arena_strdup(arena, name),
-					    .pmu = ksym_arena_strdup(arena,
-								     known ? known->name : pmu),
-					    .description = description };
+	struct ksym_catalog_entry entry = { .kind = KSYM_EVENT_VENDOR, .description = description };
 
+	/* libpfm4 goes by the CPU's model, which a virtual machine without a PMU has too. */
+	if (!known)
+		return NULL;
+	entry.name = ksym_arena_strdup(arena, name);
+	entry.pmu = ksym_arena_strdup(arena, known->name);
 	entry.terms = ksym_arena_printf(arena, "config=%#llx", (unsigned long long)attr->config);
 	if (entry.terms && attr->config1)
 		entry.terms = ksym_arena_printf(arena, "%s,config1=%#llx", entry.terms,

@@ -141,7 +141,7 @@ static struct ksym_error *visit_name(const struct visitor *visitor, const char *
 		*at = (char)tolower((unsigned char)*at);
 	return encode(visitor->pmu, name, &attr)
 		       ? NULL
-		       : visitor->visit(visitor->context, visitor->pmu, name, description, &attr);
+		       : visitor->visit(visitor->context, name, description, &attr);
 }
 
 static struct ksym_error *visit_event(const struct visitor *visitor, int index)

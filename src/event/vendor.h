@@ -14,8 +14,7 @@ KSYM_DEFINE_VEC(ksym_vendor_codes, struct perf_event_attr);
  */
 struct ksym_error *ksym_vendor_event_find(const char *name, struct ksym_vendor_codes *out);
 
-/* `pmu` is libpfm4's name for it. */
-typedef struct ksym_error *ksym_vendor_event_fn(void *context, const char *pmu, const char *name,
+typedef struct ksym_error *ksym_vendor_event_fn(void *context, const char *name,
 						const char *description,
 						const struct perf_event_attr *attr);
 

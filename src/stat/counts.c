@@ -61,31 +61,31 @@ struct ksym_stat_reading *ksym_stat_reading_find(const struct ksym_stat_counter 
 				     : NULL;
 }
 
-static struct ksym_aggregate aggregate_of_cpu(enum ksym_aggregation aggregation,
-					      const struct ksym_cpu_topology *cpu)
+static struct ksym_stat_aggregate aggregate_of_cpu(enum ksym_aggregation aggregation,
+						   const struct ksym_cpu_topology *cpu)
 {
 	switch (aggregation) {
 	case KSYM_PER_SOCKET:
-		return (struct ksym_aggregate){ { cpu->socket } };
+		return (struct ksym_stat_aggregate){ { cpu->socket } };
 	case KSYM_PER_DIE:
-		return (struct ksym_aggregate){ { cpu->socket, cpu->die } };
+		return (struct ksym_stat_aggregate){ { cpu->socket, cpu->die } };
 	case KSYM_PER_CLUSTER:
-		return (struct ksym_aggregate){ { cpu->socket, cpu->die, cpu->cluster } };
+		return (struct ksym_stat_aggregate){ { cpu->socket, cpu->die, cpu->cluster } };
 	case KSYM_PER_CACHE:
-		return (struct ksym_aggregate){ { cpu->socket, cpu->die, cpu->cache_level,
-						  cpu->cache } };
+		return (struct ksym_stat_aggregate){ { cpu->socket, cpu->die, cpu->cache_level,
+						       cpu->cache } };
 	case KSYM_PER_CORE:
 		/* Arm numbers the cores of each cluster from 0. */
-		return (struct ksym_aggregate){ { cpu->socket, cpu->die, cpu->cluster,
-						  cpu->core } };
+		return (struct ksym_stat_aggregate){ { cpu->socket, cpu->die, cpu->cluster,
+						       cpu->core } };
 	case KSYM_PER_NODE:
-		return (struct ksym_aggregate){ { cpu->node } };
+		return (struct ksym_stat_aggregate){ { cpu->node } };
 	default:
-		return (struct ksym_aggregate){ { cpu->cpu } };
+		return (struct ksym_stat_aggregate){ { cpu->cpu } };
 	}
 }
 
-static void label_cpus(enum ksym_aggregation aggregation, struct ksym_aggregate *aggregate)
+static void label_cpus(enum ksym_aggregation aggregation, struct ksym_stat_aggregate *aggregate)
 {
 	const size_t size = sizeof(aggregate->label);
 	const int *key = aggregate->key;
@@ -107,7 +107,7 @@ static void label_cpus(enum ksym_aggregation aggregation, struct ksym_aggregate 
 
 static int compare_aggregates(const void *a, const void *b)
 {
-	const struct ksym_aggregate *left = a, *right = b;
+	const struct ksym_stat_aggregate *left = a, *right = b;
 	int order = 0;
 
 	for (size_t i = 0; !order && i < ARRAY_SIZE(left->key); i++)
@@ -118,10 +118,11 @@ static int compare_aggregates(const void *a, const void *b)
 static struct ksym_error *list_aggregates(struct ksym_counts *counts)
 {
 	if (counts->aggregation == KSYM_AGGREGATE_ALL) {
-		KSYM_TRY_ALLOC(ksym_vec_push(&counts->aggregates, (struct ksym_aggregate){ 0 }));
+		KSYM_TRY_ALLOC(
+			ksym_vec_push(&counts->aggregates, (struct ksym_stat_aggregate){ 0 }));
 	} else if (counts->aggregation == KSYM_PER_THREAD) {
 		ksym_vec_for_each(thread, &counts->threads) {
-			struct ksym_aggregate aggregate = { { thread->tid } };
+			struct ksym_stat_aggregate aggregate = { { thread->tid } };
 
 			memcpy(aggregate.label, thread->comm, sizeof(thread->comm));
 			KSYM_TRY_ALLOC(ksym_vec_push(&counts->aggregates, aggregate));
@@ -154,10 +155,10 @@ struct ksym_error *ksym_counts_arrange(struct ksym_counts *counts)
 	return NULL;
 }
 
-static const struct ksym_aggregate *aggregate_of(const struct ksym_counts *counts,
-						 const struct ksym_stat_reading *reading)
+static const struct ksym_stat_aggregate *aggregate_of(const struct ksym_counts *counts,
+						      const struct ksym_stat_reading *reading)
 {
-	struct ksym_aggregate key = { { reading->tid } };
+	struct ksym_stat_aggregate key = { { reading->tid } };
 
 	if (counts->aggregation == KSYM_AGGREGATE_ALL || !counts->aggregates.len)
 		return counts->aggregates.at;
@@ -236,7 +237,7 @@ static void add_reading(struct ksym_counts *counts, size_t index,
 			const struct ksym_stat_reading *reading, bool of_interval)
 {
 	const struct ksym_stat_counter *counter = &counts->counters.at[index];
-	const struct ksym_aggregate *aggregate = aggregate_of(counts, reading);
+	const struct ksym_stat_aggregate *aggregate = aggregate_of(counts, reading);
 	struct ksym_stat_value value = value_of(counter, reading, of_interval);
 	double running = running_with_siblings(counts, index, reading, of_interval), factor = 1;
 	bool shares_time = counter->merged_into != index && counter->core_type && reading->cpu < 0;

@@ -34,6 +34,7 @@ struct ksym_stat_reading {
 	struct ksym_stat_value now;    /* since the start */
 	struct ksym_stat_value before; /* at the start of the interval */
 	uint64_t last_seen;	       /* the clock behind a tool event */
+	bool is_stored;		       /* in a recording: a STAT record has given it */
 };
 
 struct ksym_stat_counter {
@@ -71,7 +72,7 @@ struct ksym_stat_total {
 };
 
 /* The CPUs or the thread of a total. */
-struct ksym_aggregate {
+struct ksym_stat_aggregate {
 	int key[4];
 	char label[64]; /* such as "S0-D0-C3" */
 };
@@ -89,7 +90,7 @@ struct ksym_counts {
 	struct ksym_topology cpus;
 	KSYM_VEC(struct ksym_stat_thread) threads;
 
-	KSYM_VEC(struct ksym_aggregate) aggregates;
+	KSYM_VEC(struct ksym_stat_aggregate) aggregates;
 	struct ksym_stat_total *totals; /* see ksym_counts_total() */
 	double elapsed;			/* the nanoseconds that the totals cover */
 

@@ -88,7 +88,7 @@ static void put_time(const struct sheet *sheet)
 
 static void put_aggregate(const struct sheet *sheet, size_t index, unsigned int readings)
 {
-	const struct ksym_aggregate *aggregate = &sheet->counts->aggregates.at[index];
+	const struct ksym_stat_aggregate *aggregate = &sheet->counts->aggregates.at[index];
 	enum ksym_aggregation kind = sheet->counts->aggregation;
 	const char *after = sheet->separator ?: " ";
 	char label[96];
@@ -361,7 +361,8 @@ static size_t end_of_block(const struct sheet *sheet, size_t first)
 	size_t end = first;
 
 	while (end < sheet->counts->counters.len &&
-	       (!sheet->format->cgroups_first || counters[end].cgroup == counters[first].cgroup))
+	       (!sheet->format->cgroups_first ||
+		ksym_streq(counters[end].cgroup ?: "", counters[first].cgroup ?: "")))
 		end++;
 	return end;
 }

@@ -132,11 +132,10 @@ static void read_config(struct ksym_cursor *in, struct loader *loader)
 	}
 }
 
-/* The index of the event with the id that comes next; MAX_EVENTS or more if there is none. */
-static size_t read_event(const struct loader *loader, struct ksym_cursor *in)
+/* The index of the event with this id; MAX_EVENTS or more if there is none. */
+static size_t find_event(const struct loader *loader, uint64_t id)
 {
-	const struct ksym_perf_event *event =
-		ksym_map_get(&loader->header->events_by_id, ksym_cursor_u64(in));
+	const struct ksym_perf_event *event = ksym_map_get(&loader->header->events_by_id, id);
 
 	return event ? event->index : SIZE_MAX;
 }
@@ -144,7 +143,7 @@ static size_t read_event(const struct loader *loader, struct ksym_cursor *in)
 static struct ksym_error *read_update(struct ksym_cursor *in, struct loader *loader)
 {
 	uint64_t kind = ksym_cursor_u64(in), bits;
-	size_t event = read_event(loader, in);
+	size_t event = find_event(loader, ksym_cursor_u64(in));
 	struct event_notes *notes;
 
 	if (event >= MAX_EVENTS)
@@ -248,6 +247,7 @@ static struct ksym_error *settle_cpus(const struct loader *loader, uint32_t type
 			cpus->at[kept++] = *cpu;
 	}
 	cpus->len = kept;
+	KSYM_TRY_ALLOC(loader->round.counts_cpus || ksym_numbers_add(cpus, -1));
 	for (size_t i = 0; !kept && i < loader->cpus.len; i++)
 		KSYM_TRY_ALLOC(ksym_numbers_add(cpus, loader->cpus.at[i]));
 	return NULL;
@@ -343,8 +343,8 @@ static int cpu_of(const struct loader *loader, const struct ksym_numbers *cpus, 
 	struct ksym_cursor in = ksym_perf_feature_cursor(loader->header, KSYM_PERF_FEATURE_VERSION);
 	const char *version = ksym_perf_cursor_string(&in);
 
-	if (stored == UINT32_MAX || cpus->at[0] < 0)
-		return cpus->at[0];
+	if (stored == UINT32_MAX || (cpus->len == 1 && cpus->at[0] < 0))
+		return -1;
 	if (isdigit((unsigned char)*version) && strverscmp(version, "5.17") < 0 &&
 	    stored < cpus->len)
 		return cpus->at[stored];
@@ -354,16 +354,20 @@ static int cpu_of(const struct loader *loader, const struct ksym_numbers *cpus, 
 static struct ksym_error *read_value(struct ksym_cursor *in, struct loader *loader)
 {
 	struct ksym_counts *counts = &loader->counts;
-	size_t event = read_event(loader, in);
+	uint64_t id = ksym_cursor_u64(in);
+	size_t event = find_event(loader, id);
 	uint32_t cpu = ksym_cursor_u32(in), thread = ksym_cursor_u32(in);
 	struct ksym_stat_reading *reading = NULL;
 
+	if (!id) /* perf gives its tool events no id. */
+		return NULL;
 	if (event < counts->counters.len && thread < counts->threads.len)
 		reading = ksym_stat_reading_find(&counts->counters.at[event],
 						 cpu_of(loader, &loader->notes[event].cpus, cpu),
 						 counts->threads.at[thread].tid);
 	if (!reading)
 		return ksym_error_new("a count belongs to none of its events, CPUs or threads");
+	reading->is_stored = true;
 	reading->now.count = ksym_cursor_u64(in);
 	reading->now.enabled = ksym_cursor_u64(in);
 	reading->now.running = ksym_cursor_u64(in);

@@ -78,7 +78,8 @@ static struct ksym_error *describe_topology(struct ksym_perf_header *header)
 }
 
 static struct ksym_error *describe(struct ksym_perf_header *header,
-				   const struct ksym_counts *counts, const char *const *argv)
+				   const struct ksym_counts *counts, bool is_pipe,
+				   const char *const *argv)
 {
 	int argc = 0;
 
@@ -87,7 +88,8 @@ static struct ksym_error *describe(struct ksym_perf_header *header,
 		uint64_t id = id_of(counts, counter);
 
 		attr.size = attr.size ?: PERF_ATTR_SIZE_VER7;
-		attr.sample_type = PERF_SAMPLE_IDENTIFIER;
+		/* In a pipe, perf script would look for addresses in the samples. */
+		attr.sample_type = is_pipe ? 0 : PERF_SAMPLE_IDENTIFIER;
 		if (is_stored(counter))
 			KSYM_TRY(ksym_perf_compose_event(header, &attr, counter->name,
 							 (uint32_t)header->events.len, &id, 1));
@@ -177,7 +179,7 @@ struct ksym_error *ksym_stat_writer_start(struct ksym_stat_writer *writer,
 	if (counts->threads.len > MAX_THREADS)
 		return ksym_error_new("a recording of counts holds at most %d threads",
 				      MAX_THREADS);
-	KSYM_TRY(describe(&writer->header, counts, argv));
+	KSYM_TRY(describe(&writer->header, counts, options.is_pipe, argv));
 	KSYM_TRY(ksym_describe_tracepoints(counted->events, &writer->header));
 	ksym_vec_for_each(counter, &counts->counters) {
 		if (is_stored(counter))

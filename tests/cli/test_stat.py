@@ -232,7 +232,8 @@ def test_counts_pass_through_a_pipe(writer):
     """What the workload prints must stay out of ksym's pipe."""
     piped = run(writer, "stat", "record", "-o", "-", "-e", "faults", "echo" if writer == KSYM else "true", text=False)
     assert re.search(rb"stats for 'pipe':\s+\d+ +faults", stat("report", input=piped.stdout, text=False))
-    assert b"faults" in ksym("script", input=piped.stdout, text=False).stdout
+    for reader in KSYM, "perf":
+        assert b"faults" in run(reader, "script", "-i", "-", input=piped.stdout, text=False).stdout
 
 
 @pytest.mark.parametrize("flags, message", [

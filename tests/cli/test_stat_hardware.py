@@ -110,6 +110,10 @@ def test_every_listed_vendor_name_can_be_counted(skylake):
     assert len(names) > 300 and list(counts(stat(skylake, "-e", ",".join(names), env=SKYLAKE))) == names
 
 
+def test_no_vendor_names_are_listed_without_a_pmu(skylake):
+    assert skylake.ksym("list", "--raw-dump", "pfm", env={**SKYLAKE, "SIMULATED_PMUS": "none"}).stdout == "\n"
+
+
 def test_libpfm4_is_loaded_only_for_its_names(skylake):
     def loads(events):
         return "libpfm" in stat(skylake, "-e", events, env={**SKYLAKE, "LD_DEBUG": "files"})
