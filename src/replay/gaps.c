@@ -4,6 +4,7 @@
 struct cpu {
 	uint64_t last, before_last; /* the times of its latest two records */
 	struct ksym_intervals gaps;
+	bool has_backward_samples;
 };
 
 static struct ksym_error *find_cpu(struct ksym_gaps *gaps, int32_t number, struct cpu **out)
@@ -38,6 +39,16 @@ static bool append(struct ksym_intervals *list, struct ksym_interval gap)
 
 struct ksym_error *ksym_gaps_note_sample(struct ksym_gaps *gaps, const struct ksym_sample *sample)
 {
+	struct ksym_interval overwritten = { 0, sample->fields.time };
+	struct cpu *cpu;
+
+	/* In a flight recorder, each CPU's samples reach back to a different time. */
+	if (sample->fields.event->attr.write_backward) {
+		KSYM_TRY(find_cpu(gaps, sample->fields.cpu, &cpu));
+		KSYM_TRY_ALLOC(cpu->has_backward_samples || (append(&cpu->gaps, overwritten) &&
+							     append(&gaps->all, overwritten)));
+		cpu->has_backward_samples = true;
+	}
 	return note_record(gaps, sample->fields.cpu, sample->fields.time);
 }
 
@@ -71,6 +82,15 @@ static struct ksym_error *take_sideband(void *gaps, struct ksym_worker *worker K
 	return ksym_gaps_note_sideband(gaps, record);
 }
 
+static bool may_have_gaps(struct ksym_replay *replay)
+{
+	ksym_vec_for_each(event, &ksym_replay_header(replay)->events) {
+		if ((*event)->attr.write_backward)
+			return true;
+	}
+	return ksym_replay_totals(replay).lost_chunks;
+}
+
 struct ksym_error *ksym_gaps_find(struct ksym_gaps *gaps, struct ksym_replay *replay)
 {
 	const char *release = ksym_replay_header(replay)->release;
@@ -84,7 +104,7 @@ struct ksym_error *ksym_gaps_find(struct ksym_gaps *gaps, struct ksym_replay *re
 	/* Since Linux 5.10, the two share one time stamp. */
 	gaps->stamps_late = release && strverscmp(release, "5.10") < 0;
 	gaps->is_complete = ksym_replay_is_scanned(replay);
-	if (!gaps->is_complete || !ksym_replay_totals(replay).lost_chunks)
+	if (!gaps->is_complete || !may_have_gaps(replay))
 		return NULL;
 	return ksym_replay_run(replay, &visitor);
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The times at which records were lost. The kernel writes a LOST record only once a CPU's buffer
- * has room again, so a gap starts at that CPU's previous record.
+ * has room again, so a gap starts at that CPU's previous record. With --overwrite, all before a
+ * CPU's first sample is a gap too.
  */
 #ifndef KSYM_REPLAY_GAPS_H
 #define KSYM_REPLAY_GAPS_H

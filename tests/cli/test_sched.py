@@ -149,6 +149,19 @@ def test_times_across_lost_records_are_left_out(source):
     assert "lost 4 events on cpu 0".split() in lines and "[0000] reader[7] ? ? 3.000".split() in lines
 
 
+def test_a_flight_recorder_has_no_times_before_every_cpu_has_samples():
+    """The reader may have run on CPU 1 in the time that its buffer no longer holds."""
+    made = Traced("sched", SCHED_EVENTS, SYMBOLS)
+    made.flags |= 1 << 27  # write_backward
+    made.switch(READER, "R", IDLE, time=2 * MS)
+    made.switch(IDLE, "R", READER, time=50 * MS, cpu=1)
+    made.switch(READER, "R", IDLE, time=53 * MS, cpu=1)
+    made.switch(IDLE, "R", READER, time=54 * MS)
+    made.write()
+    rows = map(json.loads, sched("latency", "--json").stdout.splitlines())
+    assert [(row["count"], row["delay_ns"]) for row in rows] == [(1, MS)]
+
+
 @pytest.mark.parametrize("words, complaint", [
     ([], "is missing"), (["map"], "perf's 'sched map'"), (["latency", "-s", "mean"], "'mean' is no key"),
     (["timehist", "-sw"], "-w, -M and -n"), (["timehist", "--prio", "high"], "--prio"),

@@ -22,7 +22,8 @@ def test_the_set_of_checks_holds(command):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-@pytest.mark.parametrize("fault", [*checks("names"), *checks("oops"), *checks("data"), *checks("waits")])
+@pytest.mark.parametrize("fault", [check for kind in ("names", "oops", "data", "waits", "hardware")
+                                   for check in checks(kind)])
 def test_the_fault_is_absent(fault):
     result = run(shared(f"faults/{fault}/check"), KSYM, status=None, timeout=600)
     assert result.returncode == 0, shared(f"faults/{fault}/README.md").read_text() + result.stdout + result.stderr

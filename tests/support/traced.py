@@ -51,7 +51,7 @@ class Traced:
     def __init__(self, system, events, symbols=("T _etext",), release="6.1.0-toy"):
         self.system, self.events, self.release = system, events, release
         self.symbols = ["T _text", *symbols]
-        self.records = []
+        self.records, self.flags = [], SAMPLE_ID_ALL
         size = self.address("_etext") - TEXT
         self.sideband(MMAP, struct.pack("<iiQQQ", -1, -1, TEXT, size, TEXT) + padded("[kernel.kallsyms]_text"),
                       misc=KERNEL)
@@ -95,7 +95,7 @@ class Traced:
         return b"".join([
             struct.pack("<8sQ", b"PERFILE2", 16),
             *(record(ATTR, 0, struct.pack("<IIQQQQQ80xQ", 2, 128, number, 1,
-                                          IDENTIFIER_IP_TID_TIME_CALLCHAIN_CPU_PERIOD_RAW, 0, SAMPLE_ID_ALL, number))
+                                          IDENTIFIER_IP_TID_TIME_CALLCHAIN_CPU_PERIOD_RAW, 0, self.flags, number))
               for number, _ in numbered),
             *(record(FEATURE, 0, struct.pack("<Q", feature) + string_feature(text))
               for feature, text in ((4, self.release), (6, "x86_64"))),
