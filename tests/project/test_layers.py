@@ -67,7 +67,7 @@ PUBLIC = {
     "analysis": "activity analysis branches build_ids c2c durations explain export_filter "
                 "folded_stacks function_set hints kmem kvm_stat latency live lock query sched shared_memory "
                 "syscall/abi syscall/call syscall/constants syscall/descriptors syscall/signature syscall/tasks "
-                "syscall/trace thread_key",
+                "syscall/trace row_cache stack_functions thread_key tracks",
     "annotate": "annotate disassemble subprocess",
     "oops": "decode lines match oops registers",
     "probe": "debug events expression filter instance plan prototype sdt show sites target",
