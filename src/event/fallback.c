@@ -158,9 +158,11 @@ static bool drop_pmu_type(const struct ksym_fallback *fallback, struct ksym_even
 {
 	struct perf_event_attr *attr = &event->attr;
 
-	if (!is_generic_hardware(attr) || !event->pmu || !(attr->config >> PERF_PMU_TYPE_SHIFT) ||
-	    fallback->target->is_per_thread)
+	if (!is_generic_hardware(attr) || !event->pmu || !(attr->config >> PERF_PMU_TYPE_SHIFT))
 		return false;
+	/* An event on any CPU would go to the first PMU, whichever was meant. */
+	if (fallback->target->is_per_thread)
+		return ksym_event_use_own_encoding(event);
 	attr->config &= PERF_HW_EVENT_MASK;
 	attr->precise_ip = fallback->wanted.precise_ip;
 	return true;
@@ -225,7 +227,7 @@ struct ksym_error *ksym_fallback_accept(const struct ksym_fallback *fallback,
 {
 	const struct perf_event_attr *wanted = &fallback->wanted, *got = &event->attr;
 
-	if (got->type != wanted->type) {
+	if (got->type != wanted->type && got->type == PERF_TYPE_SOFTWARE) {
 		ksym_warn(log, "this machine has no PMU that samples cycles; using cpu-clock");
 		KSYM_TRY(rename_as_clock(fallback->events, event));
 	} else if (got->precise_ip != wanted->precise_ip && !event->terms.most_precise) {

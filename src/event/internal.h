@@ -14,6 +14,9 @@ struct ksym_error *ksym_event_apply_terms(struct ksym_event *event, const char *
 struct ksym_error *ksym_event_apply_modifiers(struct ksym_event *event, const char *modifiers);
 bool ksym_are_modifiers(const char *text);
 
+/* Turns a generic event into the event that its PMU lists in sysfs. False if there is none. */
+bool ksym_event_use_own_encoding(struct ksym_event *event);
+
 /* Like strsep(), but skips separators inside 'quotes', and trims blanks. */
 char *ksym_next_token(char **text, const char *separators);
 /* "r1a8" or "r0x1a8". */

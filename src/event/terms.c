@@ -318,12 +318,8 @@ static struct ksym_error *apply_sysfs_terms(struct ksym_event *event, char *term
 	return NULL;
 }
 
-/*
- * A generic event's config has no room for the terms of a PMU's format, so with those it takes the
- * PMU's own encoding.
- */
-static struct ksym_error *apply_generic(struct ksym_event *event,
-					const struct ksym_generic_event *generic, const char *typed)
+static bool find_own_encoding(const struct ksym_pmu *pmu, const struct ksym_generic_event *generic,
+			      struct ksym_sysfs_value *terms)
 {
 	static const char *const arm_names[PERF_COUNT_HW_MAX] = {
 		[PERF_COUNT_HW_CPU_CYCLES] = "cpu_cycles",
@@ -337,6 +333,41 @@ static struct ksym_error *apply_generic(struct ksym_event *event,
 	};
 	const char *arm_name =
 		generic->type == PERF_TYPE_HARDWARE ? arm_names[generic->config] : NULL;
+
+	return ksym_pmu_find_event(pmu, generic->name, terms) ||
+	       (arm_name && ksym_pmu_find_event(pmu, arm_name, terms));
+}
+
+bool ksym_event_use_own_encoding(struct ksym_event *event)
+{
+	struct ksym_event changed = *event;
+	struct ksym_generic_event generic;
+	struct ksym_sysfs_value terms;
+
+	for (size_t cursor = 0; ksym_generic_event_next(&cursor, &generic);) {
+		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
+
+		if (generic.type != event->attr.type ||
+		    generic.config != (event->attr.config & PERF_HW_EVENT_MASK) ||
+		    !find_own_encoding(event->pmu, &generic, &terms))
+			continue;
+		changed.attr.type = event->pmu->type;
+		changed.attr.config = 0;
+		err = apply_sysfs_terms(&changed, terms.text, "");
+		if (!err)
+			*event = changed;
+		return !err;
+	}
+	return false;
+}
+
+/*
+ * A generic event's config has no room for the terms of a PMU's format, so with those it takes the
+ * PMU's own encoding.
+ */
+static struct ksym_error *apply_generic(struct ksym_event *event,
+					const struct ksym_generic_event *generic, const char *typed)
+{
 	struct ksym_sysfs_value terms;
 
 	if (ksym_count_pmu_terms(typed) == 1) {
@@ -344,8 +375,7 @@ static struct ksym_error *apply_generic(struct ksym_event *event,
 		event->attr.config = generic->config;
 		return NULL;
 	}
-	if (ksym_pmu_find_event(event->pmu, generic->name, &terms) ||
-	    (arm_name && ksym_pmu_find_event(event->pmu, arm_name, &terms)))
+	if (find_own_encoding(event->pmu, generic, &terms))
 		return apply_sysfs_terms(event, terms.text, typed);
 	return ksym_error_coded(ENOENT,
 				"%s does not list the encoding of '%s', so it cannot take that "

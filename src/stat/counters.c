@@ -112,6 +112,22 @@ static bool means_not_supported(const struct ksym_stat *stat, size_t index, int 
 	       code == EOPNOTSUPP;
 }
 
+struct ksym_event_fds ksym_stat_close(struct ksym_stat *stat)
+{
+	struct ksym_event_fds kept = stat->fds;
+
+	kept.len = 0;
+	ksym_vec_for_each(fd, &stat->fds) {
+		if (stat->options->events->list.at[fd->event].tracepoint &&
+		    (!kept.len || ksym_vec_last(&kept)->event != fd->event))
+			kept.at[kept.len++] = *fd;
+		else
+			close(fd->fd);
+	}
+	stat->fds = (struct ksym_event_fds){ 0 };
+	return kept;
+}
+
 struct ksym_error *ksym_stat_open(struct ksym_stat *stat)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *first_refusal = NULL;
@@ -120,7 +136,7 @@ struct ksym_error *ksym_stat_open(struct ksym_stat *stat)
 	bool counts_any = !events->list.len;
 
 	ksym_reserve_descriptors(events->list.len *
-				 KSYM_MAX(target->online.len, target->threads.len));
+				 (KSYM_MAX(target->online.len, target->threads.len) + 1));
 	for (size_t i = 0; i < events->list.len; i++) {
 		struct ksym_stat_counter *counter = &stat->counts.counters.at[i];
 		struct ksym_error *err;

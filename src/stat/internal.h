@@ -55,6 +55,11 @@ struct ksym_error *ksym_events_check_cgroups(const struct ksym_events *events);
 
 /* counters.c: the kernel's counters. */
 
+/*
+ * Closes the counters, but for one of each tracepoint, which it returns. The kernel takes tens of
+ * milliseconds to unregister a tracepoint once its last counter is closed.
+ */
+struct ksym_event_fds ksym_stat_close(struct ksym_stat *stat);
 struct ksym_error *ksym_stat_open(struct ksym_stat *stat);
 /* With `before_exec`, those that the exec will enable are left alone. */
 void ksym_stat_enable(struct ksym_stat *stat, bool enable, bool before_exec);

@@ -96,8 +96,9 @@ struct ksym_error *ksym_metrics_parse(const char *list, uint32_t *set)
 	return NULL;
 }
 
-/* The generic event that this is, if any. A PMU may have it under its name, with its own code. */
-static struct ksym_generic_event identify(const struct perf_event_attr *attr, const char *name)
+/* The generic event that this is, if any. A core PMU may count it by a code of its own. */
+static struct ksym_generic_event identify(const struct perf_event_attr *attr, const char *name,
+					  bool is_core)
 {
 	struct ksym_generic_event event = { .type = attr->type,
 					    .config = attr->config & PERF_HW_EVENT_MASK };
@@ -106,7 +107,7 @@ static struct ksym_generic_event identify(const struct perf_event_attr *attr, co
 
 	if (attr->type >= PERF_TYPE_RAW && slash) {
 		snprintf(word, sizeof(word), "%.*s", (int)strcspn(slash + 1, "/"), slash + 1);
-		if (!ksym_generic_event_find(word, &event) || !ksym_starts_with(name, "cpu"))
+		if (!is_core || !ksym_generic_event_find(word, &event))
 			event.type = PERF_TYPE_RAW;
 	}
 	return event;
@@ -139,7 +140,8 @@ static struct ksym_error *add_operand(struct ksym_events *events, const char *na
 	if (!name || name == ELAPSED)
 		return NULL;
 	ksym_vec_for_each(event, &events->list) {
-		struct ksym_generic_event known = identify(&event->attr, event->name);
+		struct ksym_generic_event known =
+			identify(&event->attr, event->name, event->pmu && event->pmu->is_core);
 
 		if (is_operand(&known, &operand) && !event->terms.names_levels &&
 		    !event->terms.names_machine && !event->cgroup)
@@ -191,7 +193,8 @@ static size_t find_partner(const struct ksym_counts *counts, size_t index, const
 
 	for (size_t i = 0; i < counts->counters.len; i++) {
 		const struct ksym_stat_counter *counter = &counts->counters.at[i];
-		struct ksym_generic_event event = identify(&counter->attr, counter->name);
+		struct ksym_generic_event event =
+			identify(&counter->attr, counter->name, counter->core_type);
 
 		if (is_shown(counts, i) && is_operand(&event, &operand) &&
 		    ksym_streq(own->cgroup ?: "", counter->cgroup ?: "") &&
@@ -207,7 +210,8 @@ static bool complete_figure(const struct ksym_counts *counts,
 			    const struct ksym_generic_event *operands, struct ksym_figure *figure)
 {
 	const struct ksym_stat_counter *counter = &counts->counters.at[figure->counter];
-	struct ksym_generic_event event = identify(&counter->attr, counter->name);
+	struct ksym_generic_event event =
+		identify(&counter->attr, counter->name, counter->core_type);
 	const struct ksym_metric *metric = figure->metric;
 
 	if (is_operand(&event, &operands[0]))
@@ -270,10 +274,13 @@ double ksym_figure_value(const struct ksym_figure *figure, const struct ksym_cou
 			    count_of(counts, figure->other, aggregate));
 	double divisor = count_of(counts, figure->divisor, aggregate);
 
-	if (metric->divisor == ELAPSED)
+	if (metric->divisor == ELAPSED) {
 		divisor = counts->elapsed;
-	/* The clock ran on all kinds of cores, and this counter on one. */
-	if (metric->divisor == CLOCK && counts->counters.at[figure->counter].core_type)
-		divisor = ksym_counts_total(counts, figure->counter, aggregate)->time;
+	} else if (counts->counters.at[figure->counter].core_type) {
+		/* The divisor may stand for the time on all kinds of cores, and the count for one.
+		 */
+		divisor *= ksym_counts_total(counts, figure->counter, aggregate)->time /
+			   ksym_counts_total(counts, figure->divisor, aggregate)->time;
+	}
 	return divisor > 0 && !isnan(count) ? metric->factor * count / divisor : NAN;
 }

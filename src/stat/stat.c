@@ -86,6 +86,7 @@ struct ksym_error *ksym_stat_new(const struct ksym_stat_options *options, struct
 
 void ksym_stat_free(struct ksym_stat *stat)
 {
+	ksym_event_fds_close(&stat->fds);
 	ksym_counts_free(&stat->counts);
 	ksym_target_free(&stat->target);
 	ksym_control_close(&stat->control);
@@ -307,6 +308,8 @@ static void end_workload(struct ksym_stat *stat, const struct schedule *schedule
 struct ksym_error *ksym_stat_run(struct ksym_stat *stat, struct ksym_stat_result *out)
 {
 	const struct ksym_stat_options *options = stat->options;
+	KSYM_AUTO(ksym_event_fds_close)
+	KSYM_UNUSED struct ksym_event_fds previous_run = ksym_stat_close(stat);
 	sigset_t child_signal = only_sigchld(), blocked;
 	struct schedule schedule = { 0 };
 	struct ksym_error *err;
@@ -317,14 +320,14 @@ struct ksym_error *ksym_stat_run(struct ksym_stat *stat, struct ksym_stat_result
 	if (options->workload)
 		KSYM_TRY(ksym_workload_fork(&stat->workload, options->workload,
 					    options->stdout_is_taken));
+	/* The workload must not inherit a limit that an earlier run has raised. */
+	if (options->workload)
+		prlimit(stat->workload.pid, RLIMIT_NOFILE, &stat->descriptor_limit, NULL);
 	/* A thread that waited for the workload would add its own wake-up to the elapsed time. */
 	pthread_sigmask(SIG_BLOCK, &child_signal, &blocked);
 	err = count(stat, &schedule);
 	end_workload(stat, &schedule);
 	pthread_sigmask(SIG_SETMASK, &blocked, NULL);
-	ksym_event_fds_close(&stat->fds);
-	/* The next workload must not inherit the higher limit. */
-	setrlimit(RLIMIT_NOFILE, &stat->descriptor_limit);
 
 	if (!err && options->interval_ms)
 		err = end_interval(stat, &schedule);

@@ -232,6 +232,25 @@ TEST(one_kind_of_core_does_not_count_for_another)
 	      "<not supported>,,cpu_atom/bus-cycles/,0,100.00,,\n");
 }
 
+/* As on Arm before Linux 6.6, where a generic event cannot name its PMU. */
+TEST(an_older_kernel_counts_by_the_codes_in_sysfs)
+{
+	static const struct answer answers[] = {
+		{ BIG_PMU, 0x11, ANY, { 10, 9, 6 } },
+		{ SMALL_PMU, 0x11, ANY, { 4, 9, 3 } },
+		{ BIG_PMU, 0x08, ANY, { 20, 9, 6 } },
+		{ 0 },
+	};
+
+	put(true, "bus/event_source/devices/cpu_core/events", "cpu_cycles", "event=0x11");
+	put(true, "bus/event_source/devices/cpu_atom/events", "cpu_cycles", "event=0x11");
+	put(true, "bus/event_source/devices/cpu_core/events", "inst_retired", "event=0x08");
+	check(true, answers, "cycles,cpu_core/instructions/", TASK,
+	      "10,,cpu_core/cycles/,6,66.67,,\n"
+	      "4,,cpu_atom/cycles/,3,33.33,,\n"
+	      "30,,cpu_core/instructions/,6,66.67,2.0,instructions  insn_per_cycle\n");
+}
+
 static const struct answer uncore[] = {
 	{ IMC_0, 4, 0, { 16384, 9, 9 } },
 	{ IMC_1, 4, 2, { 8192, 9, 9 } },
@@ -268,6 +287,7 @@ int main(void)
 		cmocka_unit_test(time_on_another_kind_of_core_is_no_multiplexing),
 		cmocka_unit_test(kinds_of_cores_are_merged_or_chosen),
 		cmocka_unit_test(one_kind_of_core_does_not_count_for_another),
+		cmocka_unit_test(an_older_kernel_counts_by_the_codes_in_sysfs),
 		cmocka_unit_test(uncore_pmus_are_merged_in_their_unit),
 		cmocka_unit_test(a_package_counts_once),
 	};
