@@ -32,7 +32,7 @@ def samples(count: int, exit_id: int, entry_id: int) -> bytes:
     entries = [raw_data("kvm_entry", vcpu_id=vcpu) for vcpu in range(VCPUS)]
     chance, time, records = random.Random(1), 10**17, []
     for i in range(count):
-        vcpu, is_entry = i % VCPUS, i // VCPUS % 2
+        vcpu, is_entry = i % VCPUS, i // VCPUS % 2 == 0
         raw = entries[vcpu] if is_entry else chance.choice(exits)
         time += chance.randrange(200, 2000)
         records.append(struct.pack("<IHHQiiQQQQ", SAMPLE, KERNEL, 56 + len(raw), 0xffffffff81000000, 100, 101 + vcpu,

@@ -187,6 +187,7 @@ struct ksym_error *ksym_analysis_collect(struct ksym_analysis_run *run, struct k
 	run->counts_by_leaf = !opts.max_depth && !opts.details && !opts.view->details;
 	/* The browser's status line counts the samples by their leaves. */
 	visitor.is_lazy = analysis->is_lazy && !run->browsable;
+	visitor.ignores_kernel = visitor.is_lazy && run->ignores_kernel;
 	run->chain_depth = KSYM_MAX(analysis->max_depth, opts.max_depth);
 	visitor.max_depth = analysis->finds_chains ? 0 : run->chain_depth;
 

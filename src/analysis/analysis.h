@@ -117,6 +117,7 @@ struct ksym_analysis_run {
 	unsigned int chain_depth;
 	const struct ksym_view *counted_view; /* during the replay */
 	bool counts_by_leaf; /* samples with one event and one leaf are one stack */
+	bool ignores_kernel; /* as in struct ksym_visitor; the first `prepare` may set it */
 	struct ksym_map threads;
 	struct ksym_arena arena; /* for the analysis to use too */
 	struct ksym_view views[KSYM_MAX_ANALYSIS_TABLES];

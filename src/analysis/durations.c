@@ -5,34 +5,16 @@
 
 #define HIGH_UNIT 0x1p32
 
-struct ksym_tally_entry *ksym_tally_add(struct ksym_tally *tally, struct ksym_tally_key key,
-					uint64_t duration)
+struct ksym_tally_entry *ksym_tally_insert(struct ksym_tally *tally, uint64_t hash,
+					   struct ksym_tally_key key)
 {
-	uint64_t hash = ksym_hash_mix((uintptr_t)key.site + 3 * (uintptr_t)key.object, key.number);
-	struct ksym_tally_entry *entry;
+	struct ksym_tally_entry *entry = malloc(sizeof(*entry));
 
-	ksym_index_for_each(entry, &tally->index, hash) {
-		if (entry->key.site == key.site && entry->key.object == key.object &&
-		    entry->key.number == key.number)
-			break;
+	if (!entry || !ksym_index_add(&tally->index, hash, entry)) {
+		free(entry);
+		return NULL;
 	}
-	if (!entry) {
-		entry = malloc(sizeof(*entry));
-		if (!entry || !ksym_index_add(&tally->index, hash, entry)) {
-			free(entry);
-			return NULL;
-		}
-		*entry = (struct ksym_tally_entry){ key, .minimum = UINT64_MAX };
-	}
-	entry->count.samples++;
-	if (duration == KSYM_UNTIMED) {
-		entry->untimed++;
-		return entry;
-	}
-	entry->count.period += duration;
-	entry->minimum = KSYM_MIN(entry->minimum, duration);
-	entry->maximum = KSYM_MAX(entry->maximum, duration);
-	entry->squares += (double)duration * (double)duration;
+	*entry = (struct ksym_tally_entry){ key, .minimum = UINT64_MAX };
 	return entry;
 }
 

@@ -59,9 +59,40 @@ struct ksym_tally {
 	struct ksym_index index;
 };
 
+/* The slow path of ksym_tally_add(). */
+struct ksym_tally_entry *ksym_tally_insert(struct ksym_tally *tally, uint64_t hash,
+					   struct ksym_tally_key key);
+
 /* Counts a duration, and gives its entry; NULL when memory is short. */
-struct ksym_tally_entry *ksym_tally_add(struct ksym_tally *tally, struct ksym_tally_key key,
-					uint64_t duration);
+static inline struct ksym_tally_entry *ksym_tally_add(struct ksym_tally *tally, const void *site,
+						      const void *object, uint64_t number,
+						      uint64_t duration)
+{
+	uint64_t hash =
+		ksym_hash_u64(((uint64_t)(uintptr_t)site << 20) + (uintptr_t)object + number);
+	struct ksym_tally_entry *entry;
+
+	ksym_index_for_each(entry, &tally->index, hash) {
+		if (entry->key.site == site && entry->key.object == object &&
+		    entry->key.number == number)
+			break;
+	}
+	if (unlikely(!entry) &&
+	    !(entry = ksym_tally_insert(tally, hash,
+					(struct ksym_tally_key){ site, object, number })))
+		return NULL;
+	entry->count.samples++;
+	if (duration == KSYM_UNTIMED) {
+		entry->untimed++;
+		return entry;
+	}
+	entry->count.period += duration;
+	entry->minimum = KSYM_MIN(entry->minimum, duration);
+	entry->maximum = KSYM_MAX(entry->maximum, duration);
+	entry->squares += (double)duration * (double)duration;
+	return entry;
+}
+
 void ksym_tally_free(struct ksym_tally *tally);
 
 /* Fills the first KSYM_DURATION_CELLS cells. */

@@ -99,19 +99,25 @@ static enum ksym_mode guest_mode_of(uint64_t address)
 	return address >> 63 || address >> 30 == 3 ? KSYM_MODE_GUEST_KERNEL : KSYM_MODE_GUEST_USER;
 }
 
-static struct ksym_sample at_site(const struct ksym_sample *sample, const struct vcpu *vcpu)
+/* A copy of the sample, with its thread's name, and the guest's instruction as its leaf. */
+static struct ksym_error *at_site(struct ksym_worker *worker, const struct ksym_sample *sample,
+				  const struct vcpu *vcpu, struct ksym_sample *out)
 {
-	struct ksym_sample site = *sample;
-
-	site.leaf = vcpu->site;
-	site.depth = 0;
-	return site;
+	*out = *sample;
+	out->leaf = vcpu->site;
+	return ksym_worker_comm(worker, sample->fields.tid, &out->comm);
 }
 
 static void abandon(struct ksym_analysis_run *run, struct vcpu *vcpu)
 {
 	run->unpaired += vcpu->is_timing;
 	vcpu->is_timing = vcpu->has_exited = false;
+}
+
+static bool is_filtered(const struct ksym_matcher *matcher)
+{
+	return matcher->times.len || matcher->cpus.len || matcher->pids.len || matcher->tids.len ||
+	       matcher->comms.index.count || ksym_matcher_asks_for_code(matcher);
 }
 
 static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_worker *worker,
@@ -125,8 +131,11 @@ static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_w
 	abandon(run, vcpu);
 	KSYM_TRY(ksym_worker_locate(worker, sample, guest_mode_of(address), address, false,
 				    &vcpu->site));
-	site = at_site(sample, vcpu);
-	KSYM_TRY(ksym_analysis_wants(run, &site, &vcpu->has_exited));
+	vcpu->has_exited = run->any_wanted && !is_filtered(&run->matcher);
+	if (!vcpu->has_exited) {
+		KSYM_TRY(at_site(worker, sample, vcpu, &site));
+		KSYM_TRY(ksym_analysis_wants(run, &site, &vcpu->has_exited));
+	}
 	vcpu->exit_time = vcpu->start = vcpu->traced_at = sample->fields.time;
 	if (!vcpu->has_exited || kvm->event != KSYM_KVM_VMEXIT)
 		return NULL;
@@ -155,14 +164,12 @@ static struct ksym_error *stop_timing(struct ksym_analysis_run *run, struct ksym
 		return NULL;
 	}
 	vcpu->is_timing = false;
-	entry = ksym_tally_add(&kvm->tally,
-			       (struct ksym_tally_key){ vcpu->site, vcpu, vcpu->cause },
-			       end - vcpu->start);
+	entry = ksym_tally_add(&kvm->tally, vcpu->site, vcpu, vcpu->cause, end - vcpu->start);
 	KSYM_TRY_ALLOC(entry);
 	if (entry->stack)
 		return NULL;
 	kvm->has_names |= vcpu->site->name != NULL;
-	site = at_site(sample, vcpu);
+	KSYM_TRY(at_site(worker, sample, vcpu, &site));
 	site.fields.event = kvm->exit_event;
 	return ksym_stack_counter_save(run->counter, worker, &site, &entry->stack);
 }
@@ -291,6 +298,7 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 					? " on x86"
 					: "");
 	}
+	run->ignores_kernel = true;
 	kvm->exit_event = ksym_analysis_event(run, KSYM_KVM_VMEXIT);
 	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)
 		run->requests[i].event = kvm->exit_event;
@@ -318,6 +326,7 @@ const struct ksym_analysis ksym_kvm_stat_analysis = {
 	.order = KSYM_ORDER_SERIAL,
 	.thread_size = sizeof(struct vcpu),
 	.finds_chains = true, /* and wants none: the host's say nothing of an exit */
+	.is_lazy = true,
 	.pairs_events = true,
 	.prepare = find_events,
 	.sample = take_sample,

@@ -27,7 +27,8 @@ void ksym_buf_free(struct ksym_buf *buf)
 }
 
 /* Appends `digits` places and their padding, and returns the end of them. */
-static char *open_number(struct ksym_buf *buf, unsigned int digits, unsigned int width, char pad)
+static inline char *open_number(struct ksym_buf *buf, unsigned int digits, unsigned int width,
+				char pad)
 {
 	unsigned int total = KSYM_MAX(digits, width);
 

@@ -26,10 +26,12 @@ static bool is_timed(const struct ksym_call *call)
 static void put_milliseconds(struct ksym_buf *out, uint64_t nanoseconds, unsigned int width)
 {
 	uint64_t microseconds = nanoseconds / 1000 + (nanoseconds % 1000 >= 500);
+	unsigned int rest = (unsigned int)(microseconds % 1000);
+	const char decimals[] = { '.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10),
+				  (char)('0' + rest % 10) };
 
-	ksym_buf_put_decimal(out, microseconds / 1000, width - 4, ' ');
-	ksym_buf_putc(out, '.');
-	ksym_buf_put_decimal(out, microseconds % 1000, 3, '0');
+	ksym_buf_put_decimal(out, microseconds / 1000, width - sizeof(decimals), ' ');
+	ksym_buf_put(out, decimals, sizeof(decimals));
 }
 
 static void put_time(struct ksym_trace *trace, uint64_t time)

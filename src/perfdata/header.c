@@ -38,6 +38,8 @@ struct ksym_error *ksym_perf_header_add_ids(struct ksym_perf_header *header,
 
 		KSYM_TRY_ALLOC(ksym_vec_push(&event->ids, id));
 		KSYM_TRY_ALLOC(ksym_map_put(&header->events_by_id, id, event));
+		header->id_slots[id % ARRAY_SIZE(header->id_slots)] =
+			(struct ksym_perf_id_slot){ id, event };
 	}
 	return NULL;
 }

@@ -50,6 +50,11 @@ struct ksym_perf_header {
 	uint64_t data_offset, data_size; /* as the file claims them */
 	KSYM_VEC(struct ksym_perf_event *) events;
 	struct ksym_map events_by_id;
+	/* Part of that map, by an id's low bits. The kernel hands out ids in sequence. */
+	struct ksym_perf_id_slot {
+		uint64_t id;
+		const struct ksym_perf_event *event;
+	} id_slots[512];
 	struct ksym_map events_by_tracepoint; /* the last of each */
 	struct ksym_map machines_by_id;	      /* to an int32_t: see `machine_pid` of a sample */
 	size_t id_count;

@@ -9,7 +9,9 @@
 static inline const struct ksym_perf_event *
 ksym_perf_event_by_id(const struct ksym_perf_header *header, uint64_t id)
 {
-	const struct ksym_perf_event *event = ksym_map_get(&header->events_by_id, id);
+	const struct ksym_perf_id_slot *slot = &header->id_slots[id % ARRAY_SIZE(header->id_slots)];
+	const struct ksym_perf_event *event =
+		likely(slot->id == id) ? slot->event : ksym_map_get(&header->events_by_id, id);
 
 	if (likely(event))
 		return event;

@@ -116,6 +116,7 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 			break;
 		KSYM_TRY(ksym_sideband_take_header(replay));
 		KSYM_TRY(scan_chunk(replay, summary, &plan));
+		replay->plan.has_kernel_samples &= !(visitor && visitor->ignores_kernel);
 		KSYM_TRY_ALLOC(ksym_vec_push(plans, plan));
 		*position += summary->size;
 

@@ -80,6 +80,8 @@ struct ksym_visitor {
 	 * and call chain. The visitor finds those that it needs with the ksym_worker_*() functions.
 	 */
 	bool is_lazy;
+	/* With `is_lazy`: no address of the host's kernel is located, so it need not be loaded. */
+	bool ignores_kernel;
 	/*
 	 * For KSYM_ORDER_ANY: `sample` only counts, by event, frames and `counts_by`, and sets the
 	 * worker's `count` to the counter that it used. The sample cache then adds equal samples to

@@ -169,6 +169,16 @@ def test_a_call_that_blocks_is_shown_before_those_of_other_threads():
         f"     0.000 ( 1.502 ms): one/1 {' ... [continued]: read())':70}= 1"]
 
 
+def test_a_thread_is_summed_up_under_its_last_name():
+    recording = Calls()
+    recording.call(GETPID)
+    recording.comm(1, "renamed", time=recording.tick())
+    recording.call(GETPID)
+    assert [(row["comm"], row.get("calls")) for row in objects(recording, "-S")] == [
+        ("one", None), ("renamed", None), ("renamed", 2)]
+    assert summary(recording, "--comms", "one") == {"getpid": (1, 0, 0, 1)}
+
+
 def test_a_path_stays_text():
     recording = Calls()
     recording.call(OPENAT, CWD, "a\n\x1b[2J", result=3)

@@ -24,13 +24,11 @@ static void drop_kernel_frames(struct ksym_sample *sample)
 		sample->frames++;
 		sample->depth--;
 	}
-	if (sample->depth)
-		sample->leaf = sample->frames[0];
 }
 
 /* Sets `*out` to NULL if the filters refuse the sample. */
-static struct ksym_error *save_chain(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				     const struct ksym_sample *sample,
+static struct ksym_error *save_stack(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				     const struct ksym_sample *sample, const char *comm,
 				     const struct ksym_stack **out)
 {
 	const struct ksym_trace *trace = run->state;
@@ -38,6 +36,7 @@ static struct ksym_error *save_chain(struct ksym_analysis_run *run, struct ksym_
 	bool wanted;
 
 	*out = NULL;
+	site.comm = comm;
 	KSYM_TRY(ksym_analysis_add_chain(run, worker, &site));
 	if (!trace->kernel_frames)
 		drop_kernel_frames(&site);
@@ -45,6 +44,12 @@ static struct ksym_error *save_chain(struct ksym_analysis_run *run, struct ksym_
 		return NULL;
 	if (trace->max_depth)
 		site.depth = KSYM_MIN(site.depth, trace->max_depth);
+	/* The sample's own address is the tracepoint's, and not worth the kernel's symbols. */
+	if (site.depth)
+		site.leaf = site.frames[0];
+	else
+		KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_UNKNOWN, 0, false,
+					    &site.leaf));
 	KSYM_TRY(ksym_analysis_wants(run, &site, &wanted));
 	return wanted ? ksym_stack_counter_save(run->counter, worker, &site, out) : NULL;
 }
@@ -54,18 +59,15 @@ struct ksym_error *ksym_trace_filter_call(struct ksym_analysis_run *run, struct 
 					  struct ksym_traced_thread *thread)
 {
 	struct ksym_call *call = &thread->call;
-	bool wanted;
 
 	call->stack = NULL;
 	if (!call->syscall->is_selected)
 		return NULL;
-	if (run->chain_depth && (sample->fields.event->attr.sample_type & PERF_SAMPLE_CALLCHAIN))
-		return save_chain(run, worker, sample, &call->stack);
-	KSYM_TRY(ksym_analysis_wants(run, sample, &wanted));
-	if (!wanted || ((const struct ksym_trace *)run->state)->min_depth)
-		return NULL;
-	if (!thread->stack || thread->stack->leaf != sample->leaf)
-		KSYM_TRY(ksym_stack_counter_save(run->counter, worker, sample, &thread->stack));
+	if (run->matcher.times.len || run->matcher.cpus.len ||
+	    (run->chain_depth && (sample->fields.event->attr.sample_type & PERF_SAMPLE_CALLCHAIN)))
+		return save_stack(run, worker, sample, thread->comm, &call->stack);
+	if (!thread->stack)
+		KSYM_TRY(save_stack(run, worker, sample, thread->comm, &thread->stack));
 	call->stack = thread->stack;
 	return NULL;
 }
@@ -130,7 +132,6 @@ struct ksym_error *ksym_trace_list_call(struct ksym_analysis_run *run,
 	const struct ksym_call *call = &thread->call;
 	bool is_timed = call->has_entry && call->has_exit && call->exit_time >= call->entry_time;
 	uint64_t duration = is_timed ? call->exit_time - call->entry_time : KSYM_UNTIMED;
-	struct ksym_tally_key key = { call->stack, call->syscall, (uint64_t)call->error };
 
 	if (trace->entered == thread)
 		trace->entered = NULL;
@@ -138,7 +139,8 @@ struct ksym_error *ksym_trace_list_call(struct ksym_analysis_run *run,
 	    (trace->min_duration && (!is_timed || duration < trace->min_duration)))
 		return NULL;
 	if (counts && run->tables.len)
-		KSYM_TRY_ALLOC(ksym_tally_add(&thread->tally, key, duration));
+		KSYM_TRY_ALLOC(ksym_tally_add(&thread->tally, call->stack, call->syscall,
+					      (uint64_t)call->error, duration));
 	if (!trace->lines)
 		return NULL;
 	announce(trace);
@@ -154,8 +156,13 @@ struct ksym_error *ksym_trace_list_event(struct ksym_analysis_run *run, struct k
 	struct ksym_sample site = *sample;
 	bool wanted;
 
-	KSYM_TRY(ksym_analysis_wants(run, sample, &wanted));
-	if (!wanted || !trace->lines)
+	if (!trace->lines)
+		return NULL;
+	KSYM_TRY(ksym_worker_comm(worker, sample->fields.tid, &site.comm));
+	KSYM_TRY(ksym_worker_locate(worker, sample, ksym_mode_of(sample->fields.misc),
+				    sample->fields.ip, false, &site.leaf));
+	KSYM_TRY(ksym_analysis_wants(run, &site, &wanted));
+	if (!wanted)
 		return NULL;
 	KSYM_TRY(ksym_analysis_add_chain(run, worker, &site));
 	if (site.depth < trace->min_depth)

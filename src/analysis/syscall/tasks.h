@@ -22,6 +22,7 @@ struct ksym_traced_process {
 struct ksym_traced_thread {
 	int32_t tid;
 	struct ksym_traced_process *process;
+	const char *comm; /* NULL until it is needed, and after it changes */
 	bool in_call;
 	struct ksym_call call; /* the current one, or the last */
 
@@ -32,7 +33,7 @@ struct ksym_traced_thread {
 		struct ksym_buf text;
 	} early[KSYM_EARLY_STRINGS];
 
-	const struct ksym_stack *stack; /* of the last call that the filters wanted */
+	const struct ksym_stack *stack; /* without a call chain; NULL like `comm` */
 	struct ksym_tally tally;
 };
 

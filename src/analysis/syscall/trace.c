@@ -117,9 +117,12 @@ static struct ksym_error *abandon_call(struct ksym_analysis_run *run,
 	return end_call(run, thread, true);
 }
 
-static void begin_call(struct ksym_call *call, const struct ksym_sample *sample, bool has_entry)
+static void begin_call(struct ksym_traced_thread *thread, const struct ksym_sample *sample,
+		       bool has_entry)
 {
-	call->comm = sample->comm;
+	struct ksym_call *call = &thread->call;
+
+	call->comm = thread->comm;
 	call->pid = sample->fields.pid;
 	call->tid = sample->fields.tid;
 	call->cpu = sample->fields.cpu;
@@ -174,7 +177,7 @@ static struct ksym_error *take_entry(struct ksym_analysis_run *run, struct ksym_
 	if (unlikely(raw.size < (uint64_t)fields[1]->offset + fields[1]->size))
 		return NULL;
 	KSYM_TRY(abandon_call(run, thread));
-	begin_call(call, sample, true);
+	begin_call(thread, sample, true);
 	args = raw.data + fields[1]->offset;
 	for (size_t i = 0; i < KSYM_SYSCALL_ARGS; i++)
 		call->args[i] = trace->abi->is_32 ? ksym_load_u32(args + 4 * i, fields[1]->swap)
@@ -221,7 +224,7 @@ static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_w
 		KSYM_TRY(abandon_call(run, thread));
 		if (number == -1)
 			return NULL;
-		begin_call(call, sample, false);
+		begin_call(thread, sample, false);
 		KSYM_TRY(find_syscall(run, number,
 				      is_compat_call(run->state, thread, &sample->fields, NULL),
 				      &call->syscall));
@@ -238,7 +241,7 @@ static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_w
 	call->result = result;
 	call->has_exit = true;
 	call->exit_time = sample->fields.time;
-	call->comm = sample->comm;
+	call->comm = thread->comm;
 
 	if (follows_descriptors(run->state)) {
 		KSYM_TRY(update_descriptors(run, thread->process, call->exit_time));
@@ -321,6 +324,8 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	if (kind == LISTED)
 		return ksym_trace_list_event(run, worker, sample);
 	KSYM_TRY_ALLOC(thread = thread_of(trace, &sample->fields, kind));
+	if (unlikely(!thread->comm))
+		KSYM_TRY(ksym_worker_comm(worker, sample->fields.tid, &thread->comm));
 	if (kind == ENTRY)
 		return take_entry(run, worker, sample, thread);
 	if (kind == EXIT)
@@ -415,6 +420,13 @@ static struct ksym_error *take_map(struct ksym_trace *trace,
 static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
 					const struct ksym_perf_sideband *record)
 {
+	struct ksym_traced_thread *renamed =
+		record->type == PERF_RECORD_COMM ? known_thread(run, record->tid) : NULL;
+
+	if (renamed) {
+		renamed->comm = NULL;
+		renamed->stack = NULL;
+	}
 	if (record->type == PERF_RECORD_FORK)
 		return take_fork(run, record);
 	if (record->type == PERF_RECORD_EXIT)
@@ -510,9 +522,12 @@ static struct ksym_error *prepare(struct ksym_analysis_run *run)
 
 	if (!trace->abi && !trace->no_calls)
 		KSYM_TRY(find_calls(run));
+	run->ignores_kernel =
+		!trace->kinds.len && !ksym_perf_any_event_has(header, PERF_SAMPLE_CALLCHAIN);
 	while (trace->kinds.len < header->events.len) {
 		enum kind kind = kind_of(run, header->events.at[trace->kinds.len]);
 
+		run->ignores_kernel &= kind != LISTED;
 		trace->has_strings |= kind == STRING || kind == GETNAME;
 		KSYM_TRY_ALLOC(ksym_vec_push(&trace->kinds, (uint8_t)kind));
 	}
@@ -544,6 +559,7 @@ const struct ksym_analysis ksym_trace_analysis = {
 	},
 	.order = KSYM_ORDER_SERIAL,
 	.finds_chains = true,
+	.is_lazy = true,
 	.pairs_events = true,
 	.prepare = prepare,
 	.sample = take_sample,
