@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* `ksym lock`: records and sums up the waits for the kernel's locks. */
-#include "cli/analysis_command.h"
+#include "cli/analysis_live.h"
 #include "cli/perf_flags.h"
 #include "output/lock.h"
 
@@ -10,6 +10,7 @@ struct lock_args {
 	const char *key;
 	unsigned int entries, max_stack;
 	bool by_lock, by_thread, combined;
+	bool is_live, all_cpus;
 };
 
 extern const struct command cmd_lock;
@@ -64,9 +65,11 @@ static const struct option_spec contention_options[] = {
 	OPT_UINT(0, "max-stack", ARGS, max_stack, "N", "with -v, show N frames (default: 8)"),
 	OPT_STRING('x', "field-separator", ARGS, locks.separator, "TEXT",
 		   "print CSV, with times in nanoseconds"),
+	OPT_FLAG('b', "use-bpf", ARGS, is_live,
+		 "watch the kernel now, without a file; -p and --tid then choose what to watch"),
+	OPT_FLAG('a', "all-cpus", ARGS, all_cpus,
+		 "with -b, watch all that runs (default, without a command)"),
 	OPT_REFUSED(0, "stack-skip", "the caller is found at any depth"),
-	OPT_REFUSED('b', "use-bpf", RECORD_FIRST),
-	OPT_REFUSED('a', "all-cpus", RECORD_FIRST ", with -a"),
 	OPT_REFUSED('M', "map-nr-entries", "the tables have no fixed size"),
 	OPT_REFUSED('o', "lock-owner", "the tracepoints do not give a lock's owner"),
 	OPT_REFUSED(0, "lock-cgroup", RECORD_FIRST ", with -G"),
@@ -99,14 +102,17 @@ static const struct command record_command = {
 static const struct command contention_command = {
 	.name = "lock contention",
 	.summary = "show who waited for which lock, and how long",
-	.usage = "[-l|-t] [FLAGS]",
+	.usage = "[-l|-t] [FLAGS]\n"
+		 "-b [-a] [-l|-t] [FLAGS] [COMMAND...]",
 	.description =
 		"Sums up the waits in a recording of 'ksym lock record' or 'perf lock record'. A row is a caller:\n"
 		"the first frame outside the locking code. With -v, a row is a call chain. The browser has the\n"
 		"tables of callers, locks and threads. -d and --symbols choose waits by their caller.\n"
 		"\n"
-		"    ksym lock contention -l -Y mutex -E 10",
+		"    ksym lock contention -l -Y mutex -E 10\n"
+		"    ksym lock contention -ab sleep 5",
 	.options = contention_options,
+	.stop_at_operand = true,
 };
 
 static const struct command report_command = {
@@ -163,6 +169,10 @@ static struct ksym_error *choose_tables(struct lock_args *args, const char *orde
 
 	if (args->by_thread && (args->by_lock || args->combined))
 		return ksym_error_new("give -t or %s, not both", is_report ? "-c" : "-l");
+	if (args->is_live && args->common.session.input)
+		return ksym_error_new("give -b or -i, not both");
+	if (args->all_cpus && !args->is_live)
+		return ksym_error_new("-a needs -b");
 	if (args->locks.separator && (args->common.style.json || run->browsable))
 		return ksym_error_new("-x cannot go with --json or --tui");
 
@@ -185,6 +195,45 @@ static struct ksym_error *choose_tables(struct lock_args *args, const char *orde
 	return NULL;
 }
 
+static struct ksym_error *set_up_recorder(struct lock_args *args, const struct words *workload,
+					  struct record_args *record)
+{
+	struct ksym_recorder_options *recorder = &record->recorder;
+	struct ksym_filter *filter = &args->common.filter;
+
+	KSYM_TRY(ksym_filter_check(filter));
+	KSYM_TRY(ksym_events_parse(&record->events,
+				   args->common.run.analysis->event_sets[0].events));
+	recorder->sampling.raw = true;
+	recorder->sampling.period = 1;
+	recorder->sampling.call_graph.mode = KSYM_CALL_GRAPH_FP;
+	recorder->target.all_cpus = args->all_cpus;
+	recorder->target.pids = KSYM_TAKE(filter->pids);
+	recorder->target.tids = KSYM_TAKE(filter->tids);
+	/* A thread may wake on another CPU, so its wait's end would be missing. */
+	recorder->target.all_cpus |=
+		filter->cpus && !recorder->target.pids && !recorder->target.tids;
+	recorder->sampling.cpu = true;
+	recorder->symbol_opts = &args->common.session.symbols.symbol_opts;
+	recorder->workload = workload->count ? workload->at : NULL;
+	record->symbols.quiet = args->locks.quiet;
+	return record_args_check(record);
+}
+
+static int run_live(const struct command *command, struct lock_args *args,
+		    const struct words *workload)
+{
+	struct record_args record;
+	int status;
+
+	record_args_init(&record);
+	status = fail_usage(command, set_up_recorder(args, workload, &record));
+	if (!status)
+		return analysis_report_live(command, &args->common, &record, NULL, ksym_lock_write);
+	record_args_free(&record);
+	return status;
+}
+
 static int run_table(const struct command *command, struct lock_args *args, struct words *words)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf order = { 0 }, fields = { 0 };
@@ -195,13 +244,16 @@ static int run_table(const struct command *command, struct lock_args *args, stru
 	args->common.sites = "callers";
 	args->entries = UINT_MAX;
 	args->max_stack = 8;
-	command_parse_flags(command, args, words);
-	err = choose_columns(args, &order, &fields);
+	command_parse(command, args, words);
+	err = words->count && !args->is_live
+		      ? ksym_error_new("unexpected argument '%s'", words->at[0])
+		      : choose_columns(args, &order, &fields);
 	if (!err)
 		err = choose_tables(args, ksym_buf_string(&order));
 	if (err)
 		return fail_usage(command, err);
-	status = analysis_report(command, &args->common, ksym_lock_write);
+	status = args->is_live ? run_live(command, args, words)
+			       : analysis_report(command, &args->common, ksym_lock_write);
 	ksym_locks_free(&args->locks);
 	return status;
 }

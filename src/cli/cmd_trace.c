@@ -1,12 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* `ksym trace`: lists and sums up system calls, live or from a recording. */
 #include <fcntl.h>
-#include <signal.h>
-#include <sys/wait.h>
 
-#include "cli/analysis_command.h"
+#include "cli/analysis_live.h"
 #include "cli/output_file.h"
-#include "cli/recorder_thread.h"
 #include "cli/terminal.h"
 #include "cli/trace_events.h"
 #include "output/trace.h"
@@ -320,26 +317,6 @@ static struct ksym_error *set_up_recorder(struct trace_args *args, struct record
 	return record_args_check(record);
 }
 
-static struct recorder_thread live = { .input = -1, .output = -1 };
-
-static void stop_tracing(void)
-{
-	ksym_recorder_stop(live.recorder);
-}
-
-static void on_signal(int number KSYM_UNUSED)
-{
-	stop_tracing();
-}
-
-static void handle_signals(void (*handler)(int))
-{
-	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESTART };
-
-	sigaction(SIGINT, &action, NULL);
-	sigaction(SIGTERM, &action, NULL);
-}
-
 /* On the recorder's thread, before it has passed on any sample. */
 static void on_recorder_event(void *open_files, enum ksym_recorder_event event,
 			      const char *path KSYM_UNUSED)
@@ -363,25 +340,17 @@ static struct ksym_error *find_open_files(struct ksym_trace *trace,
 	return trace_open_files_read(&trace->open_files, target->pids);
 }
 
-static struct ksym_error *start_tracing(struct trace_args *args, struct record_args *record)
+static struct ksym_error *get_ready(struct analysis_args *common, struct record_args *record)
 {
-	struct session *session = &args->common.session;
-	struct ksym_perf_reader *reader = NULL;
+	struct trace_args *args = container_of(common, struct trace_args, common);
 
-	KSYM_TRY(symbol_args_prepare(&session->symbols));
-	KSYM_TRY(recorder_thread_prepare(&live, &record->recorder));
 	KSYM_TRY(find_open_files(&args->trace, &record->recorder));
-	KSYM_TRY(redirect_output(args));
-	handle_signals(on_signal);
-	KSYM_TRY(recorder_thread_start(&live, "trace", session->symbols.symbol_opts.log, &reader));
-	return ksym_replay_new(reader, &session->symbols.symbol_opts, session->symbols.jobs,
-			       &session->replay);
+	return redirect_output(args);
 }
 
 /* The exit status is the workload's. */
 static int trace_live(struct trace_args *args, const struct words *workload)
 {
-	struct ksym_error *err, *cause;
 	struct record_args record;
 	int status;
 
@@ -391,22 +360,9 @@ static int trace_live(struct trace_args *args, const struct words *workload)
 		record_args_free(&record);
 		return status;
 	}
-	pager_disable();
-	args->trace.on_full = stop_tracing;
-	args->common.session.symbols.jobs = 1;
-	err = start_tracing(args, &record);
-	if (!err)
-		status = analysis_report(&cmd_trace, &args->common, ksym_trace_write_summary);
-	handle_signals(SIG_DFL);
-	cause = recorder_thread_stop(&live);
-	if (cause)
-		ksym_error_free(KSYM_TAKE(err));
-	if (cause || err)
-		status = session_finish(&args->common.session, cause ?: err);
-	record_args_free(&record);
-	if (!status && WIFSIGNALED(live.workload_status))
-		return 128 + WTERMSIG(live.workload_status);
-	return status ?: WEXITSTATUS(live.workload_status);
+	args->trace.on_full = analysis_live_stop;
+	return analysis_report_live(&cmd_trace, &args->common, &record, get_ready,
+				    ksym_trace_write_summary);
 }
 
 static struct ksym_error *check_flags(const struct trace_args *args, const struct words *workload)

@@ -21,25 +21,6 @@ struct printer {
 	bool raw_addresses;
 };
 
-static void put_time(struct ksym_buf *out, uint64_t nanoseconds)
-{
-	static const struct {
-		double size;
-		const char *name;
-	} units[] = {
-		{ 3600e9, "h " }, { 60e9, "m " }, { 1e9, "s " }, { 1e6, "ms" }, { 1e3, "us" }
-	};
-
-	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
-		if ((double)nanoseconds >= units[i].size) {
-			ksym_buf_printf(out, "%*.2f %s", TIME_WIDTH - 3,
-					(double)nanoseconds / units[i].size, units[i].name);
-			return;
-		}
-	}
-	ksym_buf_printf(out, "%*" PRIu64 " ns", TIME_WIDTH - 3, nanoseconds);
-}
-
 /* Without a row, their titles. */
 static void put_aggregates(const struct printer *printer, const struct ksym_row *row)
 {
@@ -52,12 +33,13 @@ static void put_aggregates(const struct printer *printer, const struct ksym_row 
 
 		while (strncmp(field->name, word, len) != 0)
 			field++;
-		is_time = field->column->type == KSYM_TYPE_TIME;
+		is_time = field->column->type == KSYM_TYPE_DURATION;
 		width = separator ? 0 : is_time ? TIME_WIDTH : COUNT_WIDTH;
 		if (!row)
 			ksym_buf_printf(printer->out, "%*s", width, field->column->title);
 		else if (is_time && !separator)
-			put_time(printer->out, ksym_row_number(printer->rows, row, 0, field));
+			ksym_put_duration(printer->out,
+					  ksym_row_number(printer->rows, row, 0, field), width);
 		else
 			ksym_buf_put_decimal(printer->out,
 					     ksym_row_number(printer->rows, row, 0, field),

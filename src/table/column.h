@@ -28,7 +28,8 @@ enum ksym_aggregate {
 enum ksym_column_type {
 	KSYM_TYPE_COUNT,
 	KSYM_TYPE_BYTES,
-	KSYM_TYPE_TIME, /* nanoseconds */
+	KSYM_TYPE_TIME,	    /* nanoseconds */
+	KSYM_TYPE_DURATION, /* the same, shown with a unit that fits */
 	KSYM_TYPE_ADDRESS,
 	KSYM_TYPE_STRING,
 	KSYM_TYPE_FRAME,   /* a function, or an address in one */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "table/value.h"
 
+#include <inttypes.h>
+
 #include "base/escape.h"
 #include "base/parallel_sort.h"
 #include "table/renames.h"
@@ -160,6 +162,25 @@ const struct ksym_value *ksym_value_of_branch(struct ksym_values *values,
 	return ksym_value_intern(values, value);
 }
 
+void ksym_put_duration(struct ksym_buf *text, uint64_t nanoseconds, int width)
+{
+	static const struct {
+		double size;
+		const char *name;
+	} units[] = {
+		{ 3600e9, "h " }, { 60e9, "m " }, { 1e9, "s " }, { 1e6, "ms" }, { 1e3, "us" }
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(units); i++) {
+		if ((double)nanoseconds >= units[i].size) {
+			ksym_buf_printf(text, "%*.2f %s", width - 3,
+					(double)nanoseconds / units[i].size, units[i].name);
+			return;
+		}
+	}
+	ksym_buf_printf(text, "%*" PRIu64 " ns", width - 3, nanoseconds);
+}
+
 void ksym_put_typed(struct ksym_buf *text, const struct ksym_view *view,
 		    const struct ksym_column *column, uint64_t number)
 {
@@ -168,6 +189,8 @@ void ksym_put_typed(struct ksym_buf *text, const struct ksym_view *view,
 	} else if (column->type == KSYM_TYPE_ADDRESS) {
 		ksym_buf_puts(text, "0x");
 		ksym_buf_put_hex(text, number, 0, '0');
+	} else if (column->type == KSYM_TYPE_DURATION) {
+		ksym_put_duration(text, number, 3);
 	} else if (column->type == KSYM_TYPE_TIME) {
 		ksym_buf_put_seconds(text, number);
 		text->len -= view->nanoseconds || text->failed ? 0 : 3;

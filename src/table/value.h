@@ -64,6 +64,9 @@ typedef struct ksym_value ksym_frame_key_fn(struct ksym_buf *text, const struct 
 ksym_frame_key_fn ksym_key_dso, ksym_key_symbol, ksym_key_symoff, ksym_key_srcline;
 void ksym_value_put_function_json(struct ksym_buf *out, const struct ksym_value *value);
 
+/* Appends nanoseconds as in "1.25 ms", right-aligned in `width` columns, of which the unit takes 3.
+ */
+void ksym_put_duration(struct ksym_buf *text, uint64_t nanoseconds, int width);
 /* Appends a number in the form of its column's type. */
 void ksym_put_typed(struct ksym_buf *text, const struct ksym_view *view,
 		    const struct ksym_column *column, uint64_t number);

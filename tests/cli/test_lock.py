@@ -186,7 +186,7 @@ def test_output_goes_to_a_file_but_never_over_the_recording(mixed):
 @pytest.mark.parametrize("words, complaint", [
     ([], "is missing"), (["info"], "perf's 'lock info'"), (["contention", "-k", "acquired"], "'acquired' is no key"),
     (["contention", "-Y", "latch"], "'latch' is no type"), (["contention", "-lt"], "not both"),
-    (["contention", "-b"], "ksym lock record"), (["report", "-F", "wait"], "'wait' is no key"),
+    (["contention", "-a"], "-a needs -b"), (["report", "-F", "wait"], "'wait' is no key"),
 ])
 def test_mistakes_are_named(words, complaint):
     assert complaint in ksym("lock", *words, status=129).stderr
@@ -199,8 +199,8 @@ def test_a_recording_of_other_events_is_refused():
 
 def test_the_browser_has_callers_with_their_stacks_locks_and_threads(mixed):
     with ksym_in_terminal("lock", "contention", "--tui", "--kallsyms", "kallsyms", columns=160) as window:
-        window.wait_for(r"table 'caller' \(1 of 3\)", r"mutex +open_file\+0x10")
-        window.press("+")
+        window.wait_for(r"table 'caller' \(1 of 3\)", r"2\.00 ms +mutex +open_file\+0x10")
+        window.press("Enter", "Down", "Enter")
         window.wait_for("kthread")
         window.press("Tab")
         window.wait_for("table 'lock'", "file_lock")

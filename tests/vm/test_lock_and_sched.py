@@ -11,6 +11,8 @@ from support.programs import ROOT, ksym, run
 SCRIPT = """
     step lock ksym lock record -a -o lock.data taskset 1 insmod /ksym_locks.ko
     step perf-lock perf lock contention -i lock.data -t
+    rmmod ksym_locks
+    step live ksym lock con -abl --json -L queues taskset 1 insmod /ksym_locks.ko
     step sched ksym sched record -g -o sched.data waits
     step perf-sched perf sched latency -p -i sched.data
     step own ksym sched record --no-all-cpus -o own.data sh -c 'sleep 0.2; true'
@@ -48,6 +50,11 @@ def test_each_lock_is_named_down_to_the_member_and_the_cpu(machine, module):
             if row["owner"] == "ksym_locks" and row["contended"] == 3} >= {
         ("shelves[2].lock", None, "mutex"), ("index_sem", None, "rwsem"), ("gate", None, "semaphore"),
         ("queues.guard", 1, "rwlock")}
+
+
+def test_live_needs_no_file(machine):
+    rows = map(json.loads, machine.step("live").stdout.splitlines())
+    assert ("queues", 1, 3) in [(row["symbol"], row["cpu"], row["contended"]) for row in rows]
 
 
 def test_runs_and_waits_add_up_to_each_threads_lifetime(machine):

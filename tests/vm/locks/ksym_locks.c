@@ -119,6 +119,11 @@ static int __init locks_load(void)
 	return 0;
 }
 
+static void __exit locks_unload(void)
+{
+}
+
 module_init(locks_load);
+module_exit(locks_unload);
 MODULE_DESCRIPTION("Contended locks for the tests of ksym");
 MODULE_LICENSE("Dual MIT/GPL");
