@@ -309,8 +309,6 @@ static struct ksym_error *set_up_recorder(struct trace_args *args, struct record
 	record->recorder.symbol_opts = &args->common.session.symbols.symbol_opts;
 	record->recorder.sampling.period = 1;
 	record->recorder.workload = workload->count ? workload->at : NULL;
-	trace->misses_calls =
-		record->recorder.target.cpus || record->recorder.target.tids || args->filtered_pids;
 	if (!trace->no_calls)
 		KSYM_TRY(trace_events_complete(record, trace, workload->count,
 					       trace->lines && !args->no_paths));

@@ -130,7 +130,8 @@ static struct ksym_error *filter_self(struct ksym_events *events)
 	return add_filter(events, &filter);
 }
 
-static struct ksym_error *add_strings(struct record_args *args, const struct needs *needs)
+static struct ksym_error *add_strings(struct record_args *args, const struct needs *needs,
+				      const char *name)
 {
 	struct ksym_string_args calls[KSYM_STRING_CALLS] = { 0 };
 	struct ksym_events *events = &args->events;
@@ -152,8 +153,7 @@ static struct ksym_error *add_strings(struct record_args *args, const struct nee
 	}
 	if (!has_strings)
 		return NULL;
-	KSYM_TRY(ksym_syscall_strings_new(events, KSYM_STRINGS_EVENT, calls,
-					  &args->recorder.syscall_strings));
+	KSYM_TRY(ksym_syscall_strings_new(events, name, calls, &args->recorder.syscall_strings));
 	if (!has_exec)
 		return NULL;
 	/* A path that was not in memory at the entry of execve is gone at its exit. */
@@ -167,6 +167,8 @@ struct ksym_error *trace_events_complete(struct record_args *args, const struct 
 					 bool has_workload, bool wants_strings)
 {
 	const struct ksym_target_spec *target = &args->recorder.target;
+	bool is_partial = target->cpus || target->tids || args->events.list.at[0].filter ||
+			  args->recorder.control || args->recorder.toggles_ms.len > 2;
 	KSYM_AUTO(free_needs) struct needs needs = { .abi = host_abi() };
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *refusal = NULL;
 
@@ -177,7 +179,10 @@ struct ksym_error *trace_events_complete(struct record_args *args, const struct 
 		return NULL;
 	KSYM_TRY(find_needs(&needs, trace, wants_strings));
 	KSYM_TRY(filter_calls(&args->events, trace, &needs));
-	refusal = wants_strings ? add_strings(args, &needs) : NULL;
+	refusal = wants_strings ? add_strings(args, &needs,
+					      is_partial ? KSYM_PARTIAL_STRINGS_EVENT
+							 : KSYM_STRINGS_EVENT)
+				: NULL;
 	if (refusal && !args->symbols.quiet)
 		say("paths are shown as addresses: %s", ksym_error_message(refusal));
 	return NULL;

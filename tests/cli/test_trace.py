@@ -85,18 +85,20 @@ def test_an_offset_takes_two_registers_of_a_32_bit_call(machine, args):
                                 "mmap2(len: 4096, prot: READ, flags: PRIVATE, fd: -1) = 0xf7000000"]
 
 
-@pytest.mark.parametrize("machine, execve, compat_execve", [("x86_64", 59, 11), ("aarch64", 221, 11)])
-def test_a_32_bit_program_and_its_children_have_their_own_table(machine, execve, compat_execve):
+@pytest.mark.parametrize("machine, entry, exit", [("x86_64", 59, 11), ("aarch64", 221, 221)])
+@pytest.mark.parametrize("has_entry", [True, False])
+def test_a_32_bit_program_and_its_children_have_their_own_table(machine, entry, exit, has_entry):
     recording = Calls(machine)
-    recording.enter(execve, "/bin/old")
+    if has_entry:
+        recording.enter(entry, "/bin/old")
     recording.replace(1, "old")
     recording.map("[vdso]", 0xf7f00000, 0x2000, pid=1, time=recording.tick())
-    recording.leave(compat_execve)
+    recording.leave(exit)
     recording.start(2)
     recording.call(20, result=2, tid=2)
     recording.call(6, 9, result=2**32 - 9)
-    assert lines(recording) == ['execve(filename: "/bin/old") = 0', "getpid() = 2",
-                                "close(fd: 9) = -1 EBADF (Bad file descriptor)"]
+    assert lines(recording) == ['execve(filename: "/bin/old") = 0' if has_entry else "... [continued]: execve()) = 0",
+                                "getpid() = 2", "close(fd: 9) = -1 EBADF (Bad file descriptor)"]
 
 
 def test_calls_that_are_unknown_interrupted_or_never_return_are_counted():

@@ -96,7 +96,7 @@ def test_calls_results_and_paths_are_those_of_strace(machine, name):
             strings += 1
         # strace gives a descriptor's real path, and ksym the one that it was opened by.
         for key, path in call.get("paths", {}).items():
-            real = unescaped(re.search(rf"\b{call['args'][key]}<([^>]*)>", args)[1])
+            real = unescaped(re.search(rf"\b{call['args'][key]}<([^>]*)>", args)[1]).replace("-strace.std", ".std")
             assert real.rpartition("/")[2] == path.rstrip("/").rpartition("/")[2], call
             descriptors += 1
     assert strings > 10 and descriptors > 10

@@ -24,6 +24,7 @@ struct ksym_traced_thread {
 	struct ksym_traced_process *process;
 	const char *comm; /* NULL until it is needed, and after it changes */
 	bool in_call;
+	bool is_in_exec; /* its next exit is that of an exec, even if the entry was not seen */
 	struct ksym_call call; /* the current one, or the last */
 
 	/* Strings that came before the entry of their call. */

@@ -1,47 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/syscall/trace.h"
 
-#include <fnmatch.h>
-
+#include "analysis/syscall/events.h"
 #include "analysis/syscall/listing.h"
 
 enum {
 	MAX_ERRNO = 4095
 };
-
-/* The first four index `tracepoints`. */
-enum kind {
-	ENTRY,
-	EXIT,
-	EXEC_PATH,
-	GETNAME,
-	STRING,
-	LISTED,
-	IGNORED,
-};
-
-static const struct ksym_analysis_tracepoint tracepoints[] = {
-	[ENTRY] = { "raw_syscalls", "sys_enter", { "id", "args" } },
-	[EXIT] = { "raw_syscalls", "sys_exit", { "id", "ret" } },
-	[EXEC_PATH] = { "sched", "sched_process_exec", { "filename" } },
-	/* The probe that perf's manual suggests for paths. */
-	[GETNAME] = { "probe", "vfs_getname", { "pathname" } },
-	{ 0 },
-};
-
-static bool any_matches(const char *const *patterns, size_t count, const char *name)
-{
-	while (count && fnmatch(patterns[count - 1], name, 0))
-		count--;
-	return count;
-}
-
-bool ksym_trace_selects(const struct ksym_trace *trace, const char *call)
-{
-	return !trace->no_calls && (!trace->call_patterns.len ||
-				    any_matches(trace->call_patterns.at, trace->call_patterns.len,
-						call) != trace->excludes_calls);
-}
 
 static struct ksym_error *find_syscall(struct ksym_analysis_run *run, int32_t number,
 				       bool is_compat, const struct ksym_syscall **out)
@@ -202,11 +167,28 @@ static struct ksym_error *take_entry(struct ksym_analysis_run *run, struct ksym_
 	return NULL;
 }
 
-/* The exit of execve has its number in the new program's ABI. */
+/* On x86, the exit of execve has its number in the new program's ABI. */
 static bool is_exit_of(const struct ksym_syscall *syscall, int32_t number, int64_t result)
 {
 	return syscall->number == number || syscall->effect == KSYM_EFFECT_SIGRETURN ||
 	       (syscall->effect == KSYM_EFFECT_EXEC && !result);
+}
+
+/* For an exit without an entry. On arm64, that of an exec has its number in the old ABI. */
+static struct ksym_error *find_unentered(struct ksym_analysis_run *run,
+					 const struct ksym_perf_sample *sample,
+					 struct ksym_traced_thread *thread, int32_t number)
+{
+	bool is_compat = is_compat_call(run->state, thread, sample, NULL);
+	const struct ksym_syscall *other;
+
+	KSYM_TRY(find_syscall(run, number, is_compat, &thread->call.syscall));
+	if (!thread->is_in_exec || thread->call.syscall->effect == KSYM_EFFECT_EXEC)
+		return NULL;
+	KSYM_TRY(find_syscall(run, number, !is_compat, &other));
+	if (other->effect == KSYM_EFFECT_EXEC)
+		thread->call.syscall = other;
+	return NULL;
 }
 
 static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_worker *worker,
@@ -225,9 +207,7 @@ static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_w
 		if (number == -1)
 			return NULL;
 		begin_call(thread, sample, false);
-		KSYM_TRY(find_syscall(run, number,
-				      is_compat_call(run->state, thread, &sample->fields, NULL),
-				      &call->syscall));
+		KSYM_TRY(find_unentered(run, &sample->fields, thread, number));
 		KSYM_TRY(ksym_trace_filter_call(run, worker, sample, thread));
 		/* After a gap it may be the call that was just counted. A child's return is none.
 		 */
@@ -240,6 +220,7 @@ static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_w
 		call->error = (int)-result;
 	call->result = result;
 	call->has_exit = true;
+	thread->is_in_exec = false;
 	call->exit_time = sample->fields.time;
 	call->comm = thread->comm;
 
@@ -282,7 +263,7 @@ static struct ksym_error *take_string(struct ksym_analysis_run *run,
 
 /* A path that comes without its address serves only a call that has one string. */
 static struct ksym_error *take_path(struct ksym_analysis_run *run, const struct ksym_sample *sample,
-				    struct ksym_traced_thread *thread, enum kind kind)
+				    struct ksym_traced_thread *thread, enum ksym_traced_kind kind)
 {
 	struct ksym_bytes path =
 		ksym_trace_bytes(ksym_analysis_format(run, sample)->fields[0], sample->fields.raw);
@@ -290,7 +271,7 @@ static struct ksym_error *take_path(struct ksym_analysis_run *run, const struct 
 	unsigned int strings = thread->in_call ? call->syscall->strings : 0;
 
 	if (__builtin_popcount(strings) != 1 || (call->has_text & strings) ||
-	    (kind == EXEC_PATH && !ksym_streq(call->syscall->name, "execve")) ||
+	    (kind == KSYM_TRACED_EXEC_PATH && !ksym_streq(call->syscall->name, "execve")) ||
 	    has_gap(run, call->entry_time, sample->fields.time))
 		return NULL;
 	KSYM_TRY_ALLOC(ksym_call_set_text(call, (unsigned int)__builtin_ctz(strings), path.data,
@@ -300,11 +281,12 @@ static struct ksym_error *take_path(struct ksym_analysis_run *run, const struct 
 
 /* All tasks outside the recorder's pid namespace have the tid 0, but differ in `common_pid`. */
 static struct ksym_traced_thread *thread_of(struct ksym_trace *trace,
-					    const struct ksym_perf_sample *sample, enum kind kind)
+					    const struct ksym_perf_sample *sample,
+					    enum ksym_traced_kind kind)
 {
 	int32_t other;
 
-	if (likely(sample->tid > 0) || kind == STRING || sample->raw.size < 8)
+	if (likely(sample->tid > 0) || kind == KSYM_TRACED_STRING || sample->raw.size < 8)
 		return ksym_traced_thread_get(&trace->tasks, sample->pid, sample->tid);
 	other = (int32_t)~ksym_load_u32(sample->raw.data + 4, false);
 	return ksym_traced_thread_get(&trace->tasks, other, other);
@@ -314,24 +296,24 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 				      const struct ksym_sample *sample)
 {
 	struct ksym_trace *trace = run->state;
-	enum kind kind = trace->kinds.at[sample->fields.event->index];
+	enum ksym_traced_kind kind = trace->kinds.at[sample->fields.event->index];
 	struct ksym_traced_thread *thread;
 
-	if (kind == IGNORED || trace->is_full)
+	if (kind == KSYM_TRACED_IGNORED || trace->is_full)
 		return NULL;
-	if (unlikely(!trace->first_time) && kind != STRING)
+	if (unlikely(!trace->first_time) && kind != KSYM_TRACED_STRING)
 		trace->first_time = sample->fields.time;
-	if (kind == LISTED)
+	if (kind == KSYM_TRACED_LISTED)
 		return ksym_trace_list_event(run, worker, sample);
 	KSYM_TRY_ALLOC(thread = thread_of(trace, &sample->fields, kind));
 	if (unlikely(!thread->comm))
 		KSYM_TRY(ksym_worker_comm(worker, sample->fields.tid, &thread->comm));
-	if (kind == ENTRY)
+	if (kind == KSYM_TRACED_ENTRY)
 		return take_entry(run, worker, sample, thread);
-	if (kind == EXIT)
+	if (kind == KSYM_TRACED_EXIT)
 		return take_exit(run, worker, sample, thread);
-	return kind == STRING ? take_string(run, &sample->fields, thread)
-			      : take_path(run, sample, thread, kind);
+	return kind == KSYM_TRACED_STRING ? take_string(run, &sample->fields, thread)
+					  : take_path(run, sample, thread, kind);
 }
 
 /* A call that is still running has never returned. */
@@ -384,6 +366,7 @@ static struct ksym_error *take_exec(struct ksym_analysis_run *run,
 	struct ksym_call spare;
 
 	KSYM_TRY_ALLOC(thread = ksym_traced_thread_get(&trace->tasks, record->pid, record->tid));
+	thread->is_in_exec = true;
 	thread->process->is_compat = false;
 	ksym_descriptors_exec(&thread->process->descriptors);
 	caller = known_thread(run, thread->process->exec_tid);
@@ -458,89 +441,9 @@ static struct ksym_error *finish(struct ksym_analysis_run *run)
 	return ksym_trace_flush(run);
 }
 
-static bool is_listed(const struct ksym_trace *trace, const struct ksym_perf_event *event)
-{
-	if (event->attr.type == PERF_TYPE_SOFTWARE)
-		return event->attr.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ ||
-		       event->attr.config == PERF_COUNT_SW_PAGE_FAULTS_MIN;
-	if (event->attr.type != PERF_TYPE_TRACEPOINT)
-		return false;
-	return trace->is_live || (!trace->call_patterns.len && !trace->event_patterns.len) ||
-	       any_matches(trace->event_patterns.at, trace->event_patterns.len, event->name);
-}
-
-static enum kind kind_of(const struct ksym_analysis_run *run, const struct ksym_perf_event *event)
-{
-	const struct ksym_analysis_format *format = &run->formats.at[event->index];
-	const struct ksym_trace *trace = run->state;
-
-	if (event == trace->entry_event || event == trace->exit_event)
-		return format->kind;
-	if (format->tracepoint &&
-	    (format->kind == GETNAME ||
-	     (format->kind == EXEC_PATH && ksym_streq(event->name, KSYM_EXEC_PATH_EVENT))))
-		return format->kind;
-	if (ksym_streq(event->name, KSYM_STRINGS_EVENT))
-		return STRING;
-	return is_listed(trace, event) ? LISTED : IGNORED;
-}
-
-static struct ksym_error *find_calls(struct ksym_analysis_run *run)
-{
-	const char *machine = ksym_replay_header(run->replay)->machine;
-	const char *path = ksym_replay_path(run->replay);
-	struct ksym_trace *trace = run->state;
-	const struct ksym_trace_field *args;
-
-	trace->entry_event = ksym_analysis_event(run, ENTRY);
-	trace->exit_event = ksym_analysis_event(run, EXIT);
-	if (!trace->entry_event || !trace->exit_event)
-		return ksym_error_new(
-			"%s: needs the events raw_syscalls:sys_enter and raw_syscalls:sys_exit; 'ksym trace record' records them",
-			path);
-	args = run->formats.at[trace->entry_event->index].fields[1];
-	if (args->size != 4 * KSYM_SYSCALL_ARGS && args->size != 8 * KSYM_SYSCALL_ARGS)
-		return ksym_error_new("%s: raw_syscalls:sys_enter does not have six arguments",
-				      path);
-	trace->abi = ksym_abi_of_kernel(machine, args->size == 8 * KSYM_SYSCALL_ARGS);
-	trace->is_x86_64 = ksym_streq(trace->abi->name, "x86-64");
-	trace->is_big_endian = args->swap != (__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__);
-	trace->misses_calls |= !trace->entry_event->attr.inherit;
-	if (!trace->abi->family)
-		ksym_warn(ksym_replay_symbol_opts(run->replay)->log,
-			  "%s: the system calls of the architecture '%s' are shown by number", path,
-			  machine ?: "unknown");
-	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)
-		run->requests[i].event = i % 2 ? trace->exit_event : trace->entry_event;
-	return NULL;
-}
-
 static struct ksym_error *prepare(struct ksym_analysis_run *run)
 {
-	const struct ksym_perf_header *header = ksym_replay_header(run->replay);
-	struct ksym_trace *trace = run->state;
-
-	if (!trace->abi && !trace->no_calls)
-		KSYM_TRY(find_calls(run));
-	run->ignores_kernel =
-		!trace->kinds.len && !ksym_perf_any_event_has(header, PERF_SAMPLE_CALLCHAIN);
-	while (trace->kinds.len < header->events.len) {
-		enum kind kind = kind_of(run, header->events.at[trace->kinds.len]);
-
-		run->ignores_kernel &= kind != LISTED;
-		trace->has_strings |= kind == STRING || kind == GETNAME;
-		KSYM_TRY_ALLOC(ksym_vec_push(&trace->kinds, (uint8_t)kind));
-	}
-	ksym_vec_for_each(pattern, &trace->event_patterns) {
-		bool found = trace->is_live;
-
-		ksym_vec_for_each(event, &header->events)
-			found |= !fnmatch(*pattern, (*event)->name, 0);
-		if (!found)
-			return ksym_error_new(
-				"%s: has no event %s; 'ksym trace record -e %s' records it",
-				ksym_replay_path(run->replay), *pattern, *pattern);
-	}
+	KSYM_TRY(ksym_trace_find_events(run));
 	return ksym_trace_flush(run);
 }
 
@@ -548,7 +451,7 @@ static struct ksym_error *prepare(struct ksym_analysis_run *run)
 #define ERROR_COLUMNS "syscall,number,abi,errno"
 
 const struct ksym_analysis ksym_trace_analysis = {
-	.tracepoints = tracepoints,
+	.tracepoints = ksym_trace_tracepoints,
 	.columns = ksym_trace_columns,
 	.aggregates = "calls,total_ns",
 	.tables = {

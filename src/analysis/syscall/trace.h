@@ -8,6 +8,7 @@
 
 /* What ksym's recorder calls the events that carry strings. */
 #define KSYM_STRINGS_EVENT "syscall_strings"
+#define KSYM_PARTIAL_STRINGS_EVENT "syscall_strings_partial" /* if it left some calls out */
 #define KSYM_EXEC_PATH_EVENT "syscall_exec_path"
 
 /* On x86, the registers of the first two arguments of a 64-bit call: si and di. */
@@ -55,7 +56,6 @@ struct ksym_trace {
 	bool full_times, shows_cpu, hides_comm;
 	unsigned int max_summary; /* rows of a thread, in text; 0: all */
 	bool is_live;		  /* a call that blocks gets its line while it does */
-	bool misses_calls;	  /* those of other threads or CPUs, which may close descriptors */
 	struct ksym_open_files open_files;
 	uint64_t max_lines;    /* 0: any number */
 	void (*on_full)(void); /* optional: runs once there are that many */
@@ -64,6 +64,7 @@ struct ksym_trace {
 	uint64_t first_time, line_count;
 	const struct ksym_abi *abi;
 	bool is_x86_64, is_big_endian, has_strings, is_full;
+	bool misses_calls;	 /* some were not recorded, and may have closed descriptors */
 	KSYM_VEC(uint8_t) kinds; /* of each event */
 	const struct ksym_perf_event *entry_event, *exit_event;
 	struct ksym_map syscalls;
