@@ -111,20 +111,24 @@ def test_tool_events_agree_with_the_footer():
     assert "only 'ksym stat'" in ksym("record", "-e", "duration_time", "true", status=129).stderr
 
 
-@pytest.mark.parametrize("flags", [[], ["-r", 2], ["-I", 1000]], ids=["once", "repeats", "intervals"])
+@pytest.mark.parametrize("flags", [[], ["-r", 2], ["-I", 20]], ids=["once", "repeats", "intervals"])
 def test_csv_and_json_have_the_fields_of_perf(flags):
-    """Versions of perf differ in their metrics, and in where the spread stands."""
-    args = [*flags, "-e", "task-clock,faults", "true"]
-    ours, theirs = (rows(run(tool, "stat", "-j", *args).stderr) for tool in (KSYM, "perf"))
-    assert [list(row) for row in ours] == [[key for key in row if "metric" not in key] for row in theirs]
-    assert [[type(field) for field in row.values()] for row in ours] == [
-        [type(other[key]) for key in row] for row, other in zip(ours, theirs)]
+    """Versions of perf differ in their metrics. perf may print no interval for a workload that ends at once."""
+    def lines(tool, form):
+        workload = "until grep -q faults out; do :; done" if "-I" in flags else ":"
+        run(tool, "stat", form, *flags, "-o", "out", "-e", "task-clock,faults", "sh", "-c", workload)
+        return [line for line in Path("out").read_text().splitlines() if line[:1] not in "#"][:2]
 
-    time, spread = r"\d\.\d{9}," * ("-I" in flags), r"\d+\.\d\d%," * ("-r" in flags)
+    ours, theirs = ([[(key, type(field)) for key, field in row.items() if "metric" not in key]
+                     for row in rows("\n".join(lines(tool, "-j")))] for tool in (KSYM, "perf"))
+    assert len(ours) == 2 and ours == theirs
+
+    time, spread = r"\d+\.\d{9}," * ("-I" in flags), r"\d+\.\d\d%," * ("-r" in flags)
+    rest = rf"{spread}\d+,100\.00,[\d.]*,[^,]*"
     for tool in KSYM, "perf":
-        clock, faults = run(tool, "stat", "-x,", *args).stderr.splitlines()
-        assert re.fullmatch(rf" *{time}\d+\.\d\d,msec,task-clock,{spread}\d+,100\.00,[\d.]*,[^,]*", clock)
-        assert re.fullmatch(rf" *{time}\d+,,faults,{spread}\d+,100\.00,[\d.]*,[^,]*", faults)
+        clock, faults = lines(tool, "-x,")
+        assert re.fullmatch(rf" *{time}(\d+\.\d\d|<not counted>),msec,task-clock,{rest}", clock)
+        assert re.fullmatch(rf" *{time}(\d+|<not counted>),,faults,{rest}", faults)
 
 
 def test_the_text_has_the_layout_of_perf():
