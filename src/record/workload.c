@@ -5,7 +5,10 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-/* A byte on the channel says "go". The answer is an errno value, or the close that exec brings. */
+/*
+ * The child sends a byte for "ready", and waits for one for "go". Its answer is an errno value, or
+ * the close that exec brings.
+ */
 static _Noreturn void run_child(int channel, char *const *argv, bool stdout_to_stderr)
 {
 	char go;
@@ -13,6 +16,7 @@ static _Noreturn void run_child(int channel, char *const *argv, bool stdout_to_s
 
 	if (stdout_to_stderr)
 		dup2(STDERR_FILENO, STDOUT_FILENO);
+	send(channel, "", 1, MSG_NOSIGNAL);
 	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) == 1) {
 		execvp(argv[0], argv);
 		code = errno;
@@ -25,6 +29,7 @@ struct ksym_error *ksym_workload_fork(struct ksym_workload *workload, char *cons
 				      bool stdout_to_stderr)
 {
 	int ends[2], pid, code;
+	char ready;
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return ksym_error_os(errno, "cannot start '%s'", argv[0]);
@@ -40,6 +45,8 @@ struct ksym_error *ksym_workload_fork(struct ksym_workload *workload, char *cons
 		return ksym_error_os(code, "cannot start '%s'", argv[0]);
 	}
 
+	/* The time until the child first runs is no part of the workload's. */
+	TEMP_FAILURE_RETRY(read(ends[0], &ready, 1));
 	/* Were it ignored, the kernel would reap the child and drop its status. */
 	signal(SIGCHLD, SIG_DFL);
 	*workload = (struct ksym_workload){ .pid = pid, .program = argv[0], .channel = ends[0] };
