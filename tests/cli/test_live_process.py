@@ -177,6 +177,41 @@ def test_another_mount_namespace(built):
     assert (reply["symbol"], reply["lines"][0]["function"]) == ("first_function", "first_function")
 
 
+def test_containers_of_one_image(built):
+    """Each has its own overlay, pids and /tmp. They share the program's table, and not the JIT map."""
+    need("unshare")
+    for name in "lower", "empty", "root":
+        Path(name).mkdir()
+    shutil.copy(built / "first", "lower/program")
+    mounts = "mount -t overlay -o lowerdir=lower:empty none root && cd root && mount -t tmpfs none /tmp"
+    command = ["unshare", "--mount", "--pid", "--fork", "sh", "-c"]
+    if run(*command, mounts, status=None).returncode:
+        pytest.skip("this user may not make a container")
+
+    with contextlib.ExitStack() as stack:
+        queries = []
+        for name in "one", "two":
+            target = stack.enter_context(Dialogue(*command, f"{mounts} && : >/tmp/perf-1.map && exec ./program"))
+            start, outer = target("generate"), target.process.pid
+            pid = int(Path(f"/proc/{outer}/task/{outer}/children").read_text())
+            Path(f"/proc/{pid}/root/tmp/perf-1.map").write_text(f"{start} 10 {name}\n")
+            queries += [f"in:{pid},{target('self')}", "!source", f"in:{pid},{start}"]
+        answers = tour("once", "files=", *queries)
+    assert names(answers) == ["first_function", "one", "first_function", "two"]
+    first, second = re.findall(r"^source (.*)", answers, re.MULTILINE)
+    assert first == second
+
+
+def test_a_deleted_library_is_sought_by_its_build_id(built):
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (6, 11):
+        pytest.skip("this kernel does not give the build ids of mappings")
+    ksym("buildid-cache", "--buildid-dir", "cache", "--add", shutil.copy(built / "left.so", "plugin.so"))
+    with watched(built / "pie", "--buildid-dir", "cache", prefix=UNPRIVILEGED) as (target, resolver):
+        entry = target("load ./plugin.so")
+        os.unlink("plugin.so")
+        assert resolver.name(entry) == "left"
+
+
 @pytest.fixture
 def jit(built):
     with watched(built / "pie") as (target, resolver):

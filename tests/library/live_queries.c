@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The tour's queries for stacks, build ids, and code that changes between two lookups. */
 #include <inttypes.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -17,6 +19,8 @@ enum {
 /* For "in:" and "!close", which only one thread may use. */
 static struct ksym_resolver *processes[MAX_PROCESSES];
 static size_t process_count;
+
+static _Thread_local const char *last_source;
 
 static const char *after(const char *query, const char *prefix)
 {
@@ -46,8 +50,10 @@ static size_t parse_numbers(const char *text, uint64_t numbers[MAX_FRAMES])
 
 static void write_results(const struct ksym_result *results, size_t count, FILE *out)
 {
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
 		tour_write_result(out, &results[i]);
+		last_source = results[i].source;
+	}
 }
 
 static void write_stack(const struct ksym_resolver *resolver, const struct ksym_resolver *user,
@@ -161,6 +167,16 @@ static void go_on_in_child(void)
 		_Exit(child < 0 || waitpid(child, &status, 0) < 0 || status);
 }
 
+/* root's commands get them back with their exec. */
+static void drop_capabilities(void)
+{
+	struct __user_cap_header_struct header = { _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	if (syscall(SYS_capset, &header, none))
+		_Exit(3);
+}
+
 bool tour_live_query(const struct tour_handles *handles, const char *query, FILE *out)
 {
 	uint64_t addresses[MAX_FRAMES];
@@ -182,12 +198,16 @@ bool tour_live_query(const struct tour_handles *handles, const char *query, FILE
 		fprintf(out, "# %s\n", rest);
 	} else if (after(query, "!close")) {
 		tour_close_processes();
+	} else if (after(query, "!source")) {
+		fprintf(out, "source %s\n", last_source ?: "-");
 	} else if (after(query, "!state")) {
 		write_state(handles->resolver, out);
 	} else if (after(query, "!refresh")) {
 		refresh(handles->resolver, out);
 	} else if (after(query, "!fork")) {
 		go_on_in_child();
+	} else if (after(query, "!unprivileged")) {
+		drop_capabilities();
 	} else if (after(query, "!warnings")) {
 		for (size_t i = 0; (rest = ksym_resolver_warning(handles->resolver, i)); i++)
 			fprintf(out, "warning %s\n", rest);

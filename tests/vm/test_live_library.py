@@ -45,6 +45,8 @@ STAGES = {
                 "stack:</tmp/early", "!refresh", "$taskset -p 2 $$ >/dev/null; bpf_load on_cpu", "stack:</tmp/on_cpu",
                 "!refresh", "stack:</tmp/on_cpu"],
     "forked": ["!fork", "stack:</tmp/oracle", "stack:</tmp/early", "!refresh", "stack:</tmp/early"],
+    "privileges dropped": ["!unprivileged", "$load left 0; bpf_load last", "!refresh", "stack:</tmp/oracle",
+                           "stack:</tmp/last", "stack:</tmp/left"],
 }
 
 MANY_PROGRAMS = """
@@ -121,7 +123,7 @@ def stages(machine):
             return " ".join(words[1:])
         if words[0] == "refreshed":
             return "read kallsyms" if int(words[1]) > 1500 else "read little"
-        name = re.sub(r"^bpf_prog_[0-9a-f]{16}_", "", words[1].partition("+")[0])
+        name = re.sub(r"^(bpf_prog_[0-9a-f]{16}|__pfx)_", "", words[1].partition("+")[0])
         return "oracle" if words[2] == "ksym_oracle" else name if name != "-" else f"[{words[3]}]"
 
     parts = [part.splitlines() for part in machine.step("tour").stdout.split("# ")[1:]]
@@ -150,6 +152,11 @@ def test_records_that_may_be_missing(stages):
     assert stages["records lost"] == ["[stale]", "read kallsyms", "early", "flooded"]
     assert stages["new cpu"] == ["[stale]", "read kallsyms", "[stale]", "read little", "on_cpu"]
     assert stages["forked"] == ["oracle", "[stale]", "read kallsyms", "early"]
+
+
+def test_a_caller_that_drops_its_privileges_keeps_what_it_can(stages):
+    assert stages["privileges dropped"][1:3] == ["oracle", "last"]
+    assert stages["privileges dropped"][3] in ("[unmapped]", "[gap]")
 
 
 def test_a_user_who_may_not_watch_bpf_is_told(machine):

@@ -40,6 +40,13 @@ struct ksym_error *ksym_live_drop_module(struct ksym_kernel *kernel, size_t inde
 	return ksym_source_drop_module(ksym_live_source(kernel), index);
 }
 
+void ksym_live_drop_generated(struct ksym_kernel *kernel)
+{
+	kernel->dirty = kernel->layout_stale = true;
+	ksym_vec_for_each(list, &ksym_live_source(kernel)->generated)
+		(*list)->symbols.len = 0;
+}
+
 /* A symbol without a size ends here at the latest, and must not grow into the hole. */
 static void remove_range(struct ksym_symlist *list, uint64_t start, uint64_t end)
 {

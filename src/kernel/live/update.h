@@ -15,6 +15,7 @@ struct ksym_source *ksym_live_source(const struct ksym_kernel *kernel);
 struct ksym_error *ksym_live_read_lists(struct ksym_kernel *kernel);
 /* `index` is among the source's modules. Those after it move down. */
 struct ksym_error *ksym_live_drop_module(struct ksym_kernel *kernel, size_t index);
+void ksym_live_drop_generated(struct ksym_kernel *kernel);
 /* Takes KSYMBOL records in time order. One that the lists already reflect does no harm. */
 struct ksym_error *ksym_live_apply_records(struct ksym_kernel *kernel,
 					   const struct ksym_kernel_code *records, size_t count);

@@ -247,12 +247,31 @@ static bool has_new_module(const struct state *before, const struct state *now)
 	return false;
 }
 
+/*
+ * A caller that has given up its privileges can no longer read kallsyms. The modules that stayed
+ * then keep their names, and so does generated code unless its records are missing.
+ */
+static struct ksym_error *read_lists(struct ksym_kernel_watch *watch, bool lacks_records,
+				     bool *has_read)
+{
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = ksym_live_read_lists(watch->kernel);
+
+	*has_read = !err;
+	if (!err || ksym_error_code(err) != KSYM_LIST_HIDDEN)
+		return KSYM_TAKE(err);
+	ksym_warn(watch->kernel->symbol_opts->log, "new kernel code has no names: %s",
+		  ksym_error_message(err));
+	if (lacks_records)
+		ksym_live_drop_generated(watch->kernel);
+	return NULL;
+}
+
 /* Only a new module, or a loss of records, makes it read kallsyms. */
 static struct ksym_error *update(struct ksym_kernel_watch *watch, const struct state *now)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_kernel_codes records = { 0 };
 	KSYM_AUTO(ksym_arena_free) struct ksym_arena names = { 0 };
-	bool reads_all = watch->must_read_all || !ksym_kernel_watch_is_complete(watch);
+	bool lacks_records = watch->must_read_all, has_read = false;
 
 	/* Left set by a failure, after which any step may have been done or not. */
 	watch->must_read_all = true;
@@ -260,15 +279,15 @@ static struct ksym_error *update(struct ksym_kernel_watch *watch, const struct s
 	if (watch->rings.has_lost || now->cpus != watch->read.cpus || !watch->rings.rings.len) {
 		ksym_code_rings_close(&watch->rings);
 		KSYM_TRY(ksym_code_rings_open(&watch->rings, watch->epoll_fd));
-		reads_all = true;
+		lacks_records = true;
 	}
 	KSYM_TRY(drop_others(watch, &watch->read, now));
-	if (reads_all || has_new_module(&watch->read, now)) {
-		KSYM_TRY(ksym_live_read_lists(watch->kernel));
+	if (lacks_records || watch->count_fd < 0 || has_new_module(&watch->read, now))
+		KSYM_TRY(read_lists(watch, lacks_records, &has_read));
+	if (has_read)
 		KSYM_TRY(drop_others(watch, now, now));
-	} else if (records.len) {
+	else if (records.len && !lacks_records)
 		KSYM_TRY(ksym_live_apply_records(watch->kernel, records.at, records.len));
-	}
 	KSYM_TRY(ksym_kernel_update(watch->kernel));
 	ksym_code_rings_consume(&watch->rings);
 	watch->must_read_all = false;
