@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * libksym gives every address of a kernel or process its right name, or the reason why there is
- *none.
+ * libksym gives each address of a kernel or a process its right name, or the reason it has none.
  *
  *	struct ksym_resolver *resolver;
  *	struct ksym_result result;

@@ -192,7 +192,7 @@ bool tour_live_query(const struct tour_handles *handles, const char *query, FILE
 	} else if ((rest = after(query, "in:"))) {
 		write_in_process(handles, rest, out);
 	} else if ((rest = after(query, "$"))) {
-		if (system(rest))
+		if (system(rest)) /* NOLINT(cert-env33-c): the test gives the command */
 			_Exit(3);
 	} else if ((rest = after(query, "#"))) {
 		fprintf(out, "# %s\n", rest);
