@@ -38,6 +38,7 @@ static struct ksym_error *drop_frame_references(struct ksym_replay *replay)
 	replay->past_miss_stats = miss_stats;
 	for (unsigned int i = 0; i < replay->jobs; i++) {
 		replay->workers[i].samples_by_leaf.len = 0;
+		ksym_index_free(&replay->workers[i].leaf_stats);
 		ksym_locator_forget(&replay->workers[i].locator);
 	}
 	return NULL;

@@ -74,8 +74,9 @@ struct ksym_pass_worker {
 	struct ksym_worker visible;
 	struct ksym_locator locator;
 	KSYM_VEC(uint64_t) samples_by_leaf; /* by frame id */
-	struct ksym_index field_stats;	    /* of struct ksym_miss_stat, in `field_arena` */
-	struct ksym_arena field_arena;
+	/* Of struct ksym_miss_stat, in `stat_arena`. The first is for a visitor with `counts`. */
+	struct ksym_index leaf_stats, field_stats;
+	struct ksym_arena stat_arena;
 	struct ksym_sample_cache *sample_cache;
 	size_t tie_cursor;
 	uint64_t malformed;

@@ -18,6 +18,8 @@ enum {
 	/* How far a neighbour is sought, in symbols and in bytes of padding between two. */
 	MAX_NEIGHBOUR_STEPS = 32,
 	MAX_PADDING = 256,
+	FRAMES_PER_TASK = 8192,
+	FETCH_AHEAD = 12,
 };
 
 /* One function of one image. */
@@ -525,23 +527,59 @@ static struct ksym_error *label_group(struct labeling *labeling, struct function
 	return NULL;
 }
 
+static void prefetch_frames(const struct ksym_frames *frames, struct ksym_frame *const *current)
+{
+	if (frames->by_id.at + frames->by_id.len - current > FETCH_AHEAD)
+		ksym_prefetch(current[FETCH_AHEAD], 0, sizeof(**current));
+}
+
+struct spreading {
+	const struct labeling *labeling;
+	const struct ksym_frames *frames;
+};
+
+/* Gives some frames the labels of their functions. */
+static struct ksym_error *spread_labels(void *context, unsigned int worker KSYM_UNUSED, size_t task)
+{
+	const struct spreading *spreading = context;
+	const struct ksym_frames *frames = spreading->frames;
+	size_t end = KSYM_MIN((task + 1) * FRAMES_PER_TASK, frames->by_id.len);
+	uint64_t hash;
+
+	for (size_t id = task * FRAMES_PER_TASK; id < end; id++) {
+		struct ksym_frame *frame = frames->by_id.at[id];
+		const char *label;
+
+		prefetch_frames(frames, &frames->by_id.at[id]);
+		if (!may_share_name(frame))
+			continue;
+		/* A store would take the frame out of the other cores' caches. */
+		label = find_function(spreading->labeling, frame, &hash)->label;
+		if (frame->label != label)
+			frame->label = label;
+	}
+	return NULL;
+}
+
 struct ksym_error *ksym_replay_label_frames(struct ksym_replay *const *replays, size_t count)
 {
 	KSYM_AUTO(labeling_free) struct labeling labeling = { .compares = count > 1 };
-	uint64_t hash;
 
 	for (size_t i = 0; i < count; i++) {
-		ksym_vec_for_each(frame, &replays[i]->frames.by_id)
+		ksym_vec_for_each(frame, &replays[i]->frames.by_id) {
+			prefetch_frames(&replays[i]->frames, frame);
 			KSYM_TRY(add_frame(&labeling, i, &replays[i]->frames, *frame));
+		}
 	}
 	ksym_vec_for_each(first, &labeling.shared)
 		KSYM_TRY(label_group(&labeling, *first));
 
 	for (size_t i = 0; i < count && labeling.shared.len; i++) {
-		ksym_vec_for_each(frame, &replays[i]->frames.by_id) {
-			if (may_share_name(*frame))
-				(*frame)->label = find_function(&labeling, *frame, &hash)->label;
-		}
+		struct spreading spreading = { &labeling, &replays[i]->frames };
+
+		KSYM_TRY(ksym_parallel_for(replays[i]->jobs,
+					   replays[i]->frames.by_id.len / FRAMES_PER_TASK + 1,
+					   spread_labels, &spreading));
 	}
 	return NULL;
 }

@@ -14,8 +14,12 @@ struct ksym_totals ksym_replay_totals(const struct ksym_replay *replay)
 	};
 
 	for (unsigned int i = 0; i < replay->jobs; i++) {
+		const struct ksym_miss_stat *stat;
+
 		totals.malformed += replay->workers[i].malformed;
 		totals.samples += replay->workers[i].lazy_samples;
+		ksym_map_for_each(stat, &replay->workers[i].leaf_stats)
+			totals.samples += stat->samples;
 		ksym_vec_for_each(count, &replay->workers[i].samples_by_leaf)
 			totals.samples += *count;
 	}
@@ -64,6 +68,23 @@ static struct ksym_error *add_miss_stat(struct ksym_index *index, struct ksym_ar
 	return NULL;
 }
 
+static struct ksym_error *add_frame(struct ksym_index *index, struct ksym_arena *arena,
+				    const struct ksym_frame *frame, uint64_t samples)
+{
+	return add_miss_stat(index, arena,
+			     &(struct ksym_miss_stat){ frame->location.image, frame->mode,
+						       frame->answer.reason, samples,
+						       frame->answer.trust });
+}
+
+struct ksym_error *ksym_replay_count_leaf(struct ksym_replay *replay, unsigned int worker,
+					  const struct ksym_frame *leaf, uint64_t samples)
+{
+	struct ksym_pass_worker *own = &replay->workers[worker];
+
+	return add_frame(&own->leaf_stats, &own->stat_arena, leaf, samples);
+}
+
 static struct ksym_error *list_sorted(const struct ksym_index *index, struct ksym_miss_stats *out)
 {
 	const struct ksym_miss_stat *miss_stat;
@@ -80,29 +101,29 @@ struct ksym_error *ksym_replay_miss_stats(struct ksym_replay *replay, struct ksy
 {
 	KSYM_AUTO(ksym_arena_free) struct ksym_arena arena = { 0 };
 	KSYM_AUTO(ksym_index_free) struct ksym_index index = { 0 };
-	size_t count;
+	const struct ksym_miss_stat *stat;
+	size_t count, counted = 0;
 
 	KSYM_TRY(ksym_replay_name_frames(replay, &count));
 	ksym_vec_for_each(past, &replay->past_miss_stats)
 		KSYM_TRY(add_miss_stat(&index, &arena, past));
-	for (size_t id = 0; id < count; id++) {
-		const struct ksym_frame *frame = replay->frames.by_id.at[id];
-		struct ksym_miss_stat more = { frame->location.image, frame->mode,
-					       frame->answer.reason, samples_at(replay, id),
-					       frame->answer.trust };
+	for (unsigned int i = 0; i < replay->jobs; i++) {
+		counted = KSYM_MAX(counted, replay->workers[i].samples_by_leaf.len);
+		ksym_map_for_each(stat, &replay->workers[i].leaf_stats)
+			KSYM_TRY(add_miss_stat(&index, &arena, stat));
+	}
+	for (size_t id = 0; id < counted; id++) {
+		uint64_t samples = samples_at(replay, id);
 
-		if (more.samples)
-			KSYM_TRY(add_miss_stat(&index, &arena, &more));
+		if (samples)
+			KSYM_TRY(add_frame(&index, &arena, replay->frames.by_id.at[id], samples));
 	}
 	return list_sorted(&index, out);
 }
 
 struct ksym_error *ksym_count_field(struct ksym_pass_worker *worker, const struct ksym_frame *frame)
 {
-	struct ksym_miss_stat one = { frame->location.image, frame->mode, frame->answer.reason, 1,
-				      frame->answer.trust };
-
-	return add_miss_stat(&worker->field_stats, &worker->field_arena, &one);
+	return add_frame(&worker->field_stats, &worker->stat_arena, frame, 1);
 }
 
 struct ksym_error *ksym_replay_field_stats(struct ksym_replay *replay, struct ksym_miss_stats *out)

@@ -96,7 +96,8 @@ void ksym_replay_free(struct ksym_replay *replay)
 		ksym_locator_free(&replay->workers[i].locator);
 		ksym_vec_free(&replay->workers[i].samples_by_leaf);
 		ksym_index_free(&replay->workers[i].field_stats);
-		ksym_arena_free(&replay->workers[i].field_arena);
+		ksym_index_free(&replay->workers[i].leaf_stats);
+		ksym_arena_free(&replay->workers[i].stat_arena);
 	}
 	free(replay->workers);
 	ksym_vec_free(&replay->plan.chunks);
@@ -203,6 +204,7 @@ static struct ksym_error *run(struct ksym_pass *pass)
 static void reset_worker(struct ksym_pass_worker *worker, const struct ksym_visitor *visitor)
 {
 	worker->samples_by_leaf.len = 0;
+	ksym_index_free(&worker->leaf_stats);
 	ksym_index_free(&worker->field_stats);
 	worker->visible.text.len = 0;
 	worker->malformed = worker->lazy_samples = 0;

@@ -85,7 +85,8 @@ struct ksym_visitor {
 	/*
 	 * For KSYM_ORDER_ANY: `sample` only counts, by event, frames and `counts_by`, and sets the
 	 * worker's `count` to the counter that it used. The sample cache then adds equal samples to
-	 * that counter atomically, without calling `sample`.
+	 * that counter atomically, without calling `sample`. For the totals and the statistics of
+	 * missing names, the caller gives the counts to ksym_replay_count_leaf() afterwards.
 	 */
 	bool counts;
 	unsigned int counts_by; /* enum ksym_sample_detail */
@@ -183,6 +184,9 @@ struct ksym_miss_stat {
 
 KSYM_DEFINE_VEC(ksym_miss_stats, struct ksym_miss_stat);
 
+/* After a replay with `counts`, on any worker: that many samples had this named leaf. */
+struct ksym_error *ksym_replay_count_leaf(struct ksym_replay *replay, unsigned int worker,
+					  const struct ksym_frame *leaf, uint64_t samples);
 /* While no worker runs. The most samples come first; the caller frees the vector. */
 struct ksym_error *ksym_replay_miss_stats(struct ksym_replay *replay, struct ksym_miss_stats *out);
 /* The same for the tracepoint fields that were counted. `samples` is a number of fields. */

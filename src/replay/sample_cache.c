@@ -40,8 +40,7 @@ struct entry {
 	uint64_t check; /* the half of the hash that did not choose the line */
 	struct ksym_count *count;
 	uint64_t period; /* not yet added to `count`, like `samples` */
-	uint32_t samples;
-	uint32_t leaf;
+	uint64_t samples;
 };
 
 struct ksym_sample_cache {
@@ -257,12 +256,11 @@ start_lookup(const struct walk *walk, const struct ksym_perf_record *record, str
 	return NULL;
 }
 
-static void flush_entry(struct ksym_pass_worker *worker, struct entry *entry)
+static void flush_entry(struct entry *entry)
 {
 	if (!entry->samples)
 		return;
 	ksym_count_add_shared(entry->count, (struct ksym_count){ entry->samples, entry->period });
-	worker->samples_by_leaf.at[entry->leaf] += entry->samples;
 	entry->samples = 0;
 	entry->period = 0;
 }
@@ -287,8 +285,8 @@ static __attribute__((noinline)) struct ksym_error *visit_new(const struct walk 
 
 	/* Evict the entry with fewer repeats. */
 	entry += entry[0].count && (!entry[1].count || entry[1].samples < entry[0].samples);
-	flush_entry(worker, entry);
-	*entry = (struct entry){ lookup->check, worker->visible.count, .leaf = sample.leaf->id };
+	flush_entry(entry);
+	*entry = (struct entry){ lookup->check, worker->visible.count };
 	return NULL;
 }
 
@@ -304,8 +302,7 @@ static struct ksym_error *finish_lookups(const struct walk *walk, const struct l
 			KSYM_TRY(ksym_visit_log(walk->pass, walk->worker, entry->count,
 						lookup->time, lookup->period));
 			entry->period += lookup->period;
-			if (unlikely(++entry->samples == UINT32_MAX))
-				flush_entry(walk->worker, entry);
+			entry->samples++;
 		} else {
 			KSYM_TRY(visit_new(walk, lookup));
 		}
@@ -373,7 +370,7 @@ void ksym_sample_cache_finish(const struct ksym_pass *pass, struct ksym_pass_wor
 	for (size_t i = 0; i < count; i++) {
 		if (i + BATCH < count && cache->entries[i + BATCH].samples)
 			__builtin_prefetch(cache->entries[i + BATCH].count, 1);
-		flush_entry(worker, &cache->entries[i]);
+		flush_entry(&cache->entries[i]);
 	}
 	free(cache->entries);
 }

@@ -92,7 +92,8 @@ struct ksym_error *ksym_visit_wanted_task(const struct ksym_pass *pass,
 		if (!wanted)
 			return skip(visitor, worker, sample);
 	}
-	ksym_prefetch(sample->leaf, 0, sizeof(*sample->leaf) + 63);
+	if (!visitor->counts)
+		ksym_prefetch(sample->leaf, 0, sizeof(*sample->leaf) + 63);
 
 	sample->frames = NULL;
 	sample->depth = 0;
@@ -100,7 +101,8 @@ struct ksym_error *ksym_visit_wanted_task(const struct ksym_pass *pass,
 	sample->wait = NULL;
 	if (visitor->max_depth)
 		KSYM_TRY(ksym_locator_chain(&worker->locator, sample, visitor->max_depth));
-	KSYM_TRY(count_leaf(worker, sample->leaf->id));
+	if (!visitor->counts)
+		KSYM_TRY(count_leaf(worker, sample->leaf->id));
 	worker->visible.count = NULL;
 	KSYM_TRY(visitor->sample(visitor->context, &worker->visible, sample));
 	return ksym_visit_log(pass, worker, worker->visible.count, fields->time, fields->period);

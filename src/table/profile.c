@@ -1,8 +1,14 @@
 // SPDX-License-Identifier: MIT
 #include "table/profile.h"
 
+#include "base/parallel.h"
 #include "perfdata/data_source.h"
 #include "table/stack_counter.h"
+
+enum {
+	SLICE_SIZE = 8192,
+	FETCH_AHEAD = 12,
+};
 
 static struct ksym_error *count_sample(void *counter, struct ksym_worker *worker,
 				       const struct ksym_sample *sample)
@@ -49,11 +55,27 @@ static struct ksym_error *weigh_skipped(void *context, struct ksym_worker *worke
 	return weigh(weigher, &weighed) ? count_skipped(weigher->counter, worker, &weighed) : NULL;
 }
 
+static struct ksym_error *count_leaves(void *context, unsigned int worker, size_t slice)
+{
+	const struct ksym_profile *profile = context;
+	struct ksym_stack *const *stacks = profile->stacks.at;
+	size_t end = KSYM_MIN((slice + 1) * SLICE_SIZE, profile->stacks.len);
+
+	for (size_t i = slice * SLICE_SIZE; i < end; i++) {
+		if (i + FETCH_AHEAD < end)
+			ksym_prefetch(stacks[i + FETCH_AHEAD]->leaf, 0, sizeof(struct ksym_frame));
+		KSYM_TRY(ksym_replay_count_leaf(profile->replay, worker, stacks[i]->leaf,
+						stacks[i]->samples));
+	}
+	return NULL;
+}
+
 struct ksym_error *ksym_profile_collect(struct ksym_replay *replay,
 					const struct ksym_profile_opts *opts,
 					struct ksym_profile **out)
 {
 	KSYM_AUTO(ksym_stack_counter_freep) struct ksym_stack_counter *counter = NULL;
+	KSYM_AUTO(ksym_profile_freep) struct ksym_profile *profile = NULL;
 	struct weigher weigher;
 	struct ksym_visitor visitor = {
 		.order = KSYM_ORDER_ANY,
@@ -80,7 +102,13 @@ struct ksym_error *ksym_profile_collect(struct ksym_replay *replay,
 		visitor.counts = false;
 	}
 	KSYM_TRY(ksym_replay_run(replay, &visitor));
-	return ksym_stack_counter_take(counter, out);
+	KSYM_TRY(ksym_stack_counter_take(counter, &profile));
+	if (visitor.counts)
+		KSYM_TRY(ksym_parallel_for(ksym_replay_jobs(replay),
+					   (profile->stacks.len + SLICE_SIZE - 1) / SLICE_SIZE,
+					   count_leaves, profile));
+	*out = KSYM_TAKE(profile);
+	return NULL;
 }
 
 bool ksym_profile_has_samples(const struct ksym_profile *profile, struct ksym_event_range events)

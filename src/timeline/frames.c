@@ -41,6 +41,7 @@ void ksym_frames_free(struct ksym_frames *frames)
 	for (size_t i = 0; i < KSYM_MAX_JOBS; i++) {
 		ksym_arena_free(&frames->pools[i].arena);
 		ksym_vec_free(&frames->pools[i].unlisted);
+		ksym_map_free(&frames->pools[i].images);
 	}
 	ksym_vec_free(&frames->by_id);
 }
@@ -117,9 +118,10 @@ static struct ksym_frame *add(struct ksym_frames *frames, struct ksym_frame_pool
 			      const struct ksym_frame *like, uint64_t hash)
 {
 	struct ksym_frame *frame = ksym_arena_copy(&pool->arena, like, sizeof(*like));
+	struct ksym_image *image = like->location.image;
 	size_t shard = shard_of(hash);
 
-	if (!frame || !make_room(frames, shard) || !ksym_vec_push(&pool->unlisted, frame))
+	if (!frame || !make_room(frames, shard) || !ksym_map_put(&pool->images, (uintptr_t)image, image) || !ksym_vec_push(&pool->unlisted, frame))
 		return NULL;
 	frame->id = atomic_fetch_add(&frames->count, 1);
 	frames->shards[shard].count++;
@@ -170,39 +172,77 @@ void ksym_frames_prefetch(struct ksym_frames *frames, enum ksym_mode mode,
 	}
 }
 
+/* What a frame is named. A demangled name lasts until the next use of `plain`. */
+struct name {
+	struct ksym_location location;
+	struct ksym_answer answer;
+	bool demangled;
+	struct ksym_buf plain;
+};
+
+static void name_free(struct name *name)
+{
+	ksym_buf_free(&name->plain);
+}
+
+static struct ksym_error *find_name(const struct ksym_frames *frames,
+				    const struct ksym_frame *frame, struct name *name)
+{
+	name->location = frame->location;
+	name->plain.len = 0;
+	KSYM_TRY(ksym_name_frame(frames->arch, &name->location, frame->is_caller, &name->answer));
+	name->demangled = name->answer.symbol && frames->demangle &&
+			  ksym_demangle(name->answer.symbol, &name->plain);
+	KSYM_TRY_ALLOC(!name->plain.failed);
+	return NULL;
+}
+
+/* False when memory is short. */
+static bool set_name(struct ksym_frame *frame, const struct name *name, struct ksym_arena *arena)
+{
+	frame->answer = name->answer;
+	frame->line_delta = (int8_t)(name->location.offset - frame->location.offset);
+	frame->name = name->demangled ? ksym_arena_strndup(arena, name->plain.data, name->plain.len)
+				      : name->answer.symbol;
+	if (name->demangled && !frame->name)
+		return false;
+	atomic_store_explicit(&frame->named, true, memory_order_release);
+	return true;
+}
+
 struct ksym_error *ksym_frames_name_slowly(struct ksym_frames *frames, struct ksym_frame *frame)
 {
 	struct ksym_frame_shard *shard = &frames->shards[shard_of(hash_frame(frame))];
-	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
-	struct ksym_location location = frame->location;
-	struct ksym_answer answer;
-	bool demangled, named;
+	KSYM_AUTO(name_free) struct name name = { 0 };
+	bool named;
 
 	/* The lookup needs no lock: two racing threads get the same answer. */
-	KSYM_TRY(ksym_name_frame(frames->arch, &location, frame->is_caller, &answer));
-	demangled = answer.symbol && frames->demangle && ksym_demangle(answer.symbol, &plain);
-	KSYM_TRY_ALLOC(!plain.failed);
-
+	KSYM_TRY(find_name(frames, frame, &name));
 	pthread_mutex_lock(&shard->lock);
-	named = atomic_load_explicit(&frame->named, memory_order_relaxed);
-	if (!named) {
-		frame->answer = answer;
-		frame->line_delta = (int8_t)(location.offset - frame->location.offset);
-		frame->name = demangled ? ksym_arena_strndup(&shard->names, plain.data, plain.len)
-					: answer.symbol;
-		named = frame->name || !answer.symbol;
-		atomic_store_explicit(&frame->named, named, memory_order_release);
-	}
+	named = atomic_load_explicit(&frame->named, memory_order_relaxed) ||
+		set_name(frame, &name, &shard->names);
 	pthread_mutex_unlock(&shard->lock);
 	KSYM_TRY_ALLOC(named);
 	return NULL;
 }
 
+/* A run of one pool's frames, which lie together in memory. */
+struct run {
+	struct ksym_frame *const *frames;
+	size_t count;
+};
+
 struct naming {
 	struct ksym_frames *frames;
-	size_t first;
+	KSYM_VEC(struct run) runs;
 	KSYM_VEC(struct ksym_image *) images;
 };
+
+static void naming_free(struct naming *naming)
+{
+	ksym_vec_free(&naming->runs);
+	ksym_vec_free(&naming->images);
+}
 
 static struct ksym_error *load_image(void *context, unsigned int worker KSYM_UNUSED, size_t index)
 {
@@ -211,51 +251,62 @@ static struct ksym_error *load_image(void *context, unsigned int worker KSYM_UNU
 	return ksym_image_load(naming->images.at[index]);
 }
 
-static struct ksym_error *name_some(void *context, unsigned int worker KSYM_UNUSED, size_t index)
+static struct ksym_error *name_run(void *context, unsigned int worker, size_t index)
 {
 	const struct naming *naming = context;
-	struct ksym_frames *frames = naming->frames;
-	size_t first = naming->first + index * FRAMES_PER_TASK;
+	const struct run *run = &naming->runs.at[index];
+	KSYM_AUTO(name_free) struct name name = { 0 };
 
-	for (size_t id = first; id < frames->count && id < first + FRAMES_PER_TASK; id++)
-		KSYM_TRY(ksym_frames_name(frames, frames->by_id.at[id]));
+	for (size_t i = 0; i < run->count; i++) {
+		struct ksym_frame *frame = run->frames[i];
+
+		naming->frames->by_id.at[frame->id] = frame;
+		if (frame->named)
+			continue;
+		KSYM_TRY(find_name(naming->frames, frame, &name));
+		KSYM_TRY_ALLOC(set_name(frame, &name, &naming->frames->pools[worker].arena));
+	}
 	return NULL;
 }
 
 static struct ksym_error *list_new_frames(struct naming *naming)
 {
 	KSYM_AUTO(ksym_map_free) struct ksym_map seen = { 0 };
-	struct ksym_frames *frames = naming->frames;
 
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&frames->by_id, frames->count));
 	for (size_t i = 0; i < KSYM_MAX_JOBS; i++) {
-		ksym_vec_for_each(frame, &frames->pools[i].unlisted)
-			frames->by_id.at[(*frame)->id] = *frame;
-		ksym_vec_free(&frames->pools[i].unlisted);
-	}
-	for (size_t id = naming->first; id < frames->count; id++) {
-		struct ksym_image *image = frames->by_id.at[id]->location.image;
+		const struct ksym_frame_pool *pool = &naming->frames->pools[i];
+		struct ksym_image *image;
 
-		if (!ksym_map_get(&seen, (uintptr_t)image))
-			KSYM_TRY_ALLOC(ksym_map_put(&seen, (uintptr_t)image, image) &&
-				       ksym_vec_push(&naming->images, image));
+		for (size_t first = 0; first < pool->unlisted.len; first += FRAMES_PER_TASK) {
+			struct run run = { pool->unlisted.at + first,
+					   KSYM_MIN(pool->unlisted.len - first, FRAMES_PER_TASK) };
+
+			KSYM_TRY_ALLOC(ksym_vec_push(&naming->runs, run));
+		}
+		ksym_map_for_each(image, &pool->images.index) {
+			if (!ksym_map_get(&seen, (uintptr_t)image))
+				KSYM_TRY_ALLOC(ksym_map_put(&seen, (uintptr_t)image, image) &&
+					       ksym_vec_push(&naming->images, image));
+		}
 	}
 	return NULL;
 }
 
 struct ksym_error *ksym_frames_name_all(struct ksym_frames *frames, unsigned int jobs)
 {
-	struct naming naming = { .frames = frames, .first = frames->by_id.len };
-	size_t tasks = (frames->count - naming.first + FRAMES_PER_TASK - 1) / FRAMES_PER_TASK;
-	struct ksym_error *err = list_new_frames(&naming);
+	KSYM_AUTO(naming_free) struct naming naming = { frames };
+	size_t tasks = (frames->count - frames->by_id.len) / FRAMES_PER_TASK + 1;
 
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&frames->by_id, frames->count));
+	KSYM_TRY(list_new_frames(&naming));
 	/* Load the images first, one per thread, or all threads would wait for the same file. */
-	if (!err)
-		err = ksym_parallel_for(jobs, naming.images.len, load_image, &naming);
-	if (!err)
-		err = ksym_parallel_for(jobs, tasks, name_some, &naming);
-	if (!err)
-		frames->by_id.len = frames->count;
-	ksym_vec_free(&naming.images);
-	return err;
+	KSYM_TRY(ksym_parallel_for(jobs, naming.images.len, load_image, &naming));
+	KSYM_TRY(ksym_parallel_for((unsigned int)KSYM_MIN(jobs, tasks), naming.runs.len, name_run,
+				   &naming));
+	frames->by_id.len = frames->count;
+	for (size_t i = 0; i < KSYM_MAX_JOBS; i++) {
+		ksym_vec_free(&frames->pools[i].unlisted);
+		ksym_map_free(&frames->pools[i].images);
+	}
+	return NULL;
 }

@@ -24,7 +24,8 @@ struct ksym_frames {
 	struct ksym_frame_pool {
 		struct ksym_arena arena;
 		KSYM_VEC(struct ksym_frame *) unlisted; /* not yet in `by_id` */
-		char padding[72]; /* so that no two workers write to one cache line */
+		struct ksym_map images; /* of those frames */
+		char padding[64]; /* so that no two workers write to one cache line */
 	} pools[KSYM_MAX_JOBS];
 	atomic_uint count;
 	KSYM_VEC(struct ksym_frame *) by_id;
@@ -55,7 +56,7 @@ static inline struct ksym_error *ksym_frames_name(struct ksym_frames *frames,
 	return ksym_frames_name_slowly(frames, frame);
 }
 
-/* Updates `by_id` and names every frame. No thread may add frames meanwhile. */
+/* Updates `by_id` and names every frame. No thread may add or name frames meanwhile. */
 struct ksym_error *ksym_frames_name_all(struct ksym_frames *frames, unsigned int jobs);
 
 #endif
