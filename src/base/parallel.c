@@ -5,10 +5,15 @@
 #include <sched.h>
 #include <stdatomic.h>
 
+enum {
+	CHILDREN = 8
+};
+
 struct loop {
 	ksym_task_fn *task;
 	void *context;
 	size_t count;
+	unsigned int jobs;
 	atomic_size_t next;
 	atomic_bool failed;
 };
@@ -33,9 +38,8 @@ unsigned int ksym_default_jobs(void)
 	return cores < 1 ? 1 : (unsigned int)KSYM_MIN(cores, KSYM_MAX_JOBS);
 }
 
-static void *work(void *argument)
+static void run_tasks(struct worker *worker)
 {
-	struct worker *worker = argument;
 	struct loop *loop = worker->loop;
 
 	while (!atomic_load(&loop->failed)) {
@@ -49,6 +53,40 @@ static void *work(void *argument)
 			atomic_store(&loop->failed, true);
 		}
 	}
+}
+
+/* Keeps the error with the lower index. */
+static void join(struct worker *worker, struct worker *child)
+{
+	pthread_join(child->thread, NULL);
+	if (child->error && (!worker->error || child->error_index < worker->error_index)) {
+		ksym_error_free(worker->error);
+		worker->error = child->error;
+		worker->error_index = child->error_index;
+	} else {
+		ksym_error_free(child->error);
+	}
+}
+
+/* The threads form a tree: one thread would take milliseconds to start and join them all. */
+static void *work(void *argument)
+{
+	struct worker *worker = argument, children[CHILDREN];
+	struct loop *loop = worker->loop;
+	unsigned int started = 0;
+
+	/* If a thread cannot be started, the others do its share. */
+	for (; started < CHILDREN; started++) {
+		struct worker *child = &children[started];
+
+		*child = (struct worker){ loop, worker->number * CHILDREN + 1 + started };
+		if (child->number >= loop->jobs || atomic_load(&loop->next) >= loop->count ||
+		    pthread_create(&child->thread, NULL, work, child))
+			break;
+	}
+	run_tasks(worker);
+	while (started)
+		join(worker, &children[--started]);
 	return NULL;
 }
 
@@ -56,28 +94,11 @@ struct ksym_error *ksym_parallel_for(unsigned int jobs, size_t count, ksym_task_
 				     void *context)
 {
 	struct loop loop = { .task = task, .context = context, .count = count };
-	struct worker workers[KSYM_MAX_JOBS], *first = &workers[0];
-	unsigned int started = 1;
+	struct worker first = { &loop };
 
-	*first = (struct worker){ .loop = &loop };
-	/* If a thread cannot be started, the others do its share. */
-	for (; started < jobs && started < count && started < KSYM_MAX_JOBS; started++) {
-		workers[started] = (struct worker){ .loop = &loop, .number = started };
-		if (pthread_create(&workers[started].thread, NULL, work, &workers[started]))
-			break;
-	}
-	work(first);
-
-	for (struct worker *worker = &workers[1]; worker < workers + started; worker++) {
-		pthread_join(worker->thread, NULL);
-		if (worker->error && (!first->error || worker->error_index < first->error_index)) {
-			ksym_error_free(first->error);
-			first = worker;
-		} else {
-			ksym_error_free(worker->error);
-		}
-	}
-	return first->error;
+	loop.jobs = (unsigned int)KSYM_MIN(KSYM_MIN(jobs, count), KSYM_MAX_JOBS);
+	work(&first);
+	return first.error;
 }
 
 struct ranges {
