@@ -14,10 +14,11 @@ struct ksym_error *ksym_ordered_output_start(struct ksym_ordered_output *output,
 		.sink = sink,
 		.early = output->early,
 		.lock = PTHREAD_MUTEX_INITIALIZER,
-		.passed = PTHREAD_COND_INITIALIZER,
 	};
 	while (output->early.len < (size_t)EARLY_TEXTS_PER_JOB * jobs)
-		KSYM_TRY_ALLOC(ksym_vec_push(&output->early, (struct ksym_early_text){ 0 }));
+		KSYM_TRY_ALLOC(ksym_vec_push(
+			&output->early,
+			(struct ksym_early_text){ .passed = PTHREAD_COND_INITIALIZER }));
 	return NULL;
 }
 
@@ -35,12 +36,14 @@ static bool take_turn(struct ksym_ordered_output *output, size_t number, struct 
 
 	pthread_mutex_lock(&output->lock);
 	while (number - output->turn >= output->early.len)
-		pthread_cond_wait(&output->passed, &output->lock);
+		pthread_cond_wait(&slot->passed, &output->lock);
 	is_due = number == output->turn;
 	if (!is_due) {
 		struct ksym_buf empty = slot->text;
 
-		*slot = (struct ksym_early_text){ *text, true, failed };
+		slot->text = *text;
+		slot->is_ready = true;
+		slot->failed = failed;
 		*text = empty;
 	}
 	pthread_mutex_unlock(&output->lock);
@@ -53,12 +56,12 @@ static struct ksym_early_text *pass_turn(struct ksym_ordered_output *output)
 	struct ksym_early_text *next;
 
 	pthread_mutex_lock(&output->lock);
+	pthread_cond_broadcast(&slot_of(output, output->turn)->passed);
 	next = slot_of(output, ++output->turn);
 	if (next->is_ready)
 		next->is_ready = false;
 	else
 		next = NULL;
-	pthread_cond_broadcast(&output->passed);
 	pthread_mutex_unlock(&output->lock);
 	return next;
 }

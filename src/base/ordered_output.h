@@ -32,13 +32,13 @@ struct ksym_error *ksym_parallel_emit(unsigned int jobs, size_t count, ksym_form
 struct ksym_early_text {
 	struct ksym_buf text;
 	bool is_ready, failed;
+	pthread_cond_t passed; /* one for each place, or every slice would wake all threads */
 };
 
 struct ksym_ordered_output {
 	struct ksym_text_sink sink;
 	KSYM_VEC(struct ksym_early_text) early; /* a ring, by number */
 	pthread_mutex_t lock;
-	pthread_cond_t passed;
 	size_t turn;
 	bool failed;
 };

@@ -13,7 +13,6 @@ enum {
 	BUCKET_SIZE = 2048, /* at least, on average */
 	MOST_BUCKETS = 1024,
 	OVERSAMPLING = 8,
-	SLICE_SIZE = 4096,
 	FETCH_AHEAD = 16,
 };
 
@@ -123,16 +122,18 @@ static struct ksym_error *choose_splitters(struct sort *sort)
 	return NULL;
 }
 
-static struct ksym_error *classify_slice(void *context, unsigned int worker KSYM_UNUSED,
-					 size_t slice)
+static struct ksym_error *classify(void *context, unsigned int worker KSYM_UNUSED, size_t first,
+				   size_t end)
 {
 	const struct sort *sort = context;
-	size_t end = KSYM_MIN((slice + 1) * SLICE_SIZE, sort->count);
 
-	for (size_t i = slice * SLICE_SIZE; i < end && sort->bucket_count > 1; i++) {
-		struct entry entry = entry_of(sort->order, sort->items[i]);
+	for (size_t i = first; i < end; i++) {
+		struct entry entry;
 		size_t bucket = 0;
 
+		if (i + FETCH_AHEAD < end)
+			ksym_prefetch(sort->items[i + FETCH_AHEAD], 0, 128);
+		entry = entry_of(sort->order, sort->items[i]);
 		for (size_t step = sort->bucket_count / 2; step; step /= 2)
 			bucket += step *
 				  !precedes(sort->order, &entry, &sort->splitters[bucket + step]);
@@ -183,8 +184,8 @@ struct ksym_error *ksym_parallel_sort(unsigned int jobs, void *array, size_t cou
 		sort.bucket_count *= 2;
 	KSYM_TRY(choose_splitters(&sort));
 	KSYM_TRY_ALLOC(sort.bucket_of = calloc(count, sizeof(*sort.bucket_of)));
-	KSYM_TRY(ksym_parallel_for(jobs, (count + SLICE_SIZE - 1) / SLICE_SIZE, classify_slice,
-				   &sort));
+	if (sort.bucket_count > 1)
+		KSYM_TRY(ksym_parallel_ranges(jobs, count, classify, &sort));
 	KSYM_TRY(ksym_buckets_fill(&sort.buckets, sort.bucket_of, count, sort.bucket_count));
 	KSYM_TRY_ALLOC(sort.sorted = malloc(count * sizeof(*sort.sorted)));
 	ksym_pages_prefer_huge(sort.sorted, count * sizeof(*sort.sorted));

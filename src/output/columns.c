@@ -11,7 +11,6 @@ enum {
 	TIME_WIDTH = 12,
 	NANOSECOND_TIME_WIDTH = 16,
 	ADDRESS_WIDTH = 16,
-	SLICE_SIZE = 8192, /* in rows */
 };
 
 static size_t put_percent(struct ksym_buf *out, const char *lead, double percent, size_t width,
@@ -140,15 +139,15 @@ struct fitting {
 	pthread_mutex_t lock;
 };
 
-static struct ksym_error *fit_slice(void *context, unsigned int worker KSYM_UNUSED, size_t slice)
+static struct ksym_error *fit_rows(void *context, unsigned int worker KSYM_UNUSED, size_t first,
+				   size_t end)
 {
 	struct fitting *fitting = context;
 	const struct ksym_rows *rows = fitting->rows;
 	struct address_keys keys = address_keys_of(rows->view);
 	struct ksym_columns own = fitting->empty;
 
-	for (size_t i = slice * SLICE_SIZE; i < (slice + 1) * SLICE_SIZE && i < rows->rows.len;
-	     i++) {
+	for (size_t i = first; i < end; i++) {
 		ksym_rows_prefetch(rows, i);
 		fit_row(&own, keys, rows->rows.at[i]);
 	}
@@ -169,9 +168,8 @@ void ksym_columns_for_rows(struct ksym_columns *columns, const struct ksym_rows 
 			   const struct ksym_table_style *style)
 {
 	ksym_columns_init(columns, rows->view, style, rows->events.count);
-	ksym_error_free(ksym_parallel_for(
-		ksym_replay_jobs(rows->replay), (rows->rows.len + SLICE_SIZE - 1) / SLICE_SIZE,
-		fit_slice,
+	ksym_error_free(ksym_parallel_ranges(
+		ksym_replay_jobs(rows->replay), rows->rows.len, fit_rows,
 		&(struct fitting){ rows, *columns, columns, PTHREAD_MUTEX_INITIALIZER }));
 	ksym_columns_drop(columns, true);
 }

@@ -18,7 +18,6 @@ enum {
 	/* How far a neighbour is sought, in symbols and in bytes of padding between two. */
 	MAX_NEIGHBOUR_STEPS = 32,
 	MAX_PADDING = 256,
-	FRAMES_PER_TASK = 8192,
 	FETCH_AHEAD = 12,
 };
 
@@ -539,14 +538,14 @@ struct spreading {
 };
 
 /* Gives some frames the labels of their functions. */
-static struct ksym_error *spread_labels(void *context, unsigned int worker KSYM_UNUSED, size_t task)
+static struct ksym_error *spread_labels(void *context, unsigned int worker KSYM_UNUSED,
+					size_t first, size_t end)
 {
 	const struct spreading *spreading = context;
 	const struct ksym_frames *frames = spreading->frames;
-	size_t end = KSYM_MIN((task + 1) * FRAMES_PER_TASK, frames->by_id.len);
 	uint64_t hash;
 
-	for (size_t id = task * FRAMES_PER_TASK; id < end; id++) {
+	for (size_t id = first; id < end; id++) {
 		struct ksym_frame *frame = frames->by_id.at[id];
 		const char *label;
 
@@ -577,9 +576,8 @@ struct ksym_error *ksym_replay_label_frames(struct ksym_replay *const *replays, 
 	for (size_t i = 0; i < count && labeling.shared.len; i++) {
 		struct spreading spreading = { &labeling, &replays[i]->frames };
 
-		KSYM_TRY(ksym_parallel_for(replays[i]->jobs,
-					   replays[i]->frames.by_id.len / FRAMES_PER_TASK + 1,
-					   spread_labels, &spreading));
+		KSYM_TRY(ksym_parallel_ranges(replays[i]->jobs, replays[i]->frames.by_id.len,
+					      spread_labels, &spreading));
 	}
 	return NULL;
 }

@@ -5,10 +5,6 @@
 #include "base/parallel.h"
 #include "table/steps.h"
 
-enum {
-	SLICE_SIZE = 2048
-};
-
 struct finder {
 	struct ksym_rows *rows;
 	const struct ksym_zoom *zoom;
@@ -69,12 +65,11 @@ static struct ksym_error *find_path(const struct finder *finder, struct ksym_red
 	return NULL;
 }
 
-static struct ksym_error *find_slice(void *context, unsigned int worker, size_t slice)
+static struct ksym_error *find_paths(void *context, unsigned int worker, size_t index, size_t end)
 {
 	const struct finder *finder = context;
 	struct ksym_reducer *reducer = ksym_reducer_of(finder->reduction, worker);
 	struct ksym_stack *const *stacks = finder->out->stacks;
-	size_t index = slice * SLICE_SIZE, end = KSYM_MIN(index + SLICE_SIZE, finder->out->count);
 
 	while (index < end) {
 		struct subtotal sum = { stacks[index]->event };
@@ -109,8 +104,8 @@ struct ksym_error *ksym_stack_paths_find(struct ksym_rows *rows, const struct ks
 	KSYM_AUTO(ksym_reduction_freep) struct ksym_reduction *reduction = NULL;
 	size_t first = stacks_before(profile, rows->events.first);
 	size_t count = stacks_before(profile, rows->events.first + rows->events.count) - first;
-	size_t slices = (count + SLICE_SIZE - 1) / SLICE_SIZE;
-	unsigned int jobs = (unsigned int)KSYM_MIN(slices, ksym_replay_jobs(rows->replay));
+	unsigned int jobs =
+		(unsigned int)KSYM_MIN(ksym_range_count(count), ksym_replay_jobs(rows->replay));
 
 	if (!count)
 		return NULL;
@@ -121,8 +116,8 @@ struct ksym_error *ksym_stack_paths_find(struct ksym_rows *rows, const struct ks
 		KSYM_TRY_ALLOC(out->steps = ksym_pages_zeroed(count * sizeof(out->steps[0])));
 
 	KSYM_TRY(ksym_reduction_new(rows, profile, zoom, jobs, &reduction));
-	KSYM_TRY(ksym_parallel_for(jobs, slices, find_slice,
-				   &(struct finder){ rows, zoom, reduction, out }));
+	KSYM_TRY(ksym_parallel_ranges(jobs, count, find_paths,
+				      &(struct finder){ rows, zoom, reduction, out }));
 	return ksym_reduction_finish(reduction);
 }
 

@@ -6,7 +6,6 @@
 #include "table/stack_counter.h"
 
 enum {
-	SLICE_SIZE = 8192,
 	FETCH_AHEAD = 12,
 };
 
@@ -55,13 +54,12 @@ static struct ksym_error *weigh_skipped(void *context, struct ksym_worker *worke
 	return weigh(weigher, &weighed) ? count_skipped(weigher->counter, worker, &weighed) : NULL;
 }
 
-static struct ksym_error *count_leaves(void *context, unsigned int worker, size_t slice)
+static struct ksym_error *count_leaves(void *context, unsigned int worker, size_t first, size_t end)
 {
 	const struct ksym_profile *profile = context;
 	struct ksym_stack *const *stacks = profile->stacks.at;
-	size_t end = KSYM_MIN((slice + 1) * SLICE_SIZE, profile->stacks.len);
 
-	for (size_t i = slice * SLICE_SIZE; i < end; i++) {
+	for (size_t i = first; i < end; i++) {
 		if (i + FETCH_AHEAD < end)
 			ksym_prefetch(stacks[i + FETCH_AHEAD]->leaf, 0, sizeof(struct ksym_frame));
 		KSYM_TRY(ksym_replay_count_leaf(profile->replay, worker, stacks[i]->leaf,
@@ -104,9 +102,8 @@ struct ksym_error *ksym_profile_collect(struct ksym_replay *replay,
 	KSYM_TRY(ksym_replay_run(replay, &visitor));
 	KSYM_TRY(ksym_stack_counter_take(counter, &profile));
 	if (visitor.counts)
-		KSYM_TRY(ksym_parallel_for(ksym_replay_jobs(replay),
-					   (profile->stacks.len + SLICE_SIZE - 1) / SLICE_SIZE,
-					   count_leaves, profile));
+		KSYM_TRY(ksym_parallel_ranges(ksym_replay_jobs(replay), profile->stacks.len,
+					      count_leaves, profile));
 	*out = KSYM_TAKE(profile);
 	return NULL;
 }

@@ -8,7 +8,6 @@
 #include "table/paths.h"
 
 enum {
-	SLICE_SIZE = 8192,
 	PREFIX_BITS = 128,
 };
 
@@ -110,18 +109,19 @@ static struct ksym_error *add_aggregate(struct order *order, const struct ksym_f
 	return NULL;
 }
 
-static struct ksym_error *find_varying(void *context, unsigned int worker KSYM_UNUSED, size_t slice)
+static struct ksym_error *find_varying(void *context, unsigned int worker KSYM_UNUSED, size_t first,
+				       size_t end)
 {
 	const struct order *order = context;
 	const struct ksym_rows *rows = order->rows;
-	size_t end = KSYM_MIN((slice + 1) * SLICE_SIZE, rows->rows.len);
 
 	ksym_vec_for_each(by, &order->criteria) {
-		uint64_t first = number_of(rows, by, rows->rows.at[0]), varying = 0;
+		uint64_t any = number_of(rows, by, rows->rows.at[0]), varying = 0;
 
-		for (size_t i = slice * SLICE_SIZE; i < end; i++)
-			varying |= number_of(rows, by, rows->rows.at[i]) ^ first;
-		__atomic_fetch_or(&by->varying, varying, __ATOMIC_RELAXED);
+		for (size_t i = first; i < end; i++)
+			varying |= number_of(rows, by, rows->rows.at[i]) ^ any;
+		if (varying & ~__atomic_load_n(&by->varying, __ATOMIC_RELAXED))
+			__atomic_fetch_or(&by->varying, varying, __ATOMIC_RELAXED);
 	}
 	return NULL;
 }
@@ -166,8 +166,7 @@ struct ksym_error *ksym_rows_sort(struct ksym_rows *rows)
 		else
 			KSYM_TRY_ALLOC(ksym_vec_push(&order.criteria, by_rank));
 	}
-	KSYM_TRY(ksym_parallel_for(jobs, (rows->rows.len + SLICE_SIZE - 1) / SLICE_SIZE,
-				   find_varying, &order));
+	KSYM_TRY(ksym_parallel_ranges(jobs, rows->rows.len, find_varying, &order));
 	lay_out_prefix(&order);
 	return ksym_parallel_sort(jobs, rows->rows.at, rows->rows.len,
 				  &(struct ksym_sort_order){ compare_rows, prefix_of, &order });

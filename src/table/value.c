@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "table/value.h"
 
+#include <endian.h>
 #include <inttypes.h>
 
 #include "base/escape.h"
@@ -30,6 +31,24 @@ static int compare_values(const void *a, const void *b, const void *context KSYM
 	return ksym_value_compare(a, b);
 }
 
+/* The kind of the value in the first byte; then 15 bytes of its name, or else a number. */
+static struct ksym_sort_prefix prefix_of(const void *item, const void *context KSYM_UNUSED)
+{
+	const struct ksym_value *value = item;
+	uint8_t bytes[16] = { 0 };
+
+	if (value->number < 0)
+		return (struct ksym_sort_prefix){ 0, (uint64_t)value->number };
+	if (value->number > 1)
+		return (struct ksym_sort_prefix){ UINT64_MAX, (uint64_t)value->number };
+	bytes[0] = (uint8_t)(1 + 2 * value->number + !value->name);
+	if (!value->name)
+		return (struct ksym_sort_prefix){ (uint64_t)bytes[0] << 56, value->address };
+	memcpy(bytes + 1, value->name, strnlen(value->name, sizeof(bytes) - 1));
+	return (struct ksym_sort_prefix){ be64toh(ksym_load_u64(bytes, false)),
+					  be64toh(ksym_load_u64(bytes + 8, false)) };
+}
+
 struct ksym_error *ksym_values_rank(struct ksym_shards *set, unsigned int jobs)
 {
 	KSYM_AUTO(ksym_vec_free) KSYM_VEC(struct ksym_value *) all = { 0 };
@@ -40,7 +59,7 @@ struct ksym_error *ksym_values_rank(struct ksym_shards *set, unsigned int jobs)
 			KSYM_TRY_ALLOC(ksym_vec_push(&all, value));
 	}
 	KSYM_TRY(ksym_parallel_sort(jobs, all.at, all.len,
-				    &(struct ksym_sort_order){ compare_values }));
+				    &(struct ksym_sort_order){ compare_values, prefix_of }));
 	for (size_t i = 0; i < all.len; i++)
 		all.at[i]->rank = (uint32_t)i;
 	return NULL;

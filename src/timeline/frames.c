@@ -121,7 +121,9 @@ static struct ksym_frame *add(struct ksym_frames *frames, struct ksym_frame_pool
 	struct ksym_image *image = like->location.image;
 	size_t shard = shard_of(hash);
 
-	if (!frame || !make_room(frames, shard) || !ksym_map_put(&pool->images, (uintptr_t)image, image) || !ksym_vec_push(&pool->unlisted, frame))
+	if (!frame || !make_room(frames, shard) ||
+	    !ksym_map_put(&pool->images, (uintptr_t)image, image) ||
+	    !ksym_vec_push(&pool->unlisted, frame))
 		return NULL;
 	frame->id = atomic_fetch_add(&frames->count, 1);
 	frames->shards[shard].count++;

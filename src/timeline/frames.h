@@ -24,7 +24,7 @@ struct ksym_frames {
 	struct ksym_frame_pool {
 		struct ksym_arena arena;
 		KSYM_VEC(struct ksym_frame *) unlisted; /* not yet in `by_id` */
-		struct ksym_map images; /* of those frames */
+		struct ksym_map images;			/* of those frames */
 		char padding[64]; /* so that no two workers write to one cache line */
 	} pools[KSYM_MAX_JOBS];
 	atomic_uint count;
