@@ -82,9 +82,6 @@ enum ksym_lock_cell {
 
 extern const struct ksym_column ksym_lock_columns[];
 
-/* Separates the frames in the text of the "stack" key. */
-#define KSYM_LOCK_FRAME_SEPARATOR " <- "
-
 /* lock.c: the analyses of `lock contention` and `lock report`. The state is a struct ksym_locks. */
 
 extern const struct ksym_analysis ksym_lock_contention_analysis, ksym_lock_report_analysis;

@@ -3,21 +3,10 @@
 #include <inttypes.h>
 
 #include "analysis/lock.h"
+#include "analysis/stack_column.h"
 #include "base/json.h"
 #include "space/data.h"
 #include "space/reason.h"
-
-static void put_site(struct ksym_buf *text, const struct ksym_frame *frame)
-{
-	const struct ksym_site site = { frame, .name = frame->name, .label = frame->label };
-
-	if (frame->address)
-		ksym_site_put_name(text, &site, 0);
-	else
-		ksym_buf_puts(text, "Unknown");
-	if (frame->name)
-		ksym_site_put_offset(text, &site);
-}
 
 /* By function and offset, so that each load of a module has the same rows. */
 static struct ksym_value caller_of(struct ksym_buf *text, const struct ksym_view *view,
@@ -27,7 +16,7 @@ static struct ksym_value caller_of(struct ksym_buf *text, const struct ksym_view
 	struct ksym_value value = ksym_site_function(
 		view, &(struct ksym_site){ frame, .name = frame->name, .label = frame->label });
 
-	put_site(text, frame);
+	ksym_put_call_site(text, frame);
 	value.address = frame->name ? frame->answer.offset : frame->address;
 	return value;
 }
@@ -47,23 +36,6 @@ static void put_caller_json(struct ksym_buf *out, const struct ksym_view *view K
 		ksym_json_address_if(out, "callsite", value->address, is_known);
 		ksym_json_string(out, "reason", is_known ? ksym_reason_name(value->reason) : NULL);
 	}
-}
-
-static struct ksym_value stack_of(struct ksym_buf *text, const struct ksym_stack *stack,
-				  const char *parent KSYM_UNUSED)
-{
-	for (uint32_t i = 0; i < stack->depth; i++) {
-		ksym_buf_printf(text, "%s%#" PRIx64 " ", i ? KSYM_LOCK_FRAME_SEPARATOR : "",
-				stack->frames[i]->address);
-		put_site(text, stack->frames[i]);
-	}
-	return (struct ksym_value){ 0 };
-}
-
-static void put_stack_json(struct ksym_buf *out, const struct ksym_view *view KSYM_UNUSED,
-			   const struct ksym_value *value)
-{
-	ksym_json_string(out, "stack", value->text);
 }
 
 /* `size` is the offset in the variable, `symbol` the class, and `mode` the kind of memory. */
@@ -134,7 +106,6 @@ const struct ksym_column ksym_lock_columns[] = {
 	{ "avg_wait_ns", "avg wait", KSYM_TYPE_DURATION, KSYM_MEAN, .number = mean_wait },
 	{ "caller", "Caller", KSYM_TYPE_FRAME, .flags = KSYM_COLUMN_BY_ADDRESS,
 	  .of_frame = caller_of, .put_json = put_caller_json },
-	{ "stack", "Stack", KSYM_TYPE_STRING, .flags = KSYM_COLUMN_NEEDS_CHAINS,
-	  .of_stack = stack_of, .put_json = put_stack_json },
+	KSYM_STACK_COLUMN,
 	{ 0 },
 };

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/stack_column.h"
 #include "base/escape.h"
 
 enum {
@@ -70,17 +71,15 @@ static void put_stack(const struct printer *printer, const char *frames)
 {
 	const char *separator = printer->locks->separator;
 
-	for (const char *at = frames, *end; *at;
-	     at = *end ? end + strlen(KSYM_LOCK_FRAME_SEPARATOR) : end) {
+	ksym_for_each_frame_text(at, len, frames) {
 		int digits = (int)strcspn(at, " ");
 
-		end = strstr(at, KSYM_LOCK_FRAME_SEPARATOR) ?: at + strlen(at);
 		if (separator)
 			ksym_buf_printf(printer->out, "%s %.*s", at == frames ? separator : ":",
-					(int)(end - at), at);
+					(int)len, at);
 		else
 			ksym_buf_printf(printer->out, "\n\t\t\t%.*s %.*s", digits, at,
-					(int)(end - at) - digits, at + digits);
+					(int)len - digits, at + digits);
 	}
 }
 

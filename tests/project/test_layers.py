@@ -64,7 +64,8 @@ PUBLIC = {
     "stat": "counts metrics print recording stat topology",
     "table": "call_tree column data_keys diff memory_keys profile renames rows sample_reader stack_counter "
              "user_files value view wait_keys",
-    "analysis": "activity analysis branches build_ids c2c durations explain export_filter "
+    "analysis": "stack_column "
+                "activity analysis branches build_ids c2c durations explain export_filter "
                 "folded_stacks function_set hints kmem kvm_stat latency live lock query sched shared_memory "
                 "syscall/abi syscall/call syscall/constants syscall/descriptors syscall/signature syscall/tasks "
                 "syscall/trace row_cache stack_functions thread_key tracks",
