@@ -13,6 +13,7 @@ struct ksym_flame {
 	const char *title;
 	const char *subtitle;
 	bool inverted;
+	bool in_bytes; /* the periods are bytes, and are shown in place of the samples */
 	bool filtered; /* flags left some of the recording's samples out */
 };
 

@@ -203,6 +203,8 @@ static struct ksym_error *put_data(struct ksym_buf *out, const struct ksym_flame
 	ksym_buf_putc(out, '{');
 	ksym_json_bool(out, "inverted", flame->inverted);
 	ksym_json_bool(out, "filtered", flame->filtered);
+	if (flame->in_bytes)
+		ksym_json_bool(out, "inBytes", true);
 	put_kinds_and_reasons(out);
 	if (flame->fold->compares)
 		put_comparison(out);

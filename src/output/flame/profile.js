@@ -18,6 +18,7 @@
  * @typedef {object} Data
  * @property {boolean} inverted the direction to start in
  * @property {boolean} filtered whether flags left samples of the recording out
+ * @property {boolean} [inBytes] the weights are bytes
  * @property {Waits} [waits] if an event's weights are nanoseconds off the CPU
  * @property {{title: string, colour: number}[]} kinds of code; 0 is for thread names and [cut]
  * @property {{name: string, text: string}[]} reasons for a missing name; 0 is none

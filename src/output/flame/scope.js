@@ -53,11 +53,13 @@ class Scope {
 	}
 
 	/**
-	 * "12 samples", or for waits "1.500 ms".
+	 * "12 samples"; for waits "1.500 ms"; for memory "4,096 bytes".
 	 * @param {Counts} counts
 	 * @param {number} side
 	 */
 	amountText(counts, side) {
+		if (this.profile.data.inBytes)
+			return countText(counts.weights[side], "byte");
 		return this.waits ? `${(counts.weights[side] / 1e6).toFixed(3)} ms`
 			: countText(counts.samples[side], "sample");
 	}

@@ -272,6 +272,8 @@ static void put_amount(struct picture *picture, struct ksym_count count)
 {
 	if (ksym_event_times_waits(picture->event->event))
 		ksym_buf_printf(&picture->out, "%.3f ms", (double)count.period / 1e6);
+	else if (picture->flame->in_bytes)
+		ksym_buf_printf(&picture->out, "%" PRIu64 " bytes", count.period);
 	else
 		ksym_buf_printf(&picture->out, "%" PRIu64 " samples", count.samples);
 }
