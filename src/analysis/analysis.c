@@ -150,7 +150,7 @@ static struct ksym_error *add_tables(struct ksym_analysis_run *run, struct ksym_
 			   .lead = analysis->lead,
 			   .ties = analysis->ties },
 		.graph.style = run->browsable ? KSYM_GRAPH_ABSOLUTE : KSYM_GRAPH_NONE,
-		.details = run->browsable ? KSYM_BY_THREAD : 0,
+		.details = run->details | (run->browsable ? KSYM_BY_THREAD : 0),
 	};
 	ksym_view_fit_recording(shared, ksym_replay_header(run->replay));
 	KSYM_TRY(ksym_view_set_fields(shared));

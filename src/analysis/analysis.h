@@ -10,8 +10,8 @@
 #include "table/stack_counter.h"
 
 enum {
-	KSYM_MAX_EVENT_SETS = 2,
-	KSYM_MAX_ANALYSIS_TABLES = 4,
+	KSYM_MAX_EVENT_SETS = 3,
+	KSYM_MAX_ANALYSIS_TABLES = 9,
 	KSYM_MAX_ANALYSIS_FIELDS = 8,
 };
 
@@ -29,6 +29,7 @@ struct ksym_analysis_run;
 struct ksym_analysis_probe {
 	const char *event, *function;
 	const char *arguments; /* as in kprobe_events, each with a blank before it */
+	bool on_return;
 };
 
 /* A tracepoint that an analysis reads. A recording whose format lacks one of the fields fails. */
@@ -45,13 +46,16 @@ struct ksym_analysis_format {
 };
 
 struct ksym_analysis {
-	/* What `ksym NAME record` opens, with a period of 1 and raw data. The first is the default.
+	/* What `ksym NAME record` opens, with a period of 1 and raw data. The first is a default.
 	 */
-	struct {
+	struct ksym_event_set {
 		const char *events; /* as for -e */
 		bool needs_chains;
 		/* Optional, and used only where the kernel has kprobes. The last has no event. */
 		const struct ksym_analysis_probe *probes;
+		bool probes_replace_events; /* they are only for a kernel that lacks the events */
+		bool is_default;	    /* joins the first set, if no flag names any */
+		const char *without_chains; /* optional: a pattern of events that need none */
 	} event_sets[KSYM_MAX_EVENT_SETS];
 	bool follows_workload; /* `record` takes the whole system only with -a, or without a target
 				*/
@@ -102,8 +106,9 @@ struct ksym_analysis_run {
 		size_t max_rows;
 		const struct ksym_perf_event *event; /* of its rows; NULL if it was not recorded */
 	} requests[KSYM_MAX_ANALYSIS_TABLES];
-	bool browsable;	   /* also count by thread and call chain */
-	bool keeps_chains; /* count by call chain, though no table shows one */
+	bool browsable;	      /* also count by thread and call chain */
+	bool keeps_chains;    /* count by call chain, though no table shows one */
+	unsigned int details; /* enum ksym_sample_detail: count by these too */
 	/* Optional: takes what `sample` appends to its worker's text, in time order. */
 	struct ksym_error *(*emit)(void *context, const char *text, size_t size);
 

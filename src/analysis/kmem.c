@@ -1,88 +1,45 @@
 // SPDX-License-Identifier: MIT
+/* Pairs allocations with their frees, and judges whether what remains was leaked. */
 #include "analysis/kmem.h"
 
-#include "base/json.h"
+#include <inttypes.h>
 
-static struct ksym_value call_site_of(struct ksym_buf *text, const struct ksym_view *view,
-				      const struct ksym_site *site)
-{
-	struct ksym_value value = ksym_site_function(view, site);
+#include "perfdata/off_cpu.h"
 
-	value.number = view->by_name ? 0 : (int64_t)site->frame->address;
-	ksym_site_put_name(text, site, 0);
-	if (site->name) {
-		value.address = site->frame->answer.offset;
-		ksym_buf_putc(text, '+');
-		ksym_buf_put_hex(text, value.address, 0, '0');
-	}
-	return value;
-}
+/* kfree_rcu() may hold an object for 5 s, and then for a grace period. */
+#define RCU_DELAY (6 * KSYM_NSEC_PER_SEC)
 
-static void put_call_site_json(struct ksym_buf *out, const struct ksym_view *view KSYM_UNUSED,
-			       const struct ksym_value *value)
-{
-	ksym_json_address(out, "callsite", (uint64_t)value->number);
-	ksym_json_string(out, "dso", value->dso);
-	ksym_json_string(out, "symbol", value->name);
-	if (value->label)
-		ksym_json_string(out, "label", value->label);
-	if (value->name)
-		ksym_json_number(out, "offset", value->address);
-	else
-		ksym_json_string(out, "reason", ksym_reason_name(value->reason));
-}
-
-static double fragmentation_of(const uint64_t *measures)
-{
-	return ksym_kmem_fragmentation(measures[KSYM_MEASURE_CELLS + KSYM_KMEM_REQUESTED],
-				       measures[KSYM_MEASURE_PERIOD]);
-}
-
-static const char *const migrate_types[] = { "UNMOVABL", "RECLAIM",  "MOVABLE",
-					     "RESERVED", "CMA/ISLT", "UNKNOWN" };
-
-static const struct ksym_column columns[] = {
-	[KSYM_KMEM_POINTER] = { "ptr", "Alloc Ptr", KSYM_TYPE_ADDRESS },
-	[KSYM_KMEM_PFN] = { "page", "Page", KSYM_TYPE_ADDRESS },
-	[KSYM_KMEM_ORDER] = { "order", "Order" },
-	[KSYM_KMEM_MIGRATE_TYPE] = { "migtype", "Mig.type", .names = migrate_types },
-	[KSYM_KMEM_GFP] = { "gfp", "GFP", KSYM_TYPE_ADDRESS },
-	[KSYM_KMEM_GFP_NAMES] = { "gfp_flags", "GFP flags", KSYM_TYPE_STRING },
-	[KSYM_KMEM_REQUESTED] = { "requested", "Requested", KSYM_TYPE_BYTES, KSYM_SUM },
-	[KSYM_KMEM_MEAN_BYTES] = { "mean_bytes", "Mean", KSYM_TYPE_BYTES, KSYM_MEAN },
-	[KSYM_KMEM_PINGPONGS] = { "pingpong", "Ping-pong", KSYM_TYPE_COUNT, KSYM_SUM },
-	[KSYM_KMEM_FIRST] = { "first", "First", KSYM_TYPE_TIME, KSYM_MINIMUM },
-	[KSYM_KMEM_LAST] = { "last", "Last", KSYM_TYPE_TIME, KSYM_MAXIMUM },
-	[KSYM_KMEM_CERTAIN] = { "certain", "Certain", KSYM_TYPE_COUNT, KSYM_MINIMUM },
-	{ "bytes", "Bytes", KSYM_TYPE_BYTES, KSYM_SUM, .measure = KSYM_MEASURE_PERIOD },
-	{ "hit", "Hits", KSYM_TYPE_COUNT, KSYM_SUM, .measure = KSYM_MEASURE_SAMPLES },
-	{ "frag", "Frag", KSYM_TYPE_PERCENT, KSYM_SUM, .percent = fragmentation_of },
-	{ "callsite", "Callsite", KSYM_TYPE_FRAME, .flags = KSYM_COLUMN_BY_ADDRESS,
-	  .of_frame = call_site_of, .put_json = put_call_site_json },
-	{ 0 },
+enum rank {
+	RANK_PROBABLY_FREE,
+	RANK_UNDECIDED,
+	RANK_PROBABLY_LIVE,
 };
 
-#define SLAB_COLUMNS "mean_bytes,requested,pingpong,frag,first,last,certain"
-#define PAGE_COLUMNS "callsite,order,migtype,gfp,gfp_flags,first,last,certain"
-
-/* How many of a call site's objects were freed with an event, and how many without. */
+/* What became of one caller's objects. */
 struct site {
-	uint64_t seen_frees, unseen_frees;
+	uint64_t seen_frees;
+	uint64_t unseen_frees; /* or in a way that usually has no event */
+	uint64_t live, oldest; /* at the end: the number of its objects, and the first's time */
 };
 
-/* The last allocation at one address. It becomes a row once it is freed, or at the end. */
-struct object {
+/* An allocation. It becomes a row once it is freed, or at the end. */
+struct ksym_kmem_object {
 	struct ksym_kmem_event event;
 	const struct ksym_stack *stack; /* NULL if the filters do not want it */
-	struct site *site;
-	bool is_live;
+	union {
+		struct site *site;
+		struct ksym_kmem_object *next_unused;
+	};
+	bool is_restated;
 };
 
-static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct object *object,
-				  bool is_pingpong)
+static struct ksym_error *add_row(struct ksym_analysis_run *run,
+				  const struct ksym_kmem_object *object, bool is_pingpong,
+				  enum ksym_kmem_doubt doubt, enum rank rank)
 {
 	const struct ksym_kmem_event *event = &object->event;
 	struct ksym_kmem *kmem = run->state;
+	struct ksym_stack stack = *object->stack;
 	const union ksym_cell cells[KSYM_KMEM_CELLS] = {
 		[KSYM_KMEM_POINTER] = { event->address },
 		[KSYM_KMEM_PFN] = { event->address },
@@ -95,67 +52,137 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct ob
 		[KSYM_KMEM_PINGPONGS] = { is_pingpong },
 		[KSYM_KMEM_FIRST] = { event->time },
 		[KSYM_KMEM_LAST] = { event->time },
-		/* A few unseen frees are lost events. More are how this code frees its objects. */
-		[KSYM_KMEM_CERTAIN] = { !kmem->live || object->site->unseen_frees <=
-							       object->site->seen_frees / 10 },
+		[KSYM_KMEM_CERTAIN] = { !doubt },
+		[KSYM_KMEM_DOUBT] = { doubt },
+		[KSYM_KMEM_RANK] = { rank },
 	};
 
-	if (!object->stack || (kmem->live && !object->is_live))
-		return NULL;
+	if (kmem->for_flame_graph && doubt)
+		stack.comm = "[may be free]";
+	if (kmem->for_flame_graph && event->allocator == KSYM_KMEM_VMALLOC &&
+	    kmem->stats[KSYM_KMEM_SLAB].event)
+		stack.event = kmem->stats[KSYM_KMEM_SLAB].event->index;
+	kmem->without_caller += event->lacks_caller;
 	kmem->stats[event->allocator].by_order[event->order][event->migrate_type]++;
-	return ksym_stack_counter_add_stack(run->counter, object->stack,
+	return ksym_stack_counter_add_stack(run->counter, &stack,
 					    (struct ksym_count){ 1, event->allocated }, cells);
 }
 
-/* `site` is the sample with the call site as its leaf. */
-static struct ksym_error *take_allocation(struct ksym_analysis_run *run, struct ksym_worker *worker,
-					  const struct ksym_sample *site,
-					  const struct ksym_kmem_event *event)
+static struct ksym_error *add_freed_row(struct ksym_analysis_run *run,
+					const struct ksym_kmem_object *object, bool is_pingpong)
+{
+	if (!object->stack || ((struct ksym_kmem *)run->state)->live)
+		return NULL;
+	return add_row(run, object, is_pingpong, KSYM_KMEM_NO_DOUBT, RANK_PROBABLY_LIVE);
+}
+
+/* Recent kernels trace a kmalloc() of whole pages twice: in the allocator, then for its caller. */
+static bool restates(const struct ksym_kmem *kmem, const struct ksym_kmem_event *event,
+		     const struct ksym_kmem_object *object)
+{
+	const struct ksym_kmem_event *first = &object->event;
+
+	return event->allocator == KSYM_KMEM_SLAB && !object->is_restated &&
+	       event->requested > 2 * kmem->decoder.page_size &&
+	       first->requested == event->requested && first->tid == event->tid &&
+	       first->call_site != event->call_site &&
+	       (first->site_is_wrapper || !first->site_has_name);
+}
+
+static void take_back(struct ksym_kmem_stats *stats, const struct ksym_kmem_event *event)
+{
+	stats->allocations.samples--;
+	stats->allocations.period -= event->allocated;
+	stats->requested -= event->requested;
+	stats->cross_node -= event->is_cross_node;
+}
+
+/* Gives the object for an allocation's address, and settles the one that was there. */
+static struct ksym_error *place_object(struct ksym_analysis_run *run,
+				       const struct ksym_kmem_event *event,
+				       struct ksym_kmem_object **out)
 {
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
-	struct object *object = ksym_map_get(&stats->objects, event->address);
+	struct ksym_kmem_object *object = ksym_map_get(&stats->objects, event->address);
+	bool is_restated = object && restates(kmem, event, object);
+
+	if (is_restated) {
+		if (object->stack)
+			take_back(stats, &object->event);
+	} else if (object) {
+		/* The address is in use again, so it was freed without a recorded event. */
+		object->site->unseen_frees += !ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU,
+								 object->event.time, event->time);
+		KSYM_TRY(add_freed_row(run, object, false));
+	} else {
+		object = kmem->unused ?: ksym_arena_alloc(&run->arena, sizeof(*object));
+		KSYM_TRY_ALLOC(object && ksym_map_put(&stats->objects, event->address, object));
+		kmem->unused = object->next_unused;
+	}
+	*object = (struct ksym_kmem_object){ *event, .is_restated = is_restated };
+	*out = object;
+	return NULL;
+}
+
+/* A table by stack keeps to the kernel's frames, since one leak has many callers in user code. */
+static void shorten_chain(const struct ksym_analysis_run *run, enum ksym_kmem_allocator allocator,
+			  struct ksym_sample *sample)
+{
+	const struct ksym_kmem *kmem = run->state;
+
+	if (kmem->max_stack)
+		sample->depth = KSYM_MIN(sample->depth, kmem->max_stack);
+	if (!run->requests[allocator * KSYM_KMEM_TABLE_KINDS + KSYM_KMEM_BY_STACK].wanted)
+		return;
+	while (sample->depth && sample->frames[sample->depth - 1]->mode != KSYM_MODE_KERNEL)
+		sample->depth--;
+}
+
+static struct ksym_error *take_allocation(struct ksym_analysis_run *run, struct ksym_worker *worker,
+					  struct ksym_sample sample, struct ksym_kmem_event *event)
+{
+	struct ksym_kmem *kmem = run->state;
+	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
+	struct ksym_kmem_object *object;
 	bool wanted;
 
-	KSYM_TRY(ksym_analysis_wants(run, site, &wanted));
+	KSYM_TRY(ksym_kmem_find_caller(&kmem->decoder, run, worker, &sample, event));
+	if (event->is_mapping)
+		return NULL;
+	sample.fields.event = stats->event;
+	KSYM_TRY(ksym_analysis_wants(run, &sample, &wanted));
 	if (wanted)
 		ksym_count_add(event->failed ? &stats->failures : &stats->allocations,
 			       (struct ksym_count){ 1, event->allocated });
 	if (event->failed)
 		return NULL;
 
-	if (!object) {
-		object = ksym_arena_alloc(&run->arena, sizeof(*object));
-		KSYM_TRY_ALLOC(object && ksym_map_put(&stats->objects, event->address, object));
-	} else if (object->is_live) {
-		/* The address is in use again, so it was freed without a recorded event. */
-		object->is_live = false;
-		object->site->unseen_frees++;
-		KSYM_TRY(add_row(run, object, false));
-	}
-	*object = (struct object){ *event, NULL, ksym_map_get(&kmem->sites, (uintptr_t)site->leaf),
-				   true };
+	KSYM_TRY(place_object(run, event, &object));
+	object->site = ksym_map_get(&stats->sites, (uintptr_t)sample.leaf);
 	if (!object->site) {
 		object->site = ksym_arena_alloc(&run->arena, sizeof(*object->site));
 		KSYM_TRY_ALLOC(object->site &&
-			       ksym_map_put(&kmem->sites, (uintptr_t)site->leaf, object->site));
+			       ksym_map_put(&stats->sites, (uintptr_t)sample.leaf, object->site));
 	}
 	if (!wanted)
 		return NULL;
 	stats->requested += event->requested;
 	stats->cross_node += event->is_cross_node;
-	return ksym_stack_counter_save(run->counter, worker, site, &object->stack);
+	shorten_chain(run, event->allocator, &sample);
+	return ksym_stack_counter_save(run->counter, worker, &sample, &object->stack);
 }
 
+/* `unseen` is how many objects like this one were freed with it, but have no event. */
 static struct ksym_error *take_free(struct ksym_analysis_run *run, const struct ksym_sample *sample,
-				    const struct ksym_kmem_event *event)
+				    const struct ksym_kmem_event *event, uint64_t unseen)
 {
-	struct ksym_kmem_stats *stats = &((struct ksym_kmem *)run->state)->stats[event->allocator];
-	struct object *object = ksym_map_get(&stats->objects, event->address);
+	struct ksym_kmem *kmem = run->state;
+	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
+	struct ksym_kmem_object *object = ksym_map_get(&stats->objects, event->address);
 	struct ksym_count freed = { 1, event->allocated };
-	bool is_slab = event->allocator == KSYM_KMEM_SLAB;
 
-	if (!object || !object->is_live) {
+	if (!object) {
 		bool wanted;
 
 		KSYM_TRY(ksym_analysis_wants(run, sample, &wanted));
@@ -165,13 +192,62 @@ static struct ksym_error *take_free(struct ksym_analysis_run *run, const struct 
 		}
 		return NULL;
 	}
-	/* A slab free does not say how large the object was. */
-	freed.period = is_slab ? object->event.allocated : freed.period;
+	/* Only a page's free says how large it was. */
+	if (event->allocator != KSYM_KMEM_PAGE)
+		freed.period = object->event.allocated;
 	if (object->stack)
 		ksym_count_add(&stats->frees, freed);
-	object->is_live = false;
 	object->site->seen_frees++;
-	return add_row(run, object, is_slab && object->event.cpu != event->cpu);
+	object->site->unseen_frees += unseen;
+	KSYM_TRY(add_freed_row(run, object,
+			       event->allocator != KSYM_KMEM_PAGE &&
+				       object->event.cpu != event->cpu));
+	ksym_map_remove(&stats->objects, event->address);
+	object->next_unused = kmem->unused;
+	kmem->unused = object;
+	return NULL;
+}
+
+static struct ksym_error *take_frees(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				     const struct ksym_sample *sample,
+				     const struct ksym_kmem_format *format,
+				     struct ksym_kmem_event *event)
+{
+	struct ksym_kmem *kmem = run->state;
+	struct ksym_bytes raw = sample->fields.raw;
+	bool is_partial = false;
+
+	if (format->count) {
+		is_partial = ksym_trace_number(format->count, raw) > KSYM_KMEM_BULK_OBJECTS;
+		for (uint32_t i = 0; ksym_kmem_bulk_address(format, raw, i, &event->address); i++)
+			KSYM_TRY(take_free(run, sample, event, is_partial));
+		return NULL;
+	}
+	if (kmem->live && format->call_site && !kmem->decoder.has_probes)
+		KSYM_TRY(ksym_kmem_is_freed_by_rcu(worker, sample, event, &is_partial));
+	/* kvfree_rcu() also takes what vmalloc() gave. */
+	if (format->rcu_head &&
+	    ksym_map_get(&kmem->stats[KSYM_KMEM_VMALLOC].objects, event->address))
+		event->allocator = KSYM_KMEM_VMALLOC;
+	return take_free(run, sample, event, is_partial);
+}
+
+/* Frees count from the start of the first range of --time to the end of the last. */
+static bool is_in_span(struct ksym_analysis_run *run, uint64_t time)
+{
+	struct ksym_kmem *kmem = run->state;
+	bool has_begun = !run->matcher.times.len, has_ended = !has_begun;
+
+	ksym_vec_for_each(range, &run->matcher.times) {
+		has_begun |= time >= range->first;
+		has_ended &= time > range->last;
+	}
+	if (has_ended && !kmem->after_span)
+		kmem->after_span = time;
+	if (!has_begun || has_ended)
+		return false;
+	kmem->span = (struct ksym_interval){ kmem->span.first ?: time, time };
+	return true;
 }
 
 static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym_worker *worker,
@@ -180,41 +256,134 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	struct ksym_kmem *kmem = run->state;
 	const struct ksym_kmem_format *format =
 		&kmem->decoder.formats.at[sample->fields.event->index];
-	struct ksym_sample site = *sample;
 	struct ksym_kmem_event event;
 
-	if (!format->tracepoint || !kmem->stats[format->allocator].event)
+	if (!format->tracepoint || !kmem->stats[format->allocator].event ||
+	    !is_in_span(run, sample->fields.time))
 		return NULL;
-	KSYM_TRY(ksym_kmem_decode(&kmem->decoder, format, worker, &site, &event));
-	site.fields.event = kmem->stats[format->allocator].event;
-	if (!format->is_free)
-		return take_allocation(run, worker, &site, &event);
-	if (!format->count)
-		return take_free(run, sample, &event);
-	for (uint32_t i = 0; ksym_kmem_bulk_address(format, sample->fields.raw, i, &event.address);
-	     i++)
-		KSYM_TRY(take_free(run, sample, &event));
+	KSYM_TRY(ksym_kmem_decode(&kmem->decoder, format, &sample->fields, &event));
+	return format->is_free ? take_frees(run, worker, sample, format, &event)
+			       : take_allocation(run, worker, *sample, &event);
+}
+
+static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
+					const struct ksym_perf_sideband *record)
+{
+	struct ksym_kmem *kmem = run->state;
+
+	if (record->type == PERF_RECORD_LOST)
+		kmem->lost = ksym_add_saturated(kmem->lost, record->lost.count);
 	return NULL;
 }
 
-static struct ksym_error *add_live_objects(struct ksym_analysis_run *run)
+/* `lost_at_end`: records are missing that no LOST record places, as when a ring stayed full. */
+static enum ksym_kmem_doubt doubt_of(const struct ksym_analysis_run *run,
+				     const struct ksym_kmem_object *object, bool lost_at_end)
 {
-	struct ksym_kmem *kmem = run->state;
-	const struct object *object;
+	const struct ksym_kmem *kmem = run->state;
+	const struct ksym_kmem_stats *stats = &kmem->stats[object->event.allocator];
+	const struct site *site = object->site;
 
-	if (kmem->live && kmem->stats[KSYM_KMEM_SLAB].event && !kmem->decoder.has_probes)
-		ksym_warn(
-			ksym_replay_symbol_opts(run->replay)->log,
-			"%s has no events for kfree_rcu() and bulk frees, which 'ksym kmem record' gets from kprobes; "
-			"such a free shows only once the address is allocated again",
-			ksym_replay_path(run->replay));
-	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++) {
-		ksym_map_for_each(object, &kmem->stats[i].objects.index) {
-			if (object->is_live)
-				KSYM_TRY(add_row(run, object, false));
-		}
+	if (!kmem->live)
+		return KSYM_KMEM_NO_DOUBT;
+	/* A few unseen frees are an exception. More are how this code frees its objects. */
+	if (site->unseen_frees > site->seen_frees / 10)
+		return KSYM_KMEM_UNRECORDED_FREES;
+	if (lost_at_end || ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU, object->event.time,
+					     kmem->after_span ?: UINT64_MAX))
+		return KSYM_KMEM_LOST_RECORDS;
+	if (!stats->has_frees || stats->lacks_frees)
+		return KSYM_KMEM_PARTIAL_RECORDING;
+	/* Without the probes, only a caller's recorded frees show that its frees have events. */
+	if (object->event.allocator == KSYM_KMEM_SLAB && !kmem->decoder.has_probes &&
+	    (site->seen_frees < site->live || site->unseen_frees))
+		return KSYM_KMEM_NO_PROBES;
+	return KSYM_KMEM_NO_DOUBT;
+}
+
+static enum rank rank_of(const struct ksym_kmem *kmem, const struct site *site,
+			 enum ksym_kmem_doubt doubt)
+{
+	if (doubt == KSYM_KMEM_UNRECORDED_FREES)
+		return RANK_PROBABLY_FREE;
+	if (doubt == KSYM_KMEM_LOST_RECORDS)
+		return RANK_UNDECIDED;
+	/* kfree_rcu() may still hold them. In a short recording, that goes for every leak too. */
+	if (doubt == KSYM_KMEM_NO_PROBES && kmem->span.last - site->oldest < RCU_DELAY &&
+	    kmem->span.last - kmem->span.first >= RCU_DELAY)
+		return RANK_UNDECIDED;
+	return RANK_PROBABLY_LIVE;
+}
+
+static struct ksym_error *add_live_objects(struct ksym_analysis_run *run,
+					   const struct ksym_map *objects)
+{
+	const struct ksym_kmem *kmem = run->state;
+	struct ksym_totals totals = ksym_replay_totals(run->replay);
+	const struct ksym_kmem_object *object;
+
+	ksym_map_for_each(object, &objects->index) {
+		struct site *site = object->site;
+
+		if (!site->live++ || object->event.time < site->oldest)
+			site->oldest = object->event.time;
+	}
+	ksym_map_for_each(object, &objects->index) {
+		enum ksym_kmem_doubt doubt =
+			doubt_of(run, object, totals.lost_samples > kmem->lost || totals.malformed);
+
+		if (object->stack)
+			KSYM_TRY(add_row(run, object, false, doubt,
+					 rank_of(kmem, object->site, doubt)));
 	}
 	return NULL;
+}
+
+static struct ksym_error *finish(struct ksym_analysis_run *run)
+{
+	struct ksym_log *log = ksym_replay_symbol_opts(run->replay)->log;
+	const char *path = ksym_replay_path(run->replay);
+	struct ksym_kmem *kmem = run->state;
+	bool shows_stacks = kmem->for_flame_graph, shows_callers = false, has_chains = false;
+
+	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++) {
+		const struct ksym_table_request *requests =
+			&run->requests[i * KSYM_KMEM_TABLE_KINDS];
+
+		KSYM_TRY(add_live_objects(run, &kmem->stats[i].objects));
+		shows_stacks |= requests[KSYM_KMEM_BY_STACK].wanted;
+		shows_callers |= requests[KSYM_KMEM_BY_CALLER].wanted;
+		has_chains |= kmem->stats[i].event && ksym_event_has_chains(kmem->stats[i].event);
+	}
+	if (kmem->live && kmem->stats[KSYM_KMEM_SLAB].event && !kmem->decoder.has_probes)
+		ksym_warn(
+			log,
+			"%s has no events for kfree_rcu() and bulk frees, which 'ksym kmem record' gets from kprobes; "
+			"such a free shows only once the address is allocated again",
+			path);
+	if (shows_stacks && !has_chains)
+		ksym_warn(
+			log,
+			"%s has no call chains, so each stack is only a call site; 'ksym kmem record' records them",
+			path);
+	else if (kmem->without_caller && (shows_stacks || shows_callers))
+		ksym_warn(
+			log,
+			"%s: %" PRIu64
+			" of the allocations are charged to the allocator or a wrapper, as no call "
+			"chain shows their caller; 'ksym kmem record' records chains",
+			path, kmem->without_caller);
+	return NULL;
+}
+
+/* Whether an event leaves some of its occurrences out: other tasks', other CPUs', or every nth. */
+static bool is_partial(const struct ksym_perf_header *header, const struct ksym_perf_event *event)
+{
+	struct ksym_cursor cpus = ksym_perf_feature_cursor(header, KSYM_PERF_FEATURE_NRCPUS);
+	uint32_t online = (ksym_cursor_u32(&cpus), ksym_cursor_u32(&cpus));
+
+	return event->attr.enable_on_exec || event->attr.sample_period > 1 ||
+	       (event->ids.len && event->ids.len < online);
 }
 
 /* An allocator's rows count for the first of its allocation events. */
@@ -223,11 +392,13 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 	static const char *const missing[] = {
 		"kmem:kmalloc or kmem:kmem_cache_alloc event; 'ksym kmem --slab record' records them",
 		"kmem:mm_page_alloc event; 'ksym kmem --page record' records it",
+		"vmalloc:alloc_vmap_area event; 'ksym kmem --vmalloc record' records it",
 		"kmem:kmalloc, kmem:kmem_cache_alloc or kmem:mm_page_alloc event; 'ksym kmem record' records allocations",
 	};
+	const struct ksym_perf_header *header = ksym_replay_header(run->replay);
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_kmem_stats *stats = kmem->stats;
-	bool wants_all = !kmem->allocators[KSYM_KMEM_SLAB] && !kmem->allocators[KSYM_KMEM_PAGE];
+	bool wants_all = !memchr(kmem->allocators, true, sizeof(kmem->allocators)), has_any = false;
 	size_t known = kmem->decoder.formats.len, i;
 
 	KSYM_TRY(ksym_kmem_decoder_update(&kmem->decoder, run->replay));
@@ -235,49 +406,71 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 		const struct ksym_kmem_format *format = &kmem->decoder.formats.at[known];
 
 		i = format->allocator;
-		if (format->tracepoint && !format->is_free && !stats[i].event &&
-		    (wants_all || kmem->allocators[i]))
-			stats[i].event = ksym_replay_header(run->replay)->events.at[known];
+		if (!format->tracepoint)
+			continue;
+		if (format->is_free) {
+			stats[i].has_frees = true;
+			stats[i].lacks_frees |= is_partial(header, header->events.at[known]);
+		} else if (!stats[i].event && (wants_all || kmem->allocators[i])) {
+			stats[i].event = header->events.at[known];
+		}
 	}
 	for (i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)
 		run->requests[i].event = stats[i / KSYM_KMEM_TABLE_KINDS].event;
 
-	for (i = 0; i < KSYM_KMEM_ALLOCATORS && (stats[i].event || !kmem->allocators[i]);)
-		i++;
-	if (i == KSYM_KMEM_ALLOCATORS &&
-	    (stats[KSYM_KMEM_SLAB].event || stats[KSYM_KMEM_PAGE].event))
+	for (i = 0; i < KSYM_KMEM_ALLOCATORS && (stats[i].event || !kmem->allocators[i]); i++)
+		has_any |= stats[i].event != NULL;
+	if (i == KSYM_KMEM_ALLOCATORS && has_any)
 		return NULL;
 	return ksym_error_new("%s: has no %s", ksym_replay_path(run->replay), missing[i]);
 }
 
+#define LAST_COLUMNS "first,last,certain,doubt,rank"
+#define SLAB_COLUMNS "mean_bytes,requested,pingpong,frag," LAST_COLUMNS
+#define PAGE_COLUMNS "callsite,order,migtype,gfp,gfp_flags," LAST_COLUMNS
+#define VMALLOC_COLUMNS "mean_bytes,pingpong," LAST_COLUMNS
+
 const struct ksym_analysis ksym_kmem_analysis = {
 	.event_sets = {
 		/* The patterns also match the _node events that kernels had before 6.1. */
-		{ "kmem:kmalloc*,kmem:kmem_cache_alloc*,kmem:kfree,kmem:kmem_cache_free",
-		  .probes = ksym_kmem_probes },
-		{ "kmem:mm_page_alloc,kmem:mm_page_free", .needs_chains = true },
+		[KSYM_KMEM_SLAB] = { "kmem:kmalloc*,kmem:kmem_cache_alloc*,kmem:kfree,kmem:kmem_cache_free",
+		  true, ksym_kmem_slab_probes, .without_chains = "*free*" },
+		[KSYM_KMEM_PAGE] = { "kmem:mm_page_alloc,kmem:mm_page_free", true,
+		  .without_chains = "*free*" },
+		[KSYM_KMEM_VMALLOC] = { "vmalloc:alloc_vmap_area,vmalloc:free_vmap_area_noflush", true,
+		  ksym_kmem_vmalloc_probes, .probes_replace_events = true, .is_default = true,
+		  .without_chains = "*free*" },
 	},
-	.columns = columns,
+	.columns = ksym_kmem_columns,
 	.aggregates = "bytes,hit",
-	.lead = "certain",
+	.lead = "rank",
 	.ties = "ptr,page,callsite,first",
 	.tables = {
 		{ "slab-caller", "callsite," SLAB_COLUMNS, "frag,hit,bytes", "ptr" },
 		{ "slab-alloc", "ptr," SLAB_COLUMNS, "frag,hit,bytes", "callsite" },
+		{ "slab-stack", "callsite," SLAB_COLUMNS ",stack", "bytes,hit", "ptr" },
 		{ "page-caller", PAGE_COLUMNS, "bytes,hit", "page" },
 		{ "page-alloc", "page," PAGE_COLUMNS, "bytes,hit" },
+		{ "page-stack", PAGE_COLUMNS ",stack", "bytes,hit", "page" },
+		{ "vmalloc-caller", "callsite," VMALLOC_COLUMNS, "bytes,hit", "ptr" },
+		{ "vmalloc-alloc", "ptr," VMALLOC_COLUMNS, "bytes,hit", "callsite" },
+		{ "vmalloc-stack", "callsite," VMALLOC_COLUMNS ",stack", "bytes,hit", "ptr" },
 	},
 	.order = KSYM_ORDER_SERIAL,
-	.max_depth = 16, /* more than the page allocator's own frames */
+	.max_depth = KSYM_KMEM_ALLOCATOR_FRAMES,
+	.finds_chains = true,
+	.pairs_events = true,
 	.prepare = find_events,
 	.sample = take_sample,
-	.finish = add_live_objects,
+	.sideband = take_sideband,
+	.finish = finish,
 };
 
 void ksym_kmem_free(struct ksym_kmem *kmem)
 {
-	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++)
+	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++) {
 		ksym_map_free(&kmem->stats[i].objects);
+		ksym_map_free(&kmem->stats[i].sites);
+	}
 	ksym_kmem_decoder_free(&kmem->decoder);
-	ksym_map_free(&kmem->sites);
 }

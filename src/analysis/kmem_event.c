@@ -7,21 +7,30 @@
 enum {
 	MOST_CPUS = 1 << 16,
 	ANY_NODE = -1,
-	BULK_OBJECTS = 64, /* the longest array that a kprobe fetches */
 	MOST_RCU_OFFSET = 4096,
 };
 
 #if UINTPTR_MAX > UINT32_MAX
 #define POINTER "x64"
+#define POINTER_SIZE "8"
 #else
 #define POINTER "x32"
+#define POINTER_SIZE "4"
 #endif
 
 /* These free slab objects without a tracepoint. kfree_bulk() is kmem_cache_free_bulk(). */
-const struct ksym_analysis_probe ksym_kmem_probes[] = {
+const struct ksym_analysis_probe ksym_kmem_slab_probes[] = {
 	{ "kfree_rcu", "kvfree_call_rcu", " head=$arg1 ptr=$arg2" },
 	{ "free_bulk", "kmem_cache_free_bulk", " count=$arg2 ptr=+0($arg3):" POINTER "[64]" },
 	{ "kfree_nolock", "kfree_nolock", " ptr=$arg1" },
+	{ 0 },
+};
+
+/* Linux 6.2 gave these functions tracepoints. A struct vmap_area starts with its two bounds. */
+const struct ksym_analysis_probe ksym_kmem_vmalloc_probes[] = {
+	{ "alloc_vmap_area", "alloc_vmap_area", " addr=+0($retval) end=+" POINTER_SIZE "($retval)",
+	  .on_return = true },
+	{ "free_vmap_area_noflush", "free_vmap_area_noflush", " va_start=+0($arg1)" },
 	{ 0 },
 };
 
@@ -39,6 +48,8 @@ static const struct {
 	{ "kmem_cache_free", KSYM_KMEM_SLAB, true },
 	{ "mm_page_alloc", KSYM_KMEM_PAGE, false },
 	{ "mm_page_free", KSYM_KMEM_PAGE, true },
+	{ "alloc_vmap_area", KSYM_KMEM_VMALLOC, false },
+	{ "free_vmap_area_noflush", KSYM_KMEM_VMALLOC, true },
 };
 
 static bool find_fields(const struct ksym_tracepoint *tracepoint, struct ksym_kmem_format *format)
@@ -51,6 +62,15 @@ static bool find_fields(const struct ksym_tracepoint *tracepoint, struct ksym_km
 		format->node = ksym_tracepoint_field_named(tracepoint, "node");
 		return format->address && format->call_site &&
 		       (format->is_free || (format->requested && format->allocated));
+	}
+
+	if (format->allocator == KSYM_KMEM_VMALLOC) {
+		format->address = ksym_tracepoint_field_named(
+			tracepoint, format->is_free ? "va_start" : "addr");
+		format->allocated = ksym_tracepoint_field_named(tracepoint, "size");
+		format->end = ksym_tracepoint_field_named(tracepoint, "end");
+		format->failed = ksym_tracepoint_field_named(tracepoint, "failed");
+		return format->address && (format->is_free || format->allocated || format->end);
 	}
 
 	format->address = ksym_tracepoint_field_named(tracepoint, "pfn");
@@ -67,12 +87,15 @@ static struct ksym_error *read_format(struct ksym_tracepoints *tracepoints,
 				      struct ksym_kmem_format *out)
 {
 	struct ksym_tracepoint *tracepoint;
+	const char *system;
 
 	KSYM_TRY(ksym_tracepoints_get(tracepoints, event, &tracepoint));
 	if (!tracepoint && ksym_starts_with(event->name, "kmem:"))
 		return ksym_error_new("the format of %s is missing", event->name);
-	if (tracepoint &&
-	    ksym_streq(ksym_tracepoint_system(tracepoint), KSYM_ANALYSIS_PROBE_GROUP)) {
+	if (!tracepoint)
+		return NULL;
+	system = ksym_tracepoint_system(tracepoint);
+	if (ksym_streq(system, KSYM_ANALYSIS_PROBE_GROUP)) {
 		*out = (struct ksym_kmem_format){
 			.allocator = KSYM_KMEM_SLAB,
 			.is_free = true,
@@ -81,9 +104,9 @@ static struct ksym_error *read_format(struct ksym_tracepoints *tracepoints,
 			.count = ksym_tracepoint_field_named(tracepoint, "count"),
 		};
 		out->tracepoint = out->address ? tracepoint : NULL;
-	}
-	if (!tracepoint || !ksym_streq(ksym_tracepoint_system(tracepoint), "kmem"))
+	} else if (!ksym_streq(system, "kmem") && !ksym_streq(system, "vmalloc")) {
 		return NULL;
+	}
 
 	for (size_t i = 0; i < ARRAY_SIZE(known_events); i++) {
 		if (!ksym_streq(ksym_tracepoint_name(tracepoint), known_events[i].name))
@@ -160,36 +183,9 @@ void ksym_kmem_decoder_free(struct ksym_kmem_decoder *decoder)
 {
 	ksym_vec_free(&decoder->formats);
 	ksym_vec_free(&decoder->nodes);
+	ksym_vec_free(&decoder->roles);
 	ksym_map_free(&decoder->gfps);
 	ksym_arena_free(&decoder->arena);
-}
-
-static bool is_page_allocator(const char *name)
-{
-	static const char *const starts[] = {
-		"alloc_page",  "alloc_frozen_page", "get_free_page", "get_zeroed_page",
-		"folio_alloc", "vma_alloc_folio",   "perf_trace_",   "traceiter_",
-	};
-
-	name += strspn(name, "_");
-	for (size_t i = 0; i < ARRAY_SIZE(starts); i++) {
-		if (ksym_starts_with(name, starts[i]))
-			return true;
-	}
-	return false;
-}
-
-/* The page allocator's events have no call site: it is the first frame outside the allocator. */
-static struct ksym_frame *page_call_site(const struct ksym_sample *sample)
-{
-	for (uint32_t i = 0; i < sample->depth && sample->frames[i]->mode == KSYM_MODE_KERNEL;
-	     i++) {
-		const char *name = sample->frames[i]->answer.symbol;
-
-		if (!name || !is_page_allocator(name))
-			return sample->frames[i];
-	}
-	return sample->leaf;
 }
 
 /* Linux 4.4 exchanged the numbers of the movable and the reclaimable type. */
@@ -226,10 +222,9 @@ static struct ksym_error *find_gfp(struct ksym_kmem_decoder *decoder,
 }
 
 static struct ksym_error *decode_page(struct ksym_kmem_decoder *decoder,
-				      const struct ksym_kmem_format *format,
-				      struct ksym_sample *sample, struct ksym_kmem_event *out)
+				      const struct ksym_kmem_format *format, struct ksym_bytes raw,
+				      struct ksym_kmem_event *out)
 {
-	struct ksym_bytes raw = sample->fields.raw;
 	uint64_t order = ksym_trace_number(format->order, raw);
 	uint64_t no_pfn = format->address->size == 4 ? UINT32_MAX : UINT64_MAX;
 
@@ -238,18 +233,14 @@ static struct ksym_error *decode_page(struct ksym_kmem_decoder *decoder,
 	out->failed = out->address == (decoder->has_pfns ? no_pfn : 0);
 	if (format->is_free)
 		return NULL;
-	sample->leaf = page_call_site(sample);
 	out->migrate_type = migrate_type_of(decoder, ksym_trace_number(format->migrate_type, raw));
 	return out->failed ? NULL : find_gfp(decoder, format, raw, &out->gfp);
 }
 
-static struct ksym_error *decode_slab_allocation(const struct ksym_kmem_decoder *decoder,
-						 const struct ksym_kmem_format *format,
-						 struct ksym_worker *worker,
-						 struct ksym_sample *sample,
-						 struct ksym_kmem_event *out)
+static void decode_slab_allocation(const struct ksym_kmem_decoder *decoder,
+				   const struct ksym_kmem_format *format, struct ksym_bytes raw,
+				   struct ksym_kmem_event *out)
 {
-	struct ksym_bytes raw = sample->fields.raw;
 	int32_t node = format->node ? (int32_t)ksym_trace_number(format->node, raw) : ANY_NODE;
 
 	out->requested = ksym_trace_number(format->requested, raw);
@@ -257,33 +248,43 @@ static struct ksym_error *decode_slab_allocation(const struct ksym_kmem_decoder 
 	out->failed = !out->address;
 	out->is_cross_node = node != ANY_NODE && (size_t)out->cpu < decoder->nodes.len &&
 			     decoder->nodes.at[out->cpu] != (uint32_t)node;
-	return ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL,
-				  ksym_trace_number(format->call_site, raw), true, &sample->leaf);
+}
+
+/* An area ends with a guard page, which takes no memory. A probe reads an error's bounds as 0. */
+static void decode_area(const struct ksym_kmem_decoder *decoder,
+			const struct ksym_kmem_format *format, struct ksym_bytes raw,
+			struct ksym_kmem_event *out)
+{
+	uint64_t size = format->allocated ? ksym_trace_number(format->allocated, raw)
+					  : ksym_trace_number(format->end, raw) - out->address;
+
+	out->requested = out->allocated = size - KSYM_MIN(size, decoder->page_size);
+	out->failed = !out->address || !size || ksym_trace_number(format->failed, raw);
 }
 
 struct ksym_error *ksym_kmem_decode(struct ksym_kmem_decoder *decoder,
 				    const struct ksym_kmem_format *format,
-				    struct ksym_worker *worker, struct ksym_sample *sample,
+				    const struct ksym_perf_sample *sample,
 				    struct ksym_kmem_event *out)
 {
+	struct ksym_bytes raw = sample->raw;
+
 	*out = (struct ksym_kmem_event){
-		.time = sample->fields.time,
-		.address = ksym_trace_number(format->address, sample->fields.raw),
-		.cpu = sample->fields.cpu,
+		.time = sample->time,
+		.address = ksym_trace_number(format->address, raw),
+		.call_site = ksym_trace_number(format->call_site, raw),
+		.cpu = sample->cpu,
+		.tid = sample->tid,
 		.allocator = format->allocator,
 	};
 	/* Before Linux 6.3, kvfree_call_rcu() got the offset of the rcu_head, not the object. */
 	if (format->rcu_head && out->address < MOST_RCU_OFFSET)
-		out->address =
-			ksym_trace_number(format->rcu_head, sample->fields.raw) - out->address;
+		out->address = ksym_trace_number(format->rcu_head, raw) - out->address;
 	if (format->allocator == KSYM_KMEM_PAGE)
-		KSYM_TRY(decode_page(decoder, format, sample, out));
-	else if (!format->is_free)
-		KSYM_TRY(decode_slab_allocation(decoder, format, worker, sample, out));
-
-	for (; sample->depth && sample->frames[0]->address != sample->leaf->address;
-	     sample->depth--)
-		sample->frames++;
+		return decode_page(decoder, format, raw, out);
+	if (!format->is_free)
+		(format->allocator == KSYM_KMEM_SLAB ? decode_slab_allocation
+						     : decode_area)(decoder, format, raw, out);
 	return NULL;
 }
 
@@ -292,9 +293,9 @@ bool ksym_kmem_bulk_address(const struct ksym_kmem_format *format, struct ksym_b
 {
 	struct ksym_trace_field element = *format->address;
 
-	if (index >= BULK_OBJECTS || index >= ksym_trace_number(format->count, raw))
+	if (index >= KSYM_KMEM_BULK_OBJECTS || index >= ksym_trace_number(format->count, raw))
 		return false;
-	element.size /= BULK_OBJECTS;
+	element.size /= KSYM_KMEM_BULK_OBJECTS;
 	element.offset += index * element.size;
 	element.is_array = false;
 	*out = ksym_trace_number(&element, raw);

@@ -19,7 +19,7 @@ void ksym_put_call_site(struct ksym_buf *text, const struct ksym_frame *frame)
 }
 
 struct ksym_value ksym_stack_column_value(struct ksym_buf *text, const struct ksym_stack *stack,
-				  const char *parent KSYM_UNUSED)
+					  const char *parent KSYM_UNUSED)
 {
 	for (uint32_t i = 0; i < stack->depth; i++) {
 		ksym_buf_printf(text, "%s%#" PRIx64 " ", i ? KSYM_FRAME_SEPARATOR : "",
@@ -30,7 +30,7 @@ struct ksym_value ksym_stack_column_value(struct ksym_buf *text, const struct ks
 }
 
 void ksym_stack_column_json(struct ksym_buf *out, const struct ksym_view *view KSYM_UNUSED,
-			   const struct ksym_value *value)
+			    const struct ksym_value *value)
 {
 	ksym_json_string(out, "stack", value->text);
 }

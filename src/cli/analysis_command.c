@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "cli/analysis_command.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "analysis/hints.h"
@@ -49,11 +50,41 @@ static struct ksym_error *note_set(void *context, const struct option_spec *spec
 	return NULL;
 }
 
+/* Bits for the event sets. */
+struct chosen_sets {
+	unsigned int named, wanted; /* by a flag; that, or by default */
+	unsigned int missing;	    /* the kernel lacks their tracepoints */
+};
+
+static void drop_needless_chains(const struct ksym_event_set *set, struct ksym_events *events)
+{
+	for (size_t i = events->last_parsed; set->without_chains && i < events->list.len; i++) {
+		if (fnmatch(set->without_chains, events->list.at[i].name, 0) == 0)
+			events->list.at[i].terms.call_graph.mode = KSYM_CALL_GRAPH_NONE;
+	}
+}
+
+static struct ksym_error *add_set(const struct ksym_analysis *analysis, unsigned int index,
+				  struct record_args *args, struct chosen_sets *sets)
+{
+	const struct ksym_event_set *set = &analysis->event_sets[index];
+	struct ksym_error *err = ksym_events_parse(&args->events, set->events);
+
+	sets->wanted |= 1U << index;
+	if (!err)
+		drop_needless_chains(set, &args->events);
+	if (!err || !set->probes_replace_events)
+		return err;
+	sets->missing |= 1U << index;
+	ksym_error_free(err);
+	return NULL;
+}
+
 /* The events come before the other flags are parsed, since --filter and -G apply to them. */
 static struct ksym_error *add_events(const struct command *command,
 				     const struct ksym_analysis *analysis,
 				     const struct words *words, struct record_args *args,
-				     unsigned int *sets)
+				     struct chosen_sets *sets)
 {
 	const struct parse_rules rules = { command->options, true, note_set, command->name };
 	KSYM_AUTO(ksym_freep) char **copy = copy_words(words);
@@ -66,11 +97,11 @@ static struct ksym_error *add_events(const struct command *command,
 	args->recorder.target.all_cpus = !analysis->follows_workload;
 	sampling->raw = true;
 	sampling->period = 1;
-	*sets = choice.sets ?: 1;
+	sets->named = choice.sets;
 	for (unsigned int i = 0; !help && i < KSYM_MAX_EVENT_SETS; i++) {
-		if (!(*sets & 1U << i))
+		if (!((choice.sets ?: 1) & 1U << i))
 			continue;
-		KSYM_TRY(ksym_events_parse(&args->events, analysis->event_sets[i].events));
+		KSYM_TRY(add_set(analysis, i, args, sets));
 		if (analysis->event_sets[i].needs_chains)
 			sampling->call_graph.mode = KSYM_CALL_GRAPH_FP;
 	}
@@ -90,10 +121,12 @@ static void remove_probes(struct record_args *record)
 
 /* A kernel may lack kprobes or the function. The probe may also exist already. */
 static struct ksym_error *add_probe(struct analysis_record_args *args,
+				    const struct ksym_event_set *set,
 				    const struct ksym_analysis_probe *probe)
 {
 	struct ksym_probe_definition definition = { KSYM_ANALYSIS_PROBE_GROUP, probe->event,
-						    probe->function, probe->arguments };
+						    probe->function, probe->arguments,
+						    .on_return = probe->on_return };
 	KSYM_AUTO(ksym_freep) char *name = ksym_format("%s:%s", definition.group, probe->event);
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *refusal = NULL, *absence = NULL;
 	struct ksym_events *events = &args->record.events;
@@ -105,6 +138,24 @@ static struct ksym_error *add_probe(struct analysis_record_args *args,
 	if (absence && args->record.symbols.verbose)
 		say("%s() is not recorded: %s", probe->function,
 		    ksym_error_message(refusal ?: absence));
+	if (!absence)
+		drop_needless_chains(set, events);
+	return NULL;
+}
+
+static struct ksym_error *add_probes(struct analysis_record_args *args,
+				     const struct ksym_event_set *set, bool is_needed)
+{
+	const struct ksym_analysis_probe *probe = set->probes;
+	size_t before = args->record.events.list.len;
+
+	if (args->record.dry_run)
+		return NULL;
+	for (; !args->no_probes && probe && probe->event; probe++)
+		KSYM_TRY(add_probe(args, set, probe));
+	if (is_needed && args->record.events.list.len == before)
+		return ksym_error_new("%s cannot be opened, and no kprobes can replace them",
+				      set->events);
 	return NULL;
 }
 
@@ -125,8 +176,8 @@ int analysis_record(const struct command *command, const struct ksym_analysis *a
 		    struct words *words)
 {
 	struct analysis_record_args args = { 0 };
+	struct chosen_sets sets = { 0 };
 	struct ksym_error *err;
-	unsigned int sets;
 
 	record_args_init(&args.record);
 	err = add_events(command, analysis, words, &args.record, &sets);
@@ -137,12 +188,13 @@ int analysis_record(const struct command *command, const struct ksym_analysis *a
 	if (analysis->needs_switches)
 		follow_switches(&args.record);
 	args.record.on_close = remove_probes;
-	for (size_t i = 0; i < KSYM_MAX_EVENT_SETS && !args.no_probes && !args.record.dry_run;
-	     i++) {
-		const struct ksym_analysis_probe *probe = analysis->event_sets[i].probes;
+	for (unsigned int i = 0; !err && i < KSYM_MAX_EVENT_SETS; i++) {
+		const struct ksym_event_set *set = &analysis->event_sets[i];
 
-		for (; !err && (sets & 1U << i) && probe && probe->event; probe++)
-			err = add_probe(&args, probe);
+		if (set->is_default && !sets.named)
+			err = add_set(analysis, i, &args.record, &sets);
+		if (!err && (set->probes_replace_events ? sets.missing : sets.wanted) & 1U << i)
+			err = add_probes(&args, set, sets.missing & sets.named & 1U << i);
 	}
 	if (err) {
 		remove_probes(&args.record);

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/stack_column.h"
 #include "base/escape.h"
 
 enum {
@@ -15,7 +16,7 @@ struct printer {
 	const struct ksym_kmem *kmem;
 	struct ksym_buf *out, *text; /* `text` holds one cell */
 	bool raw_addresses;
-	bool has_marks;
+	unsigned int doubts; /* a bit for each that a row has shown */
 	int gfp_width;
 };
 
@@ -40,12 +41,44 @@ static const char *site_text(struct printer *printer, const struct ksym_value *s
 	return ksym_buf_string(printer->text);
 }
 
-static const char *mark_of(struct printer *printer, const uint64_t *measures)
+/* Ends a row's line with its mark. In a table by stack, the callers follow. */
+static void end_row(struct printer *printer, const struct ksym_rows *rows, size_t row)
 {
-	bool is_certain = measures[KSYM_MEASURE_CELLS + KSYM_KMEM_CERTAIN];
+	int64_t doubt = key_of(rows, row, "doubt")->number;
+	const struct ksym_value *stack = key_of(rows, row, "stack");
 
-	printer->has_marks |= !is_certain;
-	return is_certain ? "" : " (?)";
+	printer->doubts |= 1U << doubt;
+	if (doubt)
+		ksym_buf_printf(printer->out, " (?) %s", ksym_kmem_doubt_names[doubt]);
+	ksym_buf_putc(printer->out, '\n');
+	if (!stack)
+		return;
+	ksym_for_each_frame_text(frame, len, stack->text) {
+		int digits = (int)strcspn(frame, " ");
+
+		if (frame != stack->text)
+			ksym_buf_printf(printer->out, "     %.*s\n",
+					printer->raw_addresses ? digits : (int)len - digits - 1,
+					printer->raw_addresses ? frame : frame + digits + 1);
+	}
+}
+
+static void put_doubts(struct printer *printer)
+{
+	static const char *const texts[KSYM_KMEM_DOUBTS] = {
+		[KSYM_KMEM_NO_PROBES] = "kfree_rcu() and bulk frees were not recorded",
+		[KSYM_KMEM_PARTIAL_RECORDING] = "frees were not recorded for all tasks and CPUs",
+		[KSYM_KMEM_LOST_RECORDS] = "records were lost after the allocation",
+		[KSYM_KMEM_UNRECORDED_FREES] =
+			"the call site's objects are also freed without a recorded event",
+	};
+
+	for (size_t doubt = 1; doubt < KSYM_KMEM_DOUBTS; doubt++) {
+		if (printer->doubts >> doubt & 1)
+			ksym_buf_printf(printer->out, "(?) %s: may be free already, as %s\n",
+					ksym_kmem_doubt_names[doubt], texts[doubt]);
+	}
+	printer->doubts = 0;
 }
 
 static void put_slab_table(struct printer *printer, const struct ksym_rows *rows, size_t shown)
@@ -69,10 +102,10 @@ static void put_slab_table(struct printer *printer, const struct ksym_rows *rows
 				by_address ? key_of(rows, i, "ptr")->text
 					   : site_text(printer, key_of(rows, i, "callsite")),
 				bytes, bytes / hits, requested, requested / hits);
-		ksym_buf_printf(out, " | %8" PRIu64 " | %9" PRIu64 " | %6.3f%%%s\n", hits,
+		ksym_buf_printf(out, " | %8" PRIu64 " | %9" PRIu64 " | %6.3f%%", hits,
 				measures[KSYM_MEASURE_CELLS + KSYM_KMEM_PINGPONGS],
-				ksym_kmem_fragmentation(requested, bytes),
-				mark_of(printer, measures));
+				ksym_kmem_fragmentation(requested, bytes));
+		end_row(printer, rows, i);
 	}
 	if (shown < rows->rows.len)
 		ksym_buf_printf(
@@ -194,8 +227,8 @@ static void put_page_table(struct printer *printer, const struct ksym_rows *rows
 				measures[KSYM_MEASURE_SAMPLES], key_of(rows, i, "order")->text,
 				key_of(rows, i, "migtype")->text, printer->gfp_width,
 				gfp_text(printer, key_of(rows, i, "gfp")->address));
-		ksym_buf_printf(out, "%s%s\n", site_text(printer, key_of(rows, i, "callsite")),
-				mark_of(printer, measures));
+		ksym_buf_puts(out, site_text(printer, key_of(rows, i, "callsite")));
+		end_row(printer, rows, i);
 	}
 	if (shown < rows->rows.len)
 		ksym_buf_printf(out,
@@ -258,15 +291,60 @@ static void put_page_summary(const struct ksym_kmem_stats *stats, struct ksym_bu
 	put_orders(stats, out);
 }
 
-static struct ksym_error *put_allocator(struct printer *printer,
-					const struct ksym_analysis_run *run, bool is_slab)
+static void put_vmalloc_table(struct printer *printer, const struct ksym_rows *rows, size_t shown)
 {
-	const struct ksym_kmem_stats *stats =
-		&printer->kmem->stats[is_slab ? KSYM_KMEM_SLAB : KSYM_KMEM_PAGE];
+	bool by_address = ksym_fields_find(&rows->view->keys, "ptr");
+	struct ksym_buf *out = printer->out;
+
+	ksym_buf_putc(out, '\n');
+	put_rule(out);
+	ksym_buf_printf(out, " %5s vmalloc (KB) | Hits      | %s\n",
+			printer->kmem->live ? "Live" : "Total",
+			by_address ? "Address" : "Callsite");
+	put_rule(out);
+	for (size_t i = 0; i < shown; i++) {
+		const uint64_t *measures = rows->rows.at[i]->measures;
+
+		ksym_buf_printf(out, " %18" PRIu64 " | %9" PRIu64 " | %s",
+				measures[KSYM_MEASURE_PERIOD] / 1024,
+				measures[KSYM_MEASURE_SAMPLES],
+				by_address ? key_of(rows, i, "ptr")->text
+					   : site_text(printer, key_of(rows, i, "callsite")));
+		end_row(printer, rows, i);
+	}
+	if (shown < rows->rows.len)
+		ksym_buf_puts(out, " ...                | ...       | ...\n");
+	put_rule(out);
+}
+
+static void put_vmalloc_summary(const struct ksym_kmem_stats *stats, struct ksym_buf *out)
+{
+	struct ksym_count freed = difference(stats->frees, stats->unmatched_frees);
+
+	ksym_buf_puts(out, "\nSUMMARY (vmalloc)\n=================\n");
+	put_count(out, "Areas allocated", stats->allocations);
+	put_count(out, "Areas freed again", freed);
+	put_count(out, "Areas not freed", difference(stats->allocations, freed));
+	put_count(out, "Areas refused", stats->failures);
+}
+
+static struct ksym_error *put_allocator(struct printer *printer,
+					const struct ksym_analysis_run *run,
+					enum ksym_kmem_allocator allocator)
+{
+	static const struct {
+		void (*table)(struct printer *printer, const struct ksym_rows *rows, size_t shown);
+		void (*summary)(const struct ksym_kmem_stats *stats, struct ksym_buf *out);
+	} layouts[] = {
+		[KSYM_KMEM_SLAB] = { put_slab_table, put_slab_summary },
+		[KSYM_KMEM_PAGE] = { put_page_table, put_page_summary },
+		[KSYM_KMEM_VMALLOC] = { put_vmalloc_table, put_vmalloc_summary },
+	};
+	const struct ksym_kmem_stats *stats = &printer->kmem->stats[allocator];
 
 	if (!stats->event)
 		return NULL;
-	if (!is_slab && run->tables.len)
+	if (allocator == KSYM_KMEM_PAGE && run->tables.len)
 		KSYM_TRY(put_gfp_legend(printer));
 	ksym_vec_for_each(table, &run->tables) {
 		KSYM_AUTO(ksym_rows_freep) struct ksym_rows *rows = NULL;
@@ -274,15 +352,10 @@ static struct ksym_error *put_allocator(struct printer *printer,
 		if (table->events.first != stats->event->index)
 			continue;
 		KSYM_TRY(ksym_rows_new(run->profile, table->view, table->events, NULL, &rows));
-		(is_slab ? put_slab_table : put_page_table)(
-			printer, rows, KSYM_MIN(rows->rows.len, table->max_rows));
+		layouts[allocator].table(printer, rows, KSYM_MIN(rows->rows.len, table->max_rows));
 	}
-	if (printer->has_marks)
-		ksym_buf_puts(
-			printer->out,
-			"(?) may be free already: the call site's objects are also freed without a recorded event\n");
-	printer->has_marks = false;
-	(is_slab ? put_slab_summary : put_page_summary)(stats, printer->out);
+	put_doubts(printer);
+	layouts[allocator].summary(stats, printer->out);
 	return NULL;
 }
 
@@ -292,8 +365,8 @@ struct ksym_error *ksym_kmem_write(const struct ksym_analysis_run *run, bool raw
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	struct printer printer = { run->state, out, &text, raw_addresses };
 
-	KSYM_TRY(put_allocator(&printer, run, true));
-	KSYM_TRY(put_allocator(&printer, run, false));
+	for (unsigned int i = 0; i < KSYM_KMEM_ALLOCATORS; i++)
+		KSYM_TRY(put_allocator(&printer, run, i));
 	KSYM_TRY_ALLOC(!text.failed);
 	return NULL;
 }

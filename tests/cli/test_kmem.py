@@ -11,8 +11,8 @@ from support.terminal import ksym_in_terminal
 
 
 @pytest.mark.parametrize("words, complaint", [
-    ([], "'record' or 'stat' is missing"),
-    (["status"], "'status' is neither"),
+    ([], "'record', 'stat' or 'flamegraph' is missing"),
+    (["status"], "'status' is none of"),
     (["stat", "-s", "hit,size"], "-s: 'size' is no sort key"),
     (["stat", "--time", "soon"], "--time"),
     (["stat", "--tui", "--json"], "--tui cannot go with"),

@@ -21,6 +21,8 @@ static const char *const command_lines[] = {
 	"report --stdio --group --no-children -g folded --sort pid,cpu,time,srcline,trace",
 	"explain",
 	"kmem --caller --alloc stat",
+	"kmem --live --stack stat",
+	"kmem flamegraph -o -",
 	"report --stdio --mem-mode --sort +variable,type,dcacheline,weight",
 	"lock contention -v",
 	"lock report -c",

@@ -184,7 +184,8 @@ TEST(live_keeps_what_was_not_freed)
 	KSYM_AUTO(ksym_freep)
 	char *text = statistics(save_history(false, "3.10.0"), true, (struct ksym_filter){ 0 });
 
-	assert_holds(text, " 0xb0 | 1024/512 | 1024/512 | 2 | 0 | 0.000%\n 0xa0 | 32/32 |");
+	assert_holds(text, " 0xb0 | 1024/512 | 1024/512 | 2 | 0 | 0.000% (?) no-probes\n");
+	assert_holds(text, " 0xa0 | 32/32 | 24/24 | 1 | 0 | 25.000%\n");
 	assert_holds(text, "\n 20 | 8 | 1 | 1 | RECLAIM |");
 	assert_null(strstr(text, " 0x100 "));
 }
@@ -224,13 +225,15 @@ TEST(the_shared_printers_show_an_analysis)
 	text = squeeze(&out);
 	assert_holds(
 		text,
-		"# Overhead Bytes Hits Callsite Mean Requested Ping-pong Frag First Last Certain\n");
-	assert_holds(text, " 96.00% 1536 3 0xb0 512 1536 0 0.00% 3.000000 5.000000 1\n");
+		"# Overhead Bytes Hits Callsite Mean Requested Ping-pong Frag First Last Certain Doubt Rank\n");
+	assert_holds(text, " 96.00% 1536 3 0xb0 512 1536 0 0.00% 3.000000 5.000000 1 none 2\n");
 	assert_holds(
 		text,
 		"{\"table\":\"slab-alloc\",\"overhead\":2.0000,\"bytes\":32,\"hit\":1,\"ptr\":\"0x100\",");
-	assert_holds(text, "\"mean_bytes\":32,\"requested\":48,\"pingpong\":1,\"frag\":25.0000,"
-			   "\"first\":1000000000,\"last\":2000000000,\"certain\":1}\n");
+	assert_holds(
+		text,
+		"\"mean_bytes\":32,\"requested\":48,\"pingpong\":1,\"frag\":25.0000,"
+		"\"first\":1000000000,\"last\":2000000000,\"certain\":1,\"doubt\":\"none\",\"rank\":2}\n");
 	assert_holds(text, "\"order\":1,\"migtype\":\"MOVABLE\",\"gfp\":\"0x3\","
 			   "\"gfp_flags\":\"GFP_KERNEL|__GFP_ZERO\",");
 }
@@ -238,16 +241,16 @@ TEST(the_shared_printers_show_an_analysis)
 TEST(an_analysis_can_be_compared_and_folded)
 {
 	KSYM_AUTO(run_free) struct run all = { .analysis.browsable = true };
-	KSYM_AUTO(run_free) struct run live = { .kmem.live = true };
+	KSYM_AUTO(run_free) struct run part = { 0 };
 	KSYM_AUTO(ksym_fold_free) struct ksym_folded_stacks fold = { 0 };
 	struct ksym_rows *tables[2];
 	KSYM_AUTO(ksym_diff_free) struct ksym_diff diff = { { KSYM_DIFF_RATIO }, tables, 2 };
 	const char *path = save_history(false, "5.10.0");
 
 	collect(&all, path, (struct ksym_filter){ 0 });
-	collect(&live, path, (struct ksym_filter){ 0 });
+	collect(&part, path, (struct ksym_filter){ .cpus = "1" });
 	for (size_t i = 0; i < 2; i++) {
-		const struct ksym_analysis_run *kmem = i ? &live.analysis : &all.analysis;
+		const struct ksym_analysis_run *kmem = i ? &part.analysis : &all.analysis;
 
 		assert_ok(ksym_rows_new(kmem->profile, kmem->tables.at->view,
 					kmem->tables.at->events, NULL, &tables[i]));

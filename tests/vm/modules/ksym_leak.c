@@ -16,6 +16,8 @@ struct object {
 };
 
 static void *leaked[LEAKS];
+static unsigned int pause_ms = 6000;
+module_param(pause_ms, uint, 0);
 
 static noinline void leak_forever(void)
 {
@@ -49,7 +51,7 @@ static int __init leak_load(void)
 		free_in_bulk();
 		/* The kernel may hold kfree_rcu()'s objects for 5 s before it frees them. */
 		if (round == ROUNDS / 2)
-			msleep(6000);
+			msleep(pause_ms);
 	}
 	return 0;
 }
