@@ -3,7 +3,7 @@
 import json
 import subprocess
 from pathlib import Path
-from typing import Callable, Optional
+from typing import Any, Callable, Optional
 
 import exits
 import inputs
@@ -82,7 +82,7 @@ def off_cpu_cost(table: Table, runs: int) -> None:
     print(f"  record --off-cpu: a wait takes {after:.2f} us in place of {before:.2f} us, and {size:.0f} bytes")
 
 
-def objects(*args: object) -> list[dict]:
+def objects(*args: object) -> list[dict[str, Any]]:
     return [json.loads(line) for line in output_of([KSYM, *map(str, args), "--json"]).splitlines()]
 
 

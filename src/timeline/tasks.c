@@ -139,6 +139,9 @@ struct ksym_error *ksym_tasks_fork(struct ksym_tasks *tasks, uint64_t time,
 
 	if (was_running && find_thread(tasks, child.tid))
 		return NULL;
+	if (tasks->names_kthreads_at_fork && parent.tid == 2 && comm &&
+	    ksym_streq(comm, "kthreadd"))
+		comm = NULL;
 	KSYM_TRY(set_comm(tasks, time, child, comm));
 	if (was_running || child.pid == parent.pid || child.pid != child.tid)
 		return NULL;

@@ -15,6 +15,9 @@ struct ksym_tasks {
 	struct ksym_space_store store;
 	struct ksym_strings comms;
 	size_t size_when_compacted;
+	/* Since Linux 6.4, a kernel thread has its own name from the start, and no record gives it.
+	 */
+	bool names_kthreads_at_fork;
 };
 
 struct ksym_task_id {

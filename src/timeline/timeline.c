@@ -8,6 +8,8 @@ struct ksym_error *ksym_timeline_init(struct ksym_timeline *timeline,
 {
 	*timeline = (struct ksym_timeline){ .first_loss = UINT64_MAX,
 					    .tid_comms_lock = PTHREAD_MUTEX_INITIALIZER };
+	timeline->tasks.names_kthreads_at_fork =
+		kernel->release && strverscmp(kernel->release, "6.4") >= 0;
 	ksym_nameless_image_init(&timeline->unmapped, KSYM_REASON_UNMAPPED);
 	ksym_nameless_image_init(&timeline->unrecorded, KSYM_REASON_LOST_RECORDS);
 	ksym_nameless_image_init(&timeline->guest_user, KSYM_REASON_GUEST_USER);

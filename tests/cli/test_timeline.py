@@ -283,3 +283,12 @@ def test_a_pipe_keeps_the_deferred_chains_that_are_still_needed(recording):
         if cookie % 9000 == 0:
             recording.end_round()
     assert ksym("script", "-F", "ip,dso", input=recording.as_pipe(), text=False).stdout.count(b"/program") == 60_000
+
+
+@pytest.mark.parametrize("release, name", [("6.1.0-toy", "kthreadd"), ("6.12.0-toy", ":50")])
+def test_a_new_kernel_thread_has_the_name_of_kthreadd_only_before_linux_6_4(release, name):
+    made = Recording(release=release)
+    made.comm(2, "kthreadd")
+    made.fork(50, 2, time=1)
+    made.sample(TEXT, time=2, pid=50)
+    assert ksym("script", "-F", "comm", "-i", made.write("perf.data")).stdout.split() == [name]

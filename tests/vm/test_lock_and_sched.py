@@ -10,7 +10,7 @@ from support.programs import ROOT, ksym, run
 
 SCRIPT = """
     step lock ksym lock record -a -o lock.data taskset 1 insmod /ksym_locks.ko
-    step perf-lock perf lock contention -i lock.data -t
+    step perf-lock perf lock contention -i lock.data
     rmmod ksym_locks
     step live ksym lock con -abl --json -L queues taskset 1 insmod /ksym_locks.ko
     step sched ksym sched record -g -o sched.data waits
@@ -38,7 +38,7 @@ def rows(machine, command, *words):
 
 
 def test_each_wait_has_its_caller_and_type(machine):
-    found = {(row["caller"], row["type"]): row for row in rows(machine, "lock", "contention", "-c", "waiter")}
+    found = {(row["caller"], row["type"]): row for row in rows(machine, "lock", "contention", "-d", "[ksym_locks]")}
     for key in ("stock_shelf", "mutex"), ("read_index", "rwsem:R"), ("pass_gate", "semaphore"), (
             "drain_queue", "rwlock:W"):
         assert found[key]["contended"] == 3 and found[key]["wait_min_ns"] > 19_000_000
@@ -72,13 +72,13 @@ def test_a_recording_of_one_command_has_its_wakeups(machine):
     machine.step("own")
     text = ksym("sched", "timehist", "--json", "-i", machine.out / "own.data").stdout
     lines = [json.loads(line) for line in text.splitlines()]
-    assert {line["comm"] for line in lines} <= {"ksym", "sh", "sleep"}
+    assert len({line["tid"] for line in lines}) == 2
     longest = max((line for line in lines if line["comm"] == "sleep"), key=lambda line: line["wait_ns"] or 0)
     assert longest["wait_ns"] > 190_000_000 and longest["delay_ns"] and longest["run_ns"]
 
 
 def test_perf_reads_both_recordings_and_has_the_same_runtimes(machine):
-    assert "waiter" in machine.step("perf-lock").stderr
+    assert "rwsem:R" in machine.step("perf-lock").stderr
     theirs = {line.split()[0]: float(line.split()[2]) for line in machine.step("perf-sched").stdout.splitlines()
               if line.startswith("  worker-")}
     ours = {f"{row['comm']}:{row['tid']}": row["runtime_ns"] / 1e6 for row in rows(machine, "sched", "latency", "-p")}
