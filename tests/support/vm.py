@@ -117,9 +117,9 @@ def system_files(script):
     }
 
 
-def emulate(folder, linux, cpus, cpu, memory, append, timeout):
+def emulate(folder, linux, accel, cpus, cpu, memory, append, timeout):
     try:
-        run("qemu-system-x86_64", "-accel", "tcg", "-machine", "pc,hpet=off", "-cpu", cpu, "-smp", cpus,
+        run("qemu-system-x86_64", "-accel", accel, "-machine", "pc,hpet=off", "-cpu", cpu, "-smp", cpus,
             "-m", memory, "-nic", "none", "-display", "none", "-monitor", "none", "-no-reboot",
             "-serial", "file:console", "-drive", "file=disk,format=raw,if=virtio",
             "-kernel", linux.vmlinuz, "-initrd", "initrd",
@@ -134,11 +134,13 @@ def console(folder):
 
 
 def boot(folder, script, files=None, programs=(), modules=(), cpus=1, cpu="max,la57=off", memory=1536,
-         append="", timeout=800):
+         append="", timeout=800, one_thread=False):
     """Run `script` in a new machine, and keep what it wrote under `folder`.
 
     `files` maps paths in the machine to a Path or to bytes. `programs` are names or paths, which go to
     /usr/bin with their libraries. `modules` are Debian's, for modprobe. `append` is for the kernel.
+    With `one_thread` the CPUs take turns. Otherwise one may run a stale breakpoint while another patches
+    a busy tracepoint, and the kernel panics.
     """
     need("qemu-system-x86_64", "busybox", "perf", *programs)
     linux = kernel()
@@ -151,7 +153,7 @@ def boot(folder, script, files=None, programs=(), modules=(), cpus=1, cpu="max,l
     (folder / "disk").touch()
     os.truncate(folder / "disk", memory << 20)
 
-    emulate(folder, linux, cpus, cpu, memory, append, timeout)
+    emulate(folder, linux, "tcg,thread=single" if one_thread else "tcg", cpus, cpu, memory, append, timeout)
     with tarfile.open(folder / "disk") as disk:
         assert disk.getnames(), f"the machine died\n{console(folder)}"
     (folder / "out").mkdir()

@@ -28,7 +28,8 @@ def module():
 def machine(tmp_path_factory, module):
     folder = tmp_path_factory.mktemp("vm")
     run("gcc", "-pthread", "-o", folder / "waits", ROOT / "tests/vm/programs/waits.c")
-    return vm.boot(folder, SCRIPT, {"/ksym_locks.ko": module}, programs=[folder / "waits"], cpus=2)
+    return vm.boot(folder, SCRIPT, {"/ksym_locks.ko": module}, programs=[folder / "waits"], cpus=2,
+                   timeout=300, one_thread=True)
 
 
 def rows(machine, command, *words):
