@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 from pathlib import Path
 from typing import Any, Callable, Optional
 
@@ -109,6 +110,18 @@ def lock(table: Table, runs: int) -> None:
     table.agree("waits", 0.99 * ends <= counted <= ends, f"{counted} waits, and {ends} ends of waits")
 
 
+def allocations(table: Table, runs: int) -> None:
+    recording = recorded("kmem", ["-e", "kmem:kmalloc,kmem:kmem_cache_alloc,kmem:kfree,kmem:kmem_cache_free"], 10,
+                         lambda loops: [sys.executable, "-c",
+                                        f"import os\nfor _ in range({loops}): [*map(os.close, os.pipe())]"])
+    table.title(f"kmem, {inputs.samples_in(recording)} events")
+    words: Command = ["kmem", "--caller", "-i", recording, "stat"]
+    ours, *peers = measure([KSYM, *words], *([perf, *words] for perf in PERFS), runs=runs)
+    theirs = min(peers, key=lambda cost: cost.wall)
+    table.row("kmem stat --caller", ours.wall, theirs.wall, "s", TARGET)
+    table.row("  peak memory", ours.megabytes, theirs.megabytes, "MB")
+
+
 def system_calls(table: Table, runs: int) -> None:
     """With -o, both write to the same kind of file; perf's standard error would be unbuffered."""
     recording = recorded("syscalls", ["-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"], 8)
@@ -140,5 +153,5 @@ def guest_exits(table: Table, runs: int) -> None:
 
 
 def waits(table: Table, runs: int) -> None:
-    for job in (off_cpu, off_cpu_cost, sched, lock, system_calls, guest_exits):
+    for job in (off_cpu, off_cpu_cost, sched, lock, allocations, system_calls, guest_exits):
         job(table, runs)

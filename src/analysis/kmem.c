@@ -376,16 +376,6 @@ static struct ksym_error *finish(struct ksym_analysis_run *run)
 	return NULL;
 }
 
-/* Whether an event leaves some of its occurrences out: other tasks', other CPUs', or every nth. */
-static bool is_partial(const struct ksym_perf_header *header, const struct ksym_perf_event *event)
-{
-	struct ksym_cursor cpus = ksym_perf_feature_cursor(header, KSYM_PERF_FEATURE_NRCPUS);
-	uint32_t online = (ksym_cursor_u32(&cpus), ksym_cursor_u32(&cpus));
-
-	return event->attr.enable_on_exec || event->attr.sample_period > 1 ||
-	       (event->ids.len && event->ids.len < online);
-}
-
 /* An allocator's rows count for the first of its allocation events. */
 static struct ksym_error *find_events(struct ksym_analysis_run *run)
 {
@@ -410,7 +400,7 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 			continue;
 		if (format->is_free) {
 			stats[i].has_frees = true;
-			stats[i].lacks_frees |= is_partial(header, header->events.at[known]);
+			stats[i].lacks_frees |= format->is_partial;
 		} else if (!stats[i].event && (wants_all || kmem->allocators[i])) {
 			stats[i].event = header->events.at[known];
 		}

@@ -160,6 +160,45 @@ static struct ksym_error *read_machine(struct ksym_kmem_decoder *decoder,
 	return NULL;
 }
 
+/* Only the recorder's command line tells this. A workload's own "-p 1" errs towards a doubt. */
+static bool was_narrowed_by_flags(const struct ksym_perf_header *header)
+{
+	static const char *const flags[] = {
+		"--pid", "--tid", "--uid", "--cgroup", "--filter", "-G"
+	};
+	struct ksym_cursor in = ksym_perf_feature_cursor(header, KSYM_PERF_FEATURE_CMDLINE);
+	bool awaits_number = false;
+
+	for (uint32_t count = ksym_cursor_u32(&in); count && in.left; count--) {
+		const char *word = ksym_perf_cursor_string(&in);
+
+		if (ksym_streq(word, "--"))
+			break;
+		for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+			if (ksym_starts_with(word, flags[i]))
+				return true;
+		}
+		if (ksym_starts_with(word, "-p") || ksym_starts_with(word, "-t")) {
+			awaits_number = true;
+			word += 2;
+		}
+		if (awaits_number && *word >= '0' && *word <= '9')
+			return true;
+		awaits_number &= !*word;
+	}
+	return false;
+}
+
+static bool is_partial(const struct ksym_perf_header *header, const struct ksym_perf_event *event)
+{
+	struct ksym_cursor cpus = ksym_perf_feature_cursor(header, KSYM_PERF_FEATURE_NRCPUS);
+
+	ksym_cursor_u32(&cpus); /* the possible ones; the online ones follow */
+	return event->attr.enable_on_exec || event->attr.sample_period > 1 ||
+	       (event->ids.len && event->ids.len < ksym_cursor_u32(&cpus)) ||
+	       was_narrowed_by_flags(header);
+}
+
 struct ksym_error *ksym_kmem_decoder_update(struct ksym_kmem_decoder *decoder,
 					    const struct ksym_replay *replay)
 {
@@ -172,6 +211,8 @@ struct ksym_error *ksym_kmem_decoder_update(struct ksym_kmem_decoder *decoder,
 		KSYM_TRY_ALLOC(ksym_vec_reserve(&decoder->formats, header->events.len));
 		err = read_format(ksym_replay_tracepoints(replay),
 				  header->events.at[decoder->formats.len], &format);
+		format.is_partial = format.is_free &&
+				    is_partial(header, header->events.at[decoder->formats.len]);
 		decoder->formats.at[decoder->formats.len++] = format;
 		decoder->has_probes |= format.rcu_head != NULL;
 		decoder->has_pfns |= format.address && ksym_streq(format.address->name, "pfn");

@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -81,6 +82,17 @@ def test_filters_that_leave_nothing_are_reported(recorded, flags):
 def test_a_key_of_the_other_table_sorts_by_address(recorded, flags, key, own):
     addresses = [int(row[own], 16) for row in json_rows(*flags, "-s", key)]
     assert len(set(addresses)) > 2 and addresses == sorted(addresses)
+
+
+def test_a_recording_of_some_tasks_has_no_certain_leak(recorded):
+    assert {row["certain"] for row in json_rows("--live")} == {0}
+    with subprocess.Popen(["sh", "-c", "while :; do sleep 0.05; done"]) as shell:
+        try:
+            ksym("kmem", "record", "--no-probes", "-o", "own.data", "-p", shell.pid, "sleep", "0.5")
+        finally:
+            shell.kill()
+    doubts = {row["doubt"] for row in json_rows("--live")}
+    assert "partial-recording" in doubts and "none" not in doubts
 
 
 def test_browser_has_a_page_for_each_table(recorded):

@@ -20,6 +20,8 @@ SCRIPT = """
     cp /proc/vmallocinfo .
     rmmod ksym_leak
     step short ksym kmem record --no-probes -o short.data -- insmod /ksym_leak.ko pause_ms=0
+    rmmod ksym_leak
+    step lossy ksym kmem record -m 2 -o lossy.data -- insmod /ksym_leak.ko pause_ms=0
     step perf perf kmem -i probed.data stat
 """
 
@@ -65,6 +67,13 @@ def test_a_short_recording_without_probes_calls_no_freed_object_a_leak(machine):
     found = rows(live(machine, "short.data", "--json"))
     assert {"leak_forever", "free_by_rcu"} <= {symbol for symbol, _, _ in found}
     assert not any(certain for _, _, certain in found)
+
+
+def test_lost_records_make_no_freed_object_a_certain_leak(machine):
+    machine.step("lossy")
+    result = live(machine, "lossy.data", "--json")
+    assert "lost" in result.stderr
+    assert {symbol for symbol, _, certain in rows(result) if certain} <= {"leak_forever"}
 
 
 def wrapped(machine, *flags):
