@@ -17,6 +17,12 @@ enum {
 	CONTEXT_BITS = 13, /* a server has thousands of threads */
 };
 
+/* Where a sample's own address lies: in a kernel, or else in a process's layout, if it has one. */
+struct leaf_space {
+	const struct ksym_kernel *kernel;
+	const struct ksym_layout *layout;
+};
+
 /*
  * All that decides where a sample is counted, but for its addresses: its event, its thread, and
  * the address spaces at its time. Thousands of samples in a row share one context.
@@ -28,6 +34,7 @@ struct context {
 
 	XXH128_hash_t hash; /* of its struct context_key */
 	const char *comm;   /* NULL if its samples are not cacheable */
+	struct leaf_space space;
 };
 
 struct context_key {
@@ -53,8 +60,9 @@ struct ksym_sample_cache {
 struct lookup {
 	const uint8_t *record;
 	struct entry *line; /* NULL if the sample is not cacheable */
-	uint64_t check, time, period;
+	uint64_t check, time, period, ip;
 	const char *comm;
+	struct leaf_space space;
 };
 
 struct walk {
@@ -88,6 +96,7 @@ static struct ksym_error *add_kernel(struct ksym_replay *replay, struct context 
 	struct ksym_machine *host;
 
 	KSYM_TRY(ksym_machines_get(&replay->timeline.machines, KSYM_HOST, &host));
+	context->space.kernel = host->kernel;
 	key->kernel_epoch = ksym_kernel_epoch(host->kernel, context->after);
 	valid_until(context, ksym_kernel_next_epoch(host->kernel, context->after));
 	return NULL;
@@ -100,6 +109,7 @@ static void add_process(const struct ksym_replay *replay, int32_t pid, struct co
 		ksym_tasks_view(&replay->timeline.tasks, pid, context->after);
 	uint64_t first_loss = replay->timeline.first_loss;
 
+	context->space.layout = view.layout;
 	key->layout = (uintptr_t)view.layout;
 	key->before_exec = (uintptr_t)view.before_exec;
 	key->loading = view.loading;
@@ -248,7 +258,9 @@ start_lookup(const struct walk *walk, const struct ksym_perf_record *record, str
 					cache->line_mask)];
 	out->check = ip ^ context->hash.high64 ^ chain_hash.high64;
 	out->time = time;
+	out->ip = ksym_load_u64(&ip, header->swap);
 	out->comm = context->comm;
+	out->space = context->space;
 	out->period = event->layout.period
 			      ? ksym_perf_field(record->data, event->layout.period, header->swap)
 			      : event->attr.sample_period;
@@ -290,9 +302,32 @@ static __attribute__((noinline)) struct ksym_error *visit_new(const struct walk 
 	return NULL;
 }
 
+/* For the samples that the cache lacks. Their frames are often in another core's cache. */
+static void prefetch_leaves(const struct walk *walk, const struct lookup *lookups, size_t count)
+{
+	struct ksym_location in_kernel[BATCH], in_user[BATCH];
+	size_t kernel_count = 0, user_count = 0;
+
+	for (const struct lookup *lookup = lookups; lookup < lookups + count; lookup++) {
+		const struct ksym_region *region;
+
+		if (!lookup->line || lookup->line[0].check == lookup->check ||
+		    lookup->line[1].check == lookup->check)
+			continue;
+		if (lookup->space.kernel)
+			in_kernel[kernel_count++] =
+				ksym_kernel_locate(lookup->space.kernel, lookup->time, lookup->ip);
+		else if ((region = ksym_layout_find(lookup->space.layout, lookup->ip)))
+			in_user[user_count++] = ksym_region_locate(region, lookup->ip);
+	}
+	ksym_frames_prefetch(&walk->pass->replay->frames, KSYM_MODE_KERNEL, in_kernel, kernel_count);
+	ksym_frames_prefetch(&walk->pass->replay->frames, KSYM_MODE_USER, in_user, user_count);
+}
+
 static struct ksym_error *finish_lookups(const struct walk *walk, const struct lookup *lookups,
 					 size_t count)
 {
+	prefetch_leaves(walk, lookups, count);
 	for (const struct lookup *lookup = lookups; lookup < lookups + count; lookup++) {
 		struct entry *entry = lookup->line;
 
