@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Sequence, Union
 
@@ -72,11 +72,10 @@ def measure(*commands: Command, runs: int, source: Union[Path, str] = os.devnull
 
 
 def race(args: list[str], recording: Path, runs: int, piped: bool = False) -> tuple[Cost, Cost]:
-    """The cost of ksym, and that of the fastest perf."""
-    ours, *theirs = measure([KSYM, *args, "--no-inline", "-i", recording],
-                            *([perf, *args, "--no-inline", "-i", recording] for perf in PERFS),
-                            runs=runs, piped=piped)
-    return ours, min(theirs, key=lambda cost: cost.wall)
+    """The cost of ksym, and that of the fastest perf with the output of the first."""
+    commands: list[Command] = [[tool, *args, "--no-inline", "-i", str(recording)] for tool in (str(KSYM), *PERFS)]
+    ours, *theirs = measure(*commands, runs=runs, piped=piped)
+    return ours, replace(min(theirs, key=lambda cost: cost.wall), output=theirs[0].output)
 
 
 def seconds_by_thread(command: Command) -> list[float]:
@@ -110,9 +109,9 @@ class Table:
         if missed:
             self.faults.append(f"{job}: missed its target")
 
-    def costs(self, job: str, ours: Cost, theirs: Cost, target: float = 0) -> None:
+    def costs(self, job: str, ours: Cost, theirs: Cost, target: float = 0, half_memory: bool = True) -> None:
         self.row(job, ours.wall, theirs.wall, "s", target)
-        self.row("  peak memory", ours.megabytes, theirs.megabytes, "MB", 2 if target else 0)
+        self.row("  peak memory", ours.megabytes, theirs.megabytes, "MB", 2 if target and half_memory else 0)
 
     def agree(self, job: str, agreed: bool, detail: str) -> None:
         print(f"    {'agree' if agreed else 'DISAGREE'}: {detail}", flush=True)

@@ -320,7 +320,8 @@ static void prefetch_leaves(const struct walk *walk, const struct lookup *lookup
 		else if ((region = ksym_layout_find(lookup->space.layout, lookup->ip)))
 			in_user[user_count++] = ksym_region_locate(region, lookup->ip);
 	}
-	ksym_frames_prefetch(&walk->pass->replay->frames, KSYM_MODE_KERNEL, in_kernel, kernel_count);
+	ksym_frames_prefetch(&walk->pass->replay->frames, KSYM_MODE_KERNEL, in_kernel,
+			     kernel_count);
 	ksym_frames_prefetch(&walk->pass->replay->frames, KSYM_MODE_USER, in_user, user_count);
 }
 

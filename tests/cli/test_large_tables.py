@@ -56,8 +56,8 @@ def test_rows_have_their_sums_and_their_order(large, jobs):
 def test_a_call_graph_has_the_paths_of_every_part(large, jobs):
     samples, report = large
     wanted = Counter(";".join(chain) for pid, _, chain in samples if pid == 1)
-    text = ksym(*report, "--stdio", "-q", "-g", "folded,0,caller,count", "--sort", "comm,sym", "--percent-limit", 60,
-                "--jobs", jobs).stdout
+    text = ksym(*report, "--stdio", "-q", "-g", "folded,0,caller,count", "--sort", "comm,sym", "--comms", "one",
+                "--symbol-filter", "main", "--jobs", jobs).stdout
     row, *chains = rows_of(text)
     assert row[-1] == "main" and {chain: int(count) for count, chain in chains} == wanted
 
