@@ -18,7 +18,7 @@ def raw_data(name: str, **values: int) -> bytes:
     text = Path(f"/sys/kernel/tracing/events/kvm/{name}/format").read_text()
     fields = {field: (int(offset), int(size))
               for field, offset, size in re.findall(r"(\w+);\toffset:(\d+);\tsize:(\d+)", text)}
-    data = bytearray((max(map(sum, fields.values())) + 11) // 8 * 8 - 4)
+    data = bytearray((max(offset + size for offset, size in fields.values()) + 11) // 8 * 8 - 4)
     for field, value in {"common_type": int(text.split()[3]), **values}.items():
         offset, size = fields[field]
         data[offset:offset + size] = value.to_bytes(size, "little")

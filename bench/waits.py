@@ -128,7 +128,7 @@ def system_calls(table: Table, runs: int) -> None:
     table.title(f"System calls, {inputs.samples_in(recording)} events")
     race(table, "trace", ["trace", "-o", "/dev/null"], recording, runs)
     race(table, "trace -s", ["trace", "-s", "-o", "/dev/null"], recording, runs)
-    tables = [output_of([tool, "trace", "-s", "-o", "/dev/stdout", "-i", recording]) for tool in (KSYM, "perf")]
+    tables = [output_of([tool, "trace", "-s", "-o", "/dev/stdout", "-i", recording]) for tool in (str(KSYM), "perf")]
     ours, theirs = (sorted(line.split() for line in text.splitlines() if line.split()[:1] in (["read"], ["write"]))
                     for text in tables)
     table.agree("reads and writes", bool(ours) and ours == theirs, f"{len(ours)} rows")
