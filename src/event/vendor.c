@@ -54,6 +54,60 @@ static bool next_pmu(int *cursor, pfm_pmu_info_t *pmu)
 	return false;
 }
 
+/* Whether a name in either syntax, such as "spr::TOPDOWN:SLOTS:u", is that of an event. */
+static bool names_event(const char *name, const char *event)
+{
+	const char *end_of_pmu = strstr(name, "::");
+
+	for (name = end_of_pmu ? end_of_pmu + 2 : name; *event; name++, event++) {
+		if ((*name == ':' ? '.' : tolower((unsigned char)*name)) != *event)
+			return false;
+	}
+	return !*name || *name == ':';
+}
+
+/* libpfm4 4.13 has codes for these names that count something else than Intel's event lists say. */
+static void correct_code(const char *name, struct perf_event_attr *attr)
+{
+	static const struct {
+		const char *event;
+		uint64_t wrong, config, config1;
+	} errata[] = {
+		/* Ice Lake and Sapphire Rapids */
+		{ "arith.idiv_active", 0x08b0, 0x010008b0 },
+		{ "arith.int_divider_active", 0x08b0, 0x010008b0 },
+		{ "inst_retired.any", 0x01c0, 0x00c0 },
+		{ "int_misc.unknown_branch_cycles", 0x07ad, 0x40ad, 7 },
+		{ "mem_load_misc_retired.uc", 0x04c4, 0x04d4 },
+		{ "mem_trans_retired.store_sample", 0x03cd, 0x02cd },
+		{ "topdown.backend_bound_slots", 0x0200, 0x02a4 },
+		{ "topdown.bad_spec_slots", 0x0400, 0x04a4 },
+		{ "topdown.br_mispredict_slots", 0x0800, 0x08a4 },
+		{ "topdown.memory_bound_slots", 0x1000, 0x10a4 },
+		{ "uops_retired.ms", 0x08c2, 0x04c2, 8 },
+		/* Haswell and Broadwell */
+		{ "l2_rqsts.code_rd_hit", 0x4424, 0xc424 },
+		{ "l2_rqsts.demand_data_rd_hit", 0x4124, 0xc124 },
+		{ "l2_rqsts.l2_pf_hit", 0xd824, 0xd024 },
+		{ "l2_rqsts.l2_pf_miss", 0x3824, 0x3024 },
+		{ "l2_rqsts.rfo_hit", 0x4224, 0xc224 },
+		/* Ivy Bridge */
+		{ "move_elimination.int_eliminated", 0x0458, 0x0158 },
+		{ "move_elimination.int_not_eliminated", 0x0158, 0x0458 },
+		/* Goldmont */
+		{ "cpu_clk_unhalted.core_p", 0x0000, 0x003c },
+		{ "cpu_clk_unhalted.ref", 0x0100, 0x013c },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(errata); i++) {
+		if (attr->config == errata[i].wrong && names_event(name, errata[i].event)) {
+			attr->config = errata[i].config;
+			attr->config1 = errata[i].config1;
+			return;
+		}
+	}
+}
+
 static pfm_err_t encode(const char *pmu, const char *name, struct perf_event_attr *attr)
 {
 	pfm_perf_encode_arg_t request = { .attr = attr, .size = sizeof(request) };
@@ -65,10 +119,10 @@ static pfm_err_t encode(const char *pmu, const char *name, struct perf_event_att
 	*attr = (struct perf_event_attr){ 0 };
 	code = library.pfm_get_os_event_encoding(whole, PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
 						 PFM_OS_PERF_EVENT_EXT, &request);
-	/* libpfm4 leaves guests out unless told otherwise; ksym decides that for all events alike.
-	 */
+	/* libpfm4 leaves guests out by default; ksym decides that for all events alike. */
 	if (!strcasestr(name, ":mh") && !strcasestr(name, ":mg"))
 		attr->exclude_guest = 0;
+	correct_code(name, attr);
 	return code;
 }
 
