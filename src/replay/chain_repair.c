@@ -198,12 +198,41 @@ static struct ksym_error *remove_stale_ppc64_caller(struct ksym_locator *locator
 	return NULL;
 }
 
+/*
+ * ppc64's kernel frames start in the same way, also after each interrupt. There the kernel puts 0
+ * for a caller that is no code, or that repeats the link register. Once a function has made a
+ * call, that register points into the function itself.
+ */
+static struct ksym_error *remove_stale_ppc64_kernel_callers(struct ksym_locator *locator)
+{
+	struct ksym_frame **frames = locator->chain.at;
+	const uint64_t *addresses = locator->addresses.at;
+
+	for (size_t i = 0; i < locator->chain.len && frames[i]->mode == KSYM_MODE_KERNEL;) {
+		bool is_stale = false;
+
+		if (i && !addresses[i]) {
+			remove_frames(locator, i, 1);
+			continue;
+		}
+		if (!frames[i]->is_caller && i + 2 < locator->chain.len &&
+		    frames[i + 1]->is_caller && frames[i + 2]->is_caller)
+			KSYM_TRY(in_same_function(locator, frames[i], frames[i + 1], &is_stale));
+		if (is_stale && frames[i]->name)
+			remove_frames(locator, i + 1, 1);
+		i++;
+	}
+	return NULL;
+}
+
 struct ksym_error *ksym_chain_use_link_register(struct ksym_locator *locator,
 						const struct ksym_sample *sample)
 {
 	struct ksym_link_register link;
 	size_t first = 0;
 
+	if (locator->arch->elf_machine == EM_PPC64)
+		KSYM_TRY(remove_stale_ppc64_kernel_callers(locator));
 	while (first < locator->chain.len && locator->chain.at[first]->mode != KSYM_MODE_USER)
 		first++;
 	if (first == locator->chain.len)

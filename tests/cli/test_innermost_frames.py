@@ -44,7 +44,7 @@ PPC64 = functions(leaf="@in_leaf stdu 1, -32(1); .cfi_def_cfa_offset 32; @with_f
 
 
 class Profile:
-    """Addresses are given by their marks; "k" and "kcall" are in the kernel."""
+    """Addresses are given by their marks; those that start with "k", and "zero", are in the kernel."""
 
     def __init__(self, machine, source, flags=0, fields=0, branch_type=0, registers=0):
         need("clang", "ld.lld")
@@ -53,7 +53,7 @@ class Profile:
         run("ld.lld", "--build-id=sha1", "-e", "main", "app.o", "-o", program)
         offset, address, size = code_segment(program)
         marks_at = int(re.search(r"\.marks +\w+ +\w+ (\w+)", run("readelf", "-SW", program).stdout)[1], 16)
-        self.at = {"k": TEXT + 0x210, "kcall": TEXT + 0x120}
+        self.at = {"k": TEXT + 0x210, "kcall": TEXT + 0x120, "k_after_call": TEXT + 0x220, "zero": 0}
         for place, name in re.findall(r"^(\w+) [nN?] (\w+)$", run("nm", program).stdout, re.MULTILINE):
             value, = struct.unpack_from("<Q", program.read_bytes(), marks_at + int(place, 16))
             self.at[name] = BASE + value - (address & -4096)
@@ -70,7 +70,7 @@ class Profile:
     def sample(self, ip, chain, *more, misc=0):
         words = []
         for mode in KERNEL, USER:
-            part = [self.at[mark] for mark in chain.split() if (self.at[mark] > TEXT) == (mode == KERNEL)]
+            part = [self.at[mark] for mark in chain.split() if (0 < self.at[mark] < TEXT) == (mode == USER)]
             words += [CONTEXTS[mode] % 2**64, *part] if part else []
         words = [len(words), *words, *(self.at.get(word, word) for word in more)]
         body = struct.pack(f"<QiiQQQ{len(words)}Q", self.at[ip], 1, 1, len(self.recording.records), 0, 1, *words)
@@ -163,4 +163,16 @@ def test_ppc64_drops_the_stale_one_of_its_first_two_callers():
              "epilogue after_leaf in_start": "mid start"}  # the kernel's chain has no trace of main
     for chain in cases:
         profile.sample(chain.split()[0], chain)
+    profile.check(*cases.values())
+
+
+def test_ppc64_drops_the_stale_callers_in_the_kernel():
+    profile = Profile("ppc64le", PPC64)
+    cases = {"k kcall zero": "vfs_read entry",
+             "k zero kcall": "vfs_read entry",
+             "k k_after_call kcall": "vfs_read entry",
+             "k k_after_call zero kcall": "vfs_read vfs_read entry",
+             "k kcall kcall in_leaf after_leaf in_main": "vfs_read entry entry leaf mid main"}
+    for chain in cases:
+        profile.sample("k", chain)
     profile.check(*cases.values())
