@@ -126,10 +126,10 @@ struct ksym_error *ksym_branch_locate(struct ksym_worker *worker, const struct k
 {
 	KSYM_TRY(ksym_worker_locate_code(worker, sample, branch->from, from));
 	KSYM_TRY(ksym_worker_locate_code(worker, sample, branch->to, to));
-	if (ksym_branch_is_empty(branch))
-		return NULL;
-	KSYM_TRY(ksym_worker_count_frame(worker, *from));
-	return ksym_worker_count_frame(worker, *to);
+	/* Arm and POWER give 0 for an end that they did not record. */
+	if (branch->from)
+		KSYM_TRY(ksym_worker_count_frame(worker, *from));
+	return branch->to ? ksym_worker_count_frame(worker, *to) : NULL;
 }
 
 struct counting {

@@ -283,6 +283,8 @@ struct ksym_error *ksym_script_put_branches(const struct ksym_frame_printer *pri
 					    struct ksym_worker *worker,
 					    const struct ksym_sample *sample, unsigned int fields)
 {
+	static const char *const speculation[] = { "", "/SPEC_WRONG_PATH", "/NON_SPEC_CORRECT_PATH",
+						   "/SPEC_CORRECT_PATH" };
 	const struct ksym_perf_header *header = ksym_replay_header(printer->replay);
 	unsigned int form = fields & KSYM_SCRIPT_BRSTACK
 				    ?: fields & KSYM_SCRIPT_BRSTACKSYM ?: KSYM_SCRIPT_BRSTACKOFF;
@@ -294,12 +296,13 @@ struct ksym_error *ksym_script_put_branches(const struct ksym_frame_printer *pri
 			ksym_buf_putc(&worker->text, ' ');
 		KSYM_TRY(put_branch_end(worker, sample, branch.from, form, fields));
 		KSYM_TRY(put_branch_end(worker, sample, branch.to, form, fields));
-		ksym_buf_printf(&worker->text, "%c/%c/%c/%u/%s ",
+		ksym_buf_printf(&worker->text, "%c/%c/%c/%u/%s%s ",
 				branch.predicted      ? 'P'
 				: branch.mispredicted ? 'M'
 						      : '-',
 				branch.in_transaction ? 'X' : '-', branch.aborted ? 'A' : '-',
-				branch.cycles, ksym_branch_type_name(header, branch.type));
+				branch.cycles, ksym_branch_type_name(header, branch.type),
+				speculation[branch.speculation]);
 	}
 	return NULL;
 }

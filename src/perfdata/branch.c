@@ -27,6 +27,7 @@ struct ksym_branch_entry ksym_branch_at(const struct ksym_perf_sample *sample, u
 		.in_transaction = bit_field(flags, big_endian, 2, 1),
 		.aborted = bit_field(flags, big_endian, 3, 1),
 		.cycles = bit_field(flags, big_endian, 4, 16),
+		.speculation = bit_field(flags, big_endian, 24, 2),
 		.type = type + (type == EXTENDED_TYPE ? bit_field(flags, big_endian, 26, 4) : 0),
 	};
 }

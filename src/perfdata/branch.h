@@ -9,6 +9,7 @@ struct ksym_branch_entry {
 	uint64_t from, to;
 	uint16_t cycles; /* since the branch before it; 0 if the processor does not count them */
 	uint8_t type;	 /* for ksym_branch_type_name(); 0 if unknown */
+	uint8_t speculation;	      /* PERF_BR_SPEC_*; 0 if the processor does not tell */
 	bool mispredicted, predicted; /* neither, if the processor does not tell */
 	bool in_transaction, aborted;
 };

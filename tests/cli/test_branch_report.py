@@ -90,8 +90,8 @@ def test_filtered_branches_stay_in_the_total(branches):
 
 
 def test_an_end_without_a_name_gets_its_reason():
-    write((1, [MAIN], [(MAIN, 0x10, flags()), (0, 0, 0)]))
-    assert "1 of 2 ends of branches (50.0%) have no name" in report().stderr
+    write((1, [MAIN], [(MAIN, 0x10, flags()), (0, 0, 0), (0, MAIN, 0), (MAIN, 0, 0)]))
+    assert "1 of 4 ends of branches (25.0%) have no name" in report().stderr
 
 
 def test_samples_are_counted_on_request(branches):
@@ -110,6 +110,12 @@ def test_a_recording_without_branches_is_refused(flag):
 def test_extended_types_are_those_of_the_recorded_machine(machine, name):
     write((1, [MAIN], [(MAIN, PARSE, flags(kind=EXTENDED, new_kind=new)) for new in (1, 3)]), machine=machine)
     assert re.findall(r"/(\w+) ", ksym("script", "-F", "brstack").stdout) == ["FAULT_DATA", name]
+
+
+def test_script_tells_a_branch_on_a_wrong_path():
+    write((1, [MAIN], [(MAIN, PARSE, flags(kind=CALL) | speculation << 24) for speculation in range(4)]))
+    assert [branch.split("/", 6)[6] for branch in ksym("script", "-F", "brstack").stdout.split()] == [
+        "CALL", "CALL/SPEC_WRONG_PATH", "CALL/NON_SPEC_CORRECT_PATH", "CALL/SPEC_CORRECT_PATH"]
 
 
 def test_history_shows_each_branch_and_caller_once():
