@@ -390,7 +390,7 @@ static const struct command cmd_stat_record, cmd_stat_report;
 static int run_stat(struct words *words)
 {
 	struct stat_args args = {
-		.events = { .system = &ksym_this_system, .takes_tool_events = true },
+		.events = { .system = &ksym_this_system, .only_counts = true },
 		.options = { .events = &args.events, .aggregation = KSYM_AGGREGATE_ALL },
 		.repeats = 1,
 		.log_fd = -1,

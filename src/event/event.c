@@ -60,7 +60,19 @@ static struct ksym_error *add_name_as_term(struct ksym_events *events, const str
 	return NULL;
 }
 
-/* One kind of core may lack a name or a term. Fails if all do, as the first one did. */
+/* One of several PMUs may lack a name or a term. Keeps the first such error, and returns others. */
+static struct ksym_error *put_aside_if_lacking(struct ksym_error *err, struct ksym_error **first)
+{
+	if (!err || ksym_error_code(err) != ENOENT)
+		return err;
+	if (*first)
+		ksym_error_free(err);
+	else
+		*first = err;
+	return NULL;
+}
+
+/* Fails if all kinds of core lack the event, as the first one did. */
 static struct ksym_error *add_on_cores(struct ksym_events *events, const struct event_syntax *typed,
 				       bool name_is_pmu)
 {
@@ -77,12 +89,7 @@ static struct ksym_error *add_on_cores(struct ksym_events *events, const struct 
 				  : add_name_as_term(events, pmu, typed, !hybrid);
 		if (!err)
 			ksym_vec_last(&events->list)->is_replica = hybrid;
-		else if (ksym_error_code(err) != ENOENT)
-			return err;
-		else if (first)
-			ksym_error_free(err);
-		else
-			first = err;
+		KSYM_TRY(put_aside_if_lacking(err, &first));
 	}
 	if (events->list.len > before)
 		return NULL;
@@ -130,6 +137,9 @@ static struct ksym_error *add_tracepoints(struct ksym_events *events,
 static struct ksym_error *add_pmu_events(struct ksym_events *events,
 					 const struct event_syntax *typed)
 {
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *first = NULL;
+	size_t before = events->list.len;
+
 	ksym_vec_for_each(pmu, &events->pmus) {
 		if (ksym_streq(pmu->name, typed->name))
 			return add_on_pmu(events, pmu, typed->whole, typed->terms,
@@ -141,9 +151,11 @@ static struct ksym_error *add_pmu_events(struct ksym_events *events,
 	}
 	ksym_vec_for_each(pmu, &events->pmus) {
 		if (ksym_pmu_matches(pmu, typed->name))
-			KSYM_TRY(add_on_pmu(events, pmu, NULL, typed->terms, typed->modifiers));
+			KSYM_TRY(put_aside_if_lacking(
+				add_on_pmu(events, pmu, NULL, typed->terms, typed->modifiers),
+				&first));
 	}
-	return NULL;
+	return events->list.len > before ? NULL : KSYM_TAKE(first);
 }
 
 /* A name from the events directory of any PMU. */
@@ -224,7 +236,7 @@ static struct ksym_error *add_tool_event(struct ksym_events *events,
 	struct ksym_event event = { .attr = { .type = KSYM_TYPE_TOOL, .config = tool_event(typed) },
 				    .name = typed->whole };
 
-	if (!events->takes_tool_events)
+	if (!events->only_counts)
 		return ksym_error_new("only 'ksym stat' counts it");
 	return add_event(events, event, ksym_streq(typed->name, "tool") ? NULL : typed->terms,
 			 typed->modifiers);
@@ -323,21 +335,22 @@ static struct ksym_error *parse_event(struct ksym_events *events, const char **t
 	return err ? ksym_error_wrap(err, "event '%s'", whole) : NULL;
 }
 
-static bool fits_core(const struct ksym_event *event, const struct ksym_pmu *core)
+/* NULL for an event that is not tied to a kind of core. */
+static const struct ksym_pmu *core_of(const struct ksym_event *event)
 {
-	return !core || !event->pmu || !event->pmu->is_core || event->pmu == core;
+	return event->pmu && event->pmu->is_core ? event->pmu : NULL;
 }
 
-/* Appends those of the events [first, end) that can count on `core`, as one group. */
+/* Appends those of the events [first, end) that are of `core`, or of none, as one group. */
 static struct ksym_error *copy_group(struct ksym_events *events, size_t first, size_t end,
-				     const struct ksym_pmu *core)
+				     const struct ksym_pmu *core, bool with_others)
 {
 	size_t leader = events->list.len - (end - first);
 
 	for (size_t i = first; i < end; i++) {
 		struct ksym_event member = events->list.at[i];
 
-		if (!fits_core(&member, core))
+		if (core_of(&member) ? core_of(&member) != core : !with_others)
 			continue;
 		if (events->list.len - (end - first) != leader)
 			member.attr.pinned = member.attr.exclusive = 0;
@@ -347,21 +360,33 @@ static struct ksym_error *copy_group(struct ksym_events *events, size_t first, s
 	return NULL;
 }
 
-/* Groups the events from `first` on. No group can span two core PMUs, so each gets its own. */
+/*
+ * Groups the events from `first` on. No group can span two core PMUs, so each gets its own. For
+ * samples to read them, the other members join each; counting takes them once, as a further group.
+ */
 static struct ksym_error *form_groups(struct ksym_events *events, size_t first)
 {
 	size_t end = events->list.len;
+	const struct ksym_pmu *core = NULL;
+	bool spans_cores = false;
 
+	for (size_t i = first; i < end; i++) {
+		const struct ksym_pmu *own = core_of(&events->list.at[i]);
+
+		spans_cores |= own && core && own != core;
+		core = own ?: core;
+	}
 	ksym_vec_for_each(pmu, &events->pmus) {
 		bool used = false;
 
 		for (size_t i = first; i < end; i++)
-			used |= pmu->is_core && events->list.at[i].pmu == pmu;
+			used |= core_of(&events->list.at[i]) == pmu;
 		if (used)
-			KSYM_TRY(copy_group(events, first, end, pmu));
+			KSYM_TRY(copy_group(events, first, end, pmu,
+					    !spans_cores || !events->only_counts));
 	}
-	if (events->list.len == end)
-		KSYM_TRY(copy_group(events, first, end, NULL));
+	if (!core || (spans_cores && events->only_counts))
+		KSYM_TRY(copy_group(events, first, end, NULL, true));
 
 	memmove(events->list.at + first, events->list.at + end,
 		(events->list.len - end) * sizeof(*events->list.at));
@@ -441,24 +466,34 @@ struct ksym_error *ksym_events_filter(struct ksym_events *events, const char *fi
 	return NULL;
 }
 
+/* The first of the copies that a hybrid CPU has made of one event. */
+static const struct ksym_event *original_of(const struct ksym_events *events,
+					    const struct ksym_event *event)
+{
+	const struct ksym_event *other = events->list.at;
+
+	while (other != event &&
+	       (other->typed != event->typed ||
+		!(event->is_replica ? other->is_replica : other->name == event->name)))
+		other++;
+	return other;
+}
+
 struct ksym_error *ksym_events_set_cgroups(struct ksym_events *events, const char *list)
 {
 	char *rest = ksym_arena_strdup(&events->arena, list);
 	bool one_for_all = !strchr(list, ',');
-	const struct ksym_event *previous = NULL;
 	const char *name = NULL;
 
 	KSYM_TRY_ALLOC(rest);
 	ksym_vec_for_each(event, &events->list) {
-		bool same_as_previous = previous && previous->is_replica && event->is_replica &&
-					previous->pmu->type < event->pmu->type;
+		const struct ksym_event *original = original_of(events, event);
 
 		if (event->cgroup)
 			continue;
-		if (!name || (!one_for_all && !same_as_previous))
+		if (original == event && (!name || !one_for_all))
 			name = strsep(&rest, ",");
-		event->cgroup = name;
-		previous = event;
+		event->cgroup = original == event ? name : original->cgroup;
 	}
 	return rest ? ksym_error_new("there are more cgroups than events before them") : NULL;
 }

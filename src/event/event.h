@@ -30,6 +30,7 @@ struct ksym_error *ksym_branch_filter_parse(const char *text, uint64_t *out);
 struct ksym_event_terms {
 	uint64_t period, frequency, branches;
 	struct ksym_call_graph call_graph;
+	bool no_branches;
 	bool inherit, no_inherit;
 	bool overwrite, no_overwrite;
 	bool names_levels;   /* :u, :k or :h */
@@ -78,7 +79,7 @@ struct ksym_events {
 	struct ksym_pmus pmus;
 	bool has_pmus;
 	bool takes_pfm_syntax;		 /* within ksym_events_parse_pfm() */
-	bool takes_tool_events;		 /* only counting does */
+	bool only_counts;		 /* for stat, which also takes tool events */
 	struct ksym_sysfs_value tracefs; /* "" until a tracepoint needs it */
 	struct ksym_arena arena;
 };

@@ -303,6 +303,15 @@ static bool has_perf_events(const struct ksym_system *system)
 	return ksym_kernel_limit(system, "perf_event_paranoid", INT64_MIN) != INT64_MIN;
 }
 
+/* Zen 3 records branches only for one event, at a fixed period: see amd_brs_hw_config(). */
+static bool has_amd_brs(const struct ksym_events *events)
+{
+	const struct ksym_pmu *core = ksym_pmu_of_type(&events->pmus, PERF_TYPE_RAW);
+	struct ksym_sysfs_value terms;
+
+	return core && ksym_pmu_find_event(core, "branch-brs", &terms);
+}
+
 static struct ksym_error *explain(const struct ksym_fallback *fallback,
 				  const struct ksym_event *event, int code)
 {
@@ -333,6 +342,10 @@ static struct ksym_error *explain(const struct ksym_fallback *fallback,
 	    (fallback->missing_features & 1U << FEATURE_CGROUP))
 		return ksym_error_coded(code, "--all-cgroups needs Linux 5.7, built with "
 					      "CONFIG_CGROUP_PERF");
+	if (event->attr.branch_sample_type && code == EINVAL && has_amd_brs(fallback->events))
+		return ksym_error_coded(
+			code,
+			"AMD's BRS records all kinds of branches, for one event with a fixed period: -b -e branch-brs -c 1000003");
 	if (event->attr.branch_sample_type && (means_unsupported(code) || code == EINVAL))
 		return ksym_error_coded(code, "this machine cannot record branches with it, as -b, "
 					      "-j and --call-graph lbr need");

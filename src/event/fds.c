@@ -176,7 +176,10 @@ static struct ksym_error *open_cgroup(const struct ksym_system *system, const ch
 	return *fd < 0 ? ksym_error_os(errno, "cgroup %s", path) : NULL;
 }
 
-/* A member of a weak group leaves it, and takes the later members along. */
+/*
+ * A member of a weak group leaves it, and takes the later members along. Topdown metrics
+ * cannot count without their leader.
+ */
 static bool leave_group(struct ksym_events *events, size_t index)
 {
 	struct ksym_event *event = &events->list.at[index];
@@ -187,8 +190,10 @@ static bool leave_group(struct ksym_events *events, size_t index)
 		return false;
 	event->attr.disabled = 1;
 	event->attr.enable_on_exec = events->list.at[leader].attr.enable_on_exec;
-	for (size_t i = index; i < events->list.len && events->list.at[i].leader == leader; i++)
-		events->list.at[i].leader = index;
+	for (struct ksym_event *later = event; later <= ksym_vec_last(&events->list); later++) {
+		if (later->leader == leader && !ksym_is_topdown_metric(events, later))
+			later->leader = index;
+	}
 	return true;
 }
 

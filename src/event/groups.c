@@ -111,6 +111,13 @@ static bool is_alone(const struct ksym_events *events, size_t index)
 	return events->list.at[index].leader == index && ksym_group_end(events, index) == index + 1;
 }
 
+/* A metric is a share of the slots, so the filter of that event applies to it. */
+static bool count_same_levels(const struct ksym_event *slots, const struct ksym_event *metric)
+{
+	return slots->attr.exclude_user == metric->attr.exclude_user &&
+	       slots->attr.exclude_kernel == metric->attr.exclude_kernel;
+}
+
 /* The slots event that is to lead `metric`, or the end of the list. */
 static size_t find_slots(const struct ksym_events *events, size_t metric)
 {
@@ -122,6 +129,7 @@ static size_t find_slots(const struct ksym_events *events, size_t metric)
 		if (is_slots(event) && event->leader == leader)
 			return i;
 		if (is_slots(event) && event->leader == i &&
+		    count_same_levels(event, &events->list.at[metric]) &&
 		    (is_alone(events, i) || is_alone(events, metric)))
 			found = i;
 	}
@@ -150,12 +158,17 @@ struct ksym_error *ksym_events_group_topdown(struct ksym_events *events)
 {
 	for (size_t i = events->last_parsed; i < events->list.len;) {
 		const struct ksym_event *event = &events->list.at[i];
+		const struct ksym_event *leader = &events->list.at[event->leader];
+		bool is_metric = ksym_is_topdown_metric(events, event);
 
-		if (is_slots(&events->list.at[event->leader]) ||
-		    !ksym_is_topdown_metric(events, event))
-			i++;
-		else
+		if (is_metric && !is_slots(leader))
 			KSYM_TRY(put_under_slots(events, i));
+		else if (is_metric && !count_same_levels(leader, event))
+			return ksym_error_new(
+				"event '%s' can only count what '%s' counts; put :u or :k after the group",
+				event->name, leader->name);
+		else
+			i++;
 	}
 	return NULL;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "event/pmu.h"
 
+#include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 
@@ -105,23 +106,32 @@ bool ksym_pmus_are_hybrid(const struct ksym_pmus *pmus)
 	return cores > 1;
 }
 
+/* An instance ends in its number, as uncore_imc_1 does, or its address, as smmuv3_pmcg_ff88840. */
 static bool is_instance_of(const char *instance, const char *name)
 {
-	if (!ksym_starts_with(instance, name))
+	const char *suffix = instance + strnlen(instance, strlen(name));
+
+	if (!*name || !ksym_starts_with(instance, name))
 		return false;
-	instance += strlen(name);
-	if (instance[0] == '_' && instance[1])
-		instance++;
-	return instance[strspn(instance, "0123456789")] == '\0';
+	if (suffix[0] == '_' && suffix[1])
+		suffix++;
+	else if (isdigit((unsigned char)suffix[-1]))
+		return !*suffix;
+	return !suffix[strspn(suffix, "0123456789")] ||
+	       (strlen(suffix) > 2 && !suffix[strspn(suffix, "0123456789abcdef")]);
+}
+
+static const char *without_prefix(const char *name)
+{
+	return name + (ksym_starts_with(name, "uncore_") ? strlen("uncore_") : 0);
 }
 
 bool ksym_pmu_matches(const struct ksym_pmu *pmu, const char *name)
 {
-	static const char prefix[] = "uncore_";
+	const char *bare = without_prefix(pmu->name);
 
-	return fnmatch(name, pmu->name, 0) == 0 || is_instance_of(pmu->name, name) ||
-	       (ksym_starts_with(pmu->name, prefix) &&
-		is_instance_of(pmu->name + strlen(prefix), name));
+	return !fnmatch(name, pmu->name, 0) || !fnmatch(name, bare, 0) ||
+	       is_instance_of(pmu->name, name) || is_instance_of(bare, name);
 }
 
 bool ksym_pmu_is_selected(const struct ksym_pmu *pmu, const char *name)

@@ -159,7 +159,7 @@ static void set_fields(const struct ksym_sampling *sampling, struct ksym_event *
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		attr->sample_type |= fields[i].wanted ? fields[i].bits : 0;
 
-	if (attr->config2 != KSYM_OFF_CPU_MARK)
+	if (attr->config2 != KSYM_OFF_CPU_MARK && !event->terms.no_branches)
 		attr->branch_sample_type = event->terms.branches ?: sampling->branches;
 	set_call_graph(sampling, event);
 	if (attr->branch_sample_type)
@@ -390,6 +390,11 @@ struct ksym_error *ksym_events_configure(struct ksym_events *events,
 			continue;
 		KSYM_TRY(set_rate(&setup, event));
 		set_fields(sampling, event);
+		if (event->terms.branches &&
+		    event->attr.branch_sample_type != event->terms.branches)
+			return ksym_error_new(
+				"event '%s': branch_type cannot go with a call graph from the LBR",
+				event->name);
 		set_exclusions(&setup, event);
 		set_reading(&setup, i);
 		set_output(sampling, event);

@@ -246,8 +246,12 @@ static struct ksym_error *apply_common_term(struct ksym_event *event, const char
 		return parse_stack_size(value, &terms->call_graph);
 	if (ksym_streq(key, "max-stack"))
 		return parse_max_stack(value, &terms->call_graph);
-	if (ksym_streq(key, "branch_type"))
-		return ksym_branch_filter_parse(value, &terms->branches);
+	if (ksym_streq(key, "branch_type")) {
+		terms->branches = 0;
+		terms->no_branches = ksym_streq(value, "no");
+		return terms->no_branches ? NULL
+					  : ksym_branch_filter_parse(value, &terms->branches);
+	}
 	*known = false;
 	return NULL;
 }

@@ -214,6 +214,33 @@ static double running_with_siblings(const struct ksym_counts *counts, size_t ind
 	return running;
 }
 
+/*
+ * All members of a group take one factor, also those that another kind of core lacks. A recording
+ * does not list the groups, but their members have the same times.
+ */
+static double running_of_group(const struct ksym_counts *counts, size_t index,
+			       const struct ksym_stat_reading *own, bool of_interval)
+{
+	const struct ksym_stat_counter *counter = &counts->counters.at[index];
+	double most = running_with_siblings(counts, index, own, of_interval);
+
+	if (!counter->core_type || own->cpu >= 0 ||
+	    !(counter->attr.read_format & PERF_FORMAT_GROUP))
+		return most;
+	for (size_t i = 0; i < counts->counters.len; i++) {
+		const struct ksym_stat_counter *other = &counts->counters.at[i];
+		const struct ksym_stat_reading *reading =
+			ksym_stat_reading_find(other, own->cpu, own->tid);
+
+		if (reading && other->core_type == counter->core_type &&
+		    (other->attr.read_format & PERF_FORMAT_GROUP) &&
+		    reading->now.enabled == own->now.enabled &&
+		    reading->now.running == own->now.running)
+			most = fmax(most, running_with_siblings(counts, i, reading, of_interval));
+	}
+	return most;
+}
+
 bool ksym_stat_reading_is_repeat(const struct ksym_counts *counts,
 				 const struct ksym_stat_counter *counter,
 				 const struct ksym_stat_reading *reading)
@@ -239,7 +266,7 @@ static void add_reading(struct ksym_counts *counts, size_t index,
 	const struct ksym_stat_counter *counter = &counts->counters.at[index];
 	const struct ksym_stat_aggregate *aggregate = aggregate_of(counts, reading);
 	struct ksym_stat_value value = value_of(counter, reading, of_interval);
-	double running = running_with_siblings(counts, index, reading, of_interval), factor = 1;
+	double running = running_of_group(counts, index, reading, of_interval), factor = 1;
 	bool shares_time = counter->merged_into != index && counter->core_type && reading->cpu < 0;
 	struct ksym_stat_total *total;
 

@@ -138,3 +138,10 @@ def test_a_pmu_may_insist_on_leaving_guests_out(folder):
     ("apple", "cycles:G", 255, "cannot leave out the host")])
 def test_what_cannot_be_recorded_is_refused_with_its_cause(folder, name, event, status, message):
     assert re.search(message, record(Machine(name, folder), f"-e {event}", status))
+
+
+def test_an_event_has_its_own_choice_of_branches(folder):
+    machine = Machine("intel", folder)
+    record(machine, "-b -e cycles,cs/branch_type=no/")
+    assert [bool(event.branch_sample_type) for event in on_cpu(machine)] == [True, False]
+    assert "branch_type cannot go with" in record(machine, "--call-graph lbr -e cycles/branch_type=any/", status=255)

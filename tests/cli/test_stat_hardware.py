@@ -77,6 +77,29 @@ def test_topdown_events_count_under_slots(folder, events):
     assert "topdown-retiring" in found and "<not supported>" not in found.values()
 
 
+def test_topdown_metrics_stay_with_slots_when_a_weak_group_is_split(folder):
+    table = rows(stat(Machine("intel", folder), "-e", "{slots," + "cycles," * 9 + "topdown-retiring," + "cycles," * 9
+                      + "topdown-bad-spec}:W"))
+    assert [value(row) > 0 for row in table] == [True] * 21
+
+
+def test_a_topdown_metric_has_the_levels_of_its_slots(folder):
+    machine = Machine("intel", folder)
+    stat(machine, "-e", "slots,topdown-retiring:u")
+    metric, = (event for event in machine.opened() if event.encoding == 0x8000)
+    assert "exclude_kernel" in metric.leader.flags
+    assert "only count what 'slots' counts" in stat(machine, "-e", "{slots,topdown-retiring:u}", status=129)
+
+
+@pytest.mark.parametrize("model, name, encoding, config1", [
+    ("spr", "topdown.bad_spec_slots", 0x04a4, 0), ("spr", "spr::TOPDOWN:MEMORY_BOUND_SLOTS:u", 0x10a4, 0),
+    ("spr", "uops_retired.ms", 0x04c2, 8), ("icl", "mem_load_misc_retired.uc", 0x04d4, 0),
+    ("glm", "cpu_clk_unhalted.core_p", 0x3c, 0)])
+def test_codes_that_libpfm4_has_wrong_are_corrected(skylake, model, name, encoding, config1):
+    stat(skylake, "-e", name, env={"LIBPFM_FORCE_PMU": model})
+    assert [(event.encoding, event.config1) for event in skylake.opened()] == [(encoding, config1)]
+
+
 @pytest.mark.parametrize("command", ["stat", "record"])
 @pytest.mark.parametrize("flag, name, encoding, config1, excluded", [
     ("-e", "mem_load_retired.l3_miss", 0x20d1, 0, ""),

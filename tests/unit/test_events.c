@@ -47,6 +47,7 @@ TEST(names_of_every_kind)
 		{ "cpu/umask=2,per-core/", "cpu/umask=2,per-core/=4:211" },
 		{ "cpu/r1a8,name='a/b,c'/", "a/b,c=4:1a8" },
 		{ "imc/event=4/", "uncore_imc_0/event=4/=20:4 uncore_imc_1/event=4/=21:4" },
+		{ "imc*/reads/", "uncore_imc_0/reads/=20:4" },
 		{ "cs,{cycles,branches}:S,faults", "cs=1:3 cycles=0:0 branches=0:4<1 faults=1:2" },
 	};
 
@@ -213,6 +214,40 @@ TEST(filters_and_cgroups_go_to_the_events_before_them)
 	assert_fails_with(ksym_events_set_cgroups(&events, "x,y"), "more cgroups");
 }
 
+TEST(the_copies_of_an_event_on_a_hybrid_cpu_share_its_cgroup)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf got = { 0 };
+	EVENTS(hybrid);
+
+	assert_ok(ksym_events_parse(&events, "{cycles,branches,cs},cycles,cs"));
+	assert_ok(ksym_events_set_cgroups(&events, "a,b,c,d,e"));
+	ksym_vec_for_each(event, &events.list)
+		ksym_buf_puts(&got, event->cgroup ?: "-");
+	assert_string_equal(ksym_buf_string(&got), "abcabcdde");
+}
+
+TEST(a_name_stands_for_the_instances_of_its_pmu)
+{
+	static const struct {
+		const char *pmu, *name;
+		bool matches;
+	} cases[] = {
+		{ "uncore_imc_10", "imc", true },
+		{ "uncore_imc_10", "imc_10", true },
+		{ "uncore_imc_10", "imc_1", false },
+		{ "uncore_imc_free_running_0", "uncore_imc", false },
+		{ "smmuv3_pmcg_ff88840", "smmuv3_pmcg", true },
+		{ "hisi_sccl1_l3c0", "hisi_sccl1_l3c", true },
+		{ "amd_df", "amd", false },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_int_equal(
+			ksym_pmu_matches(&(struct ksym_pmu){ .name = (char *)cases[i].pmu },
+					 cases[i].name),
+			cases[i].matches);
+}
+
 TEST(tracing_data_holds_each_format_once)
 {
 	const char *names[] = { "sched:sched_switch", "irq:softirq_entry", "sched:sched_switch" };
@@ -247,6 +282,8 @@ int main(void)
 		cmocka_unit_test(mistakes_are_named),
 		cmocka_unit_test(any_text_gives_an_error_or_whole_groups),
 		cmocka_unit_test(filters_and_cgroups_go_to_the_events_before_them),
+		cmocka_unit_test(the_copies_of_an_event_on_a_hybrid_cpu_share_its_cgroup),
+		cmocka_unit_test(a_name_stands_for_the_instances_of_its_pmu),
 		cmocka_unit_test(tracing_data_holds_each_format_once),
 		cmocka_unit_test(every_listed_event_of_sysfs_is_one),
 		cmocka_unit_test(every_topdown_metric_ends_up_under_slots),

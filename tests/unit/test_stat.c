@@ -90,7 +90,7 @@ static void check(bool hybrid, const struct answer *answers, const char *names,
 		  struct ksym_stat_options options, const char *expected)
 {
 	struct ksym_system system = machine(hybrid, answers);
-	KSYM_AUTO(ksym_events_free) struct ksym_events events = { &system };
+	KSYM_AUTO(ksym_events_free) struct ksym_events events = { &system, .only_counts = true };
 	KSYM_AUTO(ksym_stat_freep) struct ksym_stat *stat = NULL;
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
 	struct ksym_stat_printer printer = { &(struct ksym_stat_format){ .separator = "," } };
@@ -209,6 +209,39 @@ TEST(time_on_another_kind_of_core_is_no_multiplexing)
 	      "800,,cpu_atom/instructions/,200,20.00,1.0,instructions  insn_per_cycle\n");
 }
 
+TEST(a_group_has_one_factor_although_one_kind_of_core_lacks_a_member)
+{
+	static const struct answer answers[] = {
+		{ ON(BIG_PMU, CPU_CYCLES), ANY, { 2, 1000, 300, 1200, 60 } },
+		{ ON(SMALL_PMU, CPU_CYCLES), ANY, { 400, 1000, 200 } },
+		{ BIG_PMU, 0xd1, ANY, { 1, 1, 1, 1 } },
+		{ 0 },
+	};
+
+	check(true, answers, "{cycles,cpu_core/rd1/}", TASK,
+	      "2400,,cpu_core/cycles/,300,30.00,,\n"
+	      "120,,cpu_core/rd1/,300,30.00,,\n"
+	      "800,,cpu_atom/cycles/,200,20.00,,\n");
+}
+
+TEST(members_of_no_kind_of_core_count_once)
+{
+	static const struct answer answers[] = {
+		{ ON(BIG_PMU, CPU_CYCLES), ANY, { 60, 9, 6 } },
+		{ ON(SMALL_PMU, CPU_CYCLES), ANY, { 30, 9, 3 } },
+		{ PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS, ANY, { 7, 9, 9 } },
+		{ IMC_0, 4, 0, { 16384, 9, 9 } },
+		{ IMC_1, 4, 2, { 8192, 9, 9 } },
+		{ 0 },
+	};
+
+	check(true, answers, "{faults,cycles,imc/reads/}", TASK,
+	      "60,,cpu_core/cycles/,6,66.67,,\n"
+	      "30,,cpu_atom/cycles/,3,33.33,,\n"
+	      "7,,faults,9,100.00,,\n"
+	      "1.50,MiB,imc/reads/,18,100.00,,\n");
+}
+
 TEST(kinds_of_cores_are_merged_or_chosen)
 {
 	check(true, hybrid_task, "cycles,instructions",
@@ -285,6 +318,8 @@ int main(void)
 		cmocka_unit_test(a_group_is_read_at_once),
 		cmocka_unit_test(a_metric_pairs_events_of_the_same_code),
 		cmocka_unit_test(time_on_another_kind_of_core_is_no_multiplexing),
+		cmocka_unit_test(a_group_has_one_factor_although_one_kind_of_core_lacks_a_member),
+		cmocka_unit_test(members_of_no_kind_of_core_count_once),
 		cmocka_unit_test(kinds_of_cores_are_merged_or_chosen),
 		cmocka_unit_test(one_kind_of_core_does_not_count_for_another),
 		cmocka_unit_test(an_older_kernel_counts_by_the_codes_in_sysfs),
