@@ -39,7 +39,8 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run,
 {
 	const struct ksym_kmem_event *event = &object->event;
 	struct ksym_kmem *kmem = run->state;
-	struct ksym_stack stack = *object->stack;
+	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
+	struct ksym_stack stack;
 	const union ksym_cell cells[KSYM_KMEM_CELLS] = {
 		[KSYM_KMEM_POINTER] = { event->address },
 		[KSYM_KMEM_PFN] = { event->address },
@@ -57,13 +58,17 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run,
 		[KSYM_KMEM_RANK] = { rank },
 	};
 
-	if (kmem->for_flame_graph && doubt)
-		stack.comm = "[may be free]";
-	if (kmem->for_flame_graph && event->allocator == KSYM_KMEM_VMALLOC &&
-	    kmem->stats[KSYM_KMEM_SLAB].event)
-		stack.event = kmem->stats[KSYM_KMEM_SLAB].event->index;
 	kmem->without_caller += event->lacks_caller;
-	kmem->stats[event->allocator].by_order[event->order][event->migrate_type]++;
+	stats->by_order[event->order][event->migrate_type]++;
+	if (!kmem->for_flame_graph)
+		return ksym_row_cache_add(&stats->cache, run, object->stack, event->allocated,
+					  cells);
+
+	stack = *object->stack;
+	if (doubt)
+		stack.comm = "[may be free]";
+	if (event->allocator == KSYM_KMEM_VMALLOC && kmem->stats[KSYM_KMEM_SLAB].event)
+		stack.event = kmem->stats[KSYM_KMEM_SLAB].event->index;
 	return ksym_stack_counter_add_stack(run->counter, &stack,
 					    (struct ksym_count){ 1, event->allocated }, cells);
 }
@@ -139,6 +144,18 @@ static void shorten_chain(const struct ksym_analysis_run *run, enum ksym_kmem_al
 		sample->depth--;
 }
 
+/* Finds what the filters and the counter need of a sample, then asks the filters. */
+static struct ksym_error *select_sample(struct ksym_analysis_run *run, struct ksym_worker *worker,
+					struct ksym_sample *sample, bool *wanted)
+{
+	if (!sample->comm && (!run->counts_by_leaf || run->matcher.comms.index.count))
+		KSYM_TRY(ksym_worker_comm(worker, sample->fields.tid, &sample->comm));
+	if (!sample->leaf)
+		KSYM_TRY(ksym_worker_locate(worker, sample, ksym_mode_of(sample->fields.misc),
+					    sample->fields.ip, false, &sample->leaf));
+	return ksym_analysis_wants(run, sample, wanted);
+}
+
 static struct ksym_error *take_allocation(struct ksym_analysis_run *run, struct ksym_worker *worker,
 					  struct ksym_sample sample, struct ksym_kmem_event *event)
 {
@@ -151,7 +168,7 @@ static struct ksym_error *take_allocation(struct ksym_analysis_run *run, struct 
 	if (event->is_mapping)
 		return NULL;
 	sample.fields.event = stats->event;
-	KSYM_TRY(ksym_analysis_wants(run, &sample, &wanted));
+	KSYM_TRY(select_sample(run, worker, &sample, &wanted));
 	if (wanted)
 		ksym_count_add(event->failed ? &stats->failures : &stats->allocations,
 			       (struct ksym_count){ 1, event->allocated });
@@ -170,11 +187,12 @@ static struct ksym_error *take_allocation(struct ksym_analysis_run *run, struct 
 	stats->requested += event->requested;
 	stats->cross_node += event->is_cross_node;
 	shorten_chain(run, event->allocator, &sample);
-	return ksym_stack_counter_save(run->counter, worker, &sample, &object->stack);
+	return ksym_row_cache_save(&stats->cache, run, worker, &sample, &object->stack);
 }
 
 /* `unseen` is how many objects like this one were freed with it, but have no event. */
-static struct ksym_error *take_free(struct ksym_analysis_run *run, const struct ksym_sample *sample,
+static struct ksym_error *take_free(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				    const struct ksym_sample *sample,
 				    const struct ksym_kmem_event *event, uint64_t unseen)
 {
 	struct ksym_kmem *kmem = run->state;
@@ -183,9 +201,10 @@ static struct ksym_error *take_free(struct ksym_analysis_run *run, const struct 
 	struct ksym_count freed = { 1, event->allocated };
 
 	if (!object) {
+		struct ksym_sample copy = *sample;
 		bool wanted;
 
-		KSYM_TRY(ksym_analysis_wants(run, sample, &wanted));
+		KSYM_TRY(select_sample(run, worker, &copy, &wanted));
 		if (wanted) {
 			ksym_count_add(&stats->frees, freed);
 			ksym_count_add(&stats->unmatched_frees, freed);
@@ -220,7 +239,7 @@ static struct ksym_error *take_frees(struct ksym_analysis_run *run, struct ksym_
 	if (format->count) {
 		is_partial = ksym_trace_number(format->count, raw) > KSYM_KMEM_BULK_OBJECTS;
 		for (uint32_t i = 0; ksym_kmem_bulk_address(format, raw, i, &event->address); i++)
-			KSYM_TRY(take_free(run, sample, event, is_partial));
+			KSYM_TRY(take_free(run, worker, sample, event, is_partial));
 		return NULL;
 	}
 	if (kmem->live && format->call_site && !kmem->decoder.has_probes)
@@ -229,7 +248,7 @@ static struct ksym_error *take_frees(struct ksym_analysis_run *run, struct ksym_
 	if (format->rcu_head &&
 	    ksym_map_get(&kmem->stats[KSYM_KMEM_VMALLOC].objects, event->address))
 		event->allocator = KSYM_KMEM_VMALLOC;
-	return take_free(run, sample, event, is_partial);
+	return take_free(run, worker, sample, event, is_partial);
 }
 
 /* Frees count from the start of the first range of --time to the end of the last. */
@@ -351,6 +370,7 @@ static struct ksym_error *finish(struct ksym_analysis_run *run)
 			&run->requests[i * KSYM_KMEM_TABLE_KINDS];
 
 		KSYM_TRY(add_live_objects(run, &kmem->stats[i].objects));
+		KSYM_TRY(ksym_row_cache_flush(&kmem->stats[i].cache, run));
 		shows_stacks |= requests[KSYM_KMEM_BY_STACK].wanted;
 		shows_callers |= requests[KSYM_KMEM_BY_CALLER].wanted;
 		has_chains |= kmem->stats[i].event && ksym_event_has_chains(kmem->stats[i].event);
@@ -449,6 +469,7 @@ const struct ksym_analysis ksym_kmem_analysis = {
 	.order = KSYM_ORDER_SERIAL,
 	.max_depth = KSYM_KMEM_ALLOCATOR_FRAMES,
 	.finds_chains = true,
+	.is_lazy = true,
 	.pairs_events = true,
 	.prepare = find_events,
 	.sample = take_sample,
@@ -461,6 +482,7 @@ void ksym_kmem_free(struct ksym_kmem *kmem)
 	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++) {
 		ksym_map_free(&kmem->stats[i].objects);
 		ksym_map_free(&kmem->stats[i].sites);
+		ksym_row_cache_free(&kmem->stats[i].cache);
 	}
 	ksym_kmem_decoder_free(&kmem->decoder);
 }

@@ -4,7 +4,7 @@
 #ifndef KSYM_ANALYSIS_KMEM_H
 #define KSYM_ANALYSIS_KMEM_H
 
-#include "analysis/analysis.h"
+#include "analysis/row_cache.h"
 #include "table/rows.h"
 
 /* kmem_event.c: decodes the tracepoints, whose names and fields differ between releases. */
@@ -160,8 +160,9 @@ struct ksym_kmem_stats {
 	uint64_t requested, cross_node;
 	uint64_t by_order[KSYM_KMEM_ORDERS][KSYM_KMEM_UNKNOWN_TYPE + 1];
 	bool has_frees, lacks_frees; /* of its events: any; some that it needs */
-	struct ksym_map objects;     /* the live ones, by address */
-	struct ksym_map sites;	     /* how each caller's objects were freed, by frame */
+	struct ksym_row_cache cache;
+	struct ksym_map objects; /* the live ones, by address */
+	struct ksym_map sites;	 /* how each caller's objects were freed, by frame */
 };
 
 /* The caller sets the members above `stats`, and zeroes the rest. */

@@ -120,24 +120,24 @@ struct ksym_error *ksym_kmem_find_caller(struct ksym_kmem_decoder *decoder,
 					 struct ksym_worker *worker, struct ksym_sample *sample,
 					 struct ksym_kmem_event *event)
 {
+	struct ksym_frame *site = NULL;
 	enum role role = ROLE_WRAPPER;
 	uint32_t first = 0;
 
 	/* Only the slab's events have a call site. */
 	if (event->allocator == KSYM_KMEM_SLAB) {
 		KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL, event->call_site,
-					    true, &sample->leaf));
-		KSYM_TRY(find_role(decoder, sample->leaf, &role));
+					    true, &site));
+		KSYM_TRY(find_role(decoder, site, &role));
 		role = role == ROLE_PAGE_ALLOCATOR ? ROLE_CALLER : role;
+		event->site_has_name = site->answer.symbol;
 	}
 	event->lacks_caller = event->site_is_wrapper = role != ROLE_CALLER;
-	event->site_has_name = sample->leaf->answer.symbol;
-	if (role == ROLE_CALLER && run->chain_depth <= KSYM_KMEM_ALLOCATOR_FRAMES)
-		return NULL;
+	if (role != ROLE_CALLER || run->chain_depth > KSYM_KMEM_ALLOCATOR_FRAMES)
+		KSYM_TRY(ksym_analysis_add_chain(run, worker, sample));
+	sample->leaf = site ?: sample->leaf;
 
-	KSYM_TRY(ksym_analysis_add_chain(run, worker, sample));
-	while (event->allocator == KSYM_KMEM_SLAB && first < sample->depth &&
-	       sample->frames[first]->address != sample->leaf->address)
+	while (site && first < sample->depth && sample->frames[first]->address != site->address)
 		first++;
 	drop_frames(sample, first);
 	return role == ROLE_CALLER ? NULL : skip_allocators(decoder, sample, event);

@@ -71,9 +71,12 @@ def test_a_short_recording_without_probes_calls_no_freed_object_a_leak(machine):
 
 def test_lost_records_make_no_freed_object_a_certain_leak(machine):
     machine.step("lossy")
-    result = live(machine, "lossy.data", "--json")
-    assert "lost" in result.stderr
-    assert {symbol for symbol, _, certain in rows(result) if certain} <= {"leak_forever"}
+    path = machine.out / "lossy.data"
+    lines = ksym("script", "-i", path, "--show-lost-events", "--ns", "-F", "time").stdout
+    last_loss = max(int(time.replace(".", "")) for time in re.findall(r"([\d.]+): +PERF_RECORD_LOST", lines))
+    found = [json.loads(line) for line in ksym("kmem", "stat", "-i", path, "--live", "--json").stdout.splitlines()]
+    assert "lost-records" in {row["doubt"] for row in found}
+    assert all(row["first"] >= last_loss for row in found if row["certain"])
 
 
 def wrapped(machine, *flags):
