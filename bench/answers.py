@@ -29,9 +29,10 @@ def shares(report: Path) -> dict[tuple[str, ...], float]:
 
 def compare_reports(ours: Path, theirs: Path) -> tuple[bool, str]:
     a, b = shares(ours), shares(theirs)
-    large = [row for row in b if b[row] >= 0.1]
-    equal = sum(abs(a.get(row, 0) - b[row]) < 0.025 for row in large)
-    return equal >= 0.97 * len(large) > 0, f"{equal} of perf's {len(large)} named rows above 0.1% are equal"
+    least = min([0.1, *sorted(b.values(), reverse=True)[99:100]])  # lower, if fewer than 100 rows have that
+    large = [row for row in b if b[row] >= least]
+    equal = sum(row in a and abs(a[row] - b[row]) < 0.025 for row in large)
+    return equal >= 0.97 * len(large) > 0, f"{equal} of perf's {len(large)} named rows above {least}% are equal"
 
 
 def stacks_of_script(script: Path) -> Counter[str]:
