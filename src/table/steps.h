@@ -14,8 +14,8 @@ struct ksym_error *ksym_reduction_new(struct ksym_rows *rows, const struct ksym_
 				      const struct ksym_zoom *zoom, unsigned int jobs,
 				      struct ksym_reduction **out);
 /* While no thread reduces: ranks the values of keys, and gives the table all that was made. */
-struct ksym_error *ksym_reduction_finish(struct ksym_reduction *reduction);
-void ksym_reduction_free(struct ksym_reduction *reduction);
+struct ksym_error *ksym_reduction_finish(struct ksym_reduction *shared);
+void ksym_reduction_free(struct ksym_reduction *shared);
 KSYM_DEFINE_CLEANUP(struct ksym_reduction, ksym_reduction_free);
 
 struct ksym_reducer *ksym_reducer_of(struct ksym_reduction *reduction, unsigned int worker);
