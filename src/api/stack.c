@@ -57,6 +57,13 @@ static const struct ksym_resolver *choose(const struct ksym_resolver *resolver,
 	return NULL;
 }
 
+static struct ksym_result without_resolver(uint64_t address, uint64_t marker)
+{
+	return (struct ksym_result){ address, .reason = marker == PERF_CONTEXT_GUEST_USER
+								? KSYM_REASON_GUEST_USER
+								: KSYM_REASON_UNMAPPED };
+}
+
 struct ksym_error *ksym_resolve_stack(const struct ksym_resolver *resolver,
 				      const struct ksym_resolver *user, const uint64_t *addresses,
 				      size_t *count, uint64_t flags, struct ksym_result *results,
@@ -84,10 +91,7 @@ struct ksym_error *ksym_resolve_stack(const struct ksym_resolver *resolver,
 		if (lookup.resolver)
 			KSYM_TRY(name_address(&lookup, addresses[i], &is_return, &result));
 		else
-			result = (struct ksym_result){ addresses[i],
-						       .reason = marker == PERF_CONTEXT_GUEST_USER
-									 ? KSYM_REASON_GUEST_USER
-									 : KSYM_REASON_UNMAPPED };
+			result = without_resolver(addresses[i], marker);
 		ksym_result_store(results, result_size, depth++, &result);
 	}
 	*count = depth;
@@ -106,6 +110,7 @@ struct ksym_error *ksym_to_build_ids(const struct ksym_resolver *resolver,
 {
 	struct ksym_lookup lookup = { resolver };
 	size_t end = count;
+	bool is_ours = true;
 
 	KSYM_TRY(check_user(resolver));
 	while (end && !addresses[end - 1])
@@ -114,6 +119,13 @@ struct ksym_error *ksym_to_build_ids(const struct ksym_resolver *resolver,
 		struct ksym_location location;
 		struct ksym_build_id id;
 
+		if (addresses[i] >= PERF_CONTEXT_MAX)
+			is_ours = addresses[i] == PERF_CONTEXT_USER;
+		if (!is_ours || addresses[i] >= PERF_CONTEXT_MAX) {
+			frames[i] = (struct ksym_build_id_frame){ KSYM_BUILD_ID_ADDRESS,
+								  .offset = addresses[i] };
+			continue;
+		}
 		KSYM_TRY(ksym_lookup_locate(&lookup, addresses[i], &location));
 		KSYM_TRY(ksym_shared_image_build_id(location.image, &id));
 		if (id.size && !resolver->user->process &&
@@ -150,17 +162,27 @@ struct ksym_error *ksym_resolve_build_ids(const struct ksym_resolver *resolver,
 	bool is_return = flags & KSYM_STACK_SKIPPED;
 	struct ksym_build_id last = { 0 };
 	struct ksym_image *image = NULL;
-	size_t depth;
+	uint64_t marker = PERF_CONTEXT_USER;
+	size_t depth = 0;
 
 	KSYM_TRY(check_user(resolver));
 	KSYM_TRY(ksym_check_flags(flags, KSYM_STACK_SKIPPED));
 	KSYM_TRY(ksym_check_result_size(result_size));
-	for (depth = 0; depth < *count && frames[depth].status != KSYM_BUILD_ID_EMPTY; depth++) {
-		const struct ksym_build_id_frame *frame = &frames[depth];
+	for (size_t i = 0; i < *count && frames[i].status != KSYM_BUILD_ID_EMPTY; i++) {
+		const struct ksym_build_id_frame *frame = &frames[i];
 		struct ksym_build_id id = id_of(frame);
 		struct ksym_result result;
 
-		if (frame->status == KSYM_BUILD_ID_ADDRESS) {
+		if (frame->status == KSYM_BUILD_ID_ADDRESS && frame->offset >= PERF_CONTEXT_MAX) {
+			marker = frame->offset;
+			if (marker == KSYM_PERF_CONTEXT_USER_DEFERRED)
+				break;
+			is_return = !depth && (flags & KSYM_STACK_SKIPPED);
+			continue;
+		}
+		if (frame->status == KSYM_BUILD_ID_ADDRESS && marker != PERF_CONTEXT_USER) {
+			result = without_resolver(frame->offset, marker);
+		} else if (frame->status == KSYM_BUILD_ID_ADDRESS) {
 			KSYM_TRY(name_address(&lookup, frame->offset, &is_return, &result));
 		} else if (frame->status == KSYM_BUILD_ID_VALID && id.size) {
 			if (!ksym_build_id_equal(&id, &last))
@@ -171,11 +193,13 @@ struct ksym_error *ksym_resolve_build_ids(const struct ksym_resolver *resolver,
 				&lookup, frame->offset,
 				(struct ksym_location){ image, frame->offset - is_return },
 				&is_return, &result));
+			/* However the file was first opened, it has the frame's build id. */
+			if (result.trust == KSYM_TRUST_UNREFUTED)
+				result.trust = KSYM_TRUST_VERIFIED;
 		} else {
-			return ksym_error_new("frame %zu has neither a build id nor an address",
-					      depth);
+			return ksym_error_new("frame %zu has neither a build id nor an address", i);
 		}
-		ksym_result_store(results, result_size, depth, &result);
+		ksym_result_store(results, result_size, depth++, &result);
 	}
 	*count = depth;
 	return NULL;
