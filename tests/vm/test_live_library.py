@@ -13,6 +13,11 @@ from support.programs import BUILD, ROOT, need, run
 # load NAME BUILD, and bpf_load NAME, each leave an address in /tmp/NAME.
 FUNCTIONS = """
     load() { insmod /builds/$2/ksym_$1.ko; echo $(cat /sys/module/ksym_$1/sections/.text.unlikely) >/tmp/$1; }
+    start_init() {
+        (modprobe ksym_hot init_ms=2000; : >/tmp/hot.done) &
+        until cat /sys/module/ksym_hot/sections/.text.unlikely >/tmp/hot 2>/dev/null; do sleep 0.1; done
+    }
+    await_init() { until [ -e /tmp/hot.done ]; do sleep 0.1; done; }
     bpf_load() {
         mkfifo /tmp/$1.fifo
         hot_bpf 600000 $1 >/tmp/$1.fifo &
@@ -36,6 +41,8 @@ STAGES = {
                         "ksym_left:left_0_cold", "!refresh", "stack:</tmp/left"],
     "another module": ["$rmmod ksym_left; load right 2", "stack:</tmp/left", "!refresh", "stack:</tmp/right"],
     "module unloaded": ["$rmmod ksym_right", "stack:</tmp/right", "!refresh", "stack:</tmp/right"],
+    "module in init": ["$rmmod ksym_hot", "!refresh", "$start_init", "stack:</tmp/hot", "!refresh", "stack:</tmp/hot",
+                       "$await_init", "!refresh"],
     "bpf loaded": ["$bpf_load later", "!state", "stack:</tmp/later", "stack:</tmp/early", "!refresh", "!state",
                    "stack:</tmp/later"],
     "bpf unloaded": ["$bpf_unload later", "stack:</tmp/later", "!refresh", "stack:</tmp/later", "stack:</tmp/early"],
@@ -134,6 +141,10 @@ def test_a_new_module_is_stale_until_a_refresh(stages):
     assert stages["start"] == ["current quiet", "oracle", "early", "read little"]
     assert stages["module loaded"] == ["stale readable", "[stale]", "oracle", "early", "read kallsyms",
                                        "current quiet", "left_0_cold"]
+
+
+def test_a_module_is_named_while_its_init_runs(stages):
+    assert stages["module in init"][1:4] == ["[stale]", "read kallsyms", "hot_unlikely"]
 
 
 def test_a_replaced_module_never_has_its_old_names(stages):

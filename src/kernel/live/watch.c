@@ -30,7 +30,7 @@ struct watched_module {
 
 /* sysfs at one count of uevents. */
 struct state {
-	uint64_t uevents, cpus;
+	uint64_t uevents, cpus, module_dirs;
 	bool has_loading;
 	KSYM_VEC(struct watched_module) modules; /* by name */
 };
@@ -55,6 +55,14 @@ static uint64_t count_uevents(const struct ksym_kernel_watch *watch)
 	if (pread(watch->count_fd, text, sizeof(text) - 1, 0) <= 0)
 		return UINT64_MAX;
 	return strtoull(text, NULL, 10);
+}
+
+/* A load's uevent comes only after the module's init, but its directory is made before. */
+static uint64_t count_module_dirs(void)
+{
+	struct stat info;
+
+	return stat("/sys/module", &info) ? 0 : info.st_nlink;
 }
 
 static uint64_t inode_of(const char *path)
@@ -110,6 +118,7 @@ static struct ksym_error *read_state(const struct ksym_kernel_watch *watch, stru
 	if (fd < 0 && errno != ENOENT && errno != EACCES)
 		return ksym_error_os(errno, "/proc/modules");
 	out->uevents = count_uevents(watch);
+	out->module_dirs = count_module_dirs();
 	out->cpus = hash_cpus(watch);
 	if (fd >= 0)
 		KSYM_TRY(ksym_error_only_nomem(ksym_modules_read(fd, "/proc/modules", &list)));
@@ -230,9 +239,14 @@ static bool saw_uevent(const struct ksym_kernel_watch *watch, uint64_t uevents)
 	return uevents != watch->read.uevents || watch->read.has_loading || watch->must_read_all;
 }
 
+static bool saw_new_module(const struct ksym_kernel_watch *watch)
+{
+	return count_module_dirs() != watch->read.module_dirs;
+}
+
 bool ksym_kernel_watch_saw_change(const struct ksym_kernel_watch *watch)
 {
-	return saw_uevent(watch, count_uevents(watch)) ||
+	return saw_uevent(watch, count_uevents(watch)) || saw_new_module(watch) ||
 	       ksym_code_rings_have_records(&watch->rings);
 }
 
@@ -300,7 +314,7 @@ struct ksym_error *ksym_kernel_watch_refresh(struct ksym_kernel_watch *watch)
 	struct state old = watch->read;
 
 	clear_wakeups(watch);
-	if (!saw_uevent(watch, count_uevents(watch))) {
+	if (!saw_uevent(watch, count_uevents(watch)) && !saw_new_module(watch)) {
 		if (ksym_kernel_watch_is_complete(watch) &&
 		    !ksym_code_rings_have_records(&watch->rings))
 			return NULL;
@@ -347,7 +361,7 @@ enum ksym_currency ksym_kernel_watch_check(const struct ksym_kernel_watch *watch
 		if (series->saw_uevent)
 			compare_with_sysfs((struct ksym_kernel_watch *)watch, uevents);
 	}
-	if (watch->must_read_all || (series->saw_uevent && !has_name))
+	if (watch->must_read_all || (!has_name && (series->saw_uevent || saw_new_module(watch))))
 		return KSYM_OUTDATED;
 
 	if (image->kind == KSYM_IMAGE_MODULE && has_name) {
