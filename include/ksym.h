@@ -112,7 +112,7 @@ struct ksym_options {
 	 */
 	const char *guest_kaslr_offset;
 
-	/* Programs, libraries and trees of them, for ksym_resolve_build_ids(); ends with NULL. */
+	/* Programs, libraries, debug files and trees to search by build id; ends with NULL. */
 	const char *const *elf_paths;
 };
 
@@ -157,7 +157,7 @@ KSYM_API void ksym_resolver_close(struct ksym_resolver *resolver);
  * addresses have KSYM_REASON_STALE. Earlier results stay valid. Other resolvers need no refresh.
  */
 KSYM_API struct ksym_error *ksym_resolver_refresh(struct ksym_resolver *resolver);
-/* Whether a refresh may have something to read. It costs one system call. */
+/* Whether a refresh may have something to read. It costs two system calls. */
 KSYM_API bool ksym_resolver_is_stale(const struct ksym_resolver *resolver);
 /* For poll() or epoll: readable when a refresh is due. The resolver owns it; -1 if it has none. */
 KSYM_API int ksym_resolver_fd(const struct ksym_resolver *resolver);
@@ -250,7 +250,7 @@ KSYM_API struct ksym_error *ksym_resolve_build_ids(const struct ksym_resolver *r
 typedef bool ksym_result_fn(void *context, const struct ksym_result *result);
 
 /*
- * Visits each symbol called `name`, data too, and each that adds a compiler's suffix to it
+ * Visits each symbol called `name`, in a kernel data too, and each that adds a compiler's suffix
  * (".isra.0", ".llvm.123"). `owner` is "vmlinux", a module, a user file's name, or NULL for any.
  * In a .ko among the module paths that is not loaded, the result's address is 0.
  */

@@ -93,7 +93,8 @@ static struct ksym_error *add_code_or_data(struct query *query, const struct ksy
 
 	if (!code->symbol && !resolver->file)
 		KSYM_TRY(ksym_resolve_data(resolver, code->address, &data, sizeof(data)));
-	if (!resolver->kernel && !data.symbol)
+	if (!resolver->kernel && !data.symbol &&
+	    (code->reason != KSYM_REASON_UNMAPPED || data.memory < KSYM_MEMORY_STACK))
 		data.memory = KSYM_MEMORY_UNKNOWN;
 	/* Where neither has a name, the lookup of code knows more about code and the module area.
 	 */

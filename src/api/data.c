@@ -16,6 +16,7 @@ static struct ksym_error *name_data(const struct ksym_resolver *resolver, uint64
 				    struct ksym_data_result *out)
 {
 	KSYM_AUTO(ksym_user_layout_free) struct ksym_user_layout code = { 0 };
+	KSYM_AUTO(ksym_freep) char *path = NULL;
 
 	if (resolver->kernel) {
 		KSYM_TRY(ksym_kernel_name_data(resolver->kernel, resolver->time, address, out));
@@ -26,7 +27,14 @@ static struct ksym_error *name_data(const struct ksym_resolver *resolver, uint64
 	if (resolver->file)
 		return ksym_error_coded(ENOTSUP, "variables are not named by their file offsets");
 	KSYM_TRY(ksym_user_layout_read(resolver, &code));
-	return ksym_process_name_data(code.layout, address, out);
+	KSYM_TRY(ksym_process_name_data(code.layout, address, out));
+
+	/* The layout has only the code. */
+	if (out->memory == KSYM_MEMORY_USER && resolver->user->process)
+		KSYM_TRY(ksym_live_process_path_at(resolver->user->process, address, &path));
+	if (path)
+		out->memory = ksym_memory_of_path(path);
+	return NULL;
 }
 
 struct ksym_error *ksym_resolve_data(const struct ksym_resolver *resolver, uint64_t address,

@@ -7,6 +7,7 @@
 #include "event/target.h"
 #include "record/buildid_worker.h"
 #include "user/cache_add.h"
+#include "user/mapping.h"
 #include "user/maps.h"
 
 struct scan {
@@ -71,12 +72,23 @@ static struct ksym_error *put_map(struct scan *scan, int pid, const char *line)
 					     .pid = pid,
 					     .tid = pid };
 	struct ksym_user_map map;
-	char access[5];
+	char access[5], deleted[PATH_MAX + sizeof(" (deleted)")];
+	bool was_copied_up = false;
 
 	if (!ksym_maps_parse_line(line, &map, access))
 		return NULL;
 	if (access[2] != 'x' && (!scan->options->data_maps || access[0] != 'r'))
 		return NULL;
+
+	/* The inode stands for the new file as well, so it would vouch for the wrong names. */
+	if (map.executable && map.inode)
+		KSYM_TRY(ksym_error_only_nomem(ksym_map_was_copied_up(pid, &map, &was_copied_up)));
+	if (was_copied_up) {
+		snprintf(deleted, sizeof(deleted), "%.*s (deleted)",
+			 ksym_user_path_length(map.path), map.path);
+		map.path = deleted;
+		map.inode = map.device_major = map.device_minor = 0;
+	}
 
 	record.misc |= access[2] == 'x' ? 0 : PERF_RECORD_MISC_MMAP_DATA;
 	record.mmap.is_mmap2 = true;

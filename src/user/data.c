@@ -158,17 +158,28 @@ static struct ksym_error *try_file(const struct ksym_region *code, const struct 
 	return NULL;
 }
 
+enum ksym_memory ksym_memory_of_path(const char *path)
+{
+	if (ksym_starts_with(path, "[stack"))
+		return KSYM_MEMORY_STACK;
+	if (ksym_streq(path, "[heap]"))
+		return KSYM_MEMORY_HEAP;
+	if (ksym_user_path_is_anonymous(path))
+		return KSYM_MEMORY_ANONYMOUS;
+	return *path == '/' ? KSYM_MEMORY_FILE : KSYM_MEMORY_USER;
+}
+
 static enum ksym_memory memory_of(const struct ksym_region *map, uint64_t address)
 {
+	enum ksym_memory memory;
+
 	if (!map)
 		return address < NULL_PAGE_SIZE ? KSYM_MEMORY_NULL_PAGE : KSYM_MEMORY_USER;
-	if (ksym_starts_with(map->image->path, "[stack"))
-		return KSYM_MEMORY_STACK;
-	if (ksym_streq(map->image->path, "[heap]"))
-		return KSYM_MEMORY_HEAP;
-	if (map->image->kind == KSYM_IMAGE_JIT || ksym_user_path_is_anonymous(map->image->path))
+	memory = ksym_memory_of_path(map->image->path);
+	if (map->image->kind == KSYM_IMAGE_JIT && memory != KSYM_MEMORY_STACK &&
+	    memory != KSYM_MEMORY_HEAP)
 		return KSYM_MEMORY_ANONYMOUS;
-	return *map->image->path == '/' ? KSYM_MEMORY_FILE : KSYM_MEMORY_USER;
+	return memory;
 }
 
 struct ksym_error *ksym_process_name_data(const struct ksym_layout *layout, uint64_t address,

@@ -12,5 +12,7 @@
  */
 struct ksym_error *ksym_process_name_data(const struct ksym_layout *layout, uint64_t address,
 					  struct ksym_data_result *out);
+/* The kind of memory in a mapping with that path. */
+enum ksym_memory ksym_memory_of_path(const char *path);
 
 #endif

@@ -10,11 +10,14 @@ enum {
 
 struct entry {
 	struct ksym_build_id build_id;
-	bool has_symtab;
+	bool has_code, has_symtab;
 	const char *path;
 };
 
 struct ksym_elf_index {
+	const struct ksym_paths *paths;
+	pthread_mutex_t lock;
+	bool is_built;			/* and then immutable */
 	KSYM_VEC(struct entry) entries; /* by build id, then the best first */
 	struct ksym_arena arena;
 };
@@ -28,13 +31,12 @@ void ksym_elf_index_free(struct ksym_elf_index *index)
 	free(index);
 }
 
-KSYM_DEFINE_CLEANUP(struct ksym_elf_index, ksym_elf_index_free);
-
 static struct ksym_error *add_elf(struct ksym_elf_index *index, const struct ksym_elf *elf)
 {
-	struct entry entry = { elf->build_id, ksym_elf_has_symtab(elf) };
+	struct entry entry = { elf->build_id, !ksym_elf_is_debug_file(elf),
+			       ksym_elf_has_symtab(elf) };
 
-	if (!elf->build_id.size || ksym_elf_is_debug_file(elf))
+	if (!elf->build_id.size)
 		return NULL;
 	KSYM_TRY_ALLOC(entry.path = ksym_arena_strdup(&index->arena, elf->path));
 	KSYM_TRY_ALLOC(ksym_vec_push(&index->entries, entry));
@@ -101,29 +103,73 @@ static int compare_entries(const void *left, const void *right)
 {
 	const struct entry *a = left, *b = right;
 
-	return compare_ids(a, b) ?: KSYM_COMPARE(b->has_symtab, a->has_symtab) ?: strcmp(a->path, b->path);
+	return compare_ids(a, b) ?: KSYM_COMPARE(b->has_code, a->has_code) ?: KSYM_COMPARE(b->has_symtab, a->has_symtab) ?: strcmp(a->path, b->path);
 }
 
 struct ksym_error *ksym_elf_index_new(const struct ksym_paths *paths, struct ksym_elf_index **out)
 {
-	KSYM_AUTO(ksym_elf_index_freep) struct ksym_elf_index *index = calloc(1, sizeof(*index));
-
-	KSYM_TRY_ALLOC(index);
-	KSYM_TRY(add_vdso(index));
-	ksym_vec_for_each(path, paths)
-		KSYM_TRY(ksym_is_folder(*path) ? add_tree(index, *path) : add_file(index, *path));
-	ksym_vec_sort(&index->entries, compare_entries);
-	*out = KSYM_TAKE(index);
+	KSYM_TRY_ALLOC(*out = malloc(sizeof(**out)));
+	**out = (struct ksym_elf_index){ paths, PTHREAD_MUTEX_INITIALIZER };
 	return NULL;
 }
 
-const char *ksym_elf_index_find(const struct ksym_elf_index *index, const struct ksym_build_id *id)
+static struct ksym_error *build(struct ksym_elf_index *index)
 {
-	const struct entry *first = index->entries.at;
-	const struct entry *found =
-		first ? bsearch(id, first, index->entries.len, sizeof(*first), compare_ids) : NULL;
+	index->entries.len = 0;
+	KSYM_TRY(add_vdso(index));
+	ksym_vec_for_each(path, index->paths) {
+		/* A debuglink is sought beside a file's real path. */
+		KSYM_AUTO(ksym_freep) char *real = realpath(*path, NULL);
 
-	while (found && found > first && !compare_ids(found - 1, id))
-		found--;
-	return found ? found->path : NULL;
+		KSYM_TRY_ALLOC(real || errno != ENOMEM);
+		if (real)
+			KSYM_TRY(ksym_is_folder(real) ? add_tree(index, real)
+						      : add_file(index, real));
+	}
+	ksym_vec_sort(&index->entries, compare_entries);
+	index->is_built = true;
+	return NULL;
+}
+
+/* Sets `*out` to the best entry with the id, or to NULL. */
+static struct ksym_error *find(struct ksym_elf_index *index, const struct ksym_build_id *id,
+			       const struct entry **out)
+{
+	const struct entry *first;
+	struct ksym_error *err;
+
+	pthread_mutex_lock(&index->lock);
+	err = index->is_built ? NULL : build(index);
+	pthread_mutex_unlock(&index->lock);
+	KSYM_TRY(err);
+
+	first = index->entries.at;
+	*out = first ? bsearch(id, first, index->entries.len, sizeof(*first), compare_ids) : NULL;
+	while (*out && *out > first && !compare_ids(*out - 1, id))
+		--*out;
+	return NULL;
+}
+
+struct ksym_error *ksym_elf_index_find_code(struct ksym_elf_index *index,
+					    const struct ksym_build_id *id, const char **out)
+{
+	const struct entry *entry;
+
+	KSYM_TRY(find(index, id, &entry));
+	*out = entry && entry->has_code ? entry->path : NULL;
+	return NULL;
+}
+
+struct ksym_error *ksym_elf_index_find_all(struct ksym_elf_index *index,
+					   const struct ksym_build_id *id, struct ksym_paths *out)
+{
+	const struct entry *entry;
+
+	KSYM_TRY(find(index, id, &entry));
+	for (; entry && entry < index->entries.at + index->entries.len && !compare_ids(entry, id);
+	     entry++) {
+		if (*entry->path == '/')
+			KSYM_TRY_ALLOC(ksym_vec_push(out, entry->path));
+	}
+	return NULL;
 }

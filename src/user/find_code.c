@@ -154,6 +154,16 @@ static struct ksym_error *try_cache(struct search *search)
 	return NULL;
 }
 
+static struct ksym_error *try_elf_paths(struct search *search)
+{
+	struct ksym_elf_index *index = search->user->images->elf_paths;
+	const char *path = NULL;
+
+	if (index && search->id.size && !search->user->code)
+		KSYM_TRY(ksym_elf_index_find_code(index, &search->id, &path));
+	return path ? try_path(search, strdup(path), KSYM_FROM_CACHE) : NULL;
+}
+
 /* /proc/PID of a running process reaches its container's files, and deleted ones. */
 static struct ksym_error *try_processes(struct search *search)
 {
@@ -253,6 +263,7 @@ static struct ksym_error *try_all_places(struct search *search)
 	KSYM_TRY(try_tree(search, symfs, symfs ? KSYM_FROM_SYMFS : KSYM_FROM_MACHINE));
 	if (!symfs)
 		KSYM_TRY(try_processes(search));
+	KSYM_TRY(try_elf_paths(search));
 	KSYM_TRY(try_cache(search));
 	return user->code || search->id.size ? NULL : try_listed_builds(search);
 }

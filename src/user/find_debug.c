@@ -62,6 +62,9 @@ static struct ksym_error *list_places(struct search *search)
 	KSYM_TRY(add_tree(search, symbol_opts->symfs));
 	if (search->user->root)
 		KSYM_TRY(add_tree(search, search->user->root));
+	if (search->user->images->elf_paths && search->id.size)
+		KSYM_TRY(ksym_elf_index_find_all(search->user->images->elf_paths, &search->id,
+						 &search->places));
 	KSYM_TRY(add_cache(search, symbol_opts->buildid_dir));
 	return symbol_opts->symfs ? add_cache(search, in_tree) : NULL;
 }

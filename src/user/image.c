@@ -56,6 +56,14 @@ void ksym_user_image_name(const struct ksym_image *image, uint64_t offset,
 	answer->trust = names->trust;
 	ksym_answer_from_symtab(answer, names->table, offset,
 				names->complete ? KSYM_REASON_GAP : KSYM_REASON_STRIPPED);
+	if (answer->symbol && names->remnants.len) {
+		struct ksym_symbol symbol = { .start = offset - answer->offset,
+					      .size = answer->size };
+
+		ksym_jit_symbol_restore(&names->remnants, &symbol);
+		answer->offset = offset - symbol.start;
+		answer->size = symbol.size;
+	}
 }
 
 struct ksym_error *ksym_user_image_each_symbol(struct ksym_image *image, const char *name,

@@ -3,6 +3,7 @@
 #ifndef KSYM_USER_IMAGE_H
 #define KSYM_USER_IMAGE_H
 
+#include "user/elf_index.h"
 #include "user/names.h"
 #include "user/stamp.h"
 #include "user/user.h"
@@ -95,7 +96,8 @@ enum ksym_match {
 struct ksym_user_images {
 	const struct ksym_symbol_opts *symbol_opts;
 	struct ksym_user_facts facts;
-	enum ksym_match host, release; /* the recorded ones against this machine's */
+	enum ksym_match host, release;	  /* the recorded ones against this machine's */
+	struct ksym_elf_index *elf_paths; /* NULL unless the options have any */
 
 	KSYM_VEC(struct ksym_image *) all;
 	struct ksym_index by_key, paths;

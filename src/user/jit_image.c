@@ -89,6 +89,7 @@ static struct ksym_error *read_map(struct ksym_user_image *user, const char *pat
 	struct ksym_verdict verdict = { KIND, path, KSYM_TRUST_REJECTED, false, NULL };
 	KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *table = NULL;
 	KSYM_AUTO(ksym_vec_free) struct ksym_spans reused = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct ksym_jit_remnants remnants = { 0 };
 	KSYM_AUTO(ksym_blob_free) struct ksym_blob blob = { 0 };
 	KSYM_AUTO(ksym_closep) int fd = -1;
 	struct stat info;
@@ -102,7 +103,8 @@ static struct ksym_error *read_map(struct ksym_user_image *user, const char *pat
 	if (info.st_size)
 		KSYM_TRY(ksym_file_load_fd(fd, path, KSYM_FILE_STRING, &blob));
 	KSYM_TRY(ksym_jit_map_parse(blob.size ? (const char *)blob.data : "", blob.size,
-				    grew_during_recording(user, &info) ? &reused : NULL, &table));
+				    grew_during_recording(user, &info) ? &reused : NULL, &remnants,
+				    &table));
 	if (!ksym_symtab_count(table))
 		return ksym_error_new("%s: has no line of the form \"START SIZE NAME\"", path);
 
@@ -114,6 +116,8 @@ static struct ksym_error *read_map(struct ksym_user_image *user, const char *pat
 	user->names.table = KSYM_TAKE(table);
 	user->names.reused = reused;
 	reused = (struct ksym_spans){ 0 };
+	user->names.remnants = remnants;
+	remnants = (struct ksym_jit_remnants){ 0 };
 	user->names.trust = verdict.trust;
 	user->names.complete = true;
 	return NULL;

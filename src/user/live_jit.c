@@ -1,10 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "user/live_jit.h"
 
-#include <time.h>
-
 #include "symtab/jit_map.h"
-#include "user/clock.h"
 #include "user/process.h"
 #include "user/stamp.h"
 
@@ -21,6 +18,7 @@ enum {
 struct part {
 	uint64_t start;
 	struct ksym_symtab *table;
+	struct ksym_jit_remnants remnants;
 };
 
 /* The image's lock guards all of it. The image never counts as loaded. */
@@ -45,10 +43,16 @@ static struct live_jit *jit_of(const struct ksym_image *image)
 	return container_of(image, struct live_jit, image);
 }
 
+static void free_part(struct part *part)
+{
+	ksym_symtab_free(part->table);
+	ksym_vec_free(&part->remnants);
+}
+
 static void drop_parts(struct live_jit *jit, size_t kept)
 {
 	while (jit->parts.len > kept)
-		ksym_symtab_free(jit->parts.at[--jit->parts.len].table);
+		free_part(&jit->parts.at[--jit->parts.len]);
 }
 
 static void forget_map(struct live_jit *jit)
@@ -67,8 +71,10 @@ static const char *keep(struct live_jit *jit, const char *text)
 static bool find_symbol(const struct live_jit *jit, uint64_t address, struct ksym_symbol *out)
 {
 	for (size_t i = jit->parts.len; i--;) {
-		if (ksym_symtab_find(jit->parts.at[i].table, address, out))
+		if (ksym_symtab_find(jit->parts.at[i].table, address, out)) {
+			ksym_jit_symbol_restore(&jit->parts.at[i].remnants, out);
 			return true;
+		}
 	}
 	return false;
 }
@@ -103,9 +109,10 @@ struct matches {
 static bool add_match(void *context, const struct ksym_symbol *symbol)
 {
 	struct matches *matches = context;
-	struct ksym_symbol copy = *symbol, latest;
+	struct ksym_symbol copy;
 
-	if (!find_symbol(matches->jit, symbol->start, &latest) || latest.name != symbol->name)
+	if (!find_symbol(matches->jit, symbol->start, &copy) || copy.name != symbol->name ||
+	    copy.start != symbol->start)
 		return true;
 	copy.name = keep(matches->jit, symbol->name);
 	matches->failed |= !copy.name || !ksym_vec_push(&matches->symbols, copy);
@@ -187,15 +194,6 @@ static bool find_map(struct live_jit *jit, struct stat *info)
 	return false;
 }
 
-static uint64_t started_at(const struct ksym_process_stat *process)
-{
-	uint64_t tick = KSYM_NSEC_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK), now = ksym_wall_now();
-	struct timespec uptime;
-
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	return now - KSYM_FILE_TIME(uptime) + process->start_ticks * tick;
-}
-
 /* The rules of a recording's maps: anyone can write to /tmp, and pids are reused. */
 static bool is_usable(const struct live_jit *jit, const struct stat *info)
 {
@@ -206,8 +204,8 @@ static bool is_usable(const struct live_jit *jit, const struct stat *info)
 			  ksym_option_names(opts)->force);
 		return false;
 	}
-	return opts->trust_symbols ||
-	       KSYM_FILE_TIME(info->st_mtim) + FILE_TIME_SLACK >= started_at(&jit->process);
+	return opts->trust_symbols || KSYM_FILE_TIME(info->st_mtim) + FILE_TIME_SLACK >=
+					      ksym_process_started_at(&jit->process);
 }
 
 static uint64_t hash_ends(int fd, uint64_t end)
@@ -225,7 +223,7 @@ static uint64_t hash_ends(int fd, uint64_t end)
 static struct ksym_error *read_tail(struct live_jit *jit, int fd, uint64_t file_size)
 {
 	KSYM_AUTO(ksym_freep) char *text = NULL;
-	struct part part = { jit->end };
+	KSYM_AUTO(free_part) struct part part = { jit->end };
 	size_t kept = jit->parts.len, size;
 	const char *line_end;
 	ssize_t got;
@@ -240,10 +238,11 @@ static struct ksym_error *read_tail(struct live_jit *jit, int fd, uint64_t file_
 	if (part.start + size <= jit->end)
 		return NULL;
 
-	KSYM_TRY(ksym_jit_map_parse(text, size, NULL, &part.table));
+	KSYM_TRY(ksym_jit_map_parse(text, size, NULL, &part.remnants, &part.table));
 	drop_parts(jit, kept);
 	jit->parts.at[jit->parts.len++] = part;
 	jit->end = part.start + size;
+	part = (struct part){ 0 };
 	jit->sample = hash_ends(fd, jit->end);
 	return NULL;
 }

@@ -2,31 +2,13 @@
 #include "user/live_process.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 
 #include "user/live_jit.h"
+#include "user/mapping.h"
 #include "user/maps.h"
 #include "user/process.h"
-#include "user/stamp.h"
-#include "user/verify.h"
 
-enum {
-	PROC_PATH_SIZE = sizeof("/proc/2147483647/map_files/-") + 2 * 16
-};
-
-/* An executable mapping. */
-struct mapping {
-	uint64_t start, end, pgoff, inode;
-	uint32_t device_major, device_minor;
-	struct ksym_build_id build_id; /* if the kernel gave it */
-	char *path;
-
-	struct ksym_image *image;     /* NULL until an address in it is looked up */
-	struct ksym_file_stamp stamp; /* of the image's file, if that could be opened */
-	uint64_t listed, checked;     /* the last series in which it, and its image, were current */
-};
-
-KSYM_DEFINE_VEC(mappings, struct mapping);
+KSYM_DEFINE_VEC(mappings, struct ksym_mapping);
 
 struct ksym_live_process {
 	struct ksym_file_holder *holder;
@@ -62,7 +44,7 @@ static size_t index_of(const struct mappings *mappings, uint64_t address)
 	return next - (next && address < mappings->at[next - 1].end);
 }
 
-static struct mapping *find_mapping(const struct mappings *mappings, uint64_t address)
+static struct ksym_mapping *find_mapping(const struct mappings *mappings, uint64_t address)
 {
 	size_t index = index_of(mappings, address);
 
@@ -70,7 +52,7 @@ static struct mapping *find_mapping(const struct mappings *mappings, uint64_t ad
 									     : NULL;
 }
 
-static bool is_same_mapping(const struct mapping *known, const struct ksym_user_map *map)
+static bool is_same_mapping(const struct ksym_mapping *known, const struct ksym_user_map *map)
 {
 	return known && known->start == map->start && known->end == map->start + map->size &&
 	       known->pgoff == map->pgoff && known->inode == map->inode &&
@@ -82,19 +64,19 @@ static bool is_same_mapping(const struct mapping *known, const struct ksym_user_
 }
 
 /* Its path is NULL when memory is short. */
-static struct mapping new_mapping(const struct ksym_user_map *map)
+static struct ksym_mapping new_mapping(const struct ksym_user_map *map)
 {
-	return (struct mapping){ map->start,	map->start + map->size, map->pgoff,
-				 map->inode,	map->device_major,	map->device_minor,
-				 map->build_id, strdup(map->path) };
+	return (struct ksym_mapping){ map->start,    map->start + map->size, map->pgoff,
+				      map->inode,    map->device_major,	     map->device_minor,
+				      map->build_id, strdup(map->path) };
 }
 
 /* Puts a new mapping in place of those that it overlaps. */
 static struct ksym_error *insert(struct mappings *mappings, const struct ksym_user_map *map,
-				 struct mapping **out)
+				 struct ksym_mapping **out)
 {
 	size_t first = index_of(mappings, map->start), end = first;
-	struct mapping fresh;
+	struct ksym_mapping fresh;
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(mappings, mappings->len + 1));
 	fresh = new_mapping(map);
@@ -109,14 +91,9 @@ static struct ksym_error *insert(struct mappings *mappings, const struct ksym_us
 	return NULL;
 }
 
-static bool is_out_of_resources(int code)
-{
-	return code == ENOMEM || code == EMFILE || code == ENFILE;
-}
-
 static int open_maps(int32_t tid)
 {
-	char path[PROC_PATH_SIZE];
+	char path[KSYM_PROC_PATH_SIZE];
 
 	snprintf(path, sizeof(path), "/proc/%d/maps", tid);
 	return open(path, O_RDONLY | O_CLOEXEC);
@@ -128,7 +105,7 @@ static struct ksym_error *read_thread_maps(struct ksym_live_process *process, in
 {
 	KSYM_AUTO(ksym_closep) int fd = open_maps(tid);
 
-	if (fd < 0 && is_out_of_resources(errno))
+	if (fd < 0 && ksym_is_out_of_resources(errno))
 		return ksym_error_os(errno, "/proc/%d/maps", tid);
 	process->miss = fd < 0 && errno == EACCES ? KSYM_REASON_UNREADABLE : KSYM_REASON_EXITED;
 	ksym_blob_free(text);
@@ -145,7 +122,7 @@ static struct ksym_error *read_thread_maps(struct ksym_live_process *process, in
 static struct ksym_error *read_maps(struct ksym_live_process *process, struct ksym_blob *text)
 {
 	KSYM_AUTO(closedirp) DIR *threads = NULL;
-	char path[PROC_PATH_SIZE];
+	char path[KSYM_PROC_PATH_SIZE];
 
 	process->tid = process->pid;
 	KSYM_TRY(read_thread_maps(process, process->pid, text));
@@ -173,7 +150,7 @@ static struct ksym_error *list_all(struct ksym_live_process *process)
 	KSYM_TRY(read_maps(process, &text));
 	for (rest = (char *)text.data; (line = strsep(&rest, "\n"));) {
 		const char *blank = strchr(line, ' ');
-		struct mapping *known, *added;
+		struct ksym_mapping *known, *added;
 		struct ksym_user_map map;
 		char access[5];
 
@@ -187,6 +164,7 @@ static struct ksym_error *list_all(struct ksym_live_process *process)
 			added->build_id = known->build_id;
 			added->image = known->image;
 			added->stamp = known->stamp;
+			added->was_copied_up = known->was_copied_up;
 			added->checked = known->checked;
 		}
 		added->listed = process->series;
@@ -244,28 +222,11 @@ static int query(struct ksym_live_process *process, uint64_t address, struct ksy
 	return code;
 }
 
-static void map_files_path(const struct ksym_live_process *process, const struct mapping *mapping,
-			   char path[PROC_PATH_SIZE])
-{
-	snprintf(path, PROC_PATH_SIZE, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, process->tid,
-		 mapping->start, mapping->end);
-}
-
-/* Takes the privilege that opening map_files does. */
-static bool read_mapped_stamp(const struct ksym_live_process *process,
-			      const struct mapping *mapping, struct ksym_file_stamp *out)
-{
-	char path[PROC_PATH_SIZE];
-
-	map_files_path(process, mapping, path);
-	return ksym_file_stamp_read(path, out);
-}
-
 /* Sets `*out` to the mapping that holds the address now, or to NULL. */
 static struct ksym_error *look_up(struct ksym_live_process *process, uint64_t series,
-				  uint64_t address, struct mapping **out)
+				  uint64_t address, struct ksym_mapping **out)
 {
-	struct mapping *known = *out = find_mapping(&process->mappings, address);
+	struct ksym_mapping *known = *out = find_mapping(&process->mappings, address);
 	struct ksym_file_stamp stamp;
 	struct ksym_user_map map;
 	char path[PATH_MAX];
@@ -274,7 +235,7 @@ static struct ksym_error *look_up(struct ksym_live_process *process, uint64_t se
 	if (process->listed >= series || (known && known->listed >= series))
 		return NULL;
 	if (process->fd < 0 && known && known->stamp.inode &&
-	    read_mapped_stamp(process, known, &stamp) &&
+	    ksym_mapping_read_stamp(process->tid, known, &stamp) &&
 	    ksym_file_stamp_equal(&stamp, &known->stamp)) {
 		known->listed = known->checked = process->series;
 		return NULL;
@@ -300,122 +261,12 @@ static struct ksym_error *look_up(struct ksym_live_process *process, uint64_t se
 	return NULL;
 }
 
-static struct ksym_user_map map_of(const struct mapping *mapping)
+static struct ksym_error *find_image(struct ksym_live_process *process,
+				     struct ksym_mapping *mapping)
 {
-	return (struct ksym_user_map){
-		.start = mapping->start,
-		.size = mapping->end - mapping->start,
-		.pgoff = mapping->pgoff,
-		.path = mapping->path,
-		.executable = true,
-		.build_id = mapping->build_id,
-		.device_major = mapping->device_major,
-		.device_minor = mapping->device_minor,
-		.inode = mapping->inode,
-	};
-}
-
-/* The paths that may lead to a mapped file. Only the first is sure to, and it takes privilege. */
-enum place {
-	MAP_FILES,
-	IN_ROOT,
-	EXE,
-	AS_LISTED,
-	PLACES
-};
-
-static void place_path(const struct ksym_live_process *process, const struct mapping *mapping,
-		       enum place place, char path[PROC_PATH_SIZE + PATH_MAX])
-{
-	const size_t size = PROC_PATH_SIZE + PATH_MAX;
-
-	if (place == MAP_FILES)
-		map_files_path(process, mapping, path);
-	else if (place == IN_ROOT)
-		snprintf(path, size, "/proc/%d/root%s", process->tid, mapping->path);
-	else if (place == EXE)
-		snprintf(path, size, "/proc/%d/exe", process->tid);
-	else
-		snprintf(path, size, "%s", mapping->path);
-}
-
-/* A file that was overwritten and mapped again has the same inode, and often the same address. */
-static bool has_same_content(const struct ksym_live_process *process, const struct mapping *mapping)
-{
-	char path[PROC_PATH_SIZE + PATH_MAX];
-	struct ksym_file_stamp now;
-
-	for (enum place place = 0; place < PLACES; place++) {
-		place_path(process, mapping, place, path);
-		if (ksym_file_stamp_read(path, &now) && ksym_is_same_inode(&now, &mapping->stamp))
-			return ksym_file_stamp_equal(&now, &mapping->stamp);
-	}
-	return true;
-}
-
-/* Leaves `*out` alone if no path leads to the mapped file. */
-static struct ksym_error *open_mapped(const struct ksym_live_process *process,
-				      const struct mapping *mapping, int *out, struct stat *info)
-{
-	const struct ksym_user_map map = map_of(mapping);
-	char path[PROC_PATH_SIZE + PATH_MAX];
-
-	for (enum place place = 0; place < PLACES && *out < 0; place++) {
-		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
-		KSYM_AUTO(ksym_closep) int fd = -1;
-
-		place_path(process, mapping, place, path);
-		err = ksym_file_open(path, KSYM_FILE_STORED, &fd, info);
-		if (err && is_out_of_resources(ksym_error_code(err)))
-			return KSYM_TAKE(err);
-		if (!err && (place == MAP_FILES || ksym_user_is_mapped_inode(&map, fd))) {
-			*out = fd;
-			fd = -1;
-		}
-	}
-	return NULL;
-}
-
-/* Leaves the mapping without an image if its file cannot be opened, or is no ELF file. */
-static struct ksym_error *open_image(struct ksym_live_process *process, struct mapping *mapping)
-{
-	KSYM_AUTO(ksym_freep)
-	char *path = strndup(mapping->path, (size_t)ksym_user_path_length(mapping->path));
-	KSYM_AUTO(ksym_closep) int fd = -1;
-	struct ksym_image *image = NULL;
-	struct ksym_build_id id;
-	struct stat info;
-
-	KSYM_TRY_ALLOC(path);
-	KSYM_TRY(open_mapped(process, mapping, &fd, &info));
-	if (fd >= 0)
-		KSYM_TRY(ksym_error_only_nomem(
-			ksym_hold_open_file(process->holder, fd, path, process->tid, &image)));
-	if (!image)
-		return NULL;
-	KSYM_TRY(ksym_shared_image_build_id(image, &id));
-	if (!mapping->build_id.size || ksym_build_id_equal(&mapping->build_id, &id)) {
-		mapping->image = image;
-		mapping->stamp = ksym_file_stamp_of(&info);
-	}
-	return NULL;
-}
-
-static struct ksym_error *find_image(struct ksym_live_process *process, struct mapping *mapping)
-{
-	const struct ksym_user_map map = map_of(mapping);
-	bool is_generated = ksym_user_path_is_anonymous(mapping->path);
-
-	mapping->image = NULL;
-	mapping->stamp = (struct ksym_file_stamp){ 0 };
-	if (!is_generated && mapping->inode)
-		KSYM_TRY(open_image(process, mapping));
+	KSYM_TRY(ksym_mapping_find_image(process->holder, process->tid, mapping));
 	if (mapping->image)
 		return NULL;
-	if (!is_generated &&
-	    (!ksym_starts_with(mapping->path, "/memfd:") || mapping->build_id.size))
-		return ksym_hold_mapped_file(process->holder, &map, &mapping->image);
-
 	if (!process->jit) {
 		KSYM_TRY(ksym_live_jit_new(ksym_file_holder_opts(process->holder), process->pid,
 					   &process->jit));
@@ -427,11 +278,11 @@ static struct ksym_error *find_image(struct ksym_live_process *process, struct m
 
 /* Gives a current mapping a current image. */
 static struct ksym_error *region_of(struct ksym_live_process *process, uint64_t series,
-				    struct mapping *mapping, struct ksym_region *out)
+				    struct ksym_mapping *mapping, struct ksym_region *out)
 {
 	if (mapping->checked < series) {
-		if (!mapping->image ||
-		    (mapping->stamp.inode && !has_same_content(process, mapping)))
+		if (!mapping->image || mapping->was_copied_up ||
+		    (mapping->stamp.inode && !ksym_mapping_has_same_content(process->tid, mapping)))
 			KSYM_TRY(find_image(process, mapping));
 		mapping->checked = process->series;
 	}
@@ -451,7 +302,7 @@ static struct ksym_error *region_of(struct ksym_live_process *process, uint64_t 
 static struct ksym_error *find_region(struct ksym_live_process *process,
 				      struct ksym_process_series *series, uint64_t address)
 {
-	struct mapping *mapping;
+	struct ksym_mapping *mapping;
 
 	series->number = series->number ?: ++process->series;
 	series->last = (struct ksym_region){ 0 };
@@ -495,6 +346,35 @@ struct ksym_error *ksym_live_process_map(struct ksym_live_process *process,
 
 	pthread_mutex_lock(&process->lock);
 	err = map_all(process, store, space);
+	pthread_mutex_unlock(&process->lock);
+	return err;
+}
+
+static struct ksym_error *find_path(struct ksym_live_process *process, uint64_t address, char **out)
+{
+	KSYM_AUTO(ksym_blob_free) struct ksym_blob text = { 0 };
+	char *rest, *line;
+
+	KSYM_TRY(read_maps(process, &text));
+	for (rest = (char *)text.data; (line = strsep(&rest, "\n"));) {
+		struct ksym_user_map map;
+		char access[5];
+
+		if (ksym_maps_parse_line(line, &map, access) && address - map.start < map.size) {
+			KSYM_TRY_ALLOC(*out = strdup(map.path));
+			break;
+		}
+	}
+	return NULL;
+}
+
+struct ksym_error *ksym_live_process_path_at(struct ksym_live_process *process, uint64_t address,
+					     char **out)
+{
+	struct ksym_error *err;
+
+	pthread_mutex_lock(&process->lock);
+	err = find_path(process, address, out);
 	pthread_mutex_unlock(&process->lock);
 	return err;
 }

@@ -41,5 +41,8 @@ static inline struct ksym_error *ksym_live_process_locate(struct ksym_live_proce
 /* Maps all the code that the process has now into an empty space. */
 struct ksym_error *ksym_live_process_map(struct ksym_live_process *process,
 					 struct ksym_space_store *store, struct ksym_space *space);
+/* The path of any mapping, also of data, from malloc(). Leaves `*out` alone if there is none. */
+struct ksym_error *ksym_live_process_path_at(struct ksym_live_process *process, uint64_t address,
+					     char **out);
 
 #endif

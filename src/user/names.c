@@ -5,6 +5,7 @@
 #include <limits.h>
 
 #include "base/buf.h"
+#include "elf/go_functions.h"
 #include "elf/plt.h"
 #include "symtab/arch.h"
 
@@ -13,6 +14,7 @@ void ksym_user_names_free(struct ksym_user_names *names)
 	ksym_symtab_free(names->table);
 	ksym_vec_free(&names->ranges);
 	ksym_vec_free(&names->reused);
+	ksym_vec_free(&names->remnants);
 	ksym_arena_free(&names->arena);
 	*names = (struct ksym_user_names){ 0 };
 }
@@ -209,12 +211,21 @@ static struct ksym_error *add_table(struct reader *reader, const struct ksym_elf
 	return ksym_elf_each_symbol(elf, section_type, add_symbol, reader);
 }
 
+static struct ksym_error *add_go_function(void *reader, const char *name, uint64_t address,
+					  uint64_t size)
+{
+	return add_at_address(reader, name, address, size,
+			      KSYM_SYMBOL_FUNCTION | KSYM_SYMBOL_SIZED);
+}
+
 /* MiniDebugInfo holds just the functions that the file does not export. */
 static struct ksym_error *add_stripped_file(struct reader *reader, const struct ksym_elf *mini)
 {
 	reader->names->complete = ksym_elf_has_symtab(mini);
 	if (mini)
 		KSYM_TRY(add_table(reader, mini, SHT_SYMTAB));
+	else
+		KSYM_TRY(ksym_go_each_function(reader->code, add_go_function, reader));
 	return add_table(reader, reader->code, SHT_DYNSYM);
 }
 

@@ -4,8 +4,7 @@
 #define KSYM_USER_NAMES_H
 
 #include "elf/file.h"
-#include "symtab/spans.h"
-#include "symtab/symtab.h"
+#include "symtab/jit_map.h"
 
 /* A range of a file that holds code. */
 struct ksym_code_range {
@@ -22,7 +21,8 @@ struct ksym_user_names {
 	struct ksym_code_ranges ranges;
 	struct ksym_spans
 		reused; /* of a JIT map: addresses that may have held other code when sampled */
-	bool complete;	/* not just what a stripped file exports */
+	struct ksym_jit_remnants remnants; /* of a JIT map */
+	bool complete;			   /* not just what a stripped file exports */
 	const char *source;
 	enum ksym_trust trust;
 	struct ksym_arena arena;

@@ -6,6 +6,9 @@
 #include <linux/kcmp.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
+#include <time.h>
+
+#include "user/clock.h"
 
 enum {
 	STATUS_SIZE = 8192,
@@ -49,6 +52,15 @@ bool ksym_process_stat_read(int32_t pid, struct ksym_process_stat *out)
 					   (int32_t)values[PARENT_FIELD],
 					   !(values[FLAGS_FIELD] & PF_FORKNOEXEC) };
 	return true;
+}
+
+uint64_t ksym_process_started_at(const struct ksym_process_stat *process)
+{
+	uint64_t tick = KSYM_NSEC_PER_SEC / (uint64_t)sysconf(_SC_CLK_TCK), now = ksym_wall_now();
+	struct timespec uptime;
+
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	return now - KSYM_FILE_TIME(uptime) + process->start_ticks * tick;
 }
 
 bool ksym_process_is_running(int32_t pid, int64_t recorded_at)

@@ -14,6 +14,8 @@ struct ksym_process_stat {
 };
 
 bool ksym_process_stat_read(int32_t pid, struct ksym_process_stat *out);
+/* In nanoseconds since 1970, and up to a clock tick early. */
+uint64_t ksym_process_started_at(const struct ksym_process_stat *process);
 /* Whether the process may run in its parent's address space, as after vfork(). */
 bool ksym_process_may_borrow_memory(int32_t pid);
 

@@ -19,6 +19,7 @@ enum origin {
 	OF_PROCESS,
 	OF_USER,
 	NOT_OPEN,
+	OF_MEMORY,
 };
 
 struct shared_file {
@@ -36,7 +37,7 @@ struct shared_file {
 struct ksym_shared_files {
 	const struct ksym_symbol_opts *symbol_opts;
 	struct utsname machine;
-	struct ksym_nameless_image unmapped, exited, unreadable;
+	struct ksym_nameless_image unmapped, exited, unreadable, rejected;
 	atomic_int kept_fds;
 
 	pthread_mutex_t lock; /* also guards each holder */
@@ -44,20 +45,27 @@ struct ksym_shared_files {
 	struct shared_file *idle[MAX_IDLE_FILES]; /* the oldest first */
 	size_t idle_count;
 
-	pthread_mutex_t index_lock;
-	struct ksym_elf_index *index; /* of the options' `elf_paths`; made on first use */
+	struct ksym_elf_index *index; /* of the options' `elf_paths` */
 };
 
 struct ksym_error *ksym_shared_files_new(const struct ksym_symbol_opts *symbol_opts,
 					 struct ksym_shared_files **out)
 {
-	KSYM_TRY_ALLOC(*out = malloc(sizeof(**out)));
+	struct ksym_elf_index *index;
+
+	KSYM_TRY(ksym_elf_index_new(&symbol_opts->elf_paths, &index));
+	*out = malloc(sizeof(**out));
+	if (!*out) {
+		ksym_elf_index_free(index);
+		return ksym_error_nomem();
+	}
 	**out = (struct ksym_shared_files){ symbol_opts, .lock = PTHREAD_MUTEX_INITIALIZER,
-					    .index_lock = PTHREAD_MUTEX_INITIALIZER };
+					    .index = index };
 	uname(&(*out)->machine);
 	ksym_nameless_image_init(&(*out)->unmapped, KSYM_REASON_UNMAPPED);
 	ksym_nameless_image_init(&(*out)->exited, KSYM_REASON_EXITED);
 	ksym_nameless_image_init(&(*out)->unreadable, KSYM_REASON_UNREADABLE);
+	ksym_nameless_image_init(&(*out)->rejected, KSYM_REASON_REJECTED);
 	return NULL;
 }
 
@@ -97,6 +105,8 @@ struct ksym_image *ksym_file_holder_miss(const struct ksym_file_holder *holder,
 
 	if (reason == KSYM_REASON_UNMAPPED)
 		return &files->unmapped.image;
+	if (reason == KSYM_REASON_REJECTED)
+		return &files->rejected.image;
 	return reason == KSYM_REASON_EXITED ? &files->exited.image : &files->unreadable.image;
 }
 
@@ -197,6 +207,8 @@ static bool matches(const struct shared_file *file, const struct wanted *wanted)
 
 	if (file->origin != wanted->origin)
 		return false;
+	if (file->origin == OF_MEMORY)
+		return file->hash == wanted->hash;
 	if (file->origin == NOT_OPEN)
 		return ksym_user_key_equal(&file->user->key, &wanted->key);
 	return ksym_streq(file->user->key.path, wanted->key.path) &&
@@ -235,7 +247,10 @@ static struct ksym_error *new_file(const struct ksym_shared_files *files,
 	KSYM_TRY_ALLOC(*out = calloc(1, sizeof(**out)));
 	(*out)->origin = wanted->origin;
 	(*out)->hash = wanted->hash;
-	return ksym_user_images_new(files->symbol_opts, &facts, &(*out)->images);
+	KSYM_TRY(ksym_user_images_new(files->symbol_opts, &facts, &(*out)->images));
+	if (files->symbol_opts->elf_paths.len)
+		(*out)->images->elf_paths = files->index;
+	return NULL;
 }
 
 static struct ksym_error *open_elf(int fd, const char *path, bool is_mapped, struct ksym_elf **out)
@@ -379,6 +394,32 @@ struct ksym_error *ksym_hold_mapped_file(struct ksym_file_holder *holder,
 	return hold_described(holder, &anywhere, NULL, out);
 }
 
+struct ksym_error *ksym_hold_vdso(struct ksym_file_holder *holder, struct ksym_blob *blob,
+				  struct ksym_image **out)
+{
+	const struct wanted wanted = { OF_MEMORY,
+				       ksym_hash_foreign((const char *)blob->data, blob->size) };
+	const struct ksym_verdict verdict = { "vdso", "[vdso]", KSYM_TRUST_VERIFIED, true,
+					      "it is a copy of the process's" };
+	KSYM_AUTO(free_filep) struct shared_file *made = NULL;
+	KSYM_AUTO(ksym_elf_freep) struct ksym_elf *elf = NULL;
+	struct shared_file *file;
+
+	KSYM_TRY(ksym_elf_from_blob(blob, verdict.path, &elf));
+	KSYM_TRY(find_or_add(holder, &wanted, &made, &file));
+	if (!file) {
+		struct ksym_image *image;
+
+		KSYM_TRY(new_file(holder->files, &wanted, &made));
+		made->build_id = elf->build_id;
+		KSYM_TRY(ksym_user_images_adopt(made->images, verdict.path, &elf, verdict, &image));
+		made->user = ksym_user_image_of(image);
+		KSYM_TRY(find_or_add(holder, &wanted, &made, &file));
+	}
+	*out = &file->user->image;
+	return NULL;
+}
+
 /* Whether the image has the right names, or can still read them. */
 static bool serves_build_id(const struct shared_file *file)
 {
@@ -407,19 +448,6 @@ static struct ksym_error *hold_known(struct ksym_file_holder *holder,
 	return err;
 }
 
-static struct ksym_error *find_in_paths(struct ksym_shared_files *files,
-					const struct ksym_build_id *id, const char **path)
-{
-	struct ksym_error *err = NULL;
-
-	pthread_mutex_lock(&files->index_lock);
-	if (!files->index)
-		err = ksym_elf_index_new(&files->symbol_opts->elf_paths, &files->index);
-	pthread_mutex_unlock(&files->index_lock);
-	*path = err ? NULL : ksym_elf_index_find(files->index, id);
-	return err;
-}
-
 struct ksym_error *ksym_hold_build_id(struct ksym_file_holder *holder,
 				      const struct ksym_build_id *id, struct ksym_image **out)
 {
@@ -430,7 +458,7 @@ struct ksym_error *ksym_hold_build_id(struct ksym_file_holder *holder,
 	KSYM_TRY(hold_known(holder, id, out));
 	if (*out)
 		return NULL;
-	KSYM_TRY(find_in_paths(holder->files, id, &map.path));
+	KSYM_TRY(ksym_elf_index_find_code(holder->files->index, id, &map.path));
 	if (map.path && ksym_streq(map.path, "[vdso]")) {
 		map.start = UINT64_MAX; /* not that of a 32-bit process */
 		return hold_described(holder, &map, NULL, out);

@@ -23,7 +23,7 @@ struct ksym_file_holder {
 };
 
 const struct ksym_symbol_opts *ksym_file_holder_opts(const struct ksym_file_holder *holder);
-/* The image for addresses outside all code: UNMAPPED, EXITED or UNREADABLE. */
+/* The image that only gives a reason: UNMAPPED, EXITED, UNREADABLE or REJECTED. */
 struct ksym_image *ksym_file_holder_miss(const struct ksym_file_holder *holder,
 					 enum ksym_reason reason);
 /* Counts a descriptor that is kept open (1) or closed (-1). False if too many are open already. */
@@ -39,6 +39,9 @@ struct ksym_error *ksym_hold_open_file(struct ksym_file_holder *holder, int fd, 
 /* The image of a mapping whose file is not open. Files are sought as for a recording's. */
 struct ksym_error *ksym_hold_mapped_file(struct ksym_file_holder *holder,
 					 const struct ksym_user_map *map, struct ksym_image **out);
+/* The image of a copy of a process's vdso. Takes the blob over. */
+struct ksym_error *ksym_hold_vdso(struct ksym_file_holder *holder, struct ksym_blob *blob,
+				  struct ksym_image **out);
 struct ksym_error *ksym_hold_build_id(struct ksym_file_holder *holder,
 				      const struct ksym_build_id *id, struct ksym_image **out);
 

@@ -14,6 +14,7 @@ from support import puppet
 from support.caps import is_sanitized
 from support.programs import BUILD, ksym, need, run
 from support.puppet import Dialogue, Resolver
+from support.user_code import need_user_sampling
 
 WITHOUT_ID = "-Wl,--build-id=none"
 LARGE = 200_000  # such a file is mapped, not read
@@ -48,6 +49,11 @@ def prefix(request, built):
 
 def may_open_map_files():
     return os.access(next(Path("/proc/self/map_files").iterdir()), os.R_OK)
+
+
+def may_read_memory(pid):
+    """Yama lets only ancestors attach, which ksym is not."""
+    return not run("sh", "-c", f": </proc/{pid}/mem", status=None).returncode
 
 
 @contextlib.contextmanager
@@ -202,6 +208,52 @@ def test_containers_of_one_image(built):
     assert first == second
 
 
+@contextlib.contextmanager
+def on_overlay(built, suffix, prefix=()):
+    """Gives a process, an address in a library of the lower layer, and a function that overwrites that."""
+    need("unshare")
+    for name in "lower", "layers", "root":
+        Path(name).mkdir()
+    shutil.copy(built / f"left{suffix}", "lower/plugin.so")
+    new = built / "rite.so" if suffix == ".so" else puppet.library("new.so", "rite", WITHOUT_ID, padding=64)
+    mounts = ("mount -t tmpfs none layers && mkdir layers/upper layers/work && mount -t overlay "
+              "-o lowerdir=lower,upperdir=layers/upper,workdir=layers/work none root")
+    if run("unshare", "-m", "sh", "-c", mounts, status=None).returncode:
+        pytest.skip("this user may not mount an overlay")
+
+    with Dialogue("unshare", "-m", "sh", "-c", f'{mounts} && exec "$@"', "sh", *prefix, built / "pie") as target:
+        entry, pid = target("load root/plugin.so"), target.process.pid
+        if not may_read_memory(pid):
+            pytest.skip("this user may not read a process's memory")
+        yield target, entry, lambda: shutil.copyfile(new, f"/proc/{pid}/cwd/root/plugin.so")
+
+
+@pytest.mark.parametrize("suffix", [".so", "-no-id.so"])
+def test_a_file_of_an_overlay_is_overwritten_while_it_is_mapped(built, prefix, suffix):
+    """The process keeps the lower file, and every path leads to the upper one."""
+    with on_overlay(built, suffix, prefix) as (target, entry, overwrite):
+        with Resolver(target.process.pid, prefix=prefix) as early, Resolver(target.process.pid, prefix=prefix) as late:
+            assert early.name(entry) == "left"
+            overwrite()
+            assert early.name(entry) in ("left", "[rejected]", "[no-symbols]")
+            assert late.name(entry) in ("[rejected]", "[no-symbols]")
+            target("unload")
+            entry = target("load root/plugin.so")
+            assert (early.name(entry), late.name(entry)) == ("rite", "rite")
+
+
+def test_record_takes_an_overwritten_file_of_an_overlay_for_deleted(built):
+    def deleted():
+        ksym("record", "-e", "dummy:u", "-o", "perf.data", "-p", target.process.pid, "--", "true")
+        return re.findall(r"([^/]+) \(deleted\)", ksym("script", "-i", "perf.data", "--show-mmap-events").stdout)
+
+    need_user_sampling()
+    with on_overlay(built, ".so") as (target, _, overwrite):
+        assert deleted() == []
+        overwrite()
+        assert deleted() == ["plugin.so"]
+
+
 def test_a_deleted_library_is_sought_by_its_build_id(built):
     if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (6, 11):
         pytest.skip("this kernel does not give the build ids of mappings")
@@ -210,6 +262,9 @@ def test_a_deleted_library_is_sought_by_its_build_id(built):
         entry = target("load ./plugin.so")
         os.unlink("plugin.so")
         assert resolver.name(entry) == "left"
+        answers = run(*UNPRIVILEGED, BUILD / "tests/library_tour", "once", f"files={built / 'left.so'}",
+                      f"in:{target.process.pid},{entry}").stdout
+    assert names(answers) == ["left"]
 
 
 @pytest.fixture
@@ -238,6 +293,15 @@ def test_jit_map_grows_and_is_rewritten(jit):
     for filler in 100, 0:
         path.write_text(f"{start:x} 10 anew{filler}\n" + f"{start + 4096:x} 10 filler\n" * filler)
         assert [resolver.name(hex(start + offset)) for offset in (0, 16)] == [f"anew{filler}", "[gap]"]
+
+
+def test_a_partly_covered_jit_line_keeps_its_start_and_size(jit):
+    _, resolver, path, start = jit
+    path.write_text(f"{start:x} 100 outer\n{start + 0x10:x} 10 inner\n")
+    for offset in 4, 0x30:
+        reply = resolver.reply(hex(start + offset))
+        assert (reply["symbol"], reply["offset"], reply["size"]) == ("outer", offset, 0x100)
+    assert resolver.reply("outer")["matches"] == 1
 
 
 def test_jit_map_of_an_earlier_process_or_program(jit, built):
@@ -283,6 +347,38 @@ def test_a_chain_of_kernel_and_user_frames(built, toy):
     assert names(answers) == ["vfs_read", "first_function"]
 
 
+def test_a_chain_keeps_its_markers_as_build_ids(built):
+    user, guest_user, deferred = (hex(2**64 - marker) for marker in (512, 2560, 640))
+    with Dialogue(built / "pie") as target:
+        own = target("self")
+        answers = tour("once", f"pid={target.process.pid}", f"ids:{guest_user},{own},{user},{own},{deferred},{own}")
+    assert names(answers) == ["[guest-user]", "first_function"]
+
+
+def test_the_vdso_of_a_32_bit_process():
+    source = ('void _start(void) { char c = 10; int r;'
+              ' asm volatile("int $0x80" : "=a"(r) : "a"(4), "b"(1), "c"(&c), "d"(1) : "memory");'
+              ' asm volatile("int $0x80" : "=a"(r) : "a"(3), "b"(0), "c"(&c), "d"(1) : "memory");'
+              ' asm volatile("int $0x80" : : "a"(1), "b"(0)); }')
+    build = run("gcc", "-m32", "-nostdlib", "-static", "-fno-pie", "-xc", "-", "-o", "i386", input=source, status=None)
+    if build.returncode or run("sh", "-c", "./i386 </dev/null", status=None).returncode:
+        pytest.skip("this machine does not run i386 programs")
+    with Dialogue("./i386") as target:
+        target.process.stdout.readline()
+        if not may_read_memory(target.process.pid):
+            pytest.skip("this user may not read a process's memory")
+        answers = tour("starved", f"pid={target.process.pid}", "[vdso]:__kernel_vsyscall")
+    assert names(answers) == ["__kernel_vsyscall"]
+
+
+def test_kinds_of_memory(built):
+    with watched(built / "pie") as (target, resolver):
+        maps = Path(f"/proc/{target.process.pid}/maps").read_text()
+        for kind in "heap", "stack":
+            end = int(re.search(rf"-(\w+) .*\[{kind}\]", maps)[1], 16)
+            assert resolver.reply(hex(end - 8))["memory"] == kind
+
+
 def test_the_vdso_by_its_build_id(built):
     if platform.machine() != "x86_64":
         pytest.skip("the test knows the vdso of x86-64")
@@ -322,6 +418,9 @@ def test_frames_are_named_on_another_machine(built):
     run("objcopy", "--only-keep-debug", built / "first", debug)
     assert names(tour("once", "files=", "symfs=root", query))[1:] == ["[unplaced]"] * 2
     assert names(tour("once", "files=tree/a-stripped", "symfs=root", query)) == wanted
+    assert names(tour("once", "files=root", query))[1:] == ["[unplaced]"] * 2
+    shutil.copy("tree/a-stripped", "root")
+    assert names(tour("starved", "files=root", query)) == wanted
 
 
 def test_more_processes_and_files_than_are_kept(built):
@@ -355,6 +454,20 @@ def test_elf_file(built):
     assert [(reply["symbol"], reply["address"]) for reply
             in replies("--elf", built / "first", "--file-offsets", offset, "spin")] == [("spin", offset)] * 2
     assert names(tour("starved", f"elf={built / 'left.so'}", "left")) == ["left"]
+
+
+def test_stripped_go_program():
+    need("go")
+    Path("main.go").write_text("package main\ntype T int\n//go:noinline\nfunc (t *T) Run() { println(*t) }\n"
+                               "func main() { new(T).Run() }\n")
+    run("env", f"GOCACHE={Path.cwd()}/cache", "go", "build", "-o", "full", "main.go", timeout=600)
+    run("strip", "full", "-o", "stripped")
+    functions = re.findall(r"^(\w+) (\w+) [Tt] (main\.\S+|runtime\.mallocgc)$", run("nm", "-S", "full").stdout,
+                           re.MULTILINE)
+    assert {"main.main", "main.(*T).Run", "runtime.mallocgc"} <= {name for _, _, name in functions}
+    found = replies("--elf", "stripped", *(hex(int(start, 16) + 1) for start, _, _ in functions))
+    assert [(reply["symbol"], reply["offset"], reply["size"]) for reply in found] == [
+        (name, 1, int(size, 16)) for _, size, name in functions]
 
 
 def test_lines_of_an_overwritten_file_are_not_read(built):

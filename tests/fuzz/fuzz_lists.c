@@ -19,6 +19,7 @@ static void parse_each(struct ksym_bytes symbols, struct ksym_bytes loaded)
 	struct ksym_kallsyms_reader reader = { check_line };
 	KSYM_AUTO(ksym_modules_free) struct ksym_modules modules = { 0 };
 	KSYM_AUTO(ksym_vec_free) struct ksym_spans reused = { 0 };
+	KSYM_AUTO(ksym_vec_free) struct ksym_jit_remnants remnants = { 0 };
 	KSYM_AUTO(ksym_symtab_freep) struct ksym_symtab *table = NULL;
 	struct ksym_user_map map;
 	char access[5];
@@ -31,7 +32,7 @@ static void parse_each(struct ksym_bytes symbols, struct ksym_bytes loaded)
 	ksym_vec_for_each(entry, &modules.entries)
 		touch(entry->name);
 
-	if (succeeds(ksym_jit_map_parse(symbols.data, symbols.size, &reused, &table)))
+	if (succeeds(ksym_jit_map_parse(symbols.data, symbols.size, &reused, &remnants, &table)))
 		question_table(table);
 }
 

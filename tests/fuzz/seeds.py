@@ -253,7 +253,27 @@ def library(scratch, arch, *flags):
                     "-fuse-ld=lld", "-Wl,--build-id,-z,max-page-size=16", *flags)
 
 
+def go_program(scratch):
+    """A pclntab with one function of four bytes, which fills .text."""
+    (scratch / "go.s").write_text("""
+        .text
+        .long 0
+        .section .gopclntab, "a"
+        0: .long 0xfffffff1, 0x08010000
+        .quad 1, 0, 0, 1f - 0b, 0, 0, 2f - 0b, 3f - 0b
+        1: .asciz "main.main"
+        2: .byte 0, 2, 4, 0
+        3: .long 0, 4f - 3b, 4
+        4: .long 0, 0, 0, 0, 1
+    """)
+    need("clang", "ld.lld")
+    run("clang", "--target=x86_64-linux-gnu", "-fuse-ld=lld", "-nostdlib", "-shared", "-s", scratch / "go.s",
+        "-o", scratch / "go.so")
+    return scratch / "go.so"
+
+
 def elf(scratch):
+    yield go_program(scratch)
     sections = [Section(".text", 0x80, {"toy_open": (0, 0x40), "toy_read": (0x40, 0x40)}),
                 Section(".text.unlikely", 0x20, {"toy_read.cold": (0, 0x20)}),
                 Section(".init.text", 0x20, {"init_module": (0, 0x20)})]

@@ -42,7 +42,7 @@ USES = {
 # The headers that other directories may include. All of base/ is public.
 PUBLIC = {
     "symtab": "alias arch banner call demangle entries fit jit_map kallsyms proc_modules spans symtab",
-    "elf": "file opd plt",
+    "elf": "file go_functions opd plt",
     "boot": "boot kallsyms raw",
     "dump": "dump",
     "dwarf": "cfi die dwarf encoding line line_index supplement",
@@ -51,7 +51,7 @@ PUBLIC = {
     "space": "data image lines reason return_address space variables verdict",
     "find": "cache debug_file debuginfod identity source_file symbol_opts",
     "kernel": "data/data embedded kernel live/watch module/index snapshot/snapshot symref",
-    "user": "cache_add clock data live_process maps process shared_files user",
+    "user": "cache_add clock data live_process mapping maps process shared_files user",
     "perfdata": "branch compose data_source encode event_name format header hybrid off_cpu piece prescan reader "
                 "record sample_inline simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",

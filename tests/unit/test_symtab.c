@@ -309,7 +309,7 @@ TEST(later_lines_of_a_jit_map_win)
 		}
 		ksym_buf_puts(&text, "0 ff half_writ");
 
-		assert_ok(ksym_jit_map_parse(text.data, text.len, NULL, &table));
+		assert_ok(ksym_jit_map_parse(text.data, text.len, NULL, NULL, &table));
 		for (size_t address = 0; address < SPAN; address++) {
 			name[sizeof(name) - 2] = painted[address];
 			assert_string_equal(name_at(table, address), painted[address] ? name : "-");
