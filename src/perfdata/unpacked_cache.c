@@ -6,7 +6,7 @@
 #include "perfdata/stream.h"
 
 enum {
-	MAX_CACHED_BYTES = 128 << 20 /* for all streams of a recording together */
+	MAX_CACHED_BYTES = 64 << 20 /* for all streams of a recording together */
 };
 
 void ksym_unpacked_cache_free(struct ksym_unpacked_cache *cache)
