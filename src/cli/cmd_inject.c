@@ -10,6 +10,20 @@ struct inject_args {
 	struct ksym_inject_options inject;
 };
 
+static struct ksym_error *set_map_ids(void *target, const char *value KSYM_UNUSED, bool negated)
+{
+	struct ksym_inject_options *inject = target;
+
+	inject->map_build_ids = inject->build_ids = !negated;
+	return NULL;
+}
+
+static struct ksym_error *set_all_map_ids(void *target, const char *value, bool negated)
+{
+	((struct ksym_inject_options *)target)->all_build_ids = !negated;
+	return set_map_ids(target, value, negated);
+}
+
 #define ARGS struct inject_args
 
 static const struct option_spec options[] = {
@@ -19,6 +33,15 @@ static const struct option_spec options[] = {
 		 "add the build ids of the code that has samples"),
 	OPT_FLAG(0, "buildid-all", ARGS, inject.all_build_ids,
 		 "add the build ids of all code that was mapped"),
+	OPT_CALL('B', "mmap2-buildids", ARGS, inject, NULL, set_map_ids,
+		 "as -b, and put the ids of programs into the records of their maps"),
+	OPT_CALL(0, "mmap2-buildid-all", ARGS, inject, NULL, set_all_map_ids,
+		 "the same for all programs that were mapped"),
+	OPT_FLAG(0, "convert-callchain", ARGS, inject.convert_callchains,
+		 "replace the stack copies of '--call-graph dwarf' by their call chains"),
+	OPT_FLAG(0, "aslr", ARGS, inject.aslr,
+		 "move all code and data to made-up addresses, and leave out registers"),
+	OPT_UNWIND_STYLE(ARGS, session),
 	OPT_FLAG(0, "snapshot", ARGS, inject.snapshot,
 		 "add the symbols of the kernel, of guests and of the sampled programs"),
 	OPT_FLAG('j', "jit", ARGS, inject.jit, "merge the jitdump files that the processes wrote"),
@@ -77,6 +100,16 @@ static int run(struct words *words)
 	struct inject_args args = { .session.rereads = true, .output.path = "-" };
 
 	command_parse_flags(&cmd_inject, &args, words);
+	if (args.inject.aslr && (args.inject.snapshot || args.inject.jit))
+		return fail_usage(&cmd_inject,
+				  ksym_error_new("--aslr cannot go with --snapshot or --jit"));
+	if (args.inject.sched_stat && (args.inject.aslr || args.inject.convert_callchains))
+		return fail_usage(
+			&cmd_inject,
+			ksym_error_new("-s cannot go with --aslr or --convert-callchain"));
+	if (args.inject.jit && args.inject.convert_callchains)
+		return fail_usage(&cmd_inject,
+				  ksym_error_new("run --jit first, and then --convert-callchain"));
 	if (!args.session.input && stdin_is_file())
 		args.session.input = "-";
 	if (ksym_path_descriptor(args.output.path) == STDOUT_FILENO && isatty(STDOUT_FILENO))

@@ -14,6 +14,7 @@
 #include "cli/terminal.h"
 #include "output/describe.h"
 #include "output/record_stats.h"
+#include "output/tasks.h"
 #include "output/thread_counts.h"
 #include "table/memory_keys.h"
 #include "table/wait_keys.h"
@@ -25,7 +26,7 @@ struct report_args {
 	struct ksym_zoom zoom;
 	struct ksym_annotate_opts annotate;
 	struct ksym_intervals parallelism;
-	bool thread_counts;
+	bool thread_counts, tasks, maps;
 	bool latency, stdio, tui, header, header_only, stats, dump, no_skip_empty, modules;
 	struct ksym_memory_report memory;
 	struct branch_args branches;
@@ -123,6 +124,9 @@ static const struct option_spec options[] = {
 	OPT_FLAG('T', "threads", ARGS, thread_counts,
 		 "add each thread's counts, from 'ksym record -s'"),
 	OPT_FLAG(0, "stats", ARGS, stats, "count the records of each type instead"),
+	OPT_FLAG(0, "tasks", ARGS, tasks, "list the threads instead, each below its parent"),
+	OPT_FLAG(0, "mmaps", ARGS, maps, "the same, with each process's maps"),
+	OPT_UNWIND_STYLE(ARGS, session),
 	OPT_FLAG('D', "dump-raw-trace", ARGS, dump, "print every record instead"),
 	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
 		   "the same as --vmlinux"),
@@ -136,8 +140,6 @@ static const struct option_spec options[] = {
 	OPT_REFUSED(0, "stitch-lbr", NULL),
 	OPT_REFUSED(0, "itrace", NULL),
 	OPT_REFUSED(0, "gtk", "try 'ksym flamegraph'"),
-	OPT_REFUSED(0, "tasks", "try 'ksym script --show-task-events'"),
-	OPT_REFUSED(0, "mmaps", "try 'ksym script --show-mmap-events'"),
 	OPT_REFUSED(0, "raw-trace", NULL),
 	OPT_REFUSED(0, "socket-filter", "try --cpu"),
 	OPT_REFUSED(0, "switch-on", "try --time"),
@@ -176,6 +178,16 @@ static struct ksym_error *print_stats(struct report_args *args)
 					  args->session.shows_topology, &header);
 	KSYM_TRY(stdout_drain(&header));
 	return stdout_drain(&text);
+}
+
+static struct ksym_error *print_tasks(struct report_args *args)
+{
+	KSYM_TRY(session_open(&args->session));
+	args->session.shows_no_names = true;
+	pager_start();
+	if (args->header)
+		KSYM_TRY(session_print_header(&args->session));
+	return ksym_tasks_write(args->session.replay, &args->filter, args->maps, stdout_drain);
 }
 
 static struct ksym_error *print_preamble(struct report_args *args)
@@ -337,6 +349,8 @@ static struct ksym_error *report(struct report_args *args)
 		return session_dump(session, args->header);
 	if (args->stats && !args->header_only)
 		return print_stats(args);
+	if (args->tasks && !args->header_only)
+		return print_tasks(args);
 	if (args->thread_counts && !args->header_only)
 		KSYM_TRY(read_thread_counts(session, &thread_counts));
 
@@ -389,6 +403,12 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 	enum ksym_graph_style graph = args->table.view.graph.style;
 
 	args->header |= args->session.shows_topology;
+	args->tasks |= args->maps;
+	if (args->tasks && (args->dump || args->stats || args->thread_counts || args->tui ||
+			    args->table.style.json))
+		return ksym_error_new(
+			"--tasks and --mmaps cannot go with -D, --stats, -T, --tui or --json");
+	args->stdio |= args->tasks;
 	if (args->dump && args->stats)
 		return ksym_error_new("give -D or --stats, not both");
 	if (args->thread_counts && (args->dump || args->stats))

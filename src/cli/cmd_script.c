@@ -24,7 +24,7 @@ static const struct option_spec script_options[] = {
 		"the fields to print, of comm pid tid cpu misc time period event trace addr weight "
 		"data_sym "
 		"data_src ins_lat retire_lat ip sym symoff dso dsoff srcline brstack brstacksym "
-		"brstackoff cgroup "
+		"brstackoff cgroup iregs uregs "
 		"phys_addr data_page_size code_page_size; +FIELD and -FIELD "
 		"change the default; hw:, sw:, trace:, raw: or break: in front limits the list to one "
 		"type of event"),
@@ -48,6 +48,11 @@ static const struct option_spec script_options[] = {
 	OPT_FLAG(0, "show-switch-events", ARGS, opts.show_switches,
 		 "print the records of context switches"),
 	OPT_FLAG(0, "show-lost-events", ARGS, opts.show_losses, "print the records of losses"),
+	OPT_STRING(0, "dlfilter", ARGS, opts.dlfilter, "FILE",
+		   "print only the samples that this shared object, a filter of perf's, keeps"),
+	OPT_STRINGS(0, "dlarg", ARGS, opts.dlfilter_args, "TEXT",
+		    "an argument for that filter; may be repeated"),
+	OPT_UNWIND_STYLE(ARGS, session),
 	OPT_FLAG('D', "dump-raw-trace", ARGS, dump, "print every record as it is stored"),
 	OPT_STRING('k', NULL, ARGS, session.symbols.symbol_opts.vmlinux, "FILE",
 		   "the same as --vmlinux"),
@@ -60,7 +65,6 @@ static const struct option_spec script_options[] = {
 	OPT_REFUSED('l', "list", NULL),
 	OPT_REFUSED('a', "all-cpus", NULL),
 	OPT_REFUSED('L', "Latency", NULL),
-	OPT_REFUSED(0, "dlfilter", NULL),
 	OPT_REFUSED(0, "insn-trace", NULL),
 	OPT_REFUSED(0, "call-trace", NULL),
 	OPT_REFUSED(0, "per-event-dump", NULL),
@@ -109,12 +113,18 @@ static int run_script(struct words *words)
 	err = ksym_filter_check(&args.opts.filter);
 	if (!err && args.opts.filter.is_relative && args.opts.delta_times)
 		err = ksym_error_new("give --reltime or --deltatime, not both");
+	if (!err && args.opts.dlfilter_args.len && !args.opts.dlfilter)
+		err = ksym_error_new("--dlarg needs --dlfilter");
+	if (!err && args.opts.dlfilter && args.dump)
+		err = ksym_error_new("give --dlfilter or -D, not both");
 	args.header |= args.session.shows_topology;
 	if (err)
 		exit(fail_usage(&cmd_script, err));
 	if (args.hide_chains)
 		args.opts.max_depth = 0;
-	return session_finish(&args.session, print_script(&args));
+	err = print_script(&args);
+	ksym_vec_free(&args.opts.dlfilter_args);
+	return session_finish(&args.session, err);
 }
 
 const struct command cmd_script = {

@@ -9,19 +9,18 @@ static const struct perf_flags {
 	{ "annotate", "",
 	  "addr2line code-with-type demangle-kernel insn-stat skip-empty stdio-color type-stat" },
 	{ "data", "fiv", "all force input time to-ctf to-json tod verbose" },
-	{ "inject", "B", "aslr convert-callchain mmap2-buildid-all mmap2-buildids unwind-style" },
 	{ "lock", "D", "dump-raw-trace output" },
 	{ "mem", "DUx", "dump-raw-samples field-separator hide-unresolved" },
 	{ "mem record", "fx", "dump-raw-samples field-separator force hide-unresolved input" },
 	{ "report", "",
 	  "addr2line addr2line-style asm-raw disable-order percent-type prefix prefix-strip "
-	  "pretty samples show-on-off-events unwind-style" },
+	  "pretty samples show-on-off-events" },
 	{ "sched", "D", "dump-raw-trace" },
 	{ "script", "",
-	  "addr-range addr2line call-ret-trace debug-mode demangle-kernel dlarg "
+	  "addr-range addr2line call-ret-trace debug-mode demangle-kernel "
 	  "dump-unsorted-raw-trace graph-function list-dlfilters max-blocks merge-callchains "
 	  "show-bpf-events show-namespace-events show-on-off-events show-round-events "
-	  "show-text-poke-events stop-bt switch-off switch-on unwind-style xed" },
+	  "show-text-poke-events stop-bt switch-off switch-on xed" },
 	{ "stat", "g", "group" },
 	{ "top", "", "addr2line branch-history filter" },
 	{ "trace", "",

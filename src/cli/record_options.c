@@ -3,7 +3,11 @@
 #include "cli/record_args.h"
 
 #include <limits.h>
+#include <sys/utsname.h>
 #include <time.h>
+
+#include "perfdata/registers.h"
+#include "symtab/arch.h"
 
 #define ARGS struct record_args
 #define SAMPLING(field) recorder.sampling.field
@@ -84,6 +88,17 @@ static struct ksym_error *parse_branches(void *target, const char *value, bool n
 {
 	*(uint64_t *)target = 0;
 	return negated ? NULL : ksym_branch_filter_parse(value ? value : "any", target);
+}
+
+static struct ksym_error *parse_registers(void *mask, const char *value, bool negated)
+{
+	struct utsname kernel = { 0 };
+
+	*(uint64_t *)mask = 0;
+	uname(&kernel);
+	return negated ? NULL
+		       : ksym_registers_parse(ksym_arch_from_uname(kernel.machine)->elf_machine,
+					      value, mask);
 }
 
 struct unit {
@@ -341,6 +356,12 @@ static const struct option_spec field_options[] = {
 		 "the latest branches"),
 	OPT_CALL('j', "branch-filter", ARGS, SAMPLING(branches), "KINDS", parse_branches,
 		 "the latest branches of these kinds, such as any_call,u"),
+	OPT_CALL('I', "intr-regs", ARGS, SAMPLING(intr_regs), "LIST", parse_registers,
+		 "the registers at the sample: all, or such as di,r8; '?' lists them",
+		 .flags = OPTION_ATTACHED_VALUE),
+	OPT_CALL(0, "user-regs", ARGS, SAMPLING(user_regs), "LIST", parse_registers,
+		 "the same for the registers with which the thread left user mode",
+		 .flags = OPTION_ATTACHED_VALUE),
 	OPT_FLAG(0, "kernel-callchains", ARGS, SAMPLING(kernel_callchains),
 		 "only the kernel's part of each call chain"),
 	OPT_FLAG(0, "user-callchains", ARGS, SAMPLING(user_callchains),
@@ -384,6 +405,8 @@ static const struct option_spec output_options[] = {
 	OPT_FLAG(
 		0, "overwrite", ARGS, SAMPLING(overwrite),
 		"keep only the latest samples, as many as -m holds, and write them when a file ends"),
+	OPT_CALL(0, "tail-synthesize", ARGS, events, NULL, keep_always,
+		 "describe the tasks and maps that exist at the end (always recorded)"),
 	OPT_UINT(0, "switch-max-files", ARGS, recorder.max_files, "N",
 		 "keep only the last N files"),
 	OPT_FLAG(0, "timestamp-filename", ARGS, recorder.stamp_names,
@@ -434,16 +457,12 @@ static const struct option_spec refused_options[] = {
 	OPT_REFUSED(0, "clang-path", NULL),
 	OPT_REFUSED(0, "debuginfod", NULL),
 	OPT_REFUSED(0, "group", "use -e '{a,b}'"),
-	OPT_REFUSED('I', "intr-regs", NULL),
 	OPT_REFUSED(0, "mmap-flush", NULL),
 	OPT_REFUSED(0, "num-thread-synthesize", NULL),
 	OPT_REFUSED(0, "off-cpu-thresh", "--off-cpu keeps every wait with its time"),
 	OPT_REFUSED(0, "proc-map-timeout", "it always reads all of a process's maps"),
 	OPT_REFUSED(0, "setup-filter", NULL),
 	OPT_REFUSED('S', "snapshot", NULL),
-	OPT_REFUSED(0, "tail-synthesize",
-		    "it follows all tasks from the start, also with --overwrite"),
-	OPT_REFUSED(0, "user-regs", NULL),
 	OPT_END,
 };
 

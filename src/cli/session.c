@@ -47,6 +47,21 @@ struct ksym_error *set_inlines(void *target, const char *value KSYM_UNUSED, bool
 	return NULL;
 }
 
+struct ksym_error *check_unwind_style(void *target KSYM_UNUSED, const char *value,
+				      bool negated KSYM_UNUSED)
+{
+	static const char *const styles[] = { "libdw", "libunwind", "unwind", NULL };
+	KSYM_AUTO(ksym_freep) char *copy = strdup(value);
+	char *rest = copy, *style;
+
+	KSYM_TRY_ALLOC(copy);
+	while ((style = strsep(&rest, ","))) {
+		if (!ksym_name_in_list(style, styles))
+			return ksym_error_new("'%s' is neither libdw nor libunwind", style);
+	}
+	return NULL;
+}
+
 struct ksym_error *session_open_reader(struct session *session, struct ksym_perf_reader **out)
 {
 	const struct ksym_symbol_opts *symbol_opts = &session->symbols.symbol_opts;

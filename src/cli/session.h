@@ -36,6 +36,13 @@ option_fn set_inlines;
 		"add inlined functions to call chains, and download DWARF for that (default: only " \
 		"where it is on this machine); or --no-inline")
 
+/* For perf's choice of an unwinder. */
+option_fn check_unwind_style;
+
+#define OPT_UNWIND_STYLE(args, field)                                        \
+	OPT_CALL(0, "unwind-style", args, field, "LIST", check_unwind_style, \
+		 "libdw or libunwind; ksym's unwinder reads the same tables as both")
+
 /* Opens the input: without -i, standard input if that is a pipe, else perf.data. */
 struct ksym_error *session_open(struct session *session);
 /* The same without a replay, for a command that only reads records. */

@@ -119,7 +119,7 @@ static void set_call_graph(const struct ksym_sampling *sampling, struct ksym_eve
 	attr->exclude_callchain_kernel = sampling->user_callchains && !event->is_cpu_wide;
 	if (graph.mode == KSYM_CALL_GRAPH_DWARF && !sampling->kernel_callchains) {
 		attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user = UNWIND_REGISTERS;
+		attr->sample_regs_user |= UNWIND_REGISTERS;
 		attr->sample_stack_user = graph.stack_size ? graph.stack_size : DEFAULT_STACK_SIZE;
 		attr->exclude_callchain_user = 1;
 	} else if (graph.mode == KSYM_CALL_GRAPH_LBR) {
@@ -132,7 +132,7 @@ static void set_call_graph(const struct ksym_sampling *sampling, struct ksym_eve
 		/* Only this register holds the caller of a function without a frame record. */
 		if (kernel_runs_on("aarch64")) {
 			attr->sample_type |= PERF_SAMPLE_REGS_USER;
-			attr->sample_regs_user = UINT64_C(1) << ARM64_LINK_REGISTER;
+			attr->sample_regs_user |= UINT64_C(1) << ARM64_LINK_REGISTER;
 		}
 	}
 }
@@ -151,6 +151,8 @@ static void set_fields(const struct ksym_sampling *sampling, struct ksym_event *
 		{ sampling->data_src, PERF_SAMPLE_DATA_SRC },
 		{ sampling->weight, PERF_SAMPLE_WEIGHT_STRUCT },
 		{ sampling->cgroups, PERF_SAMPLE_CGROUP },
+		{ sampling->user_regs, PERF_SAMPLE_REGS_USER },
+		{ sampling->intr_regs, PERF_SAMPLE_REGS_INTR },
 		{ sampling->transaction, PERF_SAMPLE_TRANSACTION },
 		{ sampling->data_page_size, PERF_SAMPLE_DATA_PAGE_SIZE },
 		{ sampling->code_page_size, PERF_SAMPLE_CODE_PAGE_SIZE },
@@ -159,6 +161,8 @@ static void set_fields(const struct ksym_sampling *sampling, struct ksym_event *
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		attr->sample_type |= fields[i].wanted ? fields[i].bits : 0;
 
+	attr->sample_regs_user = sampling->user_regs;
+	attr->sample_regs_intr = sampling->intr_regs;
 	if (attr->config2 != KSYM_OFF_CPU_MARK && !event->terms.no_branches)
 		attr->branch_sample_type = event->terms.branches ?: sampling->branches;
 	set_call_graph(sampling, event);

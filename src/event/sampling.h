@@ -21,6 +21,7 @@ struct ksym_sampling {
 	struct ksym_call_graph call_graph;
 	bool kernel_callchains, user_callchains; /* record only that part */
 	uint64_t branches;			 /* a branch_sample_type */
+	uint64_t user_regs, intr_regs;		 /* masks of registers */
 
 	/* More fields for each sample. */
 	bool raw, cpu, with_period, identifier, data, phys_data, weight, transaction;

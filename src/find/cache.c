@@ -182,7 +182,10 @@ struct ksym_error *ksym_cache_add_bytes(const char *dir, const struct ksym_cache
 
 	/* A kallsyms tells where the kernel lies, which other users must not learn. */
 	KSYM_TRY(prepare(dir, entry, kind, &path));
-	KSYM_TRY(write_file(path, bytes, kind == KSYM_CACHE_KALLSYMS ? 0600 : 0644));
+	KSYM_TRY(write_file(path, bytes,
+			    kind == KSYM_CACHE_KALLSYMS ? 0600
+			    : kind == KSYM_CACHE_ELF	? 0755
+							: 0644));
 	return link_entry(dir, entry);
 }
 

@@ -15,6 +15,7 @@ void ksym_edits_free(struct ksym_edits *edits)
 	ksym_buf_free(&edits->records);
 	ksym_vec_free(&edits->insertions);
 	ksym_map_free(&edits->dropped_events);
+	ksym_vec_free(&edits->rewriters);
 }
 
 struct ksym_error *ksym_edits_insert(struct ksym_edits *edits, uint64_t time, size_t start)
@@ -41,6 +42,14 @@ struct ksym_error *ksym_edits_add_record(struct ksym_edits *edits,
 
 	ksym_perf_sideband_encode(&edits->header, record, &edits->records);
 	return ksym_edits_insert(edits, record->time, start);
+}
+
+struct ksym_error *ksym_edits_add_rewriter(struct ksym_edits *edits, ksym_rewrite_fn *rewrite,
+					   const void *context)
+{
+	KSYM_TRY_ALLOC(
+		ksym_vec_push(&edits->rewriters, (struct ksym_rewriter){ rewrite, context }));
+	return NULL;
 }
 
 static struct ksym_error *each_in_stream(struct ksym_perf_reader *reader, size_t stream,
@@ -81,7 +90,7 @@ struct copy {
 	struct ksym_perf_writer *writer;
 	bool joins_streams;
 
-	struct ksym_buf pending;
+	struct ksym_buf pending, rewritten[2];
 	size_t inserted;
 	struct ksym_buf aux_index; /* the offset and size of each AUXTRACE record */
 };
@@ -90,6 +99,8 @@ static void free_copy(struct copy *copy)
 {
 	ksym_perf_writer_free(copy->writer);
 	ksym_buf_free(&copy->pending);
+	ksym_buf_free(&copy->rewritten[0]);
+	ksym_buf_free(&copy->rewritten[1]);
 	ksym_buf_free(&copy->aux_index);
 }
 
@@ -146,6 +157,23 @@ static bool keeps(const struct copy *copy, const struct ksym_perf_record *record
 	return !edits->drops || !edits->drops(edits->context, &decoded);
 }
 
+static struct ksym_error *put_rewritten(struct copy *copy, struct ksym_perf_record record)
+{
+	for (size_t i = 0; i < copy->edits->rewriters.len; i++) {
+		const struct ksym_rewriter *rewriter = &copy->edits->rewriters.at[i];
+		struct ksym_buf *out = &copy->rewritten[i % 2];
+
+		out->len = 0;
+		rewriter->rewrite(rewriter->context, &record, out);
+		KSYM_TRY_ALLOC(!out->failed);
+		if (!out->len)
+			return NULL;
+		record = ksym_perf_record_at((const uint8_t *)out->data, copy->source->swap);
+	}
+	ksym_buf_put(&copy->pending, record.data, record.size);
+	return NULL;
+}
+
 static struct ksym_error *copy_record(void *context, const struct ksym_perf_record *record,
 				      struct ksym_bytes aux)
 {
@@ -164,7 +192,7 @@ static struct ksym_error *copy_record(void *context, const struct ksym_perf_reco
 		ksym_put_u64(&copy->aux_index, record->size, copy->source->swap);
 	}
 
-	ksym_buf_put(&copy->pending, record->data, record->size);
+	KSYM_TRY(put_rewritten(copy, *record));
 	if (aux.size || copy->pending.len >= WRITE_SIZE)
 		KSYM_TRY(flush(copy));
 	return aux.size ? ksym_perf_writer_put_plain(copy->writer, aux.data, aux.size) : NULL;

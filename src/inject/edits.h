@@ -13,6 +13,15 @@ struct ksym_insertion {
 	size_t start, size; /* in `records` */
 };
 
+/* Puts what is to replace a record into `out`, which is empty: one record, or none. */
+typedef void ksym_rewrite_fn(const void *context, const struct ksym_perf_record *record,
+			     struct ksym_buf *out);
+
+struct ksym_rewriter {
+	ksym_rewrite_fn *rewrite;
+	const void *context;
+};
+
 /* All zeros is empty. */
 struct ksym_edits {
 	struct ksym_perf_header header; /* the copy's */
@@ -22,7 +31,8 @@ struct ksym_edits {
 	/* Optional: says which of the kernel's records, other than samples, to leave out. */
 	bool (*drops)(const void *context, const struct ksym_perf_sideband *record);
 	const void *context;
-	struct ksym_map dropped_events; /* by index: those whose samples are left out */
+	struct ksym_map dropped_events;		  /* by index: those whose samples are left out */
+	KSYM_VEC(struct ksym_rewriter) rewriters; /* each old record passes them in turn */
 };
 
 void ksym_edits_free(struct ksym_edits *edits);
@@ -33,6 +43,9 @@ struct ksym_error *ksym_edits_add_piece(struct ksym_edits *edits, uint64_t time,
 					const struct ksym_piece *piece);
 struct ksym_error *ksym_edits_add_record(struct ksym_edits *edits,
 					 const struct ksym_perf_sideband *record);
+
+struct ksym_error *ksym_edits_add_rewriter(struct ksym_edits *edits, ksym_rewrite_fn *rewrite,
+					   const void *context);
 
 /* Reads the recording from its start, and writes the whole copy. */
 struct ksym_error *ksym_edits_apply(struct ksym_edits *edits, struct ksym_perf_reader *reader,

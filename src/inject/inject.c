@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "inject/inject.h"
 
+#include "inject/aslr.h"
 #include "inject/jit.h"
+#include "inject/map_ids.h"
+#include "inject/samples.h"
 #include "inject/sched_stat.h"
 #include "inject/usage.h"
 #include "perfdata/compose.h"
@@ -11,12 +14,18 @@ struct injection {
 	struct ksym_perf_reader *reader; /* owned by `usage.replay` */
 	struct ksym_usage usage;
 	struct ksym_jit jit;
+	struct ksym_map_ids map_ids;
+	struct ksym_sample_editor samples;
+	struct ksym_aslr aslr;
 	struct ksym_edits edits;
 };
 
 static void free_injection(struct injection *injection)
 {
 	ksym_edits_free(&injection->edits);
+	ksym_aslr_free(&injection->aslr);
+	ksym_sample_editor_free(&injection->samples);
+	ksym_map_free(&injection->map_ids.by_path);
 	ksym_jit_free(&injection->jit);
 	ksym_usage_free(&injection->usage);
 }
@@ -29,6 +38,21 @@ static struct ksym_error *scan_record(void *context, const struct ksym_perf_reco
 	if (record->type == KSYM_PERF_RECORD_AUXTRACE)
 		injection->usage.hits_all = true;
 	return injection->options->jit ? ksym_jit_scan(&injection->jit, record) : NULL;
+}
+
+static struct ksym_error *plan_rewrites(struct injection *injection)
+{
+	const struct ksym_inject_options *options = injection->options;
+	struct ksym_edits *edits = &injection->edits;
+
+	if (options->map_build_ids)
+		KSYM_TRY(ksym_inject_map_ids(&injection->map_ids, injection->usage.replay, edits));
+	injection->samples = (struct ksym_sample_editor){ injection->usage.replay, options->aslr };
+	if (options->convert_callchains || options->aslr)
+		KSYM_TRY(ksym_inject_callchains(&injection->samples, options->progress, edits));
+	return options->aslr ? ksym_inject_aslr(&injection->aslr, injection->reader,
+						options->symbol_opts->log, edits)
+			     : NULL;
 }
 
 static struct ksym_error *plan(struct injection *injection)
@@ -53,6 +77,7 @@ static struct ksym_error *plan(struct injection *injection)
 	if (options->sched_stat)
 		KSYM_TRY(ksym_inject_sched_stat(injection->usage.replay, injection->reader,
 						&injection->edits));
+	KSYM_TRY(plan_rewrites(injection));
 	return options->jit ? ksym_jit_merge(&injection->jit, &injection->edits) : NULL;
 }
 

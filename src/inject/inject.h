@@ -10,8 +10,10 @@
 struct ksym_inject_options {
 	const struct ksym_symbol_opts *symbol_opts;
 	unsigned int jobs;
-	bool build_ids;	    /* of the code that has samples */
-	bool all_build_ids; /* of all that was mapped */
+	bool build_ids;		       /* of the code that has samples */
+	bool all_build_ids;	       /* of all that was mapped */
+	bool map_build_ids;	       /* with either of those: also in the records of maps */
+	bool convert_callchains, aslr; /* not with what inserts samples, nor `aslr` with symbols */
 	bool snapshot;
 	bool jit;
 	bool sched_stat;

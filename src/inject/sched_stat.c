@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "perfdata/encode.h"
 #include "perfdata/sample_inline.h"
 #include "replay/scheduler.h"
 
@@ -122,13 +123,6 @@ static struct ksym_error *take_sample(void *context, struct ksym_worker *worker 
 	return NULL;
 }
 
-static void store_u64(struct ksym_buf *record, size_t place, uint64_t value, bool swap)
-{
-	value = ksym_load_u64(&value, swap);
-	if (!record->failed)
-		memcpy(record->data + place, &value, sizeof(value));
-}
-
 static struct ksym_error *copy_switch(void *context, const struct ksym_perf_record *record,
 				      struct ksym_bytes aux KSYM_UNUSED)
 {
@@ -152,9 +146,10 @@ static struct ksym_error *copy_switch(void *context, const struct ksym_perf_reco
 		if (delays[i].kernel_tid != tid)
 			continue;
 		ksym_buf_put(out, record->data, record->size);
-		store_u64(out, start + sample.event->layout.time, delays[i].time, header->swap);
-		store_u64(out, start + sample.event->layout.period, delays[i].nanoseconds,
-			  header->swap);
+		ksym_store_u64(out, start + sample.event->layout.time, delays[i].time,
+			       header->swap);
+		ksym_store_u64(out, start + sample.event->layout.period, delays[i].nanoseconds,
+			       header->swap);
 		KSYM_TRY(ksym_edits_insert(merger->edits, delays[i].time, start));
 	}
 	return NULL;

@@ -3,9 +3,11 @@
 
 #include "base/escape.h"
 #include "output/describe.h"
+#include "output/dlfilter.h"
 #include "output/script_frame.h"
 #include "perfdata/data_source.h"
 #include "perfdata/off_cpu.h"
+#include "perfdata/registers.h"
 #include "replay/cgroups.h"
 #include "replay/trace_fields.h"
 
@@ -39,6 +41,7 @@ struct script {
 	KSYM_VEC(struct event_format) formats; /* by event */
 	struct ksym_arena labels;
 	struct worker_state *workers;
+	struct ksym_dlfilter *dlfilter;
 	bool shows_names;
 };
 
@@ -201,6 +204,26 @@ static void put_pages(struct ksym_buf *out, const struct ksym_perf_sample *sampl
 	}
 }
 
+/* The word before the registers tells whether the code was of 32 bits (1) or of 64 (2). */
+static void put_registers(struct ksym_buf *out, const struct ksym_replay *replay,
+			  const struct ksym_perf_words *values, uint64_t mask)
+{
+	const struct ksym_arch *arch =
+		ksym_arch_from_uname(ksym_replay_header(replay)->machine ?: "");
+
+	if (!values->count)
+		return;
+	ksym_buf_puts(out, " ABI:");
+	ksym_buf_put_decimal(out, ksym_load_u64(values->data - 8, values->swap), 0, ' ');
+	ksym_buf_putc(out, ' ');
+	for (size_t i = 0; mask && i < values->count; i++, mask &= mask - 1) {
+		ksym_put_register_name(out, arch->elf_machine, (unsigned int)__builtin_ctzll(mask));
+		ksym_buf_puts(out, ":0x");
+		ksym_buf_put_hex(out, ksym_perf_word(values, i), 0, ' ');
+		ksym_buf_putc(out, ' ');
+	}
+}
+
 static struct ksym_error *put_addresses(struct ksym_frame_printer *printer,
 					struct ksym_worker *worker,
 					const struct ksym_sample *sample,
@@ -224,6 +247,12 @@ static struct ksym_error *put_addresses(struct ksym_frame_printer *printer,
 	} else if (fields & KSYM_SCRIPT_IP) {
 		KSYM_TRY(ksym_script_put_leaf(printer, worker, sample, fields));
 	}
+	if (fields & KSYM_SCRIPT_IREGS)
+		put_registers(&worker->text, printer->replay, &sample->fields.intr_regs,
+			      sample->fields.event->attr.sample_regs_intr);
+	if (fields & KSYM_SCRIPT_UREGS)
+		put_registers(&worker->text, printer->replay, &sample->fields.user_regs,
+			      sample->fields.event->attr.sample_regs_user);
 	if (fields & (KSYM_SCRIPT_BRSTACK | KSYM_SCRIPT_BRSTACKSYM | KSYM_SCRIPT_BRSTACKOFF))
 		KSYM_TRY(ksym_script_put_branches(printer, worker, sample, fields));
 	put_pages(&worker->text, &sample->fields, fields);
@@ -252,6 +281,39 @@ static struct ksym_error *put_sample(void *context, struct ksym_worker *worker,
 		KSYM_TRY(put_trace(&script->workers[worker->number], worker, sample, format));
 	KSYM_TRY(put_addresses(&script->workers[worker->number].printer, worker, sample, format));
 	ksym_buf_putc(&worker->text, '\n');
+	return NULL;
+}
+
+/* The filter may print too, so the text so far goes out first. */
+static struct ksym_error *put_filtered_sample(void *context, struct ksym_worker *worker,
+					      const struct ksym_sample *sample)
+{
+	const struct script *script = context;
+	struct ksym_buf *text = &worker->text;
+	bool wanted;
+
+	if (text->len)
+		KSYM_TRY(script->opts->emit(context, text->data, text->len));
+	text->len = 0;
+	KSYM_TRY(ksym_dlfilter_wants(script->dlfilter, worker, sample, &wanted));
+	return wanted ? put_sample(context, worker, sample) : NULL;
+}
+
+static struct ksym_error *start_dlfilter(struct script *script, struct ksym_visitor *visitor)
+{
+	const struct ksym_script_opts *opts = script->opts;
+	const struct ksym_filter *filter = &opts->filter;
+
+	KSYM_TRY(ksym_dlfilter_start(opts->dlfilter, opts->dlfilter_args.at,
+				     opts->dlfilter_args.len, script->replay, &script->dlfilter));
+	if (ksym_dlfilter_is_early(script->dlfilter) &&
+	    (filter->time || filter->cpus || filter->comms || filter->pids || filter->tids ||
+	     filter->dsos || filter->symbols))
+		return ksym_error_new("%s: its filter_event_early() would miss the samples that "
+				      "other flags leave out",
+				      opts->dlfilter);
+	visitor->order = KSYM_ORDER_SERIAL;
+	visitor->sample = put_filtered_sample;
 	return NULL;
 }
 
@@ -349,6 +411,7 @@ static void script_free(struct script *script)
 		ksym_buf_free(&script->workers[i].shown_comm);
 	}
 	free(script->workers);
+	ksym_dlfilter_free(script->dlfilter);
 	ksym_vec_free(&script->formats);
 	ksym_arena_free(&script->labels);
 }
@@ -376,7 +439,11 @@ struct ksym_error *ksym_script_write(struct ksym_replay *replay,
 	KSYM_TRY_ALLOC(script.workers);
 	for (unsigned int i = 0; i < ksym_replay_jobs(replay); i++)
 		script.workers[i].printer = (struct ksym_frame_printer){ replay, opts };
+	if (opts->dlfilter)
+		KSYM_TRY(start_dlfilter(&script, &visitor));
 	KSYM_TRY(ksym_replay_run(replay, &visitor));
+	if (opts->dlfilter)
+		KSYM_TRY(ksym_dlfilter_stop(script.dlfilter));
 	*shows_names = script.shows_names;
 	return NULL;
 }

@@ -35,6 +35,8 @@ enum ksym_script_field {
 	KSYM_SCRIPT_DATA_SYM = 1 << 25,
 	KSYM_SCRIPT_CGROUP = 1 << 26,
 	KSYM_SCRIPT_BRSTACKOFF = 1 << 27,
+	KSYM_SCRIPT_IREGS = 1 << 28,
+	KSYM_SCRIPT_UREGS = 1 << 29,
 };
 
 enum {
@@ -71,6 +73,8 @@ struct ksym_script_opts {
 	bool delta_times;
 	/* The kernel's other records, among the samples. */
 	bool show_maps, show_tasks, show_losses, show_switches, show_cgroups;
+	const char *dlfilter; /* the path of a shared object, or NULL */
+	KSYM_VEC(const char *) dlfilter_args;
 
 	/* As in struct ksym_visitor. Their context is not the caller's. */
 	struct ksym_error *(*emit)(void *context, const char *text, size_t size);

@@ -37,6 +37,8 @@ static const struct field {
 	{ "dso", KSYM_SCRIPT_DSO },
 	{ "dsoff", KSYM_SCRIPT_DSOFF },
 	{ "srcline", KSYM_SCRIPT_SRCLINE },
+	{ "iregs", KSYM_SCRIPT_IREGS, PERF_SAMPLE_REGS_INTR, "-I" },
+	{ "uregs", KSYM_SCRIPT_UREGS, PERF_SAMPLE_REGS_USER, "--user-regs" },
 	{ "brstack", KSYM_SCRIPT_BRSTACK, PERF_SAMPLE_BRANCH_STACK, "-b" },
 	{ "brstacksym", KSYM_SCRIPT_BRSTACKSYM, PERF_SAMPLE_BRANCH_STACK, "-b" },
 	{ "brstackoff", KSYM_SCRIPT_BRSTACKOFF, PERF_SAMPLE_BRANCH_STACK, "-b" },

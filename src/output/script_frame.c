@@ -181,13 +181,6 @@ static unsigned int text_flags(const struct ksym_frame_printer *printer)
 	return ksym_replay_symbol_opts(printer->replay)->demangle ? KSYM_DATA_DEMANGLE : 0;
 }
 
-static bool is_page_fault(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
-						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
-						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
-}
-
 static struct ksym_error *put_variable(const struct ksym_frame_printer *printer,
 				       struct ksym_buf *out, struct ksym_data_result *data,
 				       unsigned int fields)
@@ -218,7 +211,7 @@ struct ksym_error *ksym_script_put_data_address(struct ksym_frame_printer *print
 	ksym_buf_put_hex(&worker->text, sample->fields.addr, ADDRESS_COLUMNS, ' ');
 	/* Beside `ip`, perf names only a page fault's address, and scripts count the columns. */
 	if (!(fields & (KSYM_SCRIPT_SYM | KSYM_SCRIPT_DSO)) ||
-	    ((fields & KSYM_SCRIPT_IP) && !is_page_fault(&sample->fields.event->attr)))
+	    ((fields & KSYM_SCRIPT_IP) && !ksym_attr_is_page_fault(&sample->fields.event->attr)))
 		return NULL;
 
 	KSYM_TRY(ksym_worker_name_data(worker, sample, sample->fields.addr, &data));

@@ -26,6 +26,17 @@ struct ksym_error *ksym_perf_compose_event(struct ksym_perf_header *header,
 	return ksym_perf_header_name_event(header, event, name);
 }
 
+void ksym_perf_compose_attr(const struct ksym_perf_header *header, struct ksym_perf_event *event,
+			    struct perf_event_attr attr)
+{
+	event->attr = attr;
+	event->layout = ksym_perf_layout_of(&attr);
+	if (header->swap)
+		ksym_perf_attr_from_host(&attr);
+	memcpy((uint8_t *)event->stored_attr.data, &attr,
+	       KSYM_MIN(event->stored_attr.size, sizeof(attr)));
+}
+
 struct ksym_error *ksym_perf_compose_section(struct ksym_perf_header *header, unsigned int feature,
 					     struct ksym_buf *section)
 {

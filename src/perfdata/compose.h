@@ -13,6 +13,9 @@
 struct ksym_error *ksym_perf_compose_event(struct ksym_perf_header *header,
 					   const struct perf_event_attr *attr, const char *name,
 					   uint32_t leader, const uint64_t *ids, size_t id_count);
+/* Changes the attributes of one of the header's events. */
+void ksym_perf_compose_attr(const struct ksym_perf_header *header, struct ksym_perf_event *event,
+			    struct perf_event_attr attr);
 struct ksym_error *ksym_perf_compose_string(struct ksym_perf_header *header, unsigned int feature,
 					    const char *text);
 /* Adds a section that is already encoded, and empties the buffer for the next one. */

@@ -19,6 +19,14 @@ KSYM_DEFINE_WRITER(16);
 KSYM_DEFINE_WRITER(32);
 KSYM_DEFINE_WRITER(64);
 
+/* Overwrites a word that was appended. */
+static inline void ksym_store_u64(struct ksym_buf *out, size_t place, uint64_t value, bool swap)
+{
+	value = ksym_load_u64(&value, swap);
+	if (!out->failed)
+		memcpy(out->data + place, &value, sizeof(value));
+}
+
 /* Starts a record, and returns what ksym_perf_record_end() needs. */
 size_t ksym_perf_record_begin(struct ksym_buf *out, uint32_t type, uint16_t misc, bool swap);
 /* Pads the record to whole words and fills in its size. One that is too long fails the buffer. */

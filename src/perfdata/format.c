@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Converts a perf_event_attr from the other byte order. */
+/* Converts a perf_event_attr from and to the other byte order. */
 #include "perfdata/format.h"
 
 enum {
@@ -32,10 +32,14 @@ static void swap_flags(struct perf_event_attr *attr)
 
 	for (size_t i = 0; i < 8; i++)
 		flags[i] = reverse_bits(flags[i]);
+}
+
+static void reverse_precise_ip(struct perf_event_attr *attr)
+{
 	attr->precise_ip = (attr->precise_ip & 1) << 1 | attr->precise_ip >> 1;
 }
 
-void ksym_perf_attr_to_host(struct perf_event_attr *attr)
+static void swap_attr(struct perf_event_attr *attr)
 {
 	static const uint8_t widths[] = { 4, 4, 8, 8, 8, 8, 8, 4, 4, 8, 8,
 					  8, 8, 4, 4, 8, 4, 2, 2, 4, 4 };
@@ -50,4 +54,16 @@ void ksym_perf_attr_to_host(struct perf_event_attr *attr)
 			reverse_bytes(bytes + offset, width);
 		offset += width;
 	}
+}
+
+void ksym_perf_attr_to_host(struct perf_event_attr *attr)
+{
+	swap_attr(attr);
+	reverse_precise_ip(attr);
+}
+
+void ksym_perf_attr_from_host(struct perf_event_attr *attr)
+{
+	reverse_precise_ip(attr);
+	swap_attr(attr);
 }

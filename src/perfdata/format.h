@@ -48,6 +48,8 @@ enum {
 	KSYM_PERF_RECORD_COMPRESSED = 81,
 	KSYM_PERF_RECORD_FINISHED_INIT = 82,
 	KSYM_PERF_RECORD_COMPRESSED2 = 83,
+	KSYM_PERF_RECORD_SCHEDSTAT_CPU = 85,
+	KSYM_PERF_RECORD_SCHEDSTAT_DOMAIN = 86,
 };
 
 enum ksym_perf_feature {
@@ -83,6 +85,8 @@ enum ksym_perf_feature {
 	KSYM_PERF_FEATURE_HYBRID_TOPOLOGY,
 	KSYM_PERF_FEATURE_PMU_CAPS,
 	KSYM_PERF_FEATURE_FIRST_UNKNOWN,
+	KSYM_PERF_FEATURE_CPU_DOMAIN_INFO =
+		KSYM_PERF_FEATURE_FIRST_UNKNOWN, /* only for schedstat */
 	KSYM_PERF_FEATURE_COUNT = 256,
 };
 
@@ -94,6 +98,14 @@ enum ksym_perf_feature {
 
 /* Turns an attribute structure of the other byte order into the host's. */
 void ksym_perf_attr_to_host(struct perf_event_attr *attr);
+void ksym_perf_attr_from_host(struct perf_event_attr *attr);
+
+static inline bool ksym_attr_is_page_fault(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+						    attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
 
 /* A feature's string: its padded length, then its text. Gives "" if it has no terminator. */
 static inline const char *ksym_perf_cursor_string(struct ksym_cursor *in)

@@ -146,7 +146,7 @@ static bool take_rare_fields(struct ksym_cursor in, const struct perf_event_attr
 	out->data_src = take_word_if(&in, type & PERF_SAMPLE_DATA_SRC);
 	take_word_if(&in, type & PERF_SAMPLE_TRANSACTION);
 	if (type & PERF_SAMPLE_REGS_INTR)
-		take_registers(&in, attr->sample_regs_intr, &abi);
+		out->intr_regs = take_registers(&in, attr->sample_regs_intr, &abi);
 	out->phys_addr = take_word_if(&in, type & PERF_SAMPLE_PHYS_ADDR);
 	out->cgroup = take_word_if(&in, type & PERF_SAMPLE_CGROUP);
 	out->data_page_size = take_word_if(&in, type & PERF_SAMPLE_DATA_PAGE_SIZE);
@@ -171,6 +171,7 @@ static inline void take_fixed_fields(const uint8_t *data, const struct ksym_perf
 	out->tid = at.tid ? (int32_t)ksym_load_u32(data + at.tid + 4, swap) : -1;
 	out->cpu = at.cpu ? (int32_t)ksym_load_u32(data + at.cpu, swap) : -1;
 	out->callchain = out->read = out->branches = out->user_regs = (struct ksym_perf_words){ 0 };
+	out->intr_regs = (struct ksym_perf_words){ 0 };
 	out->raw = out->user_stack = (struct ksym_bytes){ 0 };
 	out->user_regs_abi = out->weight = out->data_src = out->phys_addr = out->cgroup = 0;
 	out->data_page_size = out->code_page_size = out->ins_lat = out->retire_lat = 0;

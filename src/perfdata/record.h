@@ -55,6 +55,7 @@ struct ksym_perf_sample {
 	struct ksym_perf_words read;	  /* laid out as `attr.read_format` says */
 	struct ksym_perf_words branches;  /* three words each: from, to, flags */
 	struct ksym_perf_words user_regs; /* one for each bit of `attr.sample_regs_user` */
+	struct ksym_perf_words intr_regs; /* likewise, of `attr.sample_regs_intr` */
 	uint64_t user_regs_abi;
 	struct ksym_bytes raw;
 	struct ksym_bytes user_stack; /* the part that was filled */

@@ -12,6 +12,36 @@ enum {
 	CLOCK_DATA_VERSION = 1
 };
 
+/* The value of the first line of /proc/cpuinfo that starts so; empty if there is none. */
+static struct ksym_bytes cpuinfo_value(const char *cpuinfo, const char *label)
+{
+	const char *line = strstr(cpuinfo, label), *value = line ? strstr(line, ": ") : NULL;
+
+	return value ? (struct ksym_bytes){ (const uint8_t *)value + 2, strcspn(value + 2, "\n") }
+		     : (struct ksym_bytes){ 0 };
+}
+
+/* perf's commands choose tables by it: "GenuineIntel,6,85,7" on x86, and MIDR_EL1 on arm64. */
+static struct ksym_error *compose_cpuid(struct ksym_perf_header *header, const char *cpuinfo)
+{
+	static const char *const labels[] = { "\nvendor_id", "\ncpu family", "\nmodel\t",
+					      "\nstepping" };
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf id = { 0 };
+	struct ksym_sysfs_value midr;
+
+	if (ksym_sysfs_value_read(&midr,
+				  "/sys/devices/system/cpu/cpu0/regs/identification/midr_el1"))
+		return ksym_perf_compose_string(header, KSYM_PERF_FEATURE_CPUID, midr.text);
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
+		struct ksym_bytes value = cpuinfo_value(cpuinfo, labels[i]);
+
+		if (!value.size)
+			return NULL;
+		ksym_buf_printf(&id, "%s%.*s", i ? "," : "", (int)value.size, value.data);
+	}
+	return ksym_perf_compose_string(header, KSYM_PERF_FEATURE_CPUID, ksym_buf_string(&id));
+}
+
 /* Only the start of the file is read: all of it is slow to generate on a large machine. */
 static struct ksym_error *compose_processor(struct ksym_perf_header *header)
 {
@@ -20,15 +50,15 @@ static struct ksym_error *compose_processor(struct ksym_perf_header *header)
 
 	if (!ksym_sysfs_value_read(&cpuinfo, "/proc/cpuinfo"))
 		return NULL;
+	KSYM_TRY(compose_cpuid(header, cpuinfo.text));
 	for (size_t i = 0; i < ARRAY_SIZE(labels); i++) {
-		char *line = strstr(cpuinfo.text, labels[i]);
-		char *value = line ? strstr(line, ": ") : NULL;
+		struct ksym_bytes value = cpuinfo_value(cpuinfo.text, labels[i]);
+		char name[256];
 
-		if (value) {
-			value[strcspn(value, "\n")] = '\0';
-			return ksym_perf_compose_string(header, KSYM_PERF_FEATURE_CPUDESC,
-							value + 2);
-		}
+		if (!value.size)
+			continue;
+		snprintf(name, sizeof(name), "%.*s", (int)value.size, value.data);
+		return ksym_perf_compose_string(header, KSYM_PERF_FEATURE_CPUDESC, name);
 	}
 	return NULL;
 }

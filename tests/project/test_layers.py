@@ -53,7 +53,7 @@ PUBLIC = {
     "kernel": "data/data embedded kernel live/watch module/index snapshot/snapshot symref",
     "user": "cache_add clock data live_process mapping maps process shared_files user",
     "perfdata": "branch compose data_source encode event_name format header hybrid off_cpu piece prescan reader "
-                "record sample_inline simpleperf tracing writer",
+                "record registers sample_inline simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",
     "unwind": "unwind",
     "timeline": "frames machines sample tasks timeline",
@@ -75,7 +75,7 @@ PUBLIC = {
     "inject": "inject",
     "output": "annotation browser/browser browser/screen c2c columns describe diff_text explain export/ctf "
               "export/export flame/flame kmem kvm_stat lock record_stats reply sched script summary system_map "
-              "table_text thread_counts trace",
+              "table_text tasks thread_counts trace",
     "cli": "command options program",
 }
 LIBRARY = "api"  # libksym is this directory, and what it uses
