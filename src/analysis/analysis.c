@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/analysis.h"
 
+#include "perfdata/coverage.h"
+
 #define for_each_name(name, list)             \
 	for (const char *name = (list); name; \
 	     name = strchr(name, ',') ? strchr(name, ',') + 1 : NULL)
@@ -100,6 +102,50 @@ const struct ksym_perf_event *ksym_analysis_event(const struct ksym_analysis_run
 	return NULL;
 }
 
+static struct ksym_error *check_paired_events(struct ksym_analysis_run *run)
+{
+	const struct ksym_perf_header *header = ksym_replay_header(run->replay);
+
+	run->partial_event = NULL;
+	for (size_t i = 0; i < run->formats.len; i++) {
+		const struct ksym_perf_event *event = header->events.at[i];
+
+		if (!run->formats.at[i].tracepoint)
+			continue;
+		KSYM_TRY(ksym_event_check_unsampled(event, ksym_replay_path(run->replay)));
+		if (ksym_event_misses_cpus(header, event))
+			run->partial_event = event;
+	}
+	return NULL;
+}
+
+static struct ksym_error *note_absence(struct ksym_analysis_run *run,
+				       const struct ksym_perf_sideband *record)
+{
+	uint64_t *time = ksym_map_get(&run->absences, (uint32_t)record->tid);
+
+	if ((record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE) ||
+	    record->tid <= 0 ||
+	    ksym_event_covers_cpu(ksym_replay_header(run->replay), run->partial_event, record->cpu))
+		return NULL;
+	if (!time) {
+		time = ksym_arena_alloc(&run->arena, sizeof(*time));
+		KSYM_TRY_ALLOC(time && ksym_map_put(&run->absences, (uint32_t)record->tid, time));
+	}
+	*time = record->time;
+	return NULL;
+}
+
+static void warn_of_missing_cpus(const struct ksym_analysis_run *run)
+{
+	if (run->partial_event && !ksym_has_all_switch_records(ksym_replay_header(run->replay)))
+		ksym_warn(ksym_replay_symbol_opts(run->replay)->log,
+			  "%s lacks some CPUs, and does not say when threads ran on them, so times "
+			  "are right only for threads that stayed away from those; record with "
+			  "--switch-events, or without -C",
+			  ksym_replay_path(run->replay));
+}
+
 static struct ksym_error *prepare(void *context)
 {
 	struct ksym_analysis_run *run = context;
@@ -111,6 +157,8 @@ static struct ksym_error *prepare(void *context)
 		KSYM_TRY(read_format(run, header->events.at[run->formats.len], &format));
 		KSYM_TRY_ALLOC(ksym_vec_push(&run->formats, format));
 	}
+	if (run->analysis->pairs_by_thread)
+		KSYM_TRY(check_paired_events(run));
 	return run->analysis->prepare(run);
 }
 
@@ -137,6 +185,8 @@ static struct ksym_error *take_sideband(void *context, struct ksym_worker *worke
 
 	if (notes_gaps(run))
 		KSYM_TRY(ksym_gaps_note_sideband(&run->gaps, record));
+	if (unlikely(run->partial_event))
+		KSYM_TRY(note_absence(run, record));
 	return run->analysis->sideband ? run->analysis->sideband(run, record) : NULL;
 }
 
@@ -199,6 +249,7 @@ struct ksym_error *ksym_analysis_collect(struct ksym_analysis_run *run, struct k
 	KSYM_TRY(ksym_stack_counter_new(replay, &opts, &counter));
 	run->counter = counter;
 	KSYM_TRY(ksym_replay_run(replay, &visitor));
+	warn_of_missing_cpus(run);
 	if (analysis->finish)
 		KSYM_TRY(analysis->finish(run));
 	return ksym_stack_counter_take(counter, &run->profile);
@@ -243,6 +294,7 @@ void ksym_analysis_run_free(struct ksym_analysis_run *run)
 	ksym_matcher_free(&run->matcher);
 	ksym_vec_free(&run->formats);
 	ksym_gaps_free(&run->gaps);
+	ksym_map_free(&run->absences);
 	ksym_map_free(&run->threads);
 	ksym_arena_free(&run->arena);
 	ksym_vec_free(&run->tables);

@@ -80,6 +80,8 @@ struct ksym_analysis {
 	 * outside the time range, which ksym_analysis_wants() then refuses.
 	 */
 	bool pairs_events;
+	/* It pairs each thread's tracepoints, and so needs all: see ksym_analysis_was_away(). */
+	bool pairs_by_thread;
 
 	/* First, and whenever a pipe may have brought more events. It sets each table's `event`. */
 	struct ksym_error *(*prepare)(struct ksym_analysis_run *run);
@@ -118,6 +120,8 @@ struct ksym_analysis_run {
 	_Atomic bool any_wanted;		       /* a sample has passed the filters */
 	KSYM_VEC(struct ksym_analysis_format) formats; /* by the events' index */
 	struct ksym_gaps gaps;
+	const struct ksym_perf_event *partial_event; /* a paired one, if it misses CPUs */
+	struct ksym_map absences; /* by tid: when a thread was last on such a CPU */
 	uint64_t unpaired; /* waits that the analysis left out, as their start or end is missing */
 	unsigned int chain_depth;
 	const struct ksym_view *counted_view; /* during the replay */
@@ -158,6 +162,16 @@ static inline struct ksym_error *ksym_analysis_add_chain(const struct ksym_analy
 
 /* A thread's state, zeroed at first; NULL when memory is short. Only for KSYM_ORDER_SERIAL. */
 void *ksym_analysis_thread(struct ksym_analysis_run *run, int32_t tid);
+
+/* With `pairs_by_thread`: whether the thread has since run on a CPU that was not recorded. */
+static inline bool ksym_analysis_was_away(const struct ksym_analysis_run *run, int32_t tid,
+					  uint64_t since)
+{
+	const uint64_t *time =
+		unlikely(run->partial_event) ? ksym_map_get(&run->absences, (uint32_t)tid) : NULL;
+
+	return time && *time > since;
+}
 
 /* Whether the filters for CPUs, the host and guests want the sample. If not, it is in no total. */
 bool ksym_analysis_wants_cpu(const struct ksym_analysis_run *run, const struct ksym_sample *sample);

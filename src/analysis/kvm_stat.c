@@ -158,7 +158,7 @@ static struct ksym_error *stop_timing(struct ksym_analysis_run *run, struct ksym
 		vcpu->is_timing = false;
 		return NULL;
 	}
-	if (end < vcpu->start ||
+	if (end < vcpu->start || ksym_analysis_was_away(run, sample->fields.tid, vcpu->exit_time) ||
 	    ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU, vcpu->exit_time, sample->fields.time)) {
 		abandon(run, vcpu);
 		return NULL;
@@ -328,6 +328,7 @@ const struct ksym_analysis ksym_kvm_stat_analysis = {
 	.finds_chains = true, /* and wants none: the host's say nothing of an exit */
 	.is_lazy = true,
 	.pairs_events = true,
+	.pairs_by_thread = true,
 	.prepare = find_events,
 	.sample = take_sample,
 	.sideband = take_sideband,

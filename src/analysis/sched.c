@@ -2,6 +2,8 @@
 /* Turns the scheduler's steps into the rows of `sched`, and into the lines of `timehist`. */
 #include "analysis/sched.h"
 
+#include "perfdata/coverage.h"
+
 enum event {
 	RUNTIME,
 	MIGRATION
@@ -46,9 +48,18 @@ uint64_t ksym_sched_time_in_range(const struct ksym_analysis_run *run, uint64_t 
 	return sum;
 }
 
+/* The records of --switch-events also come from the CPUs that `record -C` leaves out. */
+static bool is_recorded(const struct ksym_analysis_run *run, int32_t cpu)
+{
+	const struct ksym_scheduler *scheduler = &((const struct ksym_sched *)run->state)->scheduler;
+
+	return likely(!scheduler->misses_cpus) ||
+	       ksym_event_covers_cpu(ksym_replay_header(run->replay), scheduler->switch_event, cpu);
+}
+
 static bool wants_cpu(const struct ksym_analysis_run *run, int32_t cpu)
 {
-	return ksym_intervals_want(&run->matcher.cpus, (uint32_t)cpu);
+	return ksym_intervals_want(&run->matcher.cpus, (uint32_t)cpu) && is_recorded(run, cpu);
 }
 
 static bool wants_place(const struct ksym_analysis_run *run, uint64_t time, int32_t cpu)
@@ -195,7 +206,8 @@ static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 	struct ksym_sched_task *task;
 	bool wanted;
 
-	KSYM_TRY(count_idle(run, cpu, step));
+	if (is_recorded(run, cpu))
+		KSYM_TRY(count_idle(run, cpu, step));
 	KSYM_TRY(ksym_sched_task_of(run, thread, cpu, &task));
 	KSYM_TRY(take_stack(run, sample, task, &line, &wanted));
 	wanted &= wants_task(sched, task, thread->prio) && wants_cpu(run, cpu);
@@ -323,9 +335,9 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	}
 	ksym_buf_put(&worker->text, sched->held_lines.data, sched->held_lines.len);
 	sched->held_lines.len = 0;
+	KSYM_TRY(ksym_scheduler_sample(&sched->scheduler, sample, &step));
 	if (format->tracepoint)
 		return take_statistic(run, sample, format);
-	KSYM_TRY(ksym_scheduler_sample(&sched->scheduler, sample, &step));
 	if (step.woken)
 		return sched->wakeups && sched->put_line ? take_wakeup(run, sample, step.woken)
 							 : NULL;
@@ -366,6 +378,11 @@ static struct ksym_error *finish(struct ksym_analysis_run *run)
 	ksym_map_for_each(cpu, &sched->cpus.index)
 		end_idle(run, cpu, sched->window.last);
 	run->unpaired = sched->scheduler.broken_waits;
+	if (sched->scheduler.is_blind)
+		ksym_warn(ksym_replay_symbol_opts(run->replay)->log,
+			  "%s lacks some CPUs, so only the waits of threads that were seen to stay "
+			  "on one CPU count; 'ksym sched record -C' follows the others too",
+			  ksym_replay_path(run->replay));
 	KSYM_TRY_ALLOC(!sched->held_lines.failed);
 	if (sched->held_lines.len)
 		KSYM_TRY(run->emit(run, sched->held_lines.data, sched->held_lines.len));

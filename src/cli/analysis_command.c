@@ -159,17 +159,21 @@ static struct ksym_error *add_probes(struct analysis_record_args *args,
 	return NULL;
 }
 
-/* A task's own tracepoints fire when it leaves a CPU, but not when it is woken or comes back. */
+/*
+ * A task's own tracepoints fire when it leaves a CPU, but not when it is woken or comes back. Those
+ * of some CPUs miss the wake-ups and switches on the others.
+ */
 static void follow_switches(struct record_args *args)
 {
 	__auto_type target = &args->recorder.target;
 
-	if (target->all_cpus && !target->pids && !target->tids && !target->user)
+	if (target->all_cpus && !target->pids && !target->tids && !target->user && !target->cpus)
 		return;
 	target->all_cpus = false;
 	args->recorder.sampling.switch_events = true;
 	ksym_vec_for_each(event, &args->events.list)
-		event->is_cpu_wide |= ksym_streq(event->name, "sched:sched_waking");
+		event->is_cpu_wide |= ksym_streq(event->name, "sched:sched_waking") ||
+			(target->cpus && ksym_streq(event->name, "sched:sched_wakeup_new"));
 }
 
 int analysis_record(const struct command *command, const struct ksym_analysis *analysis,
@@ -187,6 +191,8 @@ int analysis_record(const struct command *command, const struct ksym_analysis *a
 
 	if (analysis->needs_switches)
 		follow_switches(&args.record);
+	if (analysis->pairs_by_thread && args.record.recorder.target.cpus)
+		args.record.recorder.sampling.switch_events = true;
 	args.record.on_close = remove_probes;
 	for (unsigned int i = 0; !err && i < KSYM_MAX_EVENT_SETS; i++) {
 		const struct ksym_event_set *set = &analysis->event_sets[i];

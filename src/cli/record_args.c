@@ -82,8 +82,6 @@ struct ksym_error *record_args_check(struct record_args *args)
 		  "a guest's symbols need --guest" },
 		{ has_unused_files(args), "--vmlinux and --module-path serve only mem:SYMBOL here; "
 					  "give them to the command that reads the recording" },
-		{ args->off_cpu && options->target.cpus,
-		  "--off-cpu cannot go with -C: a thread that runs on another CPU would seem to wait" },
 		{ args->off_cpu && (sampling->all_user || sampling->no_host),
 		  "--off-cpu samples the host's kernel, so it cannot go with --all-user or --no-host" },
 		{ args->output && !*args->output, "-o needs a name" },

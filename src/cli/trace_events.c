@@ -134,6 +134,7 @@ static struct ksym_error *add_strings(struct record_args *args, const struct nee
 				      const char *name)
 {
 	struct ksym_string_args calls[KSYM_STRING_CALLS] = { 0 };
+	const struct ksym_target_spec *target = &args->recorder.target;
 	struct ksym_events *events = &args->events;
 	bool has_strings = false, has_exec = false;
 
@@ -154,6 +155,9 @@ static struct ksym_error *add_strings(struct record_args *args, const struct nee
 	if (!has_strings)
 		return NULL;
 	KSYM_TRY(ksym_syscall_strings_new(events, name, calls, &args->recorder.syscall_strings));
+	/* -C alone wants no strings from the other CPUs. */
+	if (target->cpus && !target->pids && !target->tids && !target->user)
+		ksym_vec_last(&events->list)->is_cpu_wide = false;
 	if (!has_exec)
 		return NULL;
 	/* A path that was not in memory at the entry of execve is gone at its exit. */
@@ -172,6 +176,8 @@ struct ksym_error *trace_events_complete(struct record_args *args, const struct 
 	KSYM_AUTO(free_needs) struct needs needs = { .abi = host_abi() };
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *refusal = NULL;
 
+	/* They show when a thread was on a CPU whose calls are not recorded. */
+	args->recorder.sampling.switch_events |= target->cpus != NULL;
 	if (!target->pids && !target->tids &&
 	    (target->all_cpus || target->cpus || target->user || args->cgroups || !has_workload))
 		KSYM_TRY(filter_self(&args->events));

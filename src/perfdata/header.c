@@ -9,6 +9,7 @@
 enum {
 	EVENT_UPDATE_NAME = 2,
 	ID_INDEX_ENTRY_SIZE = 32, /* id, index, cpu, tid */
+	ID_INDEX_CPU = 16,
 	ID_INDEX_GUEST_SIZE = 16, /* the VMM's pid, vcpu */
 };
 
@@ -160,13 +161,31 @@ static struct ksym_error *take_event_update(struct ksym_perf_header *header, str
 	return ksym_perf_header_name_event(header, event, ksym_cursor_string(in));
 }
 
-/* Only its optional second array matters: it tells which ids belong to a guest. */
+static struct ksym_error *take_cpu_of_id(struct ksym_perf_header *header, const uint8_t *entry)
+{
+	struct ksym_perf_event *event =
+		ksym_map_get(&header->events_by_id, ksym_load_u64(entry, header->swap));
+	uint64_t cpu = ksym_load_u64(entry + ID_INDEX_CPU, header->swap), key;
+
+	/* -1 stands for any CPU. An event is on no more CPUs than it has ids. */
+	if (!event || cpu > INT32_MAX || event->cpu_count >= event->ids.len)
+		return NULL;
+	key = (uint64_t)event->index << 32 | cpu;
+	event->cpu_count += !ksym_map_get(&header->events_by_cpu, key);
+	KSYM_TRY_ALLOC(ksym_map_put(&header->events_by_cpu, key, event));
+	return NULL;
+}
+
+/* Its first array gives each id's CPU. The optional second tells which ids belong to a guest. */
 static struct ksym_error *take_id_index(struct ksym_perf_header *header, struct ksym_cursor *in)
 {
 	uint64_t count = ksym_cursor_u64(in);
 	const uint8_t *ids = ksym_cursor_take_array(in, count, ID_INDEX_ENTRY_SIZE);
-	const uint8_t *guests = ksym_cursor_take_array(in, count, ID_INDEX_GUEST_SIZE);
+	const uint8_t *guests;
 
+	for (size_t i = 0; i < count && !in->failed; i++)
+		KSYM_TRY(take_cpu_of_id(header, ids + i * ID_INDEX_ENTRY_SIZE));
+	guests = ksym_cursor_take_array(in, count, ID_INDEX_GUEST_SIZE);
 	for (size_t i = 0; i < count && !in->failed; i++) {
 		uint64_t id = ksym_load_u64(ids + i * ID_INDEX_ENTRY_SIZE, in->swap);
 		int32_t pid = (int32_t)ksym_load_u64(guests + i * ID_INDEX_GUEST_SIZE, in->swap);
@@ -231,6 +250,7 @@ void ksym_perf_header_free(struct ksym_perf_header *header)
 	ksym_vec_free(&header->events);
 	ksym_map_free(&header->events_by_id);
 	ksym_map_free(&header->events_by_tracepoint);
+	ksym_map_free(&header->events_by_cpu);
 	ksym_map_free(&header->machines_by_id);
 	ksym_vec_free(&header->build_ids);
 	ksym_vec_free(&header->bpf_functions);

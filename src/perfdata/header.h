@@ -27,6 +27,7 @@ struct ksym_perf_event {
 	uint32_t leader;	/* the index of its group's leader; its own if it has no group */
 	const char *group_name; /* of a leader with members; else NULL */
 	KSYM_VEC(uint64_t) ids;
+	uint32_t cpu_count; /* that ID_INDEX records list for it; see perfdata/coverage.h */
 	struct ksym_perf_layout layout;
 	bool has_branch_counters; /* it or another of its group asks for them */
 	struct ksym_bytes stored_attr;
@@ -56,6 +57,7 @@ struct ksym_perf_header {
 		const struct ksym_perf_event *event;
 	} id_slots[512];
 	struct ksym_map events_by_tracepoint; /* the last of each */
+	struct ksym_map events_by_cpu; /* by an event's index << 32 | each of its CPUs */
 	struct ksym_map machines_by_id;	      /* to an int32_t: see `machine_pid` of a sample */
 	size_t id_count;
 

@@ -75,6 +75,21 @@ static struct ksym_error *add_pmu_names(const struct ksym_pmus *pmus,
 			 : NULL;
 }
 
+/* Tells readers that events are open on only some CPUs. Each id gets a record of its own. */
+static void add_id_index(const struct ksym_recorder *recorder, struct ksym_buf *out)
+{
+	ksym_vec_for_each(counter, &recorder->counters) {
+		size_t start = ksym_perf_record_begin(out, KSYM_PERF_RECORD_ID_INDEX, 0, false);
+
+		ksym_put_u64(out, 1, false);
+		ksym_put_u64(out, counter->id, false);
+		ksym_put_u64(out, 0, false); /* the number of its ring, which only AUX data needs */
+		ksym_put_u64(out, (uint64_t)counter->cpu, false);
+		ksym_put_u64(out, (uint64_t)counter->tid, false);
+		ksym_perf_record_end(out, start, false);
+	}
+}
+
 struct ksym_error *ksym_describe_recording(struct ksym_recorder *recorder)
 {
 	const struct ksym_recorder_options *options = recorder->options;
@@ -82,6 +97,8 @@ struct ksym_error *ksym_describe_recording(struct ksym_recorder *recorder)
 
 	for (uint32_t i = 0; i < options->events->list.len; i++)
 		KSYM_TRY(add_event(recorder, i));
+	if (recorder->target.names_cpus)
+		add_id_index(recorder, &recorder->files.history);
 	KSYM_TRY(ksym_describe_tracepoints(options->events, header));
 	KSYM_TRY(add_pmu_names(&options->events->pmus, header));
 	if (options->sampling.use_clock)

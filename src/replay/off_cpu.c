@@ -493,6 +493,8 @@ static void warn(const struct weighing *weighing)
 
 	if (replay->sideband.lost_chunks)
 		cause = "records were lost during them";
+	else if (weighing->scheduler.is_blind)
+		cause = "their threads may have run on CPUs that were not recorded";
 	else if (!find_event(replay->header, has_switch_records) && broken > weighing->waits / 10)
 		cause = "their end was not recorded; use 'ksym record --off-cpu'";
 	if (broken)

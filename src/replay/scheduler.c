@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "replay/scheduler.h"
 
+#include "perfdata/coverage.h"
 #include "perfdata/off_cpu.h"
 #include "replay/internal.h"
 
@@ -25,7 +26,8 @@ static struct ksym_switch_fields fields_of(const struct ksym_tracepoint *tracepo
 {
 	return (struct ksym_switch_fields){ ksym_tracepoint_field_named(tracepoint, comm),
 					    ksym_tracepoint_field_named(tracepoint, pid),
-					    ksym_tracepoint_field_named(tracepoint, prio) };
+					    ksym_tracepoint_field_named(tracepoint, prio),
+ksym_tracepoint_field_named(tracepoint, "target_cpu") };
 }
 
 /* Of two events of one tracepoint, the first serves, unless only the second has call chains. */
@@ -62,6 +64,8 @@ static void take_tracepoint(struct ksym_scheduler *scheduler, const struct ksym_
 		scheduler->wakeup = woken;
 	if (ksym_streq(name, "sched_wakeup_new") && take_event(&scheduler->new_event, event))
 		scheduler->new = woken;
+	if (ksym_streq(name, "sched_migrate_task") && take_event(&scheduler->migration_event, event))
+		scheduler->migration = woken;
 }
 
 /* Before Linux 4.14, prev_state held the kernel's internal bits. */
@@ -97,7 +101,11 @@ struct ksym_error *ksym_scheduler_prepare(struct ksym_scheduler *scheduler)
 	}
 	if (!scheduler->switch_event)
 		scheduler->switch_event = counter;
-	return NULL;
+	if (!scheduler->switch_event)
+		return NULL;
+	scheduler->misses_cpus = ksym_event_misses_cpus(header, scheduler->switch_event);
+	scheduler->is_blind = scheduler->misses_cpus && !ksym_has_all_switch_records(header);
+	return ksym_event_check_unsampled(scheduler->switch_event, ksym_replay_path(scheduler->replay));
 }
 
 static void free_thread(const struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread)
@@ -128,11 +136,17 @@ struct ksym_sched_thread *ksym_scheduler_find(const struct ksym_scheduler *sched
 			    (uint32_t)tid);
 }
 
-/* Gives NULL when memory is short. Each CPU has an idle task of its own. */
+/* Each CPU has an idle task of its own. */
+static uint64_t key_of(int32_t kernel_tid, int32_t cpu)
+{
+	return kernel_tid ? (uint32_t)kernel_tid : UINT64_C(1) << 32 | (uint32_t)cpu;
+}
+
+/* Gives NULL when memory is short. */
 static struct ksym_sched_thread *get_thread(struct ksym_scheduler *scheduler, int32_t kernel_tid,
 					    int32_t cpu)
 {
-	uint64_t key = kernel_tid ? (uint32_t)kernel_tid : UINT64_C(1) << 32 | (uint32_t)cpu;
+	uint64_t key = key_of(kernel_tid, cpu);
 	struct ksym_sched_thread *thread = ksym_map_get(&scheduler->threads, key);
 
 	if (likely(thread))
@@ -143,7 +157,7 @@ static struct ksym_sched_thread *get_thread(struct ksym_scheduler *scheduler, in
 		return NULL;
 	}
 	thread->kernel_tid = thread->tid = kernel_tid;
-	thread->pid = thread->cpu = -1;
+	thread->pid = thread->cpu = thread->queued_on = -1;
 	return thread;
 }
 
@@ -245,6 +259,7 @@ static void switch_out(struct ksym_scheduler *scheduler, struct ksym_sched_threa
 	thread->cpu = cpu;
 	thread->wait = (struct ksym_wait){ .start = step->time };
 	set_state(&thread->wait, letter);
+	thread->queued_on = letter == 'R' ? cpu : -1;
 	if ((letter == 'X' || letter == 'Z') && thread->kernel_tid)
 		end_thread(scheduler, thread);
 }
@@ -265,6 +280,19 @@ static bool was_woken_early(const struct ksym_sched_thread *thread, uint64_t now
 	       now - thread->wait.start < LONGEST_WAIT_NS;
 }
 
+/*
+ * With `is_blind`, whether the thread may have run elsewhere during its wait. Another CPU can take
+ * a runnable thread unseen, which shows if its own CPU then goes idle.
+ */
+static bool may_have_run(const struct ksym_scheduler *scheduler,
+			 const struct ksym_sched_thread *thread, int32_t cpu)
+{
+	const struct ksym_sched_thread *idle = ksym_map_get(&scheduler->threads, key_of(0, cpu));
+
+	return thread->kernel_tid && (thread->queued_on != cpu ||
+		(idle && idle->last_switched_in >= thread->wait.woken));
+}
+
 static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread,
 		      int32_t cpu, struct ksym_sched_step *step)
 {
@@ -273,6 +301,7 @@ static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread
 
 	if (thread->is_running ||
 	    (since && (KSYM_MAX(since, wait->woken) > step->time ||
+	(unlikely(scheduler->is_blind) && may_have_run(scheduler, thread, cpu)) ||
 		       ksym_gaps_overlap(scheduler->gaps, KSYM_ANY_CPU, since, step->time)))) {
 		/* A thread that was never seen to leave is one that the recording does not follow.
 		 */
@@ -282,7 +311,7 @@ static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread
 		wait->woken = wait->start;
 		wait->waker = thread->early_waker;
 	}
-	wait->end = thread->switched_in = step->time;
+	wait->end = thread->switched_in = thread->last_switched_in = step->time;
 	thread->early_waking = 0;
 	thread->is_running = true;
 	thread->cpu = cpu;
@@ -409,6 +438,29 @@ static struct ksym_error *find_waker(struct ksym_scheduler *scheduler,
 	return find_waking_frame(scheduler, sample, &out->frame);
 }
 
+/*
+ * With `is_blind`. A wake-up names the CPU on which its target ran last. If that is not the one
+ * that it was seen to leave, or it was runnable, it has run since.
+ */
+static void check_last_cpu(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread,
+			   int32_t cpu)
+{
+	if (thread->wait.woken || cpu != thread->cpu) {
+		scheduler->broken_waits += thread->wait.start != 0;
+		thread->wait = (struct ksym_wait){ 0 };
+	}
+	thread->queued_on = cpu;
+}
+
+static void take_migration(struct ksym_scheduler *scheduler, const struct ksym_perf_sample *sample)
+{
+	struct ksym_sched_thread *thread = ksym_map_get(&scheduler->threads,
+		(uint32_t)ksym_trace_number(scheduler->migration.pid, sample->raw));
+
+	if (thread)
+		thread->queued_on = -1;
+}
+
 static struct ksym_error *take_wakeup(struct ksym_scheduler *scheduler,
 				      const struct ksym_switch_fields *fields,
 				      const struct ksym_sample *sample,
@@ -428,6 +480,8 @@ static struct ksym_error *take_wakeup(struct ksym_scheduler *scheduler,
 		thread->early_waking = step->time;
 		return find_waker(scheduler, sample, &thread->early_waker);
 	}
+	if (unlikely(scheduler->is_blind) && (fields != &scheduler->wakeup || !scheduler->waking_event))
+		check_last_cpu(scheduler, thread, (int32_t)ksym_trace_number(fields->target_cpu, sample->fields.raw));
 	if (thread->wait.woken)
 		return NULL;
 	thread->wait.woken = KSYM_MAX(step->time, thread->wait.start);
@@ -455,6 +509,8 @@ struct ksym_error *ksym_scheduler_sample(struct ksym_scheduler *scheduler,
 		return take_wakeup(scheduler, &scheduler->wakeup, sample, step);
 	if (event == scheduler->new_event)
 		return take_wakeup(scheduler, &scheduler->new, sample, step);
+	if (event == scheduler->migration_event)
+		take_migration(scheduler, &sample->fields);
 	return NULL;
 }
 

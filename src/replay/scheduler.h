@@ -66,7 +66,8 @@ struct ksym_sched_thread {
 	struct ksym_wait wait;
 
 	/* Private. */
-	uint64_t early_waking;
+	int32_t queued_on; /* with `is_blind`: the CPU that it is known to wait for, or -1 */
+	uint64_t last_switched_in, early_waking;
 	struct ksym_waker early_waker;
 
 	uint64_t own[]; /* `thread_size` bytes for the caller, zero at first */
@@ -95,11 +96,14 @@ struct ksym_scheduler {
 	const struct ksym_perf_event *switch_event, *waking_event, *wakeup_event, *new_event;
 	uint64_t broken_waits; /* their start or end is missing, or records between were lost */
 	struct ksym_map threads;
+	bool misses_cpus; /* `switch_event` was open on only some */
+	bool is_blind;	  /* and no records of --switch-events tell what ran on the others */
 
 	/* Private. */
 	struct ksym_switch_fields {
-		const struct ksym_trace_field *comm, *pid, *prio;
-	} prev, next, waking, wakeup, new;
+		const struct ksym_trace_field *comm, *pid, *prio, *target_cpu;
+	} prev, next, waking, wakeup, new, migration;
+	const struct ksym_perf_event *migration_event;
 	const struct ksym_trace_field *prev_state, *flags;
 	struct ksym_map by_local_tid, wakeup_frames;
 	struct ksym_sched_thread *dead;

@@ -211,7 +211,7 @@ def test_script_shows_the_records_of_switches():
         "SWITCH_CPU_WIDE OUT preempt  next pid/tid:     2/2    ", "SWITCH IN         "]
 
 
-@pytest.mark.parametrize("flags, message", [(["-C", "0"], "another CPU"), (["--all-user"], "kernel")])
+@pytest.mark.parametrize("flags, message", [(["--no-host"], "kernel"), (["--all-user"], "kernel")])
 def test_record_refuses_what_would_give_wrong_times(flags, message):
     result = ksym("record", "--off-cpu", *flags, "true", status=None)
     assert result.returncode and message in result.stderr

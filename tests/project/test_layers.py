@@ -52,8 +52,8 @@ PUBLIC = {
     "find": "cache debug_file debuginfod identity source_file symbol_opts",
     "kernel": "data/data embedded kernel live/watch module/index snapshot/snapshot symref",
     "user": "cache_add clock data live_process mapping maps process shared_files stamp user",
-    "perfdata": "branch compose data_source encode event_name format header hybrid off_cpu piece prescan reader "
-                "record registers sample_inline simpleperf tracing writer",
+    "perfdata": "branch compose coverage data_source encode event_name format header hybrid off_cpu piece prescan "
+                "reader record registers sample_inline simpleperf tracing writer",
     "tracepoint": "syntax tracepoint",
     "unwind": "unwind",
     "timeline": "frames machines sample tasks timeline",

@@ -16,6 +16,10 @@ SCRIPT = """
     step sched ksym sched record -g -o sched.data waits
     step perf-sched perf sched latency -p -i sched.data
     step own ksym sched record --no-all-cpus -o own.data sh -c 'sleep 0.2; true'
+    step some-sched ksym sched record -C 0 -o some-sched.data taskset 1 roamer
+    step perf-some perf sched latency -i some-sched.data
+    step some-off ksym record --off-cpu -C 0 -o some-off.data taskset 1 roamer
+    step some-trace ksym trace -C 0 -e sched_setaffinity --json -o some-trace.json taskset 1 roamer
 """
 
 
@@ -28,7 +32,8 @@ def module():
 def machine(tmp_path_factory, module):
     folder = tmp_path_factory.mktemp("vm")
     run("gcc", "-pthread", "-o", folder / "waits", ROOT / "tests/vm/programs/waits.c")
-    return vm.boot(folder, SCRIPT, {"/ksym_locks.ko": module}, programs=[folder / "waits"], cpus=2,
+    run("gcc", "-o", folder / "roamer", ROOT / "tests/vm/programs/roamer.c")
+    return vm.boot(folder, SCRIPT, {"/ksym_locks.ko": module}, programs=[folder / "waits", folder / "roamer"], cpus=2,
                    timeout=300, one_thread=True)
 
 
@@ -76,6 +81,26 @@ def test_a_recording_of_one_command_has_its_wakeups(machine):
     assert len({line["tid"] for line in lines}) == 2
     longest = max((line for line in lines if line["comm"] == "sleep"), key=lambda line: line["wait_ns"] or 0)
     assert longest["wait_ns"] > 190_000_000 and longest["delay_ns"] and longest["run_ns"]
+
+
+def test_time_on_a_cpu_that_is_not_recorded_is_no_wait(machine):
+    away = int(machine.step("some-sched").stdout)
+    text = ksym("sched", "timehist", "--json", "-c", "roamer", "-i", machine.out / "some-sched.data").stdout
+    lines = [json.loads(line) for line in text.splitlines()]
+    assert {line["cpu"] for line in lines} == {0}
+    assert 0 < max(line["wait_ns"] or 0 for line in lines) < away / 2
+    assert "roamer" in machine.step("perf-some").stdout
+
+    away = int(machine.step("some-off").stdout)
+    text = ksym("export", "--format", "folded", "--off-cpu", "-c", "roamer", "-i", machine.out / "some-off.data").stdout
+    assert 0 < max(int(line.split()[-1]) for line in text.splitlines()) < away / 2
+
+
+def test_calls_do_not_pair_across_a_cpu_that_is_not_recorded(machine):
+    machine.step("some-trace")
+    calls = [json.loads(line) for line in (machine.out / "some-trace.json").read_text().splitlines()]
+    assert [(call["duration_ns"], call["result"]) for call in calls if call["comm"] == "roamer"] == [
+        (None, None), (None, 0)]
 
 
 def test_perf_reads_both_recordings_and_has_the_same_runtimes(machine):

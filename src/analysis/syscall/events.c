@@ -91,6 +91,7 @@ struct ksym_error *ksym_trace_find_events(struct ksym_analysis_run *run)
 
 	if (!trace->abi && !trace->no_calls)
 		KSYM_TRY(find_calls(run));
+	trace->misses_calls |= run->partial_event != NULL;
 	run->ignores_kernel =
 		!trace->kinds.len && !ksym_perf_any_event_has(header, PERF_SAMPLE_CALLCHAIN);
 	while (trace->kinds.len < header->events.len) {
