@@ -229,12 +229,31 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct wa
 	return ksym_row_cache_add(&locks->cache, run, wait->stack, waited, cells);
 }
 
+/*
+ * The waiters of an rwlock queue on a spinlock inside it, and on PREEMPT_RT the readers of an rwlock
+ * or rwsem on an rt-mutex inside it. That lock follows a 4-byte count, and has events of its own.
+ */
+static bool is_inner_queue(const struct thread *thread, uint64_t address, enum ksym_lock_type type)
+{
+	const struct wait *outer;
+	uint64_t offset;
+
+	if (!thread->depth)
+		return false;
+	outer = &thread->waits[thread->depth - 1];
+	offset = address - outer->address;
+	if (outer->type == KSYM_LOCK_RWLOCK_READ || outer->type == KSYM_LOCK_RWLOCK_WRITE)
+		return type == KSYM_LOCK_SPINLOCK && offset == 4;
+	return outer->type == KSYM_LOCK_RT_RWLOCK_READ && type == KSYM_LOCK_RT_MUTEX &&
+	       (offset == 4 || offset == 8);
+}
+
 static struct ksym_error *begin_wait(const struct event_at *event, struct thread *thread,
 				     enum ksym_lock_type type)
 {
 	const struct ksym_perf_sample *fields = &event->sample->fields;
 	struct wait *wait = find_wait(thread, event->address);
-	bool is_open = wait && !spans_gap(event, wait);
+	bool is_open = wait && !spans_gap(event, wait), is_queue;
 
 	/* A mutex's waiter spins and sleeps in turn, with an event each time. */
 	if (is_open && is_mutex(type) && is_mutex(wait->phase) && type != wait->phase) {
@@ -248,13 +267,14 @@ static struct ksym_error *begin_wait(const struct event_at *event, struct thread
 	if (thread->depth == MOST_NESTED_WAITS)
 		abandon(event->run, thread, 0);
 
+	is_queue = is_inner_queue(thread, event->address, type);
 	wait = &thread->waits[thread->depth++];
 	*wait = (struct wait){ event->address, fields->time, .cpu = fields->cpu, type, type };
 	/* The spinning that comes before a mutex's sleep was lost. */
 	wait->lacks_start =
 		type == KSYM_LOCK_MUTEX &&
 		ksym_gaps_overlap(&event->run->gaps, fields->cpu, fields->time - 1, fields->time);
-	return save_stack(event, thread, wait);
+	return is_queue ? NULL : save_stack(event, thread, wait);
 }
 
 static struct ksym_error *end_wait(const struct event_at *event, struct thread *thread,

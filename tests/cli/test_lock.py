@@ -208,3 +208,15 @@ def test_the_browser_has_callers_with_their_stacks_locks_and_threads(mixed):
         window.wait_for("reader:7")
         window.press("q")
         window.wait_for_end()
+
+
+@pytest.mark.parametrize("outer, inner, offset, expected", [
+    (SPIN | WRITE, SPIN, 4, [(1, 900)]), (8 | READ, 8, 8, [(1, 900)]), (SPIN | WRITE, SPIN, 64, [(2, 1600)])])
+def test_the_queue_inside_a_lock_is_no_second_wait(outer, inner, offset, expected):
+    made = Locks()
+    made.begin(100, outer)
+    made.wait(200, 900, inner, HEAP + offset)
+    made.end(1000)
+    made.write()
+    assert rows("contended", "wait_total_ns", flags=["-t"]) == expected
+    assert "left out" not in lock("contention").stderr
