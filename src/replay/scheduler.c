@@ -85,6 +85,7 @@ struct ksym_error *ksym_scheduler_prepare(struct ksym_scheduler *scheduler)
 
 	scheduler->switch_event = NULL;
 	scheduler->has_old_states = has_old_states(header->release);
+	scheduler->may_shift_states = !scheduler->has_old_states && header->release && ksym_starts_with(header->release, "4.");
 	ksym_vec_for_each(event, &header->events) {
 		const struct perf_event_attr *attr = &(*event)->attr;
 		struct ksym_tracepoint *tracepoint = NULL;
@@ -224,6 +225,8 @@ static char letter_of(const struct ksym_scheduler *scheduler, uint64_t state)
 		OLD_NO_LOAD = 0x400,
 	};
 
+	if (scheduler->has_shifted_states)
+		state = (state & 0xff) >> 1;
 	if (!scheduler->has_old_states)
 		return state & 0xff ? "SDTtXZPI"[__builtin_ctzll(state)] : 'R';
 	if ((state & OLD_UNINTERRUPTIBLE) && (state & OLD_NO_LOAD))
@@ -333,9 +336,16 @@ static struct ksym_error *take_switch(struct ksym_scheduler *scheduler,
 			    : named_thread(scheduler, &scheduler->prev, fields);
 	KSYM_TRY_ALLOC(thread);
 	KSYM_TRY(identify(scheduler, thread, sample));
-	if (!is_counter && scheduler->prev_state)
-		letter =
-			letter_of(scheduler, ksym_trace_number(scheduler->prev_state, fields->raw));
+	if (!is_counter && scheduler->prev_state) {
+		uint64_t state = ksym_trace_number(scheduler->prev_state, fields->raw);
+
+		/*
+		 * Linux 4.15 to 4.19 had each state one bit too high, until a fix that many got
+		 * later. It shows in the idle task, which is always runnable.
+		 */
+		scheduler->has_shifted_states |= scheduler->may_shift_states && !thread->kernel_tid && state == 1;
+		letter = letter_of(scheduler, state);
+	}
 	switch_out(scheduler, thread, fields->cpu, letter, step);
 	if (is_counter)
 		return NULL;
@@ -480,6 +490,10 @@ static struct ksym_error *take_wakeup(struct ksym_scheduler *scheduler,
 		thread->early_waking = step->time;
 		return find_waker(scheduler, sample, &thread->early_waker);
 	}
+	/* Shifted, the state I has the bit of a preemption. */
+	if (unlikely(scheduler->has_shifted_states) && thread->wait.letter == 'R' && thread->wait.start &&
+	    thread->wait.woken == thread->wait.start)
+		set_state(&thread->wait, 'I');
 	if (unlikely(scheduler->is_blind) && (fields != &scheduler->wakeup || !scheduler->waking_event))
 		check_last_cpu(scheduler, thread, (int32_t)ksym_trace_number(fields->target_cpu, sample->fields.raw));
 	if (thread->wait.woken)

@@ -107,7 +107,7 @@ struct ksym_scheduler {
 	const struct ksym_trace_field *prev_state, *flags;
 	struct ksym_map by_local_tid, wakeup_frames;
 	struct ksym_sched_thread *dead;
-	bool in_namespace, is_per_task, has_old_states;
+	bool in_namespace, is_per_task, has_old_states, may_shift_states, has_shifted_states;
 };
 
 /* Finds the events. Call it first, and from the visitor's `between`. */

@@ -186,3 +186,16 @@ def test_the_browser_opens_a_row_into_its_stacks(recorded, command):
         window.wait_for("pipe_read", "read_page")
         window.press("q")
         window.wait_for_end()
+
+
+@pytest.mark.parametrize("idle, states", [(1, [2, 4, 1, 0x100]), (0, [1, 2, 0, 0x80])])
+def test_the_states_that_some_kernels_shift_by_a_bit(idle, states):
+    made = Traced("sched", SCHED_EVENTS, release="4.18.0")
+    for number, state in enumerate([*states, 0]):
+        time = (10 + 10 * number) * MS
+        made.fire("sched_switch", time=time, tid=0, prev_state=idle, next_comm="reader", next_pid=7)
+        made.fire("sched_switch", time=time + MS, tid=7, prev_comm="reader", prev_pid=7, prev_state=state)
+        if number != 2:
+            wake(made, READER, time + 8 * MS)
+    made.write()
+    assert rows("timehist -s", "sleep_ns", "iowait_ns", "preempt_ns") == [(18 * MS, 9 * MS, 9 * MS)]
