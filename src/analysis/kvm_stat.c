@@ -5,7 +5,8 @@
 
 /* The kinds of tracepoints. The first four are in the order of enum ksym_kvm_event. */
 enum {
-	ENTRY = KSYM_KVM_MSR + 1
+	ENTRY = KSYM_KVM_MSR + 1,
+	FAST_MMIO, /* a write that only signals an eventfd, as virtio's notifications do */
 };
 
 /* The values of kvm_mmio's `type`. */
@@ -21,6 +22,7 @@ static const struct ksym_analysis_tracepoint tracepoints[] = {
 	[KSYM_KVM_IOPORT] = { "kvm", "kvm_pio", { "port", "rw" } },
 	[KSYM_KVM_MSR] = { "kvm", "kvm_msr", { "ecx", "write" } },
 	[ENTRY] = { "kvm", "kvm_entry" },
+	[FAST_MMIO] = { "kvm", "kvm_fast_mmio", { "gpa" } },
 	{ 0 },
 };
 
@@ -175,17 +177,20 @@ static struct ksym_error *stop_timing(struct ksym_analysis_run *run, struct ksym
 }
 
 /*
- * KVM traces a write to a port or to memory before it is emulated, and everything else after. So
- * the time of all those others starts at the exit, or at the access before them.
+ * KVM traces a write to a port or to memory before it is emulated, and everything else, also a
+ * fast write, after. So the time of all those others starts at the exit, or at the access before them.
  */
 static struct ksym_error *take_access(struct ksym_analysis_run *run, struct ksym_worker *worker,
 				      const struct ksym_sample *sample, struct vcpu *vcpu)
 {
-	const struct ksym_trace_field *const *fields = ksym_analysis_format(run, sample)->fields;
+	const struct ksym_analysis_format *format = ksym_analysis_format(run, sample);
+	const struct ksym_trace_field *const *fields = format->fields;
+	bool is_fast = format->kind == FAST_MMIO;
 	enum ksym_kvm_event event = ((const struct ksym_kvm_stat *)run->state)->event;
-	uint64_t type = ksym_trace_number(fields[1], sample->fields.raw), now = sample->fields.time;
+	uint64_t type = is_fast ? MMIO_WRITE : ksym_trace_number(fields[1], sample->fields.raw);
+	uint64_t now = sample->fields.time;
 	bool is_write = event == KSYM_KVM_MMIO ? type == MMIO_WRITE : type != 0;
-	uint64_t start = is_write && event != KSYM_KVM_MSR ? now : vcpu->traced_at;
+	uint64_t start = is_write && !is_fast && event != KSYM_KVM_MSR ? now : vcpu->traced_at;
 
 	if (!vcpu->has_exited || (event == KSYM_KVM_MMIO && type == MMIO_UNSATISFIED_READ))
 		return NULL;
@@ -203,12 +208,16 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 {
 	const struct ksym_analysis_format *format = ksym_analysis_format(run, sample);
 	const struct ksym_kvm_stat *kvm = run->state;
+	unsigned int kind = format->kind == FAST_MMIO ? KSYM_KVM_MMIO : format->kind;
+	int32_t tid = sample->fields.tid;
 	struct vcpu *vcpu;
 
-	if (!format->tracepoint || (format->kind != kvm->event && format->kind != KSYM_KVM_VMEXIT &&
-				    format->kind != ENTRY))
+	if (!format->tracepoint || (kind != kvm->event && kind != KSYM_KVM_VMEXIT && kind != ENTRY))
 		return NULL;
-	KSYM_TRY_ALLOC(vcpu = ksym_analysis_thread(run, sample->fields.tid));
+	/* All threads outside the recorder's pid namespace have the tid 0. */
+	if (unlikely(!tid))
+		tid = ~(int32_t)ksym_trace_number(kvm->kernel_tid, sample->fields.raw);
+	KSYM_TRY_ALLOC(vcpu = ksym_analysis_thread(run, tid));
 	if (format->kind == KSYM_KVM_VMEXIT)
 		return take_exit(run, worker, sample, vcpu);
 	if (format->kind != ENTRY)
@@ -267,6 +276,7 @@ static struct ksym_error *find_fields(struct ksym_analysis_run *run,
 	const struct ksym_tracepoint *exit = run->formats.at[kvm->exit_event->index].tracepoint;
 	const char *path = ksym_replay_path(run->replay);
 
+	kvm->kernel_tid = ksym_tracepoint_field_named(exit, "common_pid");
 	kvm->is_arm64 = ksym_tracepoint_field_named(exit, "esr_ec");
 	kvm->code = ksym_tracepoint_field_named(exit, kvm->is_arm64 ? "ret" : "exit_reason");
 	kvm->detail = ksym_tracepoint_field_named(exit, kvm->is_arm64 ? "esr_ec" : "isa");
@@ -306,7 +316,7 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 }
 
 #if defined(__x86_64__) || defined(__i386__)
-#define ARCH_EVENTS ",kvm:kvm_pio,kvm:kvm_msr"
+#define ARCH_EVENTS ",kvm:kvm_fast_mmio,kvm:kvm_pio,kvm:kvm_msr"
 #else
 #define ARCH_EVENTS ""
 #endif

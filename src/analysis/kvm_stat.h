@@ -30,7 +30,7 @@ struct ksym_kvm_stat {
 
 	const struct ksym_perf_event *exit_event;
 	/* Of kvm_exit and kvm_entry, whose fields depend on the architecture. Each may be NULL. */
-	const struct ksym_trace_field *code, *detail, *address, *vcpu_id;
+	const struct ksym_trace_field *code, *detail, *address, *vcpu_id, *kernel_tid;
 	bool is_arm64, has_names;
 	struct ksym_map reasons; /* from a code to its name */
 	struct ksym_tally tally;

@@ -1,6 +1,7 @@
 """kvm stat report on made-up exits of Intel, AMD and arm64. tests/vm records a real guest."""
 
 import json
+import struct
 
 import pytest
 
@@ -118,3 +119,20 @@ def test_missing_events_are_named():
     assert "no kvm:kvm_exit event; 'ksym kvm stat record'" in report(Calls(), status=255).stderr
     assert "no kvm:kvm_pio event" in report(Exits("aarch64"), "--event", "ioport", status=255).stderr
     assert "use --tid" in report(Exits("aarch64"), "--vcpu", "0", status=255).stderr
+
+
+def test_a_write_that_needs_no_emulation_counts_from_its_exit():
+    recording = Exits()
+    recording.leave_guest(10, (49, 1))
+    recording.add(5, 14, struct.pack("<8xQ", 0xfe003000))
+    recording.enter_guest(15)
+    assert rows(recording, "--event", "mmio", key="access") == [("0xfe003000:W", 1, 5)]
+
+
+def test_vcpus_outside_the_pid_namespace_are_told_apart():
+    recording = Exits()
+    recording.add(1, 10, struct.pack("<4xiIIQ", 70, *HLT, 0), tid=0)
+    recording.add(1, 20, struct.pack("<4xiIIQ", 71, *IO, 0), tid=0)
+    recording.add(2, 30, struct.pack("<4xiI", 70, 0), tid=0)
+    recording.add(2, 31, struct.pack("<4xiI", 71, 1), tid=0)
+    assert sorted(rows(recording)) == [("HLT", 1, 20), ("IO_INSTRUCTION", 1, 11)]

@@ -114,8 +114,9 @@ class Exits(Tracepoints):
             tracepoint_format("kvm_entry", 2, ("u32 vcpu_id" if x86 else "u32 vcpu_pc", 4)),
             tracepoint_format("kvm_mmio", 3, ("u64 gpa", 8), ("u32 type", 4)),
             tracepoint_format("kvm_pio", 4, ("u64 port", 8), ("u32 rw", 4)),
+            tracepoint_format("kvm_fast_mmio", 5, ("u64 gpa", 8)),
         ]
-        super().__init__("kvm", formats[:3 + x86], machine)
+        super().__init__("kvm", formats[:3 + 2 * x86], machine)
 
     def leave_guest(self, time, code, address=0, **task):
         self.add(1, time, struct.pack("<8xIIQ", *code, address), **task)
