@@ -186,6 +186,8 @@ static bool take_off_cpu_fields(bool swap, struct ksym_perf_sample *out)
 	/* perf's totals have the process in the low half, and its single waits the thread. */
 	if (!ksym_is_time_of_total(out->time))
 		ids = ids << 32 | ids >> 32;
+	else
+		out->cpu = -1; /* perf fills the field with 0 */
 	out->pid = (int32_t)(uint32_t)ids;
 	out->tid = (int32_t)(ids >> 32);
 	out->period = ksym_cursor_u64(&in);

@@ -182,6 +182,7 @@ def test_perfs_single_waits_and_totals_order_their_ids_differently():
     assert [(row["pid"], row["tid"], row["period"] / MS) for row in rows("--no-children", "--sort", "tgid,pid")
             if row["event"] == "offcpu-time"] == [(1, 2, 1500), (1, 3, 40)]
     assert folded("--off-cpu") == {"two;[unknown];[unknown]": 1500, "three;[unknown]": 40}
+    assert folded("--off-cpu", "-C", "0") == {"two;[unknown];[unknown]": 1500}
 
 
 def test_inject_weighs_switches_by_sched_stat():
