@@ -267,3 +267,20 @@ def test_a_blocked_call_is_shown_while_it_blocks_and_a_signal_ends_the_trace(liv
         finally:
             tracer.send_signal(signal.SIGINT)
     assert tracer.returncode == 0 and re.search(r"\n   pause +1 ", Path("calls").read_text())
+
+
+def test_an_exec_on_powerpc_may_return_as_call_0():
+    recording = Calls("ppc64le")
+    recording.replace(1, "two")
+    recording.leave(0)
+    assert [call["syscall"] for call in objects(recording)] == ["execve"]
+
+
+@pytest.mark.parametrize("command, paths", [(0x5451, None), (0x80086601, {"fd": "/a"})])
+def test_only_fioclex_closes_a_descriptor_on_exec(command, paths):
+    recording = Calls()
+    recording.call(OPENAT, CWD, "/a", result=3)
+    recording.call(16, 3, command)
+    recording.replace(1, "two")
+    recording.call(READ, 3)
+    assert objects(recording)[-1].get("paths") == paths

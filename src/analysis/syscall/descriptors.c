@@ -144,7 +144,7 @@ static void close_range_of(struct ksym_descriptors *table, const struct ksym_cal
 /* FIOCLEX, which has another number on PowerPC and on MIPS. */
 static bool is_fioclex(uint32_t command)
 {
-	return command == 0x5451 || (command & 0xffff) == 0x6601;
+	return command == 0x5451 || command == 0x20006601 || command == 0x6601;
 }
 
 /* Another thread may get a closed descriptor's number before close() returns. */

@@ -5,7 +5,8 @@
 #include "analysis/syscall/listing.h"
 
 enum {
-	MAX_ERRNO = 4095
+	MAX_ERRNO = 4095,
+	POWERPC_EXECVE = 11,
 };
 
 static struct ksym_error *find_syscall(struct ksym_analysis_run *run, int32_t number,
@@ -174,14 +175,20 @@ static bool is_exit_of(const struct ksym_syscall *syscall, int32_t number, int64
 	       (syscall->effect == KSYM_EFFECT_EXEC && !result);
 }
 
-/* For an exit without an entry. On arm64, that of an exec has its number in the old ABI. */
+/*
+ * For an exit without an entry. On arm64, that of an exec has its number in the old ABI. On PowerPC
+ * before Linux 5.19 it has 0.
+ */
 static struct ksym_error *find_unentered(struct ksym_analysis_run *run,
 					 const struct ksym_perf_sample *sample,
 					 struct ksym_traced_thread *thread, int32_t number)
 {
-	bool is_compat = is_compat_call(run->state, thread, sample, NULL);
+	const struct ksym_trace *trace = run->state;
+	bool is_compat = is_compat_call(trace, thread, sample, NULL);
 	const struct ksym_syscall *other;
 
+	if (thread->is_in_exec && !number && trace->abi->family == KSYM_FAMILY_POWERPC)
+		number = POWERPC_EXECVE;
 	KSYM_TRY(find_syscall(run, number, is_compat, &thread->call.syscall));
 	if (!thread->is_in_exec || thread->call.syscall->effect == KSYM_EFFECT_EXEC)
 		return NULL;
