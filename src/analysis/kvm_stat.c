@@ -178,7 +178,8 @@ static struct ksym_error *stop_timing(struct ksym_analysis_run *run, struct ksym
 
 /*
  * KVM traces a write to a port or to memory before it is emulated, and everything else, also a
- * fast write, after. So the time of all those others starts at the exit, or at the access before them.
+ * fast write, after. So the time of all those others starts at the exit, or at the access before
+ * them.
  */
 static struct ksym_error *take_access(struct ksym_analysis_run *run, struct ksym_worker *worker,
 				      const struct ksym_sample *sample, struct vcpu *vcpu)

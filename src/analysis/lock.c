@@ -78,7 +78,8 @@ static bool spans_gap(const struct event_at *event, const struct wait *wait)
 	const struct ksym_perf_sample *fields = &event->sample->fields;
 	bool spins = wait->type >= KSYM_LOCK_SPINLOCK && wait->type <= KSYM_LOCK_RWLOCK_WRITE;
 
-	return ksym_analysis_was_away(event->run, fields->tid, wait->start) || ksym_gaps_overlap(&event->run->gaps,
+	return ksym_analysis_was_away(event->run, fields->tid, wait->start) ||
+	       ksym_gaps_overlap(&event->run->gaps,
 				 spins && wait->cpu == fields->cpu ? wait->cpu : KSYM_ANY_CPU,
 				 wait->start, fields->time);
 }
@@ -230,8 +231,9 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct wa
 }
 
 /*
- * The waiters of an rwlock queue on a spinlock inside it, and on PREEMPT_RT the readers of an rwlock
- * or rwsem on an rt-mutex inside it. That lock follows a 4-byte count, and has events of its own.
+ * The waiters of an rwlock queue on a spinlock inside it, and on PREEMPT_RT the readers of an
+ * rwlock or rwsem on an rt-mutex inside it. That lock follows a 4-byte count, and has events of its
+ * own.
  */
 static bool is_inner_queue(const struct thread *thread, uint64_t address, enum ksym_lock_type type)
 {
@@ -425,8 +427,8 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 #define COMMON_MEMBERS                                                                        \
 	.tracepoints = tracepoints, .columns = ksym_lock_columns, .order = KSYM_ORDER_SERIAL, \
 	.thread_size = sizeof(struct thread), .finds_chains = true, .is_lazy = true,          \
-	.pairs_events = true, .pairs_by_thread = true, .prepare = find_events, .sample = take_sample,                  \
-	.sideband = take_sideband, .finish = finish
+	.pairs_events = true, .pairs_by_thread = true, .prepare = find_events,                \
+	.sample = take_sample, .sideband = take_sideband, .finish = finish
 
 const struct ksym_analysis ksym_lock_contention_analysis = {
 	.event_sets = {

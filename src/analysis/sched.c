@@ -51,7 +51,8 @@ uint64_t ksym_sched_time_in_range(const struct ksym_analysis_run *run, uint64_t 
 /* The records of --switch-events also come from the CPUs that `record -C` leaves out. */
 static bool is_recorded(const struct ksym_analysis_run *run, int32_t cpu)
 {
-	const struct ksym_scheduler *scheduler = &((const struct ksym_sched *)run->state)->scheduler;
+	const struct ksym_scheduler *scheduler =
+		&((const struct ksym_sched *)run->state)->scheduler;
 
 	return likely(!scheduler->misses_cpus) ||
 	       ksym_event_covers_cpu(ksym_replay_header(run->replay), scheduler->switch_event, cpu);

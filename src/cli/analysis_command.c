@@ -172,7 +172,8 @@ static void follow_switches(struct record_args *args)
 	target->all_cpus = false;
 	args->recorder.sampling.switch_events = true;
 	ksym_vec_for_each(event, &args->events.list)
-		event->is_cpu_wide |= ksym_streq(event->name, "sched:sched_waking") ||
+		event->is_cpu_wide |=
+			ksym_streq(event->name, "sched:sched_waking") ||
 			(target->cpus && ksym_streq(event->name, "sched:sched_wakeup_new"));
 }
 

@@ -145,7 +145,8 @@ static int open_leader(struct opener *opener, size_t index)
 	bool tracks = opener->events->list.at[index].is_tracking;
 	int code;
 
-	if (opener->events->list.at[index].is_cpu_wide && (!target->is_cpu_wide || target->names_cpus))
+	if (opener->events->list.at[index].is_cpu_wide &&
+	    (!target->is_cpu_wide || target->names_cpus))
 		return open_cpu_wide(opener, index);
 	code = open_on_cpus(opener, index, tracks ? &target->online : &target->cpus);
 	return code || (!tracks && (target->names_cpus || target->is_per_thread))

@@ -363,7 +363,8 @@ static struct ksym_error *add_tracker(const struct setup *setup)
 				      .name = "dummy:u",
 				      .modifiers = "u",
 				      .leader = events->list.len,
-				      .ring_size = setup->sampling->switch_events ? 0 : SIDE_BAND_RING,
+				      .ring_size =
+					      setup->sampling->switch_events ? 0 : SIDE_BAND_RING,
 				      .is_tracking = true };
 
 	ksym_vec_for_each(event, &events->list)

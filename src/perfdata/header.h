@@ -57,7 +57,7 @@ struct ksym_perf_header {
 		const struct ksym_perf_event *event;
 	} id_slots[512];
 	struct ksym_map events_by_tracepoint; /* the last of each */
-	struct ksym_map events_by_cpu; /* by an event's index << 32 | each of its CPUs */
+	struct ksym_map events_by_cpu;	      /* by an event's index << 32 | each of its CPUs */
 	struct ksym_map machines_by_id;	      /* to an int32_t: see `machine_pid` of a sample */
 	size_t id_count;
 

@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 
 #include "perfdata/encode.h"
+#include "perfdata/sample_inline.h"
 #include "record/files.h"
 #include "record/internal.h"
 #include "record/kcore.h"
@@ -36,6 +37,7 @@ struct run {
 	uint64_t started_at, next_switch_ms, next_hotplug_ms;
 	uint64_t rescan_time; /* for the next batch */
 	size_t next_toggle;
+	uint64_t last_time; /* of any drained record, if the events may pause */
 	bool is_enabled, overwrites;
 };
 
@@ -50,13 +52,6 @@ static void enable(const struct ksym_recorder *recorder, bool tracker, bool on)
 	/* A task that is being created can miss the first change, but is listed by the second. */
 	for (int times = recorder->follows_threads ? 2 : 1; times; times--)
 		ksym_event_fds_enable(&recorder->counters, recorder->options->events, tracker, on);
-}
-
-static void toggle(struct run *run, bool on)
-{
-	run->is_enabled = on;
-	enable(run->recorder, false, on);
-	notify(run->recorder, on ? KSYM_RECORDER_ENABLED : KSYM_RECORDER_DISABLED);
 }
 
 static struct ksym_error *wait_on(const struct run *run, int fd, int tag)
@@ -194,6 +189,24 @@ static uint64_t count_lost(const struct ksym_recorder *recorder)
 	return lost;
 }
 
+/* Takes the time of the latest record from `offset` on. */
+static void note_times(struct run *run, const struct ksym_buf *records, size_t offset)
+{
+	const struct ksym_perf_header *header = &run->recorder->header;
+	struct ksym_perf_sideband sideband;
+	struct ksym_perf_record record;
+
+	while (ksym_next_record(records, &offset, &record)) {
+		uint64_t time = 0;
+
+		if (record.type == PERF_RECORD_SAMPLE)
+			ksym_perf_sample_peek(header, &record, &time);
+		else if (ksym_perf_sideband_decode(header, &record, &sideband))
+			time = sideband.time;
+		run->last_time = KSYM_MAX(run->last_time, time);
+	}
+}
+
 /* Moves the rings' records to the writer thread. False if it takes no more. */
 static bool drain(struct run *run, bool is_last)
 {
@@ -210,6 +223,8 @@ static bool drain(struct run *run, bool is_last)
 	}
 	ksym_ring_readers_drain(&recorder->readers, &recorder->rings, &batch->records);
 	ksym_fixup_apply(&recorder->fixup, &batch->records, before);
+	if (recorder->options->control || recorder->options->toggles_ms.len > 2)
+		note_times(run, &batch->records, before);
 	batch->rescan_time = KSYM_MAX(batch->rescan_time, run->rescan_time);
 	run->rescan_time = 0;
 	batch->has_all_pieces = ksym_module_monitor_take(recorder->monitor, &batch->kernel_code);
@@ -220,6 +235,32 @@ static bool drain(struct run *run, bool is_last)
 		batch->lost = count_lost(recorder);
 	recorder->files.totals.wakeups += batch->records.len > before;
 	return ksym_writer_thread_submit(run->writer_thread);
+}
+
+/* Keeps readers from pairing an event before the pause with one after it; see replay/gaps.h. */
+static void mark_pause(struct run *run)
+{
+	const struct ksym_perf_header *header = &run->recorder->header;
+	struct ksym_perf_sideband mark = { PERF_RECORD_LOST_SAMPLES,
+					   .event = header->events.at[0] };
+
+	if (!drain(run, false) || !run->last_time)
+		return;
+	mark.time = run->last_time + 1;
+	ksym_perf_sideband_encode(header, &mark,
+				  &ksym_writer_thread_begin(run->writer_thread)->records);
+	ksym_writer_thread_submit(run->writer_thread);
+}
+
+static void toggle(struct run *run, bool on)
+{
+	bool pauses = run->is_enabled && !on;
+
+	run->is_enabled = on;
+	enable(run->recorder, false, on);
+	if (pauses)
+		mark_pause(run);
+	notify(run->recorder, on ? KSYM_RECORDER_ENABLED : KSYM_RECORDER_DISABLED);
 }
 
 static void handle_control(struct run *run)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "replay/gaps.h"
 
+#include "replay/internal.h"
+
 struct cpu {
 	uint64_t last, before_last; /* the times of its latest two records */
 	struct ksym_intervals gaps;
@@ -52,6 +54,17 @@ struct ksym_error *ksym_gaps_note_sample(struct ksym_gaps *gaps, const struct ks
 	return note_record(gaps, sample->fields.cpu, sample->fields.time);
 }
 
+static struct ksym_error *note_pause(struct ksym_gaps *gaps, uint64_t time)
+{
+	const struct ksym_interval gap = { time - 1, time };
+	struct cpu *cpu;
+
+	ksym_map_for_each(cpu, &gaps->cpus.index)
+		KSYM_TRY_ALLOC(append(&cpu->gaps, gap));
+	KSYM_TRY_ALLOC(append(&gaps->all, gap));
+	return NULL;
+}
+
 struct ksym_error *ksym_gaps_note_sideband(struct ksym_gaps *gaps,
 					   const struct ksym_perf_sideband *record)
 {
@@ -60,6 +73,8 @@ struct ksym_error *ksym_gaps_note_sideband(struct ksym_gaps *gaps,
 
 	if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
 		return note_record(gaps, record->cpu, record->time);
+	if (ksym_record_marks_pause(record))
+		return note_pause(gaps, record->time);
 	if (record->type != PERF_RECORD_LOST)
 		return NULL;
 	KSYM_TRY(find_cpu(gaps, record->cpu, &cpu));
@@ -88,7 +103,7 @@ static bool may_have_gaps(struct ksym_replay *replay)
 		if ((*event)->attr.write_backward)
 			return true;
 	}
-	return ksym_replay_totals(replay).lost_chunks;
+	return replay->sideband.has_pauses || ksym_replay_totals(replay).lost_chunks;
 }
 
 struct ksym_error *ksym_gaps_find(struct ksym_gaps *gaps, struct ksym_replay *replay)

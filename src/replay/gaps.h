@@ -2,7 +2,8 @@
 /*
  * The times at which records were lost. The kernel writes a LOST record only once a CPU's buffer
  * has room again, so a gap starts at that CPU's previous record. With --overwrite, all before a
- * CPU's first sample is a gap too.
+ * CPU's first sample is a gap too. So is, on all CPUs, a LOST_SAMPLES record with a time and a
+ * count of 0, which ksym's recorder writes when it disables the events for a while.
  */
 #ifndef KSYM_REPLAY_GAPS_H
 #define KSYM_REPLAY_GAPS_H
@@ -21,6 +22,11 @@ struct ksym_gaps {
 	bool is_complete; /* of a file; a pipe's gaps are known only once they have ended */
 	bool stamps_late; /* a LOST record is stamped later than the record after it */
 };
+
+static inline bool ksym_record_marks_pause(const struct ksym_perf_sideband *record)
+{
+	return record->type == PERF_RECORD_LOST_SAMPLES && !record->lost.count && record->time;
+}
 
 /* After ksym_replay_scan(). Finds all gaps of a file, with one more pass if it has any. */
 struct ksym_error *ksym_gaps_find(struct ksym_gaps *gaps, struct ksym_replay *replay);

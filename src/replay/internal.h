@@ -67,6 +67,7 @@ struct ksym_sideband {
 	uint64_t lost_by_counters; /* the same losses, as perf read them with PERF_FORMAT_LOST */
 	uint64_t dropped; /* by the kernel's LOST_SAMPLES records: other losses, such as of PEBS */
 	uint64_t lost_chunks, malformed;
+	bool has_pauses;
 };
 
 /* One thread's caches and counts. The counts last until the next pass. */

@@ -27,7 +27,7 @@ static struct ksym_switch_fields fields_of(const struct ksym_tracepoint *tracepo
 	return (struct ksym_switch_fields){ ksym_tracepoint_field_named(tracepoint, comm),
 					    ksym_tracepoint_field_named(tracepoint, pid),
 					    ksym_tracepoint_field_named(tracepoint, prio),
-ksym_tracepoint_field_named(tracepoint, "target_cpu") };
+					    ksym_tracepoint_field_named(tracepoint, "target_cpu") };
 }
 
 /* Of two events of one tracepoint, the first serves, unless only the second has call chains. */
@@ -64,7 +64,8 @@ static void take_tracepoint(struct ksym_scheduler *scheduler, const struct ksym_
 		scheduler->wakeup = woken;
 	if (ksym_streq(name, "sched_wakeup_new") && take_event(&scheduler->new_event, event))
 		scheduler->new = woken;
-	if (ksym_streq(name, "sched_migrate_task") && take_event(&scheduler->migration_event, event))
+	if (ksym_streq(name, "sched_migrate_task") &&
+	    take_event(&scheduler->migration_event, event))
 		scheduler->migration = woken;
 }
 
@@ -85,7 +86,8 @@ struct ksym_error *ksym_scheduler_prepare(struct ksym_scheduler *scheduler)
 
 	scheduler->switch_event = NULL;
 	scheduler->has_old_states = has_old_states(header->release);
-	scheduler->may_shift_states = !scheduler->has_old_states && header->release && ksym_starts_with(header->release, "4.");
+	scheduler->may_shift_states = !scheduler->has_old_states && header->release &&
+				      ksym_starts_with(header->release, "4.");
 	ksym_vec_for_each(event, &header->events) {
 		const struct perf_event_attr *attr = &(*event)->attr;
 		struct ksym_tracepoint *tracepoint = NULL;
@@ -106,7 +108,8 @@ struct ksym_error *ksym_scheduler_prepare(struct ksym_scheduler *scheduler)
 		return NULL;
 	scheduler->misses_cpus = ksym_event_misses_cpus(header, scheduler->switch_event);
 	scheduler->is_blind = scheduler->misses_cpus && !ksym_has_all_switch_records(header);
-	return ksym_event_check_unsampled(scheduler->switch_event, ksym_replay_path(scheduler->replay));
+	return ksym_event_check_unsampled(scheduler->switch_event,
+					  ksym_replay_path(scheduler->replay));
 }
 
 static void free_thread(const struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread)
@@ -292,8 +295,8 @@ static bool may_have_run(const struct ksym_scheduler *scheduler,
 {
 	const struct ksym_sched_thread *idle = ksym_map_get(&scheduler->threads, key_of(0, cpu));
 
-	return thread->kernel_tid && (thread->queued_on != cpu ||
-		(idle && idle->last_switched_in >= thread->wait.woken));
+	return thread->kernel_tid &&
+	       (thread->queued_on != cpu || (idle && idle->last_switched_in >= thread->wait.woken));
 }
 
 static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread,
@@ -304,7 +307,7 @@ static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread
 
 	if (thread->is_running ||
 	    (since && (KSYM_MAX(since, wait->woken) > step->time ||
-	(unlikely(scheduler->is_blind) && may_have_run(scheduler, thread, cpu)) ||
+		       (unlikely(scheduler->is_blind) && may_have_run(scheduler, thread, cpu)) ||
 		       ksym_gaps_overlap(scheduler->gaps, KSYM_ANY_CPU, since, step->time)))) {
 		/* A thread that was never seen to leave is one that the recording does not follow.
 		 */
@@ -343,7 +346,8 @@ static struct ksym_error *take_switch(struct ksym_scheduler *scheduler,
 		 * Linux 4.15 to 4.19 had each state one bit too high, until a fix that many got
 		 * later. It shows in the idle task, which is always runnable.
 		 */
-		scheduler->has_shifted_states |= scheduler->may_shift_states && !thread->kernel_tid && state == 1;
+		scheduler->has_shifted_states |=
+			scheduler->may_shift_states && !thread->kernel_tid && state == 1;
 		letter = letter_of(scheduler, state);
 	}
 	switch_out(scheduler, thread, fields->cpu, letter, step);
@@ -464,8 +468,9 @@ static void check_last_cpu(struct ksym_scheduler *scheduler, struct ksym_sched_t
 
 static void take_migration(struct ksym_scheduler *scheduler, const struct ksym_perf_sample *sample)
 {
-	struct ksym_sched_thread *thread = ksym_map_get(&scheduler->threads,
-		(uint32_t)ksym_trace_number(scheduler->migration.pid, sample->raw));
+	struct ksym_sched_thread *thread =
+		ksym_map_get(&scheduler->threads,
+			     (uint32_t)ksym_trace_number(scheduler->migration.pid, sample->raw));
 
 	if (thread)
 		thread->queued_on = -1;
@@ -491,11 +496,13 @@ static struct ksym_error *take_wakeup(struct ksym_scheduler *scheduler,
 		return find_waker(scheduler, sample, &thread->early_waker);
 	}
 	/* Shifted, the state I has the bit of a preemption. */
-	if (unlikely(scheduler->has_shifted_states) && thread->wait.letter == 'R' && thread->wait.start &&
-	    thread->wait.woken == thread->wait.start)
+	if (unlikely(scheduler->has_shifted_states) && thread->wait.letter == 'R' &&
+	    thread->wait.start && thread->wait.woken == thread->wait.start)
 		set_state(&thread->wait, 'I');
-	if (unlikely(scheduler->is_blind) && (fields != &scheduler->wakeup || !scheduler->waking_event))
-		check_last_cpu(scheduler, thread, (int32_t)ksym_trace_number(fields->target_cpu, sample->fields.raw));
+	if (unlikely(scheduler->is_blind) &&
+	    (fields != &scheduler->wakeup || !scheduler->waking_event))
+		check_last_cpu(scheduler, thread,
+			       (int32_t)ksym_trace_number(fields->target_cpu, sample->fields.raw));
 	if (thread->wait.woken)
 		return NULL;
 	thread->wait.woken = KSYM_MAX(step->time, thread->wait.start);

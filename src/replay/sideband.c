@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Collects a recording's side-band records, and applies them to the timeline in time order. */
+#include "replay/gaps.h"
 #include "replay/internal.h"
 
 enum {
@@ -86,6 +87,7 @@ static struct ksym_error *take_piece(struct ksym_replay *replay,
 
 static void count_loss(struct ksym_sideband *state, const struct ksym_perf_sideband *record)
 {
+	state->has_pauses |= ksym_record_marks_pause(record);
 	if (record->type == PERF_RECORD_LOST) {
 		state->lost_in_rings = ksym_add_saturated(state->lost_in_rings, record->lost.count);
 		state->lost_chunks++;

@@ -284,3 +284,30 @@ def test_only_fioclex_closes_a_descriptor_on_exec(command, paths):
     recording.replace(1, "two")
     recording.call(READ, 3)
     assert objects(recording)[-1].get("paths") == paths
+
+
+def test_no_call_is_paired_across_a_pause(live):
+    def control(command):
+        Path("commands").write_text(f"{command}\n")
+        with open("acks") as acks:
+            assert acks.readline().strip("\0") == "ack\n"
+
+    def start_next_read():
+        print("line", file=recorder.stdin, flush=True)
+        assert recorder.stdout.readline() == "line\n"
+        while not Path(f"/proc/{pid}/stat").read_text().startswith(f"{pid} (cat) S"):
+            time.sleep(0.01)
+
+    run("mkfifo", "commands", "acks")
+    words = [KSYM, "trace", "record", "--no-paths", "-o", "perf.data", "--control", "fifo:commands,acks"]
+    with subprocess.Popen([*words, "sh", "-c", "echo $$; exec cat"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
+                          text=True) as recorder:
+        pid = int(recorder.stdout.readline())
+        start_next_read()
+        control("disable")
+        start_next_read()
+        control("enable")
+    result = ksym("trace", "--json", "-e", "read", "-i", "perf.data")
+    calls = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [(call["result"], call["duration_ns"]) for call in calls[-2:]] == [(None, None), (0, None)]
+    assert "lost" not in run("perf", "script", "-i", "perf.data").stderr.lower()

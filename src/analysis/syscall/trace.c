@@ -209,7 +209,8 @@ static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_w
 	bool fits = thread->in_call && is_exit_of(call->syscall, number, result), counts = true;
 
 	thread->early_count = 0;
-	if (unlikely(!fits || has_gap(run, call->entry_time, sample->fields.time) || ksym_analysis_was_away(run, thread->tid, call->entry_time))) {
+	if (unlikely(!fits || has_gap(run, call->entry_time, sample->fields.time) ||
+		     ksym_analysis_was_away(run, thread->tid, call->entry_time))) {
 		KSYM_TRY(abandon_call(run, thread));
 		if (number == -1)
 			return NULL;
