@@ -24,16 +24,18 @@ def write_of_cpu_0(made, *, has_switch_records):
     struct.pack_into("<IIQ", first_attr, 0, 1, 128, 9)
     first_attr[43] |= 4 * has_switch_records
     cpus = [*((id_, 0) for id_ in range(1, 6)), (TRACKER, 0), (TRACKER + 1, 1)]
+    index = b"".join(struct.pack("<QQQq", id_, 0, cpu, -1) for id_, cpu in cpus)
     made.records[:0] = [
         record(64, 0, bytes(first_attr) + struct.pack("<QQ", TRACKER, TRACKER + 1)),
         record(FEATURE, 0, struct.pack("<QII", NRCPUS, 2, 2)),
-        record(ID_INDEX, 0, struct.pack("<Q", len(cpus)) + b"".join(struct.pack("<QQQq", i, 0, c, -1) for i, c in cpus))]
+        record(ID_INDEX, 0, struct.pack("<Q", len(cpus)) + index)]
     made.write()
 
 
 def run_on_cpu_1(made, tid, start, end):
     for misc, time in (0, start), (SWITCH_OUT, end):
-        made.records.append(record(SWITCH_CPU_WIDE, misc, struct.pack("<iiiiQQQ", 0, 0, tid, tid, time, 1, TRACKER + 1)))
+        body = struct.pack("<iiiiQQQ", 0, 0, tid, tid, time, 1, TRACKER + 1)
+        made.records.append(record(SWITCH_CPU_WIDE, misc, body))
 
 
 def rows(*words, fields):
