@@ -42,11 +42,11 @@ void ksym_annotator_free(struct ksym_annotator *annotator)
 }
 
 static struct ksym_error *find_source(struct ksym_annotator *annotator,
-				      const struct ksym_line *line, const char **text)
+				      const struct ksym_line *line, const char *object, const char **text)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 	uint64_t hash = line->md5 ? ksym_hash_bytes(line->md5, KSYM_MD5_SIZE, 0)
-				  : ksym_hash_string(line->path);
+				  : ksym_hash_mix(ksym_hash_string(line->path), ksym_hash_string(object ?: ""));
 	struct source *source;
 
 	ksym_index_for_each(source, &annotator->source_files, hash) {
@@ -61,7 +61,7 @@ static struct ksym_error *find_source(struct ksym_annotator *annotator,
 			return ksym_error_nomem();
 		}
 		err = ksym_source_file_open(annotator->symbol_opts, line->path, line->file,
-					    line->md5, &source->file);
+					    line->md5, object, &source->file);
 	}
 	if (err && ksym_error_code(err) == ENOMEM)
 		return KSYM_TAKE(err);
@@ -75,11 +75,20 @@ static struct ksym_error *find_source(struct ksym_annotator *annotator,
 	return NULL;
 }
 
+static const char *debug_file_of(struct ksym_location at)
+{
+	struct ksym_object object = { 0 };
+
+	ksym_error_free(ksym_image_object(at.image, at.offset, KSYM_OBJECT_DEBUG, &object));
+	return object.elf ? object.elf->path : NULL;
+}
+
 static struct ksym_error *add_lines(struct ksym_annotator *annotator,
 				    struct ksym_annotation *annotation)
 {
 	struct ksym_location start = annotation->function->start;
 	const struct ksym_line *last = NULL;
+	const char *object = annotator->opts.no_source ? NULL : debug_file_of(start);
 
 	ksym_vec_for_each(row, &annotation->instructions) {
 		uint64_t into = row->address - annotation->instructions.at[0].address;
@@ -99,7 +108,7 @@ static struct ksym_error *add_lines(struct ksym_annotator *annotator,
 				   !ksym_streq(last->path, lines->at->path);
 		last = lines->at;
 		if (!annotator->opts.no_source && !(row->source = last->text))
-			KSYM_TRY(find_source(annotator, last, &row->source));
+			KSYM_TRY(find_source(annotator, last, object, &row->source));
 	}
 	return NULL;
 }

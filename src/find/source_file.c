@@ -4,7 +4,9 @@
 #include <md5.h>
 
 enum {
-	MAX_SOURCE_SIZE = 64 << 20
+	MAX_SOURCE_SIZE = 64 << 20,
+	/* In seconds since 1970: reproducible builds and OSTree give all files a date below this. */
+	FIRST_REAL_DATE = 24 * 60 * 60,
 };
 
 struct search {
@@ -112,8 +114,17 @@ static struct ksym_error *split_lines(struct ksym_source_file *source)
 	return NULL;
 }
 
+/* As make does. A tree that the user names may be a later checkout, so its dates say nothing. */
+static bool is_newer(const char *path, const char *object)
+{
+	struct stat source, built;
+
+	return *path == '/' && object && !stat(path, &source) && !stat(object, &built) &&
+	       built.st_mtime >= FIRST_REAL_DATE && source.st_mtime > built.st_mtime;
+}
+
 struct ksym_error *ksym_source_file_open(const struct ksym_symbol_opts *symbol_opts,
-					 const char *path, const char *file, const uint8_t *md5,
+					 const char *path, const char *file, const uint8_t *md5, const char *object,
 					 struct ksym_source_file *out)
 {
 	static const uint8_t unset[KSYM_MD5_SIZE]; /* GNU as writes this for a file without one */
@@ -125,6 +136,13 @@ struct ksym_error *ksym_source_file_open(const struct ksym_symbol_opts *symbol_o
 		KSYM_TRY(try_prefix_map(*map, path, &search));
 	ksym_vec_for_each(tree, &symbol_opts->source_dirs)
 		KSYM_TRY(try_tree(*tree, path, file, &search));
+	if (!search.found.path && !search.md5 && !symbol_opts->symfs &&
+	    !symbol_opts->trust_symbols && is_newer(path, object))
+		return ksym_error_coded(
+			ENOENT,
+			"%s: was written after %s was built; if its lines are the same, add %s, else use %s",
+			path, object, ksym_option_names(symbol_opts)->trust_symbols,
+			ksym_option_names(symbol_opts)->source_dirs);
 	KSYM_TRY(symbol_opts->symfs ? try_below(symbol_opts->symfs, path, &search)
 				    : try_path(strdup(path), &search));
 	if (!search.found.path && search.changed)

@@ -19,11 +19,12 @@ struct ksym_source_file {
 
 /*
  * `path` is where the file was when it was compiled, and `file` the end of it below the compiler's
- * working directory, or NULL. With an `md5`, only a file of that content is taken. Fails with
+ * working directory, or NULL. With an `md5`, only a file of that content is taken. Without one,
+ * the file at `path` must be no newer than `object`, which has the debug information. Fails with
  * ENOENT, and a message that says what to do, if it is nowhere.
  */
 struct ksym_error *ksym_source_file_open(const struct ksym_symbol_opts *symbol_opts,
-					 const char *path, const char *file, const uint8_t *md5,
+					 const char *path, const char *file, const uint8_t *md5, const char *object,
 					 struct ksym_source_file *out);
 void ksym_source_file_free(struct ksym_source_file *source);
 

@@ -20,6 +20,7 @@ static struct ksym_error *add_mapping(struct ksym_probe_debug *debug, uint64_t o
 	const struct ksym_probe_mapping *last =
 		debug->mappings.len ? ksym_vec_last(&debug->mappings) : NULL;
 
+	debug->path = debug->path ?: object->elf->path;
 	if (!debug->dwarf)
 		KSYM_TRY(ksym_dwarf_open(object->elf, KSYM_DWARF_ALL, &debug->dwarf));
 	if (!last || last->section != mapping.section || last->bias != mapping.bias)

@@ -15,6 +15,7 @@ struct ksym_probe_mapping {
 /* A `pc` is a DWARF address, and an `offset` is an offset of the image. */
 struct ksym_probe_debug {
 	struct ksym_image *image;
+	const char *path; /* of the file with the DWARF */
 	struct ksym_dwarf *dwarf;
 	struct ksym_libdw libdw;
 	KSYM_VEC(struct ksym_probe_mapping) mappings;

@@ -83,6 +83,21 @@ def test_a_source_file_with_another_md5_is_passed_over():
     assert re.search(rf"{HOT} +return ~value", ksym("annotate", "--source", "newer", "hot").stdout)
 
 
+def test_a_source_file_that_is_newer_than_the_program_is_passed_over():
+    need_sampling()
+    Path("hot.c").write_text(SOURCE.read_text())
+    run("gcc", "-O0", "-gdwarf-4", "hot.c", "-o", "hot")
+    ksym("record", "-o", "perf.data", "-e", "cpu-clock:u", "./hot")
+    assert "~value" in ksym("annotate", "hot").stdout
+    os.utime("hot.c", (Path("perf.data").stat().st_mtime + 60,) * 2)
+    result = ksym("annotate", "hot")
+    assert "~value" not in result.stdout and f"hot.c:{HOT} in divide" in result.stdout
+    assert "hot.c: was written after" in result.stderr
+    assert "was written after" in ksym("probe", "-x", "./hot", "-L", "hot", status=255).stderr
+    for flags in ["--trust-symbols"], ["--source", "."]:
+        assert "~value" in ksym("annotate", *flags, "hot").stdout
+
+
 def test_a_fifo_is_no_source_file(folder):
     os.mkdir("src")
     os.mkfifo("src/hot.c")

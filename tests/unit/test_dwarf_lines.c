@@ -349,7 +349,7 @@ static int copy_source(void **state KSYM_UNUSED)
 
 	assert_ok(ksym_file_load(SOURCE, 0, &text));
 	scratch_file("inlined.c", text.data, text.size);
-	assert_ok(ksym_source_file_open(&defaults, SOURCE, NULL, NULL, &source));
+	assert_ok(ksym_source_file_open(&defaults, SOURCE, NULL, NULL, NULL, &source));
 	return chdir(scratch_path("."));
 }
 
