@@ -260,6 +260,28 @@ def test_a_list_of_the_same_length_is_refuted_by_a_verified_one():
     assert names(TEXT + 0x100, flags=["--kallsyms", kallsyms("edited", name="renamed")])[0] == ["renamed"]
 
 
+def test_a_list_that_lacks_one_function_of_the_verified_one_is_rejected():
+    record()
+    lines = [f"{TEXT:x} T _text\n", *(f"{TEXT + 0x20 * i:x} {'tT'[i % 2]} f{i}\n" for i in range(1, 100)),
+             f"{TEXT + SIZE:x} T _etext\n"]
+    cache_kallsyms("".join(lines))
+    files.write("filtered", "".join(lines[:50] + lines[51:]))
+    found, stderr = names(TEXT + 0x20 * 50, flags=["--kallsyms", "filtered"])
+    assert found == ["f50"] and "it lacks f50" in stderr
+
+
+def test_a_filtered_copy_of_this_boots_kallsyms_is_rejected_without_a_recording():
+    lines = Path("/proc/kallsyms").read_text().splitlines(keepends=True)
+    address = next((line.split()[0] for line in lines if line.endswith(" T vfs_read\n")), "0")
+    if not int(address, 16):
+        pytest.skip("the kernel hides its addresses")
+    files.write("whole", "".join(lines))
+    files.write("filtered", "".join(line for line in lines if not line.startswith(address)))
+    assert names(int(address, 16), flags=["--kallsyms", "whole"], recording=())[0] == ["vfs_read"]
+    found, stderr = names(int(address, 16), flags=["--kallsyms", "filtered"], recording=())
+    assert found in ([], ["(rejected)"]) and "so it was filtered" in stderr
+
+
 def test_samples_between_functions_cast_doubt_on_an_unverified_file():
     for build_id, advice in ((None, "may be another build's"), (CORE_ID, "nothing to do")):
         recording = Recording()
@@ -278,9 +300,9 @@ def module_list(base, *symbols):
 
 @pytest.mark.parametrize("machine, last, expected", [("aarch64", "cleanup_module", "(ambiguous)"),
                                                      ("ppc64le", "init_module", "(ambiguous)"),
-                                                     ("aarch64", "busy", "busy"),
+                                                     ("aarch64", "busy", "(ambiguous)"),
                                                      ("x86_64", "cleanup_module", "cleanup_module")])
-def test_stubs_do_not_take_the_name_of_a_seldom_run_last_function(machine, last, expected):
+def test_stubs_do_not_take_the_name_of_the_last_function(machine, last, expected):
     record(machine=machine)
     flags = ["--kallsyms", module_list(BASE, (0, "hot"), (0x200, last))]
     assert names(BASE + 0x1f0, BASE + 0x300, flags=flags)[0] == ["hot", expected]

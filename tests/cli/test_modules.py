@@ -107,7 +107,7 @@ def test_a_map_that_perf_stretched_does_not_stretch_the_last_function(machine, t
     recording = by_perf(start + 0x104, start + 0x800000, text=text, machine=machine, card=(start, end - start),
                         **neighbours)
     core = {address - TEXT + text: name for address, name in CORE.items()}
-    listed = kallsyms(core, card={start: "card_open", start + 0x100: "card_close"})
+    listed = kallsyms(core, card={start: "card_open", start + 0x100: "card_close", start + 0x200: "card_last"})
     assert names(recording, *listed) == ["card_close", "[unknown]"]
     assert reasons(*listed) == {"unmapped": 1}
 

@@ -103,28 +103,17 @@ static uint64_t text_end(const struct ksym_module_image *image)
 	return KSYM_MIN(end, bound) + delta;
 }
 
-/*
- * The loader's stubs follow the last function, and a list does not show where. If that is the init
- * or exit function, or cold code behind them, a sample there is nearly always in a stub.
- */
+/* The loader's stubs follow the last function, and a list does not show where. */
 static struct ksym_addr_range ambiguous_tail(const struct ksym_module_image *image, uint64_t end)
 {
-	static const char *const init_and_exit[] = { "init_module", "cleanup_module" };
 	const struct ksym_symlist *symlist = image->symbols.symlist;
 	uint64_t delta = image->symbols.delta, start = image->instance.code.start - delta;
 	uint64_t last = ksym_symlist_last_code(symlist, start, end - delta);
 
-	if (!image->code.selection->identity.arch->stub_sections || image->sections.symlist ||
+	if (!last || !image->code.selection->identity.arch->stub_sections || image->sections.symlist ||
 	    ksym_is_standalone(image->code.selection))
 		return (struct ksym_addr_range){ 0 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(init_and_exit); i++) {
-		uint64_t address = ksym_symlist_find(symlist, &symlist->symbols, init_and_exit[i]);
-
-		if (address >= start && address <= last)
-			return (struct ksym_addr_range){ last + delta + 1, end };
-	}
-	return (struct ksym_addr_range){ 0 };
+	return (struct ksym_addr_range){ last + delta + 1, end };
 }
 
 /* sysfs gives neither sizes nor flags: a section runs to the next, and is code if it holds some. */

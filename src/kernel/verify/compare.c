@@ -101,6 +101,29 @@ struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksy
 	return NULL;
 }
 
+void ksym_check_is_whole(struct ksym_core_list part, struct ksym_core_list whole,
+			 struct ksym_check_result *rejection)
+{
+	const struct ksym_symlist *symlist = whole.symlist;
+	uint64_t end = ksym_symlist_find(symlist, &symlist->symbols, "_etext"), start, delta;
+
+	if (!align(symlist, part.symlist, &start, &delta))
+		return;
+	ksym_vec_for_each(symbol, &symlist->symbols) {
+		const char *name = ksym_symlist_name(symlist, symbol);
+
+		/* The padding before a function never runs. */
+		if (!may_be_function(symbol) || symbol->address < start || symbol->address >= end ||
+		    has_code_at(part.symlist, symbol->address + delta) ||
+		    ksym_starts_with(name, "__pfx_") || ksym_starts_with(name, "__cfi_"))
+			continue;
+		*rejection = ksym_check_result_make(KSYM_TRUST_REJECTED,
+						    "it lacks %.80s, which %.200s has, so it was filtered",
+						    name, whole.source);
+		return;
+	}
+}
+
 struct elf_reader {
 	const struct ksym_elf *elf;
 	uint64_t mask;

@@ -92,6 +92,32 @@ static struct ksym_error *check_by_running(struct ksym_selector *selector,
 	return NULL;
 }
 
+/* Without a recording, a copy of this boot's /proc/kallsyms can be held against the original. */
+static struct ksym_error *check_by_original(struct ksym_selector *selector,
+					    struct ksym_core_list list,
+					    struct ksym_check_result *check)
+{
+	struct ksym_core_list original = { 0 };
+	struct ksym_check_result difference;
+	enum ksym_agreement agreement;
+	struct ksym_source *running;
+	uint64_t address;
+
+	KSYM_TRY(ksym_running_source(selector, &running));
+	KSYM_TRY(ksym_procfs_address(running->paths.root, "_stext", &address));
+	if (address && !ksym_streq(list.source, running->paths.kallsyms) &&
+	    address == ksym_symlist_find(list.symlist, &list.symlist->symbols, "_stext"))
+		KSYM_TRY(read_list(selector, running->paths.kallsyms, &original));
+	if (!original.symlist ||
+	    ksym_symlist_find(list.symlist, &list.symlist->symbols, "_etext") !=
+		    ksym_symlist_find(original.symlist, &original.symlist->symbols, "_etext"))
+		return NULL;
+	KSYM_TRY(ksym_compare_symlists(list, original, &agreement, &difference));
+	if (agreement == KSYM_AGREEMENT_FULL)
+		ksym_check_is_whole(list, original, check);
+	return NULL;
+}
+
 struct ksym_error *ksym_check_by_lists(struct ksym_selector *selector,
 				       const struct ksym_checked_source *list,
 				       struct ksym_check_result *check)
@@ -102,14 +128,18 @@ struct ksym_error *ksym_check_by_lists(struct ksym_selector *selector,
 	KSYM_TRY(find_verified(selector, &verified));
 	if (!verified.symlist)
 		return ksym_is_standalone(selector->selection)
-			       ? NULL
+			       ? check_by_original(selector, own, check)
 			       : check_by_running(selector, own, check);
 
 	/* Both ways: a function that the list lacks would get the name of the one before it. */
 	KSYM_TRY(ksym_compare_symlists(own, verified, &agreement, check));
-	return check->trust == KSYM_TRUST_REJECTED
-		       ? NULL
-		       : ksym_compare_symlists(verified, own, &agreement, check);
+	if (check->trust != KSYM_TRUST_REJECTED)
+		KSYM_TRY(ksym_compare_symlists(verified, own, &agreement, check));
+	/* A snapshot may be of a vmlinux, which has a few symbols that kallsyms leaves out. */
+	if (check->trust != KSYM_TRUST_REJECTED && !list->source->cut_short &&
+	    !ksym_has_symbols(&selector->selection->snapshot))
+		ksym_check_is_whole(own, verified, check);
+	return NULL;
 }
 
 struct ksym_error *ksym_check_by_vmlinux(const struct ksym_checked_source *list,
