@@ -42,11 +42,13 @@ void ksym_annotator_free(struct ksym_annotator *annotator)
 }
 
 static struct ksym_error *find_source(struct ksym_annotator *annotator,
-				      const struct ksym_line *line, const char *object, const char **text)
+				      const struct ksym_line *line, const char *object,
+				      const char **text)
 {
 	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
 	uint64_t hash = line->md5 ? ksym_hash_bytes(line->md5, KSYM_MD5_SIZE, 0)
-				  : ksym_hash_mix(ksym_hash_string(line->path), ksym_hash_string(object ?: ""));
+				  : ksym_hash_mix(ksym_hash_string(line->path),
+						  ksym_hash_string(object ?: ""));
 	struct source *source;
 
 	ksym_index_for_each(source, &annotator->source_files, hash) {

@@ -5,7 +5,8 @@
 
 enum {
 	MAX_SOURCE_SIZE = 64 << 20,
-	/* In seconds since 1970: reproducible builds and OSTree give all files a date below this. */
+	/* In seconds since 1970: reproducible builds and OSTree give all files a date below this.
+	 */
 	FIRST_REAL_DATE = 24 * 60 * 60,
 };
 
@@ -124,8 +125,8 @@ static bool is_newer(const char *path, const char *object)
 }
 
 struct ksym_error *ksym_source_file_open(const struct ksym_symbol_opts *symbol_opts,
-					 const char *path, const char *file, const uint8_t *md5, const char *object,
-					 struct ksym_source_file *out)
+					 const char *path, const char *file, const uint8_t *md5,
+					 const char *object, struct ksym_source_file *out)
 {
 	static const uint8_t unset[KSYM_MD5_SIZE]; /* GNU as writes this for a file without one */
 	KSYM_AUTO(free_search) struct search search = { 0 };

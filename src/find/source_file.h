@@ -24,8 +24,8 @@ struct ksym_source_file {
  * ENOENT, and a message that says what to do, if it is nowhere.
  */
 struct ksym_error *ksym_source_file_open(const struct ksym_symbol_opts *symbol_opts,
-					 const char *path, const char *file, const uint8_t *md5, const char *object,
-					 struct ksym_source_file *out);
+					 const char *path, const char *file, const uint8_t *md5,
+					 const char *object, struct ksym_source_file *out);
 void ksym_source_file_free(struct ksym_source_file *source);
 
 /* NULL if the file has no such line. */

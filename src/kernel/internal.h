@@ -163,6 +163,10 @@ static inline bool ksym_follows_modules(const struct ksym_selection *selection)
 /* module/unload_signs.c */
 /* Sets `has_stayed` for each module. */
 struct ksym_error *ksym_modules_find_stayed(struct ksym_kernel *kernel);
+/* Makes a recorded module ambiguous if the running kernel loaded another in its place meanwhile. */
+struct ksym_error *ksym_module_check_replaced(const struct ksym_kernel *kernel,
+					      const struct ksym_checked_source *running,
+					      struct ksym_module_instance *instance);
 /* Sets `until` and `maybe_rebuilt` of a module that was there at the start. */
 void ksym_module_instance_set_lifetime(const struct ksym_kernel *kernel,
 				       struct ksym_module_instance *instance);

@@ -74,7 +74,11 @@ struct ksym_kernel_facts {
 	const char *release; /* of the host, like the next three */
 	const char *machine; /* as uname gives it; a guest is taken to have the same */
 	const char *kcore_dir;
-	int64_t recorded_at;   /* seconds since 1970, or 0 */
+	int64_t recorded_at; /* seconds since 1970, or 0 */
+	/* Times of day in nanoseconds, or 0: of the recording's file, and of the start of its
+	 * reading. */
+	uint64_t created_at, written_at, opened_at;
+	bool has_perf_clock;   /* the time stamps are those of perf's default clock */
 	bool is_pipe;	       /* addresses are looked up before later records are known */
 	bool has_own_snapshot; /* a guest's, and not one that serves any guest */
 	bool is_running;       /* standalone: the named vmlinux or tree is the running kernel's */

@@ -431,6 +431,7 @@ struct ksym_error *ksym_script_write(struct ksym_replay *replay,
 				    ? put_record
 				    : NULL,
 		.emit = opts->emit,
+		.follows_jit_maps = true,
 		.between = add_formats,
 		.progress = opts->progress,
 	};

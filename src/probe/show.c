@@ -117,7 +117,8 @@ static struct ksym_error *open_source(const struct ksym_symbol_opts *symbol_opts
 		file += strlen(dir) + 1;
 	path = dir && *file != '/' ? ksym_format("%s/%s", dir, file) : strdup(file);
 	KSYM_TRY_ALLOC(path);
-	return ksym_source_file_open(symbol_opts, path, *file == '/' ? NULL : file, md5, instance->debug->path, out);
+	return ksym_source_file_open(symbol_opts, path, *file == '/' ? NULL : file, md5,
+				     instance->debug->path, out);
 }
 
 /* One function's source, or one file's. */

@@ -22,10 +22,12 @@ struct ksym_error *ksym_replay_collect_frames(struct ksym_replay *replay,
 					      ksym_frame_gc_roots_fn *keep, void *context);
 
 /*
- * Reads the JIT maps again that have changed, and names their frames anew; they lose their labels.
- * Call while no worker runs. After a failure, only freeing is safe.
+ * Reads the JIT maps again that have changed, and names their frames anew; they lose their labels
+ * and memos. Call while no worker runs. After a failure, only freeing is safe.
  */
 struct ksym_error *ksym_replay_reload_jit_maps(struct ksym_replay *replay);
+/* The same, but nearly free if no JIT map is in use. */
+struct ksym_error *ksym_replay_follow_jit_maps(struct ksym_replay *replay);
 
 /* Each replaces the pointer with the new copy. The new frame is not named yet. */
 struct ksym_error *ksym_frame_gc_keep_frame(struct ksym_frame_gc *gc,

@@ -25,8 +25,20 @@ struct ksym_error *ksym_replay_reload_jit_maps(struct ksym_replay *replay)
 		if (ksym_map_get(&reloaded, (uintptr_t)image)) {
 			frame->named = false;
 			frame->label = NULL;
+			frame->memo = NULL;
 			KSYM_TRY(ksym_frames_name(&replay->frames, frame));
 		}
 	}
+	return NULL;
+}
+
+struct ksym_error *ksym_replay_follow_jit_maps(struct ksym_replay *replay)
+{
+	size_t count;
+	struct ksym_image *const *images = ksym_replay_user_images(replay, &count);
+
+	for (size_t i = 0; i < count; i++)
+		if (images[i]->kind == KSYM_IMAGE_JIT && images[i]->loaded)
+			return ksym_replay_reload_jit_maps(replay);
 	return NULL;
 }

@@ -7,6 +7,7 @@
  * its sample. Later records wait for it, so that the order is that of a file. Past a limit, the
  * sample is parked and visited late or, where order affects the results, visited without the chain.
  */
+#include "replay/frame_gc.h"
 #include "replay/kernel_samples.h"
 #include "replay/reorder_buffer.h"
 
@@ -157,6 +158,8 @@ static struct ksym_error *flush_up_to(struct rounds *rounds, uint64_t up_to, boo
 		rounds->events_announced = replay->header->events.len;
 		KSYM_TRY(ksym_visit_between(pass));
 	}
+	if (pass->visitor->follows_jit_maps)
+		KSYM_TRY(ksym_replay_follow_jit_maps(replay));
 	KSYM_TRY(ksym_reorder_buffer_deliver(&rounds->buffer, up_to));
 
 	/* The input may be endless, and no earlier sample can still come. */

@@ -24,6 +24,7 @@ static struct ksym_recording_clock clock_of(const struct ksym_perf_header *heade
 		.counts_from_boot =
 			attr && (!attr->use_clockid || attr->clockid == CLOCK_MONOTONIC ||
 				 attr->clockid == CLOCK_MONOTONIC_RAW),
+		.is_perf_clock = attr && !attr->use_clockid,
 	};
 	struct ksym_clock_ref ref = { 0 };
 
@@ -45,6 +46,10 @@ static struct ksym_error *set_up(struct ksym_replay *replay)
 		.kcore_dir = ksym_perf_reader_kcore_dir(replay->reader),
 		.recorded_at = header->recorded_at,
 		.is_pipe = !ksym_perf_reader_can_rewind(replay->reader),
+		.created_at = header->file_btime,
+		.written_at = header->file_mtime,
+		.has_perf_clock = clock_of(header).is_perf_clock,
+		.opened_at = ksym_wall_now(),
 	};
 	struct ksym_user_facts user = {
 		.release = header->release,

@@ -75,6 +75,8 @@ struct ksym_visitor {
 	unsigned int max_depth; /* the most frames of a call chain that are wanted; 0: none */
 	/* Makes all unmapped addresses one frame: frame-pointer walks yield many that are junk. */
 	bool merges_unmapped;
+	/* It keeps no name from one batch to the next, so a pipe's JIT maps may be read again. */
+	bool follows_jit_maps;
 	/*
 	 * Without filters for tasks or code: samples and records may come without `comm`, `leaf`
 	 * and call chain. The visitor finds those that it needs with the ksym_worker_*() functions.

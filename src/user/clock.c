@@ -2,11 +2,8 @@
 #include "user/clock.h"
 
 #include <endian.h>
-#include <time.h>
 #include <zlib.h>
 
-/* NTP slews the wall clock by at most 500 ppm against perf's default clock. */
-#define MAX_DRIFT(interval) ((interval) / 2000)
 /* perf's default clock and CLOCK_MONOTONIC start at slightly different points of the boot. */
 #define MAX_START_DIFFERENCE (KSYM_NSEC_PER_SEC / 10)
 /* perf's starts first, and the kernel may take this long to start the other. */
@@ -16,14 +13,6 @@
 /* Some file systems round time stamps down to two seconds. */
 #define FILE_TIME_STEP (2 * KSYM_NSEC_PER_SEC)
 
-uint64_t ksym_wall_now(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return KSYM_FILE_TIME(now);
-}
-
 static uint64_t minus(uint64_t a, uint64_t b)
 {
 	return a > b ? a - b : 0;
@@ -32,7 +21,7 @@ static uint64_t minus(uint64_t a, uint64_t b)
 /* Converts by a reference, and gives the error that drift may have caused since. */
 static uint64_t convert(struct ksym_clock_ref ref, uint64_t time, uint64_t *error)
 {
-	*error = MAX_DRIFT(KSYM_MAX(time, ref.time) - KSYM_MIN(time, ref.time));
+	*error = KSYM_MAX_DRIFT(KSYM_MAX(time, ref.time) - KSYM_MIN(time, ref.time));
 	return time >= ref.time ? ksym_add_saturated(ref.wall, time - ref.time)
 				: minus(ref.wall, ref.time - time);
 }
@@ -67,6 +56,36 @@ uint64_t ksym_clock_latest(const struct ksym_recording_clock *clock, uint64_t ti
 		bound = KSYM_MIN(bound, latest_by(boot, time));
 	}
 	return bound;
+}
+
+/* A time stamp that this boot has yet to reach is of an earlier one. */
+static uint64_t latest_by_offset(uint64_t offset, uint64_t time)
+{
+	uint64_t wall = ksym_add_saturated(offset, time);
+
+	if (wall > ksym_wall_now() + KSYM_NSEC_PER_SEC)
+		wall = offset;
+	return wall + ksym_perf_clock_error(wall);
+}
+
+bool ksym_clock_is_later(const struct ksym_recording_clock *clock, uint64_t wall, uint64_t time)
+{
+	uint64_t offset;
+
+	if (wall > ksym_clock_latest(clock, time))
+		return true;
+	time = time ?: clock->first_sample;
+	if (clock->ref.wall || !clock->is_perf_clock || !clock->perf_offset ||
+	    time < KSYM_NSEC_PER_SEC)
+		return false;
+	/* Most files are far older, which shows without measuring. */
+	if (ksym_add_saturated(wall, MAX_EARLY_BOOT + KSYM_MAX_DRIFT(time)) <
+	    latest_by_offset(clock->host_offset, time))
+		return false;
+	offset = *clock->perf_offset;
+	if (!offset)
+		*clock->perf_offset = offset = ksym_perf_clock_offset();
+	return offset && wall > latest_by_offset(offset, time);
 }
 
 /* If this boot's clock dates the last sample just before the file, it is the recording's clock. */

@@ -6,6 +6,7 @@
 #include "base/buf.h"
 #include "base/cursor.h"
 #include "base/file.h"
+#include "base/perf_clock.h"
 
 /* One instant on the samples' clock and on the wall clock. Wall times are ns since 1970. */
 struct ksym_clock_ref {
@@ -18,11 +19,13 @@ struct ksym_recording_clock {
 	struct ksym_clock_ref ref; /* from ksym's recorder, or perf's HEADER_CLOCK_DATA */
 	uint64_t first_sample, last_sample;
 	bool counts_from_boot; /* perf's default clock, or a monotonic one */
+	bool is_perf_clock;    /* the former */
 
 	uint64_t file_btime, file_mtime; /* of the recording; the latter is rounded up */
 
 	/* Set by ksym_user_images_new(). */
 	uint64_t host_offset; /* CLOCK_REALTIME minus CLOCK_MONOTONIC, if it is from this host */
+	_Atomic uint64_t *perf_offset; /* with that: ksym_perf_clock_offset(), once it was needed */
 };
 
 /*
@@ -32,14 +35,14 @@ struct ksym_recording_clock {
 uint64_t ksym_clock_latest(const struct ksym_recording_clock *clock, uint64_t time);
 uint64_t ksym_clock_earliest(const struct ksym_recording_clock *clock, uint64_t time);
 
+/* Whether a wall time is provably later than a time stamp. May measure this boot's clock. */
+bool ksym_clock_is_later(const struct ksym_recording_clock *clock, uint64_t wall, uint64_t time);
+
 /* A wall time before the first sample, if the recording is of the running boot; 0 if unknown. */
 uint64_t ksym_clock_before_start(const struct ksym_recording_clock *clock);
 
 /* The payload of a KSYM_PIECE_CLOCK. Decoding leaves `ref` alone if it is damaged. */
 void ksym_clock_ref_encode(const struct ksym_clock_ref *ref, struct ksym_buf *piece);
 void ksym_clock_ref_decode(struct ksym_bytes piece, struct ksym_clock_ref *ref);
-
-/* CLOCK_REALTIME, in nanoseconds. */
-uint64_t ksym_wall_now(void);
 
 #endif

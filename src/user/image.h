@@ -98,6 +98,7 @@ struct ksym_user_images {
 	struct ksym_user_facts facts;
 	enum ksym_match host, release;	  /* the recorded ones against this machine's */
 	struct ksym_elf_index *elf_paths; /* NULL unless the options have any */
+	_Atomic uint64_t perf_offset;	  /* for `facts.clock` */
 
 	KSYM_VEC(struct ksym_image *) all;
 	struct ksym_index by_key, paths;
@@ -147,8 +148,8 @@ struct ksym_build_id ksym_user_recorded_id(const struct ksym_user_image *user);
 /* The identity that the recorder stored for the image's file; else empty. */
 struct ksym_user_file_id ksym_user_stored_id(const struct ksym_user_image *user);
 
-/* The latest wall time at which the image's file can have been mapped. */
-uint64_t ksym_user_mapped_before(const struct ksym_user_image *user);
+/* Whether a wall time is provably later than the mapping of the image's file. */
+bool ksym_user_is_after_mapping(const struct ksym_user_image *user, uint64_t wall);
 
 /* Maps of the key's file from `key->version` on have another content than those before. */
 struct ksym_error *ksym_user_add_version(struct ksym_user_images *images,

@@ -44,6 +44,7 @@ struct ksym_error *ksym_user_images_new(const struct ksym_symbol_opts *symbol_op
 		uint64_t uptime = ksym_now_ns();
 
 		clock->host_offset = ksym_wall_now() - uptime;
+		clock->perf_offset = &images->perf_offset;
 	}
 	*out = KSYM_TAKE(images);
 	return NULL;

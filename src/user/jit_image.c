@@ -40,14 +40,23 @@ static bool is_of_earlier_process(const struct ksym_user_image *user, const stru
 }
 
 /*
- * A map has no times. If it grew while the process was recorded, a sample at an address with two
- * lines may be from either.
+ * A map has no times. Unless it was complete before the process was sampled, a sample at an address
+ * with two lines may be from either. It takes a clock to show that: the recording's, or this
+ * boot's.
  */
-static bool grew_during_recording(const struct ksym_user_image *user, const struct stat *info)
+static bool may_have_grown(const struct ksym_user_image *user, const struct stat *info,
+			   bool is_copy)
 {
-	return !user->images->symbol_opts->trust_symbols &&
-	       KSYM_FILE_TIME(info->st_mtim) >
-		       ksym_add_saturated(ksym_user_mapped_before(user), SETUP_TIME_NS);
+	const struct ksym_recording_clock *clock = &user->images->facts.clock;
+	uint64_t written = KSYM_FILE_TIME(info->st_mtim);
+	bool has_clock = clock->ref.wall ||
+			 (clock->host_offset && !is_copy && info->st_mtime >= ksym_boot_time() &&
+			  (user->mapped_at || clock->first_sample));
+
+	if (user->images->symbol_opts->trust_symbols)
+		return false;
+	return !has_clock || (written > SETUP_TIME_NS &&
+			      ksym_user_is_after_mapping(user, written - SETUP_TIME_NS));
 }
 
 /* Anyone can write to /tmp. Gives why the map is not this process's, or NULL. */
@@ -103,8 +112,8 @@ static struct ksym_error *read_map(struct ksym_user_image *user, const char *pat
 	if (info.st_size)
 		KSYM_TRY(ksym_file_load_fd(fd, path, KSYM_FILE_STRING, &blob));
 	KSYM_TRY(ksym_jit_map_parse(blob.size ? (const char *)blob.data : "", blob.size,
-				    grew_during_recording(user, &info) ? &reused : NULL, &remnants,
-				    &table));
+				    may_have_grown(user, &info, is_copy) ? &reused : NULL,
+				    &remnants, &table));
 	if (!ksym_symtab_count(table))
 		return ksym_error_new("%s: has no line of the form \"START SIZE NAME\"", path);
 
@@ -143,10 +152,13 @@ static char *container_path(int32_t pid)
 static struct ksym_error *stamp_map(const struct ksym_user_image *user, struct ksym_file_stamp *out)
 {
 	KSYM_AUTO(ksym_freep) char *path = container_path(user->maps[0].pid);
+	const char *symfs = user->images->symbol_opts->symfs;
+	KSYM_AUTO(ksym_freep)
+	char *copy = symfs ? ksym_path_under(symfs, "%s", user->key.path) : NULL;
 	struct ksym_file_stamp outer = { 0 };
 
-	KSYM_TRY_ALLOC(path);
-	if (ksym_file_stamp_read(path, out))
+	KSYM_TRY_ALLOC(path && (copy || !symfs));
+	if ((copy && ksym_file_stamp_read(copy, out)) || ksym_file_stamp_read(path, out))
 		return NULL;
 	/* Once a container's process has ended, a map with its pid out here is another's. */
 	*out = user->map_stamp;

@@ -168,14 +168,15 @@ bool ksym_user_is_mapped_inode(const struct ksym_user_map *map, int fd)
 					  map->device_minor == inode.info.stx_dev_minor));
 }
 
-static bool changed_since(const struct statx *info, const struct ksym_elf *elf, uint64_t wall)
+static uint64_t last_change(const struct statx *info, const struct ksym_elf *elf)
 {
 	/* Deleting a file changes its ctime, as does perf's link to it from the build-id cache. */
 	bool links_changed = !info->stx_nlink || (elf->build_id.size && info->stx_nlink > 1);
+	uint64_t ctime = links_changed ? 0 : KSYM_FILE_TIME(info->stx_ctime);
+	uint64_t btime = info->stx_mask & STATX_BTIME ? KSYM_FILE_TIME(info->stx_btime) : 0;
+	uint64_t latest = KSYM_MAX(ctime, btime);
 
-	return KSYM_FILE_TIME(info->stx_mtime) > wall ||
-	       (!links_changed && KSYM_FILE_TIME(info->stx_ctime) > wall) ||
-	       ((info->stx_mask & STATX_BTIME) && KSYM_FILE_TIME(info->stx_btime) > wall);
+	return KSYM_MAX(latest, KSYM_FILE_TIME(info->stx_mtime));
 }
 
 static struct ksym_check_result verify_host(const struct ksym_user_images *images, bool needs_proof)
@@ -217,7 +218,7 @@ static struct ksym_check_result verify_inode(const struct ksym_user_image *user,
 			      key->device_minor);
 	if (!key->inode && ksym_ends_with(key->path, " (deleted)"))
 		return REJECT("no build id was recorded, and the mapped file was deleted");
-	if (changed_since(info, candidate->elf, ksym_user_mapped_before(user)))
+	if (ksym_user_is_after_mapping(user, last_change(info, candidate->elf)))
 		return REJECT(
 			"no build id was recorded for it, and it has changed since it was mapped");
 
@@ -332,7 +333,7 @@ bool ksym_user_listed_id_is_wrong(const struct ksym_user_image *user,
 	const struct ksym_user_images *images = user->images;
 	const struct ksym_recording_clock *clock = &images->facts.clock;
 	struct ksym_build_id listed = ksym_user_recorded_id(user);
-	uint64_t mapped = ksym_user_mapped_before(user), mtime;
+	uint64_t mtime;
 	struct inode inode;
 
 	if (candidate->origin != KSYM_FROM_MACHINE || !user->key.inode ||
@@ -344,7 +345,7 @@ bool ksym_user_listed_id_is_wrong(const struct ksym_user_image *user,
 	mtime = KSYM_FILE_TIME(inode.info.stx_mtime);
 
 	/* The file was rebuilt during the recording. */
-	if (mtime > mapped)
+	if (ksym_user_is_after_mapping(user, mtime))
 		return clock->last_sample && mtime <= ksym_clock_latest(clock, clock->last_sample);
 	/* The file was there already, but another was mapped: in a container, which has ended. */
 	return inode.has_own_device && inode.info.stx_dev_major &&

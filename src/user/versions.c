@@ -46,14 +46,14 @@ void ksym_user_free_versions(struct ksym_user_images *images)
 	ksym_map_free(&images->versions);
 }
 
-uint64_t ksym_user_mapped_before(const struct ksym_user_image *user)
+bool ksym_user_is_after_mapping(const struct ksym_user_image *user, uint64_t wall)
 {
 	const struct ksym_recording_clock *clock = &user->images->facts.clock;
 
 	/* `perf inject --jit` writes these files after the maps that it makes up for them. */
 	if (ksym_user_is_jitted(user->key.path))
-		return clock->file_mtime ?: UINT64_MAX;
-	return ksym_clock_latest(clock, user->mapped_at);
+		return clock->file_mtime && wall > clock->file_mtime;
+	return ksym_clock_is_later(clock, wall, user->mapped_at);
 }
 
 /* ksym's recorder announces each version. For perf's recordings, the file's mtime gives the last.
@@ -70,8 +70,8 @@ bool ksym_user_was_overwritten(struct ksym_user_image *user, uint64_t time)
 		user->file_mtime = !stat(user->key.path, &info) && info.st_ino == user->key.inode
 					   ? KSYM_FILE_TIME(info.st_mtim)
 					   : 1;
-	return user->file_mtime > ksym_user_mapped_before(user) &&
-	       user->file_mtime <= ksym_clock_latest(&images->facts.clock, time);
+	return ksym_user_is_after_mapping(user, user->file_mtime) &&
+	       !ksym_clock_is_later(&images->facts.clock, user->file_mtime, time);
 }
 
 bool ksym_user_file_has_changed(const struct ksym_user_image *user)

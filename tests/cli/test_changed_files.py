@@ -169,6 +169,26 @@ def test_an_overwrite_just_before_the_end_of_a_recording_without_sample_times():
     assert hot(program) == {"[unknown]"}
 
 
+@pytest.mark.parametrize("delivery", ["file", "copy", "pipe"])
+def test_an_overwrite_within_a_tenth_of_a_second_under_perf(delivery):
+    """perf's recording has no clock reference, so its clock is measured."""
+    program = builds(NO_ID)
+    shutil.copy("old", "kept")
+    need_user_sampling()
+    # The shell has no samples while it waits, so the recording's end does not date the last one.
+    workload = ["sh", "-c", "./kept; timeout 0.06 ./app; cat new >app; sleep 0.2"]
+    if delivery == "pipe":
+        with open("saved", "wb") as saved:
+            run(*PERF_RECORD, "-o", "-", *workload, stdout=saved)
+        os.rename("saved", "perf.data")
+    else:
+        perf_record(*workload)
+    if delivery != "file":
+        os.utime("perf.data", (time.time() + 60,) * 2)
+    assert set(hits(script().stdout, program)) <= {"[unknown]"}
+    assert hot(Path("kept").resolve()) == {"old_hot"}
+
+
 def test_a_later_date_on_the_recording_hides_no_overwrite():
     program = builds(NO_ID)
     record("-B", program)
@@ -200,6 +220,42 @@ def test_generated_code_that_was_replaced_during_the_recording(lines, name):
     assert ("inject --jit" in result.stderr) == (name == "[unknown]")
     ksym("inject", "--snapshot", "--symfs", "tree", "-o", "whole.data")
     assert set(hits(script("-i", "whole.data").stdout, f"/tmp/{jit_map.name}")) == {name}
+
+
+@pytest.mark.parametrize("reader", [["script", "-G", "-F", "ip,sym"], ["export", "--format", "json"]],
+                         ids=["script", "json"])
+def test_a_live_pipe_follows_a_jit_map(reader):
+    """The first half is read before the map gets its second line."""
+    Path("tree/tmp").mkdir(parents=True)
+    jit_map = Path("tree/tmp/perf-7.map")
+    jit_map.write_text(f"{BASE:x} 20 first\n")
+    recording = Recording()
+    recording.map("//anon", BASE, 0x1000, pid=7)
+    recording.sample(BASE + 8, time=1, pid=7, mode=USER)
+    recording.end_round()
+    recording.end_round()
+    start = recording.as_pipe()
+    recording.sample(BASE + 8, time=2, pid=7, mode=USER)
+    recording.sample(BASE + 0x108, time=3, pid=7, mode=USER)
+    with subprocess.Popen(["timeout", "60", KSYM, *reader, "--symfs", "tree", "-i", "-"], stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE, bufsize=0) as process:
+        process.stdin.write(start)
+        assert b"first" in process.stdout.readline()
+        jit_map.write_text(f"{BASE:x} 20 first\n{BASE:x} 20 second\n{BASE + 0x100:x} 20 third\n")
+        rest, _ = process.communicate(recording.as_pipe()[len(start):])
+    assert re.findall(rb"first|second|third", rest) == [b"third"]
+
+
+def test_without_a_clock_no_line_of_a_jit_map_wins():
+    recording = Recording()
+    recording.map("//anon", BASE, 0x1000, pid=7)
+    recording.sample(BASE + 8, time=1, pid=7, mode=USER)
+    recording.sample(BASE + 0x108, time=2, pid=7, mode=USER)
+    Path("tree/tmp").mkdir(parents=True)
+    Path("tree/tmp/perf-7.map").write_text(f"{BASE:x} 20 one\n{BASE:x} 20 two\n{BASE + 0x100:x} 20 alone\n")
+    recording.write("perf.data")
+    assert set(hits(script("--symfs", "tree").stdout, "/tmp/perf-7.map")) == {"[unknown]", "alone"}
+    assert set(hits(script("--symfs", "tree", "--trust-symbols").stdout, "/tmp/perf-7.map")) == {"two", "alone"}
 
 
 def test_a_jit_map_belongs_to_the_last_process_with_its_pid():

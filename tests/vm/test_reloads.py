@@ -50,8 +50,9 @@ FUNCTIONS = """
 # Read in the machine itself. With --buildid-mmap, the running kernel's module has the recorded build id.
 SAME_BOOT = """
     for name in ksym_left ksym_right; do rmmod $name 2>/dev/null || true; done
+    whole=-a
     record() {
-        perf record -N -a -e cpu-clock -F 500 --buildid-mmap -o $1.data -- sh -c "$2"
+        perf record -N $whole -e cpu-clock -F 500 --buildid-mmap -o $1.data -- sh -c "$2"
         step $1 ksym script --no-inline -i $1.data -F comm,ip,sym
     }
     printf '#!/bin/sh\\necho text 200 >/proc/ksym_hot' >/tmp/in_hot
@@ -60,6 +61,34 @@ SAME_BOOT = """
     modprobe ksym_hot; lsmod; ls /sys/module/ksym_hot; sleep 0.1
     record stayed '/tmp/in_hot; modprobe ksym_next; rmmod ksym_next; modprobe ksym_next; rmmod ksym_next; /tmp/in_hot'
     record swapped 'modprobe -r ksym_hot; modprobe ksym_next; /tmp/in_next; modprobe -r ksym_next; modprobe ksym_hot'
+
+    # A process that perf does not record swaps the modules. `ls` stands in for udev.
+    whole=
+    mkfifo /tmp/ask /tmp/done
+    (cat /tmp/ask; rmmod ksym_hot; modprobe ksym_next; ls /sys/module/ksym_next; echo >/tmp/done) &
+    record unseen '/tmp/in_hot; echo >/tmp/ask; cat /tmp/done; /tmp/in_next; /tmp/in_next'
+    rmmod ksym_next; modprobe ksym_hot; ls /sys/module/ksym_hot
+    perf record -N -e cpu-clock -F 500 -o later.data /tmp/in_hot
+    rmmod ksym_hot; modprobe ksym_next; ls /sys/module/ksym_next
+    step later ksym script --module-path /lib/modules --no-inline -i later.data -F comm,ip,sym
+
+    # Nothing has looked this module up before perf does.
+    rmmod ksym_next; insmod /builds/0/ksym_left.ko
+    printf '#!/bin/sh\\necho >/sys/module/ksym_left/parameters/run' >/tmp/in_left; chmod +x /tmp/in_left
+    record fresh '/tmp/in_left; /tmp/in_left'
+    (cat /tmp/ask; rmmod ksym_left; insmod /builds/1/ksym_left.ko; echo >/tmp/done) &
+    record rebuilt '/tmp/in_left; echo >/tmp/ask; cat /tmp/done; /tmp/in_left'
+
+    # Neither has the module's build id. Another build is loaded after both have ended.
+    perf record -B -e cpu-clock -F 500 -o old.data /tmp/in_left
+    perf record -e cpu-clock -F 500 -o - /tmp/in_left >old.pipe
+    read_both() {
+        step file_$1 ksym script --no-inline -i old.data -F comm,ip,sym
+        step pipe_$1 sh -c 'cat old.pipe | ksym script --no-inline -F comm,ip,sym'
+    }
+    read_both before
+    rmmod ksym_left; insmod /builds/2/ksym_left.ko
+    read_both after
 """
 
 
@@ -193,3 +222,25 @@ def test_a_module_that_stayed_keeps_its_names_while_others_come_and_go(world):
 
 def test_a_module_that_was_restored_in_place_does_not_name_the_one_in_between(world):
     assert names_in_modules(world, "swapped", "in_next") == {"[unknown]"}
+
+
+def test_sysfs_shows_a_swap_that_perf_did_not_record(world):
+    assert names_in_modules(world, "unseen", "in_next") == {"[unknown]"}
+    assert "ksym_next was loaded in place of the recorded ksym_hot" in (world.out / "unseen.stderr").read_text()
+
+
+def test_a_swap_after_the_recording_costs_no_names(world):
+    assert "hot_text" in names_in_modules(world, "later", "in_hot")
+
+
+def test_sysfs_tells_a_reload_from_perfs_own_look_at_the_module(world):
+    assert names_in_modules(world, "fresh", "in_left") - {"[unknown]"}
+    assert names_in_modules(world, "rebuilt", "in_left") == {"[unknown]"}
+    assert "ksym_left was loaded in place of" in (world.out / "rebuilt.stderr").read_text()
+
+
+@pytest.mark.parametrize("form", ["file", "pipe"])
+def test_a_build_that_was_loaded_after_the_recording_lends_no_names(world, form):
+    right = names_in_modules(world, f"{form}_before", "in_left")
+    assert right - {"[unknown]"}
+    assert names_in_modules(world, f"{form}_after", "in_left") == {"[unknown]"}

@@ -315,9 +315,21 @@ static struct ksym_error *map_generated(struct ksym_kernel *kernel, const struct
 	return ksym_region_history_add(&kernel->modules.history, &entry, &handle);
 }
 
+static const struct ksym_checked_source *running_source(const struct ksym_selection *selection)
+{
+	for (size_t i = 0; i < selection->sysroot_count; i++) {
+		const struct ksym_checked_source *checked = &selection->sysroots[i].checked;
+
+		if (checked->source && ksym_source_has(checked->source, KSYM_SOURCE_LIVE))
+			return checked;
+	}
+	return NULL;
+}
+
 struct ksym_error *ksym_modules_map_initial(struct ksym_kernel *kernel)
 {
 	const struct ksym_checked_source *modules_source = choose_modules_source(kernel->selection);
+	const struct ksym_checked_source *running = running_source(kernel->selection);
 	KSYM_AUTO(ksym_vec_free) struct initial_maps maps = { 0 };
 
 	KSYM_TRY(add_recorded(kernel, modules_source, &maps));
@@ -332,6 +344,8 @@ struct ksym_error *ksym_modules_map_initial(struct ksym_kernel *kernel)
 	ksym_vec_for_each(map, &maps) {
 		if (map->dropped)
 			continue;
+		if (running)
+			KSYM_TRY(ksym_module_check_replaced(kernel, running, &map->instance));
 		if (!map->generated)
 			ksym_module_instance_set_lifetime(kernel, &map->instance);
 		KSYM_TRY(map->generated ? map_generated(kernel, map)

@@ -163,4 +163,8 @@ struct ksym_error *ksym_module_symtab_from_elf(struct ksym_module_image *image,
 /* From the image's listed symbols, with sections as far as sysfs shows them. */
 struct ksym_error *ksym_module_symtab_from_list(struct ksym_module_image *image);
 
+/* Whether the running kernel loaded an out-of-tree module again after the samples at hand. */
+bool ksym_module_was_loaded_since(const struct ksym_selection *selection,
+				  const struct ksym_module *module);
+
 #endif

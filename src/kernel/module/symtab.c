@@ -110,8 +110,8 @@ static struct ksym_addr_range ambiguous_tail(const struct ksym_module_image *ima
 	uint64_t delta = image->symbols.delta, start = image->instance.code.start - delta;
 	uint64_t last = ksym_symlist_last_code(symlist, start, end - delta);
 
-	if (!last || !image->code.selection->identity.arch->stub_sections || image->sections.symlist ||
-	    ksym_is_standalone(image->code.selection))
+	if (!last || !image->code.selection->identity.arch->stub_sections ||
+	    image->sections.symlist || ksym_is_standalone(image->code.selection))
 		return (struct ksym_addr_range){ 0 };
 	return (struct ksym_addr_range){ last + delta + 1, end };
 }

@@ -75,7 +75,8 @@ bool ksym_kernel_awaits_signs(const struct ksym_kernel *kernel)
 	return false;
 }
 
-/* The running kernel is exempt: it is read at the start of a live pipe, before any reload. */
+/* The running kernel is exempt: ksym_module_was_loaded_since() tells whether it has a later load.
+ */
 static bool sign_may_follow(const struct ksym_kernel *kernel)
 {
 	const struct ksym_kernel_facts *facts = &kernel->facts;
@@ -94,9 +95,9 @@ void ksym_module_instance_set_lifetime(const struct ksym_kernel *kernel,
 	    ksym_module_status(&kernel->modules, module)->has_stayed)
 		return;
 	instance->until = module->was_freed ? module->first_unload_time : signs->time;
-	instance->maybe_rebuilt = (module->was_loaded || signs->saw_reload ||
-				   (instance->recorded && sign_may_follow(kernel))) &&
-				  !ksym_module_is_in_tree(module);
+	instance->maybe_rebuilt = !ksym_module_is_in_tree(module) &&
+				  (module->was_loaded || signs->saw_reload ||
+				   (instance->recorded && sign_may_follow(kernel)));
 }
 
 struct ksym_error *ksym_modules_need_samples(const struct ksym_kernel *kernel)
@@ -115,7 +116,9 @@ struct ksym_error *ksym_modules_need_samples(const struct ksym_kernel *kernel)
 
 		if (module->start && module->was_loaded)
 			KSYM_TRY(ksym_kernel_samples_need(selection->facts, KSYM_SAMPLES_ALL));
-		else if (has_files && !module->build_id.size)
+		else if (!module->build_id.size &&
+			 (has_files ||
+			  (module->start && ksym_module_was_loaded_since(selection, module))))
 			KSYM_TRY(ksym_kernel_samples_need(selection->facts, KSYM_SAMPLES_SOME));
 	}
 	return NULL;

@@ -230,6 +230,16 @@ struct ksym_error *ksym_module_check_fit(const struct ksym_module_image *image,
 	return NULL;
 }
 
+/* Only the samples can tie the running kernel's later load to a module without a build id. */
+static bool is_of_later_load(const struct ksym_module_image *image, const struct listing *listing)
+{
+	const struct ksym_module_instance *instance = &image->instance;
+
+	return listing->checked && ksym_source_has(listing->checked->source, KSYM_SOURCE_LIVE) &&
+	       instance->recorded && !instance->module->build_id.size &&
+	       ksym_module_was_loaded_since(image->code.selection, instance->module);
+}
+
 /* Sets `*trust` to NONE if the listing is not to be used. */
 static struct ksym_error *check_source(struct ksym_module_image *image,
 				       const struct listing *listing,
@@ -237,9 +247,10 @@ static struct ksym_error *check_source(struct ksym_module_image *image,
 {
 	const struct ksym_selection *selection = image->code.selection;
 	struct ksym_check_result check = verify(image, listing);
-	bool used;
+	bool is_later = is_of_later_load(image, listing), used;
 
-	if (listing->checked && (image->instance.maybe_rebuilt || dump_may_be_older(image)) &&
+	if (listing->checked &&
+	    (is_later || image->instance.maybe_rebuilt || dump_may_be_older(image)) &&
 	    !(image->instance.recorded &&
 	      ksym_build_id_equal(&image->instance.module->build_id, &listing->build_id)))
 		check.trust = KSYM_MIN(check.trust, KSYM_TRUST_UNREFUTED);
@@ -247,6 +258,11 @@ static struct ksym_error *check_source(struct ksym_module_image *image,
 		KSYM_TRY(ksym_module_check_fit(
 			image, (struct ksym_relocated_symlist){ listing->symlist, listing->delta },
 			NULL, NULL, &check));
+	if (check.trust >= KSYM_TRUST_UNREFUTED && check.fit.outcome != KSYM_FIT_PASSED && is_later)
+		check = ksym_check_result_make(
+			KSYM_TRUST_REJECTED,
+			"%s was loaded again after the recording, and neither a build id nor the samples show that this is the build that ran",
+			image->instance.module->name);
 	/* A rejected list in a snapshot was forced in with --trust-symbols, so use it. */
 	used = ksym_source_is_usable(selection, KSYM_ORIGIN_SUPPLIED, check.trust) ||
 	       (!listing->checked && listing->symlist->trust == KSYM_TRUST_REJECTED);

@@ -117,9 +117,9 @@ void ksym_check_is_whole(struct ksym_core_list part, struct ksym_core_list whole
 		    has_code_at(part.symlist, symbol->address + delta) ||
 		    ksym_starts_with(name, "__pfx_") || ksym_starts_with(name, "__cfi_"))
 			continue;
-		*rejection = ksym_check_result_make(KSYM_TRUST_REJECTED,
-						    "it lacks %.80s, which %.200s has, so it was filtered",
-						    name, whole.source);
+		*rejection = ksym_check_result_make(
+			KSYM_TRUST_REJECTED, "it lacks %.80s, which %.200s has, so it was filtered",
+			name, whole.source);
 		return;
 	}
 }

@@ -29,7 +29,8 @@ struct ksym_error *ksym_compare_symlists(struct ksym_core_list these, struct ksy
 					 enum ksym_agreement *out,
 					 struct ksym_check_result *rejection);
 
-/* Rejects `part` if a function of `whole`, a kallsyms of the same build, would get another's name. */
+/* Rejects `part` if a function of `whole`, a kallsyms of the same build, would get another's name.
+ */
 void ksym_check_is_whole(struct ksym_core_list part, struct ksym_core_list whole,
 			 struct ksym_check_result *rejection);
 

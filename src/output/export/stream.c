@@ -117,6 +117,7 @@ struct ksym_error *ksym_export_stream(const struct ksym_export *job,
 	stream.worker_states = calloc(ksym_replay_jobs(job->replay), sizeof(*stream.worker_states));
 	KSYM_TRY_ALLOC(stream.worker_states);
 	visitor.sample = put_sample;
+	visitor.follows_jit_maps = true;
 	visitor.between = open_output;
 	visitor.emit = emit;
 	KSYM_TRY(ksym_replay_run(job->replay, &visitor));
