@@ -290,6 +290,19 @@ struct ksym_error *ksym_perf_reader_next(struct ksym_perf_reader *reader, size_t
 	return with_name(chosen, ksym_stream_next(chosen, out));
 }
 
+size_t ksym_perf_reader_mapped_chunks(const struct ksym_perf_reader *reader, size_t stream)
+{
+	return reader->streams.at[stream].spans.len;
+}
+
+struct ksym_error *ksym_perf_reader_map(struct ksym_perf_reader *reader, size_t stream,
+					size_t number, struct ksym_perf_chunk *out)
+{
+	struct ksym_stream *chosen = &reader->streams.at[stream];
+
+	return with_name(chosen, ksym_stream_map_again(chosen, number, out));
+}
+
 bool ksym_perf_reader_wait(const struct ksym_perf_reader *reader, uint64_t deadline)
 {
 	struct pollfd input = { reader->streams.at[0].input.fd, POLLIN };

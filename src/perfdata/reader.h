@@ -62,6 +62,11 @@ size_t ksym_perf_reader_streams(const struct ksym_perf_reader *reader);
 struct ksym_error *ksym_perf_reader_next(struct ksym_perf_reader *reader, size_t stream,
 					 struct ksym_perf_chunk *out);
 
+/* How many chunks of a stream were mapped so far, not copied. Each can be mapped again. */
+size_t ksym_perf_reader_mapped_chunks(const struct ksym_perf_reader *reader, size_t stream);
+struct ksym_error *ksym_perf_reader_map(struct ksym_perf_reader *reader, size_t stream,
+					size_t number, struct ksym_perf_chunk *out);
+
 /* Whether a pipe has more input or has ended by `deadline`, a time of ksym_now_ns(). */
 bool ksym_perf_reader_wait(const struct ksym_perf_reader *reader, uint64_t deadline);
 

@@ -184,6 +184,14 @@ static struct ksym_error *map_new_span(struct ksym_stream *stream, struct ksym_p
 	return NULL;
 }
 
+struct ksym_error *ksym_stream_map_again(const struct ksym_stream *stream, size_t span,
+					 struct ksym_perf_chunk *out)
+{
+	return map_span(&stream->input, stream->spans.at[span], out)
+		       ? NULL
+		       : ksym_error_os(errno, "cannot map");
+}
+
 /* Leaves `out` without records if the next ones must be copied. */
 static struct ksym_error *map_chunk(struct ksym_stream *stream, struct ksym_perf_chunk *out)
 {
@@ -191,11 +199,8 @@ static struct ksym_error *map_chunk(struct ksym_stream *stream, struct ksym_perf
 		/* What an earlier pass could not map, this one must copy too. */
 		if (stream->input.offset >= stream->walked_to)
 			KSYM_TRY(map_new_span(stream, out));
-	} else {
-		struct ksym_stream_span span = stream->spans.at[stream->next_span];
-
-		if (span.offset == stream->input.offset && !map_span(&stream->input, span, out))
-			return ksym_error_os(errno, "cannot map");
+	} else if (stream->spans.at[stream->next_span].offset == stream->input.offset) {
+		KSYM_TRY(ksym_stream_map_again(stream, stream->next_span, out));
 	}
 	return out->size ? ksym_stream_pass_span(stream, out->size) : NULL;
 }

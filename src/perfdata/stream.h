@@ -158,6 +158,8 @@ struct ksym_error *ksym_perf_read_file_header(struct ksym_stream *stream);
 /* Reads up to the first kernel record, to complete the header. No record is consumed. */
 struct ksym_error *ksym_stream_read_ahead(struct ksym_stream *stream);
 struct ksym_error *ksym_stream_next(struct ksym_stream *stream, struct ksym_perf_chunk *out);
+struct ksym_error *ksym_stream_map_again(const struct ksym_stream *stream, size_t span,
+					 struct ksym_perf_chunk *out);
 uint64_t ksym_stream_offset(const struct ksym_stream *stream, size_t place);
 void ksym_stream_rewind(struct ksym_stream *stream);
 void ksym_stream_close(struct ksym_stream *stream);

@@ -81,15 +81,23 @@ static struct ksym_error *scan_chunk(struct ksym_replay *replay,
 	return keep_marks(&replay->plan.marks, summary, plan);
 }
 
-/* For the plans from `first` on, which are those of one stream. */
-static void note_earliest_to_come(struct ksym_chunk_plans *plans, size_t first)
+/*
+ * For the plans from `first` on, which are those of one stream. Each CPU's ring is written whole,
+ * so reading in the file's order would hold all rings of a round at once.
+ */
+static void note_earliest_to_come(struct ksym_chunk_plans *plans, size_t first, bool are_mapped)
 {
 	uint64_t earliest = UINT64_MAX;
 
 	for (size_t i = plans->len; i-- > first;) {
-		/* A sample is looked up a nanosecond early if it ties with a later record. */
-		earliest = KSYM_MIN(earliest, plans->at[i].sort_times.first - 1);
-		plans->at[i].earliest_to_come = earliest;
+		struct ksym_chunk_plan *plan = &plans->at[i];
+		/* A sample that ties with a later record is a nanosecond early, and may tie again. */
+		uint64_t own = KSYM_MAX(plan->sort_times.first, UINT64_C(2)) - 2;
+
+		earliest = KSYM_MIN(earliest, own);
+		plan->earliest_to_come =
+			are_mapped && plan->sort_times.first <= plan->sort_times.last ? own : earliest;
+		plan->is_mapped = are_mapped;
 	}
 	/* A recording opens with the records stamped 0, which precede those of every stream. */
 	for (size_t i = 0; !first && i < plans->len && !(i && plans->at[i - 1].sort_times.last);
@@ -108,7 +116,7 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 	uint64_t done, total;
 
 	for (;;) {
-		struct ksym_chunk_plan plan = { stream, *position };
+		struct ksym_chunk_plan plan = { stream, plans->len - first_plan, .position = *position };
 		const struct ksym_perf_chunk_summary *summary;
 
 		KSYM_TRY(ksym_perf_prescan(&prescanner, &summary));
@@ -126,7 +134,8 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 		if (visitor && visitor->progress)
 			visitor->progress(visitor->context, done, total * KSYM_PROGRESS_PARTS);
 	}
-	note_earliest_to_come(plans, first_plan);
+	note_earliest_to_come(plans, first_plan,
+ ksym_perf_reader_mapped_chunks(replay->reader, stream) == plans->len - first_plan);
 	return NULL;
 }
 

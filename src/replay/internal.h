@@ -25,10 +25,11 @@ enum {
 
 /* What the first pass found in one chunk. */
 struct ksym_chunk_plan {
-	size_t stream;
+	size_t stream, number; /* in that stream */
+	bool is_mapped; /* as are all of its stream, which can then be read in any order */
 	uint64_t position;		 /* of its first byte, counted over all streams */
 	struct ksym_interval sort_times; /* `first` is above `last` if no record has a time */
-	uint64_t earliest_to_come; /* the lowest sort time from here to the end of the stream */
+	uint64_t earliest_to_come; /* below every sort time in it, and in those read after it */
 	size_t first_mark, marks;  /* in the file plan's marks: all of its samples, or none */
 };
 

@@ -18,6 +18,17 @@ struct merger {
 	uint64_t complete_up_to; /* every record up to this sort time has been queued */
 };
 
+static inline struct ksym_error *queue_record(struct ksym_reorder_buffer *buffer,
+					      const struct ksym_chunk_plan *plan,
+					      const struct ksym_perf_chunk *chunk, size_t place,
+					      uint64_t sort_time)
+{
+	KSYM_TRY_ALLOC(ksym_vec_push(&buffer->queue.items,
+				     (struct ksym_queued){ KSYM_MIN(sort_time, plan->sort_times.last),
+							   chunk->data + place, plan->position + place }));
+	return NULL;
+}
+
 static struct ksym_error *queue_records(struct ksym_reorder_buffer *buffer,
 					const struct ksym_chunk_plan *plan,
 					const struct ksym_perf_chunk *chunk)
@@ -46,8 +57,7 @@ static struct ksym_error *queue_records(struct ksym_reorder_buffer *buffer,
 		} else if (ksym_perf_sideband_decode(header, &record, &sideband)) {
 			sort_time = replay->traits.timed ? sideband.time : plan->position + at;
 		}
-		KSYM_TRY_ALLOC(ksym_queue_add(
-			&buffer->queue, KSYM_MIN(sort_time, plan->sort_times.last), record.data));
+		KSYM_TRY(queue_record(buffer, plan, chunk, at, sort_time));
 	}
 	return NULL;
 }
@@ -82,9 +92,7 @@ static struct ksym_error *queue_marked(struct ksym_reorder_buffer *buffer,
 		if (mark->place + (size_t)UINT16_MAX > chunk->size &&
 		    !is_whole_at(chunk, mark->place, replay->header->swap))
 			return ksym_replay_changed(replay);
-		KSYM_TRY_ALLOC(ksym_queue_add(&buffer->queue,
-					      KSYM_MIN(sort_time, plan->sort_times.last),
-					      chunk->data + mark->place));
+		KSYM_TRY(queue_record(buffer, plan, chunk, mark->place, sort_time));
 	}
 	return NULL;
 }
@@ -95,14 +103,16 @@ static struct ksym_error *queue_chunk(struct ksym_reorder_buffer *buffer,
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
 	const struct ksym_pass *pass = buffer->pass;
 
-	KSYM_TRY(ksym_perf_reader_next(pass->replay->reader, plan->stream, &chunk));
+	KSYM_TRY(plan->is_mapped
+			 ? ksym_perf_reader_map(pass->replay->reader, plan->stream, plan->number, &chunk)
+			 : ksym_perf_reader_next(pass->replay->reader, plan->stream, &chunk));
 	KSYM_TRY(plan->marks && !pass->visitor->sideband ? queue_marked(buffer, plan, &chunk)
 							 : queue_records(buffer, plan, &chunk));
 	*bytes += chunk.size;
 	return ksym_reorder_buffer_hold(buffer, &chunk, plan->sort_times.last);
 }
 
-/* This keeps each stream's chunks in their order. */
+/* This keeps a stream's chunks in their order, unless they are mapped. */
 static int compare_plans(const void *left, const void *right)
 {
 	const struct ksym_chunk_plan *a = left, *b = right;
@@ -116,7 +126,7 @@ static bool is_due(const struct ksym_reorder_buffer *buffer, size_t bytes, size_
 {
 	const struct ksym_pass *pass = buffer->pass;
 	size_t jobs =
-		pass->visitor->order == KSYM_ORDER_SERIAL ? 2 : KSYM_MAX(pass->replay->jobs, 2);
+		pass->visitor->order == KSYM_ORDER_SERIAL ? 4 : KSYM_MAX(pass->replay->jobs, 2);
 	size_t records = buffer->queue.items.len;
 
 	return bytes >= (records < jobs * BATCH_RECORDS_PER_JOB ? 4 : 1) * jobs *

@@ -4,12 +4,17 @@
 
 #include "space/space.h"
 
+static inline bool precedes(const struct ksym_queued *a, const struct ksym_queued *b)
+{
+	return unlikely(a->time == b->time) ? a->position < b->position : a->time < b->time;
+}
+
 static const struct ksym_queued *end_of_run(const struct ksym_queued *item,
 					    const struct ksym_queued *end)
 {
 	if (item == end)
 		return end;
-	while (++item < end && item[-1].time <= item->time)
+	while (++item < end && !precedes(item, item - 1))
 		;
 	return item;
 }
@@ -20,7 +25,7 @@ static struct ksym_queued *merge(const struct ksym_queued *left, const struct ks
 	const struct ksym_queued *right = middle;
 
 	while (left < middle && right < end) {
-		bool take_right = right->time < left->time;
+		bool take_right = precedes(right, left);
 
 		*out++ = *(take_right ? right : left);
 		right += take_right;
@@ -55,8 +60,9 @@ static bool merge_pass(struct ksym_queue *queue)
 struct ksym_error *ksym_queue_sort(struct ksym_queue *queue, uint64_t time, size_t *due)
 {
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&queue->spare, queue->items.len));
-	while (queue->items.len && merge_pass(queue))
+	while (queue->sorted < queue->items.len && merge_pass(queue))
 		;
+	queue->sorted = queue->items.len;
 	*due = ksym_upper_bound_by_time(&queue->items, time);
 	return NULL;
 }
@@ -64,13 +70,32 @@ struct ksym_error *ksym_queue_sort(struct ksym_queue *queue, uint64_t time, size
 void ksym_queue_drop(struct ksym_queue *queue, size_t count)
 {
 	queue->items.len -= count;
+	queue->sorted -= KSYM_MIN(queue->sorted, count);
 	if (count)
 		memmove(queue->items.at, queue->items.at + count,
 			queue->items.len * sizeof(*queue->items.at));
+}
+
+struct ksym_error *ksym_queue_take(struct ksym_queue *queue, size_t count,
+				   struct ksym_queued_records *out)
+{
+	struct ksym_queued_records all = queue->items;
+	size_t rest = all.len - count;
+
+	KSYM_TRY_ALLOC(ksym_vec_reserve(out, rest));
+	if (rest)
+		memcpy(out->at, all.at + count, rest * sizeof(*all.at));
+	queue->items = *out;
+	queue->items.len = rest;
+	queue->sorted -= KSYM_MIN(queue->sorted, count);
+	*out = all;
+	out->len = count;
+	return NULL;
 }
 
 void ksym_queue_free(struct ksym_queue *queue)
 {
 	ksym_vec_free(&queue->items);
 	ksym_vec_free(&queue->spare);
+	queue->sorted = 0;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Records that wait to be taken in time order. Equal times keep the order of arrival. */
+/* Records that wait to be taken in time order. Ties go by position, then by order of arrival. */
 #ifndef KSYM_REPLAY_QUEUE_H
 #define KSYM_REPLAY_QUEUE_H
 
@@ -11,11 +11,15 @@
 struct ksym_queued {
 	uint64_t time;
 	const uint8_t *record;
+	uint64_t position; /* only for records that may arrive out of the file's order */
 };
+
+KSYM_DEFINE_VEC(ksym_queued_records, struct ksym_queued);
 
 /* All zeros is empty. */
 struct ksym_queue {
-	KSYM_VEC(struct ksym_queued) items, spare;
+	struct ksym_queued_records items, spare;
+	size_t sorted; /* so many items at the start are known to be in order */
 };
 
 static inline bool ksym_queue_add(struct ksym_queue *queue, uint64_t time, const uint8_t *record)
@@ -26,6 +30,9 @@ static inline bool ksym_queue_add(struct ksym_queue *queue, uint64_t time, const
 /* Sorts the items, and counts those up to and including `time`. */
 struct ksym_error *ksym_queue_sort(struct ksym_queue *queue, uint64_t time, size_t *due);
 void ksym_queue_drop(struct ksym_queue *queue, size_t count);
+/* Moves the first `count` items to `out`, in place of what that holds. */
+struct ksym_error *ksym_queue_take(struct ksym_queue *queue, size_t count,
+				   struct ksym_queued_records *out);
 void ksym_queue_free(struct ksym_queue *queue);
 
 /* pending.c: copies of the side-band records that have been read, but not yet applied. */

@@ -7,7 +7,8 @@
 enum {
 	SMALLEST_SLICE = 32,
 	LARGEST_SLICE = 256,
-	FETCH_AHEAD = 2, /* records */
+	FETCH_AHEAD = 8, /* records */
+	MOST_UNWRITTEN_BYTES = 4 << 20,
 	HEAD_BYTES = 256,
 	STACK_TOP_BYTES = 1024,
 };
@@ -17,7 +18,9 @@ struct delivery {
 	struct ksym_reorder_buffer *buffer;
 	size_t slice_size;
 	size_t slices;
-	atomic_bool is_visited, is_refilled; /* for a serial visitor: that half has been started */
+	/* For a serial visitor: that part has been started. */
+	atomic_bool is_visited, is_refilled, is_written;
+	size_t most_unwritten;
 	size_t stale_chunks;		     /* how many spent chunks hold no due record */
 };
 
@@ -65,25 +68,23 @@ static void fetch_stack(const struct ksym_reorder_buffer *buffer, const uint8_t 
 	ksym_prefetch(data, HEAD_BYTES, STACK_TOP_BYTES);
 }
 
-static struct ksym_error *visit_slice(struct delivery *delivery, unsigned int number, size_t slice)
+static struct ksym_error *visit_slice(const struct delivery *delivery,
+				      struct ksym_pass_worker *worker, size_t slice)
 {
-	struct ksym_reorder_buffer *buffer = delivery->buffer;
-	const struct ksym_pass *pass = buffer->pass;
-	struct ksym_pass_worker *worker = &pass->replay->workers[number];
+	const struct ksym_reorder_buffer *buffer = delivery->buffer;
 	size_t first = slice * delivery->slice_size;
 	size_t end = KSYM_MIN(first + delivery->slice_size, buffer->due.len);
-	struct ksym_error *err = NULL;
+	bool is_serial = buffer->pass->visitor->order == KSYM_ORDER_SERIAL;
+	size_t own_end = is_serial ? buffer->due.len : end;
 
-	for (size_t index = first; index < end && !err; index++) {
-		if (index + FETCH_AHEAD < end)
+	for (size_t index = first; index < end; index++) {
+		if (index + FETCH_AHEAD < own_end)
 			ksym_prefetch(buffer->due.at[index + FETCH_AHEAD].record, 0, HEAD_BYTES);
-		if (index + 1 < end)
+		if (index + 1 < own_end)
 			fetch_stack(buffer, buffer->due.at[index + 1].record);
-		err = visit_item(buffer, worker, index);
+		KSYM_TRY(visit_item(buffer, worker, index));
 	}
-	if (!pass->visitor->emit)
-		return err;
-	return ksym_ordered_output_submit(&buffer->output, slice, &worker->visible.text, err);
+	return NULL;
 }
 
 static void release_spent(struct ksym_reorder_buffer *buffer, size_t count)
@@ -96,39 +97,88 @@ static void release_spent(struct ksym_reorder_buffer *buffer, size_t count)
 			buffer->spent.len * sizeof(*buffer->spent.at));
 }
 
+static struct ksym_error *read_next(const struct delivery *delivery)
+{
+	struct ksym_reorder_buffer *buffer = delivery->buffer;
+
+	release_spent(buffer, delivery->stale_chunks);
+	return buffer->refill ? buffer->refill(buffer) : NULL;
+}
+
 /* Task 0 does the serial work, while the other tasks visit slices. */
 static struct ksym_error *run_task(void *context, unsigned int number, size_t task)
 {
 	struct delivery *delivery = context;
 	struct ksym_reorder_buffer *buffer = delivery->buffer;
+	struct ksym_pass_worker *worker = &buffer->pass->replay->workers[number];
+	struct ksym_error *err;
 
-	if (task)
-		return visit_slice(delivery, number, task - 1);
-	release_spent(buffer, delivery->stale_chunks);
-	return buffer->refill ? buffer->refill(buffer) : NULL;
+	if (!task)
+		return read_next(delivery);
+	err = visit_slice(delivery, worker, task - 1);
+	if (!buffer->pass->visitor->emit)
+		return err;
+	return ksym_ordered_output_submit(&buffer->output, task - 1, &worker->visible.text, err);
 }
 
-/* A serial visitor stays on the calling thread, while another may read the next records. */
+/* The text that the last delivery left is this one's first. */
+static struct ksym_error *write_old_text(struct delivery *delivery)
+{
+	struct ksym_reorder_buffer *buffer = delivery->buffer;
+
+	if (!buffer->pass->visitor->emit || atomic_exchange(&delivery->is_written, true))
+		return NULL;
+	return ksym_ordered_output_submit(&buffer->output, 0, &buffer->unwritten, NULL);
+}
+
+static struct ksym_error *visit_serially(struct delivery *delivery)
+{
+	struct ksym_reorder_buffer *buffer = delivery->buffer;
+	struct ksym_pass_worker *worker = &buffer->pass->replay->workers[0];
+	struct ksym_buf *text = &worker->visible.text;
+	size_t texts = 1;
+
+	for (size_t slice = 0; slice < delivery->slices; slice++) {
+		KSYM_TRY(visit_slice(delivery, worker, slice));
+		if (!buffer->pass->visitor->emit ||
+		    (text->len <= delivery->most_unwritten && !text->failed))
+			continue;
+		KSYM_TRY(write_old_text(delivery));
+		KSYM_TRY(ksym_ordered_output_submit(&buffer->output, texts++, text, NULL));
+	}
+	return NULL;
+}
+
+/* A serial visitor stays on the calling thread, while another may write and read. */
 static struct ksym_error *run_half(void *context, unsigned int number, size_t task KSYM_UNUSED)
 {
 	struct delivery *delivery = context;
 
-	if (number || atomic_exchange(&delivery->is_visited, true))
-		return atomic_exchange(&delivery->is_refilled, true)
-			       ? NULL
-			       : run_task(delivery, number, 0);
-	for (size_t slice = 0; slice < delivery->slices; slice++)
-		KSYM_TRY(visit_slice(delivery, 0, slice));
-	return NULL;
+	if (!number && !atomic_exchange(&delivery->is_visited, true))
+		return visit_serially(delivery);
+	if (atomic_exchange(&delivery->is_refilled, true))
+		return NULL;
+	return write_old_text(delivery) ?: read_next(delivery);
 }
 
-static struct ksym_error *deliver_serially(struct delivery *delivery, unsigned int jobs)
+static struct ksym_error *deliver_serially(struct delivery *delivery, bool is_last)
 {
-	bool overlaps = jobs > 1 && delivery->slices > 1 && delivery->buffer->refill;
+	struct ksym_reorder_buffer *buffer = delivery->buffer;
+	const struct ksym_replay *replay = buffer->pass->replay;
+	bool overlaps = replay->jobs > 1 && delivery->slices > 1 && buffer->refill;
+	struct ksym_buf *text = &replay->workers[0].visible.text, written;
 
+	delivery->most_unwritten = overlaps && !is_last ? MOST_UNWRITTEN_BYTES : 0;
 	KSYM_TRY(ksym_parallel_for(overlaps ? 2 : 1, 2, run_half, delivery));
 	/* The other thread may have taken both tasks. */
-	return delivery->is_visited ? NULL : run_half(delivery, 0, 0);
+	if (!delivery->is_visited)
+		KSYM_TRY(visit_serially(delivery));
+	if (delivery->most_unwritten && buffer->pass->visitor->emit) {
+		written = buffer->unwritten;
+		buffer->unwritten = *text;
+		*text = written;
+	}
+	return NULL;
 }
 
 static struct ksym_error *take_due(struct ksym_reorder_buffer *buffer, uint64_t up_to)
@@ -136,12 +186,8 @@ static struct ksym_error *take_due(struct ksym_reorder_buffer *buffer, uint64_t 
 	size_t count, kept = 0;
 
 	KSYM_TRY(ksym_queue_sort(&buffer->queue, up_to, &count));
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&buffer->due, count) &&
-		       ksym_vec_reserve(&buffer->spent, buffer->spent.len + buffer->held.len));
-	buffer->due.len = count;
-	if (count)
-		memcpy(buffer->due.at, buffer->queue.items.at, count * sizeof(*buffer->due.at));
-	ksym_queue_drop(&buffer->queue, count);
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&buffer->spent, buffer->spent.len + buffer->held.len));
+	KSYM_TRY(ksym_queue_take(&buffer->queue, count, &buffer->due));
 
 	ksym_vec_for_each(held, &buffer->held) {
 		if (held->last_sort_time <= up_to)
@@ -171,7 +217,7 @@ struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffe
 	size = delivery.slice_size = KSYM_MAX(size, (size_t)SMALLEST_SLICE);
 	delivery.slices = (buffer->due.len + size - 1) / size;
 	if (buffer->pass->visitor->order == KSYM_ORDER_SERIAL)
-		return deliver_serially(&delivery, replay->jobs);
+		return deliver_serially(&delivery, up_to == UINT64_MAX);
 	return ksym_parallel_for(delivery.slices > 1 ? jobs : 1, 1 + delivery.slices, run_task,
 				 &delivery);
 }
@@ -195,5 +241,6 @@ void ksym_reorder_buffer_free(struct ksym_reorder_buffer *buffer)
 	ksym_vec_free(&buffer->due);
 	ksym_queue_free(&buffer->queue);
 	ksym_group_reads_free(&buffer->group_reads);
+	ksym_buf_free(&buffer->unwritten);
 	ksym_ordered_output_free(&buffer->output);
 }

@@ -47,10 +47,11 @@ struct ksym_reorder_buffer {
 
 	struct ksym_queue queue;
 	KSYM_VEC(struct ksym_held_chunk) held;
-	KSYM_VEC(struct ksym_queued) due;	/* during a delivery */
+	struct ksym_queued_records due;	/* during a delivery */
 	KSYM_VEC(struct ksym_perf_chunk) spent; /* no record of these is left in the queue */
 	struct ksym_group_reads group_reads;
 	struct ksym_ordered_output output;
+	struct ksym_buf unwritten; /* with `refill`: a serial visitor's text of the last delivery */
 };
 
 static inline bool ksym_reorder_buffer_wants(const struct ksym_reorder_buffer *buffer,
@@ -63,7 +64,10 @@ static inline bool ksym_reorder_buffer_wants(const struct ksym_reorder_buffer *b
 /* Takes over a chunk whose wanted records are all in the queue. */
 struct ksym_error *ksym_reorder_buffer_hold(struct ksym_reorder_buffer *buffer,
 					    struct ksym_perf_chunk *chunk, uint64_t last_sort_time);
-/* Visits the records up to a sort time. The next delivery releases the chunks that are done. */
+/*
+ * Visits the records up to a sort time. The next delivery releases the chunks that are done. With
+ * `refill`, it may also be the one to emit the text, unless `up_to` is UINT64_MAX.
+ */
 struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffer, uint64_t up_to);
 void ksym_reorder_buffer_free(struct ksym_reorder_buffer *buffer);
 

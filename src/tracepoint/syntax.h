@@ -29,12 +29,6 @@ unsigned int ksym_trace_code_of_conversion(char letter);
 struct ksym_bytes ksym_trace_whole_bytes(const struct ksym_trace_field *field,
 					 struct ksym_bytes raw);
 
-static inline bool ksym_trace_is_number(const struct ksym_trace_field *field)
-{
-	return !field->is_array &&
-	       (field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8);
-}
-
 /* What follows the first `label` in a format, or NULL. */
 static inline const char *ksym_trace_after(struct ksym_bytes text, const char *label)
 {

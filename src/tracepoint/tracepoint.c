@@ -141,25 +141,6 @@ static struct ksym_bytes slice(struct ksym_bytes raw, size_t offset, size_t size
 	return (struct ksym_bytes){ raw.data + offset, size };
 }
 
-uint64_t ksym_trace_number(const struct ksym_trace_field *field, struct ksym_bytes raw)
-{
-	const uint8_t *at = field && ksym_trace_is_number(field)
-				    ? slice(raw, field->offset, field->size).data
-				    : NULL;
-	uint64_t value, sign;
-
-	if (!at)
-		return 0;
-	if (field->size == 8)
-		return ksym_load_u64(at, field->swap);
-	if (field->size == 4)
-		value = ksym_load_u32(at, field->swap);
-	else
-		value = field->size == 2 ? ksym_load_u16(at, field->swap) : *at;
-	sign = (uint64_t)field->is_signed << (8 * field->size - 1);
-	return (value ^ sign) - sign;
-}
-
 /* An array of size 0 runs to the end of the sample. */
 struct ksym_bytes ksym_trace_whole_bytes(const struct ksym_trace_field *field,
 					 struct ksym_bytes raw)

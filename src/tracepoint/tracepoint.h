@@ -59,8 +59,34 @@ const struct ksym_trace_fields *ksym_tracepoint_fields(const struct ksym_tracepo
 const struct ksym_trace_field *ksym_tracepoint_field_named(const struct ksym_tracepoint *tracepoint,
 							   const char *name);
 
+static inline bool ksym_trace_is_number(const struct ksym_trace_field *field)
+{
+	return !field->is_array &&
+	       (field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8);
+}
+
 /* The value, sign-extended if signed. 0 if `field` is NULL, not an integer, or outside `raw`. */
-uint64_t ksym_trace_number(const struct ksym_trace_field *field, struct ksym_bytes raw);
+static inline uint64_t ksym_trace_number(const struct ksym_trace_field *field,
+					 struct ksym_bytes raw)
+{
+	const uint8_t *at;
+	uint64_t value, sign;
+
+	if (unlikely(!field || field->is_array || (uint64_t)field->offset + field->size > raw.size))
+		return 0;
+	at = raw.data + field->offset;
+	if (field->size == 8)
+		return ksym_load_u64(at, field->swap);
+	if (field->size == 4)
+		value = ksym_load_u32(at, field->swap);
+	else if (ksym_trace_is_number(field))
+		value = field->size == 2 ? ksym_load_u16(at, field->swap) : *at;
+	else
+		return 0;
+	sign = (uint64_t)field->is_signed << (8 * field->size - 1);
+	return (value ^ sign) - sign;
+}
+
 /* The field's bytes, following __data_loc; a string's without its NUL. Empty if outside `raw`. */
 struct ksym_bytes ksym_trace_bytes(const struct ksym_trace_field *field, struct ksym_bytes raw);
 /* Appends one field's value as perf shows it. Text is not escaped. */
