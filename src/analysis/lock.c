@@ -211,23 +211,31 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct wa
 	};
 	struct ksym_locks *locks = run->state;
 	uint8_t access = is_mutex(wait->type) ? KSYM_LOCK_MUTEX : wait->type;
-	const union ksym_cell cells[KSYM_LOCK_CELLS] = {
+	const union ksym_cell keys[] = {
 		[KSYM_LOCK_CELL_LOCK] = { .object = wait->lock },
 		[KSYM_LOCK_CELL_THREAD] = { .object = wait->thread },
 		[KSYM_LOCK_CELL_GROUP] = { .text = wait->lock ? wait->lock->group : NULL },
 		[KSYM_LOCK_CELL_ACCESS] = { access },
 		[KSYM_LOCK_CELL_KIND] = { kinds[access] ?: access },
-		[KSYM_LOCK_CELL_ACQUIRED] = { acquired },
-		[KSYM_LOCK_CELL_CONTENDED] = { contended },
-		[KSYM_LOCK_CELL_MAX] = { waited },
-		[KSYM_LOCK_CELL_MIN] = { contended ? waited : UINT64_MAX },
 	};
+	struct ksym_cached_row *row;
+	union ksym_cell *cells;
 
 	if (!wait->stack || !wants_type(locks, wait->type))
 		return NULL;
 	locks->rows++;
 	locks->without_caller += locks->needs_callers && !wait->stack->leaf->address;
-	return ksym_row_cache_add(&locks->cache, run, wait->stack, waited, cells);
+	KSYM_TRY(ksym_row_cache_find(&locks->cache, run, wait->stack, keys, &row));
+	cells = row->cells;
+	if (!row->count.samples)
+		cells[KSYM_LOCK_CELL_MIN].number = UINT64_MAX;
+	if (contended && waited < cells[KSYM_LOCK_CELL_MIN].number)
+		cells[KSYM_LOCK_CELL_MIN].number = waited;
+	cells[KSYM_LOCK_CELL_MAX].number = KSYM_MAX(cells[KSYM_LOCK_CELL_MAX].number, waited);
+	cells[KSYM_LOCK_CELL_ACQUIRED].number += acquired;
+	cells[KSYM_LOCK_CELL_CONTENDED].number += contended;
+	ksym_count_add(&row->count, (struct ksym_count){ 1, waited });
+	return NULL;
 }
 
 /*

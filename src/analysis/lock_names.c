@@ -160,9 +160,10 @@ struct ksym_error *ksym_lock_find(struct ksym_lock_names *names, struct ksym_wor
 				  const struct ksym_sample *sample, uint64_t address,
 				  struct ksym_bytes class_name, const struct ksym_lock **out)
 {
-	struct ksym_lock found = { 0 }, *lock;
+	struct ksym_lock found, *lock;
 	uint64_t hash = ksym_hash_u64(address);
 
+	found.class_name = NULL;
 	KSYM_TRY(ksym_worker_name_data(worker, sample, address, &found.data));
 	if (class_name.size) {
 		const char *name = (const char *)class_name.data;

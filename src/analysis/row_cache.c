@@ -5,12 +5,6 @@ enum {
 	SLOT_BITS = 10
 };
 
-struct ksym_cached_row {
-	const struct ksym_stack *stack; /* NULL: free */
-	struct ksym_count count;
-	union ksym_cell cells[KSYM_MAX_FIELDS];
-};
-
 struct ksym_error *ksym_row_cache_save(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
 				       struct ksym_worker *worker, const struct ksym_sample *sample,
 				       const struct ksym_stack **out)
@@ -36,9 +30,8 @@ static struct ksym_error *evict(struct ksym_analysis_run *run, struct ksym_cache
 		     : NULL;
 }
 
-struct ksym_error *ksym_row_cache_add(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
-				      const struct ksym_stack *stack, uint64_t period,
-				      const union ksym_cell *cells)
+struct ksym_error *ksym_row_cache_find(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
+				      const struct ksym_stack *stack, const union ksym_cell *cells, struct ksym_cached_row **out)
 {
 	const struct ksym_view *view = run->counted_view;
 	uint64_t hash = (uintptr_t)stack, difference = 0;
@@ -48,20 +41,30 @@ struct ksym_error *ksym_row_cache_add(struct ksym_row_cache *cache, struct ksym_
 		KSYM_TRY_ALLOC(cache->rows = calloc(1 << SLOT_BITS, sizeof(*cache->rows)));
 	for (uint64_t keys = view->key_cells; keys; keys &= keys - 1)
 		hash = hash * 31 + cells[__builtin_ctzll(keys)].number;
-	row = &cache->rows[ksym_hash_u64(hash) >> (64 - SLOT_BITS)];
+	*out = row = &cache->rows[ksym_hash_u64(hash) >> (64 - SLOT_BITS)];
 	for (uint64_t keys = view->key_cells; keys; keys &= keys - 1)
 		difference |= cells[__builtin_ctzll(keys)].number ^
 			      row->cells[__builtin_ctzll(keys)].number;
 
-	if (row->stack == stack && !difference) {
-		ksym_count_add(&row->count, (struct ksym_count){ 1, period });
-		ksym_cells_merge(view, &row->cells->number, &cells->number, false, 0);
+	if (likely(row->stack == stack && !difference))
 		return NULL;
-	}
 	KSYM_TRY(evict(run, row));
 	row->stack = stack;
-	row->count = (struct ksym_count){ 1, period };
-	memcpy(row->cells, cells, view->cells.len * sizeof(*cells));
+	row->count = (struct ksym_count){ 0 };
+	for (size_t i = 0; i < view->cells.len; i++)
+		row->cells[i] = view->key_cells >> i & 1 ? cells[i] : (union ksym_cell){ 0 };
+	return NULL;
+}
+
+struct ksym_error *ksym_row_cache_add(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
+				      const struct ksym_stack *stack, uint64_t period,
+				      const union ksym_cell *cells)
+{
+	struct ksym_cached_row *row;
+
+	KSYM_TRY(ksym_row_cache_find(cache, run, stack, cells, &row));
+	ksym_cells_merge(run->counted_view, &row->cells->number, &cells->number, !row->count.samples, 0);
+	ksym_count_add(&row->count, (struct ksym_count){ 1, period });
 	return NULL;
 }
 

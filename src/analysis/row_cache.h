@@ -8,6 +8,12 @@
 
 #include "analysis/analysis.h"
 
+struct ksym_cached_row {
+	const struct ksym_stack *stack; /* NULL: free */
+	struct ksym_count count;
+	union ksym_cell cells[KSYM_MAX_FIELDS];
+};
+
 /* All zeros is empty. */
 struct ksym_row_cache {
 	struct ksym_cached_row *rows;
@@ -24,6 +30,12 @@ struct ksym_error *ksym_row_cache_save(struct ksym_row_cache *cache, struct ksym
 struct ksym_error *ksym_row_cache_add(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
 				      const struct ksym_stack *stack, uint64_t period,
 				      const union ksym_cell *cells);
+/*
+ * For an analysis that adds to the count and the aggregates itself, which are zero in a new row.
+ * Only the keys among `cells` are read. The row is valid until the next call.
+ */
+struct ksym_error *ksym_row_cache_find(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
+				      const struct ksym_stack *stack, const union ksym_cell *cells, struct ksym_cached_row **out);
 /* From the analysis's `finish`. */
 struct ksym_error *ksym_row_cache_flush(struct ksym_row_cache *cache,
 					struct ksym_analysis_run *run);

@@ -150,11 +150,11 @@ static struct ksym_error *take_stack(struct ksym_analysis_run *run,
 			sched->worker, &own,
 			KSYM_MIN(sched->max_stack, UINT32_MAX - USUAL_SCHEDULER_FRAMES) +
 				USUAL_SCHEDULER_FRAMES));
-		skipped = ksym_scheduler_frames(&own);
+		skipped = ksym_scheduler_frames(&sched->scheduler, &own);
 	}
 	if (in_rows || skipped >= USUAL_SCHEDULER_FRAMES) {
 		KSYM_TRY(ksym_worker_locate_chain(sched->worker, &own, KSYM_WHOLE_CHAIN));
-		skipped = ksym_scheduler_frames(&own);
+		skipped = ksym_scheduler_frames(&sched->scheduler, &own);
 	}
 	if (own.depth) {
 		own.frames += skipped;
@@ -368,7 +368,7 @@ static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
 	if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_COMM)
 		KSYM_TRY(ksym_sched_note_family(run, record));
 	KSYM_TRY(ksym_scheduler_sideband(&sched->scheduler, record, &step));
-	return sched->worker ? take_step(run, NULL, record->cpu, &step) : NULL;
+	return sched->worker && (step.in || step.out) ? take_step(run, NULL, record->cpu, &step) : NULL;
 }
 
 static struct ksym_error *finish(struct ksym_analysis_run *run)

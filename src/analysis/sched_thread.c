@@ -120,13 +120,13 @@ void ksym_sched_task_add_run(struct ksym_sched_task *task, uint64_t length)
 	task->run_squares += distance * ((double)length - task->run_mean);
 }
 
-static struct ksym_error *add_row(struct ksym_analysis_run *run, struct ksym_sched_task *task,
-				  const struct ksym_stack *stack, uint64_t period,
-				  union ksym_cell *cells)
+/* Sets `*out` to the stack of the task's latest switch out, or to its empty one. */
+static struct ksym_error *find_stack(struct ksym_analysis_run *run, struct ksym_sched_task *task,
+				  const struct ksym_stack **out)
 {
 	struct ksym_sched *sched = run->state;
 
-	if (!stack && !task->no_stack) {
+	if (unlikely(!task->stack && !task->no_stack)) {
 		const struct ksym_sample sample = {
 			.fields = { run->requests[0].event, .pid = task->key.pid,
 				    .tid = task->key.tid },
@@ -137,41 +137,56 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run, struct ksym_sch
 		KSYM_TRY(ksym_stack_counter_save(run->counter, sched->worker, &sample,
 						 &task->no_stack));
 	}
-	cells[KSYM_SCHED_THREAD].object = cells[KSYM_SCHED_NAME].object = &task->key;
 	task->was_counted = true;
-	return ksym_row_cache_add(&sched->cache, run, stack ?: task->no_stack, period, cells);
+	*out = task->stack ?: task->no_stack;
+	return NULL;
 }
 
 struct ksym_error *ksym_sched_task_add_wait(struct ksym_analysis_run *run,
 					    struct ksym_sched_task *task,
 					    const struct ksym_wait *wait)
 {
+	const union ksym_cell keys[] = {
+		[KSYM_SCHED_THREAD] = { .object = &task->key },
+		[KSYM_SCHED_NAME] = { .object = &task->key },
+	};
 	bool is_latency = run->analysis == &ksym_sched_latency_analysis;
 	uint64_t delay = wait->woken ? wait->end - wait->woken : 0;
 	uint64_t length = wait->start ? wait->end - wait->start : 0;
-	union ksym_cell cells[KSYM_SCHED_CELLS] = {
-		[KSYM_SCHED_DELAYS] = { wait->woken != 0 },
-		[KSYM_SCHED_DELAY] = { delay },
-		[KSYM_SCHED_MAX_DELAY] = { delay },
-		[KSYM_SCHED_MAX_DELAY_START] = { wait->woken },
-		[KSYM_SCHED_MAX_DELAY_END] = { wait->end },
-	};
+	struct ksym_sched *sched = run->state;
+	const struct ksym_stack *stack;
+	struct ksym_cached_row *row;
+	union ksym_cell *cells;
 
 	if ((!wait->woken && (is_latency || !wait->start)) ||
 	    (!task->stack && ksym_matcher_asks_for_code(&run->matcher)))
 		return NULL;
+	KSYM_TRY(find_stack(run, task, &stack));
+	KSYM_TRY(ksym_row_cache_find(&sched->cache, run, stack, keys, &row));
+	cells = row->cells;
+	if (!row->count.samples || delay > cells[KSYM_SCHED_MAX_DELAY].number) {
+		cells[KSYM_SCHED_MAX_DELAY].number = delay;
+		cells[KSYM_SCHED_MAX_DELAY_START].number = wait->woken;
+		cells[KSYM_SCHED_MAX_DELAY_END].number = wait->end;
+	}
+	cells[KSYM_SCHED_DELAYS].number += wait->woken != 0;
+	cells[KSYM_SCHED_DELAY].number += delay;
 	cells[wait->state == KSYM_WAIT_RUNNABLE		 ? KSYM_SCHED_PREEMPTED
 	      : wait->state == KSYM_WAIT_UNINTERRUPTIBLE ? KSYM_SCHED_IO_WAIT
 							 : KSYM_SCHED_SLEEP]
-		.number = length;
-	return add_row(run, task, task->stack, is_latency ? delay : length, cells);
+		.number += length;
+	ksym_count_add(&row->count, (struct ksym_count){ 1, is_latency ? delay : length });
+	return NULL;
 }
 
 static struct ksym_error *add_totals(struct ksym_analysis_run *run, struct ksym_sched_task *task)
 {
-	const struct ksym_sched *sched = run->state;
+	struct ksym_sched *sched = run->state;
 	double runs = (double)task->runs;
-	union ksym_cell cells[KSYM_SCHED_CELLS] = {
+	const struct ksym_stack *stack;
+	const union ksym_cell cells[KSYM_SCHED_CELLS] = {
+		[KSYM_SCHED_THREAD] = { .object = &task->key },
+		[KSYM_SCHED_NAME] = { .object = &task->key },
 		[KSYM_SCHED_THREADS] = { 1 },
 		[KSYM_SCHED_HIGHEST_TID] = { (uint32_t)task->key.tid },
 		[KSYM_SCHED_RUNTIME] = { sched->has_runtimes ? task->runtime : task->run_total },
@@ -188,7 +203,8 @@ static struct ksym_error *add_totals(struct ksym_analysis_run *run, struct ksym_
 				(task->runtime && !ksym_matcher_asks_for_code(&run->matcher))))
 		return NULL;
 	run->any_wanted = true;
-	return add_row(run, task, task->stack, 0, cells);
+	KSYM_TRY(find_stack(run, task, &stack));
+	return ksym_row_cache_add(&sched->cache, run, stack, 0, cells);
 }
 
 struct ksym_error *ksym_sched_task_end(struct ksym_analysis_run *run, int32_t kernel_tid)

@@ -48,8 +48,17 @@ void ksym_buf_put_decimal(struct ksym_buf *buf, uint64_t value, unsigned int wid
 	for (uint64_t limit = 10; digits < 20 && value >= limit; limit *= 10)
 		digits++;
 	end = open_number(buf, digits, width, pad);
-	for (; end && digits; digits--, value /= 10)
-		*--end = (char)('0' + value % 10);
+	if (!end)
+		return;
+	/* Each division waits for the one before, so take two digits at a time. */
+	for (; digits > 1; digits -= 2, value /= 100) {
+		unsigned int pair = (unsigned int)(value % 100);
+
+		*--end = (char)('0' + pair % 10);
+		*--end = (char)('0' + pair / 10);
+	}
+	if (digits)
+		*--end = (char)('0' + value);
 }
 
 void ksym_buf_put_seconds(struct ksym_buf *buf, uint64_t nanoseconds)

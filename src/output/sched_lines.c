@@ -2,6 +2,7 @@
 /* The lines of `sched timehist`. There is one for each switch, so they are made without printf. */
 #include <inttypes.h>
 
+#include "base/fixed_point.h"
 #include "base/json.h"
 #include "output/sched.h"
 
@@ -46,9 +47,7 @@ void ksym_sched_put_duration(struct ksym_buf *out, uint64_t nanoseconds, unsigne
 		ksym_buf_printf(out, "%*s ", (int)width + 4, "?");
 		return;
 	}
-	ksym_buf_put_decimal(out, microseconds / 1000, width, ' ');
-	ksym_buf_putc(out, '.');
-	ksym_buf_put_decimal(out, microseconds % 1000, 3, '0');
+	ksym_buf_put_thousandths(out, microseconds, width + 4);
 	ksym_buf_putc(out, ' ');
 }
 
@@ -56,7 +55,8 @@ void ksym_sched_put_time(struct ksym_buf *out, uint64_t nanoseconds, unsigned in
 {
 	ksym_buf_put_decimal(out, nanoseconds / KSYM_NSEC_PER_SEC, width - 7, ' ');
 	ksym_buf_putc(out, '.');
-	ksym_buf_put_decimal(out, nanoseconds % KSYM_NSEC_PER_SEC / 1000, 6, '0');
+	ksym_buf_put_three_digits(out, (unsigned int)(nanoseconds / 1000000 % 1000));
+	ksym_buf_put_three_digits(out, (unsigned int)(nanoseconds / 1000 % 1000));
 }
 
 /* `row` is 0 for the titles, 1 for the units, and 2 for the rule. */
@@ -107,11 +107,17 @@ static void put_cpu_visual(const struct ksym_sched *sched, const struct ksym_sch
 	ksym_buf_putc(out, ' ');
 }
 
-static void put_frame(const struct ksym_sched *sched, const struct ksym_frame *frame,
-		      struct ksym_buf *out)
+/* A frame's memo is the end of its name, once that is known to need no escapes. */
+static void put_frame(const struct ksym_sched *sched, struct ksym_frame *frame, struct ksym_buf *out)
 {
-	if (frame->name && !sched->raw_addresses) {
+	const char *end = frame->memo;
+
+	if (end) {
+		ksym_buf_put(out, frame->name, (size_t)(end - frame->name));
+	} else if (frame->name && !sched->raw_addresses) {
 		ksym_buf_put_printable(out, frame->name);
+		if (ksym_is_printable(frame->name))
+			frame->memo = strchr(frame->name, '\0');
 	} else {
 		ksym_buf_puts(out, "0x");
 		ksym_buf_put_hex(out, frame->address, 0, '0');
@@ -149,7 +155,10 @@ static void put_switch(const struct ksym_sched *sched, const struct ksym_sched_l
 	if (line->depth && (sched->next || sched->wakeups))
 		pad(out, start, KSYM_SCHED_NAME_WIDTH + (sched->next ? 1 : 2));
 	for (uint32_t i = 0; i < line->depth; i++) {
-		ksym_buf_puts(out, i ? " <- " : "   ");
+		if (i)
+			ksym_buf_puts(out, " <- ");
+		else
+			ksym_buf_puts(out, "   ");
 		put_frame(sched, line->frames[i], out);
 	}
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* One line of text or JSON for each system call, tracepoint and page fault. */
+#include "base/fixed_point.h"
 #include "base/json.h"
 #include "output/syscall_args.h"
 #include "output/trace.h"
@@ -23,15 +24,9 @@ static bool is_timed(const struct ksym_call *call)
 	return call->has_entry && call->has_exit && call->exit_time >= call->entry_time;
 }
 
-static void put_milliseconds(struct ksym_buf *out, uint64_t nanoseconds, unsigned int width)
+static inline void put_milliseconds(struct ksym_buf *out, uint64_t nanoseconds, unsigned int width)
 {
-	uint64_t microseconds = nanoseconds / 1000 + (nanoseconds % 1000 >= 500);
-	unsigned int rest = (unsigned int)(microseconds % 1000);
-	const char decimals[] = { '.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10),
-				  (char)('0' + rest % 10) };
-
-	ksym_buf_put_decimal(out, microseconds / 1000, width - sizeof(decimals), ' ');
-	ksym_buf_put(out, decimals, sizeof(decimals));
+	ksym_buf_put_thousandths(out, nanoseconds / 1000 + (nanoseconds % 1000 >= 500), width);
 }
 
 static void put_time(struct ksym_trace *trace, uint64_t time)

@@ -78,7 +78,7 @@ static inline struct ksym_bytes take_bytes(struct ksym_cursor *in, uint64_t size
 	return (struct ksym_bytes){ data, data ? size : 0 };
 }
 
-static struct ksym_perf_words take_counts(struct ksym_cursor *in, uint64_t format)
+static inline __attribute__((always_inline)) struct ksym_perf_words take_counts(struct ksym_cursor *in, uint64_t format)
 {
 	size_t times = !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) +
 		       !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
@@ -156,7 +156,7 @@ static bool take_rare_fields(struct ksym_cursor in, const struct perf_event_attr
 }
 
 /* Field by field: clearing the whole structure first would take longer than the rest. */
-static inline void take_fixed_fields(const uint8_t *data, const struct ksym_perf_event *event,
+static inline __attribute__((always_inline)) void take_fixed_fields(const uint8_t *data, const struct ksym_perf_event *event,
 				     bool swap, struct ksym_perf_sample *out)
 {
 	const struct ksym_perf_layout at = event->layout;
@@ -200,8 +200,8 @@ static bool take_off_cpu_fields(bool swap, struct ksym_perf_sample *out)
 	return !in.failed;
 }
 
-bool ksym_perf_sample_decode(const struct ksym_perf_header *header,
-			     const struct ksym_perf_record *record, struct ksym_perf_sample *out)
+static inline __attribute__((always_inline)) bool decode_sample(const struct ksym_perf_header *header,
+			     const struct ksym_perf_record *record, bool swap, struct ksym_perf_sample *out)
 {
 	const struct ksym_perf_event *event = ksym_perf_sample_event(header, record);
 	struct ksym_cursor in;
@@ -209,13 +209,13 @@ bool ksym_perf_sample_decode(const struct ksym_perf_header *header,
 
 	if (unlikely(!event))
 		return false;
-	take_fixed_fields(record->data, event, header->swap, out);
+	take_fixed_fields(record->data, event, swap, out);
 	out->misc = record->misc;
 	out->machine_pid = machine_by_id(header, out->id);
 
 	type = event->attr.sample_type;
 	in = ksym_cursor_make(record->data + event->layout.fixed_size,
-			      record->size - event->layout.fixed_size, header->swap);
+			      record->size - event->layout.fixed_size, swap);
 	if (unlikely(type & PERF_SAMPLE_READ))
 		out->read = take_counts(&in, event->attr.read_format);
 	if (type & PERF_SAMPLE_CALLCHAIN)
@@ -225,8 +225,15 @@ bool ksym_perf_sample_decode(const struct ksym_perf_header *header,
 	if (type & RARE_FIELDS ? !take_rare_fields(in, &event->attr, out) : in.failed)
 		return false;
 	if (unlikely((type & PERF_SAMPLE_RAW) && ksym_event_is_perfs_off_cpu(event)))
-		return take_off_cpu_fields(header->swap, out);
+		return take_off_cpu_fields(swap, out);
 	return true;
+}
+
+/* Compiled twice, so that no field costs a test of the byte order. */
+bool ksym_perf_sample_decode(const struct ksym_perf_header *header,
+			     const struct ksym_perf_record *record, struct ksym_perf_sample *out)
+{
+	return unlikely(header->swap) ? decode_sample(header, record, true, out) : decode_sample(header, record, false, out);
 }
 
 static void take_thread(struct ksym_cursor *in, struct ksym_perf_sideband *out)

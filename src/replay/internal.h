@@ -12,7 +12,7 @@
 #include "perfdata/sample_inline.h"
 #include "replay/cgroups.h"
 #include "replay/deferred_chains.h"
-#include "replay/locator.h"
+#include "replay/lookup_cache.h"
 #include "replay/queue.h"
 #include "timeline/frames.h"
 
@@ -75,6 +75,7 @@ struct ksym_sideband {
 struct ksym_pass_worker {
 	struct ksym_worker visible;
 	struct ksym_locator locator;
+	struct ksym_lookup_cache lookups;
 	KSYM_VEC(uint64_t) samples_by_leaf; /* by frame id */
 	/* Of struct ksym_miss_stat, in `stat_arena`. The first is for a visitor with `counts`. */
 	struct ksym_index leaf_stats, field_stats;
@@ -157,7 +158,15 @@ struct ksym_error *ksym_replay_changed(const struct ksym_replay *replay);
 /* visit.c: from one record to the visitor. */
 
 /* Whether the filter wants records of that cpumode and CPU. */
-bool ksym_visit_wants_place(const struct ksym_matcher *matcher, uint16_t misc, int32_t cpu);
+static inline bool ksym_visit_wants_place(const struct ksym_matcher *matcher, uint16_t misc, int32_t cpu)
+{
+	enum ksym_mode mode = ksym_mode_of(misc);
+	bool is_guest = mode == KSYM_MODE_GUEST_KERNEL || mode == KSYM_MODE_GUEST_USER;
+
+	return !(is_guest ? matcher->no_guest : matcher->no_host) &&
+	       ksym_intervals_want(&matcher->cpus, (uint32_t)cpu);
+}
+
 struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
 				     struct ksym_sample *sample, uint64_t sort_time);
 /* The same for a sample whose `comm` is set, and whose time, CPU and task the filter wants. */
@@ -181,8 +190,15 @@ struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,
 				       struct ksym_pass_worker *worker,
 				       const struct ksym_perf_record *record, uint64_t sort_time);
 /* Counts the record as malformed if it cannot be decoded. */
-bool ksym_visit_decode(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
-		       const struct ksym_perf_record *record, struct ksym_sample *sample);
+static inline bool ksym_visit_decode(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
+		       const struct ksym_perf_record *record, struct ksym_sample *sample)
+{
+	bool decoded = ksym_perf_sample_decode(pass->replay->header, record, &sample->fields);
+
+	worker->malformed += !decoded;
+	return decoded;
+}
+
 void ksym_visit_progress(const struct ksym_pass *pass, size_t chunks_read);
 struct ksym_error *ksym_visit_between(const struct ksym_pass *pass);
 

@@ -20,6 +20,7 @@ struct ksym_cached_frame {
 void ksym_locator_forget(struct ksym_locator *locator)
 {
 	free(KSYM_TAKE(locator->cache));
+	locator->host_lifetime.until = 0;
 	ksym_map_free(&locator->calls);
 }
 
@@ -32,13 +33,31 @@ void ksym_locator_free(struct ksym_locator *locator)
 	ksym_map_free(&locator->calls);
 }
 
-static struct ksym_error *find_context(struct ksym_locator *locator,
+static struct ksym_error *find_new_context(struct ksym_locator *locator,
 				       const struct ksym_perf_sample *fields, enum ksym_mode mode)
 {
-	if (locator->contexts_known & (1U << mode))
+	struct ksym_addr_context *context = &locator->contexts[mode];
+	bool is_host = mode == KSYM_MODE_KERNEL && !fields->machine_pid;
+	uint64_t now = locator->sort_time;
+
+	if (is_host && ksym_lifetime_holds(locator->host_lifetime, now)) {
+		*context = locator->host;
 		return NULL;
-	KSYM_TRY(ksym_timeline_context(&locator->replay->timeline, fields, mode, locator->sort_time,
-				       &locator->last_guest, &locator->contexts[mode]));
+	}
+	KSYM_TRY(ksym_timeline_context(&locator->replay->timeline, fields, mode, now,
+				       &locator->last_guest, context));
+	if (is_host && locator->replay->plan.complete) {
+		locator->host = *context;
+		locator->host_lifetime = (struct ksym_lifetime){ now, ksym_kernel_next_epoch(context->kernel, now) };
+	}
+	return NULL;
+}
+
+static inline struct ksym_error *find_context(struct ksym_locator *locator,
+				       const struct ksym_perf_sample *fields, enum ksym_mode mode)
+{
+	if (!(locator->contexts_known & (1U << mode)))
+		KSYM_TRY(find_new_context(locator, fields, mode));
 	locator->contexts_known |= 1U << mode;
 	return NULL;
 }
@@ -374,6 +393,16 @@ static bool has_link_register(const struct ksym_locator *locator,
 		(locator->arch->elf_machine == EM_AARCH64 && fields->user_regs.count));
 }
 
+static bool is_precise(const struct ksym_perf_sample *fields)
+{
+	return fields->event->attr.precise_ip || (fields->misc & PERF_RECORD_MISC_EXACT_IP);
+}
+
+bool ksym_locator_repairs_chain(const struct ksym_locator *locator, const struct ksym_perf_sample *fields)
+{
+	return is_precise(fields) || has_link_register(locator, fields);
+}
+
 /* Completes the user part of a host's chain, from whatever else the sample holds. */
 static struct ksym_error *add_user_callers(struct ksym_locator *locator, struct ksym_sample *sample,
 					   uint32_t max_depth)
@@ -400,14 +429,12 @@ struct ksym_error *ksym_locator_chain(struct ksym_locator *locator, struct ksym_
 	const struct ksym_perf_sample *fields = &sample->fields;
 	enum ksym_mode mode = ksym_mode_of(fields->misc);
 	const struct ksym_perf_words *deferred = NULL;
-	bool is_precise =
-		fields->event->attr.precise_ip || (fields->misc & PERF_RECORD_MISC_EXACT_IP);
 	uint32_t limit = max_depth;
 
 	if (unlikely(!locator->arch))
 		locator->arch = ksym_arch_from_uname(locator->replay->header->machine ?: "");
 	/* Frames that chain_repair.c removes must not count. */
-	if (is_precise || has_link_register(locator, fields))
+	if (ksym_locator_repairs_chain(locator, fields))
 		limit = KSYM_MIN(max_depth, UINT32_MAX / 2) + fields->callchain.count + 1;
 
 	locator->chain.len = 0;
@@ -416,7 +443,7 @@ struct ksym_error *ksym_locator_chain(struct ksym_locator *locator, struct ksym_
 		KSYM_TRY(add_words(locator, fields, *deferred, KSYM_MODE_USER, limit, &deferred));
 	if (mode == KSYM_MODE_KERNEL || mode == KSYM_MODE_USER)
 		KSYM_TRY(add_user_callers(locator, sample, limit));
-	if (is_precise)
+	if (is_precise(fields))
 		KSYM_TRY(ksym_chain_remove_skid(locator, sample));
 
 	sample->frames = locator->chain.at;

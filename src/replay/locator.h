@@ -6,6 +6,16 @@
 #include "replay/replay.h"
 #include "timeline/timeline.h"
 
+/* The sort times for which an answer holds. All zeros holds for none. */
+struct ksym_lifetime {
+	uint64_t from, until;
+};
+
+static inline bool ksym_lifetime_holds(struct ksym_lifetime lifetime, uint64_t sort_time)
+{
+	return sort_time >= lifetime.from && sort_time < lifetime.until;
+}
+
 struct ksym_locator {
 	struct ksym_replay *replay;
 	unsigned int worker;
@@ -21,6 +31,10 @@ struct ksym_locator {
 	bool merges_unmapped;
 	bool has_warned_of_chain;
 	bool sees_no_repeats; /* the sample cache filters them, so keep this cache small */
+
+	/* For a file: the latest context of the host's kernel. */
+	struct ksym_addr_context host;
+	struct ksym_lifetime host_lifetime;
 
 	/* The state of the current sample. */
 	uint64_t sort_time;
@@ -55,6 +69,9 @@ static inline struct ksym_error *ksym_locator_reserve(struct ksym_locator *locat
 		       ksym_vec_reserve(&locator->addresses, locator->chain.len + count));
 	return NULL;
 }
+
+/* Whether the sample's chain may need one of the next two. Call after ksym_locator_chain(). */
+bool ksym_locator_repairs_chain(const struct ksym_locator *locator, const struct ksym_perf_sample *fields);
 
 /* chain_repair.c: these correct the locator's chain. */
 

@@ -288,12 +288,13 @@ static struct ksym_error *start_wait(struct weighing *weighing, struct ksym_work
 	const struct ksym_perf_sample *fields = &sample->fields;
 	uint64_t max_depth = weighing->outer->max_depth;
 	struct thread *thread = (struct thread *)out->own;
+	struct ksym_sample *kept = &thread->sample;
 	uint32_t skipped, depth;
 
 	KSYM_TRY(ksym_worker_locate_chain(
 		worker, sample,
 		(uint32_t)KSYM_MIN(max_depth + SCHEDULER_FRAMES, KSYM_WHOLE_CHAIN)));
-	skipped = ksym_scheduler_frames(sample);
+	skipped = ksym_scheduler_frames(&weighing->scheduler, sample);
 	depth = (uint32_t)KSYM_MIN(sample->depth - skipped, max_depth);
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&thread->frames, depth) &&
 		       ksym_vec_reserve(&thread->addresses, depth));
@@ -305,18 +306,22 @@ static struct ksym_error *start_wait(struct weighing *weighing, struct ksym_work
 	ksym_buf_put(&thread->raw, fields->raw.data, fields->raw.size);
 	KSYM_TRY_ALLOC(!thread->raw.failed);
 
-	thread->sample = (struct ksym_sample){
-		.fields = { fields->event, fields->ip, .id = fields->id, .pid = out->pid,
-			    .tid = out->tid, .cpu = fields->cpu, .misc = fields->misc,
-			    .cgroup = fields->cgroup,
-			    .raw = { (const uint8_t *)thread->raw.data, thread->raw.len } },
-		.comm = out->comm ?: sample->comm,
-		.leaf = sample->depth ? sample->frames[skipped] : sample->leaf,
-		.frames = thread->frames.at,
-		.addresses = thread->addresses.at,
-		.depth = depth,
-		.cut = sample->cut,
-	};
+	/* The other members stay zero. */
+	kept->fields.event = fields->event;
+	kept->fields.ip = fields->ip;
+	kept->fields.id = fields->id;
+	kept->fields.pid = out->pid;
+	kept->fields.tid = out->tid;
+	kept->fields.cpu = fields->cpu;
+	kept->fields.misc = fields->misc;
+	kept->fields.cgroup = fields->cgroup;
+	kept->fields.raw = (struct ksym_bytes){ (const uint8_t *)thread->raw.data, thread->raw.len };
+	kept->comm = out->comm ?: sample->comm;
+	kept->leaf = sample->depth ? sample->frames[skipped] : sample->leaf;
+	kept->frames = thread->frames.at;
+	kept->addresses = thread->addresses.at;
+	kept->depth = depth;
+	kept->cut = sample->cut;
 	thread->has_switch = true;
 	return NULL;
 }

@@ -4,9 +4,10 @@
 
 #include "space/space.h"
 
+/* Without branches, since the records of two CPUs alternate at random. */
 static inline bool precedes(const struct ksym_queued *a, const struct ksym_queued *b)
 {
-	return unlikely(a->time == b->time) ? a->position < b->position : a->time < b->time;
+	return (a->time < b->time) | ((a->time == b->time) & (a->position < b->position));
 }
 
 static const struct ksym_queued *end_of_run(const struct ksym_queued *item,

@@ -18,13 +18,14 @@ struct delivery {
 	struct ksym_reorder_buffer *buffer;
 	size_t slice_size;
 	size_t slices;
+	bool has_stacks; /* some samples hold a copy of the stack */
 	/* For a serial visitor: that part has been started. */
 	atomic_bool is_visited, is_refilled, is_written;
 	size_t most_unwritten;
 	size_t stale_chunks;		     /* how many spent chunks hold no due record */
 };
 
-static struct ksym_error *visit_item(const struct ksym_reorder_buffer *buffer,
+static inline struct ksym_error *visit_item(const struct ksym_reorder_buffer *buffer,
 				     struct ksym_pass_worker *worker, size_t index)
 {
 	const struct ksym_pass *pass = buffer->pass;
@@ -80,7 +81,7 @@ static struct ksym_error *visit_slice(const struct delivery *delivery,
 	for (size_t index = first; index < end; index++) {
 		if (index + FETCH_AHEAD < own_end)
 			ksym_prefetch(buffer->due.at[index + FETCH_AHEAD].record, 0, HEAD_BYTES);
-		if (index + 1 < own_end)
+		if (delivery->has_stacks && index + 1 < own_end)
 			fetch_stack(buffer, buffer->due.at[index + 1].record);
 		KSYM_TRY(visit_item(buffer, worker, index));
 	}
@@ -208,6 +209,7 @@ struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffe
 	struct delivery delivery = { .buffer = buffer, .stale_chunks = buffer->spent.len };
 	size_t size;
 
+	delivery.has_stacks = ksym_perf_any_event_has(replay->header, PERF_SAMPLE_STACK_USER);
 	KSYM_TRY(take_due(buffer, up_to));
 	KSYM_TRY(ksym_ordered_output_start(&buffer->output, sink, jobs));
 	if (replay->traits.reads_group)

@@ -99,6 +99,7 @@ void ksym_replay_free(struct ksym_replay *replay)
 	for (unsigned int i = 0; replay->workers && i < replay->jobs; i++) {
 		ksym_buf_free(&replay->workers[i].visible.text);
 		ksym_locator_free(&replay->workers[i].locator);
+		ksym_lookup_cache_free(&replay->workers[i].lookups);
 		ksym_vec_free(&replay->workers[i].samples_by_leaf);
 		ksym_index_free(&replay->workers[i].field_stats);
 		ksym_index_free(&replay->workers[i].leaf_stats);
@@ -217,6 +218,7 @@ static void reset_worker(struct ksym_pass_worker *worker, const struct ksym_visi
 	worker->locator.merges_unmapped = visitor->merges_unmapped;
 	worker->locator.sees_no_repeats = false;
 	ksym_locator_forget(&worker->locator);
+	ksym_lookup_cache_free(&worker->lookups);
 }
 
 struct ksym_error *ksym_replay_run(struct ksym_replay *replay, const struct ksym_visitor *visitor)

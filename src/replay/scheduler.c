@@ -252,6 +252,8 @@ static void set_state(struct ksym_wait *wait, char letter)
 static void switch_out(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread,
 		       int32_t cpu, char letter, struct ksym_sched_step *step)
 {
+	step->ran_since = 0;
+	step->previous_wait = (struct ksym_wait){ 0 };
 	if (!thread->is_running) {
 		scheduler->broken_waits += thread->wait.start && thread->kernel_tid;
 	} else if (thread->cpu == cpu && thread->switched_in <= step->time &&
@@ -513,13 +515,20 @@ static struct ksym_error *take_wakeup(struct ksym_scheduler *scheduler,
 	return find_waker(scheduler, sample, &thread->wait.waker);
 }
 
+/* Most records switch nothing out, and clearing `previous_wait` would be most of their cost. */
+static void start_step(struct ksym_sched_step *step, uint64_t time)
+{
+	step->time = time;
+	step->out = step->in = step->woken = NULL;
+}
+
 struct ksym_error *ksym_scheduler_sample(struct ksym_scheduler *scheduler,
 					 const struct ksym_sample *sample,
 					 struct ksym_sched_step *step)
 {
 	const struct ksym_perf_event *event = sample->fields.event;
 
-	*step = (struct ksym_sched_step){ sample->fields.time };
+	start_step(step, sample->fields.time);
 	if (!step->time)
 		return NULL;
 	if (event == scheduler->switch_event)
@@ -558,7 +567,7 @@ struct ksym_error *ksym_scheduler_sideband(struct ksym_scheduler *scheduler,
 {
 	struct ksym_sched_thread *thread = ksym_scheduler_find(scheduler, record->tid);
 
-	*step = (struct ksym_sched_step){ record->time };
+	start_step(step, record->time);
 	if (!record->time || record->tid <= 0)
 		return NULL;
 	switch (record->type) {
@@ -606,12 +615,22 @@ static bool is_scheduler_code(const char *name)
 	       starts_with_any(name, prefixes);
 }
 
-uint32_t ksym_scheduler_frames(const struct ksym_sample *sample)
+static bool is_scheduler_frame(struct ksym_scheduler *scheduler, const struct ksym_frame *frame)
+{
+	__auto_type known = &scheduler->known_code[frame->id % ARRAY_SIZE(scheduler->known_code)];
+
+	if (frame->mode != KSYM_MODE_KERNEL || !frame->name)
+		return false;
+	if (known->name != frame->name)
+		*known = (struct ksym_known_code){ frame->name, is_scheduler_code(frame->name) };
+	return known->is_scheduler;
+}
+
+uint32_t ksym_scheduler_frames(struct ksym_scheduler *scheduler, const struct ksym_sample *sample)
 {
 	uint32_t count = 0;
 
-	while (count + 1 < sample->depth && sample->frames[count]->mode == KSYM_MODE_KERNEL &&
-	       sample->frames[count]->name && is_scheduler_code(sample->frames[count]->name))
+	while (count + 1 < sample->depth && is_scheduler_frame(scheduler, sample->frames[count]))
 		count++;
 	return count;
 }

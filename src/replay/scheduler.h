@@ -78,8 +78,8 @@ struct ksym_sched_step {
 	uint64_t time;
 	/* Left the CPU, and has a new `wait`. If it `is_dead`, this is the last of it. */
 	struct ksym_sched_thread *out;
-	uint64_t ran_since;		/* its switch in; 0 if that is unknown */
-	struct ksym_wait previous_wait; /* its wait before that */
+	uint64_t ran_since;		/* only with `out`: its switch in; 0 if that is unknown */
+	struct ksym_wait previous_wait; /* only with `out`: its wait before that */
 	/* Came onto the CPU. After lost records, its wait's `start` and `woken` are 0. */
 	struct ksym_sched_thread *in;
 	struct ksym_sched_thread *woken; /* the target of any wake-up event */
@@ -107,6 +107,10 @@ struct ksym_scheduler {
 	const struct ksym_trace_field *prev_state, *flags;
 	struct ksym_map by_local_tid, wakeup_frames;
 	struct ksym_sched_thread *dead;
+	struct ksym_known_code {
+		const char *name;
+		bool is_scheduler;
+	} known_code[64]; /* by the ids of recent frames */
 	bool in_namespace, is_per_task, has_old_states, may_shift_states, has_shifted_states;
 };
 
@@ -126,6 +130,6 @@ struct ksym_error *ksym_scheduler_sideband(struct ksym_scheduler *scheduler,
 struct ksym_sched_thread *ksym_scheduler_find(const struct ksym_scheduler *scheduler, int32_t tid);
 
 /* How many frames at the start of a switch's call chain are the scheduler's; never all. */
-uint32_t ksym_scheduler_frames(const struct ksym_sample *sample);
+uint32_t ksym_scheduler_frames(struct ksym_scheduler *scheduler, const struct ksym_sample *sample);
 
 #endif

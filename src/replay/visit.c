@@ -2,25 +2,7 @@
 /* Filters and locates one record, and calls the visitor. */
 #include "replay/internal.h"
 
-bool ksym_visit_decode(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
-		       const struct ksym_perf_record *record, struct ksym_sample *sample)
-{
-	bool decoded = ksym_perf_sample_decode(pass->replay->header, record, &sample->fields);
-
-	worker->malformed += !decoded;
-	return decoded;
-}
-
-bool ksym_visit_wants_place(const struct ksym_matcher *matcher, uint16_t misc, int32_t cpu)
-{
-	enum ksym_mode mode = ksym_mode_of(misc);
-	bool is_guest = mode == KSYM_MODE_GUEST_KERNEL || mode == KSYM_MODE_GUEST_USER;
-
-	return !(is_guest ? matcher->no_guest : matcher->no_host) &&
-	       ksym_intervals_want(&matcher->cpus, (uint32_t)cpu);
-}
-
-static bool is_in_view(const struct ksym_matcher *matcher, uint16_t misc, uint64_t time,
+static inline bool is_in_view(const struct ksym_matcher *matcher, uint16_t misc, uint64_t time,
 		       int32_t cpu)
 {
 	return ksym_visit_wants_place(matcher, misc, cpu) &&
@@ -69,8 +51,7 @@ struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_p
 		return NULL;
 	if (visitor->is_lazy)
 		return visit_lazily(visitor, worker, sample, sort_time);
-	KSYM_TRY(
-		ksym_timeline_comm(&pass->replay->timeline, fields->tid, sort_time, &sample->comm));
+	KSYM_TRY(ksym_lookup_comm(&worker->lookups, pass->replay, fields->tid, sort_time, &sample->comm));
 	if (!ksym_matcher_wants_task(&pass->matcher, fields->pid, fields->tid, sample->comm))
 		return skip(visitor, worker, sample);
 	return ksym_visit_wanted_task(pass, worker, sample, sort_time);
@@ -121,7 +102,7 @@ struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,
 		return NULL;
 	if (visitor->is_lazy)
 		return visitor->sideband(visitor->context, &worker->visible, &sideband, NULL);
-	KSYM_TRY(ksym_timeline_comm(&pass->replay->timeline, sideband.tid, sort_time, &comm));
+	KSYM_TRY(ksym_lookup_comm(&worker->lookups, pass->replay, sideband.tid, sort_time, &comm));
 	if (!ksym_matcher_wants_task(&pass->matcher, sideband.pid, sideband.tid, comm))
 		return NULL;
 	return visitor->sideband(visitor->context, &worker->visible, &sideband, comm);
@@ -140,20 +121,17 @@ struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct k
 
 struct ksym_error *ksym_worker_comm(struct ksym_worker *worker, int32_t tid, const char **out)
 {
-	struct ksym_locator *locator =
-		&container_of(worker, struct ksym_pass_worker, visible)->locator;
+	struct ksym_pass_worker *own = container_of(worker, struct ksym_pass_worker, visible);
 
-	return ksym_timeline_comm(&locator->replay->timeline, tid, locator->sort_time, out);
+	return ksym_lookup_comm(&own->lookups, own->locator.replay, tid, own->locator.sort_time, out);
 }
 
 struct ksym_error *ksym_worker_locate_chain(struct ksym_worker *worker, struct ksym_sample *sample,
 					    unsigned int max_depth)
 {
-	if (!sample->leaf)
-		KSYM_TRY(ksym_worker_locate(worker, sample, ksym_mode_of(sample->fields.misc),
-					    sample->fields.ip, false, &sample->leaf));
-	return ksym_locator_chain(&container_of(worker, struct ksym_pass_worker, visible)->locator,
-				  sample, max_depth);
+	struct ksym_pass_worker *own = container_of(worker, struct ksym_pass_worker, visible);
+
+	return ksym_lookup_chain(&own->lookups, &own->locator, sample, max_depth);
 }
 
 struct ksym_error *ksym_worker_locate_code(struct ksym_worker *worker,
@@ -171,8 +149,9 @@ struct ksym_error *ksym_worker_name_data(struct ksym_worker *worker,
 					 const struct ksym_sample *sample, uint64_t address,
 					 struct ksym_data_result *out)
 {
-	return ksym_locator_data(&container_of(worker, struct ksym_pass_worker, visible)->locator,
-				 sample, address, out);
+	struct ksym_pass_worker *own = container_of(worker, struct ksym_pass_worker, visible);
+
+	return ksym_lookup_data(&own->lookups, &own->locator, sample, address, out);
 }
 
 void ksym_visit_progress(const struct ksym_pass *pass, size_t chunks_read)
