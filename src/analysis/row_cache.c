@@ -31,7 +31,8 @@ static struct ksym_error *evict(struct ksym_analysis_run *run, struct ksym_cache
 }
 
 struct ksym_error *ksym_row_cache_find(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
-				      const struct ksym_stack *stack, const union ksym_cell *cells, struct ksym_cached_row **out)
+				       const struct ksym_stack *stack, const union ksym_cell *cells,
+				       struct ksym_cached_row **out)
 {
 	const struct ksym_view *view = run->counted_view;
 	uint64_t hash = (uintptr_t)stack, difference = 0;
@@ -63,7 +64,8 @@ struct ksym_error *ksym_row_cache_add(struct ksym_row_cache *cache, struct ksym_
 	struct ksym_cached_row *row;
 
 	KSYM_TRY(ksym_row_cache_find(cache, run, stack, cells, &row));
-	ksym_cells_merge(run->counted_view, &row->cells->number, &cells->number, !row->count.samples, 0);
+	ksym_cells_merge(run->counted_view, &row->cells->number, &cells->number,
+			 !row->count.samples, 0);
 	ksym_count_add(&row->count, (struct ksym_count){ 1, period });
 	return NULL;
 }

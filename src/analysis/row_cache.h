@@ -35,7 +35,8 @@ struct ksym_error *ksym_row_cache_add(struct ksym_row_cache *cache, struct ksym_
  * Only the keys among `cells` are read. The row is valid until the next call.
  */
 struct ksym_error *ksym_row_cache_find(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
-				      const struct ksym_stack *stack, const union ksym_cell *cells, struct ksym_cached_row **out);
+				       const struct ksym_stack *stack, const union ksym_cell *cells,
+				       struct ksym_cached_row **out);
 /* From the analysis's `finish`. */
 struct ksym_error *ksym_row_cache_flush(struct ksym_row_cache *cache,
 					struct ksym_analysis_run *run);

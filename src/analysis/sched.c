@@ -368,7 +368,8 @@ static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
 	if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_COMM)
 		KSYM_TRY(ksym_sched_note_family(run, record));
 	KSYM_TRY(ksym_scheduler_sideband(&sched->scheduler, record, &step));
-	return sched->worker && (step.in || step.out) ? take_step(run, NULL, record->cpu, &step) : NULL;
+	return sched->worker && (step.in || step.out) ? take_step(run, NULL, record->cpu, &step)
+						      : NULL;
 }
 
 static struct ksym_error *finish(struct ksym_analysis_run *run)

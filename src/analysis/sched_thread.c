@@ -122,7 +122,7 @@ void ksym_sched_task_add_run(struct ksym_sched_task *task, uint64_t length)
 
 /* Sets `*out` to the stack of the task's latest switch out, or to its empty one. */
 static struct ksym_error *find_stack(struct ksym_analysis_run *run, struct ksym_sched_task *task,
-				  const struct ksym_stack **out)
+				     const struct ksym_stack **out)
 {
 	struct ksym_sched *sched = run->state;
 

@@ -20,7 +20,8 @@ static inline void ksym_buf_put_three_digits(struct ksym_buf *buf, unsigned int 
 }
 
 /* As printf's "%*.3f" of a thousandth of `value`. `width` is at least 5. */
-static inline void ksym_buf_put_thousandths(struct ksym_buf *buf, uint64_t value, unsigned int width)
+static inline void ksym_buf_put_thousandths(struct ksym_buf *buf, uint64_t value,
+					    unsigned int width)
 {
 	if (value < 10000) {
 		ksym_buf_fill(buf, ' ', width - 5);

@@ -108,7 +108,8 @@ static void put_cpu_visual(const struct ksym_sched *sched, const struct ksym_sch
 }
 
 /* A frame's memo is the end of its name, once that is known to need no escapes. */
-static void put_frame(const struct ksym_sched *sched, struct ksym_frame *frame, struct ksym_buf *out)
+static void put_frame(const struct ksym_sched *sched, struct ksym_frame *frame,
+		      struct ksym_buf *out)
 {
 	const char *end = frame->memo;
 

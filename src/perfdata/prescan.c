@@ -7,8 +7,8 @@
 #include "perfdata/stream.h"
 
 enum {
-	ALIGNMENT = 8,			/* of the records that the kernel and perf write */
-	TYPE_BOUND = 128,		/* well above every record type */
+	ALIGNMENT = 8,	  /* of the records that the kernel and perf write */
+	TYPE_BOUND = 128, /* well above every record type */
 	UNUSED_MISC_BITS = 0x0ff8,
 	MOST_TRIES = 16,		/* so that no chunk takes more than a few walks */
 	MOST_GUESSES_PER_JOB = 16,	/* at a time */
@@ -180,8 +180,8 @@ static struct ksym_error *read_summary(struct ksym_perf_prescanner *prescanner,
 /* A tracepoint's raw data would pass for a record, but for its id in the place of `misc`. */
 static inline bool is_plausible(const struct ksym_perf_record *record, size_t room)
 {
-	return record->type && record->type < TYPE_BOUND && !(record->misc & UNUSED_MISC_BITS) && record->size &&
-	       record->size % ALIGNMENT == 0 && record->size <= room &&
+	return record->type && record->type < TYPE_BOUND && !(record->misc & UNUSED_MISC_BITS) &&
+	       record->size && record->size % ALIGNMENT == 0 && record->size <= room &&
 	       ksym_stream_can_map(record->type);
 }
 

@@ -78,7 +78,8 @@ static inline struct ksym_bytes take_bytes(struct ksym_cursor *in, uint64_t size
 	return (struct ksym_bytes){ data, data ? size : 0 };
 }
 
-static inline __attribute__((always_inline)) struct ksym_perf_words take_counts(struct ksym_cursor *in, uint64_t format)
+static inline __attribute__((always_inline)) struct ksym_perf_words
+take_counts(struct ksym_cursor *in, uint64_t format)
 {
 	size_t times = !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) +
 		       !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
@@ -126,9 +127,12 @@ static uint64_t take_word_if(struct ksym_cursor *in, uint64_t present)
 	return present ? ksym_cursor_u64(in) : 0;
 }
 
-static bool take_rare_fields(struct ksym_cursor in, const struct perf_event_attr *attr,
+/* It makes a cursor of its own, so that the caller's can stay in registers. */
+static bool take_rare_fields(const uint8_t *data, size_t size, bool swap,
 			     struct ksym_perf_sample *out)
 {
+	struct ksym_cursor in = ksym_cursor_make(data, size, swap);
+	const struct perf_event_attr *attr = &out->event->attr;
 	uint64_t type = attr->sample_type, abi;
 
 	if (type & PERF_SAMPLE_BRANCH_STACK)
@@ -156,8 +160,9 @@ static bool take_rare_fields(struct ksym_cursor in, const struct perf_event_attr
 }
 
 /* Field by field: clearing the whole structure first would take longer than the rest. */
-static inline __attribute__((always_inline)) void take_fixed_fields(const uint8_t *data, const struct ksym_perf_event *event,
-				     bool swap, struct ksym_perf_sample *out)
+static inline __attribute__((always_inline)) void
+take_fixed_fields(const uint8_t *data, const struct ksym_perf_event *event, bool swap,
+		  struct ksym_perf_sample *out)
 {
 	const struct ksym_perf_layout at = event->layout;
 
@@ -200,8 +205,9 @@ static bool take_off_cpu_fields(bool swap, struct ksym_perf_sample *out)
 	return !in.failed;
 }
 
-static inline __attribute__((always_inline)) bool decode_sample(const struct ksym_perf_header *header,
-			     const struct ksym_perf_record *record, bool swap, struct ksym_perf_sample *out)
+static inline __attribute__((always_inline)) bool
+decode_sample(const struct ksym_perf_header *header, const struct ksym_perf_record *record,
+	      bool swap, struct ksym_perf_sample *out)
 {
 	const struct ksym_perf_event *event = ksym_perf_sample_event(header, record);
 	struct ksym_cursor in;
@@ -222,7 +228,8 @@ static inline __attribute__((always_inline)) bool decode_sample(const struct ksy
 		out->callchain = take_words(&in, ksym_cursor_u64(&in), 1);
 	if (type & PERF_SAMPLE_RAW)
 		out->raw = take_bytes(&in, ksym_cursor_u32(&in));
-	if (type & RARE_FIELDS ? !take_rare_fields(in, &event->attr, out) : in.failed)
+	if (in.failed ||
+	    (unlikely(type & RARE_FIELDS) && !take_rare_fields(in.at, in.left, swap, out)))
 		return false;
 	if (unlikely((type & PERF_SAMPLE_RAW) && ksym_event_is_perfs_off_cpu(event)))
 		return take_off_cpu_fields(swap, out);
@@ -233,7 +240,8 @@ static inline __attribute__((always_inline)) bool decode_sample(const struct ksy
 bool ksym_perf_sample_decode(const struct ksym_perf_header *header,
 			     const struct ksym_perf_record *record, struct ksym_perf_sample *out)
 {
-	return unlikely(header->swap) ? decode_sample(header, record, true, out) : decode_sample(header, record, false, out);
+	return unlikely(header->swap) ? decode_sample(header, record, true, out)
+				      : decode_sample(header, record, false, out);
 }
 
 static void take_thread(struct ksym_cursor *in, struct ksym_perf_sideband *out)

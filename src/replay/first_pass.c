@@ -91,12 +91,14 @@ static void note_earliest_to_come(struct ksym_chunk_plans *plans, size_t first, 
 
 	for (size_t i = plans->len; i-- > first;) {
 		struct ksym_chunk_plan *plan = &plans->at[i];
-		/* A sample that ties with a later record is a nanosecond early, and may tie again. */
+		/* A sample that ties with a later record is a nanosecond early, and may tie again.
+		 */
 		uint64_t own = KSYM_MAX(plan->sort_times.first, UINT64_C(2)) - 2;
 
 		earliest = KSYM_MIN(earliest, own);
 		plan->earliest_to_come =
-			are_mapped && plan->sort_times.first <= plan->sort_times.last ? own : earliest;
+			are_mapped && plan->sort_times.first <= plan->sort_times.last ? own
+										      : earliest;
 		plan->is_mapped = are_mapped;
 	}
 	/* A recording opens with the records stamped 0, which precede those of every stream. */
@@ -116,7 +118,8 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 	uint64_t done, total;
 
 	for (;;) {
-		struct ksym_chunk_plan plan = { stream, plans->len - first_plan, .position = *position };
+		struct ksym_chunk_plan plan = { stream, plans->len - first_plan,
+						.position = *position };
 		const struct ksym_perf_chunk_summary *summary;
 
 		KSYM_TRY(ksym_perf_prescan(&prescanner, &summary));
@@ -135,7 +138,8 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 			visitor->progress(visitor->context, done, total * KSYM_PROGRESS_PARTS);
 	}
 	note_earliest_to_come(plans, first_plan,
- ksym_perf_reader_mapped_chunks(replay->reader, stream) == plans->len - first_plan);
+			      ksym_perf_reader_mapped_chunks(replay->reader, stream) ==
+				      plans->len - first_plan);
 	return NULL;
 }
 

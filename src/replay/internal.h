@@ -26,8 +26,8 @@ enum {
 /* What the first pass found in one chunk. */
 struct ksym_chunk_plan {
 	size_t stream, number; /* in that stream */
-	bool is_mapped; /* as are all of its stream, which can then be read in any order */
-	uint64_t position;		 /* of its first byte, counted over all streams */
+	bool is_mapped;	       /* as are all of its stream, which can then be read in any order */
+	uint64_t position;     /* of its first byte, counted over all streams */
 	struct ksym_interval sort_times; /* `first` is above `last` if no record has a time */
 	uint64_t earliest_to_come; /* below every sort time in it, and in those read after it */
 	size_t first_mark, marks;  /* in the file plan's marks: all of its samples, or none */
@@ -158,7 +158,8 @@ struct ksym_error *ksym_replay_changed(const struct ksym_replay *replay);
 /* visit.c: from one record to the visitor. */
 
 /* Whether the filter wants records of that cpumode and CPU. */
-static inline bool ksym_visit_wants_place(const struct ksym_matcher *matcher, uint16_t misc, int32_t cpu)
+static inline bool ksym_visit_wants_place(const struct ksym_matcher *matcher, uint16_t misc,
+					  int32_t cpu)
 {
 	enum ksym_mode mode = ksym_mode_of(misc);
 	bool is_guest = mode == KSYM_MODE_GUEST_KERNEL || mode == KSYM_MODE_GUEST_USER;
@@ -191,7 +192,8 @@ struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,
 				       const struct ksym_perf_record *record, uint64_t sort_time);
 /* Counts the record as malformed if it cannot be decoded. */
 static inline bool ksym_visit_decode(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
-		       const struct ksym_perf_record *record, struct ksym_sample *sample)
+				     const struct ksym_perf_record *record,
+				     struct ksym_sample *sample)
 {
 	bool decoded = ksym_perf_sample_decode(pass->replay->header, record, &sample->fields);
 

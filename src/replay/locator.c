@@ -34,7 +34,8 @@ void ksym_locator_free(struct ksym_locator *locator)
 }
 
 static struct ksym_error *find_new_context(struct ksym_locator *locator,
-				       const struct ksym_perf_sample *fields, enum ksym_mode mode)
+					   const struct ksym_perf_sample *fields,
+					   enum ksym_mode mode)
 {
 	struct ksym_addr_context *context = &locator->contexts[mode];
 	bool is_host = mode == KSYM_MODE_KERNEL && !fields->machine_pid;
@@ -48,13 +49,15 @@ static struct ksym_error *find_new_context(struct ksym_locator *locator,
 				       &locator->last_guest, context));
 	if (is_host && locator->replay->plan.complete) {
 		locator->host = *context;
-		locator->host_lifetime = (struct ksym_lifetime){ now, ksym_kernel_next_epoch(context->kernel, now) };
+		locator->host_lifetime =
+			(struct ksym_lifetime){ now, ksym_kernel_next_epoch(context->kernel, now) };
 	}
 	return NULL;
 }
 
 static inline struct ksym_error *find_context(struct ksym_locator *locator,
-				       const struct ksym_perf_sample *fields, enum ksym_mode mode)
+					      const struct ksym_perf_sample *fields,
+					      enum ksym_mode mode)
 {
 	if (!(locator->contexts_known & (1U << mode)))
 		KSYM_TRY(find_new_context(locator, fields, mode));
@@ -398,7 +401,8 @@ static bool is_precise(const struct ksym_perf_sample *fields)
 	return fields->event->attr.precise_ip || (fields->misc & PERF_RECORD_MISC_EXACT_IP);
 }
 
-bool ksym_locator_repairs_chain(const struct ksym_locator *locator, const struct ksym_perf_sample *fields)
+bool ksym_locator_repairs_chain(const struct ksym_locator *locator,
+				const struct ksym_perf_sample *fields)
 {
 	return is_precise(fields) || has_link_register(locator, fields);
 }

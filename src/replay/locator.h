@@ -71,7 +71,8 @@ static inline struct ksym_error *ksym_locator_reserve(struct ksym_locator *locat
 }
 
 /* Whether the sample's chain may need one of the next two. Call after ksym_locator_chain(). */
-bool ksym_locator_repairs_chain(const struct ksym_locator *locator, const struct ksym_perf_sample *fields);
+bool ksym_locator_repairs_chain(const struct ksym_locator *locator,
+				const struct ksym_perf_sample *fields);
 
 /* chain_repair.c: these correct the locator's chain. */
 

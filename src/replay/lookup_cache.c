@@ -61,7 +61,8 @@ static struct ksym_lifetime kernel_lifetime(const struct ksym_locator *locator)
 {
 	const struct ksym_kernel *kernel = locator->contexts[KSYM_MODE_KERNEL].kernel;
 
-	return (struct ksym_lifetime){ locator->sort_time, ksym_kernel_next_epoch(kernel, locator->sort_time) };
+	return (struct ksym_lifetime){ locator->sort_time,
+				       ksym_kernel_next_epoch(kernel, locator->sort_time) };
 }
 
 /* Whether the frames follow from the sample's first words, its process and its time alone. */
@@ -102,11 +103,13 @@ static struct ksym_error *fill_chain(struct ksym_known_chain *known, const struc
 	if (!sample->depth || ksym_locator_repairs_chain(locator, &sample->fields) ||
 	    !is_plain_chain(&sample->fields, key->count))
 		return NULL;
-	KSYM_TRY(ksym_locator_frame(locator, sample, KSYM_MODE_KERNEL, key->ip, false, &known->leaf));
+	KSYM_TRY(ksym_locator_frame(locator, sample, KSYM_MODE_KERNEL, key->ip, false,
+				    &known->leaf));
 	KSYM_TRY(ksym_frames_name(&locator->replay->frames, known->leaf));
 	if (now < timeline->first_loss)
 		until = KSYM_MIN(until, timeline->first_loss);
-	known->lifetime = (struct ksym_lifetime){ now, KSYM_MIN(until, kernel_lifetime(locator).until) };
+	known->lifetime =
+		(struct ksym_lifetime){ now, KSYM_MIN(until, kernel_lifetime(locator).until) };
 	known->key = *key;
 	known->depth = sample->depth;
 	memcpy(known->words, sample->fields.callchain.data, key->count * sizeof(*known->words));
@@ -119,9 +122,10 @@ struct ksym_error *ksym_lookup_chain(struct ksym_lookup_cache *cache, struct ksy
 				     struct ksym_sample *sample, uint32_t max_depth)
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
-	uint32_t count = (uint32_t)KSYM_MIN(fields->callchain.count, (uint64_t)max_depth + USUAL_MARKERS);
+	uint32_t count =
+		(uint32_t)KSYM_MIN(fields->callchain.count, (uint64_t)max_depth + USUAL_MARKERS);
 	const struct chain_key key = { fields->event, fields->ip, fields->pid,
-				       fields->misc, max_depth, count };
+				       fields->misc,  max_depth,  count };
 	uint64_t hash = (uint64_t)fields->pid + max_depth;
 	struct ksym_known_chain *known;
 
@@ -136,7 +140,8 @@ struct ksym_error *ksym_lookup_chain(struct ksym_lookup_cache *cache, struct ksy
 
 	if (!ksym_lifetime_holds(known->lifetime, locator->sort_time) ||
 	    known->key.event != key.event || known->key.ip != key.ip || known->key.pid != key.pid ||
-	    known->key.misc != key.misc || known->key.max_depth != max_depth || known->key.count != count ||
+	    known->key.misc != key.misc || known->key.max_depth != max_depth ||
+	    known->key.count != count ||
 	    memcmp(known->words, fields->callchain.data, count * sizeof(*known->words)) != 0)
 		return fill_chain(known, &key, locator, sample);
 	sample->leaf = sample->leaf ?: known->leaf;
@@ -155,9 +160,11 @@ struct ksym_error *ksym_lookup_data(struct ksym_lookup_cache *cache, struct ksym
 	if (!is_in_host_kernel(locator, &sample->fields))
 		return ksym_locator_data(locator, sample, address, out);
 	if (unlikely(!cache->variables))
-		KSYM_TRY_ALLOC(cache->variables = calloc(VARIABLE_SLOTS, sizeof(*cache->variables)));
+		KSYM_TRY_ALLOC(cache->variables =
+				       calloc(VARIABLE_SLOTS, sizeof(*cache->variables)));
 	known = &cache->variables[ksym_hash_u64(address) % VARIABLE_SLOTS];
-	if (known->data.address == address && ksym_lifetime_holds(known->lifetime, locator->sort_time)) {
+	if (known->data.address == address &&
+	    ksym_lifetime_holds(known->lifetime, locator->sort_time)) {
 		*out = known->data;
 		return NULL;
 	}

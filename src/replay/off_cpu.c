@@ -315,7 +315,8 @@ static struct ksym_error *start_wait(struct weighing *weighing, struct ksym_work
 	kept->fields.cpu = fields->cpu;
 	kept->fields.misc = fields->misc;
 	kept->fields.cgroup = fields->cgroup;
-	kept->fields.raw = (struct ksym_bytes){ (const uint8_t *)thread->raw.data, thread->raw.len };
+	kept->fields.raw =
+		(struct ksym_bytes){ (const uint8_t *)thread->raw.data, thread->raw.len };
 	kept->comm = out->comm ?: sample->comm;
 	kept->leaf = sample->depth ? sample->frames[skipped] : sample->leaf;
 	kept->frames = thread->frames.at;

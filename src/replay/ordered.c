@@ -23,9 +23,10 @@ static inline struct ksym_error *queue_record(struct ksym_reorder_buffer *buffer
 					      const struct ksym_perf_chunk *chunk, size_t place,
 					      uint64_t sort_time)
 {
-	KSYM_TRY_ALLOC(ksym_vec_push(&buffer->queue.items,
-				     (struct ksym_queued){ KSYM_MIN(sort_time, plan->sort_times.last),
-							   chunk->data + place, plan->position + place }));
+	KSYM_TRY_ALLOC(
+		ksym_vec_push(&buffer->queue.items,
+			      (struct ksym_queued){ KSYM_MIN(sort_time, plan->sort_times.last),
+						    chunk->data + place, plan->position + place }));
 	return NULL;
 }
 
@@ -104,7 +105,8 @@ static struct ksym_error *queue_chunk(struct ksym_reorder_buffer *buffer,
 	const struct ksym_pass *pass = buffer->pass;
 
 	KSYM_TRY(plan->is_mapped
-			 ? ksym_perf_reader_map(pass->replay->reader, plan->stream, plan->number, &chunk)
+			 ? ksym_perf_reader_map(pass->replay->reader, plan->stream, plan->number,
+						&chunk)
 			 : ksym_perf_reader_next(pass->replay->reader, plan->stream, &chunk));
 	KSYM_TRY(plan->marks && !pass->visitor->sideband ? queue_marked(buffer, plan, &chunk)
 							 : queue_records(buffer, plan, &chunk));

@@ -22,11 +22,11 @@ struct delivery {
 	/* For a serial visitor: that part has been started. */
 	atomic_bool is_visited, is_refilled, is_written;
 	size_t most_unwritten;
-	size_t stale_chunks;		     /* how many spent chunks hold no due record */
+	size_t stale_chunks; /* how many spent chunks hold no due record */
 };
 
 static inline struct ksym_error *visit_item(const struct ksym_reorder_buffer *buffer,
-				     struct ksym_pass_worker *worker, size_t index)
+					    struct ksym_pass_worker *worker, size_t index)
 {
 	const struct ksym_pass *pass = buffer->pass;
 	const struct ksym_queued *item = &buffer->due.at[index];

@@ -45,11 +45,13 @@ struct ksym_reorder_buffer {
 	/* Optional: runs in parallel with each delivery, and may queue more records. */
 	struct ksym_error *(*refill)(struct ksym_reorder_buffer *buffer);
 
+	struct ksym_queued_records due; /* during a delivery */
+	struct ksym_group_reads group_reads;
+
+	char padding[128]; /* `refill` writes the rest while workers read the above */
 	struct ksym_queue queue;
 	KSYM_VEC(struct ksym_held_chunk) held;
-	struct ksym_queued_records due;	/* during a delivery */
 	KSYM_VEC(struct ksym_perf_chunk) spent; /* no record of these is left in the queue */
-	struct ksym_group_reads group_reads;
 	struct ksym_ordered_output output;
 	struct ksym_buf unwritten; /* with `refill`: a serial visitor's text of the last delivery */
 };

@@ -3,7 +3,7 @@
 #include "replay/internal.h"
 
 static inline bool is_in_view(const struct ksym_matcher *matcher, uint16_t misc, uint64_t time,
-		       int32_t cpu)
+			      int32_t cpu)
 {
 	return ksym_visit_wants_place(matcher, misc, cpu) &&
 	       ksym_intervals_want(&matcher->times, time);
@@ -51,7 +51,8 @@ struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_p
 		return NULL;
 	if (visitor->is_lazy)
 		return visit_lazily(visitor, worker, sample, sort_time);
-	KSYM_TRY(ksym_lookup_comm(&worker->lookups, pass->replay, fields->tid, sort_time, &sample->comm));
+	KSYM_TRY(ksym_lookup_comm(&worker->lookups, pass->replay, fields->tid, sort_time,
+				  &sample->comm));
 	if (!ksym_matcher_wants_task(&pass->matcher, fields->pid, fields->tid, sample->comm))
 		return skip(visitor, worker, sample);
 	return ksym_visit_wanted_task(pass, worker, sample, sort_time);
@@ -123,7 +124,8 @@ struct ksym_error *ksym_worker_comm(struct ksym_worker *worker, int32_t tid, con
 {
 	struct ksym_pass_worker *own = container_of(worker, struct ksym_pass_worker, visible);
 
-	return ksym_lookup_comm(&own->lookups, own->locator.replay, tid, own->locator.sort_time, out);
+	return ksym_lookup_comm(&own->lookups, own->locator.replay, tid, own->locator.sort_time,
+				out);
 }
 
 struct ksym_error *ksym_worker_locate_chain(struct ksym_worker *worker, struct ksym_sample *sample,
