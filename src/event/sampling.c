@@ -161,8 +161,8 @@ static void set_fields(const struct ksym_sampling *sampling, struct ksym_event *
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		attr->sample_type |= fields[i].wanted ? fields[i].bits : 0;
 
-	attr->sample_regs_user = sampling->user_regs;
-	attr->sample_regs_intr = sampling->intr_regs;
+	attr->sample_regs_user |= sampling->user_regs;
+	attr->sample_regs_intr |= sampling->intr_regs;
 	if (attr->config2 != KSYM_OFF_CPU_MARK && !event->terms.no_branches)
 		attr->branch_sample_type = event->terms.branches ?: sampling->branches;
 	set_call_graph(sampling, event);
