@@ -110,6 +110,9 @@ static struct ksym_error *lay_out(struct ksym_moved_ranges *ranges, uint64_t nex
 
 		if (range->is_vmlinux)
 			continue;
+		/* Its place tells whether a vdso is that of a 32-bit program. */
+		if (range->start > UINT32_MAX)
+			next = KSYM_MAX(next, UINT64_C(1) << 32);
 		for (;; real++) {
 			if (next > limit || ksym_add_saturated(size, 3 * PAGE) > limit - next)
 				return ksym_error_new("--aslr has no room for all of the maps");
