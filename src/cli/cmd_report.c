@@ -90,6 +90,8 @@ static const struct option_spec options[] = {
 		"overhead_guest_sys, overhead_guest_us, latency, latency_children, sample and period"),
 	OPT_FLAG(0, "show-cpu-utilization", ARGS, table.view.flags.cpu_modes,
 		 "add the shares of kernel and user mode"),
+	OPT_FLAG(0, "showcpuutilization", ARGS, table.view.flags.cpu_modes, NULL,
+		 .flags = OPTION_HIDDEN),
 	OPT_STRING('t', "field-separator", ARGS, table.style.separator, "TEXT",
 		   "put this between cells; in names, it becomes a dot"),
 	OPT_FLAG('U', "hide-unresolved", ARGS, table.view.hide_unnamed,

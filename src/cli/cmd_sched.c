@@ -2,8 +2,10 @@
 /* `ksym sched`: records the scheduler, and shows when each thread ran and how long it waited. */
 #include "cli/analysis_command.h"
 #include "cli/perf_flags.h"
+#include "cli/sched_stats.h"
 #include "cli/terminal.h"
 #include "output/sched.h"
+#include "output/sched_map.h"
 
 struct sched_args {
 	struct analysis_args common;
@@ -12,7 +14,7 @@ struct sched_args {
 	bool by_thread, only_summary, with_summary, call_graph;
 };
 
-extern const struct command cmd_sched;
+extern const struct command cmd_sched, cmd_script;
 
 static const struct option_spec no_event_sets[] = { OPT_END };
 
@@ -67,6 +69,34 @@ static const struct option_spec timehist_options[] = {
 	OPT_REFUSED('D', "dump-raw-trace", "use 'ksym script -D'"),
 	OPT_GROUP(ARGS, common, analysis_options, NULL),
 	OPT_END,
+};
+
+struct map_args {
+	struct analysis_args common;
+	struct ksym_sched_map map;
+};
+
+static const struct option_spec map_options[] = {
+	OPT_STRING(0, "cpus", struct map_args, common.filter.cpus, "LIST", "as --cpu"),
+	OPT_REFUSED(0, "compact", "--cpus chooses the columns"),
+	OPT_REFUSED(0, "color-pids", NULL),
+	OPT_REFUSED(0, "color-cpus", NULL),
+	OPT_REFUSED(0, "task-name", "'ksym sched timehist -n -c NAME' follows one name"),
+	OPT_REFUSED(0, "fuzzy-name", NULL),
+	OPT_GROUP(struct map_args, common, analysis_options, NULL),
+	OPT_END,
+};
+
+static const struct command map_command = {
+	.name = "sched map",
+	.summary = "show which thread runs on each CPU",
+	.usage = "[--cpus LIST] [FLAGS]",
+	.description =
+		"Prints a line for each switch, with a column for each CPU. A star marks the CPU that switched,\n"
+		"a dot is an idle one, and each thread gets a short name when it first runs.\n"
+		"\n"
+		"    ksym sched map --cpus 0-3 --time 10%/1",
+	.options = map_options,
 };
 
 static const struct command record_command = {
@@ -174,6 +204,26 @@ static int run_timehist(struct sched_args *args, struct words *words)
 	return analysis_report(&timehist_command, &args->common, ksym_sched_write_summary);
 }
 
+static int run_map(struct words *words)
+{
+	struct map_args args = { .common.run = { &ksym_sched_timehist_analysis, &args.map.sched,
+						 .emit = stdout_write },
+				 .map.sched.put_line = ksym_sched_map_put_line };
+	const struct ksym_filter *filter = &args.common.filter;
+	int status;
+
+	command_parse_flags(&map_command, &args, words);
+	/* A switch that was left out would leave the wrong thread in its column. */
+	if (args.common.style.json || args.common.run.browsable || args.common.raw_addresses ||
+	    filter->comms || filter->pids || filter->tids || filter->dsos || filter->symbols)
+		return fail_usage(
+			&map_command,
+			ksym_error_new("the map is text, and shows all threads; try 'timehist'"));
+	status = analysis_report(&map_command, &args.common, ksym_sched_write_summary);
+	ksym_sched_map_free(&args.map);
+	return status;
+}
+
 static int run_sched(struct words *words)
 {
 	struct analysis_args scratch = { 0 };
@@ -182,16 +232,25 @@ static int run_sched(struct words *words)
 	int status;
 
 	if (!name)
-		return fail_usage(&cmd_sched,
-				  ksym_error_new("'record', 'latency' or 'timehist' is missing"));
+		return fail_usage(
+			&cmd_sched,
+			ksym_error_new(
+				"give 'record', 'latency', 'timehist', 'map', 'script' or 'stats'"));
 	if (is_subcommand(name, "record"))
 		return analysis_record(&record_command, &ksym_sched_latency_analysis, words);
+	if (is_subcommand(name, "map"))
+		return run_map(words);
+	if (is_subcommand(name, "script"))
+		return cmd_script.run(words);
+	if (is_subcommand(name, "stats"))
+		return sched_stats_command.run(words);
 	if (!is_subcommand(name, "latency") && !is_subcommand(name, "timehist"))
 		return fail_usage(
 			&cmd_sched,
 			perf_refuse_subcommand("sched", name)
-				?: ksym_error_new("'%s' is not 'record', 'latency' or 'timehist'",
-						  name));
+				?: ksym_error_new(
+					   "'%s' is not 'record', 'latency', 'timehist', 'map', 'script' or 'stats'",
+					   name));
 	status = (is_subcommand(name, "latency") ? run_latency : run_timehist)(&args, words);
 	ksym_sched_free(&args.sched);
 	return status;
@@ -202,7 +261,10 @@ const struct command cmd_sched = {
 	.summary = "record the scheduler, and show when threads ran and waited",
 	.usage = "record [RECORD FLAGS] [COMMAND...]\n"
 		 "latency [FLAGS]\n"
-		 "timehist [FLAGS]",
+		 "timehist [FLAGS]\n"
+		 "map [FLAGS]\n"
+		 "script [SCRIPT FLAGS]\n"
+		 "stats [record|report|diff] [FLAGS]",
 	.description =
 		"Shows how long each thread ran, slept, and waited for a CPU, and who woke it.\n"
 		"\n"
@@ -211,6 +273,7 @@ const struct command cmd_sched = {
 	.options = analysis_options,
 	.stop_at_operand = true,
 	.subcommands = (const struct command *const[]){ &record_command, &latency_command,
-							&timehist_command, NULL },
+							&timehist_command, &map_command,
+							&sched_stats_command, NULL },
 	.run = run_sched,
 };

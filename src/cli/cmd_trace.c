@@ -100,6 +100,12 @@ static struct ksym_error *parse_mode(void *target, const char *value, bool negat
 		       : ksym_error_new("'%s' is neither 'thread' nor 'total'", value);
 }
 
+static struct ksym_error *refuse_bpf_summary(void *target KSYM_UNUSED,
+					     const char *value KSYM_UNUSED, bool negated)
+{
+	return negated ? NULL : ksym_error_new("ksym does not support this flag of perf's; use -s");
+}
+
 #define ARGS struct trace_args
 
 static const struct option_spec call_options[] = {
@@ -171,7 +177,8 @@ static const struct option_spec options[] = {
 	OPT_GROUP(ARGS, common, live_options, "Tracing live"),
 	OPT_SESSION(ARGS, common.session),
 	OPT_BROWSER(ARGS, common.annotate),
-	OPT_REFUSED(0, "bpf-summary", "use -s"),
+	OPT_CALL(0, "bpf-summary", ARGS, common, NULL, refuse_bpf_summary, NULL,
+		 .flags = OPTION_HIDDEN),
 	OPT_REFUSED(0, "sched", "try 'ksym sched'"),
 	OPT_REFUSED(0, "sort-events", "it always sorts them"),
 	OPT_END,

@@ -76,7 +76,7 @@ struct ksym_error *perf_refuse_subcommand(const char *command, const char *name)
 		const char *command, *names;
 	} subcommands[] = {
 		{ "lock", "info script" },
-		{ "sched", "map replay script stats" },
+		{ "sched", "replay" },
 		{ "script", "record report" },
 	};
 

@@ -75,8 +75,8 @@ static int run_version(const char *called_as, const struct words *words)
 
 static bool is_perf_command(const char *name)
 {
-	static const char *const names[] = { "bench",  "config", "daemon", "ftrace",
-					     "iostat", "kwork",	 "test",   "timechart" };
+	static const char *const names[] = { "bench",  "config", "daemon",   "ftrace",
+					     "iostat", "test",	 "timechart" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		if (ksym_streq(names[i], name))

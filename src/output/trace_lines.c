@@ -50,7 +50,9 @@ static void put_head(struct ksym_trace *trace, int32_t cpu, uint64_t duration, c
 
 	if (trace->shows_cpu)
 		ksym_buf_printf(out, " [%03d]", cpu);
-	if (duration == KSYM_UNTIMED) {
+	if (trace->no_calls) {
+		ksym_buf_putc(out, ' ');
+	} else if (duration == KSYM_UNTIMED) {
 		ksym_buf_puts(out, " (         ): ");
 	} else {
 		ksym_buf_puts(out, " (");
@@ -140,13 +142,40 @@ static void put_call(struct ksym_trace *trace, const struct ksym_call *call, boo
 	put_frames(out, call->stack->frames, call->stack->depth);
 }
 
+/* As in the line of a call that has no signature, arguments that are 0 are left out. */
+static void put_entry_args(const struct ksym_tracepoint *tracepoint, struct ksym_bytes raw,
+			   struct ksym_buf *out)
+{
+	ksym_vec_for_each(field, ksym_tracepoint_fields(tracepoint)) {
+		uint64_t value = ksym_trace_number(field, raw);
+
+		if (value && !ksym_starts_with(field->name, "common_") &&
+		    !ksym_starts_with(field->name, "__"))
+			ksym_buf_printf(out, "%s%s: %#llx", out->len ? ", " : "", field->name,
+					(unsigned long long)value);
+	}
+}
+
+/* A recent kernel adds the user memory that the arguments point to, which only its format shows. */
+static bool has_only_entry_args(const struct ksym_tracepoint *tracepoint)
+{
+	ksym_vec_for_each(field, ksym_tracepoint_fields(tracepoint)) {
+		if (field->is_array || field->is_string)
+			return false;
+	}
+	return ksym_streq(ksym_tracepoint_system(tracepoint), "syscalls") &&
+	       ksym_starts_with(ksym_tracepoint_name(tracepoint), "sys_enter_");
+}
+
 /* Leaves the tracepoint's text in the trace's `scratch`. */
 static struct ksym_error *print_fields(struct ksym_trace *trace, struct ksym_worker *worker,
 				       const struct ksym_sample *sample,
 				       struct ksym_tracepoint *tracepoint)
 {
 	trace->scratch.len = 0;
-	if (tracepoint)
+	if (tracepoint && has_only_entry_args(tracepoint))
+		put_entry_args(tracepoint, sample->fields.raw, &trace->scratch);
+	else if (tracepoint)
 		KSYM_TRY(ksym_worker_print_trace(worker, sample, tracepoint, &trace->scratch));
 	KSYM_TRY_ALLOC(!trace->scratch.failed);
 	return NULL;

@@ -139,6 +139,14 @@ static struct ksym_error *read_header(struct ksym_perf_reader *reader)
 		KSYM_TRY(ksym_stream_read_ahead(first));
 	/* Only a features piece at the start of the recording counts. */
 	first->lacks_features = false;
+	/* `perf sched stats record` writes no event. */
+	if (!reader->header.events.len &&
+	    ksym_perf_has_feature(&reader->header, KSYM_PERF_FEATURE_CPU_DOMAIN_INFO))
+		KSYM_TRY(ksym_perf_header_add_event(
+			&reader->header,
+			(struct ksym_bytes){ (const uint8_t[PERF_ATTR_SIZE_VER0]){ 0 },
+					     PERF_ATTR_SIZE_VER0 },
+			(struct ksym_bytes){ 0 }));
 	if (!reader->header.events.len)
 		return ksym_error_new("describes no events: it is cut short or damaged");
 

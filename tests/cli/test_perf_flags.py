@@ -26,13 +26,13 @@ def test_no_flag_of_perf_is_unknown(command):
 
 
 @pytest.mark.parametrize("args", ["report --addr2line-style=llvm", "report --disable-o", "report --no-disable-order",
-                                  "kvm report --samples=3", "inject --aslr", "script --xed", "script --itrace=i1us",
+                                  "kvm report --samples=3", "inject --strip", "script --xed", "script --itrace=i1us",
                                   "report --prefix=/src"])
 def test_a_flag_of_a_recent_perf_is_refused_as_such(args):
     assert "does not support this flag of perf's" in ksym(*args.split(), status=129).stderr
 
 
-@pytest.mark.parametrize("words", ["sched map", "lock info", "script report"])
+@pytest.mark.parametrize("words", ["sched replay", "lock info", "script report"])
 def test_a_subcommand_of_perf_is_refused_as_such(words):
     assert f"does not support perf's '{words}'" in ksym(*words.split(), status=129).stderr
 

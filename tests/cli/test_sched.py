@@ -70,6 +70,14 @@ def test_latency_sorts(recorded, key, tids):
     assert rows(f"latency -p -s {key}", "tid") == [(tid,) for tid in tids]
 
 
+def test_the_map_has_a_column_for_each_cpu(recorded):
+    lines = sched("map").stdout.splitlines()
+    assert lines[:3] + lines[-2:] == [
+        "  *A0       1.001000 secs A0 => reader:7", "  *B0       1.003000 secs B0 => worker:8",
+        "  *A0       1.015000 secs ", "  *.        1.028000 secs .  => swapper:0", "   .  *A0       1.041000 secs "]
+    assert sched("script").stdout == ksym("script", "--kallsyms", "kallsyms").stdout
+
+
 def test_runtime_comes_from_the_switches_if_the_kernels_own_is_missing():
     story({name: fields for name, fields in SCHED_EVENTS.items() if name != "sched_stat_runtime"}).write()
     assert rows("latency -p -s runtime", "tid", "runtime_ns") == [(8, 20 * MS), (7, 6 * MS), (9, MS)]
@@ -163,7 +171,7 @@ def test_a_flight_recorder_has_no_times_before_every_cpu_has_samples():
 
 
 @pytest.mark.parametrize("words, complaint", [
-    ([], "is missing"), (["map"], "perf's 'sched map'"), (["latency", "-s", "mean"], "'mean' is no key"),
+    ([], "give 'record'"), (["replay"], "perf's 'sched replay'"), (["latency", "-s", "mean"], "'mean' is no key"),
     (["timehist", "-sw"], "-w, -M and -n"), (["timehist", "--prio", "high"], "--prio"),
 ])
 def test_mistakes_are_named(words, complaint):

@@ -61,12 +61,12 @@ PUBLIC = {
     "api": "resolver result",
     "event": "catalog event fds hotplug memory pmu sampling system target tool tracefs vendor",
     "record": "control destination host_features recorder syscall_strings workload",
-    "stat": "counts metrics print recording stat topology",
+    "stat": "counts metrics print recording schedstat stat topology",
     "table": "call_tree column data_keys diff memory_keys profile renames rows sample_reader stack_counter "
              "user_files value view wait_keys",
     "analysis": "stack_column "
                 "activity analysis branches build_ids c2c durations explain export_filter "
-                "folded_stacks function_set hints kmem kvm_stat latency live lock query sched shared_memory "
+                "folded_stacks function_set hints kmem kvm_stat kwork latency live lock query sched shared_memory "
                 "syscall/abi syscall/call syscall/constants syscall/descriptors syscall/signature syscall/tasks "
                 "syscall/trace row_cache stack_functions thread_key tracks",
     "annotate": "annotate disassemble subprocess",
@@ -74,7 +74,8 @@ PUBLIC = {
     "probe": "debug events expression filter instance plan prototype sdt show sites target",
     "inject": "inject",
     "output": "annotation browser/browser browser/screen c2c columns describe diff_text explain export/ctf "
-              "export/export flame/flame kmem kvm_stat lock record_stats reply sched script summary system_map "
+              "export/export flame/flame kmem kvm_stat kwork lock record_stats reply "
+              "sched sched_map script summary system_map "
               "table_text tasks thread_counts trace",
     "cli": "command options program",
 }

@@ -1,6 +1,7 @@
 """`lock` on a module whose waits are known, and `sched` on a program whose threads time themselves."""
 
 import json
+import re
 
 import pytest
 
@@ -15,6 +16,9 @@ SCRIPT = """
     step live ksym lock con -abl --json -L queues taskset 1 insmod /ksym_locks.ko
     step sched ksym sched record -g -o sched.data waits
     step perf-sched perf sched latency -p -i sched.data
+    step kwork ksym kwork record -o kwork.data sleep 1.1
+    step stats ksym sched stats record -o stats.data sh -c 'cat /proc/sys/kernel/sched_schedstats; sleep 0.2'
+    step stats-after cat /proc/sys/kernel/sched_schedstats
     step own ksym sched record --no-all-cpus -o own.data sh -c 'sleep 0.2; true'
     step some-sched ksym sched record -C 0 -o some-sched.data taskset 1 roamer
     step perf-some perf sched latency -i some-sched.data
@@ -109,3 +113,18 @@ def test_perf_reads_both_recordings_and_has_the_same_runtimes(machine):
               if line.startswith("  worker-")}
     ours = {f"{row['comm']}:{row['tid']}": row["runtime_ns"] / 1e6 for row in rows(machine, "sched", "latency", "-p")}
     assert len(theirs) == 2 and theirs == {name: pytest.approx(ours[name], abs=0.001) for name in theirs}
+
+
+def test_kwork_names_each_class_and_accounts_for_all_time(machine):
+    names = {row["name"] for row in rows(machine, "kwork", "report")}
+    assert "(s)TIMER:1" in names and any(re.fullmatch(r"\(w\)[a-z_]+", name) for name in names)
+    top = ksym("kwork", "top", "-i", machine.out / "kwork.data").stdout
+    shares = re.search(r"([\d.]+)% hi, +([\d.]+)% si", top).groups()
+    threads = re.findall(r"^ +\d+ +([\d.]+) ", top, re.M)
+    assert sum(map(float, threads)) / 2 + sum(map(float, shares)) == pytest.approx(100, abs=0.5)
+
+
+def test_sched_stats_turns_the_counters_on_for_its_time(machine):
+    assert (machine.step("stats").stdout, machine.step("stats-after").stdout) == ("1\n", "0\n")
+    text = ksym("sched", "stats", "report", "-i", machine.out / "stats.data").stdout
+    assert "| DOMAIN_CPUS: 0-1\n" in text and int(re.search(r"^sched_count +: +(\d+)", text, re.M)[1]) > 0

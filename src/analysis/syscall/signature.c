@@ -178,6 +178,9 @@ static const struct signature signatures[] = {
 	{ "uname", "name" },
 	{ "sysinfo", "info" },
 	{ "getrandom", "ubuf len:size flags:|random" },
+	{ "landlock_create_ruleset", "attr size:size flags:int" },
+	{ "landlock_add_rule", "ruleset_fd:fd rule_type:=landlock rule_attr flags:int" },
+	{ "landlock_restrict_self", "ruleset_fd:fd flags:int" },
 	{ "bpf", "cmd:int uattr size:int" },
 
 	/* Signals */
