@@ -166,7 +166,7 @@ const struct option_spec table_options[] = {
 	OPT_UINT(0, "group-sort-idx", ARGS, view.sort_event, "N",
 		 "order the rows by this event of the group, counting from 0"),
 	OPT_UINT(0, "max-stack", ARGS, max_stack, "N",
-		 "use only the innermost N frames (default: 1024)"),
+		 "use only the innermost N frames"),
 	OPT_STRING(0, "ignore-callees", ARGS, view.ignore_callees, "REGEX",
 		   "count what these functions call as their own work"),
 	OPT_INLINE(ARGS, view.inline_frames),

@@ -21,18 +21,13 @@ struct table_args {
 	bool graph_given, order_given;
 };
 
-/* With Children, the text for a chain of N frames has about N * N lines. */
-enum {
-	DEFAULT_MAX_STACK = 1024
-};
-
 #define TABLE_ARGS_INIT                                                                \
 	{                                                                              \
 		.view = { .flags.default_sort = "comm,dso,symbol",                     \
 			  .graph = { .style = KSYM_GRAPH_ABSOLUTE, .threshold = 0.5 }, \
 			  .inline_frames = KSYM_INLINES_LOCAL,                         \
 			  .time_quantum = KSYM_NSEC_PER_SEC / 10 },                    \
-		.max_stack = DEFAULT_MAX_STACK,                                        \
+		.max_stack = KSYM_WHOLE_CHAIN,                                        \
 	}
 
 /* The flags that perf's report and top spell alike, for a struct table_args. */

@@ -11,9 +11,9 @@
 #define FLAT_VALUE_MARGIN "           "
 #define FLAT_FRAME_MARGIN "                "
 
-/* A fork is a node with several children. Each indents the text, so output grows quadratically. */
+/* With Children, the trees for a chain of N frames have about N * N lines, and forks indent them. */
 enum {
-	MAX_NESTED_FORKS = 1000
+	MAX_DEPTH = 1024
 };
 
 KSYM_DEFINE_VEC(branch_list, struct ksym_branch *);
@@ -26,7 +26,7 @@ struct printer {
 	uint64_t total;		/* the event's period */
 	uint64_t least;		/* the threshold, as a period; fractal graphs have their own */
 	struct ksym_buf indent; /* the margin, and the bars of the forks above */
-	unsigned int nesting;
+	unsigned int depth; /* of the branch that was printed last, or whose children are next */
 };
 
 static void printer_free(struct printer *printer)
@@ -85,6 +85,7 @@ static struct ksym_error *put_branch(struct printer *printer, struct ksym_branch
 				     uint64_t whole, bool more)
 {
 	size_t indent = printer->indent.len;
+	unsigned int depth = printer->depth;
 
 	put_indent(printer);
 	ksym_buf_puts(printer->out, "|" LEVEL "\n");
@@ -97,16 +98,15 @@ static struct ksym_error *put_branch(struct printer *printer, struct ksym_branch
 	for (;; branch = branch->children) {
 		put_label_line(printer, branch);
 		KSYM_TRY(ksym_call_tree_expand(&printer->tree, branch));
-		if (!ksym_branch_is_straight(branch))
+		if (++printer->depth == MAX_DEPTH || !ksym_branch_is_straight(branch))
 			break;
 		put_indent(printer);
 	}
 
 	if (printer->opts->style == KSYM_GRAPH_FRACTAL)
 		whole = sum_below(branch).period;
-	printer->nesting++;
 	KSYM_TRY(put_fork(printer, branch, whole));
-	printer->nesting--;
+	printer->depth = depth;
 	printer->indent.len = indent;
 	return NULL;
 }
@@ -128,7 +128,7 @@ static struct ksym_error *put_fork(struct printer *printer, const struct ksym_br
 	bool fractal = printer->opts->style == KSYM_GRAPH_FRACTAL;
 	uint32_t count = count_above_threshold(printer, fork);
 
-	if (count && printer->nesting == MAX_NESTED_FORKS) {
+	if (count && printer->depth == MAX_DEPTH) {
 		put_rest(printer, sum_below(fork), whole);
 		return NULL;
 	}
@@ -163,7 +163,7 @@ static struct ksym_error *put_common_prefix(struct printer *printer, struct ksym
 			ksym_buf_puts(&printer->indent, "   ");
 		}
 		put_label_line(printer, *branch);
-	} while (ksym_branch_is_straight(*branch));
+	} while (++printer->depth < MAX_DEPTH && ksym_branch_is_straight(*branch));
 	return NULL;
 }
 
@@ -173,6 +173,7 @@ static struct ksym_error *put_graph(struct printer *printer, uint64_t row_period
 	size_t start = printer->out->len;
 
 	ksym_buf_puts(&printer->indent, MARGIN);
+	printer->depth = 0;
 	KSYM_TRY(ksym_call_tree_expand(&printer->tree, fork));
 	if (count_above_threshold(printer, fork) == 1 && fork->children->all.period == row_period)
 		KSYM_TRY(put_common_prefix(printer, &fork));

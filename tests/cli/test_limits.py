@@ -279,7 +279,9 @@ def test_deep_stacks():
     assert "f2" in capped("report", "--stdio", "--max-stack", "9000", "-g", "folded").stdout
 
     crowds.deep_stacks(8000, 1, 8000).write("perf.data")
-    assert len(re.findall(r"\[k\] f\d+", capped("report", "--stdio").stdout)) == 1024
+    assert len(re.findall(r"\[k\] f\d+", capped("report", "--stdio", "-g", "none").stdout)) == 8001
+    tree = capped("report", "--stdio", "--no-children").stdout
+    assert len(re.findall(r"\bf\d+", tree)) == 1 + 1024 and tree.count("--[...]") == 1
 
 
 def test_the_most_frames_that_a_record_holds():
