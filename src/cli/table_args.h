@@ -27,7 +27,7 @@ struct table_args {
 			  .graph = { .style = KSYM_GRAPH_ABSOLUTE, .threshold = 0.5 }, \
 			  .inline_frames = KSYM_INLINES_LOCAL,                         \
 			  .time_quantum = KSYM_NSEC_PER_SEC / 10 },                    \
-		.max_stack = KSYM_WHOLE_CHAIN,                                        \
+		.max_stack = KSYM_WHOLE_CHAIN,                                         \
 	}
 
 /* The flags that perf's report and top spell alike, for a struct table_args. */

@@ -18,6 +18,7 @@ struct ksymbol_image {
 	struct ksym_kcore_copies copies;
 	const struct ksym_bpf_function *live; /* from the running kernel, once `asked_kernel` */
 	bool asked_kernel;
+	bool has_cfi_preamble; /* valid once `asked_kernel` */
 	struct ksym_arena arena;
 	char strings[]; /* the name, and the owner in brackets */
 };
@@ -105,6 +106,16 @@ static struct ksym_error *read_memory(struct ksym_image *image, uint64_t address
 	return ksym_kcore_read(selection, &ksymbol->copies, code->start, code->end, address, out);
 }
 
+/* Since Linux 6.8, with clang's CFI, a type hash may precede each BPF function. */
+static bool may_have_cfi_preamble(const struct ksym_selection *selection)
+{
+	const struct ksym_source *source = selection->kallsyms_source.source;
+	const char *release = selection->identity.release;
+
+	return source && source->core && (!release || strverscmp(release, "6.8") >= 0) &&
+	       ksym_symlist_find(source->core, &source->core->symbols, "report_cfi_failure");
+}
+
 /* The BPF function's code and lines, from the recording or else the running kernel; or NULL. */
 static struct ksym_error *find_function(struct ksymbol_image *ksymbol,
 					const struct ksym_bpf_function **out)
@@ -117,6 +128,8 @@ static struct ksym_error *find_function(struct ksymbol_image *ksymbol,
 	    ksymbol->selection->identity.running && (code->live_id || is_listed_live))
 		KSYM_TRY(ksym_bpf_function_from_kernel(code->live_id, code->start, code->name,
 						       &ksymbol->arena, &ksymbol->live));
+	if (!ksymbol->asked_kernel)
+		ksymbol->has_cfi_preamble = may_have_cfi_preamble(ksymbol->selection);
 	ksymbol->asked_kernel = true;
 	*out = code->stored ?: ksymbol->live;
 	return NULL;
@@ -162,6 +175,10 @@ static struct ksym_error *find_line(struct ksym_image *image, uint64_t address,
 	found = ksym_bpf_line_at(function, address - function->start);
 	if (!found)
 		return ksym_error_coded(ENOENT, "%s has no line table; compile it with -g", symbol);
+	/* The JIT counts offsets from the preamble, whose size no record gives. */
+	if (ksymbol->has_cfi_preamble)
+		return ksym_error_coded(ENOENT,
+					"a kernel with CFI misplaces the lines of BPF programs");
 
 	KSYM_TRY_ALLOC(line = ksym_arena_alloc(&ksymbol->arena, sizeof(*line)));
 	line->function = line->mangled = ksym_bpf_source_name(symbol);

@@ -11,7 +11,8 @@
 #define FLAT_VALUE_MARGIN "           "
 #define FLAT_FRAME_MARGIN "                "
 
-/* With Children, the trees for a chain of N frames have about N * N lines, and forks indent them. */
+/* With Children, the trees for a chain of N frames have about N * N lines, and forks indent them.
+ */
 enum {
 	MAX_DEPTH = 1024
 };

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Modules and BPF programs that come and go, against a model that keeps every page at every time.
  */
+#include "btf/program.h"
+#include "space/lines.h"
 #include "support/toy_kernel.h"
 
 enum {
@@ -233,6 +235,44 @@ TEST(perfs_made_up_name_gives_way_to_the_oldest_program_at_the_address)
 	toy_close(&toy);
 }
 
+static uint32_t count_bpf_lines(const char *release, const char *kernel_function)
+{
+	KSYM_AUTO(ksym_freep)
+	char *kallsyms = ksym_format(
+		"ffffffff81000000 T _text\nffffffff81000100 T %s\nffffffff81001000 T _etext\n",
+		kernel_function);
+	const struct ksym_kernel_facts facts = { KSYM_KERNEL_HOST, .machine = "x86_64",
+						 .release = release };
+	const struct ksym_bpf_line line = { .line_col = 7 << 10 };
+	const struct ksym_bpf_function function = { TOY_MODULES,    41, "", .program_id = 3,
+						    .lines = &line, 1 };
+	struct toy toy = { .log = KSYM_LOG_INIT, .symbol_opts.log = &toy.log };
+	const struct ksym_lines *lines;
+	struct ksym_location location;
+	uint32_t count;
+
+	toy.symbol_opts.kallsyms = scratch_file("kallsyms", kallsyms, strlen(kallsyms));
+	assert_ok(ksym_kernel_new(&toy.symbol_opts, &facts, &toy.kernel));
+	assert_ok(ksym_kernel_add_bpf_program(toy.kernel, &function));
+	assert_ok(ksym_kernel_add_code(
+		toy.kernel,
+		&(struct ksym_kernel_code){ 1, TOY_MODULES, 41, "bpf_prog_aa_f", true }));
+	ksym_kernel_add_bpf_load(toy.kernel, 3);
+	assert_string_equal(toy_name(&toy, 2, TOY_MODULES), "bpf_prog_aa_f");
+	location = ksym_kernel_locate(toy.kernel, 2, TOY_MODULES + 8);
+	assert_ok(ksym_image_lines(location.image, location.offset, &lines));
+	count = lines->count;
+	toy_close(&toy);
+	return count;
+}
+
+TEST(a_kernel_with_cfi_gives_no_misplaced_bpf_lines)
+{
+	assert_int_equal(count_bpf_lines("6.12.0-toy", "schedule"), 1);
+	assert_int_equal(count_bpf_lines("6.6.0-toy", "report_cfi_failure"), 1);
+	assert_int_equal(count_bpf_lines("6.12.0-toy", "report_cfi_failure"), 0);
+}
+
 /* Each of these updates the kernel after every change: anything quadratic would run for hours. */
 TEST(a_hundred_thousand_programs)
 {
@@ -299,6 +339,7 @@ int main(void)
 		cmocka_unit_test(a_piece_that_comes_after_the_unload_revives_nothing),
 		cmocka_unit_test(only_a_module_that_is_still_loaded_can_yet_be_placed),
 		cmocka_unit_test(perfs_made_up_name_gives_way_to_the_oldest_program_at_the_address),
+		cmocka_unit_test(a_kernel_with_cfi_gives_no_misplaced_bpf_lines),
 		cmocka_unit_test(a_hundred_thousand_programs),
 		cmocka_unit_test(a_hundred_thousand_reloads_share_their_images),
 		cmocka_unit_test(a_hundred_thousand_maps_in_a_stream),
