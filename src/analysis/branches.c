@@ -30,8 +30,8 @@ static struct ksym_value cycles_of(struct ksym_buf *text, union ksym_cell cell)
 	return (struct ksym_value){ .number = cell.number ? (int64_t)cell.number : -1 };
 }
 
-static void put_function_json(struct ksym_buf *out, const char *key, const struct ksym_value *value,
-			      bool with_offset)
+void ksym_branch_put_function_json(struct ksym_buf *out, const char *key,
+				   const struct ksym_value *value, bool with_offset)
 {
 	ksym_json_open(out, key, '{');
 	ksym_value_put_function_json(out, value);
@@ -51,12 +51,12 @@ static void put_function_json(struct ksym_buf *out, const char *key, const struc
 				     const struct ksym_view *view KSYM_UNUSED,                     \
 				     const struct ksym_value *value)                               \
 	{                                                                                          \
-		put_function_json(out, "symbol_" #end, value, false);                              \
+		ksym_branch_put_function_json(out, "symbol_" #end, value, false);                  \
 	}                                                                                          \
 	static void put_addr_##end(struct ksym_buf *out, const struct ksym_view *view KSYM_UNUSED, \
 				   const struct ksym_value *value)                                 \
 	{                                                                                          \
-		put_function_json(out, "addr_" #end, value, true);                                 \
+		ksym_branch_put_function_json(out, "addr_" #end, value, true);                     \
 	}                                                                                          \
 	static void put_srcline_##end(struct ksym_buf *out,                                        \
 				      const struct ksym_view *view KSYM_UNUSED,                    \

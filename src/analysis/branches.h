@@ -20,6 +20,16 @@ struct ksym_error *ksym_branch_locate(struct ksym_worker *worker, const struct k
 				      const struct ksym_branch_entry *branch,
 				      struct ksym_frame **from, struct ksym_frame **to);
 
+/* A key's function as an object of JSON. */
+void ksym_branch_put_function_json(struct ksym_buf *out, const char *key,
+				   const struct ksym_value *value, bool with_offset);
+
+void ksym_blocks_add_columns(struct ksym_view *view);
+/* As ksym_profile_collect(), but each block counts as a sample whose period is its cycles. */
+struct ksym_error *ksym_blocks_collect(struct ksym_replay *replay,
+				       const struct ksym_profile_opts *opts,
+				       struct ksym_profile **out);
+
 void ksym_branch_history_add_columns(struct ksym_view *view);
 /* As ksym_profile_collect(), with each sample's branches between its leaf and its callers. */
 struct ksym_error *ksym_branch_history_collect(struct ksym_replay *replay,

@@ -222,6 +222,15 @@ static struct ksym_error *leave(struct ksym_analysis_run *run, struct ksym_worke
 	return NULL;
 }
 
+/* Ends the handlers in which this event cannot occur: their exits were not recorded. */
+static void end_unseen(struct cpu *cpu, unsigned int kind)
+{
+	if (kind % STEPS == ENTRY || kind == SWITCH || kind == KSYM_KWORK_SOFTIRQ * STEPS + EXIT)
+		cpu->irq.run.name = NULL;
+	if (kind == SWITCH || (kind % STEPS == ENTRY && kind / STEPS != KSYM_KWORK_IRQ))
+		cpu->softirq.run.name = NULL;
+}
+
 /* Gives the time since the CPU's last event to whatever ran. */
 static void charge(const struct ksym_analysis_run *run, struct cpu *cpu, uint64_t now)
 {
@@ -348,8 +357,10 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	KSYM_TRY(find_cpu(run, worker, sample, &cpu));
 	kwork->window.last = KSYM_MAX(kwork->window.last, fields->time);
 	cpu->pid = fields->pid;
-	if (kwork->table == KSYM_KWORK_THREADS)
+	if (kwork->table == KSYM_KWORK_THREADS) {
+		end_unseen(cpu, format->kind);
 		charge(run, cpu, fields->time);
+	}
 	if (class == KSYM_KWORK_SCHED)
 		return kwork->table == KSYM_KWORK_THREADS ? take_switch(run, sample, cpu) : NULL;
 

@@ -27,10 +27,14 @@ struct ksym_error *branch_args_prepare(struct branch_args *args, struct table_ar
 				       bool wants_samples, const struct ksym_replay *replay)
 {
 	const struct ksym_perf_header *header = ksym_replay_header(replay);
-	const char *flag = args->history ? "--branch-history" : "-b";
+	const char *flag = args->history  ? "--branch-history"
+			   : args->blocks ? "--total-cycles"
+					  : "-b";
 
 	wants_samples |= table->view.by_weight;
-	if (!args->history && !wants_table(args, table, wants_samples, header))
+	if (args->history && args->blocks)
+		return ksym_error_new("give --branch-history or --total-cycles, not both");
+	if (!args->history && !args->blocks && !wants_table(args, table, wants_samples, header))
 		return NULL;
 	if (wants_samples)
 		return ksym_error_new("%s cannot go with a report of memory or of time", flag);
@@ -47,6 +51,10 @@ struct ksym_error *branch_args_prepare(struct branch_args *args, struct table_ar
 	if (args->history) {
 		ksym_branch_history_add_columns(&table->view);
 		args->collect = ksym_branch_history_collect;
+	} else if (args->blocks) {
+		table->view.graph.style = KSYM_GRAPH_NONE;
+		ksym_blocks_add_columns(&table->view);
+		args->collect = ksym_blocks_collect;
 	} else {
 		table->view.graph.style = KSYM_GRAPH_NONE;
 		ksym_branches_add_columns(&table->view);

@@ -7,7 +7,7 @@
 
 struct branch_args {
 	enum choice_state table;
-	bool history;
+	bool history, blocks;
 
 	/* In place of ksym_profile_collect(); NULL for a report of samples. */
 	struct ksym_error *(*collect)(struct ksym_replay *replay,

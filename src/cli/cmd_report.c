@@ -116,6 +116,8 @@ static const struct option_spec options[] = {
 		"count branches in place of samples (default, after 'record -b'); or --no-branch-stack"),
 	OPT_FLAG(0, "branch-history", ARGS, branches.history,
 		 "show the branches that led to each sample as its call graph"),
+	OPT_FLAG(0, "total-cycles", ARGS, branches.blocks,
+		 "sum up the cycles of each block of code between two branches"),
 	OPT_FLAG(0, "no-skip-empty", ARGS, no_skip_empty, "show events without samples too"),
 	OPT_FLAG(0, "no-host", ARGS, filter.no_host, "leave out the host's samples"),
 	OPT_FLAG(0, "no-guest", ARGS, filter.no_guest, "leave out guests' samples"),
@@ -138,7 +140,6 @@ static const struct option_spec options[] = {
 	OPT_BROWSER(ARGS, annotate),
 	OPT_FILTER(ARGS, filter),
 	OPT_SESSION(ARGS, session),
-	OPT_REFUSED(0, "total-cycles", NULL),
 	OPT_REFUSED(0, "stitch-lbr", NULL),
 	OPT_REFUSED(0, "itrace", NULL),
 	OPT_REFUSED(0, "gtk", "try 'ksym flamegraph'"),
@@ -427,7 +428,7 @@ static struct ksym_error *check_flags(struct report_args *args, const struct wor
 		/* The leader of Intel's group for loads has no samples of its own. */
 		args->table.group = args->table.group ?: CHOICE_NO;
 	}
-	if (args->branches.table == CHOICE_YES || args->branches.history) {
+	if (args->branches.table == CHOICE_YES || args->branches.history || args->branches.blocks) {
 		if (args->off_cpu.mode > KSYM_OFF_CPU_NEVER)
 			return ksym_error_new(
 				"a report of branches cannot go with --off-cpu or --wall-clock");

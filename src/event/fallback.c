@@ -170,8 +170,10 @@ static bool drop_pmu_type(const struct ksym_fallback *fallback, struct ksym_even
 
 static bool use_clock(struct perf_event_attr *attr)
 {
+	bool is_in_samples = attr->sample_period || (attr->sample_type & PERF_SAMPLE_READ);
+
 	if (attr->type != PERF_TYPE_HARDWARE || attr->config != PERF_COUNT_HW_CPU_CYCLES ||
-	    attr->branch_sample_type || !attr->sample_period)
+	    attr->branch_sample_type || !is_in_samples)
 		return false;
 	attr->type = PERF_TYPE_SOFTWARE;
 	attr->config = PERF_COUNT_SW_CPU_CLOCK;

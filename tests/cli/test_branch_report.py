@@ -126,3 +126,12 @@ def test_history_shows_each_branch_and_caller_once():
         ("100.00%", "1", "read+40", "[.] read", "[JIT] tid 1", "60.00%", "0", "5"),
         ("100.00% read+0x28", "read+0x20 (predicted:50.0%)", "read+0x40 (cycles:4 iter:4)", "read+0x0",
          "parse+0x10 (cycles:9)", "main+0x35")]
+
+
+def test_total_cycles_go_to_the_block_that_a_branch_ends():
+    loop = [(PARSE + 0x40, PARSE + 0x10, flags(cycles=cycles)) for cycles in (10, 30)]
+    write((1, [PARSE], [*loop, (PARSE + 0x40, PARSE + 0x10, flags(cycles=60)), (MAIN + 8, PARSE, flags(cycles=99))]))
+    rows = map(json.loads, report("--total-cycles", "--json").stdout.splitlines())
+    assert [(row["block_start"]["offset"], row["block_end"]["offset"], row["period"], row["avg_cycles"])
+            for row in rows] == [(0, 0x40, 60, 60), (0x10, 0x40, 40, 20)]
+    assert re.search(r"60\.00% +60 +60 +\[\.\] parse\+0x0 +\[\.\] parse\+0x40 ", report("--total-cycles").stdout)

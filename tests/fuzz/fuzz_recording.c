@@ -33,6 +33,7 @@ static const char *const command_lines[] = {
 	"kwork report -S",
 	"kwork top",
 	"report --mmaps",
+	"report --stdio --total-cycles",
 	"script -F +iregs,+uregs",
 	"inject -B --aslr -o /dev/null",
 	"c2c report --show-all",

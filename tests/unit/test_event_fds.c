@@ -167,6 +167,15 @@ TEST(without_a_pmu_cycles_become_a_clock)
 	assert_only_note(&trial, "using cpu-clock");
 }
 
+TEST(cycles_that_a_leader_reads_become_a_clock_too)
+{
+	TRIAL(.kernel.no_pmu = true);
+
+	assert_ok(open_events(&trial, "{cycles,cycles}:S"));
+	assert_int_equal(ATTR(1).type, PERF_TYPE_SOFTWARE);
+	assert_int_equal(ATTR(1).sample_period, 0);
+}
+
 TEST(other_hardware_events_have_no_substitute)
 {
 	TRIAL(.kernel.no_pmu = true);
