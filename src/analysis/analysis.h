@@ -82,6 +82,7 @@ struct ksym_analysis {
 	bool pairs_events;
 	/* It pairs each thread's tracepoints, and so needs all: see ksym_analysis_was_away(). */
 	bool pairs_by_thread;
+	const char *unpaired[2]; /* optional: in place of "wait is left out" and of its plural */
 
 	/* First, and whenever a pipe may have brought more events. It sets each table's `event`. */
 	struct ksym_error *(*prepare)(struct ksym_analysis_run *run);

@@ -340,6 +340,7 @@ const struct ksym_analysis ksym_kvm_stat_analysis = {
 	.is_lazy = true,
 	.pairs_events = true,
 	.pairs_by_thread = true,
+	.unpaired = { "exit is left out", "exits are left out" },
 	.prepare = find_events,
 	.sample = take_sample,
 	.sideband = take_sideband,

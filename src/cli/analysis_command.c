@@ -160,21 +160,25 @@ static struct ksym_error *add_probes(struct analysis_record_args *args,
 }
 
 /*
- * A task's own tracepoints fire when it leaves a CPU, but not when it is woken or comes back. Those
- * of some CPUs miss the wake-ups and switches on the others.
+ * A task's or a cgroup's own tracepoints fire when it leaves a CPU, but not when it is woken or comes
+ * back. Those of some CPUs miss the wake-ups and switches on the others.
  */
 static void follow_switches(struct record_args *args)
 {
 	__auto_type target = &args->recorder.target;
 
-	if (target->all_cpus && !target->pids && !target->tids && !target->user && !target->cpus)
+	if (target->all_cpus && !target->pids && !target->tids && !target->user && !target->cpus &&
+	    !args->cgroups)
 		return;
 	target->all_cpus = false;
 	args->recorder.sampling.switch_events = true;
-	ksym_vec_for_each(event, &args->events.list)
+	ksym_vec_for_each(event, &args->events.list) {
 		event->is_cpu_wide |=
 			ksym_streq(event->name, "sched:sched_waking") ||
 			(target->cpus && ksym_streq(event->name, "sched:sched_wakeup_new"));
+		if (event->is_cpu_wide && args->cgroups)
+			event->cgroup = "";
+	}
 }
 
 int analysis_record(const struct command *command, const struct ksym_analysis *analysis,
@@ -294,11 +298,14 @@ static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put
 		    ksym_replay_path(run->replay));
 	}
 	if (run->unpaired && !args->session.symbols.quiet) {
+		static const char *const waits[] = { "wait is left out", "waits are left out" };
+		const char *const *words = run->analysis->unpaired[0] ? run->analysis->unpaired : waits;
+
 		pager_stop();
 		say("%s: %" PRIu64
-		    " %s left out, as the start or the end was lost or lies outside the recording",
+		    " %s, as the start or the end was lost or lies outside the recording",
 		    ksym_replay_path(run->replay), run->unpaired,
-		    run->unpaired == 1 ? "wait is" : "waits are");
+		    words[run->unpaired != 1]);
 	}
 	ksym_vec_for_each(table, &run->tables) {
 		if (ksym_view_has_flag(table->view, KSYM_COLUMN_BY_ADDRESS) &&

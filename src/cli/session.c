@@ -159,6 +159,15 @@ static void say_unnamed(const struct session *session, struct ksym_buf *summary)
 	summary->len = 0;
 }
 
+static bool has_only_tracepoints(const struct session *session)
+{
+	ksym_vec_for_each(event, &ksym_replay_header(session->replay)->events) {
+		if ((*event)->attr.type != PERF_TYPE_TRACEPOINT && !ksym_perf_event_is_dummy(*event))
+			return false;
+	}
+	return true;
+}
+
 static struct ksym_error *summarise(const struct session *session)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf unnamed = { 0 };
@@ -167,8 +176,8 @@ static struct ksym_error *summarise(const struct session *session)
 
 	if (totals.lost_chunks)
 		say("%s: %" PRIu64
-		    " records were lost while recording; a larger -m or a lower -F would help",
-		    path, totals.lost_samples);
+		    " records were lost while recording; a larger -m%s would help",
+		    path, totals.lost_samples, has_only_tracepoints(session) ? "" : " or a lower -F");
 	else if (totals.lost_samples)
 		say("%s: the kernel dropped %" PRIu64 " samples, though it had room for them", path,
 		    totals.lost_samples);

@@ -83,7 +83,7 @@ def test_exits_without_their_entries_are_left_out_and_counted():
     recording.handle(920, 3, IO)
     recording.leave_guest(930, HLT)
     assert rows(recording) == [("IO_INSTRUCTION", 1, 3)]
-    assert "3 waits are left out" in report(recording).stderr
+    assert "3 exits are left out" in report(recording).stderr
 
 
 def test_exits_are_charged_to_the_guests_functions_and_never_to_the_hosts():

@@ -138,7 +138,7 @@ def test_a_call_is_not_paired_across_lost_records():
     assert summary(recording)["read"] == (2, 0, 1, 4)
     assert lines(recording, "-e", "read") == [
         "read(fd: 3</first>) = ?", "... [continued]: read()) = 77", "read(fd: 3) = 0"]
-    assert "1 wait is left out" in ksym("trace", "-s", "-i", "perf.data").stderr
+    assert "1 call has no duration" in ksym("trace", "-s", "-i", "perf.data").stderr
 
 
 def test_descriptors_follow_dup_fork_exec_and_close():

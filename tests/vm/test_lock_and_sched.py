@@ -20,6 +20,10 @@ SCRIPT = """
     step stats ksym sched stats record -o stats.data sh -c 'cat /proc/sys/kernel/sched_schedstats; sleep 0.2'
     step stats-after cat /proc/sys/kernel/sched_schedstats
     step own ksym sched record --no-all-cpus -o own.data sh -c 'sleep 0.2; true'
+    mkdir /sys/fs/cgroup/naps
+    step no-controller ksym sched record -G naps -o cgroup.data true
+    echo +pids >/sys/fs/cgroup/cgroup.subtree_control
+    step cgroup ksym sched record -G naps -o cgroup.data sh -c 'echo $$ >/sys/fs/cgroup/naps/cgroup.procs; exec sleep 0.2'
     step some-sched ksym sched record -C 0 -o some-sched.data taskset 1 roamer
     step perf-some perf sched latency -i some-sched.data
     step some-off ksym record --off-cpu -C 0 -o some-off.data taskset 1 roamer
@@ -128,3 +132,11 @@ def test_sched_stats_turns_the_counters_on_for_its_time(machine):
     assert (machine.step("stats").stdout, machine.step("stats-after").stdout) == ("1\n", "0\n")
     text = ksym("sched", "stats", "report", "-i", machine.out / "stats.data").stdout
     assert "| DOMAIN_CPUS: 0-1\n" in text and int(re.search(r"^sched_count +: +(\d+)", text, re.M)[1]) > 0
+
+
+def test_a_cgroup_has_its_own_threads_and_their_waits(machine):
+    assert "cgroup.subtree_control" in machine.step("no-controller", status=255).stderr
+    machine.step("cgroup")
+    text = ksym("sched", "timehist", "-s", "--json", "-i", machine.out / "cgroup.data").stdout
+    (row,) = map(json.loads, text.splitlines())
+    assert row["comm"] == "sleep" and row["sleep_ns"] > 190_000_000 and row["delay_ns"] > 0

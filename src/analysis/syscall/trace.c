@@ -473,6 +473,7 @@ const struct ksym_analysis ksym_trace_analysis = {
 	.is_lazy = true,
 	.pairs_events = true,
 	.pairs_by_thread = true,
+	.unpaired = { "call has no duration", "calls have no duration" },
 	.prepare = prepare,
 	.sample = take_sample,
 	.sideband = take_sideband,
