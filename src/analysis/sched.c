@@ -210,8 +210,12 @@ static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 	if (is_recorded(run, cpu))
 		KSYM_TRY(count_idle(run, cpu, step));
 	KSYM_TRY(ksym_sched_task_of(run, thread, cpu, &task));
+	if (unlikely(step->former_tid))
+		KSYM_TRY(ksym_sched_task_end(run, step->former_tid));
+	if (unlikely(!task->is_followed))
+		KSYM_TRY(ksym_sched_task_settle(run, task, thread->is_followed));
 	KSYM_TRY(take_stack(run, sample, task, &line, &wanted));
-	wanted &= wants_task(sched, task, thread->prio) && wants_cpu(run, cpu);
+	wanted &= task->is_followed && wants_task(sched, task, thread->prio) && wants_cpu(run, cpu);
 	if (wanted && step->ran_since) {
 		uint64_t length = ksym_sched_time_in_range(run, step->ran_since, step->time);
 
@@ -242,9 +246,15 @@ static struct ksym_error *put_action(struct ksym_analysis_run *run,
 	struct ksym_thread_key thread = { fields->pid, fields->tid };
 	struct ksym_sched *sched = run->state;
 	const struct ksym_sched_thread *running =
-		ksym_scheduler_find(&sched->scheduler, fields->tid);
+		ksym_scheduler_current(&sched->scheduler, fields);
 
+	if (running && thread.tid < 0)
+		thread.tid = running->tid;
 	KSYM_TRY(ksym_worker_comm(sched->worker, thread.tid, &thread.comm));
+	/* A recording of some tasks has the wake-ups of all, but the names of only its own. */
+	if ((sched->scheduler.is_per_task || sched->scheduler.switch_event->attr.enable_on_exec) &&
+	    other->key.pid <= 0 && !ksym_map_get(&sched->families, (uint32_t)thread.tid))
+		return NULL;
 	if (!wants_place(run, fields->time, fields->cpu) ||
 	    !(wants_task(sched, other, prio) ||
 	      (ksym_matcher_wants_task(&run->matcher, thread.pid, thread.tid, thread.comm) &&
@@ -271,9 +281,12 @@ static struct ksym_error *take_step(struct ksym_analysis_run *run, const struct 
 	if (!next)
 		return NULL;
 	next->first_prio = step->in->prio;
-	if (next->key.tid && wants_task(sched, next, step->in->prio) &&
-	    wants_place(run, step->time, cpu))
+	if (!next->key.tid || !wants_task(sched, next, step->in->prio) ||
+	    !wants_place(run, step->time, cpu))
+		return NULL;
+	if (likely(step->in->is_followed))
 		return ksym_sched_task_add_wait(run, next, &step->in->wait);
+	next->first_wait = step->in->wait;
 	return NULL;
 }
 
@@ -299,16 +312,22 @@ static struct ksym_error *take_statistic(struct ksym_analysis_run *run,
 	const struct ksym_perf_sample *fields = &sample->fields;
 	const struct ksym_sched *sched = run->state;
 	uint64_t value = ksym_trace_number(format->fields[LENGTH], fields->raw);
+	int32_t tid = (int32_t)ksym_trace_number(format->fields[PID], fields->raw);
 	struct ksym_sched_task *task;
 
 	if (format->kind == RUNTIME && !sched->has_runtimes)
 		return NULL;
-	KSYM_TRY(ksym_sched_task_find(
-		run, (int32_t)ksym_trace_number(format->fields[PID], fields->raw), fields->cpu,
-		ksym_trace_bytes(format->fields[COMM], fields->raw), &task));
+	/* Only a switch renames a task: during execve(), the tid may be that of another thread. */
+	task = tid ? ksym_map_get(&run->threads, (uint32_t)tid) : NULL;
+	if (!task || !task->left_at)
+		KSYM_TRY(ksym_sched_task_find(run, tid, fields->cpu,
+					      ksym_trace_bytes(format->fields[COMM], fields->raw),
+					      &task));
 	if (format->kind == RUNTIME) {
 		if (task->is_wanted && wants_place(run, fields->time, fields->cpu))
 			task->runtime += value;
+		if (unlikely(!task->is_followed) && fields->tid == task->key.tid)
+			return ksym_sched_task_settle(run, task, true);
 		return NULL;
 	}
 	task->migrated_at = fields->time;

@@ -115,6 +115,9 @@ struct ksym_sched_task {
 	char name[17];	/* as the tracepoints give it */
 	bool is_wanted; /* by the filters for tasks */
 	bool was_counted;
+	bool is_followed; /* as in struct ksym_sched_thread */
+	/* A wait that counts once the thread turns out to be followed. Its `end` is 0 for none. */
+	struct ksym_wait first_wait;
 	const struct ksym_stack
 		*stack; /* of its latest switch out; NULL if the filters drop that */
 	const struct ksym_stack *no_stack;
@@ -141,6 +144,8 @@ void ksym_sched_task_add_run(struct ksym_sched_task *task, uint64_t length);
 struct ksym_error *ksym_sched_task_add_wait(struct ksym_analysis_run *run,
 					    struct ksym_sched_task *task,
 					    const struct ksym_wait *wait);
+/* Counts the task's `first_wait` if it is followed, or else drops that. */
+struct ksym_error *ksym_sched_task_settle(struct ksym_analysis_run *run, struct ksym_sched_task *task, bool is_followed);
 /* Counts the thread's totals. Its tid is then free for another thread. */
 struct ksym_error *ksym_sched_task_end(struct ksym_analysis_run *run, int32_t kernel_tid);
 struct ksym_error *ksym_sched_end_tasks(struct ksym_analysis_run *run);

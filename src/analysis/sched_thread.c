@@ -179,6 +179,16 @@ struct ksym_error *ksym_sched_task_add_wait(struct ksym_analysis_run *run,
 	return NULL;
 }
 
+struct ksym_error *ksym_sched_task_settle(struct ksym_analysis_run *run,
+					  struct ksym_sched_task *task, bool is_followed)
+{
+	struct ksym_wait wait = task->first_wait;
+
+	task->is_followed = is_followed;
+	task->first_wait.end = 0;
+	return is_followed && wait.end ? ksym_sched_task_add_wait(run, task, &wait) : NULL;
+}
+
 static struct ksym_error *add_totals(struct ksym_analysis_run *run, struct ksym_sched_task *task)
 {
 	struct ksym_sched *sched = run->state;
@@ -199,7 +209,10 @@ static struct ksym_error *add_totals(struct ksym_analysis_run *run, struct ksym_
 		[KSYM_SCHED_MIGRATIONS] = { task->migrations },
 	};
 
-	if (!task->key.tid || !(task->was_counted || task->runs ||
+	/* Only a recording of whole CPUs has the idle task's switches, and that follows every thread. */
+	if (!task->is_followed)
+		KSYM_TRY(ksym_sched_task_settle(run, task, task->was_counted || sched->has_idle_task));
+	if (!task->is_followed || !task->key.tid || !(task->was_counted || task->runs ||
 				(task->runtime && !ksym_matcher_asks_for_code(&run->matcher))))
 		return NULL;
 	run->any_wanted = true;

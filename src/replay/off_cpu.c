@@ -40,6 +40,8 @@ struct weighing {
 	struct ksym_wait_share share; /* of the sample that is being delivered */
 	uint64_t waits, last_time;
 	uint64_t losses; /* the LOST records that have been visited */
+	/* By tid, the names of the followed threads that were there at the start, and have not run. */
+	struct ksym_map dormant;
 };
 
 static void release_thread(void *own)
@@ -55,6 +57,7 @@ static void weighing_free(struct weighing *weighing)
 {
 	ksym_scheduler_free(&weighing->scheduler);
 	ksym_gaps_free(&weighing->gaps);
+	ksym_map_free(&weighing->dormant);
 	ksym_matcher_free(&weighing->matcher);
 }
 
@@ -353,7 +356,7 @@ static struct ksym_error *take_step(struct weighing *weighing, struct ksym_worke
  */
 static uint64_t cpu_time_of(struct weighing *weighing, const struct ksym_perf_sample *fields)
 {
-	struct ksym_sched_thread *running = ksym_scheduler_find(&weighing->scheduler, fields->tid);
+	struct ksym_sched_thread *running = ksym_scheduler_current(&weighing->scheduler, fields);
 	struct thread *thread = running ? (struct thread *)running->own : NULL;
 	const struct perf_event_attr *attr = &fields->event->attr;
 	uint64_t interval = is_clock(attr) ? fields->period : 0, since;
@@ -387,6 +390,8 @@ static struct ksym_error *take_sample(void *context, struct ksym_worker *worker,
 	struct ksym_sample sample = *recorded;
 	struct ksym_sched_step step;
 
+	if (unlikely(weighing->dormant.index.count))
+		ksym_map_remove(&weighing->dormant, (uint32_t)recorded->fields.tid);
 	if (!off_cpu->start)
 		off_cpu->start = sample.fields.time;
 	weighing->last_time = KSYM_MAX(weighing->last_time, sample.fields.time);
@@ -421,15 +426,31 @@ static struct ksym_error *take_sample(void *context, struct ksym_worker *worker,
 	return pass_on(weighing, worker, &sample);
 }
 
+/* A whole system always has threads that do not run, so only those of a chosen process count. */
+static struct ksym_error *note_dormant(struct weighing *weighing,
+				       const struct ksym_perf_sideband *record, const char *comm)
+{
+	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+		ksym_map_free(&weighing->dormant);
+	else if (record->time)
+		ksym_map_remove(&weighing->dormant, (uint32_t)record->tid);
+	else if (record->type == PERF_RECORD_COMM && comm &&
+		 ksym_matcher_wants_task(&weighing->matcher, record->pid, record->tid, comm))
+		KSYM_TRY_ALLOC(ksym_map_put(&weighing->dormant, (uint32_t)record->tid, (void *)comm));
+	return NULL;
+}
+
 static struct ksym_error *take_sideband(void *context, struct ksym_worker *worker,
 					const struct ksym_perf_sideband *record,
-					const char *comm KSYM_UNUSED)
+					const char *comm)
 {
 	struct weighing *weighing = context;
 	struct ksym_sched_step step;
 
 	if (!weighing->gaps.is_complete)
 		KSYM_TRY(ksym_gaps_note_sideband(&weighing->gaps, record));
+	if (unlikely(weighing->dormant.index.count || !record->time))
+		KSYM_TRY(note_dormant(weighing, record, comm));
 	weighing->losses += record->type == PERF_RECORD_LOST;
 	KSYM_TRY(ksym_scheduler_sideband(&weighing->scheduler, record, &step));
 	return take_step(weighing, worker, &step, NULL);
@@ -491,6 +512,23 @@ static void warn_of_open_waits(const struct weighing *weighing)
 		(double)(weighing->last_time - longest->wait.start) / (double)KSYM_NSEC_PER_SEC);
 }
 
+static void warn_of_dormant_threads(const struct weighing *weighing)
+{
+	const struct ksym_replay *replay = weighing->replay;
+	size_t count = weighing->dormant.index.count;
+	const char *each, *first = NULL;
+
+	if (!count || !find_event(replay->header, has_switch_records) || replay->sideband.lost_chunks)
+		return;
+	ksym_map_for_each(each, &weighing->dormant.index)
+		first = first && strcmp(first, each) < 0 ? first : each;
+	ksym_warn(replay->symbol_opts->log,
+		  "%s: %zu %s %s%s left out: %s never ran during the recording; "
+		  "/proc/PID/task/*/stack shows where a thread waits",
+		  ksym_replay_path(replay), count, count == 1 ? "thread," : "threads, such as", first,
+		  count == 1 ? ", is" : ", are", count == 1 ? "it" : "they");
+}
+
 static void warn(const struct weighing *weighing)
 {
 	const struct ksym_replay *replay = weighing->replay;
@@ -508,6 +546,7 @@ static void warn(const struct weighing *weighing)
 			  "%s: %" PRIu64 " of %" PRIu64 " waits are left out: %s",
 			  ksym_replay_path(replay), broken, broken + weighing->waits, cause);
 	warn_of_open_waits(weighing);
+	warn_of_dormant_threads(weighing);
 }
 
 struct ksym_error *ksym_off_cpu_run(struct ksym_replay *replay, const struct ksym_visitor *outer)

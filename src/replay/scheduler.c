@@ -50,6 +50,7 @@ static void take_tracepoint(struct ksym_scheduler *scheduler, const struct ksym_
 	const char *name = ksym_tracepoint_name(tracepoint);
 
 	scheduler->flags = ksym_tracepoint_field_named(tracepoint, "common_flags");
+	scheduler->common_pid = ksym_tracepoint_field_named(tracepoint, "common_pid");
 	if (ksym_streq(name, "sched_switch") && prev.pid && next.pid &&
 	    take_event(&scheduler->switch_event, event)) {
 		scheduler->prev = prev;
@@ -165,6 +166,52 @@ static struct ksym_sched_thread *get_thread(struct ksym_scheduler *scheduler, in
 	return thread;
 }
 
+static size_t slot_of(const struct ksym_scheduler *scheduler, int32_t cpu)
+{
+	return (uint32_t)cpu % ARRAY_SIZE(scheduler->entered);
+}
+
+/* The thread that was last seen to come onto the sample's CPU, if it must still be there. */
+static struct ksym_sched_thread *last_entered(const struct ksym_scheduler *scheduler,
+					      const struct ksym_perf_sample *sample)
+{
+	struct ksym_sched_thread *thread = ksym_map_get(
+		&scheduler->threads, (uint32_t)scheduler->entered[slot_of(scheduler, sample->cpu)]);
+
+	if (!thread || !thread->is_running || thread->cpu != sample->cpu ||
+	    ksym_gaps_overlap(scheduler->gaps, sample->cpu, thread->switched_in, sample->time))
+		return NULL;
+	return thread;
+}
+
+/* Whether the sample shows that a thread has become its process's leader, as execve() makes it. */
+static bool became_leader(const struct ksym_sched_thread *thread,
+			  const struct ksym_perf_sample *sample)
+{
+	return thread->pid > 0 && thread->tid != thread->pid && sample->tid == thread->pid;
+}
+
+struct ksym_sched_thread *ksym_scheduler_current(const struct ksym_scheduler *scheduler,
+						 const struct ksym_perf_sample *sample)
+{
+	struct ksym_sched_thread *named = ksym_scheduler_find(scheduler, sample->tid), *entered;
+	int32_t kernel_tid;
+
+	if (likely(named && named->is_running && named->cpu == sample->cpu))
+		return named;
+	if (sample->tid >= 0) {
+		entered = last_entered(scheduler, sample);
+		return entered && became_leader(entered, sample) ? entered : named;
+	}
+	/* A thread that has released its ids still has the kernel's in a tracepoint's record. */
+	if (!sample->raw.size || !scheduler->common_pid)
+		return NULL;
+	kernel_tid = (int32_t)ksym_trace_number(scheduler->common_pid, sample->raw);
+	if (scheduler->dead && scheduler->dead->kernel_tid == kernel_tid)
+		named = scheduler->dead;
+	return ksym_map_get(&scheduler->threads, (uint32_t)kernel_tid) ?: named;
+}
+
 static void forget_local_tid(struct ksym_scheduler *scheduler,
 			     const struct ksym_sched_thread *thread)
 {
@@ -262,6 +309,7 @@ static void switch_out(struct ksym_scheduler *scheduler, struct ksym_sched_threa
 		step->previous_wait = thread->wait;
 	}
 	step->out = thread;
+	step->former_tid = 0;
 	thread->is_running = false;
 	thread->switched_in = 0;
 	thread->cpu = cpu;
@@ -323,7 +371,40 @@ static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread
 	thread->early_waking = 0;
 	thread->is_running = true;
 	thread->cpu = cpu;
+	scheduler->entered[slot_of(scheduler, cpu)] = thread->kernel_tid;
 	step->in = thread;
+}
+
+/*
+ * Finds the thread that a switch takes off the CPU. When one that is not its process's leader calls
+ * execve(), it exchanges tids with the dying leader. Either may then leave under the other's tid.
+ */
+static struct ksym_error *find_leaving(struct ksym_scheduler *scheduler,
+				       const struct ksym_sample *sample,
+				       struct ksym_sched_thread **out, int32_t *former_tid)
+{
+	const struct ksym_perf_sample *fields = &sample->fields;
+	int32_t tid = (int32_t)ksym_trace_number(scheduler->prev.pid, fields->raw);
+	struct ksym_sched_thread *entered = NULL, *named = NULL;
+
+	if (unlikely(tid != scheduler->entered[slot_of(scheduler, fields->cpu)]) && tid) {
+		entered = last_entered(scheduler, fields);
+		named = ksym_map_get(&scheduler->threads, (uint32_t)tid);
+	}
+	if (entered && named && entered->pid == entered->tid && named->pid == entered->pid) {
+		*out = entered;
+		return NULL;
+	}
+	if (entered && became_leader(entered, fields)) {
+		if (named)
+			end_thread(scheduler, named);
+		*former_tid = entered->kernel_tid;
+		KSYM_TRY_ALLOC(ksym_map_put(&scheduler->threads, (uint32_t)tid, entered));
+		ksym_map_remove(&scheduler->threads, (uint32_t)entered->kernel_tid);
+		entered->kernel_tid = tid;
+	}
+	KSYM_TRY_ALLOC(*out = named_thread(scheduler, &scheduler->prev, fields));
+	return identify(scheduler, *out, sample);
 }
 
 static struct ksym_error *take_switch(struct ksym_scheduler *scheduler,
@@ -333,14 +414,18 @@ static struct ksym_error *take_switch(struct ksym_scheduler *scheduler,
 	const struct ksym_perf_sample *fields = &sample->fields;
 	bool is_counter = fields->event->attr.type == PERF_TYPE_SOFTWARE;
 	struct ksym_sched_thread *thread;
+	int32_t former_tid = 0;
 	char letter = '?';
 
 	if (is_counter && fields->tid < 0)
 		return NULL;
-	thread = is_counter ? get_thread(scheduler, fields->tid, fields->cpu)
-			    : named_thread(scheduler, &scheduler->prev, fields);
-	KSYM_TRY_ALLOC(thread);
-	KSYM_TRY(identify(scheduler, thread, sample));
+	if (is_counter) {
+		KSYM_TRY_ALLOC(thread = get_thread(scheduler, fields->tid, fields->cpu));
+		KSYM_TRY(identify(scheduler, thread, sample));
+	} else {
+		KSYM_TRY(find_leaving(scheduler, sample, &thread, &former_tid));
+	}
+	thread->is_followed = true;
 	if (!is_counter && scheduler->prev_state) {
 		uint64_t state = ksym_trace_number(scheduler->prev_state, fields->raw);
 
@@ -353,6 +438,7 @@ static struct ksym_error *take_switch(struct ksym_scheduler *scheduler,
 		letter = letter_of(scheduler, state);
 	}
 	switch_out(scheduler, thread, fields->cpu, letter, step);
+	step->former_tid = former_tid;
 	if (is_counter)
 		return NULL;
 
@@ -416,15 +502,20 @@ static struct ksym_error *find_waking_frame(struct ksym_scheduler *scheduler,
 	return NULL;
 }
 
-/* A thread that the recording does not follow has ":TID" for its name, but may have been woken. */
-static struct ksym_error *name_waker(struct ksym_scheduler *scheduler, struct ksym_waker *waker)
+/*
+ * A thread that the recording does not follow has ":TID" for its name, but may have been woken. One
+ * that is exiting has ":-1".
+ */
+static struct ksym_error *name_waker(struct ksym_scheduler *scheduler,
+				     const struct ksym_perf_sample *sample, struct ksym_waker *waker)
 {
 	const struct ksym_sched_thread *thread =
-		waker->comm && waker->comm[0] == ':' ? ksym_scheduler_find(scheduler, waker->tid)
+		waker->comm && waker->comm[0] == ':' ? ksym_scheduler_current(scheduler, sample)
 						     : NULL;
 
 	if (!thread || !thread->name[0])
 		return NULL;
+	waker->tid = thread->tid;
 	/* A serial visitor needs no lock. */
 	waker->comm = ksym_strings_intern(&scheduler->replay->timeline.tid_comms, thread->name,
 					  strlen(thread->name));
@@ -450,7 +541,7 @@ static struct ksym_error *find_waker(struct ksym_scheduler *scheduler,
 		*out = (struct ksym_waker){ KSYM_WAKER_THREAD, fields->pid, fields->tid,
 					    sample->comm };
 	if (out->kind == KSYM_WAKER_THREAD)
-		KSYM_TRY(name_waker(scheduler, out));
+		KSYM_TRY(name_waker(scheduler, fields, out));
 	return find_waking_frame(scheduler, sample, &out->frame);
 }
 
@@ -577,8 +668,10 @@ struct ksym_error *ksym_scheduler_sideband(struct ksym_scheduler *scheduler,
 		if (!thread && !scheduler->in_namespace &&
 		    !(record->misc & PERF_RECORD_MISC_SWITCH_OUT))
 			KSYM_TRY_ALLOC(thread = get_thread(scheduler, record->tid, record->cpu));
-		if (thread)
-			take_switch_record(scheduler, thread, record, step);
+		if (!thread)
+			return NULL;
+		thread->is_followed |= scheduler->is_per_task;
+		take_switch_record(scheduler, thread, record, step);
 		return NULL;
 	case PERF_RECORD_EXIT:
 		/* A task's own events end here, before its last switch. */

@@ -61,6 +61,8 @@ struct ksym_sched_thread {
 	int32_t prio, cpu;
 
 	bool is_running, is_dead;
+	/* It has records of its own. A recording of some tasks names others too, but misses their runs. */
+	bool is_followed;
 	uint64_t switched_in; /* while it runs; 0 if unknown */
 	/* The current wait. While the thread runs, that before: all zeros if it was not seen. */
 	struct ksym_wait wait;
@@ -80,6 +82,7 @@ struct ksym_sched_step {
 	struct ksym_sched_thread *out;
 	uint64_t ran_since;		/* only with `out`: its switch in; 0 if that is unknown */
 	struct ksym_wait previous_wait; /* only with `out`: its wait before that */
+	int32_t former_tid; /* only with `out`: its kernel_tid before an execve() in this run, or 0 */
 	/* Came onto the CPU. After lost records, its wait's `start` and `woken` are 0. */
 	struct ksym_sched_thread *in;
 	struct ksym_sched_thread *woken; /* the target of any wake-up event */
@@ -104,13 +107,14 @@ struct ksym_scheduler {
 		const struct ksym_trace_field *comm, *pid, *prio, *target_cpu;
 	} prev, next, waking, wakeup, new, migration;
 	const struct ksym_perf_event *migration_event;
-	const struct ksym_trace_field *prev_state, *flags;
+	const struct ksym_trace_field *prev_state, *flags, *common_pid;
 	struct ksym_map by_local_tid, wakeup_frames;
 	struct ksym_sched_thread *dead;
 	struct ksym_known_code {
 		const char *name;
 		bool is_scheduler;
 	} known_code[64]; /* by the ids of recent frames */
+	int32_t entered[1024]; /* the kernel_tid that came on last, by CPU modulo the size */
 	bool in_namespace, is_per_task, has_old_states, may_shift_states, has_shifted_states;
 };
 
@@ -128,6 +132,10 @@ struct ksym_error *ksym_scheduler_sideband(struct ksym_scheduler *scheduler,
 
 /* The thread with a sample's tid, or NULL. */
 struct ksym_sched_thread *ksym_scheduler_find(const struct ksym_scheduler *scheduler, int32_t tid);
+
+/* The thread in which a sample was taken, or NULL. It may be exiting, or have changed its tid. */
+struct ksym_sched_thread *ksym_scheduler_current(const struct ksym_scheduler *scheduler,
+						 const struct ksym_perf_sample *sample);
 
 /* How many frames at the start of a switch's call chain are the scheduler's; never all. */
 uint32_t ksym_scheduler_frames(struct ksym_scheduler *scheduler, const struct ksym_sample *sample);

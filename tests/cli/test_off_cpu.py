@@ -216,3 +216,12 @@ def test_script_shows_the_records_of_switches():
 def test_record_refuses_what_would_give_wrong_times(flags, message):
     result = ksym("record", "--off-cpu", *flags, "true", status=None)
     assert result.returncode and message in result.stderr
+
+
+def test_threads_that_never_ran_are_counted():
+    recording = Switches(flags=CONTEXT_SWITCH)
+    recording.switch(0, 1, 0, "main;nap", SLEEPING)
+    recording.switch(5, 0, 1)
+    recording.write()
+    assert "2 threads, such as three, are left out" in command("report", "--off-cpu").stderr
+    assert "never ran" not in command("report", "--off-cpu", "--tid", "1").stderr

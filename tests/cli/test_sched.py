@@ -207,3 +207,47 @@ def test_the_states_that_some_kernels_shift_by_a_bit(idle, states):
             wake(made, READER, time + 8 * MS)
     made.write()
     assert rows("timehist -s", "sleep_ns", "iowait_ns", "preempt_ns") == [(18 * MS, 9 * MS, 9 * MS)]
+
+
+def test_threads_that_the_recording_does_not_follow_have_no_rows():
+    """Only the reader's switches are recorded. The worker has run many times since its wake-up."""
+    made = Traced("sched", SCHED_EVENTS, SYMBOLS)
+    made.comm(7, "reader")
+    wake(made, WORKER, 1000 * MS, by=50)
+    wake(made, READER, 4998 * MS, by=50)
+    made.switched(7, time=4999 * MS)
+    wake(made, OTHER_WORKER, 4999 * MS + 1, by=50, cpu=1)
+    made.fire("sched_stat_runtime", time=4999 * MS + 2, tid=7, comm="worker", pid=8, runtime=MS)
+    made.switch(READER, "S", WORKER, time=5000 * MS)
+    made.write()
+    assert rows("latency -p", "tid", "delay_ns") == [(7, MS)]
+    assert rows("timehist -s", "tid", "runtime_ns") == [(7, MS)]
+    assert [target["tid"] for (target,) in rows("timehist -w --time 2,", "target") if target] == [7]
+
+
+@pytest.mark.parametrize("leader_leaves", ["before", "after", "after, with its ids"])
+def test_a_thread_that_calls_execve_takes_the_leaders_tid(leader_leaves):
+    leader, thread, program = ("leader", 7), ("thread", 8), ("program", 7)
+    made = Traced("sched", SCHED_EVENTS, SYMBOLS)
+    made.switch(leader, "S", IDLE, time=1000 * MS, cpu=1)
+    made.switch(IDLE, "R", thread, time=1000 * MS)
+    made.switch(thread, "D", IDLE, time=1001 * MS, process=7)
+    made.switch(IDLE, "R", leader, time=1002 * MS, cpu=1)
+    made.switch(IDLE, "R", thread, time=1003 * MS)
+    made.switch(("leader", 7 if leader_leaves == "before" else 8), "X", IDLE, time=1004 * MS, cpu=1, process=7,
+                seen_as=-1 if leader_leaves == "after" else None)
+    made.switch(program, "S", IDLE, time=1053 * MS)
+    made.write()
+    assert rows("timehist -s", "comm", "tid", "runtime_ns") == [
+        ("program", 7, 50 * MS), ("leader", 7, 2 * MS), ("thread", 8, MS)]
+
+
+def test_a_waker_that_has_released_its_ids_is_named():
+    made = Traced("sched", SCHED_EVENTS, SYMBOLS)
+    made.comm(8, "worker")
+    made.switch(READER, "S", WORKER, time=1000 * MS, stack=["__schedule", "pipe_read"])
+    wake(made, READER, 1001 * MS, by=8, seen_as=-1)
+    made.switch(WORKER, "X", READER, time=1002 * MS, seen_as=-1)
+    made.write()
+    assert ("wakeup", "worker", 8) in rows("timehist -w", "event", "comm", "tid")
+    assert "worker:8" in ksym("report", "--off-cpu", "--sort", "waker", "-g", "none", "--stdio").stdout

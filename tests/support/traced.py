@@ -59,8 +59,8 @@ class Traced:
     def address(self, name):
         return TEXT + FUNCTION_SIZE * [symbol[2:] for symbol in self.symbols].index(name)
 
-    def sideband(self, kind, body, *, misc=0, time=0, cpu=0):
-        self.records.append(record(kind, misc, body + struct.pack("<iiQQQ", 0, 0, time, cpu, 1)))
+    def sideband(self, kind, body, *, misc=0, time=0, cpu=0, tid=0):
+        self.records.append(record(kind, misc, body + struct.pack("<iiQQQ", tid, tid, time, cpu, 1)))
 
     def comm(self, tid, name, *, pid=None, time=0):
         self.sideband(COMM, struct.pack("<ii", pid or tid, tid) + padded(name), time=time)
@@ -68,10 +68,14 @@ class Traced:
     def fork(self, tid, parent, *, time):
         self.sideband(FORK, struct.pack("<iiiiQ", tid, parent, tid, parent, time), time=time)
 
+    def switched(self, tid, *, time, cpu=0):
+        """The record of --switch-events with which a followed task comes onto a CPU."""
+        self.sideband(14, b"", time=time, cpu=cpu, tid=tid)
+
     def lost(self, count, *, time, cpu=0):
         self.sideband(LOST, struct.pack("<QQ", 1, count), time=time, cpu=cpu)
 
-    def fire(self, event, /, *, time, tid, cpu=0, stack=(), seen_as=None, **fields):
+    def fire(self, event, /, *, time, tid, cpu=0, stack=(), seen_as=None, process=None, **fields):
         """`seen_as` is the sample's own tid: -1 for a thread that exits. Missing fields are zero."""
         number, kinds = list(self.events).index(event) + 1, self.events[event]
         values = (fields.get(field, "").encode() if kind == "char" else fields.get(field, 0)
@@ -80,7 +84,8 @@ class Traced:
         raw += bytes(-(len(raw) + 4) % 8)
         frames = [self.address(name) + 0x10 for name in stack]
         chain = struct.pack(f"<Qq{len(frames)}Q", len(frames) + 1, CONTEXTS[KERNEL], *frames)
-        head = struct.pack("<QQiiQQQ", number, (frames or [TEXT])[0], *[seen_as or tid] * 2, time, cpu, 1)
+        head = struct.pack("<QQiiQQQ", number, (frames or [TEXT])[0], process or seen_as or tid, seen_as or tid,
+                           time, cpu, 1)
         self.records.append(record(SAMPLE, KERNEL, head + chain + struct.pack("<I", len(raw)) + raw))
 
     def switch(self, prev, state, next_, *, time, cpu=0, prio=120, **more):
