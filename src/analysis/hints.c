@@ -45,7 +45,7 @@ module_file = {
 init_symbols = { "add --module-path with its .ko, as the kernel drops the names of init code" },
 same_file = { "add --symfs with a tree that holds the recorded build of this file" },
 same_vdso = {
-	"copy ~/.debug from the recording machine, or record with ksym, which keeps the names" },
+	"copy ~/.debug from the recording machine, or use 'ksym record --self-contained'" },
 no_file = { "nothing to do: no file holds this code" },
 debug_file = { "install its debug symbols, or set DEBUGINFOD_URLS" },
 readable_file = { "make the file readable, or add --symfs with a tree that holds a whole copy" },

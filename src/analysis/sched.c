@@ -245,8 +245,7 @@ static struct ksym_error *put_action(struct ksym_analysis_run *run,
 	const struct ksym_perf_sample *fields = &sample->fields;
 	struct ksym_thread_key thread = { fields->pid, fields->tid };
 	struct ksym_sched *sched = run->state;
-	const struct ksym_sched_thread *running =
-		ksym_scheduler_current(&sched->scheduler, fields);
+	const struct ksym_sched_thread *running = ksym_scheduler_current(&sched->scheduler, fields);
 
 	if (running && thread.tid < 0)
 		thread.tid = running->tid;

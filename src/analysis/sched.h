@@ -145,7 +145,8 @@ struct ksym_error *ksym_sched_task_add_wait(struct ksym_analysis_run *run,
 					    struct ksym_sched_task *task,
 					    const struct ksym_wait *wait);
 /* Counts the task's `first_wait` if it is followed, or else drops that. */
-struct ksym_error *ksym_sched_task_settle(struct ksym_analysis_run *run, struct ksym_sched_task *task, bool is_followed);
+struct ksym_error *ksym_sched_task_settle(struct ksym_analysis_run *run,
+					  struct ksym_sched_task *task, bool is_followed);
 /* Counts the thread's totals. Its tid is then free for another thread. */
 struct ksym_error *ksym_sched_task_end(struct ksym_analysis_run *run, int32_t kernel_tid);
 struct ksym_error *ksym_sched_end_tasks(struct ksym_analysis_run *run);

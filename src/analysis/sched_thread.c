@@ -209,11 +209,14 @@ static struct ksym_error *add_totals(struct ksym_analysis_run *run, struct ksym_
 		[KSYM_SCHED_MIGRATIONS] = { task->migrations },
 	};
 
-	/* Only a recording of whole CPUs has the idle task's switches, and that follows every thread. */
+	/* Only a recording of whole CPUs has the idle task's switches, and that follows every
+	 * thread. */
 	if (!task->is_followed)
-		KSYM_TRY(ksym_sched_task_settle(run, task, task->was_counted || sched->has_idle_task));
-	if (!task->is_followed || !task->key.tid || !(task->was_counted || task->runs ||
-				(task->runtime && !ksym_matcher_asks_for_code(&run->matcher))))
+		KSYM_TRY(ksym_sched_task_settle(run, task,
+						task->was_counted || sched->has_idle_task));
+	if (!task->is_followed || !task->key.tid ||
+	    !(task->was_counted || task->runs ||
+	      (task->runtime && !ksym_matcher_asks_for_code(&run->matcher))))
 		return NULL;
 	run->any_wanted = true;
 	KSYM_TRY(find_stack(run, task, &stack));

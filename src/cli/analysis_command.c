@@ -160,8 +160,8 @@ static struct ksym_error *add_probes(struct analysis_record_args *args,
 }
 
 /*
- * A task's or a cgroup's own tracepoints fire when it leaves a CPU, but not when it is woken or comes
- * back. Those of some CPUs miss the wake-ups and switches on the others.
+ * A task's or a cgroup's own tracepoints fire when it leaves a CPU, but not when it is woken or
+ * comes back. Those of some CPUs miss the wake-ups and switches on the others.
  */
 static void follow_switches(struct record_args *args)
 {
@@ -299,13 +299,13 @@ static struct ksym_error *show(struct analysis_args *args, analysis_text_fn *put
 	}
 	if (run->unpaired && !args->session.symbols.quiet) {
 		static const char *const waits[] = { "wait is left out", "waits are left out" };
-		const char *const *words = run->analysis->unpaired[0] ? run->analysis->unpaired : waits;
+		const char *const *words =
+			run->analysis->unpaired[0] ? run->analysis->unpaired : waits;
 
 		pager_stop();
 		say("%s: %" PRIu64
 		    " %s, as the start or the end was lost or lies outside the recording",
-		    ksym_replay_path(run->replay), run->unpaired,
-		    words[run->unpaired != 1]);
+		    ksym_replay_path(run->replay), run->unpaired, words[run->unpaired != 1]);
 	}
 	ksym_vec_for_each(table, &run->tables) {
 		if (ksym_view_has_flag(table->view, KSYM_COLUMN_BY_ADDRESS) &&

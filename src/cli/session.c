@@ -162,7 +162,8 @@ static void say_unnamed(const struct session *session, struct ksym_buf *summary)
 static bool has_only_tracepoints(const struct session *session)
 {
 	ksym_vec_for_each(event, &ksym_replay_header(session->replay)->events) {
-		if ((*event)->attr.type != PERF_TYPE_TRACEPOINT && !ksym_perf_event_is_dummy(*event))
+		if ((*event)->attr.type != PERF_TYPE_TRACEPOINT &&
+		    !ksym_perf_event_is_dummy(*event))
 			return false;
 	}
 	return true;
@@ -175,9 +176,9 @@ static struct ksym_error *summarise(const struct session *session)
 	const char *path = ksym_replay_path(session->replay);
 
 	if (totals.lost_chunks)
-		say("%s: %" PRIu64
-		    " records were lost while recording; a larger -m%s would help",
-		    path, totals.lost_samples, has_only_tracepoints(session) ? "" : " or a lower -F");
+		say("%s: %" PRIu64 " records were lost while recording; a larger -m%s would help",
+		    path, totals.lost_samples,
+		    has_only_tracepoints(session) ? "" : " or a lower -F");
 	else if (totals.lost_samples)
 		say("%s: the kernel dropped %" PRIu64 " samples, though it had room for them", path,
 		    totals.lost_samples);

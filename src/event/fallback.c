@@ -353,9 +353,11 @@ static struct ksym_error *explain(const struct ksym_fallback *fallback,
 					      "-j and --call-graph lbr need");
 	if (code == ENOENT && event->cgroup && *event->cgroup &&
 	    event->attr.type != PERF_TYPE_HARDWARE)
-		return ksym_error_coded(code, "the cgroup '%s' lacks the perf_event controller; the kernel adds it once any controller is enabled, as by:\n"
-					"  echo +pids | sudo tee /sys/fs/cgroup/cgroup.subtree_control",
-					event->cgroup);
+		return ksym_error_coded(
+			code,
+			"the cgroup '%s' lacks the perf_event controller; the kernel adds it once any controller is enabled, as by:\n"
+			"  echo +pids | sudo tee /sys/fs/cgroup/cgroup.subtree_control",
+			event->cgroup);
 	if (refuses_filter(&event->attr, code))
 		return ksym_error_coded(code, "its PMU cannot leave out %s",
 					event->attr.exclude_host ? "the host" : "idle time");

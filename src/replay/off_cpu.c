@@ -40,7 +40,8 @@ struct weighing {
 	struct ksym_wait_share share; /* of the sample that is being delivered */
 	uint64_t waits, last_time;
 	uint64_t losses; /* the LOST records that have been visited */
-	/* By tid, the names of the followed threads that were there at the start, and have not run. */
+	/* By tid, the names of the followed threads that were there at the start, and have not run.
+	 */
 	struct ksym_map dormant;
 };
 
@@ -436,13 +437,13 @@ static struct ksym_error *note_dormant(struct weighing *weighing,
 		ksym_map_remove(&weighing->dormant, (uint32_t)record->tid);
 	else if (record->type == PERF_RECORD_COMM && comm &&
 		 ksym_matcher_wants_task(&weighing->matcher, record->pid, record->tid, comm))
-		KSYM_TRY_ALLOC(ksym_map_put(&weighing->dormant, (uint32_t)record->tid, (void *)comm));
+		KSYM_TRY_ALLOC(
+			ksym_map_put(&weighing->dormant, (uint32_t)record->tid, (void *)comm));
 	return NULL;
 }
 
 static struct ksym_error *take_sideband(void *context, struct ksym_worker *worker,
-					const struct ksym_perf_sideband *record,
-					const char *comm)
+					const struct ksym_perf_sideband *record, const char *comm)
 {
 	struct weighing *weighing = context;
 	struct ksym_sched_step step;
@@ -518,15 +519,16 @@ static void warn_of_dormant_threads(const struct weighing *weighing)
 	size_t count = weighing->dormant.index.count;
 	const char *each, *first = NULL;
 
-	if (!count || !find_event(replay->header, has_switch_records) || replay->sideband.lost_chunks)
+	if (!count || !find_event(replay->header, has_switch_records) ||
+	    replay->sideband.lost_chunks)
 		return;
 	ksym_map_for_each(each, &weighing->dormant.index)
 		first = first && strcmp(first, each) < 0 ? first : each;
 	ksym_warn(replay->symbol_opts->log,
 		  "%s: %zu %s %s%s left out: %s never ran during the recording; "
 		  "/proc/PID/task/*/stack shows where a thread waits",
-		  ksym_replay_path(replay), count, count == 1 ? "thread," : "threads, such as", first,
-		  count == 1 ? ", is" : ", are", count == 1 ? "it" : "they");
+		  ksym_replay_path(replay), count, count == 1 ? "thread," : "threads, such as",
+		  first, count == 1 ? ", is" : ", are", count == 1 ? "it" : "they");
 }
 
 static void warn(const struct weighing *weighing)

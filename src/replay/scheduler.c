@@ -507,11 +507,12 @@ static struct ksym_error *find_waking_frame(struct ksym_scheduler *scheduler,
  * that is exiting has ":-1".
  */
 static struct ksym_error *name_waker(struct ksym_scheduler *scheduler,
-				     const struct ksym_perf_sample *sample, struct ksym_waker *waker)
+				     const struct ksym_perf_sample *sample,
+				     struct ksym_waker *waker)
 {
-	const struct ksym_sched_thread *thread =
-		waker->comm && waker->comm[0] == ':' ? ksym_scheduler_current(scheduler, sample)
-						     : NULL;
+	const struct ksym_sched_thread *thread = waker->comm && waker->comm[0] == ':'
+							 ? ksym_scheduler_current(scheduler, sample)
+							 : NULL;
 
 	if (!thread || !thread->name[0])
 		return NULL;

@@ -61,7 +61,8 @@ struct ksym_sched_thread {
 	int32_t prio, cpu;
 
 	bool is_running, is_dead;
-	/* It has records of its own. A recording of some tasks names others too, but misses their runs. */
+	/* It has records of its own. A recording of some tasks names others too, but misses their
+	 * runs. */
 	bool is_followed;
 	uint64_t switched_in; /* while it runs; 0 if unknown */
 	/* The current wait. While the thread runs, that before: all zeros if it was not seen. */
@@ -82,7 +83,8 @@ struct ksym_sched_step {
 	struct ksym_sched_thread *out;
 	uint64_t ran_since;		/* only with `out`: its switch in; 0 if that is unknown */
 	struct ksym_wait previous_wait; /* only with `out`: its wait before that */
-	int32_t former_tid; /* only with `out`: its kernel_tid before an execve() in this run, or 0 */
+	int32_t former_tid; /* only with `out`: its kernel_tid before an execve() in this run, or 0
+			     */
 	/* Came onto the CPU. After lost records, its wait's `start` and `woken` are 0. */
 	struct ksym_sched_thread *in;
 	struct ksym_sched_thread *woken; /* the target of any wake-up event */
@@ -113,7 +115,7 @@ struct ksym_scheduler {
 	struct ksym_known_code {
 		const char *name;
 		bool is_scheduler;
-	} known_code[64]; /* by the ids of recent frames */
+	} known_code[64];      /* by the ids of recent frames */
 	int32_t entered[1024]; /* the kernel_tid that came on last, by CPU modulo the size */
 	bool in_namespace, is_per_task, has_old_states, may_shift_states, has_shifted_states;
 };
