@@ -23,7 +23,7 @@ SCRIPT = """
     mkdir /sys/fs/cgroup/naps
     step no-controller ksym sched record -G naps -o cgroup.data true
     echo +pids >/sys/fs/cgroup/cgroup.subtree_control
-    step cgroup ksym sched record -G naps -o cgroup.data sh -c 'echo $$ >/sys/fs/cgroup/naps/cgroup.procs; exec sleep 0.2'
+    step cgroup ksym sched record -G naps -o cgroup.data sh -c 'echo 0 >/sys/fs/cgroup/naps/cgroup.procs; sleep 0.2'
     step some-sched ksym sched record -C 0 -o some-sched.data taskset 1 roamer
     step perf-some perf sched latency -i some-sched.data
     step some-off ksym record --off-cpu -C 0 -o some-off.data taskset 1 roamer
@@ -138,5 +138,6 @@ def test_a_cgroup_has_its_own_threads_and_their_waits(machine):
     assert "cgroup.subtree_control" in machine.step("no-controller", status=255).stderr
     machine.step("cgroup")
     text = ksym("sched", "timehist", "-s", "--json", "-i", machine.out / "cgroup.data").stdout
-    (row,) = map(json.loads, text.splitlines())
-    assert row["comm"] == "sleep" and row["sleep_ns"] > 190_000_000 and row["delay_ns"] > 0
+    threads = {row["comm"]: row for row in map(json.loads, text.splitlines())}
+    assert set(threads) <= {"sh", "sleep"}
+    assert threads["sleep"]["sleep_ns"] > 190_000_000 and threads["sleep"]["delay_ns"] > 0
