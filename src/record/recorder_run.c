@@ -213,8 +213,8 @@ static bool drain(struct run *run, bool is_last)
 	struct ksym_recorder *recorder = run->recorder;
 	struct ksym_write_batch *batch = ksym_writer_thread_begin(run->writer_thread);
 	size_t before = batch->records.len;
-	bool wants_switch = atomic_exchange(&recorder->wants_switch, false) |
-			    ksym_trigger_has_fired(&recorder->trigger);
+	bool has_fired = ksym_trigger_has_fired(&recorder->trigger);
+	bool wants_switch = atomic_exchange(&recorder->wants_switch, false) || has_fired;
 
 	/* The rings that are overwritten go first, so that the others have all their maps. */
 	if (!run->overwrites || is_last || wants_switch || recorder->files.is_switching) {
