@@ -28,7 +28,6 @@ struct ksym_reducer {
 	/* A cache of stack keys, since most stacks share their thread with an earlier one. */
 	struct cached_tuple {
 		const struct ksym_stack *stack;
-		const char *parent;
 		const struct ksym_tuple *keys;
 	} cache[CACHED_TUPLES];
 };
@@ -39,6 +38,7 @@ struct ksym_reduction {
 	const struct ksym_zoom *zoom;
 	bool wants_lines, has_parent;
 	bool by_function;		/* a function's frames without inlined code are alike */
+	bool caches_keys;		/* no key reads a stack's cells or its chain */
 	regex_t parent, ignore_callees; /* all zeros if not in use */
 	const struct ksym_step *cut;	/* ends a stack that could not be unwound */
 
@@ -311,16 +311,15 @@ struct ksym_error *ksym_reduce_chain(struct ksym_reducer *reducer, const struct 
 const struct ksym_tuple *ksym_reduce_stack_keys(struct ksym_reducer *reducer,
 						const struct ksym_stack *stack, const char *parent)
 {
-	uint64_t hash = ksym_hash_mix((uintptr_t)stack->comm ^ (uintptr_t)parent,
+	uint64_t hash = ksym_hash_mix((uintptr_t)stack->comm,
 				      (uint64_t)(uint32_t)stack->tid << 32 | (uint32_t)stack->cpu);
 	struct cached_tuple *cached = &reducer->cache[hash % CACHED_TUPLES];
 	const struct ksym_stack *like = cached->stack;
 
-	if (!like || reducer->shared->view->key_cells || like->comm != stack->comm ||
+	if (!like || !reducer->shared->caches_keys || like->comm != stack->comm ||
 	    like->pid != stack->pid || like->tid != stack->tid || like->cpu != stack->cpu ||
-	    like->wait_state != stack->wait_state || cached->parent != parent)
-		*cached = (struct cached_tuple){ stack, parent,
-						 make_tuple(reducer, NULL, stack, parent) };
+	    like->wait_state != stack->wait_state)
+		*cached = (struct cached_tuple){ stack, make_tuple(reducer, NULL, stack, parent) };
 	return cached->keys;
 }
 
@@ -359,6 +358,8 @@ struct ksym_error *ksym_reduction_new(struct ksym_rows *rows, const struct ksym_
 	shared->has_parent = view->hide_orphans || ksym_fields_find(&view->keys, "parent");
 	shared->by_function =
 		!shared->wants_lines && !ksym_view_has_flag(view, KSYM_COLUMN_BY_ADDRESS);
+	shared->caches_keys =
+		!view->key_cells && !ksym_view_has_flag(view, KSYM_COLUMN_NEEDS_CHAINS);
 	for_each_set(shared, ksym_shards_init);
 	for (struct ksym_reducer *each = shared->reducers; each < shared->reducers + jobs; each++) {
 		each->shared = shared;
