@@ -46,6 +46,26 @@ static struct ksym_error *take_system(struct ksym_cursor *in, const char *system
 	return NULL;
 }
 
+/* header_page or header_event, which describe ftrace's own ring buffer. */
+static struct ksym_bytes take_header(struct ksym_cursor *in)
+{
+	ksym_cursor_string(in);
+	return take_bytes(in, ksym_cursor_u64(in));
+}
+
+/* The field `commit` is a long of the kernel, which a 32-bit perf's own long need not be. */
+static uint8_t kernel_long_size(struct ksym_bytes header_page, uint8_t of_perf)
+{
+	static const char four[] = " commit;\toffset:8;\tsize:4;",
+			  eight[] = " commit;\toffset:8;\tsize:8;";
+
+	if (header_page.size && memmem(header_page.data, header_page.size, four, strlen(four)))
+		return 4;
+	if (header_page.size && memmem(header_page.data, header_page.size, eight, strlen(eight)))
+		return 8;
+	return of_perf;
+}
+
 struct ksym_error *ksym_tracing_parse(struct ksym_bytes data, struct ksym_tracing *out)
 {
 	struct ksym_cursor in = ksym_cursor_make(data.data, data.size, false);
@@ -60,11 +80,8 @@ struct ksym_error *ksym_tracing_parse(struct ksym_bytes data, struct ksym_tracin
 	in.swap = out->big_endian != KSYM_HOST_BIG_ENDIAN;
 	out->long_size = ksym_cursor_u8(&in);
 	out->page_size = ksym_cursor_u32(&in);
-	/* header_page and header_event describe ftrace's own ring buffer. */
-	for (int i = 0; i < 2; i++) {
-		ksym_cursor_string(&in);
-		ksym_cursor_take(&in, ksym_cursor_u64(&in));
-	}
+	out->long_size = kernel_long_size(take_header(&in), out->long_size);
+	take_header(&in);
 
 	KSYM_TRY(take_system(&in, "ftrace", out));
 	for (uint32_t count = ksym_cursor_u32(&in); count && !in.failed; count--)

@@ -16,7 +16,7 @@ struct ksym_tracing_format {
 
 struct ksym_tracing {
 	bool big_endian;
-	uint8_t long_size;
+	uint8_t long_size; /* of the kernel */
 	uint32_t page_size;
 	KSYM_VEC(struct ksym_tracing_format) formats;
 	struct ksym_bytes printk_formats; /* the kernel's constant strings, by address */

@@ -164,6 +164,10 @@ uint64_t ksym_trace_eval_number(struct ksym_trace_eval *eval, const struct ksym_
 	case KSYM_OP_CAST:
 		value = ksym_trace_eval_number(eval, operands[0]);
 		break;
+	case KSYM_OP_SWAP_BYTES:
+		value = __builtin_bswap64(ksym_trace_eval_number(eval, operands[0])) >>
+			(64 - 8 * expr->type.size);
+		break;
 	case KSYM_OP_INDEX:
 		value = eval_index(eval, expr);
 		break;

@@ -17,6 +17,7 @@ enum ksym_trace_op {
 	KSYM_OP_ARRAY_LENGTH, /* their number */
 	KSYM_OP_STRING,
 	KSYM_OP_CAST,
+	KSYM_OP_SWAP_BYTES,
 	KSYM_OP_INDEX,
 	KSYM_OP_CONDITIONAL,
 

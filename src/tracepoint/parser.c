@@ -166,9 +166,17 @@ static const struct ksym_trace_expr *make_cast(struct ksym_trace_parser *in,
 					       const struct ksym_trace_expr *operand,
 					       struct ksym_trace_type type)
 {
-	/* A cast to an unknown typedef is taken to keep the value. */
-	if (!type.size && !type.is_pointer)
-		return operand;
+	/*
+	 * An unknown typedef is taken to keep the value, and to have room for what is computed from
+	 * it, as in "(phys_addr_t)REC->pfn << 12". "(foo_t)-1" must still equal a narrow field.
+	 */
+	if (operand && !type.size && !type.is_pointer) {
+		bool is_constant = operand->op == KSYM_OP_CONSTANT;
+
+		if (operand->type.is_pointer || (is_constant && (int64_t)operand->value < 0))
+			return operand;
+		type = (struct ksym_trace_type){ 8, operand->type.is_signed && !is_constant };
+	}
 	return make(in, 1, (struct ksym_trace_expr){ KSYM_OP_CAST, type, .operands = { operand } });
 }
 
@@ -296,6 +304,21 @@ static const struct ksym_trace_expr *parse_number(struct ksym_trace_parser *in,
 	return make_constant(in, value, type);
 }
 
+/* The "1]" of a probe's __get_str(argv[1]). Gives a field for that one string, or NULL. */
+static const struct ksym_trace_field *parse_string_index(struct ksym_trace_parser *in,
+							 struct ksym_trace_field field)
+{
+	struct ksym_text_line word = take_word(in);
+	uint64_t index;
+
+	if (!ksym_text_decimal(&word, &index) || index >= field.size / sizeof(uint32_t) ||
+	    !take(in, "]"))
+		return NULL;
+	field.offset += (uint32_t)(index * sizeof(uint32_t));
+	field.size = sizeof(uint32_t);
+	return store(in, &field, sizeof(field));
+}
+
 static const struct ksym_trace_expr *parse_field(struct ksym_trace_parser *in,
 						 enum ksym_trace_op op)
 {
@@ -308,6 +331,9 @@ static const struct ksym_trace_expr *parse_field(struct ksym_trace_parser *in,
 
 		if (!ksym_text_equals(&name, field->name))
 			continue;
+		if (op == KSYM_OP_ARRAY && field->place == KSYM_TRACE_DATA_LOC && take(in, "[") &&
+		    !(node.field = parse_string_index(in, *field)))
+			return NULL;
 		node.type = ksym_trace_field_type(field, in->kernel->long_size);
 		if (op == KSYM_OP_ARRAY_LENGTH)
 			node.type = (struct ksym_trace_type){ 4 };
@@ -403,6 +429,20 @@ static const struct ksym_trace_expr *parse_sizeof(struct ksym_trace_parser *in)
 	return make_constant(in, type.is_pointer ? size_type.size : type.size, size_type);
 }
 
+/* The kernel's ntohs(), be32_to_cpu() and the like expand to these. */
+static const struct ksym_trace_expr *parse_byte_swap(struct ksym_trace_parser *in,
+						     struct ksym_text_line bits)
+{
+	uint64_t count;
+
+	if (!ksym_text_decimal(&bits, &count) || (count != 16 && count != 32 && count != 64))
+		return NULL;
+	return make(in, 1,
+		    (struct ksym_trace_expr){ KSYM_OP_SWAP_BYTES,
+					      { (uint8_t)(count / 8) },
+					      .operands = { ksym_trace_parse_expr(in) } });
+}
+
 /* The arguments of a call, without the parentheses. */
 static const struct ksym_trace_expr *parse_call(struct ksym_trace_parser *in,
 						struct ksym_text_line name)
@@ -418,6 +458,13 @@ static const struct ksym_trace_expr *parse_call(struct ksym_trace_parser *in,
 
 		return value && ksym_trace_parse_expr(in) ? value : NULL;
 	}
+	if (ksym_text_equals(&name, "__builtin_constant_p")) {
+		const struct ksym_trace_expr *value = ksym_trace_parse_expr(in);
+
+		return value ? make_constant(in, value->op == KSYM_OP_CONSTANT, int_type) : NULL;
+	}
+	if (take(&prefix, "__builtin_bswap") || take(&prefix, "__fswab"))
+		return parse_byte_swap(in, (struct ksym_text_line){ prefix.at, name.end });
 	for (size_t i = 0; i < ARRAY_SIZE(print_helpers); i++) {
 		if (ksym_text_equals(&name, print_helpers[i].name))
 			return parse_print_helper(in, &print_helpers[i]);

@@ -8,7 +8,10 @@
 enum {
 	SOCKADDR_PORT = 2,
 	SOCKADDR_IPV4 = 4,
+	SOCKADDR_FLOW = 4,
 	SOCKADDR_IPV6 = 8,
+	SOCKADDR_SCOPE = 24,
+	FLOW_MASK = 0x0fffffff,
 };
 
 static bool has_size(struct ksym_trace_eval *eval, struct ksym_bytes bytes, size_t size)
@@ -48,26 +51,45 @@ static void put_ipv6(const uint8_t *address, const char *extension, struct ksym_
 	}
 }
 
-/* %pIS. The letter p adds the port. */
+static void put_port(struct ksym_bytes bytes, const char *extension, struct ksym_buf *out)
+{
+	if (strchr(extension, 'p'))
+		ksym_buf_printf(out, ":%u",
+				ksym_load_u16(bytes.data + SOCKADDR_PORT, !KSYM_HOST_BIG_ENDIAN));
+}
+
+static void put_sockaddr_in6(struct ksym_trace_eval *eval, struct ksym_bytes bytes,
+			     const char *extension, struct ksym_buf *out)
+{
+	bool has_brackets = strpbrk(extension, "pfs");
+
+	ksym_buf_puts(out, has_brackets ? "[" : "");
+	put_ipv6(bytes.data + SOCKADDR_IPV6, extension, out);
+	ksym_buf_puts(out, has_brackets ? "]" : "");
+	put_port(bytes, extension, out);
+	if (strchr(extension, 'f'))
+		ksym_buf_printf(out, "/%u",
+				ksym_load_u32(bytes.data + SOCKADDR_FLOW, !KSYM_HOST_BIG_ENDIAN) &
+					FLOW_MASK);
+	if (strchr(extension, 's') && has_size(eval, bytes, SOCKADDR_SCOPE + 4))
+		ksym_buf_printf(out, "%%%u",
+				ksym_load_u32(bytes.data + SOCKADDR_SCOPE, eval->kernel->swap));
+}
+
+/* %pIS. The letter p adds the port; for IPv6, f adds the flow label and s the scope. */
 static void put_sockaddr(struct ksym_trace_eval *eval, struct ksym_bytes bytes,
 			 const char *extension, struct ksym_buf *out)
 {
 	uint64_t family = ksym_trace_eval_element(eval, bytes, 0, sizeof(uint16_t));
-	bool has_port = strchr(extension, 'p');
 
 	if (family == AF_INET && has_size(eval, bytes, SOCKADDR_IPV4 + 4)) {
 		put_ipv4(eval, bytes.data + SOCKADDR_IPV4, extension, out);
+		put_port(bytes, extension, out);
 	} else if (family == AF_INET6 && has_size(eval, bytes, SOCKADDR_IPV6 + 16)) {
-		ksym_buf_puts(out, has_port ? "[" : "");
-		put_ipv6(bytes.data + SOCKADDR_IPV6, extension, out);
-		ksym_buf_puts(out, has_port ? "]" : "");
+		put_sockaddr_in6(eval, bytes, extension, out);
 	} else {
 		ksym_buf_puts(out, "(einval)");
-		return;
 	}
-	if (has_port)
-		ksym_buf_printf(out, ":%u",
-				ksym_load_u16(bytes.data + SOCKADDR_PORT, !KSYM_HOST_BIG_ENDIAN));
 }
 
 /* %pM, %pMF with dashes, %pMR reversed, or %pm without separators. */

@@ -209,10 +209,22 @@ static void name_return_probe(struct conversion *conversion)
 static void mark_fields(const struct ksym_trace_print_fmt *print_fmt,
 			const struct ksym_trace_expr *expr, bool is_appended)
 {
-	if (expr->op == KSYM_OP_FIELD || expr->op == KSYM_OP_ARRAY)
-		print_fmt->is_appended[expr->field - print_fmt->fields->at] = is_appended;
+	bool has_field = expr->op == KSYM_OP_FIELD || expr->op == KSYM_OP_ARRAY;
+
+	for (size_t i = 0; has_field && i < print_fmt->fields->len; i++) {
+		if (print_fmt->fields->at[i].name == expr->field->name)
+			print_fmt->is_appended[i] = is_appended;
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(expr->operands) && expr->operands[i]; i++)
 		mark_fields(print_fmt, expr->operands[i], is_appended);
+}
+
+/* The width may be what is unknown, as in "%*pbl" with nr_cpu_ids. */
+static bool has_unknown(const struct conversion *conversion)
+{
+	return conversion->value->has_unknown ||
+	       (conversion->width && conversion->width->has_unknown) ||
+	       (conversion->precision && conversion->precision->has_unknown);
 }
 
 static struct ksym_error *find_appended_fields(struct ksym_trace_print_fmt *print_fmt,
@@ -221,7 +233,7 @@ static struct ksym_error *find_appended_fields(struct ksym_trace_print_fmt *prin
 	const struct conversion *at;
 
 	for (at = print_fmt->conversions; at; at = at->next) {
-		if (!at->value || !at->value->has_unknown)
+		if (!at->value || !has_unknown(at))
 			continue;
 		if (!print_fmt->is_appended)
 			print_fmt->is_appended =
@@ -230,7 +242,7 @@ static struct ksym_error *find_appended_fields(struct ksym_trace_print_fmt *prin
 		mark_fields(print_fmt, at->value, true);
 	}
 	for (at = print_fmt->conversions; at && print_fmt->is_appended; at = at->next) {
-		if (at->value && !at->value->has_unknown)
+		if (at->value && !has_unknown(at))
 			mark_fields(print_fmt, at->value, false);
 	}
 	return NULL;

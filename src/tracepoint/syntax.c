@@ -28,6 +28,9 @@ static bool parse_declaration(char *text, struct ksym_trace_field *field)
 	else if (ksym_starts_with(text, "__rel_loc"))
 		field->place = KSYM_TRACE_REL_LOC;
 	field->is_array |= field->place != KSYM_TRACE_INLINE;
+	/* A probe's array of strings, "__data_loc char[][2] argv", has a location for each. */
+	if (field->place == KSYM_TRACE_DATA_LOC)
+		return field->size && field->size % sizeof(uint32_t) == 0;
 	return field->place == KSYM_TRACE_INLINE || field->size == sizeof(uint32_t);
 }
 

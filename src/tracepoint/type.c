@@ -116,6 +116,8 @@ struct ksym_trace_type ksym_trace_field_type(const struct ksym_trace_field *fiel
 		type.size = is_integer_size(field->size / count) ? field->size / count : 0;
 	else if (type.is_pointer)
 		type.size = long_size;
+	/* The format knows a typedef's sign, and that of a plain char, which varies. */
+	type.is_signed |= field->is_signed && field->place == KSYM_TRACE_INLINE;
 	type.is_pointer = true;
 	return type;
 }

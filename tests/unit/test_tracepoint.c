@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Tracepoint formats, and the fields and text of their samples. */
+#include <netinet/in.h>
+
+#include "perfdata/tracing.h"
 #include "support/check.h"
 #include "support/recording.h"
 #include "tracepoint/tracepoint.h"
@@ -230,10 +233,97 @@ TEST(what_needs_a_kernel_variable_is_not_made_up)
 	assert_prints("\"page=%p pfn=%lx\", (struct page *)vmemmap_base + REC->site, REC->site",
 		      "page=? pfn=1010");
 	assert_prints("\"page=%p\", (struct page *)0x8000 + REC->site", "page=? site=0x1010");
+	assert_prints("\"cpus=%*pbl\", nr_cpu_ids, REC->comm", "cpus=? comm=sixsix");
 	assert_prints("\"age=%lu\", (jiffies - REC->big) / HZ", "age=? big=4000000000");
 	assert_prints(
 		"\"%s\", __print_flags(REC->site, \"|\", { ENUMERATOR, \"A\" }, { 0x10, \"B\" })",
 		"B|0x1000");
+}
+
+TEST(byte_swaps_print_as_the_kernel_expands_them)
+{
+	assert_prints("\"%x %x\", (__u16)__builtin_bswap16((__u16)(( __u16)(__be16)(REC->delta))), "
+		      "(__builtin_constant_p(REC->big) ? 0 : __fswab32(REC->big))",
+		      "feff 286bee");
+	assert_prints("\"%llx\", __fswab64(REC->site)", "1010000000000000");
+}
+
+TEST(a_cast_to_an_unknown_typedef_loses_no_bits)
+{
+	assert_prints("\"%llx %llx\", (phys_addr_t)REC->big << 12, (pteval_t)1 << 63",
+		      "ee6b2800000 8000000000000000");
+	assert_prints("\"%d %d\", (off_t)REC->delta / 2, (REC->big | ~REC->big) == (uid_t)-1",
+		      "-1 1");
+}
+
+/* Prints `raw` by a whole format, in the host's byte order. */
+static void assert_prints_raw(const char *format, const void *raw, size_t size, const char *wanted)
+{
+	AUTO_EXAMPLE example = { 0 };
+
+	make_from(&example, false, format);
+	assert_non_null(example.tracepoint);
+	example.raw = (struct ksym_bytes){ raw, size };
+	assert_string_equal(print(&example), wanted);
+}
+
+/* clang-format off */
+TEST(a_probe_prints_its_array_of_strings)
+{
+	const struct {
+		uint32_t common[2], argv[2];
+		char text[8];
+	} raw = { .argv = { 3 << 16 | 16, 3 << 16 | 19 }, "ls\0-l" };
+
+	assert_prints_raw(FORMAT_START("a", 7) FORMAT_FIELD("__data_loc char[][2] argv", 8, 8, 1)
+			  "\nprint fmt: \"argv={\\\"%s\\\",\\\"%s\\\"}\", "
+			  "__get_str(argv[0]), __get_str(argv[1])\n",
+			  &raw, sizeof(raw), "argv={\"ls\",\"-l\"}");
+}
+
+TEST(the_elements_of_an_array_have_the_sign_of_its_field)
+{
+	const int8_t raw[10] = { [8] = -3, -4 };
+
+	assert_prints_raw(FORMAT_START("a", 7) FORMAT_FIELD("char a[1]", 8, 1, 1)
+			  FORMAT_FIELD("char b[1]", 9, 1, 0)
+			  "\nprint fmt: \"%d %d\", REC->a[0], REC->b[0]\n",
+			  raw, sizeof(raw), "-3 252");
+}
+
+TEST(an_ipv6_socket_address_has_its_flow_and_scope)
+{
+	const struct sockaddr_in6 raw = { AF_INET6, htons(80), htonl(0x10000005),
+					  IN6ADDR_LOOPBACK_INIT, 2 };
+
+	assert_prints_raw(FORMAT_START("a", 7) FORMAT_FIELD("u8 to[28]", 0, 28, 0)
+			  "\nprint fmt: \"%pISpsfc %pISc\", REC->to, REC->to\n",
+			  &raw, sizeof(raw), "[::1]:80/5%2 ::1");
+}
+/* clang-format on */
+
+TEST(a_long_is_that_of_the_kernel_and_not_of_perf)
+{
+	for (int of_kernel = 4; of_kernel <= 8; of_kernel += 4) {
+		KSYM_AUTO(ksym_buf_free) struct ksym_buf data = { 0 };
+		KSYM_AUTO(ksym_freep)
+		char *page =
+			ksym_format("\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"
+				    "\tfield: local_t commit;\toffset:8;\tsize:%d;\tsigned:1;\n",
+				    of_kernel);
+		struct ksym_tracing tracing;
+
+		ksym_buf_printf(&data, "\027\010\104tracing0.6%c%c%c", 0,
+				(char)KSYM_HOST_BIG_ENDIAN, 4);
+		ksym_put_u32(&data, 4096, false);
+		ksym_buf_put(&data, "header_page", sizeof("header_page"));
+		ksym_put_u64(&data, strlen(page), false);
+		ksym_buf_puts(&data, page);
+		assert_ok(ksym_tracing_parse((struct ksym_bytes){ (uint8_t *)data.data, data.len },
+					     &tracing));
+		assert_int_equal(tracing.long_size, of_kernel);
+		ksym_tracing_free(&tracing);
+	}
 }
 
 TEST(a_format_with_unsound_fields_is_no_format)
@@ -342,6 +432,12 @@ int main(void)
 		cmocka_unit_test(expressions_and_conversions_follow_c),
 		cmocka_unit_test(helpers_print_as_in_the_kernel),
 		cmocka_unit_test(what_needs_a_kernel_variable_is_not_made_up),
+		cmocka_unit_test(byte_swaps_print_as_the_kernel_expands_them),
+		cmocka_unit_test(a_cast_to_an_unknown_typedef_loses_no_bits),
+		cmocka_unit_test(a_probe_prints_its_array_of_strings),
+		cmocka_unit_test(the_elements_of_an_array_have_the_sign_of_its_field),
+		cmocka_unit_test(an_ipv6_socket_address_has_its_flow_and_scope),
+		cmocka_unit_test(a_long_is_that_of_the_kernel_and_not_of_perf),
 		cmocka_unit_test(a_format_with_unsound_fields_is_no_format),
 		cmocka_unit_test(damaged_formats_print_something_of_modest_length),
 	};
