@@ -2,6 +2,8 @@
 /* Pairs allocations with their frees, and judges whether what remains was leaked. */
 #include "analysis/kmem.h"
 
+#include "perfdata/coverage.h"
+
 #include <inttypes.h>
 
 #include "perfdata/off_cpu.h"
@@ -409,20 +411,21 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_kmem_stats *stats = kmem->stats;
 	bool wants_all = !memchr(kmem->allocators, true, sizeof(kmem->allocators)), has_any = false;
-	size_t known = kmem->decoder.formats.len, i;
+	size_t i;
 
 	KSYM_TRY(ksym_kmem_decoder_update(&kmem->decoder, run->replay));
-	for (; known < kmem->decoder.formats.len; known++) {
-		const struct ksym_kmem_format *format = &kmem->decoder.formats.at[known];
+	for (size_t index = 0; index < kmem->decoder.formats.len; index++) {
+		const struct ksym_kmem_format *format = &kmem->decoder.formats.at[index];
+		const struct ksym_perf_event *event = header->events.at[index];
 
 		i = format->allocator;
 		if (!format->tracepoint)
 			continue;
 		if (format->is_free) {
 			stats[i].has_frees = true;
-			stats[i].lacks_frees |= format->is_partial;
+			stats[i].lacks_frees |= format->is_partial || ksym_event_misses_cpus(header, event);
 		} else if (!stats[i].event && (wants_all || kmem->allocators[i])) {
-			stats[i].event = header->events.at[known];
+			stats[i].event = event;
 		}
 	}
 	for (i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)

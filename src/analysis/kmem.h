@@ -36,7 +36,7 @@ struct ksym_kmem_format {
 	struct ksym_tracepoint *tracepoint; /* NULL if the event is not an allocator's */
 	enum ksym_kmem_allocator allocator;
 	bool is_free;
-	bool is_partial; /* it leaves out other tasks or CPUs, or all but every nth occurrence */
+	bool is_partial; /* it leaves out other tasks, or all but every nth occurrence */
 	const struct ksym_trace_field *address, *call_site, *requested, *allocated, *node;
 	const struct ksym_trace_field *rcu_head, *count, *end; /* of the probes */
 	const struct ksym_trace_field *failed;

@@ -191,11 +191,7 @@ static bool was_narrowed_by_flags(const struct ksym_perf_header *header)
 
 static bool is_partial(const struct ksym_perf_header *header, const struct ksym_perf_event *event)
 {
-	struct ksym_cursor cpus = ksym_perf_feature_cursor(header, KSYM_PERF_FEATURE_NRCPUS);
-
-	ksym_cursor_u32(&cpus); /* the possible ones; the online ones follow */
 	return event->attr.enable_on_exec || event->attr.sample_period > 1 ||
-	       (event->ids.len && event->ids.len < ksym_cursor_u32(&cpus)) ||
 	       was_narrowed_by_flags(header);
 }
 

@@ -27,6 +27,7 @@ SCRIPT = """
     step some-sched ksym sched record -C 0 -o some-sched.data taskset 1 roamer
     step perf-some perf sched latency -i some-sched.data
     step some-off ksym record --off-cpu -C 0 -o some-off.data taskset 1 roamer
+    step some-kmem ksym kmem record --no-probes -C 0 -o some-kmem.data taskset 1 true
     step some-trace ksym trace -C 0 -e sched_setaffinity --json -o some-trace.json taskset 1 roamer
 """
 
@@ -109,6 +110,13 @@ def test_calls_do_not_pair_across_a_cpu_that_is_not_recorded(machine):
     calls = [json.loads(line) for line in (machine.out / "some-trace.json").read_text().splitlines()]
     assert [(call["duration_ns"], call["result"]) for call in calls if call["comm"] == "roamer"] == [
         (None, None), (None, 0)]
+
+
+def test_no_leak_is_certain_if_a_cpu_is_not_recorded(machine):
+    machine.step("some-kmem")
+    text = ksym("kmem", "stat", "--live", "--json", "-i", machine.out / "some-kmem.data").stdout
+    doubts = {json.loads(line)["doubt"] for line in text.splitlines()}
+    assert "partial-recording" in doubts and "none" not in doubts
 
 
 def test_perf_reads_both_recordings_and_has_the_same_runtimes(machine):
