@@ -423,7 +423,8 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 			continue;
 		if (format->is_free) {
 			stats[i].has_frees = true;
-			stats[i].lacks_frees |= format->is_partial || ksym_event_misses_cpus(header, event);
+			stats[i].lacks_frees |=
+				format->is_partial || ksym_event_misses_cpus(header, event);
 		} else if (!stats[i].event && (wants_all || kmem->allocators[i])) {
 			stats[i].event = event;
 		}

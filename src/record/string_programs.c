@@ -39,16 +39,19 @@ enum {
 #if defined(__x86_64__)
 enum {
 	COMPAT_OFFSET = 16,
+	OLD_COMPAT_OFFSET = 8,
 	COMPAT_BIT = 1 << 1
 }; /* TS_COMPAT in `status` */
 #elif defined(__aarch64__)
 enum {
 	COMPAT_OFFSET = 0,
+	OLD_COMPAT_OFFSET = 0,
 	COMPAT_BIT = 1 << 22
 }; /* TIF_32BIT in `flags` */
 #else
 enum {
 	COMPAT_OFFSET = 0,
+	OLD_COMPAT_OFFSET = 0,
 	COMPAT_BIT = 0
 };
 #endif
@@ -231,7 +234,7 @@ static void choose_mask(struct assembler *as)
 	if (!COMPAT_BIT)
 		return;
 	call(as, BPF_FUNC_get_current_task);
-	copy(as, R3, R0, COMPAT_OFFSET);
+	copy(as, R3, R0, as->setup->has_syscall_work ? COMPAT_OFFSET : OLD_COMPAT_OFFSET);
 	set(as, R2, 4);
 	copy(as, R1, FRAME, SCRATCH);
 	call(as, BPF_FUNC_probe_read_kernel);

@@ -33,6 +33,7 @@ struct ksym_string_setup {
 	int maps[KSYM_STRING_MAPS];
 	uint64_t namespace_device, namespace_inode; /* of ksym's pids; 0: the initial namespace */
 	int16_t child_pid_offset;		    /* in sched:sched_process_fork */
+	bool has_syscall_work; /* struct thread_info has that member, as on x86 since Linux 5.11 */
 };
 
 enum ksym_string_program {

@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <sys/utsname.h>
 
 #include "event/tracefs.h"
 #include "record/string_programs.h"
@@ -116,8 +117,10 @@ struct ksym_error *ksym_syscall_strings_new(struct ksym_events *events, const ch
 	KSYM_AUTO(ksym_syscall_strings_freep)
 	struct ksym_syscall_strings *strings = calloc(1, sizeof(*strings));
 	struct ksym_event *event;
+	struct utsname kernel;
 
 	KSYM_TRY_ALLOC(strings);
+	strings->setup.has_syscall_work = uname(&kernel) || strverscmp(kernel.release, "5.11") >= 0;
 	memset(strings->setup.maps, -1, sizeof(strings->setup.maps));
 	memcpy(strings->calls, calls, sizeof(strings->calls));
 	find_namespace(&strings->setup);
