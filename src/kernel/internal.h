@@ -194,6 +194,8 @@ struct ksym_error *ksym_ksymbol_image(struct ksym_kernel *kernel, const struct k
 				      struct ksym_image **out);
 /* The name that kallsyms gives the owner of such code. */
 const char *ksym_ksymbol_owner(const struct ksym_kernel_code *code);
+/* The kernel and perf give a BPF trampoline the length of a page, which it shares with programs. */
+bool ksym_ksymbol_lacks_length(const struct ksym_kernel_code *record);
 void ksym_ksymbol_image_free(struct ksym_image *image);
 bool ksym_ksymbol_is_from_record(const struct ksym_image *image);
 /* Whether a KSYMBOL record has this start address. */

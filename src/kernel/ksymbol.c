@@ -3,6 +3,10 @@
 #include "dwarf/line.h"
 #include "kernel/internal.h"
 
+enum {
+	MAX_PAGE_SIZE = 64 << 10
+};
+
 /* What the recording says of one start address. */
 struct place {
 	const char *kernel_name; /* from the BPF_PROG_INFO header */
@@ -346,31 +350,47 @@ const char *ksym_ksymbol_owner(const struct ksym_kernel_code *code)
 	return ksym_starts_with(code->name, "kprobe_") ? "__builtin__kprobes" : "__builtin__";
 }
 
-/* perf gives each trampoline that exists at the start the length of a page. They now share pages.
- */
-static bool has_guessed_length(const struct ksym_kernel_code *record)
+/* The last kind is the trampoline of a struct_ops member. */
+bool ksym_ksymbol_lacks_length(const struct ksym_kernel_code *record)
 {
-	return !record->time && !record->removed && record->size % KSYM_PAGE == 0 &&
+	return record->size % KSYM_PAGE == 0 &&
 	       (ksym_starts_with(record->name, "bpf_trampoline_") ||
-		ksym_starts_with(record->name, "bpf_dispatcher_"));
+		ksym_starts_with(record->name, "bpf_dispatcher_") ||
+		ksym_starts_with(record->name, "bpf__"));
 }
 
-/* The start of the next code above `address`, by the records so far and by kallsyms. */
-static uint64_t next_code(const struct ksym_kernel *kernel, uint64_t address)
+static bool has_guessed_length(const struct ksym_kernel_code *record)
+{
+	return !record->time && !record->removed && ksym_ksymbol_lacks_length(record);
+}
+
+static bool begins_code(const struct ksym_region *region)
+{
+	return region->image->ops == &ops && ksymbol_of(region->image)->code.start == region->start;
+}
+
+/* Where the next loaded code above `address` starts, by the records so far and kallsyms; or `end`. */
+static uint64_t next_code(const struct ksym_kernel *kernel, uint64_t address, uint64_t end)
 {
 	const struct ksym_checked_source *listed = &kernel->selection->kallsyms_source;
-	const struct ksym_layout *layout = ksym_space_at(&kernel->generated.history.space, 0);
+	const struct ksym_layout *layout = ksym_space_at(&kernel->generated.history.space, KSYM_TIME_END);
 	const struct ksym_region *region = ksym_layout_next(layout, address);
-	uint64_t next;
 
-	if (region && region->start <= address)
+	while (region && region->start < end && (region->start <= address || !begins_code(region)))
 		region = ksym_layout_next(layout, region->end);
-	next = region ? region->start : UINT64_MAX;
+	if (region)
+		end = KSYM_MIN(end, region->start);
 	for (size_t i = 0; ksym_source_is_same_boot(listed) && i < listed->source->generated.len;
-	     i++)
-		next = KSYM_MIN(next, ksym_entries_next(&listed->source->generated.at[i]->symbols,
-							address));
-	return next;
+	     i++) {
+		const struct ksym_entries *symbols = &listed->source->generated.at[i]->symbols;
+
+		for (uint64_t next = address; (next = ksym_entries_next(symbols, next)) < end;) {
+			region = ksym_layout_find(layout, next);
+			if (!region || region->image != &kernel->unloaded.image)
+				end = next;
+		}
+	}
+	return end;
 }
 
 static struct ksym_error *apply(struct ksym_kernel *kernel, const struct ksym_kernel_code *record)
@@ -400,8 +420,10 @@ static struct ksym_error *apply(struct ksym_kernel *kernel, const struct ksym_ke
 		correct_name(kernel->selection, place, &code);
 	if (!code.stored && record->is_bpf && kernel->selection->identity.running)
 		code.live_id = record->program_id;
-	if (has_guessed_length(record))
-		code.end = entry.region.end = KSYM_MIN(code.end, next_code(kernel, code.start));
+	if (ksym_ksymbol_lacks_length(record))
+		code.end = entry.region.end =
+			next_code(kernel, code.start,
+				  KSYM_MIN(code.end, ksym_add_saturated(code.start, MAX_PAGE_SIZE)));
 	KSYM_TRY(ksym_ksymbol_image(kernel, &code, &entry.region.image));
 	return ksym_region_history_add(history, &entry, &place->region);
 }

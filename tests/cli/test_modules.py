@@ -125,6 +125,20 @@ def test_a_trampoline_with_a_made_up_length_ends_at_the_next_code(order, page):
     assert names(recording) == [*(name for name, _, _ in code), "[unknown]"]
 
 
+@pytest.mark.parametrize("name", ["bpf_trampoline_1", "bpf__tcp_congestion_ops_init"])
+def test_a_trampoline_that_fills_a_hole_leaves_the_programs_above_their_names(name):
+    recording = by_perf()
+    for program, offset in ("bpf_prog_1", 0), ("bpf_prog_2", 0x40), ("bpf_prog_3", 0x200):
+        recording.bpf_program(program, MODULE + offset, 0x40, time=10)
+        if program != "bpf_prog_3":
+            recording.bpf_program(program, MODULE + offset, 0x40, time=20, removed=True)
+    recording.bpf_program(name, MODULE, 0x1000, time=30)
+    recording.bpf_program(name, MODULE, 0x1000, time=60, removed=True)
+    for time, offset in (40, 0x50), (50, 0x210), (70, 0x210), (80, 0x50):
+        recording.sample(MODULE + offset, time=time)
+    assert names(recording) == [name, "bpf_prog_3", "bpf_prog_3", "[unknown]"]
+
+
 def test_a_trampoline_with_a_made_up_length_ends_at_a_program_that_only_kallsyms_has():
     recording = by_perf()
     recording.bpf_program("bpf_trampoline_1", MODULE, 0x1000, time=0)

@@ -26,6 +26,7 @@ FUNCTIONS = """
         echo 0x${line%% *} >/tmp/$1
         kill -STOP $!
     }
+    address() { grep "$1.*bpf]" /proc/kallsyms | sed 's/^/0x/; s/ .*//' >/tmp/$1; }
     bpf_unload() {
         kill -KILL $(cat /tmp/$1.pid)
         while echo $(cat /tmp/$1) >/proc/ksym_oracle && grep -q _$1 /proc/ksym_oracle; do sleep 0.1; done
@@ -46,6 +47,10 @@ STAGES = {
     "bpf loaded": ["$bpf_load later", "!state", "stack:</tmp/later", "stack:</tmp/early", "!refresh", "!state",
                    "stack:</tmp/later"],
     "bpf unloaded": ["$bpf_unload later", "stack:</tmp/later", "!refresh", "stack:</tmp/later", "stack:</tmp/early"],
+    "trampoline": ["$trampoline; for name in _above bpf_trampoline; do address $name; done", "!refresh",
+                   "stack:</tmp/_above", "stack:</tmp/bpf_trampoline"],
+    "hardened": ["$echo 1 >/proc/sys/net/core/bpf_jit_harden; load right 2", "!refresh", "stack:</tmp/early",
+                 "$echo 0 >/proc/sys/net/core/bpf_jit_harden; rmmod ksym_right"],
     "records lost": ["$taskset 1 many_programs; bpf_load flooded", "stack:</tmp/early", "!refresh",
                      "stack:</tmp/early", "stack:</tmp/flooded"],
     "new cpu": ["$for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; done",
@@ -54,6 +59,9 @@ STAGES = {
     "forked": ["!fork", "stack:</tmp/oracle", "stack:</tmp/early", "!refresh", "stack:</tmp/early"],
     "privileges dropped": ["!unprivileged", "$load left 0; bpf_load last", "!refresh", "stack:</tmp/oracle",
                            "stack:</tmp/last", "stack:</tmp/left"],
+    "without records": ["$echo 1 >/proc/sys/kernel/perf_event_paranoid", "!fork", "!refresh", "stack:</tmp/last",
+                        "$bpf_unload last; sleep 0.1", "stack:</tmp/last", "stack:</tmp/early",
+                        "$bpf_load newest", "!refresh", "stack:</tmp/newest"],
 }
 
 MANY_PROGRAMS = """
@@ -64,6 +72,27 @@ int main(void)
     for (int i = 0; i < 500; i++)
         if (bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "brief", "Dual MIT/GPL", code, 2, NULL) < 0)
             return 1;
+}
+"""
+
+# Since Linux 6.8, the trampoline takes the hole below a program.
+TRAMPOLINE = """
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <unistd.h>
+int main(void)
+{
+    const struct bpf_insn code[] = { { BPF_ALU64 | BPF_MOV }, { BPF_JMP | BPF_EXIT } };
+    LIBBPF_OPTS(bpf_prog_load_opts, opts, .expected_attach_type = BPF_TRACE_FENTRY,
+                .attach_btf_id = libbpf_find_vmlinux_btf_id("vfs_mknod", BPF_TRACE_FENTRY));
+    int entry = bpf_prog_load(BPF_PROG_TYPE_TRACING, "entry", "Dual MIT/GPL", code, 2, &opts), programs[16];
+
+    for (int i = 0; i < 16; i++)
+        programs[i] = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, i < 15 ? "hole" : "above", "MIT", code, 2, NULL);
+    for (int i = 0; i < 15; i++)
+        close(programs[i]);
+    usleep(300000);
+    return bpf_raw_tracepoint_open(NULL, entry) < 0 || daemon(0, 0) || pause();
 }
 """
 
@@ -114,8 +143,10 @@ def machine(tmp_path_factory):
     run("clang", "-target", "bpf", "-O2", "-g", "-I/usr/include/x86_64-linux-gnu", "-c",
         ROOT / "examples/profile.bpf.c", "-o", folder / "profile.bpf.o")
     run("gcc", "-O2", "-xc", "-", "-o", folder / "many_programs", "-lbpf", input=MANY_PROGRAMS)
+    run("gcc", "-O2", "-xc", "-", "-o", folder / "trampoline", "-lbpf", input=TRAMPOLINE)
     programs = [puppet.build(folder / name, "-no-pie", name=name) for name in ("first", "other")]
-    programs += [BUILD / "tests/example_profile", BUILD / "tests/library_tour", folder / "many_programs"]
+    programs += [BUILD / "tests/example_profile", BUILD / "tests/library_tour", folder / "many_programs",
+                 folder / "trampoline"]
     files |= {"/profile.bpf.o": folder / "profile.bpf.o", "/functions": FUNCTIONS.encode(),
               "/workload.sh": WORKLOAD.encode(), "/reused.sh": puppet.REUSED_PID.encode()}
     queries = " ".join(query(word) for name, words in STAGES.items() for word in (f"#{name}", *words))
@@ -157,6 +188,19 @@ def test_a_replaced_module_never_has_its_old_names(stages):
 def test_bpf_programs_are_followed_without_kallsyms(stages):
     assert stages["bpf loaded"] == ["stale readable", "[stale]", "early", "read little", "current quiet", "later"]
     assert stages["bpf unloaded"] == ["[stale]", "read little", "[unmapped]", "early"]
+
+
+def test_a_trampoline_leaves_the_programs_in_its_page_their_names(stages):
+    assert stages["trampoline"][:2] == ["read little", "above"]
+    assert stages["trampoline"][2].startswith("bpf_trampoline_")
+
+
+def test_a_new_module_leaves_the_programs_that_kallsyms_hides_their_names(stages):
+    assert stages["hardened"] == ["read kallsyms", "early"]
+
+
+def test_without_records_an_unloaded_program_loses_its_name_too(stages):
+    assert stages["without records"] == ["read kallsyms", "last", "[stale]", "early", "read kallsyms", "newest"]
 
 
 def test_records_that_may_be_missing(stages):

@@ -14,7 +14,7 @@ struct ksym_source *ksym_live_source(const struct ksym_kernel *kernel)
 		       : NULL;
 }
 
-struct ksym_error *ksym_live_read_lists(struct ksym_kernel *kernel)
+struct ksym_error *ksym_live_read_lists(struct ksym_kernel *kernel, bool of_generated)
 {
 	KSYM_AUTO(ksym_source_freep) struct ksym_source *fresh = NULL;
 	struct ksym_source *running = ksym_live_source(kernel);
@@ -23,14 +23,14 @@ struct ksym_error *ksym_live_read_lists(struct ksym_kernel *kernel)
 	KSYM_TRY(ksym_procfs_read_tail(fresh, running->core_bytes));
 	KSYM_TRY(ksym_source_read(fresh, false, kernel->symbol_opts->log));
 	kernel->dirty = kernel->layout_stale = true;
-	return ksym_source_update(running, fresh);
+	return ksym_source_update(running, fresh, of_generated);
 }
 
 struct ksym_error *ksym_kernel_refresh(struct ksym_kernel *kernel)
 {
 	KSYM_TRY(ksym_kernel_update(kernel));
 	if (ksym_live_source(kernel))
-		KSYM_TRY(ksym_live_read_lists(kernel));
+		KSYM_TRY(ksym_live_read_lists(kernel, true));
 	return ksym_kernel_update(kernel);
 }
 
@@ -47,17 +47,18 @@ void ksym_live_drop_generated(struct ksym_kernel *kernel)
 		(*list)->symbols.len = 0;
 }
 
-/* A symbol without a size ends here at the latest, and must not grow into the hole. */
+/* The symbol below stays, and ends here at the latest: its size may be unknown, or only a bound. */
 static void remove_range(struct ksym_symlist *list, uint64_t start, uint64_t end)
 {
 	uint64_t reach = ksym_streq(list->name, "bpf") ? KSYM_GUESSED_LENGTH : 0;
 	size_t kept = 0;
 
 	ksym_vec_for_each(symbol, &list->symbols) {
-		if (!symbol->size && symbol->address < start &&
-		    start < ksym_page_end(symbol->address + reach))
+		if (symbol->address < start &&
+		    start < (symbol->size ? symbol->address + symbol->size
+					  : ksym_page_end(symbol->address + reach)))
 			symbol->size = (uint32_t)(start - symbol->address);
-		if (symbol->address >= end || symbol->address + KSYM_MAX(symbol->size, 1U) <= start)
+		if (symbol->address < start || symbol->address >= end)
 			list->symbols.at[kept++] = *symbol;
 	}
 	list->symbols.len = kept;
@@ -65,16 +66,17 @@ static void remove_range(struct ksym_symlist *list, uint64_t start, uint64_t end
 
 static struct ksym_error *apply(struct ksym_source *source, const struct ksym_kernel_code *record)
 {
+	uint32_t size = ksym_ksymbol_lacks_length(record) ? 0 : (uint32_t)record->size;
 	struct ksym_symlist *owner;
 
 	ksym_vec_for_each(list, &source->generated)
-		remove_range(*list, record->start, record->start + record->size);
+		remove_range(*list, record->start, record->start + KSYM_MAX(size, 1U));
 	if (record->removed || !*record->name)
 		return NULL;
 	KSYM_TRY(ksym_source_symlist(source, ksym_ksymbol_owner(record), &owner));
 	return ksym_source_add_symbol(
 		source, owner, record->name, 't',
-		(struct ksym_entry){ record->start, .size = (uint32_t)record->size });
+		(struct ksym_entry){ record->start, .size = size });
 }
 
 /* Frees the names of the symbols that were removed. Images of generated code have copies. */

@@ -11,8 +11,8 @@ struct ksym_source *ksym_live_source(const struct ksym_kernel *kernel);
 
 /* The rest need that source. */
 
-/* Reads the symbols of all modules and generated code again. */
-struct ksym_error *ksym_live_read_lists(struct ksym_kernel *kernel);
+/* Reads the symbols of all modules again and, if asked, those of generated code. */
+struct ksym_error *ksym_live_read_lists(struct ksym_kernel *kernel, bool of_generated);
 /* `index` is among the source's modules. Those after it move down. */
 struct ksym_error *ksym_live_drop_module(struct ksym_kernel *kernel, size_t index);
 void ksym_live_drop_generated(struct ksym_kernel *kernel);

@@ -12,6 +12,7 @@
 #include <sys/socket.h>
 
 #include "kernel/internal.h"
+#include "kernel/live/recheck.h"
 #include "kernel/live/rings.h"
 #include "kernel/live/update.h"
 #include "symtab/proc_modules.h"
@@ -19,6 +20,7 @@
 enum {
 	KERNEL_UEVENTS = 1, /* the netlink group */
 	EVENTS_PER_WAIT = 64,
+	MAX_READS = 3, /* of kallsyms in one refresh, while modules keep changing */
 };
 
 struct watched_module {
@@ -38,8 +40,10 @@ struct state {
 struct ksym_kernel_watch {
 	struct ksym_kernel *kernel;
 	int epoll_fd, socket_fd, count_fd;
+	pid_t pid; /* that made the first two */
 	int cpu_count;
 	struct ksym_code_rings rings;
+	struct ksym_recheck recheck; /* of the code that has no rings or no uevents */
 	struct state read; /* as of before the kernel's lists were last read */
 	bool must_read_all;
 
@@ -147,6 +151,22 @@ static void listen_to_uevents(struct ksym_kernel_watch *watch)
 		epoll_ctl(watch->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN });
 }
 
+/* The child of a fork would take its parent's wake-ups. The caller's descriptor keeps its number. */
+static struct ksym_error *own_descriptors(struct ksym_kernel_watch *watch)
+{
+	KSYM_AUTO(ksym_closep) int fd = -1;
+
+	if (watch->pid == getpid())
+		return NULL;
+	fd = epoll_create1(EPOLL_CLOEXEC);
+	if (fd < 0 || dup3(fd, watch->epoll_fd, O_CLOEXEC) < 0)
+		return ksym_error_os(errno, "cannot watch the running kernel");
+	ksym_closep(&watch->socket_fd);
+	listen_to_uevents(watch);
+	watch->pid = getpid();
+	return NULL;
+}
+
 static void clear_wakeups(const struct ksym_kernel_watch *watch)
 {
 	struct epoll_event events[EVENTS_PER_WAIT];
@@ -166,6 +186,7 @@ struct ksym_error *ksym_kernel_watch_new(struct ksym_kernel_watch **out)
 	KSYM_TRY_ALLOC(watch);
 	*watch = (struct ksym_kernel_watch){ .socket_fd = -1,
 					     .count_fd = -1,
+					     .pid = getpid(),
 					     .cpu_count = (int)sysconf(_SC_NPROCESSORS_CONF) };
 	watch->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	if (watch->epoll_fd < 0)
@@ -184,6 +205,7 @@ void ksym_kernel_watch_free(struct ksym_kernel_watch *watch)
 	if (!watch)
 		return;
 	ksym_code_rings_close(&watch->rings);
+	ksym_recheck_free(&watch->recheck);
 	ksym_closep(&watch->epoll_fd);
 	ksym_closep(&watch->socket_fd);
 	ksym_closep(&watch->count_fd);
@@ -207,6 +229,39 @@ static struct ksym_error *drop_others(const struct ksym_kernel_watch *watch,
 	return NULL;
 }
 
+static bool has_new_module(const struct state *before, const struct state *now)
+{
+	ksym_vec_for_each(module, &now->modules) {
+		const struct watched_module *old = find_module(before, module->name.text);
+
+		if (!old || old->inode != module->inode || old->is_loading != module->is_loading)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * kallsyms counts the symbols of all modules to find its place. When a module or its init code
+ * goes during the read, as many symbols of others are left out, and their neighbours would be named.
+ */
+static struct ksym_error *was_torn(const struct ksym_kernel_watch *watch,
+				   const struct state *before, bool *out)
+{
+	KSYM_AUTO(free_state) struct state now = { 0 };
+
+	if (count_uevents(watch) == before->uevents)
+		return NULL;
+	KSYM_TRY(read_state(watch, &now));
+	*out = has_new_module(before, &now) || has_new_module(&now, before);
+	return NULL;
+}
+
+static struct ksym_error *reset_recheck(struct ksym_kernel_watch *watch)
+{
+	return ksym_recheck_reset(&watch->recheck, ksym_live_source(watch->kernel),
+				  watch->count_fd < 0, !watch->rings.rings.len);
+}
+
 struct ksym_error *ksym_kernel_watch_attach(struct ksym_kernel_watch **watch,
 					    struct ksym_kernel *kernel)
 {
@@ -217,10 +272,14 @@ struct ksym_error *ksym_kernel_watch_attach(struct ksym_kernel_watch **watch,
 	(*watch)->kernel = kernel;
 	if (!ksym_kernel_watch_is_complete(*watch))
 		ksym_warn(kernel->symbol_opts->log,
-			  "without %s, changes of %s go unnoticed until a refresh",
+			  "without %s, the names of %s are checked in kallsyms, which is slow",
 			  (*watch)->count_fd < 0 ? "sysfs" : "CAP_PERFMON",
 			  (*watch)->count_fd < 0 ? "modules" : "BPF programs");
+	KSYM_TRY(was_torn(*watch, &(*watch)->read, &(*watch)->must_read_all));
+	if ((*watch)->must_read_all)
+		return ksym_kernel_watch_refresh(*watch);
 	KSYM_TRY(drop_others(*watch, &(*watch)->read, &(*watch)->read));
+	KSYM_TRY(reset_recheck(*watch));
 	return ksym_kernel_update(kernel);
 }
 
@@ -247,18 +306,7 @@ static bool saw_new_module(const struct ksym_kernel_watch *watch)
 bool ksym_kernel_watch_saw_change(const struct ksym_kernel_watch *watch)
 {
 	return saw_uevent(watch, count_uevents(watch)) || saw_new_module(watch) ||
-	       ksym_code_rings_have_records(&watch->rings);
-}
-
-static bool has_new_module(const struct state *before, const struct state *now)
-{
-	ksym_vec_for_each(module, &now->modules) {
-		const struct watched_module *old = find_module(before, module->name.text);
-
-		if (!old || old->inode != module->inode || old->is_loading != module->is_loading)
-			return true;
-	}
-	return false;
+	       watch->recheck.has_denied || ksym_code_rings_have_records(&watch->rings);
 }
 
 /*
@@ -268,7 +316,7 @@ static bool has_new_module(const struct state *before, const struct state *now)
 static struct ksym_error *read_lists(struct ksym_kernel_watch *watch, bool lacks_records,
 				     bool *has_read)
 {
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = ksym_live_read_lists(watch->kernel);
+	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = ksym_live_read_lists(watch->kernel, lacks_records);
 
 	*has_read = !err;
 	if (!err || ksym_error_code(err) != KSYM_LIST_HIDDEN)
@@ -280,12 +328,15 @@ static struct ksym_error *read_lists(struct ksym_kernel_watch *watch, bool lacks
 	return NULL;
 }
 
-/* Only a new module, or a loss of records, makes it read kallsyms. */
+/*
+ * Only a new module, or a loss of records, makes it read kallsyms. The records are preferred: they
+ * have sizes, and name the programs that bpf_jit_harden keeps out of kallsyms.
+ */
 static struct ksym_error *update(struct ksym_kernel_watch *watch, const struct state *now)
 {
 	KSYM_AUTO(ksym_vec_free) struct ksym_kernel_codes records = { 0 };
 	KSYM_AUTO(ksym_arena_free) struct ksym_arena names = { 0 };
-	bool lacks_records = watch->must_read_all, has_read = false;
+	bool lacks_records = watch->must_read_all, has_read = false, is_torn = false;
 
 	/* Left set by a failure, after which any step may have been done or not. */
 	watch->must_read_all = true;
@@ -298,17 +349,20 @@ static struct ksym_error *update(struct ksym_kernel_watch *watch, const struct s
 	KSYM_TRY(drop_others(watch, &watch->read, now));
 	if (lacks_records || watch->count_fd < 0 || has_new_module(&watch->read, now))
 		KSYM_TRY(read_lists(watch, lacks_records, &has_read));
-	if (has_read)
+	if (has_read) {
+		KSYM_TRY(was_torn(watch, now, &is_torn));
 		KSYM_TRY(drop_others(watch, now, now));
-	else if (records.len && !lacks_records)
+	}
+	if (records.len && !lacks_records)
 		KSYM_TRY(ksym_live_apply_records(watch->kernel, records.at, records.len));
+	KSYM_TRY(reset_recheck(watch));
 	KSYM_TRY(ksym_kernel_update(watch->kernel));
 	ksym_code_rings_consume(&watch->rings);
-	watch->must_read_all = false;
+	watch->must_read_all = is_torn;
 	return NULL;
 }
 
-struct ksym_error *ksym_kernel_watch_refresh(struct ksym_kernel_watch *watch)
+static struct ksym_error *refresh(struct ksym_kernel_watch *watch)
 {
 	KSYM_AUTO(free_state) struct state now = { 0 };
 	struct state old = watch->read;
@@ -330,6 +384,17 @@ struct ksym_error *ksym_kernel_watch_refresh(struct ksym_kernel_watch *watch)
 	return NULL;
 }
 
+struct ksym_error *ksym_kernel_watch_refresh(struct ksym_kernel_watch *watch)
+{
+	int reads = 0;
+
+	KSYM_TRY(own_descriptors(watch));
+	do
+		KSYM_TRY(refresh(watch));
+	while (watch->must_read_all && ++reads < MAX_READS);
+	return NULL;
+}
+
 /* Threads may do this at once, with the same outcome. */
 static void compare_with_sysfs(struct ksym_kernel_watch *watch, uint64_t uevents)
 {
@@ -343,6 +408,15 @@ static void compare_with_sysfs(struct ksym_kernel_watch *watch, uint64_t uevents
 	if (is_new && hash_cpus(watch) != watch->read.cpus)
 		watch->cpus_changed = true;
 	watch->compared = uevents;
+}
+
+static enum ksym_currency recheck(const struct ksym_kernel_watch *watch,
+				  struct ksym_watch_series *series, uint64_t address)
+{
+	if (!series->has_rechecked)
+		ksym_recheck_read(&watch->recheck);
+	series->has_rechecked = true;
+	return ksym_recheck_holds(&watch->recheck, address) ? KSYM_UNWATCHED : KSYM_OUTDATED;
 }
 
 enum ksym_currency ksym_kernel_watch_check(const struct ksym_kernel_watch *watch,
@@ -370,10 +444,10 @@ enum ksym_currency ksym_kernel_watch_check(const struct ksym_kernel_watch *watch
 
 		if (module && module->is_gone)
 			return KSYM_OUTDATED;
-		return watch->count_fd >= 0 ? KSYM_CURRENT : KSYM_UNWATCHED;
+		return watch->count_fd >= 0 ? KSYM_CURRENT : recheck(watch, series, address);
 	}
 	if (!watch->rings.rings.len)
-		return KSYM_UNWATCHED;
+		return has_name ? recheck(watch, series, address) : KSYM_UNWATCHED;
 	return watch->cpus_changed || ksym_code_rings_touch(&watch->rings, address) ? KSYM_OUTDATED
 										    : KSYM_CURRENT;
 }

@@ -2,7 +2,7 @@
 /*
  * Follows the running kernel's modules and generated code without a thread. It tells which answers
  * are out of date, and updates a kernel with what has changed. The calls that take it as const are
- * safe from any thread; they take no lock and allocate nothing.
+ * safe from any thread; they take no lock.
  */
 #ifndef KSYM_KERNEL_LIVE_WATCH_H
 #define KSYM_KERNEL_LIVE_WATCH_H
@@ -22,7 +22,7 @@ struct ksym_error *ksym_kernel_watch_attach(struct ksym_kernel_watch **watch,
 					    struct ksym_kernel *kernel);
 
 int ksym_kernel_watch_fd(const struct ksym_kernel_watch *watch);
-/* False if some kind of change would go unnoticed, for lack of privilege or of sysfs. */
+/* False if some kind of change is not announced, for lack of privilege or of sysfs. */
 bool ksym_kernel_watch_is_complete(const struct ksym_kernel_watch *watch);
 bool ksym_kernel_watch_saw_change(const struct ksym_kernel_watch *watch);
 /* Can be repeated after a failure. */
@@ -30,13 +30,13 @@ struct ksym_error *ksym_kernel_watch_refresh(struct ksym_kernel_watch *watch);
 
 /* Checks that may all be answered for one moment, such as those of one stack. Start from zeros. */
 struct ksym_watch_series {
-	bool has_asked, saw_uevent;
+	bool has_asked, saw_uevent, has_rechecked;
 };
 
 enum ksym_currency {
 	KSYM_CURRENT,
 	KSYM_OUTDATED,
-	KSYM_UNWATCHED,
+	KSYM_UNWATCHED, /* no change was announced or found, but this user is not told of them */
 };
 
 /* Whether the answer of an image for an address still holds. That of the core kernel always does.

@@ -139,7 +139,7 @@ struct ksym_error *ksym_source_drop_module(struct ksym_source *source, size_t in
 	return NULL;
 }
 
-struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_source *later)
+struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_source *later, bool of_generated)
 {
 	struct ksym_symlists generated = source->generated;
 
@@ -153,6 +153,8 @@ struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_so
 	ksym_vec_for_each(symlist, &later->modules)
 		if (!ksym_source_module(source, (*symlist)->name))
 			KSYM_TRY(ksym_source_add(source, KSYM_TAKE(*symlist)));
+	if (!of_generated)
+		return NULL;
 
 	/* Images of generated code have copies of what they need. */
 	source->generated = later->generated;
