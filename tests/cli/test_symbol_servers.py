@@ -163,6 +163,15 @@ def test_the_library_asks_the_servers_of_its_option_alone(program, debuginfod, m
     assert sorted(path.name for path in Path("fetched", query[0]).iterdir()) == ["debuginfo", "executable"]
 
 
+def test_a_silent_server_does_not_keep_the_library_from_the_next(program, impostor):
+    served = Path("mirror/buildid", build_id(program))
+    served.mkdir(parents=True)
+    shutil.copy("served/app", served / "executable")
+    shutil.copy("served/app.debug", served / "debuginfo")
+    urls = f"{os.environ['DEBUGINFOD_URLS']} {Path('mirror').resolve().as_uri()}"
+    assert " spin+0x0 " in ask_library(build_id(program), address_of("served/app.debug", "spin"), urls)
+
+
 def test_the_library_refuses_a_wrong_file_and_a_silent_server(program, impostor, monkeypatch):
     query = build_id(program), 0, os.environ["DEBUGINFOD_URLS"] + "/option"
     impostor.reply = spinner("other", "wrong", pages=1).read_bytes()
