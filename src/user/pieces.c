@@ -101,6 +101,12 @@ static void put_names(struct ksym_buf *out, const struct ksym_user_names *names)
 		put_string(out, symbol.name);
 		previous = symbol.start;
 	}
+
+	ksym_vec_for_each(remnant, &names->remnants) {
+		put_number(out, remnant->start, 8);
+		put_number(out, remnant->line_start, 8);
+		put_number(out, remnant->line_size, 8);
+	}
 }
 
 static uint32_t checksum(const void *bytes, size_t size)
@@ -311,6 +317,19 @@ static struct ksym_error *take_ranges(struct ksym_cursor *in, struct ksym_user_n
 	return NULL;
 }
 
+static struct ksym_error *take_remnants(struct ksym_cursor *in, struct ksym_jit_remnants *remnants)
+{
+	while (in->left && !in->failed) {
+		struct ksym_jit_remnant remnant = { ksym_cursor_u64(in) };
+
+		remnant.line_start = ksym_cursor_u64(in);
+		remnant.line_size = ksym_cursor_u64(in);
+		in->failed |= remnant.line_start > remnant.start;
+		KSYM_TRY_ALLOC(ksym_vec_push(remnants, remnant));
+	}
+	return NULL;
+}
+
 static struct ksym_error *unpack_names(struct ksym_bytes packed, struct ksym_user_names *names)
 {
 	KSYM_AUTO(ksym_symtab_builder_freep)
@@ -332,6 +351,7 @@ static struct ksym_error *unpack_names(struct ksym_bytes packed, struct ksym_use
 
 		KSYM_TRY(ksym_symtab_add(builder, name, strlen(name), start += step, size, flags));
 	}
+	KSYM_TRY(take_remnants(&in, &names->remnants));
 	return in.failed ? ksym_error_new("cut short") : ksym_symtab_build(builder, &names->table);
 }
 

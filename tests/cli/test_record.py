@@ -303,7 +303,10 @@ def test_a_self_contained_file_keeps_the_names_of_generated_code(busy):
         ctypes.CFUNCTYPE(None)(start)()
         with open(f"/tmp/perf-{os.getpid()}.map", "w") as names:
             print(f"{start:x} a count_down", file=names)
+            print(f"{start + 1:x} 2 count_down", file=names)  # covers a part of the first line
         print(names.name)"""
     names = ksym("record", "--self-contained", "-o", "perf.data", "python3", "-c", program).stdout.strip()
     os.remove(names)
     assert symbols()["count_down", names] > 0
+    offsets = set(re.findall(r"count_down\+(\w+)", ksym("script", "-F", "ip,sym,symoff").stdout))
+    assert offsets & {"0x5", "0x7"} and offsets <= {"0x0", "0x5", "0x7", "0x9"}
