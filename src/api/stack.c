@@ -45,6 +45,12 @@ static inline struct ksym_error *name_address(struct ksym_lookup *lookup, uint64
 	return name_frame(lookup, address, location, is_return, out);
 }
 
+/* All markers are multiples of 32. A walk of broken frame pointers often finds a -1 or an errno. */
+static inline bool is_marker(uint64_t address)
+{
+	return address >= PERF_CONTEXT_MAX && address % 32 == 0;
+}
+
 /* The resolver for the frames after a marker, or NULL. */
 static const struct ksym_resolver *choose(const struct ksym_resolver *resolver,
 					  const struct ksym_resolver *user, uint64_t marker)
@@ -82,7 +88,7 @@ struct ksym_error *ksym_resolve_stack(const struct ksym_resolver *resolver,
 	for (size_t i = 0; i < end && addresses[i] != KSYM_PERF_CONTEXT_USER_DEFERRED; i++) {
 		struct ksym_result result;
 
-		if (addresses[i] >= PERF_CONTEXT_MAX) {
+		if (is_marker(addresses[i])) {
 			marker = addresses[i];
 			lookup = (struct ksym_lookup){ choose(resolver, user, marker) };
 			is_return = !depth && (flags & KSYM_STACK_SKIPPED);
@@ -119,9 +125,9 @@ struct ksym_error *ksym_to_build_ids(const struct ksym_resolver *resolver,
 		struct ksym_location location;
 		struct ksym_build_id id;
 
-		if (addresses[i] >= PERF_CONTEXT_MAX)
+		if (is_marker(addresses[i]))
 			is_ours = addresses[i] == PERF_CONTEXT_USER;
-		if (!is_ours || addresses[i] >= PERF_CONTEXT_MAX) {
+		if (!is_ours || is_marker(addresses[i])) {
 			frames[i] = (struct ksym_build_id_frame){ KSYM_BUILD_ID_ADDRESS,
 								  .offset = addresses[i] };
 			continue;
@@ -173,7 +179,7 @@ struct ksym_error *ksym_resolve_build_ids(const struct ksym_resolver *resolver,
 		struct ksym_build_id id = id_of(frame);
 		struct ksym_result result;
 
-		if (frame->status == KSYM_BUILD_ID_ADDRESS && frame->offset >= PERF_CONTEXT_MAX) {
+		if (frame->status == KSYM_BUILD_ID_ADDRESS && is_marker(frame->offset)) {
 			marker = frame->offset;
 			if (marker == KSYM_PERF_CONTEXT_USER_DEFERRED)
 				break;

@@ -3,6 +3,12 @@
 
 #include "base/buf.h"
 
+/* A library's handle may live for months. Details stop first, so that warnings still have room. */
+enum {
+	MAX_DETAILS = 1 << 14,
+	MAX_ENTRIES = 1 << 15,
+};
+
 void ksym_log_add(struct ksym_log *log, enum ksym_log_level level, const char *format, ...)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
@@ -21,7 +27,8 @@ void ksym_log_add(struct ksym_log *log, enum ksym_log_level level, const char *f
 
 	pthread_mutex_lock(&log->lock);
 	known = log->texts.index.count;
-	if (ksym_vec_reserve(&log->list, log->list.len + 1))
+	if (log->list.len < (level == KSYM_LOG_WARNING ? MAX_ENTRIES : MAX_DETAILS) &&
+	    ksym_vec_reserve(&log->list, log->list.len + 1))
 		note.text = ksym_strings_intern(&log->texts, text.data, text.len);
 	if (log->texts.index.count > known)
 		log->list.at[log->list.len++] = note;

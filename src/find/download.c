@@ -52,10 +52,10 @@ static bool load_library(struct library *curl)
 
 	if (!handle)
 		return false;
-	has_all = LOAD(easy_init) && LOAD(easy_cleanup) && LOAD(easy_setopt) && LOAD(easy_getinfo) &&
-		  LOAD(multi_init) && LOAD(multi_cleanup) && LOAD(multi_add_handle) &&
-		  LOAD(multi_remove_handle) && LOAD(multi_perform) && LOAD(multi_poll) &&
-		  LOAD(multi_info_read);
+	has_all = LOAD(easy_init) && LOAD(easy_cleanup) && LOAD(easy_setopt) &&
+		  LOAD(easy_getinfo) && LOAD(multi_init) && LOAD(multi_cleanup) &&
+		  LOAD(multi_add_handle) && LOAD(multi_remove_handle) && LOAD(multi_perform) &&
+		  LOAD(multi_poll) && LOAD(multi_info_read);
 	dlclose(handle);
 	return has_all;
 }

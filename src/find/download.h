@@ -14,7 +14,8 @@ typedef bool ksym_download_fn(void *context, uint64_t done, uint64_t total);
 
 /*
  * Writes URL/`resource` to an empty file, from the first of the `urls` to send it; all are asked
- * at once. Returns 0; ENOENT if none has; ENOSYS without libcurl; ETIMEDOUT if `progress` ended it; or another errno.
+ * at once. Returns 0; ENOENT if none has; ENOSYS without libcurl; ETIMEDOUT if `progress` ended it;
+ * or another errno.
  */
 int ksym_download(const char *urls, const char *resource, int fd, ksym_download_fn *progress,
 		  void *context);

@@ -369,11 +369,13 @@ static bool begins_code(const struct ksym_region *region)
 	return region->image->ops == &ops && ksymbol_of(region->image)->code.start == region->start;
 }
 
-/* Where the next loaded code above `address` starts, by the records so far and kallsyms; or `end`. */
+/* Where the next loaded code above `address` starts, by the records so far and kallsyms; or `end`.
+ */
 static uint64_t next_code(const struct ksym_kernel *kernel, uint64_t address, uint64_t end)
 {
 	const struct ksym_checked_source *listed = &kernel->selection->kallsyms_source;
-	const struct ksym_layout *layout = ksym_space_at(&kernel->generated.history.space, KSYM_TIME_END);
+	const struct ksym_layout *layout =
+		ksym_space_at(&kernel->generated.history.space, KSYM_TIME_END);
 	const struct ksym_region *region = ksym_layout_next(layout, address);
 
 	while (region && region->start < end && (region->start <= address || !begins_code(region)))
@@ -421,9 +423,9 @@ static struct ksym_error *apply(struct ksym_kernel *kernel, const struct ksym_ke
 	if (!code.stored && record->is_bpf && kernel->selection->identity.running)
 		code.live_id = record->program_id;
 	if (ksym_ksymbol_lacks_length(record))
-		code.end = entry.region.end =
-			next_code(kernel, code.start,
-				  KSYM_MIN(code.end, ksym_add_saturated(code.start, MAX_PAGE_SIZE)));
+		code.end = entry.region.end = next_code(
+			kernel, code.start,
+			KSYM_MIN(code.end, ksym_add_saturated(code.start, MAX_PAGE_SIZE)));
 	KSYM_TRY(ksym_ksymbol_image(kernel, &code, &entry.region.image));
 	return ksym_region_history_add(history, &entry, &place->region);
 }

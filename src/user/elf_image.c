@@ -163,7 +163,8 @@ static struct ksym_error *object(struct ksym_image *image, uint64_t offset,
 	const struct ksym_elf *elf;
 
 	if (ksym_user_file_has_changed(user))
-		return ksym_error_coded(ENOENT, "%s was overwritten", image->path);
+		return ksym_error_coded(ENOENT, "%s or its debug file was overwritten",
+					image->path);
 	KSYM_TRY(use == KSYM_OBJECT_CODE ? ksym_user_fetch_code(user) : ksym_user_find_code(user));
 	elf = user->code;
 	if (use != KSYM_OBJECT_CODE)

@@ -162,6 +162,8 @@ bool ksym_user_was_overwritten(struct ksym_user_image *user, uint64_t time);
 void ksym_user_free_versions(struct ksym_user_images *images);
 
 /* Whether a shared file was written since it was opened, so that its mapped bytes are another's. */
+bool ksym_user_code_has_changed(const struct ksym_user_image *user);
+/* The same for it and its debug files. The caller has the image's lock. */
 bool ksym_user_file_has_changed(const struct ksym_user_image *user);
 
 /* The image of a file that needs no search. Takes `*elf` over, unless it fails before that. */

@@ -107,7 +107,9 @@ static struct ksym_error *read_thread_maps(struct ksym_live_process *process, in
 
 	if (fd < 0 && ksym_is_out_of_resources(errno))
 		return ksym_error_os(errno, "/proc/%d/maps", tid);
-	process->miss = fd < 0 && errno == EACCES ? KSYM_REASON_UNREADABLE : KSYM_REASON_EXITED;
+	/* hidepid=1 gives EPERM. */
+	process->miss = fd < 0 && (errno == EACCES || errno == EPERM) ? KSYM_REASON_UNREADABLE
+								      : KSYM_REASON_EXITED;
 	ksym_blob_free(text);
 	if (fd >= 0)
 		KSYM_TRY(ksym_error_only_nomem(
@@ -292,7 +294,7 @@ static struct ksym_error *region_of(struct ksym_live_process *process, uint64_t 
 		return NULL;
 
 	out->bias = 0;
-	if (process->jit_read < series)
+	if (process->jit_read < series || process->may_be_new)
 		KSYM_TRY(ksym_live_jit_update(process->jit, process->may_be_new));
 	process->jit_read = process->series;
 	process->may_be_new = false;

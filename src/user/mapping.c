@@ -44,7 +44,7 @@ static struct ksym_user_map map_of(const struct ksym_mapping *mapping)
 	};
 }
 
-/* The paths that may lead to a mapped file. Only the first is sure to, and it takes privilege. */
+/* The paths that may lead to a mapped file. The first nearly always does, and takes privilege. */
 enum place {
 	MAP_FILES,
 	IN_ROOT,
@@ -81,6 +81,21 @@ bool ksym_mapping_has_same_content(int32_t tid, const struct ksym_mapping *mappi
 	return true;
 }
 
+/*
+ * On stacked file systems, stat() may give another inode than the maps do. But another file may
+ * also have been mapped in the same place since those were read.
+ */
+static bool is_still_mapped(int32_t tid, const struct ksym_mapping *mapping)
+{
+	char path[KSYM_PROC_PATH_SIZE], target[PATH_MAX];
+	ssize_t size;
+
+	map_files_path(tid, mapping, path);
+	size = readlink(path, target, sizeof(target) - 1);
+	target[KSYM_MAX(size, 0)] = '\0';
+	return ksym_streq(target, mapping->path);
+}
+
 /* Leaves `*out` alone if no path leads to the mapped file. */
 static struct ksym_error *open_mapped(int32_t tid, const struct ksym_mapping *mapping, int *out,
 				      struct stat *info)
@@ -96,7 +111,8 @@ static struct ksym_error *open_mapped(int32_t tid, const struct ksym_mapping *ma
 		err = ksym_file_open(path, KSYM_FILE_STORED, &fd, info);
 		if (err && ksym_is_out_of_resources(ksym_error_code(err)))
 			return KSYM_TAKE(err);
-		if (!err && (place == MAP_FILES || ksym_user_is_mapped_inode(&map, fd))) {
+		if (!err && (ksym_user_is_mapped_inode(&map, fd) ||
+			     (place == MAP_FILES && is_still_mapped(tid, mapping)))) {
 			*out = fd;
 			fd = -1;
 		}

@@ -425,7 +425,7 @@ static bool serves_build_id(const struct shared_file *file)
 {
 	return !ksym_elf_is_debug_file(file->user->code) &&
 	       (atomic_load(&file->user->image.loaded) ? file->user->names.table != NULL
-						       : !ksym_user_file_has_changed(file->user));
+						       : !ksym_user_code_has_changed(file->user));
 }
 
 /* Leaves `*out` NULL unless an open file has that id. */

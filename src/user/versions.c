@@ -5,6 +5,8 @@
  */
 #include "user/image.h"
 
+#include <sys/uio.h>
+
 KSYM_DEFINE_VEC(times, uint64_t);
 
 static uint64_t file_key(const struct ksym_user_key *key)
@@ -74,12 +76,53 @@ bool ksym_user_was_overwritten(struct ksym_user_image *user, uint64_t time)
 	       !ksym_clock_is_later(&images->facts.clock, user->file_mtime, time);
 }
 
-bool ksym_user_file_has_changed(const struct ksym_user_image *user)
+/* To touch a page past the end of the file would raise SIGBUS. */
+static bool was_cut_short(const struct ksym_blob *blob)
+{
+	char byte;
+	const struct iovec last = { blob->data + blob->size - 1, 1 }, copy = { &byte, 1 };
+
+	return process_vm_readv(gettid(), &copy, 1, &last, 1, 0) < 0 && errno == EFAULT;
+}
+
+static bool has_lost_build_id(const struct ksym_elf *elf)
+{
+	bool has_notes = false;
+
+	ksym_vec_for_each(section, &elf->sections) {
+		struct ksym_bytes notes;
+
+		if (section->type != SHT_NOTE || !elf->build_id.size)
+			continue;
+		notes = ksym_elf_section_bytes(elf, section);
+		if (notes.size &&
+		    memmem(notes.data, notes.size, elf->build_id.bytes, elf->build_id.size))
+			return false;
+		has_notes = true;
+	}
+	return has_notes;
+}
+
+/* This needs no path, which may be gone, or be that of a process that has exited. */
+static bool has_other_bytes(const struct ksym_elf *elf)
+{
+	return elf && elf->blob.mapped && (was_cut_short(&elf->blob) || has_lost_build_id(elf));
+}
+
+bool ksym_user_code_has_changed(const struct ksym_user_image *user)
 {
 	struct ksym_file_stamp now;
 
-	return user->stamp.inode && user->code->blob.mapped &&
-	       ksym_file_stamp_read(user->code->path, &now) &&
-	       ksym_is_same_inode(&now, &user->stamp) &&
-	       (now.size != user->stamp.size || now.mtime != user->stamp.mtime);
+	if (!user->stamp.inode || !user->code->blob.mapped)
+		return false;
+	if (ksym_file_stamp_read(user->code->path, &now) && ksym_is_same_inode(&now, &user->stamp))
+		return now.size != user->stamp.size || now.mtime != user->stamp.mtime;
+	return has_other_bytes(user->code);
+}
+
+bool ksym_user_file_has_changed(const struct ksym_user_image *user)
+{
+	return ksym_user_code_has_changed(user) ||
+	       (user->stamp.inode &&
+		(has_other_bytes(user->debug) || has_other_bytes(user->symtab_file)));
 }

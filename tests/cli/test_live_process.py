@@ -347,6 +347,14 @@ def test_a_chain_of_kernel_and_user_frames(built, toy):
     assert names(answers) == ["vfs_read", "first_function"]
 
 
+def test_a_broken_frame_is_no_marker(built):
+    with Dialogue(built / "pie") as target:
+        caller = hex(int(target("self"), 16) + 1)
+        stack = f"{caller},{2**64 - 1},{caller}"
+        answers = tour("once", f"pid={target.process.pid}", f"stack:{stack}", f"ids:{stack}")
+    assert names(answers) == ["first_function", "[unmapped]", "first_function"] * 2
+
+
 def test_a_chain_keeps_its_markers_as_build_ids(built):
     user, guest_user, deferred = (hex(2**64 - marker) for marker in (512, 2560, 640))
     with Dialogue(built / "pie") as target:
@@ -468,6 +476,21 @@ def test_stripped_go_program():
     found = replies("--elf", "stripped", *(hex(int(start, 16) + 1) for start, _, _ in functions))
     assert [(reply["symbol"], reply["offset"], reply["size"]) for reply in found] == [
         (name, 1, int(size, 16)) for _, size, name in functions]
+
+
+@pytest.mark.parametrize("write", [": >", "cat rite.debug >"])
+@pytest.mark.parametrize("victim", ["left.debug", "moved.so"])
+def test_an_overwritten_debug_file_or_renamed_file_is_not_read(victim, write):
+    for name in "left", "rite":
+        Path("padding").write_bytes(bytes(LARGE))
+        puppet.library(f"{name}.so", name, "-Wl,--build-id")
+        run("objcopy", "--add-section", ".debug_padding=padding", f"{name}.so", f"{name}.debug")
+    flags = ["--strip-all", "--add-gnu-debuglink=left.debug"] if victim == "left.debug" else []
+    run("objcopy", *flags, "left.debug", "plugin.so")
+    address = replies("--elf", "plugin.so", "left")[0]["address"]
+    answers = tour("once", "elf=plugin.so", f"stack:{address}", f"$mv plugin.so moved.so; {write}{victim}",
+                   hex(int(address, 16) + 1))
+    assert names(answers) == ["left", "left"] and "line rite" not in answers and answers.count("line left") <= 1
 
 
 def test_lines_of_an_overwritten_file_are_not_read(built):

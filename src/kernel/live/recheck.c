@@ -77,7 +77,8 @@ static size_t count_up_to(const struct ksym_recheck *recheck, uint64_t address)
 
 static void raise_to(_Atomic uint64_t *value, uint64_t least)
 {
-	for (uint64_t old = *value; old < least && !atomic_compare_exchange_weak(value, &old, least);)
+	for (uint64_t old = *value;
+	     old < least && !atomic_compare_exchange_weak(value, &old, least);)
 		continue;
 }
 

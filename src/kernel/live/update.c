@@ -74,9 +74,8 @@ static struct ksym_error *apply(struct ksym_source *source, const struct ksym_ke
 	if (record->removed || !*record->name)
 		return NULL;
 	KSYM_TRY(ksym_source_symlist(source, ksym_ksymbol_owner(record), &owner));
-	return ksym_source_add_symbol(
-		source, owner, record->name, 't',
-		(struct ksym_entry){ record->start, .size = size });
+	return ksym_source_add_symbol(source, owner, record->name, 't',
+				      (struct ksym_entry){ record->start, .size = size });
 }
 
 /* Frees the names of the symbols that were removed. Images of generated code have copies. */

@@ -44,7 +44,7 @@ struct ksym_kernel_watch {
 	int cpu_count;
 	struct ksym_code_rings rings;
 	struct ksym_recheck recheck; /* of the code that has no rings or no uevents */
-	struct state read; /* as of before the kernel's lists were last read */
+	struct state read;	     /* as of before the kernel's lists were last read */
 	bool must_read_all;
 
 	/* Lookups write these, and `is_gone`. */
@@ -151,7 +151,8 @@ static void listen_to_uevents(struct ksym_kernel_watch *watch)
 		epoll_ctl(watch->epoll_fd, EPOLL_CTL_ADD, fd, &(struct epoll_event){ EPOLLIN });
 }
 
-/* The child of a fork would take its parent's wake-ups. The caller's descriptor keeps its number. */
+/* The child of a fork would take its parent's wake-ups. The caller's descriptor keeps its number.
+ */
 static struct ksym_error *own_descriptors(struct ksym_kernel_watch *watch)
 {
 	KSYM_AUTO(ksym_closep) int fd = -1;
@@ -242,7 +243,8 @@ static bool has_new_module(const struct state *before, const struct state *now)
 
 /*
  * kallsyms counts the symbols of all modules to find its place. When a module or its init code
- * goes during the read, as many symbols of others are left out, and their neighbours would be named.
+ * goes during the read, as many symbols of others are left out, and their neighbours would be
+ * named.
  */
 static struct ksym_error *was_torn(const struct ksym_kernel_watch *watch,
 				   const struct state *before, bool *out)
@@ -316,7 +318,8 @@ bool ksym_kernel_watch_saw_change(const struct ksym_kernel_watch *watch)
 static struct ksym_error *read_lists(struct ksym_kernel_watch *watch, bool lacks_records,
 				     bool *has_read)
 {
-	KSYM_AUTO(ksym_error_freep) struct ksym_error *err = ksym_live_read_lists(watch->kernel, lacks_records);
+	KSYM_AUTO(ksym_error_freep)
+	struct ksym_error *err = ksym_live_read_lists(watch->kernel, lacks_records);
 
 	*has_read = !err;
 	if (!err || ksym_error_code(err) != KSYM_LIST_HIDDEN)

@@ -139,7 +139,8 @@ struct ksym_error *ksym_source_drop_module(struct ksym_source *source, size_t in
 	return NULL;
 }
 
-struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_source *later, bool of_generated)
+struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_source *later,
+				      bool of_generated)
 {
 	struct ksym_symlists generated = source->generated;
 

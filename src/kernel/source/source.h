@@ -107,7 +107,8 @@ struct ksym_error *ksym_source_parse(struct ksym_source *source, const void *byt
 /* Moves the module at that index to `former`. */
 struct ksym_error *ksym_source_drop_module(struct ksym_source *source, size_t index);
 /* Takes the modules, and perhaps the generated code, of a later reading. Equal lists stay. */
-struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_source *later, bool of_generated);
+struct ksym_error *ksym_source_update(struct ksym_source *source, struct ksym_source *later,
+				      bool of_generated);
 
 /* Takes ownership of `symlist`, also on failure. */
 struct ksym_error *ksym_source_add(struct ksym_source *source, struct ksym_symlist *symlist);
