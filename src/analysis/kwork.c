@@ -77,6 +77,7 @@ struct cpu {
 	int32_t number;
 	struct handler irq, softirq;
 	uint64_t raised[MAX_SOFTIRQS];
+	bool has_entered_softirq;
 
 	/* The thread that runs, and how the time since its switch was spent. */
 	int32_t pid, tid;
@@ -312,13 +313,17 @@ static struct ksym_error *find_cpu(struct ksym_analysis_run *run, struct ksym_wo
 	return NULL;
 }
 
-/* A softirq waits from its first raise. A work item is pending only once, unless cancelled. */
+/*
+ * A softirq waits from its first raise. But events are enabled one by one, so before a CPU's first
+ * entry, a softirq may have run unseen. A work item is pending only once, unless it is cancelled.
+ */
 static struct ksym_error *note_raise(struct ksym_kwork *kwork, struct cpu *cpu,
 				     enum ksym_kwork_class class, uint64_t id, uint64_t time)
 {
 	if (class == KSYM_KWORK_WORKQUEUE && time)
 		KSYM_TRY_ALLOC(ksym_map_put(&kwork->activations, id, (void *)(uintptr_t)time));
-	else if (class == KSYM_KWORK_SOFTIRQ && id < MAX_SOFTIRQS && !cpu->raised[id])
+	else if (class == KSYM_KWORK_SOFTIRQ && id < MAX_SOFTIRQS &&
+		 !(cpu->raised[id] && cpu->has_entered_softirq))
 		cpu->raised[id] = time;
 	return NULL;
 }
@@ -337,6 +342,7 @@ static uint64_t take_raise(struct ksym_kwork *kwork, struct cpu *cpu, enum ksym_
 	} else if (class == KSYM_KWORK_SOFTIRQ && id < MAX_SOFTIRQS) {
 		time = cpu->raised[id];
 		cpu->raised[id] = 0;
+		cpu->has_entered_softirq = true;
 	}
 	return time;
 }

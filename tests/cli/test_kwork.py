@@ -49,10 +49,13 @@ def test_filters_and_orders(words, totals):
     assert rows(words, "total_ns") == [(total * MS,) for total in totals]
 
 
-def test_a_softirq_waits_from_its_first_raise():
-    interrupts().write()
-    assert rows("latency", "name", "count", "avg_ns") == [("(s):3", 1, 3 * MS)]
-    assert rows("timehist -C 0", "start_ns", "delay_ns") == [(10 * MS, None), (14 * MS, 3 * MS), (20 * MS, None)]
+def test_a_softirq_waits_from_its_first_raise_once_entries_are_known_to_be_recorded():
+    made = interrupts()
+    for time, step in [(26, "raise"), (27, "exit"), (28, "raise"), (31, "entry"), (32, "exit")]:
+        made.fire(f"softirq_{step}", time=time * MS, tid=0, vec=3)
+    made.write()
+    assert rows("latency", "name", "count", "avg_ns") == [("(s):3", 2, 3 * MS)]
+    assert rows("timehist -n (s):3", "start_ns", "delay_ns") == [(14 * MS, MS), (25 * MS, None), (31 * MS, 5 * MS)]
 
 
 def test_a_run_across_lost_records_is_left_out():
