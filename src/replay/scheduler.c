@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "replay/scheduler.h"
 
-#include "perfdata/coverage.h"
-#include "perfdata/off_cpu.h"
 #include "replay/internal.h"
 
 /* In a tracepoint's common_flags. */
@@ -14,104 +12,6 @@ enum {
 const char *const ksym_wait_state_names[KSYM_WAIT_STATES] = {
 	"on-cpu", "sleeping", "uninterruptible", "runnable", "blocked",
 };
-
-static bool is_each_switch(const struct perf_event_attr *attr)
-{
-	return attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES &&
-	       !attr->freq && attr->sample_period == 1;
-}
-
-static struct ksym_switch_fields fields_of(const struct ksym_tracepoint *tracepoint,
-					   const char *comm, const char *pid, const char *prio)
-{
-	return (struct ksym_switch_fields){ ksym_tracepoint_field_named(tracepoint, comm),
-					    ksym_tracepoint_field_named(tracepoint, pid),
-					    ksym_tracepoint_field_named(tracepoint, prio),
-					    ksym_tracepoint_field_named(tracepoint, "target_cpu") };
-}
-
-/* Of two events of one tracepoint, the first serves, unless only the second has call chains. */
-static bool take_event(const struct ksym_perf_event **slot, const struct ksym_perf_event *event)
-{
-	if (*slot && (ksym_event_has_chains(*slot) || !ksym_event_has_chains(event)))
-		return false;
-	*slot = event;
-	return true;
-}
-
-static void take_tracepoint(struct ksym_scheduler *scheduler, const struct ksym_perf_event *event,
-			    const struct ksym_tracepoint *tracepoint)
-{
-	struct ksym_switch_fields woken = fields_of(tracepoint, "comm", "pid", "prio");
-	struct ksym_switch_fields prev =
-		fields_of(tracepoint, "prev_comm", "prev_pid", "prev_prio");
-	struct ksym_switch_fields next =
-		fields_of(tracepoint, "next_comm", "next_pid", "next_prio");
-	const char *name = ksym_tracepoint_name(tracepoint);
-
-	scheduler->flags = ksym_tracepoint_field_named(tracepoint, "common_flags");
-	scheduler->common_pid = ksym_tracepoint_field_named(tracepoint, "common_pid");
-	if (ksym_streq(name, "sched_switch") && prev.pid && next.pid &&
-	    take_event(&scheduler->switch_event, event)) {
-		scheduler->prev = prev;
-		scheduler->next = next;
-		scheduler->prev_state = ksym_tracepoint_field_named(tracepoint, "prev_state");
-	}
-	if (!woken.pid)
-		return;
-	if (ksym_streq(name, "sched_waking") && take_event(&scheduler->waking_event, event))
-		scheduler->waking = woken;
-	if (ksym_streq(name, "sched_wakeup") && take_event(&scheduler->wakeup_event, event))
-		scheduler->wakeup = woken;
-	if (ksym_streq(name, "sched_wakeup_new") && take_event(&scheduler->new_event, event))
-		scheduler->new = woken;
-	if (ksym_streq(name, "sched_migrate_task") &&
-	    take_event(&scheduler->migration_event, event))
-		scheduler->migration = woken;
-}
-
-/* Before Linux 4.14, prev_state held the kernel's internal bits. */
-static bool has_old_states(const char *release)
-{
-	char *end = NULL;
-	unsigned long major = release ? strtoul(release, &end, 10) : 0;
-
-	return major && *end == '.' &&
-	       (major < 4 || (major == 4 && strtoul(end + 1, NULL, 10) < 14));
-}
-
-struct ksym_error *ksym_scheduler_prepare(struct ksym_scheduler *scheduler)
-{
-	const struct ksym_perf_header *header = ksym_replay_header(scheduler->replay);
-	const struct ksym_perf_event *counter = NULL;
-
-	scheduler->switch_event = NULL;
-	scheduler->has_old_states = has_old_states(header->release);
-	scheduler->may_shift_states = !scheduler->has_old_states && header->release &&
-				      ksym_starts_with(header->release, "4.");
-	ksym_vec_for_each(event, &header->events) {
-		const struct perf_event_attr *attr = &(*event)->attr;
-		struct ksym_tracepoint *tracepoint = NULL;
-
-		if (!(attr->sample_type & PERF_SAMPLE_TIME))
-			continue;
-		if (is_each_switch(attr))
-			take_event(&counter, *event);
-		if (attr->sample_type & PERF_SAMPLE_RAW)
-			KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(scheduler->replay),
-						      *event, &tracepoint));
-		if (tracepoint && ksym_streq(ksym_tracepoint_system(tracepoint), "sched"))
-			take_tracepoint(scheduler, *event, tracepoint);
-	}
-	if (!scheduler->switch_event)
-		scheduler->switch_event = counter;
-	if (!scheduler->switch_event)
-		return NULL;
-	scheduler->misses_cpus = ksym_event_misses_cpus(header, scheduler->switch_event);
-	scheduler->is_blind = scheduler->misses_cpus && !ksym_has_all_switch_records(header);
-	return ksym_event_check_unsampled(scheduler->switch_event,
-					  ksym_replay_path(scheduler->replay));
-}
 
 static void free_thread(const struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread)
 {
@@ -448,60 +348,6 @@ static struct ksym_error *take_switch(struct ksym_scheduler *scheduler,
 	return NULL;
 }
 
-static bool starts_with_any(const char *name, const char *const *prefixes)
-{
-	while (*prefixes && !(name[0] == **prefixes && name[1] == (*prefixes)[1] &&
-			      ksym_starts_with(name, *prefixes)))
-		prefixes++;
-	return *prefixes;
-}
-
-static bool is_tracing_code(const char *name)
-{
-	static const char *const prefixes[] = { "perf_trace_", "__traceiter_", "trace_sched_",
-						NULL };
-
-	return starts_with_any(name, prefixes);
-}
-
-/* The functions that any wake-up passes through, whatever its cause. */
-static bool is_wakeup_code(const char *name)
-{
-	static const char *const prefixes[] = {
-		"try_to_wake_up", "ttwu_",	  "wake_up_", "__wake_up",
-		"swake_up",	  "wake_bit_",	  "pollwake", "__pollwake",
-		"complete.",	  "complete_all", NULL,
-	};
-
-	return is_tracing_code(name) || starts_with_any(name, prefixes) ||
-	       ksym_streq(name, "complete") || ksym_ends_with(name, "wake_function");
-}
-
-static struct ksym_error *find_waking_frame(struct ksym_scheduler *scheduler,
-					    const struct ksym_sample *sample,
-					    struct ksym_frame **out)
-{
-	enum {
-		IS_WAKEUP_CODE = 1,
-		IS_CALLER
-	};
-
-	for (uint32_t i = 0; i < sample->depth && !*out; i++) {
-		struct ksym_frame *frame = sample->frames[i];
-		uintptr_t verdict = (uintptr_t)ksym_map_get(&scheduler->wakeup_frames, frame->id);
-
-		if (!verdict) {
-			verdict = frame->name && is_wakeup_code(frame->name) ? IS_WAKEUP_CODE
-									     : IS_CALLER;
-			KSYM_TRY_ALLOC(ksym_map_put(&scheduler->wakeup_frames, frame->id,
-						    (void *)verdict));
-		}
-		if (verdict == IS_CALLER)
-			*out = frame;
-	}
-	return NULL;
-}
-
 /*
  * A thread that the recording does not follow has ":TID" for its name, but may have been woken. One
  * that is exiting has ":-1".
@@ -543,7 +389,7 @@ static struct ksym_error *find_waker(struct ksym_scheduler *scheduler,
 					    sample->comm };
 	if (out->kind == KSYM_WAKER_THREAD)
 		KSYM_TRY(name_waker(scheduler, fields, out));
-	return find_waking_frame(scheduler, sample, &out->frame);
+	return ksym_scheduler_waking_frame(scheduler, sample, &out->frame);
 }
 
 /*
@@ -686,45 +532,4 @@ struct ksym_error *ksym_scheduler_sideband(struct ksym_scheduler *scheduler,
 	default:
 		return NULL;
 	}
-}
-
-static bool is_scheduler_code(const char *name)
-{
-	static const char *const prefixes[] = {
-		"__schedule",
-		"schedule.",
-		"schedule_timeout",
-		"schedule_hrtimeout",
-		"schedule_preempt",
-		"schedule_rtlock",
-		"preempt_schedule",
-		"io_schedule",
-		"__cond_resched",
-		"_cond_resched",
-		"__perf_event_task_sched_out",
-		NULL,
-	};
-
-	return ksym_streq(name, "schedule") || is_tracing_code(name) ||
-	       starts_with_any(name, prefixes);
-}
-
-static bool is_scheduler_frame(struct ksym_scheduler *scheduler, const struct ksym_frame *frame)
-{
-	__auto_type known = &scheduler->known_code[frame->id % ARRAY_SIZE(scheduler->known_code)];
-
-	if (frame->mode != KSYM_MODE_KERNEL || !frame->name)
-		return false;
-	if (known->name != frame->name)
-		*known = (struct ksym_known_code){ frame->name, is_scheduler_code(frame->name) };
-	return known->is_scheduler;
-}
-
-uint32_t ksym_scheduler_frames(struct ksym_scheduler *scheduler, const struct ksym_sample *sample)
-{
-	uint32_t count = 0;
-
-	while (count + 1 < sample->depth && is_scheduler_frame(scheduler, sample->frames[count]))
-		count++;
-	return count;
 }

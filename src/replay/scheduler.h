@@ -141,5 +141,9 @@ struct ksym_sched_thread *ksym_scheduler_current(const struct ksym_scheduler *sc
 
 /* How many frames at the start of a switch's call chain are the scheduler's; never all. */
 uint32_t ksym_scheduler_frames(struct ksym_scheduler *scheduler, const struct ksym_sample *sample);
+/* Sets `*out`, if NULL, to the first frame of a wake-up's call chain outside the wake-up code. */
+struct ksym_error *ksym_scheduler_waking_frame(struct ksym_scheduler *scheduler,
+					       const struct ksym_sample *sample,
+					       struct ksym_frame **out);
 
 #endif
