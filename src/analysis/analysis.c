@@ -196,7 +196,8 @@ static struct ksym_error *add_tables(struct ksym_analysis_run *run, struct ksym_
 
 	*shared = (struct ksym_view){
 		.own_columns = analysis->columns,
-		.flags = { .aggregates = analysis->aggregates,
+		.flags = { .aggregates = (run->browsable ? analysis->browser_aggregates : NULL)
+						 ?: analysis->aggregates,
 			   .lead = analysis->lead,
 			   .ties = analysis->ties },
 		.graph.style = run->browsable ? KSYM_GRAPH_ABSOLUTE : KSYM_GRAPH_NONE,

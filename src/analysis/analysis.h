@@ -64,6 +64,7 @@ struct ksym_analysis {
 
 	const struct ksym_column *columns;    /* those with a cell first; the last has no name */
 	const char *aggregates, *lead, *ties; /* as in struct ksym_field_flags, for every table */
+	const char *browser_aggregates; /* optional: fewer, so that the keys stay in the window */
 	struct ksym_table_spec {
 		const char *name, *columns, *default_order;
 		const char *tie_keys; /* sort keys that are no column, and ask for the order of

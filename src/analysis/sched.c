@@ -460,6 +460,7 @@ const struct ksym_analysis ksym_sched_latency_analysis = {
 			  "sched:sched_stat_runtime,sched:sched_migrate_task,sched:sched_process_fork" } },
 	.needs_switches = true,
 	.aggregates = "runtime_ns,count,delay_ns,avg_delay_ns,max_delay_ns,max_delay_start_ns,max_delay_end_ns",
+	.browser_aggregates = "runtime_ns,count,avg_delay_ns,max_delay_ns",
 	.tables = {
 		[KSYM_SCHED_BY_THREAD] = { "thread", "thread", DELAY_ORDER },
 		[KSYM_SCHED_BY_NAME] = { "comm", "threads,highest_tid,name", DELAY_ORDER },
@@ -470,6 +471,7 @@ const struct ksym_analysis ksym_sched_latency_analysis = {
 const struct ksym_analysis ksym_sched_timehist_analysis = {
 	.aggregates = "runs,runtime_ns,min_run_ns,avg_run_ns,max_run_ns,stddev,migrations,"
 		      "sleep_ns,iowait_ns,preempt_ns,delay_ns",
+	.browser_aggregates = "runs,runtime_ns,sleep_ns,iowait_ns,preempt_ns,delay_ns",
 	.tables = { [KSYM_SCHED_BY_THREAD] = { "summary", "thread", "runtime_ns" } },
 	COMMON_MEMBERS,
 };

@@ -188,7 +188,7 @@ def test_missing_events_are_named():
 
 @pytest.mark.parametrize("command", ["latency", "timehist"])
 def test_the_browser_opens_a_row_into_its_stacks(recorded, command):
-    with ksym_in_terminal("sched", command, "--tui", "--tid", "7", "--kallsyms", "kallsyms", columns=200) as window:
+    with ksym_in_terminal("sched", command, "--tui", "--tid", "7", "--kallsyms", "kallsyms", columns=132) as window:
         window.wait_for("reader")
         window.press("Enter")
         window.wait_for("pipe_read", "read_page")
