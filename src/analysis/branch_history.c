@@ -8,7 +8,7 @@
 #include <inttypes.h>
 
 #include "base/parallel.h"
-#include "table/rows.h"
+#include "table/call_tree.h"
 #include "table/stack_counter.h"
 
 enum {
@@ -17,6 +17,7 @@ enum {
 };
 
 enum cell {
+	NOTES, /* a `union note` for each frame */
 	BRANCHES,
 	JUDGED, /* branches that the processor marked as predicted or mispredicted */
 	PREDICTED,
@@ -25,20 +26,33 @@ enum cell {
 	CELL_COUNT
 };
 
-/* The sums over all branches at one address. A frame's `memo` points to them. */
-struct address_sums {
-	_Atomic uint64_t arrivals, judged, predicted, aborts; /* as a target */
-	_Atomic uint64_t departures, cycles, loops, passes;   /* as a source */
+/* One end of a branch in one sample, with its repeats in a loop. A record holds under 4096 branches. */
+union note {
+	uint64_t bits;
+	struct {
+		uint64_t is_source : 1, count : 12, judged : 12, predicted : 12, aborts : 12;
+	} target;
+	struct {
+		uint64_t is_source : 1, count : 12, passes : 12, cycles : 28;
+	} source;
+};
+
+struct node_sums {
+	uint64_t arrivals, judged, predicted, aborts; /* as a target */
+	uint64_t departures, cycles, loops, passes;   /* as a source */
 };
 
 struct step {
 	struct ksym_frame *from, *to;
 	uint32_t passes; /* through the loop that starts with this branch; else 1 */
+	uint32_t count, judged, predicted, aborts, cycles; /* with the repeats that were dropped */
 };
 
 struct history_worker {
 	KSYM_VEC(struct step) steps;
 	KSYM_VEC(struct ksym_frame *) chain;
+	KSYM_VEC(uint64_t) notes; /* of the chain's frames */
+	struct ksym_index kept_notes;
 	struct ksym_arena arena;
 };
 
@@ -54,6 +68,8 @@ static void history_free(struct history *history)
 	for (size_t i = 0; i < ARRAY_SIZE(history->workers); i++) {
 		ksym_vec_free(&history->workers[i].steps);
 		ksym_vec_free(&history->workers[i].chain);
+		ksym_vec_free(&history->workers[i].notes);
+		ksym_index_free(&history->workers[i].kept_notes);
 		ksym_arena_free(&history->workers[i].arena);
 	}
 }
@@ -71,6 +87,7 @@ static uint64_t mean_cycles(const uint64_t *measures)
 }
 
 static const struct ksym_column columns[] = {
+	[NOTES] = { "(notes)", "Notes", KSYM_TYPE_ADDRESS, KSYM_KEY },
 	[BRANCHES] = { "branches", "Branches", KSYM_TYPE_COUNT, KSYM_SUM },
 	[JUDGED] = { "judged_branches", "Judged", KSYM_TYPE_COUNT, KSYM_SUM },
 	[PREDICTED] = { "predicted_branches", "Right", KSYM_TYPE_COUNT, KSYM_SUM },
@@ -82,13 +99,32 @@ static const struct ksym_column columns[] = {
 	{ 0 },
 };
 
-static void put_note(struct ksym_buf *text, const struct ksym_frame *frame)
+static void sum_node(const struct ksym_branch *node, struct node_sums *sums)
 {
-	const struct address_sums *sums = frame->memo;
+	for (size_t i = 0; i < node->cursor_count; i++) {
+		uint64_t samples;
+		union note note = { ksym_branch_note(node, i, &samples) };
+
+		if (note.source.is_source) {
+			sums->departures += samples * note.source.count;
+			sums->cycles += samples * note.source.cycles;
+			sums->loops += note.source.passes > 1 ? samples : 0;
+			sums->passes += note.source.passes > 1 ? samples * note.source.passes : 0;
+		} else {
+			sums->arrivals += samples * note.target.count;
+			sums->judged += samples * note.target.judged;
+			sums->predicted += samples * note.target.predicted;
+			sums->aborts += samples * note.target.aborts;
+		}
+	}
+}
+
+static void put_note(struct ksym_buf *text, const struct ksym_branch *node)
+{
+	struct node_sums *sums = &(struct node_sums){ 0 };
 	size_t start = text->len;
 
-	if (!sums)
-		return;
+	sum_node(node, sums);
 	if (sums->predicted < sums->judged)
 		ksym_buf_printf(text, " predicted:%.1f%%",
 				ksym_percent(sums->predicted, sums->judged));
@@ -114,38 +150,33 @@ void ksym_branch_history_add_columns(struct ksym_view *view)
 				   "callchain_branch_abort,callchain_branch_cycles";
 	view->graph.key = view->graph.key ?: KSYM_GRAPH_BY_ADDRESS;
 	view->graph.put_note = put_note;
+	view->key_cells |= 1 << NOTES;
 	view->makes_chains = true;
-}
-
-/* Gives NULL when memory is short. */
-static struct address_sums *sums_of(struct history_worker *state, struct ksym_frame *frame)
-{
-	void *known = frame->memo, *fresh;
-
-	if (known)
-		return known;
-	fresh = ksym_arena_alloc(&state->arena, sizeof(struct address_sums));
-	return atomic_compare_exchange_strong(&frame->memo, &known, fresh) ? fresh : known;
 }
 
 static struct ksym_error *add_step(struct history_worker *state, struct ksym_worker *worker,
 				   const struct ksym_sample *sample,
 				   const struct ksym_branch_entry *branch)
 {
-	struct address_sums *source, *target;
-	struct step step = { .passes = 1 };
+	struct step step = { .passes = 1,
+			     .count = 1,
+			     .judged = branch->predicted || branch->mispredicted,
+			     .predicted = branch->predicted && !branch->mispredicted,
+			     .aborts = branch->aborted,
+			     .cycles = branch->cycles };
 
 	KSYM_TRY(ksym_branch_locate(worker, sample, branch, &step.from, &step.to));
-	KSYM_TRY_ALLOC(source = sums_of(state, step.from));
-	KSYM_TRY_ALLOC(target = sums_of(state, step.to));
-	source->departures++;
-	source->cycles += branch->cycles;
-	target->arrivals++;
-	target->judged += branch->predicted || branch->mispredicted;
-	target->predicted += branch->predicted && !branch->mispredicted;
-	target->aborts += branch->aborted;
 	KSYM_TRY_ALLOC(ksym_vec_push(&state->steps, step));
 	return NULL;
+}
+
+static void add_repeat(struct step *kept, const struct step *repeat)
+{
+	kept->count += repeat->count;
+	kept->judged += repeat->judged;
+	kept->predicted += repeat->predicted;
+	kept->aborts += repeat->aborts;
+	kept->cycles += repeat->cycles;
 }
 
 static bool are_same_steps(const struct step *a, const struct step *b, size_t count)
@@ -175,7 +206,8 @@ static void fold_loops(struct history_worker *state)
 			steps[kept++] = steps[next++];
 		} else {
 			steps[kept - length].passes++;
-			next += length;
+			for (size_t i = kept - length; i < kept; i++)
+				add_repeat(&steps[i], &steps[next++]);
 		}
 	}
 	state->steps.len = kept;
@@ -187,31 +219,69 @@ static bool is_call_site(const struct ksym_frame *source, const struct ksym_fram
 	       caller->location.offset - source->location.offset < LONGEST_CALL;
 }
 
+static void add_frame(struct history_worker *state, struct ksym_frame *frame, uint64_t note)
+{
+	state->chain.at[state->chain.len++] = frame;
+	state->notes.at[state->notes.len++] = note;
+}
+
+static void add_ends(struct history_worker *state, const struct step *step)
+{
+	union note target = { 0 }, source = { 0 };
+
+	target.target.count = step->count;
+	target.target.judged = step->judged;
+	target.target.predicted = step->predicted;
+	target.target.aborts = step->aborts;
+	add_frame(state, step->to, target.bits);
+
+	source.source.is_source = true;
+	source.source.count = step->count;
+	source.source.passes = step->passes;
+	source.source.cycles = step->cycles;
+	add_frame(state, step->from, source.bits);
+}
+
 static struct ksym_error *make_chain(struct history_worker *state, const struct ksym_sample *sample)
 {
-	__auto_type chain = &state->chain;
+	size_t most = 1 + 2 * state->steps.len + sample->depth;
 	uint32_t caller = 1;
 
-	chain->len = 0;
-	KSYM_TRY_ALLOC(ksym_vec_reserve(chain, 1 + 2 * state->steps.len + sample->depth));
+	state->chain.len = state->notes.len = 0;
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&state->chain, most));
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&state->notes, most));
 	if (!state->steps.len || state->steps.at[0].to != sample->leaf)
-		chain->at[chain->len++] = sample->leaf;
+		add_frame(state, sample->leaf, 0);
 	ksym_vec_for_each(step, &state->steps) {
-		struct address_sums *sums = step->from->memo;
-
-		chain->at[chain->len++] = step->to;
-		chain->at[chain->len++] = step->from;
-		if (step->passes > 1) {
-			sums->loops++;
-			sums->passes += step->passes;
-		}
+		add_ends(state, step);
 		/* A call that is among the branches is not shown again among the callers. */
 		caller +=
 			caller < sample->depth && is_call_site(step->from, sample->frames[caller]);
 	}
 	while (caller < sample->depth)
-		chain->at[chain->len++] = sample->frames[caller++];
+		add_frame(state, sample->frames[caller++], 0);
 	return NULL;
+}
+
+/* The worker's one copy of the notes, so that equal samples make one stack; or NULL. */
+static const uint64_t *keep_notes(struct history_worker *state)
+{
+	size_t size = state->notes.len * sizeof(*state->notes.at);
+	uint64_t hash = ksym_hash_bytes(state->notes.at, size, 0);
+	struct kept_notes {
+		size_t size;
+		uint64_t at[];
+	} *kept;
+
+	ksym_index_for_each(kept, &state->kept_notes, hash) {
+		if (kept->size == size && memcmp(kept->at, state->notes.at, size) == 0)
+			return kept->at;
+	}
+	kept = ksym_arena_alloc(&state->arena, sizeof(*kept) + size);
+	if (!kept || !ksym_index_add(&state->kept_notes, hash, kept))
+		return NULL;
+	kept->size = size;
+	return memcpy(kept->at, state->notes.at, size);
 }
 
 static struct ksym_error *count_sample(void *context, struct ksym_worker *worker,
@@ -237,6 +307,7 @@ static struct ksym_error *count_sample(void *context, struct ksym_worker *worker
 	}
 	fold_loops(state);
 	KSYM_TRY(make_chain(state, sample));
+	KSYM_TRY_ALLOC(cells[NOTES].object = keep_notes(state));
 
 	extended.frames = state->chain.at;
 	extended.depth = (uint32_t)KSYM_MIN(state->chain.len, (size_t)history->max_depth);

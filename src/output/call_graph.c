@@ -295,7 +295,7 @@ struct ksym_error *ksym_call_graph_put(const struct ksym_rows *rows, const struc
 	if (!ksym_row_has_tree(row) ||
 	    (opts->style != KSYM_GRAPH_FRACTAL && row_period < printer.least))
 		return NULL;
-	KSYM_TRY(ksym_call_tree_init(&printer.tree, row));
+	KSYM_TRY(ksym_call_tree_init(&printer.tree, opts, row));
 	if (opts->style == KSYM_GRAPH_FLAT || opts->style == KSYM_GRAPH_FOLDED)
 		return put_chains(&printer);
 	return put_graph(&printer, row_period);

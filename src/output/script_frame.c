@@ -266,8 +266,10 @@ static struct ksym_error *put_branch_end(struct ksym_worker *worker,
 		ksym_buf_put_hex(&worker->text,
 				 form == KSYM_SCRIPT_BRSTACKOFF ? frame->address : address, 0, ' ');
 	}
-	if (fields & KSYM_SCRIPT_DSO)
+	if (fields & KSYM_SCRIPT_DSO) {
+		ksym_buf_putc(&worker->text, ' ');
 		put_dso(&worker->text, frame, fields);
+	}
 	ksym_buf_putc(&worker->text, '/');
 	return NULL;
 }
@@ -276,8 +278,8 @@ struct ksym_error *ksym_script_put_branches(const struct ksym_frame_printer *pri
 					    struct ksym_worker *worker,
 					    const struct ksym_sample *sample, unsigned int fields)
 {
-	static const char *const speculation[] = { "", "/SPEC_WRONG_PATH", "/NON_SPEC_CORRECT_PATH",
-						   "/SPEC_CORRECT_PATH" };
+	static const char *const speculation[] = { "-", "SPEC_WRONG_PATH", "NON_SPEC_CORRECT_PATH",
+						   "SPEC_CORRECT_PATH" };
 	const struct ksym_perf_header *header = ksym_replay_header(printer->replay);
 	unsigned int form = fields & KSYM_SCRIPT_BRSTACK
 				    ?: fields & KSYM_SCRIPT_BRSTACKSYM ?: KSYM_SCRIPT_BRSTACKOFF;
@@ -289,7 +291,7 @@ struct ksym_error *ksym_script_put_branches(const struct ksym_frame_printer *pri
 			ksym_buf_putc(&worker->text, ' ');
 		KSYM_TRY(put_branch_end(worker, sample, branch.from, form, fields));
 		KSYM_TRY(put_branch_end(worker, sample, branch.to, form, fields));
-		ksym_buf_printf(&worker->text, "%c/%c/%c/%u/%s%s ",
+		ksym_buf_printf(&worker->text, "%c/%c/%c/%u/%s/%s ",
 				branch.predicted      ? 'P'
 				: branch.mispredicted ? 'M'
 						      : '-',

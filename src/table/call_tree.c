@@ -8,12 +8,12 @@ enum {
 	MOST_PASSES = 8
 };
 
-struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree, const struct ksym_row *row)
+struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree, const struct ksym_graph_opts *opts, const struct ksym_row *row)
 {
 	struct ksym_branch *root = &tree->root;
 	size_t count = 0;
 
-	*tree = (struct ksym_call_tree){ 0 };
+	*tree = (struct ksym_call_tree){ .opts = opts };
 	for (const struct ksym_tree_starts *starts = row->starts; starts; starts = starts->more)
 		count += starts->count;
 	KSYM_TRY_ALLOC(root->cursors =
@@ -79,6 +79,29 @@ static int compare_branches(const void *left, const void *right)
 	return KSYM_COMPARE(b->all.period, a->all.period) ?: ksym_value_compare(a->label, b->label);
 }
 
+uint64_t ksym_branch_note(const struct ksym_branch *branch, size_t index, uint64_t *samples)
+{
+	*samples = branch->cursors[index].count.samples;
+	return branch->cursors[index].next[-1]->note;
+}
+
+/* Labels are shared by all trees, so a node with a note gets its own. */
+static struct ksym_error *add_note(struct ksym_call_tree *tree, struct ksym_branch *branch)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf text = { 0 };
+	struct ksym_value *label = ksym_arena_copy(&tree->arena, branch->label, sizeof(*label));
+
+	KSYM_TRY_ALLOC(label);
+	ksym_buf_put(&text, label->text, label->text_len);
+	tree->opts->put_note(&text, branch);
+	ksym_buf_putc(&text, '\0');
+	KSYM_TRY_ALLOC(!text.failed);
+	KSYM_TRY_ALLOC(label->text = ksym_arena_copy(&tree->arena, text.data, text.len));
+	label->text_len = text.len - 1;
+	branch->label = label;
+	return NULL;
+}
+
 struct ksym_error *ksym_call_tree_expand(struct ksym_call_tree *tree, struct ksym_branch *branch)
 {
 	struct ksym_branch *child = NULL;
@@ -110,5 +133,7 @@ struct ksym_error *ksym_call_tree_expand(struct ksym_call_tree *tree, struct ksy
 
 	ksym_sort(branch->children, branch->child_count, sizeof(*child), compare_branches);
 	branch->expanded = true;
+	for (uint32_t i = 0; tree->opts->put_note && i < branch->child_count; i++)
+		KSYM_TRY(add_note(tree, &branch->children[i]));
 	return NULL;
 }

@@ -25,13 +25,17 @@ struct ksym_branch {
 /* The table outlives it, and it must not move. Each thread may build its own trees of one table. */
 struct ksym_call_tree {
 	struct ksym_branch root;
+	const struct ksym_graph_opts *opts;
 	struct ksym_arena arena;
 };
 
 /* The view has a call graph. Call ksym_call_tree_free() after a failure too. */
-struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree, const struct ksym_row *row);
+struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree, const struct ksym_graph_opts *opts, const struct ksym_row *row);
 struct ksym_error *ksym_call_tree_expand(struct ksym_call_tree *tree, struct ksym_branch *branch);
 void ksym_call_tree_free(struct ksym_call_tree *tree);
+
+/* For `put_note`: the note of one of the node's `cursor_count` paths, and that path's samples. */
+uint64_t ksym_branch_note(const struct ksym_branch *branch, size_t index, uint64_t *samples);
 
 /* Every chain through the branch continues into the same child. */
 static inline bool ksym_branch_is_straight(const struct ksym_branch *branch)

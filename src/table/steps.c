@@ -254,11 +254,29 @@ static void reverse(struct ksym_steps *steps)
 	}
 }
 
+/* Gives a frame's note to the last of its steps, which is the one that is not inlined. */
+static struct ksym_error *add_note(struct ksym_reducer *reducer, uint64_t note)
+{
+	struct ksym_buf *buf = &reducer->steps;
+	const struct ksym_step *last;
+	struct ksym_step noted;
+
+	KSYM_TRY_ALLOC(!buf->failed);
+	buf->len -= sizeof(last);
+	memcpy(&last, buf->data + buf->len, sizeof(last));
+	noted = *last;
+	noted.note = note;
+	KSYM_TRY_ALLOC(last = intern_step(reducer, noted));
+	ksym_buf_put(buf, &last, sizeof(last));
+	return NULL;
+}
+
 static struct ksym_error *make_steps(struct ksym_reducer *reducer, const struct ksym_stack *stack,
 				     const struct ksym_steps **out)
 {
 	const struct ksym_view *view = reducer->shared->view;
 	struct ksym_buf *buf = &reducer->steps;
+	const uint64_t *notes = view->graph.put_note ? stack->cells[0].object : NULL;
 	struct ksym_steps head = { 0 }, *steps;
 
 	buf->len = 0;
@@ -278,6 +296,8 @@ static struct ksym_error *make_steps(struct ksym_reducer *reducer, const struct 
 			head.parent = ksym_frame_shown_name(frame->frame);
 		for (uint32_t level = 0; level < frame->count; level++)
 			ksym_buf_put(buf, &frame->chain[level], sizeof(head.at[0]));
+		if (notes && notes[i] && frame->count)
+			KSYM_TRY(add_note(reducer, notes[i]));
 	}
 	if (stack->cut)
 		ksym_buf_put(buf, &reducer->shared->cut, sizeof(head.at[0]));
@@ -301,7 +321,8 @@ struct ksym_error *ksym_reduce_chain(struct ksym_reducer *reducer, const struct 
 		&reducer->shared->by_chain[2 * (size_t)ksym_stack_chain(stack)->id + stack->cut];
 
 	*out = atomic_load_explicit(known, memory_order_acquire);
-	if (*out)
+	/* Stacks with one chain may differ in their notes. */
+	if (*out && !reducer->shared->view->graph.put_note)
 		return NULL;
 	KSYM_TRY(make_steps(reducer, stack, out));
 	atomic_store_explicit(known, *out, memory_order_release);

@@ -176,8 +176,6 @@ const struct ksym_value *ksym_value_of_branch(struct ksym_values *values,
 		value.address = ksym_site_put_offset(text, site);
 	}
 	ksym_buf_puts(text, site->inlined ? " (inlined)" : "");
-	if (view->graph.put_note && !site->inlined)
-		view->graph.put_note(text, site->frame);
 	return ksym_value_intern(values, value);
 }
 

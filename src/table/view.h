@@ -35,6 +35,8 @@ struct ksym_fields {
 /* By its whole name, or NULL. */
 const struct ksym_field *ksym_fields_find(const struct ksym_fields *fields, const char *name);
 
+struct ksym_branch;
+
 struct ksym_graph_opts {
 	enum ksym_graph_style {
 		KSYM_GRAPH_NONE,
@@ -57,8 +59,11 @@ struct ksym_graph_opts {
 	bool from_row;	    /* with `callers_first`: a row's tree leaves out the row's callers */
 	double threshold;   /* in percent */
 	unsigned int limit; /* the most children of a node to show; 0: all */
-	/* Optional, unless the key is the function: appends to a frame's label. */
-	void (*put_note)(struct ksym_buf *text, const struct ksym_frame *frame);
+	/*
+	 * Optional: appends to a node's label. A stack's first cell is then a key, and points to a
+	 * number for each of its frames, which ksym_branch_note() gives back.
+	 */
+	void (*put_note)(struct ksym_buf *text, const struct ksym_branch *node);
 };
 
 /* The lists of names that choose a view's fields. Each may be NULL. */

@@ -109,13 +109,13 @@ def test_a_recording_without_branches_is_refused(flag):
 @pytest.mark.parametrize("machine, name", [("aarch64", "ARM64_FIQ"), ("x86_64", "ARCH_1")])
 def test_extended_types_are_those_of_the_recorded_machine(machine, name):
     write((1, [MAIN], [(MAIN, PARSE, flags(kind=EXTENDED, new_kind=new)) for new in (1, 3)]), machine=machine)
-    assert re.findall(r"/(\w+) ", ksym("script", "-F", "brstack").stdout) == ["FAULT_DATA", name]
+    assert re.findall(r"/(\w+)/- ", ksym("script", "-F", "brstack").stdout) == ["FAULT_DATA", name]
 
 
 def test_script_tells_a_branch_on_a_wrong_path():
     write((1, [MAIN], [(MAIN, PARSE, flags(kind=CALL) | speculation << 24) for speculation in range(4)]))
     assert [branch.split("/", 6)[6] for branch in ksym("script", "-F", "brstack").stdout.split()] == [
-        "CALL", "CALL/SPEC_WRONG_PATH", "CALL/NON_SPEC_CORRECT_PATH", "CALL/SPEC_CORRECT_PATH"]
+        "CALL/-", "CALL/SPEC_WRONG_PATH", "CALL/NON_SPEC_CORRECT_PATH", "CALL/SPEC_CORRECT_PATH"]
 
 
 def test_history_shows_each_branch_and_caller_once():
@@ -135,3 +135,14 @@ def test_total_cycles_go_to_the_block_that_a_branch_ends():
     assert [(row["block_start"]["offset"], row["block_end"]["offset"], row["period"], row["avg_cycles"])
             for row in rows] == [(0, 0x40, 60, 60), (0x10, 0x40, 40, 20)]
     assert re.search(r"60\.00% +60 +60 +\[\.\] parse\+0x0 +\[\.\] parse\+0x40 ", report("--total-cycles").stdout)
+
+
+def test_history_has_the_figures_of_each_node():
+    def sample(leaf, outcome, cycles):
+        return 1, [leaf], [(PARSE, READ, flags(outcome, cycles)), (MAIN, PARSE, flags(PREDICTED, 1))]
+
+    write(sample(READ + 8, PREDICTED, 10), sample(READ + 8, PREDICTED, 10), sample(READ + 8, MISPREDICTED, 40),
+          sample(READ + 16, PREDICTED, 500))
+    assert rows("--branch-history", "-g", "folded")[1::2] == [
+        ("75.00% read+0x8", "read+0x0 (predicted:66.7%)", "parse+0x0 (cycles:20)", "parse+0x0", "main+0x0 (cycles:1)"),
+        ("25.00% read+0x10", "read+0x0", "parse+0x0 (cycles:500)", "parse+0x0", "main+0x0 (cycles:1)")]

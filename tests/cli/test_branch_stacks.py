@@ -50,8 +50,10 @@ BRANCHES = [(TEXT + 0x120, TEXT + 0x200, flags(PREDICTED, 12, CALL)),
 def test_each_end_of_a_branch_is_named_on_its_own_side(branch_type):
     write(branch_type, [], BRANCHES)
     assert ksym("script", "-F", "brstacksym", *SOURCES).stdout.split() == [
-        "entry+0x20/vfs_read+0x0/P/-/-/12/CALL", "read+0x10/entry+0x0/M/-/-/65535/SYSCALL",
-        "parse+0x4/parse+0x80/P/X/A/0/COND", "[unknown]/main+0x8/-/-/-/3/RET"]
+        "entry+0x20/vfs_read+0x0/P/-/-/12/CALL/-", "read+0x10/entry+0x0/M/-/-/65535/SYSCALL/-",
+        "parse+0x4/parse+0x80/P/X/A/0/COND/-", "[unknown]/main+0x8/-/-/-/3/RET/-"]
+    assert ksym("script", "-F", "brstacksym,dso", *SOURCES).stdout.startswith(
+        "entry+0x20 ([kernel.kallsyms])/vfs_read+0x0 ([kernel.kallsyms])/P/")
 
 
 def test_addresses_and_flags_are_printed_as_perf_prints_them():

@@ -107,7 +107,7 @@ static struct ksym_error *add_tree(struct layout *layout, const struct ksym_outl
 	KSYM_TRY_ALLOC(layout->tree = calloc(1, sizeof(*layout->tree)));
 	outline->trees.at[outline->trees.len++] = layout->tree;
 	root = &layout->tree->root;
-	KSYM_TRY(ksym_call_tree_init(layout->tree, line->row));
+	KSYM_TRY(ksym_call_tree_init(layout->tree, &layout->rows->view->graph, line->row));
 	KSYM_TRY(ksym_call_tree_expand(layout->tree, root));
 
 	/* The threshold is relative to the row, so that a small row still has branches. */
