@@ -28,6 +28,25 @@ static inline bool ksym_record_marks_pause(const struct ksym_perf_sideband *reco
 	return record->type == PERF_RECORD_LOST_SAMPLES && !record->lost.count && record->time;
 }
 
+enum ksym_loss {
+	KSYM_LOST_NOTHING,
+	KSYM_LOST_IN_RING,
+	KSYM_LOST_BY_COUNTER, /* a total of the losses in rings, which the recorder read at the end */
+	KSYM_LOST_DROPPED,    /* other losses, such as of PEBS */
+};
+
+static inline enum ksym_loss ksym_record_loss(const struct ksym_perf_sideband *record)
+{
+	const unsigned int by_bpf_filter = 1 << 15; /* PERF_RECORD_MISC_LOST_SAMPLES_BPF */
+
+	if (record->type == PERF_RECORD_LOST)
+		return KSYM_LOST_IN_RING;
+	if (record->type != PERF_RECORD_LOST_SAMPLES || record->misc & by_bpf_filter)
+		return KSYM_LOST_NOTHING;
+	/* The recorder's own records have neither a time nor a thread. */
+	return !record->time && record->id_tid <= 0 ? KSYM_LOST_BY_COUNTER : KSYM_LOST_DROPPED;
+}
+
 /* After ksym_replay_scan(). Finds all gaps of a file, with one more pass if it has any. */
 struct ksym_error *ksym_gaps_find(struct ksym_gaps *gaps, struct ksym_replay *replay);
 void ksym_gaps_free(struct ksym_gaps *gaps);

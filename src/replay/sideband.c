@@ -4,7 +4,6 @@
 #include "replay/internal.h"
 
 enum {
-	MISC_LOST_SAMPLES_BPF = 1 << 15, /* dropped by the user's BPF filter, and not lost */
 	MODULE_NAME_MAX = 256,
 	MAX_PENDING_MAPS = 1 << 24, /* in a file all of them wait; in a pipe, those of two rounds */
 };
@@ -87,19 +86,15 @@ static struct ksym_error *take_piece(struct ksym_replay *replay,
 
 static void count_loss(struct ksym_sideband *state, const struct ksym_perf_sideband *record)
 {
-	state->has_pauses |= ksym_record_marks_pause(record);
-	if (record->type == PERF_RECORD_LOST) {
-		state->lost_in_rings = ksym_add_saturated(state->lost_in_rings, record->lost.count);
-		state->lost_chunks++;
-	} else if (record->type == PERF_RECORD_LOST_SAMPLES &&
-		   !(record->misc & MISC_LOST_SAMPLES_BPF)) {
-		/* perf's own records, which it writes at the end, have neither a time nor a thread.
-		 */
-		uint64_t *sum = !record->time && record->id_tid <= 0 ? &state->lost_by_counters
-								     : &state->dropped;
+	uint64_t *const sums[] = { [KSYM_LOST_IN_RING] = &state->lost_in_rings,
+				   [KSYM_LOST_BY_COUNTER] = &state->lost_by_counters,
+				   [KSYM_LOST_DROPPED] = &state->dropped };
+	uint64_t *sum = sums[ksym_record_loss(record)];
 
+	state->has_pauses |= ksym_record_marks_pause(record);
+	state->lost_chunks += record->type == PERF_RECORD_LOST;
+	if (sum)
 		*sum = ksym_add_saturated(*sum, record->lost.count);
-	}
 }
 
 static struct ksym_error *note_kernel_record(struct ksym_replay *replay,

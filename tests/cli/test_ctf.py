@@ -69,3 +69,15 @@ def test_tracepoints_keep_their_fields():
     assert re.search(r'sched:sched_process_exec: .* filename = "\S*/sh", pid = \d+', events[0])
     assert re.search(r"args = \[ \[0] = (0x2A|42), .* \[5] = \w+ ]", events[-1])
     assert "trace_fields: id,args\n" in ksym("evlist", "--trace-fields").stdout
+
+
+def test_lost_samples_are_discarded_events():
+    made = Recording()
+    made.lost(3, time=5)
+    made.sample(0x1000, time=10)
+    made.lost(40, time=20)
+    made.sample(0x1000, time=21)
+    made.write("perf.data")
+    assert len(read_back()) == 2
+    assert re.findall(r"discarded (\d+) events between \[0\.0*(\d+)] and \[0\.0*(\d+)]",
+                      run("babeltrace2", "--clock-seconds", "trace").stderr) == [("3", "5", "5"), ("40", "10", "20")]

@@ -9,12 +9,13 @@
 #include <inttypes.h>
 
 #include "output/export/export.h"
+#include "replay/gaps.h"
 
 #define PACKET_MAGIC 0xc1fc1fc1
 
 enum {
 	PACKET_SIZE = 32 << 10, /* a packet ends with the event that passes this */
-	PACKET_HEADER_SIZE = 2 * sizeof(uint32_t) + 4 * sizeof(uint64_t),
+	PACKET_HEADER_SIZE = 2 * sizeof(uint32_t) + 5 * sizeof(uint64_t),
 	MOST_CPUS = 8192,
 };
 
@@ -43,12 +44,15 @@ struct fields {
 struct stream {
 	struct ksym_buf events;
 	uint64_t first_time, last_time;
+	uint64_t lost; /* since the start */
+	bool has_packets;
 };
 
 struct trace {
 	struct ksym_replay *replay;
 	const struct ksym_ctf_opts *opts;
 	KSYM_VEC(struct stream) streams;
+	uint64_t lost; /* in all streams */
 };
 
 static void put_integer(struct ksym_buf *out, uint64_t value, size_t size)
@@ -229,33 +233,67 @@ static struct ksym_error *end_packet(struct trace *trace, struct stream *stream)
 	put_integer(&packet, stream->last_time, sizeof(uint64_t));
 	put_integer(&packet, bits, sizeof(uint64_t));
 	put_integer(&packet, bits, sizeof(uint64_t));
+	put_integer(&packet, stream->lost, sizeof(uint64_t));
 	put_integer(&packet, cpu, sizeof(uint32_t));
 	ksym_buf_put(&packet, stream->events.data, stream->events.len);
 	KSYM_TRY_ALLOC(!packet.failed && !stream->events.failed);
 	stream->events.len = 0;
+	stream->first_time = stream->last_time;
+	stream->has_packets = true;
 
 	snprintf(name, sizeof(name), KSYM_CTF_STREAM_PREFIX "%zu", cpu);
 	return trace->opts->append(trace->opts->context, name, &packet);
 }
 
-static struct ksym_error *start_event(struct trace *trace, uint32_t id, int32_t cpu, uint64_t time,
-				      struct fields *fields)
+static struct ksym_error *find_stream(struct trace *trace, int32_t cpu, struct stream **out)
 {
 	size_t index = (size_t)KSYM_MAX(cpu, 0);
-	struct stream *stream;
 
 	if (index >= MOST_CPUS)
 		return ksym_error_new("%s: CPU %zu is past the limit of %d CPUs",
 				      ksym_replay_path(trace->replay), index, MOST_CPUS);
 	while (trace->streams.len <= index)
 		KSYM_TRY_ALLOC(ksym_vec_push(&trace->streams, (struct stream){ 0 }));
-	stream = &trace->streams.at[index];
-	if (stream->events.len >= PACKET_SIZE)
-		KSYM_TRY(end_packet(trace, stream));
+	*out = &trace->streams.at[index];
+	return NULL;
+}
 
-	/* A record without a usable time takes that of the one before: times may not fall. */
+/* A record without a usable time takes that of the one before: times may not fall. */
+static void advance(struct stream *stream, uint64_t time)
+{
 	if (time <= INT64_MAX)
 		stream->last_time = KSYM_MAX(stream->last_time, time);
+}
+
+/* Readers take a loss from the difference between two packets, and place it between their ends. */
+static struct ksym_error *put_loss(struct trace *trace, int32_t cpu, uint64_t time, uint64_t count)
+{
+	struct stream *stream;
+
+	if (!count)
+		return NULL;
+	KSYM_TRY(find_stream(trace, cpu, &stream));
+	if (!stream->events.len && !stream->has_packets) {
+		advance(stream, time);
+		stream->first_time = stream->last_time;
+	}
+	if (stream->events.len || !stream->has_packets)
+		KSYM_TRY(end_packet(trace, stream));
+	advance(stream, time);
+	stream->lost = ksym_add_saturated(stream->lost, count);
+	trace->lost = ksym_add_saturated(trace->lost, count);
+	return end_packet(trace, stream);
+}
+
+static struct ksym_error *start_event(struct trace *trace, uint32_t id, int32_t cpu, uint64_t time,
+				      struct fields *fields)
+{
+	struct stream *stream;
+
+	KSYM_TRY(find_stream(trace, cpu, &stream));
+	if (stream->events.len >= PACKET_SIZE)
+		KSYM_TRY(end_packet(trace, stream));
+	advance(stream, time);
 	if (!stream->events.len)
 		stream->first_time = stream->last_time;
 	put_integer(&stream->events, id, sizeof(uint32_t));
@@ -280,8 +318,13 @@ static struct ksym_error *put_record(void *trace, struct ksym_worker *worker KSY
 				     const char *comm KSYM_UNUSED)
 {
 	struct fields fields = { 0 };
+	enum ksym_loss loss = ksym_record_loss(record);
 	enum record_id id;
 
+	if (loss == KSYM_LOST_IN_RING || loss == KSYM_LOST_DROPPED)
+		return put_loss(trace, record->cpu, record->time, record->lost.count);
+	if (!((const struct trace *)trace)->opts->all)
+		return NULL;
 	if (record->type == PERF_RECORD_MMAP)
 		id = record->mmap.is_mmap2 ? ID_MMAP2 : ID_MMAP;
 	else if (record->type == PERF_RECORD_COMM)
@@ -338,7 +381,7 @@ static void declare_trace(const struct trace *trace, struct ksym_buf *out)
 			"stream {\n\tpacket.context := struct {\n"
 			"\t\ttime_t timestamp_begin;\n\t\ttime_t timestamp_end;\n"
 			"\t\tuint64_t content_size;\n\t\tuint64_t packet_size;\n"
-			"\t\tuint32_t cpu_id;\n\t};\n"
+			"\t\tuint64_t events_discarded;\n\t\tuint32_t cpu_id;\n\t};\n"
 			"\tevent.header := struct { uint32_t id; time_t timestamp; };\n};\n",
 			offset / KSYM_NSEC_PER_SEC, offset % KSYM_NSEC_PER_SEC,
 			trace->opts->time_of_day ? "true" : "false");
@@ -383,11 +426,16 @@ struct ksym_error *ksym_export_ctf(struct ksym_replay *replay, const struct ksym
 		.filter = opts->filter,
 		.context = &trace,
 		.sample = put_sample,
-		.sideband = opts->all ? put_record : NULL,
+		.sideband = put_record,
 		.progress = opts->progress,
 	};
+	uint64_t lost;
 
 	KSYM_TRY(ksym_replay_run(replay, &visitor));
+	/* A ring that was still full at the end has no LOST record. */
+	lost = ksym_replay_totals(replay).lost_samples;
+	if (lost > trace.lost && !opts->filter.time)
+		KSYM_TRY(put_loss(&trace, 0, 0, lost - trace.lost));
 	ksym_vec_for_each(stream, &trace.streams) {
 		if (stream->events.len || stream->events.failed)
 			KSYM_TRY(end_packet(&trace, stream));
