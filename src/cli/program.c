@@ -26,8 +26,6 @@ static const struct option_spec program_options[] = {
 	OPT_REFUSED(0, "debugfs-dir", NULL),
 	OPT_REFUSED(0, "exec-path", NULL),
 	OPT_REFUSED(0, "html-path", NULL),
-	OPT_REFUSED(0, "list-cmds", "see --help"),
-	OPT_REFUSED(0, "list-opts", "see --help"),
 	OPT_END,
 };
 
@@ -109,6 +107,35 @@ static int print_help(const struct words *words)
 	return STATUS_OK;
 }
 
+static void print_long_name(void *unused KSYM_UNUSED, const struct option_spec *spec)
+{
+	if (spec->name)
+		printf("--%s ", spec->name);
+}
+
+/* perf's shell completion asks for `[COMMAND...] --list-cmds` and `[COMMAND...] --list-opts`. */
+static bool list_for_completion(const struct words *words)
+{
+	const struct command *command = &whole_program;
+	int last = words->count - 1;
+
+	for (int i = 0; command && i < last; i++)
+		command = command_find(command->subcommands, words->at[i]);
+	if (!command || last < 0)
+		return false;
+	if (ksym_streq(words->at[last], "--list-opts")) {
+		if (command->options)
+			options_each_shown(command->options, print_long_name, NULL);
+	} else if (ksym_streq(words->at[last], "--list-cmds")) {
+		for (const struct command *const *sub = command->subcommands; sub && *sub; sub++)
+			printf("%s ", command_last_word(*sub));
+	} else {
+		return false;
+	}
+	putchar('\n');
+	return true;
+}
+
 int program_run(const char *called_as, struct words *words)
 {
 	static const struct parse_rules rules = { program_options, .stop_at_operand = true };
@@ -117,6 +144,8 @@ int program_run(const char *called_as, struct words *words)
 	struct words rest;
 	bool help;
 
+	if (list_for_completion(words))
+		return STATUS_OK;
 	if (fail(options_parse(&rules, &args, words, &help)))
 		return STATUS_USAGE;
 	if (words->count && ksym_streq(words->at[0], "version"))

@@ -151,6 +151,23 @@ void ksym_sample_reader_free(struct ksym_sample_reader *reader)
 		ksym_buf_free(&reader->fields[i]);
 }
 
+static struct ksym_error *refuse_key(const char *name, const char *path)
+{
+	static const char *const only_in_perf[] = {
+		"cache", "cgroup_id", "comm_nodigit", "dso_size", "dtlb", "ipc_lbr", "ipc_null",
+		"memory", "simd", "socket", "symbol_iaddr", "transaction", "typecln", "typeoff",
+		"weight1", "weight2", "weight3",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(only_in_perf); i++) {
+		if (ksym_streq(only_in_perf[i], name))
+			return ksym_error_new("ksym does not support perf's sort key '%s'", name);
+	}
+	return ksym_error_new(
+		"'%s' is neither a sort key that ksym knows nor a field of a tracepoint in %s", name,
+		path);
+}
+
 struct ksym_error *ksym_view_check_tracepoints(const struct ksym_view *view,
 					       struct ksym_replay *replay)
 {
@@ -172,9 +189,7 @@ struct ksym_error *ksym_view_check_tracepoints(const struct ksym_view *view,
 			exists = format->fields[key->cell];
 		}
 		if (!exists)
-			return ksym_error_new(
-				"'%s' is neither a sort key that ksym knows nor a field of a tracepoint in %s",
-				key->name, ksym_replay_path(replay));
+			return refuse_key(key->name, ksym_replay_path(replay));
 	}
 	return NULL;
 }

@@ -4,6 +4,7 @@ import re
 
 import pytest
 from support.programs import ksym, need, run
+from support.recording import Recording
 
 COMMANDS = ["annotate", "buildid-cache", "buildid-list", "c2c report", "data convert", "diff", "evlist", "inject",
             "kallsyms", "kmem", "kvm", "list", "lock contention", "lock report", "mem", "probe", "record", "report",
@@ -45,3 +46,16 @@ def test_no_command_of_perf_is_unknown():
     need("perf")
     for command in set(run("perf", "--list-cmds").stdout.split()) - {"help"}:
         assert "is not a ksym command" not in ksym(command, "--help", status=None).stderr
+
+
+def test_what_the_shell_completion_of_perf_asks_for():
+    assert {"record", "stat"} <= set(ksym("--list-cmds").stdout.split())
+    assert "latency" in ksym("sched", "--list-cmds").stdout.split()
+    assert "--buildid-dir" in ksym("--list-opts").stdout.split()
+    assert "--repeat" in ksym("stat", "--list-opts").stdout.split()
+    assert "--call-graph" in ksym("record", "--list-opts").stdout.split()
+
+
+def test_a_sort_key_of_perf_is_refused_as_such():
+    Recording().write("perf.data")
+    assert "does not support perf's sort key 'cgroup_id'" in ksym("report", "-s", "cgroup_id", status=129).stderr
