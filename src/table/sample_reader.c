@@ -163,6 +163,8 @@ static struct ksym_error *refuse_key(const char *name, const char *path)
 		if (ksym_streq(only_in_perf[i], name))
 			return ksym_error_new("ksym does not support perf's sort key '%s'", name);
 	}
+	if (ksym_streq(name, "latency") || ksym_streq(name, "parallelism"))
+		return ksym_error_new("'%s' is a key of 'report' for recordings made with --latency", name);
 	return ksym_error_new(
 		"'%s' is neither a sort key that ksym knows nor a field of a tracepoint in %s", name,
 		path);
