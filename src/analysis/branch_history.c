@@ -26,7 +26,8 @@ enum cell {
 	CELL_COUNT
 };
 
-/* One end of a branch in one sample, with its repeats in a loop. A record holds under 4096 branches. */
+/* One end of a branch in one sample, with its repeats in a loop. A record holds under 4096
+ * branches. */
 union note {
 	uint64_t bits;
 	struct {
@@ -271,7 +272,7 @@ static const uint64_t *keep_notes(struct history_worker *state)
 	struct kept_notes {
 		size_t size;
 		uint64_t at[];
-	} *kept;
+	} * kept;
 
 	ksym_index_for_each(kept, &state->kept_notes, hash) {
 		if (kept->size == size && memcmp(kept->at, state->notes.at, size) == 0)

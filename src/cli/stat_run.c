@@ -38,6 +38,7 @@ static void catch_signals(bool catches)
 		action = (struct sigaction){ .sa_handler = SIG_DFL };
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);
+	sigaction(SIGALRM, &action, NULL);
 }
 
 static struct ksym_error *on_open(void *context)
@@ -61,6 +62,7 @@ static struct ksym_error *on_interval(void *context, uint64_t time)
 {
 	struct runner *runner = context;
 
+	symbol_args_show_log(&runner->args->session.symbols);
 	if (runner->args->records)
 		KSYM_TRY(ksym_stat_writer_round(&runner->writer, ksym_stat_counts(runner->stat),
 						time, false));

@@ -31,7 +31,8 @@ static inline bool ksym_record_marks_pause(const struct ksym_perf_sideband *reco
 enum ksym_loss {
 	KSYM_LOST_NOTHING,
 	KSYM_LOST_IN_RING,
-	KSYM_LOST_BY_COUNTER, /* a total of the losses in rings, which the recorder read at the end */
+	KSYM_LOST_BY_COUNTER, /* a total of the losses in rings, which the recorder read at the end
+			       */
 	KSYM_LOST_DROPPED,    /* other losses, such as of PEBS */
 };
 

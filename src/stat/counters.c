@@ -176,7 +176,8 @@ void ksym_stat_enable(struct ksym_stat *stat, bool enable, bool before_exec)
 	ksym_vec_for_each(fd, &stat->fds) {
 		const struct ksym_event *event = &stat->options->events->list.at[fd->event];
 
-		if (event->leader == fd->event && !(before_exec && event->attr.enable_on_exec))
+		if (event->leader == fd->event && !fd->is_retired &&
+		    !(before_exec && event->attr.enable_on_exec))
 			ioctl(fd->fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 	}
 }
@@ -193,6 +194,15 @@ static ssize_t read_words(int fd, uint64_t words[MAX_READ_WORDS])
 	}
 }
 
+static void set_reading(struct ksym_stat_reading *reading, uint64_t count, const uint64_t times[2])
+{
+	const struct ksym_stat_value *carried = &reading->carried;
+
+	reading->now =
+		(struct ksym_stat_value){ carried->count + count, carried->enabled + times[0],
+					  carried->running + times[1] };
+}
+
 /* The kernel gives the count or the group's size, the two times, and then a group's counts. */
 static struct ksym_error *read_leader(struct ksym_stat *stat, size_t index,
 				      struct ksym_stat_reading *own)
@@ -206,7 +216,7 @@ static struct ksym_error *read_leader(struct ksym_stat *stat, size_t index,
 	if (count < 3) /* A pinned event that got no counter reads as empty. */
 		return NULL;
 	if (!(events->list.at[index].attr.read_format & PERF_FORMAT_GROUP)) {
-		own->now = (struct ksym_stat_value){ words[0], words[1], words[2] };
+		set_reading(own, words[0], &words[1]);
 		return NULL;
 	}
 	for (size_t i = index; i < events->list.len; i++) {
@@ -218,10 +228,10 @@ static struct ksym_error *read_leader(struct ksym_stat *stat, size_t index,
 		uint64_t alone[MAX_READ_WORDS];
 
 		if (member && next < count)
-			member->now = (struct ksym_stat_value){ words[next++], words[1], words[2] };
+			set_reading(member, words[next++], &words[1]);
 		/* The members of a group whose CPU went offline are each on their own. */
 		else if (member && read_words(member->fd, alone) == 4)
-			member->now = (struct ksym_stat_value){ alone[3], alone[1], alone[2] };
+			set_reading(member, alone[3], &alone[1]);
 	}
 	return NULL;
 }
@@ -237,5 +247,55 @@ struct ksym_error *ksym_stat_read(struct ksym_stat *stat)
 		ksym_vec_for_each(reading, &stat->counts.counters.at[i].readings)
 			KSYM_TRY(read_leader(stat, i, reading));
 	}
+	return NULL;
+}
+
+/* An uncore PMU moves its counters to another CPU by itself. */
+static bool ends_with_cpu(const struct ksym_event *event)
+{
+	return event->attr.type != KSYM_TYPE_TOOL && !ksym_event_is_uncore(event);
+}
+
+struct ksym_error *ksym_stat_reopen_cpu(struct ksym_stat *stat, int cpu)
+{
+	KSYM_AUTO(ksym_event_fds_close) struct ksym_event_fds fresh = { 0 };
+	struct ksym_events *events = stat->options->events;
+	struct ksym_target one = stat->target;
+	bool was_counted = false;
+
+	one.cpus = (struct ksym_numbers){ &cpu, 1 };
+	one.offline.len = 0;
+	ksym_vec_for_each(fd, &stat->fds)
+		was_counted |= fd->cpu == cpu;
+	if (!was_counted)
+		return ksym_error_new("it had no counters at the start");
+
+	for (size_t i = 0; i < events->list.len; i++) {
+		const struct ksym_event *event = &events->list.at[i];
+
+		if (ends_with_cpu(event) &&
+		    ksym_stat_reading_find(&stat->counts.counters.at[i], cpu, -1))
+			KSYM_TRY(ksym_event_fds_add_event(&fresh, events, i,
+							  first_descriptor(&fresh, event->leader),
+							  &one, NULL));
+	}
+	KSYM_TRY(ksym_event_fds_set_filters(&fresh, events));
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&stat->fds, stat->fds.len + fresh.len));
+
+	ksym_vec_for_each(fd, &stat->fds) {
+		if (fd->cpu == cpu && ends_with_cpu(&events->list.at[fd->event]))
+			ksym_event_fd_retire(fd);
+	}
+	KSYM_TRY(ksym_stat_read(stat));
+	ksym_event_fds_enable(&fresh, events, false, stat->is_enabled);
+	ksym_vec_for_each(fd, &fresh) {
+		struct ksym_stat_reading *reading =
+			ksym_stat_reading_find(&stat->counts.counters.at[fd->event], cpu, -1);
+
+		reading->fd = fd->fd;
+		reading->carried = reading->now;
+		stat->fds.at[stat->fds.len++] = *fd;
+	}
+	fresh.len = 0;
 	return NULL;
 }

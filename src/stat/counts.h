@@ -30,11 +30,12 @@ struct ksym_stat_value {
 /* One event on one CPU or thread; the other of the two is -1. */
 struct ksym_stat_reading {
 	int cpu, tid;
-	int fd;			       /* borrowed; or -1 */
-	struct ksym_stat_value now;    /* since the start */
-	struct ksym_stat_value before; /* at the start of the interval */
-	uint64_t last_seen;	       /* the clock behind a tool event */
-	bool is_stored;		       /* in a recording: a STAT record has given it */
+	int fd;				/* borrowed; or -1 */
+	struct ksym_stat_value now;	/* since the start */
+	struct ksym_stat_value before;	/* at the start of the interval */
+	struct ksym_stat_value carried; /* the part of `now` from before its CPU went offline */
+	uint64_t last_seen;		/* the clock behind a tool event */
+	bool is_stored;			/* in a recording: a STAT record has given it */
 };
 
 struct ksym_stat_counter {

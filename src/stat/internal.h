@@ -5,6 +5,7 @@
 
 #include <sys/resource.h>
 
+#include "event/hotplug.h"
 #include "event/tool.h"
 #include "record/workload.h"
 #include "stat/stat.h"
@@ -15,6 +16,7 @@ struct ksym_stat {
 	struct ksym_counts counts;
 	struct ksym_target target;
 	struct ksym_event_fds fds;
+	struct ksym_hotplug hotplug; /* if the target is CPU-wide */
 	struct ksym_workload workload;
 	struct ksym_control control;
 	struct rlimit descriptor_limit; /* as ksym found it */
@@ -64,6 +66,9 @@ struct ksym_error *ksym_stat_open(struct ksym_stat *stat);
 /* With `before_exec`, those that the exec will enable are left alone. */
 void ksym_stat_enable(struct ksym_stat *stat, bool enable, bool before_exec);
 struct ksym_error *ksym_stat_read(struct ksym_stat *stat);
+/* Replaces the counters of a CPU that has been offline. Their readings go on from where they were.
+ */
+struct ksym_error *ksym_stat_reopen_cpu(struct ksym_stat *stat, int cpu);
 
 /* tool_counters.c: the tool events. */
 

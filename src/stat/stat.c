@@ -9,10 +9,14 @@
 #define NEVER UINT64_MAX
 /* How often running tasks are looked up, since no descriptor tells when a thread has exited. */
 #define EXIT_CHECK_PERIOD (20 * NSEC_PER_MSEC)
+/* Nor does any tell that a CPU is back. Each look adds to the counts, so they are rare until one
+ * goes. */
+#define CPU_CHECK_PERIOD (1000 * NSEC_PER_MSEC)
+#define OFFLINE_CPU_CHECK_PERIOD (50 * NSEC_PER_MSEC)
 
 /* The times of ksym_now_ns() at which something is due in a run. */
 struct schedule {
-	uint64_t start, delay_end, interval_end, timeout, exit_check;
+	uint64_t start, delay_end, interval_end, timeout, exit_check, cpu_check;
 	uint64_t elapsed_before; /* the current interval */
 	unsigned int intervals;
 	bool has_timed_out, is_over;
@@ -70,6 +74,7 @@ struct ksym_error *ksym_stat_new(const struct ksym_stat_options *options, struct
 	KSYM_TRY_ALLOC(stat);
 	stat->options = options;
 	stat->control = KSYM_CONTROL_INIT;
+	stat->hotplug.system = options->events->system;
 	stat->event_fd = -1;
 	stat->child_signals = signalfd(-1, &child_signal, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (stat->child_signals < 0)
@@ -87,6 +92,7 @@ struct ksym_error *ksym_stat_new(const struct ksym_stat_options *options, struct
 void ksym_stat_free(struct ksym_stat *stat)
 {
 	ksym_event_fds_close(&stat->fds);
+	ksym_hotplug_free(&stat->hotplug);
 	ksym_counts_free(&stat->counts);
 	ksym_target_free(&stat->target);
 	ksym_control_close(&stat->control);
@@ -177,6 +183,34 @@ static bool has_live_task(const struct ksym_stat *stat)
 	return false;
 }
 
+/* The kernel ends a CPU's counters when it goes offline, also for a suspend. */
+static struct ksym_error *follow_cpus(struct ksym_stat *stat, struct schedule *schedule)
+{
+	KSYM_AUTO(ksym_vec_free) struct ksym_numbers arrived = { 0 };
+	bool awaits;
+
+	if (!stat->target.is_cpu_wide)
+		return NULL;
+	KSYM_TRY(ksym_hotplug_check(&stat->hotplug, &arrived, &awaits));
+	ksym_vec_for_each(cpu, &arrived) {
+		KSYM_AUTO(ksym_error_freep) struct ksym_error *err = NULL;
+
+		if (stat->options->target.cpus && !ksym_numbers_has(&stat->target.cpus, *cpu))
+			continue;
+		err = ksym_stat_reopen_cpu(stat, *cpu);
+		if (err)
+			ksym_warn(stat->options->log, "CPU %d came online, but is not counted: %s",
+				  *cpu, ksym_error_message(err));
+		else
+			ksym_warn(stat->options->log,
+				  "CPU %d was offline; its counts lack up to 1 s from its return",
+				  *cpu);
+	}
+	schedule->cpu_check =
+		ksym_now_ns() + (awaits ? OFFLINE_CPU_CHECK_PERIOD : CPU_CHECK_PERIOD);
+	return NULL;
+}
+
 static struct ksym_error *end_interval(struct ksym_stat *stat, struct schedule *schedule)
 {
 	ksym_counts_sum(&stat->counts, true, stat->elapsed - schedule->elapsed_before);
@@ -199,6 +233,8 @@ static struct ksym_error *do_due_work(struct ksym_stat *stat, struct schedule *s
 		schedule->is_over |= !has_live_task(stat);
 		schedule->exit_check = now + EXIT_CHECK_PERIOD;
 	}
+	if (now >= KSYM_MIN(schedule->cpu_check, schedule->interval_end))
+		KSYM_TRY(follow_cpus(stat, schedule));
 	schedule->has_timed_out = now >= schedule->timeout;
 	schedule->is_over |= schedule->has_timed_out;
 	if (now < schedule->interval_end || schedule->is_over)
@@ -220,8 +256,9 @@ static void wait_for_work(const struct ksym_stat *stat, const struct schedule *s
 	struct pollfd sources[] = { { .fd = stat->event_fd, .events = POLLIN },
 				    { .fd = stat->child_signals, .events = POLLIN },
 				    { .fd = stat->control.commands, .events = POLLIN } };
+	uint64_t check = KSYM_MIN(schedule->exit_check, schedule->cpu_check);
 	uint64_t due = KSYM_MIN(KSYM_MIN(schedule->delay_end, schedule->interval_end),
-				KSYM_MIN(schedule->timeout, schedule->exit_check));
+				KSYM_MIN(schedule->timeout, check));
 	uint64_t now = ksym_now_ns(), wait = due > now ? due - now : 0;
 	struct timespec timeout = { (time_t)(wait / KSYM_NSEC_PER_SEC),
 				    (long)(wait % KSYM_NSEC_PER_SEC) };
@@ -247,6 +284,7 @@ static struct ksym_error *start_counting(struct ksym_stat *stat, struct schedule
 	start_schedule(options, schedule);
 	stat->enabled_at = schedule->start;
 	schedule->exit_check = watches_tasks ? schedule->start : NEVER;
+	schedule->cpu_check = stat->target.is_cpu_wide ? schedule->start + CPU_CHECK_PERIOD : NEVER;
 	if (options->delay_ms > 0) {
 		schedule->delay_end = schedule->start + (uint64_t)options->delay_ms * NSEC_PER_MSEC;
 		schedule->interval_end = schedule->timeout = NEVER;
@@ -258,6 +296,8 @@ static struct ksym_error *count(struct ksym_stat *stat, struct schedule *schedul
 {
 	if (stat->target.is_workload)
 		stat->target.threads.at[0] = stat->workload.pid;
+	if (stat->target.is_cpu_wide)
+		KSYM_TRY(ksym_hotplug_start(&stat->hotplug, &stat->target.online));
 	KSYM_TRY(ksym_stat_open(stat));
 	if (!stat->is_arranged)
 		KSYM_TRY(ksym_stat_arrange(stat));
@@ -274,7 +314,8 @@ static struct ksym_error *count(struct ksym_stat *stat, struct schedule *schedul
 	}
 	update_elapsed(stat);
 	ksym_stat_enable(stat, false, false);
-	return ksym_stat_read(stat);
+	KSYM_TRY(ksym_stat_read(stat));
+	return follow_cpus(stat, schedule);
 }
 
 static uint64_t time_between(struct timeval before, struct timeval after)

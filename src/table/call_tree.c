@@ -8,7 +8,9 @@ enum {
 	MOST_PASSES = 8
 };
 
-struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree, const struct ksym_graph_opts *opts, const struct ksym_row *row)
+struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree,
+				       const struct ksym_graph_opts *opts,
+				       const struct ksym_row *row)
 {
 	struct ksym_branch *root = &tree->root;
 	size_t count = 0;

@@ -30,7 +30,9 @@ struct ksym_call_tree {
 };
 
 /* The view has a call graph. Call ksym_call_tree_free() after a failure too. */
-struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree, const struct ksym_graph_opts *opts, const struct ksym_row *row);
+struct ksym_error *ksym_call_tree_init(struct ksym_call_tree *tree,
+				       const struct ksym_graph_opts *opts,
+				       const struct ksym_row *row);
 struct ksym_error *ksym_call_tree_expand(struct ksym_call_tree *tree, struct ksym_branch *branch);
 void ksym_call_tree_free(struct ksym_call_tree *tree);
 

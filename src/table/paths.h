@@ -14,7 +14,7 @@ struct ksym_step {
 	const struct ksym_frame *frame;	     /* any one of them; NULL for the mark of a cut stack */
 	const struct ksym_tuple *frame_keys; /* NULL: it has no row */
 	const struct ksym_value *label;	     /* NULL without call graphs */
-	uint64_t note; /* see `put_note` in struct ksym_graph_opts */
+	uint64_t note;			     /* see `put_note` in struct ksym_graph_opts */
 };
 
 /* What a call chain is reduced to. */

@@ -154,9 +154,9 @@ void ksym_sample_reader_free(struct ksym_sample_reader *reader)
 static struct ksym_error *refuse_key(const char *name, const char *path)
 {
 	static const char *const only_in_perf[] = {
-		"cache", "cgroup_id", "comm_nodigit", "dso_size", "dtlb", "ipc_lbr", "ipc_null",
-		"memory", "simd", "socket", "symbol_iaddr", "transaction", "typecln", "typeoff",
-		"weight1", "weight2", "weight3",
+		"cache",    "cgroup_id", "comm_nodigit", "dso_size", "dtlb",	     "ipc_lbr",
+		"ipc_null", "memory",	 "simd",	 "socket",   "symbol_iaddr", "transaction",
+		"typecln",  "typeoff",	 "weight1",	 "weight2",  "weight3",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(only_in_perf); i++) {
@@ -164,10 +164,11 @@ static struct ksym_error *refuse_key(const char *name, const char *path)
 			return ksym_error_new("ksym does not support perf's sort key '%s'", name);
 	}
 	if (ksym_streq(name, "latency") || ksym_streq(name, "parallelism"))
-		return ksym_error_new("'%s' is a key of 'report' for recordings made with --latency", name);
+		return ksym_error_new(
+			"'%s' is a key of 'report' for recordings made with --latency", name);
 	return ksym_error_new(
-		"'%s' is neither a sort key that ksym knows nor a field of a tracepoint in %s", name,
-		path);
+		"'%s' is neither a sort key that ksym knows nor a field of a tracepoint in %s",
+		name, path);
 }
 
 struct ksym_error *ksym_view_check_tracepoints(const struct ksym_view *view,

@@ -172,7 +172,7 @@ def test_each_run_has_the_callers_limit_on_descriptors():
     assert run("sh", "-c", script).stdout.split() == ["100", "0", "1", "2", "3"] * 2
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGALRM])
 def test_a_signal_prints_the_counts_and_ends_the_workload(number):
     with subprocess.Popen([KSYM, "stat", "-j", "-e", "faults", "sh", "-c", "echo; exec sleep 1000"], text=True,
                           stdout=subprocess.PIPE, stderr=subprocess.PIPE) as counter:

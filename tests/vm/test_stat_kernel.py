@@ -35,6 +35,12 @@ SCRIPT = f"""
     step no-cgroup ksym stat -e cs -G missing true
     step offline ksym stat -C 7 -e cs true
 
+    online=/sys/devices/system/cpu/cpu1/online
+    step returns ksym stat -j -a -A -e '{{cs,{GETPPID}}}' -- sh -c "
+        taskset 2 counted 10; echo 0 >$online; echo 1 >$online; sleep 3; taskset 2 counted 200"
+    echo 0 >$online
+    step arrives ksym stat -a -e cs -- sh -c "echo 1 >$online"
+
     sysctl -w kernel.perf_event_paranoid=2
     step user su user -c 'ksym stat -j true'
     step user-all su user -c 'ksym stat -a -e cs true'
@@ -56,6 +62,14 @@ def test_all_cpus_and_chosen_ones(machine):
     assert counts(machine.step("all").stderr) == {GETPPID: A + B + OTHER}
     assert counts(machine.step("chosen").stderr) == {GETPPID: B + OTHER}
     assert "CPU 7 is offline" in machine.step("offline", 1).stderr
+
+
+def test_a_cpu_that_was_offline_is_counted_again(machine):
+    warning, _, output = machine.step("returns").stderr.partition("\n")
+    assert "CPU 1 was offline" in warning
+    found = {row["cpu"]: value(row) for row in rows(output) if row["event"] == GETPPID}
+    assert found["1"] - A - B in (0, 1)  # the shell's own call, on either CPU
+    assert "CPU 1 came online, but is not counted" in machine.step("arrives").stderr
 
 
 @pytest.mark.parametrize("step", ["cpus", "report"])
