@@ -287,6 +287,39 @@ static struct ksym_error *begin_wait(const struct event_at *event, struct thread
 	return is_queue ? NULL : save_stack(event, thread, wait);
 }
 
+/*
+ * With CONFIG_DEBUG_LOCK_ALLOC, mutex_lock() has no fast path, and traces spinning even for a free
+ * mutex. A thread has then waited for certain only if it slept, or if another took the mutex first.
+ */
+static struct ksym_error *check_mutex_wait(const struct event_at *event, const struct wait *wait,
+					   bool acquired, bool *waited)
+{
+	struct ksym_analysis_run *run = event->run;
+	struct ksym_locks *locks = run->state;
+	uint64_t *taken_at;
+
+	if (unlikely(!locks->knows_config)) {
+		locks->knows_config = true;
+		locks->traces_all_mutexes = ksym_analysis_event(run, LOCKDEP_ACQUIRE);
+		if (!locks->traces_all_mutexes)
+			KSYM_TRY(ksym_lock_is_debug_kernel(event->worker, event->sample,
+							   &locks->traces_all_mutexes));
+	}
+	if (!locks->traces_all_mutexes)
+		return NULL;
+	taken_at = ksym_map_get(&locks->acquisitions, wait->address);
+	if (!taken_at) {
+		taken_at = ksym_arena_alloc(&run->arena, sizeof(*taken_at));
+		KSYM_TRY_ALLOC(taken_at &&
+			       ksym_map_put(&locks->acquisitions, wait->address, taken_at));
+	}
+	*waited = wait->type == KSYM_LOCK_MUTEX || !acquired || *taken_at > wait->start;
+	if (acquired)
+		*taken_at = event->sample->fields.time;
+	locks->unproven += !*waited && wait->stack && wants_type(locks, wait->type);
+	return NULL;
+}
+
 static struct ksym_error *end_wait(const struct event_at *event, struct thread *thread,
 				   bool acquired)
 {
@@ -294,6 +327,7 @@ static struct ksym_error *end_wait(const struct event_at *event, struct thread *
 	struct wait *wait = find_wait(thread, event->address);
 	uint64_t time = event->sample->fields.time;
 	unsigned int depth;
+	bool waited = true;
 
 	if (!wait) {
 		struct ksym_sample row;
@@ -313,7 +347,11 @@ static struct ksym_error *end_wait(const struct event_at *event, struct thread *
 	}
 	abandon(run, thread, depth + 1);
 	thread->depth = depth;
-	return add_row(run, wait, acquired, true, time - wait->start);
+	if (is_mutex(wait->type))
+		KSYM_TRY(check_mutex_wait(event, wait, acquired, &waited));
+	if (!waited && run->analysis != &ksym_lock_report_analysis)
+		return NULL;
+	return add_row(run, wait, acquired, waited, waited ? time - wait->start : 0);
 }
 
 static struct ksym_error *count_acquisition(const struct event_at *event, struct thread *thread)
@@ -381,7 +419,12 @@ static struct ksym_error *finish(struct ksym_analysis_run *run)
 
 	ksym_map_for_each(thread, &run->threads.index)
 		abandon(run, thread, 0);
-	run->any_wanted = locks->rows;
+	run->any_wanted = locks->rows || locks->unproven;
+	if (locks->unproven)
+		ksym_warn(ksym_replay_symbol_opts(run->replay)->log,
+			  "%s: its kernel has CONFIG_DEBUG_LOCK_ALLOC and traces every mutex_lock(); "
+			  "%" PRIu64 " that show no sign of a wait do not count as contended",
+			  ksym_replay_path(run->replay), locks->unproven);
 	if (locks->without_caller)
 		ksym_warn(ksym_replay_symbol_opts(run->replay)->log,
 			  "%s: %" PRIu64 " of %" PRIu64
@@ -467,5 +510,6 @@ const struct ksym_analysis ksym_lock_report_analysis = {
 void ksym_locks_free(struct ksym_locks *locks)
 {
 	ksym_lock_names_free(&locks->names);
+	ksym_map_free(&locks->acquisitions);
 	ksym_row_cache_free(&locks->cache);
 }

@@ -61,6 +61,10 @@ struct ksym_error *ksym_lock_find(struct ksym_lock_names *names, struct ksym_wor
 				  const struct ksym_sample *sample, uint64_t address,
 				  struct ksym_bytes class_name, const struct ksym_lock **out);
 
+/* Whether the sample's kernel has the functions of CONFIG_DEBUG_LOCK_ALLOC. */
+struct ksym_error *ksym_lock_is_debug_kernel(struct ksym_worker *worker,
+					     const struct ksym_sample *sample, bool *out);
+
 /* Starts the sample's chain at the first frame outside the locking code, or at address 0. */
 struct ksym_error *ksym_lock_find_caller(struct ksym_lock_names *names, struct ksym_worker *worker,
 					 struct ksym_sample *sample);
@@ -110,6 +114,9 @@ struct ksym_locks {
 	bool uses_lockdep;
 	bool needs_names;
 	bool in_pid_namespace;
+	bool knows_config, traces_all_mutexes; /* as CONFIG_DEBUG_LOCK_ALLOC does */
+	struct ksym_map acquisitions; /* then, by address: when a mutex was last taken */
+	uint64_t unproven;	      /* and the acquisitions that are not known to have waited */
 	uint64_t rows, without_caller; /* samples of the tables */
 };
 

@@ -206,6 +206,21 @@ static struct ksym_error *find_section(struct ksym_image *image, const char *sta
 	return ksym_image_each_symbol(image, end, note_start, &out->last);
 }
 
+struct ksym_error *ksym_lock_is_debug_kernel(struct ksym_worker *worker,
+					     const struct ksym_sample *sample, bool *out)
+{
+	uint64_t start = UINT64_MAX;
+	struct ksym_frame *frame;
+
+	KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL, sample->fields.ip, false,
+				    &frame));
+	if (frame->name)
+		KSYM_TRY(ksym_image_each_symbol(frame->location.image, "mutex_lock_nested",
+						note_start, &start));
+	*out = start != UINT64_MAX;
+	return NULL;
+}
+
 static bool is_in_section(struct ksym_interval section, const struct ksym_frame *frame)
 {
 	return section.first <= frame->location.offset && frame->location.offset < section.last;

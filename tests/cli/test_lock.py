@@ -220,3 +220,21 @@ def test_the_queue_inside_a_lock_is_no_second_wait(outer, inner, offset, expecte
     made.write()
     assert rows("contended", "wait_total_ns", flags=["-t"]) == expected
     assert "left out" not in lock("contention").stderr
+
+
+@pytest.mark.parametrize("is_debug, waits", [(False, (4, 1550)), (True, (2, 1400))])
+def test_a_kernel_that_traces_every_mutex_lock_counts_only_real_waits(is_debug, waits):
+    made = Locks()
+    if is_debug:
+        made.symbols[made.symbols.index("T mutex_lock")] = "T mutex_lock_nested"
+    stack = ["__mutex_lock.constprop.0", "open_file"]
+    made.wait(1000, 1050, MUTEX | SPIN, stack=stack)
+    made.begin(2000, MUTEX | SPIN, stack=stack)
+    made.wait(2100, 2200, MUTEX | SPIN, tid=8, cpu=1, stack=stack)
+    made.end(2400)
+    made.begin(3000, MUTEX | SPIN, stack=stack)
+    made.wait(3100, 4000, MUTEX, stack=stack)
+    made.write()
+    assert rows("contended", "wait_total_ns") == [waits]
+    assert rows("acquired", "contended", command="report") == [(4, waits[0])]
+    assert ("2 that show no sign of a wait" in lock("contention").stderr) == is_debug
