@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/analysis.h"
 
+#include "analysis/absences.h"
 #include "perfdata/coverage.h"
 
 #define for_each_name(name, list)             \
@@ -119,23 +120,6 @@ static struct ksym_error *check_paired_events(struct ksym_analysis_run *run)
 	return NULL;
 }
 
-static struct ksym_error *note_absence(struct ksym_analysis_run *run,
-				       const struct ksym_perf_sideband *record)
-{
-	uint64_t *time = ksym_map_get(&run->absences, (uint32_t)record->tid);
-
-	if ((record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE) ||
-	    record->tid <= 0 ||
-	    ksym_event_covers_cpu(ksym_replay_header(run->replay), run->partial_event, record->cpu))
-		return NULL;
-	if (!time) {
-		time = ksym_arena_alloc(&run->arena, sizeof(*time));
-		KSYM_TRY_ALLOC(time && ksym_map_put(&run->absences, (uint32_t)record->tid, time));
-	}
-	*time = record->time;
-	return NULL;
-}
-
 static void warn_of_missing_cpus(const struct ksym_analysis_run *run)
 {
 	if (run->partial_event && !ksym_has_all_switch_records(ksym_replay_header(run->replay)))
@@ -174,6 +158,8 @@ static struct ksym_error *take_sample(void *context, struct ksym_worker *worker,
 
 	if (notes_gaps(run))
 		KSYM_TRY(ksym_gaps_note_sample(&run->gaps, sample));
+	if (unlikely(run->partial_event))
+		KSYM_TRY(ksym_absences_note_sample(run, &sample->fields));
 	return run->analysis->sample(run, worker, sample);
 }
 
@@ -186,7 +172,7 @@ static struct ksym_error *take_sideband(void *context, struct ksym_worker *worke
 	if (notes_gaps(run))
 		KSYM_TRY(ksym_gaps_note_sideband(&run->gaps, record));
 	if (unlikely(run->partial_event))
-		KSYM_TRY(note_absence(run, record));
+		KSYM_TRY(ksym_absences_note_sideband(run, record));
 	return run->analysis->sideband ? run->analysis->sideband(run, record) : NULL;
 }
 

@@ -3,10 +3,22 @@
 
 #include <inttypes.h>
 
+#include "analysis/absences.h"
+#include "replay/guest_exits.h"
+#include "replay/trace_fields.h"
+
+/* In a tally's key: the exit may be a nested guest's, if its vCPU turns out to run one. */
+#define UNMARKED (UINT64_C(1) << 63)
+
+enum {
+	LONGEST_X86_INSTRUCTION = 15
+};
+
 /* The kinds of tracepoints. The first four are in the order of enum ksym_kvm_event. */
 enum {
 	ENTRY = KSYM_KVM_MSR + 1,
-	FAST_MMIO, /* a write that only signals an eventfd, as virtio's notifications do */
+	FAST_MMIO,   /* a write that only signals an eventfd, as virtio's notifications do */
+	NESTED_EXIT, /* follows the kvm_exit of a nested guest */
 };
 
 /* The values of kvm_mmio's `type`. */
@@ -23,6 +35,7 @@ static const struct ksym_analysis_tracepoint tracepoints[] = {
 	[KSYM_KVM_MSR] = { "kvm", "kvm_msr", { "ecx", "write" } },
 	[ENTRY] = { "kvm", "kvm_entry" },
 	[FAST_MMIO] = { "kvm", "kvm_fast_mmio", { "gpa" } },
+	[NESTED_EXIT] = { "kvm", "kvm_nested_vmexit" },
 	{ 0 },
 };
 
@@ -46,9 +59,13 @@ static const struct ksym_column columns[] = {
 
 struct vcpu {
 	int64_t id;		 /* plus 1; 0 until its first entry */
+	bool is_open;		 /* its latest exit has had no entry yet */
 	bool has_exited;	 /* and the filters want that exit */
 	struct ksym_frame *site; /* the guest's instruction */
-	uint64_t exit_time;
+	uint64_t exit_time, exit_address, exit_cause;
+	bool nests;	  /* it has been seen to run a nested guest */
+	bool is_unmarked; /* the recording does not say whose the latest exit is */
+	bool stays_outer; /* that exit is the outer guest's, and enters no nested one */
 
 	/* The exit, or the access within it, that is being timed. */
 	bool is_timing;
@@ -113,7 +130,7 @@ static struct ksym_error *at_site(struct ksym_worker *worker, const struct ksym_
 static void abandon(struct ksym_analysis_run *run, struct vcpu *vcpu)
 {
 	run->unpaired += vcpu->is_timing;
-	vcpu->is_timing = vcpu->has_exited = false;
+	vcpu->is_timing = vcpu->has_exited = vcpu->is_open = false;
 }
 
 static bool is_filtered(const struct ksym_matcher *matcher)
@@ -122,30 +139,93 @@ static bool is_filtered(const struct ksym_matcher *matcher)
 	       matcher->comms.index.count || ksym_matcher_asks_for_code(matcher);
 }
 
+/* Applies the filters to the vCPU's latest exit, and starts to time it. */
+static struct ksym_error *select_exit(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				      const struct ksym_sample *sample, struct vcpu *vcpu)
+{
+	const struct ksym_kvm_stat *kvm = run->state;
+	struct ksym_sample site;
+
+	vcpu->has_exited = run->any_wanted && !is_filtered(&run->matcher);
+	if (!vcpu->has_exited) {
+		KSYM_TRY(at_site(worker, sample, vcpu, &site));
+		site.fields.time = vcpu->exit_time;
+		KSYM_TRY(ksym_analysis_wants(run, &site, &vcpu->has_exited));
+	}
+	vcpu->is_timing = vcpu->has_exited && kvm->event == KSYM_KVM_VMEXIT;
+	vcpu->cause = vcpu->exit_cause;
+	return NULL;
+}
+
+static bool missed_events(const struct ksym_analysis_run *run, const struct ksym_sample *sample,
+			  const struct vcpu *vcpu)
+{
+	return ksym_analysis_was_away(run, sample->fields.tid, vcpu->exit_time) ||
+	       ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU, vcpu->exit_time, sample->fields.time);
+}
+
 static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_worker *worker,
 				    const struct ksym_sample *sample, struct vcpu *vcpu)
 {
 	struct ksym_kvm_stat *kvm = run->state;
 	struct ksym_bytes raw = sample->fields.raw;
 	uint64_t address = ksym_trace_number(kvm->address, raw);
-	struct ksym_sample site;
+	uint64_t cause = (ksym_trace_number(kvm->detail, raw) << 32 & ~UNMARKED) |
+			 (uint32_t)ksym_trace_number(kvm->code, raw);
+	bool enters_nested = ksym_exit_enters_nested_guest(cause, kvm->is_arm64);
 
 	abandon(run, vcpu);
+	vcpu->is_unmarked =
+		!kvm->marks_nested || (ksym_exit_may_be_unmarked(cause) &&
+				       (!vcpu->stays_outer || missed_events(run, sample, vcpu)));
+	vcpu->stays_outer = !vcpu->is_unmarked && !enters_nested;
+	vcpu->nests |= enters_nested;
+	vcpu->is_open = true;
+	vcpu->exit_address = address;
+	vcpu->exit_cause = cause;
+	vcpu->exit_time = vcpu->start = vcpu->traced_at = sample->fields.time;
 	KSYM_TRY(ksym_worker_locate(worker, sample, guest_mode_of(address), address, false,
 				    &vcpu->site));
-	vcpu->has_exited = run->any_wanted && !is_filtered(&run->matcher);
-	if (!vcpu->has_exited) {
-		KSYM_TRY(at_site(worker, sample, vcpu, &site));
-		KSYM_TRY(ksym_analysis_wants(run, &site, &vcpu->has_exited));
-	}
-	vcpu->exit_time = vcpu->start = vcpu->traced_at = sample->fields.time;
-	if (!vcpu->has_exited || kvm->event != KSYM_KVM_VMEXIT)
+	KSYM_TRY(select_exit(run, worker, sample, vcpu));
+	return kvm->event != KSYM_KVM_VMEXIT || ksym_map_get(&kvm->reasons, cause)
+		       ? NULL
+		       : name_reason(run, sample, cause);
+}
+
+static struct ksym_error *take_nested_exit(struct ksym_analysis_run *run,
+					   struct ksym_worker *worker,
+					   const struct ksym_sample *sample, struct vcpu *vcpu)
+{
+	struct ksym_kvm_stat *kvm = run->state;
+
+	vcpu->nests = true;
+	vcpu->stays_outer = vcpu->is_unmarked = false;
+	if (!vcpu->is_open)
 		return NULL;
-	vcpu->is_timing = true;
-	vcpu->cause = ksym_trace_number(kvm->detail, raw) << 32 |
-		      (uint32_t)ksym_trace_number(kvm->code, raw);
-	return ksym_map_get(&kvm->reasons, vcpu->cause) ? NULL
-							: name_reason(run, sample, vcpu->cause);
+	KSYM_TRY(ksym_worker_locate_in(worker, &kvm->nested.image, vcpu->site->mode,
+				       vcpu->exit_address, &vcpu->site));
+	return select_exit(run, worker, sample, vcpu);
+}
+
+/* A later exit may show that the vCPU nests, so an unmarked exit also gets a nameless stack. */
+static struct ksym_error *save_stacks(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				      const struct ksym_sample *sample, const struct vcpu *vcpu,
+				      struct ksym_tally_entry *entry)
+{
+	struct ksym_kvm_stat *kvm = run->state;
+	const struct ksym_stack *nameless;
+	struct ksym_sample site;
+
+	KSYM_TRY(at_site(worker, sample, vcpu, &site));
+	site.fields.event = kvm->exit_event;
+	KSYM_TRY(ksym_stack_counter_save(run->counter, worker, &site, &entry->stack));
+	if (!vcpu->is_unmarked || vcpu->site->mode != KSYM_MODE_GUEST_KERNEL)
+		return NULL;
+	KSYM_TRY(ksym_worker_locate_in(worker, &kvm->ambiguous.image, vcpu->site->mode,
+				       vcpu->exit_address, &site.leaf));
+	KSYM_TRY(ksym_stack_counter_save(run->counter, worker, &site, &nameless));
+	KSYM_TRY_ALLOC(ksym_map_put(&kvm->nameless_stacks, (uintptr_t)entry, (void *)nameless));
+	return NULL;
 }
 
 static struct ksym_error *stop_timing(struct ksym_analysis_run *run, struct ksym_worker *worker,
@@ -154,26 +234,21 @@ static struct ksym_error *stop_timing(struct ksym_analysis_run *run, struct ksym
 {
 	struct ksym_kvm_stat *kvm = run->state;
 	struct ksym_tally_entry *entry;
-	struct ksym_sample site;
 
 	if (!vcpu->is_timing || (kvm->vcpu >= 0 && vcpu->id != kvm->vcpu + 1)) {
 		vcpu->is_timing = false;
 		return NULL;
 	}
-	if (end < vcpu->start || ksym_analysis_was_away(run, sample->fields.tid, vcpu->exit_time) ||
-	    ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU, vcpu->exit_time, sample->fields.time)) {
+	if (end < vcpu->start || missed_events(run, sample, vcpu)) {
 		abandon(run, vcpu);
 		return NULL;
 	}
 	vcpu->is_timing = false;
-	entry = ksym_tally_add(&kvm->tally, vcpu->site, vcpu, vcpu->cause, end - vcpu->start);
+	entry = ksym_tally_add(&kvm->tally, vcpu->site, vcpu,
+			       (vcpu->cause & ~UNMARKED) | (vcpu->is_unmarked ? UNMARKED : 0),
+			       end - vcpu->start);
 	KSYM_TRY_ALLOC(entry);
-	if (entry->stack)
-		return NULL;
-	kvm->has_names |= vcpu->site->name != NULL;
-	KSYM_TRY(at_site(worker, sample, vcpu, &site));
-	site.fields.event = kvm->exit_event;
-	return ksym_stack_counter_save(run->counter, worker, &site, &entry->stack);
+	return entry->stack ? NULL : save_stacks(run, worker, sample, vcpu, entry);
 }
 
 /*
@@ -204,6 +279,18 @@ static struct ksym_error *take_access(struct ksym_analysis_run *run, struct ksym
 						   : NULL;
 }
 
+/* A guest goes on at the instruction that exited or at the next, unless it changes its level. */
+static bool resumes_elsewhere(const struct ksym_analysis_run *run, const struct ksym_sample *entry,
+			      const struct vcpu *vcpu)
+{
+	const struct ksym_kvm_stat *kvm = run->state;
+
+	return kvm->entry_address && vcpu->is_open && !vcpu->nests &&
+	       ksym_trace_number(kvm->entry_address, entry->fields.raw) - vcpu->exit_address >
+		       LONGEST_X86_INSTRUCTION &&
+	       !missed_events(run, entry, vcpu);
+}
+
 static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym_worker *worker,
 				      const struct ksym_sample *sample)
 {
@@ -213,7 +300,7 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	int32_t tid = sample->fields.tid;
 	struct vcpu *vcpu;
 
-	if (!format->tracepoint || (kind != kvm->event && kind != KSYM_KVM_VMEXIT && kind != ENTRY))
+	if (!format->tracepoint || (kind != kvm->event && kind != KSYM_KVM_VMEXIT && kind < ENTRY))
 		return NULL;
 	/* All threads outside the recorder's pid namespace have the tid 0. */
 	if (unlikely(!tid))
@@ -221,11 +308,15 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	KSYM_TRY_ALLOC(vcpu = ksym_analysis_thread(run, tid));
 	if (format->kind == KSYM_KVM_VMEXIT)
 		return take_exit(run, worker, sample, vcpu);
+	if (format->kind == NESTED_EXIT)
+		return take_nested_exit(run, worker, sample, vcpu);
 	if (format->kind != ENTRY)
 		return take_access(run, worker, sample, vcpu);
+	if (unlikely(run->partial_event) && resumes_elsewhere(run, sample, vcpu))
+		KSYM_TRY(ksym_absences_note_misfit(run, &sample->fields));
 	vcpu->id = (uint32_t)ksym_trace_number(kvm->vcpu_id, sample->fields.raw) + INT64_C(1);
 	KSYM_TRY(stop_timing(run, worker, sample, vcpu, sample->fields.time));
-	vcpu->has_exited = false;
+	vcpu->has_exited = vcpu->is_open = false;
 	return NULL;
 }
 
@@ -244,17 +335,29 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run,
 				  const struct ksym_tally_entry *entry)
 {
 	static const char *const directions[][2] = { { "R", "W" }, { "PIN", "POUT" } };
-	const struct ksym_kvm_stat *kvm = run->state;
+	struct ksym_kvm_stat *kvm = run->state;
+	const struct vcpu *vcpu = entry->key.object;
+	const struct ksym_stack *stack =
+		vcpu->nests ? ksym_map_get(&kvm->nameless_stacks, (uintptr_t)entry) : NULL;
 	union ksym_cell cells[CELLS];
-	uint64_t cause = entry->key.number;
+	uint64_t cause = entry->key.number & ~UNMARKED;
+	bool wanted = true;
 	char access[32];
+
+	if (stack)
+		KSYM_TRY(ksym_matcher_wants_code(&run->matcher, stack->leaf, &wanted));
+	else
+		stack = entry->stack;
+	if (!wanted)
+		return NULL;
+	kvm->has_names |= entry->stack->leaf->name != NULL;
 
 	snprintf(access, sizeof(access), "%#" PRIx64 ":%s", cause >> 1,
 		 directions[kvm->event == KSYM_KVM_IOPORT][cause & 1]);
 	cells[REASON].text = cells[EXIT].text = cells[ACCESS].text =
 		kvm->event == KSYM_KVM_VMEXIT ? ksym_map_get(&kvm->reasons, cause) : access;
 	ksym_tally_put_cells(entry, cells);
-	return ksym_stack_counter_add_stack(run->counter, entry->stack, entry->count, cells);
+	return ksym_stack_counter_add_stack(run->counter, stack, entry->count, cells);
 }
 
 static struct ksym_error *add_rows(struct ksym_analysis_run *run)
@@ -284,6 +387,8 @@ static struct ksym_error *find_fields(struct ksym_analysis_run *run,
 	kvm->address = ksym_tracepoint_field_named(exit, kvm->is_arm64 ? "vcpu_pc" : "guest_rip");
 	kvm->vcpu_id = ksym_tracepoint_field_named(run->formats.at[entry_event->index].tracepoint,
 						   "vcpu_id");
+	kvm->entry_address =
+		ksym_tracepoint_field_named(run->formats.at[entry_event->index].tracepoint, "rip");
 	if (!kvm->code || !kvm->address)
 		return ksym_error_new(
 			"%s: its kvm:kvm_exit is neither that of x86 nor that of arm64", path);
@@ -310,6 +415,9 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 					: "");
 	}
 	run->ignores_kernel = true;
+	kvm->marks_nested = ksym_analysis_event(run, NESTED_EXIT);
+	ksym_nameless_image_init(&kvm->nested, KSYM_REASON_NO_SYMBOLS);
+	ksym_nameless_image_init(&kvm->ambiguous, KSYM_REASON_AMBIGUOUS);
 	kvm->exit_event = ksym_analysis_event(run, KSYM_KVM_VMEXIT);
 	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_TABLES; i++)
 		run->requests[i].event = kvm->exit_event;
@@ -317,7 +425,7 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 }
 
 #if defined(__x86_64__) || defined(__i386__)
-#define ARCH_EVENTS ",kvm:kvm_fast_mmio,kvm:kvm_pio,kvm:kvm_msr"
+#define ARCH_EVENTS ",kvm:kvm_fast_mmio,kvm:kvm_pio,kvm:kvm_msr,kvm:kvm_nested_vmexit"
 #else
 #define ARCH_EVENTS ""
 #endif
@@ -349,6 +457,11 @@ const struct ksym_analysis ksym_kvm_stat_analysis = {
 
 void ksym_kvm_stat_free(struct ksym_kvm_stat *kvm)
 {
+	if (kvm->exit_event) {
+		ksym_image_destroy(&kvm->nested.image);
+		ksym_image_destroy(&kvm->ambiguous.image);
+	}
+	ksym_map_free(&kvm->nameless_stacks);
 	ksym_map_free(&kvm->reasons);
 	ksym_tally_free(&kvm->tally);
 }

@@ -31,8 +31,12 @@ struct ksym_kvm_stat {
 	const struct ksym_perf_event *exit_event;
 	/* Of kvm_exit and kvm_entry, whose fields depend on the architecture. Each may be NULL. */
 	const struct ksym_trace_field *code, *detail, *address, *vcpu_id, *kernel_tid;
+	const struct ksym_trace_field *entry_address;
 	bool is_arm64, has_names;
-	struct ksym_map reasons; /* from a code to its name */
+	bool marks_nested;			      /* the recording has kvm_nested_vmexit */
+	struct ksym_nameless_image nested, ambiguous; /* a nested guest's code, and what may be */
+	struct ksym_map nameless_stacks; /* by the tally's entry, for those that are UNMARKED */
+	struct ksym_map reasons;	 /* from a code to its name */
 	struct ksym_tally tally;
 };
 

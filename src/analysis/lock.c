@@ -421,10 +421,11 @@ static struct ksym_error *finish(struct ksym_analysis_run *run)
 		abandon(run, thread, 0);
 	run->any_wanted = locks->rows || locks->unproven;
 	if (locks->unproven)
-		ksym_warn(ksym_replay_symbol_opts(run->replay)->log,
-			  "%s: its kernel has CONFIG_DEBUG_LOCK_ALLOC and traces every mutex_lock(); "
-			  "%" PRIu64 " that show no sign of a wait do not count as contended",
-			  ksym_replay_path(run->replay), locks->unproven);
+		ksym_warn(
+			ksym_replay_symbol_opts(run->replay)->log,
+			"%s: its kernel has CONFIG_DEBUG_LOCK_ALLOC and traces every mutex_lock(); "
+			"%" PRIu64 " that show no sign of a wait do not count as contended",
+			ksym_replay_path(run->replay), locks->unproven);
 	if (locks->without_caller)
 		ksym_warn(ksym_replay_symbol_opts(run->replay)->log,
 			  "%s: %" PRIu64 " of %" PRIu64

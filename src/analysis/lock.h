@@ -115,8 +115,8 @@ struct ksym_locks {
 	bool needs_names;
 	bool in_pid_namespace;
 	bool knows_config, traces_all_mutexes; /* as CONFIG_DEBUG_LOCK_ALLOC does */
-	struct ksym_map acquisitions; /* then, by address: when a mutex was last taken */
-	uint64_t unproven;	      /* and the acquisitions that are not known to have waited */
+	struct ksym_map acquisitions;	       /* then, by address: when a mutex was last taken */
+	uint64_t unproven;	       /* and the acquisitions that are not known to have waited */
 	uint64_t rows, without_caller; /* samples of the tables */
 };
 

@@ -108,6 +108,8 @@ struct ksym_replay {
 	struct ksym_frames frames;
 	struct ksym_miss_stats past_miss_stats; /* of the frames that frame_gc.c has dropped */
 	size_t size_after_gc;
+	struct ksym_map vcpus; /* by tid, for kernel_samples.c */
+	struct ksym_arena vcpu_arena;
 };
 
 /* One call of ksym_replay_run(). */

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "replay/kernel_samples.h"
+#include "replay/guest_exits.h"
 
 #include <elf.h>
 
@@ -96,30 +97,77 @@ static bool has_guest_exits(const struct ksym_perf_header *header)
 	return false;
 }
 
+static bool is_nested_exit(const struct ksym_perf_event *event)
+{
+	return ksym_streq(event->name, "kvm:kvm_nested_vmexit");
+}
+
+static bool marks_nested_exits(const struct ksym_perf_header *header)
+{
+	ksym_vec_for_each(event, &header->events) {
+		if (is_nested_exit(*event))
+			return true;
+	}
+	return false;
+}
+
+/* An exit is held until the vCPU's next, as a record in between may mark it as a nested guest's. */
+struct vcpu {
+	struct ksym_kernel_sample held;
+	bool nests;
+};
+
+static uint64_t exit_field(const struct ksym_tracepoint *tracepoint, struct ksym_bytes raw,
+			   const char *on_x86, const char *on_arm64)
+{
+	return ksym_trace_number(ksym_tracepoint_field_named(tracepoint, on_x86)
+					 ?: ksym_tracepoint_field_named(tracepoint, on_arm64),
+				 raw);
+}
+
 /* The instruction at which a guest exits tests its symbols as a sample of the guest would. */
 static struct ksym_error *add_guest_exit(struct ksym_replay *replay,
 					 const struct ksym_perf_record *record, uint64_t time)
 {
-	struct ksym_kernel_sample sample = { .trigger = KSYM_TRIGGER_OTHER };
 	struct ksym_tracepoint *tracepoint;
 	struct ksym_perf_sample fields;
+	struct vcpu *vcpu;
+	uint64_t cause;
 
 	if (!is_kernel_sample(record) ||
 	    !ksym_perf_sample_decode(replay->header, record, &fields) ||
-	    !is_guest_exit(fields.event))
+	    !(is_guest_exit(fields.event) || is_nested_exit(fields.event)))
 		return NULL;
+	vcpu = ksym_map_get(&replay->vcpus, (uint32_t)fields.tid);
+	if (!vcpu) {
+		vcpu = ksym_arena_alloc(&replay->vcpu_arena, sizeof(*vcpu));
+		KSYM_TRY_ALLOC(vcpu && ksym_map_put(&replay->vcpus, (uint32_t)fields.tid, vcpu));
+	}
+	if (is_nested_exit(fields.event)) {
+		*vcpu = (struct vcpu){ .nests = true };
+		return NULL;
+	}
 	KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(replay), fields.event, &tracepoint));
 	if (!tracepoint)
 		return NULL;
-	sample.vmm_pid = KSYM_MAX(fields.pid, 0);
-	sample.time = fields.time ?: time;
-	sample.ip = ksym_trace_number(ksym_tracepoint_field_named(tracepoint, "guest_rip")
-					      ?: ksym_tracepoint_field_named(tracepoint, "vcpu_pc"),
-				      fields.raw);
 	/* A lower address may be that of a program. */
-	return sample.ip >> 63
-		       ? ksym_kernel_samples_add(replay->timeline.machines.facts.samples, &sample)
-		       : NULL;
+	if (vcpu->held.ip >> 63)
+		KSYM_TRY(ksym_kernel_samples_add(replay->timeline.machines.facts.samples,
+						 &vcpu->held));
+	cause = exit_field(tracepoint, fields.raw, "isa", "esr_ec") << 32 |
+		(uint32_t)exit_field(tracepoint, fields.raw, "exit_reason", "ret");
+	vcpu->held = (struct ksym_kernel_sample){
+		.vmm_pid = KSYM_MAX(fields.pid, 0),
+		.time = fields.time ?: time,
+		.ip = exit_field(tracepoint, fields.raw, "guest_rip", "vcpu_pc"),
+		.trigger = KSYM_TRIGGER_OTHER,
+	};
+	if (vcpu->nests &&
+	    (ksym_exit_may_be_unmarked(cause) || !marks_nested_exits(replay->header)))
+		vcpu->held.ip = 0;
+	vcpu->nests |= ksym_exit_enters_nested_guest(
+		cause, ksym_tracepoint_field_named(tracepoint, "esr_ec"));
+	return NULL;
 }
 
 /* A guest's kernel is made only when its first sample is located, which is too late to ask. */

@@ -110,6 +110,8 @@ void ksym_replay_free(struct ksym_replay *replay)
 	ksym_vec_free(&replay->plan.marks);
 	ksym_vec_free(&replay->past_miss_stats);
 	ksym_frames_free(&replay->frames);
+	ksym_map_free(&replay->vcpus);
+	ksym_arena_free(&replay->vcpu_arena);
 	ksym_timeline_free(&replay->timeline);
 	ksym_tracepoints_freep(&replay->tracepoints);
 	ksym_cgroups_free(&replay->cgroups);

@@ -29,6 +29,11 @@ struct ksym_error *ksym_worker_count_code_fields(struct ksym_worker *worker,
 						 const struct ksym_sample *sample,
 						 const struct ksym_tracepoint *tracepoint);
 
+/* The frame of an address that the caller knows to lie in an image of its own. */
+struct ksym_error *ksym_worker_locate_in(struct ksym_worker *worker, struct ksym_image *image,
+					 enum ksym_mode mode, uint64_t address,
+					 struct ksym_frame **out);
+
 /* Counts another named frame with those of the fields, such as the end of a branch. */
 struct ksym_error *ksym_worker_count_frame(struct ksym_worker *worker,
 					   const struct ksym_frame *frame);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Filters and locates one record, and calls the visitor. */
 #include "replay/internal.h"
+#include "replay/trace_fields.h"
 
 static inline bool is_in_view(const struct ksym_matcher *matcher, uint16_t misc, uint64_t time,
 			      int32_t cpu)
@@ -117,6 +118,18 @@ struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct k
 		&container_of(worker, struct ksym_pass_worker, visible)->locator;
 
 	KSYM_TRY(ksym_locator_frame(locator, sample, mode, address, is_caller, out));
+	return ksym_frames_name(&locator->replay->frames, *out);
+}
+
+struct ksym_error *ksym_worker_locate_in(struct ksym_worker *worker, struct ksym_image *image,
+					 enum ksym_mode mode, uint64_t address,
+					 struct ksym_frame **out)
+{
+	struct ksym_locator *locator =
+		&container_of(worker, struct ksym_pass_worker, visible)->locator;
+	const struct ksym_frame like = { { image, address }, address, .mode = mode };
+
+	KSYM_TRY(ksym_frames_intern(&locator->replay->frames, locator->worker, &like, out));
 	return ksym_frames_name(&locator->replay->frames, *out);
 }
 

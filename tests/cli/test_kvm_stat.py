@@ -136,3 +136,52 @@ def test_vcpus_outside_the_pid_namespace_are_told_apart():
     recording.add(2, 30, struct.pack("<4xiI", 70, 0), tid=0)
     recording.add(2, 31, struct.pack("<4xiI", 71, 1), tid=0)
     assert sorted(rows(recording)) == [("HLT", 1, 20), ("IO_INSTRUCTION", 1, 11)]
+
+
+def functions(recording, guest, *flags):
+    """The microseconds of each function, or of each reason for having none."""
+    result = report(recording, "--json", "--functions", "--guestkallsyms", guest.write_kallsyms("kallsyms"), *flags)
+    times = {}
+    for row in map(json.loads, result.stdout.splitlines()):
+        if "exit" in row:
+            name = row["symbol"] or row["reason"]
+            times[name] = times.get(name, 0) + row["total_ns"] // 1000
+    return times
+
+
+def test_a_nested_guests_exits_get_no_names_from_the_outer_guest():
+    guest = ToyKernel(["halt", "run_vcpu"])
+    halt, timer = guest.address("halt"), (52, 1)
+    recording = Exits(marks_nested=True)
+    recording.handle(100, 1, timer, halt)
+    recording.handle(200, 2, HLT, halt)
+    recording.handle(300, 4, timer, halt)
+    recording.handle(400, 8, (24, 1), guest.address("run_vcpu"))
+    recording.handle_nested(500, 16, HLT, halt)
+    recording.handle(600, 32, timer, halt)
+    recording.handle(700, 64, HLT, halt)
+    assert functions(recording, guest) == {"halt": 70, "run_vcpu": 8, "no-symbols": 16, "ambiguous": 33}
+    assert functions(recording, guest, "-S", "halt") == {"halt": 70}
+    assert ("HLT", 3, 82) in rows(recording)
+
+
+@pytest.mark.parametrize("code", [(20, 1), (24, 1), (0x80, 2)])
+def test_without_marks_a_vcpu_that_nests_has_no_names(code):
+    guest = ToyKernel(["halt", "run_vcpu"])
+    recording = Exits()
+    recording.handle(100, 1, HLT, guest.address("halt"))
+    recording.handle(200, 2, code, guest.address("run_vcpu"))
+    recording.handle(300, 4, HLT, guest.address("halt"))
+    recording.handle(400, 8, HLT, guest.address("halt"), vcpu=1, tid=2, pid=1)
+    assert functions(recording, guest) == {"halt": 8, "ambiguous": 7}
+    assert functions(recording, guest, "-S", "halt") == {"halt": 8}
+
+
+def test_a_nested_guests_addresses_do_not_refute_the_outer_guests_symbols():
+    names = [f"function_{n}" for n in range(400)]
+    guest = ToyKernel(names)
+    recording = Exits(marks_nested=True)
+    recording.handle(1, 2, HLT, guest.address("function_0"))
+    for time, name in enumerate(names, 1):
+        recording.handle_nested(10 * time, 1, HLT, guest.address(name) - 0x10000)
+    assert functions(recording, guest) == {"function_0": 2, "no-symbols": 400}

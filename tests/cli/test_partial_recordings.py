@@ -122,6 +122,47 @@ def test_nothing_pairs_across_a_run_on_another_cpu(make, command, field):
     assert "lacks some CPUs" in ksym(*command.split()).stderr
 
 
+@pytest.mark.parametrize("sign, total", [
+    (lambda made: None, 893_000),
+    (lambda made: made.fire("sched_migrate_task", time=20_000, tid=8, pid=1, dest_cpu=0), 893_000),
+    (lambda made: made.fire("sched_migrate_task", time=20_000, tid=8, pid=1, dest_cpu=1), 3000),
+    (lambda made: made.fire("sched_waking", time=20_000, tid=8, pid=1, target_cpu=1), 3000),
+    (lambda made: made.fire("sched_waking", time=20_000, tid=1, pid=8, cpu=1), 3000),
+])
+def test_without_switch_records_other_events_show_that_a_thread_moved(sign, total):
+    made = Traced("lock", LOCK_EVENTS | {name: EVENTS[name] for name in ("sched_migrate_task", "sched_waking")})
+    for event, time in ("begin", 1000), ("end", 4000), ("begin", 10_000):
+        made.fire(f"contention_{event}", time=time, tid=1, lock_addr=8)
+    sign(made)
+    made.fire("contention_end", time=900_000, tid=1, lock_addr=8)
+    write_of_cpu_0(made, has_switch_records=False)
+    assert rows("lock", "contention", "-t", fields="wait_total_ns") == [(total,)]
+    assert ("1 wait is left out" in ksym("lock", "contention", "-t").stderr) == (total == 3000)
+
+
+def test_a_guest_that_resumes_elsewhere_has_run_on_another_cpu():
+    made = Exits()
+    for time, resumes_at in (10, 0x1001), (20, 0x5000):
+        made.leave_guest(time, (12, 1), 0x1000)
+        made.enter_guest(time + 3, address=resumes_at)
+    write_of_cpu_0(made, has_switch_records=False)
+    assert rows("kvm", "-i", "perf.data", "stat", "report", fields="samples total_ns") == [(1, 3000)]
+
+
+@pytest.mark.parametrize("has_moved, total", [(False, 904_000), (True, 3000)])
+def test_a_thread_that_has_moved_is_doubted_whenever_it_leaves_its_cpu(has_moved, total):
+    made = Calls()
+    if has_moved:
+        made.enter(0)
+        made.leave(1)
+    made.call(35, took=3)
+    made.enter(35)
+    made.enter(0, tid=2)
+    made.leave(35, took=900)
+    write_of_cpu_0(made, has_switch_records=False)
+    assert (35, total) in rows("trace", "-s", "-i", "perf.data", fields="number total_ns")
+
+
 @pytest.mark.parametrize("make, command", [
     *(analysis[:2] for analysis in ANALYSES), (lambda: Traced("sched", EVENTS), "sched timehist"),
     (lambda: Traced("sched", EVENTS), "report --off-cpu")])

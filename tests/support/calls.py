@@ -105,28 +105,35 @@ ARM64_EXIT = ('"%s: HSR_EC: 0x%04x (%s), PC: 0x%016lx", __print_symbolic(REC->re
 class Exits(Tracepoints):
     """A code is a reason and an `isa` on x86, and an exception type and class on arm64."""
 
-    def __init__(self, machine="x86_64"):
+    def __init__(self, machine="x86_64", marks_nested=False):
         x86 = machine == "x86_64"
         names = ("exit_reason", "isa", "guest_rip") if x86 else ("ret", "esr_ec", "vcpu_pc")
         formats = [
             with_print_fmt("kvm_exit", 1, X86_EXIT if x86 else ARM64_EXIT,
                            *((f"u{8 * size} {name}", size) for name, size in zip(names, (4, 4, 8)))),
-            tracepoint_format("kvm_entry", 2, ("u32 vcpu_id" if x86 else "u32 vcpu_pc", 4)),
+            tracepoint_format("kvm_entry", 2, ("u32 vcpu_id" if x86 else "u32 vcpu_pc", 4),
+                              *[("u32 pad", 4), ("u64 rip", 8)] * x86),
             tracepoint_format("kvm_mmio", 3, ("u64 gpa", 8), ("u32 type", 4)),
             tracepoint_format("kvm_pio", 4, ("u64 port", 8), ("u32 rw", 4)),
             tracepoint_format("kvm_fast_mmio", 5, ("u64 gpa", 8)),
+            tracepoint_format("kvm_nested_vmexit", 6, ("u32 vcpu_id", 4)),
         ]
-        super().__init__("kvm", formats[:3 + 2 * x86], machine)
+        super().__init__("kvm", formats[:3 + 2 * x86 + marks_nested], machine)
 
     def leave_guest(self, time, code, address=0, **task):
         self.add(1, time, struct.pack("<8xIIQ", *code, address), **task)
 
-    def enter_guest(self, time, vcpu=0, **task):
-        self.add(2, time, struct.pack("<8xI", vcpu), **task)
+    def enter_guest(self, time, vcpu=0, address=0, **task):
+        self.add(2, time, struct.pack("<8xI4xQ", vcpu, address), **task)
 
     def handle(self, time, took, code, address=0, vcpu=0, **task):
         self.leave_guest(time, code, address, **task)
-        self.enter_guest(time + took, vcpu, **task)
+        self.enter_guest(time + took, vcpu, address, **task)
+
+    def handle_nested(self, time, took, code, address):
+        self.leave_guest(time, code, address)
+        self.add(6, time, bytes(12))
+        self.enter_guest(time + took, 0, address)
 
     def mmio(self, time, address, kind):
         self.add(3, time, struct.pack("<8xQI", address, kind))

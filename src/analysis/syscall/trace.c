@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/syscall/trace.h"
+#include "analysis/absences.h"
 
 #include "analysis/syscall/events.h"
 #include "analysis/syscall/listing.h"
@@ -209,6 +210,9 @@ static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_w
 	bool fits = thread->in_call && is_exit_of(call->syscall, number, result), counts = true;
 
 	thread->early_count = 0;
+	if (unlikely(run->partial_event) && thread->in_call && !fits &&
+	    !has_gap(run, call->entry_time, sample->fields.time))
+		KSYM_TRY(ksym_absences_note_misfit(run, &sample->fields));
 	if (unlikely(!fits || has_gap(run, call->entry_time, sample->fields.time) ||
 		     ksym_analysis_was_away(run, thread->tid, call->entry_time))) {
 		KSYM_TRY(abandon_call(run, thread));
