@@ -57,7 +57,7 @@ PUBLIC = {
     "tracepoint": "syntax tracepoint",
     "unwind": "unwind",
     "timeline": "frames machines sample tasks timeline",
-    "replay": "cgroups filter frame_gc gaps labels lines off_cpu replay sample_log scheduler trace_fields",
+    "replay": "cgroups filter frame_gc gaps guest_exits labels lines off_cpu replay sample_log scheduler trace_fields",
     "api": "resolver result",
     "event": "catalog event fds hotplug memory pmu sampling system target tool tracefs vendor",
     "record": "control destination host_features recorder syscall_strings workload",
