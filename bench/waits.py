@@ -22,23 +22,32 @@ def ping_pong(loops: int) -> Command:
 
 
 def recorded(name: str, flags: list[str], events_per_loop: int,
-             workload: Callable[[int], Command] = ping_pong) -> Path:
-    """perf's recording of a workload, with at least a million events."""
-    path, loops = WORK / f"{name}.data", EVENTS // events_per_loop + 1
+             workload: Callable[[int], Command] = ping_pong, wanted: int = EVENTS) -> Path:
+    """perf's recording of a workload, with at least that many events."""
+    path, loops = WORK / f"{name}-{wanted}.data", wanted // events_per_loop + 1
     while not path.exists():
         print(f"  recording {path.name}", flush=True)
         new = path.with_suffix(".new")
         new.unlink(missing_ok=True)
         output_of(["perf", "record", "-o", new, "-m", "64M", "-c", "1", "-R", *flags, "--", *workload(loops)])
         events = inputs.samples_in.__wrapped__(new)
-        if events >= EVENTS:
+        if events >= wanted:
             new.rename(path)
-        loops = int(1.05 * loops * EVENTS / max(events, 1))
+        loops = int(1.05 * loops * wanted / max(events, 1))
     return path
 
 
-def scheduler_recording() -> Path:
-    return recorded("scheduler", ["-g", "--switch-events", "-e", SCHEDULER_EVENTS], 6)
+def scheduler_recording(events: int = EVENTS) -> Path:
+    return recorded("scheduler", ["-g", "--switch-events", "-e", SCHEDULER_EVENTS], 6, wanted=events)
+
+
+def lock_recording(events: int = EVENTS) -> Path:
+    return recorded("lock", ["--call-graph", "fp,8", "-e", "lock:contention_begin,lock:contention_end"], 4,
+                    lambda loops: [program("contend"), str(loops)], events)
+
+
+def syscall_recording(events: int = EVENTS) -> Path:
+    return recorded("syscalls", ["-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"], 8, wanted=events)
 
 
 def race(table: Table, job: str, args: list[str], recording: Path, runs: int,
@@ -99,8 +108,7 @@ def sched(table: Table, runs: int) -> None:
 
 
 def lock(table: Table, runs: int) -> None:
-    recording = recorded("lock", ["--call-graph", "fp,8", "-e", "lock:contention_begin,lock:contention_end"], 4,
-                         lambda loops: [program("contend"), str(loops)])
+    recording = lock_recording()
     table.title(f"lock, {inputs.samples_in(recording)} events")
     for words in ["contention"], ["contention", "-t"], ["report"]:
         race(table, " ".join(["lock", *words]), ["lock", *words], recording, runs)
@@ -124,7 +132,7 @@ def allocations(table: Table, runs: int) -> None:
 
 def system_calls(table: Table, runs: int) -> None:
     """With -o, both write to the same kind of file; perf's standard error would be unbuffered."""
-    recording = recorded("syscalls", ["-e", "raw_syscalls:sys_enter,raw_syscalls:sys_exit"], 8)
+    recording = syscall_recording()
     table.title(f"System calls, {inputs.samples_in(recording)} events")
     race(table, "trace", ["trace", "-o", "/dev/null"], recording, runs)
     race(table, "trace -s", ["trace", "-s", "-o", "/dev/null"], recording, runs)
@@ -152,6 +160,18 @@ def guest_exits(table: Table, runs: int) -> None:
     table.agree("the totals", bool(totals) and totals[0] in ours.output.read_text(), "".join(totals))
 
 
+def growth(table: Table, runs: int) -> None:
+    """A recording has no exact number of events, so the allowed time follows from those that it has."""
+    table.title("Waits, against a tenth of the events", "large", "allowed")
+    for job, recording in (("report --stdio --off-cpu", scheduler_recording), ("sched latency", scheduler_recording),
+                           ("sched timehist", scheduler_recording), ("lock contention", lock_recording),
+                           ("lock report", lock_recording), ("trace -o /dev/null", syscall_recording)):
+        small, large = recording(EVENTS // 10), recording(EVENTS)
+        before, after = measure([KSYM, *job.split(), "-i", small], [KSYM, *job.split(), "-i", large], runs=runs)
+        table.row(job, after.wall, 1.1 * before.wall * inputs.samples_in(large) / inputs.samples_in(small), "s", 1)
+        table.row("  peak memory", after.megabytes, 1.5 * before.megabytes, "MB", 1)
+
+
 def waits(table: Table, runs: int) -> None:
-    for job in (off_cpu, off_cpu_cost, sched, lock, allocations, system_calls, guest_exits):
+    for job in (off_cpu, off_cpu_cost, sched, lock, allocations, system_calls, guest_exits, growth):
         job(table, runs)

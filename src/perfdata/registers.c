@@ -51,7 +51,7 @@ static const struct run *find_name(uint16_t elf_machine, unsigned int bit, struc
 		if (run->elf_machine != elf_machine || bit < run->first_bit)
 			continue;
 		if (index < run->count) {
-			snprintf(out->text, sizeof(out->text), "%s%u", word,
+			snprintf(out->text, sizeof(out->text), "%.4s%u", word,
 				 run->first_number + index);
 			return run;
 		}

@@ -1,0 +1,93 @@
+"""The pass in time order over a file of many chunks, and the answers that it keeps from one sample to the next."""
+
+import json
+import random
+import struct
+
+import pytest
+
+from support.programs import ksym
+from support.recording import CONTEXTS, KSYMBOL, MMAP, USER, Recording, padded
+from support.traced import LOCK_EVENTS, SCHED_EVENTS, Traced
+
+BPF, PROGRAM = 0xffffffffc0000000, 0x400000
+FIRST, SECOND = ("first", 7), ("second", 8)
+
+
+class Changing(Traced):
+    """A frame may also be given as a word of the call chain."""
+
+    def address(self, name):
+        return name - 0x10 if isinstance(name, int) else super().address(name)
+
+    def bpf_program(self, name, *, time, removed=False):
+        self.sideband(KSYMBOL, struct.pack("<QIHH", BPF, 0x100, 1, removed) + padded(name), time=time)
+
+    def replace_bpf_program(self, old, new, *, time):
+        self.bpf_program(old, time=time, removed=True)
+        self.bpf_program(new, time=time + 1)
+
+
+def objects(*words):
+    return [json.loads(line) for line in ksym(*words, "--json", "--kallsyms", "kallsyms").stdout.splitlines()]
+
+
+def test_rings_of_several_chunks_merge_by_time_and_then_by_position():
+    chance, made, written = random.Random(1), Recording(), []
+    for start in (1, 60_000):
+        for pid in (1, 2, 3):
+            for time in sorted(chance.choices(range(start, start + 60_000), k=30_000)):
+                written.append((time, pid))
+                made.sample(0x1000, time=time, pid=pid, mode=USER)
+    made.write("perf.data")
+    expected = [f"{pid}0.{time:09}:" for time, pid in sorted(written, key=lambda sample: sample[0])]
+    for jobs in (1, 5):
+        lines = ksym("script", "-F", "tid,time", "--ns", "--jobs", jobs).stdout.replace(" ", "").splitlines()
+        assert lines == expected
+
+
+def test_lines_that_another_thread_writes_are_all_there_and_in_order():
+    """The long name makes some deliveries pass the limit for unwritten text."""
+    made = Traced("sched", SCHED_EVENTS, ["T short", "T " + "long" * 100, "T _etext"])
+    for n in range(1, 100_000):
+        stack = ["long" * 100 if 30_000 < n < 60_000 else "short"]
+        made.switch(*((FIRST, "S", SECOND) if n % 2 else (SECOND, "S", FIRST)), time=1000 * n, stack=stack)
+    made.write()
+    alone, shared = (ksym("sched", "timehist", "--kallsyms", "kallsyms", "--jobs", jobs).stdout for jobs in (1, 2))
+    assert [line.split()[0] for line in shared.splitlines()[3:]] == [f"0.{n:06}" for n in range(1, 100_000)]
+    assert alone == shared
+
+
+def test_equal_call_chains_follow_the_code_that_is_there_at_their_time():
+    made = Changing("sched", SCHED_EVENTS, ["T pipe_read", "T _etext"])
+
+    def switch_out(time):
+        made.switch(FIRST, "S", SECOND, time=time, stack=["pipe_read", BPF + 8, CONTEXTS[USER] % 2**64, PROGRAM + 8])
+        made.switch(SECOND, "S", FIRST, time=time + 1)
+
+    made.bpf_program("bpf_prog_old", time=10)
+    switch_out(100)
+    switch_out(200)
+    made.replace_bpf_program("bpf_prog_old", "bpf_prog_new", time=250)
+    switch_out(300)
+    made.sideband(MMAP, struct.pack("<iiQQQ", 7, 7, PROGRAM, 0x1000, 0x2000) + padded("/gone"), misc=USER, time=350)
+    switch_out(400)
+    made.write()
+    assert [line["stack"][1:] for line in objects("sched", "timehist") if line["tid"] == 7] == [
+        ["bpf_prog_old", "0x400008"], ["bpf_prog_old", "0x400008"], ["bpf_prog_new", "0x400008"],
+        ["bpf_prog_new", "0x2008"]]
+
+
+@pytest.mark.parametrize("flags, key, expected", [
+    (["-l"], "symbol", {"bpf_prog_old": 2, "bpf_prog_new": 1}), (["-t", "--comms", "late"], "comm", {"late": 1})])
+def test_equal_waits_follow_the_names_of_their_time(flags, key, expected):
+    made = Changing("lock", LOCK_EVENTS)
+    made.comm(7, "early")
+    made.bpf_program("bpf_prog_old", time=10)
+    made.replace_bpf_program("bpf_prog_old", "bpf_prog_new", time=250)
+    made.comm(7, "late", time=260)
+    for time in (100, 200, 300):
+        made.fire("contention_begin", time=time, tid=7, lock_addr=BPF + 8, flags=1)
+        made.fire("contention_end", time=time + 5, tid=7, lock_addr=BPF + 8)
+    made.write()
+    assert {row[key]: row["contended"] for row in objects("lock", "contention", *flags)} == expected
