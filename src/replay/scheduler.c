@@ -32,10 +32,20 @@ void ksym_scheduler_free(struct ksym_scheduler *scheduler)
 	ksym_map_free(&scheduler->wakeup_frames);
 }
 
+/* Never an idle task. */
+static inline struct ksym_sched_thread *find_recent(const struct ksym_scheduler *scheduler, int32_t kernel_tid)
+{
+	struct ksym_sched_thread *thread = scheduler->recent[(uint32_t)kernel_tid % ARRAY_SIZE(scheduler->recent)];
+
+	return thread && thread->kernel_tid == kernel_tid ? thread : NULL;
+}
+
 struct ksym_sched_thread *ksym_scheduler_find(const struct ksym_scheduler *scheduler, int32_t tid)
 {
 	if (tid <= 0)
 		return NULL;
+	if (!scheduler->in_namespace && find_recent(scheduler, tid))
+		return find_recent(scheduler, tid);
 	return ksym_map_get(scheduler->in_namespace ? &scheduler->by_local_tid
 						    : &scheduler->threads,
 			    (uint32_t)tid);
@@ -52,8 +62,13 @@ static struct ksym_sched_thread *get_thread(struct ksym_scheduler *scheduler, in
 					    int32_t cpu)
 {
 	uint64_t key = key_of(kernel_tid, cpu);
-	struct ksym_sched_thread *thread = ksym_map_get(&scheduler->threads, key);
+	struct ksym_sched_thread *thread = find_recent(scheduler, kernel_tid);
 
+	if (likely(thread))
+		return thread;
+	thread = ksym_map_get(&scheduler->threads, key);
+	if (thread && kernel_tid)
+		scheduler->recent[key % ARRAY_SIZE(scheduler->recent)] = thread;
 	if (likely(thread))
 		return thread;
 	thread = calloc(1, sizeof(*thread) + scheduler->thread_size);
@@ -123,6 +138,7 @@ static void forget_local_tid(struct ksym_scheduler *scheduler,
 static void end_thread(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread)
 {
 	thread->is_dead = true;
+	memset(scheduler->recent, 0, sizeof(scheduler->recent));
 	ksym_map_remove(&scheduler->threads, (uint32_t)thread->kernel_tid);
 	forget_local_tid(scheduler, thread);
 	free_thread(scheduler, scheduler->dead);
