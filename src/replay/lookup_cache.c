@@ -120,7 +120,8 @@ static struct ksym_error *fill_chain(struct ksym_known_chain *known, const struc
 
 static bool is_key_of(const struct chain_key *key, const struct ksym_perf_sample *fields)
 {
-	return key->event == fields->event && key->ip == fields->ip && key->pid == fields->pid && key->misc == fields->misc;
+	return key->event == fields->event && key->ip == fields->ip && key->pid == fields->pid &&
+	       key->misc == fields->misc;
 }
 
 struct ksym_error *ksym_lookup_chain(struct ksym_lookup_cache *cache, struct ksym_locator *locator,
@@ -142,9 +143,13 @@ struct ksym_error *ksym_lookup_chain(struct ksym_lookup_cache *cache, struct ksy
 	known = &cache->chains[ksym_hash_u64(hash) % CHAIN_SLOTS];
 
 	if (!ksym_lifetime_holds(known->lifetime, locator->sort_time) ||
-	    !is_key_of(&known->key, fields) || known->key.max_depth != max_depth || known->key.count != count ||
+	    !is_key_of(&known->key, fields) || known->key.max_depth != max_depth ||
+	    known->key.count != count ||
 	    memcmp(known->words, fields->callchain.data, count * sizeof(*known->words)) != 0)
-		return fill_chain(known, &(struct chain_key){ fields->event, fields->ip, fields->pid, fields->misc, max_depth, count }, locator, sample);
+		return fill_chain(known,
+				  &(struct chain_key){ fields->event, fields->ip, fields->pid,
+						       fields->misc, max_depth, count },
+				  locator, sample);
 	sample->leaf = sample->leaf ?: known->leaf;
 	sample->frames = known->frames;
 	sample->addresses = known->addresses;

@@ -33,9 +33,11 @@ void ksym_scheduler_free(struct ksym_scheduler *scheduler)
 }
 
 /* Never an idle task. */
-static inline struct ksym_sched_thread *find_recent(const struct ksym_scheduler *scheduler, int32_t kernel_tid)
+static inline struct ksym_sched_thread *find_recent(const struct ksym_scheduler *scheduler,
+						    int32_t kernel_tid)
 {
-	struct ksym_sched_thread *thread = scheduler->recent[(uint32_t)kernel_tid % ARRAY_SIZE(scheduler->recent)];
+	struct ksym_sched_thread *thread =
+		scheduler->recent[(uint32_t)kernel_tid % ARRAY_SIZE(scheduler->recent)];
 
 	return thread && thread->kernel_tid == kernel_tid ? thread : NULL;
 }

@@ -112,7 +112,8 @@ struct ksym_scheduler {
 	const struct ksym_trace_field *prev_state, *flags, *common_pid;
 	struct ksym_map by_local_tid, wakeup_frames;
 	struct ksym_sched_thread *dead;
-	struct ksym_sched_thread *recent[64]; /* by kernel_tid: a hash's latency would show in each event */
+	struct ksym_sched_thread
+		*recent[64]; /* by kernel_tid: a hash's latency would show in each event */
 	struct ksym_known_code {
 		const char *name;
 		bool is_scheduler;
