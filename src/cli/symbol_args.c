@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "cli/symbol_args.h"
 
+#include <sys/resource.h>
+
 #include "base/parallel.h"
 #include "cli/terminal.h"
 
@@ -71,6 +73,20 @@ static const char *get_env(const char *name)
 	return value && *value ? value : NULL;
 }
 
+/*
+ * A thread reserves 72 MiB of addresses for its stack and for malloc(), and uses little of them.
+ * Under `ulimit -v`, most of the limit must be left for data.
+ */
+static unsigned int most_jobs(void)
+{
+	const rlim_t addresses_per_job = 256 << 20;
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_AS, &limit) || limit.rlim_cur / addresses_per_job >= KSYM_MAX_JOBS)
+		return KSYM_MAX_JOBS;
+	return (unsigned int)(limit.rlim_cur / addresses_per_job) ?: 1;
+}
+
 struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 {
 	struct ksym_symbol_opts *symbol_opts = &args->symbol_opts;
@@ -79,8 +95,7 @@ struct ksym_error *symbol_args_prepare(struct symbol_args *args)
 	if (symbol_opts->log == &args->log) /* a second call */
 		return NULL;
 	args->log = KSYM_LOG_INIT;
-	args->jobs = args->jobs ? KSYM_MIN(args->jobs, (unsigned int)KSYM_MAX_JOBS)
-				: ksym_default_jobs();
+	args->jobs = KSYM_MIN(args->jobs ?: ksym_default_jobs(), most_jobs());
 	symbol_opts->log = &args->log;
 	symbol_opts->names = &flag_names;
 	args->downloads.progress = progress_show_download;

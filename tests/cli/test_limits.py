@@ -12,9 +12,9 @@ from pathlib import Path
 import pytest
 
 from support import crowds, kernel_files, snapshot, user_code
-from support.caps import capped, refusal
+from support.caps import capped, is_sanitized, refusal
 from support.crowds import MODULES, TEXT
-from support.programs import need, run
+from support.programs import ksym, need, run
 from support.recording import ATTR, EVENT, GUEST_KERNEL, KERNEL, SAMPLE, USER, Recording, record, string_feature
 
 ATTRS_SIZE_AT, HEADER_SIZE = 32, 104
@@ -133,6 +133,23 @@ def test_compressed_records():
     recording.records += snapshot.compressed(b"\x28\xb5\x2f\xfd\x00\x58" + block * 3000)
     recording.write("perf.data")
     assert "perf.data: it unpacks to more than the limit of 8192 times its size" in refusal("script", megabytes=128)
+
+
+def test_threads_leave_room_under_a_limit_on_addresses():
+    """The stacks of 256 threads alone would take four times the limit."""
+    if is_sanitized():
+        pytest.skip("sanitizers map terabytes")
+    recording = Recording()
+    for time in range(1, 1001):
+        recording.sample(*range(time, time + 100), time=time)
+    recording.records *= 50
+    recording.write("perf.data")
+
+    def limit_addresses():
+        resource.setrlimit(resource.RLIMIT_AS, (512 << 20, 512 << 20))
+
+    report = "report", "--stdio", "-n", "-g", "none"
+    assert ksym(*report, "--jobs", 256, preexec_fn=limit_addresses).stdout == ksym(*report, "--jobs", 1).stdout
 
 
 def test_guests():
