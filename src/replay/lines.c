@@ -1,16 +1,20 @@
 // SPDX-License-Identifier: MIT
 #include "replay/lines.h"
 
-/* The cast is safe: `lines` is an atomic cache. */
-static void remember(struct ksym_replay *replay, const struct ksym_frame *frame,
-		     const struct ksym_lines *lines)
+static void log_missing(struct ksym_replay *replay, const struct ksym_frame *frame,
+			const struct ksym_lines *lines)
 {
 	if (lines->why)
 		ksym_log_add(ksym_replay_symbol_opts(replay)->log,
 			     lines->damaged ? KSYM_LOG_WARNING : KSYM_LOG_DETAIL,
 			     "source lines are missing for %s: %s", frame->location.image->dso,
 			     lines->why);
-	((struct ksym_frame *)frame)->lines = lines;
+}
+
+/* The cast is safe: `lines` is an atomic cache. */
+static void remember(const struct ksym_frame *frame, const struct ksym_lines *lines)
+{
+	atomic_store_explicit(&((struct ksym_frame *)frame)->lines, lines, memory_order_release);
 }
 
 struct ksym_error *ksym_frame_lines(struct ksym_replay *replay, const struct ksym_frame *frame,
@@ -21,7 +25,8 @@ struct ksym_error *ksym_frame_lines(struct ksym_replay *replay, const struct ksy
 		return NULL;
 	KSYM_TRY(ksym_image_lines(frame->location.image, ksym_frame_line_location(frame).offset,
 				  out));
-	remember(replay, frame, *out);
+	log_missing(replay, frame, *out);
+	remember(frame, *out);
 	return NULL;
 }
 
@@ -56,8 +61,13 @@ struct ksym_error *ksym_frames_load_lines(struct ksym_replay *replay,
 		places[i] = ksym_frame_line_location(frames[i]);
 	KSYM_TRY(ksym_locations_lines(places, count, ksym_replay_jobs(replay), lines));
 
-	for (size_t i = 0; i < count; i++)
-		remember(replay, frames[i], lines[i]);
+	for (size_t i = 0; i < count; i++) {
+		/* Most frames of an image without DWARF would repeat one message. */
+		if (!i || places[i].image != places[i - 1].image ||
+		    lines[i]->why != lines[i - 1]->why)
+			log_missing(replay, frames[i], lines[i]);
+		remember(frames[i], lines[i]);
+	}
 	return NULL;
 }
 

@@ -23,6 +23,7 @@ struct ksym_image_lines {
 	struct ksym_strings reasons;
 	struct ksym_arena arena;
 	atomic_bool has_local_dwarf, lacks_local_dwarf; /* neither, until it is known */
+	const struct ksym_lines *_Atomic for_all;	/* the answer for every offset, or NULL */
 };
 
 void ksym_image_lines_free(struct ksym_image_lines *lines)
@@ -107,7 +108,7 @@ static struct ksym_error *keep_answer(struct ksym_image_lines *lines, uint64_t o
 }
 
 static struct ksym_error *look_up(struct ksym_image *image, struct ksym_image_lines *lines,
-				  uint64_t offset, struct ksym_lines *out)
+				  uint64_t offset, struct ksym_lines *out, bool *is_for_all)
 {
 	struct debug_file file = { 0 };
 	struct ksym_object object = { 0 };
@@ -121,6 +122,9 @@ static struct ksym_error *look_up(struct ksym_image *image, struct ksym_image_li
 			return NULL;
 	} else {
 		err = ksym_image_object(image, offset, KSYM_OBJECT_DEBUG, &object);
+		/* The search for a vmlinux is made once, and does not depend on the address. */
+		*is_for_all =
+			err && ksym_error_code(err) == ENOENT && image->kind == KSYM_IMAGE_KERNEL;
 	}
 
 	pthread_mutex_lock(&lines->lock);
@@ -139,6 +143,7 @@ struct ksym_error *ksym_image_lines(struct ksym_image *image, uint64_t offset,
 	static const struct ksym_lines no_code = { .why = "no known code lies at the address" };
 	struct ksym_image_lines *lines;
 	struct ksym_lines answer;
+	bool is_for_all = false;
 	struct ksym_error *err;
 
 	if (image->kind == KSYM_IMAGE_UNKNOWN) {
@@ -146,6 +151,9 @@ struct ksym_error *ksym_image_lines(struct ksym_image *image, uint64_t offset,
 		return NULL;
 	}
 	KSYM_TRY_ALLOC(lines = lines_of(image));
+	*out = lines->for_all;
+	if (*out)
+		return NULL;
 
 	pthread_mutex_lock(&lines->lock);
 	*out = ksym_map_get(&lines->answers, offset);
@@ -153,9 +161,11 @@ struct ksym_error *ksym_image_lines(struct ksym_image *image, uint64_t offset,
 	if (*out)
 		return NULL;
 
-	KSYM_TRY(look_up(image, lines, offset, &answer));
+	KSYM_TRY(look_up(image, lines, offset, &answer, &is_for_all));
 	pthread_mutex_lock(&lines->lock);
 	err = keep_answer(lines, offset, &answer, out);
+	if (!err && is_for_all)
+		lines->for_all = *out;
 	pthread_mutex_unlock(&lines->lock);
 	return err;
 }
@@ -213,10 +223,21 @@ struct ksym_error *ksym_locations_lines(const struct ksym_location *locations, s
 					unsigned int jobs, const struct ksym_lines **out)
 {
 	KSYM_AUTO(ksym_vec_free) struct requests requests = { 0 };
+	const struct ksym_image *asked = NULL;
 
-	for (size_t i = 0; i < count; i++)
-		KSYM_TRY_ALLOC(ksym_vec_push(&requests, (struct request){ locations[i], &out[i] }));
+	for (size_t i = 0; i < count; i++) {
+		struct ksym_image *image = locations[i].image;
+
+		/* A kernel's first answer may hold for all its offsets. */
+		if (image->kind == KSYM_IMAGE_KERNEL && image != asked) {
+			KSYM_TRY(ksym_image_lines(image, locations[i].offset, &out[i]));
+			asked = image;
+		}
+		out[i] = image->lines ? image->lines->for_all : NULL;
+		KSYM_TRY_ALLOC(out[i] ||
+			       ksym_vec_push(&requests, (struct request){ locations[i], &out[i] }));
+	}
 	ksym_vec_sort(&requests, compare_locations);
-	return ksym_parallel_for(jobs, (count + LOCATIONS_PER_TASK - 1) / LOCATIONS_PER_TASK,
+	return ksym_parallel_for(jobs, (requests.len + LOCATIONS_PER_TASK - 1) / LOCATIONS_PER_TASK,
 				 run_task, &requests);
 }
