@@ -14,12 +14,20 @@ enum {
 	WINDOW_REACH = 32 << 10,
 };
 
+/* A list's symbols, chained by the hash of their names. Links count from 1; 0 ends a chain. */
+struct name_chains {
+	uint32_t *heads;
+	size_t mask;
+	uint32_t next[];
+};
+
 struct vmlinux_image {
 	struct ksym_code_image code;
 	struct ksym_core_source from;
 	/* For searches by name: a vmlinux's variables, or all of a list. Under the image's lock. */
 	struct ksym_symtab *by_name;
-	atomic_uint windows, name_scans;
+	struct name_chains *chains; /* under the image's lock */
+	atomic_uint windows;
 	struct {
 		bool searched;
 		struct ksym_vmlinux_search vmlinux;
@@ -302,25 +310,56 @@ static struct ksym_error *each_symbol(struct ksym_image *image, const char *name
 					   context);
 }
 
-/* The index by name of a kallsyms costs as much as about 40 scans of it. */
+static uint32_t *head_of(const struct name_chains *chains, const char *name)
+{
+	return &chains->heads[ksym_hash_foreign(name, strlen(name)) & chains->mask];
+}
+
+/* NULL when memory is short. */
+static struct name_chains *chain_names(const struct ksym_symlist *symlist)
+{
+	size_t count = symlist->symbols.len, heads = 1;
+	struct name_chains *chains;
+
+	while (heads < count / 2)
+		heads *= 2;
+	chains = calloc(1, sizeof(*chains) + (count + heads) * sizeof(uint32_t));
+	if (!chains)
+		return NULL;
+	chains->heads = chains->next + count;
+	chains->mask = heads - 1;
+	for (size_t i = count; i--;) {
+		uint32_t *head =
+			head_of(chains, ksym_symlist_name(symlist, &symlist->symbols.at[i]));
+
+		chains->next[i] = *head;
+		*head = (uint32_t)i + 1;
+	}
+	return chains;
+}
+
+/* A list's chains cost a fraction of the table that each_symbol() builds. */
 static struct ksym_error *each_start(struct ksym_image *image, const char *name,
 				     ksym_image_symbol_fn *visit, void *context)
 {
-	enum {
-		MAX_SCANS = 32
-	};
 	struct vmlinux_image *core = vmlinux_of(image);
 	const struct ksym_symlist *symlist;
+	const struct name_chains *chains;
 
-	if (core->from.elf || !core->code.table ||
-	    atomic_fetch_add(&core->name_scans, 1) >= MAX_SCANS)
+	if (core->from.elf || !core->code.table)
 		return each_symbol(image, name, visit, context);
 	symlist = core->from.checked->source->core;
-	ksym_vec_for_each(entry, &symlist->symbols) {
+	pthread_mutex_lock(&image->lock);
+	chains = core->chains = core->chains ?: chain_names(symlist);
+	pthread_mutex_unlock(&image->lock);
+	KSYM_TRY_ALLOC(chains);
+
+	for (uint32_t at = *head_of(chains, name); at; at = chains->next[at - 1]) {
+		__auto_type entry = &symlist->symbols.at[at - 1];
 		const char *own = ksym_symlist_name(symlist, entry);
 		uint64_t start = entry->address + core->from.checked->delta;
 
-		if (*own == *name && ksym_streq(own, name) &&
+		if (ksym_streq(own, name) &&
 		    !visit(context, image, &(struct ksym_symbol){ own, start, 0, entry->flags }))
 			break;
 	}
@@ -465,5 +504,6 @@ void ksym_vmlinux_image_free(struct ksym_image *image)
 {
 	ksym_code_image_destroy(&vmlinux_of(image)->code);
 	ksym_symtab_freep(&vmlinux_of(image)->by_name);
+	free(vmlinux_of(image)->chains);
 	free(vmlinux_of(image));
 }

@@ -264,13 +264,18 @@ struct ksym_error *ksym_frame_has_label(const struct ksym_frame *frame, const ch
 	return NULL;
 }
 
+static uint64_t hash_function(const struct ksym_frame *frame)
+{
+	return ksym_hash_mix((uintptr_t)frame->location.image, ksym_frame_function_start(frame));
+}
+
 static struct function *find_function(const struct labeling *labeling,
 				      const struct ksym_frame *frame, uint64_t *hash)
 {
 	uint64_t start = ksym_frame_function_start(frame);
 	struct function *function;
 
-	*hash = ksym_hash_mix((uintptr_t)frame->location.image, start);
+	*hash = hash_function(frame);
 	ksym_index_for_each(function, &labeling->by_start, *hash) {
 		if (function->image == frame->location.image && function->start == start)
 			break;
@@ -285,7 +290,7 @@ static struct ksym_error *add_frame(struct labeling *labeling, size_t recording,
 	struct function *function, *first;
 	uint64_t hash;
 
-	if (!may_share_name(frame) || find_function(labeling, frame, &hash))
+	if (find_function(labeling, frame, &hash))
 		return NULL;
 	function = ksym_arena_alloc(&labeling->arena, sizeof(*function));
 	KSYM_TRY_ALLOC(function && ksym_index_add(&labeling->by_start, hash, function));
@@ -532,6 +537,56 @@ static void prefetch_frames(const struct ksym_frames *frames, struct ksym_frame 
 		ksym_prefetch(current[FETCH_AHEAD], 0, sizeof(**current));
 }
 
+struct sifting {
+	const struct ksym_frames *frames;
+	const struct ksym_frame *_Atomic *seen; /* by the hash of their functions */
+	size_t seen_count;
+	bool *may_be_new; /* by id */
+};
+
+/* Marks at least one frame of each function, and few others. */
+static struct ksym_error *sift_frames(void *context, unsigned int worker KSYM_UNUSED, size_t first,
+				      size_t end)
+{
+	const struct sifting *sifting = context;
+
+	for (size_t id = first; id < end; id++) {
+		const struct ksym_frame *frame = sifting->frames->by_id.at[id], *seen;
+		const struct ksym_frame *_Atomic *slot;
+
+		prefetch_frames(sifting->frames, &sifting->frames->by_id.at[id]);
+		if (!may_share_name(frame))
+			continue;
+		slot = &sifting->seen[hash_function(frame) % sifting->seen_count];
+		seen = atomic_load_explicit(slot, memory_order_relaxed);
+		if (seen && seen->location.image == frame->location.image &&
+		    ksym_frame_function_start(seen) == ksym_frame_function_start(frame))
+			continue;
+		atomic_store_explicit(slot, frame, memory_order_relaxed);
+		sifting->may_be_new[id] = true;
+	}
+	return NULL;
+}
+
+/* Adding is serial, and there are many more frames than functions. */
+static struct ksym_error *add_frames(struct labeling *labeling, size_t recording,
+				     struct ksym_replay *replay)
+{
+	struct ksym_frames *frames = &replay->frames;
+	size_t count = frames->by_id.len, slots = count / 2 + 1;
+	KSYM_AUTO(ksym_freep) void *seen = calloc(slots, sizeof(struct ksym_frame *));
+	KSYM_AUTO(ksym_freep) bool *may_be_new = calloc(count + 1, sizeof(*may_be_new));
+
+	KSYM_TRY_ALLOC(seen && may_be_new);
+	KSYM_TRY(ksym_parallel_ranges(replay->jobs, count, sift_frames,
+				      &(struct sifting){ frames, seen, slots, may_be_new }));
+	for (size_t id = 0; id < count; id++) {
+		if (may_be_new[id])
+			KSYM_TRY(add_frame(labeling, recording, frames, frames->by_id.at[id]));
+	}
+	return NULL;
+}
+
 struct spreading {
 	const struct labeling *labeling;
 	const struct ksym_frames *frames;
@@ -564,12 +619,8 @@ struct ksym_error *ksym_replay_label_frames(struct ksym_replay *const *replays, 
 {
 	KSYM_AUTO(labeling_free) struct labeling labeling = { .compares = count > 1 };
 
-	for (size_t i = 0; i < count; i++) {
-		ksym_vec_for_each(frame, &replays[i]->frames.by_id) {
-			prefetch_frames(&replays[i]->frames, frame);
-			KSYM_TRY(add_frame(&labeling, i, &replays[i]->frames, *frame));
-		}
-	}
+	for (size_t i = 0; i < count; i++)
+		KSYM_TRY(add_frames(&labeling, i, replays[i]));
 	ksym_vec_for_each(first, &labeling.shared)
 		KSYM_TRY(label_group(&labeling, *first));
 
