@@ -35,6 +35,7 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYSTEM_NAME, FUNCTION_FILE };
 
 enum {
 	MAPPING_ALIGNMENT = 4096,
+	FETCH_AHEAD = 12,
 	SLICE_SIZE = 256 << 10, /* of the bytes before the samples */
 };
 
@@ -54,6 +55,11 @@ struct writer {
 	struct ksym_function_set names;
 	struct ksym_strings strings;
 	struct ksym_map string_ids, function_ids;
+	/* Locations come in order of address, so most are in the function of the one before. */
+	struct {
+		const char *name, *path;
+		uint64_t id;
+	} last_function;
 	struct ksym_stack_parts parts;
 	uint32_t *location_ids; /* by frame */
 	uint32_t location_count, mapping_count, cut_location;
@@ -122,10 +128,10 @@ static uint64_t string_id(struct writer *writer, const char *text)
 }
 
 /* The system name stays empty: given one, pprof would shorten the name by its own rules. */
-static void put_line(struct writer *writer, const char *name, const struct ksym_line *line)
+static uint64_t function_id(struct writer *writer, const char *name, const char *path)
 {
 	uint64_t name_id = string_id(writer, name);
-	uint64_t file_id = string_id(writer, line ? line->path : NULL);
+	uint64_t file_id = string_id(writer, path);
 	bool is_new;
 	uint64_t id = number(writer, &writer->function_ids, name_id << 32 | file_id, &is_new);
 
@@ -135,7 +141,17 @@ static void put_line(struct writer *writer, const char *name, const struct ksym_
 		ksym_proto_number(&writer->function, FUNCTION_FILE, file_id);
 		ksym_proto_nest(&writer->out, PROFILE_FUNCTION, &writer->function);
 	}
-	ksym_proto_number(&writer->part, LINE_FUNCTION, id);
+	return id;
+}
+
+static void put_line(struct writer *writer, const char *name, const struct ksym_line *line)
+{
+	const char *path = line ? line->path : NULL;
+	__auto_type last = &writer->last_function;
+
+	if (name != last->name || path != last->path)
+		*last = (typeof(*last)){ name, path, function_id(writer, name, path) };
+	ksym_proto_number(&writer->part, LINE_FUNCTION, last->id);
 	ksym_proto_number(&writer->part, LINE_NUMBER, line ? line->line : 0);
 	ksym_proto_nest(&writer->message, LOCATION_LINE, &writer->part);
 }
@@ -168,8 +184,28 @@ static struct ksym_error *put_location(struct writer *writer, const struct ksym_
 	return NULL;
 }
 
-static int compare_mappings(const struct ksym_frame *a, const struct ksym_frame *b)
+/* The end of the items that equal the one at `first`, in a sorted array of pointers. */
+static size_t end_of_run(const void *array, size_t first, size_t count,
+			 int (*compare)(const void *, const void *))
 {
+	const void *const *items = array;
+	size_t last = first;
+
+	/* Runs are long, and each item that is read costs a cache miss. */
+	for (size_t step = 1; step;) {
+		if (step < count - last && !compare(items[first], items[last + step])) {
+			last += step;
+			step *= 2;
+		} else {
+			step /= 2;
+		}
+	}
+	return last + 1;
+}
+
+static int compare_mappings(const void *left, const void *right)
+{
+	const struct ksym_frame *a = left, *b = right;
 	const struct ksym_image *x = a->location.image, *y = b->location.image;
 	int order = KSYM_COMPARE(a->mode, b->mode);
 
@@ -199,6 +235,8 @@ static struct ksym_error *put_mapping(struct writer *writer, const struct ksym_i
 
 	writer->mapping_count++;
 	for (size_t i = 0; i < count; i++) {
+		if (i + FETCH_AHEAD < count)
+			ksym_prefetch(frames[i + FETCH_AHEAD], 0, sizeof(**frames));
 		if (!i || compare_frames(frames[i - 1], frames[i], NULL))
 			KSYM_TRY(put_location(writer, frames[i], &has_lines));
 		writer->location_ids[frames[i]->id] = writer->location_count;
@@ -240,10 +278,7 @@ static struct ksym_error *put_mappings(struct writer *writer, const struct ksym_
 		const struct ksym_frame *const *frames = writer->parts.frames.at;
 		const struct ksym_image *image = frames[first]->location.image;
 
-		for (end = first + 1; end < writer->parts.frames.len; end++) {
-			if (compare_mappings(frames[first], frames[end]))
-				break;
-		}
+		end = end_of_run(frames, first, writer->parts.frames.len, compare_mappings);
 		if (of_program == (program && ksym_streq(image->dso, program->dso)))
 			KSYM_TRY(put_mapping(writer, image, frames + first, end - first));
 	}
@@ -312,8 +347,9 @@ static struct ksym_bytes take_labels(struct writer *writer)
 	return bytes;
 }
 
-static int compare_threads(const struct ksym_stack *a, const struct ksym_stack *b)
+static int compare_threads(const void *left, const void *right)
 {
+	const struct ksym_stack *a = left, *b = right;
 	int order = KSYM_COMPARE(a->event, b->event) ?: KSYM_COMPARE(a->pid, b->pid);
 
 	order = order ?: KSYM_COMPARE(a->tid, b->tid);
@@ -326,10 +362,7 @@ static struct ksym_error *encode_labels(struct writer *writer)
 	struct ksym_stack *const *stacks = writer->profile->stacks.at;
 	size_t count = writer->profile->stacks.len;
 
-	for (size_t i = 0; i < count; i++) {
-		__builtin_prefetch(&stacks[KSYM_MIN(i + 32, count - 1)]->event);
-		if (i && !compare_threads(stacks[i - 1], stacks[i]))
-			continue;
+	for (size_t i = 0; i < count; i = end_of_run(stacks, i, count, compare_threads)) {
 		put_label(writer, "event", event_name(writer, stacks[i]->event));
 		put_label(writer, "comm", stacks[i]->comm);
 		put_id_label(writer, "pid", stacks[i]->pid);
