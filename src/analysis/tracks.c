@@ -2,6 +2,7 @@
 /* Workers find each sample's stack. Their output, which arrives in time order, is not text. */
 #include "analysis/tracks.h"
 
+#include "base/leb128.h"
 #include "perfdata/off_cpu.h"
 #include "replay/off_cpu.h"
 #include "table/diff.h"
@@ -33,7 +34,7 @@ struct collector {
 void ksym_tracks_free(struct ksym_tracks *tracks)
 {
 	ksym_vec_for_each(track, &tracks->list)
-		ksym_vec_free(&(*track)->samples);
+		ksym_buf_free(&(*track)->samples);
 	ksym_vec_free(&tracks->list);
 	ksym_profile_free(tracks->profile);
 	ksym_index_free(&tracks->index);
@@ -93,14 +94,28 @@ static void set_time_axis(const struct collector *collector, const struct locate
 			(span / STEPS_IN_A_RECORDING / NSEC_PER_MSEC + 1) * NSEC_PER_MSEC;
 }
 
+static struct ksym_error *append(struct ksym_track *track, const struct ksym_stack *stack,
+				 uint64_t time)
+{
+	struct ksym_buf *bytes = &track->samples;
+	char *at;
+
+	KSYM_TRY_ALLOC(ksym_buf_reserve(bytes, (size_t)2 * KSYM_LONGEST_LEB128));
+	at = ksym_put_difference(bytes->data + bytes->len, (uintptr_t)track->last.stack,
+				 (uintptr_t)stack);
+	at = ksym_put_difference(at, track->last.time, time);
+	bytes->len = (size_t)(at - bytes->data);
+	track->last = (struct ksym_track_sample){ stack, time };
+	return NULL;
+}
+
 static struct ksym_error *add_steps(struct collector *collector, struct ksym_track *track,
 				    const struct located_sample *wait)
 {
 	const struct ksym_tracks *tracks = collector->tracks;
 	uint64_t length = ksym_add_saturated(track->leftover, wait->period);
 	uint64_t count = length / tracks->interval;
-	uint64_t time =
-		track->samples.len ? ksym_vec_last(&track->samples)->time : tracks->first_time;
+	uint64_t time = track->samples.len ? track->last.time : tracks->first_time;
 
 	collector->steps += KSYM_MIN(count, (uint64_t)MOST_STEPS + 1);
 	if (collector->steps > MOST_STEPS)
@@ -114,8 +129,7 @@ static struct ksym_error *add_steps(struct collector *collector, struct ksym_tra
 			KSYM_MIN(count * tracks->interval + track->leftover, wait->time);
 
 		time = KSYM_MAX(time, wait->time - before_end);
-		KSYM_TRY_ALLOC(ksym_vec_push(&track->samples,
-					     (struct ksym_track_sample){ wait->stack, time }));
+		KSYM_TRY(append(track, wait->stack, time));
 	}
 	return NULL;
 }
@@ -136,9 +150,7 @@ static struct ksym_error *add_sample(struct collector *collector,
 	track->comm = sample->comm;
 	if (ksym_event_times_waits(sample->event))
 		return add_steps(collector, track, sample);
-	KSYM_TRY_ALLOC(ksym_vec_push(
-		&track->samples, (struct ksym_track_sample){ sample->stack, tracks->last_time }));
-	return NULL;
+	return append(track, sample->stack, tracks->last_time);
 }
 
 static struct ksym_error *add_samples(void *context, const char *bytes, size_t size)

@@ -4,6 +4,7 @@
 #define KSYM_ANALYSIS_TRACKS_H
 
 #include "analysis/export_filter.h"
+#include "base/cursor.h"
 #include "table/profile.h"
 
 struct ksym_track_sample {
@@ -16,9 +17,22 @@ struct ksym_track {
 	const struct ksym_perf_event *event;
 	int32_t pid, tid;
 	const char *comm; /* of its latest sample */
-	KSYM_VEC(struct ksym_track_sample) samples;
+	/* For ksym_track_next(): each sample's differences from the one before. */
+	struct ksym_buf samples;
+	struct ksym_track_sample last;
 	uint64_t leftover; /* nanoseconds of off-CPU time that no step has taken yet */
 };
+
+/* Replaces `sample`, which is all zeros at first, by the next one in a track's `samples`. */
+static inline bool ksym_track_next(struct ksym_cursor *samples, struct ksym_track_sample *sample)
+{
+	if (!samples->left)
+		return false;
+	sample->stack =
+		(void *)((uintptr_t)sample->stack + (uintptr_t)ksym_cursor_leb128(samples, true));
+	sample->time += ksym_cursor_leb128(samples, true);
+	return true;
+}
 
 /* All zeros is empty. */
 struct ksym_tracks {

@@ -1,22 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "replay/sample_log.h"
+
+#include "base/leb128.h"
 #include "perfdata/off_cpu.h"
 
 #define NSEC_PER_MSEC UINT64_C(1000000)
-
-enum {
-	LONGEST_LEB128 = 10
-};
-
-static inline char *put_difference(char *at, uint64_t from, uint64_t to)
-{
-	int64_t value = (int64_t)(to - from);
-
-	for (; value < -64 || value >= 64; value >>= 7)
-		*at++ = (char)(value | 0x80);
-	*at++ = (char)(value & 0x7f);
-	return at;
-}
 
 bool ksym_sample_log_add(struct ksym_sample_log *log, const struct ksym_count *count, uint64_t time,
 			 uint64_t period)
@@ -27,14 +15,14 @@ bool ksym_sample_log_add(struct ksym_sample_log *log, const struct ksym_count *c
 
 	if (!time || ksym_is_time_of_total(time))
 		return true;
-	if (!ksym_buf_reserve(bytes, (size_t)3 * LONGEST_LEB128))
+	if (!ksym_buf_reserve(bytes, (size_t)3 * KSYM_LONGEST_LEB128))
 		return false;
 	log->earliest_ms = bytes->len ? KSYM_MIN(log->earliest_ms, sample.ms) : sample.ms;
 	log->latest_ms = KSYM_MAX(log->latest_ms, sample.ms);
 
-	at = put_difference(bytes->data + bytes->len, log->last.count, sample.count);
-	at = put_difference(at, log->last.ms, sample.ms);
-	at = put_difference(at, log->last.period, sample.period);
+	at = ksym_put_difference(bytes->data + bytes->len, log->last.count, sample.count);
+	at = ksym_put_difference(at, log->last.ms, sample.ms);
+	at = ksym_put_difference(at, log->last.period, sample.period);
 	bytes->len = (size_t)(at - bytes->data);
 	log->last = sample;
 	return true;

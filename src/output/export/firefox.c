@@ -97,13 +97,16 @@ static void put_milliseconds(struct ksym_buf *out, const char *key, uint64_t nan
 static struct ksym_error *fill_tables(const struct writer *writer, const struct ksym_track *track,
 				      struct tables *tables)
 {
-	ksym_vec_for_each(sample, &track->samples) {
+	struct ksym_cursor samples =
+		ksym_cursor_make(track->samples.data, track->samples.len, false);
+
+	for (struct ksym_track_sample sample = { 0 }; ksym_track_next(&samples, &sample);) {
 		uintptr_t row;
 
-		KSYM_TRY(find_row(writer, tables, sample->stack, &row));
+		KSYM_TRY(find_row(writer, tables, sample.stack, &row));
 		ksym_json_open(&tables->samples, NULL, '[');
 		ksym_json_number(&tables->samples, NULL, row - 1);
-		put_milliseconds(&tables->samples, NULL, sample->time - writer->tracks.first_time);
+		put_milliseconds(&tables->samples, NULL, sample.time - writer->tracks.first_time);
 		ksym_buf_puts(&tables->samples, ",0]");
 	}
 	KSYM_TRY_ALLOC(!tables->stacks.failed && !tables->samples.failed);
