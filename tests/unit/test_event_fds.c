@@ -372,6 +372,7 @@ int main(void)
 		cmocka_unit_test(a_precision_that_was_asked_for_is_lowered_aloud),
 		cmocka_unit_test(what_a_pmu_refuses_costs_no_other_feature),
 		cmocka_unit_test(without_a_pmu_cycles_become_a_clock),
+		cmocka_unit_test(cycles_that_a_leader_reads_become_a_clock_too),
 		cmocka_unit_test(other_hardware_events_have_no_substitute),
 		cmocka_unit_test(a_kernel_that_cannot_copy_stacks_still_has_perf_events),
 		cmocka_unit_test(a_kernel_without_perf_events_is_told_by_its_settings),
