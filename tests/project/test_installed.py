@@ -15,10 +15,11 @@ EXPORTS = {
         ksym_recording_close ksym_recording_each_sample ksym_recording_open ksym_recording_resolver
         ksym_recording_warning ksym_resolve ksym_resolve_batch ksym_resolve_name ksym_resolver_close
         ksym_resolver_open ksym_resolver_refresh ksym_resolver_warning ksym_result_lines""",
-    "KSYM_0.2": """
-        ksym_files_close ksym_files_open ksym_memory_name ksym_resolve_build_ids ksym_resolve_data
-        ksym_resolve_data_name ksym_resolve_stack ksym_resolver_fd ksym_resolver_is_stale
-        ksym_resolver_open_build_ids ksym_resolver_open_elf ksym_resolver_open_process ksym_to_build_ids""",
+    "KSYM_0.2": "ksym_memory_name ksym_resolve_data ksym_resolve_data_name",
+    "KSYM_0.3": """
+        ksym_files_close ksym_files_open ksym_resolve_build_ids ksym_resolve_stack ksym_resolver_fd
+        ksym_resolver_is_stale ksym_resolver_open_build_ids ksym_resolver_open_elf ksym_resolver_open_process
+        ksym_to_build_ids""",
 }
 
 
