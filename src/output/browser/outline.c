@@ -2,17 +2,20 @@
 /* The lines of the table page: the rows, and the unfolded branches of their call trees. */
 #include "output/browser/table.h"
 
+#include "base/parallel.h"
 #include "output/table_text.h"
 
 enum {
 	MAX_BRANCH_LINES = 200000,
 	MAX_NESTED_FORKS = 1000,
+	FETCH_AHEAD = 16,
 };
 
 struct layout {
 	struct ksym_outline *outline;
 	const struct ksym_rows *rows;
 	size_t branch_lines;
+	uint32_t own_frames;	     /* of a chain, those that its row shows already */
 	struct ksym_call_tree *tree; /* of the current row, like `least` */
 	uint64_t least;
 };
@@ -120,16 +123,31 @@ static struct ksym_error *add_tree(struct layout *layout, const struct ksym_outl
 	return add_fork(layout, root, line);
 }
 
-static struct ksym_outline_line make_row_line(const struct layout *layout,
-					      const struct ksym_row *row, bool is_below_deep)
+static struct ksym_error *find_row_ids(void *context, unsigned int worker KSYM_UNUSED, size_t first,
+				       size_t end)
 {
-	const struct ksym_view *view = layout->rows->view;
-	struct ksym_outline_line line = { .row = row };
-	uint32_t own_frames = ksym_fields_find(&view->keys, "symbol") != NULL;
+	const struct layout *layout = context;
+	const struct ksym_rows *rows = layout->rows;
 
-	for (size_t i = 0; i < view->keys.len && ksym_row_value(row, i); i++)
-		line.id = mix_value(line.id, ksym_row_value(row, i));
-	if (row->has_subrows || (ksym_row_has_tree(row) && row->longest_chain > own_frames))
+	for (size_t index = first; index < end; index++) {
+		const struct ksym_row *row = rows->rows.at[index];
+		uint64_t id = 0;
+
+		ksym_rows_prefetch(rows, index);
+		for (size_t i = 0; i < rows->view->keys.len && ksym_row_value(row, i); i++)
+			id = mix_value(id, ksym_row_value(row, i));
+		layout->outline->row_ids[index] = id;
+	}
+	return NULL;
+}
+
+static struct ksym_outline_line make_row_line(const struct layout *layout, size_t index,
+					      bool is_below_deep)
+{
+	const struct ksym_row *row = layout->rows->rows.at[index];
+	struct ksym_outline_line line = { layout->outline->row_ids[index], row };
+
+	if (row->has_subrows || (ksym_row_has_tree(row) && row->longest_chain > layout->own_frames))
 		line.fold = fold_of(layout->outline, line.id, is_below_deep);
 	return line;
 }
@@ -154,22 +172,37 @@ struct ksym_error *ksym_outline_lay_out(struct ksym_outline *outline, const stru
 	size_t top_rows = 0;
 
 	forget_lines(outline);
+	layout.own_frames = ksym_fields_find(&rows->view->keys, "symbol") != NULL;
+	if (!outline->row_ids) {
+		KSYM_TRY_ALLOC(outline->row_ids =
+				       calloc(rows->rows.len + 1, sizeof(*outline->row_ids)));
+		KSYM_TRY(ksym_parallel_ranges(ksym_replay_jobs(rows->replay), rows->rows.len,
+					      find_row_ids, &layout));
+	}
 	ksym_vec_for_each(row, &rows->rows) {
+		size_t index = (size_t)(row - rows->rows.at);
 		uint32_t level = (*row)->level;
 		struct ksym_outline_line line;
 
+		if (index + FETCH_AHEAD < rows->rows.len)
+			ksym_prefetch(row[FETCH_AHEAD], 0, 128);
 		above[level + 1] = KSYM_FOLD_CLOSED;
 		if (above[level] < KSYM_FOLD_OPEN || !ksym_row_is_shown(rows, *row, style))
 			continue;
 		if (!level && ++top_rows > max_rows)
 			break;
-		line = make_row_line(&layout, *row, above[level] == KSYM_FOLD_DEEP);
+		line = make_row_line(&layout, index, above[level] == KSYM_FOLD_DEEP);
 		above[level + 1] = line.fold;
 		KSYM_TRY(add_line(&layout, &line));
 		if (line.fold >= KSYM_FOLD_OPEN && !(*row)->has_subrows && !outline->is_cut)
 			KSYM_TRY(add_tree(&layout, &line));
 	}
 	return NULL;
+}
+
+void ksym_outline_forget_table(struct ksym_outline *outline)
+{
+	free(KSYM_TAKE(outline->row_ids));
 }
 
 static uint64_t rank_of(const struct ksym_outline_line *line)
@@ -198,6 +231,7 @@ void ksym_outline_fold_all(struct ksym_outline *outline, bool open)
 void ksym_outline_free(struct ksym_outline *outline)
 {
 	forget_lines(outline);
+	ksym_outline_forget_table(outline);
 	ksym_vec_free(&outline->trees);
 	ksym_vec_free(&outline->lines);
 	ksym_map_free(&outline->folds);

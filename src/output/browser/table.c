@@ -64,6 +64,8 @@ static struct ksym_error *refresh(struct ksym_page *page)
 			       &rows));
 	ksym_rows_free(table->rows);
 	table->rows = rows;
+	ksym_outline_forget_table(&table->outline);
+	table->fitted_to = 0;
 	return lay_out(table);
 }
 
@@ -143,6 +145,7 @@ static struct ksym_error *take_limit(struct ksym_page *page, const char *answer)
 	if (*end || !(limit >= 0 && limit <= 100))
 		return ksym_error_new("'%s' is not a number from 0 to 100", answer);
 	table->style.percent_limit = limit;
+	table->fitted_to = 0;
 	return lay_out(table);
 }
 

@@ -32,11 +32,14 @@ struct ksym_outline {
 	bool all_open;
 	struct ksym_map folds; /* the user's choices, by id */
 	KSYM_VEC(struct ksym_call_tree *) trees;
+	uint64_t *row_ids; /* by row of the table; NULL until it is laid out */
 };
 
 /* The table outlives the lines. `max_rows` limits the top level. */
 struct ksym_error *ksym_outline_lay_out(struct ksym_outline *outline, const struct ksym_rows *rows,
 					const struct ksym_table_style *style, size_t max_rows);
+/* Call this before laying out another table. */
+void ksym_outline_forget_table(struct ksym_outline *outline);
 /* These two take effect at the next ksym_outline_lay_out(). */
 struct ksym_error *ksym_outline_fold(struct ksym_outline *outline, size_t line,
 				     enum ksym_fold_state fold);
@@ -58,6 +61,7 @@ struct ksym_table_page {
 	struct ksym_outline outline;
 	struct ksym_columns columns;
 	int widths[KSYM_MAX_FIELDS]; /* on the screen, by column */
+	int fitted_to;		     /* the screen's width; 0 once other rows are shown */
 	uint64_t full_bar;	     /* the period of the heaviest row */
 };
 

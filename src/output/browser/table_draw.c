@@ -24,6 +24,10 @@ void ksym_table_page_fit(struct ksym_table_page *table)
 	struct ksym_columns *columns = &table->columns;
 	int widest = KSYM_MAX(ksym_screen_width() / 4, NARROWEST_KEY);
 
+	/* Only in a hierarchy does unfolding show further rows. */
+	if (table->fitted_to == ksym_screen_width() && !table->view.hierarchy)
+		return;
+	table->fitted_to = ksym_screen_width();
 	table->full_bar = 0;
 	ksym_vec_for_each(row, &table->rows->rows)
 		table->full_bar = KSYM_MAX(table->full_bar, ksym_row_period(table->rows, *row));
