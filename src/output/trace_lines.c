@@ -143,13 +143,19 @@ static void put_call(struct ksym_trace *trace, const struct ksym_call *call, boo
 }
 
 /* As in the line of a call that has no signature, arguments that are 0 are left out. */
-static void put_entry_args(const struct ksym_tracepoint *tracepoint, struct ksym_bytes raw,
-			   struct ksym_buf *out)
+static void put_entry_args(struct ksym_trace *trace, const struct ksym_tracepoint *tracepoint,
+			   struct ksym_bytes raw)
 {
+	struct ksym_buf *out = &trace->scratch;
+
 	ksym_vec_for_each(field, ksym_tracepoint_fields(tracepoint)) {
+		const char *enumerator = ksym_trace_enumerator(&trace->enums, field, raw);
 		uint64_t value = ksym_trace_number(field, raw);
 
-		if (value && !ksym_starts_with(field->name, "common_") &&
+		if (enumerator)
+			ksym_buf_printf(out, "%s%s: %s", out->len ? ", " : "", field->name,
+					enumerator);
+		else if (value && !ksym_starts_with(field->name, "common_") &&
 		    !ksym_starts_with(field->name, "__"))
 			ksym_buf_printf(out, "%s%s: %#llx", out->len ? ", " : "", field->name,
 					(unsigned long long)value);
@@ -167,6 +173,46 @@ static bool has_only_entry_args(const struct ksym_tracepoint *tracepoint)
 	       ksym_starts_with(ksym_tracepoint_name(tracepoint), "sys_enter_");
 }
 
+/* Only the kernel's format knows what an array holds, such as an IP address. */
+static bool is_shown_by_field(const struct ksym_trace *trace,
+			      const struct ksym_tracepoint *tracepoint)
+{
+	bool has_enum = false;
+
+	ksym_vec_for_each(field, ksym_tracepoint_fields(tracepoint)) {
+		bool is_text = field->is_string && strstr(field->declaration, "char") &&
+			       !strstr(field->declaration, "unsigned char");
+
+		if (!is_text && !ksym_trace_is_number(field))
+			return false;
+		has_enum |= ksym_trace_enums_has(&trace->enums, field);
+	}
+	return has_enum;
+}
+
+static struct ksym_error *put_each_field(struct ksym_trace *trace, struct ksym_worker *worker,
+					 const struct ksym_sample *sample,
+					 const struct ksym_tracepoint *tracepoint)
+{
+	struct ksym_bytes raw = sample->fields.raw;
+	struct ksym_buf *out = &trace->scratch;
+
+	ksym_vec_for_each(field, ksym_tracepoint_fields(tracepoint)) {
+		const char *enumerator = ksym_trace_enumerator(&trace->enums, field, raw);
+
+		if (ksym_starts_with(field->name, "common_"))
+			continue;
+		ksym_buf_printf(out, "%s%s: ", out->len ? ", " : "", field->name);
+		if (enumerator)
+			ksym_buf_puts(out, enumerator);
+		else if (field->code)
+			KSYM_TRY(ksym_worker_put_code_field(worker, sample, field, out));
+		else
+			ksym_trace_put_field(field, raw, out);
+	}
+	return NULL;
+}
+
 /* Leaves the tracepoint's text in the trace's `scratch`. */
 static struct ksym_error *print_fields(struct ksym_trace *trace, struct ksym_worker *worker,
 				       const struct ksym_sample *sample,
@@ -174,7 +220,9 @@ static struct ksym_error *print_fields(struct ksym_trace *trace, struct ksym_wor
 {
 	trace->scratch.len = 0;
 	if (tracepoint && has_only_entry_args(tracepoint))
-		put_entry_args(tracepoint, sample->fields.raw, &trace->scratch);
+		put_entry_args(trace, tracepoint, sample->fields.raw);
+	else if (tracepoint && is_shown_by_field(trace, tracepoint))
+		KSYM_TRY(put_each_field(trace, worker, sample, tracepoint));
 	else if (tracepoint)
 		KSYM_TRY(ksym_worker_print_trace(worker, sample, tracepoint, &trace->scratch));
 	KSYM_TRY_ALLOC(!trace->scratch.failed);

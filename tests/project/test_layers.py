@@ -46,7 +46,7 @@ PUBLIC = {
     "boot": "boot kallsyms raw",
     "dump": "dump",
     "dwarf": "cfi die dwarf encoding line line_index supplement",
-    "btf": "btf program",
+    "btf": "btf enum program",
     "type": "catalog path type",
     "space": "data image lines reason return_address space variables verdict",
     "find": "cache debug_file debuginfod identity source_file symbol_opts",

@@ -171,6 +171,8 @@ struct ksym_error *ksym_trace_list_event(struct ksym_analysis_run *run, struct k
 		site.depth = KSYM_MIN(site.depth, trace->max_depth);
 	KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(run->replay), sample->fields.event,
 				      &tracepoint));
+	if (tracepoint)
+		KSYM_TRY(ksym_trace_enums_add(&trace->enums, run->replay, tracepoint));
 	announce(trace);
 	KSYM_TRY(trace->lines->put_event(trace, worker, &site, tracepoint));
 	return end_line(run);

@@ -494,5 +494,6 @@ void ksym_trace_free(struct ksym_trace *trace)
 	ksym_buf_free(&trace->scratch);
 	ksym_vec_free(&trace->kinds);
 	ksym_map_free(&trace->syscalls);
+	ksym_trace_enums_free(&trace->enums);
 	ksym_traced_tasks_free(&trace->tasks);
 }

@@ -4,6 +4,7 @@
 #define KSYM_ANALYSIS_SYSCALL_TRACE_H
 
 #include "analysis/analysis.h"
+#include "analysis/syscall/enums.h"
 #include "analysis/syscall/tasks.h"
 
 /* What ksym's recorder calls the events that carry strings. */
@@ -68,6 +69,7 @@ struct ksym_trace {
 	KSYM_VEC(uint8_t) kinds; /* of each event */
 	const struct ksym_perf_event *entry_event, *exit_event;
 	struct ksym_map syscalls;
+	struct ksym_trace_enums enums;
 	struct ksym_traced_tasks tasks;
 	struct ksym_traced_thread *entered; /* last, if nothing has been listed since */
 };

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* Finds the BTF of the core kernel or of a module: in sysfs, or in the ELF file. */
 #include "base/path.h"
+#include "kernel/data/data.h"
 #include "kernel/data/tables.h"
+#include "kernel/internal.h"
 #include "kernel/source/sysfs.h"
 
 /* The root of a tree that is known to be this kernel's, or NULL. */
@@ -72,6 +74,13 @@ static struct ksym_error *read_btf(struct ksym_image *image, struct btf *base, s
 		return ksym_error_only_nomem(err);
 	return parse(ksym_elf_section_bytes(object.elf, ksym_elf_section_named(object.elf, ".BTF")),
 		     base, out);
+}
+
+struct ksym_error *ksym_kernel_read_btf(const struct ksym_kernel *kernel, struct btf **out)
+{
+	*out = NULL;
+	KSYM_TRY(ksym_image_load(kernel->selection->core));
+	return read_btf(kernel->selection->core, NULL, out);
 }
 
 struct ksym_error *ksym_kernel_open_btf(struct ksym_variables *table)

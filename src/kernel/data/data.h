@@ -15,6 +15,11 @@ struct ksym_error *ksym_kernel_find_data(const struct ksym_kernel *kernel, uint6
 					 const char *owner, const char *path,
 					 ksym_data_result_fn *visit, void *context);
 
+struct btf;
+
+/* The core kernel's BTF, for btf__free(). `*out` is NULL if none is known to be of this kernel. */
+struct ksym_error *ksym_kernel_read_btf(const struct ksym_kernel *kernel, struct btf **out);
+
 /* Whether the address is below the kernel's. False on s390 and SPARC, where the two overlap. */
 bool ksym_kernel_is_user_address(const struct ksym_kernel *kernel, uint64_t address);
 
