@@ -156,7 +156,7 @@ static void put_entry_args(struct ksym_trace *trace, const struct ksym_tracepoin
 			ksym_buf_printf(out, "%s%s: %s", out->len ? ", " : "", field->name,
 					enumerator);
 		else if (value && !ksym_starts_with(field->name, "common_") &&
-		    !ksym_starts_with(field->name, "__"))
+			 !ksym_starts_with(field->name, "__"))
 			ksym_buf_printf(out, "%s%s: %#llx", out->len ? ", " : "", field->name,
 					(unsigned long long)value);
 	}

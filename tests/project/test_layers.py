@@ -67,8 +67,8 @@ PUBLIC = {
     "analysis": "stack_column "
                 "activity analysis branches build_ids c2c durations explain export_filter "
                 "folded_stacks function_set hints kmem kvm_stat kwork latency live lock query sched shared_memory "
-                "syscall/abi syscall/call syscall/constants syscall/descriptors syscall/signature syscall/tasks "
-                "syscall/trace row_cache stack_functions thread_key tracks",
+                "syscall/abi syscall/call syscall/constants syscall/descriptors syscall/enums syscall/signature "
+                "syscall/tasks syscall/trace row_cache stack_functions thread_key tracks",
     "annotate": "annotate disassemble subprocess",
     "oops": "decode lines match oops registers",
     "probe": "debug events expression filter instance plan prototype sdt show sites target",
