@@ -98,7 +98,7 @@ def run_missing(scripts, tool, results, image, limit):
         guest = GUEST.format(tool=shlex.quote(str(tool)), scripts=shlex.join(map(str, batch)), limit=limit)
         with tempfile.TemporaryDirectory() as folder:
             machine = vm.boot(Path(folder), guest, files={"/opt/bin/perf": HERE / "perf", "/opt/tool": None},
-                              disks=[image], cpus=2, one_thread=True, memory=3072,
+                              disks=[image], cpus=2, memory=3072,
                               timeout=300 + len(batch) * (limit + 5))
             for script in batch:
                 for kind in ("stdout", "stderr", "status"):

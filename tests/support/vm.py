@@ -117,11 +117,11 @@ def system_files(script):
     }
 
 
-def emulate(folder, linux, accel, cpus, cpu, memory, append, timeout, disks):
+def emulate(folder, linux, cpus, cpu, memory, append, timeout, disks):
     drives = [word for disk in disks for word in ("-drive", f"file={disk},format=raw,if=virtio,snapshot=on")]
     try:
-        run("qemu-system-x86_64", "-accel", accel, "-machine", "pc,hpet=off", "-cpu", cpu, "-smp", cpus,
-            "-m", memory, "-nic", "none", "-display", "none", "-monitor", "none", "-no-reboot",
+        run("qemu-system-x86_64", "-accel", "tcg,thread=single", "-machine", "pc,hpet=off", "-cpu", cpu,
+            "-smp", cpus, "-m", memory, "-nic", "none", "-display", "none", "-monitor", "none", "-no-reboot",
             "-serial", "file:console", "-drive", "file=disk,format=raw,if=virtio", *drives,
             "-kernel", linux.vmlinuz, "-initrd", "initrd",
             "-append", f"console=ttyS0 quiet panic=-1 tsc=reliable no_timer_check {append}",
@@ -135,13 +135,15 @@ def console(folder):
 
 
 def boot(folder, script, files=None, programs=(), modules=(), cpus=1, cpu="max,la57=off", memory=1536,
-         append="", timeout=800, one_thread=False, disks=()):
+         append="", timeout=800, disks=()):
     """Run `script` in a new machine, and keep what it wrote under `folder`.
 
     `files` maps paths in the machine to a Path or to bytes. `programs` are names or paths, which go to
     /usr/bin with their libraries. `modules` are Debian's, for modprobe. `append` is for the kernel.
-    With `one_thread` the CPUs take turns. Otherwise one may run a stale breakpoint while another patches
-    a busy tracepoint, and the kernel panics. `disks` are images, for /dev/vdb and on, which stay unchanged.
+    `disks` are images, for /dev/vdb and on, which stay unchanged.
+
+    The CPUs take turns on one thread of QEMU. With a thread each, one may run stale code while another
+    patches the kernel, which then panics or hangs.
     """
     need("qemu-system-x86_64", "busybox", "perf", *programs)
     linux = kernel()
@@ -154,7 +156,7 @@ def boot(folder, script, files=None, programs=(), modules=(), cpus=1, cpu="max,l
     (folder / "disk").touch()
     os.truncate(folder / "disk", memory << 20)
 
-    emulate(folder, linux, "tcg,thread=single" if one_thread else "tcg", cpus, cpu, memory, append, timeout, disks)
+    emulate(folder, linux, cpus, cpu, memory, append, timeout, disks)
     with tarfile.open(folder / "disk") as disk:
         assert disk.getnames(), f"the machine died\n{console(folder)}"
     (folder / "out").mkdir()

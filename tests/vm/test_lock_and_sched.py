@@ -43,7 +43,7 @@ def machine(tmp_path_factory, module):
     run("gcc", "-pthread", "-o", folder / "waits", ROOT / "tests/vm/programs/waits.c")
     run("gcc", "-o", folder / "roamer", ROOT / "tests/vm/programs/roamer.c")
     return vm.boot(folder, SCRIPT, {"/ksym_locks.ko": module}, programs=[folder / "waits", folder / "roamer"], cpus=2,
-                   timeout=300, one_thread=True)
+                   timeout=300)
 
 
 def rows(machine, command, *words):

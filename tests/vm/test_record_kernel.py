@@ -184,7 +184,7 @@ def test_every_sample_has_the_kernels_own_name(machine):
     names_at = aliases(machine.read("moving.kallsyms"))
     filters = {line[2]: int(line[0], 16) for line in (machine.read(name).split() for name in ("early", "late"))}
     for address, found, dso in kernel_samples(text):
-        if "bpf_prog" in found[0]:
+        if re.match(r"bpf_prog_[0-9a-f]{16}", found[0]):
             assert address - int(found[1], 16) == filters[found[0]]
         elif dso == "[unknown]" and not in_init_code(machine, address):
             assert address >= MODULE_AREA and address not in core  # a thunk: the kernel has no name either
