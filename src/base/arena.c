@@ -7,7 +7,9 @@
 enum {
 	SMALLEST_BLOCK = 256,
 	LARGEST_BLOCK = 1 << 20,
-	HUGE_BLOCK = 2 << 20, /* one huge page */
+	/* A large arena takes blocks that hold several huge pages. */
+	LARGE_ARENA = 4 << 20,
+	LARGEST_HUGE_BLOCK = 32 << 20,
 };
 
 struct ksym_arena_block {
@@ -21,13 +23,10 @@ static bool add_block(struct ksym_arena *arena, size_t size)
 	size_t room = KSYM_MIN(arena->total + SMALLEST_BLOCK, (size_t)LARGEST_BLOCK);
 	struct ksym_arena_block *block;
 
-	if (arena->total >= 2 * HUGE_BLOCK && size <= LARGEST_BLOCK) {
-		room = HUGE_BLOCK - sizeof(*block);
-		block = ksym_pages_alloc(HUGE_BLOCK);
-	} else {
-		room = KSYM_MAX(room, size);
-		block = calloc(1, sizeof(*block) + room);
-	}
+	if (arena->total >= LARGE_ARENA)
+		room = KSYM_MIN(arena->total, (size_t)LARGEST_HUGE_BLOCK);
+	room = KSYM_MAX(room, size);
+	block = ksym_pages_zeroed(sizeof(*block) + room);
 	if (!block)
 		return false;
 	block->next = arena->blocks;
