@@ -317,9 +317,10 @@ static struct ksym_error *take_ranges(struct ksym_cursor *in, struct ksym_user_n
 	return NULL;
 }
 
-static struct ksym_error *take_remnants(struct ksym_cursor *in, struct ksym_jit_remnants *remnants)
+static struct ksym_error *take_remnants(struct ksym_cursor *in, uint32_t symbols,
+					struct ksym_jit_remnants *remnants)
 {
-	while (in->left && !in->failed) {
+	while (in->left && !in->failed && remnants->len < symbols) {
 		struct ksym_jit_remnant remnant = { ksym_cursor_u64(in) };
 
 		remnant.line_start = ksym_cursor_u64(in);
@@ -337,6 +338,7 @@ static struct ksym_error *unpack_names(struct ksym_bytes packed, struct ksym_use
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf plain = { 0 };
 	struct ksym_cursor in;
 	uint64_t start = 0;
+	uint32_t count;
 
 	KSYM_TRY_ALLOC(builder);
 	if (ksym_is_packed(packed.data, packed.size))
@@ -344,14 +346,15 @@ static struct ksym_error *unpack_names(struct ksym_bytes packed, struct ksym_use
 	in = ksym_cursor_make(plain.data, plain.len, KSYM_HOST_BIG_ENDIAN);
 	KSYM_TRY(take_ranges(&in, names, builder));
 
-	for (uint32_t count = ksym_cursor_u32(&in); count && !in.failed; count--) {
+	count = ksym_cursor_u32(&in);
+	for (uint32_t i = 0; i < count && !in.failed; i++) {
 		uint64_t step = ksym_cursor_u64(&in), size = ksym_cursor_u64(&in);
 		uint8_t flags = ksym_cursor_u8(&in);
 		const char *name = ksym_cursor_string(&in);
 
 		KSYM_TRY(ksym_symtab_add(builder, name, strlen(name), start += step, size, flags));
 	}
-	KSYM_TRY(take_remnants(&in, &names->remnants));
+	KSYM_TRY(take_remnants(&in, count, &names->remnants));
 	return in.failed ? ksym_error_new("cut short") : ksym_symtab_build(builder, &names->table);
 }
 
