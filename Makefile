@@ -2,7 +2,7 @@
 MAKEFLAGS += --no-print-directory
 STRICT := -DKSYM_TESTS=ON -DKSYM_WERROR=ON
 SANITIZED := $(STRICT) -DKSYM_MANUAL=OFF -DCMAKE_C_COMPILER=clang -DKSYM_SANITIZE
-THREADED := unit/(api|base|ordering)|cli/(threads|large_tables|record|top)
+THREADED := unit/(api|base|ordering)|cli/(threads|large_tables|ordered_pass|record|top)
 CTEST := ctest --output-on-failure --no-tests=error -j $(shell nproc)
 SHOW_SKIPPED := @grep -E '^SKIPPED|^\[ +SKIPPED' build/Testing/Temporary/LastTest.log || echo 'No test was skipped.'
 FUZZ_SECONDS ?= 600

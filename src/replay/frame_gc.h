@@ -26,8 +26,6 @@ struct ksym_error *ksym_replay_collect_frames(struct ksym_replay *replay,
  * and memos. Call while no worker runs. After a failure, only freeing is safe.
  */
 struct ksym_error *ksym_replay_reload_jit_maps(struct ksym_replay *replay);
-/* The same, but nearly free if no JIT map is in use. */
-struct ksym_error *ksym_replay_follow_jit_maps(struct ksym_replay *replay);
 
 /* Each replaces the pointer with the new copy. The new frame is not named yet. */
 struct ksym_error *ksym_frame_gc_keep_frame(struct ksym_frame_gc *gc,

@@ -136,6 +136,13 @@ static struct ksym_error *queue_due(struct rounds *rounds, uint64_t up_to, bool 
 	return NULL;
 }
 
+static size_t jit_maps_to_check(const struct ksym_pass *pass)
+{
+	return pass->visitor->follows_jit_maps
+		       ? ksym_user_images_jit_count(pass->replay->timeline.user_images)
+		       : 0;
+}
+
 static struct ksym_error *flush_up_to(struct rounds *rounds, uint64_t up_to, bool at_end)
 {
 	struct ksym_pass *pass = rounds->buffer.pass;
@@ -158,8 +165,8 @@ static struct ksym_error *flush_up_to(struct rounds *rounds, uint64_t up_to, boo
 		rounds->events_announced = replay->header->events.len;
 		KSYM_TRY(ksym_visit_between(pass));
 	}
-	if (pass->visitor->follows_jit_maps)
-		KSYM_TRY(ksym_replay_follow_jit_maps(replay));
+	if (jit_maps_to_check(pass))
+		KSYM_TRY(ksym_replay_reload_jit_maps(replay));
 	KSYM_TRY(ksym_reorder_buffer_deliver(&rounds->buffer, up_to));
 
 	/* The input may be endless, and no earlier sample can still come. */
@@ -182,8 +189,8 @@ static struct ksym_error *end_round(struct rounds *rounds)
 		return NULL;
 	up_to = wait_for_chains(rounds, complete);
 	KSYM_TRY(flush_up_to(rounds, up_to, false));
-	/* While records pile up, skip rounds, so that the work stays linear in the input. */
-	rounds->flush_at = rounds->arrivals.len +
+	/* While records or JIT maps pile up, skip rounds, so that the work stays linear. */
+	rounds->flush_at = rounds->arrivals.len + jit_maps_to_check(rounds->buffer.pass) / 2 +
 			   ((up_to < complete ? rounds->arrivals.len : 0) + rounds->parked.len) / 8;
 	return NULL;
 }

@@ -61,6 +61,7 @@ void ksym_user_images_free(struct ksym_user_images *images)
 	ksym_map_for_each(path, &images->paths)
 		ksym_vec_free(&path->ids);
 	ksym_vec_free(&images->all);
+	ksym_vec_free(&images->jit);
 	ksym_index_free(&images->by_key);
 	ksym_index_free(&images->paths);
 	ksym_index_free(&images->stored);
@@ -383,6 +384,7 @@ static struct ksym_error *get_jit_image(struct ksym_user_images *images, int32_t
 		user->key = key;
 		user->image.dso = user->image.owner = dso;
 		user->process_start = process->start;
+		KSYM_TRY_ALLOC(ksym_vec_push(&images->jit, user));
 		process->jit = user;
 	}
 	*out = process->jit;

@@ -205,17 +205,27 @@ static struct ksym_error *load(struct ksym_image *image)
 	return try_path(user, strdup(user->key.path), false);
 }
 
-struct ksym_error *ksym_user_image_reload_jit_map(struct ksym_image *image, bool *changed)
+size_t ksym_user_images_jit_count(const struct ksym_user_images *images)
 {
-	struct ksym_user_image *user = ksym_user_image_of(image);
-	struct ksym_file_stamp stamp;
+	return images->jit.len;
+}
 
-	*changed = false;
-	if (image->ops != &ksym_user_jit_ops || !image->loaded || user->pid_reused_at)
-		return NULL;
-	KSYM_TRY(stamp_map(user, &stamp));
-	*changed = !ksym_file_stamp_equal(&stamp, &user->map_stamp);
-	return *changed ? load(image) : NULL;
+struct ksym_error *ksym_user_images_reload_jit_maps(struct ksym_user_images *images,
+						    struct ksym_map *reloaded)
+{
+	ksym_vec_for_each(each, &images->jit) {
+		struct ksym_user_image *user = *each;
+		struct ksym_file_stamp stamp;
+
+		if (!user->image.loaded || user->pid_reused_at)
+			continue;
+		KSYM_TRY(stamp_map(user, &stamp));
+		if (ksym_file_stamp_equal(&stamp, &user->map_stamp))
+			continue;
+		KSYM_TRY(load(&user->image));
+		KSYM_TRY_ALLOC(ksym_map_put(reloaded, (uintptr_t)&user->image, user));
+	}
+	return NULL;
 }
 
 const struct ksym_image_ops ksym_user_jit_ops = {

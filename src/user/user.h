@@ -4,6 +4,7 @@
 #define KSYM_USER_USER_H
 
 #include "base/buf.h"
+#include "base/hash.h"
 #include "find/symbol_opts.h"
 #include "space/space.h"
 #include "user/clock.h"
@@ -83,11 +84,14 @@ struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,
 struct ksym_error *ksym_user_images_open(struct ksym_user_images *images, const char *path,
 					 struct ksym_image **out);
 
+/* The number of processes that have mapped generated code. */
+size_t ksym_user_images_jit_count(const struct ksym_user_images *images);
 /*
- * If the JIT map of a loaded image has changed, reads it again and sets `*changed`. The image's
- * earlier answers are then invalid. No other thread may use the image meanwhile.
+ * Reads each loaded JIT map again that has changed, and adds the address of its image to `reloaded`
+ * as a key. The image's earlier answers are then invalid. No other thread may use images meanwhile.
  */
-struct ksym_error *ksym_user_image_reload_jit_map(struct ksym_image *image, bool *changed);
+struct ksym_error *ksym_user_images_reload_jit_maps(struct ksym_user_images *images,
+						    struct ksym_map *reloaded);
 
 /* All images, in the order of their first maps. Valid until the next is added. */
 struct ksym_image *const *ksym_user_images_all(const struct ksym_user_images *images,

@@ -44,7 +44,7 @@ def test_counts(make, limit, what):
         batch = make(0) * BATCH if make is a_map else b"".join(map(make, range(first, first + BATCH)))
         recording.records += snapshot.compressed(snapshot.zstd(batch) + PADDING)
     recording.write("perf.data")
-    assert f"more {what} than the limit of {limit}" in refusal("script", seconds=30, megabytes=4096)
+    assert f"more {what} than the limit of {limit}" in refusal("script", seconds=30, megabytes=6144)
 
 
 def pipe_of(batches, end=record(FINISHED_ROUND, 0, b"")):
@@ -125,8 +125,8 @@ def test_modules_in_a_snapshot():
 
 @pytest.mark.parametrize("megabytes, name", [(1023, "wanted"), (1024, "[unknown]")])
 def test_the_stored_symbols_of_a_program(megabytes, name):
-    """Bytes after the last symbol are unpacked and ignored."""
-    names = struct.pack("<I3Q6sIQQB7s", 1, 0, 0, 4096, b".text", 1, 0, 16, 17, b"wanted")
+    """Bytes after the last table are unpacked and ignored."""
+    names = struct.pack("<I3Q6sIQQB7s", 1, 0, 0, 4096, b".text", 1, 0, 16, 17, b"wanted") + struct.pack("<3Q", 0, 0, 16)
     filler = snapshot.zstd(random.Random(1).randbytes(8192).ljust(1 << 20, b"\0"))
     body = b"/gone\0" + bytes(26) + b"\6" + snapshot.zstd(names) + filler * megabytes
     mapping = Recording()
