@@ -1,6 +1,7 @@
 """The limits on symbol files in docs/limits.md, under caps on memory and time. See also test_limits.py."""
 
 import lzma
+import os
 import struct
 import zlib
 from pathlib import Path
@@ -153,6 +154,7 @@ def test_a_source_file():
 
     with open("app.c", "ab") as file:
         file.truncate((64 << 20) + 1)
+    os.utime("app.c", (0, 0))  # a source that is newer than its program is not read
     result, said = capped("annotate"), "app.c: larger than the limit of 64 MiB"
     assert "ret" in result.stdout and "the text" not in result.stdout and said in result.stderr
     assert said in refusal("probe", "-x", "app", "-L", "main")
