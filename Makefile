@@ -3,8 +3,13 @@ MAKEFLAGS += --no-print-directory
 STRICT := -DKSYM_TESTS=ON -DKSYM_WERROR=ON
 SANITIZED := $(STRICT) -DKSYM_MANUAL=OFF -DCMAKE_C_COMPILER=clang -DKSYM_SANITIZE
 THREADED := unit/(api|base|ordering)|cli/(threads|large_tables|ordered_pass|record|top)
+# The program's tests run under ASan. These also run without it, since some of their cases must.
+UNSANITIZED := cli/(library|limits|live_process|symbol_limits)
+# These run only without it, to save time.
+COSTLY := cli/(flamegraph|threads)|corpus/.*
 CTEST := ctest --output-on-failure --no-tests=error -j $(shell nproc)
-SHOW_SKIPPED := @grep -E '^SKIPPED|^\[ +SKIPPED' build/Testing/Temporary/LastTest.log || echo 'No test was skipped.'
+SHOW_SKIPPED := @grep -ahE '^SKIPPED|^\[ +SKIPPED' build/Testing/Temporary/LastTest.log \
+	build-asan/Testing/Temporary/LastTest.log | grep -v sanitizer || echo 'No test was skipped.'
 FUZZ_SECONDS ?= 600
 
 .PHONY: all demo package test test-full coverage fuzz bench clean
@@ -29,21 +34,24 @@ test:
 	cmake -B build -G Ninja $(STRICT)
 	cmake --build build
 	scripts/lint
-	$(CTEST) --test-dir build -LE slow
+	$(CTEST) --test-dir build -R '^((unit|fuzz|project|vm)/.*|$(UNSANITIZED)|$(COSTLY))$$'
 	cmake -B build-asan -G Ninja $(SANITIZED)=address,undefined
 	cmake --build build-asan
-	$(CTEST) --test-dir build-asan -L 'unit|cli|corpus|fuzz'
+	$(CTEST) --test-dir build-asan -L 'unit|cli|fuzz' -E '^($(COSTLY))$$'
 	cmake -B build-tsan -G Ninja $(SANITIZED)=thread
 	cmake --build build-tsan --target ksym test_api test_base test_ordering
 	setarch -R $(CTEST) --test-dir build-tsan -R '^($(THREADED))$$'
 	$(SHOW_SKIPPED)
 
-# What `make test` leaves out: the slow tests, and those on real kernels with a newer one.
+# What `make test` leaves out: the slow tests, the other build for some, and a newer kernel.
 test-full:
 	scripts/setup full
 	cmake -B build -G Ninja $(STRICT)
 	cmake --build build
-	$(CTEST) --test-dir build -L 'slow|vm'
+	$(CTEST) --test-dir build -L 'cli|slow'
+	cmake -B build-asan -G Ninja $(SANITIZED)=address,undefined
+	cmake --build build-asan
+	$(CTEST) --test-dir build-asan -R '^($(COSTLY))$$'
 	$(SHOW_SKIPPED)
 	KSYM_VM_KERNEL=6.12 $(CTEST) --test-dir build -L vm
 
