@@ -25,6 +25,7 @@ static const struct ksym_analysis_tracepoint tracepoints[] = {
 
 enum {
 	USUAL_SCHEDULER_FRAMES = 4,
+	FIRST_FAIR_PRIO = 100,
 	MOST_CPUS = 1 << 13, /* the largest NR_CPUS */
 };
 
@@ -195,6 +196,68 @@ static void set_durations(const struct ksym_analysis_run *run, const struct ksym
 			      : unknown;
 }
 
+static void add_runtime(const struct ksym_analysis_run *run, struct ksym_sched_task *task,
+			int32_t cpu, uint64_t from, uint64_t to)
+{
+	if (task->is_wanted && wants_cpu(run, cpu))
+		task->runtime += ksym_sched_time_in_range(run, from, to);
+}
+
+/* Since when the task is known to have been on the CPU without gaining runtime; or 0. */
+static uint64_t uncounted_since(const struct ksym_analysis_run *run,
+				const struct ksym_sched_task *task, uint64_t switched_in,
+				int32_t cpu, uint64_t now)
+{
+	uint64_t since = KSYM_MAX(switched_in, task->accounted_on == cpu ? task->accounted_at : 0);
+
+	return since <= now && !ksym_gaps_overlap(&run->gaps, cpu, since, now) ? since : 0;
+}
+
+/* Before Linux 5.16, a real-time or deadline thread has no sched_stat_runtime at all. */
+static void end_runtime(const struct ksym_analysis_run *run, struct ksym_sched_task *task,
+			int32_t cpu, const struct ksym_sched_step *step)
+{
+	const struct ksym_sched *sched = run->state;
+
+	if (sched->misses_runtimes || (step->out->prio < FIRST_FAIR_PRIO && !task->accounted_at)) {
+		/* The run's part before an execve() is in the row of the former tid. */
+		uint64_t since = uncounted_since(run, task, step->former_tid ? 0 : step->ran_since,
+						 cpu, step->time);
+
+		if (since)
+			add_runtime(run, task, cpu, since, step->time);
+	}
+	task->accounted_at = 0;
+}
+
+/*
+ * Any CPU may account for a running thread, as when it wakes another thread onto that one's CPU. A
+ * recording of some tasks or CPUs lacks such events, so there an event only shows that the
+ * thread still runs.
+ */
+static void take_runtime(const struct ksym_analysis_run *run, struct ksym_sched_task *task,
+			 const struct ksym_perf_sample *sample, int32_t tid, uint64_t length)
+{
+	const struct ksym_sched *sched = run->state;
+	bool is_own = tid == (int32_t)ksym_trace_number(sched->scheduler.common_pid, sample->raw);
+	uint64_t now = sample->time, since = 0;
+	int32_t cpu = is_own ? sample->cpu : task->accounted_at ? task->accounted_on : -1;
+
+	if (unlikely(!is_own || sched->misses_runtimes)) {
+		const struct ksym_sched_thread *thread =
+			ksym_map_get(&sched->scheduler.threads, (uint32_t)tid);
+		bool is_there = thread && thread->is_running && (!is_own || thread->cpu == cpu);
+
+		cpu = is_there ? thread->cpu : cpu;
+		if (sched->misses_runtimes)
+			since = uncounted_since(run, task, is_there ? thread->switched_in : 0, cpu,
+						now);
+	}
+	add_runtime(run, task, cpu, since ?: now - KSYM_MIN(length, now), now);
+	task->accounted_at = cpu >= 0 ? now : 0;
+	task->accounted_on = cpu;
+}
+
 /* `sample` is NULL if a record of --switch-events gave the step. */
 static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 				     const struct ksym_sample *sample, int32_t cpu,
@@ -222,6 +285,8 @@ static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 		if (length || wants_place(run, step->time, cpu))
 			ksym_sched_task_add_run(task, length);
 	}
+	if (sched->has_runtimes)
+		end_runtime(run, task, cpu, step);
 	sched->switches += wanted && wants_place(run, step->time, cpu);
 	if (wanted && sched->put_line && wants_place(run, step->time, cpu)) {
 		set_durations(run, step, task, &line);
@@ -323,8 +388,7 @@ static struct ksym_error *take_statistic(struct ksym_analysis_run *run,
 					      ksym_trace_bytes(format->fields[COMM], fields->raw),
 					      &task));
 	if (format->kind == RUNTIME) {
-		if (task->is_wanted && wants_place(run, fields->time, fields->cpu))
-			task->runtime += value;
+		take_runtime(run, task, fields, tid, value);
 		if (unlikely(!task->is_followed) && fields->tid == task->key.tid)
 			return ksym_sched_task_settle(run, task, true);
 		return NULL;
@@ -409,6 +473,17 @@ static struct ksym_error *finish(struct ksym_analysis_run *run)
 	return ksym_sched_end_tasks(run);
 }
 
+/* ksym adds the records of --switch-events whenever it follows only some tasks or a cgroup. */
+static bool may_be_partial(const struct ksym_analysis_run *run,
+			   const struct ksym_scheduler *scheduler)
+{
+	ksym_vec_for_each(event, &ksym_replay_header(run->replay)->events) {
+		if ((*event)->attr.context_switch)
+			return true;
+	}
+	return scheduler->misses_cpus || scheduler->switch_event->attr.enable_on_exec;
+}
+
 static struct ksym_error *find_events(struct ksym_analysis_run *run)
 {
 	struct ksym_cursor cpus =
@@ -438,6 +513,7 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 	run->requests[KSYM_SCHED_BY_THREAD].event = scheduler->switch_event;
 	run->requests[KSYM_SCHED_BY_NAME].event = is_latency ? scheduler->switch_event : NULL;
 	sched->has_runtimes = is_latency && ksym_analysis_event(run, RUNTIME);
+	sched->misses_runtimes = may_be_partial(run, scheduler);
 	sched->cpu_count = ksym_cursor_u32(&cpus);
 	sched->cpu_count = KSYM_MIN(sched->cpu_count, (uint32_t)MOST_CPUS);
 	if (!scheduler->waking_event && !scheduler->wakeup_event)

@@ -98,6 +98,7 @@ struct ksym_sched {
 	uint64_t lines, switches;    /* that the filters have wanted so far */
 	bool has_idle_task;
 	bool has_runtimes;	     /* the kernel's own, from sched:sched_stat_runtime */
+	bool misses_runtimes;	     /* those that other tasks or CPUs account for */
 	struct ksym_worker *worker;  /* NULL until the first sample */
 	struct ksym_frame *no_frame; /* for a wait without a stack */
 	struct ksym_buf held_lines;  /* of side-band records, until the next sample */
@@ -123,6 +124,8 @@ struct ksym_sched_task {
 	const struct ksym_stack *no_stack;
 	int32_t first_prio;
 	uint64_t left_at, migrated_at;
+	uint64_t accounted_at; /* the latest sched_stat_runtime of this run, or 0 */
+	int32_t accounted_on;  /* the CPU that it ran on then */
 
 	uint64_t runtime, runs, run_total, min_run, max_run, migrations;
 	double run_mean, run_squares; /* the sum of the squared distances from the mean */

@@ -6,6 +6,7 @@ import pytest
 
 from support.programs import ksym
 from support.recording import Recording
+from support.switches import CONTEXT_SWITCH
 from support.terminal import ksym_in_terminal
 from support.traced import SCHED_EVENTS, Traced
 
@@ -251,3 +252,51 @@ def test_a_waker_that_has_released_its_ids_is_named():
     made.write()
     assert ("wakeup", "worker", 8) in rows("timehist -w", "event", "comm", "tid")
     assert "worker:8" in ksym("report", "--off-cpu", "--sort", "waker", "-g", "none", "--stdio").stdout
+
+
+def account(made, thread, time, length, by=None, cpu=0):
+    made.fire("sched_stat_runtime", time=time * MS, tid=by or thread[1], cpu=cpu, comm=thread[0], pid=thread[1],
+              runtime=length * MS)
+
+
+def test_a_recording_of_some_tasks_has_the_runtime_that_other_cpus_accounted_for():
+    """The recording starts in one run and ends in another. Unrecorded wakers account for most of each."""
+    made = Traced("sched", SCHED_EVENTS, SYMBOLS)
+    made.flags |= CONTEXT_SWITCH
+    account(made, READER, 1000, 1)
+    account(made, READER, 1004, 1)
+    made.switch(READER, "S", IDLE, time=1005 * MS)
+    made.switched(7, time=1010 * MS)
+    account(made, READER, 1020, 2)
+    account(made, READER, 1022, 1, by=8, cpu=1)
+    made.switch(READER, "S", IDLE, time=1030 * MS)
+    made.switched(7, time=1100 * MS)
+    account(made, READER, 1400, 1)
+    made.lost(5, time=2000 * MS)
+    account(made, READER, 2001, 4)
+    made.write()
+    assert rows("latency -p", "tid", "runtime_ns") == [(7, (6 + 20 + 300 + 4) * MS)]
+
+
+@pytest.mark.parametrize("flags, runtimes", [("-C 0", [(7, 10)]), ("-C 1", [(8, 1)]),
+                                             ("--time 1.002,1.003", [(7, 1)])])
+def test_runtime_counts_where_and_when_the_thread_ran(flags, runtimes):
+    made = Traced("sched", SCHED_EVENTS, SYMBOLS)
+    made.switch(IDLE, "R", READER, time=1000 * MS)
+    made.switch(IDLE, "R", WORKER, time=1007 * MS, cpu=1)
+    account(made, READER, 1008, 8, by=8, cpu=1)
+    account(made, WORKER, 1008, 1, cpu=1)
+    account(made, READER, 1010, 2)
+    made.write()
+    assert rows(f"latency -p {flags}", "tid", "runtime_ns") == [(tid, time * MS) for tid, time in runtimes]
+
+
+def test_a_real_time_thread_has_its_runtime_also_on_a_kernel_that_does_not_trace_it():
+    made = Traced("sched", SCHED_EVENTS, SYMBOLS)
+    for cpu, thread in enumerate([READER, WORKER]):
+        made.switch(IDLE, "R", thread, time=1000 * MS, cpu=cpu, prio=49)
+    account(made, WORKER, 1009, 8, cpu=1)
+    for cpu, thread in enumerate([READER, WORKER]):
+        made.switch(thread, "S", IDLE, time=1010 * MS, cpu=cpu, prio=49)
+    made.write()
+    assert rows("latency -p -s runtime", "tid", "runtime_ns") == [(7, 10 * MS), (8, 8 * MS)]
