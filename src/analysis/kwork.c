@@ -77,7 +77,7 @@ struct cpu {
 	int32_t number;
 	struct handler irq, softirq;
 	uint64_t raised[MAX_SOFTIRQS];
-	bool has_entered_softirq;
+	uint64_t first_softirq; /* the time of the first entry, or 0 */
 
 	/* The thread that runs, and how the time since its switch was spent. */
 	int32_t pid, tid;
@@ -323,7 +323,7 @@ static struct ksym_error *note_raise(struct ksym_kwork *kwork, struct cpu *cpu,
 	if (class == KSYM_KWORK_WORKQUEUE && time)
 		KSYM_TRY_ALLOC(ksym_map_put(&kwork->activations, id, (void *)(uintptr_t)time));
 	else if (class == KSYM_KWORK_SOFTIRQ && id < MAX_SOFTIRQS &&
-		 !(cpu->raised[id] && cpu->has_entered_softirq))
+		 cpu->raised[id] < (cpu->first_softirq ?: UINT64_MAX))
 		cpu->raised[id] = time;
 	return NULL;
 }
@@ -342,7 +342,7 @@ static uint64_t take_raise(struct ksym_kwork *kwork, struct cpu *cpu, enum ksym_
 	} else if (class == KSYM_KWORK_SOFTIRQ && id < MAX_SOFTIRQS) {
 		time = cpu->raised[id];
 		cpu->raised[id] = 0;
-		cpu->has_entered_softirq = true;
+		cpu->first_softirq = cpu->first_softirq ?: now;
 	}
 	return time;
 }

@@ -58,6 +58,14 @@ def test_a_softirq_waits_from_its_first_raise_once_entries_are_known_to_be_recor
     assert rows("timehist -n (s):3", "start_ns", "delay_ns") == [(14 * MS, MS), (25 * MS, None), (31 * MS, 5 * MS)]
 
 
+def test_the_entry_of_one_softirq_does_not_confirm_an_early_raise_of_another():
+    made = Traced("irq", IRQ_EVENTS)
+    for time, step, vec in [(1, "raise", 3), (5, "entry", 1), (6, "exit", 1), (100, "raise", 3), (101, "entry", 3)]:
+        made.fire(f"softirq_{step}", time=time * MS, tid=0, vec=vec)
+    made.write()
+    assert rows("latency", "name", "avg_ns") == [("(s):3", MS)]
+
+
 def test_a_run_across_lost_records_is_left_out():
     made = interrupts()
     made.lost(5, time=90 * MS)
