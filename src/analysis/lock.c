@@ -145,8 +145,8 @@ static struct ksym_error *find_caller(const struct event_at *event, struct ksym_
 }
 
 /* Sets the wait's lock, and `*out` to the sample as a row has it. Applies all filters but types. */
-static struct ksym_error *select_wait(const struct event_at *event, struct wait *wait,
-				      struct ksym_sample *out, bool *wanted)
+static struct ksym_error *select_wait(const struct event_at *event, const struct thread *thread,
+				      struct wait *wait, struct ksym_sample *out, bool *wanted)
 {
 	struct ksym_analysis_run *run = event->run;
 	struct ksym_locks *locks = run->state;
@@ -156,6 +156,8 @@ static struct ksym_error *select_wait(const struct event_at *event, struct wait 
 	/* A thread that exits has given up its tid. */
 	if (out->fields.tid == -1 && event->tid > 0 && !locks->in_pid_namespace)
 		out->fields.tid = event->tid;
+	else if (out->fields.tid == -1 && thread->key)
+		out->fields.tid = thread->key->tid;
 	KSYM_TRY(ksym_worker_comm(event->worker, out->fields.tid, &out->comm));
 	if (locks->needs_names) {
 		const struct ksym_trace_field *detail = event->format->fields[DETAIL];
@@ -186,10 +188,11 @@ static struct ksym_error *save_stack(const struct event_at *event, struct thread
 	struct ksym_sample row;
 	bool wanted;
 
-	KSYM_TRY(select_wait(event, wait, &row, &wanted));
+	KSYM_TRY(select_wait(event, thread, wait, &row, &wanted));
 	if (!wanted)
 		return NULL;
-	if (!thread->key)
+	/* In a pid namespace, only another tid shows that the kernel's has been reused. */
+	if (!thread->key || thread->key->tid != row.fields.tid)
 		KSYM_TRY_ALLOC(thread->key =
 				       ksym_arena_alloc(&event->run->arena, sizeof(*thread->key)));
 	if (row.fields.pid == -1 && thread->key->comm)
@@ -336,7 +339,7 @@ static struct ksym_error *end_wait(const struct event_at *event, struct thread *
 		/* Lockdep's events also come without a wait. */
 		if (event->format->kind != END)
 			return NULL;
-		KSYM_TRY(select_wait(event, &(struct wait){ 0 }, &row, &wanted));
+		KSYM_TRY(select_wait(event, thread, &(struct wait){ 0 }, &row, &wanted));
 		run->unpaired += wanted;
 		return NULL;
 	}

@@ -238,3 +238,12 @@ def test_a_kernel_that_traces_every_mutex_lock_counts_only_real_waits(is_debug, 
     assert rows("contended", "wait_total_ns") == [waits]
     assert rows("acquired", "contended", command="report") == [(4, waits[0])]
     assert ("2 that show no sign of a wait" in lock("contention").stderr) == is_debug
+
+
+def test_threads_in_a_pid_namespace_keep_their_waits_when_they_exit():
+    made = Locks()
+    for start, length, seen_as in (1000, 100, 7), (2000, 20, -1), (3000, 3, 8):
+        made.begin(start, tid=507, seen_as=seen_as)
+        made.end(start + length, tid=507, seen_as=seen_as)
+    made.write()
+    assert rows("comm", "tid", "wait_total_ns", flags=["-t"]) == [("reader", 7, 120), ("writer", 8, 3)]
