@@ -7,7 +7,7 @@
 #include "replay/guest_exits.h"
 #include "replay/trace_fields.h"
 
-/* In a tally's key: the exit may be a nested guest's, if its vCPU turns out to run one. */
+/* In a tally's key: the exit may be a nested guest's, if its guest turns out to run one. */
 #define UNMARKED (UINT64_C(1) << 63)
 
 enum {
@@ -63,6 +63,7 @@ struct vcpu {
 	bool has_exited;	 /* and the filters want that exit */
 	struct ksym_frame *site; /* the guest's instruction */
 	uint64_t exit_time, exit_address, exit_cause;
+	int32_t vmm_pid;
 	bool nests;	  /* it has been seen to run a nested guest */
 	bool is_unmarked; /* the recording does not say whose the latest exit is */
 	bool stays_outer; /* that exit is the outer guest's, and enters no nested one */
@@ -180,6 +181,7 @@ static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_w
 				       (!vcpu->stays_outer || missed_events(run, sample, vcpu)));
 	vcpu->stays_outer = !vcpu->is_unmarked && !enters_nested;
 	vcpu->nests |= enters_nested;
+	vcpu->vmm_pid = sample->fields.pid;
 	vcpu->is_open = true;
 	vcpu->exit_address = address;
 	vcpu->exit_cause = cause;
@@ -207,7 +209,7 @@ static struct ksym_error *take_nested_exit(struct ksym_analysis_run *run,
 	return select_exit(run, worker, sample, vcpu);
 }
 
-/* A later exit may show that the vCPU nests, so an unmarked exit also gets a nameless stack. */
+/* A later exit may show that the guest nests, so an unmarked exit also gets a nameless stack. */
 static struct ksym_error *save_stacks(struct ksym_analysis_run *run, struct ksym_worker *worker,
 				      const struct ksym_sample *sample, const struct vcpu *vcpu,
 				      struct ksym_tally_entry *entry)
@@ -338,7 +340,9 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run,
 	struct ksym_kvm_stat *kvm = run->state;
 	const struct vcpu *vcpu = entry->key.object;
 	const struct ksym_stack *stack =
-		vcpu->nests ? ksym_map_get(&kvm->nameless_stacks, (uintptr_t)entry) : NULL;
+		ksym_map_get(&kvm->nesting_guests, (uint32_t)vcpu->vmm_pid)
+			? ksym_map_get(&kvm->nameless_stacks, (uintptr_t)entry)
+			: NULL;
 	union ksym_cell cells[CELLS];
 	uint64_t cause = entry->key.number & ~UNMARKED;
 	bool wanted = true;
@@ -362,12 +366,17 @@ static struct ksym_error *add_row(struct ksym_analysis_run *run,
 
 static struct ksym_error *add_rows(struct ksym_analysis_run *run)
 {
-	const struct ksym_kvm_stat *kvm = run->state;
+	struct ksym_kvm_stat *kvm = run->state;
 	const struct ksym_tally_entry *entry;
 	struct vcpu *vcpu;
 
-	ksym_map_for_each(vcpu, &run->threads.index)
+	ksym_map_for_each(vcpu, &run->threads.index) {
 		abandon(run, vcpu);
+		/* The guest's other vCPUs may have been in a nested guest all the time. */
+		if (vcpu->nests)
+			KSYM_TRY_ALLOC(
+				ksym_map_put(&kvm->nesting_guests, (uint32_t)vcpu->vmm_pid, vcpu));
+	}
 	ksym_map_for_each(entry, &kvm->tally.index)
 		KSYM_TRY(add_row(run, entry));
 	return NULL;
@@ -431,7 +440,11 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 #endif
 
 const struct ksym_analysis ksym_kvm_stat_analysis = {
-	.event_sets = { { "kvm:kvm_entry,kvm:kvm_exit,kvm:kvm_mmio" ARCH_EVENTS } },
+	/*
+	 * Events start and stop one by one, in this order. So an exit that has its entry also has
+	 * the events in between, such as the mark of a nested guest.
+	 */
+	.event_sets = { { "kvm:kvm_entry,kvm:kvm_mmio" ARCH_EVENTS ",kvm:kvm_exit" } },
 	.follows_workload = true,
 	.tracepoints = tracepoints,
 	.columns = columns,
@@ -462,6 +475,7 @@ void ksym_kvm_stat_free(struct ksym_kvm_stat *kvm)
 		ksym_image_destroy(&kvm->ambiguous.image);
 	}
 	ksym_map_free(&kvm->nameless_stacks);
+	ksym_map_free(&kvm->nesting_guests);
 	ksym_map_free(&kvm->reasons);
 	ksym_tally_free(&kvm->tally);
 }

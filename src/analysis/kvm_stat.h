@@ -36,6 +36,7 @@ struct ksym_kvm_stat {
 	bool marks_nested;			      /* the recording has kvm_nested_vmexit */
 	struct ksym_nameless_image nested, ambiguous; /* a nested guest's code, and what may be */
 	struct ksym_map nameless_stacks; /* by the tally's entry, for those that are UNMARKED */
+	struct ksym_map nesting_guests;	 /* by the VMM's pid */
 	struct ksym_map reasons;	 /* from a code to its name */
 	struct ksym_tally tally;
 };

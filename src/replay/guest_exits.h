@@ -26,6 +26,7 @@ static inline bool ksym_exit_enters_nested_guest(uint64_t cause, bool is_arm64)
 /* No kvm_nested_vmexit need follow the preemption timer, or an entry that failed. */
 static inline bool ksym_exit_may_be_unmarked(uint64_t cause)
 {
+	cause &= ~UINT64_C(0xffff0000); /* flags, such as that of a bus lock */
 	return cause == KSYM_VMX_EXIT(52) || cause == KSYM_VMX_EXIT(0xdead);
 }
 

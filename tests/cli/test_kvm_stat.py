@@ -10,6 +10,7 @@ from support.programs import ksym
 from support.toy_profile import ToyKernel
 
 HLT, IO = (12, 1), (30, 1)
+BUS_LOCK = 1 << 26
 
 
 def report(recording, *flags, **options):
@@ -158,7 +159,8 @@ def test_a_nested_guests_exits_get_no_names_from_the_outer_guest():
     recording.handle(300, 4, timer, halt)
     recording.handle(400, 8, (24, 1), guest.address("run_vcpu"))
     recording.handle_nested(500, 16, HLT, halt)
-    recording.handle(600, 32, timer, halt)
+    recording.handle(600, 16, timer, halt)
+    recording.handle(650, 16, (52 | BUS_LOCK, 1), halt)
     recording.handle(700, 64, HLT, halt)
     assert functions(recording, guest) == {"halt": 70, "run_vcpu": 8, "no-symbols": 16, "ambiguous": 33}
     assert functions(recording, guest, "-S", "halt") == {"halt": 70}
@@ -166,14 +168,15 @@ def test_a_nested_guests_exits_get_no_names_from_the_outer_guest():
 
 
 @pytest.mark.parametrize("code", [(20, 1), (24, 1), (0x80, 2)])
-def test_without_marks_a_vcpu_that_nests_has_no_names(code):
+def test_without_marks_a_guest_that_nests_has_no_names(code):
     guest = ToyKernel(["halt", "run_vcpu"])
     recording = Exits()
     recording.handle(100, 1, HLT, guest.address("halt"))
     recording.handle(200, 2, code, guest.address("run_vcpu"))
     recording.handle(300, 4, HLT, guest.address("halt"))
-    recording.handle(400, 8, HLT, guest.address("halt"), vcpu=1, tid=2, pid=1)
-    assert functions(recording, guest) == {"halt": 8, "ambiguous": 7}
+    recording.handle(400, 8, HLT, guest.address("halt"), tid=5)
+    recording.handle(500, 16, HLT, guest.address("halt"), vcpu=1, tid=2, pid=1)
+    assert functions(recording, guest) == {"halt": 8, "ambiguous": 23}
     assert functions(recording, guest, "-S", "halt") == {"halt": 8}
 
 

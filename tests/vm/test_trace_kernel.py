@@ -169,3 +169,6 @@ def test_the_exits_of_a_guest_are_counted(machine):
     assert {port: row["samples"] for port, row in ports.items()} == {"0x80:POUT": 30, "0x71:PIN": 1}
     assert ports["0x71:PIN"]["total_ns"] >= 50_000_000
     assert rows("mmio", "access").keys() == {"0x8040:W", "0x8044:R"}
+    # Events start and stop in this order, so no exit with an entry lacks the mark of a nested guest.
+    events = re.findall(r"kvm:(\w+)", ksym("evlist", "-i", machine.out / "perf.data.guest").stdout)
+    assert (events[0], events[-1]) == ("kvm_entry", "kvm_exit")
