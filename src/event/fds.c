@@ -191,6 +191,7 @@ static bool leave_group(struct ksym_events *events, size_t index)
 		return false;
 	event->attr.disabled = 1;
 	event->attr.enable_on_exec = events->list.at[leader].attr.enable_on_exec;
+	event->attr.read_format |= events->list.at[leader].attr.read_format & PERF_FORMAT_GROUP;
 	for (struct ksym_event *later = event; later <= ksym_vec_last(&events->list); later++) {
 		if (later->leader == leader && !ksym_is_topdown_metric(events, later))
 			later->leader = index;
@@ -356,6 +357,10 @@ struct ksym_error *ksym_event_fds_read(const struct ksym_event_fds *counters,
 		out->time_running += format & PERF_FORMAT_TOTAL_TIME_RUNNING ? *word++ : 0;
 		/* The members of a group whose CPU went offline are each on their own. */
 		word += position < words[0] ? position * stride : 0;
+		/* In many kernels, such a member reads its former leader. */
+		if ((format & PERF_FORMAT_GROUP) && (format & PERF_FORMAT_ID) && counter->id &&
+		    word[1] != counter->id)
+			continue;
 		out->value += format & PERF_FORMAT_GROUP ? *word++ : words[0];
 		out->lost += format & PERF_FORMAT_LOST ? word[stride - 2] : 0;
 	}

@@ -4,18 +4,34 @@
 struct descriptor {
 	const struct ksym_perf_event *event;
 	uint64_t slot; /* its event and CPU */
-	uint64_t header_id, base;
+	uint64_t header_id;
+	struct descriptor *first; /* of those with this `header_id` */
+	uint64_t highest;	  /* in the first: of the totals that their samples have read */
+	uint64_t base;
+	bool has_base;
 };
 
 struct ksym_error *ksym_fixup_rename(struct ksym_fixup *fixup, const struct ksym_event_fd *counter,
-				     uint64_t header_id, uint64_t base)
+				     uint64_t header_id)
 {
+	struct descriptor *first = ksym_map_get(&fixup->by_id, header_id);
 	struct descriptor *descriptor = ksym_arena_alloc(&fixup->arena, sizeof(*descriptor));
 
 	KSYM_TRY_ALLOC(descriptor && ksym_map_put(&fixup->by_id, counter->id, descriptor));
 	*descriptor = (struct descriptor){ fixup->header->events.at[counter->event],
 					   (uint64_t)counter->event << 32 | (uint32_t)counter->cpu,
-					   header_id, base };
+					   header_id, first ?: descriptor };
+	KSYM_TRY_ALLOC(first || ksym_map_put(&fixup->by_id, header_id, descriptor));
+	return NULL;
+}
+
+struct ksym_error *ksym_fixup_follow_totals(struct ksym_fixup *fixup,
+					    const struct ksym_event_fds *counters)
+{
+	ksym_vec_for_each(counter, counters) {
+		if (fixup->header->events.at[counter->event]->attr.sample_type & PERF_SAMPLE_READ)
+			KSYM_TRY(ksym_fixup_rename(fixup, counter, counter->id));
+	}
 	return NULL;
 }
 
@@ -44,7 +60,7 @@ struct ksym_error *ksym_fixup_drop_duplicates(struct ksym_fixup *fixup,
 	for (size_t i = 0; fixup->drops_duplicates && i < counters->len; i++) {
 		const struct ksym_event_fd *counter = &counters->at[i];
 
-		KSYM_TRY(ksym_fixup_rename(fixup, counter, counter->id, 0));
+		KSYM_TRY(ksym_fixup_rename(fixup, counter, counter->id));
 		/* A thread's own events win: a group that it has inherited may lack members. */
 		if (i >= first_late)
 			KSYM_TRY_ALLOC(choose(fixup, counter->tid,
@@ -105,13 +121,18 @@ static void rename_totals(const struct ksym_fixup *fixup, const struct ksym_perf
 	for (size_t i = 0; i < (is_group ? ksym_load_u64(words, false) : 1); i++) {
 		const uint8_t *total = is_group ? words + 8 * (1 + times + i * stride) : words;
 		const uint8_t *id = total + 8 * (is_group ? 1 : 1 + times);
-		const struct descriptor *member =
-			ksym_map_get(&fixup->by_id, ksym_load_u64(id, false));
+		struct descriptor *member = ksym_map_get(&fixup->by_id, ksym_load_u64(id, false));
 
-		if (member) {
-			store(total, ksym_load_u64(total, false) + member->base);
-			store(id, member->header_id);
-		}
+		if (!member)
+			continue;
+		/* The earlier descriptors' samples came before, in the same ring. */
+		if (!member->has_base)
+			member->base = member->first->highest;
+		member->has_base = true;
+		store(total, ksym_load_u64(total, false) + member->base);
+		store(id, member->header_id);
+		member->first->highest =
+			KSYM_MAX(member->first->highest, ksym_load_u64(total, false));
 	}
 }
 

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * Corrects the records of descriptors that were opened after the others, so that a reader sees one
- * set of events. It costs nothing unless there are such descriptors.
+ * set of events. It costs nothing unless there are such descriptors, or totals to follow.
  */
 #ifndef KSYM_RECORD_FIXUP_H
 #define KSYM_RECORD_FIXUP_H
@@ -26,11 +26,17 @@ struct ksym_error *ksym_fixup_drop_duplicates(struct ksym_fixup *fixup,
 					      const struct ksym_event_fds *counters,
 					      size_t first_late);
 /*
+ * Notes the totals that the samples of whole CPUs read. A descriptor cannot tell them once its CPU
+ * has been offline: in many kernels, a group's member then reads its former leader.
+ */
+struct ksym_error *ksym_fixup_follow_totals(struct ksym_fixup *fixup,
+					    const struct ksym_event_fds *counters);
+/*
  * `counter` was opened after the header was written (hotplug.h). Its records get `header_id`, and
- * the totals that its samples read are raised by `base`.
+ * the totals that its samples read go on from the last ones under that id.
  */
 struct ksym_error *ksym_fixup_rename(struct ksym_fixup *fixup, const struct ksym_event_fd *counter,
-				     uint64_t header_id, uint64_t base);
+				     uint64_t header_id);
 
 /* Corrects, in place, the records from `start` on: those of one pass over the rings. */
 void ksym_fixup_apply(struct ksym_fixup *fixup, struct ksym_buf *records, size_t start);

@@ -14,25 +14,18 @@ static struct ksym_error *rename_counter(struct ksym_recorder *recorder,
 {
 	const struct ksym_perf_event *event = recorder->header.events.at[counter->event];
 	bool reads = event->attr.sample_type & PERF_SAMPLE_READ;
-	uint64_t id = ksym_reserved_id(counter->event, reads ? counter->cpu : 0), base = 0;
+	uint64_t id = ksym_reserved_id(counter->event, reads ? counter->cpu : 0);
 
 	if (!reads && event->ids.len)
 		id = event->ids.at[0];
 	for (size_t i = 0; i < first_new; i++) {
-		struct ksym_event_fds earlier = { &recorder->counters.at[i], 1 };
-		struct ksym_event_reading reading;
+		const struct ksym_event_fd *earlier = &recorder->counters.at[i];
 
-		if (earlier.at->event != counter->event || earlier.at->cpu != counter->cpu)
-			continue;
-		if (ksym_map_get(&recorder->header.events_by_id, earlier.at->id))
-			id = earlier.at->id;
-		if (reads) {
-			KSYM_TRY(ksym_event_fds_read(&earlier, recorder->options->events,
-						     counter->event, &reading));
-			base += reading.value;
-		}
+		if (earlier->event == counter->event && earlier->cpu == counter->cpu &&
+		    ksym_map_get(&recorder->header.events_by_id, earlier->id))
+			id = earlier->id;
 	}
-	return ksym_fixup_rename(&recorder->fixup, counter, id, base);
+	return ksym_fixup_rename(&recorder->fixup, counter, id);
 }
 
 /* The dead descriptors stay open: one owns the ring, and all have their counts of losses. */

@@ -238,6 +238,8 @@ static struct ksym_error *prepare(struct ksym_recorder *recorder)
 		KSYM_TRY(ksym_fixup_drop_duplicates(&recorder->fixup, &recorder->counters,
 						    attach.first_late));
 	}
+	if (recorder->target.is_cpu_wide)
+		KSYM_TRY(ksym_fixup_follow_totals(&recorder->fixup, &recorder->counters));
 
 	if (options->switch_events)
 		KSYM_TRY(ksym_trigger_open(&recorder->trigger, options->switch_events,

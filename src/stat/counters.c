@@ -29,8 +29,11 @@ static void configure(const struct ksym_stat *stat, size_t index, bool is_cpu_wi
 	attr->size = attr->size ?: PERF_ATTR_SIZE_VER7;
 	attr->sample_period = attr->freq = 0;
 	attr->read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	/* One read gives a group's counts of the same instant. */
-	if (!is_leader || has_members(options->events, index))
+	/*
+	 * One read gives a group's counts of the same instant. A CPU's members go without the flag:
+	 * in many kernels they would read their former leader once the CPU has been offline.
+	 */
+	if (is_leader ? has_members(options->events, index) : !is_cpu_wide)
 		attr->read_format |= PERF_FORMAT_GROUP;
 	attr->inherit = event->terms.inherit || (!options->no_inherit && !event->terms.no_inherit);
 	attr->disabled = is_leader;
@@ -230,8 +233,8 @@ static struct ksym_error *read_leader(struct ksym_stat *stat, size_t index,
 		if (member && next < count)
 			set_reading(member, words[next++], &words[1]);
 		/* The members of a group whose CPU went offline are each on their own. */
-		else if (member && read_words(member->fd, alone) == 4)
-			set_reading(member, alone[3], &alone[1]);
+		else if (member && read_words(member->fd, alone) == 3)
+			set_reading(member, alone[0], &alone[1]);
 	}
 	return NULL;
 }

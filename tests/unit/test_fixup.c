@@ -79,10 +79,45 @@ TEST(each_thread_reports_through_one_descriptor_for_each_cpu)
 	assert_pass(&fixup, "12:3", "12:3");
 }
 
+/* The total that a sample has after the fixup. */
+static uint64_t fixed_total(struct ksym_fixup *fixup, uint64_t id, uint64_t total)
+{
+	KSYM_AUTO(ksym_buf_free) struct ksym_buf records = { 0 };
+	size_t start = ksym_perf_record_begin(&records, PERF_RECORD_SAMPLE, 0, false);
+
+	ksym_put_u64(&records, id, false);
+	ksym_put_u64(&records, total, false);
+	ksym_put_u64(&records, id, false);
+	ksym_perf_record_end(&records, start, false);
+	ksym_fixup_apply(fixup, &records, 0);
+	return ksym_load_u64((const uint8_t *)records.data + records.len - 16, false);
+}
+
+TEST(a_total_goes_on_from_its_last_sample_when_a_cpu_returns)
+{
+	const struct perf_event_attr attr = { .sample_type =
+						      PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_READ,
+					      .read_format = PERF_FORMAT_ID };
+	KSYM_AUTO(ksym_perf_header_free) struct ksym_perf_header header = { 0 };
+	KSYM_AUTO(ksym_fixup_free) struct ksym_fixup fixup = { &header };
+
+	assert_ok(ksym_perf_compose_event(&header, &attr, "event", 0, (uint64_t[]){ 1, 2 }, 2));
+	assert_ok(ksym_fixup_follow_totals(&fixup, &(struct ksym_event_fds){ descriptors, 2 }));
+	assert_int_equal(fixed_total(&fixup, 1, 100), 100);
+	assert_int_equal(fixed_total(&fixup, 2, 900), 900);
+	assert_ok(ksym_fixup_rename(&fixup, &(struct ksym_event_fd){ .id = 5 }, 1));
+	assert_int_equal(fixed_total(&fixup, 1, 120), 120);
+	assert_int_equal(fixed_total(&fixup, 5, 3), 123);
+	assert_int_equal(fixed_total(&fixup, 5, 7), 127);
+	assert_ok(ksym_fixup_rename(&fixup, &(struct ksym_event_fd){ .id = 6 }, 1));
+	assert_int_equal(fixed_total(&fixup, 6, 1), 128);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_thread_reports_through_one_descriptor_for_each_cpu),
+		cmocka_unit_test(a_total_goes_on_from_its_last_sample_when_a_cpu_returns),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -6,6 +6,7 @@ import pytest
 
 from support import vm
 from support.counting import GETPPID, THREADS, build_counted, counts, rows, value
+from support.programs import ksym
 
 # A new shell calls getppid(), so a running one starts the workloads when awk tells it to.
 SCRIPT = f"""
@@ -31,6 +32,7 @@ SCRIPT = f"""
     step report ksym stat report -j -A -i cpus.data
     step report-cores ksym stat report -x, --per-core -i cpus.data
     step perf-report perf stat report -A -i cpus.data
+    step group ksym stat record -o group.data -a -e '{{cs,faults}}' true
     step default ksym stat -I 200 --interval-count 2 -j
     step no-cgroup ksym stat -e cs -G missing true
     step offline ksym stat -C 7 -e cs true
@@ -70,6 +72,13 @@ def test_a_cpu_that_was_offline_is_counted_again(machine):
     found = {row["cpu"]: value(row) for row in rows(output) if row["event"] == GETPPID}
     assert found["1"] - A - B in (0, 1)  # the shell's own call, on either CPU
     assert "CPU 1 came online, but is not counted" in machine.step("arrives").stderr
+
+
+def test_only_a_cpus_leader_reads_the_group(machine):
+    """Kernels older than this one give a member its former leader's count after the CPU was offline."""
+    machine.step("group")
+    events = ksym("evlist", "-v", "-i", machine.out / "group.data").stdout.splitlines()
+    assert ["GROUP" in event for event in events] == [True, False]
 
 
 @pytest.mark.parametrize("step", ["cpus", "report"])
