@@ -83,6 +83,8 @@ struct ksym_analysis {
 	bool pairs_events;
 	/* It pairs each thread's tracepoints, and so needs all: see ksym_analysis_was_away(). */
 	bool pairs_by_thread;
+	/* Its sets list starts before ends, and no start may be recorded without its end. */
+	bool starts_in_reverse;
 	const char *unpaired[2]; /* optional: in place of "wait is left out" and of its plural */
 
 	/* First, and whenever a pipe may have brought more events. It sets each table's `event`. */

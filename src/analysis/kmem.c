@@ -455,6 +455,7 @@ const struct ksym_analysis ksym_kmem_analysis = {
 		  ksym_kmem_vmalloc_probes, .probes_replace_events = true, .is_default = true,
 		  .without_chains = "*free*" },
 	},
+	.starts_in_reverse = true,
 	.columns = ksym_kmem_columns,
 	.aggregates = "bytes,hit",
 	.lead = "rank",

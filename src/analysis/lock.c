@@ -490,6 +490,7 @@ const struct ksym_analysis ksym_lock_contention_analysis = {
 		{ "lock:contention_begin,lock:contention_end", .needs_chains = true },
 		{ "lock:lock_acquire,lock:lock_contended,lock:lock_acquired,lock:lock_release" },
 	},
+	.starts_in_reverse = true,
 	.follows_workload = true,
 	.aggregates = "contended,wait_total_ns,wait_max_ns,wait_min_ns,avg_wait_ns",
 	.tables = {

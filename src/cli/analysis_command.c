@@ -95,6 +95,7 @@ static struct ksym_error *add_events(const struct command *command,
 	KSYM_TRY(options_parse(&rules, &choice, &(struct words){ copy, words->count }, &help));
 
 	args->recorder.target.all_cpus = !analysis->follows_workload;
+	args->events.starts_in_reverse = analysis->starts_in_reverse;
 	sampling->raw = true;
 	sampling->period = 1;
 	sets->named = choice.sets;

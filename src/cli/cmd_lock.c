@@ -204,6 +204,7 @@ static struct ksym_error *set_up_recorder(struct lock_args *args, const struct w
 	KSYM_TRY(ksym_filter_check(filter));
 	KSYM_TRY(ksym_events_parse(&record->events,
 				   args->common.run.analysis->event_sets[0].events));
+	record->events.starts_in_reverse = args->common.run.analysis->starts_in_reverse;
 	recorder->sampling.raw = true;
 	recorder->sampling.period = 1;
 	recorder->sampling.call_graph.mode = KSYM_CALL_GRAPH_FP;

@@ -80,6 +80,7 @@ struct ksym_events {
 	bool has_pmus;
 	bool takes_pfm_syntax;		 /* within ksym_events_parse_pfm() */
 	bool only_counts;		 /* for stat, which also takes tool events */
+	bool starts_in_reverse;		 /* each event then runs whenever those before it do */
 	struct ksym_sysfs_value tracefs; /* "" until a tracepoint needs it */
 	struct ksym_arena arena;
 };

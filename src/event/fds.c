@@ -323,7 +323,10 @@ struct ksym_error *ksym_event_fds_set_filters(const struct ksym_event_fds *count
 void ksym_event_fds_enable(const struct ksym_event_fds *counters, const struct ksym_events *events,
 			   bool tracker, bool enable)
 {
-	ksym_vec_for_each(counter, counters) {
+	for (size_t i = 0; i < counters->len; i++) {
+		bool reverse = enable && events->starts_in_reverse;
+		const struct ksym_event_fd *counter =
+			&counters->at[reverse ? counters->len - 1 - i : i];
 		const struct ksym_event *event = &events->list.at[counter->event];
 
 		if (event->is_tracking == tracker && event->leader == counter->event &&

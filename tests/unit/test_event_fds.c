@@ -365,6 +365,35 @@ TEST(a_group_can_be_counted)
 	munmap(memory, PAGES * page);
 }
 
+TEST(events_that_start_in_reverse_outlast_those_before_them)
+{
+	struct ksym_event_reading first, last;
+	struct ksym_error *err;
+	TRIAL(.events.system = &ksym_this_system, .log = KSYM_LOG_INIT);
+
+	assert_ok(ksym_events_parse(&trial.events, "page-faults:u,minor-faults:u"));
+	trial.events.starts_in_reverse = true;
+	ATTR(0).disabled = ATTR(1).disabled = 1;
+	ATTR(0).read_format = ATTR(1).read_format = PERF_FORMAT_TOTAL_TIME_ENABLED;
+	assert_ok(ksym_target_resolve(&ksym_this_system,
+				      &(struct ksym_target_spec){ .any_cpu = true }, getpid(),
+				      &trial.target));
+	err = ksym_event_fds_open(&trial.counters, &trial.events, &trial.target, &trial.log);
+	if (err) {
+		print_message("%s\n", ksym_error_message(err));
+		ksym_error_free(err);
+		free_trial(&trial);
+		skip();
+	}
+	for (int i = 0; i < 1000; i++) {
+		ksym_event_fds_enable(&trial.counters, &trial.events, false, true);
+		ksym_event_fds_enable(&trial.counters, &trial.events, false, false);
+		assert_ok(ksym_event_fds_read(&trial.counters, &trial.events, 0, &first));
+		assert_ok(ksym_event_fds_read(&trial.counters, &trial.events, 1, &last));
+		assert_true(first.time_enabled <= last.time_enabled);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -390,6 +419,7 @@ int main(void)
 		cmocka_unit_test(many_cpus_raise_the_limit_on_open_files),
 		cmocka_unit_test(a_thread_is_sampled_alone_but_its_whole_process_is_tracked),
 		cmocka_unit_test(a_group_can_be_counted),
+		cmocka_unit_test(events_that_start_in_reverse_outlast_those_before_them),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
