@@ -75,15 +75,39 @@ static bool is_reused(const struct ksym_user_names *names, struct ksym_symbol sy
 	return above && reused->at[above - 1].end > symbol.start;
 }
 
+static void put_triple(struct ksym_buf *out, uint64_t first, uint64_t second, uint64_t third)
+{
+	put_number(out, first, 8);
+	put_number(out, second, 8);
+	put_number(out, third, 8);
+}
+
+/* The reused ranges, widened to the symbols that are left out for touching them. */
+static void put_reused(struct ksym_buf *out, const struct ksym_user_names *names)
+{
+	uint64_t done = 0;
+
+	ksym_vec_for_each(range, &names->reused) {
+		uint64_t start = range->start, end = range->end;
+		struct ksym_symbol symbol;
+
+		if (ksym_symtab_find(names->table, start, &symbol))
+			start = symbol.start;
+		if (ksym_symtab_find(names->table, end - 1, &symbol))
+			end = KSYM_MAX(end, symbol.start + symbol.size);
+		if (end > done)
+			put_triple(out, end, KSYM_MAX(start, done), 0);
+		done = KSYM_MAX(done, end);
+	}
+}
+
 static void put_names(struct ksym_buf *out, const struct ksym_user_names *names)
 {
 	uint64_t previous = 0, count = 0;
 
 	put_number(out, names->ranges.len, 4);
 	ksym_vec_for_each(range, &names->ranges) {
-		put_number(out, range->offset, 8);
-		put_number(out, range->address, 8);
-		put_number(out, range->size, 8);
+		put_triple(out, range->offset, range->address, range->size);
 		put_string(out, range->section ? range->section : "");
 	}
 
@@ -102,10 +126,13 @@ static void put_names(struct ksym_buf *out, const struct ksym_user_names *names)
 		previous = symbol.start;
 	}
 
+	put_reused(out, names);
 	ksym_vec_for_each(remnant, &names->remnants) {
-		put_number(out, remnant->start, 8);
-		put_number(out, remnant->line_start, 8);
-		put_number(out, remnant->line_size, 8);
+		struct ksym_symbol symbol;
+
+		if (ksym_symtab_find(names->table, remnant->start, &symbol) &&
+		    !is_reused(names, symbol))
+			put_triple(out, remnant->start, remnant->line_start, remnant->line_size);
 	}
 }
 
@@ -317,6 +344,21 @@ static struct ksym_error *take_ranges(struct ksym_cursor *in, struct ksym_user_n
 	return NULL;
 }
 
+static struct ksym_error *take_reused(struct ksym_cursor *in, struct ksym_spans *reused)
+{
+	for (uint64_t done = 0; reused->len < KSYM_MAX_SYMBOLS;) {
+		struct ksym_cursor next = *in;
+		uint64_t end = ksym_cursor_u64(&next), start = ksym_cursor_u64(&next);
+
+		if (ksym_cursor_u64(&next) || next.failed || start < done || end <= start)
+			break;
+		KSYM_TRY(ksym_spans_add(reused, start, end, 0));
+		done = end;
+		*in = next;
+	}
+	return NULL;
+}
+
 static struct ksym_error *take_remnants(struct ksym_cursor *in, uint32_t symbols,
 					struct ksym_jit_remnants *remnants)
 {
@@ -354,6 +396,7 @@ static struct ksym_error *unpack_names(struct ksym_bytes packed, struct ksym_use
 
 		KSYM_TRY(ksym_symtab_add(builder, name, strlen(name), start += step, size, flags));
 	}
+	KSYM_TRY(take_reused(&in, &names->reused));
 	KSYM_TRY(take_remnants(&in, count, &names->remnants));
 	return in.failed ? ksym_error_new("cut short") : ksym_symtab_build(builder, &names->table);
 }

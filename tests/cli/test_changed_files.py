@@ -219,7 +219,9 @@ def test_generated_code_that_was_replaced_during_the_recording(lines, name):
     assert set(hits(result.stdout, f"/tmp/{jit_map.name}")) == {name}
     assert ("inject --jit" in result.stderr) == (name == "[unknown]")
     ksym("inject", "--snapshot", "--symfs", "tree", "-o", "whole.data")
-    assert set(hits(script("-i", "whole.data").stdout, f"/tmp/{jit_map.name}")) == {name}
+    result = script("-i", "whole.data")
+    assert set(hits(result.stdout, f"/tmp/{jit_map.name}")) == {name}
+    assert ("inject --jit" in result.stderr) == (name == "[unknown]")
 
 
 @pytest.mark.parametrize("reader", [["script", "-G", "-F", "ip,sym"], ["export", "--format", "json"]],
