@@ -78,12 +78,22 @@ struct ksym_error *ksym_inject_user_symbols(struct ksym_image *image, struct ksy
 
 struct ksym_error *ksym_inject_snapshot(const struct ksym_usage *usage, struct ksym_edits *edits)
 {
+	KSYM_AUTO(ksym_map_free) struct ksym_map parents = { 0 };
 	size_t count;
 	struct ksym_image *const *images = ksym_replay_user_images(usage->replay, &count);
 
 	KSYM_TRY(add_kernels(usage, edits));
 	for (size_t i = 0; i < count; i++) {
-		if (ksym_usage_hits(usage, images[i]))
+		struct ksym_image *parent = images[i];
+
+		if (!ksym_usage_hits(usage, images[i]))
+			continue;
+		while ((parent = ksym_user_image_parent(parent)))
+			KSYM_TRY_ALLOC(ksym_map_put(&parents, (uintptr_t)parent, parent));
+	}
+	for (size_t i = 0; i < count; i++) {
+		if (ksym_usage_hits(usage, images[i]) ||
+		    ksym_map_get(&parents, (uintptr_t)images[i]))
 			KSYM_TRY(ksym_inject_user_symbols(images[i], edits));
 	}
 	return NULL;

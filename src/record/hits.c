@@ -166,19 +166,38 @@ static struct ksym_error *add_waiting(struct ksym_hits *hits, struct process *pr
 	return NULL;
 }
 
+static struct ksym_error *add_generated(struct ksym_hits *hits, struct process *process,
+					const struct ksym_user_map *map)
+{
+	struct ksym_hit_file *file;
+
+	if (!process->has_generated_code)
+		KSYM_TRY_ALLOC((file = new_file(hits, process, map)) &&
+			       ksym_vec_push(&hits->generated, file));
+	process->has_generated_code = true;
+	return NULL;
+}
+
+/* A child may add code to its parent's memory, and list it in a JIT map of its own. */
+static struct ksym_error *inherit(struct ksym_hits *hits, struct process *process,
+				  const struct process *parent)
+{
+	struct ksym_user_map code = { process->pid, .path = "//anon", .executable = true,
+				      .time = process->start };
+
+	ksym_vec_for_each(map, &parent->maps)
+		KSYM_TRY(add_waiting(hits, process, *map));
+	return parent->has_generated_code ? add_generated(hits, process, &code) : NULL;
+}
+
 static struct ksym_error *add_map(struct ksym_hits *hits, struct process *process,
 				  struct ksym_user_map *map)
 {
 	struct ksym_hit_file *file;
 	uint64_t key;
 
-	if (ksym_starts_with(map->path, "//anon")) {
-		if (!process->has_generated_code)
-			KSYM_TRY_ALLOC((file = new_file(hits, process, map)) &&
-				       ksym_vec_push(&hits->generated, file));
-		process->has_generated_code = true;
-		return NULL;
-	}
+	if (ksym_starts_with(map->path, "//anon"))
+		return add_generated(hits, process, map);
 
 	KSYM_TRY(ksym_file_versions_check(&hits->versions, &hits->clock, map, hits->pieces));
 	key = ksym_user_map_hash(map);
@@ -204,8 +223,7 @@ static struct ksym_error *apply(struct ksym_hits *hits, const struct ksym_perf_s
 		process->start = change->time;
 		parent = find_process(hits, process->parent);
 		if (parent && !(change->misc & PERF_RECORD_MISC_FORK_EXEC))
-			ksym_vec_for_each(inherited, &parent->maps)
-				KSYM_TRY(add_waiting(hits, process, *inherited));
+			KSYM_TRY(inherit(hits, process, parent));
 	} else if (change->type == PERF_RECORD_COMM &&
 		   (change->misc & PERF_RECORD_MISC_COMM_EXEC)) {
 		process->start = process->start ?: change->time;

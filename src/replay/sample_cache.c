@@ -40,7 +40,7 @@ struct context {
 struct context_key {
 	uint64_t event_and_mode, comm, pid, tid, cpu;
 	uint64_t kernel_epoch;
-	uint64_t layout, before_exec, loading, incomplete;
+	uint64_t layout, before_exec, loading, incomplete, inherited;
 };
 
 struct entry {
@@ -112,6 +112,7 @@ static void add_process(const struct ksym_replay *replay, int32_t pid, struct co
 	context->space.layout = view.layout;
 	key->layout = (uintptr_t)view.layout;
 	key->before_exec = (uintptr_t)view.before_exec;
+	key->inherited = (uintptr_t)(view.inherited ?: view.inherited_before_exec);
 	key->loading = view.loading;
 	key->incomplete = view.incomplete || context->after >= first_loss;
 	valid_until(context, ksym_tasks_next_view(&replay->timeline.tasks, pid, context->after));

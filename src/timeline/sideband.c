@@ -145,6 +145,24 @@ static struct ksym_error *apply_bpf_event(struct ksym_timeline *timeline,
 	return NULL;
 }
 
+static struct ksym_error *apply_fork(struct ksym_timeline *timeline, uint64_t time,
+				     const struct ksym_perf_sideband *record)
+{
+	struct ksym_task_id child = { record->pid, record->tid };
+	struct ksym_task_id parent = { record->task.ppid, record->task.ptid };
+	bool was_running = record->misc & PERF_RECORD_MISC_FORK_EXEC;
+	struct ksym_image *code = NULL;
+
+	if (child.pid == child.tid && record->time && !was_running) {
+		KSYM_TRY(ksym_user_images_start_process(timeline->user_images, child.pid,
+							record->time, false));
+		KSYM_TRY(ksym_user_images_inherit(timeline->user_images, child.pid, parent.pid,
+						  &code));
+	}
+	KSYM_TRY(ksym_tasks_fork(&timeline->tasks, time, child, parent, was_running || !time));
+	return ksym_tasks_inherit_code(&timeline->tasks, time, child.pid, code);
+}
+
 struct ksym_error *ksym_timeline_apply(struct ksym_timeline *timeline, uint64_t time,
 				       const struct ksym_perf_sideband *record)
 {
@@ -165,14 +183,7 @@ struct ksym_error *ksym_timeline_apply(struct ksym_timeline *timeline, uint64_t 
 		}
 		return ksym_tasks_rename(tasks, time, task, record->comm.name);
 	case PERF_RECORD_FORK:
-		if (task.pid == task.tid && record->time &&
-		    !(record->misc & PERF_RECORD_MISC_FORK_EXEC))
-			KSYM_TRY(ksym_user_images_start_process(timeline->user_images, task.pid,
-								record->time, false));
-		return ksym_tasks_fork(
-			tasks, time, task,
-			(struct ksym_task_id){ record->task.ppid, record->task.ptid },
-			(record->misc & PERF_RECORD_MISC_FORK_EXEC) || !time);
+		return apply_fork(timeline, time, record);
 	case PERF_RECORD_EXIT:
 		if (task.pid == task.tid)
 			ksym_user_images_end_process(timeline->user_images, task.pid);

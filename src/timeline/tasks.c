@@ -19,6 +19,7 @@ struct exec {
 	uint64_t time;
 	uint64_t loaded; /* when the vdso, which the kernel maps last, arrived; or 0 */
 	const struct ksym_layout *before;
+	struct ksym_image *inherited, *inherited_before;
 };
 
 struct thread {
@@ -152,6 +153,17 @@ struct ksym_error *ksym_tasks_fork(struct ksym_tasks *tasks, uint64_t time,
 	return start_over(process, (struct exec){ .time = time }, inherited.layout);
 }
 
+struct ksym_error *ksym_tasks_inherit_code(struct ksym_tasks *tasks, uint64_t time, int32_t pid,
+					   struct ksym_image *image)
+{
+	struct process *process = image ? find_process(tasks, pid) : NULL;
+
+	if (process)
+		KSYM_TRY_ALLOC(ksym_vec_push(&process->execs,
+					     (struct exec){ .time = time, .inherited = image }));
+	return NULL;
+}
+
 struct ksym_error *ksym_tasks_exec(struct ksym_tasks *tasks, uint64_t time, int32_t pid)
 {
 	struct process *process = get_process(tasks, pid);
@@ -159,6 +171,8 @@ struct ksym_error *ksym_tasks_exec(struct ksym_tasks *tasks, uint64_t time, int3
 
 	KSYM_TRY_ALLOC(process);
 	exec.before = ksym_space_at(&process->space, UINT64_MAX);
+	if (process->execs.len)
+		exec.inherited_before = ksym_vec_last(&process->execs)->inherited;
 	return start_over(process, exec, NULL);
 }
 
@@ -231,6 +245,8 @@ struct ksym_process_view ksym_tasks_view(const struct ksym_tasks *tasks, int32_t
 	above = ksym_upper_bound_by_time(&process->execs, time);
 	if (above) {
 		view.before_exec = process->execs.at[above - 1].before;
+		view.inherited = process->execs.at[above - 1].inherited;
+		view.inherited_before_exec = process->execs.at[above - 1].inherited_before;
 		view.loading = time < process->execs.at[above - 1].loaded;
 	}
 	return view;
@@ -269,6 +285,7 @@ static struct ksym_error *copy_layout(struct ksym_tasks *to, struct ksym_map *co
 static struct ksym_error *copy_process(struct ksym_tasks *to, struct ksym_map *copies,
 				       const struct process *old)
 {
+	const struct exec *exec;
 	struct process *process;
 
 	if (!old || find_process(to, old->pid))
@@ -276,11 +293,13 @@ static struct ksym_error *copy_process(struct ksym_tasks *to, struct ksym_map *c
 	process = get_process(to, old->pid);
 	KSYM_TRY_ALLOC(process);
 	process->incomplete = old->incomplete;
-	if (old->execs.len && !ksym_vec_last(&old->execs)->loaded) {
-		KSYM_TRY(copy_layout(to, copies, &process->space,
-				     ksym_vec_last(&old->execs)->before));
+	exec = old->execs.len ? ksym_vec_last(&old->execs) : NULL;
+	if (exec && !exec->loaded) {
+		KSYM_TRY(copy_layout(to, copies, &process->space, exec->before));
+		KSYM_TRY(ksym_tasks_inherit_code(to, 0, old->pid, exec->inherited_before));
 		KSYM_TRY(ksym_tasks_exec(to, 0, old->pid));
 	}
+	KSYM_TRY(ksym_tasks_inherit_code(to, 0, old->pid, exec ? exec->inherited : NULL));
 	return copy_layout(to, copies, &process->space, ksym_space_at(&old->space, UINT64_MAX));
 }
 

@@ -32,6 +32,9 @@ struct ksym_error *ksym_tasks_check_count(const struct ksym_tasks *tasks);
 struct ksym_error *ksym_tasks_fork(struct ksym_tasks *tasks, uint64_t time,
 				   struct ksym_task_id child, struct ksym_task_id parent,
 				   bool was_running);
+/* Directly after a process's fork: the image of the generated code that it inherits. */
+struct ksym_error *ksym_tasks_inherit_code(struct ksym_tasks *tasks, uint64_t time, int32_t pid,
+					   struct ksym_image *image);
 struct ksym_error *ksym_tasks_rename(struct ksym_tasks *tasks, uint64_t time,
 				     struct ksym_task_id task, const char *comm);
 struct ksym_error *ksym_tasks_exec(struct ksym_tasks *tasks, uint64_t time, int32_t pid);
@@ -53,6 +56,7 @@ struct ksym_process_view {
 	/* After an execve: the layout before it, and whether the process is still inside it. */
 	const struct ksym_layout *before_exec;
 	bool loading;
+	struct ksym_image *inherited, *inherited_before_exec; /* generated code, or NULL */
 };
 
 struct ksym_process_view ksym_tasks_view(const struct ksym_tasks *tasks, int32_t pid,

@@ -90,8 +90,10 @@ static void process_context(struct ksym_timeline *timeline, const struct ksym_pe
 			    uint64_t time, struct ksym_addr_context *context)
 {
 	struct ksym_process_view view = ksym_tasks_view(&timeline->tasks, sample->pid, time);
+	bool inside = is_inside_execve(&view, sample);
 
-	context->layout = is_inside_execve(&view, sample) ? view.before_exec : view.layout;
+	context->layout = inside ? view.before_exec : view.layout;
+	context->inherited = inside ? view.inherited_before_exec : view.inherited;
 	context->key = (uintptr_t)context->layout;
 	context->owner = view.incomplete || time >= timeline->first_loss;
 	if (context->owner)

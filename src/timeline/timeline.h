@@ -71,7 +71,8 @@ struct ksym_addr_context {
 	const struct ksym_kernel *kernel;
 	const struct ksym_layout *layout;
 	const struct ksym_region *last_region;
-	struct ksym_image *missing; /* the image of an address outside the layout */
+	struct ksym_image *missing;   /* the image of an address outside the layout */
+	struct ksym_image *inherited; /* of the generated code from before a fork, or NULL */
 };
 
 /*
@@ -91,6 +92,10 @@ static inline struct ksym_location ksym_addr_context_locate(struct ksym_addr_con
 
 	if (!region || address < region->start || address >= region->end)
 		region = context->last_region = ksym_layout_find(context->layout, address);
+	if (unlikely(context->inherited) && region && region->image->kind == KSYM_IMAGE_JIT)
+		return (struct ksym_location){
+			ksym_user_image_in_child(context->inherited, region->image), address
+		};
 	return region ? ksym_region_locate(region, address)
 		      : (struct ksym_location){ context->missing, address };
 }

@@ -40,7 +40,8 @@ struct ksym_user_mapping {
 struct ksym_user_process {
 	uint64_t start; /* 0 if it ran before the recording */
 	bool has_exited;
-	struct ksym_user_image *jit;
+	struct ksym_user_image *jit, *inherited; /* its program's generated code; may be NULL */
+	struct ksym_user_image *latest;		 /* the last such image of any of its programs */
 };
 
 /* The symbols that start in or reach into a range of offsets, both ends included. */
@@ -71,6 +72,14 @@ struct ksym_user_image {
 	/* For generated code: when its process started, and when another got the pid (or 0). */
 	uint64_t process_start, pid_reused_at;
 	struct ksym_file_stamp map_stamp; /* of its JIT map, from before that was last read */
+	bool map_is_foreign;		  /* its JIT map belongs to another user */
+	struct ksym_user_image *earlier;  /* the process's previous image of generated code */
+	struct ksym_span extent;	  /* around its mappings */
+	struct ksym_span remapped;	  /* the part where a later program generated code too */
+	/* For code from before a fork: the parent's image, and how many forks lie behind this one.
+	 */
+	struct ksym_user_image *parent;
+	unsigned int forks;
 
 	/* The rest is written under the image's lock. */
 	struct ksym_user_names names;

@@ -5,7 +5,9 @@
 #include "user/image.h"
 
 enum {
-	MAX_FILES = 1 << 22
+	MAX_FILES = 1 << 22,
+	MAX_FORKS = 64,	  /* through which generated code keeps its names */
+	MAX_PROGRAMS = 8, /* of one process, whose generated code keeps its names */
 };
 
 static enum ksym_match compare_fact(const char *recorded, const char *own)
@@ -120,10 +122,11 @@ struct ksym_error *ksym_user_images_start_process(struct ksym_user_images *image
 	if (is_exec) {
 		process->start = process->start ?: time;
 		process->has_exited = false;
+		process->jit = process->inherited = NULL;
 		return NULL;
 	}
-	if (process->jit)
-		process->jit->pid_reused_at = time;
+	for (struct ksym_user_image *user = process->latest; user; user = user->earlier)
+		user->pid_reused_at = time;
 	*process = (struct ksym_user_process){ time };
 	return NULL;
 }
@@ -362,32 +365,93 @@ static bool is_anonymous(const struct ksym_user_images *images, const struct ksy
 	return !listed || !listed->ids.len;
 }
 
-static struct ksym_error *get_jit_image(struct ksym_user_images *images, int32_t pid,
+static struct ksym_error *new_jit_image(struct ksym_user_images *images, int32_t pid,
+					struct ksym_user_process *process, uint64_t time,
 					struct ksym_user_image **out)
 {
-	struct ksym_user_process *process = get_process(images, pid);
 	char path[sizeof("/tmp/perf--2147483648.map")];
-	/* No file has this device, so a process that maps the map file gets another image. */
-	struct ksym_user_key key = { path, .device_major = UINT32_MAX };
 	const struct ksym_user_path *known;
 	struct ksym_user_image *user;
 	const char *dso;
 
-	KSYM_TRY_ALLOC(process);
-	if (!process->jit) {
-		KSYM_TRY(check_count(images));
-		snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
-		KSYM_TRY_ALLOC(known = intern_path(images, path));
-		KSYM_TRY_ALLOC(dso = ksym_arena_printf(&images->arena, "[JIT] tid %d", pid));
-		KSYM_TRY_ALLOC(user = new_image(images, known, &ksym_user_jit_ops, KSYM_IMAGE_JIT));
-		key.path = known->text;
-		user->key = key;
-		user->image.dso = user->image.owner = dso;
-		user->process_start = process->start;
-		KSYM_TRY_ALLOC(ksym_vec_push(&images->jit, user));
-		process->jit = user;
+	KSYM_TRY(check_count(images));
+	snprintf(path, sizeof(path), "/tmp/perf-%d.map", pid);
+	KSYM_TRY_ALLOC(known = intern_path(images, path));
+	KSYM_TRY_ALLOC(dso = ksym_arena_printf(&images->arena, "[JIT] tid %d", pid));
+	KSYM_TRY_ALLOC(user = new_image(images, known, &ksym_user_jit_ops, KSYM_IMAGE_JIT));
+	/* No file has this device, so a process that maps the map file gets another image. */
+	user->key = (struct ksym_user_key){ known->text, .device_major = UINT32_MAX };
+	user->image.dso = user->image.owner = dso;
+	user->maps[0].pid = pid;
+	user->process_start = process->start;
+	user->earlier = process->latest;
+	user->mapped_at = user->earlier ? user->earlier->mapped_at : time;
+	KSYM_TRY_ALLOC(ksym_vec_push(&images->jit, user));
+	*out = process->latest = user;
+	return NULL;
+}
+
+static void widen(struct ksym_span *span, uint64_t start, uint64_t end)
+{
+	if (start >= end)
+		return;
+	span->start = span->end ? KSYM_MIN(span->start, start) : start;
+	span->end = KSYM_MAX(span->end, end);
+}
+
+/* A program may have emptied the JIT map, and put its own lines in place of an earlier one's. */
+static void mark_remapped(const struct ksym_user_process *process, uint64_t start, uint64_t end)
+{
+	struct ksym_user_image *old = process->jit->earlier;
+
+	for (int i = 1; old && i < MAX_PROGRAMS; i++, old = old->earlier) {
+		if (old != process->inherited)
+			widen(&old->remapped, KSYM_MAX(start, old->extent.start),
+			      KSYM_MIN(end, old->extent.end));
 	}
+	if (old)
+		old->remapped = old->extent;
+}
+
+static struct ksym_error *get_jit_image(struct ksym_user_images *images,
+					const struct ksym_user_map *map,
+					struct ksym_user_image **out)
+{
+	struct ksym_user_process *process = get_process(images, map->pid);
+	uint64_t end = ksym_add_saturated(map->start, map->size);
+
+	KSYM_TRY_ALLOC(process);
+	if (!process->jit)
+		KSYM_TRY(new_jit_image(images, map->pid, process, map->time, &process->jit));
+	widen(&process->jit->extent, map->start, end);
+	mark_remapped(process, map->start, end);
 	*out = process->jit;
+	return NULL;
+}
+
+struct ksym_error *ksym_user_images_inherit(struct ksym_user_images *images, int32_t pid,
+					    int32_t parent_pid, struct ksym_image **out)
+{
+	struct ksym_user_process *child = ksym_map_get(&images->processes, (uint32_t)pid);
+	struct ksym_user_process *parent = ksym_map_get(&images->processes, (uint32_t)parent_pid);
+	const struct ksym_user_image *shown = parent ? parent->jit ?: parent->inherited : NULL;
+	struct ksym_user_image *user, *source;
+
+	*out = NULL;
+	if (!child || !shown)
+		return NULL;
+	source = parent->inherited ?: parent->jit;
+	KSYM_TRY(new_jit_image(images, pid, child, child->start, &user));
+	/* As in perf, the code shows as the parent's, so that all children share their rows. */
+	user->image.dso = user->image.owner = shown->image.dso;
+	user->image.path = shown->image.path;
+	user->extent = source->extent;
+	widen(&user->extent, shown->extent.start, shown->extent.end);
+	user->forks = source->forks + 1;
+	if (user->forks <= MAX_FORKS)
+		user->parent = source;
+	child->inherited = user;
+	*out = &user->image;
 	return NULL;
 }
 
@@ -422,7 +486,7 @@ static struct ksym_error *classify(struct ksym_user_images *images, const struct
 	}
 	*bias = anonymous ? 0 : map->start - map->pgoff;
 	if (anonymous && map->executable)
-		return get_jit_image(images, map->pid, user);
+		return get_jit_image(images, map, user);
 
 	if (ksym_streq(map->path, "[vdso]")) {
 		*bias = map->start;
@@ -440,7 +504,7 @@ static void keep_mapping(struct ksym_user_image *user, const struct ksym_user_ma
 
 	user->maps[slot] =
 		(struct ksym_user_mapping){ map->pid, map->start, map->size, map->pgoff };
-	if (!user->maps_seen++)
+	if (!user->maps_seen++ && !user->earlier)
 		user->mapped_at = map->time;
 }
 

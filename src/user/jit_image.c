@@ -71,11 +71,13 @@ static const char *why_rejected(struct ksym_user_image *user, const char *path, 
 	lstat(path, &link);
 	statx(fd, "", AT_EMPTY_PATH, STATX_UID | STATX_MTIME, &info);
 	if (!images->symbol_opts->force &&
-	    ((info.stx_uid && info.stx_uid != self) || (link.st_uid && link.st_uid != self)))
+	    ((info.stx_uid && info.stx_uid != self) || (link.st_uid && link.st_uid != self))) {
+		user->map_is_foreign = true;
 		return ksym_arena_printf(&user->arena,
 					 "it belongs to another user (%s uses it all the same)",
 					 ksym_option_names(images->symbol_opts)->force)
 			       ?: "it belongs to another user";
+	}
 	if (images->symbol_opts->trust_symbols)
 		return NULL;
 	if (is_of_earlier_process(user, &info, is_copy))
@@ -183,6 +185,15 @@ static struct ksym_error *try_container(struct ksym_user_image *user, int32_t pi
 	return try_path(user, KSYM_TAKE(path), false);
 }
 
+/* The verdicts on the parent's map explain the child's names too. */
+static struct ksym_error *load_parent(struct ksym_user_image *user)
+{
+	KSYM_TRY(ksym_image_load(&user->parent->image));
+	ksym_vec_for_each(verdict, &user->parent->image.verdicts)
+		KSYM_TRY(ksym_user_add_verdict(user, *verdict));
+	return NULL;
+}
+
 static struct ksym_error *load(struct ksym_image *image)
 {
 	struct ksym_user_image *user = ksym_user_image_of(image);
@@ -191,6 +202,7 @@ static struct ksym_error *load(struct ksym_image *image)
 	int32_t pid = user->maps[0].pid;
 
 	user->reason = KSYM_REASON_NO_JIT_MAP;
+	user->map_is_foreign = false;
 	ksym_user_names_free(&user->names);
 	KSYM_TRY(stamp_map(user, &user->map_stamp));
 	/* The recorder embeds the map at the end, so it is that of the last process with the pid.
@@ -202,7 +214,49 @@ static struct ksym_error *load(struct ksym_image *image)
 	if (images->host != KSYM_MATCH_DIFFERENT &&
 	    ksym_process_is_running(pid, images->facts.recorded_at))
 		KSYM_TRY(try_container(user, pid));
-	return try_path(user, strdup(user->key.path), false);
+	KSYM_TRY(try_path(user, strdup(user->key.path), false));
+	return user->parent ? load_parent(user) : NULL;
+}
+
+/*
+ * The parent's map also lists what it generated after the fork, where the child may have other
+ * code. So its line serves only an address for which the child's map has no other.
+ */
+static void name(const struct ksym_image *image, uint64_t offset, struct ksym_answer *answer)
+{
+	const struct ksym_user_image *user = ksym_user_image_of(image);
+	bool trusting = user->images->symbol_opts->trust_symbols;
+	struct ksym_answer parents = { 0 };
+
+	ksym_user_image_name(image, offset, answer);
+	if (answer->reason == KSYM_REASON_AMBIGUOUS ||
+	    (user->map_is_foreign && !user->names.table) || (answer->symbol && trusting))
+		return;
+	if (user->parent)
+		name(&user->parent->image, offset, &parents);
+	if (!answer->symbol && user->parent && parents.reason != KSYM_REASON_NO_JIT_MAP)
+		*answer = parents;
+	if (!answer->symbol || trusting)
+		return;
+	if (parents.reason == KSYM_REASON_AMBIGUOUS ||
+	    (parents.symbol && !ksym_streq(parents.symbol, answer->symbol)) ||
+	    (answer->symbol != parents.symbol && offset >= user->remapped.start &&
+	     offset < user->remapped.end))
+		*answer = (struct ksym_answer){ .reason = KSYM_REASON_AMBIGUOUS };
+}
+
+struct ksym_image *ksym_user_image_in_child(struct ksym_image *inherited, struct ksym_image *mapped)
+{
+	const struct ksym_user_image *user = ksym_user_image_of(mapped);
+
+	return user->earlier == ksym_user_image_of(inherited) ? mapped : inherited;
+}
+
+struct ksym_image *ksym_user_image_parent(const struct ksym_image *image)
+{
+	struct ksym_user_image *parent = ksym_user_image_of(image)->parent;
+
+	return parent ? &parent->image : NULL;
 }
 
 size_t ksym_user_images_jit_count(const struct ksym_user_images *images)
@@ -215,14 +269,16 @@ struct ksym_error *ksym_user_images_reload_jit_maps(struct ksym_user_images *ima
 {
 	ksym_vec_for_each(each, &images->jit) {
 		struct ksym_user_image *user = *each;
-		struct ksym_file_stamp stamp;
+		struct ksym_file_stamp stamp = user->map_stamp;
 
-		if (!user->image.loaded || user->pid_reused_at)
+		if (!user->image.loaded)
 			continue;
-		KSYM_TRY(stamp_map(user, &stamp));
-		if (ksym_file_stamp_equal(&stamp, &user->map_stamp))
+		if (!user->pid_reused_at)
+			KSYM_TRY(stamp_map(user, &stamp));
+		if (!ksym_file_stamp_equal(&stamp, &user->map_stamp))
+			KSYM_TRY(load(&user->image));
+		else if (!user->parent || !ksym_map_get(reloaded, (uintptr_t)&user->parent->image))
 			continue;
-		KSYM_TRY(load(&user->image));
 		KSYM_TRY_ALLOC(ksym_map_put(reloaded, (uintptr_t)&user->image, user));
 	}
 	return NULL;
@@ -230,6 +286,6 @@ struct ksym_error *ksym_user_images_reload_jit_maps(struct ksym_user_images *ima
 
 const struct ksym_image_ops ksym_user_jit_ops = {
 	.load = load,
-	.name = ksym_user_image_name,
+	.name = name,
 	.each_symbol = ksym_user_image_each_symbol,
 };

@@ -73,6 +73,17 @@ const struct ksym_recording_clock *ksym_user_images_clock(const struct ksym_user
 /* A process was forked, or with `is_exec` began a program. Call these in time order. */
 struct ksym_error *ksym_user_images_start_process(struct ksym_user_images *images, int32_t pid,
 						  uint64_t time, bool is_exec);
+/*
+ * After the start of a forked process: the image of the generated code that it inherits, or NULL.
+ * Parent and child may each add code there, so it takes the JIT maps of both.
+ */
+struct ksym_error *ksym_user_images_inherit(struct ksym_user_images *images, int32_t pid,
+					    int32_t parent_pid, struct ksym_image **out);
+/* The image that names a region of generated code in the process that has `inherited`. */
+struct ksym_image *ksym_user_image_in_child(struct ksym_image *inherited,
+					    struct ksym_image *mapped);
+/* The image that an inherited one also takes names from, or NULL. */
+struct ksym_image *ksym_user_image_parent(const struct ksym_image *image);
 void ksym_user_images_end_process(struct ksym_user_images *images, int32_t pid);
 /*
  * The region that a record stands for. Maps of one file share an image, unless the file was

@@ -273,6 +273,70 @@ def test_a_jit_map_belongs_to_the_last_process_with_its_pid():
     assert names("--symfs", "tree")[0] == ["[unknown]", "later"]
 
 
+def write_jit_maps(maps):
+    """`maps` gives each pid the names of the functions at BASE, BASE + 0x100 and on; "-" is none."""
+    Path("tree/tmp").mkdir(parents=True)
+    for pid, functions in maps.items():
+        Path(f"tree/tmp/perf-{pid}.map").write_text("".join(
+            f"{BASE + 0x100 * i:x} 20 {name}\n" for i, name in enumerate(functions.split()) if name != "-"))
+
+
+@pytest.mark.parametrize("form", ["file", "pipe", "snapshot"])
+def test_a_forked_child_adds_code_to_its_parents_memory(form):
+    recording = Recording()
+    recording.map("//anon", BASE, 0x1000, pid=7, time=1)
+    recording.fork(8, 7, time=2)
+    recording.fork(9, 8, time=3)
+    for pid in 8, 9:
+        for i in range(4):
+            recording.sample(BASE + 0x100 * i, pid=pid, time=10 * pid + i, mode=USER)
+    recording.write("perf.data")
+    write_jit_maps({7: "shared parents - copied", 8: "- childs alone copied"})
+    flags = ["--symfs", "tree"]
+    assert names(*flags, "--trust-symbols")[0] == ["shared", "childs", "alone", "copied"] * 2
+    if form == "pipe":
+        Path("perf.data").write_bytes(recording.as_pipe())
+    elif form == "snapshot":
+        ksym("inject", "--snapshot", *flags, "-i", "perf.data", "-o", "whole.data")
+        flags = ["-i", "whole.data"]
+    assert names(*flags)[0] == ["shared", "[unknown]", "alone", "copied"] * 2
+
+
+def test_parent_and_children_share_rows_but_not_answers():
+    recording = Recording()
+    recording.map("//anon", BASE, 0x1000, pid=7, time=1)
+    recording.fork(8, 7, time=2)
+    for moment in range(10, 210):
+        recording.sample(BASE + 0x100 * (moment // 2 % 2), pid=7 + moment % 2, time=moment, mode=USER)
+    recording.write("perf.data")
+    write_jit_maps({7: "shared parents", 8: "- childs"})
+    table = ksym("report", "--stdio", "-q", "-s", "dso,sym", "--symfs", "tree", "--trust-symbols").stdout
+    assert sorted(re.findall(r"(\d+)\.00% +\[JIT\] tid 7 +\[\.\] (\w+)", table)) == [
+        ("25", "childs"), ("25", "parents"), ("50", "shared")]
+
+
+def test_a_self_contained_recording_has_a_forked_childs_jit_map():
+    source = GENERATOR.replace("    sprintf(path", "    if (fork())\n        return wait(0) < 0;\n    sprintf(path")
+    program = compile_c("jit", "#include <sys/wait.h>\n" + source, "-fno-stack-protector")
+    record("--self-contained", "--", program, "/tmp", "in_child")
+    child = script("-F", "pid").stdout.split()
+    Path(f"/tmp/perf-{max(child, key=child.count)}.map").unlink()
+    assert "in_child" in script().stdout
+
+
+def test_a_later_program_of_a_process_may_have_emptied_its_jit_map():
+    recording = Recording()
+    recording.map("//anon", BASE, 0x200, pid=7, time=1)
+    recording.sample(BASE, pid=7, time=2, mode=USER)
+    recording.sample(BASE + 0x100, pid=7, time=3, mode=USER)
+    recording.exec(7, "next", time=4)
+    recording.map("//anon", BASE, 0x100, pid=7, time=5)
+    recording.sample(BASE, pid=7, time=6, mode=USER)
+    recording.write("perf.data")
+    write_jit_maps({7: "later earlier"})
+    assert names("--symfs", "tree")[0] == ["[unknown]", "earlier", "later"]
+
+
 def test_perf_inject_maps_its_jitted_files_with_a_made_up_generation_and_no_whole_pages():
     program = spinner("jitted-7-1.so", "generated", NO_ID)
     text = re.search(r"\.text +PROGBITS +(\w+) (\w+) (\w+)", run("readelf", "-SW", program).stdout)
