@@ -6,6 +6,7 @@
 #include "base/escape.h"
 #include "elf/file.h"
 #include "perfdata/branch.h"
+#include "user/user.h"
 
 static struct ksym_error *find_hits(struct ksym_replay *replay, ksym_progress_fn *progress,
 				    struct ksym_cache_entries *hits)
@@ -101,7 +102,7 @@ struct ksym_error *ksym_build_ids_of_chains(struct ksym_replay *replay, ksym_pro
 	KSYM_TRY(ksym_replay_name_frames(replay, &count));
 	for (uint32_t id = 0; id < count; id++) {
 		struct ksym_image *image = ksym_replay_frame(replay, id)->location.image;
-		struct ksym_cache_entry entry = { image->path, image->build_id };
+		struct ksym_cache_entry entry = { image->path, ksym_image_cache_id(image) };
 
 		if (entry.id.size && !ksym_map_get(&listed, id_key(&entry.id)))
 			KSYM_TRY_ALLOC(ksym_vec_push(out, entry) &&

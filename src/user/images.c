@@ -183,6 +183,13 @@ struct ksym_build_id ksym_user_recorded_id(const struct ksym_user_image *user)
 	return stored.build_id;
 }
 
+struct ksym_build_id ksym_image_cache_id(const struct ksym_image *image)
+{
+	if (image->build_id.size || image->ops != &ksym_user_elf_ops)
+		return image->build_id;
+	return ksym_user_stored_id(ksym_user_image_of(image)).content;
+}
+
 /* A loaded image keeps the id that its file was verified against. */
 static void update_build_id(struct ksym_user_image *user)
 {

@@ -104,6 +104,9 @@ size_t ksym_user_images_jit_count(const struct ksym_user_images *images);
 struct ksym_error *ksym_user_images_reload_jit_maps(struct ksym_user_images *images,
 						    struct ksym_map *reloaded);
 
+/* The id under which the cache keeps any image's file: its build id, or the hash in its place. */
+struct ksym_build_id ksym_image_cache_id(const struct ksym_image *image);
+
 /* All images, in the order of their first maps. Valid until the next is added. */
 struct ksym_image *const *ksym_user_images_all(const struct ksym_user_images *images,
 					       size_t *count);

@@ -197,6 +197,17 @@ def test_a_later_date_on_the_recording_hides_no_overwrite():
     assert hot(program) == {"[unknown]"}
 
 
+def test_an_archive_has_a_program_without_a_build_id():
+    need("tar", "bzip2")
+    here, there = ({**os.environ, "PERF_BUILDID_DIR": str(Path(name).resolve())} for name in ("cache", "other"))
+    program = builds(NO_ID)
+    record(program, env=here)
+    program.unlink()
+    ksym("archive", env=here)
+    ksym("archive", "--unpack", env=there)
+    assert "old_hot" in ksym("script", env=there).stdout
+
+
 @pytest.mark.parametrize("recorder", [KSYM_RECORD, PERF_RECORD], ids=["ksym", "perf"])
 def test_a_jit_map_that_is_older_than_its_process(recorder):
     need_user_sampling()
