@@ -32,13 +32,17 @@ static void *work(void *unused)
 }
 int main(int argc, char **argv)
 {
-    pthread_t thread;
+    int others = argc > 2 ? atoi(argv[2]) - 1 : 0;
+    pthread_t threads[others + 1];
     limit = atol(argv[1]);
-    for (int i = argc > 2 ? atoi(argv[2]) : 1; i > 1; i--)
-        pthread_create(&thread, NULL, work, NULL);
+    for (int i = 0; i < others; i++)
+        pthread_create(&threads[i], NULL, work, NULL);
     puts("running");
     fflush(stdout);
-    return work(NULL) != NULL;
+    work(NULL);
+    for (int i = 0; i < others; i++)
+        pthread_join(threads[i], NULL);
+    return 0;
 }
 """
 

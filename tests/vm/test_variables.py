@@ -83,5 +83,5 @@ def test_btf_gives_a_member_on_each_cpu(machine):
 
 
 def test_each_tick_is_in_its_own_cpus_copy(machine):
-    ticks = re.findall(r"\[00(\d)\] +hrtimer=&tick_cpu_sched on CPU (\d)", machine.read("ticks"))
+    ticks = re.findall(r"\[00(\d)\] +hrtimer=&tick_cpu_sched(?:\.sched_timer)? on CPU (\d)", machine.read("ticks"))
     assert set(ticks) == {("0", "0"), ("1", "1")}
