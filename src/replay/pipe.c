@@ -139,7 +139,7 @@ static struct ksym_error *queue_due(struct rounds *rounds, uint64_t up_to, bool 
 static size_t jit_maps_to_check(const struct ksym_pass *pass)
 {
 	return pass->visitor->follows_jit_maps
-		       ? ksym_user_images_jit_count(pass->replay->timeline.user_images)
+		       ? ksym_user_images_jit_work(pass->replay->timeline.user_images)
 		       : 0;
 }
 

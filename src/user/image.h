@@ -111,6 +111,7 @@ struct ksym_user_images {
 
 	KSYM_VEC(struct ksym_image *) all;
 	KSYM_VEC(struct ksym_user_image *) jit; /* those of them that a JIT map names */
+	size_t jit_checks; /* how many of those were loaded at the last reload */
 	struct ksym_index by_key, paths;
 	struct ksym_user_image *last_anonymous; /* of the maps of data, most are like the last */
 	struct ksym_index lists;		/* of struct ksym_user_list, by path */

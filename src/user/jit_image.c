@@ -10,6 +10,10 @@
 /* Lines that are written this soon after the first mapping precede its samples. */
 #define SETUP_TIME_NS (KSYM_NSEC_PER_SEC / 50)
 
+enum {
+	SKIPS_PER_CHECK = 256, /* passing over so many images costs as much as checking one map */
+};
+
 /* A map may well be newer than the recording: tools often write it afterwards. */
 static bool is_of_later_process(const struct ksym_user_image *user, const struct statx *info)
 {
@@ -259,20 +263,22 @@ struct ksym_image *ksym_user_image_parent(const struct ksym_image *image)
 	return parent ? &parent->image : NULL;
 }
 
-size_t ksym_user_images_jit_count(const struct ksym_user_images *images)
+size_t ksym_user_images_jit_work(const struct ksym_user_images *images)
 {
-	return images->jit.len;
+	return images->jit_checks + (images->jit.len + SKIPS_PER_CHECK - 1) / SKIPS_PER_CHECK;
 }
 
 struct ksym_error *ksym_user_images_reload_jit_maps(struct ksym_user_images *images,
 						    struct ksym_map *reloaded)
 {
+	images->jit_checks = 0;
 	ksym_vec_for_each(each, &images->jit) {
 		struct ksym_user_image *user = *each;
 		struct ksym_file_stamp stamp = user->map_stamp;
 
 		if (!user->image.loaded)
 			continue;
+		images->jit_checks++;
 		if (!user->pid_reused_at)
 			KSYM_TRY(stamp_map(user, &stamp));
 		if (!ksym_file_stamp_equal(&stamp, &user->map_stamp))

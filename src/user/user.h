@@ -95,8 +95,8 @@ struct ksym_error *ksym_user_images_map(struct ksym_user_images *images,
 struct ksym_error *ksym_user_images_open(struct ksym_user_images *images, const char *path,
 					 struct ksym_image **out);
 
-/* The number of processes that have mapped generated code. */
-size_t ksym_user_images_jit_count(const struct ksym_user_images *images);
+/* About how many files' worth of work the next call is. 0 if no process has generated code. */
+size_t ksym_user_images_jit_work(const struct ksym_user_images *images);
 /*
  * Reads each loaded JIT map again that has changed, and adds the address of its image to `reloaded`
  * as a key. The image's earlier answers are then invalid. No other thread may use images meanwhile.
