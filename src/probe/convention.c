@@ -140,7 +140,7 @@ static bool fills_both_words(const struct call *call, const struct ksym_type *pa
 	const struct btf_type *type = btf__type_by_id(call->btf, pair->id);
 	uint32_t last = btf_vlen(type) - 1;
 
-	return btf_vlen(type) &&
+	return btf_is_composite(type) && btf_vlen(type) &&
 	       btf_member_bit_offset(type, last) / 8 +
 			       ksym_btf_size(call->btf, btf_members(type)[last].type) >
 		       call->word;
