@@ -224,21 +224,31 @@ static int query(struct ksym_live_process *process, uint64_t address, struct ksy
 	return code;
 }
 
+/* Whether the same part of an unchanged file is still mapped. False if that takes its build id. */
+static bool is_unchanged(const struct ksym_live_process *process, const struct ksym_mapping *known)
+{
+	struct ksym_file_stamp stamp;
+	struct ksym_user_map map;
+
+	if (!known->stamp.inode || !ksym_mapping_read_stamp(process->tid, known, &stamp) ||
+	    !ksym_file_stamp_equal(&stamp, &known->stamp))
+		return false;
+	return process->fd < 0 || (!ksym_maps_query(process->fd, known->start, &map, NULL) &&
+				   is_same_mapping(known, &map));
+}
+
 /* Sets `*out` to the mapping that holds the address now, or to NULL. */
 static struct ksym_error *look_up(struct ksym_live_process *process, uint64_t series,
 				  uint64_t address, struct ksym_mapping **out)
 {
 	struct ksym_mapping *known = *out = find_mapping(&process->mappings, address);
-	struct ksym_file_stamp stamp;
 	struct ksym_user_map map;
 	char path[PATH_MAX];
 	int code;
 
 	if (process->listed >= series || (known && known->listed >= series))
 		return NULL;
-	if (process->fd < 0 && known && known->stamp.inode &&
-	    ksym_mapping_read_stamp(process->tid, known, &stamp) &&
-	    ksym_file_stamp_equal(&stamp, &known->stamp)) {
+	if (known && is_unchanged(process, known)) {
 		known->listed = known->checked = process->series;
 		return NULL;
 	}

@@ -44,10 +44,10 @@ int ksym_maps_query(int fd, uint64_t address, struct ksym_user_map *out, char pa
 		.size = sizeof(query),
 		.flags = MAP_QUERY_EXECUTABLE,
 		.address = address,
-		.path_size = PATH_MAX,
-		.build_id_size = sizeof(id),
+		.path_size = path ? PATH_MAX : 0,
+		.build_id_size = path ? sizeof(id) : 0,
 		.path = (uintptr_t)path,
-		.build_id = (uintptr_t)id,
+		.build_id = path ? (uintptr_t)id : 0,
 	};
 
 	if (TEMP_FAILURE_RETRY(ioctl(fd, MAP_QUERY, &query)))
