@@ -116,9 +116,10 @@ def deep() -> Path:
     return made_up("deep", 20_000, 2_000, 1_000)
 
 
-def kallsyms() -> Path:
-    """This kernel's list, filled up to 120,000 lines with made-up modules."""
-    lines = Path("/proc/kallsyms").read_text().splitlines()[:120_000]
+def kallsyms(shift: int) -> Path:
+    """This kernel's list at a lower address, filled up to 120,000 lines with made-up modules."""
+    lines = [f"{max(int(line[:16], 16) - shift, 0):016x}{line[16:]}"
+             for line in Path("/proc/kallsyms").read_text().splitlines()[:120_000]]
     lines += [f"{0xffffffffc8000000 + 64 * n:016x} t filler_function_{n}\t[filler_{n // 200}]"
               for n in range(120_000 - len(lines))]
     (WORK / "kallsyms").write_text("\n".join(lines) + "\n")
