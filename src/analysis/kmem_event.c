@@ -335,6 +335,7 @@ bool ksym_kmem_bulk_address(const struct ksym_kmem_format *format, struct ksym_b
 	element.size /= KSYM_KMEM_BULK_OBJECTS;
 	element.offset += index * element.size;
 	element.is_array = false;
+	ksym_trace_field_prepare(&element);
 	*out = ksym_trace_number(&element, raw);
 	return true;
 }

@@ -210,9 +210,10 @@ struct ksym_error *ksym_check_result_size(size_t size)
 		       : NULL;
 }
 
-static inline __attribute__((always_inline)) struct ksym_error *
-look_up(const struct ksym_resolver *resolver, const uint64_t *addresses, size_t count,
-	struct ksym_result *results, size_t result_size)
+static KSYM_ALWAYS_INLINE struct ksym_error *look_up(const struct ksym_resolver *resolver,
+						     const uint64_t *addresses, size_t count,
+						     struct ksym_result *results,
+						     size_t result_size)
 {
 	struct ksym_lookup lookup = { resolver };
 

@@ -19,6 +19,8 @@
 #define KSYM_PRINTF(format_arg, first_arg) __attribute__((format(printf, format_arg, first_arg)))
 #define KSYM_MUST_USE __attribute__((warn_unused_result))
 #define KSYM_UNUSED __attribute__((unused))
+#define KSYM_ALWAYS_INLINE inline __attribute__((always_inline))
+#define KSYM_NOINLINE __attribute__((noinline))
 
 /* These three evaluate their arguments twice. */
 #define KSYM_MIN(a, b) ((a) < (b) ? (a) : (b))

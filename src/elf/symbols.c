@@ -58,8 +58,8 @@ static uint32_t resolve_section(const struct ksym_elf_symbols *symbols, size_t i
 #define FIELD(entry, is_64, name) \
 	((entry) + ((is_64) ? offsetof(Elf64_Sym, name) : offsetof(Elf32_Sym, name)))
 
-static inline __attribute__((always_inline)) struct ksym_elf_symbol
-read_symbol(const struct ksym_elf_symbols *symbols, size_t index)
+static KSYM_ALWAYS_INLINE struct ksym_elf_symbol read_symbol(const struct ksym_elf_symbols *symbols,
+							     size_t index)
 {
 	const uint8_t *entry = symbols->entries.data + index * symbol_entry_size(symbols->elf);
 	bool is_64 = symbols->elf->is_64, swap = ksym_elf_swaps(symbols->elf);

@@ -94,106 +94,17 @@ void ksym_perf_prescanner_free(struct ksym_perf_prescanner *prescanner)
 static void start_summary(struct ksym_perf_chunk_summary *summary)
 {
 	summary->size = summary->samples = summary->kept.len = summary->places.len = 0;
-	summary->marks.len = 0;
+	summary->switches = summary->marks.len = 0;
 	summary->earliest = summary->earliest_switch = UINT64_MAX;
 	summary->latest_switch = 0;
 	summary->latest = summary->latest_real = summary->cpumodes = 0;
 }
 
-/* False when memory is short. */
-/* There may be as many switches as samples, and the first pass needs only their times. */
-static inline bool add_switch(const struct ksym_perf_header *header,
-			      const struct ksym_perf_record *record,
-			      struct ksym_perf_chunk_summary *summary)
-{
-	uint64_t time = ksym_perf_switch_time(header, record);
-
-	if (!time)
-		return false;
-	summary->earliest_switch = KSYM_MIN(summary->earliest_switch, time);
-	summary->latest_switch = KSYM_MAX(summary->latest_switch, time);
-	return true;
-}
-
-static inline bool add_record(const struct ksym_perf_prescanner *prescanner,
-			      const struct ksym_stream *stream,
-			      const struct ksym_perf_record *record,
-			      struct ksym_perf_chunk_summary *summary)
-{
-	size_t place = summary->size;
-
-	summary->size += record->size;
-	if (likely(record->type == PERF_RECORD_SAMPLE)) {
-		uint64_t time;
-		const struct ksym_perf_event *event =
-			ksym_perf_sample_peek(stream->header, record, &time);
-
-		summary->samples++;
-		summary->cpumodes |= 1u << (record->misc & PERF_RECORD_MISC_CPUMODE_MASK);
-		if (likely(time && time != UINT64_MAX)) {
-			summary->earliest = KSYM_MIN(summary->earliest, time);
-			summary->latest = KSYM_MAX(summary->latest, time);
-			if (likely(!ksym_is_time_of_total(time)))
-				summary->latest_real = KSYM_MAX(summary->latest_real, time);
-		}
-		if (stream->copies_stacks && summary->samples <= MOST_MARKS_PER_CHUNK &&
-		    !ksym_vec_push(&summary->marks,
-				   (struct ksym_perf_mark){ time, (uint32_t)place }))
-			return false;
-		if (!event || event->attr.type != PERF_TYPE_TRACEPOINT ||
-		    !prescanner->wants_tracepoint(event))
-			return true;
-	} else if (add_switch(stream->header, record, summary)) {
-		return true;
-	}
-	ksym_buf_put(&summary->kept, record->data, record->size);
-	return !summary->kept.failed && ksym_vec_push(&summary->places, (uint32_t)place);
-}
-
-static struct ksym_error *read_summary(struct ksym_perf_prescanner *prescanner,
-				       struct ksym_perf_chunk_summary *summary)
-{
-	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
-	struct ksym_stream *stream =
-		ksym_perf_reader_stream(prescanner->reader, prescanner->stream);
-	uint64_t offset = stream->input.offset;
-
-	KSYM_TRY(ksym_perf_reader_next(prescanner->reader, prescanner->stream, &chunk));
-	start_summary(summary);
-	while (summary->size < chunk.size) {
-		struct ksym_perf_record record =
-			ksym_perf_record_at(chunk.data + summary->size, stream->header->swap);
-
-		if (record.size < KSYM_PERF_RECORD_HEADER_SIZE ||
-		    record.size > chunk.size - summary->size)
-			return ksym_error_new("%s: changed while it was being read",
-					      ksym_perf_reader_name(prescanner->reader));
-		KSYM_TRY_ALLOC(add_record(prescanner, stream, &record, summary));
-	}
-	if (stream->unpacker.zstd || !chunk.size)
-		ksym_unpacked_cache_add(&stream->unpacked,
-					ksym_perf_reader_streams(prescanner->reader), offset,
-					&chunk);
-	return NULL;
-}
-
 /* A tracepoint's raw data would pass for a record, but for its id in the place of `misc`. */
-static inline bool is_plausible(const struct ksym_perf_record *record, size_t room)
+static inline bool is_plausible(const struct ksym_perf_record *record)
 {
 	return record->type && record->type < TYPE_BOUND && !(record->misc & UNUSED_MISC_BITS) &&
-	       record->size && record->size % ALIGNMENT == 0 && record->size <= room &&
-	       ksym_stream_can_map(record->type);
-}
-
-static inline bool find_record(const struct ksym_file_view *view, uint64_t offset, bool swap,
-			       struct ksym_perf_record *out)
-{
-	const uint8_t *data = view_at(view, offset, KSYM_PERF_RECORD_HEADER_SIZE);
-
-	if (!data)
-		return false;
-	*out = ksym_perf_record_at(data, swap);
-	return view_at(view, offset, out->size);
+	       record->size % ALIGNMENT == 0 && ksym_stream_can_map(record->type);
 }
 
 /* Large samples differ little in size, so each tells roughly where the next ones start. */
@@ -205,31 +116,199 @@ static inline void fetch_ahead(const struct ksym_perf_record *record)
 		ksym_prefetch(record->data, ahead * record->size, 128);
 }
 
-/* Summarizes the records from `start` on, as long as they look like records. */
-static struct ksym_error *try_start(const struct ksym_perf_prescanner *prescanner,
-				    const struct ksym_stream_window *window, size_t start,
-				    struct ksym_file_view *view,
-				    struct ksym_perf_chunk_summary *summary)
+static inline bool is_real_time(uint64_t time)
+{
+	return time && !ksym_is_time_of_total(time);
+}
+
+/* One pass over a chunk. */
+struct walk {
+	const struct ksym_perf_prescanner *prescanner;
+	const struct ksym_stream *stream;
+	struct ksym_perf_chunk_summary *summary;
+	bool is_guess;
+	bool only_counts; /* no sample is marked or kept, and no byte is swapped */
+};
+
+static struct walk start_walk(const struct ksym_perf_prescanner *prescanner,
+			      struct ksym_perf_chunk_summary *summary, bool is_guess)
 {
 	const struct ksym_stream *stream =
 		ksym_perf_reader_stream(prescanner->reader, prescanner->stream);
-	const struct ksym_perf_header *header = stream->header;
+	struct walk walk = { prescanner, stream, summary, is_guess,
+			     !stream->copies_stacks && !stream->header->swap };
 
-	start_summary(summary);
-	for (size_t at = start; at < window->starts; at = start + summary->size) {
-		uint64_t offset = window->offset + at;
-		struct ksym_perf_record record;
+	ksym_vec_for_each(event, &stream->header->events)
+		walk.only_counts &= (*event)->attr.type != PERF_TYPE_TRACEPOINT ||
+				    !prescanner->wants_tracepoint(*event);
+	return walk;
+}
 
-		if (unlikely(!find_record(view, offset, header->swap, &record))) {
-			KSYM_TRY_ALLOC(view_slide(view, stream->input.fd, offset,
-						  window->offset + window->size));
-			if (!find_record(view, offset, header->swap, &record))
-				break;
-		}
-		if (!is_plausible(&record, window->size - at))
-			break;
+static inline void add_switch(struct ksym_perf_chunk_summary *summary, uint64_t time)
+{
+	summary->switches++;
+	summary->earliest_switch = KSYM_MIN(summary->earliest_switch, time);
+	summary->latest_switch = KSYM_MAX(summary->latest_switch, time);
+}
+
+/* False when memory is short. */
+static KSYM_NOINLINE bool add_record(const struct walk *walk, const uint8_t *data, size_t place)
+{
+	const struct ksym_perf_header *header = walk->stream->header;
+	const struct ksym_perf_event_finder finder =
+		ksym_perf_event_finder_of(header, header->swap);
+	const struct ksym_perf_record record = ksym_perf_record_at(data, header->swap);
+	struct ksym_perf_chunk_summary *summary = walk->summary;
+	uint64_t time;
+
+	if (record.type == PERF_RECORD_SAMPLE) {
+		const struct ksym_perf_event *event = ksym_perf_sample_peek(header, &record, &time);
+
 		fetch_ahead(&record);
-		KSYM_TRY_ALLOC(add_record(prescanner, stream, &record, summary));
+		summary->samples++;
+		summary->cpumodes |= 1u << (record.misc & PERF_RECORD_MISC_CPUMODE_MASK);
+		if (time && time != UINT64_MAX) {
+			summary->earliest = KSYM_MIN(summary->earliest, time);
+			summary->latest = KSYM_MAX(summary->latest, time);
+		}
+		if (is_real_time(time))
+			summary->latest_real = KSYM_MAX(summary->latest_real, time);
+		if (walk->stream->copies_stacks && summary->samples <= MOST_MARKS_PER_CHUNK &&
+		    !ksym_vec_push(&summary->marks,
+				   (struct ksym_perf_mark){ time, (uint32_t)place }))
+			return false;
+		if (!event || event->attr.type != PERF_TYPE_TRACEPOINT ||
+		    !walk->prescanner->wants_tracepoint(event))
+			return true;
+	} else if ((time = ksym_perf_switch_time(&finder, &record))) {
+		/* There may be as many switches as samples, and only their times are needed. */
+		add_switch(summary, time);
+		return true;
+	}
+	ksym_buf_put(&summary->kept, record.data, record.size);
+	return !summary->kept.failed && ksym_vec_push(&summary->places, (uint32_t)place);
+}
+
+/*
+ * With `only_counts`: as add_record(), for a run of plausible samples and switches with times, of
+ * which most files consist. Their headers start below `starts`. Returns the end of the run.
+ */
+static KSYM_NOINLINE const uint8_t *add_run(const struct walk *walk, const uint8_t *at,
+					    const uint8_t *starts, const uint8_t *end)
+{
+	const struct ksym_perf_event_finder finder =
+		ksym_perf_event_finder_of(walk->stream->header, false);
+	struct ksym_perf_chunk_summary *summary = walk->summary;
+	uint64_t earliest = summary->earliest, latest = summary->latest_real, time;
+	unsigned int cpumodes = summary->cpumodes;
+	size_t samples = summary->samples;
+
+	while (at < starts) {
+		const struct ksym_perf_record record = ksym_perf_record_at(at, false);
+		const struct ksym_perf_event *event;
+
+		if (unlikely(record.size > end - at || record.size % ALIGNMENT ||
+			     record.misc & UNUSED_MISC_BITS))
+			break;
+		if (likely(record.type == PERF_RECORD_SAMPLE)) {
+			event = ksym_perf_sample_event(&finder, &record);
+			time = event ? ksym_perf_field(at, event->layout.time, false) : 0;
+			if (unlikely(!is_real_time(time)))
+				break;
+			samples++;
+			cpumodes |= 1u << (record.misc & PERF_RECORD_MISC_CPUMODE_MASK);
+			earliest = KSYM_MIN(earliest, time);
+			latest = KSYM_MAX(latest, time);
+		} else if ((time = ksym_perf_switch_time(&finder, &record))) {
+			add_switch(summary, time);
+		} else {
+			break;
+		}
+		at += record.size;
+	}
+	summary->samples = samples;
+	summary->cpumodes = cpumodes;
+	summary->earliest = earliest;
+	summary->latest_real = latest;
+	summary->latest = KSYM_MAX(summary->latest, latest);
+	return at;
+}
+
+/* Adds the records that start below `starts`, as long as they are whole, and plausible in a guess.
+ */
+static struct ksym_error *add_records(const struct walk *walk, struct ksym_bytes bytes,
+				      size_t starts)
+{
+	const uint8_t *at = bytes.data, *end = at + bytes.size, *last;
+
+	if (bytes.size < KSYM_PERF_RECORD_HEADER_SIZE)
+		return NULL;
+	last = at + KSYM_MIN(starts, bytes.size - KSYM_PERF_RECORD_HEADER_SIZE + 1);
+	while ((at = walk->only_counts ? add_run(walk, at, last, end) : at) < last) {
+		const struct ksym_perf_record record =
+			ksym_perf_record_at(at, walk->stream->header->swap);
+
+		if (record.size < KSYM_PERF_RECORD_HEADER_SIZE || record.size > end - at ||
+		    (walk->is_guess && !is_plausible(&record)))
+			break;
+		KSYM_TRY_ALLOC(
+			add_record(walk, at, walk->summary->size + (size_t)(at - bytes.data)));
+		at += record.size;
+	}
+	walk->summary->size += (size_t)(at - bytes.data);
+	return NULL;
+}
+
+static struct ksym_error *read_summary(struct ksym_perf_prescanner *prescanner,
+				       struct ksym_perf_chunk_summary *summary)
+{
+	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
+	struct ksym_stream *stream =
+		ksym_perf_reader_stream(prescanner->reader, prescanner->stream);
+	uint64_t offset = stream->input.offset;
+	struct walk walk;
+
+	KSYM_TRY(ksym_perf_reader_next(prescanner->reader, prescanner->stream, &chunk));
+	start_summary(summary);
+	walk = start_walk(prescanner, summary, false);
+	KSYM_TRY(add_records(&walk, (struct ksym_bytes){ chunk.data, chunk.size }, chunk.size));
+	if (summary->size < chunk.size)
+		return ksym_error_new("%s: changed while it was being read",
+				      ksym_perf_reader_name(prescanner->reader));
+	if (stream->unpacker.zstd || !chunk.size)
+		ksym_unpacked_cache_add(&stream->unpacked,
+					ksym_perf_reader_streams(prescanner->reader), offset,
+					&chunk);
+	return NULL;
+}
+
+/* Whether the view holds the whole record at `offset`. */
+static bool holds_record(const struct ksym_file_view *view, uint64_t offset, bool swap)
+{
+	const uint8_t *data = view_at(view, offset, KSYM_PERF_RECORD_HEADER_SIZE);
+
+	return data && view_at(view, offset, ksym_perf_record_at(data, swap).size);
+}
+
+/* Summarizes the records from `start` on, as long as they look like records. */
+static struct ksym_error *try_start(const struct walk *walk,
+				    const struct ksym_stream_window *window, size_t start,
+				    struct ksym_file_view *view)
+{
+	uint64_t end = window->offset + window->size;
+	bool swap = walk->stream->header->swap;
+
+	start_summary(walk->summary);
+	for (size_t at = start, before = SIZE_MAX; at < window->starts && at != before;
+	     before = at, at = start + walk->summary->size) {
+		uint64_t offset = window->offset + at;
+		struct ksym_bytes bytes;
+
+		if (!holds_record(view, offset, swap))
+			KSYM_TRY_ALLOC(view_slide(view, walk->stream->input.fd, offset, end));
+		bytes.data = view->bytes + (offset - view->offset);
+		bytes.size = (size_t)(KSYM_MIN(view->offset + view->size, end) - offset);
+		KSYM_TRY(add_records(walk, bytes, window->starts - at));
 	}
 	return NULL;
 }
@@ -247,6 +326,7 @@ static struct ksym_error *guess_chunk(void *context, unsigned int worker, size_t
 		ksym_perf_reader_stream(prescanner->reader, prescanner->stream);
 	KSYM_AUTO(summary_free) struct ksym_perf_chunk_summary summary = { 0 };
 	struct ksym_file_view *view = &prescanner->views.at[worker];
+	const struct walk walk = start_walk(prescanner, &summary, true);
 	struct ksym_stream_window window;
 	unsigned int tries = 0;
 
@@ -257,7 +337,7 @@ static struct ksym_error *guess_chunk(void *context, unsigned int worker, size_t
 	for (size_t start = (stream->input.offset - window.offset) % ALIGNMENT;
 	     start < KSYM_MIN(window.starts, (size_t)UINT16_MAX) && tries < MOST_TRIES;
 	     start += ALIGNMENT) {
-		KSYM_TRY(try_start(prescanner, &window, start, view, &summary));
+		KSYM_TRY(try_start(&walk, &window, start, view));
 		tries += summary.size != 0;
 		if (start + summary.size >= window.starts) {
 			summary.offset = window.offset + start;

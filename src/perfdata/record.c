@@ -11,6 +11,11 @@
 	 PERF_SAMPLE_DATA_PAGE_SIZE | PERF_SAMPLE_CODE_PAGE_SIZE | PERF_SAMPLE_AUX | \
 	 PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER)
 
+#define TRACEPOINT_FIELDS                                                        \
+	(PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU | \
+	 PERF_SAMPLE_PERIOD | PERF_SAMPLE_RAW)
+#define OPTIONAL_TRACEPOINT_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID | PERF_SAMPLE_CALLCHAIN)
+
 static uint8_t place_field(uint64_t present, uint8_t *size)
 {
 	if (!present)
@@ -41,6 +46,9 @@ struct ksym_perf_layout ksym_perf_layout_of(const struct perf_event_attr *attr)
 	at.period = place_field(type & PERF_SAMPLE_PERIOD, &at.fixed_size);
 	at.id = identifier ? identifier : id;
 	at.has_more = type & (PERF_SAMPLE_READ | PERF_SAMPLE_RAW | RARE_FIELDS);
+	/* The raw data of a software event may hold the other fields: see take_off_cpu_fields(). */
+	at.is_tracepoint = (type & ~(uint64_t)OPTIONAL_TRACEPOINT_FIELDS) == TRACEPOINT_FIELDS &&
+			   attr->type != PERF_TYPE_SOFTWARE;
 	if (!attr->sample_id_all)
 		return at;
 
@@ -52,6 +60,14 @@ struct ksym_perf_layout ksym_perf_layout_of(const struct perf_event_attr *attr)
 	at.trailer_tid = place_trailer_field(type & PERF_SAMPLE_TID, &at.trailer_size);
 	at.trailer_id = identifier ? identifier : id;
 	return at;
+}
+
+const struct ksym_perf_event *ksym_perf_search_event(const struct ksym_perf_header *header,
+						     uint64_t id)
+{
+	const struct ksym_perf_event *event = ksym_map_get(&header->events_by_id, id);
+
+	return !event && (!id || !header->events_by_id.index.count) ? header->events.at[0] : event;
 }
 
 static int32_t machine_by_id(const struct ksym_perf_header *header, uint64_t id)
@@ -78,8 +94,8 @@ static inline struct ksym_bytes take_bytes(struct ksym_cursor *in, uint64_t size
 	return (struct ksym_bytes){ data, data ? size : 0 };
 }
 
-static inline __attribute__((always_inline)) struct ksym_perf_words
-take_counts(struct ksym_cursor *in, uint64_t format)
+static KSYM_ALWAYS_INLINE struct ksym_perf_words take_counts(struct ksym_cursor *in,
+							     uint64_t format)
 {
 	size_t times = !!(format & PERF_FORMAT_TOTAL_TIME_ENABLED) +
 		       !!(format & PERF_FORMAT_TOTAL_TIME_RUNNING);
@@ -160,9 +176,9 @@ static bool take_rare_fields(const uint8_t *data, size_t size, bool swap,
 }
 
 /* Field by field: clearing the whole structure first would take longer than the rest. */
-static inline __attribute__((always_inline)) void
-take_fixed_fields(const uint8_t *data, const struct ksym_perf_event *event, bool swap,
-		  struct ksym_perf_sample *out)
+static KSYM_ALWAYS_INLINE void take_fixed_fields(const uint8_t *data,
+						 const struct ksym_perf_event *event, bool swap,
+						 struct ksym_perf_sample *out)
 {
 	const struct ksym_perf_layout at = event->layout;
 
@@ -205,11 +221,12 @@ static bool take_off_cpu_fields(bool swap, struct ksym_perf_sample *out)
 	return !in.failed;
 }
 
-static inline __attribute__((always_inline)) bool
-decode_sample(const struct ksym_perf_header *header, const struct ksym_perf_record *record,
-	      bool swap, struct ksym_perf_sample *out)
+static KSYM_ALWAYS_INLINE bool decode_sample(const struct ksym_perf_header *header,
+					     const struct ksym_perf_record *record, bool swap,
+					     struct ksym_perf_sample *out)
 {
-	const struct ksym_perf_event *event = ksym_perf_sample_event(header, record);
+	const struct ksym_perf_event_finder finder = ksym_perf_event_finder_of(header, swap);
+	const struct ksym_perf_event *event = ksym_perf_sample_event(&finder, record);
 	struct ksym_cursor in;
 	uint64_t type;
 
@@ -358,16 +375,7 @@ static void take_trailer(const struct ksym_perf_header *header, const struct ksy
 		return;
 
 	out->event = event;
-	if (at.trailer_tid) {
-		out->id_pid = (int32_t)ksym_load_u32(end - at.trailer_tid, rest->swap);
-		out->id_tid = (int32_t)ksym_load_u32(end - at.trailer_tid + 4, rest->swap);
-	}
-	if (at.trailer_time)
-		out->time = ksym_load_u64(end - at.trailer_time, rest->swap);
-	if (out->time == UINT64_MAX)
-		out->time = 0;
-	if (at.trailer_cpu)
-		out->cpu = (int32_t)ksym_load_u32(end - at.trailer_cpu, rest->swap);
+	ksym_perf_trailer_decode(&at, end, rest->swap, out);
 }
 
 bool ksym_perf_sideband_decode(const struct ksym_perf_header *header,
@@ -377,11 +385,7 @@ bool ksym_perf_sideband_decode(const struct ksym_perf_header *header,
 	struct ksym_cursor in = ksym_perf_record_body(record, header->swap);
 	bool has_thread;
 
-	/* Records of switches come by the million, and use none of the union. */
-	if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
-		memset(out, 0, offsetof(struct ksym_perf_sideband, other));
-	else
-		memset(out, 0, sizeof(*out));
+	memset(out, 0, sizeof(*out));
 	out->type = record->type;
 	out->misc = record->misc;
 	out->id_pid = out->id_tid = out->cpu = -1;

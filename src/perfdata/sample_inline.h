@@ -1,38 +1,55 @@
 /* SPDX-License-Identifier: MIT */
-/* Inline access to the few fields of a sample that a pass over all of them needs. */
+/* Inline access to the fields of samples and context switches, for a pass over all of them. */
 #ifndef KSYM_PERFDATA_SAMPLE_INLINE_H
 #define KSYM_PERFDATA_SAMPLE_INLINE_H
 
 #include "perfdata/record.h"
 
 /* Synthesized records have the id 0, and some old pipes list no ids: use the first event. */
+const struct ksym_perf_event *ksym_perf_search_event(const struct ksym_perf_header *header,
+						     uint64_t id) __attribute__((pure));
+
 static inline const struct ksym_perf_event *
 ksym_perf_event_by_id(const struct ksym_perf_header *header, uint64_t id)
 {
 	const struct ksym_perf_id_slot *slot = &header->id_slots[id % ARRAY_SIZE(header->id_slots)];
-	const struct ksym_perf_event *event =
-		likely(slot->id == id) ? slot->event : ksym_map_get(&header->events_by_id, id);
 
-	if (likely(event))
-		return event;
-	return !id || !header->events_by_id.index.count ? header->events.at[0] : NULL;
+	return likely(slot->id == id && slot->event) ? slot->event
+						     : ksym_perf_search_event(header, id);
+}
+
+/* What tells a record's event. A loop makes one, which can then stay in registers. */
+struct ksym_perf_event_finder {
+	const struct ksym_perf_header *header;
+	const struct ksym_perf_event *first; /* NULL if there is no event */
+	size_t id, trailer_id; /* as in every event's layout; 0 if all records are the first's */
+	bool swap;
+};
+
+/* `swap` is the header's. As a constant, it saves a test for each field. */
+static inline struct ksym_perf_event_finder
+ksym_perf_event_finder_of(const struct ksym_perf_header *header, bool swap)
+{
+	const struct ksym_perf_event *first = header->events.len ? header->events.at[0] : NULL;
+
+	if (header->events.len <= 1)
+		return (struct ksym_perf_event_finder){ header, first, .swap = swap };
+	return (struct ksym_perf_event_finder){ header, first, first->layout.id,
+						first->layout.trailer_id, swap };
 }
 
 /* NULL unless the event is known, and the sample holds all of its fixed fields. */
-static inline const struct ksym_perf_event *
-ksym_perf_sample_event(const struct ksym_perf_header *header, const struct ksym_perf_record *record)
+static KSYM_ALWAYS_INLINE const struct ksym_perf_event *
+ksym_perf_sample_event(const struct ksym_perf_event_finder *finder,
+		       const struct ksym_perf_record *record)
 {
-	const struct ksym_perf_event *event;
+	const struct ksym_perf_event *event = finder->first;
 
-	if (unlikely(!header->events.len))
-		return NULL;
-	/* All events of a recording keep their id at one place. */
-	event = header->events.at[0];
-	if (header->events.len > 1 && event->layout.id) {
-		if (unlikely(record->size < event->layout.id + 8))
+	if (finder->id) {
+		if (unlikely(record->size < finder->id + 8))
 			return NULL;
 		event = ksym_perf_event_by_id(
-			header, ksym_load_u64(record->data + event->layout.id, header->swap));
+			finder->header, ksym_load_u64(record->data + finder->id, finder->swap));
 	}
 	return likely(event && record->size >= event->layout.fixed_size) ? event : NULL;
 }
@@ -48,34 +65,144 @@ static inline const struct ksym_perf_event *
 ksym_perf_sample_peek(const struct ksym_perf_header *header, const struct ksym_perf_record *record,
 		      uint64_t *time)
 {
-	const struct ksym_perf_event *event = ksym_perf_sample_event(header, record);
+	const struct ksym_perf_event_finder finder =
+		ksym_perf_event_finder_of(header, header->swap);
+	const struct ksym_perf_event *event = ksym_perf_sample_event(&finder, record);
 
 	*time = event ? ksym_perf_field(record->data, event->layout.time, header->swap) : 0;
 	return event;
 }
 
-/* Only the time of a well-formed record of a context switch; else 0. */
-static inline uint64_t ksym_perf_switch_time(const struct ksym_perf_header *header,
-					     const struct ksym_perf_record *record)
+/*
+ * As ksym_perf_sample_decode(), for a well-formed sample of the host with a layout that
+ * `is_tracepoint`; false for any other. The fields that this layout lacks are left as they are.
+ */
+static KSYM_ALWAYS_INLINE bool
+ksym_perf_tracepoint_decode(const struct ksym_perf_event_finder *finder,
+			    const struct ksym_perf_record *record, struct ksym_perf_sample *out)
+{
+	const struct ksym_perf_event *event = ksym_perf_sample_event(finder, record);
+	const uint8_t *data = record->data;
+	size_t size = record->size, at, depth = 0, raw_size;
+	const struct ksym_perf_layout *layout;
+	bool swap = finder->swap;
+
+	if (unlikely(!event || !event->layout.is_tracepoint))
+		return false;
+	layout = &event->layout;
+	at = layout->fixed_size;
+	out->callchain.data = NULL;
+	if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
+		if (unlikely(at + 8 > size || ksym_load_u64(data + at, swap) > UINT16_MAX))
+			return false;
+		depth = ksym_load_u64(data + at, swap);
+		out->callchain.data = data + at + 8;
+		at += 8 + 8 * depth;
+	}
+	if (unlikely(at + 4 > size))
+		return false;
+	raw_size = ksym_load_u32(data + at, swap);
+	if (unlikely(raw_size > size - at - 4))
+		return false;
+
+	out->event = event;
+	out->misc = record->misc;
+	out->callchain.count = (uint32_t)depth;
+	out->callchain.swap = swap;
+	out->raw = (struct ksym_bytes){ data + at + 4, raw_size };
+	out->id = ksym_perf_field(data, layout->id, swap);
+	/* The first three fields are adjacent, and so are the other two. */
+	at = layout->ip;
+	out->ip = ksym_load_u64(data + at, swap);
+	out->pid = (int32_t)ksym_load_u32(data + at + 8, swap);
+	out->tid = (int32_t)ksym_load_u32(data + at + 12, swap);
+	out->time = ksym_load_u64(data + at + 16, swap);
+	at = layout->cpu;
+	out->cpu = (int32_t)ksym_load_u32(data + at, swap);
+	out->period = ksym_load_u64(data + at + 8, swap);
+	return true;
+}
+
+static inline bool ksym_perf_is_switch(uint32_t type)
+{
+	return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
+/* The event of a well-formed record of a context switch, if that has a time field; else NULL. */
+static KSYM_ALWAYS_INLINE const struct ksym_perf_event *
+ksym_perf_switch_event(const struct ksym_perf_event_finder *finder,
+		       const struct ksym_perf_record *record)
 {
 	size_t body = KSYM_PERF_RECORD_HEADER_SIZE + (record->type == PERF_RECORD_SWITCH ? 0 : 8);
-	const uint8_t *end = record->data + record->size;
-	const struct ksym_perf_event *event;
+	const struct ksym_perf_event *event = finder->first;
+
+	if (!ksym_perf_is_switch(record->type))
+		return NULL;
+	if (finder->trailer_id && likely(body + finder->trailer_id <= record->size))
+		event = ksym_perf_event_by_id(
+			finder->header,
+			ksym_load_u64(record->data + record->size - finder->trailer_id,
+				      finder->swap));
+	return likely(event && event->layout.trailer_time &&
+		      body + event->layout.trailer_size <= record->size)
+		       ? event
+		       : NULL;
+}
+
+/* Only the time of a well-formed record of a context switch; else 0. */
+static KSYM_ALWAYS_INLINE uint64_t ksym_perf_switch_time(
+	const struct ksym_perf_event_finder *finder, const struct ksym_perf_record *record)
+{
+	const struct ksym_perf_event *event = ksym_perf_switch_event(finder, record);
 	uint64_t time;
 
-	if ((record->type != PERF_RECORD_SWITCH && record->type != PERF_RECORD_SWITCH_CPU_WIDE) ||
-	    !header->events.len)
+	if (!event)
 		return 0;
-	event = header->events.at[0];
-	if (header->events.len > 1 && event->layout.trailer_id &&
-	    body + event->layout.trailer_id <= record->size)
-		event = ksym_perf_event_by_id(
-			header, ksym_load_u64(end - event->layout.trailer_id, header->swap));
-	if (!event || !event->layout.trailer_time ||
-	    body + event->layout.trailer_size > record->size)
-		return 0;
-	time = ksym_load_u64(end - event->layout.trailer_time, header->swap);
+	time = ksym_load_u64(record->data + record->size - event->layout.trailer_time,
+			     finder->swap);
 	return time == UINT64_MAX ? 0 : time;
+}
+
+/* Reads the sample id that ends at `end`. The fields that it lacks are left as they are. */
+static KSYM_ALWAYS_INLINE void ksym_perf_trailer_decode(const struct ksym_perf_layout *layout,
+							const uint8_t *end, bool swap,
+							struct ksym_perf_sideband *out)
+{
+	size_t tid = layout->trailer_tid, time = layout->trailer_time, cpu = layout->trailer_cpu;
+
+	if (likely(tid)) {
+		out->id_pid = (int32_t)ksym_load_u32(end - tid, swap);
+		out->id_tid = (int32_t)ksym_load_u32(end - tid + 4, swap);
+	}
+	if (likely(time && ksym_load_u64(end - time, swap) != UINT64_MAX))
+		out->time = ksym_load_u64(end - time, swap);
+	if (likely(cpu))
+		out->cpu = (int32_t)ksym_load_u32(end - cpu, swap);
+}
+
+/* As ksym_perf_sideband_decode(), for such a switch of the host; false for any other record. */
+static KSYM_ALWAYS_INLINE bool ksym_perf_switch_decode(const struct ksym_perf_event_finder *finder,
+						       const struct ksym_perf_record *record,
+						       struct ksym_perf_sideband *out)
+{
+	const struct ksym_perf_event *event = ksym_perf_switch_event(finder, record);
+	const uint8_t *body = record->data + KSYM_PERF_RECORD_HEADER_SIZE;
+
+	if (!event)
+		return false;
+	out->type = record->type;
+	out->misc = record->misc;
+	out->event = event;
+	out->time = out->machine_pid = out->other.pid = out->other.tid = 0;
+	out->id_pid = out->id_tid = out->cpu = -1;
+	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
+		out->other.pid = (int32_t)ksym_load_u32(body, finder->swap);
+		out->other.tid = (int32_t)ksym_load_u32(body + 4, finder->swap);
+	}
+	ksym_perf_trailer_decode(&event->layout, record->data + record->size, finder->swap, out);
+	out->pid = out->id_pid;
+	out->tid = out->id_tid;
+	return true;
 }
 
 /* The call chain of a sample of that event. False if the sample is malformed. */

@@ -27,6 +27,7 @@ enum {
 struct ksym_chunk_plan {
 	size_t stream, number; /* in that stream */
 	bool is_mapped;	       /* as are all of its stream, which can then be read in any order */
+	size_t records;	       /* at most */
 	uint64_t position;     /* of its first byte, counted over all streams */
 	struct ksym_interval sort_times; /* `first` is above `last` if no record has a time */
 	uint64_t earliest_to_come; /* below every sort time in it, and in those read after it */
@@ -172,7 +173,22 @@ static inline bool ksym_visit_wants_place(const struct ksym_matcher *matcher, ui
 
 struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
 				     struct ksym_sample *sample, uint64_t sort_time);
-/* The same for a sample whose `comm` is set, and whose time, CPU and task the filter wants. */
+/* Whether ksym_visit_sample() and ksym_visit_sideband() would pass every record on as it is. */
+bool ksym_visit_is_direct(const struct ksym_pass *pass);
+
+/* For a sample that a lazy visitor wants, and that has nothing but its fields. */
+static inline struct ksym_error *ksym_visit_lazily(const struct ksym_visitor *visitor,
+						   struct ksym_pass_worker *worker,
+						   const struct ksym_sample *sample,
+						   uint64_t sort_time)
+{
+	worker->lazy_samples++;
+	ksym_locator_start(&worker->locator, sort_time);
+	return visitor->sample(visitor->context, &worker->visible, sample);
+}
+
+/* As ksym_visit_sample(), for a sample whose `comm` is set, and whose time, CPU and task the filter
+ * wants. */
 struct ksym_error *ksym_visit_wanted_task(const struct ksym_pass *pass,
 					  struct ksym_pass_worker *worker,
 					  struct ksym_sample *sample, uint64_t sort_time);
@@ -191,7 +207,7 @@ static inline struct ksym_error *ksym_visit_log(const struct ksym_pass *pass,
 
 struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,
 				       struct ksym_pass_worker *worker,
-				       const struct ksym_perf_record *record, uint64_t sort_time);
+				       const struct ksym_perf_sideband *record, uint64_t sort_time);
 /* Counts the record as malformed if it cannot be decoded. */
 static inline bool ksym_visit_decode(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
 				     const struct ksym_perf_record *record,

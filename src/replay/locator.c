@@ -20,7 +20,8 @@ struct ksym_cached_frame {
 void ksym_locator_forget(struct ksym_locator *locator)
 {
 	free(KSYM_TAKE(locator->cache));
-	locator->host_lifetime.until = 0;
+	memset(locator->kept, 0, sizeof(locator->kept));
+	locator->contexts_known = 0;
 	ksym_map_free(&locator->calls);
 }
 
@@ -33,25 +34,36 @@ void ksym_locator_free(struct ksym_locator *locator)
 	ksym_map_free(&locator->calls);
 }
 
+static struct ksym_error *allocate_cache(struct ksym_locator *locator)
+{
+	/* There are fewer distinct frames than distinct samples. */
+	size_t entries = locator->sees_no_repeats ? KSYM_FEWEST_CACHE_ENTRIES
+						  : locator->replay->plan.cache_entries / 2;
+
+	locator->cache_mask = entries - 1;
+	KSYM_TRY_ALLOC(locator->cache = ksym_pages_alloc(entries * sizeof(*locator->cache)));
+	return NULL;
+}
+
 static struct ksym_error *find_new_context(struct ksym_locator *locator,
 					   const struct ksym_perf_sample *fields,
 					   enum ksym_mode mode)
 {
 	struct ksym_addr_context *context = &locator->contexts[mode];
-	bool is_host = mode == KSYM_MODE_KERNEL && !fields->machine_pid;
 	uint64_t now = locator->sort_time;
 
-	if (is_host && ksym_lifetime_holds(locator->host_lifetime, now)) {
-		*context = locator->host;
-		return NULL;
-	}
+	if (unlikely(!locator->cache))
+		KSYM_TRY(allocate_cache(locator));
+	locator->kept[mode].lifetime.until = 0;
 	KSYM_TRY(ksym_timeline_context(&locator->replay->timeline, fields, mode, now,
 				       &locator->last_guest, context));
-	if (is_host && locator->replay->plan.complete) {
-		locator->host = *context;
-		locator->host_lifetime =
-			(struct ksym_lifetime){ now, ksym_kernel_next_epoch(context->kernel, now) };
-	}
+	if (context->kernel && locator->replay->plan.complete)
+		locator->kept[mode] = (struct ksym_kept_context){
+			{ now, ksym_kernel_next_epoch(context->kernel, now) },
+			fields->machine_pid,
+			fields->pid,
+		};
+	locator->contexts_known |= 1U << mode;
 	return NULL;
 }
 
@@ -59,10 +71,10 @@ static inline struct ksym_error *find_context(struct ksym_locator *locator,
 					      const struct ksym_perf_sample *fields,
 					      enum ksym_mode mode)
 {
-	if (!(locator->contexts_known & (1U << mode)))
-		KSYM_TRY(find_new_context(locator, fields, mode));
-	locator->contexts_known |= 1U << mode;
-	return NULL;
+	if (ksym_locator_keeps_context(locator, fields, mode) ||
+	    (locator->contexts_known & (1U << mode)))
+		return NULL;
+	return find_new_context(locator, fields, mode);
 }
 
 /* For a named frame of a caller in that kernel. */
@@ -80,9 +92,10 @@ static struct ksym_error *check_irq_entry(const struct ksym_kernel *kernel,
 	return NULL;
 }
 
-static __attribute__((noinline)) struct ksym_error *
-fill_entry(struct ksym_locator *locator, const struct ksym_addr_context *context,
-	   struct ksym_frame wanted, struct ksym_cached_frame *entry)
+static KSYM_NOINLINE struct ksym_error *fill_entry(struct ksym_locator *locator,
+						   const struct ksym_addr_context *context,
+						   struct ksym_frame wanted,
+						   struct ksym_cached_frame *entry)
 {
 	struct ksym_frames *frames = &locator->replay->frames;
 	bool may_be_entry;
@@ -111,22 +124,33 @@ static inline struct ksym_cached_frame *entry_for(const struct ksym_locator *loc
 	return &locator->cache[(hash >> 40) & locator->cache_mask];
 }
 
+static inline uint32_t tag_of(const struct ksym_addr_context *context, bool is_caller)
+{
+	return (context->kernel ? context->owner << 8 : 0) | (uint32_t)context->mode << 2 |
+	       (uint32_t)is_caller << 1 | 1;
+}
+
+static inline bool is_entry_of(const struct ksym_cached_frame *entry, uint64_t address,
+			       uint64_t key, uint32_t tag)
+{
+	return entry->address == address && entry->key == key && entry->tag == tag;
+}
+
 /*
  * Kernel frames are cached by address and epoch. Process layouts change too often for that, so user
  * frames are cached by image and offset, which all processes share.
  */
-static inline __attribute__((always_inline)) struct ksym_error *
-look_up(struct ksym_locator *locator, struct ksym_addr_context *context, uint64_t address,
-	bool is_caller, const struct ksym_cached_frame **out)
+static KSYM_ALWAYS_INLINE struct ksym_error *look_up(struct ksym_locator *locator,
+						     struct ksym_addr_context *context,
+						     uint64_t address, bool is_caller,
+						     const struct ksym_cached_frame **out)
 {
 	struct ksym_location location = { NULL, address - is_caller };
-	uint32_t tag = (uint32_t)context->mode << 2 | (uint32_t)is_caller << 1 | 1;
+	uint32_t tag = tag_of(context, is_caller);
 	uint64_t key = context->key;
 	struct ksym_cached_frame *entry;
 
-	if (context->kernel) {
-		tag |= context->owner << 8;
-	} else {
+	if (!context->kernel) {
 		location = ksym_addr_context_locate(context, location.offset);
 		if (locator->merges_unmapped && location.image == context->missing)
 			location.offset = 0;
@@ -134,7 +158,7 @@ look_up(struct ksym_locator *locator, struct ksym_addr_context *context, uint64_
 		key = (uintptr_t)location.image;
 	}
 	*out = entry = entry_for(locator, context, address, key);
-	if (likely(entry->address == address && entry->key == key && entry->tag == tag))
+	if (likely(is_entry_of(entry, address, key, tag)))
 		return NULL;
 
 	*entry = (struct ksym_cached_frame){ .address = address, .key = key };
@@ -156,6 +180,21 @@ struct ksym_error *ksym_locator_frame(struct ksym_locator *locator,
 	KSYM_TRY(look_up(locator, &locator->contexts[mode], address, is_caller && address, &entry));
 	*out = entry->frame;
 	return NULL;
+}
+
+struct ksym_frame *ksym_locator_known_frame(const struct ksym_locator *locator,
+					    const struct ksym_perf_sample *fields,
+					    enum ksym_mode mode, uint64_t address, bool is_caller)
+{
+	const struct ksym_addr_context *context = &locator->contexts[mode];
+	const struct ksym_cached_frame *entry;
+
+	if (!ksym_locator_keeps_context(locator, fields, mode))
+		return NULL;
+	entry = entry_for(locator, context, address, context->key);
+	return is_entry_of(entry, address, context->key, tag_of(context, is_caller && address))
+		       ? entry->frame
+		       : NULL;
 }
 
 struct ksym_error *ksym_locator_code(struct ksym_locator *locator, const struct ksym_sample *sample,
@@ -206,26 +245,10 @@ struct ksym_error *ksym_locator_data(struct ksym_locator *locator, const struct 
 	return NULL;
 }
 
-struct ksym_error *ksym_locator_start(struct ksym_locator *locator, uint64_t sort_time)
-{
-	if (unlikely(!locator->cache)) {
-		/* There are fewer distinct frames than distinct samples. */
-		size_t entries = locator->sees_no_repeats ? KSYM_FEWEST_CACHE_ENTRIES
-							  : locator->replay->plan.cache_entries / 2;
-
-		locator->cache_mask = entries - 1;
-		locator->cache = ksym_pages_alloc(entries * sizeof(*locator->cache));
-		KSYM_TRY_ALLOC(locator->cache);
-	}
-	locator->sort_time = sort_time;
-	locator->contexts_known = 0;
-	return NULL;
-}
-
 struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_sample *sample,
 				     uint64_t sort_time)
 {
-	KSYM_TRY(ksym_locator_start(locator, sort_time));
+	ksym_locator_start(locator, sort_time);
 	return ksym_locator_frame(locator, sample, ksym_mode_of(sample->fields.misc),
 				  sample->fields.ip, false, &sample->leaf);
 }

@@ -32,9 +32,11 @@ struct ksym_locator {
 	bool has_warned_of_chain;
 	bool sees_no_repeats; /* the sample cache filters them, so keep this cache small */
 
-	/* For a file: the latest context of the host's kernel. */
-	struct ksym_addr_context host;
-	struct ksym_lifetime host_lifetime;
+	/* For a file: how long the context of a kernel mode holds, and for which samples. */
+	struct ksym_kept_context {
+		struct ksym_lifetime lifetime;
+		int32_t machine_pid, vmm_pid;
+	} kept[KSYM_MODE_UNKNOWN + 1];
 
 	/* The state of the current sample. */
 	uint64_t sort_time;
@@ -47,8 +49,25 @@ void ksym_locator_forget(struct ksym_locator *locator);
 void ksym_locator_free(struct ksym_locator *locator);
 
 /* Starts on a sample of that time. */
-struct ksym_error *ksym_locator_start(struct ksym_locator *locator, uint64_t sort_time);
-/* The same for a sample whose fields are decoded, and finds its leaf. */
+static inline void ksym_locator_start(struct ksym_locator *locator, uint64_t sort_time)
+{
+	locator->sort_time = sort_time;
+	locator->contexts_known = 0;
+}
+
+/* Whether the locator's context of that mode is the one of this sample, from an earlier sample. */
+static inline bool ksym_locator_keeps_context(const struct ksym_locator *locator,
+					      const struct ksym_perf_sample *fields,
+					      enum ksym_mode mode)
+{
+	const struct ksym_kept_context *kept = &locator->kept[mode];
+
+	return ksym_lifetime_holds(kept->lifetime, locator->sort_time) &&
+	       kept->machine_pid == fields->machine_pid &&
+	       (mode == KSYM_MODE_KERNEL || kept->vmm_pid == fields->pid);
+}
+
+/* Starts on a sample whose fields are decoded, and finds its leaf. */
 struct ksym_error *ksym_locator_leaf(struct ksym_locator *locator, struct ksym_sample *sample,
 				     uint64_t sort_time);
 /* After ksym_locator_leaf(): the sample's call chain, or any other address of it. */
@@ -57,6 +76,10 @@ struct ksym_error *ksym_locator_chain(struct ksym_locator *locator, struct ksym_
 struct ksym_error *ksym_locator_frame(struct ksym_locator *locator,
 				      const struct ksym_sample *sample, enum ksym_mode mode,
 				      uint64_t address, bool is_caller, struct ksym_frame **out);
+/* The same for an address of a kernel, if an earlier sample has left it in the cache; else NULL. */
+struct ksym_frame *ksym_locator_known_frame(const struct ksym_locator *locator,
+					    const struct ksym_perf_sample *fields,
+					    enum ksym_mode mode, uint64_t address, bool is_caller);
 struct ksym_error *ksym_locator_code(struct ksym_locator *locator, const struct ksym_sample *sample,
 				     uint64_t address, struct ksym_frame **out);
 struct ksym_error *ksym_locator_data(struct ksym_locator *locator, const struct ksym_sample *sample,

@@ -18,48 +18,57 @@ struct merger {
 	uint64_t complete_up_to; /* every record up to this sort time has been queued */
 };
 
-static inline struct ksym_error *queue_record(struct ksym_reorder_buffer *buffer,
-					      const struct ksym_chunk_plan *plan,
-					      const struct ksym_perf_chunk *chunk, size_t place,
-					      uint64_t sort_time)
+static KSYM_NOINLINE uint64_t sideband_time(const struct ksym_replay *replay, const uint8_t *data,
+					    uint64_t position)
 {
-	KSYM_TRY_ALLOC(
-		ksym_vec_push(&buffer->queue.items,
-			      (struct ksym_queued){ KSYM_MIN(sort_time, plan->sort_times.last),
-						    chunk->data + place, plan->position + place }));
-	return NULL;
+	const struct ksym_perf_record record = ksym_perf_record_at(data, replay->header->swap);
+	struct ksym_perf_sideband sideband;
+
+	if (!ksym_perf_sideband_decode(replay->header, &record, &sideband))
+		return 0;
+	return replay->traits.timed ? sideband.time : position;
 }
 
-static struct ksym_error *queue_records(struct ksym_reorder_buffer *buffer,
-					const struct ksym_chunk_plan *plan,
-					const struct ksym_perf_chunk *chunk)
+static KSYM_ALWAYS_INLINE struct ksym_error *queue_records(struct ksym_reorder_buffer *buffer,
+							   const struct ksym_chunk_plan *plan,
+							   const struct ksym_perf_chunk *chunk,
+							   bool swap)
 {
 	const struct ksym_replay *replay = buffer->pass->replay;
-	const struct ksym_perf_header *header = replay->header;
+	const struct ksym_perf_event_finder finder =
+		ksym_perf_event_finder_of(replay->header, swap);
+	const uint8_t *at = chunk->data, *end = at + chunk->size;
+	uint64_t position = plan->position, last = plan->sort_times.last;
+	struct ksym_queued_records *items = &buffer->queue.items;
+	struct ksym_queued *out, *out_end;
 	struct ksym_perf_record record;
 	size_t tie_cursor = 0;
 
-	for (size_t at = 0; at < chunk->size; at += record.size) {
-		struct ksym_perf_sideband sideband;
-		uint64_t sort_time = 0;
+	KSYM_TRY_ALLOC(ksym_vec_reserve(items, items->len + plan->records));
+	out = items->at + items->len;
+	out_end = out + plan->records;
+	for (; at < end; at += record.size, position += record.size) {
+		uint64_t time;
 
-		record = ksym_perf_record_at(chunk->data + at, header->swap);
+		record = ksym_perf_record_at(at, swap);
 		ksym_perf_read_ahead(&record);
-		if (!ksym_record_fits(&record, chunk->size - at))
+		if (unlikely(!ksym_record_fits(&record, (size_t)(end - at)) || out == out_end))
 			return ksym_replay_changed(replay);
-		if (!ksym_reorder_buffer_wants(buffer, record.type))
+		if (likely(record.type == PERF_RECORD_SAMPLE)) {
+			const struct ksym_perf_event *event =
+				ksym_perf_sample_event(&finder, &record);
+
+			time = event ? ksym_perf_field(at, event->layout.time, swap) : 0;
+			time = ksym_sample_sort_time(replay, time, position, last, &tie_cursor);
+		} else if (!ksym_reorder_buffer_wants(buffer, record.type)) {
 			continue;
-		if (record.type == PERF_RECORD_SAMPLE) {
-			ksym_perf_sample_peek(header, &record, &sort_time);
-			sort_time = ksym_sample_sort_time(replay, sort_time, plan->position + at,
-							  plan->sort_times.last, &tie_cursor);
-		} else if ((sort_time = ksym_perf_switch_time(header, &record))) {
-			sort_time = replay->traits.timed ? sort_time : plan->position + at;
-		} else if (ksym_perf_sideband_decode(header, &record, &sideband)) {
-			sort_time = replay->traits.timed ? sideband.time : plan->position + at;
+		} else if (!replay->traits.timed ||
+			   !(time = ksym_perf_switch_time(&finder, &record))) {
+			time = sideband_time(replay, at, position);
 		}
-		KSYM_TRY(queue_record(buffer, plan, chunk, at, sort_time));
+		*out++ = (struct ksym_queued){ KSYM_MIN(time, last), at, position };
 	}
+	items->len = (size_t)(out - items->at);
 	return NULL;
 }
 
@@ -93,7 +102,11 @@ static struct ksym_error *queue_marked(struct ksym_reorder_buffer *buffer,
 		if (mark->place + (size_t)UINT16_MAX > chunk->size &&
 		    !is_whole_at(chunk, mark->place, replay->header->swap))
 			return ksym_replay_changed(replay);
-		KSYM_TRY(queue_record(buffer, plan, chunk, mark->place, sort_time));
+		KSYM_TRY_ALLOC(ksym_vec_push(
+			&buffer->queue.items,
+			(struct ksym_queued){ KSYM_MIN(sort_time, plan->sort_times.last),
+					      chunk->data + mark->place,
+					      plan->position + mark->place }));
 	}
 	return NULL;
 }
@@ -108,8 +121,12 @@ static struct ksym_error *queue_chunk(struct ksym_reorder_buffer *buffer,
 			 ? ksym_perf_reader_map(pass->replay->reader, plan->stream, plan->number,
 						&chunk)
 			 : ksym_perf_reader_next(pass->replay->reader, plan->stream, &chunk));
-	KSYM_TRY(plan->marks && !pass->visitor->sideband ? queue_marked(buffer, plan, &chunk)
-							 : queue_records(buffer, plan, &chunk));
+	if (plan->marks && !pass->visitor->sideband)
+		KSYM_TRY(queue_marked(buffer, plan, &chunk));
+	else /* Compiled twice, so that no field costs a test of the byte order. */
+		KSYM_TRY(unlikely(pass->replay->header->swap)
+				 ? queue_records(buffer, plan, &chunk, true)
+				 : queue_records(buffer, plan, &chunk, false));
 	*bytes += chunk.size;
 	return ksym_reorder_buffer_hold(buffer, &chunk, plan->sort_times.last);
 }

@@ -10,59 +10,71 @@ static inline bool precedes(const struct ksym_queued *a, const struct ksym_queue
 	return (a->time < b->time) | ((a->time == b->time) & (a->position < b->position));
 }
 
-static const struct ksym_queued *end_of_run(const struct ksym_queued *item,
-					    const struct ksym_queued *end)
+/* The first item that `item` precedes, or `end`. */
+static struct ksym_queued *first_after(struct ksym_queued *first, const struct ksym_queued *end,
+				       const struct ksym_queued *item)
 {
-	if (item == end)
-		return end;
-	while (++item < end && !precedes(item, item - 1))
-		;
-	return item;
+	for (size_t count = (size_t)(end - first); count;) {
+		size_t half = count / 2;
+
+		if (precedes(item, first + half)) {
+			count = half;
+		} else {
+			first += half + 1;
+			count -= half + 1;
+		}
+	}
+	return first;
 }
 
-static struct ksym_queued *merge(const struct ksym_queued *left, const struct ksym_queued *middle,
-				 const struct ksym_queued *end, struct ksym_queued *out)
+/* Merges two adjacent runs in place. Only the items where they overlap are moved. */
+static void merge(struct ksym_queued *first, const struct ksym_queued *right,
+		  const struct ksym_queued *end, struct ksym_queued *spare)
 {
-	const struct ksym_queued *right = middle;
+	struct ksym_queued *out = first_after(first, right, right);
+	const struct ksym_queued *left = spare;
+	const struct ksym_queued *left_end =
+		mempcpy(spare, out, (size_t)(right - out) * sizeof(*out));
 
-	while (left < middle && right < end) {
+	while (left < left_end && right < end) {
 		bool take_right = precedes(right, left);
 
 		*out++ = *(take_right ? right : left);
 		right += take_right;
 		left += !take_right;
 	}
-	out = mempcpy(out, left, (size_t)(middle - left) * sizeof(*out));
-	return mempcpy(out, right, (size_t)(end - right) * sizeof(*out));
+	memcpy(out, left, (size_t)(left_end - left) * sizeof(*out));
 }
 
-/* Merges each pair of runs into the spare array, and swaps the two. False if there was one run. */
-static bool merge_pass(struct ksym_queue *queue)
+static struct ksym_error *find_runs(struct ksym_queue *queue)
 {
-	const struct ksym_queued *left = queue->items.at, *end = left + queue->items.len;
-	__auto_type merged = queue->spare;
-	struct ksym_queued *out = merged.at;
+	const struct ksym_queued *items = queue->items.at;
+	size_t count = queue->items.len;
 
-	while (left < end) {
-		const struct ksym_queued *middle = end_of_run(left, end);
-		const struct ksym_queued *next = end_of_run(middle, end);
-
-		if (left == queue->items.at && middle == end)
-			return false;
-		out = merge(left, middle, next, out);
-		left = next;
+	queue->run_ends.len = 0;
+	for (size_t i = KSYM_MAX(queue->sorted, (size_t)1); i < count; i++) {
+		if (unlikely(items[i].time <= items[i - 1].time) &&
+		    precedes(&items[i], &items[i - 1]))
+			KSYM_TRY_ALLOC(ksym_vec_push(&queue->run_ends, i));
 	}
-	merged.len = queue->items.len;
-	queue->spare = queue->items;
-	queue->items = merged;
-	return true;
+	KSYM_TRY_ALLOC(ksym_vec_push(&queue->run_ends, count));
+	return NULL;
 }
 
 struct ksym_error *ksym_queue_sort(struct ksym_queue *queue, uint64_t time, size_t *due)
 {
-	KSYM_TRY_ALLOC(ksym_vec_reserve(&queue->spare, queue->items.len));
-	while (queue->sorted < queue->items.len && merge_pass(queue))
-		;
+	struct ksym_queued *items = queue->items.at;
+	size_t *ends, runs;
+
+	KSYM_TRY(find_runs(queue));
+	ends = queue->run_ends.at;
+	runs = queue->run_ends.len;
+	KSYM_TRY_ALLOC(runs == 1 || ksym_vec_reserve(&queue->spare, queue->items.len));
+	for (size_t width = 1; width < runs; width *= 2) {
+		for (size_t run = 0; run + width < runs; run += 2 * width)
+			merge(items + (run ? ends[run - 1] : 0), items + ends[run + width - 1],
+			      items + ends[KSYM_MIN(run + 2 * width, runs) - 1], queue->spare.at);
+	}
 	queue->sorted = queue->items.len;
 	*due = ksym_upper_bound_by_time(&queue->items, time);
 	return NULL;
@@ -98,5 +110,6 @@ void ksym_queue_free(struct ksym_queue *queue)
 {
 	ksym_vec_free(&queue->items);
 	ksym_vec_free(&queue->spare);
+	ksym_vec_free(&queue->run_ends);
 	queue->sorted = 0;
 }

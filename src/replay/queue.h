@@ -19,7 +19,8 @@ KSYM_DEFINE_VEC(ksym_queued_records, struct ksym_queued);
 /* All zeros is empty. */
 struct ksym_queue {
 	struct ksym_queued_records items, spare;
-	size_t sorted; /* so many items at the start are known to be in order */
+	KSYM_VEC(size_t) run_ends; /* while sorting */
+	size_t sorted;		   /* so many items at the start are known to be in order */
 };
 
 static inline bool ksym_queue_add(struct ksym_queue *queue, uint64_t time, const uint8_t *record)
@@ -74,8 +75,9 @@ static inline bool ksym_tiebreak_sample_is_first(const struct ksym_tiebreak *tie
 {
 	size_t at = *cursor;
 
-	if (at >= tiebreak->len || tiebreak->at[at].time < sample.time ||
-	    (at && tiebreak->at[at - 1].time >= sample.time))
+	if (unlikely((at < tiebreak->len ? tiebreak->at[at].time < sample.time
+					 : at > tiebreak->len) ||
+		     (at && tiebreak->at[at - 1].time >= sample.time)))
 		at = *cursor = ksym_tiebreak_seek(tiebreak, sample.time, at);
 	return at < tiebreak->len && tiebreak->at[at].time == sample.time &&
 	       tiebreak->at[at].position > sample.position;

@@ -19,20 +19,23 @@ struct delivery {
 	size_t slice_size;
 	size_t slices;
 	bool has_stacks; /* some samples hold a copy of the stack */
+	bool is_traced;	 /* visit_traced() suits the recording */
+	bool is_direct;	 /* the visitor is lazy, and its filter wants every record */
 	/* For a serial visitor: that part has been started. */
 	atomic_bool is_visited, is_refilled, is_written;
 	size_t most_unwritten;
 	size_t stale_chunks; /* how many spent chunks hold no due record */
 };
 
-static inline struct ksym_error *visit_item(const struct ksym_reorder_buffer *buffer,
-					    struct ksym_pass_worker *worker, size_t index)
+static KSYM_NOINLINE struct ksym_error *visit_item(const struct ksym_reorder_buffer *buffer,
+						   struct ksym_pass_worker *worker, size_t index)
 {
 	const struct ksym_pass *pass = buffer->pass;
 	const struct ksym_queued *item = &buffer->due.at[index];
 	struct ksym_perf_record record =
 		ksym_perf_record_at(item->record, pass->replay->header->swap);
 	const struct ksym_counter_delta *deltas;
+	struct ksym_perf_sideband sideband;
 	struct ksym_sample sample;
 	size_t count;
 
@@ -41,7 +44,9 @@ static inline struct ksym_error *visit_item(const struct ksym_reorder_buffer *bu
 		     !ksym_reorder_buffer_wants(buffer, record.type)))
 		return ksym_replay_changed(pass->replay);
 	if (record.type != PERF_RECORD_SAMPLE)
-		return ksym_visit_sideband(pass, worker, &record, item->time);
+		return ksym_perf_sideband_decode(pass->replay->header, &record, &sideband)
+			       ? ksym_visit_sideband(pass, worker, &sideband, item->time)
+			       : NULL;
 	if (!ksym_visit_decode(pass, worker, &record, &sample))
 		return NULL;
 	if (!ksym_event_reads_counters(sample.fields.event))
@@ -69,6 +74,42 @@ static void fetch_stack(const struct ksym_reorder_buffer *buffer, const uint8_t 
 	ksym_prefetch(data, HEAD_BYTES, STACK_TOP_BYTES);
 }
 
+/*
+ * As visit_item() for each of a range, in a recording that consists mostly of tracepoints and
+ * context switches. Those are decoded inline, into structures whose other fields stay zero.
+ */
+static KSYM_ALWAYS_INLINE struct ksym_error *visit_traced(const struct ksym_reorder_buffer *buffer,
+							  struct ksym_pass_worker *worker,
+							  size_t first, size_t end, bool is_direct)
+{
+	const struct ksym_pass *pass = buffer->pass;
+	const struct ksym_visitor *visitor = pass->visitor;
+	const struct ksym_perf_event_finder finder =
+		ksym_perf_event_finder_of(pass->replay->header, false);
+	const struct ksym_queued *items = buffer->due.at;
+	const struct ksym_queued *item = items + first, *last = items + end;
+	struct ksym_perf_sideband sideband = { 0 };
+	struct ksym_sample sample = { 0 };
+
+	for (; item < last; item++) {
+		const struct ksym_perf_record record = ksym_perf_record_at(item->record, false);
+
+		ksym_prefetch(item[FETCH_AHEAD].record, 0, HEAD_BYTES);
+		if (likely(record.type == PERF_RECORD_SAMPLE &&
+			   ksym_perf_tracepoint_decode(&finder, &record, &sample.fields)))
+			KSYM_TRY(is_direct ? ksym_visit_lazily(visitor, worker, &sample, item->time)
+					   : ksym_visit_sample(pass, worker, &sample, item->time));
+		else if (visitor->sideband && ksym_perf_switch_decode(&finder, &record, &sideband))
+			KSYM_TRY(is_direct ? visitor->sideband(visitor->context, &worker->visible,
+							       &sideband, NULL)
+					   : ksym_visit_sideband(pass, worker, &sideband,
+								 item->time));
+		else
+			KSYM_TRY(visit_item(buffer, worker, (size_t)(item - items)));
+	}
+	return NULL;
+}
+
 static struct ksym_error *visit_slice(const struct delivery *delivery,
 				      struct ksym_pass_worker *worker, size_t slice)
 {
@@ -78,6 +119,14 @@ static struct ksym_error *visit_slice(const struct delivery *delivery,
 	bool is_serial = buffer->pass->visitor->order == KSYM_ORDER_SERIAL;
 	size_t own_end = is_serial ? buffer->due.len : end;
 
+	if (delivery->is_traced && first + FETCH_AHEAD < buffer->due.len) {
+		size_t traced_end = KSYM_MIN(end, buffer->due.len - FETCH_AHEAD);
+
+		KSYM_TRY(delivery->is_direct
+				 ? visit_traced(buffer, worker, first, traced_end, true)
+				 : visit_traced(buffer, worker, first, traced_end, false));
+		first = traced_end;
+	}
 	for (size_t index = first; index < end; index++) {
 		if (index + FETCH_AHEAD < own_end)
 			ksym_prefetch(buffer->due.at[index + FETCH_AHEAD].record, 0, HEAD_BYTES);
@@ -200,6 +249,17 @@ static struct ksym_error *take_due(struct ksym_reorder_buffer *buffer, uint64_t 
 	return NULL;
 }
 
+static bool is_traced(const struct ksym_perf_header *header)
+{
+	if (header->swap || header->machines_by_id.index.count)
+		return false;
+	ksym_vec_for_each(event, &header->events) {
+		if ((*event)->layout.is_tracepoint)
+			return true;
+	}
+	return false;
+}
+
 struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffer, uint64_t up_to)
 {
 	const struct ksym_replay *replay = buffer->pass->replay;
@@ -210,6 +270,8 @@ struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffe
 	size_t size;
 
 	delivery.has_stacks = ksym_perf_any_event_has(replay->header, PERF_SAMPLE_STACK_USER);
+	delivery.is_traced = !delivery.has_stacks && is_traced(replay->header);
+	delivery.is_direct = ksym_visit_is_direct(buffer->pass);
 	KSYM_TRY(take_due(buffer, up_to));
 	KSYM_TRY(ksym_ordered_output_start(&buffer->output, sink, jobs));
 	if (replay->traits.reads_group)

@@ -163,7 +163,7 @@ static bool context_covers_chain(const struct ksym_perf_sample *fields)
 	return true;
 }
 /* Fills in the context's times and hash from one sample. */
-static __attribute__((noinline)) struct ksym_error *
+static KSYM_NOINLINE struct ksym_error *
 refresh_context(const struct walk *walk, const uint8_t *data, struct context *context)
 {
 	struct ksym_perf_record record = ksym_perf_record_at(data, walk->header->swap);
@@ -278,8 +278,8 @@ static void flush_entry(struct entry *entry)
 	entry->period = 0;
 }
 
-static __attribute__((noinline)) struct ksym_error *visit_new(const struct walk *walk,
-							      const struct lookup *lookup)
+static KSYM_NOINLINE struct ksym_error *visit_new(const struct walk *walk,
+						  const struct lookup *lookup)
 {
 	struct ksym_perf_record record = ksym_perf_record_at(lookup->record, walk->header->swap);
 	struct ksym_pass_worker *worker = walk->worker;

@@ -31,14 +31,12 @@ static struct ksym_error *skip(const struct ksym_visitor *visitor, struct ksym_p
 		       : NULL;
 }
 
-static struct ksym_error *visit_lazily(const struct ksym_visitor *visitor,
-				       struct ksym_pass_worker *worker, struct ksym_sample *sample,
-				       uint64_t sort_time)
+bool ksym_visit_is_direct(const struct ksym_pass *pass)
 {
-	memset(&sample->comm, 0, sizeof(*sample) - offsetof(struct ksym_sample, comm));
-	worker->lazy_samples++;
-	KSYM_TRY(ksym_locator_start(&worker->locator, sort_time));
-	return visitor->sample(visitor->context, &worker->visible, sample);
+	const struct ksym_matcher *matcher = &pass->matcher;
+
+	return pass->visitor->is_lazy && pass->visitor->sample && !matcher->times.len &&
+	       !matcher->cpus.len && !matcher->no_host && !matcher->no_guest;
 }
 
 struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
@@ -50,8 +48,10 @@ struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_p
 	if (!visitor->sample ||
 	    !is_in_view(&pass->matcher, fields->misc, fields->time, fields->cpu))
 		return NULL;
-	if (visitor->is_lazy)
-		return visit_lazily(visitor, worker, sample, sort_time);
+	if (visitor->is_lazy) {
+		memset(&sample->comm, 0, sizeof(*sample) - offsetof(struct ksym_sample, comm));
+		return ksym_visit_lazily(visitor, worker, sample, sort_time);
+	}
 	KSYM_TRY(ksym_lookup_comm(&worker->lookups, pass->replay, fields->tid, sort_time,
 				  &sample->comm));
 	if (!ksym_matcher_wants_task(&pass->matcher, fields->pid, fields->tid, sample->comm))
@@ -93,21 +93,19 @@ struct ksym_error *ksym_visit_wanted_task(const struct ksym_pass *pass,
 
 struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,
 				       struct ksym_pass_worker *worker,
-				       const struct ksym_perf_record *record, uint64_t sort_time)
+				       const struct ksym_perf_sideband *record, uint64_t sort_time)
 {
 	const struct ksym_visitor *visitor = pass->visitor;
-	struct ksym_perf_sideband sideband;
 	const char *comm;
 
-	if (!ksym_perf_sideband_decode(pass->replay->header, record, &sideband) ||
-	    (sideband.time && !is_in_view(&pass->matcher, 0, sideband.time, sideband.cpu)))
+	if (record->time && !is_in_view(&pass->matcher, 0, record->time, record->cpu))
 		return NULL;
 	if (visitor->is_lazy)
-		return visitor->sideband(visitor->context, &worker->visible, &sideband, NULL);
-	KSYM_TRY(ksym_lookup_comm(&worker->lookups, pass->replay, sideband.tid, sort_time, &comm));
-	if (!ksym_matcher_wants_task(&pass->matcher, sideband.pid, sideband.tid, comm))
+		return visitor->sideband(visitor->context, &worker->visible, record, NULL);
+	KSYM_TRY(ksym_lookup_comm(&worker->lookups, pass->replay, record->tid, sort_time, &comm));
+	if (!ksym_matcher_wants_task(&pass->matcher, record->pid, record->tid, comm))
 		return NULL;
-	return visitor->sideband(visitor->context, &worker->visible, &sideband, comm);
+	return visitor->sideband(visitor->context, &worker->visible, record, comm);
 }
 
 struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct ksym_sample *sample,

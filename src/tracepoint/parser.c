@@ -316,6 +316,7 @@ static const struct ksym_trace_field *parse_string_index(struct ksym_trace_parse
 		return NULL;
 	field.offset += (uint32_t)(index * sizeof(uint32_t));
 	field.size = sizeof(uint32_t);
+	ksym_trace_field_prepare(&field);
 	return store(in, &field, sizeof(field));
 }
 

@@ -63,6 +63,7 @@ struct ksym_error *ksym_trace_format_fields(struct ksym_bytes text, bool swap,
 			out->len = 0;
 			break;
 		}
+		ksym_trace_field_prepare(&field);
 		KSYM_TRY_ALLOC((field.name = ksym_arena_strdup(names, field.name)) &&
 			       ksym_vec_push(out, field));
 	}

@@ -134,6 +134,37 @@ const struct ksym_trace_field *ksym_tracepoint_field_named(const struct ksym_tra
 	return NULL;
 }
 
+void ksym_trace_field_prepare(struct ksym_trace_field *field)
+{
+	size_t end = (size_t)field->offset + field->size;
+
+	field->word_end = 0;
+	if (!ksym_trace_is_number(field) || end < 8 || field->swap ||
+	    __BYTE_ORDER__ != __ORDER_LITTLE_ENDIAN__)
+		return;
+	field->word_end = end;
+	field->shift = (uint8_t)(64 - 8 * field->size);
+	field->mask = field->is_signed ? UINT64_MAX : UINT64_MAX >> field->shift;
+}
+
+uint64_t ksym_trace_load_number(const struct ksym_trace_field *field, struct ksym_bytes raw)
+{
+	const uint8_t *at;
+	uint64_t value, sign;
+
+	if (!ksym_trace_is_number(field) || (uint64_t)field->offset + field->size > raw.size)
+		return 0;
+	at = raw.data + field->offset;
+	if (field->size == 8)
+		return ksym_load_u64(at, field->swap);
+	if (field->size == 4)
+		value = ksym_load_u32(at, field->swap);
+	else
+		value = field->size == 2 ? ksym_load_u16(at, field->swap) : *at;
+	sign = (uint64_t)field->is_signed << (8 * field->size - 1);
+	return (value ^ sign) - sign;
+}
+
 static struct ksym_bytes slice(struct ksym_bytes raw, size_t offset, size_t size)
 {
 	if (!size || offset + size > raw.size)

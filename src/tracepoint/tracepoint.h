@@ -50,6 +50,12 @@ struct ksym_trace_field {
 	bool is_address; /* a pointer or an unsigned long, which is shown in hexadecimal */
 	bool swap;
 	unsigned int code; /* enum ksym_trace_code; 0 if it holds no code address */
+
+	/* From ksym_trace_field_prepare(): a number is at the top of the 8 bytes that end with it.
+	 */
+	size_t word_end; /* 0 if it cannot be read that way */
+	uint64_t mask;
+	uint8_t shift;
 };
 
 KSYM_DEFINE_VEC(ksym_trace_fields, struct ksym_trace_field);
@@ -65,26 +71,23 @@ static inline bool ksym_trace_is_number(const struct ksym_trace_field *field)
 	       (field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8);
 }
 
+/* After a field's other members are set or changed. */
+void ksym_trace_field_prepare(struct ksym_trace_field *field);
+/* The slow path of the next. */
+uint64_t ksym_trace_load_number(const struct ksym_trace_field *field, struct ksym_bytes raw)
+	__attribute__((pure));
+
 /* The value, sign-extended if signed. 0 if `field` is NULL, not an integer, or outside `raw`. */
 static inline uint64_t ksym_trace_number(const struct ksym_trace_field *field,
 					 struct ksym_bytes raw)
 {
-	const uint8_t *at;
-	uint64_t value, sign;
-
-	if (unlikely(!field || field->is_array || (uint64_t)field->offset + field->size > raw.size))
+	if (!field)
 		return 0;
-	at = raw.data + field->offset;
-	if (field->size == 8)
-		return ksym_load_u64(at, field->swap);
-	if (field->size == 4)
-		value = ksym_load_u32(at, field->swap);
-	else if (ksym_trace_is_number(field))
-		value = field->size == 2 ? ksym_load_u16(at, field->swap) : *at;
-	else
-		return 0;
-	sign = (uint64_t)field->is_signed << (8 * field->size - 1);
-	return (value ^ sign) - sign;
+	if (unlikely(field->word_end - 1 >= raw.size))
+		return ksym_trace_load_number(field, raw);
+	return (uint64_t)((int64_t)ksym_load_u64(raw.data + field->word_end - 8, false) >>
+			  field->shift) &
+	       field->mask;
 }
 
 /* The field's bytes, following __data_loc; a string's without its NUL. Empty if outside `raw`. */

@@ -320,10 +320,9 @@ static void note_pushes(const struct ksym_unwind_arch *arch, struct ksym_rule *r
 	rule->pushed_size = size;
 }
 
-static __attribute__((noinline)) struct ksym_error *add_rule(struct ksym_rules *rules,
-							     struct ksym_location location,
-							     bool exact, uint64_t hash,
-							     const struct ksym_rule **out)
+static KSYM_NOINLINE struct ksym_error *add_rule(struct ksym_rules *rules,
+						 struct ksym_location location, bool exact,
+						 uint64_t hash, const struct ksym_rule **out)
 {
 	struct rule_builder builder = { 0 };
 	struct ksym_rule *rule;
