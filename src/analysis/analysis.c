@@ -130,6 +130,11 @@ static void warn_of_missing_cpus(const struct ksym_analysis_run *run)
 			  ksym_replay_path(run->replay));
 }
 
+static bool notes_gaps(const struct ksym_analysis_run *run)
+{
+	return run->analysis->pairs_events && !run->gaps.is_complete;
+}
+
 static struct ksym_error *prepare(void *context)
 {
 	struct ksym_analysis_run *run = context;
@@ -143,12 +148,19 @@ static struct ksym_error *prepare(void *context)
 	}
 	if (run->analysis->pairs_by_thread)
 		KSYM_TRY(check_paired_events(run));
+	run->takes_notes = notes_gaps(run) || run->partial_event;
 	return run->analysis->prepare(run);
 }
 
-static bool notes_gaps(const struct ksym_analysis_run *run)
+static KSYM_NOINLINE struct ksym_error *note_sample(struct ksym_analysis_run *run,
+						    struct ksym_worker *worker,
+						    const struct ksym_sample *sample)
 {
-	return run->analysis->pairs_events && !run->gaps.is_complete;
+	if (notes_gaps(run))
+		KSYM_TRY(ksym_gaps_note_sample(&run->gaps, sample));
+	if (run->partial_event)
+		KSYM_TRY(ksym_absences_note_sample(run, &sample->fields));
+	return run->analysis->sample(run, worker, sample);
 }
 
 static struct ksym_error *take_sample(void *context, struct ksym_worker *worker,
@@ -156,11 +168,17 @@ static struct ksym_error *take_sample(void *context, struct ksym_worker *worker,
 {
 	struct ksym_analysis_run *run = context;
 
+	return (run->takes_notes ? note_sample : run->analysis->sample)(run, worker, sample);
+}
+
+static KSYM_NOINLINE struct ksym_error *note_sideband(struct ksym_analysis_run *run,
+						      const struct ksym_perf_sideband *record)
+{
 	if (notes_gaps(run))
-		KSYM_TRY(ksym_gaps_note_sample(&run->gaps, sample));
-	if (unlikely(run->partial_event))
-		KSYM_TRY(ksym_absences_note_sample(run, &sample->fields));
-	return run->analysis->sample(run, worker, sample);
+		KSYM_TRY(ksym_gaps_note_sideband(&run->gaps, record));
+	if (run->partial_event)
+		KSYM_TRY(ksym_absences_note_sideband(run, record));
+	return run->analysis->sideband ? run->analysis->sideband(run, record) : NULL;
 }
 
 static struct ksym_error *take_sideband(void *context, struct ksym_worker *worker KSYM_UNUSED,
@@ -169,11 +187,9 @@ static struct ksym_error *take_sideband(void *context, struct ksym_worker *worke
 {
 	struct ksym_analysis_run *run = context;
 
-	if (notes_gaps(run))
-		KSYM_TRY(ksym_gaps_note_sideband(&run->gaps, record));
-	if (unlikely(run->partial_event))
-		KSYM_TRY(ksym_absences_note_sideband(run, record));
-	return run->analysis->sideband ? run->analysis->sideband(run, record) : NULL;
+	if (run->takes_notes || !run->analysis->sideband)
+		return note_sideband(run, record);
+	return run->analysis->sideband(run, record);
 }
 
 static struct ksym_error *add_tables(struct ksym_analysis_run *run, struct ksym_view *shared)
@@ -230,6 +246,7 @@ struct ksym_error *ksym_analysis_collect(struct ksym_analysis_run *run, struct k
 
 	KSYM_TRY(ksym_replay_scan(replay, &visitor));
 	KSYM_TRY(ksym_replay_matcher(replay, &opts.filter, &run->matcher));
+	run->is_filtered = !ksym_matcher_wants_all(&run->matcher);
 	if (analysis->pairs_events)
 		KSYM_TRY(ksym_gaps_find(&run->gaps, replay));
 	visitor.sideband = analysis->sideband || notes_gaps(run) ? take_sideband : NULL;
@@ -242,14 +259,18 @@ struct ksym_error *ksym_analysis_collect(struct ksym_analysis_run *run, struct k
 	return ksym_stack_counter_take(counter, &run->profile);
 }
 
-void *ksym_analysis_thread(struct ksym_analysis_run *run, int32_t tid)
+void *ksym_analysis_find_thread(struct ksym_analysis_run *run, int32_t tid)
 {
 	void *state = ksym_map_get(&run->threads, (uint32_t)tid);
 
-	if (state)
-		return state;
-	state = ksym_arena_alloc(&run->arena, run->analysis->thread_size);
-	return state && ksym_map_put(&run->threads, (uint32_t)tid, state) ? state : NULL;
+	if (!state) {
+		state = ksym_arena_alloc(&run->arena, run->analysis->thread_size);
+		if (!state || !ksym_map_put(&run->threads, (uint32_t)tid, state))
+			return NULL;
+	}
+	run->recent_threads[(uint32_t)tid % ARRAY_SIZE(run->recent_threads)] =
+		(struct ksym_recent_thread){ tid, state };
+	return state;
 }
 
 bool ksym_analysis_wants_cpu(const struct ksym_analysis_run *run, const struct ksym_sample *sample)
@@ -266,10 +287,11 @@ struct ksym_error *ksym_analysis_wants(struct ksym_analysis_run *run,
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
 
-	*out = ksym_analysis_wants_cpu(run, sample) &&
-	       ksym_intervals_want(&run->matcher.times, fields->time) &&
-	       ksym_matcher_wants_task(&run->matcher, fields->pid, fields->tid, sample->comm);
-	if (*out)
+	*out = !run->is_filtered ||
+	       (ksym_analysis_wants_cpu(run, sample) &&
+		ksym_intervals_want(&run->matcher.times, fields->time) &&
+		ksym_matcher_wants_task(&run->matcher, fields->pid, fields->tid, sample->comm));
+	if (*out && run->is_filtered)
 		KSYM_TRY(ksym_matcher_wants_code(&run->matcher, sample->leaf, out));
 	if (*out && !run->any_wanted)
 		run->any_wanted = true;

@@ -121,6 +121,7 @@ struct ksym_analysis_run {
 	struct ksym_replay *replay;
 	struct ksym_stack_counter *counter; /* takes the rows */
 	struct ksym_matcher matcher;
+	bool is_filtered;			       /* the matcher refuses some samples */
 	_Atomic bool any_wanted;		       /* a sample has passed the filters */
 	KSYM_VEC(struct ksym_analysis_format) formats; /* by the events' index */
 	struct ksym_gaps gaps;
@@ -131,7 +132,12 @@ struct ksym_analysis_run {
 	const struct ksym_view *counted_view; /* during the replay */
 	bool counts_by_leaf; /* samples with one event and one leaf are one stack */
 	bool ignores_kernel; /* as in struct ksym_visitor; the first `prepare` may set it */
+	bool takes_notes;    /* of gaps or absences, as the records come */
 	struct ksym_map threads;
+	struct ksym_recent_thread {
+		int32_t tid;
+		void *state;
+	} recent_threads[256];	 /* of ksym_analysis_thread(), by tid: no hash's latency is spent */
 	struct ksym_arena arena; /* for the analysis to use too */
 	struct ksym_view views[KSYM_MAX_ANALYSIS_TABLES];
 	struct ksym_tables tables; /* those that are wanted and were recorded */
@@ -164,8 +170,18 @@ static inline struct ksym_error *ksym_analysis_add_chain(const struct ksym_analy
 	return run->chain_depth ? ksym_worker_locate_chain(worker, sample, run->chain_depth) : NULL;
 }
 
+/* The slow path of the next. */
+void *ksym_analysis_find_thread(struct ksym_analysis_run *run, int32_t tid);
+
 /* A thread's state, zeroed at first; NULL when memory is short. Only for KSYM_ORDER_SERIAL. */
-void *ksym_analysis_thread(struct ksym_analysis_run *run, int32_t tid);
+static inline void *ksym_analysis_thread(struct ksym_analysis_run *run, int32_t tid)
+{
+	const struct ksym_recent_thread *recent =
+		&run->recent_threads[(uint32_t)tid % ARRAY_SIZE(run->recent_threads)];
+
+	return likely(recent->tid == tid && recent->state) ? recent->state
+							   : ksym_analysis_find_thread(run, tid);
+}
 
 /* With `pairs_by_thread`: whether the thread has since run on a CPU that was not recorded. */
 static inline bool ksym_analysis_was_away(const struct ksym_analysis_run *run, int32_t tid,

@@ -18,7 +18,9 @@ enum rank {
 };
 
 /* What became of one caller's objects. */
-struct site {
+struct ksym_kmem_site {
+	/* If an event's call site is enough to tell: the stack of each object. Else NULL. */
+	const struct ksym_stack *stack;
 	uint64_t seen_frees;
 	uint64_t unseen_frees; /* or in a way that usually has no event */
 	uint64_t live, oldest; /* at the end: the number of its objects, and the first's time */
@@ -29,50 +31,72 @@ struct ksym_kmem_object {
 	struct ksym_kmem_event event;
 	const struct ksym_stack *stack; /* NULL if the filters do not want it */
 	union {
-		struct site *site;
+		struct ksym_kmem_site *site;
 		struct ksym_kmem_object *next_unused;
 	};
 	bool is_restated;
 };
 
-static struct ksym_error *add_row(struct ksym_analysis_run *run,
-				  const struct ksym_kmem_object *object, bool is_pingpong,
-				  enum ksym_kmem_doubt doubt, enum rank rank)
+static struct ksym_error *add_flame(struct ksym_analysis_run *run,
+				    const struct ksym_kmem_object *object, union ksym_cell *cells)
+{
+	const struct ksym_kmem *kmem = run->state;
+	struct ksym_stack stack = *object->stack;
+
+	if (cells[KSYM_KMEM_DOUBT].number)
+		stack.comm = "[may be free]";
+	if (object->event.allocator == KSYM_KMEM_VMALLOC && kmem->stats[KSYM_KMEM_SLAB].event)
+		stack.event = kmem->stats[KSYM_KMEM_SLAB].event->index;
+	return ksym_stack_counter_add_stack(
+		run->counter, &stack, (struct ksym_count){ 1, object->event.allocated }, cells);
+}
+
+/* Adds an object to the aggregates of a row, which are zero if it `is_first`. */
+static inline void add_to_cells(union ksym_cell *cells, bool is_first,
+				const struct ksym_kmem_event *event, bool is_pingpong,
+				enum ksym_kmem_doubt doubt, enum rank rank)
+{
+	cells[KSYM_KMEM_REQUESTED].number += event->requested;
+	cells[KSYM_KMEM_MEAN_BYTES].number += event->allocated;
+	cells[KSYM_KMEM_PINGPONGS].number += is_pingpong;
+	cells[KSYM_KMEM_LAST].number = KSYM_MAX(cells[KSYM_KMEM_LAST].number, event->time);
+	if (is_first || event->time < cells[KSYM_KMEM_FIRST].number)
+		cells[KSYM_KMEM_FIRST].number = event->time;
+	if (is_first || doubt)
+		cells[KSYM_KMEM_CERTAIN].number = !doubt;
+	if (is_first || rank < cells[KSYM_KMEM_RANK].number)
+		cells[KSYM_KMEM_RANK].number = rank;
+}
+
+static KSYM_ALWAYS_INLINE struct ksym_error *add_row(struct ksym_analysis_run *run,
+						     const struct ksym_kmem_object *object,
+						     bool is_pingpong, enum ksym_kmem_doubt doubt,
+						     enum rank rank)
 {
 	const struct ksym_kmem_event *event = &object->event;
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
-	struct ksym_stack stack;
-	const union ksym_cell cells[KSYM_KMEM_CELLS] = {
+	struct ksym_cached_row *row;
+	union ksym_cell cells[KSYM_KMEM_CELLS] = {
 		[KSYM_KMEM_POINTER] = { event->address },
 		[KSYM_KMEM_PFN] = { event->address },
 		[KSYM_KMEM_ORDER] = { event->order },
 		[KSYM_KMEM_MIGRATE_TYPE] = { event->migrate_type },
 		[KSYM_KMEM_GFP] = { event->gfp ? event->gfp->flags : 0 },
 		[KSYM_KMEM_GFP_NAMES] = { .text = event->gfp ? event->gfp->text : NULL },
-		[KSYM_KMEM_REQUESTED] = { event->requested },
-		[KSYM_KMEM_MEAN_BYTES] = { event->allocated },
-		[KSYM_KMEM_PINGPONGS] = { is_pingpong },
-		[KSYM_KMEM_FIRST] = { event->time },
-		[KSYM_KMEM_LAST] = { event->time },
-		[KSYM_KMEM_CERTAIN] = { !doubt },
 		[KSYM_KMEM_DOUBT] = { doubt },
-		[KSYM_KMEM_RANK] = { rank },
 	};
 
 	kmem->without_caller += event->lacks_caller;
 	stats->by_order[event->order][event->migrate_type]++;
-	if (!kmem->for_flame_graph)
-		return ksym_row_cache_add(&stats->cache, run, object->stack, event->allocated,
-					  cells);
-
-	stack = *object->stack;
-	if (doubt)
-		stack.comm = "[may be free]";
-	if (event->allocator == KSYM_KMEM_VMALLOC && kmem->stats[KSYM_KMEM_SLAB].event)
-		stack.event = kmem->stats[KSYM_KMEM_SLAB].event->index;
-	return ksym_stack_counter_add_stack(run->counter, &stack,
-					    (struct ksym_count){ 1, event->allocated }, cells);
+	if (unlikely(kmem->for_flame_graph)) {
+		add_to_cells(cells, true, event, is_pingpong, doubt, rank);
+		return add_flame(run, object, cells);
+	}
+	KSYM_TRY(ksym_row_cache_find(&stats->cache, run, object->stack, cells, &row));
+	add_to_cells(row->cells, !row->count.samples, event, is_pingpong, doubt, rank);
+	ksym_count_add(&row->count, (struct ksym_count){ 1, event->allocated });
+	return NULL;
 }
 
 static struct ksym_error *add_freed_row(struct ksym_analysis_run *run,
@@ -105,27 +129,29 @@ static void take_back(struct ksym_kmem_stats *stats, const struct ksym_kmem_even
 }
 
 /* Gives the object for an allocation's address, and settles the one that was there. */
-static struct ksym_error *place_object(struct ksym_analysis_run *run,
-				       const struct ksym_kmem_event *event,
-				       struct ksym_kmem_object **out)
+static inline struct ksym_error *place_object(struct ksym_analysis_run *run,
+					      const struct ksym_kmem_event *event,
+					      struct ksym_kmem_object **out)
 {
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
-	struct ksym_kmem_object *object = ksym_map_get(&stats->objects, event->address);
-	bool is_restated = object && restates(kmem, event, object);
+	struct ksym_kmem_object *object;
+	bool is_restated = false;
 
-	if (is_restated) {
+	if (unlikely(!kmem->unused))
+		KSYM_TRY_ALLOC(kmem->unused = ksym_arena_alloc(&run->arena, sizeof(*object)));
+	KSYM_TRY_ALLOC(object = ksym_map_get_or_put(&stats->objects, event->address, kmem->unused));
+	if (object == kmem->unused) {
+		kmem->unused = object->next_unused;
+	} else if (restates(kmem, event, object)) {
+		is_restated = true;
 		if (object->stack)
 			take_back(stats, &object->event);
-	} else if (object) {
+	} else {
 		/* The address is in use again, so it was freed without a recorded event. */
 		object->site->unseen_frees += !ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU,
 								 object->event.time, event->time);
 		KSYM_TRY(add_freed_row(run, object, false));
-	} else {
-		object = kmem->unused ?: ksym_arena_alloc(&run->arena, sizeof(*object));
-		KSYM_TRY_ALLOC(object && ksym_map_put(&stats->objects, event->address, object));
-		kmem->unused = object->next_unused;
 	}
 	*object = (struct ksym_kmem_object){ *event, .is_restated = is_restated };
 	*out = object;
@@ -158,38 +184,91 @@ static struct ksym_error *select_sample(struct ksym_analysis_run *run, struct ks
 	return ksym_analysis_wants(run, sample, wanted);
 }
 
-static struct ksym_error *take_allocation(struct ksym_analysis_run *run, struct ksym_worker *worker,
-					  struct ksym_sample sample, struct ksym_kmem_event *event)
+/* Whom an allocation is charged to. */
+struct charge {
+	struct ksym_kmem_site *site;	/* NULL if it took no memory */
+	const struct ksym_stack *stack; /* NULL unless the filters want it, and it succeeded */
+	bool is_wanted;
+};
+
+static KSYM_NOINLINE struct ksym_error *
+find_charge(struct ksym_analysis_run *run, struct ksym_worker *worker,
+	    const struct ksym_sample *recorded, struct ksym_frame *call_site,
+	    struct ksym_kmem_event *event, struct charge *out)
 {
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
-	struct ksym_kmem_object *object;
-	bool wanted;
+	struct ksym_sample sample = *recorded;
+	struct ksym_kmem_site **site;
 
-	KSYM_TRY(ksym_kmem_find_caller(&kmem->decoder, run, worker, &sample, event));
+	*out = (struct charge){ 0 };
+	KSYM_TRY(ksym_kmem_find_caller(&kmem->decoder, run, worker, call_site, &sample, event));
 	if (event->is_mapping)
 		return NULL;
 	sample.fields.event = stats->event;
-	KSYM_TRY(select_sample(run, worker, &sample, &wanted));
-	if (wanted)
-		ksym_count_add(event->failed ? &stats->failures : &stats->allocations,
-			       (struct ksym_count){ 1, event->allocated });
+	KSYM_TRY(select_sample(run, worker, &sample, &out->is_wanted));
 	if (event->failed)
 		return NULL;
 
-	KSYM_TRY(place_object(run, event, &object));
-	object->site = ksym_map_get(&stats->sites, (uintptr_t)sample.leaf);
-	if (!object->site) {
-		object->site = ksym_arena_alloc(&run->arena, sizeof(*object->site));
-		KSYM_TRY_ALLOC(object->site &&
-			       ksym_map_put(&stats->sites, (uintptr_t)sample.leaf, object->site));
-	}
-	if (!wanted)
+	while (stats->sites.len <= sample.leaf->id)
+		KSYM_TRY_ALLOC(ksym_vec_push(&stats->sites, NULL));
+	site = &stats->sites.at[sample.leaf->id];
+	KSYM_TRY_ALLOC(out->site = *site = *site ?: ksym_arena_alloc(&run->arena, sizeof(**site)));
+	if (!out->is_wanted)
 		return NULL;
-	stats->requested += event->requested;
-	stats->cross_node += event->is_cross_node;
 	shorten_chain(run, event->allocator, &sample);
-	return ksym_row_cache_save(&stats->cache, run, worker, &sample, &object->stack);
+	KSYM_TRY(ksym_row_cache_save(&stats->cache, run, worker, &sample, &out->stack));
+	if (call_site && !event->site_is_wrapper && run->counts_by_leaf && !run->is_filtered)
+		out->site->stack = out->stack;
+	return NULL;
+}
+
+static KSYM_NOINLINE struct ksym_error *take_allocation(struct ksym_analysis_run *run,
+							struct ksym_worker *worker,
+							const struct ksym_sample *sample,
+							struct ksym_kmem_event *event)
+{
+	struct ksym_kmem *kmem = run->state;
+	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
+	struct ksym_frame *call_site = NULL;
+	struct ksym_kmem_object *object;
+	struct charge charge = { 0 };
+
+	/* Only the slab's events have a call site. */
+	if (event->allocator == KSYM_KMEM_SLAB) {
+		KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL, event->call_site,
+					    true, &call_site));
+		event->site_has_name = call_site->answer.symbol;
+		charge.site =
+			call_site->id < stats->sites.len ? stats->sites.at[call_site->id] : NULL;
+	}
+	if (charge.site && charge.site->stack)
+		charge = (struct charge){ charge.site, charge.site->stack, true };
+	else
+		KSYM_TRY(find_charge(run, worker, sample, call_site, event, &charge));
+	if (charge.is_wanted)
+		ksym_count_add(event->failed ? &stats->failures : &stats->allocations,
+			       (struct ksym_count){ 1, event->allocated });
+	if (event->failed || !charge.site)
+		return NULL;
+
+	KSYM_TRY(place_object(run, event, &object));
+	object->site = charge.site;
+	object->stack = charge.stack;
+	if (charge.is_wanted) {
+		stats->requested += event->requested;
+		stats->cross_node += event->is_cross_node;
+	}
+	return NULL;
+}
+
+static KSYM_NOINLINE struct ksym_error *filter_free(struct ksym_analysis_run *run,
+						    struct ksym_worker *worker,
+						    const struct ksym_sample *sample, bool *wanted)
+{
+	struct ksym_sample copy = *sample;
+
+	return select_sample(run, worker, &copy, wanted);
 }
 
 /* `unseen` is how many objects like this one were freed with it, but have no event. */
@@ -199,14 +278,14 @@ static struct ksym_error *take_free(struct ksym_analysis_run *run, struct ksym_w
 {
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
-	struct ksym_kmem_object *object = ksym_map_get(&stats->objects, event->address);
+	struct ksym_kmem_object *object = ksym_map_remove(&stats->objects, event->address);
 	struct ksym_count freed = { 1, event->allocated };
 
 	if (!object) {
-		struct ksym_sample copy = *sample;
-		bool wanted;
+		bool wanted = true;
 
-		KSYM_TRY(select_sample(run, worker, &copy, &wanted));
+		if (run->is_filtered || !run->any_wanted)
+			KSYM_TRY(filter_free(run, worker, sample, &wanted));
 		if (wanted) {
 			ksym_count_add(&stats->frees, freed);
 			ksym_count_add(&stats->unmatched_frees, freed);
@@ -223,7 +302,6 @@ static struct ksym_error *take_free(struct ksym_analysis_run *run, struct ksym_w
 	KSYM_TRY(add_freed_row(run, object,
 			       event->allocator != KSYM_KMEM_PAGE &&
 				       object->event.cpu != event->cpu));
-	ksym_map_remove(&stats->objects, event->address);
 	object->next_unused = kmem->unused;
 	kmem->unused = object;
 	return NULL;
@@ -284,7 +362,7 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 		return NULL;
 	KSYM_TRY(ksym_kmem_decode(&kmem->decoder, format, &sample->fields, &event));
 	return format->is_free ? take_frees(run, worker, sample, format, &event)
-			       : take_allocation(run, worker, *sample, &event);
+			       : take_allocation(run, worker, sample, &event);
 }
 
 static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
@@ -303,7 +381,7 @@ static enum ksym_kmem_doubt doubt_of(const struct ksym_analysis_run *run,
 {
 	const struct ksym_kmem *kmem = run->state;
 	const struct ksym_kmem_stats *stats = &kmem->stats[object->event.allocator];
-	const struct site *site = object->site;
+	const struct ksym_kmem_site *site = object->site;
 
 	if (!kmem->live)
 		return KSYM_KMEM_NO_DOUBT;
@@ -322,7 +400,7 @@ static enum ksym_kmem_doubt doubt_of(const struct ksym_analysis_run *run,
 	return KSYM_KMEM_NO_DOUBT;
 }
 
-static enum rank rank_of(const struct ksym_kmem *kmem, const struct site *site,
+static enum rank rank_of(const struct ksym_kmem *kmem, const struct ksym_kmem_site *site,
 			 enum ksym_kmem_doubt doubt)
 {
 	if (doubt == KSYM_KMEM_UNRECORDED_FREES)
@@ -344,7 +422,7 @@ static struct ksym_error *add_live_objects(struct ksym_analysis_run *run,
 	const struct ksym_kmem_object *object;
 
 	ksym_map_for_each(object, &objects->index) {
-		struct site *site = object->site;
+		struct ksym_kmem_site *site = object->site;
 
 		if (!site->live++ || object->event.time < site->oldest)
 			site->oldest = object->event.time;
@@ -486,7 +564,7 @@ void ksym_kmem_free(struct ksym_kmem *kmem)
 {
 	for (size_t i = 0; i < KSYM_KMEM_ALLOCATORS; i++) {
 		ksym_map_free(&kmem->stats[i].objects);
-		ksym_map_free(&kmem->stats[i].sites);
+		ksym_vec_free(&kmem->stats[i].sites);
 		ksym_row_cache_free(&kmem->stats[i].cache);
 	}
 	ksym_kmem_decoder_free(&kmem->decoder);

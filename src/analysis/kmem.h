@@ -71,7 +71,7 @@ struct ksym_kmem_event {
 	uint8_t allocator, order, migrate_type;
 	bool failed, is_cross_node;
 
-	/* From ksym_kmem_find_caller(). */
+	/* Of an allocation, once its caller is found. */
 	bool site_has_name, site_is_wrapper; /* of `call_site` */
 	bool lacks_caller; /* the call chain is missing, or ends in the allocator */
 	bool is_mapping;   /* vmap() or ioremap() took addresses, but no memory */
@@ -95,11 +95,12 @@ bool ksym_kmem_bulk_address(const struct ksym_kmem_format *format, struct ksym_b
 
 /* kmem_callers.c */
 
-/* Makes the leaf and the call chain of an allocation's sample start at its caller. */
+/* Makes the leaf and the call chain of an allocation's sample start at its caller. `site` is the
+ * frame of the event's `call_site`, or NULL. */
 struct ksym_error *ksym_kmem_find_caller(struct ksym_kmem_decoder *decoder,
 					 const struct ksym_analysis_run *run,
-					 struct ksym_worker *worker, struct ksym_sample *sample,
-					 struct ksym_kmem_event *event);
+					 struct ksym_worker *worker, struct ksym_frame *site,
+					 struct ksym_sample *sample, struct ksym_kmem_event *event);
 /* Whether kfree_rcu() made this free. It calls kfree() only while it cannot free in bulk. */
 struct ksym_error *ksym_kmem_is_freed_by_rcu(struct ksym_worker *worker,
 					     const struct ksym_sample *sample,
@@ -161,8 +162,8 @@ struct ksym_kmem_stats {
 	uint64_t by_order[KSYM_KMEM_ORDERS][KSYM_KMEM_UNKNOWN_TYPE + 1];
 	bool has_frees, lacks_frees; /* of its events: any; some that it needs */
 	struct ksym_row_cache cache;
-	struct ksym_map objects; /* the live ones, by address */
-	struct ksym_map sites;	 /* how each caller's objects were freed, by frame */
+	struct ksym_map objects;		 /* the live ones, by address */
+	KSYM_VEC(struct ksym_kmem_site *) sites; /* the callers, by the ids of their frames */
 };
 
 /* The caller sets the members above `stats`, and zeroes the rest. */

@@ -117,20 +117,15 @@ static struct ksym_error *skip_allocators(struct ksym_kmem_decoder *decoder,
 
 struct ksym_error *ksym_kmem_find_caller(struct ksym_kmem_decoder *decoder,
 					 const struct ksym_analysis_run *run,
-					 struct ksym_worker *worker, struct ksym_sample *sample,
-					 struct ksym_kmem_event *event)
+					 struct ksym_worker *worker, struct ksym_frame *site,
+					 struct ksym_sample *sample, struct ksym_kmem_event *event)
 {
-	struct ksym_frame *site = NULL;
 	enum role role = ROLE_WRAPPER;
 	uint32_t first = 0;
 
-	/* Only the slab's events have a call site. */
-	if (event->allocator == KSYM_KMEM_SLAB) {
-		KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL, event->call_site,
-					    true, &site));
+	if (site) {
 		KSYM_TRY(find_role(decoder, site, &role));
 		role = role == ROLE_PAGE_ALLOCATOR ? ROLE_CALLER : role;
-		event->site_has_name = site->answer.symbol;
 	}
 	event->lacks_caller = event->site_is_wrapper = role != ROLE_CALLER;
 	if (role != ROLE_CALLER || run->chain_depth > KSYM_KMEM_ALLOCATOR_FRAMES)

@@ -58,7 +58,7 @@ static const struct ksym_column columns[] = {
 };
 
 struct vcpu {
-	int64_t id;		 /* plus 1; 0 until its first entry */
+	int64_t id;		 /* with --vcpu: plus 1; 0 until its first entry */
 	bool is_open;		 /* its latest exit has had no entry yet */
 	bool has_exited;	 /* and the filters want that exit */
 	struct ksym_frame *site; /* the guest's instruction */
@@ -89,8 +89,8 @@ static bool text_between(const char *text, const char *before, const char *after
  * The recorded kernel's own `print fmt` names a reason, so that no table here can be out of date.
  * On arm64 it gives "TRAP: HSR_EC: 0x0001 (WFx), PC: ..." or "IRQ: ...".
  */
-static struct ksym_error *name_reason(struct ksym_analysis_run *run,
-				      const struct ksym_sample *sample, uint64_t code)
+static KSYM_NOINLINE struct ksym_error *name_reason(struct ksym_analysis_run *run,
+						    const struct ksym_sample *sample, uint64_t code)
 {
 	KSYM_AUTO(ksym_buf_free) struct ksym_buf buf = { 0 };
 	struct ksym_kvm_stat *kvm = run->state;
@@ -134,45 +134,52 @@ static void abandon(struct ksym_analysis_run *run, struct vcpu *vcpu)
 	vcpu->is_timing = vcpu->has_exited = vcpu->is_open = false;
 }
 
-static bool is_filtered(const struct ksym_matcher *matcher)
+static KSYM_NOINLINE struct ksym_error *filter_exit(struct ksym_analysis_run *run,
+						    struct ksym_worker *worker,
+						    const struct ksym_sample *sample,
+						    struct vcpu *vcpu)
 {
-	return matcher->times.len || matcher->cpus.len || matcher->pids.len || matcher->tids.len ||
-	       matcher->comms.index.count || ksym_matcher_asks_for_code(matcher);
+	struct ksym_sample site;
+
+	KSYM_TRY(at_site(worker, sample, vcpu, &site));
+	site.fields.time = vcpu->exit_time;
+	return ksym_analysis_wants(run, &site, &vcpu->has_exited);
 }
 
 /* Applies the filters to the vCPU's latest exit, and starts to time it. */
-static struct ksym_error *select_exit(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				      const struct ksym_sample *sample, struct vcpu *vcpu)
+static inline struct ksym_error *select_exit(struct ksym_analysis_run *run,
+					     struct ksym_worker *worker,
+					     const struct ksym_sample *sample, struct vcpu *vcpu)
 {
 	const struct ksym_kvm_stat *kvm = run->state;
-	struct ksym_sample site;
 
-	vcpu->has_exited = run->any_wanted && !is_filtered(&run->matcher);
-	if (!vcpu->has_exited) {
-		KSYM_TRY(at_site(worker, sample, vcpu, &site));
-		site.fields.time = vcpu->exit_time;
-		KSYM_TRY(ksym_analysis_wants(run, &site, &vcpu->has_exited));
-	}
+	vcpu->has_exited = true;
+	if (run->is_filtered || !run->any_wanted)
+		KSYM_TRY(filter_exit(run, worker, sample, vcpu));
 	vcpu->is_timing = vcpu->has_exited && kvm->event == KSYM_KVM_VMEXIT;
 	vcpu->cause = vcpu->exit_cause;
 	return NULL;
 }
 
-static bool missed_events(const struct ksym_analysis_run *run, const struct ksym_sample *sample,
-			  const struct vcpu *vcpu)
+static inline bool missed_events(const struct ksym_analysis_run *run,
+				 const struct ksym_sample *sample, const struct vcpu *vcpu)
 {
 	return ksym_analysis_was_away(run, sample->fields.tid, vcpu->exit_time) ||
 	       ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU, vcpu->exit_time, sample->fields.time);
 }
 
-static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				    const struct ksym_sample *sample, struct vcpu *vcpu)
+static KSYM_NOINLINE struct ksym_error *take_exit(struct ksym_analysis_run *run,
+						  struct ksym_worker *worker,
+						  const struct ksym_sample *sample,
+						  struct vcpu *vcpu)
 {
 	struct ksym_kvm_stat *kvm = run->state;
 	struct ksym_bytes raw = sample->fields.raw;
 	uint64_t address = ksym_trace_number(kvm->address, raw);
 	uint64_t cause = (ksym_trace_number(kvm->detail, raw) << 32 & ~UNMARKED) |
 			 (uint32_t)ksym_trace_number(kvm->code, raw);
+	uint64_t *named =
+		&kvm->named_causes[(cause + (cause >> 30)) % ARRAY_SIZE(kvm->named_causes)];
 	bool enters_nested = ksym_exit_enters_nested_guest(cause, kvm->is_arm64);
 
 	abandon(run, vcpu);
@@ -189,14 +196,16 @@ static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_w
 	KSYM_TRY(ksym_worker_locate(worker, sample, guest_mode_of(address), address, false,
 				    &vcpu->site));
 	KSYM_TRY(select_exit(run, worker, sample, vcpu));
-	return kvm->event != KSYM_KVM_VMEXIT || ksym_map_get(&kvm->reasons, cause)
-		       ? NULL
-		       : name_reason(run, sample, cause);
+	if (kvm->event != KSYM_KVM_VMEXIT || likely(*named == (cause | UNMARKED)))
+		return NULL;
+	*named = cause | UNMARKED;
+	return ksym_map_get(&kvm->reasons, cause) ? NULL : name_reason(run, sample, cause);
 }
 
-static struct ksym_error *take_nested_exit(struct ksym_analysis_run *run,
-					   struct ksym_worker *worker,
-					   const struct ksym_sample *sample, struct vcpu *vcpu)
+static KSYM_NOINLINE struct ksym_error *take_nested_exit(struct ksym_analysis_run *run,
+							 struct ksym_worker *worker,
+							 const struct ksym_sample *sample,
+							 struct vcpu *vcpu)
 {
 	struct ksym_kvm_stat *kvm = run->state;
 
@@ -210,9 +219,11 @@ static struct ksym_error *take_nested_exit(struct ksym_analysis_run *run,
 }
 
 /* A later exit may show that the guest nests, so an unmarked exit also gets a nameless stack. */
-static struct ksym_error *save_stacks(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				      const struct ksym_sample *sample, const struct vcpu *vcpu,
-				      struct ksym_tally_entry *entry)
+static KSYM_NOINLINE struct ksym_error *save_stacks(struct ksym_analysis_run *run,
+						    struct ksym_worker *worker,
+						    const struct ksym_sample *sample,
+						    const struct vcpu *vcpu,
+						    struct ksym_tally_entry *entry)
 {
 	struct ksym_kvm_stat *kvm = run->state;
 	const struct ksym_stack *nameless;
@@ -230,9 +241,10 @@ static struct ksym_error *save_stacks(struct ksym_analysis_run *run, struct ksym
 	return NULL;
 }
 
-static struct ksym_error *stop_timing(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				      const struct ksym_sample *sample, struct vcpu *vcpu,
-				      uint64_t end)
+static KSYM_ALWAYS_INLINE struct ksym_error *stop_timing(struct ksym_analysis_run *run,
+							 struct ksym_worker *worker,
+							 const struct ksym_sample *sample,
+							 struct vcpu *vcpu, uint64_t end)
 {
 	struct ksym_kvm_stat *kvm = run->state;
 	struct ksym_tally_entry *entry;
@@ -258,8 +270,10 @@ static struct ksym_error *stop_timing(struct ksym_analysis_run *run, struct ksym
  * fast write, after. So the time of all those others starts at the exit, or at the access before
  * them.
  */
-static struct ksym_error *take_access(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				      const struct ksym_sample *sample, struct vcpu *vcpu)
+static KSYM_NOINLINE struct ksym_error *take_access(struct ksym_analysis_run *run,
+						    struct ksym_worker *worker,
+						    const struct ksym_sample *sample,
+						    struct vcpu *vcpu)
 {
 	const struct ksym_analysis_format *format = ksym_analysis_format(run, sample);
 	const struct ksym_trace_field *const *fields = format->fields;
@@ -293,6 +307,23 @@ static bool resumes_elsewhere(const struct ksym_analysis_run *run, const struct 
 	       !missed_events(run, entry, vcpu);
 }
 
+static KSYM_NOINLINE struct ksym_error *take_entry(struct ksym_analysis_run *run,
+						   struct ksym_worker *worker,
+						   const struct ksym_sample *sample,
+						   struct vcpu *vcpu)
+{
+	const struct ksym_kvm_stat *kvm = run->state;
+
+	if (unlikely(run->partial_event) && resumes_elsewhere(run, sample, vcpu))
+		KSYM_TRY(ksym_absences_note_misfit(run, &sample->fields));
+	if (kvm->vcpu >= 0)
+		vcpu->id =
+			(uint32_t)ksym_trace_number(kvm->vcpu_id, sample->fields.raw) + INT64_C(1);
+	KSYM_TRY(stop_timing(run, worker, sample, vcpu, sample->fields.time));
+	vcpu->has_exited = vcpu->is_open = false;
+	return NULL;
+}
+
 static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym_worker *worker,
 				      const struct ksym_sample *sample)
 {
@@ -310,16 +341,10 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	KSYM_TRY_ALLOC(vcpu = ksym_analysis_thread(run, tid));
 	if (format->kind == KSYM_KVM_VMEXIT)
 		return take_exit(run, worker, sample, vcpu);
-	if (format->kind == NESTED_EXIT)
-		return take_nested_exit(run, worker, sample, vcpu);
-	if (format->kind != ENTRY)
-		return take_access(run, worker, sample, vcpu);
-	if (unlikely(run->partial_event) && resumes_elsewhere(run, sample, vcpu))
-		KSYM_TRY(ksym_absences_note_misfit(run, &sample->fields));
-	vcpu->id = (uint32_t)ksym_trace_number(kvm->vcpu_id, sample->fields.raw) + INT64_C(1);
-	KSYM_TRY(stop_timing(run, worker, sample, vcpu, sample->fields.time));
-	vcpu->has_exited = vcpu->is_open = false;
-	return NULL;
+	if (format->kind == ENTRY)
+		return take_entry(run, worker, sample, vcpu);
+	return format->kind == NESTED_EXIT ? take_nested_exit(run, worker, sample, vcpu)
+					   : take_access(run, worker, sample, vcpu);
 }
 
 /* A later thread may get the tid. */

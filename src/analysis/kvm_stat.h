@@ -38,6 +38,7 @@ struct ksym_kvm_stat {
 	struct ksym_map nameless_stacks; /* by the tally's entry, for those that are UNMARKED */
 	struct ksym_map nesting_guests;	 /* by the VMM's pid */
 	struct ksym_map reasons;	 /* from a code to its name */
+	uint64_t named_causes[128];	 /* some of its keys, with the top bit set */
 	struct ksym_tally tally;
 };
 

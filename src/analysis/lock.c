@@ -73,15 +73,16 @@ static bool is_mutex(enum ksym_lock_type type)
 }
 
 /* A thread that spins stays on its CPU, so the records that other CPUs lose do not concern it. */
-static bool spans_gap(const struct event_at *event, const struct wait *wait)
+static inline bool spans_gap(const struct event_at *event, const struct wait *wait)
 {
 	const struct ksym_perf_sample *fields = &event->sample->fields;
 	bool spins = wait->type >= KSYM_LOCK_SPINLOCK && wait->type <= KSYM_LOCK_RWLOCK_WRITE;
 
 	return ksym_analysis_was_away(event->run, fields->tid, wait->start) ||
-	       ksym_gaps_overlap(&event->run->gaps,
+	       (unlikely(event->run->gaps.all.len) &&
+		ksym_gaps_search(&event->run->gaps,
 				 spins && wait->cpu == fields->cpu ? wait->cpu : KSYM_ANY_CPU,
-				 wait->start, fields->time);
+				 wait->start, fields->time));
 }
 
 static bool wants_type(const struct ksym_locks *locks, enum ksym_lock_type type)
@@ -90,7 +91,7 @@ static bool wants_type(const struct ksym_locks *locks, enum ksym_lock_type type)
 }
 
 /* Leaves out the waits from that depth on. */
-static void abandon(struct ksym_analysis_run *run, struct thread *thread, unsigned int depth)
+static inline void abandon(struct ksym_analysis_run *run, struct thread *thread, unsigned int depth)
 {
 	while (thread->depth > depth) {
 		const struct wait *wait = &thread->waits[--thread->depth];
@@ -144,66 +145,110 @@ static struct ksym_error *find_caller(const struct event_at *event, struct ksym_
 	return NULL;
 }
 
-/* Sets the wait's lock, and `*out` to the sample as a row has it. Applies all filters but types. */
-static struct ksym_error *select_wait(const struct event_at *event, const struct thread *thread,
-				      struct wait *wait, struct ksym_sample *out, bool *wanted)
+/* A thread that exits has given up its ids. */
+static inline struct ksym_error *identify(const struct event_at *event, const struct thread *thread,
+					  struct ksym_thread_key *out)
 {
-	struct ksym_analysis_run *run = event->run;
-	struct ksym_locks *locks = run->state;
+	const struct ksym_locks *locks = event->run->state;
+	const struct ksym_perf_sample *fields = &event->sample->fields;
+
+	*out = (struct ksym_thread_key){ fields->pid, fields->tid, NULL, -1 };
+	if (unlikely(out->tid == -1) && event->tid > 0 && !locks->in_pid_namespace)
+		out->tid = event->tid;
+	else if (unlikely(out->tid == -1) && thread->key)
+		out->tid = thread->key->tid;
+	return ksym_worker_comm(event->worker, out->tid, &out->comm);
+}
+
+static inline struct ksym_error *find_lock(const struct event_at *event, struct wait *wait,
+					   bool *wanted)
+{
+	struct ksym_locks *locks = event->run->state;
+	struct ksym_bytes class_name = { 0 };
+
+	*wanted = true;
+	if (!locks->needs_names)
+		return NULL;
+	if (locks->uses_lockdep)
+		class_name =
+			ksym_trace_bytes(event->format->fields[DETAIL], event->sample->fields.raw);
+	KSYM_TRY(ksym_lock_find(&locks->names, event->worker, event->sample, event->address,
+				class_name, &wait->lock));
+	*wanted = wait->lock->is_wanted;
+	return NULL;
+}
+
+/* Sets `*out` to the sample as a row has it. Applies the filters, but those for locks. */
+static struct ksym_error *select_sample(const struct event_at *event,
+					const struct ksym_thread_key *key, struct ksym_sample *out,
+					bool *wanted)
+{
+	const struct ksym_locks *locks = event->run->state;
 
 	*wanted = false;
 	*out = *event->sample;
-	/* A thread that exits has given up its tid. */
-	if (out->fields.tid == -1 && event->tid > 0 && !locks->in_pid_namespace)
-		out->fields.tid = event->tid;
-	else if (out->fields.tid == -1 && thread->key)
-		out->fields.tid = thread->key->tid;
-	KSYM_TRY(ksym_worker_comm(event->worker, out->fields.tid, &out->comm));
-	if (locks->needs_names) {
-		const struct ksym_trace_field *detail = event->format->fields[DETAIL];
-		struct ksym_bytes class_name = { 0 };
-
-		if (locks->uses_lockdep)
-			class_name = ksym_trace_bytes(detail, out->fields.raw);
-		KSYM_TRY(ksym_lock_find(&locks->names, event->worker, out, event->address,
-					class_name, &wait->lock));
-		if (!wait->lock->is_wanted)
-			return NULL;
-	}
+	out->fields.tid = key->tid;
+	out->comm = key->comm;
 	if (locks->needs_callers)
 		KSYM_TRY(find_caller(event, out));
 	else
 		KSYM_TRY(ksym_worker_locate(event->worker, out, KSYM_MODE_KERNEL, 0, false,
 					    &out->leaf));
 	out->fields.event = locks->event;
-	if (!out->leaf)
-		return NULL;
-	return ksym_analysis_wants(run, out, wanted);
+	return out->leaf ? ksym_analysis_wants(event->run, out, wanted) : NULL;
 }
 
-static struct ksym_error *save_stack(const struct event_at *event, struct thread *thread,
-				     struct wait *wait)
+/* Leaves `*out` NULL if the filters do not want the sample. */
+static KSYM_NOINLINE struct ksym_error *save_stack(const struct event_at *event,
+						   const struct ksym_thread_key *key, int32_t pid,
+						   const struct ksym_stack **out)
 {
-	struct ksym_locks *locks = event->run->state;
+	struct ksym_analysis_run *run = event->run;
+	struct ksym_locks *locks = run->state;
 	struct ksym_sample row;
 	bool wanted;
 
-	KSYM_TRY(select_wait(event, thread, wait, &row, &wanted));
+	KSYM_TRY(select_sample(event, key, &row, &wanted));
+	if (!wanted)
+		return NULL;
+	row.fields.pid = pid;
+	KSYM_TRY(ksym_row_cache_save(&locks->cache, run, event->worker, &row, out));
+	if (run->counts_by_leaf && !run->is_filtered && !locks->needs_callers)
+		locks->only_stack = *out;
+	return NULL;
+}
+
+/* Sets the wait's lock, and its stack and thread if it is wanted. Applies all filters but types. */
+static KSYM_ALWAYS_INLINE struct ksym_error *select_wait(const struct event_at *event,
+							 struct thread *thread, struct wait *wait)
+{
+	const struct ksym_locks *locks = event->run->state;
+	struct ksym_thread_key key;
+	bool wanted, is_known;
+	int32_t pid;
+
+	KSYM_TRY(identify(event, thread, &key));
+	KSYM_TRY(find_lock(event, wait, &wanted));
 	if (!wanted)
 		return NULL;
 	/* In a pid namespace, only another tid shows that the kernel's has been reused. */
-	if (!thread->key || thread->key->tid != row.fields.tid)
-		KSYM_TRY_ALLOC(thread->key =
-				       ksym_arena_alloc(&event->run->arena, sizeof(*thread->key)));
-	if (row.fields.pid == -1 && thread->key->comm)
-		row.fields.pid = thread->key->pid;
-	*thread->key = (struct ksym_thread_key){ row.fields.pid, row.fields.tid, row.comm, -1 };
+	is_known = thread->key && thread->key->tid == key.tid;
+	pid = key.pid == -1 && is_known ? thread->key->pid : key.pid;
+	wait->stack = locks->only_stack;
+	if (!wait->stack)
+		KSYM_TRY(save_stack(event, &key, pid, &wait->stack));
+	if (!wait->stack)
+		return NULL;
+	if (!is_known)
+		KSYM_TRY_ALLOC(thread->key = ksym_arena_alloc(&event->run->arena, sizeof(key)));
+	*thread->key = (struct ksym_thread_key){ pid, key.tid, key.comm, -1 };
 	wait->thread = thread->key;
-	return ksym_row_cache_save(&locks->cache, event->run, event->worker, &row, &wait->stack);
+	return NULL;
 }
 
-static struct ksym_error *add_row(struct ksym_analysis_run *run, const struct wait *wait,
-				  bool acquired, bool contended, uint64_t waited)
+static KSYM_ALWAYS_INLINE struct ksym_error *add_row(struct ksym_analysis_run *run,
+						     const struct wait *wait, bool acquired,
+						     bool contended, uint64_t waited)
 {
 	/* A lock has one row, whether it was read or written. perf shows spinning as "mutex". */
 	static const uint8_t kinds[KSYM_LOCK_TYPES] = {
@@ -261,8 +306,8 @@ static bool is_inner_queue(const struct thread *thread, uint64_t address, enum k
 	       (offset == 4 || offset == 8);
 }
 
-static struct ksym_error *begin_wait(const struct event_at *event, struct thread *thread,
-				     enum ksym_lock_type type)
+static KSYM_ALWAYS_INLINE struct ksym_error *
+begin_wait(const struct event_at *event, struct thread *thread, enum ksym_lock_type type)
 {
 	const struct ksym_perf_sample *fields = &event->sample->fields;
 	struct wait *wait = find_wait(thread, event->address);
@@ -287,15 +332,15 @@ static struct ksym_error *begin_wait(const struct event_at *event, struct thread
 	wait->lacks_start =
 		type == KSYM_LOCK_MUTEX &&
 		ksym_gaps_overlap(&event->run->gaps, fields->cpu, fields->time - 1, fields->time);
-	return is_queue ? NULL : save_stack(event, thread, wait);
+	return is_queue ? NULL : select_wait(event, thread, wait);
 }
 
 /*
  * With CONFIG_DEBUG_LOCK_ALLOC, mutex_lock() has no fast path, and traces spinning even for a free
  * mutex. A thread has then waited for certain only if it slept, or if another took the mutex first.
  */
-static struct ksym_error *check_mutex_wait(const struct event_at *event, const struct wait *wait,
-					   bool acquired, bool *waited)
+static KSYM_NOINLINE struct ksym_error *
+check_mutex_wait(const struct event_at *event, const struct wait *wait, bool acquired, bool *waited)
 {
 	struct ksym_analysis_run *run = event->run;
 	struct ksym_locks *locks = run->state;
@@ -323,26 +368,34 @@ static struct ksym_error *check_mutex_wait(const struct event_at *event, const s
 	return NULL;
 }
 
-static struct ksym_error *end_wait(const struct event_at *event, struct thread *thread,
-				   bool acquired)
+static KSYM_NOINLINE struct ksym_error *count_lone_end(const struct event_at *event,
+						       const struct thread *thread)
+{
+	struct ksym_thread_key key;
+	struct ksym_sample row;
+	bool wanted;
+
+	KSYM_TRY(identify(event, thread, &key));
+	KSYM_TRY(find_lock(event, &(struct wait){ 0 }, &wanted));
+	if (wanted)
+		KSYM_TRY(select_sample(event, &key, &row, &wanted));
+	event->run->unpaired += wanted;
+	return NULL;
+}
+
+static KSYM_ALWAYS_INLINE struct ksym_error *end_wait(const struct event_at *event,
+						      struct thread *thread, bool acquired)
 {
 	struct ksym_analysis_run *run = event->run;
+	const struct ksym_locks *locks = run->state;
 	struct wait *wait = find_wait(thread, event->address);
 	uint64_t time = event->sample->fields.time;
 	unsigned int depth;
 	bool waited = true;
 
-	if (!wait) {
-		struct ksym_sample row;
-		bool wanted;
-
-		/* Lockdep's events also come without a wait. */
-		if (event->format->kind != END)
-			return NULL;
-		KSYM_TRY(select_wait(event, thread, &(struct wait){ 0 }, &row, &wanted));
-		run->unpaired += wanted;
-		return NULL;
-	}
+	/* Lockdep's events also come without a wait. */
+	if (!wait)
+		return event->format->kind == END ? count_lone_end(event, thread) : NULL;
 	depth = (unsigned int)(wait - thread->waits);
 	if (wait->lacks_start || time < wait->start || spans_gap(event, wait)) {
 		abandon(run, thread, depth);
@@ -350,20 +403,21 @@ static struct ksym_error *end_wait(const struct event_at *event, struct thread *
 	}
 	abandon(run, thread, depth + 1);
 	thread->depth = depth;
-	if (is_mutex(wait->type))
+	if (is_mutex(wait->type) && (!locks->knows_config || locks->traces_all_mutexes))
 		KSYM_TRY(check_mutex_wait(event, wait, acquired, &waited));
 	if (!waited && run->analysis != &ksym_lock_report_analysis)
 		return NULL;
 	return add_row(run, wait, acquired, waited, waited ? time - wait->start : 0);
 }
 
-static struct ksym_error *count_acquisition(const struct event_at *event, struct thread *thread)
+static KSYM_NOINLINE struct ksym_error *count_acquisition(const struct event_at *event,
+							  struct thread *thread)
 {
 	struct wait none = { 0 };
 
 	if (event->run->analysis != &ksym_lock_report_analysis)
 		return NULL;
-	KSYM_TRY(save_stack(event, thread, &none));
+	KSYM_TRY(select_wait(event, thread, &none));
 	return add_row(event->run, &none, true, false, 0);
 }
 
@@ -387,18 +441,14 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	KSYM_TRY_ALLOC(thread);
 	detail = ksym_trace_number(format->fields[DETAIL], fields->raw);
 
-	switch (format->kind) {
-	case BEGIN:
-		return begin_wait(&event, thread, ksym_lock_type_of(detail));
-	case END:
-		return end_wait(&event, thread, detail == 0);
-	case LOCKDEP_ACQUIRE:
+	if (format->kind == BEGIN || format->kind == LOCKDEP_CONTENDED)
+		return begin_wait(&event, thread,
+				  format->kind == BEGIN ? ksym_lock_type_of(detail)
+							: KSYM_LOCK_UNKNOWN);
+	if (format->kind == LOCKDEP_ACQUIRE)
 		return count_acquisition(&event, thread);
-	case LOCKDEP_CONTENDED:
-		return begin_wait(&event, thread, KSYM_LOCK_UNKNOWN);
-	default: /* A wait that a signal ends has a release in place of lock_acquired. */
-		return end_wait(&event, thread, false);
-	}
+	/* A wait that a signal ends has a release in place of lock_acquired. */
+	return end_wait(&event, thread, format->kind == END && !detail);
 }
 
 /* A new thread may have the tid of an earlier one. */

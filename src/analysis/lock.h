@@ -48,6 +48,10 @@ struct ksym_lock {
 struct ksym_lock_names {
 	const char *wanted; /* optional: a list of addresses, variables, members and classes */
 	struct ksym_index locks;
+	struct ksym_recent_lock {
+		uint64_t address, kernel_version;
+		const struct ksym_lock *lock;
+	} recent[256]; /* of those that have no class */
 	struct ksym_strings strings;
 	KSYM_VEC(uint8_t) roles; /* of frames, by id */
 	const struct ksym_image *vmlinux;
@@ -111,6 +115,7 @@ struct ksym_locks {
 
 	const struct ksym_perf_event *event; /* that the rows count for */
 	struct ksym_row_cache cache;
+	const struct ksym_stack *only_stack; /* of all rows, if nothing tells samples apart */
 	bool uses_lockdep;
 	bool needs_names;
 	bool in_pid_namespace;

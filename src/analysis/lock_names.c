@@ -156,9 +156,11 @@ static struct ksym_error *describe(struct ksym_lock_names *names, struct ksym_lo
 	return NULL;
 }
 
-struct ksym_error *ksym_lock_find(struct ksym_lock_names *names, struct ksym_worker *worker,
-				  const struct ksym_sample *sample, uint64_t address,
-				  struct ksym_bytes class_name, const struct ksym_lock **out)
+static KSYM_NOINLINE struct ksym_error *find_lock(struct ksym_lock_names *names,
+						  struct ksym_worker *worker,
+						  const struct ksym_sample *sample,
+						  uint64_t address, struct ksym_bytes class_name,
+						  const struct ksym_lock **out)
 {
 	struct ksym_lock found, *lock;
 	uint64_t hash = ksym_hash_u64(address);
@@ -182,6 +184,25 @@ struct ksym_error *ksym_lock_find(struct ksym_lock_names *names, struct ksym_wor
 	*out = lock = ksym_arena_copy(&names->strings.arena, &found, sizeof(found));
 	KSYM_TRY_ALLOC(lock && ksym_index_add(&names->locks, hash, lock));
 	return describe(names, lock);
+}
+
+struct ksym_error *ksym_lock_find(struct ksym_lock_names *names, struct ksym_worker *worker,
+				  const struct ksym_sample *sample, uint64_t address,
+				  struct ksym_bytes class_name, const struct ksym_lock **out)
+{
+	struct ksym_recent_lock *recent =
+		&names->recent[(address * UINT64_C(0x9e3779b97f4a7c15) >> 32) %
+			       ARRAY_SIZE(names->recent)];
+	/* A lower address may be a process's. */
+	uint64_t version =
+		address >> 63 && !class_name.size ? ksym_worker_kernel_version(worker, sample) : 0;
+
+	if (unlikely(!version || recent->kernel_version != version || recent->address != address)) {
+		KSYM_TRY(find_lock(names, worker, sample, address, class_name, out));
+		*recent = (struct ksym_recent_lock){ address, version, *out };
+	}
+	*out = recent->lock;
+	return NULL;
 }
 
 static bool matches_any(const char *name, const char *const *patterns)

@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/row_cache.h"
 
-enum {
-	SLOT_BITS = 10
-};
-
 struct ksym_error *ksym_row_cache_save(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
 				       struct ksym_worker *worker, const struct ksym_sample *sample,
 				       const struct ksym_stack **out)
@@ -30,25 +26,18 @@ static struct ksym_error *evict(struct ksym_analysis_run *run, struct ksym_cache
 		     : NULL;
 }
 
-struct ksym_error *ksym_row_cache_find(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
-				       const struct ksym_stack *stack, const union ksym_cell *cells,
-				       struct ksym_cached_row **out)
+struct ksym_error *ksym_row_cache_replace(struct ksym_row_cache *cache,
+					  struct ksym_analysis_run *run, size_t slot,
+					  const struct ksym_stack *stack,
+					  const union ksym_cell *cells)
 {
 	const struct ksym_view *view = run->counted_view;
-	uint64_t hash = (uintptr_t)stack, difference = 0;
 	struct ksym_cached_row *row;
 
-	if (unlikely(!cache->rows))
-		KSYM_TRY_ALLOC(cache->rows = calloc(1 << SLOT_BITS, sizeof(*cache->rows)));
-	for (uint64_t keys = view->key_cells; keys; keys &= keys - 1)
-		hash = hash * 31 + cells[__builtin_ctzll(keys)].number;
-	*out = row = &cache->rows[ksym_hash_u64(hash) >> (64 - SLOT_BITS)];
-	for (uint64_t keys = view->key_cells; keys; keys &= keys - 1)
-		difference |= cells[__builtin_ctzll(keys)].number ^
-			      row->cells[__builtin_ctzll(keys)].number;
-
-	if (likely(row->stack == stack && !difference))
-		return NULL;
+	if (!cache->rows)
+		KSYM_TRY_ALLOC(cache->rows =
+				       calloc(1 << KSYM_ROW_CACHE_BITS, sizeof(*cache->rows)));
+	row = &cache->rows[slot];
 	KSYM_TRY(evict(run, row));
 	row->stack = stack;
 	row->count = (struct ksym_count){ 0 };
@@ -72,7 +61,7 @@ struct ksym_error *ksym_row_cache_add(struct ksym_row_cache *cache, struct ksym_
 
 struct ksym_error *ksym_row_cache_flush(struct ksym_row_cache *cache, struct ksym_analysis_run *run)
 {
-	for (size_t i = 0; cache->rows && i < 1 << SLOT_BITS; i++)
+	for (size_t i = 0; cache->rows && i < 1 << KSYM_ROW_CACHE_BITS; i++)
 		KSYM_TRY(evict(run, &cache->rows[i]));
 	return NULL;
 }

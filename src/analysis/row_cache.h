@@ -8,6 +8,10 @@
 
 #include "analysis/analysis.h"
 
+enum {
+	KSYM_ROW_CACHE_BITS = 10
+};
+
 struct ksym_cached_row {
 	const struct ksym_stack *stack; /* NULL: free */
 	struct ksym_count count;
@@ -30,13 +34,40 @@ struct ksym_error *ksym_row_cache_save(struct ksym_row_cache *cache, struct ksym
 struct ksym_error *ksym_row_cache_add(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
 				      const struct ksym_stack *stack, uint64_t period,
 				      const union ksym_cell *cells);
+/* The slow path of the next. */
+struct ksym_error *ksym_row_cache_replace(struct ksym_row_cache *cache,
+					  struct ksym_analysis_run *run, size_t slot,
+					  const struct ksym_stack *stack,
+					  const union ksym_cell *cells);
+
 /*
  * For an analysis that adds to the count and the aggregates itself, which are zero in a new row.
  * Only the keys among `cells` are read. The row is valid until the next call.
  */
-struct ksym_error *ksym_row_cache_find(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
-				       const struct ksym_stack *stack, const union ksym_cell *cells,
-				       struct ksym_cached_row **out);
+static KSYM_ALWAYS_INLINE struct ksym_error *ksym_row_cache_find(struct ksym_row_cache *cache,
+								 struct ksym_analysis_run *run,
+								 const struct ksym_stack *stack,
+								 const union ksym_cell *cells,
+								 struct ksym_cached_row **out)
+{
+	const uint64_t multiplier = UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t keys = run->counted_view->key_cells, hash = (uintptr_t)stack * multiplier;
+	size_t slot;
+	bool is_there;
+
+	for (uint64_t rest = keys; rest; rest &= rest - 1)
+		hash = (hash ^ cells[__builtin_ctzll(rest)].number) * multiplier;
+	slot = hash >> (64 - KSYM_ROW_CACHE_BITS);
+	is_there = cache->rows && cache->rows[slot].stack == stack;
+	for (; keys && is_there; keys &= keys - 1)
+		is_there = cells[__builtin_ctzll(keys)].number ==
+			   cache->rows[slot].cells[__builtin_ctzll(keys)].number;
+	if (unlikely(!is_there))
+		KSYM_TRY(ksym_row_cache_replace(cache, run, slot, stack, cells));
+	*out = &cache->rows[slot];
+	return NULL;
+}
+
 /* From the analysis's `finish`. */
 struct ksym_error *ksym_row_cache_flush(struct ksym_row_cache *cache,
 					struct ksym_analysis_run *run);

@@ -29,17 +29,15 @@ enum {
 	MOST_CPUS = 1 << 13, /* the largest NR_CPUS */
 };
 
-uint64_t ksym_sched_time_in_range(const struct ksym_analysis_run *run, uint64_t from, uint64_t to)
+uint64_t ksym_sched_sum_ranges(const struct ksym_intervals *ranges, uint64_t from, uint64_t to)
 {
 	uint64_t sum = 0;
 
-	if (likely(!run->matcher.times.len))
-		return to - from;
 	/* The ranges may overlap, and come in any order. */
 	while (from < to) {
 		struct ksym_interval next = { to, to };
 
-		ksym_vec_for_each(range, &run->matcher.times) {
+		ksym_vec_for_each(range, ranges) {
 			if (range->last > from && range->first < next.first)
 				next = *range;
 		}
@@ -50,7 +48,7 @@ uint64_t ksym_sched_time_in_range(const struct ksym_analysis_run *run, uint64_t 
 }
 
 /* The records of --switch-events also come from the CPUs that `record -C` leaves out. */
-static bool is_recorded(const struct ksym_analysis_run *run, int32_t cpu)
+static inline bool is_recorded(const struct ksym_analysis_run *run, int32_t cpu)
 {
 	const struct ksym_scheduler *scheduler =
 		&((const struct ksym_sched *)run->state)->scheduler;
@@ -59,14 +57,16 @@ static bool is_recorded(const struct ksym_analysis_run *run, int32_t cpu)
 	       ksym_event_covers_cpu(ksym_replay_header(run->replay), scheduler->switch_event, cpu);
 }
 
-static bool wants_cpu(const struct ksym_analysis_run *run, int32_t cpu)
+static inline bool wants_cpu(const struct ksym_analysis_run *run, int32_t cpu)
 {
-	return ksym_intervals_want(&run->matcher.cpus, (uint32_t)cpu) && is_recorded(run, cpu);
+	return likely(((const struct ksym_sched *)run->state)->wants_all) ||
+	       (ksym_intervals_want(&run->matcher.cpus, (uint32_t)cpu) && is_recorded(run, cpu));
 }
 
-static bool wants_place(const struct ksym_analysis_run *run, uint64_t time, int32_t cpu)
+static inline bool wants_place(const struct ksym_analysis_run *run, uint64_t time, int32_t cpu)
 {
-	return wants_cpu(run, cpu) && ksym_intervals_want(&run->matcher.times, time);
+	return likely(((const struct ksym_sched *)run->state)->wants_all) ||
+	       (wants_cpu(run, cpu) && ksym_intervals_want(&run->matcher.times, time));
 }
 
 static bool wants_task(const struct ksym_sched *sched, const struct ksym_sched_task *task,
@@ -89,8 +89,12 @@ static struct ksym_error *find_cpu(struct ksym_analysis_run *run, int32_t number
 				   struct ksym_sched_cpu **out)
 {
 	struct ksym_sched *sched = run->state;
+	struct ksym_sched_cpu **recent =
+		&sched->recent_cpus[(uint32_t)number % ARRAY_SIZE(sched->recent_cpus)];
 
-	*out = ksym_map_get(&sched->cpus, (uint32_t)number);
+	if (unlikely(!*recent || (*recent)->number != number))
+		*recent = ksym_map_get(&sched->cpus, (uint32_t)number);
+	*out = *recent;
 	if (likely(*out))
 		return NULL;
 	*out = ksym_arena_alloc(&run->arena, sizeof(**out));
@@ -130,22 +134,22 @@ static struct ksym_error *count_idle(struct ksym_analysis_run *run, int32_t numb
 	return NULL;
 }
 
+static bool has_stacks_in_rows(const struct ksym_analysis_run *run)
+{
+	return run->browsable || ksym_matcher_asks_for_code(&run->matcher);
+}
+
 /* Sets the line's frames and the task's stack. `*wanted`: the filters for code want the switch. */
-static struct ksym_error *take_stack(struct ksym_analysis_run *run,
-				     const struct ksym_sample *sample, struct ksym_sched_task *task,
-				     struct ksym_sched_line *line, bool *wanted)
+static KSYM_NOINLINE struct ksym_error *take_stack(struct ksym_analysis_run *run,
+						   const struct ksym_sample *sample,
+						   struct ksym_sched_task *task,
+						   struct ksym_sched_line *line, bool *wanted)
 {
 	struct ksym_sched *sched = run->state;
-	bool in_rows = run->browsable || ksym_matcher_asks_for_code(&run->matcher);
-	struct ksym_sample own;
+	bool in_rows = has_stacks_in_rows(run);
+	struct ksym_sample own = *sample;
 	uint32_t skipped = 0;
 
-	*wanted = !ksym_matcher_asks_for_code(&run->matcher);
-	task->stack = NULL;
-	if (!sample || !task->key.tid || !task->is_wanted ||
-	    !(in_rows || (sched->put_line && sched->max_stack)))
-		return NULL;
-	own = *sample;
 	if (!in_rows) {
 		KSYM_TRY(ksym_worker_locate_chain(
 			sched->worker, &own,
@@ -235,8 +239,8 @@ static void end_runtime(const struct ksym_analysis_run *run, struct ksym_sched_t
  * recording of some tasks or CPUs lacks such events, so there an event only shows that the
  * thread still runs.
  */
-static void take_runtime(const struct ksym_analysis_run *run, struct ksym_sched_task *task,
-			 const struct ksym_perf_sample *sample, int32_t tid, uint64_t length)
+static void account(const struct ksym_analysis_run *run, struct ksym_sched_task *task,
+		    const struct ksym_perf_sample *sample, int32_t tid, uint64_t length)
 {
 	const struct ksym_sched *sched = run->state;
 	bool is_own = tid == (int32_t)ksym_trace_number(sched->scheduler.common_pid, sample->raw);
@@ -245,7 +249,8 @@ static void take_runtime(const struct ksym_analysis_run *run, struct ksym_sched_
 
 	if (unlikely(!is_own || sched->misses_runtimes)) {
 		const struct ksym_sched_thread *thread =
-			ksym_map_get(&sched->scheduler.threads, (uint32_t)tid);
+			ksym_scheduler_recent(&sched->scheduler, tid)
+				?: ksym_map_get(&sched->scheduler.threads, (uint32_t)tid);
 		bool is_there = thread && thread->is_running && (!is_own || thread->cpu == cpu);
 
 		cpu = is_there ? thread->cpu : cpu;
@@ -265,10 +270,10 @@ static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 				     const struct ksym_sched_task *next)
 {
 	struct ksym_sched_line line = { KSYM_SCHED_SWITCH, step->time, cpu };
-	const struct ksym_sched_thread *thread = step->out;
+	struct ksym_sched_thread *thread = step->out;
+	bool wanted = !ksym_matcher_asks_for_code(&run->matcher);
 	struct ksym_sched *sched = run->state;
 	struct ksym_sched_task *task;
-	bool wanted;
 
 	if (is_recorded(run, cpu))
 		KSYM_TRY(count_idle(run, cpu, step));
@@ -277,7 +282,10 @@ static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 		KSYM_TRY(ksym_sched_task_end(run, step->former_tid));
 	if (unlikely(!task->is_followed))
 		KSYM_TRY(ksym_sched_task_settle(run, task, thread->is_followed));
-	KSYM_TRY(take_stack(run, sample, task, &line, &wanted));
+	task->stack = NULL;
+	if ((has_stacks_in_rows(run) || (sched->put_line && sched->max_stack)) && sample &&
+	    task->key.tid && task->is_wanted)
+		KSYM_TRY(take_stack(run, sample, task, &line, &wanted));
 	wanted &= task->is_followed && wants_task(sched, task, thread->prio) && wants_cpu(run, cpu);
 	if (wanted && step->ran_since) {
 		uint64_t length = ksym_sched_time_in_range(run, step->ran_since, step->time);
@@ -302,10 +310,10 @@ static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 }
 
 /* The thread that was running when it woke or moved another. */
-static struct ksym_error *put_action(struct ksym_analysis_run *run,
-				     const struct ksym_sample *sample,
-				     const struct ksym_sched_task *other, int32_t prio,
-				     struct ksym_sched_line line)
+static KSYM_NOINLINE struct ksym_error *put_action(struct ksym_analysis_run *run,
+						   const struct ksym_sample *sample,
+						   const struct ksym_sched_task *other,
+						   int32_t prio, struct ksym_sched_line line)
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
 	struct ksym_thread_key thread = { fields->pid, fields->tid };
@@ -356,7 +364,7 @@ static struct ksym_error *take_step(struct ksym_analysis_run *run, const struct 
 
 static struct ksym_error *take_wakeup(struct ksym_analysis_run *run,
 				      const struct ksym_sample *sample,
-				      const struct ksym_sched_thread *woken)
+				      struct ksym_sched_thread *woken)
 {
 	const struct ksym_sched *sched = run->state;
 	struct ksym_sched_task *task;
@@ -369,66 +377,116 @@ static struct ksym_error *take_wakeup(struct ksym_analysis_run *run,
 			  (struct ksym_sched_line){ KSYM_SCHED_WAKEUP });
 }
 
-static struct ksym_error *take_statistic(struct ksym_analysis_run *run,
-					 const struct ksym_sample *sample,
-					 const struct ksym_analysis_format *format)
+/* The task that a sched_stat_runtime or a migration is about. */
+static inline struct ksym_error *find_subject(struct ksym_analysis_run *run,
+					      const struct ksym_perf_sample *fields,
+					      const struct ksym_analysis_format *format,
+					      int32_t tid, struct ksym_sched_task **out)
 {
-	const struct ksym_perf_sample *fields = &sample->fields;
 	const struct ksym_sched *sched = run->state;
-	uint64_t value = ksym_trace_number(format->fields[LENGTH], fields->raw);
+	const struct ksym_sched_thread *thread = ksym_scheduler_recent(&sched->scheduler, tid);
+
+	*out = thread ? ksym_sched_last_task(thread) : NULL;
+	if (!*out && tid)
+		*out = ksym_map_get(&run->threads, (uint32_t)tid);
+	/* Only a switch renames a task: during execve(), the tid may be that of another thread. */
+	if (likely(*out && (*out)->left_at))
+		return NULL;
+	return ksym_sched_task_find(run, tid, fields->cpu,
+				    ksym_trace_bytes(format->fields[COMM], fields->raw), out);
+}
+
+static KSYM_NOINLINE struct ksym_error *take_runtime(struct ksym_analysis_run *run,
+						     const struct ksym_perf_sample *fields,
+						     const struct ksym_analysis_format *format)
+{
 	int32_t tid = (int32_t)ksym_trace_number(format->fields[PID], fields->raw);
 	struct ksym_sched_task *task;
 
-	if (format->kind == RUNTIME && !sched->has_runtimes)
-		return NULL;
-	/* Only a switch renames a task: during execve(), the tid may be that of another thread. */
-	task = tid ? ksym_map_get(&run->threads, (uint32_t)tid) : NULL;
-	if (!task || !task->left_at)
-		KSYM_TRY(ksym_sched_task_find(run, tid, fields->cpu,
-					      ksym_trace_bytes(format->fields[COMM], fields->raw),
-					      &task));
-	if (format->kind == RUNTIME) {
-		take_runtime(run, task, fields, tid, value);
-		if (unlikely(!task->is_followed) && fields->tid == task->key.tid)
-			return ksym_sched_task_settle(run, task, true);
-		return NULL;
-	}
-	task->migrated_at = fields->time;
-	task->migrations += ksym_intervals_want(&run->matcher.times, fields->time);
-	if (sched->migrations && sched->put_line)
-		put_action(
-			run, sample, task, task->first_prio,
-			(struct ksym_sched_line){ KSYM_SCHED_MIGRATION, .from_cpu = (int32_t)value,
-						  .to_cpu = (int32_t)ksym_trace_number(
-							  format->fields[TO_CPU], fields->raw) });
+	KSYM_TRY(find_subject(run, fields, format, tid, &task));
+	account(run, task, fields, tid, ksym_trace_number(format->fields[LENGTH], fields->raw));
+	if (unlikely(!task->is_followed) && fields->tid == task->key.tid)
+		return ksym_sched_task_settle(run, task, true);
 	return NULL;
 }
 
-static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				      const struct ksym_sample *sample)
+static KSYM_NOINLINE struct ksym_error *take_migration(struct ksym_analysis_run *run,
+						       const struct ksym_sample *sample,
+						       const struct ksym_analysis_format *format)
 {
-	const struct ksym_analysis_format *format = ksym_analysis_format(run, sample);
+	const struct ksym_perf_sample *fields = &sample->fields;
+	const struct ksym_sched *sched = run->state;
+	struct ksym_sched_line line = {
+		KSYM_SCHED_MIGRATION,
+		.from_cpu = (int32_t)ksym_trace_number(format->fields[FROM_CPU], fields->raw),
+		.to_cpu = (int32_t)ksym_trace_number(format->fields[TO_CPU], fields->raw),
+	};
+	struct ksym_sched_task *task;
+
+	KSYM_TRY(find_subject(run, fields, format,
+			      (int32_t)ksym_trace_number(format->fields[PID], fields->raw), &task));
+	task->migrated_at = fields->time;
+	task->migrations += ksym_intervals_want(&run->matcher.times, fields->time);
+	return sched->migrations && sched->put_line
+		       ? put_action(run, sample, task, task->first_prio, line)
+		       : NULL;
+}
+
+static KSYM_NOINLINE struct ksym_error *take_event(struct ksym_analysis_run *run,
+						   const struct ksym_sample *sample,
+						   const struct ksym_analysis_format *format)
+{
 	struct ksym_sched *sched = run->state;
 	struct ksym_sched_step step;
 
-	if (unlikely(!sched->worker)) {
-		KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL, 0, false,
-					    &sched->no_frame));
-		sched->worker = worker;
-	}
-	ksym_buf_put(&worker->text, sched->held_lines.data, sched->held_lines.len);
-	sched->held_lines.len = 0;
 	KSYM_TRY(ksym_scheduler_sample(&sched->scheduler, sample, &step));
 	if (format->tracepoint)
-		return take_statistic(run, sample, format);
+		return take_migration(run, sample, format);
 	if (step.woken)
 		return sched->wakeups && sched->put_line ? take_wakeup(run, sample, step.woken)
 							 : NULL;
 	return take_step(run, sample, sample->fields.cpu, &step);
 }
 
-static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
-					const struct ksym_perf_sideband *record)
+static inline struct ksym_error *dispatch(struct ksym_analysis_run *run,
+					  const struct ksym_sample *sample)
+{
+	const struct ksym_analysis_format *format = ksym_analysis_format(run, sample);
+	const struct ksym_sched *sched = run->state;
+
+	if (format->tracepoint && format->kind == RUNTIME)
+		return sched->has_runtimes ? take_runtime(run, &sample->fields, format) : NULL;
+	return take_event(run, sample, format);
+}
+
+/* For the first sample, and one that follows lines of side-band records. */
+static KSYM_NOINLINE struct ksym_error *catch_up(struct ksym_analysis_run *run,
+						 struct ksym_worker *worker,
+						 const struct ksym_sample *sample)
+{
+	struct ksym_sched *sched = run->state;
+
+	if (!sched->worker) {
+		KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL, 0, false,
+					    &sched->no_frame));
+		sched->worker = worker;
+	}
+	ksym_buf_put(&worker->text, sched->held_lines.data, sched->held_lines.len);
+	sched->held_lines.len = 0;
+	return dispatch(run, sample);
+}
+
+static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				      const struct ksym_sample *sample)
+{
+	const struct ksym_sched *sched = run->state;
+
+	return unlikely(!sched->worker || sched->held_lines.len) ? catch_up(run, worker, sample)
+								 : dispatch(run, sample);
+}
+
+static KSYM_NOINLINE struct ksym_error *take_record(struct ksym_analysis_run *run,
+						    const struct ksym_perf_sideband *record)
 {
 	struct ksym_sched *sched = run->state;
 	struct ksym_sched_step step;
@@ -452,6 +510,15 @@ static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
 	KSYM_TRY(ksym_scheduler_sideband(&sched->scheduler, record, &step));
 	return sched->worker && (step.in || step.out) ? take_step(run, NULL, record->cpu, &step)
 						      : NULL;
+}
+
+static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
+					const struct ksym_perf_sideband *record)
+{
+	const struct ksym_sched *sched = run->state;
+
+	return ksym_scheduler_is_repeat(&sched->scheduler, record) ? NULL
+								   : take_record(run, record);
 }
 
 static struct ksym_error *finish(struct ksym_analysis_run *run)
@@ -496,6 +563,7 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 	scheduler->replay = run->replay;
 	scheduler->gaps = &run->gaps;
 	KSYM_TRY(ksym_scheduler_prepare(scheduler));
+	sched->wants_all = !run->is_filtered && !scheduler->misses_cpus;
 	if (!scheduler->switch_event || scheduler->switch_event->attr.type != PERF_TYPE_TRACEPOINT)
 		missing = "sched:sched_switch";
 	else if ((is_latency || sched->wakeups) && !scheduler->waking_event &&

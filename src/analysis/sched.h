@@ -93,9 +93,11 @@ struct ksym_sched {
 	struct ksym_strings names;
 	struct ksym_row_cache cache;
 	struct ksym_map cpus;
+	struct ksym_sched_cpu *recent_cpus[256]; /* by number, modulo the size */
 	uint32_t cpu_count;	     /* by the header, or by the samples if that is more */
 	struct ksym_interval window; /* from the first switch to the last */
 	uint64_t lines, switches;    /* that the filters have wanted so far */
+	bool wants_all;		     /* no filter is set, and every CPU was recorded */
 	bool has_idle_task;
 	bool has_runtimes;	     /* the kernel's own, from sched:sched_stat_runtime */
 	bool misses_runtimes;	     /* those that other tasks or CPUs account for */
@@ -106,14 +108,25 @@ struct ksym_sched {
 
 void ksym_sched_free(struct ksym_sched *sched);
 
+/* The slow path of the next. */
+uint64_t ksym_sched_sum_ranges(const struct ksym_intervals *ranges, uint64_t from, uint64_t to);
+
 /* How much of the time between the two lies in the ranges of --time. */
-uint64_t ksym_sched_time_in_range(const struct ksym_analysis_run *run, uint64_t from, uint64_t to);
+static inline uint64_t ksym_sched_time_in_range(const struct ksym_analysis_run *run, uint64_t from,
+						uint64_t to)
+{
+	return likely(!run->matcher.times.len)
+		       ? to - from
+		       : ksym_sched_sum_ranges(&run->matcher.times, from, to);
+}
 
 /* sched_thread.c: each thread's identity and totals. Private to the analysis. */
 
 struct ksym_sched_task {
 	struct ksym_thread_key key;
-	char name[17];	/* as the tracepoints give it */
+	char name[KSYM_COMM_SIZE + 1]; /* as the tracepoints give it; padded with NULs */
+	int32_t kernel_tid;
+	bool has_ended;
 	bool is_wanted; /* by the filters for tasks */
 	bool was_counted;
 	bool is_followed; /* as in struct ksym_sched_thread */
@@ -135,10 +148,40 @@ struct ksym_sched_task {
 struct ksym_error *ksym_sched_task_find(struct ksym_analysis_run *run, int32_t kernel_tid,
 					int32_t cpu, struct ksym_bytes name,
 					struct ksym_sched_task **out);
-/* The same, and takes over the ids that the scheduler has found. */
-struct ksym_error *ksym_sched_task_of(struct ksym_analysis_run *run,
-				      const struct ksym_sched_thread *thread, int32_t cpu,
-				      struct ksym_sched_task **out);
+/* The slow path of the next. */
+struct ksym_error *ksym_sched_task_update(struct ksym_analysis_run *run,
+					  struct ksym_sched_thread *thread, int32_t cpu);
+
+/* The task that ksym_sched_task_of() last gave for the thread, unless that is no longer its own. */
+static inline struct ksym_sched_task *ksym_sched_last_task(const struct ksym_sched_thread *thread)
+{
+	struct ksym_sched_task *task = thread->user;
+
+	return task && !task->has_ended && task->kernel_tid == thread->kernel_tid ? task : NULL;
+}
+
+/* A thread outside the recorder's pid namespace has the tid 0, and keeps the kernel's. */
+static inline bool ksym_sched_has_other_ids(const struct ksym_sched_thread *thread,
+					    const struct ksym_sched_task *task)
+{
+	return (thread->tid != task->key.tid || thread->pid != task->key.pid) && thread->tid > 0 &&
+	       thread->pid > 0;
+}
+
+/* As ksym_sched_task_find(), and takes over the ids that the scheduler has found. */
+static inline struct ksym_error *ksym_sched_task_of(struct ksym_analysis_run *run,
+						    struct ksym_sched_thread *thread, int32_t cpu,
+						    struct ksym_sched_task **out)
+{
+	*out = ksym_sched_last_task(thread);
+	if (likely(*out && memcmp((*out)->name, thread->name, KSYM_COMM_SIZE) == 0 &&
+		   !ksym_sched_has_other_ids(thread, *out)))
+		return NULL;
+	KSYM_TRY(ksym_sched_task_update(run, thread, cpu));
+	*out = thread->user;
+	return NULL;
+}
+
 /* From a FORK or COMM record. */
 struct ksym_error *ksym_sched_note_family(struct ksym_analysis_run *run,
 					  const struct ksym_perf_sideband *record);

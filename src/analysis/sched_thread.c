@@ -49,9 +49,9 @@ static struct ksym_error *set_name(struct ksym_sched *sched, struct ksym_sched_t
 {
 	const char *recorded;
 
+	memset(task->name, 0, sizeof(task->name));
 	if (name.size)
 		memcpy(task->name, name.data, name.size);
-	task->name[name.size] = '\0';
 	KSYM_TRY(ksym_worker_comm(sched->worker, task->key.tid, &recorded));
 	if (!task->key.tid)
 		task->key.comm = "swapper";
@@ -76,6 +76,7 @@ struct ksym_error *ksym_sched_task_find(struct ksym_analysis_run *run, int32_t k
 	if (unlikely(!task)) {
 		task = ksym_arena_alloc(&run->arena, sizeof(*task));
 		KSYM_TRY_ALLOC(task && ksym_map_put(&run->threads, key, task));
+		task->kernel_tid = kernel_tid;
 		set_tid(run->state, task, kernel_tid);
 	}
 	*out = task;
@@ -88,18 +89,15 @@ struct ksym_error *ksym_sched_task_find(struct ksym_analysis_run *run, int32_t k
 	return NULL;
 }
 
-struct ksym_error *ksym_sched_task_of(struct ksym_analysis_run *run,
-				      const struct ksym_sched_thread *thread, int32_t cpu,
-				      struct ksym_sched_task **out)
+struct ksym_error *ksym_sched_task_update(struct ksym_analysis_run *run,
+					  struct ksym_sched_thread *thread, int32_t cpu)
 {
 	struct ksym_bytes name = { (const uint8_t *)thread->name, strlen(thread->name) };
 	struct ksym_sched_task *task;
 
-	KSYM_TRY(ksym_sched_task_find(run, thread->kernel_tid, cpu, name, out));
-	task = *out;
-	/* A thread outside the recorder's pid namespace has the tid 0, and keeps the kernel's. */
-	if (thread->tid > 0 && thread->pid > 0 &&
-	    (thread->tid != task->key.tid || thread->pid != task->key.pid)) {
+	KSYM_TRY(ksym_sched_task_find(run, thread->kernel_tid, cpu, name, &task));
+	thread->user = task;
+	if (ksym_sched_has_other_ids(thread, task)) {
 		set_tid(run->state, task, thread->tid);
 		task->key.pid = thread->pid;
 		apply_filters(run, task);
@@ -120,23 +118,26 @@ void ksym_sched_task_add_run(struct ksym_sched_task *task, uint64_t length)
 	task->run_squares += distance * ((double)length - task->run_mean);
 }
 
-/* Sets `*out` to the stack of the task's latest switch out, or to its empty one. */
-static struct ksym_error *find_stack(struct ksym_analysis_run *run, struct ksym_sched_task *task,
-				     const struct ksym_stack **out)
+static KSYM_NOINLINE struct ksym_error *save_empty_stack(struct ksym_analysis_run *run,
+							 struct ksym_sched_task *task)
 {
 	struct ksym_sched *sched = run->state;
+	const struct ksym_sample sample = {
+		.fields = { run->requests[0].event, .pid = task->key.pid, .tid = task->key.tid },
+		.comm = task->key.comm,
+		.leaf = sched->no_frame,
+	};
 
-	if (unlikely(!task->stack && !task->no_stack)) {
-		const struct ksym_sample sample = {
-			.fields = { run->requests[0].event, .pid = task->key.pid,
-				    .tid = task->key.tid },
-			.comm = task->key.comm,
-			.leaf = sched->no_frame,
-		};
+	return ksym_stack_counter_save(run->counter, sched->worker, &sample, &task->no_stack);
+}
 
-		KSYM_TRY(ksym_stack_counter_save(run->counter, sched->worker, &sample,
-						 &task->no_stack));
-	}
+/* Sets `*out` to the stack of the task's latest switch out, or to its empty one. */
+static inline struct ksym_error *find_stack(struct ksym_analysis_run *run,
+					    struct ksym_sched_task *task,
+					    const struct ksym_stack **out)
+{
+	if (unlikely(!task->stack && !task->no_stack))
+		KSYM_TRY(save_empty_stack(run, task));
 	task->was_counted = true;
 	*out = task->stack ?: task->no_stack;
 	return NULL;
@@ -225,11 +226,11 @@ static struct ksym_error *add_totals(struct ksym_analysis_run *run, struct ksym_
 
 struct ksym_error *ksym_sched_task_end(struct ksym_analysis_run *run, int32_t kernel_tid)
 {
-	struct ksym_sched_task *task = ksym_map_get(&run->threads, (uint32_t)kernel_tid);
+	struct ksym_sched_task *task = ksym_map_remove(&run->threads, (uint32_t)kernel_tid);
 
 	if (!task)
 		return NULL;
-	ksym_map_remove(&run->threads, (uint32_t)kernel_tid);
+	task->has_ended = true;
 	return add_totals(run, task);
 }
 

@@ -46,13 +46,35 @@ static bool grow(struct ksym_index *index)
 	return true;
 }
 
+static inline bool is_full(const struct ksym_index *index)
+{
+	return index->count >= index->mask - index->mask / 3;
+}
+
 bool ksym_index_add(struct ksym_index *index, uint64_t hash, void *item)
 {
-	if (index->count >= index->mask - index->mask / 3 && !grow(index))
+	if (is_full(index) && !grow(index))
 		return false;
 	place(index, (struct ksym_index_slot){ hash, item });
 	index->count++;
 	return true;
+}
+
+/* A probe stops at the first free slot, so the rest of the run must close the hole. */
+static void remove_slot(struct ksym_index *index, size_t hole)
+{
+	struct ksym_index_slot *slots = index->slots;
+	size_t mask = index->mask;
+
+	for (size_t at = (hole + 1) & mask; slots[at].item; at = (at + 1) & mask) {
+		if (((at - ksym_index_home(index, slots[at].hash)) & mask) >=
+		    ((at - hole) & mask)) {
+			slots[hole] = slots[at];
+			hole = at;
+		}
+	}
+	slots[hole].item = NULL;
+	index->count--;
 }
 
 void ksym_index_remove(struct ksym_index *index, uint64_t hash, const void *item)
@@ -61,19 +83,11 @@ void ksym_index_remove(struct ksym_index *index, uint64_t hash, const void *item
 
 	if (!index->slots)
 		return;
-	for (; index->slots[at].item != item || index->slots[at].hash != hash;
-	     at = (at + 1) & index->mask) {
-		if (!index->slots[at].item)
+	for (; index->slots[at].item; at = (at + 1) & index->mask) {
+		if (index->slots[at].item == item && index->slots[at].hash == hash) {
+			remove_slot(index, at);
 			return;
-	}
-	index->slots[at].item = NULL;
-	index->count--;
-	/* A probe stops at the first free slot, so the rest of the run must close the hole. */
-	for (at = (at + 1) & index->mask; index->slots[at].item; at = (at + 1) & index->mask) {
-		struct ksym_index_slot moved = index->slots[at];
-
-		index->slots[at].item = NULL;
-		place(index, moved);
+		}
 	}
 }
 
@@ -83,24 +97,49 @@ void ksym_index_free(struct ksym_index *index)
 	*index = (struct ksym_index){ 0 };
 }
 
-bool ksym_map_put(struct ksym_map *map, uint64_t key, void *value)
+/* The slot of a map that has this hash, or else the free one that would take it. */
+static inline struct ksym_index_slot *find_slot(const struct ksym_index *index, uint64_t hash)
 {
-	struct ksym_index *index = &map->index;
-	uint64_t hash = ksym_hash_u64(key);
-	size_t probe = 0;
+	size_t at = ksym_index_home(index, hash) & index->mask;
 
-	if (!ksym_index_next(index, hash, &probe))
-		return ksym_index_add(index, hash, value);
-	index->slots[(ksym_index_home(index, hash) + probe - 1) & index->mask].item = value;
-	return true;
+	while (index->slots[at].item && index->slots[at].hash != hash)
+		at = (at + 1) & index->mask;
+	return &index->slots[at];
 }
 
-void ksym_map_remove(struct ksym_map *map, uint64_t key)
+static inline void *add_to_map(struct ksym_index *index, uint64_t key, void *value, bool replaces)
 {
-	const void *value = ksym_map_get(map, key);
+	uint64_t hash = ksym_hash_u64(key);
+	struct ksym_index_slot *slot = index->slots ? find_slot(index, hash) : NULL;
+
+	if (slot && slot->item)
+		return replaces ? slot->item = value : slot->item;
+	if (unlikely(!slot || is_full(index)))
+		return ksym_index_add(index, hash, value) ? value : NULL;
+	*slot = (struct ksym_index_slot){ hash, value };
+	index->count++;
+	return value;
+}
+
+bool ksym_map_put(struct ksym_map *map, uint64_t key, void *value)
+{
+	return add_to_map(&map->index, key, value, true);
+}
+
+void *ksym_map_get_or_put(struct ksym_map *map, uint64_t key, void *value)
+{
+	return add_to_map(&map->index, key, value, false);
+}
+
+void *ksym_map_remove(struct ksym_map *map, uint64_t key)
+{
+	struct ksym_index *index = &map->index;
+	struct ksym_index_slot *slot = index->slots ? find_slot(index, ksym_hash_u64(key)) : NULL;
+	void *value = slot ? slot->item : NULL;
 
 	if (value)
-		ksym_index_remove(&map->index, ksym_hash_u64(key), value);
+		remove_slot(index, (size_t)(slot - index->slots));
+	return value;
 }
 
 void ksym_map_free(struct ksym_map *map)

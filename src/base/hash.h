@@ -89,7 +89,10 @@ static inline void ksym_map_prefetch(const struct ksym_map *map, uint64_t key)
 
 /* Replaces the key's value if it has one. */
 KSYM_MUST_USE bool ksym_map_put(struct ksym_map *map, uint64_t key, void *value);
-void ksym_map_remove(struct ksym_map *map, uint64_t key);
+/* Gives the key's value, which is `value` if it had none; NULL when memory is short. */
+KSYM_MUST_USE void *ksym_map_get_or_put(struct ksym_map *map, uint64_t key, void *value);
+/* Gives the value that the key had, or NULL. */
+void *ksym_map_remove(struct ksym_map *map, uint64_t key);
 void ksym_map_free(struct ksym_map *map);
 
 /* Sets `value` to each item of an index (for a map, pass `&map->index`), in no useful order. */

@@ -50,6 +50,18 @@ static inline bool ksym_matcher_asks_for_code(const struct ksym_matcher *matcher
 	return matcher->dsos.index.count || matcher->symbols.index.count;
 }
 
+/* Whether it wants every time and CPU, and both the host and guests. */
+static inline bool ksym_matcher_wants_all_places(const struct ksym_matcher *matcher)
+{
+	return !matcher->times.len && !matcher->cpus.len && !matcher->no_host && !matcher->no_guest;
+}
+
+static inline bool ksym_matcher_wants_all(const struct ksym_matcher *matcher)
+{
+	return ksym_matcher_wants_all_places(matcher) && !matcher->pids.len && !matcher->tids.len &&
+	       !matcher->comms.index.count && !ksym_matcher_asks_for_code(matcher);
+}
+
 /* `frame` must have been named. */
 struct ksym_error *ksym_matcher_wants_code(const struct ksym_matcher *matcher,
 					   const struct ksym_frame *frame, bool *out);

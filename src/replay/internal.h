@@ -173,9 +173,6 @@ static inline bool ksym_visit_wants_place(const struct ksym_matcher *matcher, ui
 
 struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
 				     struct ksym_sample *sample, uint64_t sort_time);
-/* Whether ksym_visit_sample() and ksym_visit_sideband() would pass every record on as it is. */
-bool ksym_visit_is_direct(const struct ksym_pass *pass);
-
 /* For a sample that a lazy visitor wants, and that has nothing but its fields. */
 static inline struct ksym_error *ksym_visit_lazily(const struct ksym_visitor *visitor,
 						   struct ksym_pass_worker *worker,

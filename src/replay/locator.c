@@ -182,19 +182,33 @@ struct ksym_error *ksym_locator_frame(struct ksym_locator *locator,
 	return NULL;
 }
 
-struct ksym_frame *ksym_locator_known_frame(const struct ksym_locator *locator,
-					    const struct ksym_perf_sample *fields,
-					    enum ksym_mode mode, uint64_t address, bool is_caller)
+static KSYM_NOINLINE struct ksym_error *locate_and_name(struct ksym_locator *locator,
+							const struct ksym_sample *sample,
+							enum ksym_mode mode, uint64_t address,
+							bool is_caller, struct ksym_frame **out)
 {
-	const struct ksym_addr_context *context = &locator->contexts[mode];
-	const struct ksym_cached_frame *entry;
+	KSYM_TRY(ksym_locator_frame(locator, sample, mode, address, is_caller, out));
+	return ksym_frames_name(&locator->replay->frames, *out);
+}
 
-	if (!ksym_locator_keeps_context(locator, fields, mode))
-		return NULL;
-	entry = entry_for(locator, context, address, context->key);
-	return is_entry_of(entry, address, context->key, tag_of(context, is_caller && address))
-		       ? entry->frame
-		       : NULL;
+/* The usual address is one that a tracepoint gives a million times, and costs no further call. */
+struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct ksym_sample *sample,
+				      enum ksym_mode mode, uint64_t address, bool is_caller,
+				      struct ksym_frame **out)
+{
+	struct ksym_locator *locator =
+		&container_of(worker, struct ksym_pass_worker, visible)->locator;
+
+	if (locator->names && ksym_locator_keeps_context(locator, &sample->fields, mode)) {
+		const struct ksym_addr_context *context = &locator->contexts[mode];
+		const struct ksym_cached_frame *entry =
+			entry_for(locator, context, address, context->key);
+
+		*out = entry->frame;
+		if (likely(is_entry_of(entry, address, context->key, tag_of(context, is_caller))))
+			return NULL;
+	}
+	return locate_and_name(locator, sample, mode, address, is_caller, out);
 }
 
 struct ksym_error *ksym_locator_code(struct ksym_locator *locator, const struct ksym_sample *sample,

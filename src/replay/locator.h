@@ -76,10 +76,6 @@ struct ksym_error *ksym_locator_chain(struct ksym_locator *locator, struct ksym_
 struct ksym_error *ksym_locator_frame(struct ksym_locator *locator,
 				      const struct ksym_sample *sample, enum ksym_mode mode,
 				      uint64_t address, bool is_caller, struct ksym_frame **out);
-/* The same for an address of a kernel, if an earlier sample has left it in the cache; else NULL. */
-struct ksym_frame *ksym_locator_known_frame(const struct ksym_locator *locator,
-					    const struct ksym_perf_sample *fields,
-					    enum ksym_mode mode, uint64_t address, bool is_caller);
 struct ksym_error *ksym_locator_code(struct ksym_locator *locator, const struct ksym_sample *sample,
 				     uint64_t address, struct ksym_frame **out);
 struct ksym_error *ksym_locator_data(struct ksym_locator *locator, const struct ksym_sample *sample,

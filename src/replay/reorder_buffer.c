@@ -263,15 +263,16 @@ static bool is_traced(const struct ksym_perf_header *header)
 struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffer, uint64_t up_to)
 {
 	const struct ksym_replay *replay = buffer->pass->replay;
-	unsigned int jobs = buffer->pass->visitor->order == KSYM_ORDER_SERIAL ? 1 : replay->jobs;
-	struct ksym_text_sink sink = { buffer->pass->visitor->emit,
-				       buffer->pass->visitor->context };
+	const struct ksym_visitor *visitor = buffer->pass->visitor;
+	unsigned int jobs = visitor->order == KSYM_ORDER_SERIAL ? 1 : replay->jobs;
+	struct ksym_text_sink sink = { visitor->emit, visitor->context };
 	struct delivery delivery = { .buffer = buffer, .stale_chunks = buffer->spent.len };
 	size_t size;
 
 	delivery.has_stacks = ksym_perf_any_event_has(replay->header, PERF_SAMPLE_STACK_USER);
 	delivery.is_traced = !delivery.has_stacks && is_traced(replay->header);
-	delivery.is_direct = ksym_visit_is_direct(buffer->pass);
+	delivery.is_direct = visitor->is_lazy && visitor->sample &&
+			     ksym_matcher_wants_all_places(&buffer->pass->matcher);
 	KSYM_TRY(take_due(buffer, up_to));
 	KSYM_TRY(ksym_ordered_output_start(&buffer->output, sink, jobs));
 	if (replay->traits.reads_group)

@@ -32,22 +32,12 @@ void ksym_scheduler_free(struct ksym_scheduler *scheduler)
 	ksym_map_free(&scheduler->wakeup_frames);
 }
 
-/* Never an idle task. */
-static inline struct ksym_sched_thread *find_recent(const struct ksym_scheduler *scheduler,
-						    int32_t kernel_tid)
-{
-	struct ksym_sched_thread *thread =
-		scheduler->recent[(uint32_t)kernel_tid % ARRAY_SIZE(scheduler->recent)];
-
-	return thread && thread->kernel_tid == kernel_tid ? thread : NULL;
-}
-
 struct ksym_sched_thread *ksym_scheduler_find(const struct ksym_scheduler *scheduler, int32_t tid)
 {
 	if (tid <= 0)
 		return NULL;
-	if (!scheduler->in_namespace && find_recent(scheduler, tid))
-		return find_recent(scheduler, tid);
+	if (!scheduler->in_namespace && ksym_scheduler_recent(scheduler, tid))
+		return ksym_scheduler_recent(scheduler, tid);
 	return ksym_map_get(scheduler->in_namespace ? &scheduler->by_local_tid
 						    : &scheduler->threads,
 			    (uint32_t)tid);
@@ -59,16 +49,12 @@ static uint64_t key_of(int32_t kernel_tid, int32_t cpu)
 	return kernel_tid ? (uint32_t)kernel_tid : UINT64_C(1) << 32 | (uint32_t)cpu;
 }
 
-/* Gives NULL when memory is short. */
-static struct ksym_sched_thread *get_thread(struct ksym_scheduler *scheduler, int32_t kernel_tid,
-					    int32_t cpu)
+static KSYM_NOINLINE struct ksym_sched_thread *find_or_add(struct ksym_scheduler *scheduler,
+							   int32_t kernel_tid, int32_t cpu)
 {
 	uint64_t key = key_of(kernel_tid, cpu);
-	struct ksym_sched_thread *thread = find_recent(scheduler, kernel_tid);
+	struct ksym_sched_thread *thread = ksym_map_get(&scheduler->threads, key);
 
-	if (likely(thread))
-		return thread;
-	thread = ksym_map_get(&scheduler->threads, key);
 	if (thread && kernel_tid)
 		scheduler->recent[key % ARRAY_SIZE(scheduler->recent)] = thread;
 	if (likely(thread))
@@ -81,6 +67,14 @@ static struct ksym_sched_thread *get_thread(struct ksym_scheduler *scheduler, in
 	thread->kernel_tid = thread->tid = kernel_tid;
 	thread->pid = thread->cpu = thread->queued_on = -1;
 	return thread;
+}
+
+/* Gives NULL when memory is short. */
+static inline struct ksym_sched_thread *get_thread(struct ksym_scheduler *scheduler,
+						   int32_t kernel_tid, int32_t cpu)
+{
+	return ksym_scheduler_recent(scheduler, kernel_tid)
+		       ?: find_or_add(scheduler, kernel_tid, cpu);
 }
 
 static size_t slot_of(const struct ksym_scheduler *scheduler, int32_t cpu)
@@ -147,28 +141,37 @@ static void end_thread(struct ksym_scheduler *scheduler, struct ksym_sched_threa
 	scheduler->dead = thread;
 }
 
-static struct ksym_sched_thread *named_thread(struct ksym_scheduler *scheduler,
-					      const struct ksym_switch_fields *fields,
-					      const struct ksym_perf_sample *sample)
+static KSYM_NOINLINE void set_name(struct ksym_sched_thread *thread,
+				   const struct ksym_trace_field *field, struct ksym_bytes raw)
 {
-	struct ksym_sched_thread *thread = get_thread(
-		scheduler, (int32_t)ksym_trace_number(fields->pid, sample->raw), sample->cpu);
-	struct ksym_bytes name = ksym_trace_bytes(fields->comm, sample->raw);
+	struct ksym_bytes name = ksym_trace_bytes(field, raw);
 
-	if (thread && name.size) {
-		name.size = KSYM_MIN(name.size, sizeof(thread->name) - 1);
-		memcpy(thread->name, name.data, name.size);
-		thread->name[name.size] = '\0';
-	}
-	if (thread)
-		thread->prio = (int32_t)ksym_trace_number(fields->prio, sample->raw);
+	if (!name.size)
+		return;
+	memset(thread->name, 0, sizeof(thread->name));
+	memcpy(thread->name, name.data, KSYM_MIN(name.size, (size_t)KSYM_COMM_SIZE));
+}
+
+static KSYM_ALWAYS_INLINE struct ksym_sched_thread *
+named_thread(struct ksym_scheduler *scheduler, const struct ksym_switch_fields *fields,
+	     struct ksym_bytes raw, int32_t kernel_tid, int32_t cpu)
+{
+	struct ksym_sched_thread *thread = get_thread(scheduler, kernel_tid, cpu);
+
+	if (unlikely(!thread))
+		return NULL;
+	if (unlikely(fields->comm_end - 1 >= raw.size ||
+		     memcmp(thread->name, raw.data + fields->comm_end - KSYM_COMM_SIZE,
+			    KSYM_COMM_SIZE) != 0))
+		set_name(thread, fields->comm, raw);
+	thread->prio = (int32_t)ksym_trace_number(fields->prio, raw);
 	return thread;
 }
 
 /* Takes the ids and the name from the thread's own sample. One that is exiting has none left. */
-static struct ksym_error *identify(struct ksym_scheduler *scheduler,
-				   struct ksym_sched_thread *thread,
-				   const struct ksym_sample *sample)
+static KSYM_ALWAYS_INLINE struct ksym_error *identify(struct ksym_scheduler *scheduler,
+						      struct ksym_sched_thread *thread,
+						      const struct ksym_sample *sample)
 {
 	int32_t tid = sample->fields.tid;
 
@@ -214,8 +217,9 @@ static void set_state(struct ksym_wait *wait, char letter)
 	wait->woken = letter == 'R' ? wait->start : 0;
 }
 
-static void switch_out(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread,
-		       int32_t cpu, char letter, struct ksym_sched_step *step)
+static KSYM_ALWAYS_INLINE void switch_out(struct ksym_scheduler *scheduler,
+					  struct ksym_sched_thread *thread, int32_t cpu,
+					  char letter, struct ksym_sched_step *step)
 {
 	step->ran_since = 0;
 	step->previous_wait = (struct ksym_wait){ 0 };
@@ -267,8 +271,9 @@ static bool may_have_run(const struct ksym_scheduler *scheduler,
 	       (thread->queued_on != cpu || (idle && idle->last_switched_in >= thread->wait.woken));
 }
 
-static void switch_in(struct ksym_scheduler *scheduler, struct ksym_sched_thread *thread,
-		      int32_t cpu, struct ksym_sched_step *step)
+static KSYM_ALWAYS_INLINE void switch_in(struct ksym_scheduler *scheduler,
+					 struct ksym_sched_thread *thread, int32_t cpu,
+					 struct ksym_sched_step *step)
 {
 	struct ksym_wait *wait = &thread->wait;
 	uint64_t since = wait->start ?: wait->woken;
@@ -321,13 +326,14 @@ static struct ksym_error *find_leaving(struct ksym_scheduler *scheduler,
 		ksym_map_remove(&scheduler->threads, (uint32_t)entered->kernel_tid);
 		entered->kernel_tid = tid;
 	}
-	KSYM_TRY_ALLOC(*out = named_thread(scheduler, &scheduler->prev, fields));
+	KSYM_TRY_ALLOC(*out = named_thread(scheduler, &scheduler->prev, fields->raw, tid,
+					   fields->cpu));
 	return identify(scheduler, *out, sample);
 }
 
-static struct ksym_error *take_switch(struct ksym_scheduler *scheduler,
-				      const struct ksym_sample *sample,
-				      struct ksym_sched_step *step)
+static KSYM_NOINLINE struct ksym_error *take_switch(struct ksym_scheduler *scheduler,
+						    const struct ksym_sample *sample,
+						    struct ksym_sched_step *step)
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
 	bool is_counter = fields->event->attr.type == PERF_TYPE_SOFTWARE;
@@ -360,7 +366,10 @@ static struct ksym_error *take_switch(struct ksym_scheduler *scheduler,
 	if (is_counter)
 		return NULL;
 
-	KSYM_TRY_ALLOC(thread = named_thread(scheduler, &scheduler->next, fields));
+	KSYM_TRY_ALLOC(
+		thread = named_thread(scheduler, &scheduler->next, fields->raw,
+				      (int32_t)ksym_trace_number(scheduler->next.pid, fields->raw),
+				      fields->cpu));
 	if (thread != step->out)
 		switch_in(scheduler, thread, fields->cpu, step);
 	return NULL;
@@ -389,8 +398,9 @@ static struct ksym_error *name_waker(struct ksym_scheduler *scheduler,
 }
 
 /* An interrupt wakes in the context of whichever thread it broke into, which is not the waker. */
-static struct ksym_error *find_waker(struct ksym_scheduler *scheduler,
-				     const struct ksym_sample *sample, struct ksym_waker *out)
+static KSYM_ALWAYS_INLINE struct ksym_error *find_waker(struct ksym_scheduler *scheduler,
+							const struct ksym_sample *sample,
+							struct ksym_waker *out)
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
 	uint64_t flags = ksym_trace_number(scheduler->flags, fields->raw);
@@ -407,7 +417,7 @@ static struct ksym_error *find_waker(struct ksym_scheduler *scheduler,
 					    sample->comm };
 	if (out->kind == KSYM_WAKER_THREAD)
 		KSYM_TRY(name_waker(scheduler, fields, out));
-	return ksym_scheduler_waking_frame(scheduler, sample, &out->frame);
+	return sample->depth ? ksym_scheduler_waking_frame(scheduler, sample, &out->frame) : NULL;
 }
 
 /*
@@ -434,12 +444,14 @@ static void take_migration(struct ksym_scheduler *scheduler, const struct ksym_p
 		thread->queued_on = -1;
 }
 
-static struct ksym_error *take_wakeup(struct ksym_scheduler *scheduler,
-				      const struct ksym_switch_fields *fields,
-				      const struct ksym_sample *sample,
-				      struct ksym_sched_step *step)
+static KSYM_NOINLINE struct ksym_error *take_wakeup(struct ksym_scheduler *scheduler,
+						    const struct ksym_switch_fields *fields,
+						    const struct ksym_sample *sample,
+						    struct ksym_sched_step *step)
 {
-	struct ksym_sched_thread *thread = named_thread(scheduler, fields, &sample->fields);
+	struct ksym_sched_thread *thread = named_thread(
+		scheduler, fields, sample->fields.raw,
+		(int32_t)ksym_trace_number(fields->pid, sample->fields.raw), sample->fields.cpu);
 
 	KSYM_TRY_ALLOC(step->woken = thread);
 	if (fields == &scheduler->new) {

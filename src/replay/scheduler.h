@@ -52,12 +52,17 @@ struct ksym_wait {
 	struct ksym_waker waker;
 };
 
+enum {
+	KSYM_COMM_SIZE = 16 /* TASK_COMM_LEN */
+};
+
 struct ksym_sched_thread {
 	int32_t kernel_tid; /* as in tracepoint fields; 0 for a CPU's idle task */
 	/* As in its samples; they differ from the above in a pid namespace. `pid` may be -1. */
 	int32_t pid, tid;
 	const char *comm; /* of its latest switch out, as in struct ksym_sample; or NULL */
-	char name[17];	  /* from the latest tracepoint that named it; may be empty */
+	char name[KSYM_COMM_SIZE +
+		  1]; /* from the latest tracepoint that named it; padded with NULs */
 	int32_t prio, cpu;
 
 	bool is_running, is_dead;
@@ -73,6 +78,7 @@ struct ksym_sched_thread {
 	uint64_t last_switched_in, early_waking;
 	struct ksym_waker early_waker;
 
+	void *user;	/* for the caller, NULL at first */
 	uint64_t own[]; /* `thread_size` bytes for the caller, zero at first */
 };
 
@@ -107,6 +113,7 @@ struct ksym_scheduler {
 	/* Private. */
 	struct ksym_switch_fields {
 		const struct ksym_trace_field *comm, *pid, *prio, *target_cpu;
+		size_t comm_end; /* if `comm` is an array of the usual size; else 0 */
 	} prev, next, waking, wakeup, new, migration;
 	const struct ksym_perf_event *migration_event;
 	const struct ksym_trace_field *prev_state, *flags, *common_pid;
@@ -133,6 +140,31 @@ struct ksym_error *ksym_scheduler_sample(struct ksym_scheduler *scheduler,
 struct ksym_error *ksym_scheduler_sideband(struct ksym_scheduler *scheduler,
 					   const struct ksym_perf_sideband *record,
 					   struct ksym_sched_step *step);
+
+/* A thread of a recent event, or NULL. Never an idle task. */
+static inline struct ksym_sched_thread *
+ksym_scheduler_recent(const struct ksym_scheduler *scheduler, int32_t kernel_tid)
+{
+	struct ksym_sched_thread *thread =
+		scheduler->recent[(uint32_t)kernel_tid % ARRAY_SIZE(scheduler->recent)];
+
+	return thread && thread->kernel_tid == kernel_tid ? thread : NULL;
+}
+
+/* True for a record of a switch that says no more than its sample did, and so may be left out. */
+static inline bool ksym_scheduler_is_repeat(const struct ksym_scheduler *scheduler,
+					    const struct ksym_perf_sideband *record)
+{
+	const struct ksym_sched_thread *thread = ksym_scheduler_recent(scheduler, record->tid);
+
+	if (!thread || scheduler->in_namespace ||
+	    (scheduler->is_per_task ? record->type != PERF_RECORD_SWITCH || !thread->is_followed
+				    : record->type != PERF_RECORD_SWITCH_CPU_WIDE))
+		return false;
+	if (record->misc & PERF_RECORD_MISC_SWITCH_OUT)
+		return !thread->is_running && thread->wait.state != KSYM_WAIT_BLOCKED;
+	return thread->is_running;
+}
 
 /* The thread with a sample's tid, or NULL. */
 struct ksym_sched_thread *ksym_scheduler_find(const struct ksym_scheduler *scheduler, int32_t tid);

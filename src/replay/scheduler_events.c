@@ -13,10 +13,16 @@ static bool is_each_switch(const struct perf_event_attr *attr)
 static struct ksym_switch_fields fields_of(const struct ksym_tracepoint *tracepoint,
 					   const char *comm, const char *pid, const char *prio)
 {
-	return (struct ksym_switch_fields){ ksym_tracepoint_field_named(tracepoint, comm),
-					    ksym_tracepoint_field_named(tracepoint, pid),
-					    ksym_tracepoint_field_named(tracepoint, prio),
-					    ksym_tracepoint_field_named(tracepoint, "target_cpu") };
+	struct ksym_switch_fields fields = { ksym_tracepoint_field_named(tracepoint, comm),
+					     ksym_tracepoint_field_named(tracepoint, pid),
+					     ksym_tracepoint_field_named(tracepoint, prio),
+					     ksym_tracepoint_field_named(tracepoint,
+									 "target_cpu") };
+
+	if (fields.comm && fields.comm->place == KSYM_TRACE_INLINE &&
+	    fields.comm->size == KSYM_COMM_SIZE)
+		fields.comm_end = fields.comm->offset + KSYM_COMM_SIZE;
+	return fields;
 }
 
 /* Of two events of one tracepoint, the first serves, unless only the second has call chains. */

@@ -31,14 +31,6 @@ static struct ksym_error *skip(const struct ksym_visitor *visitor, struct ksym_p
 		       : NULL;
 }
 
-bool ksym_visit_is_direct(const struct ksym_pass *pass)
-{
-	const struct ksym_matcher *matcher = &pass->matcher;
-
-	return pass->visitor->is_lazy && pass->visitor->sample && !matcher->times.len &&
-	       !matcher->cpus.len && !matcher->no_host && !matcher->no_guest;
-}
-
 struct ksym_error *ksym_visit_sample(const struct ksym_pass *pass, struct ksym_pass_worker *worker,
 				     struct ksym_sample *sample, uint64_t sort_time)
 {
@@ -108,17 +100,6 @@ struct ksym_error *ksym_visit_sideband(const struct ksym_pass *pass,
 	return visitor->sideband(visitor->context, &worker->visible, record, comm);
 }
 
-struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct ksym_sample *sample,
-				      enum ksym_mode mode, uint64_t address, bool is_caller,
-				      struct ksym_frame **out)
-{
-	struct ksym_locator *locator =
-		&container_of(worker, struct ksym_pass_worker, visible)->locator;
-
-	KSYM_TRY(ksym_locator_frame(locator, sample, mode, address, is_caller, out));
-	return ksym_frames_name(&locator->replay->frames, *out);
-}
-
 struct ksym_error *ksym_worker_locate_in(struct ksym_worker *worker, struct ksym_image *image,
 					 enum ksym_mode mode, uint64_t address,
 					 struct ksym_frame **out)
@@ -145,6 +126,18 @@ struct ksym_error *ksym_worker_locate_chain(struct ksym_worker *worker, struct k
 	struct ksym_pass_worker *own = container_of(worker, struct ksym_pass_worker, visible);
 
 	return ksym_lookup_chain(&own->lookups, &own->locator, sample, max_depth);
+}
+
+uint64_t ksym_worker_kernel_version(const struct ksym_worker *worker,
+				    const struct ksym_sample *sample)
+{
+	const struct ksym_locator *locator =
+		&container_of(worker, struct ksym_pass_worker, visible)->locator;
+
+	if (ksym_mode_of(sample->fields.misc) != KSYM_MODE_KERNEL || sample->fields.machine_pid ||
+	    !ksym_locator_keeps_context(locator, &sample->fields, KSYM_MODE_KERNEL))
+		return 0;
+	return locator->kept[KSYM_MODE_KERNEL].lifetime.until;
 }
 
 struct ksym_error *ksym_worker_locate_code(struct ksym_worker *worker,
