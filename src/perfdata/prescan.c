@@ -11,7 +11,7 @@ enum {
 	TYPE_BOUND = 128, /* well above every record type */
 	UNUSED_MISC_BITS = 0x0ff8,
 	MOST_TRIES = 16,		/* so that no chunk takes more than a few walks */
-	MOST_GUESSES_PER_JOB = 16,	/* at a time */
+	MOST_GUESSES_PER_JOB = 128,	/* at a time */
 	KEPT_BYTES_PER_JOB = 512 << 10, /* past which no further guess is begun */
 	MOST_MARKS_PER_CHUNK = 2048,
 	RECORDS_AHEAD = 5,
@@ -357,7 +357,7 @@ static struct ksym_error *guess_more(struct ksym_perf_prescanner *prescanner,
 	 * Few guesses at first, so that the kernel's maps are seen, and its symbols loaded, early.
 	 */
 	size_t count =
-		KSYM_MIN(prescanner->chunks, (size_t)MOST_GUESSES_PER_JOB) * prescanner->jobs;
+		KSYM_MIN(4 * prescanner->chunks, (size_t)MOST_GUESSES_PER_JOB) * prescanner->jobs;
 
 	prescanner->ids_at_guess = stream->header->id_count;
 	drop_guesses(prescanner);
