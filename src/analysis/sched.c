@@ -139,6 +139,13 @@ static bool has_stacks_in_rows(const struct ksym_analysis_run *run)
 	return run->browsable || ksym_matcher_asks_for_code(&run->matcher);
 }
 
+static bool needs_stacks(const struct ksym_analysis_run *run)
+{
+	const struct ksym_sched *sched = run->state;
+
+	return has_stacks_in_rows(run) || (sched->put_line && sched->max_stack);
+}
+
 /* Sets the line's frames and the task's stack. `*wanted`: the filters for code want the switch. */
 static KSYM_NOINLINE struct ksym_error *take_stack(struct ksym_analysis_run *run,
 						   const struct ksym_sample *sample,
@@ -283,8 +290,7 @@ static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 	if (unlikely(!task->is_followed))
 		KSYM_TRY(ksym_sched_task_settle(run, task, thread->is_followed));
 	task->stack = NULL;
-	if ((has_stacks_in_rows(run) || (sched->put_line && sched->max_stack)) && sample &&
-	    task->key.tid && task->is_wanted)
+	if (needs_stacks(run) && sample && task->key.tid && task->is_wanted)
 		KSYM_TRY(take_stack(run, sample, task, &line, &wanted));
 	wanted &= task->is_followed && wants_task(sched, task, thread->prio) && wants_cpu(run, cpu);
 	if (wanted && step->ran_since) {
@@ -467,8 +473,9 @@ static KSYM_NOINLINE struct ksym_error *catch_up(struct ksym_analysis_run *run,
 	struct ksym_sched *sched = run->state;
 
 	if (!sched->worker) {
-		KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL, 0, false,
-					    &sched->no_frame));
+		KSYM_TRY(ksym_worker_locate(
+			worker, sample, run->ignores_kernel ? KSYM_MODE_UNKNOWN : KSYM_MODE_KERNEL,
+			0, false, &sched->no_frame));
 		sched->worker = worker;
 	}
 	ksym_buf_put(&worker->text, sched->held_lines.data, sched->held_lines.len);
@@ -580,6 +587,7 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 
 	run->requests[KSYM_SCHED_BY_THREAD].event = scheduler->switch_event;
 	run->requests[KSYM_SCHED_BY_NAME].event = is_latency ? scheduler->switch_event : NULL;
+	run->ignores_kernel = !needs_stacks(run);
 	sched->has_runtimes = is_latency && ksym_analysis_event(run, RUNTIME);
 	sched->misses_runtimes = may_be_partial(run, scheduler);
 	sched->cpu_count = ksym_cursor_u32(&cpus);

@@ -53,8 +53,8 @@
  */
 static inline void ksym_prefetch(const void *base, size_t offset, size_t size)
 {
-	for (size_t at = offset; at < offset + size; at += 64)
-		__builtin_prefetch((const void *)((uintptr_t)base + at));
+	for (size_t at = 0; at < size; at += 64)
+		__builtin_prefetch((const void *)((uintptr_t)base + offset + at));
 	__asm__ volatile("");
 }
 

@@ -39,9 +39,11 @@ static inline bool ksym_event_times_waits(const struct ksym_perf_event *event)
 }
 
 /* perf ends a recording with a total for each stack. Their times serve only to sort them last. */
+#define KSYM_FIRST_TIME_OF_TOTAL ((uint64_t)UINT32_MAX << 32)
+
 static inline bool ksym_is_time_of_total(uint64_t time)
 {
-	return time >> 32 == UINT32_MAX;
+	return time >= KSYM_FIRST_TIME_OF_TOTAL;
 }
 
 #endif

@@ -97,7 +97,8 @@ static void start_summary(struct ksym_perf_chunk_summary *summary)
 	summary->switches = summary->marks.len = 0;
 	summary->earliest = summary->earliest_switch = UINT64_MAX;
 	summary->latest_switch = 0;
-	summary->latest = summary->latest_real = summary->cpumodes = 0;
+	summary->latest = summary->latest_real = 0;
+	memset(summary->has_cpumode, 0, sizeof(summary->has_cpumode));
 }
 
 /* A tracepoint's raw data would pass for a record, but for its id in the place of `misc`. */
@@ -118,7 +119,7 @@ static inline void fetch_ahead(const struct ksym_perf_record *record)
 
 static inline bool is_real_time(uint64_t time)
 {
-	return time && !ksym_is_time_of_total(time);
+	return time - 1 < KSYM_FIRST_TIME_OF_TOTAL - 1;
 }
 
 /* One pass over a chunk. */
@@ -159,14 +160,14 @@ static KSYM_NOINLINE bool add_record(const struct walk *walk, const uint8_t *dat
 		ksym_perf_event_finder_of(header, header->swap);
 	const struct ksym_perf_record record = ksym_perf_record_at(data, header->swap);
 	struct ksym_perf_chunk_summary *summary = walk->summary;
+	const struct ksym_perf_event *event = ksym_perf_switch_event(&finder, &record);
 	uint64_t time;
 
 	if (record.type == PERF_RECORD_SAMPLE) {
-		const struct ksym_perf_event *event = ksym_perf_sample_peek(header, &record, &time);
-
+		event = ksym_perf_sample_peek(header, &record, &time);
 		fetch_ahead(&record);
 		summary->samples++;
-		summary->cpumodes |= 1u << (record.misc & PERF_RECORD_MISC_CPUMODE_MASK);
+		summary->has_cpumode[record.misc & PERF_RECORD_MISC_CPUMODE_MASK] = true;
 		if (time && time != UINT64_MAX) {
 			summary->earliest = KSYM_MIN(summary->earliest, time);
 			summary->latest = KSYM_MAX(summary->latest, time);
@@ -180,7 +181,7 @@ static KSYM_NOINLINE bool add_record(const struct walk *walk, const uint8_t *dat
 		if (!event || event->attr.type != PERF_TYPE_TRACEPOINT ||
 		    !walk->prescanner->wants_tracepoint(event))
 			return true;
-	} else if ((time = ksym_perf_switch_time(&finder, &record))) {
+	} else if (event && (time = ksym_perf_switch_time(event, &record, header->swap))) {
 		/* There may be as many switches as samples, and only their times are needed. */
 		add_switch(summary, time);
 		return true;
@@ -200,7 +201,6 @@ static KSYM_NOINLINE const uint8_t *add_run(const struct walk *walk, const uint8
 		ksym_perf_event_finder_of(walk->stream->header, false);
 	struct ksym_perf_chunk_summary *summary = walk->summary;
 	uint64_t earliest = summary->earliest, latest = summary->latest_real, time;
-	unsigned int cpumodes = summary->cpumodes;
 	size_t samples = summary->samples;
 
 	while (at < starts) {
@@ -216,10 +216,11 @@ static KSYM_NOINLINE const uint8_t *add_run(const struct walk *walk, const uint8
 			if (unlikely(!is_real_time(time)))
 				break;
 			samples++;
-			cpumodes |= 1u << (record.misc & PERF_RECORD_MISC_CPUMODE_MASK);
+			summary->has_cpumode[record.misc & PERF_RECORD_MISC_CPUMODE_MASK] = true;
 			earliest = KSYM_MIN(earliest, time);
 			latest = KSYM_MAX(latest, time);
-		} else if ((time = ksym_perf_switch_time(&finder, &record))) {
+		} else if ((event = ksym_perf_switch_event(&finder, &record)) &&
+			   (time = ksym_perf_switch_time(event, &record, false))) {
 			add_switch(summary, time);
 		} else {
 			break;
@@ -227,7 +228,6 @@ static KSYM_NOINLINE const uint8_t *add_run(const struct walk *walk, const uint8
 		at += record.size;
 	}
 	summary->samples = samples;
-	summary->cpumodes = cpumodes;
 	summary->earliest = earliest;
 	summary->latest_real = latest;
 	summary->latest = KSYM_MAX(summary->latest, latest);

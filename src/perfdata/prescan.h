@@ -30,7 +30,7 @@ struct ksym_perf_chunk_summary {
 	uint64_t offset; /* in its file, if it was guessed */
 	size_t size;	 /* 0: the stream has ended */
 	size_t samples, switches;
-	unsigned int cpumodes;	   /* a bit for each cpumode among the samples */
+	bool has_cpumode[PERF_RECORD_MISC_CPUMODE_MASK + 1]; /* among the samples */
 	uint64_t earliest, latest; /* sample times; `earliest` is higher if there is none */
 	uint64_t latest_real;	   /* without perf's totals of off-CPU time */
 	uint64_t earliest_switch,

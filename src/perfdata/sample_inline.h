@@ -74,53 +74,64 @@ ksym_perf_sample_peek(const struct ksym_perf_header *header, const struct ksym_p
 }
 
 /*
- * As ksym_perf_sample_decode(), for a well-formed sample of the host with a layout that
- * `is_tracepoint`; false for any other. The fields that this layout lacks are left as they are.
+ * What checking a tracepoint's sample or a switch has found, so that another thread can decode it
+ * without any check. Only for records in the host's byte order, and with no guest merged in.
  */
-static KSYM_ALWAYS_INLINE bool
-ksym_perf_tracepoint_decode(const struct ksym_perf_event_finder *finder,
-			    const struct ksym_perf_record *record, struct ksym_perf_sample *out)
-{
-	const struct ksym_perf_event *event = ksym_perf_sample_event(finder, record);
-	const uint8_t *data = record->data;
-	size_t size = record->size, at, depth = 0, raw_size;
-	const struct ksym_perf_layout *layout;
-	bool swap = finder->swap;
+struct ksym_perf_checked {
+	uint16_t event; /* its index */
+	uint16_t depth; /* of a sample's call chain */
+	/* A sample's raw data; or, with a `raw_size` of 0, the size of a switch. 0: not checked. */
+	uint16_t place, raw_size;
+};
 
-	if (unlikely(!event || !event->layout.is_tracepoint))
-		return false;
-	layout = &event->layout;
-	at = layout->fixed_size;
-	out->callchain.data = NULL;
+_Static_assert(KSYM_PERF_MAX_EVENTS <= UINT16_MAX + 1, "an event's index has 16 bits");
+
+/* For a sample of that event. Only a well-formed one whose layout `is_tracepoint` passes. */
+static KSYM_ALWAYS_INLINE struct ksym_perf_checked
+ksym_perf_tracepoint_check(const struct ksym_perf_event *event,
+			   const struct ksym_perf_record *record)
+{
+	size_t size = record->size, at = event->layout.fixed_size, depth = 0, raw_size;
+
+	if (!event->layout.is_tracepoint)
+		return (struct ksym_perf_checked){ 0 };
 	if (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) {
-		if (unlikely(at + 8 > size || ksym_load_u64(data + at, swap) > UINT16_MAX))
-			return false;
-		depth = ksym_load_u64(data + at, swap);
-		out->callchain.data = data + at + 8;
+		if (unlikely(at + 8 > size || ksym_load_u64(record->data + at, false) > UINT16_MAX))
+			return (struct ksym_perf_checked){ 0 };
+		depth = ksym_load_u64(record->data + at, false);
 		at += 8 + 8 * depth;
 	}
-	if (unlikely(at + 4 > size))
-		return false;
-	raw_size = ksym_load_u32(data + at, swap);
-	if (unlikely(raw_size > size - at - 4))
-		return false;
+	at += sizeof(uint32_t);
+	if (unlikely(at > size))
+		return (struct ksym_perf_checked){ 0 };
+	raw_size = ksym_load_u32(record->data + at - sizeof(uint32_t), false);
+	if (unlikely(!raw_size || raw_size > size - at))
+		return (struct ksym_perf_checked){ 0 };
+	return (struct ksym_perf_checked){ (uint16_t)event->index, (uint16_t)depth, (uint16_t)at,
+					   (uint16_t)raw_size };
+}
+
+/* As ksym_perf_sample_decode(), but the fields that the layout lacks are left as they are. */
+static KSYM_ALWAYS_INLINE void ksym_perf_tracepoint_decode(const struct ksym_perf_event *event,
+							   const uint8_t *data,
+							   const struct ksym_perf_checked *checked,
+							   struct ksym_perf_sample *out)
+{
+	/* The address, the thread and the time are adjacent, and so are the CPU and the period. */
+	const uint8_t *ip = data + event->layout.ip, *cpu = data + event->layout.cpu;
 
 	out->event = event;
-	out->misc = record->misc;
-	out->callchain.count = (uint32_t)depth;
-	out->callchain.swap = swap;
-	out->raw = (struct ksym_bytes){ data + at + 4, raw_size };
-	out->id = ksym_perf_field(data, layout->id, swap);
-	/* The first three fields are adjacent, and so are the other two. */
-	at = layout->ip;
-	out->ip = ksym_load_u64(data + at, swap);
-	out->pid = (int32_t)ksym_load_u32(data + at + 8, swap);
-	out->tid = (int32_t)ksym_load_u32(data + at + 12, swap);
-	out->time = ksym_load_u64(data + at + 16, swap);
-	at = layout->cpu;
-	out->cpu = (int32_t)ksym_load_u32(data + at, swap);
-	out->period = ksym_load_u64(data + at + 8, swap);
-	return true;
+	out->misc = ksym_perf_record_at(data, false).misc;
+	out->id = ksym_perf_field(data, event->layout.id, false);
+	out->ip = ksym_load_u64(ip, false);
+	out->pid = (int32_t)ksym_load_u32(ip + 8, false);
+	out->tid = (int32_t)ksym_load_u32(ip + 12, false);
+	out->time = ksym_load_u64(ip + 16, false);
+	out->cpu = (int32_t)ksym_load_u32(cpu, false);
+	out->period = ksym_load_u64(cpu + 8, false);
+	out->callchain.data = event->attr.sample_type & PERF_SAMPLE_CALLCHAIN ? cpu + 24 : NULL;
+	out->callchain.count = checked->depth;
+	out->raw = (struct ksym_bytes){ data + checked->place, checked->raw_size };
 }
 
 static inline bool ksym_perf_is_switch(uint32_t type)
@@ -149,17 +160,13 @@ ksym_perf_switch_event(const struct ksym_perf_event_finder *finder,
 		       : NULL;
 }
 
-/* Only the time of a well-formed record of a context switch; else 0. */
-static KSYM_ALWAYS_INLINE uint64_t ksym_perf_switch_time(
-	const struct ksym_perf_event_finder *finder, const struct ksym_perf_record *record)
+/* For a switch of that event; 0 if it has none. */
+static inline uint64_t ksym_perf_switch_time(const struct ksym_perf_event *event,
+					     const struct ksym_perf_record *record, bool swap)
 {
-	const struct ksym_perf_event *event = ksym_perf_switch_event(finder, record);
-	uint64_t time;
+	uint64_t time =
+		ksym_load_u64(record->data + record->size - event->layout.trailer_time, swap);
 
-	if (!event)
-		return 0;
-	time = ksym_load_u64(record->data + record->size - event->layout.trailer_time,
-			     finder->swap);
 	return time == UINT64_MAX ? 0 : time;
 }
 
@@ -180,29 +187,26 @@ static KSYM_ALWAYS_INLINE void ksym_perf_trailer_decode(const struct ksym_perf_l
 		out->cpu = (int32_t)ksym_load_u32(end - cpu, swap);
 }
 
-/* As ksym_perf_sideband_decode(), for such a switch of the host; false for any other record. */
-static KSYM_ALWAYS_INLINE bool ksym_perf_switch_decode(const struct ksym_perf_event_finder *finder,
-						       const struct ksym_perf_record *record,
+/* As ksym_perf_sideband_decode(), but of the union it sets only `other`. */
+static KSYM_ALWAYS_INLINE void ksym_perf_switch_decode(const struct ksym_perf_event *event,
+						       const uint8_t *data,
+						       const struct ksym_perf_checked *checked,
 						       struct ksym_perf_sideband *out)
 {
-	const struct ksym_perf_event *event = ksym_perf_switch_event(finder, record);
-	const uint8_t *body = record->data + KSYM_PERF_RECORD_HEADER_SIZE;
+	const struct ksym_perf_record record = ksym_perf_record_at(data, false);
+	const uint8_t *body = data + KSYM_PERF_RECORD_HEADER_SIZE;
+	bool is_wide = record.type == PERF_RECORD_SWITCH_CPU_WIDE;
 
-	if (!event)
-		return false;
-	out->type = record->type;
-	out->misc = record->misc;
+	out->type = is_wide ? PERF_RECORD_SWITCH_CPU_WIDE : PERF_RECORD_SWITCH;
+	out->misc = record.misc;
 	out->event = event;
-	out->time = out->machine_pid = out->other.pid = out->other.tid = 0;
+	out->time = 0;
 	out->id_pid = out->id_tid = out->cpu = -1;
-	if (record->type == PERF_RECORD_SWITCH_CPU_WIDE) {
-		out->other.pid = (int32_t)ksym_load_u32(body, finder->swap);
-		out->other.tid = (int32_t)ksym_load_u32(body + 4, finder->swap);
-	}
-	ksym_perf_trailer_decode(&event->layout, record->data + record->size, finder->swap, out);
+	out->other.pid = is_wide ? (int32_t)ksym_load_u32(body, false) : 0;
+	out->other.tid = is_wide ? (int32_t)ksym_load_u32(body + 4, false) : 0;
+	ksym_perf_trailer_decode(&event->layout, data + checked->place, false, out);
 	out->pid = out->id_pid;
 	out->tid = out->id_tid;
-	return true;
 }
 
 /* The call chain of a sample of that event. False if the sample is malformed. */

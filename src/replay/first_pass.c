@@ -59,8 +59,8 @@ static struct ksym_error *scan_chunk(struct ksym_replay *replay,
 	const uint8_t *kept = (const uint8_t *)summary->kept.data;
 
 	plan->records = summary->samples + summary->switches + summary->places.len;
-	replay->plan.has_kernel_samples |= summary->cpumodes >> PERF_RECORD_MISC_KERNEL & 1;
-	replay->plan.has_guest_samples |= summary->cpumodes >> PERF_RECORD_MISC_GUEST_KERNEL & 1;
+	replay->plan.has_kernel_samples |= summary->has_cpumode[PERF_RECORD_MISC_KERNEL];
+	replay->plan.has_guest_samples |= summary->has_cpumode[PERF_RECORD_MISC_GUEST_KERNEL];
 	widen(&replay->plan.sample_times, summary->earliest, summary->latest_real);
 	if (replay->traits.timed)
 		plan->sort_times = (struct ksym_interval){ summary->earliest, summary->latest };

@@ -82,7 +82,7 @@ struct ksym_pass_worker {
 	struct ksym_index leaf_stats, field_stats;
 	struct ksym_arena stat_arena;
 	struct ksym_sample_cache *sample_cache;
-	size_t tie_cursor;
+	struct ksym_tie_cursor tie_cursor;
 	uint64_t malformed;
 	uint64_t lazy_samples; /* they have no leaf to be counted by */
 	char padding[128];     /* so that no two workers write to one cache line */
@@ -134,8 +134,10 @@ struct ksym_error *ksym_sideband_apply(struct ksym_replay *replay, uint64_t up_t
 /* A sample's sort time. `fallback` is for one that lacks a time stamp where others have one. */
 static inline uint64_t ksym_sample_sort_time(const struct ksym_replay *replay, uint64_t time,
 					     uint64_t position, uint64_t fallback,
-					     size_t *tie_cursor)
+					     struct ksym_tie_cursor *tie_cursor)
 {
+	if (likely(ksym_tie_cursor_is_clear(tie_cursor, time)))
+		return time;
 	if (!replay->traits.timed)
 		return position;
 	if (!time || time == UINT64_MAX)

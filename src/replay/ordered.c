@@ -29,12 +29,14 @@ static KSYM_NOINLINE uint64_t sideband_time(const struct ksym_replay *replay, co
 	return replay->traits.timed ? sideband.time : position;
 }
 
+/* `is_plain`: in the byte order of the host, and without merged guests. It is a constant. */
 static KSYM_ALWAYS_INLINE struct ksym_error *queue_records(struct ksym_reorder_buffer *buffer,
 							   const struct ksym_chunk_plan *plan,
 							   const struct ksym_perf_chunk *chunk,
-							   bool swap)
+							   bool is_plain)
 {
 	const struct ksym_replay *replay = buffer->pass->replay;
+	bool swap = !is_plain && replay->header->swap;
 	const struct ksym_perf_event_finder finder =
 		ksym_perf_event_finder_of(replay->header, swap);
 	const uint8_t *at = chunk->data, *end = at + chunk->size;
@@ -42,12 +44,14 @@ static KSYM_ALWAYS_INLINE struct ksym_error *queue_records(struct ksym_reorder_b
 	struct ksym_queued_records *items = &buffer->queue.items;
 	struct ksym_queued *out, *out_end;
 	struct ksym_perf_record record;
-	size_t tie_cursor = 0;
+	struct ksym_tie_cursor tie_cursor = { 0 };
 
 	KSYM_TRY_ALLOC(ksym_vec_reserve(items, items->len + plan->records));
 	out = items->at + items->len;
 	out_end = out + plan->records;
 	for (; at < end; at += record.size, position += record.size) {
+		struct ksym_perf_checked checked = { 0 };
+		const struct ksym_perf_event *event;
 		uint64_t time;
 
 		record = ksym_perf_record_at(at, swap);
@@ -55,18 +59,22 @@ static KSYM_ALWAYS_INLINE struct ksym_error *queue_records(struct ksym_reorder_b
 		if (unlikely(!ksym_record_fits(&record, (size_t)(end - at)) || out == out_end))
 			return ksym_replay_changed(replay);
 		if (likely(record.type == PERF_RECORD_SAMPLE)) {
-			const struct ksym_perf_event *event =
-				ksym_perf_sample_event(&finder, &record);
-
+			event = ksym_perf_sample_event(&finder, &record);
 			time = event ? ksym_perf_field(at, event->layout.time, swap) : 0;
 			time = ksym_sample_sort_time(replay, time, position, last, &tie_cursor);
+			if (is_plain && event)
+				checked = ksym_perf_tracepoint_check(event, &record);
 		} else if (!ksym_reorder_buffer_wants(buffer, record.type)) {
 			continue;
-		} else if (!replay->traits.timed ||
-			   !(time = ksym_perf_switch_time(&finder, &record))) {
+		} else if (replay->traits.timed &&
+			   (event = ksym_perf_switch_event(&finder, &record))) {
+			time = ksym_perf_switch_time(event, &record, swap);
+			checked.event = (uint16_t)event->index;
+			checked.place = is_plain ? record.size : 0;
+		} else {
 			time = sideband_time(replay, at, position);
 		}
-		*out++ = (struct ksym_queued){ KSYM_MIN(time, last), at, position };
+		*out++ = (struct ksym_queued){ KSYM_MIN(time, last), at, position, checked };
 	}
 	items->len = (size_t)(out - items->at);
 	return NULL;
@@ -91,7 +99,7 @@ static struct ksym_error *queue_marked(struct ksym_reorder_buffer *buffer,
 				       const struct ksym_perf_chunk *chunk)
 {
 	const struct ksym_replay *replay = buffer->pass->replay;
-	size_t tie_cursor = 0;
+	struct ksym_tie_cursor tie_cursor = { 0 };
 
 	for (size_t i = 0; i < plan->marks; i++) {
 		const struct ksym_perf_mark *mark = &replay->plan.marks.at[plan->first_mark + i];
@@ -116,6 +124,7 @@ static struct ksym_error *queue_chunk(struct ksym_reorder_buffer *buffer,
 {
 	KSYM_AUTO(ksym_perf_chunk_release) struct ksym_perf_chunk chunk = { 0 };
 	const struct ksym_pass *pass = buffer->pass;
+	const struct ksym_perf_header *header = pass->replay->header;
 
 	KSYM_TRY(plan->is_mapped
 			 ? ksym_perf_reader_map(pass->replay->reader, plan->stream, plan->number,
@@ -123,10 +132,10 @@ static struct ksym_error *queue_chunk(struct ksym_reorder_buffer *buffer,
 			 : ksym_perf_reader_next(pass->replay->reader, plan->stream, &chunk));
 	if (plan->marks && !pass->visitor->sideband)
 		KSYM_TRY(queue_marked(buffer, plan, &chunk));
-	else /* Compiled twice, so that no field costs a test of the byte order. */
-		KSYM_TRY(unlikely(pass->replay->header->swap)
-				 ? queue_records(buffer, plan, &chunk, true)
-				 : queue_records(buffer, plan, &chunk, false));
+	else if (!header->swap && !header->machines_by_id.index.count)
+		KSYM_TRY(queue_records(buffer, plan, &chunk, true));
+	else
+		KSYM_TRY(queue_records(buffer, plan, &chunk, false));
 	*bytes += chunk.size;
 	return ksym_reorder_buffer_hold(buffer, &chunk, plan->sort_times.last);
 }

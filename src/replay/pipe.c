@@ -114,7 +114,8 @@ static struct ksym_error *unpark(struct rounds *rounds, bool at_end)
 static struct ksym_error *queue_due(struct rounds *rounds, uint64_t up_to, bool at_end)
 {
 	struct ksym_replay *replay = rounds->buffer.pass->replay;
-	size_t kept = 0, tie_cursor = 0;
+	struct ksym_tie_cursor tie_cursor = { 0 };
+	size_t kept = 0;
 
 	ksym_vec_for_each(arrival, &rounds->arrivals) {
 		if (arrival->sort_time > up_to) {

@@ -4,10 +4,9 @@
 
 #include "space/space.h"
 
-/* Without branches, since the records of two CPUs alternate at random. */
 static inline bool precedes(const struct ksym_queued *a, const struct ksym_queued *b)
 {
-	return (a->time < b->time) | ((a->time == b->time) & (a->position < b->position));
+	return unlikely(a->time == b->time) ? a->position < b->position : a->time < b->time;
 }
 
 /* The first item that `item` precedes, or `end`. */
@@ -36,12 +35,14 @@ static void merge(struct ksym_queued *first, const struct ksym_queued *right,
 	const struct ksym_queued *left_end =
 		mempcpy(spare, out, (size_t)(right - out) * sizeof(*out));
 
+	/* Without branches, since the records of two CPUs alternate at random. */
 	while (left < left_end && right < end) {
-		bool take_right = precedes(right, left);
+		size_t take_right = precedes(right, left);
+		const struct ksym_queued *const heads[] = { left, right };
 
-		*out++ = *(take_right ? right : left);
+		*out++ = *heads[take_right];
 		right += take_right;
-		left += !take_right;
+		left += 1 - take_right;
 	}
 	memcpy(out, left, (size_t)(left_end - left) * sizeof(*out));
 }
@@ -53,8 +54,7 @@ static struct ksym_error *find_runs(struct ksym_queue *queue)
 
 	queue->run_ends.len = 0;
 	for (size_t i = KSYM_MAX(queue->sorted, (size_t)1); i < count; i++) {
-		if (unlikely(items[i].time <= items[i - 1].time) &&
-		    precedes(&items[i], &items[i - 1]))
+		if (unlikely(precedes(&items[i], &items[i - 1])))
 			KSYM_TRY_ALLOC(ksym_vec_push(&queue->run_ends, i));
 	}
 	KSYM_TRY_ALLOC(ksym_vec_push(&queue->run_ends, count));

@@ -6,12 +6,13 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/vec.h"
-#include "perfdata/record.h"
+#include "perfdata/sample_inline.h"
 
 struct ksym_queued {
 	uint64_t time;
 	const uint8_t *record;
 	uint64_t position; /* only for records that may arrive out of the file's order */
+	struct ksym_perf_checked checked;
 };
 
 KSYM_DEFINE_VEC(ksym_queued_records, struct ksym_queued);
@@ -66,21 +67,20 @@ KSYM_DEFINE_VEC(ksym_tiebreak, struct ksym_stamp);
 /* Cheap if times rise from call to call. False when memory is short. */
 KSYM_MUST_USE bool ksym_tiebreak_add(struct ksym_tiebreak *tiebreak, struct ksym_stamp stamp);
 void ksym_tiebreak_forget_before(struct ksym_tiebreak *tiebreak, uint64_t time);
-/* The index of the first stamp at or after `time`. Any `guess` will do; a near one is faster. */
-size_t ksym_tiebreak_seek(const struct ksym_tiebreak *tiebreak, uint64_t time, size_t guess);
 
-/* `*cursor` starts as any number, and carries over from one sample to the next. */
-static inline bool ksym_tiebreak_sample_is_first(const struct ksym_tiebreak *tiebreak,
-						 struct ksym_stamp sample, size_t *cursor)
+/* Carries over from one sample to the next, while no stamp is added. All zeros is a start. */
+struct ksym_tie_cursor {
+	uint64_t from, count; /* so many times from that one on are free of stamps; never 0 or ~0 */
+	size_t at;
+};
+
+static inline bool ksym_tie_cursor_is_clear(const struct ksym_tie_cursor *cursor, uint64_t time)
 {
-	size_t at = *cursor;
-
-	if (unlikely((at < tiebreak->len ? tiebreak->at[at].time < sample.time
-					 : at > tiebreak->len) ||
-		     (at && tiebreak->at[at - 1].time >= sample.time)))
-		at = *cursor = ksym_tiebreak_seek(tiebreak, sample.time, at);
-	return at < tiebreak->len && tiebreak->at[at].time == sample.time &&
-	       tiebreak->at[at].position > sample.position;
+	return time - cursor->from < cursor->count;
 }
+
+/* Moves the cursor to the sample's time. */
+bool ksym_tiebreak_sample_is_first(const struct ksym_tiebreak *tiebreak, struct ksym_stamp sample,
+				   struct ksym_tie_cursor *cursor);
 
 #endif

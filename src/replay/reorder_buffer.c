@@ -19,7 +19,6 @@ struct delivery {
 	size_t slice_size;
 	size_t slices;
 	bool has_stacks; /* some samples hold a copy of the stack */
-	bool is_traced;	 /* visit_traced() suits the recording */
 	bool is_direct;	 /* the visitor is lazy, and its filter wants every record */
 	/* For a serial visitor: that part has been started. */
 	atomic_bool is_visited, is_refilled, is_written;
@@ -62,6 +61,14 @@ static KSYM_NOINLINE struct ksym_error *visit_item(const struct ksym_reorder_buf
 	return NULL;
 }
 
+/* A lazy visitor may never read the call chain, which lies between a sample's head and its data. */
+static inline void fetch_record(const struct ksym_queued *item, bool is_lazy)
+{
+	ksym_prefetch(item->record, 0, is_lazy ? HEAD_BYTES / 2 : HEAD_BYTES);
+	if (is_lazy)
+		ksym_prefetch(item->record, item->checked.place, HEAD_BYTES / 2);
+}
+
 /* Prefetches what unwinding reads first: the top of the stack copy, and its size at the end. */
 static void fetch_stack(const struct ksym_reorder_buffer *buffer, const uint8_t *data)
 {
@@ -74,38 +81,40 @@ static void fetch_stack(const struct ksym_reorder_buffer *buffer, const uint8_t 
 	ksym_prefetch(data, HEAD_BYTES, STACK_TOP_BYTES);
 }
 
-/*
- * As visit_item() for each of a range, in a recording that consists mostly of tracepoints and
- * context switches. Those are decoded inline, into structures whose other fields stay zero.
- */
-static KSYM_ALWAYS_INLINE struct ksym_error *visit_traced(const struct ksym_reorder_buffer *buffer,
-							  struct ksym_pass_worker *worker,
-							  size_t first, size_t end, bool is_direct)
+/* Checked records are decoded inline, into structures whose other fields stay zero. */
+static KSYM_ALWAYS_INLINE struct ksym_error *visit_items(const struct delivery *delivery,
+							 struct ksym_pass_worker *worker,
+							 size_t first, size_t end, bool is_direct)
 {
+	const struct ksym_reorder_buffer *buffer = delivery->buffer;
 	const struct ksym_pass *pass = buffer->pass;
 	const struct ksym_visitor *visitor = pass->visitor;
-	const struct ksym_perf_event_finder finder =
-		ksym_perf_event_finder_of(pass->replay->header, false);
-	const struct ksym_queued *items = buffer->due.at;
-	const struct ksym_queued *item = items + first, *last = items + end;
+	struct ksym_perf_event *const *events = pass->replay->header->events.at;
+	const struct ksym_queued *items = buffer->due.at, *last = items + end;
 	struct ksym_perf_sideband sideband = { 0 };
 	struct ksym_sample sample = { 0 };
 
-	for (; item < last; item++) {
-		const struct ksym_perf_record record = ksym_perf_record_at(item->record, false);
+	for (const struct ksym_queued *item = items + first; item < last; item++) {
+		const struct ksym_perf_checked *checked = &item->checked;
 
-		ksym_prefetch(item[FETCH_AHEAD].record, 0, HEAD_BYTES);
-		if (likely(record.type == PERF_RECORD_SAMPLE &&
-			   ksym_perf_tracepoint_decode(&finder, &record, &sample.fields)))
+		fetch_record(item + FETCH_AHEAD, is_direct);
+		if (checked->raw_size) {
+			ksym_perf_tracepoint_decode(events[checked->event], item->record, checked,
+						    &sample.fields);
 			KSYM_TRY(is_direct ? ksym_visit_lazily(visitor, worker, &sample, item->time)
 					   : ksym_visit_sample(pass, worker, &sample, item->time));
-		else if (visitor->sideband && ksym_perf_switch_decode(&finder, &record, &sideband))
+		} else if (checked->place) {
+			ksym_perf_switch_decode(events[checked->event], item->record, checked,
+						&sideband);
 			KSYM_TRY(is_direct ? visitor->sideband(visitor->context, &worker->visible,
 							       &sideband, NULL)
 					   : ksym_visit_sideband(pass, worker, &sideband,
 								 item->time));
-		else
+		} else {
+			if (delivery->has_stacks && item + 1 < last)
+				fetch_stack(buffer, item[1].record);
 			KSYM_TRY(visit_item(buffer, worker, (size_t)(item - items)));
+		}
 	}
 	return NULL;
 }
@@ -113,28 +122,11 @@ static KSYM_ALWAYS_INLINE struct ksym_error *visit_traced(const struct ksym_reor
 static struct ksym_error *visit_slice(const struct delivery *delivery,
 				      struct ksym_pass_worker *worker, size_t slice)
 {
-	const struct ksym_reorder_buffer *buffer = delivery->buffer;
 	size_t first = slice * delivery->slice_size;
-	size_t end = KSYM_MIN(first + delivery->slice_size, buffer->due.len);
-	bool is_serial = buffer->pass->visitor->order == KSYM_ORDER_SERIAL;
-	size_t own_end = is_serial ? buffer->due.len : end;
+	size_t end = KSYM_MIN(first + delivery->slice_size, delivery->buffer->due.len);
 
-	if (delivery->is_traced && first + FETCH_AHEAD < buffer->due.len) {
-		size_t traced_end = KSYM_MIN(end, buffer->due.len - FETCH_AHEAD);
-
-		KSYM_TRY(delivery->is_direct
-				 ? visit_traced(buffer, worker, first, traced_end, true)
-				 : visit_traced(buffer, worker, first, traced_end, false));
-		first = traced_end;
-	}
-	for (size_t index = first; index < end; index++) {
-		if (index + FETCH_AHEAD < own_end)
-			ksym_prefetch(buffer->due.at[index + FETCH_AHEAD].record, 0, HEAD_BYTES);
-		if (delivery->has_stacks && index + 1 < own_end)
-			fetch_stack(buffer, buffer->due.at[index + 1].record);
-		KSYM_TRY(visit_item(buffer, worker, index));
-	}
-	return NULL;
+	return delivery->is_direct ? visit_items(delivery, worker, first, end, true)
+				   : visit_items(delivery, worker, first, end, false);
 }
 
 static void release_spent(struct ksym_reorder_buffer *buffer, size_t count)
@@ -238,6 +230,9 @@ static struct ksym_error *take_due(struct ksym_reorder_buffer *buffer, uint64_t 
 	KSYM_TRY(ksym_queue_sort(&buffer->queue, up_to, &count));
 	KSYM_TRY_ALLOC(ksym_vec_reserve(&buffer->spent, buffer->spent.len + buffer->held.len));
 	KSYM_TRY(ksym_queue_take(&buffer->queue, count, &buffer->due));
+	/* Prefetching reads past the last. */
+	KSYM_TRY_ALLOC(ksym_vec_reserve(&buffer->due, count + FETCH_AHEAD));
+	memset(buffer->due.at + count, 0, FETCH_AHEAD * sizeof(*buffer->due.at));
 
 	ksym_vec_for_each(held, &buffer->held) {
 		if (held->last_sort_time <= up_to)
@@ -247,17 +242,6 @@ static struct ksym_error *take_due(struct ksym_reorder_buffer *buffer, uint64_t 
 	}
 	buffer->held.len = kept;
 	return NULL;
-}
-
-static bool is_traced(const struct ksym_perf_header *header)
-{
-	if (header->swap || header->machines_by_id.index.count)
-		return false;
-	ksym_vec_for_each(event, &header->events) {
-		if ((*event)->layout.is_tracepoint)
-			return true;
-	}
-	return false;
 }
 
 struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffer, uint64_t up_to)
@@ -270,7 +254,6 @@ struct ksym_error *ksym_reorder_buffer_deliver(struct ksym_reorder_buffer *buffe
 	size_t size;
 
 	delivery.has_stacks = ksym_perf_any_event_has(replay->header, PERF_SAMPLE_STACK_USER);
-	delivery.is_traced = !delivery.has_stacks && is_traced(replay->header);
 	delivery.is_direct = visitor->is_lazy && visitor->sample &&
 			     ksym_matcher_wants_all_places(&buffer->pass->matcher);
 	KSYM_TRY(take_due(buffer, up_to));

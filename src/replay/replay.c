@@ -215,6 +215,7 @@ static void reset_worker(struct ksym_pass_worker *worker, const struct ksym_visi
 	ksym_index_free(&worker->leaf_stats);
 	ksym_index_free(&worker->field_stats);
 	worker->visible.text.len = 0;
+	worker->tie_cursor = (struct ksym_tie_cursor){ 0 };
 	worker->malformed = worker->lazy_samples = 0;
 	worker->locator.names = visitor->order != KSYM_ORDER_ANY;
 	worker->locator.merges_unmapped = visitor->merges_unmapped;

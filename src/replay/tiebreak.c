@@ -6,7 +6,8 @@ enum {
 	STEPS_BEFORE_SEARCH = 8
 };
 
-size_t ksym_tiebreak_seek(const struct ksym_tiebreak *tiebreak, uint64_t time, size_t guess)
+/* The index of the first stamp at or after `time`. Any `guess` will do; a near one is faster. */
+static size_t seek(const struct ksym_tiebreak *tiebreak, uint64_t time, size_t guess)
 {
 	if (!time)
 		return 0;
@@ -21,7 +22,7 @@ size_t ksym_tiebreak_seek(const struct ksym_tiebreak *tiebreak, uint64_t time, s
 
 bool ksym_tiebreak_add(struct ksym_tiebreak *tiebreak, struct ksym_stamp stamp)
 {
-	size_t at = ksym_tiebreak_seek(tiebreak, stamp.time, tiebreak->len);
+	size_t at = seek(tiebreak, stamp.time, tiebreak->len);
 
 	if (at < tiebreak->len && tiebreak->at[at].time == stamp.time)
 		return true;
@@ -34,9 +35,21 @@ bool ksym_tiebreak_add(struct ksym_tiebreak *tiebreak, struct ksym_stamp stamp)
 
 void ksym_tiebreak_forget_before(struct ksym_tiebreak *tiebreak, uint64_t time)
 {
-	size_t count = ksym_tiebreak_seek(tiebreak, time, tiebreak->len);
+	size_t count = seek(tiebreak, time, tiebreak->len);
 
 	tiebreak->len -= count;
 	if (count)
 		memmove(tiebreak->at, tiebreak->at + count, tiebreak->len * sizeof(*tiebreak->at));
+}
+
+bool ksym_tiebreak_sample_is_first(const struct ksym_tiebreak *tiebreak, struct ksym_stamp sample,
+				   struct ksym_tie_cursor *cursor)
+{
+	size_t at = seek(tiebreak, sample.time, cursor->at);
+	uint64_t from = at ? tiebreak->at[at - 1].time + 1 : 1;
+	uint64_t next = at < tiebreak->len ? tiebreak->at[at].time : UINT64_MAX;
+
+	*cursor = (struct ksym_tie_cursor){ from, next - KSYM_MIN(from, next), at };
+	return at < tiebreak->len && next == sample.time &&
+	       tiebreak->at[at].position > sample.position;
 }
