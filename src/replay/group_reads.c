@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Turns the totals that leader sampling reads into periods. */
-#include "replay/reorder_buffer.h"
+#include "replay/batch.h"
 
 static struct ksym_error *add_delta(struct ksym_group_reads *group_reads,
 				    const struct ksym_perf_header *header,

@@ -221,10 +221,11 @@ static inline bool ksym_visit_decode(const struct ksym_pass *pass, struct ksym_p
 void ksym_visit_progress(const struct ksym_pass *pass, size_t chunks_read);
 struct ksym_error *ksym_visit_between(const struct ksym_pass *pass);
 
-/* unordered.c and ordered.c: the second pass over a file. pipe.c: the only pass over a pipe. */
+/* unordered.c, ordered.c, serial.c: the second pass over a file. pipe.c: the only one of a pipe. */
 
 struct ksym_error *ksym_pass_unordered(struct ksym_pass *pass);
 struct ksym_error *ksym_pass_ordered(struct ksym_pass *pass);
+struct ksym_error *ksym_pass_serial(struct ksym_pass *pass);
 struct ksym_error *ksym_pass_pipe(struct ksym_pass *pass);
 
 /* sample_cache.c: visits each sample of a chunk, or counts it with an equal one. */

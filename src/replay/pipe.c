@@ -214,7 +214,7 @@ static struct ksym_error *take_record(struct rounds *rounds, const struct ksym_p
 			      lacks_chain(replay, record->data, false);
 	rounds->newest = KSYM_MAX(rounds->newest, arrival.sort_time);
 	KSYM_TRY(ksym_pipe_samples_add(replay, &rounds->samples, record, arrival.sort_time));
-	if (ksym_reorder_buffer_wants(&rounds->buffer, record->type))
+	if (ksym_pass_wants_record(rounds->buffer.pass, record->type))
 		KSYM_TRY_ALLOC(ksym_vec_push(&rounds->arrivals, arrival));
 	return NULL;
 }

@@ -206,7 +206,8 @@ static struct ksym_error *run(struct ksym_pass *pass)
 	KSYM_TRY(ksym_visit_between(pass));
 	if (pass->visitor->order == KSYM_ORDER_ANY && !replay->traits.reads_group)
 		return ksym_pass_unordered(pass);
-	return ksym_pass_ordered(pass);
+	return pass->visitor->order == KSYM_ORDER_SERIAL ? ksym_pass_serial(pass)
+							 : ksym_pass_ordered(pass);
 }
 
 static void reset_worker(struct ksym_pass_worker *worker, const struct ksym_visitor *visitor)
