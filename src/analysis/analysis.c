@@ -73,6 +73,8 @@ static struct ksym_error *read_format(const struct ksym_analysis_run *run,
 	const struct ksym_analysis_tracepoint *spec = run->analysis->tracepoints;
 	struct ksym_tracepoint *tracepoint;
 
+	if (!spec)
+		return NULL;
 	KSYM_TRY(ksym_tracepoints_get(ksym_replay_tracepoints(run->replay), event, &tracepoint));
 	if (!tracepoint || !(event->attr.sample_type & PERF_SAMPLE_RAW))
 		return NULL;
@@ -83,6 +85,7 @@ static struct ksym_error *read_format(const struct ksym_analysis_run *run,
 		return NULL;
 	out->kind = (unsigned int)(spec - run->analysis->tracepoints);
 	out->tracepoint = tracepoint;
+	out->take = spec->take;
 	for (size_t i = 0; i < KSYM_MAX_ANALYSIS_FIELDS && spec->fields[i]; i++) {
 		out->fields[i] = ksym_tracepoint_field_named(tracepoint, spec->fields[i]);
 		if (!out->fields[i])
@@ -140,7 +143,7 @@ static struct ksym_error *prepare(void *context)
 	struct ksym_analysis_run *run = context;
 	const struct ksym_perf_header *header = ksym_replay_header(run->replay);
 
-	while (run->analysis->tracepoints && run->formats.len < header->events.len) {
+	while (run->formats.len < header->events.len) {
 		struct ksym_analysis_format format = { 0 };
 
 		KSYM_TRY(read_format(run, header->events.at[run->formats.len], &format));
@@ -152,6 +155,16 @@ static struct ksym_error *prepare(void *context)
 	return run->analysis->prepare(run);
 }
 
+static inline struct ksym_error *dispatch(struct ksym_analysis_run *run, struct ksym_worker *worker,
+					  const struct ksym_sample *sample)
+{
+	const struct ksym_analysis_format *format = ksym_analysis_format(run, sample);
+
+	if (format->take)
+		return format->take(run, worker, sample, format);
+	return run->analysis->sample ? run->analysis->sample(run, worker, sample) : NULL;
+}
+
 static KSYM_NOINLINE struct ksym_error *note_sample(struct ksym_analysis_run *run,
 						    struct ksym_worker *worker,
 						    const struct ksym_sample *sample)
@@ -160,7 +173,7 @@ static KSYM_NOINLINE struct ksym_error *note_sample(struct ksym_analysis_run *ru
 		KSYM_TRY(ksym_gaps_note_sample(&run->gaps, sample));
 	if (run->partial_event)
 		KSYM_TRY(ksym_absences_note_sample(run, &sample->fields));
-	return run->analysis->sample(run, worker, sample);
+	return dispatch(run, worker, sample);
 }
 
 static struct ksym_error *take_sample(void *context, struct ksym_worker *worker,
@@ -168,7 +181,8 @@ static struct ksym_error *take_sample(void *context, struct ksym_worker *worker,
 {
 	struct ksym_analysis_run *run = context;
 
-	return (run->takes_notes ? note_sample : run->analysis->sample)(run, worker, sample);
+	return unlikely(run->takes_notes) ? note_sample(run, worker, sample)
+					  : dispatch(run, worker, sample);
 }
 
 static KSYM_NOINLINE struct ksym_error *note_sideband(struct ksym_analysis_run *run,

@@ -32,15 +32,25 @@ struct ksym_analysis_probe {
 	bool on_return;
 };
 
+struct ksym_analysis_format;
+
+/* As the analysis's `sample`, for one tracepoint. */
+typedef struct ksym_error *ksym_tracepoint_fn(struct ksym_analysis_run *run,
+					      struct ksym_worker *worker,
+					      const struct ksym_sample *sample,
+					      const struct ksym_analysis_format *format);
+
 /* A tracepoint that an analysis reads. A recording whose format lacks one of the fields fails. */
 struct ksym_analysis_tracepoint {
 	const char *system, *name;
 	const char *fields[KSYM_MAX_ANALYSIS_FIELDS];
+	ksym_tracepoint_fn *take; /* optional: gets its samples in place of `sample` */
 };
 
 /* How to read one of the recording's events. */
 struct ksym_analysis_format {
 	struct ksym_tracepoint *tracepoint; /* NULL if the analysis does not read the event */
+	ksym_tracepoint_fn *take;	    /* the analysis's `prepare` may take it away */
 	unsigned int kind;		    /* an index into the analysis's `tracepoints` */
 	const struct ksym_trace_field *fields[KSYM_MAX_ANALYSIS_FIELDS];
 };
@@ -90,8 +100,9 @@ struct ksym_analysis {
 	/* First, and whenever a pipe may have brought more events. It sets each table's `event`. */
 	struct ksym_error *(*prepare)(struct ksym_analysis_run *run);
 	/*
-	 * Gets every sample in the time range, whatever the other filters say: one thread may end
-	 * what another began. It may add any number of rows to the counter, at once or later.
+	 * Optional. Gets every sample in the time range, whatever the other filters say: one thread
+	 * may end what another began. It may add any number of rows to the counter, at once or
+	 * later.
 	 */
 	struct ksym_error *(*sample)(struct ksym_analysis_run *run, struct ksym_worker *worker,
 				     const struct ksym_sample *sample);

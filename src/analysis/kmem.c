@@ -21,6 +21,8 @@ enum rank {
 struct ksym_kmem_site {
 	/* If an event's call site is enough to tell: the stack of each object. Else NULL. */
 	const struct ksym_stack *stack;
+	struct ksym_cached_row
+		*freed; /* then, unless rows go by address: that of its freed objects */
 	uint64_t seen_frees;
 	uint64_t unseen_frees; /* or in a way that usually has no event */
 	uint64_t live, oldest; /* at the end: the number of its objects, and the first's time */
@@ -30,11 +32,8 @@ struct ksym_kmem_site {
 struct ksym_kmem_object {
 	struct ksym_kmem_event event;
 	const struct ksym_stack *stack; /* NULL if the filters do not want it */
-	union {
-		struct ksym_kmem_site *site;
-		struct ksym_kmem_object *next_unused;
-	};
-	bool is_restated;
+	struct ksym_kmem_site *site;
+	struct ksym_kmem_object *next_unused;
 };
 
 static struct ksym_error *add_flame(struct ksym_analysis_run *run,
@@ -68,10 +67,10 @@ static inline void add_to_cells(union ksym_cell *cells, bool is_first,
 		cells[KSYM_KMEM_RANK].number = rank;
 }
 
-static KSYM_ALWAYS_INLINE struct ksym_error *add_row(struct ksym_analysis_run *run,
-						     const struct ksym_kmem_object *object,
-						     bool is_pingpong, enum ksym_kmem_doubt doubt,
-						     enum rank rank)
+static KSYM_NOINLINE struct ksym_error *add_row(struct ksym_analysis_run *run,
+						const struct ksym_kmem_object *object,
+						bool is_pingpong, enum ksym_kmem_doubt doubt,
+						enum rank rank)
 {
 	const struct ksym_kmem_event *event = &object->event;
 	struct ksym_kmem *kmem = run->state;
@@ -99,12 +98,20 @@ static KSYM_ALWAYS_INLINE struct ksym_error *add_row(struct ksym_analysis_run *r
 	return NULL;
 }
 
-static struct ksym_error *add_freed_row(struct ksym_analysis_run *run,
-					const struct ksym_kmem_object *object, bool is_pingpong)
+static inline struct ksym_error *add_freed_row(struct ksym_analysis_run *run,
+					       const struct ksym_kmem_object *object,
+					       bool is_pingpong)
 {
+	struct ksym_cached_row *row = object->site->freed;
+
 	if (!object->stack || ((struct ksym_kmem *)run->state)->live)
 		return NULL;
-	return add_row(run, object, is_pingpong, KSYM_KMEM_NO_DOUBT, RANK_PROBABLY_LIVE);
+	if (!row)
+		return add_row(run, object, is_pingpong, KSYM_KMEM_NO_DOUBT, RANK_PROBABLY_LIVE);
+	add_to_cells(row->cells, !row->count.samples, &object->event, is_pingpong,
+		     KSYM_KMEM_NO_DOUBT, RANK_PROBABLY_LIVE);
+	ksym_count_add(&row->count, (struct ksym_count){ 1, object->event.allocated });
+	return NULL;
 }
 
 /* Recent kernels trace a kmalloc() of whole pages twice: in the allocator, then for its caller. */
@@ -113,7 +120,7 @@ static bool restates(const struct ksym_kmem *kmem, const struct ksym_kmem_event 
 {
 	const struct ksym_kmem_event *first = &object->event;
 
-	return event->allocator == KSYM_KMEM_SLAB && !object->is_restated &&
+	return event->allocator == KSYM_KMEM_SLAB && !first->is_restated &&
 	       event->requested > 2 * kmem->decoder.page_size &&
 	       first->requested == event->requested && first->tid == event->tid &&
 	       first->call_site != event->call_site &&
@@ -128,33 +135,30 @@ static void take_back(struct ksym_kmem_stats *stats, const struct ksym_kmem_even
 	stats->cross_node -= event->is_cross_node;
 }
 
-/* Gives the object for an allocation's address, and settles the one that was there. */
+/* Puts a new object at its address, and settles the one that was there. */
 static inline struct ksym_error *place_object(struct ksym_analysis_run *run,
-					      const struct ksym_kmem_event *event,
-					      struct ksym_kmem_object **out)
+					      struct ksym_kmem_object *object)
 {
+	struct ksym_kmem_event *event = &object->event;
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
-	struct ksym_kmem_object *object;
-	bool is_restated = false;
+	struct ksym_kmem_object *old = ksym_map_get_or_put(&stats->objects, event->address, object);
 
-	if (unlikely(!kmem->unused))
-		KSYM_TRY_ALLOC(kmem->unused = ksym_arena_alloc(&run->arena, sizeof(*object)));
-	KSYM_TRY_ALLOC(object = ksym_map_get_or_put(&stats->objects, event->address, kmem->unused));
-	if (object == kmem->unused) {
+	KSYM_TRY_ALLOC(old);
+	event->is_restated = old != object && restates(kmem, event, old);
+	if (old == object) {
 		kmem->unused = object->next_unused;
-	} else if (restates(kmem, event, object)) {
-		is_restated = true;
-		if (object->stack)
-			take_back(stats, &object->event);
-	} else {
-		/* The address is in use again, so it was freed without a recorded event. */
-		object->site->unseen_frees += !ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU,
-								 object->event.time, event->time);
-		KSYM_TRY(add_freed_row(run, object, false));
+		return NULL;
 	}
-	*object = (struct ksym_kmem_object){ *event, .is_restated = is_restated };
-	*out = object;
+	if (!event->is_restated) {
+		/* The address is in use again, so it was freed without a recorded event. */
+		old->site->unseen_frees +=
+			!ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU, old->event.time, event->time);
+		KSYM_TRY(add_freed_row(run, old, false));
+	} else if (old->stack) {
+		take_back(stats, &old->event);
+	}
+	*old = *object;
 	return NULL;
 }
 
@@ -198,6 +202,7 @@ find_charge(struct ksym_analysis_run *run, struct ksym_worker *worker,
 {
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
+	const uint64_t by_address = 1 << KSYM_KMEM_POINTER | 1 << KSYM_KMEM_PFN;
 	struct ksym_sample sample = *recorded;
 	struct ksym_kmem_site **site;
 
@@ -218,22 +223,33 @@ find_charge(struct ksym_analysis_run *run, struct ksym_worker *worker,
 		return NULL;
 	shorten_chain(run, event->allocator, &sample);
 	KSYM_TRY(ksym_row_cache_save(&stats->cache, run, worker, &sample, &out->stack));
-	if (call_site && !event->site_is_wrapper && run->counts_by_leaf && !run->is_filtered)
-		out->site->stack = out->stack;
+	if (!call_site || event->site_is_wrapper || !run->counts_by_leaf || run->is_filtered)
+		return NULL;
+	out->site->stack = out->stack;
+	if (!kmem->for_flame_graph && !(run->counted_view->key_cells & by_address))
+		KSYM_TRY_ALLOC(out->site->freed =
+				       ksym_arena_alloc(&run->arena, sizeof(*out->site->freed)));
 	return NULL;
 }
 
+/* The event is decoded straight into the first unused object. */
 static KSYM_NOINLINE struct ksym_error *take_allocation(struct ksym_analysis_run *run,
 							struct ksym_worker *worker,
 							const struct ksym_sample *sample,
-							struct ksym_kmem_event *event)
+							const struct ksym_kmem_format *format)
 {
 	struct ksym_kmem *kmem = run->state;
-	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
+	struct ksym_kmem_stats *stats = &kmem->stats[format->allocator];
 	struct ksym_frame *call_site = NULL;
 	struct ksym_kmem_object *object;
+	struct ksym_kmem_event *event;
 	struct charge charge = { 0 };
 
+	if (unlikely(!kmem->unused))
+		KSYM_TRY_ALLOC(kmem->unused = ksym_arena_alloc(&run->arena, sizeof(*object)));
+	object = kmem->unused;
+	event = &object->event;
+	KSYM_TRY(ksym_kmem_decode(&kmem->decoder, format, &sample->fields, event));
 	/* Only the slab's events have a call site. */
 	if (event->allocator == KSYM_KMEM_SLAB) {
 		KSYM_TRY(ksym_worker_locate(worker, sample, KSYM_MODE_KERNEL, event->call_site,
@@ -252,14 +268,13 @@ static KSYM_NOINLINE struct ksym_error *take_allocation(struct ksym_analysis_run
 	if (event->failed || !charge.site)
 		return NULL;
 
-	KSYM_TRY(place_object(run, event, &object));
 	object->site = charge.site;
 	object->stack = charge.stack;
 	if (charge.is_wanted) {
 		stats->requested += event->requested;
 		stats->cross_node += event->is_cross_node;
 	}
-	return NULL;
+	return place_object(run, object);
 }
 
 static KSYM_NOINLINE struct ksym_error *filter_free(struct ksym_analysis_run *run,
@@ -272,9 +287,9 @@ static KSYM_NOINLINE struct ksym_error *filter_free(struct ksym_analysis_run *ru
 }
 
 /* `unseen` is how many objects like this one were freed with it, but have no event. */
-static struct ksym_error *take_free(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				    const struct ksym_sample *sample,
-				    const struct ksym_kmem_event *event, uint64_t unseen)
+static KSYM_ALWAYS_INLINE struct ksym_error *
+take_free(struct ksym_analysis_run *run, struct ksym_worker *worker,
+	  const struct ksym_sample *sample, const struct ksym_kmem_event *event, uint64_t unseen)
 {
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_kmem_stats *stats = &kmem->stats[event->allocator];
@@ -307,35 +322,37 @@ static struct ksym_error *take_free(struct ksym_analysis_run *run, struct ksym_w
 	return NULL;
 }
 
-static struct ksym_error *take_frees(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				     const struct ksym_sample *sample,
-				     const struct ksym_kmem_format *format,
-				     struct ksym_kmem_event *event)
+static KSYM_NOINLINE struct ksym_error *take_frees(struct ksym_analysis_run *run,
+						   struct ksym_worker *worker,
+						   const struct ksym_sample *sample,
+						   const struct ksym_kmem_format *format)
 {
 	struct ksym_kmem *kmem = run->state;
 	struct ksym_bytes raw = sample->fields.raw;
+	struct ksym_kmem_event event;
 	bool is_partial = false;
 
+	KSYM_TRY(ksym_kmem_decode(&kmem->decoder, format, &sample->fields, &event));
 	if (format->count) {
 		is_partial = ksym_trace_number(format->count, raw) > KSYM_KMEM_BULK_OBJECTS;
-		for (uint32_t i = 0; ksym_kmem_bulk_address(format, raw, i, &event->address); i++)
-			KSYM_TRY(take_free(run, worker, sample, event, is_partial));
+		for (uint32_t i = 0; ksym_kmem_bulk_address(format, raw, i, &event.address); i++)
+			KSYM_TRY(take_free(run, worker, sample, &event, is_partial));
 		return NULL;
 	}
 	if (kmem->live && format->call_site && !kmem->decoder.has_probes)
-		KSYM_TRY(ksym_kmem_is_freed_by_rcu(worker, sample, event, &is_partial));
+		KSYM_TRY(ksym_kmem_is_freed_by_rcu(worker, sample, &event, &is_partial));
 	/* kvfree_rcu() also takes what vmalloc() gave. */
 	if (format->rcu_head &&
-	    ksym_map_get(&kmem->stats[KSYM_KMEM_VMALLOC].objects, event->address))
-		event->allocator = KSYM_KMEM_VMALLOC;
-	return take_free(run, worker, sample, event, is_partial);
+	    ksym_map_get(&kmem->stats[KSYM_KMEM_VMALLOC].objects, event.address))
+		event.allocator = KSYM_KMEM_VMALLOC;
+	return take_free(run, worker, sample, &event, is_partial);
 }
 
 /* Frees count from the start of the first range of --time to the end of the last. */
 static bool is_in_span(struct ksym_analysis_run *run, uint64_t time)
 {
 	struct ksym_kmem *kmem = run->state;
-	bool has_begun = !run->matcher.times.len, has_ended = !has_begun;
+	bool has_begun = false, has_ended = true;
 
 	ksym_vec_for_each(range, &run->matcher.times) {
 		has_begun |= time >= range->first;
@@ -343,10 +360,7 @@ static bool is_in_span(struct ksym_analysis_run *run, uint64_t time)
 	}
 	if (has_ended && !kmem->after_span)
 		kmem->after_span = time;
-	if (!has_begun || has_ended)
-		return false;
-	kmem->span = (struct ksym_interval){ kmem->span.first ?: time, time };
-	return true;
+	return has_begun && !has_ended;
 }
 
 static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym_worker *worker,
@@ -355,14 +369,14 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 	struct ksym_kmem *kmem = run->state;
 	const struct ksym_kmem_format *format =
 		&kmem->decoder.formats.at[sample->fields.event->index];
-	struct ksym_kmem_event event;
 
 	if (!format->tracepoint || !kmem->stats[format->allocator].event ||
-	    !is_in_span(run, sample->fields.time))
+	    (unlikely(run->matcher.times.len) && !is_in_span(run, sample->fields.time)))
 		return NULL;
-	KSYM_TRY(ksym_kmem_decode(&kmem->decoder, format, &sample->fields, &event));
-	return format->is_free ? take_frees(run, worker, sample, format, &event)
-			       : take_allocation(run, worker, sample, &event);
+	kmem->span.last = sample->fields.time;
+	if (unlikely(!kmem->span.first))
+		kmem->span.first = sample->fields.time;
+	return (format->is_free ? take_frees : take_allocation)(run, worker, sample, format);
 }
 
 static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
@@ -438,6 +452,19 @@ static struct ksym_error *add_live_objects(struct ksym_analysis_run *run,
 	return NULL;
 }
 
+static struct ksym_error *add_freed_rows(struct ksym_analysis_run *run,
+					 const struct ksym_kmem_stats *stats)
+{
+	ksym_vec_for_each(site, &stats->sites) {
+		const struct ksym_cached_row *row = *site ? (*site)->freed : NULL;
+
+		if (row && row->count.samples)
+			KSYM_TRY(ksym_stack_counter_add_stack(run->counter, (*site)->stack,
+							      row->count, row->cells));
+	}
+	return NULL;
+}
+
 static struct ksym_error *finish(struct ksym_analysis_run *run)
 {
 	struct ksym_log *log = ksym_replay_symbol_opts(run->replay)->log;
@@ -450,6 +477,7 @@ static struct ksym_error *finish(struct ksym_analysis_run *run)
 			&run->requests[i * KSYM_KMEM_TABLE_KINDS];
 
 		KSYM_TRY(add_live_objects(run, &kmem->stats[i].objects));
+		KSYM_TRY(add_freed_rows(run, &kmem->stats[i]));
 		KSYM_TRY(ksym_row_cache_flush(&kmem->stats[i].cache, run));
 		shows_stacks |= requests[KSYM_KMEM_BY_STACK].wanted;
 		shows_callers |= requests[KSYM_KMEM_BY_CALLER].wanted;

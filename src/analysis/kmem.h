@@ -26,6 +26,7 @@ enum ksym_kmem_migrate_type {
 };
 
 enum {
+	KSYM_KMEM_ANY_NODE = -1,
 	KSYM_KMEM_ORDERS = 32,
 	KSYM_KMEM_ALLOCATOR_FRAMES = 24, /* more than the allocators and their wrappers have */
 	KSYM_KMEM_BULK_OBJECTS = 64,	 /* the longest array that a kprobe fetches */
@@ -74,6 +75,7 @@ struct ksym_kmem_event {
 	/* Of an allocation, once its caller is found. */
 	bool site_has_name, site_is_wrapper; /* of `call_site` */
 	bool lacks_caller; /* the call chain is missing, or ends in the allocator */
+	bool is_restated;  /* it is the second event of one allocation */
 	bool is_mapping;   /* vmap() or ioremap() took addresses, but no memory */
 };
 
@@ -84,10 +86,40 @@ struct ksym_error *ksym_kmem_decoder_update(struct ksym_kmem_decoder *decoder,
 					    const struct ksym_replay *replay);
 void ksym_kmem_decoder_free(struct ksym_kmem_decoder *decoder);
 
-struct ksym_error *ksym_kmem_decode(struct ksym_kmem_decoder *decoder,
-				    const struct ksym_kmem_format *format,
-				    const struct ksym_perf_sample *sample,
-				    struct ksym_kmem_event *out);
+/* The rest of the next, for all but the usual events of the slab. */
+struct ksym_error *ksym_kmem_decode_other(struct ksym_kmem_decoder *decoder,
+					  const struct ksym_kmem_format *format,
+					  struct ksym_bytes raw, struct ksym_kmem_event *out);
+
+static KSYM_ALWAYS_INLINE struct ksym_error *ksym_kmem_decode(struct ksym_kmem_decoder *decoder,
+							      const struct ksym_kmem_format *format,
+							      const struct ksym_perf_sample *sample,
+							      struct ksym_kmem_event *out)
+{
+	struct ksym_bytes raw = sample->raw;
+	int32_t node;
+
+	*out = (struct ksym_kmem_event){
+		.time = sample->time,
+		.address = ksym_trace_number(format->address, raw),
+		.call_site = ksym_trace_number(format->call_site, raw),
+		.cpu = sample->cpu,
+		.tid = sample->tid,
+		.allocator = format->allocator,
+	};
+	if (format->allocator != KSYM_KMEM_SLAB || format->rcu_head)
+		return ksym_kmem_decode_other(decoder, format, raw, out);
+	if (format->is_free)
+		return NULL;
+
+	node = format->node ? (int32_t)ksym_trace_number(format->node, raw) : KSYM_KMEM_ANY_NODE;
+	out->requested = ksym_trace_number(format->requested, raw);
+	out->allocated = ksym_trace_number(format->allocated, raw);
+	out->failed = !out->address;
+	out->is_cross_node = node != KSYM_KMEM_ANY_NODE && (size_t)out->cpu < decoder->nodes.len &&
+			     decoder->nodes.at[out->cpu] != (uint32_t)node;
+	return NULL;
+}
 
 /* For a bulk free: the address of its object with that index. False after the last. */
 bool ksym_kmem_bulk_address(const struct ksym_kmem_format *format, struct ksym_bytes raw,
@@ -159,7 +191,7 @@ struct ksym_kmem_stats {
 	struct ksym_count allocations, failures;
 	struct ksym_count frees, unmatched_frees; /* the first include the second */
 	uint64_t requested, cross_node;
-	uint64_t by_order[KSYM_KMEM_ORDERS][KSYM_KMEM_UNKNOWN_TYPE + 1];
+	uint64_t by_order[KSYM_KMEM_ORDERS][KSYM_KMEM_UNKNOWN_TYPE + 1]; /* only for pages */
 	bool has_frees, lacks_frees; /* of its events: any; some that it needs */
 	struct ksym_row_cache cache;
 	struct ksym_map objects;		 /* the live ones, by address */

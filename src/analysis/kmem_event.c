@@ -6,7 +6,6 @@
 
 enum {
 	MOST_CPUS = 1 << 16,
-	ANY_NODE = -1,
 	MOST_RCU_OFFSET = 4096,
 };
 
@@ -274,19 +273,6 @@ static struct ksym_error *decode_page(struct ksym_kmem_decoder *decoder,
 	return out->failed ? NULL : find_gfp(decoder, format, raw, &out->gfp);
 }
 
-static void decode_slab_allocation(const struct ksym_kmem_decoder *decoder,
-				   const struct ksym_kmem_format *format, struct ksym_bytes raw,
-				   struct ksym_kmem_event *out)
-{
-	int32_t node = format->node ? (int32_t)ksym_trace_number(format->node, raw) : ANY_NODE;
-
-	out->requested = ksym_trace_number(format->requested, raw);
-	out->allocated = ksym_trace_number(format->allocated, raw);
-	out->failed = !out->address;
-	out->is_cross_node = node != ANY_NODE && (size_t)out->cpu < decoder->nodes.len &&
-			     decoder->nodes.at[out->cpu] != (uint32_t)node;
-}
-
 /* An area ends with a guard page, which takes no memory. A probe reads an error's bounds as 0. */
 static void decode_area(const struct ksym_kmem_decoder *decoder,
 			const struct ksym_kmem_format *format, struct ksym_bytes raw,
@@ -299,29 +285,17 @@ static void decode_area(const struct ksym_kmem_decoder *decoder,
 	out->failed = !out->address || !size || ksym_trace_number(format->failed, raw);
 }
 
-struct ksym_error *ksym_kmem_decode(struct ksym_kmem_decoder *decoder,
-				    const struct ksym_kmem_format *format,
-				    const struct ksym_perf_sample *sample,
-				    struct ksym_kmem_event *out)
+struct ksym_error *ksym_kmem_decode_other(struct ksym_kmem_decoder *decoder,
+					  const struct ksym_kmem_format *format,
+					  struct ksym_bytes raw, struct ksym_kmem_event *out)
 {
-	struct ksym_bytes raw = sample->raw;
-
-	*out = (struct ksym_kmem_event){
-		.time = sample->time,
-		.address = ksym_trace_number(format->address, raw),
-		.call_site = ksym_trace_number(format->call_site, raw),
-		.cpu = sample->cpu,
-		.tid = sample->tid,
-		.allocator = format->allocator,
-	};
 	/* Before Linux 6.3, kvfree_call_rcu() got the offset of the rcu_head, not the object. */
 	if (format->rcu_head && out->address < MOST_RCU_OFFSET)
 		out->address = ksym_trace_number(format->rcu_head, raw) - out->address;
 	if (format->allocator == KSYM_KMEM_PAGE)
 		return decode_page(decoder, format, raw, out);
 	if (!format->is_free)
-		(format->allocator == KSYM_KMEM_SLAB ? decode_slab_allocation
-						     : decode_area)(decoder, format, raw, out);
+		decode_area(decoder, format, raw, out);
 	return NULL;
 }
 

@@ -28,17 +28,6 @@ enum {
 	MMIO_WRITE,
 };
 
-static const struct ksym_analysis_tracepoint tracepoints[] = {
-	[KSYM_KVM_VMEXIT] = { "kvm", "kvm_exit" },
-	[KSYM_KVM_MMIO] = { "kvm", "kvm_mmio", { "gpa", "type" } },
-	[KSYM_KVM_IOPORT] = { "kvm", "kvm_pio", { "port", "rw" } },
-	[KSYM_KVM_MSR] = { "kvm", "kvm_msr", { "ecx", "write" } },
-	[ENTRY] = { "kvm", "kvm_entry" },
-	[FAST_MMIO] = { "kvm", "kvm_fast_mmio", { "gpa" } },
-	[NESTED_EXIT] = { "kvm", "kvm_nested_vmexit" },
-	{ 0 },
-};
-
 /* One text under three names: in JSON, `reason` also says why a function has no name. */
 enum {
 	REASON = KSYM_DURATION_CELLS,
@@ -134,6 +123,18 @@ static void abandon(struct ksym_analysis_run *run, struct vcpu *vcpu)
 	vcpu->is_timing = vcpu->has_exited = vcpu->is_open = false;
 }
 
+/* NULL when memory is short. */
+static inline struct vcpu *vcpu_of(struct ksym_analysis_run *run, const struct ksym_sample *sample)
+{
+	const struct ksym_kvm_stat *kvm = run->state;
+	int32_t tid = sample->fields.tid;
+
+	/* All threads outside the recorder's pid namespace have the tid 0. */
+	if (unlikely(!tid))
+		tid = ~(int32_t)ksym_trace_number(kvm->kernel_tid, sample->fields.raw);
+	return ksym_analysis_thread(run, tid);
+}
+
 static KSYM_NOINLINE struct ksym_error *filter_exit(struct ksym_analysis_run *run,
 						    struct ksym_worker *worker,
 						    const struct ksym_sample *sample,
@@ -168,10 +169,9 @@ static inline bool missed_events(const struct ksym_analysis_run *run,
 	       ksym_gaps_overlap(&run->gaps, KSYM_ANY_CPU, vcpu->exit_time, sample->fields.time);
 }
 
-static KSYM_NOINLINE struct ksym_error *take_exit(struct ksym_analysis_run *run,
-						  struct ksym_worker *worker,
-						  const struct ksym_sample *sample,
-						  struct vcpu *vcpu)
+static struct ksym_error *take_exit(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				    const struct ksym_sample *sample,
+				    const struct ksym_analysis_format *format KSYM_UNUSED)
 {
 	struct ksym_kvm_stat *kvm = run->state;
 	struct ksym_bytes raw = sample->fields.raw;
@@ -181,7 +181,9 @@ static KSYM_NOINLINE struct ksym_error *take_exit(struct ksym_analysis_run *run,
 	uint64_t *named =
 		&kvm->named_causes[(cause + (cause >> 30)) % ARRAY_SIZE(kvm->named_causes)];
 	bool enters_nested = ksym_exit_enters_nested_guest(cause, kvm->is_arm64);
+	struct vcpu *vcpu = vcpu_of(run, sample);
 
+	KSYM_TRY_ALLOC(vcpu);
 	abandon(run, vcpu);
 	vcpu->is_unmarked =
 		!kvm->marks_nested || (ksym_exit_may_be_unmarked(cause) &&
@@ -202,13 +204,15 @@ static KSYM_NOINLINE struct ksym_error *take_exit(struct ksym_analysis_run *run,
 	return ksym_map_get(&kvm->reasons, cause) ? NULL : name_reason(run, sample, cause);
 }
 
-static KSYM_NOINLINE struct ksym_error *take_nested_exit(struct ksym_analysis_run *run,
-							 struct ksym_worker *worker,
-							 const struct ksym_sample *sample,
-							 struct vcpu *vcpu)
+static struct ksym_error *take_nested_exit(struct ksym_analysis_run *run,
+					   struct ksym_worker *worker,
+					   const struct ksym_sample *sample,
+					   const struct ksym_analysis_format *format KSYM_UNUSED)
 {
 	struct ksym_kvm_stat *kvm = run->state;
+	struct vcpu *vcpu = vcpu_of(run, sample);
 
+	KSYM_TRY_ALLOC(vcpu);
 	vcpu->nests = true;
 	vcpu->stays_outer = vcpu->is_unmarked = false;
 	if (!vcpu->is_open)
@@ -270,22 +274,24 @@ static KSYM_ALWAYS_INLINE struct ksym_error *stop_timing(struct ksym_analysis_ru
  * fast write, after. So the time of all those others starts at the exit, or at the access before
  * them.
  */
-static KSYM_NOINLINE struct ksym_error *take_access(struct ksym_analysis_run *run,
-						    struct ksym_worker *worker,
-						    const struct ksym_sample *sample,
-						    struct vcpu *vcpu)
+static struct ksym_error *take_access(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				      const struct ksym_sample *sample,
+				      const struct ksym_analysis_format *format)
 {
-	const struct ksym_analysis_format *format = ksym_analysis_format(run, sample);
 	const struct ksym_trace_field *const *fields = format->fields;
 	bool is_fast = format->kind == FAST_MMIO;
 	enum ksym_kvm_event event = ((const struct ksym_kvm_stat *)run->state)->event;
 	uint64_t type = is_fast ? MMIO_WRITE : ksym_trace_number(fields[1], sample->fields.raw);
 	uint64_t now = sample->fields.time;
 	bool is_write = event == KSYM_KVM_MMIO ? type == MMIO_WRITE : type != 0;
-	uint64_t start = is_write && !is_fast && event != KSYM_KVM_MSR ? now : vcpu->traced_at;
+	struct vcpu *vcpu = vcpu_of(run, sample);
+	uint64_t start;
 
-	if (!vcpu->has_exited || (event == KSYM_KVM_MMIO && type == MMIO_UNSATISFIED_READ))
+	KSYM_TRY_ALLOC(vcpu);
+	if ((is_fast ? KSYM_KVM_MMIO : format->kind) != event || !vcpu->has_exited ||
+	    (event == KSYM_KVM_MMIO && type == MMIO_UNSATISFIED_READ))
 		return NULL;
+	start = is_write && !is_fast && event != KSYM_KVM_MSR ? now : vcpu->traced_at;
 	KSYM_TRY(stop_timing(run, worker, sample, vcpu, start));
 	vcpu->is_timing = true;
 	vcpu->cause = ksym_trace_number(fields[0], sample->fields.raw) << 1 | is_write;
@@ -307,13 +313,14 @@ static bool resumes_elsewhere(const struct ksym_analysis_run *run, const struct 
 	       !missed_events(run, entry, vcpu);
 }
 
-static KSYM_NOINLINE struct ksym_error *take_entry(struct ksym_analysis_run *run,
-						   struct ksym_worker *worker,
-						   const struct ksym_sample *sample,
-						   struct vcpu *vcpu)
+static struct ksym_error *take_entry(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				     const struct ksym_sample *sample,
+				     const struct ksym_analysis_format *format KSYM_UNUSED)
 {
 	const struct ksym_kvm_stat *kvm = run->state;
+	struct vcpu *vcpu = vcpu_of(run, sample);
 
+	KSYM_TRY_ALLOC(vcpu);
 	if (unlikely(run->partial_event) && resumes_elsewhere(run, sample, vcpu))
 		KSYM_TRY(ksym_absences_note_misfit(run, &sample->fields));
 	if (kvm->vcpu >= 0)
@@ -322,29 +329,6 @@ static KSYM_NOINLINE struct ksym_error *take_entry(struct ksym_analysis_run *run
 	KSYM_TRY(stop_timing(run, worker, sample, vcpu, sample->fields.time));
 	vcpu->has_exited = vcpu->is_open = false;
 	return NULL;
-}
-
-static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				      const struct ksym_sample *sample)
-{
-	const struct ksym_analysis_format *format = ksym_analysis_format(run, sample);
-	const struct ksym_kvm_stat *kvm = run->state;
-	unsigned int kind = format->kind == FAST_MMIO ? KSYM_KVM_MMIO : format->kind;
-	int32_t tid = sample->fields.tid;
-	struct vcpu *vcpu;
-
-	if (!format->tracepoint || (kind != kvm->event && kind != KSYM_KVM_VMEXIT && kind < ENTRY))
-		return NULL;
-	/* All threads outside the recorder's pid namespace have the tid 0. */
-	if (unlikely(!tid))
-		tid = ~(int32_t)ksym_trace_number(kvm->kernel_tid, sample->fields.raw);
-	KSYM_TRY_ALLOC(vcpu = ksym_analysis_thread(run, tid));
-	if (format->kind == KSYM_KVM_VMEXIT)
-		return take_exit(run, worker, sample, vcpu);
-	if (format->kind == ENTRY)
-		return take_entry(run, worker, sample, vcpu);
-	return format->kind == NESTED_EXIT ? take_nested_exit(run, worker, sample, vcpu)
-					   : take_access(run, worker, sample, vcpu);
 }
 
 /* A later thread may get the tid. */
@@ -432,6 +416,17 @@ static struct ksym_error *find_fields(struct ksym_analysis_run *run,
 	return NULL;
 }
 
+static const struct ksym_analysis_tracepoint tracepoints[] = {
+	[KSYM_KVM_VMEXIT] = { "kvm", "kvm_exit", .take = take_exit },
+	[KSYM_KVM_MMIO] = { "kvm", "kvm_mmio", { "gpa", "type" }, take_access },
+	[KSYM_KVM_IOPORT] = { "kvm", "kvm_pio", { "port", "rw" }, take_access },
+	[KSYM_KVM_MSR] = { "kvm", "kvm_msr", { "ecx", "write" }, take_access },
+	[ENTRY] = { "kvm", "kvm_entry", .take = take_entry },
+	[FAST_MMIO] = { "kvm", "kvm_fast_mmio", { "gpa" }, take_access },
+	[NESTED_EXIT] = { "kvm", "kvm_nested_vmexit", .take = take_nested_exit },
+	{ 0 },
+};
+
 static struct ksym_error *find_events(struct ksym_analysis_run *run)
 {
 	struct ksym_kvm_stat *kvm = run->state;
@@ -488,7 +483,6 @@ const struct ksym_analysis ksym_kvm_stat_analysis = {
 	.pairs_by_thread = true,
 	.unpaired = { "exit is left out", "exits are left out" },
 	.prepare = find_events,
-	.sample = take_sample,
 	.sideband = take_sideband,
 	.finish = add_rows,
 };

@@ -19,18 +19,6 @@ enum field {
 	DETAIL, /* the flags, the result, or lockdep's name */
 };
 
-static const struct ksym_analysis_tracepoint tracepoints[] = {
-	[BEGIN] = { "lock", "contention_begin", { "common_pid", "lock_addr", "flags" } },
-	[END] = { "lock", "contention_end", { "common_pid", "lock_addr", "ret" } },
-	[LOCKDEP_ACQUIRE] = { "lock", "lock_acquire", { "common_pid", "lockdep_addr", "name" } },
-	[LOCKDEP_CONTENDED] = { "lock",
-				"lock_contended",
-				{ "common_pid", "lockdep_addr", "name" } },
-	[LOCKDEP_ACQUIRED] = { "lock", "lock_acquired", { "common_pid", "lockdep_addr" } },
-	[LOCKDEP_RELEASE] = { "lock", "lock_release", { "common_pid", "lockdep_addr" } },
-	{ 0 },
-};
-
 /* A mutex's waiter takes its spinlock, and a softirq, an interrupt and an NMI can each add two. */
 enum {
 	MOST_NESTED_WAITS = 8
@@ -65,6 +53,7 @@ struct event_at {
 	const struct ksym_analysis_format *format;
 	int32_t tid;
 	uint64_t address;
+	struct thread *thread;
 };
 
 static bool is_mutex(enum ksym_lock_type type)
@@ -146,9 +135,9 @@ static struct ksym_error *find_caller(const struct event_at *event, struct ksym_
 }
 
 /* A thread that exits has given up its ids. */
-static inline struct ksym_error *identify(const struct event_at *event, const struct thread *thread,
-					  struct ksym_thread_key *out)
+static inline struct ksym_error *identify(const struct event_at *event, struct ksym_thread_key *out)
 {
+	const struct thread *thread = event->thread;
 	const struct ksym_locks *locks = event->run->state;
 	const struct ksym_perf_sample *fields = &event->sample->fields;
 
@@ -220,14 +209,15 @@ static KSYM_NOINLINE struct ksym_error *save_stack(const struct event_at *event,
 
 /* Sets the wait's lock, and its stack and thread if it is wanted. Applies all filters but types. */
 static KSYM_ALWAYS_INLINE struct ksym_error *select_wait(const struct event_at *event,
-							 struct thread *thread, struct wait *wait)
+							 struct wait *wait)
 {
+	struct thread *thread = event->thread;
 	const struct ksym_locks *locks = event->run->state;
 	struct ksym_thread_key key;
 	bool wanted, is_known;
 	int32_t pid;
 
-	KSYM_TRY(identify(event, thread, &key));
+	KSYM_TRY(identify(event, &key));
 	KSYM_TRY(find_lock(event, wait, &wanted));
 	if (!wanted)
 		return NULL;
@@ -306,9 +296,10 @@ static bool is_inner_queue(const struct thread *thread, uint64_t address, enum k
 	       (offset == 4 || offset == 8);
 }
 
-static KSYM_ALWAYS_INLINE struct ksym_error *
-begin_wait(const struct event_at *event, struct thread *thread, enum ksym_lock_type type)
+static KSYM_ALWAYS_INLINE struct ksym_error *begin_wait(const struct event_at *event,
+							enum ksym_lock_type type)
 {
+	struct thread *thread = event->thread;
 	const struct ksym_perf_sample *fields = &event->sample->fields;
 	struct wait *wait = find_wait(thread, event->address);
 	bool is_open = wait && !spans_gap(event, wait), is_queue;
@@ -332,7 +323,7 @@ begin_wait(const struct event_at *event, struct thread *thread, enum ksym_lock_t
 	wait->lacks_start =
 		type == KSYM_LOCK_MUTEX &&
 		ksym_gaps_overlap(&event->run->gaps, fields->cpu, fields->time - 1, fields->time);
-	return is_queue ? NULL : select_wait(event, thread, wait);
+	return is_queue ? NULL : select_wait(event, wait);
 }
 
 /*
@@ -368,14 +359,13 @@ check_mutex_wait(const struct event_at *event, const struct wait *wait, bool acq
 	return NULL;
 }
 
-static KSYM_NOINLINE struct ksym_error *count_lone_end(const struct event_at *event,
-						       const struct thread *thread)
+static KSYM_NOINLINE struct ksym_error *count_lone_end(const struct event_at *event)
 {
 	struct ksym_thread_key key;
 	struct ksym_sample row;
 	bool wanted;
 
-	KSYM_TRY(identify(event, thread, &key));
+	KSYM_TRY(identify(event, &key));
 	KSYM_TRY(find_lock(event, &(struct wait){ 0 }, &wanted));
 	if (wanted)
 		KSYM_TRY(select_sample(event, &key, &row, &wanted));
@@ -383,9 +373,9 @@ static KSYM_NOINLINE struct ksym_error *count_lone_end(const struct event_at *ev
 	return NULL;
 }
 
-static KSYM_ALWAYS_INLINE struct ksym_error *end_wait(const struct event_at *event,
-						      struct thread *thread, bool acquired)
+static KSYM_ALWAYS_INLINE struct ksym_error *end_wait(const struct event_at *event, bool acquired)
 {
+	struct thread *thread = event->thread;
 	struct ksym_analysis_run *run = event->run;
 	const struct ksym_locks *locks = run->state;
 	struct wait *wait = find_wait(thread, event->address);
@@ -395,7 +385,7 @@ static KSYM_ALWAYS_INLINE struct ksym_error *end_wait(const struct event_at *eve
 
 	/* Lockdep's events also come without a wait. */
 	if (!wait)
-		return event->format->kind == END ? count_lone_end(event, thread) : NULL;
+		return event->format->kind == END ? count_lone_end(event) : NULL;
 	depth = (unsigned int)(wait - thread->waits);
 	if (wait->lacks_start || time < wait->start || spans_gap(event, wait)) {
 		abandon(run, thread, depth);
@@ -410,46 +400,90 @@ static KSYM_ALWAYS_INLINE struct ksym_error *end_wait(const struct event_at *eve
 	return add_row(run, wait, acquired, waited, waited ? time - wait->start : 0);
 }
 
-static KSYM_NOINLINE struct ksym_error *count_acquisition(const struct event_at *event,
-							  struct thread *thread)
+/* Leaves the `thread` NULL when memory is short. */
+static KSYM_ALWAYS_INLINE struct event_at decode(struct ksym_analysis_run *run,
+						 struct ksym_worker *worker,
+						 const struct ksym_sample *sample,
+						 const struct ksym_analysis_format *format)
 {
+	const struct ksym_perf_sample *fields = &sample->fields;
+	int32_t tid = (int32_t)ksym_trace_number(format->fields[TASK], fields->raw) ?: fields->tid;
+	struct ksym_locks *locks = run->state;
+
+	if (unlikely(fields->tid != tid) && fields->tid != -1)
+		locks->in_pid_namespace = true;
+	/* The idle tasks of all CPUs have the tid 0. */
+	return (struct event_at){
+		run,
+		worker,
+		sample,
+		format,
+		tid,
+		ksym_trace_number(format->fields[ADDRESS], fields->raw),
+		ksym_analysis_thread(run, likely(tid > 0) ? tid : ~(fields->cpu & INT32_MAX)),
+	};
+}
+
+static struct ksym_error *take_begin(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				     const struct ksym_sample *sample,
+				     const struct ksym_analysis_format *format)
+{
+	const struct event_at event = decode(run, worker, sample, format);
+	uint64_t flags = ksym_trace_number(format->fields[DETAIL], sample->fields.raw);
+
+	KSYM_TRY_ALLOC(event.thread);
+	return begin_wait(&event,
+			  format->kind == BEGIN ? ksym_lock_type_of(flags) : KSYM_LOCK_UNKNOWN);
+}
+
+static struct ksym_error *take_end(struct ksym_analysis_run *run, struct ksym_worker *worker,
+				   const struct ksym_sample *sample,
+				   const struct ksym_analysis_format *format)
+{
+	const struct event_at event = decode(run, worker, sample, format);
+	uint64_t result = ksym_trace_number(format->fields[DETAIL], sample->fields.raw);
+
+	KSYM_TRY_ALLOC(event.thread);
+	return end_wait(&event, format->kind == END && !result);
+}
+
+static struct ksym_error *take_acquisition(struct ksym_analysis_run *run,
+					   struct ksym_worker *worker,
+					   const struct ksym_sample *sample,
+					   const struct ksym_analysis_format *format)
+{
+	const struct event_at event = decode(run, worker, sample, format);
 	struct wait none = { 0 };
 
-	if (event->run->analysis != &ksym_lock_report_analysis)
+	KSYM_TRY_ALLOC(event.thread);
+	if (run->analysis != &ksym_lock_report_analysis)
 		return NULL;
-	KSYM_TRY(select_wait(event, thread, &none));
-	return add_row(event->run, &none, true, false, 0);
+	KSYM_TRY(select_wait(&event, &none));
+	return add_row(run, &none, true, false, 0);
 }
 
-static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym_worker *worker,
-				      const struct ksym_sample *sample)
-{
-	const struct ksym_analysis_format *format = ksym_analysis_format(run, sample);
-	const struct ksym_perf_sample *fields = &sample->fields;
-	struct event_at event = { run, worker, sample, format };
-	struct ksym_locks *locks = run->state;
-	struct thread *thread;
-	uint64_t detail;
-
-	if (!format->tracepoint || locks->uses_lockdep != (format->kind >= LOCKDEP_ACQUIRE))
-		return NULL;
-	event.address = ksym_trace_number(format->fields[ADDRESS], fields->raw);
-	event.tid = (int32_t)ksym_trace_number(format->fields[TASK], fields->raw) ?: fields->tid;
-	locks->in_pid_namespace |= fields->tid != -1 && fields->tid != event.tid;
-	/* The idle tasks of all CPUs have the tid 0. */
-	thread = ksym_analysis_thread(run, event.tid > 0 ? event.tid : ~(fields->cpu & INT32_MAX));
-	KSYM_TRY_ALLOC(thread);
-	detail = ksym_trace_number(format->fields[DETAIL], fields->raw);
-
-	if (format->kind == BEGIN || format->kind == LOCKDEP_CONTENDED)
-		return begin_wait(&event, thread,
-				  format->kind == BEGIN ? ksym_lock_type_of(detail)
-							: KSYM_LOCK_UNKNOWN);
-	if (format->kind == LOCKDEP_ACQUIRE)
-		return count_acquisition(&event, thread);
+static const struct ksym_analysis_tracepoint tracepoints[] = {
+	[BEGIN] = { "lock",
+		    "contention_begin",
+		    { "common_pid", "lock_addr", "flags" },
+		    take_begin },
+	[END] = { "lock", "contention_end", { "common_pid", "lock_addr", "ret" }, take_end },
+	[LOCKDEP_ACQUIRE] = { "lock",
+			      "lock_acquire",
+			      { "common_pid", "lockdep_addr", "name" },
+			      take_acquisition },
+	[LOCKDEP_CONTENDED] = { "lock",
+				"lock_contended",
+				{ "common_pid", "lockdep_addr", "name" },
+				take_begin },
+	[LOCKDEP_ACQUIRED] = { "lock",
+			       "lock_acquired",
+			       { "common_pid", "lockdep_addr" },
+			       take_end },
 	/* A wait that a signal ends has a release in place of lock_acquired. */
-	return end_wait(&event, thread, format->kind == END && !detail);
-}
+	[LOCKDEP_RELEASE] = { "lock", "lock_release", { "common_pid", "lockdep_addr" }, take_end },
+	{ 0 },
+};
 
 /* A new thread may have the tid of an earlier one. */
 static struct ksym_error *take_sideband(struct ksym_analysis_run *run,
@@ -493,7 +527,7 @@ static bool wants_table(const struct ksym_analysis_run *run, enum ksym_lock_tabl
 	return run->requests[table].wanted;
 }
 
-static struct ksym_error *find_events(struct ksym_analysis_run *run)
+static struct ksym_error *choose_events(struct ksym_analysis_run *run)
 {
 	bool is_report = run->analysis == &ksym_lock_report_analysis;
 	bool has_contention = ksym_analysis_event(run, BEGIN) && ksym_analysis_event(run, END);
@@ -502,8 +536,6 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 			   (!is_report || ksym_analysis_event(run, LOCKDEP_ACQUIRE));
 	struct ksym_locks *locks = run->state;
 
-	if (locks->event)
-		return NULL;
 	if (!has_contention && !has_lockdep)
 		return ksym_error_new(
 			"%s: needs the events lock:contention_begin and lock:contention_end; 'ksym lock record' records them",
@@ -529,11 +561,25 @@ static struct ksym_error *find_events(struct ksym_analysis_run *run)
 	return NULL;
 }
 
+/* A recording may have both kinds of events, and only one is read. */
+static struct ksym_error *find_events(struct ksym_analysis_run *run)
+{
+	const struct ksym_locks *locks = run->state;
+
+	if (!locks->event)
+		KSYM_TRY(choose_events(run));
+	ksym_vec_for_each(format, &run->formats) {
+		if (locks->uses_lockdep != (format->kind >= LOCKDEP_ACQUIRE))
+			format->take = NULL;
+	}
+	return NULL;
+}
+
 #define COMMON_MEMBERS                                                                        \
 	.tracepoints = tracepoints, .columns = ksym_lock_columns, .order = KSYM_ORDER_SERIAL, \
 	.thread_size = sizeof(struct thread), .finds_chains = true, .is_lazy = true,          \
 	.pairs_events = true, .pairs_by_thread = true, .prepare = find_events,                \
-	.sample = take_sample, .sideband = take_sideband, .finish = finish
+	.sideband = take_sideband, .finish = finish
 
 const struct ksym_analysis ksym_lock_contention_analysis = {
 	.event_sets = {

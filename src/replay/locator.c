@@ -34,6 +34,31 @@ void ksym_locator_free(struct ksym_locator *locator)
 	ksym_map_free(&locator->calls);
 }
 
+static inline uint64_t salt_of(const struct ksym_addr_context *context, uint64_t key)
+{
+	return key * 0x10001 + context->owner;
+}
+
+/* The hash omits `is_caller`, so that it does not depend on the previous frame's entry. */
+static inline struct ksym_cached_frame *entry_for(const struct ksym_locator *locator,
+						  uint64_t address, uint64_t salt)
+{
+	uint64_t hash = (address + salt) * UINT64_C(0x9e3779b97f4a7c15);
+
+	return &locator->cache[(hash >> 40) & locator->cache_mask];
+}
+
+static inline uint32_t tag_of(const struct ksym_addr_context *context)
+{
+	return (context->kernel ? context->owner << 8 : 0) | (uint32_t)context->mode << 2 | 2;
+}
+
+static inline bool is_entry_of(const struct ksym_cached_frame *entry, uint64_t address,
+			       uint64_t key, uint32_t tag)
+{
+	return entry->address == address && entry->key == key && entry->tag == tag;
+}
+
 static struct ksym_error *allocate_cache(struct ksym_locator *locator)
 {
 	/* There are fewer distinct frames than distinct samples. */
@@ -62,6 +87,9 @@ static struct ksym_error *find_new_context(struct ksym_locator *locator,
 			{ now, ksym_kernel_next_epoch(context->kernel, now) },
 			fields->machine_pid,
 			fields->pid,
+			context->key,
+			salt_of(context, context->key),
+			tag_of(context),
 		};
 	locator->contexts_known |= 1U << mode;
 	return NULL;
@@ -114,28 +142,6 @@ static KSYM_NOINLINE struct ksym_error *fill_entry(struct ksym_locator *locator,
 	return NULL;
 }
 
-static inline struct ksym_cached_frame *entry_for(const struct ksym_locator *locator,
-						  const struct ksym_addr_context *context,
-						  uint64_t address, uint64_t key)
-{
-	/* The hash omits `is_caller`, so that it does not depend on the previous frame's entry. */
-	uint64_t hash = (address + key * 0x10001 + context->owner) * UINT64_C(0x9e3779b97f4a7c15);
-
-	return &locator->cache[(hash >> 40) & locator->cache_mask];
-}
-
-static inline uint32_t tag_of(const struct ksym_addr_context *context, bool is_caller)
-{
-	return (context->kernel ? context->owner << 8 : 0) | (uint32_t)context->mode << 2 |
-	       (uint32_t)is_caller << 1 | 1;
-}
-
-static inline bool is_entry_of(const struct ksym_cached_frame *entry, uint64_t address,
-			       uint64_t key, uint32_t tag)
-{
-	return entry->address == address && entry->key == key && entry->tag == tag;
-}
-
 /*
  * Kernel frames are cached by address and epoch. Process layouts change too often for that, so user
  * frames are cached by image and offset, which all processes share.
@@ -146,7 +152,7 @@ static KSYM_ALWAYS_INLINE struct ksym_error *look_up(struct ksym_locator *locato
 						     const struct ksym_cached_frame **out)
 {
 	struct ksym_location location = { NULL, address - is_caller };
-	uint32_t tag = tag_of(context, is_caller);
+	uint32_t tag = tag_of(context) | is_caller;
 	uint64_t key = context->key;
 	struct ksym_cached_frame *entry;
 
@@ -157,7 +163,7 @@ static KSYM_ALWAYS_INLINE struct ksym_error *look_up(struct ksym_locator *locato
 		address = location.offset + is_caller;
 		key = (uintptr_t)location.image;
 	}
-	*out = entry = entry_for(locator, context, address, key);
+	*out = entry = entry_for(locator, address, salt_of(context, key));
 	if (likely(is_entry_of(entry, address, key, tag)))
 		return NULL;
 
@@ -200,12 +206,11 @@ struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct k
 		&container_of(worker, struct ksym_pass_worker, visible)->locator;
 
 	if (locator->names && ksym_locator_keeps_context(locator, &sample->fields, mode)) {
-		const struct ksym_addr_context *context = &locator->contexts[mode];
-		const struct ksym_cached_frame *entry =
-			entry_for(locator, context, address, context->key);
+		const struct ksym_kept_context *kept = &locator->kept[mode];
+		const struct ksym_cached_frame *entry = entry_for(locator, address, kept->salt);
 
 		*out = entry->frame;
-		if (likely(is_entry_of(entry, address, context->key, tag_of(context, is_caller))))
+		if (likely(is_entry_of(entry, address, kept->key, kept->tag | is_caller)))
 			return NULL;
 	}
 	return locate_and_name(locator, sample, mode, address, is_caller, out);
@@ -298,7 +303,7 @@ static void prefetch_callers(struct ksym_locator *locator, const struct ksym_add
 
 		if (address >= PERF_CONTEXT_MAX)
 			break;
-		if (entry_for(locator, context, address, context->key)->address != address)
+		if (entry_for(locator, address, salt_of(context, context->key))->address != address)
 			locations[count++] = ksym_kernel_locate(context->kernel, locator->sort_time,
 								address - 1);
 	}
