@@ -146,11 +146,16 @@ static bool needs_stacks(const struct ksym_analysis_run *run)
 	return has_stacks_in_rows(run) || (sched->put_line && sched->max_stack);
 }
 
-/* Sets the line's frames and the task's stack. `*wanted`: the filters for code want the switch. */
+struct shown_frames {
+	struct ksym_frame *const *at;
+	uint32_t depth;
+};
+
+/* Sets a line's frames and the task's stack. `*wanted`: the filters for code want the switch. */
 static KSYM_NOINLINE struct ksym_error *take_stack(struct ksym_analysis_run *run,
 						   const struct ksym_sample *sample,
 						   struct ksym_sched_task *task,
-						   struct ksym_sched_line *line, bool *wanted)
+						   struct shown_frames *frames, bool *wanted)
 {
 	struct ksym_sched *sched = run->state;
 	bool in_rows = has_stacks_in_rows(run);
@@ -174,8 +179,7 @@ static KSYM_NOINLINE struct ksym_error *take_stack(struct ksym_analysis_run *run
 		own.depth -= skipped;
 		own.leaf = own.frames[0];
 	}
-	line->frames = own.frames;
-	line->depth = KSYM_MIN(own.depth, sched->max_stack);
+	*frames = (struct shown_frames){ own.frames, KSYM_MIN(own.depth, sched->max_stack) };
 	if (!in_rows)
 		return NULL;
 
@@ -276,7 +280,7 @@ static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 				     const struct ksym_sched_step *step,
 				     const struct ksym_sched_task *next)
 {
-	struct ksym_sched_line line = { KSYM_SCHED_SWITCH, step->time, cpu };
+	struct shown_frames frames = { 0 };
 	struct ksym_sched_thread *thread = step->out;
 	bool wanted = !ksym_matcher_asks_for_code(&run->matcher);
 	struct ksym_sched *sched = run->state;
@@ -291,7 +295,7 @@ static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 		KSYM_TRY(ksym_sched_task_settle(run, task, thread->is_followed));
 	task->stack = NULL;
 	if (needs_stacks(run) && sample && task->key.tid && task->is_wanted)
-		KSYM_TRY(take_stack(run, sample, task, &line, &wanted));
+		KSYM_TRY(take_stack(run, sample, task, &frames, &wanted));
 	wanted &= task->is_followed && wants_task(sched, task, thread->prio) && wants_cpu(run, cpu);
 	if (wanted && step->ran_since) {
 		uint64_t length = ksym_sched_time_in_range(run, step->ran_since, step->time);
@@ -303,6 +307,9 @@ static struct ksym_error *switch_out(struct ksym_analysis_run *run,
 		end_runtime(run, task, cpu, step);
 	sched->switches += wanted && wants_place(run, step->time, cpu);
 	if (wanted && sched->put_line && wants_place(run, step->time, cpu)) {
+		struct ksym_sched_line line = { KSYM_SCHED_SWITCH, step->time, cpu,
+						.frames = frames.at, .depth = frames.depth };
+
 		set_durations(run, step, task, &line);
 		line.thread = &task->key;
 		line.other = next ? &next->key : NULL;

@@ -140,8 +140,8 @@ struct ksym_sched_task {
 	uint64_t accounted_at; /* the latest sched_stat_runtime of this run, or 0 */
 	int32_t accounted_on;  /* the CPU that it ran on then */
 
-	uint64_t runtime, runs, run_total, min_run, max_run, migrations;
-	double run_mean, run_squares; /* the sum of the squared distances from the mean */
+	uint64_t runtime, runs, run_total, first_run, min_run, max_run, migrations;
+	double run_squares; /* the sum of the squared distances from the first run */
 };
 
 /* `name` may be empty. Each CPU has its own idle task, whose `kernel_tid` is 0. */

@@ -105,17 +105,29 @@ struct ksym_error *ksym_sched_task_update(struct ksym_analysis_run *run,
 	return NULL;
 }
 
-/* Welford's method. */
+/* Distances from the first run are small, so that their squares lose no precision. */
 void ksym_sched_task_add_run(struct ksym_sched_task *task, uint64_t length)
 {
-	double distance = (double)length - task->run_mean;
+	double distance;
 
-	task->min_run = task->runs ? KSYM_MIN(task->min_run, length) : length;
+	if (!task->runs++)
+		task->first_run = task->min_run = length;
+	task->min_run = KSYM_MIN(task->min_run, length);
 	task->max_run = KSYM_MAX(task->max_run, length);
 	task->run_total += length;
-	task->runs++;
-	task->run_mean += distance / (double)task->runs;
-	task->run_squares += distance * ((double)length - task->run_mean);
+	distance = (double)(int64_t)(length - task->first_run);
+	task->run_squares += distance * distance;
+}
+
+/* The standard error of the mean run. */
+static uint64_t run_error_of(const struct ksym_sched_task *task)
+{
+	double runs = (double)task->runs;
+	double sum = (double)(int64_t)(task->run_total - task->runs * task->first_run);
+
+	if (task->runs < 2)
+		return 0;
+	return (uint64_t)sqrt(fmax(task->run_squares - sum * sum / runs, 0) / (runs - 1) / runs);
 }
 
 static KSYM_NOINLINE struct ksym_error *save_empty_stack(struct ksym_analysis_run *run,
@@ -193,7 +205,6 @@ struct ksym_error *ksym_sched_task_settle(struct ksym_analysis_run *run,
 static struct ksym_error *add_totals(struct ksym_analysis_run *run, struct ksym_sched_task *task)
 {
 	struct ksym_sched *sched = run->state;
-	double runs = (double)task->runs;
 	const struct ksym_stack *stack;
 	const union ksym_cell cells[KSYM_SCHED_CELLS] = {
 		[KSYM_SCHED_THREAD] = { .object = &task->key },
@@ -204,9 +215,7 @@ static struct ksym_error *add_totals(struct ksym_analysis_run *run, struct ksym_
 		[KSYM_SCHED_RUNS] = { task->runs },
 		[KSYM_SCHED_MIN_RUN] = { task->min_run },
 		[KSYM_SCHED_MAX_RUN] = { task->max_run },
-		[KSYM_SCHED_RUN_ERROR] = { runs > 1 ? (uint64_t)sqrt(task->run_squares /
-								     (runs - 1) / runs)
-						    : 0 },
+		[KSYM_SCHED_RUN_ERROR] = { run_error_of(task) },
 		[KSYM_SCHED_MIGRATIONS] = { task->migrations },
 	};
 
