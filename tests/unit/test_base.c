@@ -42,11 +42,14 @@ TEST(a_map_agrees_with_an_array)
 		uint64_t key = random_below(&seed, ARRAY_SIZE(model)),
 			 which = random_below(&seed, 6);
 
-		model[key] = which < sizeof(values) ? &values[which] : NULL;
-		if (model[key])
-			assert_true(ksym_map_put(&map, key, model[key]));
-		else
-			ksym_map_remove(&map, key);
+		if (which >= sizeof(values)) {
+			assert_ptr_equal(ksym_map_remove(&map, key), KSYM_TAKE(model[key]));
+		} else if (which) {
+			assert_true(ksym_map_put(&map, key, model[key] = &values[which]));
+		} else {
+			model[key] = model[key] ?: values;
+			assert_ptr_equal(ksym_map_get_or_put(&map, key, values), model[key]);
+		}
 		key = random_below(&seed, ARRAY_SIZE(model));
 		assert_ptr_equal(ksym_map_get(&map, key), model[key]);
 	}

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/parallel.h"
 #include "base/parallel_sort.h"
+#include "base/pipeline.h"
 #include "replay/queue.h"
 #include "replay/reorder_buffer.h"
 #include "support/check.h"
@@ -14,7 +15,7 @@ TEST(ties_agree_with_an_array)
 {
 	struct ksym_tiebreak ties = { 0 };
 	uint64_t seed = 1, first[200] = { 0 };
-	size_t cursor = 12345;
+	struct ksym_tie_cursor cursor = { .at = 12345 };
 
 	for (int i = 0; i < 20000; i++) {
 		struct ksym_stamp stamp = { random_below(&seed, ARRAY_SIZE(first)),
@@ -22,6 +23,12 @@ TEST(ties_agree_with_an_array)
 
 		assert_int_equal(ksym_tiebreak_sample_is_first(&ties, stamp, &cursor),
 				 first[stamp.time] > stamp.position);
+		assert_int_equal(ksym_tie_cursor_is_clear(&cursor, stamp.time),
+				 stamp.time && !first[stamp.time]);
+		for (size_t time = 0; time < ARRAY_SIZE(first); time++)
+			assert_false(ksym_tie_cursor_is_clear(&cursor, time) &&
+				     (!time || first[time]));
+		assert_false(ksym_tie_cursor_is_clear(&cursor, UINT64_MAX));
 		if (i % 500 == 499) {
 			ksym_tiebreak_forget_before(&ties, stamp.time);
 			memset(first, 0, stamp.time * sizeof(*first));
@@ -98,6 +105,60 @@ TEST(text_is_emitted_in_order_and_never_past_an_error)
 		assert_int_equal(unmade.emitted, 1000);
 		assert_fails_with(run_relay(&unwritten, jobs), "bad emit");
 		assert_int_equal(unwritten.emitted, 1001);
+	}
+}
+
+enum {
+	TASKS = 3000,
+	AHEAD = 3,
+};
+
+struct handover {
+	size_t slots[AHEAD], ran, used;
+	size_t bad_task, last_use;
+	pthread_t owner;
+};
+
+static struct ksym_error *fill_slot(void *context, size_t number)
+{
+	struct handover *handover = context;
+
+	if (number != handover->ran++)
+		return ksym_error_new("out of order");
+	handover->slots[number % AHEAD] = number;
+	return number == handover->bad_task ? ksym_error_new("bad task") : NULL;
+}
+
+static struct ksym_error *use_slots(void *context, struct ksym_pipeline *pipeline)
+{
+	struct handover *handover = context;
+
+	assert_true(pthread_equal(pthread_self(), handover->owner));
+	for (size_t number = 0; number < TASKS; number++) {
+		ksym_pipeline_allow(pipeline, number + AHEAD);
+		KSYM_TRY(ksym_pipeline_wait(pipeline, number + 1));
+		assert_int_equal(handover->slots[number % AHEAD], number);
+		if (handover->used++ == handover->last_use)
+			return ksym_error_new("bad use");
+	}
+	return NULL;
+}
+
+TEST(a_pipeline_runs_its_tasks_in_order_and_none_after_an_error)
+{
+	for (unsigned int jobs = 1; jobs <= 3; jobs++) {
+		struct handover whole = { .bad_task = SIZE_MAX, SIZE_MAX, pthread_self() };
+		struct handover unmade = { .bad_task = 1000, SIZE_MAX, pthread_self() };
+		struct handover unused = { .bad_task = 1001, 1000, pthread_self() };
+
+		assert_ok(ksym_pipeline_run(jobs, use_slots, fill_slot, &whole));
+		assert_int_equal(whole.used, TASKS);
+		assert_in_range(whole.ran, TASKS, TASKS + AHEAD - 1);
+		assert_fails_with(ksym_pipeline_run(jobs, use_slots, fill_slot, &unmade),
+				  "bad task");
+		assert_true(unmade.used == 1000 && unmade.ran == 1001);
+		assert_fails_with(ksym_pipeline_run(jobs, use_slots, fill_slot, &unused),
+				  "bad use");
 	}
 }
 
@@ -215,6 +276,7 @@ int main(void)
 		cmocka_unit_test(ties_agree_with_an_array),
 		cmocka_unit_test(pending_copies_stay_whole_and_their_memory_bounded),
 		cmocka_unit_test(text_is_emitted_in_order_and_never_past_an_error),
+		cmocka_unit_test(a_pipeline_runs_its_tasks_in_order_and_none_after_an_error),
 		cmocka_unit_test(a_parallel_sort_is_stable_at_every_size),
 		cmocka_unit_test(a_marked_sample_that_changes_between_the_walks_is_noticed),
 	};

@@ -90,6 +90,105 @@ TEST(every_field_of_a_sample_is_found_in_either_byte_order)
 	}
 }
 
+static void assert_same_sample(const struct ksym_perf_sample *a, const struct ksym_perf_sample *b)
+{
+	assert_true(a->event == b->event && a->misc == b->misc && a->id == b->id && a->ip == b->ip);
+	assert_true(a->pid == b->pid && a->tid == b->tid && a->cpu == b->cpu);
+	assert_true(a->time == b->time && a->period == b->period && a->addr == b->addr);
+	assert_true(a->callchain.data == b->callchain.data &&
+		    a->callchain.count == b->callchain.count);
+	assert_true(a->raw.data == b->raw.data && a->raw.size == b->raw.size);
+}
+
+TEST(a_checked_tracepoint_decodes_as_any_sample_does)
+{
+	static const uint64_t fields[] = { PERF_SAMPLE_IDENTIFIER, PERF_SAMPLE_ID,
+					   PERF_SAMPLE_CALLCHAIN,  PERF_SAMPLE_IP,
+					   PERF_SAMPLE_TID,	   PERF_SAMPLE_TIME,
+					   PERF_SAMPLE_CPU,	   PERF_SAMPLE_PERIOD,
+					   PERF_SAMPLE_ADDR,	   PERF_SAMPLE_STREAM_ID };
+	unsigned int passed = 0;
+
+	for (unsigned int choice = 0; choice < 1 << ARRAY_SIZE(fields); choice++) {
+		struct perf_event_attr attr = { PERF_TYPE_TRACEPOINT,
+						.sample_type = PERF_SAMPLE_RAW };
+		struct ksym_perf_sample fast = { 0 }, slow;
+		const struct ksym_perf_event *event;
+		struct ksym_perf_checked checked;
+		struct ksym_perf_record record;
+		AUTO_RECORDING made = { 0 };
+
+		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+			attr.sample_type |= choice >> i & 1 ? fields[i] : 0;
+		event = recording_add_event(&made, "traced", attr);
+		recording_add_sample(&made,
+				     (struct ksym_perf_sample){
+					     .ip = 1,
+					     .time = 2,
+					     .period = 3,
+					     .addr = 4,
+					     .pid = 5,
+					     .tid = -1,
+					     .cpu = 7,
+					     .misc = 2,
+					     .callchain = WORDS(8, 9),
+					     .raw = { (const uint8_t *)"twelve bytes", 12 } });
+		record = first_record(&made);
+		checked = ksym_perf_tracepoint_check(event, &record);
+		if (!checked.place)
+			continue;
+		passed++;
+		ksym_perf_tracepoint_decode(event, record.data, &checked, &fast);
+		assert_true(ksym_perf_sample_decode(&made.header, &record, &slow));
+		assert_same_sample(&fast, &slow);
+
+		while (--record.size >= event->layout.fixed_size)
+			assert_int_equal(ksym_perf_tracepoint_check(event, &record).place, 0);
+		record = first_record(&made);
+		/* As the length of a call chain, eight times this is 0. */
+		memcpy(made.records.data + event->layout.fixed_size,
+		       &(uint64_t){ UINT64_C(1) << 61 }, 8);
+		assert_int_equal(ksym_perf_tracepoint_check(event, &record).place, 0);
+	}
+	assert_int_equal(passed, 8);
+}
+
+TEST(a_checked_switch_decodes_as_any_side_band_record_does)
+{
+	static const uint64_t fields[] = { PERF_SAMPLE_IDENTIFIER, PERF_SAMPLE_ID, PERF_SAMPLE_TID,
+					   PERF_SAMPLE_CPU, PERF_SAMPLE_STREAM_ID };
+
+	for (unsigned int choice = 0; choice < 2 << ARRAY_SIZE(fields); choice++) {
+		struct perf_event_attr attr = { .sample_type = PERF_SAMPLE_TIME };
+		bool is_wide = choice >> ARRAY_SIZE(fields);
+		struct ksym_perf_sideband fast = { 0 }, slow;
+		struct ksym_perf_event_finder finder;
+		const struct ksym_perf_event *event;
+		struct ksym_perf_record record;
+		AUTO_RECORDING made = { 0 };
+
+		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+			attr.sample_type |= choice >> i & 1 ? fields[i] : 0;
+		event = recording_add_event(&made, "switches", attr);
+		/* The trailer is the last of these words, however many fields it has. */
+		record = make_record(&made,
+				     is_wide ? PERF_RECORD_SWITCH_CPU_WIDE : PERF_RECORD_SWITCH,
+				     WORDS(0x100000002, 0x300000004, 0x500000006, 0x700000008,
+					   0x90000000a, 0xb0000000c, 0xd0000000e));
+		finder = ksym_perf_event_finder_of(&made.header, false);
+		assert_ptr_equal(ksym_perf_switch_event(&finder, &record), event);
+		ksym_perf_switch_decode(event, record.data,
+					&(struct ksym_perf_checked){ .place = record.size }, &fast);
+		assert_true(ksym_perf_sideband_decode(&made.header, &record, &slow));
+		assert_memory_equal(&fast, &slow, sizeof(fast));
+		assert_int_equal(ksym_perf_switch_time(event, &record, false), slow.time);
+
+		record.size =
+			KSYM_PERF_RECORD_HEADER_SIZE + 8 * is_wide + event->layout.trailer_size - 1;
+		assert_null(ksym_perf_switch_event(&finder, &record));
+	}
+}
+
 /* As for -e '{cpu/branches,branch_type=any/,cpu/branch-misses,branch_type=counter/}'. */
 TEST(branches_have_counters_if_any_of_the_group_asks)
 {
@@ -382,6 +481,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(every_field_of_a_sample_is_found_in_either_byte_order),
+		cmocka_unit_test(a_checked_tracepoint_decodes_as_any_sample_does),
+		cmocka_unit_test(a_checked_switch_decodes_as_any_side_band_record_does),
 		cmocka_unit_test(branches_have_counters_if_any_of_the_group_asks),
 		cmocka_unit_test(absent_fields_have_their_defaults_and_huge_counts_fail),
 		cmocka_unit_test(side_band_records_read_back_and_print_as_in_perf),

@@ -118,6 +118,29 @@ TEST(fields_are_read_only_from_inside_the_sample)
 	assert_int_equal(ksym_trace_number(delta, example.raw), 0);
 }
 
+TEST(a_number_of_any_size_and_place_keeps_its_sign)
+{
+	for (unsigned int choice = 0; choice < 4 * 16 * 4; choice++) {
+		struct ksym_trace_field field = { .size = 1U << choice % 4,
+						  .offset = choice / 4 % 16,
+						  .is_signed = choice & 64,
+						  .swap = choice & 128 };
+		bool is_little = (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__) != field.swap;
+		size_t end = field.offset + field.size;
+		KSYM_AUTO(ksym_freep) uint8_t *data = malloc(end);
+
+		memset(data, 0x55, field.offset);
+		memset(data + field.offset, 0xff, field.size);
+		data[is_little ? field.offset : end - 1] = 0xfd;
+		ksym_trace_field_prepare(&field);
+		assert_int_equal(
+			ksym_trace_number(&field, (struct ksym_bytes){ data, end }),
+			(field.is_signed ? UINT64_MAX : UINT64_MAX >> (64 - 8 * field.size)) - 2);
+		assert_int_equal(ksym_trace_number(&field, (struct ksym_bytes){ data, end - 1 }),
+				 0);
+	}
+}
+
 TEST(the_format_prints_the_sample)
 {
 	assert_prints("\"%pS %ps %pS\", (void *)REC->site, REC->site, REC->label",
@@ -425,6 +448,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(fields_are_read_only_from_inside_the_sample),
+		cmocka_unit_test(a_number_of_any_size_and_place_keeps_its_sign),
 		cmocka_unit_test(the_format_prints_the_sample),
 		cmocka_unit_test(a_signed_short_is_widened_as_in_c),
 		cmocka_unit_test(what_cannot_be_printed_safely_is_shown_field_by_field),
