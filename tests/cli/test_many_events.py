@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import ksym, run, KSYM
+from support.programs import ksym
 from support.traced import LOCK_EVENTS, SCHED_EVENTS, Traced
 
 TIDS = [7 + 256 * n for n in range(6)] + [8, 9]
@@ -61,7 +61,8 @@ def test_waits_for_locks(rows):
 
 def test_allocations_by_caller(rows):
     callers = ["open_file", "make_route", "bind"]
-    chance, made = random.Random(2), Traced("kmem", KMEM_EVENTS, [f"T {name}" for name in (*callers, "kmemdup", "_etext")])
+    symbols = [f"T {name}" for name in (*callers, "kmemdup", "_etext")]
+    chance, made = random.Random(2), Traced("kmem", KMEM_EVENTS, symbols)
     live, sizes, times, pingpongs = {}, defaultdict(list), defaultdict(list), Counter()
     for time in range(1, 20_000):
         ptr, cpu = 0x1000 * chance.randrange(1, 500), chance.choice(CPUS)
@@ -111,5 +112,5 @@ def test_a_write_that_fails_on_the_other_thread_ends_the_command(jobs):
         made.switch(("first", 7 + n % 2), "S", ("second", 8 - n % 2), time=1000 * n)
     made.write()
     with Path("/dev/full").open("w") as full:
-        result = run(KSYM, "sched", "timehist", "--jobs", jobs, stdout=full, status=None)
+        result = ksym("sched", "timehist", "--jobs", jobs, stdout=full, status=None)
     assert result.returncode > 0 and result.stderr.count("No space left") == 1

@@ -135,9 +135,10 @@ def test_stacks_equal_perfs():
 def test_lines_equal_perfs(flags, fields):
     need_sampling()
     perf_record("perf.data", *flags, workload="exec ls -lR /usr/include/linux >/dev/null")
-    ours, theirs = ([line.split() for line in run(tool, "script", "--ns", "-F", fields).stdout.splitlines()]
-                    for tool in (KSYM, "perf"))
-    assert ours and ours == theirs
+    ours, theirs = (run(tool, "script", "--ns", "-F", fields).stdout for tool in (KSYM, "perf"))
+    # A switch may name any task of the host, and only ksym escapes the control characters in a name.
+    ours = re.sub(r"\\x([01][0-9a-f])", lambda match: chr(int(match[1], 16)), ours)
+    assert ours and [*map(str.split, ours.splitlines())] == [*map(str.split, theirs.splitlines())]
 
 
 @pytest.mark.parametrize("misc, warns", [(0, True), (1 << 15, False)], ids=["lost", "dropped by a BPF filter"])
