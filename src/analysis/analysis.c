@@ -243,6 +243,7 @@ struct ksym_error *ksym_analysis_collect(struct ksym_analysis_run *run, struct k
 	};
 
 	run->replay = replay;
+	run->asks_for_code = opts.filter.dsos || opts.filter.symbols;
 	KSYM_TRY(prepare(run));
 	if (!opts.view) {
 		KSYM_TRY(add_tables(run, &shared));

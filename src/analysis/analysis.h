@@ -132,8 +132,9 @@ struct ksym_analysis_run {
 	struct ksym_replay *replay;
 	struct ksym_stack_counter *counter; /* takes the rows */
 	struct ksym_matcher matcher;
-	bool is_filtered;			       /* the matcher refuses some samples */
-	_Atomic bool any_wanted;		       /* a sample has passed the filters */
+	bool asks_for_code;	 /* by -d or -S; unlike the matcher, the first `prepare` has it */
+	bool is_filtered;	 /* the matcher refuses some samples */
+	_Atomic bool any_wanted; /* a sample has passed the filters */
 	KSYM_VEC(struct ksym_analysis_format) formats; /* by the events' index */
 	struct ksym_gaps gaps;
 	const struct ksym_perf_event *partial_event; /* a paired one, if it misses CPUs */

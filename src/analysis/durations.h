@@ -68,9 +68,8 @@ static inline struct ksym_tally_entry *ksym_tally_add(struct ksym_tally *tally, 
 						      const void *object, uint64_t number,
 						      uint64_t duration)
 {
-	/* The index mixes the low bits. */
 	uint64_t hash =
-		((uint64_t)(uintptr_t)site << 12) + (uintptr_t)object + number + (number >> 32);
+		ksym_hash_u64(((uint64_t)(uintptr_t)site << 20) + (uintptr_t)object + number);
 	struct ksym_tally_entry *entry;
 
 	ksym_index_for_each(entry, &tally->index, hash) {

@@ -21,8 +21,8 @@ enum rank {
 struct ksym_kmem_site {
 	/* If an event's call site is enough to tell: the stack of each object. Else NULL. */
 	const struct ksym_stack *stack;
-	struct ksym_cached_row
-		*freed; /* then, unless rows go by address: that of its freed objects */
+	/* With that, unless rows go by address: the row of its freed objects. */
+	struct ksym_cached_row *freed;
 	uint64_t seen_frees;
 	uint64_t unseen_frees; /* or in a way that usually has no event */
 	uint64_t live, oldest; /* at the end: the number of its objects, and the first's time */
@@ -87,7 +87,8 @@ static KSYM_NOINLINE struct ksym_error *add_row(struct ksym_analysis_run *run,
 	};
 
 	kmem->without_caller += event->lacks_caller;
-	stats->by_order[event->order][event->migrate_type]++;
+	if (event->allocator == KSYM_KMEM_PAGE)
+		stats->by_order[event->order][event->migrate_type]++;
 	if (unlikely(kmem->for_flame_graph)) {
 		add_to_cells(cells, true, event, is_pingpong, doubt, rank);
 		return add_flame(run, object, cells);

@@ -136,7 +136,7 @@ static struct ksym_error *count_idle(struct ksym_analysis_run *run, int32_t numb
 
 static bool has_stacks_in_rows(const struct ksym_analysis_run *run)
 {
-	return run->browsable || ksym_matcher_asks_for_code(&run->matcher);
+	return run->browsable || run->asks_for_code;
 }
 
 static bool needs_stacks(const struct ksym_analysis_run *run)

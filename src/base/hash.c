@@ -21,7 +21,7 @@ uint64_t ksym_hash_foreign(const char *text, size_t len)
 
 static void place(struct ksym_index *index, struct ksym_index_slot slot)
 {
-	size_t at = ksym_index_home(index, slot.hash) & index->mask;
+	size_t at = ksym_index_home(index, slot.hash);
 
 	while (index->slots[at].item)
 		at = (at + 1) & index->mask;
@@ -79,11 +79,10 @@ static void remove_slot(struct ksym_index *index, size_t hole)
 
 void ksym_index_remove(struct ksym_index *index, uint64_t hash, const void *item)
 {
-	size_t at = ksym_index_home(index, hash) & index->mask;
-
 	if (!index->slots)
 		return;
-	for (; index->slots[at].item; at = (at + 1) & index->mask) {
+	for (size_t at = ksym_index_home(index, hash); index->slots[at].item;
+	     at = (at + 1) & index->mask) {
 		if (index->slots[at].item == item && index->slots[at].hash == hash) {
 			remove_slot(index, at);
 			return;
@@ -100,7 +99,7 @@ void ksym_index_free(struct ksym_index *index)
 /* The slot of a map that has this hash, or else the free one that would take it. */
 static inline struct ksym_index_slot *find_slot(const struct ksym_index *index, uint64_t hash)
 {
-	size_t at = ksym_index_home(index, hash) & index->mask;
+	size_t at = ksym_index_home(index, hash);
 
 	while (index->slots[at].item && index->slots[at].hash != hash)
 		at = (at + 1) & index->mask;

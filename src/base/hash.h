@@ -44,9 +44,10 @@ KSYM_MUST_USE bool ksym_index_add(struct ksym_index *index, uint64_t hash, void 
 void ksym_index_remove(struct ksym_index *index, uint64_t hash, const void *item);
 void ksym_index_free(struct ksym_index *index);
 
+/* For an index that has slots. Only the product's top bits depend on every bit of the hash. */
 static inline size_t ksym_index_home(const struct ksym_index *index, uint64_t hash)
 {
-	return (hash * index->scatter) >> 32;
+	return (size_t)(hash * index->scatter >> __builtin_clzll(index->mask));
 }
 
 static inline void *ksym_index_next(const struct ksym_index *index, uint64_t hash, size_t *probe)
@@ -83,8 +84,7 @@ static inline void ksym_map_prefetch(const struct ksym_map *map, uint64_t key)
 	const struct ksym_index *index = &map->index;
 
 	if (index->slots)
-		__builtin_prefetch(
-			&index->slots[ksym_index_home(index, ksym_hash_u64(key)) & index->mask]);
+		__builtin_prefetch(&index->slots[ksym_index_home(index, ksym_hash_u64(key))]);
 }
 
 /* Replaces the key's value if it has one. */

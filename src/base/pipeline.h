@@ -12,7 +12,7 @@ typedef struct ksym_error *ksym_pipeline_owner_fn(void *context, struct ksym_pip
 
 /*
  * Calls `owner` on this thread. With one job, or if no thread can be started, the tasks run on it
- * too, when it waits for them. A task that has not started when `owner` returns never runs.
+ * too, when it waits for them. Tasks that `owner` does not wait for may never run.
  */
 struct ksym_error *ksym_pipeline_run(unsigned int jobs, ksym_pipeline_owner_fn *owner,
 				     ksym_pipeline_task_fn *task, void *context);

@@ -234,8 +234,7 @@ static KSYM_NOINLINE const uint8_t *add_run(const struct walk *walk, const uint8
 	return at;
 }
 
-/* Adds the records that start below `starts`, as long as they are whole, and plausible in a guess.
- */
+/* Adds the records that start below `starts`, while they are whole and, in a guess, plausible. */
 static struct ksym_error *add_records(const struct walk *walk, struct ksym_bytes bytes,
 				      size_t starts)
 {

@@ -5,10 +5,11 @@
 
 #include "perfdata/record.h"
 
-/* Synthesized records have the id 0, and some old pipes list no ids: use the first event. */
+/* The slow path of the next. */
 const struct ksym_perf_event *ksym_perf_search_event(const struct ksym_perf_header *header,
 						     uint64_t id) __attribute__((pure));
 
+/* Synthesized records have the id 0, and some old pipes list no ids: use the first event. */
 static inline const struct ksym_perf_event *
 ksym_perf_event_by_id(const struct ksym_perf_header *header, uint64_t id)
 {

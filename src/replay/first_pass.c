@@ -128,7 +128,7 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 			break;
 		KSYM_TRY(ksym_sideband_take_header(replay));
 		KSYM_TRY(scan_chunk(replay, summary, &plan));
-		replay->plan.has_kernel_samples &= !(visitor && visitor->ignores_kernel);
+		replay->plan.has_kernel_samples &= !replay->plan.ignores_kernel;
 		KSYM_TRY_ALLOC(ksym_vec_push(plans, plan));
 		*position += summary->size;
 
@@ -150,6 +150,7 @@ static struct ksym_error *scan_file(struct ksym_replay *replay, const struct ksy
 	uint64_t position = KSYM_FIRST_POSITION;
 
 	replay->started = true;
+	replay->plan.ignores_kernel = visitor && visitor->ignores_kernel;
 	replay->plan.sample_times = (struct ksym_interval){ UINT64_MAX, 0 };
 	for (size_t stream = 0; stream < streams; stream++)
 		KSYM_TRY(scan_stream(replay, stream, visitor, &position));

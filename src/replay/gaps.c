@@ -111,6 +111,7 @@ struct ksym_error *ksym_gaps_find(struct ksym_gaps *gaps, struct ksym_replay *re
 	const char *release = ksym_replay_header(replay)->release;
 	const struct ksym_visitor visitor = {
 		.order = KSYM_ORDER_SERIAL,
+		.is_lazy = true,
 		.context = gaps,
 		.sample = take_sample,
 		.sideband = take_sideband,

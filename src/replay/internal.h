@@ -39,6 +39,7 @@ KSYM_DEFINE_VEC(ksym_chunk_plans, struct ksym_chunk_plan);
 /* What the first pass found in a file, for the second. A pipe has no first pass. */
 struct ksym_file_plan {
 	bool complete;
+	bool ignores_kernel; /* so its symbol files could not be tested against the samples */
 	bool has_kernel_samples, has_guest_samples, preloaded;
 	struct ksym_chunk_plans chunks; /* stream by stream */
 	struct ksym_perf_marks marks;

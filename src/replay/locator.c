@@ -77,6 +77,10 @@ static struct ksym_error *find_new_context(struct ksym_locator *locator,
 	struct ksym_addr_context *context = &locator->contexts[mode];
 	uint64_t now = locator->sort_time;
 
+	if (locator->replay->plan.ignores_kernel && mode == KSYM_MODE_KERNEL &&
+	    !fields->machine_pid)
+		return ksym_error_new("internal error: %s was read without its kernel",
+				      ksym_replay_path(locator->replay));
 	if (unlikely(!locator->cache))
 		KSYM_TRY(allocate_cache(locator));
 	locator->kept[mode].lifetime.until = 0;

@@ -33,7 +33,7 @@ enum ksym_order {
 	KSYM_ORDER_ANY,
 	/* On every worker at once, each with a run of samples. Text is emitted in time order. */
 	KSYM_ORDER_TEXT,
-	/* In time order, on the calling thread alone. */
+	/* In time order, on the calling thread alone. Only `emit` may run beside it. */
 	KSYM_ORDER_SERIAL,
 };
 
@@ -82,7 +82,7 @@ struct ksym_visitor {
 	 * and call chain. The visitor finds those that it needs with the ksym_worker_*() functions.
 	 */
 	bool is_lazy;
-	/* With `is_lazy`: no address of the host's kernel is located, so it need not be loaded. */
+	/* With `is_lazy`: the host's kernel is not loaded, and to locate an address in it fails. */
 	bool ignores_kernel;
 	/*
 	 * For KSYM_ORDER_ANY: `sample` only counts, by event, frames and `counts_by`, and sets the

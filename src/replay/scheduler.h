@@ -61,8 +61,7 @@ struct ksym_sched_thread {
 	/* As in its samples; they differ from the above in a pid namespace. `pid` may be -1. */
 	int32_t pid, tid;
 	const char *comm; /* of its latest switch out, as in struct ksym_sample; or NULL */
-	char name[KSYM_COMM_SIZE +
-		  1]; /* from the latest tracepoint that named it; padded with NULs */
+	char name[KSYM_COMM_SIZE + 1]; /* by the latest tracepoint, or empty; padded with NULs */
 	int32_t prio, cpu;
 
 	bool is_running, is_dead;

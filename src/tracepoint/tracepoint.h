@@ -51,8 +51,7 @@ struct ksym_trace_field {
 	bool swap;
 	unsigned int code; /* enum ksym_trace_code; 0 if it holds no code address */
 
-	/* From ksym_trace_field_prepare(): a number is at the top of the 8 bytes that end with it.
-	 */
+	/* From ksym_trace_field_prepare(): a number is the top of the word that ends with it. */
 	size_t word_end; /* 0 if it cannot be read that way */
 	uint64_t mask;
 	uint8_t shift;

@@ -1,14 +1,15 @@
 """`sched latency` and `sched timehist` on made-up recordings."""
 
 import json
+import struct
 
 import pytest
 
 from support.programs import ksym
-from support.recording import Recording
+from support.recording import KERNEL, MMAP, Recording, padded
 from support.switches import CONTEXT_SWITCH
 from support.terminal import ksym_in_terminal
-from support.traced import SCHED_EVENTS, Traced
+from support.traced import SCHED_EVENTS, TEXT, Traced
 
 MS = 1_000_000
 IDLE, READER, WORKER, OTHER_WORKER = ("swapper/0", 0), ("reader", 7), ("worker", 8), ("worker", 9)
@@ -119,6 +120,24 @@ def test_the_summary_has_threads_that_exited(recorded):
     assert "CPU 0 idle for 13.000 msec ( 32.50%)".split() in lines
     assert "CPU 1 idle for 40.000 msec (100.00%)".split() in lines
     assert rows("timehist -s --time 1.005,1.017", "tid", "runtime_ns") == [(8, 10 * MS), (7, 2 * MS)]
+
+
+@pytest.mark.parametrize("command", ["latency", "timehist -s"])
+@pytest.mark.parametrize("flag", ["--symbols=other5", "--dsos=[kernel.kallsyms]"])
+def test_a_filter_for_code_tests_the_symbols_against_the_samples(command, flag):
+    """The list of another build ends its code before most of the samples. Without the filter, it is not read."""
+    names = [f"function{n}" for n in range(300)]
+    made = Traced("sched", SCHED_EVENTS, [*(f"T {name}" for name in names), "T _etext"])
+    made.records.clear()
+    made.sideband(MMAP, struct.pack("<iiQQQ", -1, -1, TEXT, 1 << 30, TEXT) + padded("[kernel.kallsyms]_text"),
+                  misc=KERNEL)
+    for n, name in enumerate(names, 1):
+        made.switch(*((READER, "R", WORKER) if n % 2 else (WORKER, "R", READER)), time=n * MS, stack=[name])
+    made.lost(1, time=400 * MS)
+    made.symbols = ["T _text", *(f"T other{n}" for n in range(100)), "T _etext", *(f"D var{n}" for n in range(300))]
+    made.write()
+    assert "not used: it does not fit the samples" in sched(*command.split(), flag).stderr
+    assert "kallsyms" not in sched(*command.split()).stderr
 
 
 def test_priorities_are_shown_and_chosen():
