@@ -1,12 +1,14 @@
 """The pass in time order over a file of many chunks, and the answers that it keeps from one sample to the next."""
 
 import json
+import os
 import random
 import struct
+import subprocess
 
 import pytest
 
-from support.programs import ksym
+from support.programs import KSYM, ksym
 from support.recording import CONTEXTS, KSYMBOL, MMAP, USER, Recording, padded
 from support.traced import LOCK_EVENTS, SCHED_EVENTS, Traced
 
@@ -56,6 +58,21 @@ def test_lines_that_another_thread_writes_are_all_there_and_in_order():
     alone, shared = (ksym("sched", "timehist", "--kallsyms", "kallsyms", "--jobs", jobs).stdout for jobs in (1, 2))
     assert [line.split()[0] for line in shared.splitlines()[3:]] == [f"0.{n:06}" for n in range(1, 100_000)]
     assert alone == shared
+
+
+@pytest.mark.parametrize("command", ["script", "sched timehist"])
+def test_a_file_that_is_cut_while_it_is_read_is_named(command):
+    """Until its lines are read, ksym cannot reach the end of the file."""
+    made = Traced("sched", SCHED_EVENTS)
+    for n in range(1, 120_000):
+        made.switch(*((FIRST, "S", SECOND) if n % 2 else (SECOND, "S", FIRST)), time=1000 * n)
+    path = made.write().resolve()
+    with subprocess.Popen([KSYM, *command.split(), "--jobs", "2"], stdout=subprocess.PIPE, stderr=subprocess.PIPE,
+                          bufsize=0) as process:
+        process.stdout.read(1)
+        os.truncate(path, 4096)
+        _, errors = process.communicate(timeout=120)
+    assert process.returncode == 255 and f"ksym: {path}: was cut short while in use".encode() in errors
 
 
 def test_equal_call_chains_follow_the_code_that_is_there_at_their_time():
