@@ -20,8 +20,9 @@ static struct ksym_error *preload_kernel(struct ksym_replay *replay)
 	const struct ksym_sideband *sideband = &replay->sideband;
 
 	if (replay->plan.preloaded || !replay->plan.has_kernel_samples ||
-	    !sideband->has_kernel_map || (sideband->has_pieces && !sideband->has_snapshot) ||
-	    !replay->traits.timed || replay->traits.watches_modules || replay->header->is_pipe ||
+	    replay->plan.ignores_kernel || !sideband->has_kernel_map ||
+	    (sideband->has_pieces && !sideband->has_snapshot) || !replay->traits.timed ||
+	    replay->traits.watches_modules || replay->header->is_pipe ||
 	    replay->header->simpleperf.is_recorder)
 		return NULL;
 	replay->plan.preloaded = true;
@@ -115,7 +116,7 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 	struct ksym_perf_prescanner prescanner = { replay->reader, stream, replay->jobs,
 						   ksym_sideband_wants_samples };
 	struct ksym_chunk_plans *plans = &replay->plan.chunks;
-	size_t first_plan = plans->len;
+	size_t first_plan = plans->len, events = replay->header->events.len;
 	uint64_t done, total;
 
 	for (;;) {
@@ -128,7 +129,8 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 			break;
 		KSYM_TRY(ksym_sideband_take_header(replay));
 		KSYM_TRY(scan_chunk(replay, summary, &plan));
-		replay->plan.has_kernel_samples &= !replay->plan.ignores_kernel;
+		/* The visitor has not seen an event that a recording for a pipe describes late. */
+		replay->plan.ignores_kernel &= replay->header->events.len == events;
 		KSYM_TRY_ALLOC(ksym_vec_push(plans, plan));
 		*position += summary->size;
 
@@ -155,6 +157,7 @@ static struct ksym_error *scan_file(struct ksym_replay *replay, const struct ksy
 	for (size_t stream = 0; stream < streams; stream++)
 		KSYM_TRY(scan_stream(replay, stream, visitor, &position));
 	KSYM_TRY(ksym_sideband_take_header(replay));
+	replay->plan.has_kernel_samples &= !replay->plan.ignores_kernel;
 	if (replay->traits.timed)
 		ksym_user_images_add_sample_times(replay->timeline.user_images,
 						  replay->plan.sample_times.first,

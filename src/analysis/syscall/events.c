@@ -93,7 +93,8 @@ struct ksym_error *ksym_trace_find_events(struct ksym_analysis_run *run)
 		KSYM_TRY(find_calls(run));
 	trace->misses_calls |= run->partial_event != NULL;
 	run->ignores_kernel =
-		!trace->kinds.len && !ksym_perf_any_event_has(header, PERF_SAMPLE_CALLCHAIN);
+		!trace->kinds.len &&
+		!ksym_perf_any_event_has(header, PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
 	while (trace->kinds.len < header->events.len) {
 		enum ksym_traced_kind kind = kind_of(run, header->events.at[trace->kinds.len]);
 

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "analysis/syscall/listing.h"
 
+#include "perfdata/off_cpu.h"
+
 enum {
 	FLUSH_BYTES = 1 << 16
 };
@@ -37,7 +39,8 @@ static struct ksym_error *save_stack(struct ksym_analysis_run *run, struct ksym_
 
 	*out = NULL;
 	site.comm = comm;
-	KSYM_TRY(ksym_analysis_add_chain(run, worker, &site));
+	if (ksym_event_has_chains(sample->fields.event))
+		KSYM_TRY(ksym_analysis_add_chain(run, worker, &site));
 	if (!trace->kernel_frames)
 		drop_kernel_frames(&site);
 	if (site.depth < trace->min_depth)
