@@ -238,10 +238,11 @@ static KSYM_NOINLINE const uint8_t *add_run(const struct walk *walk, const uint8
 static struct ksym_error *add_records(const struct walk *walk, struct ksym_bytes bytes,
 				      size_t starts)
 {
-	const uint8_t *at = bytes.data, *end = at + bytes.size, *last;
+	const uint8_t *at = bytes.data, *end, *last;
 
 	if (bytes.size < KSYM_PERF_RECORD_HEADER_SIZE)
 		return NULL;
+	end = at + bytes.size;
 	last = at + KSYM_MIN(starts, bytes.size - KSYM_PERF_RECORD_HEADER_SIZE + 1);
 	while ((at = walk->only_counts ? add_run(walk, at, last, end) : at) < last) {
 		const struct ksym_perf_record record =

@@ -28,14 +28,17 @@ static KSYM_ALWAYS_INLINE struct ksym_error *queue_records(struct ksym_reorder_b
 	bool swap = !is_plain && replay->header->swap;
 	const struct ksym_perf_event_finder finder =
 		ksym_perf_event_finder_of(replay->header, swap);
-	const uint8_t *at = chunk->data, *end = at + chunk->size;
+	const uint8_t *at = chunk->data, *end;
 	uint64_t position = plan->position, last = plan->sort_times.last;
 	struct ksym_queued_records *items = &buffer->queue.items;
 	struct ksym_queued *out, *out_end;
 	struct ksym_perf_record record;
 	struct ksym_tie_cursor tie_cursor = { 0 };
 
+	if (!chunk->size || !plan->records)
+		return NULL;
 	KSYM_TRY_ALLOC(ksym_vec_reserve(items, items->len + plan->records));
+	end = at + chunk->size;
 	out = items->at + items->len;
 	out_end = out + plan->records;
 	for (; at < end; at += record.size, position += record.size) {
