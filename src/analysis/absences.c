@@ -93,9 +93,7 @@ struct ksym_error *ksym_absences_note_sample(struct ksym_analysis_run *run,
 struct ksym_error *ksym_absences_note_sideband(struct ksym_analysis_run *run,
 					       const struct ksym_perf_sideband *record)
 {
-	bool shows_thread = record->type == PERF_RECORD_SWITCH ||
-			    record->type == PERF_RECORD_SWITCH_CPU_WIDE ||
-			    record->type == PERF_RECORD_MMAP;
+	bool shows_thread = ksym_perf_is_switch(record->type) || record->type == PERF_RECORD_MMAP;
 
 	return shows_thread && !is_recorded(run, record->cpu)
 		       ? note_absence(run, record->tid, record->time)

@@ -151,7 +151,7 @@ static struct ksym_error *prepare(void *context)
 	}
 	if (run->analysis->pairs_by_thread)
 		KSYM_TRY(check_paired_events(run));
-	run->takes_notes = notes_gaps(run) || run->partial_event;
+	run->tracks_gaps_or_absences = notes_gaps(run) || run->partial_event;
 	return run->analysis->prepare(run);
 }
 
@@ -181,8 +181,8 @@ static struct ksym_error *take_sample(void *context, struct ksym_worker *worker,
 {
 	struct ksym_analysis_run *run = context;
 
-	return unlikely(run->takes_notes) ? note_sample(run, worker, sample)
-					  : dispatch(run, worker, sample);
+	return unlikely(run->tracks_gaps_or_absences) ? note_sample(run, worker, sample)
+						      : dispatch(run, worker, sample);
 }
 
 static KSYM_NOINLINE struct ksym_error *note_sideband(struct ksym_analysis_run *run,
@@ -201,7 +201,7 @@ static struct ksym_error *take_sideband(void *context, struct ksym_worker *worke
 {
 	struct ksym_analysis_run *run = context;
 
-	if (run->takes_notes || !run->analysis->sideband)
+	if (run->tracks_gaps_or_absences || !run->analysis->sideband)
 		return note_sideband(run, record);
 	return run->analysis->sideband(run, record);
 }
@@ -302,11 +302,10 @@ struct ksym_error *ksym_analysis_wants(struct ksym_analysis_run *run,
 {
 	const struct ksym_perf_sample *fields = &sample->fields;
 
-	*out = !run->is_filtered ||
-	       (ksym_analysis_wants_cpu(run, sample) &&
-		ksym_intervals_want(&run->matcher.times, fields->time) &&
-		ksym_matcher_wants_task(&run->matcher, fields->pid, fields->tid, sample->comm));
-	if (*out && run->is_filtered)
+	*out = !run->is_filtered;
+	if (run->is_filtered && ksym_analysis_wants_cpu(run, sample) &&
+	    ksym_intervals_want(&run->matcher.times, fields->time) &&
+	    ksym_matcher_wants_task(&run->matcher, fields->pid, fields->tid, sample->comm))
 		KSYM_TRY(ksym_matcher_wants_code(&run->matcher, sample->leaf, out));
 	if (*out && !run->any_wanted)
 		run->any_wanted = true;

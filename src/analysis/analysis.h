@@ -50,7 +50,7 @@ struct ksym_analysis_tracepoint {
 /* How to read one of the recording's events. */
 struct ksym_analysis_format {
 	struct ksym_tracepoint *tracepoint; /* NULL if the analysis does not read the event */
-	ksym_tracepoint_fn *take;	    /* the analysis's `prepare` may take it away */
+	ksym_tracepoint_fn *take;	    /* NULL: the samples go to the analysis's `sample` */
 	unsigned int kind;		    /* an index into the analysis's `tracepoints` */
 	const struct ksym_trace_field *fields[KSYM_MAX_ANALYSIS_FIELDS];
 };
@@ -144,7 +144,7 @@ struct ksym_analysis_run {
 	const struct ksym_view *counted_view; /* during the replay */
 	bool counts_by_leaf; /* samples with one event and one leaf are one stack */
 	bool ignores_kernel; /* as in struct ksym_visitor; the first `prepare` may set it */
-	bool takes_notes;    /* of gaps or absences, as the records come */
+	bool tracks_gaps_or_absences;
 	struct ksym_map threads;
 	struct ksym_recent_thread {
 		int32_t tid;
@@ -182,7 +182,7 @@ static inline struct ksym_error *ksym_analysis_add_chain(const struct ksym_analy
 	return run->chain_depth ? ksym_worker_locate_chain(worker, sample, run->chain_depth) : NULL;
 }
 
-/* The slow path of the next. */
+/* The slow path of ksym_analysis_thread(). */
 void *ksym_analysis_find_thread(struct ksym_analysis_run *run, int32_t tid);
 
 /* A thread's state, zeroed at first; NULL when memory is short. Only for KSYM_ORDER_SERIAL. */

@@ -36,8 +36,9 @@ struct ksym_kmem_object {
 	struct ksym_kmem_object *next_unused;
 };
 
-static struct ksym_error *add_flame(struct ksym_analysis_run *run,
-				    const struct ksym_kmem_object *object, union ksym_cell *cells)
+static struct ksym_error *add_to_flame_graph(struct ksym_analysis_run *run,
+					     const struct ksym_kmem_object *object,
+					     union ksym_cell *cells)
 {
 	const struct ksym_kmem *kmem = run->state;
 	struct ksym_stack stack = *object->stack;
@@ -67,6 +68,13 @@ static inline void add_to_cells(union ksym_cell *cells, bool is_first,
 		cells[KSYM_KMEM_RANK].number = rank;
 }
 
+static inline void add_to_row(struct ksym_cached_row *row, const struct ksym_kmem_event *event,
+			      bool is_pingpong, enum ksym_kmem_doubt doubt, enum rank rank)
+{
+	add_to_cells(row->cells, !row->count.samples, event, is_pingpong, doubt, rank);
+	ksym_count_add(&row->count, (struct ksym_count){ 1, event->allocated });
+}
+
 static KSYM_NOINLINE struct ksym_error *add_row(struct ksym_analysis_run *run,
 						const struct ksym_kmem_object *object,
 						bool is_pingpong, enum ksym_kmem_doubt doubt,
@@ -91,11 +99,10 @@ static KSYM_NOINLINE struct ksym_error *add_row(struct ksym_analysis_run *run,
 		stats->by_order[event->order][event->migrate_type]++;
 	if (unlikely(kmem->for_flame_graph)) {
 		add_to_cells(cells, true, event, is_pingpong, doubt, rank);
-		return add_flame(run, object, cells);
+		return add_to_flame_graph(run, object, cells);
 	}
 	KSYM_TRY(ksym_row_cache_find(&stats->cache, run, object->stack, cells, &row));
-	add_to_cells(row->cells, !row->count.samples, event, is_pingpong, doubt, rank);
-	ksym_count_add(&row->count, (struct ksym_count){ 1, event->allocated });
+	add_to_row(row, event, is_pingpong, doubt, rank);
 	return NULL;
 }
 
@@ -109,9 +116,7 @@ static inline struct ksym_error *add_freed_row(struct ksym_analysis_run *run,
 		return NULL;
 	if (!row)
 		return add_row(run, object, is_pingpong, KSYM_KMEM_NO_DOUBT, RANK_PROBABLY_LIVE);
-	add_to_cells(row->cells, !row->count.samples, &object->event, is_pingpong,
-		     KSYM_KMEM_NO_DOUBT, RANK_PROBABLY_LIVE);
-	ksym_count_add(&row->count, (struct ksym_count){ 1, object->event.allocated });
+	add_to_row(row, &object->event, is_pingpong, KSYM_KMEM_NO_DOUBT, RANK_PROBABLY_LIVE);
 	return NULL;
 }
 

@@ -86,7 +86,7 @@ struct ksym_error *ksym_kmem_decoder_update(struct ksym_kmem_decoder *decoder,
 					    const struct ksym_replay *replay);
 void ksym_kmem_decoder_free(struct ksym_kmem_decoder *decoder);
 
-/* The rest of the next, for all but the usual events of the slab. */
+/* The slow path of ksym_kmem_decode(), for all but the usual events of the slab. */
 struct ksym_error *ksym_kmem_decode_other(struct ksym_kmem_decoder *decoder,
 					  const struct ksym_kmem_format *format,
 					  struct ksym_bytes raw, struct ksym_kmem_event *out);

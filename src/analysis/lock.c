@@ -53,6 +53,7 @@ struct event_at {
 	const struct ksym_analysis_format *format;
 	int32_t tid;
 	uint64_t address;
+	uint64_t detail; /* contention_begin's flags, or contention_end's result */
 	struct thread *thread;
 };
 
@@ -68,10 +69,9 @@ static inline bool spans_gap(const struct event_at *event, const struct wait *wa
 	bool spins = wait->type >= KSYM_LOCK_SPINLOCK && wait->type <= KSYM_LOCK_RWLOCK_WRITE;
 
 	return ksym_analysis_was_away(event->run, fields->tid, wait->start) ||
-	       (unlikely(event->run->gaps.all.len) &&
-		ksym_gaps_search(&event->run->gaps,
+	       ksym_gaps_overlap(&event->run->gaps,
 				 spins && wait->cpu == fields->cpu ? wait->cpu : KSYM_ANY_CPU,
-				 wait->start, fields->time));
+				 wait->start, fields->time);
 }
 
 static bool wants_type(const struct ksym_locks *locks, enum ksym_lock_type type)
@@ -420,6 +420,7 @@ static KSYM_ALWAYS_INLINE struct event_at decode(struct ksym_analysis_run *run,
 		format,
 		tid,
 		ksym_trace_number(format->fields[ADDRESS], fields->raw),
+		ksym_trace_number(format->fields[DETAIL], fields->raw),
 		ksym_analysis_thread(run, likely(tid > 0) ? tid : ~(fields->cpu & INT32_MAX)),
 	};
 }
@@ -429,11 +430,10 @@ static struct ksym_error *take_begin(struct ksym_analysis_run *run, struct ksym_
 				     const struct ksym_analysis_format *format)
 {
 	const struct event_at event = decode(run, worker, sample, format);
-	uint64_t flags = ksym_trace_number(format->fields[DETAIL], sample->fields.raw);
 
 	KSYM_TRY_ALLOC(event.thread);
-	return begin_wait(&event,
-			  format->kind == BEGIN ? ksym_lock_type_of(flags) : KSYM_LOCK_UNKNOWN);
+	return begin_wait(&event, format->kind == BEGIN ? ksym_lock_type_of(event.detail)
+							: KSYM_LOCK_UNKNOWN);
 }
 
 static struct ksym_error *take_end(struct ksym_analysis_run *run, struct ksym_worker *worker,
@@ -441,10 +441,9 @@ static struct ksym_error *take_end(struct ksym_analysis_run *run, struct ksym_wo
 				   const struct ksym_analysis_format *format)
 {
 	const struct event_at event = decode(run, worker, sample, format);
-	uint64_t result = ksym_trace_number(format->fields[DETAIL], sample->fields.raw);
 
 	KSYM_TRY_ALLOC(event.thread);
-	return end_wait(&event, format->kind == END && !result);
+	return end_wait(&event, format->kind == END && !event.detail);
 }
 
 static struct ksym_error *take_acquisition(struct ksym_analysis_run *run,

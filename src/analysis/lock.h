@@ -49,7 +49,7 @@ struct ksym_lock_names {
 	const char *wanted; /* optional: a list of addresses, variables, members and classes */
 	struct ksym_index locks;
 	struct ksym_recent_lock {
-		uint64_t address, kernel_version;
+		uint64_t address, kernel_generation;
 		const struct ksym_lock *lock;
 	} recent[256]; /* of those that have no class */
 	struct ksym_strings strings;

@@ -191,15 +191,16 @@ struct ksym_error *ksym_lock_find(struct ksym_lock_names *names, struct ksym_wor
 				  struct ksym_bytes class_name, const struct ksym_lock **out)
 {
 	struct ksym_recent_lock *recent =
-		&names->recent[(address * UINT64_C(0x9e3779b97f4a7c15) >> 32) %
-			       ARRAY_SIZE(names->recent)];
+		&names->recent[(address * KSYM_GOLDEN_RATIO_64 >> 32) % ARRAY_SIZE(names->recent)];
 	/* A lower address may be a process's. */
-	uint64_t version =
-		address >> 63 && !class_name.size ? ksym_worker_kernel_version(worker, sample) : 0;
+	uint64_t generation = address >> 63 && !class_name.size
+				      ? ksym_worker_kernel_generation(worker, sample)
+				      : 0;
 
-	if (unlikely(!version || recent->kernel_version != version || recent->address != address)) {
+	if (unlikely(!generation || recent->kernel_generation != generation ||
+		     recent->address != address)) {
 		KSYM_TRY(find_lock(names, worker, sample, address, class_name, out));
-		*recent = (struct ksym_recent_lock){ address, version, *out };
+		*recent = (struct ksym_recent_lock){ address, generation, *out };
 	}
 	*out = recent->lock;
 	return NULL;

@@ -34,7 +34,7 @@ struct ksym_error *ksym_row_cache_save(struct ksym_row_cache *cache, struct ksym
 struct ksym_error *ksym_row_cache_add(struct ksym_row_cache *cache, struct ksym_analysis_run *run,
 				      const struct ksym_stack *stack, uint64_t period,
 				      const union ksym_cell *cells);
-/* The slow path of the next. */
+/* The slow path of ksym_row_cache_find(). */
 struct ksym_error *ksym_row_cache_replace(struct ksym_row_cache *cache,
 					  struct ksym_analysis_run *run, size_t slot,
 					  const struct ksym_stack *stack,
@@ -50,13 +50,13 @@ static KSYM_ALWAYS_INLINE struct ksym_error *ksym_row_cache_find(struct ksym_row
 								 const union ksym_cell *cells,
 								 struct ksym_cached_row **out)
 {
-	const uint64_t multiplier = UINT64_C(0x9e3779b97f4a7c15);
-	uint64_t keys = run->counted_view->key_cells, hash = (uintptr_t)stack * multiplier;
+	uint64_t keys = run->counted_view->key_cells;
+	uint64_t hash = (uintptr_t)stack * KSYM_GOLDEN_RATIO_64;
 	size_t slot;
 	bool is_there;
 
 	for (uint64_t rest = keys; rest; rest &= rest - 1)
-		hash = (hash ^ cells[__builtin_ctzll(rest)].number) * multiplier;
+		hash = (hash ^ cells[__builtin_ctzll(rest)].number) * KSYM_GOLDEN_RATIO_64;
 	slot = hash >> (64 - KSYM_ROW_CACHE_BITS);
 	is_there = cache->rows && cache->rows[slot].stack == stack;
 	for (; keys && is_there; keys &= keys - 1)

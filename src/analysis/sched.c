@@ -250,8 +250,8 @@ static void end_runtime(const struct ksym_analysis_run *run, struct ksym_sched_t
  * recording of some tasks or CPUs lacks such events, so there an event only shows that the
  * thread still runs.
  */
-static void account(const struct ksym_analysis_run *run, struct ksym_sched_task *task,
-		    const struct ksym_perf_sample *sample, int32_t tid, uint64_t length)
+static void account_runtime(const struct ksym_analysis_run *run, struct ksym_sched_task *task,
+			    const struct ksym_perf_sample *sample, int32_t tid, uint64_t length)
 {
 	const struct ksym_sched *sched = run->state;
 	bool is_own = tid == (int32_t)ksym_trace_number(sched->scheduler.common_pid, sample->raw);
@@ -417,7 +417,8 @@ static KSYM_NOINLINE struct ksym_error *take_runtime(struct ksym_analysis_run *r
 	struct ksym_sched_task *task;
 
 	KSYM_TRY(find_subject(run, fields, format, tid, &task));
-	account(run, task, fields, tid, ksym_trace_number(format->fields[LENGTH], fields->raw));
+	account_runtime(run, task, fields, tid,
+			ksym_trace_number(format->fields[LENGTH], fields->raw));
 	if (unlikely(!task->is_followed) && fields->tid == task->key.tid)
 		return ksym_sched_task_settle(run, task, true);
 	return NULL;
@@ -473,9 +474,9 @@ static inline struct ksym_error *dispatch(struct ksym_analysis_run *run,
 }
 
 /* For the first sample, and one that follows lines of side-band records. */
-static KSYM_NOINLINE struct ksym_error *catch_up(struct ksym_analysis_run *run,
-						 struct ksym_worker *worker,
-						 const struct ksym_sample *sample)
+static KSYM_NOINLINE struct ksym_error *take_sample_slow(struct ksym_analysis_run *run,
+							 struct ksym_worker *worker,
+							 const struct ksym_sample *sample)
 {
 	struct ksym_sched *sched = run->state;
 
@@ -495,8 +496,9 @@ static struct ksym_error *take_sample(struct ksym_analysis_run *run, struct ksym
 {
 	const struct ksym_sched *sched = run->state;
 
-	return unlikely(!sched->worker || sched->held_lines.len) ? catch_up(run, worker, sample)
-								 : dispatch(run, sample);
+	return unlikely(!sched->worker || sched->held_lines.len)
+		       ? take_sample_slow(run, worker, sample)
+		       : dispatch(run, sample);
 }
 
 static KSYM_NOINLINE struct ksym_error *take_record(struct ksym_analysis_run *run,

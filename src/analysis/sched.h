@@ -108,7 +108,7 @@ struct ksym_sched {
 
 void ksym_sched_free(struct ksym_sched *sched);
 
-/* The slow path of the next. */
+/* The slow path of ksym_sched_time_in_range(). */
 uint64_t ksym_sched_sum_ranges(const struct ksym_intervals *ranges, uint64_t from, uint64_t to);
 
 /* How much of the time between the two lies in the ranges of --time. */
@@ -124,7 +124,7 @@ static inline uint64_t ksym_sched_time_in_range(const struct ksym_analysis_run *
 
 struct ksym_sched_task {
 	struct ksym_thread_key key;
-	char name[KSYM_COMM_SIZE + 1]; /* as the tracepoints give it; padded with NULs */
+	char name[KSYM_TASK_COMM_LEN + 1]; /* as the tracepoints give it; padded with NULs */
 	int32_t kernel_tid;
 	bool has_ended;
 	bool is_wanted; /* by the filters for tasks */
@@ -148,7 +148,7 @@ struct ksym_sched_task {
 struct ksym_error *ksym_sched_task_find(struct ksym_analysis_run *run, int32_t kernel_tid,
 					int32_t cpu, struct ksym_bytes name,
 					struct ksym_sched_task **out);
-/* The slow path of the next. */
+/* The slow path of ksym_sched_task_of(). */
 struct ksym_error *ksym_sched_task_update(struct ksym_analysis_run *run,
 					  struct ksym_sched_thread *thread, int32_t cpu);
 
@@ -174,7 +174,7 @@ static inline struct ksym_error *ksym_sched_task_of(struct ksym_analysis_run *ru
 						    struct ksym_sched_task **out)
 {
 	*out = ksym_sched_last_task(thread);
-	if (likely(*out && memcmp((*out)->name, thread->name, KSYM_COMM_SIZE) == 0 &&
+	if (likely(*out && memcmp((*out)->name, thread->name, KSYM_TASK_COMM_LEN) == 0 &&
 		   !ksym_sched_has_other_ids(thread, *out)))
 		return NULL;
 	KSYM_TRY(ksym_sched_task_update(run, thread, cpu));

@@ -5,11 +5,14 @@
 
 #include "base/arena.h"
 
+/* For multiplicative hashing: take the high bits of the product. */
+#define KSYM_GOLDEN_RATIO_64 UINT64_C(0x9e3779b97f4a7c15)
+
 uint64_t ksym_hash_bytes(const void *bytes, size_t len, uint64_t seed);
 
 static inline uint64_t ksym_hash_u64(uint64_t value)
 {
-	value = (value ^ (value >> 32)) * UINT64_C(0x9e3779b97f4a7c15);
+	value = (value ^ (value >> 32)) * KSYM_GOLDEN_RATIO_64;
 	value = (value ^ (value >> 29)) * UINT64_C(0xbf58476d1ce4e5b9);
 	return value ^ (value >> 32);
 }

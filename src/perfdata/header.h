@@ -16,7 +16,7 @@ struct ksym_perf_layout {
 	uint8_t ip, tid, time, addr, id, cpu, period; /* from the start of a sample */
 	uint8_t fixed_size;
 	bool has_more;	    /* than the fixed fields and a call chain */
-	bool is_tracepoint; /* just the fields that perf records of one, with or without a chain */
+	bool is_tracepoint; /* has just the fields that perf records for a tracepoint */
 	uint8_t trailer_tid, trailer_time, trailer_id, trailer_cpu; /* from the end of the others */
 	uint8_t trailer_size;
 };

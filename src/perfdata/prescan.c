@@ -117,7 +117,7 @@ static inline void fetch_ahead(const struct ksym_perf_record *record)
 		ksym_prefetch(record->data, ahead * record->size, 128);
 }
 
-static inline bool is_real_time(uint64_t time)
+static inline bool is_timestamp(uint64_t time)
 {
 	return time - 1 < KSYM_FIRST_TIME_OF_TOTAL - 1;
 }
@@ -172,7 +172,7 @@ static KSYM_NOINLINE bool add_record(const struct walk *walk, const uint8_t *dat
 			summary->earliest = KSYM_MIN(summary->earliest, time);
 			summary->latest = KSYM_MAX(summary->latest, time);
 		}
-		if (is_real_time(time))
+		if (is_timestamp(time))
 			summary->latest_real = KSYM_MAX(summary->latest_real, time);
 		if (walk->stream->copies_stacks && summary->samples <= MOST_MARKS_PER_CHUNK &&
 		    !ksym_vec_push(&summary->marks,
@@ -213,7 +213,7 @@ static KSYM_NOINLINE const uint8_t *add_run(const struct walk *walk, const uint8
 		if (likely(record.type == PERF_RECORD_SAMPLE)) {
 			event = ksym_perf_sample_event(&finder, &record);
 			time = event ? ksym_perf_field(at, event->layout.time, false) : 0;
-			if (unlikely(!is_real_time(time)))
+			if (unlikely(!is_timestamp(time)))
 				break;
 			samples++;
 			summary->has_cpumode[record.misc & PERF_RECORD_MISC_CPUMODE_MASK] = true;

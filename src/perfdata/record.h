@@ -26,6 +26,11 @@ static inline struct ksym_cursor ksym_perf_record_body(const struct ksym_perf_re
 				record->size - KSYM_PERF_RECORD_HEADER_SIZE, swap);
 }
 
+static inline bool ksym_perf_is_switch(uint32_t type)
+{
+	return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
+}
+
 /* Prefetches for a pass over small records, where each address depends on the previous size. */
 static inline void ksym_perf_read_ahead(const struct ksym_perf_record *record)
 {

@@ -5,7 +5,7 @@
 
 #include "perfdata/record.h"
 
-/* The slow path of the next. */
+/* The slow path of ksym_perf_event_by_id(). */
 const struct ksym_perf_event *ksym_perf_search_event(const struct ksym_perf_header *header,
 						     uint64_t id) __attribute__((pure));
 
@@ -133,11 +133,6 @@ static KSYM_ALWAYS_INLINE void ksym_perf_tracepoint_decode(const struct ksym_per
 	out->callchain.data = event->attr.sample_type & PERF_SAMPLE_CALLCHAIN ? cpu + 24 : NULL;
 	out->callchain.count = checked->depth;
 	out->raw = (struct ksym_bytes){ data + checked->place, checked->raw_size };
-}
-
-static inline bool ksym_perf_is_switch(uint32_t type)
-{
-	return type == PERF_RECORD_SWITCH || type == PERF_RECORD_SWITCH_CPU_WIDE;
 }
 
 /* The event of a well-formed record of a context switch, if that has a time field; else NULL. */

@@ -129,7 +129,7 @@ static struct ksym_error *scan_stream(struct ksym_replay *replay, size_t stream,
 			break;
 		KSYM_TRY(ksym_sideband_take_header(replay));
 		KSYM_TRY(scan_chunk(replay, summary, &plan));
-		/* The visitor has not seen an event that a recording for a pipe describes late. */
+		/* A recording for a pipe may add events late, and those may need kernel symbols. */
 		replay->plan.ignores_kernel &= replay->header->events.len == events;
 		KSYM_TRY_ALLOC(ksym_vec_push(plans, plan));
 		*position += summary->size;

@@ -71,7 +71,7 @@ struct ksym_error *ksym_gaps_note_sideband(struct ksym_gaps *gaps,
 	struct ksym_interval gap;
 	struct cpu *cpu;
 
-	if (record->type == PERF_RECORD_SWITCH || record->type == PERF_RECORD_SWITCH_CPU_WIDE)
+	if (ksym_perf_is_switch(record->type))
 		return note_record(gaps, record->cpu, record->time);
 	if (ksym_record_marks_pause(record))
 		return note_pause(gaps, record->time);

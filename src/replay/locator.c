@@ -34,16 +34,16 @@ void ksym_locator_free(struct ksym_locator *locator)
 	ksym_map_free(&locator->calls);
 }
 
-static inline uint64_t salt_of(const struct ksym_addr_context *context, uint64_t key)
+static inline uint64_t seed_of(const struct ksym_addr_context *context, uint64_t key)
 {
 	return key * 0x10001 + context->owner;
 }
 
 /* The hash omits `is_caller`, so that it does not depend on the previous frame's entry. */
 static inline struct ksym_cached_frame *entry_for(const struct ksym_locator *locator,
-						  uint64_t address, uint64_t salt)
+						  uint64_t address, uint64_t seed)
 {
-	uint64_t hash = (address + salt) * UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t hash = (address + seed) * KSYM_GOLDEN_RATIO_64;
 
 	return &locator->cache[(hash >> 40) & locator->cache_mask];
 }
@@ -92,7 +92,7 @@ static struct ksym_error *find_new_context(struct ksym_locator *locator,
 			fields->machine_pid,
 			fields->pid,
 			context->key,
-			salt_of(context, context->key),
+			seed_of(context, context->key),
 			tag_of(context),
 		};
 	locator->contexts_known |= 1U << mode;
@@ -167,7 +167,7 @@ static KSYM_ALWAYS_INLINE struct ksym_error *look_up(struct ksym_locator *locato
 		address = location.offset + is_caller;
 		key = (uintptr_t)location.image;
 	}
-	*out = entry = entry_for(locator, address, salt_of(context, key));
+	*out = entry = entry_for(locator, address, seed_of(context, key));
 	if (likely(is_entry_of(entry, address, key, tag)))
 		return NULL;
 
@@ -211,7 +211,7 @@ struct ksym_error *ksym_worker_locate(struct ksym_worker *worker, const struct k
 
 	if (locator->names && ksym_locator_keeps_context(locator, &sample->fields, mode)) {
 		const struct ksym_kept_context *kept = &locator->kept[mode];
-		const struct ksym_cached_frame *entry = entry_for(locator, address, kept->salt);
+		const struct ksym_cached_frame *entry = entry_for(locator, address, kept->seed);
 
 		*out = entry->frame;
 		if (likely(is_entry_of(entry, address, kept->key, kept->tag | is_caller)))
@@ -307,7 +307,7 @@ static void prefetch_callers(struct ksym_locator *locator, const struct ksym_add
 
 		if (address >= PERF_CONTEXT_MAX)
 			break;
-		if (entry_for(locator, address, salt_of(context, context->key))->address != address)
+		if (entry_for(locator, address, seed_of(context, context->key))->address != address)
 			locations[count++] = ksym_kernel_locate(context->kernel, locator->sort_time,
 								address - 1);
 	}

@@ -36,7 +36,8 @@ struct ksym_locator {
 	struct ksym_kept_context {
 		struct ksym_lifetime lifetime;
 		int32_t machine_pid, vmm_pid;
-		uint64_t key, salt; /* for the frame cache, like the next */
+		/* The frame cache's key, hash seed and tag for this context. */
+		uint64_t key, seed;
 		uint32_t tag;
 	} kept[KSYM_MODE_UNKNOWN + 1];
 

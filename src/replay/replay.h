@@ -162,8 +162,8 @@ struct ksym_error *ksym_worker_name_data(struct ksym_worker *worker,
  * From a visitor: a number that two samples share only if the host's kernel has the same code and
  * variables at the times of both. 0 if that is not known, as in a pipe or before any lookup.
  */
-uint64_t ksym_worker_kernel_version(const struct ksym_worker *worker,
-				    const struct ksym_sample *sample);
+uint64_t ksym_worker_kernel_generation(const struct ksym_worker *worker,
+				       const struct ksym_sample *sample);
 
 /* The host's kernel (`vmm_pid` -1) or a guest's. Reads the whole recording if need be. */
 struct ksym_error *ksym_replay_kernel(struct ksym_replay *replay, int32_t vmm_pid,

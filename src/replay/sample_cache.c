@@ -209,8 +209,7 @@ static inline struct ksym_error *find_context(const struct walk *walk,
 	/* Fields that are only compared or hashed may stay in the file's byte order. */
 	uint64_t task = ksym_perf_field(record->data, event->layout.tid, false);
 	uint64_t cpu = walk->by_cpu ? ksym_perf_field(record->data, event->layout.cpu, false) : 0;
-	uint64_t hash =
-		(task + cpu * 0x10001 + event_and_mode * 0x101) * UINT64_C(0x9e3779b97f4a7c15);
+	uint64_t hash = (task + cpu * 0x10001 + event_and_mode * 0x101) * KSYM_GOLDEN_RATIO_64;
 	struct context *context =
 		&walk->worker->sample_cache->contexts[hash >> (64 - CONTEXT_BITS)];
 	/* The sort time may be one less than this, so the bounds are exclusive. */

@@ -149,7 +149,7 @@ static KSYM_NOINLINE void set_name(struct ksym_sched_thread *thread,
 	if (!name.size)
 		return;
 	memset(thread->name, 0, sizeof(thread->name));
-	memcpy(thread->name, name.data, KSYM_MIN(name.size, (size_t)KSYM_COMM_SIZE));
+	memcpy(thread->name, name.data, KSYM_MIN(name.size, (size_t)KSYM_TASK_COMM_LEN));
 }
 
 static KSYM_ALWAYS_INLINE struct ksym_sched_thread *
@@ -161,8 +161,8 @@ named_thread(struct ksym_scheduler *scheduler, const struct ksym_switch_fields *
 	if (unlikely(!thread))
 		return NULL;
 	if (unlikely(fields->comm_end - 1 >= raw.size ||
-		     memcmp(thread->name, raw.data + fields->comm_end - KSYM_COMM_SIZE,
-			    KSYM_COMM_SIZE) != 0))
+		     memcmp(thread->name, raw.data + fields->comm_end - KSYM_TASK_COMM_LEN,
+			    KSYM_TASK_COMM_LEN) != 0))
 		set_name(thread, fields->comm, raw);
 	thread->prio = (int32_t)ksym_trace_number(fields->prio, raw);
 	return thread;

@@ -53,7 +53,7 @@ struct ksym_wait {
 };
 
 enum {
-	KSYM_COMM_SIZE = 16 /* TASK_COMM_LEN */
+	KSYM_TASK_COMM_LEN = 16
 };
 
 struct ksym_sched_thread {
@@ -61,7 +61,8 @@ struct ksym_sched_thread {
 	/* As in its samples; they differ from the above in a pid namespace. `pid` may be -1. */
 	int32_t pid, tid;
 	const char *comm; /* of its latest switch out, as in struct ksym_sample; or NULL */
-	char name[KSYM_COMM_SIZE + 1]; /* by the latest tracepoint, or empty; padded with NULs */
+	char name[KSYM_TASK_COMM_LEN +
+		  1]; /* by the latest tracepoint, or empty; padded with NULs */
 	int32_t prio, cpu;
 
 	bool is_running, is_dead;

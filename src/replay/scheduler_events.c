@@ -20,8 +20,8 @@ static struct ksym_switch_fields fields_of(const struct ksym_tracepoint *tracepo
 									 "target_cpu") };
 
 	if (fields.comm && fields.comm->place == KSYM_TRACE_INLINE &&
-	    fields.comm->size == KSYM_COMM_SIZE)
-		fields.comm_end = fields.comm->offset + KSYM_COMM_SIZE;
+	    fields.comm->size == KSYM_TASK_COMM_LEN)
+		fields.comm_end = fields.comm->offset + KSYM_TASK_COMM_LEN;
 	return fields;
 }
 

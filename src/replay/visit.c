@@ -128,8 +128,8 @@ struct ksym_error *ksym_worker_locate_chain(struct ksym_worker *worker, struct k
 	return ksym_lookup_chain(&own->lookups, &own->locator, sample, max_depth);
 }
 
-uint64_t ksym_worker_kernel_version(const struct ksym_worker *worker,
-				    const struct ksym_sample *sample)
+uint64_t ksym_worker_kernel_generation(const struct ksym_worker *worker,
+				       const struct ksym_sample *sample)
 {
 	const struct ksym_locator *locator =
 		&container_of(worker, struct ksym_pass_worker, visible)->locator;

@@ -72,7 +72,7 @@ static inline bool ksym_trace_is_number(const struct ksym_trace_field *field)
 
 /* After a field's other members are set or changed. */
 void ksym_trace_field_prepare(struct ksym_trace_field *field);
-/* The slow path of the next. */
+/* The slow path of ksym_trace_number(). */
 uint64_t ksym_trace_load_number(const struct ksym_trace_field *field, struct ksym_bytes raw)
 	__attribute__((pure));
 

@@ -6,13 +6,11 @@ The analyses keep recent answers in small tables, so the tids, CPUs and addresse
 import json
 import random
 import statistics
-import subprocess
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import pytest
 
-from support.programs import KSYM, ksym
+from support.programs import ksym
 from support.traced import LOCK_EVENTS, SCHED_EVENTS, Traced
 
 TIDS = [7 + 256 * n for n in range(6)] + [8, 9]
@@ -104,33 +102,3 @@ def test_runs_of_threads_that_change_their_names(rows):
         (tid, last_names[tid], len(each), sum(each), min(each), max(each),
          pytest.approx(100 * statistics.stdev(each) / len(each) ** 0.5 / statistics.mean(each), abs=0.01))
         for tid, each in runs.items())
-
-
-def ping_pong(switches):
-    made = Traced("sched", SCHED_EVENTS)
-    for n in range(1, switches + 1):
-        made.switch(("first", 7 + n % 2), "S", ("second", 8 - n % 2), time=1000 * n)
-    return made
-
-
-@pytest.mark.parametrize("jobs", [1, 2])
-def test_a_write_that_fails_on_the_other_thread_ends_the_command(jobs):
-    ping_pong(60_000).write()
-    with Path("/dev/full").open("w") as full:
-        result = ksym("sched", "timehist", "--jobs", jobs, stdout=full, status=None)
-    assert result.returncode > 0 and result.stderr.count("No space left") == 1
-
-
-def test_the_lines_before_a_change_in_the_file_are_written():
-    """Until its lines are read, ksym cannot get near the change. The batch that has it is at most 3 MB."""
-    made = ping_pong(200_000)
-    path, size = made.write(), len(made.records[-1])
-    with subprocess.Popen([KSYM, "sched", "timehist", "--jobs", "2"], stdout=subprocess.PIPE,
-                          stderr=subprocess.PIPE, bufsize=0) as process:
-        process.stdout.read(1)
-        with path.open("r+b") as file:
-            file.seek(-20_000 * size, 2)
-            file.write(bytes(8))
-        lines, errors = process.communicate(timeout=120)
-    assert process.returncode == 255 and b"changed while it was being read" in errors
-    assert 180_000 - (3 << 20) // size <= lines.count(b"\n") - 3 <= 180_000

@@ -5,6 +5,7 @@ import os
 import random
 import struct
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -34,6 +35,13 @@ def objects(*words):
     return [json.loads(line) for line in ksym(*words, "--json", "--kallsyms", "kallsyms").stdout.splitlines()]
 
 
+def ping_pong(switches, symbols=("T _etext",), stack_of=lambda n: ()):
+    made = Traced("sched", SCHED_EVENTS, symbols)
+    for n in range(1, switches + 1):
+        made.switch(*((FIRST, "S", SECOND) if n % 2 else (SECOND, "S", FIRST)), time=1000 * n, stack=stack_of(n))
+    return made
+
+
 def test_rings_of_several_chunks_merge_by_time_and_then_by_position():
     chance, made, written = random.Random(1), Recording(), []
     for start in (1, 60_000):
@@ -50,23 +58,40 @@ def test_rings_of_several_chunks_merge_by_time_and_then_by_position():
 
 def test_lines_that_another_thread_writes_are_all_there_and_in_order():
     """The long name makes some deliveries pass the limit for unwritten text."""
-    made = Traced("sched", SCHED_EVENTS, ["T short", "T " + "long" * 100, "T _etext"])
-    for n in range(1, 100_000):
-        stack = ["long" * 100 if 30_000 < n < 60_000 else "short"]
-        made.switch(*((FIRST, "S", SECOND) if n % 2 else (SECOND, "S", FIRST)), time=1000 * n, stack=stack)
-    made.write()
+    ping_pong(99_999, ["T short", "T " + "long" * 100, "T _etext"],
+              lambda n: ["long" * 100 if 30_000 < n < 60_000 else "short"]).write()
     alone, shared = (ksym("sched", "timehist", "--kallsyms", "kallsyms", "--jobs", jobs).stdout for jobs in (1, 2))
     assert [line.split()[0] for line in shared.splitlines()[3:]] == [f"0.{n:06}" for n in range(1, 100_000)]
     assert alone == shared
 
 
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_write_that_fails_on_the_other_thread_ends_the_command(jobs):
+    ping_pong(60_000).write()
+    with Path("/dev/full").open("w") as full:
+        result = ksym("sched", "timehist", "--jobs", jobs, stdout=full, status=None)
+    assert result.returncode > 0 and result.stderr.count("No space left") == 1
+
+
+def test_the_lines_before_a_change_in_the_file_are_written():
+    """Until its lines are read, ksym cannot get near the change. The batch that has it is at most 3 MB."""
+    made = ping_pong(200_000)
+    path, size = made.write(), len(made.records[-1])
+    with subprocess.Popen([KSYM, "sched", "timehist", "--jobs", "2"], stdout=subprocess.PIPE,
+                          stderr=subprocess.PIPE, bufsize=0) as process:
+        process.stdout.read(1)
+        with path.open("r+b") as file:
+            file.seek(-20_000 * size, 2)
+            file.write(bytes(8))
+        lines, errors = process.communicate(timeout=120)
+    assert process.returncode == 255 and b"changed while it was being read" in errors
+    assert 180_000 - (3 << 20) // size <= lines.count(b"\n") - 3 <= 180_000
+
+
 @pytest.mark.parametrize("command", ["script", "sched timehist"])
 def test_a_file_that_is_cut_while_it_is_read_is_named(command):
     """Until its lines are read, ksym cannot reach the end of the file."""
-    made = Traced("sched", SCHED_EVENTS)
-    for n in range(1, 120_000):
-        made.switch(*((FIRST, "S", SECOND) if n % 2 else (SECOND, "S", FIRST)), time=1000 * n)
-    path = made.write().resolve()
+    path = ping_pong(119_999).write().resolve()
     with subprocess.Popen([KSYM, *command.split(), "--jobs", "2"], stdout=subprocess.PIPE, stderr=subprocess.PIPE,
                           bufsize=0) as process:
         process.stdout.read(1)
